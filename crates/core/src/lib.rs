@@ -1,0 +1,1 @@
+//! The ledger, keys and the gate.

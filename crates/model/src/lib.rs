@@ -1,0 +1,5 @@
+//! Counterfoil's rules, as pure functions: no I/O, and time and randomness are arguments.
+//!
+//! This crate is internal to the `foil` command. Its items may change in any release.
+
+pub mod spec;

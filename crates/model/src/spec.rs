@@ -1,0 +1,86 @@
+//! What a work order asks for, once read from Markdown.
+//!
+//! The ledger stores this form beside the text, so a later reader of Markdown cannot change what
+//! an old order means.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The content of one work order.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spec {
+    pub title: String,
+    pub objective: String,
+    pub acceptance: Vec<Criterion>,
+    /// Paths, folders and globs that the work may change. Empty for `Files: none`.
+    pub files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    /// Ids or titles as typed. Filing resolves them to ids.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub then: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub branching: Vec<String>,
+}
+
+impl Spec {
+    /// Research changes no file: its result is a report.
+    pub fn is_research(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.acceptance.iter().filter_map(|criterion| criterion.check.as_ref())
+    }
+}
+
+/// One Acceptance bullet. Without a check it is prose, which only a reviewer can judge.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Criterion {
+    /// The words before the check. May be empty.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+}
+
+/// Something that a program can find green or red.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Check {
+    Exists { path: String },
+    Absent { path: String },
+    Contains { path: String, text: String },
+    Run { command: String },
+    Test { command: String },
+    Keep { command: String },
+}
+
+impl Check {
+    /// The shell command, for the checks that run one.
+    pub fn command(&self) -> Option<&str> {
+        match self {
+            Self::Run { command } | Self::Test { command } | Self::Keep { command } => Some(command),
+            Self::Exists { .. } | Self::Absent { .. } | Self::Contains { .. } => None,
+        }
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exists { path } => write!(f, "exists: `{path}`"),
+            Self::Absent { path } => write!(f, "absent: `{path}`"),
+            Self::Contains { path, text } => write!(f, "contains: `{path}` `{text}`"),
+            Self::Run { command } => write!(f, "run: `{command}`"),
+            Self::Test { command } => write!(f, "test: `{command}`"),
+            Self::Keep { command } => write!(f, "keep: `{command}`"),
+        }
+    }
+}

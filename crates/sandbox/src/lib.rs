@@ -1,0 +1,1 @@
+//! Starts processes, bounded and confined.

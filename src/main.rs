@@ -1,0 +1,3 @@
+//! The `foil` command.
+
+fn main() {}
