@@ -3,3 +3,4 @@
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
 pub mod spec;
+pub mod verdict;
