@@ -1,3 +1,16 @@
 //! Composes every git command that Counterfoil runs.
 //!
+//! Replace refs, grafts, hooks and fsmonitor are off, because whoever can write to `.git` could use
+//! them to change an answer or to run a program. Otherwise the user's configuration applies.
+//!
 //! This crate is internal to the `foil` command. Its items may change in any release.
+
+mod changes;
+mod command;
+mod error;
+mod query;
+
+pub use changes::{Change, Entry};
+pub use command::Git;
+pub use counterfoil_sandbox::process::Outcome;
+pub use error::Error;

@@ -1,0 +1,181 @@
+//! Builds and runs one git command. What its output means is left to the caller.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use counterfoil_sandbox::process::{Job, Outcome};
+
+use crate::Error;
+
+const OUTPUT_CAP_MIB: usize = 512;
+
+/// Git sets these for its hooks. Inherited, they would point a command at another repository or
+/// change how it reads its arguments.
+const NOT_INHERITED: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_ATTR_SOURCE",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const ENVIRONMENT: &[(&str, &str)] = &[
+    ("GCM_INTERACTIVE", "never"),
+    ("GIT_EDITOR", ":"),
+    // A path that cannot exist: git prints a warning for any graft file that it can open.
+    ("GIT_GRAFT_FILE", "/dev/null/none"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("LC_ALL", "C"),
+];
+
+const CONFIGURATION: &[&str] = &[
+    "color.ui=false",
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.quotePath=false",
+    // Before git 2.42, this setting could switch replace refs back on.
+    "core.useReplaceRefs=false",
+];
+
+/// The installed git, run in one folder.
+#[derive(Clone, Debug)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(OsString, OsString)>,
+    config: Vec<OsString>,
+    timeout: Duration,
+}
+
+impl Git {
+    pub fn at(dir: impl Into<PathBuf>) -> Self {
+        Self { dir: dir.into(), env: Vec::new(), config: Vec::new(), timeout: Duration::from_secs(600) }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// A copy with one more variable, which overrides both the inherited and the fixed ones.
+    #[must_use]
+    pub fn with_env(&self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        let mut git = self.clone();
+        git.env.push((name.into(), value.into()));
+        git
+    }
+
+    /// A copy with one more `-c key=value`.
+    #[must_use]
+    pub fn with_config(&self, key: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        let mut git = self.clone();
+        git.config.push([key.into(), value.into()].join("=".as_ref()));
+        git
+    }
+
+    /// A copy whose commands get this long instead of ten minutes.
+    #[must_use]
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { timeout, ..self.clone() }
+    }
+
+    /// The command's stdout. Any exit but 0 is an error.
+    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>, Error> {
+        self.feed(args, &[])
+    }
+
+    /// As `run`, as trimmed text.
+    pub fn line(&self, args: &[&str]) -> Result<String, Error> {
+        self.run(args).map(|stdout| trimmed(&stdout))
+    }
+
+    /// As `run`, with input.
+    pub fn feed(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+        let outcome = whole(args, self.job(args).stdin(stdin).run()?)?;
+        if outcome.success() { Ok(outcome.stdout) } else { Err(self.failure(args, &outcome)) }
+    }
+
+    /// Runs a command whose failure, or time-out, the caller wants to look at.
+    pub fn attempt(&self, args: &[&str]) -> Result<Outcome, Error> {
+        whole(args, self.job(args).run()?)
+    }
+
+    /// Starts housekeeping, such as a repack, and does not wait for it.
+    pub fn spawn_detached(&self, args: &[&str]) -> Result<(), Error> {
+        Ok(self.job(args).spawn_detached()?)
+    }
+
+    /// Runs a command that says "no" by exiting 1.
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<Option<String>, Error> {
+        let outcome = self.attempt(args)?;
+        match outcome.exit {
+            Some(0) => Ok(Some(trimmed(&outcome.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(args, &outcome)),
+        }
+    }
+
+    fn job(&self, args: &[&str]) -> Job {
+        let inherited = std::env::vars_os().filter(|(name, _)| !NOT_INHERITED.iter().any(|n| name == n));
+        let config = CONFIGURATION.iter().map(OsString::from).chain(self.config.iter().cloned());
+        Job::new("git", &self.dir)
+            .args(config.flat_map(|setting| ["-c".into(), setting]))
+            .args(args)
+            .envs(inherited)
+            .envs(ENVIRONMENT.iter().copied())
+            .envs(self.env.iter().cloned())
+            .timeout(self.timeout)
+            .output_cap(OUTPUT_CAP_MIB << 20)
+    }
+
+    fn failure(&self, args: &[&str], outcome: &Outcome) -> Error {
+        let command = shown(args);
+        if outcome.timed_out {
+            return Error::TimedOut { command, seconds: self.timeout.as_secs() };
+        }
+        let stderr = match (trimmed(&outcome.stderr), outcome.exit) {
+            (said, _) if !said.is_empty() => said,
+            (_, Some(status)) => format!("exit status {status}"),
+            (_, None) => "ended by a signal".to_owned(),
+        };
+        Error::Failed { command, exit: outcome.exit, stderr }
+    }
+}
+
+/// Part of a listing would pass for all of it, so cut output is never handed on.
+fn whole(args: &[&str], outcome: Outcome) -> Result<Outcome, Error> {
+    if outcome.truncated {
+        return Err(Error::TooLarge { command: shown(args), mebibytes: OUTPUT_CAP_MIB });
+    }
+    Ok(outcome)
+}
+
+fn trimmed(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim().to_owned()
+}
+
+pub(crate) fn shown(args: &[&str]) -> String {
+    let without_login = |arg: &str| {
+        let (scheme, rest) = arg.split_once("://")?;
+        let at = rest.split('/').next()?.rfind('@')?;
+        Some(format!("{scheme}://{}", &rest[at + 1..]))
+    };
+    args.iter().map(|arg| without_login(arg).unwrap_or_else(|| arg.to_string())).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,67 @@
+//! Questions about commits and their files. Absence is `None`; a repository that cannot be read is an error.
+
+use crate::command::shown;
+use crate::{Error, Git};
+
+impl Git {
+    /// The full id of the commit that `rev` names.
+    pub fn commit(&self, rev: &str) -> Result<Option<String>, Error> {
+        // A leading `^` would be echoed back as an exclusion.
+        if rev.is_empty() || rev.starts_with(['-', '^']) || rev.contains('\0') {
+            return Ok(None);
+        }
+        let id = self.ask(&["rev-parse", "--verify", "--quiet", &format!("{rev}^{{commit}}")])?;
+        Ok(id.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())))
+    }
+
+    /// The id of what `commit` holds at `path`, which counts from the repository's root.
+    pub fn object(&self, commit: &str, path: &str) -> Result<Option<String>, Error> {
+        Ok(self.tree_entry(commit, path)?.map(|(_, id)| id))
+    }
+
+    /// The content of a file, or the target of a link. A folder or a submodule is `None`.
+    pub fn blob(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        match self.tree_entry(commit, path)? {
+            Some((kind, id)) if kind == "blob" => self.run(&["cat-file", "blob", &id]).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// `None` when the histories are unrelated, or a shallow clone lacks the part that they share.
+    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>, Error> {
+        self.ask(&["merge-base", revision(a)?, revision(b)?])
+    }
+
+    /// Whether `a` is `b` or lies in its history.
+    pub fn is_ancestor(&self, a: &str, b: &str) -> Result<bool, Error> {
+        Ok(self.ask(&["merge-base", "--is-ancestor", revision(a)?, revision(b)?])?.is_some())
+    }
+
+    /// The id of the empty tree, which depends on the repository's hash function.
+    pub fn empty_tree(&self) -> Result<String, Error> {
+        self.line(&["hash-object", "-t", "tree", "--stdin"])
+    }
+
+    /// Kind and id. Unlike `rev-parse COMMIT:PATH`, `ls-tree` tells a missing path from a missing commit.
+    fn tree_entry(&self, commit: &str, path: &str) -> Result<Option<(String, String)>, Error> {
+        let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        if path.starts_with('/') || path.contains('\0') || parts.contains(&"..") {
+            return Ok(None);
+        }
+        if parts.is_empty() {
+            let id = self.line(&["rev-parse", "--verify", &format!("{}^{{tree}}", revision(commit)?)])?;
+            return Ok(Some(("tree".to_owned(), id)));
+        }
+        let args = ["ls-tree", "-z", "--full-tree", revision(commit)?, "--", &parts.join("/")];
+        match self.line(&args)?.splitn(4, [' ', '\t']).collect::<Vec<_>>()[..] {
+            [""] => Ok(None),
+            [_mode, kind, id, _path] => Ok(Some((kind.to_owned(), id.to_owned()))),
+            _ => Err(Error::Unreadable { command: shown(&args) }),
+        }
+    }
+}
+
+/// Refuses a revision that git would take for an option.
+pub(crate) fn revision(rev: &str) -> Result<&str, Error> {
+    if rev.starts_with('-') { Err(Error::UnknownRevision(rev.to_owned())) } else { Ok(rev) }
+}

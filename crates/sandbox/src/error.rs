@@ -1,0 +1,19 @@
+//! Why a process could not be run. A process that ran and failed is an outcome, not an error.
+
+use std::io;
+use std::path::PathBuf;
+
+/// A job could not be started, watched or confined.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("`{program}` was not found: it is not installed, or not on PATH")]
+    MissingProgram { program: String },
+    #[error("cannot run `{program}` in {}: no such folder", dir.display())]
+    MissingFolder { program: String, dir: PathBuf },
+    #[error("cannot run `{program}`: {cause}")]
+    Run { program: String, cause: io::Error },
+    #[error("cannot prepare the sandbox at {}: {cause}", path.display())]
+    Prepare { path: PathBuf, cause: io::Error },
+    #[error("FOIL_SANDBOX is `{0}`: expected bubblewrap, landlock, seatbelt or none")]
+    UnknownKind(String),
+}

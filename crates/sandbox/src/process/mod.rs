@@ -1,0 +1,147 @@
+//! The only place that spawns processes: always with a folder, an explicit environment, a deadline
+//! and an output cap. What a process may touch is decided by `Sandbox`.
+
+mod capture;
+mod launch;
+mod watch;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use crate::Error;
+pub(crate) use launch::Restraint;
+
+/// One run of one program.
+///
+/// It gets a session of its own, so it has no terminal to prompt on. Whatever it leaves running in
+/// its process group is ended when it exits.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// A path, or a name to look up in the `PATH` of `env`.
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub dir: PathBuf,
+    /// The whole environment: nothing is inherited. The last value of a name wins.
+    pub env: Vec<(OsString, OsString)>,
+    pub stdin: Vec<u8>,
+    pub timeout: Duration,
+    /// Bytes kept of each stream. Beyond it, a one-line note stands between the start and the end.
+    pub output_cap: usize,
+    /// Sends stderr to stdout, in the order written.
+    pub merge_stderr: bool,
+}
+
+/// How a job ended.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// `None` when a signal ended it.
+    pub exit: Option<i32>,
+    pub timed_out: bool,
+    /// A stream went over the cap.
+    pub truncated: bool,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub duration: Duration,
+}
+
+impl Outcome {
+    /// It exited 0, in time.
+    pub fn success(&self) -> bool {
+        self.exit == Some(0) && !self.timed_out
+    }
+}
+
+impl Job {
+    /// A job with an empty environment, ten minutes and 64 MiB of output.
+    pub fn new(program: impl Into<OsString>, dir: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            dir: dir.into(),
+            env: Vec::new(),
+            stdin: Vec::new(),
+            timeout: Duration::from_secs(600),
+            output_cap: 64 << 20,
+            merge_stderr: false,
+        }
+    }
+
+    pub fn arg(self, arg: impl Into<OsString>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn env(self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.envs([(name, value)])
+    }
+
+    pub fn envs(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.stdin = bytes.into();
+        self
+    }
+
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub fn output_cap(mut self, bytes: usize) -> Self {
+        self.output_cap = bytes;
+        self
+    }
+
+    pub fn merge_stderr(mut self) -> Self {
+        self.merge_stderr = true;
+        self
+    }
+
+    /// Runs the job to its end.
+    pub fn run(&self) -> Result<Outcome, Error> {
+        self.run_watched(&mut |_| {})
+    }
+
+    /// Runs the job, passing on both streams as they arrive, and an empty slice each quiet second.
+    pub fn run_watched(&self, on_output: &mut dyn FnMut(&[u8])) -> Result<Outcome, Error> {
+        self.run_restrained(Restraint::default(), on_output)
+    }
+
+    /// Starts background housekeeping that may outlive this process. It has no input, output or deadline.
+    pub fn spawn_detached(&self) -> Result<(), Error> {
+        launch::detached(self).map_err(|cause| self.failure(cause))
+    }
+
+    pub(crate) fn run_restrained(
+        &self,
+        restraint: Restraint,
+        on_output: &mut dyn FnMut(&[u8]),
+    ) -> Result<Outcome, Error> {
+        let started = launch::attached(self, restraint).map_err(|cause| self.failure(cause))?;
+        watch::to_end(self, started, on_output).map_err(|cause| self.failure(cause))
+    }
+
+    /// The system reports a missing folder and a missing program alike, so tell them apart here.
+    pub(crate) fn failure(&self, cause: io::Error) -> Error {
+        let program = self.program.to_string_lossy().into_owned();
+        if !self.dir.is_dir() {
+            Error::MissingFolder { program, dir: self.dir.clone() }
+        } else if cause.kind() == io::ErrorKind::NotFound {
+            Error::MissingProgram { program }
+        } else {
+            Error::Run { program, cause }
+        }
+    }
+}
