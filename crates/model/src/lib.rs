@@ -2,5 +2,8 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
+pub mod duration;
+pub mod scope;
 pub mod spec;
+pub mod text;
 pub mod verdict;
