@@ -1,7 +1,7 @@
 //! Why a process could not be run. A process that ran and failed is an outcome, not an error.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A job could not be started, watched or confined.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +14,14 @@ pub enum Error {
     Run { program: String, cause: io::Error },
     #[error("cannot prepare the sandbox at {}: {cause}", path.display())]
     Prepare { path: PathBuf, cause: io::Error },
+    #[error("cannot open {} to a sandbox: it lies in the key folder", .0.display())]
+    InsideSecret(PathBuf),
     #[error("FOIL_SANDBOX is `{0}`: expected bubblewrap, landlock, seatbelt or none")]
     UnknownKind(String),
+}
+
+impl Error {
+    pub(crate) fn preparing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Prepare { path: path.to_owned(), cause }
+    }
 }

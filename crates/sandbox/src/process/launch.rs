@@ -1,4 +1,4 @@
-//! Starts a job in a session of its own and makes sure that it ends. Holds the crate's only `unsafe`.
+//! Starts a job in a session of its own and makes sure that it ends.
 
 use std::io::{self, PipeReader};
 use std::os::unix::process::CommandExt;
@@ -13,6 +13,18 @@ use super::Job;
 pub(crate) struct Restraint {
     /// The job is not trusted to be brief or to leave inherited descriptors alone.
     pub(crate) untrusted: bool,
+    #[cfg(target_os = "linux")]
+    pub(crate) cell: Option<crate::linux::Cell>,
+}
+
+impl Restraint {
+    pub(crate) fn untrusted() -> Self {
+        Self {
+            untrusted: true,
+            #[cfg(target_os = "linux")]
+            cell: None,
+        }
+    }
 }
 
 pub(super) struct Started {
@@ -105,15 +117,35 @@ fn command(job: &Job) -> Command {
 
 /// Gives the child its own session and, unless it is detached (`None`), ties it to this process.
 #[expect(unsafe_code, reason = "std has no safe way to act between fork and exec")]
-fn separate(command: &mut Command, restraint: Option<Restraint>) {
+fn separate(command: &mut Command, mut restraint: Option<Restraint>) {
     let in_child = move || {
         rustix::process::setsid()?;
+        let Some(restraint) = &mut restraint else { return Ok(()) };
+        if restraint.untrusted {
+            close_inherited_on_exec();
+        }
         #[cfg(target_os = "linux")]
-        if restraint.is_some() {
+        {
+            restraint.cell.iter_mut().try_for_each(crate::linux::Cell::enter)?;
+            // Last, because a change of credentials clears it.
             rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
         }
         Ok(())
     };
     // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.
     unsafe { command.pre_exec(in_child) };
+}
+
+/// No sandbox stops a read from a descriptor that whoever started us left open.
+#[expect(unsafe_code, reason = "these descriptors have no owner in this program")]
+fn close_inherited_on_exec() {
+    // SAFETY: only a flag is set, and no memory is passed.
+    #[cfg(target_os = "linux")]
+    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } == 0 {
+        return;
+    }
+    for descriptor in 3..1024 {
+        // SAFETY: as above. A number that is not open gives an error and nothing else.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
 }

@@ -1,0 +1,104 @@
+//! Decides which variables, and which lines of a settings file, a check may see.
+
+use crate::host::{Host, Variables};
+
+/// Compared in upper case. A `*` at the end stands for any ending.
+#[rustfmt::skip]
+const PASSED: &[&str] = &[
+    // Who and where.
+    "LANG", "LANGUAGE", "LC_*", "LOGNAME", "SHELL", "TZ", "USER",
+    // Certificates and proxies.
+    "ALL_PROXY", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "DENO_CERT", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "HTTPS_PROXY",
+    "HTTP_PROXY", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "NO_PROXY", "REQUESTS_CA_BUNDLE", "SSL_CERT_*",
+    // Registries.
+    "CARGO_HTTP_*", "CARGO_NET_*", "CARGO_REGISTRIES_*", "COREPACK_NPM_REGISTRY", "GOFLAGS", "GOINSECURE",
+    "GONOPROXY", "GONOSUMDB", "GOPRIVATE", "GOPROXY", "GOSUMDB", "NPM_CONFIG_CAFILE", "NPM_CONFIG_HTTPS_PROXY",
+    "NPM_CONFIG_PROXY", "NPM_CONFIG_REGISTRY", "PIP_CERT", "PIP_DEFAULT_TIMEOUT", "PIP_DISABLE_PIP_VERSION_CHECK",
+    "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_INDEX_URL", "PIP_NO_INDEX", "PIP_PROXY", "PIP_TRUSTED_HOST",
+    "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS",
+    "YARN_NPM_REGISTRY_SERVER", "YARN_REGISTRY",
+    // Which toolchain, and where it is.
+    "ANDROID_HOME", "ASDF_DIR", "CARGO_BUILD_JOBS", "CC", "CXX", "DEVELOPER_DIR", "DOTNET_ROOT", "GOROOT",
+    "GOTOOLCHAIN", "JAVA_HOME", "LD_LIBRARY_PATH", "LIBCLANG_PATH", "LOCALE_ARCHIVE", "NIX_CFLAGS_COMPILE",
+    "NIX_LDFLAGS", "PKG_CONFIG_PATH", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_AUTO_INSTALL", "RUSTUP_TOOLCHAIN",
+    "SDKROOT",
+];
+
+const SECRET_WORDS: &[&str] = &["_AUTH", "AUTHIDENT", "CREDENTIAL", "KEY", "PASSWORD", "SECRET", "TOKEN"];
+
+/// Settings that would send a tool's output to the user's folders, or share it between checkouts.
+const OUTPUT_SETTINGS: &[&str] = &[
+    "build-dir",
+    "cache",
+    "cache-dir",
+    "cache-folder",
+    "cacheFolder",
+    "globalFolder",
+    "GOBIN",
+    "GOCACHE",
+    "GOMODCACHE",
+    "GOPATH",
+    "prefix",
+    "store-dir",
+    "target-dir",
+];
+
+pub(super) fn variables(host: &Host) -> Variables {
+    let passes = |name: &str| {
+        let upper = name.to_ascii_uppercase();
+        let listed =
+            |entry: &&str| entry.strip_suffix('*').map_or(upper == *entry, |start| upper.starts_with(start));
+        PASSED.iter().any(listed) && !is_secret(name)
+    };
+    let passed = host.0.iter().filter(|(name, _)| name.to_str().is_some_and(passes));
+    passed
+        .map(|(name, value)| {
+            (name.clone(), value.to_str().map_or(value.clone(), |text| without_logins(text).into()))
+        })
+        .collect()
+}
+
+/// A file of `name = value`, `name: value` or `name value` lines, less credentials and output folders.
+pub(super) fn settings(text: &str) -> String {
+    let kept = text.lines().filter(|line| !names(line).any(is_secret) && !moves_output(line));
+    kept.map(|line| without_logins(line) + "\n").collect()
+}
+
+pub(super) fn moves_output(line: &str) -> bool {
+    names(line).next().is_some_and(|name| OUTPUT_SETTINGS.contains(&name))
+}
+
+/// The last part of each name that a line sets: `_authToken` in `//host/:_authToken=…`.
+fn names(line: &str) -> impl Iterator<Item = &str> {
+    let line = line.trim();
+    let assigned = line.match_indices('=').map(|(at, _)| &line[..at]);
+    let first_word =
+        line.split_whitespace().next().filter(|word| !word.starts_with('[') && !line.contains('='));
+    assigned.chain(first_word).filter_map(|before| {
+        let name = before.trim_end_matches([' ', '\t', '"', ':']);
+        name.rsplit(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter)).next()
+    })
+}
+
+fn is_secret(name: &str) -> bool {
+    let upper = name.to_ascii_uppercase();
+    SECRET_WORDS.iter().any(|word| upper.ends_with(word) || upper.ends_with(&format!("{word}S")))
+}
+
+/// Removes `user:password@` from every URL, and from a bare `user:password@host:port`.
+fn without_logins(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut clean = pieces.next().unwrap_or_default().to_owned();
+    if let Some((login, place)) = text.rsplit_once('@')
+        && login.contains(':')
+        && !text.contains(['/', ' ', '='])
+    {
+        return place.to_owned();
+    }
+    for piece in pieces {
+        let authority = piece.split(['/', ' ', '"', '\'']).next().unwrap_or_default();
+        clean += "://";
+        clean += &piece[authority.rfind('@').map_or(0, |at| at + 1)..];
+    }
+    clean
+}

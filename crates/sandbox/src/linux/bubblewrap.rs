@@ -1,0 +1,46 @@
+//! Spells a view as arguments to `bwrap`.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use super::view::{self, Mount};
+use crate::Error;
+use crate::layout::Layout;
+use crate::process::Job;
+
+pub(crate) fn wrap(job: &Job, layout: &Layout) -> Result<Job, Error> {
+    // Root that keeps its capabilities can simply unmount what hides the keys.
+    let mut bwrap = Job { program: installed(layout)?.into(), args: Vec::new(), ..job.clone() }.args([
+        "--cap-drop",
+        "ALL",
+        "--unshare-pid",
+        "--unshare-ipc",
+        "--die-with-parent",
+    ]);
+    let view = view::of(job, layout);
+    for (path, mount) in &view {
+        let (option, source) = match mount {
+            Mount::Real { writable: true } => ("--bind", Some(path.as_os_str())),
+            Mount::Real { writable: false } => ("--ro-bind-try", Some(path.as_os_str())),
+            Mount::EmptyFolder | Mount::Scratch => ("--tmpfs", None),
+            Mount::DeadFile => ("--ro-bind", Some(OsStr::new("/dev/null"))),
+            Mount::Devices => ("--dev", None),
+            Mount::Link(target) => ("--symlink", Some(target.as_os_str())),
+        };
+        bwrap = bwrap.arg(option).args(source).arg(path);
+    }
+    for (path, _) in view.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder) {
+        bwrap = bwrap.arg("--remount-ro").arg(path);
+    }
+    Ok(bwrap.args(["--proc", "/proc", "--chdir"]).arg(&job.dir).arg("--").arg(&job.program).args(&job.args))
+}
+
+/// The system's copy comes first, and one in a checkout never counts: it runs outside the walls.
+fn installed(layout: &Layout) -> Result<PathBuf, Error> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::iter::once(PathBuf::from("/usr/bin"))
+        .chain(std::env::split_paths(&path))
+        .map(|folder| folder.join("bwrap"))
+        .find(|file| file.is_absolute() && file.is_file() && !layout.hides(file))
+        .ok_or(Error::MissingProgram { program: "bwrap".to_owned() })
+}
