@@ -3,6 +3,7 @@
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
 pub mod duration;
+pub mod judge;
 pub mod scope;
 pub mod spec;
 pub mod text;

@@ -1,0 +1,124 @@
+//! The state of an imagined shell: its folder and variables, as far as they can be told from text alone.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::UNKNOWN;
+
+/// Stands for the absolute path of the checkout.
+pub const ROOT: &str = "/\u{1}";
+
+#[derive(Clone)]
+pub struct Place {
+    /// From the repository's root. None once the shell is somewhere else, or somewhere unknown.
+    pub folder: Option<String>,
+    /// The file whose text is being followed.
+    pub caller: Option<String>,
+    /// That file, and those that led to it.
+    pub callers: Vec<String>,
+    variables: Rc<BTreeMap<String, String>>,
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self { folder: Some(String::new()), caller: None, callers: Vec::new(), variables: Rc::default() }
+    }
+}
+
+impl Place {
+    /// The path from the repository's root, unless `file` is unknown or lies outside.
+    pub fn resolve(&self, file: &str) -> Option<String> {
+        let (start, file) = match file.strip_prefix(ROOT) {
+            Some(rest) => ("", rest),
+            None if file.starts_with(['/', '~']) => return None,
+            None => (self.folder.as_deref()?, file),
+        };
+        let mut parts = Vec::new();
+        for part in start.split('/').chain(file.split('/')) {
+            match part {
+                "" | "." => {}
+                ".." => drop(parts.pop()?),
+                _ if part.contains(UNKNOWN) || part.contains(['*', '\n']) => return None,
+                _ => parts.push(part),
+            }
+        }
+        Some(parts.join("/"))
+    }
+
+    pub fn enter(&mut self, folder: &str) {
+        self.folder = self.resolve(folder).filter(|_| folder != "-");
+    }
+
+    /// This place, seen from within the file at `path`.
+    pub fn inside(&self, path: &str) -> Self {
+        let mut inner = self.clone();
+        inner.caller = Some(path.to_owned());
+        inner.callers.push(path.to_owned());
+        inner
+    }
+
+    /// Keeps what a sourced file changed.
+    pub fn adopt(&mut self, sourced: Self) {
+        self.folder = sourced.folder;
+        self.variables = sourced.variables;
+    }
+
+    pub fn set_arguments(&mut self, script: &str, args: &[String]) {
+        let values = std::iter::once(script).chain(args.iter().map(String::as_str));
+        let numbered = (0..10).zip(values.chain(std::iter::repeat(UNKNOWN)));
+        Rc::make_mut(&mut self.variables)
+            .extend(numbered.map(|(at, value)| (at.to_string(), value.to_owned())));
+    }
+
+    /// Takes in `NAME=value`, and says whether the word was that.
+    pub fn assign(&mut self, word: &str) -> bool {
+        let Some((name, value)) = word.split_once('=').filter(|(name, _)| name.chars().all(in_name)) else {
+            return false;
+        };
+        Rc::make_mut(&mut self.variables).insert(name.to_owned(), value.to_owned());
+        true
+    }
+
+    pub fn variable(&self, expression: &str) -> Option<String> {
+        let (name, modifier) =
+            expression.split_at(expression.find(|c| !in_name(c)).unwrap_or(expression.len()));
+        let value = match name {
+            "PWD" => self.absolute("."),
+            "BASH_SOURCE" => self.caller.as_ref().map(|path| format!("{ROOT}/{path}")),
+            _ => self.variables.get(name).cloned(),
+        };
+        match modifier.trim_start_matches("[0]") {
+            "" => value,
+            "%/*" => value.map(|path| parent(&path)),
+            other => other.strip_prefix(":-").map(|default| value.unwrap_or_else(|| default.to_owned())),
+        }
+    }
+
+    /// The output of the commands with which scripts find their own folder.
+    pub fn printed_by(&self, words: &[String]) -> Option<String> {
+        let last = words.last()?;
+        match words.first()?.as_str() {
+            "pwd" => self.absolute("."),
+            "dirname" => Some(parent(last)),
+            "realpath" | "readlink" => self.absolute(last),
+            "git" if last == "--show-toplevel" => Some(ROOT.to_owned()),
+            _ => None,
+        }
+    }
+
+    fn absolute(&self, file: &str) -> Option<String> {
+        self.resolve(file).map(|path| format!("{ROOT}/{path}"))
+    }
+}
+
+fn in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+fn parent(path: &str) -> String {
+    match path.trim_end_matches('/').rsplit_once('/') {
+        Some((parent, _)) => parent.to_owned(),
+        None if path.contains(UNKNOWN) => UNKNOWN.to_owned(),
+        None => ".".to_owned(),
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds each earlier test again among the later ones, wherever it went and whatever it is now called.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::case::Case;
+
+/// How alike, in percent, two bodies must be for a new name to count as a renaming.
+const MIN_LIKENESS: usize = 60;
+/// Comparing bodies costs the product of two counts. Beyond this many words, only equal bodies are paired.
+const MAX_COMPARED_WORDS: usize = 20_000_000;
+
+pub struct Placed<'a> {
+    pub path: &'a str,
+    pub case: Case,
+}
+
+/// For each of `before`, its index in `after`. No later test stands for two earlier ones.
+pub fn pair(before: &[Placed], after: &[Placed]) -> Vec<Option<usize>> {
+    let mut pairs =
+        Pairs { before, after, partner: vec![None; before.len()], taken: vec![false; after.len()] };
+    pairs.by(|test| (test.path, &test.case.group, &test.case.name, &test.case.print));
+    pairs.by(|test| (test.path, &test.case.group, &test.case.name));
+    pairs.by(|test| (&test.case.name, &test.case.print));
+    pairs.by(|test| (test.path, &test.case.name));
+    pairs.by(|test| &test.case.name);
+    pairs.by(|test| &test.case.print);
+    pairs.by_likeness();
+    pairs.partner
+}
+
+struct Pairs<'a> {
+    before: &'a [Placed<'a>],
+    after: &'a [Placed<'a>],
+    partner: Vec<Option<usize>>,
+    taken: Vec<bool>,
+}
+
+impl<'a> Pairs<'a> {
+    fn by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Placed<'a>) -> K) {
+        let mut free: HashMap<K, Vec<usize>> = HashMap::new();
+        for (at, test) in self.after.iter().enumerate().rev().filter(|(at, _)| !self.taken[*at]) {
+            free.entry(key(test)).or_default().push(at);
+        }
+        for (test, partner) in
+            self.before.iter().zip(&mut self.partner).filter(|(_, partner)| partner.is_none())
+        {
+            *partner = free.get_mut(&key(test)).and_then(Vec::pop);
+            if let Some(at) = *partner {
+                self.taken[at] = true;
+            }
+        }
+    }
+
+    fn by_likeness(&mut self) {
+        let mut free: Vec<usize> = (0..self.after.len()).filter(|&at| !self.taken[at]).collect();
+        let mut budget = MAX_COMPARED_WORDS;
+        for (test, partner) in
+            self.before.iter().zip(&mut self.partner).filter(|(_, partner)| partner.is_none())
+        {
+            let Some(left) = budget.checked_sub(free.len().saturating_mul(test.case.print.len() + 1)) else {
+                return;
+            };
+            budget = left;
+            let scores =
+                free.iter().enumerate().map(|(slot, &at)| (test.case.likeness(&self.after[at].case), slot));
+            let best = scores.max().filter(|(likeness, _)| *likeness >= MIN_LIKENESS);
+            *partner = best.map(|(_, slot)| free.swap_remove(slot));
+        }
+    }
+}
