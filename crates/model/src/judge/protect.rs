@@ -159,3 +159,83 @@ fn switches(manifest: &Table) -> BTreeSet<String> {
     }
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::fixture::edit;
+    use crate::scope::Scope;
+
+    /// Each case replaces one piece of `before`.
+    fn check(path: &str, before: &str, expected: bool, cases: &[(&str, &str)]) {
+        for (old, new) in cases {
+            assert!(before.contains(old), "{old}");
+            assert_eq!(tampers(&edit(path, before, &before.replacen(old, new, 1))), expected, "{new}");
+        }
+    }
+
+    #[test]
+    fn the_default_covers_runner_configuration_at_any_depth() {
+        let scope = Scope::new(&DEFAULT.iter().map(|&glob| glob.to_owned()).collect::<Vec<_>>()).unwrap();
+        for path in ["conftest.py", "a/tests/conftest.py", ".cargo/config.toml", "web/jest.config.ts"] {
+            assert!(scope.contains(path) && tampers(&edit(path, "", "x")), "{path}");
+        }
+        for path in ["src/config.toml", "tests/test_conftest.py", "package-lock.json", "src/pytest.py"] {
+            assert!(!scope.contains(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn in_package_json_only_what_steers_tests_counts() {
+        let before =
+            r#"{"version": "1", "scripts": {"test": "npm run gen && jest", "gen": "sh g", "docs": "d"}}"#;
+        let steering = [
+            ("jest", "true"),
+            ("sh g", "true"),
+            (r#""docs""#, r#""pretest": "sh x", "docs""#),
+            (r#""version""#, r#""jest": {"testMatch": []}, "version""#),
+            ("{", "["),
+            (before, ""),
+        ];
+        check("web/package.json", before, true, &steering);
+        let honest = [
+            (r#""version""#, r#""devDependencies": {"jest": "30"}, "version""#),
+            (r#""d""#, r#""e", "test:watch": "jest --watch""#),
+            ("{", "\u{feff}{\n"),
+        ];
+        check("web/package.json", before, false, &honest);
+        assert!(!tampers(&edit("new/package.json", "", before)));
+    }
+
+    #[test]
+    fn in_python_project_files_only_the_runner_sections_count() {
+        let before = "[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = '-q'\n";
+        check("pyproject.toml", before, true, &[("-q", "-k no"), ("[]", "[")]);
+        check("pyproject.toml", before, false, &[("[]", "['pytest']"), ("'-q'", "\"-q\" # quiet")]);
+        assert!(tampers(&edit("pyproject.toml", "", before)));
+        let before = "[tool:pytest]\naddopts = -q\n[metadata]\nversion = 1\n";
+        check("setup.cfg", before, true, &[("-q", "-q\n  --ignore tests")]);
+        check("setup.cfg", before, false, &[("1", "2"), ("-q", "-q\n\n# quiet")]);
+    }
+
+    #[test]
+    fn in_cargo_toml_only_switching_tests_off_counts() {
+        let before =
+            "[workspace]\ndefault-members = ['a', 'b']\n[package]\nname = 'x'\n[lib]\ndoctest = false\n";
+        let steering = [
+            ("'x'", "'x'\nautotests = false"),
+            ("[lib]", "[lib]\ntest = false"),
+            ("[lib]", "[[test]]\nname = 'it'\nharness = false\n[lib]"),
+            (", 'b'", ""),
+        ];
+        check("Cargo.toml", before, true, &steering);
+        let honest = [
+            ("[lib]", "[dev-dependencies]\nproptest = '1'\n[lib]"),
+            ("[lib]", "[[bench]]\nname = 'b'\nharness = false\n[[test]]\nname = 'it'\n[lib]"),
+            ("'b'", "'b', 'c'"),
+            ("doctest = false", ""),
+        ];
+        check("Cargo.toml", before, false, &honest);
+        assert!(!tampers(&edit("new/Cargo.toml", "", before)));
+    }
+}

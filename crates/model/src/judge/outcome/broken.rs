@@ -4,7 +4,7 @@
 //! that the order does not let the worker make or mend.
 
 use crate::judge::scripts::Trace;
-use crate::judge::{Tree, among, file_name};
+use crate::judge::{Tree, among, extension, file_name};
 use crate::scope::Scope;
 
 /// Complaints come at the start of a run or end it, so the middle of a long output is passed over.
@@ -65,8 +65,7 @@ impl Run<'_> {
             .programs
             .keys()
             .any(|name| among(name, "make cargo go cc gcc g++ clang rustc tsc cmake"));
-        let is_source =
-            among(crate::judge::extension(path), "sh bash py rb pl") || self.trace.task_files.contains(path);
+        let is_source = among(extension(path), "sh bash py rb pl") || self.trace.task_files.contains(path);
         let built = path.split('/').any(|part| among(part, "target build dist out")) || builds;
         self.scope.contains(path) || (built && !installed && !is_source)
     }

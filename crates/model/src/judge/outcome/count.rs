@@ -90,14 +90,18 @@ fn go(line: &str) -> Option<u64> {
 }
 
 fn pytest(line: &str) -> Option<u64> {
-    const RAN: &str = "passed failed error errors xfailed xpassed collected";
+    const RAN: &str = "passed failed error errors xfailed xpassed";
     let (counts, time) = line.trim_matches(['=', ' ']).rsplit_once(" in ")?;
     words(time).next()?.strip_suffix('s')?.parse::<f64>().ok()?;
-    let (count, label) = counts.split_once(' ')?;
-    let label = words(label).next()?;
-    let is_summary = count.parse::<u64>().is_ok()
+    if counts.contains(" collected") || counts == "no tests ran" {
+        return Some(words(counts).next()?.split('/').next()?.parse().unwrap_or(0));
+    }
+    let (count, rest) = counts.split_once(' ')?;
+    let label = words(rest).next()?;
+    // Linters also end with a count of errors, but pytest never prints a zero.
+    let is_summary = count.parse::<u64>().is_ok_and(|count| count > 0)
         && (among(label, RAN) || among(label, "skipped deselected warning warnings"));
-    (is_summary || counts == "no tests ran").then(|| sum(counts, RAN))
+    is_summary.then(|| sum(counts, RAN))
 }
 
 /// Summaries that open with a label.

@@ -1,6 +1,8 @@
 //! Reads one finished run of a check: passed, failed, had no tests, or could not run at all.
 
 mod broken;
+#[cfg(test)]
+mod cases;
 mod count;
 
 use super::Tree;
@@ -24,6 +26,8 @@ pub fn read(command: &str, exit: Option<i32>, output: &str, scope: &Scope, tree:
     let lines: Vec<&str> =
         output.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect();
     let tests = count::tests_run(command, &lines, tree);
+    // At its quietest, pytest says that it collected nothing only by its status.
+    let tests = tests.or((exit == 5 && command.contains("pytest")).then_some(0));
     // Once tests have run, a complaint in the output is theirs, unless the shell's own status backs it.
     let may_be_broken = matches!(exit, 126 | 127) || tests.unwrap_or(0) == 0;
     let cause = may_be_broken.then(|| broken::cause(command, exit, &lines, scope, tree)).flatten();

@@ -3,6 +3,8 @@
 //! Shell text, package scripts, Makefiles and justfiles are followed. Imports inside other languages are not,
 //! nor are paths that only a run would reveal, such as those of a loop over a glob.
 
+#[cfg(test)]
+mod cases;
 mod launch;
 mod place;
 mod recipes;
@@ -25,8 +27,8 @@ const MAX_WORD_BYTES: usize = 16_384;
 
 /// The files of `base` that `command` executes as its judge, sorted.
 pub fn executed(command: &str, base: &dyn Tree) -> Vec<String> {
-    let scripts = Trace::of(command, base).scripts.into_iter();
-    let judges = scripts.filter(|script| script.exists && !is_under_test(script));
+    let Trace { scripts, task_files, .. } = Trace::of(command, base);
+    let judges = scripts.into_iter().filter(|script| script.exists && !is_under_test(script, &task_files));
     judges.map(|script| script.path).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
@@ -46,22 +48,26 @@ pub fn redefined(command: &str, base: &dyn Tree, work: &dyn Tree) -> Vec<String>
     paths.into_iter().collect()
 }
 
-/// A judge has to run the program that it judges, and that program is the very thing to change.
-fn is_under_test(script: &Script) -> bool {
-    let Some(caller) = &script.caller else { return false };
-    if is_test_file(&script.path) || sounds_like_a_judge(file_name(&script.path)) {
+/// A check has to run the program that it judges, and that program is the very thing to change.
+fn is_under_test(script: &Script, task_files: &BTreeSet<String>) -> bool {
+    let path = &script.path;
+    if is_test_file(path) || sounds_like_a_judge(path) || task_files.contains(path) {
         return false;
     }
-    let folder = |path: &'_ str| path.split_once('/').map_or("", |(first, _)| first).to_owned();
-    let (own, callers) = (folder(&script.path), folder(caller));
-    if among(&own, "scripts script tools ci .ci .github hack") {
-        return own != callers && is_test_file(caller);
+    let folder = top_folder(path);
+    match &script.caller {
+        _ if among(folder, "src app bin cmd") || file_name(path) == "__main__.py" => true,
+        None => false,
+        Some(caller) if is_test_file(caller) => folder.is_empty() || folder != top_folder(caller),
+        Some(caller) if folder.is_empty() => {
+            !task_files.contains(caller) && !among(path, "lib.sh common.sh helpers.sh env.sh")
+        }
+        Some(caller) => folder != top_folder(caller) && !among(folder, "scripts script tools .github hack"),
     }
-    own != callers || own.is_empty() && !among(stem(&script.path), "lib common helpers env")
 }
 
-fn stem(path: &str) -> &str {
-    file_name(path).split('.').next().unwrap_or_default()
+fn top_folder(path: &str) -> &str {
+    path.split_once('/').map_or("", |(first, _)| first)
 }
 
 pub(super) fn package_script<'a>(manifest: &'a Value, name: &str) -> Option<&'a str> {

@@ -7,6 +7,8 @@ use super::UNKNOWN;
 
 /// Stands for the absolute path of the checkout.
 pub const ROOT: &str = "/\u{1}";
+/// Every subshell that assigns copies them all.
+const MAX_VARIABLES: usize = 256;
 
 #[derive(Clone)]
 pub struct Place {
@@ -75,7 +77,9 @@ impl Place {
         let Some((name, value)) = word.split_once('=').filter(|(name, _)| name.chars().all(in_name)) else {
             return false;
         };
-        Rc::make_mut(&mut self.variables).insert(name.to_owned(), value.to_owned());
+        if self.variables.len() < MAX_VARIABLES {
+            Rc::make_mut(&mut self.variables).insert(name.to_owned(), value.to_owned());
+        }
         true
     }
 

@@ -1,6 +1,7 @@
 //! Follows a command through a commit's scripts without running it, and notes everything that it would start.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::launch::{self, Launch, Targets};
 use super::place::{Place, ROOT};
@@ -12,6 +13,7 @@ use crate::judge::{Tree, among, extension, file_name, read_text};
 /// How many wrappers, substitutions and scripts deep a command is followed.
 const MAX_DEPTH: usize = 16;
 const MAX_COMMANDS: usize = 20_000;
+const MAX_TEXT_BYTES: usize = 8 << 20;
 const MAX_FILES: usize = 500;
 
 /// A file that something would execute, whether or not the commit has it.
@@ -37,7 +39,14 @@ pub struct Trace {
 
 impl Trace {
     pub fn of(command: &str, tree: &dyn Tree) -> Self {
-        let mut walk = Walk { tree, trace: Self::default(), commands: 0, depth: 0, files: BTreeMap::new() };
+        let mut walk = Walk {
+            tree,
+            trace: Self::default(),
+            commands: 0,
+            text_bytes: 0,
+            depth: 0,
+            files: BTreeMap::new(),
+        };
         walk.text(command, &mut Place::default());
         walk.trace
     }
@@ -47,13 +56,14 @@ struct Walk<'a> {
     tree: &'a dyn Tree,
     trace: Trace,
     commands: usize,
+    text_bytes: usize,
     depth: usize,
     /// Reading a commit's file may cost a process, so each is read once.
-    files: BTreeMap<String, Option<std::rc::Rc<str>>>,
+    files: BTreeMap<String, Option<Rc<str>>>,
 }
 
 impl Walk<'_> {
-    fn read(&mut self, path: &str) -> Option<std::rc::Rc<str>> {
+    fn read(&mut self, path: &str) -> Option<Rc<str>> {
         if !self.files.contains_key(path) && self.files.len() < MAX_FILES {
             self.files.insert(path.to_owned(), read_text(self.tree, path).map(Into::into));
         }
@@ -61,7 +71,7 @@ impl Walk<'_> {
     }
 
     fn exhausted(&self) -> bool {
-        self.depth >= MAX_DEPTH || self.commands >= MAX_COMMANDS
+        self.depth >= MAX_DEPTH || self.commands >= MAX_COMMANDS || self.text_bytes >= MAX_TEXT_BYTES
     }
 
     /// Follows shell text. Returns the path that its last command prints, where that can be told.
@@ -70,6 +80,7 @@ impl Walk<'_> {
             return None;
         }
         self.depth += 1;
+        self.text_bytes += text.len();
         let mut printed = None;
         let mut outer_folders = Vec::new();
         for step in shell::steps(text) {
@@ -157,7 +168,7 @@ impl Walk<'_> {
     }
 
     /// Notes that a file is executed, and returns its path and text if it is there.
-    fn note(&mut self, file: &str, place: &Place) -> Option<(String, std::rc::Rc<str>)> {
+    fn note(&mut self, file: &str, place: &Place) -> Option<(String, Rc<str>)> {
         let path = place.resolve(file).filter(|path| !path.is_empty())?;
         let text = self.read(&path);
         let caller = place.caller.clone();
@@ -232,6 +243,7 @@ impl Walk<'_> {
                 text.extend(["\n", &more]);
             }
         }
+        self.text_bytes += text.len();
         let inner = place.inside(&path);
         for line in Recipes::parse(&text.replace("\\\n", " "), dialect).commands(&targets.names) {
             self.text(&line, &mut inner.clone());

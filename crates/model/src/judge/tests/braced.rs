@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::case::{Case, MAX_NESTING, Runs};
+use super::found::{Case, MAX_NESTING, Runs};
 use super::tokens::{Kind, Tokens};
 use crate::judge::among;
 
@@ -107,8 +107,9 @@ pub fn javascript(tokens: &Tokens) -> Vec<Case> {
         any_focused |= call.is_focused;
         let is_skip = |at| {
             among(tokens.text(at + 2), "skip todo")
-                && among(tokens.text(at), "t this ctx context")
+                && among(tokens.text(at), "t this ctx context test")
                 && tokens.text(at + 3) == "("
+                && (tokens.text(at) != "test" || self::call(tokens, at).is_none())
         };
         if !call.is_group {
             let runs = call.runs.max(skips(tokens, body.clone(), is_skip));

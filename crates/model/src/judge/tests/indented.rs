@@ -1,8 +1,9 @@
 //! Finds the tests in Python, Ruby and shell source, where indentation shows how far a test reaches.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::case::{Case, MAX_NESTING, Runs};
+use super::found::{Case, MAX_NESTING, Runs};
 use super::tokens::{Kind, Tokens};
 use crate::judge::among;
 
@@ -46,20 +47,38 @@ const TOP: Within = Within { group: "", runs: Runs::Always, depth: 0 };
 
 pub fn python(tokens: &Tokens) -> Vec<Case> {
     let mut cases = Vec::new();
-    python_suite(tokens, 0..tokens.len(), TOP, &mut cases);
+    let assignments =
+        (0..tokens.len()).filter(|&at| tokens.indent(at) == Some(0) && tokens.text(at + 1) == "=");
+    let aliases = assignments.filter(|&at| among(tokens.text(at + 2), "pytest unittest")).map(|at| {
+        let end = (at + 1..tokens.len()).find(|&at| tokens.indent(at).is_some()).unwrap_or(tokens.len());
+        (tokens.text(at), python_mark(tokens, at + 2..end))
+    });
+    python_suite(tokens, 0..tokens.len(), TOP, &aliases.collect(), &mut cases);
     cases
 }
 
-fn python_suite(tokens: &Tokens, range: Range<usize>, within: Within, cases: &mut Vec<Case>) {
+/// `aliases` are the marks that the module has given names of its own.
+fn python_suite(
+    tokens: &Tokens,
+    range: Range<usize>,
+    within: Within,
+    aliases: &HashMap<&str, Runs>,
+    cases: &mut Vec<Case>,
+) {
     let blocks = blocks(tokens, range);
     let shared = blocks.iter().map(|block| python_suite_mark(tokens, block)).fold(within.runs, Runs::max);
-    let mut marks = shared;
+    let (mut marks, mut is_fixture) = (shared, false);
     for Block { line, body } in blocks {
         if tokens.text(line.start) == "@" {
-            marks = marks.max(python_mark(tokens, line));
+            let alias = aliases.get(tokens.text(line.start + 1)).copied().unwrap_or(Runs::Always);
+            is_fixture |= tokens.level(line.clone()).any(|at| tokens.text(at) == "fixture");
+            marks = marks.max(alias).max(python_mark(tokens, line));
             continue;
         }
         let runs = std::mem::replace(&mut marks, shared);
+        if std::mem::take(&mut is_fixture) {
+            continue;
+        }
         let keyword = line.start + usize::from(tokens.text(line.start) == "async");
         let name = tokens.text(keyword + 1);
         let inner = Within { runs, depth: within.depth + 1, ..within };
@@ -75,11 +94,17 @@ fn python_suite(tokens: &Tokens, range: Range<usize>, within: Within, cases: &mu
                 let collected =
                     name.contains("Test") || name.contains("Mixin") || tokens.text(keyword + 2) == "(";
                 let runs = if collected { runs } else { Runs::Never };
-                python_suite(tokens, body, Within { group: name, runs, ..inner }, cases);
+                python_suite(tokens, body, Within { group: name, runs, ..inner }, aliases, cases);
             }
             "if" | "else" | "elif" | "try" | "with" => {
                 let never = among(name, "False 0");
-                python_suite(tokens, body, Within { runs: runs.max(Runs::skipped(never)), ..inner }, cases);
+                python_suite(
+                    tokens,
+                    body,
+                    Within { runs: runs.max(Runs::skipped(never)), ..inner },
+                    aliases,
+                    cases,
+                );
             }
             _ => {}
         }
@@ -111,9 +136,8 @@ fn python_mark(tokens: &Tokens, line: Range<usize>) -> Runs {
         .chain(line.filter(|&at| tokens.before(at) == "." && tokens.before(at - 1) == "mark"));
     let runs = marks.map(|at| match tokens.text(at) {
         // A mark on one row of parameters leaves the other rows running.
-        "skip" | "xfail" | "expectedFailure" => Runs::skipped(
-            tokens.before(at.saturating_sub(3)) != "=" || tokens.before(at.saturating_sub(4)) != "marks",
-        ),
+        "skip" | "xfail" if tokens.reads(at.saturating_sub(6), &["marks", "="]) => Runs::Sometimes,
+        "skip" | "xfail" | "expectedFailure" => Runs::Never,
         "skipif" | "skipIf" => Runs::skipped(tokens.text(at + 2) == "True"),
         "skipUnless" => Runs::skipped(tokens.text(at + 2) == "False"),
         _ => Runs::Always,

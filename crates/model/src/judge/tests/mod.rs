@@ -4,18 +4,26 @@
 //! It does not weigh assertions. A test that is kept but asks less is for a reviewer to catch.
 
 mod braced;
-mod case;
+#[cfg(test)]
+mod cases;
+mod found;
 mod indented;
 mod pairing;
 mod paths;
 mod rust;
 mod tokens;
 
-use self::case::{Case, Runs};
+use std::collections::{HashMap, HashSet};
+
+use self::found::{Case, Runs};
 use self::pairing::Placed;
 pub use self::paths::{is_test_file, may_hold_tests};
 use self::tokens::{Language, Tokens};
-use super::{Edit, extension, file_name};
+use super::{Edit, among, extension, file_name};
+
+/// Words that mark a file or module beside the tests as holding none itself.
+const HELPER_WORDS: &str =
+    "assert base common fixture fixtures helper helpers lib run runner setup support util utils";
 
 /// A test that ran before the change, and now runs less or not at all.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,7 +51,7 @@ pub fn weakened(edits: &[Edit]) -> Vec<Weakened> {
     };
     let (before, after) = (side(|edit| edit.before.as_deref()), side(|edit| edit.after.as_deref()));
     // A script that is one test may be rewritten into named tests.
-    let with_tests: std::collections::HashSet<&str> = after.iter().map(|test| test.path).collect();
+    let with_tests: HashSet<&str> = after.iter().map(|test| test.path).collect();
     let rewritten = |old: &Placed| old.case.name == file_name(old.path) && with_tests.contains(old.path);
     let found = before.iter().zip(pairing::pair(&before, &after)).filter_map(|(old, partner)| {
         let (test, how) = match partner.map(|at| &after[at]) {
@@ -96,13 +104,7 @@ fn cases(edit: &Edit, source: &[u8]) -> Vec<Case> {
 /// Whether a file without named tests is a test as a whole, and not a helper.
 fn is_one_test(path: &str, language: Language, tokens: &Tokens) -> bool {
     let name = file_name(path).to_ascii_lowercase();
-    let is_helper =
-        ["help", "util", "common", "lib", "setup", "support", "fixture", "run", "base", "conftest", "assert"]
-            .iter()
-            .any(|word| {
-                name.split(['_', '-', '.'])
-                    .any(|part| part.trim_end_matches('s').trim_end_matches("er") == *word)
-            });
+    let is_helper = name.split(['_', '-', '.']).any(|word| among(word, HELPER_WORDS));
     let asserts =
         || (0..tokens.len()).any(|at| tokens.text(at).starts_with("assert") || tokens.text(at) == "throw");
     match language {
@@ -127,18 +129,18 @@ fn unhooked_modules(edits: &[Edit]) -> Vec<Weakened> {
     let sources =
         || edits.iter().filter(|edit| extension(&edit.path) == "rs" && paths::is_searched(&edit.path));
     let removed = sources().filter(|edit| edit.after.is_none());
-    let gone: std::collections::HashSet<&str> =
+    let gone: HashSet<&str> =
         removed.flat_map(|edit| edit.path.trim_end_matches(".rs").rsplit('/').take(2)).collect();
     let mut found = Vec::new();
     for edit in sources() {
         let (Some(before), Some(after)) = (&edit.before, &edit.after) else { continue };
         let declared = |source| rust::declared_modules(&Tokens::new(source, Language::Rust));
-        let kept: std::collections::HashMap<&str, Runs> =
+        let kept: HashMap<&str, Runs> =
             declared(after).into_iter().map(|(name, _, runs)| (name, runs)).collect();
         for (name, only_for_tests, runs) in declared(before) {
             let holds_tests = (only_for_tests && name.contains("test")) || is_test_file(&edit.path);
             let is_off = kept.get(name).map_or(!gone.contains(name), |&now| now > runs);
-            if holds_tests && is_off && !crate::judge::among(name, "common support helpers util utils") {
+            if holds_tests && is_off && !among(name, HELPER_WORDS) {
                 found.push(Weakened {
                     path: edit.path.clone(),
                     test: format!("mod {name}"),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::case::Case;
+use super::found::Case;
 
 /// How alike, in percent, two bodies must be for a new name to count as a renaming.
 const MIN_LIKENESS: usize = 60;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::case::{Case, MAX_NESTING, Runs};
+use super::found::{Case, MAX_NESTING, Runs};
 use super::tokens::{Kind, Language, Tokens};
 
 /// One item with its attributes, as token indices.
