@@ -10,8 +10,13 @@ impl Git {
         if rev.is_empty() || rev.starts_with(['-', '^']) || rev.contains('\0') {
             return Ok(None);
         }
-        let id = self.ask(&["rev-parse", "--verify", "--quiet", &format!("{rev}^{{commit}}")])?;
-        Ok(id.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())))
+        match self.ask(&["rev-parse", "--verify", "--quiet", &format!("{rev}^{{commit}}")]) {
+            // Git dies on a missing upstream or a short reflog, as it does outside a repository.
+            Err(Error::Failed { .. }) if rev.contains("@{") => {
+                self.run(&["rev-parse", "--git-dir"]).map(|_| None)
+            }
+            answer => Ok(answer?.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))),
+        }
     }
 
     /// The id of what `commit` holds at `path`, which counts from the repository's root.

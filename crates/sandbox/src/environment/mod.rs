@@ -42,3 +42,6 @@ fn build(host: &Host, private: &Path, extra: &[String]) -> io::Result<Variables>
     }
     Ok(variables)
 }
+
+#[cfg(test)]
+mod tests;

@@ -145,3 +145,6 @@ impl Job {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -196,3 +196,6 @@ fn located(job: &Job, layout: &Layout) -> Result<Job, Error> {
     }
     Ok(found)
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests;

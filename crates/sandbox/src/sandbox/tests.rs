@@ -1,0 +1,311 @@
+//! Each case runs under every method that this machine has, on files that the test makes.
+
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
+
+use super::*;
+
+/// Keys, a checkout and a home, all under /tmp, where they are hardest to wall off.
+struct World {
+    _folder: tempfile::TempDir,
+    root: PathBuf,
+}
+
+impl World {
+    fn new() -> Self {
+        let folder = tempfile::tempdir_in("/tmp").or_else(|_| tempfile::tempdir()).unwrap();
+        let world = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
+        for file in [
+            "keys/gate",
+            "repo/source",
+            "repo/.git/objects/pack",
+            "home/.ssh/id",
+            "home/.netrc",
+            "home/notes",
+            "slots/node_modules/stray",
+            "slots/1/node_modules/own",
+            "site/index",
+        ] {
+            world.write(file, "text\n");
+        }
+        world
+    }
+
+    fn write(&self, file: &str, text: &str) {
+        let file = self.root.join(file);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, text).unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    fn walls(&self) -> Walls {
+        Walls {
+            secret: self.root.join("keys"),
+            hidden: vec![self.root.join("repo"), self.root.join("not-there")],
+            readable: vec![self.root.join("repo/.git/objects")],
+            writable: vec![self.root.join("slots/1")],
+            wide: false,
+        }
+    }
+
+    fn host(&self) -> Host {
+        let variables = [("HOME", "home"), ("SSH_AUTH_SOCK", "site/agent"), ("XDG_RUNTIME_DIR", "session")];
+        Host(variables.map(|(name, place)| (name.into(), self.root.join(place).into())).into())
+    }
+
+    /// A method is left out only when a probe that shares no code with it finds the machine lacking.
+    fn sandboxes(&self, walls: &Walls) -> Vec<Sandbox> {
+        let works = |script: &str| self.job(script).run().unwrap().success();
+        let landlock = has_landlock(landlock::ABI::V1);
+        let present = |method: &&Method| match method {
+            Method::Bubblewrap => works("bwrap --ro-bind / / --unshare-pid --proc /proc --dev /dev true"),
+            Method::LandlockWithMounts => landlock && works("unshare -m true || unshare -Urm true"),
+            _ => landlock,
+        };
+        let prove = |method: &Method| {
+            let sandbox = Sandbox::prove_among(&[*method], walls.clone(), &self.host()).unwrap();
+            assert_eq!(sandbox.method, Ok(*method));
+            sandbox
+        };
+        METHODS.iter().filter(present).map(prove).collect()
+    }
+
+    fn job(&self, script: &str) -> Job {
+        let job = Job::new("sh", self.root.join("slots/1")).args(["-c", script]).merge_stderr();
+        job.env("W", &self.root).env("PATH", "/usr/bin:/bin")
+    }
+
+    #[track_caller]
+    fn check(&self, sandbox: &Sandbox, allowed: &[&str], refused: &[&str]) {
+        for (scripts, expected) in [(allowed, true), (refused, false)] {
+            for script in scripts {
+                let job = self.job(&format!("echo started; {script}"));
+                let outcome = sandbox.run_watched(&job, &mut |_| {}).unwrap();
+                let said = String::from_utf8_lossy(&outcome.stdout);
+                let as_expected = said.starts_with("started") && outcome.success() == expected;
+                assert!(as_expected && outcome.exit != Some(127), "{:?}: {script}: {said}", sandbox.method);
+            }
+        }
+    }
+
+    #[track_caller]
+    fn check_all(&self, walls: &Walls, allowed: &[&str], refused: &[&str]) {
+        for sandbox in self.sandboxes(walls) {
+            self.check(&sandbox, allowed, refused);
+        }
+    }
+}
+
+fn has_landlock(abi: landlock::ABI) -> bool {
+    use landlock::{Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let ruleset = strict.handle_access(AccessFs::from_all(abi));
+    if abi < landlock::ABI::V6 {
+        ruleset.is_ok()
+    } else {
+        ruleset.and_then(|r| r.scope(Scope::Signal)).is_ok()
+    }
+}
+
+#[test]
+fn keys_are_unreadable_by_any_route() {
+    let world = World::new();
+    symlink(world.root.join("keys"), world.root.join("shortcut")).unwrap();
+    let through_us = format!("cat /proc/{}/root$W/keys/gate", std::process::id());
+    let refused = [
+        "cat $W/keys/gate",
+        "cat $W/shortcut/gate",
+        "ln -sf $W/keys/gate soft; cat soft",
+        "ln $W/keys/gate hard && cat hard",
+        "umount $W/keys; cat $W/keys/gate",
+        "echo x >$W/keys/planted",
+        &through_us,
+    ];
+    for wide in [false, true] {
+        world.check_all(&Walls { wide, ..world.walls() }, &["cat $W/site/index"], &refused);
+    }
+    assert_eq!(fs::read_dir(world.root.join("keys")).unwrap().count(), 1, "the canary is cleared away");
+}
+
+#[test]
+fn a_checkout_is_hidden_but_for_its_objects() {
+    let world = World::new();
+    let refused = ["cat $W/repo/source", "echo x >$W/repo/new", "echo x >$W/repo/.git/objects/pack"];
+    for wide in [false, true] {
+        world.check_all(&Walls { wide, ..world.walls() }, &["cat $W/repo/.git/objects/pack"], &refused);
+    }
+}
+
+#[test]
+fn only_writable_folders_can_be_changed() {
+    let world = World::new();
+    let allowed = [
+        "mkdir -p a/b && echo x >a/b/c && mv a/b/c d && ln d a/e && rm -r a d",
+        "echo x >/dev/null && echo x >/dev/stderr && head -c1 /dev/urandom && : <>/dev/ptmx",
+        "ls .. / && cat /proc/self/status",
+    ];
+    world.check_all(
+        &world.walls(),
+        &allowed,
+        &["echo x >$W/home/notes", "rm $W/site/index", "mkdir $W/home/new"],
+    );
+}
+
+#[test]
+fn credentials_are_hidden_unless_the_walls_are_wide_or_name_them() {
+    let world = World::new();
+    let credentials = ["cat $W/home/.ssh/id", "cat $W/home/.netrc"];
+    world.check_all(&world.walls(), &["cat $W/home/notes"], &credentials);
+    world.check_all(&Walls { wide: true, ..world.walls() }, &credentials, &[]);
+    let mut login = world.walls();
+    login.writable.push(world.root.join("home/.ssh"));
+    world.check_all(&login, &["echo x >>$W/home/.ssh/id"], &credentials[1..]);
+}
+
+#[test]
+fn packages_in_a_parent_folder_are_hidden_and_its_own_are_not() {
+    let world = World::new();
+    world.check_all(&world.walls(), &["cat node_modules/own"], &["cat ../node_modules/stray"]);
+}
+
+#[test]
+fn wide_walls_let_a_job_publish() {
+    let world = World::new();
+    for sandbox in world.sandboxes(&Walls { wide: true, ..world.walls() }) {
+        world.check(&sandbox, &["echo new >$W/site/page"], &[]);
+        fs::remove_file(world.root.join("site/page")).unwrap();
+        if sandbox.method != Ok(Method::LandlockAlone) {
+            world.check(&sandbox, &["echo new >$W/beside-the-checkout"], &[]);
+            fs::remove_file(world.root.join("beside-the-checkout")).unwrap();
+        }
+    }
+}
+
+#[test]
+fn tmp_is_private_and_still_holds_toolchains_and_scripts() {
+    let world = World::new();
+    let tools = World::new();
+    tools.write("kit/lib/greeting", "hello\n");
+    tools.write("kit/bin/greet", "#!/bin/sh\ncat \"${0%/*}/../lib/greeting\"\n");
+    tools.write("scripts/engine.sh", "greet\n");
+    symlink(tools.root.join("kit"), tools.root.join("current")).unwrap();
+    let root = tools.root.display();
+    for sandbox in world.sandboxes(&world.walls()) {
+        let job =
+            world.job(&format!("sh {root}/scripts/engine.sh; ! rm -f {root}/kit/bin/greet 2>/dev/null"));
+        let job = job.env("PATH", format!("{root}/current/bin:/usr/bin:/bin"));
+        let outcome = sandbox.run_watched(&job, &mut |_| {}).unwrap();
+        assert_eq!((outcome.exit, &outcome.stdout[..]), (Some(0), &b"hello\n"[..]), "{:?}", sandbox.method);
+        if sandbox.method != Ok(Method::LandlockAlone) {
+            let file = format!("/tmp/{}.out", world.root.file_name().unwrap().display());
+            world.check(&sandbox, &[&format!("echo x >{file} && cat {file}")], &[]);
+            assert!(!Path::new(&file).exists());
+        }
+    }
+}
+
+#[test]
+fn a_tool_in_the_checkout_gives_way_to_the_next_on_path() {
+    let world = World::new();
+    world.write("repo/.venv/bin/true", "#!/bin/sh\nexit 9\n");
+    let path = format!("{}/repo/.venv/bin:/usr/bin:/bin", world.root.display());
+    for sandbox in world.sandboxes(&world.walls()) {
+        let job = world.job("env true && ! echo $PATH | grep venv").env("PATH", &path);
+        assert!(sandbox.run_watched(&job, &mut |_| {}).unwrap().success());
+        let missing = sandbox.run_watched(&Job::new("no-such-program", "/"), &mut |_| {});
+        assert!(matches!(missing, Err(Error::MissingProgram { .. })));
+    }
+}
+
+#[test]
+fn other_processes_and_inherited_descriptors_are_out_of_reach() {
+    let world = World::new();
+    let key = fs::File::open(world.root.join("keys/gate")).unwrap();
+    let leaked = rustix::io::dup(&key).unwrap();
+    let us = std::process::id();
+    let mut refused =
+        vec![format!("cat /proc/{us}/environ"), format!("test -e /dev/fd/{}", leaked.as_raw_fd())];
+    if has_landlock(landlock::ABI::V6) {
+        refused.push(format!("test {us} -gt 9 && kill -0 {us}"));
+    }
+    let allowed = ["cat /proc/$$/environ", "sleep 9 & kill $!", "grep 'CapEff:.0*$' /proc/self/status"];
+    world.check_all(&world.walls(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+/// Runs one test of this program inside a sandbox, and says whether it passed there.
+fn passes_inside(sandbox: &Sandbox, world: &World, test: &str, variable: (&str, &OsStr)) -> bool {
+    let job = Job::new(env::current_exe().unwrap(), world.root.join("slots/1")).arg(test);
+    let outcome = sandbox.run_watched(&job.envs([variable]), &mut |_| {}).unwrap();
+    assert!(String::from_utf8_lossy(&outcome.stdout).contains("running 1 test"), "{outcome:?}");
+    outcome.success()
+}
+
+#[test]
+fn a_hidden_socket_is_unreachable_and_loopback_is_not() {
+    if let Ok(address) = env::var("CONNECT_TO") {
+        return match address.parse::<std::net::SocketAddr>() {
+            Ok(address) => drop(std::net::TcpStream::connect(address).unwrap()),
+            Err(_) => drop(std::os::unix::net::UnixStream::connect(address).unwrap()),
+        };
+    }
+    let world = World::new();
+    let (agent, database) = (world.root.join("site/agent"), world.root.join("site/database"));
+    let _listeners = [&agent, &database].map(|socket| UnixListener::bind(socket).unwrap());
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let wide = Walls { wide: true, hidden: vec![agent.clone()], ..world.walls() };
+    for sandbox in [world.walls(), wide].iter().flat_map(|walls| world.sandboxes(walls)) {
+        let connects = |to: &OsStr| passes_inside(&sandbox, &world, "a_hidden_socket_is", ("CONNECT_TO", to));
+        assert!(connects(database.as_ref()) && connects(server.local_addr().unwrap().to_string().as_ref()));
+        if sandbox.method != Ok(Method::LandlockAlone) || has_landlock(landlock::ABI::V9) {
+            assert!(!connects(agent.as_ref()), "{:?}", sandbox.method);
+        }
+    }
+}
+
+#[test]
+fn a_sandbox_can_be_proven_inside_another() {
+    if let Some(secret) = env::var_os("INNER_KEYS") {
+        let inner = Sandbox::prove(Walls { secret: secret.into(), ..Walls::default() }).unwrap();
+        return assert_eq!(inner.why_none(), None);
+    }
+    let world = World::new();
+    let keys = world.root.join("slots/1/inner-keys");
+    for sandbox in world.sandboxes(&world.walls()).iter().filter(|_| has_landlock(landlock::ABI::V1)) {
+        assert!(passes_inside(sandbox, &world, "proven_inside_another", ("INNER_KEYS", keys.as_ref())));
+    }
+}
+
+#[test]
+fn the_canary_fails_a_sandbox_that_confines_nothing() {
+    let world = World::new();
+    let open = Sandbox::prove_among(&[], world.walls(), &world.host()).unwrap();
+    assert_eq!(open.kind(), Kind::None);
+    assert!(open.why_none().unwrap().contains("FOIL_SANDBOX"));
+    assert_eq!(
+        open.keeps_out(&world.root.join("keys/gate")).unwrap_err(),
+        "a file beside the keys could be read"
+    );
+}
+
+#[test]
+fn a_kind_that_cannot_start_is_passed_over_with_its_reason() {
+    let world = World::new();
+    let sandbox = Sandbox::prove_among(&[Method::Seatbelt], world.walls(), &world.host()).unwrap();
+    assert!(sandbox.why_none().unwrap().starts_with("seatbelt: `/usr/bin/sandbox-exec` was not found"));
+}
+
+#[test]
+fn the_choice_of_kind_can_be_limited_but_not_misspelt() {
+    let allowed = |choice: &str| Method::allowed(Some(choice.as_ref()));
+    assert_eq!(allowed("landlock").unwrap(), [Method::LandlockWithMounts, Method::LandlockAlone]);
+    assert_eq!(allowed("none").unwrap(), []);
+    assert!(matches!(allowed("bwrap"), Err(Error::UnknownKind(_))));
+}
+
+#[test]
+fn nothing_in_the_key_folder_can_be_opened() {
+    let world = World::new();
+    let walls = Walls { readable: vec![world.root.join("keys/gate")], ..world.walls() };
+    assert!(matches!(Sandbox::prove_among(METHODS, walls, &world.host()), Err(Error::InsideSecret(_))));
+}
