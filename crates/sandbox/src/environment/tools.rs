@@ -1,6 +1,7 @@
 //! Keeps version managers, package managers and git working once the home folder has moved.
 
-use std::path::{Path, PathBuf};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -56,6 +57,7 @@ pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io
         // As root, tar restores owners, which takes a capability that the sandbox has dropped.
         variables.insert("TAR_OPTIONS".into(), "--no-same-owner".into());
     }
+    spare_pyenv_shims(home, variables)?;
     python_user_packages(host, home)?;
     home.set(".gitconfig", Some(&git_identity(host)))
 }
@@ -65,7 +67,7 @@ fn settings(host: &Host, variable: &str, usual: &str) -> Option<String> {
 }
 
 /// Programs that set-up installs come last, so that one check cannot replace a tool for the next.
-fn path(host: &Host, home: &Home) -> io::Result<std::ffi::OsString> {
+fn path(host: &Host, home: &Home) -> io::Result<OsString> {
     let users = host.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
     let own = [home.folder(".local/bin")?, home.folder(".cargo/bin")?, home.folder("go/bin")?];
     Ok(env::join_paths(env::split_paths(users).chain(own)).unwrap_or_else(|_| users.to_owned()))
@@ -80,11 +82,18 @@ fn go_proxies(host: &Host, variables: &Variables) -> Option<String> {
         downloads.to_str().filter(|text| downloads.is_dir() && !text.contains([',', '|', ' ', '%']))?;
     let file = settings(host, "GOENV", ".config/go/env").unwrap_or_default();
     let usual = variables
-        .get(std::ffi::OsStr::new("GOPROXY"))
+        .get(OsStr::new("GOPROXY"))
         .and_then(|value| value.to_str())
         .or_else(|| file.lines().find_map(|line| line.strip_prefix("GOPROXY=")))
         .unwrap_or("https://proxy.golang.org,direct");
     Some(format!("file://{downloads},{usual}"))
+}
+
+/// pyenv rewrites its shims after each `pip install`, and fails the install when they are read-only.
+fn spare_pyenv_shims(home: &Home, variables: &mut Variables) -> io::Result<()> {
+    home.set(".pyenv.d/exec/no-rehash.bash", Some("pyenv-rehash() { :; }\nexport -f pyenv-rehash\n"))?;
+    variables.insert("PYENV_HOOK_PATH".into(), home.folder(".pyenv.d")?.into());
+    Ok(())
 }
 
 /// Finds what `pip install --user` put in the real home. Python does not read the `.pth` files of a
@@ -92,7 +101,7 @@ fn go_proxies(host: &Host, variables: &Variables) -> Option<String> {
 fn python_user_packages(host: &Host, home: &Home) -> io::Result<()> {
     let Some(base) = host.tool_home("PYTHONUSERBASE", ".local") else { return Ok(()) };
     for version in fs::read_dir(base.join("lib")).into_iter().flatten().flatten() {
-        let packages: PathBuf = version.path().join("site-packages");
+        let packages = version.path().join("site-packages");
         if let Some(line) = packages.to_str().filter(|_| packages.is_dir()) {
             home.set(
                 Path::new(".local/lib").join(version.file_name()).join("site-packages/user.pth"),
