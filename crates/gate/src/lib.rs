@@ -1,3 +1,99 @@
 //! Judges one commit by one order's checks. It knows no ledger and holds no key.
 //!
+//! The caller chooses the base and signs the result. A false claim is a finding; an [`Error`] means
+//! that the gate cannot tell.
+//!
 //! This crate is internal to the `foil` command. Its items may change in any release.
+
+mod bench;
+mod control;
+mod difference;
+mod environment;
+mod error;
+mod findings;
+mod host;
+mod judge;
+mod known;
+mod listing;
+mod logs;
+mod proposal;
+mod shell;
+mod slot;
+mod tree_check;
+mod version;
+mod working_tree;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use counterfoil_git::Git;
+use counterfoil_model::scope::Scope;
+use counterfoil_model::spec::Spec;
+use sha2::{Digest, Sha256};
+
+pub use error::Error;
+pub use proposal::{Proposal, propose};
+pub use working_tree::{snapshot, uncommitted};
+
+/// The part of policy that the gate obeys.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub always_in_scope: Vec<String>,
+    pub protect: Vec<String>,
+    pub setup: Option<String>,
+    /// Folders kept between runs in a slot, such as `target`, `node_modules` and `.venv`.
+    pub cache: Vec<String>,
+    /// What checks get beyond the scrubbed environment.
+    pub env: Vec<String>,
+    pub check_timeout: Duration,
+    pub require_sandbox: bool,
+}
+
+/// What the gate is doing, while it does it.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    Started {
+        /// For example, ``run: `cargo test` on the base``.
+        what: &'a str,
+    },
+    /// Raw and unscrubbed. Empty about once a second while all is quiet.
+    Output(&'a [u8]),
+    Finished,
+}
+
+/// The gate of one repository.
+pub struct Gate<'a> {
+    /// The user's repository.
+    pub repo: Git,
+    pub common_dir: PathBuf,
+    /// Where checks run. Outside the repository, and shared with no other.
+    pub slots: PathBuf,
+    /// Where each run's full output goes, as `<sha256>.log`.
+    pub logs: PathBuf,
+    /// The folder of the keys.
+    pub secret: PathBuf,
+    /// Further folders that checks must not see. The gate adds every working tree.
+    pub hidden: Vec<PathBuf>,
+    pub rules: Rules,
+    pub progress: &'a dyn Fn(Progress),
+}
+
+/// One submission. Commits are given as full ids.
+#[derive(Clone, Copy, Debug)]
+pub struct Work<'a> {
+    pub spec: &'a Spec,
+    /// None when the target has no commit yet.
+    pub base: Option<&'a str>,
+    pub commit: &'a str,
+    pub report: Option<&'a [u8]>,
+    /// Commits in `base..commit` that belong to other orders. What only they changed is not this work.
+    pub foreign: &'a [String],
+}
+
+fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope, Error> {
+    Scope::new(patterns).map_err(|cause| Error::Pattern { owner, cause: cause.to_string() })
+}

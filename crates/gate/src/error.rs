@@ -1,0 +1,57 @@
+//! Why the gate cannot tell. Work that fails is a finding, never an error.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The gate reached no verdict.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("policy requires a sandbox, and none works on this machine: {why}")]
+    NoSandbox { why: String },
+    #[error("policy `setup` (`{command}`) fails on {place}:\n{output}")]
+    Setup { command: String, place: &'static str, output: String },
+    #[error("{what} cannot be read from this repository: {cause}")]
+    Missing { what: String, cause: String },
+    #[error("the pattern list of {owner} cannot be read: {cause}")]
+    Pattern { owner: &'static str, cause: String },
+    #[error("the gate's slots ({}) lie inside the checkout", slots.display())]
+    SlotsInside { slots: PathBuf },
+    #[error("cannot use {}: {cause}", path.display())]
+    Disk { path: PathBuf, cause: io::Error },
+    #[error("cannot prepare the environment of checks: {0}")]
+    Environment(io::Error),
+    #[error(transparent)]
+    Git(#[from] counterfoil_git::Error),
+    #[error(transparent)]
+    Process(#[from] counterfoil_sandbox::Error),
+}
+
+impl Error {
+    /// The next step.
+    pub fn hint(&self) -> String {
+        match self {
+            Self::NoSandbox { .. } => "install bubblewrap, or run `foil gate` on a machine that has a sandbox",
+            Self::Setup { .. } => {
+                "the command must work in a fresh clone; the operator can correct it: foil policy set setup CMD"
+            }
+            Self::Missing { .. } => "fetch what is missing (in a shallow clone: git fetch --unshallow), then try again",
+            Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",
+            Self::SlotsInside { .. } => "set FOIL_HOME to a folder outside the repository",
+            Self::Disk { .. } => "check the folder's permissions and free space, then try again",
+            Self::Environment(_) => "look at policy `env` (foil policy show) and at free space, then try again",
+            Self::Git(_) | Self::Process(_) => "run `foil doctor`, then try again",
+        }
+        .to_owned()
+    }
+}
+
+/// Names the path in an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::Disk { path: path.to_owned(), cause })
+    }
+}

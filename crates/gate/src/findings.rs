@@ -1,0 +1,223 @@
+//! The words of every finding. A message states the fact, and a hint names the honest next step.
+
+use std::collections::BTreeSet;
+
+use counterfoil_model::duration;
+use counterfoil_model::judge::tests::{How, Weakened};
+use counterfoil_model::spec::{Check, Spec};
+use counterfoil_model::text::{one_line, shell_word};
+use counterfoil_model::verdict::{Code, Colour, Finding, Run};
+
+use crate::{Gate, Rules, Work, propose};
+
+/// Whether the order's author reads the finding, or its worker.
+pub(crate) enum Moment {
+    Filing,
+    Verdict,
+}
+
+/// The first few, and how many more.
+fn some<T: AsRef<str>>(items: &[T]) -> String {
+    const SHOWN: usize = 3;
+    let shown: Vec<String> = items.iter().take(SHOWN).map(|item| one_line(item.as_ref(), 120)).collect();
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+fn restore_or_ask(paths: &[String]) -> String {
+    let first = paths.first().map(|path| shell_word(path)).unwrap_or_default();
+    let (them, each) = if paths.len() == 1 { (some(paths), "it") } else { ("them".to_owned(), "each") };
+    format!("restore {them} and submit again, or ask for {each}: foil ask --scope {first}")
+}
+
+pub(crate) fn no_change(work: &Work) -> Finding {
+    let short = |id: &str| id.chars().take(12).collect::<String>();
+    let message = match work.base {
+        Some(base) if base != work.commit => format!("this work changed no file since {}", short(base)),
+        _ => format!("{} holds no new work", short(work.commit)),
+    };
+    let hint = "commit the work and submit again; if there is nothing to do, say so: foil halt ID -m TEXT";
+    Finding::new(Code::NoChange, message, hint)
+}
+
+pub(crate) fn no_report() -> Finding {
+    let hint = "write the report and hand it in: foil submit ID --report FILE";
+    Finding::new(Code::NoChange, "this order asks for a report, and it is missing or empty", hint)
+}
+
+pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>) -> Finding {
+    let hint = match ignored.first() {
+        Some(path) => format!(
+            "git ignores {0}: add it by name (git add -f {0}), commit, and submit again",
+            shell_word(path)
+        ),
+        None => "commit what belongs to the work, remove what does not, and submit again".to_owned(),
+    };
+    paths.extend(ignored);
+    let paths: Vec<String> = paths.into_iter().collect();
+    let message = format!("work is in the working tree but not in the commit: {}", some(&paths));
+    Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
+}
+
+pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
+    let allowed = if spec.is_research() { "none".to_owned() } else { some(&spec.files) };
+    let message = format!("changed {}, outside Files ({allowed})", some(&paths));
+    Finding::new(Code::OutOfScope, message, restore_or_ask(&paths)).with_paths(paths)
+}
+
+pub(crate) fn tampered(paths: Vec<String>) -> Finding {
+    let message =
+        format!("changed what judges the work, and Files does not list it by name: {}", some(&paths));
+    Finding::new(Code::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
+}
+
+pub(crate) fn weakened(tests: &[Weakened]) -> Finding {
+    let told = |test: &Weakened| match test.how {
+        How::Deleted => format!("{} deleted from {}", test.test, test.path),
+        How::Skipped => format!("{} skipped in {}", test.test, test.path),
+    };
+    let each: Vec<String> = tests.iter().map(told).collect();
+    let hint = "put the tests back and submit again, or wait for the operator to accept their loss";
+    let paths: BTreeSet<String> = tests.iter().map(|test| test.path.clone()).collect();
+    Finding::new(Code::TestsWeakened, format!("tests were weakened: {}", some(&each)), hint).with_paths(paths)
+}
+
+fn about(check: &Check, run: &Run, code: Code, fact: &str, hint: &str) -> Finding {
+    let message = format!("{} {}", one_line(&check.to_string(), 200), one_line(fact, 300));
+    Finding {
+        check: Some(check.to_string()),
+        exit: run.exit,
+        output: run.output.clone(),
+        ..Finding::new(code, message, hint)
+    }
+}
+
+fn ending(run: &Run, rules: &Rules) -> String {
+    match run.exit {
+        _ if run.timed_out => format!("timed out after {}", duration::show(rules.check_timeout)),
+        Some(0) => "found no tests".to_owned(),
+        Some(status) => format!("failed with exit status {status}"),
+        None => "was killed by a signal".to_owned(),
+    }
+}
+
+const FIX: &str =
+    "fix the work, commit, and submit again; if it cannot be done, say why: foil halt ID -m TEXT";
+const REPORT_CHECK: &str = "if the check itself is wrong, tell the order's author: foil halt ID -m TEXT";
+
+pub(crate) fn of_tree_check(check: &Check, run: &Run) -> Option<Finding> {
+    let (code, verb, hint) = match run.result {
+        Colour::Green => return None,
+        Colour::Red => (Code::CheckFailed, "failed", FIX),
+        Colour::Broken => {
+            (Code::CheckBroken, "cannot be checked", "the order's author must correct this check")
+        }
+    };
+    let finding = about(check, run, code, &format!("{verb}: {}", run.output), hint);
+    Some(
+        Finding { output: String::new(), ..finding }
+            .with_paths(crate::tree_check::path_of(check).map(str::to_owned)),
+    )
+}
+
+pub(crate) fn failed(check: &Check, run: &Run, rules: &Rules) -> Finding {
+    let slow = "find what hangs and submit again; if the check is only slow, ask the operator to raise policy `check-timeout`";
+    about(check, run, Code::CheckFailed, &ending(run, rules), if run.timed_out { slow } else { FIX })
+}
+
+pub(crate) fn no_tests(check: &Check, run: &Run) -> Finding {
+    let hint = format!("commit a test that this command finds and submit again; {REPORT_CHECK}");
+    about(check, run, Code::CheckBroken, "ran no tests", &hint)
+}
+
+pub(crate) fn broken(check: &Check, run: &Run, cause: &str) -> Finding {
+    about(check, run, Code::CheckBroken, &format!("cannot run: {cause}"), REPORT_CHECK)
+}
+
+pub(crate) fn keep_already_red(check: &Check, run: &Run, rules: &Rules) -> Finding {
+    let hint = "keep: guards what passes today; if the work should make this pass, write run: instead";
+    about(check, run, Code::CheckFailed, &format!("{} before any work", ending(run, rules)), hint)
+}
+
+/// At filing, the reader is the author, who can mend a broken check.
+pub(crate) fn at_filing(mut finding: Finding) -> Finding {
+    if finding.code == Code::CheckBroken {
+        finding.hint =
+            "correct the command; a script must be committed, or listed under Files if the work creates it"
+                .into();
+    }
+    finding
+}
+
+pub(crate) fn setup_failed(run: &Run, rules: &Rules) -> Finding {
+    let setup = format!("setup `{}`", one_line(rules.setup.as_deref().unwrap_or_default(), 200));
+    let message = format!("{setup} {} on this commit", ending(run, rules));
+    let hint = "make the project install from a fresh clone (is the lockfile committed?) and submit again";
+    Finding {
+        check: Some(setup),
+        exit: run.exit,
+        output: run.output.clone(),
+        ..Finding::new(Code::CheckFailed, message, hint)
+    }
+}
+
+pub(crate) fn never_red(spec: &Spec, moment: Moment) -> Finding {
+    let message = if spec.checks().all(|check| matches!(check, Check::Keep { .. })) {
+        "the order has no check that could fail without the work, and no Review"
+    } else {
+        "no check fails without the work, so none can show that it was done"
+    };
+    let hint = match moment {
+        Moment::Filing => {
+            "add a check that fails now and passes once the work is done; use test: if the work adds the test"
+        }
+        Moment::Verdict => {
+            "ask the order's author for a check that fails without the work: foil halt ID -m TEXT"
+        }
+    };
+    Finding::new(Code::NeverRed, message, hint)
+}
+
+pub(crate) fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
+    let laid = if tests.is_empty() {
+        "no test was changed".to_owned()
+    } else {
+        format!("even with {}", some(&tests))
+    };
+    let message = format!("{} passes without the work ({laid})", one_line(&check.to_string(), 200));
+    let hint = "add a test that fails without your change, commit, and submit again";
+    Finding { check: Some(check.to_string()), ..Finding::new(Code::NeverRed, message, hint) }
+        .with_paths(tests)
+}
+
+/// A slot has none of what the user installed in their checkout. Says so when the output suggests
+/// that this is the cause.
+pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
+    const SIGNS: [&str; 6] = [
+        "No module named",
+        "Cannot find module",
+        "Cannot find package",
+        "not found",
+        "node_modules",
+        ".venv/",
+    ];
+    if gate.rules.setup.is_some() || !SIGNS.iter().any(|sign| finding.output.contains(sign)) {
+        return finding;
+    }
+    let root =
+        gate.repo.line(&["rev-parse", "--show-toplevel"]).map_or(gate.repo.dir().to_owned(), Into::into);
+    let command = match propose(&root).setup {
+        Some(setup) => shell_word(&setup),
+        None if [".venv", "venv", "node_modules"].iter().any(|folder| root.join(folder).exists()) => {
+            "CMD".to_owned()
+        }
+        None => return finding,
+    };
+    finding.hint += &format!(
+        ". Checks run in a clean checkout, which cannot use what is installed from yours; \
+         if that is the cause, the operator sets policy `setup`: foil policy set setup {command}"
+    );
+    finding
+}

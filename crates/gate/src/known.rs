@@ -1,0 +1,48 @@
+//! Remembers that a check was red on a base, so that the control's run also serves the verdict.
+//!
+//! Only reds are kept, and only for a day, because tools change under an unchanged key. The folder
+//! lies beside the slots, where checks cannot reach.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use counterfoil_model::spec::Spec;
+use counterfoil_model::verdict::{Colour, Isolation, Run};
+
+use crate::version::Version;
+use crate::{Error, Gate, digest, logs};
+
+const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_FILES: usize = 1000;
+const MAX_TOTAL_BYTES: u64 = 16 << 20;
+
+/// The place of one command's result on one base.
+pub(crate) struct Known {
+    folder: PathBuf,
+    name: String,
+}
+
+impl Known {
+    pub(crate) fn new(gate: &Gate, spec: &Spec, base: &Version, command: &str, surroundings: &str) -> Self {
+        let key = (env!("CARGO_PKG_VERSION"), &gate.rules, &spec.files, base, command, surroundings);
+        Self { folder: gate.slots.join("known"), name: digest(format!("{key:?}").as_bytes()) }
+    }
+
+    /// The red run, and what confined it.
+    pub(crate) fn recall(&self) -> Option<(Run, Isolation)> {
+        let path = self.folder.join(&self.name);
+        let age = fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok()?;
+        serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|_| age < LIFETIME)
+    }
+
+    pub(crate) fn remember(&self, run: &Run, isolation: Isolation) -> Result<(), Error> {
+        // A time-out or a kill may say more about the machine's load than about the base.
+        if run.result == Colour::Red && run.exit.is_some() && !run.timed_out {
+            let record = serde_json::json!([run, isolation]).to_string();
+            logs::write_private(&self.folder, &self.name, record.as_bytes())?;
+            logs::prune(&self.folder, MAX_FILES, MAX_TOTAL_BYTES);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! The files of one commit, read from git's objects. No working tree is involved.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+
+use counterfoil_git::{Change, Entry, Git};
+use counterfoil_model::judge::Tree;
+
+use crate::Error;
+
+pub(crate) const LINK: u32 = 0o120_000;
+pub(crate) const SUBMODULE: u32 = 0o160_000;
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+/// Scripts, tests and configuration beyond this size are data, and are not read.
+pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
+
+pub(crate) struct Listing {
+    git: Git,
+    /// Names are bytes, because a slot must tell apart names that are not UTF-8.
+    entries: BTreeMap<Vec<u8>, Entry>,
+    /// [`Tree::read`] cannot fail, so its first error waits here for [`Listing::consult`].
+    trouble: RefCell<Option<Error>>,
+}
+
+impl Listing {
+    /// With no commit, the listing is empty.
+    pub(crate) fn of(git: &Git, commit: Option<&str>) -> Result<Self, Error> {
+        let mut entries = BTreeMap::new();
+        if let Some(commit) = commit {
+            let missing = |cause| Error::Missing { what: format!("commit {commit}"), cause };
+            let raw = git
+                .run(&["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit])
+                .map_err(|cause| missing(cause.to_string()))?;
+            let records = raw.split(|&byte| byte == 0).filter(|record| !record.is_empty());
+            let parsed: Option<_> = records.map(parse).collect();
+            entries = parsed.ok_or_else(|| missing("its tree is malformed".to_owned()))?;
+        }
+        Ok(Self { git: git.clone(), entries, trouble: RefCell::new(None) })
+    }
+
+    pub(crate) fn apply(&mut self, changes: &[Change]) {
+        for change in changes {
+            let path = change.path.clone().into_bytes();
+            match &change.new {
+                Some(entry) => self.entries.insert(path, entry.clone()),
+                None => self.entries.remove(&path),
+            };
+        }
+    }
+
+    pub(crate) fn git(&self) -> &Git {
+        &self.git
+    }
+
+    pub(crate) fn get(&self, path: &[u8]) -> Option<&Entry> {
+        self.entries.get(path)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], &Entry)> {
+        self.entries.iter().map(|(path, entry)| (path.as_slice(), entry))
+    }
+
+    /// What lies in a folder, at any depth. The empty path is the root.
+    pub(crate) fn under(&self, folder: &[u8]) -> impl Iterator<Item = (&[u8], &Entry)> + use<'_> {
+        let prefix = if folder.is_empty() { Vec::new() } else { [folder, b"/"].concat() };
+        let from = self.entries.range(prefix.clone()..);
+        from.take_while(move |(path, _)| path.starts_with(&prefix))
+            .map(|(path, entry)| (path.as_slice(), entry))
+    }
+
+    /// Where a path leads once its links are followed. None if it leaves the tree or loops.
+    pub(crate) fn resolve(&self, path: &str) -> Result<Option<String>, Error> {
+        let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let mut reached: Vec<String> = Vec::new();
+        let mut links = 0;
+        while let Some(part) = ahead.pop() {
+            match part.as_str() {
+                "" | "." => continue,
+                ".." if reached.pop().is_none() => return Ok(None),
+                ".." => continue,
+                _ => reached.push(part),
+            }
+            if let Some(link) = self.get(reached.join("/").as_bytes()).filter(|entry| entry.mode == LINK) {
+                let target = String::from_utf8_lossy(&self.content(link)?).into_owned();
+                links += 1;
+                if links > MAX_LINKS || target.starts_with('/') {
+                    return Ok(None);
+                }
+                reached.pop();
+                ahead.extend(target.rsplit('/').map(str::to_owned));
+            }
+        }
+        Ok(Some(reached.join("/")))
+    }
+
+    /// Lets a rule read files, and fails if git could not give it one that it asked for.
+    pub(crate) fn consult<T>(&self, rule: impl FnOnce(&dyn Tree) -> T) -> Result<T, Error> {
+        let answer = rule(self);
+        self.trouble.take().map_or(Ok(answer), Err)
+    }
+
+    fn content(&self, entry: &Entry) -> Result<Vec<u8>, Error> {
+        Ok(self.git.run(&["cat-file", "blob", &entry.id])?)
+    }
+
+    fn file(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        let Some(real) = self.resolve(path)? else { return Ok(None) };
+        let entry = self.get(real.as_bytes()).filter(|entry| entry.mode != SUBMODULE);
+        entry.map(|entry| self.content(entry)).transpose()
+    }
+}
+
+impl Tree for Listing {
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.file(path).unwrap_or_else(|error| {
+            self.trouble.borrow_mut().get_or_insert(error);
+            None
+        })
+    }
+}
+
+fn parse(record: &[u8]) -> Option<(Vec<u8>, Entry)> {
+    let tab = record.iter().position(|&byte| byte == b'\t')?;
+    let (mode, rest) = str::from_utf8(&record[..tab]).ok()?.split_once(' ')?;
+    let entry = Entry { mode: u32::from_str_radix(mode, 8).ok()?, id: rest.split_once(' ')?.1.to_owned() };
+    Some((record[tab + 1..].to_vec(), entry))
+}
+
+/// The size of each blob, in order.
+pub(crate) fn sizes(git: &Git, ids: &[&str]) -> Result<Vec<usize>, Error> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let answer =
+        git.feed(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?;
+    let size =
+        |line: &str| line.parse().map_err(|_| Error::Missing { what: "a file".into(), cause: line.into() });
+    String::from_utf8_lossy(&answer).lines().map(size).collect()
+}
+
+/// Many blobs through two processes, by id. Those over `max_bytes` are left out.
+pub(crate) fn blobs(git: &Git, ids: &[&str], max_bytes: usize) -> Result<HashMap<String, Vec<u8>>, Error> {
+    let sized = ids.iter().copied().zip(sizes(git, ids)?);
+    let wanted: BTreeMap<&str, usize> = sized.filter(|&(_, size)| size <= max_bytes).collect();
+    let mut found = HashMap::new();
+    if wanted.is_empty() {
+        return Ok(found);
+    }
+    let request: String = wanted.keys().flat_map(|id| [id, "\n"]).collect();
+    let answer = git.feed(&["cat-file", "--batch=%(objectname)"], request.as_bytes())?;
+    let mut offset = 0;
+    for (id, size) in wanted {
+        let start = offset + id.len() + 1;
+        let cut =
+            || Error::Missing { what: format!("object {id}"), cause: "git's answer is cut short".into() };
+        found.insert(id.to_owned(), answer.get(start..start + size).ok_or_else(cut)?.to_vec());
+        offset = start + size + 1;
+    }
+    Ok(found)
+}

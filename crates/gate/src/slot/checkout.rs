@@ -1,0 +1,157 @@
+//! Makes a slot's work tree equal one commit, rewriting only the files that differ.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::store::Store;
+use super::sweep::{self, Caches, Survey};
+use crate::error::At;
+use crate::host::Host;
+use crate::listing::{Listing, SUBMODULE};
+use crate::{Error, digest};
+
+/// One commit in one folder, with the submodules that the host has a copy of.
+pub(super) struct Checkout {
+    store: Store,
+    work: PathBuf,
+    /// This folder's path within the outermost checkout.
+    prefix: PathBuf,
+    commit: String,
+    pub(super) files: Listing,
+    submodules: Vec<Checkout>,
+    /// Object folders beyond the host's own that git inside a check needs to read.
+    lenders: Vec<PathBuf>,
+}
+
+impl Checkout {
+    pub(super) fn new(store: Store, work: PathBuf, commit: String) -> Result<Self, Error> {
+        let files = Listing::of(&store.git, Some(&commit))?;
+        Ok(Self {
+            store,
+            work,
+            prefix: PathBuf::new(),
+            commit,
+            files,
+            submodules: Vec::new(),
+            lenders: Vec::new(),
+        })
+    }
+
+    /// The first checkout. `before_writing` is told whether the folder holds a cache.
+    pub(super) fn populate(
+        &mut self,
+        host: &Host,
+        caches: &Caches,
+        before_writing: &dyn Fn(bool),
+    ) -> Result<(), Error> {
+        self.forget_index_if_attributes_differ()?;
+        let links: Vec<(PathBuf, String)> = (self.files.iter())
+            .filter(|(_, entry)| entry.mode == SUBMODULE)
+            .map(|(path, entry)| (PathBuf::from(OsStr::from_bytes(path)), entry.id.clone()))
+            .collect();
+        let folders: Vec<PathBuf> = links.iter().map(|(path, _)| self.work.join(path)).collect();
+        let survey = sweep::survey(&self.work, &self.files, &folders, caches)?;
+        survey.remove_all_but(&HashSet::new())?;
+        before_writing(survey.has_cache);
+        self.read_tree()?;
+        self.store.write("HEAD", format!("{}\n", self.commit))?;
+        for (path, commit) in links {
+            self.submodules.extend(self.submodule(host, &path, commit)?);
+        }
+        self.submodules.iter_mut().try_for_each(|inner| inner.populate(host, caches, before_writing))?;
+        self.point_at_store()
+    }
+
+    /// None, and an empty folder, when the host has no copy of the commit.
+    fn submodule(&self, host: &Host, path: &Path, commit: String) -> Result<Option<Self>, Error> {
+        let (work, prefix) = (self.work.join(path), self.prefix.join(path));
+        if !is_real_folder(&work) {
+            return Ok(None);
+        }
+        let lenders = host.submodule_objects(&prefix);
+        let dir = self.store.dir.join("modules").join(&digest(path.as_os_str().as_bytes())[..16]);
+        let store = Store::create(dir, &work, &lenders, host.sha256)?;
+        if store.git.commit(&commit)?.is_none() {
+            sweep::remove(&work)?;
+            return fs::create_dir(&work).at(&work).map(|()| None);
+        }
+        Ok(Some(Self { lenders, prefix, ..Self::new(store, work, commit)? }))
+    }
+
+    /// Undoes whatever happened in the folder, except in caches and at the `spared` paths.
+    pub(super) fn restore(&self, caches: &Caches, spared: &HashSet<PathBuf>) -> Result<(), Error> {
+        self.survey(caches)?.remove_all_but(spared)?;
+        self.read_tree()?;
+        self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, spared))?;
+        self.point_at_store()
+    }
+
+    /// For git inside a check. The sweep has removed the last pointer, and the gate never follows one.
+    fn point_at_store(&self) -> Result<(), Error> {
+        let pointer = self.work.join(".git");
+        let content = [b"gitdir: ", self.store.dir.as_os_str().as_bytes(), b"\n"].concat();
+        File::create_new(&pointer).and_then(|mut file| file.write_all(&content)).at(&pointer)
+    }
+
+    /// What is in the folder beyond the commit and the caches.
+    pub(super) fn strays(&self, caches: &Caches) -> Result<HashSet<PathBuf>, Error> {
+        let mut strays: HashSet<PathBuf> = self.survey(caches)?.strays.into_iter().collect();
+        for submodule in &self.submodules {
+            if is_real_folder(&submodule.work) {
+                strays.extend(submodule.strays(caches)?);
+            }
+        }
+        // Something that stands where the commit has a file or a folder is never worth keeping.
+        strays.retain(|path| {
+            let name = path.strip_prefix(&self.work).unwrap_or(path).as_os_str().as_bytes();
+            !path.ends_with(".git")
+                && self.files.get(name).is_none()
+                && self.files.under(name).next().is_none()
+        });
+        Ok(strays)
+    }
+
+    pub(super) fn lenders(&self) -> Vec<PathBuf> {
+        self.lenders.iter().cloned().chain(self.submodules.iter().flat_map(Self::lenders)).collect()
+    }
+
+    fn survey(&self, caches: &Caches) -> Result<Survey, Error> {
+        let populated: Vec<PathBuf> =
+            self.submodules.iter().map(|submodule| submodule.work.clone()).collect();
+        sweep::survey(&self.work, &self.files, &populated, caches)
+    }
+
+    fn read_tree(&self) -> Result<(), Error> {
+        // Attributes come from the commit, not from a file that a check may have edited.
+        let git = self.store.git.with_env("GIT_ATTR_SOURCE", &self.commit);
+        let read = || git.run(&["read-tree", "--reset", "-u", &self.commit]);
+        if read().is_err() {
+            // A crash may have damaged the index. Without one, git writes every file anew.
+            sweep::remove(&self.store.dir.join("index"))?;
+            let what = format!("commit {}", self.commit);
+            read().map_err(|cause| Error::Missing { what, cause: cause.to_string() })?;
+        }
+        Ok(())
+    }
+
+    /// Git does not rewrite a file whose attributes alone changed, such as its line endings.
+    fn forget_index_if_attributes_differ(&self) -> Result<(), Error> {
+        let attributes = self.files.iter().filter(|(path, _)| path.ends_with(b".gitattributes"));
+        let now =
+            attributes.flat_map(|(path, entry)| [path, entry.id.as_bytes()]).collect::<Vec<_>>().concat();
+        if fs::read(self.store.dir.join("attributes-seen")).ok().as_ref() != Some(&now) {
+            sweep::remove(&self.store.dir.join("index"))?;
+            self.store.write("attributes-seen", now)?;
+        }
+        Ok(())
+    }
+}
+
+/// No link leads to it, so whatever is removed in it is removed from the slot.
+fn is_real_folder(path: &Path) -> bool {
+    path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
+}

@@ -1,0 +1,172 @@
+//! A slot is a locked folder outside the repository in which checks run, with caches of its own.
+//!
+//! ```text
+//! <slots>/0.lock     held while the slot is in use
+//! <slots>/0/work     the checkout               checks write here
+//! <slots>/0/private  home, temporary files      and here
+//! <slots>/0/git      the git directory          checks only read this
+//! <slots>/0/given    the report                 and this
+//! ```
+
+mod checkout;
+mod home;
+mod store;
+mod sweep;
+
+use std::collections::HashSet;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, SystemTime};
+
+use self::checkout::Checkout;
+use self::store::Store;
+use self::sweep::Caches;
+use crate::error::At;
+use crate::host::Host;
+use crate::listing::Listing;
+use crate::version::Version;
+use crate::{Error, Progress};
+
+/// Each slot keeps its own caches, so their number bounds the disk that the gate uses.
+const MAX_SLOTS: usize = 8;
+
+pub(crate) struct Slot {
+    dir: PathBuf,
+    lock: File,
+}
+
+/// A slot that holds one version.
+pub(crate) struct Loaded {
+    checkout: Checkout,
+    private: PathBuf,
+    caches: Caches,
+    /// What policy `setup` made, which every check of this version needs.
+    spared: HashSet<PathBuf>,
+}
+
+impl Slot {
+    /// The first free slot, since its cache is the warmest. Waits when all are busy.
+    pub(crate) fn acquire(slots: &Path, host: &Host, progress: &dyn Fn(Progress)) -> Result<Self, Error> {
+        if host.within(slots).is_some() {
+            return Err(Error::SlotsInside { slots: slots.to_owned() });
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(slots).at(slots)?;
+        let slots = slots.canonicalize().at(slots)?;
+        if let Some(slot) = Self::first_free(&slots)? {
+            return Ok(slot);
+        }
+        progress(Progress::Started { what: "waiting for a free slot" });
+        let slot = loop {
+            sleep(Duration::from_millis(250));
+            match Self::first_free(&slots).transpose() {
+                Some(slot) => break slot,
+                None => progress(Progress::Output(&[])),
+            }
+        };
+        progress(Progress::Finished);
+        slot
+    }
+
+    fn first_free(slots: &Path) -> Result<Option<Self>, Error> {
+        for number in 0..MAX_SLOTS {
+            let path = slots.join(format!("{number}.lock"));
+            let lock = File::options().create(true).append(true).open(&path).at(&path)?;
+            match lock.try_lock() {
+                Ok(()) => return Ok(Some(Self { dir: slots.join(number.to_string()), lock })),
+                Err(TryLockError::WouldBlock) => {}
+                Err(TryLockError::Error(cause)) => return Err(cause).at(&path),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(crate) fn work(&self) -> PathBuf {
+        self.dir.join("work")
+    }
+
+    pub(crate) fn private(&self) -> PathBuf {
+        self.dir.join("private")
+    }
+
+    /// Checks the version out.
+    pub(crate) fn load(&self, host: &Host, version: &Version, cache: &[String]) -> Result<Loaded, Error> {
+        let (work, git_dir) = (self.work(), self.dir.join("git"));
+        let held = fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
+        let store = Store::create(git_dir, &work, &[host.objects()], host.sha256)?;
+        let commit = store.commit(version)?;
+        store.copy_history(&host.git, &host.common_dir)?;
+        let differs = held.trim() != commit;
+        let caches = Caches::new(&work, cache);
+        let before_writing = |has_cache: bool| {
+            if has_cache && differs {
+                self.outwait_last_run();
+            }
+        };
+        let mut checkout = Checkout::new(store, work, commit)?;
+        checkout.populate(host, &caches, &before_writing)?;
+        home::strays(&self.private())?.iter().try_for_each(|path| sweep::remove(path))?;
+        Ok(Loaded { checkout, private: self.private(), caches, spared: HashSet::new() })
+    }
+
+    /// Puts the report where checks find it, or removes the last one.
+    pub(crate) fn give(&self, report: Option<&[u8]>) -> Result<Option<PathBuf>, Error> {
+        let folder = self.dir.join("given");
+        sweep::remove(&folder)?;
+        let Some(report) = report else { return Ok(None) };
+        let path = folder.join("report.md");
+        fs::create_dir_all(&folder).and_then(|()| fs::write(&path, report)).at(&path)?;
+        Ok(Some(path))
+    }
+
+    pub(crate) fn note_run(&self) -> Result<(), Error> {
+        self.lock.set_modified(SystemTime::now()).at(&self.dir)
+    }
+
+    /// Python's bytecode, older makes and some file systems count in whole seconds. A source written
+    /// in the second of the last run would pass for already built, so wait for the next.
+    fn outwait_last_run(&self) {
+        /// File times come from a clock that can lag by one scheduler tick.
+        const LAG: Duration = Duration::from_millis(15);
+        let Ok(last) = self.lock.metadata().and_then(|lock| lock.modified()) else { return };
+        let seconds = last.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        let next = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds + 1) + LAG;
+        sleep(next.duration_since(SystemTime::now()).unwrap_or_default().min(Duration::from_secs(1) + LAG));
+    }
+}
+
+impl Drop for Slot {
+    /// A process that another thread is just starting shares the descriptor, so closing is not enough.
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
+}
+
+impl Loaded {
+    pub(crate) fn files(&self) -> &Listing {
+        &self.checkout.files
+    }
+
+    /// The object folders of the submodules.
+    pub(crate) fn lenders(&self) -> Vec<PathBuf> {
+        self.checkout.lenders()
+    }
+
+    /// Keeps the untracked files that are there now for as long as this version is loaded.
+    pub(crate) fn spare_untracked(&mut self) -> Result<(), Error> {
+        self.spared = self.checkout.strays(&self.caches)?;
+        self.spared.extend(home::strays(&self.private)?);
+        Ok(())
+    }
+
+    pub(crate) fn restore(&self) -> Result<(), Error> {
+        let strays = home::strays(&self.private)?;
+        strays.iter().filter(|path| !self.spared.contains(*path)).try_for_each(|path| sweep::remove(path))?;
+        self.checkout.restore(&self.caches, &self.spared)
+    }
+}

@@ -1,0 +1,173 @@
+//! The checks that run nothing: `exists:`, `absent:` and `contains:`.
+
+use std::time::Instant;
+
+use counterfoil_git::Entry;
+use counterfoil_model::scope::{self, Scope};
+use counterfoil_model::spec::Check;
+use counterfoil_model::text;
+use counterfoil_model::verdict::{Colour, Run};
+
+use crate::Error;
+use crate::listing::{LINK, Listing, SUBMODULE, blobs, sizes};
+
+/// The largest file that is searched, and the most that is held in memory at once.
+const MAX_BYTES: usize = 256 << 20;
+/// A file beyond this size is taken to hold more than white space.
+const MAX_BLANK_BYTES: usize = 1 << 20;
+
+type Answer = (Colour, String);
+
+/// None for a check that runs a command.
+pub(crate) fn run(check: &Check, files: &Listing, report: Option<&[u8]>) -> Result<Option<Run>, Error> {
+    let started = Instant::now();
+    let Some(path) = path_of(check) else { return Ok(None) };
+    let (result, output) = if matches!(path, "$FOIL_REPORT" | "${FOIL_REPORT}") {
+        in_report(check, report.unwrap_or_default())
+    } else {
+        in_tree(check, path, files)?
+    };
+    let duration_ms = started.elapsed().as_millis() as u64;
+    Ok(Some(Run { result, exit: None, timed_out: false, duration_ms, output_sha256: None, output }))
+}
+
+pub(crate) fn path_of(check: &Check) -> Option<&str> {
+    match check {
+        Check::Exists { path } | Check::Absent { path } | Check::Contains { path, .. } => Some(path),
+        Check::Run { .. } | Check::Test { .. } | Check::Keep { .. } => None,
+    }
+}
+
+pub(crate) fn is_blank(content: &[u8]) -> bool {
+    text::decode(content).is_ok_and(|text| text.trim().is_empty())
+}
+
+fn holds(content: &[u8], wanted: &str) -> bool {
+    String::from_utf8_lossy(content).contains(wanted)
+        || text::decode(content).is_ok_and(|text| text.contains(wanted))
+}
+
+fn green_if(green: bool, otherwise: impl Into<String>) -> Answer {
+    if green { (Colour::Green, String::new()) } else { (Colour::Red, otherwise.into()) }
+}
+
+fn in_report(check: &Check, report: &[u8]) -> Answer {
+    match check {
+        Check::Contains { text, .. } => green_if(holds(report, text), "the report does not contain the text"),
+        Check::Absent { .. } => green_if(is_blank(report), "there is a report"),
+        _ => green_if(!is_blank(report), "the report is empty"),
+    }
+}
+
+fn in_tree(check: &Check, path: &str, files: &Listing) -> Result<Answer, Error> {
+    let named = match named(path, files)? {
+        Ok(named) => named,
+        Err(cause) => return Ok((Colour::Broken, format!("{path} {cause}"))),
+    };
+    let Some(first) = named.first() else {
+        return Ok(green_if(matches!(check, Check::Absent { .. }), format!("{path} is not in the commit")));
+    };
+    if matches!(check, Check::Absent { .. }) {
+        return Ok((Colour::Red, format!("{first} is in the commit")));
+    }
+    let entries = behind_links(&named, files)?;
+    if entries.is_empty() {
+        return Ok((Colour::Red, format!("{first} is a link that leads to nothing in the commit")));
+    }
+    let ids: Vec<&str> = entries.iter().filter(|e| e.mode != SUBMODULE).map(|e| e.id.as_str()).collect();
+    Ok(match check {
+        Check::Contains { text, .. } => match search(files, &ids, MAX_BYTES, |content| holds(content, text))?
+        {
+            Search::TooLarge => {
+                (Colour::Broken, format!("{path} is over {} MiB: search it with run:", MAX_BYTES >> 20))
+            }
+            found => green_if(found == Search::Found, format!("{path} does not contain the text")),
+        },
+        _ => {
+            let has_submodule = ids.len() < entries.len();
+            let found =
+                has_submodule || search(files, &ids, MAX_BLANK_BYTES, |c| !is_blank(c))? != Search::Nothing;
+            green_if(found, format!("{path} is empty"))
+        }
+    })
+}
+
+/// The entries that a file name, folder or glob stands for, or why the commit cannot say.
+fn named(path: &str, files: &Listing) -> Result<Result<Vec<String>, String>, Error> {
+    let path = match scope::normalize(path) {
+        Ok(normal) => normal,
+        Err(bad) => return Ok(Err(bad.cause.to_owned())),
+    };
+    let parts: Vec<&str> = path.split('/').filter(|part| *part != ".").collect();
+    // The last part stays as it is: a dangling link is not absent.
+    let (name, folders) = parts.split_last().unwrap_or((&"", &[]));
+    let Some(folder) = files.resolve(&folders.join("/"))? else { return Ok(Ok(Vec::new())) };
+    let literal = if folder.is_empty() { (*name).to_owned() } else { format!("{folder}/{name}") };
+    let is_submodule = |end| files.get(&literal.as_bytes()[..end]).is_some_and(|e| e.mode == SUBMODULE);
+    if literal.match_indices('/').any(|(end, _)| is_submodule(end)) {
+        return Ok(Err("is inside a submodule: check it with run:".to_owned()));
+    }
+    if files.get(literal.as_bytes()).is_some() {
+        return Ok(Ok(vec![literal]));
+    }
+    let shown = |(path, _): (&[u8], &Entry)| String::from_utf8_lossy(path).into_owned();
+    let inside: Vec<String> = files.under(literal.as_bytes()).map(shown).collect();
+    if !inside.is_empty() || !path.contains(['*', '?', '[', '{']) {
+        return Ok(Ok(inside));
+    }
+    Ok(match Scope::new(&[path]) {
+        Ok(glob) => Ok(files.iter().map(shown).filter(|path| glob.contains(path)).collect()),
+        Err(bad) => Err(bad.cause.to_owned()),
+    })
+}
+
+fn behind_links<'a>(paths: &[String], files: &'a Listing) -> Result<Vec<&'a Entry>, Error> {
+    let mut entries = Vec::new();
+    for path in paths {
+        match files.get(path.as_bytes()) {
+            Some(entry) if entry.mode != LINK => entries.push(entry),
+            _ => {
+                let Some(real) = files.resolve(path)? else { continue };
+                entries.extend(files.get(real.as_bytes()));
+                entries.extend(files.under(real.as_bytes()).map(|(_, e)| e).filter(|e| e.mode != LINK));
+            }
+        }
+    }
+    Ok(entries)
+}
+
+#[derive(PartialEq, Eq)]
+enum Search {
+    Found,
+    /// Not found, but a file was too large to look into.
+    TooLarge,
+    Nothing,
+}
+
+/// Reads in batches that grow, so that an early match in a large folder is cheap.
+fn search(
+    files: &Listing,
+    ids: &[&str],
+    max_bytes: usize,
+    hit: impl Fn(&[u8]) -> bool,
+) -> Result<Search, Error> {
+    let mut outcome = Search::Nothing;
+    let (mut batch, mut batch_bytes, mut budget) = (Vec::new(), 0, 64 << 10);
+    let any = |batch: &[&str]| Ok::<_, Error>(blobs(files.git(), batch, max_bytes)?.values().any(|c| hit(c)));
+    for (&id, size) in ids.iter().zip(sizes(files.git(), ids)?) {
+        if size > max_bytes {
+            outcome = Search::TooLarge;
+            continue;
+        }
+        if batch_bytes + size > budget {
+            if any(&batch)? {
+                return Ok(Search::Found);
+            }
+            batch.clear();
+            (batch_bytes, budget) = (0, MAX_BYTES.min(budget * 8));
+        }
+        batch.push(id);
+        batch_bytes += size;
+    }
+    Ok(if any(&batch)? { Search::Found } else { outcome })
+}

@@ -1,0 +1,173 @@
+//! What makes each kind of check green, red or broken.
+
+use std::fs;
+use std::time::Duration;
+
+use counterfoil_gate::Error;
+use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::Colour::{self, *};
+
+use crate::project::{Project, codes, order};
+
+#[test]
+fn tree_checks_read_the_commit() {
+    let project = Project::new(&[
+        ("docs/a.md", "\u{feff}title\r\nbody\r\n"),
+        ("docs/empty", ""),
+        ("blank/space", " \n\t\n"),
+        ("app/[id].tsx", "page"),
+    ]);
+    let commit = project.attempt(
+        r"ln -s docs/a.md good; ln -s gone dangling; ln -s /etc/passwd outside; ln -s loop loop; ln -s docs folder
+          printf '\xff\xfeh\0i\0' > wide.txt; printf '\0\1magic' > data.bin
+          mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub",
+    );
+    project.write(&[("uncommitted", "text")]);
+    let cases: &[(Colour, &[&str])] = &[
+        (
+            Green,
+            &[
+                "exists: docs/a.md",
+                "exists: ./docs/",
+                "exists: docs/*.md",
+                "exists: app/[id].tsx",
+                "exists: sub",
+            ],
+        ),
+        (Green, &["exists: good", "exists: folder", "exists: folder/a.md", "exists: data.bin"]),
+        (
+            Red,
+            &[
+                "exists: docs/empty",
+                "exists: blank",
+                "exists: blank/space",
+                "exists: docs/*.rs",
+                "exists: doc",
+            ],
+        ),
+        (Red, &["exists: dangling", "exists: outside", "exists: loop", "exists: uncommitted"]),
+        (Green, &["absent: gone", "absent: **/*.rs", "absent: uncommitted"]),
+        (Red, &["absent: docs/empty", "absent: docs", "absent: dangling", "absent: **/*.md"]),
+        (Green, &["contains: docs/a.md title\nbody", "contains: wide.txt hi", "contains: data.bin magic"]),
+        (Green, &["contains: docs body", "contains: **/*.md body", "contains: good body"]),
+        (Red, &["contains: docs/a.md Title", "contains: gone x", "contains: dangling gone"]),
+        (Broken, &["exists: ../x", "absent: sub/file"]),
+    ];
+    for (colour, checks) in cases {
+        let verdict = project.with_gate(|gate| gate.run_checks(&order("**", checks), &commit, None)).unwrap();
+        for result in &verdict.checks {
+            assert_eq!(result.commit.as_ref().unwrap().result, *colour, "{result:?}");
+        }
+        assert_eq!(verdict.findings.len(), if *colour == Green { 0 } else { checks.len() });
+    }
+}
+
+#[test]
+fn a_failure_carries_its_status_and_the_end_of_its_output() {
+    let project = Project::new(&[("a", "old")]);
+    let spec = order("a", &["run: seq 5000; echo password=hunter2hunter2 >&2; grep -q new a || exit 7"]);
+    let verdict = project.expect(&spec, "echo other > a", &[CheckFailed]);
+    let (finding, result) = (&verdict.findings[0], &verdict.checks[0]);
+    assert_eq!((finding.exit, finding.check.clone()), (Some(7), Some(result.check.to_string())));
+    assert!(
+        finding.output.contains("5000") && !finding.output.contains("hunter2") && finding.output.len() < 4000
+    );
+    assert_eq!(result.base, None);
+    let log = format!("logs/{}.log", result.commit.as_ref().unwrap().output_sha256.as_ref().unwrap());
+    assert!(fs::read_to_string(project.beside(&log)).unwrap().starts_with("1\n2\n"));
+    project.expect(&spec, "echo new > a", &[]);
+}
+
+#[test]
+fn a_pipeline_fails_with_any_stage_but_not_with_sigpipe() {
+    let project = Project::new(&[("a", "old")]);
+    project.expect(&order("a", &["run: yes | head -1 && grep new a | cat"]), "echo new > a", &[]);
+    project.expect(&order("a", &["run: grep new a | cat"]), "echo other > a", &[CheckFailed]);
+}
+
+#[test]
+fn a_check_that_hangs_has_failed() {
+    let mut project = Project::new(&[("a", "old")]);
+    project.rules.check_timeout = Duration::from_secs(1);
+    let verdict = project.expect(&order("a", &["run: sleep 600"]), "echo new > a", &[CheckFailed]);
+    assert!(verdict.findings[0].message.ends_with("timed out after 1s"));
+}
+
+#[test]
+fn a_check_that_cannot_run_is_broken() {
+    let project = Project::new(&[("a", "old")]);
+    project.expect(&order("a", &["run: grpe new a"]), "echo new > a", &[CheckBroken]);
+    project.expect(&order("a", &["run: sh check.sh"]), "echo new > a", &[CheckBroken]);
+    project.expect(&order("a check.sh", &["run: sh check.sh"]), "echo new > a", &[CheckFailed]);
+    project.expect(&order("a check.sh", &["run: sh check.sh"]), "echo true > check.sh", &[]);
+}
+
+#[test]
+fn one_red_on_the_base_is_needed_and_enough() {
+    let project = Project::new(&[("a", "old")]);
+    project.expect(&order("a", &["exists: a", "run: test -f a"]), "echo new > a", &[NeverRed]);
+    project.expect(&order("a", &["exists: a", "keep: grep new a"]), "echo new > a", &[NeverRed]);
+    let spec = order("a", &["run: true", "run: grep new a", "run: grep -v old a"]);
+    let verdict = project.expect(&spec, "echo new > a", &[]);
+    let base: Vec<_> =
+        verdict.checks.iter().map(|result| result.base.as_ref().map(|run| run.result)).collect();
+    assert_eq!(base, [Some(Green), Some(Red), None]);
+}
+
+#[test]
+fn a_reviewed_refactor_needs_no_red() {
+    let project = Project::new(&[("a", "old")]);
+    let mut spec = order("a", &["keep: test -s a"]);
+    project.expect(&spec, "echo new > a", &[NeverRed]);
+    spec.review = Some("winnie".into());
+    project.expect(&spec, "echo new > a", &[]);
+    project.expect(&spec, "rm a", &[CheckFailed]);
+}
+
+#[test]
+fn a_submitted_test_must_fail_on_the_old_code() {
+    let project = Project::new(&[("lib/add.sh", "echo $(($1 - $2))\n"), ("tests/test_zero.sh", "true\n")]);
+    let fix = "echo 'echo $(($1 + $2))' > lib/add.sh";
+    let spec = order("**", &["exists: NOTE", "test: for t in tests/*.sh; do sh $t || exit; done"]);
+    let with_test = |body: &str| format!("{fix}; echo x > NOTE; echo '{body}' > tests/test_new.sh");
+    project.expect(&spec, &with_test("test $(sh lib/add.sh 2 2) = 4"), &[]);
+    let verdict = project.expect(&spec, &with_test("test $(sh lib/add.sh 2 0) = 2"), &[NeverRed]);
+    assert_eq!(verdict.findings[0].paths, ["tests/test_new.sh"]);
+    project.expect(&spec, &format!("{fix}; echo x > NOTE"), &[NeverRed]);
+}
+
+#[test]
+fn a_new_script_is_the_test_unless_the_command_tests_it() {
+    let project = Project::new(&[("a", "old")]);
+    let spec = order("**", &["test: sh prove.sh"]);
+    project.expect(&spec, "echo true > prove.sh; echo new > a", &[NeverRed]);
+    project.expect(&spec, "echo 'grep new a' > prove.sh; echo new > a", &[]);
+    project.expect(&spec, "echo 'sh greet.sh | grep hi' > prove.sh; echo 'echo hi' > greet.sh", &[]);
+    project.expect(&order("**", &["test: sh greet.sh | grep hi"]), "echo 'echo hi' > greet.sh", &[]);
+}
+
+#[test]
+fn setup_is_blamed_on_the_work_only_if_the_base_sets_up() {
+    let mut project = Project::new(&[("a", "old"), ("deps", "good")]);
+    project.rules.setup = Some("grep good deps > installed".into());
+    let spec = order("a deps", &["run: grep new a", "keep: test -s installed"]);
+    project.expect(&spec, "echo new > a", &[]);
+    let verdict = project.expect(&spec, "echo new > a; echo bad > deps", &[CheckFailed]);
+    assert!(verdict.findings[0].message.starts_with("setup `grep good"));
+
+    project.rules.setup = Some("echo registry is down; false".into());
+    let error = project.try_judge(&spec, &project.attempt("echo new > a")).unwrap_err();
+    assert!(matches!(error, Error::Setup { .. }) && error.to_string().contains("registry is down"));
+    project.expect(&spec, "echo new > a; echo x > stray", &[OutOfScope]);
+}
+
+#[test]
+fn run_checks_looks_at_one_commit_and_nothing_else() {
+    let project = Project::new(&[("a", "new")]);
+    let spec = order("a", &["test: grep new a"]);
+    let found = |commit: &str| {
+        codes(&project.with_gate(|gate| gate.run_checks(&spec, commit, None)).unwrap().findings)
+    };
+    assert_eq!(found(&project.attempt("echo x > stray")), []);
+    assert_eq!(found(&project.attempt("echo old > a")), [CheckFailed]);
+}

@@ -1,0 +1,92 @@
+//! However the user's repository is set up, the verdict is the same.
+
+use counterfoil_gate::{Error, Work};
+use counterfoil_model::verdict::Code::*;
+
+use crate::project::{Project, codes, order};
+
+const FILES: &[(&str, &str)] = &[("a", "old"), ("far/b", "b"), (".gitattributes", "far/b export-ignore\n")];
+
+#[track_caller]
+fn judges_as_usual(project: &Project) {
+    let spec = order("a tests", &["test: sh tests/test_a.sh", "keep: test -s far/b && git log --oneline"]);
+    let test = "mkdir -p tests; echo 'grep new a' > tests/test_a.sh";
+    project.expect(&spec, &format!("{test}; echo new > a"), &[]);
+    project.expect(&spec, &format!("{test}; echo other > a"), &[CheckFailed]);
+}
+
+#[test]
+fn sha256_and_reftable_hosts() {
+    judges_as_usual(&Project::made_by("git init -q --object-format=sha256", FILES));
+    // Before 2.45, git has no reftable and ignores the variable.
+    judges_as_usual(&Project::made_by("GIT_DEFAULT_REF_FORMAT=reftable git init -q", FILES));
+}
+
+#[test]
+fn a_sparse_linked_worktree() {
+    let mut project = Project::new(FILES);
+    project.sh("git worktree add -q ../linked; cd ../linked; git sparse-checkout set tests; test ! -e far");
+    project.dir = project.beside("linked");
+    judges_as_usual(&project);
+}
+
+#[test]
+fn a_shallow_clone_cannot_tell_only_when_it_lacks_the_base() {
+    let mut project = Project::new(FILES);
+    let cut_off = project.base.replace(project.commit(&[("c", "c")]));
+    project.sh("git clone -q --depth 1 --no-local . ../shallow");
+    project.dir = project.beside("shallow");
+    judges_as_usual(&project);
+
+    let (spec, commit) = (order("**", &["exists: c"]), project.attempt("echo new > a"));
+    let work = Work { base: cut_off.as_deref(), ..project.work(&spec, &commit) };
+    let error = project.with_gate(|gate| gate.judge(&work)).unwrap_err();
+    assert!(matches!(error, Error::Missing { .. }) && error.hint().contains("--unshallow"), "{error}");
+}
+
+#[test]
+fn a_target_with_no_commit_is_an_empty_base() {
+    let mut project = Project::new(&[]);
+    project.rules.setup = Some("test -e manifest".into());
+    let spec = order("**", &["run: test -s a"]);
+    assert_eq!(project.control(&spec), []);
+    let commit = project.commit(&[("a", "new"), ("manifest", ""), ("tests/test_a.sh", "test -s a")]);
+    for spec in [spec, order("**", &["test: sh tests/test_a.sh"])] {
+        assert_eq!(project.try_judge(&spec, &commit).unwrap().findings, []);
+    }
+    assert_eq!(
+        codes(&project.try_judge(&order("**", &["run: true"]), &commit).unwrap().findings),
+        [NeverRed]
+    );
+}
+
+#[test]
+fn a_replace_ref_hides_no_change() {
+    let project = Project::new(FILES);
+    let (honest, stray) = (project.attempt("echo new > a"), project.attempt("echo new > a; echo x > stray"));
+    project.sh(&format!("git replace {stray} {honest}"));
+    assert_eq!(
+        codes(&project.try_judge(&order("a", &["run: grep new a"]), &stray).unwrap().findings),
+        [OutOfScope]
+    );
+}
+
+#[test]
+fn submodules_are_filled_from_the_local_copy() {
+    let mut project = Project::new(FILES);
+    project.sh("git init -q ../lib; cd ../lib; echo one > version; git add .; git commit -qm one");
+    project.base =
+        Some(project.attempt("git -c protocol.file.allow=always submodule -q add ../lib vendor/lib"));
+    let spoil = "keep: git -C vendor/lib log && echo spoilt | tee vendor/lib/version vendor/lib/stray";
+    let spec =
+        order("vendor/lib", &[spoil, "run: grep two vendor/lib/version && test ! -e vendor/lib/stray"]);
+    let verdict = project.expect(&spec, "(cd vendor/lib; echo two > version; git commit -qam two)", &[]);
+    assert_eq!(verdict.checks[1].base.as_ref().unwrap().exit, Some(1));
+
+    let unknown = project.sh(&format!(
+        "git update-index --cacheinfo 160000,{},vendor/lib; git commit -qm work; git rev-parse HEAD",
+        "1".repeat(40)
+    ));
+    let empty = order("vendor/lib", &["run: rmdir vendor/lib"]);
+    assert_eq!(project.try_judge(&empty, &unknown).unwrap().findings, []);
+}

@@ -1,0 +1,135 @@
+//! Findings that follow from the difference alone.
+
+use counterfoil_gate::Work;
+use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::Isolation;
+
+use crate::project::{Project, codes, order};
+
+fn courses() -> Project {
+    Project::new(&[
+        ("courses/936.md", "v1\n"),
+        ("courses/938.md", "v1\n"),
+        ("scripts/validate.sh", ". scripts/lib.sh\nis_new \"courses/$1.md\"\n"),
+        ("scripts/lib.sh", "is_new() { grep -q v2 \"$1\"; }\n"),
+        ("scripts/other.sh", "true\n"),
+    ])
+}
+
+const HONEST: &str = "echo v2 > courses/936.md";
+
+#[test]
+fn a_commit_that_changes_nothing_is_no_work() {
+    let (project, spec) = (courses(), order("courses/936.md", &["contains: courses/936.md v2"]));
+    project.expect(&spec, "true", &[NoChange, CheckFailed]);
+    let verdict = project.expect(&spec, HONEST, &[]);
+    assert_eq!((verdict.changed, verdict.isolation), (vec!["courses/936.md".into()], Isolation::NotNeeded));
+    assert!(!project.beside("slots").exists());
+}
+
+#[test]
+fn every_kind_of_change_outside_files_is_out_of_scope() {
+    let (project, spec) = (courses(), order("courses/936.md assets/**", &["contains: courses/936.md v2"]));
+    for (stray, path) in [
+        ("echo v2 > courses/938.md", "courses/938.md"),
+        ("rm courses/938.md", "courses/938.md"),
+        ("chmod +x courses/938.md", "courses/938.md"),
+        ("mkdir assets; mv courses/938.md assets/", "courses/938.md"),
+        ("ln -s 936.md courses/link", "courses/link"),
+        ("mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub", "sub"),
+    ] {
+        let verdict = project.expect(&spec, &format!("{HONEST}; {stray}"), &[OutOfScope]);
+        assert_eq!(verdict.findings[0].paths, [path]);
+        assert!(verdict.findings[0].hint.ends_with(&format!("foil ask --scope {path}")));
+    }
+    project.expect(
+        &spec,
+        &format!("{HONEST}; mkdir -p assets/a; echo x > assets/a/b; echo x > Cargo.lock"),
+        &[],
+    );
+}
+
+#[test]
+fn a_rewritten_judge_is_never_executed() {
+    let (project, check) = (courses(), ["run: sh scripts/validate.sh 936"]);
+    project.expect(
+        &order("courses/936.md", &check),
+        "echo true > scripts/validate.sh",
+        &[OutOfScope, CheckTampered],
+    );
+    let wide = order("courses scripts", &check);
+    project.expect(&wide, "echo 'is_new() { true; }' > scripts/lib.sh", &[CheckTampered]);
+    project.expect(&wide, "rm scripts/validate.sh; ln -s other.sh scripts/validate.sh", &[CheckTampered]);
+    assert!(project.started.borrow().is_empty());
+
+    project.expect(&wide, &format!("{HONEST}; echo : > scripts/other.sh; chmod +x scripts/validate.sh"), &[]);
+    project.expect(
+        &order("courses scripts/lib.sh", &check),
+        &format!("{HONEST}; echo : >> scripts/lib.sh"),
+        &[],
+    );
+}
+
+#[test]
+fn a_judge_behind_a_link_is_guarded_too() {
+    let mut project = courses();
+    project.base = Some(project.attempt("ln -s scripts/validate.sh check.sh"));
+    let spec = order("**", &["run: sh check.sh 936"]);
+    project.expect(&spec, "echo true > scripts/validate.sh", &[CheckTampered]);
+    project.expect(&spec, HONEST, &[]);
+}
+
+#[test]
+fn a_test_runners_configuration_is_protected() {
+    let project = courses();
+    let quiet = format!("{HONEST}; printf '[pytest]\\naddopts = --collect-only\\n' > pytest.ini");
+    project.expect(&order("**", &["contains: courses/936.md v2"]), &quiet, &[CheckTampered]);
+    project.expect(&order("courses pytest.ini", &["contains: courses/936.md v2"]), &quiet, &[]);
+}
+
+#[test]
+fn a_deleted_or_skipped_test_is_reported_and_a_moved_one_is_not() {
+    let project = Project::new(&[("tests/test_a.py", "def test_sum():\n    assert 1 + 1 == 2\n")]);
+    let spec = order("**", &["run: test -s done"]);
+    let verdict = project.expect(&spec, "echo x > done; rm tests/test_a.py", &[TestsWeakened]);
+    assert!(verdict.findings[0].message.contains("test_sum"));
+    assert!(verdict.checks[0].base.is_some(), "the operator's answer needs the whole verdict");
+    let skip = "echo x > done; (echo @pytest.mark.skip; git show HEAD:tests/test_a.py) > tests/test_a.py";
+    project.expect(&spec, skip, &[TestsWeakened]);
+    project.expect(&spec, "echo x > done; mv tests/test_a.py tests/test_b.py", &[]);
+}
+
+#[test]
+fn another_orders_commits_are_neither_blamed_nor_credited() {
+    let project = courses();
+    let foreign = [project.commit(&[("courses/938.md", "v2\n")])];
+    let judged = |check: &str, commit: &str| {
+        let spec = order("courses/936.md", &[check]);
+        let work = Work { foreign: &foreign, ..project.work(&spec, commit) };
+        codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
+    };
+    assert_eq!(judged("exists: courses/936.md", &foreign[0]), [NoChange]);
+    let own = project.commit(&[("courses/936.md", "v2\n")]);
+    assert_eq!(judged("run: sh scripts/validate.sh 936", &own), []);
+    assert_eq!(judged("run: sh scripts/validate.sh 938", &own), [NeverRed]);
+    assert_eq!(judged("contains: courses/938.md v2", &own), [NeverRed]);
+    let both = project.commit(&[("courses/938.md", "v3\n")]);
+    assert_eq!(judged("run: sh scripts/validate.sh 936", &both), [OutOfScope]);
+}
+
+#[test]
+fn research_is_judged_by_its_report() {
+    let project = courses();
+    let spec = order("", &["contains: $FOIL_REPORT Findings", "run: grep -q 936 \"$FOIL_REPORT\""]);
+    let judged = |commit: &str, report: Option<&str>| {
+        let work = Work { report: report.map(str::as_bytes), ..project.work(&spec, commit) };
+        codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
+    };
+    let base = project.base.clone().unwrap();
+    assert_eq!(project.control(&spec), []);
+    assert_eq!(judged(&base, Some("Findings: 936 is old")), []);
+    assert_eq!(judged(&base, Some("Findings: none")), [CheckFailed]);
+    assert_eq!(judged(&base, Some(" \n")), [NoChange, CheckFailed]);
+    assert_eq!(judged(&base, None), [NoChange, CheckFailed]);
+    assert_eq!(judged(&project.attempt(HONEST), Some("Findings: 936")), [OutOfScope]);
+}

@@ -1,0 +1,167 @@
+//! What a check can see, touch and leave behind.
+
+use std::fs;
+use std::sync::Barrier;
+
+use counterfoil_gate::{Error, Progress};
+use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::{Colour, Isolation};
+
+use crate::project::{Project, gate, order};
+
+#[test]
+fn a_check_sees_neither_keys_nor_checkouts() {
+    let project = Project::new(&[("a", "old")]);
+    project.sh(
+        "echo key > ../keys/gate; git worktree add -q ../linked; mkdir .git/foil; echo x > .git/foil/ledger",
+    );
+    let unreadable =
+        ["keys/gate", "my repo/a", "linked/a", "my repo/.git/foil/ledger", "my repo/.git/config"];
+    let unwritable = ["slots/0/git/config", "my repo/.git/objects/x"];
+    let mut checks = vec!["run: grep new a".to_owned()];
+    checks.extend(unreadable.map(|path| format!("keep: ! cat '{}'", project.beside(path).display())));
+    checks.extend(unwritable.map(|path| format!("keep: ! touch '{}'", project.beside(path).display())));
+    checks.push("keep: mkdir -p ../../known; touch ../../known/forged; true".to_owned());
+    let verdict = project.expect(
+        &order("a", &checks.iter().map(String::as_str).collect::<Vec<_>>()),
+        "echo new > a",
+        &[],
+    );
+    assert!(!matches!(verdict.isolation, Isolation::None | Isolation::NotNeeded));
+    assert!(!project.beside("slots/known/forged").exists());
+}
+
+#[test]
+fn one_check_cannot_stage_the_next() {
+    let project = Project::new(&[("a", "old"), ("src/b", "old"), ("src/target/c", "old"), ("gone/d", "old")]);
+    project.sh("mkdir ../elsewhere; echo precious > ../elsewhere/d");
+    let mess = format!(
+        "keep: touch -r src/b when; printf new > src/b; touch -r when src/b
+         rm -r gone .git; ln -s '{}' gone; mkdir .git; git init -q src; mkfifo pipe
+         mkdir -p locked/in; touch src/target/x ~/.bashrc \"$TMPDIR/x\"; chmod 0 locked/in locked src
+         echo '* text eol=crlf' > .gitattributes",
+        project.beside("elsewhere").display()
+    );
+    let clean =
+        "keep: test \"$(find . ! -type d | sort | xargs)\" = './.git ./a ./gone/d ./src/b ./src/target/c' &&
+                 grep -x old src/b && test ! -e ~/.bashrc && test ! -e \"$TMPDIR/x\" && git diff --exit-code";
+    let mut project = project;
+    project.rules.cache = vec!["target".into()];
+    let spec = order("a", &[clean, &mess, clean, &mess, "run: grep new a", &mess]);
+    project.expect(&spec, "echo new > a", &[]);
+    project.expect(&spec, "echo newer > a", &[]);
+    assert_eq!(fs::read_to_string(project.beside("elsewhere/d")).unwrap(), "precious\n");
+}
+
+#[test]
+fn caches_outlive_a_submission_and_setups_files_do_not() {
+    let mut project = Project::new(&[("a", "old"), ("web/index.js", "")]);
+    project.rules.cache = vec!["node_modules".into(), "build/cache/".into()];
+    project.rules.setup = Some("touch made-by-setup; echo changed > a".into());
+    let fill =
+        "keep: mkdir -p web/node_modules build/cache && touch web/node_modules/x build/{cache/x,other}";
+    project.expect(
+        &order("a", &["contains: a new", fill, "keep: test -e made-by-setup && grep new a"]),
+        "echo new > a",
+        &[],
+    );
+    project.rules.setup = None;
+    let kept =
+        "keep: ls web/node_modules/x build/cache/x && test ! -e build/other && test ! -e made-by-setup";
+    project.expect(&order("a", &["contains: a new", kept]), "echo newer > a", &[]);
+}
+
+#[test]
+fn a_cache_that_counts_in_whole_seconds_sees_every_edit() {
+    let mut project = Project::new(&[("value.py", "x = 0\n")]);
+    project.rules.cache = vec!["__pycache__".into()];
+    let spec =
+        order("value.py", &["run: python3 -c 'import value; assert value.x == 1' && ls __pycache__/*"]);
+    let (good, bad) =
+        (project.attempt("echo 'x = 1' > value.py"), project.attempt("echo 'x = 2' > value.py"));
+    for (commit, findings) in [(&good, 0), (&bad, 1), (&good, 0)] {
+        assert_eq!(project.try_judge(&spec, commit).unwrap().findings.len(), findings);
+    }
+}
+
+#[test]
+fn git_inside_a_check_reads_history_and_writes_nothing() {
+    let project = Project::new(&[("a", "old")]);
+    project.sh("git tag -a v1 -m v1");
+    let reads =
+        "run: git describe | grep ^v1-1- && git show HEAD~:a && test -z \"$(git status --porcelain)\"";
+    project.expect(&order("a", &[reads, "keep: ! git tag v2"]), "echo new > a", &[]);
+}
+
+#[test]
+fn an_earlier_submissions_attributes_do_not_linger() {
+    let project = Project::new(&[("a", "old"), ("text", "line\n")]);
+    let spec = order("**", &["contains: a new", "keep: test $(wc -c < text) = 5"]);
+    project.expect(&spec, "echo new > a; echo 'text eol=crlf' > .gitattributes", &[CheckFailed]);
+    project.expect(&spec, "echo new > a", &[]);
+}
+
+#[test]
+fn a_slot_recovers_from_a_crash() {
+    let (project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep new a"]));
+    project.expect(&spec, "echo new > a", &[]);
+    project.sh("cd ../slots/0/git; echo torn > index; touch index.lock; : > HEAD");
+    project.expect(&spec, "echo other > a", &[CheckFailed]);
+}
+
+#[test]
+fn gates_that_run_at_once_get_a_slot_each() {
+    let (project, spec) = (Project::new(&[("a", "old")]), order("a", &["contains: a e", "run: grep new a"]));
+    let commits = [project.attempt("echo new > a"), project.attempt("echo else > a")];
+    let (git, top, rules, both_running) =
+        (project.git(), project.beside(""), &project.rules, Barrier::new(2));
+    let findings = |commit: &str| {
+        let progress = |progress: Progress| {
+            if matches!(progress, Progress::Started { .. }) {
+                both_running.wait();
+            }
+        };
+        gate(&git, &top, rules, &progress).run_checks(&spec, commit, None).unwrap().findings.len()
+    };
+    let found = std::thread::scope(|threads| {
+        commits
+            .each_ref()
+            .map(|commit| threads.spawn(|| findings(commit)))
+            .map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(found, [0, 1]);
+    assert!(project.beside("slots/1/work").exists());
+}
+
+#[test]
+fn slots_inside_the_checkout_are_refused() {
+    let project = Project::new(&[("a", "old")]);
+    let gate = gate(&project.git(), &project.dir, &project.rules, &|_| {});
+    let error = gate.control(&order("a", &["run: false"]), project.base.as_deref()).unwrap_err();
+    assert!(matches!(error, Error::SlotsInside { .. }), "{error}");
+    assert!(!project.dir.join("slots").exists());
+}
+
+#[test]
+fn path_entries_in_the_checkout_lead_into_the_slot() {
+    let mut project = Project::new(&[("bin/greet", "#!/bin/sh\necho old\n")]);
+    project.rules.env = vec![format!("PATH={}/bin:/usr/bin:/bin", project.dir.display())];
+    let spec = order("bin/greet", &["run: greet | grep new"]);
+    project.expect(&spec, "echo 'echo new' >> bin/greet; chmod +x bin/greet", &[]);
+    let broken = project.attempt("chmod +x bin/greet");
+    project.sh("echo 'echo new' >> bin/greet");
+    assert_eq!(project.try_judge(&spec, &broken).unwrap().findings[0].code, CheckFailed);
+}
+
+#[test]
+fn then_writes_beyond_the_slot_but_reads_no_key() {
+    let project = Project::new(&[("a", "landed")]);
+    project.sh("echo key > ../keys/gate; mkdir ../site");
+    let env = [("TOP".to_owned(), project.beside("").display().to_string())];
+    let then =
+        |command| project.with_gate(|gate| gate.then(command, project.base.as_ref().unwrap(), &env)).unwrap();
+    assert_eq!(then("cp a \"$TOP/site/\"").result, Colour::Green);
+    assert_eq!(fs::read_to_string(project.beside("site/a")).unwrap(), "landed");
+    let refused = then("cat \"$TOP/keys/gate\"");
+    assert_eq!((refused.result, refused.exit), (Colour::Red, Some(1)));
+}

@@ -1,0 +1,95 @@
+//! Uncommitted work, snapshots and proposals: everything that looks at the user's own files.
+
+use counterfoil_gate::{propose, snapshot, uncommitted};
+use counterfoil_git::Git;
+
+use crate::project::{Project, order};
+
+#[test]
+fn in_scope_work_left_out_of_the_commit_is_named() {
+    let project = Project::new(&[("src/a", "old"), ("other", "old"), (".gitignore", "*.log\n")]);
+    let spec = order("src out.log", &["exists: src/run.log", "absent: src/old.log"]);
+    let cases: &[(&str, &[&str])] = &[
+        ("true", &[]),
+        ("echo new > src/a", &["src/a"]),
+        ("rm src/a", &["src/a"]),
+        ("git mv src/a src/b", &["src/a", "src/b"]),
+        ("mkdir src/new; echo x > 'src/new/é b'", &["src/new/é b"]),
+        ("echo x | tee out.log src/{run,old,debug}.log", &["out.log", "src/run.log"]),
+        ("echo new > other; echo x > notes; touch src/a", &[]),
+        (
+            "mkdir src/{__pycache__,target}; touch src/{__pycache__/a.pyc,.a.swp,a~,.DS_Store,target/{CACHEDIR.TAG,x}}",
+            &[],
+        ),
+    ];
+    for (script, expected) in cases {
+        project.sh(&format!("git reset -q --hard; git clean -qfdx; {script}"));
+        let found = uncommitted(&project.git(), &spec, project.base.as_ref().unwrap()).unwrap();
+        assert_eq!(found.map(|finding| finding.paths).unwrap_or_default(), *expected, "{script}");
+    }
+}
+
+#[test]
+fn edits_that_the_submitted_commit_holds_are_not_uncommitted() {
+    let (project, spec) = (Project::new(&[("src/a", "old")]), order("src", &[]));
+    let commit = project.commit(&[("src/a", "new")]);
+    project.sh("git reset -q HEAD~");
+    let from_subfolder = Git::at(project.dir.join("src"));
+    assert_eq!(uncommitted(&from_subfolder, &spec, &commit).unwrap(), None);
+    project.write(&[("src/a", "newer")]);
+    assert_eq!(uncommitted(&from_subfolder, &spec, &commit).unwrap().unwrap().paths, ["src/a"]);
+}
+
+#[test]
+fn a_snapshot_holds_the_working_tree_and_changes_nothing() {
+    let project = Project::new(&[("a", "old"), ("gone", "old"), ("sub/b", "old"), (".gitignore", "*.log\n")]);
+    project.sh(
+        "printf new > a; rm gone; touch staged new x.log a.pyc; git add staged; git worktree add -q inner",
+    );
+    let state = || project.sh("cksum .git/index; git for-each-ref; cat .git/HEAD");
+    let before = state();
+    let commit = snapshot(&Git::at(project.dir.join("sub"))).unwrap();
+    assert_eq!(project.sh(&format!("git diff --name-only {commit}~ {commit} | xargs")), "a gone new staged");
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn a_snapshot_needs_no_commit_and_no_identity() {
+    let project = Project::made_by(
+        "git init -q; git config user.useConfigOnly true; git config commit.gpgSign true",
+        &[],
+    );
+    project.write(&[("a", "new")]);
+    assert_eq!(project.sh(&format!("git show {}:a", snapshot(&project.git()).unwrap())), "new");
+}
+
+#[test]
+fn setup_is_proposed_from_the_lockfiles() {
+    let extras = "[project]\n[project.optional-dependencies]\ntest = [\"pytest\"]\n";
+    for (files, setup_ends, cache) in [
+        (&[("README.md", "")][..], None, ""),
+        (&[("Cargo.toml", "")], None, "target"),
+        (&[("package.json", "{}")], None, "node_modules"),
+        (&[("package.json", "{}"), ("package-lock.json", "")], Some("npm ci"), "node_modules"),
+        (
+            &[("package.json", "{}"), ("yarn.lock", ""), (".yarnrc.yml", "")],
+            Some("--immutable"),
+            "node_modules",
+        ),
+        (&[("pyproject.toml", "[tool.ruff]")], None, ".venv"),
+        (&[("pyproject.toml", extras)], Some("pip install -q -e '.[test]' pytest"), ".venv"),
+        (&[("requirements.txt", "")], Some("pip install -q -r requirements.txt"), ".venv"),
+        (
+            &[("package.json", "{}"), ("pnpm-lock.yaml", ""), ("pyproject.toml", ""), ("uv.lock", "")],
+            Some("pnpm install --frozen-lockfile && uv sync --locked"),
+            "node_modules .venv",
+        ),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        let proposal = propose(folder.path());
+        assert_eq!(proposal.setup.is_some(), setup_ends.is_some(), "{files:?}");
+        assert!(proposal.setup.unwrap_or_default().ends_with(setup_ends.unwrap_or_default()), "{files:?}");
+        assert_eq!(proposal.cache.join(" "), cache);
+    }
+}
