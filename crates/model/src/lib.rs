@@ -4,7 +4,9 @@
 
 pub mod duration;
 pub mod judge;
+pub mod mailbox;
 pub mod scope;
 pub mod spec;
+pub mod syntax;
 pub mod text;
 pub mod verdict;

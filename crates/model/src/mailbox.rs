@@ -1,0 +1,319 @@
+//! Reads one file of a hand-kept mailbox: who it is for, and whether it is still open.
+//!
+//! Nothing in such a file is signed, so every field is only what the file claims. Where the status is
+//! in any doubt the letter is open, because a closed letter is one that nobody looks at again.
+
+use crate::text;
+
+const CLOSED: &[&str] = &[
+    "done",
+    "closed",
+    "complete",
+    "completed",
+    "resolved",
+    "finished",
+    "answered",
+    "replied",
+    "handled",
+    "archived",
+    "cancelled",
+    "canceled",
+    "refused",
+    "declined",
+    "superseded",
+    "obsolete",
+    "wontfix",
+];
+const OPEN: &[&str] =
+    &["open", "new", "unread", "read", "pending", "todo", "wip", "in-progress", "blocked", "sent"];
+const NOT_LETTERS: &[&str] = &["readme", "index", "template", "status", "agents", "claude", "gemini"];
+const MAX_SUBJECT_CHARS: usize = 200;
+
+/// What a mailbox file says about itself.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Letter {
+    /// Spelt as on the roster, if it is there.
+    pub to: String,
+    pub from: Option<String>,
+    pub subject: String,
+    /// As the file gives it, or `YYYY-MM-DD` from its name.
+    pub date: Option<String>,
+    pub open: bool,
+    /// The word after `STATUS:`, in lower case.
+    pub status: Option<String>,
+}
+
+/// `path` starts with the name of the imported folder, and `known` is the roster. A file in neither
+/// layout, `inbox/<agent>/*.md` or `message-to-<name>-<topic>-<date>.md`, is no letter.
+pub fn read(path: &str, text: &str, known: &[String]) -> Option<Letter> {
+    let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    let (file, folders) = parts.split_last()?;
+    let (stem, extension) = file.rsplit_once('.')?;
+    let is_one_of = |words: &[&str], word: &str| words.contains(&word.to_lowercase().as_str());
+    let hidden = file.starts_with('.') || folders.iter().skip(1).any(|folder| folder.starts_with('.'));
+    if hidden || !is_one_of(&["md", "markdown", "txt"], extension) {
+        return None;
+    }
+    let fields = fields(text);
+    let field = |names: &[&str]| {
+        fields.iter().find(|(name, value)| names.contains(&name.as_str()) && !value.is_empty())
+    };
+    let field = |names| field(names).map(|(_, value)| value.trim_matches(['*', '`', '"', ' ']));
+    let (undated, named_date) = without_date(stem);
+    let addressed = addressee(&undated, field(&["to"]).and_then(|to| name(to, known)), known);
+    let (to, topic) = match (folder_owner(folders, known), addressed) {
+        (_, Some(addressed)) => addressed,
+        (Some(owner), None) => (owner, undated.as_str()),
+        (None, None) => return None,
+    };
+    let (status, open) = status(&fields);
+    // A letter may be about the README, but then it has a sender or a status of its own.
+    let is_guide = is_one_of(NOT_LETTERS, stem.trim_start_matches('_'));
+    if is_guide && (stem != stem.to_lowercase() || stem.starts_with('_') || field(&["from"]).is_none()) {
+        return None;
+    }
+    let heading =
+        prose(text).find_map(|line| line.strip_prefix('#')).map(|line| line.trim_start_matches('#'));
+    let heading = heading.filter(|line| self::fields(line).iter().all(|(name, _)| name == "re"));
+    let topic = topic.replace(['-', '_'], " ");
+    let subjects = [field(&["subject"]), heading, field(&["re", "topic", "title"]), Some(&topic), Some(stem)];
+    Some(Letter {
+        to,
+        from: field(&["from", "sender"]).and_then(|from| name(from, known)),
+        subject: subjects
+            .into_iter()
+            .flatten()
+            .map(|words| text::one_line(words, MAX_SUBJECT_CHARS))
+            .find(|words| !words.is_empty())?,
+        date: field(&["date", "sent"]).map(|date| text::one_line(date, 60)).or(named_date),
+        open,
+        status,
+    })
+}
+
+fn on_roster(typed: &str, known: &[String]) -> Option<String> {
+    let plain = |name: &str| name.to_lowercase().replace(['_', ' '], "-");
+    known.iter().find(|name| plain(name) == plain(typed)).cloned()
+}
+
+fn spelt(typed: &str, known: &[String]) -> String {
+    on_roster(typed, known).unwrap_or_else(|| text::one_line(&typed.to_lowercase(), 64))
+}
+
+/// The name in `@Rex (builder)`.
+fn name(value: &str, known: &[String]) -> Option<String> {
+    let words = value.split(['(', '<', ',', '—', '→']).next()?.trim_matches(|c: char| !c.is_alphanumeric());
+    let first = words.split_whitespace().next()?.trim_matches(|c: char| !c.is_alphanumeric());
+    Some(on_roster(words, known).unwrap_or_else(|| spelt(first, known)))
+}
+
+/// The folder under `inbox`; failing that, a folder with an agent's name that holds letters or an inbox.
+fn folder_owner(folders: &[&str], known: &[String]) -> Option<String> {
+    let is_inbox = |folder: &&str| ["inbox", "inboxes"].contains(&folder.to_lowercase().as_str());
+    match folders.iter().rposition(is_inbox) {
+        Some(at) if at + 1 < folders.len() => Some(spelt(folders[at + 1], known)),
+        Some(at) => on_roster(folders[at.checked_sub(1)?], known),
+        None if folders.iter().any(|folder| ["outbox", "sent"].contains(&folder.to_lowercase().as_str())) => {
+            None
+        }
+        None => on_roster(folders.last()?, known),
+    }
+}
+
+/// The name and topic in `message-to-<name>-<topic>`. The longest name that fits wins.
+fn addressee<'a>(stem: &'a str, stated: Option<String>, known: &[String]) -> Option<(String, &'a str)> {
+    let (opener, rest) = stem.split_at_checked("message-to-".len())?;
+    if opener.to_lowercase().replace('_', "-") != "message-to-" || rest.is_empty() {
+        return None;
+    }
+    let ends: Vec<_> = rest.match_indices(['-', '_']).map(|(at, _)| at).chain([rest.len()]).collect();
+    let fits = |end: &&usize| {
+        on_roster(&rest[..**end], known).or(on_roster(&rest[..**end], stated.as_slice())).is_some()
+    };
+    let end = *ends.iter().rfind(fits).or(ends.iter().find(|end| **end > 0))?;
+    Some((spelt(&rest[..end], known), &rest[end..]))
+}
+
+/// A file's name without its date, and that date as `YYYY-MM-DD`.
+fn without_date(stem: &str) -> (String, Option<String>) {
+    for (at, _) in stem.match_indices(['1', '2']).filter(|(at, _)| !stem[..*at].ends_with(char::is_numeric)) {
+        for (format, length) in [("%Y-%m-%d", 10), ("%Y_%m_%d", 10), ("%Y%m%d", 8)] {
+            let typed =
+                stem.get(at..at + length).filter(|typed| typed.starts_with("20") || typed.starts_with("19"));
+            if let Some(date) = typed.and_then(|typed| jiff::civil::Date::strptime(format, typed).ok()) {
+                let rest = format!("{}{}", stem[..at].trim_end_matches(['-', '_']), &stem[at + length..]);
+                return (rest.trim_matches(['-', '_']).to_owned(), Some(date.to_string()));
+            }
+        }
+    }
+    (stem.to_owned(), None)
+}
+
+/// The lines that the writer says themselves: not code, and not a quotation of another letter.
+fn prose(text: &str) -> impl Iterator<Item = &str> {
+    let mut fenced = false;
+    text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).filter(move |line| {
+        let edge = line.starts_with("```") || line.starts_with("~~~");
+        fenced ^= edge;
+        !fenced && !edge && !line.starts_with('>')
+    })
+}
+
+/// Each `Name: value` that starts a line or follows another field on it, with the name in lower case.
+fn fields(text: &str) -> Vec<(String, &str)> {
+    const NAMES: &[&str] =
+        &["status", "from", "sender", "to", "subject", "re", "topic", "title", "date", "sent"];
+    let field = |part: &str| {
+        let colon = part.find([':', '：'])?;
+        let name = part[..colon].trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        NAMES.contains(&name.as_str()).then(|| (name, part.ceil_char_boundary(colon + 1)))
+    };
+    let mut found = Vec::new();
+    for line in prose(text).filter(|line| field(line).is_some()) {
+        let breaks = line.match_indices(['|', '·']).take(8).map(|(at, _)| at);
+        let starts: Vec<_> =
+            [0].into_iter().chain(breaks.filter(|at| *at > 0 && field(&line[*at..]).is_some())).collect();
+        for (start, end) in starts.iter().zip(starts.iter().skip(1).chain([&line.len()])) {
+            let part = &line[*start..*end];
+            found.extend(field(part).map(|(name, value)| (name, part[value..].trim())));
+        }
+    }
+    found
+}
+
+/// The status word, and whether the letter is open. With several status lines, all must say closed.
+fn status(fields: &[(String, &str)]) -> (Option<String>, bool) {
+    let mut states = fields.iter().filter(|(name, _)| name == "status").map(|(_, value)| state(value));
+    let first = states.next().unwrap_or((None, true));
+    if first.1 {
+        first
+    } else {
+        states.find(|(word, _)| word.as_deref().is_some_and(|word| OPEN.contains(&word))).unwrap_or(first)
+    }
+}
+
+fn state(value: &str) -> (Option<String>, bool) {
+    let value = value.to_lowercase();
+    let unticked = value.trim_start_matches(['*', ' ']).starts_with("[ ]");
+    let (word, rest) = first_word(&value.replacen("[x]", "", 1))
+        .map_or((None, String::new()), |(word, rest)| (Some(word.to_owned()), rest.to_owned()));
+    let next = rest.trim_start_matches(['*', '`', '_', ']', ' ']);
+    let alternative = next.strip_prefix(['|', '/']).or(next.strip_prefix("or ")).and_then(first_word);
+    let is_template = alternative.is_some_and(|(other, _)| OPEN.contains(&other) || CLOSED.contains(&other));
+    let retracted = rest.starts_with("~~") || rest.starts_with('?');
+    let closed =
+        word.as_deref().is_some_and(|word| CLOSED.contains(&word)) && !is_template && !retracted && !unticked;
+    (word.map(|word| text::one_line(&word, 40)), !closed)
+}
+
+fn first_word(text: &str) -> Option<(&str, &str)> {
+    let start = &text[text.find(char::is_alphanumeric)?..];
+    let end = start.find(|c: char| !c.is_alphanumeric() && c != '-').unwrap_or(start.len());
+    let word = start[..end].split("--").next()?.trim_end_matches('-');
+    Some((word, &start[word.len()..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn letter(path: &str, text: &str) -> Option<Letter> {
+        read(path, text, &["rex", "rex-two", "Winnie"].map(String::from))
+    }
+
+    fn is_open(text: &str) -> bool {
+        letter("inbox/rex/a.md", text).unwrap().open
+    }
+
+    #[test]
+    fn a_letter_reads_field_by_field() {
+        let text =
+            "# Check the audit\n\n**From:** @winnie (reviewer) | **Date:** 3 March\n**STATUS:** Done\n";
+        let expected = Letter {
+            to: "rex".into(),
+            from: Some("Winnie".into()),
+            subject: "Check the audit".into(),
+            date: Some("3 March".into()),
+            open: false,
+            status: Some("done".into()),
+        };
+        assert_eq!(letter("team/inbox/Rex/audit.md", text), Some(expected));
+    }
+
+    #[test]
+    fn a_name_gives_addressee_topic_and_date() {
+        for (path, text, to, subject) in [
+            ("x/message-to-rex-fix-login-2026-03-01.md", "", "rex", "fix login"),
+            ("x/message-to-rex-two-fix-login-2026-03-01.md", "", "rex-two", "fix login"),
+            ("x/Message_To_WINNIE_audit_20260301.MD", "", "Winnie", "audit"),
+            ("x/message-to-new-agent-hello-2026-03-01.md", "", "new", "agent hello"),
+            ("x/message-to-new-agent-hello-2026-03-01.md", "To: new-agent", "new-agent", "hello"),
+            ("inbox/stranger/2026-03-01-hello.md", "## Status: open", "stranger", "hello"),
+            ("inbox/rex/old/2026-03-01.md", "Subject: a\x1b[2J | b\n# Other", "rex", "a | b"),
+            ("rex/inbox/2026-03-01-hello.md", "", "rex", "hello"),
+            ("mail/rex/2026-03-01-hello.md", "", "rex", "hello"),
+        ] {
+            let letter = letter(path, text).unwrap();
+            assert_eq!(
+                (&*letter.to, &*letter.subject, letter.date.as_deref()),
+                (to, subject, Some("2026-03-01"))
+            );
+        }
+    }
+
+    #[test]
+    fn other_files_are_no_letters() {
+        for path in [
+            "inbox/README.md",
+            "inbox/rex/README.md",
+            "inbox/rex/_template.md",
+            "inbox/rex/.a.md",
+            "inbox/rex/a.png",
+            "x/notes.md",
+            "x/outbox/rex/a.md",
+            "",
+        ] {
+            assert_eq!(letter(path, "STATUS: open"), None, "{path}");
+        }
+        assert!(letter("inbox/rex/readme.md", "From: winnie").is_some());
+    }
+
+    #[test]
+    fn only_the_word_after_status_closes_a_letter() {
+        for text in [
+            "STATUS: done",
+            "**Status:** ✅ DONE (was open until Friday)",
+            "- **STATUS**: [closed]",
+            "## status：\u{a0}`resolved`",
+            "\u{feff}STATUS:done\r\n",
+            "From: rex | Status: done | Date: today",
+            "<!-- STATUS: done -->",
+            "STATUS: [x] done -- set to open to reopen",
+            "STATUS: done\n\n> STATUS: open\n\nStatus: 200 from the server",
+        ] {
+            assert!(!is_open(text), "{text}");
+        }
+        for text in [
+            "STATUS: open (change to done when you are done)",
+            "STATUS: open | done",
+            "STATUS: done | open",
+            "STATUS: <done/open>",
+            "STATUS: not done",
+            "STATUS: done-ish",
+            "STATUS: done?",
+            "STATUS: ~~done~~ open",
+            "STATUS: [ ] done",
+            "STATUS: ✅",
+            "STATUS:\ndone is what to write",
+            "All done.",
+            "When finished, write STATUS: done",
+            "Build status: done",
+            "```\nSTATUS: done\n```",
+            "> STATUS: done",
+            "STATUS: done\nSTATUS: open",
+            "STATUS: open\nSTATUS: done",
+        ] {
+            assert!(is_open(text), "{text}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Finds the entries of a section: bullets with their wrapped lines, bare lines and table rows.
+
+use super::inline::{self, WRAP};
+use super::outline::Block;
+use super::source::{Kind, Line};
+use super::{MAX_BULLET_BYTES, Report, quoted};
+
+#[derive(Debug)]
+pub struct Item {
+    pub line: usize,
+    pub indent: usize,
+    /// Wrapped lines are joined by `WRAP`, and a fenced block has become a literal code span.
+    pub text: String,
+    pub bulleted: bool,
+    /// A blank line parts it from the entry before.
+    pub apart: bool,
+}
+
+impl Item {
+    pub fn join(&mut self, more: &str) {
+        if !self.text.is_empty() {
+            self.text.push(WRAP);
+        }
+        self.text.push_str(more);
+    }
+
+    pub fn warn_unread(&self, report: &mut Report) {
+        if !self.text.ends_with(':') && inline::after_remark(&self.text) != Some("") {
+            report
+                .warn(self.line, format!("{} is kept as a note, and nothing checks it", quoted(&self.text)));
+        }
+    }
+}
+
+/// How a section's lines make entries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// Sentences, which wrap, and commands, which may be fenced.
+    Sentences,
+    /// Names, one or more to a line, inside a fence or not.
+    Names,
+}
+
+pub fn items(block: &Block, layout: Layout, report: &mut Report) -> Vec<Item> {
+    let mut items = Vec::new();
+    if !block.value().is_empty() {
+        let text = inline::bullet(block.value()).filter(|rest| !rest.is_empty()).unwrap_or(block.value());
+        items.push(Item {
+            line: block.line,
+            indent: 0,
+            text: text.to_owned(),
+            bulleted: false,
+            apart: false,
+        });
+    }
+    let (mut lines, mut apart) = (block.body.iter().peekable(), false);
+    while let Some(line) = lines.next() {
+        let entry = |text, bulleted| Item { line: line.number, indent: line.indent, text, bulleted, apart };
+        match line.kind {
+            Kind::Fence if layout == Layout::Sentences => {
+                let code: Vec<_> = lines.by_ref().take_while(|line| line.kind == Kind::Code).collect();
+                match items.last_mut() {
+                    Some(last) => last.join(&fenced(&code)),
+                    None => items.push(entry(fenced(&code), false)),
+                }
+            }
+            Kind::Code if !line.text.trim_start().starts_with('#') => {
+                let text = line.text.trim();
+                items.push(entry(inline::bullet(text).unwrap_or(text).to_owned(), true));
+            }
+            Kind::Text if line.text.starts_with('|') => {
+                let is_divider =
+                    |line: &Line| line.text.contains('-') && line.text.chars().all(|c| "|-: ".contains(c));
+                if !is_divider(line) && !lines.peek().is_some_and(|next| is_divider(next)) {
+                    items.push(entry(line.text.trim_matches(['|', ' ']).replace("\\|", "|"), true));
+                }
+            }
+            Kind::Text => match (inline::bullet(&line.text), items.last_mut()) {
+                (Some(text), _) => items.push(entry(text.to_owned(), true)),
+                (None, Some(last)) if continues(last, line, apart, layout) => last.join(&line.text),
+                (None, _) => items.push(entry(line.text.clone(), false)),
+            },
+            _ => {}
+        }
+        apart = line.kind == Kind::Blank;
+    }
+    for long in items.iter().filter(|item| item.text.len() > MAX_BULLET_BYTES) {
+        let cause = format!("this entry is longer than the limit of {} KiB", MAX_BULLET_BYTES >> 10);
+        report.refuse(long.line, cause, "- It passes. run: `sh scripts/check.sh`");
+    }
+    items.retain(|item| (1..=MAX_BULLET_BYTES).contains(&item.text.len()));
+    items
+}
+
+fn continues(last: &Item, line: &Line, apart: bool, layout: Layout) -> bool {
+    let count = |mark| last.text.matches(mark).count();
+    let open = || last.text.len() <= 4096 && (count('`') % 2 == 1 || count('(') > count(')'));
+    match layout {
+        _ if last.bulleted && line.indent > last.indent => true,
+        _ if apart => false,
+        Layout::Sentences => last.bulleted || line.indent > last.indent && last.text.ends_with(':') || open(),
+        Layout::Names => open(),
+    }
+}
+
+fn fenced(code: &[&Line]) -> String {
+    let text = code.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
+    let one_line = Some(text.trim()).filter(|_| code.len() == 1);
+    inline::as_code(one_line.map_or(&text, |line| line.strip_prefix("$ ").unwrap_or(line)), true)
+}
