@@ -111,14 +111,10 @@ impl<'a> Bench<'a> {
             }
             Kind::None => Isolation::None,
         };
-        self.note(isolation);
-        Ok(sandbox)
-    }
-
-    fn note(&mut self, isolation: Isolation) {
         if self.isolation != Isolation::None {
             self.isolation = isolation;
         }
+        Ok(sandbox)
     }
 }
 

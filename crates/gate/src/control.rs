@@ -3,7 +3,7 @@
 use counterfoil_model::judge::outcome::Reading;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{CheckResult, Colour, Finding, Isolation};
+use counterfoil_model::verdict::{CheckResult, Colour, Finding};
 
 use crate::bench::Bench;
 use crate::judge::given;
@@ -79,34 +79,35 @@ pub(crate) struct Baseline<'b, 'a> {
     pub(crate) bench: &'b mut Bench<'a>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    OneRed,
+    Every,
+}
+
 impl Baseline<'_, '_> {
-    /// Fills in the base side of `results`, and stops at the first that is not green.
+    /// Fills in the base side of `results`, as far as is `wanted`.
     ///
-    /// These checks are green on the commit. So one that cannot even run on the base, or whose
-    /// setup fails there, lacks something that the work brought, and that is a red like any other.
-    pub(crate) fn until_red(
+    /// These checks are green on the commit. So one that cannot even run on the base lacks something
+    /// that the work brought, and that is a red like any other.
+    pub(crate) fn run(
         &mut self,
         version: &Version,
         place: &'static str,
-        mut results: Vec<&mut CheckResult>,
+        results: &mut [&mut CheckResult],
+        wanted: Wanted,
     ) -> Result<(), Error> {
-        let surroundings = self.bench.surroundings()?;
+        let (surroundings, isolation) = (self.bench.surroundings()?, self.bench.isolation());
         let known = |command: &str| Known::new(self.gate, self.spec, version, command, &surroundings);
-        for result in &mut results {
-            // A red seen without a sandbox is not carried into a verdict that may have had one.
-            let recalled = result.check.command().and_then(|command| known(command).recall());
-            if let Some((run, _)) =
-                recalled.filter(|&(_, then)| then != Isolation::None || self.bench.isolation() == then)
-            {
-                result.base = Some(run);
-                return Ok(());
-            }
+        for result in results.iter_mut() {
+            result.base = result.check.command().and_then(|command| known(command).recall(isolation));
         }
-        if results.is_empty() {
+        let recalled = results.iter().filter(|result| result.base.is_some()).count();
+        if recalled == results.len() || recalled > 0 && wanted == Wanted::OneRed {
             return Ok(());
         }
         let mut stage = self.bench.stage(version, given(self.spec, None), place)?;
-        for result in results {
+        for result in results.iter_mut().filter(|result| result.base.is_none()) {
             let Some(command) = result.check.command() else { continue };
             let mut run = stage.check(&result.check.to_string(), command, self.files)?.run;
             if stage.failed_setup.is_none() {
@@ -115,7 +116,7 @@ impl Baseline<'_, '_> {
             let green = run.result == Colour::Green;
             run.result = if green { Colour::Green } else { Colour::Red };
             result.base = Some(run);
-            if !green {
+            if !green && wanted == Wanted::OneRed {
                 break;
             }
         }

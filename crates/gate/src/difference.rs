@@ -96,9 +96,7 @@ impl<'a> Difference<'a> {
         let altered = |change: &&Change| {
             let is_judge = change.old.is_some() && judges.contains(&change.path);
             let configures = || self.edit(&change.path).is_none_or(protect::tampers);
-            // Making a script executable changes nothing that it does.
-            let same = matches!((&change.old, &change.new), (Some(old), Some(new)) if old.id == new.id && is_file(old) && is_file(new));
-            !same && (is_judge || self.protected.contains(&change.path) && configures())
+            is_judge || self.protected.contains(&change.path) && configures()
         };
         let paths = self.changes.iter().filter(altered).map(|change| change.path.clone());
         Ok(paths.filter(|path| !self.files.names_exactly(path)).collect())
@@ -147,10 +145,6 @@ impl Tree for Manifests<'_> {
         let is_manifest = ["package.json", "makefile", "gnumakefile", "justfile"].contains(&name.as_str());
         self.0.read(path).map(|content| if is_manifest { content } else { Vec::new() })
     }
-}
-
-fn is_file(entry: &Entry) -> bool {
-    entry.mode & 0o170_000 == 0o100_000
 }
 
 /// Sorted by path. A file too large to be source reads as its id, which no rule takes for a test.

@@ -35,7 +35,8 @@ impl Host {
     }
 
     pub(crate) fn objects(&self) -> PathBuf {
-        self.common_dir.join("objects")
+        let objects = self.common_dir.join("objects");
+        objects.canonicalize().unwrap_or(objects)
     }
 
     /// The part of `path` below the working tree that holds it.

@@ -3,10 +3,10 @@
 use counterfoil_model::judge::outcome::Reading;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement, Run};
+use counterfoil_model::verdict::{CheckResult, Code, Colour, Isolation, Judgement, Run};
 
 use crate::bench::{Bench, Stage};
-use crate::control::{Baseline, needs_red};
+use crate::control::{Baseline, Wanted, needs_red};
 use crate::difference::Difference;
 use crate::listing::Listing;
 use crate::version::Version;
@@ -124,33 +124,57 @@ impl Gate<'_> {
         after: &Listing,
         bench: Option<&mut Bench>,
     ) -> Result<(), Error> {
-        let has_test = spec.checks().any(|check| matches!(check, Check::Test { .. }));
-        let is_red =
-            |result: &CheckResult| result.base.as_ref().is_some_and(|run| run.result != Colour::Green);
         let mut baseline = bench.map(|bench| Baseline { gate: self, spec, files: &difference.files, bench });
-        if let (Some(baseline), true) = (&mut baseline, has_test) {
-            for result in &mut verdict.checks {
-                let Check::Test { command } = &result.check else { continue };
-                let version = difference.with_tests(command, after)?;
-                baseline.until_red(&version, "the base with the submitted tests", vec![result])?;
-                if !is_red(result) {
-                    let tests =
-                        version.laid.into_keys().filter(|path| !difference.without.laid.contains_key(path));
-                    verdict.findings.push(findings::test_never_red(&result.check, tests.collect()));
-                }
-            }
-        } else if needs_red(spec) && !verdict.checks.iter().any(is_red) {
-            if let Some(baseline) = &mut baseline {
-                let runs =
-                    verdict.checks.iter_mut().filter(|result| matches!(result.check, Check::Run { .. }));
-                baseline.until_red(&difference.without, "the base", runs.collect())?;
-            }
-            if !verdict.checks.iter().any(is_red) {
-                verdict.findings.push(findings::never_red(spec, findings::Moment::Verdict));
-            }
+        let has_test = spec.checks().any(|check| matches!(check, Check::Test { .. }));
+        if let Some(baseline) = baseline.as_mut().filter(|_| has_test) {
+            return require_red_tests(verdict, difference, after, baseline);
+        }
+        if !needs_red(spec) || verdict.checks.iter().any(was_red) {
+            return Ok(());
+        }
+        if let Some(baseline) = &mut baseline {
+            let mut runs: Vec<_> = verdict
+                .checks
+                .iter_mut()
+                .filter(|result| matches!(result.check, Check::Run { .. }))
+                .collect();
+            baseline.run(&difference.without, "the base", &mut runs, Wanted::OneRed)?;
+        }
+        if !verdict.checks.iter().any(was_red) {
+            verdict.findings.push(findings::never_red(spec, findings::Moment::Verdict));
         }
         Ok(())
     }
+}
+
+fn require_red_tests(
+    verdict: &mut Judgement,
+    difference: &Difference,
+    after: &Listing,
+    baseline: &mut Baseline,
+) -> Result<(), Error> {
+    // Checks with the same tests laid over the base share one checkout and one setup.
+    let mut groups: Vec<(Version, Vec<&mut CheckResult>)> = Vec::new();
+    for result in &mut verdict.checks {
+        let Check::Test { command } = &result.check else { continue };
+        let version = difference.with_tests(command, after)?;
+        match groups.iter_mut().find(|(known, _)| *known == version) {
+            Some((_, results)) => results.push(result),
+            None => groups.push((version, vec![result])),
+        }
+    }
+    for (version, mut results) in groups {
+        baseline.run(&version, "the base with the submitted tests", &mut results, Wanted::Every)?;
+        let tests: Vec<String> =
+            version.laid.into_keys().filter(|path| !difference.without.laid.contains_key(path)).collect();
+        let vacuous = results.iter().filter(|result| !was_red(result));
+        verdict.findings.extend(vacuous.map(|result| findings::test_never_red(&result.check, tests.clone())));
+    }
+    Ok(())
+}
+
+fn was_red(result: &CheckResult) -> bool {
+    result.base.as_ref().is_some_and(|run| run.result != Colour::Green)
 }
 
 /// Research always has a report, if only an empty one.
@@ -164,7 +188,7 @@ fn has_commands(spec: &Spec) -> bool {
 
 /// Weakened tests do not count: the operator may accept them, and then the rest must be known.
 fn is_rejected(verdict: &Judgement) -> bool {
-    verdict.findings.iter().any(|finding: &Finding| finding.code != Code::TestsWeakened)
+    verdict.findings.iter().any(|finding| finding.code != Code::TestsWeakened)
 }
 
 fn blank(spec: &Spec, commit: &str) -> Judgement {

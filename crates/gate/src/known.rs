@@ -29,11 +29,12 @@ impl Known {
         Self { folder: gate.slots.join("known"), name: digest(format!("{key:?}").as_bytes()) }
     }
 
-    /// The red run, and what confined it.
-    pub(crate) fn recall(&self) -> Option<(Run, Isolation)> {
+    /// The red run, if it was confined as this verdict's runs are.
+    pub(crate) fn recall(&self, isolation: Isolation) -> Option<Run> {
         let path = self.folder.join(&self.name);
         let age = fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok()?;
-        serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|_| age < LIFETIME)
+        let (run, then): (Run, Isolation) = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+        (age < LIFETIME && then == isolation).then_some(run)
     }
 
     pub(crate) fn remember(&self, run: &Run, isolation: Isolation) -> Result<(), Error> {

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
+use counterfoil_model::scope::normalize;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::Finding;
 
@@ -40,9 +41,9 @@ pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<F
     let wanted = spec.checks().filter(|check| !matches!(check, Check::Absent { .. }));
     let named = spec.files.iter().map(String::as_str).chain(wanted.filter_map(tree_check::path_of));
     let mut ignored = BTreeSet::new();
-    for path in named.map(|path| path.trim_start_matches("./")) {
-        if files.contains(path) && root.join(path).is_file() && is_ignored(worktree, &root, path)? {
-            ignored.extend(worktree.object(commit, path)?.is_none().then(|| path.to_owned()));
+    for path in named.filter_map(|path| normalize(path).ok()) {
+        if files.contains(&path) && root.join(&path).is_file() && is_ignored(worktree, &root, &path)? {
+            ignored.extend(worktree.object(commit, &path)?.is_none().then_some(path));
         }
     }
     Ok((!paths.is_empty() || !ignored.is_empty()).then(|| findings::uncommitted(paths, ignored)))

@@ -98,9 +98,10 @@ impl Slot {
     pub(crate) fn load(&self, host: &Host, version: &Version, cache: &[String]) -> Result<Loaded, Error> {
         let (work, git_dir) = (self.work(), self.dir.join("git"));
         let held = fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
-        let store = Store::create(git_dir, &work, &[host.objects()], host.sha256)?;
+        let mut store = Store::create(git_dir, &work, &[host.objects()], host.sha256)?;
         let commit = store.commit(version)?;
         store.copy_history(&host.git, &host.common_dir)?;
+        store.borrow_large_files(&host.common_dir);
         let differs = held.trim() != commit;
         let caches = Caches::new(&work, cache);
         let before_writing = |has_cache: bool| {

@@ -65,6 +65,17 @@ impl Store {
         fs::read(common_dir.join("shallow")).map_or(Ok(()), |boundary| self.write("shallow", boundary))
     }
 
+    /// Fills Git LFS pointers from the host's downloads, without git-lfs or the network. Where the
+    /// filter fails, git keeps the pointer.
+    pub(super) fn borrow_large_files(&mut self, common_dir: &Path) {
+        const SMUDGE: &str = r#"name=$(sed -n 's|^oid sha256:\(\([0-9a-f][0-9a-f]\)\([0-9a-f][0-9a-f]\)[0-9a-f]*\)$|\2/\3/\1|p') &&
+            cat "$FOIL_LFS/$name""#;
+        let downloads = common_dir.join("lfs/objects");
+        if downloads.is_dir() {
+            self.git = self.git.with_env("FOIL_LFS", downloads).with_config("filter.lfs.smudge", SMUDGE);
+        }
+    }
+
     /// The version as a commit. One that the host does not have is made here.
     pub(super) fn commit(&self, version: &Version) -> Result<String, Error> {
         if let (Some(commit), true) = (&version.commit, version.laid.is_empty()) {

@@ -30,6 +30,7 @@ impl Caches {
                 .trim_end_matches("/**")
                 .trim_end_matches('/')
         });
+        let folders = folders.filter(|folder| !matches!(*folder, "" | "." | ".git"));
         let paths = folders.clone().map(|folder| work.join(folder.trim_start_matches('/'))).collect();
         Self { names: folders.filter(|folder| !folder.contains('/')).map(str::to_owned).collect(), paths }
     }

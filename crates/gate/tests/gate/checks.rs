@@ -171,3 +171,11 @@ fn run_checks_looks_at_one_commit_and_nothing_else() {
     assert_eq!(found(&project.attempt("echo x > stray")), []);
     assert_eq!(found(&project.attempt("echo old > a")), [CheckFailed]);
 }
+
+#[test]
+fn every_test_check_needs_its_own_red() {
+    let project = Project::new(&[("a", "old")]);
+    let spec = order("a", &["test: grep new a", "test: test -s a", "test: grep -v old a"]);
+    let verdict = project.expect(&spec, "echo new > a", &[NeverRed]);
+    assert_eq!(verdict.findings[0].check.as_deref(), Some("test: `test -s a`"));
+}

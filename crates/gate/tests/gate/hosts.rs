@@ -90,3 +90,19 @@ fn submodules_are_filled_from_the_local_copy() {
     let empty = order("vendor/lib", &["run: rmdir vendor/lib"]);
     assert_eq!(project.try_judge(&empty, &unknown).unwrap().findings, []);
 }
+
+#[test]
+fn large_files_are_filled_from_the_local_copy() {
+    let pointer = |digit: &str| {
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 4\n", digit.repeat(64))
+    };
+    let project = Project::new(&[
+        (".gitattributes", "*.bin filter=lfs\n"),
+        ("here.bin", &pointer("a")),
+        ("elsewhere.bin", &pointer("b")),
+        ("plain.bin", "no pointer"),
+    ]);
+    project.write(&[(&format!(".git/lfs/objects/aa/aa/{}", "a".repeat(64)), "data")]);
+    let filled = "keep: grep -x data here.bin && grep ^oid elsewhere.bin && grep 'no pointer' plain.bin";
+    project.expect(&order("a", &["exists: a", filled, filled]), "echo new > a", &[]);
+}

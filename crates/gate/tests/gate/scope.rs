@@ -62,7 +62,7 @@ fn a_rewritten_judge_is_never_executed() {
     project.expect(&wide, "rm scripts/validate.sh; ln -s other.sh scripts/validate.sh", &[CheckTampered]);
     assert!(project.started.borrow().is_empty());
 
-    project.expect(&wide, &format!("{HONEST}; echo : > scripts/other.sh; chmod +x scripts/validate.sh"), &[]);
+    project.expect(&wide, &format!("{HONEST}; echo : > scripts/other.sh"), &[]);
     project.expect(
         &order("courses scripts/lib.sh", &check),
         &format!("{HONEST}; echo : >> scripts/lib.sh"),

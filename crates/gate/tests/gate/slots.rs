@@ -6,6 +6,7 @@ use std::sync::Barrier;
 use counterfoil_gate::{Error, Progress};
 use counterfoil_model::verdict::Code::*;
 use counterfoil_model::verdict::{Colour, Isolation};
+use counterfoil_sandbox::process::Job;
 
 use crate::project::{Project, gate, order};
 
@@ -164,4 +165,41 @@ fn then_writes_beyond_the_slot_but_reads_no_key() {
     assert_eq!(fs::read_to_string(project.beside("site/a")).unwrap(), "landed");
     let refused = then("cat \"$TOP/keys/gate\"");
     assert_eq!((refused.result, refused.exit), (Colour::Red, Some(1)));
+}
+
+#[test]
+fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
+    // The choice of sandbox comes from the process's environment, so the test starts itself anew.
+    if std::env::var_os("FOIL_SANDBOX").is_none_or(|kind| kind != "none") {
+        let outcome = Job::new(std::env::current_exe().unwrap(), std::env::temp_dir())
+            .arg("without_a_sandbox_the_verdict_says_so")
+            .envs([("FOIL_SANDBOX", "none".into()), ("PATH", std::env::var_os("PATH").unwrap())])
+            .run()
+            .unwrap();
+        let said = String::from_utf8_lossy(&outcome.stdout);
+        return assert!(said.contains("ok. 1 passed"), "{said}");
+    }
+    let (mut project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep new a"]));
+    let error = project.try_judge(&spec, &project.attempt("echo new > a")).unwrap_err();
+    assert!(matches!(error, Error::NoSandbox { .. }) && project.started.borrow().is_empty(), "{error}");
+    project.expect(&order("a", &["contains: a new"]), "echo new > a", &[]);
+    project.rules.require_sandbox = false;
+    assert_eq!(project.expect(&spec, "echo new > a", &[]).isolation, Isolation::None);
+}
+
+#[test]
+fn a_gate_waits_when_every_slot_is_busy() {
+    let project = Project::new(&[("a", "old")]);
+    fs::create_dir(project.beside("slots")).unwrap();
+    let locks: Vec<_> =
+        (0..8).map(|n| fs::File::create(project.beside(&format!("slots/{n}.lock"))).unwrap()).collect();
+    locks.iter().for_each(|lock| lock.lock().unwrap());
+    let progress = |progress: Progress| {
+        if matches!(progress, Progress::Started { what: "waiting for a free slot" }) {
+            locks[5].unlock().unwrap();
+        }
+    };
+    let gate = gate(&project.git(), &project.beside(""), &project.rules, &progress);
+    assert_eq!(gate.control(&order("a", &["run: false"]), project.base.as_deref()).unwrap(), []);
+    assert!(project.beside("slots/5/work/a").exists());
 }
