@@ -5,28 +5,11 @@
 
 use crate::text;
 
-const CLOSED: &[&str] = &[
-    "done",
-    "closed",
-    "complete",
-    "completed",
-    "resolved",
-    "finished",
-    "answered",
-    "replied",
-    "handled",
-    "archived",
-    "cancelled",
-    "canceled",
-    "refused",
-    "declined",
-    "superseded",
-    "obsolete",
-    "wontfix",
-];
-const OPEN: &[&str] =
-    &["open", "new", "unread", "read", "pending", "todo", "wip", "in-progress", "blocked", "sent"];
-const NOT_LETTERS: &[&str] = &["readme", "index", "template", "status", "agents", "claude", "gemini"];
+const CLOSED: &str = "done closed complete completed resolved finished answered replied handled archived \
+                      cancelled canceled refused declined superseded obsolete wontfix";
+const OPEN: &str = "open new unread read pending todo wip in-progress blocked sent";
+const GUIDES: &str = "readme index template";
+const FIELDS: &str = "status from sender to subject re topic title date sent";
 const MAX_SUBJECT_CHARS: usize = 200;
 
 /// What a mailbox file says about itself.
@@ -49,46 +32,47 @@ pub fn read(path: &str, text: &str, known: &[String]) -> Option<Letter> {
     let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let (file, folders) = parts.split_last()?;
     let (stem, extension) = file.rsplit_once('.')?;
-    let is_one_of = |words: &[&str], word: &str| words.contains(&word.to_lowercase().as_str());
     let hidden = file.starts_with('.') || folders.iter().skip(1).any(|folder| folder.starts_with('.'));
-    if hidden || !is_one_of(&["md", "markdown", "txt"], extension) {
+    if hidden || !among("md markdown txt", extension) {
         return None;
     }
+    let text = &text::strip_ansi(text);
     let fields = fields(text);
-    let field = |names: &[&str]| {
-        fields.iter().find(|(name, value)| names.contains(&name.as_str()) && !value.is_empty())
+    let field = |names: &str| {
+        let found = fields.iter().find(|(name, value)| among(names, name) && !value.is_empty());
+        found.map(|(_, value)| value.trim_matches(['*', '`', '"', ' ']))
     };
-    let field = |names| field(names).map(|(_, value)| value.trim_matches(['*', '`', '"', ' ']));
-    let (undated, named_date) = without_date(stem);
-    let addressed = addressee(&undated, field(&["to"]).and_then(|to| name(to, known)), known);
-    let (to, topic) = match (folder_owner(folders, known), addressed) {
-        (_, Some(addressed)) => addressed,
-        (Some(owner), None) => (owner, undated.as_str()),
-        (None, None) => return None,
-    };
-    let (status, open) = status(&fields);
-    // A letter may be about the README, but then it has a sender or a status of its own.
-    let is_guide = is_one_of(NOT_LETTERS, stem.trim_start_matches('_'));
-    if is_guide && (stem != stem.to_lowercase() || stem.starts_with('_') || field(&["from"]).is_none()) {
+    // `readme.md` with a sender is a letter about the README.
+    let named_as_letter = stem.chars().all(char::is_lowercase) && field("from").is_some();
+    if among(GUIDES, stem.trim_start_matches('_')) && !named_as_letter {
         return None;
     }
-    let heading =
-        prose(text).find_map(|line| line.strip_prefix('#')).map(|line| line.trim_start_matches('#'));
-    let heading = heading.filter(|line| self::fields(line).iter().all(|(name, _)| name == "re"));
+    let (undated, named_date) = without_date(stem);
+    let owner = folder_owner(folders, known);
+    let stated = field("to").and_then(|to| name(to, known)).or(owner.clone());
+    let (to, topic) = addressee(&undated, stated, known).or(owner.map(|owner| (owner, undated.as_str())))?;
     let topic = topic.replace(['-', '_'], " ");
-    let subjects = [field(&["subject"]), heading, field(&["re", "topic", "title"]), Some(&topic), Some(stem)];
+    let subjects = [field("subject"), heading(text), field("re topic title"), Some(&topic), Some(stem)];
+    let mut subjects = subjects.into_iter().flatten().map(|words| text::one_line(words, MAX_SUBJECT_CHARS));
+    let (status, open) = status(&fields);
     Some(Letter {
         to,
-        from: field(&["from", "sender"]).and_then(|from| name(from, known)),
-        subject: subjects
-            .into_iter()
-            .flatten()
-            .map(|words| text::one_line(words, MAX_SUBJECT_CHARS))
-            .find(|words| !words.is_empty())?,
-        date: field(&["date", "sent"]).map(|date| text::one_line(date, 60)).or(named_date),
+        from: field("from sender").and_then(|from| name(from, known)),
+        subject: subjects.find(|words| !words.is_empty()).unwrap_or_default(),
+        date: field("date sent").map(|date| text::one_line(date, 60)).or(named_date),
         open,
         status,
     })
+}
+
+fn among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// The first heading, unless it is only a field.
+fn heading(text: &str) -> Option<&str> {
+    let words = prose(text).find(|line| line.starts_with('#'))?.trim_start_matches('#');
+    field(words).is_none_or(|(name, _)| name == "re").then_some(words)
 }
 
 fn on_roster(typed: &str, known: &[String]) -> Option<String> {
@@ -159,51 +143,52 @@ fn prose(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Each `Name: value` that starts a line or follows another field on it, with the name in lower case.
+/// The name, in lower case, and the value of the field that `text` starts with.
+fn field(text: &str) -> Option<(String, &str)> {
+    let (name, value) = text.split_once([':', '：'])?;
+    let name = name.trim_matches(|c: char| !c.is_alphanumeric());
+    among(FIELDS, name).then(|| (name.to_lowercase(), value.trim()))
+}
+
+/// Each field that starts a line, or is set off further along a line of fields or a heading.
 fn fields(text: &str) -> Vec<(String, &str)> {
-    const NAMES: &[&str] =
-        &["status", "from", "sender", "to", "subject", "re", "topic", "title", "date", "sent"];
-    let field = |part: &str| {
-        let colon = part.find([':', '：'])?;
-        let name = part[..colon].trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        NAMES.contains(&name.as_str()).then(|| (name, part.ceil_char_boundary(colon + 1)))
-    };
     let mut found = Vec::new();
-    for line in prose(text).filter(|line| field(line).is_some()) {
-        let breaks = line.match_indices(['|', '·']).take(8).map(|(at, _)| at);
-        let starts: Vec<_> =
-            [0].into_iter().chain(breaks.filter(|at| *at > 0 && field(&line[*at..]).is_some())).collect();
-        for (start, end) in starts.iter().zip(starts.iter().skip(1).chain([&line.len()])) {
-            let part = &line[*start..*end];
-            found.extend(field(part).map(|(name, value)| (name, part[value..].trim())));
-        }
+    for line in prose(text).filter(|line| line.starts_with('#') || field(line).is_some()) {
+        let marks = line.match_indices(['|', '·', '—', '[', ',', ';']).take(8).map(|(at, _)| at);
+        let mut starts: Vec<_> = marks.filter(|at| field(&line[*at..]).is_some()).collect();
+        starts.insert(0, 0);
+        let ends = starts.iter().skip(1).copied().chain([line.len()]);
+        let mut on_line: Vec<_> =
+            starts.iter().zip(ends).filter_map(|(start, end)| field(&line[*start..end])).collect();
+        on_line.dedup_by(|later, first| later.0 == first.0);
+        found.extend(on_line);
     }
     found
 }
 
-/// The status word, and whether the letter is open. With several status lines, all must say closed.
+/// The status word, and whether the letter is open. A later line can reopen a letter, and never close it.
 fn status(fields: &[(String, &str)]) -> (Option<String>, bool) {
     let mut states = fields.iter().filter(|(name, _)| name == "status").map(|(_, value)| state(value));
-    let first = states.next().unwrap_or((None, true));
-    if first.1 {
-        first
-    } else {
-        states.find(|(word, _)| word.as_deref().is_some_and(|word| OPEN.contains(&word))).unwrap_or(first)
-    }
+    let first @ (_, open) = &states.next().unwrap_or((None, true));
+    let reopened = states.find(|(word, _)| !open && word.as_deref().is_some_and(|word| among(OPEN, word)));
+    reopened.unwrap_or_else(|| first.clone())
 }
 
 fn state(value: &str) -> (Option<String>, bool) {
-    let value = value.to_lowercase();
+    let value = value.to_lowercase().replacen("[x]", "", 1);
+    let Some((word, rest)) = first_word(&value) else { return (None, true) };
     let unticked = value.trim_start_matches(['*', ' ']).starts_with("[ ]");
-    let (word, rest) = first_word(&value.replacen("[x]", "", 1))
-        .map_or((None, String::new()), |(word, rest)| (Some(word.to_owned()), rest.to_owned()));
+    let doubted = unticked || rest.starts_with("~~") || rest.starts_with('?') || offers_choice(rest);
+    (Some(text::one_line(word, 40)), doubted || !among(CLOSED, word))
+}
+
+/// Whether the line goes on as a template does, `done | open`, rather than with a remark.
+fn offers_choice(rest: &str) -> bool {
     let next = rest.trim_start_matches(['*', '`', '_', ']', ' ']);
-    let alternative = next.strip_prefix(['|', '/']).or(next.strip_prefix("or ")).and_then(first_word);
-    let is_template = alternative.is_some_and(|(other, _)| OPEN.contains(&other) || CLOSED.contains(&other));
-    let retracted = rest.starts_with("~~") || rest.starts_with('?');
-    let closed =
-        word.as_deref().is_some_and(|word| CLOSED.contains(&word)) && !is_template && !retracted && !unticked;
-    (word.map(|word| text::one_line(&word, 40)), !closed)
+    let other = next.strip_prefix(['|', '/']).or(next.strip_prefix("or ")).and_then(first_word);
+    other.is_some_and(|(word, rest)| {
+        among(OPEN, word) && !rest.trim_start().starts_with(char::is_alphanumeric)
+    })
 }
 
 fn first_word(text: &str) -> Option<(&str, &str)> {
@@ -250,6 +235,7 @@ mod tests {
             ("x/message-to-new-agent-hello-2026-03-01.md", "To: new-agent", "new-agent", "hello"),
             ("inbox/stranger/2026-03-01-hello.md", "## Status: open", "stranger", "hello"),
             ("inbox/rex/old/2026-03-01.md", "Subject: a\x1b[2J | b\n# Other", "rex", "a | b"),
+            ("inbox/new-agent/message-to-new-agent-hello-2026-03-01.md", "", "new-agent", "hello"),
             ("rex/inbox/2026-03-01-hello.md", "", "rex", "hello"),
             ("mail/rex/2026-03-01-hello.md", "", "rex", "hello"),
         ] {
@@ -275,6 +261,7 @@ mod tests {
         ] {
             assert_eq!(letter(path, "STATUS: open"), None, "{path}");
         }
+        assert!(letter("inbox/rex/status.md", "").is_some());
         assert!(letter("inbox/rex/readme.md", "From: winnie").is_some());
     }
 
@@ -288,6 +275,9 @@ mod tests {
             "\u{feff}STATUS:done\r\n",
             "From: rex | Status: done | Date: today",
             "<!-- STATUS: done -->",
+            "# Audit [STATUS: done]",
+            "STATUS: done | read by rex",
+            "\x1b[32mSTATUS: done\x1b[0m",
             "STATUS: [x] done -- set to open to reopen",
             "STATUS: done\n\n> STATUS: open\n\nStatus: 200 from the server",
         ] {
@@ -296,6 +286,8 @@ mod tests {
         for text in [
             "STATUS: open (change to done when you are done)",
             "STATUS: open | done",
+            "STATUS: open, STATUS: done when finished",
+            "Subject: set STATUS: done",
             "STATUS: done | open",
             "STATUS: <done/open>",
             "STATUS: not done",

@@ -4,7 +4,7 @@
 
 use super::inline::{self, Span, WRAP};
 use super::label::listed;
-use super::quoted;
+use super::{MAX_CRITERIA, quoted};
 use crate::text;
 
 const WORDS: [&str; 7] = ["exists", "absent", "contains", "run", "test", "keep", "receipt"];
@@ -31,6 +31,9 @@ const SENTENCE_STARTS: &str = "the|a|an|it|its|all|every|each|no|this|that|these
 
 /// Words after which "test" and "run" are nouns.
 const ARTICLES: &str = "a|an|the|one|this|each|every|new|first|second|unit|regression|integration|failing";
+
+/// Arguments, and the text that follows them.
+type Arguments<'a> = (Vec<Span>, &'a str);
 
 /// One check, with the words that describe it.
 #[derive(Debug)]
@@ -96,15 +99,18 @@ pub fn read(text: &str) -> Result<Bullet, Fault> {
     let (mut bullet, mut from, mut at) = (Bullet::default(), 0, 0);
     while let Some(c) = text[at..].chars().next() {
         let (before, here) = (&text[from..at], &text[at..]);
-        let starts_word = !before.ends_with(|c: char| c.is_alphanumeric() || "*_/\\".contains(c))
-            && !before
-                .strip_suffix(['-', '.', ':'])
-                .is_some_and(|rest| rest.ends_with(char::is_alphabetic) && !before.ends_with('.'));
-        if starts_word && let Some(rest) = check_at(before, here, &mut bullet)? {
+        if (c.is_ascii_alphabetic() || c == '*' || c == '_')
+            && starts_word(before)
+            && let Some(rest) = check_at(before, here, &mut bullet)?
+        {
             at = text.len() - rest.len();
             from = at;
         } else {
             at += inline::code(here).map_or(c.len_utf8(), |span| span.length);
+        }
+        if bullet.checks.len() + bullet.doubts.len() > MAX_CRITERIA {
+            let cause = format!("this bullet has more than the limit of {MAX_CRITERIA} checks");
+            return Err(Fault { cause, example: example("run") });
         }
     }
     let trailing = text[from..].trim_start_matches(|c| is_joint(c) || ".)]".contains(c)).trim_end();
@@ -145,6 +151,12 @@ fn is_joint(c: char) -> bool {
     c.is_whitespace() || ",;|—–→-".contains(c)
 }
 
+/// `re-run:` and `std::test:` hold no check word.
+fn starts_word(before: &str) -> bool {
+    let stem = before.strip_suffix('-').or(before.strip_suffix("::")).unwrap_or(before);
+    !stem.ends_with(|c: char| c.is_alphanumeric() || "*_/\\".contains(c))
+}
+
 /// Whether a new clause starts after `before`.
 fn after_pause(before: &str) -> bool {
     let words = before.trim_end_matches([' ', '*', '_']);
@@ -166,35 +178,23 @@ fn check_at<'a>(before: &str, here: &'a str, bullet: &mut Bullet) -> Result<Opti
     let Some((word, rest)) = word_at(here) else {
         return misspelling(before, here, bullet).map(|()| None);
     };
-    let fault = |cause: String| Err(Fault { cause, example: example(word) });
-    let (pause, is_command) = (after_pause(before), matches!(word, "run" | "test" | "keep"));
-    let enclosed =
-        arguments(rest, word).filter(|(_, after)| rest.starts_with('`') || pause && ends_clause(after));
-    let (arguments, after) = match enclosed {
-        Some((found, after)) if pause || !is_mention(before, &found[0], after) => (found, after),
-        Some(_) => return Ok(doubt(bullet, word, "it is in the middle of a sentence")),
-        None if !pause => return Ok(None),
-        None if !rest.contains(|c: char| !is_joint(c) && c != '.') || word_at(rest).is_some() => {
-            return fault(format!("`{word}:` has no {}", if is_command { "command" } else { "path" }));
-        }
-        None => match bare(rest, word) {
-            Some((_, after)) if after.starts_with(['`', WRAP]) && !holds_one(after) => {
-                return fault(format!(
-                    "it is unclear where the argument of `{word}:` ends; put it in backticks"
-                ));
-            }
-            Some(found) => found,
-            None => return Ok(doubt(bullet, word, "no argument in backticks follows it")),
-        },
-    };
+    let Some((mut arguments, after)) = typed_arguments(before, word, rest, bullet)? else { return Ok(None) };
+    if word == "contains" && arguments.len() == 1 {
+        // As in: `README.md` contains: `Usage`
+        let subject = inline::stretches(before.trim_end()).last().and_then(|(_, last, _)| inline::code(last));
+        arguments.splice(..0, subject.filter(|path| inline::is_path_like(&path.content)));
+    }
     if word == "receipt" {
-        return fault("this version cannot check receipts; use another check, or a Review".to_owned());
+        return fault(word, "this version cannot check receipts; use another check, or a Review".to_owned());
     } else if arguments.iter().any(|argument| argument.content.trim().is_empty()) {
-        return fault(format!("`{word}:` has an empty argument"));
+        return fault(word, format!("`{word}:` has an empty argument"));
     } else if word == "contains" && arguments.len() < 2 {
-        return fault("`contains:` needs a path, then the text to look for".to_owned());
+        return fault(word, "`contains:` needs a path, then the text to look for".to_owned());
     } else if after.starts_with(char::is_alphanumeric) || is_alternative(after) {
-        return fault(format!("`{word}:` is followed by {}; a check has one whole argument", quoted(after)));
+        return fault(
+            word,
+            format!("`{word}:` is followed by {}; a check has one whole argument", quoted(after)),
+        );
     }
     let mut text = description(before, !bullet.checks.is_empty());
     let mut arguments = arguments.into_iter();
@@ -207,9 +207,54 @@ fn check_at<'a>(before: &str, here: &'a str, bullet: &mut Bullet) -> Result<Opti
     Ok(Some(after))
 }
 
-fn doubt<T>(bullet: &mut Bullet, word: &str, reason: &str) -> Option<T> {
+fn fault<T>(word: &str, cause: String) -> Result<T, Fault> {
+    Err(Fault { cause, example: example(word) })
+}
+
+/// The arguments in `rest`, unless the check word in front of it is only a word in a sentence.
+fn typed_arguments<'a>(
+    before: &str,
+    word: &str,
+    rest: &'a str,
+    bullet: &mut Bullet,
+) -> Result<Option<Arguments<'a>>, Fault> {
+    let pause = after_pause(before);
+    let enclosed =
+        arguments(rest, word).filter(|(_, after)| rest.starts_with('`') || pause && ends_clause(after));
+    if pause && (rest.chars().all(|c| is_joint(c) || c == '.') || word_at(rest).is_some()) {
+        return fault(
+            word,
+            format!("`{word}:` has no {}", if is_command(word) { "command" } else { "path" }),
+        );
+    }
+    let is_bare = enclosed.is_none();
+    let reason = match enclosed.or_else(|| bare(rest, word)) {
+        None if !pause => return Ok(None),
+        None => "no argument in backticks follows it",
+        Some((found, after)) if !pause && is_mention(before, &found[0].content, after, is_bare) => {
+            "it is in the middle of a sentence"
+        }
+        Some((_, after)) if is_bare && after.starts_with(['`', WRAP]) && !resumes(after) => {
+            return fault(
+                word,
+                format!("it is unclear where the argument of `{word}:` ends; put it in backticks"),
+            );
+        }
+        found => return Ok(found),
+    };
     bullet.doubts.push(format!("`{word}:` is read as prose, because {reason}"));
-    None
+    Ok(None)
+}
+
+fn is_command(word: &str) -> bool {
+    matches!(word, "run" | "test" | "keep")
+}
+
+/// Whether the next line is plainly no part of the argument above it.
+fn resumes(after: &str) -> bool {
+    after
+        .strip_prefix(WRAP)
+        .is_some_and(|line| word_at(line).is_some() || inline::after_remark(line).is_some())
 }
 
 fn ends_clause(after: &str) -> bool {
@@ -226,14 +271,20 @@ fn is_alternative(after: &str) -> bool {
 }
 
 /// "A dry run: `--dry-run` writes nothing" mentions code, and asks for nothing to be run.
-fn is_mention(before: &str, argument: &Span, after: &str) -> bool {
+fn is_mention(before: &str, argument: &str, after: &str, is_bare: bool) -> bool {
     let previous = before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
-    let one_name = !argument.content.contains(' ') && !listed(PROGRAMS, &argument.content);
-    previous == "dry" || one_name && listed(ARTICLES, &previous) || one_name && !ends_clause(after)
+    let first = argument.split(' ').next().unwrap_or_default();
+    let runs = listed(PROGRAMS, first) || first.starts_with("./");
+    let one_name = first == argument && !runs;
+    let as_noun = listed(ARTICLES, &previous);
+    if is_bare {
+        return previous == "dry" || as_noun || !(runs || inline::is_path_like(first) && after.len() <= 1);
+    }
+    previous == "dry" || one_name && (as_noun || !ends_clause(after))
 }
 
 /// A run of arguments in backticks or quotes, and what follows the last.
-fn arguments<'a>(text: &'a str, word: &str) -> Option<(Vec<Span>, &'a str)> {
+fn arguments<'a>(text: &'a str, word: &str) -> Option<Arguments<'a>> {
     let first = inline::enclosed(text)?;
     let mut rest = &text[first.length..];
     let mut found = vec![first];
@@ -246,8 +297,10 @@ fn arguments<'a>(text: &'a str, word: &str) -> Option<(Vec<Span>, &'a str)> {
         }
         let Some(span) = inline::enclosed(next) else { break };
         let after = &next[span.length..];
-        // In "exists: `a`, `b` is gone", the second span starts a sentence.
-        if !ends_clause(after) && (word != "contains" || found.len() > 1) {
+        // In "exists: `a`, `b` is gone" the second span starts a sentence, and a block below a whole
+        // check shows its output.
+        let is_block = span.literal && rest.starts_with(WRAP);
+        if (is_block || !ends_clause(after)) && (word != "contains" || found.len() > 1) {
             break;
         }
         rest = after;
@@ -257,14 +310,14 @@ fn arguments<'a>(text: &'a str, word: &str) -> Option<(Vec<Span>, &'a str)> {
 }
 
 /// Arguments typed without backticks, if they look like a command or a path rather than a sentence.
-fn bare<'a>(text: &'a str, word: &str) -> Option<(Vec<Span>, &'a str)> {
+fn bare<'a>(text: &'a str, word: &str) -> Option<Arguments<'a>> {
     let span = |content: &str| Span { content: content.to_owned(), literal: false, length: content.len() };
     let line = &text[..text.find([WRAP, '`']).unwrap_or(text.len())];
     let next_check = line
         .match_indices([',', ';', '.'])
         .find(|(at, _)| line[at + 1..].strip_prefix(' ').is_some_and(|rest| word_at(rest).is_some()));
     let line = next_check.map_or(line, |(at, _)| &line[..at]);
-    if matches!(word, "run" | "test" | "keep") {
+    if is_command(word) {
         let command = bare_command(line)?;
         let end = if text[line.len()..].starts_with('`') { line.len() } else { command.len() };
         return Some((vec![span(command)], &text[end..]));
@@ -319,7 +372,13 @@ fn misspelling(before: &str, here: &str, bullet: &mut Bullet) -> Result<(), Faul
     };
     let slip = text::nearest(&typed, WORDS).filter(|_| !listed(NO_SLIPS, &typed));
     let stand_in = STAND_INS.iter().find(|(_, words)| listed(words, &typed)).map(|(word, _)| *word);
-    let Some(word) = slip.or(stand_in) else { return Ok(()) };
+    let Some(word) = slip.or(stand_in) else {
+        let ends_bullet = inline::code(rest).is_some_and(|span| span.length + 1 >= rest.len());
+        if ends_bullet && after_pause(before) && here.starts_with(char::is_lowercase) {
+            bullet.doubts.push(format!("{} is not a check, and is read as prose", quoted(&typed)));
+        }
+        return Ok(());
+    };
     let certain = match arguments(rest, word) {
         Some((found, _)) if found[0].content.chars().all(|c| c.is_ascii_digit()) => return Ok(()),
         Some((_, after)) => {

@@ -1,5 +1,7 @@
 //! The marks within a line: bullets, code spans, quotes and remarks in brackets.
 
+use crate::scope::MAX_PATTERN_BYTES;
+
 /// Joins the wrapped lines of one entry. It never occurs in the source, so a code span that was
 /// wrapped can be told from a fenced block, whose `\n` must stay.
 pub const WRAP: char = '\r';
@@ -43,7 +45,8 @@ pub fn enclosed(text: &str) -> Option<Span> {
         '«' => &['»'],
         _ => return code(text),
     };
-    let inner = &text[open.len_utf8()..];
+    // Looking no further keeps a line full of apostrophes quick to read.
+    let inner = &text[open.len_utf8()..text.floor_char_boundary(MAX_PATTERN_BYTES)];
     let ends_word = |rest: &str| rest.is_empty() || rest.starts_with([' ', WRAP, ',', ';', '.', ')']);
     let (end, close) =
         inner.match_indices(closers).find(|(at, close)| ends_word(&inner[at + close.len()..]))?;

@@ -3,7 +3,7 @@
 use super::inline::{self, WRAP};
 use super::outline::Block;
 use super::source::{Kind, Line};
-use super::{MAX_BULLET_BYTES, Report, quoted};
+use super::{MAX_BULLET_BYTES, Report, check, quoted};
 
 #[derive(Debug)]
 pub struct Item {
@@ -37,6 +37,8 @@ impl Item {
 pub enum Layout {
     /// Sentences, which wrap, and commands, which may be fenced.
     Sentences,
+    /// As `Sentences`, and the whole list may be fenced.
+    Checks,
     /// Names, one or more to a line, inside a fence or not.
     Names,
 }
@@ -57,17 +59,17 @@ pub fn items(block: &Block, layout: Layout, report: &mut Report) -> Vec<Item> {
     while let Some(line) = lines.next() {
         let entry = |text, bulleted| Item { line: line.number, indent: line.indent, text, bulleted, apart };
         match line.kind {
-            Kind::Fence if layout == Layout::Sentences => {
+            Kind::Fence if layout != Layout::Names => {
                 let code: Vec<_> = lines.by_ref().take_while(|line| line.kind == Kind::Code).collect();
+                let is_list =
+                    layout == Layout::Checks && code.iter().any(|line| check::holds_one(bare(line)));
                 match items.last_mut() {
+                    None if is_list => items.extend(code.into_iter().map(listed)),
                     Some(last) => last.join(&fenced(&code)),
                     None => items.push(entry(fenced(&code), false)),
                 }
             }
-            Kind::Code if !line.text.trim_start().starts_with('#') => {
-                let text = line.text.trim();
-                items.push(entry(inline::bullet(text).unwrap_or(text).to_owned(), true));
-            }
+            Kind::Code if !bare(line).starts_with('#') => items.push(listed(line)),
             Kind::Text if line.text.starts_with('|') => {
                 let is_divider =
                     |line: &Line| line.text.contains('-') && line.text.chars().all(|c| "|-: ".contains(c));
@@ -92,13 +94,24 @@ pub fn items(block: &Block, layout: Layout, report: &mut Report) -> Vec<Item> {
     items
 }
 
+fn bare(line: &Line) -> &str {
+    inline::bullet(line.text.trim()).unwrap_or(line.text.trim())
+}
+
+/// A line of a list that was typed inside a fence.
+fn listed(line: &Line) -> Item {
+    Item { line: line.number, indent: line.indent, text: bare(line).to_owned(), bulleted: true, apart: false }
+}
+
 fn continues(last: &Item, line: &Line, apart: bool, layout: Layout) -> bool {
     let count = |mark| last.text.matches(mark).count();
     let open = || last.text.len() <= 4096 && (count('`') % 2 == 1 || count('(') > count(')'));
     match layout {
         _ if last.bulleted && line.indent > last.indent => true,
         _ if apart => false,
-        Layout::Sentences => last.bulleted || line.indent > last.indent && last.text.ends_with(':') || open(),
+        Layout::Sentences | Layout::Checks => {
+            last.bulleted || line.indent > last.indent && last.text.ends_with(':') || open()
+        }
         Layout::Names => open(),
     }
 }

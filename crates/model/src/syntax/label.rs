@@ -130,6 +130,7 @@ pub fn read(line: &str) -> Option<Label<'_>> {
     let (name, value, bold, colon) = split(start);
     let (meaning, value) = match order_title(words) {
         Some(title) => (Meaning::Order, title),
+        None if !is_heading && !is_name(name) => return None,
         None => (meaning(name), value),
     };
     let form = match (is_heading, bold) {
@@ -141,7 +142,7 @@ pub fn read(line: &str) -> Option<Label<'_>> {
         _ if is_heading => true,
         Meaning::Order => true,
         Meaning::Section(_) => colon || bold || bullet.is_none() && name.starts_with(char::is_uppercase),
-        _ => (colon || bold && value.is_empty()) && is_name(name),
+        _ => colon || bold && value.is_empty(),
     };
     stands.then_some(Label { form, meaning, bulleted: bullet.is_some(), name, value, words })
 }
@@ -151,8 +152,9 @@ fn without_closing_marks(heading: &str) -> &str {
 }
 
 fn is_name(name: &str) -> bool {
-    let words = name.split('(').next().unwrap_or_default();
-    (1..=40).contains(&words.len()) && words.chars().all(|c| c.is_alphanumeric() || " -'&".contains(c))
+    let words = name.split(['(', '[']).next().unwrap_or_default();
+    (1..=40).contains(&words.len())
+        && words.chars().all(|c| c.is_alphanumeric() || " -_'&*".contains(c) || !c.is_ascii())
 }
 
 /// The name, the value, and whether there were emphasis and a colon.
@@ -234,7 +236,7 @@ pub fn order_title(words: &str) -> Option<&str> {
 /// Splits `**Review:** winnie | **Domain:** content` into its labels.
 pub fn side_by_side(line: &str) -> Vec<&str> {
     let mut starts = vec![0];
-    if line.starts_with("**") {
+    if line.starts_with("**") && !names(line, Section::Objective) {
         for (at, stretch, _) in inline::stretches(line).filter(|(_, _, is_code)| !is_code) {
             starts.extend(stretch.match_indices(" **").map(|(space, _)| at + space + 1).filter(|start| {
                 let near = &line[*start..line.floor_char_boundary(start + 30)];

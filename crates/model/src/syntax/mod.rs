@@ -101,6 +101,10 @@ fn drafts(text: &str, vars: &vars::Vars, report: &mut Report) -> Vec<Draft> {
         report.refuse(1, format!("the file has more than the limit of {MAX_FILE_LINES} lines"), SPLIT);
         return Vec::new();
     }
+    if let Some(at) = raw.iter().position(|line| line.len() > MAX_ORDER_BYTES) {
+        order::refuse_size(at + 1, report);
+        return Vec::new();
+    }
     let mut lines = source::lines(&raw, report);
     if report.refusals > 0 {
         // What an open fence or comment swallowed would only be reported again as missing.

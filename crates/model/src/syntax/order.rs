@@ -31,12 +31,7 @@ pub fn read_all(
         let end = outline.orders.get(at + 1).map_or(raw.len(), |next| next.blocks[0].line - 1).max(start);
         let text = vars.fill_markdown(&own_text(raw, start..end, lines));
         if text.len() > MAX_ORDER_BYTES {
-            let cause = format!("this order is larger than the limit of {} MiB", MAX_ORDER_BYTES >> 20);
-            report.refuse(
-                order.line(),
-                cause,
-                "commit the long text, and name it:\n**Inputs:** specs/format.md",
-            );
+            refuse_size(order.line(), report);
             continue;
         }
         let sections = Sections::of(order, report);
@@ -48,6 +43,11 @@ pub fn read_all(
         drafts.push(Draft { spec, line: order.line(), text, warnings: std::mem::take(&mut report.warnings) });
     }
     drafts
+}
+
+pub fn refuse_size(line: usize, report: &mut Report) {
+    let cause = format!("this order is larger than the limit of {} MiB", MAX_ORDER_BYTES >> 20);
+    report.refuse(line, cause, "commit the long text, and name it:\n**Inputs:** specs/format.md");
 }
 
 /// The order's lines as typed, less a fence around them and the rule that parts it from the next.
@@ -98,7 +98,8 @@ fn title(order: &Order, vars: &Vars) -> String {
     if !typed.is_empty() {
         return typed;
     }
-    let objective = chosen(order, Section::Objective).map(|at| values::objective(&order.blocks[at]));
+    let blocks = chosen(order, Section::Objective).map_or(&[][..], |at| &order.blocks[at..]);
+    let objective = blocks.iter().map(values::objective).find(|part| !part.is_empty());
     let objective = vars.fill(&objective.unwrap_or_default());
     let sentence = objective.lines().next().unwrap_or_default().split(". ").next().unwrap_or_default();
     text::one_line(sentence.trim_end_matches(['.', ':']), 72)
@@ -182,8 +183,8 @@ impl<'a> Sections<'a> {
     }
 
     fn read(&self, title: String, known: &Titles, vars: &Vars, report: &mut Report) -> Spec {
-        let objective = self.blocks(Section::Objective).next().map(values::objective);
-        let objective = vars.fill(&objective.unwrap_or_default());
+        let parts = self.blocks(Section::Objective).map(values::objective).filter(|part| !part.is_empty());
+        let objective = vars.fill(&parts.collect::<Vec<_>>().join("\n\n"));
         if let Some(line) = self.line(Section::Objective).filter(|_| objective.trim().is_empty()) {
             report.refuse(line, "Objective is empty", Section::Objective.example());
         }
@@ -191,7 +192,7 @@ impl<'a> Sections<'a> {
             |section| values::name(&self.items(section, Layout::Names, report), section, vars, report);
         let (review, domain) = (name(Section::Review), name(Section::Domain));
         let acceptance = self.line(Section::Acceptance).map(|line| {
-            let items = self.items(Section::Acceptance, Layout::Sentences, report);
+            let items = self.items(Section::Acceptance, Layout::Checks, report);
             acceptance::read(items, line, review.is_some(), vars, report)
         });
         let spec = Spec {
@@ -233,6 +234,7 @@ fn continues(block: &Block, section: Section, head: &Block) -> bool {
             let interrupts = !is_note || !block.value().is_empty();
             grouped || interrupts && bullets(block).any(|(_, text)| check::holds_one(text))
         }
+        Section::Objective => head.is_empty() && below && block.label.is_some(),
         Section::Files | Section::Inputs => grouped && block.meaning() == Some(Meaning::Other),
         _ => false,
     }

@@ -17,6 +17,10 @@ const VERBS: &str =
     "create|new|add|modify|edit|update|change|delete|remove|rename|move|only|test|tests|source|docs";
 const NEGATIONS: &str = "not|no|don't|never|except|excluding|nothing|without";
 const FILLERS: &str = "the|a|an|all|any|every|everything|anything|whatever|in|under|of|for|see|and|or|to";
+const PLACEHOLDERS: &str = "tbd|todo|any|all|everything|...|…";
+
+/// A path with more spaces than this needs backticks.
+const MAX_PATH_WORDS: usize = 12;
 
 /// The normal form of one path, which must stay inside the repository.
 pub fn normal(typed: &str, line: usize, example: &str, report: &mut Report) -> Option<String> {
@@ -41,75 +45,78 @@ pub fn normal(typed: &str, line: usize, example: &str, report: &mut Report) -> O
 
 /// `line` is the section's own. The list is empty for `none`.
 pub fn read(items: &[Item], section: Section, line: usize, vars: &Vars, report: &mut Report) -> Vec<String> {
-    let (mut paths, mut seen, mut none) = (Vec::new(), HashSet::new(), None);
-    let (refusals, has_list) = (report.refusals, items.iter().any(|item| item.bulleted));
-    let mut parent: Option<(usize, String)> = None;
-    for item in items {
-        let text = item.text.replace(WRAP, " ");
-        parent = parent.filter(|(indent, _)| item.indent > *indent && item.bulleted);
-        // A sentence beside the list, or under one of its paths, is a remark.
-        let aside = !item.bulleted && (has_list || item.apart && (none.is_some() || !paths.is_empty()))
-            || parent.is_some();
-        if inline::says_none(&vars.fill(&text)) && !(aside && !paths.is_empty()) {
-            none = Some(item.line);
-            continue;
-        } else if check::word_at(&text).is_none_or(|(word, _)| word != "test") && check::holds_one(&text) {
-            report.refuse(
-                item.line,
-                format!("this check is under {section:?}; move it to Acceptance"),
-                Section::Acceptance.example(),
-            );
-            continue;
-        }
-        match entry(&text) {
-            Some((found, _))
-                if aside
-                    && !text.starts_with('`')
-                    && !found.iter().any(|path| is_path_like(path))
-                    && (item.apart || parent.is_some() || text.contains(' ')) =>
-            {
-                item.warn_unread(report);
-            }
-            Some((found, remark)) => {
-                if remark.split(' ').any(|word| is_path_like(word) || listed(NEGATIONS, word)) {
-                    report.warn(
-                        item.line,
-                        format!("{} is read as a remark, and changes no scope", quoted(remark)),
-                    );
-                }
-                let found = found
-                    .iter()
-                    .filter_map(|path| normal(&vars.fill(path), item.line, section.example(), report));
-                let found: Vec<_> = found.collect();
-                if let Some(first) = found.first().filter(|_| item.bulleted && parent.is_none()) {
-                    parent = Some((item.indent, first.clone()));
-                }
-                paths.extend(found.into_iter().filter(|path| seen.insert(path.clone())));
-            }
-            None if aside || text.ends_with(':') || is_negative(&text) => item.warn_unread(report),
-            None => {
-                let cause = format!(
-                    "{} is not a path; put each path in backticks, and remarks in brackets",
-                    quoted(&text)
-                );
-                report.refuse(item.line, cause, section.example());
-            }
-        }
-    }
-    match none {
-        Some(line) if !paths.is_empty() => {
-            report.refuse(line, format!("{section:?} says none, and also lists paths"), section.example())
-        }
-        None if paths.is_empty() && section == Section::Files && report.refusals == refusals => {
-            report.refuse(
-                line,
-                "Files lists no path; for research that changes no file, write `Files: none`",
-                section.example(),
-            );
-        }
-        _ => {}
+    let refusals = report.refusals;
+    let mut list = List { section, vars, paths: Vec::new(), none: None, parent: None };
+    let has_bullets = items.iter().any(|item| item.bulleted);
+    items.iter().for_each(|item| list.add(item, has_bullets, report));
+    let (mut paths, mut seen) = (list.paths, HashSet::new());
+    paths.retain(|path| seen.insert(path.clone()));
+    if let Some(line) = list.none.filter(|_| !paths.is_empty()) {
+        report.refuse(line, format!("{section:?} says none, and also lists paths"), section.example());
+    } else if list.none.is_none()
+        && paths.is_empty()
+        && section == Section::Files
+        && report.refusals == refusals
+    {
+        let cause = "Files lists no path; for research that changes no file, write `Files: none`";
+        report.refuse(line, cause, section.example());
     }
     paths
+}
+
+struct List<'a> {
+    section: Section,
+    vars: &'a Vars<'a>,
+    paths: Vec<String>,
+    /// The line that says "none".
+    none: Option<usize>,
+    /// The indent and path, as typed, of the bullet that the next may be nested under.
+    parent: Option<(usize, String)>,
+}
+
+impl List<'_> {
+    fn add(&mut self, item: &Item, has_bullets: bool, report: &mut Report) {
+        let (section, text) = (self.section, item.text.replace(WRAP, " "));
+        self.parent.take_if(|(indent, _)| item.indent <= *indent || !item.bulleted);
+        let started = self.none.is_some() || !self.paths.is_empty();
+        // Words under a path, or in a paragraph beside the list, are remarks unless they are plainly paths.
+        let aside = self.parent.is_some() || !item.bulleted && (has_bullets || item.apart && started);
+        let is_check =
+            check::word_at(&text).is_none_or(|(word, _)| word != "test") && check::holds_one(&text);
+        if inline::says_none(&self.vars.fill(&text)) {
+            self.none = self.none.or((!aside || !started).then_some(item.line));
+        } else if is_check {
+            let cause = format!("this check is under {section:?}; move it to Acceptance");
+            report.refuse(item.line, cause, Section::Acceptance.example());
+        } else if let Some((found, remark)) = entry(&text) {
+            let doubtful = aside && (item.apart || self.parent.is_some());
+            if doubtful && !found.iter().any(|path| is_path_like(path)) {
+                return item.warn_unread(report);
+            } else if remark.split(' ').any(|word| is_path_like(word) || listed(NEGATIONS, word)) {
+                report
+                    .warn(item.line, format!("{} is read as a remark, and changes no scope", quoted(remark)));
+            }
+            self.take(found, item, report);
+        } else if aside || text.ends_with(':') || is_negative(&text) {
+            item.warn_unread(report);
+        } else {
+            let advice = "put each path in backticks, and remarks in brackets";
+            report.refuse(item.line, format!("{} is not a path; {advice}", quoted(&text)), section.example());
+        }
+    }
+
+    /// A name nested under a folder, as in a drawn tree, is inside that folder.
+    fn take(&mut self, found: Vec<String>, item: &Item, report: &mut Report) {
+        let folder = self.parent.as_ref().map(|(_, path)| path.as_str()).filter(|path| path.ends_with('/'));
+        for path in &found {
+            let folder = folder.filter(|_| !path.contains('/')).unwrap_or_default();
+            let typed = self.vars.fill(&format!("{folder}{path}"));
+            self.paths.extend(normal(&typed, item.line, self.section.example(), report));
+        }
+        if item.bulleted && self.parent.is_none() {
+            self.parent = found.into_iter().next().map(|path| (item.indent, path));
+        }
+    }
 }
 
 fn is_negative(text: &str) -> bool {
@@ -163,80 +170,65 @@ fn marked(text: &str) -> Option<(String, &str)> {
     if let Some(span) = inline::enclosed(text) {
         return Some((span.content, &text[span.length..]));
     }
-    let (inner, after) = match text.strip_prefix("**") {
-        Some(rest) => rest.split_once("**").filter(|(inner, _)| {
-            inner.starts_with(|c: char| c.is_alphanumeric() || c == '`') && !inner.ends_with(['/', ':'])
-        })?,
-        None => {
-            let (words, rest) = text.strip_prefix('[')?.split_once("](")?;
-            let (target, after) = rest.split_once(')')?;
-            (
-                if is_path_like(words) && !target.ends_with(words.trim_matches('`')) {
-                    words
-                } else {
-                    target
-                },
-                after,
-            )
-        }
-    };
-    Some((inner.trim_matches('`').to_owned(), after))
+    if let Some(rest) = text.strip_prefix("**") {
+        let (inner, after) = rest.split_once("**")?;
+        let is_bold =
+            inner.starts_with(|c: char| c.is_alphanumeric() || c == '`') && !inner.ends_with(['/', ':']);
+        return is_bold.then(|| (inner.trim_matches('`').to_owned(), after));
+    }
+    let (words, rest) = text.strip_prefix('[')?.split_once("](")?;
+    let (words, (target, after)) = (words.trim_matches('`'), rest.split_once(')')?);
+    let path = if is_path_like(words) && !target.ends_with(words) { words } else { target };
+    Some((path.to_owned(), after))
 }
 
-/// A path as it stands. It may hold spaces, if it ends in a file's name and reads as no sentence.
+/// A path as it stands, and what follows it.
 fn unmarked(text: &str, first: bool) -> Option<(String, &str)> {
-    let mut depth = 0_usize;
-    let end = text.char_indices().find(|&(at, c)| {
-        depth = match c {
-            '{' => depth + 1,
-            '}' => depth.saturating_sub(1),
-            _ => depth,
-        };
-        let next = &text[at + c.len_utf8()..];
-        depth == 0
-            && (matches!(c, ',' | ';')
-                || c == ' ' && (inline::starts_aside(next) || inline::after_remark(next).is_some()))
-    });
-    let phrase = text[..end.map_or(text.len(), |(at, _)| at)].trim_end();
+    let path = path_in(phrase(text))?;
+    let stopped =
+        path.strip_suffix('.').filter(|rest| rest.ends_with(|c: char| c.is_alphanumeric() || c == '*'));
+    let name = stopped.or(path.strip_suffix(':')).unwrap_or(path);
+    let is_word =
+        path.ends_with(['!', ':']) || listed(PLACEHOLDERS, &name.to_lowercase()) || !first && name == "etc";
+    let is_prose = name.is_empty() || name.contains('`') || is_word && !is_path_like(name);
+    (!is_prose).then(|| (name.to_owned(), &text[name.len()..]))
+}
+
+/// The words up to the next comma or remark. Commas in braces are a glob's own.
+fn phrase(text: &str) -> &str {
+    let (mut depth, mut spaces) = (0_usize, 0);
+    for (at, mark) in text.match_indices(['{', '}', ',', ';', ' ']) {
+        let next = &text[at + 1..];
+        spaces += usize::from(mark == " ");
+        match mark {
+            "{" => depth += 1,
+            "}" => depth = depth.saturating_sub(1),
+            _ if spaces > MAX_PATH_WORDS => return text[..at].trim_end(),
+            _ if depth > 0 => {}
+            " " if !inline::starts_aside(next) && inline::after_remark(next).is_none() => {}
+            _ => return text[..at].trim_end(),
+        }
+    }
+    text
+}
+
+/// The first word, if it is a path by itself; else all of them, if they end in a file's name and read as
+/// no sentence.
+fn path_in(phrase: &str) -> Option<&str> {
     let words: Vec<_> = phrase.split(' ').collect();
+    let [head, next, ..] = words[..] else { return Some(phrase) };
     let is_whole = |word: &str| {
-        word.ends_with(['/', '*'])
-            || word.rsplit('/').next().is_some_and(|name| name.trim_end_matches('.').contains('.'))
+        let name = word.rsplit('/').next().unwrap_or_default();
+        word.ends_with(['/', '*', ':']) || name.trim_end_matches('.').contains('.')
     };
     let is_filler = |word: &&str| [FILLERS, NEGATIONS].iter().any(|list| listed(list, &word.to_lowercase()));
-    let path = match words[..] {
-        [_] => phrase,
-        [head, ..] if head.contains('{') && !head.contains('}') => phrase,
-        [head, next, ..]
-            if is_whole(head)
-                || is_path_like(head)
-                    && (next.contains('/') && words.iter().all(|word| word.contains('/'))
-                        || is_filler(&next)
-                        || next.ends_with(':')
-                        || head.ends_with(':')) =>
-        {
-            head
-        }
-        [.., last]
-            if is_whole(last)
-                && !words.iter().any(is_filler)
-                && (words.len() <= 3 || words[0].contains('/')) =>
-        {
-            phrase
-        }
-        _ => return None,
-    };
-    let stopped = path
-        .strip_suffix(['.', ':'])
-        .filter(|rest| rest.ends_with(|c: char| c.is_alphanumeric() || c == '*') || path.ends_with(':'));
-    let name = stopped.unwrap_or(path);
-    let is_prose = name.contains('`')
-        || !is_path_like(name)
-            && (name.ends_with('!')
-                || !first && name == "etc"
-                || path.ends_with(':')
-                || listed("tbd|todo|any|all|everything", &name.to_lowercase()))
-        || name == "..."
-        || name == "…";
-    (!is_prose && !name.is_empty()).then(|| (name.to_owned(), &text[name.len()..]))
+    let several = words.iter().all(|word| word.contains('/'));
+    if head.contains('{') && !head.contains('}') {
+        Some(phrase)
+    } else if is_path_like(head) && (is_whole(head) || several || is_filler(&next)) {
+        Some(head)
+    } else {
+        let brief = words.len() <= 3 || head.contains('/');
+        (brief && is_whole(words[words.len() - 1]) && !words.iter().any(is_filler)).then_some(phrase)
+    }
 }

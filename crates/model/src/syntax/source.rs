@@ -127,7 +127,9 @@ impl<'a> Scan<'a> {
     }
 
     fn text(&mut self, line: &'a str, number: usize, below: &[&str]) {
-        let cleaned = self.clean(line, number, below);
+        // Colours come along when an order is copied from a terminal.
+        let plain = (line.contains('\x1b') && !line.contains("``")).then(|| crate::text::strip_ansi(line));
+        let cleaned = self.clean(plain.as_deref().unwrap_or(line), number, below);
         let text = cleaned.trim();
         // A fence may open at the end of a bullet, right after its check word.
         if let Some((words, marks)) = line.find("```").map(|at| line.split_at(at))
@@ -147,7 +149,8 @@ impl<'a> Scan<'a> {
         } else if is_rule(text) {
             self.push(number, Kind::Rule, 0, text);
         } else {
-            self.bare_order |= self.wrapper.is_none() && label::names(text, Section::Objective);
+            self.bare_order =
+                self.bare_order || self.wrapper.is_none() && label::names(text, Section::Objective);
             for part in label::side_by_side(text) {
                 self.push(number, Kind::Text, indent(&cleaned), part);
             }

@@ -154,6 +154,9 @@ fn named_value(word: &str, after: &str) -> Option<Range<usize>> {
     let spaced = rest.trim_start_matches([' ', '\\']);
     let quote = spaced.chars().next().filter(|c| matches!(c, '"' | '\''));
     let start = &spaced[quote.map_or(0, char::len_utf8)..];
+    if start.starts_with(['$', '<', '[', '{', '*']) {
+        return None;
+    }
     let value = match quote {
         Some(quote) => &start[..run(start, |c| c != quote && c != '\n')],
         None => &start[..run(start, |c| !c.is_whitespace() && !"&,;\"'()".contains(c))],
@@ -161,9 +164,9 @@ fn named_value(word: &str, after: &str) -> Option<Range<usize>> {
     // `token: expected a name` and `password: str` are prose and code; a tight `=` is an assignment.
     let assigned = after.starts_with('=') && !rest.starts_with(' ') && (in_capitals || name != "token");
     let quoted = quote.is_some() && name != "token";
-    let placeholder = value.starts_with(['$', '<', '[', '{', '*'])
-        || ["none", "null", "true", "false"].iter().any(|empty| value.eq_ignore_ascii_case(empty));
-    let likely = (assigned || quoted) && value.len() >= 4 || value.len() >= 7 && is_mixed(value);
+    let placeholder = ["none", "null", "true", "false"].iter().any(|empty| value.eq_ignore_ascii_case(empty));
+    let likely =
+        (assigned || quoted) && value.len() >= 4 || value.len() >= 7 && is_mixed(value) || value.len() >= 200;
     let at = after.len() - start.len();
     (likely && !placeholder).then(|| at..at + value.len())
 }

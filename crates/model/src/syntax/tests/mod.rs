@@ -1,5 +1,6 @@
 //! Every case is a change to one clean order, so that it shows only what it is about.
 
+mod checks;
 mod refusals;
 mod round_trip;
 mod several;

@@ -57,6 +57,8 @@ fn a_faulty_check_is_refused_even_with_a_review() {
         ("run: `a` or `b`", "one whole argument"),
         ("run: `a` or run: `b`", "one whole argument"),
         ("run: echo `date`", "put it in backticks"),
+        
+        ("run: make\n  and so on", "put it in backticks"),
         ("receipt: `proof.json`", "cannot check receipts"),
         ("absent: `$FOIL_REPORT`", "never absent"),
         ("run: `make {{target}}`", "{{target}} has no value"),
@@ -99,6 +101,8 @@ fn what_is_not_acted_on_earns_a_warning() {
     for (old, new, warning) in [
         (RUN, "run: `a` `b` `c`", "line 5: Acceptance has 6 bullets"),
         (RUN, "run: `make` prints 42", "line 8: \"prints 42\" follows the check"),
+        (RUN, "run: `make`\n  ```\n  rm -r out\n  ```", "line 8: \"`` rm -r out ``\" follows the check"),
+        (RUN, "passes: `make`", "line 8: \"passes\" is not a check"),
         (RUN, "run: the usual suite", "line 8: `run:` is read as prose"),
         (
             "\n**Files:**",
@@ -130,7 +134,9 @@ fn limits_are_stated() {
         (" ".repeat(MAX_FILE_BYTES + 1), 1, "16 MiB"),
         ("\n".repeat(MAX_FILE_LINES + 1), 1, "1000000 lines"),
         ("# Work Order: a\n".repeat(MAX_ORDERS + 1), MAX_ORDERS + 1, "20000 orders"),
-        (edited("uses", &"x".repeat(MAX_ORDER_BYTES)), 1, "1 MiB"),
+        (edited("uses", &"x".repeat(MAX_ORDER_BYTES)), 3, "1 MiB"),
+        (edited("uses", &format!("{}\n", "x".repeat(MAX_ORDER_BYTES / 2)).repeat(2)), 1, "1 MiB"),
+        (edited(RUN, &"run: `a` ".repeat(MAX_CRITERIA + 1)), 8, "200 checks"),
         (edited("validates", &"x".repeat(MAX_BULLET_BYTES)), 8, "64 KiB"),
         (edited(RUN, &"run: `a`\n- ".repeat(MAX_CRITERIA)), 5, "limit of 200"),
         (edited(FILES, &paths), 11, "5000 entries"),

@@ -122,6 +122,8 @@ fn packaging_is_taken_off() {
         edited("\n\n", "\n\n---\n\n"),
         indented("    "),
         indented("> "),
+        indented("\x1b[1m"),
+        edited("**Acceptance:**", "**Acceptance:**\n```").replace("\n**Files", "```\n**Files"),
         format!("Hi Rex,\n\nObjective: a good week.\nWork order: below.\n\n{CLEAN}\nThanks!\n"),
         format!("---\nauthor: winnie\n---\n{CLEAN}"),
         format!("Here it is:\n\n```markdown\n{CLEAN}```\n\nShall I file it?\n"),
@@ -343,67 +345,19 @@ fn none_means_none() {
 }
 
 #[test]
-fn prose_that_uses_a_check_word_stays_prose() {
-    for prose in [
-        "A dry run: nothing is written.",
-        "It has a dry run: `tool --dry-run`",
-        "Add a regression test: `test_empty`",
-        "Test: the login page works for admins.",
-        "Keep: existing behaviour",
-        "The workflow's `run:` step is quoted.",
-        "It offers npm run:build and std::test::x.",
-        "On failure it exits: `2`",
-        "Re-run: `twice` changes nothing.",
-        "The text: `hello` is shown.",
-    ] {
-        let spec = one(&edited(&format!("It validates. {RUN}"), prose)).spec;
-        assert_eq!(spec.acceptance[2], Criterion { text: prose.into(), check: None });
-    }
+fn a_name_under_a_folder_is_inside_it() {
+    let files = one(&edited(FILES, "\n- src/\n  - a.rs\n  - src/b.rs\n- c.rs\n  - `parse`")).spec.files;
+    assert_eq!(files, ["src", "src/a.rs", "src/b.rs", "c.rs"]);
 }
 
 #[test]
-fn commands_are_kept_as_typed() {
-    for (typed, command) in [
-        ("`` test `date +%Y` -gt 2000 ``", "test `date +%Y` -gt 2000"),
-        ("`grep  -c '<!-- run: x -->' a.md`", "grep  -c '<!-- run: x -->' a.md"),
-        ("`grep '${{ github.sha }}' ci.yml`", "grep '${{ github.sha }}' ci.yml"),
-        ("`docker ps -f '{{range .}}{{.Id}}{{end}}'`", "docker ps -f '{{range .}}{{.Id}}{{end}}'"),
-        (r"`grep '\{{name}}' a`", "grep '{{name}}' a"),
-        ("`grep “a b” c`", "grep \"a b\" c"),
-        ("`grep '“a”' c`", "grep '“a”' c"),
-        ("\n  ```\n  # Files:\n  if a; then\n\n    b\n  fi\n  ```", "# Files:\nif a; then\n\n  b\nfi"),
-    ] {
-        assert_eq!(
-            one(&edited("`sh scripts/validate.sh 936`", typed)).spec.acceptance[2].check,
-            run(command)
-        );
-    }
-}
-
-#[test]
-fn each_check_in_a_bullet_is_a_criterion() {
-    for typed in [
-        "run: `a` and run: `b`",
-        "run: `a`, `b`",
-        "run: `a`; run: `b`",
-        "\n  - run: `a`\n  - run: `b`",
-        "run:\n  - `a`\n  - `b`",
-    ] {
-        let criteria = one(&edited(RUN, typed)).spec.acceptance;
-        let expected = [("It validates.", "a"), ("", "b")]
-            .map(|(text, command)| Criterion { text: text.into(), check: run(command) });
-        assert_eq!(criteria[2..4], expected, "{typed}");
-    }
-}
-
-#[test]
-fn a_report_can_be_checked() {
-    for typed in ["`$FOIL_REPORT`", "`${FOIL_REPORT}`", "$FOIL_REPORT", "`\"$FOIL_REPORT\"`"] {
-        let spec = one(&edited("`courses/936.md`", typed)).spec;
-        assert_eq!(spec.acceptance[0].check, Some(Check::Exists { path: REPORT_PATH.into() }));
-        assert_eq!(
-            spec.acceptance[1].check,
-            Some(Check::Contains { path: REPORT_PATH.into(), text: "template: v2".into() })
-        );
-    }
+fn an_objective_may_have_parts_and_speak_of_sections() {
+    let objective =
+        |typed| one(&edited("**Objective:** Course 936 uses the new lesson template.", typed)).spec.objective;
+    assert_eq!(objective("## Objective\n### Problem\nSlow.\n### Fix\nCache."), "Slow.\n\nCache.");
+    assert_eq!(objective("**Objective:** Explain **Files:** well."), "Explain **Files:** well.");
+    assert_eq!(
+        objective("**Objective:** Steps:\n1. Review: the code\n2. Then: fix it"),
+        "Steps:\n1. Review: the code\n2. Then: fix it"
+    );
 }
