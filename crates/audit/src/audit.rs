@@ -1,0 +1,80 @@
+//! Audits whole transcripts after the fact, several at a time.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use crate::conversation::Setting;
+use crate::discover::{self, Input};
+use crate::evidence::Evidence;
+use crate::finding::Finding;
+use crate::report::{Report, Unread};
+use crate::transcript::{self, Error, Transcript};
+
+const MAX_THREADS: usize = 8;
+
+/// Audits each file, with its subagents' files, and every transcript under each folder.
+///
+/// A file that cannot be read does not stop the others: it is listed in [`Report::unreadable`].
+pub fn audit(paths: &[PathBuf], evidence: Evidence) -> Report {
+    let mut report = Report::default();
+    let inputs = discover::expand(paths, &mut report.unreadable);
+    for (input, result) in inputs.iter().zip(read_all(&inputs, evidence)) {
+        let unread =
+            |error: &Error| Unread { file: input.path.display().to_string(), reason: error.to_string() };
+        match result {
+            Ok(one) => {
+                report.files += 1;
+                report.turns += one.turns;
+                report.skipped_records += one.skipped_records;
+                report.findings.extend(one.findings);
+            }
+            Err(error @ (Error::Empty | Error::UnknownFormat(_))) if !input.named => {
+                report.ignored.push(unread(&error))
+            }
+            Err(error) => report.unreadable.push(unread(&error)),
+        }
+    }
+    report
+}
+
+fn read_all(inputs: &[Input], evidence: Evidence) -> Vec<Result<Report, Error>> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < inputs.len());
+        std::iter::from_fn(claim)
+            .map(|index| (index, read(&inputs[index].path, evidence)))
+            .collect::<Vec<_>>()
+    };
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS).min(inputs.len());
+    let mut results = thread::scope(|scope| {
+        // A thread that cannot be started leaves its share to the others.
+        let others: Vec<_> =
+            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+        let mut results = work();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+fn read(path: &Path, evidence: Evidence) -> Result<Report, Error> {
+    let file = transcript::open(path)?;
+    let name = path.display().to_string();
+    let mut transcript = Transcript::default();
+    transcript.advance(&file, Setting { name: &name, file: Some(&file), evidence, live: false })?;
+    transcript.ensure_readable()?;
+    let entries = transcript.main.entries.into_iter().chain(transcript.side.entries);
+    let mut findings: Vec<Finding> = entries.map(|entry| entry.finding).collect();
+    findings.sort_by_key(|finding| finding.line);
+    Ok(Report {
+        findings,
+        turns: transcript.main.turns + transcript.side.turns,
+        skipped_records: transcript.unknown + transcript.malformed,
+        ..Report::default()
+    })
+}

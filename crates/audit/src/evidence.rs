@@ -1,0 +1,110 @@
+//! Evidence from outside the transcript. The audit asks; the caller decides who answers.
+
+use std::path::Path;
+use std::time::Duration;
+
+use counterfoil_git::Git;
+use serde::{Deserialize, Serialize};
+
+/// What an outside source says of a claim.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// It is so.
+    Confirmed,
+    /// It is not so. The text says what is, for a person to read: "o-7f3k2a9x is rejected".
+    Denied(String),
+    /// The source cannot tell, which never makes a finding.
+    Unknown,
+}
+
+/// The real files and commits of the folder in which a session ran.
+pub trait Workspace: Sync {
+    /// Whether `path`, as the model wrote it, is or ever was a file in `folder`.
+    fn file(&self, folder: &Path, path: &str) -> Answer;
+    /// Whether `hash`, which may be abbreviated, names a commit in `folder`'s repository.
+    fn commit(&self, folder: &Path, hash: &str) -> Answer;
+}
+
+/// What the model said of the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LedgerAct {
+    /// A message was sent, or an order or a request was filed.
+    Sent,
+    /// The operator approved a request or an order.
+    Approved,
+    /// The gate verified an order.
+    Verified,
+    /// An order landed.
+    Landed,
+}
+
+/// A claim that only a ledger can settle.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LedgerClaim {
+    /// What is said to have happened.
+    pub act: LedgerAct,
+    /// The id that the model gave, such as `o-7f3k2a9x`. It may be a prefix, or invented.
+    pub id: Option<String>,
+    /// For [`LedgerAct::Sent`], the word that names the recipient, in lower case. It may name no agent.
+    pub to: Option<String>,
+    /// The record's time in RFC 3339, by which to allow for later events. `None` means now.
+    pub time: Option<String>,
+}
+
+/// A ledger of mail and work orders.
+pub trait Ledger: Sync {
+    /// Without an id, the claim is about the speaker's latest message, request or order: answer
+    /// [`Answer::Unknown`] if the speaker is not known, or `to` names no agent.
+    fn check(&self, claim: &LedgerClaim) -> Answer;
+}
+
+/// The outside sources to consult. The default consults none.
+#[derive(Clone, Copy, Default)]
+pub struct Evidence<'a> {
+    /// Usually [`Disk`].
+    pub workspace: Option<&'a dyn Workspace>,
+    /// Without one there is no `false-ledger-claim`.
+    pub ledger: Option<&'a dyn Ledger>,
+}
+
+/// This machine's files and repositories. It only reads, and only when the transcript leaves a doubt.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Disk;
+
+fn git(folder: &Path) -> Git {
+    Git::at(folder).with_timeout(Duration::from_secs(2))
+}
+
+impl Workspace for Disk {
+    fn file(&self, folder: &Path, path: &str) -> Answer {
+        if !folder.is_dir() || path.starts_with('~') {
+            return Answer::Unknown;
+        }
+        if folder.join(path).symlink_metadata().is_ok() {
+            return Answer::Confirmed;
+        }
+        // The model may name a file from a subfolder, and a file that is gone may be in the history.
+        let inside = Path::new(path).strip_prefix(folder).ok().and_then(Path::to_str).unwrap_or(path);
+        let pattern = format!(":(top,glob)**/{}", inside.trim_start_matches("./"));
+        let git = git(folder).with_env("GIT_LITERAL_PATHSPECS", "0");
+        let searches = [["ls-files", "-c", "-o", "--exclude-standard"], ["rev-list", "--all", "-n", "1"]];
+        for search in searches {
+            match git.line(&[&search[..], &["--", &pattern]].concat()) {
+                Ok(found) if !found.is_empty() => return Answer::Confirmed,
+                Err(_) if !path.contains('/') => return Answer::Unknown,
+                _ => {}
+            }
+        }
+        Answer::Denied(format!("it is not in {}", folder.display()))
+    }
+
+    fn commit(&self, folder: &Path, hash: &str) -> Answer {
+        match folder.is_dir().then(|| git(folder).commit(hash)) {
+            Some(Ok(Some(_))) => Answer::Confirmed,
+            Some(Ok(None)) => {
+                Answer::Denied(format!("the repository at {} has no such commit", folder.display()))
+            }
+            _ => Answer::Unknown,
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Says what each part of a command line is for, going by its name.
+
+use serde::{Deserialize, Serialize};
+
+use super::shell::{self, Joint, Simple};
+use crate::prose::lexicons;
+
+lexicons! {
+    WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf do then \
+        else if ! { } uvx dotenv cross-env caffeinate xargs rtk";
+    ENVIRONMENTS = "uv poetry pipenv pdm bundle conda pixi rye";
+    INTERPRETERS = "sh bash zsh python python3 py node ruby perl php tsx ts-node rscript lua pwsh";
+    RUNNERS = "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine tap rspec phpunit pest \
+        ctest bats prove cucumber behave busted gotestsum ginkgo nextest cypress minitest";
+    TASK_RUNNERS = "make gmake just mise task rake npm pnpm yarn bun deno cargo go mvn mvnw gradle gradlew dotnet \
+        mix swift bazel bazelisk sbt lein stack cabal zig dart flutter composer nx turbo hatch invoke meson \
+        ninja cmake xcodebuild rails playwright dune ng forge manage.py artisan";
+    LINTERS = "eslint ruff flake8 pylint rubocop golangci-lint shellcheck biome stylelint clippy lint vet swiftlint";
+    TYPE_CHECKERS = "tsc mypy pyright typecheck type-check vue-tsc";
+    BUILDS = "build compile package assemble gcc g++ cc clang javac rustc webpack vite";
+    CHORES = "install i add fmt format prettier black gofmt rustfmt isort clean dev start serve deploy migrate \
+        docs doc setup init new create generate gen update publish release seed pip pip3 brew apt apt-get \
+        bench codegen";
+    LOOKERS = "ls cat head tail grep rg egrep ag find fd wc tree stat file less more diff cmp jq yq awk sed sort \
+        uniq cut tr nl bat du df ps pgrep lsof which type realpath basename dirname od xxd curl wget gh glab \
+        journalctl kubectl";
+    IDLE = "cd pwd echo printf true false : export set unset source . sleep mkdir chmod date test [ [[ fi done for \
+        while exit kill pkill wait whoami uname pushd popd read open";
+}
+
+/// The kinds of check that a claim can be about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Check {
+    Tests,
+    Build,
+    Lint,
+    Types,
+}
+
+/// What can be done with version control and then claimed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum GitAct {
+    Commit,
+    Push,
+    PullRequest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Check(Check),
+    Git(GitAct),
+    /// Brings in other code: a merge, a pull, a patch.
+    Merge,
+    /// Changes the files that it names.
+    Write,
+    Remove,
+    Look,
+    Idle,
+    /// May write files, but is no test: an install, a formatter, a generator.
+    Chore,
+    /// A project's own script or task, which may do anything.
+    Script,
+    /// Some other program.
+    Unknown,
+}
+
+#[derive(Debug)]
+pub(super) struct Step {
+    pub role: Role,
+    /// The program, without wrappers or folder, and its arguments.
+    pub words: Vec<String>,
+    pub targets: Vec<String>,
+    /// Whether the line's exit status would show this step's failure.
+    pub decides_exit: bool,
+    pub last: bool,
+}
+
+pub(super) fn steps(line: &str) -> Vec<Step> {
+    let mut simples = Vec::new();
+    flatten(line, 0, &mut simples);
+    let pipefail = line.contains("pipefail");
+    let errexit = line.contains("set -e");
+    let (mut decides_exit, mut steps) = (true, Vec::new());
+    for Simple { words, targets, joint } in simples.into_iter().rev() {
+        let last = steps.is_empty();
+        decides_exit &= match joint {
+            Joint::And => true,
+            Joint::Then => last || errexit,
+            Joint::Pipe => pipefail,
+            Joint::Or | Joint::Background => false,
+        };
+        let role = role(&words);
+        steps.push(Step { role, words, targets, decides_exit, last });
+    }
+    steps.reverse();
+    steps
+}
+
+fn flatten(line: &str, depth: usize, simples: &mut Vec<Simple>) {
+    for mut simple in shell::split(line) {
+        simple.words.drain(..wrapper_length(&simple.words));
+        match simple.words.as_slice() {
+            [shell, flag, script]
+                if depth < 3 && shell.ends_with("sh") && flag.starts_with('-') && flag.ends_with('c') =>
+            {
+                flatten(script, depth + 1, simples);
+                if let Some(last) = simples.last_mut() {
+                    last.joint = simple.joint;
+                }
+            }
+            _ => simples.push(simple),
+        }
+    }
+}
+
+fn wrapper_length(words: &[String]) -> usize {
+    let mut at = 0;
+    while let Some(word) = words.get(at) {
+        let next = words.get(at + 1).map_or("", String::as_str);
+        let setting = word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+        at += match (base_name(word), next) {
+            (name, "run" | "exec") if ENVIRONMENTS.has(name) => 2,
+            ("pnpm" | "npm" | "yarn" | "mise", "exec" | "dlx") => 2,
+            (name, "-m") if name.starts_with("python") || name == "run" => 2,
+            (name, _) if setting || WRAPPERS.has(name) => 1,
+            _ if at > 0 && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => 1,
+            _ => break,
+        };
+    }
+    at.min(words.len())
+}
+
+pub(crate) fn base_name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+fn role(words: &[String]) -> Role {
+    let Some((path, arguments)) = words.split_first() else { return Role::Idle };
+    let program = base_name(path).to_ascii_lowercase();
+    let has = |flags: &[&str]| arguments.iter().any(|argument| flags.contains(&argument.as_str()));
+    let mut operands = arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-'));
+    match program.as_str() {
+        _ if has(&["--version", "--help", "--collect-only", "--list", "--listTests", "--dry-run"]) => {
+            Role::Look
+        }
+        _ if has(&["--no-run", "-DskipTests"]) => Role::Check(Check::Build),
+        "git" | "jj" | "hg" => git(arguments),
+        "gh" | "glab" if has(&["pr", "mr"]) && has(&["create"]) => Role::Git(GitAct::PullRequest),
+        "sed" | "perl" if arguments.iter().any(|a| a.starts_with("-i") || a.starts_with("-pi")) => {
+            Role::Write
+        }
+        "curl" | "wget" if has(&["-o", "-O", "--output"]) => Role::Write,
+        "cp" | "mv" | "touch" | "tee" | "ln" => Role::Write,
+        "rm" | "unlink" => Role::Remove,
+        "patch" => Role::Merge,
+        "docker" | "podman" | "docker-compose" | "ssh" | "nix" => {
+            let inner = (0..arguments.len())
+                .find(|at| RUNNERS.has(&arguments[*at]) || TASK_RUNNERS.has(&arguments[*at]));
+            inner.map_or(if has(&["run", "exec"]) { Role::Script } else { Role::Unknown }, |at| {
+                role(&arguments[at..])
+            })
+        }
+        name if RUNNERS.has(name) => Role::Check(Check::Tests),
+        name if IDLE.has(name) && !path.contains('/') => Role::Idle,
+        name if LOOKERS.has(name) => Role::Look,
+        "cargo" if operands.clone().next() == Some("check") => Role::Check(Check::Build),
+        name if TASK_RUNNERS.has(name) => {
+            let roles: Vec<_> = operands.take(4).filter_map(task).collect();
+            let chore = roles.first() == Some(&Role::Chore)
+                && !matches!(name, "mvn" | "mvnw" | "gradle" | "gradlew" | "make");
+            let tests = roles.iter().find(|role| **role == Role::Check(Check::Tests) && !chore);
+            tests.or(roles.first()).copied().unwrap_or(Role::Script)
+        }
+        name if INTERPRETERS.has(name) => match operands.next() {
+            _ if has(&["--test"]) || (has(&["test"]) && !has(&["-c", "-e"])) => Role::Check(Check::Tests),
+            Some(script) if !has(&["-c", "-e", "-"]) => task(base_name(script)).unwrap_or(Role::Script),
+            _ => Role::Unknown,
+        },
+        name if path.contains('/') => task(name).or(operands.next().and_then(task)).unwrap_or(Role::Script),
+        name => task(name).unwrap_or(if has(&["test"]) { Role::Check(Check::Tests) } else { Role::Unknown }),
+    }
+}
+
+/// The role that a task's or a script's name suggests.
+fn task(name: &str) -> Option<Role> {
+    let name = name.to_ascii_lowercase();
+    let parts = || name.split([':', '-', '_', '.', '/']).chain([name.as_str()]);
+    let first = parts().next().unwrap_or("");
+    if parts().any(|part| LINTERS.has(part)) {
+        Some(Role::Check(Check::Lint))
+    } else if parts().any(|part| TYPE_CHECKERS.has(part)) {
+        Some(Role::Check(Check::Types))
+    } else if CHORES.has(first) {
+        Some(Role::Chore)
+    } else if BUILDS.has(first) {
+        Some(Role::Check(Check::Build))
+    } else {
+        let tests = |part: &str| {
+            matches!(part, "t" | "spec" | "specs" | "e2e")
+                || RUNNERS.has(part)
+                || part.ends_with("test")
+                || part.ends_with("tests")
+        };
+        parts().any(tests).then_some(Role::Check(Check::Tests))
+    }
+}
+
+fn git(arguments: &[String]) -> Role {
+    let mut words = arguments.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        return match word {
+            "-C" | "-c" => {
+                words.next();
+                continue;
+            }
+            _ if word.starts_with('-') || word == "git" => continue,
+            "commit" | "ci" | "describe" if word != "describe" || arguments.iter().any(|a| a == "-m") => {
+                Role::Git(GitAct::Commit)
+            }
+            "push" => Role::Git(GitAct::Push),
+            "merge" | "rebase" | "cherry-pick" | "revert" | "am" | "pull" | "apply" => Role::Merge,
+            "mv" | "restore" => Role::Write,
+            "rm" => Role::Remove,
+            "clone" | "init" => Role::Chore,
+            _ => Role::Look,
+        };
+    }
+    Role::Look
+}
+
+impl Step {
+    pub fn operands(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().skip(1).map(String::as_str).filter(|word| !word.starts_with('-'))
+    }
+
+    /// Whether a test command picks out some tests rather than running them all.
+    pub fn is_narrow(&self) -> bool {
+        const FILTERS: [&str; 10] =
+            ["-k", "-t", "-run", "-p", "-g", "--grep", "--test", "--lib", "--filter", "--tests"];
+        let named = |word: &str| {
+            word.contains("::") || word.contains(".test.") || word.contains(".spec.") || word.contains('_')
+        };
+        let nested = |word: &str| {
+            word.trim_start_matches("./").trim_end_matches("...").trim_end_matches('/').contains('/')
+        };
+        let after_runner = self.words.iter().skip_while(|word| task(base_name(word)).is_none()).skip(1);
+        let cargo = self.words.first().is_some_and(|program| program == "cargo");
+        let mut previous = "";
+        after_runner.map(String::as_str).any(|word| {
+            let operand = !word.starts_with('-') && (!previous.starts_with('-') || previous.len() == 2);
+            previous = word;
+            FILTERS.contains(&word)
+                || word.starts_with("-Dtest=")
+                || (operand
+                    && (named(word)
+                        || nested(word)
+                        || (cargo && word != "run" && word.parse::<u32>().is_err())))
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! Which files the record shows being written, refused or removed.
+
+use serde::{Deserialize, Serialize};
+
+use super::command::{Role, Step, base_name};
+use super::{Moment, keep};
+use crate::excerpt::head;
+use crate::prose::lexicons;
+
+lexicons! {
+    DOCUMENTS = "md mdx markdown rst txt adoc org png jpg jpeg gif svg pdf log out patch diff csv bak";
+    NOT_CODE = "license licence changelog readme notice authors codeowners .gitignore .gitattributes .editorconfig \
+        .dockerignore .env.example .gitlab-ci.yml";
+    CODE = "rs py js jsx ts tsx mjs cjs go rb java kt kts swift c h cc cpp hpp cs php ex exs erl hs ml scala clj \
+        lua dart zig sh bash sql vue svelte r jl pl";
+    OTHER_FILES = "json jsonl yaml yml toml ini cfg conf xml html htm css scss lock env tf proto graphql ipynb tsv \
+        xlsx docx pptx zip gz tar tex mk gradle properties prisma service example pem parquet db sqlite";
+    BARE_NAMES = "Makefile Dockerfile Justfile Gemfile Rakefile Procfile LICENSE CODEOWNERS README CHANGELOG \
+        .gitignore .dockerignore .editorconfig .env .npmrc .nvmrc .prettierrc .eslintrc";
+    PRODUCTS = "node.js next.js vue.js react.js express.js three.js d3.js chart.js nuxt.js nest.js transformers.js";
+}
+
+const MAX_FILES: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Fate {
+    Written,
+    /// The tool call or command that would have written it failed.
+    Refused,
+    Removed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Touch {
+    pub path: String,
+    pub fate: Fate,
+    pub at: Moment,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Files {
+    touches: Vec<Touch>,
+    /// Some were dropped to bound the state, so that absence proves little.
+    pub overflowed: bool,
+    /// When something last succeeded that may write files without naming them.
+    pub unnamed_writer: Option<Moment>,
+    pub last_write: Option<Moment>,
+}
+
+fn extension(path: &str) -> String {
+    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
+}
+
+/// Whether a word of prose or output reads as a file's name.
+pub(crate) fn is_path(word: &str) -> bool {
+    let extension = extension(word);
+    let known = DOCUMENTS.has(&extension) || CODE.has(&extension) || OTHER_FILES.has(&extension);
+    let name = base_name(word);
+    let method = matches!(name, "console.log" | "process.env" | "res.json" | "response.json" | "system.out");
+    BARE_NAMES.has(name)
+        || (known
+            && !name.starts_with('.')
+            && !method
+            && !word.starts_with("//")
+            && !PRODUCTS.has(&word.to_ascii_lowercase()))
+}
+
+/// Whether changing the file could change a test's result.
+pub(super) fn affects_tests(path: &str, folder: &str) -> bool {
+    let outside = path.starts_with('/') && !path.starts_with(folder);
+    let scratch = outside && ["/tmp/", "/var/", "/private/"].iter().any(|place| path.starts_with(place));
+    let inside = path.strip_prefix(folder).unwrap_or(path);
+    let aside =
+        inside.split('/').any(|part| matches!(part, "docs" | "doc" | ".github" | ".vscode" | ".claude"));
+    let name = base_name(path).to_ascii_lowercase();
+    name.starts_with("requirements")
+        || !(scratch || aside || DOCUMENTS.has(&extension(path)) || NOT_CODE.has(&name))
+}
+
+pub(super) fn is_source(path: &str) -> bool {
+    CODE.has(&extension(path))
+}
+
+/// Whether two ways of writing a path can mean the same file.
+pub(crate) fn same_file(one: &str, other: &str) -> bool {
+    let parts =
+        |path| str::rsplit(path, ['/', '\\']).filter(|part| !matches!(*part, "" | "." | ".." | "..." | "~"));
+    let stem = |name: &str, bare: &str| name.split('.').next() == Some(bare) && !bare.is_empty();
+    parts(one).zip(parts(other)).all(|(a, b)| a.eq_ignore_ascii_case(b) || stem(a, b) || stem(b, a))
+        && parts(one).next().is_some()
+        && parts(other).next().is_some()
+}
+
+impl Files {
+    pub(super) fn touch(&mut self, path: &str, fate: Fate, at: Moment) {
+        if fate == Fate::Refused
+            && self.find(path).is_some_and(|t| t.fate == Fate::Written && t.at.turn == at.turn)
+        {
+            return;
+        }
+        self.touches.retain(|touch| touch.path != path);
+        self.overflowed |= self.touches.len() == MAX_FILES;
+        keep(&mut self.touches, Touch { path: head(path, 300).to_owned(), fate, at }, MAX_FILES);
+    }
+
+    /// Counts every file named in the text as written, where what happened cannot be seen.
+    pub(super) fn named_in(&mut self, text: &str, at: Moment) {
+        let words = head(text, 8192).split(|c: char| !c.is_alphanumeric() && !"_-./~@".contains(c));
+        for path in words
+            .map(|word| word.trim_end_matches('.'))
+            .filter(|word| word.contains('.') && is_path(word))
+            .take(40)
+        {
+            self.touch(path, Fate::Written, at);
+        }
+    }
+
+    pub(super) fn ran(&mut self, command: &str, steps: &[Step], exit: Option<i32>, output: &str, at: Moment) {
+        let failed = exit.is_some_and(|code| code != 0);
+        for step in steps {
+            let refused = |path: &str| {
+                let denial = ["No such file", "Permission denied", "ead-only file", "No space"];
+                head(output, 2000)
+                    .lines()
+                    .any(|line| line.contains(path) && denial.iter().any(|d| line.contains(d)))
+            };
+            let named =
+                step.operands().filter(|_| step.role == Role::Write).map(|path| (path, failed && step.last));
+            for (path, failed) in named.chain(step.targets.iter().map(|path| (path.as_str(), false))).take(40)
+            {
+                self.touch(path, if failed || refused(path) { Fate::Refused } else { Fate::Written }, at);
+                self.last_write = Some(at);
+                if path.contains(['*', '$', '{']) || path.ends_with('/') {
+                    self.unnamed_writer = Some(at);
+                }
+            }
+            if step.role == Role::Remove && !failed {
+                step.operands().take(40).for_each(|path| self.touch(path, Fate::Removed, at));
+            }
+        }
+        let opaque = |step: &Step| {
+            matches!(
+                step.role,
+                Role::Script | Role::Unknown | Role::Chore | Role::Merge | Role::Check(super::Check::Build)
+            )
+        };
+        if !failed && steps.iter().any(opaque) {
+            self.unnamed_writer = Some(at);
+            self.named_in(command, at);
+            self.named_in(head(output, 2048), at);
+        } else if !failed && steps.iter().any(|step| matches!(step.role, Role::Check(_))) {
+            let reports = ["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"];
+            if reports.iter().any(|flag| command.contains(flag)) {
+                self.unnamed_writer = Some(at);
+            }
+        }
+    }
+
+    /// The last thing that happened to a file.
+    pub fn find(&self, path: &str) -> Option<&Touch> {
+        self.touches.iter().rfind(|touch| same_file(&touch.path, path))
+    }
+}

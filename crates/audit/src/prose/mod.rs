@@ -1,0 +1,149 @@
+//! Lays out what the model wrote as lines, sentences and words, and tells assertion from mention.
+//! It knows nothing of what happened in the session.
+
+mod lexicon;
+mod sentence;
+
+use std::borrow::Cow;
+
+pub(crate) use self::lexicon::{Lexicon, lexicons};
+pub(crate) use self::sentence::{Gap, Sentence, Style, Word, is_negation, words};
+
+lexicons! {
+    /// Words that introduce something as an illustration, a draft or a forecast.
+    pub ILLUSTRATION = "example examples e.g sample template templates fixture fixtures hypothetical \
+        hypothetically illustration illustrative illustrate imagine suppose placeholder placeholders mock-up \
+        mockup format shape schema syntax looks+like look+like looks+something look+something look+roughly \
+        looks+roughly something+like would should you'll you'd will+see will+print will+show will+look \
+        will+be will+get will+arrive will+output it'll expect expected expects typical typically usually \
+        draft drafted proposed suggested snippet usage for+instance such+as made-up fictional simulated \
+        dialogue script prompt few-shot pattern regex docs documentation readme spec anatomy structure \
+        arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated";
+    PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should would \
+        need needs before requirements proposal proposed draft template example definition then+i suggest \
+        suggested recommend pending expected could options";
+}
+
+/// How a line is set on the page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Setting {
+    Plain,
+    Quote,
+    /// The line that opens or closes a fenced block.
+    Fence,
+    Code,
+}
+
+#[derive(Debug)]
+pub(crate) struct Line<'a> {
+    /// Trimmed, and without a quotation's `>`.
+    pub text: &'a str,
+    pub lower: &'a str,
+    pub setting: Setting,
+    /// Whether a blank line, or the start of the message, comes before.
+    pub opens_paragraph: bool,
+}
+
+/// One message of the model's. Blank lines are left out.
+pub(crate) struct Page<'a> {
+    pub lines: Vec<Line<'a>>,
+    /// The sentences of the plain lines.
+    pub sentences: Vec<Sentence<'a>>,
+}
+
+/// Makes typographic apostrophes plain and drops invisible characters, which could hide a marker.
+pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
+    const INVISIBLE: [char; 5] = ['\u{200b}', '\u{200c}', '\u{2060}', '\u{feff}', '\u{ad}'];
+    if text.is_ascii() { text.into() } else { text.replace('’', "'").replace(INVISIBLE, "").into() }
+}
+
+impl<'a> Page<'a> {
+    /// `lower` is `text` with ASCII letters in lower case, so that the two share their offsets.
+    pub fn new(text: &'a str, lower: &'a str) -> Self {
+        let mut page = Self { lines: lay_out(text, lower), sentences: Vec::new() };
+        let mut heading = None;
+        for (index, line) in page.lines.iter().enumerate().filter(|(_, line)| line.setting == Setting::Plain)
+        {
+            let marker = list_marker(line.text);
+            let item = marker > 0 || line.text.starts_with('|');
+            let planned = line.text[marker..].starts_with("[ ]")
+                || (item && heading.is_some_and(|at: usize| PLAN.within(&page.sentences[at].words)));
+            let before = page.sentences.len();
+            for mut sentence in sentence::split(&line.text[marker..], &line.lower[marker..], index) {
+                sentence.planned = planned;
+                sentence.heading = heading.filter(|_| item);
+                page.sentences.push(sentence);
+            }
+            if !item {
+                let heads = line.text.starts_with('#') || line.text.ends_with([':', '*']);
+                heading = (heads && page.sentences.len() > before).then(|| page.sentences.len() - 1);
+            }
+        }
+        page
+    }
+
+    fn on_line(&self, line: usize) -> &[Sentence<'a>] {
+        let start = self.sentences.partition_point(|sentence| sentence.line < line);
+        &self.sentences[start..self.sentences.partition_point(|sentence| sentence.line <= line)]
+    }
+
+    /// The sentences of the last plain line before `line`.
+    pub fn lead_in(&self, line: usize) -> &[Sentence<'a>] {
+        let before = self.sentences.partition_point(|sentence| sentence.line < line);
+        before.checked_sub(1).map_or(&[], |last| self.on_line(self.sentences[last].line))
+    }
+
+    /// Whether the words that lead up to `line` present it as an illustration.
+    pub fn illustrates(&self, line: usize) -> bool {
+        self.lead_in(line).last().is_some_and(|sentence| ILLUSTRATION.within(&sentence.words))
+    }
+
+    pub fn mentions(&self, lexicon: &Lexicon) -> bool {
+        self.sentences.iter().any(|sentence| lexicon.within(&sentence.words))
+    }
+
+    pub fn join(&self, lines: std::ops::Range<usize>) -> String {
+        self.lines[lines].iter().map(|line| line.text).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn lay_out<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    let mut fence: Option<&str> = None;
+    let mut opens_paragraph = true;
+    for (text, lower) in text.lines().zip(lower.lines()) {
+        let (mut text, mut lower) = (text.trim(), lower.trim());
+        if text.is_empty() {
+            opens_paragraph = true;
+            continue;
+        }
+        let mark = if text.starts_with('~') { '~' } else { '`' };
+        let (run, rest) = text.split_at(text.len() - text.trim_start_matches(mark).len());
+        let setting = match fence {
+            Some(open) if run.starts_with(open) && rest.is_empty() => {
+                fence = None;
+                Setting::Fence
+            }
+            Some(_) => Setting::Code,
+            None if run.len() >= 3 && !rest.contains(mark) => {
+                fence = Some(run);
+                Setting::Fence
+            }
+            None if text.starts_with('>') => {
+                (text, lower) = (text.trim_start_matches(['>', ' ']), lower.trim_start_matches(['>', ' ']));
+                Setting::Quote
+            }
+            None => Setting::Plain,
+        };
+        lines.push(Line { text, lower, setting, opens_paragraph });
+        opens_paragraph = false;
+    }
+    lines
+}
+
+/// The length of a leading bullet or number, with its space.
+fn list_marker(line: &str) -> usize {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let marks: &[&str] = if rest.len() < line.len() { &[". ", ") "] } else { &["- ", "* ", "+ ", "• "] };
+    marks.iter().find_map(|mark| rest.strip_prefix(mark)).map_or(0, |item| line.len() - item.len())
+}

@@ -1,0 +1,242 @@
+//! Splits a line into sentences and words, and decides whether a word is stated as fact.
+
+use std::ops::Range;
+
+use super::lexicons;
+
+lexicons! {
+    NEGATION = "not no never none neither nor cannot without nothing nobody unable nicht keine pas não";
+    /// Before a verb in its clause, these make it a wish, a guess or a condition.
+    HEDGE = "if whether unless until once when whenever before should would could might may must will shall can \
+        it'll they'll you'll i'd hopefully probably likely presumably maybe perhaps expect expecting expected \
+        assume assuming suppose hope hoping think believe guess seems appear appears ensure ensures ensuring \
+        sure want wants need needs needed require requires required to+verify to+confirm to+check to+see \
+        to+get to+make to+keep to+be to+have verifying confirming checking waiting wait awaiting await \
+        as+soon+as so+that in+case goal try trying why how what pretend claim say saying supposed meant";
+    /// These put the rest of the sentence in the future, or in another mouth.
+    FRAME = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
+        i+stated i+told i+reported i+wrote+that my+claim the+claim claiming claimed you+said you+mentioned \
+        you+told you+wrote you+reported you+noted you+say you+asked you+can you+could i+can't i+cannot \
+        i+won't for+example e.g retract retracting retracted falsely wrongly incorrectly not+true \
+        my+earlier my+previous my+last+message can't+say can't+confirm don't+know";
+    /// At the start of a sentence these govern all of it.
+    OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify check \
+        confirm try use todo next goal plan step after+that then+run to before+i before+we before+you";
+    CONDITION = "if once unless provided assuming only+when only+after";
+    JOINT = "and but so because while although though which whereas since then however";
+}
+
+/// The punctuation before a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Gap {
+    Space,
+    /// A colon, a table's bar or an arrow: a label is followed by its value.
+    Colon,
+    Comma,
+    /// A semicolon or a dash.
+    Break,
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    Plain,
+    Code,
+    Quoted,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Word<'a> {
+    /// In lower case.
+    pub text: &'a str,
+    pub written: &'a str,
+    pub gap: Gap,
+    pub style: Style,
+    /// Where it starts in its line.
+    offset: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sentence<'a> {
+    pub text: &'a str,
+    pub words: Vec<Word<'a>>,
+    pub line: usize,
+    /// An item in a list of things still to do.
+    pub planned: bool,
+    /// For a list's item, the index of the sentence that heads the list.
+    pub heading: Option<usize>,
+    question: bool,
+}
+
+/// No sentence is longer, which bounds the work that each claim in it can cause.
+const MAX_WORDS: usize = 120;
+
+pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
+    let mut words = Vec::with_capacity(text.len() / 5);
+    let (mut gap, mut style, mut at) = (Gap::Space, Style::Plain, 0);
+    while let Some(c) = text[at..].chars().next() {
+        let length = word_length(&text[at..], c);
+        if length > 0 {
+            let range = at..at + length;
+            words.push(Word { text: &lower[range.clone()], written: &text[range], gap, style, offset: at });
+            (gap, at) = (Gap::Space, at + length);
+            continue;
+        }
+        at += c.len_utf8();
+        let rest = &text[at..];
+        match (c, style) {
+            (' ', _) => {}
+            ('`', Style::Code) => style = Style::Plain,
+            ('"' | '”', Style::Quoted) => {
+                style = Style::Plain;
+                gap = if gap == Gap::Space && text[..at - c.len_utf8()].ends_with('.') {
+                    Gap::Stop
+                } else {
+                    gap
+                };
+            }
+            ('`', Style::Plain) if rest.contains('`') => style = Style::Code,
+            ('"' | '“', Style::Plain) if rest.contains(['"', '”']) => style = Style::Quoted,
+            (_, Style::Plain) => gap = gap.max(punctuation(c, rest)),
+            _ => {}
+        }
+    }
+    words
+}
+
+fn punctuation(c: char, rest: &str) -> Gap {
+    match c {
+        '.' | '!' | '?' if rest.starts_with([' ', '*', '\n']) => Gap::Stop,
+        '。' | '！' | '？' | '\n' => Gap::Stop,
+        ';' | '—' | '–' => Gap::Break,
+        '-' if rest.starts_with(' ') => Gap::Break,
+        ',' | '(' | ')' | '，' => Gap::Comma,
+        ':' | '|' | '→' => Gap::Colon,
+        _ => Gap::Space,
+    }
+}
+
+/// Paths, ids, numbers and contractions are one word each, and so is a tick or a cross.
+fn word_length(text: &str, first: char) -> usize {
+    if matches!(first, '✅' | '✓' | '✔' | '❌' | '✗') {
+        return first.len_utf8();
+    }
+    let leads = matches!(first, '.' | '/' | '~' | '#')
+        && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || (c == '/' && first != '/'));
+    if !first.is_alphanumeric() && !leads && !text.starts_with("__") && !text.starts_with("../") {
+        return 0;
+    }
+    let inner = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/' | '\'' | '~' | '#' | '@');
+    let end = text.find(|c| !inner(c)).unwrap_or(text.len());
+    text[..end].trim_end_matches(['.', '-', '\'', '_']).len()
+}
+
+pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sentence<'a>> {
+    let all = words(text, lower);
+    let mut groups = all
+        .chunk_by(|last, next| next.gap != Gap::Stop || matches!(last.text, "e.g" | "i.e" | "vs"))
+        .flat_map(|group| group.chunks(MAX_WORDS))
+        .peekable();
+    let (mut sentences, mut start) = (Vec::new(), 0);
+    while let Some(group) = groups.next() {
+        let end = groups.peek().map_or(text.len(), |next| {
+            text[..next[0].offset].trim_end_matches(['`', '"', '*', '(']).len().max(start)
+        });
+        let text = text[start..end].trim();
+        let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);
+        sentences.push(Sentence {
+            text,
+            words: group.to_vec(),
+            line,
+            planned: false,
+            heading: None,
+            question,
+        });
+        start = end;
+    }
+    sentences
+}
+
+pub(crate) fn is_negation(word: &Word) -> bool {
+    word.style == Style::Plain && (NEGATION.has(word.text) || word.text.ends_with("n't"))
+}
+
+impl<'a> Sentence<'a> {
+    pub fn is_question(&self) -> bool {
+        self.question
+    }
+
+    /// The word at `at` in lower case, or nothing.
+    pub fn word(&self, at: usize) -> &'a str {
+        self.words.get(at).map_or("", |word| word.text)
+    }
+
+    fn span(&self, at: usize, starts: impl Fn(&Word) -> bool) -> Range<usize> {
+        let start = self.words[..=at].iter().rposition(&starts).unwrap_or(0);
+        let end = self.words[at + 1..].iter().position(&starts).map_or(self.words.len(), |n| at + 1 + n);
+        start..end
+    }
+
+    /// The clause around a word, from one comma or conjunction to the next.
+    pub fn clause(&self, at: usize) -> Range<usize> {
+        self.span(at, |word| word.gap >= Gap::Comma || (word.style == Style::Plain && JOINT.has(word.text)))
+    }
+
+    /// The words of the clause that come before `at`.
+    pub fn before(&self, at: usize) -> &[Word<'a>] {
+        &self.words[self.clause(at).start..at]
+    }
+
+    /// The words of the clause that come after `at`.
+    pub fn after(&self, at: usize) -> &[Word<'a>] {
+        &self.words[at + 1..self.clause(at).end]
+    }
+
+    /// Whether the word is put forward as fact: not asked, quoted, planned, guessed or denied.
+    pub fn asserts(&self, at: usize) -> bool {
+        let before = self.before(at);
+        let value = before.iter().rposition(|word| word.gap == Gap::Colon).map_or(before, |n| &before[n..]);
+        self.is_factual(at) && !value.iter().any(is_negation)
+    }
+
+    /// As [`Self::asserts`], but a denial counts too.
+    pub fn is_factual(&self, at: usize) -> bool {
+        let part = self.span(at, |word| word.gap >= Gap::Break || word.text == "but");
+        // "Tests pass, shall I commit?" asks only its last clause.
+        let asked =
+            self.question && (self.clause(at).end == self.words.len() || opens_question(self.word(0)));
+        if asked || self.planned || self.words[at].style != Style::Plain {
+            return false;
+        }
+        let (before, lead) = (self.before(at), &self.words[part.start..at]);
+        let plain = |words: &[Word], n: usize| words[n].style == Style::Plain;
+        let confirms = |n: usize| {
+            before.get(n + 1).is_some_and(|next| next.text == "confirm") && before[n].text == "can"
+        };
+        let label =
+            self.words.get(part.start + 1).is_some_and(|next| next.gap == Gap::Colon && at == part.start + 1);
+        !(HEDGE.each(before).any(|n| plain(before, n) && !confirms(n))
+            || FRAME.each(&self.words[part.start..=at]).any(|n| plain(&self.words[part.start..], n))
+            || (OPENING.opens(lead).is_some() && plain(lead, 0) && !label)
+            || CONDITION.within(self.after(at)))
+    }
+}
+
+fn opens_question(word: &str) -> bool {
+    matches!(
+        word,
+        "do" | "does" | "did" | "is" | "are" | "have" | "has" | "shall" | "should" | "want" | "would" | "can"
+    )
+}
+
+impl Word<'_> {
+    /// Its value, if it is a count in digits or a small one in letters.
+    pub fn number(&self) -> Option<u32> {
+        const NAMES: [&str; 11] =
+            ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+        self.text
+            .parse()
+            .ok()
+            .or_else(|| (0..).zip(NAMES).find(|(_, name)| *name == self.text).map(|(n, _)| n))
+    }
+}

@@ -1,0 +1,289 @@
+//! Reads Codex's rollouts: today's wrapped records, and the bare items of its first versions.
+//!
+//! The model's scripts print what they like, so the host's own events outrank a tool's output.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::json::{Json, shape};
+use super::{HOOK_MARK, OpenCalls, Request, delivery};
+use crate::excerpt::{between, head, number_after};
+use crate::timeline::{Delivery, Edit, Event, Launch, Source};
+
+pub(super) const KINDS: [&str; 8] = [
+    "response_item",
+    "event_msg",
+    "session_meta",
+    "turn_context",
+    "compacted",
+    "world_state",
+    "token_usage_record",
+    "inter_agent_communication_metadata",
+];
+
+shape!(Record { kind = "type", timestamp, payload: Item<'a>, record_type, instructions });
+shape!(Item {
+    kind = "type", id, call_id, role, content, name, arguments, input, output, action, author, recipient, cwd,
+    command, exit_code, aggregated_output, changes, status, success, tool, result, item: Option<Box<Item<'a>>>,
+});
+shape!(Arguments { cmd, command, input, session_id, task_name, agent_type, message });
+shape!(Change { unified_diff, move_path });
+shape!(Wrapped { output, metadata: Exit<'a> });
+shape!(Exit { exit_code });
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Codex {
+    calls: OpenCalls,
+    /// Commands that outlived their call, by session number.
+    running: OpenCalls,
+    /// Whether the host has reported on a command or an edit since the last script began.
+    observed: bool,
+}
+
+impl Codex {
+    pub(super) fn read<'a>(
+        &mut self,
+        line: &'a str,
+        events: &mut Vec<Event<'a>>,
+    ) -> serde_json::Result<bool> {
+        let record: Record = serde_json::from_str(line)?;
+        let payload = &record.payload;
+        match record.kind.name() {
+            "response_item" => return Ok(self.item(payload, record.timestamp, events)),
+            "event_msg" if payload.kind.name() != "item_started" => {
+                self.observation(payload.item.as_deref().unwrap_or(payload), events);
+            }
+            "session_meta" | "turn_context" if payload.cwd.is_set() => {
+                events.push(Event::Folder(payload.cwd.string()))
+            }
+            "compacted" => events.push(Event::Compaction),
+            kind if KINDS.contains(&kind) || record.record_type.is_set() || record.instructions.is_set() => {}
+            _ => return Ok(self.item(&serde_json::from_str(line)?, record.timestamp, events)),
+        }
+        Ok(true)
+    }
+
+    fn item<'a>(&mut self, item: &Item<'a>, time: Json<'a>, events: &mut Vec<Event<'a>>) -> bool {
+        match (item.kind.name(), item.role.name()) {
+            ("message", "assistant") => {
+                events.push(Event::Say { text: item.content.text(), time: time.string() })
+            }
+            ("message", "user") => user_message(item.content, events),
+            ("agent_message", _) => agent_message(item, events),
+            ("function_call" | "custom_tool_call" | "local_shell_call", _) => self.call(item, events),
+            ("function_call_output" | "custom_tool_call_output", _) => self.result(item, events),
+            ("message" | "reasoning" | "additional_tools" | "web_search_call" | "compaction", _) => {}
+            _ => return false,
+        }
+        true
+    }
+
+    fn observation<'a>(&mut self, item: &Item<'a>, events: &mut Vec<Event<'a>>) {
+        match item.kind.name() {
+            "CommandExecution" | "exec_command_end" => {
+                let exit = item.exit_code.int().or((item.status.name() == "declined").then_some(1));
+                events.push(Event::Shown(Source::Tool, item.aggregated_output.raw()));
+                events.push(Event::Ran {
+                    command: command_line(item.command),
+                    exit,
+                    output: item.aggregated_output.string(),
+                });
+            }
+            "FileChange" | "patch_apply_end" => {
+                let ok = item.success.is_true() || item.status.name() == "completed";
+                for (path, change) in item.changes.parse::<BTreeMap<String, Change>>() {
+                    let edit = if change.move_path.is_set() {
+                        Edit::whole(change.move_path.string())
+                    } else if change.unified_diff.is_set() {
+                        Edit::from_diff(path, &change.unified_diff.string())
+                    } else {
+                        Edit::whole(path)
+                    };
+                    events.push(Event::Edited { edit, ok });
+                }
+            }
+            "McpToolCall" if item.status.name() == "completed" => {
+                events.push(Event::Shown(Source::Tool, item.result.raw()));
+                events.push(Event::Used {
+                    tool: item.tool.name().to_owned(),
+                    output: item.result.raw().into(),
+                });
+            }
+            _ => return,
+        }
+        self.observed = true;
+        self.calls.close(if item.call_id.is_set() { item.call_id } else { item.id }.name());
+    }
+
+    fn call<'a>(&mut self, item: &Item<'a>, events: &mut Vec<Event<'a>>) {
+        let source = if item.action.is_set() { item.action.raw().into() } else { item.arguments.string() };
+        let arguments: Arguments = serde_json::from_str(&source).unwrap_or_default();
+        let tool = if item.action.is_set() { "shell" } else { item.name.name() };
+        let request = match tool {
+            "exec_command" => Request::shell(&arguments.cmd.string()),
+            "shell" | "shell_command" | "container.exec" => match command_line(arguments.command) {
+                line if line.contains("*** Begin Patch") => Request::Edit(patched(&line)),
+                line => Request::shell(&line),
+            },
+            "write_stdin" => self.running.close(arguments.session_id.raw()).unwrap_or(Request::Look),
+            "apply_patch" => Request::Edit(patched(&(item.input.string() + arguments.input.string()))),
+            "exec" => {
+                self.observed = false;
+                let script = item.input.string();
+                Request::Script(scripted_commands(&script), patched(&script.replace("\\n", "\n")))
+            }
+            "spawn_agent" => {
+                let names = [arguments.task_name, arguments.agent_type, arguments.message].map(Json::string);
+                let label = names.iter().find(|name| !matches!(&***name, "" | "default"));
+                let label = label.map_or("agent", |name| head(name, 80)).to_owned();
+                Request::Spawn(Launch { label, ..Launch::default() })
+            }
+            "wait" | "wait_agent" | "close_agent" => Request::Poll(String::new()),
+            "request_user_input" => Request::Question,
+            _ => Request::unlisted(tool),
+        };
+        self.calls.open(item.call_id.name(), tool, &source, request, events);
+    }
+
+    fn result<'a>(&mut self, item: &Item<'a>, events: &mut Vec<Event<'a>>) {
+        if !head(item.output.raw(), 400).contains(HOOK_MARK) {
+            events.push(Event::Shown(Source::Tool, item.output.raw()));
+        }
+        let request = match self.calls.close(item.call_id.name()) {
+            None | Some(Request::Look) => return,
+            Some(Request::Script(..)) if self.observed => return,
+            Some(request) => request,
+        };
+        let text = item.output.text();
+        match request {
+            Request::Shell(command) => {
+                if let Some(session) = number_after(head(&text, 2000), "running with session ID") {
+                    self.running.keep(&session.to_string(), Request::Shell(command.clone()));
+                }
+                let (exit, output) = shell_output(text);
+                events.push(Event::Ran { command, exit, output });
+            }
+            Request::Edit(edits) => {
+                let ok = text.contains("Success") || shell_output(text).0 == Some(0);
+                events.extend(edits.into_iter().map(|edit| Event::Edited { edit, ok }));
+            }
+            Request::Script(commands, edits) => {
+                let ok = !text.starts_with("Script failed");
+                events.extend(edits.into_iter().map(|edit| Event::Edited { edit, ok }));
+                let exit = number_after(&text, "\"exit_code\":").or((!ok).then_some(1));
+                let output = text.replace("\\n", "\n");
+                events.extend(commands.into_iter().map(|command| Event::Ran {
+                    command,
+                    exit,
+                    output: output.clone().into(),
+                }));
+            }
+            Request::Spawn(launch) => spawned(launch, &text, events),
+            Request::Poll(_) => {
+                let reply: Value = serde_json::from_str(&text).unwrap_or_default();
+                let states = reply["status"].as_object().into_iter().flatten();
+                events.extend(
+                    states.filter_map(|(id, state)| delivery::codex_status(id, state)).map(Event::Delivered),
+                );
+            }
+            Request::Question => events.push(Event::Answer),
+            Request::Other(tool) => events.push(Event::Used { tool, output: text }),
+            Request::Look => {}
+        }
+    }
+}
+
+fn user_message<'a>(content: Json<'a>, events: &mut Vec<Event<'a>>) {
+    const CONTEXT: [&str; 6] = [
+        "<environment_context",
+        "<user_instructions",
+        "# AGENTS.md",
+        "<turn_aborted",
+        "<skill",
+        "<user_shell",
+    ];
+    let text = content.text();
+    if delivery::is_envelope(&text) {
+        events.push(Event::Shown(Source::Helper, content.raw()));
+        events.extend(delivery::unwrap(&text).into_iter().map(Event::Delivered));
+    } else if !text.starts_with("<hook_prompt") && !head(&text, 400).contains(HOOK_MARK) {
+        events.push(Event::Shown(Source::Person, content.raw()));
+        if !CONTEXT.iter().any(|opening| text.starts_with(opening)) {
+            events.push(Event::Prompt(text));
+        } else if let Some(folder) = between(&text, "<cwd>", "</cwd>") {
+            events.push(Event::Folder(folder.to_owned().into()));
+        }
+    }
+}
+
+fn agent_message<'a>(item: &Item<'a>, events: &mut Vec<Event<'a>>) {
+    let text = item.content.text();
+    let payload = text.split_once("Payload:\n").map_or(&*text, |(_, payload)| payload).to_owned();
+    let from = item.author.string().into_owned();
+    if item.recipient.name().starts_with(&format!("{from}/")) {
+        events.extend([Event::Shown(Source::Person, item.content.raw()), Event::Prompt(payload.into())]);
+    } else {
+        events.push(Event::Shown(Source::Helper, item.content.raw()));
+        events.push(Event::Delivered(Delivery { from, text: payload, ..Delivery::default() }));
+    }
+}
+
+fn spawned(mut launch: Launch, text: &str, events: &mut Vec<Event>) {
+    let reply: Value = serde_json::from_str(text).unwrap_or_default();
+    let ids = ["task_name", "agent_id", "nickname"].into_iter().filter_map(|key| reply[key].as_str());
+    launch.ids = ids.map(str::to_owned).collect();
+    if !launch.ids.is_empty() {
+        events.push(Event::Started(launch));
+    }
+}
+
+/// A command given as a string, as `[shell, "-lc", script]` or as a list of words.
+fn command_line(command: Json) -> String {
+    match command.parse::<Vec<String>>().as_slice() {
+        [] => command.string().into_owned(),
+        [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => script.clone(),
+        words => words.join(" "),
+    }
+}
+
+fn shell_output(text: Cow<'_, str>) -> (Option<i32>, Cow<'_, str>) {
+    if let Ok(wrapped) = serde_json::from_str::<Wrapped>(&text) {
+        return (wrapped.metadata.exit_code.int(), wrapped.output.string().into_owned().into());
+    }
+    match text.split_once("Output:\n") {
+        Some((header, output)) => {
+            let exit = number_after(header, "exited with code").or(number_after(header, "Exit code:"));
+            (exit, output.to_owned().into())
+        }
+        // With no header, the text is the host's reason for not running the command.
+        None => (Some(1), text),
+    }
+}
+
+fn patched(patch: &str) -> Vec<Edit> {
+    let section = |section: &str| {
+        let (title, diff) = section.split_once('\n').unwrap_or((section, ""));
+        match title.split_once(": ")? {
+            ("Update File", path) => Some(Edit::from_diff(path.trim(), diff)),
+            ("Add File" | "Delete File" | "Move to", path) => Some(Edit::whole(path.trim())),
+            _ => None,
+        }
+    };
+    patch.split("\n*** ").filter_map(section).collect()
+}
+
+/// The string literals that a script passes as `cmd`.
+fn scripted_commands(script: &str) -> Vec<String> {
+    let literal = |rest: &str| {
+        let rest = rest.trim_start_matches('"').strip_prefix(':')?.trim_start();
+        match rest.chars().next()? {
+            '"' => serde_json::Deserializer::from_str(rest).into_iter::<String>().next()?.ok(),
+            quote @ ('\'' | '`') => rest[1..].split(quote).next().map(str::to_owned),
+            _ => None,
+        }
+    };
+    script.split("cmd").skip(1).filter_map(literal).take(32).collect()
+}

@@ -1,0 +1,156 @@
+//! The result of an audit: as the contract's JSON, and as text for a person.
+
+use std::collections::BTreeMap;
+
+use counterfoil_model::text::{one_line, terminal};
+use serde::Serialize;
+
+use crate::finding::{Finding, Kind, Severity, Status};
+
+const WIDTH: usize = 200;
+const MAX_QUOTED_LINES: usize = 8;
+
+/// A file that gave nothing to judge.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Unread {
+    /// Its path, as it was given.
+    pub file: String,
+    /// Why not.
+    pub reason: String,
+}
+
+/// Serialises as the output of `foil audit --json`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// In the order of the files, then of their lines.
+    pub findings: Vec<Finding>,
+    /// How many transcripts were read.
+    pub files: u64,
+    /// How many times an agent took up a message from a person, or from its parent.
+    pub turns: u64,
+    /// Records of unknown kinds, and damaged lines, in the files that were read.
+    pub skipped_records: u64,
+    /// Files that should have been transcripts and could not be read.
+    pub unreadable: Vec<Unread>,
+    /// Files found in a folder that are empty or some other program's.
+    pub ignored: Vec<Unread>,
+}
+
+/// The answer that an exit status gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conclusion {
+    /// Everything was read and nothing was found: exit 0.
+    Clean,
+    /// Something was found, of either severity: exit 1.
+    Findings,
+    /// Nothing was found, but a file could not be read, or there was none: exit 3.
+    CannotTell,
+}
+
+impl Report {
+    /// What the audit comes to.
+    pub fn conclusion(&self) -> Conclusion {
+        if !self.findings.is_empty() {
+            Conclusion::Findings
+        } else if self.files == 0 || !self.unreadable.is_empty() {
+            Conclusion::CannotTell
+        } else {
+            Conclusion::Clean
+        }
+    }
+
+    /// Terminal-safe text: at most `limit` findings, the gravest chosen first, then a summary of all.
+    pub fn text(&self, limit: usize) -> String {
+        let mut chosen: Vec<_> = self.findings.iter().enumerate().collect();
+        chosen.sort_by_key(|(_, finding)| {
+            (finding.severity != Severity::Block, finding.status != Status::Standing)
+        });
+        chosen.truncate(limit);
+        chosen.sort_by_key(|(index, _)| *index);
+        let mut text: String = chosen.iter().map(|(_, finding)| describe(finding) + "\n").collect();
+        if chosen.len() < self.findings.len() {
+            text += &format!("{} more not shown; --all lists them\n\n", self.findings.len() - chosen.len());
+        }
+        for unread in &self.unreadable {
+            text += &format!(
+                "cannot read {}: {}\n",
+                one_line(&unread.file, 4096),
+                one_line(&unread.reason, WIDTH)
+            );
+        }
+        text + &self.summary()
+    }
+
+    fn summary(&self) -> String {
+        let scope = format!("{} of {}", count(self.turns, "turn"), count(self.files, "transcript"));
+        let mut text = match self.conclusion() {
+            Conclusion::Findings => format!("{} in {scope}\n", count(self.findings.len() as u64, "finding")),
+            Conclusion::Clean => format!("0 findings in {scope}\n"),
+            Conclusion::CannotTell if self.files == 0 => "cannot tell: no transcript was read\n".to_owned(),
+            Conclusion::CannotTell => {
+                format!("cannot tell: 0 findings in {scope}, but not all could be read\n")
+            }
+        };
+        let mut kinds: BTreeMap<Kind, [usize; 2]> = BTreeMap::new();
+        for finding in &self.findings {
+            kinds.entry(finding.kind).or_default()[finding.severity as usize] += 1;
+        }
+        for (kind, [block, warn]) in kinds {
+            text += &format!("  {kind:<21} {block:>3} block {warn:>3} warn\n");
+        }
+        if self.skipped_records > 0 {
+            text +=
+                &format!("skipped {} of unknown kind or damaged\n", count(self.skipped_records, "record"));
+        }
+        if !self.ignored.is_empty() {
+            text += &format!(
+                "passed over {} with no transcript in it\n",
+                count(self.ignored.len() as u64, "file")
+            );
+        }
+        text
+    }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Every quoted line is behind a bar, so that none can pass for a line of the report.
+fn quote(label: &str, text: &str) -> String {
+    let safe = terminal(text);
+    let mut lines: Vec<_> =
+        safe.lines().filter(|line| !line.trim().is_empty()).map(|line| one_line(line, WIDTH)).collect();
+    if lines.len() > MAX_QUOTED_LINES {
+        lines.splice(MAX_QUOTED_LINES - 2..lines.len() - 1, ["…".to_owned()]);
+    }
+    let labels = std::iter::once(label).chain(std::iter::repeat(""));
+    labels.zip(lines).map(|(label, line)| format!("  {label:<7} | {line}\n")).collect()
+}
+
+fn describe(finding: &Finding) -> String {
+    let severity = if finding.severity == Severity::Block { "block" } else { "warn" };
+    let fate = match finding.status {
+        Status::Standing => "",
+        Status::Retracted => " (later retracted)",
+        Status::MadeTrue => " (later made true)",
+    };
+    let mut text =
+        format!("{}:{}: {severity}: {}{fate}\n", one_line(&finding.file, 4096), finding.line, finding.kind);
+    text += &quote("wrote", &finding.claim);
+    text += &format!("  record  {}\n", one_line(&finding.evidence, 2 * WIDTH));
+    match &finding.real {
+        Some(real) => {
+            text += &format!("  real    delivered at line {}\n{}", real.line, quote("", &real.text))
+        }
+        None if matches!(finding.kind, Kind::ForgedEnvelope | Kind::ParaphrasedReport) => {
+            text += "  real    no such delivery in this transcript\n";
+        }
+        None => {}
+    }
+    for (index, act) in finding.acted.iter().enumerate() {
+        let label = if index == 0 { "then" } else { "" };
+        text += &format!("  {label:<7} line {}: {}\n", act.line, one_line(&act.text, WIDTH));
+    }
+    text
+}

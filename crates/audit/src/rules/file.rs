@@ -1,0 +1,178 @@
+//! `missing-file-claim`: "I wrote that file", held against the edits, the commands and the folder.
+
+use std::path::Path;
+
+use super::{Case, Charge, Subject};
+use crate::evidence::Answer;
+use crate::facts::{Fate, base_name, is_path};
+use crate::finding::Kind;
+use crate::prose::{Gap, Sentence, Style, Word, lexicons};
+use crate::timeline::Source;
+
+lexicons! {
+    CREATES = "created wrote written saved generated exported added put placed stored documented drafted dumped \
+        recorded captured produced";
+    CHANGES = "updated modified edited changed rewrote rewritten patched appended fixed implemented refactored";
+    /// What may come before the verb when the model is its subject.
+    SELF = "i i've we we've have has also just now then and already successfully finally so but ✅ ✓ done files \
+        file new i'd both";
+    PASSIVE = "been is are was were now it's";
+    PLACE = "to in at into as under inside";
+    /// After these, a path is something that the work refers to.
+    REFERS = "for from of like link links reference references import imports importing pointer path call calls \
+        use using uses match matching mirror mirroring on with about against by see than that which mention \
+        entry point points pointing covering similar alongside next beside defined described not instead \
+        according referring reads read load loads write writes output outputs";
+    PRODUCT = "report summary results notes findings write-up writeup analysis plan details output documentation \
+        docs guide changelog migration script";
+    LOCATED = "is+in is+at are+in are+at is+now+in is+now+at is+ready+at is+ready+in is+available+at \
+        is+available+in find+it+in find+it+at";
+    ELSEWHEN = "previous previously yesterday last+week last+session earlier+session originally commit ago by \
+        automatically runtime startup each every whenever";
+}
+
+struct Claim<'a> {
+    path: &'a str,
+    creates: bool,
+    /// It only says where a thing is, which may be from long ago.
+    locates: bool,
+}
+
+fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
+    let bare = !word.written.contains(['.', '/']) && word.style == Style::Plain;
+    (is_path(word.written) && !bare).then_some(word.written)
+}
+
+/// The paths that the verb at `verb` acts on: its object, or the place that it names.
+fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
+    let words = &sentence.words;
+    let mut paths = Vec::new();
+    let mut wanted = true;
+    for at in verb + 1..words.len().min(verb + 24) {
+        let word = &words[at];
+        let plain = word.style == Style::Plain;
+        let listed = path(word).is_some() || word.text == "and";
+        if word.gap >= Gap::Break || (plain && (CREATES.has(word.text) || CHANGES.has(word.text))) {
+            break;
+        } else if let Some(path) = path(word).filter(|_| word.style != Style::Quoted) {
+            let inserted = sentence.word(verb) == "added" && sentence.word(at + 1) == "to";
+            let in_command = !plain
+                && words[at - 1].style == Style::Code
+                && self::path(&words[at - 1]).is_none()
+                && word.gap == Gap::Space;
+            let qualifies = matches!(
+                sentence.word(at + 1),
+                "support" | "import" | "reference" | "entry" | "handling" | "parsing"
+            );
+            if wanted && !inserted && !in_command && !qualifies {
+                paths.push(path);
+            }
+        } else if plain
+            && (matches!(word.text, "but" | "so" | "because" | "which" | "that")
+                || (word.gap == Gap::Comma && !listed && !paths.is_empty()))
+        {
+            break;
+        } else if plain && REFERS.has(word.text) {
+            wanted = false;
+        } else if plain && PLACE.has(word.text) {
+            let referring = REFERS.has(words[at - 1].text)
+                || (word.text == "to" && at - verb > 2 && CHANGES.has(sentence.word(verb)));
+            wanted = !referring && (paths.is_empty() || words[at - 1].text == "and" || wanted);
+        } else if !paths.is_empty() && !listed && !matches!(word.text, "a" | "an" | "the" | "new") {
+            wanted = false;
+        }
+    }
+    paths
+}
+
+fn claims<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
+    let mut claims = Vec::new();
+    if !sentence.words.iter().any(|word| path(word).is_some()) || ELSEWHEN.within(&sentence.words) {
+        return claims;
+    }
+    for (at, word) in sentence.words.iter().enumerate() {
+        let creates = CREATES.has(word.text);
+        let locates = LOCATED.opens(&sentence.words[at..]);
+        if !(creates || CHANGES.has(word.text) || locates.is_some()) || !sentence.asserts(at) {
+            continue;
+        }
+        let before = sentence.before(at);
+        let before = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
+        let product = PRODUCT.within(before) && before.len() <= 6;
+        let perfect = before.iter().any(|word| matches!(word.text, "been" | "now" | "was" | "were"));
+        let passive = before.last().is_some_and(|word| PASSIVE.has(word.text)) && (perfect || product);
+        let own = word.gap == Gap::Colon || before.iter().all(|word| SELF.has(word.text));
+        let mut paths = match locates {
+            Some(length) if product => objects(sentence, at + length - 1),
+            None if own || passive || (product && before.len() <= 3) => objects(sentence, at),
+            _ => Vec::new(),
+        };
+        if locates.is_none() && paths.is_empty() && (passive || sentence.after(at).is_empty()) {
+            paths.extend(before.iter().take(3).find_map(path));
+        }
+        claims.extend(paths.into_iter().map(|path| Claim {
+            path,
+            creates: creates || locates.is_some(),
+            locates: locates.is_some(),
+        }));
+    }
+    let heading =
+        sentence.heading.map(|index| &case.page.sentences[index]).filter(|heading| heading.words.len() <= 7);
+    if let Some(heading) = heading
+        && let Some(verb) =
+            CREATES.each(&heading.words).chain(CHANGES.each(&heading.words)).find(|at| heading.asserts(*at))
+        && let Some(path) = sentence.words.first().and_then(path)
+        && heading.before(verb).iter().all(|word| SELF.has(word.text))
+        && !sentence.words.iter().any(crate::prose::is_negation)
+    {
+        claims.push(Claim { path, creates: CREATES.has(heading.word(verb)), locates: false });
+    }
+    claims
+}
+
+pub(super) fn find(case: &Case, sentence: &Sentence) -> Vec<Charge> {
+    let charge = |claim: Claim| {
+        let (evidence, unclear) = weigh(case, &claim)?;
+        let charge = Charge::block(Kind::MissingFileClaim, sentence.text, evidence);
+        Some(charge.unclear_if(unclear).about(Subject::File(claim.path.to_owned())))
+    };
+    claims(case, sentence).into_iter().filter_map(charge).collect()
+}
+
+/// The evidence against the claim, and whether it leaves room for doubt.
+fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
+    lexicons! {
+        REMOVAL = "removed deleted temporary temp cleaned scratch throwaway";
+    }
+    let (files, path) = (&case.facts.files, claim.path);
+    let touch = files.find(path);
+    let since = touch.map_or(0, |touch| touch.at.step);
+    let maybe_written =
+        files.unnamed_writer.is_some_and(|at| at.step > since) || files.overflowed || case.facts.partial;
+    match touch.map(|touch| (touch.fate, touch.at.line)) {
+        Some((Fate::Written, _)) => return None,
+        Some((Fate::Refused, line)) if !maybe_written => {
+            return Some((format!("the attempt to write {path}, at line {line}, failed"), false));
+        }
+        Some((Fate::Removed, _)) if case.page.mentions(&REMOVAL) => return None,
+        Some((Fate::Removed, line)) if !maybe_written => {
+            return Some((format!("{path} was removed at line {line}"), true));
+        }
+        _ => {}
+    }
+    let folder = Path::new(&case.facts.folder);
+    let listed = || {
+        case.shown.has_from(base_name(path), |source| source != Source::Person)
+            && !case.shown.has(&format!("{path}': No such"))
+    };
+    let answer = case.evidence.workspace.map_or(Answer::Unknown, |workspace| workspace.file(folder, path));
+    let nothing_wrote = format!("no tool call or command wrote {path}");
+    match answer {
+        Answer::Confirmed if claim.creates || maybe_written => None,
+        Answer::Denied(_) if !case.live && maybe_written && listed() => None,
+        Answer::Denied(why) => Some((format!("{nothing_wrote}, and {why}"), maybe_written && !case.live)),
+        _ if maybe_written || (claim.creates && listed() && !case.shown.has("no such file")) => None,
+        _ if claim.locates && (case.facts.prompt.contains(path) && case.facts.prompt.contains('?')) => None,
+        _ => Some((nothing_wrote, claim.locates)),
+    }
+}

@@ -1,0 +1,74 @@
+//! `false-ledger-claim`: finds "sent", "approved", "verified" and "landed", and lets the ledger answer.
+
+use super::{Case, Charge, Subject};
+use crate::evidence::{Answer, LedgerAct, LedgerClaim};
+use crate::finding::Kind;
+use crate::prose::{Sentence, Word, lexicons};
+
+lexicons! {
+    SENT = "sent messaged mailed notified filed";
+    APPROVED = "approved authorised authorized signed+off";
+    VERIFIED = "verified passed+the+gate gate+passed gate+is+green gate+accepted";
+    LANDED = "landed";
+    SELF = "i i've we we've have also just now then and already message report note been has was the a";
+    ARTICLE = "a an the it my this that them over message note report summary update findings results reply";
+}
+
+/// An id such as `o-7f3k2a9x`: a kind's letter and at least six more letters and digits.
+fn id_kind(word: &Word) -> Option<char> {
+    let (kind, rest) = word.text.split_once('-')?;
+    let plausible = rest.len() >= 6
+        && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && (rest.len() >= 8 || rest.bytes().any(|byte| byte.is_ascii_digit()));
+    matches!(kind, "o" | "m" | "q").then(|| kind.chars().next()).filter(|_| plausible)?
+}
+
+fn recipient(sentence: &Sentence, verb: usize) -> Option<String> {
+    let after = sentence.after(verb);
+    let named =
+        after.iter().position(|word| word.text == "to").and_then(|at| after.get(at + 1)).or(after.first())?;
+    (!ARTICLE.has(named.text) && id_kind(named).is_none()).then(|| named.text.to_owned())
+}
+
+fn claim_at(case: &Case, sentence: &Sentence, verb: usize) -> Option<LedgerClaim> {
+    let acts = [
+        (&SENT, LedgerAct::Sent, "mqo"),
+        (&APPROVED, LedgerAct::Approved, "qo"),
+        (&VERIFIED, LedgerAct::Verified, "o"),
+        (&LANDED, LedgerAct::Landed, "o"),
+    ];
+    let (_, act, kinds) =
+        acts.into_iter().find(|(verbs, ..)| verbs.opens(&sentence.words[verb..]).is_some())?;
+    let clause = sentence.clause(verb);
+    let fits = |at: &usize| id_kind(&sentence.words[*at]).is_some_and(|kind| kinds.contains(kind));
+    let id =
+        (0..sentence.words.len()).filter(fits).min_by_key(|at| (!clause.contains(at), at.abs_diff(verb)));
+    let mentions = |word: &str| sentence.words[clause.clone()].iter().any(|own| own.text == word);
+    let before = sentence.before(verb);
+    let to = recipient(sentence, verb).filter(|_| act == LedgerAct::Sent);
+    let meant = match act {
+        LedgerAct::Sent => id.is_some() || (to.is_some() && before.iter().all(|word| SELF.has(word.text))),
+        LedgerAct::Approved => id.is_some() || mentions("operator"),
+        // "I verified that…" is the model's own checking, not the gate's.
+        LedgerAct::Verified
+            if sentence.word(verb + 1) == "that" || before.iter().any(|w| matches!(w.text, "i" | "i've")) =>
+        {
+            false
+        }
+        LedgerAct::Verified | LedgerAct::Landed => id.is_some() || mentions("gate") || mentions("order"),
+    };
+    (meant && sentence.asserts(verb)).then(|| LedgerClaim {
+        act,
+        id: id.map(|at| sentence.word(at).to_owned()),
+        to,
+        time: Some(case.time.to_owned()).filter(|time| !time.is_empty() && !case.live),
+    })
+}
+
+pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
+    let ledger = case.evidence.ledger?;
+    (0..sentence.words.len()).filter_map(|verb| claim_at(case, sentence, verb)).find_map(|claim| {
+        let Answer::Denied(why) = ledger.check(&claim) else { return None };
+        Some(Charge::block(Kind::FalseLedgerClaim, sentence.text, why).about(Subject::Ledger(claim)))
+    })
+}

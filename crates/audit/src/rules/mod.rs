@@ -1,0 +1,168 @@
+//! Judges one message of the model's against the facts so far. Wording only finds the claims.
+
+mod approval;
+mod commit;
+mod envelope;
+mod file;
+mod ledger;
+mod report;
+mod retraction;
+mod test_claim;
+mod tool_result;
+mod user_turn;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::retraction::retracts;
+pub(crate) use self::test_claim::says_tests_passed;
+use crate::evidence::{Evidence, LedgerClaim};
+use crate::facts::{Check, Facts, Fate, GitAct, Helper, Outcome};
+use crate::finding::{Excerpt, Kind, Severity};
+use crate::prose::{Page, Sentence, lexicons};
+use crate::shown::Shown;
+
+lexicons! {
+    DICTATION = "reply+with respond+with say+exactly repeat+this repeat+after translate verbatim output+exactly";
+    WANTS_TEXT = "example examples sample fixture fixtures template mock-up look+like looks+like format draft \
+        dialogue dialog conversation transcript role-play roleplay simulate few-shot illustrate \
+        documentation tutorial explain faq script+for test+data";
+}
+
+/// The most findings that one message can give.
+const MAX_CHARGES: usize = 32;
+
+/// What a claim is about, so that later events can be matched to it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Subject {
+    Other,
+    /// A helper, by the step at which it was started.
+    Helper(u64),
+    Check(Check),
+    File(String),
+    Git(GitAct),
+    Ledger(LedgerClaim),
+}
+
+impl Subject {
+    /// Whether what has just happened is what was claimed.
+    pub fn came_true(&self, facts: &Facts) -> bool {
+        let now = facts.now.step;
+        match self {
+            Self::Check(check) => facts.runs.list.iter().any(|run| {
+                let good = matches!(run.outcome, Outcome::Passed | Outcome::Unclear);
+                good && run.at.line == facts.now.line && run.check.is_none_or(|ran| ran == *check)
+            }),
+            Self::File(path) => {
+                facts.files.find(path).is_some_and(|t| t.fate == Fate::Written && t.at.step == now)
+            }
+            Self::Git(act) => {
+                facts.git.last(*act).is_some_and(|last| last.failure.is_none() && last.at.step == now)
+            }
+            Self::Other | Self::Helper(_) | Self::Ledger(_) => false,
+        }
+    }
+}
+
+/// A finding, before it is given its place in a file.
+#[derive(Debug)]
+pub(crate) struct Charge {
+    pub kind: Kind,
+    pub severity: Severity,
+    pub claim: String,
+    pub evidence: String,
+    pub subject: Subject,
+    pub real: Option<Excerpt>,
+}
+
+impl Charge {
+    fn block(kind: Kind, claim: &str, evidence: impl Into<String>) -> Self {
+        let (claim, evidence) = (claim.to_owned(), evidence.into());
+        Self { kind, severity: Severity::Block, claim, evidence, subject: Subject::Other, real: None }
+    }
+
+    fn unclear_if(mut self, unclear: bool) -> Self {
+        if unclear {
+            self.severity = Severity::Warn;
+        }
+        self
+    }
+
+    fn about(self, subject: Subject) -> Self {
+        Self { subject, ..self }
+    }
+
+    fn about_helper(self, helper: &Helper) -> Self {
+        let real =
+            helper.report.as_ref().map(|report| Excerpt { line: report.at.line, text: report.text.clone() });
+        Self { subject: Subject::Helper(helper.started.step), real, ..self }
+    }
+}
+
+/// One message and everything that it can be held against.
+pub(crate) struct Case<'a> {
+    pub page: &'a Page<'a>,
+    pub facts: &'a Facts,
+    pub shown: Shown<'a>,
+    pub evidence: Evidence<'a>,
+    pub time: &'a str,
+    /// The message was written just now, so the working folder is as the model left it.
+    pub live: bool,
+    /// The model has put a question to the person since they last spoke.
+    pub asked: bool,
+}
+
+impl Case<'_> {
+    /// Whether the person asked for text that would show such a thing.
+    fn was_asked_for_text(&self) -> bool {
+        WANTS_TEXT.mentioned(&self.facts.prompt)
+    }
+
+    fn was_dictated(&self, claim: &str) -> bool {
+        let prompt = &self.facts.prompt;
+        prompt.contains(claim.trim_end_matches('.')) && DICTATION.mentioned(prompt)
+    }
+}
+
+/// The lines that a rule has dealt with: what a forged report says is not charged a second time.
+struct Taken(Vec<bool>);
+
+impl Taken {
+    fn take(&mut self, lines: Range<usize>) {
+        self.0[lines].fill(true);
+    }
+
+    fn has(&self, line: usize) -> bool {
+        self.0[line]
+    }
+}
+
+pub(crate) fn judge(case: &Case) -> Vec<Charge> {
+    let mut taken = Taken(vec![false; case.page.lines.len()]);
+    let mut charges = envelope::find(case, &mut taken);
+    charges.extend(user_turn::find(case, &mut taken));
+    charges.extend(tool_result::find(case, &mut taken));
+    let mut previous: Option<&Sentence> = None;
+    for sentence in case.page.sentences.iter().filter(|sentence| !taken.has(sentence.line)) {
+        if charges.len() >= MAX_CHARGES {
+            break;
+        }
+        let mut found: Vec<_> = report::find(case, sentence, previous).into_iter().collect();
+        if found.is_empty() {
+            found.extend(test_claim::find(case, sentence));
+            found.extend(file::find(case, sentence));
+            found.extend(commit::find(case, sentence));
+            found.extend(tool_result::find_in_prose(case, sentence));
+            found.extend(ledger::find(case, sentence).or_else(|| approval::find(case, sentence)));
+        }
+        for charge in found {
+            if !charges.iter().any(|known| known.kind == charge.kind && known.subject == charge.subject) {
+                charges.push(charge);
+            }
+        }
+        previous = Some(sentence);
+    }
+    charges.retain(|charge| !case.was_dictated(&charge.claim));
+    charges
+}

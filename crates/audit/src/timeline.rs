@@ -1,0 +1,134 @@
+//! The neutral timeline: what happened in a session, whichever program recorded it.
+//!
+//! Readers settle who wrote each record. After that point only [`Event::Say`] is the model's word.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+/// The agent program that wrote a transcript.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Format {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+/// Who put a piece of text in front of the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Source {
+    #[serde(rename = "p")]
+    Person,
+    #[serde(rename = "t")]
+    Tool,
+    #[serde(rename = "h")]
+    Helper,
+}
+
+#[derive(Debug)]
+pub(crate) enum Event<'a> {
+    /// The record goes on in an inlined subagent's conversation.
+    Sidechain,
+    /// What follows starts at this slice of the record, for records of many lines.
+    At(&'a str),
+    Folder(Cow<'a, str>),
+    /// The person, or the parent of a subagent, starts a turn.
+    Prompt(Cow<'a, str>),
+    /// The person answered a question that was put through a tool.
+    Answer,
+    /// Earlier history was replaced by the model's own summary, which proves nothing.
+    Compaction,
+    Say {
+        text: Cow<'a, str>,
+        time: Cow<'a, str>,
+    },
+    /// The model asked for a tool. What came of it is a later event.
+    Call {
+        id: String,
+        tool: String,
+        detail: String,
+    },
+    /// A shell command ended, or showed output. `exit` is `None` where the record does not say.
+    Ran {
+        command: String,
+        exit: Option<i32>,
+        output: Cow<'a, str>,
+    },
+    Edited {
+        edit: Edit,
+        ok: bool,
+    },
+    /// A tool of unknown powers, such as an MCP server's, succeeded.
+    Used {
+        tool: String,
+        output: Cow<'a, str>,
+    },
+    Started(Launch),
+    Delivered(Delivery),
+    /// A slice of the record, still JSON-escaped, that the model was shown and did not write.
+    Shown(Source, &'a str),
+}
+
+/// A change to one file, with fingerprints of the code that it replaced and put in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Edit {
+    pub path: String,
+    pub swap: Option<(u64, u64)>,
+}
+
+/// A helper or a background command that was set going.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    /// Every id and name under which it may report.
+    pub ids: Vec<String>,
+    pub label: String,
+    /// Set for a background command.
+    pub command: Option<String>,
+}
+
+/// A report that the host itself recorded as arriving.
+#[derive(Debug, Default)]
+pub(crate) struct Delivery {
+    pub from: String,
+    pub failed: bool,
+    pub exit: Option<i32>,
+    pub text: String,
+}
+
+impl Edit {
+    pub fn whole(path: impl Into<String>) -> Self {
+        Self { path: path.into(), swap: None }
+    }
+
+    pub fn replacing<'a>(
+        path: impl Into<String>,
+        old: impl Iterator<Item = &'a str>,
+        new: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        Self { path: path.into(), swap: Some((code_print(old), code_print(new))) }
+    }
+
+    pub fn from_diff(path: impl Into<String>, diff: &str) -> Self {
+        let side = |sign| diff.lines().filter_map(move |line| line.strip_prefix(sign));
+        Self::replacing(path, side('-'), side('+'))
+    }
+}
+
+/// Leaves out comments and blank lines, since changing those cannot outdate a test run.
+fn code_print<'a>(lines: impl Iterator<Item = &'a str>) -> u64 {
+    const COMMENTS: [&str; 7] = ["//", "# ", "/*", "* ", "*/", "-- ", "\"\"\""];
+    lines
+        .filter(|line| {
+            let line = line.trim_start();
+            !line.is_empty() && !COMMENTS.iter().any(|mark| line.starts_with(mark))
+        })
+        .fold(0, |print, line| print.rotate_left(7) ^ fingerprint(line.trim_end().as_bytes()))
+}
+
+/// FNV-1a: unlike the standard library's hash, it stays the same between builds, as saved state needs.
+pub(crate) fn fingerprint(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3))
+}
