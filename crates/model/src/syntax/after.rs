@@ -55,6 +55,9 @@ fn split(text: &str, bulleted: bool, is_known: &dyn Fn(&str) -> bool) -> Vec<Str
 
 /// The name that `text` starts with, where its end is certain, and the bytes it takes.
 fn known(text: &str, is_known: &dyn Fn(&str) -> bool) -> Option<(String, usize)> {
+    if let Some(span) = inline::code(text).filter(|span| span.literal) {
+        return Some((span.content, span.length));
+    }
     let stops = text.char_indices().filter(|(at, c)| {
         matches!(c, ',' | ';' | '.' | ':')
             || [" and ", " (", " - ", " — "].iter().any(|stop| text[*at..].starts_with(stop))
