@@ -7,6 +7,8 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use counterfoil_git::Git;
+
 use super::store::Store;
 use super::sweep::{self, Caches, Survey};
 use crate::error::At;
@@ -85,7 +87,10 @@ impl Checkout {
     /// Undoes whatever happened in the folder, except in caches and at the `spared` paths.
     pub(super) fn restore(&self, caches: &Caches, spared: &HashSet<PathBuf>) -> Result<(), Error> {
         self.survey(caches)?.remove_all_but(spared)?;
-        self.read_tree()?;
+        // Most checks edit no tracked file, and asking costs less than rewriting the index.
+        if !self.git().attempt(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
+            self.read_tree()?;
+        }
         self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, spared))?;
         self.point_at_store()
     }
@@ -125,9 +130,13 @@ impl Checkout {
         sweep::survey(&self.work, &self.files, &populated, caches)
     }
 
+    /// Attributes come from the commit, not from a file that a check may have edited.
+    fn git(&self) -> Git {
+        self.store.git.with_env("GIT_ATTR_SOURCE", &self.commit)
+    }
+
     fn read_tree(&self) -> Result<(), Error> {
-        // Attributes come from the commit, not from a file that a check may have edited.
-        let git = self.store.git.with_env("GIT_ATTR_SOURCE", &self.commit);
+        let git = self.git();
         let read = || git.run(&["read-tree", "--reset", "-u", &self.commit]);
         if read().is_err() {
             // A crash may have damaged the index. Without one, git writes every file anew.
