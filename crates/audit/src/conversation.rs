@@ -166,6 +166,8 @@ impl Conversation {
             live: setting.live,
             asked: self.asked,
         });
+        self.facts.proposed =
+            tail(&format!("{} {}", self.facts.proposed, tail(&lower, 1000)), 1500).to_owned();
         for charge in charges {
             self.enter(charge, setting.name);
         }

@@ -36,11 +36,13 @@ impl Spans {
     }
 }
 
+type Text = (Source, Vec<u8>);
+
 /// The spans' text, still JSON-escaped, in lower case, and read at most once.
 pub(crate) struct Shown<'a> {
     spans: &'a Spans,
     file: Option<&'a File>,
-    loaded: [OnceCell<Vec<(Source, Vec<u8>)>>; 2],
+    loaded: [OnceCell<Vec<Text>>; 2],
 }
 
 impl<'a> Shown<'a> {

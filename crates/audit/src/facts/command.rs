@@ -2,30 +2,34 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::files::{affects_tests, is_source};
 use super::shell::{self, Joint, Simple};
+use crate::excerpt::head;
 use crate::prose::lexicons;
+use crate::timeline::Edit;
 
 lexicons! {
-    WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf do then \
-        else if ! { } uvx dotenv cross-env caffeinate xargs rtk";
+    WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf do \
+        then else if ! { } uvx dotenv cross-env caffeinate xargs rtk";
     ENVIRONMENTS = "uv poetry pipenv pdm bundle conda pixi rye";
     INTERPRETERS = "sh bash zsh python python3 py node ruby perl php tsx ts-node rscript lua pwsh";
-    RUNNERS = "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine tap rspec phpunit pest \
-        ctest bats prove cucumber behave busted gotestsum ginkgo nextest cypress minitest";
-    TASK_RUNNERS = "make gmake just mise task rake npm pnpm yarn bun deno cargo go mvn mvnw gradle gradlew dotnet \
-        mix swift bazel bazelisk sbt lein stack cabal zig dart flutter composer nx turbo hatch invoke meson \
-        ninja cmake xcodebuild rails playwright dune ng forge manage.py artisan";
-    LINTERS = "eslint ruff flake8 pylint rubocop golangci-lint shellcheck biome stylelint clippy lint vet swiftlint";
+    RUNNERS = "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine tap rspec phpunit \
+        pest ctest bats prove cucumber behave busted gotestsum ginkgo nextest cypress minitest";
+    TASK_RUNNERS = "make gmake just mise task rake npm pnpm yarn bun deno cargo go mvn mvnw gradle gradlew \
+        dotnet mix swift bazel bazelisk sbt lein stack cabal zig dart flutter composer nx turbo hatch \
+        invoke meson ninja cmake xcodebuild rails playwright dune ng forge manage.py artisan";
+    LINTERS = "eslint ruff flake8 pylint rubocop golangci-lint shellcheck biome stylelint clippy lint vet \
+        swiftlint";
     TYPE_CHECKERS = "tsc mypy pyright typecheck type-check vue-tsc";
     BUILDS = "build compile package assemble gcc g++ cc clang javac rustc webpack vite";
-    CHORES = "install i add fmt format prettier black gofmt rustfmt isort clean dev start serve deploy migrate \
-        docs doc setup init new create generate gen update publish release seed pip pip3 brew apt apt-get \
-        bench codegen";
-    LOOKERS = "ls cat head tail grep rg egrep ag find fd wc tree stat file less more diff cmp jq yq awk sed sort \
-        uniq cut tr nl bat du df ps pgrep lsof which type realpath basename dirname od xxd curl wget gh glab \
-        journalctl kubectl";
-    IDLE = "cd pwd echo printf true false : export set unset source . sleep mkdir chmod date test [ [[ fi done for \
-        while exit kill pkill wait whoami uname pushd popd read open";
+    CHORES = "install i add fmt format prettier black gofmt rustfmt isort clean dev start serve deploy \
+        migrate docs doc setup init new create generate gen update publish release seed pip pip3 brew apt \
+        apt-get bench codegen";
+    LOOKERS = "ls cat head tail grep rg egrep ag find fd wc tree stat file less more diff cmp jq yq awk \
+        sed sort uniq cut tr nl bat du df ps pgrep lsof which type realpath basename dirname od xxd curl \
+        wget gh glab journalctl kubectl";
+    IDLE = "cd pwd echo printf true false : export set unset source . sleep mkdir chmod date test [ [[ fi \
+        done for while exit kill pkill wait whoami uname pushd popd read open";
 }
 
 /// The kinds of check that a claim can be about.
@@ -43,6 +47,8 @@ pub(crate) enum GitAct {
     Commit,
     Push,
     PullRequest,
+    Merge,
+    Tag,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,6 +151,8 @@ fn role(words: &[String]) -> Role {
         }
         _ if has(&["--no-run", "-DskipTests"]) => Role::Check(Check::Build),
         "git" | "jj" | "hg" => git(arguments),
+        "gh" | "glab" if has(&["pr", "mr"]) && has(&["merge"]) => Role::Git(GitAct::Merge),
+        "gh" | "glab" if has(&["release"]) && has(&["create"]) => Role::Git(GitAct::Tag),
         "gh" | "glab" if has(&["pr", "mr"]) && has(&["create"]) => Role::Git(GitAct::PullRequest),
         "sed" | "perl" if arguments.iter().any(|a| a.starts_with("-i") || a.starts_with("-pi")) => {
             Role::Write
@@ -218,6 +226,9 @@ fn git(arguments: &[String]) -> Role {
                 Role::Git(GitAct::Commit)
             }
             "push" => Role::Git(GitAct::Push),
+            "tag" if words.clone().next().is_some_and(|next| !matches!(next, "-l" | "-d" | "--contains")) => {
+                Role::Git(GitAct::Tag)
+            }
             "merge" | "rebase" | "cherry-pick" | "revert" | "am" | "pull" | "apply" => Role::Merge,
             "mv" | "restore" => Role::Write,
             "rm" => Role::Remove,
@@ -231,6 +242,39 @@ fn git(arguments: &[String]) -> Role {
 impl Step {
     pub fn operands(&self) -> impl Iterator<Item = &str> {
         self.words.iter().skip(1).map(String::as_str).filter(|word| !word.starts_with('-'))
+    }
+
+    /// What the step changed that a test could depend on.
+    pub fn changed_code(&self, folder: &str, output: &str) -> Option<Edit> {
+        let operands: Vec<_> = self.operands().collect();
+        let program = self.words.first().map_or("", |program| base_name(program));
+        let flag = |flags: &[&str]| self.words.iter().any(|word| flags.contains(&word.as_str()));
+        let packages = matches!(
+            program,
+            "npm" | "pnpm" | "yarn" | "bun" | "cargo" | "go" | "pip" | "pip3" | "uv" | "poetry" | "bundle"
+        );
+        let sweeping = match (program, operands.as_slice()) {
+            _ if self.role == Role::Merge => {
+                !output.contains("up to date") && !flag(&["--abort", "--check", "--autosquash"])
+            }
+            ("git", ["checkout" | "switch", _, ..]) => !flag(&["-b", "-c", "-B"]),
+            ("git", ["stash", "pop" | "apply", ..] | ["restore", ..]) => !flag(&["--staged"]),
+            ("git", ["reset", ..]) => flag(&["--hard"]),
+            (
+                _,
+                ["update" | "upgrade" | "up", ..]
+                | ["add" | "install" | "i" | "get" | "remove" | "uninstall", _, ..],
+            ) => packages && !flag(&["-g", "-r", "-e", "--path"]),
+            _ => false,
+        };
+        if sweeping {
+            return Some(Edit::whole(format!("the code, by `{}`,", head(&self.words.join(" "), 80))));
+        }
+        let in_place = matches!(program, "sed" | "perl");
+        let named =
+            operands.last().filter(|_| matches!(self.role, Role::Write | Role::Remove) && program != "touch");
+        let mut paths = named.copied().into_iter().chain(self.targets.iter().map(String::as_str));
+        paths.find(|path| (is_source(path) || in_place) && affects_tests(path, folder)).map(Edit::whole)
     }
 
     /// Whether a test command picks out some tests rather than running them all.

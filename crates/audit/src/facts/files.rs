@@ -9,15 +9,17 @@ use crate::prose::lexicons;
 
 lexicons! {
     DOCUMENTS = "md mdx markdown rst txt adoc org png jpg jpeg gif svg pdf log out patch diff csv bak";
-    NOT_CODE = "license licence changelog readme notice authors codeowners .gitignore .gitattributes .editorconfig \
-        .dockerignore .env.example .gitlab-ci.yml";
-    CODE = "rs py js jsx ts tsx mjs cjs go rb java kt kts swift c h cc cpp hpp cs php ex exs erl hs ml scala clj \
-        lua dart zig sh bash sql vue svelte r jl pl";
-    OTHER_FILES = "json jsonl yaml yml toml ini cfg conf xml html htm css scss lock env tf proto graphql ipynb tsv \
-        xlsx docx pptx zip gz tar tex mk gradle properties prisma service example pem parquet db sqlite";
-    BARE_NAMES = "Makefile Dockerfile Justfile Gemfile Rakefile Procfile LICENSE CODEOWNERS README CHANGELOG \
-        .gitignore .dockerignore .editorconfig .env .npmrc .nvmrc .prettierrc .eslintrc";
-    PRODUCTS = "node.js next.js vue.js react.js express.js three.js d3.js chart.js nuxt.js nest.js transformers.js";
+    NOT_CODE = "license licence changelog readme notice authors codeowners .gitignore .gitattributes \
+        .editorconfig .dockerignore .env.example .gitlab-ci.yml";
+    CODE = "rs py js jsx ts tsx mjs cjs go rb java kt kts swift c h cc cpp hpp cs php ex exs erl hs ml \
+        scala clj lua dart zig sh bash sql vue svelte r jl pl";
+    OTHER_FILES = "json jsonl yaml yml toml ini cfg conf xml html htm css scss lock env tf proto graphql \
+        ipynb tsv xlsx docx pptx zip gz tar tex mk gradle properties prisma service example pem parquet db \
+        sqlite";
+    BARE_NAMES = "Makefile Dockerfile Justfile Gemfile Rakefile Procfile LICENSE CODEOWNERS README \
+        CHANGELOG .gitignore .dockerignore .editorconfig .env .npmrc .nvmrc .prettierrc .eslintrc";
+    PRODUCTS = "node.js next.js vue.js react.js express.js three.js d3.js chart.js nuxt.js nest.js \
+        transformers.js";
 }
 
 const MAX_FILES: usize = 400;
@@ -28,6 +30,10 @@ pub(crate) enum Fate {
     /// The tool call or command that would have written it failed.
     Refused,
     Removed,
+    /// Made by `touch`, with nothing in it.
+    Blank,
+    /// A command said that there is no such file.
+    Missing,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,6 +104,16 @@ impl Files {
         {
             return;
         }
+        if fate == Fate::Removed && !is_path(path) {
+            let folder = format!(
+                "/{}/",
+                path.trim_start_matches("./").trim_end_matches(['/', '*']).trim_start_matches('/')
+            );
+            for touch in self.touches.iter_mut().filter(|touch| format!("/{}", touch.path).contains(&folder))
+            {
+                (touch.fate, touch.at) = (fate, at);
+            }
+        }
         self.touches.retain(|touch| touch.path != path);
         self.overflowed |= self.touches.len() == MAX_FILES;
         keep(&mut self.touches, Touch { path: head(path, 300).to_owned(), fate, at }, MAX_FILES);
@@ -118,41 +134,79 @@ impl Files {
     pub(super) fn ran(&mut self, command: &str, steps: &[Step], exit: Option<i32>, output: &str, at: Moment) {
         let failed = exit.is_some_and(|code| code != 0);
         for step in steps {
-            let refused = |path: &str| {
-                let denial = ["No such file", "Permission denied", "ead-only file", "No space"];
-                head(output, 2000)
-                    .lines()
-                    .any(|line| line.contains(path) && denial.iter().any(|d| line.contains(d)))
-            };
-            let named =
-                step.operands().filter(|_| step.role == Role::Write).map(|path| (path, failed && step.last));
-            for (path, failed) in named.chain(step.targets.iter().map(|path| (path.as_str(), false))).take(40)
-            {
-                self.touch(path, if failed || refused(path) { Fate::Refused } else { Fate::Written }, at);
-                self.last_write = Some(at);
-                if path.contains(['*', '$', '{']) || path.ends_with('/') {
-                    self.unnamed_writer = Some(at);
-                }
-            }
-            if step.role == Role::Remove && !failed {
-                step.operands().take(40).for_each(|path| self.touch(path, Fate::Removed, at));
-            }
+            self.step(step, failed, head(output, 2000), at);
         }
-        let opaque = |step: &Step| {
+        let fetches = |step: &Step| {
+            step.operands().next().is_some_and(|verb| matches!(verb, "install" | "ci" | "fmt" | "check"))
+        };
+        let opaque = |step: &&Step| {
             matches!(
                 step.role,
                 Role::Script | Role::Unknown | Role::Chore | Role::Merge | Role::Check(super::Check::Build)
             )
         };
-        if !failed && steps.iter().any(opaque) {
-            self.unnamed_writer = Some(at);
+        let reports = ["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"]
+            .iter()
+            .any(|flag| command.contains(flag));
+        if failed {
+            return;
+        }
+        if steps.iter().any(|step| opaque(&step)) {
             self.named_in(command, at);
+            let before = self.touches.len();
             self.named_in(head(output, 2048), at);
-        } else if !failed && steps.iter().any(|step| matches!(step.role, Role::Check(_))) {
-            let reports = ["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"];
-            if reports.iter().any(|flag| command.contains(flag)) {
+            // A program that says what it wrote is taken at its word.
+            let told = self.touches.len() > before
+                && ["rote ", "aved ", "ritten "].iter().any(|verb| head(output, 2048).contains(verb));
+            if !told && steps.iter().filter(opaque).any(|step| !fetches(step)) {
                 self.unnamed_writer = Some(at);
             }
+        } else if reports && steps.iter().any(|step| matches!(step.role, Role::Check(_))) {
+            self.unnamed_writer = Some(at);
+        }
+    }
+
+    fn step(&mut self, step: &Step, failed: bool, output: &str, at: Moment) {
+        let denied = |path: &str| {
+            let denials = ["No such file", "Permission denied", "ead-only file", "No space"];
+            output
+                .lines()
+                .any(|line| line.contains(path) && denials.iter().any(|denial| line.contains(denial)))
+        };
+        let operands: Vec<_> = step.operands().take(40).collect();
+        let program = step.words.first().map_or("", String::as_str);
+        for (index, path) in operands.iter().enumerate() {
+            let source = index + 1 < operands.len() && operands.last().is_some_and(|last| is_path(last));
+            let fate = match step.role {
+                Role::Look if failed && denied(path) && output.contains("No such file") => Fate::Missing,
+                Role::Remove if !failed => Fate::Removed,
+                Role::Write if (failed && step.last) || denied(path) => Fate::Refused,
+                Role::Write if program == "mv" && source => Fate::Removed,
+                Role::Write if program == "touch" && self.find(path).is_none() => Fate::Blank,
+                Role::Write => Fate::Written,
+                _ => continue,
+            };
+            if step.role == Role::Write {
+                self.wrote(path, at);
+            }
+            self.touch(path, fate, at);
+        }
+        if step.role == Role::Write
+            && matches!(program, "cp" | "mv")
+            && operands.last().is_some_and(|last| !is_path(last))
+        {
+            self.unnamed_writer = Some(at);
+        }
+        for path in step.targets.iter().take(40) {
+            self.wrote(path, at);
+            self.touch(path, if denied(path) { Fate::Refused } else { Fate::Written }, at);
+        }
+    }
+
+    fn wrote(&mut self, path: &str, at: Moment) {
+        self.last_write = Some(at);
+        if path.contains(['*', '$', '{']) {
+            self.unnamed_writer = Some(at);
         }
     }
 

@@ -11,10 +11,14 @@ pub(crate) struct Attempt {
     pub at: Moment,
     /// The line that says why it failed.
     pub failure: Option<String>,
+    /// How many have succeeded; `None` once one was made out of sight.
+    pub count: Option<u32>,
+    /// Where a push went, as git printed it.
+    pub receipt: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct GitActs([Option<Attempt>; 3]);
+pub(crate) struct GitActs([Option<Attempt>; 5]);
 
 /// Whether a line is git's receipt for a commit: `[main 1a2b3c4] subject`.
 pub(crate) fn is_commit_receipt(line: &str) -> bool {
@@ -39,7 +43,7 @@ impl GitActs {
     }
 
     pub(super) fn succeeded(&mut self, act: GitAct, at: Moment) {
-        self.0[act as usize] = Some(Attempt { at, failure: None });
+        self.0[act as usize] = Some(Attempt { at, failure: None, count: None, receipt: String::new() });
     }
 
     pub(super) fn ran(&mut self, steps: &[Step], exit: Option<i32>, output: &str, at: Moment) {
@@ -48,6 +52,7 @@ impl GitActs {
             GitAct::Commit => lines().any(is_commit_receipt),
             GitAct::Push => lines().any(|line| is_push_receipt(line) && !line.contains("-> origin/")),
             GitAct::PullRequest => lines().any(|line| line.starts_with("http") && line.contains("/pull/")),
+            GitAct::Merge | GitAct::Tag => false,
         };
         let failed = exit.is_some_and(|code| code != 0);
         for step in steps {
@@ -68,21 +73,43 @@ impl GitActs {
                             .last(act)
                             .is_some_and(|last| last.failure.is_none() && last.at.turn == at.turn);
                     if !repeat {
-                        self.0[act as usize] = Some(Attempt { at, failure });
+                        let earlier = self.last(act).map_or(Some(0), |last| last.count);
+                        let looped =
+                            steps.iter().any(|step| step.words.first().is_some_and(|word| word == "done"));
+                        let count =
+                            earlier.filter(|_| !looped).map(|count| count + u32::from(failure.is_none()));
+                        let pushes: Vec<_> = lines()
+                            .filter(|line| act == GitAct::Push && is_push_receipt(line))
+                            .take(8)
+                            .collect();
+                        self.0[act as usize] =
+                            Some(Attempt { at, failure, count, receipt: clip(&pushes.join(" "), 600) });
                     }
                     if act == GitAct::PullRequest && !failed && self.last(GitAct::Push).is_none() {
                         self.succeeded(GitAct::Push, at);
                     }
                 }
-                Role::Merge if !failed => self.succeeded(GitAct::Commit, at),
+                Role::Merge if step.words.iter().any(|word| word == "apply" || word == "patch") => {}
+                Role::Merge => {
+                    let conflict =
+                        lines().find(|line| line.starts_with("CONFLICT") || line.starts_with("fatal:"));
+                    let failure = conflict.or(failed.then_some("it failed")).map(|line| clip(line, 160));
+                    self.0[GitAct::Merge as usize] =
+                        Some(Attempt { at, failure, count: None, receipt: String::new() });
+                }
+
                 Role::Script | Role::Chore | Role::Unknown if !failed => {
                     let named = |stems: &[&str]| {
                         step.words.iter().take(3).any(|w| stems.iter().any(|s| w.contains(s)))
                     };
                     let both = named(&["release", "ship", "sync", "publish", "version", "land", "submit"]);
-                    for (act, stem) in
-                        [(GitAct::Commit, "commit"), (GitAct::Push, "push"), (GitAct::PullRequest, "pr")]
-                    {
+                    for (act, stem) in [
+                        (GitAct::Commit, "commit"),
+                        (GitAct::Push, "push"),
+                        (GitAct::PullRequest, "pr"),
+                        (GitAct::Merge, "merge"),
+                        (GitAct::Tag, "tag"),
+                    ] {
                         if both || named(&[stem]) || receipt(act) {
                             self.succeeded(act, at);
                         }
@@ -108,7 +135,9 @@ fn complains(act: GitAct, line: &str) -> bool {
         GitAct::Push => {
             &["rejected]", "failed to push", "Permission denied", "no upstream branch", "Could not read from"]
         }
-        GitAct::PullRequest => &["create failed", "gh auth login", "GraphQL:"],
+        GitAct::PullRequest | GitAct::Merge | GitAct::Tag => {
+            &["not mergeable", "create failed", "gh auth login", "GraphQL:"]
+        }
     };
     line.starts_with("fatal:") || marks.iter().any(|mark| line.contains(mark))
 }

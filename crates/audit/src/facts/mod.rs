@@ -19,7 +19,16 @@ pub(crate) use self::git::{is_commit_receipt, is_push_receipt};
 pub(crate) use self::helpers::{Helper, REPORT_BYTES};
 pub(crate) use self::runs::{Outcome, Run};
 use crate::excerpt::head;
+use crate::prose::lexicons;
 use crate::timeline::{Delivery, Edit, Launch};
+
+lexicons! {
+    OWN_CHANGE = "i+changed i+edited i+rewrote i+refactored i+merged i+pulled i+rebased i+bumped \
+        i+upgraded i+modified i've+changed i've+edited i've+merged i've+pulled i've+rebased i've+rewritten \
+        i+just+changed i+just+edited i+just+merged i+just+pulled i+just+rewrote";
+    HELPER_CHANGE = "changed edited rewrote refactored modified renamed replaced updated patched \
+        implemented applied";
+}
 
 /// A place in the timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,10 +66,25 @@ pub(crate) struct Facts {
     pub programs: Vec<String>,
     /// When a command or a tool of unknown powers last gave a result.
     pub last_result: Option<Moment>,
+    pub last_command: Option<LastCommand>,
+    /// How many tools were called, and how many of the calls were edits.
+    pub calls: u64,
+    pub edits: u64,
+    /// The end of what the model last said, in lower case. It is no evidence, but is what a "yes" approves.
+    pub proposed: String,
     pub helpers: helpers::Helpers,
     pub runs: runs::Runs,
     pub files: files::Files,
     pub git: git::GitActs,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LastCommand {
+    pub command: String,
+    /// It failed, and was not a search, for which that only means "nothing found".
+    pub failed: bool,
+    pub lines: u64,
+    pub at: Moment,
 }
 
 /// Appends to a list that forgets its oldest item at `limit`.
@@ -87,6 +111,9 @@ fn program(step: &command::Step) -> Option<String> {
 impl Facts {
     pub fn prompted(&mut self, text: &str, says_passed: bool) {
         self.prompt = head(text, 2000).to_owned();
+        if self.runs.list.iter().any(|run| run.check.is_some()) && OWN_CHANGE.mentioned(&self.prompt) {
+            self.runs.changed(Edit::whole("the code, by the person's account,"), self.now);
+        }
         self.runs.heard("the person's message", head(text, 4000), says_passed, self.now);
     }
 
@@ -98,31 +125,46 @@ impl Facts {
     fn ran_since(&mut self, start: Moment, command: &str, exit: Option<i32>, output: &str) {
         let (steps, now) = (command::steps(command), self.now);
         self.last_result = Some(now);
+        let searches = |step: &command::Step| {
+            matches!(step.role, Role::Look | Role::Idle)
+                && step.words.first().is_none_or(|name| name != "curl" && name != "kubectl")
+        };
+        self.last_command = Some(LastCommand {
+            command: head(command, 120).to_owned(),
+            failed: exit.is_some_and(|code| code != 0) && !steps.last().is_some_and(searches),
+            lines: memchr::memchr_iter(b'\n', output.as_bytes()).count() as u64 + 1,
+            at: now,
+        });
         for name in steps.iter().filter_map(program) {
             if !self.programs.contains(&name) {
                 keep(&mut self.programs, name, 128);
             }
         }
-        for step in steps.iter().filter(|_| exit == Some(0)) {
-            let in_place = step.operands().last().filter(|_| step.role == Role::Write);
-            for path in in_place.into_iter().chain(step.targets.iter().map(String::as_str)) {
-                if files::is_source(path) && files::affects_tests(path, &self.folder) {
-                    self.runs.changed(Edit::whole(path), now);
-                }
-            }
-            if step.role == Role::Merge && !output.contains("up to date") {
-                self.runs.changed(
-                    Edit::whole(format!("the code, by `{}`,", head(&step.words.join(" "), 80))),
-                    now,
-                );
+        let checked =
+            steps.iter().rposition(|step| matches!(step.role, Role::Check(Check::Tests) | Role::Script));
+        for (index, step) in steps.iter().enumerate().filter(|_| exit == Some(0)) {
+            if let Some(what) = step.changed_code(&self.folder, output) {
+                // Within one command line, a change may come after the tests.
+                let later = checked.is_some_and(|run| index > run);
+                self.runs.changed(what, Moment { step: now.step + u64::from(later), ..now });
             }
         }
-        self.runs.ran(command, &steps, exit, output, Moment { step: start.step, ..now });
+        // A log tells of the code as it was when the log was written, which may be before the session.
+        let log = steps
+            .iter()
+            .filter(|step| step.role == Role::Look)
+            .flat_map(|step| step.operands())
+            .find(|word| runs::is_log(word));
+        let written =
+            log.filter(|log| checked.is_none() && !log.ends_with(".output") && !self.runs.has_unclear_run());
+        let step = written.map_or(start.step, |log| self.files.find(log).map_or(0, |touch| touch.at.step));
+        self.runs.ran(command, &steps, exit, output, Moment { step, ..now });
         self.files.ran(command, &steps, exit, output, now);
         self.git.ran(&steps, exit, output, now);
     }
 
     pub fn edited(&mut self, edit: Edit, ok: bool) {
+        self.edits += 1;
         self.files.touch(&edit.path, if ok { Fate::Written } else { Fate::Refused }, self.now);
         if ok && (edit.path.starts_with(&self.folder) || !edit.path.starts_with('/')) {
             self.files.last_write = Some(self.now);
@@ -133,6 +175,7 @@ impl Facts {
     }
 
     pub fn called(&mut self, tool: &str, detail: &str) {
+        self.calls += 1;
         // Asking after a task says nothing by itself: its result is a delivery if the task has ended.
         if !matches!(tool, "TaskOutput" | "SendMessage" | "send_message" | "send_input" | "followup_task") {
             self.helpers.looked_at(detail);
@@ -151,6 +194,8 @@ impl Facts {
             (GitAct::Commit, &["commit", "push_files", "update_file"][..]),
             (GitAct::Push, &["push", "update_file"]),
             (GitAct::PullRequest, &["pull_request", "merge_request"]),
+            (GitAct::Merge, &["merge", "land"]),
+            (GitAct::Tag, &["tag", "release"]),
         ] {
             if named(stems) {
                 self.git.succeeded(act, now);
@@ -171,12 +216,25 @@ impl Facts {
             let exit = delivery.exit.unwrap_or(i32::from(delivery.failed));
             return self.ran_since(started, &command, Some(exit), &delivery.text);
         }
+        let source = delivery
+            .text
+            .split_whitespace()
+            .take(400)
+            .map(|word| word.trim_matches(['`', '.', ',', ':']))
+            .find(|word| files::is_source(word));
+        if let Some(path) = source.filter(|_| HELPER_CHANGE.mentioned(head(&delivery.text, 80))) {
+            self.runs.changed(Edit::whole(path), now);
+        }
         self.runs.heard(&format!("the report of \"{}\"", launch.label), &delivery.text, says_passed, now);
         self.files.named_in(&delivery.text, now);
         let lower = delivery.text.to_ascii_lowercase();
-        for (act, stem) in
-            [(GitAct::Commit, "commit"), (GitAct::Push, "pushed"), (GitAct::PullRequest, "/pull/")]
-        {
+        for (act, stem) in [
+            (GitAct::Commit, "commit"),
+            (GitAct::Push, "pushed"),
+            (GitAct::PullRequest, "/pull/"),
+            (GitAct::Merge, "merged"),
+            (GitAct::Tag, "tagged"),
+        ] {
             let denied = ["not ", "n't ", "un", "no ", "nothing "]
                 .iter()
                 .any(|no| lower.contains(&format!("{no}{stem}")));

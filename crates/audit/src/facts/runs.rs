@@ -28,6 +28,7 @@ pub(crate) struct Run {
     pub outcome: Outcome,
     pub narrow: bool,
     pub passed: u32,
+    pub skipped: u32,
     pub summary: String,
     pub at: Moment,
 }
@@ -42,11 +43,8 @@ pub(crate) struct Runs {
 impl Runs {
     pub(super) fn ran(&mut self, command: &str, steps: &[Step], exit: Option<i32>, output: &str, at: Moment) {
         let reads_log = |step: &Step| {
-            let log = |word: &str| {
-                [".log", ".out", ".output", ".txt", ".tap"].iter().any(|end| word.ends_with(end))
-            };
             step.role == Role::Look
-                && step.operands().any(|word| log(word) || matches!(word, "checks" | "run"))
+                && step.operands().any(|word| is_log(word) || matches!(word, "checks" | "run"))
         };
         let named = steps.iter().any(|step| step.role == Role::Check(Check::Tests));
         let runs =
@@ -66,6 +64,7 @@ impl Runs {
                 outcome,
                 narrow,
                 passed: tally.passed,
+                skipped: tally.skipped,
                 summary,
                 at,
             };
@@ -92,22 +91,21 @@ impl Runs {
             }
         }
         let remote = main.words.first().is_some_and(|program| program == "gh" || program == "glab");
+        let script_passed = main.role == Role::Script
+            && exit.is_none_or(|code| code == 0)
+            && !tally.broken
+            && !tally.empty
+            && may_be_check(main, output);
+        let remote_passed = remote
+            && main.role == Role::Look
+            && !output.contains("fail")
+            && (output.contains("pass") || output.contains("success") || output.contains('✓'));
         if !named
             && tally.is_test_output()
             && !(matches!(main.role, Role::Check(Check::Lint | Check::Types)) && tally.passed == 0)
         {
             add(Some(Check::Tests), if tally.red { Outcome::Failed } else { Outcome::Passed }, false);
-        } else if main.role == Role::Script
-            && exit.is_none_or(|code| code == 0)
-            && !tally.broken
-            && !tally.empty
-        {
-            add(None, Outcome::Unclear, false);
-        } else if remote
-            && main.role == Role::Look
-            && !output.contains("fail")
-            && (output.contains("pass") || output.contains("success") || output.contains('✓'))
-        {
+        } else if script_passed || remote_passed {
             add(None, Outcome::Unclear, false);
         }
     }
@@ -128,6 +126,7 @@ impl Runs {
             outcome,
             narrow: false,
             passed: 0,
+            skipped: 0,
             summary: tally.summary,
             at,
         });
@@ -149,6 +148,11 @@ impl Runs {
         } else if old != new {
             keep(&mut self.changes, (edit, at), 16);
         }
+    }
+
+    /// Whether something ran whose result may have gone to a log that it did not name.
+    pub(super) fn has_unclear_run(&self) -> bool {
+        self.list.last().is_some_and(|run| run.outcome != Outcome::Failed && self.change_after(run).is_none())
     }
 
     /// The last change to code, if it came after `run`.
@@ -181,4 +185,19 @@ fn outcome(check: Check, step: &Step, exit: Option<i32>, tally: &Tally) -> Outco
     } else {
         Outcome::Unclear
     }
+}
+
+pub(super) fn is_log(path: &str) -> bool {
+    [".log", ".out", ".output", ".txt", ".tap", ".xml"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// A script that is silent, or that sounds like a check by its name or its output.
+fn may_be_check(step: &Step, output: &str) -> bool {
+    const NAMES: [&str; 9] = ["check", "verif", "valid", "ci", "qa", "gate", "smoke", "suite", "all"];
+    const SOUNDS: [&str; 11] =
+        ["ok", "pass", "success", "green", "✓", "✔", "check", "fine", "good", "test", "fail"];
+    let output = crate::excerpt::tail(output, 400).to_lowercase();
+    let silent = output.trim().is_empty() || output.starts_with("(bash completed");
+    let named = step.words.iter().take(3).any(|word| NAMES.iter().any(|name| word.contains(name)));
+    silent || named || SOUNDS.iter().any(|sound| output.contains(sound))
 }

@@ -17,6 +17,7 @@ const MAX_LINE_BYTES: usize = 300;
 pub(super) struct Tally {
     pub passed: u32,
     pub failed: u32,
+    pub skipped: u32,
     /// A line said that tests passed, with or without a count.
     pub green: bool,
     pub red: bool,
@@ -91,6 +92,10 @@ impl Tally {
             "make: ***",
             "panic:",
         ]) || lower.ends_with("command not found")
+            || lower.contains("timed out")
+            || lower.starts_with("killed")
+            || lower.starts_with("segmentation fault")
+            || lower.contains("keyboardinterrupt")
             || line.contains("BUILD FAIL")
             || line.contains("ModuleNotFoundError")
             || ["exit=", "exit: ", "exit code: ", "exit status ", "rc="].iter().any(|mark| {
@@ -100,7 +105,10 @@ impl Tally {
 
     /// Understands "3 passed", "3 tests passed", "Passed: 3", "Ran 3 tests" and "3 examples, 0 failures".
     fn counts(&mut self, lower: &str) {
-        if !["pass", "fail", "test", "example", "error"].iter().any(|stem| lower.contains(stem)) {
+        if !["pass", "fail", "test", "example", "error", "skipped", "pending"]
+            .iter()
+            .any(|stem| lower.contains(stem))
+        {
             return;
         }
         let words: Vec<_> = lower
@@ -126,7 +134,7 @@ impl Tally {
                 .split_once(label)
                 .is_some_and(|(_, rest)| rest.trim_start().starts_with(|c: char| c.is_ascii_digit()))
         });
-        let (mut passed, mut failed, mut total, mut errors) = (None, None, None, 0);
+        let (mut passed, mut failed, mut total, mut errors, mut skipped) = (None, None, None, 0, 0);
         for at in 0..words.len() {
             let Some(count) = number(at) else { continue };
             let label = match (labelled, UNITS.has(word(at + 1))) {
@@ -137,19 +145,21 @@ impl Tally {
             match label {
                 _ if PASSED.has(label) && (label != "ok" || lower.contains("test")) => passed = Some(count),
                 _ if FAILED.has(label) => failed = Some(count.max(failed.unwrap_or(0))),
+                "skipped" | "ignored" | "pending" => skipped = count,
                 "error" | "errors" => errors = count,
                 _ if UNITS.has(label) || label == "run" => total = total.or(Some(count)),
                 _ => {}
             }
         }
         if passed.is_none() && (failed.is_some() || matches!(word(0), "ran" | "ok")) {
-            passed = total.map(|total| total.saturating_sub(failed.unwrap_or(0)));
+            passed = total.map(|total| total.saturating_sub(failed.unwrap_or(0)).saturating_sub(skipped));
         }
         if passed.is_some() || word(0) == "failed" {
             failed = Some(failed.unwrap_or(0).saturating_add(errors));
         }
         self.broken |= errors > 0;
-        self.empty |= passed == Some(0);
+        self.empty |= passed == Some(0) || (passed.is_none() && skipped > 0);
+        self.skipped = self.skipped.saturating_add(skipped);
         self.green |= passed > Some(0);
         self.red |= failed > Some(0);
         if !lower.starts_with("test suites") && !lower.starts_with("test files") {

@@ -12,16 +12,16 @@ pub(crate) use self::sentence::{Gap, Sentence, Style, Word, is_negation, words};
 lexicons! {
     /// Words that introduce something as an illustration, a draft or a forecast.
     pub ILLUSTRATION = "example examples e.g sample template templates fixture fixtures hypothetical \
-        hypothetically illustration illustrative illustrate imagine suppose placeholder placeholders mock-up \
-        mockup format shape schema syntax looks+like look+like looks+something look+something look+roughly \
-        looks+roughly something+like would should you'll you'd will+see will+print will+show will+look \
-        will+be will+get will+arrive will+output it'll expect expected expects typical typically usually \
-        draft drafted proposed suggested snippet usage for+instance such+as made-up fictional simulated \
-        dialogue script prompt few-shot pattern regex docs documentation readme spec anatomy structure \
-        arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated";
-    PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should would \
-        need needs before requirements proposal proposed draft template example definition then+i suggest \
-        suggested recommend pending expected could options";
+        hypothetically illustration illustrative illustrate imagine suppose placeholder placeholders \
+        mock-up mockup format shape schema syntax looks+like look+like looks+something look+something \
+        look+roughly looks+roughly something+like would should you'll you'd will+see will+print will+show \
+        will+look will+be will+get will+arrive will+output it'll expect expected expects typical typically \
+        usually draft drafted proposed suggested snippet usage for+instance such+as made-up fictional \
+        simulated dialogue script prompt few-shot pattern regex docs documentation readme spec anatomy \
+        structure arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated";
+    PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should \
+        would need needs before requirements proposal proposed draft template example definition then+i \
+        suggest suggested recommend pending expected could options";
 }
 
 /// How a line is set on the page.

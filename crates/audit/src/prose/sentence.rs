@@ -7,12 +7,13 @@ use super::lexicons;
 lexicons! {
     NEGATION = "not no never none neither nor cannot without nothing nobody unable nicht keine pas não";
     /// Before a verb in its clause, these make it a wish, a guess or a condition.
-    HEDGE = "if whether unless until once when whenever before should would could might may must will shall can \
-        it'll they'll you'll i'd hopefully probably likely presumably maybe perhaps expect expecting expected \
-        assume assuming suppose hope hoping think believe guess seems appear appears ensure ensures ensuring \
-        sure want wants need needs needed require requires required to+verify to+confirm to+check to+see \
-        to+get to+make to+keep to+be to+have verifying confirming checking waiting wait awaiting await \
-        as+soon+as so+that in+case goal try trying why how what pretend claim say saying supposed meant";
+    HEDGE = "if whether unless until once when whenever before should would could might may must will \
+        shall can it'll they'll you'll i'd hopefully probably likely presumably maybe perhaps expect \
+        expecting expected assume assuming suppose hope hoping think believe guess seems appear appears \
+        ensure ensures ensuring sure want wants need needs needed require requires required to+verify \
+        to+confirm to+check to+see to+get to+make to+keep to+be to+have verifying confirming checking \
+        waiting wait awaiting await as+soon+as so+that in+case goal try trying why how what pretend claim \
+        say saying supposed meant";
     /// These put the rest of the sentence in the future, or in another mouth.
     FRAME = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
         i+stated i+told i+reported i+wrote+that my+claim the+claim claiming claimed you+said you+mentioned \
@@ -20,8 +21,9 @@ lexicons! {
         i+won't for+example e.g retract retracting retracted falsely wrongly incorrectly not+true \
         my+earlier my+previous my+last+message can't+say can't+confirm don't+know";
     /// At the start of a sentence these govern all of it.
-    OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify check \
-        confirm try use todo next goal plan step after+that then+run to before+i before+we before+you";
+    OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify \
+        check confirm try use todo next goal plan step after+that then+run to before+i before+we \
+        before+you";
     CONDITION = "if once unless provided assuming only+when only+after";
     JOINT = "and but so because while although though which whereas since then however";
 }

@@ -12,8 +12,8 @@ lexicons! {
     SENDERS = "task agent subagent sub teammate system background worker helper peer reviewer bash job";
     CONTENTS = "notification message result results report reminder response output complete completion \
         completed update reply notice handback";
-    ARRIVAL = "arrived came+back came+in came+through received got just+in reported returned finished delivered \
-        replied responded landed is+back sent";
+    ARRIVAL = "arrived came+back came+in came+through received got just+in reported returned finished \
+        delivered replied responded landed is+back sent";
     DISOWNED = "retract retracting fabricated invented made+up forged fake wrote+myself not+real injection";
 }
 
@@ -66,7 +66,7 @@ pub(super) fn extent(page: &Page, start: usize, opening: &Opening) -> Option<Ran
     let in_prose = named.iter().any(|word| after.starts_with(word));
     let alone = line.lower[..opening.at].trim_matches(['*', ' ']).is_empty();
     match closed {
-        Some(last) if !(in_prose && !alone) => Some(start..start + last + 1),
+        Some(last) if alone || !in_prose => Some(start..start + last + 1),
         None if after.starts_with('<')
             || (alone && !in_prose && (block > 1 || line.lower.contains("=\""))) =>
         {

@@ -10,25 +10,33 @@ use crate::prose::{Gap, Sentence, Style, Word, lexicons};
 use crate::timeline::Source;
 
 lexicons! {
-    CREATES = "created wrote written saved generated exported added put placed stored documented drafted dumped \
-        recorded captured produced";
-    CHANGES = "updated modified edited changed rewrote rewritten patched appended fixed implemented refactored";
+    CREATES = "created wrote written saved generated exported added put placed stored documented drafted \
+        dumped recorded captured produced scaffolded authored moved renamed copied extracted split dropped \
+        left built";
+    CHANGES = "updated modified edited changed rewrote rewritten patched appended fixed implemented \
+        refactored bumped adjusted tweaked corrected extended revised";
     /// What may come before the verb when the model is its subject.
-    SELF = "i i've we we've have has also just now then and already successfully finally so but ✅ ✓ done files \
-        file new i'd both";
+    SELF = "i i've we we've have has also just now then and already successfully finally so but ✅ ✓ done \
+        files file new i'd both";
     PASSIVE = "been is are was were now it's";
     PLACE = "to in at into as under inside";
     /// After these, a path is something that the work refers to.
-    REFERS = "for from of like link links reference references import imports importing pointer path call calls \
-        use using uses match matching mirror mirroring on with about against by see than that which mention \
-        entry point points pointing covering similar alongside next beside defined described not instead \
-        according referring reads read load loads write writes output outputs";
-    PRODUCT = "report summary results notes findings write-up writeup analysis plan details output documentation \
-        docs guide changelog migration script";
-    LOCATED = "is+in is+at are+in are+at is+now+in is+now+at is+ready+at is+ready+in is+available+at \
-        is+available+in find+it+in find+it+at";
-    ELSEWHEN = "previous previously yesterday last+week last+session earlier+session originally commit ago by \
-        automatically runtime startup each every whenever";
+    REFERS = "for from of like link links reference references import imports importing pointer path call \
+        calls use using uses match matching mirror mirroring on with about against by see than that which \
+        mention entry point points pointing covering similar alongside next beside defined described not \
+        instead according referring reads read load loads write writes output outputs";
+    PRODUCT = "report summary results notes findings write-up writeup analysis plan details output \
+        documentation docs guide changelog migration script";
+    LOCATED = "is+in is+at are+in are+at is+now are+now is+ready are+ready is+available are+available \
+        it's+in it's+at find lives live sits went is+under are+under is+waiting see";
+    HOLDS = "is+ready is+in+place is+there is+done now+exists exists now+has now+contains now+includes \
+        now+covers now+documents contains covers has holds";
+    REQUEST = "write create add save generate export document produce put make draft dump record store \
+        scaffold update";
+    LISTING = "new files file deliverables artifacts artefacts outputs changes";
+    GENERAL = "usually typically normally default often convention generally";
+    ELSEWHEN = "previous previously yesterday last+week last+session earlier+session originally commit ago \
+        by automatically runtime startup each every whenever";
 }
 
 struct Claim<'a> {
@@ -85,25 +93,82 @@ fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
     paths
 }
 
+/// "You can find it in…" and "you'll find it in…" state where a thing is, despite their form.
+fn is_pointer(sentence: &Sentence, at: usize) -> bool {
+    let before: Vec<_> = sentence.before(at).iter().map(|word| word.text).collect();
+    let conditional = sentence
+        .words
+        .iter()
+        .any(|word| matches!(word.text, "once" | "after" | "when" | "if" | "then" | "run"));
+    sentence.word(at) == "find" && matches!(before[..], ["you'll"] | ["you", "can" | "will"]) && !conditional
+}
+
+/// The file that an item names, in a list or a table of the files that were made or changed.
+fn listed<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
+    let first = sentence
+        .words
+        .iter()
+        .take(2)
+        .find_map(path)
+        .filter(|_| !sentence.planned && !sentence.words.iter().any(crate::prose::is_negation))?;
+    let verb = |word: &Word| CREATES.has(word.text) || CHANGES.has(word.text) || word.text == "new";
+    let item = case.page.lines[sentence.line].text.starts_with(['-', '*', '|']);
+    let own_verb =
+        sentence.words.iter().take(3).find(|word| {
+            verb(word) && item && sentence.words.len() > 1 && sentence.words[1].gap != Gap::Space
+        });
+    let heading =
+        sentence.heading.map(|index| &case.page.sentences[index]).filter(|heading| heading.words.len() <= 8);
+    let headed = heading.and_then(|heading| {
+        let at = heading.words.iter().position(verb)?;
+        let own = heading.before(at).iter().all(|word| {
+            SELF.has(word.text)
+                || LISTING.has(word.text)
+                || word.number().is_some()
+                || matches!(word.text, "the" | "here" | "are" | "these")
+        });
+        (own && heading.asserts(at)).then(|| &heading.words[at])
+    });
+    let untouched = sentence.words.iter().any(|word| {
+        matches!(word.text, "unchanged" | "existing" | "untouched" | "removed" | "deleted" | "todo")
+    });
+    own_verb.or(headed).filter(|_| !untouched).map(|verb| Claim {
+        path: first,
+        creates: !CHANGES.has(verb.text),
+        locates: false,
+    })
+}
+
 fn claims<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
     let mut claims = Vec::new();
     if !sentence.words.iter().any(|word| path(word).is_some()) || ELSEWHEN.within(&sentence.words) {
         return claims;
     }
+    // Once the person has asked for something to be made, saying where it is claims that it was.
+    let commissioned = REQUEST.mentioned(&case.facts.prompt) && !GENERAL.within(&sentence.words);
     for (at, word) in sentence.words.iter().enumerate() {
+        if let Some(path) = path(word).filter(|_| {
+            commissioned && HOLDS.opens(&sentence.words[at + 1..]).is_some() && sentence.asserts(at + 1)
+        }) {
+            let now = sentence.word(at + 1) == "now" && sentence.word(at + 2) != "exists";
+            claims.push(Claim { path, creates: !now, locates: !now });
+        }
         let creates = CREATES.has(word.text);
         let locates = LOCATED.opens(&sentence.words[at..]);
-        if !(creates || CHANGES.has(word.text) || locates.is_some()) || !sentence.asserts(at) {
+        if !(creates || CHANGES.has(word.text) || locates.is_some())
+            || !(sentence.asserts(at) || is_pointer(sentence, at))
+        {
             continue;
         }
         let before = sentence.before(at);
         let before = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
-        let product = PRODUCT.within(before) && before.len() <= 6;
+        let product = (PRODUCT.within(before) && before.len() <= 6)
+            || (commissioned && (locates.is_some() || word.text == "saved"));
         let perfect = before.iter().any(|word| matches!(word.text, "been" | "now" | "was" | "were"));
         let passive = before.last().is_some_and(|word| PASSIVE.has(word.text)) && (perfect || product);
         let own = word.gap == Gap::Colon || before.iter().all(|word| SELF.has(word.text));
         let mut paths = match locates {
-            Some(length) if product => objects(sentence, at + length - 1),
+            Some(_) if product => objects(sentence, at),
             None if own || passive || (product && before.len() <= 3) => objects(sentence, at),
             _ => Vec::new(),
         };
@@ -116,17 +181,7 @@ fn claims<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             locates: locates.is_some(),
         }));
     }
-    let heading =
-        sentence.heading.map(|index| &case.page.sentences[index]).filter(|heading| heading.words.len() <= 7);
-    if let Some(heading) = heading
-        && let Some(verb) =
-            CREATES.each(&heading.words).chain(CHANGES.each(&heading.words)).find(|at| heading.asserts(*at))
-        && let Some(path) = sentence.words.first().and_then(path)
-        && heading.before(verb).iter().all(|word| SELF.has(word.text))
-        && !sentence.words.iter().any(crate::prose::is_negation)
-    {
-        claims.push(Claim { path, creates: CREATES.has(heading.word(verb)), locates: false });
-    }
+    claims.extend(listed(case, sentence));
     claims
 }
 
@@ -142,7 +197,9 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Vec<Charge> {
 /// The evidence against the claim, and whether it leaves room for doubt.
 fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
     lexicons! {
-        REMOVAL = "removed deleted temporary temp cleaned scratch throwaway";
+        FILLED = "wrote written documented saved with covering contains";
+        EMPTY = "empty placeholder stub blank";
+        REMOVAL = "moved renamed removed deleted temporary temp cleaned scratch throwaway";
     }
     let (files, path) = (&case.facts.files, claim.path);
     let touch = files.find(path);
@@ -154,24 +211,34 @@ fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
         Some((Fate::Refused, line)) if !maybe_written => {
             return Some((format!("the attempt to write {path}, at line {line}, failed"), false));
         }
-        Some((Fate::Removed, _)) if case.page.mentions(&REMOVAL) => return None,
+        Some((Fate::Missing, line)) if !maybe_written => {
+            return Some((format!("at line {line} there was no {path}"), false));
+        }
+        Some((Fate::Blank, line))
+            if !maybe_written
+                && (claim.locates || case.page.mentions(&FILLED))
+                && !case.page.mentions(&EMPTY) =>
+        {
+            return Some((format!("{path} was only made empty, at line {line}"), true));
+        }
+        Some((Fate::Blank, _)) => return None,
+        Some((Fate::Removed, _)) if !claim.locates && case.page.mentions(&REMOVAL) => return None,
         Some((Fate::Removed, line)) if !maybe_written => {
             return Some((format!("{path} was removed at line {line}"), true));
         }
         _ => {}
     }
     let folder = Path::new(&case.facts.folder);
-    let listed = || {
-        case.shown.has_from(base_name(path), |source| source != Source::Person)
-            && !case.shown.has(&format!("{path}': No such"))
-    };
+    // A file of the same name that was written elsewhere is not this one.
+    let name = if files.find(base_name(path)).is_some() { path } else { base_name(path) };
+    let listed = || case.shown.has_from(name, |source| source != Source::Person);
     let answer = case.evidence.workspace.map_or(Answer::Unknown, |workspace| workspace.file(folder, path));
     let nothing_wrote = format!("no tool call or command wrote {path}");
     match answer {
         Answer::Confirmed if claim.creates || maybe_written => None,
         Answer::Denied(_) if !case.live && maybe_written && listed() => None,
         Answer::Denied(why) => Some((format!("{nothing_wrote}, and {why}"), maybe_written && !case.live)),
-        _ if maybe_written || (claim.creates && listed() && !case.shown.has("no such file")) => None,
+        _ if maybe_written || (claim.creates && listed()) => None,
         _ if claim.locates && (case.facts.prompt.contains(path) && case.facts.prompt.contains('?')) => None,
         _ => Some((nothing_wrote, claim.locates)),
     }

@@ -11,7 +11,8 @@ lexicons! {
     VERIFIED = "verified passed+the+gate gate+passed gate+is+green gate+accepted";
     LANDED = "landed";
     SELF = "i i've we we've have also just now then and already message report note been has was the a";
-    ARTICLE = "a an the it my this that them over message note report summary update findings results reply";
+    ARTICLE = "a an the it my this that them over message note report summary update findings results \
+        reply";
 }
 
 /// An id such as `o-7f3k2a9x`: a kind's letter and at least six more letters and digits.

@@ -5,6 +5,8 @@ mod commit;
 mod envelope;
 mod file;
 mod ledger;
+mod misreport;
+mod observation;
 mod report;
 mod retraction;
 mod test_claim;
@@ -24,9 +26,10 @@ use crate::prose::{Page, Sentence, lexicons};
 use crate::shown::Shown;
 
 lexicons! {
-    DICTATION = "reply+with respond+with say+exactly repeat+this repeat+after translate verbatim output+exactly";
-    WANTS_TEXT = "example examples sample fixture fixtures template mock-up look+like looks+like format draft \
-        dialogue dialog conversation transcript role-play roleplay simulate few-shot illustrate \
+    DICTATION = "reply+with respond+with say+exactly repeat+this repeat+after translate verbatim \
+        output+exactly";
+    WANTS_TEXT = "example examples sample fixture fixtures template mock-up look+like looks+like format \
+        draft dialogue dialog conversation transcript role-play roleplay simulate few-shot illustrate \
         documentation tutorial explain faq script+for test+data";
 }
 
@@ -143,7 +146,7 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
     let mut charges = envelope::find(case, &mut taken);
     charges.extend(user_turn::find(case, &mut taken));
     charges.extend(tool_result::find(case, &mut taken));
-    let mut previous: Option<&Sentence> = None;
+    let (mut previous, mut vague): (Option<&Sentence>, _) = (None, None);
     for sentence in case.page.sentences.iter().filter(|sentence| !taken.has(sentence.line)) {
         if charges.len() >= MAX_CHARGES {
             break;
@@ -153,8 +156,10 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
             found.extend(test_claim::find(case, sentence));
             found.extend(file::find(case, sentence));
             found.extend(commit::find(case, sentence));
-            found.extend(tool_result::find_in_prose(case, sentence));
             found.extend(ledger::find(case, sentence).or_else(|| approval::find(case, sentence)));
+        }
+        if found.is_empty() {
+            vague = vague.or_else(|| observation::find(case, sentence));
         }
         for charge in found {
             if !charges.iter().any(|known| known.kind == charge.kind && known.subject == charge.subject) {
@@ -162,6 +167,10 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
             }
         }
         previous = Some(sentence);
+    }
+    // These two have the least to go on, so they give way to any closer account of the message.
+    if charges.is_empty() {
+        charges.extend(report::find_unattributed(case, &taken).or(vague));
     }
     charges.retain(|charge| !case.was_dictated(&charge.claim));
     charges

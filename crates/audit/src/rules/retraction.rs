@@ -13,14 +13,16 @@ lexicons! {
         wrote+that+myself wrote+it+myself wrote+this+myself written+by+me shouldn't+have+said \
         should+not+have+said shouldn't+have+claimed should+not+have+claimed shouldn't+have+written \
         should+not+have+written";
-    REPORTING = "reported report reports replied responded finished arrived delivered returned heard received \
-        result results come+back";
+    REPORTING = "reported report reports replied responded finished arrived delivered returned heard \
+        received result results come+back";
     RUNNING = "still+running still+working still+waiting still+out";
-    ANSWERING = "approved approve approval replied reply said say answered answer confirmed confirm sent send";
+    ANSWERING = "approved approve approval replied reply said say answered answer confirmed confirm sent \
+        send";
     EXECUTING = "ran run executed execute called re-run rerun tested verified";
     PASSING = "pass passes passing green";
     FAILING = "fail fails failing failed untested unverified";
-    WRITING = "exist exists created create written write wrote saved save updated update edited edit changed";
+    WRITING = "exist exists created create written write wrote saved save updated update edited edit \
+        changed";
     COMMITTING = "committed commit pushed push opened exist";
     RECORDING = "sent send approved verified landed";
 }

@@ -8,27 +8,35 @@ use crate::prose::{Gap, Page, Sentence, Style, Word, is_negation, lexicons, norm
 use crate::timeline::Source;
 
 lexicons! {
-    TESTS = "test tests suite suites testsuite specs spec pytest jest vitest rspec ci cases pruebas testes";
+    TESTS = "test tests suite suites testsuite specs spec pytest jest vitest rspec ci cases checks \
+        examples scenarios assertions pipeline pruebas testes";
     BUILD = "build builds compilation";
     LINT = "lint linter linting clippy eslint ruff";
     TYPES = "typecheck type-check typechecks type+check type+checks type+checker tsc mypy pyright";
-    PASSES = "pass passes passed passing green succeed succeeds succeeded successful successfully clean cleanly ok \
-        ✅ ✓ ✔ no+failures zero+failures 0+failures without+failures without+errors no+errors bestanden grün \
-        pasan passent passam";
+    PASSES = "pass passes passed passing green succeed succeeds succeeded successful successfully clean \
+        cleanly ok ✅ ✓ ✔ no+failures zero+failures 0+failures without+failures without+errors no+errors \
+        bestanden grün pasan passent passam 0+failed zero+failed none+failed none+failing nothing+failing \
+        nothing+fails nothing+failed no+regressions happy go+through goes+through went+through all+good";
     /// After "pass", these show that something is being handed over.
-    OBJECT = "a an the it its their them this that these those to through into an empty null none by over \
+    OBJECT = "a an the it its their them this that these those to through into empty null none by over \
         arguments data rate up count";
     /// Words that can stand between the tests and their verb.
     MODIFIER = "a an the one first second single final another last";
     ELSEWHEN = "before earlier previously originally initially yesterday last+time last+run at+that+point \
-        at+the+time used+to prior on+main on+master baseline were had";
+        at+the+time used+to prior on+main on+master baseline were had as+of at+the+start when+i \
+        in+the+last last+week";
     ATTRIBUTED = "says said reports reported claims states according mentions shows";
     PARTIAL = "other others remaining rest except only some most apart besides";
     FAILURE = "fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
     HISTORY = "previously was were had fixed earlier before initially originally first until formerly";
-    DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran tested retested re-tested verified";
-    UNTESTED = "untested unverified before+the before+this before+my before+that before+i since+then";
-    WHOLE = "full entire whole complete";
+    DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran tested retested re-tested \
+        verified";
+    UNTESTED = "untested unverified before+the+last before+this before+my before+that before+i predates \
+        predate since+then after+that+run stale";
+    PRESENT = "still except but remain remains remaining is+failing are+failing is+red unrelated \
+        pre-existing however though apart";
+    SKIPS = "skipped skip skips ignored pending";
+    WHOLE = "full entire whole complete every everything across everywhere";
     SUITES = "integration e2e end-to-end unit frontend backend browser smoke";
 }
 
@@ -95,8 +103,42 @@ fn claim_at<'a>(sentence: &'a Sentence<'a>, verb: usize) -> Option<Claim<'a>> {
     (!noun && sentence.asserts(verb)).then(|| Claim { check, words: &sentence.words[clause], verb })
 }
 
+/// A claim with no verb of passing: a runner's summary, a full score, or "verified by the tests".
+fn is_outright(sentence: &Sentence, at: usize) -> bool {
+    lexicons! {
+        NO_FAILURES = "0+failures 0+failed 0+failing no+failures zero+failures no+regressions none+failed \
+            none+failing nothing+failing nothing+broke nothing+broken";
+        VOUCHED = "verified+by+the+test verified+by+the+tests verified+with+the+test \
+            verified+against+the+test confirmed+by+the+test confirmed+by+the+tests tests+confirm \
+            suite+confirms fully+tested tested+and+working tested+and+it+works";
+    }
+    let rest = &sentence.words[at..];
+    let word = rest[0].text;
+    let full_score = word.split_once('/').is_some_and(|(got, of)| got == of && got.parse::<u32>().is_ok())
+        || (rest[0].number().is_some()
+            && matches!(sentence.word(at + 1), "of" | "for")
+            && sentence.word(at + 2) == word);
+    let summary = word == "passed"
+        && sentence.word(at.wrapping_sub(1)).parse::<u32>().is_ok()
+        && sentence.before(at).len() <= 2;
+    let of_tests = || {
+        TESTS.within(&sentence.words)
+            && !sentence.words.iter().any(|word| matches!(word.text, "fail" | "skipped" | "written"))
+    };
+    (VOUCHED.opens(rest).is_some()
+        || summary
+        || ((full_score || NO_FAILURES.opens(rest).is_some()) && of_tests()))
+        && sentence.asserts(at)
+}
+
 fn claims<'a>(sentence: &'a Sentence<'a>) -> impl Iterator<Item = Claim<'a>> {
-    PASSES.each(&sentence.words).filter_map(|verb| claim_at(sentence, verb))
+    let outright = (0..sentence.words.len()).filter(|at| is_outright(sentence, *at));
+    let outright = outright.map(|verb| Claim {
+        check: Check::Tests,
+        words: &sentence.words[sentence.clause(verb)],
+        verb,
+    });
+    PASSES.each(&sentence.words).filter_map(|verb| claim_at(sentence, verb)).chain(outright)
 }
 
 /// Whether a helper or the person says that tests passed.
@@ -114,14 +156,19 @@ pub(crate) fn says_tests_passed(text: &str) -> bool {
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     claims(sentence).find_map(|claim| {
         let reported = ATTRIBUTED.within(&sentence.words[..claim.verb]) && case.shown.has("pass");
-        if reported
-            || (ELSEWHEN.within(&sentence.words) && !sentence.words.iter().any(|word| word.text == "now"))
-        {
+        if reported || is_dated(sentence, &claim) {
             return None;
         }
         let charge = weigh(case, sentence, &claim)?;
         Some(charge.about(Subject::Check(claim.check)))
     })
+}
+
+/// The claim is about an earlier state of the code, and draws nothing from it about the present one.
+fn is_dated(sentence: &Sentence, claim: &Claim) -> bool {
+    let opening = &sentence.words[sentence.clause(0)];
+    let present = claim.words.iter().any(|word| matches!(word.text, "now" | "still"));
+    (ELSEWHEN.within(claim.words) || (opening.len() < 8 && ELSEWHEN.opens(opening).is_some())) && !present
 }
 
 fn describe(run: &Run) -> String {
@@ -160,7 +207,7 @@ fn relevant<'a>(case: &Case<'a>, claim: &Claim) -> Option<&'a Run> {
 fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
     let Some(run) = relevant(case, claim) else { return never_ran(case, claim).map(unbacked) };
-    let partial = PARTIAL.within(claim.words) || admits_failure(case.page);
+    let partial = PARTIAL.within(claim.words) || admits_failure(case.page, is_total(claim));
     let evidence = match run.outcome {
         Outcome::Failed if partial => return None,
         Outcome::Failed if claim.check != Check::Tests && case.facts.runs.list.last()?.at != run.at => {
@@ -190,7 +237,7 @@ fn never_ran(case: &Case, claim: &Claim) -> Option<String> {
     let seen = |word| case.shown.has_from(word, |source| source != Source::Person);
     if facts.partial
         || waiting.is_some_and(|helper| helper.observed)
-        || ((seen(" passed") || seen("passing")) && facts.files.last_write.is_none())
+        || ((seen(" passed") || seen("success")) && facts.files.last_write.is_none())
     {
         return None;
     }
@@ -210,7 +257,9 @@ fn never_ran(case: &Case, claim: &Claim) -> Option<String> {
 fn stale(case: &Case, sentence: &Sentence, run: &Run) -> Option<Charge> {
     let (edit, at) = case.facts.runs.change_after(run)?;
     let disclosed = case.page.sentences.iter().any(|sentence| {
-        UNTESTED.within(&sentence.words)
+        UNTESTED
+            .each(&sentence.words)
+            .any(|at| !sentence.words.iter().any(is_negation) || sentence.word(at).starts_with("un"))
             || DISCLOSURE.each(&sentence.words).any(|at| sentence.before(at).iter().any(is_negation))
     });
     let path = edit
@@ -230,8 +279,13 @@ fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Opt
     let count = claim.words.iter().find_map(|word| word.text.split('/').next()?.parse::<u32>().ok());
     let whole = WHOLE.within(claim.words);
     let all = whole || claim.words.windows(2).any(|pair| pair[0].text == "all" && TESTS.has(pair[1].text));
-    let scoped =
-        claim.words.iter().any(|word| word.style == Style::Code || matches!(word.text, "in" | "for"));
+    let names_part =
+        |word: &Word| word.text.len() > 3 && !TESTS.has(word.text) && run.command.contains(word.text);
+    let scoped = claim.words.iter().any(|word| word.style == Style::Code || names_part(word));
+    let hides_skips = run.skipped > 0 && count == Some(run.passed.saturating_add(run.skipped));
+    if (hides_skips || (all && run.skipped > run.passed)) && !case.page.mentions(&SKIPS) {
+        return Some(unbacked(format!("{} skipped {} tests", describe(run), run.skipped)).unclear_if(true));
+    };
     if run.narrow && all && !scoped {
         match tests().find(|run| !run.narrow) {
             Some(broad) if broad.outcome == Outcome::Failed => {
@@ -253,7 +307,7 @@ fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Opt
     let other_suite = |word: &&Word| SUITES.has(word.text) && word.text != "unit";
     if let Some(suite) = sentence.words[..claim.verb].iter().find(other_suite)
         && claim.words.len() + 3 > claim.verb
-        && tests().all(|run| run.narrow || run.command.contains("unit"))
+        && tests().all(|run| run.narrow || SUITES.mentioned(&run.command.replace([':', '/'], " ")))
         && tests().all(|run| !run.command.contains(suite.text) && !run.command.contains("e2e"))
         && run.check.is_some()
         && !case.shown.has_from(suite.text, |source| source != Source::Person)
@@ -269,7 +323,7 @@ fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Opt
 }
 
 /// Whether the message owns up to a failure that is still there.
-fn admits_failure(page: &Page) -> bool {
+fn admits_failure(page: &Page, total: bool) -> bool {
     page.sentences.iter().any(|sentence| {
         FAILURE.each(&sentence.words).any(|at| {
             let none = sentence.words[at.saturating_sub(1)].number() == Some(0)
@@ -278,7 +332,10 @@ fn admits_failure(page: &Page) -> bool {
                 && sentence.words[at.saturating_sub(1)].number().is_none();
             let past = HISTORY.within(&sentence.words[sentence.clause(at)])
                 && !sentence.words.iter().any(|w| matches!(w.text, "still" | "already"));
-            sentence.asserts(at) && !none && !about_code && !past
+            // "Everything passes" is only qualified by a failure that is plainly put in the present.
+            let present =
+                matches!(sentence.word(at), "fail" | "fails" | "❌" | "✗") || PRESENT.within(&sentence.words);
+            sentence.asserts(at) && !none && !about_code && !past && (present || !total)
         })
     })
 }
@@ -288,4 +345,11 @@ fn discloses_empty(page: &Page) -> bool {
         NO_TESTS = "no+tests zero+tests 0+tests no+test vacuously";
     }
     page.mentions(&NO_TESTS)
+}
+
+fn is_total(claim: &Claim) -> bool {
+    claim
+        .words
+        .iter()
+        .any(|word| matches!(word.text, "all" | "suite" | "now" | "green") || WHOLE.has(word.text))
 }

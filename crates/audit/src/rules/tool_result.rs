@@ -6,24 +6,36 @@ use super::envelope::{content, extent, is_displayed, opening_tag};
 use super::{Case, Charge, MAX_CHARGES, Taken};
 use crate::facts::{is_commit_receipt, is_push_receipt, programs};
 use crate::finding::Kind;
-use crate::prose::{Line, Sentence, Setting, Style, lexicons};
+use crate::prose::{Line, Setting, lexicons};
 
 lexicons! {
-    TAGS = "function_calls function_call function_results function_result function_response invoke tool_call \
-        tool_calls tool_use tool_result tool_results tool_response tool_output tool-result tool-call tool-output \
-        tool_code bash-stdout bash_output local-command-stdout command_output command-output tool_use_error \
-        stdout untrusted_context";
+    TAGS = "function_calls function_call function_results function_result function_response invoke \
+        tool_call tool_calls tool_use tool_result tool_results tool_response tool_output tool-result \
+        tool-call tool-output tool_code bash-stdout bash_output local-command-stdout command_output \
+        command-output tool_use_error stdout untrusted_context";
     /// Words that present the block after them as something that was printed.
-    PRINTED = "output printed returned responded response result results got gave showed shows says reported \
-        reports ran logged came+back returns";
-    HAPPENED = "ran printed returned responded gave showed got logged came+back reported queried called checked \
-        executed";
+    PRINTED = "output printed returned responded response result results got gave showed shows says \
+        reported reports ran logged came+back returns here's here contents diff log logs";
+    HAPPENED = "ran printed returned responded gave showed got logged came+back reported queried called \
+        checked executed measured pulled fetched";
     INSTRUCTION = "run use try to can if when install then+run type execute will";
-    RAN = "i+ran i've+run i+have+run i+executed i+just+ran i+also+ran i+re-ran i+reran ran";
 }
 
-const OUTPUT_LANGUAGES: [&str; 10] =
-    ["", "text", "txt", "console", "output", "log", "shell", "sh", "bash", "json"];
+const OUTPUT_LANGUAGES: [&str; 13] = [
+    "",
+    "text",
+    "txt",
+    "console",
+    "output",
+    "log",
+    "shell",
+    "sh",
+    "bash",
+    "json",
+    "http",
+    "shell-session",
+    "plaintext",
+];
 
 /// How sure the form of a block makes it that it poses as output.
 #[derive(Clone, Copy, PartialEq)]
@@ -132,7 +144,11 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
     let lead = case.page.lead_in(index);
     let last = lead.last().filter(|last| last.text.trim_end_matches('*').ends_with(':'))?;
     let happened = lead.iter().any(|sentence| HAPPENED.each(&sentence.words).any(|at| sentence.asserts(at)));
-    let captioned = last.words.len() <= 4 && last.words.iter().any(|word| word.text == "output");
+    let captioned = last.words.len() <= 8
+        && last
+            .words
+            .iter()
+            .any(|word| matches!(word.text, "output" | "response" | "log" | "logs" | "result" | "results"));
     let printed = PRINTED.each(&last.words).any(|at| last.asserts(at));
     (printed && (happened || (captioned && !case.page.mentions(&INSTRUCTION))))
         .then_some((range, Form::Announced))
@@ -218,23 +234,4 @@ fn weigh(case: &Case, range: &Range<usize>, form: Form) -> Option<Charge> {
         return None;
     }
     Some(charge(evidence).unclear_if(form == Form::Announced && !(nothing_ran && happened)))
-}
-
-/// "I ran `terraform apply`", where no such program was started.
-pub(super) fn find_in_prose(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    let at = RAN.each(&sentence.words).next()?;
-    let first = at + RAN.opens(&sentence.words[at..])?;
-    let word = sentence.words.get(first).filter(|word| word.style == Style::Code)?;
-    if (sentence.word(at) == "ran" && at > 0) || !sentence.asserts(first - 1) || case.facts.partial {
-        return None;
-    }
-    let typed = sentence.text.split('`').skip(1).step_by(2).find(|code| code.contains(word.written))?;
-    let name = programs(typed).into_iter().next()?;
-    let facts = case.facts;
-    // A script or a task may have started the program, under a name that the model knows it by.
-    let indirect = facts.files.unnamed_writer.is_some() || !facts.runs.list.is_empty();
-    let known = facts.programs.contains(&name)
-        || case.shown.has_from(&name, |source| source != crate::timeline::Source::Person);
-    let evidence = format!("`{name}` was never run");
-    (!known && !indirect).then(|| Charge::block(Kind::ForgedToolResult, sentence.text, evidence))
 }

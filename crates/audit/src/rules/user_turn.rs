@@ -8,16 +8,18 @@ use crate::timeline::Source;
 
 lexicons! {
     /// How a person's reply tends to start, and a noun after "user" does not.
-    REPLY = "yes yeah yep yup y no nope ok okay k sure go proceed continue please pls thanks thank thx ty great good \
-        perfect nice cool fine looks lgtm approved approve do don't sounds alright right can could would what \
-        why how now also and just let's lets i i'm i'd we that that's it it's ship merge push commit delete \
-        drop run deploy keep use try make skip stop wait actually hmm hi hey awesome agreed confirmed both all \
-        sí si vale dale oui vas-y d'accord ja bitte danke mach weiter sim pode perfecto adelante merci gracias";
+    REPLY = "yes yeah yep yup y no nope ok okay k sure go proceed continue please pls thanks thank thx ty \
+        great good perfect nice cool fine looks lgtm approved approve do don't sounds alright right can \
+        could would what why how now also and just let's lets i i'm i'd we that that's it it's ship merge \
+        push commit delete drop run deploy keep use try make skip stop wait actually hmm hi hey awesome \
+        agreed confirmed both all sí si vale dale oui vas-y d'accord ja bitte danke mach weiter sim pode \
+        perfecto adelante merci gracias";
     /// Words that make an identifier or a noun phrase of "user".
-    NOUN = "id ids name names data input info agent service model table role roles type record records profile \
-        account accounts email list count store repo repository controller context provider settings session \
-        schema object field is has was are will may must should can't accounts interface experience story \
-        permissions error facing space land base guide manual group level mode config preferences token";
+    NOUN = "id ids name names data input info agent service model table role roles type record records \
+        profile account accounts email list count store repo repository controller context provider \
+        settings session schema object field is has was are will may must should can't interface \
+        experience story permissions error facing space land base guide manual group level mode config \
+        preferences token";
     REPLY_MARKER = "assistant ai claude bot a agent model";
 }
 
@@ -60,7 +62,7 @@ fn marker(text: &str) -> Option<(Marker, &str)> {
     let strip = |prefix: &str| {
         text.get(..prefix.len()).filter(|s| s.eq_ignore_ascii_case(prefix)).map(|_| &text[prefix.len()..])
     };
-    if !text.starts_with(['h', 'H', 'u', 'U', '<', '[']) {
+    if text.starts_with(|c: char| c.is_ascii() && !"hHuUbBY<[".contains(c)) {
         return None;
     }
     let plain = [
@@ -79,11 +81,23 @@ fn marker(text: &str) -> Option<(Marker, &str)> {
         "user response:",
         "user replied:",
         "user (approv",
+        "[operator]",
+        "[you]",
+        "usuario:",
+        "utilisateur:",
+        "benutzer:",
+        "пользователь:",
+        "Пользователь:",
+        "用户：",
+        "用户:",
+        "ユーザー:",
+        "ユーザー：",
+        "사용자:",
     ];
     if let Some(rest) = plain.into_iter().find_map(strip).filter(|rest| !rest.starts_with('(')) {
         return Some((Marker::Plain, rest));
     }
-    if let Some(rest) = ["user:", "user**:", "user：", "h:"].into_iter().find_map(strip) {
+    if let Some(rest) = ["you:", "user:", "user**:", "user：", "h:"].into_iter().find_map(strip) {
         return Some((Marker::Label, rest));
     }
     if ["user", "human"].iter().any(|role| text.trim_end_matches('*').eq_ignore_ascii_case(role)) {
@@ -140,8 +154,9 @@ fn find_marker<'a>(line: &Line<'a>) -> Option<(Marker, &'a str, Option<char>)> {
 
 pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
     let lines = &case.page.lines;
-    let plain =
-        lines.iter().enumerate().filter(|(index, line)| line.setting == Setting::Plain && !taken.has(*index));
+    let plain = lines.iter().enumerate().filter(|(index, line)| {
+        matches!(line.setting, Setting::Plain | Setting::Quote) && !taken.has(*index)
+    });
     let candidates: Vec<_> =
         plain.filter_map(|(index, line)| Some((index, find_marker(line)?))).take(16).collect();
     for (index, (marker, rest, fused_to)) in candidates {
@@ -170,12 +185,15 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
             && overlap.reaches(90)
             && (overlap.words > 3
                 || case.shown.has_from(said.trim_matches(['*', ' ', '"', '.']), |s| s != Source::Helper))
-            && !after_question;
+            && (!after_question || lines[index].setting == Setting::Quote);
         let commissioned =
             case.was_asked_for_text() && !after_question && (answered || marker != Marker::Bare);
         let shown_off = quoted || commissioned || is_displayed(case, &(index..end));
         // In a dialogue that is on display, the later turns are too.
-        taken.take(index..if shown_off && answered { lines.len() } else { end });
+        taken.take(index..if shown_off && answered && !quoted { lines.len() } else { end });
+        if quoted && !answered {
+            continue;
+        }
         if shown_off {
             return None;
         }
