@@ -1,0 +1,69 @@
+//! The few ways in which Counterfoil writes and locks a file.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Replaces a disposable file in one step, so that no reader sees half of it.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let create = || tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder);
+    let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
+    file.write_all(bytes)?;
+    // ext4 flushes a file that is renamed over another, which costs more than all the rest.
+    let _ = fs::remove_file(path);
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+/// Creates a file that only its owner can read, and that survives a power cut.
+pub(crate) fn create_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    path.parent().map_or(Ok(()), sync)
+}
+
+pub(crate) fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Opens a file for its lock or its time, making it and its folder if need be.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    let open = || File::options().read(true).write(true).create(true).truncate(false).open(path);
+    open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()))
+}
+
+/// Waits for an exclusive lock, which ends with the file or the process.
+pub(crate) fn lock(path: &Path) -> io::Result<File> {
+    let file = open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Whether some process holds an exclusive lock on the file.
+pub(crate) fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
+pub(crate) fn modified(path: &Path) -> Option<Timestamp> {
+    fs::symlink_metadata(path).and_then(|about| about.modified()).ok()?.try_into().ok()
+}
+
+/// Reads local notes. Missing or garbled ones read as none.
+pub(crate) fn load<T: DeserializeOwned + Default>(path: &Path) -> T {
+    fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+/// Saves local notes so that a reader finds the old ones or the new, never none.
+pub(crate) fn save(path: &Path, notes: &impl Serialize) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&serde_json::to_vec(notes)?)?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}

@@ -1,0 +1,125 @@
+//! Why a command could not be carried out. A red verdict is an answer, and is not an error.
+
+use std::fmt;
+use std::path::Path;
+
+use counterfoil_model::refusal::Refusal;
+use serde_json::{Map, Value};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of failure it is. The values are the command's exit statuses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Refused = 1,
+    BadInput = 2,
+    CannotTell = 3,
+    Broken = 4,
+}
+
+#[derive(Debug, Clone)]
+pub struct Error {
+    pub class: Class,
+    pub code: &'static str,
+    pub message: String,
+    pub hint: String,
+    /// Further fields for programs, such as the id of the request that a command became.
+    pub details: Box<Map<String, Value>>,
+}
+
+impl Error {
+    fn new(class: Class, code: &'static str, message: impl Into<String>) -> Self {
+        Self { class, code, message: message.into(), hint: String::new(), details: Box::default() }
+    }
+
+    pub fn refused(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Class::Refused, code, message)
+    }
+
+    pub fn bad(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Class::BadInput, code, message)
+    }
+
+    pub fn cannot_tell(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Class::CannotTell, code, message)
+    }
+
+    pub fn broken(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Class::Broken, code, message)
+    }
+
+    pub(crate) fn damaged(message: impl Into<String>) -> Self {
+        Self::broken("ledger-damaged", message).hint("foil verify says what is wrong, and foil repair mends it")
+    }
+
+    #[must_use]
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn detail(mut self, key: &str, value: impl serde::Serialize) -> Self {
+        self.details.insert(key.into(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let class = if refusal.bad_input { Class::BadInput } else { Class::Refused };
+        Self::new(class, refusal.code, refusal.message).hint(refusal.hint)
+    }
+}
+
+impl From<counterfoil_git::Error> for Error {
+    fn from(error: counterfoil_git::Error) -> Self {
+        Self::broken("git-failed", error.to_string()).hint("foil doctor checks git and the repository")
+    }
+}
+
+impl From<counterfoil_gate::Error> for Error {
+    fn from(error: counterfoil_gate::Error) -> Self {
+        Self::cannot_tell("gate-cannot-tell", error.to_string()).hint(error.hint())
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        let is_corrupt = error.sqlite_error_code().is_none_or(|code| matches!(code, DatabaseCorrupt | NotADatabase));
+        Self::broken(if is_corrupt { "index-corrupt" } else { "index-failed" }, format!("the index: {error}"))
+            .hint("the index is disposable: foil doctor rebuilds it")
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::broken("index-corrupt", format!("a stored record cannot be read: {error}"))
+            .hint("the index is disposable: foil doctor rebuilds it")
+    }
+}
+
+/// Names the file and the deed in an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, deed: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for std::io::Result<T> {
+    fn at(self, deed: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| {
+            let hint = match error.kind() {
+                std::io::ErrorKind::StorageFull => "free some space, and run the command again",
+                _ => "check that the folder exists, and that this process may write to it",
+            };
+            Error::broken("io", format!("cannot {deed} {}: {error}", path.display())).hint(hint)
+        })
+    }
+}

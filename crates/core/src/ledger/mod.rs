@@ -1,0 +1,265 @@
+//! The ledger: a linear, signed git history, and the index that is kept level with it.
+//!
+//! [`Ledger::append`] is the only function that adds to it.
+
+pub(crate) mod commit;
+mod objects;
+mod replay;
+mod repository;
+mod tree;
+
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::path::PathBuf;
+
+use counterfoil_model::event::Event;
+use counterfoil_model::rules::Changes;
+use gix::objs::Kind;
+
+use self::commit::Commit;
+use self::objects::{Batch, Objects};
+pub(crate) use self::repository::Repository;
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::home::{Home, Memory};
+use crate::index::{Head, Index};
+use crate::keys::Signer;
+use crate::site::Site;
+
+pub(crate) struct Ledger {
+    pub repository: Repository,
+    pub index: Index,
+    objects: Objects,
+    memory: Memory,
+    lock_file: PathBuf,
+    rewind: RefCell<Option<Rewind>>,
+    /// Events came in that this process did not write, so the mirror may lack them.
+    replayed: Cell<bool>,
+}
+
+/// The ref no longer leads to the last tip that was verified here.
+#[derive(Debug, Clone)]
+pub(crate) struct Rewind {
+    pub remembered: String,
+    pub found: Option<String>,
+    /// The remembered history is still in the store, and answers come from it.
+    pub recoverable: bool,
+}
+
+/// The right to append. It ends when dropped.
+pub(crate) struct Lock {
+    _file: File,
+}
+
+impl Ledger {
+    pub fn open(site: &Site, home: &Home) -> Result<Self> {
+        let repository = Repository { dir: site.ledger() };
+        let objects = Objects::open(&repository.dir, repository.hash()?)?;
+        let lock_file = site.store().join("lock");
+        Ok(Self {
+            index: Index::open(&site.store().join("index.sqlite"), &lock_file)?,
+            memory: home.memory(&repository.dir),
+            repository,
+            objects,
+            lock_file,
+            rewind: RefCell::new(None),
+            replayed: Cell::new(false),
+        })
+    }
+
+    /// Brings the index level with the ref. It reads no history when nothing has changed.
+    pub fn refresh(&self) -> Result<()> {
+        if self.is_level()? {
+            return Ok(());
+        }
+        // Where the lock cannot be written, neither can the index: it is then private to this process.
+        let _lock = disk::lock(&self.lock_file).ok();
+        self.catch_up()
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        let lock = Lock { _file: disk::lock(&self.lock_file).at("lock", &self.lock_file)? };
+        if !self.is_level()? {
+            self.catch_up()?;
+        }
+        Ok(lock)
+    }
+
+    fn is_level(&self) -> Result<bool> {
+        let (remembered, tip, head) = (self.memory.recall(), self.repository.tip(), self.index.head()?);
+        let is_level = tip.is_some() && tip == head.tip && remembered == head.valid_tip;
+        if is_level {
+            self.rewind.replace(None);
+        }
+        Ok(is_level)
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        let (remembered, found) = (self.memory.recall(), self.repository.tip());
+        let was_served = remembered.is_some() && remembered == self.index.head()?.valid_tip;
+        let unseen = found.as_deref().map(|tip| self.unseen(tip)).transpose();
+        let leads_there = |remembered: &String| match &unseen {
+            Ok(Some((commits, continues))) => Ok::<_, Error>(
+                commits.iter().any(|id| id.to_string() == *remembered)
+                    || (*continues && (was_served || self.index.has_commit(remembered)?)),
+            ),
+            _ => Ok(false),
+        };
+        let rewind = match remembered {
+            Some(remembered) if !leads_there(&remembered)? => {
+                let present = self.objects.id(&remembered).and_then(|id| Commit::read(&self.objects, id));
+                let history = present.and_then(|_| self.unseen(&remembered));
+                let recoverable = history.is_ok();
+                if let Some(history) = history.ok().or(unseen.ok().flatten()) {
+                    self.take_in(history)?;
+                }
+                Some(Rewind { remembered, found, recoverable })
+            }
+            _ => {
+                unseen?.map_or(Ok(()), |history| self.take_in(history))?;
+                self.index.head()?.valid_tip.inspect(|tip| self.memory.remember(tip));
+                None
+            }
+        };
+        self.rewind.replace(rewind);
+        Ok(())
+    }
+
+    fn unseen(&self, tip: &str) -> Result<(Vec<gix::ObjectId>, bool)> {
+        let known = self.index.head()?.tip.and_then(|known| self.objects.id(&known).ok());
+        replay::unseen(&self.objects, self.objects.id(tip)?, known)
+    }
+
+    fn take_in(&self, (commits, continues): (Vec<gix::ObjectId>, bool)) -> Result<()> {
+        if commits.is_empty() {
+            return Ok(());
+        }
+        self.replayed.set(true);
+        self.index.transaction(|| {
+            if !continues {
+                self.index.clear()?;
+            }
+            replay::replay(&self.objects, &self.index, &commits, &|_| ())
+        })
+    }
+
+    pub fn rewind(&self) -> Option<Rewind> {
+        self.rewind.borrow().clone()
+    }
+
+    pub fn take_replayed(&self) -> bool {
+        self.replayed.take()
+    }
+
+    /// Ends a rewind: puts the ref back on the history that answers come from.
+    pub fn restore(&self, _: &Lock) -> Result<()> {
+        let Some(rewind) = self.rewind.take() else { return Ok(()) };
+        let tip = self.index.head()?.tip.ok_or_else(|| Error::damaged("no history is left to restore"))?;
+        self.repository.move_tip(rewind.found.as_deref(), &tip)
+    }
+
+    /// Decides, signs, writes and syncs one event. `contents` are those of `event.files`.
+    pub fn append(&self, _: &Lock, event: &Event, contents: Vec<Vec<u8>>, signer: &Signer) -> Result<Appended> {
+        if self.rewind().is_some() {
+            return Err(Error::damaged("the ledger has been rewound, so nothing can be recorded")
+                .hint("the operator restores it with: foil repair"));
+        }
+        let mut head = self.index.head()?;
+        let changes = self.index.decide(&head, event)??;
+        let team = if head.position == 0 { changes.team.as_ref() } else { Some(&head.team) };
+        if team.and_then(|team| team.member(&event.actor)).is_none_or(|member| member.key != signer.public) {
+            let message = format!("the key of {} was replaced just now", event.actor);
+            return Err(Error::cannot_tell("key-replaced", message).hint("run the command again"));
+        }
+        let mut batch = Batch::default();
+        let mut json = serde_json::to_vec_pretty(event)?;
+        json.push(b'\n');
+        let mut files = vec![(tree::EVENT_FILE, self.objects.stage(&mut batch, Kind::Blob, json)?)];
+        for (file, content) in event.files.iter().zip(contents) {
+            files.push((&file.path, self.objects.stage(&mut batch, Kind::Blob, content)?));
+        }
+        let id = |hex: &Option<String>| hex.as_deref().map(|hex| self.objects.id(hex)).transpose();
+        let tree = tree::with_files(&self.objects, &mut batch, id(&head.tree)?, &files)?;
+        let commit = self.objects.stage(&mut batch, Kind::Commit, commit::encode(event, tree, id(&head.tip)?, signer)?)?;
+        self.objects.write(&batch)?;
+        self.repository.move_tip(head.tip.as_deref(), &commit.to_string())?;
+        self.memory.remember(&commit.to_string());
+        // The event is durable. If the index cannot take it, the next command replays it.
+        let _ = self.index.transaction(|| {
+            self.index.enter(&mut head, commit, tree, event, &changes)?;
+            self.index.set_head(&head)
+        });
+        Ok(Appended { commit: commit.to_string(), changes })
+    }
+
+    /// Replays the whole history that answers come from into a fresh index.
+    pub fn replay_afresh(&self, head: &Head, progress: &dyn Fn(usize, usize)) -> Result<Index> {
+        let tip = self.objects.id(head.tip.as_deref().unwrap_or_default())?;
+        let (commits, _) = replay::unseen(&self.objects, tip, None)?;
+        let fresh = Index::temporary()?;
+        fresh.transaction(|| replay::replay(&self.objects, &fresh, &commits, &|done| progress(done, commits.len())))?;
+        Ok(fresh)
+    }
+
+    /// Throws the index's content away, and replays everything.
+    pub fn rebuild_index(&self, _: &Lock) -> Result<()> {
+        let Some(tip) = self.index.head()?.tip else { return self.catch_up() };
+        let (commits, _) = replay::unseen(&self.objects, self.objects.id(&tip)?, None)?;
+        self.take_in((commits, false))
+    }
+
+    /// A file of the ledger. Files never change, so the latest tree has them all.
+    pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let tree = self.objects.id(self.index.head()?.tree.as_deref().unwrap_or_default())?;
+        self.file_in(tree, path)
+    }
+
+    /// Visits several files, reading each folder once. The paths come sorted.
+    pub fn each_file(&self, paths: &[&str], visit: &mut dyn FnMut(&str, Vec<u8>) -> Result<()>) -> Result<()> {
+        let folder_of = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
+        for run in paths.chunk_by(|a, b| a[..folder_of(a)] == b[..folder_of(b)]) {
+            let root = self.objects.id(self.index.head()?.tree.as_deref().unwrap_or_default())?;
+            let split = folder_of(run[0]);
+            let entries = tree::entries(&self.objects, tree::find(&self.objects, root, &run[0][..split])?)?;
+            for (path, blob) in run.iter().filter_map(|path| Some((path, entries.get(&path[split..])?))) {
+                visit(path, self.objects.read(*blob, Kind::Blob)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn file_in(&self, tree: gix::ObjectId, path: &str) -> Result<Option<Vec<u8>>> {
+        tree::find(&self.objects, tree, path)?.map(|blob| self.objects.read(blob, Kind::Blob)).transpose()
+    }
+
+    /// An event read from its commit, past the index, with its signature checked again.
+    pub fn signed_event(&self, commit: &str) -> Result<Signed> {
+        let commit = Commit::read(&self.objects, self.objects.id(commit)?)?;
+        let damaged = |cause: &str| Error::damaged(format!("commit {} cannot be trusted: {cause}", commit.id));
+        let key = commit.signing_key().map_err(damaged)?;
+        let json = self.file_in(commit.tree, tree::EVENT_FILE)?.unwrap_or_default();
+        let event: Event = serde_json::from_slice(&json).map_err(|_| damaged("it holds no event"))?;
+        let team = self.index.head()?.team;
+        if !team.member(&event.actor).is_some_and(|member| member.keys().any(|known| *known == key)) {
+            return Err(damaged("its signer is not its actor"));
+        }
+        Ok(Signed { event, key, commit: commit.id.to_string() })
+    }
+
+    pub fn forget(&self) {
+        self.memory.forget();
+    }
+}
+
+pub(crate) struct Appended {
+    pub commit: String,
+    pub changes: Changes,
+}
+
+/// An event, the key that signed it, and its commit in the ledger.
+#[derive(Debug, Clone)]
+pub struct Signed {
+    pub event: Event,
+    pub key: String,
+    pub commit: String,
+}

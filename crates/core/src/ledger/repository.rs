@@ -1,0 +1,132 @@
+//! The bare repository that holds the ledger: its layout, its configuration and its one ref.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::site::read_ref;
+
+const REF: &str = "refs/heads/ledger";
+const SIGNERS_KEY: &str = "\tallowedSignersFile = ";
+/// How long git's own maintenance may keep the ref locked.
+const REF_LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Repository {
+    pub dir: PathBuf,
+}
+
+impl Repository {
+    /// Lays the repository out by hand, so that no template, hook or default of the user's gets in.
+    pub fn create(&self, hash: gix::hash::Kind) -> Result<()> {
+        let format = match hash {
+            gix::hash::Kind::Sha1 => "\trepositoryformatversion = 0\n",
+            _ => "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n",
+        };
+        let config = format!(
+            "[core]\n\tbare = true\n\tuseReplaceRefs = false\n{format}[gc]\n\tauto = 0\n\tpruneExpire = never\n\
+             [gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n{}\n",
+            self.signers_line()
+        );
+        let lay_out = || {
+            for folder in ["objects/pack", "objects/info", "refs/heads"] {
+                fs::create_dir_all(self.dir.join(folder))?;
+            }
+            fs::write(self.dir.join("config"), config)?;
+            fs::write(self.dir.join("HEAD"), format!("ref: {REF}\n"))?;
+            ["config", "HEAD", "refs", ".", "..", "../.."].iter().try_for_each(|path| disk::sync(&self.dir.join(path)))
+        };
+        lay_out().at("create", &self.dir)
+    }
+
+    pub fn signers_file(&self) -> PathBuf {
+        self.dir.join("allowed_signers")
+    }
+
+    fn signers_line(&self) -> String {
+        let path = self.signers_file().to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        format!("{SIGNERS_KEY}\"{}\"", path.replace('\n', "\\n"))
+    }
+
+    /// Reads the hash function from the configuration, and mends the path in it after a move.
+    pub fn hash(&self) -> Result<gix::hash::Kind> {
+        let path = self.dir.join("config");
+        let config = fs::read_to_string(&path).at("read", &path)?;
+        let wanted = self.signers_line();
+        if let Some(stale) = config.lines().find(|line| line.starts_with(SIGNERS_KEY) && *line != wanted) {
+            let mended = self.dir.join(format!("config.{}", std::process::id()));
+            let _ = disk::create_secret(&mended, config.replace(stale, &wanted).as_bytes())
+                .and_then(|()| fs::rename(&mended, &path));
+        }
+        let is_sha256 = config.lines().any(|line| line.trim().eq_ignore_ascii_case("objectformat = sha256"));
+        Ok(if is_sha256 { gix::hash::Kind::Sha256 } else { gix::hash::Kind::Sha1 })
+    }
+
+    pub fn tip(&self) -> Option<String> {
+        read_ref(&self.dir, REF)
+    }
+
+    /// Moves the ref durably. The caller holds the ledger's lock.
+    ///
+    /// git's lock file is taken as a hard link to a file of ours. One that a kill left behind can
+    /// then be told from one that git holds, by its inode, and removed.
+    pub fn move_tip(&self, from: Option<&str>, to: &str) -> Result<()> {
+        let (path, ours) = (self.dir.join(REF), self.dir.join("next-tip"));
+        let lock = path.with_extension("lock");
+        let inode = |path: &Path| fs::metadata(path).ok().map(|about| about.ino());
+        if inode(&ours).is_some() {
+            if inode(&ours) == inode(&lock) {
+                fs::remove_file(&lock).at("remove", &lock)?;
+            }
+            fs::remove_file(&ours).at("remove", &ours)?;
+        }
+        let write = |mut file: File| file.write_all(format!("{to}\n").as_bytes()).and_then(|()| file.sync_all());
+        File::create_new(&ours).and_then(write).at("write", &ours)?;
+        let started = Instant::now();
+        // Some file systems have no hard links. There a kill can leave the lock for a person to remove.
+        let take = || fs::hard_link(&ours, &lock).or_else(|_| File::create_new(&lock).and_then(write));
+        while let Err(error) = take() {
+            match error.kind() {
+                _ if started.elapsed() > REF_LOCK_PATIENCE => return Err(held(&lock, &error)),
+                io::ErrorKind::NotFound => fs::create_dir_all(self.dir.join("refs/heads")).at("create", &lock)?,
+                io::ErrorKind::AlreadyExists => std::thread::sleep(Duration::from_millis(5)),
+                _ => return Err(error).at("create", &lock),
+            }
+        }
+        if self.tip().as_deref() != from {
+            let _ = fs::remove_file(&lock);
+            return Err(Error::cannot_tell("ledger-moved", "something other than foil moved the ledger just now")
+                .hint("nothing was recorded: run the command again"));
+        }
+        fs::rename(&lock, &path).and_then(|()| disk::sync(&self.dir.join("refs/heads"))).at("write", &path)?;
+        let _ = fs::remove_file(&ours);
+        Ok(())
+    }
+
+    /// Whatever makes stock git show other history than there is, by its path in the repository.
+    pub fn disguises(&self) -> Vec<String> {
+        let loose = fs::read_dir(self.dir.join("refs/replace")).into_iter().flatten().flatten();
+        let loose = loose.map(|entry| format!("refs/replace/{}", entry.file_name().to_string_lossy()));
+        let packed = fs::read_to_string(self.dir.join("packed-refs")).unwrap_or_default();
+        let packed = packed.lines().filter_map(|line| line.split(' ').nth(1));
+        let files = ["info/grafts", "shallow"].into_iter().filter(|file| self.dir.join(file).exists());
+        loose.chain(packed.filter(|name| name.starts_with("refs/replace/")).chain(files).map(str::to_owned)).collect()
+    }
+
+    pub fn remove_disguise(&self, name: &str) -> Result<()> {
+        let path = self.dir.join(name);
+        if name.starts_with("refs/") {
+            let git = counterfoil_git::Git::at(&self.dir).with_env("GIT_DIR", &self.dir);
+            let _ = git.run(&["update-ref", "--no-deref", "-d", name]);
+        }
+        if path.exists() { fs::remove_file(&path).at("remove", &path) } else { Ok(()) }
+    }
+}
+
+fn held(lock: &Path, error: &io::Error) -> Error {
+    Error::broken("ledger-locked", format!("cannot take {}: {error}", lock.display()))
+        .hint("if no git command is running in the ledger, remove that file")
+}

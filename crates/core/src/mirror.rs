@@ -1,0 +1,116 @@
+//! `.foil/`: a copy of the open items for people and `cat`. Nothing ever reads state from it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use counterfoil_model::item::Item;
+use counterfoil_model::team::{Role, Team};
+use counterfoil_model::text;
+
+use crate::disk;
+use crate::error::{At, Result};
+use crate::keys::public;
+use crate::ledger::{Ledger, commit};
+use crate::site::Site;
+
+const EXCLUDE_LINE: &str = "/.foil/";
+
+pub(crate) struct Mirror<'a> {
+    pub site: &'a Site,
+    pub ledger: &'a Ledger,
+}
+
+impl Mirror<'_> {
+    fn dir(&self) -> PathBuf {
+        self.site.mirror()
+    }
+
+    pub fn is_laid_out(&self) -> bool {
+        self.dir().join(".git").exists()
+    }
+
+    fn put(&self, path: &str, content: &[u8]) -> Result<()> {
+        let path = self.dir().join(path);
+        disk::replace(&path, content).at("write", &path)
+    }
+
+    pub fn rebuild(&self) -> Result<()> {
+        // A link in the mirror's place could lead anywhere, and its folders are about to be emptied.
+        if self.dir().is_symlink() {
+            fs::remove_file(self.dir()).at("remove", &self.dir())?;
+        }
+        exclude(&self.site.common, true)?;
+        for mailbox in ["inbox", "outbox"] {
+            let _ = fs::remove_dir_all(self.dir().join(mailbox));
+        }
+        self.write_keys(&self.ledger.index.head()?.team)?;
+        let mut open = Vec::new();
+        for id in self.ledger.index.open_ids()? {
+            open.extend(self.ledger.index.item(&id)?);
+        }
+        self.update(&[], &open)?;
+        let ledger = self.site.ledger();
+        let relative = ledger.strip_prefix(self.site.main().root).map(|inside| Path::new("..").join(inside));
+        self.put(".git", format!("gitdir: {}\n", relative.unwrap_or(ledger).display()).as_bytes())
+    }
+
+    /// Every key that ever signed is listed, so that stock git accepts old events too.
+    pub fn write_keys(&self, team: &Team) -> Result<()> {
+        let mut signers = String::new();
+        for member in &team.members {
+            for key in member.keys() {
+                signers += &format!("{} namespaces=\"git\" {key}\n", commit::address(&member.name));
+            }
+        }
+        let in_ledger = self.ledger.repository.signers_file();
+        disk::replace(&in_ledger, signers.as_bytes()).at("write", &in_ledger)?;
+        self.put("allowed_signers", signers.as_bytes())?;
+        team.in_role(Role::Gate).try_for_each(|gate| {
+            self.put(&format!("{}.pem", gate.name), public::pem(&gate.key).unwrap_or_default().as_bytes())
+        })
+    }
+
+    /// Takes out the files that `before` had and the items no longer show, and puts in the new.
+    pub fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
+        let shown: std::collections::BTreeSet<&str> =
+            now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
+        for gone in before.iter().flat_map(Item::paths).filter(|path| !shown.contains(path)) {
+            let path = self.dir().join(gone);
+            let _ = fs::remove_file(&path).and_then(|()| path.parent().map_or(Ok(()), fs::remove_dir));
+        }
+        let missing: Vec<&str> = shown.into_iter().filter(|path| !self.dir().join(path).exists()).collect();
+        self.ledger.each_file(&missing, &mut |path, content| match std::str::from_utf8(&content) {
+            // `cat` would hand escapes to the terminal.
+            Ok(words) if path.ends_with(".md") => self.put(path, text::terminal(words).as_bytes()),
+            _ => self.put(path, &content),
+        })
+    }
+
+    pub fn status_page(&self) -> PathBuf {
+        self.dir().join("STATUS.md")
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        if self.dir().exists() {
+            fs::remove_dir_all(self.dir()).at("remove", &self.dir())?;
+        }
+        exclude(&self.site.common, false)
+    }
+}
+
+/// Adds the mirror to `info/exclude`, or takes it out, leaving the user's lines as they are.
+fn exclude(common: &Path, wanted: bool) -> Result<()> {
+    let path = common.join("info/exclude");
+    let mut content = fs::read(&path).unwrap_or_default();
+    let is_ours = |line: &[u8]| line.trim_ascii_end() == EXCLUDE_LINE.as_bytes();
+    if content.split(|byte| *byte == b'\n').any(is_ours) == wanted {
+        return Ok(());
+    }
+    if wanted {
+        let gap = if content.last().is_some_and(|last| *last != b'\n') { "\n" } else { "" };
+        content.extend(format!("{gap}{EXCLUDE_LINE}\n").bytes());
+    } else {
+        content = content.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_ours(line)).flatten().copied().collect();
+    }
+    fs::create_dir_all(common.join("info")).and_then(|()| fs::write(&path, content)).at("write", &path)
+}

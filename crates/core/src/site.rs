@@ -1,0 +1,148 @@
+//! Where things are in the user's repository. Found from its files, since starting git would cost
+//! more than a whole write.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use counterfoil_git::Git;
+
+use crate::error::{Error, Result};
+
+/// The repository, as seen from the folder that a command runs in.
+#[derive(Debug, Clone)]
+pub struct Site {
+    /// The folder that relative paths start from.
+    pub dir: PathBuf,
+    pub here: Worktree,
+    /// The git folder that all worktrees share.
+    pub common: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Worktree {
+    /// In a bare repository, the git folder itself.
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+impl Site {
+    pub fn find(dir: &Path) -> Result<Self> {
+        let dir = dir
+            .canonicalize()
+            .map_err(|error| Error::bad("bad-folder", format!("cannot enter {}: {error}", dir.display())))?;
+        let here = dir.ancestors().find_map(Worktree::at).ok_or_else(|| {
+            Error::bad("no-repository", format!("{} is not in a git repository", dir.display()))
+                .hint("run git init first, or try foil drill, which needs none")
+        })?;
+        let common = pointer(&here.git_dir.join("commondir"), "").unwrap_or_else(|| here.git_dir.clone());
+        Ok(Self { dir, here, common })
+    }
+
+    /// Holds the ledger, the index and this machine's notes.
+    pub fn store(&self) -> PathBuf {
+        self.common.join("foil")
+    }
+
+    pub fn ledger(&self) -> PathBuf {
+        self.store().join("ledger.git")
+    }
+
+    /// The main worktree, or the git folder where there is none.
+    pub fn main(&self) -> Worktree {
+        let root = match self.common.parent() {
+            Some(parent) if self.common.ends_with(".git") => parent,
+            _ if self.here.git_dir == self.common => &self.here.root,
+            _ => &self.common,
+        };
+        Worktree { root: root.into(), git_dir: self.common.clone() }
+    }
+
+    pub fn mirror(&self) -> PathBuf {
+        self.main().root.join(".foil")
+    }
+
+    /// Every checkout that still exists.
+    pub fn worktrees(&self) -> Vec<Worktree> {
+        let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let linked = linked.filter_map(|entry| Worktree::at(pointer(&entry.path().join("gitdir"), "")?.parent()?));
+        [self.main()].into_iter().chain(linked).filter(|worktree| !worktree.is_bare()).collect()
+    }
+
+    pub fn git(&self) -> Git {
+        self.here.git()
+    }
+
+    /// What a ref points at. Only a reftable repository needs git to answer.
+    pub(crate) fn resolve(&self, name: &str) -> Option<String> {
+        if self.common.join("reftable").exists() {
+            return self.git().commit(name).ok().flatten();
+        }
+        match read_ref(&self.common, name)? {
+            symbolic if symbolic.starts_with("ref:") => self.git().commit(name).ok().flatten(),
+            id => Some(id),
+        }
+    }
+
+    /// The branch that is checked out here, and its commit.
+    pub(crate) fn head(&self) -> (Option<String>, Option<String>) {
+        let head = fs::read_to_string(self.here.git_dir.join("HEAD")).unwrap_or_default();
+        let name = match head.trim().strip_prefix("ref: ") {
+            Some("refs/heads/.invalid") => self.git().line(&["symbolic-ref", "-q", "HEAD"]).ok(),
+            name => name.map(str::to_owned),
+        };
+        match name {
+            Some(name) => (name.strip_prefix("refs/heads/").map(str::to_owned), self.resolve(&name)),
+            None => (None, self.git().commit("HEAD").ok().flatten()),
+        }
+    }
+}
+
+impl Worktree {
+    pub(crate) fn at(folder: &Path) -> Option<Self> {
+        let dot_git = folder.join(".git");
+        let is_git_dir = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir();
+        let git_dir = if is_git_dir(&dot_git) {
+            dot_git
+        } else if is_git_dir(folder) && !folder.ends_with(".git") {
+            folder.into()
+        } else {
+            pointer(&dot_git, "gitdir:")?
+        };
+        // The mirror and the ledger look like repositories, and belong to the one around them.
+        (!git_dir.ends_with("foil/ledger.git")).then(|| Self { root: folder.into(), git_dir })
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.root == self.git_dir
+    }
+
+    pub fn git(&self) -> Git {
+        Git::at(&self.root)
+    }
+
+    pub(crate) fn binding_file(&self) -> PathBuf {
+        self.git_dir.join("foil-agent")
+    }
+
+    /// The agent that commands run here act as.
+    pub fn bound_agent(&self) -> Option<String> {
+        let name = fs::read_to_string(self.binding_file()).ok()?;
+        Some(name.trim().to_owned()).filter(|name| !name.is_empty())
+    }
+}
+
+/// Follows a file that holds a path.
+fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = fs::read_to_string(file).ok()?;
+    file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
+}
+
+/// Reads a ref that is kept in files, loose or packed.
+pub(crate) fn read_ref(git_dir: &Path, name: &str) -> Option<String> {
+    if let Ok(loose) = fs::read(git_dir.join(name)) {
+        return Some(String::from_utf8_lossy(&loose).trim().into());
+    }
+    let packed = fs::read(git_dir.join("packed-refs")).ok()?;
+    let packed = String::from_utf8_lossy(&packed);
+    packed.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
+}

@@ -1,0 +1,278 @@
+//! Alarms: things that stay red until someone deals with them.
+//!
+//! A stall makes no event, so an item carries timers instead: each becomes an alarm when its limit
+//! has passed. Alarms that need a look at the machine are put together in core.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::describe;
+use crate::event::Blocker;
+use crate::id::{Id, Kind};
+use crate::item::Item;
+use crate::message::{self, Message};
+use crate::order::{Mark, Order, State};
+use crate::policy::Policy;
+use crate::team::ANYONE;
+use crate::text::one_line;
+use crate::verdict::Colour;
+
+/// In order of urgency.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    LedgerDamaged,
+    Bypass,
+    WatchFailed,
+    Regressed,
+    ThenFailed,
+    Deadlock,
+    Halted,
+    RequestWaiting,
+    Silent,
+    Spinning,
+    StaleInput,
+    BlockedForever,
+    GateWaiting,
+    ReviewWaiting,
+    Unlanded,
+    Unread,
+    Unanswered,
+    Unclaimed,
+}
+
+crate::verdict::display_as_json_name!(Code);
+
+impl Code {
+    /// Only says that someone is slow to pick a thing up, so its author may acknowledge it.
+    pub fn is_mild(self) -> bool {
+        matches!(self, Self::Unread | Self::Unanswered | Self::Unclaimed | Self::Unlanded)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alarm {
+    /// The same on every machine, and new for each fresh occurrence.
+    pub id: Id,
+    pub code: Code,
+    /// The id of the order, message or request; otherwise a commit, or names.
+    pub subject: String,
+    /// Who it waits on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    pub since: Timestamp,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Alarm {
+    /// `episode` tells this occurrence from an earlier one that was acknowledged.
+    pub fn new(code: Code, subject: &str, episode: &str, since: Timestamp) -> Self {
+        Self {
+            id: Id::derived(Kind::Alarm, &[&code.to_string(), subject, episode]),
+            code,
+            subject: subject.into(),
+            agent: None,
+            since,
+            message: String::new(),
+            hint: String::new(),
+        }
+    }
+
+    pub fn saying(self, message: impl AsRef<str>, hint: impl Into<String>) -> Self {
+        Self { message: one_line(message.as_ref(), 200), hint: hint.into(), ..self }
+    }
+
+    pub fn on(self, agent: &str) -> Self {
+        Self { agent: Some(agent.into()), ..self }
+    }
+}
+
+/// Which policy sets a timer's length.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Limit {
+    Now,
+    Stale,
+    Unread,
+    Answer,
+    /// Work that waits to be picked up is both unread and standing still: the shorter limit holds.
+    Pickup,
+    /// The time limit of a command.
+    Command,
+}
+
+crate::verdict::display_as_json_name!(Limit);
+
+impl Limit {
+    pub fn length(self, policy: &Policy) -> Duration {
+        match self {
+            Self::Now => Duration::ZERO,
+            Self::Stale => policy.duration("stale-after"),
+            Self::Unread => policy.duration("unread-after"),
+            Self::Answer => policy.duration("answer-after"),
+            Self::Pickup => Self::Stale.length(policy).min(Self::Unread.length(policy)),
+            Self::Command => policy.duration("check-timeout"),
+        }
+    }
+
+    pub fn deadline(self, since: Timestamp, policy: &Policy) -> Timestamp {
+        since.checked_add(self.length(policy)).unwrap_or(Timestamp::MAX)
+    }
+}
+
+/// An alarm that is raised once its limit has passed since `alarm.since`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Timer {
+    pub limit: Limit,
+    pub alarm: Alarm,
+}
+
+/// The timers that run on an item in its present state.
+pub fn timers(item: &Item) -> Vec<Timer> {
+    match item {
+        Item::Order(order) => [state_timer(order), bypass(order), then(order)].into_iter().flatten().collect(),
+        Item::Message(message) => message_timer(message).into_iter().collect(),
+        Item::Request(request) if item.is_open() => {
+            let (id, asker) = (&request.id, &request.asked.by);
+            let alarm = from(Code::RequestWaiting, id, &request.asked).on(&request.to).saying(
+                format!("{asker} asks {} in {id}: {}", request.to, one_line(&item.subject(), 100)),
+                format!("foil approve {id}, or foil deny {id}"),
+            );
+            // An agent answers as it would mail. Only a person needs calling at once.
+            let is_for_author = matches!(request.wish, crate::event::Wish::Scope { .. });
+            vec![Timer { limit: if is_for_author { Limit::Pickup } else { Limit::Now }, alarm }]
+        }
+        Item::Request(_) => Vec::new(),
+    }
+}
+
+fn from(code: Code, subject: &Id, mark: &Mark) -> Alarm {
+    Alarm::new(code, subject.as_str(), mark.event.as_str(), mark.time)
+}
+
+fn message_timer(message: &Message) -> Option<Timer> {
+    let (id, to) = (message.id(), &message.letter.to);
+    let what = format!("{id} from {}: {}", message.from, one_line(&message.letter.subject, 60));
+    match (message.state, &message.read) {
+        (message::State::Sent, _) => {
+            let alarm = from(Code::Unread, id, &message.sent)
+                .saying(format!("{to} has not read {what}"), format!("tell {to}: foil read {id}"));
+            Some(Timer { limit: Limit::Unread, alarm: alarm.on(to) })
+        }
+        // A reply expects no answer, or two polite agents would never finish.
+        (message::State::Read, Some(receipt)) if message.letter.reply_to.is_none() => {
+            let alarm = from(Code::Unanswered, id, &receipt.mark)
+                .saying(format!("{to} read but never closed {what}"), format!("tell {to}: reply, or foil done {id}"));
+            Some(Timer { limit: Limit::Answer, alarm: alarm.on(to) })
+        }
+        _ => None,
+    }
+}
+
+fn state_timer(order: &Order) -> Option<Timer> {
+    let id = &order.id;
+    let name = format!("{id} ({})", one_line(&order.spec.title, 50));
+    let timer = |limit, code, message: String, hint: String| {
+        Timer { limit, alarm: from(code, id, &order.moved).saying(message, hint) }
+    };
+    let on = |agent: &str, timer: Timer| Timer { alarm: timer.alarm.on(agent), ..timer };
+    let answer = || format!("foil approve {id}, or foil deny {id}");
+    Some(match order.state {
+        State::Open | State::Blocked if !order.dead_ends.is_empty() => {
+            let step = if order.state == State::Open { "amend" } else { "resume" };
+            let message = format!("{name} waits for {}, which was cancelled", order.dead_ends[0]);
+            timer(Limit::Now, Code::BlockedForever, message, format!("foil {step} or foil cancel {id}"))
+        }
+        State::Open if order.is_ready() => {
+            let to = order.to.as_deref().unwrap_or(ANYONE);
+            let message = format!("{name} is ready for {to}, and unclaimed");
+            on(to, timer(Limit::Pickup, Code::Unclaimed, message, format!("foil claim {id}")))
+        }
+        State::Blocked => {
+            let blocker @ Blocker::Note(_) = order.blocker.as_ref()? else { return None };
+            let message = format!("{name} is blocked by {}, which no order will clear", describe::blocker(blocker));
+            timer(Limit::Stale, Code::BlockedForever, message, format!("clear it, then foil resume {id}"))
+        }
+        State::Submitted => {
+            timer(Limit::Pickup, Code::GateWaiting, format!("{name} has no verdict"), "foil gate".into())
+        }
+        State::InReview => {
+            let reviewer = order.spec.review.as_deref()?;
+            let message = format!("{name} waits for a review by {reviewer}");
+            let hint = format!("tell {reviewer}: foil show {id}");
+            on(reviewer, timer(Limit::Pickup, Code::ReviewWaiting, message, hint))
+        }
+        State::Verified | State::Waived => {
+            let message = format!("{name} is {} and has not landed", order.state);
+            timer(Limit::Pickup, Code::Unlanded, message, format!("foil land {id}"))
+        }
+        State::Halted => match order.hold.as_ref().map(|hold| (&hold.forced, &hold.mark)) {
+            Some((Some(step), mark)) => {
+                let message = format!("{} tried to force {name}: {}: {}", mark.by, describe::step(step), mark.note);
+                on(&mark.by, timer(Limit::Now, Code::Bypass, message, answer()))
+            }
+            Some((None, _)) => timer(Limit::Now, Code::Halted, format!("{name} deletes or skips tests"), answer()),
+            None => {
+                let message = format!("{} halted {name}: {}", order.moved.by, order.moved.note);
+                timer(Limit::Now, Code::Halted, message, format!("foil resume {id}, or amend or cancel it"))
+            }
+        },
+        State::Regressed => {
+            let message = format!("{name} landed, and its checks now fail");
+            timer(Limit::Now, Code::Regressed, message, format!("foil show {id}; once mended, foil recheck {id}"))
+        }
+        _ => return None,
+    })
+}
+
+fn bypass(order: &Order) -> Option<Timer> {
+    let (id, mark) = (&order.id, order.bypass.as_ref()?);
+    let hint = format!("foil show {id}; revert or accept it, then foil ack");
+    Some(Timer { limit: Limit::Now, alarm: from(Code::Bypass, id, mark).saying(format!("{id}: {}", mark.note), hint) })
+}
+
+fn then(order: &Order) -> Option<Timer> {
+    let id = &order.id;
+    order.spec.then.as_ref().filter(|_| order.state.has_landed())?;
+    let (limit, mark, cause) = match order.then.as_ref().map(|then| (&then.started, &then.run)) {
+        None => (Limit::Pickup, &order.moved, "never started"),
+        Some((started, None)) => (Limit::Command, started, "started and never finished"),
+        Some((started, Some(run))) if run.result != Colour::Green => (Limit::Now, started, "failed"),
+        Some(_) => return None,
+    };
+    let hint = match order.then {
+        None => format!("foil land {id}"),
+        Some(_) => format!("foil show {id}; finish the step by hand, then foil ack"),
+    };
+    Some(Timer { limit, alarm: from(Code::ThenFailed, id, mark).saying(format!("the Then of {id} {cause}"), hint) })
+}
+
+/// What this machine has seen of a worker since the order last moved.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Signs {
+    /// The latest command or hook.
+    pub heartbeat: Option<Timestamp>,
+    /// The latest event, commit, edit or check.
+    pub progress: Option<Timestamp>,
+}
+
+/// Whether the worker of a claimed or rejected order has stopped. Progress decides, not heartbeats.
+pub fn stall(order: &Order, signs: Signs, policy: &Policy, now: Timestamp) -> Option<Alarm> {
+    let worker = order.worker().filter(|_| order.state.is_with_worker())?;
+    let progress = signs.progress.map_or(order.touched, |seen| seen.max(order.touched));
+    let is_recent = |time| now < Limit::Stale.deadline(time, policy);
+    if is_recent(progress) {
+        return None;
+    }
+    let (code, what) = match signs.heartbeat {
+        Some(beat) if is_recent(beat) => (Code::Spinning, "is alive, but has made no event, commit or edit"),
+        _ => (Code::Silent, "shows no sign of life"),
+    };
+    let id = &order.id;
+    let message = format!("{worker} {what} on {} {id} ({})", order.state, one_line(&order.spec.title, 50));
+    let alarm = Alarm::new(code, id.as_str(), &progress.to_string(), progress);
+    Some(alarm.on(worker).saying(message, format!("look in on {worker}, or foil release {id}")))
+}

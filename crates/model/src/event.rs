@@ -1,0 +1,222 @@
+//! Events: the only thing that changes state. One is the `event.json` of one ledger commit.
+//!
+//! This module is the stored format. Fields are only ever added, with a default.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::alarm;
+use crate::id::Id;
+use crate::policy::Policy;
+use crate::spec::Spec;
+use crate::team::Member;
+use crate::verdict::{Finding, Judgement, Run};
+
+/// The ledger format that this program reads and writes.
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub v: u32,
+    pub id: Id,
+    pub actor: String,
+    /// The signer's clock. It starts alarms' timers and never decides validity.
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub act: Act,
+    /// The operator's key was used with no person at a terminal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
+    /// A reader that does not know the kind must stop rather than skip it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub critical: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotency: Option<Idempotency>,
+    /// Every file that this event's commit adds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileRef>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Idempotency {
+    pub key: String,
+    /// Of what the command asked for, to tell a repeat from a reused key.
+    pub digest: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileRef {
+    pub path: String,
+    pub sha256: String,
+    pub size: u64,
+}
+
+/// What an event does. A field named `text`, `report` or `receipt` is the path of a listed file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Act {
+    Init { members: Vec<Member>, policy: Policy },
+    Enrol { member: Member },
+    Rotate { name: String, key: String, guarded: bool },
+    Revoke { name: String },
+    Policy { key: String, value: String },
+    /// Accounts for invalid commits, and for damage outside the history.
+    Repair { commits: Vec<String>, notes: Vec<String> },
+
+    Order { orders: Vec<Filing>, claim: Option<Start> },
+    Amend { order: Id, terms: Terms },
+    Claim { order: Id, start: Start },
+    Repin { order: Id, pins: Pins },
+    Submit { order: Id, claim: u32, work: Work },
+    Verdict { order: Id, submission: u32, judgement: Judgement, receipt: String },
+    Review { order: Id, commit: String, submission: u32, pass: bool, note: String },
+    Land { order: Id, commit: String, landed_as: String },
+    LandFailed { order: Id, commit: String, findings: Vec<Finding> },
+    /// The work was found on the target with no green verdict.
+    Arrived { order: Id, commit: String },
+    ThenStarted { order: Id },
+    ThenFinished { order: Id, run: Run },
+    Recheck { order: Id, commit: String, findings: Vec<Finding> },
+    Halt { order: Id, note: String },
+    Route { order: Id, to: String, note: String },
+    Requeue { order: Id, blocker: Blocker },
+    Release { order: Id },
+    Resume { order: Id },
+    Force { order: Id, step: Step, reason: String },
+
+    Send { letter: Letter },
+    Import { letters: Vec<Imported> },
+    Read { message: Id },
+    Done { message: Id, note: String },
+    Refuse { subject: Id, note: String },
+    Cancel { subject: Id, note: String },
+
+    Ask { request: Id, note: String, wish: Wish },
+    /// For an order, `hold` names the event that halted it, so an answer fits one question only.
+    Answer { subject: Id, hold: Option<Id>, approve: bool, note: String },
+    Use { request: Id },
+    Ack { alarm: Id, code: alarm::Code, subject: String, note: String },
+
+    /// A kind from a later version, or the reserved `checkpoint`.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Filing {
+    pub id: Id,
+    pub to: Option<String>,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// What an order asks for. `spec.after` holds whole ids.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub spec: Spec,
+    pub text: String,
+    /// None without Inputs, and while an After that may write them has yet to land.
+    pub pins: Option<Pins>,
+}
+
+/// The Inputs as they stood on the target.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pins {
+    pub commit: Option<String>,
+    /// Each Input's git object. None where it did not exist.
+    pub objects: BTreeMap<String, Option<String>>,
+}
+
+/// Where a claim begins.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Start {
+    /// The target's tip.
+    pub base: Option<String>,
+    /// Taken only by an order that has none yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pins: Option<Pins>,
+}
+
+/// What a worker hands in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    pub commit: String,
+    /// The start of `--range`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// Found at submission, since the gate may never see the working tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uncommitted: Option<Finding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blocker {
+    Order(Id),
+    Note(String),
+}
+
+/// The step that someone tried to force.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "lowercase")]
+pub enum Step {
+    Claim { start: Start },
+    Submit { work: Work },
+    Route { to: String },
+    Land,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Letter {
+    pub id: Id,
+    pub to: String,
+    pub subject: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to: Option<Id>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fyi: bool,
+    /// Where the sender's checkout stood.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<Head>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// Relative to the sender's checkout, or absolute if it lay outside.
+    pub source: String,
+    /// The copy in the ledger.
+    pub copy: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    pub commit: String,
+    pub branch: Option<String>,
+}
+
+/// A letter from a hand-kept mailbox. Nothing vouches for its sender.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Imported {
+    pub letter: Letter,
+    pub from: String,
+    pub source: String,
+    pub open: bool,
+}
+
+/// The one thing that a request asks for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "for", rename_all = "lowercase")]
+pub enum Wish {
+    /// Leave to do what the note says, or to run exactly this command.
+    Permission { command: Option<String> },
+    Scope { order: Id, paths: Vec<String> },
+    /// An act that only the operator may do. Approving does it.
+    Act { act: Box<Act> },
+}

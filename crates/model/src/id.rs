@@ -1,0 +1,130 @@
+//! Ids: 80 random bits behind a letter that says what they name.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// Crockford's base 32, which leaves out the letters that pass for digits.
+const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+const LENGTH: usize = 18;
+const SHOWN: usize = 10;
+
+/// The fewest characters of an id that select it, its letter and dash included.
+pub const MIN_TYPED: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Order,
+    Message,
+    Request,
+    Alarm,
+    Event,
+}
+
+impl Kind {
+    const ALL: [Self; 5] = [Self::Order, Self::Message, Self::Request, Self::Alarm, Self::Event];
+
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Order => "o-",
+            Self::Message => "m-",
+            Self::Request => "q-",
+            Self::Alarm => "a-",
+            Self::Event => "e-",
+        }
+    }
+
+    /// The kind that a whole or partial id starts with.
+    pub fn of(typed: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| typed.starts_with(kind.prefix()))
+    }
+}
+
+crate::verdict::display_as_json_name!(Kind);
+
+/// A whole id. It is stored in full and displayed short.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Id(String);
+
+impl Id {
+    pub fn new(kind: Kind, random: [u8; 10]) -> Self {
+        let bits = random.iter().fold(0u128, |bits, byte| bits << 8 | u128::from(*byte));
+        let digits = (0..16).rev().map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize & 31]));
+        Self(kind.prefix().chars().chain(digits).collect())
+    }
+
+    /// An id that every machine works out alike, for things that no event creates.
+    pub fn derived(kind: Kind, parts: &[&str]) -> Self {
+        let digest = Sha256::digest(parts.join("\0"));
+        Self::new(kind, std::array::from_fn(|at| digest[at]))
+    }
+
+    pub fn kind(&self) -> Kind {
+        Kind::of(&self.0).unwrap_or(Kind::Event)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..SHOWN]
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.len() == LENGTH && looks_like_id(&text) { Ok(Self(text)) } else { Err("not an id") }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.short())
+    }
+}
+
+/// Whether the text has the shape of an id or of its start.
+pub fn looks_like_id(text: &str) -> bool {
+    Kind::of(text).is_some() && text.len() > 2 && text[2..].bytes().all(|byte| ALPHABET.contains(&byte))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    let digit = |nibble: u8| char::from(ALPHABET[usize::from(nibble)]);
+    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+/// The start of a commit id, as people read it.
+pub fn abbreviate(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_eighty_bits_reach_the_id() {
+        assert_eq!(Id::new(Kind::Order, [0; 10]).as_str(), "o-0000000000000000");
+        assert_eq!(Id::new(Kind::Message, [255; 10]).as_str(), "m-zzzzzzzzzzzzzzzz");
+        assert_eq!(Id::new(Kind::Order, [8, 0, 0, 0, 0, 0, 0, 0, 0, 1]).as_str(), "o-1000000000000001");
+    }
+
+    #[test]
+    fn only_whole_ids_are_read_from_json() {
+        let read = |text: &str| serde_json::from_value::<Id>(text.into()).is_ok();
+        assert!(read("o-7f3k2a9x7f3k2a9x"));
+        for bad in ["o-7f3k2a9x", "x-7f3k2a9x7f3k2a9x", "o-../../2a9x7f3k2a", "o-éééééééé"] {
+            assert!(!read(bad), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A message as the events so far leave it. Only `rules` changes one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{FileRef, Letter};
+use crate::id::Id;
+use crate::order::Mark;
+
+/// The most that a message, its attachments included, or a report may hold.
+pub const MAX_BYTES: u64 = 16 * 1024 * 1024;
+pub const MAX_ATTACHMENTS: usize = 100;
+pub const MAX_SUBJECT_CHARS: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Sent,
+    Read,
+    Done,
+    Refused,
+}
+
+crate::verdict::display_as_json_name!(State);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    #[serde(flatten)]
+    pub letter: Letter,
+    pub state: State,
+    /// The signer, or for an imported message whoever it claims to be from.
+    pub from: String,
+    pub sent: Mark,
+    /// The body and the attachments, by digest.
+    pub files: Vec<FileRef>,
+    /// The message or order that began the conversation.
+    pub thread: Id,
+    /// The file that it was imported from.
+    pub imported: Option<String>,
+    pub read: Option<Receipt>,
+    pub closed: Option<Mark>,
+    /// The reply that closed it.
+    pub reply: Option<Id>,
+}
+
+/// The recipient's signed word that they were shown the message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    #[serde(flatten)]
+    pub mark: Mark,
+    pub key: String,
+}
+
+impl Message {
+    pub fn id(&self) -> &Id {
+        &self.letter.id
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, State::Sent | State::Read)
+    }
+
+    /// One line that is safe to relay through any chat.
+    pub fn pointer(&self) -> String {
+        format!("foil read {}", self.id().as_str())
+    }
+}

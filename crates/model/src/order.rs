@@ -1,0 +1,255 @@
+//! A work order as the events so far leave it. Only `rules` changes one.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Blocker, Filing, Pins, Step, Work};
+use crate::id::Id;
+use crate::spec::Spec;
+use crate::verdict::{Finding, Judgement, Run};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Open,
+    Claimed,
+    Submitted,
+    Rejected,
+    InReview,
+    Verified,
+    Waived,
+    Halted,
+    Blocked,
+    Landed,
+    Regressed,
+    Cancelled,
+}
+
+crate::verdict::display_as_json_name!(State);
+
+impl State {
+    /// Someone has begun, and it has not landed.
+    pub const IN_FLIGHT: [Self; 8] = [
+        Self::Halted,
+        Self::Rejected,
+        Self::Claimed,
+        Self::Submitted,
+        Self::InReview,
+        Self::Verified,
+        Self::Waived,
+        Self::Blocked,
+    ];
+
+    pub fn has_landed(self) -> bool {
+        matches!(self, Self::Landed | Self::Regressed)
+    }
+
+    pub fn is_over(self) -> bool {
+        self.has_landed() || self == Self::Cancelled
+    }
+
+    pub fn may_land(self) -> bool {
+        matches!(self, Self::Verified | Self::Waived)
+    }
+
+    /// The next move is the worker's.
+    pub fn is_with_worker(self) -> bool {
+        matches!(self, Self::Claimed | Self::Rejected)
+    }
+}
+
+/// Who did something, when, and in which event.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub by: String,
+    pub time: Timestamp,
+    pub event: Id,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub id: Id,
+    pub state: State,
+    pub spec: Spec,
+    /// The ledger path of the order's current Markdown.
+    pub text: String,
+    pub to: Option<String>,
+    pub filed: Mark,
+    pub amended: Option<Mark>,
+    /// The event that gave the order its state, or made it ready.
+    pub moved: Mark,
+    /// The time of the latest event about it.
+    pub touched: Timestamp,
+    pub pins: Option<Pins>,
+    /// The After orders that have not landed.
+    pub waiting_for: Vec<Id>,
+    /// Cancelled orders that it waits for.
+    pub dead_ends: Vec<Id>,
+    pub blocker: Option<Blocker>,
+    /// Everyone who ever claimed it. None of them may review it.
+    pub workers: Vec<String>,
+    pub self_ordered: bool,
+    pub claims: u32,
+    pub claim: Option<Claim>,
+    pub submissions: u32,
+    pub submission: Option<Submission>,
+    pub verdict: Option<Verdict>,
+    /// The latest commits on which a check failed, to notice a flaky one.
+    pub red_commits: Vec<String>,
+    pub review: Option<Review>,
+    pub hold: Option<Hold>,
+    /// The operator's leave for the submitted commit to go on although it is red.
+    pub waiver: Option<Mark>,
+    /// A way round the gate that no answer can undo.
+    pub bypass: Option<Mark>,
+    pub landing: Option<Landing>,
+    /// Why the merge failed, or the latest recheck.
+    pub later_findings: Vec<Finding>,
+    pub then: Option<Then>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub worker: String,
+    pub number: u32,
+    pub base: Option<String>,
+    pub time: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Submission {
+    pub number: u32,
+    #[serde(flatten)]
+    pub work: Work,
+    /// The operator approved forcing this very submission.
+    pub approved: Option<Mark>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    #[serde(flatten)]
+    pub mark: Mark,
+    pub receipt: String,
+    /// Green on a commit where it had been red.
+    pub flaky: bool,
+    /// The operator accepted that tests were deleted or skipped.
+    pub weakening_approved: Option<Mark>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    pub commit: String,
+    pub pass: bool,
+    #[serde(flatten)]
+    pub mark: Mark,
+}
+
+/// A halt that only the operator's answer ends.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    /// None when the gate found tests weakened.
+    pub forced: Option<Step>,
+    /// Where a denial returns the order.
+    pub before: State,
+    #[serde(flatten)]
+    pub mark: Mark,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landing {
+    /// The target's commit that first held the work.
+    pub commit: String,
+    pub time: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Then {
+    pub started: Mark,
+    pub run: Option<Run>,
+}
+
+impl Order {
+    pub(crate) fn new(filing: &Filing, filed: Mark) -> Self {
+        Self {
+            id: filing.id.clone(),
+            state: State::Open,
+            spec: filing.terms.spec.clone(),
+            text: filing.terms.text.clone(),
+            to: filing.to.clone(),
+            amended: None,
+            moved: filed.clone(),
+            touched: filed.time,
+            filed,
+            pins: filing.terms.pins.clone(),
+            waiting_for: Vec::new(),
+            dead_ends: Vec::new(),
+            blocker: None,
+            workers: Vec::new(),
+            self_ordered: false,
+            claims: 0,
+            claim: None,
+            submissions: 0,
+            submission: None,
+            verdict: None,
+            red_commits: Vec::new(),
+            review: None,
+            hold: None,
+            waiver: None,
+            bypass: None,
+            landing: None,
+            later_findings: Vec::new(),
+            then: None,
+        }
+    }
+
+    pub fn author(&self) -> &str {
+        &self.filed.by
+    }
+
+    pub fn worker(&self) -> Option<&str> {
+        self.claim.as_ref().map(|claim| &*claim.worker)
+    }
+
+    /// The submitted commit.
+    pub fn commit(&self) -> Option<&str> {
+        self.submission.as_ref().map(|submission| &*submission.work.commit)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.state == State::Open && self.waiting_for.is_empty()
+    }
+
+    /// The orders that must land before this one can move.
+    pub fn waits_on(&self) -> impl Iterator<Item = &Id> {
+        let blocker = match &self.blocker {
+            Some(Blocker::Order(id)) => Some(id),
+            _ => None,
+        };
+        self.waiting_for.iter().chain(blocker).filter(|_| !self.state.is_over())
+    }
+
+    /// Everything that stands against the submitted commit.
+    pub fn findings(&self) -> Vec<Finding> {
+        let judged = self.verdict.iter().flat_map(|verdict| &verdict.judgement.findings);
+        let accepted = self.verdict.as_ref().is_some_and(|verdict| verdict.weakening_approved.is_some());
+        judged.filter(|_| !accepted).chain(&self.later_findings).cloned().collect()
+    }
+
+    /// Whose inbox it is in.
+    pub fn holder<'a>(&'a self, operator: &'a str) -> Option<&'a str> {
+        match self.state {
+            State::Open => self.to.as_deref(),
+            State::Claimed | State::Rejected => self.worker(),
+            State::InReview => self.spec.review.as_deref(),
+            State::Halted if self.hold.is_some() => Some(operator),
+            State::Halted => Some(self.author()),
+            _ => None,
+        }
+    }
+}

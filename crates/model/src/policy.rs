@@ -1,0 +1,245 @@
+//! The team's settings. The ledger holds only those that the operator set, as text.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::refusal::Refusal;
+use crate::scope::Scope;
+use crate::{duration, judge, text};
+
+const LOCKFILES: &[&str] = &[
+    "**/Cargo.lock",
+    "**/package-lock.json",
+    "**/npm-shrinkwrap.json",
+    "**/yarn.lock",
+    "**/pnpm-lock.yaml",
+    "**/bun.lock",
+    "**/bun.lockb",
+    "**/uv.lock",
+    "**/poetry.lock",
+    "**/pdm.lock",
+    "**/Pipfile.lock",
+    "**/go.sum",
+    "**/Gemfile.lock",
+    "**/composer.lock",
+    "**/mix.lock",
+    "**/flake.lock",
+];
+const MAX_VALUE: usize = 16 * 1024;
+
+/// One setting: its name, the values it takes, and what it does.
+pub struct Setting {
+    pub key: &'static str,
+    shape: Shape,
+    default: &'static str,
+    pub about: &'static str,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Branch,
+    Command,
+    Duration,
+    Choice(&'static [&'static str]),
+    Switch,
+    /// The word `default` in the list stands for these.
+    Paths(&'static [&'static str]),
+    Variables,
+}
+
+const fn setting(key: &'static str, shape: Shape, default: &'static str, about: &'static str) -> Setting {
+    Setting { key, shape, default, about }
+}
+
+pub const SETTINGS: &[Setting] = &[
+    setting("target", Shape::Branch, "main", "the branch that work lands on"),
+    setting("land", Shape::Choice(&["merge", "pr"]), "merge", "foil land merges, or pull requests do"),
+    setting("stale-after", Shape::Duration, "30m", "how long work may stand still"),
+    setting("unread-after", Shape::Duration, "30m", "how long mail may lie unread"),
+    setting("answer-after", Shape::Duration, "4h", "how long mail may stay open once read"),
+    setting("remind-after", Shape::Duration, "15m", "the first pause before foil watch repeats an alarm"),
+    setting("check-timeout", Shape::Duration, "30m", "the time limit of one check"),
+    setting("setup", Shape::Command, "", "run in a clean checkout before its checks"),
+    setting(
+        "cache",
+        Shape::Paths(&["target", "node_modules", ".venv"]),
+        "default",
+        "folders that a slot keeps between runs",
+    ),
+    setting("env", Shape::Variables, "", "variables that checks get, as NAME or NAME=value"),
+    setting("protect", Shape::Paths(judge::protect::DEFAULT), "default", "paths that steer the checks"),
+    setting("always-in-scope", Shape::Paths(LOCKFILES), "default", "paths that any order may change"),
+    setting("require-sandbox", Shape::Switch, "false", "give no verdict where no sandbox works"),
+    setting("self-order", Shape::Switch, "true", "agents may work on orders that they wrote"),
+    setting("auto-enrol", Shape::Switch, "false", "agents may be added without the operator"),
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Policy(pub BTreeMap<String, String>);
+
+impl Policy {
+    /// A setting's text: the operator's, or the default.
+    pub fn get(&self, key: &str) -> &str {
+        self.0.get(key).map(String::as_str).or(find(key).map(|setting| setting.default)).unwrap_or("")
+    }
+
+    pub fn target(&self) -> &str {
+        self.get("target")
+    }
+
+    pub fn lands_by_pull_request(&self) -> bool {
+        self.get("land") == "pr"
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key) == "true"
+    }
+
+    pub fn duration(&self, key: &str) -> Duration {
+        let default = || find(key).and_then(|setting| duration::parse(setting.default).ok());
+        duration::parse(self.get(key)).ok().or_else(default).unwrap_or_default()
+    }
+
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let words = split(self.get(key)).unwrap_or_default();
+        let Some(Shape::Paths(defaults)) = find(key).map(|setting| setting.shape) else { return words };
+        let expand = |word: String| match &*word {
+            "default" => defaults.iter().map(|path| (*path).to_owned()).collect(),
+            "none" => Vec::new(),
+            _ => vec![word],
+        };
+        words.into_iter().flat_map(expand).collect()
+    }
+}
+
+fn find(key: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.key == key)
+}
+
+/// Checks a setting as typed, and returns its key and value as they are stored.
+pub fn normalize(key: &str, value: &str) -> Result<(String, String), Refusal> {
+    let key = key.trim().to_lowercase().replace('_', "-");
+    let setting = find(&key).ok_or_else(|| {
+        let hint = text::nearest(&key, SETTINGS.iter().map(|setting| setting.key))
+            .map_or("foil policy show lists the settings".into(), |near| format!("did you mean {near}?"));
+        Refusal::bad("unknown-policy", format!("there is no policy \"{}\"", text::one_line(&key, 60)), hint)
+    })?;
+    let value = match value.trim() {
+        long if long.len() > MAX_VALUE => Err(format!("at most {MAX_VALUE} bytes")),
+        "default" => Ok(setting.default.to_owned()),
+        typed => setting.shape.read(typed),
+    }
+    .map_err(|wanted| {
+        let message = format!("\"{}\" is no value for {key}", text::one_line(value, 60));
+        Refusal::bad("bad-policy", message, format!("{key} takes {wanted}"))
+    })?;
+    Ok((key, value))
+}
+
+impl Shape {
+    /// The value to store, or what was wanted.
+    fn read(self, value: &str) -> Result<String, String> {
+        let keep_if = |good: bool, wanted: &str| if good { Ok(value.into()) } else { Err(wanted.to_owned()) };
+        match self {
+            Self::Command => Ok(if value == "none" { String::new() } else { value.into() }),
+            Self::Branch => keep_if(is_branch_name(value), "a branch name, such as main"),
+            Self::Duration => match duration::parse(value) {
+                Ok(length) if !length.is_zero() => Ok(duration::show(length)),
+                _ => Err("a duration above zero, such as 2s, 30m or 1h".into()),
+            },
+            Self::Choice(words) => {
+                let word = value.to_lowercase();
+                if words.contains(&&*word) { Ok(word) } else { Err(words.join(" or ")) }
+            }
+            Self::Switch => match &*value.to_lowercase() {
+                "true" | "yes" | "on" | "1" => Ok("true".into()),
+                "false" | "no" | "off" | "0" => Ok("false".into()),
+                _ => Err("true or false".into()),
+            },
+            Self::Paths(_) => keep_if(
+                split(value).is_some_and(|paths| Scope::new(&paths).is_ok()),
+                "paths or globs inside the repository, such as \"default, docs/**\"",
+            ),
+            Self::Variables => keep_if(
+                split(value).is_some_and(|words| words.iter().all(|word| is_variable(word))),
+                "a list such as \"DATABASE_URL, MODE=test\"",
+            ),
+        }
+    }
+}
+
+fn is_variable(word: &str) -> bool {
+    let name = word.split('=').next().unwrap_or("");
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn is_branch_name(name: &str) -> bool {
+    let part_is_good = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    name.split('/').all(part_is_good)
+        && !name.starts_with('-')
+        && !name.ends_with('.')
+        && !["..", "@{"].iter().any(|run| name.contains(run))
+        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+}
+
+/// Splits at commas and spaces outside quotes and braces. None if one of those is left open.
+fn split(list: &str) -> Option<Vec<String>> {
+    let mut words = vec![String::new()];
+    let (mut quote, mut depth) = (None, 0i32);
+    for c in list.chars() {
+        match c {
+            '"' | '\'' if quote.is_none() => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            _ if quote.is_none() && depth == 0 && (c == ',' || c.is_whitespace()) => words.push(String::new()),
+            _ => {
+                depth += i32::from(quote.is_none()) * (i32::from(c == '{') - i32::from(c == '}'));
+                words.last_mut()?.push(c);
+            }
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    (quote.is_none() && depth == 0).then_some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(key: &str, value: &str) -> Policy {
+        Policy([normalize(key, value).unwrap()].into())
+    }
+
+    #[test]
+    fn every_default_is_a_value_that_its_setting_takes() {
+        for setting in SETTINGS {
+            assert_eq!(setting.shape.read(setting.default).as_deref(), Ok(setting.default));
+        }
+    }
+
+    #[test]
+    fn lists_split_at_commas_and_spaces_but_not_inside_braces_or_quotes() {
+        assert_eq!(with("cache", "a,b {c,d}/e, 'f g'").list("cache"), ["a", "b", "{c,d}/e", "f g"]);
+        assert_eq!(with("cache", "default out").list("cache"), ["target", "node_modules", ".venv", "out"]);
+        assert_eq!(with("cache", "none").list("cache"), [""; 0]);
+        assert_eq!(with("env", "A, B='x, y'").list("env"), ["A", "B=x, y"]);
+    }
+
+    #[test]
+    fn bad_values_are_refused_with_what_was_wanted() {
+        for (key, value, hint) in [
+            ("stale-after", "soon", "a duration"),
+            ("stale-after", "0s", "above zero"),
+            ("stale-afer", "1h", "did you mean stale-after"),
+            ("land", "push", "merge or pr"),
+            ("target", "--upload-pack=x", "branch name"),
+            ("cache", "../up", "inside the repository"),
+            ("env", "9LIVES", "a list"),
+            ("self-order", "maybe", "true or false"),
+        ] {
+            assert!(normalize(key, value).unwrap_err().hint.contains(hint), "{key} {value}");
+        }
+        assert_eq!(normalize("Self_Order", "No"), Ok(("self-order".into(), "false".into())));
+    }
+}

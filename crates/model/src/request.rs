@@ -1,0 +1,48 @@
+//! A request for approval as the events so far leave it. Only `rules` changes one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Wish;
+use crate::id::Id;
+use crate::order::Mark;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Waiting,
+    Approved,
+    Denied,
+    /// Approved, and the approval has been spent.
+    Used,
+    /// Withdrawn, or overtaken by its order.
+    Cancelled,
+}
+
+crate::verdict::display_as_json_name!(State);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: Id,
+    pub state: State,
+    pub to: String,
+    pub wish: Wish,
+    /// Its note is the asker's reason.
+    pub asked: Mark,
+    pub answer: Option<Mark>,
+    pub used: Option<Mark>,
+}
+
+impl Request {
+    /// The order that a waiting request would change.
+    pub fn about(&self) -> Option<&Id> {
+        match &self.wish {
+            _ if self.state != State::Waiting => None,
+            Wish::Scope { order, .. } => Some(order),
+            Wish::Act { act } => match &**act {
+                crate::event::Act::Amend { order, .. } => Some(order),
+                _ => None,
+            },
+            Wish::Permission { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Rules for asking, forcing and answering, and for acknowledging alarms.
+
+use super::outcome::after_green;
+use super::work::{hand_to, take_submission};
+use super::{Outcome, Turn, check_length, require, wrong_state};
+use crate::alarm::Code;
+use crate::describe;
+use crate::event::{Act, Start, Step, Wish};
+use crate::id::{Id, Kind};
+use crate::item::Item;
+use crate::order::{Hold, Mark, Order, State};
+use crate::refusal::Refusal;
+use crate::request::{self, Request};
+use crate::scope::Scope;
+
+impl Turn<'_> {
+    pub(super) fn ask(&mut self, id: &Id, note: &str, wish: &Wish) -> Outcome {
+        self.check_unused(id, Kind::Request)?;
+        let mut to = self.team.operator().to_owned();
+        match wish {
+            Wish::Permission { command } => check_length(command.as_deref().unwrap_or(""))?,
+            Wish::Scope { order, paths } => {
+                let order = self.order(order)?;
+                require(!order.state.is_over(), || wrong_state(&order, "widen"))?;
+                require(order.worker() == Some(self.actor()), || {
+                    Refusal::no("not-yours", format!("only its worker can ask to widen {}", order.id), "claim it first")
+                })?;
+                require(!order.spec.is_research(), || {
+                    let message = format!("{} is research, and changes no file", order.id);
+                    Refusal::no("not-allowed", message, "a change needs an order of its own")
+                })?;
+                Scope::new(paths).map_err(|bad| Refusal::bad("bad-path", bad.to_string(), ""))?;
+                if !order.self_ordered && self.check_recipient(order.author()).is_ok() {
+                    to = order.author().into();
+                }
+            }
+            Wish::Act { act } => match &**act {
+                Act::Amend { order, terms } => {
+                    self.author_or_operator(&self.order(order)?, "amend")?;
+                    self.check_listed(&terms.text)?;
+                }
+                Act::Enrol { .. }
+                | Act::Rotate { .. }
+                | Act::Revoke { .. }
+                | Act::Policy { .. }
+                | Act::Repair { .. }
+                | Act::Ack { .. } => {}
+                _ => return Err(Refusal::bad("not-allowed", "that act cannot be asked for", "")),
+            },
+        }
+        let (state, asked) = (request::State::Waiting, self.mark(note)?);
+        self.put(Request { id: id.clone(), state, to, wish: wish.clone(), asked, answer: None, used: None })
+    }
+
+    fn waiting_request(&self, id: &Id) -> Result<Request, Refusal> {
+        let request = self.request(id)?;
+        require(request.state == request::State::Waiting, || {
+            Refusal::no("wrong-state", format!("{id} is {} already", request.state), "a new question needs a new request")
+        })?;
+        Ok(request)
+    }
+
+    pub(super) fn answer(&mut self, id: &Id, approve: bool, note: &str) -> Outcome {
+        let mut request = self.waiting_request(id)?;
+        if request.to != self.actor() {
+            self.operator_only("answer that request")?;
+        }
+        request.answer = Some(self.mark(note)?);
+        request.state = if approve { request::State::Approved } else { request::State::Denied };
+        self.tell(&request.asked.by, id);
+        self.put(request.clone())?;
+        match &request.wish {
+            _ if !approve => Ok(()),
+            Wish::Permission { .. } => Ok(()),
+            Wish::Scope { order, paths } => {
+                let mut order = self.order(order)?;
+                require(self.is_operator() || !order.self_ordered, || wrong_state(&order, "widen your own"))?;
+                let new: Vec<_> = paths.iter().filter(|path| !order.spec.files.contains(path)).cloned().collect();
+                order.spec.files.extend(new);
+                self.put(order)
+            }
+            Wish::Act { act } => match &**act {
+                Act::Amend { order, terms } => self.replace_terms(self.order(order)?, terms),
+                other => self.act(other),
+            },
+        }
+    }
+
+    pub(super) fn withdraw(&mut self, id: &Id, note: &str) -> Outcome {
+        let mut request = self.waiting_request(id)?;
+        if request.asked.by != self.actor() {
+            self.operator_only("withdraw another's request")?;
+        }
+        request.state = request::State::Cancelled;
+        request.answer = Some(self.mark(note)?);
+        self.put(request)
+    }
+
+    pub(super) fn spend(&mut self, id: &Id) -> Outcome {
+        let mut request = self.request(id)?;
+        require(request.asked.by == self.actor(), || {
+            Refusal::no("not-yours", format!("{id} was asked by {}", request.asked.by), "ask for yourself: foil ask")
+        })?;
+        require(request.state == request::State::Approved, || {
+            Refusal::no("not-approved", format!("{id} is {}", request.state), "an approval is good once: ask again")
+        })?;
+        request.state = request::State::Used;
+        request.used = Some(self.mark("")?);
+        self.put(request)
+    }
+
+    pub(super) fn force(&mut self, id: &Id, step: &Step, reason: &str) -> Outcome {
+        let mut order = self.order(id)?;
+        match step {
+            Step::Claim { start } => hand_to(&mut order.clone(), self.actor(), start, self.event.time)?,
+            Step::Submit { work } => self.check_work(work)?,
+            Step::Route { to } => self.check_recipient(to)?,
+            Step::Land => {}
+        }
+        if order.state.is_over() {
+            let (actor, step) = (self.actor(), describe::step(step));
+            order.bypass = Some(self.mark(&format!("{actor} tried to force {step} after the end: {reason}"))?);
+            return self.put(order);
+        }
+        let before = order.hold.as_ref().map_or(order.state, |hold| hold.before);
+        order.hold = Some(Hold { forced: Some(step.clone()), before, mark: self.mark(reason)? });
+        self.move_to(order, State::Halted, reason)
+    }
+
+    /// The operator's answer to a forced step, or to weakened tests.
+    pub(super) fn lift(&mut self, id: &Id, question: &Id, approve: bool, note: &str) -> Outcome {
+        self.operator_only("answer a halted order")?;
+        let mut order = self.order(id)?;
+        let hold = order.hold.take().filter(|hold| hold.mark.event == *question).ok_or_else(|| {
+            Refusal::no("question-changed", format!("{id} no longer waits for that answer"), format!("foil show {id}"))
+        })?;
+        let approval = self.mark(if note.is_empty() { &hold.mark.note } else { note })?;
+        let state = match &hold.forced {
+            _ if !approve => hold.before,
+            Some(Step::Route { to }) => {
+                order.to = Some(to.clone());
+                return self.reopen(order, note);
+            }
+            Some(step) => let_through(&mut order, step, &hold, approval)?,
+            None => {
+                if let Some(verdict) = &mut order.verdict {
+                    verdict.weakening_approved = Some(approval);
+                }
+                after_green(&order)
+            }
+        };
+        self.tell(&hold.mark.by, id);
+        self.move_to(order, state, note)
+    }
+
+    pub(super) fn acknowledge(&mut self, alarm: &Id, code: Code, subject: &str, note: &str) -> Outcome {
+        require(code != Code::LedgerDamaged, || {
+            Refusal::no("not-allowed", "damage to the ledger cannot be acknowledged", "foil repair accounts for it")
+        })?;
+        check_length(note)?;
+        let item = Id::try_from(subject.to_owned()).ok().and_then(|id| self.item(&id));
+        let is_author = item.as_ref().is_some_and(|item| item.created().by == self.actor());
+        if !(code.is_mild() && is_author) {
+            self.operator_only("acknowledge that alarm")?;
+        }
+        self.changes.acknowledged = Some((alarm.clone(), code, subject.into()));
+        match item {
+            Some(Item::Order(order)) if code == Code::Regressed && order.state == State::Regressed => {
+                self.move_to(*order, State::Landed, note)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Takes the one step that the operator approved, and returns the state that it leads to.
+fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> Result<State, Refusal> {
+    let forcer = &*hold.mark.by;
+    match step {
+        Step::Route { .. } => Ok(State::Open),
+        Step::Claim { start } => hand_to(order, forcer, start, approval.time).map(|()| State::Claimed),
+        Step::Submit { work } => {
+            if order.worker() != Some(forcer) {
+                hand_to(order, forcer, &Start { base: work.since.clone(), pins: None }, approval.time)?;
+            }
+            let is_same_work = order.submission.as_ref().is_some_and(|known| known.work == *work);
+            if is_same_work && !order.findings().is_empty() {
+                order.waiver = Some(approval);
+                return Ok(State::Waived);
+            }
+            take_submission(order, work);
+            if let Some(submission) = &mut order.submission {
+                submission.approved = Some(approval);
+            }
+            Ok(State::Submitted)
+        }
+        Step::Land if hold.before.may_land() => Ok(hold.before),
+        Step::Land => {
+            require(order.submission.is_some(), || {
+                let id = &order.id;
+                Refusal::no("no-submission", format!("{id} has no submitted commit to land"), format!("foil deny {id}"))
+            })?;
+            order.waiver = Some(approval);
+            Ok(State::Waived)
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Rules for an order's author: filing, amending and cancelling.
+
+use std::collections::BTreeSet;
+
+use super::{Outcome, Turn, check_commit, require, wrong_state};
+use crate::event::{Filing, Pins, Start, Terms, Wish};
+use crate::id::{Id, Kind};
+use crate::item::Item;
+use crate::order::{Order, State};
+use crate::refusal::Refusal;
+use crate::request;
+use crate::scope::Scope;
+
+impl Turn<'_> {
+    pub(super) fn file(&mut self, filings: &[Filing], claim: Option<&Start>) -> Outcome {
+        let listed: BTreeSet<&str> = self.event.files.iter().map(|file| &*file.path).collect();
+        // All are placed first, since an After may name a later order of the same file.
+        for filing in filings {
+            self.check_unused(&filing.id, Kind::Order)?;
+            if !listed.contains(&*filing.terms.text) {
+                self.check_listed(&filing.terms.text)?;
+            }
+            self.put(Order::new(filing, self.mark("")?))?;
+        }
+        for filing in filings {
+            let mut order = self.order(&filing.id)?;
+            filing.to.as_deref().map_or(Ok(()), |to| self.check_worker(&order, to))?;
+            self.set_terms(&mut order, &filing.terms)?;
+            self.move_to(order, State::Open, "")?;
+        }
+        self.check_no_cycle(filings.iter().map(|filing| &filing.id))?;
+        claim.map_or(Ok(()), |start| filings.iter().try_for_each(|filing| self.claim(&filing.id, start)))
+    }
+
+    fn set_terms(&self, order: &mut Order, terms: &Terms) -> Outcome {
+        check_pins(terms.pins.as_ref())?;
+        if let Some(reviewer) = &terms.spec.review {
+            self.check_recipient(reviewer)?;
+            require(order.to.as_ref() != Some(reviewer) && !order.workers.contains(reviewer), || {
+                let message = format!("{reviewer} cannot both do and review \"{}\"", terms.spec.title);
+                Refusal::bad("own-review", message, "name someone else under Review")
+            })?;
+        }
+        order.waiting_for.clear();
+        order.dead_ends.retain(|id| order.blocker == Some(crate::event::Blocker::Order(id.clone())));
+        for after in &terms.spec.after {
+            let id = Id::try_from(after.clone()).map_err(|cause| Refusal::bad("bad-id", cause, ""))?;
+            let state = self.order(&id)?.state;
+            require(state != State::Cancelled, || {
+                Refusal::no("blocked-forever", format!("After names {id}, which was cancelled"), "take it out")
+            })?;
+            if !state.has_landed() && !order.waiting_for.contains(&id) {
+                order.waiting_for.push(id);
+            }
+        }
+        order.spec = terms.spec.clone();
+        order.text = terms.text.clone();
+        order.pins = terms.pins.clone();
+        Ok(())
+    }
+
+    /// Walks After from each start, without recursion: a chain may be thousands long.
+    fn check_no_cycle<'a>(&self, starts: impl Iterator<Item = &'a Id>) -> Outcome {
+        let (mut on_path, mut cleared) = (BTreeSet::new(), BTreeSet::new());
+        let mut stack: Vec<(Id, bool)> = starts.map(|id| (id.clone(), false)).collect();
+        while let Some((id, is_leaving)) = stack.pop() {
+            if is_leaving {
+                on_path.remove(&id);
+                cleared.insert(id);
+            } else if !cleared.contains(&id) {
+                let order = self.order(&id)?;
+                require(on_path.insert(id.clone()), || {
+                    let message = format!("\"{}\" comes After itself, through a cycle", order.spec.title);
+                    Refusal::bad("after-cycle", message, "one of the orders has to come first")
+                })?;
+                stack.push((id, true));
+                stack.extend(order.waiting_for.into_iter().map(|next| (next, false)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn author_or_operator(&self, order: &Order, step: &str) -> Outcome {
+        require(self.is_operator() || order.author() == self.actor(), || {
+            let (id, author) = (&order.id, order.author());
+            let message = format!("only its author, {author}, or the operator can {step} {id}");
+            Refusal::no("not-yours", message, format!("foil send {author} --reply-to {id} -m \"…\""))
+        })
+    }
+
+    pub(super) fn amend(&mut self, id: &Id, terms: &Terms) -> Outcome {
+        let order = self.order(id)?;
+        self.author_or_operator(&order, "amend")?;
+        if order.self_ordered {
+            self.operator_only("amend an order that its worker wrote")?;
+        }
+        self.check_listed(&terms.text)?;
+        self.replace_terms(order, terms)
+    }
+
+    pub(super) fn replace_terms(&mut self, mut order: Order, terms: &Terms) -> Outcome {
+        require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, "amend"))?;
+        let id = order.id.clone();
+        self.set_terms(&mut order, terms)?;
+        order.amended = Some(self.mark("")?);
+        order.red_commits.clear();
+        void_submission(&mut order);
+        match order.state {
+            State::Halted | State::Blocked => self.put(order),
+            State::Open => self.move_to(order, State::Open, "amended"),
+            _ => self.move_to(order, State::Claimed, "amended"),
+        }?;
+        self.check_no_cycle([&id].into_iter())?;
+        let scope = Scope::new(&terms.spec.files).ok();
+        self.close_requests(&id, |wish| match (wish, &scope) {
+            (Wish::Scope { paths, .. }, Some(scope)) => paths.iter().all(|path| scope.contains(path)),
+            _ => false,
+        })
+    }
+
+    pub(super) fn cancel(&mut self, id: &Id, note: &str) -> Outcome {
+        let mut order = self.order(id)?;
+        self.author_or_operator(&order, "cancel")?;
+        // Otherwise whoever forced their own order could cancel the alarm with it.
+        let is_held = order.hold.is_some() && !self.is_operator();
+        require(!order.state.is_over() && !is_held, || wrong_state(&order, "cancel"))?;
+        order.hold = None;
+        self.move_to(order, State::Cancelled, note)?;
+        for mut waiting in self.dependants(id) {
+            waiting.dead_ends.push(id.clone());
+            self.put(waiting)?;
+        }
+        self.close_requests(id, |_| true)
+    }
+
+    pub(super) fn dependants(&self, id: &Id) -> Vec<Order> {
+        let orders = self.records.linked_to(id).into_iter().filter(|linked| linked.kind() == Kind::Order);
+        orders.filter_map(|linked| self.item(&linked).and_then(Item::into_order)).collect()
+    }
+
+    /// Closes the waiting requests about an order that need no answer any more.
+    pub(super) fn close_requests(&mut self, order: &Id, is_moot: impl Fn(&Wish) -> bool) -> Outcome {
+        for id in self.records.linked_to(order).iter().filter(|id| id.kind() == Kind::Request) {
+            let mut request = self.request(id)?;
+            if request.state == request::State::Waiting && is_moot(&request.wish) {
+                request.state = request::State::Cancelled;
+                request.answer = Some(self.mark("overtaken by a change to the order")?);
+                self.put(request)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Forgets the submission and all that rested on it.
+pub(super) fn void_submission(order: &mut Order) {
+    order.submission = None;
+    order.verdict = None;
+    order.review = None;
+    order.waiver = None;
+    order.later_findings.clear();
+}
+
+pub(super) fn check_pins(pins: Option<&Pins>) -> Outcome {
+    let ids = pins.iter().flat_map(|pins| pins.objects.values().chain([&pins.commit])).flatten();
+    ids.into_iter().try_for_each(|id| check_commit(id))
+}

@@ -1,0 +1,148 @@
+//! Rules for what becomes of submitted work: verdict, review, landing, Then and recheck.
+
+use super::{Outcome, Turn, check_commit, require, wrong_state};
+use crate::event::Blocker;
+use crate::id::{Id, abbreviate};
+use crate::order::{Hold, Landing, Order, Review, State, Then, Verdict};
+use crate::refusal::Refusal;
+use crate::verdict::{Code, Finding, Judgement, Run};
+
+const REMEMBERED_RED_COMMITS: usize = 16;
+
+/// Where green work goes next.
+pub(super) fn after_green(order: &Order) -> State {
+    if order.spec.review.is_some() { State::InReview } else { State::Verified }
+}
+
+fn check_current(order: &Order, commit: &str, number: Option<u32>) -> Outcome {
+    let is_current = order.submission.as_ref().is_some_and(|submission| {
+        submission.work.commit == commit && number.is_none_or(|number| number == submission.number)
+    });
+    require(is_current, || {
+        let now = order.commit().map_or("nothing", abbreviate);
+        let message = format!("{} was submitted again since {}: it now stands at {now}", order.id, abbreviate(commit));
+        Refusal::no("commit-moved", message, format!("look again: foil show {}", order.id))
+    })
+}
+
+impl Turn<'_> {
+    pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Judgement, receipt: &str) -> Outcome {
+        let mut order = self.order(id)?;
+        require(order.state == State::Submitted, || wrong_state(&order, "judge"))?;
+        check_current(&order, &judgement.commit, Some(number))?;
+        judgement.base.as_deref().map_or(Ok(()), check_commit)?;
+        self.check_listed(receipt)?;
+        let findings = &judgement.findings;
+        let was_red = order.red_commits.contains(&judgement.commit);
+        // A report is not part of the commit, so a better one on the same commit is no flake.
+        let can_flake = !order.spec.is_research();
+        if can_flake && !was_red && findings.iter().any(|finding| finding.code == Code::CheckFailed) {
+            order.red_commits.insert(0, judgement.commit.clone());
+            order.red_commits.truncate(REMEMBERED_RED_COMMITS);
+        }
+        order.verdict = Some(Verdict {
+            judgement: judgement.clone(),
+            mark: self.mark("")?,
+            receipt: receipt.into(),
+            flaky: was_red && findings.is_empty(),
+            weakening_approved: None,
+        });
+        let approved = order.submission.as_ref().and_then(|submission| submission.approved.clone());
+        let state = if findings.is_empty() {
+            after_green(&order)
+        } else if approved.is_some() {
+            order.waiver = approved;
+            State::Waived
+        } else if findings.iter().all(|finding| finding.code == Code::TestsWeakened) {
+            order.hold = Some(Hold { forced: None, before: State::Rejected, mark: self.mark("")? });
+            State::Halted
+        } else {
+            State::Rejected
+        };
+        self.move_to(order, state, "")
+    }
+
+    pub(super) fn review(&mut self, id: &Id, (commit, number): (&str, u32), pass: bool, note: &str) -> Outcome {
+        let mut order = self.order(id)?;
+        let reviewer = order.spec.review.clone().ok_or_else(|| {
+            Refusal::no("no-review", format!("{id} names no reviewer"), "the gate alone decides this order")
+        })?;
+        require(!order.workers.iter().any(|worker| worker == self.actor()), || {
+            Refusal::no("own-review", format!("you worked on {id}, so you cannot review it"), format!("foil wait {id}"))
+        })?;
+        require(reviewer == self.actor(), || {
+            let hint = format!("{} can name another reviewer: foil amend", order.author());
+            Refusal::no("not-yours", format!("{id} is reviewed by {reviewer}"), hint)
+        })?;
+        require(order.state == State::InReview, || wrong_state(&order, "review"))?;
+        check_current(&order, commit, Some(number))?;
+        order.review = Some(Review { commit: commit.into(), pass, mark: self.mark(note)? });
+        self.move_to(order, if pass { State::Verified } else { State::Rejected }, note)
+    }
+
+    fn to_land(&self, id: &Id, commit: &str) -> Result<Order, Refusal> {
+        let order = self.order(id)?;
+        require(order.state.may_land(), || wrong_state(&order, "land"))?;
+        check_current(&order, commit, None)?;
+        Ok(order)
+    }
+
+    pub(super) fn land(&mut self, id: &Id, commit: &str, landed_as: &str) -> Outcome {
+        let mut order = self.to_land(id, commit)?;
+        check_commit(landed_as)?;
+        order.landing = Some(Landing { commit: landed_as.into(), time: self.event.time });
+        self.move_to(order, State::Landed, "")?;
+        for mut waiting in self.dependants(id) {
+            waiting.waiting_for.retain(|other| other != id);
+            let was_blocker = waiting.blocker.take_if(|blocker| *blocker == Blocker::Order(id.clone())).is_some();
+            if let Some(hold) = waiting.hold.as_mut().filter(|hold| was_blocker && hold.before == State::Blocked) {
+                hold.before = State::Open;
+            }
+            if (was_blocker && waiting.state == State::Blocked) || waiting.is_ready() {
+                self.move_to(waiting, State::Open, &format!("{id} landed"))?;
+            } else {
+                self.put(waiting)?;
+            }
+        }
+        self.close_requests(id, |_| true)
+    }
+
+    pub(super) fn land_failed(&mut self, id: &Id, commit: &str, findings: &[Finding]) -> Outcome {
+        let mut order = self.to_land(id, commit)?;
+        order.later_findings = findings.to_vec();
+        order.waiver = None;
+        self.move_to(order, State::Rejected, "it could not land")
+    }
+
+    pub(super) fn arrived(&mut self, id: &Id, commit: &str) -> Outcome {
+        let mut order = self.order(id)?;
+        require(!order.state.has_landed(), || wrong_state(&order, "flag"))?;
+        let target = self.team.policy.target();
+        order.bypass = Some(self.mark(&format!("{} reached {target} unverified", abbreviate(commit)))?);
+        self.put(order)
+    }
+
+    pub(super) fn then_started(&mut self, id: &Id) -> Outcome {
+        let mut order = self.order(id)?;
+        require(order.state.has_landed() && order.spec.then.is_some() && order.then.is_none(), || {
+            Refusal::no("then-ran", format!("{id} has no Then left to run"), "")
+        })?;
+        order.then = Some(Then { started: self.mark("")?, run: None });
+        self.put(order)
+    }
+
+    pub(super) fn then_finished(&mut self, id: &Id, run: &Run) -> Outcome {
+        let mut order = self.order(id)?;
+        let running = order.then.as_mut().filter(|then| then.run.is_none());
+        running.ok_or_else(|| Refusal::no("then-ran", format!("the Then of {id} is not running"), ""))?.run =
+            Some(run.clone());
+        self.put(order)
+    }
+
+    pub(super) fn recheck(&mut self, id: &Id, findings: &[Finding]) -> Outcome {
+        let mut order = self.order(id)?;
+        require(order.state.has_landed(), || wrong_state(&order, "recheck"))?;
+        order.later_findings = findings.to_vec();
+        self.move_to(order, if findings.is_empty() { State::Landed } else { State::Regressed }, "")
+    }
+}

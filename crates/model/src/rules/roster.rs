@@ -1,0 +1,98 @@
+//! Rules for the roster, policy and repairs.
+
+use super::{Changes, Outcome, Turn, check_length, require};
+use crate::event::Event;
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::team::{self, Member, Role, Team};
+
+pub(super) fn init(event: &Event, team: &Team, members: &[Member], policy: &Policy) -> Result<Changes, Refusal> {
+    require(team.members.is_empty(), || Refusal::no("not-allowed", "a ledger starts only once", ""))?;
+    let mut team = Team { ledger: event.id.as_str().into(), members: Vec::new(), policy: policy.clone() };
+    for member in members {
+        add(&mut team, member)?;
+    }
+    require(team.operator() == event.actor, || Refusal::no("not-allowed", "the operator starts the ledger", ""))?;
+    Ok(Changes { team: Some(team), ..Changes::default() })
+}
+
+fn add(team: &mut Team, member: &Member) -> Outcome {
+    let name = &member.name;
+    team::check_name(name)?;
+    require(team.member(name).is_none(), || {
+        Refusal::bad("name-taken", format!("the name {name} is taken"), "a name is never used twice: pick another")
+    })?;
+    require(member.role != Role::Operator || team.operator().is_empty(), || {
+        Refusal::no("not-allowed", "a team has one operator", "")
+    })?;
+    require(name != "operator" || member.role == Role::Operator, || {
+        Refusal::bad("bad-name", "only the operator can be named operator", "pick another name")
+    })?;
+    check_key_is_new(team, &member.key)?;
+    team.members.push(Member { guarded: member.guarded, ..Member::new(name, member.role, member.key.clone()) });
+    Ok(())
+}
+
+/// One key for two names would let either sign as the other.
+fn check_key_is_new(team: &Team, key: &str) -> Outcome {
+    let is_one_key = key.split(' ').count() == 2 && key.chars().all(|c| c == ' ' || c.is_ascii_graphic());
+    require(is_one_key, || Refusal::bad("bad-key", "a key is its type and its base64 text", ""))?;
+    match team.members.iter().find(|member| member.keys().any(|known| known == key)) {
+        Some(owner) => Err(Refusal::bad("key-taken", format!("that key belongs to {}", owner.name), "make a new key")),
+        None => Ok(()),
+    }
+}
+
+impl Turn<'_> {
+    fn team_mut(&mut self) -> &mut Team {
+        self.changes.team.get_or_insert_with(|| self.team.clone())
+    }
+
+    fn member_mut(&mut self, name: &str) -> Result<&mut Member, Refusal> {
+        let found = self.team_mut().members.iter_mut().find(|member| member.name == name && !member.revoked);
+        found.ok_or_else(|| Refusal::no("revoked", format!("{name} is not on the team, or has been revoked"), ""))
+    }
+
+    pub(super) fn enrol(&mut self, member: &Member) -> Outcome {
+        if !(member.role == Role::Agent && self.team.policy.is_on("auto-enrol")) {
+            self.operator_only("add to the team")?;
+        }
+        add(self.team_mut(), member)
+    }
+
+    pub(super) fn rotate(&mut self, name: &str, key: &str, guarded: bool) -> Outcome {
+        if name != self.actor() {
+            self.operator_only("replace another's key")?;
+        }
+        check_key_is_new(self.team, key)?;
+        let member = self.member_mut(name)?;
+        member.former_keys.push(std::mem::replace(&mut member.key, key.into()));
+        member.guarded = guarded;
+        Ok(())
+    }
+
+    pub(super) fn revoke(&mut self, name: &str) -> Outcome {
+        self.operator_only("revoke a key")?;
+        let role = self.member_mut(name)?.role;
+        require(role == Role::Agent || self.team.in_role(role).count() > 1, || {
+            let hint = format!("replace its key instead: foil agent rotate {name}");
+            Refusal::no("not-allowed", format!("{name} is the team's only {role}"), hint)
+        })?;
+        self.member_mut(name)?.revoked = true;
+        Ok(())
+    }
+
+    /// Any key is taken, so that a later version's settings do not damage the ledger for this one.
+    pub(super) fn set_policy(&mut self, key: &str, value: &str) -> Outcome {
+        self.operator_only("set policy")?;
+        check_length(value)?;
+        self.team_mut().policy.0.insert(key.into(), value.into());
+        Ok(())
+    }
+
+    pub(super) fn repair(&mut self, commits: &[String]) -> Outcome {
+        self.operator_only("repair the ledger")?;
+        self.changes.repaired = commits.to_vec();
+        Ok(())
+    }
+}

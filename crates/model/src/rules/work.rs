@@ -1,0 +1,201 @@
+//! Rules for an order's worker: claiming, submitting, and the honest ways to stop.
+
+use super::filing::{check_pins, void_submission};
+use super::{Outcome, Turn, check_commit, check_length, require, wrong_state};
+use crate::event::{Blocker, Pins, Start, Work};
+use crate::id::Id;
+use crate::order::{Claim, Order, State, Submission};
+use crate::refusal::Refusal;
+use crate::team::Team;
+
+/// Whether `agent` could claim the order now.
+pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
+    let id = &order.id;
+    if let Some(worker) = order.worker().filter(|_| !order.state.is_over() && order.state != State::Halted) {
+        let hint = if worker == agent { "it is yours already" } else { "foil ready lists what is free" };
+        return Err(Refusal::no("already-claimed", format!("{id} is claimed by {worker}"), hint));
+    }
+    require(order.state == State::Open, || wrong_state(order, "claim"))?;
+    if let Some(first) = order.waiting_for.first() {
+        let message = format!("{id} comes after {first}, which has not landed");
+        return Err(Refusal::no("not-ready", message, format!("foil wait {first} --until landed")));
+    }
+    if let Some(to) = order.to.as_ref().filter(|to| *to != agent) {
+        let hint = format!("{to} or its author can hand it over: foil route {id} {agent} -m \"…\"");
+        return Err(Refusal::no("not-yours", format!("{id} is addressed to {to}"), hint));
+    }
+    may_work(order, agent, team)
+}
+
+fn may_work(order: &Order, agent: &str, team: &Team) -> Outcome {
+    require(order.spec.review.as_deref() != Some(agent), || {
+        let message = format!("{agent} reviews \"{}\", and so cannot work on it", order.spec.title);
+        Refusal::no("own-review", message, "someone else has to do the work, or the review")
+    })?;
+    let is_own = order.author() == agent && team.operator() != agent;
+    require(!is_own || team.policy.is_on("self-order"), || {
+        let message = "policy forbids working on an order that you wrote";
+        Refusal::no("self-ordered", message, "ask a teammate or the operator to file it")
+    })
+}
+
+impl Turn<'_> {
+    pub(super) fn check_worker(&self, order: &Order, name: &str) -> Outcome {
+        self.check_recipient(name)?;
+        may_work(order, name, self.team)
+    }
+
+    pub(super) fn claim(&mut self, id: &Id, start: &Start) -> Outcome {
+        let mut order = self.order(id)?;
+        may_claim(&order, self.actor(), self.team)?;
+        hand_to(&mut order, self.actor(), start, self.event.time)?;
+        self.move_to(order, State::Claimed, "")
+    }
+
+    pub(super) fn repin(&mut self, id: &Id, pins: &Pins) -> Outcome {
+        let mut order = self.order(id)?;
+        require(!order.state.is_over(), || wrong_state(&order, "pin the Inputs of"))?;
+        if order.worker() != Some(self.actor()) {
+            may_claim(&order, self.actor(), self.team)?;
+        }
+        check_pins(Some(pins))?;
+        order.pins = Some(pins.clone());
+        // Work that was judged against the old Inputs has to be handed in again.
+        if order.state == State::InReview || order.state.may_land() {
+            void_submission(&mut order);
+            return self.move_to(order, State::Claimed, "its Inputs changed");
+        }
+        self.put(order)
+    }
+
+    pub(super) fn submit(&mut self, id: &Id, claim: u32, work: &Work) -> Outcome {
+        let mut order = self.order(id)?;
+        let is_stopped = order.state.is_over() || matches!(order.state, State::Halted | State::Blocked);
+        require(!is_stopped, || wrong_state(&order, "submit"))?;
+        let holds_it = order.claim.as_ref().is_some_and(|held| held.worker == self.actor() && held.number == claim);
+        require(holds_it, || match order.worker() {
+            _ if order.workers.iter().any(|worker| worker == self.actor()) => {
+                Refusal::no("claim-superseded", format!("your claim on {id} has ended"), format!("foil log {id}"))
+            }
+            Some(worker) => Refusal::no("not-yours", format!("{id} is claimed by {worker}"), "foil ready"),
+            None => wrong_state(&order, "submit"),
+        })?;
+        self.check_work(work)?;
+        take_submission(&mut order, work);
+        self.move_to(order, State::Submitted, "")
+    }
+
+    pub(super) fn check_work(&self, work: &Work) -> Outcome {
+        [&work.commit].into_iter().chain(&work.since).try_for_each(|commit| check_commit(commit))?;
+        work.report.as_deref().map_or(Ok(()), |report| self.check_listed(report))
+    }
+
+    /// Loads an order that the actor may stop or pass on.
+    fn to_give_up(&self, id: &Id, step: &str) -> Result<Order, Refusal> {
+        let order = self.order(id)?;
+        require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, step))?;
+        let me = Some(self.actor());
+        let owner = order.worker().or(order.to.as_deref());
+        let is_its_reviewer = order.state == State::InReview && order.spec.review.as_deref() == me;
+        let is_party = owner == me || owner.is_none() || is_its_reviewer || Some(order.author()) == me;
+        require(is_party || self.is_operator(), || {
+            let message = format!("{id} is with {}, so you cannot {step} it", owner.unwrap_or_default());
+            Refusal::no("not-yours", message, format!("foil send {} --reply-to {id} -m \"…\"", order.author()))
+        })?;
+        Ok(order)
+    }
+
+    /// A halt waits for the author or the operator: the worker cannot end it by another way out.
+    fn to_pass_on(&self, id: &Id, step: &str) -> Result<Order, Refusal> {
+        let order = self.to_give_up(id, step)?;
+        if order.state == State::Halted {
+            self.author_or_operator(&order, step)?;
+        }
+        Ok(order)
+    }
+
+    pub(super) fn halt(&mut self, id: &Id, note: &str) -> Outcome {
+        let order = self.to_give_up(id, "halt")?;
+        self.move_to(order, State::Halted, note)
+    }
+
+    pub(super) fn route(&mut self, id: &Id, to: &str, note: &str) -> Outcome {
+        let mut order = self.to_pass_on(id, "route")?;
+        self.check_worker(&order, to)?;
+        order.to = Some(to.into());
+        self.reopen(order, note)
+    }
+
+    pub(super) fn requeue(&mut self, id: &Id, blocker: &Blocker) -> Outcome {
+        let mut order = self.to_pass_on(id, "requeue")?;
+        match blocker {
+            Blocker::Note(note) => check_length(note)?,
+            Blocker::Order(other) => {
+                let state = self.order(other)?.state;
+                require(other != id, || Refusal::bad("bad-blocker", "an order cannot block itself", ""))?;
+                require(!state.is_over(), || {
+                    let hint = "name an order that has yet to land, or say in words what is missing";
+                    Refusal::no("bad-blocker", format!("{other} is {state}, so it will not land later"), hint)
+                })?;
+            }
+        }
+        self.drop_claim(&mut order);
+        order.blocker = Some(blocker.clone());
+        self.move_to(order, State::Blocked, "")
+    }
+
+    pub(super) fn release(&mut self, id: &Id) -> Outcome {
+        let order = self.to_pass_on(id, "release")?;
+        if order.worker() != Some(self.actor()) {
+            self.author_or_operator(&order, "release")?;
+        }
+        require(order.state != State::Open, || {
+            Refusal::no("wrong-state", format!("nobody holds {id}"), "it is open already")
+        })?;
+        self.reopen(order, "released")
+    }
+
+    pub(super) fn resume(&mut self, id: &Id) -> Outcome {
+        let order = self.order(id)?;
+        let is_stopped = matches!(order.state, State::Halted | State::Blocked);
+        require(is_stopped && order.hold.is_none(), || wrong_state(&order, "resume"))?;
+        self.author_or_operator(&order, "resume")?;
+        self.reopen(order, "resumed")
+    }
+
+    pub(super) fn reopen(&mut self, mut order: Order, note: &str) -> Outcome {
+        self.drop_claim(&mut order);
+        self.move_to(order, State::Open, note)
+    }
+
+    fn drop_claim(&mut self, order: &mut Order) {
+        if let Some(claim) = order.claim.take() {
+            self.tell(&claim.worker, &order.id);
+        }
+        order.blocker = None;
+        order.dead_ends.retain(|id| order.waiting_for.contains(id));
+        void_submission(order);
+    }
+}
+
+/// Starts a new claim, which supersedes any other.
+pub(super) fn hand_to(order: &mut Order, worker: &str, start: &Start, time: jiff::Timestamp) -> Outcome {
+    start.base.as_deref().map_or(Ok(()), check_commit)?;
+    check_pins(start.pins.as_ref())?;
+    order.claims += 1;
+    order.claim = Some(Claim { worker: worker.into(), number: order.claims, base: start.base.clone(), time });
+    order.self_ordered |= order.author() == worker;
+    order.pins = order.pins.take().or_else(|| start.pins.clone());
+    order.blocker = None;
+    if !order.workers.iter().any(|known| known == worker) {
+        order.workers.push(worker.into());
+    }
+    void_submission(order);
+    Ok(())
+}
+
+pub(super) fn take_submission(order: &mut Order, work: &Work) {
+    void_submission(order);
+    order.submissions += 1;
+    order.submission = Some(Submission { number: order.submissions, work: work.clone(), approved: None });
+}

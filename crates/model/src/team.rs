@@ -1,0 +1,122 @@
+//! The roster: who may sign events, in which role, with which key.
+
+use serde::{Deserialize, Serialize};
+
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::text;
+
+/// The name of the gate that `init` enrols.
+pub const GATE: &str = "gate";
+/// Stands for every agent, where an order has no addressee.
+pub const ANYONE: &str = "anyone";
+const MAX_NAME: usize = 40;
+
+/// The roster and policy as they stand at one position of the ledger.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Team {
+    /// The first event's id. It names the team's key folder. Empty before that event.
+    pub ledger: String,
+    pub members: Vec<Member>,
+    pub policy: Policy,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub role: Role,
+    /// In OpenSSH's form, without a comment.
+    pub key: String,
+    /// The key has a passphrase, or sits in ssh-agent or hardware.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guarded: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revoked: bool,
+    /// Keys that signed earlier events and sign no more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_keys: Vec<String>,
+}
+
+impl Member {
+    pub fn new(name: &str, role: Role, key: String) -> Self {
+        Self { name: name.into(), role, key, guarded: false, revoked: false, former_keys: Vec::new() }
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.former_keys.iter().chain([&self.key])
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Operator,
+    Agent,
+    Gate,
+}
+
+crate::verdict::display_as_json_name!(Role);
+
+impl Team {
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    /// The members in a role whose keys still count.
+    pub fn in_role(&self, role: Role) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(move |member| member.role == role && !member.revoked)
+    }
+
+    pub fn operator(&self) -> &str {
+        self.in_role(Role::Operator).next().map_or("", |member| &member.name)
+    }
+
+    /// Everyone who can act and be written to: gates do neither.
+    pub fn names(&self) -> Vec<&str> {
+        self.in_role(Role::Operator).chain(self.in_role(Role::Agent)).map(|member| &*member.name).collect()
+    }
+
+    /// Finds a member by a name as people type it: in any case, or `operator` for the operator.
+    pub fn find(&self, typed: &str) -> Result<&Member, Refusal> {
+        let name = typed.trim().trim_start_matches('@').to_lowercase();
+        let alias = || self.member(self.operator()).filter(|_| name == "operator");
+        self.member(&name).or_else(alias).ok_or_else(|| {
+            let names = self.names();
+            let hint = match text::nearest(&name, names.iter().copied()) {
+                Some(near) => format!("did you mean {near}?"),
+                None => format!("the team is {}", text::one_line(&names.join(", "), 1000)),
+            };
+            let message = format!("nobody on this team is named \"{}\"", text::one_line(typed, 60));
+            Refusal::bad("unknown-name", message, hint)
+        })
+    }
+
+    /// Finds someone who can be given mail or work.
+    pub fn recipient(&self, typed: &str) -> Result<&Member, Refusal> {
+        let member = self.find(typed)?;
+        let cause = match member {
+            Member { revoked: true, .. } => "has been revoked",
+            Member { role: Role::Gate, .. } => "is a gate, which takes no mail or work",
+            _ => return Ok(member),
+        };
+        let hint = format!("the team is {}", self.names().join(", "));
+        Err(Refusal::bad("unknown-name", format!("{} {cause}", member.name), hint))
+    }
+}
+
+/// Names become folder names and git identities, so they are kept plain.
+pub fn check_name(name: &str) -> Result<(), Refusal> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let well_formed = name.len() <= MAX_NAME
+        && name.starts_with(plain)
+        && name.ends_with(plain)
+        && name.chars().all(|c| plain(c) || "-_.".contains(c));
+    if well_formed && ![ANYONE, "none"].contains(&name) {
+        return Ok(());
+    }
+    Err(Refusal::bad(
+        "bad-name",
+        format!("\"{}\" cannot be a name", text::one_line(name, 60)),
+        format!("use up to {MAX_NAME} letters and digits, with - _ or . between; anyone and none are reserved"),
+    ))
+}
