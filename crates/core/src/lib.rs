@@ -1,1 +1,56 @@
-//! The ledger, keys and the gate.
+//! The ledger, keys and the gate behind one API, [`Foil`], that every front end uses.
+//!
+//! It knows no terminal: questions and progress go through a [`Console`].
+//!
+//! This crate is internal to the `foil` command. Its items may change in any release.
+
+mod admin;
+mod alarms;
+mod approval;
+mod console;
+mod disk;
+mod error;
+mod home;
+mod identity;
+mod index;
+mod keys;
+mod ledger;
+mod live;
+mod mail;
+mod mirror;
+mod orders;
+mod session;
+mod site;
+mod status;
+mod target;
+mod wait;
+mod watch;
+mod write;
+
+pub use admin::{Diagnosis, Founding, Health, Level, Problem, Removal, Verification};
+pub use alarms::Look;
+pub use console::{Console, Silent};
+pub use error::{Class, Error, Result};
+pub use identity::Caller;
+pub use index::{Entry, Page};
+pub use keys::public::fingerprint;
+pub use mail::{Attached, Import, Moved, Outgoing, Reading};
+pub use orders::{Filed, Forced, Handing, NewOrders, OrderReading, Rechecked};
+pub use session::Foil;
+pub use site::{Site, Worktree};
+pub use status::{Flight, Status};
+pub use wait::Waited;
+pub use watch::{Round, Sink};
+
+use counterfoil_model::id::{Id, Kind};
+
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::broken("no-randomness", format!("the system gives no random bytes: {error}")))?;
+    Ok(bytes)
+}
+
+fn new_id(kind: Kind) -> Result<Id> {
+    Ok(Id::new(kind, random()?))
+}

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::item::Item;
+use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_model::text;
 
@@ -70,8 +71,17 @@ impl Mirror<'_> {
         })
     }
 
+    /// Follows one event that this process wrote, under the ledger's lock.
+    pub fn follow(&self, before: &[Item], changes: &Changes) -> Result<()> {
+        if self.ledger.take_replayed() || !self.is_laid_out() {
+            return self.rebuild();
+        }
+        changes.team.as_ref().map_or(Ok(()), |team| self.write_keys(team))?;
+        self.update(before, &changes.items)
+    }
+
     /// Takes out the files that `before` had and the items no longer show, and puts in the new.
-    pub fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
+    fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
         let shown: std::collections::BTreeSet<&str> =
             now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
         for gone in before.iter().flat_map(Item::paths).filter(|path| !shown.contains(path)) {
@@ -89,13 +99,13 @@ impl Mirror<'_> {
     pub fn status_page(&self) -> PathBuf {
         self.dir().join("STATUS.md")
     }
+}
 
-    pub fn remove(&self) -> Result<()> {
-        if self.dir().exists() {
-            fs::remove_dir_all(self.dir()).at("remove", &self.dir())?;
-        }
-        exclude(&self.site.common, false)
+pub(crate) fn remove(site: &Site) -> Result<()> {
+    if site.mirror().exists() {
+        fs::remove_dir_all(site.mirror()).at("remove", &site.mirror())?;
     }
+    exclude(&site.common, false)
 }
 
 /// Adds the mirror to `info/exclude`, or takes it out, leaving the user's lines as they are.

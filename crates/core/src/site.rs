@@ -85,13 +85,8 @@ impl Site {
 
     /// The branch that is checked out here, and its commit.
     pub(crate) fn head(&self) -> (Option<String>, Option<String>) {
-        let head = fs::read_to_string(self.here.git_dir.join("HEAD")).unwrap_or_default();
-        let name = match head.trim().strip_prefix("ref: ") {
-            Some("refs/heads/.invalid") => self.git().line(&["symbolic-ref", "-q", "HEAD"]).ok(),
-            name => name.map(str::to_owned),
-        };
-        match name {
-            Some(name) => (name.strip_prefix("refs/heads/").map(str::to_owned), self.resolve(&name)),
+        match self.here.branch() {
+            Some(branch) => (Some(branch.clone()), self.resolve(&format!("refs/heads/{branch}"))),
             None => (None, self.git().commit("HEAD").ok().flatten()),
         }
     }
@@ -118,6 +113,17 @@ impl Worktree {
 
     pub fn git(&self) -> Git {
         Git::at(&self.root)
+    }
+
+    /// The branch that is checked out.
+    pub fn branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
+        let name = match head.trim().strip_prefix("ref: ")? {
+            // What a reftable repository keeps in that file.
+            "refs/heads/.invalid" => self.git().line(&["symbolic-ref", "-q", "HEAD"]).ok()?,
+            name => name.into(),
+        };
+        name.strip_prefix("refs/heads/").map(Into::into)
     }
 
     pub(crate) fn binding_file(&self) -> PathBuf {

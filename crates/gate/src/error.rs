@@ -36,7 +36,7 @@ impl Error {
             }
             Self::Missing { .. } => "fetch what is missing (in a shallow clone: git fetch --unshallow), then try again",
             Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",
-            Self::SlotsInside { .. } => "set FOIL_HOME to a folder outside the repository",
+            Self::SlotsInside { .. } => "set FOIL_CACHE to a folder outside the repository",
             Self::Disk { .. } => "check the folder's permissions and free space, then try again",
             Self::Environment(_) => "look at policy `env` (foil policy show) and at free space, then try again",
             Self::Git(_) | Self::Process(_) => "run `foil doctor`, then try again",

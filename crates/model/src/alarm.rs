@@ -25,7 +25,10 @@ use crate::verdict::Colour;
 pub enum Code {
     LedgerDamaged,
     Bypass,
+    Fabrication,
     WatchFailed,
+    ProviderDown,
+    EngineFailed,
     Regressed,
     ThenFailed,
     Deadlock,
@@ -34,6 +37,7 @@ pub enum Code {
     Silent,
     Spinning,
     StaleInput,
+    Drift,
     BlockedForever,
     GateWaiting,
     ReviewWaiting,
@@ -49,6 +53,16 @@ impl Code {
     /// Only says that someone is slow to pick a thing up, so its author may acknowledge it.
     pub fn is_mild(self) -> bool {
         matches!(self, Self::Unread | Self::Unanswered | Self::Unclaimed | Self::Unlanded)
+    }
+
+    /// Says what a hook, a runner or a probe saw, so an event has to raise it.
+    pub fn is_raised(self) -> bool {
+        self == Self::Fabrication || self.can_clear()
+    }
+
+    /// Ends when its cause is seen to have gone, with no need for a person.
+    pub fn can_clear(self) -> bool {
+        matches!(self, Self::ProviderDown | Self::EngineFailed | Self::Drift)
     }
 }
 

@@ -54,6 +54,8 @@ fn raw(act: &Act) -> String {
         Act::Answer { subject, note, .. } => noted(format!("deny {subject}"), note),
         Act::Use { request } => format!("use the approval of {request}"),
         Act::Ack { alarm, code, note, .. } => noted(format!("acknowledge {alarm} ({code})"), note),
+        Act::Raise { alarm } => format!("raise {}: {}", alarm.code, alarm.message),
+        Act::Clear { alarm, code, .. } => format!("clear {alarm} ({code})"),
         Act::Unknown => "an event of a kind that this version skips".into(),
     }
 }

@@ -98,6 +98,8 @@ pub enum Act {
     Answer { subject: Id, hold: Option<Id>, approve: bool, note: String },
     Use { request: Id },
     Ack { alarm: Id, code: alarm::Code, subject: String, note: String },
+    Raise { alarm: alarm::Alarm },
+    Clear { alarm: Id, code: alarm::Code, subject: String },
 
     /// A kind from a later version, or the reserved `checkpoint`.
     #[serde(other)]

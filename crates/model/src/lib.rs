@@ -2,11 +2,23 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
+pub mod alarm;
+pub mod describe;
 pub mod duration;
+pub mod event;
+pub mod id;
+pub mod item;
 pub mod judge;
 pub mod mailbox;
+pub mod message;
+pub mod order;
+pub mod policy;
+pub mod refusal;
+pub mod request;
+pub mod rules;
 pub mod scope;
 pub mod spec;
 pub mod syntax;
+pub mod team;
 pub mod text;
 pub mod verdict;

@@ -81,6 +81,7 @@ impl Index {
             self.run("DELETE FROM timers WHERE id = ? AND code = ? AND json ->> 'subject' = ?", alarm)?;
             self.run("REPLACE INTO history VALUES (?, ?)", params![subject, position])?;
         }
+        changes.raised.as_ref().map_or(Ok(()), |alarm| self.start_timer(alarm::Limit::Now, alarm))?;
         for item in &changes.items {
             self.put(item, head.team.operator(), time)?;
             self.run("REPLACE INTO history VALUES (?, ?)", params![item.id().as_str(), position])?;
@@ -111,13 +112,16 @@ impl Index {
             (None, Item::Message(message)) => self.tally("mail", &message.letter.to, 1)?,
             (None, _) => {}
         }
-        let files = match item {
-            Item::Order(order) if item.is_open() => Some(serde_json::to_string(&order.spec.files)?),
-            _ => None,
+        let (files, reviewer) = match item {
+            Item::Order(order) if item.is_open() => {
+                (Some(serde_json::to_string(&order.spec.files)?), order.spec.review.as_deref())
+            }
+            _ => (None, None),
         };
         self.run(
-            "INSERT INTO items VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE
-             SET state = ?3, holder = ?5, is_open = ?6, is_fresh = ?7, touched_ms = ?8, files = ?9, json = ?10",
+            "INSERT INTO items VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE
+             SET state = ?3, holder = ?5, is_open = ?6, is_fresh = ?7, touched_ms = ?8, files = ?9,
+                 reviewer = ?10, json = ?11",
             params![
                 id,
                 kind,
@@ -128,6 +132,7 @@ impl Index {
                 item.is_fresh(),
                 time_ms,
                 files,
+                reviewer,
                 serde_json::to_string(item)?,
             ],
         )?;
@@ -138,15 +143,17 @@ impl Index {
         for (path, object) in pins(item) {
             self.run("REPLACE INTO pins VALUES (?, ?, ?)", [path, object, id])?;
         }
-        for alarm::Timer { limit, alarm } in alarm::timers(item) {
-            if !self.is_acknowledged(&alarm)? {
-                let (since, agent) = (alarm.since.as_millisecond(), alarm.agent.as_deref().unwrap_or(""));
-                let json = serde_json::to_string(&alarm)?;
-                let row = params![alarm.id.as_str(), limit.to_string(), since, alarm.code.to_string(), agent, json];
-                self.run("REPLACE INTO timers VALUES (?, ?, ?, ?, ?, ?)", row)?;
-            }
+        alarm::timers(item).iter().try_for_each(|timer| self.start_timer(timer.limit, &timer.alarm))
+    }
+
+    fn start_timer(&self, limit: alarm::Limit, alarm: &alarm::Alarm) -> Result<()> {
+        if self.is_acknowledged(alarm)? {
+            return Ok(());
         }
-        Ok(())
+        let (since, agent) = (alarm.since.as_millisecond(), alarm.agent.as_deref().unwrap_or(""));
+        let json = serde_json::to_string(alarm)?;
+        let row = params![alarm.id.as_str(), limit.to_string(), since, alarm.code.to_string(), agent, json];
+        self.run("REPLACE INTO timers VALUES (?, ?, ?, ?, ?, ?)", row)
     }
 
     /// Takes out the rows that an item's earlier state put in.

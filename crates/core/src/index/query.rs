@@ -104,16 +104,33 @@ impl Index {
         self.records(sql, params![state.to_string(), start, end, bound(limit)]).map(orders)
     }
 
-    /// Orders that can be claimed now: by this agent, or by somebody.
-    pub fn ready(&self, agent: Option<&str>, limit: usize) -> Result<Page<Order>> {
-        let filter = match agent {
-            Some(_) => "is_open AND holder IN (?1, '') AND is_fresh = 1 AND kind = 'order' AND +state = 'open'",
-            None => "kind = 'order' AND state = 'open' AND is_fresh AND ?1 IS NULL",
+    /// Orders that can be claimed now: by somebody, or by one agent, who may be allowed their own.
+    pub fn ready(&self, agent: Option<(&str, bool)>, limit: usize) -> Result<Page<Order>> {
+        let from = match agent {
+            Some(_) => {
+                "items INDEXED BY items_by_holder WHERE is_open AND holder IN (?1, '') AND is_fresh = 1
+                 AND kind = 'order' AND +state = 'open' AND reviewer IS NOT ?1 AND (?2 OR author != ?1)"
+            }
+            None => "items WHERE kind = 'order' AND state = 'open' AND is_fresh AND ?1 IS NULL AND ?2 IS NULL",
         };
-        let table = if agent.is_some() { "items INDEXED BY items_by_holder" } else { "items" };
-        let sql = format!("SELECT json FROM items WHERE number IN (SELECT number FROM {table} WHERE {filter} ORDER BY number LIMIT ?2) ORDER BY number");
-        let items = orders(self.records(&sql, params![agent, bound(limit)])?);
-        Ok(Page { items, total: self.count(&format!("SELECT count(*) FROM {table} WHERE {filter}"), [agent])? })
+        let (agent, own) = agent.unzip();
+        let sql = format!("SELECT json FROM items WHERE number IN (SELECT number FROM {from} ORDER BY number LIMIT ?3) ORDER BY number");
+        let items = orders(self.records(&sql, params![agent, own, bound(limit)])?);
+        Ok(Page { items, total: self.count(&format!("SELECT count(*) FROM {from}"), params![agent, own])? })
+    }
+
+    /// Up to two unfinished orders with a title.
+    pub fn open_orders_titled(&self, title: &str) -> Result<Vec<Id>> {
+        let sql = "SELECT id FROM items INDEXED BY items_by_author WHERE is_open AND kind = 'order'
+                   AND json ->> '$.order.spec.title' = ? COLLATE NOCASE LIMIT 2";
+        self.ids(sql, [title])
+    }
+
+    /// The orders in a member's inbox that they have taken up.
+    pub fn held(&self, member: &str) -> Result<Vec<Item>> {
+        let sql = "SELECT json FROM items INDEXED BY items_by_holder
+                   WHERE is_open AND holder = ? AND is_fresh = 0 AND kind = 'order' AND +state != 'open'";
+        self.records(sql, [member])
     }
 
     /// What waits for a member: new things first, and among them mail before orders.

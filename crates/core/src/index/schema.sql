@@ -37,6 +37,7 @@ CREATE TABLE items (
     is_fresh INTEGER NOT NULL,
     touched_ms INTEGER NOT NULL,
     files TEXT,
+    reviewer TEXT,
     json TEXT NOT NULL
 );
 CREATE INDEX items_by_state ON items (kind, state, touched_ms);

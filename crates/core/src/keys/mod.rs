@@ -69,17 +69,22 @@ impl Keys {
         let _ = fs::remove_file(self.link(name, public));
     }
 
+    /// The key file of a member who keeps their own.
+    pub fn own_file(&self, member: &Member) -> Option<PathBuf> {
+        fs::read_to_string(self.link(&member.name, &member.key)).ok().map(PathBuf::from)
+    }
+
     pub fn holds(&self, member: &Member) -> bool {
         fs::File::open(self.file(&member.name, &member.key)).is_ok() || self.link(&member.name, &member.key).exists()
     }
 
     /// Gets ready to sign as a member, asking for a passphrase if that is what it takes.
     pub fn signer(&self, member: &Member, console: &dyn Console) -> Result<Signer> {
-        let own = fs::read_to_string(self.link(&member.name, &member.key)).ok();
+        let own = self.own_file(member);
         if let Some(signer) = (own.is_some() || member.guarded).then(|| Signer::in_agent(&member.key)).flatten() {
             return Ok(signer);
         }
-        let path = own.map_or_else(|| self.file(&member.name, &member.key), PathBuf::from);
+        let path = own.unwrap_or_else(|| self.file(&member.name, &member.key));
         let name = &member.name;
         let locked = |cause: &str| {
             Error::refused("key-locked", format!("the key of {name} is guarded, and {cause}"))

@@ -13,6 +13,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use counterfoil_model::event::Event;
+use counterfoil_model::item::Item;
 use counterfoil_model::rules::Changes;
 use gix::objs::Kind;
 
@@ -147,6 +148,13 @@ impl Ledger {
         self.rewind.borrow().clone()
     }
 
+    pub fn check_not_rewound(&self) -> Result<()> {
+        self.rewind().map_or(Ok(()), |_| {
+            Err(Error::damaged("the ledger has been rewound, so nothing can be recorded")
+                .hint("the operator restores it with: foil repair"))
+        })
+    }
+
     pub fn take_replayed(&self) -> bool {
         self.replayed.take()
     }
@@ -155,15 +163,14 @@ impl Ledger {
     pub fn restore(&self, _: &Lock) -> Result<()> {
         let Some(rewind) = self.rewind.take() else { return Ok(()) };
         let tip = self.index.head()?.tip.ok_or_else(|| Error::damaged("no history is left to restore"))?;
-        self.repository.move_tip(rewind.found.as_deref(), &tip)
+        self.repository.move_tip(rewind.found.as_deref(), &tip)?;
+        self.index.head()?.valid_tip.inspect(|tip| self.memory.remember(tip));
+        Ok(())
     }
 
     /// Decides, signs, writes and syncs one event. `contents` are those of `event.files`.
     pub fn append(&self, _: &Lock, event: &Event, contents: Vec<Vec<u8>>, signer: &Signer) -> Result<Appended> {
-        if self.rewind().is_some() {
-            return Err(Error::damaged("the ledger has been rewound, so nothing can be recorded")
-                .hint("the operator restores it with: foil repair"));
-        }
+        self.check_not_rewound()?;
         let mut head = self.index.head()?;
         let changes = self.index.decide(&head, event)??;
         let team = if head.position == 0 { changes.team.as_ref() } else { Some(&head.team) };
@@ -171,6 +178,8 @@ impl Ledger {
             let message = format!("the key of {} was replaced just now", event.actor);
             return Err(Error::cannot_tell("key-replaced", message).hint("run the command again"));
         }
+        let before = changes.items.iter().filter_map(|item| self.index.item(item.id()).transpose());
+        let before = before.collect::<Result<_>>()?;
         let mut batch = Batch::default();
         let mut json = serde_json::to_vec_pretty(event)?;
         json.push(b'\n');
@@ -189,7 +198,7 @@ impl Ledger {
             self.index.enter(&mut head, commit, tree, event, &changes)?;
             self.index.set_head(&head)
         });
-        Ok(Appended { commit: commit.to_string(), changes })
+        Ok(Appended { before, changes })
     }
 
     /// Replays the whole history that answers come from into a fresh index.
@@ -245,14 +254,11 @@ impl Ledger {
         }
         Ok(Signed { event, key, commit: commit.id.to_string() })
     }
-
-    pub fn forget(&self) {
-        self.memory.forget();
-    }
 }
 
 pub(crate) struct Appended {
-    pub commit: String,
+    /// The changed items as they were.
+    pub before: Vec<Item>,
     pub changes: Changes,
 }
 

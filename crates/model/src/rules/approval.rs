@@ -1,13 +1,11 @@
-//! Rules for asking, forcing and answering, and for acknowledging alarms.
+//! Rules for asking, forcing and answering.
 
 use super::outcome::after_green;
 use super::work::{hand_to, take_submission};
 use super::{Outcome, Turn, check_length, require, wrong_state};
-use crate::alarm::Code;
 use crate::describe;
 use crate::event::{Act, Start, Step, Wish};
 use crate::id::{Id, Kind};
-use crate::item::Item;
 use crate::order::{Hold, Mark, Order, State};
 use crate::refusal::Refusal;
 use crate::request::{self, Request};
@@ -151,25 +149,6 @@ impl Turn<'_> {
         };
         self.tell(&hold.mark.by, id);
         self.move_to(order, state, note)
-    }
-
-    pub(super) fn acknowledge(&mut self, alarm: &Id, code: Code, subject: &str, note: &str) -> Outcome {
-        require(code != Code::LedgerDamaged, || {
-            Refusal::no("not-allowed", "damage to the ledger cannot be acknowledged", "foil repair accounts for it")
-        })?;
-        check_length(note)?;
-        let item = Id::try_from(subject.to_owned()).ok().and_then(|id| self.item(&id));
-        let is_author = item.as_ref().is_some_and(|item| item.created().by == self.actor());
-        if !(code.is_mild() && is_author) {
-            self.operator_only("acknowledge that alarm")?;
-        }
-        self.changes.acknowledged = Some((alarm.clone(), code, subject.into()));
-        match item {
-            Some(Item::Order(order)) if code == Code::Regressed && order.state == State::Regressed => {
-                self.move_to(*order, State::Landed, note)
-            }
-            _ => Ok(()),
-        }
     }
 }
 

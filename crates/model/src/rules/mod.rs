@@ -3,6 +3,7 @@
 //! Writing and replay call the same [`apply`], so an event means the same to both. Who signed the
 //! event is checked before it gets here. No rule reads a clock.
 
+mod alarms;
 mod approval;
 mod filing;
 mod mail;
@@ -45,6 +46,8 @@ pub struct Changes {
     pub items: Vec<Item>,
     /// Who should hear that an item moved, though it is not waiting in their inbox.
     pub news: Vec<(String, Id)>,
+    pub raised: Option<alarm::Alarm>,
+    /// An alarm that was acknowledged or cleared.
     pub acknowledged: Option<(Id, alarm::Code, String)>,
     /// Invalid commits that are now accounted for.
     pub repaired: Vec<String>,
@@ -122,6 +125,8 @@ impl Turn<'_> {
             Act::Answer { subject, approve, note, .. } => self.answer(subject, *approve, note),
             Act::Use { request } => self.spend(request),
             Act::Ack { alarm, code, subject, note } => self.acknowledge(alarm, *code, subject, note),
+            Act::Raise { alarm } => self.raise(alarm),
+            Act::Clear { alarm, code, subject } => self.clear(alarm, *code, subject),
         }
     }
 
@@ -135,9 +140,11 @@ impl Turn<'_> {
             | Act::Arrived { .. }
             | Act::ThenStarted { .. }
             | Act::ThenFinished { .. }
-            | Act::Recheck { .. } => is_gate,
+            | Act::Recheck { .. }
+            | Act::Clear { .. } => is_gate,
             // The gate signs for an agent that has no name yet.
-            Act::Ask { .. } | Act::Enrol { .. } | Act::Rotate { .. } | Act::Unknown => true,
+            Act::Ask { .. } | Act::Enrol { .. } | Act::Rotate { .. } | Act::Raise { .. } => true,
+            Act::Unknown => true,
             _ => !is_gate,
         };
         let who = if is_gate { "a gate cannot" } else { "only a gate can" };

@@ -1,0 +1,116 @@
+//! Starting a ledger: the keys, and the first event, which is the root of trust.
+
+use std::fs;
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_model::event::Act;
+use counterfoil_model::policy::{self, Policy};
+use counterfoil_model::team::{self, GATE, Member, Role};
+
+use crate::console::Console;
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::home::Home;
+use crate::identity::Caller;
+use crate::keys::{Keys, OwnKey};
+use crate::ledger::Repository;
+use crate::session::Foil;
+use crate::site::Site;
+use crate::write::Draft;
+
+#[derive(Debug, Default)]
+pub struct Founding<'a> {
+    pub operator: Option<&'a str>,
+    pub agents: &'a [String],
+    pub target: Option<&'a str>,
+    /// The operator's own key.
+    pub key: Option<&'a Path>,
+}
+
+impl Foil {
+    pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Console>) -> Result<Self> {
+        let (site, home) = (Site::find(dir)?, Home::from_environment()?);
+        let operator = founding.operator.unwrap_or("operator").trim().to_lowercase();
+        let agents = founding.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
+        let mut names = vec![(operator.clone(), Role::Operator), (GATE.into(), Role::Gate)];
+        names.extend(agents.map(|name| (name, Role::Agent)));
+        for (at, (name, _)) in names.iter().enumerate() {
+            team::check_name(name)?;
+            if names[..at].iter().any(|(earlier, _)| earlier == name) || (at > 0 && name == "operator") {
+                return Err(Error::bad("name-taken", format!("the name {name} is taken")).hint("give each a name of their own"));
+            }
+        }
+        let own_key = founding.key.map(|path| OwnKey::read(&site.dir.join(path))).transpose()?;
+        let policy = first_policy(&site, founding.target)?;
+        let guard = site.store().join("init-lock");
+        let is_new = !site.store().exists();
+        let repository = Repository { dir: site.ledger() };
+        check_unused(&site, &repository)?;
+        let _alone = disk::lock(&guard).at("lock", &guard)?;
+        check_unused(&site, &repository)?;
+
+        let draft = Draft::new()?;
+        let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
+        let found = || {
+            let member = |(name, role): &(String, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
+                Some(own) => {
+                    keys.adopt(name, own).map(|()| Member { guarded: own.guarded, ..Member::new(name, *role, own.public.clone()) })
+                }
+                None => keys.generate(name).map(|key| Member::new(name, *role, key)),
+            };
+            let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
+            let signer = keys.signer(&members[0], &*console)?;
+            let is_sha256 = site.git().line(&["rev-parse", "--show-object-format"])? == "sha256";
+            repository.create(if is_sha256 { gix::hash::Kind::Sha256 } else { gix::hash::Kind::Sha1 })?;
+            home.memory(&repository.dir).forget();
+            crate::index::Index::remove(&site.store().join("index.sqlite"));
+            let foil = Self::attach(site.clone(), home.clone(), caller, console.clone())?;
+            let (mut event, _) = draft.into_event(&operator, Act::Init { members, policy });
+            event.unattended = !console.is_terminal();
+            foil.ledger.append(&foil.ledger.lock()?, &event, Vec::new(), &signer)?;
+            Ok(foil)
+        };
+        let foil = found().inspect_err(|_: &Error| {
+            let _ = fs::remove_dir_all(&folder);
+            let _ = fs::remove_dir_all(if is_new { site.store() } else { site.ledger() });
+        })?;
+        foil.mirror().rebuild()?;
+        Ok(foil)
+    }
+}
+
+fn check_unused(site: &Site, repository: &Repository) -> Result<()> {
+    let has_objects = fs::read_dir(repository.dir.join("objects")).is_ok_and(|folders| folders.count() > 2);
+    if repository.tip().is_some() || has_objects {
+        return Err(Error::refused("already-initialised", "this repository has a ledger already")
+            .hint("add to the team with foil agent add NAME; to start again, first: foil uninstall"));
+    }
+    let mirror = site.mirror();
+    let is_ours = fs::read_to_string(mirror.join(".git")).is_ok_and(|link| link.trim_end().ends_with("foil/ledger.git"));
+    if !is_ours && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some())) {
+        return Err(Error::refused("folder-taken", format!("{} exists, and is not Counterfoil's", mirror.display()))
+            .hint("move it out of the way first"));
+    }
+    Ok(())
+}
+
+fn first_policy(site: &Site, target: Option<&str>) -> Result<Policy> {
+    let exists = |name: &str| {
+        ["refs/heads", "refs/remotes/origin"].iter().any(|under| site.resolve(&format!("{under}/{name}")).is_some())
+    };
+    let (branch, head) = site.head();
+    let usual = || {
+        let default = site.git().line(&["symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD"]).ok();
+        let default = default.and_then(|name| name.strip_prefix("origin/").map(str::to_owned));
+        default.into_iter().chain(["main", "master", "trunk"].map(Into::into)).find(|name| exists(name))
+    };
+    let name = target.map(Into::into).or_else(usual).or(branch).unwrap_or_else(|| "main".into());
+    let mut policy = Policy([policy::normalize("target", &name)?].into());
+    if head.is_some() && !exists(&name) {
+        return Err(Error::bad("no-target", format!("there is no branch {name} to land on")).hint("name one with --target"));
+    }
+    let proposal = counterfoil_gate::propose(&site.here.root);
+    policy.0.extend(proposal.setup.map(|setup| ("setup".into(), setup)));
+    Ok(policy)
+}

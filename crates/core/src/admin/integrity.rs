@@ -1,0 +1,124 @@
+//! Verifying the ledger from its root, and accounting for damage.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_gate::Progress;
+use counterfoil_model::event::Act;
+use counterfoil_model::id::abbreviate;
+use counterfoil_model::team::Role;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::console::Console;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::identity::Caller;
+use crate::index::Index;
+use crate::session::Foil;
+
+/// One thing that is wrong with the ledger.
+#[derive(Debug, Clone, Serialize)]
+pub struct Problem {
+    /// `invalid-commit`, `rewound`, `disguised` or `unreadable`.
+    pub code: &'static str,
+    /// A commit of the ledger, or a path in it.
+    pub subject: String,
+    pub message: String,
+    #[serde(skip)]
+    pub(crate) since: Option<Timestamp>,
+}
+
+#[derive(Debug, Default)]
+pub struct Verification {
+    /// Every commit, invalid ones included.
+    pub events: usize,
+    pub problems: Vec<Problem>,
+    /// The index said something that the events do not, and was rebuilt.
+    pub index_was_wrong: bool,
+}
+
+impl Foil {
+    /// Replays everything from the root, past the index. Damage is an answer here, not an error.
+    pub fn verify(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Verification> {
+        match Self::open(dir, caller, console).and_then(|foil| foil.replay_all()) {
+            Err(error) if error.code == "ledger-damaged" => {
+                let problem = Problem { code: "unreadable", subject: "ledger".into(), message: error.message, since: None };
+                Ok(Verification { problems: vec![problem], ..Verification::default() })
+            }
+            verified => verified,
+        }
+    }
+
+    fn replay_all(&self) -> Result<Verification> {
+        let (head, digest) = self.index().transaction(|| Ok((self.index().head()?, self.index().digest().ok())))?;
+        self.console.progress(Progress::Started { what: "replaying the ledger" });
+        let report = |done, all| self.console.progress(Progress::Output(format!("{done} of {all} events\n").as_bytes()));
+        let fresh = self.ledger.replay_afresh(&head, &report);
+        self.console.progress(Progress::Finished);
+        let fresh = fresh?;
+        let index_was_wrong = Some(fresh.digest()?) != digest;
+        if index_was_wrong {
+            let lock = self.ledger.lock()?;
+            self.ledger.rebuild_index(&lock)?;
+            let _ = self.mirror().rebuild();
+        }
+        let _ = self.publish_status(crate::Look::Recent);
+        Ok(Verification { events: fresh.head()?.position as usize, problems: self.problems_by(&fresh)?, index_was_wrong })
+    }
+
+    /// The damage that is known without reading history.
+    pub(crate) fn problems(&self) -> Result<Vec<Problem>> {
+        self.problems_by(self.index())
+    }
+
+    fn problems_by(&self, index: &Index) -> Result<Vec<Problem>> {
+        let repository = &self.ledger.repository;
+        let mut problems = Vec::new();
+        if let Some(rewind) = self.ledger.rewind() {
+            let now = rewind.found.as_deref().map_or("nothing", abbreviate);
+            let lost = if rewind.recoverable { "" } else { ", and the later events are gone" };
+            let message = format!("the ledger was rewound from {} to {now}{lost}", abbreviate(&rewind.remembered));
+            let since = disk::modified(&repository.dir.join("refs/heads"));
+            problems.push(Problem { code: "rewound", subject: rewind.remembered, message, since });
+        }
+        for fault in index.faults()? {
+            let cause = fault.fault.unwrap_or_default();
+            let message = format!("ledger commit {} has no effect: {cause}", abbreviate(&fault.commit));
+            let since = Some(fault.time.min(Timestamp::now()));
+            problems.push(Problem { code: "invalid-commit", subject: fault.commit, message, since });
+        }
+        for path in repository.disguises() {
+            let message = format!("{path} makes git show other history than the ledger holds; it has no effect");
+            let since = disk::modified(&repository.dir.join(&path));
+            problems.push(Problem { code: "disguised", subject: path, message, since });
+        }
+        Ok(problems)
+    }
+
+    /// Restores a rewound ledger, and records an event that accounts for all damage. Returns that damage.
+    pub fn repair(&self) -> Result<Vec<Problem>> {
+        let problems = self.replay_all()?.problems;
+        if problems.is_empty() {
+            return Ok(problems);
+        }
+        let (faults, others): (Vec<&Problem>, Vec<&Problem>) = problems.iter().partition(|problem| problem.code == "invalid-commit");
+        let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
+        let act = Act::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
+        let intent = json!(["repair"]);
+        if self.caller.host.is_some() {
+            return self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|_| problems);
+        }
+        let actor = self.actor()?;
+        if actor.role != Role::Operator {
+            return Err(Error::refused("operator-only", "only the operator can repair the ledger").hint("foil ask -m TEXT"));
+        }
+        let hand = self.hand_of(&actor)?;
+        self.ledger.restore(&self.ledger.lock()?)?;
+        self.write(&hand, Some(&intent), &|_| Ok(act.clone()))?;
+        self.ledger.repository.disguises().iter().try_for_each(|name| self.ledger.repository.remove_disguise(name))?;
+        self.mirror().rebuild()?;
+        Ok(problems)
+    }
+}

@@ -1,0 +1,13 @@
+//! Looking after a team: starting it, its roster and policy, its health, and taking it away.
+
+mod doctor;
+mod init;
+mod integrity;
+mod roster;
+mod uninstall;
+
+pub use doctor::{Diagnosis, Health};
+pub use init::Founding;
+pub use integrity::{Problem, Verification};
+pub use roster::Level;
+pub use uninstall::Removal;

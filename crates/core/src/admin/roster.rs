@@ -1,0 +1,138 @@
+//! Changing the roster and the policy, and binding a worktree to an agent.
+
+use std::fs;
+use std::path::Path;
+
+use counterfoil_model::event::Act;
+use counterfoil_model::policy;
+use counterfoil_model::team::{self, Member, Role};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::error::{At, Error, Result};
+use crate::keys::{OwnKey, public};
+use crate::session::Foil;
+
+/// How well the operator's key is kept from agents.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Open,
+    Guarded,
+}
+
+impl Level {
+    /// What it stops, and what it does not.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Open => "open: stops confabulation and mistakes, but not a process that sets out to read a key file",
+            Self::Guarded => "guarded: no agent can act as the operator without the passphrase or the ssh-agent",
+        }
+    }
+}
+
+impl Foil {
+    pub fn level(&self) -> Result<Level> {
+        Ok(if self.team()?.in_role(Role::Operator).all(|member| member.guarded) { Level::Guarded } else { Level::Open })
+    }
+
+    pub fn holds_key(&self, member: &Member) -> bool {
+        self.team().is_ok_and(|team| self.keys(&team).holds(member))
+    }
+
+    pub fn last_seen(&self, member: &Member) -> Option<jiff::Timestamp> {
+        self.live.last("beat", &member.name).max(self.index().last_event(&member.name).ok().flatten())
+    }
+
+    /// Adds an agent or a gate: with a new key kept here, or with the public half of one kept elsewhere.
+    pub fn enrol(&self, name: &str, role: Role, pubkey: Option<&str>) -> Result<Member> {
+        let name = name.trim().to_lowercase();
+        team::check_name(&name)?;
+        let given = pubkey.map(|typed| self.public_key(typed)).transpose()?;
+        self.with_key(&name, given.clone(), &json!(["enrol", name, role, given]), &|key| Act::Enrol {
+            member: Member::new(&name, role, key),
+        })
+    }
+
+    /// Replaces a member's key. What the old one signed stays valid.
+    pub fn rotate(&self, name: &str, pubkey: Option<&str>, own: Option<&Path>) -> Result<Member> {
+        let team = self.team()?;
+        let (old, keys) = (team.find(name)?, self.keys(&team));
+        let own = own.map(|path| OwnKey::read(&self.site.dir.join(path))).transpose()?;
+        if own.is_some() && old.role != Role::Operator {
+            return Err(Error::bad("bad-key", "only the operator keeps a key of their own").hint("use --pubkey, or neither"));
+        }
+        if old.role == Role::Operator && own.is_none() && (old.guarded || pubkey.is_some()) {
+            return Err(Error::bad("bad-key", "the operator's new key has to be one that can be found again")
+                .hint(format!("foil agent rotate {} --key PATH", old.name)));
+        }
+        own.as_ref().map_or(Ok(()), |own| keys.adopt(&old.name, own))?;
+        let given = pubkey.map(|typed| self.public_key(typed)).transpose()?.or(own.as_ref().map(|own| own.public.clone()));
+        let guarded = own.is_some_and(|own| own.guarded);
+        let new = self.with_key(&old.name, given.clone(), &json!(["rotate", old.name, given]), &|key| Act::Rotate {
+            name: old.name.clone(),
+            key,
+            guarded,
+        })?;
+        if new.key != old.key {
+            keys.discard(&old.name, &old.key);
+        }
+        Ok(new)
+    }
+
+    /// Records an act that needs a key, making one if none is given and dropping it if it goes unused.
+    fn with_key(&self, name: &str, given: Option<String>, intent: &Value, act: &dyn Fn(String) -> Act) -> Result<Member> {
+        let keys = self.keys(&self.team()?);
+        let key = given.clone().map_or_else(|| keys.generate(name), Ok)?;
+        let written = self.write_or_ask(intent, &|_| Ok(act(key.clone())));
+        let member = self.team()?.member(name).cloned();
+        // After a failure of the disk it is unclear whether the event stands, and a key is never risked.
+        let may_be_needed = written.as_ref().is_err_and(|error| error.code == "needs-operator" || error.code == "io");
+        if given.is_none() && !may_be_needed && member.as_ref().is_none_or(|member| member.key != key) {
+            keys.discard(name, &key);
+        }
+        written.and_then(|_| member.ok_or_else(crate::write::disagreement))
+    }
+
+    fn public_key(&self, typed: &str) -> Result<String> {
+        let file = fs::read(self.site.dir.join(typed)).ok().and_then(|bytes| counterfoil_model::text::decode(&bytes).ok());
+        public::normalize(file.as_deref().unwrap_or(typed))
+    }
+
+    pub fn revoke(&self, name: &str) -> Result<Member> {
+        let name = self.team()?.find(name)?.name.clone();
+        self.write_or_ask(&json!(["revoke", name]), &|_| Ok(Act::Revoke { name: name.clone() }))?;
+        Ok(self.team()?.find(&name)?.clone())
+    }
+
+    /// Makes commands that run in this worktree act as an agent, or with None as nobody.
+    pub fn bind(&self, name: Option<&str>) -> Result<Option<Member>> {
+        let (team, file) = (self.team()?, self.site.here.binding_file());
+        let member = name.map(|name| team.recipient(name)).transpose()?;
+        let pinned = self.caller.pinned.as_deref().map(|name| team.find(name)).transpose()?;
+        match member {
+            Some(Member { role: Role::Operator, .. }) => {
+                return Err(Error::refused("not-you", "a worktree can be bound only to an agent")
+                    .hint("the operator is recognised at a terminal, and scripts use --as"));
+            }
+            Some(other) if pinned.is_some_and(|pinned| pinned != other) => {
+                return Err(Error::refused("not-you", format!("FOIL_AGENT says that you are not {}", other.name)));
+            }
+            Some(agent) => fs::write(&file, format!("{}\n", agent.name)).at("write", &file)?,
+            None if file.exists() => fs::remove_file(&file).at("remove", &file)?,
+            None => {}
+        }
+        Ok(member.cloned())
+    }
+
+    /// Returns the key and the value as they are stored.
+    pub fn set_policy(&self, key: &str, value: &str) -> Result<(String, String)> {
+        let (key, value) = policy::normalize(key, value)?;
+        let exists = |under: &str| self.site.resolve(&format!("refs/{under}/{value}")).is_some();
+        if key == "target" && self.site.head().1.is_some() && !exists("heads") && !exists("remotes/origin") {
+            return Err(Error::bad("no-target", format!("there is no branch {value} to land on")).hint("git branch lists them"));
+        }
+        self.write_or_ask(&json!(["policy", key, value]), &|_| Ok(Act::Policy { key: key.clone(), value: value.clone() }))?;
+        Ok((key, value))
+    }
+}

@@ -1,0 +1,139 @@
+//! Cycles of waits: orders that block each other, and agents that each wait for the other to act.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::id::Id;
+use counterfoil_model::item::Item;
+use counterfoil_model::order::State;
+use counterfoil_model::team::Team;
+use jiff::Timestamp;
+
+use crate::error::Result;
+use crate::live::Waiter;
+use crate::session::Foil;
+
+/// A wait this young may be about to wake.
+const GRACE: Duration = Duration::from_secs(1);
+const MOST_WAITS: usize = 1000;
+
+impl Foil {
+    pub(super) fn deadlocks(&self, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
+        Ok([self.blocked_cycles()?, self.waiting_cycles(team, waiters)?].concat())
+    }
+
+    /// After alone cannot form a cycle, so every cycle has a blocked order in it.
+    fn blocked_cycles(&self) -> Result<Vec<Alarm>> {
+        let (mut edges, mut since) = (BTreeMap::new(), BTreeMap::new());
+        let mut pending = self.index().orders_in(State::Blocked, usize::MAX)?;
+        while let Some(order) = pending.pop() {
+            let next: BTreeSet<Id> = order.waits_on().cloned().collect();
+            since.insert(order.id.clone(), order.moved.time);
+            if edges.insert(order.id, next.clone()).is_none() {
+                for id in next.iter().filter(|id| !edges.contains_key(id)) {
+                    pending.push(self.order(id)?);
+                }
+            }
+        }
+        let alarm = |cycle: Vec<Id>| {
+            let began = cycle.iter().filter_map(|id| since.get(id)).max().copied().unwrap_or_default();
+            let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(Id::short).collect();
+            Alarm::new(Code::Deadlock, cycle[0].as_str(), &began.to_string(), began).saying(
+                format!("orders wait for each other: {}", names.join(" -> ")),
+                "one has to go first: foil resume it, or cancel it",
+            )
+        };
+        Ok(cycles(edges).into_iter().map(alarm).collect())
+    }
+
+    fn waiting_cycles(&self, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
+        let settled: Vec<&Waiter> = waiters.iter().filter(|waiter| waiter.since + GRACE <= Timestamp::now()).collect();
+        if settled.len() < 2 {
+            return Ok(Vec::new());
+        }
+        let mut waits: BTreeMap<String, BTreeMap<String, Id>> = BTreeMap::new();
+        for Waiter { agent, subject, .. } in &settled {
+            let mut items = match subject {
+                Some(id) => vec![self.item(id)?],
+                None => self.index().outstanding(agent, MOST_WAITS)?.items,
+            };
+            let (holders, mut passed) = (waits.entry(agent.clone()).or_default(), BTreeSet::new());
+            while let Some(item) = items.pop() {
+                let first: Vec<&Id> = if let Item::Order(order) = &item { order.waits_on().collect() } else { Vec::new() };
+                for id in first.iter().filter(|id| passed.insert((**id).clone())) {
+                    items.push(self.item(id)?);
+                }
+                let expects_answer = !matches!(&item, Item::Message(message) if message.letter.fyi || message.letter.reply_to.is_some());
+                if first.is_empty() && (subject.is_some() || expects_answer) {
+                    // An item that nobody holds can be moved by anyone, which no name stands for.
+                    holders.insert(item.holder(team.operator()).unwrap_or("").into(), item.id().clone());
+                }
+            }
+            holders.remove(agent);
+        }
+        // One who also waits for somebody at work can still be woken, and so can all who wait for them.
+        while let Some(free) = waits.iter().find(|(_, holders)| holders.keys().any(|holder| !waits.contains_key(holder))) {
+            waits.remove(&free.0.clone());
+        }
+        let edges = waits.iter().map(|(agent, holders)| (agent.clone(), holders.keys().cloned().collect())).collect();
+        let alarm = |cycle: Vec<String>| {
+            let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1));
+            let links: Vec<String> = pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
+            let began = settled.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
+            Alarm::new(Code::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
+                .saying(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
+        };
+        Ok(cycles(edges).into_iter().map(alarm).collect())
+    }
+}
+
+/// Cycles that share no node, each starting at its least node. There is one if the graph has any.
+fn cycles<T: Ord + Clone>(mut edges: BTreeMap<T, BTreeSet<T>>) -> Vec<Vec<T>> {
+    let (mut found, mut path, mut on_path) = (Vec::new(), Vec::<T>::new(), BTreeSet::new());
+    while let Some(at) = path.last().or(edges.keys().next()).cloned() {
+        if on_path.insert(at.clone()) && path.is_empty() {
+            path.push(at.clone());
+        }
+        let start = match edges.get_mut(&at).and_then(BTreeSet::pop_first) {
+            Some(next) if on_path.contains(&next) => {
+                let start = path.iter().position(|node| *node == next).unwrap_or(0);
+                let mut cycle = path[start..].to_vec();
+                let least = (0..cycle.len()).min_by_key(|at| &cycle[*at]).unwrap_or(0);
+                cycle.rotate_left(least);
+                found.push(cycle);
+                start
+            }
+            Some(next) => {
+                path.extend(edges.contains_key(&next).then_some(next));
+                continue;
+            }
+            None => path.len() - 1,
+        };
+        for done in path.drain(start..) {
+            on_path.remove(&done);
+            edges.remove(&done);
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(pairs: &[(u8, u8)]) -> Vec<Vec<u8>> {
+        let mut edges: BTreeMap<u8, BTreeSet<u8>> = BTreeMap::new();
+        for (from, to) in pairs {
+            edges.entry(*from).or_default().insert(*to);
+        }
+        cycles(edges)
+    }
+
+    #[test]
+    fn a_chain_or_a_diamond_is_no_cycle_and_a_loop_is() {
+        assert!(found(&[(1, 2), (1, 3), (2, 4), (3, 4), (4, 5)]).is_empty());
+        assert_eq!(found(&[(1, 4), (4, 3), (3, 2), (2, 4)]), [[2, 4, 3]]);
+        assert_eq!(found(&[(1, 2), (2, 1), (3, 4), (4, 3), (0, 9)]), [[1, 2], [3, 4]]);
+    }
+}

@@ -1,0 +1,146 @@
+//! Every alarm that stands now: the ledger's timers, and what only a look at this machine shows.
+
+mod deadlock;
+mod progress;
+mod stale;
+
+use std::collections::BTreeSet;
+
+use counterfoil_model::alarm::{Alarm, Code, Limit};
+use counterfoil_model::event::Act;
+use counterfoil_model::id::Kind;
+use counterfoil_model::team::{ANYONE, Role, Team};
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::index::Page;
+use crate::orders::steps::reason;
+use crate::session::{Foil, typed_id};
+
+const LIMITS: [Limit; 6] = [Limit::Now, Limit::Stale, Limit::Unread, Limit::Answer, Limit::Pickup, Limit::Command];
+
+/// How recent a look at the workers' files has to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Look {
+    Fresh,
+    /// For a command that only mentions alarms in passing.
+    Recent,
+}
+
+impl Foil {
+    /// The most urgent first. However short the list, it has one of each code that stands.
+    pub fn alarms(&self, limit: usize, look: Look) -> Result<Page<Alarm>> {
+        let (team, now) = (self.team()?, Timestamp::now());
+        let waiters = self.live.waiters();
+        let stalls = self.stalls(&team, &waiters, look)?;
+        let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
+        let mut items = Vec::new();
+        for alarm in [stalls, self.deadlocks(&team, &waiters)?, self.stale_inputs()?, self.watch_failures()].concat() {
+            items.extend((!self.index().is_acknowledged(&alarm)?).then_some(alarm));
+        }
+        items.extend(self.problems()?.into_iter().map(|problem| {
+            Alarm::new(Code::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now))
+                .saying(problem.message, "foil verify lists the damage; the operator accounts for it with foil repair")
+        }));
+        let mut total = items.len();
+        for timer in LIMITS {
+            // A clock that runs ahead must not hide an alarm that is due at once.
+            let cutoff = match timer {
+                Limit::Now => Timestamp::MAX,
+                _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
+            };
+            for (code, agent, count) in self.index().due_counts(timer, cutoff)? {
+                if code == Code::Unclaimed.to_string() && self.has_hands_full(&agent, &team, &stalled)? {
+                    continue;
+                }
+                let mut due = self.index().due(timer, cutoff, (&code, &agent), limit.max(1))?;
+                let listed = due.len();
+                due.retain(|alarm| !(alarm.code == Code::GateWaiting && self.live.is_busy("gate", &alarm.subject)));
+                total += count - (listed - due.len()).min(count);
+                items.extend(due);
+            }
+        }
+        for alarm in items.iter_mut().filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request()) {
+            alarm.hint = "merge its pull request, and fetch".into();
+        }
+        Ok(Page { items: most_urgent(items, limit), total })
+    }
+
+    /// Work that queues behind a busy worker is not neglected.
+    fn has_hands_full(&self, agent: &str, team: &Team, stalled: &BTreeSet<String>) -> Result<bool> {
+        let workers = self.index().workers()?;
+        let is_busy = |name: &str| {
+            let was_freed = self.live.last("freed", name).map(|time| Limit::Pickup.deadline(time, &team.policy));
+            !stalled.contains(name)
+                && (workers.iter().any(|worker| worker == name) || was_freed.is_some_and(|until| until > Timestamp::now()))
+        };
+        let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
+        Ok(if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) })
+    }
+
+    /// The standing alarms with this id, or about this item.
+    pub fn find_alarms(&self, typed: &str) -> Result<Vec<Alarm>> {
+        let prefix = typed_id(typed)?;
+        let is_alarm = Kind::of(&prefix) == Some(Kind::Alarm);
+        let mut alarms = self.alarms(usize::MAX, Look::Fresh)?.items;
+        alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
+        if alarms.is_empty() {
+            return Err(Error::bad("unknown-id", format!("no alarm stands for {prefix}")).hint("foil status lists them"));
+        }
+        Ok(alarms)
+    }
+
+    /// Says that someone is dealing with an alarm. A fresh occurrence is a new alarm.
+    pub fn acknowledge(&self, typed: &str, note: &str) -> Result<Vec<Act>> {
+        let note = reason(note)?;
+        let intent = json!(["ack", typed, note]);
+        let repeated = self.someone().map(|actor| self.repeated(&actor.name, Some(&intent))).transpose()?.flatten();
+        if let Some(first) = repeated.filter(|first| matches!(first.act, Act::Ack { .. })) {
+            return Ok(vec![first.act]);
+        }
+        let mut alarms = self.find_alarms(typed)?;
+        // One key stands for one event.
+        alarms.truncate(if self.caller.idempotency_key.is_some() { 1 } else { usize::MAX });
+        let acknowledge = |Alarm { id, code, subject, .. }| {
+            let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
+            self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|event| event.act)
+        };
+        alarms.into_iter().map(acknowledge).collect()
+    }
+
+    /// Records something that a hook or a probe saw. The gate signs, or else the caller.
+    pub fn raise(&self, alarm: Alarm) -> Result<()> {
+        let hand = self.gate_hand().or_else(|_| self.hand())?;
+        self.write(&hand, None, &|_| Ok(Act::Raise { alarm: alarm.clone() })).map(drop)
+    }
+
+    /// The raised alarms of one code that still stand.
+    pub fn raised(&self, code: Code) -> Result<Vec<Alarm>> {
+        let mut alarms = Vec::new();
+        for (found, agent, _) in self.index().due_counts(Limit::Now, Timestamp::MAX)? {
+            if found == code.to_string() {
+                alarms.extend(self.index().due(Limit::Now, Timestamp::MAX, (&found, &agent), usize::MAX)?);
+            }
+        }
+        Ok(alarms)
+    }
+
+    /// Ends a raised alarm whose cause was seen to have gone.
+    pub fn clear(&self, alarm: &Alarm) -> Result<()> {
+        let act = Act::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
+        self.write(&self.gate_hand()?, None, &|_| Ok(act.clone())).map(drop)
+    }
+}
+
+/// Takes the oldest of each code in turn, so that a flood of one cannot hide another.
+fn most_urgent(mut alarms: Vec<Alarm>, limit: usize) -> Vec<Alarm> {
+    let order = |alarm: &Alarm| (alarm.code, alarm.since, alarm.id.clone());
+    alarms.sort_by_cached_key(order);
+    let runs = alarms.chunk_by(|a, b| a.code == b.code);
+    let mut ranked: Vec<(usize, &Alarm)> = runs.flat_map(|run| run.iter().enumerate()).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let mut kept: Vec<Alarm> = ranked.into_iter().take(limit).map(|(_, alarm)| alarm.clone()).collect();
+    kept.sort_by_cached_key(order);
+    kept
+}

@@ -1,0 +1,116 @@
+//! Whether a worker is getting anywhere: events, checks, commits and edits count, and talk does not.
+//!
+//! Files are looked at only once an order has stood still for `stale-after`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use counterfoil_model::alarm::{self, Alarm, Limit, Signs};
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::scope::Scope;
+use counterfoil_model::team::Team;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Look;
+use crate::disk;
+use crate::error::Result;
+use crate::live::Waiter;
+use crate::session::Foil;
+use crate::site::Worktree;
+
+/// How long a look serves commands that only mention alarms, at most.
+const RECENT: Duration = Duration::from_secs(30);
+const GIT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The latest look at one order's files.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Note {
+    looked: Option<Timestamp>,
+    progress: Option<Timestamp>,
+}
+
+/// The paths that changed in each worktree, and when.
+type Activity = HashMap<PathBuf, Vec<(String, Timestamp)>>;
+
+impl Foil {
+    pub(super) fn stalls(&self, team: &Team, waiters: &[Waiter], look: Look) -> Result<Vec<Alarm>> {
+        let (now, limit) = (Timestamp::now(), Limit::Stale.length(&team.policy));
+        let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
+        let (mut alarms, mut activity) = (Vec::new(), Activity::new());
+        for state in [State::Claimed, State::Rejected] {
+            for order in self.index().orders_touched(state, Timestamp::MIN..cutoff, usize::MAX)? {
+                let mut note: Note = self.live.load("progress", order.id.as_str());
+                let is_recent = look == Look::Recent && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok();
+                if self.last_progress(&order) <= cutoff && !is_recent {
+                    note = Note { looked: Some(now), progress: note.progress.max(self.last_edit(&order, &mut activity)) };
+                    self.live.save("progress", order.id.as_str(), &note);
+                }
+                let worker = order.worker().unwrap_or_default();
+                let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
+                let heartbeat = if is_waiting { Some(now) } else { self.live.last("beat", worker) };
+                // The command that made the last event is no later sign of life.
+                let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
+                let signs = Signs { heartbeat, progress: Some(self.last_progress(&order)) };
+                alarms.extend(alarm::stall(&order, signs, &team.policy, now));
+            }
+        }
+        Ok(alarms)
+    }
+
+    /// The latest progress that is known without starting git.
+    pub(crate) fn last_progress(&self, order: &Order) -> Timestamp {
+        let id = order.id.as_str();
+        let note: Note = self.live.load("progress", id);
+        let event = order.worker().and_then(|worker| self.index().last_event(worker).ok().flatten());
+        let tool = order.worker().and_then(|worker| self.live.last("edit", worker));
+        [note.progress, self.live.last("check", id), event, tool].into_iter().flatten().fold(order.touched, Timestamp::max)
+    }
+
+    /// Notes work that a hook saw the caller do.
+    pub fn note_progress(&self) {
+        self.someone().inspect(|actor| self.live.touch("edit", &actor.name));
+    }
+
+    /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
+    fn last_edit(&self, order: &Order, activity: &mut Activity) -> Option<Timestamp> {
+        let (files, place) = (Scope::new(&order.spec.files).ok()?, self.live.place(&order.id));
+        let mut latest = None;
+        for worktree in self.site.worktrees() {
+            let (bound, is_place) = (worktree.bound_agent(), place.as_ref().is_some_and(|place| place.root == worktree.root));
+            let is_own = bound.as_deref() == order.worker() || (is_place && order.spec.is_research());
+            if bound.is_none() || is_own || is_place {
+                let changes = activity.entry(worktree.root.clone()).or_insert_with(|| changes_in(&worktree));
+                let counted = changes.iter().filter(|(path, _)| is_own || files.contains(path));
+                latest = latest.max(counted.map(|(_, time)| *time).max());
+            }
+        }
+        latest
+    }
+}
+
+fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
+    let git = worktree.git().with_timeout(GIT_PATIENCE);
+    let output = |args: &[&str]| String::from_utf8_lossy(&git.run(args).unwrap_or_default()).into_owned();
+    let status = output(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]);
+    // A deleted file has no time of its own, and its folder's stands in.
+    let edited = |path: &str| Path::new(path).ancestors().find_map(|path| disk::modified(&worktree.root.join(path)));
+    let paths = status.split_terminator('\0').filter_map(|record| record.get(3..));
+    let mut changes: Vec<_> = paths.filter_map(|path| Some((path.to_owned(), edited(path)?))).collect();
+    let log = output(&["log", "-20", "--no-show-signature", "--no-renames", "--name-only", "-z", "--format=%x01%ct"]);
+    for commit in log.split('\u{1}') {
+        let mut fields = commit.split_terminator('\0').map(|field| field.trim_start_matches('\n'));
+        let Some(time) = fields.next().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok()) else {
+            continue;
+        };
+        // Git keeps whole seconds, so the file's own time is used where it says more.
+        let exact = |path: &str| edited(path).filter(|edit| edit.as_second() == time.as_second()).unwrap_or(time);
+        changes.push((String::new(), time));
+        changes.extend(fields.map(|path| (path.to_owned(), exact(path))));
+    }
+    // A time in the future would count as progress until it came.
+    let now = Timestamp::now();
+    changes.retain(|(_, time)| *time <= now);
+    changes
+}

@@ -1,0 +1,169 @@
+//! Asking, answering, and proving that an answer was given.
+
+use counterfoil_model::describe;
+use counterfoil_model::event::{Act, Wish};
+use counterfoil_model::id::{Id, Kind, abbreviate};
+use counterfoil_model::item::Item;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::request::{self, Request};
+use counterfoil_model::scope::normalize;
+use counterfoil_model::team::{Member, Role};
+use counterfoil_model::text::terminal;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::orders::steps::reason;
+use crate::session::{Foil, wrong_kind};
+use crate::write::disagreement;
+
+impl Foil {
+    pub fn request(&self, id: &Id) -> Result<Request> {
+        self.item(id)?.into_request().ok_or_else(|| wrong_kind(id, Kind::Request))
+    }
+
+    /// Asks the operator for leave to do one thing.
+    pub fn ask(&self, note: &str, command: Option<&str>) -> Result<Request> {
+        let command = command.map(reason).transpose()?;
+        let note = if command.is_some() { note.trim().into() } else { reason(note)? };
+        self.put_request(&note, Wish::Permission { command })
+    }
+
+    /// Asks an order's author to widen its Files. Without an order, it is the one that the caller works on.
+    pub fn ask_for_scope(&self, order: Option<Order>, paths: &[String], note: &str) -> Result<Request> {
+        let order = order.map_or_else(|| self.current_order(), Ok)?;
+        let tidy = |path: &String| {
+            let inside = std::path::Path::new(path).strip_prefix(&self.site.here.root).ok().and_then(|path| path.to_str());
+            normalize(inside.unwrap_or(path)).map_err(|bad| Error::bad("bad-path", bad.to_string()))
+        };
+        self.put_request(note.trim(), Wish::Scope { order: order.id, paths: paths.iter().map(tidy).collect::<Result<_>>()? })
+    }
+
+    /// The caller's one claimed order, or among several the one that this worktree is for.
+    pub fn current_order(&self) -> Result<Order> {
+        let agent = self.actor()?.name;
+        let mut orders = self.work_of(&agent)?;
+        let ids: Vec<&str> = orders.iter().map(|order| order.id.short()).take(20).collect();
+        let held = if ids.is_empty() { "no order".into() } else { ids.join(", ") };
+        let unclear = Error::bad("no-order", format!("say which order: {agent} works on {held}")).hint("give its id");
+        if orders.len() > 1 {
+            orders.retain(|order| self.live.place(&order.id).is_some_and(|place| place.root == self.site.here.root));
+        }
+        orders.pop().filter(|_| orders.is_empty()).ok_or(unclear)
+    }
+
+    fn put_request(&self, note: &str, wish: Wish) -> Result<Request> {
+        let id = self.write_request(&self.hand()?, &json!(["ask", note, wish]), note, &|_| Ok(wish.clone()))?;
+        self.request(&id)
+    }
+
+    /// Answers a request, or an order that waits for the operator.
+    pub fn answer(&self, item: &Item, approve: bool, note: &str) -> Result<Item> {
+        let id = item.id();
+        let decider = self.decider(id)?;
+        let intent = json!(["answer", id, approve, note]);
+        if self.repeated(&decider.name, Some(&intent))?.is_some() {
+            return self.item(id);
+        }
+        let (subject, hold, question) = self.question(item)?;
+        let act = Act::Answer { subject: subject.clone(), hold, approve, note: note.into() };
+        self.rehearse(&decider.name, &|_| Ok(act.clone()))?;
+        // A guarded key is its own proof of a person. A plain one proves nothing, so one is asked.
+        let must_confirm = decider.role == Role::Operator && !decider.guarded;
+        if must_confirm {
+            let verb = if approve { "approve" } else { "deny" };
+            match self.console.confirm(&format!("{}\nType yes to {verb} {subject}: ", terminal(&question))) {
+                Some(true) => {}
+                Some(false) => return Err(Error::refused("not-confirmed", "the answer was not yes, so nothing was recorded")),
+                None => return Err(needs_person("there is no terminal to ask on", id)),
+            }
+        }
+        let mut hand = self.hand_of(&decider)?;
+        hand.unattended &= !must_confirm;
+        self.write(&hand, Some(&intent), &|_| Ok(act.clone()))?;
+        match self.item(&subject)? {
+            // Where the gate cannot tell, the order stays submitted and raises its own alarm.
+            Item::Order(order) if order.state == State::Submitted => drop(self.judge(&subject)),
+            Item::Order(_) => drop(self.settle(&subject)?),
+            _ => {}
+        }
+        self.item(&subject)
+    }
+
+    fn decider(&self, id: &Id) -> Result<Member> {
+        match (self.caller.host, self.hosted_agent()?) {
+            (Some(marker), None) => Err(needs_person(&format!("this is an agent's host ({marker} is set)"), id)),
+            _ => self.actor(),
+        }
+    }
+
+    /// What an answer would decide: the request or order, the order's hold, and the words to show.
+    fn question(&self, item: &Item) -> Result<(Id, Option<Id>, String)> {
+        let order = match item {
+            Item::Order(order) => order,
+            Item::Message(_) => return Err(wrong_kind(item.id(), Kind::Request).hint("ask with foil ask, not by mail")),
+            Item::Request(request) => return Ok((request.id.clone(), None, self.describe_request(request)?)),
+        };
+        let id = &order.id;
+        let Some(hold) = &order.hold else {
+            return match &self.thread(id)?.iter().filter(|item| item.id().kind() == Kind::Request).collect::<Vec<_>>()[..] {
+                [request] => self.question(request),
+                _ => Err(Error::refused("wrong-state", format!("{id} is {} and waits for no answer", order.state))
+                    .hint("foil inbox lists what does")),
+            };
+        };
+        let mut words = format!("{id}: {}\n", order.spec.title);
+        words += &match &hold.forced {
+            Some(step) => format!("{} tried to force: {}\nTheir reason: {}\n", hold.mark.by, describe::step(step), hold.mark.note),
+            None => format!("Commit {} deletes or skips tests.\n", abbreviate(order.commit().unwrap_or_default())),
+        };
+        for finding in order.findings() {
+            words += &format!("  {}: {}\n", finding.code, finding.message);
+        }
+        Ok((id.clone(), Some(hold.mark.event.clone()), words))
+    }
+
+    /// A request in full, from its signed event.
+    pub fn describe_request(&self, request: &Request) -> Result<String> {
+        let asked = self.signed(&request.asked.event)?.event;
+        if asked.act != (Act::Ask { request: request.id.clone(), note: request.asked.note.clone(), wish: request.wish.clone() }) {
+            return Err(disagreement());
+        }
+        let mut words = format!("{} asks: {}\n", asked.actor, describe::request(request));
+        match &request.wish {
+            Wish::Act { act } => match &**act {
+                Act::Amend { terms, .. } => words += &String::from_utf8_lossy(&self.file(&terms.text)?),
+                Act::Enrol { member: Member { key, .. } } | Act::Rotate { key, .. } => {
+                    words += &format!("The key is {}\n", crate::fingerprint(key));
+                }
+                _ => {}
+            },
+            Wish::Permission { .. } | Wish::Scope { .. } => {}
+        }
+        Ok(words)
+    }
+
+    /// A request whose approval, if it has one, was checked against its signature just now.
+    pub fn proven(&self, id: &Id) -> Result<Request> {
+        let request = self.request(id)?;
+        self.describe_request(&request)?;
+        if request.state == request::State::Approved {
+            let answer = self.signed(&request.answer.as_ref().ok_or_else(disagreement)?.event)?.event.act;
+            if !matches!(answer, Act::Answer { subject, approve: true, .. } if subject == *id) {
+                return Err(disagreement());
+            }
+        }
+        Ok(request)
+    }
+
+    /// Uses an approval up. Of two callers, one succeeds.
+    pub fn spend(&self, id: &Id) -> Result<Request> {
+        self.proven(id)?;
+        self.act(Act::Use { request: id.clone() })?;
+        self.request(id)
+    }
+}
+
+fn needs_person(cause: &str, id: &Id) -> Error {
+    Error::refused("needs-person", format!("an answer needs the operator in person, and {cause}"))
+        .hint(format!("the operator answers in a terminal of their own; to hear of it: foil wait {id}"))
+}

@@ -1,0 +1,27 @@
+//! What core needs of whoever is watching a command.
+
+use counterfoil_gate::Progress;
+
+/// Every method's default is that of a caller with nobody watching.
+pub trait Console {
+    /// A person may be there.
+    fn is_terminal(&self) -> bool {
+        false
+    }
+
+    fn passphrase(&self, _prompt: &str) -> Option<String> {
+        None
+    }
+
+    /// Asks on the controlling terminal. None when there is none.
+    fn confirm(&self, _question: &str) -> Option<bool> {
+        None
+    }
+
+    fn progress(&self, _progress: Progress) {}
+}
+
+/// Nobody is watching.
+pub struct Silent;
+
+impl Console for Silent {}

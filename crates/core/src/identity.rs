@@ -1,0 +1,125 @@
+//! Who a command acts as. What they may do is decided by the rules.
+
+use counterfoil_model::team::{Member, Role, Team};
+
+use crate::error::{Error, Result};
+use crate::keys::Signer;
+use crate::session::Foil;
+
+/// Variables that an agent's host sets for the commands that it runs.
+const HOST_MARKERS: &[&str] = &[
+    "FOIL_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "AI_AGENT",
+    "GEMINI_CLI",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_THREAD_ID",
+    "CODEX_CI",
+];
+
+/// What a front end knows of who is calling.
+#[derive(Debug, Clone, Default)]
+pub struct Caller {
+    /// `FOIL_AGENT`.
+    pub pinned: Option<String>,
+    /// `--as`.
+    pub acting_as: Option<String>,
+    /// What shows that the caller is inside an agent's host.
+    pub host: Option<&'static str>,
+    pub idempotency_key: Option<String>,
+}
+
+impl Caller {
+    pub fn from_environment() -> Self {
+        let value = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let host = HOST_MARKERS.iter().copied().find(|name| value(name).is_some());
+        Self { pinned: value("FOIL_AGENT"), host, ..Self::default() }
+    }
+}
+
+/// A member, ready to sign.
+pub(crate) struct Hand {
+    pub name: String,
+    pub signer: Signer,
+    pub unattended: bool,
+}
+
+impl Foil {
+    /// Whoever the caller names or is bound to, with no regard yet to hosts.
+    fn named(&self, team: &Team) -> Result<Option<Member>> {
+        let Caller { pinned, acting_as, host, .. } = &self.caller;
+        let find = |name: &Option<String>| name.as_deref().map(|name| team.find(name)).transpose();
+        let member = match (find(pinned)?, find(acting_as)?) {
+            (Some(pinned), Some(other)) if pinned != other => {
+                let message = format!("FOIL_AGENT says you are {}, so you cannot act as {}", pinned.name, other.name);
+                return Err(Error::refused("not-you", message).hint("drop --as"));
+            }
+            (Some(member), _) | (_, Some(member)) => Some(member),
+            (None, None) => find(&self.site.here.bound_agent())?
+                .or_else(|| team.member(team.operator()).filter(|_| host.is_none() && self.console.is_terminal())),
+        };
+        match member {
+            Some(Member { role: Role::Gate, name, .. }) => {
+                Err(Error::refused("not-you", format!("nobody acts as {name}: it signs only what it judges"))
+                    .hint("hand work in with foil submit"))
+            }
+            Some(Member { revoked: true, name, .. }) => {
+                Err(Error::refused("revoked", format!("{name} has been revoked")).hint("foil agent list"))
+            }
+            member => Ok(member.cloned()),
+        }
+    }
+
+    /// The actor, if there is one. An agent's host never holds the operator.
+    pub fn maybe_actor(&self) -> Result<Option<Member>> {
+        match (self.named(&self.team()?)?, self.caller.host) {
+            (Some(Member { role: Role::Operator, name, .. }), Some(marker)) => {
+                let message = format!("nobody acts as the operator, {name}, inside an agent's host ({marker} is set)");
+                Err(Error::refused("not-you", message).hint("act under your own name, and ask with: foil ask -m TEXT"))
+            }
+            (member, _) => Ok(member),
+        }
+    }
+
+    /// The actor, for a caller that can do without one.
+    pub fn someone(&self) -> Option<Member> {
+        self.maybe_actor().ok().flatten()
+    }
+
+    pub fn actor(&self) -> Result<Member> {
+        let Some(member) = self.maybe_actor()? else {
+            let names = counterfoil_model::text::one_line(&self.team()?.names().join(", "), 1000);
+            return Err(Error::bad("no-actor", format!("say who is acting: the team is {names}"))
+                .hint("pass --as NAME, set FOIL_AGENT, or bind this worktree: foil agent bind NAME"));
+        };
+        Ok(member)
+    }
+
+    /// Inside a host, the agent that is calling, if it has a name.
+    pub(crate) fn hosted_agent(&self) -> Result<Option<Member>> {
+        Ok(self.named(&self.team()?)?.filter(|member| member.role == Role::Agent))
+    }
+
+    pub(crate) fn hand_of(&self, member: &Member) -> Result<Hand> {
+        let signer = self.keys(&self.team()?).signer(member, &*self.console)?;
+        let unattended = member.role == Role::Operator && !self.console.is_terminal();
+        Ok(Hand { name: member.name.clone(), signer, unattended })
+    }
+
+    pub(crate) fn hand(&self) -> Result<Hand> {
+        self.hand_of(&self.actor()?)
+    }
+
+    /// A gate whose key is readable here.
+    pub(crate) fn gate_hand(&self) -> Result<Hand> {
+        let team = self.team()?;
+        let keys = self.keys(&team);
+        let gate = team.in_role(Role::Gate).find(|gate| keys.holds(gate)).ok_or_else(|| {
+            Error::cannot_tell("no-gate-key", "no gate's key is readable here")
+                .hint("run foil gate where that key is; foil wait ID returns when it has")
+        })?;
+        self.hand_of(gate)
+    }
+}

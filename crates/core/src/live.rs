@@ -1,0 +1,139 @@
+//! Signs of life and other notes of this machine. They stay out of the ledger and decide no state,
+//! so losing one costs at most an early alarm or a repeated notice.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use counterfoil_model::id::Id;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::disk;
+use crate::error::{At, Result};
+use crate::site::Site;
+
+pub(crate) struct Live {
+    dir: PathBuf,
+}
+
+/// Where a worker took up an order.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub root: PathBuf,
+    pub branch: Option<String>,
+    /// The worktree was made for this order.
+    pub is_own: bool,
+}
+
+/// A `foil wait` that is running.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Waiter {
+    pub agent: String,
+    pub subject: Option<Id>,
+    pub since: Timestamp,
+}
+
+/// How far an agent has been told of news, by ledger position.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    pub all: i64,
+    pub items: BTreeMap<Id, i64>,
+    /// Of orders for anyone. None after a claim, so that the rest are offered again.
+    pub offers: Option<i64>,
+}
+
+/// Something that is going on, for as long as this lives. A kill ends it too.
+pub(crate) struct Busy {
+    file: File,
+    remove: Option<PathBuf>,
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let _ = self.file.set_modified(SystemTime::now());
+        let _ = self.remove.as_ref().map(fs::remove_file);
+    }
+}
+
+impl Live {
+    pub fn of(site: &Site) -> Self {
+        Self { dir: site.store().join("live") }
+    }
+
+    pub fn path(&self, kind: &str, name: &str) -> PathBuf {
+        self.dir.join(kind).join(name)
+    }
+
+    pub fn touch(&self, kind: &str, name: &str) {
+        let _ = disk::open(&self.path(kind, name)).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+
+    /// When it was last touched, or now if it is going on.
+    pub fn last(&self, kind: &str, name: &str) -> Option<Timestamp> {
+        let path = self.path(kind, name);
+        if disk::is_locked(&path) { Some(Timestamp::now()) } else { disk::modified(&path) }
+    }
+
+    pub fn is_busy(&self, kind: &str, name: &str) -> bool {
+        disk::is_locked(&self.path(kind, name))
+    }
+
+    /// Waits until nobody else is doing the same.
+    pub fn begin(&self, kind: &str, name: &str) -> Result<Busy> {
+        let path = self.path(kind, name);
+        Ok(Busy { file: disk::lock(&path).at("lock", &path)?, remove: None })
+    }
+
+    pub fn load<T: DeserializeOwned + Default>(&self, kind: &str, name: &str) -> T {
+        disk::load(&self.path(kind, name))
+    }
+
+    pub fn save(&self, kind: &str, name: &str, notes: &impl Serialize) {
+        let _ = serde_json::to_vec(notes).map(|json| disk::replace(&self.path(kind, name), &json));
+    }
+
+    pub fn names(&self, kind: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.dir.join(kind)).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| !name.starts_with('.')).collect()
+    }
+
+    pub fn beat(&self, agent: &str) {
+        self.touch("beat", agent);
+    }
+
+    pub fn place(&self, order: &Id) -> Option<Place> {
+        self.load("place", order.as_str())
+    }
+
+    /// Drops the notes of an order that is over.
+    pub fn forget(&self, order: &Id) {
+        for kind in ["place", "check", "progress", "arrival"] {
+            let _ = fs::remove_file(self.path(kind, order.as_str()));
+        }
+    }
+
+    pub fn start_waiting(&self, waiter: &Waiter) -> Option<Busy> {
+        let path = self.path("wait", &counterfoil_model::id::hex(&crate::random::<8>().ok()?));
+        let mut file = disk::lock(&path).ok()?;
+        file.write_all(&serde_json::to_vec(waiter).ok()?).ok()?;
+        Some(Busy { file, remove: Some(path) })
+    }
+
+    pub fn waiters(&self) -> Vec<Waiter> {
+        let running = |name: &String| {
+            let path = self.path("wait", name);
+            // The note is written under the lock, so a note with no lock was left by a kill.
+            let waiter = disk::load::<Option<Waiter>>(&path)?;
+            if !disk::is_locked(&path) {
+                let _ = fs::remove_file(&path);
+                return None;
+            }
+            Some(waiter)
+        };
+        self.names("wait").iter().filter_map(running).collect()
+    }
+}

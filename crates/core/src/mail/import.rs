@@ -1,0 +1,120 @@
+//! Bringing in a hand-kept mailbox. Its files are only read, and nothing in them is vouched for.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use counterfoil_model::event::{Act, Imported, Letter};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::message::MAX_BYTES;
+use counterfoil_model::team::Team;
+use counterfoil_model::{mailbox, text};
+
+use crate::error::{Error, Result};
+use crate::session::Foil;
+
+const MAX_DEPTH: usize = 8;
+const MAX_FILES: usize = 1_000_000;
+/// One event takes this many letters, or about one message's worth of bytes.
+const BATCH: usize = 500;
+
+#[derive(Debug, Default)]
+pub struct Import {
+    pub files: usize,
+    /// Each new message, and whether it is open.
+    pub imported: Vec<(Id, bool)>,
+    /// Letters that an earlier import brought in.
+    pub known: usize,
+    /// Letters that were left behind, and why.
+    pub skipped: Vec<(String, String)>,
+}
+
+struct Found {
+    id: Id,
+    source: String,
+    text: String,
+    letter: mailbox::Letter,
+}
+
+impl Foil {
+    pub fn import(&self, dir: &Path) -> Result<Import> {
+        let (hand, team) = (self.hand()?, self.team()?);
+        let root = self.site.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
+        let root = root.ok_or_else(|| Error::bad("bad-folder", format!("{} is not a folder", dir.display())))?;
+        let _alone = self.live.begin("lock", "import")?;
+        self.refresh()?;
+        let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
+        let mut files = files_under(&root)?.into_iter().peekable();
+        while let Some(file) = files.next() {
+            let source = file.strip_prefix(root.parent().unwrap_or(&root)).unwrap_or(&file).to_string_lossy();
+            import.files += 1;
+            match letter_in(&file, &source, &team) {
+                Ok(None) => {}
+                Ok(Some(found)) if !ids.insert(found.id.clone()) || self.index().item(&found.id)?.is_some() => {
+                    import.known += 1;
+                }
+                Ok(Some(found)) => batch.push(found),
+                Err(cause) => import.skipped.push((source.into_owned(), cause)),
+            }
+            let bytes: usize = batch.iter().map(|found| found.text.len()).sum();
+            if !batch.is_empty() && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES) {
+                self.write(&hand, None, &|draft| {
+                    Ok(Act::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
+                })?;
+                import.imported.extend(batch.drain(..).map(|found| (found.id, found.letter.open)));
+            }
+        }
+        Ok(import)
+    }
+}
+
+impl Found {
+    fn record(&self, draft: &mut crate::write::Draft) -> Imported {
+        let mailbox::Letter { to, from, subject, open, .. } = self.letter.clone();
+        let text = draft.add("inbox", &to, &format!("{}.md", self.id.as_str()), self.text.as_bytes());
+        let (id, attachments) = (self.id.clone(), Vec::new());
+        let letter = Letter { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
+        Imported { letter, from: from.unwrap_or_else(|| "unknown".into()), source: self.source.clone(), open }
+    }
+}
+
+fn letter_in(file: &Path, source: &str, team: &Team) -> Result<Option<Found>, String> {
+    let names: Vec<String> = team.names().into_iter().map(Into::into).collect();
+    // The name alone says whether it could be a letter, so other files are never opened.
+    if mailbox::read(source, "From: someone", &names).is_none() {
+        return Ok(None);
+    }
+    if fs::metadata(file).is_ok_and(|about| about.len() > MAX_BYTES) {
+        return Err(format!("it is over the limit of {} MiB", MAX_BYTES >> 20));
+    }
+    let text = text::decode(&fs::read(file).map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
+    let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
+    letter.to = team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
+    // A letter stays the same letter when its folder moves or its status is edited.
+    let words: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
+    let id = Id::derived(Kind::Message, &[&letter.to, source.rsplit('/').next().unwrap_or(source), &words]);
+    Ok(Some(Found { id, source: source.into(), text, letter }))
+}
+
+/// Links to folders are not followed, and neither are hidden folders or installed packages.
+fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
+    while let Some((folder, depth)) = folders.pop() {
+        let unreadable = |error| Error::bad("bad-folder", format!("cannot read {}: {error}", folder.display()));
+        for entry in fs::read_dir(&folder).map_err(unreadable)?.flatten() {
+            let name = entry.file_name();
+            let is_passed_over = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
+            match entry.file_type() {
+                _ if is_passed_over => {}
+                Ok(kind) if kind.is_dir() && depth < MAX_DEPTH => folders.push((entry.path(), depth + 1)),
+                _ => files.extend(Some(entry.path()).filter(|path| path.is_file())),
+            }
+        }
+        if files.len() > MAX_FILES {
+            return Err(Error::bad("too-large", format!("{} holds over {MAX_FILES} files", root.display()))
+                .hint("name the mailbox folder itself"));
+        }
+    }
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,162 @@
+//! Reading a message from its signed commit, and closing it.
+
+use std::fs;
+use std::path::Path;
+
+use counterfoil_model::event::{Act, FileRef, Letter};
+use counterfoil_model::id::{Id, Kind, sha256};
+use counterfoil_model::item::Item;
+use counterfoil_model::message::Message;
+use counterfoil_model::text::one_line;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::index::Page;
+use crate::keys::public::fingerprint;
+use crate::session::{Foil, wrong_kind};
+use crate::write::disagreement;
+
+/// A message, with its signature and digests checked.
+#[derive(Debug)]
+pub struct Reading {
+    pub message: Message,
+    pub body: String,
+    /// The ledger commit.
+    pub commit: String,
+    /// The fingerprint of the key that signed it.
+    pub key: String,
+    pub attachments: Vec<Attached>,
+    pub moved: Option<Moved>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Attached {
+    /// Where the sender had it.
+    pub path: String,
+    /// The pinned copy's path in the ledger.
+    pub copy: String,
+    pub sha256: String,
+    pub size: u64,
+    /// `same`, `changed` or `missing`: how the sender's file stands now.
+    pub now: &'static str,
+}
+
+/// The sender's branch has gone on since the message.
+#[derive(Debug, Serialize)]
+pub struct Moved {
+    pub branch: String,
+    pub from: String,
+    /// None when the branch is gone.
+    pub to: Option<String>,
+}
+
+impl Foil {
+    pub fn message(&self, id: &Id) -> Result<Message> {
+        self.item(id)?.into_message().ok_or_else(|| wrong_kind(id, Kind::Message))
+    }
+
+    /// What waits for a member, and how many messages they were ever sent.
+    pub fn inbox(&self, member: &str, limit: usize) -> Result<(Page<Item>, usize)> {
+        let received = self.index().tallies("mail")?.get(member).copied().unwrap_or(0);
+        Ok((self.index().inbox(member, limit)?, received))
+    }
+
+    /// What a member has sent, ordered or asked that is still open.
+    pub fn outstanding(&self, member: &str, limit: usize) -> Result<Page<Item>> {
+        self.index().outstanding(member, limit)
+    }
+
+    /// Finds an item by its id, its pointer line, or the path of one of its files. That path comes
+    /// with it unless it is the item's own text.
+    pub fn locate(&self, typed: &str) -> Result<(Item, Option<String>)> {
+        let typed = typed.trim().trim_matches('`');
+        if !typed.contains('/') && !typed.ends_with(".md") {
+            return Ok((self.find(typed.strip_prefix("foil read ").unwrap_or(typed))?, None));
+        }
+        let unknown = || {
+            Error::bad("unknown-id", format!("the ledger has no file {}", one_line(typed, 200)))
+                .hint("it was never sent, even if a file of that name is on disk; foil inbox lists what was")
+        };
+        let name = typed.rsplit('/').next().unwrap_or(typed);
+        let item = self.find(name.split('.').next().unwrap_or(name)).map_err(|_| unknown())?;
+        let paths = item.paths();
+        let at = paths.iter().position(|path| typed.ends_with(path) || Path::new(path).ends_with(typed));
+        let other = match (at, &item) {
+            (Some(at), _) => (at > 0).then(|| paths[at].to_owned()),
+            // The text of an order before it was amended leads to the order as it is now.
+            (None, Item::Order(_)) if name == format!("{}.md", item.id().as_str()) => None,
+            (None, _) => return Err(unknown()),
+        };
+        Ok((item, other))
+    }
+
+    /// Reads a message, and records the receipt if the caller is its recipient.
+    pub fn read(&self, id: &Id) -> Result<Reading> {
+        let (reader, mut reading) = (self.actor()?, self.peek(id)?);
+        if reading.message.letter.to == reader.name && reading.message.read.is_none() {
+            let receipt = |_: &mut _| Ok(Act::Read { message: id.clone() });
+            match self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &receipt) {
+                Err(error) if error.code != "already-read" => return Err(error),
+                _ => reading.message = self.message(id)?,
+            }
+        }
+        Ok(reading)
+    }
+
+    /// Reads a message and leaves no receipt.
+    pub fn peek(&self, id: &Id) -> Result<Reading> {
+        let message = self.message(id)?;
+        let signed = self.signed(&message.sent.event)?;
+        let is_as_signed = match &signed.event.act {
+            Act::Send { letter } => *letter == message.letter && signed.event.actor == message.from,
+            Act::Import { letters } => message.imported.is_some() && letters.iter().any(|old| old.letter == message.letter),
+            _ => false,
+        };
+        let listed = |path: &str| signed.event.files.iter().find(|file| file.path == path).ok_or_else(disagreement);
+        let body = self.file(&message.letter.text)?;
+        if !is_as_signed || sha256(&body) != listed(&message.letter.text)?.sha256 {
+            return Err(disagreement());
+        }
+        let letter = &message.letter;
+        let attachments = letter.attachments.iter().map(|file| Ok(self.attached(letter, &file.source, listed(&file.copy)?)));
+        let moved = letter.head.as_ref().and_then(|head| {
+            let branch = head.branch.clone()?;
+            let to = self.site.resolve(&format!("refs/heads/{branch}"));
+            (to.as_ref() != Some(&head.commit)).then(|| Moved { branch, from: head.commit.clone(), to })
+        });
+        Ok(Reading {
+            attachments: attachments.collect::<Result<_>>()?,
+            body: String::from_utf8_lossy(&body).into_owned(),
+            key: fingerprint(&signed.key),
+            commit: signed.commit.clone(),
+            moved,
+            message,
+        })
+    }
+
+    fn attached(&self, letter: &Letter, source: &str, copy: &FileRef) -> Attached {
+        let branch = letter.head.as_ref().and_then(|head| head.branch.as_ref());
+        let senders = self.site.worktrees().into_iter().find(|worktree| worktree.branch().as_ref() == branch);
+        let file = senders.unwrap_or_else(|| self.site.main()).root.join(source);
+        let is_same = || fs::read(&file).is_ok_and(|content| sha256(&content) == copy.sha256);
+        let now = match fs::metadata(&file) {
+            Ok(about) if about.is_file() && about.len() == copy.size && is_same() => "same",
+            Ok(_) => "changed",
+            Err(_) => "missing",
+        };
+        Attached { path: source.into(), copy: copy.path.clone(), sha256: copy.sha256.clone(), size: copy.size, now }
+    }
+
+    /// Closes a message. Nobody's word closes an order.
+    pub fn done(&self, id: &Id, note: &str) -> Result<Message> {
+        match id.kind() {
+            Kind::Order => {
+                let message = format!("{id} is an order, and only the gate says that an order is done: submit it");
+                Err(Error::bad("wrong-kind", message).hint(format!("foil submit {id}")))
+            }
+            Kind::Message => self.act(Act::Done { message: id.clone(), note: note.into() }).and_then(|_| self.message(id)),
+            _ => Err(wrong_kind(id, Kind::Message)),
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Filing and amending orders: names and Inputs are resolved, and the negative control runs.
+
+use std::collections::BTreeMap;
+
+use counterfoil_model::event::{Act, Filing, Terms};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::item::Item;
+use counterfoil_model::order::Order;
+use counterfoil_model::scope::Scope;
+use counterfoil_model::spec::Spec;
+use counterfoil_model::syntax::{self, Problem};
+use counterfoil_model::team::ANYONE;
+use counterfoil_model::text::{nearest, one_line};
+use counterfoil_model::verdict::Finding;
+use serde_json::json;
+
+use super::inputs::Inputs;
+use crate::error::{Error, Result};
+use crate::new_id;
+use crate::session::Foil;
+use crate::write::Draft;
+
+const MAX_WARNINGS: usize = 10;
+/// Overlap is looked for between this many pairs of orders at most.
+const MAX_PAIRS: usize = 200_000;
+
+/// A file of orders, and how to file it.
+#[derive(Debug, Default)]
+pub struct NewOrders<'a> {
+    pub text: &'a str,
+    pub vars: BTreeMap<String, String>,
+    pub to: Option<&'a str>,
+    pub defer_control: bool,
+    /// The author takes the work on at once.
+    pub claim: bool,
+}
+
+/// Either orders or findings: with findings, nothing was recorded.
+#[derive(Debug, Default)]
+pub struct Filed {
+    pub orders: Vec<Order>,
+    /// What the negative control found, with the title of its order.
+    pub findings: Vec<(String, Finding)>,
+    pub warnings: Vec<String>,
+}
+
+/// One order of a file, with everything resolved.
+struct Prepared {
+    id: Id,
+    markdown: String,
+    terms: Terms,
+    /// An After has yet to land, so the target says nothing about this order yet.
+    is_early: bool,
+}
+
+impl Foil {
+    pub fn file_orders(&self, new: &NewOrders) -> Result<Filed> {
+        let (drafts, hand, team) = (read(new)?, self.hand()?, self.team()?);
+        let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
+        let to = if new.claim { Some(&*hand.name) } else { to };
+        let intent = json!(["order", new.text, new.vars, to, new.claim]);
+        let mut filed = Filed::default();
+        let event = match self.repeated(&hand.name, Some(&intent))? {
+            Some(first) => first,
+            None => {
+                let prepared = self.prepare(&drafts, &mut filed.warnings)?;
+                let decide = |draft: &mut Draft| {
+                    let orders = prepared.iter().map(|order| {
+                        let name = format!("{}.md", order.id.as_str());
+                        let text = draft.add("inbox", to.unwrap_or(ANYONE), &name, order.markdown.as_bytes());
+                        Filing { id: order.id.clone(), to: to.map(Into::into), terms: Terms { text, ..order.terms.clone() } }
+                    });
+                    Ok(Act::Order { orders: orders.collect(), claim: new.claim.then(|| self.start(None)).transpose()? })
+                };
+                self.rehearse(&hand.name, &decide)?;
+                filed.findings = self.control(&prepared, new.defer_control, None)?;
+                if !filed.findings.is_empty() {
+                    return Ok(filed);
+                }
+                self.warn_of_overlap(&prepared, &mut filed.warnings)?;
+                self.write(&hand, Some(&intent), &decide)?
+            }
+        };
+        if let Act::Order { orders, .. } = event.act {
+            filed.orders = orders.iter().map(|filing| self.order(&filing.id)).collect::<Result<_>>()?;
+        }
+        filed.orders.iter().filter(|_| new.claim).for_each(|order| self.take_up(order, &self.site.here, false));
+        Ok(bounded(filed))
+    }
+
+    pub fn amend(&self, order: &Order, new: &NewOrders) -> Result<Filed> {
+        let (drafts, hand) = (read(new)?, self.hand());
+        if drafts.len() != 1 {
+            let message = format!("an amendment holds one order, and this file has {}", drafts.len());
+            return Err(Error::bad("bad-order", message).hint("file the others with foil order"));
+        }
+        let mut filed = Filed::default();
+        let mut prepared = self.prepare(&drafts, &mut filed.warnings)?;
+        prepared[0].id = order.id.clone();
+        let decide = |draft: &mut Draft| {
+            let (name, owner) = (draft.name(&order.id, "md"), order.to.as_deref().unwrap_or(ANYONE));
+            let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
+            Ok(Act::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
+        };
+        let (hand, intent) = (hand?, json!(["amend", order.id, new.text, new.vars]));
+        if self.repeated(&hand.name, Some(&intent))?.is_none_or(|first| matches!(first.act, Act::Ask { .. })) {
+            let must_ask = match self.rehearse(&hand.name, &decide) {
+                Err(error) if error.code == "operator-only" => true,
+                rehearsed => rehearsed.map(|_| false)?,
+            };
+            filed.findings = self.control(&prepared, new.defer_control, Some(order))?;
+            if !filed.findings.is_empty() {
+                return Ok(filed);
+            }
+            if must_ask {
+                return Err(self.ask_operator(&hand, &intent, &decide)?);
+            }
+            self.write(&hand, Some(&intent), &decide)?;
+        }
+        filed.orders.push(self.order(&order.id)?);
+        Ok(bounded(filed))
+    }
+
+    fn prepare(&self, drafts: &[syntax::Draft], warnings: &mut Vec<String>) -> Result<Vec<Prepared>> {
+        let team = self.team()?;
+        let ids = drafts.iter().map(|_| new_id(Kind::Order)).collect::<Result<Vec<_>>>()?;
+        let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
+        for (draft, id) in drafts.iter().zip(&ids) {
+            titles.entry(draft.spec.title.to_lowercase()).or_default().push(id);
+        }
+        let inputs = Inputs::on(self, &self.target()?);
+        let mut prepared = Vec::new();
+        for (draft, id) in drafts.iter().zip(&ids) {
+            let (mut spec, mut is_early) = (draft.spec.clone(), false);
+            for after in &mut spec.after {
+                let (id, has_landed) = self.resolve_after(after, &titles).map_err(|error| at(draft, after, error))?;
+                *after = id.as_str().into();
+                is_early |= !has_landed;
+            }
+            if let Some(reviewer) = &mut spec.review {
+                *reviewer = team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
+            }
+            let pins = if is_early { None } else { inputs.pin(&spec)? };
+            if let Some((path, _)) = pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none()) {
+                let target = team.policy.target();
+                let error = Error::bad("missing-input", format!("the Input {path} is not on {target}"))
+                    .hint(format!("commit it to {target}, or name the order that writes it under After"));
+                return Err(at(draft, path, error));
+            }
+            warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
+            let terms = Terms { spec, text: String::new(), pins };
+            prepared.push(Prepared { id: id.clone(), markdown: draft.text.clone(), terms, is_early });
+        }
+        Ok(prepared)
+    }
+
+    /// The order that an After names, and whether it has landed.
+    fn resolve_after(&self, typed: &str, titles: &BTreeMap<String, Vec<&Id>>) -> Result<(Id, bool)> {
+        let (wanted, shown) = (typed.to_lowercase(), one_line(typed, 80));
+        let ambiguous = || {
+            Error::bad("bad-order", format!("After names \"{shown}\", and several orders have that title"))
+                .hint("give them different titles, or name one by its id")
+        };
+        match titles.get(&wanted).map(Vec::as_slice) {
+            Some([id]) => return Ok(((*id).clone(), false)),
+            Some(_) => return Err(ambiguous()),
+            None if Kind::of(&wanted).is_some() && !wanted.contains(' ') => {
+                return self.find_order(typed).map(|order| (order.id, order.state.has_landed()));
+            }
+            None => {}
+        }
+        match &self.index().open_orders_titled(typed)?[..] {
+            [id] => Ok((id.clone(), false)),
+            [] => {
+                let near = nearest(&wanted, titles.keys().map(String::as_str));
+                let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| format!("did you mean \"{near}\"?"));
+                Err(Error::bad("unknown-id", format!("After names \"{shown}\", and no order has that title")).hint(hint))
+            }
+            _ => Err(ambiguous()),
+        }
+    }
+
+    fn control(&self, orders: &[Prepared], defer: bool, amended: Option<&Order>) -> Result<Vec<(String, Finding)>> {
+        if defer {
+            return Ok(Vec::new());
+        }
+        let target = self.target()?;
+        // Work done straight on the target is there already, so the control goes back to the claim.
+        let base = match amended.filter(|order| self.works_on(order, &target)).and_then(|order| order.claim.as_ref()) {
+            Some(claim) => claim.base.clone(),
+            None => target.tip()?,
+        };
+        let mut found = Vec::new();
+        for order in orders.iter().filter(|order| !order.is_early).map(|order| &order.terms.spec) {
+            let findings = self.with_gate(|gate| gate.control(order, base.as_deref()))?;
+            found.extend(findings.into_iter().map(|finding| (order.title.clone(), finding)));
+            if found.len() >= syntax::MAX_PROBLEMS {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Orders in a row cannot collide, so those are left out.
+    fn warn_of_overlap(&self, new: &[Prepared], warnings: &mut Vec<String>) -> Result<()> {
+        let mut earlier = self.index().open_scopes()?;
+        let (mut pairs, mut found) = (0, 0);
+        for order in new.iter().filter(|order| !order.is_early) {
+            let files = &order.terms.spec.files;
+            for (other, theirs) in &earlier {
+                pairs += 1;
+                if pairs > MAX_PAIRS || found >= MAX_WARNINGS {
+                    return Ok(());
+                }
+                let Some((mine, theirs)) = counterfoil_model::scope::overlap(files, theirs) else { continue };
+                let shared = if mine == theirs { mine } else { format!("{mine} and {theirs}") };
+                warnings.push(format!("the Files of {} overlap those of {other}: {shared}", order.id));
+                found += 1;
+            }
+            earlier.push((order.id.clone(), files.clone()));
+        }
+        Ok(())
+    }
+
+    /// Whether the order's worker commits straight to the target.
+    pub(crate) fn works_on(&self, order: &Order, target: &crate::target::Target) -> bool {
+        let place = self.live.place(&order.id);
+        order.claim.is_some() && place.is_some_and(|place| place.branch.as_deref() == Some(&target.name))
+    }
+
+    /// The orders that a member has claimed, and whose next move is theirs.
+    pub fn work_of(&self, agent: &str) -> Result<Vec<Order>> {
+        let held = self.index().held(agent)?.into_iter().filter_map(Item::into_order);
+        Ok(held.filter(|order| order.state.is_with_worker()).collect())
+    }
+
+    /// Whether an order's worker may change a path: it is in Files, or always in scope.
+    pub fn allows(&self, order: &Order, path: &str) -> Result<bool> {
+        let patterns = [order.spec.files.clone(), self.team()?.policy.list("always-in-scope")].concat();
+        Ok(Scope::new(&patterns).is_ok_and(|scope| scope.contains(path)))
+    }
+}
+
+fn read(new: &NewOrders) -> Result<Vec<syntax::Draft>> {
+    syntax::read(new.text, &new.vars).map_err(|problems| {
+        let lines: Vec<String> = problems.iter().map(Problem::to_string).collect();
+        let example = problems.first().map_or("", |problem| &problem.example);
+        Error::bad("bad-order", lines.join("\n")).hint(format!("for example:\n{example}")).detail("problems", &problems)
+    })
+}
+
+/// Puts the line that holds `words` before an error's message.
+fn at(draft: &syntax::Draft, words: &str, mut error: Error) -> Error {
+    let lines: Vec<&str> = draft.text.lines().collect();
+    let line = draft.line + lines.iter().rposition(|line| line.contains(words)).unwrap_or(0);
+    error.message = format!("line {line}: {}", error.message);
+    error
+}
+
+fn titled(orders: usize, spec: &Spec, warning: &str) -> String {
+    if orders == 1 { warning.into() } else { format!("\"{}\": {warning}", one_line(&spec.title, 50)) }
+}
+
+fn bounded(mut filed: Filed) -> Filed {
+    let (total, most) = (filed.warnings.len(), 2 * MAX_WARNINGS);
+    if total > most {
+        // Overlaps come last, and matter most.
+        filed.warnings.drain(MAX_WARNINGS..total - MAX_WARNINGS);
+        filed.warnings.push(format!("and {} more warnings", total - most));
+    }
+    filed
+}

@@ -1,0 +1,179 @@
+//! An order's Inputs: pinning them, noticing that they changed, and showing the worker how.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+
+use counterfoil_git::Git;
+use counterfoil_model::event::{Act, Pins};
+use counterfoil_model::id::{abbreviate, sha256};
+use counterfoil_model::order::Order;
+use counterfoil_model::scope::Scope;
+use counterfoil_model::spec::Spec;
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::{Code, Finding};
+use serde_json::json;
+
+use crate::error::Result;
+use crate::session::Foil;
+use crate::target::Target;
+
+const MAX_DIFF_BYTES: usize = 64 * 1024;
+
+/// What the target holds at the paths that orders rely on. Git is asked once for each.
+pub(crate) struct Inputs<'a> {
+    git: Git,
+    target: &'a Target,
+    tip: OnceCell<Option<String>>,
+    known: RefCell<BTreeMap<String, Option<String>>>,
+}
+
+/// An order as its worker reads it.
+#[derive(Debug)]
+pub struct OrderReading {
+    pub order: Order,
+    pub body: String,
+    /// The ledger commit that holds the text.
+    pub commit: String,
+    pub changed_inputs: Vec<String>,
+    pub diff: String,
+    /// The reader is the worker, and the Inputs now count as seen.
+    pub repinned: bool,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn on(foil: &Foil, target: &'a Target) -> Self {
+        Self { git: foil.site.git(), target, tip: OnceCell::new(), known: RefCell::default() }
+    }
+
+    fn tip(&self) -> Result<Option<&str>> {
+        if self.tip.get().is_none() {
+            let _ = self.tip.set(self.target.tip()?);
+        }
+        Ok(self.tip.get().and_then(Option::as_deref))
+    }
+
+    pub fn now(&self, path: &str) -> Result<Option<String>> {
+        if let Some(known) = self.known.borrow().get(path) {
+            return Ok(known.clone());
+        }
+        let object = self.at(self.tip()?, path)?;
+        self.known.borrow_mut().insert(path.into(), object.clone());
+        Ok(object)
+    }
+
+    /// A file's or folder's object, or for a glob a digest of all that it matches.
+    fn at(&self, commit: Option<&str>, path: &str) -> Result<Option<String>> {
+        let Some(commit) = commit else { return Ok(None) };
+        let object = self.git.object(commit, path)?;
+        if object.is_some() || !path.contains(['*', '?', '[', '{']) {
+            return Ok(object);
+        }
+        let Ok(scope) = Scope::new(&[path.into()]) else { return Ok(None) };
+        let files = self.git.changes(None, commit)?.into_iter().filter(|file| scope.contains(&file.path));
+        let listing: String = files.filter_map(|file| Some(format!("{} {}\0", file.new?.id, file.path))).collect();
+        Ok((!listing.is_empty()).then(|| sha256(listing.as_bytes())))
+    }
+
+    pub fn pin(&self, spec: &Spec) -> Result<Option<Pins>> {
+        if spec.inputs.is_empty() {
+            return Ok(None);
+        }
+        let objects = spec.inputs.iter().map(|path| Ok((path.clone(), self.now(path)?))).collect::<Result<_>>()?;
+        Ok(Some(Pins { commit: self.tip()?.map(Into::into), objects }))
+    }
+
+    /// The Inputs that are no longer as pinned.
+    pub fn changed(&self, order: &Order) -> Result<Vec<String>> {
+        let mut changed = Vec::new();
+        for (path, pinned) in order.pins.iter().flat_map(|pins| &pins.objects) {
+            changed.extend((self.now(path)? != *pinned).then(|| path.clone()));
+        }
+        Ok(changed)
+    }
+
+    /// What stands against work that was done on older Inputs. Its own change to one does not.
+    pub fn finding(&self, order: &Order, base: Option<&str>, commit: &str) -> Result<Option<Finding>> {
+        let mut stale = Vec::new();
+        for path in self.changed(order)? {
+            let pinned = order.pins.as_ref().and_then(|pins| pins.objects.get(&path));
+            let is_own = may_change(order, &path)
+                && self.at(base, &path)?.as_ref() == pinned.and_then(Option::as_ref)
+                && self.at(Some(commit), &path)? == self.now(&path)?;
+            stale.extend((!is_own).then_some(path));
+        }
+        let message = format!("{} changed on {} since the order", one_line(&stale.join(", "), 200), self.target.name);
+        let hint = format!("see what changed with foil read {}, adapt the work, and submit again", order.id);
+        Ok((!stale.is_empty()).then(|| Finding::new(Code::StaleInput, message, hint).with_paths(stale)))
+    }
+
+    fn diff(&self, order: &Order, paths: &[String]) -> Result<String> {
+        let (Some(old), Some(new)) = (order.pins.as_ref().and_then(|pins| pins.commit.as_deref()), self.tip()?) else {
+            return Ok(String::new());
+        };
+        let (Ok(scope), Ok(changes)) = (Scope::new(paths), self.git.changes(Some(old), new)) else {
+            return Ok(format!("The earlier text, at {}, is no longer in this repository.\n", abbreviate(old)));
+        };
+        let files = changes.iter().map(|change| &*change.path).filter(|path| scope.contains(path));
+        diff(&self.git, old, new, &files.take(1000).collect::<Vec<_>>(), MAX_DIFF_BYTES)
+    }
+}
+
+/// Whether the order's own Files reach into an Input.
+pub(crate) fn may_change(order: &Order, input: &str) -> bool {
+    counterfoil_model::scope::overlap(&order.spec.files, &[input.into()]).is_some()
+}
+
+/// A patch that no attribute or driver of the worker's can dress up, cut at a line if it is long.
+pub(crate) fn diff(git: &Git, old: &str, new: &str, paths: &[&str], max_bytes: usize) -> Result<String> {
+    let root = git.with_env("GIT_ATTR_SOURCE", git.empty_tree()?);
+    let options = ["diff-tree", "-p", "-M", "--stat", "--no-ext-diff", "--no-textconv", old, new, "--"];
+    let mut patch = String::from_utf8_lossy(&root.run(&[&options[..], paths].concat())?).into_owned();
+    if patch.len() > max_bytes {
+        let (total, end) = (patch.lines().count(), patch.floor_char_boundary(max_bytes));
+        patch.truncate(patch[..end].rfind('\n').map_or(0, |at| at + 1));
+        let left = total - patch.lines().count();
+        patch += &format!("… {left} more lines: git diff {} {}\n", abbreviate(old), abbreviate(new));
+    }
+    Ok(patch)
+}
+
+impl Foil {
+    pub fn changed_inputs(&self, order: &Order) -> Result<Vec<String>> {
+        if order.pins.is_none() || order.state.is_over() {
+            return Ok(Vec::new());
+        }
+        Inputs::on(self, &self.target()?).changed(order)
+    }
+
+    /// The submitted change, as the gate saw it.
+    pub fn submitted_diff(&self, order: &Order, max_bytes: usize) -> Result<Option<String>> {
+        let Some(judged) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return Ok(None) };
+        let git = self.site.git();
+        let base = judged.base.clone().map_or_else(|| git.empty_tree(), Ok)?;
+        diff(&git, &base, &judged.commit, &[], max_bytes).map(Some)
+    }
+
+    /// An order's text from the ledger. Its worker is also shown what changed in the Inputs.
+    pub fn read_order(&self, order: Order) -> Result<OrderReading> {
+        let reader = self.actor()?;
+        let commit = self.signed(&order.amended.as_ref().unwrap_or(&order.filed).event)?.commit;
+        let body = String::from_utf8_lossy(&self.file(&order.text)?).into_owned();
+        let target = self.target()?;
+        let inputs = Inputs::on(self, &target);
+        let changed_inputs = if order.state.is_over() { Vec::new() } else { inputs.changed(&order)? };
+        let mut reading = OrderReading { order, body, commit, changed_inputs, diff: String::new(), repinned: false };
+        let (order, id) = (&reading.order, reading.order.id.clone());
+        if let Some(pins) = inputs.pin(&order.spec)?.filter(|_| !reading.changed_inputs.is_empty()) {
+            reading.diff = inputs.diff(order, &reading.changed_inputs)?;
+            // While an order is for anyone, one agent's reading says nothing about its later worker.
+            let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
+            let repin = |_: &mut _| Ok(Act::Repin { order: id.clone(), pins: pins.clone() });
+            if is_worker && self.rehearse(&reader.name, &repin).is_ok() {
+                self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &repin)?;
+                (reading.order, reading.repinned) = (self.order(&id)?, true);
+            }
+        }
+        self.saw(&id);
+        Ok(reading)
+    }
+}

@@ -1,0 +1,115 @@
+//! Asking the gate, and signing what it says.
+
+use std::path::PathBuf;
+
+use counterfoil_gate::{Gate, Rules};
+use counterfoil_model::event::{Act, Work};
+use counterfoil_model::id::Id;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::verdict::{Code, Finding, Judgement, Run};
+
+use super::base::Base;
+use super::inputs::Inputs;
+use super::receipt;
+use crate::error::{Error, Result};
+use crate::live::Busy;
+use crate::session::Foil;
+
+impl Foil {
+    pub(crate) fn with_gate<T>(&self, ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>) -> Result<T> {
+        let policy = self.team()?.policy;
+        let rules = Rules {
+            always_in_scope: policy.list("always-in-scope"),
+            protect: policy.list("protect"),
+            setup: Some(policy.get("setup").to_owned()).filter(|setup| !setup.is_empty()),
+            cache: policy.list("cache"),
+            env: policy.list("env"),
+            check_timeout: policy.duration("check-timeout"),
+            require_sandbox: policy.is_on("require-sandbox"),
+        };
+        Ok(ask(&Gate {
+            repo: self.site.git(),
+            common_dir: self.site.common.clone(),
+            slots: self.home.slots(&self.site.ledger()),
+            logs: self.site.store().join("logs"),
+            secret: self.home.dir.clone(),
+            hidden: self.own_key_files()?,
+            rules,
+            progress: &|progress| self.console.progress(progress),
+        })?)
+    }
+
+    /// Keys that members keep outside the key folder.
+    fn own_key_files(&self) -> Result<Vec<PathBuf>> {
+        let team = self.team()?;
+        Ok(team.members.iter().filter_map(|member| self.keys(&team).own_file(member)).collect())
+    }
+
+    /// The whole output of a run, if it ran on this machine.
+    pub fn log_of(&self, run: &Run) -> Option<PathBuf> {
+        let digest = run.output_sha256.as_ref().filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        Some(self.site.store().join("logs").join(format!("{digest}.log"))).filter(|path| path.exists())
+    }
+
+    /// Gives a verdict on every submitted order that no other process is judging.
+    pub fn judge_waiting(&self) -> Result<Vec<(Id, Result<Order>)>> {
+        let waiting = self.index().orders_in(State::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
+        let free = waiting.filter(|id| !self.live.is_busy("gate", id.as_str()));
+        Ok(free.map(|id| (id.clone(), self.judge(&id))).collect())
+    }
+
+    pub fn judge(&self, id: &Id) -> Result<Order> {
+        self.judge_held(id, self.live.begin("gate", id.as_str())?)
+    }
+
+    pub(crate) fn judge_held(&self, id: &Id, judging: Busy) -> Result<Order> {
+        self.refresh()?;
+        let order = self.order(id)?;
+        let Some(submission) = order.submission.as_ref().filter(|_| order.state == State::Submitted) else {
+            return Ok(order);
+        };
+        let (gate, work) = (self.gate_hand()?, &submission.work);
+        let base = self.base_of(&order, work, &self.target()?)?;
+        let judgement = self.findings_on(&order, work, &base, self.report_of(&order)?.as_deref())?;
+        let written = self.write(&gate, None, &|draft| {
+            let receipt = receipt::seal(&order, &judgement, draft, &self.team()?, &gate)?;
+            let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);
+            Ok(Act::Verdict { order: id.clone(), submission: submission.number, judgement: judgement.clone(), receipt })
+        });
+        drop(judging);
+        match written {
+            Err(error) if matches!(error.code, "commit-moved" | "wrong-state") => {
+                let message = format!("{id} changed while it was being judged, so the verdict is void");
+                Err(Error::cannot_tell("order-moved", message).hint(format!("foil log {id}")))
+            }
+            written => written.and_then(|_| self.settle(id)),
+        }
+    }
+
+    pub fn report_of(&self, order: &Order) -> Result<Option<Vec<u8>>> {
+        let path = order.submission.as_ref().and_then(|submission| submission.work.report.as_deref());
+        path.map(|path| self.file(path)).transpose()
+    }
+
+    pub(crate) fn findings_on(&self, order: &Order, work: &Work, base: &Base, report: Option<&[u8]>) -> Result<Judgement> {
+        let (commit, since) = (&*work.commit, base.commit.as_deref());
+        let handed_in = counterfoil_gate::Work { spec: &order.spec, base: since, commit, report, foreign: &base.foreign };
+        let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
+        judgement.findings.splice(..0, work.uncommitted.clone());
+        judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);
+        for finding in &mut judgement.findings {
+            if finding.code == Code::OutOfScope && base.is_on_target && work.since.is_none() {
+                finding.hint += "; if those commits are not yours, name yours: foil submit ID --range A..B";
+            }
+        }
+        address(&mut judgement.findings, &order.id);
+        Ok(judgement)
+    }
+}
+
+/// The gate knows no ids, and writes `ID` in its hints.
+pub(super) fn address(findings: &mut [Finding], order: &Id) {
+    for finding in findings {
+        finding.hint = finding.hint.replace(" ID ", &format!(" {order} "));
+    }
+}

@@ -1,0 +1,255 @@
+//! Landing verified work on the target, running its Then, and checking it again later.
+
+use std::fs;
+use std::time::Duration;
+
+use counterfoil_model::event::Act;
+use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::rules::wrong_state;
+use counterfoil_model::text::{one_line, scrub, tail};
+use counterfoil_model::verdict::{Code, Colour, Finding, Run};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::inputs::Inputs;
+use super::judge::address;
+use crate::error::{Error, Result};
+use crate::identity::Hand;
+use crate::session::Foil;
+use crate::target::{self, Target};
+use crate::write::{Intent, disagreement};
+
+const RECHECK_WINDOW: Duration = Duration::from_secs(14 * 24 * 3600);
+/// How often to merge and check again when the target keeps moving.
+const ATTEMPTS: usize = 5;
+
+/// One landed order, checked on the target's tip.
+#[derive(Debug)]
+pub struct Rechecked {
+    pub order: Order,
+    pub commit: String,
+    pub findings: Vec<Finding>,
+}
+
+impl Foil {
+    /// Returns the order landed, or rejected with the reasons.
+    pub fn land(&self, id: &Id) -> Result<Order> {
+        let actor = self.maybe_actor()?.map(|actor| actor.name);
+        let (gate, intent) = (self.gate_hand()?, json!(["land", id, actor]));
+        let landing = self.live.begin("lock", "land")?;
+        self.refresh()?;
+        let order = self.order(id)?;
+        let owes_then = order.state.has_landed() && order.spec.then.is_some() && order.then.is_none();
+        if !owes_then && self.repeated(&gate.name, Some(&intent))?.is_none() {
+            if self.team()?.policy.lands_by_pull_request() && !order.spec.is_research() && !order.state.is_over() {
+                return Err(Error::refused("lands-by-pr", "policy says that work lands by pull request")
+                    .hint("merge its pull request and fetch; foil then records the landing by itself"));
+            }
+            self.bring_in(&order, &gate, &intent)?;
+        }
+        drop(landing);
+        self.run_then(id, &gate)
+    }
+
+    /// Research changes no file, so it lands as soon as it may.
+    pub(crate) fn settle(&self, id: &Id) -> Result<Order> {
+        let order = self.order(id)?;
+        let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), self.gate_hand()) else {
+            return Ok(order);
+        };
+        self.record_landing(&order, &gate, None, self.cleared_commit(&order)?, &|| Ok(()))?;
+        self.run_then(id, &gate)
+    }
+
+    /// The commit that may land, on the word of signed events rather than of the index.
+    pub(crate) fn cleared_commit<'a>(&self, order: &'a Order) -> Result<&'a str> {
+        let commit = order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
+        let act = |mark: Option<&counterfoil_model::order::Mark>| {
+            mark.map(|mark| self.signed(&mark.event).map(|signed| signed.event.act)).transpose()
+        };
+        let approves = |act| matches!(act, Some(Act::Answer { subject, approve: true, .. }) if subject == order.id);
+        let verdict = order.verdict.as_ref();
+        let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
+            Some(Act::Verdict { order: id, judgement, .. }) if id == order.id && judgement.commit == commit => {
+                judgement.findings.is_empty() || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
+            }
+            _ => false,
+        };
+        let is_reviewed = order.spec.review.is_none()
+            || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
+                Some(Act::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
+        if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) { Ok(commit) } else { Err(disagreement()) }
+    }
+
+    fn bring_in(&self, order: &Order, gate: &Hand, intent: &Value) -> Result<()> {
+        let commit = self.cleared_commit(order)?;
+        if order.spec.is_research() {
+            return self.record_landing(order, gate, Some(intent), commit, &|| Ok(()));
+        }
+        for _ in 0..ATTEMPTS {
+            let target = self.target()?;
+            let new_tip = match self.merged(order, commit, &target)? {
+                Ok(new_tip) => new_tip,
+                Err(mut findings) => {
+                    address(&mut findings, &order.id);
+                    let failed = Act::LandFailed { order: order.id.clone(), commit: commit.into(), findings };
+                    return self.write(gate, Some(intent), &|_| Ok(failed.clone())).map(drop);
+                }
+            };
+            let landed_as = if target.local.as_ref() == Some(&new_tip) { commit } else { &new_tip };
+            match self.record_landing(order, gate, Some(intent), landed_as, &|| self.advance(&target, &new_tip)) {
+                Err(error) if error.code == "target-moved" => {}
+                recorded => return recorded,
+            }
+        }
+        Err(Error::cannot_tell("target-moved", "the target moved each time the merge was checked").hint("land again"))
+    }
+
+    /// `advance` runs under the ledger's lock, once the rules have agreed.
+    pub(super) fn record_landing(
+        &self,
+        order: &Order,
+        gate: &Hand,
+        intent: Intent,
+        landed_as: &str,
+        advance: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let commit = order.commit().unwrap_or_default().into();
+        let land = Act::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
+        self.write(gate, intent, &|_| {
+            self.ledger.check_not_rewound()?;
+            self.rehearse(&gate.name, &|_| Ok(land.clone()))?;
+            advance().map(|()| land.clone())
+        })?;
+        self.live.forget(&order.id);
+        Ok(())
+    }
+
+    /// What the target's tip should become, or why the work cannot go there.
+    fn merged(&self, order: &Order, commit: &str, target: &Target) -> Result<Result<String, Vec<Finding>>> {
+        let (git, id, name) = (self.site.git(), &order.id, &target.name);
+        let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_deref());
+        let is_waived = order.state == State::Waived;
+        if let Some(stale) = Inputs::on(self, target).finding(order, base, commit)?.filter(|_| !is_waived) {
+            return Ok(Err(vec![stale]));
+        }
+        let Some(tip) = target.start() else { return Ok(Ok(commit.into())) };
+        let conflict = |message: String| {
+            Finding::new(Code::MergeConflict, message, format!("merge or rebase onto {name}, and submit again"))
+        };
+        // Otherwise commits that were taken off the target would come back with the work, unjudged.
+        if base.map(|base| target.holds(base)).transpose()? == Some(false) {
+            return Ok(Err(vec![conflict(format!("{name} no longer holds the commit that the work was judged against"))]));
+        }
+        let merged = if git.is_ancestor(&tip, commit)? {
+            return Ok(Ok(commit.into()));
+        } else if git.is_ancestor(commit, &tip)? {
+            tip
+        } else {
+            match target::merge(&git, &tip, commit)? {
+                Ok(tree) => {
+                    let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
+                    target::commit_tree(&git, &tree, &[&tip, commit], &message)?
+                }
+                Err(paths) => return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)])),
+            }
+        };
+        // A waiver covers the checks that the operator saw fail, and no others.
+        let waived: Vec<_> = order.findings().into_iter().filter_map(|finding| finding.check).collect();
+        let report = self.report_of(order)?;
+        let mut findings = self.with_gate(|gate| gate.run_checks(&order.spec, &merged, report.as_deref()))?.findings;
+        findings.retain(|finding| !(is_waived && (order.verdict.is_none() || waived.iter().any(|check| finding.check.as_ref() == Some(check)))));
+        for finding in &mut findings {
+            finding.message = format!("once merged with {name}: {}", finding.message);
+            finding.hint = format!("merge {name} into the work, mend it, and submit again");
+        }
+        Ok(if findings.is_empty() { Ok(merged) } else { Err(findings) })
+    }
+
+    /// Fast-forwards the target, in the worktree that has it checked out if one does.
+    fn advance(&self, target: &Target, to: &str) -> Result<()> {
+        if self.target()?.local != target.local {
+            return Err(Error::cannot_tell("target-moved", "the target moved"));
+        }
+        if target.local.as_deref() == Some(to) {
+            return Ok(());
+        }
+        let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
+        let busy = |cause: String| {
+            Error::cannot_tell("checkout-busy", format!("{name} cannot move to {}: {cause}", abbreviate(to)))
+                .hint("nothing was changed; commit or stash what is in the way, then land again")
+        };
+        for worktree in self.site.worktrees() {
+            let rebasing = |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
+            if ["rebase-merge", "rebase-apply"].into_iter().any(|kind| rebasing(kind).trim() == branch) {
+                return Err(busy(format!("it is being rebased in {}", worktree.root.display())));
+            }
+            if worktree.branch().as_ref() == Some(name) {
+                let git = worktree.git().with_config(format!("branch.{name}.mergeOptions"), "");
+                let options = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to];
+                let merged = git.with_config("maintenance.auto", "false").attempt(&options)?;
+                let said = tail(String::from_utf8_lossy(&merged.stderr).trim(), 20, 2000);
+                return if merged.success() { Ok(()) } else { Err(busy(format!("git says:\n{said}"))) };
+            }
+        }
+        let old = target.local.as_deref().unwrap_or("");
+        self.site.git().run(&["update-ref", "-m", "foil land", &branch, to, old]).map_err(|error| busy(error.to_string()))?;
+        Ok(())
+    }
+
+    /// The start is recorded first, so a Then runs at most once however it ends.
+    fn run_then(&self, id: &Id, gate: &Hand) -> Result<Order> {
+        let order = self.order(id)?;
+        let (Some(command), Some(landing), None) = (&order.spec.then, &order.landing, &order.then) else {
+            return Ok(order);
+        };
+        match self.write(gate, None, &|_| Ok(Act::ThenStarted { order: id.clone() })) {
+            Err(error) if error.code == "then-ran" => return self.order(id),
+            started => started?,
+        };
+        let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), landing.commit.clone())];
+        let run = self.with_gate(|gate| gate.then(command, &landing.commit, &env)).unwrap_or_else(|error| Run {
+            result: Colour::Broken,
+            exit: None,
+            timed_out: false,
+            duration_ms: 0,
+            output_sha256: None,
+            output: tail(&scrub(&error.message), 20, 2000),
+        });
+        self.write(gate, None, &|_| Ok(Act::ThenFinished { order: id.clone(), run: run.clone() }))?;
+        self.order(id)
+    }
+
+    /// Runs the checks of one landed order, or of the recent ones, on the target's tip.
+    pub fn recheck(&self, only: Option<Order>) -> Result<Vec<Rechecked>> {
+        let orders = match only {
+            Some(order) if order.state.has_landed() => vec![order],
+            Some(order) => return Err(wrong_state(&order, "recheck").into()),
+            None => {
+                let since = Timestamp::now() - RECHECK_WINDOW;
+                let mut orders = self.index().orders_touched(State::Landed, since..Timestamp::MAX, usize::MAX)?;
+                orders.retain(|order| order.landing.as_ref().is_some_and(|landing| landing.time >= since));
+                orders.extend(self.index().orders_in(State::Regressed, usize::MAX)?);
+                orders.retain(|order| !order.spec.is_research());
+                orders
+            }
+        };
+        let (gate, target) = (self.gate_hand()?, self.target()?);
+        let recheck = |order: Order| {
+            let missing = || Error::cannot_tell("no-target", format!("there is no branch {}", target.name));
+            let (commit, report) = (target.tip()?.ok_or_else(missing)?, self.report_of(&order)?);
+            let mut findings = self.with_gate(|gate| gate.run_checks(&order.spec, &commit, report.as_deref()))?.findings;
+            for finding in &mut findings {
+                finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
+            }
+            // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
+            if findings.is_empty() == (order.state == State::Regressed) {
+                let act = Act::Recheck { order: order.id.clone(), commit: commit.clone(), findings: findings.clone() };
+                self.write(&gate, None, &|_| Ok(act.clone()))?;
+            }
+            Ok(Rechecked { order: self.order(&order.id)?, commit, findings })
+        };
+        orders.into_iter().map(recheck).collect()
+    }
+}

@@ -1,0 +1,18 @@
+//! Work orders, from filing to landing. Each step gathers facts here, and the rules decide.
+
+mod arrival;
+mod base;
+mod claim;
+mod filing;
+pub(crate) mod inputs;
+mod judge;
+mod land;
+mod receipt;
+pub(crate) mod steps;
+mod submit;
+
+pub use filing::{Filed, NewOrders};
+pub use inputs::OrderReading;
+pub use land::Rechecked;
+pub use steps::Forced;
+pub use submit::Handing;

@@ -1,0 +1,134 @@
+//! The steps of an order that need no gate: stopping, passing on, reviewing and forcing.
+
+use counterfoil_model::event::{Act, Blocker, Step};
+use counterfoil_model::id::{self, Id, Kind, sha256};
+use counterfoil_model::item::Item;
+use counterfoil_model::order::Order;
+use counterfoil_model::text::one_line;
+use serde_json::json;
+
+use super::Handing;
+use crate::error::{Error, Result};
+use crate::session::{Foil, wrong_kind};
+
+/// The step that `--force` was given to.
+#[derive(Debug)]
+pub enum Forced<'a> {
+    Claim,
+    Submit(Handing<'a>),
+    Route(&'a str),
+    Land,
+}
+
+/// A step that stops or redirects work says why.
+pub(crate) fn reason(note: &str) -> Result<String> {
+    match note.trim() {
+        "" => Err(Error::bad("no-reason", "the reason is empty").hint("say why in a few words")),
+        note => Ok(note.into()),
+    }
+}
+
+impl Foil {
+    fn step(&self, order: &Id, act: Act) -> Result<Order> {
+        let event = self.act(act)?;
+        self.live.touch("freed", &event.actor);
+        self.order(order)
+    }
+
+    pub fn halt(&self, id: &Id, note: &str) -> Result<Order> {
+        self.step(id, Act::Halt { order: id.clone(), note: reason(note)? })
+    }
+
+    pub fn route(&self, id: &Id, to: &str, note: &str) -> Result<Order> {
+        let to = self.team()?.recipient(to)?.name.clone();
+        self.step(id, Act::Route { order: id.clone(), to, note: reason(note)? })
+    }
+
+    /// The blocker is an order's id, or words.
+    pub fn requeue(&self, id: &Id, blocker: &str) -> Result<Order> {
+        let word = blocker.trim();
+        let is_id = Kind::of(word) == Some(Kind::Order) && word.len() >= id::MIN_TYPED && !word.contains(' ');
+        let blocker = if is_id { Blocker::Order(self.find_order(word)?.id) } else { Blocker::Note(reason(word)?) };
+        self.step(id, Act::Requeue { order: id.clone(), blocker })
+    }
+
+    pub fn release(&self, id: &Id) -> Result<Order> {
+        self.step(id, Act::Release { order: id.clone() })
+    }
+
+    pub fn resume(&self, id: &Id) -> Result<Order> {
+        self.step(id, Act::Resume { order: id.clone() })
+    }
+
+    /// Turns down an order or a message.
+    pub fn refuse(&self, id: &Id, note: &str) -> Result<Item> {
+        if id.kind() == Kind::Request {
+            return Err(wrong_kind(id, Kind::Message).hint(format!("foil deny {id}")));
+        }
+        self.act(Act::Refuse { subject: id.clone(), note: reason(note)? })?;
+        self.item(id)
+    }
+
+    /// Ends an order, or withdraws a request.
+    pub fn cancel(&self, id: &Id, note: &str) -> Result<Item> {
+        if id.kind() == Kind::Message {
+            return Err(wrong_kind(id, Kind::Order).hint("a message cannot be taken back: send another"));
+        }
+        self.act(Act::Cancel { subject: id.clone(), note: reason(note)? })?;
+        self.live.forget(id);
+        self.item(id)
+    }
+
+    /// A review is of one commit: the one named, or else the one that the reviewer was last shown.
+    pub fn review(&self, order: &Order, commit: Option<&str>, pass: bool, note: &str) -> Result<Order> {
+        let (hand, id) = (self.hand()?, &order.id);
+        let note = if pass { note.into() } else { reason(note)? };
+        let shown = format!("{}.{}", hand.name, id.as_str());
+        let commit = match commit {
+            Some(rev) => self.site.git().commit(rev)?.ok_or_else(|| {
+                Error::bad("unknown-commit", format!("\"{}\" names no commit in this repository", one_line(rev, 80)))
+            })?,
+            None => self.live.load::<Option<String>>("shown", &shown).or(order.commit().map(Into::into)).unwrap_or_default(),
+        };
+        let submission = order.submission.as_ref().map_or(0, |submission| submission.number);
+        let intent = json!(["review", id, pass, note]);
+        let review = Act::Review { order: id.clone(), commit, submission, pass, note };
+        self.write(&hand, Some(&intent), &|_| Ok(review.clone()))?;
+        let _ = std::fs::remove_file(self.live.path("shown", &shown));
+        self.settle(id)
+    }
+
+    /// Notes which commit the order's reviewer has been shown, if that is who is calling.
+    pub fn show_to_reviewer(&self, order: &Order) {
+        let reviewer = self.someone().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
+        if let (Some(reviewer), Some(commit)) = (reviewer, order.commit().filter(|_| order.review.is_none())) {
+            self.live.save("shown", &format!("{}.{}", reviewer.name, order.id.as_str()), &commit);
+        }
+    }
+
+    /// Records the attempt and halts the order. It never takes the step.
+    pub fn force(&self, order: &Order, forced: &Forced, why: &str) -> Result<Order> {
+        let (hand, id, why) = (self.hand()?, &order.id, reason(why)?);
+        let (step, report) = match forced {
+            Forced::Claim => (Step::Claim { start: self.start(Some(order))? }, None),
+            Forced::Route(to) => (Step::Route { to: self.team()?.recipient(to)?.name.clone() }, None),
+            Forced::Land => (Step::Land, None),
+            Forced::Submit(handing) => {
+                let work = self.gather(order, &self.where_work_is(order)?, handing)?;
+                self.pin(id.as_str(), &work.commit)?;
+                (Step::Submit { work }, handing.report)
+            }
+        };
+        let intent = json!(["force", id, counterfoil_model::describe::step(&step), why, report.map(sha256)]);
+        self.write(&hand, Some(&intent), &|draft| {
+            let step = match (&step, forced) {
+                (Step::Submit { work }, Forced::Submit(handing)) => {
+                    Step::Submit { work: handing.record(work, order, &hand.name, draft) }
+                }
+                _ => step.clone(),
+            };
+            Ok(Act::Force { order: id.clone(), step, reason: why.clone() })
+        })?;
+        self.order(id)
+    }
+}

@@ -1,0 +1,127 @@
+//! Handing work in, and trying it first.
+
+use counterfoil_model::event::{Act, Work};
+use counterfoil_model::id::sha256;
+use counterfoil_model::message::MAX_BYTES;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::Judgement;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::session::Foil;
+use crate::site::Worktree;
+use crate::target;
+use crate::write::Draft;
+
+/// What a worker says that they hand in. By default it is the HEAD of where they work.
+#[derive(Debug, Default)]
+pub struct Handing<'a> {
+    pub commit: Option<&'a str>,
+    pub range: Option<&'a str>,
+    pub report: Option<&'a [u8]>,
+}
+
+impl Handing<'_> {
+    /// The work as its event records it, with the report among the event's files.
+    pub(crate) fn record(&self, work: &Work, order: &Order, worker: &str, draft: &mut Draft) -> Work {
+        let name = draft.name(&order.id, "report.md");
+        Work { report: self.report.map(|report| draft.add("outbox", worker, &name, report)), ..work.clone() }
+    }
+}
+
+impl Foil {
+    /// Records the submission and asks the gate. Where the gate cannot tell, the order stays submitted.
+    pub fn submit(&self, order: &Order, handing: &Handing) -> Result<Order> {
+        let (hand, id) = (self.hand()?, &order.id);
+        let worktree = self.where_work_is(order)?;
+        let work = self.gather(order, &worktree, handing)?;
+        let intent = json!(["submit", id, work.commit, work.since, handing.report.map(sha256)]);
+        let claim = order.claim.as_ref().map_or(0, |claim| claim.number);
+        let decide = |draft: &mut Draft| {
+            Ok(Act::Submit { order: id.clone(), claim, work: handing.record(&work, order, &hand.name, draft) })
+        };
+        // Taken first, so that the order never looks as if it waited for a gate.
+        let judging = self.live.begin("gate", id.as_str())?;
+        if self.repeated(&hand.name, Some(&intent))?.is_none() {
+            self.rehearse(&hand.name, &decide)?;
+            self.base_of(order, &work, &self.target()?)?;
+            self.pin(id.as_str(), &work.commit)?;
+            self.write(&hand, Some(&intent), &decide)?;
+            self.take_up(order, &worktree, self.worktree_of(order).as_ref() == Some(&worktree));
+            self.live.touch("freed", &hand.name);
+        }
+        let judged = self.judge_held(id, judging).map_err(|error| {
+            let message = format!("{id} is submitted, and has no verdict yet: {}", error.message);
+            Error { message, ..error }
+                .detail("id", id)
+                .detail("state", State::Submitted)
+                .detail("commit", &work.commit)
+                .detail("findings", json!([]))
+        })?;
+        self.saw(id);
+        Ok(judged)
+    }
+
+    /// What the gate would find if the working tree were committed as it stands. Nothing is recorded.
+    pub fn check(&self, order: &Order, report: Option<&[u8]>) -> Result<Judgement> {
+        let is_worker = self.someone().is_some_and(|actor| order.worker() == Some(&actor.name));
+        let _progress = is_worker.then(|| self.live.begin("check", order.id.as_str()).ok());
+        let worktree = self.where_work_is(order)?;
+        let (git, target) = (worktree.git(), self.target()?);
+        let commit = counterfoil_gate::snapshot(&git)?;
+        let mut work = Work { commit, since: None, report: None, uncommitted: None };
+        let on_target = worktree.branch().as_ref() == Some(&target.name);
+        let base = match git.commit("HEAD")?.filter(|_| on_target) {
+            Some(head) => self.base_of(order, &Work { commit: head, ..work.clone() }, &target)?,
+            None => self.base_of(order, &work, &target)?,
+        };
+        // Only what git ignores can be missing from a commit of everything.
+        work.uncommitted = counterfoil_gate::uncommitted(&git, &order.spec, &work.commit)?;
+        self.findings_on(order, &work, &base, report)
+    }
+
+    /// The order's own worktree if anything was done there, and otherwise this one.
+    pub(crate) fn where_work_is(&self, order: &Order) -> Result<Worktree> {
+        let Some(own) = self.worktree_of(order).filter(|own| *own != self.site.here) else {
+            return Ok(self.site.here.clone());
+        };
+        let git = own.git();
+        let has_commits = git.commit("HEAD")?.map_or(Ok(false), |head| self.target()?.holds(&head).map(|held| !held))?;
+        let is_used = has_commits || !git.run(&["status", "--porcelain"])?.is_empty();
+        Ok(if is_used { own } else { self.site.here.clone() })
+    }
+
+    pub(crate) fn gather(&self, order: &Order, worktree: &Worktree, handing: &Handing) -> Result<Work> {
+        if handing.report.is_some_and(|report| report.len() as u64 > MAX_BYTES) {
+            return Err(Error::bad("too-large", format!("a report may have {} MiB", MAX_BYTES >> 20)));
+        }
+        let git = worktree.git();
+        let resolve = |rev: &str| {
+            self.site.git().commit(if rev.is_empty() { "HEAD" } else { rev })?.ok_or_else(|| {
+                Error::bad("unknown-commit", format!("\"{}\" names no commit in this repository", one_line(rev, 80)))
+                    .hint("git log --oneline shows what there is")
+            })
+        };
+        let (since, commit) = match (handing.range, handing.commit) {
+            (Some(range), _) => {
+                let (from, to) = range.split_once("..").filter(|(_, to)| !to.starts_with('.')).ok_or_else(|| {
+                    Error::bad("bad-range", "a range is two commits with .. between").hint("--range HEAD~2..HEAD")
+                })?;
+                (Some(resolve(from)?), resolve(to)?)
+            }
+            (None, Some(rev)) => (None, resolve(rev)?),
+            (None, None) => match git.commit("HEAD")? {
+                Some(head) => (None, head),
+                // The gate judges commits, so where there is none yet it gets an empty one.
+                None => (None, target::commit_tree(&git, &git.empty_tree()?, &[], "Nothing is committed yet")?),
+            },
+        };
+        if since.as_ref().map(|since| git.is_ancestor(since, &commit)).transpose()? == Some(false) {
+            return Err(Error::bad("bad-range", "the start of the range is not in the history of its end")
+                .hint("the older commit comes first: --range HEAD~2..HEAD"));
+        }
+        let uncommitted = if worktree.is_bare() { None } else { counterfoil_gate::uncommitted(&git, &order.spec, &commit)? };
+        Ok(Work { commit, since, report: None, uncommitted })
+    }
+}

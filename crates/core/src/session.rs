@@ -1,0 +1,180 @@
+//! One command's hold on a team's ledger, and looking things up in it.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_model::id::{self, Id, Kind};
+use counterfoil_model::item::Item;
+use counterfoil_model::order::Order;
+use counterfoil_model::team::Team;
+use counterfoil_model::text::one_line;
+
+use crate::console::Console;
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::identity::Caller;
+use crate::index::{Entry, Index, Page};
+use crate::keys::Keys;
+use crate::ledger::Ledger;
+use crate::live::Live;
+use crate::mirror::Mirror;
+use crate::site::Site;
+
+/// A team's ledger, as one caller sees it.
+pub struct Foil {
+    pub site: Site,
+    pub(crate) home: Home,
+    pub(crate) ledger: Ledger,
+    pub(crate) live: Live,
+    pub(crate) caller: Caller,
+    pub(crate) console: Rc<dyn Console>,
+    pub(crate) has_written: Cell<bool>,
+}
+
+impl Foil {
+    pub fn open(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Self> {
+        let (site, home) = (Site::find(dir)?, Home::from_environment()?);
+        if !site.ledger().join("HEAD").exists() {
+            return Err(match home.memory(&site.ledger()).recall() {
+                Some(_) => Error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
+                    .hint("put it back from a backup, or start a new one: foil init"),
+                None => Error::bad("no-ledger", "this repository has no Counterfoil ledger").hint("foil init"),
+            });
+        }
+        let attach = || {
+            let foil = Self::attach(site.clone(), home.clone(), caller.clone(), console.clone())?;
+            foil.refresh().map(|()| foil)
+        };
+        let foil = attach().or_else(|error| match error.code {
+            "index-corrupt" => Self::discard_index(dir).and_then(|()| attach()),
+            _ => Err(error),
+        })?;
+        if foil.team()?.members.is_empty() {
+            return Err(Error::damaged("the ledger has no valid first event")
+                .hint("put it back from a backup, or start a new one: foil uninstall, then foil init"));
+        }
+        if let Some(member) = foil.someone() {
+            foil.live.beat(&member.name);
+        }
+        // An outage of git or of the gate's key must not stop the command that was asked for.
+        let _ = foil.notice_arrivals();
+        Ok(foil)
+    }
+
+    pub(crate) fn attach(site: Site, home: Home, caller: Caller, console: Rc<dyn Console>) -> Result<Self> {
+        let (ledger, live) = (Ledger::open(&site, &home)?, Live::of(&site));
+        Ok(Self { site, home, ledger, live, caller, console, has_written: Cell::new(false) })
+    }
+
+    /// Deletes the index, which the next command rebuilds.
+    pub fn discard_index(dir: &Path) -> Result<()> {
+        let store = Site::find(dir)?.store();
+        let _lock = crate::disk::lock(&store.join("lock"));
+        Index::remove(&store.join("index.sqlite"));
+        Ok(())
+    }
+
+    /// Takes in what others have written.
+    pub fn refresh(&self) -> Result<()> {
+        self.ledger.refresh()?;
+        if self.ledger.take_replayed() || !self.mirror().is_laid_out() {
+            // The mirror is a convenience: a caller that cannot write it still gets answers.
+            let _ = self.ledger.lock().and_then(|_lock| self.mirror().rebuild());
+        }
+        Ok(())
+    }
+
+    pub fn has_written(&self) -> bool {
+        self.has_written.get()
+    }
+
+    pub(crate) fn index(&self) -> &Index {
+        &self.ledger.index
+    }
+
+    pub(crate) fn mirror(&self) -> Mirror<'_> {
+        Mirror { site: &self.site, ledger: &self.ledger }
+    }
+
+    pub(crate) fn keys(&self, team: &Team) -> Keys {
+        Keys::of(&self.home, &team.ledger)
+    }
+
+    /// The folder that holds this machine's keys.
+    pub fn home(&self) -> &Path {
+        &self.home.dir
+    }
+
+    pub fn team(&self) -> Result<Team> {
+        Ok(self.index().head()?.team)
+    }
+
+    /// Finds an order, message or request by its id, or the start of it.
+    pub fn find(&self, typed: &str) -> Result<Item> {
+        let prefix = typed_id(typed)?;
+        match &self.index().ids_starting(&prefix)?[..] {
+            [id] => self.item(id),
+            [] => Err(Error::bad("unknown-id", format!("nothing in the ledger has the id {prefix}"))
+                .hint("it was never recorded, whatever anyone says; foil inbox and foil log list what was")),
+            _ => Err(Error::bad("ambiguous-id", format!("several ids start with {prefix}")).hint("type more of it")),
+        }
+    }
+
+    pub fn item(&self, id: &Id) -> Result<Item> {
+        self.index().item(id)?.ok_or_else(|| Error::bad("unknown-id", format!("there is no {id}")))
+    }
+
+    pub fn order(&self, id: &Id) -> Result<Order> {
+        self.item(id)?.into_order().ok_or_else(|| wrong_kind(id, Kind::Order))
+    }
+
+    pub fn find_order(&self, typed: &str) -> Result<Order> {
+        let item = self.find(typed)?;
+        let id = item.id().clone();
+        item.into_order().ok_or_else(|| wrong_kind(&id, Kind::Order))
+    }
+
+    /// The latest events, or those about one item.
+    pub fn log(&self, about: Option<&Id>, limit: usize) -> Result<Page<Entry>> {
+        self.index().log(about, limit)
+    }
+
+    /// How many items of a kind are in each state.
+    pub fn counts(&self, kind: Kind) -> Result<BTreeMap<String, usize>> {
+        self.index().tallies(&kind.to_string())
+    }
+
+    /// The replies and waiting requests that hang on an item, oldest first.
+    pub fn thread(&self, id: &Id) -> Result<Vec<Item>> {
+        let linked = self.index().linked_to(id)?;
+        linked.iter().filter(|id| id.kind() != Kind::Order).map(|id| self.item(id)).collect()
+    }
+
+    /// A file of the ledger, never of the mirror.
+    pub fn file(&self, path: &str) -> Result<Vec<u8>> {
+        self.ledger.file(path)?.ok_or_else(|| Error::damaged(format!("the ledger lacks {path}")))
+    }
+}
+
+/// An id as people paste it, out of its quotes and in lower case.
+pub(crate) fn typed_id(typed: &str) -> Result<String> {
+    let prefix = typed.trim_matches(|c: char| !c.is_ascii_alphanumeric()).to_lowercase();
+    if Kind::of(&prefix).is_none() {
+        return Err(Error::bad("unknown-id", format!("\"{}\" is not an id", one_line(typed, 60)))
+            .hint("ids look like o-7f3k2a9x (order), m-… (message), q-… (request) or a-… (alarm)"));
+    }
+    if prefix.len() < id::MIN_TYPED {
+        return Err(Error::bad("unknown-id", format!("{} is too short for an id", one_line(&prefix, 60)))
+            .hint(format!("type at least its first {} characters", id::MIN_TYPED)));
+    }
+    Ok(one_line(&prefix, 60))
+}
+
+pub(crate) fn wrong_kind(id: &Id, wanted: Kind) -> Error {
+    let article = |kind| if kind == Kind::Order { "an" } else { "a" };
+    let found = id.kind();
+    Error::bad("wrong-kind", format!("{id} is {} {found}, not {} {wanted}", article(found), article(wanted)))
+        .hint(format!("foil show {id}"))
+}

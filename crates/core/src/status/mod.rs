@@ -1,0 +1,138 @@
+//! How the team stands: alarms first, then the work in flight.
+
+mod page;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use counterfoil_model::alarm::{self, Alarm, Limit};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::order::{Order, State};
+use jiff::Timestamp;
+
+use crate::alarms::Look;
+use crate::disk;
+use crate::error::Result;
+use crate::index::Page;
+use crate::session::Foil;
+
+#[derive(Debug)]
+pub struct Status {
+    pub as_of: Timestamp,
+    pub alarms: Page<Alarm>,
+    /// How many there are in each state.
+    pub orders: BTreeMap<String, usize>,
+    pub messages: BTreeMap<String, usize>,
+    pub requests: BTreeMap<String, usize>,
+    pub in_flight: Page<Flight>,
+}
+
+/// An order that someone has begun.
+#[derive(Debug)]
+pub struct Flight {
+    pub order: Order,
+    /// Whose move it is.
+    pub owner: String,
+    pub last_touch: Timestamp,
+    /// When standing still becomes an alarm.
+    pub deadline: Option<Timestamp>,
+}
+
+impl Foil {
+    pub fn status(&self, limit: usize, look: Look) -> Result<Status> {
+        let (team, orders) = (self.team()?, self.counts(Kind::Order)?);
+        let alarms = self.alarms(limit, look)?;
+        let mut in_flight = Page { items: Vec::new(), total: 0 };
+        for state in State::IN_FLIGHT {
+            let Some(count) = orders.get(&state.to_string()) else { continue };
+            in_flight.total += count;
+            for order in self.index().orders_in(state, limit - in_flight.items.len())? {
+                let (last_touch, deadline) = if state.is_with_worker() {
+                    let last = self.last_progress(&order);
+                    (last, Some(Limit::Stale.deadline(last, &team.policy)))
+                } else {
+                    let timers = alarm::timers(&order.clone().into());
+                    let deadlines = timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
+                    (order.touched, deadlines.min())
+                };
+                let owner = order.holder(team.operator()).or(order.worker()).unwrap_or(order.author()).into();
+                in_flight.items.push(Flight { order, owner, last_touch, deadline });
+            }
+        }
+        let (messages, requests) = (self.counts(Kind::Message)?, self.counts(Kind::Request)?);
+        Ok(Status { as_of: Timestamp::now(), alarms, orders, messages, requests, in_flight })
+    }
+
+    /// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
+    pub fn publish_status(&self, look: Look) -> Result<Status> {
+        let status = self.status(page::ROWS, look)?;
+        let (path, page) = (self.mirror().status_page(), page::render(&status));
+        let current = std::fs::read_to_string(&path).unwrap_or_default();
+        if self.mirror().is_laid_out() && (look == Look::Fresh || !page::says_the_same(&current, &page)) {
+            let _ = disk::replace(&path, page.as_bytes());
+        }
+        Ok(status)
+    }
+
+    /// Those of the alarms that the operator has not been shown. They count as shown from now on.
+    pub fn untold<'a>(&self, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
+        let told: BTreeSet<Id> = self.live.load("notes", "told");
+        let standing: BTreeSet<&Id> = alarms.iter().map(|alarm| &alarm.id).collect();
+        if !standing.iter().copied().eq(&told) {
+            self.live.save("notes", "told", &standing);
+        }
+        alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
+    }
+
+    /// Whether what this command prints is meant for the operator.
+    pub fn is_operators_command(&self) -> bool {
+        let is_operator = |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
+        self.caller.host.is_none() && self.someone().map_or(true, is_operator) || self.console.is_terminal()
+    }
+}
+
+impl Status {
+    /// The counts, as one paragraph.
+    pub fn summary(&self) -> String {
+        let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+        let among = |counts: &BTreeMap<String, usize>, states: &[&str]| -> usize {
+            states.iter().filter_map(|state| counts.get(*state)).sum()
+        };
+        let alarms = if self.alarms.total == 0 { "No alarms".into() } else { count(self.alarms.total, "alarm") };
+        let states: Vec<String> = self.orders.iter().map(|(state, n)| format!("{n} {state}")).collect();
+        let states = if states.is_empty() { String::new() } else { format!(": {}", states.join(", ")) };
+        format!(
+            "{alarms}. {}{states}. {} open of {}. {} waiting.",
+            count(self.orders.values().sum(), "order"),
+            among(&self.messages, &["sent", "read"]),
+            count(self.messages.values().sum(), "message"),
+            count(among(&self.requests, &["waiting"]), "request"),
+        )
+    }
+}
+
+impl Flight {
+    /// How the acceptance criteria stand, in a few words.
+    pub fn acceptance(&self) -> String {
+        let order = &self.order;
+        let checks = order.spec.checks().count();
+        let mut words = match &order.verdict {
+            Some(verdict) => {
+                let runs = verdict.judgement.checks.iter().filter_map(|check| check.commit.as_ref());
+                let green = runs.filter(|run| run.result == counterfoil_model::verdict::Colour::Green).count();
+                let findings = order.findings();
+                let against = counterfoil_model::describe::colour(&findings);
+                format!("{green} of {checks} green{}", if findings.is_empty() { String::new() } else { format!("; {against}") })
+            }
+            None => {
+                let first = order.spec.checks().next().map(ToString::to_string).unwrap_or_else(|| "by review".into());
+                let more = if checks > 1 { format!(" and {} more", checks - 1) } else { String::new() };
+                format!("{}{more}", counterfoil_model::text::one_line(&first.replace('`', ""), 50))
+            }
+        };
+        let flaky = order.verdict.as_ref().is_some_and(|verdict| verdict.flaky);
+        for (_, mark) in [(order.self_ordered, "self-ordered"), (flaky, "flaky")].iter().filter(|(holds, _)| *holds) {
+            words += &format!("; {mark}");
+        }
+        words
+    }
+}

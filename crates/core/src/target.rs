@@ -1,0 +1,112 @@
+//! The branch that work lands on, and how a commit stands to it.
+
+use counterfoil_git::Git;
+use counterfoil_model::id::abbreviate;
+
+use crate::error::{Error, Result};
+use crate::session::Foil;
+
+/// The target, as it stood when it was looked up.
+pub(crate) struct Target {
+    pub name: String,
+    pub local: Option<String>,
+    upstream: Option<String>,
+    git: Git,
+}
+
+impl Foil {
+    pub(crate) fn target(&self) -> Result<Target> {
+        let name = self.team()?.policy.target().to_owned();
+        let local = self.site.resolve(&format!("refs/heads/{name}"));
+        Ok(Target { local, upstream: self.upstream_of(&name), name, git: self.site.git() })
+    }
+
+    /// Read from the repository's own configuration file, since asking git costs more than a write.
+    fn upstream_of(&self, branch: &str) -> Option<String> {
+        let config = gix::config::File::from_path_no_includes(self.site.common.join("config"), gix::config::Source::Local);
+        let value = |key| Some(config.as_ref().ok()?.string_by("branch", Some(branch.into()), key)?.to_string());
+        let remote = value("remote").unwrap_or_else(|| "origin".into());
+        let merged = value("merge");
+        let theirs = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
+        self.site.resolve(&format!("refs/remotes/{remote}/{theirs}")).filter(|_| remote != ".")
+    }
+
+    /// Keeps a commit from being collected, whatever becomes of its branch.
+    pub(crate) fn pin(&self, order: &str, commit: &str) -> Result<()> {
+        self.site.git().run(&["update-ref", &format!("refs/foil/orders/{order}/{commit}"), commit])?;
+        Ok(())
+    }
+}
+
+impl Target {
+    /// Changes whenever the target or its upstream moves.
+    pub fn fingerprint(&self) -> String {
+        self.tips().join(" ")
+    }
+
+    fn tips(&self) -> Vec<&str> {
+        self.local.iter().chain(&self.upstream).map(String::as_str).collect()
+    }
+
+    /// The local branch, as a claim records it with no call to git.
+    pub fn start(&self) -> Option<String> {
+        self.local.clone().or_else(|| self.upstream.clone())
+    }
+
+    /// The local branch, or its upstream when that is ahead.
+    pub fn tip(&self) -> Result<Option<String>> {
+        match (&self.local, &self.upstream) {
+            (Some(local), Some(upstream)) if local != upstream && self.git.is_ancestor(local, upstream)? => {
+                Ok(self.upstream.clone())
+            }
+            _ => Ok(self.start()),
+        }
+    }
+
+    /// The latest commit that `commit` shares with the target or its upstream.
+    pub fn merge_base(&self, commit: &str) -> Result<Option<String>> {
+        if self.tips().is_empty() {
+            return Ok(None);
+        }
+        let found = self.git.attempt(&[&["merge-base", commit], &self.tips()[..]].concat())?;
+        if !found.success() {
+            let message = format!("{} shares no history with {} here", abbreviate(commit), self.name);
+            return Err(Error::cannot_tell("no-merge-base", message)
+                .hint(format!("branch from {}; in a shallow clone, first: git fetch --unshallow", self.name)));
+        }
+        Ok(Some(String::from_utf8_lossy(&found.stdout).trim().into()))
+    }
+
+    pub fn holds(&self, commit: &str) -> Result<bool> {
+        Ok(self.merge_base(commit)?.as_deref() == Some(commit))
+    }
+}
+
+/// The tree that merging gives, or the paths that conflict. No file or ref changes.
+pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
+    let merged = git.attempt(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs])?;
+    let output = String::from_utf8_lossy(&merged.stdout);
+    let mut fields = output.split_terminator('\0').map(str::to_owned);
+    match (merged.exit, fields.next()) {
+        (Some(0), Some(tree)) => Ok(Ok(tree)),
+        (Some(1), Some(_)) => Ok(Err(fields.collect())),
+        _ => {
+            let message = format!("git cannot merge: {}", String::from_utf8_lossy(&merged.stderr).trim());
+            Err(Error::cannot_tell("merge-failed", message).hint("merging needs git 2.38 or later, and shared history"))
+        }
+    }
+}
+
+/// A commit that no ref names yet: in the user's name if git knows it, otherwise in Counterfoil's.
+pub(crate) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    let mut args = vec!["commit-tree", "-m", message, tree];
+    args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+    let nameless = || git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
+    Ok(git.line(&args).or_else(|_| nameless().line(&args))?)
+}
+
+/// The commits that `commit` has and `base` lacks.
+pub(crate) fn commits_between(git: &Git, base: Option<&str>, commit: &str) -> Result<Vec<String>> {
+    let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
+    Ok(git.line(&["rev-list", &range, "--"])?.lines().map(str::to_owned).collect())
+}

@@ -1,0 +1,159 @@
+//! Sleeping until the ledger has something for the caller.
+
+use std::time::{Duration, Instant};
+
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::item::Item;
+use counterfoil_model::order::State;
+use counterfoil_model::rules::may_claim;
+use counterfoil_model::team::ANYONE;
+use jiff::Timestamp;
+
+use crate::error::{Error, Result};
+use crate::live::{Seen, Waiter};
+use crate::session::Foil;
+
+/// Each look reads one small file.
+const POLL: Duration = Duration::from_millis(20);
+/// How often a waiter looks at the target and the status page.
+const CHORES: Duration = Duration::from_secs(1);
+const MOST: usize = 20;
+const MOST_SEEN: usize = 200;
+
+#[derive(Debug)]
+pub enum Waited {
+    /// What moved, or is there for the caller.
+    Woken(Vec<Item>),
+    /// The item ended without reaching the state that was waited for.
+    Missed(Item),
+    TimedOut,
+}
+
+impl Foil {
+    /// Waits until something is in the caller's inbox, or something of theirs has moved.
+    pub fn wait(&self, timeout: Option<Duration>) -> Result<Waited> {
+        let agent = self.actor()?.name;
+        self.sleep_until(None, timeout, &|| {
+            let items = self.take_news(&agent)?;
+            Ok((!items.is_empty()).then_some(Waited::Woken(items)))
+        })
+    }
+
+    /// Waits until one item changes state, or with `until`, until it has got that far.
+    pub fn wait_for(&self, first: &Item, until: Option<&str>, timeout: Option<Duration>) -> Result<Waited> {
+        let id = first.id();
+        until.map_or(Ok(()), |state| check_state(id.kind(), state))?;
+        // A move that the caller has not heard of counts, even if it came just before the wait.
+        let is_unheard = self.someone().map_or(Ok(false), |actor| Ok::<_, Error>(self.unheard(&actor.name)?.contains(id)))?;
+        let waited = self.sleep_until(Some(id), timeout, &|| {
+            let item = self.item(id)?;
+            let has_moved = is_unheard || moved(&item) != moved(first) || !item.is_open();
+            Ok(match until.map_or(has_moved, |state| has_reached(&item, state)) {
+                true => Some(Waited::Woken(vec![item])),
+                false => (!item.is_open()).then_some(Waited::Missed(item)),
+            })
+        })?;
+        self.saw(id);
+        Ok(waited)
+    }
+
+    fn sleep_until(&self, subject: Option<&Id>, timeout: Option<Duration>, look: &dyn Fn() -> Result<Option<Waited>>) -> Result<Waited> {
+        let agent = self.maybe_actor()?.map(|actor| actor.name);
+        let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
+        let _waiting = waiter.as_ref().and_then(|waiter| self.live.start_waiting(waiter));
+        let (started, mut chores, mut seen) = (Instant::now(), Instant::now(), None);
+        loop {
+            let tip = Some(self.ledger.repository.tip());
+            if tip != seen {
+                seen = tip;
+                self.refresh()?;
+                if let Some(waited) = look()? {
+                    return Ok(waited);
+                }
+            }
+            if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+                return Ok(Waited::TimedOut);
+            }
+            if chores.elapsed() >= CHORES {
+                chores = Instant::now();
+                waiter.iter().for_each(|waiter| self.live.beat(&waiter.agent));
+                let _ = self.notice_arrivals();
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+
+    fn unheard(&self, agent: &str) -> Result<Vec<Id>> {
+        let seen: Seen = self.live.load("seen", agent);
+        let news = self.index().news(agent, agent, seen.all)?.into_iter();
+        Ok(news.filter(|(id, position)| seen.items.get(id).is_none_or(|heard| heard < position)).map(|(id, _)| id).collect())
+    }
+
+    /// What is new for an agent. Their inbox counts until they take it up, and news counts once.
+    pub fn take_news(&self, agent: &str) -> Result<Vec<Item>> {
+        let head = self.index().head()?;
+        let mut items = self.index().fresh(agent, MOST)?;
+        let mut ids = self.unheard(agent)?;
+        ids.drain(..ids.len().saturating_sub(MOST));
+        let seen: Seen = self.live.load("seen", agent);
+        let offers: Vec<Id> = match seen.offers {
+            _ if agent == head.team.operator() => Vec::new(),
+            Some(position) => self.index().news(agent, ANYONE, position)?.into_iter().map(|(id, _)| id).collect(),
+            None => self.ready(MOST)?.items.into_iter().map(|order| order.id).collect(),
+        };
+        let is_claimable = |id: &Id| self.order(id).is_ok_and(|order| may_claim(&order, agent, &head.team).is_ok());
+        ids.extend(offers.into_iter().filter(is_claimable).take(MOST));
+        for id in ids {
+            if items.iter().all(|item| *item.id() != id) {
+                items.push(self.item(&id)?);
+            }
+        }
+        if !items.is_empty() {
+            self.live.save("seen", agent, &Seen { all: head.position, offers: Some(head.position), ..Seen::default() });
+        }
+        Ok(items)
+    }
+
+    /// Notes that the caller has been shown an item as it stands, so that it wakes no later wait.
+    pub fn saw(&self, id: &Id) {
+        let (Some(actor), Ok(head)) = (self.someone(), self.index().head()) else { return };
+        let mut seen: Seen = self.live.load("seen", &actor.name);
+        if seen.items.len() >= MOST_SEEN && self.unheard(&actor.name).is_ok_and(|unheard| unheard.is_empty()) {
+            seen = Seen { all: head.position, offers: seen.offers, ..Seen::default() };
+        }
+        seen.items.insert(id.clone(), head.position);
+        self.live.save("seen", &actor.name, &seen);
+    }
+}
+
+/// Differs after any move, also one that ends in the state where it began.
+fn moved(item: &Item) -> (String, Option<&Id>) {
+    (item.state(), if let Item::Order(order) = item { Some(&order.moved.event) } else { None })
+}
+
+fn has_reached(item: &Item, state: &str) -> bool {
+    item.state() == state
+        || match (item, state) {
+            (Item::Message(message), "read") => message.read.is_some(),
+            (Item::Request(request), "approved") => request.used.is_some(),
+            (Item::Order(order), "claimed") => order.claim.is_some(),
+            (Item::Order(order), "submitted") => order.submission.is_some(),
+            (Item::Order(order), "in-review") => order.review.is_some(),
+            (Item::Order(order), "verified") => order.state.has_landed() && order.waiver.is_none(),
+            (Item::Order(order), "landed") => order.state == State::Regressed,
+            _ => false,
+        }
+}
+
+fn check_state(kind: Kind, state: &str) -> Result<()> {
+    let states = match kind {
+        Kind::Order => "open claimed submitted rejected in-review verified waived halted blocked landed regressed cancelled",
+        Kind::Message => "sent read done refused",
+        _ => "waiting approved denied used cancelled",
+    };
+    if states.split(' ').any(|known| known == state) {
+        return Ok(());
+    }
+    let message = format!("no {kind} is ever \"{}\"", counterfoil_model::text::one_line(state, 40));
+    Err(Error::bad("unknown-state", message).hint(format!("its states are {}", states.replace(' ', ", "))))
+}

@@ -1,0 +1,165 @@
+//! Making an event: idempotency, the files that go with it, and keeping the mirror in step.
+
+use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION, Wish};
+use counterfoil_model::id::{Id, Kind, sha256};
+use counterfoil_model::item::Item;
+use counterfoil_model::rules::Changes;
+use counterfoil_model::{describe, text};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::identity::Hand;
+use crate::new_id;
+use crate::session::Foil;
+
+const MAX_KEY: usize = 1000;
+
+/// What a command asked for, to tell a repeat of it. None for an event that follows from another.
+pub(crate) type Intent<'a> = Option<&'a Value>;
+
+/// Chooses the act. It runs under the ledger's lock, so what it reads still holds when it is signed.
+pub(crate) type Decide<'a> = &'a dyn Fn(&mut Draft) -> Result<Act>;
+
+/// An event in the making.
+pub(crate) struct Draft {
+    pub id: Id,
+    pub time: Timestamp,
+    files: Vec<FileRef>,
+    contents: Vec<Vec<u8>>,
+}
+
+impl Draft {
+    pub fn new() -> Result<Self> {
+        Ok(Self { id: new_id(Kind::Event)?, time: Timestamp::now(), files: Vec::new(), contents: Vec::new() })
+    }
+
+    /// Adds a file to `inbox` or `outbox`, and returns its path.
+    pub fn add(&mut self, mailbox: &str, owner: &str, name: &str, content: &[u8]) -> String {
+        let path = format!("{mailbox}/{owner}/{}/{name}", self.time.strftime("%Y-%m-%d"));
+        self.files.push(FileRef { path: path.clone(), sha256: sha256(content), size: content.len() as u64 });
+        self.contents.push(content.into());
+        path
+    }
+
+    /// A file name for something that an order can have many of.
+    pub fn name(&self, order: &Id, ending: &str) -> String {
+        format!("{}.{}.{ending}", order.as_str(), &self.id.as_str()[2..])
+    }
+
+    pub fn into_event(self, actor: &str, act: Act) -> (Event, Vec<Vec<u8>>) {
+        let Self { id, time, files, contents } = self;
+        let (actor, unattended, critical) = (actor.into(), false, false);
+        (Event { v: VERSION, id, actor, time, act, unattended, critical, idempotency: None, files }, contents)
+    }
+}
+
+impl Foil {
+    fn idempotency(&self, intent: Intent) -> Result<Option<Idempotency>> {
+        let (Some(key), Some(intent)) = (&self.caller.idempotency_key, intent) else { return Ok(None) };
+        if key.is_empty() || key.len() > MAX_KEY {
+            return Err(Error::bad("bad-idempotency-key", format!("an idempotency key has 1 to {MAX_KEY} bytes")));
+        }
+        Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()) }))
+    }
+
+    /// The event that this very command made before, under its idempotency key.
+    pub(crate) fn repeated(&self, actor: &str, intent: Intent) -> Result<Option<Event>> {
+        let Some(wanted) = self.idempotency(intent)? else { return Ok(None) };
+        let Some(commit) = self.index().commit_with_key(actor, &wanted.key)? else { return Ok(None) };
+        let event = self.ledger.signed_event(&commit)?.event;
+        if event.idempotency.as_ref() != Some(&wanted) {
+            let key = text::one_line(&wanted.key, 60);
+            let message = format!("the key \"{key}\" was used for something else: {}", describe::act(&event.act));
+            return Err(Error::bad("idempotency-conflict", message).hint("a new command needs a new key"));
+        }
+        Ok(Some(event))
+    }
+
+    /// Records one event, or returns the one that a repeated command recorded.
+    pub(crate) fn write(&self, by: &Hand, intent: Intent, decide: Decide) -> Result<Event> {
+        let lock = self.ledger.lock()?;
+        if let Some(first) = self.repeated(&by.name, intent)? {
+            return Ok(first);
+        }
+        let mut draft = Draft::new()?;
+        let act = decide(&mut draft)?;
+        let (mut event, contents) = draft.into_event(&by.name, act);
+        event.unattended = by.unattended;
+        event.idempotency = self.idempotency(intent)?;
+        let appended = self.ledger.append(&lock, &event, contents, &by.signer)?;
+        self.has_written.set(true);
+        // The event is durable by now, and `doctor` reports a mirror that cannot be written.
+        let _ = self.mirror().follow(&appended.before, &appended.changes);
+        Ok(event)
+    }
+
+    /// Records an act of the caller's that needs no files and no look at the state.
+    pub(crate) fn act(&self, act: Act) -> Result<Event> {
+        self.write(&self.hand()?, Some(&serde_json::to_value(&act)?), &|_| Ok(act.clone()))
+    }
+
+    /// What the rules would say, with nothing recorded.
+    pub(crate) fn rehearse(&self, actor: &str, decide: Decide) -> Result<Changes> {
+        let mut draft = Draft::new()?;
+        let act = decide(&mut draft)?;
+        Ok(self.index().decide(&self.index().head()?, &draft.into_event(actor, act).0)??)
+    }
+
+    /// Records an act that may be the operator's alone. Inside an agent's host it is asked for instead.
+    pub(crate) fn write_or_ask(&self, intent: &Value, decide: Decide) -> Result<Event> {
+        if self.caller.host.is_none() {
+            return self.write(&self.hand()?, Some(intent), decide);
+        }
+        let hand = self.hosted_agent()?.map_or_else(|| self.gate_hand(), |agent| self.hand_of(&agent))?;
+        let is_agent = self.hosted_agent()?.is_some();
+        let may_try = is_agent || matches!(decide(&mut Draft::new()?)?, Act::Enrol { .. });
+        match may_try.then(|| self.write(&hand, Some(intent), decide)) {
+            Some(Ok(event)) if !matches!(event.act, Act::Ask { .. }) => Ok(event),
+            Some(Err(error)) if error.code != "operator-only" => Err(error),
+            _ => Err(self.ask_operator(&hand, intent, decide)?),
+        }
+    }
+
+    /// Asks the operator to do an act, and returns the error that says so.
+    pub(crate) fn ask_operator(&self, hand: &Hand, intent: &Value, decide: Decide) -> Result<Error> {
+        let operator = self.team()?.operator().to_owned();
+        self.rehearse(&operator, decide)?;
+        let wish = Wish::Act { act: Box::new(decide(&mut Draft::new()?)?) };
+        let waiting = self.index().fresh(&operator, 1000)?.into_iter().filter_map(Item::into_request);
+        let id = match waiting.into_iter().find(|request| request.wish == wish) {
+            Some(same) => same.id,
+            None => self.write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))?,
+        };
+        let message = format!("only the operator can do that, so it is now request {id}");
+        let hint = format!("{operator} answers at a terminal with foil approve {id}; to hear of it: foil wait {id}");
+        Ok(Error::cannot_tell("needs-operator", message).hint(hint).detail("id", id))
+    }
+
+    pub(crate) fn write_request(
+        &self,
+        by: &Hand,
+        intent: &Value,
+        note: &str,
+        wish: &dyn Fn(&mut Draft) -> Result<Wish>,
+    ) -> Result<Id> {
+        let request = new_id(Kind::Request)?;
+        let ask = |draft: &mut Draft| Ok(Act::Ask { request: request.clone(), note: note.into(), wish: wish(draft)? });
+        match self.write(by, Some(intent), &ask)?.act {
+            Act::Ask { request, .. } => Ok(request),
+            _ => Err(Error::bad("idempotency-conflict", "that key was used for something else")),
+        }
+    }
+
+    /// The event behind a mark, read from its commit with its signature checked again.
+    pub(crate) fn signed(&self, event: &Id) -> Result<crate::ledger::Signed> {
+        let commit = self.index().commit_of(event)?;
+        let signed = commit.map(|commit| self.ledger.signed_event(&commit)).transpose()?;
+        signed.filter(|signed| signed.event.id == *event).ok_or_else(disagreement)
+    }
+}
+
+/// The index says something that the signed event does not.
+pub(crate) fn disagreement() -> Error {
+    Error::broken("index-corrupt", "the index disagrees with the ledger").hint("foil verify rebuilds it")
+}

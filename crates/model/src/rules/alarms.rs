@@ -1,0 +1,46 @@
+//! Rules for raising, clearing and acknowledging alarms.
+
+use super::{Outcome, Turn, check_length, require};
+use crate::alarm::{Alarm, Code};
+use crate::id::{Id, Kind};
+use crate::item::Item;
+use crate::order::State;
+use crate::refusal::Refusal;
+
+impl Turn<'_> {
+    pub(super) fn raise(&mut self, alarm: &Alarm) -> Outcome {
+        require(alarm.code.is_raised() && alarm.id.kind() == Kind::Alarm, || {
+            Refusal::bad("not-allowed", format!("no event can raise {}", alarm.code), "")
+        })?;
+        [&alarm.subject, &alarm.message, &alarm.hint].into_iter().try_for_each(|text| check_length(text))?;
+        // The id is made anew, so that an event cannot take the place of another alarm.
+        let id = Id::derived(Kind::Alarm, &["raised", &alarm.code.to_string(), alarm.id.as_str()]);
+        self.changes.raised = Some(Alarm { id, since: alarm.since.min(self.event.time), ..alarm.clone() });
+        Ok(())
+    }
+
+    pub(super) fn clear(&mut self, alarm: &Id, code: Code, subject: &str) -> Outcome {
+        require(code.can_clear(), || Refusal::no("not-allowed", format!("{code} waits for a person"), ""))?;
+        self.changes.acknowledged = Some((alarm.clone(), code, subject.into()));
+        Ok(())
+    }
+
+    pub(super) fn acknowledge(&mut self, alarm: &Id, code: Code, subject: &str, note: &str) -> Outcome {
+        require(code != Code::LedgerDamaged, || {
+            Refusal::no("not-allowed", "damage to the ledger cannot be acknowledged", "foil repair accounts for it")
+        })?;
+        check_length(note)?;
+        let item = Id::try_from(subject.to_owned()).ok().and_then(|id| self.item(&id));
+        let is_author = item.as_ref().is_some_and(|item| item.created().by == self.actor());
+        if !(code.is_mild() && is_author) {
+            self.operator_only("acknowledge that alarm")?;
+        }
+        self.changes.acknowledged = Some((alarm.clone(), code, subject.into()));
+        match item {
+            Some(Item::Order(order)) if code == Code::Regressed && order.state == State::Regressed => {
+                self.move_to(*order, State::Landed, note)
+            }
+            _ => Ok(()),
+        }
+    }
+}
