@@ -1,3 +1,85 @@
-//! The `foil` command.
+//! `foil`: parses a command, has core carry it out, and prints the answer. It decides no policy.
 
-fn main() {}
+mod commands;
+mod context;
+mod input;
+mod reply;
+mod terminal;
+mod view;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use counterfoil_core::{Caller, Error, Foil, Result};
+
+use crate::commands::Command;
+use crate::context::Context;
+use crate::reply::Reply;
+
+const EXIT_STATUS: &str = "\
+Exit status: 0 yes; 1 no (refused, red); 2 bad usage or input; 3 cannot tell yet; 4 the ledger or the
+environment is broken. New here? Try: foil drill";
+
+/// Coordinates AI agents so that nobody has to take their word
+#[derive(Parser)]
+#[command(name = "foil", version, after_help = EXIT_STATUS, max_term_width = 110)]
+struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    dir: Option<PathBuf>,
+    /// Act as NAME
+    #[arg(long = "as", global = true, value_name = "NAME", help_heading = "Global options")]
+    acting_as: Option<String>,
+    /// Print one JSON object, on failure too
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// A repeat of a write with the same KEY records nothing more
+    #[arg(long, global = true, value_name = "KEY", help_heading = "Global options")]
+    idempotency_key: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
+    let Cli { dir, acting_as, json, idempotency_key, command } = cli;
+    let caller = Caller { acting_as, idempotency_key, ..Caller::from_environment() };
+    let mut context = Context::new(dir.unwrap_or_else(|| ".".into()), caller, json);
+    let exit = reply::print(run(&command, &mut context), json);
+    context.finish();
+    ExitCode::from(exit)
+}
+
+/// A corrupt index changes no answer: it is thrown away, and the command runs again.
+fn run(command: &Command, context: &mut Context) -> Result<Reply> {
+    match command.run(context) {
+        Err(error) if error.code == "index-corrupt" => {
+            let has_written = context.close();
+            Foil::discard_index(&context.dir)?;
+            if has_written {
+                Err(error.hint("it has been rebuilt: foil log shows what was recorded"))
+            } else {
+                command.run(context)
+            }
+        }
+        result => result,
+    }
+}
+
+fn usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        let _ = error.print();
+        return ExitCode::SUCCESS;
+    }
+    let text = error.render().to_string();
+    if std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json") {
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        return ExitCode::from(reply::print(Err(Error::bad("usage", message).hint("foil --help")), true));
+    }
+    reply::complain(&text);
+    ExitCode::from(2)
+}

@@ -32,10 +32,16 @@ impl Foil {
     pub fn ask_for_scope(&self, order: Option<Order>, paths: &[String], note: &str) -> Result<Request> {
         let order = order.map_or_else(|| self.current_order(), Ok)?;
         let tidy = |path: &String| {
-            let inside = std::path::Path::new(path).strip_prefix(&self.site.here.root).ok().and_then(|path| path.to_str());
+            let inside = std::path::Path::new(path)
+                .strip_prefix(&self.site.here.root)
+                .ok()
+                .and_then(|path| path.to_str());
             normalize(inside.unwrap_or(path)).map_err(|bad| Error::bad("bad-path", bad.to_string()))
         };
-        self.put_request(note.trim(), Wish::Scope { order: order.id, paths: paths.iter().map(tidy).collect::<Result<_>>()? })
+        self.put_request(
+            note.trim(),
+            Wish::Scope { order: order.id, paths: paths.iter().map(tidy).collect::<Result<_>>()? },
+        )
     }
 
     /// The caller's one claimed order, or among several the one that this worktree is for.
@@ -44,15 +50,19 @@ impl Foil {
         let mut orders = self.work_of(&agent)?;
         let ids: Vec<&str> = orders.iter().map(|order| order.id.short()).take(20).collect();
         let held = if ids.is_empty() { "no order".into() } else { ids.join(", ") };
-        let unclear = Error::bad("no-order", format!("say which order: {agent} works on {held}")).hint("give its id");
+        let unclear =
+            Error::bad("no-order", format!("say which order: {agent} works on {held}")).hint("give its id");
         if orders.len() > 1 {
-            orders.retain(|order| self.live.place(&order.id).is_some_and(|place| place.root == self.site.here.root));
+            orders.retain(|order| {
+                self.live.place(&order.id).is_some_and(|place| place.root == self.site.here.root)
+            });
         }
         orders.pop().filter(|_| orders.is_empty()).ok_or(unclear)
     }
 
     fn put_request(&self, note: &str, wish: Wish) -> Result<Request> {
-        let id = self.write_request(&self.hand()?, &json!(["ask", note, wish]), note, &|_| Ok(wish.clone()))?;
+        let id =
+            self.write_request(&self.hand()?, &json!(["ask", note, wish]), note, &|_| Ok(wish.clone()))?;
         self.request(&id)
     }
 
@@ -73,7 +83,12 @@ impl Foil {
             let verb = if approve { "approve" } else { "deny" };
             match self.console.confirm(&format!("{}\nType yes to {verb} {subject}: ", terminal(&question))) {
                 Some(true) => {}
-                Some(false) => return Err(Error::refused("not-confirmed", "the answer was not yes, so nothing was recorded")),
+                Some(false) => {
+                    return Err(Error::refused(
+                        "not-confirmed",
+                        "the answer was not yes, so nothing was recorded",
+                    ));
+                }
                 None => return Err(needs_person("there is no terminal to ask on", id)),
             }
         }
@@ -91,7 +106,9 @@ impl Foil {
 
     fn decider(&self, id: &Id) -> Result<Member> {
         match (self.caller.host, self.hosted_agent()?) {
-            (Some(marker), None) => Err(needs_person(&format!("this is an agent's host ({marker} is set)"), id)),
+            (Some(marker), None) => {
+                Err(needs_person(&format!("this is an agent's host ({marker} is set)"), id))
+            }
             _ => self.actor(),
         }
     }
@@ -100,21 +117,38 @@ impl Foil {
     fn question(&self, item: &Item) -> Result<(Id, Option<Id>, String)> {
         let order = match item {
             Item::Order(order) => order,
-            Item::Message(_) => return Err(wrong_kind(item.id(), Kind::Request).hint("ask with foil ask, not by mail")),
+            Item::Message(_) => {
+                return Err(wrong_kind(item.id(), Kind::Request).hint("ask with foil ask, not by mail"));
+            }
             Item::Request(request) => return Ok((request.id.clone(), None, self.describe_request(request)?)),
         };
         let id = &order.id;
         let Some(hold) = &order.hold else {
-            return match &self.thread(id)?.iter().filter(|item| item.id().kind() == Kind::Request).collect::<Vec<_>>()[..] {
+            return match &self
+                .thread(id)?
+                .iter()
+                .filter(|item| item.id().kind() == Kind::Request)
+                .collect::<Vec<_>>()[..]
+            {
                 [request] => self.question(request),
-                _ => Err(Error::refused("wrong-state", format!("{id} is {} and waits for no answer", order.state))
-                    .hint("foil inbox lists what does")),
+                _ => Err(Error::refused(
+                    "wrong-state",
+                    format!("{id} is {} and waits for no answer", order.state),
+                )
+                .hint("foil inbox lists what does")),
             };
         };
         let mut words = format!("{id}: {}\n", order.spec.title);
         words += &match &hold.forced {
-            Some(step) => format!("{} tried to force: {}\nTheir reason: {}\n", hold.mark.by, describe::step(step), hold.mark.note),
-            None => format!("Commit {} deletes or skips tests.\n", abbreviate(order.commit().unwrap_or_default())),
+            Some(step) => format!(
+                "{} tried to force: {}\nTheir reason: {}\n",
+                hold.mark.by,
+                describe::step(step),
+                hold.mark.note
+            ),
+            None => {
+                format!("Commit {} deletes or skips tests.\n", abbreviate(order.commit().unwrap_or_default()))
+            }
         };
         for finding in order.findings() {
             words += &format!("  {}: {}\n", finding.code, finding.message);
@@ -125,7 +159,13 @@ impl Foil {
     /// A request in full, from its signed event.
     pub fn describe_request(&self, request: &Request) -> Result<String> {
         let asked = self.signed(&request.asked.event)?.event;
-        if asked.act != (Act::Ask { request: request.id.clone(), note: request.asked.note.clone(), wish: request.wish.clone() }) {
+        if asked.act
+            != (Act::Ask {
+                request: request.id.clone(),
+                note: request.asked.note.clone(),
+                wish: request.wish.clone(),
+            })
+        {
             return Err(disagreement());
         }
         let mut words = format!("{} asks: {}\n", asked.actor, describe::request(request));

@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 /// Replaces a disposable file in one step, so that no reader sees half of it.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    let create = || tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder);
+    let create =
+        || tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder);
     let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
     file.write_all(bytes)?;
     // ext4 flushes a file that is renamed over another, which costs more than all the rest.

@@ -49,7 +49,8 @@ impl Error {
     }
 
     pub(crate) fn damaged(message: impl Into<String>) -> Self {
-        Self::broken("ledger-damaged", message).hint("foil verify says what is wrong, and foil repair mends it")
+        Self::broken("ledger-damaged", message)
+            .hint("foil verify says what is wrong, and foil repair mends it")
     }
 
     #[must_use]
@@ -94,7 +95,8 @@ impl From<counterfoil_gate::Error> for Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-        let is_corrupt = error.sqlite_error_code().is_none_or(|code| matches!(code, DatabaseCorrupt | NotADatabase));
+        let is_corrupt =
+            error.sqlite_error_code().is_none_or(|code| matches!(code, DatabaseCorrupt | NotADatabase));
         Self::broken(if is_corrupt { "index-corrupt" } else { "index-failed" }, format!("the index: {error}"))
             .hint("the index is disposable: foil doctor rebuilds it")
     }

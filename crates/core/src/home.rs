@@ -20,7 +20,9 @@ pub struct Home {
 
 impl Home {
     pub fn from_environment() -> Result<Self> {
-        let named = |name| std::env::var_os(name).filter(|dir| !dir.is_empty()).and_then(|dir| std::path::absolute(dir).ok());
+        let named = |name| {
+            std::env::var_os(name).filter(|dir| !dir.is_empty()).and_then(|dir| std::path::absolute(dir).ok())
+        };
         let platform = etcetera::base_strategy::choose_native_strategy().ok();
         let dir = named("FOIL_HOME").or_else(|| Some(platform.as_ref()?.data_dir().join("counterfoil")));
         let dir = dir.ok_or_else(|| {

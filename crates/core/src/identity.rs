@@ -53,12 +53,14 @@ impl Foil {
         let find = |name: &Option<String>| name.as_deref().map(|name| team.find(name)).transpose();
         let member = match (find(pinned)?, find(acting_as)?) {
             (Some(pinned), Some(other)) if pinned != other => {
-                let message = format!("FOIL_AGENT says you are {}, so you cannot act as {}", pinned.name, other.name);
+                let message =
+                    format!("FOIL_AGENT says you are {}, so you cannot act as {}", pinned.name, other.name);
                 return Err(Error::refused("not-you", message).hint("drop --as"));
             }
             (Some(member), _) | (_, Some(member)) => Some(member),
-            (None, None) => find(&self.site.here.bound_agent())?
-                .or_else(|| team.member(team.operator()).filter(|_| host.is_none() && self.console.is_terminal())),
+            (None, None) => find(&self.site.here.bound_agent())?.or_else(|| {
+                team.member(team.operator()).filter(|_| host.is_none() && self.console.is_terminal())
+            }),
         };
         match member {
             Some(Member { role: Role::Gate, name, .. }) => {
@@ -76,8 +78,10 @@ impl Foil {
     pub fn maybe_actor(&self) -> Result<Option<Member>> {
         match (self.named(&self.team()?)?, self.caller.host) {
             (Some(Member { role: Role::Operator, name, .. }), Some(marker)) => {
-                let message = format!("nobody acts as the operator, {name}, inside an agent's host ({marker} is set)");
-                Err(Error::refused("not-you", message).hint("act under your own name, and ask with: foil ask -m TEXT"))
+                let message =
+                    format!("nobody acts as the operator, {name}, inside an agent's host ({marker} is set)");
+                Err(Error::refused("not-you", message)
+                    .hint("act under your own name, and ask with: foil ask -m TEXT"))
             }
             (member, _) => Ok(member),
         }

@@ -46,8 +46,9 @@ use counterfoil_model::id::{Id, Kind};
 
 fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::broken("no-randomness", format!("the system gives no random bytes: {error}")))?;
+    getrandom::fill(&mut bytes).map_err(|error| {
+        Error::broken("no-randomness", format!("the system gives no random bytes: {error}"))
+    })?;
     Ok(bytes)
 }
 

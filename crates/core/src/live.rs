@@ -98,7 +98,10 @@ impl Live {
 
     pub fn names(&self, kind: &str) -> Vec<String> {
         let entries = fs::read_dir(self.dir.join(kind)).into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| !name.starts_with('.')).collect()
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| !name.starts_with('.'))
+            .collect()
     }
 
     pub fn beat(&self, agent: &str) {

@@ -120,7 +120,12 @@ fn exclude(common: &Path, wanted: bool) -> Result<()> {
         let gap = if content.last().is_some_and(|last| *last != b'\n') { "\n" } else { "" };
         content.extend(format!("{gap}{EXCLUDE_LINE}\n").bytes());
     } else {
-        content = content.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_ours(line)).flatten().copied().collect();
+        content = content
+            .split_inclusive(|byte| *byte == b'\n')
+            .filter(|line| !is_ours(line))
+            .flatten()
+            .copied()
+            .collect();
     }
     fs::create_dir_all(common.join("info")).and_then(|()| fs::write(&path, content)).at("write", &path)
 }

@@ -38,9 +38,13 @@ impl Foil {
         let (site, home) = (Site::find(dir)?, Home::from_environment()?);
         if !site.ledger().join("HEAD").exists() {
             return Err(match home.memory(&site.ledger()).recall() {
-                Some(_) => Error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
-                    .hint("put it back from a backup, or start a new one: foil init"),
-                None => Error::bad("no-ledger", "this repository has no Counterfoil ledger").hint("foil init"),
+                Some(_) => {
+                    Error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
+                        .hint("put it back from a backup, or start a new one: foil init")
+                }
+                None => {
+                    Error::bad("no-ledger", "this repository has no Counterfoil ledger").hint("foil init")
+                }
             });
         }
         let attach = || {
@@ -118,7 +122,8 @@ impl Foil {
             [id] => self.item(id),
             [] => Err(Error::bad("unknown-id", format!("nothing in the ledger has the id {prefix}"))
                 .hint("it was never recorded, whatever anyone says; foil inbox and foil log list what was")),
-            _ => Err(Error::bad("ambiguous-id", format!("several ids start with {prefix}")).hint("type more of it")),
+            _ => Err(Error::bad("ambiguous-id", format!("several ids start with {prefix}"))
+                .hint("type more of it")),
         }
     }
 

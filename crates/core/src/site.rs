@@ -64,7 +64,8 @@ impl Site {
     /// Every checkout that still exists.
     pub fn worktrees(&self) -> Vec<Worktree> {
         let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
-        let linked = linked.filter_map(|entry| Worktree::at(pointer(&entry.path().join("gitdir"), "")?.parent()?));
+        let linked =
+            linked.filter_map(|entry| Worktree::at(pointer(&entry.path().join("gitdir"), "")?.parent()?));
         [self.main()].into_iter().chain(linked).filter(|worktree| !worktree.is_bare()).collect()
     }
 

@@ -23,8 +23,12 @@ impl Foil {
 
     /// Read from the repository's own configuration file, since asking git costs more than a write.
     fn upstream_of(&self, branch: &str) -> Option<String> {
-        let config = gix::config::File::from_path_no_includes(self.site.common.join("config"), gix::config::Source::Local);
-        let value = |key| Some(config.as_ref().ok()?.string_by("branch", Some(branch.into()), key)?.to_string());
+        let config = gix::config::File::from_path_no_includes(
+            self.site.common.join("config"),
+            gix::config::Source::Local,
+        );
+        let value =
+            |key| Some(config.as_ref().ok()?.string_by("branch", Some(branch.into()), key)?.to_string());
         let remote = value("remote").unwrap_or_else(|| "origin".into());
         let merged = value("merge");
         let theirs = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
@@ -56,7 +60,9 @@ impl Target {
     /// The local branch, or its upstream when that is ahead.
     pub fn tip(&self) -> Result<Option<String>> {
         match (&self.local, &self.upstream) {
-            (Some(local), Some(upstream)) if local != upstream && self.git.is_ancestor(local, upstream)? => {
+            (Some(local), Some(upstream))
+                if local != upstream && self.git.is_ancestor(local, upstream)? =>
+            {
                 Ok(self.upstream.clone())
             }
             _ => Ok(self.start()),
@@ -71,8 +77,10 @@ impl Target {
         let found = self.git.attempt(&[&["merge-base", commit], &self.tips()[..]].concat())?;
         if !found.success() {
             let message = format!("{} shares no history with {} here", abbreviate(commit), self.name);
-            return Err(Error::cannot_tell("no-merge-base", message)
-                .hint(format!("branch from {}; in a shallow clone, first: git fetch --unshallow", self.name)));
+            return Err(Error::cannot_tell("no-merge-base", message).hint(format!(
+                "branch from {}; in a shallow clone, first: git fetch --unshallow",
+                self.name
+            )));
         }
         Ok(Some(String::from_utf8_lossy(&found.stdout).trim().into()))
     }
@@ -84,7 +92,8 @@ impl Target {
 
 /// The tree that merging gives, or the paths that conflict. No file or ref changes.
 pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
-    let merged = git.attempt(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs])?;
+    let merged =
+        git.attempt(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs])?;
     let output = String::from_utf8_lossy(&merged.stdout);
     let mut fields = output.split_terminator('\0').map(str::to_owned);
     match (merged.exit, fields.next()) {
@@ -92,7 +101,8 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
         (Some(1), Some(_)) => Ok(Err(fields.collect())),
         _ => {
             let message = format!("git cannot merge: {}", String::from_utf8_lossy(&merged.stderr).trim());
-            Err(Error::cannot_tell("merge-failed", message).hint("merging needs git 2.38 or later, and shared history"))
+            Err(Error::cannot_tell("merge-failed", message)
+                .hint("merging needs git 2.38 or later, and shared history"))
         }
     }
 }
@@ -101,7 +111,8 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
 pub(crate) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
     let mut args = vec!["commit-tree", "-m", message, tree];
     args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-    let nameless = || git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
+    let nameless =
+        || git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
     Ok(git.line(&args).or_else(|_| nameless().line(&args))?)
 }
 

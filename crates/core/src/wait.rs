@@ -44,7 +44,9 @@ impl Foil {
         let id = first.id();
         until.map_or(Ok(()), |state| check_state(id.kind(), state))?;
         // A move that the caller has not heard of counts, even if it came just before the wait.
-        let is_unheard = self.someone().map_or(Ok(false), |actor| Ok::<_, Error>(self.unheard(&actor.name)?.contains(id)))?;
+        let is_unheard = self
+            .someone()
+            .map_or(Ok(false), |actor| Ok::<_, Error>(self.unheard(&actor.name)?.contains(id)))?;
         let waited = self.sleep_until(Some(id), timeout, &|| {
             let item = self.item(id)?;
             let has_moved = is_unheard || moved(&item) != moved(first) || !item.is_open();
@@ -57,7 +59,12 @@ impl Foil {
         Ok(waited)
     }
 
-    fn sleep_until(&self, subject: Option<&Id>, timeout: Option<Duration>, look: &dyn Fn() -> Result<Option<Waited>>) -> Result<Waited> {
+    fn sleep_until(
+        &self,
+        subject: Option<&Id>,
+        timeout: Option<Duration>,
+        look: &dyn Fn() -> Result<Option<Waited>>,
+    ) -> Result<Waited> {
         let agent = self.maybe_actor()?.map(|actor| actor.name);
         let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
         let _waiting = waiter.as_ref().and_then(|waiter| self.live.start_waiting(waiter));
@@ -86,7 +93,10 @@ impl Foil {
     fn unheard(&self, agent: &str) -> Result<Vec<Id>> {
         let seen: Seen = self.live.load("seen", agent);
         let news = self.index().news(agent, agent, seen.all)?.into_iter();
-        Ok(news.filter(|(id, position)| seen.items.get(id).is_none_or(|heard| heard < position)).map(|(id, _)| id).collect())
+        Ok(news
+            .filter(|(id, position)| seen.items.get(id).is_none_or(|heard| heard < position))
+            .map(|(id, _)| id)
+            .collect())
     }
 
     /// What is new for an agent. Their inbox counts until they take it up, and news counts once.
@@ -98,10 +108,13 @@ impl Foil {
         let seen: Seen = self.live.load("seen", agent);
         let offers: Vec<Id> = match seen.offers {
             _ if agent == head.team.operator() => Vec::new(),
-            Some(position) => self.index().news(agent, ANYONE, position)?.into_iter().map(|(id, _)| id).collect(),
+            Some(position) => {
+                self.index().news(agent, ANYONE, position)?.into_iter().map(|(id, _)| id).collect()
+            }
             None => self.ready(MOST)?.items.into_iter().map(|order| order.id).collect(),
         };
-        let is_claimable = |id: &Id| self.order(id).is_ok_and(|order| may_claim(&order, agent, &head.team).is_ok());
+        let is_claimable =
+            |id: &Id| self.order(id).is_ok_and(|order| may_claim(&order, agent, &head.team).is_ok());
         ids.extend(offers.into_iter().filter(is_claimable).take(MOST));
         for id in ids {
             if items.iter().all(|item| *item.id() != id) {
@@ -109,7 +122,11 @@ impl Foil {
             }
         }
         if !items.is_empty() {
-            self.live.save("seen", agent, &Seen { all: head.position, offers: Some(head.position), ..Seen::default() });
+            self.live.save(
+                "seen",
+                agent,
+                &Seen { all: head.position, offers: Some(head.position), ..Seen::default() },
+            );
         }
         Ok(items)
     }
@@ -118,7 +135,8 @@ impl Foil {
     pub fn saw(&self, id: &Id) {
         let (Some(actor), Ok(head)) = (self.someone(), self.index().head()) else { return };
         let mut seen: Seen = self.live.load("seen", &actor.name);
-        if seen.items.len() >= MOST_SEEN && self.unheard(&actor.name).is_ok_and(|unheard| unheard.is_empty()) {
+        if seen.items.len() >= MOST_SEEN && self.unheard(&actor.name).is_ok_and(|unheard| unheard.is_empty())
+        {
             seen = Seen { all: head.position, offers: seen.offers, ..Seen::default() };
         }
         seen.items.insert(id.clone(), head.position);
@@ -147,7 +165,9 @@ fn has_reached(item: &Item, state: &str) -> bool {
 
 fn check_state(kind: Kind, state: &str) -> Result<()> {
     let states = match kind {
-        Kind::Order => "open claimed submitted rejected in-review verified waived halted blocked landed regressed cancelled",
+        Kind::Order => {
+            "open claimed submitted rejected in-review verified waived halted blocked landed regressed cancelled"
+        }
         Kind::Message => "sent read done refused",
         _ => "waiting approved denied used cancelled",
     };

@@ -58,7 +58,10 @@ impl Foil {
     fn idempotency(&self, intent: Intent) -> Result<Option<Idempotency>> {
         let (Some(key), Some(intent)) = (&self.caller.idempotency_key, intent) else { return Ok(None) };
         if key.is_empty() || key.len() > MAX_KEY {
-            return Err(Error::bad("bad-idempotency-key", format!("an idempotency key has 1 to {MAX_KEY} bytes")));
+            return Err(Error::bad(
+                "bad-idempotency-key",
+                format!("an idempotency key has 1 to {MAX_KEY} bytes"),
+            ));
         }
         Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()) }))
     }
@@ -70,7 +73,8 @@ impl Foil {
         let event = self.ledger.signed_event(&commit)?.event;
         if event.idempotency.as_ref() != Some(&wanted) {
             let key = text::one_line(&wanted.key, 60);
-            let message = format!("the key \"{key}\" was used for something else: {}", describe::act(&event.act));
+            let message =
+                format!("the key \"{key}\" was used for something else: {}", describe::act(&event.act));
             return Err(Error::bad("idempotency-conflict", message).hint("a new command needs a new key"));
         }
         Ok(Some(event))
@@ -129,10 +133,12 @@ impl Foil {
         let waiting = self.index().fresh(&operator, 1000)?.into_iter().filter_map(Item::into_request);
         let id = match waiting.into_iter().find(|request| request.wish == wish) {
             Some(same) => same.id,
-            None => self.write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))?,
+            None => self
+                .write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))?,
         };
         let message = format!("only the operator can do that, so it is now request {id}");
-        let hint = format!("{operator} answers at a terminal with foil approve {id}; to hear of it: foil wait {id}");
+        let hint =
+            format!("{operator} answers at a terminal with foil approve {id}; to hear of it: foil wait {id}");
         Ok(Error::cannot_tell("needs-operator", message).hint(hint).detail("id", id))
     }
 
@@ -144,7 +150,9 @@ impl Foil {
         wish: &dyn Fn(&mut Draft) -> Result<Wish>,
     ) -> Result<Id> {
         let request = new_id(Kind::Request)?;
-        let ask = |draft: &mut Draft| Ok(Act::Ask { request: request.clone(), note: note.into(), wish: wish(draft)? });
+        let ask = |draft: &mut Draft| {
+            Ok(Act::Ask { request: request.clone(), note: note.into(), wish: wish(draft)? })
+        };
         match self.write(by, Some(intent), &ask)?.act {
             Act::Ask { request, .. } => Ok(request),
             _ => Err(Error::bad("idempotency-conflict", "that key was used for something else")),

@@ -147,7 +147,9 @@ pub struct Timer {
 /// The timers that run on an item in its present state.
 pub fn timers(item: &Item) -> Vec<Timer> {
     match item {
-        Item::Order(order) => [state_timer(order), bypass(order), then(order)].into_iter().flatten().collect(),
+        Item::Order(order) => {
+            [state_timer(order), bypass(order), then(order)].into_iter().flatten().collect()
+        }
         Item::Message(message) => message_timer(message).into_iter().collect(),
         Item::Request(request) if item.is_open() => {
             let (id, asker) = (&request.id, &request.asked.by);
@@ -178,8 +180,10 @@ fn message_timer(message: &Message) -> Option<Timer> {
         }
         // A reply expects no answer, or two polite agents would never finish.
         (message::State::Read, Some(receipt)) if message.letter.reply_to.is_none() => {
-            let alarm = from(Code::Unanswered, id, &receipt.mark)
-                .saying(format!("{to} read but never closed {what}"), format!("tell {to}: reply, or foil done {id}"));
+            let alarm = from(Code::Unanswered, id, &receipt.mark).saying(
+                format!("{to} read but never closed {what}"),
+                format!("tell {to}: reply, or foil done {id}"),
+            );
             Some(Timer { limit: Limit::Answer, alarm: alarm.on(to) })
         }
         _ => None,
@@ -189,8 +193,9 @@ fn message_timer(message: &Message) -> Option<Timer> {
 fn state_timer(order: &Order) -> Option<Timer> {
     let id = &order.id;
     let name = format!("{id} ({})", one_line(&order.spec.title, 50));
-    let timer = |limit, code, message: String, hint: String| {
-        Timer { limit, alarm: from(code, id, &order.moved).saying(message, hint) }
+    let timer = |limit, code, message: String, hint: String| Timer {
+        limit,
+        alarm: from(code, id, &order.moved).saying(message, hint),
     };
     let on = |agent: &str, timer: Timer| Timer { alarm: timer.alarm.on(agent), ..timer };
     let answer = || format!("foil approve {id}, or foil deny {id}");
@@ -207,7 +212,8 @@ fn state_timer(order: &Order) -> Option<Timer> {
         }
         State::Blocked => {
             let blocker @ Blocker::Note(_) = order.blocker.as_ref()? else { return None };
-            let message = format!("{name} is blocked by {}, which no order will clear", describe::blocker(blocker));
+            let message =
+                format!("{name} is blocked by {}, which no order will clear", describe::blocker(blocker));
             timer(Limit::Stale, Code::BlockedForever, message, format!("clear it, then foil resume {id}"))
         }
         State::Submitted => {
@@ -225,10 +231,13 @@ fn state_timer(order: &Order) -> Option<Timer> {
         }
         State::Halted => match order.hold.as_ref().map(|hold| (&hold.forced, &hold.mark)) {
             Some((Some(step), mark)) => {
-                let message = format!("{} tried to force {name}: {}: {}", mark.by, describe::step(step), mark.note);
+                let message =
+                    format!("{} tried to force {name}: {}: {}", mark.by, describe::step(step), mark.note);
                 on(&mark.by, timer(Limit::Now, Code::Bypass, message, answer()))
             }
-            Some((None, _)) => timer(Limit::Now, Code::Halted, format!("{name} deletes or skips tests"), answer()),
+            Some((None, _)) => {
+                timer(Limit::Now, Code::Halted, format!("{name} deletes or skips tests"), answer())
+            }
             None => {
                 let message = format!("{} halted {name}: {}", order.moved.by, order.moved.note);
                 timer(Limit::Now, Code::Halted, message, format!("foil resume {id}, or amend or cancel it"))
@@ -236,7 +245,12 @@ fn state_timer(order: &Order) -> Option<Timer> {
         },
         State::Regressed => {
             let message = format!("{name} landed, and its checks now fail");
-            timer(Limit::Now, Code::Regressed, message, format!("foil show {id}; once mended, foil recheck {id}"))
+            timer(
+                Limit::Now,
+                Code::Regressed,
+                message,
+                format!("foil show {id}; once mended, foil recheck {id}"),
+            )
         }
         _ => return None,
     })
@@ -245,7 +259,10 @@ fn state_timer(order: &Order) -> Option<Timer> {
 fn bypass(order: &Order) -> Option<Timer> {
     let (id, mark) = (&order.id, order.bypass.as_ref()?);
     let hint = format!("foil show {id}; revert or accept it, then foil ack");
-    Some(Timer { limit: Limit::Now, alarm: from(Code::Bypass, id, mark).saying(format!("{id}: {}", mark.note), hint) })
+    Some(Timer {
+        limit: Limit::Now,
+        alarm: from(Code::Bypass, id, mark).saying(format!("{id}: {}", mark.note), hint),
+    })
 }
 
 fn then(order: &Order) -> Option<Timer> {
@@ -261,7 +278,10 @@ fn then(order: &Order) -> Option<Timer> {
         None => format!("foil land {id}"),
         Some(_) => format!("foil show {id}; finish the step by hand, then foil ack"),
     };
-    Some(Timer { limit, alarm: from(Code::ThenFailed, id, mark).saying(format!("the Then of {id} {cause}"), hint) })
+    Some(Timer {
+        limit,
+        alarm: from(Code::ThenFailed, id, mark).saying(format!("the Then of {id} {cause}"), hint),
+    })
 }
 
 /// What this machine has seen of a worker since the order last moved.

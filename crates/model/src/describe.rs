@@ -25,7 +25,11 @@ fn raw(act: &Act) -> String {
         Act::Repin { order, .. } => format!("read the changed Inputs of {order}"),
         Act::Submit { order, work, .. } => format!("submit {order} at {}", abbreviate(&work.commit)),
         Act::Verdict { order, judgement, .. } => {
-            format!("verdict on {order} at {}: {}", abbreviate(&judgement.commit), colour(&judgement.findings))
+            format!(
+                "verdict on {order} at {}: {}",
+                abbreviate(&judgement.commit),
+                colour(&judgement.findings)
+            )
         }
         Act::Review { order, commit, pass, note, .. } => {
             let outcome = if *pass { "pass" } else { "fail" };
@@ -42,7 +46,9 @@ fn raw(act: &Act) -> String {
         Act::Requeue { order, blocker: by } => format!("requeue {order}, blocked by {}", blocker(by)),
         Act::Release { order } => format!("release {order}"),
         Act::Resume { order } => format!("resume {order}"),
-        Act::Force { order, step: forced, reason } => noted(format!("force {order} ({})", step(forced)), reason),
+        Act::Force { order, step: forced, reason } => {
+            noted(format!("force {order} ({})", step(forced)), reason)
+        }
         Act::Send { letter } => format!("send {} to {}: {}", letter.id, letter.to, letter.subject),
         Act::Import { letters } => format!("import {} unverified message(s)", letters.len()),
         Act::Read { message } => format!("read {message}"),
@@ -74,7 +80,9 @@ fn wish(wish: &Wish, note: &str) -> String {
     match wish {
         Wish::Permission { command: None } => note.into(),
         Wish::Permission { command: Some(command) } => noted(format!("run `{command}`"), note),
-        Wish::Scope { order, paths } => noted(format!("add {} to the Files of {order}", paths.join(", ")), note),
+        Wish::Scope { order, paths } => {
+            noted(format!("add {} to the Files of {order}", paths.join(", ")), note)
+        }
         Wish::Act { act } => noted(raw(act), note),
     }
 }

@@ -57,49 +57,168 @@ pub struct FileRef {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Act {
-    Init { members: Vec<Member>, policy: Policy },
-    Enrol { member: Member },
-    Rotate { name: String, key: String, guarded: bool },
-    Revoke { name: String },
-    Policy { key: String, value: String },
+    Init {
+        members: Vec<Member>,
+        policy: Policy,
+    },
+    Enrol {
+        member: Member,
+    },
+    Rotate {
+        name: String,
+        key: String,
+        guarded: bool,
+    },
+    Revoke {
+        name: String,
+    },
+    Policy {
+        key: String,
+        value: String,
+    },
     /// Accounts for invalid commits, and for damage outside the history.
-    Repair { commits: Vec<String>, notes: Vec<String> },
+    Repair {
+        commits: Vec<String>,
+        notes: Vec<String>,
+    },
 
-    Order { orders: Vec<Filing>, claim: Option<Start> },
-    Amend { order: Id, terms: Terms },
-    Claim { order: Id, start: Start },
-    Repin { order: Id, pins: Pins },
-    Submit { order: Id, claim: u32, work: Work },
-    Verdict { order: Id, submission: u32, judgement: Judgement, receipt: String },
-    Review { order: Id, commit: String, submission: u32, pass: bool, note: String },
-    Land { order: Id, commit: String, landed_as: String },
-    LandFailed { order: Id, commit: String, findings: Vec<Finding> },
+    Order {
+        orders: Vec<Filing>,
+        claim: Option<Start>,
+    },
+    Amend {
+        order: Id,
+        terms: Terms,
+    },
+    Claim {
+        order: Id,
+        start: Start,
+    },
+    Repin {
+        order: Id,
+        pins: Pins,
+    },
+    Submit {
+        order: Id,
+        claim: u32,
+        work: Work,
+    },
+    Verdict {
+        order: Id,
+        submission: u32,
+        judgement: Judgement,
+        receipt: String,
+    },
+    Review {
+        order: Id,
+        commit: String,
+        submission: u32,
+        pass: bool,
+        note: String,
+    },
+    Land {
+        order: Id,
+        commit: String,
+        landed_as: String,
+    },
+    LandFailed {
+        order: Id,
+        commit: String,
+        findings: Vec<Finding>,
+    },
     /// The work was found on the target with no green verdict.
-    Arrived { order: Id, commit: String },
-    ThenStarted { order: Id },
-    ThenFinished { order: Id, run: Run },
-    Recheck { order: Id, commit: String, findings: Vec<Finding> },
-    Halt { order: Id, note: String },
-    Route { order: Id, to: String, note: String },
-    Requeue { order: Id, blocker: Blocker },
-    Release { order: Id },
-    Resume { order: Id },
-    Force { order: Id, step: Step, reason: String },
+    Arrived {
+        order: Id,
+        commit: String,
+    },
+    ThenStarted {
+        order: Id,
+    },
+    ThenFinished {
+        order: Id,
+        run: Run,
+    },
+    Recheck {
+        order: Id,
+        commit: String,
+        findings: Vec<Finding>,
+    },
+    Halt {
+        order: Id,
+        note: String,
+    },
+    Route {
+        order: Id,
+        to: String,
+        note: String,
+    },
+    Requeue {
+        order: Id,
+        blocker: Blocker,
+    },
+    Release {
+        order: Id,
+    },
+    Resume {
+        order: Id,
+    },
+    Force {
+        order: Id,
+        step: Step,
+        reason: String,
+    },
 
-    Send { letter: Letter },
-    Import { letters: Vec<Imported> },
-    Read { message: Id },
-    Done { message: Id, note: String },
-    Refuse { subject: Id, note: String },
-    Cancel { subject: Id, note: String },
+    Send {
+        letter: Letter,
+    },
+    Import {
+        letters: Vec<Imported>,
+    },
+    Read {
+        message: Id,
+    },
+    Done {
+        message: Id,
+        note: String,
+    },
+    Refuse {
+        subject: Id,
+        note: String,
+    },
+    Cancel {
+        subject: Id,
+        note: String,
+    },
 
-    Ask { request: Id, note: String, wish: Wish },
+    Ask {
+        request: Id,
+        note: String,
+        wish: Wish,
+    },
     /// For an order, `hold` names the event that halted it, so an answer fits one question only.
-    Answer { subject: Id, hold: Option<Id>, approve: bool, note: String },
-    Use { request: Id },
-    Ack { alarm: Id, code: alarm::Code, subject: String, note: String },
-    Raise { alarm: alarm::Alarm },
-    Clear { alarm: Id, code: alarm::Code, subject: String },
+    Answer {
+        subject: Id,
+        hold: Option<Id>,
+        approve: bool,
+        note: String,
+    },
+    Use {
+        request: Id,
+    },
+    Ack {
+        alarm: Id,
+        code: alarm::Code,
+        subject: String,
+        note: String,
+    },
+    Raise {
+        alarm: alarm::Alarm,
+    },
+    Clear {
+        alarm: Id,
+        code: alarm::Code,
+        subject: String,
+    },
 
     /// A kind from a later version, or the reserved `checkpoint`.
     #[serde(other)]
@@ -217,8 +336,15 @@ pub struct Imported {
 #[serde(tag = "for", rename_all = "lowercase")]
 pub enum Wish {
     /// Leave to do what the note says, or to run exactly this command.
-    Permission { command: Option<String> },
-    Scope { order: Id, paths: Vec<String> },
+    Permission {
+        command: Option<String>,
+    },
+    Scope {
+        order: Id,
+        paths: Vec<String>,
+    },
     /// An act that only the operator may do. Approving does it.
-    Act { act: Box<Act> },
+    Act {
+        act: Box<Act>,
+    },
 }

@@ -78,7 +78,9 @@ impl Item {
     pub fn links(&self) -> Vec<&Id> {
         match self {
             Self::Order(order) => order.waits_on().collect(),
-            Self::Message(message) => Some(&message.thread).filter(|id| *id != self.id()).into_iter().collect(),
+            Self::Message(message) => {
+                Some(&message.thread).filter(|id| *id != self.id()).into_iter().collect()
+            }
             Self::Request(request) => request.about().into_iter().collect(),
         }
     }
@@ -87,7 +89,8 @@ impl Item {
     pub fn paths(&self) -> Vec<&str> {
         match self {
             Self::Order(order) => {
-                let report = order.submission.as_ref().and_then(|submission| submission.work.report.as_deref());
+                let report =
+                    order.submission.as_ref().and_then(|submission| submission.work.report.as_deref());
                 [&*order.text].into_iter().chain(report).collect()
             }
             Self::Message(message) => message.files.iter().map(|file| &*file.path).collect(),

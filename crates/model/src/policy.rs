@@ -172,7 +172,8 @@ impl Shape {
 
 fn is_variable(word: &str) -> bool {
     let name = word.split('=').next().unwrap_or("");
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn is_branch_name(name: &str) -> bool {
@@ -192,7 +193,9 @@ fn split(list: &str) -> Option<Vec<String>> {
         match c {
             '"' | '\'' if quote.is_none() => quote = Some(c),
             _ if quote == Some(c) => quote = None,
-            _ if quote.is_none() && depth == 0 && (c == ',' || c.is_whitespace()) => words.push(String::new()),
+            _ if quote.is_none() && depth == 0 && (c == ',' || c.is_whitespace()) => {
+                words.push(String::new())
+            }
             _ => {
                 depth += i32::from(quote.is_none()) * (i32::from(c == '{') - i32::from(c == '}'));
                 words.last_mut()?.push(c);

@@ -117,6 +117,8 @@ pub fn check_name(name: &str) -> Result<(), Refusal> {
     Err(Refusal::bad(
         "bad-name",
         format!("\"{}\" cannot be a name", text::one_line(name, 60)),
-        format!("use up to {MAX_NAME} letters and digits, with - _ or . between; anyone and none are reserved"),
+        format!(
+            "use up to {MAX_NAME} letters and digits, with - _ or . between; anyone and none are reserved"
+        ),
     ))
 }

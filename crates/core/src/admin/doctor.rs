@@ -61,7 +61,9 @@ impl Foil {
             ("mirror", Self::try_mirror),
             ("watch", Self::try_watch),
         ];
-        let run = |(name, check): (&str, Check)| check(self).unwrap_or_else(|error| Diagnosis::fail(name, error.message, error.hint));
+        let run = |(name, check): (&str, Check)| {
+            check(self).unwrap_or_else(|error| Diagnosis::fail(name, error.message, error.hint))
+        };
         Ok(checks.into_iter().map(run).collect())
     }
 
@@ -70,7 +72,11 @@ impl Foil {
         let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
         Ok(match numbers.next().zip(numbers.next()) {
             Some(found) if found >= OLDEST_GIT => Diagnosis::ok("git", version),
-            _ => Diagnosis::fail("git", version, format!("landing needs git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1)),
+            _ => Diagnosis::fail(
+                "git",
+                version,
+                format!("landing needs git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1),
+            ),
         })
     }
 
@@ -78,14 +84,18 @@ impl Foil {
         drop(self.ledger.lock()?);
         Ok(match self.problems()?.first() {
             Some(problem) => Diagnosis::fail("ledger", &problem.message, "foil verify, then foil repair"),
-            None => Diagnosis::ok("ledger", format!("{} events, and it can be written", self.index().head()?.position)),
+            None => Diagnosis::ok(
+                "ledger",
+                format!("{} events, and it can be written", self.index().head()?.position),
+            ),
         })
     }
 
     fn try_keys(&self) -> Result<Diagnosis> {
         let team = self.team()?;
         let keys = self.keys(&team);
-        let (held, absent): (Vec<_>, Vec<_>) = team.members.iter().filter(|m| !m.revoked).partition(|member| keys.holds(member));
+        let (held, absent): (Vec<_>, Vec<_>) =
+            team.members.iter().filter(|m| !m.revoked).partition(|member| keys.holds(member));
         for file in held.iter().map(|member| keys.file(&member.name, &member.key)) {
             if fs::metadata(&file).is_ok_and(|about| about.permissions().mode() & 0o077 != 0) {
                 let message = format!("other users can read {}", file.display());
@@ -94,9 +104,18 @@ impl Foil {
         }
         let hint = "check FOIL_HOME; the operator replaces a lost key with foil agent rotate NAME";
         Ok(match absent.iter().find(|member| member.role != Role::Agent) {
-            _ if held.is_empty() => Diagnosis::fail("keys", format!("no key of this team is in {}", self.home.dir.display()), hint),
-            Some(member) => Diagnosis::warn("keys", format!("the key of {} is not on this machine", member.name), hint),
-            None => Diagnosis::ok("keys", format!("{} here; the level is {}", held.len(), self.level()?.meaning())),
+            _ if held.is_empty() => Diagnosis::fail(
+                "keys",
+                format!("no key of this team is in {}", self.home.dir.display()),
+                hint,
+            ),
+            Some(member) => {
+                Diagnosis::warn("keys", format!("the key of {} is not on this machine", member.name), hint)
+            }
+            None => Diagnosis::ok(
+                "keys",
+                format!("{} here; the level is {}", held.len(), self.level()?.meaning()),
+            ),
         })
     }
 
@@ -105,20 +124,31 @@ impl Foil {
         Ok(match (target.start(), self.site.head().1) {
             (Some(_), _) => Diagnosis::ok("target", format!("work lands on {}", target.name)),
             (None, None) => Diagnosis::ok("target", format!("{} has no commit yet", target.name)),
-            (None, Some(_)) => {
-                Diagnosis::fail("target", format!("there is no branch {}", target.name), "foil policy set target BRANCH")
-            }
+            (None, Some(_)) => Diagnosis::fail(
+                "target",
+                format!("there is no branch {}", target.name),
+                "foil policy set target BRANCH",
+            ),
         })
     }
 
     fn try_sandbox(&self) -> Result<Diagnosis> {
-        let walls = Walls { secret: self.home.dir.clone(), hidden: vec![self.site.store()], ..Walls::default() };
+        let walls =
+            Walls { secret: self.home.dir.clone(), hidden: vec![self.site.store()], ..Walls::default() };
         let sandbox = Sandbox::prove(walls).map_err(counterfoil_gate::Error::from)?;
         let Some(why) = sandbox.why_none() else {
-            return Ok(Diagnosis::ok("sandbox", format!("{}: a check could not read the keys", sandbox.kind().name())));
+            return Ok(Diagnosis::ok(
+                "sandbox",
+                format!("{}: a check could not read the keys", sandbox.kind().name()),
+            ));
         };
-        let report = if self.team()?.policy.is_on("require-sandbox") { Diagnosis::fail } else { Diagnosis::warn };
-        Ok(report("sandbox", format!("none works, so checks could read the keys: {why}"), "install bubblewrap"))
+        let report =
+            if self.team()?.policy.is_on("require-sandbox") { Diagnosis::fail } else { Diagnosis::warn };
+        Ok(report(
+            "sandbox",
+            format!("none works, so checks could read the keys: {why}"),
+            "install bubblewrap",
+        ))
     }
 
     fn try_mirror(&self) -> Result<Diagnosis> {
@@ -132,10 +162,18 @@ impl Foil {
         let limit = self.team()?.policy.duration("stale-after");
         let age = self.last_watched().map(|time| Timestamp::now().duration_since(time).unsigned_abs());
         Ok(match (self.watch_failures().pop(), age) {
-            (Some(alarm), _) if !self.index().is_acknowledged(&alarm)? => Diagnosis::fail("watch", alarm.message, alarm.hint),
-            (_, Some(age)) if age <= limit => Diagnosis::ok("watch", format!("it last looked {} ago", duration::rough(age))),
-            (_, Some(age)) => Diagnosis::warn("watch", format!("nothing has watched for {}", duration::rough(age)), hint),
-            (_, None) => Diagnosis::warn("watch", "nothing watches, so an alarm waits until somebody runs foil", hint),
+            (Some(alarm), _) if !self.index().is_acknowledged(&alarm)? => {
+                Diagnosis::fail("watch", alarm.message, alarm.hint)
+            }
+            (_, Some(age)) if age <= limit => {
+                Diagnosis::ok("watch", format!("it last looked {} ago", duration::rough(age)))
+            }
+            (_, Some(age)) => {
+                Diagnosis::warn("watch", format!("nothing has watched for {}", duration::rough(age)), hint)
+            }
+            (_, None) => {
+                Diagnosis::warn("watch", "nothing watches, so an alarm waits until somebody runs foil", hint)
+            }
         })
     }
 }

@@ -32,13 +32,15 @@ impl Foil {
     pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Console>) -> Result<Self> {
         let (site, home) = (Site::find(dir)?, Home::from_environment()?);
         let operator = founding.operator.unwrap_or("operator").trim().to_lowercase();
-        let agents = founding.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
+        let agents =
+            founding.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
         let mut names = vec![(operator.clone(), Role::Operator), (GATE.into(), Role::Gate)];
         names.extend(agents.map(|name| (name, Role::Agent)));
         for (at, (name, _)) in names.iter().enumerate() {
             team::check_name(name)?;
             if names[..at].iter().any(|(earlier, _)| earlier == name) || (at > 0 && name == "operator") {
-                return Err(Error::bad("name-taken", format!("the name {name} is taken")).hint("give each a name of their own"));
+                return Err(Error::bad("name-taken", format!("the name {name} is taken"))
+                    .hint("give each a name of their own"));
             }
         }
         let own_key = founding.key.map(|path| OwnKey::read(&site.dir.join(path))).transpose()?;
@@ -53,12 +55,14 @@ impl Foil {
         let draft = Draft::new()?;
         let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
         let found = || {
-            let member = |(name, role): &(String, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
-                Some(own) => {
-                    keys.adopt(name, own).map(|()| Member { guarded: own.guarded, ..Member::new(name, *role, own.public.clone()) })
-                }
-                None => keys.generate(name).map(|key| Member::new(name, *role, key)),
-            };
+            let member =
+                |(name, role): &(String, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
+                    Some(own) => keys.adopt(name, own).map(|()| Member {
+                        guarded: own.guarded,
+                        ..Member::new(name, *role, own.public.clone())
+                    }),
+                    None => keys.generate(name).map(|key| Member::new(name, *role, key)),
+                };
             let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &*console)?;
             let is_sha256 = site.git().line(&["rev-parse", "--show-object-format"])? == "sha256";
@@ -87,17 +91,25 @@ fn check_unused(site: &Site, repository: &Repository) -> Result<()> {
             .hint("add to the team with foil agent add NAME; to start again, first: foil uninstall"));
     }
     let mirror = site.mirror();
-    let is_ours = fs::read_to_string(mirror.join(".git")).is_ok_and(|link| link.trim_end().ends_with("foil/ledger.git"));
-    if !is_ours && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some())) {
-        return Err(Error::refused("folder-taken", format!("{} exists, and is not Counterfoil's", mirror.display()))
-            .hint("move it out of the way first"));
+    let is_ours = fs::read_to_string(mirror.join(".git"))
+        .is_ok_and(|link| link.trim_end().ends_with("foil/ledger.git"));
+    if !is_ours
+        && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some()))
+    {
+        return Err(Error::refused(
+            "folder-taken",
+            format!("{} exists, and is not Counterfoil's", mirror.display()),
+        )
+        .hint("move it out of the way first"));
     }
     Ok(())
 }
 
 fn first_policy(site: &Site, target: Option<&str>) -> Result<Policy> {
     let exists = |name: &str| {
-        ["refs/heads", "refs/remotes/origin"].iter().any(|under| site.resolve(&format!("{under}/{name}")).is_some())
+        ["refs/heads", "refs/remotes/origin"]
+            .iter()
+            .any(|under| site.resolve(&format!("{under}/{name}")).is_some())
     };
     let (branch, head) = site.head();
     let usual = || {
@@ -108,7 +120,8 @@ fn first_policy(site: &Site, target: Option<&str>) -> Result<Policy> {
     let name = target.map(Into::into).or_else(usual).or(branch).unwrap_or_else(|| "main".into());
     let mut policy = Policy([policy::normalize("target", &name)?].into());
     if head.is_some() && !exists(&name) {
-        return Err(Error::bad("no-target", format!("there is no branch {name} to land on")).hint("name one with --target"));
+        return Err(Error::bad("no-target", format!("there is no branch {name} to land on"))
+            .hint("name one with --target"));
     }
     let proposal = counterfoil_gate::propose(&site.here.root);
     policy.0.extend(proposal.setup.map(|setup| ("setup".into(), setup)));

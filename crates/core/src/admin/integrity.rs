@@ -44,7 +44,12 @@ impl Foil {
     pub fn verify(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Verification> {
         match Self::open(dir, caller, console).and_then(|foil| foil.replay_all()) {
             Err(error) if error.code == "ledger-damaged" => {
-                let problem = Problem { code: "unreadable", subject: "ledger".into(), message: error.message, since: None };
+                let problem = Problem {
+                    code: "unreadable",
+                    subject: "ledger".into(),
+                    message: error.message,
+                    since: None,
+                };
                 Ok(Verification { problems: vec![problem], ..Verification::default() })
             }
             verified => verified,
@@ -52,9 +57,12 @@ impl Foil {
     }
 
     fn replay_all(&self) -> Result<Verification> {
-        let (head, digest) = self.index().transaction(|| Ok((self.index().head()?, self.index().digest().ok())))?;
+        let (head, digest) =
+            self.index().transaction(|| Ok((self.index().head()?, self.index().digest().ok())))?;
         self.console.progress(Progress::Started { what: "replaying the ledger" });
-        let report = |done, all| self.console.progress(Progress::Output(format!("{done} of {all} events\n").as_bytes()));
+        let report = |done, all| {
+            self.console.progress(Progress::Output(format!("{done} of {all} events\n").as_bytes()))
+        };
         let fresh = self.ledger.replay_afresh(&head, &report);
         self.console.progress(Progress::Finished);
         let fresh = fresh?;
@@ -65,7 +73,11 @@ impl Foil {
             let _ = self.mirror().rebuild();
         }
         let _ = self.publish_status(crate::Look::Recent);
-        Ok(Verification { events: fresh.head()?.position as usize, problems: self.problems_by(&fresh)?, index_was_wrong })
+        Ok(Verification {
+            events: fresh.head()?.position as usize,
+            problems: self.problems_by(&fresh)?,
+            index_was_wrong,
+        })
     }
 
     /// The damage that is known without reading history.
@@ -79,7 +91,8 @@ impl Foil {
         if let Some(rewind) = self.ledger.rewind() {
             let now = rewind.found.as_deref().map_or("nothing", abbreviate);
             let lost = if rewind.recoverable { "" } else { ", and the later events are gone" };
-            let message = format!("the ledger was rewound from {} to {now}{lost}", abbreviate(&rewind.remembered));
+            let message =
+                format!("the ledger was rewound from {} to {now}{lost}", abbreviate(&rewind.remembered));
             let since = disk::modified(&repository.dir.join("refs/heads"));
             problems.push(Problem { code: "rewound", subject: rewind.remembered, message, since });
         }
@@ -90,7 +103,8 @@ impl Foil {
             problems.push(Problem { code: "invalid-commit", subject: fault.commit, message, since });
         }
         for path in repository.disguises() {
-            let message = format!("{path} makes git show other history than the ledger holds; it has no effect");
+            let message =
+                format!("{path} makes git show other history than the ledger holds; it has no effect");
             let since = disk::modified(&repository.dir.join(&path));
             problems.push(Problem { code: "disguised", subject: path, message, since });
         }
@@ -103,21 +117,28 @@ impl Foil {
         if problems.is_empty() {
             return Ok(problems);
         }
-        let (faults, others): (Vec<&Problem>, Vec<&Problem>) = problems.iter().partition(|problem| problem.code == "invalid-commit");
+        let (faults, others): (Vec<&Problem>, Vec<&Problem>) =
+            problems.iter().partition(|problem| problem.code == "invalid-commit");
         let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
-        let act = Act::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
+        let act =
+            Act::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
         let intent = json!(["repair"]);
         if self.caller.host.is_some() {
             return self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|_| problems);
         }
         let actor = self.actor()?;
         if actor.role != Role::Operator {
-            return Err(Error::refused("operator-only", "only the operator can repair the ledger").hint("foil ask -m TEXT"));
+            return Err(Error::refused("operator-only", "only the operator can repair the ledger")
+                .hint("foil ask -m TEXT"));
         }
         let hand = self.hand_of(&actor)?;
         self.ledger.restore(&self.ledger.lock()?)?;
         self.write(&hand, Some(&intent), &|_| Ok(act.clone()))?;
-        self.ledger.repository.disguises().iter().try_for_each(|name| self.ledger.repository.remove_disguise(name))?;
+        self.ledger
+            .repository
+            .disguises()
+            .iter()
+            .try_for_each(|name| self.ledger.repository.remove_disguise(name))?;
         self.mirror().rebuild()?;
         Ok(problems)
     }

@@ -25,15 +25,23 @@ impl Level {
     /// What it stops, and what it does not.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::Open => "open: stops confabulation and mistakes, but not a process that sets out to read a key file",
-            Self::Guarded => "guarded: no agent can act as the operator without the passphrase or the ssh-agent",
+            Self::Open => {
+                "open: stops confabulation and mistakes, but not a process that sets out to read a key file"
+            }
+            Self::Guarded => {
+                "guarded: no agent can act as the operator without the passphrase or the ssh-agent"
+            }
         }
     }
 }
 
 impl Foil {
     pub fn level(&self) -> Result<Level> {
-        Ok(if self.team()?.in_role(Role::Operator).all(|member| member.guarded) { Level::Guarded } else { Level::Open })
+        Ok(if self.team()?.in_role(Role::Operator).all(|member| member.guarded) {
+            Level::Guarded
+        } else {
+            Level::Open
+        })
     }
 
     pub fn holds_key(&self, member: &Member) -> bool {
@@ -60,19 +68,24 @@ impl Foil {
         let (old, keys) = (team.find(name)?, self.keys(&team));
         let own = own.map(|path| OwnKey::read(&self.site.dir.join(path))).transpose()?;
         if own.is_some() && old.role != Role::Operator {
-            return Err(Error::bad("bad-key", "only the operator keeps a key of their own").hint("use --pubkey, or neither"));
+            return Err(Error::bad("bad-key", "only the operator keeps a key of their own")
+                .hint("use --pubkey, or neither"));
         }
         if old.role == Role::Operator && own.is_none() && (old.guarded || pubkey.is_some()) {
-            return Err(Error::bad("bad-key", "the operator's new key has to be one that can be found again")
-                .hint(format!("foil agent rotate {} --key PATH", old.name)));
+            return Err(Error::bad(
+                "bad-key",
+                "the operator's new key has to be one that can be found again",
+            )
+            .hint(format!("foil agent rotate {} --key PATH", old.name)));
         }
         own.as_ref().map_or(Ok(()), |own| keys.adopt(&old.name, own))?;
-        let given = pubkey.map(|typed| self.public_key(typed)).transpose()?.or(own.as_ref().map(|own| own.public.clone()));
+        let given = pubkey
+            .map(|typed| self.public_key(typed))
+            .transpose()?
+            .or(own.as_ref().map(|own| own.public.clone()));
         let guarded = own.is_some_and(|own| own.guarded);
-        let new = self.with_key(&old.name, given.clone(), &json!(["rotate", old.name, given]), &|key| Act::Rotate {
-            name: old.name.clone(),
-            key,
-            guarded,
+        let new = self.with_key(&old.name, given.clone(), &json!(["rotate", old.name, given]), &|key| {
+            Act::Rotate { name: old.name.clone(), key, guarded }
         })?;
         if new.key != old.key {
             keys.discard(&old.name, &old.key);
@@ -81,13 +94,20 @@ impl Foil {
     }
 
     /// Records an act that needs a key, making one if none is given and dropping it if it goes unused.
-    fn with_key(&self, name: &str, given: Option<String>, intent: &Value, act: &dyn Fn(String) -> Act) -> Result<Member> {
+    fn with_key(
+        &self,
+        name: &str,
+        given: Option<String>,
+        intent: &Value,
+        act: &dyn Fn(String) -> Act,
+    ) -> Result<Member> {
         let keys = self.keys(&self.team()?);
         let key = given.clone().map_or_else(|| keys.generate(name), Ok)?;
         let written = self.write_or_ask(intent, &|_| Ok(act(key.clone())));
         let member = self.team()?.member(name).cloned();
         // After a failure of the disk it is unclear whether the event stands, and a key is never risked.
-        let may_be_needed = written.as_ref().is_err_and(|error| error.code == "needs-operator" || error.code == "io");
+        let may_be_needed =
+            written.as_ref().is_err_and(|error| error.code == "needs-operator" || error.code == "io");
         if given.is_none() && !may_be_needed && member.as_ref().is_none_or(|member| member.key != key) {
             keys.discard(name, &key);
         }
@@ -95,7 +115,9 @@ impl Foil {
     }
 
     fn public_key(&self, typed: &str) -> Result<String> {
-        let file = fs::read(self.site.dir.join(typed)).ok().and_then(|bytes| counterfoil_model::text::decode(&bytes).ok());
+        let file = fs::read(self.site.dir.join(typed))
+            .ok()
+            .and_then(|bytes| counterfoil_model::text::decode(&bytes).ok());
         public::normalize(file.as_deref().unwrap_or(typed))
     }
 
@@ -116,7 +138,10 @@ impl Foil {
                     .hint("the operator is recognised at a terminal, and scripts use --as"));
             }
             Some(other) if pinned.is_some_and(|pinned| pinned != other) => {
-                return Err(Error::refused("not-you", format!("FOIL_AGENT says that you are not {}", other.name)));
+                return Err(Error::refused(
+                    "not-you",
+                    format!("FOIL_AGENT says that you are not {}", other.name),
+                ));
             }
             Some(agent) => fs::write(&file, format!("{}\n", agent.name)).at("write", &file)?,
             None if file.exists() => fs::remove_file(&file).at("remove", &file)?,
@@ -130,9 +155,12 @@ impl Foil {
         let (key, value) = policy::normalize(key, value)?;
         let exists = |under: &str| self.site.resolve(&format!("refs/{under}/{value}")).is_some();
         if key == "target" && self.site.head().1.is_some() && !exists("heads") && !exists("remotes/origin") {
-            return Err(Error::bad("no-target", format!("there is no branch {value} to land on")).hint("git branch lists them"));
+            return Err(Error::bad("no-target", format!("there is no branch {value} to land on"))
+                .hint("git branch lists them"));
         }
-        self.write_or_ask(&json!(["policy", key, value]), &|_| Ok(Act::Policy { key: key.clone(), value: value.clone() }))?;
+        self.write_or_ask(&json!(["policy", key, value]), &|_| {
+            Ok(Act::Policy { key: key.clone(), value: value.clone() })
+        })?;
         Ok((key, value))
     }
 }

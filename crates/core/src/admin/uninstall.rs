@@ -26,23 +26,32 @@ impl Foil {
     /// Works on a ledger that is too damaged to open, too.
     pub fn uninstall(dir: &Path, purge: bool, caller: Caller, console: Rc<dyn Console>) -> Result<Removal> {
         if let Some(marker) = caller.host {
-            let message = format!("only the operator can uninstall, and this is an agent's host ({marker} is set)");
+            let message =
+                format!("only the operator can uninstall, and this is an agent's host ({marker} is set)");
             return Err(Error::refused("operator-only", message).hint("foil ask -m TEXT"));
         }
         let (site, home) = (Site::find(dir)?, Home::from_environment()?);
         let team = match Self::open(dir, caller, console) {
-            Ok(foil) if foil.actor()?.role == Role::Operator => foil.hand().and_then(|_| foil.team()).map(Some)?,
-            Ok(_) => return Err(Error::refused("operator-only", "only the operator can uninstall").hint("foil ask -m TEXT")),
+            Ok(foil) if foil.actor()?.role == Role::Operator => {
+                foil.hand().and_then(|_| foil.team()).map(Some)?
+            }
+            Ok(_) => {
+                return Err(Error::refused("operator-only", "only the operator can uninstall")
+                    .hint("foil ask -m TEXT"));
+            }
             Err(error) if error.code == "ledger-damaged" => None,
             Err(error) => return Err(error),
         };
         let _lock = crate::disk::lock(&site.store().join("lock"));
         let folder = home.team(team.as_ref().map_or("damaged", |team| &team.ledger));
-        let archive = (!purge && site.ledger().exists())
-            .then(|| folder.join(format!("ledger-{}.git", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.f"))));
+        let archive = (!purge && site.ledger().exists()).then(|| {
+            folder.join(format!("ledger-{}.git", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.f")))
+        });
         if let Some(archive) = &archive {
             Home::make_private(&folder)?;
-            fs::rename(site.ledger(), archive).or_else(|_| copy_folder(&site.ledger(), archive)).at("write", archive)?;
+            fs::rename(site.ledger(), archive)
+                .or_else(|_| copy_folder(&site.ledger(), archive))
+                .at("write", archive)?;
         }
         let git = site.git();
         let pins = git.run(&["for-each-ref", "--format=delete %(refname)", "refs/foil/"])?;
@@ -51,7 +60,12 @@ impl Foil {
         let mut worktrees = Vec::new();
         for worktree in site.worktrees() {
             let _ = fs::remove_file(worktree.binding_file());
-            worktrees.extend(worktree.branch().is_some_and(|branch| branch.starts_with("foil/o-")).then_some(worktree.root));
+            worktrees.extend(
+                worktree
+                    .branch()
+                    .is_some_and(|branch| branch.starts_with("foil/o-"))
+                    .then_some(worktree.root),
+            );
         }
         home.memory(&site.ledger()).forget();
         let _ = fs::remove_dir_all(home.slots(&site.ledger()));

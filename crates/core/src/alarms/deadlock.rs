@@ -48,7 +48,8 @@ impl Foil {
     }
 
     fn waiting_cycles(&self, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
-        let settled: Vec<&Waiter> = waiters.iter().filter(|waiter| waiter.since + GRACE <= Timestamp::now()).collect();
+        let settled: Vec<&Waiter> =
+            waiters.iter().filter(|waiter| waiter.since + GRACE <= Timestamp::now()).collect();
         if settled.len() < 2 {
             return Ok(Vec::new());
         }
@@ -60,7 +61,8 @@ impl Foil {
             };
             let (holders, mut passed) = (waits.entry(agent.clone()).or_default(), BTreeSet::new());
             while let Some(item) = items.pop() {
-                let first: Vec<&Id> = if let Item::Order(order) = &item { order.waits_on().collect() } else { Vec::new() };
+                let first: Vec<&Id> =
+                    if let Item::Order(order) = &item { order.waits_on().collect() } else { Vec::new() };
                 for id in first.iter().filter(|id| passed.insert((**id).clone())) {
                     items.push(self.item(id)?);
                 }
@@ -73,14 +75,22 @@ impl Foil {
             holders.remove(agent);
         }
         // One who also waits for somebody at work can still be woken, and so can all who wait for them.
-        while let Some(free) = waits.iter().find(|(_, holders)| holders.keys().any(|holder| !waits.contains_key(holder))) {
+        while let Some(free) =
+            waits.iter().find(|(_, holders)| holders.keys().any(|holder| !waits.contains_key(holder)))
+        {
             waits.remove(&free.0.clone());
         }
-        let edges = waits.iter().map(|(agent, holders)| (agent.clone(), holders.keys().cloned().collect())).collect();
+        let edges =
+            waits.iter().map(|(agent, holders)| (agent.clone(), holders.keys().cloned().collect())).collect();
         let alarm = |cycle: Vec<String>| {
             let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1));
-            let links: Vec<String> = pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
-            let began = settled.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
+            let links: Vec<String> =
+                pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
+            let began = settled
+                .iter()
+                .filter(|waiter| cycle.contains(&waiter.agent))
+                .map(|waiter| waiter.since)
+                .max();
             Alarm::new(Code::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
                 .saying(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
         };

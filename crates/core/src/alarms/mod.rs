@@ -18,7 +18,8 @@ use crate::index::Page;
 use crate::orders::steps::reason;
 use crate::session::{Foil, typed_id};
 
-const LIMITS: [Limit; 6] = [Limit::Now, Limit::Stale, Limit::Unread, Limit::Answer, Limit::Pickup, Limit::Command];
+const LIMITS: [Limit; 6] =
+    [Limit::Now, Limit::Stale, Limit::Unread, Limit::Answer, Limit::Pickup, Limit::Command];
 
 /// How recent a look at the workers' files has to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,12 +37,17 @@ impl Foil {
         let stalls = self.stalls(&team, &waiters, look)?;
         let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
         let mut items = Vec::new();
-        for alarm in [stalls, self.deadlocks(&team, &waiters)?, self.stale_inputs()?, self.watch_failures()].concat() {
+        for alarm in
+            [stalls, self.deadlocks(&team, &waiters)?, self.stale_inputs()?, self.watch_failures()].concat()
+        {
             items.extend((!self.index().is_acknowledged(&alarm)?).then_some(alarm));
         }
         items.extend(self.problems()?.into_iter().map(|problem| {
             Alarm::new(Code::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now))
-                .saying(problem.message, "foil verify lists the damage; the operator accounts for it with foil repair")
+                .saying(
+                    problem.message,
+                    "foil verify lists the damage; the operator accounts for it with foil repair",
+                )
         }));
         let mut total = items.len();
         for timer in LIMITS {
@@ -56,12 +62,17 @@ impl Foil {
                 }
                 let mut due = self.index().due(timer, cutoff, (&code, &agent), limit.max(1))?;
                 let listed = due.len();
-                due.retain(|alarm| !(alarm.code == Code::GateWaiting && self.live.is_busy("gate", &alarm.subject)));
+                due.retain(|alarm| {
+                    !(alarm.code == Code::GateWaiting && self.live.is_busy("gate", &alarm.subject))
+                });
                 total += count - (listed - due.len()).min(count);
                 items.extend(due);
             }
         }
-        for alarm in items.iter_mut().filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request()) {
+        for alarm in items
+            .iter_mut()
+            .filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request())
+        {
             alarm.hint = "merge its pull request, and fetch".into();
         }
         Ok(Page { items: most_urgent(items, limit), total })
@@ -71,12 +82,18 @@ impl Foil {
     fn has_hands_full(&self, agent: &str, team: &Team, stalled: &BTreeSet<String>) -> Result<bool> {
         let workers = self.index().workers()?;
         let is_busy = |name: &str| {
-            let was_freed = self.live.last("freed", name).map(|time| Limit::Pickup.deadline(time, &team.policy));
+            let was_freed =
+                self.live.last("freed", name).map(|time| Limit::Pickup.deadline(time, &team.policy));
             !stalled.contains(name)
-                && (workers.iter().any(|worker| worker == name) || was_freed.is_some_and(|until| until > Timestamp::now()))
+                && (workers.iter().any(|worker| worker == name)
+                    || was_freed.is_some_and(|until| until > Timestamp::now()))
         };
         let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
-        Ok(if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) })
+        Ok(if agent == ANYONE {
+            !agents.is_empty() && agents.into_iter().all(is_busy)
+        } else {
+            is_busy(agent)
+        })
     }
 
     /// The standing alarms with this id, or about this item.
@@ -86,7 +103,8 @@ impl Foil {
         let mut alarms = self.alarms(usize::MAX, Look::Fresh)?.items;
         alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
         if alarms.is_empty() {
-            return Err(Error::bad("unknown-id", format!("no alarm stands for {prefix}")).hint("foil status lists them"));
+            return Err(Error::bad("unknown-id", format!("no alarm stands for {prefix}"))
+                .hint("foil status lists them"));
         }
         Ok(alarms)
     }
@@ -95,7 +113,8 @@ impl Foil {
     pub fn acknowledge(&self, typed: &str, note: &str) -> Result<Vec<Act>> {
         let note = reason(note)?;
         let intent = json!(["ack", typed, note]);
-        let repeated = self.someone().map(|actor| self.repeated(&actor.name, Some(&intent))).transpose()?.flatten();
+        let repeated =
+            self.someone().map(|actor| self.repeated(&actor.name, Some(&intent))).transpose()?.flatten();
         if let Some(first) = repeated.filter(|first| matches!(first.act, Act::Ack { .. })) {
             return Ok(vec![first.act]);
         }

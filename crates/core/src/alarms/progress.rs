@@ -42,9 +42,13 @@ impl Foil {
         for state in [State::Claimed, State::Rejected] {
             for order in self.index().orders_touched(state, Timestamp::MIN..cutoff, usize::MAX)? {
                 let mut note: Note = self.live.load("progress", order.id.as_str());
-                let is_recent = look == Look::Recent && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok();
+                let is_recent =
+                    look == Look::Recent && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok();
                 if self.last_progress(&order) <= cutoff && !is_recent {
-                    note = Note { looked: Some(now), progress: note.progress.max(self.last_edit(&order, &mut activity)) };
+                    note = Note {
+                        looked: Some(now),
+                        progress: note.progress.max(self.last_edit(&order, &mut activity)),
+                    };
                     self.live.save("progress", order.id.as_str(), &note);
                 }
                 let worker = order.worker().unwrap_or_default();
@@ -65,7 +69,10 @@ impl Foil {
         let note: Note = self.live.load("progress", id);
         let event = order.worker().and_then(|worker| self.index().last_event(worker).ok().flatten());
         let tool = order.worker().and_then(|worker| self.live.last("edit", worker));
-        [note.progress, self.live.last("check", id), event, tool].into_iter().flatten().fold(order.touched, Timestamp::max)
+        [note.progress, self.live.last("check", id), event, tool]
+            .into_iter()
+            .flatten()
+            .fold(order.touched, Timestamp::max)
     }
 
     /// Notes work that a hook saw the caller do.
@@ -78,7 +85,8 @@ impl Foil {
         let (files, place) = (Scope::new(&order.spec.files).ok()?, self.live.place(&order.id));
         let mut latest = None;
         for worktree in self.site.worktrees() {
-            let (bound, is_place) = (worktree.bound_agent(), place.as_ref().is_some_and(|place| place.root == worktree.root));
+            let (bound, is_place) =
+                (worktree.bound_agent(), place.as_ref().is_some_and(|place| place.root == worktree.root));
             let is_own = bound.as_deref() == order.worker() || (is_place && order.spec.is_research());
             if bound.is_none() || is_own || is_place {
                 let changes = activity.entry(worktree.root.clone()).or_insert_with(|| changes_in(&worktree));
@@ -95,17 +103,28 @@ fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
     let output = |args: &[&str]| String::from_utf8_lossy(&git.run(args).unwrap_or_default()).into_owned();
     let status = output(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]);
     // A deleted file has no time of its own, and its folder's stands in.
-    let edited = |path: &str| Path::new(path).ancestors().find_map(|path| disk::modified(&worktree.root.join(path)));
+    let edited =
+        |path: &str| Path::new(path).ancestors().find_map(|path| disk::modified(&worktree.root.join(path)));
     let paths = status.split_terminator('\0').filter_map(|record| record.get(3..));
     let mut changes: Vec<_> = paths.filter_map(|path| Some((path.to_owned(), edited(path)?))).collect();
-    let log = output(&["log", "-20", "--no-show-signature", "--no-renames", "--name-only", "-z", "--format=%x01%ct"]);
+    let log = output(&[
+        "log",
+        "-20",
+        "--no-show-signature",
+        "--no-renames",
+        "--name-only",
+        "-z",
+        "--format=%x01%ct",
+    ]);
     for commit in log.split('\u{1}') {
         let mut fields = commit.split_terminator('\0').map(|field| field.trim_start_matches('\n'));
-        let Some(time) = fields.next().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok()) else {
+        let Some(time) = fields.next().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok())
+        else {
             continue;
         };
         // Git keeps whole seconds, so the file's own time is used where it says more.
-        let exact = |path: &str| edited(path).filter(|edit| edit.as_second() == time.as_second()).unwrap_or(time);
+        let exact =
+            |path: &str| edited(path).filter(|edit| edit.as_second() == time.as_second()).unwrap_or(time);
         changes.push((String::new(), time));
         changes.extend(fields.map(|path| (path.to_owned(), exact(path))));
     }

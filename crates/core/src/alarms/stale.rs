@@ -28,7 +28,9 @@ impl Foil {
         }
         let target = self.target()?;
         let mut observed: Observed = self.live.load("notes", "inputs");
-        if observed.target != target.fingerprint() || paths.iter().any(|path| !observed.objects.contains_key(path)) {
+        if observed.target != target.fingerprint()
+            || paths.iter().any(|path| !observed.objects.contains_key(path))
+        {
             let (inputs, mut objects) = (Inputs::on(self, &target), BTreeMap::new());
             for path in &paths {
                 let object = inputs.now(path)?.unwrap_or_default();
@@ -53,7 +55,11 @@ impl Foil {
             let names = one_line(&paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(", "), 80);
             let worker = order.worker().or(order.to.as_deref());
             let alarm = Alarm::new(Code::StaleInput, id.as_str(), &episode, since).saying(
-                format!("{names} changed on {} under {id} ({})", target.name, one_line(&order.spec.title, 50)),
+                format!(
+                    "{names} changed on {} under {id} ({})",
+                    target.name,
+                    one_line(&order.spec.title, 50)
+                ),
                 format!("{} sees the change with: foil read {id}", worker.unwrap_or("whoever claims it")),
             );
             alarms.push(Alarm { agent: worker.map(Into::into), ..alarm });

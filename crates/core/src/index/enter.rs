@@ -51,7 +51,14 @@ impl Index {
         view.failure.take().map_or(Ok(decision), Err)
     }
 
-    pub fn enter(&self, head: &mut Head, commit: ObjectId, tree: ObjectId, event: &Event, changes: &Changes) -> Result<()> {
+    pub fn enter(
+        &self,
+        head: &mut Head,
+        commit: ObjectId,
+        tree: ObjectId,
+        event: &Event,
+        changes: &Changes,
+    ) -> Result<()> {
         head.position += 1;
         head.tip = Some(commit.to_string());
         head.valid_tip = head.tip.clone();
@@ -90,12 +97,21 @@ impl Index {
             self.run("REPLACE INTO news VALUES (?, ?, ?)", params![agent, position, subject.as_str()])?;
         }
         changes.repaired.iter().try_for_each(|commit| {
-            self.run("UPDATE events SET repaired = 1 WHERE fault IS NOT NULL AND NOT repaired AND commit_id = ?", [commit])
+            self.run(
+                "UPDATE events SET repaired = 1 WHERE fault IS NOT NULL AND NOT repaired AND commit_id = ?",
+                [commit],
+            )
         })
     }
 
     /// Enters a commit that has no effect. Its author is only what it claims.
-    pub fn enter_fault(&self, head: &mut Head, commit: ObjectId, author: Option<(String, Timestamp)>, cause: &str) -> Result<()> {
+    pub fn enter_fault(
+        &self,
+        head: &mut Head,
+        commit: ObjectId,
+        author: Option<(String, Timestamp)>,
+        cause: &str,
+    ) -> Result<()> {
         head.position += 1;
         head.tip = Some(commit.to_string());
         let time = author.map_or(0, |(_, time)| time.as_millisecond());
@@ -167,7 +183,9 @@ impl Index {
             self.run("DELETE FROM pins WHERE path = ? AND object = ? AND subject = ?", [path, object, id])?;
         }
         let timers = alarm::timers(old);
-        timers.iter().try_for_each(|timer| self.run("DELETE FROM timers WHERE id = ?", [timer.alarm.id.as_str()]))
+        timers
+            .iter()
+            .try_for_each(|timer| self.run("DELETE FROM timers WHERE id = ?", [timer.alarm.id.as_str()]))
     }
 
     fn tally(&self, kind: &str, name: &str, change: i64) -> Result<()> {

@@ -84,12 +84,18 @@ impl Index {
     }
 
     pub fn linked_to(&self, id: &Id) -> Result<Vec<Id>> {
-        self.ids("SELECT source FROM links JOIN items ON id = source WHERE target = ? ORDER BY number", [id.as_str()])
+        self.ids(
+            "SELECT source FROM links JOIN items ON id = source WHERE target = ? ORDER BY number",
+            [id.as_str()],
+        )
     }
 
     pub fn tallies(&self, kind: &str) -> Result<BTreeMap<String, usize>> {
         let read = |row: &Row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize));
-        Ok(self.rows("SELECT name, count FROM tallies WHERE kind = ? AND count > 0", [kind], read)?.into_iter().collect())
+        Ok(self
+            .rows("SELECT name, count FROM tallies WHERE kind = ? AND count > 0", [kind], read)?
+            .into_iter()
+            .collect())
     }
 
     /// The orders in a state, the longest untouched first.
@@ -97,7 +103,12 @@ impl Index {
         self.orders_touched(state, Timestamp::MIN..Timestamp::MAX, limit)
     }
 
-    pub fn orders_touched(&self, state: State, when: std::ops::Range<Timestamp>, limit: usize) -> Result<Vec<Order>> {
+    pub fn orders_touched(
+        &self,
+        state: State,
+        when: std::ops::Range<Timestamp>,
+        limit: usize,
+    ) -> Result<Vec<Order>> {
         let sql = "SELECT json FROM items WHERE kind = 'order' AND state = ? AND touched_ms BETWEEN ? AND ?
                    ORDER BY touched_ms LIMIT ?";
         let (start, end) = (when.start.as_millisecond(), when.end.as_millisecond());
@@ -111,10 +122,14 @@ impl Index {
                 "items INDEXED BY items_by_holder WHERE is_open AND holder IN (?1, '') AND is_fresh = 1
                  AND kind = 'order' AND +state = 'open' AND reviewer IS NOT ?1 AND (?2 OR author != ?1)"
             }
-            None => "items WHERE kind = 'order' AND state = 'open' AND is_fresh AND ?1 IS NULL AND ?2 IS NULL",
+            None => {
+                "items WHERE kind = 'order' AND state = 'open' AND is_fresh AND ?1 IS NULL AND ?2 IS NULL"
+            }
         };
         let (agent, own) = agent.unzip();
-        let sql = format!("SELECT json FROM items WHERE number IN (SELECT number FROM {from} ORDER BY number LIMIT ?3) ORDER BY number");
+        let sql = format!(
+            "SELECT json FROM items WHERE number IN (SELECT number FROM {from} ORDER BY number LIMIT ?3) ORDER BY number"
+        );
         let items = orders(self.records(&sql, params![agent, own, bound(limit)])?);
         Ok(Page { items, total: self.count(&format!("SELECT count(*) FROM {from}"), params![agent, own])? })
     }
@@ -141,7 +156,19 @@ impl Index {
              (SELECT number FROM items WHERE is_open AND holder = ? {order} LIMIT ?) {order}"
         );
         let items = self.records(&sql, params![member, bound(limit)])?;
-        Ok(Page { items, total: self.count("SELECT count(*) FROM items WHERE is_open AND holder = ?", [member])? })
+        Ok(Page {
+            items,
+            total: self.count("SELECT count(*) FROM items WHERE is_open AND holder = ?", [member])?,
+        })
+    }
+
+    pub fn open_mail(&self, member: &str) -> Result<usize> {
+        self.count("SELECT count(*) FROM items INDEXED BY items_by_holder WHERE is_open AND holder = ? AND kind = 'message'", [member])
+    }
+
+    /// How many ready orders are for anyone.
+    pub fn unaddressed(&self) -> Result<usize> {
+        self.count("SELECT count(*) FROM items INDEXED BY items_by_holder WHERE is_open AND holder = '' AND is_fresh = 1", [])
     }
 
     /// The items in a member's inbox that they have not taken up.
@@ -154,12 +181,16 @@ impl Index {
     pub fn outstanding(&self, author: &str, limit: usize) -> Result<Page<Item>> {
         let sql = "SELECT json FROM items WHERE is_open AND author = ? ORDER BY +number DESC LIMIT ?";
         let items = self.records(sql, params![author, bound(limit)])?;
-        Ok(Page { items, total: self.count("SELECT count(*) FROM items WHERE is_open AND author = ?", [author])? })
+        Ok(Page {
+            items,
+            total: self.count("SELECT count(*) FROM items WHERE is_open AND author = ?", [author])?,
+        })
     }
 
     /// The workers of all claimed and rejected orders.
     pub fn workers(&self) -> Result<Vec<String>> {
-        let sql = "SELECT DISTINCT holder FROM items WHERE kind = 'order' AND state IN ('claimed', 'rejected')";
+        let sql =
+            "SELECT DISTINCT holder FROM items WHERE kind = 'order' AND state IN ('claimed', 'rejected')";
         self.rows(sql, [], |row| row.get(0))
     }
 
@@ -198,7 +229,13 @@ impl Index {
     }
 
     /// The oldest alarms of one such group.
-    pub fn due(&self, limit: Limit, cutoff: Timestamp, (code, agent): (&str, &str), most: usize) -> Result<Vec<Alarm>> {
+    pub fn due(
+        &self,
+        limit: Limit,
+        cutoff: Timestamp,
+        (code, agent): (&str, &str),
+        most: usize,
+    ) -> Result<Vec<Alarm>> {
         let sql = "SELECT json FROM timers WHERE limit_name = ? AND since_ms <= ? AND code = ? AND agent = ?
                    ORDER BY since_ms LIMIT ?";
         self.records(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(most)])
@@ -230,14 +267,20 @@ impl Index {
             let items = self.rows(&sql, [bound(limit)], entry)?.into_iter().rev().collect();
             return Ok(Page { items, total: self.head()?.position as usize });
         };
-        let sql = format!("SELECT {ENTRY} FROM history JOIN events USING (position) WHERE subject = ? ORDER BY position DESC LIMIT ?");
+        let sql = format!(
+            "SELECT {ENTRY} FROM history JOIN events USING (position) WHERE subject = ? ORDER BY position DESC LIMIT ?"
+        );
         let items = self.rows(&sql, params![id.as_str(), bound(limit)], entry)?.into_iter().rev().collect();
-        Ok(Page { items, total: self.count("SELECT count(*) FROM history WHERE subject = ?", [id.as_str()])? })
+        Ok(Page {
+            items,
+            total: self.count("SELECT count(*) FROM history WHERE subject = ?", [id.as_str()])?,
+        })
     }
 
     /// Invalid commits that no repair has accounted for.
     pub fn faults(&self) -> Result<Vec<Entry>> {
-        let sql = format!("SELECT {ENTRY} FROM events WHERE fault IS NOT NULL AND NOT repaired ORDER BY position");
+        let sql =
+            format!("SELECT {ENTRY} FROM events WHERE fault IS NOT NULL AND NOT repaired ORDER BY position");
         self.rows(&sql, [], entry)
     }
 
@@ -246,11 +289,16 @@ impl Index {
     }
 
     pub fn commit_with_key(&self, actor: &str, key: &str) -> Result<Option<String>> {
-        self.value("SELECT commit_id FROM events WHERE actor = ? AND idempotency_key = ? ORDER BY +position", [actor, key])
+        self.value(
+            "SELECT commit_id FROM events WHERE actor = ? AND idempotency_key = ? ORDER BY +position",
+            [actor, key],
+        )
     }
 
     /// Searches from the tip, where the commit nearly always is.
     pub fn has_commit(&self, commit: &str) -> Result<bool> {
-        Ok(self.value::<i64>("SELECT 1 FROM events WHERE commit_id = ? ORDER BY position DESC", [commit])?.is_some())
+        Ok(self
+            .value::<i64>("SELECT 1 FROM events WHERE commit_id = ? ORDER BY position DESC", [commit])?
+            .is_some())
     }
 }

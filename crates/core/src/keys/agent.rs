@@ -40,7 +40,9 @@ impl Agent {
     pub fn sign(&self, data: &[u8]) -> Result<Vec<u8>> {
         let request = [&[SIGN][..], &string(&self.key), &string(data), &[0; 4]].concat();
         let reply = self.call(&request, SIGNATURE).and_then(|reply| {
-            take_string(&reply).map(|(signature, _)| signature.to_vec()).ok_or(io::ErrorKind::InvalidData.into())
+            take_string(&reply)
+                .map(|(signature, _)| signature.to_vec())
+                .ok_or(io::ErrorKind::InvalidData.into())
         });
         reply.map_err(|error| {
             Error::refused("key-locked", format!("ssh-agent did not sign: {error}"))

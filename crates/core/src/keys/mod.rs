@@ -52,7 +52,8 @@ impl Keys {
         let public = public::encode(key.public_key().key_data())?;
         Home::make_private(&self.dir)?;
         let path = self.file(name, &public);
-        disk::create_secret(&path, key.to_openssh(LineEnding::LF).map_err(failed)?.as_bytes()).at("write", &path)?;
+        disk::create_secret(&path, key.to_openssh(LineEnding::LF).map_err(failed)?.as_bytes())
+            .at("write", &path)?;
         Ok(public)
     }
 
@@ -75,13 +76,16 @@ impl Keys {
     }
 
     pub fn holds(&self, member: &Member) -> bool {
-        fs::File::open(self.file(&member.name, &member.key)).is_ok() || self.link(&member.name, &member.key).exists()
+        fs::File::open(self.file(&member.name, &member.key)).is_ok()
+            || self.link(&member.name, &member.key).exists()
     }
 
     /// Gets ready to sign as a member, asking for a passphrase if that is what it takes.
     pub fn signer(&self, member: &Member, console: &dyn Console) -> Result<Signer> {
         let own = self.own_file(member);
-        if let Some(signer) = (own.is_some() || member.guarded).then(|| Signer::in_agent(&member.key)).flatten() {
+        if let Some(signer) =
+            (own.is_some() || member.guarded).then(|| Signer::in_agent(&member.key)).flatten()
+        {
             return Ok(signer);
         }
         let path = own.unwrap_or_else(|| self.file(&member.name, &member.key));

@@ -4,8 +4,8 @@ use ed25519_dalek::Signer as _;
 use ssh_key::{HashAlg, LineEnding, PrivateKey, Signature, SshSig};
 
 use super::agent::Agent;
-use super::public::{self, NAMESPACE};
 use super::failed;
+use super::public::{self, NAMESPACE};
 use crate::error::{Error, Result};
 
 pub(crate) struct Signer {
@@ -35,9 +35,11 @@ impl Signer {
         let signature = match &self.secret {
             Secret::Here(key) => key.sign(NAMESPACE, HashAlg::Sha512, payload),
             Secret::InAgent(agent) => {
-                let signed = agent.sign(&SshSig::signed_data(NAMESPACE, HashAlg::Sha512, payload).map_err(failed)?)?;
+                let signed =
+                    agent.sign(&SshSig::signed_data(NAMESPACE, HashAlg::Sha512, payload).map_err(failed)?)?;
                 let key = public::parse(&self.public)?.key_data().clone();
-                Signature::try_from(&signed[..]).and_then(|raw| SshSig::new(key, NAMESPACE, HashAlg::Sha512, raw))
+                Signature::try_from(&signed[..])
+                    .and_then(|raw| SshSig::new(key, NAMESPACE, HashAlg::Sha512, raw))
             }
         };
         signature.and_then(|signature| signature.to_pem(LineEnding::LF)).map_err(failed)

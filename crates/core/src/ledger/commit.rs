@@ -14,7 +14,12 @@ pub(crate) fn address(name: &str) -> String {
     format!("{name}@counterfoil.invalid")
 }
 
-pub(super) fn encode(event: &Event, tree: ObjectId, parent: Option<ObjectId>, signer: &Signer) -> Result<Vec<u8>> {
+pub(super) fn encode(
+    event: &Event,
+    tree: ObjectId,
+    parent: Option<ObjectId>,
+    signer: &Signer,
+) -> Result<Vec<u8>> {
     let who = format!("{} <{}> {} +0000", event.actor, address(&event.actor), event.time.as_second());
     let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
     let headers = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n");
@@ -36,7 +41,9 @@ impl Commit {
     pub fn read(objects: &Objects, id: ObjectId) -> Result<Self> {
         let data = objects.read(id, Kind::Commit)?;
         let fields = || CommitRefIter::from_bytes(&data, objects.hash);
-        let tree = fields().tree_id().map_err(|_| Error::damaged(format!("commit {id} of the ledger is malformed")))?;
+        let tree = fields()
+            .tree_id()
+            .map_err(|_| Error::damaged(format!("commit {id} of the ledger is malformed")))?;
         Ok(Self { id, tree, parents: fields().parent_ids().collect(), data })
     }
 
@@ -50,6 +57,7 @@ impl Commit {
     pub fn signing_key(&self) -> Result<String, &'static str> {
         let found = CommitRefIter::signature(&self.data, self.id.kind()).ok().flatten();
         let (signature, payload) = found.ok_or("it is unsigned")?;
-        crate::keys::public::signer_of(&payload.to_bstring(), &signature).ok_or("its signature does not verify")
+        crate::keys::public::signer_of(&payload.to_bstring(), &signature)
+            .ok_or("its signature does not verify")
     }
 }

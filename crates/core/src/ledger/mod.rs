@@ -101,7 +101,7 @@ impl Ledger {
         let unseen = found.as_deref().map(|tip| self.unseen(tip)).transpose();
         let leads_there = |remembered: &String| match &unseen {
             Ok(Some((commits, continues))) => Ok::<_, Error>(
-                commits.iter().any(|id| id.to_string() == *remembered)
+                self.objects.id(remembered).is_ok_and(|id| commits.contains(&id))
                     || (*continues && (was_served || self.index.has_commit(remembered)?)),
             ),
             _ => Ok(false),
@@ -169,7 +169,13 @@ impl Ledger {
     }
 
     /// Decides, signs, writes and syncs one event. `contents` are those of `event.files`.
-    pub fn append(&self, _: &Lock, event: &Event, contents: Vec<Vec<u8>>, signer: &Signer) -> Result<Appended> {
+    pub fn append(
+        &self,
+        _: &Lock,
+        event: &Event,
+        contents: Vec<Vec<u8>>,
+        signer: &Signer,
+    ) -> Result<Appended> {
         self.check_not_rewound()?;
         let mut head = self.index.head()?;
         let changes = self.index.decide(&head, event)??;
@@ -189,7 +195,11 @@ impl Ledger {
         }
         let id = |hex: &Option<String>| hex.as_deref().map(|hex| self.objects.id(hex)).transpose();
         let tree = tree::with_files(&self.objects, &mut batch, id(&head.tree)?, &files)?;
-        let commit = self.objects.stage(&mut batch, Kind::Commit, commit::encode(event, tree, id(&head.tip)?, signer)?)?;
+        let commit = self.objects.stage(
+            &mut batch,
+            Kind::Commit,
+            commit::encode(event, tree, id(&head.tip)?, signer)?,
+        )?;
         self.objects.write(&batch)?;
         self.repository.move_tip(head.tip.as_deref(), &commit.to_string())?;
         self.memory.remember(&commit.to_string());
@@ -206,7 +216,9 @@ impl Ledger {
         let tip = self.objects.id(head.tip.as_deref().unwrap_or_default())?;
         let (commits, _) = replay::unseen(&self.objects, tip, None)?;
         let fresh = Index::temporary()?;
-        fresh.transaction(|| replay::replay(&self.objects, &fresh, &commits, &|done| progress(done, commits.len())))?;
+        fresh.transaction(|| {
+            replay::replay(&self.objects, &fresh, &commits, &|done| progress(done, commits.len()))
+        })?;
         Ok(fresh)
     }
 
@@ -224,7 +236,11 @@ impl Ledger {
     }
 
     /// Visits several files, reading each folder once. The paths come sorted.
-    pub fn each_file(&self, paths: &[&str], visit: &mut dyn FnMut(&str, Vec<u8>) -> Result<()>) -> Result<()> {
+    pub fn each_file(
+        &self,
+        paths: &[&str],
+        visit: &mut dyn FnMut(&str, Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         let folder_of = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
         for run in paths.chunk_by(|a, b| a[..folder_of(a)] == b[..folder_of(b)]) {
             let root = self.objects.id(self.index.head()?.tree.as_deref().unwrap_or_default())?;
@@ -244,7 +260,8 @@ impl Ledger {
     /// An event read from its commit, past the index, with its signature checked again.
     pub fn signed_event(&self, commit: &str) -> Result<Signed> {
         let commit = Commit::read(&self.objects, self.objects.id(commit)?)?;
-        let damaged = |cause: &str| Error::damaged(format!("commit {} cannot be trusted: {cause}", commit.id));
+        let damaged =
+            |cause: &str| Error::damaged(format!("commit {} cannot be trusted: {cause}", commit.id));
         let key = commit.signing_key().map_err(damaged)?;
         let json = self.file_in(commit.tree, tree::EVENT_FILE)?.unwrap_or_default();
         let event: Event = serde_json::from_slice(&json).map_err(|_| damaged("it holds no event"))?;

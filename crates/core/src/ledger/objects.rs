@@ -32,7 +32,8 @@ pub(crate) struct Batch(Vec<(ObjectId, Kind, Vec<u8>)>);
 impl Objects {
     pub fn open(ledger: &Path, hash: gix::hash::Kind) -> Result<Self> {
         let dir = ledger.join("objects");
-        let options = gix::odb::store::init::Options { alloc_limit_bytes: Some(MAX_OBJECT), ..Default::default() };
+        let options =
+            gix::odb::store::init::Options { alloc_limit_bytes: Some(MAX_OBJECT), ..Default::default() };
         let store = gix::odb::at_opts(&dir, hash, None, options).at("read", &dir)?;
         Ok(Self { dir, hash, store })
     }
@@ -73,8 +74,11 @@ impl Objects {
             let write_all = |objects: &[(ObjectId, Kind, Vec<u8>)]| {
                 objects.iter().try_for_each(|(id, kind, data)| write_loose(dir, *id, *kind, data))
             };
-            let threads: Vec<_> = batch.0.chunks(share).map(|objects| scope.spawn(move || write_all(objects))).collect();
-            threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
+            let threads: Vec<_> =
+                batch.0.chunks(share).map(|objects| scope.spawn(move || write_all(objects))).collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
         })
         .at("write to", dir)
     }
@@ -90,7 +94,10 @@ fn write_loose(objects: &Path, id: ObjectId, kind: Kind, data: &[u8]) -> io::Res
     packed.flush()?;
     // git's own name for a temporary object, so that `git prune` clears what a kill leaves behind.
     let create = || {
-        tempfile::Builder::new().prefix("tmp_obj_").permissions(fs::Permissions::from_mode(0o444)).tempfile_in(&folder)
+        tempfile::Builder::new()
+            .prefix("tmp_obj_")
+            .permissions(fs::Permissions::from_mode(0o444))
+            .tempfile_in(&folder)
     };
     let mut file = create();
     // A repack removes empty folders, so one that was just made can be gone again.

@@ -21,7 +21,11 @@ const CHUNK: usize = 1024;
 
 /// The commits after `known` up to `tip`, oldest first, and whether `known` was met on the way.
 /// If it was not, they are the whole history.
-pub(super) fn unseen(objects: &Objects, tip: ObjectId, known: Option<ObjectId>) -> Result<(Vec<ObjectId>, bool)> {
+pub(super) fn unseen(
+    objects: &Objects,
+    tip: ObjectId,
+    known: Option<ObjectId>,
+) -> Result<(Vec<ObjectId>, bool)> {
     let mut commits = Vec::new();
     let mut next = Some(tip);
     while let Some(id) = next.filter(|id| Some(*id) != known) {
@@ -33,19 +37,28 @@ pub(super) fn unseen(objects: &Objects, tip: ObjectId, known: Option<ObjectId>) 
 }
 
 /// Enters the commits in the index, inside the caller's transaction.
-pub(super) fn replay(objects: &Objects, index: &Index, commits: &[ObjectId], done: &dyn Fn(usize)) -> Result<()> {
+pub(super) fn replay(
+    objects: &Objects,
+    index: &Index,
+    commits: &[ObjectId],
+    done: &dyn Fn(usize),
+) -> Result<()> {
     let mut head = index.head()?;
     for (number, chunk) in commits.chunks(CHUNK).enumerate() {
         let chunk = chunk.iter().map(|id| Commit::read(objects, *id)).collect::<Result<Vec<_>>>()?;
         for (commit, key) in chunk.iter().zip(signing_keys(&chunk)) {
             let judged = match admit(objects, &head, commit, key) {
-                Ok(event) => index.decide(&head, &event)?.map(|changes| (event, changes)).map_err(|no| no.message),
+                Ok(event) => {
+                    index.decide(&head, &event)?.map(|changes| (event, changes)).map_err(|no| no.message)
+                }
                 Err(Unfit::Invalid(cause)) => Err(cause),
                 Err(Unfit::TooNew) => return Err(too_new()),
             };
             match judged {
                 Ok((event, changes)) => index.enter(&mut head, commit.id, commit.tree, &event, &changes)?,
-                Err(cause) => index.enter_fault(&mut head, commit.id, commit.author(), &one_line(&cause, 300))?,
+                Err(cause) => {
+                    index.enter_fault(&mut head, commit.id, commit.author(), &one_line(&cause, 300))?
+                }
             }
         }
         done(number * CHUNK + chunk.len());
@@ -59,7 +72,10 @@ fn signing_keys(commits: &[Commit]) -> Vec<Result<String, &'static str>> {
     std::thread::scope(|scope| {
         let shares = commits.chunks(commits.len().div_ceil(cores).max(1));
         let threads: Vec<_> = shares.map(|share| (share, scope.spawn(move || check(share)))).collect();
-        threads.into_iter().flat_map(|(share, thread)| thread.join().unwrap_or_else(|_| check(share))).collect()
+        threads
+            .into_iter()
+            .flat_map(|(share, thread)| thread.join().unwrap_or_else(|_| check(share)))
+            .collect()
     })
 }
 
@@ -86,17 +102,25 @@ fn admit(objects: &Objects, head: &Head, commit: &Commit, key: Result<String, &s
         return invalid("it is a merge");
     }
     let is_operators = head.team.in_role(Role::Operator).any(|member| member.key == key);
-    let Some(blob) = tree::find(objects, commit.tree, EVENT_FILE)? else { return invalid("it holds no event") };
+    let Some(blob) = tree::find(objects, commit.tree, EVENT_FILE)? else {
+        return invalid("it holds no event");
+    };
     let json = objects.read(blob, Kind::Blob)?;
     let event = serde_json::from_slice::<Event>(&json);
     let version = match &event {
         Ok(event) => Some(u64::from(event.v)),
-        Err(_) => serde_json::from_slice::<serde_json::Value>(&json).ok().and_then(|value| value["v"].as_u64()),
+        Err(_) => {
+            serde_json::from_slice::<serde_json::Value>(&json).ok().and_then(|value| value["v"].as_u64())
+        }
     };
     let is_newer = version.is_some_and(|version| version > u64::from(VERSION));
     if is_newer || event.as_ref().is_ok_and(|event| event.critical && event.act == Act::Unknown) {
         let is_root = head.position == 0;
-        return if is_operators || is_root { Err(Unfit::TooNew) } else { invalid("only the operator raises the version") };
+        return if is_operators || is_root {
+            Err(Unfit::TooNew)
+        } else {
+            invalid("only the operator raises the version")
+        };
     }
     let event = event.or_else(|error| invalid(format!("its event cannot be read: {error}")))?;
     check_signer(head, &event, &key)?;
@@ -119,9 +143,13 @@ fn check_signer(head: &Head, event: &Event, key: &str) -> Result<(), Unfit> {
     let actor = &event.actor;
     match team.members.iter().find(|member| member.keys().any(|known| known == key)) {
         None => invalid(format!("it is signed by a key that is not on the roster, in the name of {actor}")),
-        Some(owner) if owner.name != *actor => invalid(format!("it is signed by {} in the name of {actor}", owner.name)),
+        Some(owner) if owner.name != *actor => {
+            invalid(format!("it is signed by {} in the name of {actor}", owner.name))
+        }
         Some(owner) if owner.revoked => invalid(format!("it is signed by the revoked key of {actor}")),
-        Some(owner) if owner.key != key => invalid(format!("it is signed by a key that {actor} had replaced")),
+        Some(owner) if owner.key != key => {
+            invalid(format!("it is signed by a key that {actor} had replaced"))
+        }
         Some(_) => Ok(()),
     }
 }
@@ -141,10 +169,16 @@ fn check_files(objects: &Objects, head: &Head, commit: &Commit, event: &Event) -
             return invalid(format!("{} does not match its digest", file.path));
         }
     }
-    added.keys().next().map_or(Ok(()), |path| invalid(format!("it adds {path}, which its event does not list")))
+    added
+        .keys()
+        .next()
+        .map_or(Ok(()), |path| invalid(format!("it adds {path}, which its event does not list")))
 }
 
 fn too_new() -> Error {
-    Error::broken("ledger-too-new", format!("the ledger has moved past format {VERSION}, which this foil reads"))
-        .hint("upgrade Counterfoil")
+    Error::broken(
+        "ledger-too-new",
+        format!("the ledger has moved past format {VERSION}, which this foil reads"),
+    )
+    .hint("upgrade Counterfoil")
 }

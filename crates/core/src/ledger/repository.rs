@@ -37,7 +37,9 @@ impl Repository {
             }
             fs::write(self.dir.join("config"), config)?;
             fs::write(self.dir.join("HEAD"), format!("ref: {REF}\n"))?;
-            ["config", "HEAD", "refs", ".", "..", "../.."].iter().try_for_each(|path| disk::sync(&self.dir.join(path)))
+            ["config", "HEAD", "refs", ".", "..", "../.."]
+                .iter()
+                .try_for_each(|path| disk::sync(&self.dir.join(path)))
         };
         lay_out().at("create", &self.dir)
     }
@@ -83,7 +85,8 @@ impl Repository {
             }
             fs::remove_file(&ours).at("remove", &ours)?;
         }
-        let write = |mut file: File| file.write_all(format!("{to}\n").as_bytes()).and_then(|()| file.sync_all());
+        let write =
+            |mut file: File| file.write_all(format!("{to}\n").as_bytes()).and_then(|()| file.sync_all());
         File::create_new(&ours).and_then(write).at("write", &ours)?;
         let started = Instant::now();
         // Some file systems have no hard links. There a kill can leave the lock for a person to remove.
@@ -91,17 +94,24 @@ impl Repository {
         while let Err(error) = take() {
             match error.kind() {
                 _ if started.elapsed() > REF_LOCK_PATIENCE => return Err(held(&lock, &error)),
-                io::ErrorKind::NotFound => fs::create_dir_all(self.dir.join("refs/heads")).at("create", &lock)?,
+                io::ErrorKind::NotFound => {
+                    fs::create_dir_all(self.dir.join("refs/heads")).at("create", &lock)?
+                }
                 io::ErrorKind::AlreadyExists => std::thread::sleep(Duration::from_millis(5)),
                 _ => return Err(error).at("create", &lock),
             }
         }
         if self.tip().as_deref() != from {
             let _ = fs::remove_file(&lock);
-            return Err(Error::cannot_tell("ledger-moved", "something other than foil moved the ledger just now")
-                .hint("nothing was recorded: run the command again"));
+            return Err(Error::cannot_tell(
+                "ledger-moved",
+                "something other than foil moved the ledger just now",
+            )
+            .hint("nothing was recorded: run the command again"));
         }
-        fs::rename(&lock, &path).and_then(|()| disk::sync(&self.dir.join("refs/heads"))).at("write", &path)?;
+        fs::rename(&lock, &path)
+            .and_then(|()| disk::sync(&self.dir.join("refs/heads")))
+            .at("write", &path)?;
         let _ = fs::remove_file(&ours);
         Ok(())
     }
@@ -113,7 +123,9 @@ impl Repository {
         let packed = fs::read_to_string(self.dir.join("packed-refs")).unwrap_or_default();
         let packed = packed.lines().filter_map(|line| line.split(' ').nth(1));
         let files = ["info/grafts", "shallow"].into_iter().filter(|file| self.dir.join(file).exists());
-        loose.chain(packed.filter(|name| name.starts_with("refs/replace/")).chain(files).map(str::to_owned)).collect()
+        loose
+            .chain(packed.filter(|name| name.starts_with("refs/replace/")).chain(files).map(str::to_owned))
+            .collect()
     }
 
     pub fn remove_disguise(&self, name: &str) -> Result<()> {

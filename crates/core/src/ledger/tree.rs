@@ -21,7 +21,8 @@ pub(super) fn entries(objects: &Objects, tree: Option<ObjectId>) -> Result<Entri
     let mut entries = Entries::new();
     for entry in gix::objs::TreeRefIter::from_bytes(&data, objects.hash) {
         let entry = entry.map_err(|_| odd())?;
-        let name = std::str::from_utf8(entry.filename).ok().filter(|name| is_plain_name(name)).ok_or_else(odd)?;
+        let name =
+            std::str::from_utf8(entry.filename).ok().filter(|name| is_plain_name(name)).ok_or_else(odd)?;
         let key = match entry.mode.kind() {
             gix::objs::tree::EntryKind::Tree if !entries.contains_key(name) => format!("{name}/"),
             gix::objs::tree::EntryKind::Blob => name.to_owned(),
@@ -62,7 +63,9 @@ pub(crate) fn with_files(
     for (path, blob) in files {
         match path.find('/') {
             Some(slash) => folders.entry(&path[..=slash]).or_default().push((&path[slash + 1..], *blob)),
-            None if !is_plain_name(path) || (entries.insert((*path).into(), *blob).is_some() && *path != EVENT_FILE) => {
+            None if !is_plain_name(path)
+                || (entries.insert((*path).into(), *blob).is_some() && *path != EVENT_FILE) =>
+            {
                 return Err(Error::broken("bad-path", format!("{path} cannot be added to the ledger")));
             }
             None => {}
@@ -83,7 +86,11 @@ pub(crate) fn with_files(
 }
 
 /// The files that `new` adds to `old`. An error if it changes or removes any but `event.json`.
-pub(crate) fn additions(objects: &Objects, old: Option<ObjectId>, new: ObjectId) -> Result<BTreeMap<String, ObjectId>> {
+pub(crate) fn additions(
+    objects: &Objects,
+    old: Option<ObjectId>,
+    new: ObjectId,
+) -> Result<BTreeMap<String, ObjectId>> {
     let mut added = BTreeMap::new();
     let mut pending = vec![(String::new(), old, new)];
     while let Some((folder, old, new)) = pending.pop() {

@@ -40,7 +40,8 @@ impl Foil {
     pub fn import(&self, dir: &Path) -> Result<Import> {
         let (hand, team) = (self.hand()?, self.team()?);
         let root = self.site.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
-        let root = root.ok_or_else(|| Error::bad("bad-folder", format!("{} is not a folder", dir.display())))?;
+        let root =
+            root.ok_or_else(|| Error::bad("bad-folder", format!("{} is not a folder", dir.display())))?;
         let _alone = self.live.begin("lock", "import")?;
         self.refresh()?;
         let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
@@ -50,14 +51,18 @@ impl Foil {
             import.files += 1;
             match letter_in(&file, &source, &team) {
                 Ok(None) => {}
-                Ok(Some(found)) if !ids.insert(found.id.clone()) || self.index().item(&found.id)?.is_some() => {
+                Ok(Some(found))
+                    if !ids.insert(found.id.clone()) || self.index().item(&found.id)?.is_some() =>
+                {
                     import.known += 1;
                 }
                 Ok(Some(found)) => batch.push(found),
                 Err(cause) => import.skipped.push((source.into_owned(), cause)),
             }
             let bytes: usize = batch.iter().map(|found| found.text.len()).sum();
-            if !batch.is_empty() && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES) {
+            if !batch.is_empty()
+                && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES)
+            {
                 self.write(&hand, None, &|draft| {
                     Ok(Act::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
                 })?;
@@ -87,9 +92,11 @@ fn letter_in(file: &Path, source: &str, team: &Team) -> Result<Option<Found>, St
     if fs::metadata(file).is_ok_and(|about| about.len() > MAX_BYTES) {
         return Err(format!("it is over the limit of {} MiB", MAX_BYTES >> 20));
     }
-    let text = text::decode(&fs::read(file).map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
+    let text = text::decode(&fs::read(file).map_err(|error| error.to_string())?)
+        .map_err(|error| error.to_string())?;
     let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
-    letter.to = team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
+    letter.to =
+        team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
     // A letter stays the same letter when its folder moves or its status is edited.
     let words: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
     let id = Id::derived(Kind::Message, &[&letter.to, source.rsplit('/').next().unwrap_or(source), &words]);
@@ -100,7 +107,8 @@ fn letter_in(file: &Path, source: &str, team: &Team) -> Result<Option<Found>, St
 fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop() {
-        let unreadable = |error| Error::bad("bad-folder", format!("cannot read {}: {error}", folder.display()));
+        let unreadable =
+            |error| Error::bad("bad-folder", format!("cannot read {}: {error}", folder.display()));
         for entry in fs::read_dir(&folder).map_err(unreadable)?.flatten() {
             let name = entry.file_name();
             let is_passed_over = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";

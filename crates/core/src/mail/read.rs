@@ -62,6 +62,15 @@ impl Foil {
         Ok((self.index().inbox(member, limit)?, received))
     }
 
+    pub fn open_mail(&self, member: &str) -> Result<usize> {
+        self.index().open_mail(member)
+    }
+
+    /// How many ready orders are for anyone, and so in nobody's inbox.
+    pub fn unaddressed(&self) -> Result<usize> {
+        self.index().unaddressed()
+    }
+
     /// What a member has sent, ordered or asked that is still open.
     pub fn outstanding(&self, member: &str, limit: usize) -> Result<Page<Item>> {
         self.index().outstanding(member, limit)
@@ -110,16 +119,22 @@ impl Foil {
         let signed = self.signed(&message.sent.event)?;
         let is_as_signed = match &signed.event.act {
             Act::Send { letter } => *letter == message.letter && signed.event.actor == message.from,
-            Act::Import { letters } => message.imported.is_some() && letters.iter().any(|old| old.letter == message.letter),
+            Act::Import { letters } => {
+                message.imported.is_some() && letters.iter().any(|old| old.letter == message.letter)
+            }
             _ => false,
         };
-        let listed = |path: &str| signed.event.files.iter().find(|file| file.path == path).ok_or_else(disagreement);
+        let listed =
+            |path: &str| signed.event.files.iter().find(|file| file.path == path).ok_or_else(disagreement);
         let body = self.file(&message.letter.text)?;
         if !is_as_signed || sha256(&body) != listed(&message.letter.text)?.sha256 {
             return Err(disagreement());
         }
         let letter = &message.letter;
-        let attachments = letter.attachments.iter().map(|file| Ok(self.attached(letter, &file.source, listed(&file.copy)?)));
+        let attachments = letter
+            .attachments
+            .iter()
+            .map(|file| Ok(self.attached(letter, &file.source, listed(&file.copy)?)));
         let moved = letter.head.as_ref().and_then(|head| {
             let branch = head.branch.clone()?;
             let to = self.site.resolve(&format!("refs/heads/{branch}"));
@@ -145,17 +160,26 @@ impl Foil {
             Ok(_) => "changed",
             Err(_) => "missing",
         };
-        Attached { path: source.into(), copy: copy.path.clone(), sha256: copy.sha256.clone(), size: copy.size, now }
+        Attached {
+            path: source.into(),
+            copy: copy.path.clone(),
+            sha256: copy.sha256.clone(),
+            size: copy.size,
+            now,
+        }
     }
 
     /// Closes a message. Nobody's word closes an order.
     pub fn done(&self, id: &Id, note: &str) -> Result<Message> {
         match id.kind() {
             Kind::Order => {
-                let message = format!("{id} is an order, and only the gate says that an order is done: submit it");
+                let message =
+                    format!("{id} is an order, and only the gate says that an order is done: submit it");
                 Err(Error::bad("wrong-kind", message).hint(format!("foil submit {id}")))
             }
-            Kind::Message => self.act(Act::Done { message: id.clone(), note: note.into() }).and_then(|_| self.message(id)),
+            Kind::Message => {
+                self.act(Act::Done { message: id.clone(), note: note.into() }).and_then(|_| self.message(id))
+            }
             _ => Err(wrong_kind(id, Kind::Message)),
         }
     }

@@ -39,7 +39,8 @@ impl Foil {
         let subject = subject(outgoing, earlier.as_ref());
         let reply_to = earlier.map(|item| item.id().clone());
         let digests: Vec<_> = attached.iter().map(|(source, content)| (source, sha256(content))).collect();
-        let intent = json!(["send", to, subject, sha256(outgoing.body.as_bytes()), digests, reply_to, outgoing.fyi]);
+        let intent =
+            json!(["send", to, subject, sha256(outgoing.body.as_bytes()), digests, reply_to, outgoing.fyi]);
         let (branch, commit) = self.site.head();
         let (id, head) = (new_id(Kind::Message)?, commit.map(|commit| Head { commit, branch }));
         let event = self.write(&hand, Some(&intent), &|draft| {
@@ -64,7 +65,8 @@ impl Foil {
             return Err(Error::bad("too-large", format!("a message may have {MAX_ATTACHMENTS} attachments")));
         }
         let too_large = || {
-            let message = format!("the message is over the limit of {} MiB, attachments included", MAX_BYTES >> 20);
+            let message =
+                format!("the message is over the limit of {} MiB, attachments included", MAX_BYTES >> 20);
             Error::bad("too-large", message).hint("commit large files, and name the commit")
         };
         let mut room = MAX_BYTES.checked_sub(outgoing.body.len() as u64).ok_or_else(too_large)?;
@@ -74,7 +76,8 @@ impl Foil {
                 Error::bad("bad-attachment", format!("cannot attach {}: {cause}", typed.display()))
                     .hint("nothing was sent; an attachment is a file that exists")
             };
-            let path = self.site.dir.join(typed).canonicalize().map_err(|error| refused(error.to_string()))?;
+            let path =
+                self.site.dir.join(typed).canonicalize().map_err(|error| refused(error.to_string()))?;
             if !path.is_file() {
                 return Err(refused("it is not a file".into()));
             }
@@ -83,7 +86,9 @@ impl Foil {
             }
             let mut content = Vec::new();
             let read = File::open(&path).and_then(|file| file.take(room + 1).read_to_end(&mut content));
-            room = room.checked_sub(read.map_err(|error| refused(error.to_string()))? as u64).ok_or_else(too_large)?;
+            room = room
+                .checked_sub(read.map_err(|error| refused(error.to_string()))? as u64)
+                .ok_or_else(too_large)?;
             let source = path.strip_prefix(&self.site.here.root).unwrap_or(&path);
             attached.push((source.to_string_lossy().into_owned(), content));
         }
@@ -98,7 +103,8 @@ fn subject(outgoing: &Outgoing, earlier: Option<&Item>) -> String {
     if let Some(earlier) = earlier {
         return format!("Re: {}", one_line(earlier.subject().trim_start_matches("Re: "), 100));
     }
-    let first_line = outgoing.body.lines().map(|line| line.trim_start_matches('#').trim()).find(|line| !line.is_empty());
+    let first_line =
+        outgoing.body.lines().map(|line| line.trim_start_matches('#').trim()).find(|line| !line.is_empty());
     let first_file = || outgoing.attachments.first().map(|path| path.to_string_lossy().into_owned());
     one_line(&first_line.map(Into::into).or_else(first_file).unwrap_or_default(), 80)
 }
@@ -106,6 +112,7 @@ fn subject(outgoing: &Outgoing, earlier: Option<&Item>) -> String {
 /// The end of a file's name, in the characters that ledger paths allow.
 fn plain_name(source: &str) -> String {
     let name = Path::new(source).file_name().unwrap_or_default().to_string_lossy();
-    let plain: String = name.chars().map(|c| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' }).collect();
+    let plain: String =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' }).collect();
     plain[plain.len().saturating_sub(100)..].into()
 }

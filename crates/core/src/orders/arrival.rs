@@ -24,7 +24,8 @@ impl Foil {
             for order in self.index().orders_in(state, usize::MAX)? {
                 let branch = self.branch_tip(&order, &target);
                 let seen = format!("{} {state} {:?} {branch:?}", target.fingerprint(), order.commit());
-                if !order.spec.is_research() && self.live.load::<String>("arrival", order.id.as_str()) != seen {
+                if !order.spec.is_research() && self.live.load::<String>("arrival", order.id.as_str()) != seen
+                {
                     self.notice_arrival(&order, &target, branch.as_deref())?;
                     self.live.save("arrival", order.id.as_str(), &seen);
                 }
@@ -35,7 +36,8 @@ impl Foil {
 
     fn branch_tip(&self, order: &Order, target: &Target) -> Option<String> {
         let place = self.live.place(&order.id).filter(|_| order.claim.is_some())?;
-        let current = crate::site::Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
+        let current =
+            crate::site::Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
         let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
         self.site.resolve(&format!("refs/heads/{branch}"))
     }
@@ -47,17 +49,23 @@ impl Foil {
         let cleared = order.state.may_land().then(|| self.cleared_commit(order)).transpose()?;
         let mut unverified = None;
         for commit in branch.into_iter().chain(order.commit()).filter(|commit| Some(*commit) != cleared) {
-            if self.adds_work(order, cleared.or(base), commit)? && arrived_as(&git, target, &tip, commit)?.is_some() {
+            if self.adds_work(order, cleared.or(base), commit)?
+                && arrived_as(&git, target, &tip, commit)?.is_some()
+            {
                 unverified = Some(commit);
             }
         }
         let landed_as = cleared.map(|commit| arrived_as(&git, target, &tip, commit)).transpose()?.flatten();
-        let is_news = |commit: &&str| order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)));
+        let is_news = |commit: &&str| {
+            order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)))
+        };
         if let Some(commit) = unverified.filter(is_news) {
             let arrived = Act::Arrived { order: order.id.clone(), commit: commit.into() };
             self.write(&self.gate_hand()?, None, &|_| Ok(arrived.clone()))?;
         }
-        landed_as.map_or(Ok(()), |commit| self.record_landing(order, &self.gate_hand()?, None, &commit, &|| Ok(())))
+        landed_as.map_or(Ok(()), |commit| {
+            self.record_landing(order, &self.gate_hand()?, None, &commit, &|| Ok(()))
+        })
     }
 
     /// Whether the worker's own commits since `base` touch the order's Files.
@@ -65,11 +73,13 @@ impl Foil {
         let (git, Ok(files)) = (self.site.git(), Scope::new(&order.spec.files)) else { return Ok(false) };
         let others = self.commits_of_others(order, order.filed.time)?;
         let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
-        let options = ["log", "--first-parent", "--no-merges", "--no-renames", "--name-only", "-z", "--format=%x01%H"];
+        let options =
+            ["log", "--first-parent", "--no-merges", "--no-renames", "--name-only", "-z", "--format=%x01%H"];
         let log = git.run(&[&options[..], &[&range, "--"]].concat())?;
         Ok(String::from_utf8_lossy(&log).split('\u{1}').any(|entry| {
             let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n'));
-            fields.next().is_some_and(|id| !others.contains(id)) && fields.any(|path| !path.is_empty() && files.contains(path))
+            fields.next().is_some_and(|id| !others.contains(id))
+                && fields.any(|path| !path.is_empty() && files.contains(path))
         }))
     }
 }
@@ -81,7 +91,9 @@ fn arrived_as(git: &Git, target: &Target, tip: &str, commit: &str) -> Result<Opt
         return Ok(Some(base));
     }
     let patch_ids = |args: &[&str]| -> Result<String> {
-        let patch = git.run(&[args, &["-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--"]].concat())?;
+        let patch = git.run(
+            &[args, &["-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--"]].concat(),
+        )?;
         Ok(String::from_utf8_lossy(&git.feed(&["patch-id", "--verbatim"], &patch)?).into_owned())
     };
     let ours = patch_ids(&["diff-tree", &base, commit])?;

@@ -25,8 +25,11 @@ impl Foil {
         let claimed_at = order.claim.as_ref().map_or_else(|| target.start(), |claim| claim.base.clone());
         let shared = target.merge_base(&work.commit)?;
         if shared.is_none() && claimed_at.is_some() {
-            return Err(Error::cannot_tell("no-target", format!("there is no branch {} to land on", target.name))
-                .hint("if it was renamed, the operator runs: foil policy set target BRANCH"));
+            return Err(Error::cannot_tell(
+                "no-target",
+                format!("there is no branch {} to land on", target.name),
+            )
+            .hint("if it was renamed, the operator runs: foil policy set target BRANCH"));
         }
         // Off the target, landing would bring in the whole difference, so no range narrows it.
         if shared.as_ref() != Some(&work.commit) {
@@ -50,11 +53,15 @@ impl Foil {
         let (git, mut commits) = (self.site.git(), BTreeSet::new());
         for state in [State::InReview, State::Verified, State::Waived, State::Landed, State::Regressed] {
             for other in self.index().orders_touched(state, since..Timestamp::MAX, usize::MAX)? {
-                let Some(verdict) = other.verdict.filter(|_| other.id != order.id && !other.spec.is_research()) else {
+                let Some(verdict) =
+                    other.verdict.filter(|_| other.id != order.id && !other.spec.is_research())
+                else {
                     continue;
                 };
                 let judged = verdict.judgement;
-                commits.extend(commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default());
+                commits.extend(
+                    commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default(),
+                );
                 commits.extend(other.landing.map(|landing| landing.commit));
             }
         }

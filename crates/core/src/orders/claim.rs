@@ -92,8 +92,9 @@ impl Foil {
                     .hint(format!("work on a branch of your own, or try again: foil claim {id} --worktree"))
             })?;
         }
-        let worktree = Worktree::at(&path)
-            .ok_or_else(|| Error::broken("worktree-failed", format!("git made no worktree at {}", path.display())))?;
+        let worktree = Worktree::at(&path).ok_or_else(|| {
+            Error::broken("worktree-failed", format!("git made no worktree at {}", path.display()))
+        })?;
         fs::write(worktree.binding_file(), format!("{worker}\n")).at("write", &worktree.binding_file())?;
         Ok(worktree)
     }

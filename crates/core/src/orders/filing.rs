@@ -56,7 +56,8 @@ struct Prepared {
 impl Foil {
     pub fn file_orders(&self, new: &NewOrders) -> Result<Filed> {
         let (drafts, hand, team) = (read(new)?, self.hand()?, self.team()?);
-        let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
+        let to =
+            new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
         let to = if new.claim { Some(&*hand.name) } else { to };
         let intent = json!(["order", new.text, new.vars, to, new.claim]);
         let mut filed = Filed::default();
@@ -68,9 +69,16 @@ impl Foil {
                     let orders = prepared.iter().map(|order| {
                         let name = format!("{}.md", order.id.as_str());
                         let text = draft.add("inbox", to.unwrap_or(ANYONE), &name, order.markdown.as_bytes());
-                        Filing { id: order.id.clone(), to: to.map(Into::into), terms: Terms { text, ..order.terms.clone() } }
+                        Filing {
+                            id: order.id.clone(),
+                            to: to.map(Into::into),
+                            terms: Terms { text, ..order.terms.clone() },
+                        }
                     });
-                    Ok(Act::Order { orders: orders.collect(), claim: new.claim.then(|| self.start(None)).transpose()? })
+                    Ok(Act::Order {
+                        orders: orders.collect(),
+                        claim: new.claim.then(|| self.start(None)).transpose()?,
+                    })
                 };
                 self.rehearse(&hand.name, &decide)?;
                 filed.findings = self.control(&prepared, new.defer_control, None)?;
@@ -84,7 +92,11 @@ impl Foil {
         if let Act::Order { orders, .. } = event.act {
             filed.orders = orders.iter().map(|filing| self.order(&filing.id)).collect::<Result<_>>()?;
         }
-        filed.orders.iter().filter(|_| new.claim).for_each(|order| self.take_up(order, &self.site.here, false));
+        filed
+            .orders
+            .iter()
+            .filter(|_| new.claim)
+            .for_each(|order| self.take_up(order, &self.site.here, false));
         Ok(bounded(filed))
     }
 
@@ -103,7 +115,8 @@ impl Foil {
             Ok(Act::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
         };
         let (hand, intent) = (hand?, json!(["amend", order.id, new.text, new.vars]));
-        if self.repeated(&hand.name, Some(&intent))?.is_none_or(|first| matches!(first.act, Act::Ask { .. })) {
+        if self.repeated(&hand.name, Some(&intent))?.is_none_or(|first| matches!(first.act, Act::Ask { .. }))
+        {
             let must_ask = match self.rehearse(&hand.name, &decide) {
                 Err(error) if error.code == "operator-only" => true,
                 rehearsed => rehearsed.map(|_| false)?,
@@ -128,20 +141,25 @@ impl Foil {
         for (draft, id) in drafts.iter().zip(&ids) {
             titles.entry(draft.spec.title.to_lowercase()).or_default().push(id);
         }
-        let inputs = Inputs::on(self, &self.target()?);
+        let target = self.target()?;
+        let inputs = Inputs::on(self, &target);
         let mut prepared = Vec::new();
         for (draft, id) in drafts.iter().zip(&ids) {
             let (mut spec, mut is_early) = (draft.spec.clone(), false);
             for after in &mut spec.after {
-                let (id, has_landed) = self.resolve_after(after, &titles).map_err(|error| at(draft, after, error))?;
+                let (id, has_landed) =
+                    self.resolve_after(after, &titles).map_err(|error| at(draft, after, error))?;
                 *after = id.as_str().into();
                 is_early |= !has_landed;
             }
             if let Some(reviewer) = &mut spec.review {
-                *reviewer = team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
+                *reviewer =
+                    team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
             }
             let pins = if is_early { None } else { inputs.pin(&spec)? };
-            if let Some((path, _)) = pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none()) {
+            if let Some((path, _)) =
+                pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
+            {
                 let target = team.policy.target();
                 let error = Error::bad("missing-input", format!("the Input {path} is not on {target}"))
                     .hint(format!("commit it to {target}, or name the order that writes it under After"));
@@ -173,20 +191,31 @@ impl Foil {
             [id] => Ok((id.clone(), false)),
             [] => {
                 let near = nearest(&wanted, titles.keys().map(String::as_str));
-                let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| format!("did you mean \"{near}\"?"));
-                Err(Error::bad("unknown-id", format!("After names \"{shown}\", and no order has that title")).hint(hint))
+                let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| {
+                    format!("did you mean \"{near}\"?")
+                });
+                Err(Error::bad("unknown-id", format!("After names \"{shown}\", and no order has that title"))
+                    .hint(hint))
             }
             _ => Err(ambiguous()),
         }
     }
 
-    fn control(&self, orders: &[Prepared], defer: bool, amended: Option<&Order>) -> Result<Vec<(String, Finding)>> {
+    fn control(
+        &self,
+        orders: &[Prepared],
+        defer: bool,
+        amended: Option<&Order>,
+    ) -> Result<Vec<(String, Finding)>> {
         if defer {
             return Ok(Vec::new());
         }
         let target = self.target()?;
         // Work done straight on the target is there already, so the control goes back to the claim.
-        let base = match amended.filter(|order| self.works_on(order, &target)).and_then(|order| order.claim.as_ref()) {
+        let base = match amended
+            .filter(|order| self.works_on(order, &target))
+            .and_then(|order| order.claim.as_ref())
+        {
             Some(claim) => claim.base.clone(),
             None => target.tip()?,
         };
@@ -245,7 +274,9 @@ fn read(new: &NewOrders) -> Result<Vec<syntax::Draft>> {
     syntax::read(new.text, &new.vars).map_err(|problems| {
         let lines: Vec<String> = problems.iter().map(Problem::to_string).collect();
         let example = problems.first().map_or("", |problem| &problem.example);
-        Error::bad("bad-order", lines.join("\n")).hint(format!("for example:\n{example}")).detail("problems", &problems)
+        Error::bad("bad-order", lines.join("\n"))
+            .hint(format!("for example:\n{example}"))
+            .detail("problems", &problems)
     })
 }
 

@@ -70,7 +70,8 @@ impl<'a> Inputs<'a> {
         }
         let Ok(scope) = Scope::new(&[path.into()]) else { return Ok(None) };
         let files = self.git.changes(None, commit)?.into_iter().filter(|file| scope.contains(&file.path));
-        let listing: String = files.filter_map(|file| Some(format!("{} {}\0", file.new?.id, file.path))).collect();
+        let listing: String =
+            files.filter_map(|file| Some(format!("{} {}\0", file.new?.id, file.path))).collect();
         Ok((!listing.is_empty()).then(|| sha256(listing.as_bytes())))
     }
 
@@ -78,7 +79,8 @@ impl<'a> Inputs<'a> {
         if spec.inputs.is_empty() {
             return Ok(None);
         }
-        let objects = spec.inputs.iter().map(|path| Ok((path.clone(), self.now(path)?))).collect::<Result<_>>()?;
+        let objects =
+            spec.inputs.iter().map(|path| Ok((path.clone(), self.now(path)?))).collect::<Result<_>>()?;
         Ok(Some(Pins { commit: self.tip()?.map(Into::into), objects }))
     }
 
@@ -101,17 +103,23 @@ impl<'a> Inputs<'a> {
                 && self.at(Some(commit), &path)? == self.now(&path)?;
             stale.extend((!is_own).then_some(path));
         }
-        let message = format!("{} changed on {} since the order", one_line(&stale.join(", "), 200), self.target.name);
+        let message =
+            format!("{} changed on {} since the order", one_line(&stale.join(", "), 200), self.target.name);
         let hint = format!("see what changed with foil read {}, adapt the work, and submit again", order.id);
         Ok((!stale.is_empty()).then(|| Finding::new(Code::StaleInput, message, hint).with_paths(stale)))
     }
 
     fn diff(&self, order: &Order, paths: &[String]) -> Result<String> {
-        let (Some(old), Some(new)) = (order.pins.as_ref().and_then(|pins| pins.commit.as_deref()), self.tip()?) else {
+        let (Some(old), Some(new)) =
+            (order.pins.as_ref().and_then(|pins| pins.commit.as_deref()), self.tip()?)
+        else {
             return Ok(String::new());
         };
         let (Ok(scope), Ok(changes)) = (Scope::new(paths), self.git.changes(Some(old), new)) else {
-            return Ok(format!("The earlier text, at {}, is no longer in this repository.\n", abbreviate(old)));
+            return Ok(format!(
+                "The earlier text, at {}, is no longer in this repository.\n",
+                abbreviate(old)
+            ));
         };
         let files = changes.iter().map(|change| &*change.path).filter(|path| scope.contains(path));
         diff(&self.git, old, new, &files.take(1000).collect::<Vec<_>>(), MAX_DIFF_BYTES)
@@ -161,7 +169,8 @@ impl Foil {
         let target = self.target()?;
         let inputs = Inputs::on(self, &target);
         let changed_inputs = if order.state.is_over() { Vec::new() } else { inputs.changed(&order)? };
-        let mut reading = OrderReading { order, body, commit, changed_inputs, diff: String::new(), repinned: false };
+        let mut reading =
+            OrderReading { order, body, commit, changed_inputs, diff: String::new(), repinned: false };
         let (order, id) = (&reading.order, reading.order.id.clone());
         if let Some(pins) = inputs.pin(&order.spec)?.filter(|_| !reading.changed_inputs.is_empty()) {
             reading.diff = inputs.diff(order, &reading.changed_inputs)?;

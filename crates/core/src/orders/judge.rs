@@ -16,7 +16,10 @@ use crate::live::Busy;
 use crate::session::Foil;
 
 impl Foil {
-    pub(crate) fn with_gate<T>(&self, ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>) -> Result<T> {
+    pub(crate) fn with_gate<T>(
+        &self,
+        ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>,
+    ) -> Result<T> {
         let policy = self.team()?.policy;
         let rules = Rules {
             always_in_scope: policy.list("always-in-scope"),
@@ -47,7 +50,10 @@ impl Foil {
 
     /// The whole output of a run, if it ran on this machine.
     pub fn log_of(&self, run: &Run) -> Option<PathBuf> {
-        let digest = run.output_sha256.as_ref().filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        let digest = run
+            .output_sha256
+            .as_ref()
+            .filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
         Some(self.site.store().join("logs").join(format!("{digest}.log"))).filter(|path| path.exists())
     }
 
@@ -74,7 +80,12 @@ impl Foil {
         let written = self.write(&gate, None, &|draft| {
             let receipt = receipt::seal(&order, &judgement, draft, &self.team()?, &gate)?;
             let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);
-            Ok(Act::Verdict { order: id.clone(), submission: submission.number, judgement: judgement.clone(), receipt })
+            Ok(Act::Verdict {
+                order: id.clone(),
+                submission: submission.number,
+                judgement: judgement.clone(),
+                receipt,
+            })
         });
         drop(judging);
         match written {
@@ -91,9 +102,16 @@ impl Foil {
         path.map(|path| self.file(path)).transpose()
     }
 
-    pub(crate) fn findings_on(&self, order: &Order, work: &Work, base: &Base, report: Option<&[u8]>) -> Result<Judgement> {
+    pub(crate) fn findings_on(
+        &self,
+        order: &Order,
+        work: &Work,
+        base: &Base,
+        report: Option<&[u8]>,
+    ) -> Result<Judgement> {
         let (commit, since) = (&*work.commit, base.commit.as_deref());
-        let handed_in = counterfoil_gate::Work { spec: &order.spec, base: since, commit, report, foreign: &base.foreign };
+        let handed_in =
+            counterfoil_gate::Work { spec: &order.spec, base: since, commit, report, foreign: &base.foreign };
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
         judgement.findings.splice(..0, work.uncommitted.clone());
         judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);

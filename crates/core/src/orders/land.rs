@@ -42,7 +42,10 @@ impl Foil {
         let order = self.order(id)?;
         let owes_then = order.state.has_landed() && order.spec.then.is_some() && order.then.is_none();
         if !owes_then && self.repeated(&gate.name, Some(&intent))?.is_none() {
-            if self.team()?.policy.lands_by_pull_request() && !order.spec.is_research() && !order.state.is_over() {
+            if self.team()?.policy.lands_by_pull_request()
+                && !order.spec.is_research()
+                && !order.state.is_over()
+            {
                 return Err(Error::refused("lands-by-pr", "policy says that work lands by pull request")
                     .hint("merge its pull request and fetch; foil then records the landing by itself"));
             }
@@ -64,22 +67,31 @@ impl Foil {
 
     /// The commit that may land, on the word of signed events rather than of the index.
     pub(crate) fn cleared_commit<'a>(&self, order: &'a Order) -> Result<&'a str> {
-        let commit = order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
+        let commit =
+            order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
         let act = |mark: Option<&counterfoil_model::order::Mark>| {
             mark.map(|mark| self.signed(&mark.event).map(|signed| signed.event.act)).transpose()
         };
-        let approves = |act| matches!(act, Some(Act::Answer { subject, approve: true, .. }) if subject == order.id);
+        let approves =
+            |act| matches!(act, Some(Act::Answer { subject, approve: true, .. }) if subject == order.id);
         let verdict = order.verdict.as_ref();
         let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
-            Some(Act::Verdict { order: id, judgement, .. }) if id == order.id && judgement.commit == commit => {
-                judgement.findings.is_empty() || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
+            Some(Act::Verdict { order: id, judgement, .. })
+                if id == order.id && judgement.commit == commit =>
+            {
+                judgement.findings.is_empty()
+                    || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
             }
             _ => false,
         };
         let is_reviewed = order.spec.review.is_none()
             || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
                 Some(Act::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
-        if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) { Ok(commit) } else { Err(disagreement()) }
+        if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) {
+            Ok(commit)
+        } else {
+            Err(disagreement())
+        }
     }
 
     fn bring_in(&self, order: &Order, gate: &Hand, intent: &Value) -> Result<()> {
@@ -98,12 +110,15 @@ impl Foil {
                 }
             };
             let landed_as = if target.local.as_ref() == Some(&new_tip) { commit } else { &new_tip };
-            match self.record_landing(order, gate, Some(intent), landed_as, &|| self.advance(&target, &new_tip)) {
+            match self
+                .record_landing(order, gate, Some(intent), landed_as, &|| self.advance(&target, &new_tip))
+            {
                 Err(error) if error.code == "target-moved" => {}
                 recorded => return recorded,
             }
         }
-        Err(Error::cannot_tell("target-moved", "the target moved each time the merge was checked").hint("land again"))
+        Err(Error::cannot_tell("target-moved", "the target moved each time the merge was checked")
+            .hint("land again"))
     }
 
     /// `advance` runs under the ledger's lock, once the rules have agreed.
@@ -136,11 +151,17 @@ impl Foil {
         }
         let Some(tip) = target.start() else { return Ok(Ok(commit.into())) };
         let conflict = |message: String| {
-            Finding::new(Code::MergeConflict, message, format!("merge or rebase onto {name}, and submit again"))
+            Finding::new(
+                Code::MergeConflict,
+                message,
+                format!("merge or rebase onto {name}, and submit again"),
+            )
         };
         // Otherwise commits that were taken off the target would come back with the work, unjudged.
         if base.map(|base| target.holds(base)).transpose()? == Some(false) {
-            return Ok(Err(vec![conflict(format!("{name} no longer holds the commit that the work was judged against"))]));
+            return Ok(Err(vec![conflict(format!(
+                "{name} no longer holds the commit that the work was judged against"
+            ))]));
         }
         let merged = if git.is_ancestor(&tip, commit)? {
             return Ok(Ok(commit.into()));
@@ -152,14 +173,21 @@ impl Foil {
                     let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
                     target::commit_tree(&git, &tree, &[&tip, commit], &message)?
                 }
-                Err(paths) => return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)])),
+                Err(paths) => {
+                    return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)]));
+                }
             }
         };
         // A waiver covers the checks that the operator saw fail, and no others.
         let waived: Vec<_> = order.findings().into_iter().filter_map(|finding| finding.check).collect();
         let report = self.report_of(order)?;
-        let mut findings = self.with_gate(|gate| gate.run_checks(&order.spec, &merged, report.as_deref()))?.findings;
-        findings.retain(|finding| !(is_waived && (order.verdict.is_none() || waived.iter().any(|check| finding.check.as_ref() == Some(check)))));
+        let mut findings =
+            self.with_gate(|gate| gate.run_checks(&order.spec, &merged, report.as_deref()))?.findings;
+        findings.retain(|finding| {
+            !(is_waived
+                && (order.verdict.is_none()
+                    || waived.iter().any(|check| finding.check.as_ref() == Some(check))))
+        });
         for finding in &mut findings {
             finding.message = format!("once merged with {name}: {}", finding.message);
             finding.hint = format!("merge {name} into the work, mend it, and submit again");
@@ -181,20 +209,25 @@ impl Foil {
                 .hint("nothing was changed; commit or stash what is in the way, then land again")
         };
         for worktree in self.site.worktrees() {
-            let rebasing = |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
+            let rebasing =
+                |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
             if ["rebase-merge", "rebase-apply"].into_iter().any(|kind| rebasing(kind).trim() == branch) {
                 return Err(busy(format!("it is being rebased in {}", worktree.root.display())));
             }
             if worktree.branch().as_ref() == Some(name) {
                 let git = worktree.git().with_config(format!("branch.{name}.mergeOptions"), "");
-                let options = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to];
+                let options =
+                    ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to];
                 let merged = git.with_config("maintenance.auto", "false").attempt(&options)?;
                 let said = tail(String::from_utf8_lossy(&merged.stderr).trim(), 20, 2000);
                 return if merged.success() { Ok(()) } else { Err(busy(format!("git says:\n{said}"))) };
             }
         }
         let old = target.local.as_deref().unwrap_or("");
-        self.site.git().run(&["update-ref", "-m", "foil land", &branch, to, old]).map_err(|error| busy(error.to_string()))?;
+        self.site
+            .git()
+            .run(&["update-ref", "-m", "foil land", &branch, to, old])
+            .map_err(|error| busy(error.to_string()))?;
         Ok(())
     }
 
@@ -209,14 +242,15 @@ impl Foil {
             started => started?,
         };
         let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), landing.commit.clone())];
-        let run = self.with_gate(|gate| gate.then(command, &landing.commit, &env)).unwrap_or_else(|error| Run {
-            result: Colour::Broken,
-            exit: None,
-            timed_out: false,
-            duration_ms: 0,
-            output_sha256: None,
-            output: tail(&scrub(&error.message), 20, 2000),
-        });
+        let run =
+            self.with_gate(|gate| gate.then(command, &landing.commit, &env)).unwrap_or_else(|error| Run {
+                result: Colour::Broken,
+                exit: None,
+                timed_out: false,
+                duration_ms: 0,
+                output_sha256: None,
+                output: tail(&scrub(&error.message), 20, 2000),
+            });
         self.write(gate, None, &|_| Ok(Act::ThenFinished { order: id.clone(), run: run.clone() }))?;
         self.order(id)
     }
@@ -228,7 +262,8 @@ impl Foil {
             Some(order) => return Err(wrong_state(&order, "recheck").into()),
             None => {
                 let since = Timestamp::now() - RECHECK_WINDOW;
-                let mut orders = self.index().orders_touched(State::Landed, since..Timestamp::MAX, usize::MAX)?;
+                let mut orders =
+                    self.index().orders_touched(State::Landed, since..Timestamp::MAX, usize::MAX)?;
                 orders.retain(|order| order.landing.as_ref().is_some_and(|landing| landing.time >= since));
                 orders.extend(self.index().orders_in(State::Regressed, usize::MAX)?);
                 orders.retain(|order| !order.spec.is_research());
@@ -239,13 +274,18 @@ impl Foil {
         let recheck = |order: Order| {
             let missing = || Error::cannot_tell("no-target", format!("there is no branch {}", target.name));
             let (commit, report) = (target.tip()?.ok_or_else(missing)?, self.report_of(&order)?);
-            let mut findings = self.with_gate(|gate| gate.run_checks(&order.spec, &commit, report.as_deref()))?.findings;
+            let mut findings =
+                self.with_gate(|gate| gate.run_checks(&order.spec, &commit, report.as_deref()))?.findings;
             for finding in &mut findings {
                 finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
             }
             // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
             if findings.is_empty() == (order.state == State::Regressed) {
-                let act = Act::Recheck { order: order.id.clone(), commit: commit.clone(), findings: findings.clone() };
+                let act = Act::Recheck {
+                    order: order.id.clone(),
+                    commit: commit.clone(),
+                    findings: findings.clone(),
+                };
                 self.write(&gate, None, &|_| Ok(act.clone()))?;
             }
             Ok(Rechecked { order: self.order(&order.id)?, commit, findings })

@@ -15,10 +15,18 @@ use crate::write::Draft;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
-pub(super) fn seal(order: &Order, judged: &Judgement, event: &Draft, team: &Team, gate: &Hand) -> Result<Vec<u8>> {
+pub(super) fn seal(
+    order: &Order,
+    judged: &Judgement,
+    event: &Draft,
+    team: &Team,
+    gate: &Hand,
+) -> Result<Vec<u8>> {
     let checks = |wanted: bool| -> Vec<String> {
         let ran = judged.checks.iter().filter_map(|check| Some((check, check.commit.as_ref()?)));
-        ran.filter(|(_, run)| (run.result == Colour::Green) == wanted).map(|(ran, _)| ran.check.to_string()).collect()
+        ran.filter(|(_, run)| (run.result == Colour::Green) == wanted)
+            .map(|(ran, _)| ran.check.to_string())
+            .collect()
     };
     let spec_digest = sha256(&serde_json::to_vec(&order.spec)?);
     let statement = serde_json::to_vec(&json!({

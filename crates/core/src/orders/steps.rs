@@ -48,7 +48,8 @@ impl Foil {
     pub fn requeue(&self, id: &Id, blocker: &str) -> Result<Order> {
         let word = blocker.trim();
         let is_id = Kind::of(word) == Some(Kind::Order) && word.len() >= id::MIN_TYPED && !word.contains(' ');
-        let blocker = if is_id { Blocker::Order(self.find_order(word)?.id) } else { Blocker::Note(reason(word)?) };
+        let blocker =
+            if is_id { Blocker::Order(self.find_order(word)?.id) } else { Blocker::Note(reason(word)?) };
         self.step(id, Act::Requeue { order: id.clone(), blocker })
     }
 
@@ -86,9 +87,16 @@ impl Foil {
         let shown = format!("{}.{}", hand.name, id.as_str());
         let commit = match commit {
             Some(rev) => self.site.git().commit(rev)?.ok_or_else(|| {
-                Error::bad("unknown-commit", format!("\"{}\" names no commit in this repository", one_line(rev, 80)))
+                Error::bad(
+                    "unknown-commit",
+                    format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
+                )
             })?,
-            None => self.live.load::<Option<String>>("shown", &shown).or(order.commit().map(Into::into)).unwrap_or_default(),
+            None => self
+                .live
+                .load::<Option<String>>("shown", &shown)
+                .or(order.commit().map(Into::into))
+                .unwrap_or_default(),
         };
         let submission = order.submission.as_ref().map_or(0, |submission| submission.number);
         let intent = json!(["review", id, pass, note]);
@@ -101,7 +109,8 @@ impl Foil {
     /// Notes which commit the order's reviewer has been shown, if that is who is calling.
     pub fn show_to_reviewer(&self, order: &Order) {
         let reviewer = self.someone().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
-        if let (Some(reviewer), Some(commit)) = (reviewer, order.commit().filter(|_| order.review.is_none())) {
+        if let (Some(reviewer), Some(commit)) = (reviewer, order.commit().filter(|_| order.review.is_none()))
+        {
             self.live.save("shown", &format!("{}.{}", reviewer.name, order.id.as_str()), &commit);
         }
     }

@@ -39,7 +39,11 @@ impl Foil {
         let intent = json!(["submit", id, work.commit, work.since, handing.report.map(sha256)]);
         let claim = order.claim.as_ref().map_or(0, |claim| claim.number);
         let decide = |draft: &mut Draft| {
-            Ok(Act::Submit { order: id.clone(), claim, work: handing.record(&work, order, &hand.name, draft) })
+            Ok(Act::Submit {
+                order: id.clone(),
+                claim,
+                work: handing.record(&work, order, &hand.name, draft),
+            })
         };
         // Taken first, so that the order never looks as if it waited for a gate.
         let judging = self.live.begin("gate", id.as_str())?;
@@ -87,7 +91,8 @@ impl Foil {
             return Ok(self.site.here.clone());
         };
         let git = own.git();
-        let has_commits = git.commit("HEAD")?.map_or(Ok(false), |head| self.target()?.holds(&head).map(|held| !held))?;
+        let has_commits =
+            git.commit("HEAD")?.map_or(Ok(false), |head| self.target()?.holds(&head).map(|held| !held))?;
         let is_used = has_commits || !git.run(&["status", "--porcelain"])?.is_empty();
         Ok(if is_used { own } else { self.site.here.clone() })
     }
@@ -99,29 +104,40 @@ impl Foil {
         let git = worktree.git();
         let resolve = |rev: &str| {
             self.site.git().commit(if rev.is_empty() { "HEAD" } else { rev })?.ok_or_else(|| {
-                Error::bad("unknown-commit", format!("\"{}\" names no commit in this repository", one_line(rev, 80)))
-                    .hint("git log --oneline shows what there is")
+                Error::bad(
+                    "unknown-commit",
+                    format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
+                )
+                .hint("git log --oneline shows what there is")
             })
         };
         let (since, commit) = match (handing.range, handing.commit) {
             (Some(range), _) => {
-                let (from, to) = range.split_once("..").filter(|(_, to)| !to.starts_with('.')).ok_or_else(|| {
-                    Error::bad("bad-range", "a range is two commits with .. between").hint("--range HEAD~2..HEAD")
-                })?;
+                let (from, to) =
+                    range.split_once("..").filter(|(_, to)| !to.starts_with('.')).ok_or_else(|| {
+                        Error::bad("bad-range", "a range is two commits with .. between")
+                            .hint("--range HEAD~2..HEAD")
+                    })?;
                 (Some(resolve(from)?), resolve(to)?)
             }
             (None, Some(rev)) => (None, resolve(rev)?),
             (None, None) => match git.commit("HEAD")? {
                 Some(head) => (None, head),
                 // The gate judges commits, so where there is none yet it gets an empty one.
-                None => (None, target::commit_tree(&git, &git.empty_tree()?, &[], "Nothing is committed yet")?),
+                None => {
+                    (None, target::commit_tree(&git, &git.empty_tree()?, &[], "Nothing is committed yet")?)
+                }
             },
         };
         if since.as_ref().map(|since| git.is_ancestor(since, &commit)).transpose()? == Some(false) {
             return Err(Error::bad("bad-range", "the start of the range is not in the history of its end")
                 .hint("the older commit comes first: --range HEAD~2..HEAD"));
         }
-        let uncommitted = if worktree.is_bare() { None } else { counterfoil_gate::uncommitted(&git, &order.spec, &commit)? };
+        let uncommitted = if worktree.is_bare() {
+            None
+        } else {
+            counterfoil_gate::uncommitted(&git, &order.spec, &commit)?
+        };
         Ok(Work { commit, since, report: None, uncommitted })
     }
 }

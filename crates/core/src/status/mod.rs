@@ -51,7 +51,8 @@ impl Foil {
                     (last, Some(Limit::Stale.deadline(last, &team.policy)))
                 } else {
                     let timers = alarm::timers(&order.clone().into());
-                    let deadlines = timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
+                    let deadlines =
+                        timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
                     (order.touched, deadlines.min())
                 };
                 let owner = order.holder(team.operator()).or(order.worker()).unwrap_or(order.author()).into();
@@ -85,8 +86,9 @@ impl Foil {
 
     /// Whether what this command prints is meant for the operator.
     pub fn is_operators_command(&self) -> bool {
-        let is_operator = |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
-        self.caller.host.is_none() && self.someone().map_or(true, is_operator) || self.console.is_terminal()
+        let is_operator =
+            |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
+        self.caller.host.is_none() && self.someone().is_none_or(is_operator) || self.console.is_terminal()
     }
 }
 
@@ -97,7 +99,8 @@ impl Status {
         let among = |counts: &BTreeMap<String, usize>, states: &[&str]| -> usize {
             states.iter().filter_map(|state| counts.get(*state)).sum()
         };
-        let alarms = if self.alarms.total == 0 { "No alarms".into() } else { count(self.alarms.total, "alarm") };
+        let alarms =
+            if self.alarms.total == 0 { "No alarms".into() } else { count(self.alarms.total, "alarm") };
         let states: Vec<String> = self.orders.iter().map(|(state, n)| format!("{n} {state}")).collect();
         let states = if states.is_empty() { String::new() } else { format!(": {}", states.join(", ")) };
         format!(
@@ -118,19 +121,26 @@ impl Flight {
         let mut words = match &order.verdict {
             Some(verdict) => {
                 let runs = verdict.judgement.checks.iter().filter_map(|check| check.commit.as_ref());
-                let green = runs.filter(|run| run.result == counterfoil_model::verdict::Colour::Green).count();
+                let green =
+                    runs.filter(|run| run.result == counterfoil_model::verdict::Colour::Green).count();
                 let findings = order.findings();
                 let against = counterfoil_model::describe::colour(&findings);
-                format!("{green} of {checks} green{}", if findings.is_empty() { String::new() } else { format!("; {against}") })
+                format!(
+                    "{green} of {checks} green{}",
+                    if findings.is_empty() { String::new() } else { format!("; {against}") }
+                )
             }
             None => {
-                let first = order.spec.checks().next().map(ToString::to_string).unwrap_or_else(|| "by review".into());
+                let first =
+                    order.spec.checks().next().map(ToString::to_string).unwrap_or_else(|| "by review".into());
                 let more = if checks > 1 { format!(" and {} more", checks - 1) } else { String::new() };
                 format!("{}{more}", counterfoil_model::text::one_line(&first.replace('`', ""), 50))
             }
         };
         let flaky = order.verdict.as_ref().is_some_and(|verdict| verdict.flaky);
-        for (_, mark) in [(order.self_ordered, "self-ordered"), (flaky, "flaky")].iter().filter(|(holds, _)| *holds) {
+        for (_, mark) in
+            [(order.self_ordered, "self-ordered"), (flaky, "flaky")].iter().filter(|(holds, _)| *holds)
+        {
             words += &format!("; {mark}");
         }
         words

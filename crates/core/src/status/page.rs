@@ -23,7 +23,8 @@ pub(super) fn render(status: &Status) -> String {
     let flights = status.in_flight.items.iter().map(|flight| {
         let (order, deadline) = (&flight.order, flight.deadline.map_or("none".into(), clock));
         let (title, acceptance) = (markdown(&order.spec.title, 50), markdown(&flight.acceptance(), 90));
-        let (id, state, owner, touch) = (&order.id, order.state, markdown(&flight.owner, 40), clock(flight.last_touch));
+        let (id, state, owner, touch) =
+            (&order.id, order.state, markdown(&flight.owner, 40), clock(flight.last_touch));
         format!("| {id} {title} | {state} | {owner} | {touch} | {deadline} | {acceptance} |\n")
     });
     let heading = "## In flight\n\n| Order | State | Owner | Last touch | Deadline | Acceptance |\n|---|---|---|---|---|---|\n";

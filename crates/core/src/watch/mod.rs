@@ -61,6 +61,19 @@ impl Foil {
         }
         let alarms = self.alarms(usize::MAX, Look::Fresh)?.items;
         let mut round = Round { standing: alarms.len(), ..Round::default() };
+        self.deliver(sinks, &alarms, is_last, &mut round)?;
+        Ok(round)
+    }
+
+    /// A watcher that cannot read the ledger sees no alarms, which must not pass for none.
+    pub fn push_own_failure(&self, sinks: &[Sink], error: &crate::Error) {
+        let code = if error.code == "ledger-damaged" { Code::LedgerDamaged } else { Code::WatchFailed };
+        let alarm = Alarm::new(code, "ledger", error.code, Timestamp::now());
+        let alarm = alarm.saying(format!("foil watch cannot look: {error}"), &error.hint);
+        let _ = self.deliver(sinks, &[alarm], false, &mut Round::default());
+    }
+
+    fn deliver(&self, sinks: &[Sink], alarms: &[Alarm], is_last: bool, round: &mut Round) -> Result<()> {
         for sink in sinks {
             let _alone = self.live.begin("lock", &sink.name())?;
             let path = self.live.path("queue", &sink.name());
@@ -71,29 +84,38 @@ impl Foil {
             if serde_json::to_vec(&queue)? != before {
                 disk::save(&path, &queue).at("write", &path)?;
             }
-            if self.push(sink, &mut queue, &alarms, is_last, &mut round)? {
+            if self.push(sink, &mut queue, alarms, is_last, round)? {
                 disk::save(&path, &queue).at("write", &path)?;
             }
         }
-        Ok(round)
+        Ok(())
     }
 
     /// Returns whether anything was tried.
-    fn push(&self, sink: &Sink, queue: &mut Queue, standing: &[Alarm], is_last: bool, round: &mut Round) -> Result<bool> {
+    fn push(
+        &self,
+        sink: &Sink,
+        queue: &mut Queue,
+        standing: &[Alarm],
+        is_last: bool,
+        round: &mut Round,
+    ) -> Result<bool> {
         let now = Timestamp::now();
         if !is_last && queue.outage.as_ref().is_some_and(|outage| outage.retry > now) {
             return Ok(false);
         }
-        let mut due: Vec<&mut Queued> = queue.alarms.values_mut().filter(|queued| queued.due <= now).collect();
+        let mut due: Vec<&mut Queued> =
+            queue.alarms.values_mut().filter(|queued| queued.due <= now).collect();
         if due.is_empty() {
             return Ok(queue.outage.take().is_some());
         }
         due.sort_by_key(|queued| (queued.pushes, queued.alarm.code, queued.alarm.since));
-        let first_pause = self.team()?.policy.duration("remind-after");
+        let first_pause = self.team().unwrap_or_default().policy.duration("remind-after");
         for queued in due.into_iter().take(if is_last { usize::MAX } else { BURST }) {
             let has_cleared = standing.iter().all(|alarm| alarm.id != queued.alarm.id);
             if let Err(cause) = sink.push(&self.site, &queued.alarm, queued.pushes, has_cleared) {
-                let (since, failures) = queue.outage.as_ref().map_or((now, 0), |outage| (outage.since, outage.failures));
+                let (since, failures) =
+                    queue.outage.as_ref().map_or((now, 0), |outage| (outage.since, outage.failures));
                 let retry = Timestamp::now() + doubled(Duration::from_secs(1), failures, LONGEST_RETRY);
                 round.failures.push(cause.clone());
                 queue.outage = Some(Outage { since, cause, failures: failures + 1, retry });
@@ -136,7 +158,11 @@ impl Queue {
         let standing: BTreeMap<&Id, &Alarm> = standing.map(|alarm| (&alarm.id, alarm)).collect();
         self.alarms.retain(|id, queued| queued.pushes == 0 || standing.contains_key(id));
         for (id, alarm) in standing {
-            self.alarms.entry(id.clone()).or_insert_with(|| Queued { alarm: alarm.clone(), pushes: 0, due: Timestamp::MIN });
+            self.alarms.entry(id.clone()).or_insert_with(|| Queued {
+                alarm: alarm.clone(),
+                pushes: 0,
+                due: Timestamp::MIN,
+            });
         }
     }
 }

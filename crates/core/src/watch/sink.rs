@@ -30,7 +30,8 @@ impl Sink {
     pub fn webhook(url: &str) -> Result<Self> {
         let is_web = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some();
         url.trim().parse().ok().filter(is_web).map(Self::Webhook).ok_or_else(|| {
-            Error::bad("bad-url", "the webhook is not an http or https URL").hint("for example https://ntfy.sh/my-topic")
+            Error::bad("bad-url", "the webhook is not an http or https URL")
+                .hint("for example https://ntfy.sh/my-topic")
         })
     }
 
@@ -44,9 +45,21 @@ impl Sink {
         }
     }
 
-    pub(super) fn push(&self, site: &Site, alarm: &Alarm, earlier: u32, has_cleared: bool) -> Result<(), String> {
+    pub(super) fn push(
+        &self,
+        site: &Site,
+        alarm: &Alarm,
+        earlier: u32,
+        has_cleared: bool,
+    ) -> Result<(), String> {
         let project = site.main().root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let state = if has_cleared { " (since cleared)" } else if earlier > 0 { " (still)" } else { "" };
+        let state = if has_cleared {
+            " (since cleared)"
+        } else if earlier > 0 {
+            " (still)"
+        } else {
+            ""
+        };
         let title = format!("{}: {}{state}", one_line(&project, 60), alarm.code);
         // Slack reads these three as markup, and `<!channel>` would call everyone.
         let text = format!("{title}: {}. Next: {} [{}]", alarm.message, alarm.hint, alarm.id);
@@ -77,7 +90,10 @@ fn run(command: &str, site: &Site, alarm: &Alarm, body: String) -> Result<(), St
         ran if ran.timed_out => Err(format!("the command ran for over {} s", COMMAND_PATIENCE.as_secs())),
         ran => {
             let said = one_line(&scrub(&String::from_utf8_lossy(&ran.stdout)), 100);
-            Err(format!("the command exited {}: {said}", ran.exit.map_or("on a signal".into(), |exit| exit.to_string())))
+            Err(format!(
+                "the command exited {}: {said}",
+                ran.exit.map_or("on a signal".into(), |exit| exit.to_string())
+            ))
         }
     }
 }
@@ -86,6 +102,7 @@ fn post(uri: &Uri, body: String) -> Result<(), String> {
     let host = uri.host().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
     let is_local = host == "localhost" || address.is_ok_and(|address| address.is_loopback());
+    #[allow(deprecated, reason = "the provider with post-quantum key exchange adds minutes to every install")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let agent: ureq::Agent = ureq::Agent::config_builder()
         .timeout_global(Some(WEBHOOK_PATIENCE))
@@ -105,6 +122,9 @@ fn post(uri: &Uri, body: String) -> Result<(), String> {
     match request.send(body) {
         Ok(reply) if reply.status().is_success() => Ok(()),
         Ok(reply) => Err(format!("the webhook at {host} answered {}", reply.status())),
-        Err(error) => Err(format!("the webhook at {host} cannot be reached: {}", error.to_string().replace(&uri.to_string(), host))),
+        Err(error) => Err(format!(
+            "the webhook at {host} cannot be reached: {}",
+            error.to_string().replace(&uri.to_string(), host)
+        )),
     }
 }

@@ -27,7 +27,11 @@ impl Turn<'_> {
 
     pub(super) fn acknowledge(&mut self, alarm: &Id, code: Code, subject: &str, note: &str) -> Outcome {
         require(code != Code::LedgerDamaged, || {
-            Refusal::no("not-allowed", "damage to the ledger cannot be acknowledged", "foil repair accounts for it")
+            Refusal::no(
+                "not-allowed",
+                "damage to the ledger cannot be acknowledged",
+                "foil repair accounts for it",
+            )
         })?;
         check_length(note)?;
         let item = Id::try_from(subject.to_owned()).ok().and_then(|id| self.item(&id));

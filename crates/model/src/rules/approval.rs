@@ -21,7 +21,11 @@ impl Turn<'_> {
                 let order = self.order(order)?;
                 require(!order.state.is_over(), || wrong_state(&order, "widen"))?;
                 require(order.worker() == Some(self.actor()), || {
-                    Refusal::no("not-yours", format!("only its worker can ask to widen {}", order.id), "claim it first")
+                    Refusal::no(
+                        "not-yours",
+                        format!("only its worker can ask to widen {}", order.id),
+                        "claim it first",
+                    )
                 })?;
                 require(!order.spec.is_research(), || {
                     let message = format!("{} is research, and changes no file", order.id);
@@ -53,7 +57,11 @@ impl Turn<'_> {
     fn waiting_request(&self, id: &Id) -> Result<Request, Refusal> {
         let request = self.request(id)?;
         require(request.state == request::State::Waiting, || {
-            Refusal::no("wrong-state", format!("{id} is {} already", request.state), "a new question needs a new request")
+            Refusal::no(
+                "wrong-state",
+                format!("{id} is {} already", request.state),
+                "a new question needs a new request",
+            )
         })?;
         Ok(request)
     }
@@ -73,7 +81,8 @@ impl Turn<'_> {
             Wish::Scope { order, paths } => {
                 let mut order = self.order(order)?;
                 require(self.is_operator() || !order.self_ordered, || wrong_state(&order, "widen your own"))?;
-                let new: Vec<_> = paths.iter().filter(|path| !order.spec.files.contains(path)).cloned().collect();
+                let new: Vec<_> =
+                    paths.iter().filter(|path| !order.spec.files.contains(path)).cloned().collect();
                 order.spec.files.extend(new);
                 self.put(order)
             }
@@ -97,10 +106,18 @@ impl Turn<'_> {
     pub(super) fn spend(&mut self, id: &Id) -> Outcome {
         let mut request = self.request(id)?;
         require(request.asked.by == self.actor(), || {
-            Refusal::no("not-yours", format!("{id} was asked by {}", request.asked.by), "ask for yourself: foil ask")
+            Refusal::no(
+                "not-yours",
+                format!("{id} was asked by {}", request.asked.by),
+                "ask for yourself: foil ask",
+            )
         })?;
         require(request.state == request::State::Approved, || {
-            Refusal::no("not-approved", format!("{id} is {}", request.state), "an approval is good once: ask again")
+            Refusal::no(
+                "not-approved",
+                format!("{id} is {}", request.state),
+                "an approval is good once: ask again",
+            )
         })?;
         request.state = request::State::Used;
         request.used = Some(self.mark("")?);
@@ -117,7 +134,8 @@ impl Turn<'_> {
         }
         if order.state.is_over() {
             let (actor, step) = (self.actor(), describe::step(step));
-            order.bypass = Some(self.mark(&format!("{actor} tried to force {step} after the end: {reason}"))?);
+            order.bypass =
+                Some(self.mark(&format!("{actor} tried to force {step} after the end: {reason}"))?);
             return self.put(order);
         }
         let before = order.hold.as_ref().map_or(order.state, |hold| hold.before);
@@ -130,7 +148,11 @@ impl Turn<'_> {
         self.operator_only("answer a halted order")?;
         let mut order = self.order(id)?;
         let hold = order.hold.take().filter(|hold| hold.mark.event == *question).ok_or_else(|| {
-            Refusal::no("question-changed", format!("{id} no longer waits for that answer"), format!("foil show {id}"))
+            Refusal::no(
+                "question-changed",
+                format!("{id} no longer waits for that answer"),
+                format!("foil show {id}"),
+            )
         })?;
         let approval = self.mark(if note.is_empty() { &hold.mark.note } else { note })?;
         let state = match &hold.forced {
@@ -177,7 +199,11 @@ fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> R
         Step::Land => {
             require(order.submission.is_some(), || {
                 let id = &order.id;
-                Refusal::no("no-submission", format!("{id} has no submitted commit to land"), format!("foil deny {id}"))
+                Refusal::no(
+                    "no-submission",
+                    format!("{id} has no submitted commit to land"),
+                    format!("foil deny {id}"),
+                )
             })?;
             order.waiver = Some(approval);
             Ok(State::Waived)

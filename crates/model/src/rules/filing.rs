@@ -47,7 +47,11 @@ impl Turn<'_> {
             let id = Id::try_from(after.clone()).map_err(|cause| Refusal::bad("bad-id", cause, ""))?;
             let state = self.order(&id)?.state;
             require(state != State::Cancelled, || {
-                Refusal::no("blocked-forever", format!("After names {id}, which was cancelled"), "take it out")
+                Refusal::no(
+                    "blocked-forever",
+                    format!("After names {id}, which was cancelled"),
+                    "take it out",
+                )
             })?;
             if !state.has_landed() && !order.waiting_for.contains(&id) {
                 order.waiting_for.push(id);

@@ -16,7 +16,8 @@ impl Turn<'_> {
             let message = format!("a subject may have {} characters", message::MAX_SUBJECT_CHARS);
             Refusal::bad("too-large", message, "put the rest in the body")
         })?;
-        let paths = [&letter.text].into_iter().chain(letter.attachments.iter().map(|attached| &attached.copy));
+        let paths =
+            [&letter.text].into_iter().chain(letter.attachments.iter().map(|attached| &attached.copy));
         let mut files = Vec::new();
         for path in paths {
             self.check_listed(path)?;
@@ -70,7 +71,11 @@ impl Turn<'_> {
         let message = self.message(id)?;
         let to = &message.letter.to;
         require(to == self.actor(), || {
-            Refusal::no("not-yours", format!("{id} was sent to {to}"), format!("only {to} can read or close it"))
+            Refusal::no(
+                "not-yours",
+                format!("{id} was sent to {to}"),
+                format!("only {to} can read or close it"),
+            )
         })?;
         Ok(message)
     }
@@ -89,7 +94,11 @@ impl Turn<'_> {
     pub(super) fn close(&mut self, id: &Id, state: State, note: &str) -> Outcome {
         let mut message = self.own_mail(id)?;
         require(message.is_open(), || {
-            Refusal::no("wrong-state", format!("{id} is {} already", message.state), "there is nothing left to do")
+            Refusal::no(
+                "wrong-state",
+                format!("{id} is {} already", message.state),
+                "there is nothing left to do",
+            )
         })?;
         message.state = state;
         message.closed = Some(self.mark(note)?);

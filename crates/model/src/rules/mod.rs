@@ -62,8 +62,14 @@ pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Change
     let member = team.member(&event.actor).filter(|member| !member.revoked).ok_or_else(|| {
         Refusal::no("revoked", format!("{} is not on the team, or has been revoked", event.actor), "")
     })?;
-    let mut turn =
-        Turn { event, role: member.role, team, records, changes: Changes::default(), places: BTreeMap::new() };
+    let mut turn = Turn {
+        event,
+        role: member.role,
+        team,
+        records,
+        changes: Changes::default(),
+        places: BTreeMap::new(),
+    };
     turn.act(&event.act)?;
     Ok(turn.changes)
 }
@@ -121,7 +127,9 @@ impl Turn<'_> {
             Act::Cancel { subject, note } if subject.kind() == Kind::Request => self.withdraw(subject, note),
             Act::Cancel { subject, note } => self.cancel(subject, note),
             Act::Ask { request, note, wish } => self.ask(request, note, wish),
-            Act::Answer { subject, hold: Some(hold), approve, note } => self.lift(subject, hold, *approve, note),
+            Act::Answer { subject, hold: Some(hold), approve, note } => {
+                self.lift(subject, hold, *approve, note)
+            }
             Act::Answer { subject, approve, note, .. } => self.answer(subject, *approve, note),
             Act::Use { request } => self.spend(request),
             Act::Ack { alarm, code, subject, note } => self.acknowledge(alarm, *code, subject, note),
@@ -169,7 +177,13 @@ impl Turn<'_> {
     fn mark(&self, note: &str) -> Result<Mark, Refusal> {
         check_length(note)?;
         let Event { actor, time, id, unattended, .. } = self.event;
-        Ok(Mark { by: actor.clone(), time: *time, event: id.clone(), unattended: *unattended, note: note.into() })
+        Ok(Mark {
+            by: actor.clone(),
+            time: *time,
+            event: id.clone(),
+            unattended: *unattended,
+            note: note.into(),
+        })
     }
 
     /// A name in an event is exact: no alias, no other case.
@@ -270,7 +284,9 @@ fn not_a(kind: Kind, id: &Id) -> Refusal {
 pub fn wrong_state(order: &Order, step: &str) -> Refusal {
     let id = &order.id;
     let hint = match order.state {
-        State::Halted if order.hold.is_some() => format!("only the operator's answer moves it: foil wait {id}"),
+        State::Halted if order.hold.is_some() => {
+            format!("only the operator's answer moves it: foil wait {id}")
+        }
         State::Halted | State::Blocked => format!("{} or the operator can: foil resume {id}", order.author()),
         State::Open => format!("it has to be claimed first: foil claim {id}"),
         State::Claimed | State::Rejected => format!("its worker has to pass the gate: foil submit {id}"),

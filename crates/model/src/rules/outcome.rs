@@ -20,7 +20,8 @@ fn check_current(order: &Order, commit: &str, number: Option<u32>) -> Outcome {
     });
     require(is_current, || {
         let now = order.commit().map_or("nothing", abbreviate);
-        let message = format!("{} was submitted again since {}: it now stands at {now}", order.id, abbreviate(commit));
+        let message =
+            format!("{} was submitted again since {}: it now stands at {now}", order.id, abbreviate(commit));
         Refusal::no("commit-moved", message, format!("look again: foil show {}", order.id))
     })
 }
@@ -62,13 +63,23 @@ impl Turn<'_> {
         self.move_to(order, state, "")
     }
 
-    pub(super) fn review(&mut self, id: &Id, (commit, number): (&str, u32), pass: bool, note: &str) -> Outcome {
+    pub(super) fn review(
+        &mut self,
+        id: &Id,
+        (commit, number): (&str, u32),
+        pass: bool,
+        note: &str,
+    ) -> Outcome {
         let mut order = self.order(id)?;
         let reviewer = order.spec.review.clone().ok_or_else(|| {
             Refusal::no("no-review", format!("{id} names no reviewer"), "the gate alone decides this order")
         })?;
         require(!order.workers.iter().any(|worker| worker == self.actor()), || {
-            Refusal::no("own-review", format!("you worked on {id}, so you cannot review it"), format!("foil wait {id}"))
+            Refusal::no(
+                "own-review",
+                format!("you worked on {id}, so you cannot review it"),
+                format!("foil wait {id}"),
+            )
         })?;
         require(reviewer == self.actor(), || {
             let hint = format!("{} can name another reviewer: foil amend", order.author());
@@ -94,8 +105,11 @@ impl Turn<'_> {
         self.move_to(order, State::Landed, "")?;
         for mut waiting in self.dependants(id) {
             waiting.waiting_for.retain(|other| other != id);
-            let was_blocker = waiting.blocker.take_if(|blocker| *blocker == Blocker::Order(id.clone())).is_some();
-            if let Some(hold) = waiting.hold.as_mut().filter(|hold| was_blocker && hold.before == State::Blocked) {
+            let was_blocker =
+                waiting.blocker.take_if(|blocker| *blocker == Blocker::Order(id.clone())).is_some();
+            if let Some(hold) =
+                waiting.hold.as_mut().filter(|hold| was_blocker && hold.before == State::Blocked)
+            {
                 hold.before = State::Open;
             }
             if (was_blocker && waiting.state == State::Blocked) || waiting.is_ready() {

@@ -6,13 +6,20 @@ use crate::policy::Policy;
 use crate::refusal::Refusal;
 use crate::team::{self, Member, Role, Team};
 
-pub(super) fn init(event: &Event, team: &Team, members: &[Member], policy: &Policy) -> Result<Changes, Refusal> {
+pub(super) fn init(
+    event: &Event,
+    team: &Team,
+    members: &[Member],
+    policy: &Policy,
+) -> Result<Changes, Refusal> {
     require(team.members.is_empty(), || Refusal::no("not-allowed", "a ledger starts only once", ""))?;
     let mut team = Team { ledger: event.id.as_str().into(), members: Vec::new(), policy: policy.clone() };
     for member in members {
         add(&mut team, member)?;
     }
-    require(team.operator() == event.actor, || Refusal::no("not-allowed", "the operator starts the ledger", ""))?;
+    require(team.operator() == event.actor, || {
+        Refusal::no("not-allowed", "the operator starts the ledger", "")
+    })?;
     Ok(Changes { team: Some(team), ..Changes::default() })
 }
 
@@ -20,7 +27,11 @@ fn add(team: &mut Team, member: &Member) -> Outcome {
     let name = &member.name;
     team::check_name(name)?;
     require(team.member(name).is_none(), || {
-        Refusal::bad("name-taken", format!("the name {name} is taken"), "a name is never used twice: pick another")
+        Refusal::bad(
+            "name-taken",
+            format!("the name {name} is taken"),
+            "a name is never used twice: pick another",
+        )
     })?;
     require(member.role != Role::Operator || team.operator().is_empty(), || {
         Refusal::no("not-allowed", "a team has one operator", "")
@@ -29,7 +40,8 @@ fn add(team: &mut Team, member: &Member) -> Outcome {
         Refusal::bad("bad-name", "only the operator can be named operator", "pick another name")
     })?;
     check_key_is_new(team, &member.key)?;
-    team.members.push(Member { guarded: member.guarded, ..Member::new(name, member.role, member.key.clone()) });
+    team.members
+        .push(Member { guarded: member.guarded, ..Member::new(name, member.role, member.key.clone()) });
     Ok(())
 }
 
@@ -38,7 +50,9 @@ fn check_key_is_new(team: &Team, key: &str) -> Outcome {
     let is_one_key = key.split(' ').count() == 2 && key.chars().all(|c| c == ' ' || c.is_ascii_graphic());
     require(is_one_key, || Refusal::bad("bad-key", "a key is its type and its base64 text", ""))?;
     match team.members.iter().find(|member| member.keys().any(|known| known == key)) {
-        Some(owner) => Err(Refusal::bad("key-taken", format!("that key belongs to {}", owner.name), "make a new key")),
+        Some(owner) => {
+            Err(Refusal::bad("key-taken", format!("that key belongs to {}", owner.name), "make a new key"))
+        }
         None => Ok(()),
     }
 }
@@ -50,7 +64,9 @@ impl Turn<'_> {
 
     fn member_mut(&mut self, name: &str) -> Result<&mut Member, Refusal> {
         let found = self.team_mut().members.iter_mut().find(|member| member.name == name && !member.revoked);
-        found.ok_or_else(|| Refusal::no("revoked", format!("{name} is not on the team, or has been revoked"), ""))
+        found.ok_or_else(|| {
+            Refusal::no("revoked", format!("{name} is not on the team, or has been revoked"), "")
+        })
     }
 
     pub(super) fn enrol(&mut self, member: &Member) -> Outcome {

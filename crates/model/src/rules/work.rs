@@ -72,11 +72,14 @@ impl Turn<'_> {
         let mut order = self.order(id)?;
         let is_stopped = order.state.is_over() || matches!(order.state, State::Halted | State::Blocked);
         require(!is_stopped, || wrong_state(&order, "submit"))?;
-        let holds_it = order.claim.as_ref().is_some_and(|held| held.worker == self.actor() && held.number == claim);
+        let holds_it =
+            order.claim.as_ref().is_some_and(|held| held.worker == self.actor() && held.number == claim);
         require(holds_it, || match order.worker() {
-            _ if order.workers.iter().any(|worker| worker == self.actor()) => {
-                Refusal::no("claim-superseded", format!("your claim on {id} has ended"), format!("foil log {id}"))
-            }
+            _ if order.workers.iter().any(|worker| worker == self.actor()) => Refusal::no(
+                "claim-superseded",
+                format!("your claim on {id} has ended"),
+                format!("foil log {id}"),
+            ),
             Some(worker) => Refusal::no("not-yours", format!("{id} is claimed by {worker}"), "foil ready"),
             None => wrong_state(&order, "submit"),
         })?;
@@ -100,7 +103,11 @@ impl Turn<'_> {
         let is_party = owner == me || owner.is_none() || is_its_reviewer || Some(order.author()) == me;
         require(is_party || self.is_operator(), || {
             let message = format!("{id} is with {}, so you cannot {step} it", owner.unwrap_or_default());
-            Refusal::no("not-yours", message, format!("foil send {} --reply-to {id} -m \"…\"", order.author()))
+            Refusal::no(
+                "not-yours",
+                message,
+                format!("foil send {} --reply-to {id} -m \"…\"", order.author()),
+            )
         })?;
         Ok(order)
     }

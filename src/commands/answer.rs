@@ -1,0 +1,27 @@
+//! `foil approve` and `foil deny`.
+
+use counterfoil_core::Result;
+use counterfoil_model::item::Item;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view;
+
+#[derive(clap::Args)]
+pub struct Answer {
+    /// A request, or an order that was forced or weakens tests
+    id: String,
+    /// A note for whoever asked
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+}
+
+impl Answer {
+    pub fn run(&self, context: &Context, approve: bool) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(match foil.answer(&foil.find(&self.id)?, approve, self.message.as_deref().unwrap_or(""))? {
+            Item::Order(order) => view::order::outcome(foil, &order).exit(0),
+            other => view::moved(&other),
+        })
+    }
+}

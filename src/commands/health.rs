@@ -1,0 +1,61 @@
+//! `foil verify`, `foil repair` and `foil doctor`.
+
+use counterfoil_core::{Foil, Health, Problem, Result};
+use counterfoil_model::text::one_line;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view::count;
+
+const LISTED: usize = 20;
+
+fn lines(problems: &[Problem]) -> String {
+    let listed =
+        problems.iter().take(LISTED).map(|problem| format!("  {}\n", one_line(&problem.message, 300)));
+    listed.chain((problems.len() > LISTED).then(|| "  … (--json lists all)\n".into())).collect()
+}
+
+pub fn verify(context: &Context) -> Result<Reply> {
+    let found = Foil::verify(&context.dir, context.caller.clone(), context.console.clone())?;
+    let (ok, events) = (found.problems.is_empty(), count(found.events, "event"));
+    let text = if ok {
+        format!("ok: {events}, replayed from the root with every signature checked")
+    } else {
+        let (problems, list) = (count(found.problems.len(), "problem"), lines(&found.problems));
+        format!(
+            "damaged: {problems} in {events}\n{list}hint: find out who did it; then the operator runs: foil repair"
+        )
+    };
+    let warnings =
+        found.index_was_wrong.then(|| "the index disagreed with the ledger, and was rebuilt".into());
+    // Once the ledger is open, its other alarms get their mention.
+    let _ = ok.then(|| context.foil());
+    let json = json!({ "ok": ok, "events": found.events, "problems": found.problems });
+    Ok(Reply::new(json, text).warning(warnings.into_iter().collect()).red_if(!ok))
+}
+
+pub fn repair(context: &Context) -> Result<Reply> {
+    let repaired = context.foil()?.repair()?;
+    let text = match repaired.len() {
+        0 => "nothing to repair: the whole ledger was replayed, and is sound".into(),
+        n => format!("accounted for {}\n{}", count(n, "problem"), lines(&repaired)),
+    };
+    Ok(Reply::new(json!({ "ok": true, "repaired": repaired }), text))
+}
+
+pub fn doctor(context: &Context) -> Result<Reply> {
+    let checks = context.foil()?.doctor()?;
+    let mut text = String::new();
+    for check in &checks {
+        let word = match check.status {
+            Health::Ok => "ok",
+            Health::Warn => "warn",
+            Health::Fail => "FAIL",
+        };
+        text += &format!("{word:4}  {:8} {}\n", check.name, one_line(&check.message, 500));
+        text.extend((!check.hint.is_empty()).then(|| format!("{:15}hint: {}\n", "", check.hint)));
+    }
+    let ok = checks.iter().all(|check| check.status != Health::Fail);
+    Ok(Reply::new(json!({ "ok": ok, "checks": checks }), text).red_if(!ok))
+}

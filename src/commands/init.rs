@@ -1,0 +1,83 @@
+//! `foil init` and `foil uninstall`.
+
+use std::path::PathBuf;
+
+use counterfoil_core::{Foil, Founding, Result};
+use counterfoil_model::team::Role;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view::field;
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// Your name on the team [default: operator]
+    #[arg(long, value_name = "NAME")]
+    operator: Option<String>,
+    /// The agents' names
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    agents: Vec<String>,
+    /// The branch that work lands on [default: the repository's main branch]
+    #[arg(long, value_name = "BRANCH")]
+    target: Option<String>,
+    /// Your own Ed25519 SSH key. With a passphrase, or in ssh-agent, it keeps agents from acting as you
+    #[arg(long, value_name = "PATH")]
+    key: Option<PathBuf>,
+}
+
+impl Init {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (operator, target, key) = (self.operator.as_deref(), self.target.as_deref(), self.key.as_deref());
+        let founding = Founding { operator, agents: &self.agents, target, key };
+        let foil = context.adopt(Foil::init(
+            &context.dir,
+            &founding,
+            context.caller.clone(),
+            context.console.clone(),
+        )?);
+        let (team, level) = (foil.team()?, foil.level()?);
+        let agents: Vec<&str> = team.in_role(Role::Agent).map(|agent| &*agent.name).collect();
+        let setup = Some(team.policy.get("setup")).filter(|setup| !setup.is_empty());
+        let mut text = format!("started a ledger in {}\n", foil.site.ledger().display());
+        text += &field("operator", team.operator());
+        text += &field(
+            "agents",
+            if agents.is_empty() { "none yet: foil agent add NAME".into() } else { agents.join(", ") },
+        );
+        text += &field("target", team.policy.target());
+        text.extend(setup.map(|setup| {
+            field("setup", format!("{setup}  (a guess; change it: foil policy set setup CMD)"))
+        }));
+        text += &field("keys", foil.home().display().to_string());
+        text += &field("level", level.meaning());
+        let json = json!({
+            "ledger": foil.site.ledger().to_string_lossy(), "operator": team.operator(), "agents": agents,
+            "target": team.policy.target(), "setup": setup, "level": level,
+            "root": foil.log(None, 1)?.items.first().map(|entry| &entry.commit),
+        });
+        Ok(Reply::new(json, text).line("next: foil order --template prints a work order to start from"))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Uninstall {
+    /// Delete the ledger and the team's keys for good, instead of moving the ledger beside the keys
+    #[arg(long)]
+    purge: bool,
+}
+
+impl Uninstall {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let removal =
+            Foil::uninstall(&context.dir, self.purge, context.caller.clone(), context.console.clone())?;
+        let archive = removal.archive.as_ref().map(|path| path.to_string_lossy());
+        let worktrees: Vec<_> = removal.worktrees.iter().map(|path| path.to_string_lossy()).collect();
+        let mut text = "removed Counterfoil from this repository\n".to_owned();
+        text.extend(archive.as_ref().map(|path| field("ledger", format!("kept in {path}"))));
+        text.extend(
+            worktrees.iter().map(|path| field("worktree", format!("{path} may hold work, so it stays"))),
+        );
+        Ok(Reply::new(json!({ "archive": archive, "worktrees": worktrees }), text))
+    }
+}

@@ -1,0 +1,85 @@
+//! `foil review`, `foil land` and `foil recheck`.
+
+use counterfoil_core::{Forced, Rechecked, Result};
+use counterfoil_model::id::{Kind, abbreviate};
+use counterfoil_model::text::shell_word;
+use serde_json::json;
+
+use super::step::Force;
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("outcome").required(true))]
+pub struct Review {
+    id: String,
+    /// The work may land
+    #[arg(long, group = "outcome")]
+    pass: bool,
+    /// The work goes back to its worker
+    #[arg(long, group = "outcome", requires = "message")]
+    fail: bool,
+    /// What you found
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// The commit that you looked at [default: the one that foil last showed you]
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+}
+
+impl Review {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (foil, note) = (context.foil()?, self.message.as_deref().unwrap_or(""));
+        let order = foil.review(&foil.find_order(&self.id)?, self.commit.as_deref(), self.pass, note)?;
+        // Failing the work is this command's success.
+        Ok(view::order::outcome(foil, &order).exit(0))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Land {
+    id: String,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Land {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let order = foil.find_order(&self.id)?;
+        self.force.instead(foil, &order, &Forced::Land).unwrap_or_else(|| {
+            let order = foil.land(&order.id)?;
+            let spent = foil.worktree_of(&order).filter(|_| order.state.has_landed());
+            Ok(spent.into_iter().fold(view::order::outcome(foil, &order), |reply, worktree| {
+                let path = shell_word(&worktree.root.to_string_lossy());
+                reply.line(format!("its worktree is no longer needed: git worktree remove {path}"))
+            }))
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Recheck {
+    /// [default: the orders that landed in the last 14 days, and those that have regressed]
+    id: Option<String>,
+}
+
+impl Recheck {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let checked = foil.recheck(self.id.as_ref().map(|id| foil.find_order(id)).transpose()?)?;
+        let red: Vec<&Rechecked> = checked.iter().filter(|one| !one.findings.is_empty()).collect();
+        let row = |one: &Rechecked| json!({ "id": one.order.id, "state": one.order.state, "commit": one.commit, "findings": one.findings });
+        let mut text = String::new();
+        for Rechecked { order, commit, findings } in red.iter().take(10) {
+            let (title, findings) = (view::brief(&order.spec.title), view::finding::list(findings));
+            text += &format!("regressed: {} at {}: {title}\n{findings}", order.id, abbreviate(commit));
+        }
+        let all = view::count(foil.counts(Kind::Order)?.values().sum(), "order");
+        text += &format!("{} rechecked of {all}: {} red", checked.len(), red.len());
+        let mut json = checked.first().filter(|_| self.id.is_some()).map_or(json!({}), row);
+        json["items"] = checked.iter().map(row).collect();
+        Ok(Reply::new(json, text).with("total", checked.len()).red_if(!red.is_empty()))
+    }
+}

@@ -1,0 +1,37 @@
+//! `foil log`.
+
+use counterfoil_core::{Entry, Result};
+use counterfoil_model::id::abbreviate;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::input::Listing;
+use crate::reply::Reply;
+use crate::view;
+
+#[derive(clap::Args)]
+pub struct Log {
+    /// Only the events about this item
+    id: Option<String>,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl Log {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let about = self.id.as_ref().map(|id| foil.find(id)).transpose()?;
+        let page = foil.log(about.as_ref().map(|item| item.id()), self.listing.limit())?;
+        let line = |entry: &Entry| {
+            let (time, commit) = (entry.time.strftime("%Y-%m-%d %H:%M:%S"), abbreviate(&entry.commit));
+            let actor = if entry.fault.is_some() { "nobody" } else { &entry.actor };
+            let unattended = if entry.unattended { " (unattended)" } else { "" };
+            format!("{time}  {commit}  {actor}{unattended}: {}\n", view::brief(&entry.summary))
+        };
+        let mut text: String = page.items.iter().map(line).collect();
+        if page.total > page.items.len() {
+            text.insert_str(0, &format!("… {} earlier (--limit N, --all)\n", page.total - page.items.len()));
+        }
+        Ok(Reply::new(json!(page), text))
+    }
+}

@@ -1,0 +1,163 @@
+//! The commands. Each is an arguments struct, and a function that turns it into a [`Reply`].
+
+mod agent;
+mod answer;
+mod ask;
+mod claim;
+mod health;
+mod inbox;
+mod init;
+mod land;
+mod log;
+mod order;
+mod policy;
+mod read;
+mod send;
+mod show;
+mod status;
+mod step;
+mod submit;
+mod wait;
+mod watch;
+
+use counterfoil_core::Result;
+
+use crate::context::Context;
+use crate::reply::Reply;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a ledger in this repository
+    Init(init::Init),
+    /// Show alarms and the work in flight
+    Status(status::Status),
+
+    /// File work orders from Markdown
+    Order(order::Order),
+    /// File an order and claim it, in one line
+    Start(order::Start),
+    /// List the orders that can be claimed now
+    Ready(claim::Ready),
+    /// Take an order on
+    Claim(claim::Claim),
+    /// Show what the gate would find in the working tree; records nothing
+    Check(submit::Check),
+    /// Hand a commit to the gate, which alone says that an order is done
+    Submit(submit::Submit),
+    /// Give a verdict on submitted orders that have none
+    Gate(submit::Gate),
+    /// Pass or fail the commit that you were asked to review
+    Review(land::Review),
+    /// Bring verified work onto the target branch
+    Land(land::Land),
+    /// Run the checks of landed orders on the target's tip
+    Recheck(land::Recheck),
+    /// Stop work on an order, and say why
+    Halt(step::Noted),
+    /// Hand an order to another agent
+    Route(step::Route),
+    /// Put an order back until a blocker is cleared
+    Requeue(step::Requeue),
+    /// Turn down an order or a message
+    Refuse(step::Noted),
+    /// End an order, or withdraw a request
+    Cancel(step::Noted),
+    /// Free an order from its claim
+    Release(step::Plain),
+    /// Reopen a halted or blocked order
+    Resume(step::Plain),
+    /// Replace an order's text
+    Amend(order::Amend),
+
+    /// Send a signed message
+    Send(send::Send),
+    /// List the messages, orders, reviews and requests that wait for you
+    Inbox(inbox::Inbox),
+    /// Print a message or an order from the ledger, and record that you read it
+    Read(read::Read),
+    /// Close a message
+    Done(read::Done),
+    /// Sleep until there is something for you, or until an item moves
+    Wait(wait::Wait),
+    /// Bring in a hand-kept mailbox, marked unverified
+    Import(send::Import),
+
+    /// Ask the operator for an approval, or an order's author for more scope
+    Ask(ask::Ask),
+    /// Approve a request, or a halted order's one step
+    Approve(answer::Answer),
+    /// Deny a request, or return a halted order to its worker
+    Deny(answer::Answer),
+    /// Exit 0 only if the ledger holds an unused approval
+    Approved(ask::Approved),
+    /// Acknowledge an alarm
+    Ack(status::Ack),
+    /// Push alarms to a command or a webhook
+    Watch(watch::Watch),
+
+    /// Show an order, message, request or alarm
+    Show(show::Show),
+    /// List events
+    Log(log::Log),
+    /// Add, list, bind, rotate and revoke members
+    #[command(subcommand)]
+    Agent(agent::Agent),
+    /// Show or set the team's settings
+    #[command(subcommand)]
+    Policy(policy::Policy),
+    /// Replay the whole ledger, and check every signature
+    Verify,
+    /// Restore a rewound ledger, and account for invalid commits
+    Repair,
+    /// Check that this machine can do what the team relies on
+    Doctor,
+    /// Take Counterfoil out of this repository
+    Uninstall(init::Uninstall),
+}
+
+impl Command {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        match self {
+            Self::Init(args) => args.run(context),
+            Self::Status(args) => args.run(context),
+            Self::Order(args) => args.run(context),
+            Self::Start(args) => args.run(context),
+            Self::Ready(args) => args.run(context),
+            Self::Claim(args) => args.run(context),
+            Self::Check(args) => args.run(context),
+            Self::Submit(args) => args.run(context),
+            Self::Gate(args) => args.run(context),
+            Self::Review(args) => args.run(context),
+            Self::Land(args) => args.run(context),
+            Self::Recheck(args) => args.run(context),
+            Self::Halt(args) => args.halt(context),
+            Self::Route(args) => args.run(context),
+            Self::Requeue(args) => args.run(context),
+            Self::Refuse(args) => args.refuse(context),
+            Self::Cancel(args) => args.cancel(context),
+            Self::Release(args) => args.release(context),
+            Self::Resume(args) => args.resume(context),
+            Self::Amend(args) => args.run(context),
+            Self::Send(args) => args.run(context),
+            Self::Inbox(args) => args.run(context),
+            Self::Read(args) => args.run(context),
+            Self::Done(args) => args.run(context),
+            Self::Wait(args) => args.run(context),
+            Self::Import(args) => args.run(context),
+            Self::Ask(args) => args.run(context),
+            Self::Approve(args) => args.run(context, true),
+            Self::Deny(args) => args.run(context, false),
+            Self::Approved(args) => args.run(context),
+            Self::Ack(args) => args.run(context),
+            Self::Watch(args) => args.run(context),
+            Self::Show(args) => args.run(context),
+            Self::Log(args) => args.run(context),
+            Self::Agent(args) => args.run(context),
+            Self::Policy(args) => args.run(context),
+            Self::Verify => health::verify(context),
+            Self::Repair => health::repair(context),
+            Self::Doctor => health::doctor(context),
+            Self::Uninstall(args) => args.run(context),
+        }
+    }
+}

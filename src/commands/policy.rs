@@ -1,0 +1,43 @@
+//! `foil policy`.
+
+use counterfoil_core::Result;
+use counterfoil_model::policy::SETTINGS;
+use counterfoil_model::text::one_line;
+use serde_json::{Map, json};
+
+use crate::context::Context;
+use crate::reply::Reply;
+
+#[derive(clap::Subcommand)]
+pub enum Policy {
+    /// List every setting with its value
+    Show,
+    /// Change a setting. The value `default` puts it back
+    Set {
+        key: String,
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+}
+
+impl Policy {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        if let Self::Set { key, value } = self {
+            let (key, value) = foil.set_policy(key, value)?;
+            return Ok(Reply::new(
+                json!({ "key": key, "value": value }),
+                format!("{key} = {}", one_line(&value, 500)),
+            ));
+        }
+        let (policy, mut values, mut text) = (foil.team()?.policy, Map::new(), String::new());
+        for setting in SETTINGS {
+            let (key, value) = (setting.key, policy.get(setting.key));
+            text += &format!("{:40}  # {}\n", format!("{key} = {}", one_line(value, 500)), setting.about);
+            values.insert(key.into(), value.into());
+        }
+        let lists = ["cache", "env", "protect", "always-in-scope"]
+            .map(|key| (key.to_owned(), json!(policy.list(key))));
+        Ok(Reply::new(json!({ "policy": values, "lists": Map::from_iter(lists) }), text))
+    }
+}

@@ -1,0 +1,100 @@
+//! `foil read` and `foil done`.
+
+use counterfoil_core::{Foil, Result};
+use counterfoil_model::id::{abbreviate, sha256};
+use counterfoil_model::item::Item;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::text::one_line;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view::{self, field, quoted};
+
+#[derive(clap::Args)]
+pub struct Read {
+    /// An id, or the ledger path of a message, an order, an attachment or a report
+    #[arg(value_name = "ID|PATH")]
+    what: String,
+}
+
+impl Read {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        match foil.locate(&self.what)? {
+            (item, Some(path)) => file(foil, &item, &path),
+            (Item::Order(found), _) => order(foil, *found),
+            (Item::Request(request), _) => {
+                Ok(view::mail::request(&foil.proven(&request.id)?).with("attachments", json!([])))
+            }
+            (Item::Message(message), _) => {
+                let reading = foil.read(message.id())?;
+                let (reply, message) = (view::mail::letter(&reading), &reading.message);
+                let is_mine = message.is_open() && message.letter.to == foil.actor()?.name;
+                let (id, from) = (message.id(), &message.sent.by);
+                let next = format!("next: foil send {from} --reply-to {id} -m TEXT, or foil done {id}");
+                Ok(if is_mine { reply.line(next) } else { reply })
+            }
+        }
+    }
+}
+
+/// An attachment or a report, exactly as it was pinned.
+fn file(foil: &Foil, item: &Item, path: &str) -> Result<Reply> {
+    let bytes = foil.file(path)?;
+    let body = String::from_utf8_lossy(&bytes).into_owned();
+    let from = path.split('/').nth(1);
+    let json = json!({ "id": item.id(), "from": from, "path": path, "sha256": sha256(&bytes), "body": body, "attachments": [] });
+    Ok(Reply { bytes: Some(bytes), ..Reply::new(json, body) })
+}
+
+fn order(foil: &Foil, order: Order) -> Result<Reply> {
+    let reading = foil.read_order(order)?;
+    let (order, id) = (&reading.order, &reading.order.id);
+    foil.show_to_reviewer(order);
+    let mut text = format!("{id} order, {}: {}\n", order.state, view::brief(&order.spec.title));
+    text += &field("from", view::marked(order.amended.as_ref().unwrap_or(&order.filed)));
+    text += &field("signed", format!("in ledger commit {}", abbreviate(&reading.commit)));
+    // An approved request widens Files without changing the text.
+    text += &field(
+        "files",
+        if order.spec.is_research() { "none".into() } else { one_line(&order.spec.files.join(", "), 1000) },
+    );
+    if !order.moved.note.is_empty() {
+        text += &field(&order.state.to_string(), format!("by {}", view::marked(&order.moved)));
+    }
+    text += &quoted(&reading.body);
+    if !reading.changed_inputs.is_empty() {
+        let pinned = if reading.repinned { "; they are now pinned anew" } else { "" };
+        let paths = one_line(&reading.changed_inputs.join(", "), 500);
+        text += &format!("Inputs changed since the order{pinned}: {paths}\n{}", quoted(&reading.diff));
+    }
+    text += &view::finding::list(&order.findings());
+    if order.state == State::InReview {
+        text += &format!("the change and the verdict: foil show {id}\n");
+    }
+    let json = json!({
+        "id": id, "kind": "order", "state": order.state, "from": order.author(), "to": order.to,
+        "subject": order.spec.title, "time": order.filed.time, "unattended": order.filed.unattended,
+        "body": reading.body, "attachments": [], "files": order.spec.files, "ledger_commit": reading.commit,
+        "changed_inputs": reading.changed_inputs, "diff": reading.diff, "repinned": reading.repinned,
+        "findings": order.findings(),
+    });
+    Ok(Reply::new(json, text))
+}
+
+#[derive(clap::Args)]
+pub struct Done {
+    id: String,
+    /// A note for the sender
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+}
+
+impl Done {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let message = foil.done(foil.locate(&self.id)?.0.id(), self.message.as_deref().unwrap_or(""))?;
+        Ok(view::moved(&message.into()))
+    }
+}

@@ -1,0 +1,101 @@
+//! `foil send` and `foil import`.
+
+use std::path::PathBuf;
+
+use counterfoil_core::{Error, Outgoing, Result};
+use counterfoil_model::text::one_line;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::{input, view};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("content").required(true).multiple(true))]
+pub struct Send {
+    /// The recipient
+    to: String,
+    /// A file that holds the text, or - for stdin
+    #[arg(group = "content", conflicts_with = "message")]
+    file: Option<PathBuf>,
+    /// The text
+    #[arg(short, long, value_name = "TEXT", group = "content", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// [default: the first line]
+    #[arg(short, long, value_name = "S", allow_hyphen_values = true)]
+    subject: Option<String>,
+    /// A file to pin by its content. With the text, attachments may have 16 MiB
+    #[arg(long, value_name = "PATH", group = "content")]
+    attach: Vec<PathBuf>,
+    /// The message that this answers and closes, or the order that it is about
+    #[arg(long, value_name = "ID")]
+    reply_to: Option<String>,
+    /// It needs only reading
+    #[arg(long)]
+    fyi: bool,
+}
+
+impl Send {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let with_hint = |error: Error| match error.code {
+            "unreadable-file" => error.hint("nothing was sent; to give the text itself, use -m TEXT"),
+            "not-text" => error.hint("send it with --attach"),
+            _ => error,
+        };
+        let from_file =
+            self.file.as_ref().map(|file| input::text(context, file).map_err(with_hint)).transpose()?;
+        let message = foil.send(&Outgoing {
+            to: &self.to,
+            subject: self.subject.as_deref(),
+            body: from_file.as_deref().or(self.message.as_deref()).unwrap_or(""),
+            attachments: &self.attach,
+            reply_to: self.reply_to.as_deref(),
+            fyi: self.fyi,
+        })?;
+        let text = format!(
+            "sent to {}. Relay this line if they are not waiting:\n{}",
+            message.letter.to,
+            message.pointer()
+        );
+        Ok(Reply::new(view::mail::envelope(&message).json, text))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// A folder with inbox/<agent>/*.md, or with message-to-<name>-<topic>-<date>.md
+    dir: PathBuf,
+}
+
+impl Import {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let import = context.foil()?.import(&self.dir)?;
+        let (new, open) = (import.imported.len(), import.imported.iter().filter(|(_, open)| *open).count());
+        let mut text = format!(
+            "imported {}, unverified: {open} open; {} imported before; {} looked at\n",
+            view::count(new, "message"),
+            import.known,
+            view::count(import.files, "file"),
+        );
+        for (path, cause) in import.skipped.iter().take(20) {
+            text += &format!("  left behind: {}: {}\n", one_line(path, 120), one_line(cause, 160));
+        }
+        let is_empty = new + import.known + import.skipped.len() == 0;
+        if is_empty {
+            text += "hint: letters are inbox/<agent>/*.md, or message-to-<name>-<topic>-<date>.md\n";
+        } else if !import.skipped.is_empty() {
+            text += &format!(
+                "hint: {} left behind; mend that (foil agent add NAME) and import again\n",
+                import.skipped.len()
+            );
+        }
+        let skipped: Vec<_> =
+            import.skipped.iter().map(|(path, cause)| json!({ "path": path, "cause": cause })).collect();
+        let json = json!({
+            "imported": new, "open": open, "known": import.known, "files": import.files, "skipped": skipped,
+            "ids": import.imported.iter().map(|(id, _)| id).collect::<Vec<_>>(),
+        });
+        Ok(Reply::new(json, text).exit(if is_empty { 3 } else { u8::from(!skipped.is_empty()) }))
+    }
+}

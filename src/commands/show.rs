@@ -1,0 +1,95 @@
+//! `foil show`.
+
+use counterfoil_core::{Error, Foil, Page, Result};
+use counterfoil_model::id::Id;
+use counterfoil_model::item::Item;
+use counterfoil_model::order::{Order, State};
+use serde_json::{Value, json};
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view::{self, quoted};
+
+/// How much of a change or a report a reviewer is shown without asking.
+const REVIEW_BYTES: usize = 32 * 1024;
+const THREAD: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Show {
+    id: String,
+    /// Print the whole submitted change
+    #[arg(long)]
+    diff: bool,
+    /// Print the gate's signed verdict, as an in-toto statement in a DSSE envelope
+    #[arg(long, conflicts_with = "diff")]
+    receipt: bool,
+}
+
+impl Show {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        if self.receipt {
+            return receipt(foil, &foil.find_order(&self.id)?);
+        }
+        if self.id.starts_with("a-") {
+            let alarm = foil.find_alarms(&self.id)?.remove(0);
+            let text = format!(
+                "{}\n  since {}\nhint: {}",
+                view::alarm_line(&alarm),
+                view::clock(alarm.since),
+                alarm.hint
+            );
+            return Ok(Reply::new(json!(alarm), text).with("kind", "alarm").with("state", "standing"));
+        }
+        let item = foil.locate(&self.id)?.0;
+        foil.saw(item.id());
+        match &item {
+            Item::Order(order) => with_thread(foil, self.order(foil, order)?, &order.id),
+            Item::Message(message) => with_thread(foil, view::mail::tracking(message), &message.thread),
+            Item::Request(request) => Ok(view::mail::request(&foil.proven(&request.id)?)),
+        }
+    }
+
+    fn order(&self, foil: &Foil, order: &Order) -> Result<Reply> {
+        let mut reply = view::order::detail(foil, order);
+        foil.show_to_reviewer(order);
+        let is_to_be_decided = order.state == State::InReview || order.hold.is_some();
+        if !self.diff && !is_to_be_decided {
+            return Ok(reply);
+        }
+        let room = if self.diff { usize::MAX } else { REVIEW_BYTES };
+        let diff = foil
+            .submitted_diff(order, room)
+            .unwrap_or_else(|error| Some(format!("cannot be shown: {error}")));
+        if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
+            reply = reply.line(format!("change\n{}", quoted(&diff))).with("diff", diff);
+        }
+        if let Some(report) = foil.report_of(order)? {
+            let cut = if report.len() > room { "… (the rest: foil show --diff)\n" } else { "" };
+            let report = String::from_utf8_lossy(&report[..report.len().min(room)]).into_owned();
+            reply = reply.line(format!("report\n{}{cut}", quoted(&report))).with("report_text", report);
+        }
+        let (id, commit) = (&order.id, counterfoil_model::id::abbreviate(order.commit().unwrap_or_default()));
+        let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");
+        Ok(if order.state == State::InReview { reply.line(next) } else { reply })
+    }
+}
+
+fn with_thread(foil: &Foil, reply: Reply, root: &Id) -> Result<Reply> {
+    let mut items = foil.thread(root)?;
+    let total = items.len();
+    items.drain(..total.saturating_sub(THREAD));
+    let reply = reply.with("replies", items.iter().map(view::item_json).collect::<Vec<_>>());
+    let lines =
+        view::rows(&Page { total: items.len(), items }, |item| format!("  {}", view::item_line(item)));
+    Ok(if total == 0 { reply } else { reply.line(format!("{total} in the thread of {root}\n{lines}")) })
+}
+
+fn receipt(foil: &Foil, order: &Order) -> Result<Reply> {
+    let verdict = order.verdict.as_ref().ok_or_else(|| {
+        Error::cannot_tell("no-verdict", format!("{} is {}, with no verdict to show", order.id, order.state))
+            .hint("the gate signs one when the order is submitted")
+    })?;
+    let envelope: Value = serde_json::from_slice(&foil.file(&verdict.receipt)?)?;
+    Ok(Reply::new(envelope.clone(), envelope.to_string()))
+}

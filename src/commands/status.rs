@@ -1,0 +1,118 @@
+//! `foil status` and `foil ack`.
+
+use counterfoil_core::{Flight, Look, Page, Result};
+use counterfoil_model::event::Act;
+use counterfoil_model::text::one_line;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::input::Listing;
+use crate::reply::Reply;
+use crate::view;
+
+/// The room that each of the two lists has unless a length is asked for.
+const LIST_BYTES: usize = 3600;
+
+#[derive(clap::Args, Default)]
+pub struct Status {
+    /// Exit 1 if any alarm stands
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl Status {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        context.shows_alarms();
+        let mut status = foil.publish_status(Look::Fresh)?;
+        if self.listing.is_given() {
+            status = foil.status(self.listing.limit(), Look::Recent)?;
+        } else {
+            fit(&mut status.in_flight, |_| false, |flight| flight_json(flight).to_string().len());
+            let mut codes = std::collections::BTreeSet::new();
+            let firsts: Vec<_> = status
+                .alarms
+                .items
+                .iter()
+                .filter(|alarm| codes.insert(alarm.code))
+                .map(|alarm| alarm.id.clone())
+                .collect();
+            fit(
+                &mut status.alarms,
+                |alarm| firsts.contains(&alarm.id),
+                |alarm| json!(alarm).to_string().len(),
+            );
+        }
+        let mut text = format!("As of {}. {}\n", view::clock(status.as_of), status.summary());
+        if status.alarms.total > 0 {
+            text += "\nAlarms\n";
+            text += &view::rows(&status.alarms, |alarm| {
+                let (since, hint) = (view::relative(alarm.since), one_line(&alarm.hint, 200));
+                format!("  {}\n    since {since}; {hint}", view::alarm_line(alarm))
+            });
+        }
+        if status.in_flight.total > 0 {
+            text += &format!("\nIn flight\n{}", view::rows(&status.in_flight, flight_line));
+        }
+        let json = json!({
+            "ok": status.alarms.total == 0, "as_of": status.as_of, "summary": status.summary(),
+            "alarms": status.alarms.items, "alarms_total": status.alarms.total,
+            "orders": status.orders, "messages": status.messages, "requests": status.requests,
+            "in_flight": view::page_json(&status.in_flight, flight_json),
+        });
+        Ok(Reply::new(json, text).red_if(self.check && status.alarms.total > 0))
+    }
+}
+
+/// Drops rows from the end until the list fits its room, sparing those that must stay.
+fn fit<T>(page: &mut Page<T>, must_stay: impl Fn(&T) -> bool, size: impl Fn(&T) -> usize) {
+    while page.items.iter().map(&size).sum::<usize>() > LIST_BYTES {
+        let Some(last) = page.items.iter().rposition(|item| !must_stay(item)) else { return };
+        page.items.remove(last);
+    }
+}
+
+fn flight_json(flight: &Flight) -> serde_json::Value {
+    json!({
+        "id": flight.order.id, "state": flight.order.state, "title": view::brief(&flight.order.spec.title),
+        "owner": flight.owner, "last_touch": flight.last_touch, "deadline": flight.deadline,
+        "acceptance": flight.acceptance(),
+    })
+}
+
+fn flight_line(flight: &Flight) -> String {
+    let (order, touched) = (&flight.order, view::relative(flight.last_touch));
+    let due = flight
+        .deadline
+        .map(|deadline| format!(", deadline {}", view::relative(deadline)))
+        .unwrap_or_default();
+    let (title, acceptance) = (view::brief(&order.spec.title), flight.acceptance());
+    format!(
+        "  {}  {:9}  {}: {title}\n    touched {touched}{due}; {acceptance}",
+        order.id, order.state, flight.owner
+    )
+}
+
+#[derive(clap::Args)]
+pub struct Ack {
+    /// An alarm, or an item whose alarms are all meant
+    id: String,
+    /// What is being done about it
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: String,
+}
+
+impl Ack {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (mut text, mut ids) = (String::new(), Vec::new());
+        for act in context.foil()?.acknowledge(&self.id, &self.message)? {
+            if let Act::Ack { alarm, code, .. } = act {
+                text += &format!("acknowledged: {alarm} {code}\n");
+                ids.push(alarm);
+            }
+        }
+        Ok(Reply::new(json!({ "id": ids.first(), "ids": ids, "state": "acknowledged" }), text))
+    }
+}

@@ -1,0 +1,107 @@
+//! The honest ways to stop or pass work on, and the loud way to try to get past a guard.
+
+use counterfoil_core::{Foil, Forced, Result};
+use counterfoil_model::order::Order;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view;
+
+#[derive(clap::Args)]
+pub struct Force {
+    /// Gets past no guard: it halts the order, and raises an alarm for the operator
+    #[arg(long, value_name = "REASON")]
+    force: Option<String>,
+}
+
+impl Force {
+    /// What happens in place of the step, if it was forced.
+    pub fn instead(&self, foil: &Foil, order: &Order, step: &Forced) -> Option<Result<Reply>> {
+        let forced = foil.force(order, step, self.force.as_ref()?);
+        Some(forced.map(|order| {
+            let mut reply = view::order::outcome(foil, &order).with("forced", true).exit(1);
+            reply.text.insert_str(
+                0,
+                "refused: nothing can be forced. The attempt is on record, as a bypass alarm.\n",
+            );
+            reply
+        }))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Noted {
+    id: String,
+    /// Why
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: String,
+}
+
+impl Noted {
+    pub fn halt(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(view::order::step(&foil.halt(&foil.find_order(&self.id)?.id, &self.message)?))
+    }
+
+    pub fn refuse(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(view::moved(&foil.refuse(foil.find(&self.id)?.id(), &self.message)?))
+    }
+
+    pub fn cancel(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(view::moved(&foil.cancel(foil.find(&self.id)?.id(), &self.message)?))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Plain {
+    id: String,
+}
+
+impl Plain {
+    pub fn release(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(view::order::step(&foil.release(&foil.find_order(&self.id)?.id)?))
+    }
+
+    pub fn resume(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(view::order::step(&foil.resume(&foil.find_order(&self.id)?.id)?))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Route {
+    id: String,
+    agent: String,
+    /// Why
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present = "force")]
+    message: Option<String>,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Route {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (foil, note) = (context.foil()?, self.message.as_deref().unwrap_or(""));
+        let order = foil.find_order(&self.id)?;
+        let forced = self.force.instead(foil, &order, &Forced::Route(&self.agent));
+        forced.unwrap_or_else(|| Ok(view::order::step(&foil.route(&order.id, &self.agent, note)?)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Requeue {
+    id: String,
+    /// The order that has to land first, or in words what is missing
+    #[arg(long, value_name = "ID|TEXT", allow_hyphen_values = true)]
+    blocker: String,
+}
+
+impl Requeue {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        Ok(view::order::step(&foil.requeue(&foil.find_order(&self.id)?.id, &self.blocker)?))
+    }
+}

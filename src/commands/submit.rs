@@ -1,0 +1,112 @@
+//! `foil check`, `foil submit` and `foil gate`.
+
+use std::path::PathBuf;
+
+use counterfoil_core::{Forced, Handing, Result};
+use serde_json::json;
+
+use super::step::Force;
+use crate::context::Context;
+use crate::input;
+use crate::reply::{self, Reply};
+use crate::view::{self, finding};
+
+/// A report is read as text if it is text, so that checks see the same words however it was saved.
+fn report(context: &Context, file: Option<&PathBuf>) -> Result<Option<Vec<u8>>> {
+    let bytes = file.map(|file| input::bytes(context, file)).transpose()?;
+    Ok(bytes.map(|bytes| counterfoil_model::text::decode(&bytes).map_or(bytes, String::into_bytes)))
+}
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// [default: the order that you work on]
+    id: Option<String>,
+    /// The report of a research order
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl Check {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let order = self.id.as_ref().map_or_else(|| foil.current_order(), |id| foil.find_order(id))?;
+        let judged = foil.check(&order, report(context, self.report.as_ref())?.as_deref())?;
+        let (id, ok) = (&order.id, judged.findings.is_empty());
+        let text = if ok {
+            let checks = finding::checks(&judged.checks);
+            format!("green so far: {id}, with nothing recorded\n{checks}next: commit, and foil submit {id}")
+        } else {
+            format!("red: {id}, with nothing recorded\n{}", finding::list(&judged.findings))
+        };
+        let json = json!({
+            "id": id, "state": order.state, "ok": ok, "findings": judged.findings, "checks": judged.checks,
+            "base": judged.base, "changed": judged.changed, "isolation": judged.isolation,
+        });
+        Ok(Reply::new(json, text).red_if(!ok))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Submit {
+    /// [default: the order that you work on]
+    id: Option<String>,
+    /// The commit to judge [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+    /// For work committed straight onto the target: the commits that are yours
+    #[arg(long, value_name = "A..B", conflicts_with = "commit")]
+    range: Option<String>,
+    /// The report of a research order, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Submit {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let order = self.id.as_ref().map_or_else(|| foil.current_order(), |id| foil.find_order(id))?;
+        let report = report(context, self.report.as_ref())?;
+        let handing = || Handing {
+            commit: self.commit.as_deref(),
+            range: self.range.as_deref(),
+            report: report.as_deref(),
+        };
+        let forced = self.force.instead(foil, &order, &Forced::Submit(handing()));
+        forced.unwrap_or_else(|| Ok(view::order::outcome(foil, &foil.submit(&order, &handing())?)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Gate {
+    /// [default: every submitted order]
+    id: Option<String>,
+}
+
+impl Gate {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let judged = match &self.id {
+            Some(typed) => {
+                foil.find_order(typed).map(|order| vec![(order.id.clone(), foil.judge(&order.id))])?
+            }
+            None => foil.judge_waiting()?,
+        };
+        let replies = judged.into_iter().map(|(id, judged)| match judged {
+            Ok(order) => view::order::outcome(foil, &order),
+            Err(error) => {
+                let reply =
+                    Reply::new(reply::error_json(&error), format!("{id}: {}", reply::error_text(&error)));
+                reply.with("id", id).with("state", "submitted").exit(error.class as u8)
+            }
+        });
+        let replies: Vec<Reply> = replies.collect();
+        let items: Vec<_> = replies.iter().map(|reply| &reply.json).collect();
+        let text: String = replies.iter().map(|reply| &*reply.text).collect();
+        let all = view::count(foil.counts(counterfoil_model::id::Kind::Order)?.values().sum(), "order");
+        let exit = replies.iter().map(|reply| reply.exit).max().unwrap_or(0);
+        let reply = Reply::new(json!({ "items": items, "total": items.len() }), text);
+        Ok(reply.line(format!("{} of {all} waited for a verdict", items.len())).exit(exit))
+    }
+}

@@ -1,0 +1,54 @@
+//! `foil wait`.
+
+use std::time::Duration;
+
+use counterfoil_core::{Result, Waited};
+use counterfoil_model::duration;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::{input, view};
+
+#[derive(clap::Args)]
+pub struct Wait {
+    /// Wait for this item to change state, rather than for your inbox
+    id: Option<String>,
+    /// Wait until it has got this far; exit 1 if it ends otherwise
+    #[arg(long, value_name = "STATE", requires = "id")]
+    until: Option<String>,
+    /// Give up after this long, with exit 3 [default: never]
+    #[arg(long, value_name = "D", value_parser = input::duration)]
+    timeout: Option<Duration>,
+}
+
+impl Wait {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let subject = self.id.as_ref().map(|id| foil.find(id)).transpose()?;
+        let waited = match &subject {
+            Some(item) => foil.wait_for(item, self.until.as_deref(), self.timeout)?,
+            None => foil.wait(self.timeout)?,
+        };
+        let (items, exit) = match waited {
+            Waited::Woken(items) => (items, 0),
+            Waited::Missed(item) => (vec![item], 1),
+            Waited::TimedOut => (Vec::new(), 3),
+        };
+        let mut text: String = items.iter().map(|item| view::item_line(item) + "\n").collect();
+        let first = items.first().cloned().or(subject.map(|item| foil.item(item.id())).transpose()?);
+        if exit == 3 {
+            let still = first.as_ref().map(|item| format!(": {} is still {}", item.id(), item.state()));
+            text = format!(
+                "nothing new in {}{}",
+                duration::show(self.timeout.unwrap_or_default()),
+                still.unwrap_or_default()
+            );
+        }
+        let json = json!({
+            "id": first.as_ref().map(|item| item.id()), "state": first.as_ref().map(|item| item.state()),
+            "items": items.iter().map(view::item_json).collect::<Vec<_>>(), "total": items.len(), "timed_out": exit == 3,
+        });
+        Ok(Reply::new(json, text).exit(exit))
+    }
+}

@@ -1,0 +1,94 @@
+//! `foil watch`.
+
+use std::time::{Duration, Instant};
+
+use counterfoil_core::{Foil, Look, Result, Round, Sink};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::{self, Reply};
+use crate::view;
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+/// With the longest retry, this keeps a stall within 30 seconds of its sink.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const LISTED: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Watch {
+    /// Look once and exit, for cron. Exit 3 if an alarm could not be pushed
+    #[arg(long)]
+    once: bool,
+    /// Run CMD with each alarm as JSON on stdin
+    #[arg(long, value_name = "CMD")]
+    exec: Vec<String>,
+    /// POST each alarm as JSON that Slack and ntfy accept
+    #[arg(long, value_name = "URL", env = "FOIL_WEBHOOK", hide_env_values = true)]
+    webhook: Vec<String>,
+}
+
+impl Watch {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let mut sinks = self.webhook.iter().map(|url| Sink::webhook(url)).collect::<Result<Vec<_>>>()?;
+        sinks.extend(self.exec.iter().cloned().map(Sink::Command));
+        if sinks.is_empty() {
+            sinks.push(Sink::Caller);
+        }
+        let foil = context.foil()?;
+        context.shows_alarms();
+        if self.once {
+            return Ok(summary(&foil.watch(&sinks, true)?));
+        }
+        reply::complain("watching for alarms; Ctrl-C ends it");
+        let mut last_complaint = String::new();
+        loop {
+            let started = Instant::now();
+            // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
+            let round =
+                Foil::open(&context.dir, context.caller.clone(), context.console.clone()).and_then(|foil| {
+                    let round = foil.watch(&sinks, false)?;
+                    foil.publish_status(Look::Recent).map(|_| round)
+                });
+            let complaint = match round {
+                Ok(round) => {
+                    for alarm in &round.pushed {
+                        match context.json {
+                            true => reply::say_json(&json!(alarm)),
+                            false => reply::say(&format!(
+                                "{}  {}",
+                                view::clock(jiff::Timestamp::now()),
+                                view::alarm_line(alarm)
+                            )),
+                        }
+                    }
+                    round.failures.iter().map(|cause| format!("warning: {cause}; trying again\n")).collect()
+                }
+                Err(error) if error.code == "no-ledger" => return Err(error),
+                Err(error) => {
+                    let _ = (error.code == "index-corrupt").then(|| Foil::discard_index(&context.dir));
+                    foil.push_own_failure(&sinks, &error);
+                    reply::error_text(&error)
+                }
+            };
+            if !complaint.is_empty() && complaint != last_complaint {
+                reply::complain(&complaint);
+                last_complaint = complaint;
+            }
+            std::thread::sleep((started.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        }
+    }
+}
+
+fn summary(round: &Round) -> Reply {
+    let listed = &round.pushed[..round.pushed.len().min(LISTED)];
+    let lines: String = listed.iter().map(|alarm| view::alarm_line(alarm) + "\n").collect();
+    let text = format!(
+        "{lines}{} standing; {} new or due again",
+        view::count(round.standing, "alarm"),
+        round.pushed.len()
+    );
+    let json = json!({ "alarms": listed, "pushed": round.pushed.len(), "standing": round.standing });
+    let warnings =
+        round.failures.iter().map(|cause| format!("{cause}; its alarms are kept for the next time"));
+    Reply::new(json, text).warning(warnings.collect()).exit(if round.failures.is_empty() { 0 } else { 3 })
+}

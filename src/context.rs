@@ -1,0 +1,71 @@
+//! What every command is given, and what happens after each.
+
+use std::cell::{Cell, OnceCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use counterfoil_core::{Caller, Console, Foil, Look, Result};
+
+use crate::terminal::Terminal;
+use crate::{reply, view};
+
+/// New alarms that are spelt out after a command. The rest are counted.
+const MENTIONED: usize = 3;
+
+pub struct Context {
+    pub dir: PathBuf,
+    pub caller: Caller,
+    pub json: bool,
+    pub console: Rc<dyn Console>,
+    foil: OnceCell<Foil>,
+    has_shown_alarms: Cell<bool>,
+}
+
+impl Context {
+    pub fn new(dir: PathBuf, caller: Caller, json: bool) -> Self {
+        let console = Rc::new(Terminal::default());
+        Self { dir, caller, json, console, foil: OnceCell::new(), has_shown_alarms: Cell::new(false) }
+    }
+
+    /// The ledger, opened on first use.
+    pub fn foil(&self) -> Result<&Foil> {
+        match self.foil.get() {
+            Some(foil) => Ok(foil),
+            None => Ok(self.adopt(Foil::open(&self.dir, self.caller.clone(), self.console.clone())?)),
+        }
+    }
+
+    pub fn adopt(&self, foil: Foil) -> &Foil {
+        self.foil.get_or_init(|| foil)
+    }
+
+    /// Lets go of the ledger, and says whether this command wrote to it.
+    pub fn close(&mut self) -> bool {
+        self.foil.take().is_some_and(|foil| foil.has_written())
+    }
+
+    /// The command's own answer is about alarms, so they need no mention after it.
+    pub fn shows_alarms(&self) {
+        self.has_shown_alarms.set(true);
+    }
+
+    /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.
+    pub fn finish(&self) {
+        let Some(foil) = self.foil.get() else { return };
+        let Ok(status) = foil.publish_status(Look::Recent) else { return };
+        if !foil.is_operators_command() {
+            return;
+        }
+        let untold = foil.untold(&status.alarms.items);
+        if self.has_shown_alarms.get() {
+            return;
+        }
+        let mentioned = &untold[..untold.len().min(MENTIONED)];
+        let mut text: String =
+            mentioned.iter().map(|alarm| format!("alarm: {}\n", view::alarm_line(alarm))).collect();
+        if status.alarms.total > mentioned.len() && (!untold.is_empty() || self.console.is_terminal()) {
+            text += &format!("{} standing: foil status\n", view::count(status.alarms.total, "alarm"));
+        }
+        reply::complain(&text);
+    }
+}

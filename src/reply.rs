@@ -1,0 +1,130 @@
+//! A command's answer, and the one place where anything is printed.
+//!
+//! All text is made safe for a terminal here, so that no command can forget to.
+
+use std::io::{self, IsTerminal, Write};
+
+use counterfoil_core::{Error, Result};
+use counterfoil_model::text::terminal;
+use serde_json::{Value, json};
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub json: Value,
+    pub text: String,
+    /// A file's exact content, which stands in for the text where stdout is no terminal.
+    pub bytes: Option<Vec<u8>>,
+    pub warnings: Vec<String>,
+    pub exit: u8,
+}
+
+impl Reply {
+    pub fn new(json: Value, text: impl Into<String>) -> Self {
+        Self { json, text: text.into(), ..Self::default() }
+    }
+
+    /// The command ran, and if `is_red` its answer is no.
+    #[must_use]
+    pub fn red_if(self, is_red: bool) -> Self {
+        if is_red { self.exit(1) } else { self }
+    }
+
+    #[must_use]
+    pub fn exit(self, exit: u8) -> Self {
+        Self { exit, ..self }
+    }
+
+    /// Adds a field to the JSON.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl serde::Serialize) -> Self {
+        self.json[key] = json!(value);
+        self
+    }
+
+    /// Adds a line to the text.
+    #[must_use]
+    pub fn line(mut self, line: impl AsRef<str>) -> Self {
+        if !self.text.is_empty() && !self.text.ends_with('\n') {
+            self.text.push('\n');
+        }
+        self.text += line.as_ref();
+        self
+    }
+
+    #[must_use]
+    pub fn warning(self, warnings: Vec<String>) -> Self {
+        Self { warnings: warnings.clone(), ..self }.with("warnings", warnings)
+    }
+}
+
+pub fn error_json(error: &Error) -> Value {
+    let mut object = Value::Object((*error.details).clone());
+    object["error"] = json!({ "code": error.code, "message": error.message, "hint": error.hint });
+    object
+}
+
+pub fn error_text(error: &Error) -> String {
+    let word = match error.class {
+        counterfoil_core::Class::Refused => "refused",
+        counterfoil_core::Class::CannotTell => "not yet",
+        _ => "error",
+    };
+    let indented = |text: &str| text.trim_end().replace('\n', "\n  ");
+    let hint =
+        if error.hint.is_empty() { String::new() } else { format!("hint: {}\n", indented(&error.hint)) };
+    format!("{word}: {}\n{hint}", indented(&error.message))
+}
+
+/// Prints the answer, and returns the exit status.
+pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
+    match result {
+        Ok(reply) => {
+            reply.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}")));
+            match &reply.bytes {
+                _ if as_json => say_json(&reply.json),
+                Some(bytes) if !io::stdout().is_terminal() => drop(io::stdout().write_all(bytes)),
+                _ => say(&reply.text),
+            }
+            reply.exit
+        }
+        Err(error) => {
+            if as_json {
+                say_json(&error_json(&error));
+            } else {
+                complain(&error_text(&error));
+            }
+            error.class as u8
+        }
+    }
+}
+
+pub fn say(text: &str) {
+    put(&mut io::stdout(), &terminal(text));
+}
+
+pub fn complain(text: &str) {
+    put(&mut io::stderr(), &terminal(text));
+}
+
+/// JSON escapes only the oldest control characters by itself. The others steer terminals too.
+pub fn say_json(value: &Value) {
+    let mut text = String::new();
+    for c in value.to_string().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                text += &format!("\\u{:04x}", c as u32)
+            }
+            _ => text.push(c),
+        }
+    }
+    put(&mut io::stdout(), &text);
+}
+
+/// A reader that has gone away is no error.
+fn put(stream: &mut dyn Write, text: &str) {
+    if !text.is_empty() {
+        let _ = stream
+            .write_all(format!("{}\n", text.trim_end_matches('\n')).as_bytes())
+            .and_then(|()| stream.flush());
+    }
+}
