@@ -1,0 +1,8 @@
+//! `foil` as its users run it: the real binary, on real git, in a cleared environment.
+
+#![allow(clippy::disallowed_methods, reason = "tests start and stop processes of their own")]
+
+mod support;
+
+mod alarms;
+mod orders;
