@@ -13,6 +13,7 @@ pub mod mailbox;
 pub mod message;
 pub mod order;
 pub mod policy;
+pub mod proof;
 pub mod refusal;
 pub mod request;
 pub mod rules;

@@ -1,0 +1,301 @@
+//! Strict JSON and its canonical form: RFC 8785, except that integers keep all their digits.
+//!
+//! `serde_json` rounds long integers and lets the last duplicate key win. Either would give two values
+//! one signature, so signed data is read here.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+pub(super) const MAX_DEPTH: usize = 128;
+
+/// Why some text has no canonical form.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum JsonError {
+    #[error("it is not valid JSON at byte {0}")]
+    Syntax(usize),
+    #[error("it is nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+    #[error("an object has the same key twice")]
+    DuplicateKey,
+    #[error("a number is too large for a double")]
+    NumberTooLarge,
+}
+
+/// A value as it was written: numbers are their text, and objects keep order and duplicates.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Json<'a> {
+    /// `true`, `false` or `null`.
+    Word(&'a str),
+    Number(&'a str),
+    String(Cow<'a, str>),
+    Array(Vec<Json<'a>>),
+    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+}
+
+/// The one spelling of a JSON text that is signed.
+pub fn canonical(text: &str) -> Result<String, JsonError> {
+    let mut out = String::with_capacity(text.len());
+    Json::parse(text, MAX_DEPTH)?.write(&mut out)?;
+    Ok(out)
+}
+
+impl<'a> Json<'a> {
+    pub fn parse(text: &'a str, depth: usize) -> Result<Self, JsonError> {
+        let mut reader = Reader { text, at: 0 };
+        let value = reader.value(depth)?;
+        if reader.peek().is_some() { Err(reader.error()) } else { Ok(value) }
+    }
+
+    /// The value that `text` starts with, and how many bytes were read, whether or not there was one.
+    /// There is room for the deepest signed data inside an envelope inside a report.
+    pub fn parse_start(text: &'a str) -> (Option<Self>, usize) {
+        let mut reader = Reader { text, at: 0 };
+        (reader.value(MAX_DEPTH + 8).ok(), reader.at)
+    }
+
+    /// The member of this name, unless there are several.
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        let Self::Object(members) = self else { return None };
+        let mut named = members.iter().filter(|(key, _)| key == name);
+        named.next().filter(|_| named.next().is_none()).map(|(_, value)| value)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        matches!(self, Self::Object(members) if members.iter().any(|(key, _)| key == name))
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    pub fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Array(items) => items.iter().collect(),
+            Self::Object(members) => members.iter().map(|(_, value)| value).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Appends the canonical form.
+    pub fn write(&self, out: &mut String) -> Result<(), JsonError> {
+        match self {
+            Self::Word(word) => out.push_str(word),
+            Self::Number(digits) => write_number(digits, out)?,
+            Self::String(text) => write_string(text, out),
+            Self::Array(items) => {
+                out.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    if index > 0 {
+                        out.push(',');
+                    }
+                    item.write(out)?;
+                }
+                out.push(']');
+            }
+            Self::Object(members) => {
+                let mut sorted: Vec<_> = members.iter().collect();
+                sorted.sort_unstable_by(|a, b| by_utf16(&a.0, &b.0));
+                out.push('{');
+                for (index, (key, value)) in sorted.iter().enumerate() {
+                    if index > 0 {
+                        if sorted[index - 1].0 == *key {
+                            return Err(JsonError::DuplicateKey);
+                        }
+                        out.push(',');
+                    }
+                    write_string(key, out);
+                    out.push(':');
+                    value.write(out)?;
+                }
+                out.push('}');
+            }
+        }
+        Ok(())
+    }
+}
+
+/// UTF-16 order is UTF-8 order, except that U+E000 to U+FFFF (lead bytes EE and EF) come last.
+fn by_utf16(a: &str, b: &str) -> Ordering {
+    let rank = |byte: u8| if matches!(byte, 0xee | 0xef) { byte + 0x10 } else { byte };
+    a.bytes().map(rank).cmp(b.bytes().map(rank))
+}
+
+fn write_number(digits: &str, out: &mut String) -> Result<(), JsonError> {
+    if digits.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()) {
+        out.push_str(if digits == "-0" { "0" } else { digits });
+        return Ok(());
+    }
+    let number = digits.parse().ok().filter(|n: &f64| n.is_finite()).ok_or(JsonError::NumberTooLarge)?;
+    out.push_str(ryu_js::Buffer::new().format_finite(number));
+    Ok(())
+}
+
+fn needs_escape(byte: u8) -> bool {
+    byte < 0x20 || byte == b'"' || byte == b'\\'
+}
+
+pub(super) fn write_string(mut text: &str, out: &mut String) {
+    out.push('"');
+    while let Some(at) = text.bytes().position(needs_escape) {
+        out.push_str(&text[..at]);
+        match text.as_bytes()[at] {
+            b'"' => out.push_str("\\\""),
+            b'\\' => out.push_str("\\\\"),
+            0x08 => out.push_str("\\b"),
+            0x0c => out.push_str("\\f"),
+            b'\n' => out.push_str("\\n"),
+            b'\r' => out.push_str("\\r"),
+            b'\t' => out.push_str("\\t"),
+            control => out.push_str(&format!("\\u{control:04x}")),
+        }
+        text = &text[at + 1..];
+    }
+    out.push_str(text);
+    out.push('"');
+}
+
+/// The character that an escape stands for, and the escape's length. `text` follows the backslash.
+pub(super) fn escape(text: &str) -> Option<(char, usize)> {
+    let unit = |at: usize| {
+        let digits = text.get(at..at + 4).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let short = match text.bytes().next()? {
+        byte @ (b'"' | b'\\' | b'/') => char::from(byte),
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        b'u' => {
+            let first = unit(1)?;
+            if let Some(c) = char::from_u32(first.into()) {
+                return Some((c, 5));
+            }
+            text.get(5..7).filter(|next| *next == "\\u")?;
+            return Some((char::decode_utf16([first, unit(7)?]).next()?.ok()?, 11));
+        }
+        _ => return None,
+    };
+    Some((short, 1))
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn error(&self) -> JsonError {
+        JsonError::Syntax(self.at)
+    }
+
+    fn byte(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at).copied()
+    }
+
+    fn peek(&mut self) -> Option<u8> {
+        while matches!(self.byte(), Some(b' ' | b'\n' | b'\r' | b'\t')) {
+            self.at += 1;
+        }
+        self.byte()
+    }
+
+    /// Steps over the very next byte if it is one of `any`.
+    fn take(&mut self, any: &[u8]) -> bool {
+        let found = self.byte().is_some_and(|byte| any.contains(&byte));
+        self.at += usize::from(found);
+        found
+    }
+
+    fn punctuation(&mut self, mark: u8) -> bool {
+        let found = self.peek() == Some(mark);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {
+        match self.peek() {
+            Some(b'{' | b'[') if depth == 0 => Err(JsonError::TooDeep),
+            Some(b'[') => self.list(b']', |reader| reader.value(depth - 1)).map(Json::Array),
+            Some(b'{') => self.list(b'}', |reader| reader.member(depth - 1)).map(Json::Object),
+            Some(b'"') => self.string().map(Json::String),
+            Some(b'-' | b'0'..=b'9') => self.number().map(Json::Number),
+            _ => {
+                let rest = &self.text[self.at..];
+                let word = ["true", "false", "null"].into_iter().find(|word| rest.starts_with(word));
+                word.inspect(|word| self.at += word.len()).map(Json::Word).ok_or_else(|| self.error())
+            }
+        }
+    }
+
+    fn member(&mut self, depth: usize) -> Result<(Cow<'a, str>, Json<'a>), JsonError> {
+        let key = self.string()?;
+        if !self.punctuation(b':') {
+            return Err(self.error());
+        }
+        Ok((key, self.value(depth)?))
+    }
+
+    fn list<T>(
+        &mut self,
+        close: u8,
+        item: impl Fn(&mut Self) -> Result<T, JsonError>,
+    ) -> Result<Vec<T>, JsonError> {
+        self.at += 1;
+        let mut items = Vec::new();
+        while !self.punctuation(close) {
+            if !items.is_empty() && !self.punctuation(b',') {
+                return Err(self.error());
+            }
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn string(&mut self) -> Result<Cow<'a, str>, JsonError> {
+        if !self.punctuation(b'"') {
+            return Err(self.error());
+        }
+        let mut unescaped = String::new();
+        loop {
+            let rest = &self.text[self.at..];
+            let plain = &rest[..rest.bytes().position(needs_escape).unwrap_or(rest.len())];
+            self.at += plain.len();
+            if self.take(b"\"") {
+                return Ok(if unescaped.is_empty() { plain.into() } else { (unescaped + plain).into() });
+            }
+            if !self.take(b"\\") {
+                return Err(self.error());
+            }
+            let (c, length) = escape(&self.text[self.at..]).ok_or_else(|| self.error())?;
+            unescaped.push_str(plain);
+            unescaped.push(c);
+            self.at += length;
+        }
+    }
+
+    fn digits(&mut self) -> Result<(), JsonError> {
+        let start = self.at;
+        while self.byte().is_some_and(|byte| byte.is_ascii_digit()) {
+            self.at += 1;
+        }
+        if self.at > start { Ok(()) } else { Err(self.error()) }
+    }
+
+    fn number(&mut self) -> Result<&'a str, JsonError> {
+        let start = self.at;
+        self.take(b"-");
+        if !self.take(b"0") {
+            self.digits()?;
+        }
+        if self.take(b".") {
+            self.digits()?;
+        }
+        if self.take(b"eE") {
+            self.take(b"+-");
+            self.digits()?;
+        }
+        Ok(&self.text[start..self.at])
+    }
+}

@@ -1,0 +1,142 @@
+//! Reports as agents write them. In each, `@T` is the timestamp, `@S` the token and `@P` both as JSON.
+
+use super::*;
+
+const DATA: &str =
+    r#"{"id":9007199254740993,"ok":true,"text":"{\n  \"a\": [1, \"x\"],\n  \"b\": \"it's <é>\"\n}"}"#;
+
+/// Whether the report needed repair, or why it was refused.
+fn outcome(
+    content: Content,
+    template: &str,
+    garble: impl Fn(&str) -> String,
+) -> Result<bool, Option<Invalid>> {
+    let proof = sign(content, "/api", None, NOON);
+    let report = template.replace("@P", r#""proof":{"timestamp":"@T","signature":"@S"}"#).replace("@D", DATA);
+    let report = garble(&report.replace("@T", &proof.timestamp).replace("@S", &proof.signature));
+    let search = find(&report, &keys());
+    search.found.first().map(|found| found.repaired).ok_or(search.refused)
+}
+
+fn written(data: &str, template: &str) -> Result<bool, Option<Invalid>> {
+    outcome(Content::Json(data), template, str::to_owned)
+}
+
+#[test]
+fn an_intact_proof_needs_no_repair_wherever_it_sits() {
+    for template in [
+        r#"{"data":@D,@P}"#,
+        "It's done [see below] {sort of}:\n```json\n{\"data\": @D,\n @P}\n```\nThe API doesn't exist.",
+        r#"{"signature":"@S","data":@D,"timestamp":"@T"}"#,
+        r#"{"success":false,"calls":[{"data":{@P,"data":@D}}]}"#,
+        r#"[#1] {"data":@D,@P}"#,
+        "- **Data:** `@D`\n- **Timestamp:** @T\n- **Signature:** `@S`.",
+        "HTTP/1.1 200 OK\r\nfoil-proof: {\"timestamp\":\"@T\",\"signature\":\"@S\"}\r\n\r\n@D",
+        r#"{"body":@D,@P}"#,
+        r#"First {"data":1,"proof":{"timestamp":"@T","signature":"foil1.x.y"}}, then {"data":@D,@P}"#,
+    ] {
+        assert_eq!(written(DATA, template), Ok(false), "{template}");
+    }
+    assert_eq!(written("42", "data: 42, timestamp: @T, signature: @S"), Ok(false));
+}
+
+#[test]
+fn a_garbled_envelope_is_repaired() {
+    fn quote(text: &str) -> String {
+        serde_json::to_string(text).unwrap()
+    }
+    let garbles: [fn(&str) -> String; 16] = [
+        |text| text.replace("\\n", "\n"),
+        |text| text.replace("\\n", "\r\n"),
+        |text| text.replace("\\n", "\n").replace("\\\"", "\""),
+        |text| text.replace("\\\"", "\""),
+        |text| text.replace('\\', "\\\\"),
+        |text| text.replace("\\n", "\\\\n"),
+        |text| text.replace('"', "\\\""),
+        quote,
+        |text| format!("{{\"result\": {}}}", quote(&quote(text))),
+        |text| text.replace("\"}", "\",}"),
+        |text| quote(&text.replace("\"}", "\",}").replace("\\n", "\n")),
+        |text| format!("```\n{}\n```\nThat is all.", text.trim_end_matches('}')),
+        |text| text.replace('<', "&lt;").replace('"', "&quot;"),
+        |text| format!("> {}", text.replace(",\"", ",\n> \"")),
+        |text| {
+            text.chars().collect::<Vec<_>>().chunks(60).map(|line| String::from_iter(line) + "\n").collect()
+        },
+        |text| text.replace(".000000Z", "+00:00"),
+    ];
+    for (number, garble) in garbles.into_iter().enumerate() {
+        assert_eq!(outcome(Content::Json(DATA), r#"{"data":@D,@P}"#, garble), Ok(true), "garble {number}");
+    }
+}
+
+#[test]
+fn other_languages_spellings_are_repaired() {
+    let data = r#"{"a":[true,null],"b":"it's\u0001"}"#;
+    for template in [
+        r#"{'data': {'a': [True, None], 'b': 'it\'s\x01'}, 'proof': {'timestamp': '@T', 'signature': '@S'}}"#,
+        "{ data: { a: [ true, null ], /* two */ b: \"it's\\x01\" } // checked\n @P }",
+        r#"{“data”: {“a”: [true, null], “b”: “it's\u0001”}, @P}"#,
+        r#"{"data": "{\"a\":[true,null],\"b\":\"it's\\u0001\"}", @P}"#,
+        r#"{"data": {"a":[true,null],"b":"it's\u0001"}, ..., @P}"#,
+    ] {
+        assert_eq!(written(data, template), Ok(true), "{template}");
+    }
+    assert_eq!(
+        written(r#"["C:\\new"]"#, r#"{"data":["C:\new"],@P}"#.replace("],", ",],").as_str()),
+        Ok(true)
+    );
+}
+
+#[test]
+fn no_repair_turns_other_data_into_a_success() {
+    for template in [
+        r#"{"data":{"n":2},@P}"#,
+        r#"{"data":{"n":2,},@P,}"#,
+        r#"{"data":{"n":"1"},@P}"#,
+        r#"{"data":{"n":1,"more":0},@P}"#,
+        r#"{"data":[{"n":1}],@P}"#,
+        r#"{"data":{"data":{"n":1}},@P,}"#,
+        r#"I sent {"n":1} and got {"data":{"n":2},@P}"#,
+    ] {
+        assert_eq!(written(r#"{"n":1}"#, template), Err(Some(Invalid::Mismatch)), "{template}");
+    }
+    let twice = written(r#"{"n":1}"#, r#"{"data":{"n":2,"n":1,},@P}"#);
+    assert_eq!(twice, Err(Some(Invalid::Data(JsonError::DuplicateKey))));
+    assert_eq!(written("1", "The signature was @S"), Err(Some(Invalid::Incomplete)));
+}
+
+#[test]
+fn a_made_up_signature_differs_from_having_none() {
+    for report in [r#"{"proof":{"signature":"deadbeef"}}"#, "**Signature:** sha256=9f86d081", "foil1.abc..."]
+    {
+        assert_eq!(written("1", report), Err(Some(Invalid::Malformed)), "{report}");
+    }
+    for report in ["", "It worked.", r#"{"signature":null}"#, "Signature: missing", r#""signature": """#] {
+        assert_eq!(written("1", report), Err(None), "{report}");
+    }
+}
+
+#[test]
+fn a_text_body_is_found_beside_its_header() {
+    let check = |template| outcome(Content::Bytes(b"pong\n"), template, str::to_owned);
+    assert_eq!(check("Proof {@P} for\n```text\npong\n```"), Ok(false));
+    assert_eq!(check("foil-proof: {@P}\r\n\r\npong\n"), Ok(false));
+    assert_eq!(check("Proof {@P} for\n```text\nping\n```"), Err(Some(Invalid::Mismatch)));
+}
+
+#[test]
+fn every_proof_of_a_long_report_is_found_once() {
+    let one =
+        |n: usize| envelope(&n.to_string(), &sign(Content::Json(&n.to_string()), "/", None, NOON)) + "\n";
+    let report: String = (0..300).map(one).collect();
+    let search = find(&report.repeat(2), &keys());
+    assert_eq!((search.found.len(), search.refused), (300, None));
+}
+
+#[test]
+fn a_report_that_would_take_quadratic_time_is_given_up() {
+    let proof = sign(Content::Json("1"), "/", None, NOON);
+    let report = format!("{} {}", proof.signature, "[“".repeat(3000));
+    assert_eq!(find(&report, &keys()).refused, Some(Invalid::Tangled));
+}
