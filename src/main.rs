@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod drill;
 mod input;
 mod reply;
 mod terminal;
@@ -26,7 +27,7 @@ environment is broken. New here? Try: foil drill";
 #[command(name = "foil", version, after_help = EXIT_STATUS, max_term_width = 110)]
 struct Cli {
     /// Run as if started in DIR
-    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    #[arg(id = "start_in", short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
     dir: Option<PathBuf>,
     /// Act as NAME
     #[arg(long = "as", global = true, value_name = "NAME", help_heading = "Global options")]

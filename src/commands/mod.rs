@@ -4,6 +4,7 @@ mod agent;
 mod answer;
 mod ask;
 mod claim;
+mod drill;
 mod health;
 mod inbox;
 mod init;
@@ -27,6 +28,8 @@ use crate::reply::Reply;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Watch false claims being caught, in a scratch repository
+    Drill(drill::Drill),
     /// Start a ledger in this repository
     Init(init::Init),
     /// Show alarms and the work in flight
@@ -118,6 +121,7 @@ pub enum Command {
 impl Command {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         match self {
+            Self::Drill(args) => args.run(context),
             Self::Init(args) => args.run(context),
             Self::Status(args) => args.run(context),
             Self::Order(args) => args.run(context),

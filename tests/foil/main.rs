@@ -5,4 +5,5 @@
 mod support;
 
 mod alarms;
+mod drill;
 mod orders;

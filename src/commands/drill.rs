@@ -1,0 +1,71 @@
+//! `foil drill`.
+
+use std::path::PathBuf;
+
+use counterfoil_core::Result;
+use counterfoil_model::text::{one_line, shell_word};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::drill::{FAMILIES, Family, Scene, Seen, Stage};
+use crate::reply::{self, Reply};
+
+#[derive(clap::Args)]
+pub struct Drill {
+    /// A new or empty folder for the repository [default: a temporary one]
+    dir: Option<PathBuf>,
+}
+
+impl Drill {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let stage = Stage::build(self.dir.as_ref().map(|dir| context.dir.join(dir)).as_deref())?;
+        let tell = |text: &str| reply::say(if context.json { "" } else { text });
+        tell(
+            "A real repository, an operator (ada) and three agents (rex, sam, winnie). Each command is run.",
+        );
+        let (mut scenes, mut failed, mut caught, mut total) = (Vec::new(), Vec::new(), 0, 0);
+        for family in FAMILIES {
+            tell(&format!("\n{}", family.title));
+            for scene in family.scenes {
+                let seen = scene.play(&stage);
+                tell(&lines(family, scene, &seen));
+                total += usize::from(!family.is_honest);
+                caught += usize::from(!family.is_honest && seen.held);
+                failed.extend((!seen.held).then_some(scene.name));
+                scenes.push(json!({
+                    "name": scene.name, "honest": family.is_honest, "ok": seen.held,
+                    "caught": seen.held && !family.is_honest, "claim": scene.claim, "truth": scene.truth,
+                    "command": seen.command, "code": seen.code, "evidence": seen.evidence,
+                }));
+            }
+        }
+        stage.reset()?;
+        let (dir, keys) = (stage.dir.to_string_lossy(), stage.keys().to_string_lossy().into_owned());
+        let explore = format!("cd {} && FOIL_HOME={} foil status", shell_word(&dir), shell_word(&keys));
+        let outcome = match &failed[..] {
+            [] => "The honest order landed.".into(),
+            names => format!("FAILED: {}.", names.join(", ")),
+        };
+        let text = format!(
+            "\n{caught} of {total} false claims were caught. {outcome}\n\
+             Look around, with foil log, foil show ID or git -C .foil log too:\n  {explore}"
+        );
+        let json = json!({
+            "ok": failed.is_empty(), "caught": caught, "total": total, "failed": failed, "scenes": scenes,
+            "dir": dir, "foil_home": keys, "explore": explore,
+        });
+        Ok(Reply::new(json, text).red_if(!failed.is_empty()))
+    }
+}
+
+fn lines(family: &Family, scene: &Scene, seen: &Seen) -> String {
+    let word = match (seen.held, family.is_honest) {
+        (true, true) => "passed",
+        (true, false) => "caught",
+        (false, _) => "FAILED",
+    };
+    let command =
+        if seen.command.is_empty() { String::new() } else { format!("{:10}$ {}\n", "", seen.command) };
+    let evidence = one_line(&seen.evidence, 300);
+    format!("  {word}  \"{}\" {}\n{command}{:10}{}: {evidence}", scene.claim, scene.truth, "", seen.code)
+}
