@@ -19,6 +19,10 @@ const HOST_MARKERS: &[&str] = &[
     "CODEX_CI",
 ];
 
+pub(crate) fn is_host_marker(name: &str) -> bool {
+    HOST_MARKERS.contains(&name)
+}
+
 /// What a front end knows of who is calling.
 #[derive(Debug, Clone, Default)]
 pub struct Caller {
@@ -58,9 +62,11 @@ impl Foil {
                 return Err(Error::refused("not-you", message).hint("drop --as"));
             }
             (Some(member), _) | (_, Some(member)) => Some(member),
-            (None, None) => find(&self.site.here.bound_agent())?.or_else(|| {
-                team.member(team.operator()).filter(|_| host.is_none() && self.console.is_terminal())
-            }),
+            (None, None) => {
+                let (here, is_person) = (&self.site.here, host.is_none() && self.console.is_terminal());
+                find(&here.bound_agent().filter(|_| !(is_person && here.spares_terminals())))?
+                    .or_else(|| team.member(team.operator()).filter(|_| is_person))
+            }
         };
         match member {
             Some(Member { role: Role::Gate, name, .. }) => {

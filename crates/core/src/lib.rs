@@ -11,6 +11,7 @@ mod console;
 mod disk;
 mod error;
 mod home;
+mod hosted;
 mod identity;
 mod index;
 mod keys;
@@ -31,6 +32,8 @@ pub use admin::{Diagnosis, Founding, Health, Level, Problem, Removal, Verificati
 pub use alarms::Look;
 pub use console::{Console, Silent};
 pub use error::{Class, Error, Result};
+pub use home::Home;
+pub use hosted::{Briefing, Deed, Denial, Said, Testimony, Told};
 pub use identity::Caller;
 pub use index::{Entry, Page};
 pub use keys::public::fingerprint;

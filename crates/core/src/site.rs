@@ -8,6 +8,9 @@ use counterfoil_git::Git;
 
 use crate::error::{Error, Result};
 
+/// Ends a binding that does not hold at a terminal.
+pub(crate) const SPARES_TERMINALS: &str = " except-at-a-terminal\n";
+
 /// The repository, as seen from the folder that a command runs in.
 #[derive(Debug, Clone)]
 pub struct Site {
@@ -94,7 +97,7 @@ impl Site {
 }
 
 impl Worktree {
-    pub(crate) fn at(folder: &Path) -> Option<Self> {
+    pub fn at(folder: &Path) -> Option<Self> {
         let dot_git = folder.join(".git");
         let is_git_dir = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir();
         let git_dir = if is_git_dir(&dot_git) {
@@ -133,8 +136,13 @@ impl Worktree {
 
     /// The agent that commands run here act as.
     pub fn bound_agent(&self) -> Option<String> {
-        let name = fs::read_to_string(self.binding_file()).ok()?;
-        Some(name.trim().to_owned()).filter(|name| !name.is_empty())
+        let binding = fs::read_to_string(self.binding_file()).ok()?;
+        binding.split_whitespace().next().map(Into::into)
+    }
+
+    /// The name was given by `setup`, and a person at a terminal here is still the operator.
+    pub(crate) fn spares_terminals(&self) -> bool {
+        fs::read_to_string(self.binding_file()).is_ok_and(|binding| binding.ends_with(SPARES_TERMINALS))
     }
 }
 

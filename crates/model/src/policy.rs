@@ -41,6 +41,8 @@ pub struct Setting {
 enum Shape {
     Branch,
     Command,
+    /// Separated by commas or lines.
+    Commands,
     Duration,
     Choice(&'static [&'static str]),
     Switch,
@@ -71,6 +73,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("env", Shape::Variables, "", "variables that checks get, as NAME or NAME=value"),
     setting("protect", Shape::Paths(judge::protect::DEFAULT), "default", "paths that steer the checks"),
     setting("always-in-scope", Shape::Paths(LOCKFILES), "default", "paths that any order may change"),
+    setting("needs-approval", Shape::Commands, "", "commands that hooks deny without an approval"),
     setting("require-sandbox", Shape::Switch, "false", "give no verdict where no sandbox works"),
     setting("self-order", Shape::Switch, "true", "agents may work on orders that they wrote"),
     setting("auto-enrol", Shape::Switch, "false", "agents may be added without the operator"),
@@ -103,6 +106,11 @@ impl Policy {
     }
 
     pub fn list(&self, key: &str) -> Vec<String> {
+        if let Some(Shape::Commands) = find(key).map(|setting| setting.shape) {
+            let commands =
+                self.get(key).split([',', '\n']).map(|command| command.trim().trim_matches(['"', '\'', '`']));
+            return commands.filter(|command| !command.is_empty()).map(Into::into).collect();
+        }
         let words = split(self.get(key)).unwrap_or_default();
         let Some(Shape::Paths(defaults)) = find(key).map(|setting| setting.shape) else { return words };
         let expand = |word: String| match &*word {
@@ -143,7 +151,7 @@ impl Shape {
     fn read(self, value: &str) -> Result<String, String> {
         let keep_if = |good: bool, wanted: &str| if good { Ok(value.into()) } else { Err(wanted.to_owned()) };
         match self {
-            Self::Command => Ok(if value == "none" { String::new() } else { value.into() }),
+            Self::Command | Self::Commands => Ok(if value == "none" { String::new() } else { value.into() }),
             Self::Branch => keep_if(is_branch_name(value), "a branch name, such as main"),
             Self::Duration => match duration::parse(value) {
                 Ok(length) if !length.is_zero() => Ok(duration::show(length)),

@@ -68,16 +68,11 @@ impl Foil {
         let id = order.id.as_str();
         let note: Note = self.live.load("progress", id);
         let event = order.worker().and_then(|worker| self.index().last_event(worker).ok().flatten());
-        let tool = order.worker().and_then(|worker| self.live.last("edit", worker));
+        let tool = order.worker().and_then(|worker| self.last_long_command(worker));
         [note.progress, self.live.last("check", id), event, tool]
             .into_iter()
             .flatten()
             .fold(order.touched, Timestamp::max)
-    }
-
-    /// Notes work that a hook saw the caller do.
-    pub fn note_progress(&self) {
-        self.someone().inspect(|actor| self.live.touch("edit", &actor.name));
     }
 
     /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.

@@ -2,6 +2,7 @@
 //!
 //! It is derived and disposable. One that is missing, corrupt or of another layout is rebuilt.
 
+mod approvals;
 mod enter;
 mod query;
 

@@ -55,7 +55,7 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
 }
 
 /// Skips leading options. Those in `valued` take the next word with them.
-fn operands<'a>(mut args: &'a [String], valued: &str) -> &'a [String] {
+pub fn operands<'a>(mut args: &'a [String], valued: &str) -> &'a [String] {
     while let Some(option) = args.first().filter(|arg| arg.starts_with('-') && arg.len() > 1) {
         args = args.get(1 + usize::from(among(option, valued))..).unwrap_or_default();
     }

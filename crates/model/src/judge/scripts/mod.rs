@@ -5,10 +5,10 @@
 
 #[cfg(test)]
 mod cases;
-mod launch;
+pub(super) mod launch;
 mod place;
 mod recipes;
-mod shell;
+pub(super) mod shell;
 mod trace;
 
 use std::collections::BTreeSet;

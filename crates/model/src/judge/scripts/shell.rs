@@ -17,6 +17,8 @@ pub type Word = Vec<Part>;
 
 pub enum Step {
     Command(Vec<Word>),
+    /// The next command sends output to this file.
+    Redirect(Word),
     EnterSubshell,
     LeaveSubshell,
 }
@@ -105,6 +107,7 @@ impl Reader<'_> {
         let feeds_a_shell = matches!(&self.words[..], [only] if matches!(&*literal(only), "sh" | "bash"));
         match operator.as_str() {
             "<<" | "<<-" => self.terminators.push(literal(&target)),
+            ">" | ">>" | "<>" => self.steps.push(Step::Redirect(target)),
             "<" if feeds_a_shell => self.words.push(target),
             _ => {}
         }

@@ -87,6 +87,7 @@ impl Walk<'_> {
             self.commands += 1;
             match step {
                 _ if self.commands >= MAX_COMMANDS => break,
+                Step::Redirect(_) => {}
                 Step::EnterSubshell => outer_folders.push(place.folder.clone()),
                 Step::LeaveSubshell => place.folder = outer_folders.pop().unwrap_or(place.folder.clone()),
                 Step::Command(words) => {
