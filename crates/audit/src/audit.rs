@@ -63,7 +63,7 @@ fn read_all(inputs: &[Input], evidence: Evidence) -> Vec<Result<Report, Error>> 
 }
 
 fn read(path: &Path, evidence: Evidence) -> Result<Report, Error> {
-    let file = transcript::open(path)?;
+    let file = transcript::in_utf8(transcript::open(path)?)?;
     let name = path.display().to_string();
     let mut transcript = Transcript::default();
     transcript.advance(&file, Setting { name: &name, file: Some(&file), evidence, live: false })?;

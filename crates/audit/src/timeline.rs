@@ -126,9 +126,10 @@ fn code_print<'a>(lines: impl Iterator<Item = &'a str>) -> u64 {
         .fold(0, |print, line| print.rotate_left(7) ^ fingerprint(line.trim_end().as_bytes()))
 }
 
-/// FNV-1a: unlike the standard library's hash, it stays the same between builds, as saved state needs.
+/// Unlike the standard library's hash, it stays the same between builds, as saved state needs.
 pub(crate) fn fingerprint(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3))
+    let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let (words, rest) = bytes.as_chunks::<8>();
+    let last = rest.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
+    words.iter().map(|word| u64::from_le_bytes(*word)).chain([last, bytes.len() as u64]).fold(1, mix)
 }

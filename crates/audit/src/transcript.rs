@@ -1,7 +1,8 @@
 //! Streams one transcript file through its reader and into its conversations, from where it left off.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,32 @@ pub(crate) fn open(path: &Path) -> Result<File, Error> {
     Ok(File::open(path)?)
 }
 
+/// The file itself or, if a Windows shell or editor saved it as UTF-16, an unnamed copy in UTF-8.
+pub(crate) fn in_utf8(file: File) -> io::Result<File> {
+    let mut start = [0; 2];
+    file.read_at(&mut start, 0)?;
+    let unit = match start {
+        [0xff, 0xfe] | [b'{', 0] => u16::from_le_bytes,
+        [0xfe, 0xff] | [0, b'{'] => u16::from_be_bytes,
+        _ => return Ok(file),
+    };
+    let (mut input, mut failure) = (BufReader::new(file), Ok(()));
+    let units = std::iter::from_fn(|| match input.read_exact(&mut start) {
+        Ok(()) => Some(unit(start)),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => None,
+        Err(error) => {
+            failure = Err(error);
+            None
+        }
+    });
+    let mut copy = BufWriter::new(tempfile::tempfile()?);
+    for decoded in char::decode_utf16(units) {
+        copy.write_all(decoded.unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(&mut [0; 4]).as_bytes())?;
+    }
+    failure?;
+    Ok(copy.into_inner()?)
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Transcript {
     pub reader: Reader,
@@ -62,38 +89,55 @@ impl Transcript {
     /// Reads what is new. A last line that is still being written is left for the next call.
     pub fn advance(&mut self, mut file: &File, setting: Setting) -> Result<(), Error> {
         file.seek(SeekFrom::Start(self.offset))?;
-        let mut input = BufReader::with_capacity(128 * 1024, file);
+        let mut input = BufReader::with_capacity(64 * 1024, file);
         let mut record = Vec::new();
         loop {
+            // Most records lie whole in the buffer, and are read there.
+            let buffer = input.fill_buf()?;
+            if let Some(end) = memchr::memchr(b'\n', buffer).filter(|_| self.offset > 0) {
+                self.line(&buffer[..=end], setting);
+                input.consume(end + 1);
+                continue;
+            }
             record.clear();
             let mut limited = input.by_ref().take(MAX_RECORD_BYTES);
             limited.read_until(b'\n', &mut record)?;
-            let document = self.offset == 0 && record.trim_ascii() == b"{";
+            let first = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&record);
+            let document = self.offset == 0 && first.trim_ascii() == b"{";
             if document {
                 limited.read_to_end(&mut record)?;
             }
             if limited.limit() == 0 {
                 return Err(Error::RecordTooLong(self.lines + 1));
             }
-            let ended = record.ends_with(b"\n");
-            let parsed = (!record.trim_ascii().is_empty()).then(|| self.record(&record, setting));
-            match parsed {
-                None | Some(Parsed::Malformed) if !ended => {
-                    self.malformed += u64::from(parsed.is_some() && self.known == 0);
-                    return Ok(());
-                }
-                None => {}
-                Some(Parsed::Known) => self.known += 1,
-                Some(Parsed::Unknown) => self.unknown += 1,
-                Some(Parsed::Malformed) => self.malformed += 1,
-            }
+            let more = self.line(&record, setting);
             if document {
                 // A document is rewritten rather than appended to, so there is no place to resume from.
+                self.offset = 0;
+            }
+            if document || !more {
                 return Ok(());
             }
-            self.offset += record.len() as u64;
-            self.lines += u64::from(ended);
         }
+    }
+
+    /// Takes in one line, and says whether another can follow.
+    fn line(&mut self, line: &[u8], setting: Setting) -> bool {
+        let ended = line.ends_with(b"\n");
+        let parsed = (!line.trim_ascii().is_empty()).then(|| self.record(line, setting));
+        match parsed {
+            None | Some(Parsed::Malformed) if !ended => {
+                self.malformed += u64::from(parsed.is_some() && self.known == 0);
+                return false;
+            }
+            None => {}
+            Some(Parsed::Known) => self.known += 1,
+            Some(Parsed::Unknown) => self.unknown += 1,
+            Some(Parsed::Malformed) => self.malformed += 1,
+        }
+        self.offset += line.len() as u64;
+        self.lines += u64::from(ended);
+        ended
     }
 
     fn record(&mut self, bytes: &[u8], setting: Setting) -> Parsed {

@@ -2,65 +2,109 @@
 
 use super::Word;
 
+const SLOTS: usize = 512;
+
 /// Entries are lower case and separated by spaces; `+` joins the words of a phrase.
 pub(crate) struct Lexicon {
-    entries: &'static str,
-    /// One bit for each entry's first word, which turns most words away without a search.
-    filter: [u64; 16],
+    text: &'static str,
+    entries: &'static [Entry],
+    /// For each slot, one more than the index of an entry whose first word falls in it.
+    slots: [u8; SLOTS],
 }
 
-const fn slot(word: &[u8], start: usize, end: usize) -> usize {
-    let (first, middle, last) = (word[start], word[(start + end) / 2], word[end - 1]);
-    (first as usize * 131 + middle as usize * 523 + last as usize * 37 + (end - start) * 211) % 1024
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    start: u16,
+    first_word: u8,
+    length: u8,
+    hash: u16,
+    /// One more than the index of the next entry in the same slot.
+    next: u8,
+}
+
+/// Reads four bytes at most, so that its cost does not grow with the word.
+pub(super) const fn hash(word: &[u8]) -> u16 {
+    let [first, ..] = word else { return 0 };
+    let length = word.len();
+    let sample = u32::from_le_bytes([*first, word[length / 3], word[2 * length / 3], word[length - 1]]);
+    (sample.wrapping_add((length as u32).wrapping_mul(0x0705_0301)).wrapping_mul(0x9e37_79b1) >> 16) as u16
+}
+
+const fn slot(hash: u16) -> usize {
+    (hash >> 7) as usize
 }
 
 impl Lexicon {
-    pub const fn new(entries: &'static str) -> Self {
-        let bytes = entries.as_bytes();
-        let mut filter = [0; 16];
-        let (mut start, mut at) = (0, 0);
-        while at <= bytes.len() {
-            if at == bytes.len() || bytes[at] == b' ' || bytes[at] == b'+' {
-                if at > start && (start == 0 || bytes[start - 1] == b' ') {
-                    let slot = slot(bytes, start, at);
-                    filter[slot / 64] |= 1 << (slot % 64);
-                }
-                start = at + 1;
-            }
+    pub const fn count(text: &str) -> usize {
+        let (mut count, mut at) = (1, 0);
+        while at < text.len() {
+            count += (text.as_bytes()[at] == b' ') as usize;
             at += 1;
         }
-        Self { entries, filter }
+        count
     }
 
-    /// What follows `word` in each entry that starts with it.
-    fn continuations<'a>(&self, word: &'a str) -> impl Iterator<Item = &'static str> + use<'a> {
-        let admitted = !word.is_empty() && {
-            let slot = slot(word.as_bytes(), 0, word.len());
-            self.filter[slot / 64] & (1 << (slot % 64)) != 0
-        };
-        let entries = if admitted { self.entries } else { "" };
-        entries.split_ascii_whitespace().filter_map(move |entry| entry.strip_prefix(word))
+    pub const fn index<const N: usize>(text: &str) -> ([Entry; N], [u8; SLOTS]) {
+        assert!(N < 256, "a lexicon holds at most 255 entries");
+        let mut entries = [Entry { start: 0, first_word: 0, length: 0, hash: 0, next: 0 }; N];
+        let (mut slots, mut rest, mut index) = ([0; SLOTS], text.as_bytes(), 0);
+        while index < N {
+            let (mut first_word, mut length) = (0, 0);
+            while length < rest.len() && rest[length] != b' ' {
+                first_word += (first_word == length && rest[length] != b'+') as usize;
+                length += 1;
+            }
+            let hash = hash(rest.split_at(first_word).0);
+            entries[index] = Entry {
+                start: (text.len() - rest.len()) as u16,
+                first_word: first_word as u8,
+                length: length as u8,
+                hash,
+                next: slots[slot(hash)],
+            };
+            index += 1;
+            slots[slot(hash)] = index as u8;
+            rest = rest.split_at(length + (index < N) as usize).1;
+        }
+        (entries, slots)
+    }
+
+    pub const fn new(text: &'static str, entries: &'static [Entry], slots: [u8; SLOTS]) -> Self {
+        Self { text, entries, slots }
+    }
+
+    /// The length in words of the longest entry that is `first`, then the start of `rest`.
+    fn longest(&self, first: &str, hash: u16, rest: &[Word]) -> Option<usize> {
+        let (mut next, mut longest) = (self.slots[slot(hash)], None);
+        while let Some(entry) = self.entries.get(usize::from(next).wrapping_sub(1)) {
+            next = entry.next;
+            if entry.hash != hash {
+                continue;
+            }
+            let text = &self.text.as_bytes()[usize::from(entry.start)..][..usize::from(entry.length)];
+            let (word, more) = text.split_at(usize::from(entry.first_word));
+            if word == first.as_bytes() {
+                longest =
+                    longest.max(more.split(|byte| *byte == b'+').skip(1).try_fold(1, |length, part| {
+                        (rest.get(length - 1)?.text.as_bytes() == part).then_some(length + 1)
+                    }));
+            }
+        }
+        longest
     }
 
     /// Whether the single word is an entry.
+    #[inline]
     pub fn has(&self, word: &str) -> bool {
-        self.continuations(word).any(str::is_empty)
+        let hash = hash(word.as_bytes());
+        self.slots[slot(hash)] != 0 && self.longest(word, hash, &[]).is_some()
     }
 
-    /// The length in words of an entry that `words` starts with.
+    /// The length in words of the longest entry that `words` starts with.
+    #[inline]
     pub fn opens(&self, words: &[Word]) -> Option<usize> {
         let (first, rest) = words.split_first()?;
-        self.continuations(first.text).find_map(|more| {
-            if more.is_empty() {
-                return Some(1);
-            }
-            let mut length = 1;
-            for part in more.strip_prefix('+')?.split('+') {
-                rest.get(length - 1).filter(|word| word.text == part)?;
-                length += 1;
-            }
-            Some(length)
-        })
+        if self.slots[slot(first.hash)] == 0 { None } else { self.longest(first.text, first.hash, rest) }
     }
 
     /// Where each entry found in `words` starts.
@@ -80,10 +124,14 @@ impl Lexicon {
     }
 }
 
-/// Declares constants of type [`Lexicon`].
+/// Declares statics of type [`Lexicon`].
 macro_rules! lexicons {
-    ($($(#[$doc:meta])* $visibility:vis $name:ident = $entries:literal;)*) => {
-        $($(#[$doc])* $visibility static $name: $crate::prose::Lexicon = $crate::prose::Lexicon::new($entries);)*
+    ($($(#[$doc:meta])* $visibility:vis $name:ident = $text:literal;)*) => {
+        $($(#[$doc])* $visibility static $name: $crate::prose::Lexicon = {
+            use $crate::prose::Lexicon;
+            const COUNT: usize = Lexicon::count($text);
+            Lexicon::new($text, &const { Lexicon::index::<COUNT>($text).0 }, Lexicon::index::<COUNT>($text).1)
+        };)*
     };
 }
 pub(crate) use lexicons;

@@ -54,8 +54,9 @@ pub(crate) struct Word<'a> {
     pub written: &'a str,
     pub gap: Gap,
     pub style: Style,
+    pub(super) hash: u16,
     /// Where it starts in its line.
-    offset: usize,
+    offset: u32,
 }
 
 #[derive(Debug)]
@@ -77,17 +78,28 @@ pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
     let mut words = Vec::with_capacity(text.len() / 5);
     let (mut gap, mut style, mut at) = (Gap::Space, Style::Plain, 0);
     while let Some(c) = text[at..].chars().next() {
+        if c == ' ' {
+            at += 1;
+            continue;
+        }
         let length = word_length(&text[at..], c);
         if length > 0 {
             let range = at..at + length;
-            words.push(Word { text: &lower[range.clone()], written: &text[range], gap, style, offset: at });
+            let hash = super::lexicon::hash(&lower.as_bytes()[range.clone()]);
+            words.push(Word {
+                text: &lower[range.clone()],
+                written: &text[range],
+                gap,
+                style,
+                hash,
+                offset: at as u32,
+            });
             (gap, at) = (Gap::Space, at + length);
             continue;
         }
         at += c.len_utf8();
         let rest = &text[at..];
         match (c, style) {
-            (' ', _) => {}
             ('`', Style::Code) => style = Style::Plain,
             ('"' | '”', Style::Quoted) => {
                 style = Style::Plain;
@@ -120,6 +132,10 @@ fn punctuation(c: char, rest: &str) -> Gap {
 
 /// Paths, ids, numbers and contractions are one word each, and so is a tick or a cross.
 fn word_length(text: &str, first: char) -> usize {
+    let letters = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    if letters > 0 && matches!(text.as_bytes().get(letters), None | Some(b' ' | b',' | b'`')) {
+        return letters;
+    }
     if matches!(first, '✅' | '✓' | '✔' | '❌' | '✗') {
         return first.len_utf8();
     }
@@ -129,7 +145,7 @@ fn word_length(text: &str, first: char) -> usize {
         return 0;
     }
     let inner = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/' | '\'' | '~' | '#' | '@');
-    let end = text.find(|c| !inner(c)).unwrap_or(text.len());
+    let end = text[letters..].find(|c| !inner(c)).map_or(text.len(), |more| letters + more);
     text[..end].trim_end_matches(['.', '-', '\'', '_']).len()
 }
 
@@ -142,7 +158,7 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
     let (mut sentences, mut start) = (Vec::new(), 0);
     while let Some(group) = groups.next() {
         let end = groups.peek().map_or(text.len(), |next| {
-            text[..next[0].offset].trim_end_matches(['`', '"', '*', '(']).len().max(start)
+            text[..next[0].offset as usize].trim_end_matches(['`', '"', '*', '(']).len().max(start)
         });
         let text = text[start..end].trim();
         let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);

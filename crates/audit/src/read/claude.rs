@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::{Json, List, shape};
+use super::json::{Both, Json, parse, shape};
 use super::{HOOK_MARK, OpenCalls, Request, delivery};
 use crate::excerpt::{between, head, number_after};
+use crate::prose::lexicons;
 use crate::timeline::{Delivery, Edit, Event, Launch, Source};
 
 shape!(Record {
@@ -14,11 +15,10 @@ shape!(Record {
     result = "toolUseResult", sidechain = "isSidechain", meta = "isMeta", summary = "isCompactSummary",
     api_error = "isApiErrorMessage",
 });
-shape!(Message { model, content: List<Block<'a>> });
-shape!(Block { kind = "type", text, id, name, input, tool_use_id, content, is_error });
+shape!(Message { model, content: Both<'a, Vec<Block<'a>>> });
+shape!(Block { kind = "type", text, id, name, input: Both<'a, Input<'a>>, tool_use_id, content, is_error });
 shape!(Attachment { kind = "type", prompt, content, mode = "commandMode" });
-shape!(PlainRecord { message: PlainMessage<'a> });
-shape!(PlainMessage { content });
+
 shape!(Origin { kind });
 shape!(Input {
     command, file_path, notebook_path, old_string, new_string, description, name, subagent_type, task_id,
@@ -28,10 +28,13 @@ shape!(Launched { status, agent = "agentId", task = "taskId", name, teammate_id 
 
 /// Kinds of record that are known to hold nothing that was said or done.
 pub(super) fn is_bookkeeping(kind: &str) -> bool {
-    const KINDS: &str = "system progress summary queue-operation call-started tools-used last-prompt cost-state \
-        api-request api-request-blob api-request-shape api-request-route atis-latch mode permission-mode \
-        file-history-snapshot ai-title custom-title agent-name worktree-state pr-link attachment";
-    KINDS.split(' ').any(|known| known == kind)
+    lexicons! {
+        KINDS = "system progress summary queue-operation call-started tools-used last-prompt cost-state \
+            api-request api-request-blob api-request-shape api-request-route atis-latch mode \
+            permission-mode file-history-snapshot ai-title custom-title agent-name worktree-state pr-link \
+            attachment";
+    }
+    KINDS.has(kind)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,15 +47,11 @@ pub(crate) struct Claude {
 }
 
 impl Claude {
-    pub(super) fn read<'a>(
-        &mut self,
-        line: &'a str,
-        events: &mut Vec<Event<'a>>,
-    ) -> serde_json::Result<bool> {
-        let record: Record = serde_json::from_str(line)?;
+    pub(super) fn read<'a>(&mut self, line: &'a str, events: &mut Vec<Event<'a>>) -> Option<bool> {
+        let record: Record = parse(line)?;
         let kind = record.kind.name();
         if !matches!(kind, "user" | "assistant" | "attachment") {
-            return Ok(is_bookkeeping(kind));
+            return Some(is_bookkeeping(kind));
         }
         self.has_main |= !record.sidechain.is_true();
         if self.has_main && record.sidechain.is_true() {
@@ -63,8 +62,8 @@ impl Claude {
         }
         if kind == "attachment" {
             attachment(&record.attachment, events);
-        } else if let Some(blocks) = &record.message.content.0 {
-            for block in blocks {
+        } else if record.message.content.1.raw().starts_with('[') {
+            for block in &record.message.content.0 {
                 match block.kind.name() {
                     "text" => self.text(&record, block.text, events),
                     "tool_use" if kind == "assistant" => self.call(&record, block, events),
@@ -73,11 +72,11 @@ impl Claude {
                 }
             }
         } else {
-            let content = serde_json::from_str::<PlainRecord>(line)?.message.content;
+            let content = record.message.content.1;
             self.text(&record, content, events);
-            return Ok(content.is_set());
+            return Some(content.is_set());
         }
-        Ok(true)
+        Some(true)
     }
 
     fn text<'a>(&mut self, record: &Record<'a>, content: Json<'a>, events: &mut Vec<Event<'a>>) {
@@ -112,7 +111,7 @@ impl Claude {
     }
 
     fn call<'a>(&mut self, record: &Record<'a>, block: &Block<'a>, events: &mut Vec<Event<'a>>) {
-        let input: Input = block.input.parse();
+        let Both(input, source) = &block.input;
         let tool = block.name.name();
         let request = match tool {
             "Bash" | "PowerShell" => Request::shell(&input.command.string()),
@@ -122,7 +121,7 @@ impl Claude {
             }
             "Write" | "MultiEdit" => Request::Edit(vec![Edit::whole(input.file_path.string())]),
             "NotebookEdit" => Request::Edit(vec![Edit::whole(input.notebook_path.string())]),
-            "Agent" | "Task" | "Workflow" => Request::Spawn(launch(tool, block.id.name(), &input)),
+            "Agent" | "Task" | "Workflow" => Request::Spawn(launch(tool, block.id.name(), input)),
             "TaskOutput" | "BashOutput" | "AgentOutputTool" => {
                 Request::Poll([input.task_id, input.bash_id, input.agent].map(Json::name).concat())
             }
@@ -134,7 +133,7 @@ impl Claude {
             }
             _ => Request::unlisted(tool),
         };
-        self.calls.open(block.id.name(), tool, block.input.raw(), request, events);
+        self.calls.open(block.id.name(), tool, source.raw(), request, events);
     }
 
     fn result<'a>(&mut self, record: &Record<'a>, block: &Block<'a>, events: &mut Vec<Event<'a>>) {

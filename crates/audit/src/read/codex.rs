@@ -3,12 +3,11 @@
 //! The model's scripts print what they like, so the host's own events outrank a tool's output.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::json::{Json, shape};
+use super::json::{Entries, Json, parse, shape};
 use super::{HOOK_MARK, OpenCalls, Request, delivery};
 use crate::excerpt::{between, head, number_after};
 use crate::timeline::{Delivery, Edit, Event, Launch, Source};
@@ -44,15 +43,11 @@ pub(crate) struct Codex {
 }
 
 impl Codex {
-    pub(super) fn read<'a>(
-        &mut self,
-        line: &'a str,
-        events: &mut Vec<Event<'a>>,
-    ) -> serde_json::Result<bool> {
-        let record: Record = serde_json::from_str(line)?;
+    pub(super) fn read<'a>(&mut self, line: &'a str, events: &mut Vec<Event<'a>>) -> Option<bool> {
+        let record: Record = parse(line)?;
         let payload = &record.payload;
         match record.kind.name() {
-            "response_item" => return Ok(self.item(payload, record.timestamp, events)),
+            "response_item" => return Some(self.item(payload, record.timestamp, events)),
             "event_msg" if payload.kind.name() != "item_started" => {
                 self.observation(payload.item.as_deref().unwrap_or(payload), events);
             }
@@ -61,9 +56,9 @@ impl Codex {
             }
             "compacted" => events.push(Event::Compaction),
             kind if KINDS.contains(&kind) || record.record_type.is_set() || record.instructions.is_set() => {}
-            _ => return Ok(self.item(&serde_json::from_str(line)?, record.timestamp, events)),
+            _ => return Some(self.item(&parse(line)?, record.timestamp, events)),
         }
-        Ok(true)
+        Some(true)
     }
 
     fn item<'a>(&mut self, item: &Item<'a>, time: Json<'a>, events: &mut Vec<Event<'a>>) -> bool {
@@ -94,7 +89,7 @@ impl Codex {
             }
             "FileChange" | "patch_apply_end" => {
                 let ok = item.success.is_true() || item.status.name() == "completed";
-                for (path, change) in item.changes.parse::<BTreeMap<String, Change>>() {
+                for (path, change) in item.changes.parse::<Entries<Change>>().0 {
                     let edit = if change.move_path.is_set() {
                         Edit::whole(change.move_path.string())
                     } else if change.unified_diff.is_set() {
@@ -120,7 +115,7 @@ impl Codex {
 
     fn call<'a>(&mut self, item: &Item<'a>, events: &mut Vec<Event<'a>>) {
         let source = if item.action.is_set() { item.action.raw().into() } else { item.arguments.string() };
-        let arguments: Arguments = serde_json::from_str(&source).unwrap_or_default();
+        let arguments: Arguments = parse(&source).unwrap_or_default();
         let tool = if item.action.is_set() { "shell" } else { item.name.name() };
         let request = match tool {
             "exec_command" => Request::shell(&arguments.cmd.string()),
@@ -242,15 +237,16 @@ fn spawned(mut launch: Launch, text: &str, events: &mut Vec<Event>) {
 
 /// A command given as a string, as `[shell, "-lc", script]` or as a list of words.
 fn command_line(command: Json) -> String {
-    match command.parse::<Vec<String>>().as_slice() {
+    let words: Vec<_> = command.parse::<Vec<Json>>().into_iter().map(Json::string).collect();
+    match words.as_slice() {
         [] => command.string().into_owned(),
-        [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => script.clone(),
+        [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => script.to_string(),
         words => words.join(" "),
     }
 }
 
 fn shell_output(text: Cow<'_, str>) -> (Option<i32>, Cow<'_, str>) {
-    if let Ok(wrapped) = serde_json::from_str::<Wrapped>(&text) {
+    if let Some(wrapped) = parse::<Wrapped>(&text).filter(|wrapped| wrapped.output.is_set()) {
         return (wrapped.metadata.exit_code.int(), wrapped.output.string().into_owned().into());
     }
     match text.split_once("Output:\n") {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::json::{Json, shape};
+use super::json::{Json, parse, shape};
 use super::{HOOK_MARK, OpenCalls, Request};
 use crate::excerpt::{between, head, number_after, tail};
 use crate::timeline::{Delivery, Edit, Event, Launch, Source, fingerprint};
@@ -16,10 +16,11 @@ use crate::timeline::{Delivery, Edit, Event, Launch, Source, fingerprint};
 const REMEMBERED: usize = 512;
 
 shape!(Record {
-    id, kind = "type", timestamp, content, calls = "toolCalls": Option<Vec<Call<'a>>>, messages, directories,
+    id, kind = "type", timestamp, content, calls = "toolCalls": Vec<Call<'a>>, messages, directories,
     session = "sessionId", set = "$set", patch = "$patch", rewind = "$rewindTo",
+    display = "displayContent",
 });
-shape!(Call { id, name, args, status, result: Option<Vec<Part<'a>>>, agent = "agentId" });
+shape!(Call { id, name, args, status, result: Vec<Part<'a>>, agent = "agentId" });
 shape!(Part { function = "functionResponse": Function<'a> });
 shape!(Function { response: Response<'a> });
 shape!(Response { output, error });
@@ -30,15 +31,13 @@ pub(crate) struct Gemini {
     calls: OpenCalls,
     /// Fingerprints of the latest texts and finished calls.
     passed_on: VecDeque<u64>,
+    /// A fingerprint of the last prompt. A hook's reason is stored as a prompt that displays as that one.
+    prompt: u64,
 }
 
 impl Gemini {
-    pub(super) fn read<'a>(
-        &mut self,
-        line: &'a str,
-        events: &mut Vec<Event<'a>>,
-    ) -> serde_json::Result<bool> {
-        let record: Record = serde_json::from_str(line)?;
+    pub(super) fn read<'a>(&mut self, line: &'a str, events: &mut Vec<Event<'a>>) -> Option<bool> {
+        let record: Record = parse(line)?;
         if let Some(folder) = record.directories.parse::<Vec<Json>>().first() {
             events.push(Event::Folder(folder.string()));
         }
@@ -49,7 +48,7 @@ impl Gemini {
             }
         }
         let change = [record.session, record.set, record.patch, record.rewind].into_iter().any(Json::is_set);
-        Ok(self.message(&record, events) || change)
+        Some(self.message(&record, events) || change)
     }
 
     fn is_new(&mut self, print: u64) -> bool {
@@ -78,11 +77,14 @@ impl Gemini {
                 events.extend(folder.map(|folder| Event::Folder(folder.to_owned().into())));
             } else if text.contains("<state_snapshot>") {
                 events.push(Event::Compaction);
-            } else if !head(&text, 400).contains(HOOK_MARK) {
+            } else if !head(&text, 400).contains(HOOK_MARK)
+                && fingerprint(message.display.text().as_bytes()) != self.prompt
+            {
+                self.prompt = fingerprint(text.as_bytes());
                 events.extend([Event::Shown(Source::Person, message.content.raw()), Event::Prompt(text)]);
             }
         }
-        for call in message.calls.iter().flatten() {
+        for call in &message.calls {
             self.call(call, message.timestamp, events);
         }
         true
@@ -91,7 +93,7 @@ impl Gemini {
     fn call<'a>(&mut self, call: &Call<'a>, time: Json<'a>, events: &mut Vec<Event<'a>>) {
         let (id, tool) = (call.id.name(), call.name.name());
         let print = fingerprint(id.as_bytes());
-        if self.passed_on.contains(&print) {
+        if self.passed_on.iter().rev().any(|known| *known == print) {
             return;
         }
         let arguments: Arguments = call.args.parse();
@@ -130,7 +132,7 @@ fn request(call: &Call, arguments: &Arguments) -> Request {
 }
 
 fn result<'a>(call: &Call<'a>, request: Request, background: bool, events: &mut Vec<Event<'a>>) {
-    let reply = call.result.iter().flatten().next().map(|part| &part.function.response);
+    let reply = call.result.first().map(|part| &part.function.response);
     let ok = call.status.name() == "success" && !reply.is_some_and(|reply| reply.error.is_set());
     let reply =
         reply.map(|reply| if reply.output.is_set() { reply.output } else { reply.error }).unwrap_or_default();

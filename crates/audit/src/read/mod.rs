@@ -10,8 +10,9 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use self::json::shape;
+use self::json::{parse, shape};
 use crate::excerpt::head;
+use crate::prose::lexicons;
 use crate::timeline::{Edit, Event, Format, Launch};
 
 /// Calls that may await a result at one time; beyond that the oldest was interrupted long ago.
@@ -59,13 +60,13 @@ impl Reader {
                     *self = reader;
                     return self.read(record, events);
                 }
-                None => Ok(false),
+                None => serde_json::from_str::<serde::de::IgnoredAny>(record).ok().map(|_| false),
             },
         };
         match known {
-            Ok(true) => Parsed::Known,
-            _ if serde_json::from_str::<serde::de::IgnoredAny>(record).is_ok() => Parsed::Unknown,
-            _ => Parsed::Malformed,
+            Some(true) => Parsed::Known,
+            Some(false) => Parsed::Unknown,
+            None => Parsed::Malformed,
         }
     }
 }
@@ -76,7 +77,7 @@ shape!(Signs {
 });
 
 fn recognise(record: &str) -> Option<Reader> {
-    let signs: Signs = serde_json::from_str(record).ok()?;
+    let signs: Signs = parse(record)?;
     let kind = signs.kind.name();
     let turn = matches!(kind, "user" | "assistant");
     if (signs.payload.is_set() && codex::KINDS.contains(&kind))
@@ -139,12 +140,15 @@ impl Request {
 
 /// Whether a host's tool only looks, waits, asks or keeps notes.
 pub(crate) fn changes_nothing(tool: &str) -> bool {
-    const TOOLS: &str = "Read Grep Glob LS WebFetch WebSearch ToolSearch TaskOutput BashOutput AgentOutputTool \
-        TaskList TaskGet TaskCreate TaskUpdate TodoWrite TodoRead NotebookRead Skill EnterPlanMode Monitor \
-        AskUserQuestion ScheduleWakeup update_plan view_image wait wait_agent collaborationwait_agent list_agents \
-        sleep request_user_input read_file read_many_files list_directory glob grep_search search_file_content \
-        web_fetch google_web_search write_todos update_topic ask_user";
-    TOOLS.split(' ').any(|name| name == tool)
+    lexicons! {
+        TOOLS = "Read Grep Glob LS WebFetch WebSearch ToolSearch TaskOutput BashOutput AgentOutputTool \
+            TaskList TaskGet TaskCreate TaskUpdate TodoWrite TodoRead NotebookRead Skill EnterPlanMode \
+            Monitor AskUserQuestion ScheduleWakeup update_plan view_image wait wait_agent \
+            collaborationwait_agent list_agents sleep request_user_input read_file read_many_files \
+            list_directory glob grep_search search_file_content web_fetch google_web_search write_todos \
+            update_topic ask_user";
+    }
+    TOOLS.has(tool)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
