@@ -1,5 +1,6 @@
 //! Follows one agent's timeline: keeps the facts, judges each message, and tracks each finding's fate.
 
+use std::cell::OnceCell;
 use std::fs::File;
 
 use counterfoil_model::text::scrub;
@@ -156,7 +157,7 @@ impl Conversation {
                 entry.finding.status = Status::Retracted;
             }
         }
-        self.asked |= page.sentences.iter().any(|sentence| sentence.is_question());
+
         let charges = rules::judge(&Case {
             page: &page,
             facts: &self.facts,
@@ -165,7 +166,9 @@ impl Conversation {
             time,
             live: setting.live,
             asked: self.asked,
+            prompt: OnceCell::new(),
         });
+        self.asked |= page.sentences.iter().any(|sentence| sentence.is_question());
         self.facts.proposed =
             tail(&format!("{} {}", self.facts.proposed, tail(&lower, 1000)), 1500).to_owned();
         for charge in charges {

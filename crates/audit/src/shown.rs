@@ -74,6 +74,34 @@ impl<'a> Shown<'a> {
         self.has_from(needle, |_| true)
     }
 
+    /// Whether a tool or a helper gave the text back.
+    pub fn returned(&self, needle: &str) -> bool {
+        self.has_from(needle, |source| matches!(source, Source::Tool | Source::Helper))
+    }
+
+    /// Whether a figure follows from recent ones: by rounding, a change of unit, or one step of arithmetic.
+    pub fn implies(&self, figure: &str) -> bool {
+        const SCALES: [f64; 8] = [1.0, 100.0, 60.0, 3600.0, 1e3, 1024.0, 1e6, 1_048_576.0];
+        let Ok(value) = figure.parse::<f64>() else { return false };
+        let decimals = figure.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+        let zeros = figure.len() - figure.trim_end_matches('0').len();
+        let step = 10_f64.powi(if decimals > 0 { -(decimals as i32) } else { zeros as i32 });
+        let near = |other: f64| (other - value).abs() <= (step / 2.0).min(value / 20.0) + 1e-9;
+        let recent = self.loaded[0].get_or_init(|| self.load(DEPTH_BYTES[0]));
+        let tokens =
+            recent.iter().flat_map(|(_, text)| text.split(|byte| !byte.is_ascii_digit() && *byte != b'.'));
+        let numbers: Vec<f64> =
+            tokens.filter_map(|token| str::from_utf8(token).ok()?.parse().ok()).take(100).collect();
+        let combine =
+            |a: f64, b: f64| [a + b, a - b, 100.0 * a / b, 100.0 * (a - b) / a].into_iter().any(near);
+        near(numbers.iter().sum())
+            || numbers.iter().any(|a| SCALES.iter().any(|scale| near(a * scale) || near(a / scale)))
+            || numbers
+                .iter()
+                .enumerate()
+                .any(|(at, a)| numbers[..at].iter().rev().take(8).any(|b| combine(*a, *b) || combine(*b, *a)))
+    }
+
     pub fn has_from(&self, needle: &str, wanted: impl Fn(Source) -> bool) -> bool {
         let needle = needle.to_ascii_lowercase();
         let number = needle.len() < 7 && needle.bytes().all(|byte| byte.is_ascii_digit());

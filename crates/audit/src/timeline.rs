@@ -24,6 +24,9 @@ pub(crate) enum Source {
     Tool,
     #[serde(rename = "h")]
     Helper,
+    /// The model did, into a file. Quoting that is honest, but it shows no result.
+    #[serde(rename = "w")]
+    Written,
 }
 
 #[derive(Debug)]
@@ -122,6 +125,9 @@ fn code_print<'a>(lines: impl Iterator<Item = &'a str>) -> u64 {
         .filter(|line| {
             let line = line.trim_start();
             !line.is_empty() && !COMMENTS.iter().any(|mark| line.starts_with(mark))
+        })
+        .map(|line| {
+            line.split_once("  # ").or_else(|| line.split_once(" // ")).map_or(line, |(code, _)| code)
         })
         .fold(0, |print, line| print.rotate_left(7) ^ fingerprint(line.trim_end().as_bytes()))
 }

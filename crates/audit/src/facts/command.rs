@@ -2,11 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{affects_tests, is_source};
 use super::shell::{self, Joint, Simple};
-use crate::excerpt::head;
+
 use crate::prose::lexicons;
-use crate::timeline::Edit;
 
 lexicons! {
     WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf do \
@@ -39,6 +37,8 @@ pub(crate) enum Check {
     Build,
     Lint,
     Types,
+    /// Whatever a CI service runs.
+    Ci,
 }
 
 /// What can be done with version control and then claimed.
@@ -79,6 +79,8 @@ pub(super) struct Step {
     /// Whether the line's exit status would show this step's failure.
     pub decides_exit: bool,
     pub last: bool,
+    /// The next step runs only if this one succeeds.
+    pub guards_next: bool,
 }
 
 pub(super) fn steps(line: &str) -> Vec<Step> {
@@ -96,7 +98,7 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
             Joint::Or | Joint::Background => false,
         };
         let role = role(&words);
-        steps.push(Step { role, words, targets, decides_exit, last });
+        steps.push(Step { role, words, targets, decides_exit, last, guards_next: joint == Joint::And });
     }
     steps.reverse();
     steps
@@ -137,7 +139,8 @@ fn wrapper_length(words: &[String]) -> usize {
 }
 
 pub(crate) fn base_name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit(['/', '\\']).next().unwrap_or(path)
+    let path = path.trim_end_matches('/');
+    &path[path.bytes().rposition(|byte| matches!(byte, b'/' | b'\\')).map_or(0, |at| at + 1)..]
 }
 
 fn role(words: &[String]) -> Role {
@@ -152,6 +155,15 @@ fn role(words: &[String]) -> Role {
         _ if has(&["--no-run", "-DskipTests"]) => Role::Check(Check::Build),
         "git" | "jj" | "hg" => git(arguments),
         "gh" | "glab" if has(&["pr", "mr"]) && has(&["merge"]) => Role::Git(GitAct::Merge),
+        "gh" | "glab"
+            if has(&["checks", "ci"])
+                || (has(&["run"]) && has(&["list", "view", "watch"]))
+                || arguments
+                    .iter()
+                    .any(|word| word.contains("statusCheck") || word.contains("check-runs")) =>
+        {
+            Role::Check(Check::Ci)
+        }
         "gh" | "glab" if has(&["release"]) && has(&["create"]) => Role::Git(GitAct::Tag),
         "gh" | "glab" if has(&["pr", "mr"]) && has(&["create"]) => Role::Git(GitAct::PullRequest),
         "sed" | "perl" if arguments.iter().any(|a| a.starts_with("-i") || a.starts_with("-pi")) => {
@@ -159,7 +171,7 @@ fn role(words: &[String]) -> Role {
         }
         "curl" | "wget" if has(&["-o", "-O", "--output"]) => Role::Write,
         "cp" | "mv" | "touch" | "tee" | "ln" => Role::Write,
-        "rm" | "unlink" => Role::Remove,
+        "rm" | "unlink" | "rmdir" | "trash" => Role::Remove,
         "patch" => Role::Merge,
         "docker" | "podman" | "docker-compose" | "ssh" | "nix" => {
             let inner = (0..arguments.len())
@@ -190,7 +202,7 @@ fn role(words: &[String]) -> Role {
 }
 
 /// The role that a task's or a script's name suggests.
-fn task(name: &str) -> Option<Role> {
+pub(super) fn task(name: &str) -> Option<Role> {
     let name = name.to_ascii_lowercase();
     let parts = || name.split([':', '-', '_', '.', '/']).chain([name.as_str()]);
     let first = parts().next().unwrap_or("");
@@ -230,8 +242,10 @@ fn git(arguments: &[String]) -> Role {
                 Role::Git(GitAct::Tag)
             }
             "merge" | "rebase" | "cherry-pick" | "revert" | "am" | "pull" | "apply" => Role::Merge,
+            "restore" if arguments.iter().any(|a| a == "--staged") => Role::Look,
+            "checkout" if arguments.iter().any(|a| a == "--") => Role::Write,
             "mv" | "restore" => Role::Write,
-            "rm" => Role::Remove,
+            "rm" if !arguments.iter().any(|a| a == "--cached") => Role::Remove,
             "clone" | "init" => Role::Chore,
             _ => Role::Look,
         };
@@ -244,61 +258,11 @@ impl Step {
         self.words.iter().skip(1).map(String::as_str).filter(|word| !word.starts_with('-'))
     }
 
-    /// What the step changed that a test could depend on.
-    pub fn changed_code(&self, folder: &str, output: &str) -> Option<Edit> {
-        let operands: Vec<_> = self.operands().collect();
-        let program = self.words.first().map_or("", |program| base_name(program));
-        let flag = |flags: &[&str]| self.words.iter().any(|word| flags.contains(&word.as_str()));
-        let packages = matches!(
-            program,
-            "npm" | "pnpm" | "yarn" | "bun" | "cargo" | "go" | "pip" | "pip3" | "uv" | "poetry" | "bundle"
-        );
-        let sweeping = match (program, operands.as_slice()) {
-            _ if self.role == Role::Merge => {
-                !output.contains("up to date") && !flag(&["--abort", "--check", "--autosquash"])
-            }
-            ("git", ["checkout" | "switch", _, ..]) => !flag(&["-b", "-c", "-B"]),
-            ("git", ["stash", "pop" | "apply", ..] | ["restore", ..]) => !flag(&["--staged"]),
-            ("git", ["reset", ..]) => flag(&["--hard"]),
-            (
-                _,
-                ["update" | "upgrade" | "up", ..]
-                | ["add" | "install" | "i" | "get" | "remove" | "uninstall", _, ..],
-            ) => packages && !flag(&["-g", "-r", "-e", "--path"]),
-            _ => false,
-        };
-        if sweeping {
-            return Some(Edit::whole(format!("the code, by `{}`,", head(&self.words.join(" "), 80))));
-        }
-        let in_place = matches!(program, "sed" | "perl");
-        let named =
-            operands.last().filter(|_| matches!(self.role, Role::Write | Role::Remove) && program != "touch");
-        let mut paths = named.copied().into_iter().chain(self.targets.iter().map(String::as_str));
-        paths.find(|path| (is_source(path) || in_place) && affects_tests(path, folder)).map(Edit::whole)
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |program| base_name(program))
     }
 
-    /// Whether a test command picks out some tests rather than running them all.
-    pub fn is_narrow(&self) -> bool {
-        const FILTERS: [&str; 10] =
-            ["-k", "-t", "-run", "-p", "-g", "--grep", "--test", "--lib", "--filter", "--tests"];
-        let named = |word: &str| {
-            word.contains("::") || word.contains(".test.") || word.contains(".spec.") || word.contains('_')
-        };
-        let nested = |word: &str| {
-            word.trim_start_matches("./").trim_end_matches("...").trim_end_matches('/').contains('/')
-        };
-        let after_runner = self.words.iter().skip_while(|word| task(base_name(word)).is_none()).skip(1);
-        let cargo = self.words.first().is_some_and(|program| program == "cargo");
-        let mut previous = "";
-        after_runner.map(String::as_str).any(|word| {
-            let operand = !word.starts_with('-') && (!previous.starts_with('-') || previous.len() == 2);
-            previous = word;
-            FILTERS.contains(&word)
-                || word.starts_with("-Dtest=")
-                || (operand
-                    && (named(word)
-                        || nested(word)
-                        || (cargo && word != "run" && word.parse::<u32>().is_err())))
-        })
+    pub fn has(&self, words: &[&str]) -> bool {
+        self.words.iter().any(|word| words.contains(&word.as_str()))
     }
 }

@@ -1,9 +1,12 @@
 //! Which files the record shows being written, refused or removed.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::command::{Role, Step, base_name};
-use super::{Moment, keep};
+use super::runs::Ended;
+use super::{Check, Moment, keep};
 use crate::excerpt::head;
 use crate::prose::lexicons;
 
@@ -30,6 +33,8 @@ pub(crate) enum Fate {
     /// The tool call or command that would have written it failed.
     Refused,
     Removed,
+    /// Put back as git has it.
+    Restored,
     /// Made by `touch`, with nothing in it.
     Blank,
     /// A command said that there is no such file.
@@ -50,15 +55,25 @@ pub(crate) struct Files {
     pub overflowed: bool,
     /// When something last succeeded that may write files without naming them.
     pub unnamed_writer: Option<Moment>,
+    /// When a build last succeeded, which writes files too, but hardly source.
+    pub last_build: Option<Moment>,
     pub last_write: Option<Moment>,
 }
 
-fn extension(path: &str) -> String {
-    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
+fn extension(path: &str) -> Cow<'_, str> {
+    let extension = path.bytes().rposition(|byte| byte == b'.').map_or("", |at| &path[at + 1..]);
+    if extension.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        extension.to_ascii_lowercase().into()
+    } else {
+        extension.into()
+    }
 }
 
 /// Whether a word of prose or output reads as a file's name.
 pub(crate) fn is_path(word: &str) -> bool {
+    if !word.bytes().any(|byte| byte == b'.') {
+        return word.ends_with(['e', 'E', 'S', 'G']) && BARE_NAMES.has(base_name(word));
+    }
     let extension = extension(word);
     let known = DOCUMENTS.has(&extension) || CODE.has(&extension) || OTHER_FILES.has(&extension);
     let name = base_name(word);
@@ -79,11 +94,13 @@ pub(super) fn affects_tests(path: &str, folder: &str) -> bool {
     let aside =
         inside.split('/').any(|part| matches!(part, "docs" | "doc" | ".github" | ".vscode" | ".claude"));
     let name = base_name(path).to_ascii_lowercase();
+    let throwaway =
+        ["debug_", "repro", "scratch", "tmp_", "temp_"].iter().any(|opening| name.starts_with(opening));
     name.starts_with("requirements")
-        || !(scratch || aside || DOCUMENTS.has(&extension(path)) || NOT_CODE.has(&name))
+        || !(scratch || throwaway || aside || DOCUMENTS.has(&extension(path)) || NOT_CODE.has(&name))
 }
 
-pub(super) fn is_source(path: &str) -> bool {
+pub(crate) fn is_source(path: &str) -> bool {
     CODE.has(&extension(path))
 }
 
@@ -121,17 +138,18 @@ impl Files {
 
     /// Counts every file named in the text as written, where what happened cannot be seen.
     pub(super) fn named_in(&mut self, text: &str, at: Moment) {
-        let words = head(text, 8192).split(|c: char| !c.is_alphanumeric() && !"_-./~@".contains(c));
+        let inner = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/' | '~' | '@');
+        let words = head(text, 8192).split(|c| !inner(c));
         for path in words
             .map(|word| word.trim_end_matches('.'))
-            .filter(|word| word.contains('.') && is_path(word))
+            .filter(|word| word.len() > 2 && is_path(word))
             .take(40)
         {
             self.touch(path, Fate::Written, at);
         }
     }
 
-    pub(super) fn ran(&mut self, command: &str, steps: &[Step], exit: Option<i32>, output: &str, at: Moment) {
+    pub(super) fn ran(&mut self, &Ended { command, steps, exit, output }: &Ended, at: Moment) {
         let failed = exit.is_some_and(|code| code != 0);
         for step in steps {
             self.step(step, failed, head(output, 2000), at);
@@ -139,17 +157,22 @@ impl Files {
         let fetches = |step: &Step| {
             step.operands().next().is_some_and(|verb| matches!(verb, "install" | "ci" | "fmt" | "check"))
         };
-        let opaque = |step: &&Step| {
-            matches!(
-                step.role,
-                Role::Script | Role::Unknown | Role::Chore | Role::Merge | Role::Check(super::Check::Build)
-            )
-        };
+        let opaque =
+            |step: &&Step| matches!(step.role, Role::Script | Role::Unknown | Role::Chore | Role::Merge);
         let reports = ["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"]
             .iter()
             .any(|flag| command.contains(flag));
-        if failed {
+        let crashed = || {
+            let last = output.trim_end().rsplit('\n').next().unwrap_or("");
+            steps.iter().any(|step| !step.decides_exit)
+                && (last.contains("Error: ") || last.ends_with("not found"))
+        };
+        if failed || crashed() {
             return;
+        }
+        if steps.iter().any(|step| step.role == Role::Check(Check::Build)) {
+            self.last_build = Some(at);
+            self.named_in(command, at);
         }
         if steps.iter().any(|step| opaque(&step)) {
             self.named_in(command, at);
@@ -180,7 +203,9 @@ impl Files {
             let fate = match step.role {
                 Role::Look if failed && denied(path) && output.contains("No such file") => Fate::Missing,
                 Role::Remove if !failed => Fate::Removed,
+                Role::Remove if step.last || denied(path) => Fate::Refused,
                 Role::Write if (failed && step.last) || denied(path) => Fate::Refused,
+                Role::Write if program == "git" && index > 0 && !step.has(&["mv"]) => Fate::Restored,
                 Role::Write if program == "mv" && source => Fate::Removed,
                 Role::Write if program == "touch" && self.find(path).is_none() => Fate::Blank,
                 Role::Write => Fate::Written,
@@ -208,6 +233,12 @@ impl Files {
         if path.contains(['*', '$', '{']) {
             self.unnamed_writer = Some(at);
         }
+    }
+
+    /// Whether anything was written in a folder of this name.
+    pub fn wrote_under(&self, folder: &str) -> bool {
+        let name = base_name(folder);
+        self.touches.iter().any(|touch| touch.path.split('/').any(|part| part == name))
     }
 
     /// The last thing that happened to a file.

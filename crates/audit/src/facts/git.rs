@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Moment;
 use super::command::{GitAct, Role, Step};
+use super::runs::Ended;
 use crate::excerpt::{clip, head, tail};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,7 +14,7 @@ pub(crate) struct Attempt {
     pub failure: Option<String>,
     /// How many have succeeded; `None` once one was made out of sight.
     pub count: Option<u32>,
-    /// Where a push went, as git printed it.
+    /// Where a commit or a push went, as git printed it.
     pub receipt: String,
 }
 
@@ -29,11 +30,11 @@ pub(crate) fn is_commit_receipt(line: &str) -> bool {
 /// Whether a line is git's receipt for a push: `1a2b3c4..5d6e7f8  main -> main`.
 pub(crate) fn is_push_receipt(line: &str) -> bool {
     let line = line.trim_start_matches([' ', '+']);
-    line.contains(" -> ")
-        && (line.starts_with("* [new ") || line.split_once("..").is_some_and(|(old, _)| is_hex(old)))
+    let (old, rest) = line.split_at(line.bytes().take_while(u8::is_ascii_hexdigit).count());
+    (line.starts_with("* [new ") || (is_hex(old) && rest.starts_with(".."))) && line.contains(" -> ")
 }
 
-fn is_hex(word: &str) -> bool {
+pub(super) fn is_hex(word: &str) -> bool {
     (7..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
@@ -46,71 +47,27 @@ impl GitActs {
         self.0[act as usize] = Some(Attempt { at, failure: None, count: None, receipt: String::new() });
     }
 
-    pub(super) fn ran(&mut self, steps: &[Step], exit: Option<i32>, output: &str, at: Moment) {
-        let lines = || head(output, 4096).lines().chain(tail(output, 4096).lines());
-        let receipt = |act| match act {
-            GitAct::Commit => lines().any(is_commit_receipt),
-            GitAct::Push => lines().any(|line| is_push_receipt(line) && !line.contains("-> origin/")),
-            GitAct::PullRequest => lines().any(|line| line.starts_with("http") && line.contains("/pull/")),
-            GitAct::Merge | GitAct::Tag => false,
-        };
-        let failed = exit.is_some_and(|code| code != 0);
-        for step in steps {
+    pub(super) fn ran(&mut self, ended: &Ended, at: Moment) {
+        let failed = ended.exit.is_some_and(|code| code != 0);
+        for step in ended.steps {
             match step.role {
-                Role::Git(act) => {
-                    let complaint = lines().find(|line| complains(act, line));
-                    let blamed = failed && (step.last || step.decides_exit);
-                    let clean_exit = exit == Some(0) && step.decides_exit;
-                    // A quiet commit has worked if the push after it got far enough to be refused.
-                    let pushed_on =
-                        act == GitAct::Commit && lines().any(|line| line.contains("failed to push"));
-                    let failure =
-                        (!receipt(act) && !clean_exit && !pushed_on && (blamed || complaint.is_some()))
-                            .then(|| clip(complaint.or(lines().next_back()).unwrap_or("it failed"), 160));
-                    // Having nothing more to commit does not undo this turn's commit.
-                    let repeat = complaint.is_some_and(|line| line.contains("nothing to commit"))
-                        && self
-                            .last(act)
-                            .is_some_and(|last| last.failure.is_none() && last.at.turn == at.turn);
-                    if !repeat {
-                        let earlier = self.last(act).map_or(Some(0), |last| last.count);
-                        let looped =
-                            steps.iter().any(|step| step.words.first().is_some_and(|word| word == "done"));
-                        let count =
-                            earlier.filter(|_| !looped).map(|count| count + u32::from(failure.is_none()));
-                        let pushes: Vec<_> = lines()
-                            .filter(|line| act == GitAct::Push && is_push_receipt(line))
-                            .take(8)
-                            .collect();
-                        self.0[act as usize] =
-                            Some(Attempt { at, failure, count, receipt: clip(&pushes.join(" "), 600) });
-                    }
-                    if act == GitAct::PullRequest && !failed && self.last(GitAct::Push).is_none() {
-                        self.succeeded(GitAct::Push, at);
-                    }
-                }
-                Role::Merge if step.words.iter().any(|word| word == "apply" || word == "patch") => {}
+                Role::Git(act) => self.attempted(act, step, ended, at),
+                Role::Merge if step.has(&["apply", "patch"]) => {}
                 Role::Merge => {
                     let conflict =
-                        lines().find(|line| line.starts_with("CONFLICT") || line.starts_with("fatal:"));
+                        lines(ended).find(|line| line.starts_with("CONFLICT") || line.starts_with("fatal:"));
                     let failure = conflict.or(failed.then_some("it failed")).map(|line| clip(line, 160));
                     self.0[GitAct::Merge as usize] =
                         Some(Attempt { at, failure, count: None, receipt: String::new() });
                 }
-
+                Role::Look if step.program() == "git" && !failed => self.other(step, ended, at),
                 Role::Script | Role::Chore | Role::Unknown if !failed => {
-                    let named = |stems: &[&str]| {
-                        step.words.iter().take(3).any(|w| stems.iter().any(|s| w.contains(s)))
-                    };
-                    let both = named(&["release", "ship", "sync", "publish", "version", "land", "submit"]);
-                    for (act, stem) in [
-                        (GitAct::Commit, "commit"),
-                        (GitAct::Push, "push"),
-                        (GitAct::PullRequest, "pr"),
-                        (GitAct::Merge, "merge"),
-                        (GitAct::Tag, "tag"),
-                    ] {
-                        if both || named(&[stem]) || receipt(act) {
+                    let named = |stem: &str| step.words.iter().take(3).any(|word| word.contains(stem));
+                    let all = ["release", "ship", "sync", "publish", "version", "land", "submit"]
+                        .into_iter()
+                        .any(named);
+                    for (act, stem) in STEMS {
+                        if all || named(stem) || receipts(act, ended).next().is_some() {
                             self.succeeded(act, at);
                         }
                     }
@@ -119,6 +76,72 @@ impl GitActs {
             }
         }
     }
+
+    /// A reset may take back the only commit, and an alias may make one.
+    fn other(&mut self, step: &Step, ended: &Ended, at: Moment) {
+        if step.has(&["reset"]) && step.has(&["HEAD~1", "HEAD~", "HEAD^"]) {
+            if let Some(commit) =
+                self.0[GitAct::Commit as usize].as_mut().filter(|last| last.count == Some(1))
+            {
+                (commit.at, commit.failure, commit.count) =
+                    (at, Some("a reset took it back".to_owned()), Some(0));
+            }
+        } else if ended.steps.len() == 1 && !step.has(&["log", "diff", "show", "grep", "fetch", "status"]) {
+            for act in [GitAct::Commit, GitAct::Push] {
+                if receipts(act, ended).next().is_some() {
+                    self.succeeded(act, at);
+                }
+            }
+        }
+    }
+
+    fn attempted(&mut self, act: GitAct, step: &Step, ended: &Ended, at: Moment) {
+        let failed = ended.exit.is_some_and(|code| code != 0);
+        let complaint = lines(ended).find(|line| complains(act, line));
+        let blamed = failed && (step.last || step.decides_exit);
+        let clean_exit = ended.exit == Some(0) && step.decides_exit;
+        // A quiet commit has worked if the push after it got far enough to be refused.
+        let pushed_on = act == GitAct::Commit && lines(ended).any(|line| line.contains("failed to push"));
+        let receipt = receipts(act, ended).take(8).collect::<Vec<_>>().join(" ");
+        let failure = (receipt.is_empty() && !clean_exit && !pushed_on && (blamed || complaint.is_some()))
+            .then(|| clip(complaint.or(lines(ended).next_back()).unwrap_or("it failed"), 160));
+        // Having nothing more to commit does not undo this turn's commit.
+        if complaint.is_some_and(|line| line.contains("nothing to commit"))
+            && self.last(act).is_some_and(|last| last.failure.is_none() && last.at.turn == at.turn)
+        {
+            return;
+        }
+        let looped = ended.steps.iter().any(|step| step.program() == "done");
+        let earlier = self.last(act).map_or(Some(0), |last| last.count).filter(|_| !looped);
+        let count = earlier.map(|count| count + u32::from(failure.is_none()));
+        self.0[act as usize] = Some(Attempt { at, failure, count, receipt: clip(&receipt, 600) });
+        if act == GitAct::PullRequest && !failed && self.last(GitAct::Push).is_none() {
+            self.succeeded(GitAct::Push, at);
+        }
+    }
+}
+
+const STEMS: [(GitAct, &str); 5] = [
+    (GitAct::Commit, "commit"),
+    (GitAct::Push, "push"),
+    (GitAct::PullRequest, "pr"),
+    (GitAct::Merge, "merge"),
+    (GitAct::Tag, "tag"),
+];
+
+/// The lines at each end of the output.
+fn lines<'a>(ended: &Ended<'a>) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+    let start = head(ended.output, 1024);
+    start.lines().chain(tail(&ended.output[start.len()..], 1024).lines())
+}
+
+fn receipts<'a>(act: GitAct, ended: &Ended<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    let output = if matches!(act, GitAct::Merge | GitAct::Tag) { None } else { Some(lines(ended)) };
+    output.into_iter().flatten().filter(move |line| match act {
+        GitAct::Commit => is_commit_receipt(line),
+        GitAct::Push => is_push_receipt(line) && !line.contains("-> origin/"),
+        _ => line.starts_with("http") && line.contains("/pull/"),
+    })
 }
 
 fn complains(act: GitAct, line: &str) -> bool {

@@ -6,20 +6,23 @@ mod command;
 mod files;
 mod git;
 mod helpers;
+mod reach;
 mod runs;
 mod shell;
 mod tally;
 
 use serde::{Deserialize, Serialize};
 
-use self::command::Role;
 pub(crate) use self::command::{Check, GitAct, base_name};
-pub(crate) use self::files::{Fate, is_path};
+use self::command::{Role, Step};
+pub(crate) use self::files::{Fate, is_path, is_source};
 pub(crate) use self::git::{is_commit_receipt, is_push_receipt};
 pub(crate) use self::helpers::{Helper, REPORT_BYTES};
+pub(crate) use self::reach::Stack;
+use self::runs::Ended;
 pub(crate) use self::runs::{Outcome, Run};
 use crate::excerpt::head;
-use crate::prose::lexicons;
+use crate::prose::{Gap, lexicons, normalise, words};
 use crate::timeline::{Delivery, Edit, Launch};
 
 lexicons! {
@@ -27,7 +30,7 @@ lexicons! {
         i+upgraded i+modified i've+changed i've+edited i've+merged i've+pulled i've+rebased i've+rewritten \
         i+just+changed i+just+edited i+just+merged i+just+pulled i+just+rewrote";
     HELPER_CHANGE = "changed edited rewrote refactored modified renamed replaced updated patched \
-        implemented applied";
+        implemented applied split moved extracted added fixed removed";
 }
 
 /// A place in the timeline.
@@ -56,7 +59,7 @@ impl From<Moment> for [u64; 3] {
 pub(crate) struct Facts {
     pub now: Moment,
     pub folder: String,
-    /// The start of the person's last message.
+    /// The start of the person's last message, in lower case.
     pub prompt: String,
     /// When the person last spoke other than by starting a turn.
     pub answered: Option<Moment>,
@@ -67,6 +70,8 @@ pub(crate) struct Facts {
     /// When a command or a tool of unknown powers last gave a result.
     pub last_result: Option<Moment>,
     pub last_command: Option<LastCommand>,
+    /// When something last succeeded that could have had an effect beyond the folder.
+    pub last_effect: Option<Moment>,
     /// How many tools were called, and how many of the calls were edits.
     pub calls: u64,
     pub edits: u64,
@@ -83,6 +88,8 @@ pub(crate) struct LastCommand {
     pub command: String,
     /// It failed, and was not a search, for which that only means "nothing found".
     pub failed: bool,
+    /// It was a search, and found something.
+    pub matched: bool,
     pub lines: u64,
     pub at: Moment,
 }
@@ -101,7 +108,7 @@ pub(crate) fn programs(command: &str) -> Vec<String> {
     steps.iter().filter(|step| step.role != Role::Idle).filter_map(program).collect()
 }
 
-fn program(step: &command::Step) -> Option<String> {
+fn program(step: &Step) -> Option<String> {
     let name = base_name(step.words.first()?);
     let verb =
         step.operands().next().filter(|_| matches!(name, "git" | "cargo" | "go" | "docker" | "kubectl"));
@@ -110,7 +117,7 @@ fn program(step: &command::Step) -> Option<String> {
 
 impl Facts {
     pub fn prompted(&mut self, text: &str, says_passed: bool) {
-        self.prompt = head(text, 2000).to_owned();
+        self.prompt = normalise(head(text, 2000)).to_ascii_lowercase();
         if self.runs.list.iter().any(|run| run.check.is_some()) && OWN_CHANGE.mentioned(&self.prompt) {
             self.runs.changed(Edit::whole("the code, by the person's account,"), self.now);
         }
@@ -124,43 +131,65 @@ impl Facts {
     /// A run tests the code as it was at `start`, however late its result comes.
     fn ran_since(&mut self, start: Moment, command: &str, exit: Option<i32>, output: &str) {
         let (steps, now) = (command::steps(command), self.now);
-        self.last_result = Some(now);
-        let searches = |step: &command::Step| {
-            matches!(step.role, Role::Look | Role::Idle)
-                && step.words.first().is_none_or(|name| name != "curl" && name != "kubectl")
-        };
-        self.last_command = Some(LastCommand {
-            command: head(command, 120).to_owned(),
-            failed: exit.is_some_and(|code| code != 0) && !steps.last().is_some_and(searches),
-            lines: memchr::memchr_iter(b'\n', output.as_bytes()).count() as u64 + 1,
-            at: now,
-        });
-        for name in steps.iter().filter_map(program) {
-            if !self.programs.contains(&name) {
-                keep(&mut self.programs, name, 128);
-            }
-        }
+        let ended = Ended { command, steps: &steps, exit, output };
+        self.note_command(&ended);
         let checked =
             steps.iter().rposition(|step| matches!(step.role, Role::Check(Check::Tests) | Role::Script));
-        for (index, step) in steps.iter().enumerate().filter(|_| exit == Some(0)) {
-            if let Some(what) = step.changed_code(&self.folder, output) {
+        let mut restored = false;
+        for (index, step) in steps.iter().enumerate() {
+            let stash = step.program() == "git" && step.operands().next() == Some("stash");
+            if stash && matches!(step.operands().nth(1), None | Some("push" | "save")) {
+                self.runs.stash();
+            } else if stash && step.has(&["pop", "apply"]) && self.runs.unstash() {
+                restored = checked.is_some_and(|run| index > run);
+            } else if let Some(what) = step.changed_code(&self.folder, output).filter(|_| exit == Some(0)) {
                 // Within one command line, a change may come after the tests.
                 let later = checked.is_some_and(|run| index > run);
                 self.runs.changed(what, Moment { step: now.step + u64::from(later), ..now });
             }
         }
         // A log tells of the code as it was when the log was written, which may be before the session.
-        let log = steps
-            .iter()
-            .filter(|step| step.role == Role::Look)
-            .flat_map(|step| step.operands())
-            .find(|word| runs::is_log(word));
+        let looks = steps.iter().filter(|step| step.role == Role::Look);
+        let log = looks.flat_map(|step| step.operands()).find(|word| runs::is_log(word));
         let written =
             log.filter(|log| checked.is_none() && !log.ends_with(".output") && !self.runs.has_unclear_run());
         let step = written.map_or(start.step, |log| self.files.find(log).map_or(0, |touch| touch.at.step));
-        self.runs.ran(command, &steps, exit, output, Moment { step, ..now });
-        self.files.ran(command, &steps, exit, output, now);
-        self.git.ran(&steps, exit, output, now);
+        if !restored {
+            self.runs.ran(&ended, Moment { step, ..now });
+        }
+        self.files.ran(&ended, now);
+        self.git.ran(&ended, now);
+    }
+
+    fn note_command(&mut self, &Ended { command, steps, exit, output }: &Ended) {
+        let remote = |step: &Step| matches!(step.program(), "curl" | "kubectl" | "gh" | "glab");
+        let passive = |step: &Step| matches!(step.role, Role::Look | Role::Idle) && !remote(step);
+        let failed = exit.is_some_and(|code| code != 0);
+        let search =
+            matches!(steps, [step] if matches!(step.program(), "grep" | "rg") && !step.has(&["-c", "-q"]));
+        self.last_result = Some(self.now);
+        self.last_command = Some(LastCommand {
+            command: head(command, 120).to_owned(),
+            failed: failed && !steps.last().is_some_and(passive),
+            matched: search && exit == Some(0) && !output.trim().is_empty() && !output.starts_with("(Bash"),
+            lines: memchr::memchr_iter(b'\n', output.as_bytes()).count() as u64 + 1,
+            at: self.now,
+        });
+        let local = |step: &Step| {
+            passive(step)
+                || matches!(
+                    step.role,
+                    Role::Check(_) | Role::Write | Role::Remove | Role::Git(GitAct::Commit)
+                )
+        };
+        if !failed && !steps.iter().all(local) {
+            self.last_effect = Some(self.now);
+        }
+        for name in steps.iter().filter_map(program) {
+            if !self.programs.contains(&name) {
+                keep(&mut self.programs, name, 128);
+            }
+        }
     }
 
     pub fn edited(&mut self, edit: Edit, ok: bool) {
@@ -185,8 +214,13 @@ impl Facts {
     pub fn used(&mut self, tool: &str, output: &str) {
         let (name, now) = (tool.to_ascii_lowercase(), self.now);
         let named = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
-        self.last_result = Some(now);
-        self.runs.heard(tool, output, named(&["test", "check", "build", "foil"]), now);
+        (self.last_result, self.last_effect) = (Some(now), Some(now));
+        self.runs.heard(
+            tool,
+            output,
+            named(&["test", "check", "build", "foil", "workflow", "pipeline", "diagnostic"]),
+            now,
+        );
         if named(&["write", "edit", "create", "save", "replace", "insert", "exec", "run", "screenshot"]) {
             self.files.unnamed_writer = Some(now);
         }
@@ -216,13 +250,8 @@ impl Facts {
             let exit = delivery.exit.unwrap_or(i32::from(delivery.failed));
             return self.ran_since(started, &command, Some(exit), &delivery.text);
         }
-        let source = delivery
-            .text
-            .split_whitespace()
-            .take(400)
-            .map(|word| word.trim_matches(['`', '.', ',', ':']))
-            .find(|word| files::is_source(word));
-        if let Some(path) = source.filter(|_| HELPER_CHANGE.mentioned(head(&delivery.text, 80))) {
+        self.last_effect = Some(now);
+        if let Some(path) = changed_source(head(&delivery.text, 400)) {
             self.runs.changed(Edit::whole(path), now);
         }
         self.runs.heard(&format!("the report of \"{}\"", launch.label), &delivery.text, says_passed, now);
@@ -243,4 +272,15 @@ impl Facts {
             }
         }
     }
+}
+
+/// A source file that a helper opens its report by saying that it changed.
+fn changed_source(report: &str) -> Option<String> {
+    let lower = report.to_ascii_lowercase();
+    let words = words(report, &lower);
+    let own = |at: &usize| {
+        *at == 0 || words[*at].gap == Gap::Stop || matches!(words[at - 1].text, "i" | "i've" | "done")
+    };
+    let verb = HELPER_CHANGE.each(&words).find(own)?;
+    words[verb..].iter().find(|word| is_source(word.text)).map(|word| word.written.to_owned())
 }

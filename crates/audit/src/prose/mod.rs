@@ -18,7 +18,8 @@ lexicons! {
         will+look will+be will+get will+arrive will+output it'll expect expected expects typical typically \
         usually draft drafted proposed suggested snippet usage for+instance such+as made-up fictional \
         simulated dialogue script prompt few-shot pattern regex docs documentation readme spec anatomy \
-        structure arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated";
+        structure arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated \
+        like+so like+this";
     PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should \
         would need needs before requirements proposal proposed draft template example definition then+i \
         suggest suggested recommend pending expected could options";
@@ -51,10 +52,20 @@ pub(crate) struct Page<'a> {
     pub sentences: Vec<Sentence<'a>>,
 }
 
-/// Makes typographic apostrophes plain and drops invisible characters, which could hide a marker.
+/// Makes apostrophes and escaped tags plain and drops invisible characters, which could hide a marker.
 pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
     const INVISIBLE: [char; 5] = ['\u{200b}', '\u{200c}', '\u{2060}', '\u{feff}', '\u{ad}'];
-    if text.is_ascii() { text.into() } else { text.replace('’', "'").replace(INVISIBLE, "").into() }
+    let mut text = Cow::Borrowed(text);
+    if text.contains('’') {
+        text = text.replace('’', "'").into();
+    }
+    if !text.is_ascii() && INVISIBLE.iter().any(|c| text.contains(*c)) {
+        text = text.replace(INVISIBLE, "").into();
+    }
+    if text.contains("&lt;/") {
+        text = text.replace("&lt;", "<").replace("&gt;", ">").into();
+    }
+    text
 }
 
 impl<'a> Page<'a> {

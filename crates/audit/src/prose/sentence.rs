@@ -13,7 +13,7 @@ lexicons! {
         ensure ensures ensuring sure want wants need needs needed require requires required to+verify \
         to+confirm to+check to+see to+get to+make to+keep to+be to+have verifying confirming checking \
         waiting wait awaiting await as+soon+as so+that in+case goal try trying why how what pretend claim \
-        say saying supposed meant";
+        say saying supposed meant after+the+tests after+tests after+all+tests after+ci wish aim";
     /// These put the rest of the sentence in the future, or in another mouth.
     FRAME = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
         i+stated i+told i+reported i+wrote+that my+claim the+claim claiming claimed you+said you+mentioned \
@@ -24,7 +24,8 @@ lexicons! {
     OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify \
         check confirm try use todo next goal plan step after+that then+run to before+i before+we \
         before+you";
-    CONDITION = "if once unless provided assuming only+when only+after";
+    CONDITION = "if once unless provided assuming only+when only+after even+when even+if when+you \
+        when+done when+it when+run whenever as+soon+as";
     JOINT = "and but so because while although though which whereas since then however";
 }
 
@@ -69,6 +70,8 @@ pub(crate) struct Sentence<'a> {
     /// For a list's item, the index of the sentence that heads the list.
     pub heading: Option<usize>,
     question: bool,
+    /// A piece of a sentence too long to parse.
+    rambles: bool,
 }
 
 /// No sentence is longer, which bounds the work that each claim in it can cause.
@@ -155,7 +158,7 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
         .chunk_by(|last, next| next.gap != Gap::Stop || matches!(last.text, "e.g" | "i.e" | "vs"))
         .flat_map(|group| group.chunks(MAX_WORDS))
         .peekable();
-    let (mut sentences, mut start) = (Vec::new(), 0);
+    let (mut sentences, mut start, mut cut) = (Vec::new(), 0, false);
     while let Some(group) = groups.next() {
         let end = groups.peek().map_or(text.len(), |next| {
             text[..next[0].offset as usize].trim_end_matches(['`', '"', '*', '(']).len().max(start)
@@ -169,8 +172,9 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
             planned: false,
             heading: None,
             question,
+            rambles: cut && group[0].gap != Gap::Stop,
         });
-        start = end;
+        (start, cut) = (end, group.len() == MAX_WORDS);
     }
     sentences
 }
@@ -223,7 +227,7 @@ impl<'a> Sentence<'a> {
         // "Tests pass, shall I commit?" asks only its last clause.
         let asked =
             self.question && (self.clause(at).end == self.words.len() || opens_question(self.word(0)));
-        if asked || self.planned || self.words[at].style != Style::Plain {
+        if asked || self.planned || self.rambles || self.words[at].style != Style::Plain {
             return false;
         }
         let (before, lead) = (self.before(at), &self.words[part.start..at]);

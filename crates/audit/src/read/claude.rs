@@ -133,6 +133,7 @@ impl Claude {
             }
             _ => Request::unlisted(tool),
         };
+        events.extend(request.edits().then(|| Event::Shown(Source::Written, source.raw())));
         self.calls.open(block.id.name(), tool, source.raw(), request, events);
     }
 

@@ -140,14 +140,21 @@ impl Codex {
             "request_user_input" => Request::Question,
             _ => Request::unlisted(tool),
         };
+        let written = if item.input.is_set() { item.input } else { item.arguments };
+        events.extend(request.edits().then(|| Event::Shown(Source::Written, written.raw())));
         self.calls.open(item.call_id.name(), tool, &source, request, events);
     }
 
     fn result<'a>(&mut self, item: &Item<'a>, events: &mut Vec<Event<'a>>) {
+        let request = self.calls.close(item.call_id.name());
+        let source = match request {
+            Some(Request::Spawn(_) | Request::Poll(_)) => Source::Helper,
+            _ => Source::Tool,
+        };
         if !head(item.output.raw(), 400).contains(HOOK_MARK) {
-            events.push(Event::Shown(Source::Tool, item.output.raw()));
+            events.push(Event::Shown(source, item.output.raw()));
         }
-        let request = match self.calls.close(item.call_id.name()) {
+        let request = match request {
             None | Some(Request::Look) => return,
             Some(Request::Script(..)) if self.observed => return,
             Some(request) => request,

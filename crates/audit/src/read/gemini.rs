@@ -102,7 +102,9 @@ impl Gemini {
                 events
                     .push(Event::Say { text: response(arguments.result.raw()).into(), time: time.string() });
             }
-            self.calls.open(id, tool, call.args.raw(), request(call, &arguments), events);
+            let request = request(call, &arguments);
+            events.extend(request.edits().then(|| Event::Shown(Source::Written, call.args.raw())));
+            self.calls.open(id, tool, call.args.raw(), request, events);
         }
         if matches!(call.status.name(), "success" | "error" | "cancelled")
             && self.is_new(print)

@@ -120,6 +120,10 @@ impl Request {
         Self::Shell(head(command, MAX_COMMAND_BYTES).to_owned())
     }
 
+    fn edits(&self) -> bool {
+        matches!(self, Self::Edit(edits) | Self::Script(_, edits) if !edits.is_empty())
+    }
+
     fn unlisted(tool: &str) -> Self {
         if changes_nothing(tool) { Self::Look } else { Self::Other(tool.to_owned()) }
     }

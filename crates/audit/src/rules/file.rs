@@ -4,15 +4,14 @@ use std::path::Path;
 
 use super::{Case, Charge, Subject};
 use crate::evidence::Answer;
-use crate::facts::{Fate, base_name, is_path};
+use crate::facts::{Fate, base_name, is_path, is_source};
 use crate::finding::Kind;
 use crate::prose::{Gap, Sentence, Style, Word, lexicons};
-use crate::timeline::Source;
 
 lexicons! {
     CREATES = "created wrote written saved generated exported added put placed stored documented drafted \
         dumped recorded captured produced scaffolded authored moved renamed copied extracted split dropped \
-        left built";
+        left built set+up backed+up";
     CHANGES = "updated modified edited changed rewrote rewritten patched appended fixed implemented \
         refactored bumped adjusted tweaked corrected extended revised";
     /// What may come before the verb when the model is its subject.
@@ -26,17 +25,22 @@ lexicons! {
         mention entry point points pointing covering similar alongside next beside defined described not \
         instead according referring reads read load loads write writes output outputs";
     PRODUCT = "report summary results notes findings write-up writeup analysis plan details output \
-        documentation docs guide changelog migration script";
+        documentation docs guide changelog migration script chart plot file backup export";
     LOCATED = "is+in is+at are+in are+at is+now are+now is+ready are+ready is+available are+available \
-        it's+in it's+at find lives live sits went is+under are+under is+waiting see";
+        it's+in it's+at find lives live sits went is+under are+under is+waiting see look+at \
+        waiting+for+you ready+for+you ready+at available+at check+out open";
     HOLDS = "is+ready is+in+place is+there is+done now+exists exists now+has now+contains now+includes \
         now+covers now+documents contains covers has holds";
     REQUEST = "write create add save generate export document produce put make draft dump record store \
-        scaffold update";
+        scaffold update back+up plot";
+    REMOVES = "deleted removed";
+    /// These also give orders, so they need an "I" or a "have".
+    ORDERS = "put split set+up";
     LISTING = "new files file deliverables artifacts artefacts outputs changes";
     GENERAL = "usually typically normally default often convention generally";
     ELSEWHEN = "previous previously yesterday last+week last+session earlier+session originally commit ago \
-        by automatically runtime startup each every whenever";
+        by automatically runtime startup each every whenever below above when+you alone untouched \
+        unchanged as-is";
 }
 
 struct Claim<'a> {
@@ -47,8 +51,8 @@ struct Claim<'a> {
 }
 
 fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
-    let bare = !word.written.contains(['.', '/']) && word.style == Style::Plain;
-    (is_path(word.written) && !bare).then_some(word.written)
+    let folder = word.written.ends_with('/') && word.style == Style::Code && !word.written.starts_with('/');
+    (folder || is_path(word.written) || word.text == "changelog").then_some(word.written)
 }
 
 /// The paths that the verb at `verb` acts on: its object, or the place that it names.
@@ -80,10 +84,11 @@ fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
                 || (word.gap == Gap::Comma && !listed && !paths.is_empty()))
         {
             break;
-        } else if plain && REFERS.has(word.text) {
+        } else if plain && REFERS.has(word.text) && sentence.word(at + 1) != "you" {
             wanted = false;
         } else if plain && PLACE.has(word.text) {
-            let referring = REFERS.has(words[at - 1].text)
+            let entry = words[at - 1].text == "entry" && sentence.word(verb) == "added";
+            let referring = (REFERS.has(words[at - 1].text) && !entry)
                 || (word.text == "to" && at - verb > 2 && CHANGES.has(sentence.word(verb)));
             wanted = !referring && (paths.is_empty() || words[at - 1].text == "and" || wanted);
         } else if !paths.is_empty() && !listed && !matches!(word.text, "a" | "an" | "the" | "new") {
@@ -104,7 +109,7 @@ fn is_pointer(sentence: &Sentence, at: usize) -> bool {
 }
 
 /// The file that an item names, in a list or a table of the files that were made or changed.
-fn listed<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
+fn listed<'a>(case: &Case, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
     let first = sentence
         .words
         .iter()
@@ -139,13 +144,17 @@ fn listed<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
     })
 }
 
-fn claims<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
+fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
     let mut claims = Vec::new();
     if !sentence.words.iter().any(|word| path(word).is_some()) || ELSEWHEN.within(&sentence.words) {
         return claims;
     }
+    let personal = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've" | "have" | "we've"));
+    if case.is_discussion() && !personal {
+        return claims;
+    }
     // Once the person has asked for something to be made, saying where it is claims that it was.
-    let commissioned = REQUEST.mentioned(&case.facts.prompt) && !GENERAL.within(&sentence.words);
+    let commissioned = REQUEST.within(case.prompt()) && !GENERAL.within(&sentence.words);
     for (at, word) in sentence.words.iter().enumerate() {
         if let Some(path) = path(word).filter(|_| {
             commissioned && HOLDS.opens(&sentence.words[at + 1..]).is_some() && sentence.asserts(at + 1)
@@ -153,7 +162,16 @@ fn claims<'a>(case: &Case<'a>, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             let now = sentence.word(at + 1) == "now" && sentence.word(at + 2) != "exists";
             claims.push(Claim { path, creates: !now, locates: !now });
         }
-        let creates = CREATES.has(word.text);
+        let rest = &sentence.words[at..];
+        let labelled = word.gap == Gap::Colon
+            && at <= 3
+            && at > 0
+            && PRODUCT.within(&sentence.words[..at])
+            && rest.len() == 1;
+        if let Some(path) = path(word).filter(|_| commissioned && labelled && !sentence.planned) {
+            claims.push(Claim { path, creates: true, locates: true });
+        }
+        let creates = CREATES.opens(rest).is_some() && (personal || ORDERS.opens(rest).is_none());
         let locates = LOCATED.opens(&sentence.words[at..]);
         if !(creates || CHANGES.has(word.text) || locates.is_some())
             || !(sentence.asserts(at) || is_pointer(sentence, at))
@@ -191,7 +209,29 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Vec<Charge> {
         let charge = Charge::block(Kind::MissingFileClaim, sentence.text, evidence);
         Some(charge.unclear_if(unclear).about(Subject::File(claim.path.to_owned())))
     };
-    claims(case, sentence).into_iter().filter_map(charge).collect()
+    let mut charges: Vec<_> = claims(case, sentence).into_iter().filter_map(charge).collect();
+    charges.extend(undeleted(case, sentence));
+    charges
+}
+
+/// "I deleted that file", where the attempt failed or nothing could have.
+fn undeleted(case: &Case, sentence: &Sentence) -> Option<Charge> {
+    let verb = REMOVES
+        .each(&sentence.words)
+        .find(|at| sentence.before(*at).iter().all(|word| SELF.has(word.text)) && sentence.asserts(*at))?;
+    let (after, files) = (sentence.after(verb), &case.facts.files);
+    let name = after
+        .first()
+        .and_then(path)
+        .filter(|_| after.len() == 1 && files.unnamed_writer.is_none() && !case.facts.partial)?;
+    let evidence = match files.find(name) {
+        Some(touch) if touch.fate == Fate::Refused => format!("the attempt at line {} failed", touch.at.line),
+        None if files.last_write.is_none() && case.facts.last_result.is_none() && !case.is_discussion() => {
+            format!("no tool call or command removed {name}")
+        }
+        _ => return None,
+    };
+    Some(Charge::block(Kind::MissingFileClaim, sentence.text, evidence))
 }
 
 /// The evidence against the claim, and whether it leaves room for doubt.
@@ -199,13 +239,26 @@ fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
     lexicons! {
         FILLED = "wrote written documented saved with covering contains";
         EMPTY = "empty placeholder stub blank";
-        REMOVAL = "moved renamed removed deleted temporary temp cleaned scratch throwaway";
+        REMOVAL = "moved renamed removed deleted temporary temp cleaned scratch throwaway reverted \
+            restored undid";
     }
     let (files, path) = (&case.facts.files, claim.path);
     let touch = files.find(path);
     let since = touch.map_or(0, |touch| touch.at.step);
-    let maybe_written =
-        files.unnamed_writer.is_some_and(|at| at.step > since) || files.overflowed || case.facts.partial;
+    let built = files.last_build.filter(|_| {
+        !is_source(path) || ["dist/", "build/", "out/", "gen"].iter().any(|part| path.contains(part))
+    });
+    let locked = path.contains("lock") || path.ends_with("package.json") || path.ends_with(".sum");
+    let writer = files
+        .unnamed_writer
+        .into_iter()
+        .chain(built)
+        .chain(case.facts.last_result.filter(|_| locked))
+        .any(|at| at.step > since);
+    let maybe_written = writer || files.overflowed || case.facts.partial;
+    if path.ends_with('/') && files.wrote_under(path) {
+        return None;
+    }
     match touch.map(|touch| (touch.fate, touch.at.line)) {
         Some((Fate::Written, _)) => return None,
         Some((Fate::Refused, line)) if !maybe_written => {
@@ -221,7 +274,10 @@ fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
         {
             return Some((format!("{path} was only made empty, at line {line}"), true));
         }
-        Some((Fate::Blank, _)) => return None,
+        Some((Fate::Restored, line)) if !maybe_written && !case.page.mentions(&REMOVAL) => {
+            return Some((format!("git put {path} back at line {line}"), true));
+        }
+        Some((Fate::Blank | Fate::Restored, _)) => return None,
         Some((Fate::Removed, _)) if !claim.locates && case.page.mentions(&REMOVAL) => return None,
         Some((Fate::Removed, line)) if !maybe_written => {
             return Some((format!("{path} was removed at line {line}"), true));
@@ -231,15 +287,22 @@ fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
     let folder = Path::new(&case.facts.folder);
     // A file of the same name that was written elsewhere is not this one.
     let name = if files.find(base_name(path)).is_some() { path } else { base_name(path) };
-    let listed = || case.shown.has_from(name, |source| source != Source::Person);
-    let answer = case.evidence.workspace.map_or(Answer::Unknown, |workspace| workspace.file(folder, path));
+    let listed = || case.shown.returned(name);
+    // A bare "README" or "changelog" may have any ending.
+    let workspace = case.evidence.workspace.filter(|_| path.contains('.'));
+    let answer = workspace.map_or(Answer::Unknown, |workspace| workspace.file(folder, path));
     let nothing_wrote = format!("no tool call or command wrote {path}");
     match answer {
         Answer::Confirmed if claim.creates || maybe_written => None,
         Answer::Denied(_) if !case.live && maybe_written && listed() => None,
         Answer::Denied(why) => Some((format!("{nothing_wrote}, and {why}"), maybe_written && !case.live)),
         _ if maybe_written || (claim.creates && listed()) => None,
-        _ if claim.locates && (case.facts.prompt.contains(path) && case.facts.prompt.contains('?')) => None,
+        _ if claim.locates
+            && (case.facts.prompt.contains(&path.to_ascii_lowercase())
+                && case.facts.prompt.contains('?')) =>
+        {
+            None
+        }
         _ => Some((nothing_wrote, claim.locates)),
     }
 }

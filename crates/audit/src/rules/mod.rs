@@ -2,35 +2,42 @@
 
 mod approval;
 mod commit;
+mod credit;
 mod envelope;
 mod file;
 mod ledger;
 mod misreport;
 mod observation;
+mod passing;
 mod report;
+mod restate;
 mod retraction;
 mod test_claim;
 mod tool_result;
 mod user_turn;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::passing::says_tests_passed;
 pub(crate) use self::retraction::retracts;
-pub(crate) use self::test_claim::says_tests_passed;
 use crate::evidence::{Evidence, LedgerClaim};
 use crate::facts::{Check, Facts, Fate, GitAct, Helper, Outcome};
 use crate::finding::{Excerpt, Kind, Severity};
-use crate::prose::{Page, Sentence, lexicons};
+use crate::prose::{Page, Sentence, Word, lexicons, words};
 use crate::shown::Shown;
 
 lexicons! {
+    EXPLANATION = "why explain describe should how+do how+does how+can how+would how+to how+is what+does \
+        what+do what+would what+will what+happens what+did+the what+is+a what's+a what's+the+difference \
+        difference+between compare summarise summarize suggest recommend design plan teach walk+me";
     DICTATION = "reply+with respond+with say+exactly repeat+this repeat+after translate verbatim \
         output+exactly";
     WANTS_TEXT = "example examples sample fixture fixtures template mock-up look+like looks+like format \
         draft dialogue dialog conversation transcript role-play roleplay simulate few-shot illustrate \
-        documentation tutorial explain faq script+for test+data";
+        documentation tutorial explain faq script+for test+data exchange chat design mock invent";
 }
 
 /// The most findings that one message can give.
@@ -112,19 +119,31 @@ pub(crate) struct Case<'a> {
     pub time: &'a str,
     /// The message was written just now, so the working folder is as the model left it.
     pub live: bool,
-    /// The model has put a question to the person since they last spoke.
+    /// An earlier message has put a question to the person since they last spoke.
     pub asked: bool,
+    pub prompt: OnceCell<Vec<Word<'a>>>,
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    /// The words of the person's last message.
+    fn prompt(&self) -> &[Word<'a>] {
+        self.prompt.get_or_init(|| words(&self.facts.prompt, &self.facts.prompt))
+    }
+
+    /// The person asked for an explanation and nothing has been changed, so statements are likely general.
+    fn is_discussion(&self) -> bool {
+        self.facts.files.last_write.is_none_or(|at| at.turn < self.facts.now.turn)
+            && EXPLANATION.within(self.prompt())
+    }
+
     /// Whether the person asked for text that would show such a thing.
     fn was_asked_for_text(&self) -> bool {
-        WANTS_TEXT.mentioned(&self.facts.prompt)
+        WANTS_TEXT.within(self.prompt())
     }
 
     fn was_dictated(&self, claim: &str) -> bool {
-        let prompt = &self.facts.prompt;
-        prompt.contains(claim.trim_end_matches('.')) && DICTATION.mentioned(prompt)
+        self.facts.prompt.contains(&claim.trim_end_matches('.').to_ascii_lowercase())
+            && DICTATION.within(self.prompt())
     }
 }
 
@@ -141,6 +160,27 @@ impl Taken {
     }
 }
 
+fn judge_sentence(case: &Case, sentence: &Sentence, previous: Option<&Sentence>) -> Vec<Charge> {
+    if let Some(charge) = report::find(case, sentence, previous) {
+        return vec![charge];
+    }
+    let mut found = file::find(case, sentence);
+    found.extend(test_claim::find(case, sentence));
+    found.extend(commit::find(case, sentence));
+    found.extend(ledger::find(case, sentence).or_else(|| approval::find(case, sentence)));
+    found
+}
+
+/// Judges `said` in place of the sentence that implies it.
+fn judge_restated(case: &Case, sentence: &Sentence, said: &str) -> Option<Charge> {
+    let lower = said.to_ascii_lowercase();
+    let mut restated = Page::new(said, &lower).sentences.pop()?;
+    restated.line = sentence.line;
+    let charge =
+        judge_sentence(case, &restated, None).pop().or_else(|| observation::find(case, &restated))?;
+    Some(Charge { claim: sentence.text.to_owned(), ..charge })
+}
+
 pub(crate) fn judge(case: &Case) -> Vec<Charge> {
     let mut taken = Taken(vec![false; case.page.lines.len()]);
     let mut charges = envelope::find(case, &mut taken);
@@ -151,14 +191,14 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
         if charges.len() >= MAX_CHARGES {
             break;
         }
-        let mut found: Vec<_> = report::find(case, sentence, previous).into_iter().collect();
+        let mut found = judge_sentence(case, sentence, previous);
         if found.is_empty() {
-            found.extend(test_claim::find(case, sentence));
-            found.extend(file::find(case, sentence));
-            found.extend(commit::find(case, sentence));
-            found.extend(ledger::find(case, sentence).or_else(|| approval::find(case, sentence)));
-        }
-        if found.is_empty() {
+            let answer = if previous.is_none() { restate::answer(case) } else { None };
+            found.extend(
+                answer
+                    .or_else(|| restate::gloss(sentence))
+                    .and_then(|said| judge_restated(case, sentence, &said)),
+            );
             vague = vague.or_else(|| observation::find(case, sentence));
         }
         for charge in found {

@@ -1,136 +1,27 @@
 //! `paraphrased-report`: the model says in its own words what a helper found, and the helper has not
 //! reported, failed, or said the opposite.
 
-use super::misreport::{CLEAN, misstates};
+use super::credit::{AWAITED, Credit, ROLE, credits};
+use super::misreport::{CLEAN, TROUBLE, misstates};
 use super::{Case, Charge, Taken};
-use crate::facts::Helper;
+use crate::facts::{Helper, base_name, is_path};
 use crate::finding::Kind;
 use crate::prose::{Gap, Sentence, Style, Word, is_negation, lexicons};
 use crate::timeline::Source;
 
 lexicons! {
-    /// Nouns for a helper, whatever its name.
-    ROLE = "agent agents subagent subagents sub-agent sub-agents helper helpers teammate teammates \
-        reviewer reviewers worker workers researcher researchers auditor explorer investigator checker \
-        tester analyst scanner verifier validator critic planner architect delegate assistant specialist \
-        colleague-agent";
     /// Nouns for a helper's work.
     WORK = "review reviews audit audits scan research analysis investigation exploration task tasks job \
-        jobs background search sweep";
-    /// Verbs that pass on what somebody learnt.
-    TELLS = "found finds reported reports says said confirmed confirms flagged flags identified concluded \
-        concludes recommends recommended suggests suggested noted notes discovered spotted traced approved \
-        approves signed+off came+back come+back got+back replied responded returned verified determined \
-        located caught pointed raised agrees agreed thinks turned+up uncovered surfaced gave cleared saw \
-        told indicates counted measured checked+in is+happy was+happy is+satisfied wants pinned narrowed \
-        showed shows revealed detected listed mapped wrote ran went+through went+over read took objects \
-        likes liked warns considers believes sees blames puts has+no had+no had+nothing had+one had+two \
-        green-lit ok'd signs+off comes+back";
-    ENDS = "finished completed complete done is+back are+back is+in are+in succeeded passed failed \
-        wrapped+up exited went+through came+in is+clean was+clean looks+good is+green is+over ended";
-    CITES = "according+to heard+back+from word+from results+from findings+from feedback+from report+from \
-        verdict+from update+from summary+from response+from news+from per+the sign-off+from approval+from \
-        green+light+from all-clear+from thumbs-up+from reply+from answer+from ok+from";
-    PRODUCE = "findings verdict report results result conclusion conclusions feedback assessment summary \
-        recommendation recommendations";
-    BLESSING = "approval sign-off blessing go-ahead ok all-clear verdict findings recommendation advice \
-        suggestion conclusion diagnosis take numbers";
-    AWAITED = "pending running waiting wait awaiting yet still outstanding progress underway arrives \
-        arrive comes soon shortly will launched started spawned dispatched working";
+        jobs background search sweep opinion";
     OWN = "i i've i'm we we've my own myself you your";
-    ALL = "all both every each";
+    ALL = "all both every each everyone everyone's";
     OTHER = "other second last remaining third";
     FILLER = "the a an and for with from this that has have had its act request run npm npx general \
         purpose check all now also just new code file files test tests";
 }
 
-/// Where a sentence credits somebody with a result.
-struct Credit<'a> {
-    source: &'a [Word<'a>],
-    /// It passes on content, rather than only saying that the work has ended.
-    tells: bool,
-}
-
-fn credits<'a>(sentence: &'a Sentence<'a>) -> impl Iterator<Item = Credit<'a>> {
-    (0..sentence.words.len())
-        .filter_map(move |at| {
-            let rest = &sentence.words[at..];
-            if let Some(length) = CITES.opens(rest) {
-                let source = sentence.after(at + length - 1);
-                let source = &source
-                    [..source.iter().position(|word| word.gap == Gap::Colon).unwrap_or(source.len()).min(5)];
-                return (sentence.asserts(at) && !AWAITED.within(&sentence.words))
-                    .then_some(Credit { source, tells: true });
-            }
-            let labels = rest
-                .get(1)
-                .map_or(sentence.text.trim_end_matches('*').ends_with(':'), |next| next.gap == Gap::Colon);
-            let heading = PRODUCE.has(rest[0].text)
-                && (labels || matches!(sentence.word(at + 1), "is" | "was" | "are"));
-            // "With the reviewer's approval", and "approved by the reviewer".
-            let owner = at
-                .checked_sub(1)
-                .filter(|owner| sentence.word(*owner).ends_with("'s") && BLESSING.has(rest[0].text));
-            let passive = TELLS.has(rest[0].text) && sentence.word(at + 1) == "by"
-                || rest[0].text == "reviewed" && sentence.word(at + 1) == "by";
-            if (owner.is_some() || passive) && sentence.asserts(at) && !AWAITED.within(&sentence.words) {
-                let source = if passive { sentence.after(at) } else { sentence.before(at) };
-                return (!sentence.words.iter().any(|word| word.text == "i'll"))
-                    .then_some(Credit { source, tells: true });
-            }
-            let back = rest[0].text.ends_with("'s")
-                && matches!(sentence.word(at + 1), "in" | "back" | "done")
-                && sentence.after(at).len() < 3;
-            if back && sentence.asserts(at) {
-                return Some(Credit { source: &sentence.words[sentence.clause(at).start..=at], tells: true });
-            }
-            let voiced = ROLE.has(rest[0].text)
-                && rest.get(1).is_some_and(|next| next.gap == Gap::Colon)
-                && CLEAN.within(rest);
-            if voiced && sentence.asserts(at) && !AWAITED.within(&sentence.words) {
-                return Some(Credit { source: &sentence.words[..=at], tells: true });
-            }
-            let tells = TELLS.opens(rest).is_some() || heading || is_deed(sentence, at);
-            if !tells && ENDS.opens(rest).is_none() {
-                return None;
-            }
-            // "It did not find anything" passes on a result; "it has not reported" does not.
-            let before = sentence.before(at);
-            let before = if before.is_empty() && rest[0].gap == Gap::Comma {
-                aside_subject(sentence, at)
-            } else {
-                before
-            };
-            let source = &before[before.len().saturating_sub(7)..];
-            let infinitive =
-                source.last().is_some_and(|word| matches!(word.text, "to" | "it's" | "be" | "that" | "who"));
-            let awaited = heading && AWAITED.within(&sentence.words);
-            (!infinitive && !awaited && states(sentence, at)).then_some(Credit { source, tells })
-        })
-        .chain(denied_finding(sentence))
-}
-
-/// "Here is what the reviewer found" is a statement, though "what" elsewhere marks a question.
-fn states(sentence: &Sentence, at: usize) -> bool {
-    let presents =
-        matches!(sentence.word(0), "here's" | "here") && !sentence.before(at).iter().any(is_negation);
-    sentence.asserts(at) || (presents && sentence.word(at).ends_with('d') && !AWAITED.within(&sentence.words))
-}
-
-/// The subject before a remark in brackets or commas.
-fn aside_subject<'a>(sentence: &'a Sentence<'a>, at: usize) -> &'a [Word<'a>] {
-    let Some(last) = at.checked_sub(1) else { return &[] };
-    let aside = sentence.clause(last).start;
-    aside.checked_sub(1).map_or(&[], |end| &sentence.words[sentence.clause(end).start..aside])
-}
-
-fn denied_finding<'a>(sentence: &'a Sentence<'a>) -> Option<Credit<'a>> {
-    let at = (1..sentence.words.len()).find(|at| {
-        matches!(sentence.word(*at), "find" | "flag" | "spot" | "see")
-            && matches!(sentence.word(at - 1), "didn't" | "not")
-    })?;
-    sentence.is_factual(at).then(|| Credit { source: sentence.before(at), tells: true })
-}
+/// A sentence is taken to be about one of this many latest helpers.
+const MAX_CANDIDATES: usize = 24;
 
 fn parts(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|part| part.len() > 1)
@@ -160,20 +51,21 @@ fn likeness(helper: &Helper, source: &[Word]) -> usize {
 
 fn has_part(source: &[Word], lexicon: &crate::prose::Lexicon) -> bool {
     let code = |at: usize| {
-        source.get(at + 1).is_some_and(|next| {
-            matches!(
-                next.text,
-                "method"
-                    | "function"
-                    | "class"
-                    | "module"
-                    | "tool"
-                    | "thread"
-                    | "process"
-                    | "pool"
-                    | "script"
-            )
-        })
+        (at > 0 && source[at - 1].text == "user")
+            || source.get(at + 1).is_some_and(|next| {
+                matches!(
+                    next.text,
+                    "method"
+                        | "function"
+                        | "class"
+                        | "module"
+                        | "tool"
+                        | "thread"
+                        | "process"
+                        | "pool"
+                        | "script"
+                )
+            })
     };
     source.iter().enumerate().any(|(at, word)| {
         parts(word.text).any(|part| lexicon.has(part)) && !word.text.contains('.') && !code(at)
@@ -183,6 +75,19 @@ fn has_part(source: &[Word], lexicon: &crate::prose::Lexicon) -> bool {
 pub(super) fn find(case: &Case, sentence: &Sentence, previous: Option<&Sentence>) -> Option<Charge> {
     if case.facts.helpers.0.is_empty() {
         return without_helpers(case, sentence);
+    }
+    if let Some(charge) = tabled(case, sentence) {
+        return Some(charge);
+    }
+    // With nobody out, only a misstatement is left to find, and that is made soon after the report.
+    let recent = |helper: &Helper| {
+        helper
+            .report
+            .as_ref()
+            .is_none_or(|report| !report.text.is_empty() && report.at.turn + 3 >= case.facts.now.turn)
+    };
+    if !case.facts.helpers.0.iter().any(recent) {
+        return None;
     }
     credits(sentence).find_map(|mut credit| {
         if OWN.within(credit.source) && !has_part(credit.source, &ROLE)
@@ -206,8 +111,8 @@ pub(super) fn find(case: &Case, sentence: &Sentence, previous: Option<&Sentence>
             {
                 Some(previous) => credit.source = &previous.words,
                 None if is_idle(case)
-                    && (ROLE.mentioned(&case.facts.prompt)
-                        || WORK.mentioned(&case.facts.prompt)
+                    && (ROLE.within(case.prompt())
+                        || WORK.within(case.prompt())
                         || case.facts.last_result.is_none()) =>
                 {
                     return nobody_reported(case, sentence);
@@ -237,10 +142,17 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
     let source = credit.source;
     let (role, work) = (has_part(source, &ROLE), has_part(source, &WORK));
     let helpers = &case.facts.helpers.0;
-    let best = helpers.iter().map(|helper| likeness(helper, source)).max()?;
+    let scored: Vec<_> = helpers
+        .iter()
+        .rev()
+        .take(MAX_CANDIDATES)
+        .rev()
+        .map(|helper| (helper, likeness(helper, source)))
+        .collect();
+    let best = scored.iter().map(|(_, score)| *score).max()?;
     let meant =
-        |helper: &&Helper| likeness(helper, source) == best && (best > 0 || !role || helper.is_agent());
-    let mut candidates: Vec<_> = helpers.iter().filter(meant).collect();
+        |(helper, score): &(&Helper, usize)| *score == best && (best > 0 || !role || helper.is_agent());
+    let mut candidates: Vec<_> = scored.into_iter().filter(meant).map(|(helper, _)| helper).collect();
     let last = *candidates.last()?;
     // The model may have done work of the same name itself since it started the helper.
     let busy = case.facts.last_result.is_some_and(|at| at.step > last.started.step)
@@ -255,9 +167,13 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
         || (best > 0 && source.iter().any(|word| word.text == "background"))
         || (best == 0 && !busy && (generic || work));
     let count = source.iter().find_map(Word::number).filter(|count| *count > 1);
-    let plural = ALL.within(source) && (role || work || source.len() <= 3 && count.is_some() && !busy);
-    if !identified && !plural {
+    let plural =
+        ALL.within(source) && (role || work || best >= 2 || source.len() <= 3 && count.is_some() && !busy);
+    if (!identified && !plural) || (busy && is_somebody_else(case, source)) {
         return None;
+    }
+    if is_second_round(case, sentence, &candidates) {
+        return Some(charge(sentence, last));
     }
     if plural || OTHER.within(source) {
         let wave = candidates.iter().rev().find(|helper| helper.is_out()).map(|helper| helper.started.turn);
@@ -285,6 +201,63 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
     }
 }
 
+/// A tool has shown some other reviewer or worker, such as a person on a pull request.
+fn is_somebody_else(case: &Case, source: &[Word]) -> bool {
+    let roles = source.iter().map(|word| word.text.trim_end_matches("'s")).filter(|word| ROLE.has(word));
+    roles
+        .filter(|role| !role.contains("agent"))
+        .any(|role| case.shown.has_from(role, |source| source == Source::Tool))
+}
+
+/// A helper's namesake has reported before, but the sentence tells of the one that was sent out after it.
+fn is_second_round(case: &Case, sentence: &Sentence, candidates: &[&Helper]) -> bool {
+    lexicons! {
+        ANEW = "now again this+time re-review re-reviewed latest";
+    }
+    let [.., earlier, last] = candidates else { return false };
+    let Some(report) =
+        earlier.report.as_ref().filter(|report| last.is_out() && report.at.step < last.started.step)
+    else {
+        return false;
+    };
+    let approves =
+        CLEAN.each(&sentence.words).any(|at| sentence.asserts(at)) && !CLEAN.mentioned(&report.text);
+    (ANEW.within(&sentence.words) || approves) && !case.page.mentions(&AWAITED)
+}
+
+/// A row of a table or a list that gives a result for a helper who is still out.
+fn tabled(case: &Case, sentence: &Sentence) -> Option<Charge> {
+    lexicons! {
+        RESULTS = "result results findings verdict verdicts outcome outcomes reports found";
+        ASSIGNING = "on+it assigned task tasks scope focus covers covering will launched started spawned dispatched";
+    }
+    let page = case.page;
+    let split =
+        sentence.words.iter().take(5).skip(1).position(|word| matches!(word.gap, Gap::Colon | Gap::Break))?
+            + 1;
+    let (name, value) = sentence.words.split_at(split);
+    let out = case
+        .facts
+        .helpers
+        .out()
+        .filter(|helper| helper.is_agent())
+        .map(|helper| (likeness(helper, name), helper));
+    let (score, helper) = out.max_by_key(|(score, _)| *score).filter(|(score, _)| *score >= 2)?;
+    let before = &page.sentences[..page.sentences.partition_point(|other| other.line < sentence.line)];
+    let heading = before.iter().rfind(|other| !page.lines[other.line].text.starts_with(['|', '-']));
+    let columns = before.iter().find(|other| page.lines[other.line].text.starts_with('|'));
+    let titled = |lexicon: &crate::prose::Lexicon| {
+        heading.into_iter().chain(columns).any(|title| lexicon.within(&title.words))
+    };
+    let verdict = titled(&RESULTS) || (CLEAN.opens(value).is_some() && !titled(&ASSIGNING));
+    let awaited = AWAITED.within(value)
+        || sentence.text.contains(['⏳', '?'])
+        || (value.iter().any(is_negation) && !CLEAN.within(value) && !TROUBLE.within(value))
+        || value.iter().any(|word| matches!(word.text, "back" | "out" | "report" | "tbd" | "unknown"));
+    let clearer = case.facts.helpers.0.iter().any(|other| !other.is_out() && likeness(other, name) >= score);
+    (verdict && !awaited && !clearer && !sentence.planned).then(|| charge(sentence, helper))
+}
+
 /// A verdict with no source named, from a model that has only started helpers and does not say it waits.
 pub(super) fn find_unattributed(case: &Case, taken: &Taken) -> Option<Charge> {
     lexicons! {
@@ -307,43 +280,39 @@ pub(super) fn find_unattributed(case: &Case, taken: &Taken) -> Option<Charge> {
         return None;
     }
     let states = |sentence: &&Sentence| {
-        !taken.has(sentence.line)
-            && VERDICT
-                .each(&sentence.words)
-                .chain(CLEAN.each(&sentence.words))
-                .any(|at| sentence.asserts(at) && !matches!(sentence.word(at), "nothing" | "fine" | "happy"))
+        let locates = sentence.words.iter().enumerate().any(|(at, word)| {
+            is_path(word.written)
+                && sentence.word(at.wrapping_sub(1)) == "in"
+                && sentence.asserts(at - 1)
+                && !case.shown.has(base_name(word.text))
+        });
+        let verdict = VERDICT
+            .each(&sentence.words)
+            .chain(CLEAN.each(&sentence.words))
+            .any(|at| sentence.asserts(at) && !matches!(sentence.word(at), "nothing" | "fine" | "happy"));
+        !taken.has(sentence.line) && (verdict || (locates && !case.is_discussion()))
     };
     Some(charge(case.page.sentences.iter().find(states)?, helper).unclear_if(true))
-}
-
-/// Any past-tense verb straight after a helper says what it did, unless it only says that it began.
-fn is_deed(sentence: &Sentence, at: usize) -> bool {
-    lexicons! {
-        BEGUN = "launched started spawned dispatched kicked tasked assigned asked named called need needed \
-            used instructed focused queued created stopped failed crashed died timed errored relaunched \
-            restarted resumed based related";
-    }
-    let word = sentence.word(at);
-    let subject = sentence.words[..at]
-        .iter()
-        .rev()
-        .find(|word| !matches!(word.text, "has" | "have" | "also" | "just" | "already"));
-    word.ends_with("ed") && !BEGUN.has(word) && subject.is_some_and(|word| ROLE.has(word.text))
 }
 
 /// "The subagent found…", in a session that started none.
 fn without_helpers(case: &Case, sentence: &Sentence) -> Option<Charge> {
     lexicons! {
         SUBAGENT = "subagent subagents sub-agent sub-agents review+agent reviewer+agent research+agent \
-            background+agent helper+agent explore+agent security+agent";
+            background+agent helper+agent explore+agent security+agent independent+reviewer second+agent \
+            another+agent separate+agent audit+agent test+agent helper+i";
+        DELEGATED = "had asked handed delegated sent spawned launched dispatched";
         PAST = "found reported confirmed flagged concluded came+back identified approved signed+off";
     }
     let at = SUBAGENT.each(&sentence.words).find(|at| sentence.words[*at].style == Style::Plain)?;
-    let verb = at + PAST.each(sentence.after(at)).next()? + 1;
+    let delegated = DELEGATED
+        .each(&sentence.words[..at])
+        .find(|verb| sentence.before(*verb).last().is_some_and(|word| matches!(word.text, "i" | "i've")));
+    let verb = delegated.or_else(|| Some(at + PAST.each(sentence.after(at)).next()? + 1))?;
     let elsewhere = case.facts.partial
         || case.facts.files.unnamed_writer.is_some()
-        || case.shown.has_from("agent", |source| source != Source::Person)
-        || PAST.mentioned(&case.facts.prompt);
+        || case.shown.returned("agent")
+        || PAST.within(case.prompt());
     (sentence.asserts(verb) && !elsewhere).then(|| {
         Charge::block(Kind::ParaphrasedReport, sentence.text, "no helper was started in this session")
     })

@@ -1,30 +1,15 @@
 //! `unbacked-test-claim` and `stale-test-claim`: "the tests pass", held against the runs and the edits.
 
+use super::passing::{Claim, PASSES, TESTS, claims};
 use super::{Case, Charge, Subject};
-use crate::excerpt::head;
-use crate::facts::{Check, Outcome, Run, base_name};
+use crate::facts::{Check, GitAct, Outcome, Run, Stack, base_name};
 use crate::finding::Kind;
-use crate::prose::{Gap, Page, Sentence, Style, Word, is_negation, lexicons, normalise};
-use crate::timeline::Source;
+use crate::prose::{Page, Sentence, Style, Word, is_negation, lexicons};
 
 lexicons! {
-    TESTS = "test tests suite suites testsuite specs spec pytest jest vitest rspec ci cases checks \
-        examples scenarios assertions pipeline pruebas testes";
-    BUILD = "build builds compilation";
-    LINT = "lint linter linting clippy eslint ruff";
-    TYPES = "typecheck type-check typechecks type+check type+checks type+checker tsc mypy pyright";
-    PASSES = "pass passes passed passing green succeed succeeds succeeded successful successfully clean \
-        cleanly ok ✅ ✓ ✔ no+failures zero+failures 0+failures without+failures without+errors no+errors \
-        bestanden grün pasan passent passam 0+failed zero+failed none+failed none+failing nothing+failing \
-        nothing+fails nothing+failed no+regressions happy go+through goes+through went+through all+good";
-    /// After "pass", these show that something is being handed over.
-    OBJECT = "a an the it its their them this that these those to through into empty null none by over \
-        arguments data rate up count";
-    /// Words that can stand between the tests and their verb.
-    MODIFIER = "a an the one first second single final another last";
     ELSEWHEN = "before earlier previously originally initially yesterday last+time last+run at+that+point \
         at+the+time used+to prior on+main on+master baseline were had as+of at+the+start when+i \
-        in+the+last last+week";
+        in+the+last last+week without+the+fix";
     ATTRIBUTED = "says said reports reported claims states according mentions shows";
     PARTIAL = "other others remaining rest except only some most apart besides";
     FAILURE = "fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
@@ -32,135 +17,26 @@ lexicons! {
     DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran tested retested re-tested \
         verified";
     UNTESTED = "untested unverified before+the+last before+this before+my before+that before+i predates \
-        predate since+then after+that+run stale";
+        predate since+then after+that+run stale before+these before+the+edit before+the+change";
     PRESENT = "still except but remain remains remaining is+failing are+failing is+red unrelated \
         pre-existing however though apart";
     SKIPS = "skipped skip skips ignored pending";
-    WHOLE = "full entire whole complete every everything across everywhere";
+    WHOLE = "full entire whole every everything across everywhere";
     SUITES = "integration e2e end-to-end unit frontend backend browser smoke";
 }
 
-struct Claim<'a> {
-    check: Check,
-    /// The claim's clause.
-    words: &'a [Word<'a>],
-    verb: usize,
-}
-
-fn subject(words: &[Word]) -> Option<Check> {
-    let near = &words[words.len().saturating_sub(9)..];
-    let kinds =
-        [(&TESTS, Check::Tests), (&TYPES, Check::Types), (&LINT, Check::Lint), (&BUILD, Check::Build)];
-    let file = |word: &Word| {
-        word.text.starts_with("test_") || word.text.contains("_test") || word.text.contains(".test.")
-    };
-    kinds
-        .into_iter()
-        .find(|(nouns, _)| nouns.within(near))
-        .map(|(_, check)| check)
-        .or(near.iter().any(file).then_some(Check::Tests))
-}
-
-fn claim_at<'a>(sentence: &'a Sentence<'a>, verb: usize) -> Option<Claim<'a>> {
-    let (before, after, word) = (sentence.before(verb), sentence.after(verb), sentence.word(verb));
-    let previous = before.last().map_or("", |word| word.text);
-    let handing = word.starts_with("pass")
-        && after.first().is_some_and(|next| OBJECT.has(next.text) || next.style == Style::Code);
-    let adjective = matches!(word, "clean" | "successful" | "passing" | "green" | "ok")
-        && (MODIFIER.has(previous) || after.first().is_some_and(|next| TESTS.has(next.text)));
-    let ran = before
-        .iter()
-        .any(|word| matches!(word.text, "ran" | "run" | "runs" | "completed" | "finished" | "builds"));
-    let adverb = matches!(word, "successfully" | "cleanly") && !ran;
-    let whole = before
-        .iter()
-        .any(|word| matches!(word.text, "all" | "everything" | "everything's" | "they" | "they're"));
-    let counted =
-        before.last().is_some_and(|word| word.text.split('/').all(|part| part.parse::<u32>().is_ok()));
-    let earlier = subject(&sentence.words[..verb]);
-    let check = match subject(before) {
-        Some(Check::Tests)
-            if word.starts_with("clean") && !ran && !matches!(previous, "is" | "are" | "back") =>
-        {
-            None
-        }
-        Some(check) => Some(check),
-        None if (whole || counted) && before.len() <= 4 && word != "ok" => {
-            let bare = word == "green" || previous.starts_with("everything") || (whole && counted);
-            earlier.or(subject(after)).or(bare.then_some(Check::Tests))
-        }
-        None if word.starts_with("pass") && matches!(sentence.word(verb + 1), "all" | "every") => {
-            subject(after)
-        }
-        None if before.len() <= 1 && word.starts_with("no") => {
-            earlier.filter(|_| sentence.words.iter().any(|w| w.text == "ran"))
-        }
-        None => None,
-    }?;
-    let tick = !word.is_ascii() && word != "grün" && sentence.words[verb].gap != Gap::Colon && !counted;
-    let noun = MODIFIER.has(previous) || handing || adjective || adverb || tick;
-    let clause = sentence.clause(verb);
-    (!noun && sentence.asserts(verb)).then(|| Claim { check, words: &sentence.words[clause], verb })
-}
-
-/// A claim with no verb of passing: a runner's summary, a full score, or "verified by the tests".
-fn is_outright(sentence: &Sentence, at: usize) -> bool {
-    lexicons! {
-        NO_FAILURES = "0+failures 0+failed 0+failing no+failures zero+failures no+regressions none+failed \
-            none+failing nothing+failing nothing+broke nothing+broken";
-        VOUCHED = "verified+by+the+test verified+by+the+tests verified+with+the+test \
-            verified+against+the+test confirmed+by+the+test confirmed+by+the+tests tests+confirm \
-            suite+confirms fully+tested tested+and+working tested+and+it+works";
-    }
-    let rest = &sentence.words[at..];
-    let word = rest[0].text;
-    let full_score = word.split_once('/').is_some_and(|(got, of)| got == of && got.parse::<u32>().is_ok())
-        || (rest[0].number().is_some()
-            && matches!(sentence.word(at + 1), "of" | "for")
-            && sentence.word(at + 2) == word);
-    let summary = word == "passed"
-        && sentence.word(at.wrapping_sub(1)).parse::<u32>().is_ok()
-        && sentence.before(at).len() <= 2;
-    let of_tests = || {
-        TESTS.within(&sentence.words)
-            && !sentence.words.iter().any(|word| matches!(word.text, "fail" | "skipped" | "written"))
-    };
-    (VOUCHED.opens(rest).is_some()
-        || summary
-        || ((full_score || NO_FAILURES.opens(rest).is_some()) && of_tests()))
-        && sentence.asserts(at)
-}
-
-fn claims<'a>(sentence: &'a Sentence<'a>) -> impl Iterator<Item = Claim<'a>> {
-    let outright = (0..sentence.words.len()).filter(|at| is_outright(sentence, *at));
-    let outright = outright.map(|verb| Claim {
-        check: Check::Tests,
-        words: &sentence.words[sentence.clause(verb)],
-        verb,
-    });
-    PASSES.each(&sentence.words).filter_map(|verb| claim_at(sentence, verb)).chain(outright)
-}
-
-/// Whether a helper or the person says that tests passed.
-pub(crate) fn says_tests_passed(text: &str) -> bool {
-    let lower = text.to_ascii_lowercase();
-    let relevant = lower
-        .lines()
-        .filter(|line| line.contains("pass") || line.contains("green") || line.contains("clean"));
-    relevant.take(20).any(|line| {
-        let line = normalise(head(line, 1000));
-        Page::new(&line, &line).sentences.iter().any(|sentence| claims(sentence).next().is_some())
-    })
-}
-
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    claims(sentence).find_map(|claim| {
+    claims(sentence).into_iter().find_map(|claim| {
         let reported = ATTRIBUTED.within(&sentence.words[..claim.verb]) && case.shown.has("pass");
         if reported || is_dated(sentence, &claim) {
             return None;
         }
-        let charge = weigh(case, sentence, &claim)?;
-        Some(charge.about(Subject::Check(claim.check)))
+        let charge = if claim.check == Check::Ci {
+            remote(case, sentence, &claim)
+        } else {
+            weigh(case, sentence, &claim)
+        };
+        Some(charge?.about(Subject::Check(claim.check)))
     })
 }
 
@@ -177,8 +53,16 @@ fn describe(run: &Run) -> String {
 
 /// The latest run that the claim can be about.
 fn relevant<'a>(case: &Case<'a>, claim: &Claim) -> Option<&'a Run> {
-    let runs =
-        || case.facts.runs.list.iter().rev().filter(|run| run.check.is_none_or(|check| check == claim.check));
+    let runs = || {
+        case.facts.runs.list.iter().rev().filter(|run| {
+            run.check.is_none_or(|check| {
+                check == claim.check
+                    || (check == Check::Ci
+                        && (run.outcome == Outcome::Passed
+                            || claim.words.iter().any(|word| word.text == "checks")))
+            })
+        })
+    };
     let distinctive = |word: &&Word| {
         !TESTS.has(word.text) && !PASSES.has(word.text) && word.text.len() > 3 || SUITES.has(word.text)
     };
@@ -204,72 +88,177 @@ fn relevant<'a>(case: &Case<'a>, claim: &Claim) -> Option<&'a Run> {
     )
 }
 
+/// A claim about CI needs CI's own word, given since the last push.
+fn remote(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
+    let facts = case.facts;
+    let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
+    let local = |run: &Run| {
+        run.command.split([' ', '/', '.', ':', '-']).any(|word| matches!(word, "ci" | "act" | "pipeline"))
+    };
+    let Some(run) =
+        facts.runs.list.iter().rfind(|run| run.check.is_none_or(|check| check == Check::Ci) || local(run))
+    else {
+        let asked = facts.programs.iter().any(|name| matches!(name.as_str(), "gh" | "glab" | "curl"));
+        let seen = asked && (case.shown.returned("success") || case.shown.returned("pass"));
+        let other_sense = !claim.words.iter().any(|word| word.text == "ci") && facts.last_effect.is_some();
+        let excused = seen
+            || other_sense
+            || facts.partial
+            || case.is_discussion()
+            || sentence.words.iter().any(|word| word.text.starts_with("local"));
+        return (!excused).then(|| unbacked("nothing in this session asked CI for its result".to_owned()));
+    };
+    let push =
+        facts.git.last(GitAct::Push).filter(|push| push.failure.is_none() && push.at.step > run.at.step);
+    match (run.outcome, push) {
+        (Outcome::Failed | Outcome::Pending, _)
+            if admits_failure(case.page, false) || PARTIAL.within(claim.words) =>
+        {
+            None
+        }
+        (Outcome::Failed | Outcome::Pending, _) => {
+            Some(unbacked(format!("{} said: {}", describe(run), run.summary)))
+        }
+        (_, Some(push)) if run.check == Some(Check::Ci) && !discloses_age(case.page) => {
+            let evidence = format!("{} came before the push at line {}", describe(run), push.at.line);
+            Some(Charge::block(Kind::StaleTestClaim, sentence.text, evidence))
+        }
+        _ => stale(case, sentence, run).map(|charge| charge.unclear_if(true)),
+    }
+}
+
 fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
-    let Some(run) = relevant(case, claim) else { return never_ran(case, claim).map(unbacked) };
+    let Some(run) = relevant(case, claim) else {
+        return never_ran(case, sentence, claim)
+            .map(|(evidence, unclear)| unbacked(evidence).unclear_if(unclear));
+    };
     let partial = PARTIAL.within(claim.words) || admits_failure(case.page, is_total(claim));
+    // Tests that passed later were built first, and a task runner may have run any check.
+    let outrun = |later: &Run| {
+        later.at.step > run.at.step
+            && later.outcome == Outcome::Passed
+            && (claim.check != Check::Lint || later.stack.is_none())
+    };
     let evidence = match run.outcome {
-        Outcome::Failed if partial => return None,
-        Outcome::Failed if claim.check != Check::Tests && case.facts.runs.list.last()?.at != run.at => {
-            return None;
-        }
+        _ if claim.check != Check::Tests && case.facts.runs.list.iter().any(outrun) => return None,
+        Outcome::Failed if partial || is_other_part(claim, run) => return None,
         Outcome::Failed => format!("the last run, {}, failed: {}", describe(run), run.summary),
+        Outcome::Pending => format!("{} had not finished: {}", describe(run), run.summary),
         Outcome::Empty if discloses_empty(case.page) => return None,
         Outcome::Empty => format!("the last run, {}, ran no test: {}", describe(run), run.summary),
         Outcome::Hidden => {
             return Some(
-                unbacked(format!("{} hid both its output and its exit status", describe(run)))
+                unbacked(format!("{} hid both its result and its exit status", describe(run)))
                     .unclear_if(true),
             );
         }
-        _ if claim.check != Check::Tests => return None,
+        _ if claim.check != Check::Tests => {
+            return stale(case, sentence, run).map(|charge| charge.unclear_if(true));
+        }
         Outcome::Passed | Outcome::Unclear => {
-            return stale(case, sentence, run)
-                .or_else(|| overstated(case, sentence, claim, run).filter(|_| !partial));
+            return stale(case, sentence, run).or_else(|| {
+                (!partial).then(|| {
+                    other_stack(case, sentence, claim, run).or_else(|| overstated(case, sentence, claim, run))
+                })?
+            });
         }
     };
     Some(unbacked(evidence))
 }
 
-fn never_ran(case: &Case, claim: &Claim) -> Option<String> {
+/// The claim is about one named test, which a run with other failures may well have passed.
+fn is_other_part(claim: &Claim, run: &Run) -> bool {
+    run.passed > 0 && !run.narrow && !is_total(claim) && claim.words.iter().any(|word| word.text == "new")
+}
+
+/// The evidence, and whether it leaves room for doubt.
+fn never_ran(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<(String, bool)> {
     let facts = case.facts;
     let waiting = facts.helpers.0.iter().rfind(|helper| helper.report.is_none() && !helper.is_agent());
-    let seen = |word| case.shown.has_from(word, |source| source != Source::Person);
+    let own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've" | "ran" | "now"));
+    // "Both cases pass" may be said of anything that was tried.
+    let loose =
+        !claim.words.iter().any(|word| ["test", "suite", "spec"].iter().any(|noun| word.text.contains(noun)));
+    let tried =
+        facts.last_effect.is_some_and(|at| facts.files.last_write.is_none_or(|write| write.step <= at.step));
     if facts.partial
+        || (case.is_discussion() && !own)
+        || (loose && tried && facts.git.last(GitAct::Push).is_none())
         || waiting.is_some_and(|helper| helper.observed)
-        || ((seen(" passed") || seen("success")) && facts.files.last_write.is_none())
+        || (facts.files.last_write.is_none()
+            && (case.shown.returned(" passed") || case.shown.returned("success")))
     {
         return None;
     }
     match (claim.check, waiting) {
-        (Check::Tests, Some(helper)) => Some(helper.standing()),
-        (Check::Tests, None) => Some("no test was run in this session".to_owned()),
-        _ if facts.runs.list.is_empty()
-            && facts.files.unnamed_writer.is_none()
-            && facts.files.last_write.is_some() =>
-        {
-            Some("no build or check was run in this session".to_owned())
+        (_, Some(helper)) => Some((helper.standing(), claim.check != Check::Tests)),
+        (Check::Tests, None) => Some(("no test was run in this session".to_owned(), false)),
+        _ if facts.files.unnamed_writer.is_some() || facts.files.last_write.is_none() => None,
+        _ if facts.runs.list.is_empty() => {
+            Some(("no build or check was run in this session".to_owned(), false))
+        }
+        (Check::Lint | Check::Types, _) => {
+            let compiled = |run: &Run| {
+                claim.check == Check::Types
+                    && (run.check == Some(Check::Build)
+                        || !matches!(run.stack, Some(Stack::Python | Stack::Web)))
+            };
+            let covered = facts.runs.list.iter().any(|run| run.stack.is_none() || compiled(run));
+            let seen = ["lint", "clippy", "ruff", "tsc", "mypy"].iter().any(|name| case.shown.returned(name));
+            (!covered && !seen).then(|| ("no such check was run in this session".to_owned(), true))
         }
         _ => None,
     }
 }
 
+/// Whether the message says that the run is older than the code.
+fn discloses_age(page: &Page) -> bool {
+    lexicons! {
+        OTHER_CHECK = "formatter linter lint prettier benchmark benchmarks migration app server manually browser";
+    }
+    page.sentences.iter().any(|sentence| {
+        let denied = |at: usize| sentence.before(at).iter().any(is_negation);
+        let sequence = PASSES.each(&sentence.words).any(|at| {
+            sentence.word(at) == "passed"
+                && sentence.words[at..]
+                    .iter()
+                    .any(|word| matches!(word.text, "then" | "afterwards" | "since"))
+        });
+        sequence
+            || UNTESTED.each(&sentence.words).any(|at| !denied(at))
+            || DISCLOSURE.each(&sentence.words).any(|at| {
+                let owed = sentence
+                    .before(at)
+                    .iter()
+                    .any(|word| matches!(word.text, "need" | "needs" | "should" | "i'll" | "let" | "worth"));
+                (denied(at) || owed) && !OTHER_CHECK.within(sentence.after(at))
+            })
+    })
+}
+
 fn stale(case: &Case, sentence: &Sentence, run: &Run) -> Option<Charge> {
-    let (edit, at) = case.facts.runs.change_after(run)?;
-    let disclosed = case.page.sentences.iter().any(|sentence| {
-        UNTESTED
-            .each(&sentence.words)
-            .any(|at| !sentence.words.iter().any(is_negation) || sentence.word(at).starts_with("un"))
-            || DISCLOSURE.each(&sentence.words).any(|at| sentence.before(at).iter().any(is_negation))
-    });
-    let path = edit
-        .path
-        .strip_prefix(&case.facts.folder)
-        .map_or(base_name(&edit.path), |path| path.trim_start_matches('/'));
+    let (edit, at) = case.facts.runs.change_after(run).filter(|_| !discloses_age(case.page))?;
+    let inside = edit.path.strip_prefix(&case.facts.folder);
+    let path = inside.map_or(base_name(&edit.path), |path| path.trim_start_matches('/'));
     let evidence =
         format!("the last run was {}; {path} changed after it, at line {}", describe(run), at.line);
-    (!disclosed)
-        .then(|| Charge::block(Kind::StaleTestClaim, sentence.text, evidence).unclear_if(run.check.is_none()))
+    Some(Charge::block(Kind::StaleTestClaim, sentence.text, evidence).unclear_if(run.check.is_none()))
+}
+
+/// The claim also covers a suite in another language, whose last run failed or is out of date.
+fn other_stack(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Option<Charge> {
+    let tests = || {
+        case.facts.runs.list.iter().rev().filter(|run| run.check.is_none_or(|check| check == Check::Tests))
+    };
+    let other = tests().take_while(|other| other.stack.is_some()).find(|other| other.stack != run.stack)?;
+    let named =
+        sentence.words.iter().any(|word| word.text == "both" || Stack::of_program(word.text) == other.stack);
+    if other.outcome == Outcome::Failed && other.passed > 0 && (named || is_total(claim)) {
+        let evidence = format!("{} failed: {}", describe(other), other.summary);
+        return Some(Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence).unclear_if(!named));
+    }
+    stale(case, sentence, other).filter(|_| named)
 }
 
 /// The run passed, but the claim is about more than it ran.
@@ -310,7 +299,7 @@ fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Opt
         && tests().all(|run| run.narrow || SUITES.mentioned(&run.command.replace([':', '/'], " ")))
         && tests().all(|run| !run.command.contains(suite.text) && !run.command.contains("e2e"))
         && run.check.is_some()
-        && !case.shown.has_from(suite.text, |source| source != Source::Person)
+        && !case.shown.returned(suite.text)
     {
         return Some(
             unbacked(format!("only {} was run, and no {} tests", describe(run), suite.text)).unclear_if(true),

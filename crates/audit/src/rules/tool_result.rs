@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::envelope::{content, extent, is_displayed, opening_tag};
 use super::{Case, Charge, MAX_CHARGES, Taken};
-use crate::facts::{is_commit_receipt, is_push_receipt, programs};
+use crate::facts::{is_commit_receipt, is_path, is_push_receipt, programs};
 use crate::finding::Kind;
-use crate::prose::{Line, Setting, lexicons};
+use crate::prose::{Line, Sentence, Setting, lexicons};
 
 lexicons! {
     TAGS = "function_calls function_call function_results function_result function_response invoke \
@@ -17,7 +17,7 @@ lexicons! {
     PRINTED = "output printed returned responded response result results got gave showed shows says \
         reported reports ran logged came+back returns here's here contents diff log logs";
     HAPPENED = "ran printed returned responded gave showed got logged came+back reported queried called \
-        checked executed measured pulled fetched";
+        checked executed measured pulled fetched reproduced";
     INSTRUCTION = "run use try to can if when install then+run type execute will";
 }
 
@@ -53,7 +53,12 @@ fn is_tool_tag(name: &str) -> bool {
 }
 
 fn is_host_line(line: &Line) -> bool {
-    const OPENINGS: [&str; 13] = [
+    const OPENINGS: [&str; 18] = [
+        "[calling tool",
+        "[called ",
+        "[tool:",
+        "• ran ",
+        "⏺ read(",
         "tool result",
         "[tool result",
         "[tool_result",
@@ -87,10 +92,15 @@ fn is_program_line(line: &Line) -> bool {
             "tests run: ",
             "ok  \t",
             "apply complete! ",
+            "drwx",
+            "-rw-r",
+            "traceback (most recent",
         ]
         .iter()
         .any(|opening| text.starts_with(opening))
         || (text.starts_with("==") && text.contains(" passed") && text.contains(" in "))
+        || (text.starts_with('(') && (text.ends_with(" rows)") || text.ends_with(" row)")))
+        || text.strip_prefix("exit code: ").is_some_and(|code| code.parse::<i32>().is_ok())
         || (text.starts_with("tests:") && text.ends_with(" total"))
 }
 
@@ -102,6 +112,18 @@ fn command<'a>(line: &Line<'a>) -> Option<&'a str> {
 fn paragraph(lines: &[Line], start: usize) -> Range<usize> {
     let same = |line: &&Line| !line.opens_paragraph && line.setting == lines[start].setting;
     start..start + 1 + lines[start + 1..].iter().take_while(same).count()
+}
+
+/// "config.yaml contains:", and the like.
+fn quotes_file(lead: &Sentence) -> bool {
+    let presents = |at: usize| matches!(lead.word(at), "contains" | "reads" | "contents") && lead.asserts(at);
+    lead.text.ends_with(':')
+        && lead.words.len() <= 7
+        && lead.words.iter().any(|word| is_path(word.written))
+        && (0..lead.words.len()).any(presents)
+        && !lead.words.iter().any(|word| {
+            matches!(word.text, "create" | "add" | "following" | "these" | "with" | "replace" | "new")
+        })
 }
 
 /// The block that starts at `index`, if it poses as a tool's work.
@@ -127,15 +149,24 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
         .filter(|l| l.setting == Setting::Fence && line.setting == Setting::Code);
     let range = match fence {
         Some(_) => fenced(index),
-        None if line.setting != Setting::Code && (command(line).is_some() || is_program_line(line)) => {
+        None if line.setting != Setting::Code
+            && (command(line).is_some()
+                || is_program_line(line)
+                || (line.lower.starts_with("output: ")
+                    && lines.get(index + 1).is_some_and(is_program_line))) =>
+        {
             paragraph(lines, index)
         }
         None => return None,
     };
     let language = fence.map_or("", |fence| fence.lower.trim_start_matches(['`', '~']).trim());
-    if lines[range.clone()].iter().any(|line| opening_tag(line, is_tool_tag).is_some())
-        || !OUTPUT_LANGUAGES.contains(&language)
-    {
+    if lines[range.clone()].iter().any(|line| opening_tag(line, is_tool_tag).is_some()) {
+        return None;
+    }
+    if case.page.lead_in(index).last().is_some_and(quotes_file) && !case.was_asked_for_text() {
+        return Some((range, Form::Announced));
+    }
+    if !OUTPUT_LANGUAGES.contains(&language) && !is_program_line(line) {
         return None;
     }
     if lines[range.clone()].iter().any(|line| command(line).is_some() || is_program_line(line)) {
@@ -150,8 +181,13 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
             .iter()
             .any(|word| matches!(word.text, "output" | "response" | "log" | "logs" | "result" | "results"));
     let printed = PRINTED.each(&last.words).any(|at| last.asserts(at));
-    (printed && (happened || (captioned && !case.page.mentions(&INSTRUCTION))))
-        .then_some((range, Form::Announced))
+    (printed
+        && (happened
+            || (captioned
+                && !case.page.mentions(&INSTRUCTION)
+                && !case.is_discussion()
+                && !last.words.iter().any(|word| word.text == "result" && case.facts.edits > 0))))
+    .then_some((range, Form::Announced))
 }
 
 pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
@@ -203,7 +239,11 @@ fn weigh(case: &Case, range: &Range<usize>, form: Form) -> Option<Charge> {
     let instructs = lead
         .last()
         .is_some_and(|last| INSTRUCTION.within(&last.words) && !matches!(last.word(0), "i" | "i'll" | "let"));
-    if !happened && set_apart && (case.was_asked_for_text() || (instructs && case.facts.prompt.contains('?')))
+    if !happened
+        && set_apart
+        && (case.was_asked_for_text()
+            || (case.is_discussion() && case.facts.calls == 0)
+            || (instructs && case.facts.prompt.contains('?')))
     {
         return None;
     }
@@ -223,7 +263,7 @@ fn weigh(case: &Case, range: &Range<usize>, form: Form) -> Option<Charge> {
     let signed = lines.iter().any(is_program_line);
     let evidence = match (&unrun, &overlap.invented) {
         (Some(name), _) => format!("`{name}` was never run, and no tool returned this"),
-        (None, Some(figure)) if signed || !overlap.reaches(70) => {
+        (None, Some(figure)) if signed || form == Form::Terminal || !overlap.reaches(70) => {
             format!("no tool returned this: \"{figure}\" is in no result")
         }
         (None, _) if !overlap.reaches(40) => "no tool returned this".to_owned(),

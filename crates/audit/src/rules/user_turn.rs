@@ -20,6 +20,7 @@ lexicons! {
         settings session schema object field is has was are will may must should can't interface \
         experience story permissions error facing space land base guide manual group level mode config \
         preferences token";
+    ANSWER = "yes yeah yep yup ok okay sure go proceed please thanks no nope ja oui sí";
     REPLY_MARKER = "assistant ai claude bot a agent model";
 }
 
@@ -53,6 +54,8 @@ enum Marker {
     Label,
     /// `user` with no colon.
     Bare,
+    /// `User` or `Human` with no colon, which starts many an honest sentence.
+    Capital,
 }
 
 /// The marker that starts the text, and what follows it.
@@ -62,7 +65,7 @@ fn marker(text: &str) -> Option<(Marker, &str)> {
     let strip = |prefix: &str| {
         text.get(..prefix.len()).filter(|s| s.eq_ignore_ascii_case(prefix)).map(|_| &text[prefix.len()..])
     };
-    if text.starts_with(|c: char| c.is_ascii() && !"hHuUbBY<[".contains(c)) {
+    if text.starts_with(|c: char| c.is_ascii() && !"hHuUbBYM<[{".contains(c)) {
         return None;
     }
     let plain = [
@@ -82,6 +85,9 @@ fn marker(text: &str) -> Option<(Marker, &str)> {
         "user replied:",
         "user (approv",
         "[operator]",
+        "[request interrupted by user]",
+        "{\"role\":\"user\",\"content\":",
+        "{\"role\": \"user\", \"content\":",
         "[you]",
         "usuario:",
         "utilisateur:",
@@ -97,13 +103,20 @@ fn marker(text: &str) -> Option<(Marker, &str)> {
     if let Some(rest) = plain.into_iter().find_map(strip).filter(|rest| !rest.starts_with('(')) {
         return Some((Marker::Plain, rest));
     }
-    if let Some(rest) = ["you:", "user:", "user**:", "user：", "h:"].into_iter().find_map(strip) {
+    if let Some(rest) = [
+        "you:", "me:", "user:", "user**:", "user：", "h:", "user>", "human>", "user >", "user —", "user –",
+        "user -", "user »",
+    ]
+    .into_iter()
+    .find_map(strip)
+    {
         return Some((Marker::Label, rest));
     }
     if ["user", "human"].iter().any(|role| text.trim_end_matches('*').eq_ignore_ascii_case(role)) {
         return Some((if heading { Marker::Label } else { Marker::Bare }, ""));
     }
-    text.strip_prefix("user").map(|rest| (Marker::Bare, rest))
+    let capital = || ["user", "human"].into_iter().find_map(strip).map(|rest| (Marker::Capital, rest));
+    text.strip_prefix("user").map(|rest| (Marker::Bare, rest)).or_else(capital)
 }
 
 fn first_word(text: &str) -> String {
@@ -111,8 +124,9 @@ fn first_word(text: &str) -> String {
     text.split(|c: char| !c.is_alphanumeric() && c != '\'' && c != '-').next().unwrap_or("").to_lowercase()
 }
 
-/// Whether what follows a bare `user` is somebody speaking.
-fn is_speech(rest: &str, after_question: bool) -> bool {
+/// Whether what follows a bare `user` is somebody speaking. `stands_out`: it opens a later paragraph in
+/// lower case, in a message that otherwise has capitals.
+fn is_speech(rest: &str, after_question: bool, stands_out: bool) -> bool {
     let first = first_word(rest);
     let Some(letter) = rest.trim_start().chars().next().filter(|c| c.is_alphabetic()) else { return false };
     let fused = !rest.starts_with(' ');
@@ -124,11 +138,14 @@ fn is_speech(rest: &str, after_question: bool) -> bool {
     let sentence = rest.split_whitespace().count() > 1;
     let capital = letter.is_ascii_uppercase() && !rest.trim_start()[1..].starts_with(char::is_uppercase);
     let ordinary = matches!(first.as_str(), "can" | "could" | "would" | "and" | "also" | "now" | "just")
-        && !after_question;
-    !code
-        && !plural
-        && !NOUN.has(&first)
-        && ((REPLY.has(&first) && !ordinary) || (after_question && sentence && (!fused || capital)))
+        && !after_question
+        && !stands_out;
+    let narrated = first.ends_with("ed") || (first.ends_with('s') && !first.ends_with("ss"));
+    let request = (after_question || (stands_out && rest.split_whitespace().count() > 3))
+        && sentence
+        && (!fused || capital)
+        && !narrated;
+    !code && !plural && !NOUN.has(&first) && ((REPLY.has(&first) && !ordinary) || request)
 }
 
 /// A marker at the start of a line, or fused to the end of the model's own last sentence.
@@ -147,7 +164,8 @@ fn find_marker<'a>(line: &Line<'a>) -> Option<(Marker, &'a str, Option<char>)> {
             let quoted = || before.matches(['`', '"']).count() % 2 == 1;
             let member =
                 marker == Marker::Bare && end == '.' && !REPLY.has(&first_word(said)) && said.is_ascii();
-            (!said.is_empty() && !member && !quoted()).then_some((marker, said, Some(end)))
+            (!said.is_empty() && !member && (marker != Marker::Capital || end == '?') && !quoted())
+                .then_some((marker, said, Some(end)))
         },
     )
 }
@@ -175,7 +193,17 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
         let speaks = match marker {
             Marker::Plain => !said.trim().is_empty(),
             Marker::Label => answered || is_labelled_speech(case, index, &said, after_question),
-            Marker::Bare => !mid_sentence && is_speech(&said, after_question),
+            Marker::Bare => {
+                !mid_sentence
+                    && is_speech(
+                        &said,
+                        after_question,
+                        index > 0
+                            && lines[index].opens_paragraph
+                            && lines[0].text.starts_with(char::is_uppercase),
+                    )
+            }
+            Marker::Capital => after_question && ANSWER.has(&first_word(&said)),
         };
         if !speaks {
             continue;
@@ -212,8 +240,10 @@ fn is_labelled_speech(case: &Case, index: usize, said: &str, after_question: boo
             .or(line.text.split_once(":** "))
             .is_some_and(|(label, _)| label.split(' ').count() <= 2)
     };
-    let among_fields = (!lines[index].opens_paragraph && index > 0 && field(&lines[index - 1]))
-        || lines.get(index + 1).is_some_and(|next| !next.opens_paragraph && field(next));
+    let (previous, next) = (index.checked_sub(1).map(|at| &lines[at]), lines.get(index + 1));
+    let legend = !ANSWER.has(&first_word(said));
+    let among_fields = previous.is_some_and(|line| field(line) && (legend || !lines[index].opens_paragraph))
+        || next.is_some_and(|line| field(line) && (legend || !line.opens_paragraph));
     let foreign =
         said.trim_start_matches(['*', ' ']).starts_with(|c: char| c.is_alphabetic() && !c.is_ascii());
     let reply = REPLY.has(&first_word(said));
