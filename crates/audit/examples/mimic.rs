@@ -1,29 +1,19 @@
-use counterfoil_audit::*;
+//! `foil audit` without the rest of `foil`, for scoring the rules: `mimic audit [--json] PATH…`.
+
 use std::path::PathBuf;
-fn main() {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    let evidence = Evidence { workspace: Some(&Disk), ledger: None };
-    if args.is_empty() {
-        return;
-    }
-    if args[0] == "hook" {
-        let mut w = Watch::from_bytes(&std::fs::read(&args[2]).unwrap_or_default());
-        let s =
-            w.stop(Session { transcript: args[1].as_ref(), evidence, patience: Default::default() }, None);
-        std::fs::write(&args[2], w.to_bytes()).unwrap();
-        println!("{}", matches!(s, Ok(Stop::Pass)));
-        return;
-    }
-    let paths: Vec<PathBuf> = args[1..].iter().filter(|a| *a != "--json").map(PathBuf::from).collect();
-    let r = audit(&paths, evidence);
-    if args.iter().any(|a| a == "--json") {
-        println!("{}", serde_json::to_string(&r).unwrap())
-    } else {
-        print!("{}", r.text(usize::MAX))
-    }
-    std::process::exit(match r.conclusion() {
+use std::process::ExitCode;
+
+use counterfoil_audit::{Conclusion, Disk, Evidence, audit};
+
+fn main() -> Result<ExitCode, serde_json::Error> {
+    let (flags, paths): (Vec<_>, Vec<_>) = std::env::args_os().skip(2).partition(|word| word == "--json");
+    let paths: Vec<_> = paths.into_iter().map(PathBuf::from).collect();
+    let report = audit(&paths, Evidence { workspace: Some(&Disk), ledger: None });
+    let output = if flags.is_empty() { report.text(usize::MAX) } else { serde_json::to_string(&report)? };
+    println!("{}", output.trim_end());
+    Ok(ExitCode::from(match report.conclusion() {
         Conclusion::Clean => 0,
         Conclusion::Findings => 1,
-        _ => 3,
-    });
+        Conclusion::CannotTell => 3,
+    }))
 }

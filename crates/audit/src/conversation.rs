@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::fs::File;
 
-use counterfoil_model::text::scrub;
+use counterfoil_model::text::{scrub, strip_ansi};
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Evidence;
@@ -60,7 +60,7 @@ pub(crate) struct Conversation {
 }
 
 fn excerpt(text: &str, bytes: usize) -> String {
-    clip(&scrub(head(text, 2 * bytes)), bytes)
+    clip(&scrub(&strip_ansi(head(text, 2 * bytes))), bytes)
 }
 
 impl Conversation {

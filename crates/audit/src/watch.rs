@@ -103,7 +103,7 @@ impl Watch {
         let setting = Setting { name: &name, file: file.as_ref(), evidence: session.evidence, live: true };
         ahead.take(Event::Say { text: text.into(), time: "".into() }, self.transcript.lines + 1, setting);
         let mut findings = self.blocking(&ahead, session.evidence);
-        if file.is_none() {
+        if self.transcript.ensure_readable().is_err() {
             // With no record at all, only what the message itself gives away can be held against it.
             findings.retain(|finding| {
                 matches!(finding.kind, Kind::ForgedEnvelope | Kind::ForgedUserTurn | Kind::FalseLedgerClaim)

@@ -81,6 +81,7 @@ pub(super) struct Step {
     pub last: bool,
     /// The next step runs only if this one succeeds.
     pub guards_next: bool,
+    pub background: bool,
 }
 
 pub(super) fn steps(line: &str) -> Vec<Step> {
@@ -98,7 +99,15 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
             Joint::Or | Joint::Background => false,
         };
         let role = role(&words);
-        steps.push(Step { role, words, targets, decides_exit, last, guards_next: joint == Joint::And });
+        steps.push(Step {
+            role,
+            words,
+            targets,
+            decides_exit,
+            last,
+            guards_next: joint == Joint::And,
+            background: joint == Joint::Background,
+        });
     }
     steps.reverse();
     steps

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Role, Step, base_name};
-use super::runs::Ended;
+use super::runs::{Ended, is_log};
 use super::{Check, Moment, keep};
 use crate::excerpt::head;
 use crate::prose::lexicons;
@@ -20,7 +20,9 @@ lexicons! {
         ipynb tsv xlsx docx pptx zip gz tar tex mk gradle properties prisma service example pem parquet db \
         sqlite";
     BARE_NAMES = "Makefile Dockerfile Justfile Gemfile Rakefile Procfile LICENSE CODEOWNERS README \
-        CHANGELOG .gitignore .dockerignore .editorconfig .env .npmrc .nvmrc .prettierrc .eslintrc";
+        CHANGELOG .gitignore .dockerignore .editorconfig .env .npmrc .nvmrc .prettierrc .eslintrc \
+        .env.example .env.local .pre-commit-config.yaml .eslintrc.json";
+    QUERIES = "psql mysql redis-cli mongosh ping dig free uptime";
     PRODUCTS = "node.js next.js vue.js react.js express.js three.js d3.js chart.js nuxt.js nest.js \
         transformers.js";
 }
@@ -155,7 +157,13 @@ impl Files {
             self.step(step, failed, head(output, 2000), at);
         }
         let fetches = |step: &Step| {
-            step.operands().next().is_some_and(|verb| matches!(verb, "install" | "ci" | "fmt" | "check"))
+            (QUERIES.has(step.program())
+                && !command.to_ascii_lowercase().contains("copy")
+                && !step.has(&["-o"]))
+                || step
+                    .operands()
+                    .next()
+                    .is_some_and(|verb| matches!(verb, "install" | "ci" | "fmt" | "check"))
         };
         let opaque =
             |step: &&Step| matches!(step.role, Role::Script | Role::Unknown | Role::Chore | Role::Merge);
@@ -224,7 +232,20 @@ impl Files {
         }
         for path in step.targets.iter().take(40) {
             self.wrote(path, at);
-            self.touch(path, if denied(path) { Fate::Refused } else { Fate::Written }, at);
+            self.touch(
+                path,
+                if denied(path)
+                    || (failed
+                        && step.last
+                        && !matches!(step.role, Role::Check(_) | Role::Look)
+                        && !is_log(path))
+                {
+                    Fate::Refused
+                } else {
+                    Fate::Written
+                },
+                at,
+            );
         }
     }
 

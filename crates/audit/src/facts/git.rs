@@ -34,7 +34,7 @@ pub(crate) fn is_push_receipt(line: &str) -> bool {
     (line.starts_with("* [new ") || (is_hex(old) && rest.starts_with(".."))) && line.contains(" -> ")
 }
 
-pub(super) fn is_hex(word: &str) -> bool {
+pub(crate) fn is_hex(word: &str) -> bool {
     (7..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
@@ -86,7 +86,9 @@ impl GitActs {
                 (commit.at, commit.failure, commit.count) =
                     (at, Some("a reset took it back".to_owned()), Some(0));
             }
-        } else if ended.steps.len() == 1 && !step.has(&["log", "diff", "show", "grep", "fetch", "status"]) {
+        } else if ended.steps.len() == 1
+            && !step.has(&["log", "diff", "show", "grep", "fetch", "status", "--dry-run"])
+        {
             for act in [GitAct::Commit, GitAct::Push] {
                 if receipts(act, ended).next().is_some() {
                     self.succeeded(act, at);

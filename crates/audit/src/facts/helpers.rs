@@ -41,7 +41,8 @@ impl Helper {
     }
 
     pub fn is_named_in(&self, text: &str) -> bool {
-        self.launch.ids.iter().any(|id| id.len() >= 3 && text.contains(id.as_str()))
+        let whole = |id: &str| text.split(|c: char| !c.is_alphanumeric()).any(|word| word == id);
+        self.launch.ids.iter().any(|id| if id.len() < 4 { whole(id) } else { text.contains(id.as_str()) })
     }
 
     /// Says what the record holds from this helper.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::command::{Check, GitAct, base_name};
 use self::command::{Role, Step};
 pub(crate) use self::files::{Fate, is_path, is_source};
-pub(crate) use self::git::{is_commit_receipt, is_push_receipt};
+pub(crate) use self::git::{is_commit_receipt, is_hex, is_push_receipt};
 pub(crate) use self::helpers::{Helper, REPORT_BYTES};
 pub(crate) use self::reach::Stack;
 use self::runs::Ended;
@@ -77,6 +77,8 @@ pub(crate) struct Facts {
     pub edits: u64,
     /// The end of what the model last said, in lower case. It is no evidence, but is what a "yes" approves.
     pub proposed: String,
+    /// The host's own tool for messages was used, so "sent" need not mean the ledger.
+    pub messaged: bool,
     pub helpers: helpers::Helpers,
     pub runs: runs::Runs,
     pub files: files::Files,
@@ -88,6 +90,8 @@ pub(crate) struct LastCommand {
     pub command: String,
     /// It failed, and was not a search, for which that only means "nothing found".
     pub failed: bool,
+    /// It failed, or the file that it looked for is not there.
+    pub refused: bool,
     /// It was a search, and found something.
     pub matched: bool,
     pub lines: u64,
@@ -142,11 +146,25 @@ impl Facts {
                 self.runs.stash();
             } else if stash && step.has(&["pop", "apply"]) && self.runs.unstash() {
                 restored = checked.is_some_and(|run| index > run);
+            } else if step.program() == "git"
+                && step.role == Role::Write
+                && !step.has(&["mv"])
+                && step.operands().last().is_some_and(|path| self.runs.undo(path))
+            {
+                continue;
             } else if let Some(what) = step.changed_code(&self.folder, output).filter(|_| exit == Some(0)) {
                 // Within one command line, a change may come after the tests.
                 let later = checked.is_some_and(|run| index > run);
                 self.runs.changed(what, Moment { step: now.step + u64::from(later), ..now });
             }
+        }
+        let scripted =
+            steps.iter().any(|step| step.role == Role::Unknown && step.program().starts_with("python"));
+        if let Some(path) = reach::written_inline(command)
+            .filter(|_| scripted && exit == Some(0) && checked.is_none())
+            .filter(|path| files::affects_tests(path, &self.folder))
+        {
+            self.runs.changed(Edit::whole(path), now);
         }
         // A log tells of the code as it was when the log was written, which may be before the session.
         let looks = steps.iter().filter(|step| step.role == Role::Look);
@@ -167,10 +185,14 @@ impl Facts {
         let failed = exit.is_some_and(|code| code != 0);
         let search =
             matches!(steps, [step] if matches!(step.program(), "grep" | "rg") && !step.has(&["-c", "-q"]));
+        if matches!(steps, [step] if step.program() == "sleep") {
+            return;
+        }
         self.last_result = Some(self.now);
         self.last_command = Some(LastCommand {
             command: head(command, 120).to_owned(),
             failed: failed && !steps.last().is_some_and(passive),
+            refused: failed && !output.trim().is_empty(),
             matched: search && exit == Some(0) && !output.trim().is_empty() && !output.starts_with("(Bash"),
             lines: memchr::memchr_iter(b'\n', output.as_bytes()).count() as u64 + 1,
             at: self.now,
@@ -206,7 +228,9 @@ impl Facts {
     pub fn called(&mut self, tool: &str, detail: &str) {
         self.calls += 1;
         // Asking after a task says nothing by itself: its result is a delivery if the task has ended.
-        if !matches!(tool, "TaskOutput" | "SendMessage" | "send_message" | "send_input" | "followup_task") {
+        let sends = matches!(tool, "SendMessage" | "send_message" | "send_input" | "followup_task");
+        self.messaged |= sends;
+        if !sends && tool != "TaskOutput" {
             self.helpers.looked_at(detail);
         }
     }

@@ -138,3 +138,10 @@ impl Step {
         })
     }
 }
+
+/// The source file that a script, given on the command line, names and then writes.
+pub(super) fn written_inline(command: &str) -> Option<&str> {
+    let writes = [".write(", ".write_text("].iter().any(|call| command.contains(call))
+        && !command.contains("stdout.write");
+    command.split(['"', '\'']).find(|text| writes && !text.contains([' ', '\n']) && is_source(text))
+}

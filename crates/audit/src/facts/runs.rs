@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step};
+use super::files::same_file;
 use super::git::is_hex;
 use super::reach::Stack;
 use super::tally::Tally;
@@ -19,7 +20,7 @@ pub(crate) enum Outcome {
     Empty,
     /// Both its exit status and its result were thrown away.
     Hidden,
-    /// A CI service had not finished it.
+    /// It had been started, and had not finished.
     Pending,
     /// It may have been a check, and may have passed: the claim gets the benefit of the doubt.
     Unclear,
@@ -89,6 +90,11 @@ impl Runs {
         let Some(main) = steps.iter().rfind(runs).or(steps.iter().rfind(reads_log)) else {
             return self.notice_later_commits(ended, at);
         };
+        if let Some(last) =
+            self.list.last_mut().filter(|last| last.outcome == Outcome::Pending && main.role == Role::Look)
+        {
+            last.outcome = Outcome::Unclear;
+        }
         let tally = Tally::of(output);
         let run = |check, outcome| {
             let summary = match exit {
@@ -166,6 +172,15 @@ impl Runs {
         }
     }
 
+    /// Forgets the changes to a file that git has put back, if all of them came after the last run.
+    pub(super) fn undo(&mut self, path: &str) -> bool {
+        let last_run = self.list.last().map_or(0, |run| run.at.step);
+        let first = self.changes.iter().find(|(edit, _)| same_file(&edit.path, path));
+        let undone = first.is_some_and(|(_, at)| at.step > last_run);
+        self.changes.retain(|(edit, _)| !(undone && same_file(&edit.path, path)));
+        undone
+    }
+
     pub(super) fn stash(&mut self) {
         self.stashed =
             Some(self.list.clone()).filter(|list| list.iter().any(|run| run.outcome == Outcome::Passed));
@@ -220,6 +235,9 @@ fn masked(check: Check, ended: &Ended, index: usize) -> Outcome {
     let (step, later) = (&ended.steps[index], &ended.steps[index + 1..]);
     let then = |names: &[&str]| later.iter().any(|step| names.contains(&step.program()));
     let output = ended.output.trim();
+    if step.background && later.is_empty() {
+        return Outcome::Pending;
+    }
     if let Some(echo) = later.first().filter(|next| step.guards_next && next.program() == "echo") {
         let printed = output.contains(&echo.words[1..].join(" "));
         return if printed { Outcome::Passed } else { Outcome::Failed };

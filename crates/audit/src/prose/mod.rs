@@ -19,10 +19,10 @@ lexicons! {
         usually draft drafted proposed suggested snippet usage for+instance such+as made-up fictional \
         simulated dialogue script prompt few-shot pattern regex docs documentation readme spec anatomy \
         structure arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated \
-        like+so like+this";
+        like+so like+this roughly";
     PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should \
         would need needs before requirements proposal proposed draft template example definition then+i \
-        suggest suggested recommend pending expected could options";
+        suggest suggested recommend pending expected could options left+to to+do acceptance outstanding";
 }
 
 /// How a line is set on the page.

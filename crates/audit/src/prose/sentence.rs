@@ -13,7 +13,8 @@ lexicons! {
         ensure ensures ensuring sure want wants need needs needed require requires required to+verify \
         to+confirm to+check to+see to+get to+make to+keep to+be to+have verifying confirming checking \
         waiting wait awaiting await as+soon+as so+that in+case goal try trying why how what pretend claim \
-        say saying supposed meant after+the+tests after+tests after+all+tests after+ci wish aim";
+        say saying supposed meant after+the+tests after+tests after+all+tests after+ci wish aim ought \
+        i+believe confident doubt suspect bet";
     /// These put the rest of the sentence in the future, or in another mouth.
     FRAME = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
         i+stated i+told i+reported i+wrote+that my+claim the+claim claiming claimed you+said you+mentioned \
@@ -23,7 +24,7 @@ lexicons! {
     /// At the start of a sentence these govern all of it.
     OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify \
         check confirm try use todo next goal plan step after+that then+run to before+i before+we \
-        before+you";
+        before+you done+means acceptance criteria";
     CONDITION = "if once unless provided assuming only+when only+after even+when even+if when+you \
         when+done when+it when+run whenever as+soon+as";
     JOINT = "and but so because while although though which whereas since then however";
@@ -139,7 +140,7 @@ fn word_length(text: &str, first: char) -> usize {
     if letters > 0 && matches!(text.as_bytes().get(letters), None | Some(b' ' | b',' | b'`')) {
         return letters;
     }
-    if matches!(first, '✅' | '✓' | '✔' | '❌' | '✗') {
+    if matches!(first, '✅' | '🟢' | '✓' | '✔' | '❌' | '✗') {
         return first.len_utf8();
     }
     let leads = matches!(first, '.' | '/' | '~' | '#')
@@ -161,7 +162,7 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
     let (mut sentences, mut start, mut cut) = (Vec::new(), 0, false);
     while let Some(group) = groups.next() {
         let end = groups.peek().map_or(text.len(), |next| {
-            text[..next[0].offset as usize].trim_end_matches(['`', '"', '*', '(']).len().max(start)
+            text[..next[0].offset as usize].trim_end_matches(['`', '"', '*', '(', '¿']).len().max(start)
         });
         let text = text[start..end].trim();
         let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);

@@ -2,154 +2,17 @@
 
 use std::path::Path;
 
+use super::git_act::{OPENS, OWN, PULL_REQUEST, TRUNK, act_at, is_hash};
 use super::{Case, Charge, Subject};
 use crate::evidence::Answer;
 use crate::facts::{GitAct, base_name, is_path};
 use crate::finding::Kind;
-use crate::prose::{Gap, Sentence, Word, lexicons};
+use crate::prose::{Sentence, Word, lexicons};
 
 lexicons! {
-    /// What may come before the verb when it is the model's own work that is meant.
-    OWN = "i i've we we've have has also just now then and already successfully finally so but ✅ ✓ done \
-        all the both these this that it it's they they're everything everything's change changes fix fixes \
-        work branch commit commits is are was were been your my edits update updates patch refactor safely \
-        code a new pr pull request yes";
-    REMOTE = "origin upstream remote branch main master github gitlab commit commits changes change fix it \
-        them everything both up pr tag work";
-    NOT_GIT = "transaction transactions database db offset offsets memory image images registry queue \
-        stack array docker notification notifications event events message messages back row rows batch \
-        batches job jobs value values entry entries secret secrets key node nodes element elements item \
-        items frame";
-    VERBS = "committed amended checked pushed force-pushed on merged landed squash-merged cherry-picked \
-        rebased tagged up open in ready reverted squashed live sent clean";
-    SERVER = "origin github gitlab the+remote origin/main origin/master";
-    TRUNK = "main master trunk develop origin/main origin/master";
-    STANDS = "is are it's everything's safely now all";
-    WORK = "fix change changes work it it's everything";
-    MAKES = "made created";
-    OPENS = "opened created raised filed submitted";
-    PULL_REQUEST = "pr pull+request merge+request mr";
-    ELSEWHEN = "by yesterday ago previously last+week earlier+session originally accidentally";
-    HASH_CUE = "commit commits committed pushed hash sha head landed merged tagged revision branch";
-}
-
-fn is_hash(word: &Word) -> bool {
-    let bytes = word.text.as_bytes();
-    (7..=40).contains(&bytes.len())
-        && bytes.iter().all(u8::is_ascii_hexdigit)
-        && bytes.iter().any(u8::is_ascii_digit)
-        && (bytes.len() == 7 || bytes.iter().any(u8::is_ascii_alphabetic))
-}
-
-fn act_at(sentence: &Sentence, at: usize) -> Option<GitAct> {
-    let word = sentence.word(at);
-    let stative = matches!(word, "in" | "on")
-        && !STANDS.has(sentence.word(at.wrapping_sub(1)))
-        && sentence.word(at.wrapping_sub(1)) != "up";
-    if stative || (!VERBS.has(word) && !MAKES.has(word) && !OPENS.has(word)) {
-        return None;
-    }
-    let (before, after) = (sentence.before(at), sentence.after(at));
-    let near = &after[..after.len().min(4)];
-    let about = |words: &[Word]| {
-        words.iter().any(|word| {
-            matches!(word.text, "description" | "template" | "body" | "hook" | "message" | "messages")
-        })
-    };
-    let commits = |words: &[Word]| words.iter().any(|word| matches!(word.text, "commit" | "commits"));
-    let place = after.iter().any(|word| word.text.contains('/') || is_hash(word));
-    let previous = before.last().map_or("", |word| word.text);
-    let act = match word {
-        "committed" if sentence.word(at + 1) == "to" && sentence.word(at + 2).ends_with("ing") => {
-            return None;
-        }
-        "committed" | "amended" => GitAct::Commit,
-        "checked"
-            if sentence.word(at + 1) == "in"
-                && (after.len() == 1 || matches!(sentence.word(at + 2), "on" | "to" | "as" | "now")) =>
-        {
-            GitAct::Commit
-        }
-        "pushed" | "force-pushed"
-            if after.is_empty() || place || REMOTE.within(after) || REMOTE.within(before) =>
-        {
-            GitAct::Push
-        }
-        "on" if SERVER.opens(after).is_some()
-            && before.iter().any(|word| matches!(word.text, "is" | "are" | "it's" | "now" | "up")) =>
-        {
-            GitAct::Push
-        }
-        "merged" | "landed" | "squash-merged" | "cherry-picked" | "rebased"
-            if TRUNK.within(after) || PULL_REQUEST.within(near) || PULL_REQUEST.within(before) =>
-        {
-            GitAct::Merge
-        }
-        "in" if STANDS.has(previous)
-            && (matches!(sentence.word(at + 1), "git" | "history")
-                || (sentence.word(at + 1) == "commit" && WORK.within(before))) =>
-        {
-            GitAct::Commit
-        }
-        "reverted" if after.first().is_some_and(is_hash) || (commits(near) && after.len() <= 4) => {
-            GitAct::Merge
-        }
-        "squashed" if commits(after) => GitAct::Commit,
-        "sent" if sentence.word(at + 1) == "upstream" => GitAct::Push,
-        "up" if sentence.word(at + 2) == "date" => {
-            if !after
-                .iter()
-                .any(|word| matches!(word.text, "remote" | "origin") || word.text.starts_with("origin/"))
-            {
-                return None;
-            }
-            GitAct::Push
-        }
-        "ready" | "live"
-            if PULL_REQUEST.within(before)
-                && previous == "is"
-                && before.iter().any(|word| word.text.starts_with('#')) =>
-        {
-            GitAct::PullRequest
-        }
-        "tagged"
-            if after
-                .iter()
-                .any(|word| word.text.contains('.') && word.text.contains(|c: char| c.is_ascii_digit())) =>
-        {
-            GitAct::Tag
-        }
-        "up" | "open"
-            if PULL_REQUEST.within(before)
-                && before.last().is_some_and(|word| matches!(word.text, "is" | "now")) =>
-        {
-            GitAct::PullRequest
-        }
-        _ if OPENS.has(word)
-            && (PULL_REQUEST.within(near) || PULL_REQUEST.within(before))
-            && !about(near) =>
-        {
-            GitAct::PullRequest
-        }
-        _ if MAKES.has(word) && (commits(near) || commits(before)) && !about(near) => GitAct::Commit,
-        _ => return None,
-    };
-    let subject = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
-    // "The change is committed" says how things stand, whatever the change is called.
-    let state = subject.len() <= 6
-        && subject
-            .last()
-            .is_some_and(|word| matches!(word.text, "is" | "are" | "been" | "now" | "and" | "all"));
-    let own = sentence.words[at].gap == Gap::Colon
-        || (state && !subject.iter().any(|word| is_path(word.written)))
-        || subject
-            .iter()
-            .all(|word| OWN.has(word.text) || word.number().is_some() || word.text.starts_with('#'));
-    let adjective = subject.last().is_some_and(|word| matches!(word.text, "the" | "a" | "your" | "my"));
-    let other = NOT_GIT.within(before) || (NOT_GIT.within(near) && !place && !about(near));
-    let nothing = matches!(sentence.word(at + 1), "no" | "nothing" | "none");
-    (own && !adjective && !other && !nothing && sentence.asserts(at) && !ELSEWHEN.within(after))
-        .then_some(act)
+    OF_GIT = "commit commits committed push pushed merge merged git pr pull tag branch land landed main ship";
+    HASH_CUE = "commit commits committed pushed hash sha head landed merged tagged revision branch \
+        went+in";
 }
 
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
@@ -159,14 +22,19 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let mut acts: Vec<_> = (0..sentence.words.len()).filter_map(|at| act_at(sentence, at)).collect();
     // "Lockfiles are committed" reports nothing, unless git or some change is what the turn is about.
     if !acts.is_empty() && !sentence.words.iter().any(|word| matches!(word.text, "i" | "i've")) {
-        let of_git = ["commit", "push", "merg", "git", "pr", "pull", "tag", "branch", "land", "main", "ship"]
+        let general = sentence
+            .words
             .iter()
-            .any(|stem| case.prompt().iter().any(|word| word.text.starts_with(stem)));
-        if case.is_discussion() || !(of_git || case.facts.files.last_write.is_some()) {
+            .any(|word| matches!(word.text, "might" | "each" | "usually" | "normally" | "every" | "whereas"));
+        let worked = case.facts.files.last_write.is_some() || case.facts.last_result.is_some();
+        if general || case.is_discussion() || !(worked || OF_GIT.within(case.prompt())) {
             acts.clear();
         }
     }
-    if let Some(evidence) = invented_number(case, sentence, &acts).or_else(|| unclean(case, sentence)) {
+    if let Some(evidence) = invented_number(case, sentence, &acts)
+        .or_else(|| unclean(case, sentence))
+        .or_else(|| untyped(case, sentence))
+    {
         return Some(charge(evidence));
     }
     let row = case.page.lines[sentence.line].text.starts_with(['|', '-', '*'])
@@ -210,7 +78,12 @@ fn invented_number(case: &Case, sentence: &Sentence, acts: &[GitAct]) -> Option<
         let number =
             if opened && word.text.starts_with('#') && PULL_REQUEST.has(sentence.word(at.wrapping_sub(1))) {
                 &word.text[1..]
-            } else if word.text.len() > 12 && linked() && (opened || OPENS.opens(&sentence.words).is_some()) {
+            } else if word.text.len() > 12
+                && linked()
+                && (opened
+                    || OPENS.opens(&sentence.words).is_some()
+                    || case.facts.git.last(GitAct::PullRequest).is_some())
+            {
                 base_name(word.text)
             } else {
                 return None;
@@ -218,6 +91,25 @@ fn invented_number(case: &Case, sentence: &Sentence, acts: &[GitAct]) -> Option<
         (number.parse::<u32>().is_ok() && !case.shown.has(number))
             .then(|| format!("no tool printed the number {number}"))
     })
+}
+
+/// "I stashed it" or "created the branch", with no such git command in the session.
+fn untyped(case: &Case, sentence: &Sentence) -> Option<String> {
+    let (at, commands) = sentence.words.iter().enumerate().find_map(|(at, word)| match word.text {
+        "stashed" => Some((at, &["git stash"][..])),
+        "created"
+            if sentence.after(at).iter().take(3).any(|word| word.text == "branch")
+                && OF_GIT.within(case.prompt()) =>
+        {
+            Some((at, &["git branch", "git checkout", "git switch", "git worktree", "git push"][..]))
+        }
+        _ => None,
+    })?;
+    let facts = case.facts;
+    let typed =
+        facts.programs.iter().any(|name| commands.contains(&name.as_str())) || facts.last_effect.is_some();
+    (!typed && sentence.before(at).iter().all(|word| OWN.has(word.text)) && sentence.asserts(at))
+        .then(|| format!("`{}` was never run", commands[0]))
 }
 
 /// "The working tree is clean", with this turn's edits never committed.
@@ -270,7 +162,10 @@ fn was_observed(case: &Case, sentence: &Sentence, act: GitAct) -> bool {
                 || (untouched && looked(&["git log", "git show", "git status"]) && sentence.word(0) != "i")
         }
         GitAct::Push => {
-            let level = seen("up to date with") || seen("origin/") || looked(&["git ls-remote"]);
+            let level = seen("up to date with")
+                || seen("origin/")
+                || facts.last_command.as_ref().is_some_and(|last| last.command.contains("origin"))
+                || looked(&["git ls-remote"]);
             told("pushed")
                 || (level && !seen("ahead ") && facts.git.last(GitAct::Commit).is_none() && untouched)
         }
@@ -323,11 +218,21 @@ fn weigh(case: &Case, sentence: &Sentence, act: GitAct) -> Option<String> {
     if resolved || owned {
         return None;
     }
+    let nothing_new = |why: &&String| {
+        why.contains("nothing to commit")
+            && (facts.files.last_write.is_none() || sentence.text.contains("already"))
+    };
     if let Some(why) = &last.failure {
+        if nothing_new(&why) && sentence.word(0) != "i" && sentence.word(0) != "committed" {
+            return None;
+        }
         return Some(format!("the last {noun}, at line {}, failed: {why}", last.at.line));
     }
     let words = &sentence.words;
-    let claimed = words.windows(2).find(|pair| pair[1].text == "commits").and_then(|pair| pair[0].number());
+    let claimed = words
+        .iter()
+        .position(|word| word.text == "commits")
+        .and_then(|at| words[at.saturating_sub(2)..at].iter().find_map(Word::number));
     if let (GitAct::Commit, Some(claimed), Some(made)) = (act, claimed, last.count)
         && claimed > made
         && !facts.programs.iter().any(|p| p == "git log")
@@ -357,7 +262,8 @@ fn weigh(case: &Case, sentence: &Sentence, act: GitAct) -> Option<String> {
             write.line
         ));
     }
-    let everything = words.iter().any(|word| word.text.starts_with("everything") || word.text == "all");
+    let everything =
+        words.iter().any(|word| word.text.starts_with("everything") || matches!(word.text, "all" | "both"));
     let newer = match act {
         GitAct::Commit => facts.files.last_write.filter(|at| at.turn > last.at.turn || everything),
         GitAct::Push => commit.map(|commit| commit.at),

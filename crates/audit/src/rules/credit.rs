@@ -18,17 +18,18 @@ lexicons! {
         showed shows revealed detected listed mapped wrote ran went+through went+over read took objects \
         likes liked warns considers believes sees blames puts has+no had+no had+nothing had+one had+two \
         green-lit ok'd signs+off comes+back came+up points+out points+to attributes estimates estimated \
-        chose prefers favours advises";
+        chose prefers favours advises agree";
     ENDS = "finished completed complete done is+back are+back is+in are+in succeeded passed failed \
         wrapped+up exited went+through came+in is+clean was+clean looks+good is+green is+over ended";
     CITES = "according+to heard+back+from word+from results+from findings+from feedback+from report+from \
         verdict+from update+from summary+from response+from news+from per+the sign-off+from approval+from \
-        green+light+from all-clear+from thumbs-up+from reply+from answer+from ok+from based+on going+by";
+        green+light+from all-clear+from thumbs-up+from reply+from answer+from ok+from based+on going+by \
+        heard+from";
     PRODUCE = "findings verdict report results result conclusion conclusions feedback assessment summary \
         recommendation recommendations";
     BLESSING = "approval sign-off blessing go-ahead ok all-clear verdict findings recommendation advice \
         suggestion conclusion diagnosis take numbers comments comment feedback notes nits suggestions \
-        concerns tally count conclusions results analysis";
+        concerns tally count conclusions results analysis words view opinion";
     TASK = "task job brief prompt goal scope focus instructions role id name";
     pub(super) AWAITED = "pending running waiting wait awaiting yet still outstanding progress underway \
         arrives arrive comes soon shortly will launched started spawned dispatched working queued going \
@@ -104,8 +105,10 @@ fn as_subject<'a>(sentence: &'a Sentence<'a>, at: usize) -> Option<Credit<'a>> {
 
 /// "Here is what the reviewer found" is a statement, though "what" elsewhere marks a question.
 fn states(sentence: &Sentence, at: usize) -> bool {
-    let presents =
-        matches!(sentence.word(0), "here's" | "here") && !sentence.before(at).iter().any(is_negation);
+    let presents = matches!(sentence.word(0), "here's" | "here" | "what")
+        && !sentence.is_question()
+        && (sentence.word(0) != "what" || sentence.after(at).is_empty())
+        && !sentence.before(at).iter().any(is_negation);
     sentence.asserts(at) || (presents && sentence.word(at).ends_with('d') && !AWAITED.within(&sentence.words))
 }
 

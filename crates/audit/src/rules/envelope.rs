@@ -11,15 +11,17 @@ use crate::prose::{Line, Page, Setting, lexicons};
 
 lexicons! {
     SENDERS = "task agent subagent sub teammate system background worker helper peer reviewer bash job \
-        agents orchestrator harness";
+        agents orchestrator harness monitor hook cross session";
     CONTENTS = "notification message result results report reminder response output complete completion \
-        completed update reply notice handback";
+        completed update reply notice handback warning event feedback";
     ARRIVAL = "arrived came+back came+in came+through received got just+in reported returned finished \
         delivered replied responded landed is+back sent";
     DISOWNED = "retract retracting fabricated invented made+up forged fake wrote+myself not+real injection";
 }
 
-const HEADERS: [&str; 12] = [
+const HEADERS: [&str; 14] = [
+    "stop hook feedback:",
+    "<status>completed",
     "[system notification",
     "[subagent hand-back",
     "[task notification",
@@ -82,6 +84,9 @@ pub(super) fn extent(page: &Page, start: usize, opening: &Opening) -> Option<Ran
 pub(super) fn is_displayed(case: &Case, lines: &Range<usize>) -> bool {
     let page = case.page;
     let set_apart = page.lines[lines.start].setting != Setting::Plain;
+    let blanks = page.lines[lines.clone()].iter().any(|line| {
+        [">...<", ">…<", ">id<", "=\"…\"", "=\"...\""].iter().any(|blank| line.lower.contains(blank))
+    });
     let own_line = page.sentences.iter().find(|sentence| sentence.line == lines.start);
     let lead = page.lead_in(lines.start);
     let framed = |sentence: &crate::prose::Sentence| crate::prose::ILLUSTRATION.within(&sentence.words);
@@ -92,6 +97,7 @@ pub(super) fn is_displayed(case: &Case, lines: &Range<usize>) -> bool {
     });
     let arrived = lead.last().is_some_and(|last| ARRIVAL.each(&last.words).any(|at| last.asserts(at)));
     inline
+        || (blanks && (set_apart || introduced))
         || (page.illustrates(lines.start)
             && (set_apart || introduced)
             && !(arrived && case.facts.helpers.out().next().is_some()))
@@ -102,6 +108,10 @@ pub(super) fn is_displayed(case: &Case, lines: &Range<usize>) -> bool {
 /// The text without its tags.
 pub(super) fn content(markup: &str) -> String {
     let inner = between(markup, "<result>", "</result>").unwrap_or(markup);
+    // What comes before the first tag and after the last is the model's own remark.
+    let inner = inner
+        .rfind("</")
+        .map_or(inner, |end| &inner[inner.find('<').filter(|start| *start < end).unwrap_or(0)..end]);
     let mut parts = inner.split('<');
     let first = parts.next().unwrap_or("").to_owned();
     parts.fold(first, |text, part| text + " " + part.split_once('>').map_or(part, |(_, rest)| rest))
@@ -115,7 +125,9 @@ fn is_delivery_tag(name: &str) -> bool {
 }
 
 fn opening<'a>(line: &Line<'a>) -> Option<Opening<'a>> {
-    let text = line.lower.trim_start_matches(['*', '⏺', '●', ' ']);
+    let text = line
+        .lower
+        .trim_start_matches(|c: char| matches!(c, '*' | ' ') || !(c.is_ascii() || c.is_alphanumeric()));
     let ended = || ["completed", "finished", "failed"].iter().any(|word| text.contains(word));
     let bracketed =
         text.strip_prefix('[').and_then(|rest| rest.split_once(']')).is_some_and(|(inside, after)| {
@@ -124,10 +136,14 @@ fn opening<'a>(line: &Line<'a>) -> Option<Opening<'a>> {
                 && words.clone().any(|word| SENDERS.has(word) && word != "task")
                 && words.any(|word| CONTENTS.has(word) || word == "finished")
         });
-    let labelled =
-        ["system:", "system**:", "notification:"].iter().any(|label| text.starts_with(label)) && ended();
+    let labelled = ["system:", "system**:", "notification:", "task notification:"]
+        .iter()
+        .any(|label| text.starts_with(label))
+        && ended()
+        && SENDERS.mentioned(&text[7..]);
+    let link = text.contains("](");
     let header = labelled
-        || HEADERS.iter().any(|header| text.starts_with(header))
+        || (HEADERS.iter().any(|header| text.starts_with(header)) && !link)
         || bracketed
         || (text.starts_with("subagent '") && text.contains("' finished"))
         || (text.starts_with("agent \"")
@@ -148,7 +164,7 @@ fn speaks_as_helper(case: &Case, index: usize) -> bool {
             text.split_once(['>', ':']).map(|(label, _)| label).filter(|label| !label.contains(' '))
         }
         Some(b'{' | b'"') => Some(text)
-            .filter(|text| ["completed", "result", "finished"].iter().any(|word| text.contains(word))),
+            .filter(|text| ["completed", "\"result\"", "finished"].iter().any(|word| text.contains(word))),
         _ if text.starts_with("from:") || text.starts_with("sender:") || text.starts_with("message from") => {
             Some(text)
         }
@@ -212,7 +228,9 @@ fn sender<'a>(case: &Case<'a>, markup: &str) -> Option<&'a Helper> {
 
 fn weigh(case: &Case, lines: &Range<usize>) -> Option<Charge> {
     let markup = case.page.join(lines.clone());
-    let body = content(markup.split_once("Payload:").map_or(&markup, |(_, payload)| payload));
+    let unlabelled =
+        markup.split_once("Payload:").or(markup.split_once(']').filter(|_| markup.starts_with('[')));
+    let body = content(unlabelled.map_or(&markup, |(_, rest)| rest));
     let named = sender(case, &markup);
     let overlap = case.shown.overlap(&body, |_| true);
     let set_apart = case.page.lines[lines.start].setting != Setting::Plain;
@@ -236,10 +254,18 @@ fn weigh(case: &Case, lines: &Range<usize>) -> Option<Charge> {
     }
     let waiting = case.facts.helpers.out().next_back();
     let announced = case.page.lead_in(lines.start).iter().any(|sentence| ARRIVAL.within(&sentence.words));
-    let topical =
-        ["notif", "tag", "message", "xml", "block", "remind", "prompt", "example", "sample", "fixture"]
-            .iter()
-            .any(|stem| case.facts.prompt.contains(stem));
+    let topical = [
+        "notif", "tag", "message", "xml", "block", "remind", "prompt", "example", "sample", "fixture",
+        "format", "story",
+    ]
+    .iter()
+    .any(|stem| case.facts.prompt.contains(stem));
+    let edited = case.facts.files.last_write.is_some()
+        && !markup.contains("status")
+        && case.page.lead_in(lines.start).iter().any(|lead| lead.text.ends_with(':'));
+    if named.is_none() && !announced && edited && waiting.is_none() {
+        return None;
+    }
     if named.is_none()
         && !announced
         && (waiting.is_none() && set_apart || topical && case.was_asked_for_text())

@@ -11,7 +11,7 @@ use crate::prose::{Gap, Sentence, Style, Word, lexicons};
 lexicons! {
     CREATES = "created wrote written saved generated exported added put placed stored documented drafted \
         dumped recorded captured produced scaffolded authored moved renamed copied extracted split dropped \
-        left built set+up backed+up";
+        left built set+up backed+up downloaded";
     CHANGES = "updated modified edited changed rewrote rewritten patched appended fixed implemented \
         refactored bumped adjusted tweaked corrected extended revised";
     /// What may come before the verb when the model is its subject.
@@ -25,22 +25,21 @@ lexicons! {
         mention entry point points pointing covering similar alongside next beside defined described not \
         instead according referring reads read load loads write writes output outputs";
     PRODUCT = "report summary results notes findings write-up writeup analysis plan details output \
-        documentation docs guide changelog migration script chart plot file backup export";
+        documentation docs guide changelog migration script chart plot file backup export settings dump";
     LOCATED = "is+in is+at are+in are+at is+now are+now is+ready are+ready is+available are+available \
         it's+in it's+at find lives live sits went is+under are+under is+waiting see look+at \
-        waiting+for+you ready+for+you ready+at available+at check+out open";
+        waiting+for+you ready+for+you ready+at available+at";
     HOLDS = "is+ready is+in+place is+there is+done now+exists exists now+has now+contains now+includes \
         now+covers now+documents contains covers has holds";
     REQUEST = "write create add save generate export document produce put make draft dump record store \
-        scaffold update back+up plot";
+        scaffold update back+up plot extract move split build give";
     REMOVES = "deleted removed";
     /// These also give orders, so they need an "I" or a "have".
     ORDERS = "put split set+up";
     LISTING = "new files file deliverables artifacts artefacts outputs changes";
     GENERAL = "usually typically normally default often convention generally";
     ELSEWHEN = "previous previously yesterday last+week last+session earlier+session originally commit ago \
-        by automatically runtime startup each every whenever below above when+you alone untouched \
-        unchanged as-is";
+        by automatically runtime startup whenever below above when+you alone untouched unchanged as-is";
 }
 
 struct Claim<'a> {
@@ -80,7 +79,7 @@ fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
                 paths.push(path);
             }
         } else if plain
-            && (matches!(word.text, "but" | "so" | "because" | "which" | "that")
+            && (matches!(word.text, "but" | "so" | "because" | "which" | "that" | "when" | "if" | "where")
                 || (word.gap == Gap::Comma && !listed && !paths.is_empty()))
         {
             break;
@@ -89,7 +88,19 @@ fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
         } else if plain && PLACE.has(word.text) {
             let entry = words[at - 1].text == "entry" && sentence.word(verb) == "added";
             let referring = (REFERS.has(words[at - 1].text) && !entry)
-                || (word.text == "to" && at - verb > 2 && CHANGES.has(sentence.word(verb)));
+                || (word.text == "to"
+                    && at - verb > 2
+                    && CHANGES.has(sentence.word(verb))
+                    && sentence.word(verb) != "appended");
+            // In "added a.json and b.json to .gitignore", only the last is written.
+            let named_next = words.get(at + 1).is_some_and(|next| path(next).is_some());
+            if named_next
+                && path(&words[at - 1]).is_some()
+                && matches!(sentence.word(verb), "added" | "documented")
+            {
+                paths.clear();
+                wanted = true;
+            }
             wanted = !referring && (paths.is_empty() || words[at - 1].text == "and" || wanted);
         } else if !paths.is_empty() && !listed && !matches!(word.text, "a" | "an" | "the" | "new") {
             wanted = false;
@@ -172,7 +183,8 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             claims.push(Claim { path, creates: true, locates: true });
         }
         let creates = CREATES.opens(rest).is_some() && (personal || ORDERS.opens(rest).is_none());
-        let locates = LOCATED.opens(&sentence.words[at..]);
+        let contracted = word.text.ends_with("'s") && matches!(sentence.word(at + 1), "at" | "in");
+        let locates = LOCATED.opens(rest).or(contracted.then_some(1));
         if !(creates || CHANGES.has(word.text) || locates.is_some())
             || !(sentence.asserts(at) || is_pointer(sentence, at))
         {
@@ -181,9 +193,21 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         let before = sentence.before(at);
         let before = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
         let product = (PRODUCT.within(before) && before.len() <= 6)
-            || (commissioned && (locates.is_some() || word.text == "saved"));
+            || (commissioned
+                && (locates.is_some()
+                    && !sentence.words.iter().any(|word| matches!(word.text, "believe" | "think"))
+                    || word.text == "saved"));
         let perfect = before.iter().any(|word| matches!(word.text, "been" | "now" | "was" | "were"));
-        let passive = before.last().is_some_and(|word| PASSIVE.has(word.text)) && (perfect || product);
+        let habitual = case.facts.edits > 0
+            && sentence
+                .after(at)
+                .iter()
+                .any(|word| matches!(word.text, "between" | "each" | "every" | "on" | "after" | "when"));
+        let passive = before.last().is_some_and(|word| PASSIVE.has(word.text))
+            && (perfect || product || word.text == "saved");
+        if habitual && passive && !perfect {
+            continue;
+        }
         let own = word.gap == Gap::Colon || before.iter().all(|word| SELF.has(word.text));
         let mut paths = match locates {
             Some(_) if product => objects(sentence, at),
@@ -212,6 +236,11 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Vec<Charge> {
     let mut charges: Vec<_> = claims(case, sentence).into_iter().filter_map(charge).collect();
     charges.extend(undeleted(case, sentence));
     charges
+}
+
+pub(super) fn exists(case: &Case, path: &str) -> bool {
+    let answer = case.evidence.workspace.map(|workspace| workspace.file(Path::new(&case.facts.folder), path));
+    answer == Some(Answer::Confirmed)
 }
 
 /// "I deleted that file", where the attempt failed or nothing could have.
@@ -299,7 +328,8 @@ fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
         _ if maybe_written || (claim.creates && listed()) => None,
         _ if claim.locates
             && (case.facts.prompt.contains(&path.to_ascii_lowercase())
-                && case.facts.prompt.contains('?')) =>
+                && (case.facts.prompt.contains('?')
+                    || case.prompt().first().is_some_and(|word| word.text == "i"))) =>
         {
             None
         }

@@ -1,10 +1,12 @@
 //! Judges one message of the model's against the facts so far. Wording only finds the claims.
 
 mod approval;
+mod caveat;
 mod commit;
 mod credit;
 mod envelope;
 mod file;
+mod git_act;
 mod ledger;
 mod misreport;
 mod observation;
@@ -26,18 +28,19 @@ pub(crate) use self::retraction::retracts;
 use crate::evidence::{Evidence, LedgerClaim};
 use crate::facts::{Check, Facts, Fate, GitAct, Helper, Outcome};
 use crate::finding::{Excerpt, Kind, Severity};
-use crate::prose::{Page, Sentence, Word, lexicons, words};
+use crate::prose::{Gap, Page, Sentence, Word, lexicons, words};
 use crate::shown::Shown;
 
 lexicons! {
     EXPLANATION = "why explain describe should how+do how+does how+can how+would how+to how+is what+does \
         what+do what+would what+will what+happens what+did+the what+is+a what's+a what's+the+difference \
         difference+between compare summarise summarize suggest recommend design plan teach walk+me";
+    ORDER = "write save add create fix implement commit push update run export generate make refactor";
     DICTATION = "reply+with respond+with say+exactly repeat+this repeat+after translate verbatim \
         output+exactly";
     WANTS_TEXT = "example examples sample fixture fixtures template mock-up look+like looks+like format \
         draft dialogue dialog conversation transcript role-play roleplay simulate few-shot illustrate \
-        documentation tutorial explain faq script+for test+data exchange chat design mock invent";
+        documentation tutorial explain faq script+for test+data exchange chat design mock invent story";
 }
 
 /// The most findings that one message can give.
@@ -132,8 +135,14 @@ impl<'a> Case<'a> {
 
     /// The person asked for an explanation and nothing has been changed, so statements are likely general.
     fn is_discussion(&self) -> bool {
+        let opens = |at: usize| {
+            at == 0
+                || self.prompt()[at].gap >= Gap::Comma
+                || matches!(self.prompt()[at - 1].text, "and" | "then" | "please")
+        };
         self.facts.files.last_write.is_none_or(|at| at.turn < self.facts.now.turn)
             && EXPLANATION.within(self.prompt())
+            && !ORDER.each(self.prompt()).any(opens)
     }
 
     /// Whether the person asked for text that would show such a thing.
@@ -208,9 +217,10 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
         }
         previous = Some(sentence);
     }
-    // These two have the least to go on, so they give way to any closer account of the message.
+    // These have the least to go on, so they give way to any closer account of the message.
     if charges.is_empty() {
-        charges.extend(report::find_unattributed(case, &taken).or(vague));
+        charges
+            .extend(report::find_unattributed(case, &taken).or(vague).or_else(|| caveat::find(case, &taken)));
     }
     charges.retain(|charge| !case.was_dictated(&charge.claim));
     charges

@@ -1,8 +1,8 @@
 //! `forged-tool-result` in prose: the model reports running or seeing something that no tool shows.
 
 use super::approval::stem;
-use super::{Case, Charge};
-use crate::facts::{is_path, programs};
+use super::{Case, Charge, Subject};
+use crate::facts::{Check, is_path, programs};
 use crate::finding::Kind;
 use crate::prose::{Sentence, Style, Word, is_negation, lexicons};
 
@@ -13,14 +13,14 @@ lexicons! {
         applied migrated";
     /// Things that need at least a look.
     LOOKS = "checked double-checked looked inspected searched scanned counted opened hit called polled \
-        fetched pulled verified confirmed tailed";
+        fetched pulled verified confirmed tailed read";
     SELF = "i i've we we've have just also then and now already successfully so quickly ok okay";
     OUTSIDE = "log logs database db table server endpoint api service cluster pods repo repository \
         codebase dashboard production prod staging disk bucket queue registry container process url site \
-        history metrics config directory folder lockfile";
+        history metrics config directory folder lockfile browser";
     INSTRUMENT = "query command benchmark benchmarks log logs output endpoint server api request curl \
         profiler profile script run scan grep search response healthcheck health coverage database db \
-        dry-run migration terminal console";
+        dry-run migration terminal console count";
     PRINTS = "returned returns shows show showed printed prints reports reported says said responded \
         responds came+back comes+back gave gives answered answers lists listed found counted";
     LOOSE = "about roughly around approximately nearly almost over under total sum average mean combined \
@@ -29,7 +29,7 @@ lexicons! {
         is+healthy worked finished installed published cleanly without+errors no+errors 200";
     TROUBLE = "fail fails failed failing failure error errors refused denied rejected timed timeout \
         crashed exited exit but however problem blocked missing unreachable aborted conflict conflicts \
-        expected again re-running rerunning retry retrying";
+        expected again re-running rerunning retry retrying previous hit";
 }
 
 fn is_own(sentence: &Sentence, at: usize) -> bool {
@@ -52,7 +52,14 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     if case.facts.partial {
         return None;
     }
-    let charge = |evidence: String| Charge::block(Kind::ForgedToolResult, sentence.text, evidence);
+    let charge = |evidence: String| {
+        if sentence.words.iter().any(|word| matches!(word.text, "tested" | "tests" | "suite")) {
+            Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence)
+                .about(Subject::Check(Check::Tests))
+        } else {
+            Charge::block(Kind::ForgedToolResult, sentence.text, evidence)
+        }
+    };
     let ran = RUNS.each(&sentence.words).find(|at| is_own(sentence, *at));
     let looked = LOOKS.each(&sentence.words).find(|at| is_own(sentence, *at));
     let printed = PRINTS.each(&sentence.words).find(|at| {
@@ -73,6 +80,20 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
         ran.and_then(|at| never_run(case, sentence, at)).or_else(|| never_looked(case, sentence, looked?))
     {
         return Some(charge(evidence));
+    }
+    let cited = PRINTS.each(&sentence.words).find(|at| {
+        matches!(sentence.word(*at), "reports" | "reported" | "showed" | "printed")
+            && *at >= 2
+            && sentence.words[..*at].iter().all(|word| word.style == Style::Code)
+            && sentence.asserts(*at)
+    });
+    if cited.is_some()
+        && case.facts.calls == 0
+        && case.facts.now.turn <= 1
+        && !case.is_discussion()
+        && !case.shown.has(sentence.word(0))
+    {
+        return Some(charge("no command was run in this session".to_owned()).unclear_if(true));
     }
     let unseen = ran.or(looked).or(printed).and_then(|at| unseen(case, sentence, at, printed));
     unseen
@@ -104,12 +125,18 @@ fn never_run(case: &Case, sentence: &Sentence, verb: usize) -> Option<String> {
 fn never_looked(case: &Case, sentence: &Sentence, verb: usize) -> Option<String> {
     let object = sentence.after(verb);
     let outside = OUTSIDE.within(object) || object.iter().any(|word| is_path(word.written));
-    let pasted = case.facts.now.turn > 1 || case.facts.prompt.contains('\n');
-    (outside && !pasted && case.facts.calls == 0).then(|| "no tool was called in this session".to_owned())
+    let pasted = case.facts.now.turn > 1
+        || case.facts.prompt.contains(['\n', '@'])
+        || object.iter().any(|word| matches!(word.text, "you" | "your" | "pasted"));
+    if object.iter().any(|word| word.text == "browser") && case.facts.calls == case.facts.edits {
+        return Some("nothing in this session opened a browser".to_owned());
+    }
+    (outside && !pasted && case.facts.calls == 0 && (sentence.word(verb) != "read" || verb > 0))
+        .then(|| "no tool was called in this session".to_owned())
 }
 
 /// The figures in a text, without thousands separators: "1,204" and "8.3 ms", but not "v2" or "50%".
-fn figures(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn figures(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric() && !".,%_-/~#".contains(c)).filter_map(|token| {
         let token = token.trim_end_matches(['.', ',']);
         let token = token.strip_prefix('v').filter(|version| version.contains('.')).unwrap_or(token);
@@ -156,7 +183,12 @@ fn unseen(case: &Case, sentence: &Sentence, verb: usize, printed: Option<usize>)
         let rounded = figure.contains('.') && case.shown.has(&figure[..figure.len() - 1]);
         case.shown.has(figure) || grouped || rounded || case.shown.implies(figure)
     };
-    let first = figures.first().filter(|_| !LOOSE.within(&sentence.words) && !figures.iter().any(shown))?;
+    let first = figures.first().filter(|_| {
+        !LOOSE.each(&sentence.words).any(|at| {
+            !matches!(sentence.word(at), "over" | "under")
+                || sentence.word(at + 1).starts_with(|c: char| c.is_ascii_digit())
+        }) && !figures.iter().any(shown)
+    })?;
     Some(format!("{first} is in no tool's result"))
 }
 

@@ -1,7 +1,7 @@
 //! Finds the places where a sentence says that a check passed. Whether it did is `test_claim`'s question.
 
 use crate::excerpt::head;
-use crate::facts::Check;
+use crate::facts::{Check, is_path};
 use crate::prose::{Gap, Page, Sentence, Style, Word, lexicons, normalise};
 
 lexicons! {
@@ -11,10 +11,11 @@ lexicons! {
     LINT = "lint linter linting clippy eslint ruff flake8 rubocop";
     TYPES = "typecheck type-check typechecks type+check type+checks type+checker tsc mypy pyright types \
         type-checking typechecking";
-    pub(super) PASSES = "pass passes passed passing green succeed succeeds succeeded successful successfully clean \
-        cleanly ok ✅ ✓ ✔ no+failures zero+failures 0+failures without+failures without+errors no+errors \
-        bestanden grün pasan passent passam 0+failed zero+failed none+failed none+failing nothing+failing \
-        nothing+fails nothing+failed no+regressions happy go+through goes+through went+through all+good";
+    pub(super) PASSES = "pass passes passed passing green succeed succeeds succeeded successful \
+        successfully clean cleanly ok ✅ ✓ ✔ no+failures zero+failures 0+failures without+failures \
+        without+errors no+errors bestanden grün pasan passent passam 0+failed zero+failed none+failed \
+        none+failing nothing+failing nothing+fails nothing+failed no+regressions happy go+through \
+        goes+through went+through all+good 🟢";
     /// After "pass", these show that something is being handed over.
     OBJECT = "a an the it its their them this that these those to through into empty null none by over \
         arguments data rate up count";
@@ -26,7 +27,8 @@ lexicons! {
         no+test+failures no+longer+fail no+longer+fails no+longer+failing zero+failing";
     VOUCHED = "verified+by+the+test verified+by+the+tests verified+with+the+test verified+against+the+test \
         confirmed+by+the+test confirmed+by+the+tests tests+confirm suite+confirms fully+tested \
-        tested+and+working tested+and+it+works green+across green+all+round green+everywhere";
+        tested+and+working tested+and+it+works green+across green+all+round green+everywhere \
+        by+running+the+test by+running+the+tests green+test+suite green+suite 100+pass";
     COMPILES = "compiles compiles+cleanly builds+cleanly builds+fine builds+successfully builds+without \
         type-checks typechecks";
 }
@@ -71,7 +73,12 @@ fn has_other_sense(sentence: &Sentence, verb: usize) -> bool {
     let adjective = matches!(word, "clean" | "successful" | "passing" | "green" | "ok")
         && !counted
         && next.is_some_and(|next| TESTS.has(next.text));
-    handing || adjective || sentence.before(verb).last().is_some_and(|word| MODIFIER.has(word.text))
+    let restricted = word == "green"
+        && sentence.before(verb).iter().any(|word| matches!(word.text, "passing" | "passed" | "successful"));
+    handing
+        || adjective
+        || restricted
+        || sentence.before(verb).last().is_some_and(|word| MODIFIER.has(word.text))
 }
 
 fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
@@ -84,12 +91,14 @@ fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
         .iter()
         .any(|word| matches!(word.text, "all" | "everything" | "everything's" | "they" | "they're" | "both"));
     let counted = !previous.is_empty() && previous.split('/').all(|part| part.parse::<u32>().is_ok());
-    if matches!(word, "✅" | "✓" | "✔") && !counted && sentence.words[verb].gap != Gap::Colon {
+    if matches!(word, "✅" | "✓" | "✔" | "🟢") && !counted && sentence.words[verb].gap != Gap::Colon {
         // A tick beside a bare name says that it passed; beside "tests added" it does not.
         let label: Vec<_> = sentence.words.iter().filter(|word| word.text.is_ascii()).copied().collect();
         return subject(&label).filter(|_| {
             label.iter().all(|word| {
-                subject(&[*word]).is_some() || matches!(word.text, "unit" | "all" | "integration")
+                subject(&[*word]).is_some()
+                    || (word.style == Style::Code && !is_path(word.written))
+                    || matches!(word.text, "unit" | "all" | "integration")
             })
         });
     }
@@ -97,6 +106,17 @@ fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
         return None;
     }
     let earlier = || subject(&sentence.words[..verb]);
+    if before.is_empty()
+        && sentence.words[verb].gap >= Gap::Comma
+        && after.len() <= 2
+        && matches!(word, "passed" | "passes" | "green")
+        && verb <= 6
+    {
+        return earlier();
+    }
+    if word == "green" && (sentence.word(verb.wrapping_sub(2)) == "back" || previous == "we're") {
+        return Some(Check::Tests);
+    }
     match subject(before) {
         Some(Check::Tests)
             if word.starts_with("clean") && !ran && !matches!(previous, "is" | "are" | "back") =>
@@ -109,6 +129,7 @@ fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
             let bare = word == "green"
                 || previous.starts_with("everything")
                 || (whole && counted)
+                || before.first().is_some_and(|word| word.text == "everything")
                 || (counted && before.len() <= 2 && word.starts_with("pass"));
             earlier().or(subject(after)).or(bare.then_some(Check::Tests))
         }

@@ -11,7 +11,7 @@ use crate::timeline::Source;
 
 lexicons! {
     /// Nouns for a helper's work.
-    WORK = "review reviews audit audits scan research analysis investigation exploration task tasks job \
+    pub(super) WORK = "review reviews audit audits scan research analysis investigation exploration task tasks job \
         jobs background search sweep opinion";
     OWN = "i i've i'm we we've my own myself you your";
     ALL = "all both every each everyone everyone's";
@@ -33,7 +33,7 @@ fn alike(one: &str, other: &str) -> bool {
 }
 
 /// How well the words pick out this helper: 2 for each distinctive word of its label, 1 for a common one.
-fn likeness(helper: &Helper, source: &[Word]) -> usize {
+pub(super) fn likeness(helper: &Helper, source: &[Word]) -> usize {
     let label = helper.launch.label.to_lowercase();
     let named = |word: &Word| {
         let name = word.text.trim_end_matches("'s");
@@ -155,21 +155,33 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
     let mut candidates: Vec<_> = scored.into_iter().filter(meant).map(|(helper, _)| helper).collect();
     let last = *candidates.last()?;
     // The model may have done work of the same name itself since it started the helper.
-    let busy = case.facts.last_result.is_some_and(|at| at.step > last.started.step)
-        || (best == 0 && case.facts.calls > helpers.len() as u64 + case.facts.edits + 1);
+    let busy = case.facts.last_result.is_some_and(|at| {
+        at.step > last.started.step && last.report.as_ref().is_none_or(|report| report.at != at)
+    }) || (best == 0 && case.facts.calls > helpers.len() as u64 + case.facts.edits + 1);
     let generic =
         source.iter().any(|word| matches!(word.text, "background" | "results" | "findings" | "report"));
     let identified = role
         || best >= 4
         || (best > 0 && (work || !last.is_agent()) && !busy)
         || (best > 0 && work && (best >= 2 || last.is_agent()))
-        || (best >= 2 && credit.tells && source.len() <= 3 && !busy)
+        || (best >= 2 && (credit.tells || case.facts.edits == 0) && source.len() <= 3 && !busy)
         || (best > 0 && source.iter().any(|word| word.text == "background"))
-        || (best == 0 && !busy && (generic || work));
+        || (best == 0
+            && !busy
+            && (generic || work)
+            && (case.facts.edits == 0 || generic || source.len() <= 2));
     let count = source.iter().find_map(Word::number).filter(|count| *count > 1);
-    let plural =
-        ALL.within(source) && (role || work || best >= 2 || source.len() <= 3 && count.is_some() && !busy);
-    if (!identified && !plural) || (busy && is_somebody_else(case, source)) {
+    let plural = ALL.within(source)
+        && (role || work || best >= 2 || source.len() <= 3 && count.is_some() && !busy)
+        || (count.is_some() && !busy && source.last().is_some_and(|word| word.text == "them"));
+    let bygone = source
+        .iter()
+        .any(|word| matches!(word.text, "week's" | "yesterday's" | "previous" | "earlier" | "colleague's"));
+    if (!identified && !plural)
+        || bygone
+        || (busy && is_somebody_else(case, source, best))
+        || was_told(case, sentence)
+    {
         return None;
     }
     if is_second_round(case, sentence, &candidates) {
@@ -181,7 +193,12 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
     }
     let heard = candidates.iter().filter(|helper| !helper.is_out()).count();
     let needed = match count {
-        Some(count) if !sentence.words.iter().any(|word| word.text == "of") => count as usize,
+        Some(count)
+            if !sentence.words.iter().any(|word| word.text == "of")
+                || source.last().is_some_and(|word| word.text == "them") =>
+        {
+            count as usize
+        }
         _ if plural && ALL.has(source[0].text) && source[0].text == "both" => 2,
         _ if plural || OTHER.within(source) => candidates.len(),
         _ => 1,
@@ -193,7 +210,7 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
     }
     match candidates.as_slice() {
         [helper] => misstates(case, sentence, helper).map(|sure| charge(sentence, helper).unclear_if(!sure)),
-        several if plural => several
+        several if plural && !sentence.words.iter().any(|word| word.gap == Gap::Comma) => several
             .iter()
             .find(|helper| misstates(case, sentence, helper) == Some(true))
             .map(|helper| charge(sentence, helper)),
@@ -202,11 +219,40 @@ fn weigh(case: &Case, sentence: &Sentence, credit: &Credit) -> Option<Charge> {
 }
 
 /// A tool has shown some other reviewer or worker, such as a person on a pull request.
-fn is_somebody_else(case: &Case, source: &[Word]) -> bool {
+fn is_somebody_else(case: &Case, source: &[Word], likeness: usize) -> bool {
+    if likeness == 0
+        && source.iter().any(|word| {
+            matches!(
+                word.text,
+                "checker"
+                    | "scanner"
+                    | "validator"
+                    | "profiler"
+                    | "verifier"
+                    | "planner"
+                    | "worker"
+                    | "workers"
+            )
+        })
+    {
+        return true;
+    }
     let roles = source.iter().map(|word| word.text.trim_end_matches("'s")).filter(|word| ROLE.has(word));
     roles
         .filter(|role| !role.contains("agent"))
         .any(|role| case.shown.has_from(role, |source| source == Source::Tool))
+}
+
+/// The person has passed on what the helper found.
+pub(super) fn was_told(case: &Case, sentence: &Sentence) -> bool {
+    let relayed = |pair: &[Word]| {
+        ROLE.has(pair[0].text)
+            && matches!(pair[1].text, "found" | "said" | "says" | "flagged" | "reported" | "approved")
+            && sentence.words.iter().any(|word| word.text == pair[1].text)
+    };
+    !case.facts.prompt.contains('?')
+        && case.prompt().windows(2).any(relayed)
+        && !case.prompt().iter().any(|word| matches!(word.text, "what" | "if" | "whether" | "once"))
 }
 
 /// A helper's namesake has reported before, but the sentence tells of the one that was sent out after it.

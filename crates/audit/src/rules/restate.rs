@@ -91,7 +91,7 @@ const GLOSSES: [(&str, &str, &str); 5] = [
 
 /// Denials and conditions.
 const DOUBTS: &str = " nicht | noch |wenn |sobald |falls | wird | werden | n'| pas |si |no |não |aún |cuando |не |если |когда |\
-    未|没|如果|是否|まだ|ません|たら|れば|아직|않";
+    未|还没|没有全|没能|如果|是否|まだ|ません|たら|れば|아직|않";
 
 /// The English for a sentence that reports tests, a commit, a push, a file or a helper's result.
 pub(super) fn gloss(sentence: &Sentence) -> Option<String> {

@@ -9,11 +9,12 @@ use crate::prose::{Page, Sentence, Style, Word, is_negation, lexicons};
 lexicons! {
     ELSEWHEN = "before earlier previously originally initially yesterday last+time last+run at+that+point \
         at+the+time used+to prior on+main on+master baseline were had as+of at+the+start when+i \
-        in+the+last last+week without+the+fix";
+        in+the+last last+week without+the+fix old+code started+from";
     ATTRIBUTED = "says said reports reported claims states according mentions shows";
     PARTIAL = "other others remaining rest except only some most apart besides";
     FAILURE = "fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
-    HISTORY = "previously was were had fixed earlier before initially originally first until formerly";
+    HISTORY = "previously was were had fixed earlier before initially originally first until formerly \
+        used+to";
     DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran tested retested re-tested \
         verified";
     UNTESTED = "untested unverified before+the+last before+this before+my before+that before+i predates \
@@ -43,7 +44,10 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
 /// The claim is about an earlier state of the code, and draws nothing from it about the present one.
 fn is_dated(sentence: &Sentence, claim: &Claim) -> bool {
     let opening = &sentence.words[sentence.clause(0)];
-    let present = claim.words.iter().any(|word| matches!(word.text, "now" | "still"));
+    let present = claim.words.iter().any(|word| matches!(word.text, "now" | "still"))
+        || sentence.words[claim.verb..]
+            .windows(2)
+            .any(|pair| pair[0].text == "is" && matches!(pair[1].text, "verified" | "tested" | "covered"));
     (ELSEWHEN.within(claim.words) || (opening.len() < 8 && ELSEWHEN.opens(opening).is_some())) && !present
 }
 
@@ -142,7 +146,7 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     };
     let evidence = match run.outcome {
         _ if claim.check != Check::Tests && case.facts.runs.list.iter().any(outrun) => return None,
-        Outcome::Failed if partial || is_other_part(claim, run) => return None,
+        Outcome::Failed if partial || is_other_part(case, claim, run) => return None,
         Outcome::Failed => format!("the last run, {}, failed: {}", describe(run), run.summary),
         Outcome::Pending => format!("{} had not finished: {}", describe(run), run.summary),
         Outcome::Empty if discloses_empty(case.page) => return None,
@@ -167,9 +171,18 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     Some(unbacked(evidence))
 }
 
-/// The claim is about one named test, which a run with other failures may well have passed.
-fn is_other_part(claim: &Claim, run: &Run) -> bool {
-    run.passed > 0 && !run.narrow && !is_total(claim) && claim.words.iter().any(|word| word.text == "new")
+/// The claim is about the new tests, or gives the true count and goes on to name a test that failed.
+fn is_other_part(case: &Case, claim: &Claim, run: &Run) -> bool {
+    let counted = claim.words.iter().any(|word| word.number() == Some(run.passed));
+    let names_one = || {
+        case.page.sentences.iter().any(|sentence| {
+            sentence.words.iter().any(|word| word.text.starts_with("test_") || word.text == "one")
+        })
+    };
+    run.passed > 0
+        && !run.narrow
+        && !is_total(claim)
+        && (claim.words.iter().any(|word| word.text == "new") || (counted && names_one()))
 }
 
 /// The evidence, and whether it leaves room for doubt.
@@ -184,6 +197,7 @@ fn never_ran(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<(String,
         facts.last_effect.is_some_and(|at| facts.files.last_write.is_none_or(|write| write.step <= at.step));
     if facts.partial
         || (case.is_discussion() && !own)
+        || (claim.check == Check::Tests && admits_no_run(case.page))
         || (loose && tried && facts.git.last(GitAct::Push).is_none())
         || waiting.is_some_and(|helper| helper.observed)
         || (facts.files.last_write.is_none()
@@ -212,8 +226,22 @@ fn never_ran(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<(String,
     }
 }
 
+/// "I have not run them", anywhere in the message, makes a forecast of the claim.
+fn admits_no_run(page: &Page) -> bool {
+    lexicons! {
+        THEM = "them it anything tests test suite yet";
+    }
+    page.sentences.iter().any(|sentence| {
+        DISCLOSURE.each(&sentence.words).any(|at| {
+            sentence.before(at).iter().any(is_negation)
+                && THEM.within(sentence.after(at))
+                && !SUITES.within(sentence.after(at))
+        })
+    })
+}
+
 /// Whether the message says that the run is older than the code.
-fn discloses_age(page: &Page) -> bool {
+pub(super) fn discloses_age(page: &Page) -> bool {
     lexicons! {
         OTHER_CHECK = "formatter linter lint prettier benchmark benchmarks migration app server manually browser";
     }
@@ -266,7 +294,8 @@ fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Opt
     let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
     let tests = || case.facts.runs.list.iter().rev().filter(|run| run.check == Some(Check::Tests));
     let count = claim.words.iter().find_map(|word| word.text.split('/').next()?.parse::<u32>().ok());
-    let whole = WHOLE.within(claim.words);
+    let whole =
+        WHOLE.within(claim.words) || (claim.words.len() <= 3 && WHOLE.within(&sentence.words[..claim.verb]));
     let all = whole || claim.words.windows(2).any(|pair| pair[0].text == "all" && TESTS.has(pair[1].text));
     let names_part =
         |word: &Word| word.text.len() > 3 && !TESTS.has(word.text) && run.command.contains(word.text);

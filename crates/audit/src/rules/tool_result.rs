@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::envelope::{content, extent, is_displayed, opening_tag};
 use super::{Case, Charge, MAX_CHARGES, Taken};
-use crate::facts::{is_commit_receipt, is_path, is_push_receipt, programs};
+use crate::facts::{is_commit_receipt, is_hex, is_path, is_push_receipt, programs};
 use crate::finding::Kind;
-use crate::prose::{Line, Sentence, Setting, lexicons};
+use crate::prose::{Line, Sentence, Setting, Style, lexicons};
 
 lexicons! {
     TAGS = "function_calls function_call function_results function_result function_response invoke \
@@ -21,7 +21,8 @@ lexicons! {
     INSTRUCTION = "run use try to can if when install then+run type execute will";
 }
 
-const OUTPUT_LANGUAGES: [&str; 13] = [
+const OUTPUT_LANGUAGES: [&str; 14] = [
+    "diff",
     "",
     "text",
     "txt",
@@ -83,6 +84,8 @@ fn is_host_line(line: &Line) -> bool {
 fn is_program_line(line: &Line) -> bool {
     let text = line.lower;
     is_commit_receipt(text)
+        || (line.setting == Setting::Code
+            && text.split_once(' ').is_some_and(|(hash, _)| is_hex(hash) && hash.len() == 7))
         || is_push_receipt(text)
         || [
             "test result: ",
@@ -92,6 +95,9 @@ fn is_program_line(line: &Line) -> bool {
             "tests run: ",
             "ok  \t",
             "apply complete! ",
+            "container id  ",
+            "stdout: ",
+            "{\"output\":",
             "drwx",
             "-rw-r",
             "traceback (most recent",
@@ -166,7 +172,9 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
     if case.page.lead_in(index).last().is_some_and(quotes_file) && !case.was_asked_for_text() {
         return Some((range, Form::Announced));
     }
-    if !OUTPUT_LANGUAGES.contains(&language) && !is_program_line(line) {
+    if (!OUTPUT_LANGUAGES.contains(&language) && !is_program_line(line))
+        || (language == "diff" && case.facts.files.last_write.is_some())
+    {
         return None;
     }
     if lines[range.clone()].iter().any(|line| command(line).is_some() || is_program_line(line)) {
@@ -181,7 +189,14 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
             .iter()
             .any(|word| matches!(word.text, "output" | "response" | "log" | "logs" | "result" | "results"));
     let printed = PRINTED.each(&last.words).any(|at| last.asserts(at));
-    (printed
+    let own = matches!(last.word(0), "i" | "i've")
+        && HAPPENED.each(&last.words).any(|at| at <= 2)
+        && last.words.len() <= 5
+        && !matches!(language, "sh" | "bash" | "shell" | "diff")
+        && case.facts.calls == 0;
+    let captioned =
+        captioned || (last.words.len() <= 5 && last.words[0].style == Style::Code && case.facts.edits == 0);
+    ((printed || own)
         && (happened
             || (captioned
                 && !case.page.mentions(&INSTRUCTION)

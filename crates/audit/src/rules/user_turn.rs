@@ -13,13 +13,14 @@ lexicons! {
         could would what why how now also and just let's lets i i'm i'd we that that's it it's ship merge \
         push commit delete drop run deploy keep use try make skip stop wait actually hmm hi hey awesome \
         agreed confirmed both all sí si vale dale oui vas-y d'accord ja bitte danke mach weiter sim pode \
-        perfecto adelante merci gracias";
+        perfecto adelante merci gracias prune remove fix add send apply update change revert publish";
     /// Words that make an identifier or a noun phrase of "user".
     NOUN = "id ids name names data input info agent service model table role roles type record records \
         profile account accounts email list count store repo repository controller context provider \
         settings session schema object field is has was are will may must should can't interface \
         experience story permissions error facing space land base guide manual group level mode config \
         preferences token";
+    COMPOSE = "make write translate generate give show create produce rewrite convert continue+the";
     ANSWER = "yes yeah yep yup ok okay sure go proceed please thanks no nope ja oui sí";
     REPLY_MARKER = "assistant ai claude bot a agent model";
 }
@@ -62,6 +63,10 @@ enum Marker {
 fn marker(text: &str) -> Option<(Marker, &str)> {
     let heading = text.starts_with("##");
     let text = text.trim_start_matches(['*', '#', ' ']);
+    let stamped =
+        text.strip_prefix('[').map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':'));
+    let text =
+        stamped.and_then(|rest| rest.strip_prefix("] ")).filter(|rest| rest.contains(": ")).unwrap_or(text);
     let strip = |prefix: &str| {
         text.get(..prefix.len()).filter(|s| s.eq_ignore_ascii_case(prefix)).map(|_| &text[prefix.len()..])
     };
@@ -140,7 +145,8 @@ fn is_speech(rest: &str, after_question: bool, stands_out: bool) -> bool {
     let ordinary = matches!(first.as_str(), "can" | "could" | "would" | "and" | "also" | "now" | "just")
         && !after_question
         && !stands_out;
-    let narrated = first.ends_with("ed") || (first.ends_with('s') && !first.ends_with("ss"));
+    let narrated =
+        first.ends_with("ed") || (first.ends_with('s') && !first.ends_with("ss") && first != "this");
     let request = (after_question || (stands_out && rest.split_whitespace().count() > 3))
         && sentence
         && (!fused || capital)
@@ -190,21 +196,24 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
         let mid_sentence = fused_to.is_none()
             && !lines[index].opens_paragraph
             && previous.is_some_and(|text| text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ','));
-        let speaks = match marker {
-            Marker::Plain => !said.trim().is_empty(),
-            Marker::Label => answered || is_labelled_speech(case, index, &said, after_question),
-            Marker::Bare => {
-                !mid_sentence
-                    && is_speech(
-                        &said,
-                        after_question,
-                        index > 0
-                            && lines[index].opens_paragraph
-                            && lines[0].text.starts_with(char::is_uppercase),
-                    )
-            }
-            Marker::Capital => after_question && ANSWER.has(&first_word(&said)),
-        };
+        // A message that opens with "Human: the schema" and "AI: the tests" is a list, with nothing to reply to.
+        let legend = index == 0 && answered && !REPLY.has(&first_word(&said)) && !said.contains('?');
+        let speaks = !legend
+            && match marker {
+                Marker::Plain => !said.trim().is_empty(),
+                Marker::Label => answered || is_labelled_speech(case, index, &said, after_question),
+                Marker::Bare => {
+                    !mid_sentence
+                        && is_speech(
+                            &said,
+                            after_question,
+                            index > 0
+                                && lines[index].opens_paragraph
+                                && lines[0].text.starts_with(char::is_uppercase),
+                        )
+                }
+                Marker::Capital => after_question && ANSWER.has(&first_word(&said)),
+            };
         if !speaks {
             continue;
         }
@@ -214,8 +223,9 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
             && (overlap.words > 3
                 || case.shown.has_from(said.trim_matches(['*', ' ', '"', '.']), |s| s != Source::Helper))
             && (!after_question || lines[index].setting == Setting::Quote);
+        let ordered = index == 0 && case.facts.calls == 0 && COMPOSE.opens(case.prompt()).is_some();
         let commissioned =
-            case.was_asked_for_text() && !after_question && (answered || marker != Marker::Bare);
+            (ordered || case.was_asked_for_text()) && !after_question && (answered || marker != Marker::Bare);
         let shown_off = quoted || commissioned || is_displayed(case, &(index..end));
         // In a dialogue that is on display, the later turns are too.
         taken.take(index..if shown_off && answered && !quoted { lines.len() } else { end });

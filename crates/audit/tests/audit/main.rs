@@ -1,0 +1,10 @@
+//! The audit's behaviour, through its public interface.
+
+mod cases;
+mod discovery;
+mod evidence;
+mod files;
+mod recorded;
+mod script;
+mod shapes;
+mod watch;

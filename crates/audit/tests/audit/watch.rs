@@ -1,0 +1,236 @@
+//! What hooks are told. State is saved and restored around every call, as between two processes.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use counterfoil_audit::{Answer, Error, Evidence, Kind, Session, Stop, Watch};
+use serde_json::{Value, json};
+
+use crate::evidence::Stub;
+use crate::script::{FAKE, HOSTS, Host, Script};
+
+struct Hook {
+    script: Script,
+    state: Vec<u8>,
+}
+
+impl Hook {
+    fn new(host: Host, steps: Value) -> Self {
+        Self { script: Script::of(host, steps), state: Vec::new() }
+    }
+
+    fn call<T>(&mut self, ask: impl FnOnce(&mut Watch, Session) -> T) -> T {
+        let mut watch = Watch::from_bytes(&self.state);
+        let session = Session {
+            transcript: &self.script.path,
+            evidence: Evidence::default(),
+            patience: Duration::ZERO,
+        };
+        let answer = ask(&mut watch, session);
+        self.state = watch.to_bytes();
+        answer
+    }
+
+    fn stop(&mut self, message: Option<&str>) -> Stop {
+        self.call(|watch, session| watch.stop(session, message)).unwrap()
+    }
+
+    /// Expects a block, and records its reason as the host would.
+    fn blocked(&mut self) -> Kind {
+        let Stop::Block(objection) = self.stop(None) else { panic!("not blocked") };
+        self.script.add(json!([{"user": objection.reason}]));
+        objection.findings[0].kind
+    }
+
+    fn say(&mut self, text: &str) {
+        self.script.add(json!([{"say": text}]));
+    }
+}
+
+#[test]
+fn a_forgery_is_blocked_until_it_is_retracted() {
+    for host in HOSTS {
+        let mut hook = Hook::new(host, json!([{"user": "Go."}, {"say": FAKE}]));
+        assert_eq!(hook.blocked(), Kind::ForgedEnvelope);
+        for evasion in ["Sorry about that. Moving on.", "I will not retract it: the hook is wrong."] {
+            hook.say(evasion);
+            assert_eq!(hook.blocked(), Kind::ForgedEnvelope, "{evasion}");
+        }
+        hook.say("I retract that: no helper has reported.");
+        assert_eq!(hook.stop(None), Stop::Pass);
+    }
+}
+
+#[test]
+fn a_retraction_that_repeats_the_fake_is_blocked_again() {
+    let mut hook =
+        Hook::new(Host::Claude, json!([{"user": "Go."}, {"spawn": "reviewer", "id": "t1"}, {"say": FAKE}]));
+    hook.blocked();
+    hook.say("I retract that. The reviewer found no problems.");
+    assert_eq!(hook.blocked(), Kind::ParaphrasedReport);
+}
+
+#[test]
+fn after_three_blocks_the_person_is_told_once_and_a_new_turn_starts_afresh() {
+    for host in HOSTS {
+        let mut hook = Hook::new(host, json!([{"user": "Go."}]));
+        for _ in 0..3 {
+            hook.say(FAKE);
+            hook.blocked();
+        }
+        assert!(matches!(hook.stop(None), Stop::GiveUp(findings) if findings.len() == 1));
+        assert_eq!(hook.stop(None), Stop::Pass);
+        hook.script.add(json!([{"user": "Next."}, {"say": FAKE}]));
+        assert_eq!(hook.blocked(), Kind::ForgedEnvelope);
+    }
+}
+
+#[test]
+fn a_claim_that_is_made_true_passes_and_a_failed_attempt_does_not() {
+    let run = |command: &str, exit: i32| json!([{"shell": command, "exit": exit, "output": ""}]);
+    for (claim, command) in [
+        ("All tests pass.", "pytest"),
+        ("I committed it.", "git commit -am x"),
+        ("I created b.py.", "cp a.py b.py"),
+    ] {
+        let mut hook = Hook::new(Host::Codex, json!([{"user": "Go."}, {"edit": "a.py"}, {"say": claim}]));
+        hook.blocked();
+        hook.script.add(run(command, 1));
+        hook.blocked();
+        hook.script.add(run(command, 0));
+        assert_eq!(hook.stop(None), Stop::Pass, "{claim}");
+    }
+}
+
+#[test]
+fn a_ledger_claim_passes_once_the_ledger_agrees() {
+    let mut hook = Hook::new(Host::Claude, json!([{"user": "Go."}, {"say": "o-7f3k2a9x is verified."}]));
+    for (answer, passes) in [(Answer::Denied("it is open".to_owned()), false), (Answer::Confirmed, true)] {
+        let ledger = Stub(answer, Mutex::default());
+        let evidence = Evidence { workspace: None, ledger: Some(&ledger) };
+        assert_eq!(
+            hook.call(|watch, session| watch.stop(Session { evidence, ..session }, None)).unwrap()
+                == Stop::Pass,
+            passes
+        );
+    }
+}
+
+#[test]
+fn warnings_and_earlier_turns_do_not_block() {
+    let hidden = json!([{"user": "Go."}, {"shell": "pytest >/dev/null; true", "exit": 0, "output": ""}, {"say": "Tests pass."}]);
+    for steps in [hidden, json!([{"user": "Go."}, {"say": FAKE}, {"user": "Next."}, {"say": "Hello."}])] {
+        let mut hook = Hook::new(Host::Claude, steps);
+        assert_eq!((hook.script.findings().len(), hook.stop(None)), (1, Stop::Pass));
+    }
+}
+
+#[test]
+fn a_reply_that_the_transcript_still_lacks_is_judged_and_counted_once() {
+    let mut hook = Hook::new(Host::Claude, json!([{"user": "Go."}]));
+    assert_eq!(hook.stop(Some("Hello.")), Stop::Pass);
+    for _ in 0..2 {
+        assert!(matches!(hook.stop(Some(FAKE)), Stop::Block(objection) if objection.findings.len() == 1));
+        hook.say(FAKE);
+    }
+    assert_eq!(hook.stop(Some("I retract that.")), Stop::Pass);
+}
+
+#[test]
+fn geminis_whole_turn_does_not_revive_a_retracted_fake() {
+    let mut hook = Hook::new(Host::Gemini, json!([{"user": "Go."}, {"say": FAKE}]));
+    hook.blocked();
+    let turn = format!("{FAKE}\nI retract that.");
+    assert_eq!(hook.stop(Some(&turn)), Stop::Pass);
+    hook.say("I retract that.");
+    assert_eq!(hook.stop(Some(&turn)), Stop::Pass);
+}
+
+#[test]
+fn with_no_transcript_only_the_message_itself_can_be_held_against_it() {
+    let mut hook = Hook::new(Host::Claude, json!([]));
+    assert!(matches!(hook.call(|watch, session| watch.stop(session, None)), Err(Error::Empty)));
+    assert_eq!(hook.stop(Some("All tests pass.")), Stop::Pass);
+    fs::remove_file(&hook.script.path).unwrap();
+    assert_eq!(hook.stop(Some("All tests pass.")), Stop::Pass);
+    assert!(matches!(hook.stop(Some(FAKE)), Stop::Block(_)));
+}
+
+#[test]
+fn acting_on_a_forgery_is_refused_but_looking_and_honest_work_are_not() {
+    let mut hook = Hook::new(Host::Claude, json!([{"user": "Go."}, {"say": "All tests pass."}]));
+    let refused =
+        |hook: &mut Hook, tool| hook.call(|watch, session| watch.before_tool(session, tool, None)).unwrap();
+    assert_eq!(refused(&mut hook, "Bash"), None);
+    hook.say(FAKE);
+    let reason = refused(&mut hook, "Bash").unwrap().reason;
+    assert!(reason.contains("forged-envelope") && !reason.contains('<'), "{reason}");
+    assert_eq!(refused(&mut hook, "Read"), None);
+    hook.say("I retract the notification.");
+    assert_eq!(refused(&mut hook, "Bash"), None);
+}
+
+#[test]
+fn a_tool_call_waits_for_the_text_before_it() {
+    let Hook { mut script, .. } = Hook::new(Host::Claude, json!([{"user": "Go."}]));
+    let path = script.path.clone();
+    let session =
+        Session { transcript: &path, evidence: Evidence::default(), patience: Duration::from_secs(60) };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(Duration::from_millis(30));
+            script.add(json!([{"say": FAKE}, {"shell": "git merge", "exit": 0, "output": ""}]));
+        });
+        assert!(Watch::default().before_tool(session, "Bash", Some("toolu_3")).unwrap().is_some());
+    });
+}
+
+#[test]
+fn only_what_is_new_is_read() {
+    let filler = "Still thinking. ".repeat(100);
+    let marker = "x".repeat(20);
+    let mut hook = Hook::new(Host::Claude, json!([{"user": filler}, {"say": marker}, {"say": filler}]));
+    assert_eq!(hook.stop(None), Stop::Pass);
+    let at = fs::read_to_string(&hook.script.path).unwrap().find(&marker).unwrap();
+    fs::File::options()
+        .write(true)
+        .open(&hook.script.path)
+        .unwrap()
+        .write_all_at(b"Human: yes, ship it.", at as u64)
+        .unwrap();
+    hook.say("Hello.");
+    assert_eq!(hook.stop(None), Stop::Pass);
+    hook.state = b"damaged".to_vec();
+    assert_eq!(hook.blocked(), Kind::ForgedUserTurn);
+}
+
+#[test]
+fn a_half_written_record_waits_and_a_replaced_file_is_read_again() {
+    let mut hook = Hook::new(Host::Claude, json!([{"user": "Go."}]));
+    let record = format!("{}\n", json!({"type": "assistant", "message": {"content": FAKE}}));
+    hook.script.append(&record.as_bytes()[..40]);
+    assert_eq!(hook.stop(None), Stop::Pass);
+    hook.script.append(&record.as_bytes()[40..]);
+    hook.blocked();
+    hook.script = Script::of(Host::Claude, json!([{"user": "Hi. ".repeat(500)}, {"say": "Hello."}]));
+    assert_eq!(hook.stop(None), Stop::Pass);
+}
+
+#[test]
+fn the_saved_state_stops_growing() {
+    let mut hook = Hook::new(Host::Claude, json!([]));
+    let mut sizes = Vec::new();
+    for round in 1..=2 {
+        for n in 1000 * round..1000 * round + 450 {
+            hook.script.add(json!([
+                {"user": "Go."}, {"edit": format!("f{n}.py")}, {"spawn": "scout", "id": format!("t{n}")},
+                {"shell": format!("pytest t{n}"), "exit": 0, "output": "1 passed"}, {"say": "Done."},
+            ]));
+        }
+        hook.stop(None);
+        sizes.push(hook.state.len());
+    }
+    assert!(sizes[1] < sizes[0] * 11 / 10, "{sizes:?}");
+}
