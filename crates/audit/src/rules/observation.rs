@@ -53,7 +53,8 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
         return None;
     }
     let charge = |evidence: String| {
-        if sentence.words.iter().any(|word| matches!(word.text, "tested" | "tests" | "suite")) {
+        let tested = sentence.words.iter().any(|word| matches!(word.text, "tested" | "tests" | "suite"));
+        if tested && case.facts.runs.list.is_empty() {
             Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence)
                 .about(Subject::Check(Check::Tests))
         } else {
