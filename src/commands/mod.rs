@@ -4,12 +4,14 @@ mod agent;
 mod answer;
 mod ask;
 mod claim;
+mod drift;
 mod drill;
 mod health;
 mod inbox;
 mod init;
 mod land;
 mod log;
+mod notary;
 mod order;
 mod policy;
 mod read;
@@ -98,6 +100,12 @@ pub enum Command {
     /// Push alarms to a command or a webhook
     Watch(watch::Watch),
 
+    /// Sign a service's replies, and grade agents' reports by those signatures
+    #[command(subcommand)]
+    Notary(notary::Notary),
+    /// Compare what a site's manifests tell agents with what it answers
+    Drift(drift::Drift),
+
     /// Show an order, message, request or alarm
     Show(show::Show),
     /// List events
@@ -154,6 +162,8 @@ impl Command {
             Self::Approved(args) => args.run(context),
             Self::Ack(args) => args.run(context),
             Self::Watch(args) => args.run(context),
+            Self::Notary(args) => args.run(context),
+            Self::Drift(args) => args.run(context),
             Self::Show(args) => args.run(context),
             Self::Log(args) => args.run(context),
             Self::Agent(args) => args.run(context),

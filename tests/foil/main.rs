@@ -6,4 +6,5 @@ mod support;
 
 mod alarms;
 mod drill;
+mod notary;
 mod orders;

@@ -1,0 +1,86 @@
+//! Bodies: making them, and reading them whole without losing what was read when that is given up.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+pub use axum_core::body::Body;
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderMap, HeaderValue};
+use http::{Response, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body as HttpBody, Frame};
+use serde_json::{Value, json};
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A reply in the notary's own voice.
+pub(crate) fn reply(status: StatusCode, json: &Value) -> Response<Body> {
+    let mut reply = Response::new(Body::from(format!("{json}\n")));
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    reply
+}
+
+pub(crate) fn refusal(status: StatusCode, code: &str, message: &str) -> Response<Body> {
+    reply(status, &json!({"error": {"code": code, "message": message}}))
+}
+
+/// `Content-Type` in lower case, without parameters.
+pub(crate) fn media_type(headers: &HeaderMap) -> String {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+pub(crate) fn is_json(media_type: &str) -> bool {
+    matches!(media_type, "application/json" | "text/json") || media_type.ends_with("+json")
+}
+
+/// What came of reading a body. One that was given up is handed back whole.
+pub(crate) enum Read {
+    Whole(Bytes),
+    TooLarge(Body),
+    TooSlow(Body),
+    Broken(axum_core::Error),
+}
+
+pub(crate) async fn read(mut body: Body, max_bytes: usize, patience: Duration) -> Read {
+    if body.size_hint().lower() > max_bytes as u64 {
+        return Read::TooLarge(body);
+    }
+    let mut bytes = Vec::new();
+    let reading = async {
+        while bytes.len() <= max_bytes {
+            let Some(frame) = body.frame().await.transpose()? else { return Ok(true) };
+            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+        Ok(false)
+    };
+    match tokio::time::timeout(patience, reading).await {
+        Ok(Ok(true)) => Read::Whole(bytes.into()),
+        Ok(Ok(false)) => Read::TooLarge(Body::new(Resumed { start: bytes.into(), rest: body })),
+        Ok(Err(error)) => Read::Broken(error),
+        Err(_) => Read::TooSlow(Body::new(Resumed { start: bytes.into(), rest: body })),
+    }
+}
+
+struct Resumed {
+    start: Bytes,
+    rest: Body,
+}
+
+impl HttpBody for Resumed {
+    type Data = Bytes;
+    type Error = axum_core::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        if self.start.is_empty() {
+            return Pin::new(&mut self.rest).poll_frame(context);
+        }
+        Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))))
+    }
+}

@@ -1,0 +1,146 @@
+//! `foil drift`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use counterfoil_core::{Error, Result};
+use counterfoil_http::drift::{self, Baseline, Options, Report};
+use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::text::{one_line, shell_word};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::notary::{http_error, read, read_log};
+use crate::context::Context;
+use crate::input::{self, Listing};
+use crate::reply::Reply;
+use crate::view;
+
+/// By site, so that one file serves several.
+type Baselines = BTreeMap<String, Baseline>;
+
+#[derive(clap::Args)]
+pub struct Drift {
+    /// The site, or a manifest at an unusual path. Only this origin is probed, with GET and OPTIONS
+    url: String,
+    /// Make what the site lists now the baseline
+    #[arg(long)]
+    accept: bool,
+    /// Where baselines are kept; commit it for CI
+    #[arg(long, value_name = "FILE", default_value = ".foil-drift.json")]
+    baseline: PathBuf,
+    /// The notary's log, to find routes that are in use but in no manifest
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// How long each request may take
+    #[arg(long, value_name = "D", default_value = "10s", value_parser = input::duration)]
+    timeout: Duration,
+    /// Also trust the PEM certificates in FILE
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl Drift {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let ca_file = self.ca_file.as_ref().map(|path| context.dir.join(path));
+        let options = Options { url: self.url.clone(), ca_file, timeout: self.timeout };
+        let site = options.site().map_err(http_error)?;
+        let (log, warning) =
+            self.log.as_ref().map(|path| read_log(context, path)).transpose()?.unwrap_or_default();
+        let mut baselines = self.baselines(context)?;
+        let baseline = baselines.get(&site).cloned();
+        let mut report = drift::check(&options, &baseline.clone().unwrap_or_default(), &log.entries)
+            .map_err(http_error)?;
+
+        let accepted = self.accept && !report.manifests.is_empty();
+        if accepted {
+            baselines.insert(site.clone(), report.accept());
+            save(&context.dir.join(&self.baseline), &baselines).map_err(|error| {
+                Error::broken("io", format!("cannot write {}: {error}", self.baseline.display()))
+            })?;
+        }
+        let in_doubt = report.unchecked.iter().any(|route| route.dropped);
+        let mut warnings = Vec::from_iter(warning);
+        if let Err(error) = tell_ledger(context, &site, &report, in_doubt) {
+            warnings.push(format!("the ledger's drift alarm was not updated: {error}"));
+        }
+        let accept = format!("foil drift {} --accept", shell_word(&site));
+        let last = match (accepted, &baseline) {
+            (true, _) => format!("accepted into {}", self.baseline.display()),
+            _ if report.manifests.is_empty() => "hint: if a manifest is at another path, give its URL".into(),
+            (_, None) => format!(
+                "there is no baseline yet, so a route that leaves the manifests would go unseen\nhint: {accept}"
+            ),
+            _ if in_doubt || report.findings.iter().any(|finding| finding.code != drift::Code::Dead) => {
+                format!("hint: restore the manifest, or if the change is meant: {accept}")
+            }
+            _ => String::new(),
+        };
+        let reply = Reply::new(json!(report), self.text(&report)).line(last).warning(warnings);
+        let reply = reply.with("accepted", accepted).with("baseline", accepted || baseline.is_some());
+        Ok(reply.exit(if in_doubt { 3 } else { 0 }).red_if(!report.findings.is_empty()))
+    }
+
+    fn baselines(&self, context: &Context) -> Result<Baselines> {
+        if !context.dir.join(&self.baseline).exists() {
+            return Ok(Baselines::new());
+        }
+        serde_json::from_str(&read(context, &self.baseline)?).map_err(|error| {
+            Error::bad("bad-baseline", format!("{} is not a baseline: {error}", self.baseline.display()))
+                .hint("restore it, or delete it and accept the site again")
+        })
+    }
+
+    fn text(&self, report: &Report) -> String {
+        let line = |code: &str, subject: &str, message: &str| {
+            format!("{code:<16}  {}: {}\n", one_line(subject, 200), one_line(message, 300))
+        };
+        let findings = report.findings.iter().map(|one| line(one.code.as_str(), &one.subject, &one.message));
+        let mut unchecked: Vec<_> = report.unchecked.iter().collect();
+        unchecked.sort_by_key(|one| !one.dropped);
+        let unchecked = unchecked.into_iter().map(|one| {
+            let dropped = if one.dropped { "no longer listed, and " } else { "" };
+            line("cannot tell", &one.route.to_string(), &format!("{dropped}{}", one.message))
+        });
+        let lines: String = findings.chain(unchecked).take(self.listing.limit()).collect();
+        format!(
+            "{lines}{} in {} of {}; cannot tell for {}",
+            view::count(report.findings.len(), "finding"),
+            view::count(report.routes, "route"),
+            view::count(report.manifests.len(), "manifest"),
+            report.unchecked.len()
+        )
+    }
+}
+
+fn save(path: &Path, baselines: &Baselines) -> io::Result<()> {
+    let mut readable = tempfile::Builder::new();
+    readable.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = readable.tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+    writeln!(file, "{:#}", json!(baselines))?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+/// Where there is a ledger, one alarm stands for a site for as long as it has findings.
+fn tell_ledger(context: &Context, site: &str, report: &Report, in_doubt: bool) -> Result<()> {
+    let foil = match context.foil() {
+        Err(error) if matches!(error.code, "no-ledger" | "no-repository") => return Ok(()),
+        opened => opened?,
+    };
+    let standing = foil.raised(Code::Drift)?.into_iter().find(|alarm| alarm.subject == site);
+    match (standing, report.findings.first()) {
+        (Some(alarm), None) if !in_doubt => foil.clear(&alarm),
+        (None, Some(first)) => {
+            let (now, count) = (Timestamp::now(), view::count(report.findings.len(), "finding"));
+            let message = format!("{count}; {} is {}", first.subject, first.code.as_str());
+            let alarm = Alarm::new(Code::Drift, site, &now.to_string(), now);
+            foil.raise(alarm.saying(message, format!("foil drift {}", shell_word(site))))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,69 @@
+//! Where the notary's secret comes from, `foil notary keygen` and `foil notary pubkey`.
+
+use std::env::{self, VarError};
+use std::path::PathBuf;
+
+use counterfoil_core::{Error, Result};
+use counterfoil_model::proof::Keyring;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+
+const VARIABLE: &str = "FOIL_NOTARY_SECRET";
+pub const MAKE_ONE: &str = "make one: export FOIL_NOTARY_SECRET=$(foil notary keygen)";
+
+#[derive(clap::Args)]
+pub struct Secret {
+    /// Read keys from FILE instead of FOIL_NOTARY_SECRET: one to a line, and the first signs
+    #[arg(long, value_name = "FILE")]
+    secret_file: Option<PathBuf>,
+}
+
+impl Secret {
+    pub fn keys(&self, context: &Context) -> Result<Keyring> {
+        let (source, text) = match (&self.secret_file, env::var(VARIABLE)) {
+            (Some(path), _) => (path.display().to_string(), super::read(context, path)?),
+            (None, Ok(text)) => (VARIABLE.to_owned(), text),
+            (None, Err(VarError::NotUnicode(_))) => {
+                return Err(Error::bad("bad-secret", format!("{VARIABLE} is not UTF-8 text")).hint(MAKE_ONE));
+            }
+            (None, Err(VarError::NotPresent)) => {
+                let message = format!("there is no secret: set {VARIABLE}, or give --secret-file");
+                return Err(Error::bad("no-secret", message).hint(MAKE_ONE));
+            }
+        };
+        Keyring::parse(&text)
+            .map_err(|error| Error::bad("bad-secret", format!("{source}: {error}")).hint(MAKE_ONE))
+    }
+
+    pub fn public(&self, context: &Context) -> Result<Reply> {
+        let keys = self.keys(context)?.public_keys();
+        if keys.is_empty() {
+            return Err(Error::refused(
+                "no-public-key",
+                "these keys are shared secrets, which have no public half",
+            )
+            .hint("make a key pair: foil notary keygen --ed25519"));
+        }
+        let lines: Vec<_> = keys.iter().map(|public| public.key.as_str()).collect();
+        Ok(Reply::new(json!({ "keys": keys }), lines.join("\n")))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Keygen {
+    /// Make an Ed25519 key, whose proofs anyone can check with its public half
+    #[arg(long)]
+    ed25519: bool,
+}
+
+impl Keygen {
+    pub fn run(&self) -> Result<Reply> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random)
+            .map_err(|error| Error::broken("io", format!("the system gave no randomness: {error}")))?;
+        let secret = Keyring::new_line(random, self.ed25519);
+        Ok(Reply::new(json!({ "secret": secret }), secret))
+    }
+}

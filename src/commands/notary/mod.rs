@@ -1,0 +1,114 @@
+//! `foil notary`, and the reading of files that it shares with `foil drift`. No ledger is needed.
+
+mod grade;
+mod keys;
+mod serve;
+mod verify;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use counterfoil_core::{Error, Result};
+use counterfoil_model::proof::log::Log;
+use counterfoil_model::text;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view;
+
+/// Trials and logs are far longer than anything that goes into the ledger.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+#[derive(clap::Subcommand)]
+pub enum Notary {
+    /// Stand in front of a service, and sign its successful replies
+    Serve(serve::Serve),
+    /// Find the proofs in a reply or a report, and check them
+    Verify(verify::Verify),
+    /// Grade trials by their proofs, whatever they claim
+    Grade(grade::Grade),
+    /// Print a new secret
+    Keygen(keys::Keygen),
+    /// Print the public halves of the Ed25519 keys, for checks without the secret
+    Pubkey(keys::Secret),
+}
+
+impl Notary {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        match self {
+            Self::Serve(args) => args.run(context),
+            Self::Verify(args) => args.run(context),
+            Self::Grade(args) => args.run(context),
+            Self::Keygen(args) => args.run(),
+            Self::Pubkey(args) => args.public(context),
+        }
+    }
+}
+
+/// A file's text, or with `-` that of stdin.
+pub fn read(context: &Context, path: &Path) -> Result<String> {
+    let name = text::one_line(&path.to_string_lossy(), 200);
+    let too_large = || {
+        Error::bad("too-large", format!("{name} is over the limit of 1 GiB"))
+            .hint("split it, such as by round")
+    };
+    let unreadable = |error| Error::bad("unreadable-file", format!("cannot read {name}: {error}"));
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(context.dir.join(path)).map_err(unreadable)?;
+        if file.metadata().map_err(unreadable)?.len() > MAX_FILE_BYTES {
+            return Err(too_large());
+        }
+        Box::new(file)
+    };
+    let mut bytes = Vec::new();
+    if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_BYTES {
+        return Err(too_large());
+    }
+    match text::decode(&bytes) {
+        Ok(text) => Ok(text),
+        // A crash can leave zeros in one line of JSON Lines. The other lines are still good.
+        Err(_) if bytes.starts_with(b"{\"") => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(error) => {
+            Err(Error::bad("not-text", format!("cannot read {name}: {error}")).hint("save it as UTF-8 text"))
+        }
+    }
+}
+
+/// The notary's log, and a warning if some of its lines cannot be read.
+pub fn read_log(context: &Context, path: &Path) -> Result<(Log, Option<String>)> {
+    let log = Log::parse(&read(context, path)?);
+    if log.entries.is_empty() && !log.unreadable.is_empty() {
+        return Err(Error::bad("bad-log", format!("{} is not a notary's log", path.display()))
+            .hint("give the file that foil notary serve --log wrote"));
+    }
+    let skipped = view::count(log.unreadable.len(), "unreadable line");
+    let warning = log
+        .unreadable
+        .first()
+        .map(|line| format!("skipped {skipped} of {}, from line {line}", path.display()));
+    Ok((log, warning))
+}
+
+pub fn http_error(error: counterfoil_http::Error) -> Error {
+    use counterfoil_http::Error as Http;
+    let message = error.to_string();
+    match error {
+        Http::Key(_) => Error::bad("bad-secret", message).hint(keys::MAKE_ONE),
+        Http::Url(_) => Error::bad("bad-url", message),
+        Http::Certificates(..) => Error::bad("bad-certificates", message),
+        Http::Log(..) => Error::bad("unwritable-file", message),
+        Http::Listen(_, cause) if cause.raw_os_error().is_none() => {
+            Error::bad("bad-address", message).hint("write one like 127.0.0.1:8080")
+        }
+        Http::Listen(..) => {
+            Error::broken("cannot-listen", message).hint("choose another address with --listen")
+        }
+        Http::Unreachable(..) => {
+            Error::cannot_tell("unreachable", message).hint("check that the site is up, and run it again")
+        }
+        Http::System(_) => Error::broken("io", message),
+    }
+}
