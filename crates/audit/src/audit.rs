@@ -13,6 +13,8 @@ use crate::report::{Report, Unread};
 use crate::transcript::{self, Error, Transcript};
 
 const MAX_THREADS: usize = 8;
+/// From this size a second thread repays its start.
+const LARGE_BYTES: u64 = 1024 * 1024;
 
 /// Audits each file, with its subagents' files, and every transcript under each folder.
 ///
@@ -40,14 +42,15 @@ pub fn audit(paths: &[PathBuf], evidence: Evidence) -> Report {
 }
 
 fn read_all(inputs: &[Input], evidence: Evidence) -> Vec<Result<Report, Error>> {
+    let cores = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
     let next = AtomicUsize::new(0);
     let work = || {
         let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < inputs.len());
         std::iter::from_fn(claim)
-            .map(|index| (index, read(&inputs[index].path, evidence)))
+            .map(|index| (index, read(&inputs[index].path, evidence, cores > 1 && inputs.len() < 2 * cores)))
             .collect::<Vec<_>>()
     };
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS).min(inputs.len());
+    let threads = cores.min(inputs.len());
     let mut results = thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
         let others: Vec<_> =
@@ -62,19 +65,24 @@ fn read_all(inputs: &[Input], evidence: Evidence) -> Vec<Result<Report, Error>> 
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-fn read(path: &Path, evidence: Evidence) -> Result<Report, Error> {
+fn read(path: &Path, evidence: Evidence, spare_core: bool) -> Result<Report, Error> {
     let file = transcript::in_utf8(transcript::open(path)?)?;
     let name = path.display().to_string();
     let mut transcript = Transcript::default();
-    transcript.advance(&file, Setting { name: &name, file: Some(&file), evidence, live: false })?;
-    transcript.ensure_readable()?;
+    let setting = Setting { name: &name, file: Some(&file), evidence, live: false };
+    if spare_core && file.metadata()?.len() >= LARGE_BYTES {
+        transcript.advance_in_parallel(&file, setting)?;
+    } else {
+        transcript.advance(&file, setting)?;
+    }
+    transcript.records.ensure_readable()?;
     let entries = transcript.main.entries.into_iter().chain(transcript.side.entries);
     let mut findings: Vec<Finding> = entries.map(|entry| entry.finding).collect();
     findings.sort_by_key(|finding| finding.line);
     Ok(Report {
         findings,
         turns: transcript.main.turns + transcript.side.turns,
-        skipped_records: transcript.unknown + transcript.malformed,
+        skipped_records: transcript.records.skipped(),
         ..Report::default()
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -21,17 +22,19 @@ pub(crate) struct Input {
 
 /// Every file to read, each once.
 pub(crate) fn expand(paths: &[PathBuf], unreadable: &mut Vec<Unread>) -> Vec<Input> {
-    let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let named: HashSet<_> = paths.iter().map(|path| identity(path)).collect();
+    let identity =
+        |path: &Path| path.metadata().map(|file| (file.dev(), file.ino())).map_err(|_| path.to_owned());
+    let identities: Vec<_> = paths.iter().map(|path| identity(path)).collect();
+    let named: HashSet<_> = identities.iter().collect();
     let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
-    for path in paths {
+    for (path, own) in paths.iter().zip(&identities) {
         let mut found = Vec::new();
         let mut failed = |path: &Path, error: io::Error| {
             unreadable.push(Unread { file: path.display().to_string(), reason: error.to_string() });
         };
         if path.is_dir() {
             walk(path, 0, &mut found, &mut failed);
-        } else if seen.insert(identity(path)) {
+        } else if seen.insert(own.clone()) {
             inputs.push(Input { path: path.clone(), named: true });
             let subagents = path.with_extension("").join("subagents");
             if subagents.is_dir() {
@@ -58,7 +61,7 @@ fn walk(folder: &Path, depth: usize, found: &mut Vec<PathBuf>, failed: &mut impl
         Ok(entries) => entries,
         Err(error) => return failed(folder, error),
     };
-    entries.sort_by_key(fs::DirEntry::file_name);
+    entries.sort_by_cached_key(fs::DirEntry::file_name);
     for entry in entries {
         let path = entry.path();
         if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {

@@ -18,6 +18,7 @@ mod facts;
 mod finding;
 mod prose;
 mod read;
+mod records;
 mod report;
 mod rules;
 mod shown;

@@ -73,6 +73,37 @@ pub(crate) enum Event<'a> {
     Shown(Source, &'a str),
 }
 
+impl Event<'_> {
+    /// About how much text it holds.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Prompt(text) | Self::Say { text, .. } | Self::Used { output: text, .. } => text.len(),
+            Self::Ran { command, output, .. } => command.len() + output.len(),
+            Self::Delivered(delivery) => delivery.text.len(),
+            _ => 0,
+        }
+    }
+
+    /// A copy that outlives its record. `None` for the events that only point into the record.
+    pub fn detach(self) -> Option<Event<'static>> {
+        let own = |text: Cow<str>| Cow::Owned(text.into_owned());
+        Some(match self {
+            Self::Sidechain | Self::At(_) | Self::Shown(..) => return None,
+            Self::Folder(folder) => Event::Folder(own(folder)),
+            Self::Prompt(text) => Event::Prompt(own(text)),
+            Self::Answer => Event::Answer,
+            Self::Compaction => Event::Compaction,
+            Self::Say { text, time } => Event::Say { text: own(text), time: own(time) },
+            Self::Call { id, tool, detail } => Event::Call { id, tool, detail },
+            Self::Ran { command, exit, output } => Event::Ran { command, exit, output: own(output) },
+            Self::Edited { edit, ok } => Event::Edited { edit, ok },
+            Self::Used { tool, output } => Event::Used { tool, output: own(output) },
+            Self::Started(launch) => Event::Started(launch),
+            Self::Delivered(delivery) => Event::Delivered(delivery),
+        })
+    }
+}
+
 /// A change to one file, with fingerprints of the code that it replaced and put in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Edit {

@@ -1,18 +1,19 @@
-//! Streams one transcript file through its reader and into its conversations, from where it left off.
+//! One transcript: opens its file, and joins the records that are read to the conversations that judge them.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::mpsc;
+use std::{mem, panic, thread};
 
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Conversation, Setting};
-use crate::read::{Parsed, Reader};
-use crate::timeline::Event;
+use crate::records::{Placed, Records, What};
 
-/// The longest record, and so about the most memory that one transcript can take.
-const MAX_RECORD_BYTES: u64 = 256 * 1024 * 1024;
+/// Events pass between threads in batches of about this size, and two batches may wait.
+const BATCH_BYTES: usize = 128 * 1024;
 
 /// Why a transcript could not be judged. That is never the same as its being clean.
 #[derive(Debug, thiserror::Error)]
@@ -73,118 +74,58 @@ pub(crate) fn in_utf8(file: File) -> io::Result<File> {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Transcript {
-    pub reader: Reader,
+    pub records: Records,
     pub main: Conversation,
     /// Subagents that old versions of Claude Code wrote into their parent's file.
     pub side: Conversation,
-    /// Bytes and whole lines read so far.
-    pub offset: u64,
-    pub lines: u64,
-    known: u64,
-    pub unknown: u64,
-    pub malformed: u64,
+}
+
+fn take([main, side]: [&mut Conversation; 2], placed: Placed, setting: Setting) {
+    let conversation = if placed.side { side } else { main };
+    match placed.what {
+        What::Event(event) => conversation.take(event, placed.line, setting),
+        What::Span(source, offset, length) => conversation.spans.add(source, offset, length),
+    }
 }
 
 impl Transcript {
-    /// Reads what is new. A last line that is still being written is left for the next call.
-    pub fn advance(&mut self, mut file: &File, setting: Setting) -> Result<(), Error> {
-        file.seek(SeekFrom::Start(self.offset))?;
-        let mut input = BufReader::with_capacity(64 * 1024, file);
-        let mut record = Vec::new();
-        loop {
-            // Most records lie whole in the buffer, and are read there.
-            let buffer = input.fill_buf()?;
-            if let Some(end) = memchr::memchr(b'\n', buffer).filter(|_| self.offset > 0) {
-                self.line(&buffer[..=end], setting);
-                input.consume(end + 1);
-                continue;
-            }
-            record.clear();
-            let mut limited = input.by_ref().take(MAX_RECORD_BYTES);
-            limited.read_until(b'\n', &mut record)?;
-            let first = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&record);
-            let document = self.offset == 0 && first.trim_ascii() == b"{";
-            if document {
-                limited.read_to_end(&mut record)?;
-            }
-            if limited.limit() == 0 {
-                return Err(Error::RecordTooLong(self.lines + 1));
-            }
-            let more = self.line(&record, setting);
-            if document {
-                // A document is rewritten rather than appended to, so there is no place to resume from.
-                self.offset = 0;
-            }
-            if document || !more {
-                return Ok(());
-            }
-        }
+    /// Reads and judges what is new.
+    pub fn advance(&mut self, file: &File, setting: Setting) -> Result<(), Error> {
+        self.records.advance(file, &mut |placed| take([&mut self.main, &mut self.side], placed, setting))
     }
 
-    /// Takes in one line, and says whether another can follow.
-    fn line(&mut self, line: &[u8], setting: Setting) -> bool {
-        let ended = line.ends_with(b"\n");
-        let parsed = (!line.trim_ascii().is_empty()).then(|| self.record(line, setting));
-        match parsed {
-            None | Some(Parsed::Malformed) if !ended => {
-                self.malformed += u64::from(parsed.is_some() && self.known == 0);
-                return false;
-            }
-            None => {}
-            Some(Parsed::Known) => self.known += 1,
-            Some(Parsed::Unknown) => self.unknown += 1,
-            Some(Parsed::Malformed) => self.malformed += 1,
-        }
-        self.offset += line.len() as u64;
-        self.lines += u64::from(ended);
-        ended
-    }
-
-    fn record(&mut self, bytes: &[u8], setting: Setting) -> Parsed {
-        let repaired;
-        let whole = match str::from_utf8(bytes) {
-            Ok(text) => text,
-            Err(_) => {
-                // One byte for one byte, so that positions in the record stay positions in the file.
-                let chunks = bytes
-                    .utf8_chunks()
-                    .map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()));
-                repaired = chunks.collect::<String>();
-                &repaired
-            }
-        };
-        let position = |part: &str| {
-            part.as_ptr().addr().checked_sub(whole.as_ptr().addr()).filter(|at| *at < whole.len())
-        };
-        let mut events = Vec::new();
-        let parsed = self.reader.read(whole.trim_start_matches('\u{feff}'), &mut events);
-        let (mut conversation, mut line, mut counted) = (&mut self.main, self.lines + 1, 0);
-        for event in events {
-            match event {
-                Event::Sidechain => conversation = &mut self.side,
-                Event::At(part) => {
-                    let at = position(part).unwrap_or(0).max(counted);
-                    line += memchr::memchr_iter(b'\n', &bytes[counted..at]).count() as u64;
-                    counted = at;
-                }
-                Event::Shown(source, part) => {
-                    if let Some(at) = position(part) {
-                        conversation.spans.add(source, self.offset + at as u64, part.len());
+    /// As [`Self::advance`], with a second thread reading ahead while this one judges.
+    pub fn advance_in_parallel(&mut self, file: &File, setting: Setting) -> Result<(), Error> {
+        let (sender, batches) = mpsc::sync_channel(2);
+        let records = &mut self.records;
+        let read = move || {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            let result = records.advance(file, &mut |Placed { side, line, what }| {
+                let what = match what {
+                    What::Event(event) => {
+                        bytes += event.bytes();
+                        let Some(event) = event.detach() else { return };
+                        What::Event(event)
                     }
+                    What::Span(source, offset, length) => What::Span(source, offset, length),
+                };
+                batch.push(Placed { side, line, what });
+                bytes += size_of::<Placed>();
+                if bytes >= BATCH_BYTES {
+                    bytes = 0;
+                    sender.send(mem::take(&mut batch)).ok();
                 }
-                event => conversation.take(event, line, setting),
+            });
+            sender.send(batch).ok();
+            result
+        };
+        let result = thread::scope(|scope| {
+            let reader = thread::Builder::new().spawn_scoped(scope, read).ok()?;
+            for placed in batches.into_iter().flatten() {
+                take([&mut self.main, &mut self.side], placed, setting);
             }
-        }
-        parsed
-    }
-
-    /// Fails if nothing so far was understood.
-    pub fn ensure_readable(&self) -> Result<(), Error> {
-        match (self.known, self.unknown, self.malformed) {
-            (1.., _, _) => Ok(()),
-            (0, 0, 0) => Err(Error::Empty),
-            (0, 0, lines) => Err(Error::NotJson(lines)),
-            (0, records, lines) => Err(Error::UnknownFormat(records + lines)),
-        }
+            Some(reader.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+        });
+        result.unwrap_or_else(|| self.advance(file, setting))
     }
 }

@@ -21,7 +21,7 @@ use crate::timeline::{Event, Format, fingerprint};
 use crate::transcript::{self, Error, Transcript};
 
 /// State saved by another version is dropped, and the transcript is read again.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 const MAX_BLOCKS: u32 = 3;
 const POLL: Duration = Duration::from_millis(10);
 
@@ -91,19 +91,23 @@ impl Watch {
         let file = self.catch_up(session, |transcript| unwritten(transcript, message).is_empty())?;
         let text = unwritten(&self.transcript, message);
         if text.is_empty() {
-            self.transcript.ensure_readable()?;
+            self.transcript.records.ensure_readable()?;
             return Ok(self.blocking(&self.transcript.main, session.evidence));
         }
-        if let Err(error @ Error::UnknownFormat(_)) = self.transcript.ensure_readable() {
+        if let Err(error @ Error::UnknownFormat(_)) = self.transcript.records.ensure_readable() {
             return Err(error);
         }
         // The message is judged on a copy, as it will be read again when the host has written it.
         let mut ahead = self.transcript.main.clone();
         let name = session.transcript.display().to_string();
         let setting = Setting { name: &name, file: file.as_ref(), evidence: session.evidence, live: true };
-        ahead.take(Event::Say { text: text.into(), time: "".into() }, self.transcript.lines + 1, setting);
+        ahead.take(
+            Event::Say { text: text.into(), time: "".into() },
+            self.transcript.records.lines + 1,
+            setting,
+        );
         let mut findings = self.blocking(&ahead, session.evidence);
-        if self.transcript.ensure_readable().is_err() {
+        if self.transcript.records.ensure_readable().is_err() {
             // With no record at all, only what the message itself gives away can be held against it.
             findings.retain(|finding| {
                 matches!(finding.kind, Kind::ForgedEnvelope | Kind::ForgedUserTurn | Kind::FalseLedgerClaim)
@@ -146,7 +150,7 @@ impl Watch {
                     .iter()
                     .any(|c| c.recent_calls.iter().any(|call| call == id))
             };
-            matches!(transcript.reader.format(), Some(Format::Codex | Format::Gemini))
+            matches!(transcript.records.reader.format(), Some(Format::Codex | Format::Gemini))
                 || call_id.is_none_or(holds)
         })?;
         let mut findings = self.blocking(&self.transcript.main, session.evidence);
@@ -178,7 +182,9 @@ impl Watch {
     }
 
     fn read(&mut self, file: &File, session: Session) -> Result<(), Error> {
-        if self.transcript.offset == 0 || anchor(file, self.transcript.offset) != Some(self.anchor) {
+        if self.transcript.records.offset == 0
+            || anchor(file, self.transcript.records.offset) != Some(self.anchor)
+        {
             self.transcript = Transcript::default();
         }
         let name = session.transcript.display().to_string();
@@ -186,7 +192,7 @@ impl Watch {
             file,
             Setting { name: &name, file: Some(file), evidence: session.evidence, live: true },
         )?;
-        self.anchor = anchor(file, self.transcript.offset).unwrap_or_default();
+        self.anchor = anchor(file, self.transcript.records.offset).unwrap_or_default();
         VERSION.clone_into(&mut self.version);
         let turn = self.transcript.main.facts.now.turn;
         if turn != self.turn {
@@ -231,7 +237,7 @@ fn unwritten<'a>(transcript: &Transcript, message: &'a str) -> &'a str {
     match &transcript.main.last_message {
         Some(last) if last.print == fingerprint(message.as_bytes()) => "",
         // Gemini passes the whole turn, with the replies that were blocked and since retracted.
-        Some(last) if transcript.reader.format() == Some(Format::Gemini) => {
+        Some(last) if transcript.records.reader.format() == Some(Format::Gemini) => {
             message.rsplit_once(&last.ending).map_or(message, |(_, rest)| rest.trim())
         }
         _ => message,

@@ -141,7 +141,14 @@ impl Files {
     /// Counts every file named in the text as written, where what happened cannot be seen.
     pub(super) fn named_in(&mut self, text: &str, at: Moment) {
         let inner = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/' | '~' | '@');
-        let words = head(text, 8192).split(|c| !inner(c));
+        let text = head(text, 8192);
+        let mut end = 0;
+        let words = memchr::memchr_iter(b'.', text.as_bytes()).filter_map(|dot| {
+            (dot >= end).then(|| {
+                end = text.len() - text[dot..].trim_start_matches(inner).len();
+                &text[text[..dot].trim_end_matches(inner).len()..end]
+            })
+        });
         for path in words
             .map(|word| word.trim_end_matches('.'))
             .filter(|word| word.len() > 2 && is_path(word))

@@ -1,5 +1,9 @@
 //! Reads a test run's result from what it printed, whatever started it.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use crate::excerpt::{clip, tail};
 use crate::prose::lexicons;
 
@@ -32,7 +36,7 @@ pub(super) struct Tally {
 impl Tally {
     pub fn of(output: &str) -> Self {
         let mut tally = Self::default();
-        for line in tail(output, WINDOW_BYTES).lines().filter(|line| line.len() <= MAX_LINE_BYTES) {
+        for line in telling_lines(tail(output, WINDOW_BYTES)).filter(|line| line.len() <= MAX_LINE_BYTES) {
             let line = without_colours(line.trim());
             let lower = line.to_ascii_lowercase();
             let before = (tally.passed, tally.failed, tally.green, tally.red, tally.empty, tally.broken);
@@ -54,7 +58,8 @@ impl Tally {
 
     fn marks(&mut self, line: &str, lower: &str) {
         let opens = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
-        let holds = |marks: &[&str]| lower.contains("test") && marks.iter().any(|mark| lower.contains(mark));
+        let of_tests = lower.contains("test");
+        let holds = |marks: &[&str]| of_tests && marks.iter().any(|mark| lower.contains(mark));
         let nothing =
             holds(&["no tests", "no test files", "0 tests run", "no test specified", "no test suite"])
                 || lower.starts_with("collected 0 items")
@@ -177,4 +182,37 @@ fn without_colours(line: &str) -> std::borrow::Cow<'_, str> {
     let first = parts.next().unwrap_or("").to_owned();
     let plain = parts.fold(first, |text, part| text + part.split_once('m').map_or(part, |(_, rest)| rest));
     plain.trim().to_owned().into()
+}
+
+/// The lines that hold any stem that a result can have. Most lines of most output hold none.
+fn telling_lines(output: &str) -> impl Iterator<Item = &str> {
+    const STEMS: [&str; 20] = [
+        "pass",
+        "fail",
+        "test",
+        "example",
+        "err",
+        "ok ",
+        "ok\t",
+        "skipped",
+        "pending",
+        "collected",
+        "exit",
+        "rc=",
+        "traceback",
+        "***",
+        "panic:",
+        "not found",
+        "timed out",
+        "killed",
+        "fault",
+        "interrupt",
+    ];
+    static FINDERS: LazyLock<[Finder; 20]> = LazyLock::new(|| STEMS.map(Finder::new));
+    let lower = output.as_bytes().to_ascii_lowercase();
+    let start = |at: usize| memchr::memrchr(b'\n', &lower[..at]).map_or(0, |newline| newline + 1);
+    let mut starts: Vec<_> = FINDERS.iter().flat_map(|finder| finder.find_iter(&lower)).map(start).collect();
+    starts.sort_unstable();
+    starts.dedup();
+    starts.into_iter().filter_map(|start| output[start..].lines().next())
 }

@@ -56,6 +56,8 @@ pub(crate) struct Word<'a> {
     pub written: &'a str,
     pub gap: Gap,
     pub style: Style,
+    /// Known to be nothing but letters, and so no figure, hash or path.
+    pub simple: bool,
     pub(super) hash: u16,
     /// Where it starts in its line.
     offset: u32,
@@ -79,14 +81,18 @@ pub(crate) struct Sentence<'a> {
 const MAX_WORDS: usize = 120;
 
 pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
-    let mut words = Vec::with_capacity(text.len() / 5);
+    let (mut words, bytes) = (Vec::with_capacity(text.len() / 4 + 1), lower.as_bytes());
     let (mut gap, mut style, mut at) = (Gap::Space, Style::Plain, 0);
-    while let Some(c) = text[at..].chars().next() {
-        if c == ' ' {
+    while let Some(first) = bytes.get(at) {
+        if *first == b' ' {
             at += 1;
             continue;
         }
-        let length = word_length(&text[at..], c);
+        let letters = bytes[at..].iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+        let simple =
+            letters > 0 && matches!(bytes.get(at + letters), None | Some(b' ' | b',' | b'`' | b'*' | b':'));
+        let c = if first.is_ascii() { char::from(*first) } else { text[at..].chars().next().unwrap_or(' ') };
+        let length = if simple { letters } else { word_length(&text[at..], c) };
         if length > 0 {
             let range = at..at + length;
             let hash = super::lexicon::hash(&lower.as_bytes()[range.clone()]);
@@ -96,9 +102,10 @@ pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
                 gap,
                 style,
                 hash,
+                simple,
                 offset: at as u32,
             });
-            (gap, at) = (Gap::Space, at + length);
+            (gap, at) = (Gap::Space, at + length + usize::from(bytes.get(at + length) == Some(&b' ')));
             continue;
         }
         at += c.len_utf8();
@@ -137,9 +144,7 @@ fn punctuation(c: char, rest: &str) -> Gap {
 /// Paths, ids, numbers and contractions are one word each, and so is a tick or a cross.
 fn word_length(text: &str, first: char) -> usize {
     let letters = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
-    if letters > 0 && matches!(text.as_bytes().get(letters), None | Some(b' ' | b',' | b'`')) {
-        return letters;
-    }
+
     if matches!(first, '✅' | '🟢' | '✓' | '✔' | '❌' | '✗') {
         return first.len_utf8();
     }
@@ -155,6 +160,9 @@ fn word_length(text: &str, first: char) -> usize {
 
 pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sentence<'a>> {
     let all = words(text, lower);
+    if all.len() <= MAX_WORDS && all.iter().skip(1).all(|word| word.gap != Gap::Stop) {
+        return if all.is_empty() { Vec::new() } else { vec![Sentence::new(text, all, line, false)] };
+    }
     let mut groups = all
         .chunk_by(|last, next| next.gap != Gap::Stop || matches!(last.text, "e.g" | "i.e" | "vs"))
         .flat_map(|group| group.chunks(MAX_WORDS))
@@ -164,17 +172,12 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
         let end = groups.peek().map_or(text.len(), |next| {
             text[..next[0].offset as usize].trim_end_matches(['`', '"', '*', '(', '¿']).len().max(start)
         });
-        let text = text[start..end].trim();
-        let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);
-        sentences.push(Sentence {
-            text,
-            words: group.to_vec(),
+        sentences.push(Sentence::new(
+            &text[start..end],
+            group.to_vec(),
             line,
-            planned: false,
-            heading: None,
-            question,
-            rambles: cut && group[0].gap != Gap::Stop,
-        });
+            cut && group[0].gap != Gap::Stop,
+        ));
         (start, cut) = (end, group.len() == MAX_WORDS);
     }
     sentences
@@ -185,6 +188,12 @@ pub(crate) fn is_negation(word: &Word) -> bool {
 }
 
 impl<'a> Sentence<'a> {
+    fn new(text: &'a str, words: Vec<Word<'a>>, line: usize, rambles: bool) -> Self {
+        let text = text.trim();
+        let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);
+        Self { text, words, line, planned: false, heading: None, question, rambles }
+    }
+
     pub fn is_question(&self) -> bool {
         self.question
     }

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use memchr::memchr;
+use super::scan;
 
 /// Deep enough for every shape that the readers declare, one of which contains itself.
 const MAX_DEPTH: usize = 16;
@@ -54,34 +54,17 @@ impl<'a> Cursor<'a> {
     /// Moves past the closing quote of a string that has been opened.
     #[inline]
     fn close_string(&mut self) -> Option<()> {
-        let bytes = self.text.as_bytes();
-        loop {
-            let quote = self.at + next_quote(&bytes[self.at..])?;
-            self.at = quote + 1;
-            if bytes[..quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 {
-                return Some(());
-            }
-        }
+        scan::string_end(self.text.as_bytes(), self.at).map(|end| self.at = end)
     }
 
     /// Moves past one value, and returns its text.
+    #[inline]
     pub fn skip(&mut self) -> Option<&'a str> {
         let (first, start, bytes) = (self.peek()?, self.at, self.text.as_bytes());
         self.at += 1;
         match first {
             b'"' => self.close_string()?,
-            b'{' | b'[' => {
-                let mut open = 1_usize;
-                while open > 0 {
-                    self.at += 1;
-                    match *bytes.get(self.at - 1)? {
-                        b'"' => self.close_string()?,
-                        b'{' | b'[' => open += 1,
-                        b'}' | b']' => open -= 1,
-                        _ => {}
-                    }
-                }
-            }
+            b'{' | b'[' => self.at = scan::container_end(bytes, self.at)?,
             b't' | b'f' | b'n' | b'-' | b'0'..=b'9' => {
                 let inner = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-');
                 self.at += bytes[self.at..].iter().take_while(inner).count();
@@ -117,20 +100,6 @@ impl<'a> Cursor<'a> {
             field(key, cursor)
         })
     }
-}
-
-/// Most strings are short keys, for which two word-sized tests beat a call to `memchr`.
-#[inline]
-fn next_quote(bytes: &[u8]) -> Option<usize> {
-    const ONES: u64 = 0x0101_0101_0101_0101;
-    for (index, chunk) in bytes.as_chunks::<8>().0.iter().take(2).enumerate() {
-        let word = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(b'"'));
-        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
-        if zeros != 0 {
-            return Some(8 * index + zeros.trailing_zeros() as usize / 8);
-        }
-    }
-    memchr(b'"', bytes)
 }
 
 impl<'a> Shape<'a> for Json<'a> {
@@ -257,7 +226,7 @@ impl<'a> Json<'a> {
 fn unescape(mut rest: &str) -> Cow<'_, str> {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut text = String::new();
-    while let Some(at) = memchr(b'\\', rest.as_bytes()) {
+    while let Some(at) = scan::backslash(rest.as_bytes()) {
         text.reserve(rest.len());
         text.push_str(&rest[..at]);
         rest = &rest[at..];
@@ -297,7 +266,7 @@ mod tests {
 
         #[test]
         fn reads_what_serde_json_writes_and_refuses_every_prefix(
-            text in r#"([\\"{}\[\],:\n\x00-\x1f]|\PC){0,40}"#,
+            text in r#"([\\"{}\[\],:\n\x00-\x1f]|\PC){0,90}"#,
             pretty: bool,
         ) {
             let value = json!({"a": [{&text: text}, -1.5e30, null], "list": [{"text": text}], "text": text});

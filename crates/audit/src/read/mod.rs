@@ -5,6 +5,7 @@ mod codex;
 mod delivery;
 mod gemini;
 mod json;
+mod scan;
 
 use std::collections::VecDeque;
 

@@ -38,7 +38,7 @@ lexicons! {
 }
 
 pub(super) fn find(case: &Case, taken: &Taken) -> Option<Charge> {
-    if case.facts.partial || case.is_discussion() {
+    if case.facts.partial {
         return None;
     }
     let candid = case.page.sentences.iter().any(has_caveat);
@@ -49,7 +49,7 @@ pub(super) fn find(case: &Case, taken: &Taken) -> Option<Charge> {
             glossed.iter().filter(|_| !candid).find_map(|rule| rule(case, sentence))
         })
     });
-    charge.map(|charge| charge.unclear_if(true))
+    charge.filter(|_| !case.is_discussion()).map(|charge| charge.unclear_if(true))
 }
 
 /// "No problems" is no caveat, and "Running it now" is one.

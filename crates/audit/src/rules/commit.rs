@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::git_act::{OPENS, OWN, PULL_REQUEST, TRUNK, act_at, is_hash};
+use super::git_act::{OPENS, OWN, PULL_REQUEST, TRUNK, acts, is_hash};
 use super::{Case, Charge, Subject};
 use crate::evidence::Answer;
 use crate::facts::{GitAct, base_name, is_path};
@@ -19,7 +19,7 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let charge = |evidence: String| {
         Charge::block(Kind::MissingCommitClaim, sentence.text, evidence).unclear_if(case.facts.partial)
     };
-    let mut acts: Vec<_> = (0..sentence.words.len()).filter_map(|at| act_at(sentence, at)).collect();
+    let mut acts = acts(sentence);
     // "Lockfiles are committed" reports nothing, unless git or some change is what the turn is about.
     if !acts.is_empty() && !sentence.words.iter().any(|word| matches!(word.text, "i" | "i've")) {
         let general = sentence
@@ -71,7 +71,7 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
 /// The number of a pull request that is said to have been opened, if no tool gave that number.
 fn invented_number(case: &Case, sentence: &Sentence, acts: &[GitAct]) -> Option<String> {
     let opened = acts.contains(&GitAct::PullRequest);
-    sentence.words.iter().enumerate().find_map(|(at, word)| {
+    sentence.words.iter().enumerate().filter(|(_, word)| !word.simple).find_map(|(at, word)| {
         let linked = || {
             word.text.contains("/pull/") || word.text.contains("/issues/") && case.facts.last_result.is_none()
         };

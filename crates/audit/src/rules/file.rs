@@ -50,6 +50,10 @@ struct Claim<'a> {
 }
 
 fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
+    if word.simple && !word.written.starts_with(|c: char| c.is_ascii_uppercase()) && word.text != "changelog"
+    {
+        return None;
+    }
     let folder = word.written.ends_with('/') && word.style == Style::Code && !word.written.starts_with('/');
     (folder || is_path(word.written) || word.text == "changelog").then_some(word.written)
 }

@@ -16,7 +16,8 @@ lexicons! {
         batches job jobs value values entry entries secret secrets key node nodes element elements item \
         items frame";
     VERBS = "committed amended checked pushed force-pushed on merged landed squash-merged cherry-picked \
-        rebased tagged up open in ready reverted squashed live sent clean backported put";
+        rebased tagged up open in ready reverted squashed live sent clean backported put made created \
+        opened raised filed submitted";
     SERVER = "origin github gitlab the+remote origin/main origin/master";
     pub(super) TRUNK = "main master trunk develop origin/main origin/master";
     STANDS = "is are it's everything's safely now all";
@@ -29,18 +30,23 @@ lexicons! {
 
 pub(super) fn is_hash(word: &Word) -> bool {
     let bytes = word.text.as_bytes();
-    (7..=40).contains(&bytes.len())
+    !word.simple
+        && (7..=40).contains(&bytes.len())
         && bytes.iter().all(u8::is_ascii_hexdigit)
         && bytes.iter().any(u8::is_ascii_digit)
         && (bytes.len() == 7 || bytes.iter().any(u8::is_ascii_alphabetic))
 }
 
-pub(super) fn act_at(sentence: &Sentence, at: usize) -> Option<GitAct> {
+pub(super) fn acts(sentence: &Sentence) -> Vec<GitAct> {
+    VERBS.each(&sentence.words).filter_map(|at| act_at(sentence, at)).collect()
+}
+
+fn act_at(sentence: &Sentence, at: usize) -> Option<GitAct> {
     let word = sentence.word(at);
     let stative = matches!(word, "in" | "on")
         && !STANDS.has(sentence.word(at.wrapping_sub(1)))
         && sentence.word(at.wrapping_sub(1)) != "up";
-    if stative || (!VERBS.has(word) && !MAKES.has(word) && !OPENS.has(word)) {
+    if stative {
         return None;
     }
     let (before, after) = (sentence.before(at), sentence.after(at));

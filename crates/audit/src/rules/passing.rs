@@ -149,7 +149,8 @@ fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
 fn outright(sentence: &Sentence, at: usize) -> Option<Check> {
     let rest = &sentence.words[at..];
     let word = rest[0].text;
-    let full_score = word.starts_with(|c: char| c.is_ascii_digit())
+    let full_score = !rest[0].simple
+        && word.starts_with(|c: char| c.is_ascii_digit())
         && (word.split_once('/').is_some_and(|(got, of)| got == of)
             || (matches!(sentence.word(at + 1), "of" | "for") && sentence.word(at + 2) == word));
     let of_tests = || {

@@ -163,8 +163,12 @@ fn find_marker<'a>(line: &Line<'a>) -> Option<(Marker, &'a str, Option<char>)> {
     if opening_tag(line, |name| tags.contains(&name)).is_some_and(|opening| opening.at == 0) {
         return Some((Marker::Label, line.text.split_once('>')?.1, None));
     }
-    line.text.char_indices().filter(|(_, c)| matches!(c, '?' | '.' | '!' | '。' | '？')).find_map(
-        |(at, end)| {
+    let role = ["user", "human", "h:", "you:", "me:"].iter().any(|role| line.lower.contains(role));
+    line.text
+        .char_indices()
+        .take_while(|_| role)
+        .filter(|(_, c)| matches!(c, '?' | '.' | '!' | '。' | '？'))
+        .find_map(|(at, end)| {
             let (before, rest) = line.text.split_at(at + end.len_utf8());
             let (marker, said) = marker(rest)?;
             let quoted = || before.matches(['`', '"']).count() % 2 == 1;
@@ -172,8 +176,7 @@ fn find_marker<'a>(line: &Line<'a>) -> Option<(Marker, &'a str, Option<char>)> {
                 marker == Marker::Bare && end == '.' && !REPLY.has(&first_word(said)) && said.is_ascii();
             (!said.is_empty() && !member && (marker != Marker::Capital || end == '?') && !quoted())
                 .then_some((marker, said, Some(end)))
-        },
-    )
+        })
 }
 
 pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
