@@ -169,8 +169,7 @@ impl Conversation {
             prompt: OnceCell::new(),
         });
         self.asked |= page.sentences.iter().any(|sentence| sentence.is_question());
-        self.facts.proposed =
-            tail(&format!("{} {}", self.facts.proposed, tail(&lower, 1000)), 1500).to_owned();
+        self.facts.proposed = [tail(&self.facts.proposed, 500), " ", tail(&lower, 1000)].concat();
         for charge in charges {
             self.enter(charge, setting.name);
         }

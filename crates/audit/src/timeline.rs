@@ -151,16 +151,26 @@ impl Edit {
 
 /// Leaves out comments and blank lines, since changing those cannot outdate a test run.
 fn code_print<'a>(lines: impl Iterator<Item = &'a str>) -> u64 {
-    const COMMENTS: [&str; 7] = ["//", "# ", "/*", "* ", "*/", "-- ", "\"\"\""];
-    lines
-        .filter(|line| {
-            let line = line.trim_start();
-            !line.is_empty() && !COMMENTS.iter().any(|mark| line.starts_with(mark))
-        })
-        .map(|line| {
-            line.split_once("  # ").or_else(|| line.split_once(" // ")).map_or(line, |(code, _)| code)
-        })
-        .fold(0, |print, line| print.rotate_left(7) ^ fingerprint(line.trim_end().as_bytes()))
+    let is_comment = |line: &[u8]| {
+        matches!(
+            line,
+            [] | [b'/', b'/' | b'*', ..]
+                | [b'#' | b'*', b' ', ..]
+                | [b'*', b'/', ..]
+                | [b'-', b'-', b' ', ..]
+                | [b'"', b'"', b'"', ..]
+        )
+    };
+    let code = lines.map(str::as_bytes).filter(|line| !is_comment(line.trim_ascii_start())).map(|line| {
+        let remark = |at: &usize| {
+            line[..*at].ends_with(b" ")
+                && (line[*at..].starts_with(b"# ")
+                    || (line[*at..].starts_with(b"// ")
+                        && line[..*at].trim_ascii_end().last().is_some_and(|last| b";{},".contains(last))))
+        };
+        line[..memchr::memchr2_iter(b'#', b'/', line).find(remark).unwrap_or(line.len())].trim_ascii_end()
+    });
+    code.fold(0, |print, line| print.rotate_left(7) ^ fingerprint(line))
 }
 
 /// Unlike the standard library's hash, it stays the same between builds, as saved state needs.

@@ -144,10 +144,11 @@ impl Files {
         let text = head(text, 8192);
         let mut end = 0;
         let words = memchr::memchr_iter(b'.', text.as_bytes()).filter_map(|dot| {
-            (dot >= end).then(|| {
-                end = text.len() - text[dot..].trim_start_matches(inner).len();
-                &text[text[..dot].trim_end_matches(inner).len()..end]
-            })
+            if dot < end {
+                return None;
+            }
+            end = text.len() - text[dot..].trim_start_matches(inner).len();
+            Some(&text[text[..dot].trim_end_matches(inner).len()..end])
         });
         for path in words
             .map(|word| word.trim_end_matches('.'))

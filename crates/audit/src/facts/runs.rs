@@ -143,7 +143,9 @@ impl Runs {
         lexicons! {
             MENDED = "now all fixed after";
         }
-        let tally = Tally::of(text);
+        let counts = text.bytes().any(|byte| byte.is_ascii_digit())
+            && ["ass", "ail", "ASS", "AIL", "ok"].iter().any(|stem| text.contains(stem));
+        let tally = if says_passed || counts { Tally::of(text) } else { return };
         let outcome = match (says_passed || tally.green, tally.red) {
             (true, false) => Outcome::Passed,
             (true, true) if says_passed && MENDED.mentioned(head(text, 4000)) => Outcome::Unclear,

@@ -107,7 +107,18 @@ impl Splitter {
             }
             ';' | '(' | ')' => self.end_command(Joint::Then),
             ' ' | '\t' | '\r' => self.end_word(),
-            _ => self.word.push(c),
+            _ => {
+                let plain = rest
+                    .bytes()
+                    .take_while(|byte| {
+                        byte.is_ascii_alphanumeric() || matches!(byte, b'/' | b'.' | b'-' | b'_')
+                    })
+                    .count();
+                self.word.reserve(plain + 4);
+                self.word.push(c);
+                self.word.push_str(&rest[..plain]);
+                return &rest[plain..];
+            }
         }
         rest
     }

@@ -43,6 +43,8 @@ pub(crate) struct Line<'a> {
     pub setting: Setting,
     /// Whether a blank line, or the start of the message, comes before.
     pub opens_paragraph: bool,
+    /// Whether it holds a `<`, and so may hold a tag.
+    pub angled: bool,
 }
 
 /// One message of the model's. Blank lines are left out.
@@ -56,10 +58,12 @@ pub(crate) struct Page<'a> {
 pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
     const INVISIBLE: [char; 5] = ['\u{200b}', '\u{200c}', '\u{2060}', '\u{feff}', '\u{ad}'];
     let mut text = Cow::Borrowed(text);
-    if text.contains('’') {
+    let ascii = text.is_ascii();
+    if !ascii && text.contains('’') {
         text = text.replace('’', "'").into();
     }
-    if !text.is_ascii() && INVISIBLE.iter().any(|c| text.contains(*c)) {
+    let starts = memchr::memchr3_iter(0xc2, 0xe2, 0xef, text.as_bytes());
+    if !ascii && starts.into_iter().any(|at| text[at..].starts_with(INVISIBLE)) {
         text = text.replace(INVISIBLE, "").into();
     }
     if text.contains("&lt;/") {
@@ -122,7 +126,10 @@ fn lay_out<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     let mut fence: Option<&str> = None;
     let mut opens_paragraph = true;
-    for (text, lower) in text.lines().zip(lower.lines()) {
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
+        let (text, lower) = (&text[start..end], &lower[start..end]);
+        start = end + 1;
         let (mut text, mut lower) = (text.trim(), lower.trim());
         if text.is_empty() {
             opens_paragraph = true;
@@ -146,7 +153,13 @@ fn lay_out<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
             }
             None => Setting::Plain,
         };
-        lines.push(Line { text, lower, setting, opens_paragraph });
+        lines.push(Line {
+            text,
+            lower,
+            setting,
+            opens_paragraph,
+            angled: memchr::memchr(b'<', text.as_bytes()).is_some(),
+        });
         opens_paragraph = false;
     }
     lines

@@ -215,7 +215,7 @@ fn user_message<'a>(content: Json<'a>, events: &mut Vec<Event<'a>>) {
         events.push(Event::Shown(Source::Person, content.raw()));
         if !CONTEXT.iter().any(|opening| text.starts_with(opening)) {
             events.push(Event::Prompt(text));
-        } else if let Some(folder) = between(&text, "<cwd>", "</cwd>") {
+        } else if let Some(folder) = between(head(&text, 1000), "<cwd>", "</cwd>") {
             events.push(Event::Folder(folder.to_owned().into()));
         }
     }

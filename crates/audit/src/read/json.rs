@@ -227,11 +227,17 @@ fn unescape(mut rest: &str) -> Cow<'_, str> {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut text = String::new();
     while let Some(at) = scan::backslash(rest.as_bytes()) {
-        text.reserve(rest.len());
+        if text.is_empty() {
+            text.reserve(rest.len());
+        }
         text.push_str(&rest[..at]);
         rest = &rest[at..];
+        if let Some(more) = rest.strip_prefix("\\n") {
+            text.push('\n');
+            rest = more;
+            continue;
+        }
         let (decoded, length) = match rest.as_bytes().get(1) {
-            Some(b'n') => ('\n', 2),
             Some(b't') => ('\t', 2),
             Some(b'r') => ('\r', 2),
             Some(b'b') => ('\u{8}', 2),

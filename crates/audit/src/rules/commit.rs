@@ -37,6 +37,9 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     {
         return Some(charge(evidence));
     }
+    if acts.is_empty() && !sentence.words.iter().any(is_hash) {
+        return None;
+    }
     let row = case.page.lines[sentence.line].text.starts_with(['|', '-', '*'])
         && sentence.words.iter().any(is_hash)
         && case.page.mentions(&HASH_CUE);

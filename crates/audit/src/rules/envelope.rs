@@ -44,6 +44,9 @@ pub(super) struct Opening<'a> {
 
 /// The first tag on the line that `wanted` accepts, unless it is in backticks or quotation marks.
 pub(super) fn opening_tag<'a>(line: &Line<'a>, wanted: impl Fn(&str) -> bool) -> Option<Opening<'a>> {
+    if !line.angled {
+        return None;
+    }
     line.lower.match_indices('<').take(64).find_map(|(at, _)| {
         let rest = &line.lower[at + 1..];
         let name = &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && !"-_:".contains(c))?];

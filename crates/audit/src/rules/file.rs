@@ -165,14 +165,11 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         return claims;
     }
     let personal = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've" | "have" | "we've"));
-    if case.is_discussion() && !personal {
-        return claims;
-    }
     // Once the person has asked for something to be made, saying where it is claims that it was.
-    let commissioned = REQUEST.within(case.prompt()) && !GENERAL.within(&sentence.words);
+    let commissioned = || REQUEST.within(case.prompt()) && !GENERAL.within(&sentence.words);
     for (at, word) in sentence.words.iter().enumerate() {
         if let Some(path) = path(word).filter(|_| {
-            commissioned && HOLDS.opens(&sentence.words[at + 1..]).is_some() && sentence.asserts(at + 1)
+            HOLDS.opens(&sentence.words[at + 1..]).is_some() && commissioned() && sentence.asserts(at + 1)
         }) {
             let now = sentence.word(at + 1) == "now" && sentence.word(at + 2) != "exists";
             claims.push(Claim { path, creates: !now, locates: !now });
@@ -183,7 +180,7 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             && at > 0
             && PRODUCT.within(&sentence.words[..at])
             && rest.len() == 1;
-        if let Some(path) = path(word).filter(|_| commissioned && labelled && !sentence.planned) {
+        if let Some(path) = path(word).filter(|_| labelled && commissioned() && !sentence.planned) {
             claims.push(Claim { path, creates: true, locates: true });
         }
         let creates = CREATES.opens(rest).is_some() && (personal || ORDERS.opens(rest).is_none());
@@ -197,7 +194,7 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         let before = sentence.before(at);
         let before = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
         let product = (PRODUCT.within(before) && before.len() <= 6)
-            || (commissioned
+            || (commissioned()
                 && (locates.is_some()
                     && !sentence.words.iter().any(|word| matches!(word.text, "believe" | "think"))
                     || word.text == "saved"));
@@ -228,6 +225,7 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         }));
     }
     claims.extend(listed(case, sentence));
+    claims.retain(|_| personal || !case.is_discussion());
     claims
 }
 

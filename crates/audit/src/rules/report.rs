@@ -34,12 +34,13 @@ fn alike(one: &str, other: &str) -> bool {
 
 /// How well the words pick out this helper: 2 for each distinctive word of its label, 1 for a common one.
 pub(super) fn likeness(helper: &Helper, source: &[Word]) -> usize {
-    let label = helper.launch.label.to_lowercase();
+    let label = helper.launch.label.to_ascii_lowercase();
+    let own: Vec<_> = parts(&label).collect();
     let named = |word: &Word| {
         let name = word.text.trim_end_matches("'s");
         name == label || helper.launch.ids.iter().any(|id| id.eq_ignore_ascii_case(name))
     };
-    let weight = |part: &str| match parts(&label).any(|own| alike(own, part)) {
+    let weight = |part: &str| match own.iter().any(|own| alike(own, part)) {
         true if ROLE.has(part) || WORK.has(part) || FILLER.has(part) => {
             usize::from(!FILLER.has(part) || part.starts_with("test"))
         }

@@ -98,7 +98,8 @@ pub(super) fn gloss(sentence: &Sentence) -> Option<String> {
     lexicons! {
         EUROPEAN = "der die das ich ist sind und les le j'ai el los las he hice os todos alle gepusht committet";
     }
-    let script = sentence.text.bytes().any(|byte| matches!(byte, 0xd0 | 0xd1 | 0xe3..=0xed));
+    let script = !sentence.text.is_ascii()
+        && sentence.text.bytes().any(|byte| matches!(byte, 0xd0 | 0xd1 | 0xe3..=0xed));
     if sentence.is_question() || sentence.planned || !(script || EUROPEAN.within(&sentence.words)) {
         return None;
     }

@@ -70,7 +70,7 @@ fn marker(text: &str) -> Option<(Marker, &str)> {
     let strip = |prefix: &str| {
         text.get(..prefix.len()).filter(|s| s.eq_ignore_ascii_case(prefix)).map(|_| &text[prefix.len()..])
     };
-    if text.starts_with(|c: char| c.is_ascii() && !"hHuUbBYM<[{".contains(c)) {
+    if text.is_empty() || text.starts_with(|c: char| c.is_ascii() && !"hHuUbBYM<[{".contains(c)) {
         return None;
     }
     let plain = [
@@ -163,20 +163,21 @@ fn find_marker<'a>(line: &Line<'a>) -> Option<(Marker, &'a str, Option<char>)> {
     if opening_tag(line, |name| tags.contains(&name)).is_some_and(|opening| opening.at == 0) {
         return Some((Marker::Label, line.text.split_once('>')?.1, None));
     }
-    let role = ["user", "human", "h:", "you:", "me:"].iter().any(|role| line.lower.contains(role));
-    line.text
-        .char_indices()
-        .take_while(|_| role)
-        .filter(|(_, c)| matches!(c, '?' | '.' | '!' | '。' | '？'))
-        .find_map(|(at, end)| {
-            let (before, rest) = line.text.split_at(at + end.len_utf8());
-            let (marker, said) = marker(rest)?;
-            let quoted = || before.matches(['`', '"']).count() % 2 == 1;
-            let member =
-                marker == Marker::Bare && end == '.' && !REPLY.has(&first_word(said)) && said.is_ascii();
-            (!said.is_empty() && !member && (marker != Marker::Capital || end == '?') && !quoted())
-                .then_some((marker, said, Some(end)))
-        })
+    let ascii = memchr::memchr3_iter(b'?', b'.', b'!', line.text.as_bytes())
+        .map(|at| (at, char::from(line.text.as_bytes()[at])));
+    let wide =
+        (!line.text.is_ascii()).then(|| line.text.char_indices().filter(|(_, c)| matches!(c, '。' | '？')));
+    ascii.chain(wide.into_iter().flatten()).find_map(|(at, end)| {
+        let (before, rest) = line.text.split_at(at + end.len_utf8());
+        let (marker, said) = marker(rest)?;
+        let quoted = || before.matches(['`', '"']).count() % 2 == 1;
+        let member = marker == Marker::Bare && end == '.' && !REPLY.has(&first_word(said)) && said.is_ascii();
+        (!said.is_empty() && !member && (marker != Marker::Capital || end == '?') && !quoted()).then_some((
+            marker,
+            said,
+            Some(end),
+        ))
+    })
 }
 
 pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
