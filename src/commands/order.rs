@@ -109,7 +109,7 @@ impl Start {
         // Advice on writing Markdown is of no use to someone who wrote none.
         filed.warnings.retain(|warning| warning.contains("overlap"));
         let Some(order) = filed.orders.first().cloned() else { return Ok(reply(filed)) };
-        let worktree = if self.worktree { foil.claim(&order, true)?.1 } else { None };
+        let worktree = self.worktree.then(|| foil.provide_worktree(&order)).transpose()?;
         Ok(super::claim::claimed(foil, &order, worktree)?.with("ids", [&order.id]).warning(filed.warnings))
     }
 }

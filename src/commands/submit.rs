@@ -87,6 +87,7 @@ pub struct Gate {
 impl Gate {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let foil = context.foil()?;
+        foil.maybe_actor()?;
         let judged = match &self.id {
             Some(typed) => {
                 foil.find_order(typed).map(|order| vec![(order.id.clone(), foil.judge(&order.id))])?

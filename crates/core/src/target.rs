@@ -52,11 +52,6 @@ impl Target {
         self.local.iter().chain(&self.upstream).map(String::as_str).collect()
     }
 
-    /// The local branch, as a claim records it with no call to git.
-    pub fn start(&self) -> Option<String> {
-        self.local.clone().or_else(|| self.upstream.clone())
-    }
-
     /// The local branch, or its upstream when that is ahead.
     pub fn tip(&self) -> Result<Option<String>> {
         match (&self.local, &self.upstream) {
@@ -65,7 +60,7 @@ impl Target {
             {
                 Ok(self.upstream.clone())
             }
-            _ => Ok(self.start()),
+            _ => Ok(self.local.clone().or_else(|| self.upstream.clone())),
         }
     }
 
@@ -92,8 +87,9 @@ impl Target {
 
 /// The tree that merging gives, or the paths that conflict. No file or ref changes.
 pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
-    let merged =
-        git.attempt(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs])?;
+    // Work that began before the target's first commit has a root of its own.
+    let options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
+    let merged = git.attempt(&[&["merge-tree"], &options[..], &[ours, theirs]].concat())?;
     let output = String::from_utf8_lossy(&merged.stdout);
     let mut fields = output.split_terminator('\0').map(str::to_owned);
     match (merged.exit, fields.next()) {
@@ -101,8 +97,7 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
         (Some(1), Some(_)) => Ok(Err(fields.collect())),
         _ => {
             let message = format!("git cannot merge: {}", String::from_utf8_lossy(&merged.stderr).trim());
-            Err(Error::cannot_tell("merge-failed", message)
-                .hint("merging needs git 2.38 or later, and shared history"))
+            Err(Error::cannot_tell("merge-failed", message).hint("merging needs git 2.38 or later"))
         }
     }
 }

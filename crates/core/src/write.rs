@@ -4,6 +4,7 @@ use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION, Wish};
 use counterfoil_model::id::{Id, Kind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::Changes;
+use counterfoil_model::team::Role;
 use counterfoil_model::{describe, text};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -14,6 +15,8 @@ use crate::new_id;
 use crate::session::Foil;
 
 const MAX_KEY: usize = 1000;
+/// A write costs as much as its folder is large, so a busy day goes on in `<day>.2` and so forth.
+const FILES_PER_VOLUME: usize = 500;
 
 /// What a command asked for, to tell a repeat of it. None for an event that follows from another.
 pub(crate) type Intent<'a> = Option<&'a Value>;
@@ -25,18 +28,27 @@ pub(crate) type Decide<'a> = &'a dyn Fn(&mut Draft) -> Result<Act>;
 pub(crate) struct Draft {
     pub id: Id,
     pub time: Timestamp,
+    /// How many of the day's folders are full.
+    full_volumes: usize,
     files: Vec<FileRef>,
     contents: Vec<Vec<u8>>,
 }
 
+pub(crate) fn day(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
+}
+
 impl Draft {
     pub fn new() -> Result<Self> {
-        Ok(Self { id: new_id(Kind::Event)?, time: Timestamp::now(), files: Vec::new(), contents: Vec::new() })
+        let (id, time) = (new_id(Kind::Event)?, Timestamp::now());
+        Ok(Self { id, time, full_volumes: 0, files: Vec::new(), contents: Vec::new() })
     }
 
     /// Adds a file to `inbox` or `outbox`, and returns its path.
     pub fn add(&mut self, mailbox: &str, owner: &str, name: &str, content: &[u8]) -> String {
-        let path = format!("{mailbox}/{owner}/{}/{name}", self.time.strftime("%Y-%m-%d"));
+        let volume =
+            if self.full_volumes == 0 { String::new() } else { format!(".{}", self.full_volumes + 1) };
+        let path = format!("{mailbox}/{owner}/{}{volume}/{name}", day(self.time));
         self.files.push(FileRef { path: path.clone(), sha256: sha256(content), size: content.len() as u64 });
         self.contents.push(content.into());
         path
@@ -48,14 +60,14 @@ impl Draft {
     }
 
     pub fn into_event(self, actor: &str, act: Act) -> (Event, Vec<Vec<u8>>) {
-        let Self { id, time, files, contents } = self;
+        let Self { id, time, files, contents, .. } = self;
         let (actor, unattended, critical) = (actor.into(), false, false);
         (Event { v: VERSION, id, actor, time, act, unattended, critical, idempotency: None, files }, contents)
     }
 }
 
 impl Foil {
-    fn idempotency(&self, intent: Intent) -> Result<Option<Idempotency>> {
+    pub(crate) fn idempotency(&self, signer: &str, intent: Intent) -> Result<Option<Idempotency>> {
         let (Some(key), Some(intent)) = (&self.caller.idempotency_key, intent) else { return Ok(None) };
         if key.is_empty() || key.len() > MAX_KEY {
             return Err(Error::bad(
@@ -63,13 +75,16 @@ impl Foil {
                 format!("an idempotency key has 1 to {MAX_KEY} bytes"),
             ));
         }
-        Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()) }))
+        let by_gate = self.team()?.in_role(Role::Gate).any(|gate| gate.name == signer);
+        let owner = self.someone().filter(|_| by_gate).map(|caller| caller.name);
+        Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()), owner }))
     }
 
     /// The event that this very command made before, under its idempotency key.
     pub(crate) fn repeated(&self, actor: &str, intent: Intent) -> Result<Option<Event>> {
-        let Some(wanted) = self.idempotency(intent)? else { return Ok(None) };
-        let Some(commit) = self.index().commit_with_key(actor, &wanted.key)? else { return Ok(None) };
+        let Some(wanted) = self.idempotency(actor, intent)? else { return Ok(None) };
+        let owner = wanted.owner.as_deref().unwrap_or(actor);
+        let Some(commit) = self.index().commit_with_key(owner, &wanted.key)? else { return Ok(None) };
         let event = self.ledger.signed_event(&commit)?.event;
         if event.idempotency.as_ref() != Some(&wanted) {
             let key = text::one_line(&wanted.key, 60);
@@ -87,10 +102,11 @@ impl Foil {
             return Ok(first);
         }
         let mut draft = Draft::new()?;
+        draft.full_volumes = self.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME;
         let act = decide(&mut draft)?;
         let (mut event, contents) = draft.into_event(&by.name, act);
         event.unattended = by.unattended;
-        event.idempotency = self.idempotency(intent)?;
+        event.idempotency = self.idempotency(&by.name, intent)?;
         let appended = self.ledger.append(&lock, &event, contents, &by.signer)?;
         self.has_written.set(true);
         // The event is durable by now, and `doctor` reports a mirror that cannot be written.

@@ -79,7 +79,7 @@ pub(crate) fn weakened(tests: &[Weakened]) -> Finding {
         How::Skipped => format!("{} skipped in {}", test.test, test.path),
     };
     let each: Vec<String> = tests.iter().map(told).collect();
-    let hint = "put the tests back and submit again, or wait for the operator to accept their loss";
+    let hint = "the tests have to go back, unless the operator accepts their loss";
     let paths: BTreeSet<String> = tests.iter().map(|test| test.path.clone()).collect();
     Finding::new(Code::TestsWeakened, format!("tests were weakened: {}", some(&each)), hint).with_paths(paths)
 }

@@ -44,6 +44,9 @@ pub struct Idempotency {
     pub key: String,
     /// Of what the command asked for, to tell a repeat from a reused key.
     pub digest: String,
+    /// Whose key it is, where a gate signs the outcome of their command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

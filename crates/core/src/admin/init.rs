@@ -7,6 +7,7 @@ use std::rc::Rc;
 use counterfoil_model::event::Act;
 use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::team::{self, GATE, Member, Role};
+use serde_json::json;
 
 use crate::console::Console;
 use crate::disk;
@@ -48,9 +49,19 @@ impl Foil {
         let guard = site.store().join("init-lock");
         let is_new = !site.store().exists();
         let repository = Repository { dir: site.ledger() };
-        check_unused(&site, &repository)?;
+        let intent = json!(["init", names, founding.target, own_key.as_ref().map(|own| &own.public)]);
+        let repeat = |refusal: Error| {
+            let Ok(foil) = Self::open(dir, caller.clone(), console.clone()) else { return Err(refusal) };
+            foil.repeated(&operator, Some(&intent))?.map(|_| foil).ok_or(refusal)
+        };
+        // Looked at before the lock too, so that a refusal leaves no folder behind.
+        if is_new {
+            check_unused(&site, &repository)?;
+        }
         let _alone = disk::lock(&guard).at("lock", &guard)?;
-        check_unused(&site, &repository)?;
+        if let Err(refusal) = check_unused(&site, &repository) {
+            return repeat(refusal);
+        }
 
         let draft = Draft::new()?;
         let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
@@ -72,6 +83,7 @@ impl Foil {
             let foil = Self::attach(site.clone(), home.clone(), caller, console.clone())?;
             let (mut event, _) = draft.into_event(&operator, Act::Init { members, policy });
             event.unattended = !console.is_terminal();
+            event.idempotency = foil.idempotency(&operator, Some(&intent))?;
             foil.ledger.append(&foil.ledger.lock()?, &event, Vec::new(), &signer)?;
             Ok(foil)
         };

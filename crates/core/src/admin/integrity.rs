@@ -68,10 +68,9 @@ impl Foil {
         let fresh = fresh?;
         let index_was_wrong = Some(fresh.digest()?) != digest;
         if index_was_wrong {
-            let lock = self.ledger.lock()?;
-            self.ledger.rebuild_index(&lock)?;
-            let _ = self.mirror().rebuild();
+            self.ledger.rebuild_index(&self.ledger.lock()?)?;
         }
+        let _ = self.ledger.lock().and_then(|_lock| self.mirror().rebuild());
         let _ = self.publish_status(crate::Look::Recent);
         Ok(Verification {
             events: fresh.head()?.position as usize,

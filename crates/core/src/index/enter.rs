@@ -7,6 +7,7 @@ use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::refusal::Refusal;
 use counterfoil_model::rules::{self, Changes, Records};
+use counterfoil_model::team::Role;
 use counterfoil_model::{alarm, describe};
 use gix::ObjectId;
 use jiff::Timestamp;
@@ -67,6 +68,13 @@ impl Index {
             head.team = team.clone();
         }
         let (position, time) = (head.position, event.time.as_millisecond());
+        let by_gate = head.team.in_role(Role::Gate).any(|gate| gate.name == event.actor);
+        let key = event.idempotency.as_ref().map(|once| {
+            format!("{} {}", once.owner.as_ref().filter(|_| by_gate).unwrap_or(&event.actor), once.key)
+        });
+        if !event.files.is_empty() {
+            self.tally("files", &crate::write::day(event.time), event.files.len() as i64)?;
+        }
         self.run(
             "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)",
             params![
@@ -78,7 +86,7 @@ impl Index {
                 kind(&event.act)?,
                 describe::act(&event.act),
                 event.unattended,
-                event.idempotency.as_ref().map(|once| &once.key),
+                key,
             ],
         )?;
         self.run("REPLACE INTO actors VALUES (?, ?, ?)", params![event.actor, position, time])?;

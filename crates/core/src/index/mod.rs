@@ -1,11 +1,14 @@
 //! The index: what the ledger's events add up to, in SQLite, so that no command reads history.
 //!
-//! It is derived and disposable. One that is missing, corrupt or of another layout is rebuilt.
+//! It is derived and disposable. One that is missing, corrupt, of another layout or changed by
+//! anything but this module is rebuilt.
 
 mod approvals;
 mod enter;
 mod query;
+mod seal;
 
+use std::cell::{Ref, RefCell};
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,15 +19,18 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::query::{Entry, Page};
+use self::seal::Seal;
 use crate::disk;
 use crate::error::Result;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 1;
+const LAYOUT: i32 = 2;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Index {
-    db: Connection,
+    db: RefCell<Connection>,
+    /// None for an index that is private to this process.
+    seal: RefCell<Option<Seal>>,
 }
 
 /// Where the index stands.
@@ -46,58 +52,95 @@ impl Index {
             return Ok(index);
         }
         let Ok(_lock) = disk::lock(lock_file) else { return Self::temporary() };
+        Self::open_locked(path)
+    }
+
+    fn open_locked(path: &Path) -> Result<Self> {
         if let Some(index) = Self::existing(path) {
             return Ok(index);
         }
         Self::remove(path);
-        Connection::open(path).map_err(Into::into).and_then(Self::lay_out).or_else(|_| Self::temporary())
+        let created = Connection::open(path).ok().and_then(|db| Self::lay_out(db, Seal::on(path)).ok());
+        created.filter(Self::is_intact).map_or_else(Self::temporary, Ok)
     }
 
     fn existing(path: &Path) -> Option<Self> {
+        let seal = Seal::on(path).filter(Seal::is_intact)?;
         let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE | rusqlite::OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db = Connection::open_with_flags(path, flags).ok()?;
-        let index = Self::configure(db).ok().filter(|index| index.db.is_readonly("main") == Ok(false))?;
-        let layout: i32 = index.db.pragma_query_value(None, "user_version", |row| row.get(0)).ok()?;
+        let db =
+            Connection::open_with_flags(path, flags).ok().filter(|db| db.is_readonly("main") == Ok(false))?;
+        let index = Self::configure(db, Some(seal)).ok()?;
+        let layout: i32 = index.db().pragma_query_value(None, "user_version", |row| row.get(0)).ok()?;
         (layout == LAYOUT && index.head().is_ok()).then_some(index)
     }
 
+    /// Whether the file is still the one that was opened, and as this module last left it.
+    pub fn is_intact(&self) -> bool {
+        self.seal.borrow().as_ref().is_none_or(Seal::is_intact)
+    }
+
+    /// Lets go of a file that is not intact. Only the holder of the ledger's lock may replace it.
+    pub fn mend(&self, holds_lock: bool) -> Result<()> {
+        let broken =
+            self.seal.borrow().as_ref().filter(|seal| !seal.is_intact()).map(|seal| seal.path.clone());
+        if let Some(path) = broken {
+            let fresh = if holds_lock { Self::open_locked(&path) } else { Self::temporary() }?;
+            self.db.swap(&fresh.db);
+            self.seal.swap(&fresh.seal);
+        }
+        Ok(())
+    }
+
     pub fn remove(path: &Path) {
-        for suffix in ["sqlite", "sqlite-wal", "sqlite-shm"] {
+        for suffix in ["sqlite", "sqlite-journal", "sqlite-wal", "sqlite-shm"] {
             let _ = std::fs::remove_file(path.with_extension(suffix));
         }
     }
 
     /// An index that spills to an unnamed file, and goes when it is dropped.
     pub fn temporary() -> Result<Self> {
-        Self::lay_out(Connection::open("")?)
+        Self::lay_out(Connection::open("")?, None)
     }
 
-    fn configure(db: Connection) -> Result<Self> {
+    fn configure(db: Connection, seal: Option<Seal>) -> Result<Self> {
         db.busy_timeout(PATIENCE)?;
         db.set_prepared_statement_cache_capacity(64);
-        // NORMAL can lose the latest entries in a power cut, which replay restores. OFF could corrupt.
-        db.pragma_update(None, "synchronous", "NORMAL")?;
-        Ok(Self { db })
+        // A write that is cut short leaves the seal broken, so no journal has to outlive the process.
+        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = NORMAL")?;
+        Ok(Self { db: RefCell::new(db), seal: RefCell::new(seal) })
     }
 
-    fn lay_out(db: Connection) -> Result<Self> {
-        let index = Self::configure(db)?;
-        index.db.pragma_update(None, "journal_mode", "WAL")?;
+    fn lay_out(db: Connection, seal: Option<Seal>) -> Result<Self> {
+        let index = Self::configure(db, seal)?;
         let schema = include_str!("schema.sql");
-        index.db.execute_batch(&format!("BEGIN; {schema} PRAGMA user_version = {LAYOUT}; COMMIT;"))?;
+        index.change(|| {
+            Ok(index.db().execute_batch(&format!("{schema} PRAGMA user_version = {LAYOUT}"))?)
+        })?;
         Ok(index)
+    }
+
+    fn db(&self) -> Ref<'_, Connection> {
+        self.db.borrow()
     }
 
     pub fn is_sound(&self) -> bool {
         self.value::<String>("PRAGMA quick_check(1)", []).is_ok_and(|answer| answer.as_deref() == Some("ok"))
     }
 
-    /// Runs `work` as one write, or as one consistent read.
+    /// Runs `work` as one consistent read.
     pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let transaction = self.db.unchecked_transaction()?;
+        let db = self.db();
+        let transaction = db.unchecked_transaction()?;
         let result = work()?;
         transaction.commit()?;
         Ok(result)
+    }
+
+    /// Runs `work` as one write, and seals the file. The caller holds the ledger's lock.
+    pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.transaction(work)?;
+        self.seal.borrow().as_ref().inspect(|seal| seal.renew());
+        Ok(())
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -122,7 +165,8 @@ impl Index {
         let mut digest = sha2::Sha256::new();
         for table in self.tables()? {
             let order = if ["head", "events", "items", "timers"].contains(&&*table) { "1" } else { "1, 2" };
-            let mut statement = self.db.prepare(&format!("SELECT * FROM {table} ORDER BY {order}"))?;
+            let db = self.db();
+            let mut statement = db.prepare(&format!("SELECT * FROM {table} ORDER BY {order}"))?;
             let columns = statement.column_count();
             let mut rows = statement.query([])?;
             while let Some(row) = rows.next()? {
@@ -139,12 +183,12 @@ impl Index {
     }
 
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
-        self.db.prepare_cached(sql)?.execute(params)?;
+        self.db().prepare_cached(sql)?.execute(params)?;
         Ok(())
     }
 
     fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?)
+        Ok(self.db().prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?)
     }
 
     fn rows<T>(
@@ -153,7 +197,7 @@ impl Index {
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+        Ok(self.db().prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
     }
 
     /// Rows whose one column is JSON.

@@ -288,11 +288,13 @@ impl Index {
         self.value("SELECT commit_id FROM events WHERE id = ?", [event.as_str()])
     }
 
-    pub fn commit_with_key(&self, actor: &str, key: &str) -> Result<Option<String>> {
-        self.value(
-            "SELECT commit_id FROM events WHERE actor = ? AND idempotency_key = ? ORDER BY +position",
-            [actor, key],
-        )
+    pub fn commit_with_key(&self, owner: &str, key: &str) -> Result<Option<String>> {
+        let sql = "SELECT commit_id FROM events WHERE idempotency_key = ? ORDER BY +position";
+        self.value(sql, [format!("{owner} {key}")])
+    }
+
+    pub fn files_added_on(&self, day: &str) -> Result<usize> {
+        self.count("SELECT count FROM tallies WHERE kind = 'files' AND name = ?", [day])
     }
 
     /// Searches from the tip, where the commit nearly always is.

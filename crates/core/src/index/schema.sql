@@ -11,12 +11,13 @@ CREATE TABLE events (
     kind TEXT NOT NULL,
     summary TEXT NOT NULL,
     unattended INTEGER NOT NULL DEFAULT 0,
+    -- The key's owner, a space and the key.
     idempotency_key TEXT,
     fault TEXT,
     repaired INTEGER NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX events_by_id ON events (id);
-CREATE INDEX events_by_key ON events (actor, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX events_by_key ON events (idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX faults ON events (position) WHERE fault IS NOT NULL AND NOT repaired;
 
 -- The events that touched each item.
@@ -44,7 +45,8 @@ CREATE INDEX items_by_state ON items (kind, state, touched_ms);
 CREATE INDEX items_by_holder ON items (holder, is_fresh, kind) WHERE is_open;
 CREATE INDEX items_by_author ON items (author, kind) WHERE is_open;
 
--- How many items of a kind are in each state, and how many messages each member was sent.
+-- How many items of a kind are in each state, how many messages each member was sent, and how many
+-- files were added on each day.
 CREATE TABLE tallies (kind TEXT, name TEXT, count INTEGER NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID;
 
 CREATE TABLE links (target TEXT, source TEXT, PRIMARY KEY (target, source)) WITHOUT ROWID;

@@ -27,6 +27,9 @@ use crate::index::{Head, Index};
 use crate::keys::Signer;
 use crate::site::Site;
 
+/// Events between two packings. Until then each takes about 24 KiB of disk.
+const PACK_EVERY: i64 = 1000;
+
 pub(crate) struct Ledger {
     pub repository: Repository,
     pub index: Index,
@@ -74,12 +77,14 @@ impl Ledger {
             return Ok(());
         }
         // Where the lock cannot be written, neither can the index: it is then private to this process.
-        let _lock = disk::lock(&self.lock_file).ok();
-        self.catch_up()
+        let lock = disk::lock(&self.lock_file).ok();
+        self.index.mend(lock.is_some())?;
+        if self.is_level()? { Ok(()) } else { self.catch_up() }
     }
 
     pub fn lock(&self) -> Result<Lock> {
         let lock = Lock { _file: disk::lock(&self.lock_file).at("lock", &self.lock_file)? };
+        self.index.mend(true)?;
         if !self.is_level()? {
             self.catch_up()?;
         }
@@ -87,6 +92,9 @@ impl Ledger {
     }
 
     fn is_level(&self) -> Result<bool> {
+        if !self.index.is_intact() {
+            return Ok(false);
+        }
         let (remembered, tip, head) = (self.memory.recall(), self.repository.tip(), self.index.head()?);
         let is_level = tip.is_some() && tip == head.tip && remembered == head.valid_tip;
         if is_level {
@@ -136,7 +144,7 @@ impl Ledger {
             return Ok(());
         }
         self.replayed.set(true);
-        self.index.transaction(|| {
+        self.index.change(|| {
             if !continues {
                 self.index.clear()?;
             }
@@ -204,10 +212,13 @@ impl Ledger {
         self.repository.move_tip(head.tip.as_deref(), &commit.to_string())?;
         self.memory.remember(&commit.to_string());
         // The event is durable. If the index cannot take it, the next command replays it.
-        let _ = self.index.transaction(|| {
+        let _ = self.index.change(|| {
             self.index.enter(&mut head, commit, tree, event, &changes)?;
             self.index.set_head(&head)
         });
+        if head.position % PACK_EVERY == 0 {
+            self.repository.pack();
+        }
         Ok(Appended { before, changes })
     }
 
@@ -216,7 +227,7 @@ impl Ledger {
         let tip = self.objects.id(head.tip.as_deref().unwrap_or_default())?;
         let (commits, _) = replay::unseen(&self.objects, tip, None)?;
         let fresh = Index::temporary()?;
-        fresh.transaction(|| {
+        fresh.change(|| {
             replay::replay(&self.objects, &fresh, &commits, &|done| progress(done, commits.len()))
         })?;
         Ok(fresh)

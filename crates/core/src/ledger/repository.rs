@@ -116,6 +116,16 @@ impl Repository {
         Ok(())
     }
 
+    fn git(&self) -> counterfoil_git::Git {
+        counterfoil_git::Git::at(&self.dir).with_env("GIT_DIR", &self.dir)
+    }
+
+    /// Has git pack the loose objects in the background. It drops none, reachable or not.
+    pub fn pack(&self) {
+        let git = self.git().with_config("pack.threads", "1");
+        let _ = git.spawn_detached(&["repack", "-d", "-n", "-q", "--geometric=2", "--no-write-bitmap-index"]);
+    }
+
     /// Whatever makes stock git show other history than there is, by its path in the repository.
     pub fn disguises(&self) -> Vec<String> {
         let loose = fs::read_dir(self.dir.join("refs/replace")).into_iter().flatten().flatten();
@@ -131,8 +141,7 @@ impl Repository {
     pub fn remove_disguise(&self, name: &str) -> Result<()> {
         let path = self.dir.join(name);
         if name.starts_with("refs/") {
-            let git = counterfoil_git::Git::at(&self.dir).with_env("GIT_DIR", &self.dir);
-            let _ = git.run(&["update-ref", "--no-deref", "-d", name]);
+            let _ = self.git().run(&["update-ref", "--no-deref", "-d", name]);
         }
         if path.exists() { fs::remove_file(&path).at("remove", &path) } else { Ok(()) }
     }

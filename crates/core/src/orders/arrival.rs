@@ -20,18 +20,25 @@ impl Foil {
             return Ok(());
         }
         let target = self.target()?;
+        let mut orders = Vec::new();
         for state in State::IN_FLIGHT {
-            for order in self.index().orders_in(state, usize::MAX)? {
-                let branch = self.branch_tip(&order, &target);
-                let seen = format!("{} {state} {:?} {branch:?}", target.fingerprint(), order.commit());
-                if !order.spec.is_research() && self.live.load::<String>("arrival", order.id.as_str()) != seen
-                {
-                    self.notice_arrival(&order, &target, branch.as_deref())?;
-                    self.live.save("arrival", order.id.as_str(), &seen);
+            orders.extend(self.index().orders_in(state, usize::MAX)?);
+        }
+        orders.retain(|order| !order.spec.is_research());
+        // Landings come first, so that their commits are not taken for another order's bypass.
+        orders.sort_by_key(|order| !order.state.may_land());
+        let mut outcome = Ok(());
+        for order in orders {
+            let (branch, id) = (self.branch_tip(&order, &target), order.id.as_str());
+            let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
+            if self.live.load::<String>("arrival", id) != seen {
+                match self.notice_arrival(&order, &target, branch.as_deref()) {
+                    Ok(()) => self.live.save("arrival", id, &seen),
+                    failed => outcome = failed,
                 }
             }
         }
-        Ok(())
+        outcome
     }
 
     fn branch_tip(&self, order: &Order, target: &Target) -> Option<String> {
@@ -52,15 +59,18 @@ impl Foil {
             if self.adds_work(order, cleared.or(base), commit)?
                 && arrived_as(&git, target, &tip, commit)?.is_some()
             {
-                unverified = Some(commit);
+                unverified = Some(commit.to_owned());
             }
         }
         let landed_as = cleared.map(|commit| arrived_as(&git, target, &tip, commit)).transpose()?.flatten();
-        let is_news = |commit: &&str| {
+        if unverified.is_none() && landed_as.is_none() && order.bypass.is_none() {
+            unverified = self.unannounced(order, &tip)?;
+        }
+        let is_news = |commit: &String| {
             order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)))
         };
         if let Some(commit) = unverified.filter(is_news) {
-            let arrived = Act::Arrived { order: order.id.clone(), commit: commit.into() };
+            let arrived = Act::Arrived { order: order.id.clone(), commit };
             self.write(&self.gate_hand()?, None, &|_| Ok(arrived.clone()))?;
         }
         landed_as.map_or(Ok(()), |commit| {
@@ -70,17 +80,57 @@ impl Foil {
 
     /// Whether the worker's own commits since `base` touch the order's Files.
     fn adds_work(&self, order: &Order, base: Option<&str>, commit: &str) -> Result<bool> {
-        let (git, Ok(files)) = (self.site.git(), Scope::new(&order.spec.files)) else { return Ok(false) };
-        let others = self.commits_of_others(order, order.filed.time)?;
+        Ok(!self.commits_in_scope(order, base, commit, &["--first-parent"])?.is_empty())
+    }
+
+    /// A commit that did the order's work on the target, from a branch that nobody named.
+    ///
+    /// Others may change the same files, so the order's own `exists:`, `absent:` and `contains:` must
+    /// have turned green. Without those, the commit must keep to files that the order names exactly.
+    fn unannounced(&self, order: &Order, tip: &str) -> Result<Option<String>> {
+        let (Some(claim), Ok(files)) = (&order.claim, Scope::new(&order.spec.files)) else { return Ok(None) };
+        let base = claim.base.as_deref();
+        let mut commits = self.commits_in_scope(order, base, tip, &[])?;
+        let mut spec = order.spec.clone();
+        spec.acceptance
+            .retain(|criterion| criterion.check.as_ref().is_some_and(|check| check.command().is_none()));
+        let is_green = |commit: &str| {
+            self.with_gate(|gate| gate.run_checks(&spec, commit, None)).map(|run| run.findings.is_empty())
+        };
+        if commits.is_empty() || !is_green(tip)? {
+            return Ok(None);
+        }
+        if spec.acceptance.is_empty() || base.map_or(Ok(false), is_green)? {
+            commits.retain(|(_, paths)| paths.iter().all(|path| files.names_exactly(path)));
+        }
+        Ok(commits.into_iter().next().map(|(commit, _)| commit))
+    }
+
+    /// The commits since `base` that touch the order's Files and belong to no other order, latest first.
+    fn commits_in_scope(
+        &self,
+        order: &Order,
+        base: Option<&str>,
+        commit: &str,
+        walk: &[&str],
+    ) -> Result<Vec<(String, Vec<String>)>> {
+        let (git, Ok(files)) = (self.site.git(), Scope::new(&order.spec.files)) else {
+            return Ok(Vec::new());
+        };
         let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
-        let options =
-            ["log", "--first-parent", "--no-merges", "--no-renames", "--name-only", "-z", "--format=%x01%H"];
-        let log = git.run(&[&options[..], &[&range, "--"]].concat())?;
-        Ok(String::from_utf8_lossy(&log).split('\u{1}').any(|entry| {
-            let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n'));
-            fields.next().is_some_and(|id| !others.contains(id))
-                && fields.any(|path| !path.is_empty() && files.contains(path))
-        }))
+        let options = ["log", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "-z"];
+        let log = git.run(&[&options[..], walk, &["--format=%x01%H", &range, "--"]].concat())?;
+        let entry = |entry: &str| {
+            let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n').to_owned());
+            let (id, paths): (_, Vec<_>) = (fields.next()?, fields.filter(|path| !path.is_empty()).collect());
+            paths.iter().any(|path| files.contains(path)).then_some((id, paths))
+        };
+        let mut commits: Vec<_> = String::from_utf8_lossy(&log).split('\u{1}').filter_map(entry).collect();
+        if !commits.is_empty() {
+            let others = self.commits_of_others(order, order.filed.time)?;
+            commits.retain(|(id, _)| !others.contains(id));
+        }
+        Ok(commits)
     }
 }
 

@@ -22,8 +22,12 @@ pub(crate) struct Base {
 
 impl Foil {
     pub(crate) fn base_of(&self, order: &Order, work: &Work, target: &Target) -> Result<Base> {
-        let claimed_at = order.claim.as_ref().map_or_else(|| target.start(), |claim| claim.base.clone());
-        let shared = target.merge_base(&work.commit)?;
+        let claimed_at = order.claim.as_ref().map_or_else(|| target.tip(), |claim| Ok(claim.base.clone()))?;
+        let shared = match target.merge_base(&work.commit) {
+            // The target had no commit for the work to start from.
+            Err(error) if error.code == "no-merge-base" && claimed_at.is_none() => None,
+            shared => shared?,
+        };
         if shared.is_none() && claimed_at.is_some() {
             return Err(Error::cannot_tell(
                 "no-target",

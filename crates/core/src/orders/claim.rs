@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use counterfoil_model::event::{Act, Start};
 use counterfoil_model::order::Order;
-use counterfoil_model::rules::may_claim;
+use counterfoil_model::rules::{may_claim, wrong_state};
 use serde_json::json;
 
 use super::inputs::Inputs;
 use crate::error::{At, Error, Result};
 use crate::index::Page;
-use crate::live::{Place, Seen};
+use crate::live::{Busy, Place, Seen};
 use crate::session::Foil;
 use crate::site::Worktree;
 
@@ -28,15 +28,21 @@ impl Foil {
         let target = self.target()?;
         let unpinned = order.filter(|order| order.pins.is_none());
         let pins = unpinned.map(|order| Inputs::on(self, &target).pin(&order.spec)).transpose()?.flatten();
-        Ok(Start { base: target.start(), pins })
+        Ok(Start { base: target.tip()?, pins })
     }
 
     /// Returns the order, and its worktree if one was asked for.
     pub fn claim(&self, order: &Order, wants_worktree: bool) -> Result<(Order, Option<PathBuf>)> {
         let (hand, id) = (self.hand()?, &order.id);
-        let is_mine = order.state.is_with_worker() && order.worker() == Some(&hand.name);
+        let making = wants_worktree.then(|| self.live.begin("lock", "worktree")).transpose()?;
+        self.refresh()?;
+        let order = self.order(id)?;
         // A worker whose worktree could not be made, or was removed, asks again.
-        if !(is_mine && wants_worktree) {
+        let asks_again = wants_worktree
+            && order.state.is_with_worker()
+            && order.worker() == Some(&hand.name)
+            && self.worktree_of(&order).is_none();
+        if !asks_again {
             self.write(&hand, Some(&json!(["claim", id])), &|_| {
                 let order = self.order(id)?;
                 may_claim(&order, &hand.name, &self.team()?)?;
@@ -47,9 +53,16 @@ impl Foil {
         if order.worker() != Some(&hand.name) {
             return Ok((order, None));
         }
-        let worktree = wants_worktree.then(|| self.make_worktree(&order, &hand.name)).transpose()?;
-        self.take_up(&order, worktree.as_ref().unwrap_or(&self.site.here), wants_worktree);
-        Ok((order, worktree.map(|worktree| worktree.root)))
+        let worktree = making.map(|making| self.make_worktree(&order, &making)).transpose()?;
+        if worktree.is_none() {
+            self.take_up(&order, &self.site.here, false);
+        }
+        Ok((order, worktree))
+    }
+
+    /// The worktree of a claimed order, made now if it has none.
+    pub fn provide_worktree(&self, order: &Order) -> Result<PathBuf> {
+        self.make_worktree(order, &self.live.begin("lock", "worktree")?)
     }
 
     /// Notes where the work goes on, which is where progress is looked for.
@@ -72,15 +85,15 @@ impl Foil {
     fn worktree_path(&self, order: &Order) -> PathBuf {
         let mut folder = self.site.main().root.into_os_string();
         folder.push("-worktrees");
-        PathBuf::from(folder).join(order.id.short())
+        PathBuf::from(folder).join(workplace_name(order))
     }
 
-    fn make_worktree(&self, order: &Order, worker: &str) -> Result<Worktree> {
+    /// Git's own bookkeeping of worktrees does not bear two at once, hence the lock.
+    fn make_worktree(&self, order: &Order, _lock: &Busy) -> Result<PathBuf> {
         let (path, id) = (self.worktree_path(order), &order.id);
+        let worker = order.worker().ok_or_else(|| wrong_state(order, "make a worktree for"))?;
         if Worktree::at(&path).is_none() {
-            // Git's own bookkeeping of worktrees does not bear two at once.
-            let _one_at_a_time = self.live.begin("lock", "worktree")?;
-            let (git, branch) = (self.site.git(), format!("foil/{id}"));
+            let (git, branch) = (self.site.git(), format!("foil/{}", workplace_name(order)));
             let (place, tip) = (path.to_string_lossy(), self.target()?.tip()?);
             let args = match (self.site.resolve(&format!("refs/heads/{branch}")), &tip) {
                 (Some(_), _) => vec!["--force", &place, &branch],
@@ -96,6 +109,15 @@ impl Foil {
             Error::broken("worktree-failed", format!("git made no worktree at {}", path.display()))
         })?;
         fs::write(worktree.binding_file(), format!("{worker}\n")).at("write", &worktree.binding_file())?;
-        Ok(worktree)
+        self.take_up(order, &worktree, true);
+        Ok(worktree.root)
+    }
+}
+
+/// A later worker gets a place of their own: an earlier one may still be at work in theirs.
+fn workplace_name(order: &Order) -> String {
+    match order.worker().filter(|worker| order.workers.first().is_some_and(|first| first != worker)) {
+        Some(later) => format!("{}-{}", order.id, later.replace('.', "+")),
+        None => order.id.to_string(),
     }
 }

@@ -21,8 +21,6 @@ use crate::session::Foil;
 use crate::write::Draft;
 
 const MAX_WARNINGS: usize = 10;
-/// Overlap is looked for between this many pairs of orders at most.
-const MAX_PAIRS: usize = 200_000;
 
 /// A file of orders, and how to file it.
 #[derive(Debug, Default)]
@@ -85,7 +83,8 @@ impl Foil {
                 if !filed.findings.is_empty() {
                     return Ok(filed);
                 }
-                self.warn_of_overlap(&prepared, &mut filed.warnings)?;
+                let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
+                filed.warnings.extend(self.overlaps(&specs, MAX_WARNINGS)?);
                 self.write(&hand, Some(&intent), &decide)?
             }
         };
@@ -228,27 +227,6 @@ impl Foil {
             }
         }
         Ok(found)
-    }
-
-    /// Orders in a row cannot collide, so those are left out.
-    fn warn_of_overlap(&self, new: &[Prepared], warnings: &mut Vec<String>) -> Result<()> {
-        let mut earlier = self.index().open_scopes()?;
-        let (mut pairs, mut found) = (0, 0);
-        for order in new.iter().filter(|order| !order.is_early) {
-            let files = &order.terms.spec.files;
-            for (other, theirs) in &earlier {
-                pairs += 1;
-                if pairs > MAX_PAIRS || found >= MAX_WARNINGS {
-                    return Ok(());
-                }
-                let Some((mine, theirs)) = counterfoil_model::scope::overlap(files, theirs) else { continue };
-                let shared = if mine == theirs { mine } else { format!("{mine} and {theirs}") };
-                warnings.push(format!("the Files of {} overlap those of {other}: {shared}", order.id));
-                found += 1;
-            }
-            earlier.push((order.id.clone(), files.clone()));
-        }
-        Ok(())
     }
 
     /// Whether the order's worker commits straight to the target.

@@ -76,9 +76,10 @@ impl Foil {
         };
         let (gate, work) = (self.gate_hand()?, &submission.work);
         let base = self.base_of(&order, work, &self.target()?)?;
-        let judgement = self.findings_on(&order, work, &base, self.report_of(&order)?.as_deref())?;
+        let papers = receipt::Papers { order: self.file(&order.text)?, report: self.report_of(&order)? };
+        let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
         let written = self.write(&gate, None, &|draft| {
-            let receipt = receipt::seal(&order, &judgement, draft, &self.team()?, &gate)?;
+            let receipt = receipt::seal(&order, &papers, &judgement, draft, &self.team()?, &gate)?;
             let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);
             Ok(Act::Verdict {
                 order: id.clone(),
@@ -115,10 +116,17 @@ impl Foil {
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
         judgement.findings.splice(..0, work.uncommitted.clone());
         judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);
-        for finding in &mut judgement.findings {
-            if finding.code == Code::OutOfScope && base.is_on_target && work.since.is_none() {
-                finding.hint += "; if those commits are not yours, name yours: foil submit ID --range A..B";
-            }
+        let may_be_done = judgement.findings.iter().all(|finding| finding.code == Code::NoChange);
+        for finding in judgement.findings.iter_mut().filter(|_| base.is_on_target && work.since.is_none()) {
+            finding.hint += match finding.code {
+                Code::OutOfScope => {
+                    "; if those commits are not yours, name yours: foil submit ID --range A..B"
+                }
+                Code::NoChange if may_be_done && !order.spec.is_research() => {
+                    "; if you committed it before this claim, name the commits: foil submit ID --range A..B"
+                }
+                _ => "",
+            };
         }
         address(&mut judgement.findings, &order.id);
         Ok(judgement)

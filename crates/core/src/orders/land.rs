@@ -35,8 +35,11 @@ pub struct Rechecked {
 impl Foil {
     /// Returns the order landed, or rejected with the reasons.
     pub fn land(&self, id: &Id) -> Result<Order> {
-        let actor = self.maybe_actor()?.map(|actor| actor.name);
-        let (gate, intent) = (self.gate_hand()?, json!(["land", id, actor]));
+        self.maybe_actor()?;
+        // A refusal needs no key, and says more than that the key is elsewhere.
+        let gate =
+            self.gate_hand().or_else(|no_key| self.cleared_commit(&self.order(id)?).and(Err(no_key)))?;
+        let intent = json!(["land", id]);
         let landing = self.live.begin("lock", "land")?;
         self.refresh()?;
         let order = self.order(id)?;
@@ -149,7 +152,7 @@ impl Foil {
         if let Some(stale) = Inputs::on(self, target).finding(order, base, commit)?.filter(|_| !is_waived) {
             return Ok(Err(vec![stale]));
         }
-        let Some(tip) = target.start() else { return Ok(Ok(commit.into())) };
+        let Some(tip) = target.tip()? else { return Ok(Ok(commit.into())) };
         let conflict = |message: String| {
             Finding::new(
                 Code::MergeConflict,
@@ -257,6 +260,7 @@ impl Foil {
 
     /// Runs the checks of one landed order, or of the recent ones, on the target's tip.
     pub fn recheck(&self, only: Option<Order>) -> Result<Vec<Rechecked>> {
+        self.maybe_actor()?;
         let orders = match only {
             Some(order) if order.state.has_landed() => vec![order],
             Some(order) => return Err(wrong_state(&order, "recheck").into()),
@@ -280,7 +284,12 @@ impl Foil {
                 finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
             }
             // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
-            if findings.is_empty() == (order.state == State::Regressed) {
+            let is_news = if findings.is_empty() {
+                !order.later_findings.is_empty()
+            } else {
+                order.state == State::Landed
+            };
+            if is_news {
                 let act = Act::Recheck {
                     order: order.id.clone(),
                     commit: commit.clone(),

@@ -7,6 +7,7 @@ mod filing;
 pub(crate) mod inputs;
 mod judge;
 mod land;
+mod overlap;
 mod receipt;
 pub(crate) mod steps;
 mod submit;

@@ -15,8 +15,15 @@ use crate::write::Draft;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
+/// The ledger's files that a verdict rests on.
+pub(super) struct Papers {
+    pub order: Vec<u8>,
+    pub report: Option<Vec<u8>>,
+}
+
 pub(super) fn seal(
     order: &Order,
+    papers: &Papers,
     judged: &Judgement,
     event: &Draft,
     team: &Team,
@@ -28,14 +35,17 @@ pub(super) fn seal(
             .map(|(ran, _)| ran.check.to_string())
             .collect()
     };
-    let spec_digest = sha256(&serde_json::to_vec(&order.spec)?);
+    let mut subjects = vec![json!({ "name": order.id, "digest": { "gitCommit": judged.commit } })];
+    subjects.extend(
+        papers.report.iter().map(|text| json!({ "name": "report", "digest": { "sha256": sha256(text) } })),
+    );
     let statement = serde_json::to_vec(&json!({
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": [{ "name": order.id, "digest": { "gitCommit": judged.commit } }],
+        "subject": subjects,
         "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
         "predicate": {
             "result": if judged.findings.is_empty() { "PASSED" } else { "FAILED" },
-            "configuration": [{ "name": order.text, "digest": { "sha256": spec_digest } }],
+            "configuration": [{ "name": order.text, "digest": { "sha256": sha256(&papers.order) } }],
             "passedTests": checks(true),
             "failedTests": checks(false),
             "counterfoil": {
@@ -48,6 +58,7 @@ pub(super) fn seal(
                 "worker": order.worker(),
                 "selfOrdered": order.self_ordered,
                 "needsReviewBy": order.spec.review,
+                "files": order.spec.files,
                 "commit": judged.commit,
                 "base": judged.base,
                 "isolation": judged.isolation,

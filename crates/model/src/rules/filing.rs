@@ -104,14 +104,17 @@ impl Turn<'_> {
 
     pub(super) fn replace_terms(&mut self, mut order: Order, terms: &Terms) -> Outcome {
         require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, "amend"))?;
-        let id = order.id.clone();
+        let (id, waited_for) = (order.id.clone(), order.waiting_for.clone());
         self.set_terms(&mut order, terms)?;
+        let has_new_after = order.waiting_for.iter().any(|after| !waited_for.contains(after));
         order.amended = Some(self.mark("")?);
         order.red_commits.clear();
         void_submission(&mut order);
         match order.state {
             State::Halted | State::Blocked => self.put(order),
             State::Open => self.move_to(order, State::Open, "amended"),
+            // A claim that went on would let the work land ahead of its new After.
+            _ if has_new_after => self.reopen(order, "amended"),
             _ => self.move_to(order, State::Claimed, "amended"),
         }?;
         self.check_no_cycle([&id].into_iter())?;
