@@ -6,5 +6,6 @@ mod support;
 
 mod alarms;
 mod drill;
+mod ledger;
 mod notary;
 mod orders;

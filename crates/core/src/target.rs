@@ -52,6 +52,11 @@ impl Target {
         self.local.iter().chain(&self.upstream).map(String::as_str).collect()
     }
 
+    /// The local branch, or failing that its upstream, with no call to git.
+    pub fn start(&self) -> Option<String> {
+        self.local.clone().or_else(|| self.upstream.clone())
+    }
+
     /// The local branch, or its upstream when that is ahead.
     pub fn tip(&self) -> Result<Option<String>> {
         match (&self.local, &self.upstream) {
@@ -60,7 +65,7 @@ impl Target {
             {
                 Ok(self.upstream.clone())
             }
-            _ => Ok(self.local.clone().or_else(|| self.upstream.clone())),
+            _ => Ok(self.start()),
         }
     }
 

@@ -93,7 +93,8 @@ fn concurrent_lands_all_arrive_once() {
     let project = Project::new();
     let ids = ["a", "b", "c", "d"].map(|path| project.verified(path, ""));
     let mut exits: Vec<i32> = thread::scope(|scope| {
-        let land = |id| scope.spawn(|| project.by("rex", &["land", String::as_str(id)]).exit);
+        let project = &project;
+        let land = |id| scope.spawn(move || project.by("rex", &["land", String::as_str(id)]).exit);
         let lands: Vec<_> = ids.iter().chain(&ids).map(land).collect();
         lands.into_iter().map(|land| land.join().unwrap()).collect()
     });

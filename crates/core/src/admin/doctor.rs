@@ -121,7 +121,7 @@ impl Foil {
 
     fn try_target(&self) -> Result<Diagnosis> {
         let target = self.target()?;
-        Ok(match (target.tip()?, self.site.head().1) {
+        Ok(match (target.start(), self.site.head().1) {
             (Some(_), _) => Diagnosis::ok("target", format!("work lands on {}", target.name)),
             (None, None) => Diagnosis::ok("target", format!("{} has no commit yet", target.name)),
             (None, Some(_)) => Diagnosis::fail(

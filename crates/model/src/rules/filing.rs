@@ -24,8 +24,8 @@ impl Turn<'_> {
         }
         for filing in filings {
             let mut order = self.order(&filing.id)?;
-            filing.to.as_deref().map_or(Ok(()), |to| self.check_worker(&order, to))?;
             self.set_terms(&mut order, &filing.terms)?;
+            filing.to.as_deref().map_or(Ok(()), |to| self.check_worker(&order, to))?;
             self.move_to(order, State::Open, "")?;
         }
         self.check_no_cycle(filings.iter().map(|filing| &filing.id))?;

@@ -172,6 +172,8 @@ impl Turn<'_> {
 
     pub(super) fn reopen(&mut self, mut order: Order, note: &str) -> Outcome {
         self.drop_claim(&mut order);
+        // Otherwise an order that was taken back from a revoked agent would wait for nobody.
+        order.to.take_if(|to| self.team.recipient(to).is_err());
         self.move_to(order, State::Open, note)
     }
 

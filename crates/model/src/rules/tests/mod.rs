@@ -1,0 +1,201 @@
+//! The rules alone, on one order, with no ledger behind them.
+
+mod properties;
+mod table;
+
+use std::collections::BTreeMap;
+
+use super::{Records, apply};
+use crate::alarm;
+use crate::event::{Act, Blocker, Event, FileRef, Filing, Pins, Start, Step, Terms, VERSION, Work};
+use crate::id::{Id, Kind};
+use crate::item::Item;
+use crate::order::Order;
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::spec::Spec;
+use crate::team::{Member, Role, Team};
+use crate::verdict::{Code, Finding, Isolation, Judgement};
+
+/// The operator, the gate, the order's author, its worker, its reviewer and a bystander.
+const NAMES: [&str; 6] = ["ada", "gate", "sam", "rex", "winnie", "kit"];
+const FILE: &str = "inbox/anyone/2026-01-01/file.md";
+
+/// What can be done to the order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Move {
+    Claim,
+    Submit,
+    Green,
+    Red,
+    Weakened,
+    Pass,
+    Fail,
+    Land,
+    Conflict,
+    RecheckRed,
+    RecheckGreen,
+    Ack,
+    Halt,
+    Refuse,
+    Requeue,
+    Route,
+    Release,
+    Resume,
+    Cancel,
+    Amend,
+    Repin,
+    ForceClaim,
+    ForceSubmit,
+    ForceRoute,
+    ForceLand,
+    Approve,
+    Deny,
+}
+
+impl Move {
+    /// Who would make it.
+    fn actor(self) -> &'static str {
+        use Move::*;
+        match self {
+            Green | Red | Weakened | Land | Conflict | RecheckRed | RecheckGreen => "gate",
+            Pass | Fail => "winnie",
+            Release | Resume | Cancel | Amend => "sam",
+            Ack | Approve | Deny => "ada",
+            _ => "rex",
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct World {
+    team: Team,
+    items: BTreeMap<Id, Item>,
+    /// The events that the rules allowed.
+    history: Vec<Event>,
+    has_review: bool,
+}
+
+impl Records for World {
+    fn item(&self, id: &Id) -> Option<Item> {
+        self.items.get(id).cloned()
+    }
+
+    fn linked_to(&self, id: &Id) -> Vec<Id> {
+        self.items.values().filter(|item| item.links().contains(&id)).map(|item| item.id().clone()).collect()
+    }
+}
+
+fn id() -> Id {
+    Id::new(Kind::Order, [1; 10])
+}
+
+fn commit(number: u32) -> String {
+    format!("{number:040}")
+}
+
+impl World {
+    fn new(has_review: bool) -> Self {
+        let role = |name| match name {
+            "ada" => Role::Operator,
+            "gate" => Role::Gate,
+            _ => Role::Agent,
+        };
+        let members = NAMES.map(|name| Member::new(name, role(name), format!("ssh-ed25519 {name}"))).into();
+        let mut world = Self { has_review, ..Self::default() };
+        world.act("ada", Act::Init { members, policy: Policy::default() }).unwrap();
+        let orders = vec![Filing { id: id(), to: None, terms: world.terms() }];
+        world.act("sam", Act::Order { orders, claim: None }).unwrap();
+        world
+    }
+
+    fn terms(&self) -> Terms {
+        let spec = Spec {
+            files: vec!["a".into()],
+            review: self.has_review.then(|| "winnie".into()),
+            ..Spec::default()
+        };
+        Terms { spec, text: FILE.into(), pins: None }
+    }
+
+    fn order(&self) -> Order {
+        self.item(&id()).and_then(Item::into_order).unwrap()
+    }
+
+    fn act(&mut self, actor: &str, act: Act) -> Result<(), Refusal> {
+        let event = Event {
+            v: VERSION,
+            id: Id::derived(Kind::Event, &[&self.history.len().to_string()]),
+            actor: actor.into(),
+            time: jiff::Timestamp::UNIX_EPOCH,
+            act,
+            unattended: false,
+            critical: false,
+            idempotency: None,
+            files: vec![FileRef { path: FILE.into(), sha256: String::new(), size: 0 }],
+        };
+        let changes = apply(&event, &self.team, self)?;
+        self.team = changes.team.unwrap_or(self.team.clone());
+        self.items.extend(changes.items.into_iter().map(|item| (item.id().clone(), item)));
+        self.history.push(event);
+        Ok(())
+    }
+
+    /// The act for a move. Any `slip` but 0 hands in or names another commit (1), or an earlier number (2).
+    fn spell(&self, step: Move, slip: u32) -> Act {
+        let (now, order, note) = (self.order(), id(), String::from("why"));
+        let number = |current: u32| current.saturating_sub(u32::from(slip == 2));
+        let (claim, submission) = (number(now.claims), number(now.submissions));
+        let is_first = now.commit().is_none_or(|known| known == commit(0));
+        let commit = commit(u32::from(is_first == (slip == 1)));
+        let work = Work { commit: commit.clone(), since: None, report: None, uncommitted: None };
+        let findings = match step {
+            Move::Red | Move::Conflict | Move::RecheckRed => vec![Finding::new(Code::CheckFailed, "", "")],
+            Move::Weakened => vec![Finding::new(Code::TestsWeakened, "", "")],
+            _ => Vec::new(),
+        };
+        let force = |step| Act::Force { order: id(), step, reason: note.clone() };
+        match step {
+            Move::Claim => Act::Claim { order, start: Start::default() },
+            Move::Submit => Act::Submit { order, claim, work },
+            Move::Green | Move::Red | Move::Weakened => {
+                let (changed, checks, isolation) = (Vec::new(), Vec::new(), Isolation::NotNeeded);
+                let judgement =
+                    Judgement { commit, base: None, changed, changed_total: 0, checks, findings, isolation };
+                Act::Verdict { order, submission, judgement, receipt: FILE.into() }
+            }
+            Move::Pass | Move::Fail => {
+                Act::Review { order, commit, submission, pass: step == Move::Pass, note }
+            }
+            Move::Land => Act::Land { order, landed_as: commit.clone(), commit },
+            Move::Conflict => Act::LandFailed { order, commit, findings },
+            Move::RecheckRed | Move::RecheckGreen => Act::Recheck { order, commit, findings },
+            Move::Ack => {
+                let alarm = Id::new(Kind::Alarm, [2; 10]);
+                Act::Ack { alarm, code: alarm::Code::Regressed, subject: order.as_str().into(), note }
+            }
+            Move::Halt => Act::Halt { order, note },
+            Move::Refuse => Act::Refuse { subject: order, note },
+            Move::Requeue => Act::Requeue { order, blocker: Blocker::Note(note) },
+            Move::Route => Act::Route { order, to: "rex".into(), note },
+            Move::Release => Act::Release { order },
+            Move::Resume => Act::Resume { order },
+            Move::Cancel => Act::Cancel { subject: order, note },
+            Move::Amend => Act::Amend { order, terms: self.terms() },
+            Move::Repin => Act::Repin { order, pins: Pins { commit: None, objects: BTreeMap::new() } },
+            Move::ForceClaim => force(Step::Claim { start: Start::default() }),
+            Move::ForceSubmit => force(Step::Submit { work }),
+            Move::ForceRoute => force(Step::Route { to: "rex".into() }),
+            Move::ForceLand => force(Step::Land),
+            Move::Approve | Move::Deny => {
+                let hold =
+                    now.hold.filter(|_| slip == 0).map_or(self.history[0].id.clone(), |hold| hold.mark.event);
+                Act::Answer { subject: order, hold: Some(hold), approve: step == Move::Approve, note }
+            }
+        }
+    }
+
+    fn play(&mut self, step: Move) -> Result<(), Refusal> {
+        self.act(step.actor(), self.spell(step, 0))
+    }
+}

@@ -1,0 +1,163 @@
+//! Whatever anyone does in whatever order, nothing is done without the gate or the operator.
+//!
+//! The judge of each sequence reads only its events, never the state that the rules made of them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use super::Move::{self, *};
+use super::{NAMES, World, commit};
+use crate::event::{Act, Event, Step};
+use crate::order::State;
+use crate::verdict::Code;
+
+const FORWARD: &[Move] =
+    &[Claim, Submit, Green, Green, Red, Weakened, Pass, Land, Land, Approve, Deny, Resume];
+const ASIDE: &[Move] = &[
+    Fail,
+    Conflict,
+    RecheckRed,
+    RecheckGreen,
+    Ack,
+    Halt,
+    Refuse,
+    Requeue,
+    Route,
+    Release,
+    Amend,
+    Repin,
+    ForceClaim,
+    ForceSubmit,
+    ForceRoute,
+    ForceLand,
+];
+
+/// A move, who makes it if not the usual member, and a slip.
+fn turn() -> impl Strategy<Value = (Move, Option<&'static str>, u32)> {
+    let step = prop_oneof![400 => select(FORWARD), 80 => select(ASIDE), 1 => Just(Cancel)];
+    (step, proptest::option::weighted(0.25, select(&NAMES[..])), prop_oneof![4 => Just(0), 1 => 1..3u32])
+}
+
+/// What the events say about the work that was last handed in.
+#[derive(Debug, Default)]
+struct Grounds {
+    commit: Option<String>,
+    is_green: bool,
+    has_only_lost_tests: bool,
+    is_reviewed: bool,
+    is_waived: bool,
+}
+
+fn grounds(history: &[Event]) -> Grounds {
+    let handed_in = |commit: &String| Grounds { commit: Some(commit.clone()), ..Grounds::default() };
+    let mut now = Grounds::default();
+    for event in history {
+        match (&*event.actor, &event.act) {
+            (_, Act::Submit { work, .. }) => now = handed_in(&work.commit),
+            (_, Act::Claim { .. } | Act::Amend { .. } | Act::Route { .. } | Act::Requeue { .. })
+            | (_, Act::Release { .. } | Act::Resume { .. }) => now = Grounds::default(),
+            (_, Act::LandFailed { .. }) => now = Grounds { commit: now.commit, ..Grounds::default() },
+            ("gate", Act::Verdict { judgement, .. }) if now.commit.as_ref() == Some(&judgement.commit) => {
+                now.is_green = judgement.findings.is_empty();
+                now.has_only_lost_tests =
+                    judgement.findings.iter().all(|found| found.code == Code::TestsWeakened);
+            }
+            ("winnie", Act::Review { commit, pass, .. }) if now.commit.as_ref() == Some(commit) => {
+                now.is_reviewed = *pass;
+            }
+            ("ada", Act::Answer { hold: Some(hold), approve: true, .. }) => {
+                match history.iter().find(|asked| asked.id == *hold).map(|asked| &asked.act) {
+                    Some(Act::Force { step: Step::Submit { work }, .. }) => {
+                        now = Grounds { is_waived: true, ..handed_in(&work.commit) };
+                    }
+                    Some(Act::Force { step: Step::Land, .. }) => now.is_waived = true,
+                    Some(Act::Verdict { .. }) => now.is_green = now.has_only_lost_tests,
+                    _ => now = Grounds::default(),
+                }
+            }
+            _ => {}
+        }
+    }
+    now
+}
+
+fn is_justified(world: &World) -> bool {
+    let (order, grounds) = (world.order(), grounds(&world.history));
+    let is_that_commit = order.commit().is_some() && order.commit() == grounds.commit.as_deref();
+    let has_passed = is_that_commit && grounds.is_green && (grounds.is_reviewed || !world.has_review);
+    let is_waived = is_that_commit && grounds.is_waived && order.waiver.is_some();
+    match order.state {
+        State::InReview => is_that_commit && grounds.is_green,
+        State::Verified => has_passed,
+        State::Waived => is_waived,
+        State::Landed | State::Regressed => has_passed || is_waived,
+        _ => true,
+    }
+}
+
+#[test]
+fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waiver() {
+    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
+    let reached = RefCell::new(BTreeMap::<(State, bool), usize>::new());
+    let sequences = (any::<bool>(), proptest::collection::vec(turn(), 0..200));
+    let outcome = runner.run(&sequences, |(has_review, turns)| {
+        let mut world = World::new(has_review);
+        for (step, actor, slip) in turns {
+            let (before, actor) = (world.order(), actor.unwrap_or(step.actor()));
+            if world.act(actor, world.spell(step, slip)).is_err() {
+                continue;
+            }
+            let order = world.order();
+            prop_assert!(is_justified(&world), "{:?} on {:?}", order.state, grounds(&world.history));
+            prop_assert!(
+                !before.state.has_landed() || (order.state.has_landed() && order.waiver == before.waiver)
+            );
+            prop_assert!(before.state != State::Cancelled || order.state == State::Cancelled);
+            prop_assert!(before.hold.is_none() || order.state == State::Halted || actor == "ada");
+            if order.state != before.state {
+                *reached.borrow_mut().entry((order.state, order.waiver.is_some())).or_default() += 1;
+            }
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+
+    // A generator that never got that far would prove nothing.
+    let mut wanted = State::IN_FLIGHT.map(|state| (state, state == State::Waived)).to_vec();
+    wanted
+        .extend([State::Open, State::Landed, State::Regressed, State::Cancelled].map(|state| (state, false)));
+    wanted.push((State::Landed, true));
+    let reached = reached.into_inner();
+    assert!(wanted.iter().all(|state| reached.get(state) >= Some(&50)), "{reached:#?}");
+}
+
+#[test]
+fn the_judge_of_sequences_notices_what_lacks_grounds() {
+    let mut world = World::new(true);
+    [Claim, Submit, Green, Pass, Land].into_iter().for_each(|step| world.play(step).unwrap());
+    assert!(is_justified(&world));
+    let falsifications: [fn(&mut Event); 4] = [
+        |event| event.actor = event.actor.replace("gate", "rex"),
+        |event| event.actor = event.actor.replace("winnie", "rex"),
+        |event| {
+            if let Act::Verdict { judgement, .. } = &mut event.act {
+                judgement.commit = commit(9);
+            }
+        },
+        |event| {
+            if let Act::Verdict { .. } = event.act {
+                event.act = Act::Unknown;
+            }
+        },
+    ];
+    for falsify in falsifications {
+        let mut falsified = world.clone();
+        falsified.history.iter_mut().for_each(falsify);
+        assert!(!is_justified(&falsified));
+    }
+}

@@ -1,0 +1,105 @@
+//! Many writers at once, writers that are killed, and a ledger that grows.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use super::{LEDGER, git};
+use crate::orders::{Steps, column, text};
+use crate::support::{FOIL, Project, Ran};
+
+fn start(project: &Project, who: &str, args: &[&str]) -> Child {
+    let mut command = project.command(FOIL);
+    command
+        .args(["--json", "--as", who])
+        .args(args)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+fn finish(children: Vec<Child>) -> Vec<Ran> {
+    children.into_iter().map(|child| child.wait_with_output().unwrap().into()).collect()
+}
+
+#[test]
+fn twenty_racing_claims_have_one_winner() {
+    let project = Project::new();
+    for options in [&[][..], &["--worktree"]] {
+        let id = project.file(&text(&["exists: `a`"], "a", ""), &[]).id();
+        let claim =
+            |n: usize| start(&project, ["rex", "sam", "winnie"][n % 3], &[&["claim", &id], options].concat());
+        let (winners, losers): (Vec<_>, Vec<_>) =
+            finish((0..20).map(claim).collect()).into_iter().partition(|ran| ran.exit == 0);
+        assert_eq!(winners.len(), 1, "{winners:#?}");
+        assert_eq!(project.show(&id)["worker"], winners[0].text("worker"));
+        losers.into_iter().for_each(|ran| drop(ran.fails(1, "already-claimed")));
+    }
+    assert_eq!(project.events(), 5);
+}
+
+#[test]
+fn a_hundred_concurrent_writers_lose_nothing_even_while_the_index_is_deleted() {
+    let project = Project::new();
+    let send = |n: usize| {
+        if n % 25 == 24 {
+            let _ = fs::remove_file(project.repo.join(".git/foil/index.sqlite"));
+        }
+        start(&project, ["rex", "sam"][n % 2], &["send", "winnie", "-m", &format!("Number {n}")])
+    };
+    let sent: BTreeSet<String> = finish((0..100).map(send).collect()).into_iter().map(Ran::id).collect();
+    assert_eq!(BTreeSet::from_iter(column(project.by("winnie", &["inbox", "--all"]), "id")), sent);
+    let verified = project.foil(&["--json", "verify"]).ok();
+    assert_eq!((sent.len(), &verified.json()["events"], &*verified.stderr), (100, &101.into(), ""));
+    git(&project, &["fsck", "--strict"]);
+}
+
+#[test]
+fn racing_repeats_of_one_command_record_it_once() {
+    let project = Project::new();
+    project.write("../order.md", text(&["exists: `a`"], "a", ""));
+    let file = |_| start(&project, "ada", &["order", "../order.md", "--idempotency-key", "once"]);
+    let ids: BTreeSet<String> = finish((0..10).map(file).collect()).into_iter().map(Ran::id).collect();
+    assert_eq!((ids.len(), project.events()), (1, 2));
+}
+
+#[test]
+fn a_writer_that_is_killed_at_any_moment_leaves_a_sound_ledger() {
+    let project = Project::new();
+    for n in 0..30 {
+        let key = n.to_string();
+        let args = ["send", "sam", "-m", &key, "--idempotency-key", &key];
+        let mut writer = start(&project, "rex", &args);
+        std::thread::sleep(Duration::from_millis(2 * n));
+        writer.kill().and_then(|()| writer.wait()).unwrap();
+        project.by("rex", &args).ok();
+    }
+    assert_eq!((project.events(), &*project.foil(&["verify"]).ok().stderr), (31, ""));
+}
+
+#[test]
+fn a_lock_that_a_kill_left_on_the_ref_is_cleared() {
+    let project = Project::new();
+    let ledger = project.repo.join(LEDGER);
+    project.write(ledger.join("next-tip"), "half a write");
+    fs::hard_link(ledger.join("next-tip"), ledger.join("refs/heads/ledger.lock")).unwrap();
+    project.order("page.md", "");
+    git(&project, &["gc", "-q"]);
+    project.order("other.md", "");
+    project.foil(&["verify"]).ok();
+}
+
+#[test]
+fn a_busy_day_goes_on_in_a_second_folder() {
+    let project = Project::new();
+    let orders: String = (0..500).map(|n| text(&["exists: `a`"], &format!("{n}"), "")).collect();
+    let folder =
+        |id: String| project.show(&id)["path"].as_str().unwrap().split('/').nth(2).unwrap().to_owned();
+    let (first, second) =
+        (folder(project.file(&orders, &["--defer-control"]).id()), folder(project.order("b", "")));
+    let is_past_midnight = second.len() == first.len() && second > first;
+    assert!(second == format!("{first}.2") || is_past_midnight, "{first} {second}");
+    project.foil(&["verify"]).ok();
+}
