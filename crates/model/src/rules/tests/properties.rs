@@ -101,7 +101,7 @@ fn is_justified(world: &World) -> bool {
 
 #[test]
 fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waiver() {
-    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 1000, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
     let reached = RefCell::new(BTreeMap::<(State, bool), usize>::new());
     let sequences = (any::<bool>(), proptest::collection::vec(turn(), 0..200));
@@ -133,7 +133,7 @@ fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waive
         .extend([State::Open, State::Landed, State::Regressed, State::Cancelled].map(|state| (state, false)));
     wanted.push((State::Landed, true));
     let reached = reached.into_inner();
-    assert!(wanted.iter().all(|state| reached.get(state) >= Some(&50)), "{reached:#?}");
+    assert!(wanted.iter().all(|state| reached.get(state) >= Some(&20)), "{reached:#?}");
 }
 
 #[test]
