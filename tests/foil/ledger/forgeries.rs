@@ -148,11 +148,11 @@ fn a_replace_ref_hides_nothing_and_is_reported() {
 
 #[test]
 fn a_rewound_ledger_is_noticed_and_repair_restores_it() {
-    let rewinds: [&dyn Fn(&Project, &str); 3] = [
-        &|project, _| drop(git(project, &["update-ref", REF, "HEAD~1"])),
-        &|project, _| drop(git(project, &["update-ref", "-d", REF])),
+    let rewinds: [fn(&Project, &str); 3] = [
+        |project, _| drop(git(project, &["update-ref", REF, "HEAD~1"])),
+        |project, _| drop(git(project, &["update-ref", "-d", REF])),
         // Every commit of this other history is validly signed.
-        &|project, id| {
+        |project, id| {
             git(project, &["update-ref", REF, "HEAD~1"]);
             Handmade::by(project, "ada", cancel(id)).append(project);
         },
