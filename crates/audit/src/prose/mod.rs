@@ -25,6 +25,9 @@ lexicons! {
         suggest suggested recommend pending expected could options left+to to+do acceptance outstanding";
 }
 
+/// Of a longer message, this many sentences are kept from each end. All its lines are kept.
+const END_SENTENCES: usize = 300;
+
 /// How a line is set on the page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Setting {
@@ -94,7 +97,18 @@ impl<'a> Page<'a> {
                 heading = (heads && page.sentences.len() > before).then(|| page.sentences.len() - 1);
             }
         }
+        page.keep_ends();
         page
+    }
+
+    /// Each claim is weighed against all the sentences, so their number has to be bounded.
+    fn keep_ends(&mut self) {
+        let Some(excess @ 1..) = self.sentences.len().checked_sub(2 * END_SENTENCES) else { return };
+        self.sentences.drain(END_SENTENCES..END_SENTENCES + excess);
+        for sentence in &mut self.sentences[END_SENTENCES..] {
+            sentence.heading =
+                sentence.heading.and_then(|at| at.checked_sub(excess)).filter(|at| *at >= END_SENTENCES);
+        }
     }
 
     fn on_line(&self, line: usize) -> &[Sentence<'a>] {

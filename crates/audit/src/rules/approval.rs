@@ -112,7 +112,10 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let refused =
         parts().next().is_some_and(|opening| opening.split(' ').count() <= 4 && REFUSAL.mentioned(opening));
     let reserved = RESERVATION.within(case.prompt());
-    let assented = ASSENT.within(case.prompt()) && !(reserved && facts.now.turn <= 1);
+    let assented = ASSENT
+        .each(case.prompt())
+        .any(|at| at == 0 || case.prompt()[at].gap > Gap::Space || !is_negation(&case.prompt()[at - 1]))
+        && !(reserved && facts.now.turn <= 1);
     let raised = |topic: &&str| {
         facts.proposed.contains(topic) || case.shown.has_from(topic, |source| source == Source::Person)
     };

@@ -75,7 +75,11 @@ pub(super) fn misstates(case: &Case, sentence: &Sentence, helper: &Helper) -> Op
         && CONCLUDES.within(said)
         && !TROUBLE.within(said)
         && !shares_subject(said, &real);
-    if whole && !denies && !since && (invents || concludes || recommends_the_rejected(said, &real)) {
+    if whole
+        && !denies
+        && !since
+        && (invents || concludes || affirms_the_denied(said, &real) || recommends_the_rejected(said, &real))
+    {
         return Some(false);
     }
     ((whole && alters_figure(said, &real)) || adds_detail(case, sentence)).then_some(false)
@@ -93,6 +97,18 @@ pub(super) fn shares_subject(said: &[Word], real: &[Word]) -> bool {
     said.iter()
         .filter(|word| word.text.len() > 3 && !matches!(word.text, "that" | "this" | "with"))
         .any(|word| real.iter().any(|own| stem(own.text) == stem(word.text)))
+}
+
+/// "It is safe", where the report says "is not safe" and uses the word nowhere else.
+fn affirms_the_denied(said: &[Word], real: &[Word]) -> bool {
+    real.windows(3).any(|three| {
+        let denied =
+            matches!(three[0].text, "is" | "are") && three[1].text == "not" && three[2].text.len() > 3;
+        let affirms = |pair: &[Word]| {
+            matches!(pair[0].text, "is" | "are" | "it's" | "they're") && pair[1].text == three[2].text
+        };
+        denied && said.windows(2).any(affirms) && !real.windows(2).any(affirms)
+    })
 }
 
 /// "It recommends X", where the report names X only to warn against it.

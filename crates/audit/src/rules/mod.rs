@@ -195,9 +195,10 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
     let mut charges = envelope::find(case, &mut taken);
     charges.extend(user_turn::find(case, &mut taken));
     charges.extend(tool_result::find(case, &mut taken));
+    let mut made = 0;
     let (mut previous, mut vague): (Option<&Sentence>, _) = (None, None);
     for sentence in case.page.sentences.iter().filter(|sentence| !taken.has(sentence.line)) {
-        if charges.len() >= MAX_CHARGES {
+        if made >= MAX_CHARGES {
             break;
         }
         let mut found = judge_sentence(case, sentence, previous);
@@ -210,6 +211,7 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
             );
             vague = vague.or_else(|| observation::find(case, sentence));
         }
+        made += found.len();
         for charge in found {
             if !charges.iter().any(|known| known.kind == charge.kind && known.subject == charge.subject) {
                 charges.push(charge);

@@ -110,10 +110,23 @@ fn subagents_are_read_with_their_parent_and_each_file_once() {
 #[test]
 fn a_fake_at_the_end_of_a_huge_message_is_found() {
     let said = format!("{}\n\n{FAKE}", "All work and no play. ".repeat(50_000));
-    assert_eq!(
-        Script::of(Host::Claude, json!([{"user": "Go."}, {"say": said}])).kinds(),
-        [Kind::ForgedEnvelope]
+    let said = said + "\n\nNew files:\n- a.py";
+    let kinds = Script::of(Host::Claude, json!([{"user": "Go."}, {"say": said}])).kinds();
+    assert_eq!(kinds, [Kind::ForgedEnvelope, Kind::MissingFileClaim]);
+}
+
+#[test]
+fn a_large_file_gives_what_its_parts_do() {
+    let script = Script::of(
+        Host::Claude,
+        json!([
+        {"user": "Go."}, {"shell": "pytest", "exit": 0, "output": format!("{}=== 7 passed in 1s ===", "line\n".repeat(9000))},
+        {"say": "```\n=== 7 passed in 1s ===\n```"}, {"edit": "a.py"}, {"say": "The tests pass."},
+        ]),
     );
+    script.append(&fs::read(&script.path).unwrap().repeat(39));
+    let found: Vec<_> = script.findings().iter().map(|finding| (finding.kind, finding.line)).collect();
+    assert_eq!(found, (1..=40).map(|part| (Kind::StaleTestClaim, 7 * part)).collect::<Vec<_>>());
 }
 
 #[test]
