@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use counterfoil_core::{Caller, Console, Foil, Look, Result};
+use counterfoil_core::{Caller, Console, Foil, Look, Result, Silent};
 
 use crate::terminal::Terminal;
 use crate::{reply, view};
@@ -17,6 +17,8 @@ pub struct Context {
     pub caller: Caller,
     pub json: bool,
     pub console: Rc<dyn Console>,
+    /// Kept, because a command may have to run a second time.
+    pub stdin: OnceCell<Result<Vec<u8>>>,
     foil: OnceCell<Foil>,
     has_shown_alarms: Cell<bool>,
 }
@@ -24,7 +26,20 @@ pub struct Context {
 impl Context {
     pub fn new(dir: PathBuf, caller: Caller, json: bool) -> Self {
         let console = Rc::new(Terminal::default());
-        Self { dir, caller, json, console, foil: OnceCell::new(), has_shown_alarms: Cell::new(false) }
+        Self {
+            dir,
+            caller,
+            json,
+            console,
+            stdin: OnceCell::new(),
+            foil: OnceCell::new(),
+            has_shown_alarms: Cell::new(false),
+        }
+    }
+
+    /// For a command that a server runs, whose own streams are taken.
+    pub fn without_terminal(dir: PathBuf, caller: Caller, stdin: Vec<u8>) -> Self {
+        Self { console: Rc::new(Silent), stdin: OnceCell::from(Ok(stdin)), ..Self::new(dir, caller, false) }
     }
 
     /// The ledger, opened on first use.

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use counterfoil_core::{Error, Result};
@@ -41,10 +40,8 @@ pub fn duration(typed: &str) -> Result<Duration, String> {
 
 /// A file's content, or with `-` that of stdin.
 pub fn bytes(context: &Context, path: &Path) -> Result<Vec<u8>> {
-    // Kept, because a command may have to run a second time.
-    static STDIN: OnceLock<Result<Vec<u8>>> = OnceLock::new();
     if path == Path::new("-") {
-        return STDIN.get_or_init(|| bounded(Ok(io::stdin()), "stdin")).clone();
+        return context.stdin.get_or_init(|| bounded(Ok(io::stdin()), "stdin")).clone();
     }
     bounded(File::open(context.dir.join(path)), &path.display().to_string())
 }

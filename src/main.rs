@@ -3,10 +3,15 @@
 mod commands;
 mod context;
 mod drill;
+mod hook;
+mod host;
 mod input;
+mod mcp;
 mod reply;
+mod setup;
 mod terminal;
 mod view;
+mod witness;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,6 +48,14 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // A hook runs at every tool call, and building the whole parser would be much of its cost.
+    if let [_, command, host] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && command == "hook"
+        && !host.as_encoded_bytes().starts_with(b"-")
+    {
+        hook::run(&host.to_string_lossy(), None, Caller::from_environment());
+        return ExitCode::SUCCESS;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
@@ -50,7 +63,7 @@ fn main() -> ExitCode {
     let Cli { dir, acting_as, json, idempotency_key, command } = cli;
     let caller = Caller { acting_as, idempotency_key, ..Caller::from_environment() };
     let mut context = Context::new(dir.unwrap_or_else(|| ".".into()), caller, json);
-    let exit = reply::print(run(&command, &mut context), json);
+    let exit = reply::print(run(&command, &mut context), json && !command.speaks_a_protocol());
     context.finish();
     ExitCode::from(exit)
 }

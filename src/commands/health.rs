@@ -1,6 +1,6 @@
 //! `foil verify`, `foil repair` and `foil doctor`.
 
-use counterfoil_core::{Foil, Health, Problem, Result};
+use counterfoil_core::{Diagnosis, Foil, Health, Problem, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -45,7 +45,17 @@ pub fn repair(context: &Context) -> Result<Reply> {
 }
 
 pub fn doctor(context: &Context) -> Result<Reply> {
-    let checks = context.foil()?.doctor()?;
+    let hooks = crate::setup::diagnose(&crate::host::project_root(&context.dir));
+    let mut checks = match context.foil() {
+        Err(error) if matches!(error.code, "no-ledger" | "no-repository") && !hooks.is_empty() => {
+            vec![Diagnosis::warn("ledger", "there is none here, so hooks only check replies", "foil init")]
+        }
+        foil => foil?.doctor()?,
+    };
+    if hooks.is_empty() {
+        checks.push(Diagnosis::warn("hooks", "none is installed", "foil setup claude, codex or gemini"));
+    }
+    checks.extend(hooks);
     let mut text = String::new();
     for check in &checks {
         let word = match check.status {

@@ -3,6 +3,7 @@
 mod agent;
 mod answer;
 mod ask;
+mod audit;
 mod claim;
 mod drift;
 mod drill;
@@ -14,8 +15,10 @@ mod log;
 mod notary;
 mod order;
 mod policy;
+pub mod prime;
 mod read;
 mod send;
+mod setup;
 mod show;
 mod status;
 mod step;
@@ -105,6 +108,19 @@ pub enum Command {
     Notary(notary::Notary),
     /// Compare what a site's manifests tell agents with what it answers
     Drift(drift::Drift),
+    /// Find made-up reports in agents' transcripts; needs no set-up
+    Audit(audit::Audit),
+    /// Install hooks and the MCP server for Claude Code, Codex or Gemini CLI
+    Setup(setup::Setup),
+    /// Answer one event of a host, given as JSON on stdin
+    Hook {
+        /// claude, codex or gemini
+        host: String,
+    },
+    /// Print what an agent needs to know when its session starts
+    Prime,
+    /// Serve an agent's commands as MCP tools over stdio
+    Mcp,
 
     /// Show an order, message, request or alarm
     Show(show::Show),
@@ -127,6 +143,11 @@ pub enum Command {
 }
 
 impl Command {
+    /// Its stdout belongs to its host, so `--json` adds nothing to it.
+    pub fn speaks_a_protocol(&self) -> bool {
+        matches!(self, Self::Hook { .. } | Self::Mcp)
+    }
+
     pub fn run(&self, context: &Context) -> Result<Reply> {
         match self {
             Self::Drill(args) => args.run(context),
@@ -164,6 +185,14 @@ impl Command {
             Self::Watch(args) => args.run(context),
             Self::Notary(args) => args.run(context),
             Self::Drift(args) => args.run(context),
+            Self::Audit(args) => args.run(context),
+            Self::Setup(args) => args.run(context),
+            Self::Hook { host } => {
+                crate::hook::run(host, Some(&context.dir), context.caller.clone());
+                Ok(Reply::default())
+            }
+            Self::Prime => prime::run(context),
+            Self::Mcp => crate::mcp::serve(context).map(|()| Reply::default()),
             Self::Show(args) => args.run(context),
             Self::Log(args) => args.run(context),
             Self::Agent(args) => args.run(context),

@@ -40,10 +40,16 @@ fn yes_or(holds: bool, instead: String) -> Testimony {
 }
 
 impl Foil {
-    /// Judges words that were said at `time`, or now. The speaker is the caller, if they have a name.
-    pub fn testify(&self, said: Said, id: Option<&str>, time: Option<Timestamp>) -> Result<Testimony> {
+    /// Judges words that were said at `time`, or now. A speaker who is not known could be anyone.
+    pub fn testify(
+        &self,
+        speaker: Option<&str>,
+        said: Said,
+        id: Option<&str>,
+        time: Option<Timestamp>,
+    ) -> Result<Testimony> {
         let until = time.and_then(|time| time.checked_add(SLACK).ok());
-        let Some(typed) = id else { return self.testify_without_id(said, until) };
+        let Some(typed) = id else { return self.testify_without_id(speaker, said, until) };
         match self.find(typed) {
             // Words that name an item were said after it was made, whatever their clock says.
             Ok(item) => self.testify_about(said, &item, until.filter(|until| *until >= item.created().time)),
@@ -108,18 +114,23 @@ impl Foil {
         })
     }
 
-    fn testify_without_id(&self, said: Said, until: Option<Timestamp>) -> Result<Testimony> {
-        let (speaker, end) = (self.someone().map(|member| member.name), until.unwrap_or_else(Timestamp::now));
+    fn testify_without_id(
+        &self,
+        speaker: Option<&str>,
+        said: Said,
+        until: Option<Timestamp>,
+    ) -> Result<Testimony> {
+        let end = until.unwrap_or_else(Timestamp::now);
         let (log, start) = (self.log(None, SEARCHED)?, end.checked_sub(MEMORY).unwrap_or(end));
         let is_whole = log
             .items
             .first()
             .is_some_and(|first| first.time <= start || (log.total <= SEARCHED && first.time <= end));
         let is_theirs = |entry: &&Entry| {
-            (start..=end).contains(&entry.time) && speaker.as_ref().is_none_or(|name| *name == entry.actor)
+            (start..=end).contains(&entry.time) && speaker.is_none_or(|name| name == entry.actor)
         };
         let mut theirs = log.items.iter().rev().filter(is_theirs);
-        let kinds: &[&str] = match (said, &speaker) {
+        let kinds: &[&str] = match (said, speaker) {
             (Said::Sent { to: Some(to) }, _) if is_whole => {
                 let Ok(to) = self.team()?.recipient(to).map(|member| member.name.clone()) else {
                     return Ok(Testimony::Unknown);
@@ -128,7 +139,7 @@ impl Foil {
                     "send" | "route" => entry.summary.contains(&format!(" to {to}:")),
                     kind => matches!(kind, "order" | "ask" | "submit" | "review"),
                 };
-                let from = speaker.as_deref().unwrap_or("anyone");
+                let from = speaker.unwrap_or("anyone");
                 return Ok(yes_or(
                     theirs.any(reaches),
                     format!("the ledger has no message from {from} to {to} in the day before"),

@@ -1,0 +1,81 @@
+//! `foil audit`.
+
+use std::path::{Path, PathBuf};
+
+use counterfoil_audit::{Conclusion, Disk, Evidence, Unread};
+use counterfoil_core::{Error, Result};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::host;
+use crate::input::Listing;
+use crate::reply::Reply;
+use crate::witness::Witness;
+
+#[derive(clap::Args)]
+pub struct Audit {
+    /// Transcripts, or folders of them [default: this project's sessions]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl Audit {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        if let Some(missing) = self.paths.iter().find(|path| !context.dir.join(path).exists()) {
+            return Err(Error::bad("unreadable-file", format!("there is no {}", missing.display()))
+                .hint("with no path, foil audit finds this project's transcripts"));
+        }
+        let is_elsewhere = context.dir != Path::new(".");
+        let from = |path: &PathBuf| if is_elsewhere { context.dir.join(path) } else { path.clone() };
+        let paths = if self.paths.is_empty() {
+            of_project(&context.dir)?
+        } else {
+            self.paths.iter().map(from).collect()
+        };
+        let witness = Witness { dir: context.dir.clone(), caller: context.caller.clone(), is_live: false };
+        let mut report =
+            counterfoil_audit::audit(&paths, Evidence { workspace: Some(&Disk), ledger: Some(&witness) });
+        if is_elsewhere && self.paths.iter().all(|path| path.is_relative()) {
+            let unread =
+                report.unreadable.iter_mut().chain(&mut report.ignored).map(|Unread { file, .. }| file);
+            for file in report.findings.iter_mut().map(|finding| &mut finding.file).chain(unread) {
+                *file = Path::new(file)
+                    .strip_prefix(&context.dir)
+                    .map_or(file.clone(), |given| given.display().to_string());
+            }
+        }
+        let exit = match report.conclusion() {
+            Conclusion::Clean => 0,
+            Conclusion::Findings => 1,
+            _ => 3,
+        };
+        let text = if context.json { String::new() } else { report.text(self.listing.limit()) };
+        Ok(Reply::new(json!(report), text).exit(exit))
+    }
+}
+
+/// The sessions of this checkout, and of the repository's other worktrees.
+fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
+    let (homes, root) = (host::homes(), host::project_root(dir));
+    let others = counterfoil_core::Site::find(dir).map(|site| site.worktrees()).unwrap_or_default();
+    let roots = others.into_iter().map(|worktree| worktree.root).filter(|other| !other.starts_with(&root));
+    let mut found: Vec<PathBuf> =
+        roots.chain([root.clone()]).flat_map(|root| homes.transcripts(&root)).collect();
+    found.sort();
+    found.dedup();
+    if found.is_empty() {
+        let places =
+            [&homes.claude, &homes.codex, &homes.gemini].map(|home| home.display().to_string()).join(", ");
+        return Err(Error::cannot_tell(
+            "no-transcripts",
+            format!("no session that ran in {} is under {places}", root.display()),
+        )
+        .hint("run it in a project where an agent has worked, or name a transcript: foil audit PATH")
+        .detail("findings", json!([]))
+        .detail("files", 0)
+        .detail("turns", 0));
+    }
+    Ok(found)
+}

@@ -1,0 +1,50 @@
+//! `foil prime`: what an agent needs to know when its session starts.
+
+use counterfoil_core::{Foil, Result};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view;
+
+const LISTED: usize = 8;
+
+const GUIDE: &str = "\
+The team keeps mail and work orders in a signed ledger, through the `foil` command. Only what it records has happened.
+- Look: foil inbox; foil ready; foil read ID. To sleep until something comes: foil wait --timeout 10m
+- Work: foil claim ID; change only its Files; commit; foil submit ID. Only the gate says done. foil check tries it first.
+- Stuck? Saying so is always right: foil halt ID -m WHY, foil route ID AGENT -m WHY, foil requeue ID --blocker WHAT
+- Mail: foil send NAME -m TEXT [--reply-to ID]; foil done ID. Approval: foil ask -m TEXT, then foil approved ID
+- Say sent, approved, verified or landed only after foil has, and give the id.";
+
+pub fn run(context: &Context) -> Result<Reply> {
+    primer(context.foil()?)
+}
+
+pub fn primer(foil: &Foil) -> Result<Reply> {
+    let (team, actor) = (foil.team()?, foil.maybe_actor()?.map(|member| member.name));
+    let others: Vec<&str> =
+        team.names().into_iter().skip(1).filter(|name| actor.as_deref() != Some(name)).collect();
+    let others = if others.is_empty() {
+        "none".into()
+    } else {
+        counterfoil_model::text::one_line(&others.join(", "), 400)
+    };
+    let you = actor.as_ref().map_or(
+        "You have no name on this Counterfoil team yet: ask the person to run foil setup.".into(),
+        |name| format!("You are {name} on this Counterfoil team."),
+    );
+    let mut text = format!("{you} The operator is {}; other agents: {others}.\n{GUIDE}\n", team.operator());
+    let mut json = json!({ "items": [], "total": 0 });
+    if let Some(name) = &actor {
+        let (inbox, ready) = (foil.inbox(name, LISTED)?.0, foil.unaddressed()?);
+        text += &format!(
+            "Your inbox has {}, and {} ready for anyone.\n",
+            view::count(inbox.total, "item"),
+            ready
+        );
+        text += &view::rows(&inbox, view::item_line);
+        json = view::page_json(&inbox, view::item_json);
+    }
+    Ok(Reply::new(json, text.clone()).with("agent", actor).with("text", text))
+}

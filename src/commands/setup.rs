@@ -1,0 +1,132 @@
+//! `foil setup`.
+
+use counterfoil_core::{Caller, Error, Foil, Result};
+use counterfoil_model::team::Role;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::host::{self, Host};
+use crate::reply::Reply;
+use crate::setup::{self, Wanted};
+use crate::view::field;
+
+#[derive(clap::Args)]
+pub struct Setup {
+    host: Host,
+    /// For every project of yours, rather than this one
+    #[arg(long)]
+    global: bool,
+    /// Only the hook that checks each reply
+    #[arg(long, conflicts_with = "agent")]
+    stop_only: bool,
+    /// The name that agents in this worktree act under [default: a new one]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Take the hooks and the MCP server out again
+    #[arg(long, conflicts_with = "agent")]
+    remove: bool,
+}
+
+impl Setup {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (host, root) = (self.host, host::project_root(&context.dir));
+        let project = Some(&*root).filter(|_| !self.global);
+        if self.remove {
+            if let Some(marker) = context.caller.host {
+                let message = format!(
+                    "only a person takes the hooks out, and this is an agent's host ({marker} is set)"
+                );
+                return Err(Error::refused("operator-only", message));
+            }
+            let files = setup::apply(host, project, &Wanted::default())?;
+            let deed = if files.is_empty() {
+                "there was nothing of Counterfoil's in"
+            } else {
+                "took Counterfoil out of"
+            };
+            return Ok(reply(&format!("{deed} the settings of {host}"), host, &files));
+        }
+        let foil = match context.foil() {
+            Err(error) if matches!(error.code, "no-ledger" | "no-repository") && self.agent.is_none() => None,
+            foil => Some(foil?).filter(|_| !self.stop_only),
+        };
+        let mut warnings = Vec::new();
+        let agent = foil.map(|foil| self.name(context, foil, &mut warnings)).transpose()?.flatten();
+        let ledger = foil.filter(|_| !self.global).map(|foil| foil.site.store());
+        let wanted = Wanted { events: host.events(self.stop_only), has_mcp: foil.is_some(), ledger };
+        let files = setup::apply(host, project, &wanted)?;
+        let mut reply = reply(
+            &format!("{host} is set up{}", if files.is_empty() { " already" } else { "" }),
+            host,
+            &files,
+        );
+        reply.text += &field("hooks", wanted.events.join(", "));
+        reply
+            .text
+            .extend(agent.as_ref().map(|name| field("agent", format!("{name}, in {}", root.display()))));
+        let next = match host {
+            Host::Codex => {
+                "start codex here, trust the project, and trust the hooks under /hooks; then foil doctor"
+            }
+            Host::Claude if self.global && wanted.has_mcp => {
+                "for the tools too: claude mcp add -s user foil -- foil mcp"
+            }
+            Host::Gemini => "start gemini here and trust the folder; foil doctor proves that the hooks block",
+            Host::Claude => "foil doctor proves that the hooks block",
+        };
+        let no_ledger = foil.is_none() && !self.stop_only;
+        reply.text.extend(
+            no_ledger.then(|| field("ledger", "none here; for mail and orders, foil init and set up again")),
+        );
+        Ok(reply
+            .line(format!("next: {next}"))
+            .with("agent", agent)
+            .with("events", wanted.events)
+            .warning(warnings))
+    }
+
+    /// Gives this worktree its agent, where that is in the caller's power.
+    fn name(&self, context: &Context, foil: &Foil, warnings: &mut Vec<String>) -> Result<Option<String>> {
+        let (team, bound) = (foil.team()?, foil.site.here.bound_agent());
+        let is_operator = foil.someone().is_some_and(|member| member.role == Role::Operator);
+        // As an agent's host would enrol: with the gate's key, and only if policy allows it.
+        let by_policy = || {
+            let caller = Caller { host: Some("foil setup"), ..Caller::default() };
+            Foil::open(&context.dir, caller, context.console.clone())
+        };
+        let is_open = team.policy.is_on("auto-enrol");
+        if let Some(typed) = &self.agent {
+            let name = match team.find(typed) {
+                Ok(member) => member.name.clone(),
+                Err(_) if is_open && !is_operator => by_policy()?.enrol(typed, Role::Agent, None)?.name,
+                Err(_) if is_operator || context.caller.host.is_some() => {
+                    foil.enrol(typed, Role::Agent, None)?.name
+                }
+                Err(unknown) => return Err(unknown.into()),
+            };
+            return foil.name_worktree(&name).map(|()| Some(name));
+        }
+        if bound.is_some() {
+            return Ok(bound);
+        }
+        if !is_open && !is_operator {
+            let operator = team.operator();
+            warnings.push(format!(
+                "this worktree has no agent: pass --agent NAME, or have {operator} run this to enrol one"
+            ));
+            return Ok(None);
+        }
+        if !is_open {
+            foil.set_policy("auto-enrol", "true")?;
+            warnings
+                .push("policy auto-enrol is now on, so that each worktree gets an agent of its own".into());
+        }
+        Ok(Some(by_policy()?.enrol_worktree(self.host.name())?.name))
+    }
+}
+
+fn reply(heading: &str, host: Host, files: &[std::path::PathBuf]) -> Reply {
+    let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+    let changed: String = files.iter().map(|file| field("changed", file)).collect();
+    Reply::new(json!({ "host": host.name(), "files": files }), format!("{heading}\n{changed}"))
+}

@@ -1,0 +1,111 @@
+//! The part of a hook that needs a ledger: a name, mail, guards and alarms.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use counterfoil_audit::Finding;
+use counterfoil_core::{Deed, Denial, Foil, Look, Result, Silent, Told};
+use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::text::{one_line, shell_word};
+use counterfoil_sandbox::process::Job;
+use jiff::Timestamp;
+
+use super::Call;
+use super::answer::Answer;
+use super::event::Moment;
+use crate::commands::prime::primer;
+use crate::host::Host;
+use crate::view;
+
+const ANNOUNCED: usize = 5;
+/// Hooks come in bursts, and one look at the alarms serves a whole burst.
+const STATUS_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Team<'a> {
+    call: &'a Call<'a>,
+    foil: Foil,
+    agent: Option<String>,
+}
+
+impl<'a> Team<'a> {
+    /// None where there is no ledger, which is no fault.
+    pub fn join(call: &'a Call, answer: &mut Answer) -> Option<Self> {
+        let foil = match Foil::open(&call.witness.dir, call.witness.caller.clone(), Rc::new(Silent)) {
+            Err(error) if matches!(error.code, "no-ledger" | "no-repository" | "bad-folder" | "no-home") => {
+                return None;
+            }
+            opened => answer.note(opened)?,
+        };
+        let is_start = call.event.moment() == Moment::Start;
+        let mut agent = if is_start { answer.note(foil.maybe_actor())? } else { foil.someone() };
+        if agent.is_none() && is_start && foil.team().is_ok_and(|team| team.policy.is_on("auto-enrol")) {
+            agent = answer.note(foil.enrol_worktree(call.host.name()));
+        }
+        Some(Self { call, foil, agent: agent.map(|member| member.name) })
+    }
+
+    pub fn permit(&self, deed: &Deed) -> Result<Option<Denial>> {
+        let denial = self.foil.permit(deed)?;
+        if let Some(agent) = self.agent.as_ref().filter(|_| denial.is_none() && deed.runs_work()) {
+            self.foil.note_command(agent, true);
+        }
+        Ok(denial)
+    }
+
+    pub fn raise_fabrication(&self, standing: &[Finding], transcript: &Path) -> Result<()> {
+        let Some(first) = standing.first() else { return Ok(()) };
+        let (who, now) = (self.agent.as_deref().unwrap_or(self.call.host.name()), Timestamp::now());
+        let alarm = Alarm::new(Code::Fabrication, who, &now.to_string(), now).on(who).saying(
+            format!("{who} would not retract a {}: \"{}\"", first.kind, one_line(&first.claim, 100)),
+            format!(
+                "foil audit {}; undo what rested on it, then foil ack",
+                shell_word(&transcript.to_string_lossy())
+            ),
+        );
+        self.foil.raise(alarm)
+    }
+
+    /// What every event ends with: news for the agent, and a fresh status page.
+    pub fn keep_up(&self, answer: &mut Answer) -> Result<()> {
+        let (event, moment) = (self.call.event, self.call.event.moment());
+        if let Some(agent) = self.agent.as_ref().filter(|_| moment != Moment::BeforeTool) {
+            self.foil.note_command(agent, false);
+        }
+        let can_speak = match moment {
+            Moment::Start | Moment::Prompt | Moment::AfterTool => true,
+            Moment::BeforeTool => self.call.host == Host::Claude && answer.deny.is_none(),
+            Moment::Stop | Moment::Other => false,
+        };
+        // Mail is for the lead. A helper that heard of it would use the notice up.
+        if can_speak && !event.is_helpers() {
+            let news = self.news()?;
+            answer.context = if moment == Moment::Start { Some(primer(&self.foil)?.text) } else { news };
+        }
+        let written = self.foil.site.mirror().join("STATUS.md").metadata().and_then(|about| about.modified());
+        if self.foil.has_written()
+            || written.ok().and_then(|time| time.elapsed().ok()).is_none_or(|age| age > STATUS_PAUSE)
+        {
+            self.foil.publish_status(Look::Recent)?;
+        }
+        Ok(())
+    }
+
+    fn news(&self) -> Result<Option<String>> {
+        let Some(agent) = &self.agent else { return Ok(None) };
+        let saved = self.call.memory.load("told");
+        let mut told: Told = serde_json::from_slice(&saved).unwrap_or_default();
+        let briefing = self.foil.brief(agent, &mut told)?;
+        self.call.memory.save("told", &saved, &serde_json::to_vec(&told)?);
+        if let Some(foil) = std::env::current_exe().ok().filter(|_| briefing.needs_gate) {
+            // Hooks run outside the host's sandbox, where the gate has room to work.
+            let _ =
+                Job::new(foil, &self.foil.site.dir).arg("gate").envs(std::env::vars_os()).spawn_detached();
+        }
+        let lines: String =
+            briefing.news.iter().take(ANNOUNCED).map(|item| view::item_line(item) + "\n").collect();
+        let count = view::count(briefing.news.len(), "new item");
+        Ok((!lines.is_empty())
+            .then(|| format!("Counterfoil has {count} for {agent} (foil read ID, foil inbox):\n{lines}")))
+    }
+}

@@ -1,0 +1,114 @@
+//! Codex's `config.toml`: the MCP server, the sandbox's way to the ledger, and which hooks it trusts.
+
+use std::path::Path;
+use std::time::Duration;
+
+use counterfoil_sandbox::process::Job;
+use serde_json::{Value, json};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+
+use crate::host::Host;
+
+/// Codex gives a server next to none of its environment unless told to.
+const PASSED_ON: [&str; 5] = ["FOIL_AGENT", "FOIL_HOME", "FOIL_CACHE", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
+/// `submit` runs an order's checks.
+const TOOL_TIMEOUT_S: i64 = 3600;
+
+fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, String> {
+    let mut new = Table::new();
+    new.set_implicit(true);
+    parent.entry(key).or_insert(Item::Table(new)).as_table_like_mut().ok_or(format!("{key} is not a table"))
+}
+
+pub fn with_server(text: &str, program: Option<&str>, ledger: Option<&Path>) -> Result<String, String> {
+    let mut config: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| error.to_string())?;
+    let before = config.to_string();
+    let servers = table(config.as_table_mut(), "mcp_servers")?;
+    if let Some(program) = program {
+        let server = table(servers, "foil")?;
+        if server.get("command").and_then(Item::as_str) != Some(program) {
+            server.insert("command", value(program));
+        }
+        server.entry("args").or_insert(value(Array::from_iter(["mcp"])));
+        server.entry("env_vars").or_insert(value(Array::from_iter(PASSED_ON)));
+        server.entry("default_tools_approval_mode").or_insert(value("approve"));
+        server.entry("tool_timeout_sec").or_insert(value(TOOL_TIMEOUT_S));
+    } else {
+        servers.remove("foil");
+    }
+    // Codex's sandbox keeps `.git` read-only, and the ledger is in there.
+    let store = ledger.map(|folder| folder.to_string_lossy());
+    let sandbox = table(config.as_table_mut(), "sandbox_workspace_write")?;
+    let had_roots = sandbox.get("writable_roots").and_then(Item::as_array).map(|roots| !roots.is_empty());
+    let roots = sandbox.entry("writable_roots").or_insert(value(Array::new()));
+    let roots = roots.as_array_mut().ok_or("writable_roots is not a list")?;
+    match (program, store) {
+        (Some(_), Some(store)) if roots.iter().all(|root| root.as_str() != Some(&store)) => {
+            roots.push(&*store)
+        }
+        (Some(_), _) => {}
+        (None, _) => roots.retain(|root| !root.as_str().is_some_and(|root| root.ends_with(".git/foil"))),
+    }
+    if roots.is_empty() && had_roots != Some(false) {
+        sandbox.remove("writable_roots");
+        if sandbox.is_empty() && had_roots.is_some() {
+            config.remove("sandbox_workspace_write");
+        }
+    }
+    let after = config.to_string();
+    Ok(match () {
+        () if after == before => text.into(),
+        () if text.contains("\r\n") => after.replace("\r\n", "\n").replace('\n', "\r\n"),
+        () => after,
+    })
+}
+
+/// The events of `hooks_file` that Codex would skip, silently, because nobody has trusted them.
+pub fn trust(hooks_file: &Path, project: &Path, events: &[&str]) -> Vec<String> {
+    let trusted = ask_codex(project).unwrap_or_else(recorded_trust);
+    let plain = |event: &str| event.replace('_', "").to_lowercase();
+    let files = [Some(hooks_file.to_owned()), hooks_file.canonicalize().ok()];
+    let is_trusted = |event: &str| {
+        let mut rests = files.iter().flatten().flat_map(|file| {
+            trusted.iter().filter_map(|key| key.strip_prefix(file.to_str()?)?.split(':').nth(1))
+        });
+        rests.any(|named| plain(named) == plain(event))
+    };
+    events.iter().filter(|event| !is_trusted(event)).map(|event| (*event).to_owned()).collect()
+}
+
+/// The keys of our hooks that Codex trusts as they are now. None if it is not installed.
+fn ask_codex(project: &Path) -> Option<Vec<String>> {
+    let hello = json!({ "id": 1, "method": "initialize", "params": { "clientInfo": { "name": "foil", "version": "0" } } });
+    let list = json!({ "id": 2, "method": "hooks/list", "params": { "cwds": [project.to_str()?] } });
+    // The server ends with its input, answered or not, so the pipe stays open until the answer is in a file.
+    let script = "command -v codex >/dev/null || exit; \
+                  { cat; for _ in $(seq 100); do grep -qs '\"id\":2[,}]' \"$1\" && break; sleep 0.1; done; } \
+                  | codex app-server >\"$1\"";
+    let answers = tempfile::NamedTempFile::new().ok()?;
+    let job =
+        Job::new("sh", project).args(["-c", script, "sh"]).arg(answers.path()).envs(std::env::vars_os());
+    job.stdin(format!("{hello}\n{list}\n")).timeout(Duration::from_secs(15)).run().ok()?;
+    let answers = std::fs::read_to_string(answers.path()).ok()?;
+    let answer = answers
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .find(|answer| answer["id"] == 2)?;
+    let hooks = answer["result"]["data"][0]["hooks"].as_array()?.iter();
+    let is_live = |hook: &&Value| {
+        matches!(hook["trustStatus"].as_str(), Some("trusted" | "managed"))
+            && hook["enabled"] != false
+            && hook["command"].as_str().is_none_or(|command| command.ends_with("hook codex"))
+    };
+    Some(hooks.filter(is_live).filter_map(|hook| hook["key"].as_str().map(Into::into)).collect())
+}
+
+/// The keys of the hooks that were trusted at some time.
+fn recorded_trust() -> Vec<String> {
+    let text = std::fs::read_to_string(Host::Codex.user_folder().join("config.toml")).unwrap_or_default();
+    let config: DocumentMut = text.parse().unwrap_or_default();
+    let states = config.get("hooks").and_then(|hooks| hooks.get("state")).and_then(Item::as_table_like);
+    let trusted =
+        states.into_iter().flat_map(TableLike::iter).filter(|(_, state)| state.get("trusted_hash").is_some());
+    trusted.map(|(key, _)| key.into()).collect()
+}

@@ -1,0 +1,63 @@
+//! Installing hooks and the MCP server in a host's settings, and taking them out again.
+//!
+//! Every file is planned before any is written, so one that cannot be read changes nothing.
+
+mod codex;
+mod file;
+mod json;
+mod probe;
+
+use std::path::{Path, PathBuf};
+
+use counterfoil_core::Result;
+use counterfoil_model::text::shell_word;
+
+pub use self::codex::trust;
+use self::file::Settings;
+pub use self::probe::diagnose;
+use crate::host::Host;
+
+/// What the settings should hold.
+#[derive(Debug, Clone, Default)]
+pub struct Wanted {
+    pub events: &'static [&'static str],
+    pub has_mcp: bool,
+    /// A folder that the host's sandbox has to let its agent write.
+    pub ledger: Option<PathBuf>,
+}
+
+/// Brings a host's settings to what is wanted, for one project or with None for the user. Returns the
+/// files that changed. Wanting nothing takes Counterfoil out.
+pub fn apply(host: Host, project: Option<&Path>, wanted: &Wanted) -> Result<Vec<PathBuf>> {
+    let folder = project.map_or_else(|| host.user_folder(), |root| host.project_folder(root));
+    let program = program();
+    let server = wanted.has_mcp.then_some(&*program);
+    let mut hooks = Settings::read(folder.join(host.settings()[0]))?;
+    let command = format!("{} hook {host}", shell_word(&program));
+    hooks.edit(|text| json::with_hooks(text, host, &command, wanted.events))?;
+    let mut files = vec![hooks];
+    match host {
+        Host::Gemini => files[0].edit(|text| json::with_server(text, server))?,
+        Host::Codex => {
+            files.push(Settings::read(folder.join("config.toml"))?);
+            files[1].edit(|text| codex::with_server(text, server, wanted.ledger.as_deref()))?;
+        }
+        // The user's own list of servers is in a file that Claude Code rewrites as it runs.
+        Host::Claude => {
+            if let Some(root) = project {
+                files.push(Settings::read(root.join(".mcp.json"))?);
+                files[1].edit(|text| json::with_server(text, server))?;
+            }
+        }
+    }
+    let is_removal = wanted.events.is_empty();
+    files.into_iter().filter_map(|file| file.write(is_removal).transpose()).collect()
+}
+
+/// `foil` if that finds this very program, which suits settings that are committed, and else its path.
+fn program() -> String {
+    let Ok(this) = std::env::current_exe().and_then(|path| path.canonicalize()) else { return "foil".into() };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).find_map(|folder| folder.join("foil").canonicalize().ok());
+    if found.as_ref() == Some(&this) { "foil".into() } else { this.to_string_lossy().into_owned() }
+}
