@@ -5,6 +5,7 @@
 mod support;
 
 mod alarms;
+mod docs;
 mod drill;
 mod ledger;
 mod notary;
