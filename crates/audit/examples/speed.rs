@@ -6,7 +6,7 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use counterfoil_audit::{Evidence, Session, Watch, audit};
@@ -45,11 +45,12 @@ fn main() -> Fallible {
 fn time(job: &Job, runs: u32) -> Fallible<(f64, String)> {
     let (mut least, mut printed) = (Duration::MAX, String::new());
     for _ in 0..runs {
-        let outcome = job.run()?;
+        let start = Instant::now();
+        let (outcome, elapsed) = (job.run()?, start.elapsed());
         if !outcome.success() {
             return Err(String::from_utf8_lossy(&outcome.stderr).into());
         }
-        (least, printed) = (least.min(outcome.duration), String::from_utf8(outcome.stdout)?);
+        (least, printed) = (least.min(elapsed), String::from_utf8(outcome.stdout)?);
     }
     Ok((least.as_secs_f64() * 1000.0, printed))
 }
