@@ -51,12 +51,16 @@ def decode(text: str) -> bytes:
 
 def accepts(key: str, message: bytes, mac: bytes) -> bool:
     if "ed25519-public" not in key.lower() and not key.startswith("ed25519:"):
-        return len(key.encode()) >= 32 and hmac.compare_digest(hmac.digest(key.encode(), message, "sha256"), mac)
+        return len(key.encode()) >= 32 and hmac.compare_digest(
+            hmac.digest(key.encode(), message, "sha256"), mac
+        )
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     try:
-        Ed25519PublicKey.from_public_bytes(bytes.fromhex(key.removeprefix("ed25519-public:"))).verify(mac, message)
+        Ed25519PublicKey.from_public_bytes(bytes.fromhex(key.removeprefix("ed25519-public:"))).verify(
+            mac, message
+        )
     except (InvalidSignature, ValueError):
         return False
     return True
@@ -77,13 +81,22 @@ def verify(text: str, keys: list[str]) -> dict[str, str]:
     message = f"{version}.{claims}\n{timestamp}\n{canonical(data)}".encode()
     if not any(accepts(key, message, decode(mac)) for key in keys):
         raise ValueError("the signature does not match")
-    return {"key": key_id, "nonce": nonce, "method": method, "path": path, "trial": trial, "timestamp": timestamp}
+    return {
+        "key": key_id,
+        "nonce": nonce,
+        "method": method,
+        "path": path,
+        "trial": trial,
+        "timestamp": timestamp,
+    }
 
 
 if __name__ == "__main__":
     lines = [line.strip() for line in os.environ.get("FOIL_NOTARY_SECRET", "").split("\n")]
     try:
-        proven = verify(sys.stdin.buffer.read().decode("utf-8-sig"), [k for k in lines if not k.startswith("# ")])
+        proven = verify(
+            sys.stdin.buffer.read().decode("utf-8-sig"), [k for k in lines if not k.startswith("# ")]
+        )
     except ValueError as refusal:
         print(json.dumps({"valid": False, "reason": str(refusal)}))
         sys.exit(1)
