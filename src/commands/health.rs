@@ -56,6 +56,7 @@ pub fn doctor(context: &Context) -> Result<Reply> {
         checks.push(Diagnosis::warn("hooks", "none is installed", "foil setup claude, codex or gemini"));
     }
     checks.extend(hooks);
+    checks.extend(context.foil().map(super::engine::diagnose).unwrap_or_default());
     let mut text = String::new();
     for check in &checks {
         let word = match check.status {

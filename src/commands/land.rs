@@ -50,6 +50,7 @@ impl Land {
         let order = foil.find_order(&self.id)?;
         self.force.instead(foil, &order, &Forced::Land).unwrap_or_else(|| {
             let order = foil.land(&order.id)?;
+            let _ = foil.tidy_workspace(&order);
             let spent = foil.worktree_of(&order).filter(|_| order.state.has_landed());
             Ok(spent.into_iter().fold(view::order::outcome(foil, &order), |reply, worktree| {
                 let path = shell_word(&worktree.root.to_string_lossy());

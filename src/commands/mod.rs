@@ -7,6 +7,7 @@ mod audit;
 mod claim;
 mod drift;
 mod drill;
+mod engine;
 mod health;
 mod inbox;
 mod init;
@@ -17,6 +18,7 @@ mod order;
 mod policy;
 pub mod prime;
 mod read;
+mod run;
 mod send;
 mod setup;
 mod show;
@@ -108,6 +110,12 @@ pub enum Command {
     Notary(notary::Notary),
     /// Compare what a site's manifests tell agents with what it answers
     Drift(drift::Drift),
+    /// Add, assign, list and test the programs that agents run on
+    #[command(subcommand)]
+    Engine(engine::Engine),
+    /// Have agents' engines do the ready orders and reviews, unattended
+    Run(run::Run),
+
     /// Find made-up reports in agents' transcripts; needs no set-up
     Audit(audit::Audit),
     /// Install hooks and the MCP server for Claude Code, Codex or Gemini CLI
@@ -185,6 +193,8 @@ impl Command {
             Self::Watch(args) => args.run(context),
             Self::Notary(args) => args.run(context),
             Self::Drift(args) => args.run(context),
+            Self::Engine(args) => args.run(context),
+            Self::Run(args) => args.run(context),
             Self::Audit(args) => args.run(context),
             Self::Setup(args) => args.run(context),
             Self::Hook { host } => {

@@ -19,6 +19,13 @@ pub struct Watch {
     /// Look once and exit, for cron. Exit 3 if an alarm could not be pushed
     #[arg(long)]
     once: bool,
+    #[command(flatten)]
+    sinks: Sinks,
+}
+
+/// Where alarms go.
+#[derive(clap::Args)]
+pub struct Sinks {
     /// Run CMD with each alarm as JSON on stdin
     #[arg(long, value_name = "CMD")]
     exec: Vec<String>,
@@ -27,13 +34,20 @@ pub struct Watch {
     webhook: Vec<String>,
 }
 
-impl Watch {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+impl Sinks {
+    pub fn or_caller(&self) -> Result<Vec<Sink>> {
         let mut sinks = self.webhook.iter().map(|url| Sink::webhook(url)).collect::<Result<Vec<_>>>()?;
         sinks.extend(self.exec.iter().cloned().map(Sink::Command));
         if sinks.is_empty() {
             sinks.push(Sink::Caller);
         }
+        Ok(sinks)
+    }
+}
+
+impl Watch {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let sinks = self.sinks.or_caller()?;
         let foil = context.foil()?;
         context.shows_alarms();
         if self.once {

@@ -1,5 +1,6 @@
 //! How things are shown, as text and as JSON. The JSON's fields are a promise: they are only added to.
 
+mod attempt;
 pub mod finding;
 pub mod mail;
 pub mod order;

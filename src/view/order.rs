@@ -180,6 +180,7 @@ pub fn detail(foil: &Foil, order: &Order) -> Reply {
     text += &remarks(order);
     let (lines, acceptance) = acceptance(order);
     text += &format!("acceptance\n{lines}");
+    text += &super::attempt::list(foil, order);
     if !order.findings().is_empty() {
         text += &format!("findings\n{}{}", finding::list(&order.findings()), logs(foil, order));
     }
@@ -196,6 +197,7 @@ pub fn detail(foil: &Foil, order: &Order) -> Reply {
             "by": review.mark.by, "time": review.mark.time, "commit": review.commit, "pass": review.pass,
             "note": review.mark.note, "unattended": review.mark.unattended,
         })),
+        "attempts": order.effort.attempts.iter().map(super::attempt::row).collect::<Vec<_>>(),
         "forced": order.hold.as_ref().and_then(|hold| Some(json!({
             "step": describe::step(hold.forced.as_ref()?), "by": hold.mark.by, "reason": hold.mark.note,
         }))),

@@ -47,6 +47,11 @@ impl Home {
         self.cache.join(place_name(ledger))
     }
 
+    /// Where engines work. It is apart from the slots, which are always safe to delete.
+    pub(crate) fn workspaces(&self, ledger: &Path) -> PathBuf {
+        self.slots(ledger).with_extension("work")
+    }
+
     pub(crate) fn memory(&self, ledger: &Path) -> Memory {
         Memory(self.dir.join("tips").join(place_name(ledger)))
     }

@@ -88,6 +88,12 @@ impl Live {
         Ok(Busy { file: disk::lock(&path).at("lock", &path)?, remove: None })
     }
 
+    /// None if somebody else is doing the same.
+    pub fn try_begin(&self, kind: &str, name: &str) -> Option<Busy> {
+        let file = disk::open(&self.path(kind, name)).ok()?;
+        file.try_lock().ok().map(|()| Busy { file, remove: None })
+    }
+
     pub fn load<T: DeserializeOwned + Default>(&self, kind: &str, name: &str) -> T {
         disk::load(&self.path(kind, name))
     }

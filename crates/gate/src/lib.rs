@@ -33,7 +33,7 @@ use sha2::{Digest, Sha256};
 
 pub use error::Error;
 pub use proposal::{Proposal, propose};
-pub use working_tree::{snapshot, uncommitted};
+pub use working_tree::{is_dropping, snapshot, uncommitted};
 
 /// The part of policy that the gate obeys.
 #[derive(Clone, Debug)]

@@ -94,7 +94,7 @@ fn is_ignored(worktree: &Git, root: &Path, path: &str) -> Result<bool, Error> {
 }
 
 /// Whether an untracked path is something that a tool left, and nobody would commit.
-fn is_dropping(root: &Path, path: &str) -> bool {
+pub fn is_dropping(root: &Path, path: &str) -> bool {
     const FOLDERS: [&str; 4] = ["__pycache__", "node_modules", ".hypothesis", ".tox"];
     const NAMES: [&str; 4] = [".DS_Store", "Thumbs.db", ".coverage", "nohup.out"];
     const ENDINGS: [&str; 6] = [".pyc", ".swp", ".swo", "~", ".orig", ".rej"];

@@ -62,7 +62,7 @@ impl Code {
 
     /// Ends when its cause is seen to have gone, with no need for a person.
     pub fn can_clear(self) -> bool {
-        matches!(self, Self::ProviderDown | Self::EngineFailed | Self::Drift)
+        matches!(self, Self::ProviderDown | Self::Drift)
     }
 }
 
@@ -148,7 +148,7 @@ pub struct Timer {
 pub fn timers(item: &Item) -> Vec<Timer> {
     match item {
         Item::Order(order) => {
-            [state_timer(order), bypass(order), then(order)].into_iter().flatten().collect()
+            [state_timer(order), bypass(order), then(order), engine(order)].into_iter().flatten().collect()
         }
         Item::Message(message) => message_timer(message).into_iter().collect(),
         Item::Request(request) if item.is_open() => {
@@ -262,6 +262,22 @@ fn bypass(order: &Order) -> Option<Timer> {
     Some(Timer {
         limit: Limit::Now,
         alarm: from(Code::Bypass, id, mark).saying(format!("{id}: {}", mark.note), hint),
+    })
+}
+
+/// The last attempt that there was room for ended in its engine's failure.
+fn engine(order: &Order) -> Option<Timer> {
+    let (id, last) = (&order.id, order.effort.given_up()?);
+    let (what, hint) = match order.state {
+        State::InReview => {
+            ("the review of", format!("foil show {id}; mend the engine, and foil ack {id} to try again"))
+        }
+        _ => ("the work on", format!("foil show {id}; mend the engine, and foil resume {id}")),
+    };
+    let message = format!("{what} {id} by {} failed {}", last.mark.by, last.attempt);
+    Some(Timer {
+        limit: Limit::Now,
+        alarm: from(Code::EngineFailed, id, &last.mark).on(&last.mark.by).saying(message, hint),
     })
 }
 

@@ -41,6 +41,7 @@ fn raw(act: &Act) -> String {
         Act::ThenStarted { order } => format!("start the Then of {order}"),
         Act::ThenFinished { order, run } => format!("finish the Then of {order}: {}", run.result),
         Act::Recheck { order, findings, .. } => format!("recheck {order}: {}", colour(findings)),
+        Act::Attempt { order, attempt } => format!("attempt {order} {attempt}"),
         Act::Halt { order, note } => noted(format!("halt {order}"), note),
         Act::Route { order, to, note } => noted(format!("route {order} to {to}"), note),
         Act::Requeue { order, blocker: by } => format!("requeue {order}, blocked by {}", blocker(by)),

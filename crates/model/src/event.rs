@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::alarm;
+use crate::attempt::Attempt;
 use crate::id::Id;
 use crate::policy::Policy;
 use crate::spec::Spec;
@@ -145,6 +146,11 @@ pub enum Act {
         order: Id,
         commit: String,
         findings: Vec<Finding>,
+    },
+    /// One run of an engine, signed by the agent that it ran for.
+    Attempt {
+        order: Id,
+        attempt: Attempt,
     },
     Halt {
         order: Id,

@@ -91,7 +91,9 @@ impl Item {
             Self::Order(order) => {
                 let report =
                     order.submission.as_ref().and_then(|submission| submission.work.report.as_deref());
-                [&*order.text].into_iter().chain(report).collect()
+                let attempts =
+                    order.effort.attempts.iter().filter_map(|earlier| earlier.attempt.report.as_deref());
+                [&*order.text].into_iter().chain(report).chain(attempts).collect()
             }
             Self::Message(message) => message.files.iter().map(|file| &*file.path).collect(),
             Self::Request(_) => Vec::new(),

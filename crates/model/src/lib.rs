@@ -3,8 +3,10 @@
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
 pub mod alarm;
+pub mod attempt;
 pub mod describe;
 pub mod duration;
+pub mod engine;
 pub mod event;
 pub mod id;
 pub mod item;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::attempt::Effort;
 use crate::event::{Blocker, Filing, Pins, Step, Work};
 use crate::id::Id;
 use crate::spec::Spec;
@@ -110,6 +111,7 @@ pub struct Order {
     /// Why the merge failed, or the latest recheck.
     pub later_findings: Vec<Finding>,
     pub then: Option<Then>,
+    pub effort: Effort,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -205,6 +207,7 @@ impl Order {
             landing: None,
             later_findings: Vec::new(),
             then: None,
+            effort: Effort::default(),
         }
     }
 

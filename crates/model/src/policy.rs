@@ -43,6 +43,7 @@ enum Shape {
     Command,
     /// Separated by commas or lines.
     Commands,
+    Count,
     Duration,
     Choice(&'static [&'static str]),
     Switch,
@@ -63,6 +64,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("answer-after", Shape::Duration, "4h", "how long mail may stay open once read"),
     setting("remind-after", Shape::Duration, "15m", "the first pause before foil watch repeats an alarm"),
     setting("check-timeout", Shape::Duration, "30m", "the time limit of one check"),
+    setting("max-attempts", Shape::Count, "3", "how often foil run tries one order"),
+    setting("max-time", Shape::Duration, "4h", "how long engines may work on one order"),
     setting("setup", Shape::Command, "", "run in a clean checkout before its checks"),
     setting(
         "cache",
@@ -98,6 +101,10 @@ impl Policy {
 
     pub fn is_on(&self, key: &str) -> bool {
         self.get(key) == "true"
+    }
+
+    pub fn count(&self, key: &str) -> u32 {
+        self.get(key).parse().unwrap_or(1)
     }
 
     pub fn duration(&self, key: &str) -> Duration {
@@ -153,6 +160,9 @@ impl Shape {
         match self {
             Self::Command | Self::Commands => Ok(if value == "none" { String::new() } else { value.into() }),
             Self::Branch => keep_if(is_branch_name(value), "a branch name, such as main"),
+            Self::Count => {
+                keep_if(value.parse::<u32>().is_ok_and(|count| count > 0), "a whole number above zero")
+            }
             Self::Duration => match duration::parse(value) {
                 Ok(length) if !length.is_zero() => Ok(duration::show(length)),
                 _ => Err("a duration above zero, such as 2s, 30m or 1h".into()),

@@ -43,7 +43,7 @@ impl Foil {
     }
 
     /// Keys that members keep outside the key folder.
-    fn own_key_files(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn own_key_files(&self) -> Result<Vec<PathBuf>> {
         let team = self.team()?;
         Ok(team.members.iter().filter_map(|member| self.keys(&team).own_file(member)).collect())
     }

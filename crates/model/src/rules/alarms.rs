@@ -44,6 +44,10 @@ impl Turn<'_> {
             Some(Item::Order(order)) if code == Code::Regressed && order.state == State::Regressed => {
                 self.move_to(*order, State::Landed, note)
             }
+            Some(Item::Order(mut order)) if code == Code::EngineFailed => {
+                order.effort.renew();
+                self.put(*order)
+            }
             _ => Ok(()),
         }
     }

@@ -109,6 +109,7 @@ impl Turn<'_> {
         let has_new_after = order.waiting_for.iter().any(|after| !waited_for.contains(after));
         order.amended = Some(self.mark("")?);
         order.red_commits.clear();
+        order.effort.renew();
         void_submission(&mut order);
         match order.state {
             State::Halted | State::Blocked => self.put(order),

@@ -5,6 +5,7 @@
 
 mod alarms;
 mod approval;
+mod attempts;
 mod filing;
 mod mail;
 mod outcome;
@@ -112,6 +113,7 @@ impl Turn<'_> {
             Act::ThenStarted { order } => self.then_started(order),
             Act::ThenFinished { order, run } => self.then_finished(order, run),
             Act::Recheck { order, findings, .. } => self.recheck(order, findings),
+            Act::Attempt { order, attempt } => self.attempt(order, attempt),
             Act::Halt { order, note } => self.halt(order, note),
             Act::Route { order, to, note } => self.route(order, to, note),
             Act::Requeue { order, blocker } => self.requeue(order, blocker),
@@ -243,6 +245,7 @@ impl Turn<'_> {
 
     /// Gives the order a state, and tells those who have to act on it.
     fn move_to(&mut self, mut order: Order, state: State, note: &str) -> Outcome {
+        order.effort.follow_move(order.state, state);
         order.state = state;
         order.moved = self.mark(note)?;
         let id = order.id.clone();

@@ -8,6 +8,8 @@ mod watch;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use crate::Error;
@@ -31,6 +33,8 @@ pub struct Job {
     pub output_cap: usize,
     /// Sends stderr to stdout, in the order written.
     pub merge_stderr: bool,
+    /// Once this is set, the job ends within a second or two, as if its time were up.
+    pub cancel: Arc<AtomicBool>,
 }
 
 /// How a job ended.
@@ -65,6 +69,7 @@ impl Job {
             timeout: Duration::from_secs(600),
             output_cap: 64 << 20,
             merge_stderr: false,
+            cancel: Arc::default(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::process::ChildStdin;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -30,7 +31,7 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
     let (mut next_tick, mut deadline, mut timed_out) = (QUIET_TICK, job.timeout, false);
     loop {
         let now = begun.elapsed();
-        if now >= deadline {
+        if now >= deadline || (!timed_out && job.cancel.load(Ordering::Relaxed)) {
             if std::mem::replace(&mut timed_out, true) {
                 break;
             }

@@ -1,0 +1,253 @@
+//! Runs an engine once, confined, and reads what came of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use counterfoil_model::attempt::Failure;
+use counterfoil_model::engine::reading::{self, Ending, Reading};
+use counterfoil_model::engine::{Engine, instruction};
+use counterfoil_model::id::hex;
+use counterfoil_sandbox::process::Job;
+use counterfoil_sandbox::{Kind, Sandbox, Walls, environment};
+
+use super::{Engines, preset};
+use crate::error::{At, Error, Result};
+
+/// Kept of each stream: its start and its end.
+const OUTPUT_CAP: usize = 4 << 20;
+/// An engine that has printed this much is stuck in a loop.
+const FLOOD: usize = 1 << 30;
+/// Marks every process that an engine starts.
+const MARK: &str = "FOIL_WORKSPACE";
+
+/// Where an engine runs, and what it sees from there.
+#[derive(Debug, Default)]
+pub(crate) struct Cell {
+    pub work: PathBuf,
+    /// Its home and temporary files.
+    pub private: PathBuf,
+    pub is_read_only: bool,
+    pub hidden: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    /// Variables beyond the engine's own.
+    pub env: Vec<String>,
+    pub requires_sandbox: bool,
+    /// A limit below the engine's own.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub reading: Reading,
+    pub stderr: String,
+    pub duration: Duration,
+    /// The kind of sandbox, or `none`.
+    pub isolation: &'static str,
+    /// The caller ended it.
+    pub(crate) was_called_off: bool,
+}
+
+/// The one bench that every engine is put through.
+#[derive(Debug)]
+pub struct Exercise {
+    pub ran: Ran,
+    pub made_file: bool,
+}
+
+impl Engines {
+    /// `go_on` is asked about once a second.
+    pub(crate) fn launch(
+        &self,
+        engine: &Engine,
+        cell: &Cell,
+        instruction: &str,
+        go_on: &dyn Fn() -> bool,
+    ) -> Result<Ran> {
+        let extra = [&cell.env[..], &engine.env].concat();
+        let env = environment::for_checks(&cell.private, &extra).at("prepare", &cell.private)?;
+        let sandbox = self.confine(engine, cell, &env)?;
+        let job = match engine
+            .preset
+            .map(|preset| preset::recipe(preset, sandbox.kind() != Kind::None, cell.is_read_only))
+        {
+            Some(recipe) => Job::new(recipe.words[0], &cell.work)
+                .args(&recipe.words[1..])
+                .args(&engine.args)
+                .envs(recipe.env),
+            None => {
+                Job::new("/bin/sh", &cell.work).args(["-c", engine.command.as_deref().unwrap_or_default()])
+            }
+        };
+        let timeout = engine.timeout().min(cell.timeout.unwrap_or(Duration::MAX));
+        let job =
+            job.envs(env).env(MARK, &cell.work).stdin(instruction).timeout(timeout).output_cap(OUTPUT_CAP);
+        let (mut printed, mut stopped_for, mut was_called_off) = (0, None, false);
+        let mut asked = std::time::Instant::now();
+        let mut watch = |output: &[u8]| {
+            printed += output.len();
+            let flood = || {
+                (printed > FLOOD).then(|| (Failure::Crash, format!("it printed over {} MiB", FLOOD >> 20)))
+            };
+            let retrying = engine
+                .preset
+                .and_then(|_| reading::is_retrying_in_vain(engine.preset, &String::from_utf8_lossy(output)));
+            stopped_for = stopped_for.take().or(retrying).or_else(flood);
+            if asked.elapsed() >= Duration::from_secs(1) {
+                (asked, was_called_off) = (std::time::Instant::now(), was_called_off || !go_on());
+            }
+            job.cancel.store(was_called_off || stopped_for.is_some(), Ordering::Relaxed);
+        };
+        let has_own_processes = sandbox.kind() == Kind::Bubblewrap;
+        let sweep = || (!has_own_processes).then(|| end_strays(&cell.work));
+        sweep();
+        let outcome = sandbox.run_watched(&job, &mut watch);
+        sweep();
+        let (mut reading, stderr, duration) = match outcome {
+            Ok(outcome) => {
+                let (stdout, stderr) =
+                    (String::from_utf8_lossy(&outcome.stdout), String::from_utf8_lossy(&outcome.stderr));
+                let ending = Ending {
+                    exit: outcome.exit,
+                    timed_out: outcome.timed_out,
+                    stdout: &stdout,
+                    stderr: &stderr,
+                };
+                (reading::read(engine.preset, ending), stderr.into_owned(), outcome.duration)
+            }
+            Err(error) => (
+                Reading { failure: Some((Failure::Crash, error.to_string())), ..Reading::default() },
+                String::new(),
+                Duration::ZERO,
+            ),
+        };
+        reading.failure = stopped_for.or(reading.failure);
+        Ok(Ran { reading, stderr, duration, isolation: sandbox.kind().name(), was_called_off })
+    }
+
+    fn confine(
+        &self,
+        engine: &Engine,
+        cell: &Cell,
+        env: &[(std::ffi::OsString, std::ffi::OsString)],
+    ) -> Result<Sandbox> {
+        let mut walls = Walls {
+            secret: self.home.dir.clone(),
+            hidden: cell.hidden.clone(),
+            readable: cell.readable.clone(),
+            writable: engine.writable.iter().map(PathBuf::from).chain([cell.private.clone()]).collect(),
+            wide: false,
+        };
+        if cell.is_read_only { &mut walls.readable } else { &mut walls.writable }.push(cell.work.clone());
+        if let Some(recipe) = engine.preset.map(|preset| preset::recipe(preset, true, false)) {
+            fs::create_dir_all(&recipe.login).at("create", &recipe.login)?;
+            walls.writable.push(recipe.login);
+            walls.readable.extend(recipe.fixed);
+        }
+        // The sandbox has a /tmp of its own, so what the engine's settings name in the real one is lent.
+        let passed = env
+            .iter()
+            .filter(|(name, _)| engine.env.iter().any(|entry| entry.split('=').next() == name.to_str()));
+        let settings = passed.filter_map(|(_, value)| value.to_str()).chain(engine.command.as_deref());
+        let named = settings
+            .flat_map(|text| text.split("/tmp/").skip(1))
+            .filter_map(|rest| rest.split(['/', ' ', '\'', '"', ';', ')']).next());
+        let is_walled = |path: &PathBuf| {
+            walls.hidden.iter().chain([&walls.secret]).any(|hidden| path.starts_with(hidden))
+        };
+        let lent: Vec<PathBuf> = named
+            .filter(|name| !name.is_empty())
+            .map(|name| Path::new("/tmp").join(name))
+            .filter(|path| !is_walled(path))
+            .collect();
+        walls.readable.extend(lent);
+        let sandbox = Sandbox::prove(walls).map_err(counterfoil_gate::Error::from)?;
+        match sandbox.why_none().filter(|_| cell.requires_sandbox) {
+            Some(why) => Err(counterfoil_gate::Error::NoSandbox { why: why.into() }.into()),
+            None => Ok(sandbox),
+        }
+    }
+
+    /// Runs an engine in an empty folder, with `hidden` out of its sight. `look` sees what it left there.
+    pub fn run_apart<T>(
+        &self,
+        engine: &Engine,
+        instruction: &str,
+        hidden: &[PathBuf],
+        timeout: Option<Duration>,
+        look: impl FnOnce(&Path) -> T,
+    ) -> Result<(Ran, T)> {
+        let scratch = self.home.cache.join(format!("apart-{}", hex(&crate::random::<8>()?)));
+        let (work, private) = (scratch.join("work"), scratch.join("private"));
+        crate::home::Home::make_private(&work)?;
+        let hidden = hidden.iter().chain([&self.home.cache]).cloned().collect();
+        let ran = self.launch(
+            engine,
+            &Cell { work: work.clone(), private, hidden, timeout, ..Cell::default() },
+            instruction,
+            &|| true,
+        );
+        let seen = look(&work);
+        remove_folder(&scratch);
+        Ok((ran?, seen))
+    }
+
+    /// The file's name and content are random, so no engine passes by rote.
+    pub fn exercise(&self, engine: &Engine, hidden: &[PathBuf]) -> Result<Exercise> {
+        let (file, word) =
+            (format!("hello-{}.txt", hex(&crate::random::<3>()?)), hex(&crate::random::<4>()?));
+        let holds_word = |work: &Path| {
+            let is_plain = fs::symlink_metadata(work.join(&file))
+                .is_ok_and(|about| about.is_file() && about.len() < 1 << 20);
+            is_plain && fs::read_to_string(work.join(&file)).is_ok_and(|text| text.contains(&word))
+        };
+        let (mut ran, made_file) =
+            self.run_apart(engine, &instruction::exercise(&file, &word), hidden, None, holds_word)?;
+        let idle = (!made_file).then(|| reading::idle(&ran.reading.report, &ran.stderr)).flatten();
+        ran.reading.failure = ran.reading.failure.or(idle);
+        Ok(Exercise { ran, made_file })
+    }
+
+    /// Whether the engine's provider refuses even the smallest request, and how.
+    pub(crate) fn probe(
+        &self,
+        engine: &Engine,
+        hidden: &[PathBuf],
+    ) -> Result<Option<(Failure, String)>, Error> {
+        let (ran, ()) =
+            self.run_apart(engine, instruction::PROBE, hidden, Some(Duration::from_secs(120)), |_| ())?;
+        let failure = ran.reading.failure.or_else(|| reading::idle(&ran.reading.report, &ran.stderr));
+        Ok(failure.filter(|(failure, _)| failure.is_providers()))
+    }
+}
+
+/// Ends what an engine started in a session of its own, which only bubblewrap does by itself.
+fn end_strays(work: &Path) {
+    let mark = [MARK.as_bytes(), b"=", work.as_os_str().as_encoded_bytes()].concat();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let pid = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.parse().ok())
+            .and_then(rustix::process::Pid::from_raw);
+        let is_ours = |_: &_| {
+            fs::read(entry.path().join("environ"))
+                .is_ok_and(|env| env.split(|byte| *byte == 0).any(|set| set == mark))
+        };
+        let _ =
+            pid.filter(is_ours).map(|pid| rustix::process::kill_process(pid, rustix::process::Signal::KILL));
+    }
+}
+
+/// Some toolchains leave read-only folders behind.
+pub(crate) fn remove_folder(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() && folder.is_dir() {
+        let _ = Job::new("chmod", "/")
+            .args(["-R", "u+rwX"])
+            .arg(folder)
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .run();
+        let _ = fs::remove_dir_all(folder);
+    }
+}

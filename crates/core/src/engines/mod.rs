@@ -1,0 +1,146 @@
+//! This machine's engines: the one file that lists them, and running one inside its walls.
+
+mod launch;
+mod preset;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use counterfoil_model::engine::{Engine, Fleet};
+use counterfoil_model::text;
+use toml_edit::{Array, DocumentMut, Item, Table, value};
+
+pub(crate) use self::launch::{Cell, remove_folder};
+pub use self::launch::{Exercise, Ran};
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::home::Home;
+
+const NEW_FILE: &str = r#"# The engines of this machine. Counterfoil never syncs this file.
+#
+# [engines.NAME] takes:
+#   command = "…"            any executable: instruction on stdin, report on stdout
+#   preset = "claude"        or that, codex or gemini, with further args = ["--model", "…"]
+#   provider, credential     engines with one credential label (default: the provider) fail together
+#   domains = ["code"]       it comes first for orders with such a Domain, and last for the rest
+#   rate = "10/min"          how often it may start
+#   jobs = 2                 how many may run at once
+#   timeout = "1h"           the time limit of one attempt
+#   env = ["MY_API_KEY"]     variables that it gets, as NAME or NAME=value
+#   writable = ["/…"]        folders that it may write, besides its workspace
+
+# One line for each agent: its engine, and then its fallbacks.
+[agents]
+"#;
+
+/// The engines file. It needs no ledger.
+#[derive(Debug, Clone)]
+pub struct Engines {
+    home: Home,
+    pub fleet: Fleet,
+}
+
+impl Engines {
+    pub fn load() -> Result<Self> {
+        let mut engines = Self { home: Home::from_environment()?, fleet: Fleet::default() };
+        engines.fleet = engines.parse(&engines.text()?)?;
+        Ok(engines)
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.home.dir.join("engines.toml")
+    }
+
+    fn text(&self) -> Result<String> {
+        match fs::read(self.file()) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(NEW_FILE.into()),
+            read => text::decode(&read.at("read", &self.file())?)
+                .map_err(|error| self.unreadable(&error.to_string())),
+        }
+    }
+
+    fn unreadable(&self, cause: &str) -> Error {
+        Error::bad("bad-engines-file", format!("cannot read {}: {}", self.file().display(), cause.trim_end()))
+    }
+
+    fn parse(&self, text: &str) -> Result<Fleet> {
+        let fleet: Fleet =
+            toml_edit::de::from_str(text).map_err(|error| self.unreadable(&error.to_string()))?;
+        fleet.checked().map_err(|no| self.unreadable(&no.message).hint(no.hint))
+    }
+
+    /// Changes the file, keeping its comments. `change` sees the fleet as it is under the lock.
+    fn edit(&mut self, change: impl FnOnce(&Fleet, &mut DocumentMut) -> Result<()>) -> Result<()> {
+        Home::make_private(&self.home.dir)?;
+        let (file, lock) = (self.file(), self.file().with_extension("lock"));
+        let _alone = disk::lock(&lock).at("lock", &lock)?;
+        let text = self.text()?;
+        let mut document: DocumentMut =
+            text.parse().map_err(|error: toml_edit::TomlError| self.unreadable(&error.to_string()))?;
+        change(&self.parse(&text)?, &mut document)?;
+        self.fleet = self.parse(&document.to_string())?;
+        let (file, next) = (file.canonicalize().unwrap_or(file), self.file().with_extension("next"));
+        let _ = fs::remove_file(&next);
+        disk::create_secret(&next, document.to_string().as_bytes())
+            .and_then(|()| fs::rename(&next, &file))
+            .at("write", &file)
+    }
+
+    /// Adds an engine, or replaces the one of its name. A script that is named from `dir` gets its full path.
+    pub fn add(&mut self, mut engine: Engine, dir: &Path) -> Result<Engine> {
+        engine.name = engine.name.trim().to_lowercase();
+        engine.command = engine.command.map(|command| anchored(&command, dir));
+        engine.check()?;
+        let fields = toml_edit::ser::to_document(&engine)
+            .map_err(|error| Error::bad("bad-engine", error.to_string()))?;
+        self.edit(|_, document| {
+            table(document, "engines")[&engine.name] =
+                Item::Table(fields.as_table().iter().map(|(key, item)| (key, item.clone())).collect());
+            Ok(())
+        })?;
+        Ok(engine)
+    }
+
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        self.edit(|fleet, document| {
+            let name = &fleet.find(name)?.name;
+            if let Some((agent, _)) = fleet.agents.iter().find(|(_, names)| names.contains(name)) {
+                return Err(Error::refused("engine-in-use", format!("{agent} runs on {name}")).hint(
+                    format!("first: foil engine assign {agent} ANOTHER, or foil engine unassign {agent}"),
+                ));
+            }
+            table(document, "engines").as_table_like_mut().map(|engines| engines.remove(name));
+            Ok(())
+        })
+    }
+
+    /// With no engines, the agent is left to itself.
+    pub fn assign(&mut self, agent: &str, engines: &[String]) -> Result<()> {
+        self.edit(|fleet, document| {
+            let names = engines.iter().map(|name| Ok(&*fleet.find(name)?.name)).collect::<Result<Array>>()?;
+            let agents = table(document, "agents");
+            if names.is_empty() {
+                agents.as_table_like_mut().map(|agents| agents.remove(agent));
+            } else {
+                agents[agent] = value(names);
+            }
+            Ok(())
+        })
+    }
+}
+
+fn table<'a>(document: &'a mut DocumentMut, key: &str) -> &'a mut Item {
+    let mut new = Table::new();
+    new.set_implicit(true);
+    document.entry(key).or_insert(Item::Table(new))
+}
+
+/// An engine runs in a workspace, where a relative path would name the worker's own copy, or nothing.
+fn anchored(command: &str, dir: &Path) -> String {
+    let full = |(at, word): (usize, &str)| {
+        let is_script = at < 2 && word.contains(['/', '.']) && !word.starts_with('/');
+        let file = dir.join(word).canonicalize().ok().filter(|file| is_script && file.is_file());
+        file.map_or(word.into(), |file| text::shell_word(&file.to_string_lossy()))
+    };
+    command.splitn(3, ' ').enumerate().map(full).collect::<Vec<_>>().join(" ")
+}

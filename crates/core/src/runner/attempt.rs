@@ -1,0 +1,245 @@
+//! One attempt at an order or at its review, and what follows from it.
+//!
+//! The attempt is recorded before anything is made of it. A runner that is killed in between leaves
+//! the next one to follow it up, and no engine runs twice for one result.
+
+use counterfoil_model::attempt::{Attempt, Failure};
+use counterfoil_model::engine::outcome::{self, Outcome};
+use counterfoil_model::engine::{Engine, instruction, reading};
+use counterfoil_model::event::{Act, Work};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::text::{one_line, scrub};
+use counterfoil_model::{describe, team};
+
+use super::workspace::Workspace;
+use crate::engines::{Engines, Ran};
+use crate::error::{Error, Result};
+use crate::live::Place;
+use crate::session::Foil;
+
+const DIFF_BYTES: usize = 128 << 10;
+const REPORT_BYTES: usize = 1 << 20;
+
+/// An agent's turn on one engine. `foil` acts as that agent.
+pub(super) struct Shift<'a> {
+    pub foil: &'a Foil,
+    pub engines: &'a Engines,
+    pub engine: &'a Engine,
+    pub agent: &'a str,
+}
+
+fn moved_on(id: &Id) -> Error {
+    Error::refused("order-moved", format!("{id} changed while its engine ran, so the engine was stopped"))
+}
+
+impl Shift<'_> {
+    /// Claims the order if it is open, and runs the engine on it once.
+    pub fn work(&self, id: &Id) -> Result<Attempt> {
+        let (foil, agent) = (self.foil, self.agent);
+        let (mut workspace, mut order) = (Workspace::of(foil, id), foil.order(id)?);
+        if order.state == State::Open {
+            workspace.notes.claim = Some((agent.into(), order.claims + 1));
+            workspace.keep_notes()?;
+            order = foil.claim(&order, false)?.0;
+            foil.live.save(
+                "place",
+                id.as_str(),
+                &Place { root: workspace.work(), branch: None, is_own: true },
+            );
+        }
+        let _progress = foil.live.begin("check", id.as_str())?;
+        workspace.prepare(&order, agent)?;
+        let start = workspace.notes.commit.clone().unwrap_or_default();
+        let (mut dossier, letters) = foil.dossier(&order, agent, &start)?;
+        if order.review.is_some() {
+            dossier.more.extend(
+                foil.latest_report(&order, true)?.map(|report| ("The reviewer's report".into(), report)),
+            );
+        }
+        let team = foil.team()?;
+        let others: Vec<&str> = team
+            .in_role(team::Role::Agent)
+            .map(|member| &*member.name)
+            .filter(|name| *name != agent)
+            .collect();
+        let text = instruction::work(
+            agent,
+            &order,
+            &dossier,
+            &workspace.notes.conflicts,
+            team.policy.get("setup"),
+            &others,
+        );
+        let cell = crate::engines::Cell {
+            timeout: Some(order.effort.time_left(&team.policy)),
+            ..workspace.cell(false)?
+        };
+        let ran = self.engines.launch(self.engine, &cell, &text, &|| self.is_still_due(&order));
+        let has_changed = workspace.save(&order, agent)?;
+        let (mut ran, unresolved) = (ran?, workspace.unresolved()?);
+        if ran.reading.failure.is_none() && !has_changed {
+            ran.reading.failure = reading::idle(&ran.reading.report, &ran.stderr);
+        }
+        if ran.reading.failure.is_none()
+            && !unresolved.is_empty()
+            && outcome::read(&ran.reading.report).is_none()
+        {
+            ran.reading.failure = Some((
+                Failure::Empty,
+                one_line(&format!("it left conflict markers in {}", unresolved.join(", ")), 200),
+            ));
+        }
+        let (commit, base) = (workspace.notes.commit.unwrap_or_default(), workspace.notes.base);
+        self.record(&order, ran, Attempt { commit, base, ..Attempt::default() }, &letters)
+    }
+
+    pub fn review(&self, id: &Id) -> Result<Attempt> {
+        let (foil, order) = (self.foil, self.foil.order(id)?);
+        let commit = order.commit().ok_or_else(|| moved_on(id))?.to_owned();
+        Workspace::for_review(foil, id).remove();
+        let mut workspace = Workspace::for_review(foil, id);
+        workspace.check_out(&commit)?;
+        let (mut dossier, letters) = foil.dossier(&order, self.agent, &commit)?;
+        let diff = foil.submitted_diff(&order, DIFF_BYTES)?.filter(|diff| !diff.is_empty());
+        dossier.more.extend(diff.map(|diff| ("The change".into(), diff)));
+        dossier.more.extend(
+            foil.latest_report(&order, false)?
+                .map(|report| ("The worker's report, which nothing vouches for".into(), report)),
+        );
+        let text = instruction::review(self.agent, &order, &dossier);
+        let ran =
+            self.engines.launch(self.engine, &workspace.cell(true)?, &text, &|| self.is_still_due(&order));
+        workspace.remove();
+        let mut ran = ran?;
+        let is_answer = matches!(
+            outcome::read(&ran.reading.report),
+            Some(Outcome::Pass | Outcome::Fail(_) | Outcome::Halt(_))
+        );
+        if ran.reading.failure.is_none() && !is_answer {
+            let silence = (Failure::Empty, "its report does not end in OUTCOME: pass or fail".into());
+            ran.reading.failure = Some(reading::idle(&ran.reading.report, &ran.stderr).unwrap_or(silence));
+        }
+        self.record(&order, ran, Attempt { is_review: true, commit, ..Attempt::default() }, &letters)
+    }
+
+    /// Nobody has cancelled, released, amended or submitted the order meanwhile.
+    fn is_still_due(&self, order: &Order) -> bool {
+        self.foil.live.beat(self.agent);
+        let now = self.foil.refresh().and_then(|()| self.foil.order(&order.id));
+        now.map_or(true, |now| now.moved.event == order.moved.event)
+    }
+
+    fn record(&self, order: &Order, ran: Ran, attempt: Attempt, letters: &[Id]) -> Result<Attempt> {
+        let (foil, id) = (self.foil, &order.id);
+        if ran.was_called_off {
+            return Err(moved_on(id));
+        }
+        let (failure, detail) = foil.weigh(self.engines, self.engine, ran.reading.failure)?.unzip();
+        let mut attempt = Attempt {
+            engine: self.engine.name.clone(),
+            duration_ms: ran.duration.as_millis() as u64,
+            cost_micro_usd: ran.reading.cost_micro_usd,
+            tokens: ran.reading.tokens,
+            failure,
+            detail: detail.unwrap_or_default(),
+            ..attempt
+        };
+        attempt.is_last =
+            failure.is_some() && order.effort.would_exhaust(&attempt, &order.moved, &foil.team()?.policy);
+        // The end is kept, since the outcome is there.
+        let report = &ran.reading.report;
+        let report = scrub(&report[report.ceil_char_boundary(report.len().saturating_sub(REPORT_BYTES))..]);
+        foil.write(&foil.hand()?, None, &|draft| {
+            if foil.order(id)?.moved.event != order.moved.event {
+                return Err(moved_on(id));
+            }
+            let name = draft.name(id, "report.md");
+            let report = (!report.is_empty())
+                .then(|| draft.add("outbox", self.agent, &name, format!("{report}\n").as_bytes()));
+            Ok(Act::Attempt { order: id.clone(), attempt: Attempt { report, ..attempt.clone() } })
+        })?;
+        for letter in letters
+            .iter()
+            .filter(|letter| failure.is_none() && foil.message(letter).is_ok_and(|message| message.is_open()))
+        {
+            foil.done(letter, &format!("given to the engine with {id}"))?;
+        }
+        Ok(attempt)
+    }
+}
+
+impl Foil {
+    /// Whether an order is owed a step that takes no engine.
+    pub(super) fn is_owed_a_step(&self, order: &Order, policy: &counterfoil_model::policy::Policy) -> bool {
+        let has_result = order.effort.current().is_some_and(|last| last.attempt.failure.is_none());
+        has_result || (order.state.is_with_worker() && order.effort.exhausted(false, policy).is_some())
+    }
+
+    /// Takes that step, as the order's worker or reviewer.
+    pub(super) fn follow_up(&self, id: &Id) -> Result<Order> {
+        let (order, policy) = (self.order(id)?, self.team()?.policy);
+        let Some(last) =
+            order.effort.current().map(|last| &last.attempt).filter(|last| last.failure.is_none())
+        else {
+            let why = order.effort.exhausted(false, &policy).filter(|_| order.state.is_with_worker());
+            return why
+                .map_or(Ok(order.clone()), |why| self.halt(id, &format!("{why}; {}", last_trouble(&order))));
+        };
+        let report = last.report.as_deref().map(|path| self.file(path)).transpose()?.unwrap_or_default();
+        let said = outcome::read(&String::from_utf8_lossy(&report));
+        let short = |why: &str| one_line(why, 2000);
+        let step = match said {
+            Some(Outcome::Halt(why)) => self.halt(id, &short(&why)),
+            Some(Outcome::Pass) if last.is_review => {
+                return self.review(&order, Some(&last.commit), true, "");
+            }
+            Some(Outcome::Fail(why)) if last.is_review => {
+                return self.review(&order, Some(&last.commit), false, &short(&why));
+            }
+            Some(Outcome::Fail(why)) => self.halt(id, &short(&why)),
+            Some(Outcome::Route { to, why }) => self.route(id, &to, &short(&why)),
+            Some(Outcome::Requeue(why)) => {
+                let first = why
+                    .split([' ', ':', ','])
+                    .next()
+                    .filter(|word| Kind::of(word).is_some() && self.find_order(word).is_ok());
+                self.requeue(id, &short(first.unwrap_or(&why)))
+            }
+            Some(Outcome::Pass) | None => return self.hand_in(&order, last, &report),
+        };
+        // Giving up must not fail for a misspelt name.
+        step.or_else(|error| match error.class {
+            crate::Class::Refused | crate::Class::BadInput => {
+                self.halt(id, &format!("the engine could not pass it on: {error}"))
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn hand_in(&self, order: &Order, attempt: &Attempt, report: &[u8]) -> Result<Order> {
+        let (hand, claim) = (self.hand()?, order.claim.as_ref().map_or(0, |claim| claim.number));
+        // Unchanged work is a commit of the target's, and the range keeps others' commits out of it.
+        let since = attempt.base.clone().filter(|base| *base == attempt.commit);
+        self.write(&hand, None, &|draft| {
+            let name = draft.name(&order.id, "report.md");
+            let report = order.spec.is_research().then(|| draft.add("outbox", &hand.name, &name, report));
+            let work =
+                Work { commit: attempt.commit.clone(), since: since.clone(), report, uncommitted: None };
+            Ok(Act::Submit { order: order.id.clone(), claim, work })
+        })?;
+        self.live.touch("freed", &hand.name);
+        self.order(&order.id)
+    }
+}
+
+fn last_trouble(order: &Order) -> String {
+    match (order.effort.current(), &order.review) {
+        (Some(last), _) => format!("the last failed {}", last.attempt),
+        (_, Some(review)) if !review.pass => {
+            format!("{} failed it in review: {}", review.mark.by, one_line(&review.mark.note, 500))
+        }
+        _ if order.findings().is_empty() => "none reached the gate".into(),
+        _ => format!("the gate found {}", describe::colour(&order.findings())),
+    }
+}

@@ -1,0 +1,161 @@
+//! One breaker for each credential label. While it is open, only probes use that credential.
+//!
+//! Its state is a note that all runners on this machine share. Its alarm is an event in the ledger.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::attempt::Failure;
+use counterfoil_model::engine::Engine;
+use counterfoil_model::id::sha256;
+use counterfoil_model::team::Role;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::disk;
+use crate::engines::Engines;
+use crate::error::{At, Result};
+use crate::session::Foil;
+
+/// This many passing failures in a row open the breaker. Before that, each earns a pause.
+const STRIKES: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// A rate limit or an outage that lasts this long is no longer a passing one.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Breaker {
+    pub failure: Failure,
+    pub detail: String,
+    pub since: Timestamp,
+    pub is_open: bool,
+    /// Failures in a row, probes included.
+    failures: u32,
+    /// When the credential may be tried again: by an order, or once open by a probe.
+    pub retry: Timestamp,
+    is_raised: bool,
+}
+
+fn name(credential: &str) -> String {
+    sha256(credential.as_bytes())[..16].into()
+}
+
+impl Foil {
+    fn breaker_file(&self, credential: &str) -> PathBuf {
+        self.live.path("breaker", &name(credential))
+    }
+
+    /// None while the credential is in good standing.
+    pub fn breaker(&self, credential: &str) -> Option<Breaker> {
+        disk::load(&self.breaker_file(credential))
+    }
+
+    /// Takes in how a run went, and returns its failure as it is to be recorded.
+    pub(super) fn weigh(
+        &self,
+        engines: &Engines,
+        engine: &Engine,
+        failure: Option<(Failure, String)>,
+    ) -> Result<Option<(Failure, String)>> {
+        let credential = engine.credential();
+        let Some((class, detail)) = failure.clone().filter(|(class, _)| class.is_providers()) else {
+            // A run that began before the breaker opened says nothing of now.
+            if failure.is_none() && self.breaker(credential).is_some_and(|breaker| !breaker.is_open) {
+                let _ = std::fs::remove_file(self.breaker_file(credential));
+            }
+            return Ok(failure);
+        };
+        let _alone = self.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+        let breaker = self.breaker(credential);
+        let is_lasting = matches!(class, Failure::Auth | Failure::Quota);
+        // Runs that fail together are one failure.
+        if breaker
+            .as_ref()
+            .is_some_and(|breaker| breaker.is_open || (!is_lasting && breaker.retry > Timestamp::now()))
+        {
+            return Ok(failure);
+        }
+        // The words may have come from the work, as from a test that expects a 401.
+        if is_lasting && engines.probe(engine, &self.out_of_sight()?)?.is_none() {
+            return Ok(Some((Failure::Crash, format!("{detail} (a probe found the credential good)"))));
+        }
+        self.strike(engines, credential, class, detail, is_lasting)?;
+        Ok(failure)
+    }
+
+    fn strike(
+        &self,
+        engines: &Engines,
+        credential: &str,
+        failure: Failure,
+        detail: String,
+        opens: bool,
+    ) -> Result<()> {
+        let (now, old) = (Timestamp::now(), self.breaker(credential));
+        let (since, failures, is_raised) =
+            old.map_or((now, 0, false), |old| (old.since, old.failures, old.is_raised));
+        let retry = now + Duration::from_secs(1 << failures.min(16)).min(LONGEST_PAUSE);
+        let is_open = opens || failures + 1 >= STRIKES;
+        let breaker = Breaker { failure, detail, since, is_open, failures: failures + 1, retry, is_raised };
+        let is_urgent = matches!(failure, Failure::Auth | Failure::Quota) || since + PATIENCE <= now;
+        self.keep(engines, credential, breaker, is_open && is_urgent)
+    }
+
+    /// Saves a breaker, and if `sounds` raises its one alarm.
+    fn keep(&self, engines: &Engines, credential: &str, mut breaker: Breaker, sounds: bool) -> Result<()> {
+        self.refresh()?;
+        if sounds
+            && !breaker.is_raised
+            && self.raised(Code::ProviderDown)?.iter().all(|alarm| alarm.subject != credential)
+        {
+            let team = self.team()?;
+            let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
+            let (affected, stranded) = engines.fleet.dependants(credential, &agents);
+            let left = match stranded.len() {
+                0 => "all have a fallback".into(),
+                all if all == affected.len() => "none has a fallback".into(),
+                _ => format!("no fallback for {}", stranded.join(", ")),
+            };
+            let (class, detail) = (breaker.failure, &breaker.detail);
+            let mut alarm =
+                Alarm::new(Code::ProviderDown, credential, &breaker.since.to_string(), breaker.since);
+            alarm.message = format!(
+                "credential {credential} is down ({class}) for {}; {left}: {detail}",
+                affected.join(", ")
+            );
+            alarm.hint =
+                "mend it, and foil run finds out by itself; or give those agents another: foil engine assign"
+                    .into();
+            self.raise(alarm)?;
+        }
+        breaker.is_raised |= sounds;
+        let file = self.breaker_file(credential);
+        disk::save(&file, &breaker).at("write", &file)
+    }
+
+    /// Raises the alarm of an open breaker that was still being waited out, as when a runner exits.
+    pub(super) fn sound_breaker(&self, engines: &Engines, credential: &str) -> Result<()> {
+        let _alone = self.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+        let quiet = self.breaker(credential).filter(|breaker| breaker.is_open && !breaker.is_raised);
+        quiet.map_or(Ok(()), |breaker| self.keep(engines, credential, breaker, true))
+    }
+
+    /// Tries a credential that is down, and closes its breaker if it works. Returns whether it does.
+    pub(super) fn probe_credential(&self, engines: &Engines, credential: &str) -> Result<bool> {
+        let _alone = self.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+        let engine = engines.fleet.engines.values().find(|engine| engine.credential() == credential);
+        if let Some((failure, detail)) =
+            engine.map(|engine| engines.probe(engine, &self.out_of_sight()?)).transpose()?.flatten()
+        {
+            return self.strike(engines, credential, failure, detail, true).map(|()| false);
+        }
+        self.refresh()?;
+        self.raised(Code::ProviderDown)?
+            .iter()
+            .filter(|alarm| alarm.subject == credential)
+            .try_for_each(|alarm| self.clear(alarm))?;
+        let _ = std::fs::remove_file(self.breaker_file(credential));
+        Ok(true)
+    }
+}

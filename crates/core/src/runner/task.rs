@@ -1,0 +1,91 @@
+//! Carries out one task, on a thread of its own and with its own hold on the ledger.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use counterfoil_model::attempt::Attempt;
+use counterfoil_model::order::{Order, State};
+
+use super::agenda::{Step, Task};
+use super::attempt::Shift;
+use super::workspace::Workspace;
+use crate::console::Silent;
+use crate::engines::Engines;
+use crate::error::Result;
+use crate::identity::Caller;
+use crate::session::Foil;
+
+/// What a thread needs to open the ledger.
+#[derive(Clone)]
+pub(super) struct Way(pub PathBuf);
+
+impl Way {
+    /// The runner counts as a host, so it can never act as the operator.
+    pub fn open(&self, agent: Option<&str>) -> Result<Foil> {
+        let caller = Caller { acting_as: agent.map(Into::into), host: Some("foil run"), ..Caller::default() };
+        Foil::open(&self.0, caller, Rc::new(Silent))
+    }
+}
+
+impl Step {
+    pub fn agent(&self) -> Option<&str> {
+        match self {
+            Self::Work { agent, .. } | Self::Review { agent, .. } | Self::FollowUp { agent } => Some(agent),
+            Self::Judge | Self::Land => None,
+        }
+    }
+
+    pub fn uses_engine(&self) -> bool {
+        matches!(self, Self::Work { .. } | Self::Review { .. })
+    }
+
+    /// Who is doing what.
+    pub fn doing(&self) -> String {
+        match self {
+            Self::Work { agent, engine } => format!("{agent} works on {}", engine.name),
+            Self::Review { agent, engine } => format!("{agent} reviews on {}", engine.name),
+            Self::FollowUp { agent } => format!("{agent} hands in"),
+            Self::Judge => "the gate judges".into(),
+            Self::Land => "the gate lands".into(),
+        }
+    }
+}
+
+/// Returns the order as the task left it, and the attempt if an engine ran.
+pub(super) fn carry_out(way: &Way, engines: &Engines, task: Task) -> Result<(Order, Option<Attempt>)> {
+    let Task { order, step, locks } = task;
+    let (foil, id) = (way.open(step.agent())?, &order.id);
+    let is_spent = order.effort.exhausted(false, &foil.team()?.policy).is_some();
+    let (order, attempt) = match &step {
+        // It was passed around until its budget ran out.
+        Step::Work { .. } if is_spent => (foil.follow_up_unclaimed(&order)?, None),
+        Step::Work { agent, engine } | Step::Review { agent, engine } => {
+            let shift = Shift { foil: &foil, engines, engine, agent };
+            let attempt = if order.state == State::InReview { shift.review(id) } else { shift.work(id) }?;
+            let order = foil.follow_up(id)?;
+            let is_down = |engine: &&counterfoil_model::engine::Engine| {
+                foil.breaker(engine.credential()).is_some_and(|breaker| breaker.is_open)
+            };
+            // An order for anyone goes back to the queue, rather than wait for one agent's provider.
+            let is_stranded = order.to.is_none()
+                && order.state == State::Claimed
+                && engines.fleet.route(agent, None).iter().all(is_down);
+            (if is_stranded { foil.release(id)? } else { order }, Some(attempt))
+        }
+        Step::FollowUp { .. } => (foil.follow_up(id)?, None),
+        Step::Judge => (foil.judge(id)?, None),
+        Step::Land => (foil.land(id)?, None),
+    };
+    if order.state.is_over() && Workspace::of(&foil, id).notes.commit.is_some() {
+        foil.tidy_workspace(&order)?;
+    }
+    drop(locks);
+    Ok((order, attempt))
+}
+
+impl Foil {
+    fn follow_up_unclaimed(&self, order: &Order) -> Result<Order> {
+        let why = order.effort.exhausted(false, &self.team()?.policy).unwrap_or_default();
+        self.halt(&order.id, &format!("{why}, and it is still being passed on"))
+    }
+}

@@ -1,0 +1,298 @@
+//! The folder in which engines work on one order.
+//!
+//! ```text
+//! <workspaces>/<order>/work     the checkout, with a `.git` of the engine's own
+//! <workspaces>/<order>/private  its home and temporary files
+//! <workspaces>/<order>/index    our index of the checkout, out of its reach
+//! ```
+//!
+//! Git is only ever run here with the user's git directory and our index. Whatever settings or hooks
+//! an engine leaves in its own `.git` are never read.
+
+use std::fs;
+use std::path::PathBuf;
+
+use counterfoil_git::Git;
+use counterfoil_model::id::Id;
+use counterfoil_model::order::Order;
+use counterfoil_model::text::one_line;
+use serde::{Deserialize, Serialize};
+
+use crate::disk;
+use crate::engines::{Cell, remove_folder};
+use crate::error::{At, Result};
+use crate::home::Home;
+use crate::session::Foil;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Notes {
+    /// The worker and the number of the claim that a runner made.
+    pub claim: Option<(String, u32)>,
+    pub base: Option<String>,
+    /// All the work so far, as one commit on the base. None until the checkout is whole.
+    pub commit: Option<String>,
+    /// Files that were checked out with conflict markers.
+    pub conflicts: Vec<String>,
+    /// The checkout is being rewritten, so what is in it is not the engine's doing.
+    is_changing: bool,
+}
+
+pub(super) struct Workspace<'a> {
+    foil: &'a Foil,
+    dir: PathBuf,
+    order: Id,
+    pub notes: Notes,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn of(foil: &'a Foil, order: &Id) -> Self {
+        Self::at(foil, order, order.as_str())
+    }
+
+    pub fn for_review(foil: &'a Foil, order: &Id) -> Self {
+        Self::at(foil, order, &format!("{}.review", order.as_str()))
+    }
+
+    fn at(foil: &'a Foil, order: &Id, name: &str) -> Self {
+        let dir = foil.home.workspaces(&foil.site.ledger()).join(name);
+        Self { foil, notes: disk::load(&dir.join("notes.json")), dir, order: order.clone() }
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.dir.join("work")
+    }
+
+    pub fn keep_notes(&self) -> Result<()> {
+        Home::make_private(&self.dir)?;
+        disk::save(&self.dir.join("notes.json"), &self.notes).at("write to", &self.dir)
+    }
+
+    /// A runner made the order's claim, so no person's session is at work on it.
+    pub fn holds_claim(&self, order: &Order) -> bool {
+        order
+            .claim
+            .as_ref()
+            .is_some_and(|claim| self.notes.claim == Some((claim.worker.clone(), claim.number)))
+    }
+
+    fn git(&self) -> Git {
+        let git = Git::at(self.work())
+            .with_env("GIT_DIR", &self.foil.site.common)
+            .with_env("GIT_WORK_TREE", self.work())
+            .with_env("GIT_INDEX_FILE", self.dir.join("index"));
+        let off = [
+            "core.sparseCheckout",
+            "core.splitIndex",
+            "core.untrackedCache",
+            "submodule.recurse",
+            "index.sparse",
+        ];
+        off.into_iter().fold(git, |git, key| git.with_config(key, "false"))
+    }
+
+    /// Moves the work so far onto the target's tip, and checks it out.
+    pub fn prepare(&mut self, order: &Order, agent: &str) -> Result<()> {
+        let (git, tip) = (self.foil.site.git(), self.foil.target()?.tip()?);
+        if self.notes.commit.is_some() {
+            self.save(order, agent)?;
+        }
+        // With no workspace left, the ledger still knows the latest work.
+        let latest = order
+            .effort
+            .attempts
+            .iter()
+            .rfind(|earlier| !earlier.attempt.is_review)
+            .map(|earlier| &earlier.attempt.commit);
+        let known = latest.map(|commit| git.commit(commit)).transpose()?.flatten();
+        let work = self
+            .notes
+            .commit
+            .clone()
+            .filter(|commit| Some(commit) != self.notes.base.as_ref())
+            .or(known.filter(|_| self.notes.commit.is_none()));
+        let commit = match (work, &tip) {
+            (None, Some(tip)) => tip.clone(),
+            (Some(work), Some(tip)) if Some(tip) != self.notes.base.as_ref() => {
+                let merged = git.attempt(&[
+                    "merge-tree",
+                    "--write-tree",
+                    "-z",
+                    "--name-only",
+                    "--no-messages",
+                    "--allow-unrelated-histories",
+                    tip,
+                    &work,
+                ])?;
+                let merged = String::from_utf8_lossy(&merged.stdout).into_owned();
+                let mut fields = merged.split_terminator('\0');
+                let tree = fields.next().unwrap_or_default();
+                self.notes.conflicts.extend(fields.map(Into::into));
+                self.commit(order, agent, tree, Some(tip))?
+            }
+            (Some(work), _) => work,
+            (None, None) => self.commit(order, agent, &git.empty_tree()?, None)?,
+        };
+        self.notes.base = tip;
+        self.check_out(&commit)
+    }
+
+    pub fn check_out(&mut self, commit: &str) -> Result<()> {
+        (self.notes.commit, self.notes.is_changing) = (Some(commit.into()), true);
+        self.keep_notes()?;
+        fs::create_dir_all(self.work()).at("create", &self.work())?;
+        let _ = fs::remove_file(self.dir.join("index.lock"));
+        self.git().run(&["read-tree", "--reset", "-u", commit])?;
+        self.lay_out_git(commit).at("write to", &self.work())?;
+        self.notes.is_changing = false;
+        self.keep_notes()
+    }
+
+    /// A repository of the engine's own, which borrows the user's objects.
+    fn lay_out_git(&self, commit: &str) -> std::io::Result<()> {
+        let (own, common) = (self.work().join(".git"), &self.foil.site.common);
+        let _ = fs::remove_file(&own);
+        remove_folder(&own);
+        fs::create_dir(&own)?;
+        ["objects/info", "refs/heads", "info"]
+            .iter()
+            .try_for_each(|folder| fs::create_dir_all(own.join(folder)))?;
+        let format = if commit.len() == 64 { "1\n[extensions]\n\tobjectformat = sha256" } else { "0" };
+        let user = "[user]\n\tname = engine\n\temail = engine@counterfoil.invalid\n";
+        fs::write(own.join("config"), format!("[core]\n\trepositoryformatversion = {format}\n{user}"))?;
+        fs::write(
+            own.join("objects/info/alternates"),
+            common.join("objects").as_os_str().as_encoded_bytes(),
+        )?;
+        fs::write(own.join("refs/heads/work"), format!("{commit}\n"))?;
+        fs::write(own.join("HEAD"), "ref: refs/heads/work\n")?;
+        let _ = ["shallow", "info/exclude"].map(|file| fs::copy(common.join(file), own.join(file)));
+        fs::copy(self.dir.join("index"), own.join("index")).map(drop)
+    }
+
+    /// The paths in which the checkout differs from what was last saved, each ending in a NUL.
+    ///
+    /// `git add` would look inside a repository that the engine made, with that repository's settings.
+    fn unsaved(&self) -> Result<Vec<u8>> {
+        if self.notes.is_changing || !self.work().is_dir() {
+            return Ok(Vec::new());
+        }
+        let listed =
+            self.git().run(&["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"])?;
+        let is_litter = |path: &[u8]| {
+            counterfoil_gate::is_dropping(&self.work(), String::from_utf8_lossy(path).trim_end_matches('\0'))
+        };
+        let entries = listed.split_inclusive(|byte| *byte == 0).filter_map(|entry| entry.split_at_checked(2));
+        Ok(entries
+            .filter(|(tag, path)| *tag != b"? " || !is_litter(path))
+            .flat_map(|(_, path)| path)
+            .copied()
+            .collect())
+    }
+
+    /// Commits what is in the checkout, and pins it. Returns whether there was anything new.
+    pub fn save(&mut self, order: &Order, agent: &str) -> Result<bool> {
+        let paths = self.unsaved()?;
+        if paths.is_empty() {
+            return Ok(false);
+        }
+        // On a copy, so that a kill before the notes are kept leaves the work counted as unsaved.
+        let (index, next) = (self.dir.join("index"), self.dir.join("next-index"));
+        let _ = fs::remove_file(self.dir.join("next-index.lock"));
+        let written = fs::metadata(&index).and_then(|about| about.modified());
+        fs::copy(&index, &next)
+            .and_then(|_| fs::File::open(&next)?.set_modified(written?))
+            .at("copy", &index)?;
+        let git = self.git().with_env("GIT_INDEX_FILE", &next);
+        git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths)?;
+        let commit = self.commit(order, agent, &git.line(&["write-tree"])?, self.notes.base.as_deref())?;
+        self.notes.commit = Some(commit);
+        self.keep_notes()?;
+        fs::rename(&next, &index).at("write", &index).map(|()| true)
+    }
+
+    fn commit(&self, order: &Order, agent: &str, tree: &str, parent: Option<&str>) -> Result<String> {
+        let address = crate::ledger::commit::address(agent);
+        let git = ["AUTHOR", "COMMITTER"].into_iter().fold(self.foil.site.git(), |git, role| {
+            git.with_env(format!("GIT_{role}_NAME"), agent).with_env(format!("GIT_{role}_EMAIL"), &address)
+        });
+        let message = format!("{}\n\nOrder: {}", one_line(&order.spec.title, 200), self.order.as_str());
+        let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
+        let commit = git.line(
+            &["commit-tree", "--no-gpg-sign", "-m", &message, tree]
+                .into_iter()
+                .chain(parent)
+                .collect::<Vec<_>>(),
+        )?;
+        self.foil.pin(self.order.as_str(), &commit).map(|()| commit)
+    }
+
+    /// The files that still hold conflict markers. No check may be able to see those.
+    pub fn unresolved(&mut self) -> Result<Vec<String>> {
+        let (git, commit) = (self.foil.site.git(), self.notes.commit.clone().unwrap_or_default());
+        let is_marked = |path: &String| {
+            let content = git.blob(&commit, path).ok().flatten().unwrap_or_default();
+            content.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< "))
+        };
+        if !self.notes.conflicts.is_empty() {
+            self.notes.conflicts.retain(is_marked);
+            self.keep_notes()?;
+        }
+        Ok(self.notes.conflicts.clone())
+    }
+
+    /// The user's checkouts can be read, since an engine's own script may be in one.
+    pub fn cell(&self, is_read_only: bool) -> Result<Cell> {
+        let (foil, policy) = (self.foil, self.foil.team()?.policy);
+        let checkouts = foil.site.worktrees().into_iter().map(|worktree| worktree.root);
+        Ok(Cell {
+            work: self.work(),
+            private: self.dir.join("private"),
+            is_read_only,
+            hidden: foil.out_of_sight()?,
+            readable: checkouts.chain([foil.site.common.join("objects")]).collect(),
+            env: policy.list("env"),
+            requires_sandbox: policy.is_on("require-sandbox"),
+            timeout: None,
+        })
+    }
+
+    pub fn remove(self) {
+        remove_folder(&self.dir);
+    }
+}
+
+impl Foil {
+    /// What no engine may see, besides the keys: the ledger, the user's git settings, and the others' work.
+    pub fn out_of_sight(&self) -> Result<Vec<PathBuf>> {
+        let own = [self.site.common.clone(), self.site.mirror(), self.home.cache.clone()];
+        Ok(self.own_key_files()?.into_iter().chain(own).collect())
+    }
+
+    /// Where engines work on an order, while that folder is there.
+    pub fn workspace_of(&self, order: &Order) -> Option<PathBuf> {
+        Some(Workspace::of(self, &order.id).work()).filter(|work| work.is_dir())
+    }
+
+    /// Removes the workspace of an order that is over, unless it holds work that is in no commit.
+    pub fn tidy_workspace(&self, order: &Order) -> Result<()> {
+        let workspace = Workspace::of(self, &order.id);
+        if order.state.is_over() && workspace.dir.exists() && workspace.unsaved()?.is_empty() {
+            Workspace::for_review(self, &order.id).remove();
+            workspace.remove();
+        }
+        Ok(())
+    }
+
+    pub(super) fn tidy_workspaces(&self) -> Result<()> {
+        let entries = fs::read_dir(self.home.workspaces(&self.site.ledger())).into_iter().flatten().flatten();
+        for id in entries.filter_map(|entry| Id::try_from(entry.file_name().into_string().ok()?).ok()) {
+            let over = self.order(&id).ok().filter(|order| order.state.is_over());
+            if let Some((order, _alone)) =
+                over.and_then(|order| Some((order, self.live.try_begin("run", id.as_str())?)))
+            {
+                self.tidy_workspace(&order)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,260 @@
+//! What an engine's output comes to: its report and cost, or how it failed.
+//!
+//! A CLI's machine output is read by its fields. Any other engine is read by its exit status, and by the
+//! words that providers use, in the last lines only.
+
+use serde_json::Value;
+
+use super::Preset;
+use crate::attempt::Failure;
+use crate::text::{one_line, scrub, strip_ansi, tail};
+
+/// `sysexits.h`: how an engine says so without any guessing.
+const EX_UNAVAILABLE: i32 = 69;
+const EX_TEMPFAIL: i32 = 75;
+const EX_NOPERM: i32 = 77;
+const GEMINI_AUTH: i32 = 41;
+
+#[rustfmt::skip]
+const WORDS: [(Failure, &[&str], &[&str]); 4] = [
+    (Failure::Quota, &["402"], &[
+        "quota exceeded", "insufficient quota", "exceeded your current quota", "daily quota", "credit balance",
+        "usage limit", "hit your limit", "out of credits", "billing error", "payment required",
+    ]),
+    (Failure::RateLimit, &["429"], &["rate limit", "too many requests", "resource exhausted", "resource has been exhausted"]),
+    (Failure::Auth, &["401", "403"], &[
+        "unauthorized", "unauthenticated", "invalid api key", "incorrect api key", "api key not valid", "invalid x api key",
+        "authentication failed", "authentication error", "invalid authentication", "not logged in", "please run /login",
+        "missing environment variable", "token has expired", "token expired", "key has been revoked", "key revoked",
+    ]),
+    (Failure::Unavailable, &["500", "502", "503", "504", "529"], &[
+        "overloaded", "service unavailable", "bad gateway", "connection refused", "econnrefused", "enotfound",
+        "could not resolve host", "connection error", "unable to connect", "error sending request", "fetch failed",
+        "stream disconnected",
+    ]),
+];
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ending<'a> {
+    pub exit: Option<i32>,
+    pub timed_out: bool,
+    pub stdout: &'a str,
+    pub stderr: &'a str,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub report: String,
+    /// With the engine's own words for it.
+    pub failure: Option<(Failure, String)>,
+    pub cost_micro_usd: Option<u64>,
+    pub tokens: Option<u64>,
+}
+
+pub fn read(preset: Option<Preset>, ending: Ending) -> Reading {
+    let mut reading = Reading::default();
+    let error = match preset {
+        Some(Preset::Claude) => claude(ending.stdout, &mut reading),
+        Some(Preset::Codex) => codex(ending.stdout, &mut reading),
+        Some(Preset::Gemini) => gemini(ending, &mut reading),
+        None => {
+            reading.report = ending.stdout.trim_end().into();
+            None
+        }
+    };
+    let by_status = match ending.exit {
+        Some(EX_NOPERM) => Some(Failure::Auth),
+        Some(GEMINI_AUTH) if preset == Some(Preset::Gemini) => Some(Failure::Auth),
+        Some(EX_TEMPFAIL) => Some(Failure::RateLimit),
+        Some(EX_UNAVAILABLE) => Some(Failure::Unavailable),
+        _ => None,
+    };
+    // A CLI's stdout holds the model's own talk, which says nothing of its provider.
+    let plain = if preset.is_some() && ending.stdout.starts_with('{') { "" } else { ending.stdout };
+    let said = [error.as_deref().unwrap_or(""), ending.stderr, plain];
+    let last_words =
+        said.iter().find_map(|text| text.lines().rev().find(|line| !line.trim().is_empty())).unwrap_or("");
+    let providers = || said.iter().find_map(|text| blame(text));
+    reading.failure = match ending.exit {
+        _ if ending.timed_out => Some((Failure::Timeout, "it ran out of time".into())),
+        Some(0) if error.is_none() => None,
+        exit => Some(
+            by_status.map(|failure| (failure, brief(last_words))).or_else(providers).unwrap_or_else(|| {
+                let how = exit.map_or("ended by a signal".into(), |exit| format!("exit {exit}"));
+                (Failure::Crash, brief(format!("{how}: {last_words}").trim_end_matches([':', ' '])))
+            }),
+        ),
+    };
+    reading
+}
+
+/// For an engine that exited 0 and changed nothing: whether all that it said is its provider's refusal.
+pub fn idle(report: &str, stderr: &str) -> Option<(Failure, String)> {
+    let is_bare =
+        report.lines().count() <= 3 && report.len() <= 400 && super::outcome::read(report).is_none();
+    let refusal =
+        is_bare.then(|| blame(report).or_else(|| blame(stderr).filter(|_| report.is_empty()))).flatten();
+    refusal.or_else(|| {
+        report.trim().is_empty().then(|| (Failure::Empty, "it changed nothing, and reported nothing".into()))
+    })
+}
+
+/// Gemini CLI goes on retrying for minutes, and says so each time. This spots its third try.
+pub fn is_retrying_in_vain(preset: Option<Preset>, output: &str) -> Option<(Failure, String)> {
+    let line =
+        output.lines().find(|line| preset == Some(Preset::Gemini) && line.starts_with("Attempt 3 failed"))?;
+    blame(line).or_else(|| Some((Failure::Unavailable, brief(line))))
+}
+
+/// The provider's failure that the last lines of a text name.
+fn blame(text: &str) -> Option<(Failure, String)> {
+    strip_ansi(&tail(text, 15, 4000)).lines().rev().find_map(|line| {
+        let plain = line.to_lowercase().replace(['_', '-'], " ");
+        let words: Vec<&str> =
+            plain.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        // A number alone could be a line or a count.
+        let is_status = |at: usize| {
+            let before = &words[at.saturating_sub(3)..at];
+            before.iter().any(|word| ["http", "status", "error", "code", "rejected"].contains(word))
+                && before.last() != Some(&"line")
+        };
+        let names = |codes: &[&str], phrases: &[&str]| {
+            phrases.iter().any(|phrase| plain.contains(phrase))
+                || words.iter().enumerate().any(|(at, word)| codes.contains(word) && is_status(at))
+        };
+        WORDS
+            .iter()
+            .find(|(_, codes, phrases)| names(codes, phrases))
+            .map(|(failure, ..)| (*failure, brief(line)))
+    })
+}
+
+fn brief(words: &str) -> String {
+    one_line(&scrub(words), 200)
+}
+
+fn records(stdout: &str) -> impl DoubleEndedIterator<Item = Value> {
+    stdout.lines().filter_map(|line| serde_json::from_str(line).ok())
+}
+
+/// Its last record is the result. A failure can have `subtype: "success"`, so only `is_error` counts.
+fn claude(stdout: &str, reading: &mut Reading) -> Option<String> {
+    let result = records(stdout).rev().find(|record| record["type"] == "result")?;
+    let text = result["result"].as_str().unwrap_or_default();
+    reading.cost_micro_usd = result["total_cost_usd"].as_f64().map(|cost| (cost * 1e6).round() as u64);
+    reading.tokens = tokens(&result["usage"]);
+    if result["is_error"] != true {
+        reading.report = text.trim_end().into();
+        return None;
+    }
+    let text = Some(text).filter(|text| !text.is_empty()).or(result["subtype"].as_str()).unwrap_or_default();
+    Some(
+        result["api_error_status"]
+            .as_u64()
+            .map_or(text.into(), |status| format!("status {status}: {}", one_line(text, 1000))),
+    )
+}
+
+/// Mere warnings are of type `error` too, so only a failed turn counts.
+fn codex(stdout: &str, reading: &mut Reading) -> Option<String> {
+    let mut error = None;
+    for record in records(stdout) {
+        match (record["type"].as_str(), record["item"]["text"].as_str()) {
+            (Some("item.completed"), Some(text)) if record["item"]["type"] == "agent_message" => {
+                reading.report = text.trim_end().into()
+            }
+            (Some("turn.completed"), _) => reading.tokens = tokens(&record["usage"]),
+            (Some("turn.failed"), _) => {
+                error = Some(record["error"]["message"].as_str().unwrap_or("the turn failed").into())
+            }
+            _ => {}
+        }
+    }
+    error
+}
+
+/// One document: on stdout, or after a stack trace on stderr.
+fn gemini(ending: Ending, reading: &mut Reading) -> Option<String> {
+    let document = |text: &str| {
+        let start = text.rfind("\n{\n").map(|at| at + 1).or_else(|| text.find('{'))?;
+        serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>().next()?.ok()
+    };
+    let answer =
+        document(ending.stdout).or_else(|| document(ending.stderr).filter(|_| ending.exit != Some(0)))?;
+    reading.report = answer["response"].as_str().unwrap_or_default().trim_end().into();
+    let models = answer["stats"]["models"].as_object().into_iter().flat_map(|models| models.values());
+    reading.tokens = models.filter_map(|model| model["tokens"]["total"].as_u64()).reduce(u64::saturating_add);
+    let message = one_line(answer["error"]["message"].as_str()?, 1000);
+    Some(answer["error"]["code"].as_u64().map_or(message.clone(), |code| format!("status {code}: {message}")))
+}
+
+fn tokens(usage: &Value) -> Option<u64> {
+    Some(usage["input_tokens"].as_u64()?.saturating_add(usage["output_tokens"].as_u64()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Failure::*;
+    use super::Preset::*;
+    use super::*;
+
+    #[test]
+    fn failures_are_classed_and_honest_talk_of_them_is_not() {
+        let claude = |status: u32, text: &str| {
+            format!(
+                r#"{{"type":"result","subtype":"success","is_error":true,"api_error_status":{status},"result":"{text}"}}"#
+            )
+        };
+        let codex = |text: &str| format!(r#"{{"type":"turn.failed","error":{{"message":"{text}"}}}}"#);
+        let gemini = |code: u32, text: &str| {
+            format!("  at f (x.js)\n}}\n{{\n  \"error\": {{\"message\": \"{text}\", \"code\": {code}}}\n}}")
+        };
+        let talk =
+            r#"{"type":"item.completed","item":{"type":"agent_message","text":"HTTP 401 is handled"}}"#;
+        for (preset, exit, stdout, stderr, expected) in [
+            (Some(Claude), 1, claude(401, "Invalid API key"), String::new(), Some(Auth)),
+            (Some(Claude), 0, claude(429, "Request rejected"), String::new(), Some(RateLimit)),
+            (Some(Claude), 1, claude(400, "Credit balance is too low"), String::new(), Some(Quota)),
+            (Some(Claude), 1, claude(400, "Prompt is too long"), String::new(), Some(Crash)),
+            (Some(Claude), 1, "Not logged in · Please run /login".into(), String::new(), Some(Auth)),
+            (Some(Codex), 1, codex("exceeded retry limit, last status: 429"), String::new(), Some(RateLimit)),
+            (Some(Codex), 1, codex("Quota exceeded. Check your plan"), String::new(), Some(Quota)),
+            (Some(Codex), 0, talk.into(), String::new(), None),
+            (Some(Codex), 1, talk.into(), "thread panicked".into(), Some(Crash)),
+            (Some(Gemini), 145, String::new(), gemini(401, "No"), Some(Auth)),
+            (Some(Gemini), 144, String::new(), gemini(400, "API key not valid"), Some(Auth)),
+            (Some(Gemini), 41, String::new(), "Set a key".into(), Some(Auth)),
+            (
+                None,
+                1,
+                String::new(),
+                "curl: (22) The requested URL returned error: 503".into(),
+                Some(Unavailable),
+            ),
+            (None, 1, "401 Unauthorized".into(), String::new(), Some(Auth)),
+            (None, 75, String::new(), String::new(), Some(RateLimit)),
+            (None, 1, "wrote 401 lines".into(), "error on line 429".into(), Some(Crash)),
+            (None, 0, "The API now answers 401 Unauthorized.".into(), String::new(), None),
+        ] {
+            let reading =
+                read(preset, Ending { exit: Some(exit), timed_out: false, stdout: &stdout, stderr: &stderr });
+            assert_eq!(reading.failure.map(|(failure, _)| failure), expected, "{stdout} {stderr}");
+        }
+    }
+
+    #[test]
+    fn a_bare_refusal_with_exit_zero_is_the_providers_and_a_reasoned_halt_is_not() {
+        let class = |report| idle(report, "").map(|(failure, _)| failure);
+        assert_eq!([class("Invalid API key"), class(" \n")], [Some(Auth), Some(Empty)]);
+        assert_eq!([class("OUTCOME: halt the rate limit is unclear"), class("Done.")], [None, None]);
+    }
+
+    #[test]
+    fn a_clis_report_and_cost_are_taken_from_its_fields() {
+        let stdout = r#"{"type":"result","is_error":false,"result":"Done.","total_cost_usd":0.0016,"usage":{"input_tokens":2,"output_tokens":3}}"#;
+        let expected =
+            Reading { report: "Done.".into(), failure: None, cost_micro_usd: Some(1600), tokens: Some(5) };
+        assert_eq!(read(Some(Claude), Ending { exit: Some(0), stdout, ..Ending::default() }), expected);
+    }
+}

@@ -1,0 +1,156 @@
+//! `foil run`.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::num::NonZero;
+use std::time::Duration;
+
+use counterfoil_core::{Engines, Look, Note, Plan, Result, Sink};
+use counterfoil_model::describe;
+use counterfoil_model::id::Id;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::text::{one_line, terminal};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::watch::Sinks;
+use crate::context::Context;
+use crate::reply::{self, Reply};
+use crate::{input, view};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Exit when nothing more can move
+    #[arg(long)]
+    once: bool,
+    /// How many engines may run at once
+    #[arg(long, value_name = "N", default_value = "4")]
+    jobs: NonZero<usize>,
+    /// How many orders may be judged or landed at once [default: half the cores]
+    #[arg(long, value_name = "N")]
+    gate_jobs: Option<NonZero<usize>>,
+    /// Land verified work, and run its Then
+    #[arg(long)]
+    land: bool,
+    /// Start no engine after this long, and exit when the rest is done
+    #[arg(long = "for", value_name = "D", value_parser = input::duration)]
+    budget: Option<Duration>,
+    #[command(flatten)]
+    sinks: Sinks,
+}
+
+impl Run {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (foil, sinks) = (context.foil()?, self.sinks.or_caller()?);
+        context.shows_alarms();
+        let (team, fleet) = (foil.team()?, Engines::load()?.fleet);
+        if !team.names().iter().any(|name| fleet.agents.contains_key(*name)) {
+            reply::complain(
+                "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
+            );
+        }
+        if !self.once && sinks == [Sink::Caller] {
+            reply::complain(
+                "warning: alarms will only be printed here; --webhook URL or --exec CMD pushes them to you",
+            );
+        }
+        let half = || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        let (once, jobs, gate_jobs) =
+            (self.once, self.jobs.get(), self.gate_jobs.map_or_else(half, NonZero::get));
+        let board = Board::new(context.json);
+        let tally = foil
+            .run(&Plan { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks }, &|note| {
+                board.show(note)
+            })?;
+        foil.refresh()?;
+        let (status, cost) = (foil.publish_status(Look::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
+        let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
+        let mut text = format!(
+            "{}{spent}, and {} landed. {}\n",
+            view::count(tally.attempts, "attempt"),
+            tally.landed,
+            status.summary()
+        );
+        text += &view::rows(&status.alarms, |alarm| format!("  {}", view::alarm_line(alarm)));
+        let stuck: Vec<_> =
+            tally.stuck.iter().map(|(id, message)| json!({ "id": id, "message": message })).collect();
+        let json = json!({
+            "attempts": tally.attempts, "landed": tally.landed, "cost_usd": cost, "stuck": stuck,
+            "orders": status.orders, "alarms": status.alarms.items, "alarms_total": status.alarms.total,
+        });
+        Ok(Reply::new(json, text).exit(if stuck.is_empty() { 0 } else { 3 }))
+    }
+}
+
+/// At a terminal, a line for each task that is running, under a log of those that have ended.
+struct Board {
+    bars: Option<MultiProgress>,
+    running: RefCell<BTreeMap<Id, ProgressBar>>,
+    /// Stdout is kept for the one JSON object.
+    is_json: bool,
+}
+
+impl Board {
+    fn new(is_json: bool) -> Self {
+        Self {
+            bars: std::io::stderr().is_terminal().then(MultiProgress::new),
+            running: RefCell::default(),
+            is_json,
+        }
+    }
+
+    fn show(&self, note: Note) {
+        match note {
+            Note::Began { order, doing } => {
+                let line = format!("{}  {doing}: {}", order.id, view::brief(&order.spec.title));
+                let Some(bars) = &self.bars else { return self.log(&line) };
+                let style = ProgressStyle::with_template("{spinner} {elapsed:>6}  {wide_msg}");
+                let bar = bars.add(
+                    ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner())),
+                );
+                bar.set_message(terminal(&line));
+                bar.enable_steady_tick(Duration::from_millis(200));
+                self.running.borrow_mut().insert(order.id.clone(), bar);
+            }
+            Note::Ended { order, agent, attempt } => {
+                let attempt =
+                    attempt.map(|attempt| format!(" after {} {attempt}", agent.unwrap_or_default()));
+                self.end(&order.id, &format!("{}{}", standing(order), attempt.unwrap_or_default()));
+            }
+            Note::Trouble { order: Some(id), error } => self.end(id, &reply::error_text(error)),
+            Note::Trouble { order: None, error } => self.log(&reply::error_text(error)),
+            Note::CredentialBack(label) => {
+                self.log(&format!("credential {} works again", one_line(label, 60)))
+            }
+            Note::Alarm(alarm) => self.log(&format!("ALARM {}", view::alarm_line(alarm))),
+        }
+    }
+
+    fn end(&self, id: &Id, words: &str) {
+        if let (Some(bars), Some(bar)) = (&self.bars, self.running.borrow_mut().remove(id)) {
+            bar.finish_and_clear();
+            bars.remove(&bar);
+        }
+        self.log(&format!("{id}  {words}"));
+    }
+
+    fn log(&self, words: &str) {
+        let line = format!("{}  {}", jiff::Timestamp::now().strftime("%H:%M:%S"), one_line(words, 600));
+        let print = || if self.is_json { reply::complain(&line) } else { reply::say(&line) };
+        self.bars.as_ref().map_or_else(print, |bars| bars.suspend(print));
+    }
+}
+
+fn standing(order: &Order) -> String {
+    let why = match order.state {
+        State::Rejected if !order.findings().is_empty() => describe::colour(&order.findings()),
+        State::Rejected | State::Halted => order.moved.note.clone(),
+        _ => String::new(),
+    };
+    if why.is_empty() {
+        order.state.to_string()
+    } else {
+        format!("{} ({})", order.state, one_line(&why, 200))
+    }
+}

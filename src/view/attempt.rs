@@ -1,0 +1,30 @@
+//! Engines' attempts at an order.
+
+use counterfoil_core::Foil;
+use counterfoil_model::attempt::Recorded;
+use counterfoil_model::order::Order;
+use counterfoil_model::text::one_line;
+use serde_json::{Value, json};
+
+const LISTED: usize = 6;
+
+pub fn row(Recorded { attempt, mark }: &Recorded) -> Value {
+    json!({
+        "by": mark.by, "time": mark.time, "engine": attempt.engine, "review": attempt.is_review,
+        "duration_ms": attempt.duration_ms, "cost_usd": attempt.cost_micro_usd.map(|cost| cost as f64 / 1e6),
+        "tokens": attempt.tokens, "failure": attempt.failure, "detail": attempt.detail, "commit": attempt.commit,
+        "report": attempt.report,
+    })
+}
+
+pub fn list(foil: &Foil, order: &Order) -> String {
+    let attempts = &order.effort.attempts;
+    let mut text = if attempts.is_empty() { String::new() } else { "attempts\n".into() };
+    for Recorded { attempt, mark } in &attempts[attempts.len().saturating_sub(LISTED)..] {
+        let deed = if attempt.is_review { "reviewed" } else { "worked" };
+        text += &format!("  {} {deed} {}\n", mark.by, one_line(&attempt.to_string(), 300));
+        text.extend(attempt.report.as_ref().map(|path| format!("    foil read {path}\n")));
+    }
+    text.extend(foil.workspace_of(order).map(|work| format!("workspace: {}\n", work.display())));
+    text
+}
