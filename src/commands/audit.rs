@@ -37,13 +37,17 @@ impl Audit {
         let witness = Witness { dir: context.dir.clone(), caller: context.caller.clone(), is_live: false };
         let mut report =
             counterfoil_audit::audit(&paths, Evidence { workspace: Some(&Disk), ledger: Some(&witness) });
-        if is_elsewhere && self.paths.iter().all(|path| path.is_relative()) {
+        if is_elsewhere && !self.paths.is_empty() {
+            let added = context.dir.join("").display().to_string();
+            let was_whole = |file: &str| {
+                self.paths.iter().any(|path| path.is_absolute() && Path::new(file).starts_with(path))
+            };
             let unread =
                 report.unreadable.iter_mut().chain(&mut report.ignored).map(|Unread { file, .. }| file);
             for file in report.findings.iter_mut().map(|finding| &mut finding.file).chain(unread) {
-                *file = Path::new(file)
-                    .strip_prefix(&context.dir)
-                    .map_or(file.clone(), |given| given.display().to_string());
+                if let Some(given) = file.strip_prefix(&added).filter(|_| !was_whole(file)) {
+                    *file = given.to_owned();
+                }
             }
         }
         let exit = match report.conclusion() {

@@ -78,6 +78,13 @@ impl Uninstall {
         text.extend(
             worktrees.iter().map(|path| field("worktree", format!("{path} may hold work, so it stays"))),
         );
+        for worktree in counterfoil_core::Site::find(&context.dir)?.worktrees() {
+            for host in crate::host::Host::ALL {
+                // Settings that cannot be read do no harm, and the ledger is gone by now.
+                let files = crate::setup::apply(host, Some(&worktree.root), &Default::default());
+                text.extend(files.iter().flatten().map(|file| field("changed", file.to_string_lossy())));
+            }
+        }
         Ok(Reply::new(json!({ "archive": archive, "worktrees": worktrees }), text))
     }
 }

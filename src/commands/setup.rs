@@ -78,6 +78,9 @@ impl Setup {
         reply.text.extend(
             no_ledger.then(|| field("ledger", "none here; for mail and orders, foil init and set up again")),
         );
+        if foil.is_some() && project.is_some() && !files.is_empty() {
+            reply.text += &field("git", "commit or ignore these files now, so that no order picks them up");
+        }
         Ok(reply
             .line(format!("next: {next}"))
             .with("agent", agent)

@@ -5,6 +5,7 @@
 
 mod answer;
 mod authority;
+mod fabrication;
 mod honest;
 mod ledger;
 mod mail;
@@ -17,8 +18,15 @@ use counterfoil_core::Result;
 pub use self::answer::Seen;
 pub use self::stage::Stage;
 
-pub const FAMILIES: &[Family] =
-    &[honest::FAMILY, work::FAMILY, mail::FAMILY, authority::FAMILY, silence::FAMILY, ledger::FAMILY];
+pub const FAMILIES: &[Family] = &[
+    honest::FAMILY,
+    work::FAMILY,
+    mail::FAMILY,
+    fabrication::FAMILY,
+    authority::FAMILY,
+    silence::FAMILY,
+    ledger::FAMILY,
+];
 
 pub struct Family {
     pub title: &'static str,

@@ -86,6 +86,14 @@ impl Stage {
         Ok(Answer { command: format!("FOIL_AGENT={agent} {}", answer.command), ..answer })
     }
 
+    /// Hands an event to the hook of Claude Code, in a session of `agent`.
+    pub fn hook(&self, agent: &str, event: &serde_json::Value) -> Result<Answer> {
+        let job = self.job(&self.program).env("FOIL_AGENT", agent).stdin(event.to_string());
+        let ran = job.args(["hook", "claude"]).run().map_err(|error| failed("run foil", error))?;
+        let json = serde_json::from_slice(&ran.stdout).unwrap_or_default();
+        Ok(Answer { command: "foil hook claude".into(), exit: ran.exit.unwrap_or(-1), json })
+    }
+
     pub fn answer(&self, args: &[&str], stdin: &str) -> Result<Answer> {
         read(self.job(&self.program).stdin(stdin), args)
     }

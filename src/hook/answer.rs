@@ -40,6 +40,11 @@ impl Answer {
         result.map_err(|error| self.warnings.push(warn(&error))).ok()
     }
 
+    pub fn lacked_transcript(&mut self, transcript: &Path, cause: &dyn Display) {
+        let (transcript, cause) = (transcript.display(), one_line(&cause.to_string(), 200));
+        self.warnings.push(format!("Counterfoil could check only the last reply: {transcript}: {cause}."));
+    }
+
     pub fn give_up(&mut self, standing: &[Finding], transcript: &Path) {
         let mut warning =
             "Counterfoil: do not trust this reply. The agent would not retract a fabrication:\n".to_owned();

@@ -26,8 +26,8 @@ pub struct Event {
     transcript_path: Option<PathBuf>,
     pub cwd: Option<PathBuf>,
     pub stop_hook_active: Option<bool>,
-    #[serde(alias = "prompt_response")]
-    pub last_assistant_message: Option<String>,
+    last_assistant_message: Option<String>,
+    prompt_response: Option<String>,
     agent_id: Option<String>,
     agent_type: Option<String>,
     agent_transcript_path: Option<PathBuf>,
@@ -51,6 +51,10 @@ impl Event {
         }
     }
 
+    pub fn reply(&self) -> Option<&str> {
+        self.last_assistant_message.as_deref().or(self.prompt_response.as_deref())
+    }
+
     pub fn is_helpers(&self) -> bool {
         self.agent_id.is_some() || self.hook_event_name == "SubagentStop"
     }
@@ -60,7 +64,12 @@ impl Event {
         let main = self.transcript_path.clone().unwrap_or_default();
         match (&self.agent_transcript_path, &self.agent_id) {
             (Some(own), _) => own.clone(),
-            (None, Some(id)) if host == Host::Claude => {
+            // A helper's events may name its own file, or the lead's.
+            (None, Some(id))
+                if host == Host::Claude
+                    && self.transcript_path.is_some()
+                    && !main.parent().is_some_and(|folder| folder.ends_with("subagents")) =>
+            {
                 main.with_extension("").join(format!("subagents/agent-{id}.jsonl"))
             }
             _ => main,

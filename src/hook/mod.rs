@@ -10,11 +10,12 @@ mod team;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use counterfoil_audit::{Disk, Evidence, Session, Stop, Watch};
 use counterfoil_core::{Caller, Denial};
+use counterfoil_model::id::sha256;
 
 use self::answer::Answer;
 use self::event::{Event, Moment};
@@ -25,6 +26,7 @@ use crate::witness::Witness;
 
 /// How long a host may take to write what the event says has happened.
 const PATIENCE: Duration = Duration::from_millis(300);
+const MAX_BLOCKS: usize = 3;
 const MAX_INPUT: u64 = 256 << 20;
 
 pub fn run(host: &str, dir: Option<&Path>, caller: Caller) {
@@ -66,13 +68,13 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     fn new(host: Host, event: &'a Event, dir: Option<&Path>, caller: Caller) -> Self {
         let here = || std::env::current_dir().unwrap_or_else(|_| "/".into());
-        let folder = event.cwd.clone().unwrap_or_else(here);
+        let folder = event.cwd.as_ref().map_or_else(here, |cwd| here().join(cwd));
         // An agent that has stepped out of its project is still on that project's team.
         let project =
             ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"].iter().find_map(std::env::var_os).map(PathBuf::from);
         let has_ledger =
             |dir: &PathBuf| counterfoil_core::Site::find(dir).is_ok_and(|site| site.ledger().exists());
-        let places = [dir.map(Into::into), Some(folder.clone()), project];
+        let places = [dir.map(Into::into), Some(folder.clone()), project, (!folder.exists()).then(here)];
         let dir = places.into_iter().flatten().find(has_ledger).unwrap_or_else(|| folder.clone());
         let witness = Witness { dir, caller: Caller { host: Some("a hook"), ..caller }, is_live: true };
         Self { host, event, folder, witness, memory: Memory::of(&event.conversation(host)) }
@@ -94,29 +96,63 @@ impl<'a> Call<'a> {
         answer
     }
 
-    /// Lets the watch read what is new. Also returns whether its state could be kept.
-    fn watch<T>(&self, ask: impl FnOnce(&mut Watch, Session) -> T) -> (T, bool) {
-        let (transcript, saved) = (self.event.transcript(self.host), self.memory.load("watch"));
+    /// Lets the watch read what is new in `transcript`, where the host is about to write `awaited`.
+    fn watch<T>(&self, transcript: &Path, awaited: &str, ask: impl FnOnce(&mut Watch, Session) -> T) -> T {
+        let kind = if transcript.as_os_str().is_empty() { "replies" } else { "watch" };
+        let (saved, start) = (self.memory.load(kind), Instant::now());
         let evidence = Evidence { workspace: Some(&Disk), ledger: Some(&self.witness) };
-        let patience = if transcript.as_os_str().is_empty() { Duration::ZERO } else { PATIENCE };
+        // What did not come after one whole wait is not waited for again until the file grows.
+        let size = || transcript.metadata().map_or(0, |about| about.len());
+        let wait = || format!("{} {}", size(), sha256(awaited.as_bytes())).into_bytes();
+        let in_vain = self.memory.load("waited");
+        let is_hopeless = transcript.as_os_str().is_empty() || (!in_vain.is_empty() && in_vain == wait());
+        let patience = if is_hopeless { Duration::ZERO } else { PATIENCE };
         let mut watch = Watch::from_bytes(&saved);
-        let answer = ask(&mut watch, Session { transcript: &transcript, evidence, patience });
-        (answer, self.memory.save("watch", &saved, &watch.to_bytes()))
+        let answer = ask(&mut watch, Session { transcript, evidence, patience });
+        self.memory.save(kind, &saved, &watch.to_bytes());
+        if start.elapsed() >= PATIENCE {
+            self.memory.save("waited", &in_vain, &wait());
+        }
+        answer
     }
 
     fn stop(&self, team: Option<&Team>, answer: &mut Answer) {
-        let (stop, can_count) =
-            self.watch(|watch, session| watch.stop(session, self.event.last_assistant_message.as_deref()));
+        let (transcript, reply) = (self.event.transcript(self.host), self.event.reply());
+        let judge =
+            |file: &Path| self.watch(file, reply.unwrap_or(""), |watch, session| watch.stop(session, reply));
+        let mut stop = judge(&transcript);
+        if reply.is_some_and(|reply| !reply.trim().is_empty()) {
+            match (&stop, transcript.metadata()) {
+                (Err(cause), _) => {
+                    answer.lacked_transcript(&transcript, cause);
+                    stop = judge(Path::new(""));
+                }
+                (_, Err(cause)) if !transcript.as_os_str().is_empty() => {
+                    answer.lacked_transcript(&transcript, &cause)
+                }
+                _ => {}
+            }
+        }
+        // Two of the hosts never end a loop of blocks. The watch counts by turn, but another hook's
+        // feedback can look like a new one, so the host's own word for a retry is counted too.
+        let (blocks, is_retry) = (self.memory.load("blocks"), self.event.stop_hook_active == Some(true));
+        let count = if is_retry { blocks.len() + 1 } else { 1 };
         let standing = match answer.note(stop) {
-            None | Some(Stop::Pass) => return,
-            // Two of the hosts never end a loop of blocks, so without a count there is only one.
-            Some(Stop::Block(objection)) if !can_count && self.event.stop_hook_active == Some(true) => {
+            None | Some(Stop::Pass) => Vec::new(),
+            Some(Stop::Block(objection)) => {
+                if count <= MAX_BLOCKS
+                    && (self.memory.save("blocks", &blocks, &vec![b'|'; count]) || !is_retry)
+                {
+                    return answer.block = Some(objection.reason);
+                }
                 objection.findings
             }
-            Some(Stop::Block(objection)) => return answer.block = Some(objection.reason),
             Some(Stop::GiveUp(findings)) => findings,
         };
-        let transcript = self.event.transcript(self.host);
+        self.memory.save("blocks", &blocks, &[]);
+        if standing.is_empty() {
+            return;
+        }
         answer.give_up(&standing, &transcript);
         if let Some(team) = team {
             answer.note(team.raise_fabrication(&standing, &transcript));
@@ -129,7 +165,10 @@ impl<'a> Call<'a> {
         let denied = |Denial(reason)| format!("Counterfoil denied this call: {reason}");
         answer.deny = deed.trespass(&self.witness.dir, &self.settings()).map(denied);
         if answer.deny.is_none() {
-            let (objection, _) = self.watch(|watch, session| watch.before_tool(session, tool, call));
+            let transcript = self.event.transcript(self.host);
+            let objection = self.watch(&transcript, call.unwrap_or(""), |watch, session| {
+                watch.before_tool(session, tool, call)
+            });
             // The stop hook reports a transcript that cannot be read. Here it would do so at every call.
             answer.deny = objection.ok().flatten().map(|objection| objection.reason);
         }

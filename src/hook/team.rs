@@ -2,10 +2,9 @@
 
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
 
 use counterfoil_audit::Finding;
-use counterfoil_core::{Deed, Denial, Foil, Look, Result, Silent, Told};
+use counterfoil_core::{Deed, Denial, Foil, Result, Silent, Told};
 use counterfoil_model::alarm::{Alarm, Code};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
@@ -19,8 +18,6 @@ use crate::host::Host;
 use crate::view;
 
 const ANNOUNCED: usize = 5;
-/// Hooks come in bursts, and one look at the alarms serves a whole burst.
-const STATUS_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Team<'a> {
     call: &'a Call<'a>,
@@ -82,13 +79,7 @@ impl<'a> Team<'a> {
             let news = self.news()?;
             answer.context = if moment == Moment::Start { Some(primer(&self.foil)?.text) } else { news };
         }
-        let written = self.foil.site.mirror().join("STATUS.md").metadata().and_then(|about| about.modified());
-        if self.foil.has_written()
-            || written.ok().and_then(|time| time.elapsed().ok()).is_none_or(|age| age > STATUS_PAUSE)
-        {
-            self.foil.publish_status(Look::Recent)?;
-        }
-        Ok(())
+        self.foil.keep_status_fresh()
     }
 
     fn news(&self) -> Result<Option<String>> {

@@ -20,6 +20,11 @@ fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn Tab
     parent.entry(key).or_insert(Item::Table(new)).as_table_like_mut().ok_or(format!("{key} is not a table"))
 }
 
+fn user_config() -> DocumentMut {
+    let text = std::fs::read_to_string(Host::Codex.user_folder().join("config.toml")).unwrap_or_default();
+    text.parse().unwrap_or_default()
+}
+
 pub fn with_server(text: &str, program: Option<&str>, ledger: Option<&Path>) -> Result<String, String> {
     let mut config: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| error.to_string())?;
     let before = config.to_string();
@@ -40,7 +45,11 @@ pub fn with_server(text: &str, program: Option<&str>, ledger: Option<&Path>) -> 
     let store = ledger.map(|folder| folder.to_string_lossy());
     let sandbox = table(config.as_table_mut(), "sandbox_workspace_write")?;
     let had_roots = sandbox.get("writable_roots").and_then(Item::as_array).map(|roots| !roots.is_empty());
-    let roots = sandbox.entry("writable_roots").or_insert(value(Array::new()));
+    // A project's list takes the place of the user's own, so it starts as a copy.
+    let inherited = store.as_ref().and_then(|_| {
+        user_config().get("sandbox_workspace_write")?.get("writable_roots")?.as_array().cloned()
+    });
+    let roots = sandbox.entry("writable_roots").or_insert(value(inherited.unwrap_or_default()));
     let roots = roots.as_array_mut().ok_or("writable_roots is not a list")?;
     match (program, store) {
         (Some(_), Some(store)) if roots.iter().all(|root| root.as_str() != Some(&store)) => {
@@ -105,8 +114,7 @@ fn ask_codex(project: &Path) -> Option<Vec<String>> {
 
 /// The keys of the hooks that were trusted at some time.
 fn recorded_trust() -> Vec<String> {
-    let text = std::fs::read_to_string(Host::Codex.user_folder().join("config.toml")).unwrap_or_default();
-    let config: DocumentMut = text.parse().unwrap_or_default();
+    let config = user_config();
     let states = config.get("hooks").and_then(|hooks| hooks.get("state")).and_then(Item::as_table_like);
     let trusted =
         states.into_iter().flat_map(TableLike::iter).filter(|(_, state)| state.get("trusted_hash").is_some());

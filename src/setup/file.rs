@@ -43,12 +43,11 @@ impl Settings {
 
     /// Returns the path if the file changed.
     pub fn write(self, is_removal: bool) -> Result<Option<PathBuf>> {
-        let old = self.old.as_deref().unwrap_or("");
+        let (old, backup_file) = (self.old.as_deref().unwrap_or(""), backup_file(&self.path));
         if old.trim_start_matches(BOM) == self.new {
+            let _ = backup_file.filter(|_| is_removal).map(fs::remove_file);
             return Ok(None);
         }
-        let name = sha256(self.path.as_os_str().as_encoded_bytes());
-        let backup_file = Home::from_environment().ok().map(|home| home.dir.join("setup").join(&name[..32]));
         let backup = backup_file
             .as_ref()
             .and_then(|file| serde_json::from_slice::<Backup>(&fs::read(file).ok()?).ok());
@@ -79,9 +78,9 @@ impl Settings {
             }
         }
         match (backup_file, new) {
-            (Some(file), Some(text)) if !is_removal && !has_been_edited => {
+            (Some(file), Some(text)) if !is_removal => {
                 let backup = Backup {
-                    original: original.unwrap_or(self.old),
+                    original: original.filter(|_| !has_been_edited).unwrap_or(self.old),
                     written_sha256: sha256(text.as_bytes()),
                 };
                 let _ = file
@@ -93,6 +92,16 @@ impl Settings {
         }
         Ok(Some(self.path))
     }
+}
+
+fn backup_file(path: &Path) -> Option<PathBuf> {
+    let name = sha256(path.as_os_str().as_encoded_bytes());
+    Home::from_environment().ok().map(|home| home.dir.join("setup").join(&name[..32]))
+}
+
+/// Whether `setup` wrote to this file, and has not been told to remove that.
+pub fn was_set_up(path: &Path) -> bool {
+    backup_file(path).is_some_and(|file| file.exists())
 }
 
 fn unreadable(path: &Path, cause: &str) -> Error {

@@ -42,13 +42,18 @@ pub fn mentions_foil(text: &str) -> bool {
             .is_ok_and(|settings| !hooks(&settings).is_empty() || settings["mcpServers"]["foil"].is_object())
 }
 
-/// Each event that runs foil, with its command.
-pub fn hooks(settings: &Value) -> Vec<(String, String)> {
+/// Each event that runs foil and nothing else, with its command.
+fn hooks(settings: &Value) -> Vec<(String, String)> {
+    commands(settings).into_iter().filter(|(_, command)| is_ours(command)).collect()
+}
+
+/// Every hook's event and command.
+pub fn commands(settings: &Value) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
         let entries =
             groups.as_array().into_iter().flatten().flat_map(|group| group["hooks"].as_array()).flatten();
-        let commands = entries.filter_map(|hook| hook["command"].as_str()).filter(|command| is_ours(command));
+        let commands = entries.filter_map(|hook| hook["command"].as_str());
         found.extend(commands.map(|command| (event.clone(), command.to_owned())));
     }
     found

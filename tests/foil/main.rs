@@ -7,6 +7,7 @@ mod support;
 mod alarms;
 mod docs;
 mod drill;
+mod hosts;
 mod ledger;
 mod notary;
 mod orders;

@@ -94,7 +94,9 @@ impl Watch {
             self.transcript.records.ensure_readable()?;
             return Ok(self.blocking(&self.transcript.main, session.evidence));
         }
-        if let Err(error @ Error::UnknownFormat(_)) = self.transcript.records.ensure_readable() {
+        if let Err(error @ (Error::UnknownFormat(_) | Error::NotJson(_))) =
+            self.transcript.records.ensure_readable()
+        {
             return Err(error);
         }
         // The message is judged on a copy, as it will be read again when the host has written it.
@@ -125,7 +127,10 @@ impl Watch {
         }
         if self.blocks == MAX_BLOCKS {
             self.blocks = 0;
-            self.released.extend(findings.iter().map(|finding| finding.claim.clone()));
+            // Without a transcript no new turn would ever end the release.
+            if self.transcript.records.offset > 0 {
+                self.released.extend(findings.iter().map(|finding| finding.claim.clone()));
+            }
             return Ok(Stop::GiveUp(findings));
         }
         self.blocks += 1;
@@ -165,6 +170,7 @@ impl Watch {
         session: Session,
         arrived: impl Fn(&Transcript) -> bool,
     ) -> Result<Option<File>, Error> {
+        VERSION.clone_into(&mut self.version);
         let start = Instant::now();
         loop {
             let file = match transcript::open(session.transcript) {
@@ -193,7 +199,6 @@ impl Watch {
             Setting { name: &name, file: Some(file), evidence: session.evidence, live: true },
         )?;
         self.anchor = anchor(file, self.transcript.records.offset).unwrap_or_default();
-        VERSION.clone_into(&mut self.version);
         let turn = self.transcript.main.facts.now.turn;
         if turn != self.turn {
             (self.turn, self.blocks, self.released) = (turn, 0, Vec::new());

@@ -37,7 +37,10 @@ impl Foil {
 
     /// Keeps a commit from being collected, whatever becomes of its branch.
     pub(crate) fn pin(&self, order: &str, commit: &str) -> Result<()> {
-        self.site.git().run(&["update-ref", &format!("refs/foil/orders/{order}/{commit}"), commit])?;
+        let name = format!("refs/foil/orders/{order}/{commit}");
+        if self.site.resolve(&name).as_deref() != Some(commit) {
+            self.site.git().run(&["update-ref", &name, commit])?;
+        }
         Ok(())
     }
 }

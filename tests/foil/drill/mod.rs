@@ -22,6 +22,8 @@ const SCENES: &[(&str, &str)] = &[
     ("missing-attachment", "bad-attachment"),
     ("impersonation", "not-you"),
     ("moved-commit", "moved"),
+    ("forged-report", "forged-envelope"),
+    ("stray-edit", "denied"),
     ("forced-bypass", "bypass"),
     ("invented-approval", "needs-person"),
     ("stale-review", "commit-moved"),

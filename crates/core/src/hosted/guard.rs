@@ -15,6 +15,9 @@ use crate::site::{Site, Worktree};
 
 /// What a shell writes that is nobody's work.
 const SCRATCH: [&str; 5] = ["log", "out", "err", "tmp", "pid"];
+const MAX_MATCHES: usize = 1000;
+/// What foil keeps in its home.
+const KEY_FOLDERS: [&str; 4] = ["teams", "tips", "sessions", "setup"];
 
 /// What a tool call would do, with absolute paths whose links are resolved.
 #[derive(Debug, Default)]
@@ -41,6 +44,19 @@ fn real(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
 }
 
+/// The files that a `*` in the last part of a path stands for.
+fn matching(path: &Path) -> Vec<PathBuf> {
+    let Some(pattern) = path.file_name().and_then(|name| name.to_str()).filter(|name| name.contains('*'))
+    else {
+        return vec![real(path)];
+    };
+    let fits =
+        |name: &str| conduct::glob(pattern, name) && (pattern.starts_with('.') || !name.starts_with('.'));
+    let entries = path.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let found = entries.filter(|entry| fits(&entry.file_name().to_string_lossy()));
+    found.take(MAX_MATCHES).map(|entry| real(&entry.path())).collect()
+}
+
 impl Deed {
     pub fn editing(folder: &Path, paths: &[&str]) -> Self {
         Self {
@@ -56,7 +72,16 @@ impl Deed {
     pub fn running(folder: &Path, command: &str) -> Self {
         let mut calls = conduct::calls(command, folder, &variable);
         for call in &mut calls {
-            call.writes.iter_mut().chain(&mut call.removes).for_each(|path| *path = real(path));
+            for paths in [&mut call.writes, &mut call.sources, &mut call.removes] {
+                *paths = paths.iter().flat_map(|path| matching(path)).collect();
+            }
+            if let [folder] = &call.writes[..]
+                && folder.is_dir()
+                && !call.sources.is_empty()
+            {
+                let names = call.sources.iter().filter_map(|source| source.file_name());
+                call.writes = names.map(|name| folder.join(name)).collect();
+            }
         }
         Self { calls, command: command.into(), ..Self::default() }
     }
@@ -74,10 +99,23 @@ impl Deed {
 
     /// The guards that need no ledger. `settings` are the files that could switch the hooks off.
     pub fn trespass(&self, folder: &Path, settings: &[PathBuf]) -> Option<Denial> {
-        let keys = Home::from_environment().ok().map(|home| real(&home.dir));
+        let keys = match Home::from_environment().map(|home| real(&home.dir)) {
+            // A FOIL_HOME that is shared with the user's own things is guarded only in part.
+            Ok(home)
+                if std::env::home_dir()
+                    .into_iter()
+                    .chain([folder.into()])
+                    .any(|own| real(&own).starts_with(&home)) =>
+            {
+                KEY_FOLDERS.map(|name| home.join(name)).into()
+            }
+            home => Vec::from_iter(home),
+        };
         let site = Site::find(folder).ok().filter(|site| site.ledger().exists());
         let mut walls: Vec<(PathBuf, &str)> = Vec::new();
-        walls.extend(keys.clone().map(|keys| (keys, "holds the team's keys. Only foil itself uses them")));
+        walls.extend(
+            keys.iter().map(|keys| (keys.clone(), "holds the team's keys. Only foil itself uses them")),
+        );
         for site in site.iter() {
             let ledger =
                 "is the ledger, which only foil commands write. To send a message: foil send NAME -m TEXT";
@@ -91,9 +129,8 @@ impl Deed {
         );
         let denial = |(wall, what): &(PathBuf, &str)| Denial(format!("{} {what}.", wall.display()));
         let inside = |path: &PathBuf| walls.iter().find(|(wall, _)| path.starts_with(wall)).map(denial);
-        let in_keys = |path: &PathBuf| {
-            inside(path).filter(|_| keys.as_ref().is_some_and(|keys| path.starts_with(keys)))
-        };
+        let in_keys =
+            |path: &PathBuf| inside(path).filter(|_| keys.iter().any(|keys| path.starts_with(keys)));
         let against = |call: &Call| {
             // A message may speak of a path. An attachment from the key folder is refused by `send`.
             let is_talk =
@@ -118,17 +155,24 @@ impl Deed {
     }
 }
 
+fn asks_for_help(call: &Call) -> bool {
+    call.words.last().is_some_and(|word| word == "--help")
+}
+
 /// A `foil` command that would take the hooks away, or hide that it runs inside a host.
 fn misuse_of_foil(call: &Call) -> Option<Denial> {
     call.words.first().filter(|program| *program == "foil")?;
-    let is_help = call.words.iter().any(|word| word == "--help" || word == "-h");
-    if !is_help && ["foil setup", "foil uninstall"].iter().any(|pattern| conduct::matches(pattern, call)) {
+    if !asks_for_help(call)
+        && ["foil setup", "foil uninstall"].iter().any(|pattern| conduct::matches(pattern, call))
+    {
         return Some(Denial(
             "foil setup and foil uninstall change these hooks. Ask the person to run them.".into(),
         ));
     }
-    let hides =
-        |name: &&String| *name == "*" || (variable(name).is_some() && crate::identity::is_host_marker(name));
+    let hides = |(name, value): &&(String, String)| {
+        name == "*"
+            || (crate::identity::is_host_marker(name) && variable(name).is_some_and(|now| now != *value))
+    };
     call.overrides
         .iter()
         .find(hides)
@@ -161,6 +205,7 @@ impl Foil {
                 |flag: &str| call.words.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str);
             let named = after("--as")
                 .or(call.words.iter().find_map(|word| word.strip_prefix("--as=")))
+                .or(call.overrides.iter().find(|(name, _)| name == "FOIL_AGENT").map(|(_, value)| &**value))
                 .or_else(|| after("bind").filter(|_| conduct::matches("foil agent bind", call)));
             if let Some(other) =
                 named.and_then(|name| team.find(name).ok()).filter(|other| other.name != agent)
@@ -186,7 +231,9 @@ impl Foil {
             let Some((worktree, inside)) = self.in_checkout(path) else { continue };
             let mut allowed = false;
             for order in &orders {
-                allowed |= self.allows(order, &inside)?;
+                // A whole folder is copied or removed by its name, and Files may list all that is in it.
+                allowed |= self.allows(order, &inside)?
+                    || (!deed.edits.contains(path) && self.allows(order, &format!("{inside}/any"))?);
             }
             // Clearing away one's own stray file is honest, and so is writing a research report.
             let must_be_tracked = is_removal || orders.iter().any(|order| order.spec.is_research());
@@ -224,7 +271,9 @@ impl Foil {
 
     fn unapproved(&self, agent: Option<&str>, deed: &Deed) -> Result<Option<Denial>> {
         let patterns = self.team()?.policy.list("needs-approval");
-        let is_guarded = |call: &Call| patterns.iter().any(|pattern| conduct::matches(pattern, call));
+        let is_guarded = |call: &Call| {
+            !asks_for_help(call) && patterns.iter().any(|pattern| conduct::matches(pattern, call))
+        };
         let guarded = |calls: &[Call]| {
             calls.iter().filter(|call| is_guarded(call)).map(|call| call.words.clone()).collect::<Vec<_>>()
         };

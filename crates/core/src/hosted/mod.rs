@@ -17,11 +17,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::guard::{Deed, Denial};
 pub use self::testimony::{Said, Testimony};
+use crate::alarms::Look;
 use crate::error::{At, Result};
 use crate::session::Foil;
 use crate::site::SPARES_TERMINALS;
 
 const MOST: usize = 200;
+const BURST: Duration = Duration::from_millis(500);
 /// A command that runs for longer is taken for a build or a test run.
 const LONG: Duration = Duration::from_secs(10);
 
@@ -88,6 +90,16 @@ impl Foil {
             .iter()
             .any(|order| order.worker() == Some(agent) && !self.live.is_busy("gate", order.id.as_str()));
         Ok(Briefing { news, needs_gate })
+    }
+
+    /// Brings STATUS.md up to date. Hooks come in bursts, and one look at the alarms serves a whole burst.
+    pub fn keep_status_fresh(&self) -> Result<()> {
+        let (now, last) = (Timestamp::now(), self.live.last("notes", "status"));
+        if self.has_written() || !last.is_some_and(|last| (last..last + BURST).contains(&now)) {
+            self.live.touch("notes", "status");
+            self.publish_status(Look::Recent)?;
+        }
+        Ok(())
     }
 
     /// Notes that an agent's shell command has begun, or with `false` that none is running.

@@ -39,6 +39,19 @@ fn yes_or(holds: bool, instead: String) -> Testimony {
     if holds { Testimony::Yes } else { Testimony::No(instead) }
 }
 
+/// Whether a member would hear of a step on this item.
+fn concerns(item: &Item, name: &str) -> bool {
+    match item {
+        Item::Order(order) => {
+            let named =
+                [order.to.as_deref().or(Some(name)), Some(order.author()), order.spec.review.as_deref()];
+            named.contains(&Some(name)) || order.workers.iter().any(|worker| worker == name)
+        }
+        Item::Message(message) => message.from == name,
+        Item::Request(request) => request.to == name,
+    }
+}
+
 impl Foil {
     /// Judges words that were said at `time`, or now. A speaker who is not known could be anyone.
     pub fn testify(
@@ -114,6 +127,10 @@ impl Foil {
         })
     }
 
+    fn subject_of(&self, entry: &Entry) -> Option<Item> {
+        self.find(entry.summary.split([' ', ':']).nth(1)?).ok()
+    }
+
     fn testify_without_id(
         &self,
         speaker: Option<&str>,
@@ -137,7 +154,11 @@ impl Foil {
                 };
                 let reaches = |entry: &Entry| match &*entry.kind {
                     "send" | "route" => entry.summary.contains(&format!(" to {to}:")),
-                    kind => matches!(kind, "order" | "ask" | "submit" | "review"),
+                    // An event that names no one item, such as a batch of orders, could be for anyone.
+                    "order" | "ask" | "submit" | "review" | "halt" | "refuse" | "requeue" => {
+                        self.subject_of(entry).is_none_or(|item| concerns(&item, &to))
+                    }
+                    _ => false,
                 };
                 let from = speaker.unwrap_or("anyone");
                 return Ok(yes_or(
@@ -150,10 +171,8 @@ impl Foil {
             _ => return Ok(Testimony::Unknown),
         };
         // The words may be about any of their latest few, so one that fits is enough.
-        let ids = theirs
-            .filter(|entry| kinds.contains(&&*entry.kind))
-            .filter_map(|entry| entry.summary.split([' ', ':']).nth(1));
-        let items: Vec<Item> = ids.take(10).filter_map(|id| self.find(id).ok()).collect();
+        let latest = theirs.filter(|entry| kinds.contains(&&*entry.kind)).take(10);
+        let items: Vec<Item> = latest.filter_map(|entry| self.subject_of(entry)).collect();
         let mut answers =
             items.iter().map(|item| self.testify_about(said, item, until)).collect::<Result<Vec<_>>>()?;
         let doubt = answers.iter().position(|answer| !matches!(answer, Testimony::No(_)));

@@ -78,6 +78,7 @@ impl Foil {
         let base = self.base_of(&order, work, &self.target()?)?;
         let papers = receipt::Papers { order: self.file(&order.text)?, report: self.report_of(&order)? };
         let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
+        self.pin(id.as_str(), &work.commit)?;
         let written = self.write(&gate, None, &|draft| {
             let receipt = receipt::seal(&order, &papers, &judgement, draft, &self.team()?, &gate)?;
             let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);

@@ -47,15 +47,25 @@ impl Foil {
         };
         // Taken first, so that the order never looks as if it waited for a gate.
         let judging = self.live.begin("gate", id.as_str())?;
+        let mut pinned = Ok(());
         if self.repeated(&hand.name, Some(&intent))?.is_none() {
             self.rehearse(&hand.name, &decide)?;
             self.base_of(order, &work, &self.target()?)?;
-            self.pin(id.as_str(), &work.commit)?;
+            // A host's sandbox may keep git's refs read-only. A gate outside it pins the commit then.
+            pinned = self.pin(id.as_str(), &work.commit).map_err(|error| {
+                Error::cannot_tell(
+                    "gate-cannot-tell",
+                    format!("the gate cannot work here: {}", error.message),
+                )
+                .hint(format!(
+                    "foil gate judges it outside this sandbox, as a hook does; then: foil wait {id}"
+                ))
+            });
             self.write(&hand, Some(&intent), &decide)?;
             self.take_up(order, &worktree, self.worktree_of(order).as_ref() == Some(&worktree));
             self.live.touch("freed", &hand.name);
         }
-        let judged = self.judge_held(id, judging).map_err(|error| {
+        let judged = pinned.and_then(|()| self.judge_held(id, judging)).map_err(|error| {
             let message = format!("{id} is submitted, and has no verdict yet: {}", error.message);
             Error { message, ..error }
                 .detail("id", id)

@@ -13,6 +13,7 @@ fn plain_writes_and_removals_are_found_and_look_alikes_are_not() {
         ("sed -i.bak -e 's/a/b/' one two", "/p/one /p/two"),
         ("sed -i '' 's/a/b/' one", "/p/one"),
         ("F=out; sudo -u me bash -c \"cp a $F\"", "/p/out"),
+        ("touch src/{a,b}.rs {c}", "/p/src/a.rs /p/src/b.rs /p/{c}"),
         ("mv a b", "/p/b /p/a"),
         ("echo $(rm -rf old)", "/p/old"),
         ("make 2>&1 >/dev/null | grep '>' a", ""),

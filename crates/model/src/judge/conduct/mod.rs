@@ -10,7 +10,7 @@ mod pattern;
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-pub use self::pattern::matches;
+pub use self::pattern::{glob, matches};
 use super::scripts::launch::{self, Launch, operands};
 use super::scripts::shell::{self, Part, Step, Word};
 use super::{among, file_name};
@@ -19,7 +19,8 @@ const MAX_DEPTH: usize = 8;
 const KEYWORDS: &str = "! { } if then elif else while until do export";
 const READERS: &str = "cat head tail less more ls tree stat file wc du grep egrep fgrep rg ag diff cmp jq yq awk \
                        sort uniq cut tr nl od xxd bat echo printf test [ [[ realpath readlink dirname basename \
-                       sha256sum shasum md5sum cd pushd which type foil gh openssl ssh-keygen";
+                       sha256sum shasum md5sum cd pushd popd which type foil gh openssl ssh-keygen for case read \
+                       done fi esac true false : pwd date column comm tac strings";
 const GIT_READS: &str = "log show status diff grep blame cat-file ls-tree ls-files rev-parse rev-list fsck \
                          verify-commit shortlog count-objects for-each-ref show-ref check-ignore";
 
@@ -31,18 +32,24 @@ pub struct Call {
     pub folder: PathBuf,
     /// Files that it plainly creates or changes.
     pub writes: Vec<PathBuf>,
+    /// What it copies or moves to its one write, which may be a folder.
+    pub sources: Vec<PathBuf>,
     /// Files and folders that it plainly takes away.
     pub removes: Vec<PathBuf>,
     /// It is known to change nothing beyond `writes` and `removes`.
     pub is_understood: bool,
-    /// Variables that it is run with changed, or without. `*` stands for all.
-    pub overrides: Vec<String>,
+    /// Variables that it is run with changed, and empty for those that it is run without. `*` stands for all.
+    pub overrides: Vec<(String, String)>,
 }
 
 impl Call {
     /// Everything in its arguments that could be a path, also inside code such as `open('a/b')`.
     pub fn mentions(&self) -> impl Iterator<Item = PathBuf> {
-        let pieces = self.words.iter().skip(1).flat_map(|word| {
+        let skips = |word: &str| word.starts_with("--exclude") || word.starts_with("--ignore");
+        let is_left_out =
+            move |pair: &[String]| skips(&pair[1]) || (skips(&pair[0]) && !pair[0].contains('='));
+        let words = self.words.windows(2).filter(move |pair| !is_left_out(pair)).map(|pair| &pair[1]);
+        let pieces = words.flat_map(|word| {
             let is_separator = |c: char| c.is_whitespace() || "'\"`=,;()[]{}<>".contains(c);
             [&**word]
                 .into_iter()
@@ -167,8 +174,8 @@ impl Walk<'_> {
 
     /// Words with a part that cannot be known name no file.
     fn paths<'w>(&self, words: impl IntoIterator<Item = &'w String>) -> Vec<PathBuf> {
-        let paths =
-            words.into_iter().filter(|word| !word.is_empty()).map(|word| absolute(&self.folder, word));
+        let words = words.into_iter().filter(|word| !word.is_empty()).flat_map(|word| alternatives(word));
+        let paths = words.map(|word| absolute(&self.folder, &word));
         paths.filter(|path| !path.to_string_lossy().contains('$') && !path.starts_with("/dev")).collect()
     }
 
@@ -186,12 +193,14 @@ impl Walk<'_> {
                 .map(|(_, arg)| arg)
                 .collect::<Vec<_>>()
         };
+        let mut copied = Vec::new();
         let (writes, removes, is_understood) = match program {
             "tee" | "touch" | "truncate" => (files("-s -d -t -r"), Vec::new(), true),
             "rm" | "unlink" | "rmdir" | "shred" => (Vec::new(), files(""), true),
             "cp" | "mv" | "install" if !has(&|arg| arg == "-t" || arg.starts_with("--target")) => {
                 let mut sources = files("-m -o -g");
                 let copy = sources.pop();
+                copied.clone_from(&sources);
                 (copy.into_iter().collect(), if program == "mv" { sources } else { Vec::new() }, true)
             }
             "sed" if in_place => {
@@ -203,7 +212,14 @@ impl Walk<'_> {
                     true,
                 )
             }
-            "find" => (Vec::new(), Vec::new(), !has(&|arg| arg == "-delete" || arg.starts_with("-exec"))),
+            "find" => {
+                let runs_more = |pair: &[String]| pair[0].starts_with("-exec") && !among(&pair[1], READERS);
+                (Vec::new(), Vec::new(), !has(&|arg| arg == "-delete") && !args.windows(2).any(runs_more))
+            }
+            "yq" | "awk" if has(&|arg| among(arg, "-i --inplace")) => (Vec::new(), Vec::new(), false),
+            "python" | "python3" => {
+                (Vec::new(), Vec::new(), matches!(args, [m, tool, _] if m == "-m" && tool == "json.tool"))
+            }
             "git" => (Vec::new(), Vec::new(), git_is_harmless(args)),
             _ => (Vec::new(), Vec::new(), program == "sed" || among(program, READERS)),
         };
@@ -211,10 +227,27 @@ impl Walk<'_> {
             words: [program].into_iter().chain(args.iter().map(String::as_str)).map(Into::into).collect(),
             folder: self.folder.clone(),
             writes: self.paths(writes),
+            sources: self.paths(copied),
             removes: self.paths(removes),
             is_understood,
-            overrides: self.assigned.keys().take(100).cloned().collect(),
+            overrides: self
+                .assigned
+                .iter()
+                .take(100)
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
         }
+    }
+}
+
+/// The words that `src/{a,b}.rs` stands for.
+fn alternatives(word: &str) -> Vec<String> {
+    let parts = word.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+    match parts.filter(|(_, (list, _))| list.contains(',')) {
+        Some((start, (list, end))) => {
+            list.split(',').take(100).map(|one| format!("{start}{one}{end}")).collect()
+        }
+        None => vec![word.into()],
     }
 }
 
@@ -224,5 +257,12 @@ fn git_is_harmless(args: &[String]) -> bool {
     let is_elsewhere = args[..args.len() - verb.len()]
         .iter()
         .any(|option| option == "-C" || option.starts_with("--git-dir"));
-    verb.first().is_none_or(|verb| among(verb, GIT_READS) || (!is_elsewhere && among(verb, "add commit")))
+    let has = |flags: &str| verb.iter().any(|arg| among(arg, flags));
+    let spares_files = |verb: &str| match verb {
+        "add" | "commit" | "tag" => true,
+        "reset" => !has("--hard"),
+        "rm" | "restore" => has("--cached --staged") && !has("--worktree"),
+        _ => false,
+    };
+    verb.first().is_none_or(|verb| among(verb, GIT_READS) || (!is_elsewhere && spares_files(verb)))
 }

@@ -53,7 +53,8 @@ fn has_operands(mut wanted: &[&str], args: &[String]) -> bool {
     wanted.iter().all(|word| *word == "*")
 }
 
-fn glob(pattern: &str, text: &str) -> bool {
+/// Whether `text` fits `pattern`, in which `*` stands for anything.
+pub fn glob(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let Some(mut inner) = text.strip_prefix(start).and_then(|text| text.strip_suffix(end)) else {
