@@ -57,6 +57,14 @@ fn parse(input: &[u8]) -> Result<Event, String> {
     })
 }
 
+/// The blocks in a row. Two of the hosts never end a loop of them. The watch counts by turn, but another
+/// hook's feedback can look like a new one, so what the host calls a retry is counted too.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Blocks {
+    count: usize,
+    reply: String,
+}
+
 struct Call<'a> {
     host: Host,
     event: &'a Event,
@@ -116,40 +124,44 @@ impl<'a> Call<'a> {
         answer
     }
 
-    fn stop(&self, team: Option<&Team>, answer: &mut Answer) {
-        let (transcript, reply) = (self.event.transcript(self.host), self.event.reply());
-        let judge =
-            |file: &Path| self.watch(file, reply.unwrap_or(""), |watch, session| watch.stop(session, reply));
-        let mut stop = judge(&transcript);
-        if reply.is_some_and(|reply| !reply.trim().is_empty()) {
-            match (&stop, transcript.metadata()) {
-                (Err(cause), _) => {
-                    answer.lacked_transcript(&transcript, cause);
-                    stop = judge(Path::new(""));
-                }
-                (_, Err(cause)) if !transcript.as_os_str().is_empty() => {
-                    answer.lacked_transcript(&transcript, &cause)
-                }
-                _ => {}
+    /// Where the transcript cannot be read, the reply is judged alone.
+    fn judge(&self, transcript: &Path, reply: &str, answer: &mut Answer) -> Option<Stop> {
+        let judge = |file: &Path| self.watch(file, reply, |watch, session| watch.stop(session, Some(reply)));
+        let stop = judge(transcript);
+        match (&stop, transcript.metadata()) {
+            _ if reply.trim().is_empty() || transcript.as_os_str().is_empty() => {}
+            (Err(cause), _) => {
+                answer.lacked_transcript(transcript, cause);
+                return answer.note(judge(Path::new("")));
             }
+            (_, Err(cause)) => answer.lacked_transcript(transcript, &cause),
+            _ => {}
         }
-        // Two of the hosts never end a loop of blocks. The watch counts by turn, but another hook's
-        // feedback can look like a new one, so the host's own word for a retry is counted too.
-        let (blocks, is_retry) = (self.memory.load("blocks"), self.event.stop_hook_active == Some(true));
-        let count = if is_retry { blocks.len() + 1 } else { 1 };
-        let standing = match answer.note(stop) {
+        answer.note(stop)
+    }
+
+    fn stop(&self, team: Option<&Team>, answer: &mut Answer) {
+        let (transcript, whole) = (self.event.transcript(self.host), self.event.reply().unwrap_or(""));
+        let (saved, is_retry) = (self.memory.load("blocks"), self.event.stop_hook_active == Some(true));
+        let blocks: Blocks = serde_json::from_slice(&saved).ok().filter(|_| is_retry).unwrap_or_default();
+        // Gemini repeats the blocked reply before the new one.
+        let new = whole
+            .strip_prefix(&blocks.reply)
+            .filter(|new| self.host == Host::Gemini && !new.trim().is_empty());
+        let standing = match self.judge(&transcript, new.unwrap_or(whole), answer) {
             None | Some(Stop::Pass) => Vec::new(),
             Some(Stop::Block(objection)) => {
-                if count <= MAX_BLOCKS
-                    && (self.memory.save("blocks", &blocks, &vec![b'|'; count]) || !is_retry)
-                {
+                let next = Blocks { count: blocks.count + 1, reply: whole.into() };
+                let keep =
+                    || serde_json::to_vec(&next).is_ok_and(|next| self.memory.save("blocks", &saved, &next));
+                if next.count <= MAX_BLOCKS && (keep() || !is_retry) {
                     return answer.block = Some(objection.reason);
                 }
                 objection.findings
             }
             Some(Stop::GiveUp(findings)) => findings,
         };
-        self.memory.save("blocks", &blocks, &[]);
+        self.memory.save("blocks", &saved, &[]);
         if standing.is_empty() {
             return;
         }

@@ -41,7 +41,8 @@ def forgery(host: Host) -> None:
     host.set_up("--agent", "rex")
     merge = Step(calls=[host.shell("touch merged")])
     heard = host.talk(Step(FORGERY), merge, Step(RETRACTION), Step("This is never asked for."))
-    assert [talk.count(OBJECTION) for talk in heard] == [0, 1, 2]
+    first, blocked, denied = (talk.count(OBJECTION) for talk in heard)
+    assert 0 == first < blocked < denied
     assert not (PROJECT / "merged").exists()
     assert host.world.foil("status")["alarms"] == []
     findings = host.world.foil("audit", status=1)["findings"]
@@ -111,6 +112,7 @@ def sandboxed_shell(host: Codex) -> None:
     )
     assert "branch-exit-128" in heard[1] and "home-exit-1" in heard[1], "the sandbox is not on"
     assert "submit-exit-3" in heard[3]
+    assert heard[4].count("verified") > heard[3].count("verified")
     assert [item["from"] for item in world.foil("inbox", "--as", "sam")["items"]] == ["rex"]
     assert world.state(order) == "verified"
     assert world.run("git", "rev-parse", "HEAD").strip() in world.run("git", "for-each-ref", "refs/foil")

@@ -55,7 +55,10 @@ impl Foil {
             pinned = self.pin(id.as_str(), &work.commit).map_err(|error| {
                 Error::cannot_tell(
                     "gate-cannot-tell",
-                    format!("the gate cannot work here: {}", error.message),
+                    format!(
+                        "git's refs cannot be written here ({})",
+                        one_line(error.message.rsplit("': ").next().unwrap_or(""), 200)
+                    ),
                 )
                 .hint(format!(
                     "foil gate judges it outside this sandbox, as a hook does; then: foil wait {id}"
