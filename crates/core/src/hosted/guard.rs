@@ -17,7 +17,7 @@ use crate::site::{Site, Worktree};
 const SCRATCH: [&str; 5] = ["log", "out", "err", "tmp", "pid"];
 const MAX_MATCHES: usize = 1000;
 /// What foil keeps in its home.
-const KEY_FOLDERS: [&str; 4] = ["teams", "tips", "sessions", "setup"];
+const IN_HOME: [&str; 5] = ["teams", "tips", "sessions", "setup", "engines.toml"];
 
 /// What a tool call would do, with absolute paths whose links are resolved.
 #[derive(Debug, Default)]
@@ -107,7 +107,7 @@ impl Deed {
                     .chain([folder.into()])
                     .any(|own| real(&own).starts_with(&home)) =>
             {
-                KEY_FOLDERS.map(|name| home.join(name)).into()
+                IN_HOME.map(|name| home.join(name)).into()
             }
             home => Vec::from_iter(home),
         };
