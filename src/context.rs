@@ -68,9 +68,11 @@ impl Context {
     pub fn finish(&self) {
         let Some(foil) = self.foil.get() else { return };
         let Ok(status) = foil.publish_status(Look::Recent) else { return };
-        if !foil.is_operators_command() {
+        // A script that reads the alarms has shown them to nobody.
+        if !foil.is_operators_command() || (self.has_shown_alarms.get() && !self.console.is_terminal()) {
             return;
         }
+        let is_cut = status.alarms.total > status.alarms.items.len();
         let untold = foil.untold(&status.alarms.items);
         if self.has_shown_alarms.get() {
             return;
@@ -78,7 +80,9 @@ impl Context {
         let mentioned = &untold[..untold.len().min(MENTIONED)];
         let mut text: String =
             mentioned.iter().map(|alarm| format!("alarm: {}\n", view::alarm_line(alarm))).collect();
-        if status.alarms.total > mentioned.len() && (!untold.is_empty() || self.console.is_terminal()) {
+        if status.alarms.total > mentioned.len()
+            && (is_cut || !untold.is_empty() || self.console.is_terminal())
+        {
             text += &format!("{} standing: foil status\n", view::count(status.alarms.total, "alarm"));
         }
         reply::complain(&text);

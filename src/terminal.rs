@@ -46,6 +46,11 @@ impl Console for Terminal {
         Some(answer.trim().eq_ignore_ascii_case("yes"))
     }
 
+    fn tell(&self, text: &str) {
+        let _ =
+            File::options().write(true).open("/dev/tty").and_then(|mut tty| tty.write_all(text.as_bytes()));
+    }
+
     fn progress(&self, progress: Progress) {
         let mut step = self.step.borrow_mut();
         match (progress, step.as_mut()) {

@@ -61,9 +61,7 @@ impl Approved {
         let foil = context.foil()?;
         let item = foil.find(&self.id)?;
         if let Item::Order(order) = &item {
-            let verdict = order.verdict.as_ref().and_then(|verdict| verdict.weakening_approved.as_ref());
-            let approval =
-                order.waiver.as_ref().or(verdict).filter(|_| order.hold.is_none() && self.command.is_none());
+            let approval = foil.approval_of(order)?.filter(|_| self.command.is_none());
             let (exit, words) = match approval {
                 Some(mark) => (0, format!("was approved by {}", view::marked(mark))),
                 None if order.hold.is_some() => (3, "waits for the operator's answer".into()),

@@ -7,6 +7,7 @@ use counterfoil_model::text::one_line;
 use serde_json::json;
 
 use crate::context::Context;
+use crate::input::Listing;
 use crate::reply::Reply;
 use crate::{input, view};
 
@@ -66,6 +67,8 @@ impl Send {
 pub struct Import {
     /// A folder with inbox/<agent>/*.md, or with message-to-<name>-<topic>-<date>.md
     dir: PathBuf,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Import {
@@ -78,8 +81,10 @@ impl Import {
             import.known,
             view::count(import.files, "file"),
         );
-        for (path, cause) in import.skipped.iter().take(20) {
-            text += &format!("  left behind: {}: {}\n", one_line(path, 120), one_line(cause, 160));
+        let limit = self.listing.limit();
+        let listed = || import.skipped.iter().take(limit);
+        for (path, cause) in listed() {
+            text += &format!("  left behind: {}: {}\n", view::brief(path), one_line(cause, 160));
         }
         let is_empty = new + import.known + import.skipped.len() == 0;
         if is_empty {
@@ -91,10 +96,11 @@ impl Import {
             );
         }
         let skipped: Vec<_> =
-            import.skipped.iter().map(|(path, cause)| json!({ "path": path, "cause": cause })).collect();
+            listed().map(|(path, cause)| json!({ "path": path, "cause": one_line(cause, 160) })).collect();
         let json = json!({
             "imported": new, "open": open, "known": import.known, "files": import.files, "skipped": skipped,
-            "ids": import.imported.iter().map(|(id, _)| id).collect::<Vec<_>>(),
+            "skipped_total": import.skipped.len(),
+            "ids": import.imported.iter().take(limit).map(|(id, _)| id).collect::<Vec<_>>(),
         });
         Ok(Reply::new(json, text).exit(if is_empty { 3 } else { u8::from(!skipped.is_empty()) }))
     }

@@ -42,7 +42,7 @@ impl Show {
             return Ok(Reply::new(json!(alarm), text).with("kind", "alarm").with("state", "standing"));
         }
         let item = foil.locate(&self.id)?.0;
-        foil.saw(item.id());
+        foil.saw(&item);
         match &item {
             Item::Order(order) => with_thread(foil, self.order(foil, order)?, &order.id),
             Item::Message(message) => with_thread(foil, view::mail::tracking(message), &message.thread),

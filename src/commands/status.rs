@@ -1,17 +1,16 @@
 //! `foil status` and `foil ack`.
 
-use counterfoil_core::{Flight, Look, Page, Result};
+use counterfoil_core::{Flight, Look, Result};
+use counterfoil_model::alarm::Alarm;
 use counterfoil_model::event::Act;
+use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::input::Listing;
 use crate::reply::Reply;
 use crate::view;
-
-/// The room that each of the two lists has unless a length is asked for.
-const LIST_BYTES: usize = 3600;
 
 #[derive(clap::Args, Default)]
 pub struct Status {
@@ -30,51 +29,44 @@ impl Status {
         if self.listing.is_given() {
             status = foil.status(self.listing.limit(), Look::Recent)?;
         } else {
-            fit(&mut status.in_flight, |_| false, |flight| flight_json(flight).to_string().len());
-            let mut codes = std::collections::BTreeSet::new();
-            let firsts: Vec<_> = status
-                .alarms
-                .items
-                .iter()
-                .filter(|alarm| codes.insert(alarm.code))
-                .map(|alarm| alarm.id.clone())
-                .collect();
-            fit(
-                &mut status.alarms,
-                |alarm| firsts.contains(&alarm.id),
-                |alarm| json!(alarm).to_string().len(),
+            let size = |json: Value, line: String| json.to_string().len().max(line.len()) + 1;
+            status.fit(
+                |alarm| size(json!(alarm), alarm_lines(alarm)),
+                |flight| size(flight_json(flight), flight_line(flight)),
+                |order| size(view::order::row(order), queued_line(order)),
             );
         }
         let mut text = format!("As of {}. {}\n", view::clock(status.as_of), status.summary());
         if status.alarms.total > 0 {
-            text += "\nAlarms\n";
-            text += &view::rows(&status.alarms, |alarm| {
-                let (since, hint) = (view::relative(alarm.since), one_line(&alarm.hint, 200));
-                format!("  {}\n    since {since}; {hint}", view::alarm_line(alarm))
-            });
+            text += &format!("\nAlarms\n{}", view::rows(&status.alarms, alarm_lines));
         }
         if status.in_flight.total > 0 {
             text += &format!("\nIn flight\n{}", view::rows(&status.in_flight, flight_line));
+        }
+        if status.queued.total > 0 {
+            text += &format!("\nNot begun\n{}", view::rows(&status.queued, queued_line));
         }
         let json = json!({
             "ok": status.alarms.total == 0, "as_of": status.as_of, "summary": status.summary(),
             "alarms": status.alarms.items, "alarms_total": status.alarms.total,
             "orders": status.orders, "messages": status.messages, "requests": status.requests,
             "in_flight": view::page_json(&status.in_flight, flight_json),
+            "queued": view::page_json(&status.queued, view::order::row),
         });
         Ok(Reply::new(json, text).red_if(self.check && status.alarms.total > 0))
     }
 }
 
-/// Drops rows from the end until the list fits its room, sparing those that must stay.
-fn fit<T>(page: &mut Page<T>, must_stay: impl Fn(&T) -> bool, size: impl Fn(&T) -> usize) {
-    while page.items.iter().map(&size).sum::<usize>() > LIST_BYTES {
-        let Some(last) = page.items.iter().rposition(|item| !must_stay(item)) else { return };
-        page.items.remove(last);
-    }
+fn alarm_lines(alarm: &Alarm) -> String {
+    let (since, hint) = (view::relative(alarm.since), one_line(&alarm.hint, 200));
+    format!("  {}\n    since {since}; {hint}", view::alarm_line(alarm))
 }
 
-fn flight_json(flight: &Flight) -> serde_json::Value {
+fn queued_line(order: &Order) -> String {
+    format!("  {}", view::item_line(&order.clone().into()))
+}
+
+fn flight_json(flight: &Flight) -> Value {
     json!({
         "id": flight.order.id, "state": flight.order.state, "title": view::brief(&flight.order.spec.title),
         "owner": flight.owner, "last_touch": flight.last_touch, "deadline": flight.deadline,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_core::{Foil, Look, Result, Round, Sink};
+use counterfoil_core::{Error, Foil, Look, Result, Round, Sink};
 use serde_json::json;
 
 use crate::context::Context;
@@ -11,7 +11,7 @@ use crate::view;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// With the longest retry, this keeps a stall within 30 seconds of its sink.
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const LISTED: usize = 20;
 
 #[derive(clap::Args)]
@@ -48,12 +48,19 @@ impl Sinks {
 impl Watch {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let sinks = self.sinks.or_caller()?;
-        let foil = context.foil()?;
         context.shows_alarms();
+        let push_failure = |error: &Error| {
+            // A corrupt index is only thrown away, and where there is no ledger there is nothing to watch.
+            if !matches!(error.code, "index-corrupt" | "no-ledger") {
+                Foil::push_own_failure(&context.dir, &sinks, error);
+            }
+        };
+        let foil = context.foil().inspect_err(push_failure)?;
         if self.once {
-            return Ok(summary(&foil.watch(&sinks, true)?));
+            return Ok(summary(&foil.watch(&sinks, true).inspect_err(push_failure)?));
         }
-        reply::complain("watching for alarms; Ctrl-C ends it");
+        let standing = view::count(foil.alarms(1, Look::Recent)?.total, "alarm");
+        reply::complain(&format!("watching, with {standing} standing; Ctrl-C ends it"));
         let mut last_complaint = String::new();
         loop {
             let started = Instant::now();
@@ -80,7 +87,7 @@ impl Watch {
                 Err(error) if error.code == "no-ledger" => return Err(error),
                 Err(error) => {
                     let _ = (error.code == "index-corrupt").then(|| Foil::discard_index(&context.dir));
-                    foil.push_own_failure(&sinks, &error);
+                    push_failure(&error);
                     reply::error_text(&error)
                 }
             };

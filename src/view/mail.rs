@@ -38,7 +38,8 @@ pub fn envelope(message: &Message) -> Reply {
         })),
         "closed": message.closed.as_ref().map(mark_json),
     });
-    Reply::new(json, text)
+    let reply = Reply::new(json, text);
+    if message.imported.is_some() { reply.with("unverified", true) } else { reply }
 }
 
 /// What a sender wants to know.

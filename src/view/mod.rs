@@ -90,6 +90,7 @@ pub fn item_json(item: &Item) -> Value {
     }
     if matches!(item, Item::Message(message) if message.imported.is_some()) {
         row["verified"] = false.into();
+        row["unverified"] = true.into();
     }
     row
 }

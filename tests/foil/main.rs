@@ -2,12 +2,16 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests start and stop processes of their own")]
 
+mod person;
 mod support;
+mod waiting;
 
 mod alarms;
+mod approvals;
 mod docs;
 mod drill;
 mod hosts;
 mod ledger;
+mod mail;
 mod notary;
 mod orders;

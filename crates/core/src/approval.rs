@@ -4,11 +4,11 @@ use counterfoil_model::describe;
 use counterfoil_model::event::{Act, Wish};
 use counterfoil_model::id::{Id, Kind, abbreviate};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Mark, Order, State};
 use counterfoil_model::request::{self, Request};
 use counterfoil_model::scope::normalize;
 use counterfoil_model::team::{Member, Role};
-use counterfoil_model::text::terminal;
+use counterfoil_model::text::{one_line, terminal};
 use serde_json::json;
 
 use crate::error::{Error, Result};
@@ -79,8 +79,10 @@ impl Foil {
         self.rehearse(&decider.name, &|_| Ok(act.clone()))?;
         // A guarded key is its own proof of a person. A plain one proves nothing, so one is asked.
         let must_confirm = decider.role == Role::Operator && !decider.guarded;
-        if must_confirm {
-            let verb = if approve { "approve" } else { "deny" };
+        let verb = if approve { "approve" } else { "deny" };
+        if decider.guarded {
+            self.console.tell(&format!("{}\nSigning will {verb} {subject}.\n", terminal(&question)));
+        } else if must_confirm {
             match self.console.confirm(&format!("{}\nType yes to {verb} {subject}: ", terminal(&question))) {
                 Some(true) => {}
                 Some(false) => {
@@ -138,20 +140,18 @@ impl Foil {
                 .hint("foil inbox lists what does")),
             };
         };
-        let mut words = format!("{id}: {}\n", order.spec.title);
+        let mut words = format!("{id}: {}\n", one_line(&order.spec.title, 200));
         words += &match &hold.forced {
-            Some(step) => format!(
-                "{} tried to force: {}\nTheir reason: {}\n",
-                hold.mark.by,
-                describe::step(step),
-                hold.mark.note
-            ),
+            Some(step) => {
+                let (by, reason) = (&hold.mark.by, quoted(&hold.mark.note));
+                format!("{by} says:\n{reason}{by} tried to force: {}\n", describe::step(step))
+            }
             None => {
                 format!("Commit {} deletes or skips tests.\n", abbreviate(order.commit().unwrap_or_default()))
             }
         };
         for finding in order.findings() {
-            words += &format!("  {}: {}\n", finding.code, finding.message);
+            words += &format!("  {}: {}\n", finding.code, one_line(&finding.message, 600));
         }
         Ok((id.clone(), Some(hold.mark.event.clone()), words))
     }
@@ -168,18 +168,48 @@ impl Foil {
         {
             return Err(disagreement());
         }
-        let mut words = format!("{} asks: {}\n", asked.actor, describe::request(request));
-        match &request.wish {
-            Wish::Act { act } => match &**act {
-                Act::Amend { terms, .. } => words += &String::from_utf8_lossy(&self.file(&terms.text)?),
-                Act::Enrol { member: Member { key, .. } } | Act::Rotate { key, .. } => {
-                    words += &format!("The key is {}\n", crate::fingerprint(key));
-                }
-                _ => {}
-            },
-            Wish::Permission { .. } | Wish::Scope { .. } => {}
+        // What an answer decides comes last, so that no reason, however long, scrolls it out of sight.
+        let (by, note) = (&asked.actor, &request.asked.note);
+        let reason = if note.is_empty() { String::new() } else { format!("{by} says:\n{}", quoted(note)) };
+        let wish = match &request.wish {
+            Wish::Permission { command: None } => return Ok(format!("{by} asks:\n{}", quoted(note))),
+            Wish::Permission { command: Some(command) } => {
+                let lines = match command.lines().count() {
+                    1 => String::new(),
+                    lines => format!("That is one command of {lines} lines.\n"),
+                };
+                format!("{by} asks to run, once:\n{}{lines}", quoted(command))
+            }
+            Wish::Scope { order, paths } => {
+                format!("{by} asks to add to the Files of {order}:\n{}", quoted(&paths.join("\n")))
+            }
+            Wish::Act { act } => {
+                let whole = match &**act {
+                    Act::Amend { terms, .. } => quoted(&String::from_utf8_lossy(&self.file(&terms.text)?)),
+                    Act::Policy { value, .. } => quoted(value),
+                    Act::Enrol { member: Member { key, .. } } | Act::Rotate { key, .. } => {
+                        format!("The key is {}\n", crate::fingerprint(key))
+                    }
+                    _ => String::new(),
+                };
+                format!("{by} asks you to {}\n{whole}", describe::act(act))
+            }
+        };
+        Ok(reason + &wish)
+    }
+
+    /// The operator's approval that an order now stands on, if it has one.
+    pub fn approval_of<'a>(&self, order: &'a Order) -> Result<Option<&'a Mark>> {
+        let submitted = order.submission.as_ref().and_then(|submission| submission.approved.as_ref());
+        let weakened = order.verdict.as_ref().and_then(|verdict| verdict.weakening_approved.as_ref());
+        let marks = [order.waiver.as_ref(), weakened, submitted, Some(&order.moved)];
+        for mark in marks.into_iter().flatten().filter(|_| order.hold.is_none()) {
+            let act = self.signed(&mark.event)?.event.act;
+            if matches!(act, Act::Answer { subject, approve: true, .. } if subject == order.id) {
+                return Ok(Some(mark));
+            }
         }
-        Ok(words)
+        Ok(None)
     }
 
     /// A request whose approval, if it has one, was checked against its signature just now.
@@ -201,6 +231,11 @@ impl Foil {
         self.act(Act::Use { request: id.clone() })?;
         self.request(id)
     }
+}
+
+/// An agent's words, with a bar before each line so that none can pass for ours.
+fn quoted(text: &str) -> String {
+    text.trim().lines().map(|line| format!("| {line}\n")).collect()
 }
 
 fn needs_person(cause: &str, id: &Id) -> Error {

@@ -18,6 +18,9 @@ pub trait Console {
         None
     }
 
+    /// Shows text on the controlling terminal, if there is one.
+    fn tell(&self, _text: &str) {}
+
     fn progress(&self, _progress: Progress) {}
 }
 

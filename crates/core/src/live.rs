@@ -94,6 +94,19 @@ impl Live {
         file.try_lock().ok().map(|()| Busy { file, remove: None })
     }
 
+    /// As [`Self::begin`], for something that several processes may do at once.
+    pub fn join(&self, kind: &str, name: &str) -> Option<Busy> {
+        let file = disk::open(&self.path(kind, name)).ok()?;
+        file.lock_shared().ok().map(|()| Busy { file, remove: None })
+    }
+
+    /// When the last of those who joined left, or now if one is still there.
+    pub fn last_joined(&self, kind: &str, name: &str) -> Option<Timestamp> {
+        let path = self.path(kind, name);
+        let is_held = matches!(File::open(&path).ok()?.try_lock(), Err(fs::TryLockError::WouldBlock));
+        if is_held { Some(Timestamp::now()) } else { disk::modified(&path) }
+    }
+
     pub fn load<T: DeserializeOwned + Default>(&self, kind: &str, name: &str) -> T {
         disk::load(&self.path(kind, name))
     }

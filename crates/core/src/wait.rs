@@ -15,8 +15,10 @@ use crate::session::Foil;
 
 /// Each look reads one small file.
 const POLL: Duration = Duration::from_millis(20);
-/// How often a waiter looks at the target and the status page.
+/// How often a waiter looks at the target.
 const CHORES: Duration = Duration::from_secs(1);
+/// When every agent waits, nobody else keeps STATUS.md true.
+const STATUS: Duration = Duration::from_secs(3);
 const MOST: usize = 20;
 const MOST_SEEN: usize = 200;
 
@@ -55,7 +57,11 @@ impl Foil {
                 false => (!item.is_open()).then_some(Waited::Missed(item)),
             })
         })?;
-        self.saw(id);
+        match &waited {
+            Waited::Woken(items) => items.iter().for_each(|item| self.saw(item)),
+            Waited::Missed(item) => self.saw(item),
+            Waited::TimedOut => {}
+        }
         Ok(waited)
     }
 
@@ -69,6 +75,7 @@ impl Foil {
         let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
         let _waiting = waiter.as_ref().and_then(|waiter| self.live.start_waiting(waiter));
         let (started, mut chores, mut seen) = (Instant::now(), Instant::now(), None);
+        let mut next_status = started + STATUS;
         loop {
             let tip = Some(self.ledger.repository.tip());
             if tip != seen {
@@ -86,6 +93,11 @@ impl Foil {
                 waiter.iter().for_each(|waiter| self.live.beat(&waiter.agent));
                 let _ = self.notice_arrivals();
             }
+            if let Some(began) = Some(Instant::now()).filter(|now| *now >= next_status) {
+                let _ = self.publish_status(crate::Look::Recent);
+                // A waiter spends a hundredth of its time on this at most, so that it wakes promptly.
+                next_status = Instant::now() + STATUS.max(began.elapsed() * 100);
+            }
             std::thread::sleep(POLL);
         }
     }
@@ -102,9 +114,9 @@ impl Foil {
     /// What is new for an agent. Their inbox counts until they take it up, and news counts once.
     pub fn take_news(&self, agent: &str) -> Result<Vec<Item>> {
         let head = self.index().head()?;
-        let mut items = self.index().fresh(agent, MOST)?;
         let mut ids = self.unheard(agent)?;
-        ids.drain(..ids.len().saturating_sub(MOST));
+        ids.drain(..ids.len().saturating_sub(MOST - 1));
+        let mut items = self.index().fresh(agent, MOST - ids.len())?;
         let seen: Seen = self.live.load("seen", agent);
         let offers: Vec<Id> = match seen.offers {
             _ if agent == head.team.operator() => Vec::new(),
@@ -115,31 +127,33 @@ impl Foil {
         };
         let is_claimable =
             |id: &Id| self.order(id).is_ok_and(|order| may_claim(&order, agent, &head.team).is_ok());
-        ids.extend(offers.into_iter().filter(is_claimable).take(MOST));
+        let room = MOST - ids.len() - items.len();
+        ids.extend(offers.into_iter().filter(is_claimable).take(room));
         for id in ids {
             if items.iter().all(|item| *item.id() != id) {
                 items.push(self.item(&id)?);
             }
         }
         if !items.is_empty() {
-            self.live.save(
-                "seen",
-                agent,
-                &Seen { all: head.position, offers: Some(head.position), ..Seen::default() },
-            );
+            let offers = if room == 0 { seen.offers } else { Some(head.position) };
+            self.live.save("seen", agent, &Seen { all: head.position, offers, ..Seen::default() });
         }
         Ok(items)
     }
 
     /// Notes that the caller has been shown an item as it stands, so that it wakes no later wait.
-    pub fn saw(&self, id: &Id) {
+    pub fn saw(&self, item: &Item) {
         let (Some(actor), Ok(head)) = (self.someone(), self.index().head()) else { return };
+        // It may have moved again already, and that is still news.
+        if self.item(item.id()).ok().as_ref() != Some(item) {
+            return;
+        }
         let mut seen: Seen = self.live.load("seen", &actor.name);
         if seen.items.len() >= MOST_SEEN && self.unheard(&actor.name).is_ok_and(|unheard| unheard.is_empty())
         {
             seen = Seen { all: head.position, offers: seen.offers, ..Seen::default() };
         }
-        seen.items.insert(id.clone(), head.position);
+        seen.items.insert(item.id().clone(), head.position);
         self.live.save("seen", &actor.name, &seen);
     }
 }

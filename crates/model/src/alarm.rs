@@ -158,8 +158,7 @@ pub fn timers(item: &Item) -> Vec<Timer> {
                 format!("foil approve {id}, or foil deny {id}"),
             );
             // An agent answers as it would mail. Only a person needs calling at once.
-            let is_for_author = matches!(request.wish, crate::event::Wish::Scope { .. });
-            vec![Timer { limit: if is_for_author { Limit::Pickup } else { Limit::Now }, alarm }]
+            vec![Timer { limit: if request.is_for_operator { Limit::Now } else { Limit::Pickup }, alarm }]
         }
         Item::Request(_) => Vec::new(),
     }
@@ -171,7 +170,8 @@ fn from(code: Code, subject: &Id, mark: &Mark) -> Alarm {
 
 fn message_timer(message: &Message) -> Option<Timer> {
     let (id, to) = (message.id(), &message.letter.to);
-    let what = format!("{id} from {}: {}", message.from, one_line(&message.letter.subject, 60));
+    let doubt = if message.imported.is_some() { " (unverified)" } else { "" };
+    let what = format!("{id} from {}{doubt}: {}", message.from, one_line(&message.letter.subject, 60));
     match (message.state, &message.read) {
         (message::State::Sent, _) => {
             let alarm = from(Code::Unread, id, &message.sent)

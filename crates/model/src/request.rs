@@ -25,6 +25,9 @@ pub struct Request {
     pub id: Id,
     pub state: State,
     pub to: String,
+    /// It waits for a person, and not for the agent who wrote an order.
+    #[serde(default)]
+    pub is_for_operator: bool,
     pub wish: Wish,
     /// Its note is the asker's reason.
     pub asked: Mark,

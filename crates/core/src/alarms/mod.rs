@@ -62,9 +62,7 @@ impl Foil {
                 }
                 let mut due = self.index().due(timer, cutoff, (&code, &agent), limit.max(1))?;
                 let listed = due.len();
-                due.retain(|alarm| {
-                    !(alarm.code == Code::GateWaiting && self.live.is_busy("gate", &alarm.subject))
-                });
+                due.retain(|alarm| !self.is_being_seen_to(alarm));
                 total += count - (listed - due.len()).min(count);
                 items.extend(due);
             }
@@ -76,6 +74,15 @@ impl Foil {
             alarm.hint = "merge its pull request, and fetch".into();
         }
         Ok(Page { items: most_urgent(items, limit), total })
+    }
+
+    /// A long check is running, and its end will move the order.
+    fn is_being_seen_to(&self, alarm: &Alarm) -> bool {
+        match alarm.code {
+            Code::GateWaiting => self.live.is_busy("gate", &alarm.subject),
+            Code::Unlanded => self.live.is_busy("lock", "land"),
+            _ => false,
+        }
     }
 
     /// Work that queues behind a busy worker is not neglected.

@@ -1,9 +1,9 @@
-//! Whether a worker is getting anywhere: events, checks, commits and edits count, and talk does not.
+//! Whether a worker is getting anywhere: events, checks, commits and edits count, and heartbeats do not.
 //!
 //! Files are looked at only once an order has stood still for `stale-after`.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::cell::{LazyCell, OnceCell};
+use std::path::Path;
 use std::time::Duration;
 
 use counterfoil_model::alarm::{self, Alarm, Limit, Signs};
@@ -31,32 +31,53 @@ struct Note {
     progress: Option<Timestamp>,
 }
 
-/// The paths that changed in each worktree, and when.
-type Activity = HashMap<PathBuf, Vec<(String, Timestamp)>>;
+/// A worktree, which git is asked about once at most.
+struct Checkout {
+    worktree: Worktree,
+    bound: Option<String>,
+    /// The paths that changed, and when.
+    changes: OnceCell<Vec<(String, Timestamp)>>,
+}
 
 impl Foil {
     pub(super) fn stalls(&self, team: &Team, waiters: &[Waiter], look: Look) -> Result<Vec<Alarm>> {
         let (now, limit) = (Timestamp::now(), Limit::Stale.length(&team.policy));
         let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
-        let (mut alarms, mut activity) = (Vec::new(), Activity::new());
+        let checkouts = LazyCell::new(|| {
+            let checkout = |worktree: Worktree| Checkout {
+                bound: worktree.bound_agent(),
+                worktree,
+                changes: OnceCell::new(),
+            };
+            self.site.worktrees().into_iter().map(checkout).collect::<Vec<_>>()
+        });
+        let mut alarms = Vec::new();
         for state in [State::Claimed, State::Rejected] {
             for order in self.index().orders_touched(state, Timestamp::MIN..cutoff, usize::MAX)? {
-                let mut note: Note = self.live.load("progress", order.id.as_str());
-                let is_recent =
-                    look == Look::Recent && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok();
-                if self.last_progress(&order) <= cutoff && !is_recent {
-                    note = Note {
-                        looked: Some(now),
-                        progress: note.progress.max(self.last_edit(&order, &mut activity)),
-                    };
-                    self.live.save("progress", order.id.as_str(), &note);
+                let mut progress = self.last_progress(&order);
+                if progress > cutoff {
+                    continue;
+                }
+                let note: Note = self.live.load("progress", order.id.as_str());
+                // Only a look that found the stall can stand in for another.
+                let is_known = look == Look::Recent
+                    && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok()
+                    && note.looked >= Some(Limit::Stale.deadline(progress, &team.policy));
+                if !is_known {
+                    let edit = note.progress.max(self.last_edit(&order, &checkouts));
+                    self.live.save(
+                        "progress",
+                        order.id.as_str(),
+                        &Note { looked: Some(now), progress: edit },
+                    );
+                    progress = edit.map_or(progress, |edit| edit.max(progress));
                 }
                 let worker = order.worker().unwrap_or_default();
                 let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
                 let heartbeat = if is_waiting { Some(now) } else { self.live.last("beat", worker) };
                 // The command that made the last event is no later sign of life.
                 let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
-                let signs = Signs { heartbeat, progress: Some(self.last_progress(&order)) };
+                let signs = Signs { heartbeat, progress: Some(progress) };
                 alarms.extend(alarm::stall(&order, signs, &team.policy, now));
             }
         }
@@ -69,22 +90,22 @@ impl Foil {
         let note: Note = self.live.load("progress", id);
         let event = order.worker().and_then(|worker| self.index().last_event(worker).ok().flatten());
         let tool = order.worker().and_then(|worker| self.last_long_command(worker));
-        [note.progress, self.live.last("check", id), event, tool]
+        let checking = order.worker().and_then(|worker| self.live.last_joined("checking", worker));
+        [note.progress, self.live.last("check", id), event, tool, checking]
             .into_iter()
             .flatten()
             .fold(order.touched, Timestamp::max)
     }
 
     /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
-    fn last_edit(&self, order: &Order, activity: &mut Activity) -> Option<Timestamp> {
+    fn last_edit(&self, order: &Order, checkouts: &[Checkout]) -> Option<Timestamp> {
         let (files, place) = (Scope::new(&order.spec.files).ok()?, self.live.place(&order.id));
         let mut latest = None;
-        for worktree in self.site.worktrees() {
-            let (bound, is_place) =
-                (worktree.bound_agent(), place.as_ref().is_some_and(|place| place.root == worktree.root));
+        for Checkout { worktree, bound, changes } in checkouts {
+            let is_place = place.as_ref().is_some_and(|place| place.root == worktree.root);
             let is_own = bound.as_deref() == order.worker() || (is_place && order.spec.is_research());
             if bound.is_none() || is_own || is_place {
-                let changes = activity.entry(worktree.root.clone()).or_insert_with(|| changes_in(&worktree));
+                let changes = changes.get_or_init(|| changes_in(worktree));
                 let counted = changes.iter().filter(|(path, _)| is_own || files.contains(path));
                 latest = latest.max(counted.map(|(_, time)| *time).max());
             }

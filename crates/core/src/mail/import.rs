@@ -9,6 +9,7 @@ use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::team::Team;
 use counterfoil_model::{mailbox, text};
+use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::session::Foil;
@@ -63,7 +64,9 @@ impl Foil {
             if !batch.is_empty()
                 && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES)
             {
-                self.write(&hand, None, &|draft| {
+                // One key stands for one event, so it goes with the first.
+                let intent = json!(["import", batch.iter().map(|found| &found.id).collect::<Vec<_>>()]);
+                self.write(&hand, import.imported.is_empty().then_some(&intent), &|draft| {
                     Ok(Act::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
                 })?;
                 import.imported.extend(batch.drain(..).map(|found| (found.id, found.letter.open)));

@@ -1,7 +1,7 @@
 //! Reading a message from its signed commit, and closing it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use counterfoil_model::event::{Act, FileRef, Letter};
 use counterfoil_model::id::{Id, Kind, sha256};
@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::index::Page;
 use crate::keys::public::fingerprint;
 use crate::session::{Foil, wrong_kind};
+use crate::site::Worktree;
 use crate::write::disagreement;
 
 /// A message, with its signature and digests checked.
@@ -131,13 +132,17 @@ impl Foil {
             return Err(disagreement());
         }
         let letter = &message.letter;
+        let origin = self.live.load::<Option<PathBuf>>("sent-from", id.as_str());
+        let origin = origin.and_then(|root| Worktree::at(&root));
         let attachments = letter
             .attachments
             .iter()
-            .map(|file| Ok(self.attached(letter, &file.source, listed(&file.copy)?)));
+            .map(|file| Ok(self.attached(letter, origin.as_ref(), &file.source, listed(&file.copy)?)));
         let moved = letter.head.as_ref().and_then(|head| {
-            let branch = head.branch.clone()?;
-            let to = self.site.resolve(&format!("refs/heads/{branch}"));
+            let (branch, to) = match &head.branch {
+                Some(branch) => (branch.clone(), self.site.resolve(&format!("refs/heads/{branch}"))),
+                None => ("HEAD".into(), origin.as_ref()?.git().commit("HEAD").ok()?),
+            };
             (to.as_ref() != Some(&head.commit)).then(|| Moved { branch, from: head.commit.clone(), to })
         });
         Ok(Reading {
@@ -150,10 +155,12 @@ impl Foil {
         })
     }
 
-    fn attached(&self, letter: &Letter, source: &str, copy: &FileRef) -> Attached {
+    /// The file is looked for where it was sent from, or failing that where its branch is checked out.
+    fn attached(&self, letter: &Letter, origin: Option<&Worktree>, source: &str, copy: &FileRef) -> Attached {
         let branch = letter.head.as_ref().and_then(|head| head.branch.as_ref());
-        let senders = self.site.worktrees().into_iter().find(|worktree| worktree.branch().as_ref() == branch);
-        let file = senders.unwrap_or_else(|| self.site.main()).root.join(source);
+        let on_branch =
+            || self.site.worktrees().into_iter().find(|worktree| worktree.branch().as_ref() == branch);
+        let file = origin.cloned().or_else(on_branch).unwrap_or_else(|| self.site.main()).root.join(source);
         let is_same = || fs::read(&file).is_ok_and(|content| sha256(&content) == copy.sha256);
         let now = match fs::metadata(&file) {
             Ok(about) if about.is_file() && about.len() == copy.size && is_same() => "same",

@@ -43,6 +43,10 @@ impl Foil {
             json!(["send", to, subject, sha256(outgoing.body.as_bytes()), digests, reply_to, outgoing.fyi]);
         let (branch, commit) = self.site.head();
         let (id, head) = (new_id(Kind::Message)?, commit.map(|commit| Head { commit, branch }));
+        let is_detached = head.as_ref().is_some_and(|head| head.branch.is_none());
+        if is_detached || !attached.is_empty() {
+            self.live.save("sent-from", id.as_str(), &self.site.here.root);
+        }
         let event = self.write(&hand, Some(&intent), &|draft| {
             let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), outgoing.body.as_bytes());
             let attachments = attached.iter().enumerate().map(|(number, (source, content))| {

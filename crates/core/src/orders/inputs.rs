@@ -182,7 +182,7 @@ impl Foil {
                 (reading.order, reading.repinned) = (self.order(&id)?, true);
             }
         }
-        self.saw(&id);
+        self.saw(&reading.order.clone().into());
         Ok(reading)
     }
 }

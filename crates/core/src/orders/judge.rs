@@ -20,6 +20,7 @@ impl Foil {
         &self,
         ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>,
     ) -> Result<T> {
+        let _progress = self.someone().and_then(|actor| self.live.join("checking", &actor.name));
         let policy = self.team()?.policy;
         let rules = Rules {
             always_in_scope: policy.list("always-in-scope"),

@@ -76,7 +76,7 @@ impl Foil {
                 .detail("commit", &work.commit)
                 .detail("findings", json!([]))
         })?;
-        self.saw(id);
+        self.saw(&judged.clone().into());
         Ok(judged)
     }
 

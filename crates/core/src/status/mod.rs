@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::index::Page;
 use crate::session::Foil;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Status {
     pub as_of: Timestamp,
     pub alarms: Page<Alarm>,
@@ -24,10 +24,12 @@ pub struct Status {
     pub messages: BTreeMap<String, usize>,
     pub requests: BTreeMap<String, usize>,
     pub in_flight: Page<Flight>,
+    /// The open orders, which nobody has begun.
+    pub queued: Page<Order>,
 }
 
 /// An order that someone has begun.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Flight {
     pub order: Order,
     /// Whose move it is.
@@ -60,7 +62,11 @@ impl Foil {
             }
         }
         let (messages, requests) = (self.counts(Kind::Message)?, self.counts(Kind::Request)?);
-        Ok(Status { as_of: Timestamp::now(), alarms, orders, messages, requests, in_flight })
+        let queued = Page {
+            items: self.index().orders_in(State::Open, limit - in_flight.items.len())?,
+            total: orders.get(&State::Open.to_string()).copied().unwrap_or(0),
+        };
+        Ok(Status { as_of: Timestamp::now(), alarms, orders, messages, requests, in_flight, queued })
     }
 
     /// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
@@ -74,12 +80,19 @@ impl Foil {
         Ok(status)
     }
 
-    /// Those of the alarms that the operator has not been shown. They count as shown from now on.
+    /// Those of the alarms that the caller has not been shown. They count as shown from now on.
+    ///
+    /// A terminal has a note of its own, so that no script can use up what a person is to be told.
     pub fn untold<'a>(&self, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
-        let told: BTreeSet<Id> = self.live.load("notes", "told");
+        let reader = match self.someone() {
+            _ if self.console.is_terminal() => "terminal",
+            Some(_) => "script",
+            None => "anyone",
+        };
+        let told: BTreeSet<Id> = self.live.load("told", reader);
         let standing: BTreeSet<&Id> = alarms.iter().map(|alarm| &alarm.id).collect();
         if !standing.iter().copied().eq(&told) {
-            self.live.save("notes", "told", &standing);
+            self.live.save("told", reader, &standing);
         }
         alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
     }
@@ -92,7 +105,32 @@ impl Foil {
     }
 }
 
+/// The bytes that the rows of a status may take, and how many of them alarms may.
+const ROOM: usize = 7200;
+const ROOM_FOR_ALARMS: usize = 5600;
+
 impl Status {
+    /// Shortens the lists to about 7 KB, given the size of a row of each. The first alarm of a code goes last.
+    pub fn fit(
+        &mut self,
+        alarm_size: impl Fn(&Alarm) -> usize,
+        flight_size: impl Fn(&Flight) -> usize,
+        queued_size: impl Fn(&Order) -> usize,
+    ) {
+        let alarms = &mut self.alarms.items;
+        let mut used: usize = alarms.iter().map(&alarm_size).sum();
+        while used > ROOM_FOR_ALARMS {
+            let repeat = alarms.windows(2).rposition(|pair| pair[0].code == pair[1].code);
+            used -= alarm_size(&alarms.remove(repeat.map_or(alarms.len() - 1, |at| at + 1)));
+        }
+        let mut fits = |size| {
+            used += size;
+            used <= ROOM
+        };
+        self.in_flight.items.retain(|flight| fits(flight_size(flight)));
+        self.queued.items.retain(|order| fits(queued_size(order)));
+    }
+
     /// The counts, as one paragraph.
     pub fn summary(&self) -> String {
         let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });

@@ -1,51 +1,61 @@
 //! STATUS.md: short enough for an agent to read on every turn, whatever the size of the ledger.
 
+use counterfoil_model::alarm::Alarm;
+use counterfoil_model::order::Order;
 use counterfoil_model::text::markdown;
 use jiff::Timestamp;
 
-use super::Status;
+use super::{Flight, Status};
+use crate::index::Page;
 
 pub(super) const ROWS: usize = 20;
-/// The room for each of the two lists.
-const LIST_BYTES: usize = 3500;
 
 fn clock(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub(super) fn render(status: &Status) -> String {
-    let mut page = format!("# Status\n\nAs of {} UTC.\n{}\n", clock(status.as_of), status.summary());
-    let alarms = status.alarms.items.iter().map(|alarm| {
-        let (message, hint) = (markdown(&alarm.message, 160), markdown(&alarm.hint, 100));
-        format!("- **{}** {}: {message}. Next: {hint}\n", alarm.code, alarm.id)
-    });
-    page += &list("## Alarms\n\n", alarms, status.alarms.total);
-    let flights = status.in_flight.items.iter().map(|flight| {
-        let (order, deadline) = (&flight.order, flight.deadline.map_or("none".into(), clock));
-        let (title, acceptance) = (markdown(&order.spec.title, 50), markdown(&flight.acceptance(), 90));
-        let (id, state, owner, touch) =
-            (&order.id, order.state, markdown(&flight.owner, 40), clock(flight.last_touch));
-        format!("| {id} {title} | {state} | {owner} | {touch} | {deadline} | {acceptance} |\n")
-    });
-    let heading = "## In flight\n\n| Order | State | Owner | Last touch | Deadline | Acceptance |\n|---|---|---|---|---|---|\n";
-    page + &list(heading, flights, status.in_flight.total)
+    const COLUMNS: &str =
+        "| Order | State | Owner | Last touch | Deadline | Acceptance |\n|---|---|---|---|---|---|\n";
+    let mut status = status.clone();
+    status.fit(|row| alarm(row).len(), |row| flight(row).len(), |row| queued(row).len());
+    [
+        format!("# Status\n\nAs of {} UTC.\n{}\n", clock(status.as_of), status.summary()),
+        list("Alarms", "", &status.alarms, alarm),
+        list("In flight", COLUMNS, &status.in_flight, flight),
+        list("Not begun", "", &status.queued, queued),
+    ]
+    .concat()
 }
 
-fn list(heading: &str, rows: impl Iterator<Item = String>, total: usize) -> String {
-    if total == 0 {
-        return String::new();
+fn alarm(alarm: &Alarm) -> String {
+    let (message, hint) = (markdown(&alarm.message, 160), markdown(&alarm.hint, 100));
+    format!("- **{}** {}: {message}. Next: {hint}\n", alarm.code, alarm.id)
+}
+
+fn flight(flight: &Flight) -> String {
+    let (order, deadline) = (&flight.order, flight.deadline.map_or("none".into(), clock));
+    let (title, acceptance) = (markdown(&order.spec.title, 50), markdown(&flight.acceptance(), 90));
+    let (id, state, owner, touch) =
+        (&order.id, order.state, markdown(&flight.owner, 40), clock(flight.last_touch));
+    format!("| {id} {title} | {state} | {owner} | {touch} | {deadline} | {acceptance} |\n")
+}
+
+fn queued(order: &Order) -> String {
+    let (to, title) =
+        (markdown(order.to.as_deref().unwrap_or("anyone"), 40), markdown(&order.spec.title, 50));
+    let after = order.waiting_for.first().map(|first| format!(", after {first}")).unwrap_or_default();
+    format!("- {} for {to}{after}: {title}\n", order.id)
+}
+
+fn list<T>(heading: &str, columns: &str, page: &Page<T>, row: impl Fn(&T) -> String) -> String {
+    let rows: String = page.items.iter().map(row).collect();
+    match (page.items.len(), page.total.saturating_sub(page.items.len())) {
+        (0, 0) => String::new(),
+        (0, all) => format!("\n## {heading}\n\n{all}, listed by `foil status --all`\n"),
+        (_, 0) => format!("\n## {heading}\n\n{columns}{rows}"),
+        (_, more) => format!("\n## {heading}\n\n{columns}{rows}\nAnd {more} more: `foil status --all`\n"),
     }
-    let (mut text, mut shown) = (format!("\n{heading}"), 0);
-    for row in rows {
-        if text.len() + row.len() <= LIST_BYTES {
-            text += &row;
-            shown += 1;
-        }
-    }
-    if shown < total {
-        text += &format!("\nAnd {} more: `foil status --all`\n", total - shown);
-    }
-    text
 }
 
 /// Whether two pages differ in nothing but their time.

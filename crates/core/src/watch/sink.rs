@@ -67,7 +67,7 @@ impl Sink {
         let body = json!({
             "id": alarm.id, "code": alarm.code, "subject": alarm.subject, "agent": alarm.agent, "since": alarm.since,
             "message": alarm.message, "hint": alarm.hint, "project": project, "reminder": earlier,
-            "cleared": has_cleared, "title": title, "text": text,
+            "cleared": has_cleared, "title": title, "text": text, "mrkdwn": false,
         });
         match self {
             Self::Command(command) => run(command, site, alarm, format!("{body}\n")),

@@ -51,7 +51,8 @@ impl Turn<'_> {
             },
         }
         let (state, asked) = (request::State::Waiting, self.mark(note)?);
-        self.put(Request { id: id.clone(), state, to, wish: wish.clone(), asked, answer: None, used: None })
+        let (id, wish, is_for_operator) = (id.clone(), wish.clone(), to == self.team.operator());
+        self.put(Request { id, state, to, is_for_operator, wish, asked, answer: None, used: None })
     }
 
     fn waiting_request(&self, id: &Id) -> Result<Request, Refusal> {

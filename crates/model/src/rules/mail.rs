@@ -102,7 +102,7 @@ impl Turn<'_> {
         })?;
         message.state = state;
         message.closed = Some(self.mark(note)?);
-        if state == State::Refused {
+        if state == State::Refused || !note.is_empty() {
             self.tell(&message.sent.by, id);
         }
         self.put(message)
