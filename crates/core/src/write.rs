@@ -147,7 +147,18 @@ impl Foil {
         self.rehearse(&operator, decide)?;
         let wish = Wish::Act { act: Box::new(decide(&mut Draft::new()?)?) };
         let waiting = self.index().fresh(&operator, 1000)?.into_iter().filter_map(Item::into_request);
-        let id = match waiting.into_iter().find(|request| request.wish == wish) {
+        // Each try at adding a member makes a new key here, and is still the same request.
+        let newcomer = |wish: &Wish| match wish {
+            Wish::Act { act } => match &**act {
+                Act::Enrol { member } if self.holds_key(member) => Some((member.name.clone(), member.role)),
+                _ => None,
+            },
+            _ => None,
+        };
+        let is_same = |other: &Wish| {
+            *other == wish || (newcomer(other).is_some() && newcomer(other) == newcomer(&wish))
+        };
+        let id = match waiting.into_iter().find(|request| is_same(&request.wish)) {
             Some(same) => same.id,
             None => self
                 .write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))?,

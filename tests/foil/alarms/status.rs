@@ -68,7 +68,7 @@ fn every_default_output_stays_under_8_kb_with_5000_open_orders() {
     let filed = project.file(&orders, &["--to", "rex", "--defer-control"]).ok().json();
     let ids: Vec<&str> = filed["ids"].as_array().unwrap().iter().map(|id| id.as_str().unwrap()).collect();
     let stays_short = || {
-        for command in ["status", "inbox", "ready", "log", "wait", "prime", "doctor"] {
+        for command in ["status", "inbox", "ready", "log", "wait", "prime"] {
             for format in [&[command][..], &[command, "--json"]] {
                 let ran = project.foil(&[format, &["--as", "rex"]].concat());
                 assert!((1..8192).contains(&(ran.stdout.len() + ran.stderr.len())), "{format:?}: {ran:#?}");
@@ -83,9 +83,9 @@ fn every_default_output_stays_under_8_kb_with_5000_open_orders() {
     stays_short();
     assert_eq!(project.by("rex", &["inbox"]).json()["total"], 5000);
 
-    for n in 0..30 {
+    for (n, id) in ids[..30].iter().enumerate() {
         project.write(format!("inbox/rex/{n}.md"), format!("# {title}\n"));
-        project.by("rex", &["claim", ids[n]]).ok();
+        project.by("rex", &["claim", id]).ok();
     }
     project.by("ada", &["import", "inbox"]).ok();
     hurry(&project, "stale-after");

@@ -17,7 +17,8 @@ fn force(project: &Project, who: &str, step: &[&str]) {
     {
         project.by(who, &[step, id]).fails(1, "wrong-state");
     }
-    project.by("ada", &["approve", id]).fails(1, "needs-person");
+    project.by("ada", &["deny", id]).fails(1, "needs-person");
+    project.by("ada", &["approve", id]).exits(1);
     project.by(who, &["approved", id]).exits(3);
     assert_eq!(project.git(&["rev-parse", "main"]), main);
 }

@@ -2,7 +2,7 @@
 
 mod sink;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -135,6 +135,8 @@ impl<'a> Courier<'a> {
                 disk::save(&path, &queue).at("write", &path)?;
             }
         }
+        let mut listed = BTreeSet::new();
+        round.pushed.retain(|alarm| listed.insert(alarm.id.clone()));
         Ok(())
     }
 
@@ -167,9 +169,7 @@ impl<'a> Courier<'a> {
                 doubled(self.first_reminder, queued.pushes, LONGEST_REMINDER.max(self.first_reminder));
             queued.due = Timestamp::now().checked_add(pause).unwrap_or(Timestamp::MAX);
             (queued.pushes, queued.failures) = (queued.pushes + 1, 0);
-            if round.pushed.iter().all(|alarm| alarm.id != queued.alarm.id) {
-                round.pushed.push(queued.alarm.clone());
-            }
+            round.pushed.push(queued.alarm.clone());
         }
         true
     }
