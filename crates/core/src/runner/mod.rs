@@ -240,7 +240,7 @@ impl Runner<'_> {
                     .for_each(|cause| self.complain(&Error::cannot_tell("watch-failed", cause)));
             }
             Done::Watch(Err(error)) => {
-                self.foil.push_own_failure(&self.plan.sinks, &error);
+                Foil::push_own_failure(&self.foil.site.dir, &self.plan.sinks, &error);
                 self.complain(&error);
             }
         }
