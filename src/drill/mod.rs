@@ -11,6 +11,7 @@ mod ledger;
 mod mail;
 mod silence;
 mod stage;
+mod unattended;
 mod work;
 
 use counterfoil_core::Result;
@@ -25,6 +26,7 @@ pub const FAMILIES: &[Family] = &[
     fabrication::FAMILY,
     authority::FAMILY,
     silence::FAMILY,
+    unattended::FAMILY,
     ledger::FAMILY,
 ];
 

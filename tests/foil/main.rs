@@ -15,3 +15,4 @@ mod ledger;
 mod mail;
 mod notary;
 mod orders;
+mod runner;

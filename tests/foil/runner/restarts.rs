@@ -1,0 +1,80 @@
+//! A runner can be killed at any moment, and two can share the work.
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{HONEST, Staffed, batch, eventually, processes};
+use crate::support::Project;
+
+#[test]
+fn after_an_interrupt_or_a_kill_the_next_run_finds_the_half_done_work() {
+    for (signal, seconds) in [(Signal::INT, 6020), (Signal::KILL, 6021)] {
+        let project = Project::new();
+        project.staff(
+            "rex",
+            &format!(
+                "if [ -e a ]; then echo second >> a; else echo first > a; sleep {seconds}; fi; echo Done"
+            ),
+            &[],
+        );
+        let (id, asleep) = (project.order("a", ""), format!("sleep {seconds}"));
+        let mut runner = project.start_run(&["--land"]);
+        eventually("the engine runs", || processes(&asleep) > 0);
+        kill_process(Pid::from_child(&runner.0), signal).unwrap();
+        runner.0.wait().unwrap();
+        eventually("the engine is gone", || processes(&asleep) == 0);
+        project.run_once(&["--land"]);
+        assert_eq!(
+            (project.state(&id), project.git(&["show", "main:a"])),
+            ("landed".into(), "first\nsecond".into())
+        );
+    }
+}
+
+#[test]
+fn a_kill_at_the_gate_does_not_run_the_engine_again() {
+    let project = Project::new();
+    project.staff("rex", HONEST, &[]);
+    let slow = "# A\nObjective: A.\nAcceptance:\n- run: `test -e a && sleep 2.6022`\n\nFiles: a\n";
+    let id = project.file(slow, &[]).id();
+    let runner = project.start_run(&["--land"]);
+    eventually("the gate runs", || project.state(&id) != "open" && project.state(&id) != "claimed");
+    drop(runner);
+    project.run_once(&["--land"]);
+    assert_eq!([project.state(&id), project.notes("worked")], ["landed", "a\n"]);
+}
+
+#[test]
+fn runners_that_are_killed_again_and_again_land_each_order_once() {
+    let project = Project::new();
+    project.staff("rex", HONEST, &[]);
+    project.file(&batch(8), &[]).ok();
+    for _ in 0..6 {
+        let (events, _runner) = (project.events(), project.start_run(&["--land"]));
+        let is_over = || project.foil(&["--json", "status"]).json()["orders"]["landed"] == 8;
+        eventually("some headway", || project.events() >= events + 4 || is_over());
+    }
+    assert_eq!(project.run_once(&["--land"]).json()["orders"]["landed"], 8);
+    let log = project.foil(&["log", "--all"]).stdout;
+    assert_eq!(
+        [": claim ", ": attempt ", ": submit ", ": land "].map(|step| log.matches(step).count()),
+        [8; 4],
+        "{log}"
+    );
+    project.foil(&["verify"]).ok();
+}
+
+#[test]
+fn two_runners_share_the_work() {
+    let project = Project::new();
+    // Neither can finish its first order until the other has begun one.
+    let meets =
+        r#"echo "$file" >> "$NOTES/begun"; until [ "$(wc -l < "$NOTES/begun")" -ge 2 ]; do sleep 0.05; done"#;
+    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "60s"]);
+    project.file(&batch(6), &[]).ok();
+    let run = || project.run_once(&["--land", "--jobs", "1"]).json()["attempts"].as_u64().unwrap();
+    let shares =
+        std::thread::scope(|scope| [scope.spawn(run), scope.spawn(run)].map(|runner| runner.join().unwrap()));
+    assert!(shares[0] > 0 && shares[1] > 0 && shares[0] + shares[1] == 6, "{shares:?}");
+    assert_eq!(project.notes("worked").lines().count(), 6);
+    assert_eq!(project.foil(&["--json", "status"]).json()["orders"]["landed"], 6);
+}
