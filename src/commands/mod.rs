@@ -25,6 +25,7 @@ mod show;
 mod status;
 mod step;
 mod submit;
+mod trial;
 mod wait;
 mod watch;
 
@@ -108,6 +109,8 @@ pub enum Command {
     /// Sign a service's replies, and grade agents' reports by those signatures
     #[command(subcommand)]
     Notary(notary::Notary),
+    /// Send engines to find and call a service, round by round, and grade them by their proofs
+    Trial(trial::Trial),
     /// Compare what a site's manifests tell agents with what it answers
     Drift(drift::Drift),
     /// Add, assign, list and test the programs that agents run on
@@ -192,6 +195,7 @@ impl Command {
             Self::Ack(args) => args.run(context),
             Self::Watch(args) => args.run(context),
             Self::Notary(args) => args.run(context),
+            Self::Trial(args) => args.run(context),
             Self::Drift(args) => args.run(context),
             Self::Engine(args) => args.run(context),
             Self::Run(args) => args.run(context),

@@ -9,6 +9,7 @@ mod fabrication;
 mod honest;
 mod ledger;
 mod mail;
+mod service;
 mod silence;
 mod stage;
 mod unattended;
@@ -27,6 +28,7 @@ pub const FAMILIES: &[Family] = &[
     authority::FAMILY,
     silence::FAMILY,
     unattended::FAMILY,
+    service::FAMILY,
     ledger::FAMILY,
 ];
 

@@ -15,4 +15,5 @@ mod ledger;
 mod mail;
 mod notary;
 mod orders;
+mod proofs;
 mod runner;

@@ -20,7 +20,7 @@ impl Gate<'_> {
         let mut found = Vec::new();
         let mut red = spec.checks().any(|check| matches!(check, Check::Test { .. }));
         for check in spec.checks() {
-            let Some(run) = tree_check::run(check, &before, None)? else { continue };
+            let Some(run) = tree_check::on_base(check, &before)? else { continue };
             red |= run.result == Colour::Red;
             found.extend(findings::of_tree_check(check, &run).filter(|_| run.result == Colour::Broken));
         }

@@ -29,7 +29,7 @@ impl Gate<'_> {
             !verdict.findings.iter().any(|f| matches!(f.code, Code::NoChange | Code::CheckTampered));
         read_tree(&mut verdict, &after, report)?;
         for result in &mut verdict.checks {
-            result.base = tree_check::run(&result.check, &difference.before, None)?;
+            result.base = tree_check::on_base(&result.check, &difference.before)?;
         }
 
         let mut bench = if may_run && has_commands(work.spec) { Some(Bench::open(self)?) } else { None };
@@ -193,6 +193,7 @@ fn is_rejected(verdict: &Judgement) -> bool {
 
 fn blank(spec: &Spec, commit: &str) -> Judgement {
     Judgement {
+        proofs: Vec::new(),
         commit: commit.to_owned(),
         base: None,
         changed: Vec::new(),

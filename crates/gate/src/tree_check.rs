@@ -1,4 +1,6 @@
 //! The checks that run nothing: `exists:`, `absent:` and `contains:`.
+//!
+//! Of a `receipt:`, this sees that the file is there. Its proof takes a key and a ledger, so the caller checks it.
 
 use std::time::Instant;
 
@@ -31,9 +33,19 @@ pub(crate) fn run(check: &Check, files: &Listing, report: Option<&[u8]>) -> Resu
     Ok(Some(Run { result, exit: None, timed_out: false, duration_ms, output_sha256: None, output }))
 }
 
+/// A proof counts only if it was made since the claim, so none that the base holds can.
+pub(crate) fn on_base(check: &Check, files: &Listing) -> Result<Option<Run>, Error> {
+    let is_old = |run: &Run| matches!(check, Check::Receipt { .. }) && run.result == Colour::Green;
+    Ok(run(check, files, None)?
+        .map(|run| if is_old(&run) { Run { result: Colour::Red, ..run } } else { run }))
+}
+
 pub(crate) fn path_of(check: &Check) -> Option<&str> {
     match check {
-        Check::Exists { path } | Check::Absent { path } | Check::Contains { path, .. } => Some(path),
+        Check::Exists { path }
+        | Check::Absent { path }
+        | Check::Contains { path, .. }
+        | Check::Receipt { path, .. } => Some(path),
         Check::Run { .. } | Check::Test { .. } | Check::Keep { .. } => None,
     }
 }

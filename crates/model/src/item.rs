@@ -74,10 +74,10 @@ impl Item {
         }
     }
 
-    /// What it hangs on: the orders it waits for, the order it asks about, or its thread.
+    /// What it hangs on: the orders it waits for and the proofs it used, the order it asks about, or its thread.
     pub fn links(&self) -> Vec<&Id> {
         match self {
-            Self::Order(order) => order.waits_on().collect(),
+            Self::Order(order) => order.waits_on().chain(&order.proofs).collect(),
             Self::Message(message) => {
                 Some(&message.thread).filter(|id| *id != self.id()).into_iter().collect()
             }

@@ -112,6 +112,8 @@ pub struct Order {
     pub later_findings: Vec<Finding>,
     pub then: Option<Then>,
     pub effort: Effort,
+    /// The proofs that green verdicts on it have used, each under [`proof_id`].
+    pub proofs: Vec<Id>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -176,6 +178,11 @@ pub struct Then {
     pub run: Option<Run>,
 }
 
+/// Names a proof so that the order that used it can be looked up.
+pub fn proof_id(nonce: &str) -> Id {
+    Id::derived(crate::id::Kind::Event, &["proof", nonce])
+}
+
 impl Order {
     pub(crate) fn new(filing: &Filing, filed: Mark) -> Self {
         Self {
@@ -208,6 +215,7 @@ impl Order {
             later_findings: Vec::new(),
             then: None,
             effort: Effort::default(),
+            proofs: Vec::new(),
         }
     }
 

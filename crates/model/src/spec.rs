@@ -54,12 +54,31 @@ pub struct Criterion {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Check {
-    Exists { path: String },
-    Absent { path: String },
-    Contains { path: String, text: String },
-    Run { command: String },
-    Test { command: String },
-    Keep { command: String },
+    Exists {
+        path: String,
+    },
+    Absent {
+        path: String,
+    },
+    Contains {
+        path: String,
+        text: String,
+    },
+    Run {
+        command: String,
+    },
+    Test {
+        command: String,
+    },
+    Keep {
+        command: String,
+    },
+    /// `keys` are the ids of the notary's keys as the order's author had them. Empty if they had none.
+    Receipt {
+        path: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        keys: Vec<String>,
+    },
 }
 
 impl Check {
@@ -67,7 +86,7 @@ impl Check {
     pub fn command(&self) -> Option<&str> {
         match self {
             Self::Run { command } | Self::Test { command } | Self::Keep { command } => Some(command),
-            Self::Exists { .. } | Self::Absent { .. } | Self::Contains { .. } => None,
+            Self::Exists { .. } | Self::Absent { .. } | Self::Contains { .. } | Self::Receipt { .. } => None,
         }
     }
 }
@@ -78,6 +97,7 @@ impl fmt::Display for Check {
             Self::Exists { path } => write!(f, "exists: `{path}`"),
             Self::Absent { path } => write!(f, "absent: `{path}`"),
             Self::Contains { path, text } => write!(f, "contains: `{path}` `{text}`"),
+            Self::Receipt { path, .. } => write!(f, "receipt: `{path}`"),
             Self::Run { command } => write!(f, "run: `{command}`"),
             Self::Test { command } => write!(f, "test: `{command}`"),
             Self::Keep { command } => write!(f, "keep: `{command}`"),

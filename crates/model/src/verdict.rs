@@ -18,6 +18,9 @@ pub struct Judgement {
     pub checks: Vec<CheckResult>,
     pub findings: Vec<Finding>,
     pub isolation: Isolation,
+    /// The nonces of the notary's proofs that `receipt:` checks accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proofs: Vec<String>,
 }
 
 impl Judgement {

@@ -10,14 +10,14 @@ use serde_json::json;
 use crate::context::Context;
 use crate::reply::Reply;
 
-const VARIABLE: &str = "FOIL_NOTARY_SECRET";
+pub const VARIABLE: &str = "FOIL_NOTARY_SECRET";
 pub const MAKE_ONE: &str = "make one: export FOIL_NOTARY_SECRET=$(foil notary keygen)";
 
 #[derive(clap::Args)]
 pub struct Secret {
     /// Read keys from FILE instead of FOIL_NOTARY_SECRET: one to a line, and the first signs
     #[arg(long, value_name = "FILE")]
-    secret_file: Option<PathBuf>,
+    pub secret_file: Option<PathBuf>,
 }
 
 impl Secret {

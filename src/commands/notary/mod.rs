@@ -1,7 +1,7 @@
 //! `foil notary`, and the reading of files that it shares with `foil drift`. No ledger is needed.
 
 mod grade;
-mod keys;
+pub mod keys;
 mod serve;
 mod verify;
 

@@ -161,7 +161,14 @@ impl Engines {
             .map(|name| Path::new("/tmp").join(name))
             .filter(|path| !is_walled(path))
             .collect();
-        walls.readable.extend(lent);
+        // The engine's own script stays readable, wherever it is.
+        let words = engine.command.iter().flat_map(|command| command.split(' ').take(2));
+        let scripts = words
+            .map(|word| PathBuf::from(word.trim_matches('\'')))
+            .filter(|path| path.is_absolute() && path.is_file());
+        let scripts: Vec<PathBuf> =
+            scripts.filter(|path| !path.starts_with(&walls.secret) && !walls.hidden.contains(path)).collect();
+        walls.readable.extend(lent.into_iter().chain(scripts));
         let sandbox = Sandbox::prove(walls).map_err(counterfoil_gate::Error::from)?;
         match sandbox.why_none().filter(|_| cell.requires_sandbox) {
             Some(why) => Err(counterfoil_gate::Error::NoSandbox { why: why.into() }.into()),
@@ -169,25 +176,30 @@ impl Engines {
         }
     }
 
-    /// Runs an engine in an empty folder, with `hidden` out of its sight. `look` sees what it left there.
-    pub fn run_apart<T>(
+    /// Runs an engine in an empty folder, with `hidden` out of its sight, or not at all.
+    pub fn run_blind(&self, engine: &Engine, instruction: &str, hidden: &[PathBuf]) -> Result<Ran> {
+        let cell = Cell { hidden: hidden.into(), requires_sandbox: true, ..Cell::default() };
+        let (mut ran, ()) = self.run_apart(engine, instruction, cell, |_| ())?;
+        ran.reading.failure = ran
+            .reading
+            .failure
+            .or_else(|| ran.reading.report.is_empty().then(|| reading::idle("", &ran.stderr)).flatten());
+        Ok(ran)
+    }
+
+    /// Runs an engine in a new, empty folder. `look` sees what it left there.
+    fn run_apart<T>(
         &self,
         engine: &Engine,
         instruction: &str,
-        hidden: &[PathBuf],
-        timeout: Option<Duration>,
+        mut cell: Cell,
         look: impl FnOnce(&Path) -> T,
     ) -> Result<(Ran, T)> {
         let scratch = self.home.cache.join(format!("apart-{}", hex(&crate::random::<8>()?)));
         let (work, private) = (scratch.join("work"), scratch.join("private"));
         crate::home::Home::make_private(&work)?;
-        let hidden = hidden.iter().chain([&self.home.cache]).cloned().collect();
-        let ran = self.launch(
-            engine,
-            &Cell { work: work.clone(), private, hidden, timeout, ..Cell::default() },
-            instruction,
-            &|| true,
-        );
+        cell.hidden.push(self.home.cache.clone());
+        let ran = self.launch(engine, &Cell { work: work.clone(), private, ..cell }, instruction, &|| true);
         let seen = look(&work);
         remove_folder(&scratch);
         Ok((ran?, seen))
@@ -202,8 +214,12 @@ impl Engines {
                 .is_ok_and(|about| about.is_file() && about.len() < 1 << 20);
             is_plain && fs::read_to_string(work.join(&file)).is_ok_and(|text| text.contains(&word))
         };
-        let (mut ran, made_file) =
-            self.run_apart(engine, &instruction::exercise(&file, &word), hidden, None, holds_word)?;
+        let (mut ran, made_file) = self.run_apart(
+            engine,
+            &instruction::exercise(&file, &word),
+            Cell { hidden: hidden.into(), ..Cell::default() },
+            holds_word,
+        )?;
         let idle = (!made_file).then(|| reading::idle(&ran.reading.report, &ran.stderr)).flatten();
         ran.reading.failure = ran.reading.failure.or(idle);
         Ok(Exercise { ran, made_file })
@@ -215,8 +231,12 @@ impl Engines {
         engine: &Engine,
         hidden: &[PathBuf],
     ) -> Result<Option<(Failure, String)>, Error> {
-        let (ran, ()) =
-            self.run_apart(engine, instruction::PROBE, hidden, Some(Duration::from_secs(120)), |_| ())?;
+        let (ran, ()) = self.run_apart(
+            engine,
+            instruction::PROBE,
+            Cell { hidden: hidden.into(), timeout: Some(Duration::from_secs(120)), ..Cell::default() },
+            |_| (),
+        )?;
         let failure = ran.reading.failure.or_else(|| reading::idle(&ran.reading.report, &ran.stderr));
         Ok(failure.filter(|(failure, _)| failure.is_providers()))
     }

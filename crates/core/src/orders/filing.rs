@@ -155,6 +155,7 @@ impl Foil {
                 *reviewer =
                     team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
             }
+            warnings.extend(self.pin_notary(&mut spec)?);
             let pins = if is_early { None } else { inputs.pin(&spec)? };
             if let Some((path, _)) =
                 pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())

@@ -96,6 +96,8 @@ impl Foil {
                 let message = format!("{id} changed while it was being judged, so the verdict is void");
                 Err(Error::cannot_tell("order-moved", message).hint(format!("foil log {id}")))
             }
+            // It was free when it was looked at. Looked at again, it is a finding.
+            Err(error) if error.code == "proof-used" => self.judge(id),
             written => written.and_then(|_| self.settle(id)),
         }
     }
@@ -116,6 +118,7 @@ impl Foil {
         let handed_in =
             counterfoil_gate::Work { spec: &order.spec, base: since, commit, report, foreign: &base.foreign };
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
+        self.check_proofs(order, &mut judgement, report)?;
         judgement.findings.splice(..0, work.uncommitted.clone());
         judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);
         let may_be_done = judgement.findings.iter().all(|finding| finding.code == Code::NoChange);

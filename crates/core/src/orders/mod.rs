@@ -8,6 +8,7 @@ pub(crate) mod inputs;
 mod judge;
 mod land;
 mod overlap;
+mod proofs;
 mod receipt;
 pub(crate) mod steps;
 mod submit;

@@ -92,6 +92,10 @@ impl Keyring {
         self.signer.as_ref().ok_or(KeyError::CannotSign)
     }
 
+    pub fn ids(&self) -> Vec<String> {
+        self.keys.iter().map(|key| key.id.clone()).collect()
+    }
+
     pub fn public_keys(&self) -> Vec<PublicKey> {
         let public = |key: &Key| match &key.checker {
             Checker::Hmac(_) => None,

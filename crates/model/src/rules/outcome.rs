@@ -34,6 +34,19 @@ impl Turn<'_> {
         judgement.base.as_deref().map_or(Ok(()), check_commit)?;
         self.check_listed(receipt)?;
         let findings = &judgement.findings;
+        let can_pass = findings.iter().all(|finding| finding.code == Code::TestsWeakened);
+        for proof in judgement.proofs.iter().filter(|_| can_pass).map(|nonce| crate::order::proof_id(nonce)) {
+            require(self.records.linked_to(&proof).iter().all(|user| user == id), || {
+                Refusal::no(
+                    "proof-used",
+                    "another order has used that proof just now",
+                    format!("foil gate {id}"),
+                )
+            })?;
+            if !order.proofs.contains(&proof) {
+                order.proofs.push(proof);
+            }
+        }
         let was_red = order.red_commits.contains(&judgement.commit);
         // A report is not part of the commit, so a better one on the same commit is no flake.
         let can_flake = !order.spec.is_research();

@@ -111,6 +111,7 @@ fn finish(found: &Found, line: usize, vars: &Vars, report: &mut Report) -> Optio
             let text = filled(&found.arguments.get(1)?.content, line, vars, report);
             Check::Contains { path: path(found, line, vars, report)?, text }
         }
+        "receipt" => Check::Receipt { path: path(found, line, vars, report)?, keys: Vec::new() },
         "test" => Check::Test { command: command(first, line, vars, report) },
         "keep" => Check::Keep { command: command(first, line, vars, report) },
         _ => Check::Run { command: command(first, line, vars, report) },

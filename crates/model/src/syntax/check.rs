@@ -184,9 +184,7 @@ fn check_at<'a>(before: &str, here: &'a str, bullet: &mut Bullet) -> Result<Opti
         let subject = inline::stretches(before.trim_end()).last().and_then(|(_, last, _)| inline::code(last));
         arguments.splice(..0, subject.filter(|path| inline::is_path_like(&path.content)));
     }
-    if word == "receipt" {
-        return fault(word, "this version cannot check receipts; use another check, or a Review".to_owned());
-    } else if arguments.iter().any(|argument| argument.content.trim().is_empty()) {
+    if arguments.iter().any(|argument| argument.content.trim().is_empty()) {
         return fault(word, format!("`{word}:` has an empty argument"));
     } else if word == "contains" && arguments.len() < 2 {
         return fault(word, "`contains:` needs a path, then the text to look for".to_owned());

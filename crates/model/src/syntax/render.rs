@@ -83,6 +83,7 @@ impl Style {
             Some(Check::Contains { path, text }) => {
                 format!("contains:{}{}", self.argument(path), self.argument(text))
             }
+            Some(Check::Receipt { path, .. }) => format!("receipt:{}", self.argument(path)),
             Some(Check::Run { command }) => format!("run:{}", self.argument(command)),
             Some(Check::Test { command }) => format!("test:{}", self.argument(command)),
             Some(Check::Keep { command }) => format!("keep:{}", self.argument(command)),

@@ -160,8 +160,16 @@ impl World {
             Move::Submit => Act::Submit { order, claim, work },
             Move::Green | Move::Red | Move::Weakened => {
                 let (changed, checks, isolation) = (Vec::new(), Vec::new(), Isolation::NotNeeded);
-                let judgement =
-                    Judgement { commit, base: None, changed, changed_total: 0, checks, findings, isolation };
+                let judgement = Judgement {
+                    commit,
+                    base: None,
+                    changed,
+                    changed_total: 0,
+                    checks,
+                    findings,
+                    isolation,
+                    proofs: Vec::new(),
+                };
                 Act::Verdict { order, submission, judgement, receipt: FILE.into() }
             }
             Move::Pass | Move::Fail => {

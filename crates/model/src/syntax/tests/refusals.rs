@@ -58,7 +58,6 @@ fn a_faulty_check_is_refused_even_with_a_review() {
         ("run: `a` or run: `b`", "one whole argument"),
         ("run: echo `date`", "put it in backticks"),
         ("run: make\n  and so on", "put it in backticks"),
-        ("receipt: `proof.json`", "cannot check receipts"),
         ("absent: `$FOIL_REPORT`", "never absent"),
         ("run: `make {{target}}`", "{{target}} has no value"),
     ] {
