@@ -1,4 +1,4 @@
-//! The one HTTP client, and the origin that it is pointed at. It follows no redirect and uses no proxy.
+//! An origin, and how to connect to it: directly, and by TLS where its scheme says so.
 
 use std::io;
 use std::path::Path;
@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use http::Uri;
 use http::uri::{Authority, Scheme};
-use hyper::body::Body as HttpBody;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -18,10 +16,8 @@ use rustls::{ClientConfig, RootCertStore};
 use crate::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Shorter than the five seconds after which Node, uvicorn and Apache hang up, so as not to race them.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
-pub(crate) type Client<B> = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, B>;
+pub(crate) type Connector = HttpsConnector<HttpConnector>;
 
 /// A scheme, host and port, and the path that was given with them.
 #[derive(Debug, Clone)]
@@ -76,7 +72,7 @@ impl Origin {
         same.then_some(if target.is_empty() { "/" } else { target })
     }
 
-    pub fn client<B: HttpBody<Data: Send> + Send>(&self, ca_file: Option<&Path>) -> Result<Client<B>, Error> {
+    pub fn connector(&self, ca_file: Option<&Path>) -> Result<Connector, Error> {
         let mut roots = RootCertStore::empty();
         if self.scheme == Scheme::HTTPS {
             roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
@@ -101,10 +97,7 @@ impl Origin {
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
-        Ok(hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(connector.wrap_connector(tcp)))
+        Ok(connector.wrap_connector(tcp))
     }
 }
 

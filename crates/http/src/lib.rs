@@ -11,6 +11,7 @@ mod client;
 pub mod drift;
 mod error;
 mod notary;
+mod pool;
 mod proxy;
 mod server;
 

@@ -18,8 +18,9 @@ use tower_service::Service;
 
 use crate::Error;
 use crate::body::{Body, refusal};
-use crate::client::{Client, Origin};
+use crate::client::Origin;
 use crate::error::root_cause;
+use crate::pool::{Failure, Pool};
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -27,7 +28,7 @@ const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub(crate) struct Upstream {
     origin: Origin,
     host: HeaderValue,
-    client: Client<Incoming>,
+    pub pool: Arc<Pool>,
     timeout: Duration,
 }
 
@@ -42,7 +43,8 @@ impl Upstream {
     pub fn new(url: &str, ca_file: Option<&Path>, timeout: Duration) -> Result<Self, Error> {
         let origin = Origin::parse(url)?;
         let host = origin.authority.as_str().parse().map_err(|_| Error::Url("its host is not ASCII"))?;
-        Ok(Self { client: origin.client(ca_file)?, origin, host, timeout })
+        let root = origin.uri("/").map_err(|_| Error::Url("its host cannot be read"))?;
+        Ok(Self { pool: Pool::new(origin.connector(ca_file)?, root), origin, host, timeout })
     }
 
     pub fn proxy_for(self: &Arc<Self>, caller: IpAddr) -> Proxy {
@@ -91,7 +93,7 @@ impl Proxy {
     fn address(&self, request: &mut Request<Incoming>) -> Result<(), http::Error> {
         let origin = &self.upstream.origin;
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-        *request.uri_mut() = origin.uri(&[&origin.base, target].concat())?;
+        *request.uri_mut() = [&origin.base, target].concat().try_into()?;
         *request.version_mut() = Version::HTTP_11;
         let headers = request.headers_mut();
         strip_hop_headers(headers);
@@ -121,11 +123,14 @@ impl Proxy {
             ask_for_websocket(request.headers_mut());
             hyper::upgrade::on(&mut request)
         });
-        let mut reply = match tokio::time::timeout(upstream.timeout, upstream.client.request(request)).await {
+        let mut reply = match tokio::time::timeout(upstream.timeout, upstream.pool.send(request)).await {
             Ok(Ok(reply)) => reply,
-            Ok(Err(error)) => {
-                let code = if error.is_connect() { "upstream-down" } else { "upstream-broken" };
-                let message = format!("the service gave no reply: {}", root_cause(&error));
+            Ok(Err(failure)) => {
+                let (code, cause) = match failure {
+                    Failure::Connect(error) => ("upstream-down", root_cause(&*error)),
+                    Failure::Exchange(error) => ("upstream-broken", root_cause(&error)),
+                };
+                let message = format!("the service gave no reply: {cause}");
                 return Ok(refusal(StatusCode::BAD_GATEWAY, code, &message));
             }
             Err(_) => {

@@ -99,6 +99,7 @@ impl Server {
     pub fn run_until(self, mut stop: impl AsyncFnMut()) {
         let Self { listener, upstream, notary, runtime, .. } = self;
         runtime.block_on(async {
+            tokio::spawn(upstream.pool.clone().sweep());
             let (stopping, _) = watch::channel(());
             let mut stopped = Box::pin(stop());
             loop {

@@ -8,11 +8,13 @@ use counterfoil_model::proof::Route;
 use http::header::{ALLOW, LOCATION, USER_AGENT};
 use http::{Method, Request};
 use http_body_util::Empty;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 
 use super::{Options, manifest};
 use crate::Error;
 use crate::body::{self, Body, Read};
-use crate::client::{Client, Origin};
+use crate::client::{Connector, Origin};
 use crate::error::root_cause;
 
 /// Lets the site's operator, and a later run that reads the notary's log, tell probes from real calls.
@@ -48,7 +50,7 @@ pub(super) enum Life {
 
 pub(super) struct Site {
     pub origin: Origin,
-    client: Client<Empty<Bytes>>,
+    client: Client<Connector, Empty<Bytes>>,
     timeout: Duration,
     /// How GET and OPTIONS fare on a path that cannot exist.
     nowhere: [Answer; 2],
@@ -59,7 +61,8 @@ pub(super) struct Site {
 impl Site {
     pub async fn open(options: &Options) -> Result<Self, Error> {
         let origin = Origin::parse(&options.url)?;
-        let client = origin.client(options.ca_file.as_deref())?;
+        let client =
+            Client::builder(TokioExecutor::new()).build(origin.connector(options.ca_file.as_deref())?);
         let mut site =
             Self { origin, client, timeout: options.timeout, nowhere: Default::default(), steady: false };
         let random = getrandom::u64().map_err(|error| std::io::Error::other(error.to_string()))?;

@@ -41,7 +41,7 @@ impl RequestLog {
         let entry = Entry {
             time: Timestamp::now(),
             method: asked.method.to_string(),
-            path: asked.uri.path().to_owned(),
+            path: asked.path.clone(),
             status: CALLER_LEFT,
             trial: asked.trial.clone(),
             json: false,

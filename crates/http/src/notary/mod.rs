@@ -80,8 +80,8 @@ impl Notary {
         // HEAD gets no proof, but its headers must not describe a body that GET would not send.
         let method = if asked.method == Method::HEAD { "GET" } else { asked.method.as_str() };
         asked.method != Method::OPTIONS
-            && !is_manifest(asked.uri.path())
-            && (routes.is_empty() || routes.iter().any(|route| route.matches(method, asked.uri.path())))
+            && !is_manifest(&asked.path)
+            && (routes.is_empty() || routes.iter().any(|route| route.matches(method, &asked.path)))
     }
 
     async fn handle<S, B, R>(self, mut inner: S, mut request: Request<B>) -> Result<Response<Body>, S::Error>
@@ -91,11 +91,11 @@ impl Notary {
         R: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let (asked, refused) = Asked::take(&mut request);
-        let log = self.0.options.log.as_ref().filter(|_| asked.uri.path() != own::HEALTH);
+        let log = self.0.options.log.as_ref().filter(|_| asked.path != own::HEALTH);
         let mut record = log.map(|log| log.begin(&asked));
         let reply = if let Some(why) = refused {
             body::refusal(StatusCode::BAD_REQUEST, "bad-request", &why)
-        } else if asked.uri.path().starts_with(own::PREFIX) {
+        } else if asked.path.starts_with(own::PREFIX) {
             own::answer(&self, request.map(Body::new)).await
         } else {
             let signs = self.signs(&asked);
@@ -132,8 +132,8 @@ fn is_manifest(path: &str) -> bool {
 #[derive(Clone)]
 struct Asked {
     method: Method,
-    /// Without the trial's prefix.
-    uri: Uri,
+    /// Without the trial's prefix. A copy, since a `Uri` would pin the connection's whole read buffer.
+    path: String,
     trial: Option<String>,
     /// The prefix as it was sent, if there was one.
     prefix: Option<String>,
@@ -173,7 +173,7 @@ impl Asked {
         };
         let asked = Self {
             method: request.method().clone(),
-            uri: request.uri().clone(),
+            path: path.to_owned(),
             trial,
             prefix: in_url.map(|name| format!("{TRIAL_PREFIX}{name}")),
             accepts_gzip: encoding::accepts_gzip(request.headers()),

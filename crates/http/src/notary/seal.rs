@@ -125,7 +125,7 @@ fn sign(
     };
     let mut nonce = [0; 12];
     getrandom::fill(&mut nonce).map_err(|error| format!("the system gave no randomness: {error}"))?;
-    let call = Call { method: asked.method.as_str(), path: asked.uri.path(), trial: asked.trial.as_deref() };
+    let call = Call { method: asked.method.as_str(), path: &asked.path, trial: asked.trial.as_deref() };
     let signed = notary.0.signer.sign(content, call, Timestamp::now(), nonce);
     let Proof { timestamp, signature } = signed.map_err(|why| format!("the body cannot be signed: {why}"))?;
     let proof =

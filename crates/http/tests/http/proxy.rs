@@ -196,3 +196,41 @@ fn an_oversized_head_is_refused() {
     let status = |bytes| notary.call("GET /", &format!("Cookie: {}\r\n", "x".repeat(bytes)), "").status();
     assert_eq!([status(60_000), status(66_000)], [200, 431]);
 }
+
+#[test]
+fn a_connection_that_the_upstream_closed_is_not_used_again() {
+    let closed = Arc::new(Barrier::new(2));
+    let tell = closed.clone();
+    let service = scripted(move |_, stream| {
+        stream.write_all(&reply(200, JSON, "1")).unwrap();
+        stream.shutdown(std::net::Shutdown::Both).unwrap();
+        tell.wait();
+    });
+    let notary = Running::before(&service, Options::default());
+    for _ in 0..20 {
+        assert!(notary.call("POST /", "", "once").has_proof());
+        closed.wait();
+    }
+}
+
+#[test]
+fn large_bodies_flow_both_ways_and_empty_ones_free_their_connection() {
+    let notary = Running::before(&upstream(|request| reply(404, "", &request.body)), Options::default());
+    for body in ["0123456789".repeat(500_000), String::new(), "end".into()] {
+        assert!(notary.call("POST /", "", &body).text() == body);
+    }
+}
+
+#[test]
+fn a_caller_that_leaves_a_stream_frees_the_upstream() {
+    let (tell, told) = std::sync::mpsc::channel();
+    let service = scripted(move |_, stream| {
+        write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\nfirst\n").unwrap();
+        tell.send(stream.read(&mut [0]).unwrap_or(0)).unwrap();
+    });
+    until(
+        &mut send(Running::before(&service, Options::default()).address, "GET / HTTP/1.1\r\n\r\n"),
+        "first",
+    );
+    assert_eq!(told.recv_timeout(Duration::from_secs(60)), Ok(0));
+}
