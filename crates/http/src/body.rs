@@ -49,19 +49,28 @@ pub(crate) async fn read(mut body: Body, max_bytes: usize, patience: Duration) -
     if body.size_hint().lower() > max_bytes as u64 {
         return Read::TooLarge(body);
     }
-    let mut bytes = Vec::new();
+    // Most bodies come as one frame, which needs no copy.
+    let (mut first, mut joined) = (Bytes::new(), Vec::new());
     let reading = async {
-        while bytes.len() <= max_bytes {
+        while first.len() + joined.len() <= max_bytes {
             let Some(frame) = body.frame().await.transpose()? else { return Ok(true) };
-            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            let data = frame.into_data().unwrap_or_default();
+            if first.is_empty() && joined.is_empty() {
+                first = data;
+            } else {
+                joined.extend_from_slice(&std::mem::take(&mut first));
+                joined.extend_from_slice(&data);
+            }
         }
         Ok(false)
     };
-    match tokio::time::timeout(patience, reading).await {
-        Ok(Ok(true)) => Read::Whole(bytes.into()),
-        Ok(Ok(false)) => Read::TooLarge(Body::new(Resumed { start: bytes.into(), rest: body })),
+    let ended = tokio::time::timeout(patience, reading).await;
+    let start = if joined.is_empty() { first } else { joined.into() };
+    match ended {
+        Ok(Ok(true)) => Read::Whole(start),
+        Ok(Ok(false)) => Read::TooLarge(Body::new(Resumed { start, rest: body })),
         Ok(Err(error)) => Read::Broken(error),
-        Err(_) => Read::TooSlow(Body::new(Resumed { start: bytes.into(), rest: body })),
+        Err(_) => Read::TooSlow(Body::new(Resumed { start, rest: body })),
     }
 }
 

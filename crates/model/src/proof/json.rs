@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::ops::Range;
 
 pub(super) const MAX_DEPTH: usize = 128;
 
@@ -35,8 +36,78 @@ pub(super) enum Json<'a> {
 /// The one spelling of a JSON text that is signed.
 pub fn canonical(text: &str) -> Result<String, JsonError> {
     let mut out = String::with_capacity(text.len());
-    Json::parse(text, MAX_DEPTH)?.write(&mut out)?;
+    write_canonical(text, &mut out)?;
     Ok(out)
+}
+
+pub(super) fn write_canonical(text: &str, out: &mut String) -> Result<(), JsonError> {
+    let mut reader = Reader { text, at: 0 };
+    Canonicaliser { out, members: Vec::with_capacity(16), spare: String::new() }
+        .value(&mut reader, MAX_DEPTH)?;
+    if reader.peek().is_some() { Err(reader.error()) } else { Ok(()) }
+}
+
+/// Writes as it reads and builds no tree, since it runs on every reply.
+struct Canonicaliser<'a, 'out> {
+    out: &'out mut String,
+    /// For each member of the objects that are open, its key and where it was written.
+    members: Vec<(Cow<'a, str>, Range<usize>)>,
+    spare: String,
+}
+
+impl<'a> Canonicaliser<'a, '_> {
+    fn value(&mut self, reader: &mut Reader<'a>, depth: usize) -> Result<(), JsonError> {
+        match reader.peek() {
+            Some(b'{') if depth > 0 => self.object(reader, depth - 1)?,
+            Some(b'[') if depth > 0 => {
+                self.out.push('[');
+                let items =
+                    reader.list(b']', |reader| self.value(reader, depth - 1).map(|()| self.out.push(',')))?;
+                self.out.truncate(self.out.len() - items.len().min(1));
+                self.out.push(']');
+            }
+            Some(b'"') => drop(self.string(reader)?),
+            Some(b'-' | b'0'..=b'9') => write_number(reader.number()?, self.out)?,
+            _ => reader.value(0)?.spell(self.out),
+        }
+        Ok(())
+    }
+
+    fn string(&mut self, reader: &mut Reader<'a>) -> Result<Cow<'a, str>, JsonError> {
+        let text = reader.string()?;
+        match &text {
+            Cow::Borrowed(plain) => self.out.extend(["\"", plain, "\""]),
+            Cow::Owned(unescaped) => write_string(unescaped, self.out),
+        }
+        Ok(text)
+    }
+
+    /// Writes the members as they come, and then again in order.
+    fn object(&mut self, reader: &mut Reader<'a>, depth: usize) -> Result<(), JsonError> {
+        self.out.push('{');
+        let (start, first) = (self.out.len(), self.members.len());
+        reader.list(b'}', |reader| {
+            let from = self.out.len() - start;
+            let key = self.string(reader)?;
+            reader.colon()?;
+            self.out.push(':');
+            self.value(reader, depth)?;
+            self.members.push((key, from..self.out.len() - start));
+            Ok(())
+        })?;
+        let members = &mut self.members[first..];
+        members.sort_unstable_by(|a, b| by_utf16(&a.0, &b.0));
+        if members.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            return Err(JsonError::DuplicateKey);
+        }
+        self.out[start..].clone_into(&mut self.spare);
+        self.out.truncate(start);
+        for (index, (_, written)) in self.members.drain(first..).enumerate() {
+            self.out.extend([if index > 0 { "," } else { "" }, &self.spare[written]]);
+        }
+        self.out.push('}');
+        Ok(())
+    }
 }
 
 impl<'a> Json<'a> {
@@ -78,39 +149,34 @@ impl<'a> Json<'a> {
 
     /// Appends the canonical form.
     pub fn write(&self, out: &mut String) -> Result<(), JsonError> {
+        let mut text = String::new();
+        self.spell(&mut text);
+        write_canonical(&text, out)
+    }
+
+    fn spell(&self, out: &mut String) {
         match self {
-            Self::Word(word) => out.push_str(word),
-            Self::Number(digits) => write_number(digits, out)?,
+            Self::Word(text) | Self::Number(text) => out.push_str(text),
             Self::String(text) => write_string(text, out),
             Self::Array(items) => {
                 out.push('[');
                 for (index, item) in items.iter().enumerate() {
-                    if index > 0 {
-                        out.push(',');
-                    }
-                    item.write(out)?;
+                    out.push_str(if index > 0 { "," } else { "" });
+                    item.spell(out);
                 }
                 out.push(']');
             }
             Self::Object(members) => {
-                let mut sorted: Vec<_> = members.iter().collect();
-                sorted.sort_unstable_by(|a, b| by_utf16(&a.0, &b.0));
                 out.push('{');
-                for (index, (key, value)) in sorted.iter().enumerate() {
-                    if index > 0 {
-                        if sorted[index - 1].0 == *key {
-                            return Err(JsonError::DuplicateKey);
-                        }
-                        out.push(',');
-                    }
+                for (index, (key, value)) in members.iter().enumerate() {
+                    out.push_str(if index > 0 { "," } else { "" });
                     write_string(key, out);
                     out.push(':');
-                    value.write(out)?;
+                    value.spell(out);
                 }
                 out.push('}');
             }
         }
-        Ok(())
     }
 }
 
@@ -231,16 +297,18 @@ impl<'a> Reader<'a> {
 
     fn member(&mut self, depth: usize) -> Result<(Cow<'a, str>, Json<'a>), JsonError> {
         let key = self.string()?;
-        if !self.punctuation(b':') {
-            return Err(self.error());
-        }
+        self.colon()?;
         Ok((key, self.value(depth)?))
+    }
+
+    fn colon(&mut self) -> Result<(), JsonError> {
+        if self.punctuation(b':') { Ok(()) } else { Err(self.error()) }
     }
 
     fn list<T>(
         &mut self,
         close: u8,
-        item: impl Fn(&mut Self) -> Result<T, JsonError>,
+        mut item: impl FnMut(&mut Self) -> Result<T, JsonError>,
     ) -> Result<Vec<T>, JsonError> {
         self.at += 1;
         let mut items = Vec::new();

@@ -176,7 +176,7 @@ impl fmt::Debug for Keyring {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "published-vectors"))]
 impl Signer {
     /// Published vectors have keys that are short, or not text.
     pub(super) fn from_raw_hmac(key: &[u8]) -> Self {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::json::{Json, JsonError, MAX_DEPTH};
+use super::json::{Json, JsonError, MAX_DEPTH, write_canonical};
 use super::keys::{Keyring, Signer};
 
 pub(super) const PREFIX: &str = "foil1.";
@@ -98,7 +98,7 @@ impl Signer {
         let mut message = String::with_capacity(signature.len() + room + 128);
         message.extend([&signature, "\n", &timestamp, "\n"]);
         match content {
-            Content::Json(text) => Json::parse(text, MAX_DEPTH)?.write(&mut message)?,
+            Content::Json(text) => write_canonical(text, &mut message)?,
             Content::Bytes(bytes) => write_digest(bytes, &mut message),
         }
         signature.push('.');
