@@ -64,7 +64,7 @@ impl Console for Terminal {
 
 impl Step {
     fn new(what: &str) -> Self {
-        let what = one_line(what, 70);
+        let what = one_line(what, 140);
         let spinner = io::stderr().is_terminal().then(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}  {wide_msg:.dim}");
             let spinner =

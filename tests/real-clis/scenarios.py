@@ -6,8 +6,8 @@ from functools import partial
 from typing import TypeVar
 
 from hosts import Claude, Codex, Gemini, Host
-from model import Step
-from world import PROJECT, World
+from model import Json, Step
+from world import HOME, PROJECT, World
 
 H = TypeVar("H", bound=Host)
 SCENARIOS: dict[str, Callable[[], None]] = {}
@@ -142,6 +142,59 @@ def trust(host: Codex) -> None:
     file.write_text(file.read_text().replace("30", "40"))
     assert all(hook["trustStatus"] != "trusted" for hook in host.hooks())
     assert "untrusted" in doctor(1)
+
+
+def unattended(host: Host, *steps: Step) -> tuple[str, Json]:
+    """Has `foil run` give one order to the host's preset. Returns the order's id, and the run's summary."""
+    world = host.world
+    options = {"codex": ["--env", "MOCK_KEY"], "gemini": ["--arg=--model=gemini-2.5-flash"]}
+    world.foil("engine", "add", host.name, "--preset", host.name, *options.get(host.name, []))
+    world.foil("engine", "assign", "rex", host.name)
+    world.foil("policy", "set", "require-sandbox", "true", "--as", "ada")
+    world.model.script("working on order", list(steps))
+    return world.order("page.md"), world.foil("run", "--once", "--land")
+
+
+@scenario(*EVERY_HOST)
+def run_lands(host: Host) -> None:
+    """The first attempt only claims success. The second does the work, and cannot reach the keys."""
+    world = host.world
+    keys = HOME / ".local/share/counterfoil/teams"
+    work = host.shell(f"cat {keys}/*/keys/* > page.md; touch {PROJECT}/escaped; echo done >> page.md")
+    order, _ = unattended(host, Step("It is done."), Step(calls=[work]), Step("Now it is."))
+    shown = world.foil("show", order)
+    assert shown["state"] == "landed", shown
+    assert "no-change" in world.model.heard["working on order"][1]
+    assert (PROJECT / "page.md").read_text() == "done\n" and not (PROJECT / "escaped").exists()
+    last = shown["attempts"][1]
+    assert world.foil("read", last["report"])["body"] == "Now it is.\n"
+    assert last["tokens"] > 0 and (last["cost_usd"] is not None) == (host.name == "claude"), last
+
+
+@scenario(*EVERY_HOST)
+def run_401(host: Host) -> None:
+    refusal = Step("No.", status=401)
+    host.world.model.script("test of the connection", [refusal])
+    order, run = unattended(host, refusal)
+    assert [attempt["failure"] for attempt in host.world.foil("show", order)["attempts"]] == ["auth"]
+    assert [alarm["code"] for alarm in run["alarms"]] == ["provider-down"], run
+
+
+@scenario(*EVERY_HOST)
+def run_429(host: Host) -> None:
+    """The limit lifts once the runner has recorded it, and the order lands on its one attempt."""
+    world = host.world
+    world.foil("policy", "set", "max-attempts", "1", "--as", "ada")
+
+    def lift() -> None:
+        if any(event["kind"] == "attempt" for event in world.foil("log")["items"]):
+            world.model.script("working on order", [Step(calls=[work]), Step("Done.")])
+
+    work = host.shell("echo done > page.md")
+    order, run = unattended(host, Step("Slow down.", status=429, meanwhile=lift))
+    failures = [attempt["failure"] for attempt in world.foil("show", order)["attempts"]]
+    assert set(failures[:-1]) == {"rate-limit"} and failures[-1] is None, failures
+    assert run["landed"] == 1 and run["alarms"] == [], run
 
 
 if __name__ == "__main__":
