@@ -91,7 +91,7 @@ impl Team {
     fn measure(&mut self, round: usize, order: &str) -> Fallible {
         fs::write(self.repo.join("message.md"), text(round))?;
         let took =
-            self.run("git", &["add", "message.md"])?.1 + self.run("git", &["commit", "-qSm", "Send"])?.1;
+            self.run("git", &["add", "message.md"])?.1 + self.run("git", &["commit", "-S", "-qm", "Send"])?.1;
         self.times.entry(GIT).or_default().push(took);
         let message = id(&self.foil("sam", "send", &["rex", "-m", &text(round)])?);
         for (name, id) in [("read", &*message), ("done", &message), ("claim", order), ("release", order)] {

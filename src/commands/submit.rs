@@ -88,13 +88,14 @@ impl Gate {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let foil = context.foil()?;
         foil.maybe_actor()?;
-        let judged = match &self.id {
-            Some(typed) => {
-                foil.find_order(typed).map(|order| vec![(order.id.clone(), foil.judge(&order.id))])?
+        if let Some(typed) = &self.id {
+            let order = foil.find_order(typed)?;
+            if order.submission.is_none() {
+                return Err(counterfoil_model::rules::wrong_state(&order, "judge").into());
             }
-            None => foil.judge_waiting()?,
-        };
-        let replies = judged.into_iter().map(|(id, judged)| match judged {
+            return Ok(view::order::outcome(foil, &foil.judge(&order.id)?));
+        }
+        let replies = foil.judge_waiting()?.into_iter().map(|(id, judged)| match judged {
             Ok(order) => view::order::outcome(foil, &order),
             Err(error) => {
                 let reply =

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{LEDGER, git};
 use crate::orders::{Steps, column, text};
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Project, Ran, run};
 
 fn start(project: &Project, who: &str, args: &[&str]) -> Child {
     let mut command = project.command(FOIL);
@@ -89,6 +89,27 @@ fn a_lock_that_a_kill_left_on_the_ref_is_cleared() {
     git(&project, &["gc", "-q"]);
     project.order("other.md", "");
     project.foil(&["verify"]).ok();
+}
+
+#[test]
+fn the_thousandth_commit_has_the_ledger_packed() {
+    let project = Project::new();
+    // Invalid commits are the quickest to make, and count towards the thousand.
+    let filler = "commit refs/heads/ledger\ncommitter a <a@example.com> 0 +0000\ndata 0\n";
+    let root = git(&project, &["rev-parse", "HEAD"]);
+    project.write("../stream", format!("{filler}from {root}\n{}", filler.repeat(996)));
+    let stream = fs::File::open(project.outside("stream")).unwrap();
+    run(project.command("git").args(["--git-dir", LEDGER, "fast-import", "--quiet"]).stdin(stream)).ok();
+    let has_loose_objects = || !git(&project, &["count-objects"]).starts_with("0 objects");
+    project.by("ada", &["repair"]).ok();
+    assert!(has_loose_objects());
+    let id = project.order("page.md", "");
+    assert!((0..1000).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        !has_loose_objects()
+    }));
+    project.by("rex", &["claim", &id]).ok();
+    assert_eq!(project.foil(&["--json", "verify"]).ok().json()["events"], 1001);
 }
 
 #[test]

@@ -94,6 +94,16 @@ fn work_that_was_committed_before_the_claim_is_pointed_to_the_range() {
 }
 
 #[test]
+fn a_range_takes_no_credit_for_what_another_order_did_before_the_claim() {
+    let project = Project::new();
+    let (id, other) = (project.order("page.md", ""), project.verified("page.md", ""));
+    project.by("rex", &["land", &other]).ok();
+    project.by("rex", &["claim", &id]).ok();
+    assert!(!rejected(project.submit(&id), &["no-change"]).to_string().contains("--range"));
+    rejected(project.by("rex", &["submit", &id, "--range", "HEAD~1..HEAD"]), &["no-change"]);
+}
+
+#[test]
 fn a_range_hides_nothing_on_a_branch() {
     let project = Project::new();
     let id = project.claimed(&order_for("page.md"));

@@ -42,6 +42,8 @@ fn without_the_gates_key_submit_exits_3_and_foil_gate_gives_the_verdict() {
     assert_eq!(project.foil(&["--json", "gate"]).exits(1).json()["total"], 2);
     assert_eq!([project.state(&good), project.state(&bad)], ["verified", "rejected"]);
     assert!(column(project.foil(&["--json", "gate"]), "id").is_empty());
+    reaches(project.foil(&["--json", "gate", &good]), "verified");
+    project.refuses("ada", &["gate", &project.order("idle.md", "")], 1, "wrong-state");
 }
 
 #[test]

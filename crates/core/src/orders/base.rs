@@ -45,10 +45,13 @@ impl Foil {
             (None, Some(claimed_at)) => git.merge_base(&work.commit, &claimed_at)?,
             (None, None) => None,
         };
-        let since = order.claim.as_ref().map_or(order.filed.time, |claim| claim.time);
-        let theirs = self.commits_of_others(order, since)?;
         let mut foreign = commits_between(&git, commit.as_deref(), &work.commit)?;
-        foreign.retain(|commit| theirs.contains(commit));
+        if !foreign.is_empty() {
+            // A range can reach back past the claim, to what other orders did before it.
+            let claim = order.claim.as_ref().filter(|_| work.since.is_none());
+            let theirs = self.commits_of_others(order, claim.map_or(order.filed.time, |claim| claim.time))?;
+            foreign.retain(|commit| theirs.contains(commit));
+        }
         Ok(Base { commit, is_on_target: true, foreign })
     }
 

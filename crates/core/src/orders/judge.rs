@@ -6,6 +6,7 @@ use counterfoil_gate::{Gate, Rules};
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
+use counterfoil_model::scope::Scope;
 use counterfoil_model::verdict::{Code, Finding, Judgement, Run};
 
 use super::base::Base;
@@ -121,13 +122,14 @@ impl Foil {
         self.check_proofs(order, &mut judgement, report)?;
         judgement.findings.splice(..0, work.uncommitted.clone());
         judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);
-        let may_be_done = judgement.findings.iter().all(|finding| finding.code == Code::NoChange);
+        let may_be_done = matches!(&judgement.findings[..], [only] if only.code == Code::NoChange)
+            && self.is_unclaimed_work(order, commit)?;
         for finding in judgement.findings.iter_mut().filter(|_| base.is_on_target && work.since.is_none()) {
             finding.hint += match finding.code {
                 Code::OutOfScope => {
                     "; if those commits are not yours, name yours: foil submit ID --range A..B"
                 }
-                Code::NoChange if may_be_done && !order.spec.is_research() => {
+                Code::NoChange if may_be_done => {
                     "; if you committed it before this claim, name the commits: foil submit ID --range A..B"
                 }
                 _ => "",
@@ -135,6 +137,18 @@ impl Foil {
         }
         address(&mut judgement.findings, &order.id);
         Ok(judgement)
+    }
+
+    /// Whether a commit was made since the order, keeps to its Files, and is no other order's.
+    fn is_unclaimed_work(&self, order: &Order, commit: &str) -> Result<bool> {
+        let options = ["diff-tree", "-r", "-z", "--root", "--name-only", "--format=%ct", commit];
+        let listing = String::from_utf8_lossy(&self.site.git().run(&options)?).into_owned();
+        let mut fields = listing.split_terminator('\0').map(|field| field.trim_start_matches('\n'));
+        let is_recent =
+            fields.next().and_then(|time| time.parse().ok()) >= Some(order.filed.time.as_second());
+        let files = Scope::new(&order.spec.files).ok().filter(|_| is_recent);
+        Ok(files.is_some_and(|files| fields.all(|path| files.contains(path)))
+            && !self.commits_of_others(order, order.filed.time)?.contains(commit))
     }
 }
 
