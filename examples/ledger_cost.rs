@@ -142,6 +142,11 @@ fn main() -> Fallible<ExitCode> {
         println!("{name:20} {a:8.1} {a_to_git:8.2} {b:8.1} {b_to_git:8.2} {:8.2}", b / a);
         holds &= b / a <= 2.0 && (a_to_git <= 0.5 || !WRITES.contains(&name));
     }
+    for (name, team) in [("new", &new), ("long", &long)] {
+        let total = |name: &&str| team.times[name].iter().sum::<Duration>().as_secs_f64();
+        let mean = WRITES.iter().map(total).sum::<f64>() / WRITES.len() as f64 / total(&GIT);
+        println!("mean write / mean git, {name}: {mean:.2}");
+    }
     let verified = long.foil("rex", "verify", &[])?;
     let (kib, _) = long.run("du", &["-sk", ".git/foil/ledger.git", ".git/foil/index.sqlite"])?;
     println!("verify: {} events in {:.0} ms", verified["events"], long.median_ms("verify"));

@@ -112,7 +112,7 @@ impl Foil {
     }
 
     pub fn team(&self) -> Result<Team> {
-        Ok(self.index().head()?.team)
+        self.index().team()
     }
 
     /// Finds an order, message or request by its id, or the start of it.

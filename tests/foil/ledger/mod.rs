@@ -4,6 +4,8 @@ mod actors;
 mod derived;
 mod forgeries;
 mod format;
+#[cfg(target_os = "linux")]
+mod power_cuts;
 mod receipts;
 mod repeats;
 mod roster;

@@ -31,6 +31,8 @@ pub(crate) struct Index {
     db: RefCell<Connection>,
     /// None for an index that is private to this process.
     seal: RefCell<Option<Seal>>,
+    /// As of the latest look at the head.
+    team: RefCell<Option<Team>>,
 }
 
 /// Where the index stands.
@@ -107,7 +109,7 @@ impl Index {
         db.set_prepared_statement_cache_capacity(64);
         // A write that is cut short leaves the seal broken, so no journal has to outlive the process.
         db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = NORMAL")?;
-        Ok(Self { db: RefCell::new(db), seal: RefCell::new(seal) })
+        Ok(Self { db: RefCell::new(db), seal: RefCell::new(seal), team: RefCell::new(None) })
     }
 
     fn lay_out(db: Connection, seal: Option<Seal>) -> Result<Self> {
@@ -138,13 +140,23 @@ impl Index {
 
     /// Runs `work` as one write, and seals the file. The caller holds the ledger's lock.
     pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.transaction(work)?;
+        let changed = self.transaction(work);
+        self.team.take();
+        changed?;
         self.seal.borrow().as_ref().inspect(|seal| seal.renew());
         Ok(())
     }
 
     pub fn head(&self) -> Result<Head> {
-        Ok(self.records("SELECT json FROM head", [])?.pop().unwrap_or_default())
+        let head: Head = self.records("SELECT json FROM head", [])?.pop().unwrap_or_default();
+        self.team.replace(Some(head.team.clone()));
+        Ok(head)
+    }
+
+    /// One command asks for it dozens of times. Every refresh and every lock reads it anew.
+    pub fn team(&self) -> Result<Team> {
+        let known = self.team.borrow().clone();
+        known.map_or_else(|| Ok(self.head()?.team), Ok)
     }
 
     pub fn set_head(&self, head: &Head) -> Result<()> {

@@ -3,6 +3,7 @@
 //! [`Ledger::append`] is the only function that adds to it.
 
 pub(crate) mod commit;
+mod journal;
 mod objects;
 mod replay;
 mod repository;
@@ -18,6 +19,7 @@ use counterfoil_model::rules::Changes;
 use gix::objs::Kind;
 
 use self::commit::Commit;
+use self::journal::Journal;
 use self::objects::{Batch, Objects};
 pub(crate) use self::repository::Repository;
 use crate::disk;
@@ -34,6 +36,7 @@ pub(crate) struct Ledger {
     pub repository: Repository,
     pub index: Index,
     objects: Objects,
+    journal: Journal,
     memory: Memory,
     lock_file: PathBuf,
     rewind: RefCell<Option<Rewind>>,
@@ -62,6 +65,7 @@ impl Ledger {
         let lock_file = site.store().join("lock");
         Ok(Self {
             index: Index::open(&site.store().join("index.sqlite"), &lock_file)?,
+            journal: Journal::of(&repository),
             memory: home.memory(&repository.dir),
             repository,
             objects,
@@ -73,22 +77,25 @@ impl Ledger {
 
     /// Brings the index level with the ref. It reads no history when nothing has changed.
     pub fn refresh(&self) -> Result<()> {
-        if self.is_level()? {
+        if !self.journal.is_owed() && self.is_level()? {
             return Ok(());
         }
         // Where the lock cannot be written, neither can the index: it is then private to this process.
         let lock = disk::lock(&self.lock_file).ok();
-        self.index.mend(lock.is_some())?;
-        if self.is_level()? { Ok(()) } else { self.catch_up() }
+        self.level_up(lock.is_some())
     }
 
     pub fn lock(&self) -> Result<Lock> {
         let lock = Lock { _file: disk::lock(&self.lock_file).at("lock", &self.lock_file)? };
-        self.index.mend(true)?;
-        if !self.is_level()? {
-            self.catch_up()?;
+        self.level_up(true).map(|()| lock)
+    }
+
+    fn level_up(&self, holds_lock: bool) -> Result<()> {
+        if holds_lock && self.journal.is_owed() {
+            self.journal.recover(&self.objects, &self.repository)?;
         }
-        Ok(lock)
+        self.index.mend(holds_lock)?;
+        if self.is_level()? { Ok(()) } else { self.catch_up() }
     }
 
     fn is_level(&self) -> Result<bool> {
@@ -172,6 +179,7 @@ impl Ledger {
         let Some(rewind) = self.rewind.take() else { return Ok(()) };
         let tip = self.index.head()?.tip.ok_or_else(|| Error::damaged("no history is left to restore"))?;
         self.repository.move_tip(rewind.found.as_deref(), &tip)?;
+        self.journal.settle(&self.objects, &self.repository)?;
         self.index.head()?.valid_tip.inspect(|tip| self.memory.remember(tip));
         Ok(())
     }
@@ -208,14 +216,20 @@ impl Ledger {
             Kind::Commit,
             commit::encode(event, tree, id(&head.tip)?, signer)?,
         )?;
-        self.objects.write(&batch)?;
-        self.repository.move_tip(head.tip.as_deref(), &commit.to_string())?;
-        self.memory.remember(&commit.to_string());
+        let (parent, tip) = (head.tip.as_deref(), commit.to_string());
+        self.journal.record(parent, &tip, &batch, || {
+            self.objects.write(&batch)?;
+            self.repository.move_tip(parent, &tip)
+        })?;
+        self.memory.remember(&tip);
         // The event is durable. If the index cannot take it, the next command replays it.
         let _ = self.index.change(|| {
             self.index.enter(&mut head, commit, tree, event, &changes)?;
             self.index.set_head(&head)
         });
+        if self.journal.is_full() {
+            let _ = self.journal.settle(&self.objects, &self.repository);
+        }
         if head.position % PACK_EVERY == 0 {
             self.repository.pack();
         }

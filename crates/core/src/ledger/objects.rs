@@ -1,9 +1,10 @@
-//! The ledger's git objects: read through gix, and written here, because gix never syncs.
+//! The ledger's git objects: read through gix, and written here, where they can be synced in bulk.
 //!
 //! Objects are read straight from the store and hashed again, so neither a replace ref, a graft
 //! nor a swapped file can put one in another's place.
 
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,8 @@ use crate::error::{At, Error, Result};
 /// Larger than any object that a valid event holds.
 const MAX_OBJECT: usize = 256 << 20;
 const SYNCING_THREADS: usize = 8;
+/// An object up to this size fills one block of the disk, compressed or not.
+const SMALL_BYTES: usize = 4000;
 
 pub(crate) struct Objects {
     dir: PathBuf,
@@ -27,7 +30,7 @@ pub(crate) struct Objects {
 
 /// Objects that one event adds, not yet on disk.
 #[derive(Default)]
-pub(crate) struct Batch(Vec<(ObjectId, Kind, Vec<u8>)>);
+pub(crate) struct Batch(pub Vec<(ObjectId, Kind, Vec<u8>)>);
 
 impl Objects {
     pub fn open(ledger: &Path, hash: gix::hash::Kind) -> Result<Self> {
@@ -66,54 +69,72 @@ impl Objects {
         Ok(id)
     }
 
-    /// Writes the objects so that they survive a power cut. Syncs overlap, as each mostly waits.
+    /// Writes the objects, which a power cut can still take until they are synced.
     pub fn write(&self, batch: &Batch) -> Result<()> {
-        let dir = &self.dir;
-        let share = batch.0.len().div_ceil(SYNCING_THREADS).max(1);
+        let write = |(id, kind, data): &(ObjectId, Kind, Vec<u8>)| write_loose(&self.path(*id), *kind, data);
+        batch.0.iter().try_for_each(write).at("write to", &self.dir)
+    }
+
+    /// Syncs overlap, as each mostly waits. An object that is no longer loose is in a pack that git synced.
+    pub fn sync(&self, ids: impl Iterator<Item = ObjectId>) -> Result<()> {
+        let files: Vec<PathBuf> = ids.map(|id| self.path(id)).collect();
+        let folders: BTreeSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
+        let packs = self.dir.join("pack");
+        let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).chain(folders).chain([&*packs]).collect();
+        let sync = |path: &&Path| match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            file => Ok(rustix::fs::fsync(file?)?),
+        };
         std::thread::scope(|scope| {
-            let write_all = |objects: &[(ObjectId, Kind, Vec<u8>)]| {
-                objects.iter().try_for_each(|(id, kind, data)| write_loose(dir, *id, *kind, data))
-            };
+            let shares = paths.chunks(paths.len().div_ceil(SYNCING_THREADS));
             let threads: Vec<_> =
-                batch.0.chunks(share).map(|objects| scope.spawn(move || write_all(objects))).collect();
+                shares.map(|share| scope.spawn(move || share.iter().try_for_each(sync))).collect();
             threads
                 .into_iter()
                 .try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
         })
-        .at("write to", dir)
+        // On macOS, only this last kind of sync empties the drive's own cache.
+        .and_then(|()| disk::sync(&self.dir))
+        .at("sync", &self.dir)
+    }
+
+    fn path(&self, id: ObjectId) -> PathBuf {
+        let hex = id.to_string();
+        self.dir.join(&hex[..2]).join(&hex[2..])
     }
 }
 
-/// An object that is there already is written again: the copy on disk may never have been synced.
-fn write_loose(objects: &Path, id: ObjectId, kind: Kind, data: &[u8]) -> io::Result<()> {
-    let hex = id.to_string();
-    let folder = objects.join(&hex[..2]);
-    let mut packed = deflate::Write::new(Vec::new(), Compression::BEST_SPEED);
-    packed.write_all(format!("{kind} {}\0", data.len()).as_bytes())?;
-    packed.write_all(data)?;
-    packed.flush()?;
+fn write_loose(path: &Path, kind: Kind, data: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
     // git's own name for a temporary object, so that `git prune` clears what a kill leaves behind.
     let create = || {
         tempfile::Builder::new()
             .prefix("tmp_obj_")
             .permissions(fs::Permissions::from_mode(0o444))
-            .tempfile_in(&folder)
+            .tempfile_in(folder)
     };
     let mut file = create();
     // A repack removes empty folders, so one that was just made can be gone again.
     for _ in 0..3 {
         if file.is_err() {
-            fs::create_dir_all(&folder)?;
-            disk::sync(objects)?;
+            fs::create_dir_all(folder)?;
             file = create();
         }
     }
     let mut file = file?;
-    file.write_all(&packed.into_inner())?;
-    file.as_file().sync_all()?;
-    file.persist(folder.join(&hex[2..])).map_err(|failed| failed.error)?;
-    match disk::sync(&folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        synced => synced,
+    file.write_all(&zlib(&[format!("{kind} {}\0", data.len()).as_bytes(), data].concat())?)?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+/// Setting a compressor up costs more than writing a small object, so that goes in one stored block.
+fn zlib(content: &[u8]) -> io::Result<Vec<u8>> {
+    if content.len() <= SMALL_BYTES {
+        let (length, checksum) = (content.len() as u16, adler2::adler32_slice(content));
+        let start = [&[0x78, 0x01, 0x01][..], &length.to_le_bytes(), &(!length).to_le_bytes()].concat();
+        return Ok([&start, content, &checksum.to_be_bytes()].concat());
     }
+    let mut packed = deflate::Write::new(Vec::new(), Compression::BEST_SPEED);
+    packed.write_all(content)?;
+    packed.flush()?;
+    Ok(packed.into_inner())
 }

@@ -71,7 +71,7 @@ impl Repository {
         read_ref(&self.dir, REF)
     }
 
-    /// Moves the ref durably. The caller holds the ledger's lock.
+    /// Moves the ref, which is durable only once it is synced. The caller holds the ledger's lock.
     ///
     /// git's lock file is taken as a hard link to a file of ours. One that a kill left behind can
     /// then be told from one that git holds, by its inode, and removed.
@@ -85,8 +85,7 @@ impl Repository {
             }
             fs::remove_file(&ours).at("remove", &ours)?;
         }
-        let write =
-            |mut file: File| file.write_all(format!("{to}\n").as_bytes()).and_then(|()| file.sync_all());
+        let write = |mut file: File| file.write_all(format!("{to}\n").as_bytes());
         File::create_new(&ours).and_then(write).at("write", &ours)?;
         let started = Instant::now();
         // Some file systems have no hard links. There a kill can leave the lock for a person to remove.
@@ -109,11 +108,14 @@ impl Repository {
             )
             .hint("nothing was recorded: run the command again"));
         }
-        fs::rename(&lock, &path)
-            .and_then(|()| disk::sync(&self.dir.join("refs/heads")))
-            .at("write", &path)?;
+        fs::rename(&lock, &path).at("write", &path)?;
         let _ = fs::remove_file(&ours);
         Ok(())
+    }
+
+    pub fn sync_tip(&self) -> Result<()> {
+        let paths = [REF, "refs/heads", "packed-refs", "."].map(|path| self.dir.join(path));
+        paths.iter().filter(|path| path.exists()).try_for_each(|path| disk::sync(path).at("sync", path))
     }
 
     fn git(&self) -> counterfoil_git::Git {

@@ -1,0 +1,163 @@
+//! The journal: one sync makes an event durable, where its git objects would need some twenty.
+//!
+//! An event goes here first, and then to git's own files with no sync. Those can lose it only if the
+//! machine stops or the disk is torn away, so a journal from another boot or mount is played again.
+//! Once it has grown, git's files are synced together and it is emptied. Callers hold the ledger's lock.
+//!
+//! The file is a header, `<mount> <length>`, and then for each event a line `<parent> <commit>
+//! <count>` followed by that many objects, each a line `<id> <kind> <size>` and its content.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use gix::ObjectId;
+use gix::objs::Kind;
+
+use super::objects::{Batch, Objects};
+use super::repository::Repository;
+use crate::disk;
+use crate::error::{At, Result};
+
+const MOUNT_LENGTH: usize = 16;
+const HEADER_LENGTH: usize = MOUNT_LENGTH + 22;
+/// Holds a few hundred everyday events.
+const FULL_BYTES: u64 = 1 << 20;
+const NO_PARENT: &str = "-";
+
+pub(super) struct Journal {
+    path: PathBuf,
+    /// None where boots cannot be told apart. Git's files are then synced after every event.
+    mount: Option<String>,
+}
+
+struct Record {
+    parent: String,
+    commit: String,
+    batch: Batch,
+}
+
+impl Journal {
+    pub fn of(repository: &Repository) -> Self {
+        Self { path: repository.dir.join("journal"), mount: mount(&repository.dir) }
+    }
+
+    /// Whether git's files may lack something that is here.
+    pub fn is_owed(&self) -> bool {
+        let header = File::open(&self.path).ok().and_then(|file| header(&file));
+        header.is_some_and(|(mount, _)| Some(mount) != self.mount)
+    }
+
+    /// Makes an event durable, and then has `publish` put it in git's files. If that fails, it is taken back.
+    pub fn record(
+        &self,
+        parent: Option<&str>,
+        commit: &str,
+        batch: &Batch,
+        publish: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut record = format!("{} {commit} {}\n", parent.unwrap_or(NO_PARENT), batch.0.len()).into_bytes();
+        for (id, kind, data) in &batch.0 {
+            record.extend(format!("{id} {kind} {}\n", data.len()).bytes());
+            record.extend_from_slice(data);
+        }
+        let file = disk::open(&self.path).at("write", &self.path)?;
+        // The header says where to write, so what a killed writer left half done is written over.
+        let known = header(&file).map(|(_, length)| length);
+        let start = known.unwrap_or(HEADER_LENGTH as u64);
+        let end_at = |length: u64| {
+            let mount = self.mount.as_deref().unwrap_or("");
+            file.write_all_at(format!("{mount:MOUNT_LENGTH$} {length:020}\n").as_bytes(), 0)?;
+            file.sync_data()
+        };
+        let append = || {
+            file.write_all_at(&record, start)?;
+            end_at(start + record.len() as u64)?;
+            self.path.parent().filter(|_| known.is_none()).map_or(Ok(()), disk::sync)
+        };
+        append().at("write", &self.path).and_then(|()| publish()).inspect_err(|_| drop(end_at(start)))
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.mount.is_none() || fs::metadata(&self.path).is_ok_and(|file| file.len() >= FULL_BYTES)
+    }
+
+    /// Puts back what git's files have lost.
+    pub fn recover(&self, objects: &Objects, repository: &Repository) -> Result<()> {
+        let records = self.records(objects).at("read", &self.path)?;
+        let all = records.iter().flat_map(|record| &record.batch.0);
+        objects.write(&Batch(
+            all.filter(|(id, kind, _)| objects.read(*id, *kind).is_err()).cloned().collect(),
+        ))?;
+        let tip = repository.tip();
+        let is_behind = tip
+            .as_ref()
+            .is_none_or(|tip| objects.id(tip).is_err() || records.iter().any(|record| record.parent == *tip));
+        if let Some(last) = records.last().filter(|_| is_behind) {
+            repository.move_tip(tip.as_deref(), &last.commit)?;
+        }
+        self.settle(objects, repository)
+    }
+
+    /// Syncs git's files, after which the journal has nothing to add.
+    pub fn settle(&self, objects: &Objects, repository: &Repository) -> Result<()> {
+        let records = self.records(objects).at("read", &self.path)?;
+        objects.sync(records.iter().flat_map(|record| &record.batch.0).map(|(id, ..)| *id))?;
+        repository.sync_tip()?;
+        disk::open(&self.path)
+            .and_then(|file| file.set_len(0).and_then(|()| file.sync_all()))
+            .at("empty", &self.path)
+    }
+
+    /// The whole records. One that was cut short was never reported as written, and is the last.
+    fn records(&self, objects: &Objects) -> io::Result<Vec<Record>> {
+        let length = header(&disk::open(&self.path)?).map_or(0, |(_, length)| length as usize);
+        let content = fs::read(&self.path)?;
+        let mut rest = content.get(HEADER_LENGTH..length.min(content.len())).unwrap_or_default();
+        Ok(std::iter::from_fn(|| take_record(&mut rest, objects)).collect())
+    }
+}
+
+fn header(file: &File) -> Option<(String, u64)> {
+    let mut header = [0; HEADER_LENGTH];
+    file.read_exact_at(&mut header, 0).ok()?;
+    let (mount, length) = std::str::from_utf8(&header).ok()?.split_at_checked(MOUNT_LENGTH)?;
+    Some((mount.into(), length.trim().parse().ok()?))
+}
+
+fn take_line<'a>(rest: &mut &'a [u8]) -> Option<[&'a str; 3]> {
+    let line = rest.split_off(..=rest.iter().position(|byte| *byte == b'\n')?)?;
+    std::str::from_utf8(line).ok()?.split_whitespace().collect::<Vec<_>>().try_into().ok()
+}
+
+fn take_record(rest: &mut &[u8], objects: &Objects) -> Option<Record> {
+    let [parent, commit, count] = take_line(rest)?;
+    let mut batch = Batch::default();
+    for _ in 0..count.parse::<usize>().ok()? {
+        let [id, kind, size] = take_line(rest)?;
+        let (kind, data) =
+            (Kind::from_bytes(kind.as_bytes()).ok()?, rest.split_off(..size.parse::<usize>().ok()?)?);
+        let found = objects.stage(&mut batch, kind, data.into()).ok()?;
+        ObjectId::from_hex(id.as_bytes()).ok().filter(|id| *id == found)?;
+    }
+    Some(Record { parent: parent.into(), commit: commit.into(), batch })
+}
+
+/// Names this boot, and this mounting of the folder's file system.
+#[cfg(target_os = "linux")]
+fn mount(folder: &Path) -> Option<String> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    /// Since Linux 6.8, which never gives one id to two mounts.
+    const MNT_ID_UNIQUE: StatxFlags = StatxFlags::from_bits_retain(0x4000);
+
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let about = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID | MNT_ID_UNIQUE).ok()?;
+    let name = format!("{boot} {} {} {}", about.stx_dev_major, about.stx_dev_minor, about.stx_mnt_id);
+    Some(counterfoil_model::id::sha256(name.as_bytes())[..MOUNT_LENGTH].into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn mount(_: &Path) -> Option<String> {
+    None
+}
