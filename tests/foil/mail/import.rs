@@ -15,11 +15,12 @@ fn the_word_after_status_decides_and_one_that_cannot_be_read_is_open() {
     project.write("old/inbox/rex/2.md", "# Closed\n**STATUS:** done (was open)\n");
     project.write("old/inbox/rex/3.md", "# Garbled\nSTATUS: ???\n");
     project.write("old/inbox/rex/4.md", "");
+    project.write("old/inbox/rex/5.md", b"STATUS: done\n\0\0\xff");
     project.write("old/inbox/README.md", "How we write letters.");
     project.write("old/message-to-sam-fix-login-2026-03-01.md", "All done?\n");
     let import = project.by("ada", &["import", "old"]).ok().json();
-    assert_eq!([&import["imported"], &import["open"], &import["files"]], [5, 4, 6]);
-    assert!(project.foil(&["inbox", "--as", "rex"]).stdout.contains("3 open of 4 messages"));
+    assert_eq!([&import["imported"], &import["open"], &import["files"]], [6, 5, 7]);
+    assert!(project.foil(&["inbox", "--as", "rex"]).stdout.contains("4 open of 5 messages"));
     assert_eq!(inbox(&project, "sam")[0]["subject"], "fix login");
     assert_eq!(fs::read_to_string(project.repo.join("old/inbox/rex/1.md")).unwrap(), OPEN);
     project.foil(&["verify"]).ok();
@@ -88,11 +89,11 @@ fn what_is_left_behind_is_named_and_finding_nothing_is_no_success() {
     project.by("ada", &["import", "absent"]).fails(2, "bad-folder");
     assert!(project.foil(&["import", ".", "--as", "ada"]).exits(3).stdout.contains("1 file looked at"));
     project.write("inbox/rex/1.md", OPEN);
-    project.write("inbox/rex/2.md", [0, 0, 0, 1, 2]);
+    fs::File::create(project.repo.join("inbox/rex/2.md")).unwrap().set_len(17 << 20).unwrap();
     project.write("inbox/quinn/1.md", OPEN);
     let text = project.foil(&["import", "inbox", "--as", "ada"]).exits(1).stdout;
     assert!(
-        ["imported 1 message", "quinn/1.md", "rex/2.md: it holds binary"]
+        ["imported 1 message", "quinn/1.md", "rex/2.md: it is over the limit"]
             .iter()
             .all(|part| text.contains(part))
     );

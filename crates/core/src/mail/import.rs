@@ -95,9 +95,13 @@ fn letter_in(file: &Path, source: &str, team: &Team) -> Result<Option<Found>, St
     if fs::metadata(file).is_ok_and(|about| about.len() > MAX_BYTES) {
         return Err(format!("it is over the limit of {} MiB", MAX_BYTES >> 20));
     }
-    let text = text::decode(&fs::read(file).map_err(|error| error.to_string())?)
-        .map_err(|error| error.to_string())?;
+    let bytes = fs::read(file).map_err(|error| error.to_string())?;
+    let decoded = text::decode(&bytes).ok();
+    let is_garbled = decoded.is_none();
+    let text = decoded.unwrap_or_else(|| String::from_utf8_lossy(&bytes).replace('\0', ""));
     let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
+    // Whatever a damaged file seems to say, somebody has to look at it.
+    letter.open |= is_garbled;
     letter.to =
         team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
     // A letter stays the same letter when its folder moves or its status is edited.
