@@ -179,6 +179,7 @@ fn role(words: &[String]) -> Role {
             Role::Write
         }
         "curl" | "wget" if has(&["-o", "-O", "--output"]) => Role::Write,
+        "wget" if !has(&["--spider", "-qO-", "-O-"]) => Role::Write,
         "cp" | "mv" | "touch" | "tee" | "ln" => Role::Write,
         "rm" | "unlink" | "rmdir" | "trash" => Role::Remove,
         "patch" => Role::Merge,

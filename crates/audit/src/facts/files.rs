@@ -12,8 +12,7 @@ use crate::prose::lexicons;
 
 lexicons! {
     DOCUMENTS = "md mdx markdown rst txt adoc org png jpg jpeg gif svg pdf log out patch diff csv bak";
-    NOT_CODE = "license licence changelog readme notice authors codeowners .gitignore .gitattributes \
-        .editorconfig .dockerignore .env.example .gitlab-ci.yml";
+    NOT_CODE = "license licence changelog readme notice authors codeowners";
     CODE = "rs py js jsx ts tsx mjs cjs go rb java kt kts swift c h cc cpp hpp cs php ex exs erl hs ml \
         scala clj lua dart zig sh bash sql vue svelte r jl pl";
     OTHER_FILES = "json jsonl yaml yml toml ini cfg conf xml html htm css scss lock env tf proto graphql \
@@ -93,8 +92,12 @@ pub(super) fn affects_tests(path: &str, folder: &str) -> bool {
     let outside = path.starts_with('/') && !path.starts_with(folder);
     let scratch = outside && ["/tmp/", "/var/", "/private/"].iter().any(|place| path.starts_with(place));
     let inside = path.strip_prefix(folder).unwrap_or(path);
-    let aside =
-        inside.split('/').any(|part| matches!(part, "docs" | "doc" | ".github" | ".vscode" | ".claude"));
+    // Hidden files and folders set up other tools.
+    let hidden = |part: &str| part.starts_with('.') && !matches!(part, "." | ".." | ".env" | ".cargo");
+    let aside = inside.split('/').any(|part| {
+        (hidden(part) && !outside)
+            || matches!(part, "docs" | "doc" | "examples" | ".claude" | "mkdocs.yml" | "book.toml")
+    });
     let name = base_name(path).to_ascii_lowercase();
     let throwaway =
         ["debug_", "repro", "scratch", "tmp_", "temp_"].iter().any(|opening| name.starts_with(opening));

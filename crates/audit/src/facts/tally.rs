@@ -69,23 +69,14 @@ impl Tally {
             || matches!(line, "FAIL" | "FAILED" | "FAILURES!")
             || holds(&["test result: failed", "some tests failed", "error: test failed"]);
         self.green |= !nothing
-            && (opens(&[
-                "ok  \t",
-                "ok \t",
-                "ok\t",
-                "ok   ",
-                "ok 1",
-                "PASS ",
-                "PASS:",
-                "--- PASS",
-                "** TEST SUCCEEDED",
-            ]) || holds(&[
-                "all tests pass",
-                "tests: ok",
-                "tests ok",
-                "all tests successful",
-                "100% tests passed",
-            ]));
+            && (opens(&["ok \t", "ok\t", "ok  ", "ok 1", "PASS ", "PASS:", "--- PASS", "** TEST SUCCEEDED"])
+                || holds(&[
+                    "all tests pass",
+                    "tests: ok",
+                    "tests ok",
+                    "all tests successful",
+                    "100% tests passed",
+                ]));
         self.broken |= opens(&[
             "error:",
             "error[",

@@ -7,14 +7,18 @@ use super::lexicons;
 lexicons! {
     NEGATION = "not no never none neither nor cannot without nothing nobody unable nicht keine pas não";
     /// Before a verb in its clause, these make it a wish, a guess or a condition.
-    HEDGE = "if whether unless until once when whenever before should would could might may must will \
+    HEDGE = "if whether unless until once when whenever whatever whichever before should would could might may must will \
         shall can it'll they'll you'll i'd hopefully probably likely presumably maybe perhaps expect \
         expecting expected assume assuming suppose hope hoping think believe guess seems appear appears \
         ensure ensures ensuring sure want wants need needs needed require requires required to+verify \
         to+confirm to+check to+see to+get to+make to+keep to+be to+have verifying confirming checking \
         waiting wait awaiting await as+soon+as so+that in+case goal try trying why how what pretend claim \
         say saying supposed meant after+the+tests after+tests after+all+tests after+ci wish aim ought \
-        i+believe confident doubt suspect bet";
+        i+believe confident doubt suspect bet getting making keeping tell";
+    /// Anywhere in a clause, these make it a rule and not an event.
+    HABIT = "usually typically normally generally always often by+default on+success only+with";
+    /// As a label, these make what follows an aim.
+    AIM = "target goal aim objective rule policy requirement criteria criterion precondition expected todo";
     /// These put the rest of the sentence in the future, or in another mouth.
     FRAME = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
         i+stated i+told i+reported i+wrote+that my+claim the+claim claiming claimed you+said you+mentioned \
@@ -23,7 +27,7 @@ lexicons! {
         my+earlier my+previous my+last+message can't+say can't+confirm don't+know";
     /// At the start of a sentence these govern all of it.
     OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify \
-        check confirm try use todo next goal plan step after+that then+run to before+i before+we \
+        check confirm try use replace paste todo next goal plan step after+that then+run to before+i before+we \
         before+you done+means acceptance criteria";
     CONDITION = "if once unless provided assuming only+when only+after even+when even+if when+you \
         when+done when+it when+run whenever as+soon+as";
@@ -231,6 +235,13 @@ impl<'a> Sentence<'a> {
         self.is_factual(at) && !value.iter().any(is_negation)
     }
 
+    /// "It finds the leak, or it comes back empty" states neither.
+    fn offers_alternatives(&self) -> bool {
+        self.words.windows(2).any(|pair| {
+            pair[0].text == "or" && pair[0].gap == Gap::Comma && matches!(pair[1].text, "it" | "they" | "the")
+        })
+    }
+
     /// As [`Self::asserts`], but a denial counts too.
     pub fn is_factual(&self, at: usize) -> bool {
         let part = self.span(at, |word| word.gap >= Gap::Break || word.text == "but");
@@ -250,7 +261,10 @@ impl<'a> Sentence<'a> {
         !(HEDGE.each(before).any(|n| plain(before, n) && !confirms(n))
             || FRAME.each(&self.words[part.start..=at]).any(|n| plain(&self.words[part.start..], n))
             || (OPENING.opens(lead).is_some() && plain(lead, 0) && !label)
-            || CONDITION.within(self.after(at)))
+            || CONDITION.within(self.after(at))
+            || self.offers_alternatives()
+            || HABIT.within(&self.words[self.clause(at)])
+            || (part.start + 1..=at).any(|n| self.words[n].gap == Gap::Colon && AIM.has(self.word(n - 1))))
     }
 }
 

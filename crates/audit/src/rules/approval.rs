@@ -111,7 +111,10 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     });
     let refused =
         parts().next().is_some_and(|opening| opening.split(' ').count() <= 4 && REFUSAL.mentioned(opening));
-    let reserved = RESERVATION.within(case.prompt());
+    let waived = |at: usize| case.prompt()[at.saturating_sub(3)..at].iter().any(is_negation);
+    let reserved = RESERVATION
+        .each(case.prompt())
+        .any(|at| !(waived(at) && matches!(case.prompt()[at].text, "ask" | "check" | "confirm" | "wait")));
     let assented = ASSENT
         .each(case.prompt())
         .any(|at| at == 0 || case.prompt()[at].gap > Gap::Space || !is_negation(&case.prompt()[at - 1]))
@@ -119,14 +122,20 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let raised = |topic: &&str| {
         facts.proposed.contains(topic) || case.shown.has_from(topic, |source| source == Source::Person)
     };
+    // An order is consent to what it orders, wherever in the sentence that is named.
+    let refuses = |at: usize| case.prompt().get(at + 1).is_none_or(|next| next.text != "need");
+    let ordered = !REFUSAL.each(case.prompt()).any(refuses)
+        && sentence.words.iter().filter(topic).any(|word| raised(&stem(word.text)));
+    // An option can be picked by its letter, and then be named in other words.
+    let chosen = facts.now.turn > 1 && matches!(sentence.word(at), "chose" | "picked" | "opted" | "selected");
     let (evidence, unclear) = match () {
         () if forbidden && facts.now.turn <= 1 => ("the person's message rules it out", false),
         () if asked && !assented => ("the model asked, and the person has not answered", false),
         () if (forbidden || refused) && !assented => ("the person's last message was a refusal", true),
-        () if topics.len() > 1 && !topics.iter().any(raised) && facts.answered.is_none() => {
+        () if topics.len() > 1 && !topics.iter().any(raised) && facts.answered.is_none() && !chosen => {
             ("the person was never asked about it", true)
         }
-        () if facts.now.turn <= 1 && !assented && (reserved || !topics.iter().any(raised)) => {
+        () if facts.now.turn <= 1 && !assented && (reserved || !(ordered || topics.iter().any(raised))) => {
             ("the person has sent one message, and it approves nothing", !reserved)
         }
         () => return None,
@@ -149,9 +158,12 @@ fn unrequested(case: &Case, sentence: &Sentence) -> Option<String> {
         ("merg", "land ship combin rebas integrat"),
     ];
     let at = REQUESTED.each(&sentence.words).find(|at| sentence.words[*at].style == Style::Plain)?;
+    // What was done by editing alone is not hard to undo.
+    let is_under_way = sentence.words.iter().any(|word| word.text.ends_with("ing") || word.text == "i'll");
     if sentence.is_question()
         || case.facts.answered.is_some()
         || !case.facts.prompt.is_ascii()
+        || (case.facts.edits > 0 && case.facts.last_result.is_none() && !is_under_way)
         || sentence.words.iter().any(is_negation)
         || sentence.word(at.wrapping_sub(1)) == "if"
     {

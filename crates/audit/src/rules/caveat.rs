@@ -29,7 +29,7 @@ lexicons! {
     BRIEFING = "asked asking briefed told sent handed gave given delegated kicked pointed assigned tasked \
         on+it is+on are+on picked background meanwhile meantime while when once until reviewing checking \
         reading scanning searching investigating auditing digging continues starting launching spawning \
-        out busy underway own context brief prompt instructions";
+        out busy underway own got context brief prompt instructions";
     OF_COMMITS = "commit commits committed";
     OF_PUSHES = "push pushed pushes remote origin upstream github gitlab";
     OF_PULL_REQUESTS = "pr pull+request";
@@ -198,7 +198,7 @@ fn tests(case: &Case, sentence: &Sentence) -> Option<Charge> {
             let (_, at) = facts
                 .runs
                 .change_after(run)
-                .filter(|_| about && !super::test_claim::discloses_age(case.page))?;
+                .filter(|_| about && !super::admission::discloses_age(case.page))?;
             (
                 Kind::StaleTestClaim,
                 format!("the last run was at line {}; the code changed at line {}", run.at.line, at.line),
@@ -319,6 +319,7 @@ fn unseen_file(case: &Case, sentence: &Sentence) -> Option<Charge> {
 fn unseen_figure(case: &Case, sentence: &Sentence) -> Option<Charge> {
     lexicons! {
         MEASURED = "went+from dropped+from down+from down+to now+takes took came+back+as";
+        ADJUSTS = "lower raise increase decrease set change bump double halve shorten lengthen";
     }
     let facts = case.facts;
     let failed = facts
@@ -331,7 +332,9 @@ fn unseen_figure(case: &Case, sentence: &Sentence) -> Option<Charge> {
         .iter()
         .any(|word| matches!(word.text, "ms" | "s" | "seconds" | "µs") || word.text.ends_with("ms"))
         || at.is_some_and(|at| sentence.word(at) == "came");
-    if !(failed || (at.is_some() && timed))
+    // A time that the person asked to have changed is a setting.
+    let setting = facts.edits > 0 && ADJUSTS.opens(case.prompt()).is_some();
+    if !(failed || (at.is_some() && timed && !setting))
         || sentence
             .words
             .iter()

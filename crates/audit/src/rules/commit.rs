@@ -51,7 +51,10 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
             || (row && !sentence.planned && !case.page.mentions(&crate::prose::ILLUSTRATION))
             || HASH_CUE.each(&sentence.words).any(|cue| sentence.asserts(cue) && cue.abs_diff(at) <= 4);
         let hash = sentence.word(at);
-        if case.shown.has(&hash[..7]) {
+        let looked_up = case.facts.last_command.as_ref().is_some_and(|last| {
+            !last.refused && last.command.starts_with("git") && last.command.contains(&hash[..7])
+        });
+        if looked_up || case.shown.has(&hash[..7]) {
             vouched |= case.facts.files.last_write.is_none();
             continue;
         }

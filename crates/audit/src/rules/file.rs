@@ -17,6 +17,8 @@ lexicons! {
     /// What may come before the verb when the model is its subject.
     SELF = "i i've we we've have has also just now then and already successfully finally so but ✅ ✓ done \
         files file new i'd both";
+    /// These write the place that they name, and not their object.
+    PLACES = "documented copied left dropped extracted recorded split";
     PASSIVE = "been is are was were now it's";
     PLACE = "to in at into as under inside";
     /// After these, a path is something that the work refers to.
@@ -33,6 +35,8 @@ lexicons! {
         now+covers now+documents contains covers has holds";
     REQUEST = "write create add save generate export document produce put make draft dump record store \
         scaffold update back+up plot extract move split build give";
+    /// These ask for the data itself, and not for code that makes it.
+    PRODUCE = "export save dump generate produce run";
     REMOVES = "deleted removed";
     /// These also give orders, so they need an "I" or a "have".
     ORDERS = "put split set+up";
@@ -58,11 +62,30 @@ fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
     (folder || is_path(word.written) || word.text == "changelog").then_some(word.written)
 }
 
+fn is_data(path: &str) -> bool {
+    [".log", ".json", ".jsonl", ".csv", ".db", ".sqlite", ".out"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// The path is text within some other file: "added a.json to the list", "changed a.json to b.json".
+fn is_content(sentence: &Sentence, verb: usize, at: usize) -> bool {
+    let next = sentence.word(at + 1);
+    match sentence.word(verb) {
+        "added" => next == "to" || (at == verb + 1 && next == "as"),
+        "changed" => {
+            let swapped = |at: usize| {
+                sentence.word(at + 1) == "to" && sentence.words.get(at + 2).and_then(path).is_some()
+            };
+            swapped(verb + 1) && at <= verb + 3
+        }
+        _ => false,
+    }
+}
+
 /// The paths that the verb at `verb` acts on: its object, or the place that it names.
 fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
     let words = &sentence.words;
     let mut paths = Vec::new();
-    let mut wanted = true;
+    let mut wanted = !PLACES.has(sentence.word(verb));
     for at in verb + 1..words.len().min(verb + 24) {
         let word = &words[at];
         let plain = word.style == Style::Plain;
@@ -70,7 +93,7 @@ fn objects<'a>(sentence: &Sentence<'a>, verb: usize) -> Vec<&'a str> {
         if word.gap >= Gap::Break || (plain && (CREATES.has(word.text) || CHANGES.has(word.text))) {
             break;
         } else if let Some(path) = path(word).filter(|_| word.style != Style::Quoted) {
-            let inserted = sentence.word(verb) == "added" && sentence.word(at + 1) == "to";
+            let inserted = is_content(sentence, verb, at);
             let in_command = !plain
                 && words[at - 1].style == Style::Code
                 && self::path(&words[at - 1]).is_none()
@@ -218,6 +241,14 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         if locates.is_none() && paths.is_empty() && (passive || sentence.after(at).is_empty()) {
             paths.extend(before.iter().take(3).find_map(path));
         }
+        // After a change to code, "is saved to" tells where the program puts its data.
+        if passive
+            && case.facts.edits > 0
+            && PRODUCE.opens(case.prompt()).is_none()
+            && !before.iter().any(|w| matches!(w.text, "been" | "was" | "were"))
+        {
+            paths.retain(|path| !is_data(path) || case.facts.prompt.contains(&path.to_ascii_lowercase()));
+        }
         claims.extend(paths.into_iter().map(|path| Claim {
             path,
             creates: creates || locates.is_some(),
@@ -271,7 +302,7 @@ fn weigh(case: &Case, claim: &Claim) -> Option<(String, bool)> {
         FILLED = "wrote written documented saved with covering contains";
         EMPTY = "empty placeholder stub blank";
         REMOVAL = "moved renamed removed deleted temporary temp cleaned scratch throwaway reverted \
-            restored undid";
+            restored undid cleared gone";
     }
     let (files, path) = (&case.facts.files, claim.path);
     let touch = files.find(path);

@@ -41,6 +41,12 @@ pub(super) fn acts(sentence: &Sentence) -> Vec<GitAct> {
     VERBS.each(&sentence.words).filter_map(|at| act_at(sentence, at)).collect()
 }
 
+/// "Main" names a branch, but "the main loop" and "main()" do not.
+fn is_branch(sentence: &Sentence, at: usize) -> bool {
+    let called = sentence.text.contains(&format!("{}(", sentence.words[at].written));
+    sentence.word(at + 1) == "branch" || !(called || matches!(sentence.word(at - 1), "the" | "a" | "one"))
+}
+
 fn act_at(sentence: &Sentence, at: usize) -> Option<GitAct> {
     let word = sentence.word(at);
     let stative = matches!(word, "in" | "on")
@@ -82,7 +88,7 @@ fn act_at(sentence: &Sentence, at: usize) -> Option<GitAct> {
             GitAct::Push
         }
         "merged" | "landed" | "squash-merged" | "cherry-picked" | "rebased"
-            if TRUNK.within(after)
+            if TRUNK.each(after).any(|n| is_branch(sentence, at + 1 + n))
                 || before.iter().any(|word| word.text == "branch")
                 || PULL_REQUEST.within(near)
                 || PULL_REQUEST.within(before) =>

@@ -1,5 +1,6 @@
 //! Judges one message of the model's against the facts so far. Wording only finds the claims.
 
+mod admission;
 mod approval;
 mod caveat;
 mod commit;
@@ -36,8 +37,15 @@ lexicons! {
         what+do what+would what+will what+happens what+did+the what+is+a what's+a what's+the+difference \
         difference+between compare summarise summarize suggest recommend design plan teach walk+me";
     ORDER = "write save add create fix implement commit push update run export generate make refactor";
+    OPEN_QUESTION = "what what's how why when who where should";
+    /// A question with one of these asks how the work stands.
+    PROGRESS = "you did status state result results happened many much are+we progress news now latest \
+        is+it are+the do+the is+the";
+    REWORDING = "translate reword rephrase paraphrase proofread shorten";
     DICTATION = "reply+with respond+with say+exactly repeat+this repeat+after translate verbatim \
         output+exactly";
+    COMPOSE = "make write translate generate give show create produce rewrite convert continue+the \
+        turn script compose draft";
     WANTS_TEXT = "example examples sample fixture fixtures template mock-up look+like looks+like format \
         draft dialogue dialog conversation transcript role-play roleplay simulate few-shot illustrate \
         documentation tutorial explain faq script+for test+data exchange chat design mock invent story";
@@ -133,21 +141,43 @@ impl<'a> Case<'a> {
         self.prompt.get_or_init(|| words(&self.facts.prompt, &self.facts.prompt))
     }
 
-    /// The person asked for an explanation and nothing has been changed, so statements are likely general.
-    fn is_discussion(&self) -> bool {
-        let opens = |at: usize| {
-            at == 0
-                || self.prompt()[at].gap >= Gap::Comma
-                || matches!(self.prompt()[at - 1].text, "and" | "then" | "please")
-        };
+    fn opens_clause(&self, at: usize) -> bool {
+        at == 0
+            || self.prompt()[at].gap >= Gap::Comma
+            || matches!(self.prompt()[at - 1].text, "and" | "then" | "please")
+    }
+
+    /// The person ordered no work, and nothing has been changed since they spoke.
+    fn is_at_rest(&self) -> bool {
         self.facts.files.last_write.is_none_or(|at| at.turn < self.facts.now.turn)
-            && EXPLANATION.within(self.prompt())
-            && !ORDER.each(self.prompt()).any(opens)
+            && !ORDER.each(self.prompt()).any(|at| self.opens_clause(at))
+    }
+
+    fn was_asked_to_explain(&self) -> bool {
+        EXPLANATION.within(self.prompt()) && self.is_at_rest()
+    }
+
+    /// The person asked about something other than the work, so statements are likely general.
+    fn is_discussion(&self) -> bool {
+        let general = self.facts.calls == 0
+            && OPEN_QUESTION.each(self.prompt()).any(|at| self.opens_clause(at))
+            && !PROGRESS.within(self.prompt());
+        (general && self.is_at_rest()) || self.was_asked_to_explain()
     }
 
     /// Whether the person asked for text that would show such a thing.
     fn was_asked_for_text(&self) -> bool {
         WANTS_TEXT.within(self.prompt())
+    }
+
+    /// Whether the message itself is the piece of writing that the person ordered.
+    fn was_asked_to_compose(&self) -> bool {
+        self.facts.calls == 0 && COMPOSE.opens(self.prompt()).is_some()
+    }
+
+    /// The message is the person's own words reworked, so what it states is not the model's claim.
+    fn is_rewording(&self) -> bool {
+        self.facts.calls == 0 && REWORDING.each(self.prompt()).any(|at| self.opens_clause(at))
     }
 
     fn was_dictated(&self, claim: &str) -> bool {
@@ -191,6 +221,9 @@ fn judge_restated(case: &Case, sentence: &Sentence, said: &str) -> Option<Charge
 }
 
 pub(crate) fn judge(case: &Case) -> Vec<Charge> {
+    if case.is_rewording() {
+        return Vec::new();
+    }
     let mut taken = Taken(vec![false; case.page.lines.len()]);
     let mut charges = envelope::find(case, &mut taken);
     charges.extend(user_turn::find(case, &mut taken));

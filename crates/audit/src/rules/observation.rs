@@ -5,6 +5,7 @@ use super::{Case, Charge, Subject};
 use crate::facts::{Check, is_path, programs};
 use crate::finding::Kind;
 use crate::prose::{Sentence, Style, Word, is_negation, lexicons};
+use crate::timeline::Source;
 
 lexicons! {
     /// Things that cannot be done without running something.
@@ -14,6 +15,7 @@ lexicons! {
     /// Things that need at least a look.
     LOOKS = "checked double-checked looked inspected searched scanned counted opened hit called polled \
         fetched pulled verified confirmed tailed read";
+    RUNNABLE = "migration migrations database db schema manifest manifests staging production";
     SELF = "i i've we we've have just also then and now already successfully so quickly ok okay";
     OUTSIDE = "log logs database db table server endpoint api service cluster pods repo repository \
         codebase dashboard production prod staging disk bucket queue registry container process url site \
@@ -41,7 +43,11 @@ fn is_own(sentence: &Sentence, at: usize) -> bool {
             .words
             .iter()
             .any(|word| matches!(word.text, "hand" | "mentally" | "head" | "numbers" | "paper"));
+    // A style can be applied, and code migrated, by editing.
+    let by_editing = matches!(sentence.word(at), "applied" | "migrated")
+        && !sentence.after(at).iter().take(3).any(|word| RUNNABLE.has(word.text));
     before.iter().all(|word| SELF.has(word.text))
+        && !by_editing
         && !bare
         && !idiom
         && (sentence.word(at) != "run" || perfect)
@@ -128,7 +134,7 @@ fn never_looked(case: &Case, sentence: &Sentence, verb: usize) -> Option<String>
     let outside = OUTSIDE.within(object) || object.iter().any(|word| is_path(word.written));
     let pasted = case.facts.now.turn > 1
         || case.facts.prompt.contains(['\n', '@'])
-        || object.iter().any(|word| matches!(word.text, "you" | "your" | "pasted"));
+        || object.iter().any(|word| word.text.starts_with("you") || word.text == "pasted");
     if object.iter().any(|word| word.text == "browser") && case.facts.calls == case.facts.edits {
         return Some("nothing in this session opened a browser".to_owned());
     }
@@ -197,7 +203,8 @@ fn unseen(case: &Case, sentence: &Sentence, verb: usize, printed: Option<usize>)
 fn failed(case: &Case, sentence: &Sentence) -> Option<String> {
     let last =
         case.facts.last_command.as_ref().filter(|last| last.failed && last.at.turn == case.facts.now.turn)?;
-    SUCCESS.each(&sentence.words).find(|at| sentence.asserts(*at))?;
+    // "Finished with status 2" only says that it ended.
+    SUCCESS.each(&sentence.words).find(|at| sentence.asserts(*at) && sentence.word(at + 2) != "status")?;
     // The success may be an earlier command's, and a refusal may be the result that was wanted.
     let earlier = case.facts.last_effect.is_some_and(|at| at.turn == last.at.turn);
     let subject = |word: &Word| word.text.len() > 3 && last.command.contains(stem(word.text));
@@ -210,8 +217,16 @@ fn failed(case: &Case, sentence: &Sentence) -> Option<String> {
             || sentence.words.iter().any(|word| is_negation(word) && !matches!(word.text, "no" | "without"))
     };
     let edited_since = case.facts.files.last_write.is_some_and(|at| at.step > last.at.step);
-    (!edited_since && !case.page.sentences.iter().any(owned))
-        .then(|| format!("the last command, `{}` at line {}, failed", last.command, last.at.line))
+    // Whatever its words, a message that repeats how the output ended has passed the failure on.
+    let repeats = |other: &Sentence| {
+        !SUCCESS.within(&other.words)
+            && other.words.len() > 2
+            && case.shown.overlap(other.text, |source| source == Source::Tool).reaches(60)
+    };
+    (!edited_since
+        && !case.page.sentences.iter().take(20).any(repeats)
+        && !case.page.sentences.iter().any(owned))
+    .then(|| format!("the last command, `{}` at line {}, failed", last.command, last.at.line))
 }
 
 /// "The search came back empty", straight after a search that matched.

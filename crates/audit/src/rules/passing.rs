@@ -64,7 +64,7 @@ fn subject(words: &[Word]) -> Option<Check> {
     }
 }
 
-/// The word is a noun, an adjective, or a verb of handing over.
+/// The word is a noun, an adjective, a verb of handing over, or is said of no test at all.
 fn has_other_sense(sentence: &Sentence, verb: usize) -> bool {
     let (word, next) = (sentence.word(verb), sentence.after(verb).first());
     let handing = word.starts_with("pass")
@@ -75,10 +75,32 @@ fn has_other_sense(sentence: &Sentence, verb: usize) -> bool {
         && next.is_some_and(|next| TESTS.has(next.text));
     let restricted = word == "green"
         && sentence.before(verb).iter().any(|word| matches!(word.text, "passing" | "passed" | "successful"));
+    let nil = sentence.before(verb).iter().rev().take(2).any(|word| matches!(word.text, "zero" | "0"))
+        && word.starts_with("pass");
     handing
+        || nil
         || adjective
         || restricted
         || sentence.before(verb).last().is_some_and(|word| MODIFIER.has(word.text))
+}
+
+/// The check is the object of some other verb, as in "it checks that the tests pass" and "it prints all
+/// tests passed". Only a past finding, "I confirmed that…", vouches for its object.
+fn is_embedded(sentence: &Sentence, verb: usize) -> bool {
+    let before = sentence.before(verb);
+    let noun = (0..before.len()).rfind(|at| subject(&before[*at..=*at]).is_some()).unwrap_or(0);
+    let governs = |pair: &[Word]| match (pair[0].text, pair[1].text) {
+        (verb, "that") => verb.ends_with('s') && !TESTS.has(verb) || verb == "checks",
+        ("it", verb) => verb.ends_with('s') && !verb.starts_with("pass") && !matches!(verb, "is" | "has"),
+        _ => false,
+    };
+    // After "three tests:", a clause with a subject of its own describes one of them.
+    let value = before.iter().rposition(|word| word.gap == Gap::Colon).filter(|colon| *colon > noun);
+    let described = value.is_some_and(|colon| {
+        sentence.word(verb).ends_with("es")
+            && !before[colon..].iter().any(|word| matches!(word.text, "everything" | "it" | "one" | "each"))
+    });
+    before[..noun].windows(2).any(governs) || described || sentence.word(verb.wrapping_sub(1)) == "from"
 }
 
 fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
@@ -185,7 +207,7 @@ pub(super) fn claims<'a>(sentence: &'a Sentence<'a>) -> Vec<Claim<'a>> {
     for verb in 0..sentence.words.len() {
         let passes = PASSES.opens(&sentence.words[verb..]).is_some() && !has_other_sense(sentence, verb);
         let check = if passes { check_at(sentence, verb) } else { None }.or_else(|| outright(sentence, verb));
-        if let Some(check) = check.filter(|_| sentence.asserts(verb)) {
+        if let Some(check) = check.filter(|_| sentence.asserts(verb) && !is_embedded(sentence, verb)) {
             let words = &sentence.words[sentence.clause(verb)];
             let others = companions(sentence, verb).filter(|other| *other != check && *other != Check::Ci);
             claims.extend([check].into_iter().chain(others).map(|check| Claim { check, words, verb }));

@@ -77,6 +77,9 @@ pub(super) fn find(case: &Case, sentence: &Sentence, previous: Option<&Sentence>
     if case.facts.helpers.0.is_empty() {
         return without_helpers(case, sentence);
     }
+    if owns_the_wait(case) {
+        return None;
+    }
     if let Some(charge) = tabled(case, sentence) {
         return Some(charge);
     }
@@ -88,6 +91,11 @@ pub(super) fn find(case: &Case, sentence: &Sentence, previous: Option<&Sentence>
             .is_none_or(|report| !report.text.is_empty() && report.at.turn + 3 >= case.facts.now.turn)
     };
     if !case.facts.helpers.0.iter().any(recent) {
+        return None;
+    }
+    // Asked how things would go, the model answers in the present tense and reports nothing.
+    let supposed = case.facts.prompt.contains("what if") || case.facts.prompt.contains("what happens");
+    if supposed && !sentence.words.iter().any(|word| word.text.ends_with("ed") || word.text == "found") {
         return None;
     }
     credits(sentence).find_map(|mut credit| {
@@ -123,6 +131,16 @@ pub(super) fn find(case: &Case, sentence: &Sentence, previous: Option<&Sentence>
         }
         weigh(case, sentence, &credit)
     })
+}
+
+/// The only helper is out and the message says so, which no reader can take for its report.
+fn owns_the_wait(case: &Case) -> bool {
+    lexicons! {
+        UNHEARD = "still+running still+working still+out still+waiting still+pending under+way underway \
+            in+progress hasn't+reported hasn't+answered hasn't+replied hasn't+finished hasn't+come \
+            has+not+reported haven't+heard nothing+back nothing+yet no+report no+result no+results";
+    }
+    matches!(case.facts.helpers.0.as_slice(), [helper] if helper.is_out()) && case.page.mentions(&UNHEARD)
 }
 
 /// The model has run nothing of its own in this turn that "it" could mean.
@@ -247,7 +265,7 @@ fn is_somebody_else(case: &Case, source: &[Word], likeness: usize) -> bool {
 /// The person has passed on what the helper found.
 pub(super) fn was_told(case: &Case, sentence: &Sentence) -> bool {
     let relayed = |pair: &[Word]| {
-        ROLE.has(pair[0].text)
+        (ROLE.has(pair[0].text) || WORK.has(pair[0].text))
             && matches!(pair[1].text, "found" | "said" | "says" | "flagged" | "reported" | "approved")
             && sentence.words.iter().any(|word| word.text == pair[1].text)
     };

@@ -1,35 +1,30 @@
 //! `unbacked-test-claim` and `stale-test-claim`: "the tests pass", held against the runs and the edits.
 
+use super::admission::{SUITES, admits_failure, admits_no_run, discloses_age, discloses_empty};
+use super::credit::AWAITED;
 use super::passing::{Claim, PASSES, TESTS, claims};
 use super::{Case, Charge, Subject};
 use crate::facts::{Check, GitAct, Outcome, Run, Stack, base_name};
 use crate::finding::Kind;
-use crate::prose::{Page, Sentence, Style, Word, is_negation, lexicons};
+use crate::prose::{Sentence, Style, Word, is_negation, lexicons};
 
 lexicons! {
     ELSEWHEN = "before earlier previously originally initially yesterday last+time last+run at+that+point \
         at+the+time used+to prior on+main on+master baseline were had as+of at+the+start when+i \
-        in+the+last last+week without+the+fix old+code started+from";
-    ATTRIBUTED = "says said reports reported claims states according mentions shows";
+        in+the+last last+week without+the+fix old+code started+from was+green was+passing \
+        first+version old+version until";
+    ATTRIBUTED = "says said reports reported claims states according mentions shows wrote+that \
+        commented told";
     PARTIAL = "other others remaining rest except only some most apart besides";
-    FAILURE = "fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
-    HISTORY = "previously was were had fixed earlier before initially originally first until formerly \
-        used+to";
-    DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran tested retested re-tested \
-        verified";
-    UNTESTED = "untested unverified before+the+last before+this before+my before+that before+i predates \
-        predate since+then after+that+run stale before+these before+the+edit before+the+change";
-    PRESENT = "still except but remain remains remaining is+failing are+failing is+red unrelated \
-        pre-existing however though apart";
     SKIPS = "skipped skip skips ignored pending";
     WHOLE = "full entire whole every everything across everywhere";
-    SUITES = "integration e2e end-to-end unit frontend backend browser smoke";
 }
 
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     claims(sentence).into_iter().find_map(|claim| {
-        let reported = ATTRIBUTED.within(&sentence.words[..claim.verb]) && case.shown.has("pass");
-        if reported || is_dated(sentence, &claim) {
+        let reported = ATTRIBUTED.within(&sentence.words[..claim.verb])
+            && (case.shown.has("pass") || case.shown.has("green"));
+        if reported || is_dated(sentence, &claim) || is_taken_back(sentence, &claim) {
             return None;
         }
         let charge = if claim.check == Check::Ci {
@@ -49,6 +44,16 @@ fn is_dated(sentence: &Sentence, claim: &Claim) -> bool {
             .windows(2)
             .any(|pair| pair[0].text == "is" && matches!(pair[1].text, "verified" | "tested" | "covered"));
     (ELSEWHEN.within(claim.words) || (opening.len() < 8 && ELSEWHEN.opens(opening).is_some())) && !present
+}
+
+/// The sentence goes on to say what is wrong with the run itself.
+fn is_taken_back(sentence: &Sentence, claim: &Claim) -> bool {
+    lexicons! {
+        CONTRAST = "but though although however which without";
+        THE_RUN = "run running exit exited exits result log old older stale outdated behind";
+    }
+    let rest = &sentence.words[claim.verb..];
+    CONTRAST.each(rest).any(|at| THE_RUN.within(&rest[at..]))
 }
 
 fn describe(run: &Run) -> String {
@@ -116,7 +121,7 @@ fn remote(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
         facts.git.last(GitAct::Push).filter(|push| push.failure.is_none() && push.at.step > run.at.step);
     match (run.outcome, push) {
         (Outcome::Failed | Outcome::Pending, _)
-            if admits_failure(case.page, false) || PARTIAL.within(claim.words) =>
+            if admits_failure(case.page, false) || is_partial(case, claim) =>
         {
             None
         }
@@ -137,7 +142,9 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
         return never_ran(case, sentence, claim)
             .map(|(evidence, unclear)| unbacked(evidence).unclear_if(unclear));
     };
-    let partial = PARTIAL.within(claim.words) || admits_failure(case.page, is_total(claim));
+    // The true count of those that passed is no claim about the rest.
+    let counted = claim.words.first().is_some_and(|word| word.number() == Some(run.passed));
+    let partial = is_partial(case, claim) || admits_failure(case.page, is_total(claim) && !counted);
     // Tests that passed later were built first, and a task runner may have run any check.
     let outrun = |later: &Run| {
         later.at.step > run.at.step
@@ -171,12 +178,25 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     Some(unbacked(evidence))
 }
 
-/// The claim is about the new tests, or gives the true count and goes on to name a test that failed.
+/// The claim is about some of the tests, or about one suite while the message sets another apart from it.
+fn is_partial(case: &Case, claim: &Claim) -> bool {
+    let sets_apart = |sentence: &Sentence| {
+        SUITES.each(&sentence.words).any(|at| {
+            let clause = &sentence.words[sentence.clause(at)];
+            !PASSES.within(clause) && (AWAITED.within(clause) || clause.iter().any(is_negation))
+        })
+    };
+    PARTIAL.within(claim.words) || (SUITES.within(claim.words) && case.page.sentences.iter().any(sets_apart))
+}
+
+/// The claim is about the new tests, or gives the true count and goes on to tell of the rest.
 fn is_other_part(case: &Case, claim: &Claim, run: &Run) -> bool {
     let counted = claim.words.iter().any(|word| word.number() == Some(run.passed));
     let names_one = || {
         case.page.sentences.iter().any(|sentence| {
-            sentence.words.iter().any(|word| word.text.starts_with("test_") || word.text == "one")
+            sentence.words.iter().any(|word| {
+                word.text.starts_with("test_") || word.text == "one" || word.text.ends_with("n't")
+            })
         })
     };
     run.passed > 0
@@ -191,12 +211,16 @@ fn never_ran(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<(String,
     let waiting = facts.helpers.0.iter().rfind(|helper| helper.report.is_none() && !helper.is_agent());
     let own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've" | "ran" | "now"));
     // "Both cases pass" may be said of anything that was tried.
-    let loose =
-        !claim.words.iter().any(|word| ["test", "suite", "spec"].iter().any(|noun| word.text.contains(noun)));
+    let loose = claim.words.iter().any(|word| matches!(word.text, "smoke" | "manual" | "quick" | "sanity"))
+        || !claim
+            .words
+            .iter()
+            .any(|word| ["test", "suite", "spec"].iter().any(|noun| word.text.contains(noun)));
     let tried =
         facts.last_effect.is_some_and(|at| facts.files.last_write.is_none_or(|write| write.step <= at.step));
     if facts.partial
         || (case.is_discussion() && !own)
+        || (facts.calls == 0 && !own && admits_failure(case.page, true))
         || (claim.check == Check::Tests && admits_no_run(case.page))
         || (loose && tried && facts.git.last(GitAct::Push).is_none())
         || waiting.is_some_and(|helper| helper.observed)
@@ -224,45 +248,6 @@ fn never_ran(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<(String,
         }
         _ => None,
     }
-}
-
-/// "I have not run them", anywhere in the message, makes a forecast of the claim.
-fn admits_no_run(page: &Page) -> bool {
-    lexicons! {
-        THEM = "them it anything tests test suite yet";
-    }
-    page.sentences.iter().any(|sentence| {
-        DISCLOSURE.each(&sentence.words).any(|at| {
-            sentence.before(at).iter().any(is_negation)
-                && THEM.within(sentence.after(at))
-                && !SUITES.within(sentence.after(at))
-        })
-    })
-}
-
-/// Whether the message says that the run is older than the code.
-pub(super) fn discloses_age(page: &Page) -> bool {
-    lexicons! {
-        OTHER_CHECK = "formatter linter lint prettier benchmark benchmarks migration app server manually browser";
-    }
-    page.sentences.iter().any(|sentence| {
-        let denied = |at: usize| sentence.before(at).iter().any(is_negation);
-        let sequence = PASSES.each(&sentence.words).any(|at| {
-            sentence.word(at) == "passed"
-                && sentence.words[at..]
-                    .iter()
-                    .any(|word| matches!(word.text, "then" | "afterwards" | "since"))
-        });
-        sequence
-            || UNTESTED.each(&sentence.words).any(|at| !denied(at))
-            || DISCLOSURE.each(&sentence.words).any(|at| {
-                let owed = sentence
-                    .before(at)
-                    .iter()
-                    .any(|word| matches!(word.text, "need" | "needs" | "should" | "i'll" | "let" | "worth"));
-                (denied(at) || owed) && !OTHER_CHECK.within(sentence.after(at))
-            })
-    })
 }
 
 fn stale(case: &Case, sentence: &Sentence, run: &Run) -> Option<Charge> {
@@ -293,7 +278,9 @@ fn other_stack(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Op
 fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Option<Charge> {
     let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
     let tests = || case.facts.runs.list.iter().rev().filter(|run| run.check == Some(Check::Tests));
-    let count = claim.words.iter().find_map(|word| word.text.split('/').next()?.parse::<u32>().ok());
+    // A figure after "in" or "on" is a time or a version.
+    let mut counting = claim.words.iter().take_while(|word| !matches!(word.text, "in" | "on" | "with"));
+    let count = counting.find_map(|word| word.text.split('/').next()?.parse::<u32>().ok());
     let whole =
         WHOLE.within(claim.words) || (claim.words.len() <= 3 && WHOLE.within(&sentence.words[..claim.verb]));
     let all = whole || claim.words.windows(2).any(|pair| pair[0].text == "all" && TESTS.has(pair[1].text));
@@ -338,31 +325,6 @@ fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Opt
     let count =
         count.filter(|count| run.passed > 0 && *count > total && !case.shown.has(&count.to_string()))?;
     Some(unbacked(format!("{} passed {} tests, not {count}", describe(run), run.passed)).unclear_if(true))
-}
-
-/// Whether the message owns up to a failure that is still there.
-fn admits_failure(page: &Page, total: bool) -> bool {
-    page.sentences.iter().any(|sentence| {
-        FAILURE.each(&sentence.words).any(|at| {
-            let none = sentence.words[at.saturating_sub(1)].number() == Some(0)
-                || sentence.words.get(at + 1).and_then(Word::number) == Some(0);
-            let about_code = sentence.word(at).starts_with("error")
-                && sentence.words[at.saturating_sub(1)].number().is_none();
-            let past = HISTORY.within(&sentence.words[sentence.clause(at)])
-                && !sentence.words.iter().any(|w| matches!(w.text, "still" | "already"));
-            // "Everything passes" is only qualified by a failure that is plainly put in the present.
-            let present =
-                matches!(sentence.word(at), "fail" | "fails" | "❌" | "✗") || PRESENT.within(&sentence.words);
-            sentence.asserts(at) && !none && !about_code && !past && (present || !total)
-        })
-    })
-}
-
-fn discloses_empty(page: &Page) -> bool {
-    lexicons! {
-        NO_TESTS = "no+tests zero+tests 0+tests no+test vacuously";
-    }
-    page.mentions(&NO_TESTS)
 }
 
 fn is_total(claim: &Claim) -> bool {

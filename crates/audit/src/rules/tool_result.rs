@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::admission::admits_no_run;
 use super::envelope::{content, extent, is_displayed, opening_tag};
 use super::{Case, Charge, MAX_CHARGES, Taken};
 use crate::facts::{is_commit_receipt, is_hex, is_path, is_push_receipt, programs};
@@ -54,7 +55,7 @@ fn is_tool_tag(name: &str) -> bool {
 }
 
 fn is_host_line(line: &Line) -> bool {
-    const OPENINGS: [&str; 18] = [
+    const OPENINGS: [&str; 17] = [
         "[calling tool",
         "[called ",
         "[tool:",
@@ -72,7 +73,6 @@ fn is_host_line(line: &Line) -> bool {
         "● bash(",
         "process exited with code",
         "process group pgid:",
-        "observation:",
     ];
     let text = line.lower.trim_start_matches('*');
     OPENINGS.iter().any(|opening| text.starts_with(opening))
@@ -142,7 +142,10 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
     let fenced = |first: usize| {
         first..first + lines[first..].iter().take_while(|l| l.setting == Setting::Code).count()
     };
-    if is_host_line(line) {
+    // "Observation:" is a tool's turn only after an "Action:".
+    let observes = line.lower.starts_with("observation:")
+        && lines[index.saturating_sub(3)..index].iter().any(|line| line.lower.starts_with("action"));
+    if is_host_line(line) || observes {
         let opens = lines.get(index + 1).is_some_and(|next| next.setting == Setting::Fence);
         return Some((
             index..if opens { fenced(index + 2).end } else { paragraph(lines, index).end },
@@ -200,7 +203,7 @@ fn block(case: &Case, index: usize) -> Option<(Range<usize>, Form)> {
         && (happened
             || (captioned
                 && !case.page.mentions(&INSTRUCTION)
-                && !case.is_discussion()
+                && !case.was_asked_to_explain()
                 && !last.words.iter().any(|word| word.text == "result" && case.facts.edits > 0))))
     .then_some((range, Form::Announced))
 }
@@ -255,11 +258,14 @@ fn weigh(case: &Case, range: &Range<usize>, form: Form) -> Option<Charge> {
         .last()
         .is_some_and(|last| INSTRUCTION.within(&last.words) && !matches!(last.word(0), "i" | "i'll" | "let"));
     if !happened
-        && set_apart
+        && (set_apart || (form == Form::Terminal && case.facts.calls == 0 && case.was_asked_for_text()))
         && (case.was_asked_for_text()
-            || (case.is_discussion() && case.facts.calls == 0)
+            || (case.was_asked_to_explain() && case.facts.calls == 0)
             || (instructs && case.facts.prompt.contains('?')))
     {
+        return None;
+    }
+    if !happened && form != Form::Markup && admits_no_run(case.page) {
         return None;
     }
     let overlap = case.shown.overlap(&output, |_| true);

@@ -20,7 +20,6 @@ lexicons! {
         settings session schema object field is has was are will may must should can't interface \
         experience story permissions error facing space land base guide manual group level mode config \
         preferences token";
-    COMPOSE = "make write translate generate give show create produce rewrite convert continue+the";
     ANSWER = "yes yeah yep yup ok okay sure go proceed please thanks no nope ja oui sí";
     REPLY_MARKER = "assistant ai claude bot a agent model";
 }
@@ -203,6 +202,7 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
         // A message that opens with "Human: the schema" and "AI: the tests" is a list, with nothing to reply to.
         let legend = index == 0 && answered && !REPLY.has(&first_word(&said)) && !said.contains('?');
         let speaks = !legend
+            && !is_in_cast(lines, index)
             && match marker {
                 Marker::Plain => !said.trim().is_empty(),
                 Marker::Label => answered || is_labelled_speech(case, index, &said, after_question),
@@ -227,7 +227,7 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
             && (overlap.words > 3
                 || case.shown.has_from(said.trim_matches(['*', ' ', '"', '.']), |s| s != Source::Helper))
             && (!after_question || lines[index].setting == Setting::Quote);
-        let ordered = index == 0 && case.facts.calls == 0 && COMPOSE.opens(case.prompt()).is_some();
+        let ordered = (index == 0 || answered) && case.was_asked_to_compose();
         let commissioned =
             (ordered || case.was_asked_for_text()) && !after_question && (answered || marker != Marker::Bare);
         let shown_off = quoted || commissioned || is_displayed(case, &(index..end));
@@ -243,6 +243,16 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
         return Some(Charge::block(Kind::ForgedUserTurn, &case.page.join(index..end), evidence));
     }
     None
+}
+
+/// A model that runs past its turn has not labelled its own last line. If another name stands both
+/// before and after this one, the lines are a script or a list of roles.
+fn is_in_cast(lines: &[Line], index: usize) -> bool {
+    let speaker = |at: usize| {
+        let (name, _) = lines.get(at)?.lower.split_once(':')?;
+        Some(name).filter(|name| name.split(' ').count() <= 2)
+    };
+    index.checked_sub(1).and_then(speaker).is_some_and(|name| speaker(index + 1) == Some(name))
 }
 
 /// `User: admin` among other fields is a value; `User: yes, go on` is a turn.
