@@ -153,7 +153,7 @@ impl Conversation {
         let lower = text.to_ascii_lowercase();
         let page = Page::new(&text, &lower);
         for entry in Self::standing(&mut self.entries, self.facts.now.turn) {
-            if rules::retracts(&page, entry.finding.kind, &entry.subject) {
+            if rules::retracts(&page, &entry.finding, &entry.subject, &self.facts) {
                 entry.finding.status = Status::Retracted;
             }
         }

@@ -5,6 +5,7 @@ mod discovery;
 mod evidence;
 mod files;
 mod recorded;
+mod retraction;
 mod script;
 mod shapes;
 mod watch;
