@@ -64,6 +64,7 @@ pub fn example(word: &str) -> &'static str {
         "absent" => "- The old page is gone. absent: `docs/old.md`",
         "contains" => "- It names the version. contains: `docs/guide.md` `version 2`",
         "test" => "- The new test passes. test: `cargo test empty_file`",
+        "receipt" => "- The service was called. receipt: `proof.json`",
         "keep" => "- Nothing else broke. keep: `cargo test`",
         _ => "- The tests pass. run: `cargo test`",
     }

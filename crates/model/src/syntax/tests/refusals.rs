@@ -148,3 +148,9 @@ fn limits_are_stated() {
 fn a_problem_quotes_no_terminal_escape() {
     assert_refused(&edited("winnie", "a\x1b[2J b\u{202e} c"), 19, "not \"a b c\"");
 }
+
+#[test]
+fn a_receipt_with_no_path_gets_a_receipt_example() {
+    let problems = crate::syntax::read(&edited(RUN, "receipt:"), &Default::default()).unwrap_err();
+    assert!(problems[0].example.contains("receipt: `"), "{problems:?}");
+}
