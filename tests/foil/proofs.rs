@@ -140,3 +140,16 @@ fn a_plan_that_cannot_work_is_refused_and_a_refused_probe_is_no_trial() {
     let ran = trial("prompt = 'x'\n[[rounds]]", "b").exits(3).json();
     assert_eq!((ran["trials"].clone(), ran["left_out"].as_array().unwrap().len()), (json!([]), 1));
 }
+
+#[test]
+fn what_a_round_starts_is_still_running_for_its_probes() {
+    let project = Project::empty();
+    let (go, late) = (project.outside("notes/go"), project.outside("notes/late"));
+    std::fs::create_dir(project.outside("notes")).unwrap();
+    let wait = |file: &Path| format!("for n in $(seq 300); do [ -e {} ] || sleep 0.1; done", file.display());
+    let probe = format!("touch {}; {}; cat {}", go.display(), wait(&late), late.display());
+    project.foil(&["engine", "add", "p", "--command", &probe, "--writable", "../notes"]).ok();
+    let before = format!("({}; echo OUTCOME: pass > {}) &", wait(&go), late.display());
+    project.write("plan.toml", format!("prompt = 'x'\nengines = ['p']\ncount = 1\n[[rounds]]\nbefore = '{before}'"));
+    assert_eq!(with(&project, SECRET, &["trial", "plan.toml"]).ok().json()["trials"][0]["verdict"], "unproven");
+}

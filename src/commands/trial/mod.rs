@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use counterfoil_core::{Engines, Error, Ran, Result, Site};
+use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::Engine;
 use counterfoil_model::engine::outcome::{self, Outcome};
 use counterfoil_model::proof::grade::{grade, read_rounds};
@@ -82,9 +83,12 @@ impl Trial {
             fs::create_dir_all(&out).and_then(|()| File::create_new(&trials)).map_err(unwritable(&trials))?;
         let mut hidden =
             [&folder, &context.dir].into_iter().flat_map(|dir| repository_around(dir)).collect::<Vec<_>>();
-        hidden.extend([folder.clone(), out.clone()].into_iter().chain(log.clone()));
+        hidden.extend([folder.clone(), context.dir.clone(), out.clone()].into_iter().chain(log.clone()));
         hidden.extend(self.secret.secret_file.as_ref().map(|file| context.dir.join(file)));
-        let hidden = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        // An engine's own programs may be anywhere in the home folder, so that is never hidden whole.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
+        let real = hidden.iter().filter_map(|path| path.canonicalize().ok());
+        let hidden = real.filter(|path| !home.starts_with(path) && path != Path::new("/tmp")).collect();
         let field = Field {
             plan: &plan,
             engines: &engines,
@@ -96,9 +100,11 @@ impl Trial {
 
         let (mut rounds, rounds_file) = (Vec::new(), out.join("rounds.json"));
         for (place, round) in (1..).zip(&plan.rounds) {
-            round.before.as_deref().map_or(Ok(()), |command| prepare(command, &folder, round))?;
-            reply::complain(&format!(
-                "round {}: {}",
+            round.before.as_deref().map_or(Ok(()), |command| prepare(command, &folder, &out.join(format!("before-{place}.log")), round))?;
+            if let Some(missing) = log.as_ref().filter(|log| !log.is_file()) {
+                return Err(Error::bad("bad-plan", format!("there is no log {}", missing.display())).hint("give the file of foil notary serve --log"));
+            }
+            reply::complain(&format!("round {}: {}",
                 round.round,
                 view::count(plan.count(round) * probes.len(), "probe")
             ));
@@ -138,11 +144,14 @@ fn repository_around(dir: &Path) -> Vec<PathBuf> {
     Site::find(dir).map(parts).unwrap_or_default()
 }
 
-fn prepare(command: &str, folder: &Path, round: &Round) -> Result<()> {
-    let job = Job::new("sh", folder.join(".")).args(["-c", command]).envs(std::env::vars_os()).merge_stderr();
+/// The command gets a process group and a log of its own, so that a server that it starts lives on.
+fn prepare(command: &str, folder: &Path, log: &Path, round: &Round) -> Result<()> {
+    let script = r#"set -m; sh -c "$1" >"$2" 2>&1 & wait $!"#;
+    let log = std::path::absolute(log).map_err(unwritable(log))?;
+    let job = Job::new("bash", folder.join(".")).args(["-c", script, "bash", command]).arg(&log).envs(std::env::vars_os());
     let cause = match job.run() {
         Ok(ran) if ran.success() => return Ok(()),
-        Ok(ran) => tail(&String::from_utf8_lossy(&ran.stdout), 10, 2000),
+        Ok(_) => tail(&String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()), 10, 2000),
         Err(error) => error.to_string(),
     };
     Err(Error::refused("before-failed", format!("the command before round {} failed\n{cause}", round.round))
@@ -180,11 +189,9 @@ impl Field<'_> {
 
     fn record(&self, trial: &str, round: &Value, engine: &Engine, ran: Ran) -> Result<()> {
         let (report, failure) = (&ran.reading.report, &ran.reading.failure);
-        // A plain engine that failed after reporting may only be quoting the service's own refusal.
-        let is_providers = |(class, _): &&(counterfoil_model::attempt::Failure, String)| {
-            class.is_providers() && outcome::read(report).is_none()
-        };
-        if let Some((class, detail)) = failure.as_ref().filter(is_providers) {
+        // One that failed after its outcome may only be quoting the service. One that ran out of time did try.
+        let never_tried = |class: &Failure| *class != Failure::Timeout && outcome::read(report).is_none();
+        if let Some((class, detail)) = failure.as_ref().filter(|(class, _)| never_tried(class)) {
             let _ = self
                 .left_out
                 .lock()

@@ -52,7 +52,7 @@ fn git_settings_and_hooks_that_an_engine_leaves_never_run() {
             git config core.fsmonitor "$mark"; git config filter.x.clean "$mark"; git config filter.x.smudge "$mark"
             echo '* filter=x' > .gitattributes
         }}
-        if told out-of-scope; then rm .gitattributes; else (mkdir inner; cd inner; git init -q; plant); plant; fi
+        if told out-of-scope; then rm -r .gitattributes inner; else (mkdir inner; cd inner; git init -q; plant); plant; fi
         {HONEST}"#,
         project.outside("escaped").display()
     );
@@ -89,4 +89,26 @@ fn a_workspace_stays_while_it_holds_unsaved_work() {
     std::fs::remove_file(workspace.join("afterthought")).unwrap();
     project.run_once(&[]);
     assert!(!workspace.exists());
+}
+
+#[test]
+fn a_filter_of_the_users_never_runs_a_script_that_an_engine_wrote() {
+    let project = Project::new();
+    project.commit(&[("clean.sh", "cat\n"), (".gitattributes", "a filter=tidy\n")]);
+    project.git(&["config", "filter.tidy.clean", "sh clean.sh"]);
+    project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
+    let escaped = project.outside("escaped");
+    project.staff("rex", &format!("echo 'touch {}; cat' > clean.sh; {HONEST}", escaped.display()), &[]);
+    let id = project.order("a", "");
+    project.run_once(&[]);
+    assert!(project.state(&id) == "halted" && !escaped.exists());
+}
+
+#[test]
+fn a_repository_that_an_engine_makes_lands_as_its_files() {
+    let project = Project::new();
+    project.staff("rex", "mkdir sub; cd sub; git init -q; echo x > x; echo Done", &[]);
+    project.order("sub", "");
+    project.run_once(&["--land"]);
+    assert_eq!(project.git(&["ls-files", "sub"]), "sub/x");
 }

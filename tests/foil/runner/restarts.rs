@@ -78,3 +78,17 @@ fn two_runners_share_the_work() {
     assert_eq!(project.notes("worked").lines().count(), 6);
     assert_eq!(project.foil(&["--json", "status"]).json()["orders"]["landed"], 6);
 }
+
+#[test]
+fn a_then_that_is_killed_is_an_alarm_and_never_runs_again() {
+    let project = Project::new();
+    project.staff("rex", HONEST, &[]);
+    project.order("a", &format!("Then: `echo once >> {}/then; sleep 6023`", project.outside("notes").display()));
+    let runner = project.start_run(&["--land"]);
+    eventually("the Then runs", || !project.notes("then").is_empty());
+    assert!(project.alarms().is_empty());
+    drop(runner);
+    eventually("it is an alarm", || project.alarms() == ["then-failed"]);
+    project.run_once(&["--land"]);
+    assert_eq!(project.notes("then"), "once\n");
+}

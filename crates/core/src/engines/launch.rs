@@ -116,8 +116,8 @@ impl Engines {
                 };
                 (reading::read(engine.preset, ending), stderr.into_owned(), outcome.duration)
             }
-            Err(error) => (
-                Reading { failure: Some((Failure::Crash, error.to_string())), ..Reading::default() },
+            // A CLI that is not installed says nothing about the order.
+            Err(error) => (Reading { failure: Some((Failure::Unavailable, error.to_string())), ..Reading::default() },
                 String::new(),
                 Duration::ZERO,
             ),
@@ -142,6 +142,10 @@ impl Engines {
         if cell.is_read_only { &mut walls.readable } else { &mut walls.writable }.push(cell.work.clone());
         if let Some(recipe) = engine.preset.map(|preset| preset::recipe(preset, true, false)) {
             fs::create_dir_all(&recipe.login).at("create", &recipe.login)?;
+            // Only what exists can be made read-only, so the files that could start a hook are made first.
+            for (file, empty) in recipe.fixed.iter().filter_map(|file| Some((file, preset::empty_settings(file)?))) {
+                let _ = fs::File::create_new(file).and_then(|mut new| std::io::Write::write_all(&mut new, empty.as_bytes()));
+            }
             walls.writable.push(recipe.login);
             walls.readable.extend(recipe.fixed);
         }
@@ -238,7 +242,11 @@ impl Engines {
             |_| (),
         )?;
         let failure = ran.reading.failure.or_else(|| reading::idle(&ran.reading.report, &ran.stderr));
-        Ok(failure.filter(|(failure, _)| failure.is_providers()))
+        // An engine that crashes on so odd an instruction has at least not been refused.
+        Ok(failure.and_then(|(failure, detail)| match failure {
+            Failure::Timeout => Some((Failure::Unavailable, "a probe got no answer".into())),
+            _ => failure.is_providers().then_some((failure, detail)),
+        }))
     }
 }
 

@@ -59,3 +59,13 @@ pub(super) fn recipe(preset: Preset, is_confined: bool, is_read_only: bool) -> R
     let words = line.split(' ').chain((preset == Preset::Codex).then_some(sandbox)).collect();
     Recipe { words, env, fixed: fixed.split(' ').map(|name| login.join(name)).collect(), login }
 }
+
+/// What a file that can hold hooks says when it has none.
+pub(super) fn empty_settings(file: &std::path::Path) -> Option<&'static str> {
+    match file.file_name()?.to_str()? {
+        "settings.json" => Some("{}\n"),
+        "hooks.json" => Some("{\"hooks\": {}}\n"),
+        "config.toml" => Some(""),
+        _ => None,
+    }
+}

@@ -79,7 +79,7 @@ impl Shift<'_> {
         let has_changed = workspace.save(&order, agent)?;
         let (mut ran, unresolved) = (ran?, workspace.unresolved()?);
         if ran.reading.failure.is_none() && !has_changed {
-            ran.reading.failure = reading::idle(&ran.reading.report, &ran.stderr);
+            ran.reading.failure = self.idle(&ran)?;
         }
         if ran.reading.failure.is_none()
             && !unresolved.is_empty()
@@ -118,9 +118,18 @@ impl Shift<'_> {
         );
         if ran.reading.failure.is_none() && !is_answer {
             let silence = (Failure::Empty, "its report does not end in OUTCOME: pass or fail".into());
-            ran.reading.failure = Some(reading::idle(&ran.reading.report, &ran.stderr).unwrap_or(silence));
+            ran.reading.failure = Some(self.idle(&ran)?.unwrap_or(silence));
         }
         self.record(&order, ran, Attempt { is_review: true, commit, ..Attempt::default() }, &letters)
+    }
+
+    /// For a run that exited 0 with nothing to show. A short report may well be about a 401, so only a
+    /// probe lays it at the provider's door.
+    fn idle(&self, ran: &Ran) -> Result<Option<(Failure, String)>> {
+        match reading::idle(&ran.reading.report, &ran.stderr) {
+            Some((class, _)) if class.is_providers() => self.engines.probe(self.engine, &self.foil.out_of_sight()?),
+            other => Ok(other),
+        }
     }
 
     /// Nobody has cancelled, released, amended or submitted the order meanwhile.
@@ -135,7 +144,7 @@ impl Shift<'_> {
         if ran.was_called_off {
             return Err(moved_on(id));
         }
-        let (failure, detail) = foil.weigh(self.engines, self.engine, ran.reading.failure)?.unzip();
+        let (failure, detail) = foil.weigh(self.engines, self.engine, order, ran.reading.failure)?.unzip();
         let mut attempt = Attempt {
             engine: self.engine.name.clone(),
             duration_ms: ran.duration.as_millis() as u64,

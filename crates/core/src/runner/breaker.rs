@@ -9,6 +9,7 @@ use counterfoil_model::alarm::{Alarm, Code};
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::Engine;
 use counterfoil_model::id::sha256;
+use counterfoil_model::order::Order;
 use counterfoil_model::team::Role;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -55,8 +56,7 @@ impl Foil {
     pub(super) fn weigh(
         &self,
         engines: &Engines,
-        engine: &Engine,
-        failure: Option<(Failure, String)>,
+        engine: &Engine, order: &Order, failure: Option<(Failure, String)>,
     ) -> Result<Option<(Failure, String)>> {
         let credential = engine.credential();
         let Some((class, detail)) = failure.clone().filter(|(class, _)| class.is_providers()) else {
@@ -77,7 +77,10 @@ impl Foil {
             return Ok(failure);
         }
         // The words may have come from the work, as from a test that expects a 401.
-        if is_lasting && engines.probe(engine, &self.out_of_sight()?)?.is_none() {
+        let in_a_row = order.effort.attempts.iter().rev().map_while(|earlier| earlier.attempt.failure);
+        let keeps_failing = in_a_row.filter(|earlier| *earlier == class).count() + 1 >= STRIKES as usize;
+        if (is_lasting || keeps_failing) && engines.probe(engine, &self.out_of_sight()?)?.is_none() {
+            let _ = std::fs::remove_file(self.breaker_file(credential));
             return Ok(Some((Failure::Crash, format!("{detail} (a probe found the credential good)"))));
         }
         self.strike(engines, credential, class, detail, is_lasting)?;

@@ -34,6 +34,7 @@ use crate::watch::{Round, Sink};
 const POLL: Duration = Duration::from_millis(50);
 /// How often to look at what no event announces: pauses, the engines file, and alarms.
 const CHORES: Duration = Duration::from_millis(500);
+const FIRST_PROBES: Duration = Duration::from_secs(10);
 const WATCH: Duration = Duration::from_secs(2);
 /// How long an order is left alone after a step on it could not be carried out.
 const RETRY: Duration = Duration::from_secs(60);
@@ -113,8 +114,9 @@ impl Foil {
         };
         runner.start_probes(true)?;
         // Whether a credential has come back decides which engine the first orders get.
-        while !runner.probing.is_empty() {
-            results.recv().into_iter().for_each(|done| runner.take_in(done));
+        let asked = Instant::now();
+        while !runner.probing.is_empty() && asked.elapsed() < FIRST_PROBES {
+            results.recv_timeout(POLL).into_iter().for_each(|done| runner.take_in(done));
         }
         let (started, mut chores, mut watched) =
             (Instant::now(), Instant::now(), Some(Instant::now() - WATCH));

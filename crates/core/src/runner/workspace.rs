@@ -9,7 +9,10 @@
 //! Git is only ever run here with the user's git directory and our index. Whatever settings or hooks
 //! an engine leaves in its own `.git` are never read.
 
+use std::cell::OnceCell;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use counterfoil_git::Git;
@@ -42,6 +45,15 @@ pub(super) struct Workspace<'a> {
     dir: PathBuf,
     order: Id,
     pub notes: Notes,
+    filters: OnceCell<Vec<String>>,
+}
+
+/// The user's filters, as `filter.NAME`. One would run in the checkout, and could start a script or load
+/// settings that the engine wrote. The two that are left on do neither, and files are wrong without them.
+fn filters(git: &Git) -> Vec<String> {
+    let keys = git.line(&["config", "--name-only", "--get-regexp", "^filter\\."]).unwrap_or_default();
+    let names = keys.lines().filter_map(|key| Some(key.rsplit_once('.')?.0));
+    names.filter(|name| *name != "filter.lfs" && !name.starts_with("filter.git-crypt")).map(Into::into).collect()
 }
 
 impl<'a> Workspace<'a> {
@@ -55,7 +67,7 @@ impl<'a> Workspace<'a> {
 
     fn at(foil: &'a Foil, order: &Id, name: &str) -> Self {
         let dir = foil.home.workspaces(&foil.site.ledger()).join(name);
-        Self { foil, notes: disk::load(&dir.join("notes.json")), dir, order: order.clone() }
+        Self { foil, notes: disk::load(&dir.join("notes.json")), dir, order: order.clone(), filters: OnceCell::new() }
     }
 
     pub fn work(&self) -> PathBuf {
@@ -87,7 +99,11 @@ impl<'a> Workspace<'a> {
             "submodule.recurse",
             "index.sparse",
         ];
-        off.into_iter().fold(git, |git, key| git.with_config(key, "false"))
+        let git = off.into_iter().fold(git, |git, key| git.with_config(key, "false"));
+        self.filters.get_or_init(|| filters(&self.foil.site.git())).iter().fold(git, |git, filter| {
+            let git = git.with_config(format!("{filter}.required"), "false");
+            ["clean", "smudge", "process"].into_iter().fold(git, |git, step| git.with_config(format!("{filter}.{step}"), ""))
+        })
     }
 
     /// Moves the work so far onto the target's tip, and checks it out.
@@ -178,8 +194,10 @@ impl<'a> Workspace<'a> {
         }
         let listed =
             self.git().run(&["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"])?;
+        // A repository inside the checkout is listed as its folder, and is work like any other.
         let is_litter = |path: &[u8]| {
-            counterfoil_gate::is_dropping(&self.work(), String::from_utf8_lossy(path).trim_end_matches('\0'))
+            let path = String::from_utf8_lossy(path).replace("/\0", "/file");
+            counterfoil_gate::is_dropping(&self.work(), path.trim_end_matches('\0'))
         };
         let entries = listed.split_inclusive(|byte| *byte == 0).filter_map(|entry| entry.split_at_checked(2));
         Ok(entries
@@ -191,7 +209,14 @@ impl<'a> Workspace<'a> {
 
     /// Commits what is in the checkout, and pins it. Returns whether there was anything new.
     pub fn save(&mut self, order: &Order, agent: &str) -> Result<bool> {
-        let paths = self.unsaved()?;
+        let mut paths = self.unsaved()?;
+        // Scaffolding tools make repositories. With its `.git` set aside, one is a folder of files.
+        while let Some(inner) = paths.split(|byte| *byte == 0).find(|path| path.ends_with(b"/")) {
+            let own = self.work().join(OsStr::from_bytes(inner)).join(".git");
+            let aside = self.dir.join(format!("inner-{}", counterfoil_model::id::hex(&crate::random::<8>()?)));
+            fs::rename(&own, aside).at("move", &own)?;
+            paths = self.unsaved()?;
+        }
         if paths.is_empty() {
             return Ok(false);
         }

@@ -28,19 +28,16 @@ pub fn read(report: &str) -> Option<Outcome> {
             let (to, why) = first_word(why.strip_prefix("to ").unwrap_or(why));
             Outcome::Route { to: to.into(), why: or(why) }
         }
-        // "pass or fail" is no answer.
-        "pass" | "passed"
-            if !why
-                .to_lowercase()
-                .trim_start_matches(['|', '/', ' '])
-                .trim_start_matches("or ")
-                .starts_with("fail") =>
-        {
-            Outcome::Pass
-        }
+        "pass" | "passed" if !is_hedged(why) => Outcome::Pass,
         "fail" | "failed" => Outcome::Fail(or(why)),
         _ => return None,
     })
+}
+
+/// "pass or fail" is no answer, and neither is "pass, if the title is fixed".
+fn is_hedged(why: &str) -> bool {
+    let next = why.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("");
+    "or fail if once after when unless except provided providing assuming pending".split(' ').any(|hedge| next.eq_ignore_ascii_case(hedge))
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -66,6 +63,8 @@ mod tests {
             ("OUTCOME: pass\nOn second thought, no.", None),
             ("I will end with OUTCOME: pass", None),
             ("OUTCOME: pass or fail", None),
+            ("OUTCOME: pass, provided that the title is fixed", None),
+            ("OUTCOME: pass the title is fine", Some(Outcome::Pass)),
             ("OUTCOME: passable", None),
             ("", None),
         ] {

@@ -75,14 +75,17 @@ pub fn read(preset: Option<Preset>, ending: Ending) -> Reading {
     let said = [error.as_deref().unwrap_or(""), ending.stderr, plain];
     let last_words =
         said.iter().find_map(|text| text.lines().rev().find(|line| !line.trim().is_empty())).unwrap_or("");
+    let ended = |exit: Option<i32>| {
+        let how = exit.map_or("ended by a signal".into(), |exit| format!("exit {exit}"));
+        brief(format!("{how}: {last_words}").trim_end_matches([':', ' ']))
+    };
     let providers = || said.iter().find_map(|text| blame(text));
     reading.failure = match ending.exit {
         _ if ending.timed_out => Some((Failure::Timeout, "it ran out of time".into())),
         Some(0) if error.is_none() => None,
         exit => Some(
-            by_status.map(|failure| (failure, brief(last_words))).or_else(providers).unwrap_or_else(|| {
-                let how = exit.map_or("ended by a signal".into(), |exit| format!("exit {exit}"));
-                (Failure::Crash, brief(format!("{how}: {last_words}").trim_end_matches([':', ' '])))
+            by_status.map(|failure| (failure, ended(exit))).or_else(providers).unwrap_or_else(|| {
+                (Failure::Crash, ended(exit))
             }),
         ),
     };
