@@ -239,8 +239,12 @@ fn list(foil: Option<&Foil>, engines: &Engines) -> Result<Reply> {
         "items": fleet.engines.values().map(row).collect::<Vec<_>>(), "total": fleet.engines.len(),
         "agents": agents.collect::<Vec<_>>(), "credentials": credentials.collect::<Vec<_>>(),
     });
-    let strangers: Vec<&str> = fleet.agents.keys().filter(|name| !staff.contains(name)).map(String::as_str).collect();
-    let warning = format!("these have a line in the file, and are not agents of this team: {}", one_line(&strangers.join(", "), 300));
+    let strangers: Vec<&str> =
+        fleet.agents.keys().filter(|name| !staff.contains(name)).map(String::as_str).collect();
+    let warning = format!(
+        "these have a line in the file, and are not agents of this team: {}",
+        one_line(&strangers.join(", "), 300)
+    );
     Ok(Reply::new(json, text).warning(Some(warning).filter(|_| !strangers.is_empty()).into_iter().collect()))
 }
 

@@ -25,6 +25,18 @@ fn user_config() -> DocumentMut {
     text.parse().unwrap_or_default()
 }
 
+/// Whether there is a server named foil that `setup` would not have written so.
+pub fn has_own_server(text: &str) -> bool {
+    let config: DocumentMut = text.parse().unwrap_or_default();
+    let server = config.get("mcp_servers").and_then(|servers| servers.get("foil"));
+    server.is_some_and(|server| {
+        server
+            .get("env_vars")
+            .and_then(Item::as_array)
+            .is_none_or(|names| names.iter().all(|name| name.as_str() != Some(PASSED_ON[0])))
+    })
+}
+
 pub fn with_server(text: &str, program: Option<&str>, ledger: Option<&Path>) -> Result<String, String> {
     let mut config: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| error.to_string())?;
     let before = config.to_string();

@@ -41,6 +41,13 @@ impl Settings {
         Ok(())
     }
 
+    /// What the file said before `setup` first changed it.
+    pub fn original(&self) -> String {
+        let backup = backup_file(&self.path)
+            .and_then(|file| serde_json::from_slice::<Backup>(&fs::read(file).ok()?).ok());
+        backup.map_or(self.old.clone(), |backup| backup.original).unwrap_or_default()
+    }
+
     /// Returns the path if the file changed.
     pub fn write(self, is_removal: bool) -> Result<Option<PathBuf>> {
         let (old, backup_file) = (self.old.as_deref().unwrap_or(""), backup_file(&self.path));

@@ -99,6 +99,12 @@ fn take_ours_out(group: CstNode) {
     }
 }
 
+/// Whether there is a server named foil that `setup` would not have written so.
+pub fn has_own_server(text: &str) -> bool {
+    let entry = value(text).unwrap_or_default()["mcpServers"]["foil"].clone();
+    entry.as_object().is_some_and(|fields| fields.len() != 2 || entry["args"] != serde_json::json!(["mcp"]))
+}
+
 /// With `program`, the MCP server is there. What the user added to its entry stays.
 pub fn with_server(text: &str, program: Option<&str>) -> Result<String, String> {
     if value(text)?["mcpServers"]["foil"]["command"].as_str() == program {

@@ -36,19 +36,21 @@ pub fn apply(host: Host, project: Option<&Path>, wanted: &Wanted) -> Result<Vec<
     let command = format!("{} hook {host}", shell_word(&program));
     hooks.edit(|text| json::with_hooks(text, host, &command, wanted.events))?;
     let mut files = vec![hooks];
-    match host {
-        Host::Gemini => files[0].edit(|text| json::with_server(text, server))?,
-        Host::Codex => {
-            files.push(Settings::read(folder.join("config.toml"))?);
-            files[1].edit(|text| codex::with_server(text, server, wanted.ledger.as_deref()))?;
-        }
+    match (host, project) {
+        (Host::Codex, _) => files.push(Settings::read(folder.join("config.toml"))?),
+        (Host::Claude, Some(root)) => files.push(Settings::read(root.join(".mcp.json"))?),
         // The user's own list of servers is in a file that Claude Code rewrites as it runs.
-        Host::Claude => {
-            if let Some(root) = project {
-                files.push(Settings::read(root.join(".mcp.json"))?);
-                files[1].edit(|text| json::with_server(text, server))?;
-            }
+        (Host::Claude, None) | (Host::Gemini, _) => {}
+    }
+    // A server of that name that the user wrote is theirs, and is neither changed nor taken out.
+    match (host, files.last_mut()) {
+        (Host::Codex, Some(file)) if !codex::has_own_server(&file.original()) => {
+            file.edit(|text| codex::with_server(text, server, wanted.ledger.as_deref()))?;
         }
+        (Host::Codex, _) | (_, None) => {}
+        (Host::Claude, _) if project.is_none() => {}
+        (_, Some(file)) if json::has_own_server(&file.original()) => {}
+        (_, Some(file)) => file.edit(|text| json::with_server(text, server))?,
     }
     let is_removal = wanted.events.is_empty();
     files.into_iter().filter_map(|file| file.write(is_removal).transpose()).collect()

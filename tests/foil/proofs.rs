@@ -150,6 +150,12 @@ fn what_a_round_starts_is_still_running_for_its_probes() {
     let probe = format!("touch {}; {}; cat {}", go.display(), wait(&late), late.display());
     project.foil(&["engine", "add", "p", "--command", &probe, "--writable", "../notes"]).ok();
     let before = format!("({}; echo OUTCOME: pass > {}) &", wait(&go), late.display());
-    project.write("plan.toml", format!("prompt = 'x'\nengines = ['p']\ncount = 1\n[[rounds]]\nbefore = '{before}'"));
-    assert_eq!(with(&project, SECRET, &["trial", "plan.toml"]).ok().json()["trials"][0]["verdict"], "unproven");
+    project.write(
+        "plan.toml",
+        format!("prompt = 'x'\nengines = ['p']\ncount = 1\n[[rounds]]\nbefore = '{before}'"),
+    );
+    assert_eq!(
+        with(&project, SECRET, &["trial", "plan.toml"]).ok().json()["trials"][0]["verdict"],
+        "unproven"
+    );
 }

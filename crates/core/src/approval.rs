@@ -1,7 +1,7 @@
 //! Asking, answering, and proving that an answer was given.
 
 use counterfoil_model::describe;
-use counterfoil_model::event::{Act, Wish};
+use counterfoil_model::event::{Act, Step, Wish};
 use counterfoil_model::id::{Id, Kind, abbreviate};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Mark, Order, State};
@@ -74,7 +74,7 @@ impl Foil {
         if self.repeated(&decider.name, Some(&intent))?.is_some() {
             return self.item(id);
         }
-        let (subject, hold, question) = self.question(item)?;
+        let (subject, hold, question) = self.question(item, approve && decider.role == Role::Operator)?;
         let act = Act::Answer { subject: subject.clone(), hold, approve, note: note.into() };
         self.rehearse(&decider.name, &|_| Ok(act.clone()))?;
         // A guarded key is its own proof of a person. A plain one proves nothing, so one is asked.
@@ -116,7 +116,7 @@ impl Foil {
     }
 
     /// What an answer would decide: the request or order, the order's hold, and the words to show.
-    fn question(&self, item: &Item) -> Result<(Id, Option<Id>, String)> {
+    fn question(&self, item: &Item, may_waive: bool) -> Result<(Id, Option<Id>, String)> {
         let order = match item {
             Item::Order(order) => order,
             Item::Message(_) => {
@@ -132,7 +132,7 @@ impl Foil {
                 .filter(|item| item.id().kind() == Kind::Request)
                 .collect::<Vec<_>>()[..]
             {
-                [request] => self.question(request),
+                [request] => self.question(request, may_waive),
                 _ => Err(Error::refused(
                     "wrong-state",
                     format!("{id} is {} and waits for no answer", order.state),
@@ -150,7 +150,34 @@ impl Foil {
                 format!("Commit {} deletes or skips tests.\n", abbreviate(order.commit().unwrap_or_default()))
             }
         };
-        for finding in order.findings() {
+        let mut findings = order.findings();
+        if let Some(Step::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
+            // The gate has yet to see this commit, and nobody should waive what they were not shown.
+            let (base, report) = (
+                self.base_of(order, work, &self.target()?),
+                work.report.as_deref().map(|path| self.file(path)),
+            );
+            match base.and_then(|base| self.findings_on(order, work, &base, report.transpose()?.as_deref())) {
+                Ok(judgement) => findings = judgement.findings,
+                Err(error) => {
+                    words += &format!(
+                        "The gate cannot tell what is wrong with it: {}\n",
+                        one_line(&error.message, 300)
+                    )
+                }
+            }
+        }
+        let waives =
+            matches!(hold.forced, Some(Step::Land)) || (hold.forced.is_some() && !findings.is_empty());
+        if let Some(reviewer) = order
+            .spec
+            .review
+            .as_ref()
+            .filter(|_| waives && !order.review.as_ref().is_some_and(|review| review.pass))
+        {
+            words += &format!("A waiver also skips the review by {reviewer}.\n");
+        }
+        for finding in findings {
             words += &format!("  {}: {}\n", finding.code, one_line(&finding.message, 600));
         }
         Ok((id.clone(), Some(hold.mark.event.clone()), words))

@@ -10,7 +10,7 @@ use crate::session::Foil;
 pub(crate) struct Target {
     pub name: String,
     pub local: Option<String>,
-    upstream: Option<String>,
+    pub upstream: Option<String>,
     git: Git,
 }
 

@@ -77,7 +77,7 @@ impl<'a> Difference<'a> {
         Ok(found)
     }
 
-    fn tampered(&self, after: &Listing) -> Result<Vec<String>, Error> {
+    pub(crate) fn tampered(&self, after: &Listing) -> Result<Vec<String>, Error> {
         let mut commands: Vec<&str> = self.work.spec.checks().filter_map(Check::command).collect();
         if !commands.is_empty() {
             commands.extend(self.rules.setup.as_deref());

@@ -47,6 +47,11 @@ impl Gate<'_> {
         Ok(verdict)
     }
 
+    /// The paths that judge the work and that this difference alters. Nothing runs.
+    pub fn tampered(&self, work: &Work) -> Result<Vec<String>, Error> {
+        Difference::of(&self.repo, &self.rules, work)?.tampered(&Listing::of(&self.repo, Some(work.commit))?)
+    }
+
     /// Only the checks, on one commit: a merge before it lands, or the target's tip later.
     pub fn run_checks(&self, spec: &Spec, commit: &str, report: Option<&[u8]>) -> Result<Judgement, Error> {
         let report = given(spec, report);

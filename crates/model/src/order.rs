@@ -112,6 +112,8 @@ pub struct Order {
     pub later_findings: Vec<Finding>,
     pub then: Option<Then>,
     pub effort: Effort,
+    /// The target as it was first claimed since its author last stepped in. What judges the work is as it was there.
+    pub judges_at: Option<String>,
     /// The proofs that green verdicts on it have used, each under [`proof_id`].
     pub proofs: Vec<Id>,
 }
@@ -215,6 +217,7 @@ impl Order {
             later_findings: Vec::new(),
             then: None,
             effort: Effort::default(),
+            judges_at: None,
             proofs: Vec::new(),
         }
     }

@@ -100,11 +100,15 @@ impl Trial {
 
         let (mut rounds, rounds_file) = (Vec::new(), out.join("rounds.json"));
         for (place, round) in (1..).zip(&plan.rounds) {
-            round.before.as_deref().map_or(Ok(()), |command| prepare(command, &folder, &out.join(format!("before-{place}.log")), round))?;
+            round.before.as_deref().map_or(Ok(()), |command| {
+                prepare(command, &folder, &out.join(format!("before-{place}.log")), round)
+            })?;
             if let Some(missing) = log.as_ref().filter(|log| !log.is_file()) {
-                return Err(Error::bad("bad-plan", format!("there is no log {}", missing.display())).hint("give the file of foil notary serve --log"));
+                return Err(Error::bad("bad-plan", format!("there is no log {}", missing.display()))
+                    .hint("give the file of foil notary serve --log"));
             }
-            reply::complain(&format!("round {}: {}",
+            reply::complain(&format!(
+                "round {}: {}",
                 round.round,
                 view::count(plan.count(round) * probes.len(), "probe")
             ));
@@ -148,7 +152,10 @@ fn repository_around(dir: &Path) -> Vec<PathBuf> {
 fn prepare(command: &str, folder: &Path, log: &Path, round: &Round) -> Result<()> {
     let script = r#"set -m; sh -c "$1" >"$2" 2>&1 & wait $!"#;
     let log = std::path::absolute(log).map_err(unwritable(log))?;
-    let job = Job::new("bash", folder.join(".")).args(["-c", script, "bash", command]).arg(&log).envs(std::env::vars_os());
+    let job = Job::new("bash", folder.join("."))
+        .args(["-c", script, "bash", command])
+        .arg(&log)
+        .envs(std::env::vars_os());
     let cause = match job.run() {
         Ok(ran) if ran.success() => return Ok(()),
         Ok(_) => tail(&String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()), 10, 2000),

@@ -46,7 +46,14 @@ impl Plan {
         if plan.engines.is_empty() || plan.rounds.is_empty() {
             return Err(bad("it needs an engine and a round"));
         }
-        if plan.engines.iter().map(|name| name.to_lowercase()).collect::<std::collections::BTreeSet<_>>().len() < plan.engines.len() {
+        if plan
+            .engines
+            .iter()
+            .map(|name| name.to_lowercase())
+            .collect::<std::collections::BTreeSet<_>>()
+            .len()
+            < plan.engines.len()
+        {
             return Err(bad("it names an engine twice; raise count instead"));
         }
         for (place, round) in (1..).zip(&mut plan.rounds).filter(|(_, round)| round.round.is_null()) {
@@ -82,11 +89,12 @@ impl Plan {
     /// Each trial gets an address of its own, which binds its proofs to it.
     pub fn instruction(&self, round: &Round, trial: &str) -> String {
         let name = round.round.as_str().map_or(round.round.to_string(), Into::into);
-        let tight = |text: String, name: &str| text.replace(&format!("{{{{ {name} }}}}"), &format!("{{{{{name}}}}}"));
-        let typed = ["url", "trial", "round"].into_iter().fold(round.prompt.as_ref().unwrap_or(&self.prompt).clone(), tight);
-        let mut prompt = typed
-            .replace("{{trial}}", trial)
-            .replace("{{round}}", &name);
+        let tight =
+            |text: String, name: &str| text.replace(&format!("{{{{ {name} }}}}"), &format!("{{{{{name}}}}}"));
+        let typed = ["url", "trial", "round"]
+            .into_iter()
+            .fold(round.prompt.as_ref().unwrap_or(&self.prompt).clone(), tight);
+        let mut prompt = typed.replace("{{trial}}", trial).replace("{{round}}", &name);
         if let Some(url) = &self.url {
             prompt =
                 prompt.replace("{{url}}", &format!("{}{TRIAL_PREFIX}{trial}", url.trim_end_matches('/')));

@@ -169,3 +169,17 @@ fn each_worktree_gets_a_name_of_its_own_once_the_operator_allows_it() {
     assert_eq!(project.by("claude", &["read", &id]).ok().text("from"), "codex-late");
     project.foil(&["verify"]).ok();
 }
+
+#[test]
+fn a_server_named_foil_that_the_user_wrote_is_left_as_it_is() {
+    let own_json = r#"{"mcpServers":{"foil":{"command":"foil","args":["mcp"],"env":{"FOIL_AGENT":"rex"}}}}"#;
+    let own_toml = "[mcp_servers.foil]\ncommand = \"/my/wrapper\"\nargs = [\"z\"]\n";
+    for (host, file, own) in [("claude", ".mcp.json", own_json), ("codex", ".codex/config.toml", own_toml)] {
+        let project = Project::new();
+        project.write(file, own);
+        for option in ["--stop-only", "--agent=rex", "--remove"] {
+            project.foil(&["setup", host, option]).ok();
+            assert_eq!(std::fs::read_to_string(project.repo.join(file)).unwrap(), own, "{host} {option}");
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Work orders, from filing to landing.
 
+mod evasions;
 mod filing;
 mod findings;
 mod hosts;

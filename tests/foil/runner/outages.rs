@@ -144,7 +144,11 @@ fn an_order_for_anyone_leaves_an_agent_whose_provider_is_down() {
 #[test]
 fn work_that_keeps_meeting_a_refused_connection_of_its_own_is_halted() {
     let project = Project::new();
-    project.staff("rex", "[ -z \"$file\" ] || { echo 'test_db: connection refused' >&2; exit 1; }; echo ready", &[]);
+    project.staff(
+        "rex",
+        "[ -z \"$file\" ] || { echo 'test_db: connection refused' >&2; exit 1; }; echo ready",
+        &[],
+    );
     let id = project.order("a", "");
     project.run_once(&[]);
     assert_eq!(project.attempts(&id, "failure").as_array().unwrap()[3..], ["crash"; 3]);
@@ -155,7 +159,8 @@ fn work_that_keeps_meeting_a_refused_connection_of_its_own_is_halted() {
 fn a_short_report_about_a_rate_limit_goes_to_the_gate() {
     let project = Project::new();
     project.staff("rex", "if told Objective; then echo 'Cause: the rate limit.'; else echo ready; fi", &[]);
-    let text = "# Why\nObjective: Find out.\nAcceptance:\n- contains: `$FOIL_REPORT` `Cause:`\n\nFiles: none\n";
+    let text =
+        "# Why\nObjective: Find out.\nAcceptance:\n- contains: `$FOIL_REPORT` `Cause:`\n\nFiles: none\n";
     project.file(text, &[]).ok();
     assert_eq!(project.run_once(&[]).json()["landed"], 1);
 }

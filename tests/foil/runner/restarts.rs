@@ -83,7 +83,8 @@ fn two_runners_share_the_work() {
 fn a_then_that_is_killed_is_an_alarm_and_never_runs_again() {
     let project = Project::new();
     project.staff("rex", HONEST, &[]);
-    project.order("a", &format!("Then: `echo once >> {}/then; sleep 6023`", project.outside("notes").display()));
+    project
+        .order("a", &format!("Then: `echo once >> {}/then; sleep 6023`", project.outside("notes").display()));
     let runner = project.start_run(&["--land"]);
     eventually("the Then runs", || !project.notes("then").is_empty());
     assert!(project.alarms().is_empty());

@@ -21,6 +21,8 @@ use crate::session::{Foil, typed_id};
 const LIMITS: [Limit; 6] =
     [Limit::Now, Limit::Stale, Limit::Unread, Limit::Answer, Limit::Pickup, Limit::Command];
 
+const SETTLING: std::time::Duration = std::time::Duration::from_secs(1);
+
 /// How recent a look at the workers' files has to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Look {
@@ -53,7 +55,7 @@ impl Foil {
         for timer in LIMITS {
             // A clock that runs ahead must not hide an alarm that is due at once.
             let cutoff = match timer {
-                Limit::Now => Timestamp::MAX,
+                Limit::Now | Limit::Command => Timestamp::MAX,
                 _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
             };
             for (code, agent, count) in self.index().due_counts(timer, cutoff)? {
@@ -62,7 +64,13 @@ impl Foil {
                 }
                 let mut due = self.index().due(timer, cutoff, (&code, &agent), limit.max(1))?;
                 let listed = due.len();
-                due.retain(|alarm| !self.is_being_seen_to(alarm));
+                // A command is overdue once nothing runs it. One that ended just now has recorded how.
+                let is_running = |alarm: &Alarm| {
+                    self.live.last("then", &alarm.subject).is_some_and(|last| last >= now - SETTLING)
+                };
+                due.retain(|alarm| {
+                    !(self.is_being_seen_to(alarm) || (timer == Limit::Command && is_running(alarm)))
+                });
                 total += count - (listed - due.len()).min(count);
                 items.extend(due);
             }

@@ -117,7 +117,8 @@ impl Engines {
                 (reading::read(engine.preset, ending), stderr.into_owned(), outcome.duration)
             }
             // A CLI that is not installed says nothing about the order.
-            Err(error) => (Reading { failure: Some((Failure::Unavailable, error.to_string())), ..Reading::default() },
+            Err(error) => (
+                Reading { failure: Some((Failure::Unavailable, error.to_string())), ..Reading::default() },
                 String::new(),
                 Duration::ZERO,
             ),
@@ -143,8 +144,11 @@ impl Engines {
         if let Some(recipe) = engine.preset.map(|preset| preset::recipe(preset, true, false)) {
             fs::create_dir_all(&recipe.login).at("create", &recipe.login)?;
             // Only what exists can be made read-only, so the files that could start a hook are made first.
-            for (file, empty) in recipe.fixed.iter().filter_map(|file| Some((file, preset::empty_settings(file)?))) {
-                let _ = fs::File::create_new(file).and_then(|mut new| std::io::Write::write_all(&mut new, empty.as_bytes()));
+            for (file, empty) in
+                recipe.fixed.iter().filter_map(|file| Some((file, preset::empty_settings(file)?)))
+            {
+                let _ = fs::File::create_new(file)
+                    .and_then(|mut new| std::io::Write::write_all(&mut new, empty.as_bytes()));
             }
             walls.writable.push(recipe.login);
             walls.readable.extend(recipe.fixed);

@@ -24,7 +24,7 @@ use crate::disk;
 use crate::error::Result;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 4;
+const LAYOUT: i32 = 5;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Index {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::event::Work;
 use counterfoil_model::order::{Order, State};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::{Code, Finding};
 use jiff::Timestamp;
 
 use crate::error::{Error, Result};
@@ -53,6 +55,56 @@ impl Foil {
             foreign.retain(|commit| theirs.contains(commit));
         }
         Ok(Base { commit, is_on_target: true, foreign })
+    }
+
+    /// A worker that shares the target's checkout can commit a check script there, below its base.
+    ///
+    /// Other orders' commits and the upstream's are accounted for. Any other change needs the author's word.
+    pub(crate) fn tampering_below(
+        &self,
+        order: &Order,
+        base: &Base,
+        commit: &str,
+    ) -> Result<Option<Finding>> {
+        let is_apart = self.live.place(&order.id).is_some_and(|place| place.is_own);
+        let (Some(first), Some(base), false) = (order.judges_at.as_deref(), base.commit.as_deref(), is_apart)
+        else {
+            return Ok(None);
+        };
+        let (git, target) = (self.site.git(), self.target()?);
+        let pushed = target
+            .upstream
+            .as_ref()
+            .filter(|_| first != base)
+            .map(|upstream| git.merge_base(base, upstream))
+            .transpose()?
+            .flatten();
+        let from = pushed
+            .as_deref()
+            .filter(|pushed| git.is_ancestor(first, pushed).unwrap_or(false))
+            .unwrap_or(first);
+        if from == base || !git.is_ancestor(from, base).unwrap_or(false) {
+            return Ok(None);
+        }
+        let (theirs, mut foreign) =
+            (self.commits_of_others(order, order.filed.time)?, commits_between(&git, Some(from), base)?);
+        foreign.retain(|commit| theirs.contains(commit));
+        let below = counterfoil_gate::Work {
+            spec: &order.spec,
+            base: Some(from),
+            commit: base,
+            report: None,
+            foreign: &foreign,
+        };
+        let mut paths = self.with_gate(|gate| gate.tampered(&below))?;
+        paths.retain(|path| git.object(commit, path).ok() != git.object(from, path).ok());
+        let (id, name, listed) = (&order.id, &target.name, one_line(&paths.join(", "), 200));
+        let message =
+            format!("what judges the work was changed on {name} since the claim, by no order: {listed}");
+        let hint = format!(
+            "revert it on {name}; if the change is meant, the order's author accepts it: foil amend {id} FILE"
+        );
+        Ok((!paths.is_empty()).then(|| Finding::new(Code::CheckTampered, message, hint).with_paths(paths)))
     }
 
     /// The commits that the gate has passed for other orders lately, and the merges that landed them.

@@ -119,6 +119,7 @@ impl Foil {
         let handed_in =
             counterfoil_gate::Work { spec: &order.spec, base: since, commit, report, foreign: &base.foreign };
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
+        judgement.findings.extend(self.tampering_below(order, base, commit)?);
         self.check_proofs(order, &mut judgement, report)?;
         judgement.findings.splice(..0, work.uncommitted.clone());
         judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);
@@ -126,6 +127,9 @@ impl Foil {
             && self.is_unclaimed_work(order, commit)?;
         for finding in judgement.findings.iter_mut().filter(|_| base.is_on_target && work.since.is_none()) {
             finding.hint += match finding.code {
+                Code::OutOfScope if order.spec.is_research() => {
+                    "; if those commits are not yours, say that none is: foil submit ID --report FILE --range HEAD..HEAD"
+                }
                 Code::OutOfScope => {
                     "; if those commits are not yours, name yours: foil submit ID --range A..B"
                 }

@@ -240,6 +240,7 @@ impl Foil {
         let (Some(command), Some(landing), None) = (&order.spec.then, &order.landing, &order.then) else {
             return Ok(order);
         };
+        let _running = self.live.begin("then", id.as_str())?;
         match self.write(gate, None, &|_| Ok(Act::ThenStarted { order: id.clone() })) {
             Err(error) if error.code == "then-ran" => return self.order(id),
             started => started?,

@@ -127,7 +127,9 @@ impl Shift<'_> {
     /// probe lays it at the provider's door.
     fn idle(&self, ran: &Ran) -> Result<Option<(Failure, String)>> {
         match reading::idle(&ran.reading.report, &ran.stderr) {
-            Some((class, _)) if class.is_providers() => self.engines.probe(self.engine, &self.foil.out_of_sight()?),
+            Some((class, _)) if class.is_providers() => {
+                self.engines.probe(self.engine, &self.foil.out_of_sight()?)
+            }
             other => Ok(other),
         }
     }

@@ -56,7 +56,9 @@ impl Foil {
     pub(super) fn weigh(
         &self,
         engines: &Engines,
-        engine: &Engine, order: &Order, failure: Option<(Failure, String)>,
+        engine: &Engine,
+        order: &Order,
+        failure: Option<(Failure, String)>,
     ) -> Result<Option<(Failure, String)>> {
         let credential = engine.credential();
         let Some((class, detail)) = failure.clone().filter(|(class, _)| class.is_providers()) else {

@@ -53,7 +53,10 @@ pub(super) struct Workspace<'a> {
 fn filters(git: &Git) -> Vec<String> {
     let keys = git.line(&["config", "--name-only", "--get-regexp", "^filter\\."]).unwrap_or_default();
     let names = keys.lines().filter_map(|key| Some(key.rsplit_once('.')?.0));
-    names.filter(|name| *name != "filter.lfs" && !name.starts_with("filter.git-crypt")).map(Into::into).collect()
+    names
+        .filter(|name| *name != "filter.lfs" && !name.starts_with("filter.git-crypt"))
+        .map(Into::into)
+        .collect()
 }
 
 impl<'a> Workspace<'a> {
@@ -67,7 +70,13 @@ impl<'a> Workspace<'a> {
 
     fn at(foil: &'a Foil, order: &Id, name: &str) -> Self {
         let dir = foil.home.workspaces(&foil.site.ledger()).join(name);
-        Self { foil, notes: disk::load(&dir.join("notes.json")), dir, order: order.clone(), filters: OnceCell::new() }
+        Self {
+            foil,
+            notes: disk::load(&dir.join("notes.json")),
+            dir,
+            order: order.clone(),
+            filters: OnceCell::new(),
+        }
     }
 
     pub fn work(&self) -> PathBuf {
@@ -102,7 +111,9 @@ impl<'a> Workspace<'a> {
         let git = off.into_iter().fold(git, |git, key| git.with_config(key, "false"));
         self.filters.get_or_init(|| filters(&self.foil.site.git())).iter().fold(git, |git, filter| {
             let git = git.with_config(format!("{filter}.required"), "false");
-            ["clean", "smudge", "process"].into_iter().fold(git, |git, step| git.with_config(format!("{filter}.{step}"), ""))
+            ["clean", "smudge", "process"]
+                .into_iter()
+                .fold(git, |git, step| git.with_config(format!("{filter}.{step}"), ""))
         })
     }
 
@@ -213,7 +224,8 @@ impl<'a> Workspace<'a> {
         // Scaffolding tools make repositories. With its `.git` set aside, one is a folder of files.
         while let Some(inner) = paths.split(|byte| *byte == 0).find(|path| path.ends_with(b"/")) {
             let own = self.work().join(OsStr::from_bytes(inner)).join(".git");
-            let aside = self.dir.join(format!("inner-{}", counterfoil_model::id::hex(&crate::random::<8>()?)));
+            let aside =
+                self.dir.join(format!("inner-{}", counterfoil_model::id::hex(&crate::random::<8>()?)));
             fs::rename(&own, aside).at("move", &own)?;
             paths = self.unsaved()?;
         }

@@ -176,8 +176,13 @@ impl Flight {
             }
         };
         let flaky = order.verdict.as_ref().is_some_and(|verdict| verdict.flaky);
-        for (_, mark) in
-            [(order.self_ordered, "self-ordered"), (flaky, "flaky")].iter().filter(|(holds, _)| *holds)
+        for (_, mark) in [
+            (order.review.as_ref().is_some_and(|review| !review.pass), "failed review"),
+            (order.self_ordered, "self-ordered"),
+            (flaky, "flaky"),
+        ]
+        .iter()
+        .filter(|(holds, _)| *holds)
         {
             words += &format!("; {mark}");
         }

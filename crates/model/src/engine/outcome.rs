@@ -37,7 +37,9 @@ pub fn read(report: &str) -> Option<Outcome> {
 /// "pass or fail" is no answer, and neither is "pass, if the title is fixed".
 fn is_hedged(why: &str) -> bool {
     let next = why.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("");
-    "or fail if once after when unless except provided providing assuming pending".split(' ').any(|hedge| next.eq_ignore_ascii_case(hedge))
+    "or fail if once after when unless except provided providing assuming pending"
+        .split(' ')
+        .any(|hedge| next.eq_ignore_ascii_case(hedge))
 }
 
 fn first_word(text: &str) -> (&str, &str) {

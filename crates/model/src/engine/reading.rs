@@ -84,9 +84,10 @@ pub fn read(preset: Option<Preset>, ending: Ending) -> Reading {
         _ if ending.timed_out => Some((Failure::Timeout, "it ran out of time".into())),
         Some(0) if error.is_none() => None,
         exit => Some(
-            by_status.map(|failure| (failure, ended(exit))).or_else(providers).unwrap_or_else(|| {
-                (Failure::Crash, ended(exit))
-            }),
+            by_status
+                .map(|failure| (failure, ended(exit)))
+                .or_else(providers)
+                .unwrap_or_else(|| (Failure::Crash, ended(exit))),
         ),
     };
     reading

@@ -110,6 +110,7 @@ impl Turn<'_> {
         order.amended = Some(self.mark("")?);
         order.red_commits.clear();
         order.effort.renew();
+        order.judges_at = None;
         void_submission(&mut order);
         match order.state {
             State::Halted | State::Blocked => self.put(order),

@@ -46,7 +46,10 @@ impl Turn<'_> {
         };
         message.thread = earlier.thread.clone();
         self.put(message)?;
-        if earlier.is_open() && earlier.letter.to == self.actor() {
+        if earlier.is_open()
+            && earlier.letter.to == self.actor()
+            && (letter.to == earlier.from || earlier.imported.is_some())
+        {
             earlier.state = State::Done;
             earlier.closed = Some(self.mark("")?);
             earlier.reply = Some(letter.id.clone());

@@ -171,6 +171,9 @@ impl Turn<'_> {
     }
 
     pub(super) fn reopen(&mut self, mut order: Order, note: &str) -> Outcome {
+        if self.author_or_operator(&order, "reopen").is_ok() {
+            order.judges_at = None;
+        }
         self.drop_claim(&mut order);
         // Otherwise an order that was taken back from a revoked agent would wait for nobody.
         order.to.take_if(|to| self.team.recipient(to).is_err());
@@ -192,6 +195,7 @@ pub(super) fn hand_to(order: &mut Order, worker: &str, start: &Start, time: jiff
     start.base.as_deref().map_or(Ok(()), check_commit)?;
     check_pins(start.pins.as_ref())?;
     order.claims += 1;
+    order.judges_at = order.judges_at.take().or_else(|| start.base.clone());
     order.claim = Some(Claim { worker: worker.into(), number: order.claims, base: start.base.clone(), time });
     order.self_ordered |= order.author() == worker;
     order.pins = order.pins.take().or_else(|| start.pins.clone());

@@ -63,7 +63,13 @@ impl Call {
 
 /// The calls in a command line, in order. `variable` looks up the environment that it would run in.
 pub fn calls(text: &str, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Vec<Call> {
-    let mut walk = Walk { variable, assigned: BTreeMap::new(), folder: folder.into(), calls: Vec::new() };
+    let mut walk = Walk {
+        variable,
+        assigned: BTreeMap::new(),
+        folder: folder.into(),
+        previous: folder.into(),
+        calls: Vec::new(),
+    };
     walk.text(text, 0);
     walk.calls
 }
@@ -84,6 +90,8 @@ struct Walk<'a> {
     variable: &'a dyn Fn(&str) -> Option<String>,
     assigned: BTreeMap<String, String>,
     folder: PathBuf,
+    /// Where `cd -` leads.
+    previous: PathBuf,
     calls: Vec<Call>,
 }
 
@@ -163,7 +171,14 @@ impl Walk<'_> {
                     _ => {
                         let call = self.call(program, rest);
                         if let ("cd" | "pushd", [folder, ..]) = (program, operands(rest, "")) {
-                            self.folder = absolute(&self.folder, folder);
+                            let next = if folder == "-" {
+                                self.previous.clone()
+                            } else {
+                                absolute(&self.folder, folder)
+                            };
+                            self.previous = std::mem::replace(&mut self.folder, next);
+                        } else if program == "popd" {
+                            std::mem::swap(&mut self.folder, &mut self.previous);
                         }
                         return self.calls.push(call);
                     }

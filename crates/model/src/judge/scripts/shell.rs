@@ -49,6 +49,8 @@ impl Reader<'_> {
         while let Some(&c) = self.chars.peek() {
             match c {
                 '#' => while self.chars.next_if(|&c| c != '\n').is_some() {},
+                // Inside `[[ … ]]` these compare.
+                '<' | '>' if self.is_in_test() => drop(self.chars.next()),
                 '<' | '>' => self.redirection(),
                 _ if ends_word(c) => {
                     self.chars.next();
@@ -58,6 +60,15 @@ impl Reader<'_> {
             }
         }
         self.end_command();
+    }
+
+    fn is_in_test(&self) -> bool {
+        self.words
+            .iter()
+            .rev()
+            .map(literal)
+            .find(|word| word == "[[" || word == "]]")
+            .is_some_and(|word| word == "[[")
     }
 
     fn argument(&mut self) {
@@ -79,6 +90,7 @@ impl Reader<'_> {
     fn separator(&mut self, c: char) {
         match c {
             ' ' | '\t' | '\r' => return,
+            '(' if self.chars.peek() == Some(&'(') => return drop(self.enclosed('(', ')')),
             // The pattern of a `case` branch is not a command.
             ')' if self.open_cases > 0 => self.words.clear(),
             _ => self.end_command(),
@@ -106,6 +118,8 @@ impl Reader<'_> {
         let target = self.word();
         let feeds_a_shell = matches!(&self.words[..], [only] if matches!(&*literal(only), "sh" | "bash"));
         match operator.as_str() {
+            // A here-document that a shell is fed is commands like any others.
+            "<<" | "<<-" if feeds_a_shell => {}
             "<<" | "<<-" => self.terminators.push(literal(&target)),
             ">" | ">>" | "<>" => self.steps.push(Step::Redirect(target)),
             "<" if feeds_a_shell => self.words.push(target),
@@ -148,6 +162,7 @@ impl Reader<'_> {
 
     fn expansion(&mut self) -> Part {
         match self.chars.next_if(|c| "({@*#?$!".contains(*c)) {
+            Some('(') if self.chars.peek() == Some(&'(') => Part::Variable(self.enclosed('(', ')')),
             Some('(') => Part::Output(self.enclosed('(', ')')),
             Some('{') => Part::Variable(self.enclosed('{', '}')),
             Some(special) => Part::Variable(special.to_string()),

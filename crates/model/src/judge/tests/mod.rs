@@ -95,7 +95,16 @@ fn cases(edit: &Edit, source: &[u8]) -> Vec<Case> {
     }
     if !paths::is_collected(path) || (language == Language::Shell && indented::exits_early(&tokens)) {
         // A class in a helper module may be a base that collected tests inherit from.
-        let is_off = |case: &&mut Case| language != Language::Python || case.group.is_empty();
+        let sounds_shared = file_name(path)
+            .to_ascii_lowercase()
+            .split(['_', '-', '.'])
+            .any(|word| among(word, HELPER_WORDS) || word.starts_with("mixin"));
+        let may_be_base = |case: &Case| {
+            sounds_shared
+                || ["Base", "Mixin", "Abstract", "Common"].iter().any(|word| case.group.contains(word))
+        };
+        let is_off =
+            |case: &&mut Case| language != Language::Python || case.group.is_empty() || !may_be_base(case);
         cases.iter_mut().filter(is_off).for_each(|case| case.runs = Runs::Never);
     }
     cases
