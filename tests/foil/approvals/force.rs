@@ -125,3 +125,13 @@ fn a_deleted_test_holds_the_order_until_the_operator_answers_for_that_commit() {
     project.by("rex", &["land", &id]).ok();
     assert!(project.foil(&["show", &id]).stdout.contains("with the approval of ada"));
 }
+
+#[test]
+fn the_operator_is_shown_what_a_forced_submission_would_waive() {
+    let project = Project::new();
+    let id = worked_on(&project, "Review: winnie", WRONG);
+    project.by("rex", &["submit", &id, "--force", "only a flaky test"]).exits(1);
+    let (_, screen) = types(&project, &["approve", &id], "no");
+    assert!(screen.contains("out-of-scope") && screen.contains("skips the review by winnie"), "{screen}");
+    assert_eq!(project.state(&id), "halted");
+}

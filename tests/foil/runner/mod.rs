@@ -66,9 +66,10 @@ impl Staffed for Project {
     }
 
     fn start_run(&self, options: &[&str]) -> Running {
+        // A test suite that is started in the background ignores interrupts, and so would its children.
         Running(
-            self.command(FOIL)
-                .arg("run")
+            self.command("env")
+                .args(["--default-signal=INT", FOIL, "run"])
                 .args(options)
                 .stdout(Stdio::null())
                 .stderr(Stdio::null())
