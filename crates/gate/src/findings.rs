@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use counterfoil_model::duration;
+use counterfoil_model::id::abbreviate;
 use counterfoil_model::judge::tests::{How, Weakened};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, shell_word};
@@ -33,10 +34,9 @@ fn restore_or_ask(paths: &[String]) -> String {
 }
 
 pub(crate) fn no_change(work: &Work) -> Finding {
-    let short = |id: &str| id.chars().take(12).collect::<String>();
     let message = match work.base {
-        Some(base) if base != work.commit => format!("this work changed no file since {}", short(base)),
-        _ => format!("{} holds no new work", short(work.commit)),
+        Some(base) if base != work.commit => format!("this work changed no file since {}", abbreviate(base)),
+        _ => format!("{} holds no new work", abbreviate(work.commit)),
     };
     let hint = "commit the work and submit again; if there is nothing to do, say so: foil halt ID -m TEXT";
     Finding::new(Code::NoChange, message, hint)
@@ -220,4 +220,16 @@ pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
          if that is the cause, the operator sets policy `setup`: foil policy set setup {command}"
     );
     finding
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_is_abbreviated_as_in_every_other_message() {
+        let (spec, commit) = (Spec::default(), "0123456789abcdef");
+        let work = Work { spec: &spec, base: None, commit, report: None, foreign: &[] };
+        assert_eq!(no_change(&work).message, "0123456789 holds no new work");
+    }
 }
