@@ -13,7 +13,7 @@ use crate::context::Context;
 
 const DEFAULT_LIMIT: usize = 20;
 
-/// How much of a list to print.
+// How much of a list to print.
 #[derive(clap::Args, Default)]
 pub struct Listing {
     /// List at most N [default: 20]

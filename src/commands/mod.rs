@@ -35,6 +35,8 @@ use crate::context::Context;
 use crate::reply::Reply;
 
 #[derive(clap::Subcommand)]
+// Only the command that runs is built. A doc comment on a struct of arguments would then replace its help.
+#[command(defer = true)]
 pub enum Command {
     /// Watch false claims being caught, in a scratch repository
     Drill(drill::Drill),

@@ -15,7 +15,7 @@ use crate::{input, view};
 
 const LISTED: usize = 20;
 
-/// How to read and test a file of orders.
+// How to read and test a file of orders.
 #[derive(clap::Args)]
 struct Reading {
     /// Fill {{K}} with V

@@ -23,7 +23,7 @@ pub struct Watch {
     sinks: Sinks,
 }
 
-/// Where alarms go.
+// Where alarms go.
 #[derive(clap::Args)]
 pub struct Sinks {
     /// Run CMD with each alarm as JSON on stdin

@@ -84,9 +84,12 @@ impl Mirror<'_> {
     fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
         let shown: std::collections::BTreeSet<&str> =
             now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
+        let today = crate::write::day(jiff::Timestamp::now());
         for gone in before.iter().flat_map(Item::paths).filter(|path| !shown.contains(path)) {
             let path = self.dir().join(gone);
-            let _ = fs::remove_file(&path).and_then(|()| path.parent().map_or(Ok(()), fs::remove_dir));
+            // Today's folder stays: the next letter would only have to make it again.
+            let spent = path.parent().filter(|_| !gone.contains(&today));
+            let _ = fs::remove_file(&path).and_then(|()| spent.map_or(Ok(()), fs::remove_dir));
         }
         let missing: Vec<&str> = shown.into_iter().filter(|path| !self.dir().join(path).exists()).collect();
         self.ledger.each_file(&missing, &mut |path, content| match std::str::from_utf8(&content) {

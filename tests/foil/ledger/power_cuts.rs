@@ -13,6 +13,8 @@ fn path(project: &Project, name: &str) -> PathBuf {
 fn reboot(project: &Project, edit: impl FnOnce(&mut Vec<u8>)) {
     let mut journal = fs::read(path(project, "journal")).unwrap();
     journal[..4].copy_from_slice(b"past");
+    let length: usize = String::from_utf8_lossy(&journal[38..58]).parse().unwrap();
+    journal.truncate(59 + length);
     edit(&mut journal);
     fs::write(path(project, "journal"), journal).unwrap();
 }
@@ -74,7 +76,7 @@ fn a_full_journal_is_emptied_and_then_covers_the_later_events() {
     let project = Project::new();
     project.write("large.txt", "Many words.\n".repeat(100_000));
     project.by("rex", &["send", "sam", "-m", "Attached.", "--attach", "large.txt"]).ok();
-    assert_eq!(fs::metadata(path(&project, "journal")).unwrap().len(), 0);
+    reboot(&project, |journal| assert_eq!(journal.len(), 59, "only the header is left"));
     let id = project.order("page.md", "");
     lose(&project, "HEAD~1..HEAD");
     reboot(&project, |_| ());

@@ -108,7 +108,8 @@ impl Index {
         db.busy_timeout(PATIENCE)?;
         db.set_prepared_statement_cache_capacity(64);
         // A write that is cut short leaves the seal broken, so no journal has to outlive the process.
-        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = NORMAL")?;
+        // The seal does the syncing.
+        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
         Ok(Self { db: RefCell::new(db), seal: RefCell::new(seal), team: RefCell::new(None) })
     }
 

@@ -4,8 +4,10 @@
 //! machine stops or the disk is torn away, so a journal from another boot or mount is played again.
 //! Once it has grown, git's files are synced together and it is emptied. Callers hold the ledger's lock.
 //!
-//! The file is a header, `<mount> <length>`, and then for each event a line `<parent> <commit>
-//! <count>` followed by that many objects, each a line `<id> <kind> <size>` and its content.
+//! The file is a header, `<mount> <cycle> <length>`, and then for each event a line `<cycle> <parent>
+//! <count>` followed by that many objects, each a line `<id> <kind> <size>` and its content. The commit
+//! is the last. Emptying starts a new cycle in the same blocks, since a sync is far cheaper for a file
+//! that does not grow.
 
 use std::fs::{self, File};
 use std::io;
@@ -21,15 +23,24 @@ use crate::disk;
 use crate::error::{At, Result};
 
 const MOUNT_LENGTH: usize = 16;
-const HEADER_LENGTH: usize = MOUNT_LENGTH + 22;
+const HEADER_LENGTH: usize = MOUNT_LENGTH + 43;
 /// Holds a few hundred everyday events.
 const FULL_BYTES: u64 = 1 << 20;
+const GROWTH_BYTES: u64 = 128 << 10;
 const NO_PARENT: &str = "-";
 
 pub(super) struct Journal {
     path: PathBuf,
     /// None where boots cannot be told apart. Git's files are then synced after every event.
     mount: Option<String>,
+}
+
+#[derive(Default)]
+struct Header {
+    mount: String,
+    cycle: u64,
+    /// Of the records.
+    length: u64,
 }
 
 struct Record {
@@ -45,42 +56,55 @@ impl Journal {
 
     /// Whether git's files may lack something that is here.
     pub fn is_owed(&self) -> bool {
-        let header = File::open(&self.path).ok().and_then(|file| header(&file));
-        header.is_some_and(|(mount, _)| Some(mount) != self.mount)
+        self.header().is_some_and(|header| header.length > 0 && Some(header.mount) != self.mount)
+    }
+
+    fn header(&self) -> Option<Header> {
+        let mut line = [0; HEADER_LENGTH];
+        File::open(&self.path).and_then(|file| file.read_exact_at(&mut line, 0)).ok()?;
+        let [mount, cycle, length] = take_line(&mut &line[..])?;
+        Some(Header { mount: mount.into(), cycle: cycle.parse().ok()?, length: length.parse().ok()? })
+    }
+
+    fn seal(&self, file: &File, cycle: u64, length: u64) -> io::Result<()> {
+        let mount = self.mount.as_deref().unwrap_or("unknown");
+        file.write_all_at(format!("{mount:MOUNT_LENGTH$} {cycle:020} {length:020}\n").as_bytes(), 0)?;
+        file.sync_data()
     }
 
     /// Makes an event durable, and then has `publish` put it in git's files. If that fails, it is taken back.
     pub fn record(
         &self,
         parent: Option<&str>,
-        commit: &str,
         batch: &Batch,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let mut record = format!("{} {commit} {}\n", parent.unwrap_or(NO_PARENT), batch.0.len()).into_bytes();
+        // The header says where to write, so what a killed writer left half done is written over.
+        let Header { cycle, length, .. } = self.header().unwrap_or_default();
+        let mut record = format!("{cycle} {} {}\n", parent.unwrap_or(NO_PARENT), batch.0.len()).into_bytes();
         for (id, kind, data) in &batch.0 {
             record.extend(format!("{id} {kind} {}\n", data.len()).bytes());
             record.extend_from_slice(data);
         }
         let file = disk::open(&self.path).at("write", &self.path)?;
-        // The header says where to write, so what a killed writer left half done is written over.
-        let known = header(&file).map(|(_, length)| length);
-        let start = known.unwrap_or(HEADER_LENGTH as u64);
-        let end_at = |length: u64| {
-            let mount = self.mount.as_deref().unwrap_or("");
-            file.write_all_at(format!("{mount:MOUNT_LENGTH$} {length:020}\n").as_bytes(), 0)?;
-            file.sync_data()
-        };
-        let append = || {
+        let (start, added) = (HEADER_LENGTH as u64 + length, record.len() as u64);
+        let mut append = || {
+            let size = file.metadata()?.len();
+            if start + added > size {
+                record.resize(((start + added).next_multiple_of(GROWTH_BYTES) - start) as usize, 0);
+            }
             file.write_all_at(&record, start)?;
-            end_at(start + record.len() as u64)?;
-            self.path.parent().filter(|_| known.is_none()).map_or(Ok(()), disk::sync)
+            self.seal(&file, cycle, length + added)?;
+            self.path.parent().filter(|_| size == 0).map_or(Ok(()), disk::sync)
         };
-        append().at("write", &self.path).and_then(|()| publish()).inspect_err(|_| drop(end_at(start)))
+        append()
+            .at("write", &self.path)
+            .and_then(|()| publish())
+            .inspect_err(|_| drop(self.seal(&file, cycle, length)))
     }
 
     pub fn is_full(&self) -> bool {
-        self.mount.is_none() || fs::metadata(&self.path).is_ok_and(|file| file.len() >= FULL_BYTES)
+        self.mount.is_none() || self.header().is_some_and(|header| header.length >= FULL_BYTES)
     }
 
     /// Puts back what git's files have lost.
@@ -105,25 +129,21 @@ impl Journal {
         let records = self.records(objects).at("read", &self.path)?;
         objects.sync(records.iter().flat_map(|record| &record.batch.0).map(|(id, ..)| *id))?;
         repository.sync_tip()?;
-        disk::open(&self.path)
-            .and_then(|file| file.set_len(0).and_then(|()| file.sync_all()))
-            .at("empty", &self.path)
+        let empty = |file: File| {
+            self.seal(&file, self.header().unwrap_or_default().cycle + 1, 0)?;
+            file.set_len(file.metadata()?.len().min(FULL_BYTES + GROWTH_BYTES))
+        };
+        disk::open(&self.path).and_then(empty).at("empty", &self.path)
     }
 
     /// The whole records. One that was cut short was never reported as written, and is the last.
     fn records(&self, objects: &Objects) -> io::Result<Vec<Record>> {
-        let length = header(&disk::open(&self.path)?).map_or(0, |(_, length)| length as usize);
+        let Some(Header { cycle, length, .. }) = self.header() else { return Ok(Vec::new()) };
         let content = fs::read(&self.path)?;
-        let mut rest = content.get(HEADER_LENGTH..length.min(content.len())).unwrap_or_default();
-        Ok(std::iter::from_fn(|| take_record(&mut rest, objects)).collect())
+        let end = HEADER_LENGTH.saturating_add(length as usize).min(content.len());
+        let mut rest = content.get(HEADER_LENGTH..end).unwrap_or_default();
+        Ok(std::iter::from_fn(|| take_record(&mut rest, cycle, objects)).collect())
     }
-}
-
-fn header(file: &File) -> Option<(String, u64)> {
-    let mut header = [0; HEADER_LENGTH];
-    file.read_exact_at(&mut header, 0).ok()?;
-    let (mount, length) = std::str::from_utf8(&header).ok()?.split_at_checked(MOUNT_LENGTH)?;
-    Some((mount.into(), length.trim().parse().ok()?))
 }
 
 fn take_line<'a>(rest: &mut &'a [u8]) -> Option<[&'a str; 3]> {
@@ -131,8 +151,8 @@ fn take_line<'a>(rest: &mut &'a [u8]) -> Option<[&'a str; 3]> {
     std::str::from_utf8(line).ok()?.split_whitespace().collect::<Vec<_>>().try_into().ok()
 }
 
-fn take_record(rest: &mut &[u8], objects: &Objects) -> Option<Record> {
-    let [parent, commit, count] = take_line(rest)?;
+fn take_record(rest: &mut &[u8], cycle: u64, objects: &Objects) -> Option<Record> {
+    let [_, parent, count] = take_line(rest).filter(|[written_in, ..]| written_in.parse() == Ok(cycle))?;
     let mut batch = Batch::default();
     for _ in 0..count.parse::<usize>().ok()? {
         let [id, kind, size] = take_line(rest)?;
@@ -141,7 +161,7 @@ fn take_record(rest: &mut &[u8], objects: &Objects) -> Option<Record> {
         let found = objects.stage(&mut batch, kind, data.into()).ok()?;
         ObjectId::from_hex(id.as_bytes()).ok().filter(|id| *id == found)?;
     }
-    Some(Record { parent: parent.into(), commit: commit.into(), batch })
+    Some(Record { parent: parent.into(), commit: batch.0.last()?.0.to_string(), batch })
 }
 
 /// Names this boot, and this mounting of the folder's file system.

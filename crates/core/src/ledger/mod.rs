@@ -217,7 +217,7 @@ impl Ledger {
             commit::encode(event, tree, id(&head.tip)?, signer)?,
         )?;
         let (parent, tip) = (head.tip.as_deref(), commit.to_string());
-        self.journal.record(parent, &tip, &batch, || {
+        self.journal.record(parent, &batch, || {
             self.objects.write(&batch)?;
             self.repository.move_tip(parent, &tip)
         })?;
