@@ -81,7 +81,10 @@ impl Gemini {
                 && fingerprint(message.display.text().as_bytes()) != self.prompt
             {
                 self.prompt = fingerprint(text.as_bytes());
-                events.extend([Event::Shown(Source::Person, message.content.raw()), Event::Prompt(text)]);
+                // Gemini puts what a hook adds in front of the person's own words.
+                let own = text.rsplit_once("</hook_context>").map(|(_, own)| own.trim().to_owned());
+                let prompt = own.map_or(text, Into::into);
+                events.extend([Event::Shown(Source::Person, message.content.raw()), Event::Prompt(prompt)]);
             }
         }
         for call in &message.calls {
