@@ -193,6 +193,16 @@ fn a_rewind_whose_events_were_destroyed_is_noticed_and_the_loss_goes_on_record()
 }
 
 #[test]
+fn a_tip_that_cannot_be_read_is_named_as_the_cause() {
+    let project = Project::new();
+    let tip = git(&project, &["rev-parse", REF]);
+    project.write(project.repo.join(LEDGER).join(REF), "1".repeat(40));
+    is_reported(&project, &tip, "1111 of the ledger is missing");
+    project.by("ada", &["repair"]).ok();
+    project.foil(&["verify"]).ok();
+}
+
+#[test]
 fn a_ledger_that_is_gone_or_corrupt_is_never_taken_for_an_empty_one() {
     let project = Project::new();
     project.order("page.md", "");

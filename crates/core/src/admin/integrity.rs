@@ -90,8 +90,11 @@ impl Foil {
         if let Some(rewind) = self.ledger.rewind() {
             let now = rewind.found.as_deref().map_or("nothing", abbreviate);
             let lost = if rewind.recoverable { "" } else { ", and the later events are gone" };
-            let message =
-                format!("the ledger was rewound from {} to {now}{lost}", abbreviate(&rewind.remembered));
+            let was = abbreviate(&rewind.remembered);
+            let message = match &rewind.obstacle {
+                Some(cause) => format!("the ledger cannot be followed back from {now} to {was}: {cause}"),
+                None => format!("the ledger was rewound from {was} to {now}{lost}"),
+            };
             let since = disk::modified(&repository.dir.join("refs/heads"));
             problems.push(Problem { code: "rewound", subject: rewind.remembered, message, since });
         }

@@ -51,6 +51,8 @@ pub(crate) struct Rewind {
     pub found: Option<String>,
     /// The remembered history is still in the store, and answers come from it.
     pub recoverable: bool,
+    /// Why the ref's own history cannot be followed, if that is all that is known of it.
+    pub obstacle: Option<String>,
 }
 
 /// The right to append. It ends when dropped.
@@ -126,10 +128,11 @@ impl Ledger {
                 let present = self.objects.id(&remembered).and_then(|id| Commit::read(&self.objects, id));
                 let history = present.and_then(|_| self.unseen(&remembered));
                 let recoverable = history.is_ok();
+                let obstacle = unseen.as_ref().err().map(|error| error.message.clone());
                 if let Some(history) = history.ok().or(unseen.ok().flatten()) {
                     self.take_in(history)?;
                 }
-                Some(Rewind { remembered, found, recoverable })
+                Some(Rewind { remembered, found, recoverable, obstacle })
             }
             _ => {
                 unseen?.map_or(Ok(()), |history| self.take_in(history))?;
