@@ -25,6 +25,8 @@ mod runner;
 mod session;
 mod site;
 mod status;
+#[cfg(feature = "synthetic")]
+mod synthetic;
 mod target;
 mod wait;
 mod watch;

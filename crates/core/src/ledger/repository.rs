@@ -6,11 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rustix::io::FdFlags;
+
 use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::site::read_ref;
 
 const REF: &str = "refs/heads/ledger";
+const PACKING: &str = "packing";
 const SIGNERS_KEY: &str = "\tallowedSignersFile = ";
 /// How long git's own maintenance may keep the ref locked.
 const REF_LOCK_PATIENCE: Duration = Duration::from_secs(5);
@@ -123,9 +126,20 @@ impl Repository {
     }
 
     /// Has git pack the loose objects in the background. It drops none, reachable or not.
+    ///
+    /// Git inherits a lock, so one packing runs at a time, and no writer waits for it.
     pub fn pack(&self) {
+        let Ok(alone) = disk::open(&self.dir.join(PACKING)) else { return };
+        if alone.try_lock().is_err() || rustix::io::fcntl_setfd(&alone, FdFlags::empty()).is_err() {
+            return;
+        }
         let git = self.git().with_config("pack.threads", "1");
         let _ = git.spawn_detached(&["repack", "-d", "-n", "-q", "--geometric=2", "--no-write-bitmap-index"]);
+    }
+
+    #[cfg(feature = "synthetic")]
+    pub fn await_packing(&self) {
+        drop(disk::lock(&self.dir.join(PACKING)));
     }
 
     /// Whatever makes stock git show other history than there is, by its path in the repository.

@@ -9,7 +9,7 @@ mod judge;
 mod land;
 mod overlap;
 mod proofs;
-mod receipt;
+pub(crate) mod receipt;
 pub(crate) mod steps;
 mod submit;
 

@@ -16,12 +16,12 @@ use crate::write::Draft;
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
 /// The ledger's files that a verdict rests on.
-pub(super) struct Papers {
+pub(crate) struct Papers {
     pub order: Vec<u8>,
     pub report: Option<Vec<u8>>,
 }
 
-pub(super) fn seal(
+pub(crate) fn seal(
     order: &Order,
     papers: &Papers,
     judged: &Judgement,

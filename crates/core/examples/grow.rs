@@ -1,0 +1,40 @@
+//! Makes a repository with a long ledger of real, signed events.
+//!
+//! ```sh
+//! FOIL_HOME=DIR/home cargo run --release -p counterfoil-core --features synthetic --example grow -- \
+//!     DIR/repo EVENTS OPEN_ORDERS
+//! ```
+//!
+//! The operator is `ada`, and `rex` and `sam` are among ten agents. Each event is synced, so it is much
+//! faster with DIR on a file system in memory. The result can be moved, with its home.
+
+use std::error::Error;
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_core::{Caller, Foil, Founding, Silent};
+use counterfoil_git::Git;
+
+const AGENTS: [&str; 10] = ["rex", "sam", "a3", "a4", "a5", "a6", "a7", "a8", "a9", "a10"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let ([repo, events, open], Some(_)) = (&args[..], std::env::var_os("FOIL_HOME")) else {
+        return Err("usage: FOIL_HOME=HOME grow REPO EVENTS OPEN_ORDERS".into());
+    };
+    let (events, open) = (events.parse()?, open.parse()?);
+    std::fs::create_dir_all(repo)?;
+    let git = Git::at(repo).with_config("user.name", "ada").with_config("user.email", "ada@example.com");
+    git.run(&["init", "-qb", "main"])?;
+    git.run(&["commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign"])?;
+    let agents = AGENTS.map(String::from);
+    let founding = Founding { operator: Some("ada"), agents: &agents, ..Founding::default() };
+    let foil = Foil::init(Path::new(repo), &founding, Caller::default(), Rc::new(Silent))?;
+    let reported = std::cell::Cell::new(0);
+    foil.grow(events, open, &|done| {
+        if done / 10_000 > reported.replace(done / 10_000) {
+            eprintln!("{done} of {events} events");
+        }
+    })?;
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! A long ledger for benchmarks. Only the `grow` example is built with this; the command never is.
+//!
+//! Every event takes the way of a real one, through the rules, a signature, the journal, the index and
+//! the mirror. Only its words, its date and the gate's findings are made up.
+
+use std::collections::BTreeMap;
+
+use counterfoil_model::event::{Act, Filing, Letter, Start, Terms, Work};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::syntax;
+use counterfoil_model::team::{ANYONE, Role};
+use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::error::{Error, Result};
+use crate::identity::Hand;
+use crate::new_id;
+use crate::orders::receipt;
+use crate::session::Foil;
+use crate::write::Decide;
+
+/// A thousand events a day.
+const PACE: SignedDuration = SignedDuration::from_millis(86_400);
+const WORDS: &str = "the of and to in is that for it with as on by not this but from page course lesson template \
+    script test check file folder branch commit index table value field error output input parser render link \
+    image title heading list order report review change fix move add remove rename update missing broken stale \
+    empty slow wrong new old first last every some should must could now later again only before after because";
+
+struct Growth<'a> {
+    foil: &'a Foil,
+    operator: Hand,
+    gate: Hand,
+    agents: Vec<Hand>,
+    commit: String,
+    now: Timestamp,
+    events: usize,
+}
+
+impl Foil {
+    /// Adds about `events` events that end now: orders that land, messages that are closed, and spread
+    /// among them `open` orders that nobody claims.
+    pub fn grow(&self, events: usize, open: usize, progress: &dyn Fn(usize)) -> Result<()> {
+        let team = self.team()?;
+        let growth = Growth {
+            foil: self,
+            operator: self.hand_of(team.find(team.operator())?)?,
+            gate: self.gate_hand()?,
+            agents: team.in_role(Role::Agent).map(|agent| self.hand_of(agent)).collect::<Result<_>>()?,
+            commit: self.site.head().1.ok_or_else(|| Error::bad("no-target", "there is no commit"))?,
+            now: Timestamp::now(),
+            events: self.index().head()?.position as usize + events,
+        };
+        let (start, mut filed) = (growth.position()?, 0);
+        for round in 0.. {
+            let done = growth.position()? - start;
+            progress(done);
+            let agent = |ahead: usize| &growth.agents[(round + ahead) % growth.agents.len()];
+            while filed < open && filed * events <= done * open {
+                // A third each for the first agent, for anyone, and for all agents in turn.
+                growth.file([Some(&growth.agents[0]), None, Some(agent(0))][filed % 3])?;
+                filed += 1;
+            }
+            if done >= events {
+                break;
+            }
+            growth.land(&growth.file(Some(agent(0)))?, agent(0))?;
+            growth.correspond(agent(1), agent(2))?;
+        }
+        self.ledger.repository.await_packing();
+        self.ledger.repository.pack();
+        self.ledger.repository.await_packing();
+        self.publish_status(crate::Look::Fresh).map(drop)
+    }
+}
+
+impl Growth<'_> {
+    fn position(&self) -> Result<usize> {
+        Ok(self.foil.index().head()?.position as usize)
+    }
+
+    fn write(&self, by: &Hand, decide: Decide) -> Result<()> {
+        let time = self.now - PACE * self.events.saturating_sub(self.position()?) as i32;
+        let dated = self.foil.write(by, None, &|draft| {
+            draft.time = time;
+            decide(draft)
+        });
+        dated.map(drop)
+    }
+
+    fn file(&self, to: Option<&Hand>) -> Result<Id> {
+        let (id, number) = (new_id(Kind::Order)?, self.position()?);
+        let text = format!(
+            "# Work Order: {} {number}\n\n**Objective:** {}\n\n**Acceptance:**\n\
+             - The page is there. exists: `pages/{number}.md`\n- It validates. run: `sh validate.sh {number}`\n\
+             - Nothing else broke. keep: `sh test.sh`\n\n**Files:**\n- pages/{number}.md\n",
+            words(4)?,
+            words(30)?
+        );
+        let spec = syntax::read(&text, &BTreeMap::new()).ok().and_then(|mut drafts| drafts.pop());
+        let spec = spec.ok_or_else(|| Error::bad("bad-order", "the made-up order cannot be read"))?.spec;
+        let to = to.map(|agent| agent.name.clone());
+        self.write(&self.operator, &|draft| {
+            let (owner, name) = (to.as_deref().unwrap_or(ANYONE), format!("{}.md", id.as_str()));
+            let text = draft.add("inbox", owner, &name, text.as_bytes());
+            let terms = Terms { spec: spec.clone(), text, pins: None };
+            Ok(Act::Order { orders: vec![Filing { id: id.clone(), to: to.clone(), terms }], claim: None })
+        })?;
+        Ok(id)
+    }
+
+    fn land(&self, id: &Id, worker: &Hand) -> Result<()> {
+        let (base, commit) = (Some(self.commit.clone()), &self.commit);
+        let start = Start { base: base.clone(), pins: None };
+        self.write(worker, &|_| Ok(Act::Claim { order: id.clone(), start: start.clone() }))?;
+        let work = Work { commit: commit.clone(), since: None, report: None, uncommitted: None };
+        self.write(worker, &|_| Ok(Act::Submit { order: id.clone(), claim: 1, work: work.clone() }))?;
+        let order = self.foil.order(id)?;
+        let run = |result| {
+            let (exit, output) = (Some(i32::from(result == Colour::Red)), String::new());
+            Some(Run { result, exit, timed_out: false, duration_ms: 120, output_sha256: None, output })
+        };
+        let checks = order.spec.checks().cloned();
+        let judgement = Judgement {
+            commit: commit.clone(),
+            base,
+            changed: order.spec.files.clone(),
+            changed_total: 1,
+            checks: checks
+                .map(|check| CheckResult { check, commit: run(Colour::Green), base: run(Colour::Red) })
+                .collect(),
+            findings: Vec::new(),
+            isolation: Isolation::None,
+            proofs: Vec::new(),
+        };
+        let papers = receipt::Papers { order: self.foil.file(&order.text)?, report: None };
+        self.write(&self.gate, &|draft| {
+            let receipt = receipt::seal(&order, &papers, &judgement, draft, &self.foil.team()?, &self.gate)?;
+            let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);
+            Ok(Act::Verdict { order: id.clone(), submission: 1, judgement: judgement.clone(), receipt })
+        })?;
+        let landed = Act::Land { order: id.clone(), commit: commit.clone(), landed_as: commit.clone() };
+        self.write(&self.gate, &|_| Ok(landed.clone()))
+    }
+
+    fn correspond(&self, from: &Hand, to: &Hand) -> Result<()> {
+        let (id, subject, body) = (new_id(Kind::Message)?, words(6)?, words(120)?);
+        self.write(from, &|draft| {
+            let text = draft.add("inbox", &to.name, &format!("{}.md", id.as_str()), body.as_bytes());
+            let (id, to, subject, attachments) = (id.clone(), to.name.clone(), subject.clone(), Vec::new());
+            let letter =
+                Letter { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
+            Ok(Act::Send { letter })
+        })?;
+        self.write(to, &|_| Ok(Act::Read { message: id.clone() }))?;
+        self.write(to, &|_| Ok(Act::Done { message: id.clone(), note: String::new() }))
+    }
+}
+
+fn words(count: usize) -> Result<String> {
+    let all: Vec<&str> = WORDS.split_whitespace().collect();
+    let picks = crate::random::<128>()?.map(|byte| all[usize::from(byte) % all.len()]);
+    Ok(picks[..count].join(" "))
+}
