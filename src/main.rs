@@ -1,11 +1,13 @@
 //! `foil`: parses a command, has core carry it out, and prints the answer. It decides no policy.
 
+mod colour;
 mod commands;
 mod context;
 mod drill;
 mod hook;
 mod host;
 mod input;
+mod manual;
 mod mcp;
 mod reply;
 mod setup;
@@ -17,19 +19,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::ErrorKind;
 use counterfoil_core::{Caller, Error, Foil, Result};
 
 use crate::commands::Command;
 use crate::context::Context;
 use crate::reply::Reply;
 
-const EXIT_STATUS: &str = "\
-Exit status: 0 yes; 1 no (refused, red); 2 bad usage or input; 3 cannot tell yet; 4 the ledger or the
-environment is broken. New here? Try: foil drill";
-
 /// Coordinates AI agents so that nobody has to take their word
 #[derive(Parser)]
-#[command(name = "foil", version, after_help = EXIT_STATUS, max_term_width = 110)]
+#[command(name = "foil", version, max_term_width = 110)]
 struct Cli {
     /// Run as if started in DIR
     #[arg(id = "start_in", short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
@@ -85,12 +84,15 @@ fn run(command: &Command, context: &mut Context) -> Result<Reply> {
 }
 
 fn usage(error: &clap::Error) -> ExitCode {
-    if !error.use_stderr() {
-        let _ = error.print();
-        return ExitCode::SUCCESS;
+    let is_json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
+    if !error.use_stderr()
+        || (error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && !is_json)
+    {
+        manual::help(error);
+        return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
     }
     let text = error.render().to_string();
-    if std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json") {
+    if is_json {
         let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         return ExitCode::from(reply::print(Err(Error::bad("usage", message).hint("foil --help")), true));
     }

@@ -8,12 +8,16 @@ use counterfoil_core::{Error, Result};
 use counterfoil_model::text::terminal;
 use serde_json::{Value, json};
 
+use crate::colour;
+
 #[derive(Debug, Default)]
 pub struct Reply {
     pub json: Value,
     pub text: String,
     /// A file's exact content, which stands in for the text where stdout is no terminal.
     pub bytes: Option<Vec<u8>>,
+    /// The text is for a program to read, and gets no colour.
+    pub is_data: bool,
     pub warnings: Vec<String>,
     pub exit: u8,
 }
@@ -21,6 +25,10 @@ pub struct Reply {
 impl Reply {
     pub fn new(json: Value, text: impl Into<String>) -> Self {
         Self { json, text: text.into(), ..Self::default() }
+    }
+
+    pub fn data(json: Value, text: impl Into<String>) -> Self {
+        Self { is_data: true, ..Self::new(json, text) }
     }
 
     /// The command ran, and if `is_red` its answer is no.
@@ -83,6 +91,7 @@ pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
             match &reply.bytes {
                 _ if as_json => say_json(&reply.json),
                 Some(bytes) if !io::stdout().is_terminal() => drop(io::stdout().write_all(bytes)),
+                _ if reply.is_data => put(&mut io::stdout(), &terminal(&reply.text)),
                 _ => say(&reply.text),
             }
             reply.exit
@@ -99,11 +108,17 @@ pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
 }
 
 pub fn say(text: &str) {
-    put(&mut io::stdout(), &terminal(text));
+    show(io::stdout(), text);
 }
 
 pub fn complain(text: &str) {
-    put(&mut io::stderr(), &terminal(text));
+    show(io::stderr(), text);
+}
+
+fn show(mut stream: impl Write + IsTerminal, text: &str) {
+    let inert = terminal(text);
+    let shown = if !inert.is_empty() && colour::is_on(&stream) { colour::paint(&inert) } else { inert };
+    put(&mut stream, &shown);
 }
 
 /// JSON escapes only the oldest control characters by itself. The others steer terminals too.

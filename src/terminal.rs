@@ -11,6 +11,8 @@ use counterfoil_model::duration::rough;
 use counterfoil_model::text::{one_line, scrub, strip_ansi};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::colour;
+
 /// With no terminal, a step is first mentioned after this long, and then at ever longer pauses.
 const QUIET: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -65,8 +67,8 @@ impl Console for Terminal {
 impl Step {
     fn new(what: &str) -> Self {
         let what = one_line(what, 140);
-        let spinner = io::stderr().is_terminal().then(|| {
-            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}  {wide_msg:.dim}");
+        let spinner = colour::takes_escapes(&io::stderr()).then(|| {
+            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}  {wide_msg}");
             let spinner =
                 ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
             spinner.enable_steady_tick(Duration::from_millis(120));

@@ -14,6 +14,7 @@ use crate::view;
 pub enum Agent {
     /// Add an agent, with a new key kept on this machine
     Add {
+        /// What to call it
         name: String,
         /// Use this OpenSSH public key, or the one in this file, instead
         #[arg(long, value_name = "KEY")]
@@ -22,11 +23,15 @@ pub enum Agent {
     /// List the team
     List,
     /// Make commands that run in this worktree act as NAME
-    Bind { name: String },
+    Bind {
+        /// The agent
+        name: String,
+    },
     /// Take this worktree's name away
     Unbind,
     /// Replace a member's key
     Rotate {
+        /// The member
         name: String,
         /// The new OpenSSH public key, if the private one is kept elsewhere
         #[arg(long, value_name = "KEY", conflicts_with = "key")]
@@ -36,7 +41,10 @@ pub enum Agent {
         key: Option<PathBuf>,
     },
     /// End a member's key. What it signed before stays valid
-    Revoke { name: String },
+    Revoke {
+        /// The member
+        name: String,
+    },
 }
 
 impl Agent {

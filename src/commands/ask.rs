@@ -47,6 +47,7 @@ impl Ask {
 
 #[derive(clap::Args)]
 pub struct Approved {
+    /// A request, or an order
     id: String,
     /// Also require that the approval names exactly this command
     #[arg(long, value_name = "CMD")]

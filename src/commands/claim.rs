@@ -33,6 +33,7 @@ impl Ready {
 
 #[derive(clap::Args)]
 pub struct Claim {
+    /// The order
     id: String,
     /// Make a worktree and a branch for it, beside the repository
     #[arg(long)]

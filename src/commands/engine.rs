@@ -21,23 +21,35 @@ pub enum Engine {
     Add(Box<Add>),
     /// Give an agent its engine, and then its fallbacks
     Assign {
+        /// The agent
         agent: String,
+        /// The engines, in the order in which they are tried
         #[arg(required = true, value_name = "ENGINE")]
         engines: Vec<String>,
     },
     /// Leave an agent without an engine
-    Unassign { agent: String },
+    Unassign {
+        /// The agent
+        agent: String,
+    },
     /// List the engines, who runs on them, and whom each credential would take down
     List,
     /// Have an engine create a file and report, in the real sandbox
-    Test { name: String },
+    Test {
+        /// The engine
+        name: String,
+    },
     /// Remove an engine that nobody runs on
-    Remove { name: String },
+    Remove {
+        /// The engine
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("how").required(true))]
 pub struct Add {
+    /// What to call it
     name: String,
     /// A shell command: instruction on stdin, report on stdout, the workspace as its folder
     #[arg(long, value_name = "CMD", group = "how")]

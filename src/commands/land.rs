@@ -13,6 +13,7 @@ use crate::view;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("outcome").required(true))]
 pub struct Review {
+    /// The order
     id: String,
     /// The work may land
     #[arg(long, group = "outcome")]
@@ -39,6 +40,7 @@ impl Review {
 
 #[derive(clap::Args)]
 pub struct Land {
+    /// The order
     id: String,
     #[command(flatten)]
     force: Force,
@@ -62,7 +64,7 @@ impl Land {
 
 #[derive(clap::Args)]
 pub struct Recheck {
-    /// [default: the orders that landed in the last 14 days, and those that have regressed]
+    /// The order [default: those that landed in the last 14 days, or have regressed]
     id: Option<String>,
 }
 

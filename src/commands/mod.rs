@@ -1,4 +1,6 @@
 //! The commands. Each is an arguments struct, and a function that turns it into a [`Reply`].
+//!
+//! Each also has its group and examples in `src/manual/examples.txt`, and its JSON described in `schemas/`.
 
 mod agent;
 mod answer;
@@ -13,6 +15,7 @@ mod inbox;
 mod init;
 mod land;
 mod log;
+mod manual;
 mod notary;
 mod order;
 mod policy;
@@ -111,7 +114,7 @@ pub enum Command {
     /// Sign a service's replies, and grade agents' reports by those signatures
     #[command(subcommand)]
     Notary(notary::Notary),
-    /// Send engines to find and call a service, round by round, and grade them by their proofs
+    /// Send engines to find and call a service, and grade them by their proofs
     Trial(trial::Trial),
     /// Compare what a site's manifests tell agents with what it answers
     Drift(drift::Drift),
@@ -127,13 +130,19 @@ pub enum Command {
     Setup(setup::Setup),
     /// Answer one event of a host, given as JSON on stdin
     Hook {
-        /// claude, codex or gemini
+        /// The agent's host: claude, codex or gemini
         host: String,
     },
     /// Print what an agent needs to know when its session starts
     Prime,
     /// Serve an agent's commands as MCP tools over stdio
     Mcp,
+    /// Print a script that completes commands and flags in your shell
+    Completions(manual::Completions),
+    /// Print the reference to every command, or write man pages
+    Manual(manual::Manual),
+    /// Print the JSON Schema of a command's --json output
+    Schema(manual::Schema),
 
     /// Show an order, message, request or alarm
     Show(show::Show),
@@ -209,6 +218,9 @@ impl Command {
             }
             Self::Prime => prime::run(context),
             Self::Mcp => crate::mcp::serve(context).map(|()| Reply::default()),
+            Self::Completions(args) => Ok(args.run()),
+            Self::Manual(args) => args.run(context),
+            Self::Schema(args) => args.run(),
             Self::Show(args) => args.run(context),
             Self::Log(args) => args.run(context),
             Self::Agent(args) => args.run(context),

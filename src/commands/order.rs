@@ -58,7 +58,7 @@ pub struct Order {
 impl Order {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let Some(file) = &self.file else {
-            return Ok(Reply::new(json!({ "template": syntax::TEMPLATE }), syntax::TEMPLATE));
+            return Ok(Reply::data(json!({ "template": syntax::TEMPLATE }), syntax::TEMPLATE));
         };
         let (foil, text) = (context.foil()?, input::text(context, file)?);
         Ok(reply(foil.file_orders(&NewOrders { to: self.to.as_deref(), ..self.reading.of(&text) })?))
@@ -116,6 +116,7 @@ impl Start {
 
 #[derive(clap::Args)]
 pub struct Amend {
+    /// The order
     id: String,
     /// The order's whole new text, or - for stdin
     file: PathBuf,

@@ -14,7 +14,9 @@ pub enum Policy {
     Show,
     /// Change a setting. The value `default` puts it back
     Set {
+        /// A setting that foil policy show lists
         key: String,
+        /// Its new value
         #[arg(allow_hyphen_values = true)]
         value: String,
     },

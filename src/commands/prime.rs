@@ -46,5 +46,5 @@ pub fn primer(foil: &Foil) -> Result<Reply> {
         text += &view::rows(&inbox, view::item_line);
         json = view::page_json(&inbox, view::item_json);
     }
-    Ok(Reply::new(json, text.clone()).with("agent", actor).with("text", text))
+    Ok(Reply::data(json, text.clone()).with("agent", actor).with("text", text))
 }

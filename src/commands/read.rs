@@ -45,7 +45,7 @@ fn file(foil: &Foil, item: &Item, path: &str) -> Result<Reply> {
     let body = String::from_utf8_lossy(&bytes).into_owned();
     let from = path.split('/').nth(1);
     let json = json!({ "id": item.id(), "from": from, "path": path, "sha256": sha256(&bytes), "body": body, "attachments": [] });
-    Ok(Reply { bytes: Some(bytes), ..Reply::new(json, body) })
+    Ok(Reply { bytes: Some(bytes), ..Reply::data(json, body) })
 }
 
 fn order(foil: &Foil, order: Order) -> Result<Reply> {
@@ -85,6 +85,7 @@ fn order(foil: &Foil, order: Order) -> Result<Reply> {
 
 #[derive(clap::Args)]
 pub struct Done {
+    /// The message
     id: String,
     /// A note for the sender
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::IsTerminal;
 use std::num::NonZero;
 use std::time::Duration;
 
@@ -17,7 +16,7 @@ use serde_json::json;
 use super::watch::Sinks;
 use crate::context::Context;
 use crate::reply::{self, Reply};
-use crate::{input, view};
+use crate::{colour, input, view};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -94,7 +93,7 @@ struct Board {
 impl Board {
     fn new(is_json: bool) -> Self {
         Self {
-            bars: std::io::stderr().is_terminal().then(MultiProgress::new),
+            bars: colour::takes_escapes(&std::io::stderr()).then(MultiProgress::new),
             running: RefCell::default(),
             is_json,
         }

@@ -22,7 +22,7 @@ pub struct Send {
     /// The text
     #[arg(short, long, value_name = "TEXT", group = "content", allow_hyphen_values = true)]
     message: Option<String>,
-    /// [default: the first line]
+    /// The subject [default: the first line]
     #[arg(short, long, value_name = "S", allow_hyphen_values = true)]
     subject: Option<String>,
     /// A file to pin by its content. With the text, attachments may have 16 MiB

@@ -12,6 +12,7 @@ use crate::view::field;
 
 #[derive(clap::Args)]
 pub struct Setup {
+    /// The agent's host
     host: Host,
     /// For every project of yours, rather than this one
     #[arg(long)]

@@ -16,6 +16,7 @@ const THREAD: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Show {
+    /// An id, of which the first eight characters are enough
     id: String,
     /// Print the whole submitted change
     #[arg(long)]

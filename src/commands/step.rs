@@ -31,6 +31,7 @@ impl Force {
 
 #[derive(clap::Args)]
 pub struct Noted {
+    /// The item that is meant
     id: String,
     /// Why
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -56,6 +57,7 @@ impl Noted {
 
 #[derive(clap::Args)]
 pub struct Plain {
+    /// The order
     id: String,
 }
 
@@ -73,7 +75,9 @@ impl Plain {
 
 #[derive(clap::Args)]
 pub struct Route {
+    /// The order
     id: String,
+    /// Who is to have it
     agent: String,
     /// Why
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present = "force")]
@@ -93,6 +97,7 @@ impl Route {
 
 #[derive(clap::Args)]
 pub struct Requeue {
+    /// The order
     id: String,
     /// The order that has to land first, or in words what is missing
     #[arg(long, value_name = "ID|TEXT", allow_hyphen_values = true)]

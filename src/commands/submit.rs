@@ -19,7 +19,7 @@ fn report(context: &Context, file: Option<&PathBuf>) -> Result<Option<Vec<u8>>> 
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// [default: the order that you work on]
+    /// The order [default: the one that you work on]
     id: Option<String>,
     /// The report of a research order
     #[arg(long, value_name = "FILE")]
@@ -48,7 +48,7 @@ impl Check {
 
 #[derive(clap::Args)]
 pub struct Submit {
-    /// [default: the order that you work on]
+    /// The order [default: the one that you work on]
     id: Option<String>,
     /// The commit to judge [default: HEAD]
     #[arg(long, value_name = "REV")]
@@ -80,7 +80,7 @@ impl Submit {
 
 #[derive(clap::Args)]
 pub struct Gate {
-    /// [default: every submitted order]
+    /// The order [default: every one that is submitted]
     id: Option<String>,
 }
 

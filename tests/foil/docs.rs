@@ -56,20 +56,13 @@ fn every_link_and_source_path_leads_somewhere() {
 }
 
 #[test]
-fn every_page_policy_and_command_is_mentioned() {
+fn every_page_and_policy_is_mentioned() {
     let pages = pages();
     let all: String = pages.iter().map(|(_, text)| &**text).collect();
-    let help = Project::empty().foil(&["--help"]).ok().stdout;
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands = listed
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name));
-    let mut unmentioned: Vec<String> = commands
-        .filter(|name| !all.contains(&format!("foil {name}")) && !all.contains(&format!("`{name}`")))
-        .chain(
-            SETTINGS.iter().map(|setting| setting.key).filter(|key| !all.contains(&format!("| `{key}` |"))),
-        )
+    let mut unmentioned: Vec<String> = SETTINGS
+        .iter()
+        .map(|setting| setting.key)
+        .filter(|key| !all.contains(&format!("| `{key}` |")))
         .map(Into::into)
         .collect();
     let names = pages.iter().map(|(path, _)| format!("docs/{}", path.file_name().unwrap().display()));

@@ -18,3 +18,4 @@ mod notary;
 mod orders;
 mod proofs;
 mod runner;
+mod schemas;

@@ -8,6 +8,8 @@ use std::process::{Command, Output, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::schemas::check;
+
 pub const FOIL: &str = env!("CARGO_BIN_EXE_foil");
 
 /// `ada` is the operator, and `rex`, `sam` and `winnie` are agents.
@@ -126,8 +128,11 @@ impl Project {
     }
 }
 
+/// Runs a command to its end. If it is `foil --json`, its answer has to fit its schema.
 pub fn run(command: &mut Command) -> Ran {
-    command.output().unwrap().into()
+    let ran = Ran::from(command.output().unwrap());
+    check::promised_by(command).inspect(|schema| check::hold(schema, &ran.stdout));
+    ran
 }
 
 impl From<Output> for Ran {

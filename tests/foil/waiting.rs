@@ -3,33 +3,40 @@
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::schemas::check;
 use crate::support::{FOIL, Project, Ran};
 
 /// Long enough for a loaded machine. Only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A process that ends with its test.
-pub struct Running(Option<Child>);
+pub struct Running {
+    child: Option<Child>,
+    schema: Option<String>,
+}
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { child: Some(child), schema: check::promised_by(command) }
     }
 
     pub fn has_ended(&mut self) -> bool {
-        self.0.as_mut().unwrap().try_wait().unwrap().is_some()
+        self.child.as_mut().unwrap().try_wait().unwrap().is_some()
     }
 
     #[track_caller]
     pub fn finish(mut self) -> Ran {
         eventually("the process ends", || self.has_ended());
-        self.0.take().unwrap().wait_with_output().unwrap().into()
+        let ran = Ran::from(self.child.take().unwrap().wait_with_output().unwrap());
+        self.schema.iter().for_each(|schema| check::hold(schema, &ran.stdout));
+        ran
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(child) = &mut self.0 {
+        if let Some(child) = &mut self.child {
             let _ = child.kill().and_then(|()| child.wait());
         }
     }

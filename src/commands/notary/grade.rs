@@ -72,9 +72,9 @@ impl Grade {
         let reply = match self.format {
             _ if context.json => Reply::new(json!(grades), ""),
             Format::Text => Reply::new(json!({}), grades.text(limit)),
-            Format::Csv => Reply::new(json!({}), grades.csv()),
-            Format::TrialsCsv => Reply::new(json!({}), grades.trials_csv()),
-            Format::Html => Reply::new(json!({}), grades.html()),
+            Format::Csv => Reply::data(json!({}), grades.csv()),
+            Format::TrialsCsv => Reply::data(json!({}), grades.trials_csv()),
+            Format::Html => Reply::data(json!({}), grades.html()),
         };
         // A trial that failed is a result. A line that could not be read leaves the rates in doubt.
         Ok(reply.warning(warnings).exit(if grades.problems.is_empty() { 0 } else { 3 }))
