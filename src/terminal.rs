@@ -62,6 +62,18 @@ impl Console for Terminal {
             (Progress::Finished, _) => *step = None,
         }
     }
+
+    fn advance(&self, done: usize, all: usize) {
+        let Some(step) = &mut *self.step.borrow_mut() else { return };
+        let Some(bar) = &step.spinner else { return step.show(format!("{done} of {all}").as_bytes()) };
+        if bar.length().is_none() {
+            let style =
+                ProgressStyle::with_template("{elapsed:>3} {prefix} {wide_bar} {human_pos}/{human_len}");
+            bar.set_style(style.unwrap_or(ProgressStyle::default_bar()));
+            bar.set_length(all as u64);
+        }
+        bar.set_position(done as u64);
+    }
 }
 
 impl Step {

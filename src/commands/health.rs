@@ -23,9 +23,12 @@ pub fn verify(context: &Context) -> Result<Reply> {
         format!("ok: {events}, replayed from the root with every signature checked")
     } else {
         let (problems, list) = (count(found.problems.len(), "problem"), lines(&found.problems));
-        format!(
-            "damaged: {problems} in {events}\n{list}hint: find out who did it; then the operator runs: foil repair"
-        )
+        let hint = if found.problems.iter().any(Problem::is_loss) {
+            "put back what is lost from a backup first: foil repair would give those events up"
+        } else {
+            "find out who did it; then the operator runs: foil repair"
+        };
+        format!("damaged: {problems} in {events}\n{list}hint: {hint}")
     };
     let warnings =
         found.index_was_wrong.then(|| "the index disagreed with the ledger, and was rebuilt".into());

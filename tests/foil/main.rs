@@ -10,6 +10,7 @@ mod alarms;
 mod approvals;
 mod docs;
 mod drill;
+mod faults;
 mod help;
 mod hosts;
 mod ledger;

@@ -5,7 +5,7 @@
 //!     DIR/repo EVENTS OPEN_ORDERS
 //! ```
 //!
-//! The operator is `ada`, and `rex` and `sam` are among ten agents. Each event is synced, so it is much
+//! The operator is `ada`, and `rex` and `sam` are among ten agents. It is much
 //! faster with DIR on a file system in memory. The result can be moved, with its home.
 
 use std::error::Error;
@@ -30,11 +30,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let agents = AGENTS.map(String::from);
     let founding = Founding { operator: Some("ada"), agents: &agents, ..Founding::default() };
     let foil = Foil::init(Path::new(repo), &founding, Caller::default(), Rc::new(Silent))?;
-    let reported = std::cell::Cell::new(0);
-    foil.grow(events, open, &|done| {
-        if done / 10_000 > reported.replace(done / 10_000) {
-            eprintln!("{done} of {events} events");
-        }
-    })?;
+    foil.grow(events, open, &|done| eprintln!("{done} of {events} events"))?;
     Ok(())
 }

@@ -22,6 +22,9 @@ pub trait Console {
     fn tell(&self, _text: &str) {}
 
     fn progress(&self, _progress: Progress) {}
+
+    /// How far the step that is in progress has come.
+    fn advance(&self, _done: usize, _all: usize) {}
 }
 
 /// Nobody is watching.

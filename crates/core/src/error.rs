@@ -1,6 +1,7 @@
 //! Why a command could not be carried out. A red verdict is an answer, and is not an error.
 
 use std::fmt;
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::path::Path;
 
 use counterfoil_model::refusal::Refusal;
@@ -94,11 +95,20 @@ impl From<counterfoil_gate::Error> for Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-        let is_corrupt =
-            error.sqlite_error_code().is_none_or(|code| matches!(code, DatabaseCorrupt | NotADatabase));
-        Self::broken(if is_corrupt { "index-corrupt" } else { "index-failed" }, format!("the index: {error}"))
-            .hint("the index is disposable: foil doctor rebuilds it")
+        use rusqlite::ErrorCode::{
+            ConstraintViolation, DatabaseCorrupt, NotADatabase, TypeMismatch, Unknown,
+        };
+        let message = format!("the index: {error}");
+        // The statements are fixed, so one that does not fit the tables shows damage to the tables.
+        match error.sqlite_error_code() {
+            None | Some(DatabaseCorrupt | NotADatabase | ConstraintViolation | TypeMismatch | Unknown) => {
+                Self::broken("index-corrupt", message)
+                    .hint("the index is disposable: foil doctor rebuilds it")
+            }
+            Some(_) => Self::broken("index-failed", message).hint(
+                "check that there is free space, here and in TMPDIR; then foil doctor rebuilds the index",
+            ),
+        }
     }
 }
 
@@ -118,7 +128,8 @@ impl<T> At<T> for std::io::Result<T> {
     fn at(self, deed: &str, path: &Path) -> Result<T> {
         self.map_err(|error| {
             let hint = match error.kind() {
-                std::io::ErrorKind::StorageFull => "free some space, and run the command again",
+                StorageFull | QuotaExceeded => "free some space, and run the command again",
+                FileTooLarge => "raise the limit on a file's space (ulimit -f), and run the command again",
                 _ => "check that the folder exists, and that this process may write to it",
             };
             Error::broken("io", format!("cannot {deed} {}: {error}", path.display())).hint(hint)

@@ -127,8 +127,10 @@ impl Foil {
         let team = self.team()?;
         let keys = self.keys(&team);
         let gate = team.in_role(Role::Gate).find(|gate| keys.holds(gate)).ok_or_else(|| {
-            Error::cannot_tell("no-gate-key", "no gate's key is readable here")
-                .hint("run foil gate where that key is; foil wait ID returns when it has")
+            Error::cannot_tell("no-gate-key", "no gate's key is readable here").hint(
+                "run foil gate where that key is; foil wait ID returns when it has. \
+                       If the key is lost, the operator runs: foil agent rotate gate",
+            )
         })?;
         self.hand_of(gate)
     }

@@ -1,5 +1,6 @@
 //! `.foil/`: a copy of the open items for people and `cat`. Nothing ever reads state from it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -41,18 +42,52 @@ impl Mirror<'_> {
             fs::remove_file(self.dir()).at("remove", &self.dir())?;
         }
         exclude(&self.site.common, true)?;
-        for mailbox in ["inbox", "outbox"] {
-            let _ = fs::remove_dir_all(self.dir().join(mailbox));
-        }
         self.write_keys(&self.ledger.index.head()?.team)?;
-        let mut open = Vec::new();
-        for id in self.ledger.index.open_ids()? {
-            open.extend(self.ledger.index.item(&id)?);
+        let mut paths = BTreeSet::new();
+        self.ledger.index.each_open(&mut |item| paths.extend(item.paths().into_iter().map(str::to_owned)))?;
+        for mailbox in ["inbox", "outbox"] {
+            self.sweep(mailbox, &paths);
         }
-        self.update(&[], &open)?;
+        self.copy(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
         let ledger = self.site.ledger();
         let relative = ledger.strip_prefix(self.site.main().root).map(|inside| Path::new("..").join(inside));
         self.put(".git", format!("gitdir: {}\n", relative.unwrap_or(ledger).display()).as_bytes())
+    }
+
+    /// Removes all but the `kept` files, and follows no link.
+    fn sweep(&self, name: &str, kept: &BTreeSet<String>) {
+        let (path, inside) = (self.dir().join(name), format!("{name}/"));
+        let is_needed = || kept.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside));
+        let _ = match fs::symlink_metadata(&path) {
+            Ok(about) if about.is_file() && kept.contains(name) => Ok(()),
+            Ok(about) if about.is_dir() && is_needed() => fs::read_dir(&path).map(|entries| {
+                for entry in entries.flatten() {
+                    match entry.file_name().to_str() {
+                        Some(name) => self.sweep(&format!("{inside}{name}"), kept),
+                        None => {
+                            drop(fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())))
+                        }
+                    }
+                }
+            }),
+            Ok(about) if about.is_dir() => fs::remove_dir_all(&path),
+            _ => fs::remove_file(&path),
+        };
+    }
+
+    /// Copies files out of the ledger, unless they are there as they should be. The paths come sorted.
+    fn copy(&self, paths: &[&str]) -> Result<()> {
+        self.ledger.each_file(paths, &mut |path, content| {
+            let content = match std::str::from_utf8(&content) {
+                // `cat` would hand escapes to the terminal.
+                Ok(words) if path.ends_with(".md") => text::terminal(words).as_bytes().to_vec(),
+                _ => content,
+            };
+            let there = self.dir().join(path);
+            let is_same = fs::metadata(&there).is_ok_and(|about| about.len() == content.len() as u64)
+                && fs::read(&there).is_ok_and(|found| found == content);
+            if is_same { Ok(()) } else { self.put(path, &content) }
+        })
     }
 
     /// Every key that ever signed is listed, so that stock git accepts old events too.
@@ -82,8 +117,7 @@ impl Mirror<'_> {
 
     /// Takes out the files that `before` had and the items no longer show, and puts in the new.
     fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
-        let shown: std::collections::BTreeSet<&str> =
-            now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
+        let shown: BTreeSet<&str> = now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
         let today = crate::write::day(jiff::Timestamp::now());
         for gone in before.iter().flat_map(Item::paths).filter(|path| !shown.contains(path)) {
             let path = self.dir().join(gone);
@@ -92,11 +126,7 @@ impl Mirror<'_> {
             let _ = fs::remove_file(&path).and_then(|()| spent.map_or(Ok(()), fs::remove_dir));
         }
         let missing: Vec<&str> = shown.into_iter().filter(|path| !self.dir().join(path).exists()).collect();
-        self.ledger.each_file(&missing, &mut |path, content| match std::str::from_utf8(&content) {
-            // `cat` would hand escapes to the terminal.
-            Ok(words) if path.ends_with(".md") => self.put(path, text::terminal(words).as_bytes()),
-            _ => self.put(path, &content),
-        })
+        self.copy(&missing)
     }
 
     pub fn status_page(&self) -> PathBuf {

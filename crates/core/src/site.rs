@@ -33,7 +33,10 @@ impl Site {
         let dir = dir
             .canonicalize()
             .map_err(|error| Error::bad("bad-folder", format!("cannot enter {}: {error}", dir.display())))?;
-        let here = dir.ancestors().find_map(Worktree::at).ok_or_else(|| {
+        let found = dir
+            .ancestors()
+            .find_map(|folder| Worktree::at(folder).map(Ok).or_else(|| stranded(folder).map(Err)));
+        let here = found.transpose()?.ok_or_else(|| {
             Error::bad("no-repository", format!("{} is not in a git repository", dir.display()))
                 .hint("run git init first, or try foil drill, which needs none")
         })?;
@@ -144,6 +147,18 @@ impl Worktree {
     pub(crate) fn spares_terminals(&self) -> bool {
         fs::read_to_string(self.binding_file()).is_ok_and(|binding| binding.ends_with(SPARES_TERMINALS))
     }
+}
+
+/// A linked worktree whose repository is no longer where it was.
+fn stranded(folder: &Path) -> Option<Error> {
+    let text = fs::read_to_string(folder.join(".git")).ok()?;
+    let git_dir = folder.join(text.strip_prefix("gitdir:")?.trim());
+    (git_dir.parent()?.ends_with("worktrees") && !git_dir.exists()).then(|| {
+        let message =
+            format!("{} is a worktree of {}, which is not there", folder.display(), git_dir.display());
+        Error::broken("repository-moved", message)
+            .hint("if the repository was moved, run in it: git worktree repair")
+    })
 }
 
 /// Follows a file that holds a path.

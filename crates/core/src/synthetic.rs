@@ -1,8 +1,9 @@
 //! A long ledger for benchmarks. Only the `grow` example is built with this; the command never is.
 //!
-//! Every event takes the way of a real one, through the rules, a signature, the journal, the index and
-//! the mirror. Only its words, its date and the gate's findings are made up.
+//! Every event is judged by the rules, encoded and signed as a real one is, and packed by the same git
+//! commands. Its words, its date and the gate's findings are made up.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use counterfoil_model::event::{Act, Filing, Letter, Start, Terms, Work};
@@ -14,10 +15,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::error::{Error, Result};
 use crate::identity::Hand;
+use crate::index::Head;
 use crate::new_id;
 use crate::orders::receipt;
 use crate::session::Foil;
-use crate::write::Decide;
+use crate::write::{Decide, Draft};
 
 /// A thousand events a day.
 const PACE: SignedDuration = SignedDuration::from_millis(86_400);
@@ -34,6 +36,7 @@ struct Growth<'a> {
     commit: String,
     now: Timestamp,
     events: usize,
+    head: RefCell<Head>,
 }
 
 impl Foil {
@@ -49,46 +52,52 @@ impl Foil {
             commit: self.site.head().1.ok_or_else(|| Error::bad("no-target", "there is no commit"))?,
             now: Timestamp::now(),
             events: self.index().head()?.position as usize + events,
+            head: RefCell::default(),
         };
-        let (start, mut filed) = (growth.position()?, 0);
-        for round in 0.. {
-            let done = growth.position()? - start;
+        let (lock, start) = (self.ledger.lock()?, self.index().head()?.position as usize);
+        let (mut round, mut filed, mut done) = (0, 0, 0);
+        while done < events {
+            let until = events.min(done + (events / 20).max(1000));
+            self.ledger.in_bulk(&lock, |head| {
+                growth.head.replace(head.clone());
+                while done < until {
+                    let agent = |ahead: usize| &growth.agents[(round + ahead) % growth.agents.len()];
+                    growth.land(&growth.file(Some(agent(0)))?, agent(0))?;
+                    growth.correspond(agent(1), agent(2))?;
+                    while filed < open && filed * events <= (growth.position() - start) * open {
+                        // A third each for the first agent, for anyone, and for all agents in turn.
+                        growth.file([Some(&growth.agents[0]), None, Some(agent(0))][filed % 3])?;
+                        filed += 1;
+                    }
+                    (round, done) = (round + 1, growth.position() - start);
+                }
+                *head = growth.head.take();
+                Ok(())
+            })?;
             progress(done);
-            let agent = |ahead: usize| &growth.agents[(round + ahead) % growth.agents.len()];
-            while filed < open && filed * events <= done * open {
-                // A third each for the first agent, for anyone, and for all agents in turn.
-                growth.file([Some(&growth.agents[0]), None, Some(agent(0))][filed % 3])?;
-                filed += 1;
-            }
-            if done >= events {
-                break;
-            }
-            growth.land(&growth.file(Some(agent(0)))?, agent(0))?;
-            growth.correspond(agent(1), agent(2))?;
         }
         self.ledger.repository.await_packing();
-        self.ledger.repository.pack();
-        self.ledger.repository.await_packing();
+        self.mirror().rebuild()?;
         self.publish_status(crate::Look::Fresh).map(drop)
     }
 }
 
 impl Growth<'_> {
-    fn position(&self) -> Result<usize> {
-        Ok(self.foil.index().head()?.position as usize)
+    fn position(&self) -> usize {
+        self.head.borrow().position as usize
     }
 
     fn write(&self, by: &Hand, decide: Decide) -> Result<()> {
-        let time = self.now - PACE * self.events.saturating_sub(self.position()?) as i32;
-        let dated = self.foil.write(by, None, &|draft| {
-            draft.time = time;
-            decide(draft)
-        });
-        dated.map(drop)
+        let mut draft = Draft::new()?;
+        draft.time = self.now - PACE * self.events.saturating_sub(self.position()) as i32;
+        let act = decide(&mut draft)?;
+        let (event, contents) = draft.into_event(&by.name, act);
+        self.foil.ledger.add(&mut self.head.borrow_mut(), &event, contents, &by.signer)
     }
 
-    fn file(&self, to: Option<&Hand>) -> Result<Id> {
-        let (id, number) = (new_id(Kind::Order)?, self.position()?);
+    /// Returns the order's id and its text.
+    fn file(&self, to: Option<&Hand>) -> Result<(Id, String)> {
+        let (id, number) = (new_id(Kind::Order)?, self.position());
         let text = format!(
             "# Work Order: {} {number}\n\n**Objective:** {}\n\n**Acceptance:**\n\
              - The page is there. exists: `pages/{number}.md`\n- It validates. run: `sh validate.sh {number}`\n\
@@ -105,10 +114,10 @@ impl Growth<'_> {
             let terms = Terms { spec: spec.clone(), text, pins: None };
             Ok(Act::Order { orders: vec![Filing { id: id.clone(), to: to.clone(), terms }], claim: None })
         })?;
-        Ok(id)
+        Ok((id, text))
     }
 
-    fn land(&self, id: &Id, worker: &Hand) -> Result<()> {
+    fn land(&self, (id, text): &(Id, String), worker: &Hand) -> Result<()> {
         let (base, commit) = (Some(self.commit.clone()), &self.commit);
         let start = Start { base: base.clone(), pins: None };
         self.write(worker, &|_| Ok(Act::Claim { order: id.clone(), start: start.clone() }))?;
@@ -132,7 +141,7 @@ impl Growth<'_> {
             isolation: Isolation::None,
             proofs: Vec::new(),
         };
-        let papers = receipt::Papers { order: self.foil.file(&order.text)?, report: None };
+        let papers = receipt::Papers { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {
             let receipt = receipt::seal(&order, &papers, &judgement, draft, &self.foil.team()?, &self.gate)?;
             let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);

@@ -1,7 +1,10 @@
 //! Measures what the gate adds to a check in a repository of 50,000 files, beside `git status`.
+//!
+//! It exits 1 if a verdict on one command in a warm slot costs over three times as much.
 
 use std::error::Error;
 use std::fs;
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use counterfoil_gate::{Gate, Rules, Work};
@@ -10,7 +13,9 @@ use counterfoil_model::spec::{Check, Criterion, Spec};
 
 type Fallible<T = ()> = Result<T, Box<dyn Error>>;
 
-fn main() -> Fallible {
+const ROUNDS: usize = 11;
+
+fn main() -> Fallible<ExitCode> {
     let top = tempfile::tempdir()?;
     let dir = top.path().join("repo");
     for number in 0..50_000 {
@@ -28,8 +33,6 @@ fn main() -> Fallible {
     };
     let base = commit_all()?;
     git.run(&["repack", "-adq"])?;
-    fs::write(dir.join("new"), "work\n")?;
-    let commit = commit_all()?;
 
     let gate = Gate {
         repo: git.clone(),
@@ -49,32 +52,51 @@ fn main() -> Fallible {
         },
         progress: &|_| {},
     };
-    let judge = |checks: &[Check]| -> Fallible {
+    let judge = |commit: &str, checks: &[Check]| -> Fallible {
         let acceptance =
             checks.iter().map(|check| Criterion { text: String::new(), check: Some(check.clone()) });
         let spec = Spec { files: vec!["new".into()], acceptance: acceptance.collect(), ..Spec::default() };
-        let work = Work { spec: &spec, base: Some(&base), commit: &commit, report: None, foreign: &[] };
+        let work = Work { spec: &spec, base: Some(&base), commit, report: None, foreign: &[] };
         gate.judge(&work)?.findings.first().map_or(Ok(()), |finding| Err(finding.message.clone().into()))
     };
     let run = Check::Run { command: "test -s new".into() };
     let keep = Check::Keep { command: "true".into() };
 
-    report("one command, cold slot", 1, || judge(std::slice::from_ref(&run)))?;
-    report("one command", 9, || judge(std::slice::from_ref(&run)))?;
-    report("three commands", 9, || judge(&[run.clone(), keep.clone(), keep.clone()]))?;
-    report("one exists:", 9, || judge(&[Check::Exists { path: "new".into() }]))?;
-    // Git reads every file again that is as young as the index, until the index is rewritten.
-    git.run(&["update-index", "--refresh", "--force-write-index"])?;
-    report("git status", 9, || Ok(git.run(&["status", "--porcelain"]).map(drop)?))
+    let cases = [
+        ("one command", vec![run.clone()]),
+        ("three commands", vec![run.clone(), keep.clone(), keep]),
+        ("one exists:", vec![Check::Exists { path: "new".into() }]),
+    ];
+    let work = |text: String| {
+        fs::write(dir.join("new"), text)?;
+        commit_all()
+    };
+    let commit = work("work".into())?;
+    let cold = timed(|| judge(&commit, &[run]))?;
+    let (mut status, mut times) = (Vec::new(), [Vec::new(), Vec::new(), Vec::new()]);
+    // Each round judges a new commit, as the gate does.
+    for round in 0..ROUNDS {
+        let commit = work(round.to_string())?;
+        status.push(timed(|| Ok(git.run(&["status", "--porcelain"]).map(drop)?))?);
+        for ((_, checks), times) in cases.iter().zip(&mut times) {
+            times.push(timed(|| judge(&commit, checks))?);
+        }
+    }
+    let (status, times) = (median(status), times.map(median));
+    println!("| | ms | ÷ git status |\n|---|---|---|");
+    let rows = cases.iter().map(|(name, _)| *name).zip(times);
+    for (name, time) in [("git status", status), ("one command, cold slot", cold)].into_iter().chain(rows) {
+        println!("| {name} | {} | {:.1} |", time.as_millis(), time.div_duration_f64(status));
+    }
+    Ok(if times[0] <= status * 3 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn report(what: &str, times: usize, act: impl Fn() -> Fallible) -> Fallible {
-    let timed = |_| {
-        let started = Instant::now();
-        act().map(|()| started.elapsed())
-    };
-    let mut durations = (0..times).map(timed).collect::<Fallible<Vec<_>>>()?;
-    durations.sort();
-    println!("{what:24} {:>6} ms", durations[times / 2].as_millis());
-    Ok(())
+fn timed(act: impl FnOnce() -> Fallible) -> Fallible<Duration> {
+    let started = Instant::now();
+    act().map(|()| started.elapsed())
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }

@@ -13,6 +13,7 @@ use counterfoil_sandbox::{Kind, Sandbox, Walls};
 
 use crate::environment::{self, Tools, Variables};
 use crate::host::Host;
+use crate::listing::Listing;
 use crate::slot::{Loaded, Slot};
 use crate::version::Version;
 use crate::{Error, Gate, Progress, logs, shell};
@@ -25,6 +26,8 @@ pub(crate) struct Bench<'a> {
     gate: &'a Gate<'a>,
     host: Host,
     slot: Slot,
+    /// Of a commit that the staged versions differ little from.
+    near: Listing,
     isolation: Isolation,
 }
 
@@ -47,10 +50,10 @@ pub(crate) struct Ran {
 }
 
 impl<'a> Bench<'a> {
-    pub(crate) fn open(gate: &'a Gate<'a>) -> Result<Self, Error> {
+    pub(crate) fn open(gate: &'a Gate<'a>, near: &Listing) -> Result<Self, Error> {
         let host = Host::of(&gate.repo, &gate.common_dir)?;
         let slot = Slot::acquire(&gate.slots, &host, gate.progress)?;
-        Ok(Self { gate, host, slot, isolation: Isolation::NotNeeded })
+        Ok(Self { gate, host, slot, near: near.copy(), isolation: Isolation::NotNeeded })
     }
 
     /// The weakest confinement of any run so far.
@@ -66,7 +69,7 @@ impl<'a> Bench<'a> {
         place: &'static str,
     ) -> Result<Stage<'b, 'a>, Error> {
         let rules = &self.gate.rules;
-        let loaded = self.slot.load(&self.host, version, &rules.cache)?;
+        let loaded = self.slot.load(&self.host, version, &self.near, &rules.cache)?;
         let report = self.slot.give(report)?;
         let mut stage = Stage { bench: self, loaded, place, report, used: false, failed_setup: None };
         if let Some(setup) = rules.setup.as_deref().filter(|setup| !setup.trim().is_empty()) {

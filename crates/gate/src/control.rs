@@ -24,7 +24,7 @@ impl Gate<'_> {
             red |= run.result == Colour::Red;
             found.extend(findings::of_tree_check(check, &run).filter(|_| run.result == Colour::Broken));
         }
-        red |= self.control_commands(spec, &Version::at(base), &mut found)?;
+        red |= self.control_commands(spec, &Version::at(base), &before, &mut found)?;
         if found.is_empty() && !red && needs_red(spec) {
             found.push(findings::never_red(spec, findings::Moment::Filing));
         }
@@ -32,7 +32,13 @@ impl Gate<'_> {
     }
 
     /// Runs every `run:` and `keep:`, since any may be misspelt. True if a `run:` was red.
-    fn control_commands(&self, spec: &Spec, base: &Version, found: &mut Vec<Finding>) -> Result<bool, Error> {
+    fn control_commands(
+        &self,
+        spec: &Spec,
+        base: &Version,
+        before: &Listing,
+        found: &mut Vec<Finding>,
+    ) -> Result<bool, Error> {
         let checks = spec.checks().filter(|check| !matches!(check, Check::Test { .. }));
         let commands: Vec<(&Check, &str)> =
             checks.filter_map(|check| Some((check, check.command()?))).collect();
@@ -40,7 +46,7 @@ impl Gate<'_> {
             return Ok(false);
         }
         let files = scope("Files", &spec.files)?;
-        let mut bench = Bench::open(self)?;
+        let mut bench = Bench::open(self, before)?;
         let surroundings = bench.surroundings()?;
         let mut stage = bench.stage(base, given(spec, None), "the base")?;
         if base.commit.is_some() {

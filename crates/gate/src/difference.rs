@@ -27,8 +27,9 @@ pub(crate) struct Difference<'a> {
 }
 
 impl<'a> Difference<'a> {
-    pub(crate) fn of(git: &Git, rules: &'a Rules, work: &'a Work<'a>) -> Result<Self, Error> {
-        let mut before = Listing::of(git, work.base)?;
+    pub(crate) fn of(after: &Listing, rules: &'a Rules, work: &'a Work<'a>) -> Result<Self, Error> {
+        let git = after.git();
+        let mut before = after.beside(git, work.base)?;
         let others = foreign_paths(git, work)?;
         let (foreign, changes): (Vec<_>, Vec<_>) = git
             .changes(work.base, work.commit)?

@@ -16,7 +16,7 @@ impl Gate<'_> {
     /// Judges the work. The commit runs first, and the base only when that can change the verdict.
     pub fn judge(&self, work: &Work) -> Result<Judgement, Error> {
         let after = Listing::of(&self.repo, Some(work.commit))?;
-        let difference = Difference::of(&self.repo, &self.rules, work)?;
+        let difference = Difference::of(&after, &self.rules, work)?;
         let report = given(work.spec, work.report);
         let mut verdict = blank(work.spec, work.commit);
         verdict.base = work.base.map(str::to_owned);
@@ -32,7 +32,8 @@ impl Gate<'_> {
             result.base = tree_check::on_base(&result.check, &difference.before)?;
         }
 
-        let mut bench = if may_run && has_commands(work.spec) { Some(Bench::open(self)?) } else { None };
+        let mut bench =
+            if may_run && has_commands(work.spec) { Some(Bench::open(self, &after)?) } else { None };
         if let Some(bench) = &mut bench {
             let mut stage = bench.stage(&Version::at(Some(work.commit)), report, "the commit")?;
             match stage.failed_setup.take() {
@@ -49,16 +50,18 @@ impl Gate<'_> {
 
     /// The paths that judge the work and that this difference alters. Nothing runs.
     pub fn tampered(&self, work: &Work) -> Result<Vec<String>, Error> {
-        Difference::of(&self.repo, &self.rules, work)?.tampered(&Listing::of(&self.repo, Some(work.commit))?)
+        let after = Listing::of(&self.repo, Some(work.commit))?;
+        Difference::of(&after, &self.rules, work)?.tampered(&after)
     }
 
     /// Only the checks, on one commit: a merge before it lands, or the target's tip later.
     pub fn run_checks(&self, spec: &Spec, commit: &str, report: Option<&[u8]>) -> Result<Judgement, Error> {
         let report = given(spec, report);
         let mut verdict = blank(spec, commit);
-        read_tree(&mut verdict, &Listing::of(&self.repo, Some(commit))?, report)?;
+        let files = Listing::of(&self.repo, Some(commit))?;
+        read_tree(&mut verdict, &files, report)?;
         if has_commands(spec) {
-            let mut bench = Bench::open(self)?;
+            let mut bench = Bench::open(self, &files)?;
             let mut stage = bench.stage(&Version::at(Some(commit)), report, "the commit")?;
             // With no base to compare with, a failed setup may as well be an outage.
             self.require_setup(&stage, "this commit")?;
@@ -70,7 +73,7 @@ impl Gate<'_> {
 
     /// Runs an order's Then at the landed commit, with the caller's environment and `env`.
     pub fn then(&self, command: &str, commit: &str, env: &[(String, String)]) -> Result<Run, Error> {
-        let mut bench = Bench::open(self)?;
+        let mut bench = Bench::open(self, &Listing::of(&self.repo, Some(commit))?)?;
         let mut stage = bench.stage(&Version::at(Some(commit)), None, "the landed commit")?;
         self.require_setup(&stage, "the landed commit")?;
         stage.then(command, env)

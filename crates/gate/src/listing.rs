@@ -1,7 +1,8 @@
 //! The files of one commit, read from git's objects. No working tree is involved.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_model::judge::Tree;
@@ -19,7 +20,9 @@ pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
 pub(crate) struct Listing {
     git: Git,
     /// Names are bytes, because a slot must tell apart names that are not UTF-8.
-    entries: BTreeMap<Vec<u8>, Entry>,
+    entries: Rc<BTreeMap<Rc<[u8]>, Rc<Entry>>>,
+    /// The commit, if this is exactly its listing and its trees are in git's order.
+    exactly: Option<String>,
     /// [`Tree::read`] cannot fail, so its first error waits here for [`Listing::consult`].
     trouble: RefCell<Option<Error>>,
 }
@@ -27,7 +30,7 @@ pub(crate) struct Listing {
 impl Listing {
     /// With no commit, the listing is empty.
     pub(crate) fn of(git: &Git, commit: Option<&str>) -> Result<Self, Error> {
-        let mut entries = BTreeMap::new();
+        let mut entries: Vec<(Rc<[u8]>, _)> = Vec::new();
         if let Some(commit) = commit {
             let missing = |cause| Error::Missing { what: format!("commit {commit}"), cause };
             let raw = git
@@ -37,16 +40,44 @@ impl Listing {
             let parsed: Option<_> = records.map(parse).collect();
             entries = parsed.ok_or_else(|| missing("its tree is malformed".to_owned()))?;
         }
-        Ok(Self { git: git.clone(), entries, trouble: RefCell::new(None) })
+        let exactly = commit.filter(|_| entries.is_sorted_by(|a, b| a.0 < b.0)).map(str::to_owned);
+        let entries = Rc::new(entries.into_iter().collect());
+        Ok(Self { git: git.clone(), entries, exactly, trouble: RefCell::new(None) })
+    }
+
+    /// As [`Self::of`], and much quicker for a commit that differs little from this one.
+    pub(crate) fn beside(&self, git: &Git, commit: Option<&str>) -> Result<Self, Error> {
+        let changes = self.exactly.as_deref().zip(commit).and_then(|(known, commit)| {
+            if known == commit { Some(Vec::new()) } else { git.changes(Some(known), commit).ok() }
+        });
+        // A name that is not UTF-8, or a tree that names something twice, leaves doubt.
+        let mut seen = HashSet::new();
+        let mut fits = |change: &Change| {
+            seen.insert(change.path.clone())
+                && !change.path.contains(char::REPLACEMENT_CHARACTER)
+                && self.get(change.path.as_bytes()) == change.old.as_ref()
+        };
+        let Some(changes) = changes.filter(|changes| changes.iter().all(&mut fits)) else {
+            return Self::of(git, commit);
+        };
+        let mut listing = Self { git: git.clone(), ..self.copy() };
+        listing.apply(&changes);
+        Ok(Self { exactly: commit.map(str::to_owned), ..listing })
+    }
+
+    pub(crate) fn copy(&self) -> Self {
+        let (git, entries, exactly) = (self.git.clone(), self.entries.clone(), self.exactly.clone());
+        Self { git, entries, exactly, trouble: RefCell::new(None) }
     }
 
     pub(crate) fn apply(&mut self, changes: &[Change]) {
         for change in changes {
-            let path = change.path.clone().into_bytes();
+            let (entries, path) = (Rc::make_mut(&mut self.entries), change.path.as_bytes());
             match &change.new {
-                Some(entry) => self.entries.insert(path, entry.clone()),
-                None => self.entries.remove(&path),
+                Some(entry) => entries.insert(path.into(), entry.clone().into()),
+                None => entries.remove(path),
             };
+            self.exactly = None;
         }
     }
 
@@ -55,19 +86,18 @@ impl Listing {
     }
 
     pub(crate) fn get(&self, path: &[u8]) -> Option<&Entry> {
-        self.entries.get(path)
+        self.entries.get(path).map(Rc::as_ref)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], &Entry)> {
-        self.entries.iter().map(|(path, entry)| (path.as_slice(), entry))
+        self.entries.iter().map(|(path, entry)| (&**path, &**entry))
     }
 
     /// What lies in a folder, at any depth. The empty path is the root.
     pub(crate) fn under(&self, folder: &[u8]) -> impl Iterator<Item = (&[u8], &Entry)> + use<'_> {
         let prefix = if folder.is_empty() { Vec::new() } else { [folder, b"/"].concat() };
-        let from = self.entries.range(prefix.clone()..);
-        from.take_while(move |(path, _)| path.starts_with(&prefix))
-            .map(|(path, entry)| (path.as_slice(), entry))
+        let from = self.entries.range(Rc::from(&prefix[..])..);
+        from.take_while(move |(path, _)| path.starts_with(&prefix)).map(|(path, entry)| (&**path, &**entry))
     }
 
     /// Where a path leads once its links are followed. None if it leaves the tree or loops.
@@ -121,11 +151,11 @@ impl Tree for Listing {
     }
 }
 
-fn parse(record: &[u8]) -> Option<(Vec<u8>, Entry)> {
+fn parse(record: &[u8]) -> Option<(Rc<[u8]>, Rc<Entry>)> {
     let tab = record.iter().position(|&byte| byte == b'\t')?;
     let (mode, rest) = str::from_utf8(&record[..tab]).ok()?.split_once(' ')?;
     let entry = Entry { mode: u32::from_str_radix(mode, 8).ok()?, id: rest.split_once(' ')?.1.to_owned() };
-    Some((record[tab + 1..].to_vec(), entry))
+    Some((record[tab + 1..].into(), entry.into()))
 }
 
 /// The size of each blob, in order.

@@ -86,6 +86,10 @@ fn a_lock_that_a_kill_left_on_the_ref_is_cleared() {
     project.write(ledger.join("next-tip"), "half a write");
     fs::hard_link(ledger.join("next-tip"), ledger.join("refs/heads/ledger.lock")).unwrap();
     project.order("page.md", "");
+    // A kill just after the exchange leaves the former ref in the lock's place.
+    project.write(ledger.join("last-tip"), "the former tip");
+    fs::hard_link(ledger.join("last-tip"), ledger.join("refs/heads/ledger.lock")).unwrap();
+    project.order("next.md", "");
     git(&project, &["gc", "-q"]);
     project.order("other.md", "");
     project.foil(&["verify"]).ok();

@@ -102,7 +102,8 @@ impl Foil {
                 return Ok(Diagnosis::fail("keys", message, "chmod 600 it, and rotate the key"));
             }
         }
-        let hint = "check FOIL_HOME; the operator replaces a lost key with foil agent rotate NAME";
+        let hint = "check FOIL_HOME; the operator restores their own key from a backup, and replaces any other \
+                    with foil agent rotate NAME";
         Ok(match absent.iter().find(|member| member.role != Role::Agent) {
             _ if held.is_empty() => Diagnosis::fail(
                 "keys",

@@ -39,10 +39,20 @@ pub struct Verification {
     pub index_was_wrong: bool,
 }
 
+impl Problem {
+    /// Part of the ledger cannot be read, which only a backup mends.
+    pub fn is_loss(&self) -> bool {
+        self.code == "unreadable" || LOSSES.iter().any(|loss| self.message.ends_with(loss))
+    }
+}
+
+/// How the object store ends its account of an object that it cannot read.
+const LOSSES: [&str; 2] = ["of the ledger is missing", "of the ledger is corrupt"];
+
 impl Foil {
     /// Replays everything from the root, past the index. Damage is an answer here, not an error.
     pub fn verify(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Verification> {
-        match Self::open(dir, caller, console).and_then(|foil| foil.replay_all()) {
+        match Self::open(dir, caller, console).and_then(|foil| foil.replay_all(false)) {
             Err(error) if error.code == "ledger-damaged" => {
                 let problem = Problem {
                     code: "unreadable",
@@ -56,17 +66,17 @@ impl Foil {
         }
     }
 
-    fn replay_all(&self) -> Result<Verification> {
+    /// The index may know events whose objects are lost. It keeps them until the loss is accepted.
+    fn replay_all(&self, accepts_loss: bool) -> Result<Verification> {
         let (head, digest) =
             self.index().transaction(|| Ok((self.index().head()?, self.index().digest().ok())))?;
         self.console.progress(Progress::Started { what: "replaying the ledger" });
-        let report = |done, all| {
-            self.console.progress(Progress::Output(format!("{done} of {all} events\n").as_bytes()))
-        };
+        let report = |done, all| self.console.advance(done, all);
         let fresh = self.ledger.replay_afresh(&head, &report);
         self.console.progress(Progress::Finished);
         let fresh = fresh?;
-        let index_was_wrong = Some(fresh.digest()?) != digest;
+        let has_loss = self.problems_by(&fresh)?.iter().any(Problem::is_loss);
+        let index_was_wrong = (accepts_loss || !has_loss) && Some(fresh.digest()?) != digest;
         if index_was_wrong {
             self.ledger.rebuild_index(&self.ledger.lock()?)?;
         }
@@ -115,7 +125,7 @@ impl Foil {
 
     /// Restores a rewound ledger, and records an event that accounts for all damage. Returns that damage.
     pub fn repair(&self) -> Result<Vec<Problem>> {
-        let problems = self.replay_all()?.problems;
+        let problems = self.replay_all(true)?.problems;
         if problems.is_empty() {
             return Ok(problems);
         }

@@ -4,7 +4,8 @@ mod deadlock;
 mod progress;
 mod stale;
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::alarm::{Alarm, Code, Limit};
 use counterfoil_model::event::Act;
@@ -51,18 +52,45 @@ impl Foil {
                     "foil verify lists the damage; the operator accounts for it with foil repair",
                 )
         }));
-        let mut total = items.len();
+        let due = self.index().transaction(|| self.due_alarms(&team, &stalled, now, limit.max(1)))?;
+        let total = items.len() + due.total;
+        items.extend(due.items);
+        for alarm in items
+            .iter_mut()
+            .filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request())
+        {
+            alarm.hint = "merge its pull request, and fetch".into();
+        }
+        Ok(Page { items: most_urgent(items, limit), total })
+    }
+
+    /// The timers that have run out, with at least the `most` oldest of each code.
+    fn due_alarms(
+        &self,
+        team: &Team,
+        stalled: &BTreeSet<String>,
+        now: Timestamp,
+        most: usize,
+    ) -> Result<Page<Alarm>> {
+        let (mut items, mut total) = (Vec::new(), 0);
+        let workers = LazyCell::new(|| self.index().workers());
         for timer in LIMITS {
             // A clock that runs ahead must not hide an alarm that is due at once.
             let cutoff = match timer {
                 Limit::Now | Limit::Command => Timestamp::MAX,
                 _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
             };
+            let mut oldest: BTreeMap<String, Vec<Timestamp>> = BTreeMap::new();
             for (code, agent, count) in self.index().due_counts(timer, cutoff)? {
-                if code == Code::Unclaimed.to_string() && self.has_hands_full(&agent, &team, &stalled)? {
+                if code == Code::Unclaimed.to_string()
+                    && self.has_hands_full(&agent, team, stalled, workers.as_ref().map_err(Clone::clone)?)
+                {
                     continue;
                 }
-                let mut due = self.index().due(timer, cutoff, (&code, &agent), limit.max(1))?;
+                // Once there are enough of a code, only older ones could still be listed.
+                let oldest = oldest.entry(code.clone()).or_default();
+                let until = oldest.get(most - 1).map_or(cutoff, |last| cutoff.min(*last));
+                let mut due = self.index().due(timer, until, (&code, &agent), most)?;
                 let listed = due.len();
                 // A command is overdue once nothing runs it. One that ended just now has recorded how.
                 let is_running = |alarm: &Alarm| {
@@ -72,16 +100,12 @@ impl Foil {
                     !(self.is_being_seen_to(alarm) || (timer == Limit::Command && is_running(alarm)))
                 });
                 total += count - (listed - due.len()).min(count);
+                oldest.extend(due.iter().map(|alarm| alarm.since));
+                oldest.sort_unstable();
                 items.extend(due);
             }
         }
-        for alarm in items
-            .iter_mut()
-            .filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request())
-        {
-            alarm.hint = "merge its pull request, and fetch".into();
-        }
-        Ok(Page { items: most_urgent(items, limit), total })
+        Ok(Page { items, total })
     }
 
     /// A long check is running, and its end will move the order.
@@ -94,8 +118,13 @@ impl Foil {
     }
 
     /// Work that queues behind a busy worker is not neglected.
-    fn has_hands_full(&self, agent: &str, team: &Team, stalled: &BTreeSet<String>) -> Result<bool> {
-        let workers = self.index().workers()?;
+    fn has_hands_full(
+        &self,
+        agent: &str,
+        team: &Team,
+        stalled: &BTreeSet<String>,
+        workers: &[String],
+    ) -> bool {
         let is_busy = |name: &str| {
             let was_freed =
                 self.live.last("freed", name).map(|time| Limit::Pickup.deadline(time, &team.policy));
@@ -104,11 +133,7 @@ impl Foil {
                     || was_freed.is_some_and(|until| until > Timestamp::now()))
         };
         let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
-        Ok(if agent == ANYONE {
-            !agents.is_empty() && agents.into_iter().all(is_busy)
-        } else {
-            is_busy(agent)
-        })
+        if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) }
     }
 
     /// The standing alarms with this id, or about this item.

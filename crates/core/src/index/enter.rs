@@ -13,6 +13,8 @@ use gix::ObjectId;
 use jiff::Timestamp;
 use rusqlite::params;
 
+use super::open::{Pile, timer_tally};
+use super::pending::Change;
 use super::{Head, Index};
 use crate::error::{Error, Result};
 
@@ -83,17 +85,23 @@ impl Index {
                 event.id.as_str(),
                 event.actor,
                 time,
-                kind(&event.act)?,
+                kind(&event.act),
                 describe::act(&event.act),
                 event.unattended,
                 key,
             ],
         )?;
         self.run("REPLACE INTO actors VALUES (?, ?, ?)", params![event.actor, position, time])?;
+        if changes.acknowledged.is_some() || changes.raised.is_some() {
+            self.write_pending()?;
+        }
         if let Some((id, code, subject)) = &changes.acknowledged {
             let alarm = params![id.as_str(), code.to_string(), subject];
             self.run("REPLACE INTO acknowledged VALUES (?, ?, ?)", alarm)?;
-            self.run("DELETE FROM timers WHERE id = ? AND code = ? AND json ->> 'subject' = ?", alarm)?;
+            let sql = "SELECT 1 FROM timers WHERE id = ? AND code = ? AND json ->> 'subject' = ?";
+            if self.value::<i64>(sql, alarm)?.is_some() {
+                self.stop_timer(id)?;
+            }
             self.run("REPLACE INTO history VALUES (?, ?)", params![subject, position])?;
         }
         changes.raised.as_ref().map_or(Ok(()), |alarm| self.start_timer(alarm::Limit::Now, alarm))?;
@@ -130,37 +138,55 @@ impl Index {
     }
 
     fn put(&self, item: &Item, operator: &str, time_ms: i64) -> Result<()> {
+        if self.pending.borrow().is_full() {
+            self.write_pending()?;
+        }
+        let is_pending = self.pending.borrow().item(item.id()).is_some();
+        let stored = if is_pending { None } else { self.item(item.id())? };
+        self.pending.borrow_mut().add(Change {
+            stored,
+            item: item.clone(),
+            operator: operator.into(),
+            time_ms,
+        });
+        Ok(())
+    }
+
+    pub(super) fn write_pending(&self) -> Result<()> {
+        self.pending.take().into_changes().iter().try_for_each(|change| self.store(change))
+    }
+
+    fn store(&self, Change { stored, item, operator, time_ms }: &Change) -> Result<()> {
         let (id, kind) = (item.id().as_str(), item.id().kind().to_string());
-        match (self.item(item.id())?, item) {
-            (Some(old), _) => self.unlist(&old)?,
+        match (stored, item) {
+            (Some(old), _) => self.unlist(old, &kind, operator)?,
             (None, Item::Message(message)) => self.tally("mail", &message.letter.to, 1)?,
             (None, _) => {}
         }
-        let (files, reviewer) = match item {
-            Item::Order(order) if item.is_open() => {
-                (Some(serde_json::to_string(&order.spec.files)?), order.spec.review.as_deref())
-            }
-            _ => (None, None),
+        let files = match item {
+            Item::Order(order) if item.is_open() => Some(serde_json::to_string(&order.spec.files)?),
+            _ => None,
         };
+        let pile = Pile::of(item, &kind, operator);
         self.run(
             "INSERT INTO items VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE
-             SET state = ?3, holder = ?5, is_open = ?6, is_fresh = ?7, touched_ms = ?8, files = ?9,
+             SET state = ?3, holder = ?5, is_open = ?6, rank = ?7, touched_ms = ?8, files = ?9,
                  reviewer = ?10, json = ?11",
             params![
                 id,
                 kind,
                 item.state(),
                 item.created().by,
-                item.holder(operator).unwrap_or(""),
+                pile.holder,
                 item.is_open(),
-                item.is_fresh(),
+                pile.rank,
                 time_ms,
                 files,
-                reviewer,
+                pile.reviewer,
                 serde_json::to_string(item)?,
             ],
         )?;
-        self.tally(&kind, &item.state(), 1)?;
+        self.tally_item(item, &kind, operator, 1)?;
         for target in item.links() {
             self.run("REPLACE INTO links VALUES (?, ?)", [target.as_str(), id])?;
         }
@@ -174,26 +200,43 @@ impl Index {
         if self.is_acknowledged(alarm)? {
             return Ok(());
         }
-        let (since, agent) = (alarm.since.as_millisecond(), alarm.agent.as_deref().unwrap_or(""));
-        let json = serde_json::to_string(alarm)?;
-        let row = params![alarm.id.as_str(), limit.to_string(), since, alarm.code.to_string(), agent, json];
-        self.run("REPLACE INTO timers VALUES (?, ?, ?, ?, ?, ?)", row)
+        self.stop_timer(&alarm.id)?;
+        let (limit, code, agent) =
+            (limit.to_string(), alarm.code.to_string(), alarm.agent.as_deref().unwrap_or(""));
+        let (since, json) = (alarm.since.as_millisecond(), serde_json::to_string(alarm)?);
+        let row = params![alarm.id.as_str(), limit, since, code, agent, json];
+        self.run("INSERT INTO timers VALUES (?, ?, ?, ?, ?, ?)", row)?;
+        self.tally(&timer_tally(&limit), &format!("{code} {agent}"), 1)
+    }
+
+    fn stop_timer(&self, id: &Id) -> Result<()> {
+        let sql = "SELECT limit_name, code || ' ' || agent FROM timers WHERE id = ?";
+        let found: Vec<(String, String)> = self.rows(sql, [id.as_str()], |row| row.try_into())?;
+        found.iter().try_for_each(|(limit, name)| {
+            self.run("DELETE FROM timers WHERE id = ?", [id.as_str()])?;
+            self.tally(&timer_tally(limit), name, -1)
+        })
     }
 
     /// Takes out the rows that an item's earlier state put in.
-    fn unlist(&self, old: &Item) -> Result<()> {
+    fn unlist(&self, old: &Item, kind: &str, operator: &str) -> Result<()> {
         let id = old.id().as_str();
-        self.tally(&old.id().kind().to_string(), &old.state(), -1)?;
+        self.tally_item(old, kind, operator, -1)?;
         for target in old.links() {
             self.run("DELETE FROM links WHERE target = ? AND source = ?", [target.as_str(), id])?;
         }
         for (path, object) in pins(old) {
             self.run("DELETE FROM pins WHERE path = ? AND object = ? AND subject = ?", [path, object, id])?;
         }
-        let timers = alarm::timers(old);
-        timers
-            .iter()
-            .try_for_each(|timer| self.run("DELETE FROM timers WHERE id = ?", [timer.alarm.id.as_str()]))
+        alarm::timers(old).iter().try_for_each(|timer| self.stop_timer(&timer.alarm.id))
+    }
+
+    fn tally_item(&self, item: &Item, kind: &str, operator: &str, change: i64) -> Result<()> {
+        if item.is_open() {
+            let (held_by, pile) = Pile::of(item, kind, operator).tally();
+            self.tally(&held_by, &pile, change)?;
+        }
+        self.tally(kind, &item.state(), change)
     }
 
     fn tally(&self, kind: &str, name: &str, change: i64) -> Result<()> {
@@ -209,6 +252,9 @@ fn pins(item: &Item) -> Vec<(&str, &str)> {
     objects.map(|(path, object)| (&**path, object.as_deref().unwrap_or(""))).collect()
 }
 
-fn kind(act: &Act) -> Result<String> {
-    Ok(serde_json::to_value(act)?["kind"].as_str().unwrap_or_default().into())
+/// The tag, which is written first. The writing is cut off after it, since the rest can be large.
+fn kind(act: &Act) -> String {
+    let mut start = [0; 48];
+    let _ = serde_json::to_writer(&mut start[..], act);
+    String::from_utf8_lossy(start.split(|byte| *byte == b'"').nth(3).unwrap_or_default()).into_owned()
 }

@@ -5,6 +5,8 @@
 
 mod approvals;
 mod enter;
+mod open;
+mod pending;
 mod query;
 mod seal;
 
@@ -18,13 +20,15 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::pending::Pending;
 pub use self::query::{Entry, Page};
 use self::seal::Seal;
 use crate::disk;
 use crate::error::Result;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 5;
+const LAYOUT: i32 = 6;
+const WIDE_CACHE_KIB: i32 = 32 << 10;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Index {
@@ -33,6 +37,8 @@ pub(crate) struct Index {
     seal: RefCell<Option<Seal>>,
     /// As of the latest look at the head.
     team: RefCell<Option<Team>>,
+    /// Empty outside a write.
+    pending: RefCell<Pending>,
 }
 
 /// Where the index stands.
@@ -93,6 +99,21 @@ impl Index {
         Ok(())
     }
 
+    /// Runs `work`. If the file cannot take that, as on a full disk, it runs again on a private index.
+    pub fn even_if_unwritable(&self, work: impl Fn() -> Result<()>) -> Result<()> {
+        match work() {
+            Err(error) if error.code == "index-failed" => self.stand_aside().and_then(|()| work()),
+            done => done,
+        }
+    }
+
+    /// Leaves the file to the next command, and goes on with an empty private index.
+    pub fn stand_aside(&self) -> Result<()> {
+        self.db.swap(&Self::temporary()?.db);
+        self.seal.take();
+        Ok(())
+    }
+
     pub fn remove(path: &Path) {
         for suffix in ["sqlite", "sqlite-journal", "sqlite-wal", "sqlite-shm"] {
             let _ = std::fs::remove_file(path.with_extension(suffix));
@@ -110,7 +131,12 @@ impl Index {
         // A write that is cut short leaves the seal broken, so no journal has to outlive the process.
         // The seal does the syncing.
         db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
-        Ok(Self { db: RefCell::new(db), seal: RefCell::new(seal), team: RefCell::new(None) })
+        Ok(Self {
+            db: RefCell::new(db),
+            seal: RefCell::new(seal),
+            team: RefCell::new(None),
+            pending: RefCell::default(),
+        })
     }
 
     fn lay_out(db: Connection, seal: Option<Seal>) -> Result<Self> {
@@ -133,6 +159,9 @@ impl Index {
     /// Runs `work` as one consistent read.
     pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let db = self.db();
+        if !db.is_autocommit() {
+            return work();
+        }
         let transaction = db.unchecked_transaction()?;
         let result = work()?;
         transaction.commit()?;
@@ -141,11 +170,17 @@ impl Index {
 
     /// Runs `work` as one write, and seals the file. The caller holds the ledger's lock.
     pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let changed = self.transaction(work);
+        let changed = self.transaction(|| work().and_then(|()| self.write_pending()));
         self.team.take();
+        self.pending.take();
         changed?;
         self.seal.borrow().as_ref().inspect(|seal| seal.renew());
         Ok(())
+    }
+
+    /// Lets SQLite keep more of the file in memory, for a write that goes all over it.
+    pub fn widen_cache(&self) -> Result<()> {
+        Ok(self.db().pragma_update(None, "cache_size", -WIDE_CACHE_KIB)?)
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -178,14 +213,17 @@ impl Index {
         let mut digest = sha2::Sha256::new();
         for table in self.tables()? {
             let order = if ["head", "events", "items", "timers"].contains(&&*table) { "1" } else { "1, 2" };
+            // A replay writes no row for a state that items only passed through.
+            let filter = if table == "tallies" { "WHERE count != 0" } else { "" };
             let db = self.db();
-            let mut statement = db.prepare(&format!("SELECT * FROM {table} ORDER BY {order}"))?;
+            let mut statement = db.prepare(&format!("SELECT * FROM {table} {filter} ORDER BY {order}"))?;
             let columns = statement.column_count();
             let mut rows = statement.query([])?;
             while let Some(row) = rows.next()? {
                 for column in 0..columns {
                     match row.get_ref(column)? {
                         rusqlite::types::ValueRef::Text(text) => digest.update(text),
+                        rusqlite::types::ValueRef::Integer(number) => digest.update(number.to_le_bytes()),
                         other => digest.update(format!("{other:?}")),
                     }
                     digest.update([0]);

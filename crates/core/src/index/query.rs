@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use counterfoil_model::alarm::{Alarm, Limit};
+use counterfoil_model::alarm::Alarm;
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, State};
@@ -56,7 +56,7 @@ fn from_ms(time: i64) -> Timestamp {
     Timestamp::from_millisecond(time).unwrap_or_default()
 }
 
-fn bound(limit: usize) -> i64 {
+pub(super) fn bound(limit: usize) -> i64 {
     i64::try_from(limit).unwrap_or(-1)
 }
 
@@ -65,7 +65,7 @@ fn orders(items: Vec<Item>) -> Vec<Order> {
 }
 
 impl Index {
-    fn count(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+    pub(super) fn count(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
         Ok(self.value::<i64>(sql, params)?.and_then(|count| count.try_into().ok()).unwrap_or(0))
     }
 
@@ -75,6 +75,9 @@ impl Index {
     }
 
     pub fn item(&self, id: &Id) -> Result<Option<Item>> {
+        if let Some(item) = self.pending.borrow().item(id) {
+            return Ok(Some(item.clone()));
+        }
         Ok(self.records("SELECT json FROM items WHERE id = ?", [id.as_str()])?.pop())
     }
 
@@ -84,6 +87,9 @@ impl Index {
     }
 
     pub fn linked_to(&self, id: &Id) -> Result<Vec<Id>> {
+        if self.pending.borrow().has_links {
+            self.write_pending()?;
+        }
         self.ids(
             "SELECT source FROM links JOIN items ON id = source WHERE target = ? ORDER BY number",
             [id.as_str()],
@@ -115,66 +121,11 @@ impl Index {
         self.records(sql, params![state.to_string(), start, end, bound(limit)]).map(orders)
     }
 
-    /// Orders that can be claimed now: by somebody, or by one agent, who may be allowed their own.
-    pub fn ready(&self, agent: Option<(&str, bool)>, limit: usize) -> Result<Page<Order>> {
-        let from = match agent {
-            Some(_) => {
-                "items INDEXED BY items_by_holder WHERE is_open AND holder IN (?1, '') AND is_fresh = 1
-                 AND kind = 'order' AND +state = 'open' AND reviewer IS NOT ?1 AND (?2 OR author != ?1)"
-            }
-            None => {
-                "items WHERE kind = 'order' AND state = 'open' AND is_fresh AND ?1 IS NULL AND ?2 IS NULL"
-            }
-        };
-        let (agent, own) = agent.unzip();
-        let sql = format!(
-            "SELECT json FROM items WHERE number IN (SELECT number FROM {from} ORDER BY number LIMIT ?3) ORDER BY number"
-        );
-        let items = orders(self.records(&sql, params![agent, own, bound(limit)])?);
-        Ok(Page { items, total: self.count(&format!("SELECT count(*) FROM {from}"), params![agent, own])? })
-    }
-
     /// Up to two unfinished orders with a title.
     pub fn open_orders_titled(&self, title: &str) -> Result<Vec<Id>> {
         let sql = "SELECT id FROM items INDEXED BY items_by_author WHERE is_open AND kind = 'order'
                    AND json ->> '$.order.spec.title' = ? COLLATE NOCASE LIMIT 2";
         self.ids(sql, [title])
-    }
-
-    /// The orders in a member's inbox that they have taken up.
-    pub fn held(&self, member: &str) -> Result<Vec<Item>> {
-        let sql = "SELECT json FROM items INDEXED BY items_by_holder
-                   WHERE is_open AND holder = ? AND is_fresh = 0 AND kind = 'order' AND +state != 'open'";
-        self.records(sql, [member])
-    }
-
-    /// What waits for a member: new things first, and among them mail before orders.
-    pub fn inbox(&self, member: &str, limit: usize) -> Result<Page<Item>> {
-        let order = "ORDER BY kind = 'order', state = 'open', NOT is_fresh, number";
-        let sql = format!(
-            "SELECT json FROM items WHERE number IN
-             (SELECT number FROM items WHERE is_open AND holder = ? {order} LIMIT ?) {order}"
-        );
-        let items = self.records(&sql, params![member, bound(limit)])?;
-        Ok(Page {
-            items,
-            total: self.count("SELECT count(*) FROM items WHERE is_open AND holder = ?", [member])?,
-        })
-    }
-
-    pub fn open_mail(&self, member: &str) -> Result<usize> {
-        self.count("SELECT count(*) FROM items INDEXED BY items_by_holder WHERE is_open AND holder = ? AND kind = 'message'", [member])
-    }
-
-    /// How many ready orders are for anyone.
-    pub fn unaddressed(&self) -> Result<usize> {
-        self.count("SELECT count(*) FROM items INDEXED BY items_by_holder WHERE is_open AND holder = '' AND is_fresh = 1", [])
-    }
-
-    /// The items in a member's inbox that they have not taken up.
-    pub fn fresh(&self, member: &str, limit: usize) -> Result<Vec<Item>> {
-        let sql = "SELECT json FROM items WHERE is_open AND holder = ? AND is_fresh = 1 LIMIT ?";
-        self.records(sql, params![member, bound(limit)])
     }
 
     /// The open items that a member made, latest first.
@@ -194,8 +145,11 @@ impl Index {
         self.rows(sql, [], |row| row.get(0))
     }
 
-    pub fn open_ids(&self) -> Result<Vec<Id>> {
-        self.ids("SELECT id FROM items INDEXED BY items_by_author WHERE is_open", [])
+    /// Visits every open item, with one in memory at a time.
+    pub fn each_open(&self, visit: &mut dyn FnMut(Item)) -> Result<()> {
+        let sql = "SELECT json FROM items INDEXED BY items_by_author WHERE is_open";
+        let read = |row: &Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?).map(&mut *visit));
+        Ok(self.rows(sql, [], read)?.into_iter().collect::<Result<(), _>>()?)
     }
 
     /// The Files of every unfinished order.
@@ -219,26 +173,6 @@ impl Index {
         let sql = "SELECT subject FROM pins WHERE path = ?1 AND object < ?2
                    UNION ALL SELECT subject FROM pins WHERE path = ?1 AND object > ?2";
         self.ids(sql, [path, object])
-    }
-
-    /// How many timers of one limit began by `cutoff`, by code and agent.
-    pub fn due_counts(&self, limit: Limit, cutoff: Timestamp) -> Result<Vec<(String, String, usize)>> {
-        let sql = "SELECT code, agent, count(*) FROM timers WHERE limit_name = ? AND since_ms <= ? GROUP BY code, agent";
-        let read = |row: &Row| Ok((row.get(0)?, row.get(1)?, row.get::<_, u32>(2)? as usize));
-        self.rows(sql, params![limit.to_string(), cutoff.as_millisecond()], read)
-    }
-
-    /// The oldest alarms of one such group.
-    pub fn due(
-        &self,
-        limit: Limit,
-        cutoff: Timestamp,
-        (code, agent): (&str, &str),
-        most: usize,
-    ) -> Result<Vec<Alarm>> {
-        let sql = "SELECT json FROM timers WHERE limit_name = ? AND since_ms <= ? AND code = ? AND agent = ?
-                   ORDER BY since_ms LIMIT ?";
-        self.records(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(most)])
     }
 
     pub fn is_acknowledged(&self, alarm: &Alarm) -> Result<bool> {

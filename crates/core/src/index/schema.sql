@@ -35,18 +35,19 @@ CREATE TABLE items (
     author TEXT NOT NULL,
     holder TEXT,
     is_open INTEGER NOT NULL,
-    is_fresh INTEGER NOT NULL,
+    -- See `Rank`.
+    rank INTEGER NOT NULL,
     touched_ms INTEGER NOT NULL,
     files TEXT,
-    reviewer TEXT,
+    reviewer TEXT NOT NULL,
     json TEXT NOT NULL
 );
 CREATE INDEX items_by_state ON items (kind, state, touched_ms);
-CREATE INDEX items_by_holder ON items (holder, is_fresh, kind) WHERE is_open;
+CREATE INDEX items_by_holder ON items (holder, rank) WHERE is_open;
 CREATE INDEX items_by_author ON items (author, kind) WHERE is_open;
 
 -- How many items of a kind are in each state, how many messages each member was sent, and how many
--- files were added on each day.
+-- files were added on each day. Also the counts of open items and of timers: see `open.rs`.
 CREATE TABLE tallies (kind TEXT, name TEXT, count INTEGER NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID;
 
 CREATE TABLE links (target TEXT, source TEXT, PRIMARY KEY (target, source)) WITHOUT ROWID;
@@ -62,7 +63,7 @@ CREATE TABLE timers (
     agent TEXT NOT NULL,
     json TEXT NOT NULL
 );
-CREATE INDEX timers_by_age ON timers (limit_name, since_ms, code, agent);
+CREATE INDEX timers_by_age ON timers (limit_name, code, agent, since_ms, id);
 
 CREATE TABLE acknowledged (id TEXT, code TEXT, subject TEXT, PRIMARY KEY (id, code, subject)) WITHOUT ROWID;
 

@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::id::sha256;
-use counterfoil_model::team::Member;
+use counterfoil_model::team::{Member, Role};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
@@ -102,12 +102,12 @@ impl Keys {
             }
             Ok(Ok(key)) if key.key_data().ed25519().is_some() => key,
             _ if member.guarded => return Err(locked("no ssh-agent here holds it")),
-            Ok(_) => return Err(missing(name, &path, "it is no Ed25519 private key")),
-            Err(error) => return Err(missing(name, &path, &error.to_string())),
+            Ok(_) => return Err(missing(member, &path, "it is no Ed25519 private key")),
+            Err(error) => return Err(missing(member, &path, &error.to_string())),
         };
         let signer = Signer::from_key(key)?;
         if signer.public != member.key {
-            return Err(missing(name, &path, "it is not the key on the roster"));
+            return Err(missing(member, &path, "it is not the key on the roster"));
         }
         Ok(signer)
     }
@@ -138,9 +138,15 @@ impl OwnKey {
     }
 }
 
-fn missing(name: &str, path: &Path, cause: &str) -> Error {
+fn missing(Member { name, role, .. }: &Member, path: &Path, cause: &str) -> Error {
+    let remedy = match role {
+        Role::Operator => {
+            "restore it from a backup, or move .git/foil away and start again: foil init".into()
+        }
+        _ => format!("the operator runs: foil agent rotate {name}"),
+    };
     Error::broken("key-missing", format!("cannot sign as {name} with {}: {cause}", path.display()))
-        .hint(format!("check FOIL_HOME; if the key is lost, the operator runs: foil agent rotate {name}"))
+        .hint(format!("check FOIL_HOME; if the key is lost, {remedy}"))
 }
 
 fn failed(error: ssh_key::Error) -> Error {

@@ -2,9 +2,13 @@
 //!
 //! [`Ledger::append`] is the only function that adds to it.
 
+#[cfg(feature = "synthetic")]
+mod bulk;
 pub(crate) mod commit;
 mod journal;
 mod objects;
+mod packs;
+mod recent;
 mod replay;
 mod repository;
 mod tree;
@@ -97,7 +101,7 @@ impl Ledger {
             self.journal.recover(&self.objects, &self.repository)?;
         }
         self.index.mend(holds_lock)?;
-        if self.is_level()? { Ok(()) } else { self.catch_up() }
+        if self.is_level()? { Ok(()) } else { self.index.even_if_unwritable(|| self.catch_up()) }
     }
 
     fn is_level(&self) -> Result<bool> {
@@ -222,14 +226,15 @@ impl Ledger {
         let (parent, tip) = (head.tip.as_deref(), commit.to_string());
         self.journal.record(parent, &batch, || {
             self.objects.write(&batch)?;
-            self.repository.move_tip(parent, &tip)
+            self.repository.move_journalled_tip(parent, &tip)
         })?;
         self.memory.remember(&tip);
         // The event is durable. If the index cannot take it, the next command replays it.
-        let _ = self.index.change(|| {
+        let entered = self.index.change(|| {
             self.index.enter(&mut head, commit, tree, event, &changes)?;
             self.index.set_head(&head)
         });
+        entered.or_else(|_| self.index.stand_aside().and_then(|()| self.catch_up())).map_err(unindexed)?;
         if self.journal.is_full() {
             let _ = self.journal.settle(&self.objects, &self.repository);
         }
@@ -299,6 +304,11 @@ impl Ledger {
         }
         Ok(Signed { event, key, commit: commit.id.to_string() })
     }
+}
+
+fn unindexed(error: Error) -> Error {
+    let message = format!("the event is recorded, and cannot be read back yet: {error}");
+    Error::broken("index-failed", message).hint(format!("do not repeat the command; {}", error.hint))
 }
 
 pub(crate) struct Appended {

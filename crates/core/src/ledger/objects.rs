@@ -3,29 +3,38 @@
 //! Objects are read straight from the store and hashed again, so neither a replace ref, a graft
 //! nor a swapped file can put one in another's place.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gix::ObjectId;
 use gix::objs::{Find, Kind};
 use gix::zlib::{Compression, stream::deflate};
 
+use super::packs::Packs;
+use super::recent::Recent;
 use crate::disk;
 use crate::error::{At, Error, Result};
 
 /// Larger than any object that a valid event holds.
 const MAX_OBJECT: usize = 256 << 20;
 const SYNCING_THREADS: usize = 8;
-/// An object up to this size fills one block of the disk, compressed or not.
-const SMALL_BYTES: usize = 4000;
+/// What one stored block of zlib holds. Packing compresses it later.
+const SMALL_BYTES: usize = u16::MAX as usize;
+const RECENT_BYTES: usize = 4 << 20;
 
 pub(crate) struct Objects {
     dir: PathBuf,
     pub hash: gix::hash::Kind,
     store: gix::odb::Handle,
+    /// Hashed here, when they were read or written.
+    recent: RefCell<Recent<ObjectId>>,
+    /// Only for reading much history.
+    packs: Option<RefCell<Packs>>,
 }
 
 /// Objects that one event adds, not yet on disk.
@@ -34,11 +43,25 @@ pub(crate) struct Batch(pub Vec<(ObjectId, Kind, Vec<u8>)>);
 
 impl Objects {
     pub fn open(ledger: &Path, hash: gix::hash::Kind) -> Result<Self> {
-        let dir = ledger.join("objects");
+        Self::at(ledger.join("objects"), hash, None)
+    }
+
+    fn at(dir: PathBuf, hash: gix::hash::Kind, packs: Option<Packs>) -> Result<Self> {
         let options =
             gix::odb::store::init::Options { alloc_limit_bytes: Some(MAX_OBJECT), ..Default::default() };
         let store = gix::odb::at_opts(&dir, hash, None, options).at("read", &dir)?;
-        Ok(Self { dir, hash, store })
+        let (recent, packs) = (RefCell::new(Recent::within(RECENT_BYTES)), packs.map(RefCell::new));
+        Ok(Self { dir, hash, store, recent, packs })
+    }
+
+    /// Opens the same objects for reading much history, on whichever thread calls the result.
+    pub fn in_bulk(&self) -> impl FnOnce() -> Result<Self> + Send + use<> {
+        let (dir, hash) = (self.dir.clone(), self.hash);
+        let shared = self.packs.as_ref().map(|packs| packs.borrow().share());
+        move || {
+            let packs = shared.unwrap_or_else(|| Packs::open(&dir, hash, MAX_OBJECT));
+            Self::at(dir, hash, Some(packs))
+        }
     }
 
     pub fn id(&self, hex: &str) -> Result<ObjectId> {
@@ -47,6 +70,12 @@ impl Objects {
     }
 
     pub fn read(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        if let Some((found, data)) = self.packs.as_ref().and_then(|packs| packs.borrow_mut().find(id))
+            && found == kind
+            && self.name(kind, &data)? == id
+        {
+            return Ok(data);
+        }
         let mut buffer = Vec::new();
         let cause = match self.store.try_find(&id, &mut buffer) {
             Ok(Some(found)) if found.kind == kind && self.name(kind, found.data)? == id => {
@@ -55,7 +84,23 @@ impl Objects {
             Ok(None) => "is missing",
             _ => "is corrupt",
         };
-        Err(Error::damaged(format!("{kind} {id} of the ledger {cause}")))
+        let is_whole = |(found, data): &(Kind, Vec<u8>)| {
+            *found == kind && self.name(kind, data).is_ok_and(|name| name == id)
+        };
+        let copies =
+            (cause == "is corrupt").then(|| Packs::open(&self.dir, self.hash, MAX_OBJECT).copies(id));
+        let spare = copies.and_then(|mut copies| copies.find(is_whole)).map(|(_, data)| data);
+        spare.ok_or_else(|| Error::damaged(format!("{kind} {id} of the ledger {cause}")))
+    }
+
+    /// As [`Self::read`], for an object that this process may just have read or written.
+    pub fn recall(&self, id: ObjectId, kind: Kind) -> Result<Arc<[u8]>> {
+        if let Some((_, data)) = self.recent.borrow_mut().get(id).filter(|(found, _)| *found == kind) {
+            return Ok(data);
+        }
+        let data: Arc<[u8]> = self.read(id, kind)?.into();
+        self.recent.borrow_mut().put(id, (kind, data.clone()));
+        Ok(data)
     }
 
     fn name(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
@@ -72,7 +117,12 @@ impl Objects {
     /// Writes the objects, which a power cut can still take until they are synced.
     pub fn write(&self, batch: &Batch) -> Result<()> {
         let write = |(id, kind, data): &(ObjectId, Kind, Vec<u8>)| write_loose(&self.path(*id), *kind, data);
-        batch.0.iter().try_for_each(write).at("write to", &self.dir)
+        batch.0.iter().try_for_each(write).at("write to", &self.dir)?;
+        let mut recent = self.recent.borrow_mut();
+        for (id, kind, data) in batch.0.iter().filter(|(_, kind, _)| *kind == Kind::Tree) {
+            recent.put(*id, (*kind, data[..].into()));
+        }
+        Ok(())
     }
 
     /// Syncs overlap, as each mostly waits. An object that is no longer loose is in a pack that git synced.

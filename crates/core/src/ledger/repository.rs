@@ -1,11 +1,12 @@
 //! The bare repository that holds the ledger: its layout, its configuration and its one ref.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::FdFlags;
 
 use crate::disk;
@@ -13,7 +14,13 @@ use crate::error::{At, Error, Result};
 use crate::site::read_ref;
 
 const REF: &str = "refs/heads/ledger";
+/// Locked while git packs. It holds the tip that the last packing went up to.
 const PACKING: &str = "packing";
+/// A geometric repack takes loose objects without their paths, and then finds few good deltas. So the
+/// new ones are packed by path first, and it only joins packs and removes what they hold.
+const PACK: &str = "!f() { git rev-list --objects --ignore-missing $1 $2 -- | \
+    nice git pack-objects -q --incremental --non-empty --delta-base-offset objects/pack/pack; \
+    nice git repack -d -n -q --geometric=2 --no-write-bitmap-index; }; f";
 const SIGNERS_KEY: &str = "\tallowedSignersFile = ";
 /// How long git's own maintenance may keep the ref locked.
 const REF_LOCK_PATIENCE: Duration = Duration::from_secs(5);
@@ -29,11 +36,7 @@ impl Repository {
             gix::hash::Kind::Sha1 => "\trepositoryformatversion = 0\n",
             _ => "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n",
         };
-        let config = format!(
-            "[core]\n\tbare = true\n\tuseReplaceRefs = false\n{format}[gc]\n\tauto = 0\n\tpruneExpire = never\n\
-             [gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n{}\n",
-            self.signers_line()
-        );
+        let config = format!("[core]\n\tbare = true\n{format}{}", self.settings());
         let lay_out = || {
             for folder in ["objects/pack", "objects/info", "refs/heads"] {
                 fs::create_dir_all(self.dir.join(folder))?;
@@ -47,6 +50,14 @@ impl Repository {
         lay_out().at("create", &self.dir)
     }
 
+    fn settings(&self) -> String {
+        format!(
+            "[core]\n\tuseReplaceRefs = false\n[gc]\n\tauto = 0\n\tpruneExpire = never\n\
+             [gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n{}\n",
+            self.signers_line()
+        )
+    }
+
     pub fn signers_file(&self) -> PathBuf {
         self.dir.join("allowed_signers")
     }
@@ -56,15 +67,20 @@ impl Repository {
         format!("{SIGNERS_KEY}\"{}\"", path.replace('\n', "\\n"))
     }
 
-    /// Reads the hash function from the configuration, and mends the path in it after a move.
+    /// Reads the hash function from the configuration, and mends that after a move or a restore by `git clone`.
     pub fn hash(&self) -> Result<gix::hash::Kind> {
         let path = self.dir.join("config");
         let config = fs::read_to_string(&path).at("read", &path)?;
         let wanted = self.signers_line();
-        if let Some(stale) = config.lines().find(|line| line.starts_with(SIGNERS_KEY) && *line != wanted) {
+        let changed = match config.lines().find(|line| line.starts_with(SIGNERS_KEY)) {
+            Some(line) => (line != wanted).then(|| config.replace(line, &wanted)),
+            None => Some(format!("{config}\n{}", self.settings())),
+        };
+        if let Some(changed) = changed {
             let mended = self.dir.join(format!("config.{}", std::process::id()));
-            let _ = disk::create_secret(&mended, config.replace(stale, &wanted).as_bytes())
-                .and_then(|()| fs::rename(&mended, &path));
+            let _ = disk::create_secret(&mended, changed.as_bytes())
+                .and_then(|()| fs::rename(&mended, &path))
+                .inspect_err(|_| drop(fs::remove_file(&mended)));
         }
         let is_sha256 = config.lines().any(|line| line.trim().eq_ignore_ascii_case("objectformat = sha256"));
         Ok(if is_sha256 { gix::hash::Kind::Sha256 } else { gix::hash::Kind::Sha1 })
@@ -75,20 +91,31 @@ impl Repository {
     }
 
     /// Moves the ref, which is durable only once it is synced. The caller holds the ledger's lock.
-    ///
+    pub fn move_tip(&self, from: Option<&str>, to: &str) -> Result<()> {
+        self.replace_tip(from, to, false)
+    }
+
+    /// As [`Self::move_tip`], where the journal can mend a ref that a power cut leaves empty.
+    pub fn move_journalled_tip(&self, from: Option<&str>, to: &str) -> Result<()> {
+        self.replace_tip(from, to, true)
+    }
+
     /// git's lock file is taken as a hard link to a file of ours. One that a kill left behind can
     /// then be told from one that git holds, by its inode, and removed.
-    pub fn move_tip(&self, from: Option<&str>, to: &str) -> Result<()> {
-        let (path, ours) = (self.dir.join(REF), self.dir.join("next-tip"));
+    fn replace_tip(&self, from: Option<&str>, to: &str, is_journalled: bool) -> Result<()> {
+        let [path, ours, former] = [REF, "next-tip", "last-tip"].map(|name| self.dir.join(name));
         let lock = path.with_extension("lock");
         let inode = |path: &Path| fs::metadata(path).ok().map(|about| about.ino());
-        if inode(&ours).is_some() {
-            if inode(&ours) == inode(&lock) {
+        for left in [&ours, &former].into_iter().filter(|left| left.exists()) {
+            if inode(left) == inode(&lock) {
                 fs::remove_file(&lock).at("remove", &lock)?;
             }
-            fs::remove_file(&ours).at("remove", &ours)?;
+            fs::remove_file(left).at("remove", left)?;
         }
-        let write = |mut file: File| file.write_all(format!("{to}\n").as_bytes());
+        let write = |mut file: File| {
+            file.write_all(format!("{to}\n").as_bytes())?;
+            if is_journalled { Ok(()) } else { file.sync_data() }
+        };
         File::create_new(&ours).and_then(write).at("write", &ours)?;
         let started = Instant::now();
         // Some file systems have no hard links. There a kill can leave the lock for a person to remove.
@@ -111,7 +138,18 @@ impl Repository {
             )
             .hint("nothing was recorded: run the command again"));
         }
-        fs::rename(&lock, &path).at("write", &path)?;
+        // ext4 flushes a file that is renamed over another, which costs as much as a sync. After an
+        // exchange the lock is the former ref, so that too is given a name of ours.
+        if !is_journalled || fs::hard_link(&path, &former).is_err() {
+            fs::rename(&lock, &path).at("write", &path)?;
+        } else {
+            if renameat_with(CWD, &lock, CWD, &path, RenameFlags::EXCHANGE).is_err() {
+                fs::rename(&lock, &path).at("write", &path)?;
+            } else if fs::remove_file(&lock).is_err() {
+                return Ok(());
+            }
+            let _ = fs::remove_file(&former);
+        }
         let _ = fs::remove_file(&ours);
         Ok(())
     }
@@ -129,12 +167,23 @@ impl Repository {
     ///
     /// Git inherits a lock, so one packing runs at a time, and no writer waits for it.
     pub fn pack(&self) {
-        let Ok(alone) = disk::open(&self.dir.join(PACKING)) else { return };
+        let Ok(mut alone) = disk::open(&self.dir.join(PACKING)) else { return };
         if alone.try_lock().is_err() || rustix::io::fcntl_setfd(&alone, FdFlags::empty()).is_err() {
             return;
         }
-        let git = self.git().with_config("pack.threads", "1");
-        let _ = git.spawn_detached(&["repack", "-d", "-n", "-q", "--geometric=2", "--no-write-bitmap-index"]);
+        let mut noted = String::new();
+        let packed = alone
+            .read_to_string(&mut noted)
+            .ok()
+            .and_then(|_| gix::ObjectId::from_hex(noted.as_bytes()).ok());
+        let Some(tip) = self.tip().and_then(|tip| gix::ObjectId::from_hex(tip.as_bytes()).ok()) else {
+            return;
+        };
+        let _ = alone.write_all_at(tip.to_string().as_bytes(), 0);
+        let git = self.git().with_config("pack.threads", "1").with_config("core.fsync", "pack,pack-metadata");
+        let since = packed.map(|packed| format!("^{packed}")).unwrap_or_default();
+        let _ =
+            git.with_config("alias.foil-pack", PACK).spawn_detached(&["foil-pack", &tip.to_string(), &since]);
     }
 
     #[cfg(feature = "synthetic")]

@@ -30,9 +30,8 @@ pub(super) struct Checkout {
 }
 
 impl Checkout {
-    pub(super) fn new(store: Store, work: PathBuf, commit: String) -> Result<Self, Error> {
-        let files = Listing::of(&store.git, Some(&commit))?;
-        Ok(Self {
+    pub(super) fn new(store: Store, work: PathBuf, commit: String, files: Listing) -> Self {
+        Self {
             store,
             work,
             prefix: PathBuf::new(),
@@ -40,7 +39,7 @@ impl Checkout {
             files,
             submodules: Vec::new(),
             lenders: Vec::new(),
-        })
+        }
     }
 
     /// The first checkout. `before_writing` is told whether the folder holds a cache.
@@ -81,7 +80,8 @@ impl Checkout {
             sweep::remove(&work)?;
             return fs::create_dir(&work).at(&work).map(|()| None);
         }
-        Ok(Some(Self { lenders, prefix, ..Self::new(store, work, commit)? }))
+        let files = Listing::of(&store.git, Some(&commit))?;
+        Ok(Some(Self { lenders, prefix, ..Self::new(store, work, commit, files) }))
     }
 
     /// Undoes whatever happened in the folder, except in caches and at the `spared` paths.

@@ -95,7 +95,13 @@ impl Slot {
     }
 
     /// Checks the version out.
-    pub(crate) fn load(&self, host: &Host, version: &Version, cache: &[String]) -> Result<Loaded, Error> {
+    pub(crate) fn load(
+        &self,
+        host: &Host,
+        version: &Version,
+        near: &Listing,
+        cache: &[String],
+    ) -> Result<Loaded, Error> {
         let (work, git_dir) = (self.work(), self.dir.join("git"));
         let held = fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
         let mut store = Store::create(git_dir, &work, &[host.objects()], host.sha256)?;
@@ -109,7 +115,8 @@ impl Slot {
                 self.outwait_last_run();
             }
         };
-        let mut checkout = Checkout::new(store, work, commit)?;
+        let files = near.beside(&store.git, Some(&commit))?;
+        let mut checkout = Checkout::new(store, work, commit, files);
         checkout.populate(host, &caches, &before_writing)?;
         home::strays(&self.private())?.iter().try_for_each(|path| sweep::remove(path))?;
         Ok(Loaded { checkout, private: self.private(), caches, spared: HashSet::new() })

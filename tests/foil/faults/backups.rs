@@ -1,0 +1,93 @@
+//! The commands for a backup and a restore, run as `docs/recovery.md` prints them.
+
+use std::fs;
+use std::path::Path;
+
+use super::{LEDGER, advises, answers, at_work, is_sound};
+use crate::orders::reaches;
+use crate::support::{FOIL, Project, Ran, run};
+
+const PAGE: &str = include_str!("../../../docs/recovery.md");
+
+fn follow(project: &Project, block: &str) -> Ran {
+    let script = PAGE.split(&format!("```sh {block}\n")).nth(1).unwrap().split("```").next().unwrap();
+    let path = format!("{}:{}", Path::new(FOIL).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    run(project
+        .command("sh")
+        .args(["-ec", script])
+        .env("PATH", path)
+        .env("BACKUP", project.outside("backup")))
+}
+
+#[test]
+fn a_backup_brings_the_team_back_on_another_machine() {
+    let (mut project, verified) = at_work();
+    let expected = answers(&project);
+    follow(&project, "backup").ok();
+    project.git(&["clone", "-q", "--no-local", "--single-branch", ".", "../new"]);
+    fs::remove_dir_all(&project.repo).unwrap();
+    fs::rename(project.home.join(".gitconfig"), project.outside(".gitconfig")).unwrap();
+    fs::remove_dir_all(&project.home).unwrap();
+    project.repo = project.outside("new");
+    project.write("../home/.gitconfig", fs::read(project.outside(".gitconfig")).unwrap());
+
+    follow(&project, "restore").ok();
+    assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
+    reaches(project.by("rex", &["land", &verified]), "landed");
+    is_sound(&project);
+}
+
+#[test]
+fn an_older_backup_is_never_taken_for_the_whole_ledger() {
+    let (project, _) = at_work();
+    follow(&project, "backup").ok();
+    let later = project.order("later.md", "");
+    fs::remove_dir_all(project.repo.join(LEDGER)).unwrap();
+    advises(project.by("rex", &["inbox"]).fails(4, "ledger-damaged"), "backup");
+
+    assert!(follow(&project, "restore").exits(1).stdout.contains("the later events are gone"));
+    advises(project.by("rex", &["send", "sam", "-m", "Hello."]).fails(4, "ledger-damaged"), "foil repair");
+    project.by("ada", &["repair"]).ok();
+    project.by("rex", &["show", &later]).fails(2, "unknown-id");
+    project.order("again.md", "");
+    is_sound(&project);
+}
+
+#[test]
+fn a_damaged_object_is_taken_from_a_backup_and_later_events_are_kept() {
+    for damaged in ["HEAD~2", "HEAD~2:event.json"] {
+        let (project, _) = at_work();
+        follow(&project, "backup").ok();
+        project.order("later.md", "");
+        let (expected, id) = (answers(&project), project.git(&["--git-dir", LEDGER, "rev-parse", damaged]));
+        let object = project.repo.join(LEDGER).join("objects").join(&id[..2]).join(&id[2..]);
+        fs::remove_file(&object).and_then(|()| fs::write(&object, "rot")).unwrap();
+        let verdict = project.foil(&["verify"]).exits(1).stdout;
+        assert!(verdict.contains(&id) && verdict.contains("backup"), "{verdict}");
+
+        follow(&project, "mend").ok();
+        assert_eq!(answers(&project), expected);
+        project.order("more.md", "");
+        is_sound(&project);
+    }
+}
+
+#[test]
+fn a_damaged_pack_is_made_good_by_the_backups() {
+    let (project, _) = at_work();
+    follow(&project, "backup").ok();
+    project.order("later.md", "");
+    let (expected, root) =
+        (answers(&project), project.git(&["--git-dir", LEDGER, "rev-list", "--max-parents=0", "HEAD"]));
+    project.git(&["--git-dir", LEDGER, "repack", "-adq", "--window=0"]);
+    // The first commit is damaged, in the pack that looks the newest and so is asked first.
+    let script = format!(
+        "cd {LEDGER}/objects/pack && pack=$(ls *.pack) && chmod u+w $pack && touch -t 203001010000 *.idx && \
+         at=$(git show-index < ${{pack%pack}}idx | grep {root} | cut -d' ' -f1) && \
+         printf 'rot!' | dd of=$pack bs=1 seek=$((at + 50)) conv=notrunc"
+    );
+    run(project.command("sh").args(["-c", &script])).ok();
+    assert!(project.foil(&["verify"]).exits(1).stdout.contains(&root));
+    follow(&project, "mend").ok();
+    assert_eq!(answers(&project), expected);
+}

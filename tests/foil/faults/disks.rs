@@ -1,0 +1,144 @@
+//! A disk that is full, and folders that cannot be written. Neither needs root.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+
+use super::{Dice, INDEX, QUESTIONS, advises, answers, at_work, is_sound};
+use crate::orders::column;
+use crate::support::{FOIL, Project, Ran, run};
+
+/// A send went through whole, or failed with advice that fits.
+#[track_caller]
+fn was_sent(ran: Ran, advice: &str) -> bool {
+    let is_sent = ran.exit == 0;
+    if !is_sent {
+        advises(ran.exits(4), advice);
+    }
+    is_sent
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_stops_a_write_whole_and_no_read() {
+    let ((project, _), mut dice) = (at_work(), Dice::new());
+    let limited = |blocks: usize, args: &[&str]| {
+        let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" --json --as rex \"$@\"");
+        run(project.command("sh").args(["-c", &script, FOIL]).args(args))
+    };
+    let (before, mut sent) = (project.events(), 0);
+    // The journal ends near 30 blocks, and the index near 200.
+    for blocks in (0..12).map(|step| step * step * 2 + dice.below(step + 1)) {
+        sent += usize::from(was_sent(limited(blocks, &["send", "sam", "-m", "Hello."]), "space"));
+        assert_eq!(column(limited(blocks, &["inbox", "--sent", "--all"]), "id").len(), sent);
+        assert_eq!(project.events(), before + sent);
+    }
+    assert!((1..12).contains(&sent), "{sent}");
+    is_sound(&project);
+}
+
+/// A small file system over the project's git folder, which only the commands run through this can see.
+struct SmallDisk<'a> {
+    project: &'a Project,
+    holder: Child,
+}
+
+impl<'a> SmallDisk<'a> {
+    fn mount(project: &'a Project) -> Option<Self> {
+        let script = "cp -a .git ../git && mount -t tmpfs -o size=2m small .git && cp -a ../git/. .git && echo && read -r _";
+        let mut command = project.command("unshare");
+        command.args(["-rm", "sh", "-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut disk = Self { project, holder: command.spawn().ok()? };
+        BufReader::new(disk.holder.stdout.take()?).lines().next().map(|_| disk)
+    }
+
+    fn run(&self, args: &[&str]) -> Ran {
+        let enter = ["-U", "-m", "-w", "--preserve-credentials", "-t", &self.holder.id().to_string()];
+        run(self.project.command("nsenter").args(enter).args(args))
+    }
+
+    fn foil(&self, args: &[&str]) -> Ran {
+        self.run(&[&[FOIL, "--json", "--as", "rex"], args].concat())
+    }
+
+    fn fill(&self, free_kib: usize) {
+        let script = format!("cat /dev/zero >>.git/ballast; truncate -s -{free_kib}K .git/ballast");
+        self.run(&["sh", "-c", &script]).ok();
+    }
+}
+
+impl Drop for SmallDisk<'_> {
+    fn drop(&mut self) {
+        drop(self.holder.stdin.take());
+        let _ = self.holder.wait();
+    }
+}
+
+#[test]
+fn a_full_disk_stops_a_write_whole_and_no_read_and_work_goes_on_once_there_is_room() {
+    let ((project, _), mut dice) = (at_work(), Dice::new());
+    let Some(disk) = SmallDisk::mount(&project) else {
+        return eprintln!("no user namespace can be made here, so only the limit on file size is tried");
+    };
+    let (before, mut sent) = (project.events(), 0);
+    for pages in 0..16 {
+        disk.fill(4 * pages);
+        if pages % 5 == 4 {
+            disk.run(&["rm", "-f", INDEX]).ok();
+            disk.fill(4 * pages);
+        }
+        let text = "Many words. ".repeat(1 + dice.below(600));
+        sent += usize::from(was_sent(disk.foil(&["send", "sam", "-m", &text]), "space"));
+        assert_eq!(column(disk.foil(&["inbox", "--sent", "--all"]), "id").len(), sent);
+    }
+    assert!((1..16).contains(&sent), "{sent}");
+    disk.run(&["rm", ".git/ballast"]).ok();
+    disk.foil(&["send", "sam", "-m", "There is room."]).ok();
+    assert_eq!(disk.foil(&["verify"]).ok().json()["events"], before + sent + 1);
+    disk.run(&["git", "-C", ".foil", "fsck", "--strict"]).ok();
+}
+
+/// Runs `foil` so that permissions bind it, even as root.
+fn bound(project: &Project, args: &[&str]) -> Ran {
+    let mut command: Command = project.command(FOIL);
+    if rustix::process::geteuid().is_root() {
+        #[allow(unsafe_code, reason = "prctl is safe to call between fork and exec")]
+        unsafe {
+            command.pre_exec(|| Ok(remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE)?));
+        }
+    }
+    run(command.args(["--json", "--as", "rex"]).args(args))
+}
+
+#[test]
+fn a_read_only_folder_stops_no_read_and_only_the_writes_that_need_it() {
+    let (project, _) = at_work();
+    let folders = [
+        (".", false),
+        (".git/foil", false),
+        (".git/foil/ledger.git/objects", false),
+        (".git/foil/ledger.git/refs", false),
+        (INDEX, true),
+        (".git/foil/live", true),
+        (".foil", true),
+        ("../home", true),
+    ];
+    for (round, (folder, can_send)) in folders.into_iter().enumerate() {
+        let (expected, events) = (answers(&project), project.events());
+        if round == 1 {
+            fs::remove_file(project.repo.join(INDEX)).unwrap();
+        }
+        run(project.command("chmod").args(["-R", "a-w", folder])).ok();
+        let found = QUESTIONS.map(|args| bound(&project, args));
+        let (verified, sending) =
+            (bound(&project, &["verify"]), bound(&project, &["send", "sam", "-m", folder]));
+        run(project.command("chmod").args(["-R", "u+w", folder])).ok();
+        assert_eq!(found.map(|ran| ran.ok().json()), expected, "{folder}");
+        verified.ok();
+        assert_eq!(was_sent(sending, "may write"), can_send, "{folder}");
+        assert_eq!(project.events(), events + usize::from(can_send));
+        is_sound(&project);
+    }
+}

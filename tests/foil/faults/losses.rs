@@ -1,0 +1,121 @@
+//! A corrupt index, lost keys, a repository that moves, and git's own cleaning in the user's repository.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Dice, INDEX, advises, answers, at_work, is_sound};
+use crate::ledger::key_file;
+use crate::orders::{Steps, reaches, text};
+use crate::support::run;
+
+#[test]
+fn an_index_with_random_damage_is_rebuilt_and_verify_finds_damage_that_left_no_trace() {
+    let ((project, _), mut dice) = (at_work(), Dice::new());
+    let expected = answers(&project);
+    for round in 0..24 {
+        let index = File::options().write(true).open(project.repo.join(INDEX)).unwrap();
+        let before = index.metadata().unwrap();
+        // SQLite fills a page from its end.
+        let page_end = 4096 * (1 + dice.below(before.len() as usize / 4096));
+        let length = [1, 16, 400, 4096][dice.below(4)];
+        let noise: Vec<u8> = (0..length).map(|_| dice.below(256) as u8).collect();
+        index.write_all_at(&noise, (page_end - length).saturating_sub(dice.below(100)) as u64).unwrap();
+        // A failing disk does not change a file's time.
+        if round % 4 != 0 {
+            index.set_modified(before.modified().unwrap()).unwrap();
+            project.foil(&["verify"]).ok();
+        }
+        assert_eq!(answers(&project), expected, "round {round}");
+    }
+    project.order("more.md", "");
+    is_sound(&project);
+}
+
+#[test]
+fn the_lost_key_of_an_agent_or_of_the_gate_is_replaced_as_the_message_says() {
+    let (project, _) = at_work();
+    let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
+    project.attempt(&[("page.md", "A page.\n")]);
+    fs::write(key_file(&project, "rex"), "").unwrap();
+    fs::remove_file(key_file(&project, "gate")).unwrap();
+    advises(project.refuses("rex", &["submit", &id], 4, "key-missing"), "foil agent rotate rex");
+    project.by("ada", &["agent", "rotate", "rex"]).ok();
+    assert!(project.submit(&id).exits(3).stdout.contains("foil agent rotate gate"));
+    project.by("ada", &["agent", "rotate", "gate"]).ok();
+    reaches(project.submit(&id), "verified");
+    is_sound(&project);
+}
+
+#[test]
+fn without_the_operators_key_agents_work_on_and_a_new_ledger_can_be_started() {
+    let (project, verified) = at_work();
+    fs::remove_file(key_file(&project, "ada")).unwrap();
+    let refused = project.refuses("ada", &["agent", "rotate", "ada"], 4, "key-missing");
+    assert!(!refused.stdout.contains("agent rotate"));
+    advises(refused, "backup");
+    reaches(project.by("rex", &["land", &verified]), "landed");
+    fs::rename(project.repo.join(".git/foil"), project.outside("old")).unwrap();
+    project.foil(&["init", "--operator", "ada", "--agents", "rex"]).ok();
+    project.order("page.md", "");
+    is_sound(&project);
+}
+
+#[test]
+fn a_repository_that_is_moved_works_on_and_its_worktrees_say_how_to_mend_them() {
+    let (mut project, verified) = at_work();
+    let id = project.file(&text(&["run: `test -s page.md`"], "page.md", ""), &[]).id();
+    let worktree = PathBuf::from(project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree"));
+    let (expected, moved) = (answers(&project), project.outside("moved elsewhere"));
+    fs::rename(&project.repo, &moved).unwrap();
+    project.repo = moved;
+    assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
+    reaches(project.by("rex", &["land", &verified]), "landed");
+
+    let submit = ["-C", worktree.to_str().unwrap(), "submit", &id];
+    advises(project.by("rex", &submit).fails(4, "repository-moved"), "git worktree repair");
+    project.git(&["worktree", "repair"]);
+    project.commit_in(&worktree, "page.md");
+    reaches(project.by("rex", &submit), "verified");
+    reaches(project.by("rex", &["land", &id]), "landed");
+    is_sound(&project);
+}
+
+#[test]
+fn pruning_the_users_repository_takes_neither_events_nor_submitted_work() {
+    let (project, verified) = at_work();
+    project.git(&["branch", "-qD", "for-done.md"]);
+    let (events, is_done) = (project.events(), AtomicBool::new(false));
+    let sent = std::thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            let going = (0..).take_while(|number| *number < 5 || !is_done.load(Ordering::Relaxed));
+            going
+                .take(500)
+                .map(|_| project.by("sam", &["send", "rex", "-m", "Hello."]).id())
+                .collect::<Vec<_>>()
+        });
+        for _ in 0..5 {
+            project.git(&["reflog", "expire", "--expire=now", "--all"]);
+            project.git(&["gc", "-q", "--prune=now"]);
+        }
+        is_done.store(true, Ordering::Relaxed);
+        writer.join().unwrap()
+    });
+    assert_eq!(project.events(), events + sent.len());
+    reaches(project.by("rex", &["land", &verified]), "landed");
+    assert!(project.repo.join("done.md").exists());
+    is_sound(&project);
+}
+
+#[test]
+fn the_mirror_comes_back_after_git_clean() {
+    let (project, _) = at_work();
+    let mirror = || run(project.command("sh").args(["-c", "find .foil -type f | sort"])).ok().stdout;
+    let (expected, files) = (answers(&project), mirror());
+    project.git(&["clean", "-qxffd"]);
+    assert!(!project.repo.join(".foil").exists());
+    assert_eq!((answers(&project), mirror()), (expected, files));
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+    is_sound(&project);
+}

@@ -1,0 +1,68 @@
+//! Real faults, as `docs/recovery.md` lists them. Each ends in self-repair, or in a message whose advice works.
+
+mod backups;
+#[cfg(target_os = "linux")]
+mod disks;
+mod kills;
+mod losses;
+
+use serde_json::Value;
+
+use crate::orders::Steps;
+use crate::support::{Project, Ran};
+
+const LEDGER: &str = ".git/foil/ledger.git";
+const INDEX: &str = ".git/foil/index.sqlite";
+
+/// A number from the environment, for a longer or another run.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |typed| typed.parse().unwrap())
+}
+
+/// SplitMix64. `FAULT_SEED` chooses the sequence.
+struct Dice(u64);
+
+impl Dice {
+    fn new() -> Self {
+        Self(setting("FAULT_SEED", 1))
+    }
+
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % bound as u64) as usize
+    }
+}
+
+/// A project with an open order, a message, and a verified order, whose id comes with it.
+fn at_work() -> (Project, String) {
+    let project = Project::new();
+    let verified = project.verified("done.md", "");
+    project.order("open.md", "");
+    project.by("sam", &["send", "rex", "-m", "Hello."]).ok();
+    (project, verified)
+}
+
+const QUESTIONS: [&[&str]; 3] = [&["inbox"], &["ready"], &["log", "--all"]];
+
+fn answers(project: &Project) -> [Value; 3] {
+    QUESTIONS.map(|args| project.by("rex", args).ok().json())
+}
+
+#[track_caller]
+fn advises(ran: Ran, advice: &str) {
+    assert!(ran.json()["error"]["hint"].as_str().unwrap().contains(advice), "{ran:#?}");
+}
+
+/// Replay and stock git both accept the ledger, and the index agreed with it.
+#[track_caller]
+fn is_sound(project: &Project) {
+    let verified = project.foil(&["--json", "verify"]).ok().json();
+    assert_eq!(
+        (&verified["events"], &verified["warnings"]),
+        (&project.events().into(), &Value::Array(vec![]))
+    );
+    project.git(&["--git-dir", LEDGER, "fsck", "--strict"]);
+    project.git(&["-C", ".foil", "verify-commit", "HEAD"]);
+}
