@@ -9,11 +9,19 @@ use crate::support::{FOIL, Project, run};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The files at or under a path that have this ending, each with its text.
+fn files(path: PathBuf, ending: &str) -> Vec<(PathBuf, String)> {
+    match fs::read_dir(&path) {
+        Ok(entries) => entries.flat_map(|entry| files(entry.unwrap().path(), ending)).collect(),
+        Err(_) if path.extension().is_some_and(|found| found == ending) => {
+            vec![(path.clone(), fs::read_to_string(path).unwrap())]
+        }
+        Err(_) => Vec::new(),
+    }
+}
+
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
-    let read = |path: PathBuf| (path.clone(), fs::read_to_string(path).unwrap());
-    paths.chain([Path::new(ROOT).join("README.md")]).map(read).collect()
+    ["docs", "README.md"].iter().flat_map(|path| files(Path::new(ROOT).join(path), "md")).collect()
 }
 
 #[test]
@@ -65,7 +73,44 @@ fn every_page_and_policy_is_mentioned() {
         .filter(|key| !all.contains(&format!("| `{key}` |")))
         .map(Into::into)
         .collect();
-    let names = pages.iter().map(|(path, _)| format!("docs/{}", path.file_name().unwrap().display()));
-    unmentioned.extend(names.filter(|name| name != "docs/README.md" && !all.contains(name)));
+    let names = pages.iter().map(|(path, _)| path.strip_prefix(ROOT).unwrap().display().to_string());
+    unmentioned.extend(names.filter(|name| name != "README.md" && !all.contains(name)));
     assert!(unmentioned.is_empty(), "{unmentioned:?}");
+}
+
+/// The rows of the tables with a last column `Tests` that name no test, or one that does not exist.
+/// A test is named as `module::function`, and a row that has none says `None`.
+fn unbacked_rows(page: &str) -> Vec<&str> {
+    let sources = ["src", "tests", "crates"].iter().flat_map(|path| files(Path::new(ROOT).join(path), "rs"));
+    let mut tests = Vec::new();
+    for (path, text) in sources {
+        let path = if path.ends_with("mod.rs") { path.parent().unwrap() } else { &path };
+        let names =
+            text.split("#[test]").skip(1).filter_map(|rest| rest.split_once("fn ")?.1.split_once('('));
+        tests.extend(names.map(|(name, _)| format!("{}::{name}", path.file_stem().unwrap().display())));
+    }
+    let is_backed = |row: &str| {
+        let cell = row.rsplit('|').nth(1).unwrap_or_default();
+        let named: Vec<&str> = cell.split('`').skip(1).step_by(2).collect();
+        named.iter().all(|name| tests.iter().any(|test| test == name))
+            && (!named.is_empty() || cell.trim().starts_with("None"))
+    };
+    let tables = page.split("| Tests |\n").skip(1);
+    let rows = tables.flat_map(|table| table.lines().skip(1).take_while(|line| line.starts_with('|')));
+    rows.filter(|row| !is_backed(row)).collect()
+}
+
+#[test]
+fn every_threat_names_a_test_that_exists_or_says_that_it_has_none() {
+    let page = fs::read_to_string(Path::new(ROOT).join("docs/threat-model.md")).unwrap();
+    assert_eq!(
+        page.matches("\n|---").count(),
+        page.matches("| Tests |\n|---").count(),
+        "a table lacks Tests"
+    );
+    assert_eq!(unbacked_rows(&page), [""; 0]);
+
+    let sound = "| Tests |\n|---|\n| `docs::the_quick_start_lands_an_order` |\n| None. |\n";
+    let unsound = ["| `docs::pages` |", "| `mail::the_quick_start_lands_an_order` |", "| Some. |"];
+    assert_eq!(unbacked_rows(&format!("{sound}{}", unsound.join("\n"))), unsound);
 }
