@@ -35,6 +35,13 @@ pub fn primer(foil: &Foil) -> Result<Reply> {
         |name| format!("You are {name} on this Counterfoil team."),
     );
     let mut text = format!("{you} The operator is {}; other agents: {others}.\n{GUIDE}\n", team.operator());
+    if team.policy.lands_by_pull_request() {
+        text += &format!(
+            "- Work lands by pull request: begin each order on a new branch from the latest {}, and open its pull \
+             request once it is verified.\n",
+            team.policy.target()
+        );
+    }
     let mut json = json!({ "items": [], "total": 0 });
     if let Some(name) = &actor {
         let (inbox, ready) = (foil.inbox(name, LISTED)?.0, foil.unaddressed()?);

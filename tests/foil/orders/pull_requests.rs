@@ -38,6 +38,24 @@ fn a_merge_a_squash_and_a_rebase_are_each_a_landing() {
 }
 
 #[test]
+fn a_branch_that_is_used_again_after_a_squash_is_told_to_merge_and_not_to_restore() {
+    let project = project();
+    assert!(project.foil(&["prime"]).ok().stdout.contains("new branch from the latest main"));
+    project.verified("first.md", "");
+    let tip = squash(&project, "for-first.md");
+    let id = project.claimed(&text(&["exists: `second.md`"], "second.md", ""));
+    project.git(&["switch", "-q", "for-first.md"]);
+    let hint = |first: &str| {
+        project.commit(&[("first.md", first), ("second.md", "Work.\n")]);
+        rejected(project.submit(&id), &["out-of-scope"])["findings"][0]["hint"].as_str().unwrap().to_owned()
+    };
+    assert!(hint("Changed again.\n").starts_with("restore first.md"));
+    assert!(hint("Work.\n").contains(&format!("git merge {}", &tip[..10])));
+    project.git(&["merge", "-q", "--no-edit", &tip]);
+    reaches(project.submit(&id), "verified");
+}
+
+#[test]
 fn a_merge_on_the_remote_counts_once_it_is_fetched_and_frees_what_came_after() {
     let project = project();
     project.publish();

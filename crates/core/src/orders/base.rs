@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use counterfoil_model::event::Work;
+use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
@@ -105,6 +106,22 @@ impl Foil {
             "revert it on {name}; if the change is meant, the order's author accepts it: foil amend {id} FILE"
         );
         Ok((!paths.is_empty()).then(|| Finding::new(Code::CheckTampered, message, hint).with_paths(paths)))
+    }
+
+    /// A branch that is used again after a squash merge still holds the old work, and restoring that would undo it.
+    pub(crate) fn advise_on_landed_paths(&self, findings: &mut [Finding], commit: &str) -> Result<()> {
+        let Some(finding) = findings.iter_mut().find(|finding| finding.code == Code::OutOfScope) else {
+            return Ok(());
+        };
+        let target = self.target()?;
+        let Some(tip) = target.tip()? else { return Ok(()) };
+        let mut compare = vec!["diff-tree", "-r", "--quiet", &tip, commit, "--"];
+        compare.extend(finding.paths.iter().map(String::as_str));
+        if self.site.git().attempt(&compare)?.success() {
+            let (name, tip) = (&target.name, abbreviate(&tip));
+            finding.hint = format!("{name} has that change already: git merge {tip}, and submit again");
+        }
+        Ok(())
     }
 
     /// The commits that the gate has passed for other orders lately, and the merges that landed them.

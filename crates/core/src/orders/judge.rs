@@ -139,6 +139,9 @@ impl Foil {
                 _ => "",
             };
         }
+        if !base.is_on_target {
+            self.advise_on_landed_paths(&mut judgement.findings, commit)?;
+        }
         address(&mut judgement.findings, &order.id);
         Ok(judgement)
     }
