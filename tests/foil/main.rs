@@ -11,6 +11,7 @@ mod approvals;
 mod docs;
 mod drill;
 mod faults;
+mod guides;
 mod help;
 mod hosts;
 mod ledger;

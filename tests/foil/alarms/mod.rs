@@ -2,7 +2,7 @@
 
 mod liveness;
 mod status;
-mod watch;
+pub mod watch;
 
 use serde_json::Value;
 

@@ -20,13 +20,13 @@ struct Service {
     taken: Vec<Value>,
 }
 
-struct Webhook {
-    url: String,
+pub struct Webhook {
+    pub url: String,
     service: Arc<Mutex<Service>>,
 }
 
 impl Webhook {
-    fn new(status: Option<u16>) -> Self {
+    pub fn new(status: Option<u16>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/hooks/s3cret", listener.local_addr().unwrap());
         let service = Arc::new(Mutex::new(Service { status, ..Service::default() }));
@@ -39,7 +39,7 @@ impl Webhook {
         self.service.lock().unwrap().status = Some(status);
     }
 
-    fn taken(&self) -> Vec<Value> {
+    pub fn taken(&self) -> Vec<Value> {
         self.service.lock().unwrap().taken.clone()
     }
 }
