@@ -21,6 +21,7 @@ pub struct Context {
     pub stdin: OnceCell<Result<Vec<u8>>>,
     foil: OnceCell<Foil>,
     has_shown_alarms: Cell<bool>,
+    has_shown_view: Cell<bool>,
 }
 
 impl Context {
@@ -34,6 +35,7 @@ impl Context {
             stdin: OnceCell::new(),
             foil: OnceCell::new(),
             has_shown_alarms: Cell::new(false),
+            has_shown_view: Cell::new(false),
         }
     }
 
@@ -42,8 +44,14 @@ impl Context {
         Self { console: Rc::new(Silent), stdin: OnceCell::from(Ok(stdin)), ..Self::new(dir, caller, false) }
     }
 
-    /// The ledger, opened on first use.
+    /// The ledger, opened on first use and brought level with its remote.
     pub fn foil(&self) -> Result<&Foil> {
+        let is_first = self.foil.get().is_none();
+        let foil = self.foil_as_it_is()?;
+        if is_first { foil.catch_up().map(|()| foil) } else { Ok(foil) }
+    }
+
+    pub fn foil_as_it_is(&self) -> Result<&Foil> {
         match self.foil.get() {
             Some(foil) => Ok(foil),
             None => Ok(self.adopt(Foil::open(&self.dir, self.caller.clone(), self.console.clone())?)),
@@ -62,6 +70,18 @@ impl Context {
     /// The command's own answer is about alarms, so they need no mention after it.
     pub fn shows_alarms(&self) {
         self.has_shown_alarms.set(true);
+    }
+
+    /// The command's own answer says how this machine stands to the remote.
+    pub fn shows_view(&self) {
+        self.has_shown_view.set(true);
+    }
+
+    /// An answer that rests on an old view of the remote has to say so.
+    pub fn staleness(&self) -> Option<String> {
+        let view = self.foil.get()?.view().ok()??;
+        (view.stale && !self.has_shown_view.get())
+            .then(|| format!("this may be out of date. {}", view.summary()))
     }
 
     /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.

@@ -79,6 +79,10 @@ fn run(command: &Command, context: &mut Context) -> Result<Reply> {
                 command.run(context)
             }
         }
+        Ok(mut reply) if reply.json["state"] != "queued" => {
+            reply.warnings.extend(context.staleness());
+            Ok(reply)
+        }
         result => result,
     }
 }

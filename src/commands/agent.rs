@@ -19,6 +19,9 @@ pub enum Agent {
         /// Use this OpenSSH public key, or the one in this file, instead
         #[arg(long, value_name = "KEY")]
         pubkey: Option<String>,
+        /// Add a gate, which signs verdicts, and not an agent
+        #[arg(long)]
+        gate: bool,
     },
     /// List the team
     List,
@@ -54,7 +57,10 @@ impl Agent {
             Reply::new(row(foil, &member), format!("{deed} {} ({})", member.name, fingerprint(&member.key)))
         };
         Ok(match self {
-            Self::Add { name, pubkey } => about("added", foil.enrol(name, Role::Agent, pubkey.as_deref())?),
+            Self::Add { name, pubkey, gate } => about(
+                "added",
+                foil.enrol(name, if *gate { Role::Gate } else { Role::Agent }, pubkey.as_deref())?,
+            ),
             Self::Rotate { name, pubkey, key } => {
                 about("new key for", foil.rotate(name, pubkey.as_deref(), key.as_deref())?)
             }

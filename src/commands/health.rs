@@ -1,42 +1,13 @@
-//! `foil verify`, `foil repair` and `foil doctor`.
+//! `foil repair` and `foil doctor`.
 
-use counterfoil_core::{Diagnosis, Foil, Health, Problem, Result};
+use counterfoil_core::{Diagnosis, Health, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
+use super::verify::lines;
 use crate::context::Context;
 use crate::reply::Reply;
 use crate::view::count;
-
-const LISTED: usize = 20;
-
-fn lines(problems: &[Problem]) -> String {
-    let listed =
-        problems.iter().take(LISTED).map(|problem| format!("  {}\n", one_line(&problem.message, 300)));
-    listed.chain((problems.len() > LISTED).then(|| "  … (--json lists all)\n".into())).collect()
-}
-
-pub fn verify(context: &Context) -> Result<Reply> {
-    let found = Foil::verify(&context.dir, context.caller.clone(), context.console.clone())?;
-    let (ok, events) = (found.problems.is_empty(), count(found.events, "event"));
-    let text = if ok {
-        format!("ok: {events}, replayed from the root with every signature checked")
-    } else {
-        let (problems, list) = (count(found.problems.len(), "problem"), lines(&found.problems));
-        let hint = if found.problems.iter().any(Problem::is_loss) {
-            "put back what is lost from a backup first: foil repair would give those events up"
-        } else {
-            "find out who did it; then the operator runs: foil repair"
-        };
-        format!("damaged: {problems} in {events}\n{list}hint: {hint}")
-    };
-    let warnings =
-        found.index_was_wrong.then(|| "the index disagreed with the ledger, and was rebuilt".into());
-    // Once the ledger is open, its other alarms get their mention.
-    let _ = ok.then(|| context.foil());
-    let json = json!({ "ok": ok, "events": found.events, "problems": found.problems });
-    Ok(Reply::new(json, text).warning(warnings.into_iter().collect()).red_if(!ok))
-}
 
 pub fn repair(context: &Context) -> Result<Reply> {
     let repaired = context.foil()?.repair()?;

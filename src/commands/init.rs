@@ -24,12 +24,15 @@ pub struct Init {
     /// Your own Ed25519 SSH key. With a passphrase, or in ssh-agent, it keeps agents from acting as you
     #[arg(long, value_name = "PATH")]
     key: Option<PathBuf>,
+    /// Do not look for a team's ledger on the repository's remote
+    #[arg(long)]
+    new: bool,
 }
 
 impl Init {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (operator, target, key) = (self.operator.as_deref(), self.target.as_deref(), self.key.as_deref());
-        let founding = Founding { operator, agents: &self.agents, target, key };
+        let founding = Founding { operator, agents: &self.agents, target, key, is_apart: self.new };
         let foil = context.adopt(Foil::init(
             &context.dir,
             &founding,

@@ -21,6 +21,7 @@ mod order;
 mod policy;
 pub mod prime;
 mod read;
+mod remote;
 mod run;
 mod send;
 mod setup;
@@ -29,6 +30,7 @@ mod status;
 mod step;
 mod submit;
 mod trial;
+mod verify;
 mod wait;
 mod watch;
 
@@ -154,8 +156,15 @@ pub enum Command {
     /// Show or set the team's settings
     #[command(subcommand)]
     Policy(policy::Policy),
-    /// Replay the whole ledger, and check every signature
-    Verify,
+    /// Share the ledger through a git remote
+    #[command(subcommand)]
+    Remote(remote::Remote),
+    /// Take a copy of a team's ledger from a git remote, and make a key
+    Join(remote::Join),
+    /// Fetch the ledger, and push the events that are queued
+    Sync,
+    /// Replay the whole ledger and check every signature, or check a pull request
+    Verify(verify::Verify),
     /// Restore a rewound ledger, and account for invalid commits
     Repair,
     /// Check that this machine can do what the team relies on
@@ -170,7 +179,19 @@ impl Command {
         matches!(self, Self::Hook { .. } | Self::Mcp)
     }
 
+    /// A command that only records something has done its part once that is in the outbox.
     pub fn run(&self, context: &Context) -> Result<Reply> {
+        let asks_the_gate = matches!(self, Self::Submit(_) | Self::Gate(_) | Self::Land(_) | Self::Run(_));
+        match self.carry_out(context) {
+            Err(error) if error.code == "queued" && !asks_the_gate => Ok(crate::view::queued(&error)),
+            Err(error) if error.code == "still-queued" && matches!(self, Self::Show(_)) => {
+                Ok(crate::view::queued(&error))
+            }
+            result => result,
+        }
+    }
+
+    fn carry_out(&self, context: &Context) -> Result<Reply> {
         match self {
             Self::Drill(args) => args.run(context),
             Self::Init(args) => args.run(context),
@@ -225,7 +246,10 @@ impl Command {
             Self::Log(args) => args.run(context),
             Self::Agent(args) => args.run(context),
             Self::Policy(args) => args.run(context),
-            Self::Verify => health::verify(context),
+            Self::Remote(args) => args.run(context),
+            Self::Join(args) => args.run(context),
+            Self::Sync => remote::sync(context),
+            Self::Verify(args) => args.run(context),
             Self::Repair => health::repair(context),
             Self::Doctor => health::doctor(context),
             Self::Uninstall(args) => args.run(context),

@@ -44,7 +44,8 @@ impl Run {
         let (foil, sinks) = (context.foil()?, self.sinks.or_caller()?);
         context.shows_alarms();
         let (team, fleet) = (foil.team()?, Engines::load()?.fleet);
-        if !team.names().iter().any(|name| fleet.agents.contains_key(*name)) {
+        // A gate on a machine of its own has no engines.
+        if !foil.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(*name)) {
             reply::complain(
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );
@@ -71,14 +72,18 @@ impl Run {
             tally.landed,
             status.summary()
         );
+        context.shows_view();
+        text.extend(status.remote.iter().map(|view| view.summary() + "\n"));
         text += &view::rows(&status.alarms, |alarm| format!("  {}", view::alarm_line(alarm)));
         let stuck: Vec<_> =
             tally.stuck.iter().map(|(id, message)| json!({ "id": id, "message": message })).collect();
         let json = json!({
             "attempts": tally.attempts, "landed": tally.landed, "cost_usd": cost, "stuck": stuck,
             "orders": status.orders, "alarms": status.alarms.items, "alarms_total": status.alarms.total,
+            "remote": status.remote,
         });
-        Ok(Reply::new(json, text).exit(if stuck.is_empty() { 0 } else { 3 }))
+        let is_in_touch = status.remote.is_none_or(|view| !view.stale && view.queued == 0);
+        Ok(Reply::new(json, text).exit(if stuck.is_empty() && is_in_touch { 0 } else { 3 }))
     }
 }
 

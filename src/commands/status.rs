@@ -14,7 +14,7 @@ use crate::view;
 
 #[derive(clap::Args, Default)]
 pub struct Status {
-    /// Exit 1 if any alarm stands
+    /// Exit 1 if any alarm stands, or else 3 if the remote cannot be reached
     #[arg(long)]
     check: bool,
     #[command(flatten)]
@@ -25,6 +25,7 @@ impl Status {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let foil = context.foil()?;
         context.shows_alarms();
+        context.shows_view();
         let mut status = foil.publish_status(Look::Fresh)?;
         if self.listing.is_given() {
             status = foil.status(self.listing.limit(), Look::Recent)?;
@@ -37,6 +38,7 @@ impl Status {
             );
         }
         let mut text = format!("As of {}. {}\n", view::clock(status.as_of), status.summary());
+        text.extend(status.remote.iter().map(|view| view.summary() + "\n"));
         if status.alarms.total > 0 {
             text += &format!("\nAlarms\n{}", view::rows(&status.alarms, alarm_lines));
         }
@@ -51,9 +53,13 @@ impl Status {
             "alarms": status.alarms.items, "alarms_total": status.alarms.total,
             "orders": status.orders, "messages": status.messages, "requests": status.requests,
             "in_flight": view::page_json(&status.in_flight, flight_json),
-            "queued": view::page_json(&status.queued, view::order::row),
+            "queued": view::page_json(&status.queued, view::order::row), "remote": status.remote,
         });
-        Ok(Reply::new(json, text).red_if(self.check && status.alarms.total > 0))
+        // With an old view, no alarm here does not mean that there is none.
+        let cannot_tell = self.check && status.remote.is_some_and(|view| view.stale);
+        Ok(Reply::new(json, text)
+            .exit(if cannot_tell { 3 } else { 0 })
+            .red_if(self.check && status.alarms.total > 0))
     }
 }
 

@@ -45,9 +45,15 @@ impl Wait {
                 still.unwrap_or_default()
             );
         }
+        let remote = foil.view()?;
+        if let Some(view) = remote.as_ref().filter(|_| exit == 3) {
+            context.shows_view();
+            text += &format!("\n{}", view.summary());
+        }
         let json = json!({
             "id": first.as_ref().map(|item| item.id()), "state": first.as_ref().map(|item| item.state()),
             "items": items.iter().map(view::item_json).collect::<Vec<_>>(), "total": items.len(), "timed_out": exit == 3,
+            "remote": remote,
         });
         Ok(Reply::new(json, text).exit(exit))
     }

@@ -57,10 +57,16 @@ impl Watch {
         };
         let foil = context.foil().inspect_err(push_failure)?;
         if self.once {
-            return Ok(summary(&foil.watch(&sinks, true).inspect_err(push_failure)?));
+            let (reply, remote) =
+                (summary(&foil.watch(&sinks, true).inspect_err(push_failure)?), foil.view()?);
+            context.shows_view();
+            return Ok(remote
+                .iter()
+                .fold(reply.with("remote", &remote), |reply, view| reply.line(view.summary())));
         }
         let standing = view::count(foil.alarms(1, Look::Recent)?.total, "alarm");
         reply::complain(&format!("watching, with {standing} standing; Ctrl-C ends it"));
+        foil.view()?.inspect(|view| reply::complain(&view.summary()));
         let mut last_complaint = String::new();
         loop {
             let started = Instant::now();
@@ -68,10 +74,14 @@ impl Watch {
             let round =
                 Foil::open(&context.dir, context.caller.clone(), context.console.clone()).and_then(|foil| {
                     let round = foil.watch(&sinks, false)?;
-                    foil.publish_status(Look::Recent).map(|_| round)
+                    foil.publish_status(Look::Recent).map(|status| (round, status.remote))
                 });
             let complaint = match round {
-                Ok(round) => {
+                Ok((mut round, remote)) => {
+                    round.failures.extend(remote.filter(|view| view.stale).and_then(|view| {
+                        let as_of = view.fetched.map_or("never".into(), view::clock);
+                        Some(format!("last fetched {as_of}: {}", view.trouble?.message))
+                    }));
                     for alarm in &round.pushed {
                         match context.json {
                             true => reply::say_json(&json!(alarm)),

@@ -79,7 +79,16 @@ impl<'a> Team<'a> {
             let news = self.news()?;
             answer.context = if moment == Moment::Start { Some(primer(&self.foil)?.text) } else { news };
         }
+        if self.foil.is_owed_a_sync() {
+            self.start("sync");
+        }
         self.foil.keep_status_fresh()
+    }
+
+    /// Hooks run outside the host's sandbox, where the gate has room to work and the remote is in reach.
+    fn start(&self, command: &str) {
+        let job = |foil| Job::new(foil, &self.foil.site.dir).arg(command).envs(std::env::vars_os());
+        let _ = std::env::current_exe().map(|foil| job(foil).spawn_detached());
     }
 
     fn news(&self) -> Result<Option<String>> {
@@ -88,10 +97,8 @@ impl<'a> Team<'a> {
         let mut told: Told = serde_json::from_slice(&saved).unwrap_or_default();
         let briefing = self.foil.brief(agent, &mut told)?;
         self.call.memory.save("told", &saved, &serde_json::to_vec(&told)?);
-        if let Some(foil) = std::env::current_exe().ok().filter(|_| briefing.needs_gate) {
-            // Hooks run outside the host's sandbox, where the gate has room to work.
-            let _ =
-                Job::new(foil, &self.foil.site.dir).arg("gate").envs(std::env::vars_os()).spawn_detached();
+        if briefing.needs_gate {
+            self.start("gate");
         }
         let lines: String =
             briefing.news.iter().take(ANNOUNCED).map(|item| view::item_line(item) + "\n").collect();

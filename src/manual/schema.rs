@@ -8,11 +8,11 @@ static FILES: LazyLock<Map<String, Value>> = LazyLock::new(|| {
     serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/schemas.json"))).unwrap_or_default()
 });
 
-/// `error`, and the commands that print JSON, such as `agent add`.
+/// `error`, `queued`, and the commands that print JSON, such as `agent add`.
 pub fn names() -> Vec<String> {
     let root = super::commands();
     let commands = super::tree(&root).into_iter().map(|(words, _)| words).filter(|words| exists(words));
-    commands.chain(["error".into()]).collect()
+    commands.chain(["error".into(), "queued".into()]).collect()
 }
 
 pub fn exists(command: &str) -> bool {

@@ -1,6 +1,7 @@
 //! How things are shown, as text and as JSON. The JSON's fields are a promise: they are only added to.
 
 mod attempt;
+pub mod backing;
 pub mod finding;
 pub mod mail;
 pub mod order;
@@ -133,6 +134,12 @@ pub fn rows<T>(page: &Page<T>, line: impl Fn(&T) -> String) -> String {
 
 pub fn page_json<T>(page: &Page<T>, row: impl Fn(&T) -> Value) -> Value {
     json!({ "items": page.items.iter().map(row).collect::<Vec<_>>(), "total": page.total })
+}
+
+/// The answer of a command whose event waits in the outbox.
+pub fn queued(error: &counterfoil_core::Error) -> Reply {
+    let reply = Reply::new(Value::Object((*error.details).clone()), format!("queued: {}", error.message));
+    reply.with("message", &error.message).line(format!("hint: {}", error.hint))
 }
 
 /// Where a step has left an item.

@@ -152,6 +152,7 @@ impl Foil {
         };
         let mut findings = order.findings();
         if let Some(Step::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
+            let _ = self.bring(id, &work.commit);
             // The gate has yet to see this commit, and nobody should waive what they were not shown.
             let (base, report) = (
                 self.base_of(order, work, &self.target()?),

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::outside::{self, Risk};
+
 /// Replaces a disposable file in one step, so that no reader sees half of it.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -29,8 +31,26 @@ pub(crate) fn create_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
     path.parent().map_or(Ok(()), sync)
 }
 
+/// Makes or replaces a file in one step that survives a power cut, and returns it open.
+pub(crate) fn put(path: &Path, parts: &[&[u8]]) -> io::Result<File> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    if !folder.exists() {
+        fs::create_dir_all(folder)?;
+        folder.ancestors().skip(1).take(2).try_for_each(sync)?;
+    }
+    let mut file =
+        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.as_file().sync_all()?;
+    crate::step("name a finished file");
+    outside::at_risk(path, Risk::Undone);
+    let file = file.persist(path).map_err(|failed| failed.error)?;
+    crate::step("sync a folder");
+    sync(folder).map(|()| file)
+}
+
 pub(crate) fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+    File::open(path)?.sync_all().inspect(|()| outside::synced(path))
 }
 
 /// Opens a file for its lock or its time, making it and its folder if need be.

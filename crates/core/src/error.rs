@@ -54,6 +54,11 @@ impl Error {
             .hint("foil verify says what is wrong, and foil repair mends it")
     }
 
+    /// For a command that has not done what it was asked even once its queued event is pushed.
+    pub(crate) fn if_queued(self, class: Class, code: &'static str) -> Self {
+        if self.code == "queued" { Self { class, code, ..self } } else { self }
+    }
+
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: hint.into(), ..self }

@@ -9,6 +9,7 @@ use etcetera::BaseStrategy;
 
 use crate::disk;
 use crate::error::{At, Error, Result};
+use crate::outside::{self, Risk};
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -74,6 +75,7 @@ impl Memory {
 
     /// Best effort: a process that may only read the home can still use the ledger.
     pub fn remember(&self, tip: &str) {
+        outside::at_risk(&self.0, Risk::UndoneOrEmptied);
         let _ = disk::open(&self.0).and_then(|file| file.write_all_at(format!("{tip:64}\n").as_bytes(), 0));
     }
 

@@ -21,8 +21,12 @@ mod live;
 mod mail;
 mod mirror;
 mod orders;
+mod outside;
+mod remote;
 mod runner;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod site;
 mod status;
 #[cfg(feature = "synthetic")]
@@ -43,7 +47,8 @@ pub use identity::Caller;
 pub use index::{Entry, Page};
 pub use keys::public::fingerprint;
 pub use mail::{Attached, Import, Moved, Outgoing, Reading};
-pub use orders::{Filed, Forced, Handing, NewOrders, OrderReading, Rechecked};
+pub use orders::{Backing, Filed, Forced, Gap, Handing, NewOrders, OrderReading, Proposal, Rechecked};
+pub use remote::{Joined, Joining, LEDGER_BRANCH, Queued, Synced, Trouble, View};
 pub use runner::{Breaker, Note, Plan, Tally};
 pub use session::Foil;
 pub use site::{Site, Worktree};
@@ -53,13 +58,7 @@ pub use watch::{Round, Sink};
 
 use counterfoil_model::id::{Id, Kind};
 
-fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| {
-        Error::broken("no-randomness", format!("the system gives no random bytes: {error}"))
-    })?;
-    Ok(bytes)
-}
+use self::outside::{now, random, sleep, step};
 
 fn new_id(kind: Kind) -> Result<Id> {
     Ok(Id::new(kind, random()?))

@@ -72,6 +72,14 @@ impl Live {
         let _ = disk::open(&self.path(kind, name)).and_then(|file| file.set_modified(SystemTime::now()));
     }
 
+    /// As [`Self::touch`], at a time that is past. It never sets one back.
+    pub fn advance(&self, kind: &str, name: &str, time: Timestamp) {
+        let path = self.path(kind, name);
+        if disk::modified(&path).is_none_or(|last| last < time) {
+            let _ = SystemTime::try_from(time).map(|time| disk::open(&path)?.set_modified(time));
+        }
+    }
+
     /// When it was last touched, or now if it is going on.
     pub fn last(&self, kind: &str, name: &str) -> Option<Timestamp> {
         let path = self.path(kind, name);
@@ -133,7 +141,7 @@ impl Live {
 
     /// Drops the notes of an order that is over.
     pub fn forget(&self, order: &Id) {
-        for kind in ["place", "check", "progress", "arrival"] {
+        for kind in ["place", "check", "progress", "pulse", "arrival"] {
             let _ = fs::remove_file(self.path(kind, order.as_str()));
         }
     }

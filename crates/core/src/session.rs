@@ -35,16 +35,27 @@ pub struct Foil {
 
 impl Foil {
     pub fn open(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Self> {
-        let (site, home) = (Site::find(dir)?, Home::from_environment()?);
+        Self::open_with(Site::find(dir)?, Home::from_environment()?, caller, console)
+    }
+
+    pub(crate) fn open_with(
+        site: Site,
+        home: Home,
+        caller: Caller,
+        console: Rc<dyn Console>,
+    ) -> Result<Self> {
+        if site.joining_mark().exists() {
+            return Err(Error::cannot_tell("joining", "foil join has not finished here")
+                .hint("wait for it, or run it again if it was cut short"));
+        }
         if !site.ledger().join("HEAD").exists() {
             return Err(match home.memory(&site.ledger()).recall() {
                 Some(_) => {
                     Error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
                         .hint("put it back from a backup, or start a new one: foil init")
                 }
-                None => {
-                    Error::bad("no-ledger", "this repository has no Counterfoil ledger").hint("foil init")
-                }
+                None => Error::bad("no-ledger", "this repository has no Counterfoil ledger")
+                    .hint("foil init starts one, and foil join REMOTE --name NAME takes the team's"),
             });
         }
         let attach = || {
@@ -52,7 +63,7 @@ impl Foil {
             foil.refresh().map(|()| foil)
         };
         let foil = attach().or_else(|error| match error.code {
-            "index-corrupt" => Self::discard_index(dir).and_then(|()| attach()),
+            "index-corrupt" => Self::discard_index(&site.dir).and_then(|()| attach()),
             _ => Err(error),
         })?;
         if foil.team()?.members.is_empty() {
@@ -120,8 +131,13 @@ impl Foil {
         let prefix = typed_id(typed)?;
         match &self.index().ids_starting(&prefix)?[..] {
             [id] => self.item(id),
-            [] => Err(Error::bad("unknown-id", format!("nothing in the ledger has the id {prefix}"))
-                .hint("it was never recorded, whatever anyone says; foil inbox and foil log list what was")),
+            [] => {
+                Err(self.still_queued(&prefix).or_else(|| self.not_fetched(&prefix)).unwrap_or_else(|| {
+                    Error::bad("unknown-id", format!("nothing in the ledger has the id {prefix}")).hint(
+                        "it was never recorded, whatever anyone says; foil inbox and foil log list what was",
+                    )
+                }))
+            }
             _ => Err(Error::bad("ambiguous-id", format!("several ids start with {prefix}"))
                 .hint("type more of it")),
         }

@@ -19,6 +19,7 @@ pub struct Site {
     pub here: Worktree,
     /// The git folder that all worktrees share.
     pub common: PathBuf,
+    store: PathBuf,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,16 +42,32 @@ impl Site {
                 .hint("run git init first, or try foil drill, which needs none")
         })?;
         let common = pointer(&here.git_dir.join("commondir"), "").unwrap_or_else(|| here.git_dir.clone());
-        Ok(Self { dir, here, common })
+        Ok(Self { dir, here, store: common.join("foil"), common })
     }
 
     /// Holds the ledger, the index and this machine's notes.
     pub fn store(&self) -> PathBuf {
-        self.common.join("foil")
+        self.store.clone()
+    }
+
+    /// The same repository, with a ledger that is kept outside it.
+    pub(crate) fn with_store(&self, store: PathBuf) -> Self {
+        Self { store, ..self.clone() }
+    }
+
+    /// The hash function of the repository, which its ledger uses too.
+    pub(crate) fn hash(&self) -> Result<gix::hash::Kind> {
+        let is_sha256 = self.git().line(&["rev-parse", "--show-object-format"])? == "sha256";
+        Ok(if is_sha256 { gix::hash::Kind::Sha256 } else { gix::hash::Kind::Sha1 })
     }
 
     pub fn ledger(&self) -> PathBuf {
         self.store().join("ledger.git")
+    }
+
+    /// It is there until a ledger that is being copied from a remote has been checked against its root.
+    pub(crate) fn joining_mark(&self) -> PathBuf {
+        self.store().join("joining")
     }
 
     /// The main worktree, or the git folder where there is none.

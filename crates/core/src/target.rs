@@ -7,22 +7,45 @@ use crate::error::{Error, Result};
 use crate::session::Foil;
 
 /// The target, as it stood when it was looked up.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub name: String,
     pub local: Option<String>,
     pub upstream: Option<String>,
+    /// Other machines land on the upstream, so that is the target, and the local branch only follows it.
+    pub is_published: bool,
     git: Git,
+}
+
+/// Where a branch is published.
+pub(crate) struct Upstream {
+    /// None where the repository has no such remote. A shared ledger's own remote then stands in.
+    pub remote: Option<String>,
+    pub branch: String,
+    /// The ref that follows it here.
+    pub tracking: String,
+}
+
+pub(crate) fn pin_name(order: &str, commit: &str) -> String {
+    format!("refs/foil/orders/{order}/{commit}")
 }
 
 impl Foil {
     pub(crate) fn target(&self) -> Result<Target> {
         let name = self.team()?.policy.target().to_owned();
         let local = self.site.resolve(&format!("refs/heads/{name}"));
-        Ok(Target { local, upstream: self.upstream_of(&name), name, git: self.site.git() })
+        let (upstream, is_shared) = (self.site.resolve(&self.upstream_of(&name).tracking), self.is_shared());
+        Ok(Target {
+            local,
+            is_published: is_shared && upstream.is_some(),
+            upstream,
+            name,
+            git: self.site.git(),
+        })
     }
 
     /// Read from the repository's own configuration file, since asking git costs more than a write.
-    fn upstream_of(&self, branch: &str) -> Option<String> {
+    pub(crate) fn upstream_of(&self, branch: &str) -> Upstream {
         let config = gix::config::File::from_path_no_includes(
             self.site.common.join("config"),
             gix::config::Source::Local,
@@ -32,12 +55,19 @@ impl Foil {
         let remote = value("remote").unwrap_or_else(|| "origin".into());
         let merged = value("merge");
         let theirs = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
-        self.site.resolve(&format!("refs/remotes/{remote}/{theirs}")).filter(|_| remote != ".")
+        let is_known = config
+            .as_ref()
+            .is_ok_and(|config| config.string_by("remote", Some(remote.as_str().into()), "url").is_some());
+        let tracking = match is_known || (remote != "." && !self.is_shared()) {
+            true => format!("refs/remotes/{remote}/{theirs}"),
+            false => format!("refs/foil/upstream/{theirs}"),
+        };
+        Upstream { remote: is_known.then_some(remote), branch: theirs.into(), tracking }
     }
 
     /// Keeps a commit from being collected, whatever becomes of its branch.
     pub(crate) fn pin(&self, order: &str, commit: &str) -> Result<()> {
-        let name = format!("refs/foil/orders/{order}/{commit}");
+        let name = pin_name(order, commit);
         if self.site.resolve(&name).as_deref() != Some(commit) {
             self.site.git().run(&["update-ref", &name, commit])?;
         }
@@ -57,12 +87,18 @@ impl Target {
 
     /// The local branch, or failing that its upstream, with no call to git.
     pub fn start(&self) -> Option<String> {
-        self.local.clone().or_else(|| self.upstream.clone())
+        self.local.clone().filter(|_| !self.is_published).or_else(|| self.upstream.clone())
+    }
+
+    /// The target as every machine has it, without what is on the local branch alone.
+    pub fn as_published(&self) -> Self {
+        Self { local: self.local.clone().filter(|_| !self.is_published), ..self.clone() }
     }
 
     /// The local branch, or its upstream when that is ahead.
     pub fn tip(&self) -> Result<Option<String>> {
         match (&self.local, &self.upstream) {
+            _ if self.is_published => Ok(self.upstream.clone()),
             (Some(local), Some(upstream))
                 if local != upstream && self.git.is_ancestor(local, upstream)? =>
             {

@@ -17,6 +17,8 @@ use crate::session::Foil;
 const POLL: Duration = Duration::from_millis(20);
 /// How often a waiter looks at the target.
 const CHORES: Duration = Duration::from_secs(1);
+/// How often it looks whether the remote is due to be asked.
+const FOLLOW: Duration = Duration::from_millis(200);
 /// When every agent waits, nobody else keeps STATUS.md true.
 const STATUS: Duration = Duration::from_secs(3);
 const MOST: usize = 20;
@@ -75,7 +77,7 @@ impl Foil {
         let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
         let _waiting = waiter.as_ref().and_then(|waiter| self.live.start_waiting(waiter));
         let (started, mut chores, mut seen) = (Instant::now(), Instant::now(), None);
-        let mut next_status = started + STATUS;
+        let (mut next_status, mut asked) = (started + STATUS, started);
         loop {
             let tip = Some(self.ledger.repository.tip());
             if tip != seen {
@@ -92,6 +94,10 @@ impl Foil {
                 chores = Instant::now();
                 waiter.iter().for_each(|waiter| self.live.beat(&waiter.agent));
                 let _ = self.notice_arrivals();
+            }
+            if asked.elapsed() >= FOLLOW {
+                self.follow()?;
+                asked = Instant::now();
             }
             if let Some(began) = Some(Instant::now()).filter(|now| *now >= next_status) {
                 let _ = self.publish_status(crate::Look::Recent);

@@ -9,9 +9,10 @@ use counterfoil_model::{describe, text};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::identity::Hand;
 use crate::new_id;
+use crate::remote::Remote;
 use crate::session::Foil;
 
 const MAX_KEY: usize = 1000;
@@ -40,7 +41,7 @@ pub(crate) fn day(time: Timestamp) -> String {
 
 impl Draft {
     pub fn new() -> Result<Self> {
-        let (id, time) = (new_id(Kind::Event)?, Timestamp::now());
+        let (id, time) = (new_id(Kind::Event)?, crate::now());
         Ok(Self { id, time, full_volumes: 0, files: Vec::new(), contents: Vec::new() })
     }
 
@@ -84,29 +85,55 @@ impl Foil {
     pub(crate) fn repeated(&self, actor: &str, intent: Intent) -> Result<Option<Event>> {
         let Some(wanted) = self.idempotency(actor, intent)? else { return Ok(None) };
         let owner = wanted.owner.as_deref().unwrap_or(actor);
-        let Some(commit) = self.index().commit_with_key(owner, &wanted.key)? else { return Ok(None) };
-        let event = self.ledger.signed_event(&commit)?.event;
+        let commit = self.index().commit_with_key(owner, &wanted.key)?;
+        let recorded = commit.as_ref().map(|commit| self.ledger.signed_event(commit)).transpose()?;
+        let Some(event) =
+            recorded.map(|signed| signed.event).or_else(|| self.queued_with_key(actor, &wanted))
+        else {
+            return Ok(None);
+        };
         if event.idempotency.as_ref() != Some(&wanted) {
             let key = text::one_line(&wanted.key, 60);
             let message =
                 format!("the key \"{key}\" was used for something else: {}", describe::act(&event.act));
             return Err(Error::bad("idempotency-conflict", message).hint("a new command needs a new key"));
         }
-        Ok(Some(event))
+        if commit.is_some() { Ok(Some(event)) } else { Err(self.queued_again(&event)) }
+    }
+
+    pub(crate) fn draft(&self, id: &Id) -> Result<Draft> {
+        let draft = Draft { id: id.clone(), ..Draft::new()? };
+        Ok(Draft { full_volumes: self.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME, ..draft })
+    }
+
+    /// The event and the contents of its files. The caller holds the ledger's lock.
+    pub(crate) fn compose(
+        &self,
+        id: &Id,
+        by: &Hand,
+        intent: Intent,
+        decide: Decide,
+    ) -> Result<(Event, Vec<Vec<u8>>)> {
+        let mut draft = self.draft(id)?;
+        let act = decide(&mut draft)?;
+        let (mut event, contents) = draft.into_event(&by.name, act);
+        event.unattended = by.unattended;
+        event.idempotency = self.idempotency(&by.name, intent)?;
+        Ok((event, contents))
     }
 
     /// Records one event, or returns the one that a repeated command recorded.
+    ///
+    /// On a shared ledger `decide` may run several times, and an event that has to wait is the error `queued`.
     pub(crate) fn write(&self, by: &Hand, intent: Intent, decide: Decide) -> Result<Event> {
         let lock = self.ledger.lock()?;
         if let Some(first) = self.repeated(&by.name, intent)? {
             return Ok(first);
         }
-        let mut draft = Draft::new()?;
-        draft.full_volumes = self.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME;
-        let act = decide(&mut draft)?;
-        let (mut event, contents) = draft.into_event(&by.name, act);
-        event.unattended = by.unattended;
-        event.idempotency = self.idempotency(&by.name, intent)?;
+        if let Some(remote) = Remote::of(&self.site)? {
+            return self.write_shared(lock, remote, by, (intent, decide));
+        }
+        let (event, contents) = self.compose(&new_id(Kind::Event)?, by, intent, decide)?;
         let appended = self.ledger.append(&lock, &event, contents, &by.signer)?;
         self.has_written.set(true);
         // The event is durable by now, and `doctor` reports a mirror that cannot be written.
@@ -161,7 +188,8 @@ impl Foil {
         let id = match waiting.into_iter().find(|request| is_same(&request.wish)) {
             Some(same) => same.id,
             None => self
-                .write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))?,
+                .write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))
+                .map_err(|error| error.if_queued(Class::CannotTell, "needs-operator"))?,
         };
         let message = format!("only the operator can do that, so it is now request {id}");
         let hint =

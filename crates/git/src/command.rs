@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use counterfoil_sandbox::process::{Job, Outcome};
 
@@ -117,6 +118,16 @@ impl Git {
         whole(args, self.job(args).run()?)
     }
 
+    /// As `attempt`, for a transfer: it times out once it has printed nothing for `silence`.
+    pub fn attempt_unless_silent(&self, args: &[&str], silence: Duration) -> Result<Outcome, Error> {
+        let (job, mut heard) = (self.job(args), Instant::now());
+        let outcome = job.run_watched(&mut |output| match output {
+            [] => job.cancel.store(heard.elapsed() >= silence, Ordering::Relaxed),
+            _ => heard = Instant::now(),
+        });
+        whole(args, outcome?)
+    }
+
     /// Starts housekeeping, such as a repack, and does not wait for it.
     pub fn spawn_detached(&self, args: &[&str]) -> Result<(), Error> {
         Ok(self.job(args).spawn_detached()?)
@@ -171,11 +182,15 @@ fn trimmed(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim().to_owned()
 }
 
-pub(crate) fn shown(args: &[&str]) -> String {
-    let without_login = |arg: &str| {
-        let (scheme, rest) = arg.split_once("://")?;
+/// A URL with no user or password in it. Anything else stays as it is.
+pub fn without_login(word: &str) -> String {
+    let bare = word.split_once("://").and_then(|(scheme, rest)| {
         let at = rest.split('/').next()?.rfind('@')?;
         Some(format!("{scheme}://{}", &rest[at + 1..]))
-    };
-    args.iter().map(|arg| without_login(arg).unwrap_or_else(|| arg.to_string())).collect::<Vec<_>>().join(" ")
+    });
+    bare.unwrap_or_else(|| word.into())
+}
+
+pub(crate) fn shown(args: &[&str]) -> String {
+    args.iter().copied().map(without_login).collect::<Vec<_>>().join(" ")
 }

@@ -11,6 +11,6 @@ mod error;
 mod query;
 
 pub use changes::{Change, Entry};
-pub use command::Git;
+pub use command::{Git, without_login};
 pub use counterfoil_sandbox::process::Outcome;
 pub use error::Error;

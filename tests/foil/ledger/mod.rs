@@ -47,17 +47,17 @@ fn new_key(project: &Project, name: &str, passphrase: &str) -> PathBuf {
 }
 
 /// A commit that stock git puts on top of the ledger.
-struct Handmade<'a> {
-    event: Value,
-    author: &'a str,
-    key: Option<PathBuf>,
+pub struct Handmade<'a> {
+    pub event: Value,
+    pub author: &'a str,
+    pub key: Option<PathBuf>,
     /// Files to put in the tree. An empty one is taken out.
-    files: Vec<(&'a str, &'a str)>,
+    pub files: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> Handmade<'a> {
     /// An event that is in order as far as its form goes, signed by its actor.
-    fn by(project: &Project, actor: &'a str, mut event: Value) -> Self {
+    pub fn by(project: &Project, actor: &'a str, mut event: Value) -> Self {
         event["v"] = json!(1);
         event["id"] = json!(format!("e-{:016}", project.events()));
         event["actor"] = json!(actor);
@@ -65,7 +65,7 @@ impl<'a> Handmade<'a> {
         Self { event, author: actor, key: Some(key_file(project, actor)), files: Vec::new() }
     }
 
-    fn append(&self, project: &Project) -> String {
+    pub fn append(&self, project: &Project) -> String {
         let git = |args: &[&str]| {
             let mut command = project.command("git");
             command.env("GIT_DIR", LEDGER).env("GIT_INDEX_FILE", project.outside("index"));

@@ -20,10 +20,10 @@ const PRELUDE: &str = r#"instruction=$(cat)
 file=$(printf '%s\n' "$instruction" | sed -n 's/^- Change only: \([^ ]*\)\. .*/\1/p')
 told() { case $instruction in *"$1"*) true ;; *) false ;; esac; }
 "#;
-const HONEST: &str =
+pub const HONEST: &str =
     r#"[ -z "$file" ] || { echo "$file" >> "$NOTES/worked"; echo done > "$file"; }; echo "Wrote it.""#;
 
-trait Staffed {
+pub trait Staffed {
     fn engine(&self, name: &str, script: &str, options: &[&str]);
     /// Gives `agent` an engine of the same name.
     fn staff(&self, agent: &str, script: &str, options: &[&str]);
@@ -92,7 +92,7 @@ impl Staffed for Project {
 }
 
 /// A runner that ends with its test.
-struct Running(Child);
+pub struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -119,7 +119,7 @@ fn processes(words: &str) -> usize {
 }
 
 /// Orders for one file each, `f0` and up, for anyone.
-fn batch(count: usize) -> String {
+pub fn batch(count: usize) -> String {
     (0..count)
         .map(|n| {
             format!("# Write f{n}\nObjective: It is there.\nAcceptance:\n- exists: `f{n}`\n\nFiles: f{n}\n\n")

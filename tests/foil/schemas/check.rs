@@ -45,12 +45,16 @@ pub fn promised_by(command: &Command) -> Option<String> {
     Some(name).filter(|_| !["hook", "mcp", "help"].contains(&first))
 }
 
-/// Panics unless each line is what the schema, or that of errors, describes.
+/// Panics unless each line is what the schema, or that of errors or of queued events, describes.
 #[track_caller]
 pub fn hold(name: &str, stdout: &str) {
     for line in stdout.lines() {
         let answer: Value = serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
-        let name = if answer.get("error").is_some() { "error" } else { name };
+        let name = match answer.get("error") {
+            Some(_) => "error",
+            None if answer["state"] == "queued" => "queued",
+            None => name,
+        };
         if let Err(fault) = conforms(name, &answer) {
             panic!("schemas/{name}.json does not describe this answer: {fault}\n{answer:#}");
         }

@@ -64,7 +64,16 @@ impl Foil {
         let run = |(name, check): (&str, Check)| {
             check(self).unwrap_or_else(|error| Diagnosis::fail(name, error.message, error.hint))
         };
-        Ok(checks.into_iter().map(run).collect())
+        let remote = self.is_shared().then_some(("remote", Self::try_remote as Check));
+        Ok(checks.into_iter().chain(remote).map(run).collect())
+    }
+
+    fn try_remote(&self) -> Result<Diagnosis> {
+        self.sync()?;
+        Ok(match self.view()? {
+            Some(view) if view.queued == 0 => Diagnosis::ok("remote", view.summary()),
+            _ => Diagnosis::warn("remote", "events are queued here", "foil remote show lists them"),
+        })
     }
 
     fn try_git(&self) -> Result<Diagnosis> {
@@ -104,7 +113,12 @@ impl Foil {
         }
         let hint = "check FOIL_HOME; the operator restores their own key from a backup, and replaces any other \
                     with foil agent rotate NAME";
-        Ok(match absent.iter().find(|member| member.role != Role::Agent) {
+        Ok(match absent.iter().find(|member| member.role != Role::Agent && !self.is_shared()) {
+            _ if held.is_empty() && self.is_shared() => Diagnosis::warn(
+                "keys",
+                "no key on the roster is on this machine, so it can only read",
+                "foil join REMOTE --name NAME prints the line that the operator has to run",
+            ),
             _ if held.is_empty() => Diagnosis::fail(
                 "keys",
                 format!("no key of this team is in {}", self.home.dir.display()),

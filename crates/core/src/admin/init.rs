@@ -16,6 +16,7 @@ use crate::home::Home;
 use crate::identity::Caller;
 use crate::keys::{Keys, OwnKey};
 use crate::ledger::Repository;
+use crate::remote::GitRemote;
 use crate::session::Foil;
 use crate::site::Site;
 use crate::write::Draft;
@@ -27,6 +28,8 @@ pub struct Founding<'a> {
     pub target: Option<&'a str>,
     /// The operator's own key.
     pub key: Option<&'a Path>,
+    /// Start one even if a remote holds a team's ledger.
+    pub is_apart: bool,
 }
 
 impl Foil {
@@ -57,6 +60,7 @@ impl Foil {
         // Looked at before the lock too, so that a refusal leaves no folder behind.
         if is_new {
             check_unused(&site, &repository)?;
+            check_no_team(&site, founding)?;
         }
         let _alone = disk::lock(&guard).at("lock", &guard)?;
         if let Err(refusal) = check_unused(&site, &repository) {
@@ -76,8 +80,7 @@ impl Foil {
                 };
             let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &*console)?;
-            let is_sha256 = site.git().line(&["rev-parse", "--show-object-format"])? == "sha256";
-            repository.create(if is_sha256 { gix::hash::Kind::Sha256 } else { gix::hash::Kind::Sha1 })?;
+            repository.create(site.hash()?)?;
             home.memory(&repository.dir).forget();
             crate::index::Index::remove(&site.store().join("index.sqlite"));
             let foil = Self::attach(site.clone(), home.clone(), caller, console.clone())?;
@@ -94,6 +97,46 @@ impl Foil {
         foil.mirror().rebuild()?;
         Ok(foil)
     }
+}
+
+/// A second ledger beside the team's would split the team without a word.
+fn check_no_team(site: &Site, founding: &Founding) -> Result<()> {
+    let remotes = if founding.is_apart { String::new() } else { site.git().line(&["remote"])? };
+    let usual = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
+    match usual.filter(|name| GitRemote::has_ledger(site, name)) {
+        Some(name) => {
+            Err(Error::refused("ledger-on-remote", format!("{name} holds a team's ledger already")).hint(
+                format!("join that team: foil join {name} --name NAME; or start another: foil init --new"),
+            ))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Has `fill` put a ledger where there is none. If it fails, or is cut short, the next try starts afresh.
+pub(crate) fn with_new_store(site: &Site, home: &Home, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (guard, repository) = (site.store().join("init-lock"), Repository { dir: site.ledger() });
+    let clear = || {
+        let _ = fs::remove_dir_all(site.ledger());
+        crate::index::Index::remove(&site.store().join("index.sqlite"));
+        home.memory(&site.ledger()).forget();
+    };
+    let is_new = !site.store().exists();
+    if is_new {
+        check_unused(site, &repository)?;
+    }
+    let _alone = disk::lock(&guard).at("lock", &guard)?;
+    let unfinished = site.joining_mark();
+    if !unfinished.exists() {
+        check_unused(site, &repository)?;
+    }
+    clear();
+    disk::put(&unfinished, &[]).at("write", &unfinished)?;
+    fill().inspect_err(|_| {
+        clear();
+        let _ = if is_new { fs::remove_dir_all(site.store()) } else { fs::remove_file(&unfinished) };
+    })?;
+    fs::remove_file(&unfinished).at("remove", &unfinished)
 }
 
 fn check_unused(site: &Site, repository: &Repository) -> Result<()> {

@@ -21,7 +21,7 @@ use crate::session::Foil;
 /// One thing that is wrong with the ledger.
 #[derive(Debug, Clone, Serialize)]
 pub struct Problem {
-    /// `invalid-commit`, `rewound`, `disguised` or `unreadable`.
+    /// `invalid-commit`, `rewound`, `disguised`, `unreadable`, `remote-rewound` or `remote-rewritten`.
     pub code: &'static str,
     /// A commit of the ledger, or a path in it.
     pub subject: String,
@@ -52,7 +52,9 @@ const LOSSES: [&str; 2] = ["of the ledger is missing", "of the ledger is corrupt
 impl Foil {
     /// Replays everything from the root, past the index. Damage is an answer here, not an error.
     pub fn verify(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Verification> {
-        match Self::open(dir, caller, console).and_then(|foil| foil.replay_all(false)) {
+        match Self::open(dir, caller, console)
+            .and_then(|foil| foil.catch_up().and_then(|()| foil.replay_all(false)))
+        {
             Err(error) if error.code == "ledger-damaged" => {
                 let problem = Problem {
                     code: "unreadable",
@@ -90,7 +92,7 @@ impl Foil {
     }
 
     /// The damage that is known without reading history.
-    pub(crate) fn problems(&self) -> Result<Vec<Problem>> {
+    pub fn problems(&self) -> Result<Vec<Problem>> {
         self.problems_by(self.index())
     }
 
@@ -108,6 +110,7 @@ impl Foil {
             let since = disk::modified(&repository.dir.join("refs/heads"));
             problems.push(Problem { code: "rewound", subject: rewind.remembered, message, since });
         }
+        problems.extend(self.remote_problem());
         for fault in index.faults()? {
             let cause = fault.fault.unwrap_or_default();
             let message = format!("ledger commit {} has no effect: {cause}", abbreviate(&fault.commit));
@@ -145,6 +148,7 @@ impl Foil {
         }
         let hand = self.hand_of(&actor)?;
         self.ledger.restore(&self.ledger.lock()?)?;
+        self.restore_remote()?;
         self.write(&hand, Some(&intent), &|_| Ok(act.clone()))?;
         self.ledger
             .repository

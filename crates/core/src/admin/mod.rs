@@ -8,6 +8,7 @@ mod uninstall;
 
 pub use doctor::{Diagnosis, Health};
 pub use init::Founding;
+pub(crate) use init::with_new_store;
 pub use integrity::{Problem, Verification};
 pub use roster::Level;
 pub use uninstall::Removal;

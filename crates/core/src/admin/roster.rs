@@ -106,8 +106,9 @@ impl Foil {
         let written = self.write_or_ask(intent, &|_| Ok(act(key.clone())));
         let member = self.team()?.member(name).cloned();
         // After a failure of the disk it is unclear whether the event stands, and a key is never risked.
-        let may_be_needed =
-            written.as_ref().is_err_and(|error| error.code == "needs-operator" || error.code == "io");
+        let may_be_needed = written
+            .as_ref()
+            .is_err_and(|error| matches!(error.code, "needs-operator" | "io" | "unconfirmed"));
         if given.is_none() && !may_be_needed && member.as_ref().is_none_or(|member| member.key != key) {
             keys.discard(name, &key);
         }

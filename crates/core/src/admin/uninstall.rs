@@ -23,6 +23,10 @@ pub struct Removal {
 }
 
 impl Foil {
+    fn holds_operator(&self) -> bool {
+        self.team().is_ok_and(|team| team.in_role(Role::Operator).any(|member| self.holds_key(member)))
+    }
+
     /// Works on a ledger that is too damaged to open, too.
     pub fn uninstall(dir: &Path, purge: bool, caller: Caller, console: Rc<dyn Console>) -> Result<Removal> {
         if let Some(marker) = caller.host {
@@ -32,6 +36,14 @@ impl Foil {
         }
         let (site, home) = (Site::find(dir)?, Home::from_environment()?);
         let team = match Self::open(dir, caller, console) {
+            // On a machine that joined, only a copy goes, and the operator's key may never have been here.
+            Ok(foil)
+                if foil.is_shared()
+                    && foil.someone().is_none_or(|actor| !foil.holds_key(&actor))
+                    && !foil.holds_operator() =>
+            {
+                Some(foil.team()?)
+            }
             Ok(foil) if foil.actor()?.role == Role::Operator => {
                 foil.hand().and_then(|_| foil.team()).map(Some)?
             }
@@ -39,7 +51,7 @@ impl Foil {
                 return Err(Error::refused("operator-only", "only the operator can uninstall")
                     .hint("foil ask -m TEXT"));
             }
-            Err(error) if error.code == "ledger-damaged" => None,
+            Err(error) if matches!(error.code, "ledger-damaged" | "joining") => None,
             Err(error) => return Err(error),
         };
         let _lock = crate::disk::lock(&site.store().join("lock"));

@@ -17,6 +17,7 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::index::Page;
 use crate::orders::steps::reason;
+use crate::remote::or_queued;
 use crate::session::{Foil, typed_id};
 
 const LIMITS: [Limit; 6] =
@@ -40,8 +41,14 @@ impl Foil {
         let stalls = self.stalls(&team, &waiters, look)?;
         let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
         let mut items = Vec::new();
-        for alarm in
-            [stalls, self.deadlocks(&team, &waiters)?, self.stale_inputs()?, self.watch_failures()].concat()
+        for alarm in [
+            stalls,
+            self.deadlocks(&team, &waiters)?,
+            self.stale_inputs()?,
+            self.watch_failures(),
+            self.remote_alarms(&team.policy),
+        ]
+        .concat()
         {
             items.extend((!self.index().is_acknowledged(&alarm)?).then_some(alarm));
         }
@@ -165,13 +172,14 @@ impl Foil {
             let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
             self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|event| event.act)
         };
-        alarms.into_iter().map(acknowledge).collect()
+        // One that is queued does not keep the rest from their turn.
+        alarms.into_iter().map(acknowledge).collect::<Vec<_>>().into_iter().collect()
     }
 
     /// Records something that a hook or a probe saw. The gate signs, or else the caller.
     pub fn raise(&self, alarm: Alarm) -> Result<()> {
         let hand = self.gate_hand().or_else(|_| self.hand())?;
-        self.write(&hand, None, &|_| Ok(Act::Raise { alarm: alarm.clone() })).map(drop)
+        or_queued(self.write(&hand, None, &|_| Ok(Act::Raise { alarm: alarm.clone() })))
     }
 
     /// The raised alarms of one code that still stand.
@@ -188,7 +196,7 @@ impl Foil {
     /// Ends a raised alarm whose cause was seen to have gone.
     pub fn clear(&self, alarm: &Alarm) -> Result<()> {
         let act = Act::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
-        self.write(&self.gate_hand()?, None, &|_| Ok(act.clone())).map(drop)
+        or_queued(self.write(&self.gate_hand()?, None, &|_| Ok(act.clone())))
     }
 }
 

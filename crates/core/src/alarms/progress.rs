@@ -17,6 +17,7 @@ use super::Look;
 use crate::disk;
 use crate::error::Result;
 use crate::live::Waiter;
+use crate::remote::Heard;
 use crate::session::Foil;
 use crate::site::Worktree;
 
@@ -43,18 +44,14 @@ impl Foil {
     pub(super) fn stalls(&self, team: &Team, waiters: &[Waiter], look: Look) -> Result<Vec<Alarm>> {
         let (now, limit) = (Timestamp::now(), Limit::Stale.length(&team.policy));
         let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
-        let checkouts = LazyCell::new(|| {
-            let checkout = |worktree: Worktree| Checkout {
-                bound: worktree.bound_agent(),
-                worktree,
-                changes: OnceCell::new(),
-            };
-            self.site.worktrees().into_iter().map(checkout).collect::<Vec<_>>()
-        });
+        let (checkouts, heard) = (LazyCell::new(|| self.checkouts()), LazyCell::new(|| self.heard()));
+        // Another machine's clock may be ahead, and must not put an alarm off.
+        let until = if self.is_shared() { Timestamp::MAX } else { cutoff };
         let mut alarms = Vec::new();
         for state in [State::Claimed, State::Rejected] {
-            for order in self.index().orders_touched(state, Timestamp::MIN..cutoff, usize::MAX)? {
-                let mut progress = self.last_progress(&order);
+            for mut order in self.index().orders_touched(state, Timestamp::MIN..until, usize::MAX)? {
+                let mut progress = self.progress_by(&order, &heard);
+                order.touched = heard.local(order.touched);
                 if progress > cutoff {
                     continue;
                 }
@@ -84,22 +81,45 @@ impl Foil {
         Ok(alarms)
     }
 
+    fn checkouts(&self) -> Vec<Checkout> {
+        let checkout = |worktree: Worktree| Checkout {
+            bound: worktree.bound_agent(),
+            worktree,
+            changes: OnceCell::new(),
+        };
+        self.site.worktrees().into_iter().map(checkout).collect()
+    }
+
+    /// The latest progress of a worker on this machine, its files included.
+    pub(crate) fn progress_here(&self, order: &Order) -> Timestamp {
+        self.last_edit(order, &self.checkouts()).into_iter().fold(self.last_progress(order), Timestamp::max)
+    }
+
     /// The latest progress that is known without starting git.
     pub(crate) fn last_progress(&self, order: &Order) -> Timestamp {
+        self.progress_by(order, &self.heard())
+    }
+
+    fn progress_by(&self, order: &Order, heard: &Heard) -> Timestamp {
         let id = order.id.as_str();
         let note: Note = self.live.load("progress", id);
         let event = order.worker().and_then(|worker| self.index().last_event(worker).ok().flatten());
         let tool = order.worker().and_then(|worker| self.last_long_command(worker));
         let checking = order.worker().and_then(|worker| self.live.last_joined("checking", worker));
-        [note.progress, self.live.last("check", id), event, tool, checking]
+        let (event, pulse) = (event.map(|time| heard.local(time)), self.live.last("pulse", id));
+        [note.progress, self.live.last("check", id), event, tool, checking, pulse]
             .into_iter()
             .flatten()
-            .fold(order.touched, Timestamp::max)
+            .fold(heard.local(order.touched), Timestamp::max)
     }
 
     /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
     fn last_edit(&self, order: &Order, checkouts: &[Checkout]) -> Option<Timestamp> {
         let (files, place) = (Scope::new(&order.spec.files).ok()?, self.live.place(&order.id));
+        // Edits here say nothing of a worker on another machine.
+        if place.is_none() && self.is_shared() {
+            return None;
+        }
         let mut latest = None;
         for Checkout { worktree, bound, changes } in checkouts {
             let is_place = place.as_ref().is_some_and(|place| place.root == worktree.root);

@@ -69,6 +69,7 @@ impl Foil {
             Err(error) if error.code == "unknown-id" && typed.len() >= counterfoil_model::id::MIN_TYPED => {
                 Ok(Testimony::No(error.message))
             }
+            Err(error) if error.code == "still-queued" => Ok(Testimony::No(error.message)),
             Err(_) => Ok(Testimony::Unknown),
         }
     }

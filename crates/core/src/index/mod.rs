@@ -5,6 +5,7 @@
 
 mod approvals;
 mod enter;
+mod lately;
 mod open;
 mod pending;
 mod query;
@@ -174,8 +175,21 @@ impl Index {
         self.team.take();
         self.pending.take();
         changed?;
+        crate::step("seal the index");
         self.seal.borrow().as_ref().inspect(|seal| seal.renew());
         Ok(())
+    }
+
+    /// Runs `work` as a write, and takes it all back. The caller holds the ledger's lock.
+    pub fn try_out<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let db = self.db();
+        let transaction = db.unchecked_transaction()?;
+        let result = work();
+        self.pending.take();
+        transaction.rollback()?;
+        // A large write spills into the file before it is taken back.
+        self.seal.borrow().as_ref().filter(|seal| !seal.is_intact()).inspect(|seal| seal.renew());
+        result
     }
 
     /// Lets SQLite keep more of the file in memory, for a write that goes all over it.

@@ -57,6 +57,13 @@ impl Keys {
         Ok(public)
     }
 
+    /// The public halves of the keys that were made here for a name.
+    pub fn made_for(&self, name: &str) -> Vec<String> {
+        let paths = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|file| file.path());
+        let keys = paths.filter(|path| path.file_stem() == Some(name.as_ref()));
+        keys.filter_map(|path| OwnKey::read(&path).ok()).map(|key| key.public).collect()
+    }
+
     /// Notes where the operator keeps their own key.
     pub fn adopt(&self, name: &str, key: &OwnKey) -> Result<()> {
         Home::make_private(&self.dir)?;

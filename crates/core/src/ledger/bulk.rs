@@ -1,10 +1,8 @@
 //! Adding made-up events by the thousand, with no journal and no sync. See `synthetic.rs`.
 
 use counterfoil_model::event::Event;
-use gix::objs::Kind;
 
-use super::objects::Batch;
-use super::{Ledger, Lock, commit, tree};
+use super::{Ledger, Lock, Staged};
 use crate::error::Result;
 use crate::index::Head;
 use crate::keys::Signer;
@@ -27,20 +25,7 @@ impl Ledger {
 
     pub fn add(&self, head: &mut Head, event: &Event, contents: Vec<Vec<u8>>, signer: &Signer) -> Result<()> {
         let changes = self.index.decide(head, event)??;
-        let mut batch = Batch::default();
-        let mut json = serde_json::to_vec_pretty(event)?;
-        json.push(b'\n');
-        let mut files = vec![(tree::EVENT_FILE, self.objects.stage(&mut batch, Kind::Blob, json)?)];
-        for (file, content) in event.files.iter().zip(contents) {
-            files.push((&file.path, self.objects.stage(&mut batch, Kind::Blob, content)?));
-        }
-        let id = |hex: &Option<String>| hex.as_deref().map(|hex| self.objects.id(hex)).transpose();
-        let tree = tree::with_files(&self.objects, &mut batch, id(&head.tree)?, &files)?;
-        let commit = self.objects.stage(
-            &mut batch,
-            Kind::Commit,
-            commit::encode(event, tree, id(&head.tip)?, signer)?,
-        )?;
+        let Staged { batch, tree, commit } = self.stage(head, &changes, (event, contents), signer)?;
         self.objects.write(&batch)?;
         self.index.enter(head, commit, tree, event, &changes)
     }

@@ -20,10 +20,20 @@ pub(super) fn encode(
     parent: Option<ObjectId>,
     signer: &Signer,
 ) -> Result<Vec<u8>> {
-    let who = format!("{} <{}> {} +0000", event.actor, address(&event.actor), event.time.as_second());
+    sign((&event.actor, event.time), &describe::act(&event.act), tree, parent, signer)
+}
+
+pub(super) fn sign(
+    (author, time): (&str, jiff::Timestamp),
+    subject: &str,
+    tree: ObjectId,
+    parent: Option<ObjectId>,
+    signer: &Signer,
+) -> Result<Vec<u8>> {
+    let who = format!("{author} <{}> {} +0000", address(author), time.as_second());
     let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
     let headers = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n");
-    let message = format!("\n{}\n", describe::act(&event.act));
+    let message = format!("\n{subject}\n");
     let signature = signer.sign_commit(format!("{headers}{message}").as_bytes())?;
     let field = if tree.kind() == gix::hash::Kind::Sha1 { "gpgsig" } else { "gpgsig-sha256" };
     Ok(format!("{headers}{field} {}\n{message}", signature.trim_end().replace('\n', "\n ")).into_bytes())
@@ -51,6 +61,10 @@ impl Commit {
     pub fn author(&self) -> Option<(String, jiff::Timestamp)> {
         let author = CommitRefIter::from_bytes(&self.data, self.id.kind()).author().ok()?;
         Some((author.name.to_string(), jiff::Timestamp::from_second(author.seconds()).ok()?))
+    }
+
+    pub fn message(&self) -> Option<Vec<u8>> {
+        CommitRefIter::from_bytes(&self.data, self.id.kind()).message().ok().map(|text| text.to_vec())
     }
 
     /// The key that signed it, or why none did.

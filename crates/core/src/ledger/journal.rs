@@ -93,7 +93,9 @@ impl Journal {
             if start + added > size {
                 record.resize(((start + added).next_multiple_of(GROWTH_BYTES) - start) as usize, 0);
             }
+            crate::step("write to the journal");
             file.write_all_at(&record, start)?;
+            crate::step("seal the journal");
             self.seal(&file, cycle, length + added)?;
             self.path.parent().filter(|_| size == 0).map_or(Ok(()), disk::sync)
         };

@@ -1,11 +1,13 @@
 //! The ledger: a linear, signed git history, and the index that is kept level with it.
 //!
-//! [`Ledger::append`] is the only function that adds to it.
+//! [`Ledger::append`] is the only function that adds to it. Where a remote decides, [`Ledger::adopt`] is.
 
+mod ahead;
 #[cfg(feature = "synthetic")]
 mod bulk;
 pub(crate) mod commit;
 mod journal;
+mod notes;
 mod objects;
 mod packs;
 mod recent;
@@ -22,6 +24,7 @@ use counterfoil_model::item::Item;
 use counterfoil_model::rules::Changes;
 use gix::objs::Kind;
 
+pub(crate) use self::ahead::{Ahead, Standing};
 use self::commit::Commit;
 use self::journal::Journal;
 use self::objects::{Batch, Objects};
@@ -202,13 +205,45 @@ impl Ledger {
         self.check_not_rewound()?;
         let mut head = self.index.head()?;
         let changes = self.index.decide(&head, event)??;
+        let before = changes.items.iter().filter_map(|item| self.index.item(item.id()).transpose());
+        let before = before.collect::<Result<_>>()?;
+        let Staged { batch, tree, commit } = self.stage(&head, &changes, (event, contents), signer)?;
+        let (parent, tip) = (head.tip.as_deref(), commit.to_string());
+        self.journal.record(parent, &batch, || {
+            self.objects.write(&batch)?;
+            self.repository.move_journalled_tip(parent, &tip)
+        })?;
+        crate::step("remember the tip");
+        self.memory.remember(&tip);
+        crate::step("enter an event in the index");
+        // The event is durable. If the index cannot take it, the next command replays it.
+        let entered = self.index.change(|| {
+            self.index.enter(&mut head, commit, tree, event, &changes)?;
+            self.index.set_head(&head)
+        });
+        entered.or_else(|_| self.index.stand_aside().and_then(|()| self.catch_up())).map_err(unindexed)?;
+        if self.journal.is_full() {
+            let _ = self.journal.settle(&self.objects, &self.repository);
+        }
+        if head.position % PACK_EVERY == 0 {
+            self.repository.pack();
+        }
+        Ok(Appended { before, changes })
+    }
+
+    /// Signs an event as the commit after `head`. Nothing is written yet.
+    fn stage(
+        &self,
+        head: &Head,
+        changes: &Changes,
+        (event, contents): (&Event, Vec<Vec<u8>>),
+        signer: &Signer,
+    ) -> Result<Staged> {
         let team = if head.position == 0 { changes.team.as_ref() } else { Some(&head.team) };
         if team.and_then(|team| team.member(&event.actor)).is_none_or(|member| member.key != signer.public) {
             let message = format!("the key of {} was replaced just now", event.actor);
             return Err(Error::cannot_tell("key-replaced", message).hint("run the command again"));
         }
-        let before = changes.items.iter().filter_map(|item| self.index.item(item.id()).transpose());
-        let before = before.collect::<Result<_>>()?;
         let mut batch = Batch::default();
         let mut json = serde_json::to_vec_pretty(event)?;
         json.push(b'\n');
@@ -223,25 +258,7 @@ impl Ledger {
             Kind::Commit,
             commit::encode(event, tree, id(&head.tip)?, signer)?,
         )?;
-        let (parent, tip) = (head.tip.as_deref(), commit.to_string());
-        self.journal.record(parent, &batch, || {
-            self.objects.write(&batch)?;
-            self.repository.move_journalled_tip(parent, &tip)
-        })?;
-        self.memory.remember(&tip);
-        // The event is durable. If the index cannot take it, the next command replays it.
-        let entered = self.index.change(|| {
-            self.index.enter(&mut head, commit, tree, event, &changes)?;
-            self.index.set_head(&head)
-        });
-        entered.or_else(|_| self.index.stand_aside().and_then(|()| self.catch_up())).map_err(unindexed)?;
-        if self.journal.is_full() {
-            let _ = self.journal.settle(&self.objects, &self.repository);
-        }
-        if head.position % PACK_EVERY == 0 {
-            self.repository.pack();
-        }
-        Ok(Appended { before, changes })
+        Ok(Staged { batch, tree, commit })
     }
 
     /// Replays the whole history that answers come from into a fresh index.
@@ -309,6 +326,12 @@ impl Ledger {
 fn unindexed(error: Error) -> Error {
     let message = format!("the event is recorded, and cannot be read back yet: {error}");
     Error::broken("index-failed", message).hint(format!("do not repeat the command; {}", error.hint))
+}
+
+struct Staged {
+    batch: Batch,
+    tree: gix::ObjectId,
+    commit: gix::ObjectId,
 }
 
 pub(crate) struct Appended {

@@ -14,11 +14,13 @@ use std::sync::Arc;
 use gix::ObjectId;
 use gix::objs::{Find, Kind};
 use gix::zlib::{Compression, stream::deflate};
+use tempfile::NamedTempFile;
 
 use super::packs::Packs;
 use super::recent::Recent;
 use crate::disk;
 use crate::error::{At, Error, Result};
+use crate::outside::{self, Risk};
 
 /// Larger than any object that a valid event holds.
 const MAX_OBJECT: usize = 256 << 20;
@@ -114,10 +116,32 @@ impl Objects {
         Ok(id)
     }
 
-    /// Writes the objects, which a power cut can still take until they are synced.
+    /// Writes objects that the journal has. A power cut can empty their files until they are synced.
     pub fn write(&self, batch: &Batch) -> Result<()> {
-        let write = |(id, kind, data): &(ObjectId, Kind, Vec<u8>)| write_loose(&self.path(*id), *kind, data);
-        batch.0.iter().try_for_each(write).at("write to", &self.dir)?;
+        self.write_with(batch, Risk::UndoneOrEmptied)
+    }
+
+    /// Writes objects that no journal has. A power cut can take them until they are synced, but leaves no
+    /// empty file: a fetch would take that for the object.
+    pub fn write_whole(&self, batch: &Batch) -> Result<()> {
+        self.write_with(batch, Risk::Undone)
+    }
+
+    fn write_with(&self, batch: &Batch, risk: Risk) -> Result<()> {
+        let write = |objects: &[(ObjectId, Kind, Vec<u8>)]| {
+            let files = objects.iter().map(|(id, kind, data)| nameless(&self.path(*id), *kind, data));
+            let files = files.collect::<io::Result<Vec<_>>>()?;
+            if risk == Risk::Undone {
+                overlapped(&files, |file| Ok(rustix::fs::fsync(file)?))?;
+            }
+            files.into_iter().zip(objects).try_for_each(|(file, (id, ..))| {
+                let path = self.path(*id);
+                crate::step("name an object");
+                outside::at_risk(&path, risk);
+                file.persist(path).map(drop).map_err(|failed| failed.error)
+            })
+        };
+        batch.0.chunks(2 * SYNCING_THREADS).try_for_each(write).at("write to", &self.dir)?;
         let mut recent = self.recent.borrow_mut();
         for (id, kind, data) in batch.0.iter().filter(|(_, kind, _)| *kind == Kind::Tree) {
             recent.put(*id, (*kind, data[..].into()));
@@ -125,7 +149,7 @@ impl Objects {
         Ok(())
     }
 
-    /// Syncs overlap, as each mostly waits. An object that is no longer loose is in a pack that git synced.
+    /// An object that is no longer loose is in a pack that git synced.
     pub fn sync(&self, ids: impl Iterator<Item = ObjectId>) -> Result<()> {
         let files: Vec<PathBuf> = ids.map(|id| self.path(id)).collect();
         let folders: BTreeSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
@@ -135,17 +159,10 @@ impl Objects {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             file => Ok(rustix::fs::fsync(file?)?),
         };
-        std::thread::scope(|scope| {
-            let shares = paths.chunks(paths.len().div_ceil(SYNCING_THREADS));
-            let threads: Vec<_> =
-                shares.map(|share| scope.spawn(move || share.iter().try_for_each(sync))).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
-        })
-        // On macOS, only this last kind of sync empties the drive's own cache.
-        .and_then(|()| disk::sync(&self.dir))
-        .at("sync", &self.dir)
+        // On macOS, only the second kind of sync empties the drive's own cache.
+        overlapped(&paths, sync).and_then(|()| disk::sync(&self.dir)).at("sync", &self.dir)?;
+        paths.into_iter().for_each(outside::synced);
+        Ok(())
     }
 
     fn path(&self, id: ObjectId) -> PathBuf {
@@ -154,7 +171,18 @@ impl Objects {
     }
 }
 
-fn write_loose(path: &Path, kind: Kind, data: &[u8]) -> io::Result<()> {
+/// Syncs overlap, as each mostly waits.
+fn overlapped<T: Sync>(files: &[T], sync: fn(&T) -> io::Result<()>) -> io::Result<()> {
+    std::thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(SYNCING_THREADS));
+        let threads: Vec<_> =
+            shares.map(|share| scope.spawn(move || share.iter().try_for_each(sync))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
+    })
+}
+
+/// A loose object in a temporary file beside its place.
+fn nameless(path: &Path, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     // git's own name for a temporary object, so that `git prune` clears what a kill leaves behind.
     let create = || {
@@ -173,7 +201,7 @@ fn write_loose(path: &Path, kind: Kind, data: &[u8]) -> io::Result<()> {
     }
     let mut file = file?;
     file.write_all(&zlib(&[format!("{kind} {}\0", data.len()).as_bytes(), data].concat())?)?;
-    file.persist(path).map(drop).map_err(|failed| failed.error)
+    Ok(file)
 }
 
 /// Setting a compressor up costs more than writing a small object, so that goes in one stored block.

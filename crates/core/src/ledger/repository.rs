@@ -11,6 +11,7 @@ use rustix::io::FdFlags;
 
 use crate::disk;
 use crate::error::{At, Error, Result};
+use crate::outside::{self, Risk};
 use crate::site::read_ref;
 
 const REF: &str = "refs/heads/ledger";
@@ -116,7 +117,9 @@ impl Repository {
             file.write_all(format!("{to}\n").as_bytes())?;
             if is_journalled { Ok(()) } else { file.sync_data() }
         };
+        crate::step("write the next tip");
         File::create_new(&ours).and_then(write).at("write", &ours)?;
+        crate::step("lock the ref");
         let started = Instant::now();
         // Some file systems have no hard links. There a kill can leave the lock for a person to remove.
         let take = || fs::hard_link(&ours, &lock).or_else(|_| File::create_new(&lock).and_then(write));
@@ -138,6 +141,8 @@ impl Repository {
             )
             .hint("nothing was recorded: run the command again"));
         }
+        crate::step("move the ref");
+        outside::at_risk(&path, if is_journalled { Risk::UndoneOrEmptied } else { Risk::Undone });
         // ext4 flushes a file that is renamed over another, which costs as much as a sync. After an
         // exchange the lock is the former ref, so that too is given a name of ours.
         if !is_journalled || fs::hard_link(&path, &former).is_err() {
@@ -145,11 +150,15 @@ impl Repository {
         } else {
             if renameat_with(CWD, &lock, CWD, &path, RenameFlags::EXCHANGE).is_err() {
                 fs::rename(&lock, &path).at("write", &path)?;
-            } else if fs::remove_file(&lock).is_err() {
-                return Ok(());
+            } else {
+                crate::step("unlock the ref");
+                if fs::remove_file(&lock).is_err() {
+                    return Ok(());
+                }
             }
             let _ = fs::remove_file(&former);
         }
+        crate::step("tidy up after the ref");
         let _ = fs::remove_file(&ours);
         Ok(())
     }

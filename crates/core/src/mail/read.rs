@@ -107,7 +107,7 @@ impl Foil {
         if reading.message.letter.to == reader.name && reading.message.read.is_none() {
             let receipt = |_: &mut _| Ok(Act::Read { message: id.clone() });
             match self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &receipt) {
-                Err(error) if error.code != "already-read" => return Err(error),
+                Err(error) if !matches!(error.code, "already-read" | "queued") => return Err(error),
                 _ => reading.message = self.message(id)?,
             }
         }

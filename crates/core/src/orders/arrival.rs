@@ -16,10 +16,14 @@ const SQUASH_WINDOW: &str = "--max-count=500";
 impl Foil {
     /// Records what has reached the target. It starts git only when something has moved.
     pub fn notice_arrivals(&self) -> Result<()> {
-        if !self.team()?.policy.lands_by_pull_request() {
+        // A shared ledger does so after each fetch: before one, a verdict from elsewhere may be missing here.
+        if !self.team()?.policy.lands_by_pull_request() || self.is_shared() {
             return Ok(());
         }
-        let target = self.target()?;
+        self.notice_arrivals_on(&self.target()?)
+    }
+
+    pub(crate) fn notice_arrivals_on(&self, target: &Target) -> Result<()> {
         let mut orders = Vec::new();
         for state in State::IN_FLIGHT {
             orders.extend(self.index().orders_in(state, usize::MAX)?);
@@ -29,10 +33,10 @@ impl Foil {
         orders.sort_by_key(|order| !order.state.may_land());
         let mut outcome = Ok(());
         for order in orders {
-            let (branch, id) = (self.branch_tip(&order, &target), order.id.as_str());
+            let (branch, id) = (self.branch_tip(&order, target), order.id.as_str());
             let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
             if self.live.load::<String>("arrival", id) != seen {
-                match self.notice_arrival(&order, &target, branch.as_deref()) {
+                match self.notice_arrival(&order, target, branch.as_deref()) {
                     Ok(()) => self.live.save("arrival", id, &seen),
                     failed => outcome = failed,
                 }
@@ -52,6 +56,7 @@ impl Foil {
     fn notice_arrival(&self, order: &Order, target: &Target, branch: Option<&str>) -> Result<()> {
         let Some(tip) = target.tip()? else { return Ok(()) };
         let git = self.site.git();
+        self.bring_work(order)?;
         let base = order.claim.as_ref().and_then(|claim| claim.base.as_deref());
         let cleared = order.state.may_land().then(|| self.cleared_commit(order)).transpose()?;
         let mut unverified = None;

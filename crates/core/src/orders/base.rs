@@ -127,19 +127,15 @@ impl Foil {
     /// The commits that the gate has passed for other orders lately, and the merges that landed them.
     pub(crate) fn commits_of_others(&self, order: &Order, since: Timestamp) -> Result<BTreeSet<String>> {
         let (git, mut commits) = (self.site.git(), BTreeSet::new());
-        for state in [State::InReview, State::Verified, State::Waived, State::Landed, State::Regressed] {
-            for other in self.index().orders_touched(state, since..Timestamp::MAX, usize::MAX)? {
-                let Some(verdict) =
-                    other.verdict.filter(|_| other.id != order.id && !other.spec.is_research())
-                else {
-                    continue;
-                };
-                let judged = verdict.judgement;
-                commits.extend(
-                    commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default(),
-                );
-                commits.extend(other.landing.map(|landing| landing.commit));
-            }
+        let passed = [State::InReview, State::Verified, State::Waived, State::Landed, State::Regressed];
+        for other in self.index().orders_moved_since(&order.id, since, &passed)? {
+            let Some(verdict) = other.verdict.filter(|_| other.id != order.id && !other.spec.is_research())
+            else {
+                continue;
+            };
+            let judged = verdict.judgement;
+            commits.extend(commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default());
+            commits.extend(other.landing.map(|landing| landing.commit));
         }
         Ok(commits)
     }

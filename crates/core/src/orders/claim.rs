@@ -43,6 +43,8 @@ impl Foil {
             && order.worker() == Some(&hand.name)
             && self.worktree_of(&order).is_none();
         if !asks_again {
+            // Offline, the claim itself says what is wrong.
+            let _ = may_claim(&order, &hand.name, &self.team()?).map(|()| self.fetch_target());
             self.write(&hand, Some(&json!(["claim", id])), &|_| {
                 let order = self.order(id)?;
                 may_claim(&order, &hand.name, &self.team()?)?;

@@ -160,9 +160,9 @@ impl Foil {
             if let Some((path, _)) =
                 pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
             {
-                let target = team.policy.target();
+                let (target, step) = (&target.name, if target.is_published { "push" } else { "commit" });
                 let error = Error::bad("missing-input", format!("the Input {path} is not on {target}"))
-                    .hint(format!("commit it to {target}, or name the order that writes it under After"));
+                    .hint(format!("{step} it to {target}, or name the order that writes it under After"));
                 return Err(at(draft, path, error));
             }
             warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));

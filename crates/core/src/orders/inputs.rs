@@ -14,6 +14,7 @@ use counterfoil_model::verdict::{Code, Finding};
 use serde_json::json;
 
 use crate::error::Result;
+use crate::remote::or_queued;
 use crate::session::Foil;
 use crate::target::Target;
 
@@ -157,6 +158,7 @@ impl Foil {
     pub fn submitted_diff(&self, order: &Order, max_bytes: usize) -> Result<Option<String>> {
         let Some(judged) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return Ok(None) };
         let git = self.site.git();
+        self.bring_work(order)?;
         let base = judged.base.clone().map_or_else(|| git.empty_tree(), Ok)?;
         diff(&git, &base, &judged.commit, &[], max_bytes).map(Some)
     }
@@ -178,7 +180,7 @@ impl Foil {
             let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
             let repin = |_: &mut _| Ok(Act::Repin { order: id.clone(), pins: pins.clone() });
             if is_worker && self.rehearse(&reader.name, &repin).is_ok() {
-                self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &repin)?;
+                or_queued(self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &repin))?;
                 (reading.order, reading.repinned) = (self.order(&id)?, true);
             }
         }

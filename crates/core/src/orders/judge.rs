@@ -62,7 +62,8 @@ impl Foil {
     /// Gives a verdict on every submitted order that no other process is judging.
     pub fn judge_waiting(&self) -> Result<Vec<(Id, Result<Order>)>> {
         let waiting = self.index().orders_in(State::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
-        let free = waiting.filter(|id| !self.live.is_busy("gate", id.as_str()));
+        let queued = self.queued_subjects();
+        let free = waiting.filter(|id| !self.live.is_busy("gate", id.as_str()) && !queued.contains(id));
         Ok(free.map(|id| (id.clone(), self.judge(&id))).collect())
     }
 
@@ -77,6 +78,9 @@ impl Foil {
             return Ok(order);
         };
         let (gate, work) = (self.gate_hand()?, &submission.work);
+        self.bring_work(&order)?;
+        // Offline the target as it was last seen has to do, and landing checks the merge anyway.
+        let _ = self.fetch_target();
         let base = self.base_of(&order, work, &self.target()?)?;
         let papers = receipt::Papers { order: self.file(&order.text)?, report: self.report_of(&order)? };
         let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
@@ -93,6 +97,15 @@ impl Foil {
         });
         drop(judging);
         match written {
+            // Another machine's gate was first, with the same submission.
+            Err(error)
+                if error.code == "wrong-state"
+                    && self
+                        .order(id)
+                        .is_ok_and(|now| now.verdict.is_some() && now.submissions == order.submissions) =>
+            {
+                self.order(id)
+            }
             Err(error) if matches!(error.code, "commit-moved" | "wrong-state") => {
                 let message = format!("{id} changed while it was being judged, so the verdict is void");
                 Err(Error::cannot_tell("order-moved", message).hint(format!("foil log {id}")))

@@ -16,6 +16,7 @@ use super::inputs::Inputs;
 use super::judge::address;
 use crate::error::{Error, Result};
 use crate::identity::Hand;
+use crate::remote::or_queued;
 use crate::session::Foil;
 use crate::target::{self, Target};
 use crate::write::{Intent, disagreement};
@@ -23,6 +24,8 @@ use crate::write::{Intent, disagreement};
 const RECHECK_WINDOW: Duration = Duration::from_secs(14 * 24 * 3600);
 /// How often to merge and check again when the target keeps moving.
 const ATTEMPTS: usize = 5;
+/// No lock keeps other machines from landing meanwhile.
+const SHARED_ATTEMPTS: usize = 30;
 
 /// One landed order, checked on the target's tip.
 #[derive(Debug)]
@@ -64,6 +67,7 @@ impl Foil {
         let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), self.gate_hand()) else {
             return Ok(order);
         };
+        self.bring_work(&order)?;
         self.record_landing(&order, &gate, None, self.cleared_commit(&order)?, &|| Ok(()))?;
         self.run_then(id, &gate)
     }
@@ -102,8 +106,11 @@ impl Foil {
         if order.spec.is_research() {
             return self.record_landing(order, gate, Some(intent), commit, &|| Ok(()));
         }
-        for _ in 0..ATTEMPTS {
-            let target = self.target()?;
+        self.bring_work(order)?;
+        for _ in 0..if self.is_shared() { SHARED_ATTEMPTS } else { ATTEMPTS } {
+            self.fetch_target()?;
+            let here = self.target()?;
+            let target = here.as_published();
             let new_tip = match self.merged(order, commit, &target)? {
                 Ok(new_tip) => new_tip,
                 Err(mut findings) => {
@@ -112,9 +119,8 @@ impl Foil {
                     return self.write(gate, Some(intent), &|_| Ok(failed.clone())).map(drop);
                 }
             };
-            let landed_as = if target.local.as_ref() == Some(&new_tip) { commit } else { &new_tip };
-            match self
-                .record_landing(order, gate, Some(intent), landed_as, &|| self.advance(&target, &new_tip))
+            let landed_as = if target.start().as_ref() == Some(&new_tip) { commit } else { &new_tip };
+            match self.record_landing(order, gate, Some(intent), landed_as, &|| self.publish(&here, &new_tip))
             {
                 Err(error) if error.code == "target-moved" => {}
                 recorded => return recorded,
@@ -124,7 +130,7 @@ impl Foil {
             .hint("land again"))
     }
 
-    /// `advance` runs under the ledger's lock, once the rules have agreed.
+    /// `advance` runs once the rules have agreed: under the ledger's lock, unless a remote is the arbiter.
     pub(super) fn record_landing(
         &self,
         order: &Order,
@@ -135,11 +141,16 @@ impl Foil {
     ) -> Result<()> {
         let commit = order.commit().unwrap_or_default().into();
         let land = Act::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
-        self.write(gate, intent, &|_| {
+        let agree_and_advance = || {
             self.ledger.check_not_rewound()?;
-            self.rehearse(&gate.name, &|_| Ok(land.clone()))?;
-            advance().map(|()| land.clone())
-        })?;
+            self.rehearse(&gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
+        };
+        if self.is_shared() {
+            self.check_in_touch().and_then(|()| agree_and_advance())?;
+            self.write(gate, intent, &|_| Ok(land.clone()))?;
+        } else {
+            self.write(gate, intent, &|_| agree_and_advance().map(|()| land.clone()))?;
+        }
         self.live.forget(&order.id);
         Ok(())
     }
@@ -162,6 +173,11 @@ impl Foil {
         };
         // Otherwise commits that were taken off the target would come back with the work, unjudged.
         if base.map(|base| target.holds(base)).transpose()? == Some(false) {
+            if base.map(|base| self.target()?.holds(base)).transpose()? == Some(true) {
+                let message = format!("the work rests on commits of {name} that are only on this machine");
+                return Err(Error::cannot_tell("target-unpushed", message)
+                    .hint(format!("push {name}, and land again")));
+            }
             return Ok(Err(vec![conflict(format!(
                 "{name} no longer holds the commit that the work was judged against"
             ))]));
@@ -196,6 +212,19 @@ impl Foil {
             finding.hint = format!("merge {name} into the work, mend it, and submit again");
         }
         Ok(if findings.is_empty() { Ok(merged) } else { Err(findings) })
+    }
+
+    /// Where other machines land too, the push is the landing. The branch here follows if it can.
+    fn publish(&self, target: &Target, to: &str) -> Result<()> {
+        if !target.is_published {
+            return self.advance(target, to);
+        }
+        if target.upstream.as_deref() != Some(to) {
+            self.push_target(target, to)?;
+        }
+        let follows = |local: &String| self.site.git().is_ancestor(local, to).unwrap_or(false);
+        let _ = target.local.as_ref().is_some_and(follows).then(|| self.advance(target, to));
+        Ok(())
     }
 
     /// Fast-forwards the target, in the worktree that has it checked out if one does.
@@ -241,6 +270,7 @@ impl Foil {
             return Ok(order);
         };
         let _running = self.live.begin("then", id.as_str())?;
+        let _ = self.keep_up_with_landings();
         match self.write(gate, None, &|_| Ok(Act::ThenStarted { order: id.clone() })) {
             Err(error) if error.code == "then-ran" => return self.order(id),
             started => started?,
@@ -275,7 +305,9 @@ impl Foil {
                 orders
             }
         };
-        let (gate, target) = (self.gate_hand()?, self.target()?);
+        let gate = self.gate_hand()?;
+        self.fetch_target()?;
+        let target = self.target()?;
         let recheck = |order: Order| {
             let missing = || Error::cannot_tell("no-target", format!("there is no branch {}", target.name));
             let (commit, report) = (target.tip()?.ok_or_else(missing)?, self.report_of(&order)?);
@@ -296,7 +328,7 @@ impl Foil {
                     commit: commit.clone(),
                     findings: findings.clone(),
                 };
-                self.write(&gate, None, &|_| Ok(act.clone()))?;
+                or_queued(self.write(&gate, None, &|_| Ok(act.clone())))?;
             }
             Ok(Rechecked { order: self.order(&order.id)?, commit, findings })
         };

@@ -1,6 +1,7 @@
 //! Work orders, from filing to landing. Each step gathers facts here, and the rules decide.
 
 mod arrival;
+mod backing;
 mod base;
 mod claim;
 mod filing;
@@ -13,6 +14,7 @@ pub(crate) mod receipt;
 pub(crate) mod steps;
 mod submit;
 
+pub use backing::{Backing, Gap, Proposal};
 pub use filing::{Filed, NewOrders};
 pub use inputs::OrderReading;
 pub use land::Rechecked;

@@ -8,7 +8,7 @@ use counterfoil_model::text::one_line;
 use serde_json::json;
 
 use super::Handing;
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::session::{Foil, wrong_kind};
 
 /// The step that `--force` was given to.
@@ -85,6 +85,7 @@ impl Foil {
         let (hand, id) = (self.hand()?, &order.id);
         let note = if pass { note.into() } else { reason(note)? };
         let shown = format!("{}.{}", hand.name, id.as_str());
+        let _ = commit.map(|_| self.bring_work(order));
         let commit = match commit {
             Some(rev) => self.site.git().commit(rev)?.ok_or_else(|| {
                 Error::bad(
@@ -137,7 +138,8 @@ impl Foil {
                 _ => step.clone(),
             };
             Ok(Act::Force { order: id.clone(), step, reason: why.clone() })
-        })?;
+        })
+        .map_err(|error| error.if_queued(Class::Refused, "forced"))?;
         self.order(id)
     }
 }

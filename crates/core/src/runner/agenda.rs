@@ -71,6 +71,8 @@ impl<'a> Agenda<'a> {
         } else {
             &[]
         };
+        // On a shared ledger the gate may well be another machine's.
+        let is_gate = !self.foil.is_shared() || self.foil.holds_a_gate();
         for state in
             landing.iter().chain(&[State::Submitted, State::InReview, State::Rejected, State::Claimed])
         {
@@ -84,6 +86,7 @@ impl<'a> Agenda<'a> {
                 let is_ours =
                     || *state == State::InReview || Workspace::of(self.foil, &order.id).holds_claim(&order);
                 match (state, holder.filter(|_| is_ours())) {
+                    (State::Verified | State::Waived | State::Submitted, _) if !is_gate => {}
                     (State::Verified | State::Waived, _) => self.at_gate(order, Step::Land),
                     (State::Submitted, _) => self.at_gate(order, Step::Judge),
                     (_, Some(agent)) => self.with_agent(order, agent),

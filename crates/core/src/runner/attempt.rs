@@ -41,14 +41,30 @@ impl Shift<'_> {
         if order.state == State::Open {
             workspace.notes.claim = Some((agent.into(), order.claims + 1));
             workspace.keep_notes()?;
-            order = foil.claim(&order, false)?.0;
+            order = match foil.claim(&order, false) {
+                // Another machine may run the same agent, and its claim is not ours to work on.
+                Err(error) if error.code != "unconfirmed" => {
+                    workspace.notes.claim = None;
+                    return workspace.keep_notes().and(Err(error));
+                }
+                claimed => claimed?.0,
+            };
+            workspace.notes.claim = Some((agent.into(), order.claims));
+            workspace.keep_notes()?;
             foil.live.save(
                 "place",
                 id.as_str(),
                 &Place { root: workspace.work(), branch: None, is_own: true },
             );
         }
+        if !(order.state.is_with_worker() && order.worker() == Some(agent) && workspace.holds_claim(&order)) {
+            return Err(Error::refused(
+                "order-moved",
+                format!("{id} was taken before its engine could start"),
+            ));
+        }
         let _progress = foil.live.begin("check", id.as_str())?;
+        let _ = foil.keep_up_with_landings();
         workspace.prepare(&order, agent)?;
         let start = workspace.notes.commit.clone().unwrap_or_default();
         let (mut dossier, letters) = foil.dossier(&order, agent, &start)?;
@@ -97,6 +113,7 @@ impl Shift<'_> {
     pub fn review(&self, id: &Id) -> Result<Attempt> {
         let (foil, order) = (self.foil, self.foil.order(id)?);
         let commit = order.commit().ok_or_else(|| moved_on(id))?.to_owned();
+        foil.bring_work(&order)?;
         Workspace::for_review(foil, id).remove();
         let mut workspace = Workspace::for_review(foil, id);
         workspace.check_out(&commit)?;

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::attempt::Attempt;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::Order;
+use counterfoil_model::order::{Order, State};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -128,7 +128,7 @@ impl Foil {
                 (seen, chores) = (tip, Instant::now());
                 let must_wait = runner.start_tasks(is_closing).or_else(|error| runner.survive(error))?;
                 let is_idle = runner.running.is_empty() && runner.probing.is_empty();
-                if is_idle && (is_closing || (plan.once && !must_wait)) {
+                if is_idle && (is_closing || (plan.once && !must_wait && !runner.has_news(seen.as_ref())?)) {
                     break;
                 }
             }
@@ -155,9 +155,19 @@ impl Runner<'_> {
         std::thread::spawn(move || done.send(work(&way, &engines)));
     }
 
+    /// Whether other machines have recorded anything since the ledger stood at `seen`.
+    fn has_news(&self, seen: Option<&Option<String>>) -> Result<bool> {
+        self.foil.catch_up()?;
+        Ok(self.foil.is_shared() && seen != Some(&self.foil.ledger.repository.tip()))
+    }
+
     /// Returns whether something will be able to move later.
     fn start_tasks(&mut self, is_closing: bool) -> Result<bool> {
+        // Read first: an event leaves the outbox only once it is in the ledger.
+        let queued = self.foil.queued_subjects();
         self.foil.refresh()?;
+        let cut_off = self.foil.view()?.filter(|view| view.stale).and_then(|view| view.trouble);
+        cut_off.iter().for_each(|trouble| self.complain(&trouble.error()));
         // A slip in the file must not stop a night's work, so the last good one stays in use.
         match Engines::load() {
             Ok(engines) => self.engines = Arc::new(engines),
@@ -170,7 +180,12 @@ impl Runner<'_> {
             let is_fresh = |(event, at): &(Id, Instant)| {
                 *event == order.moved.event && (self.plan.once || at.elapsed() < RETRY)
             };
-            self.running.contains_key(&order.id) || self.troubled.get(&order.id).is_some_and(is_fresh)
+            // What this machine holds goes on offline. Claims and landings have to wait.
+            let needs_remote = order.state == State::Open || order.state.may_land();
+            self.running.contains_key(&order.id)
+                || queued.contains(&order.id)
+                || (needs_remote && cut_off.is_some())
+                || self.troubled.get(&order.id).is_some_and(is_fresh)
         };
         let mut load = BTreeMap::new();
         self.running
@@ -267,7 +282,17 @@ impl Runner<'_> {
             Err(error) => {
                 (self.tell)(Note::Trouble { order: Some(id), error: &error });
                 // Somebody else moved the order, and the next look starts from where it is now.
-                if !matches!(error.code, "order-moved" | "wrong-state" | "already-claimed" | "commit-moved") {
+                let has_moved =
+                    matches!(error.code, "order-moved" | "wrong-state" | "already-claimed" | "commit-moved");
+                // The order is left alone until the remote is back, and no longer.
+                let waits_for_remote = error.code == "queued"
+                    || self.foil.view().ok().flatten().is_some_and(|view| {
+                        view.stale
+                            && error.class == crate::Class::CannotTell
+                            && (step == Some(Step::Land)
+                                || self.foil.order(id).is_ok_and(|order| order.state == State::Open))
+                    });
+                if !has_moved && !waits_for_remote {
                     let now = self.foil.refresh().and_then(|()| self.foil.order(id));
                     self.troubled
                         .extend(now.ok().map(|order| (id.clone(), (order.moved.event, Instant::now()))));

@@ -13,6 +13,7 @@ use crate::alarms::Look;
 use crate::disk;
 use crate::error::Result;
 use crate::index::Page;
+use crate::remote::View;
 use crate::session::Foil;
 
 #[derive(Debug, Clone)]
@@ -26,6 +27,8 @@ pub struct Status {
     pub in_flight: Page<Flight>,
     /// The open orders, which nobody has begun.
     pub queued: Page<Order>,
+    /// None on a ledger that is not shared.
+    pub remote: Option<View>,
 }
 
 /// An order that someone has begun.
@@ -66,7 +69,8 @@ impl Foil {
             items: self.index().orders_in(State::Open, limit - in_flight.items.len())?,
             total: orders.get(&State::Open.to_string()).copied().unwrap_or(0),
         };
-        Ok(Status { as_of: Timestamp::now(), alarms, orders, messages, requests, in_flight, queued })
+        let (as_of, remote) = (Timestamp::now(), self.view()?);
+        Ok(Status { as_of, alarms, orders, messages, requests, in_flight, queued, remote })
     }
 
     /// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.

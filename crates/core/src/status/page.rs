@@ -21,6 +21,7 @@ pub(super) fn render(status: &Status) -> String {
     status.fit(|row| alarm(row).len(), |row| flight(row).len(), |row| queued(row).len());
     [
         format!("# Status\n\nAs of {} UTC.\n{}\n", clock(status.as_of), status.summary()),
+        status.remote.iter().map(|view| markdown(&view.summary(), 400) + "\n").collect(),
         list("Alarms", "", &status.alarms, alarm),
         list("In flight", COLUMNS, &status.in_flight, flight),
         list("Not begun", "", &status.queued, queued),

@@ -61,6 +61,7 @@ pub struct Round {
 impl Foil {
     /// Looks once, and pushes what is new or due again. `is_last` tries everything at once.
     pub fn watch(&self, sinks: &[Sink], is_last: bool) -> Result<Round> {
+        self.follow()?;
         self.refresh()?;
         let _ = self.notice_arrivals();
         if sinks.iter().any(|sink| *sink != Sink::Caller) {

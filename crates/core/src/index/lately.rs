@@ -1,0 +1,47 @@
+//! What has happened since some event. Position says so, since machines' clocks need not agree.
+
+use counterfoil_model::id::Id;
+use counterfoil_model::item::Item;
+use counterfoil_model::order::{Order, State};
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::Index;
+use crate::error::Result;
+
+impl Index {
+    pub fn first_commit(&self) -> Result<Option<String>> {
+        self.value("SELECT commit_id FROM events WHERE position = 1", [])
+    }
+
+    pub fn has_landing_after(&self, position: i64) -> Result<bool> {
+        Ok(self
+            .value::<i64>("SELECT 1 FROM events WHERE position > ? AND kind = 'land'", [position])?
+            .is_some())
+    }
+
+    /// The orders whose submitted commit is one of these. It reads every order.
+    pub fn orders_at(&self, commits: &[String]) -> Result<Vec<Order>> {
+        let sql = "SELECT json FROM items WHERE kind = 'order'
+                   AND json ->> '$.order.submission.commit' IN (SELECT value FROM json_each(?))";
+        let items: Vec<Item> = self.records(sql, [serde_json::to_string(commits)?])?;
+        Ok(items.into_iter().filter_map(Item::into_order).collect())
+    }
+
+    /// The orders in these states that moved after the event about `item` that bears this time.
+    pub fn orders_moved_since(&self, item: &Id, time: Timestamp, states: &[State]) -> Result<Vec<Order>> {
+        let sql = "SELECT position FROM history JOIN events USING (position)
+                   WHERE subject = ? AND time_ms = ? ORDER BY position";
+        let position: i64 = self.value(sql, params![item.as_str(), time.as_millisecond()])?.unwrap_or(0);
+        let earliest: Option<i64> =
+            self.value("SELECT min(time_ms) FROM events WHERE position >= ?", [position])?.flatten();
+        let sql = "SELECT json FROM items WHERE kind = 'order' AND state = ? AND touched_ms >= ?
+                   AND EXISTS (SELECT 1 FROM history WHERE subject = items.id AND position >= ?)";
+        let mut orders = Vec::new();
+        for state in states {
+            let items: Vec<Item> = self.records(sql, params![state.to_string(), earliest, position])?;
+            orders.extend(items.into_iter().filter_map(Item::into_order));
+        }
+        Ok(orders)
+    }
+}

@@ -1,0 +1,232 @@
+//! Fetching and pushing the ledger. One process of a machine does so at a time, and never under the
+//! ledger's lock, so a slow remote holds up no reader.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use counterfoil_model::id::abbreviate;
+
+use super::batch::{Own, Packer};
+use super::contact::{Contact, is_within};
+use super::outbox::{Entry, Outbox};
+use super::transport::{Failure, Seen, Transport};
+use super::trouble::{Cause, Trouble};
+use super::{Remote, acts, line};
+use crate::error::{Error, Result};
+use crate::ledger::Standing;
+use crate::live::Busy;
+use crate::session::Foil;
+
+/// A push builds on a fetch that ended this recently, without another.
+const FRESH: Duration = Duration::from_secs(1);
+const LOSSES_BEFORE_A_TICKET: u32 = 2;
+const MOST_LOSSES: u32 = 200;
+/// Of pushes that failed though no other came first.
+const MOST_FAILURES: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+pub(super) struct Exchange<'a> {
+    pub foil: &'a Foil,
+    pub remote: Remote,
+    pub transport: Rc<dyn Transport>,
+    pub contact: Contact,
+    pub packer: Packer,
+    /// What the last fetch of this exchange saw.
+    pub seen: Seen,
+    /// A passphrase may be asked for.
+    pub may_ask: bool,
+    ticket: Option<String>,
+    /// The remote takes no ticket, so pauses of random length have to do.
+    has_no_line: bool,
+    _alone: Busy,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn begin(foil: &'a Foil, remote: Remote) -> Result<Self> {
+        Self::holding(foil, remote, foil.live.begin("lock", "remote")?)
+    }
+
+    pub fn holding(foil: &'a Foil, remote: Remote, alone: Busy) -> Result<Self> {
+        let (transport, contact) = (foil.transport(&remote)?, Contact::of(&foil.site));
+        let (packer, seen) = (Packer::default(), Seen::default());
+        let (may_ask, ticket, has_no_line) = (false, None, false);
+        Ok(Self {
+            foil,
+            remote,
+            transport,
+            contact,
+            packer,
+            seen,
+            may_ask,
+            ticket,
+            has_no_line,
+            _alone: alone,
+        })
+    }
+
+    /// Takes in what the remote has, unless that is not a continuation of what is here.
+    pub fn fetch(&mut self) -> Result<()> {
+        let (foil, began, earlier) = (self.foil, crate::now(), self.contact.fetched);
+        let trouble = match self.transport.fetch() {
+            Ok(seen) => {
+                self.contact.line.follow(&seen);
+                self.seen = seen;
+                self.adopt(self.seen.tip.as_deref())?
+            }
+            Err(trouble) => Some(trouble),
+        };
+        self.contact.note_fetch(began, trouble.as_ref());
+        self.contact.keep(&foil.site);
+        trouble.map_or_else(|| foil.hear(&self.seen, earlier), |trouble| Err(trouble.error()))
+    }
+
+    fn adopt(&self, tip: Option<&str>) -> Result<Option<Trouble>> {
+        let (ledger, name, reference) = (&self.foil.ledger, self.remote.name(), &self.remote.reference);
+        let standing = ledger.adopt(&ledger.lock()?, tip)?;
+        self.foil.refresh()?;
+        let ours = self.foil.index().head()?.tip.unwrap_or_default();
+        let (ours, theirs) = (abbreviate(&ours), tip.map_or("nothing", abbreviate));
+        let trouble = |code, what| {
+            let message =
+                format!("{name} was {what}: its {reference} is at {theirs}, and lacks {ours}, which is here");
+            Some(Trouble::new(code, message))
+        };
+        Ok(match standing {
+            Standing::Level => None,
+            Standing::Behind => trouble(Cause::RemoteRewound, "rewound"),
+            Standing::Apart => trouble(Cause::RemoteRewritten, "rewritten"),
+        })
+    }
+
+    /// Pushes the outbox, and stops early once the command's own event is in.
+    pub fn deliver(&mut self, own: Option<&Own>) -> Result<()> {
+        if self.contact.fetch_trouble.is_some() || !is_within(self.contact.tried, FRESH) {
+            self.fetch()?;
+        }
+        let delivered = self.push_until_in(own);
+        if let Some(ticket) = self.ticket.take().filter(|_| self.contact.fetch_trouble.is_none()) {
+            self.contact.line.leave(&ticket);
+            let _ = self.transport.post(&[(ticket, None)]);
+        }
+        if Outbox::of(&self.foil.site).paths().is_empty() {
+            self.contact.push_trouble = None;
+        }
+        self.contact.keep(&self.foil.site);
+        delivered
+    }
+
+    fn push_until_in(&mut self, own: Option<&Own>) -> Result<()> {
+        let (mut losses, mut failures, mut is_in_doubt) = (0, 0, false);
+        let doubt = |error: Error, is_in_doubt: bool| {
+            if !is_in_doubt || own.is_none_or(|own| own.exclusive.is_none()) {
+                return error;
+            }
+            Error::cannot_tell("unconfirmed", format!("the push broke off, and may have arrived: {error}"))
+                .hint("do not act on it yet; once foil sync works, foil log shows whether it was recorded")
+        };
+        while let Some(tip) = self.next_commit(own).map_err(|error| doubt(error, is_in_doubt))? {
+            if self.wait_for_turn(losses).map_err(|error| doubt(error, is_in_doubt))? {
+                continue;
+            }
+            let before = self.foil.index().head()?.tip;
+            let Err(Failure { trouble, may_have_arrived }) = self.push(&tip) else {
+                crate::step("take in a pushed commit");
+                self.adopt(Some(&tip)).map_err(|error| doubt(error, true))?;
+                (losses, failures, is_in_doubt) = (0, 0, false);
+                continue;
+            };
+            // Look before trying again: the event may be there, or the tip that it was built on gone.
+            is_in_doubt |= may_have_arrived;
+            self.fetch().map_err(|error| doubt(error, is_in_doubt))?;
+            let has_moved = self.foil.index().head()?.tip != before;
+            is_in_doubt &= !has_moved;
+            losses += u32::from(has_moved);
+            failures +=
+                u32::from(!has_moved || matches!(trouble.code, Cause::PushRefused | Cause::RemoteDenied));
+            // Only a race, or a line that broke, is worth another try on the same tip.
+            let is_final = !has_moved && trouble.code != Cause::Contended && !may_have_arrived;
+            if is_final || failures >= MOST_FAILURES || losses >= MOST_LOSSES {
+                if has_moved && self.next_commit(own)?.is_none() {
+                    break;
+                }
+                return Err(doubt(self.contact.push_trouble.insert(trouble).error(), is_in_doubt));
+            }
+            if !has_moved || self.has_no_line {
+                self.pause(1 << (losses + failures).min(5))?;
+                self.fetch().map_err(|error| doubt(error, is_in_doubt))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, tip: &str) -> Result<(), Failure> {
+        let ticket = self.ticket.take();
+        ticket.iter().for_each(|ticket| self.contact.line.leave(ticket));
+        let spent: Vec<String> = ticket.into_iter().chain(self.contact.line.lapsed.clone()).collect();
+        self.transport.push(tip, &spent).inspect(|()| self.contact.push_trouble = None)
+    }
+
+    /// None when there is nothing left to push, or the command's own event has arrived.
+    fn next_commit(&mut self, own: Option<&Own>) -> Result<Option<String>> {
+        let foil = self.foil;
+        let entries = self.packer.sift(foil, &foil.ledger.lock()?)?;
+        if own.map_or(Ok(entries.is_empty()), |own| foil.recorded(own).map(|event| event.is_some()))? {
+            return Ok(None);
+        }
+        self.packer.find_keys(foil, &entries, self.may_ask)?;
+        entries.iter().try_for_each(|entry| self.carry(entry))?;
+        self.packer.pack(foil, &foil.ledger.lock()?, &entries, own)
+    }
+
+    /// A submitted commit goes first, so that no gate hears of one that it cannot get.
+    fn carry(&mut self, entry: &Entry) -> Result<()> {
+        let event = &entry.event;
+        let Some((order, commit)) =
+            acts::work(&event.act).filter(|_| !self.packer.carried.contains_key(&event.id))
+        else {
+            return Ok(());
+        };
+        let carried = match self.transport.carry(commit, &crate::target::pin_name(order.as_str(), commit)) {
+            Err(Failure { trouble, .. }) if trouble.code != Cause::PushRefused => {
+                return Err(self.contact.push_trouble.insert(trouble).error());
+            }
+            carried => carried.map_err(|failure| failure.trouble.error()),
+        };
+        self.packer.carried.insert(event.id.clone(), carried);
+        Ok(())
+    }
+
+    /// Returns whether it fetched, so that the commit has to be built again.
+    fn wait_for_turn(&mut self, losses: u32) -> Result<bool> {
+        let mut has_fetched = false;
+        loop {
+            let line = &self.contact.line;
+            // Another machine has given up waiting for it.
+            self.ticket.take_if(|ticket| !line.holds(ticket));
+            let ahead = line.ahead_of(self.ticket.as_deref());
+            let needs_ticket = ahead > 0 || (losses >= LOSSES_BEFORE_A_TICKET && !has_fetched);
+            if self.ticket.is_none() && needs_ticket && !self.has_no_line {
+                let head = self.foil.index().head()?;
+                let ticket = line::ticket(head.position, self.contact.fetch_took)?;
+                self.has_no_line = self.transport.post(&[(ticket.clone(), head.tip)]).is_err();
+                self.ticket = Some(ticket);
+                self.fetch()?;
+                self.has_no_line |=
+                    self.ticket.as_ref().is_some_and(|ticket| !self.contact.line.holds(ticket));
+            } else if ahead > 0 {
+                self.pause(2 * ahead as u32 - 1)?;
+                self.fetch()?;
+            } else {
+                return Ok(has_fetched);
+            }
+            has_fetched = true;
+        }
+    }
+
+    /// Sleeps for about as long as so many fetches take.
+    fn pause(&self, fetches: u32) -> Result<()> {
+        let length = (self.contact.fetch_took.max(Duration::from_millis(10)) * fetches).min(LONGEST_PAUSE);
+        crate::sleep(length.mul_f32(0.5 + f32::from(crate::random::<1>()?[0]) / 255.0));
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! One ledger on several machines. A git remote is the arbiter, and there is no server of ours.
+//!
+//! The ledger here holds only commits that the remote has accepted, so no answer ever rests on an
+//! event that could still lose a race. An exclusive step is decided by its push. Any other event
+//! waits in the outbox until it can be pushed.
+
+mod acts;
+mod alarms;
+mod batch;
+mod code;
+mod contact;
+mod exchange;
+mod follow;
+mod git;
+mod join;
+mod line;
+mod outbox;
+mod pulse;
+mod queue;
+mod transport;
+mod trouble;
+
+use std::io::ErrorKind;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::follow::{Synced, View};
+pub(crate) use self::git::GitRemote;
+pub use self::join::{Joined, Joining};
+pub use self::outbox::Queued;
+pub(crate) use self::pulse::Heard;
+pub(crate) use self::queue::or_queued;
+pub(crate) use self::transport::Transport;
+#[cfg(test)]
+pub(crate) use self::transport::{Failure, Seen};
+#[cfg(test)]
+pub(crate) use self::trouble::Cause;
+pub use self::trouble::Trouble;
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::session::Foil;
+use crate::site::Site;
+
+const FILE: &str = "remote.json";
+const LEDGER_REF: &str = "refs/foil/ledger";
+/// Where the ledger is looked for when the usual ref is not there.
+pub const LEDGER_BRANCH: &str = "foil-ledger";
+
+/// Where a ledger is shared. This is the stored form of `remote.json`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Remote {
+    /// The name of one of the repository's remotes, or a URL.
+    pub address: String,
+    #[serde(rename = "ref")]
+    pub reference: String,
+}
+
+impl Remote {
+    /// A remote as a person names it.
+    pub fn named(site: &Site, typed: &str, branch: Option<&str>) -> Result<Self> {
+        let (typed, git) = (typed.trim(), site.git());
+        if typed.is_empty() || typed.starts_with('-') || typed.contains(char::is_control) {
+            return Err(Error::bad("bad-remote", "that is neither a remote's name nor a URL"));
+        }
+        let names = git.line(&["remote"])?;
+        let address = match site.dir.join(typed).canonicalize() {
+            _ if names.lines().any(|name| name == typed) => typed.into(),
+            Ok(path) => path.to_string_lossy().into_owned(),
+            Err(_) if typed.contains([':', '/']) => typed.into(),
+            Err(_) => {
+                let hint = match names.replace('\n', ", ") {
+                    names if names.is_empty() => format!("add it first: git remote add {typed} URL"),
+                    names => format!("it has {names}; a URL works too"),
+                };
+                let message = format!("this repository has no remote named {typed}");
+                return Err(Error::bad("bad-remote", message).hint(hint));
+            }
+        };
+        let reference = branch.map_or(LEDGER_REF.into(), |branch| format!("refs/heads/{branch}"));
+        if branch.is_some() && !git.attempt(&["check-ref-format", &reference])?.success() {
+            return Err(Error::bad("bad-remote", format!("{reference} cannot be the name of a branch")));
+        }
+        Ok(Self { address, reference })
+    }
+
+    /// A file that cannot be read is an error: taken for no remote, it would let two machines claim alike.
+    pub fn of(site: &Site) -> Result<Option<Self>> {
+        let path = site.ledger().join(FILE);
+        match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => serde_json::from_slice(&read.at("read", &path)?).map(Some).map_err(|error| {
+                Error::broken("bad-remote", format!("{} cannot be read: {error}", path.display()))
+                    .hint("name the remote again: foil remote add REMOTE")
+            }),
+        }
+    }
+
+    fn keep(&self, site: &Site) -> Result<()> {
+        let path = site.ledger().join(FILE);
+        disk::put(&path, &[&serde_json::to_vec_pretty(self)?, b"\n"]).map(drop).at("write", &path)
+    }
+
+    fn forget(site: &Site) -> Result<()> {
+        let path = site.ledger().join(FILE);
+        std::fs::remove_file(&path).and_then(|()| disk::sync(&site.ledger())).at("remove", &path)
+    }
+
+    /// With no password in it.
+    pub fn name(&self) -> String {
+        counterfoil_git::without_login(&self.address)
+    }
+}
+
+impl Foil {
+    pub fn is_shared(&self) -> bool {
+        self.site.ledger().join(FILE).exists()
+    }
+
+    fn remote(&self) -> Result<Remote> {
+        Remote::of(&self.site)?.ok_or_else(|| {
+            Error::bad("no-remote", "this ledger is on one machine only").hint("foil remote add REMOTE")
+        })
+    }
+
+    fn transport(&self, remote: &Remote) -> Result<Rc<dyn Transport>> {
+        #[cfg(test)]
+        if let Some(simulated) = crate::simulation::transport(&self.site) {
+            return Ok(simulated);
+        }
+        Ok(Rc::new(GitRemote::new(&self.site, remote)?))
+    }
+}

@@ -1,0 +1,38 @@
+//! What sharing needs of a remote. Git is the real one, and the simulation has another.
+
+use super::trouble::Trouble;
+
+/// Members' signs of life, as `<name>/<nonce>`.
+pub(super) const PULSES: &str = "refs/foil/pulse/";
+/// The tickets of machines that wait to push.
+pub(super) const LINE: &str = "refs/foil/line/";
+
+/// What a remote held when it was asked.
+#[derive(Debug, Default, Clone)]
+pub(crate) struct Seen {
+    pub tip: Option<String>,
+    /// Pulses and tickets: the whole name of each ref, and its commit.
+    pub others: Vec<(String, String)>,
+}
+
+/// A push that is not known to have arrived.
+#[derive(Debug, Clone)]
+pub(crate) struct Failure {
+    pub trouble: Trouble,
+    /// The connection broke at a point where the remote may have had it all.
+    pub may_have_arrived: bool,
+}
+
+pub(crate) trait Transport {
+    /// Brings the objects of what it reports into the ledger's store, durably. It moves no ref of ours.
+    fn fetch(&self) -> Result<Seen, Trouble>;
+
+    /// Moves the remote's ledger on to `tip`, if that follows what it holds. `spent` refs go as well.
+    fn push(&self, tip: &str, spent: &[String]) -> Result<(), Failure>;
+
+    /// Makes refs other than the ledger's, and deletes those that are given no commit.
+    fn post(&self, refs: &[(String, Option<String>)]) -> Result<(), Failure>;
+
+    /// Gives the remote a commit of the user's repository, under a new ref.
+    fn carry(&self, commit: &str, name: &str) -> Result<(), Failure>;
+}

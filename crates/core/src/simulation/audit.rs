@@ -1,0 +1,135 @@
+//! What has to hold once the faults have stopped. It reads the commits, and trusts no index.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use counterfoil_model::event::{Act, Event};
+use counterfoil_model::id::{Id, Kind};
+
+use super::commands::{Record, Told, on};
+use super::world::{Flaw, with};
+use crate::error::Result;
+use crate::session::Foil;
+
+pub(super) fn settle_and_check() -> Result<(), String> {
+    let (machines, is_shared, records, flaw) = with(|world| {
+        world.is_calm = true;
+        world.machines.iter_mut().for_each(|machine| machine.is_cut_off = false);
+        (world.machines.len(), world.is_shared(), world.records.clone(), world.flaw)
+    });
+    let mut faults = Vec::new();
+    for machine in (0..machines).chain(0..machines).filter(|_| is_shared) {
+        faults.extend(
+            on(machine, Foil::sync).err().map(|error| format!("machine {machine} cannot sync: {error}")),
+        );
+    }
+    let mut histories = Vec::new();
+    for machine in 0..machines {
+        let found = on(machine, |foil| {
+            if flaw == Some(Flaw::IndexIsEdited) {
+                let index = rusqlite::Connection::open(foil.site.store().join("index.sqlite"))?;
+                index.execute("UPDATE items SET state = 'landed' WHERE kind = 'order'", [])?;
+            }
+            histories.push(history(foil)?);
+            machine_faults(foil)
+        });
+        let found = found.unwrap_or_else(|error| vec![error.message]);
+        faults.extend(found.iter().map(|fault| format!("machine {machine}: {fault}")));
+    }
+    if histories.iter().any(|history| *history != histories[0]) {
+        faults.push("the machines have not converged".into());
+    }
+    for history in histories.iter().take(if faults.is_empty() { 1 } else { machines }) {
+        faults.extend(owner_faults(history));
+        faults.extend(records.iter().flat_map(|record| command_faults(record, history)));
+        with(|world| world.tell(&format!("the last of {} events is {:?}", history.len(), history.last())));
+    }
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
+}
+
+fn history(foil: &Foil) -> Result<Vec<Event>> {
+    let replayed = foil.ledger.replay_afresh(&foil.index().head()?, &|_, _| ())?;
+    let mut entries = replayed.log(None, usize::MAX)?.items;
+    entries.sort_by_key(|entry| entry.position);
+    let events = entries.iter().map(|entry| Ok(foil.ledger.signed_event(&entry.commit)?.event));
+    let events = events.collect::<Result<Vec<Event>>>()?;
+    events.iter().flat_map(|event| &event.files).try_for_each(|file| foil.file(&file.path).map(drop))?;
+    Ok(events)
+}
+
+fn machine_faults(foil: &Foil) -> Result<Vec<String>> {
+    let head = foil.index().head()?;
+    let replayed = foil.ledger.replay_afresh(&head, &|_, _| ())?;
+    let faults = [
+        (replayed.digest()? != foil.index().digest()?, "the index differs from a replay"),
+        (head.tip != foil.ledger.repository.tip(), "the index is not at the ref"),
+        (
+            foil.is_shared() && head.tip != with(|world| world.server.tip.clone()),
+            "it is not at the remote's tip",
+        ),
+        (!foil.queued().is_empty(), "events are still queued"),
+    ];
+    let problems = foil.problems()?.into_iter().map(|problem| problem.message);
+    Ok(faults
+        .into_iter()
+        .filter(|(is_so, _)| *is_so)
+        .map(|(_, fault)| fault.into())
+        .chain(problems)
+        .collect())
+}
+
+/// With rules of its own: an order is claimed only while it is nobody's.
+fn owner_faults(history: &[Event]) -> Vec<String> {
+    let (mut owners, mut ids, mut faults) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    for event in history {
+        let displaced = match &event.act {
+            Act::Claim { order, .. } => owners.insert(order, &event.actor).map(|owner| (order, owner)),
+            Act::Release { order } => owners.remove(order).and(None),
+            _ => None,
+        };
+        faults
+            .extend(displaced.map(|(order, owner)| format!("{} claimed {order} from {owner}", event.actor)));
+        faults.extend((!ids.insert(&event.id)).then(|| format!("{} is in the ledger twice", event.id)));
+    }
+    faults
+}
+
+fn command_faults(record: &Record, history: &[Event]) -> Vec<String> {
+    let is_in = |id: &Id| history.iter().any(|event| event.id == *id);
+    let is_returned = |id: &Id| is_in(&Id::derived(Kind::Event, &["returned", id.as_str()]));
+    let made = history.iter().filter(|event| record.events.contains(&event.id)).count();
+    if record.events.iter().any(is_returned) {
+        with(|world| world.count("returned to its author"));
+    }
+    let broken_promise = |told: &Told| match told {
+        Told::Recorded(id) if !is_in(id) => Some(format!("{id} was acknowledged, and is not in the ledger")),
+        Told::Queued(id) if !is_in(id) && !is_returned(id) => {
+            Some(format!("{id} was queued, and is neither in the ledger nor returned"))
+        }
+        Told::Queued(id) if is_in(id) && is_returned(id) => {
+            Some(format!("{id} was recorded and returned too"))
+        }
+        Told::Broken(error) => Some(error.clone()),
+        _ => None,
+    };
+    let was_refused = record.told.iter().all(|told| matches!(told, Told::Refused));
+    let too_many = (made > usize::from(!was_refused)).then(|| format!("{made} events came of {record:?}"));
+    record.told.iter().filter_map(broken_promise).chain(too_many).collect()
+}
+
+#[test]
+fn a_second_owner_and_a_doubled_event_are_faults() {
+    let order = Id::derived(Kind::Order, &["a"]);
+    let by = |actor, act| crate::write::Draft::new().unwrap().into_event(actor, act).0;
+    let start = counterfoil_model::event::Start { base: None, pins: None };
+    let [first, second] =
+        ["rex", "sam"].map(|actor| by(actor, Act::Claim { order: order.clone(), start: start.clone() }));
+    let release = by("rex", Act::Release { order: order.clone() });
+    assert!(owner_faults(&[first.clone(), release.clone(), second.clone()]).is_empty());
+    assert_eq!(owner_faults(&[first.clone(), second.clone()]), [format!("sam claimed {order} from rex")]);
+    assert_eq!(
+        owner_faults(&[release.clone(), release.clone()]),
+        [format!("{} is in the ledger twice", release.id)]
+    );
+    let record = Record { events: vec![first.id.clone(), second.id.clone()], told: vec![Told::Nothing] };
+    assert_eq!(command_faults(&record, &[first, second]).len(), 1);
+}

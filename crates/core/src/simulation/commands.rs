@@ -1,0 +1,265 @@
+//! What the team does, and what each command was told.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::rc::Rc;
+use std::time::Duration;
+
+use counterfoil_model::event::{Act, Filing, Letter, Start, Terms};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::order::State;
+use counterfoil_model::policy::Policy;
+use counterfoil_model::syntax;
+use counterfoil_model::team::{ANYONE, GATE, Member, Role};
+use serde_json::json;
+
+use super::power;
+use super::world::with;
+use crate::console::Silent;
+use crate::error::{Class, Result};
+use crate::identity::Caller;
+use crate::keys::Keys;
+use crate::ledger::Repository;
+use crate::new_id;
+use crate::session::Foil;
+use crate::site::Site;
+use crate::write::Draft;
+
+const OPERATOR: &str = "ada";
+const AGENTS: [&str; 3] = ["rex", "sam", "winnie"];
+const ORDER: &str = "# Write a\nObjective: It is there.\nAcceptance:\n- exists: `a`\n\nFiles: a\n";
+
+/// What a command that writes was told.
+#[derive(Debug, Clone)]
+pub(super) enum Told {
+    Recorded(Id),
+    Queued(Id),
+    Refused,
+    /// It died, or heard that its push may have arrived.
+    Nothing,
+    /// An error that no fault of the simulation excuses.
+    Broken(String),
+}
+
+/// One command, and its repeats under the same idempotency key.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Record {
+    /// Every event that was drafted for it.
+    pub events: Vec<Id>,
+    pub told: Vec<Told>,
+}
+
+#[derive(Debug, Clone)]
+enum Command {
+    File,
+    Send(&'static str),
+    Claim(Id),
+    Release(Id),
+    Cancel(Id),
+}
+
+/// Runs `work` as a new process of a machine.
+pub(super) fn on<T>(machine: usize, work: impl FnOnce(&Foil) -> Result<T>) -> Result<T> {
+    with(|world| world.running.push(machine));
+    let done = open().and_then(|foil| work(&foil));
+    with(|world| world.running.pop());
+    done
+}
+
+fn open() -> Result<Foil> {
+    let (dir, home) = with(|world| (world.machine().dir.clone(), world.home()));
+    Foil::open_with(Site::find(&dir)?, home, Caller::default(), Rc::new(Silent))
+}
+
+/// As `init`, `remote add` and `join` leave things, without the calls to git that those make.
+pub(super) fn found() -> Result<()> {
+    let (count, home) = with(|world| (world.machines.len(), world.home()));
+    for machine in 0..count {
+        let dir = with(|world| {
+            world.running = vec![machine];
+            world.machine().dir.clone()
+        });
+        fs::create_dir_all(dir.join(".git/objects")).unwrap();
+        fs::write(dir.join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
+        let site = Site::find(&dir)?;
+        Repository { dir: site.ledger() }.create(gix::hash::Kind::Sha1)?;
+        let foil = Foil::attach(site.clone(), home.clone(), Caller::default(), Rc::new(Silent))?;
+        let wire = super::transport(&site).unwrap();
+        if machine == 0 {
+            let draft = Draft::new()?;
+            let keys = Keys::of(&home, draft.id.as_str());
+            let roles = [(OPERATOR, Role::Operator), (GATE, Role::Gate)]
+                .into_iter()
+                .chain(AGENTS.map(|name| (name, Role::Agent)));
+            let members = roles
+                .map(|(name, role)| Ok(Member::new(name, role, keys.generate(name)?)))
+                .collect::<Result<Vec<_>>>()?;
+            let signer = keys.signer(&members[0], &Silent)?;
+            let (event, _) = draft.into_event(OPERATOR, Act::Init { members, policy: Policy::default() });
+            foil.ledger.append(&foil.ledger.lock()?, &event, Vec::new(), &signer)?;
+            wire.push(&foil.root()?, &[]).unwrap();
+        } else {
+            foil.ledger.adopt(&foil.ledger.lock()?, wire.fetch().unwrap().tip.as_deref())?;
+        }
+        if count > 1 {
+            fs::write(site.ledger().join("remote.json"), r#"{"address":"simulated","ref":"ledger"}"#)
+                .unwrap();
+            // Nothing lands here, so the target is never fetched.
+            foil.live.save("remote", "landings", &0);
+        }
+    }
+    with(|world| (world.running, world.is_calm) = (Vec::new(), false));
+    Ok(())
+}
+
+/// Has a machine that is not in the middle of a command run one.
+pub(super) fn run_one() {
+    let has_started = with(|world| {
+        let free: Vec<usize> =
+            (0..world.machines.len()).filter(|machine| !world.running.contains(machine)).collect();
+        if free.is_empty() {
+            return false;
+        }
+        let (machine, seconds) = (free[world.below(free.len())], world.below(3));
+        world.running.push(machine);
+        world.pass(Duration::from_secs(seconds as u64));
+        world.maybe_jump_the_clock();
+        if world.machine().is_cut_off {
+            world.machine().is_cut_off = world.below(3) > 0;
+        } else if world.is_shared() && world.strikes(8) {
+            world.machine().is_cut_off = true;
+            world.note("partition");
+        }
+        if !world.steps.is_empty() && world.strikes(4) {
+            let step = world.below(world.steps.len());
+            world.doom = Some(world.steps[step]);
+        }
+        true
+    });
+    if !has_started {
+        return;
+    }
+    let (key, may_repeat) = with(|world| (world.below(usize::MAX).to_string(), world.below(2) == 0));
+    let (mut record, mut chosen) = (Record::default(), None);
+    loop {
+        let drafted = RefCell::new(Vec::new());
+        let told = power::mortal(|| attempt(&mut chosen, may_repeat.then(|| key.clone()), &drafted));
+        if with(|world| world.strikes(if told.is_none() { 2 } else { 12 })) {
+            power::cut();
+        }
+        let told = told.unwrap_or(Told::Nothing);
+        with(|world| {
+            world.tell(&format!("{chosen:?}: {told:?}"));
+            world.count(match told {
+                Told::Recorded(_) => "recorded",
+                Told::Queued(_) => "queued",
+                Told::Refused => "refused",
+                Told::Nothing | Told::Broken(_) => "told nothing",
+            });
+        });
+        record.events.extend(drafted.take());
+        record.told.push(told);
+        if !may_repeat || record.told.len() > 2 || with(|world| world.below(3) > 0) {
+            break;
+        }
+    }
+    with(|world| {
+        world.records.push(record);
+        world.running.pop()
+    });
+}
+
+fn attempt(
+    chosen: &mut Option<(&'static str, Command)>,
+    key: Option<String>,
+    drafted: &RefCell<Vec<Id>>,
+) -> Told {
+    let mut process = || {
+        let idle = with(|world| (world.below(2) == 0).then(|| world.machine().idle.pop()).flatten());
+        let mut foil = idle.map_or_else(open, Ok)?;
+        match with(|world| world.below(3)) {
+            0 => foil.follow()?,
+            1 => foil.catch_up()?,
+            _ => {}
+        }
+        let (actor, command) = match chosen {
+            Some(chosen) => chosen,
+            None => chosen.insert(choose(&foil)?),
+        };
+        foil.caller =
+            Caller { acting_as: Some((*actor).into()), idempotency_key: key.clone(), ..Caller::default() };
+        let written = foil.write(&foil.hand()?, Some(&json!(format!("{command:?}"))), &|draft| {
+            drafted.borrow_mut().push(draft.id.clone());
+            command.act(draft)
+        });
+        with(|world| world.machine().idle.push(foil));
+        written
+    };
+    match process() {
+        Ok(event) => Told::Recorded(event.id),
+        Err(error) if error.code == "queued" => {
+            Told::Queued(serde_json::from_value(error.details["event"].clone()).unwrap())
+        }
+        Err(error) if error.code == "unconfirmed" => Told::Nothing,
+        Err(error) if error.class == Class::Refused || ["offline", "contended"].contains(&error.code) => {
+            Told::Refused
+        }
+        Err(error) => Told::Broken(format!("{}: {error}", error.code)),
+    }
+}
+
+/// From what the process sees, which may be out of date. The oldest orders are fought over most.
+fn choose(foil: &Foil) -> Result<(&'static str, Command)> {
+    let first = |state| Ok::<_, crate::Error>(foil.index().orders_in(state, 1)?.pop());
+    let (open, claimed) = (first(State::Open)?, first(State::Claimed)?);
+    let (agent, roll) = with(|world| (AGENTS[world.below(3)], world.below(12)));
+    Ok(match (roll, open, claimed) {
+        (0..5, Some(order), _) => (agent, Command::Claim(order.id)),
+        (2..7, _, Some(order)) => (
+            AGENTS.into_iter().find(|agent| order.worker() == Some(agent)).unwrap(),
+            Command::Release(order.id),
+        ),
+        (7, _, Some(order)) => (OPERATOR, Command::Release(order.id)),
+        (8, Some(order), _) | (8, _, Some(order)) => (OPERATOR, Command::Cancel(order.id)),
+        (0..9, None, _) => (OPERATOR, Command::File),
+        // So few texts that events share objects.
+        _ => (agent, Command::Send(["Yes.", "No."][roll % 2])),
+    })
+}
+
+impl Command {
+    fn act(&self, draft: &mut Draft) -> Result<Act> {
+        Ok(match self.clone() {
+            Self::File => {
+                let (id, spec) =
+                    (new_id(Kind::Order)?, syntax::read(ORDER, &BTreeMap::new()).unwrap().remove(0).spec);
+                let text = draft.add("inbox", ANYONE, &format!("{}.md", id.as_str()), ORDER.as_bytes());
+                Act::Order {
+                    orders: vec![Filing { id, to: None, terms: Terms { spec, text, pins: None } }],
+                    claim: None,
+                }
+            }
+            Self::Send(body) => {
+                let (id, to, subject) = (new_id(Kind::Message)?, OPERATOR.to_owned(), body.into());
+                let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), body.as_bytes());
+                let attachments = Vec::new();
+                Act::Send {
+                    letter: Letter {
+                        id,
+                        to,
+                        subject,
+                        text,
+                        attachments,
+                        reply_to: None,
+                        fyi: false,
+                        head: None,
+                    },
+                }
+            }
+            Self::Claim(order) => Act::Claim { order, start: Start { base: None, pins: None } },
+            Self::Release(order) => Act::Release { order },
+            Self::Cancel(subject) => Act::Cancel { subject, note: "Not needed.".into() },
+        })
+    }
+}

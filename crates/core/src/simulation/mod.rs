@@ -1,0 +1,106 @@
+//! A seeded simulation. The production code that appends, replays and syncs runs on real files, with a
+//! simulated clock, network and power supply, and dies at every step of a write.
+//!
+//! `FOIL_SEEDS=500` runs that many seeds, `FOIL_SEEDS=17..18` one of them, and a failure prints its story.
+
+mod audit;
+mod commands;
+mod network;
+mod power;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use self::network::transport;
+pub(crate) use self::power::{at_risk, step, synced};
+use self::world::{Flaw, World};
+pub(crate) use self::world::{fill, now, sleep};
+
+const QUICK_BATCH: Range<u64> = 0..30;
+const COMMANDS: usize = 14;
+
+/// The world as it ended, and what was wrong with it.
+fn simulate(seed: u64, flaw: Option<Flaw>) -> (World, Result<(), String>) {
+    World::new(seed, flaw).during(|| {
+        commands::found().map_err(|error| format!("founding the team: {error:?}"))?;
+        (0..COMMANDS).for_each(|_| commands::run_one());
+        audit::settle_and_check()
+    })
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(typed) = std::env::var("FOIL_SEEDS") else { return QUICK_BATCH };
+    let (start, end) = typed.split_once("..").unwrap_or(("0", &typed));
+    let number = |text: &str| text.parse().expect("FOIL_SEEDS is a count, or a range such as 17..18");
+    number(start)..number(end)
+}
+
+#[test]
+fn nothing_is_lost_doubled_or_owned_twice() {
+    let (seeds, tally, failures) =
+        (seeds(), Mutex::new(BTreeMap::<String, u64>::new()), Mutex::new(Vec::new()));
+    let next = AtomicU64::new(seeds.start);
+    let work = || {
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|seed| *seed < seeds.end)
+        {
+            let (world, verdict) = simulate(seed, None);
+            if let Err(failure) = verdict {
+                eprintln!("{}\nFOIL_SEEDS={seed}..{}: {failure}\n", world.story.join("\n"), seed + 1);
+                failures.lock().unwrap().push(seed);
+            }
+            for (what, count) in world.tally {
+                *tally.lock().unwrap().entry(what).or_default() += count;
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work)))
+    });
+    let tally = tally.into_inner().unwrap();
+    tally.iter().for_each(|(what, count)| println!("{count:>9}  {what}"));
+    assert_eq!(failures.into_inner().unwrap(), [0; 0], "these seeds failed");
+    if seeds.end - seeds.start >= QUICK_BATCH.end {
+        let crashes =
+            tally.keys().filter_map(|what| Some(format!("died before: {}", what.strip_prefix("came to: ")?)));
+        let faults = [
+            "power cut",
+            "clock jump",
+            "partition",
+            "push lost a race",
+            "push arrived unheard",
+            "push arrived late",
+        ];
+        let endings = ["recorded", "queued", "refused", "returned to its author"];
+        let untried: Vec<String> = crashes
+            .chain(faults.into_iter().chain(endings).map(Into::into))
+            .filter(|what| !tally.contains_key(what))
+            .collect();
+        assert_eq!(untried, [""; 0], "the batch never got there");
+    }
+}
+
+#[test]
+fn a_seed_tells_the_same_story_again() {
+    let story = |seed| simulate(seed, None).0.story;
+    let first = story(1);
+    assert_eq!(first, story(1));
+    assert_ne!(first, story(2));
+}
+
+#[test]
+fn a_world_that_breaks_its_promises_is_noticed() {
+    for (flaw, complaint) in [
+        (Flaw::RemoteTakesAnyPush, "was acknowledged, and is not in the ledger"),
+        (Flaw::DiskIgnoresSyncs, "was acknowledged, and is not in the ledger"),
+        (Flaw::OutboxIsLost, "was queued, and is neither in the ledger nor returned"),
+        (Flaw::IndexIsEdited, "differs from a replay"),
+    ] {
+        let is_noticed =
+            |seed| simulate(seed, Some(flaw)).1.is_err_and(|failure| failure.contains(complaint));
+        assert!(QUICK_BATCH.into_iter().any(is_noticed), "{flaw:?}");
+    }
+}

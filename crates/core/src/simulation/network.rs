@@ -1,0 +1,166 @@
+//! A remote in memory, behind a line that breaks. While one machine waits for it, others run.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use gix::ObjectId;
+use gix::objs::{Find, ObjectRef};
+
+use super::world::{Flaw, if_simulated, with};
+use super::{commands, power};
+use crate::remote::{Cause, Failure, Seen, Transport, Trouble};
+use crate::site::Site;
+
+#[derive(Default)]
+pub(super) struct Server {
+    pub tip: Option<String>,
+    others: BTreeMap<String, String>,
+    /// Each object's file, and the objects that it names. A commit's parent is the last.
+    objects: BTreeMap<ObjectId, (Vec<u8>, Vec<ObjectId>)>,
+    /// Pushes whose senders have given up on them, and that may yet be taken.
+    on_the_way: Vec<String>,
+}
+
+struct Wire {
+    objects: PathBuf,
+}
+
+pub(crate) fn transport(site: &Site) -> Option<Rc<dyn Transport>> {
+    if_simulated(|_| Rc::new(Wire { objects: site.ledger().join("objects") }) as _)
+}
+
+fn id(hex: &str) -> ObjectId {
+    ObjectId::from_hex(hex.as_bytes()).unwrap()
+}
+
+fn failure(code: Cause, may_have_arrived: bool) -> Failure {
+    Failure { trouble: Trouble::new(code, format!("{code:?}")), may_have_arrived }
+}
+
+impl Server {
+    /// Moves the ref, if that loses nothing.
+    fn take(&mut self, tip: &str) -> bool {
+        let mut line = std::iter::successors(Some(id(tip)), |commit| self.objects[commit].1.get(1).copied());
+        let follows = self.tip.as_deref().is_none_or(|held| line.any(|commit| commit == id(held)));
+        follows.then(|| self.tip = Some(tip.into())).is_some()
+    }
+}
+
+impl Wire {
+    fn path(&self, id: ObjectId) -> PathBuf {
+        let hex = id.to_string();
+        self.objects.join(&hex[..2]).join(&hex[2..])
+    }
+
+    /// The time that a call takes, and all that happens in it.
+    fn dial(&self) -> Result<(), Failure> {
+        if with(|world| world.strikes(4)) {
+            commands::run_one();
+        }
+        with(|world| {
+            let milliseconds = if world.strikes(20) { 4000 } else { 20 + world.below(100) };
+            world.pass(Duration::from_millis(milliseconds as u64));
+            world.maybe_jump_the_clock();
+            if (world.is_calm || world.below(2) == 0)
+                && let Some(tip) = world.server.on_the_way.pop()
+                && world.server.take(&tip)
+            {
+                world.note("push arrived late");
+            }
+            let is_down = world.machine().is_cut_off || world.strikes(20);
+            if is_down { Err(failure(Cause::Offline, false)) } else { Ok(()) }
+        })
+    }
+
+    fn upload(&self, server: &mut Server, commit: &str) {
+        let (store, mut wanted) =
+            (gix::odb::at(&self.objects, gix::hash::Kind::Sha1).unwrap(), vec![id(commit)]);
+        while let Some(next) = wanted.pop() {
+            if server.objects.contains_key(&next) {
+                continue;
+            }
+            let named = match store.try_find(&next, &mut Vec::new()).unwrap().unwrap().decode().unwrap() {
+                ObjectRef::Commit(commit) => [commit.tree()].into_iter().chain(commit.parents()).collect(),
+                ObjectRef::Tree(tree) => tree.entries.iter().map(|entry| entry.oid.into()).collect(),
+                _ => Vec::new(),
+            };
+            wanted.extend(&named);
+            server.objects.insert(next, (fs::read(self.path(next)).unwrap(), named));
+        }
+    }
+}
+
+impl Transport for Wire {
+    /// Like git, it takes any file that is there already for its object.
+    fn fetch(&self) -> Result<Seen, Trouble> {
+        self.dial().map_err(|failure| failure.trouble)?;
+        let held = crate::site::read_ref(self.objects.parent().unwrap(), "refs/heads/ledger");
+        let seen = with(|world| {
+            let server = &world.server;
+            let mut wanted: Vec<ObjectId> = server.tip.iter().map(|tip| id(tip)).collect();
+            let mut sent = std::collections::BTreeSet::from_iter(held.as_deref().map(id));
+            while let Some(next) = wanted.pop() {
+                if sent.insert(next) {
+                    let (path, (file, named)) = (self.path(next), &server.objects[&next]);
+                    if !path.exists() {
+                        fs::create_dir_all(path.parent().unwrap())
+                            .and_then(|()| fs::write(path, file))
+                            .unwrap();
+                    }
+                    wanted.extend(named);
+                }
+            }
+            Seen { tip: server.tip.clone(), others: server.others.clone().into_iter().collect() }
+        });
+        power::step("take in a fetch");
+        Ok(seen)
+    }
+
+    fn push(&self, tip: &str, spent: &[String]) -> Result<(), Failure> {
+        power::step("push");
+        self.dial()?;
+        with(|world| {
+            self.upload(&mut world.server, tip);
+            if world.strikes(8) {
+                world.tell("push broke off");
+                if world.below(2) == 0 {
+                    world.server.on_the_way.push(tip.into());
+                }
+                world.machine().is_cut_off = world.below(3) == 0;
+                return Err(failure(Cause::Offline, true));
+            }
+            world.server.others.retain(|name, _| !spent.contains(name));
+            if world.flaw == Some(Flaw::RemoteTakesAnyPush) {
+                world.server.tip = None;
+            }
+            if !world.server.take(tip) {
+                world.note("push lost a race");
+                return Err(failure(Cause::Contended, false));
+            }
+            if world.strikes(8) {
+                world.note("push arrived unheard");
+                world.machine().is_cut_off = world.below(3) == 0;
+                return Err(failure(Cause::Offline, true));
+            }
+            Ok(())
+        })
+    }
+
+    fn post(&self, refs: &[(String, Option<String>)]) -> Result<(), Failure> {
+        self.dial()?;
+        with(|world| {
+            for (name, commit) in refs {
+                world.server.others.remove(name);
+                world.server.others.extend(commit.clone().map(|commit| (name.clone(), commit)));
+            }
+        });
+        Ok(())
+    }
+
+    fn carry(&self, _: &str, _: &str) -> Result<(), Failure> {
+        self.dial()
+    }
+}

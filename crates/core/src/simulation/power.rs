@@ -1,0 +1,101 @@
+//! Processes that die in the middle of a write, and power cuts that take what was not synced.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::{Path, PathBuf};
+
+use super::world::{Flaw, World, if_simulated, with};
+use crate::index::Index;
+use crate::outside::Risk;
+
+/// Each file at risk, with what the disk holds of it.
+pub(super) type Unsynced = BTreeMap<PathBuf, (Risk, Option<Vec<u8>>)>;
+
+struct Death;
+
+pub(crate) fn step(next: &'static str) {
+    let is_fatal = if_simulated(|world| {
+        if world.is_calm {
+            return false;
+        }
+        world.count(&format!("came to: {next}"));
+        if !world.steps.contains(&next) {
+            world.steps.push(next);
+        }
+        // Some steps come several times in a row, and the later ones need their turn.
+        let is_fatal = world.doom == Some(next) && world.below(3) > 0;
+        if is_fatal {
+            world.doom = None;
+            world.note(&format!("died before: {next}"));
+        }
+        is_fatal
+    });
+    if is_fatal == Some(true) {
+        resume_unwind(Box::new(Death));
+    }
+}
+
+/// None if the process died.
+pub(super) fn mortal<T>(process: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(process)).map_err(|why| why.downcast::<Death>().map_err(resume_unwind)).ok()
+}
+
+pub(crate) fn at_risk(path: &Path, risk: Risk) {
+    if_simulated(|world| {
+        let noted =
+            world.machine().unsynced.entry(path.into()).or_insert_with(|| (risk, fs::read(path).ok()));
+        noted.0 = risk;
+    });
+}
+
+/// Syncing a folder settles which names it has, and not what a new file holds.
+pub(crate) fn synced(path: &Path) {
+    if_simulated(|world| {
+        let is_settled =
+            |file: &Path, risk| file == path || (risk == Risk::Undone && file.parent() == Some(path));
+        world.machine().unsynced.retain(|file, (risk, _)| !is_settled(file, *risk));
+    });
+}
+
+pub(super) fn cut() {
+    // Closing an index may call on the world.
+    drop(with(|world| std::mem::take(&mut world.machine().idle)));
+    with(|world| {
+        world.note("power cut");
+        let store = world.machine().dir.join(".git/foil");
+        for (path, (risk, durable)) in std::mem::take(&mut world.machine().unsynced) {
+            let left = match world.below(3) {
+                0 => continue,
+                1 if risk == Risk::UndoneOrEmptied => Some(Vec::new()),
+                _ => durable,
+            };
+            let _ = fs::remove_file(&path);
+            left.into_iter().for_each(|content| fs::write(&path, content).unwrap());
+        }
+        if world.below(2) == 0 {
+            Index::remove(&store.join("index.sqlite"));
+        }
+        if world.below(2) == 0 {
+            let _ = fs::remove_file(store.join("live/remote/contact"));
+        }
+        if let Ok(journal) = fs::File::options().write(true).open(store.join("ledger.git/journal")) {
+            journal.write_all_at(b"an-earlier-boot.", 0).unwrap();
+        }
+        break_promises(world, &store);
+    });
+}
+
+fn break_promises(world: &World, store: &Path) {
+    let _ = match world.flaw {
+        Some(Flaw::DiskIgnoresSyncs) if !world.is_shared() => {
+            let first = world.server.tip.clone().unwrap_or_default();
+            fs::remove_dir_all(world.home().dir.join("tips"))
+                .and(fs::remove_file(store.join("ledger.git/journal")))
+                .and(fs::write(store.join("ledger.git/refs/heads/ledger"), first))
+        }
+        Some(Flaw::OutboxIsLost) => fs::remove_dir_all(store.join("ledger.git/queue")),
+        _ => Ok(()),
+    };
+}

@@ -1,0 +1,171 @@
+//! All that a seed decides: chance, the clocks, and the machines. It belongs to one thread.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use tempfile::TempDir;
+
+use super::commands::Record;
+use super::network::Server;
+use super::power::Unsynced;
+use crate::home::Home;
+use crate::session::Foil;
+
+/// Long before any real file's time, so that those cannot change a story.
+const EPOCH: Timestamp = Timestamp::constant(1_200_000_000, 0);
+
+thread_local! {
+    static WORLD: RefCell<Option<World>> = const { RefCell::new(None) };
+}
+
+/// A fault that nothing is meant to survive. It shows that the audit can fail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flaw {
+    RemoteTakesAnyPush,
+    DiskIgnoresSyncs,
+    OutboxIsLost,
+    IndexIsEdited,
+}
+
+#[derive(Default)]
+pub(super) struct Machine {
+    pub dir: PathBuf,
+    pub skew: SignedDuration,
+    pub is_cut_off: bool,
+    /// Processes between two commands, whose view has aged meanwhile.
+    pub idle: Vec<Foil>,
+    pub unsynced: Unsynced,
+}
+
+pub(super) struct World {
+    state: u64,
+    time: Timestamp,
+    pub flaw: Option<Flaw>,
+    /// No more faults.
+    pub is_calm: bool,
+    pub machines: Vec<Machine>,
+    /// The machines that are in the middle of a command. The last one is running.
+    pub running: Vec<usize>,
+    pub server: Server,
+    /// The next process to come to this step dies there.
+    pub doom: Option<&'static str>,
+    pub steps: Vec<&'static str>,
+    pub records: Vec<Record>,
+    pub story: Vec<String>,
+    pub tally: BTreeMap<String, u64>,
+    scratch: TempDir,
+}
+
+/// None outside a simulation.
+pub(super) fn if_simulated<T>(work: impl FnOnce(&mut World) -> T) -> Option<T> {
+    WORLD.with_borrow_mut(|world| world.as_mut().map(work))
+}
+
+pub(super) fn with<T>(work: impl FnOnce(&mut World) -> T) -> T {
+    if_simulated(work).unwrap()
+}
+
+impl World {
+    /// Every third seed has one machine and no remote.
+    pub fn new(seed: u64, flaw: Option<Flaw>) -> Self {
+        let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let machine =
+            |number: u64| Machine { dir: scratch.path().join(number.to_string()), ..Machine::default() };
+        Self {
+            state: seed,
+            time: EPOCH,
+            flaw,
+            is_calm: true,
+            machines: (0..=seed % 3).map(machine).collect(),
+            running: Vec::new(),
+            server: Server::default(),
+            doom: None,
+            steps: Vec::new(),
+            records: Vec::new(),
+            story: Vec::new(),
+            tally: BTreeMap::new(),
+            scratch,
+        }
+    }
+
+    pub fn during(
+        self,
+        work: impl FnOnce() -> Result<(), String> + std::panic::UnwindSafe,
+    ) -> (Self, Result<(), String>) {
+        WORLD.set(Some(self));
+        let verdict = std::panic::catch_unwind(work).unwrap_or_else(|_| Err("it panicked".into()));
+        (WORLD.take().unwrap(), verdict)
+    }
+
+    pub fn home(&self) -> Home {
+        Home { dir: self.scratch.path().join("home"), cache: self.scratch.path().join("cache") }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.machines.len() > 1
+    }
+
+    pub fn machine(&mut self) -> &mut Machine {
+        &mut self.machines[*self.running.last().unwrap()]
+    }
+
+    /// SplitMix64, written out so that no upgrade changes what a seed means.
+    fn next(&mut self) -> u64 {
+        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        (self.next() % limit as u64) as usize
+    }
+
+    /// Whether a fault strikes now, as it does once in so many times.
+    pub fn strikes(&mut self, times: usize) -> bool {
+        !self.is_calm && self.below(times) == 0
+    }
+
+    pub fn pass(&mut self, length: Duration) {
+        self.time += length;
+    }
+
+    pub fn count(&mut self, what: &str) {
+        *self.tally.entry(what.into()).or_default() += 1;
+    }
+
+    pub fn tell(&mut self, what: &str) {
+        self.story.push(format!("{:?} {what}", self.running));
+    }
+
+    pub fn note(&mut self, what: &str) {
+        self.count(what);
+        self.tell(what);
+    }
+
+    pub fn maybe_jump_the_clock(&mut self) {
+        if self.strikes(25) {
+            let most = [2, 600, 40 * 86_400][self.below(3)];
+            self.machine().skew = SignedDuration::from_secs(self.below(2 * most) as i64 - most as i64);
+            self.note("clock jump");
+        }
+    }
+}
+
+pub(crate) fn now() -> Option<Timestamp> {
+    if_simulated(|world| {
+        world.pass(Duration::from_millis(1));
+        world.time + world.machine().skew
+    })
+}
+
+pub(crate) fn sleep(length: Duration) -> bool {
+    if_simulated(|world| world.pass(length)).is_some()
+}
+
+pub(crate) fn fill(bytes: &mut [u8]) -> bool {
+    if_simulated(|world| bytes.fill_with(|| world.next() as u8)).is_some()
+}

@@ -1,0 +1,207 @@
+//! `foil remote`, `foil join` and `foil sync`.
+
+use counterfoil_core::{Error, Foil, Joined, Joining, LEDGER_BRANCH, Page, Result, View};
+use counterfoil_model::team::Role;
+use counterfoil_model::text::shell_word;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::input::Listing;
+use crate::reply::Reply;
+use crate::view::{self, count, field};
+
+#[derive(clap::Subcommand)]
+pub enum Remote {
+    /// Put the ledger on a git remote, so that other machines can join
+    Add {
+        /// A remote of this repository, or a URL
+        remote: String,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Show the remote, the root, and the events that wait to be pushed
+    Show(Listing),
+    /// Stop sharing. The remote keeps its copy
+    Remove,
+    /// Take an event out of the outbox
+    Withdraw {
+        /// The event, as foil remote show lists it
+        event: String,
+    },
+}
+
+// Where on a remote the ledger is.
+#[derive(clap::Args)]
+pub struct Place {
+    /// The ledger is on this branch, which a host can protect, and not at refs/foil/ledger
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = LEDGER_BRANCH)]
+    pub branch: Option<String>,
+}
+
+fn shared(foil: &Foil) -> Result<View> {
+    let alone =
+        || Error::bad("no-remote", "this ledger is on one machine only").hint("foil remote add REMOTE");
+    foil.view()?.ok_or_else(alone)
+}
+
+fn described(foil: &Foil, view: &View, heading: &str) -> Result<Reply> {
+    let root = foil.root()?;
+    let text = format!("{heading}\n{}{}", field("ref", &view.reference), field("root", &root));
+    Ok(Reply::new(json!({ "remote": view, "root": root }), text))
+}
+
+impl Remote {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        match self {
+            Self::Add { remote, place } => {
+                let foil = context.foil_as_it_is()?;
+                let view = foil.add_remote(remote, place.branch.as_deref())?;
+                let (name, root) = (shell_word(&view.name), foil.root()?);
+                let branch = place.branch.iter().map(|branch| format!(" --branch {}", shell_word(branch)));
+                let next = format!("next: in each other clone, foil join {name} --name NAME --root {root}");
+                let warning = format!(
+                    "everyone who can read {} can read the mail, with its attachments, and all orders and reports",
+                    view.name
+                );
+                let reply = described(foil, &view, &format!("shared through {}", view.name))?;
+                Ok(reply.line(next + &branch.collect::<String>()).warning(vec![warning]))
+            }
+            Self::Show(listing) => {
+                let foil = context.foil()?;
+                context.shows_view();
+                let (view, mut items) = (shared(foil)?, foil.queued());
+                let total = items.len();
+                items.truncate(listing.limit());
+                let page = Page { items, total };
+                let rows = view::rows(&page, |queued| {
+                    format!(
+                        "  {}  {}  {}: {}",
+                        queued.event,
+                        view::relative(queued.time),
+                        queued.actor,
+                        queued.summary
+                    )
+                });
+                let reply =
+                    described(foil, &view, &view.summary())?.with("items", &page.items).with("total", total);
+                Ok(if total == 0 { reply } else { reply.line(format!("queued\n{rows}")) })
+            }
+            Self::Remove => {
+                let name = context.foil()?.remove_remote()?;
+                let warning =
+                    "if other machines go on with that ledger, what is recorded here can never join it";
+                let reply = Reply::new(json!({ "name": name }), format!("no longer shared through {name}"));
+                Ok(reply.warning(vec![warning.into()]))
+            }
+            Self::Withdraw { event } => {
+                let queued = context.foil_as_it_is()?.withdraw(event)?;
+                Ok(Reply::new(json!(queued), format!("withdrawn: {} {}", queued.event, queued.summary)))
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Join {
+    /// A remote of this repository, or a URL
+    remote: String,
+    /// The agent or gate to make a key for. Run it again for each further one
+    #[arg(long, value_name = "NAME")]
+    name: String,
+    /// The ledger's first commit, as its operator gives it. Any other ledger is refused
+    #[arg(long, value_name = "COMMIT")]
+    root: Option<String>,
+    /// The key is for a gate
+    #[arg(long)]
+    gate: bool,
+    #[command(flatten)]
+    place: Place,
+}
+
+impl Join {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let is_first = !counterfoil_core::Site::find(&context.dir)?.ledger().exists();
+        let joining = Joining {
+            remote: &self.remote,
+            branch: self.place.branch.as_deref(),
+            root: self.root.as_deref(),
+        };
+        let (foil, Joined { name, pubkey, member }) =
+            Foil::join(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
+        let foil = context.adopt(foil);
+        let (view, operator, events) =
+            (shared(foil)?, foil.team()?.operator().to_owned(), foil.log(None, 0)?.total);
+        let is_enrolled = member.as_ref().is_some_and(|member| member.key == pubkey);
+        let next = match member {
+            Some(member) if is_enrolled && member.role == Role::Gate => {
+                "foil run --land judges and lands".into()
+            }
+            _ if is_enrolled => format!("{name} is on the team: foil --as {name} inbox"),
+            Some(_) => format!(
+                "{name} has a key elsewhere; to replace it, {operator} runs:\n  foil agent rotate {name} --pubkey '{pubkey}'"
+            ),
+            None => {
+                let gate = if self.gate { " --gate" } else { "" };
+                format!(
+                    "{operator} runs, on their own machine:\n  foil agent add {name}{gate} --pubkey '{pubkey}'"
+                )
+            }
+        };
+        let unpinned = (is_first && self.root.is_none()).then(|| {
+            format!(
+                "no --root was given, so the remote was taken at its word: compare the root with {operator}'s"
+            )
+        });
+        let heading = format!(
+            "joined the team of {operator} through {}: {}, verified",
+            view.name,
+            count(events, "event")
+        );
+        let reply = described(foil, &view, &heading)?.line(format!("next: {next}"));
+        let reply = reply
+            .with("name", name)
+            .with("pubkey", pubkey)
+            .with("enrolled", is_enrolled)
+            .with("events", events);
+        Ok(reply.warning(unpinned.into_iter().collect()))
+    }
+}
+
+pub fn sync(context: &Context) -> Result<Reply> {
+    let foil = context.foil_as_it_is()?;
+    context.shows_view();
+    let synced = foil.sync().map_err(|error| error.detail("queued", foil.queued().len()))?;
+    let (view, problems) = (shared(foil)?, foil.problems()?);
+    let mut text =
+        format!("{}: fetched {}, pushed {}\n", view.name, count(synced.fetched, "event"), synced.pushed);
+    if synced.returned > 0 {
+        text += &format!(
+            "{} no longer applied: see the authors' inboxes, and foil status\n",
+            count(synced.returned, "queued event")
+        );
+    }
+    if view.queued > 0 {
+        text += &format!(
+            "{} still queued, for a key that is locked or not here: foil remote show\n",
+            view.queued
+        );
+    }
+    if !problems.is_empty() {
+        text += &format!(
+            "damaged:\n{}hint: find out who did it; then the operator runs: foil repair",
+            super::verify::lines(&problems)
+        );
+    }
+    let exit = if !problems.is_empty() {
+        1
+    } else if view.queued > 0 {
+        3
+    } else {
+        0
+    };
+    let json = json!({
+        "ok": exit == 0, "fetched": synced.fetched, "pushed": synced.pushed, "returned": synced.returned,
+        "queued": view.queued, "problems": problems, "remote": view,
+    });
+    Ok(Reply::new(json, text).exit(exit))
+}
