@@ -11,6 +11,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::alarms::watch::Webhook;
+use crate::orders::Steps;
 use crate::person::at_terminal;
 use crate::support::{FOIL, Project, Ran, run};
 use crate::waiting::{Running, eventually};
@@ -152,6 +153,18 @@ fn three_terminals_and_pull_requests() {
     run(&mut guide.shell(squash)).ok();
     guide.typed();
     assert_eq!(project.git(&["-C", "../rex", "status", "--porcelain"]), "");
+}
+
+#[test]
+fn the_pull_request_check() {
+    let project = Project::new();
+    project.publish();
+    let mut guide = Guide::open(&project, "pull-request-check.md", &[]);
+    guide.typed();
+    project.verified("a", "");
+    project.git(&["switch", "-q", "for-a"]);
+    guide.typed();
+    guide.typed();
 }
 
 /// Does what the overnight guide's orders, its review and `foil engine test` ask, and leaves `$report`.

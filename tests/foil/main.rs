@@ -19,5 +19,6 @@ mod mail;
 mod notary;
 mod orders;
 mod proofs;
+mod remote;
 mod runner;
 mod schemas;

@@ -1,0 +1,99 @@
+//! Events that wait for the remote.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::server::Line;
+use super::{Machine, backlog, converge, two};
+use crate::orders::column;
+use crate::waiting::eventually;
+
+fn queue(machine: &Machine) -> Vec<PathBuf> {
+    let files = fs::read_dir(machine.repo.join(".git/foil/ledger.git/queue")).unwrap();
+    let mut files: Vec<PathBuf> =
+        files.map(|file| file.unwrap().path()).filter(|path| path.is_file()).collect();
+    files.sort();
+    files
+}
+
+#[test]
+fn queued_mail_is_never_called_sent_and_goes_in_one_push_in_its_order() {
+    let machines = two();
+    let [first, second] = &machines;
+    second.line.set(Line::Down);
+    let said = second.foil(&["--as", "sam", "send", "rex", "-m", "Number 0"]).ok().stdout;
+    assert!(said.starts_with("queued") && !said.contains("sent"), "{said}");
+    let queued: Vec<_> =
+        (1..5).map(|n| second.does(&["send", "rex", "-m", &format!("Number {n}")]).ok()).collect();
+    assert!(queued.iter().all(|ran| ran.text("state") == "queued"));
+    assert_eq!(second.state(&queued[0].text("id")), "queued");
+    second.does(&["done", &queued[0].text("id")]).fails(3, "still-queued");
+    assert_eq!(second.foil(&["--json", "remote", "show"]).ok().json()["total"], 5);
+    assert_eq!(first.does(&["inbox"]).ok().json()["total"], 0);
+
+    first.hook_on_host("post-receive", "echo pushed >> pushes");
+    second.line.set(Line::Up);
+    second.does(&["inbox"]).ok();
+    assert_eq!(fs::read_to_string(first.host().join("pushes")).unwrap(), "pushed\n");
+    let subjects = column(first.does(&["inbox"]), "subject");
+    assert_eq!(subjects, (0..5).map(|n| format!("Number {n}")).collect::<Vec<_>>());
+    converge(&machines);
+}
+
+#[test]
+fn a_queued_event_that_no_longer_applies_goes_back_to_its_author() {
+    let [first, second] = two();
+    let ids = backlog(&first, 2);
+    ids.iter().for_each(|id| drop(second.does(&["claim", id]).ok()));
+    second.line.set(Line::Down);
+    ids.iter().for_each(|id| drop(second.does(&["halt", id, "-m", "The spec contradicts itself."]).ok()));
+    first.by("ada", &["release", &ids[0]]).ok();
+    first.does(&["claim", &ids[0]]).ok();
+
+    second.line.set(Line::Up);
+    let synced = second.sync();
+    assert_eq!([&synced["pushed"], &synced["returned"]], [1, 1]);
+    assert_eq!([first.state(&ids[0]), first.state(&ids[1])], ["claimed", "halted"]);
+    let inbox = second.does(&["inbox"]).ok().json();
+    let notice = inbox["items"].as_array().unwrap().iter().find(|item| item["kind"] == "message").unwrap();
+    let body = second.does(&["read", notice["id"].as_str().unwrap()]).ok().text("body");
+    assert!(body.contains("The spec contradicts itself.") && body.contains("claimed since"), "{body}");
+}
+
+#[test]
+fn what_stays_queued_or_cannot_be_returned_raises_an_alarm() {
+    let [first, second] = two();
+    first.by("ada", &["policy", "set", "unread-after", "1s"]).ok();
+    assert_eq!(second.alarms(), [""; 0]);
+    second.line.set(Line::Down);
+    second.does(&["send", "rex", "-m", "My last words."]).ok();
+    eventually("both alarms stand", || second.alarms() == ["offline", "queued"]);
+
+    first.by("ada", &["agent", "revoke", "sam"]).ok();
+    second.line.set(Line::Up);
+    assert_eq!(second.sync()["returned"], 1);
+    let alarms = second.foil(&["--json", "status"]).ok().json()["alarms"].clone();
+    assert_eq!((alarms.as_array().unwrap().len(), &alarms[0]["code"]), (1, &"undelivered".into()));
+    let kept = alarms[0]["hint"].as_str().unwrap().rsplit(' ').next().unwrap();
+    assert!(fs::read_to_string(kept).unwrap().ends_with("My last words."));
+}
+
+#[test]
+fn an_edited_outbox_gets_nothing_signed_and_only_its_author_withdraws_an_event() {
+    let first = Machine::first();
+    first.by("ada", &["agent", "add", "sam"]).ok();
+    first.hook_on_host("pre-receive", "exit 1");
+    let events = ["Forged.", "Edited.", "Withdrawn.", "Honest."]
+        .map(|text| first.does(&["send", "sam", "--subject", "News", "-m", text]).ok().text("event"));
+    first.by("sam", &["remote", "withdraw", &events[2]]).fails(1, "not-yours");
+    first.does(&["remote", "withdraw", &events[2]]).ok();
+    first.does(&["remote", "withdraw", &events[2]]).fails(2, "unknown-id");
+    for (file, (old, new)) in queue(&first).iter().zip([("rex", "ada"), ("Edited.", "Agreed.")]) {
+        fs::write(file, fs::read_to_string(file).unwrap().replace(old, new)).unwrap();
+    }
+    first.hook_on_host("pre-receive", "exit 0");
+    assert_eq!(first.sync()["pushed"], 1);
+    let id = &column(first.by("sam", &["inbox"]), "id")[0];
+    assert_eq!(first.by("sam", &["read", id]).ok().text("body"), "Honest.");
+    assert_eq!(first.alarms(), ["undelivered"; 3]);
+}

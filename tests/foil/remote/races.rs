@@ -1,0 +1,71 @@
+//! Machines that want the same thing at the same time.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{backlog, converge, three, two};
+use crate::waiting::beside;
+
+#[test]
+fn a_hundred_three_way_races_each_have_one_winner() {
+    let machines = three();
+    let (ids, mut winners) = (backlog(&machines[0], 100), Vec::new());
+    for id in &ids {
+        let racing = machines.each_ref().map(|machine| beside(machine, machine.agent, &["claim", id]));
+        let (won, lost): (Vec<_>, Vec<_>) =
+            racing.map(|claim| claim.finish()).into_iter().partition(|ran| ran.exit == 0);
+        assert_eq!(won.len(), 1, "{won:#?} {lost:#?}");
+        lost.into_iter().for_each(|ran| drop(ran.fails(1, "already-claimed")));
+        winners.push((id.clone(), won[0].text("worker")));
+    }
+    converge(&machines);
+    let claims = machines[1].history().into_iter().filter(|event| event["kind"] == "claim");
+    let claims =
+        claims.map(|event| ["order", "actor"].map(|field| event[field].as_str().unwrap().to_owned()).into());
+    assert_eq!(claims.collect::<Vec<(String, String)>>(), winners);
+    assert!(winners.iter().map(|(_, winner)| winner).collect::<BTreeSet<_>>().len() > 1, "nobody raced");
+}
+
+#[test]
+fn a_machine_whose_pushes_are_slow_gets_its_turn() {
+    let [first, slow] = two();
+    let id = &backlog(&first, 1)[0];
+    // Each of its pushes is held until another has come first, unless it has posted a ticket.
+    first.hook_on_host(
+        "pre-receive",
+        r#"read old new ref
+        [ "$ref" = refs/foil/ledger ] && [ "$(git log -1 --format=%an "$new")" = sam ] || exit 0
+        while [ "$(git rev-parse "$ref")" = "$old" ] && [ -z "$(git for-each-ref refs/foil/line)" ]; do sleep 0.05; done"#,
+    );
+    let is_over = AtomicBool::new(false);
+    let claimed = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) {
+                first.does(&["send", "ada", "-m", "Busy."]).ok();
+            }
+        });
+        let claimed = slow.does(&["claim", id]);
+        is_over.store(true, Ordering::Relaxed);
+        claimed
+    });
+    assert_eq!(claimed.ok().text("worker"), "sam");
+}
+
+#[test]
+fn the_ticket_of_a_machine_that_died_holds_nobody_up_for_good() {
+    let [first, second] = two();
+    first.on_host(&["update-ref", "refs/foil/line/000000000001-00000000-10", &first.tip()]);
+    assert_eq!(second.does(&["send", "rex", "-m", "Through."]).ok().text("state"), "sent");
+    assert_eq!(first.on_host(&["for-each-ref", "refs/foil/line"]), "");
+}
+
+#[test]
+fn an_idempotency_key_holds_across_an_outage() {
+    let [first, second] = two();
+    let send = || second.does(&["--idempotency-key", "k", "send", "rex", "-m", "Once."]).ok();
+    second.line.set(super::server::Line::Down);
+    let (queued, again) = (send(), send());
+    second.line.set(super::server::Line::Up);
+    assert_eq!([again.text("id"), send().text("id")], [queued.text("id"), queued.text("id")]);
+    assert_eq!(first.does(&["inbox"]).ok().json()["total"], 1);
+}

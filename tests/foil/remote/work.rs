@@ -1,0 +1,115 @@
+//! Work that is done on one machine, and judged and landed on another.
+
+use std::collections::BTreeSet;
+
+use super::server::Line;
+use super::{Machine, backlog, converge, three, two};
+use crate::orders::{Steps, text};
+use crate::runner::{HONEST, Staffed};
+use crate::waiting::{asleep, eventually};
+
+#[test]
+fn a_gate_on_a_machine_of_its_own_judges_and_lands_what_others_submit() {
+    let [first, second] = two();
+    let gate = first.enrol("judge", &["--gate"]);
+    first.by("ada", &["agent", "revoke", "gate"]).ok();
+    let id = first.file(&text(&["run: `grep -q done a`"], "a", "Review: rex"), &[]).id();
+    second.does(&["claim", &id]).ok();
+    second.attempt(&[("a", "begun\n")]);
+    assert_eq!(second.does(&["submit", &id]).exits(3).text("state"), "submitted");
+    assert_eq!(first.by("ada", &["gate"]).exits(3).json()["items"][0]["error"]["code"], "no-gate-key");
+    gate.foil(&["gate"]);
+    assert_eq!(second.state(&id), "rejected");
+
+    let commit = second.commit(&[("a", "done\n")]);
+    second.line.set(Line::Down);
+    assert_eq!(second.does(&["submit", &id]).exits(3).text("state"), "queued");
+    second.line.set(Line::Up);
+    second.sync();
+    let _running = gate.start_run(&["--land"]);
+    eventually("it is judged", || first.state(&id) == "in-review");
+    first.does(&["read", &id]).ok();
+    assert_eq!(first.git(&["show", &format!("{commit}:a")]), "done");
+    let waiter = asleep(&second, "sam", &[&id]);
+    first.does(&["review", &id, "--pass"]).ok();
+    waiter.finish().ok();
+    eventually("it has landed", || second.state(&id) == "landed");
+    assert_eq!(
+        [first.on_host(&["rev-parse", "main"]), second.git(&["rev-parse", "origin/main"])],
+        [commit.clone(), commit]
+    );
+}
+
+#[test]
+fn three_runners_drain_one_backlog_with_no_order_done_twice() {
+    let machines = three();
+    let first = &machines[0];
+    let key =
+        machines[1].foil(&["--json", "join", "origin", "--name", "judge", "--gate"]).ok().text("pubkey");
+    first.by("ada", &["agent", "add", "judge", "--gate", "--pubkey", &key]).ok();
+    // No engine finishes before each machine has begun on an order.
+    let meet = format!(
+        "until [ $(git ls-remote {} 'refs/heads/began-*' | wc -l) = 3 ]; do sleep 0.2; done",
+        first.line.url()
+    );
+    for machine in &machines {
+        machine.sync();
+        let begin = format!("git push -q {} HEAD:refs/heads/began-{}", machine.line.url(), machine.agent);
+        machine.staff(machine.agent, &format!("{begin}; {meet}; {HONEST}"), &[]);
+    }
+    let ids = backlog(first, 12);
+    let running = machines.each_ref().map(|machine| machine.start_run(&["--land"]));
+    for id in &ids {
+        eventually("it has landed", || first.state(id) == "landed");
+    }
+    drop(running);
+    converge(&machines);
+
+    let worked: Vec<String> = machines.iter().map(|machine| machine.notes("worked")).collect();
+    let all: Vec<&str> = worked.iter().flat_map(|files| files.lines()).collect();
+    assert!(worked.iter().all(|files| !files.is_empty()), "{worked:?}");
+    assert_eq!((all.len(), all.iter().collect::<BTreeSet<_>>().len()), (12, 12), "{worked:?}");
+    assert_eq!(first.on_host(&["ls-tree", "--name-only", "main"]).lines().count(), 13);
+    let count = |kind: &str| first.history().iter().filter(|event| event["kind"] == kind).count();
+    assert_eq!([count("claim"), count("land")], [12, 12]);
+}
+
+#[test]
+fn a_waiter_wakes_for_mail_from_another_machine_after_an_outage() {
+    let [first, second] = two();
+    let waiter = asleep(&second, "sam", &[]);
+    second.line.set(Line::Down);
+    let id = first.does(&["send", "sam", "-m", "Wake up."]).id();
+    second.line.set(Line::Up);
+    assert!(waiter.finish().ok().stdout.contains(&id));
+}
+
+#[test]
+fn a_target_that_the_remote_protects_or_lacks_commits_of_is_not_landed_on() {
+    let first = Machine::first();
+    first.commit(&[("unpushed", "Mine.\n")]);
+    let id = first.verified("a", "");
+    first.does(&["land", &id]).fails(3, "target-unpushed");
+    first.git(&["push", "-q"]);
+    first.hook_on_host("update", "[ $1 != refs/heads/main ] || { echo protected branch; exit 1; }");
+    let refused = first.does(&["land", &id]).fails(4, "push-refused");
+    assert!(refused.stdout.contains("land pr") && first.state(&id) == "verified", "{refused:#?}");
+    first.hook_on_host("update", "exit 0");
+    first.does(&["land", &id]).ok();
+    assert_eq!(first.on_host(&["rev-parse", "main"]), first.git(&["rev-parse", "for-a"]));
+}
+
+#[test]
+fn a_merged_pull_request_is_recorded_by_the_machine_that_has_a_gate() {
+    let [first, second] = two();
+    first.by("ada", &["policy", "set", "land", "pr"]).ok();
+    let id = &backlog(&first, 1)[0];
+    second.does(&["claim", id]).ok();
+    second.attempt(&[("f0", "Work.\n")]);
+    second.does(&["submit", id]).exits(3);
+    first.by("ada", &["gate"]).ok();
+    second.git(&["push", "-q", "origin", "work:main"]);
+    assert_eq!(second.state(id), "verified");
+    first.sync();
+    assert_eq!((second.state(id), first.alarms()), ("landed".into(), vec![]));
+}
