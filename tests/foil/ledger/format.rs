@@ -1,18 +1,15 @@
-//! Format 1: every kind of event, in a new ledger and in a frozen one that must always open.
-//!
-//! `v1.bundle` and `v1.json` are never replaced. A later format gets files of its own, which
-//! `FOIL_FREEZE=PATH` has the first test write.
+//! Format 1: every kind of event, as stock git and the manual see it.
 
 use std::collections::BTreeSet;
-use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Handmade, LEDGER, REF, git};
+use super::{Handmade, REF, git};
 use crate::orders::{Steps, column, text};
 use crate::support::Project;
 
 const MANUAL: &str = include_str!("../../../docs/ledger.md");
+const EVENTS: &str = include_str!("../../../crates/model/src/event.rs");
 
 fn play_orders(project: &Project) -> Vec<String> {
     project.write(
@@ -90,26 +87,15 @@ fn play_mail(project: &Project) -> Vec<String> {
     vec![done, refused, permission]
 }
 
-/// What the events add up to.
-fn meaning(project: &Project, ids: &[String]) -> Value {
-    let pick = |whole: Value, fields: &[&str]| {
-        Value::from_iter(fields.iter().map(|field| (*field, whole[field].clone())))
-    };
-    let order_fields = ["state", "worker", "files", "commit", "landed_as", "findings"];
-    let item =
-        |id: &String| pick(project.show(id), if id.starts_with("o-") { &order_fields } else { &["state"] });
-    let members = project.foil(&["--json", "agent", "list"]).ok().json()["items"].as_array().unwrap().clone();
-    json!({
-        "kinds": column(project.foil(&["--json", "log", "--all"]), "kind"),
-        "items": Value::from_iter(ids.iter().map(|id| (id, item(id)))),
-        "team": Value::from_iter(members.into_iter().map(|member| pick(member, &["name", "pubkey", "revoked"]))),
-    })
-}
-
 #[test]
 fn stock_git_verifies_every_kind_of_event_and_the_manual_lists_each() {
     let project = Project::new();
-    let ids = [play_orders(&project), play_mail(&project)].concat();
+    let engine = ["engine", "add", "scribe", "--command", "echo x > f; echo Done", "--credential", "acme"];
+    project.foil(&engine).ok();
+    project.foil(&["engine", "assign", "rex", "scribe"]).ok();
+    let by_engine = project.order("f", "");
+    project.foil(&["run", "--once", "--land"]).ok();
+    let ids = [play_orders(&project), play_mail(&project), vec![by_engine]].concat();
     for args in [["agent", "add", "kit"], ["agent", "rotate", "rex"], ["agent", "revoke", "sam"]] {
         project.by("ada", &args).ok();
     }
@@ -120,27 +106,17 @@ fn stock_git_verifies_every_kind_of_event_and_the_manual_lists_each() {
     let commits = git(&project, &["rev-list", REF]);
     project.git(&["-C", ".foil", "verify-commit"].into_iter().chain(commits.lines()).collect::<Vec<_>>());
     git(&project, &["fsck", "--strict"]);
-    let now = meaning(&project, &ids);
-    let kinds: BTreeSet<&str> =
-        now["kinds"].as_array().unwrap().iter().map(|kind| kind.as_str().unwrap()).collect();
-    assert_eq!(kinds.len(), 38, "37 kinds, and an invalid commit: {kinds:?}");
-    for kind in kinds.iter().filter(|kind| **kind != "invalid") {
+    let played = column(project.foil(&["--json", "log", "--all"]), "kind");
+    let played: BTreeSet<&str> =
+        played.iter().map(String::as_str).filter(|kind| *kind != "invalid").collect();
+    let acts = EVENTS.split("pub enum Act {").nth(1).and_then(|rest| rest.split("\n}").next()).unwrap();
+    let variants = acts
+        .lines()
+        .filter(|line| line.strip_prefix("    ").is_some_and(|line| line.starts_with(char::is_uppercase)));
+    assert_eq!(played.len(), variants.filter(|line| !line.contains("Unknown")).count(), "{played:?}");
+    for kind in played {
         assert!(MANUAL.contains(&format!("\n| `{kind}` |")), "{kind}");
     }
-    if let Ok(path) = std::env::var("FOIL_FREEZE") {
-        git(&project, &["bundle", "create", "-q", &format!("{path}.bundle"), REF]);
-        fs::write(format!("{path}.json"), format!("{now:#}\n")).unwrap();
-    }
-}
-
-#[test]
-fn a_ledger_of_format_1_means_what_it_always_meant() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/foil/ledger");
-    let frozen: Value = serde_json::from_slice(&fs::read(format!("{folder}/v1.json")).unwrap()).unwrap();
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
-    project.git(&["clone", "-q", "--bare", "-b", "ledger", &format!("{folder}/v1.bundle"), LEDGER]);
-    project.foil(&["verify"]).ok();
-    let ids: Vec<String> = frozen["items"].as_object().unwrap().keys().cloned().collect();
-    assert_eq!(meaning(&project, &ids), frozen);
+    let path = std::env::var("FOIL_FREEZE").unwrap_or_else(|_| project.outside("now").display().to_string());
+    super::frozen::freeze(&project, &ids, &path);
 }

@@ -4,6 +4,7 @@ mod actors;
 mod derived;
 mod forgeries;
 mod format;
+mod frozen;
 mod long;
 #[cfg(target_os = "linux")]
 mod power_cuts;

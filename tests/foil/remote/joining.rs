@@ -106,6 +106,16 @@ fn a_ledger_on_a_branch_is_found_and_one_made_with_sha256_travels() {
 }
 
 #[test]
+fn a_machine_that_lost_its_ledger_joins_again_with_the_keys_that_it_has() {
+    let first = Machine::first();
+    let id = first.order("a", "");
+    std::fs::remove_dir_all(first.repo.join(".git/foil")).unwrap();
+    first.does(&["claim", &id]).fails(4, "ledger-damaged");
+    assert_eq!(first.foil(&["--json", "join", "origin", "--name", "ada"]).ok().json()["enrolled"], true);
+    first.does(&["claim", &id]).ok();
+}
+
+#[test]
 fn a_garbled_setting_is_never_taken_for_no_remote_and_a_machine_can_leave() {
     let [first, second] = two();
     let id = first.order("a", "");
