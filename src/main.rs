@@ -1,5 +1,6 @@
 //! `foil`: parses a command, has core carry it out, and prints the answer. It decides no policy.
 
+mod board;
 mod colour;
 mod commands;
 mod context;

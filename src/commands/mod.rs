@@ -6,6 +6,7 @@ mod agent;
 mod answer;
 mod ask;
 mod audit;
+mod board;
 mod claim;
 mod drift;
 mod drill;
@@ -49,6 +50,8 @@ pub enum Command {
     Init(init::Init),
     /// Show alarms and the work in flight
     Status(status::Status),
+    /// Serve a live, read-only page of alarms, work and agents
+    Board(board::Board),
 
     /// File work orders from Markdown
     Order(order::Order),
@@ -196,6 +199,7 @@ impl Command {
             Self::Drill(args) => args.run(context),
             Self::Init(args) => args.run(context),
             Self::Status(args) => args.run(context),
+            Self::Board(args) => args.run(context),
             Self::Order(args) => args.run(context),
             Self::Start(args) => args.run(context),
             Self::Ready(args) => args.run(context),

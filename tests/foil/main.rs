@@ -8,6 +8,7 @@ mod waiting;
 
 mod alarms;
 mod approvals;
+mod board;
 mod docs;
 mod drill;
 mod faults;

@@ -7,6 +7,7 @@
 mod admin;
 mod alarms;
 mod approval;
+pub mod board;
 mod console;
 mod disk;
 mod engines;

@@ -4,6 +4,7 @@
 //! anything but this module is rebuilt.
 
 mod approvals;
+mod board;
 mod enter;
 mod lately;
 mod open;

@@ -1,0 +1,136 @@
+//! What the board shows. Every list is bounded, so a look costs no more for a longer ledger.
+//!
+//! How it is shown, and to whom, is decided elsewhere.
+
+mod crew;
+mod sheet;
+mod timeline;
+mod waits;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_model::alarm::Limit;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::team::{ANYONE, Team};
+use jiff::Timestamp;
+
+pub use self::crew::{Agent, Credential};
+pub use self::sheet::{Changed, Diffs, Sheet};
+pub use self::timeline::{Lane, Stint, Timeline};
+pub use self::waits::{Cause, Wait, Waits};
+use crate::alarms::Look;
+use crate::console::Silent;
+use crate::error::Result;
+use crate::identity::Caller;
+use crate::index::Page;
+use crate::session::Foil;
+use crate::status::Status;
+
+/// Every state, those that need someone first.
+pub const STATES: [State; 12] = [
+    State::Regressed,
+    State::Halted,
+    State::Rejected,
+    State::Blocked,
+    State::Claimed,
+    State::Submitted,
+    State::InReview,
+    State::Verified,
+    State::Waived,
+    State::Open,
+    State::Landed,
+    State::Cancelled,
+];
+
+const ALARMS: usize = 60;
+const ROWS: usize = 8;
+
+/// What every page of the board starts with.
+#[derive(Debug)]
+pub struct Headline {
+    /// The name of the repository's folder.
+    pub project: String,
+    pub status: Status,
+}
+
+/// The whole team at one moment.
+#[derive(Debug)]
+pub struct Overview {
+    /// The states that have orders.
+    pub work: Vec<(State, Page<Row>)>,
+    pub agents: Page<Agent>,
+    /// An engines file that cannot be read hides nothing else.
+    pub credentials: Result<Vec<Credential>>,
+    pub timeline: Timeline,
+    pub waits: Waits,
+    /// Whether a `foil watch` with a command or a webhook has looked within `stale-after`.
+    pub is_watched: bool,
+}
+
+/// An order in a list.
+#[derive(Debug)]
+pub struct Row {
+    pub order: Order,
+    /// Whose move it is, or who did the work.
+    pub owner: String,
+    pub last_touch: Timestamp,
+}
+
+impl Foil {
+    /// Opens the ledger as nobody, so that looking is no sign of life of the agent whose worktree it is.
+    pub fn onlooker(dir: &Path) -> Result<Self> {
+        // No member can have this name.
+        Self::open(dir, Caller { acting_as: Some(ANYONE.into()), ..Caller::default() }, Rc::new(Silent))
+    }
+
+    pub fn headline(&self, look: Look) -> Result<Headline> {
+        let project = self.site.main().root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Headline { project, status: self.status(ALARMS, look)? })
+    }
+
+    pub fn overview(&self, Headline { status, .. }: &Headline) -> Result<Overview> {
+        let (team, waiters) = (self.team()?, self.live.waiters());
+        let is_recent = |time| Limit::Stale.deadline(time, &team.policy) > status.as_of;
+        self.index().transaction(|| {
+            let mut work = Vec::new();
+            for state in STATES {
+                work.push((state, self.rows(state, 0, ROWS)?));
+            }
+            work.retain(|(_, rows)| rows.total > 0);
+            Ok(Overview {
+                work,
+                agents: self.agents(&team, &waiters, &status.alarms.items)?,
+                credentials: self.credentials(&team),
+                timeline: self.timeline(&team, status.as_of)?,
+                waits: self.waits(&team, &waiters, &status.alarms.items)?,
+                is_watched: self.last_watched().is_some_and(is_recent),
+            })
+        })
+    }
+
+    /// A stretch of the orders in a state, the latest touched first.
+    pub fn rows(&self, state: State, skip: usize, limit: usize) -> Result<Page<Row>> {
+        let (team, counts): (_, BTreeMap<_, _>) = (self.team()?, self.index().tallies("order")?);
+        let total = counts.get(&state.to_string()).copied().unwrap_or(0);
+        let row = |order: Order| Row {
+            owner: order.holder(team.operator()).unwrap_or(doer(&order)).into(),
+            last_touch: if state.is_with_worker() { self.last_progress(&order) } else { order.touched },
+            order,
+        };
+        let orders = self.index().latest_orders(state, Timestamp::MIN, skip.min(total), limit)?;
+        Ok(Page { items: orders.into_iter().map(row).collect(), total })
+    }
+}
+
+/// Who does an order's work, or did, or is to.
+fn doer(order: &Order) -> &str {
+    let former = order.workers.last().filter(|_| order.state != State::Open);
+    order.worker().or(order.to.as_deref()).or(former.map(String::as_str)).unwrap_or(ANYONE)
+}
+
+/// The operator and the agents, and the empty name that holds what is for anyone.
+fn holders(team: &Team) -> impl Iterator<Item = &str> {
+    team.names().into_iter().chain([""])
+}

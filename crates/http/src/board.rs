@@ -1,0 +1,190 @@
+//! Serves read-only pages to browsers on this machine. What they say comes from a closure.
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use http::header::{ACCEPT_ENCODING, ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderValue};
+use http::uri::Authority;
+use http::{Method, Request, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Mutex;
+
+use crate::{Body, Error};
+
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a request waits for its page.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// On every reply. No inline script or style runs, and no string can become markup.
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
+         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+];
+
+/// The answer for one path.
+#[derive(Debug)]
+pub struct Resource {
+    /// An HTTP status.
+    pub status: u16,
+    /// The whole `Content-Type`.
+    pub content_type: &'static str,
+    /// The content.
+    pub text: String,
+}
+
+/// A loopback address that is bound, and not yet served.
+#[derive(Debug)]
+pub struct Listener {
+    socket: std::net::TcpListener,
+    address: SocketAddr,
+}
+
+/// `HOST:PORT` or a port alone. No name is looked up.
+fn loopback(typed: &str) -> io::Result<SocketAddr> {
+    let port = typed.strip_prefix("localhost:").or(typed.strip_prefix(':')).unwrap_or(typed).parse();
+    let address = port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))).or_else(|_| typed.parse());
+    match address {
+        Ok(address) if address.ip().is_loopback() => Ok(address),
+        Ok(_) => Err(io::Error::other("the board has no password, so it listens on loopback only")),
+        Err(_) => Err(io::Error::other("it is no port, and no loopback address with a port")),
+    }
+}
+
+impl Listener {
+    /// Takes `HOST:PORT`, or a port alone for 127.0.0.1. Port 0 picks a free one.
+    pub fn bind(typed: &str) -> Result<Self, Error> {
+        let socket = loopback(typed).and_then(std::net::TcpListener::bind);
+        let socket = socket.map_err(|error| Error::Listen(typed.into(), error))?;
+        socket.set_nonblocking(true)?;
+        Ok(Self { address: socket.local_addr()?, socket })
+    }
+
+    /// The address that was bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until SIGINT or SIGTERM. `ready` is called once those are caught.
+    ///
+    /// `pages` is given each request's path, one at a time, and may block.
+    pub fn serve(
+        self,
+        pages: impl FnMut(&str) -> Resource + Send + 'static,
+        ready: impl FnOnce(),
+    ) -> Result<(), Error> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (pages, own) = (Arc::new(Mutex::new(pages)), self.address.ip());
+        let served = runtime.block_on(async {
+            let listener = TcpListener::from_std(self.socket)?;
+            let (mut interrupt, mut terminate) =
+                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            ready();
+            loop {
+                let accepted = tokio::select! {
+                    accepted = listener.accept() => accepted,
+                    _ = interrupt.recv() => return Ok(()),
+                    _ = terminate.recv() => return Ok(()),
+                };
+                let Ok((stream, _)) = accepted else {
+                    // Out of descriptors, most likely.
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                    continue;
+                };
+                stream.set_nodelay(true).ok();
+                let pages = pages.clone();
+                let service = service_fn(move |request| answer(request.map(drop), own, pages.clone()));
+                tokio::spawn(
+                    http1::Builder::new()
+                        .timer(TokioTimer::new())
+                        .header_read_timeout(HEAD_TIMEOUT)
+                        .max_header_size(MAX_HEAD_BYTES)
+                        .serve_connection(TokioIo::new(stream), service),
+                );
+            }
+        });
+        // A page that is stuck must not keep the process.
+        runtime.shutdown_background();
+        served
+    }
+}
+
+/// A site that points its own name at this machine still sends that name. The port is free, for tunnels.
+fn is_addressed_to(request: &Request<()>, own: IpAddr) -> bool {
+    let is_own = |authority: &Authority| {
+        let host = authority.host();
+        !authority.as_str().contains('@')
+            && (host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse() == Ok(own))
+    };
+    match request.headers().get_all(HOST).iter().collect::<Vec<_>>()[..] {
+        [host] => {
+            Authority::try_from(host.as_bytes()).is_ok_and(|host| is_own(&host))
+                && request.uri().authority().is_none_or(is_own)
+        }
+        _ => false,
+    }
+}
+
+async fn answer(
+    request: Request<()>,
+    own: IpAddr,
+    pages: Arc<Mutex<impl FnMut(&str) -> Resource + Send + 'static>>,
+) -> Result<Response<Body>, Infallible> {
+    let plain = |status, text: &str| Resource {
+        status,
+        content_type: "text/plain; charset=utf-8",
+        text: format!("{text}\n"),
+    };
+    let resource = if !is_addressed_to(&request, own) {
+        plain(403, &format!("This board answers only to the names localhost and {own}."))
+    } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
+        plain(405, "This board is read-only.")
+    } else {
+        let path = request.uri().path().to_owned();
+        // A request that gives up while it waits for its turn leaves no work behind.
+        let page = async {
+            let mut pages = pages.lock_owned().await;
+            tokio::task::spawn_blocking(move || pages(&path)).await.ok()
+        };
+        let page = tokio::time::timeout(PATIENCE, page).await.ok().flatten();
+        page.unwrap_or_else(|| plain(503, "Cannot tell: the page was not ready in time."))
+    };
+    let encodings = request.headers().get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
+    Ok(reply(resource, encodings.is_some_and(|list| list.split(',').any(|name| name.trim() == "gzip"))))
+}
+
+fn reply(Resource { status, content_type, text }: Resource, takes_gzip: bool) -> Response<Body> {
+    let zip = || {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).ok()
+    };
+    let zipped = takes_gzip.then(zip).flatten();
+    let encoding = zipped.is_some().then_some((CONTENT_ENCODING, "gzip"));
+    let mut reply = Response::new(Body::from(zipped.unwrap_or(text.into_bytes())));
+    *reply.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    for (name, value) in HEADERS {
+        reply.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    for (name, value) in [(CONTENT_TYPE, content_type), (ALLOW, "GET, HEAD")].into_iter().chain(encoding) {
+        reply.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    reply
+}

@@ -1,0 +1,65 @@
+//! The board as one file. Its other pages are sections that show while the address names them.
+
+use std::collections::BTreeMap;
+
+use counterfoil_core::board::{Diffs, Overview};
+use counterfoil_core::{Foil, Look, Result};
+use counterfoil_model::id::{Id, Kind};
+use maud::html;
+
+use super::pen::{Pen, count, number};
+use super::{frame, front, sheet, work};
+
+/// How many orders are listed, each with its page. Those with a listed alarm come on top of that.
+const ORDERS: usize = 300;
+
+pub struct Export {
+    pub html: String,
+    pub alarms: usize,
+    /// How many have a page, and how many there are.
+    pub orders: (usize, usize),
+}
+
+pub fn export(foil: &Foil) -> Result<Export> {
+    let headline = foil.headline(Look::Fresh)?;
+    let overview = foil.overview(&headline)?;
+    let (mut lists, mut orders, share) = (Vec::new(), BTreeMap::new(), share(&overview));
+    for (state, _) in &overview.work {
+        let rows = foil.rows(*state, 0, share)?;
+        orders.extend(rows.items.iter().map(|row| (row.order.id.clone(), row.order.clone())));
+        lists.push((*state, rows));
+    }
+    let subjects =
+        headline.status.alarms.items.iter().filter_map(|alarm| Id::try_from(alarm.subject.clone()).ok());
+    // A raised alarm's subject is only its signer's word.
+    let alarmed = subjects.filter(|id| id.kind() == Kind::Order).filter_map(|id| foil.order(&id).ok());
+    orders.extend(alarmed.map(|order| (order.id.clone(), order)));
+
+    let pen = Pen { now: headline.status.as_of, exported: Some(orders.keys().cloned().collect()) };
+    let (pages, total) = (orders.len(), overview.work.iter().map(|(_, rows)| rows.total).sum());
+    let notice = if pages < total {
+        format!(
+            "It holds the pages of {} of {}: those with a listed alarm, and the latest {share} of each state.",
+            number(pages),
+            count(total, "order")
+        )
+    } else {
+        "It holds every order's page.".into()
+    };
+    let mut diffs = Diffs::default();
+    let sheets: Vec<_> =
+        orders.into_values().map(|order| foil.sheet(order, &mut diffs)).collect::<Result<_>>()?;
+    let content = html! {
+        #front { (front(&pen, &headline, &overview)) }
+        @for (state, rows) in &lists { .leaf id={ "orders-" (state.to_string()) } { (work::list(&pen, *state, 0, rows)) } }
+        @for one in &sheets { .leaf id=(one.order.id.as_str()) { (sheet::render(&pen, &headline, one)) } }
+    };
+    let html = frame::exported(&pen, &headline, &notice, content).into_string();
+    Ok(Export { html, alarms: headline.status.alarms.total, orders: (pages, total) })
+}
+
+/// The most of each state that keeps all within the bound, so that a large state crowds out no other.
+fn share(overview: &Overview) -> usize {
+    let taken = |share: usize| overview.work.iter().map(|(_, rows)| rows.total.min(share)).sum::<usize>();
+    (1..=ORDERS).rev().find(|share| taken(*share) <= ORDERS).unwrap_or(1)
+}

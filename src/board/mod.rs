@@ -1,0 +1,102 @@
+//! The board as HTML: its routes when it is served, and its one file when it is exported.
+//!
+//! Templates escape all that they are given. Only this folder's own style sheet is ever put in raw.
+
+mod alarms;
+mod crew;
+mod export;
+mod frame;
+mod pen;
+mod remedy;
+mod sheet;
+mod timeline;
+mod waits;
+mod work;
+
+use std::path::PathBuf;
+
+use counterfoil_core::board::{Diffs, Headline, Overview, STATES};
+use counterfoil_core::{Foil, Look, Result};
+use counterfoil_http::board::Resource;
+use maud::{Markup, html};
+
+pub use self::export::{Export, export};
+use self::pen::Pen;
+
+const STYLE: &str = include_str!("board.css");
+const SCRIPT: &str = include_str!("board.js");
+const HTML: &str = "text/html; charset=utf-8";
+
+pub struct Routes {
+    dir: PathBuf,
+    diffs: Diffs,
+}
+
+impl Routes {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, diffs: Diffs::default() }
+    }
+
+    pub fn get(&mut self, path: &str) -> Resource {
+        let (status, content_type, text) = match path {
+            "/board.css" => (200, "text/css; charset=utf-8", STYLE.into()),
+            "/board.js" => (200, "text/javascript; charset=utf-8", SCRIPT.into()),
+            _ => {
+                let page = self.page(path).or_else(|error| match error.code {
+                    "index-corrupt" => Foil::discard_index(&self.dir).and_then(|()| self.page(path)),
+                    _ => Err(error),
+                });
+                let (status, page) = page.unwrap_or_else(|error| (503, frame::unreadable(&error)));
+                (status, HTML, page.into_string())
+            }
+        };
+        Resource { status, content_type, text }
+    }
+
+    fn page(&mut self, path: &str) -> Result<(u16, Markup)> {
+        // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
+        let foil = Foil::onlooker(&self.dir)?;
+        let headline = foil.headline(Look::Recent)?;
+        let pen = Pen::live(&headline);
+        let found = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+            [""] => Ok((String::new(), front(&pen, &headline, &foil.overview(&headline)?))),
+            ["order", typed] => match foil.find_order(typed) {
+                Ok(order) => {
+                    let sheet = foil.sheet(order, &mut self.diffs)?;
+                    Ok((sheet.order.id.to_string(), sheet::render(&pen, &headline, &sheet)))
+                }
+                Err(error) if error.class == counterfoil_core::Class::BadInput => Err(error.message),
+                Err(error) => return Err(error),
+            },
+            ["orders", state, number] => {
+                let state = STATES.into_iter().find(|known| known.to_string() == state);
+                match state.zip(number.parse::<u32>().ok().and_then(|number| number.checked_sub(1))) {
+                    Some((state, before)) => {
+                        let skip = before as usize * work::PAGE;
+                        let rows = foil.rows(state, skip, work::PAGE)?;
+                        Ok((state.to_string(), work::list(&pen, state, skip, &rows)))
+                    }
+                    None => Err("there is no such list of orders".into()),
+                }
+            }
+            _ => Err("the board has no such page".into()),
+        };
+        let status = if found.is_ok() { 200 } else { 404 };
+        let (title, content) = found.unwrap_or_else(|cause| ("Not found".into(), frame::missing(&cause)));
+        Ok((status, frame::live(&pen, &headline, &title, content)))
+    }
+}
+
+fn front(pen: &Pen, headline: &Headline, overview: &Overview) -> Markup {
+    html! {
+        (alarms::section(pen, headline, overview))
+        .columns {
+            .stack { (work::section(pen, overview)) (timeline::section(pen, &overview.timeline)) }
+            .stack {
+                (crew::agents(pen, &overview.agents))
+                (crew::engines(pen, &overview.credentials))
+                (waits::section(pen, &overview.waits))
+            }
+        }
+    }
+}

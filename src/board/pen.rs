@@ -1,0 +1,142 @@
+//! The small things that every part of a page is written with: links, times, badges and commands.
+
+use std::collections::BTreeSet;
+
+use counterfoil_core::board::Headline;
+use counterfoil_model::duration::rough;
+use counterfoil_model::id::Id;
+use counterfoil_model::order::State;
+use counterfoil_model::text::{one_line, terminal};
+use jiff::Timestamp;
+use maud::{Markup, Render, html};
+
+use crate::view;
+
+/// How a thing stands. Each tone has a sign, so that nothing rests on its colour.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Bad,
+    Wary,
+    Busy,
+    Good,
+    Plain,
+}
+
+impl Tone {
+    pub fn of(state: State) -> Self {
+        match state {
+            State::Regressed | State::Halted | State::Rejected => Self::Bad,
+            State::Blocked | State::Waived => Self::Wary,
+            State::Claimed | State::Submitted | State::InReview => Self::Busy,
+            State::Verified | State::Landed => Self::Good,
+            State::Open | State::Cancelled => Self::Plain,
+        }
+    }
+
+    pub fn class(self) -> &'static str {
+        ["bad", "wary", "busy", "good", "plain"][self as usize]
+    }
+
+    pub fn sign(self) -> &'static str {
+        ["✕", "!", "▸", "✓", "○"][self as usize]
+    }
+
+    pub fn badge(self, words: impl ToString) -> Markup {
+        html! { span.badge.(self.class()) { span aria-hidden="true" { (self.sign()) } (words.to_string()) } }
+    }
+}
+
+/// Someone's words on one line. They cannot hide, or turn the text around them.
+pub fn words(text: &str, max_chars: usize) -> Markup {
+    html! { bdi { (one_line(text, max_chars)) } }
+}
+
+/// A program's output, if there is any.
+pub fn output(text: &str) -> Markup {
+    html! { @if !text.trim().is_empty() { pre { (terminal(text.trim_end())) } } }
+}
+
+/// With a comma between thousands.
+pub fn number(n: usize) -> String {
+    if n < 1000 { n.to_string() } else { format!("{},{:03}", number(n / 1000), n % 1000) }
+}
+
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{} {noun}{}", number(n), if n == 1 { "" } else { "s" })
+}
+
+/// A part of the front page, which the links at the top lead to.
+pub fn panel(id: &str, heading: &str, aside: impl Render, content: Markup) -> Markup {
+    html! {
+        section.panel id=(id) tabindex="-1" aria-label=(heading) {
+            .heading { h2 { (heading) } span.quiet { (aside) } }
+            (content)
+        }
+    }
+}
+
+pub struct Pen {
+    pub now: Timestamp,
+    /// In an export, the orders whose pages it holds.
+    pub exported: Option<BTreeSet<Id>>,
+}
+
+impl Pen {
+    pub fn live(headline: &Headline) -> Self {
+        Self { now: headline.status.as_of, exported: None }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.exported.is_none()
+    }
+
+    /// Where a part of the front page is.
+    pub fn front(&self, id: &str) -> String {
+        format!("{}#{id}", if self.is_live() { "/" } else { "" })
+    }
+
+    pub fn list(&self, state: State) -> String {
+        if self.is_live() { format!("/orders/{state}/1") } else { format!("#orders-{state}") }
+    }
+
+    /// Where an item's page is, if it has one.
+    pub fn page(&self, id: &Id) -> Option<String> {
+        match &self.exported {
+            Some(pages) => pages.contains(id).then(|| format!("#{}", id.as_str())),
+            None => {
+                (id.kind() == counterfoil_model::id::Kind::Order).then(|| format!("/order/{}", id.as_str()))
+            }
+        }
+    }
+
+    pub fn link(&self, id: &Id, label: impl Render) -> Markup {
+        html! { @if let Some(page) = self.page(id) { a href=(page) { (label) } } @else { (label) } }
+    }
+
+    pub fn id(&self, id: &Id) -> Markup {
+        self.link(id, html! { code { (id.short()) } })
+    }
+
+    /// By the server's clock, so that a reader's own can be wrong. The exact time is its title.
+    pub fn ago(&self, time: Timestamp) -> Markup {
+        let age = self.now.duration_since(time);
+        let seconds = age.unsigned_abs().as_secs();
+        let length =
+            rough(std::time::Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }));
+        html! {
+            time datetime=(format!("{time:.0}")) title=(view::clock(time)) {
+                @if seconds < 2 { "just now" } @else if age.is_negative() { "in " (length) } @else { (length) " ago" }
+            }
+        }
+    }
+
+    /// A command for the reader to run. It holds nobody's free text.
+    pub fn command(&self, line: &str) -> Markup {
+        html! {
+            span.command {
+                code { (line) }
+                @if self.is_live() { button type="button" data-copy=(line) aria-label={ "Copy " (line) } { "Copy" } }
+            }
+        }
+    }
+}

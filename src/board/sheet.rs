@@ -1,0 +1,238 @@
+//! The page of one order: its checks with and without the work, its change, attempts and history.
+
+use std::time::Duration;
+
+use counterfoil_core::board::{Changed, Headline, Sheet};
+use counterfoil_model::attempt::Recorded;
+use counterfoil_model::describe;
+use counterfoil_model::duration::rough;
+use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::order::{Mark, Order};
+use counterfoil_model::text::terminal;
+use counterfoil_model::verdict::{Colour, Isolation, Run};
+use maud::{Markup, Render, html};
+
+use super::pen::{Pen, Tone, count, number, output, words};
+use super::{alarms, timeline, work};
+use crate::view::{self, finding};
+
+const LISTED: usize = 30;
+
+pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
+    let (order, place) = (&sheet.order, format!("{}-", sheet.order.id.as_str()));
+    let standing: Vec<_> =
+        headline.status.alarms.items.iter().filter(|alarm| alarm.subject == order.id.as_str()).collect();
+    let part = |heading: &str, aside: Markup, content: Markup| {
+        html! {
+            section.panel id={ (place) (heading.replace(' ', "-")) } {
+                .heading { h2 { (heading) } span.quiet { (aside) } }
+                (content)
+            }
+        }
+    };
+    let judged = order.verdict.as_ref().map(|verdict| {
+        html! { "judged at " code { (abbreviate(&verdict.judgement.commit)) } ", " (pen.ago(verdict.mark.time)) }
+    });
+    html! {
+        .masthead {
+            p.quiet { a href=(pen.front("work")) { "Work" } " / " code { (order.id.short()) } }
+            h1 { (words(&order.spec.title, 300)) }
+            p { (Tone::of(order.state).badge(order.state)) @for mark in work::marks(order) { " " (Tone::Wary.badge(mark)) } }
+            p.objective { (words(&order.spec.objective, 4000)) }
+        }
+        @if !standing.is_empty() {
+            section.verdict.bad id={ (place) "alarms" } { @for alarm in standing { (alarms::row(pen, &place, alarm)) } }
+        }
+        .columns {
+            .stack {
+                (part("Checks", judged.unwrap_or(html! { "not judged yet" }), checks(order)))
+                @if !order.findings().is_empty() { (part("Findings", html! { "what stands against it" }, findings(order))) }
+                (part("Change", size(sheet), change(pen, sheet)))
+                (part("Signed history", html! { (count(sheet.history.total, "event")) }, history(pen, &place, sheet)))
+            }
+            .stack {
+                (part("Terms", html! {}, terms(pen, order)))
+                (part("Attempts", html! { (count(order.claims as usize, "claim")) ", " (count(order.submissions as usize, "submission")) }, attempts(pen, order)))
+            }
+        }
+    }
+}
+
+fn result(run: Option<&Run>) -> Markup {
+    run.map_or(Tone::Plain.badge("not run"), |run| work::tone(run.result).badge(finding::run(run)))
+}
+
+fn checks(order: &Order) -> Markup {
+    let mut results = order.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
+    let is_reviewed = order.review.as_ref().is_some_and(|review| review.pass);
+    html! {
+        table.checks {
+            thead { tr { th { "Criterion" } th { "Without the work" } th { "With it" } } }
+            tbody {
+                @for criterion in &order.spec.acceptance {
+                    tr {
+                        td {
+                            (words(&criterion.text, 500))
+                            @if let Some(check) = &criterion.check { code.check { (terminal(&check.to_string())) } }
+                        }
+                        @if criterion.check.is_some() {
+                            @let found = results.next();
+                            td { (result(found.and_then(|found| found.base.as_ref()))) }
+                            td { (result(found.and_then(|found| found.commit.as_ref()))) }
+                        } @else {
+                            td.quiet colspan="2" { @if is_reviewed { "reviewed, not checked" } @else { "for the reviewer, not checked" } }
+                        }
+                    }
+                }
+            }
+        }
+        @if let Some(isolation) = order.verdict.as_ref().map(|verdict| verdict.judgement.isolation) {
+            p.legend.quiet {
+                @if isolation == Isolation::None { (Tone::Wary.badge("unconfined")) " " }
+                "A red without the work shows that a check can fail. Isolation: " (finding::isolation(isolation)) "."
+            }
+        }
+    }
+}
+
+fn findings(order: &Order) -> Markup {
+    html! {
+        ul.rows {
+            @for finding in order.findings() {
+                li.finding {
+                    p { (Tone::Bad.badge(finding.code)) " " (words(&finding.message, 600)) }
+                    @if !finding.paths.iter().all(|path| finding.message.contains(path)) { p { (paths(&finding.paths)) } }
+                    (output(&finding.output))
+                    p.quiet { (words(&finding.hint, 600)) }
+                }
+            }
+        }
+    }
+}
+
+fn lines((added, removed): (u64, u64)) -> Markup {
+    html! { span.lines { span.good { "+" (added) } " " span.bad { "−" (removed) } } }
+}
+
+fn size(sheet: &Sheet) -> Markup {
+    html! {
+        @if let Some(verdict) = &sheet.order.verdict { (count(verdict.judgement.changed_total, "path")) }
+        @if let Some(all) = sheet.lines { ", " (lines(all)) }
+    }
+}
+
+fn change(pen: &Pen, sheet: &Sheet) -> Markup {
+    let total = sheet.order.verdict.as_ref().map(|verdict| verdict.judgement.changed_total);
+    html! {
+        @match total {
+            None => p.empty { "The gate has judged no commit." },
+            Some(0) => p.empty { "No file changed." },
+            Some(total) => {
+                ul.rows {
+                    @for Changed { path, lines: counted } in &sheet.changed {
+                        li.path {
+                            code { (terminal(path)) }
+                            @if let Some(counted) = counted { (lines(*counted)) }
+                            @else if sheet.lines.is_some() { span.quiet { "binary" } }
+                        }
+                    }
+                }
+                p.legend.quiet {
+                    @if total > sheet.changed.len() { "And " (number(total - sheet.changed.len())) " more. " }
+                    @if sheet.lines.is_none() { "Git could not count the lines here. " }
+                    "In full: " (pen.command(&format!("foil show {} --diff", sheet.order.id)))
+                }
+            }
+        }
+    }
+}
+
+fn attempts(pen: &Pen, order: &Order) -> Markup {
+    html! {
+        @if order.effort.attempts.is_empty() { p.empty { "No engine has run on it. Submissions by hand are in the history." } }
+        ol.rows {
+            @for Recorded { attempt, mark } in &order.effort.attempts {
+                li.member {
+                    span {
+                        b { (mark.by) } @if attempt.is_review { " reviewed on " } @else { " worked on " } (words(&attempt.engine, 60))
+                        " for " (rough(Duration::from_millis(attempt.duration_ms)))
+                        @if let Some(cost) = attempt.cost_micro_usd { (format!(", ${:.4}", cost as f64 / 1e6)) }
+                        @if let Some(tokens) = attempt.tokens { ", " (count(tokens as usize, "token")) }
+                    }
+                    @if let Some(failure) = attempt.failure { (Tone::Bad.badge(failure)) } @else { (Tone::Plain.badge("ran to its end")) }
+                    span.quiet.since { (pen.ago(mark.time)) }
+                    @if !attempt.detail.is_empty() { small.detail.quiet { (words(&attempt.detail, 300)) } }
+                }
+            }
+        }
+    }
+}
+
+fn history(pen: &Pen, place: &str, Sheet { history, order, .. }: &Sheet) -> Markup {
+    html! {
+        @if history.total > history.items.len() {
+            p.legend.quiet {
+                (number(history.total - history.items.len())) " earlier: " (pen.command(&format!("foil log {} --all", order.id)))
+            }
+        }
+        ol.rows { @for entry in &history.items { (timeline::event(pen, &format!("{place}event"), entry)) } }
+        @if let Some(last) = history.items.last() {
+            p.legend.quiet {
+                "Each is a ledger commit, signed by the member it names. To check one with git: "
+                (pen.command(&format!("git -C .foil verify-commit {}", abbreviate(&last.commit))))
+            }
+        }
+    }
+}
+
+fn paths(paths: &[String]) -> Markup {
+    html! {
+        @for path in paths.iter().take(LISTED) { code.check { (terminal(path)) } }
+        @if paths.len() > LISTED { "and " (number(paths.len() - LISTED)) " more" }
+    }
+}
+
+fn terms(pen: &Pen, order: &Order) -> Markup {
+    let marked = |mark: &Mark| {
+        html! { (view::by(mark)) ", " (pen.ago(mark.time)) @if !mark.note.is_empty() { ": " (words(&mark.note, 2000)) } }
+    };
+    let term = |label: &str, value: &dyn Render| html! { dt { (label) } dd { (value) } };
+    let (spec, verdict) = (&order.spec, order.verdict.as_ref());
+    let after: Vec<Id> = spec.after.iter().filter_map(|id| id.clone().try_into().ok()).collect();
+    let commit = |commit: &str| html! { code title=(terminal(commit)) { (abbreviate(commit)) } };
+    html! {
+        dl.terms {
+            (term("Filed", &marked(&order.filed)))
+            @if let Some(mark) = &order.amended { (term("Amended", &marked(mark))) }
+            @match &order.claim {
+                Some(claim) => (term("Worker", &html! { (claim.worker) ", claimed " (pen.ago(claim.time)) })),
+                None => (term("For", &order.to.as_deref().unwrap_or("anyone"))),
+            }
+            @if order.moved.event != order.filed.event { (term("Last move", &marked(&order.moved))) }
+            @if let Some(blocker) = &order.blocker { (term("Blocked by", &words(&describe::blocker(blocker), 500))) }
+            @if spec.is_research() { (term("Files", &"none: its result is a report")) } @else { (term("Files", &paths(&spec.files))) }
+            @if !spec.inputs.is_empty() { (term("Inputs", &paths(&spec.inputs))) }
+            @if !after.is_empty() { (term("After", &html! { @for id in &after { (pen.id(id)) " " } })) }
+            @if let Some(name) = &spec.review { (term("Reviewer", &words(name, 60))) }
+            @if let Some(review) = &order.review {
+                (term("Review", &html! { @if review.pass { "passed by " } @else { "failed by " } (marked(&review.mark)) }))
+            }
+            @if let Some(domain) = &spec.domain { (term("Domain", &words(domain, 100))) }
+            @if let Some(id) = order.commit() { (term("Commit", &commit(id))) }
+            @if let Some(id) = verdict.and_then(|verdict| verdict.judgement.base.as_deref()) { (term("Base", &commit(id))) }
+            @if let Some(landing) = &order.landing { (term("Landed as", &commit(&landing.commit))) }
+            @if let Some(hold) = &order.hold {
+                @if let Some(step) = &hold.forced { (term("Forced", &html! { (words(&describe::step(step), 100)) ", by " (marked(&hold.mark)) })) }
+            }
+            @if let Some(mark) = &order.waiver { (term("Waived", &marked(mark))) }
+            @if let Some(mark) = &order.bypass { (term("Bypass", &marked(mark))) }
+            @if let Some(command) = &spec.then {
+                @let run = order.then.as_ref().and_then(|then| then.run.as_ref());
+                (term("Then", &html! {
+                    code.check { (terminal(command)) } (result(run))
+                    @if let Some(run) = run.filter(|run| run.result != Colour::Green) { (output(&run.output)) }
+                }))
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Orders by state: the first few of each on the front page, and all of one state in pages.
+
+use counterfoil_core::Page;
+use counterfoil_core::board::{Overview, Row};
+use counterfoil_model::describe;
+use counterfoil_model::event::Blocker;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::verdict::Colour;
+use maud::{Markup, html};
+
+use super::pen::{Pen, Tone, count, number, panel, words};
+
+pub const PAGE: usize = 100;
+
+pub fn section(pen: &Pen, Overview { work, .. }: &Overview) -> Markup {
+    let content = html! {
+        @if work.is_empty() { p.empty { "No orders yet. Start from " (pen.command("foil order --template")) } }
+        @for (state, rows) in work {
+            details.group id={ "state-" (state.to_string()) } open[*state == State::Regressed || !state.is_over()] {
+                summary { (Tone::of(*state).badge(state)) " " b { (number(rows.total)) } " " span.quiet { (meaning(*state)) } }
+                (table(pen, "row", &rows.items))
+                @if rows.total > rows.items.len() {
+                    p.more { a href=(pen.list(*state)) { "More of the " (number(rows.total)) " " (state.to_string()) } }
+                }
+            }
+        }
+    };
+    panel("work", "Work", count(work.iter().map(|(_, rows)| rows.total).sum(), "order"), content)
+}
+
+pub fn list(pen: &Pen, state: State, skip: usize, rows: &Page<Row>) -> Markup {
+    let (page, end) = (skip / PAGE + 1, skip + rows.items.len());
+    html! {
+        section.panel {
+            .heading {
+                h1 { (count(rows.total, &format!("{state} order"))) }
+                span.quiet {
+                    @if rows.items.is_empty() { "none on this page" }
+                    @else { (number(skip + 1)) " to " (number(end)) ", the latest touched first" }
+                }
+            }
+            (table(pen, "listed", &rows.items))
+            p.more {
+                a href=(pen.front("work")) { "Back to the board" }
+                @if pen.is_live() && page > 1 { a #newer href={ "/orders/" (state.to_string()) "/" (page - 1) } { "Newer" } }
+                @if pen.is_live() && end < rows.total { a #older href={ "/orders/" (state.to_string()) "/" (page + 1) } { "Older" } }
+                @if !pen.is_live() && end < rows.total { span { (number(rows.total - end)) " more are not in this file." } }
+            }
+        }
+    }
+}
+
+fn meaning(state: State) -> &'static str {
+    match state {
+        State::Regressed => "landed, and now failing",
+        State::Halted => "stopped until someone decides",
+        State::Rejected => "back with the worker",
+        State::Blocked => "waiting for something else",
+        State::Claimed => "being worked on",
+        State::Submitted => "waiting for the gate",
+        State::InReview => "green, and with the reviewer",
+        State::Verified => "ready to land",
+        State::Waived => "let through, not verified",
+        State::Open => "not begun",
+        State::Landed => "on the target branch",
+        State::Cancelled => "ended without landing",
+    }
+}
+
+fn table(pen: &Pen, place: &str, rows: &[Row]) -> Markup {
+    html! {
+        ul.rows {
+            @for Row { order, owner, last_touch } in rows {
+                li.order id={ (place) "-" (order.id.as_str()) } {
+                    code.quiet { (order.id.short()) }
+                    span.title { (pen.link(&order.id, words(&order.spec.title, 120))) " " (remark(pen, order)) }
+                    (checks(order))
+                    span.owner { (owner) }
+                    span.quiet.since { (pen.ago(*last_touch)) }
+                }
+            }
+        }
+    }
+}
+
+pub fn tone(colour: Colour) -> Tone {
+    match colour {
+        Colour::Green => Tone::Good,
+        Colour::Red => Tone::Bad,
+        Colour::Broken => Tone::Wary,
+    }
+}
+
+/// One sign for each of the first checks, as the gate last found it.
+fn checks(order: &Order) -> Markup {
+    let mut results = order.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
+    let tones: Vec<Tone> = (order.spec.checks())
+        .map(|_| {
+            results.next().and_then(|check| check.commit.as_ref()).map_or(Tone::Plain, |run| tone(run.result))
+        })
+        .collect();
+    let green = tones.iter().filter(|tone| **tone == Tone::Good).count();
+    let label = match order.verdict {
+        Some(_) => format!("{green} of {} green at the last verdict", count(tones.len(), "check")),
+        None => format!("{}, not judged yet", count(tones.len(), "check")),
+    };
+    html! {
+        span.pips role="img" aria-label=(label) title=(label) {
+            // Signs for some of many could leave out the one that is red.
+            @if tones.len() > 5 { (green) "/" (tones.len()) }
+            @else { @for tone in tones { span.(tone.class()) { (tone.sign()) } } }
+        }
+    }
+}
+
+/// What a reader must not miss, whatever the state says.
+pub fn marks(order: &Order) -> Vec<&'static str> {
+    let verdict = order.verdict.as_ref();
+    let marks = [
+        (order.waiver.is_some(), "waived"),
+        (order.bypass.is_some(), "bypassed the gate"),
+        (order.review.as_ref().is_some_and(|review| !review.pass), "failed review"),
+        (verdict.is_some_and(|verdict| verdict.flaky), "flaky"),
+        (verdict.is_some_and(|verdict| verdict.weakening_approved.is_some()), "tests weakened"),
+        (order.self_ordered, "self-ordered"),
+    ];
+    marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect()
+}
+
+fn remark(pen: &Pen, order: &Order) -> Markup {
+    let findings = order.findings();
+    let mut said: Vec<String> = marks(order).into_iter().map(Into::into).collect();
+    said.extend((!findings.is_empty()).then(|| describe::colour(&findings)));
+    if let Some(Blocker::Note(note)) = order.blocker.as_ref().filter(|_| order.state == State::Blocked) {
+        said.push(note.clone());
+    }
+    let mut first = order.waits_on();
+    html! {
+        small.quiet {
+            (words(&said.join(", "), 100))
+            @if let Some(id) = first.next() {
+                " after " (pen.id(id))
+                @if first.next().is_some() { " and more" }
+            }
+        }
+    }
+}

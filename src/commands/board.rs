@@ -1,0 +1,63 @@
+//! `foil board`.
+
+use std::path::{Path, PathBuf};
+
+use counterfoil_core::{Error, Foil, Result};
+use counterfoil_http::board::Listener;
+use serde_json::json;
+
+use super::notary::http_error;
+use crate::context::Context;
+use crate::reply::{self, Reply};
+use crate::{board, view};
+
+#[derive(clap::Args)]
+pub struct Board {
+    /// A loopback HOST:PORT, or a port alone for 127.0.0.1
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3645")]
+    listen: String,
+    /// Write the board as one self-contained HTML file, and exit
+    #[arg(long, value_name = "FILE", conflicts_with = "listen")]
+    export: Option<PathBuf>,
+}
+
+impl Board {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = Foil::onlooker(&context.dir)?;
+        if let Some(file) = &self.export {
+            return export(&foil, &foil.site.dir.join(file));
+        }
+        let mut routes = board::Routes::new(foil.site.dir.clone());
+        drop(foil);
+        let listener = Listener::bind(&self.listen).map_err(|error| match http_error(error) {
+            error if error.code == "bad-address" => {
+                error.hint("write one like 127.0.0.1:3645; from elsewhere, use ssh -L or --export")
+            }
+            error => error,
+        })?;
+        let url = format!("http://{}", listener.address());
+        let ready = || reply::complain(&format!("listening on {url}, read-only; Ctrl-C ends it"));
+        listener.serve(move |path| routes.get(path), ready).map_err(http_error)?;
+        Ok(Reply::new(json!({ "url": url, "stopped": true }), ""))
+    }
+}
+
+fn export(foil: &Foil, file: &Path) -> Result<Reply> {
+    let board::Export { html, alarms, orders } = board::export(foil)?;
+    std::fs::write(file, &html).map_err(|error| {
+        Error::bad("unwritable-file", format!("cannot write {}: {error}", file.display()))
+            .hint("name a file in a folder that exists")
+    })?;
+    let (pages, total) = orders;
+    let text = format!(
+        "wrote {}: {}, and pages for {pages} of {}",
+        file.display(),
+        view::count(alarms, "alarm"),
+        view::count(total, "order")
+    );
+    let json = json!({
+        "file": file.to_string_lossy(), "bytes": html.len(), "alarms_total": alarms,
+        "order_pages": pages, "orders_total": total,
+    });
+    Ok(Reply::new(json, text))
+}
