@@ -14,9 +14,9 @@ const UNFOLDED: usize = 3;
 
 pub fn section(pen: &Pen, headline: &Headline, overview: &Overview) -> Markup {
     let alarms = &headline.status.alarms;
-    let doubts = doubts(overview);
+    let unread = overview.credentials.as_ref().err();
     let (tone, heading) = match alarms.total {
-        0 if doubts.is_empty() => (Tone::Good, "Nothing is wrong".into()),
+        0 if unread.is_none() && !headline.is_behind() => (Tone::Good, "Nothing is wrong".into()),
         0 => (Tone::Wary, "No alarms, but not everything could be looked at".into()),
         1 => (Tone::Bad, "1 alarm needs someone".into()),
         total => (Tone::Bad, format!("{} alarms need someone", number(total))),
@@ -24,7 +24,7 @@ pub fn section(pen: &Pen, headline: &Headline, overview: &Overview) -> Markup {
     html! {
         section.verdict.(tone.class()) #alarms tabindex="-1" aria-label="Alarms" {
             h1 { span.sign aria-hidden="true" { (tone.sign()) } span.then { "When last heard: " } (heading) }
-            @for doubt in &doubts { p { (words(doubt, 400)) } }
+            @if let Some(error) = unread { p #unread { "Engines: " (words(&error.message, 400)) } }
             @for run in alarms.items.chunk_by(|a, b| a.code == b.code) {
                 @let (first, rest) = run.split_at(run.len().min(UNFOLDED));
                 @for alarm in first { (row(pen, "", alarm)) }
@@ -42,16 +42,14 @@ pub fn section(pen: &Pen, headline: &Headline, overview: &Overview) -> Markup {
                 }
             }
             @if alarms.total == 0 { p #looked { (looked_at(headline, overview)) } }
+            @if let Some(view) = headline.status.remote.as_ref().filter(|_| !headline.is_behind()) {
+                p.quiet #shared { (words(&view.summary(), 600)) }
+            }
             @if !overview.is_watched && pen.is_live() {
                 p.quiet #unwatched { "No watcher pushes alarms to you when you look away: " code { "foil watch --webhook URL" } }
             }
         }
     }
-}
-
-/// What keeps "no alarms" from meaning that all is well.
-fn doubts(overview: &Overview) -> Vec<String> {
-    overview.credentials.as_ref().err().map(|error| format!("Engines: {error}")).into_iter().collect()
 }
 
 fn looked_at(Headline { status, .. }: &Headline, overview: &Overview) -> String {

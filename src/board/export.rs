@@ -21,6 +21,7 @@ pub struct Export {
 }
 
 pub fn export(foil: &Foil) -> Result<Export> {
+    foil.catch_up()?;
     let headline = foil.headline(Look::Fresh)?;
     let overview = foil.overview(&headline)?;
     let (mut lists, mut orders, share) = (Vec::new(), BTreeMap::new(), share(&overview));

@@ -28,6 +28,7 @@ static EDITION: LazyLock<String> =
 
 fn standing(headline: &Headline) -> (Tone, String) {
     match headline.status.alarms.total {
+        0 if headline.is_behind() => (Tone::Wary, "Old view".into()),
         0 => (Tone::Good, "No alarms".into()),
         total => (Tone::Bad, count(total, "alarm")),
     }
@@ -83,7 +84,17 @@ fn served(pen: &Pen, project: &str, standing: &(Tone, String), page: &str, conte
 }
 
 pub fn live(pen: &Pen, headline: &Headline, page: &str, content: Markup) -> Markup {
-    served(pen, &headline.project, &standing(headline), page, content)
+    served(pen, &headline.project, &standing(headline), page, html! { (behind(pen, headline)) (content) })
+}
+
+fn behind(pen: &Pen, headline: &Headline) -> Markup {
+    html! {
+        @if let Some(view) = headline.status.remote.as_ref().filter(|_| headline.is_behind()) {
+            p.notice #behind {
+                strong { "This is an old view of the team." } " " (words(&view.summary(), 600)) " " (pen.command("foil sync"))
+            }
+        }
+    }
 }
 
 /// It runs no script, and its policy lets it load nothing.
@@ -105,6 +116,7 @@ pub fn exported(pen: &Pen, headline: &Headline, notice: &str, content: Markup) -
                         strong { "A snapshot of " (view::clock(pen.now)) "." }
                         " It does not update, and its ages count back from then. " (notice)
                     }
+                    (behind(pen, headline))
                     (content)
                 }
             }

@@ -5,6 +5,7 @@
 mod alarms;
 mod crew;
 mod export;
+mod follower;
 mod frame;
 mod pen;
 mod remedy;
@@ -16,11 +17,12 @@ mod work;
 use std::path::PathBuf;
 
 use counterfoil_core::board::{Diffs, Headline, Overview, STATES};
-use counterfoil_core::{Foil, Look, Result};
+use counterfoil_core::{Class, Foil, Look, Result};
 use counterfoil_http::board::Resource;
 use maud::{Markup, html};
 
 pub use self::export::{Export, export};
+use self::follower::Follower;
 use self::pen::Pen;
 
 const STYLE: &str = include_str!("board.css");
@@ -30,11 +32,12 @@ const HTML: &str = "text/html; charset=utf-8";
 pub struct Routes {
     dir: PathBuf,
     diffs: Diffs,
+    follower: Follower,
 }
 
 impl Routes {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, diffs: Diffs::default() }
+        Self { follower: Follower::start(dir.clone()), dir, diffs: Diffs::default() }
     }
 
     pub fn get(&mut self, path: &str) -> Resource {
@@ -57,6 +60,9 @@ impl Routes {
         // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
         let foil = Foil::onlooker(&self.dir)?;
         let headline = foil.headline(Look::Recent)?;
+        if headline.status.remote.is_some() {
+            self.follower.nudge();
+        }
         let pen = Pen::live(&headline);
         let found = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             [""] => Ok((String::new(), front(&pen, &headline, &foil.overview(&headline)?))),
@@ -65,7 +71,7 @@ impl Routes {
                     let sheet = foil.sheet(order, &mut self.diffs)?;
                     Ok((sheet.order.id.to_string(), sheet::render(&pen, &headline, &sheet)))
                 }
-                Err(error) if error.class == counterfoil_core::Class::BadInput => Err(error.message),
+                Err(error) if error.class == Class::BadInput => Err(error.message),
                 Err(error) => return Err(error),
             },
             ["orders", state, number] => {

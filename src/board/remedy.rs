@@ -9,7 +9,7 @@ use counterfoil_model::team::check_name;
 
 const ON_AN_ITEM: [&str; 11] =
     ["approve", "deny", "read", "done", "claim", "resume", "cancel", "show", "land", "recheck", "release"];
-const ALONE: [&str; 5] = ["gate", "verify", "repair", "sync", "doctor"];
+const ALONE: [&str; 6] = ["gate", "verify", "repair", "sync", "remote show", "doctor"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -61,6 +61,7 @@ pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
     if !has_command {
         let (lead, command) = match alarm.code {
             Code::ProviderDown => (". See them with ", "foil engine list".into()),
+            Code::Offline => (". Then: ", "foil sync".into()),
             Code::Unlanded => (": ", "git fetch".into()),
             _ => (". Once it is dealt with: ", ack(alarm)),
         };
@@ -103,6 +104,7 @@ mod tests {
             (Code::Deadlock, "rex, sam", "foil send rex -m TEXT", "foil send rex -m TEXT"),
             (Code::LedgerDamaged, "abc", "foil verify lists it; foil repair", "foil verify; foil repair"),
             (Code::ProviderDown, "anthropic", "mend it", "foil engine list"),
+            (Code::Offline, "remote", "use a credential helper, and try git push", "foil sync"),
             (Code::WatchFailed, "sink", "", "foil ack ALARM -m TEXT"),
         ] {
             assert_eq!(commands(code, subject, hint), wanted);

@@ -3,6 +3,7 @@
 mod export;
 mod pages;
 mod serving;
+mod shared;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

@@ -48,14 +48,15 @@ pub struct Credential {
 impl Foil {
     /// By name. Where there are too many, the stalled and then the latest seen are kept.
     pub(super) fn agents(&self, team: &Team, waiters: &[Waiter], alarms: &[Alarm]) -> Result<Page<Agent>> {
-        let mut items = Vec::new();
+        let (mut items, heard) = (Vec::new(), self.heard());
         for name in team.in_role(Role::Agent).map(|member| &member.name) {
             let is_stall = |alarm: &&Alarm| {
                 matches!(alarm.code, Code::Silent | Code::Spinning) && alarm.agent.as_ref() == Some(name)
             };
+            let last_event = self.index().last_event(name)?.map(|time| heard.local(time));
             items.push(Agent {
                 name: name.clone(),
-                last_seen: self.live.last("beat", name).max(self.index().last_event(name)?),
+                last_seen: self.live.last("beat", name).max(last_event),
                 stall: alarms.iter().find(is_stall).map(|alarm| alarm.code),
                 is_waiting: waiters.iter().any(|waiter| waiter.agent == *name),
                 in_hand: Vec::new(),

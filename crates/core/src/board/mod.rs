@@ -25,6 +25,7 @@ use crate::console::Silent;
 use crate::error::Result;
 use crate::identity::Caller;
 use crate::index::Page;
+use crate::remote::View;
 use crate::session::Foil;
 use crate::status::Status;
 
@@ -46,6 +47,8 @@ pub const STATES: [State; 12] = [
 
 const ALARMS: usize = 60;
 const ROWS: usize = 8;
+/// Twice the longest pause between two fetches.
+const OLD_VIEW_SECONDS: u64 = 120;
 
 /// What every page of the board starts with.
 #[derive(Debug)]
@@ -53,6 +56,14 @@ pub struct Headline {
     /// The name of the repository's folder.
     pub project: String,
     pub status: Status,
+}
+
+impl Headline {
+    /// Other machines may have recorded what is not here, so no alarm here does not mean that there is none.
+    pub fn is_behind(&self) -> bool {
+        let is_old = |view: &View| view.stale || view.age_seconds.is_none_or(|age| age > OLD_VIEW_SECONDS);
+        self.status.remote.as_ref().is_some_and(is_old)
+    }
 }
 
 /// The whole team at one moment.
