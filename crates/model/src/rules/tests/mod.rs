@@ -1,11 +1,19 @@
-//! The rules alone, on one order, with no ledger behind them.
+//! The rules alone, with no ledger behind them. Every world starts with one order.
 
+mod alarms;
+mod attempts;
+mod filing;
+mod mail;
+mod outcome;
 mod properties;
+mod requests;
+mod roster;
 mod table;
+mod work;
 
 use std::collections::BTreeMap;
 
-use super::{Records, apply};
+use super::{Changes, Records, apply};
 use crate::alarm;
 use crate::event::{Act, Blocker, Event, FileRef, Filing, Pins, Start, Step, Terms, VERSION, Work};
 use crate::id::{Id, Kind};
@@ -90,6 +98,17 @@ fn id() -> Id {
     Id::new(Kind::Order, [1; 10])
 }
 
+/// The id of another item than the first order.
+fn other(kind: Kind, number: u8) -> Id {
+    Id::derived(kind, &[&number.to_string()])
+}
+
+fn after(has_review: bool, path: &[Move]) -> World {
+    let mut world = World::new(has_review);
+    world.walk(path);
+    world
+}
+
 fn commit(number: u32) -> String {
     format!("{number:040}")
 }
@@ -122,18 +141,60 @@ impl World {
         self.item(&id()).and_then(Item::into_order).unwrap()
     }
 
-    fn act(&mut self, actor: &str, act: Act) -> Result<(), Refusal> {
-        let event = Event {
+    fn other_order(&self, number: u8) -> Order {
+        self.item(&other(Kind::Order, number)).and_then(Item::into_order).unwrap()
+    }
+
+    fn filing(&self, number: u8, after: &[Id]) -> Filing {
+        let mut terms = self.terms();
+        terms.spec.after = after.iter().map(|id| id.as_str().into()).collect();
+        Filing { id: other(Kind::Order, number), to: None, terms }
+    }
+
+    /// Sam files another order.
+    fn file(&mut self, number: u8, after: &[Id]) {
+        self.act("sam", Act::Order { orders: vec![self.filing(number, after)], claim: None }).unwrap();
+    }
+
+    fn set(&mut self, key: &str, value: &str) {
+        self.act("ada", Act::Policy { key: key.into(), value: value.into() }).unwrap();
+    }
+
+    /// The next event, a second after the last.
+    fn event(&self, actor: &str, act: Act) -> Event {
+        Event {
             v: VERSION,
             id: Id::derived(Kind::Event, &[&self.history.len().to_string()]),
             actor: actor.into(),
-            time: jiff::Timestamp::UNIX_EPOCH,
+            time: jiff::Timestamp::from_second(self.history.len() as i64).unwrap(),
             act,
             unattended: false,
             critical: false,
             idempotency: None,
             files: vec![FileRef { path: FILE.into(), sha256: String::new(), size: 0 }],
-        };
+        }
+    }
+
+    /// What the act would change.
+    fn changes(&self, actor: &str, act: Act) -> Result<Changes, Refusal> {
+        apply(&self.event(actor, act), &self.team, self)
+    }
+
+    /// The code of the act's refusal, or "allowed".
+    fn answer(&self, actor: &str, act: Act) -> &'static str {
+        self.changes(actor, act).map_or_else(|refusal| refusal.code, |_| "allowed")
+    }
+
+    fn who_may(&self, act: &Act) -> Vec<&str> {
+        NAMES.into_iter().filter(|name| self.changes(name, act.clone()).is_ok()).collect()
+    }
+
+    fn who_hears(&self, actor: &str, act: Act) -> Vec<String> {
+        self.changes(actor, act).unwrap().news.into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn act(&mut self, actor: &str, act: Act) -> Result<(), Refusal> {
+        let event = self.event(actor, act);
         let changes = apply(&event, &self.team, self)?;
         self.team = changes.team.unwrap_or(self.team.clone());
         self.items.extend(changes.items.into_iter().map(|item| (item.id().clone(), item)));
@@ -205,5 +266,9 @@ impl World {
 
     fn play(&mut self, step: Move) -> Result<(), Refusal> {
         self.act(step.actor(), self.spell(step, 0))
+    }
+
+    fn walk(&mut self, path: &[Move]) {
+        path.iter().for_each(|step| self.play(*step).unwrap_or_else(|refusal| panic!("{path:?}: {refusal}")));
     }
 }

@@ -1,14 +1,8 @@
 //! The state table, whole: a move that a row does not list is refused.
 
 use super::Move::{self, *};
-use super::{NAMES, World};
+use super::after;
 use crate::order::State::{self, *};
-
-fn after(has_review: bool, path: &[Move]) -> World {
-    let mut world = World::new(has_review);
-    path.iter().for_each(|step| world.play(*step).unwrap_or_else(|refusal| panic!("{path:?}: {refusal}")));
-    world
-}
 
 #[test]
 fn each_state_allows_these_moves_and_no_others() {
@@ -77,6 +71,8 @@ fn each_state_allows_these_moves_and_no_others() {
 fn paths_end_where_they_should() {
     for (path, state) in [
         (&[Claim, Submit, Green][..], Verified),
+        (&[Claim, Submit, Green, ForceLand, Approve], Verified),
+        (&[Claim, Submit, Green, ForceSubmit, Approve], Submitted),
         (&[Claim, Submit, Weakened, Approve], Verified),
         (&[Claim, Submit, Green, Land, RecheckRed, Ack], Landed),
         (&[Claim, Submit, Green, Repin], Claimed),
@@ -96,10 +92,14 @@ fn paths_end_where_they_should() {
 
 #[test]
 fn each_move_is_for_these_members_only() {
-    let rows: [(&[Move], Move, &[&str]); 11] = [
+    let rows: [(&[Move], Move, &[&str]); 15] = [
         (&[], Claim, &["ada", "sam", "rex", "kit"]),
         (&[Claim], Submit, &["rex"]),
         (&[Claim], Halt, &["ada", "sam", "rex"]),
+        (&[], Halt, &["ada", "sam", "rex", "winnie", "kit"]),
+        (&[Route], Halt, &["ada", "sam", "rex"]),
+        (&[Claim, Submit, Green], Halt, &["ada", "sam", "rex", "winnie"]),
+        (&[Claim, Halt], Route, &["ada", "sam"]),
         (&[Claim], Release, &["ada", "sam", "rex"]),
         (&[Claim], Amend, &["ada", "sam"]),
         (&[Claim], Cancel, &["ada", "sam"]),
@@ -111,8 +111,7 @@ fn each_move_is_for_these_members_only() {
     ];
     for (path, step, allowed) in rows {
         let world = after(true, path);
-        let may = |name: &&str| world.clone().act(name, world.spell(step, 0)).is_ok();
-        assert_eq!(NAMES.into_iter().filter(may).collect::<Vec<_>>(), allowed, "{step:?}");
+        assert_eq!(world.who_may(&world.spell(step, 0)), allowed, "{step:?} after {path:?}");
     }
 }
 

@@ -1,0 +1,109 @@
+//! What verdicts leave on an order, and what follows a landing.
+
+use super::Move::{self, *};
+use super::{World, after, commit, id, other};
+use crate::event::{Act, Start};
+use crate::id::Kind;
+use crate::verdict::{Code, Colour, Run};
+
+pub(super) fn then_finished(result: Colour) -> Act {
+    let run = Run {
+        result,
+        exit: None,
+        timed_out: false,
+        duration_ms: 0,
+        output_sha256: None,
+        output: String::new(),
+    };
+    Act::ThenFinished { order: id(), run }
+}
+
+pub(super) fn with_then(path: &[Move]) -> World {
+    let mut world = after(false, &[]);
+    world.amend(|spec| spec.then = Some("deploy".into()));
+    world.walk(path);
+    world
+}
+
+#[test]
+fn green_is_flaky_only_on_a_commit_where_a_check_failed() {
+    let is_flaky = |world: &World| world.order().verdict.unwrap().flaky;
+    assert!(is_flaky(&after(false, &[Claim, Submit, Red, Submit, Green])));
+    for path in [
+        &[Claim, Submit, Green, Submit, Green][..],
+        &[Claim, Submit, Red, Submit, Red],
+        &[Claim, Submit, Weakened, Deny, Submit, Green],
+        &[Claim, Submit, Red, Amend, Submit, Green],
+    ] {
+        assert!(!is_flaky(&after(false, path)), "{path:?}");
+    }
+    assert_eq!(after(false, &[Claim, Submit, Red, Submit, Red]).order().red_commits, [commit(0)]);
+    let mut research = after(false, &[]);
+    research.amend(|spec| spec.files.clear());
+    research.walk(&[Claim, Submit, Red, Submit, Green]);
+    assert!(!is_flaky(&research));
+}
+
+#[test]
+fn a_proof_that_passed_one_order_passes_no_other() {
+    let with_proof = |world: &World, step, on| {
+        let Act::Verdict { submission, mut judgement, receipt, .. } = world.spell(step, 0) else { panic!() };
+        judgement.proofs = vec!["nonce".into()];
+        Act::Verdict { order: on, submission, judgement, receipt }
+    };
+    for (first, answer) in [(Green, "proof-used"), (Weakened, "proof-used"), (Red, "allowed")] {
+        let (mut world, second) = (after(false, &[Claim, Submit]), other(Kind::Order, 1));
+        let work = world.order().submission.unwrap().work;
+        world
+            .act("ada", Act::Order { orders: vec![world.filing(1, &[])], claim: Some(Start::default()) })
+            .unwrap();
+        world.act("ada", Act::Submit { order: second.clone(), claim: 1, work }).unwrap();
+        world.act("gate", with_proof(&world, first, id())).unwrap();
+        assert_eq!(world.answer("gate", with_proof(&world, Green, second)), answer, "{first:?}");
+    }
+    let mut world = after(false, &[Claim]);
+    for _ in 0..2 {
+        world.walk(&[Submit]);
+        world.act("gate", with_proof(&world, Green, id())).unwrap();
+    }
+    assert_eq!(world.order().proofs.len(), 1);
+}
+
+#[test]
+fn findings_stand_until_the_operator_accepts_them_or_the_work_changes() {
+    let rows: [(&[Move], &[Code]); 5] = [
+        (&[Claim, Submit, Weakened], &[Code::TestsWeakened]),
+        (&[Claim, Submit, Weakened, Approve], &[]),
+        (&[Claim, Submit, Green, Conflict], &[Code::CheckFailed]),
+        (&[Claim, Submit, Green, Conflict, Submit], &[]),
+        (&[Claim, Submit, Green, Land, RecheckRed], &[Code::CheckFailed]),
+    ];
+    for (path, codes) in rows {
+        let found: Vec<Code> = after(false, path).order().findings().iter().map(|found| found.code).collect();
+        assert_eq!(found, codes, "{path:?}");
+    }
+}
+
+#[test]
+fn work_that_reached_the_target_another_way_is_marked() {
+    let (mut world, arrived) = (after(false, &[Claim]), Act::Arrived { order: id(), commit: commit(0) });
+    assert_eq!(world.who_may(&arrived), ["gate"]);
+    world.act("gate", arrived.clone()).unwrap();
+    assert_eq!(world.order().bypass.unwrap().note, "0000000000 reached main unverified");
+    assert_eq!(after(false, &[Claim, Submit, Green, Land]).answer("gate", arrived), "wrong-state");
+}
+
+#[test]
+fn a_then_runs_once_and_only_after_landing() {
+    let (start, finish) = (Act::ThenStarted { order: id() }, then_finished(Colour::Green));
+    assert_eq!(after(false, &[Claim, Submit, Green, Land]).answer("gate", start.clone()), "then-ran");
+    let mut world = with_then(&[Claim, Submit, Green]);
+    assert_eq!(world.answer("gate", start.clone()), "then-ran");
+    world.walk(&[Land]);
+    assert_eq!(world.answer("gate", finish.clone()), "then-ran");
+    for act in [start, finish] {
+        assert_eq!(world.who_may(&act), ["gate"]);
+        world.act("gate", act.clone()).unwrap();
+        assert_eq!(world.answer("gate", act), "then-ran");
+    }
+}
