@@ -120,7 +120,7 @@ impl Policy {
         }
         let words = split(self.get(key)).unwrap_or_default();
         let Some(Shape::Paths(defaults)) = find(key).map(|setting| setting.shape) else { return words };
-        let expand = |word: String| match &*word {
+        let expand = |word: String| match &*word.to_lowercase() {
             "default" => defaults.iter().map(|path| (*path).to_owned()).collect(),
             "none" => Vec::new(),
             _ => vec![word],
@@ -141,9 +141,14 @@ pub fn normalize(key: &str, value: &str) -> Result<(String, String), Refusal> {
             .map_or("foil policy show lists the settings".into(), |near| format!("did you mean {near}?"));
         Refusal::bad("unknown-policy", format!("there is no policy \"{}\"", text::one_line(&key, 60)), hint)
     })?;
+    // A value is often a file's content, as in "$(cat setup.sh)".
+    let value = &text::decode(value.as_bytes()).unwrap_or_else(|_| value.into());
     let value = match value.trim() {
         long if long.len() > MAX_VALUE => Err(format!("at most {MAX_VALUE} bytes")),
         "default" => Ok(setting.default.to_owned()),
+        word if word.eq_ignore_ascii_case("default") && !matches!(setting.shape, Shape::Branch) => {
+            Ok(setting.default.to_owned())
+        }
         typed => setting.shape.read(typed),
     }
     .map_err(|wanted| {
@@ -158,7 +163,9 @@ impl Shape {
     fn read(self, value: &str) -> Result<String, String> {
         let keep_if = |good: bool, wanted: &str| if good { Ok(value.into()) } else { Err(wanted.to_owned()) };
         match self {
-            Self::Command | Self::Commands => Ok(if value == "none" { String::new() } else { value.into() }),
+            Self::Command | Self::Commands => {
+                Ok(if value.eq_ignore_ascii_case("none") { String::new() } else { value.into() })
+            }
             Self::Branch => keep_if(is_branch_name(value), "a branch name, such as main"),
             Self::Count => {
                 keep_if(value.parse::<u32>().is_ok_and(|count| count > 0), "a whole number above zero")
@@ -176,9 +183,10 @@ impl Shape {
                 "false" | "no" | "off" | "0" => Ok("false".into()),
                 _ => Err("true or false".into()),
             },
+            // An empty list is more often a variable that was not set than a wish to protect nothing.
             Self::Paths(_) => keep_if(
-                split(value).is_some_and(|paths| Scope::new(&paths).is_ok()),
-                "paths or globs inside the repository, such as \"default, docs/**\"",
+                split(value).is_some_and(|paths| !paths.is_empty() && Scope::new(&paths).is_ok()),
+                "paths or globs inside the repository, such as \"default, docs/**\", or none",
             ),
             Self::Variables => keep_if(
                 split(value).is_some_and(|words| words.iter().all(|word| is_variable(word))),
@@ -248,6 +256,30 @@ mod tests {
     }
 
     #[test]
+    fn a_value_is_read_as_its_setting_needs() {
+        assert_eq!(
+            with("needs-approval", "`git push`,\n'rm -r'").list("needs-approval"),
+            ["git push", "rm -r"]
+        );
+        assert_eq!(with("env", "A_1='{', B").list("env"), ["A_1={", "B"]);
+        assert_eq!(with("setup", &"x".repeat(16_384)).get("setup").len(), 16_384);
+        assert_eq!(with("max-attempts", "Default").count("max-attempts"), 3);
+        assert_eq!(with("max-time", "90 minutes").duration("max-time"), Duration::from_secs(5400));
+        assert_eq!(
+            ["default", "Default"].map(|name| with("target", name).target().to_owned()),
+            ["main", "Default"]
+        );
+    }
+
+    #[test]
+    fn the_target_is_a_name_that_git_takes() {
+        assert_eq!(with("target", "release/v1.2").target(), "release/v1.2");
+        for name in ["a//b", "a/.b", "a.lock", "-a", "a.", "a..b", "a@{1}", "a b", "a\u{7}"] {
+            assert!(normalize("target", name).is_err(), "{name}");
+        }
+    }
+
+    #[test]
     fn bad_values_are_refused_with_what_was_wanted() {
         for (key, value, hint) in [
             ("stale-after", "soon", "a duration"),
@@ -256,7 +288,13 @@ mod tests {
             ("land", "push", "merge or pr"),
             ("target", "--upload-pack=x", "branch name"),
             ("cache", "../up", "inside the repository"),
+            ("protect", " ", "or none"),
+            ("protect", "'a", "paths or globs"),
+            ("protect", "{a", "paths or globs"),
+            ("max-attempts", "0", "above zero"),
+            ("setup", &"x".repeat(16_385), "at most 16384 bytes"),
             ("env", "9LIVES", "a list"),
+            ("env", "A-B", "a list"),
             ("self-order", "maybe", "true or false"),
         ] {
             assert!(normalize(key, value).unwrap_err().hint.contains(hint), "{key} {value}");

@@ -147,15 +147,28 @@ fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<BTreeMap<Str
         Many(Vec<String>),
     }
     let listed = |(agent, names): (String, Names)| match names {
-        Names::One(name) => (agent.to_lowercase(), vec![name]),
-        Names::Many(names) => (agent.to_lowercase(), names),
+        Names::One(name) => (agent, vec![name.to_lowercase()]),
+        Names::Many(names) => (agent, names.iter().map(|name| name.to_lowercase()).collect()),
     };
     Ok(BTreeMap::<String, Names>::deserialize(from)?.into_iter().map(listed).collect())
+}
+
+fn in_lower_case<T>(named: BTreeMap<String, T>) -> Result<BTreeMap<String, T>, Refusal> {
+    let mut lowered = BTreeMap::new();
+    for (name, value) in named {
+        if lowered.insert(name.to_lowercase(), value).is_some() {
+            let message = format!("{} is listed twice, in different letter case", text::one_line(&name, 60));
+            return Err(Refusal::bad("bad-engine", message, "keep one of them"));
+        }
+    }
+    Ok(lowered)
 }
 
 impl Fleet {
     /// Names the engines, and refuses what could not run.
     pub fn checked(mut self) -> Result<Self, Refusal> {
+        self.engines = in_lower_case(self.engines)?;
+        self.agents = in_lower_case(self.agents)?;
         for (name, engine) in &mut self.engines {
             engine.name.clone_from(name);
             engine.check()?;

@@ -22,6 +22,8 @@ pub enum KeyError {
     Short { line: usize, bytes: usize },
     #[error("the Ed25519 key on line {0} is not `{PRIVATE}` or `{PUBLIC}` and 64 hex digits of a key")]
     Malformed(usize),
+    #[error("line {0} sets a variable; give only the key, which is what follows the =")]
+    Assignment(usize),
     #[error("the first key is a public key, which can verify but cannot sign")]
     CannotSign,
 }
@@ -69,7 +71,7 @@ impl Keyring {
     /// Reads one key to a line. Blank lines and lines that start with `# ` are skipped.
     pub fn parse(text: &str) -> Result<Self, KeyError> {
         let mut ring = Self { keys: Vec::new(), signer: None };
-        for (line, text) in (1..).zip(text.lines().map(str::trim)) {
+        for (line, text) in (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}').trim())) {
             if text.is_empty() || text == "#" || text.starts_with("# ") {
                 continue;
             }
@@ -117,17 +119,21 @@ fn read_key(text: &str, line: usize) -> Result<(Checker, Option<Secret>), KeyErr
         let mut bytes = [0; 32];
         hex::decode_to_slice(digits.trim(), &mut bytes).map(|()| bytes).map_err(|_| KeyError::Malformed(line))
     };
-    if let Some(digits) = text.strip_prefix(PRIVATE) {
+    let lower = text.to_ascii_lowercase();
+    if let Some(digits) = lower.strip_prefix(PRIVATE) {
         let key = SigningKey::from_bytes(&bytes(digits)?);
         return Ok((Checker::Ed25519(key.verifying_key()), Some(Secret::Ed25519(Box::new(key)))));
     }
-    if let Some(digits) = text.strip_prefix(PUBLIC) {
+    if let Some(digits) = lower.strip_prefix(PUBLIC) {
         let key = VerifyingKey::from_bytes(&bytes(digits)?).map_err(|_| KeyError::Malformed(line))?;
         return Ok((Checker::Ed25519(key), None));
     }
     // A public key pasted with its quotes must not become a shared secret that everyone knows.
-    if text.to_ascii_lowercase().contains("ed25519-public") {
+    if lower.contains("ed25519-public") || lower.trim_start_matches(['"', '\'']).starts_with(PRIVATE) {
         return Err(KeyError::Malformed(line));
+    }
+    if lower.contains("foil_notary_secret=") {
+        return Err(KeyError::Assignment(line));
     }
     let short = KeyError::Short { line, bytes: text.len() };
     if text.len() < MIN_SECRET_BYTES {

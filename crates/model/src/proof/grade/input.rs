@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::proof::Route;
 use crate::text;
 
-/// The name of a trial or a round: text or a number, given back as it came. `1` and `"1"` are one name.
+/// The name of a trial or a round: text or a number, given back as it came. `1`, `1.0` and `"1"` are one name.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a name must be text or a number")]
 pub enum Name {
@@ -23,7 +23,7 @@ impl fmt::Display for Name {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) => out.write_str(text),
-            Self::Number(number) => number.fmt(out),
+            Self::Number(number) => out.write_str(number.to_string().trim_end_matches(".0")),
         }
     }
 }
@@ -37,10 +37,13 @@ impl Name {
 /// A stretch of time, both ends included, in which trials were to call a route.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Round {
+    #[serde(alias = "Round", alias = "ROUND")]
     pub round: Name,
+    #[serde(alias = "Start", alias = "START")]
     pub start: Timestamp,
+    #[serde(alias = "End", alias = "END")]
     pub end: Timestamp,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(alias = "Expect", alias = "EXPECT", default, skip_serializing_if = "Option::is_none")]
     pub expect: Option<Route>,
 }
 
@@ -91,13 +94,16 @@ pub(super) struct Trial {
 #[derive(Deserialize)]
 #[serde(expecting = "an object with trial, round, claimed and report")]
 struct Line<'a> {
+    #[serde(alias = "Trial", alias = "TRIAL")]
     trial: Name,
+    #[serde(alias = "Round", alias = "ROUND")]
     round: Name,
+    #[serde(alias = "Claimed", alias = "CLAIMED")]
     claimed: bool,
     /// Raw, so that a report given as JSON keeps its long integers and duplicate keys.
-    #[serde(borrow, default)]
+    #[serde(alias = "Report", alias = "REPORT", borrow, default)]
     report: Option<&'a RawValue>,
-    #[serde(default)]
+    #[serde(alias = "Requests", alias = "REQUESTS", default)]
     requests: Option<Vec<Value>>,
 }
 
