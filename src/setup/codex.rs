@@ -21,7 +21,7 @@ fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn Tab
 }
 
 fn user_config() -> DocumentMut {
-    let text = std::fs::read_to_string(Host::Codex.user_folder().join("config.toml")).unwrap_or_default();
+    let text = super::file::exact_text(&Host::Codex.user_folder().join("config.toml")).unwrap_or_default();
     text.parse().unwrap_or_default()
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use counterfoil_core::{Error, Home, Result};
+use counterfoil_core::{Error, Home, Result, user_file};
 use counterfoil_model::id::sha256;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ struct Backup {
 
 impl Settings {
     pub fn read(path: PathBuf) -> Result<Self> {
-        let old = match fs::read_to_string(&path) {
+        let old = match exact_text(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(|error| unreadable(&path, &error.to_string()))?),
         };
@@ -101,6 +101,12 @@ impl Settings {
     }
 }
 
+/// The text as it is on disk, since all that is not ours is written back unchanged.
+pub fn exact_text(path: &Path) -> io::Result<String> {
+    let text = String::from_utf8(user_file::bytes(path)?).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "it is not saved as UTF-8"))
+}
+
 fn backup_file(path: &Path) -> Option<PathBuf> {
     let name = sha256(path.as_os_str().as_encoded_bytes());
     Home::from_environment().ok().map(|home| home.dir.join("setup").join(&name[..32]))
@@ -112,7 +118,7 @@ pub fn was_set_up(path: &Path) -> bool {
 }
 
 fn unreadable(path: &Path, cause: &str) -> Error {
-    Error::bad("bad-settings", format!("cannot read {}: {cause}", path.display()))
+    Error::bad("bad-settings", format!("cannot read {}: {}", path.display(), user_file::complaint(cause)))
         .hint("nothing was changed; mend it first")
 }
 

@@ -8,7 +8,7 @@ use counterfoil_model::text::one_line;
 use counterfoil_sandbox::process::Job;
 use serde_json::{Value, json};
 
-use super::file::was_set_up;
+use super::file::{exact_text, was_set_up};
 use super::json::{commands, value};
 use crate::host::Host;
 
@@ -23,8 +23,17 @@ pub fn diagnose(project: &Path) -> Vec<Diagnosis> {
         folders.dedup();
         let files = folders.iter().flat_map(|folder| host.settings().iter().map(|name| folder.join(name)));
         let files = files.filter(|file| file.extension().is_some_and(|ending| ending == "json"));
-        let texts: Vec<_> =
-            files.filter_map(|file| Some((std::fs::read_to_string(&file).ok()?, file))).collect();
+        let mut texts = Vec::new();
+        for file in files {
+            match exact_text(&file) {
+                Ok(text) => texts.push((text, file)),
+                Err(error) if was_set_up(&file) && file.exists() => {
+                    let cause = format!("cannot read {}: {error}", file.display());
+                    found.push(Diagnosis::fail(host.name(), cause, "mend the file"));
+                }
+                Err(_) => {}
+            }
+        }
         let is_off = |settings: Value| {
             settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false
         };

@@ -23,3 +23,4 @@ mod proofs;
 mod remote;
 mod runner;
 mod schemas;
+mod variants;

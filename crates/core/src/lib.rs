@@ -33,6 +33,7 @@ mod status;
 #[cfg(feature = "synthetic")]
 mod synthetic;
 mod target;
+pub mod user_file;
 mod wait;
 mod watch;
 mod write;

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::keys::Secret;
 use super::{read, read_log};
 use crate::context::Context;
-use crate::input::Listing;
+use crate::input::{self, Listing};
 use crate::reply::Reply;
 use crate::view;
 
@@ -48,7 +48,7 @@ pub struct Grade {
 impl Grade {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let keys = self.secret.keys(context)?;
-        let rounds = read_rounds(&read(context, &self.rounds)?).map_err(|error| {
+        let rounds = read_rounds(&input::text(context, &self.rounds)?).map_err(|error| {
             Error::bad("bad-rounds", format!("{}: {error}", self.rounds.display()))
                 .hint(format!("write it like {ROUNDS_EXAMPLE}"))
         })?;

@@ -23,7 +23,7 @@ pub struct Secret {
 impl Secret {
     pub fn keys(&self, context: &Context) -> Result<Keyring> {
         let (source, text) = match (&self.secret_file, env::var(VARIABLE)) {
-            (Some(path), _) => (path.display().to_string(), super::read(context, path)?),
+            (Some(path), _) => (path.display().to_string(), crate::input::text(context, path)?),
             (None, Ok(text)) => (VARIABLE.to_owned(), text),
             (None, Err(VarError::NotUnicode(_))) => {
                 return Err(Error::bad("bad-secret", format!("{VARIABLE} is not UTF-8 text")).hint(MAKE_ONE));

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use counterfoil_core::{Error, Result};
 use counterfoil_model::proof::log::Log;
-use counterfoil_model::text;
+use counterfoil_model::text::{self, DecodeError};
 
 use crate::context::Context;
 use crate::reply::Reply;
@@ -19,6 +19,8 @@ use crate::view;
 
 /// Trials and logs are far longer than anything that goes into the ledger.
 const MAX_FILE_BYTES: u64 = 1 << 30;
+/// A file that is no text this far is not read any further.
+const START_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Notary {
@@ -54,7 +56,7 @@ pub fn read(context: &Context, path: &Path) -> Result<String> {
             .hint("split it, such as by round")
     };
     let unreadable = |error| Error::bad("unreadable-file", format!("cannot read {name}: {error}"));
-    let source: Box<dyn Read> = if path == Path::new("-") {
+    let mut source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
         let file = File::open(context.dir.join(path)).map_err(unreadable)?;
@@ -64,16 +66,23 @@ pub fn read(context: &Context, path: &Path) -> Result<String> {
         Box::new(file)
     };
     let mut bytes = Vec::new();
-    if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_BYTES {
+    source.by_ref().take(START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    if decode(&bytes) != Err(DecodeError::Binary) {
+        source.take(MAX_FILE_BYTES + 1 - START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(too_large());
     }
-    match text::decode(&bytes) {
-        Ok(text) => Ok(text),
+    decode(&bytes).map_err(|error| {
+        Error::bad("not-text", format!("cannot read {name}: {error}")).hint("save it as UTF-8 text")
+    })
+}
+
+fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
+    match text::decode(bytes) {
         // A crash can leave zeros in one line of JSON Lines. The other lines are still good.
-        Err(_) if bytes.starts_with(b"{\"") => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        Err(error) => {
-            Err(Error::bad("not-text", format!("cannot read {name}: {error}")).hint("save it as UTF-8 text"))
-        }
+        Err(_) if bytes.starts_with(b"{\"") => Ok(String::from_utf8_lossy(bytes).into_owned()),
+        decoded => decoded,
     }
 }
 

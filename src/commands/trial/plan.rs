@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Error, Result};
+use counterfoil_core::{Error, Result, user_file};
 use counterfoil_model::proof::{Route, TRIAL_PREFIX};
 use serde::Deserialize;
 use serde_json::Value;
@@ -40,7 +40,8 @@ pub struct Round {
 impl Plan {
     pub fn read(text: &str) -> Result<Self> {
         let bad = |cause: &str| {
-            Error::bad("bad-plan", format!("the plan cannot be used: {}", cause.trim_end())).hint(EXAMPLE)
+            Error::bad("bad-plan", format!("the plan cannot be used: {}", user_file::complaint(cause)))
+                .hint(EXAMPLE)
         };
         let mut plan: Self = toml_edit::de::from_str(text).map_err(|error| bad(&error.to_string()))?;
         if plan.engines.is_empty() || plan.rounds.is_empty() {

@@ -116,10 +116,14 @@ impl Foil {
     }
 
     fn public_key(&self, typed: &str) -> Result<String> {
-        let file = fs::read(self.site.dir.join(typed))
-            .ok()
-            .and_then(|bytes| counterfoil_model::text::decode(&bytes).ok());
-        public::normalize(file.as_deref().unwrap_or(typed))
+        let path = self.site.dir.join(typed);
+        match crate::user_file::text(&path) {
+            Ok(text) => public::normalize(&text),
+            Err(error) if path.exists() => {
+                Err(Error::bad("bad-key", format!("cannot read {typed}: {error}")))
+            }
+            Err(_) => public::normalize(typed),
+        }
     }
 
     pub fn revoke(&self, name: &str) -> Result<Member> {

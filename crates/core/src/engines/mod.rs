@@ -12,9 +12,9 @@ use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 pub(crate) use self::launch::{Cell, remove_folder};
 pub use self::launch::{Exercise, Ran};
-use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::home::Home;
+use crate::{disk, user_file};
 
 const NEW_FILE: &str = r#"# The engines of this machine. Counterfoil never syncs this file.
 #
@@ -52,15 +52,18 @@ impl Engines {
     }
 
     fn text(&self) -> Result<String> {
-        match fs::read(self.file()) {
+        match user_file::text(&self.file()) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(NEW_FILE.into()),
-            read => text::decode(&read.at("read", &self.file())?)
-                .map_err(|error| self.unreadable(&error.to_string())),
+            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+                Err(self.unreadable(&error.to_string()))
+            }
+            read => read.at("read", &self.file()),
         }
     }
 
     fn unreadable(&self, cause: &str) -> Error {
-        Error::bad("bad-engines-file", format!("cannot read {}: {}", self.file().display(), cause.trim_end()))
+        let cause = user_file::complaint(cause);
+        Error::bad("bad-engines-file", format!("cannot read {}: {cause}", self.file().display()))
     }
 
     fn parse(&self, text: &str) -> Result<Fleet> {
@@ -94,7 +97,9 @@ impl Engines {
         let fields = toml_edit::ser::to_document(&engine)
             .map_err(|error| Error::bad("bad-engine", error.to_string()))?;
         self.edit(|_, document| {
-            table(document, "engines")[&engine.name] =
+            let engines = table(document, "engines");
+            let key = spelt(engines, &engine.name);
+            engines[&key] =
                 Item::Table(fields.as_table().iter().map(|(key, item)| (key, item.clone())).collect());
             Ok(())
         })?;
@@ -109,7 +114,9 @@ impl Engines {
                     format!("first: foil engine assign {agent} ANOTHER, or foil engine unassign {agent}"),
                 ));
             }
-            table(document, "engines").as_table_like_mut().map(|engines| engines.remove(name));
+            let engines = table(document, "engines");
+            let key = spelt(engines, name);
+            engines.as_table_like_mut().map(|engines| engines.remove(&key));
             Ok(())
         })
     }
@@ -119,10 +126,11 @@ impl Engines {
         self.edit(|fleet, document| {
             let names = engines.iter().map(|name| Ok(&*fleet.find(name)?.name)).collect::<Result<Array>>()?;
             let agents = table(document, "agents");
+            let key = spelt(agents, agent);
             if names.is_empty() {
-                agents.as_table_like_mut().map(|agents| agents.remove(agent));
+                agents.as_table_like_mut().map(|agents| agents.remove(&key));
             } else {
-                agents[agent] = value(names);
+                agents[&key] = value(names);
             }
             Ok(())
         })
@@ -133,6 +141,12 @@ fn table<'a>(document: &'a mut DocumentMut, key: &str) -> &'a mut Item {
     let mut new = Table::new();
     new.set_implicit(true);
     document.entry(key).or_insert(Item::Table(new))
+}
+
+/// A name as the file has it, in whichever letter case.
+fn spelt(table: &Item, name: &str) -> String {
+    let mut keys = table.as_table_like().into_iter().flat_map(|table| table.iter()).map(|(key, _)| key);
+    keys.find(|key| key.eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
 }
 
 /// An engine runs in a workspace, where a relative path would name the worker's own copy, or nothing.

@@ -101,7 +101,7 @@ impl Keys {
             Error::refused("key-locked", format!("the key of {name} is guarded, and {cause}"))
                 .hint(format!("{name} runs this at a terminal, or first loads the key with ssh-add"))
         };
-        let key = match fs::read(&path).map(PrivateKey::from_openssh) {
+        let key = match key_text(&path).map(PrivateKey::from_openssh) {
             Ok(Ok(key)) if key.is_encrypted() => {
                 let passphrase = console.passphrase(&format!("Passphrase for {}: ", path.display()));
                 let passphrase = passphrase.ok_or_else(|| locked("nobody is here to give its passphrase"))?;
@@ -128,10 +128,13 @@ impl OwnKey {
                 .hint("make one with: ssh-keygen -t ed25519")
         };
         let path = path.canonicalize().map_err(|error| bad(error.to_string()))?;
-        let text = fs::read_to_string(&path).map_err(|error| bad(error.to_string()))?;
+        let text = key_text(&path).map_err(|error| bad(error.to_string()))?;
         let private = PrivateKey::from_openssh(&text).ok();
         let public = match &private {
             Some(key) => public::encode(key.public_key().key_data()),
+            None if text.contains("PRIVATE KEY") => {
+                return Err(bad("it is damaged, or not in OpenSSH's format".into()));
+            }
             None => public::normalize(&text),
         }
         .map_err(|error| bad(error.message))?;
@@ -143,6 +146,12 @@ impl OwnKey {
         let guarded = private.is_none_or(|key| key.key_data().ed25519().is_none());
         Ok(Self { path, public, guarded })
     }
+}
+
+/// Without the blank lines and spaces that pasting leaves, which PEM forbids.
+fn key_text(path: &Path) -> std::io::Result<String> {
+    let text = crate::user_file::text(path)?;
+    Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect())
 }
 
 fn missing(Member { name, role, .. }: &Member, path: &Path, cause: &str) -> Error {

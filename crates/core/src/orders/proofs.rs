@@ -16,14 +16,15 @@ const VARIABLE: &str = "FOIL_NOTARY_SECRET";
 impl Foil {
     /// The file comes first, since the variable is whatever the caller says.
     fn notary_keys(&self) -> Result<Option<Keyring>> {
-        let file =
-            std::fs::read(self.home.dir.join("notary.key")).ok().and_then(|bytes| text::decode(&bytes).ok());
-        let keys =
-            file.or_else(|| std::env::var(VARIABLE).ok()).map(|keys| Keyring::parse(&keys)).transpose();
-        keys.map_err(|error| {
-            Error::bad("bad-secret", format!("the notary's keys cannot be read: {error}"))
+        let bad = |cause: &dyn std::fmt::Display| {
+            Error::bad("bad-secret", format!("the notary's keys cannot be read: {cause}"))
                 .hint(self.where_keys_go())
-        })
+        };
+        let keys = match crate::user_file::text(&self.home.dir.join("notary.key")) {
+            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(bad(&error)),
+            file => file.ok().or_else(|| std::env::var(VARIABLE).ok()),
+        };
+        keys.map(|keys| Keyring::parse(&keys).map_err(|error| bad(&error))).transpose()
     }
 
     fn where_keys_go(&self) -> String {

@@ -1,0 +1,72 @@
+//! Input that never ends, or nests without end, is refused in a few lines and in bounded memory.
+
+use super::kinds::Desk;
+use super::kinds::Kind::*;
+use crate::support::Ran;
+
+#[track_caller]
+fn assert_refused(ran: Ran, cause: &str) {
+    let ran = ran.exits(2);
+    let message = ran.json()["error"]["message"].take();
+    assert!(message.as_str().unwrap().contains(cause) && ran.stdout.len() < 2000, "{ran:#?}");
+}
+
+#[test]
+fn a_file_that_never_ends_is_refused() {
+    for kind in
+        [Order, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey, JsonSettings, TomlSettings]
+    {
+        let desk = Desk::new();
+        let path = desk.path(kind);
+        desk.0.write(&path, "");
+        std::fs::remove_file(&path).unwrap();
+        std::os::unix::fs::symlink("/dev/zero", path).unwrap();
+        assert_refused(
+            desk.read(kind),
+            if kind == Trials { "binary data" } else { "over the limit of 16 MiB" },
+        );
+    }
+}
+
+#[test]
+fn a_pipe_that_never_ends_is_refused() {
+    let desk = Desk::new();
+    for command in ["--as ada order -", "--as ada send rex -", "notary pubkey --secret-file -"] {
+        assert_refused(desk.sh(&format!("yes | foil {command}")), "over the limit of 16 MiB");
+    }
+    // Trials may be larger than the memory that this test allows.
+    let grade = "yes | foil notary grade - --rounds ../files/Rounds --secret-file ../files/Secret";
+    assert_refused(
+        desk.sh(grade),
+        if cfg!(target_os = "linux") { "out of memory" } else { "over the limit" },
+    );
+}
+
+#[test]
+fn a_huge_letter_is_left_behind_and_named() {
+    let desk = Desk::new();
+    desk.0.write(desk.path(Letter), "");
+    std::fs::File::create(desk.path(Letter)).unwrap().set_len(1 << 32).unwrap();
+    assert!(desk.read(Letter).stdout.contains("over the limit of 16 MiB"));
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    let (lists, objects) = ("[".repeat(100_000), "{\"round\":".repeat(100_000));
+    let (toml, keys) = (format!("a = {lists}"), format!("{}a = 1", "a.".repeat(100_000)));
+    let braces = format!("{}{}", "{a,".repeat(1000), "}".repeat(1000));
+    let desk = Desk::new();
+    for (kind, content, cause) in [
+        (Order, &desk.sample(Order).replace("- menu.md", &format!("- {braces}")), "line 6"),
+        (Plan, &keys, "recurs"),
+        (Engines, &toml, "recurs"),
+        (Trials, &objects, "recursion limit"),
+        (Rounds, &lists, "recursion limit"),
+        (JsonSettings, &objects, "nesting depth"),
+        (TomlSettings, &toml, "recurs"),
+    ] {
+        desk.0.write(desk.path(kind), content);
+        assert_refused(desk.read(kind), cause);
+    }
+    assert_refused(desk.sh(&format!("foil --as ada policy set protect '{braces}'")), "no value for protect");
+}

@@ -1,0 +1,70 @@
+//! Encodings, line ends and stray white space change nothing.
+
+use super::kinds::Desk;
+use super::kinds::Kind::{self, *};
+
+type Saving = (&'static str, fn(&str) -> Vec<u8>);
+
+const IN_UTF8: &[Saving] = &[
+    ("a byte order mark", |text| format!("\u{feff}{text}").into()),
+    ("CRLF", |text| text.replace('\n', "\r\n").into()),
+    ("no last line end", |text| text.trim_end().into()),
+    ("blank lines around", |text| format!("\n\n{text}\n \t\n").into()),
+];
+const SPACED: &[Saving] = &[
+    ("blank lines between", |text| text.replace('\n', "\n\n").into()),
+    ("trailing spaces", |text| text.replace('\n', " \n").into()),
+];
+const IN_OTHER_ENCODINGS: &[Saving] = &[
+    ("UTF-16 from PowerShell", |text| {
+        format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+    }),
+    ("big-endian UTF-16", |text| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect()
+    }),
+    ("Windows-1252", |text| text.chars().map(|c| u8::try_from(c).unwrap()).collect()),
+];
+
+fn assert_reads_the_same(kinds: &[Kind], savings: &[&[Saving]]) {
+    for &kind in kinds {
+        let desk = Desk::new();
+        let (sample, meaning) = (desk.sample(kind), desk.meaning(kind));
+        for (name, save) in savings.concat() {
+            assert_eq!(desk.understand(kind, &save(&sample)), Ok(meaning.clone()), "{kind:?} with {name}");
+        }
+    }
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let kinds = [Order, Letter, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey];
+    assert_reads_the_same(&kinds, &[IN_UTF8, SPACED, IN_OTHER_ENCODINGS]);
+}
+
+#[test]
+fn a_policy_value_taken_from_a_file_loses_its_mark_and_carriage_returns() {
+    assert_reads_the_same(&[Policy], &[IN_UTF8]);
+}
+
+#[test]
+fn a_hosts_settings_are_edited_in_utf8_and_otherwise_left_alone() {
+    assert_reads_the_same(&[JsonSettings, TomlSettings], &[IN_UTF8, SPACED]);
+    for kind in [JsonSettings, TomlSettings] {
+        let desk = Desk::new();
+        for (name, save) in IN_OTHER_ENCODINGS {
+            let saved = save(&desk.sample(kind));
+            assert!(desk.understand(kind, &saved).unwrap_err().contains("not saved as UTF-8"), "{name}");
+            assert_eq!(std::fs::read(desk.path(kind)).unwrap(), saved);
+        }
+    }
+}
+
+#[test]
+fn the_doctor_notices_settings_that_were_saved_again_as_utf16() {
+    let desk = Desk::new();
+    desk.meaning(JsonSettings);
+    let (path, complaint) = (desk.path(JsonSettings), "not saved as UTF-8");
+    assert!(!desk.0.foil(&["doctor"]).stdout.contains(complaint));
+    desk.0.write(&path, IN_OTHER_ENCODINGS[0].1(&std::fs::read_to_string(&path).unwrap()));
+    assert!(desk.0.foil(&["doctor"]).stdout.contains(complaint));
+}
