@@ -57,6 +57,10 @@ pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
         rest = &rest[at + length..];
     }
     let has_command = !pieces.is_empty();
+    if alarm.code == Code::Unclaimed {
+        // The hint speaks to an agent, and the board's reader is the operator.
+        pieces.insert(0, Piece::Words("tell the agent: ".into()));
+    }
     pieces.push(Piece::Words(rest.into()));
     if !has_command {
         let (lead, command) = match alarm.code {

@@ -131,7 +131,10 @@ fn long_lists_are_cut_and_say_so_and_their_pages_hold_every_order_once() {
     project.by("ada", &["policy", "set", "unread-after", "1s"]).ok();
     let board = Board::of(&project);
     eventually("all are unclaimed", || board.section("alarms").contains("130 alarms need someone"));
-    says(&board.section("alarms"), &["57 more unclaimed", "70 more of these kinds are not listed"]);
+    says(
+        &board.section("alarms"),
+        &["tell the agent: foil claim o-", "57 more unclaimed", "70 more of these kinds are not listed"],
+    );
     says(&board.section("work"), &["More of the 130 open"]);
     assert_eq!(board.page("/").matches("id=\"row-o-").count(), 8);
     let (first, second) = (board.page("/orders/open/1"), board.page("/orders/open/2"));
