@@ -21,7 +21,7 @@ pub enum Remote {
     },
     /// Show the remote, the root, and the events that wait to be pushed
     Show(Listing),
-    /// Stop sharing. The remote keeps its copy
+    /// Stop sharing. The remote keeps its copy, closed to further events
     Remove,
     /// Take an event out of the outbox
     Withdraw {
@@ -50,21 +50,31 @@ fn described(foil: &Foil, view: &View, heading: &str) -> Result<Reply> {
     Ok(Reply::new(json!({ "remote": view, "root": root }), text))
 }
 
+fn split(cause: String) -> String {
+    format!(
+        "the ledger could not be closed where it was, so stop any machine that still works there: {cause}"
+    )
+}
+
 impl Remote {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         match self {
             Self::Add { remote, place } => {
                 let foil = context.foil_as_it_is()?;
-                let view = foil.add_remote(remote, place.branch.as_deref())?;
+                let left_open = foil.add_remote(remote, place.branch.as_deref())?;
+                let view = shared(foil)?;
                 let (name, root) = (shell_word(&view.name), foil.root()?);
                 let branch = place.branch.iter().map(|branch| format!(" --branch {}", shell_word(branch)));
                 let next = format!("next: in each other clone, foil join {name} --name NAME --root {root}");
                 let warning = format!(
-                    "everyone who can read {} can read the mail, with its attachments, and all orders and reports",
+                    "everyone who can read {} can read the mail, with its attachments, all orders and reports, and \
+                     submitted commits with their history",
                     view.name
                 );
                 let reply = described(foil, &view, &format!("shared through {}", view.name))?;
-                Ok(reply.line(next + &branch.collect::<String>()).warning(vec![warning]))
+                Ok(reply
+                    .line(next + &branch.collect::<String>())
+                    .warning([warning].into_iter().chain(left_open.map(split)).collect()))
             }
             Self::Show(listing) => {
                 let foil = context.foil()?;
@@ -87,11 +97,11 @@ impl Remote {
                 Ok(if total == 0 { reply } else { reply.line(format!("queued\n{rows}")) })
             }
             Self::Remove => {
-                let name = context.foil()?.remove_remote()?;
-                let warning =
-                    "if other machines go on with that ledger, what is recorded here can never join it";
+                let foil = context.foil()?;
+                let name = foil.view()?.map(|view| view.name).unwrap_or_default();
+                let left_open = foil.remove_remote()?;
                 let reply = Reply::new(json!({ "name": name }), format!("no longer shared through {name}"));
-                Ok(reply.warning(vec![warning.into()]))
+                Ok(reply.warning(left_open.map(split).into_iter().collect()))
             }
             Self::Withdraw { event } => {
                 let queued = context.foil_as_it_is()?.withdraw(event)?;
@@ -136,14 +146,17 @@ impl Join {
             Some(member) if is_enrolled && member.role == Role::Gate => {
                 "foil run --land judges and lands".into()
             }
-            _ if is_enrolled => format!("{name} is on the team: foil --as {name} inbox"),
+            _ if is_enrolled => format!("{name} is on the team: foil agent bind {name}, then foil inbox"),
             Some(_) => format!(
                 "{name} has a key elsewhere; to replace it, {operator} runs:\n  foil agent rotate {name} --pubkey '{pubkey}'"
             ),
             None => {
                 let gate = if self.gate { " --gate" } else { "" };
+                let then =
+                    if self.gate { "foil run --land".into() } else { format!("foil agent bind {name}") };
+                let then = format!("\nthen, here: {then}");
                 format!(
-                    "{operator} runs, on their own machine:\n  foil agent add {name}{gate} --pubkey '{pubkey}'"
+                    "{operator} runs, on their own machine:\n  foil agent add {name}{gate} --pubkey '{pubkey}'{then}"
                 )
             }
         };

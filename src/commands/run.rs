@@ -50,6 +50,11 @@ impl Run {
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );
         }
+        if foil.is_shared() && self.land && !foil.holds_a_gate() {
+            reply::complain(
+                "warning: no gate's key is here, so another machine has to judge and land the work",
+            );
+        }
         if !self.once && sinks == [Sink::Caller] {
             reply::complain(
                 "warning: alarms will only be printed here; --webhook URL or --exec CMD pushes them to you",

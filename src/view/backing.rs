@@ -28,7 +28,7 @@ pub fn report(backing: &Backing, reran: bool) -> Reply {
         );
     }
     text += if ok { "" } else { "\n" };
-    text.extend(backing.orders.iter().map(section));
+    text.extend(backing.orders.iter().map(|order| section(order, &backing.revoked)));
     let (commit, base, root) =
         (abbreviate(&backing.commit), abbreviate(&backing.base), abbreviate(&backing.root));
     text += &format!(
@@ -73,7 +73,9 @@ fn row(order: &Order) -> Value {
     })
 }
 
-fn section(order: &Order) -> String {
+fn section(order: &Order, revoked: &[String]) -> String {
+    let gate =
+        |name: &String| markdown(name, 300) + if revoked.contains(name) { ", **since revoked**" } else { "" };
     let (verdict, text) = (order.verdict.as_ref(), |words: &str| markdown(words, 300));
     let isolation = verdict.map(|verdict| match verdict.judgement.isolation {
         Isolation::None => format!("**none**: {}", finding::isolation(Isolation::None)),
@@ -101,7 +103,7 @@ fn section(order: &Order) -> String {
             "Flaky",
             verdict.filter(|verdict| verdict.flaky).map(|_| "**yes**: it was red before it was green".into()),
         ),
-        ("Gate", verdict.map(|verdict| text(&verdict.mark.by))),
+        ("Gate", verdict.map(|verdict| gate(&verdict.mark.by))),
         ("Isolation", isolation),
         ("Files", Some(text(&order.spec.files.join(", ")))),
     ];

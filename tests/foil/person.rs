@@ -47,5 +47,5 @@ pub fn types(project: &Project, args: &[&str], answer: &str) -> (Ran, String) {
 /// The operator approves or denies something, and it comes to the state that is returned.
 #[track_caller]
 pub fn answers(project: &Project, verb: &str, id: &str) -> String {
-    types(project, &[verb, id], "yes").0.ok().text("state")
+    types(project, &["--as", "ada", verb, id], "yes").0.ok().text("state")
 }

@@ -54,7 +54,17 @@ impl Foil {
     /// Whoever the caller names or is bound to, with no regard yet to hosts.
     fn named(&self, team: &Team) -> Result<Option<Member>> {
         let Caller { pinned, acting_as, host, .. } = &self.caller;
-        let find = |name: &Option<String>| name.as_deref().map(|name| team.find(name)).transpose();
+        let unknown = |name: &str, error: Error| match self.keys(team).made_for(name).first() {
+            Some(key) if self.is_shared() => {
+                error.hint(format!("the operator has yet to run: foil agent add {name} --pubkey '{key}'"))
+            }
+            _ => error,
+        };
+        let find = |name: &Option<String>| {
+            name.as_deref()
+                .map(|name| team.find(name).map_err(|refusal| unknown(name, refusal.into())))
+                .transpose()
+        };
         let member = match (find(pinned)?, find(acting_as)?) {
             (Some(pinned), Some(other)) if pinned != other => {
                 let message =
@@ -113,9 +123,31 @@ impl Foil {
     }
 
     pub(crate) fn hand_of(&self, member: &Member) -> Result<Hand> {
-        let signer = self.keys(&self.team()?).signer(member, &*self.console)?;
+        let signer = self.keys(&self.team()?).signer(member, &*self.console);
+        let signer = signer.map_err(|error| self.key_elsewhere(member).unwrap_or(error))?;
         let unattended = member.role == Role::Operator && !self.console.is_terminal();
         Ok(Hand { name: member.name.clone(), signer, unattended })
+    }
+
+    /// On a shared ledger most keys are on other machines, and replacing one would lock its owner out.
+    pub(crate) fn key_elsewhere(&self, member: &Member) -> Option<Error> {
+        let team = self.team().ok().filter(|_| self.is_shared() && !self.holds_key(member))?;
+        let here: Vec<&str> = team
+            .in_role(Role::Agent)
+            .filter(|agent| self.holds_key(agent))
+            .map(|agent| &*agent.name)
+            .collect();
+        let hint = match here.first() {
+            Some(first) => format!(
+                "the keys here are those of {}: pass --as {first}, or foil agent bind {first}",
+                here.join(", ")
+            ),
+            None => "an agent gets a key here with: foil join REMOTE --name NAME".into(),
+        };
+        Some(
+            Error::broken("key-missing", format!("the key of {} is not on this machine", member.name))
+                .hint(hint),
+        )
     }
 
     pub(crate) fn hand(&self) -> Result<Hand> {
@@ -127,10 +159,13 @@ impl Foil {
         let team = self.team()?;
         let keys = self.keys(&team);
         let gate = team.in_role(Role::Gate).find(|gate| keys.holds(gate)).ok_or_else(|| {
-            Error::cannot_tell("no-gate-key", "no gate's key is readable here").hint(
-                "run foil gate where that key is; foil wait ID returns when it has. \
-                       If the key is lost, the operator runs: foil agent rotate gate",
-            )
+            let if_lost = if self.is_shared() {
+                ""
+            } else {
+                ". If the key is lost, the operator runs: foil agent rotate gate"
+            };
+            Error::cannot_tell("no-gate-key", "no gate's key is readable here")
+                .hint(format!("run foil gate where that key is; foil wait ID returns when it has{if_lost}"))
         })?;
         self.hand_of(gate)
     }

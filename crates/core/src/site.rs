@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use counterfoil_git::Git;
 
@@ -20,6 +21,8 @@ pub struct Site {
     /// The git folder that all worktrees share.
     pub common: PathBuf,
     store: PathBuf,
+    /// The longest that a silent remote is waited for, where the caller has a deadline of its own.
+    pub(crate) patience: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,7 +45,7 @@ impl Site {
                 .hint("run git init first, or try foil drill, which needs none")
         })?;
         let common = pointer(&here.git_dir.join("commondir"), "").unwrap_or_else(|| here.git_dir.clone());
-        Ok(Self { dir, here, store: common.join("foil"), common })
+        Ok(Self { dir, here, store: common.join("foil"), common, patience: Duration::MAX })
     }
 
     /// Holds the ledger, the index and this machine's notes.

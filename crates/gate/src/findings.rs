@@ -145,7 +145,7 @@ pub(crate) fn keep_already_red(check: &Check, run: &Run, rules: &Rules) -> Findi
 pub(crate) fn at_filing(mut finding: Finding) -> Finding {
     if finding.code == Code::CheckBroken {
         finding.hint =
-            "correct the command; a script must be committed, or listed under Files if the work creates it"
+            "correct the command; a script must be on the target, or listed under Files if the work creates it"
                 .into();
     }
     finding

@@ -15,6 +15,8 @@ fn raw(act: &Act) -> String {
         Act::Revoke { name } => format!("revoke {name}"),
         Act::Policy { key, value } => format!("set policy {key} to \"{value}\""),
         Act::Repair { commits, notes } => format!("repair {} fault(s)", commits.len() + notes.len()),
+        Act::Leave { departure } => format!("move the ledger to {}", departure.place()),
+        Act::Settle => "go on with the ledger here".into(),
         Act::Order { orders, claim } => match &orders[..] {
             [one] if claim.is_some() => format!("start {}: {}", one.id, one.terms.spec.title),
             [one] => format!("order {}: {}", one.id, one.terms.spec.title),

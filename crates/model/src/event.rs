@@ -12,7 +12,7 @@ use crate::attempt::Attempt;
 use crate::id::Id;
 use crate::policy::Policy;
 use crate::spec::Spec;
-use crate::team::Member;
+use crate::team::{Departure, Member};
 use crate::verdict::{Finding, Judgement, Run};
 
 /// The ledger format that this program reads and writes.
@@ -85,6 +85,12 @@ pub enum Act {
         commits: Vec<String>,
         notes: Vec<String>,
     },
+    /// Closes the ledger on the remote that holds it.
+    Leave {
+        departure: Departure,
+    },
+    /// Opens it where it goes on.
+    Settle,
 
     Order {
         orders: Vec<Filing>,

@@ -19,6 +19,39 @@ pub struct Team {
     pub ledger: String,
     pub members: Vec<Member>,
     pub policy: Policy,
+    /// The ledger is closed here.
+    #[serde(default)]
+    pub left: Option<Departure>,
+}
+
+/// Where a ledger went.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Departure {
+    /// The remote, as the operator's machine names it. None for no remote at all.
+    pub to: Option<String>,
+    pub branch: Option<String>,
+}
+
+impl Departure {
+    pub fn place(&self) -> String {
+        let branch = self.branch.iter().map(|branch| format!("the branch {branch} of ")).collect::<String>();
+        text::one_line(&(branch + self.to.as_deref().unwrap_or("the operator's machine alone")), 300)
+    }
+
+    pub fn refusal(&self) -> Refusal {
+        let word = |typed: &str| text::shell_word(&text::one_line(typed, 300)).to_string();
+        let branch =
+            self.branch.iter().map(|branch| format!(" --branch {}", word(branch))).collect::<String>();
+        let hint = match &self.to {
+            Some(to) => format!("follow it: foil join {}{branch} --name NAME", word(to)),
+            None => "the operator shares it again with foil remote add".into(),
+        };
+        Refusal::no(
+            "remote-moved",
+            format!("the ledger is closed here, and has moved to {}", self.place()),
+            hint,
+        )
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,28 +1,7 @@
 //! Commands under policy `needs-approval`.
 
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
-
-use rustix::pty::{self, OpenptFlags};
-
 use super::*;
-
-/// The operator answers yes at a terminal.
-fn answer(project: &Project, verb: &str, id: &str) {
-    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
-    let name = pty::ptsname(&master, Vec::new()).unwrap();
-    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
-    let terminal = rustix::fs::open(std::ffi::OsStr::from_bytes(name.as_bytes()), flags, 0.into()).unwrap();
-    rustix::io::write(&master, b"yes\n").unwrap();
-    let mut command = project.command(FOIL);
-    command.args(["--as", "ada", verb, id]).stdin(terminal);
-    #[allow(unsafe_code, reason = "an ioctl is safe to call between fork and exec")]
-    unsafe {
-        command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(std::os::fd::BorrowedFd::borrow_raw(0))?));
-    }
-    run(&mut command).ok();
-}
+use crate::person::answers;
 
 #[test]
 fn an_approval_lets_its_own_command_through_once() {
@@ -34,7 +13,7 @@ fn an_approval_lets_its_own_command_through_once() {
         assert!(session.shell("git push origin main").unwrap().contains("foil ask --command"));
         let id = ask("rex", "git push origin main");
         assert!(session.shell("git push origin main").is_some());
-        answer(&project, "approve", &id);
+        answers(&project, "approve", &id);
         for more in ["git push origin main --force", "git push origin main && sh scripts/deploy.sh"] {
             assert!(session.shell(more).is_some(), "{more}");
         }
@@ -45,12 +24,27 @@ fn an_approval_lets_its_own_command_through_once() {
         assert!(session.shell("git push origin main").is_some());
     }
     let session = Session::new(&project, "claude");
-    answer(&project, "deny", &ask("rex", "git push"));
-    answer(&project, "approve", &ask("sam", "git push"));
+    answers(&project, "deny", &ask("rex", "git push"));
+    answers(&project, "approve", &ask("sam", "git push"));
     assert!(session.shell("git push").is_some());
     for honest in
         ["git pull", "git push --help", "git commit -m 'git push'", "cat scripts/deploy.sh", "git stash push"]
     {
         assert_eq!(session.shell(honest), None, "{honest}");
     }
+}
+
+#[test]
+fn on_a_shared_ledger_an_approval_is_used_only_while_the_remote_answers() {
+    let project = rexs_project();
+    project.git(&["init", "-q", "--bare", "../origin.git"]);
+    project.by("ada", &["remote", "add", "../origin.git"]).ok();
+    project.by("ada", &["policy", "set", "needs-approval", "git push"]).ok();
+    answers(&project, "approve", &project.by("rex", &["ask", "-m", "Ready.", "--command", "git push"]).id());
+    let session = Session::new(&project, "claude");
+    fs::rename(project.outside("origin.git"), project.outside("away.git")).unwrap();
+    assert!(session.shell("git push").unwrap().contains("cannot be reached"));
+    fs::rename(project.outside("away.git"), project.outside("origin.git")).unwrap();
+    assert_eq!(session.shell("git push"), None);
+    assert!(session.shell("git push").unwrap().contains("no unused one"));
 }

@@ -99,6 +99,9 @@ fn stock_git_verifies_every_kind_of_event_and_the_manual_lists_each() {
     for args in [["agent", "add", "kit"], ["agent", "rotate", "rex"], ["agent", "revoke", "sam"]] {
         project.by("ada", &args).ok();
     }
+    project.git(&["init", "-q", "--bare", "../former.git"]);
+    project.by("ada", &["remote", "add", "../former.git"]).ok();
+    project.by("ada", &["remote", "remove"]).ok();
     Handmade::by(&project, "rex", json!({ "kind": "revoke", "name": "kit" })).append(&project);
     project.by("ada", &["repair"]).ok();
     project.foil(&["verify"]).ok();

@@ -59,6 +59,41 @@ fn commits_under_the_work_have_to_be_backed_too() {
 }
 
 #[test]
+fn work_that_has_not_passed_its_review_does_not_ride_in_under_other_work() {
+    let first = Machine::first();
+    first.by("ada", &["agent", "add", "sam"]).ok();
+    let reviewed = first.claimed(&text(&["exists: `src/p`"], "src/**", "Review: sam"));
+    let other = first.claimed(&text(&["exists: `src/q`"], "src/**", ""));
+    first.attempt(&[("src/p", "Bad.\n")]);
+    first.submit(&reviewed).ok();
+    first.commit(&[("src/q", "Good.\n")]);
+    first.submit(&other).ok();
+    is_red(check(&first, &[]), "unreviewed-work");
+    first.by("sam", &["review", &reviewed, "--fail", "-m", "No."]);
+    assert_eq!(first.state(&reviewed), "rejected");
+    is_red(check(&first, &[]), "unreviewed-work");
+    first.refuses("rex", &["land", &other], 1, "unreviewed-work");
+
+    first.git(&["rm", "-q", "src/p"]);
+    first.commit(&[]);
+    first.submit(&other).ok();
+    check(&first, &[]).ok();
+    first.does(&["land", &other]).ok();
+}
+
+#[test]
+fn a_machine_that_has_seen_more_than_the_remote_holds_does_not_take_its_word() {
+    let first = Machine::first();
+    let (id, verified) = (first.verified("a", ""), first.tip());
+    let verify = || first.foil(&["--json", "verify", "--commit", "for-a", "--base", "main"]);
+    verify().ok();
+    first.by("ada", &["cancel", &id, "-m", "No."]).ok();
+    is_red(verify(), "not-verified");
+    first.on_host(&["update-ref", super::LEDGER_REF, &verified]);
+    verify().fails(4, "remote-rewound");
+}
+
+#[test]
 fn a_waiver_and_a_self_order_are_said() {
     let first = Machine::first();
     first.by("ada", &["policy", "set", "self-order", "on"]).ok();

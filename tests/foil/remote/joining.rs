@@ -123,6 +123,8 @@ fn a_garbled_setting_is_never_taken_for_no_remote_and_a_machine_can_leave() {
     first.does(&["claim", &id]).fails(4, "bad-remote");
     first.by("ada", &["remote", "add", "origin"]).ok();
     first.does(&["claim", &id]).ok();
+    second.write(".git/foil/ledger.git/remote.json", "");
+    second.foil(&["join", "origin", "--name", "sam"]).ok();
     assert!(second.foil(&["doctor"]).stdout.contains("origin"));
     second.foil(&["uninstall"]).ok();
     assert!(!second.repo.join(".git/foil").exists());

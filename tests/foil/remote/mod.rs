@@ -4,6 +4,7 @@ mod check;
 mod clocks;
 mod damage;
 mod joining;
+mod moves;
 mod outages;
 mod outbox;
 mod races;

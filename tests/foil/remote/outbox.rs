@@ -97,3 +97,18 @@ fn an_edited_outbox_gets_nothing_signed_and_only_its_author_withdraws_an_event()
     assert_eq!(first.by("sam", &["read", id]).ok().text("body"), "Honest.");
     assert_eq!(first.alarms(), ["undelivered"; 3]);
 }
+
+#[test]
+fn an_event_that_the_remote_refuses_holds_up_only_its_author_who_is_told_which() {
+    let first = Machine::first();
+    first.hook_on_host(
+        "pre-receive",
+        "read old new ref; ! git grep -q hunter2 $new || { echo secret found; exit 1; }",
+    );
+    let stuck = first.does(&["send", "ada", "-m", "It is hunter2."]).ok().text("event");
+    let id = first.order("a", "");
+    assert_eq!(first.state(&id), "open");
+    assert!(first.does(&["claim", &id]).fails(4, "push-refused").stdout.contains("foil remote withdraw"));
+    first.does(&["remote", "withdraw", &stuck]).ok();
+    first.does(&["claim", &id]).ok();
+}

@@ -104,11 +104,13 @@ fn check_no_team(site: &Site, founding: &Founding) -> Result<()> {
     let remotes = if founding.is_apart { String::new() } else { site.git().line(&["remote"])? };
     let usual = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
     match usual.filter(|name| GitRemote::has_ledger(site, name)) {
-        Some(name) => {
-            Err(Error::refused("ledger-on-remote", format!("{name} holds a team's ledger already")).hint(
-                format!("join that team: foil join {name} --name NAME; or start another: foil init --new"),
-            ))
-        }
+        Some(name) => Err(Error::refused(
+            "ledger-on-remote",
+            format!("{name} holds a team's ledger already"),
+        )
+        .hint(format!(
+            "join that team: foil join {name} --name NAME --root ROOT; or start another: foil init --new"
+        ))),
         None => Ok(()),
     }
 }

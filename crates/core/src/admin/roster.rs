@@ -137,6 +137,10 @@ impl Foil {
         let (team, file) = (self.team()?, self.site.here.binding_file());
         let member = name.map(|name| team.recipient(name)).transpose()?;
         let pinned = self.caller.pinned.as_deref().map(|name| team.find(name)).transpose()?;
+        member
+            .filter(|member| member.role == Role::Agent)
+            .and_then(|agent| self.key_elsewhere(agent))
+            .map_or(Ok(()), Err)?;
         match member {
             Some(Member { role: Role::Operator, .. }) => {
                 return Err(Error::refused("not-you", "a worktree can be bound only to an agent")

@@ -35,15 +35,13 @@ impl Foil {
             return Err(Error::refused("operator-only", message).hint("foil ask -m TEXT"));
         }
         let (site, home) = (Site::find(dir)?, Home::from_environment()?);
-        let team = match Self::open(dir, caller, console) {
+        let opened = Self::open(dir, caller, console).and_then(|foil| {
+            let _ = (!foil.queued().is_empty()).then(|| foil.catch_up());
+            foil.check_nothing_queued().map(|()| foil)
+        });
+        let team = match opened {
             // On a machine that joined, only a copy goes, and the operator's key may never have been here.
-            Ok(foil)
-                if foil.is_shared()
-                    && foil.someone().is_none_or(|actor| !foil.holds_key(&actor))
-                    && !foil.holds_operator() =>
-            {
-                Some(foil.team()?)
-            }
+            Ok(foil) if foil.is_shared() && !foil.holds_operator() => Some(foil.team()?),
             Ok(foil) if foil.actor()?.role == Role::Operator => {
                 foil.hand().and_then(|_| foil.team()).map(Some)?
             }

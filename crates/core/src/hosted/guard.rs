@@ -281,8 +281,18 @@ impl Foil {
         let Some(folder) = deed.calls.first().map(|call| &call.folder).filter(|_| !needed.is_empty()) else {
             return Ok(None);
         };
-        let mut used: Vec<Id> = Vec::new();
-        for request in agent.map_or(Ok(Vec::new()), |agent| self.index().approved_commands(agent))? {
+        let unchecked = |error: crate::Error| {
+            let shown = one_line(&deed.command, 300);
+            Ok(Some(Denial(format!(
+                "`{shown}` needs the operator's approval, which cannot be used now: {error}"
+            ))))
+        };
+        let fetched = match self.is_shared().then(|| self.in_touch_at_once()).transpose() {
+            Ok(fetched) => fetched,
+            Err(error) => return unchecked(error),
+        };
+        let (foil, mut used) = (fetched.as_ref().unwrap_or(self), Vec::<Id>::new());
+        for request in agent.map_or(Ok(Vec::new()), |agent| foil.index().approved_commands(agent))? {
             let Wish::Permission { command: Some(command) } = &request.wish else { continue };
             // An approval is for all that it names or for nothing, and each thing once.
             let (named, mut left) = (guarded(&conduct::calls(command, folder, &variable)), needed.clone());
@@ -294,7 +304,11 @@ impl Foil {
                 used.push(request.id);
             }
         }
-        let is_covered = needed.is_empty() && used.iter().all(|id| self.spend(id).is_ok());
+        let is_covered =
+            match needed.is_empty().then(|| used.iter().try_for_each(|id| foil.spend(id).map(drop))) {
+                Some(Err(error)) if error.class != crate::Class::Refused => return unchecked(error),
+                spent => matches!(spent, Some(Ok(()))),
+            };
         Ok((!is_covered).then(|| {
             let words = needed.first().map_or(deed.command.clone(), |words| words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "));
             let (shown, asked) = (one_line(&words, 300), shell_word(&one_line(&words, 2000)));

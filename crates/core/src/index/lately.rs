@@ -20,11 +20,11 @@ impl Index {
             .is_some())
     }
 
-    /// The orders whose submitted commit is one of these. It reads every order.
-    pub fn orders_at(&self, commits: &[String]) -> Result<Vec<Order>> {
-        let sql = "SELECT json FROM items WHERE kind = 'order'
+    /// The orders whose submitted commit is one of these. It reads every order, or every one that has not landed.
+    pub fn orders_at(&self, commits: &[String], with_landed: bool) -> Result<Vec<Order>> {
+        let sql = "SELECT json FROM items WHERE kind = 'order' AND (? OR state != 'landed')
                    AND json ->> '$.order.submission.commit' IN (SELECT value FROM json_each(?))";
-        let items: Vec<Item> = self.records(sql, [serde_json::to_string(commits)?])?;
+        let items: Vec<Item> = self.records(sql, params![with_landed, serde_json::to_string(commits)?])?;
         Ok(items.into_iter().filter_map(Item::into_order).collect())
     }
 

@@ -51,6 +51,7 @@ pub struct Backing {
     pub orders: Vec<Order>,
     pub gaps: Vec<Gap>,
     pub problems: Vec<Problem>,
+    pub revoked: Vec<String>,
 }
 
 fn gap(code: &'static str, message: String, hint: impl Into<String>) -> Gap {
@@ -87,9 +88,11 @@ impl Foil {
             (remote, None) => (remote.unwrap_or("origin"), proposal.branch),
         };
         // A machine that has the ledger knows its root.
-        let known = (has_own && proposal.root.is_none())
-            .then(|| Self::open(dir, Caller::default(), console.clone())?.root());
-        let known = known.transpose()?;
+        let here = has_own.then(|| Self::open(dir, Caller::default(), console.clone()));
+        let here = here
+            .map(|here| here.and_then(|here| Ok((here.root()?, here.index().head()?.tip))))
+            .transpose()?;
+        let (known, seen) = here.unzip();
         let joining = Joining { remote, branch, root: proposal.root.or(known.as_deref()) };
         let home = Home { dir: scratch.path().join("home"), cache: scratch.path().join("cache") };
         let apart = site.with_store(scratch.path().join("store"));
@@ -98,6 +101,13 @@ impl Foil {
         foil.home.dir =
             Home::from_environment().ok().map(|real| real.dir).filter(|dir| dir.exists()).unwrap_or(home.dir);
         let (root, events) = (foil.root()?, foil.index().head()?.position as usize);
+        if let Some(seen) = seen.flatten().filter(|_| known.as_ref() == Some(&root))
+            && !foil.index().has_commit(&seen)?
+        {
+            let message =
+                format!("the remote's ledger lacks {}, which this machine has seen", abbreviate(&seen));
+            return Err(Error::broken("remote-rewound", message).hint("foil sync says more"));
+        }
         let is_trusted = joining.root.is_some();
         let mut backing = Backing {
             commit,
@@ -108,6 +118,13 @@ impl Foil {
             problems: foil.problems()?,
             ..Backing::default()
         };
+        backing.revoked = foil
+            .team()?
+            .members
+            .into_iter()
+            .filter(|member| member.revoked)
+            .map(|member| member.name)
+            .collect();
         foil.trace(&mut backing)?;
         if proposal.rerun && backing.gaps.is_empty() {
             foil.rerun(&mut backing)?;
@@ -128,7 +145,8 @@ impl Foil {
             .hint("git fetch --unshallow"));
         }
         let commits = commits_between(&git, Some(&base), &commit)?;
-        let submitted = self.index().orders_at(&[&commits[..], std::slice::from_ref(&commit)].concat())?;
+        let submitted =
+            self.index().orders_at(&[&commits[..], std::slice::from_ref(&commit)].concat(), true)?;
         let submitted: Vec<&Order> = submitted.iter().filter(|order| !order.spec.is_research()).collect();
         let mut next = Some(commit.clone());
         while let Some(at) = next.take() {
@@ -148,11 +166,48 @@ impl Foil {
             let judged_against = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.clone());
             next = judged_against.filter(|earlier| *earlier != at && commits.contains(earlier));
         }
+        if backing.gaps.is_empty() {
+            let carried = self.unreviewed_under(&commit, &base)?.into_iter();
+            backing.gaps.extend(carried.map(|refusal| gap(refusal.code, refusal.message, refusal.hint)));
+        }
         let cleared: Vec<&Order> = submitted.into_iter().filter(|order| is_cleared(order)).collect();
         if backing.gaps.is_empty() && cleared.iter().all(|order| order.waiver.is_none()) {
             backing.gaps.extend(self.strays(backing, &cleared)?);
         }
         Ok(())
+    }
+
+    /// Work that is stacked on another order's would take that past its reviewer.
+    pub(super) fn unreviewed_under(&self, commit: &str, base: &str) -> Result<Vec<Error>> {
+        let git = self.site.git();
+        let mut others = self.index().orders_at(&commits_between(&git, Some(base), commit)?, false)?;
+        others.retain(|order| order.spec.review.is_some() && !order.spec.is_research() && !is_cleared(order));
+        if others.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changes = git.changes(git.merge_base(base, commit)?.as_deref(), commit)?;
+        let refusal = |order: &Order| {
+            let (scope, judged) = (
+                Scope::new(&order.spec.files).ok()?,
+                order.verdict.as_ref().map(|verdict| &verdict.judgement),
+            );
+            let listed = judged
+                .filter(|judged| judged.changed.len() == judged.changed_total)
+                .map(|judged| &judged.changed);
+            let is_its =
+                |path: &String| listed.map_or_else(|| scope.contains(path), |listed| listed.contains(path));
+            let path = changes.iter().map(|change| &change.path).find(|path| is_its(path))?;
+            let message = format!(
+                "it carries the change of {} to {}, which has not passed its review",
+                order.id,
+                one_line(path, 200)
+            );
+            Some(
+                Error::refused("unreviewed-work", message)
+                    .hint("wait for that review, or take that change out and submit again"),
+            )
+        };
+        Ok(others.iter().filter_map(refusal).collect())
     }
 
     /// The gate leaves other orders' commits out of work on a shared branch, though they may still be in review.

@@ -164,6 +164,7 @@ impl Foil {
             return Ok(Err(vec![stale]));
         }
         let Some(tip) = target.tip()? else { return Ok(Ok(commit.into())) };
+        self.unreviewed_under(commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
         let conflict = |message: String| {
             Finding::new(
                 Code::MergeConflict,

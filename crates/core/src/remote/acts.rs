@@ -24,6 +24,8 @@ pub(super) fn is_exclusive(act: &Act) -> bool {
         | Act::Revoke { .. }
         | Act::Policy { .. }
         | Act::Repair { .. }
+        | Act::Leave { .. }
+        | Act::Settle
         | Act::Unknown => true,
         Act::Order { claim: None, .. }
         | Act::Repin { .. }

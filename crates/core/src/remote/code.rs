@@ -78,7 +78,7 @@ impl Foil {
         super::exchange::Exchange::begin(self, self.remote()?)?.fetch()
     }
 
-    pub(crate) fn holds_a_gate(&self) -> bool {
+    pub fn holds_a_gate(&self) -> bool {
         self.team().is_ok_and(|team| team.in_role(Role::Gate).any(|gate| self.holds_key(gate)))
     }
 

@@ -35,6 +35,10 @@ pub(super) struct Exchange<'a> {
     pub seen: Seen,
     /// A passphrase may be asked for.
     pub may_ask: bool,
+    /// It is to open a ledger that is closed.
+    pub is_settling: bool,
+    /// The remote refused a push, so the command's own author goes without the others' events.
+    goes_alone: bool,
     ticket: Option<String>,
     /// The remote takes no ticket, so pauses of random length have to do.
     has_no_line: bool,
@@ -58,6 +62,8 @@ impl<'a> Exchange<'a> {
             packer,
             seen,
             may_ask,
+            is_settling: false,
+            goes_alone: false,
             ticket,
             has_no_line,
             _alone: alone,
@@ -71,13 +77,23 @@ impl<'a> Exchange<'a> {
             Ok(seen) => {
                 self.contact.line.follow(&seen);
                 self.seen = seen;
-                self.adopt(self.seen.tip.as_deref())?
+                self.adopt(self.seen.tip.as_deref())?.or(self.closure()?)
             }
             Err(trouble) => Some(trouble),
         };
         self.contact.note_fetch(began, trouble.as_ref());
         self.contact.keep(&foil.site);
         trouble.map_or_else(|| foil.hear(&self.seen, earlier), |trouble| Err(trouble.error()))
+    }
+
+    fn closure(&self) -> Result<Option<Trouble>> {
+        let refusal =
+            self.foil.team()?.left.filter(|_| !self.is_settling).map(|departure| departure.refusal());
+        Ok(refusal.map(|refusal| Trouble {
+            code: Cause::RemoteMoved,
+            message: refusal.message,
+            hint: refusal.hint,
+        }))
     }
 
     fn adopt(&self, tip: Option<&str>) -> Result<Option<Trouble>> {
@@ -129,7 +145,7 @@ impl<'a> Exchange<'a> {
                 continue;
             }
             let before = self.foil.index().head()?.tip;
-            let Err(Failure { trouble, may_have_arrived }) = self.push(&tip) else {
+            let Err(Failure { mut trouble, may_have_arrived }) = self.push(&tip) else {
                 crate::step("take in a pushed commit");
                 self.adopt(Some(&tip)).map_err(|error| doubt(error, true))?;
                 (losses, failures, is_in_doubt) = (0, 0, false);
@@ -145,6 +161,20 @@ impl<'a> Exchange<'a> {
                 u32::from(!has_moved || matches!(trouble.code, Cause::PushRefused | Cause::RemoteDenied));
             // Only a race, or a line that broke, is worth another try on the same tip.
             let is_final = !has_moved && trouble.code != Cause::Contended && !may_have_arrived;
+            let queued = if trouble.code == Cause::PushRefused { self.foil.queued() } else { Vec::new() };
+            if own
+                .is_some_and(|own| !self.goes_alone && queued.iter().any(|entry| entry.actor != own.by.name))
+            {
+                self.goes_alone = true;
+                continue;
+            }
+            if let Some(oldest) = queued.iter().find(|entry| own.is_none_or(|own| entry.actor == own.by.name))
+            {
+                trouble.hint = format!(
+                    "if it objects to a queued event, take that out: foil remote withdraw {}; foil remote show lists them",
+                    oldest.event
+                );
+            }
             if is_final || failures >= MOST_FAILURES || losses >= MOST_LOSSES {
                 if has_moved && self.next_commit(own)?.is_none() {
                     break;
@@ -169,7 +199,11 @@ impl<'a> Exchange<'a> {
     /// None when there is nothing left to push, or the command's own event has arrived.
     fn next_commit(&mut self, own: Option<&Own>) -> Result<Option<String>> {
         let foil = self.foil;
-        let entries = self.packer.sift(foil, &foil.ledger.lock()?)?;
+        let mut entries = self.packer.sift(foil, &foil.ledger.lock()?)?;
+        let is_closed = foil.team()?.left.is_some();
+        entries.retain(|entry| {
+            !is_closed && own.is_none_or(|own| !self.goes_alone || entry.event.actor == own.by.name)
+        });
         if own.map_or(Ok(entries.is_empty()), |own| foil.recorded(own).map(|event| event.is_some()))? {
             return Ok(None);
         }

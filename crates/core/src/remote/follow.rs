@@ -10,12 +10,14 @@ use super::Remote;
 use super::contact::{Contact, age, is_within};
 use super::exchange::Exchange;
 use super::outbox::Outbox;
-use super::trouble::Trouble;
+use super::trouble::{Cause, Trouble};
 use crate::error::Result;
 use crate::session::Foil;
 
 /// How often a hook has the remote asked, at the least.
 const FOR_HOOKS: Duration = Duration::from_secs(10);
+/// A host ends a hook after 30 seconds, and the command may then run unguarded.
+const PATIENCE_OF_HOOKS: Duration = Duration::from_secs(5);
 
 /// How this machine stands to the remote.
 #[derive(Debug, Clone, Serialize)]
@@ -107,6 +109,11 @@ impl Foil {
                     let _ = self.exchange_all(Exchange::holding(self, remote, alone)?, false);
                     break;
                 }
+                None if age(called).is_some_and(|waited| waited > self.site.patience) => {
+                    return Err(
+                        Trouble::new(Cause::Offline, format!("{} does not answer", remote.name())).error()
+                    );
+                }
                 None if self.live.is_busy("lock", "remote") => crate::sleep(Duration::from_millis(5)),
                 // It was let go just now, or this process may only read.
                 None if crate::disk::open(&self.live.path("lock", "remote")).is_ok() => {}
@@ -114,6 +121,15 @@ impl Foil {
             }
         }
         self.refresh()
+    }
+
+    /// For a hook that has to know: the ledger as the remote has it now, unless that takes long.
+    pub(crate) fn in_touch_at_once(&self) -> Result<Self> {
+        let mut site = self.site.clone();
+        site.patience = PATIENCE_OF_HOOKS;
+        let foil = Self::open_with(site, self.home.clone(), self.caller.clone(), self.console.clone())?;
+        foil.catch_up()?;
+        Contact::of(&self.site).fetch_trouble.map_or(Ok(foil), |(trouble, _)| Err(trouble.error()))
     }
 
     /// For a loop, which may call it as often as it likes: it asks the remote only when that is due.

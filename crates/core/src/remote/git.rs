@@ -53,7 +53,12 @@ impl Link {
             silence.map_err(|why| Error::bad("bad-duration", format!("{TIMEOUT_VARIABLE}: {why}")))?;
         let git = site.main().git().with_timeout(Duration::from_secs(6 * 3600));
         let name = counterfoil_git::without_login(address);
-        Ok(Self { git, address: address.into(), name, silence: silence.unwrap_or(SILENCE) })
+        Ok(Self {
+            git,
+            address: address.into(),
+            name,
+            silence: silence.unwrap_or(SILENCE).min(site.patience),
+        })
     }
 
     fn run(&self, command: &[&str], refspecs: &[&str]) -> Result<Outcome, Trouble> {

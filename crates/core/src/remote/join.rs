@@ -1,4 +1,4 @@
-//! Beginning and ending the sharing of a ledger: on the machine that has it, and on one that has not.
+//! Taking a copy of a team's ledger from its remote.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -8,15 +8,12 @@ use counterfoil_model::id::abbreviate;
 use counterfoil_model::team::{self, Member, Role};
 
 use super::contact::Contact;
-use super::exchange::Exchange;
-use super::follow::View;
-use super::outbox::Outbox;
 use super::{LEDGER_BRANCH, LEDGER_REF, Remote};
 use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::identity::Caller;
-use crate::ledger::{Repository, Standing};
+use crate::ledger::Repository;
 use crate::session::Foil;
 use crate::site::Site;
 
@@ -75,86 +72,6 @@ impl Foil {
         }
     }
 
-    /// Sharing publishes the mail, and leaving can split the team, so neither is for an agent.
-    fn check_may_share(&self) -> Result<()> {
-        if self.caller.host.is_some() || self.maybe_actor()?.is_some_and(|actor| actor.role != Role::Operator)
-        {
-            return Err(Error::refused(
-                "operator-only",
-                "only the operator can change where the ledger is shared",
-            )
-            .hint("foil ask -m TEXT"));
-        }
-        Ok(())
-    }
-
-    /// Puts the ledger on a remote, which decides from then on. It also moves a shared one to another.
-    pub fn add_remote(&self, typed: &str, branch: Option<&str>) -> Result<View> {
-        self.check_may_share()?;
-        let remote = Remote::named(&self.site, typed, branch)?;
-        let mut exchange = Exchange::begin(self, remote.clone())?;
-        let found = exchange.transport.fetch().map_err(|trouble| trouble.error())?.tip;
-        // Held over the push, so that no event is recorded here alone in between.
-        let lock = self.ledger.lock()?;
-        self.ledger.check_not_rewound()?;
-        match self.ledger.adopt(&lock, found.as_deref())? {
-            Standing::Level => {}
-            Standing::Behind => exchange.put_back()?,
-            Standing::Apart => {
-                let message =
-                    format!("{} of {} holds other history than this ledger", remote.reference, remote.name());
-                return Err(Error::refused("remote-taken", message)
-                    .hint("to work with that team, foil uninstall and then foil join; to keep both, use --branch NAME"));
-            }
-        }
-        remote.keep(&self.site)?;
-        drop(lock);
-        exchange.contact = Contact::default();
-        exchange.fetch()?;
-        drop(exchange);
-        self.bring_waiting_work_along()?;
-        self.view()?.ok_or_else(crate::write::disagreement)
-    }
-
-    /// What was submitted before there was a remote has to reach other machines too.
-    fn bring_waiting_work_along(&self) -> Result<()> {
-        let transport = self.transport(&self.remote()?)?;
-        for state in counterfoil_model::order::State::IN_FLIGHT {
-            for order in self.index().orders_in(state, usize::MAX)? {
-                let _ = order.commit().map(|commit| {
-                    transport.carry(commit, &crate::target::pin_name(order.id.as_str(), commit))
-                });
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes this machine the arbiter of its own copy again. The remote keeps what it has.
-    pub fn remove_remote(&self) -> Result<String> {
-        self.check_may_share()?;
-        let (remote, _alone) = (self.remote()?, self.live.begin("lock", "remote")?);
-        let _lock = self.ledger.lock()?;
-        match Outbox::of(&self.site).paths().len() {
-            0 => Remote::forget(&self.site).map(|()| remote.name()),
-            count => {
-                Err(Error::refused("still-queued", format!("{count} queued here would never be recorded"))
-                    .hint("push them with foil sync, or through another remote: foil remote add REMOTE"))
-            }
-        }
-    }
-
-    /// Pushes to a remote that was rewound what it has lost. Nothing has to be forced for that.
-    pub(crate) fn restore_remote(&self) -> Result<()> {
-        let Some(remote) = Remote::of(&self.site)? else { return Ok(()) };
-        let mut exchange = Exchange::begin(self, remote)?;
-        match exchange.fetch() {
-            Err(error) if error.code == "remote-rewound" => {
-                exchange.put_back().and_then(|()| exchange.fetch())
-            }
-            fetched => fetched,
-        }
-    }
-
     /// Takes a copy of the team's ledger if there is none here, and makes a key for one member.
     pub fn join(
         dir: &Path,
@@ -167,23 +84,26 @@ impl Foil {
         team::check_name(&name)?;
         joining.pin()?;
         let wanted = Remote::named(&site, joining.remote, joining.branch)?;
-        if site.joining_mark().exists() || Remote::of(&site)?.is_none() {
+        if site.joining_mark().exists() || Remote::of(&site).is_ok_and(|remote| remote.is_none()) {
             crate::admin::with_new_store(&site, &home, || {
                 let foil = Self::copy_from(&site, &home, joining, (caller.clone(), console.clone()))?;
                 foil.mirror().rebuild()
             })?;
         }
         let foil = Self::open(dir, caller, console)?;
-        let remote = foil.remote()?;
-        if remote.address != wanted.address {
-            return Err(Error::refused(
-                "already-initialised",
-                format!("this repository shares a ledger through {}", remote.name()),
-            )
-            .hint("name that remote to make another key; to leave that team, first: foil uninstall"));
-        }
         foil.check_root(joining)?;
+        let is_wanted = |remote: Remote| {
+            remote == wanted || (joining.branch.is_none() && remote.address == wanted.address)
+        };
+        if !foil.remote().is_ok_and(is_wanted) {
+            foil.follow_to(&wanted)?;
+        }
         foil.catch_up()?;
+        // From a branch back to the usual ref, there is no flag to tell by.
+        if let Some(departure) = foil.team()?.left {
+            foil.follow_to(&wanted).map_err(|_| departure.refusal())?;
+            foil.catch_up()?;
+        }
         let team = foil.team()?;
         let (keys, member) = (foil.keys(&team), team.member(&name).cloned());
         if member
@@ -198,6 +118,14 @@ impl Foil {
             .or_else(|| keys.made_for(&name).into_iter().find(unused))
             .map_or_else(|| keys.generate(&name), Ok)?;
         Ok((foil, Joined { name, pubkey, member }))
+    }
+
+    fn follow_on_the_same_remote(&self, remote: &Remote) -> Result<()> {
+        while let Some(departure) = self.team()?.left {
+            let moved = Remote::named(&self.site, &remote.address, departure.branch.as_deref());
+            moved.and_then(|moved| self.follow_to(&moved)).map_err(|_| departure.refusal())?;
+        }
+        Ok(())
     }
 
     /// Fetches a ledger into an empty store, and replays it from its root.
@@ -228,7 +156,7 @@ impl Foil {
                 .hint("the operator puts it there with foil remote add; if that named a branch, pass --branch NAME");
             foil.ledger.adopt(&foil.ledger.lock()?, Some(&tip.ok_or(missing)?))
         };
-        let copied = copy();
+        let copied = copy().and_then(|_| foil.follow_on_the_same_remote(&remote));
         foil.console.progress(Progress::Finished);
         copied?;
         foil.check_root(joining)?;
@@ -240,12 +168,5 @@ impl Foil {
         }
         Contact { fetched: Some(began), ..Contact::default() }.keep(site);
         Ok(foil)
-    }
-}
-
-impl Exchange<'_> {
-    fn put_back(&self) -> Result<()> {
-        let tip = self.foil.index().head()?.tip.unwrap_or_default();
-        self.transport.push(&tip, &[]).map_err(|failure| failure.trouble.error())
     }
 }

@@ -14,6 +14,7 @@ mod follow;
 mod git;
 mod join;
 mod line;
+mod moves;
 mod outbox;
 mod pulse;
 mod queue;
@@ -91,7 +92,7 @@ impl Remote {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             read => serde_json::from_slice(&read.at("read", &path)?).map(Some).map_err(|error| {
                 Error::broken("bad-remote", format!("{} cannot be read: {error}", path.display()))
-                    .hint("name the remote again: foil remote add REMOTE")
+                    .hint("name the remote again: foil join REMOTE --name NAME")
             }),
         }
     }

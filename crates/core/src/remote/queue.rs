@@ -13,7 +13,7 @@ use super::contact::Contact;
 use super::exchange::Exchange;
 use super::outbox::{Outbox, Queued};
 use super::{Remote, acts};
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::identity::Hand;
 use crate::ledger::Lock;
 use crate::new_id;
@@ -52,6 +52,7 @@ impl Foil {
         let own = Own { id: &id, by, exclusive: is_exclusive.then_some((intent, decide)) };
         let deliver = || {
             let mut exchange = Exchange::begin(self, remote)?;
+            exchange.is_settling = event.act == Act::Settle;
             self.refresh()?;
             match exchange.contact.resting(if is_exclusive { JUST_NOW } else { Duration::MAX }) {
                 _ if self.recorded(&own)?.is_some() => Ok(()),
@@ -150,12 +151,14 @@ impl Foil {
 
 fn queued(event: &Event, failure: Option<&Error>) -> Error {
     let cause = failure.map_or("the remote does not have it yet", |error| &error.message);
+    let stuck = failure.filter(|error| error.class != Class::CannotTell);
+    let next = stuck.map_or("the next foil command that reaches the remote pushes it", |error| &error.hint);
     let ids = acts::subjects(&event.act);
     let error = Error::cannot_tell(
         "queued",
         format!("\"{}\" waits in the outbox: {cause}", describe::act(&event.act)),
     )
-    .hint("nobody else can see it yet; the next foil command that reaches the remote pushes it")
+    .hint(format!("nobody else can see it yet; {next}"))
     .detail("state", "queued")
     .detail("event", &event.id)
     .detail("id", ids.first())

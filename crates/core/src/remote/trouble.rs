@@ -16,6 +16,7 @@ pub enum Cause {
     PushRefused,
     RemoteRewound,
     RemoteRewritten,
+    RemoteMoved,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +77,7 @@ impl Trouble {
                 "git has to reach it with no prompt: use a credential helper or ssh-agent, and try git push"
             }
             Cause::PushRefused => "have the remote's owner allow it; foil sync tries again",
+            Cause::RemoteMoved => "ask the operator where it is, and foil join it there",
             Cause::RemoteRewound => "find out who did it; the operator puts it back with foil repair",
             Cause::RemoteRewritten => {
                 "find out who did it; the remote's owner has to put it back, since foil never forces a push"
@@ -103,12 +105,18 @@ impl Trouble {
         matches!(self.code, Cause::RemoteRewound | Cause::RemoteRewritten)
     }
 
+    pub(super) fn is_the_remotes_fault(error: &Error) -> bool {
+        ["offline", "remote-denied", "push-refused", "remote-rewound", "remote-rewritten"]
+            .contains(&error.code)
+    }
+
     pub fn error(&self) -> Error {
         let error = match self.code {
             Cause::Offline => Error::cannot_tell("offline", &self.message),
             Cause::Contended => Error::cannot_tell("contended", &self.message),
             Cause::RemoteDenied => Error::broken("remote-denied", &self.message),
             Cause::PushRefused => Error::broken("push-refused", &self.message),
+            Cause::RemoteMoved => Error::refused("remote-moved", &self.message),
             Cause::RemoteRewound => Error::broken("remote-rewound", &self.message),
             Cause::RemoteRewritten => Error::broken("remote-rewritten", &self.message),
         };

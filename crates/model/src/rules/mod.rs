@@ -63,6 +63,9 @@ pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Change
     let member = team.member(&event.actor).filter(|member| !member.revoked).ok_or_else(|| {
         Refusal::no("revoked", format!("{} is not on the team, or has been revoked", event.actor), "")
     })?;
+    if let Some(departure) = team.left.as_ref().filter(|_| event.act != Act::Settle) {
+        return Err(departure.refusal());
+    }
     let mut turn = Turn {
         event,
         role: member.role,
@@ -96,6 +99,8 @@ impl Turn<'_> {
             Act::Revoke { name } => self.revoke(name),
             Act::Policy { key, value } => self.set_policy(key, value),
             Act::Repair { commits, .. } => self.repair(commits),
+            Act::Leave { departure } => self.relocate(Some(departure)),
+            Act::Settle => self.relocate(None),
             Act::Order { orders, claim } => self.file(orders, claim.as_ref()),
             Act::Amend { order, terms } => self.amend(order, terms),
             Act::Claim { order, start } => self.claim(order, start),

@@ -1,10 +1,10 @@
-//! Rules for the roster, policy and repairs.
+//! Rules for the roster, policy, repairs and moves.
 
 use super::{Changes, Outcome, Turn, check_length, require};
 use crate::event::Event;
 use crate::policy::Policy;
 use crate::refusal::Refusal;
-use crate::team::{self, Member, Role, Team};
+use crate::team::{self, Departure, Member, Role, Team};
 
 pub(super) fn init(
     event: &Event,
@@ -13,7 +13,7 @@ pub(super) fn init(
     policy: &Policy,
 ) -> Result<Changes, Refusal> {
     require(team.members.is_empty(), || Refusal::no("not-allowed", "a ledger starts only once", ""))?;
-    let mut team = Team { ledger: event.id.as_str().into(), members: Vec::new(), policy: policy.clone() };
+    let mut team = Team { ledger: event.id.as_str().into(), policy: policy.clone(), ..Team::default() };
     for member in members {
         add(&mut team, member)?;
     }
@@ -103,6 +103,16 @@ impl Turn<'_> {
         self.operator_only("set policy")?;
         check_length(value)?;
         self.team_mut().policy.0.insert(key.into(), value.into());
+        Ok(())
+    }
+
+    pub(super) fn relocate(&mut self, departure: Option<&Departure>) -> Outcome {
+        self.operator_only("move the ledger")?;
+        departure
+            .iter()
+            .flat_map(|to| to.to.iter().chain(&to.branch))
+            .try_for_each(|name| check_length(name))?;
+        self.team_mut().left = departure.cloned();
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::{World, after};
 use crate::event::Act;
 use crate::rules::MAX_NOTE;
-use crate::team::{Member, Role, check_name};
+use crate::team::{Departure, Member, Role, check_name};
 
 fn enrol(name: &str, role: Role, key: &str) -> Act {
     Act::Enrol { member: Member::new(name, role, key.into()) }
@@ -42,6 +42,18 @@ fn the_roster_and_policy_are_the_operators() {
     world.set("auto-enrol", "true");
     assert_eq!(world.who_may(&agent), super::NAMES);
     assert_eq!(world.who_may(&gate), ["ada"]);
+}
+
+#[test]
+fn nothing_follows_a_departure_but_the_operator_settling() {
+    let mut world = after(false, &[]);
+    let leave = Act::Leave { departure: Departure::default() };
+    assert_eq!(world.who_may(&leave), ["ada"]);
+    world.act("ada", leave).unwrap();
+    assert_eq!(world.answer("ada", revoke("rex")), "remote-moved");
+    assert_eq!(world.who_may(&Act::Settle), ["ada"]);
+    world.act("ada", Act::Settle).unwrap();
+    assert_eq!(world.answer("ada", revoke("rex")), "allowed");
 }
 
 #[test]
