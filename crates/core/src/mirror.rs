@@ -12,7 +12,7 @@ use counterfoil_model::text;
 use crate::disk;
 use crate::error::{At, Result};
 use crate::keys::public;
-use crate::ledger::{Ledger, commit};
+use crate::ledger::{Ledger, Replayed, commit};
 use crate::site::Site;
 
 const EXCLUDE_LINE: &str = "/.foil/";
@@ -108,11 +108,27 @@ impl Mirror<'_> {
 
     /// Follows one event that this process wrote, under the ledger's lock.
     pub fn follow(&self, before: &[Item], changes: &Changes) -> Result<()> {
-        if self.ledger.take_replayed() || !self.is_laid_out() {
-            return self.rebuild();
-        }
+        self.catch_up(self.ledger.take_replayed())?;
         changes.team.as_ref().map_or(Ok(()), |team| self.write_keys(team))?;
         self.update(before, &changes.items)
+    }
+
+    /// Follows what was replayed, under the ledger's lock.
+    pub fn catch_up(&self, replayed: Option<Replayed>) -> Result<()> {
+        match replayed {
+            _ if !self.is_laid_out() => self.rebuild(),
+            None => Ok(()),
+            Some(Replayed::Many) => self.rebuild(),
+            Some(Replayed::Few(touched)) => {
+                let (ids, before): (BTreeSet<_>, Vec<_>) = touched.into_iter().unzip();
+                let now = ids.iter().filter_map(|id| self.ledger.index.item(id).transpose());
+                self.write_keys(&self.ledger.index.team()?)?;
+                self.update(
+                    &before.into_iter().flatten().collect::<Vec<_>>(),
+                    &now.collect::<Result<Vec<_>>>()?,
+                )
+            }
+        }
     }
 
     /// Takes out the files that `before` had and the items no longer show, and puts in the new.

@@ -94,9 +94,10 @@ impl Foil {
     /// Takes in what others have written.
     pub fn refresh(&self) -> Result<()> {
         self.ledger.refresh()?;
-        if self.ledger.take_replayed() || !self.mirror().is_laid_out() {
+        let replayed = self.ledger.take_replayed();
+        if replayed.is_some() || !self.mirror().is_laid_out() {
             // The mirror is a convenience: a caller that cannot write it still gets answers.
-            let _ = self.ledger.lock().and_then(|_lock| self.mirror().rebuild());
+            let _ = self.ledger.lock().and_then(|_lock| self.mirror().catch_up(replayed));
         }
         Ok(())
     }

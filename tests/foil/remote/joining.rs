@@ -29,6 +29,11 @@ fn mail_crosses_machines_once_the_operator_has_enrolled_a_key() {
     let copy = first.does(&["read", &sent.text("id")]).ok().json()["attachments"][0]["copy"].clone();
     assert_eq!(first.foil(&["read", copy.as_str().unwrap()]).ok().stdout.lines().count(), 779);
     assert_eq!(second.state(&sent.text("id")), "read");
+    let letter = second.repo.join(".foil").join(copy.as_str().unwrap());
+    assert!(letter.exists());
+    first.does(&["done", &sent.text("id")]).ok();
+    second.sync();
+    assert!(!letter.exists(), "the mirror follows the other machine");
     // Keys stay where they were made.
     second.by("rex", &["send", "sam", "-m", "Not from rex."]).exits(4);
 }

@@ -15,11 +15,12 @@ mod replay;
 mod repository;
 mod tree;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 
 use counterfoil_model::event::Event;
+use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::Changes;
 use gix::objs::Kind;
@@ -38,6 +39,8 @@ use crate::site::Site;
 
 /// Events between two packings. Until then each takes about 24 KiB of disk.
 const PACK_EVERY: i64 = 1000;
+/// After more events than this, the mirror is rebuilt and not brought along.
+const FEW: usize = 1000;
 
 pub(crate) struct Ledger {
     pub repository: Repository,
@@ -47,8 +50,14 @@ pub(crate) struct Ledger {
     memory: Memory,
     lock_file: PathBuf,
     rewind: RefCell<Option<Rewind>>,
-    /// Events came in that this process did not write, so the mirror may lack them.
-    replayed: Cell<bool>,
+    replayed: RefCell<Option<Replayed>>,
+}
+
+/// Events came in by replay, so the mirror may lack them.
+pub(crate) enum Replayed {
+    /// Each item that they changed, as it was before.
+    Few(Vec<(Id, Option<Item>)>),
+    Many,
 }
 
 /// The ref no longer leads to the last tip that was verified here.
@@ -80,7 +89,7 @@ impl Ledger {
             objects,
             lock_file,
             rewind: RefCell::new(None),
-            replayed: Cell::new(false),
+            replayed: RefCell::new(None),
         })
     }
 
@@ -160,13 +169,25 @@ impl Ledger {
         if commits.is_empty() {
             return Ok(());
         }
-        self.replayed.set(true);
+        let mut touched = match self.replayed.replace(Some(Replayed::Many)) {
+            _ if !continues || commits.len() > FEW => None,
+            Some(Replayed::Many) => None,
+            Some(Replayed::Few(earlier)) => Some(earlier),
+            None => Some(Vec::new()),
+        };
+        let mut note = |changes: &Changes| {
+            let Some(touched) = &mut touched else { return Ok(()) };
+            let before = |item: &Item| Ok((item.id().clone(), self.index.item(item.id())?));
+            changes.items.iter().try_for_each(|item| before(item).map(|before| touched.push(before)))
+        };
         self.index.change(|| {
             if !continues {
                 self.index.clear()?;
             }
-            replay::replay(&self.objects, &self.index, &commits, &|_| ())
-        })
+            replay::replay(&self.objects, &self.index, &commits, &mut note, &|_| ())
+        })?;
+        self.replayed.replace(Some(touched.map_or(Replayed::Many, Replayed::Few)));
+        Ok(())
     }
 
     pub fn rewind(&self) -> Option<Rewind> {
@@ -180,7 +201,7 @@ impl Ledger {
         })
     }
 
-    pub fn take_replayed(&self) -> bool {
+    pub fn take_replayed(&self) -> Option<Replayed> {
         self.replayed.take()
     }
 
@@ -267,7 +288,9 @@ impl Ledger {
         let (commits, _) = replay::unseen(&self.objects, tip, None)?;
         let fresh = Index::temporary()?;
         fresh.change(|| {
-            replay::replay(&self.objects, &fresh, &commits, &|done| progress(done, commits.len()))
+            replay::replay(&self.objects, &fresh, &commits, &mut |_| Ok(()), &|done| {
+                progress(done, commits.len())
+            })
         })?;
         Ok(fresh)
     }

@@ -8,6 +8,7 @@ use std::thread;
 
 use counterfoil_model::event::{Act, Event, VERSION};
 use counterfoil_model::id::sha256;
+use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_model::text::one_line;
 use gix::ObjectId;
@@ -53,16 +54,20 @@ pub(super) fn unseen(
     Ok((commits, next == known))
 }
 
+/// Is shown what an event changes, before the index has it.
+type Foresee<'a> = &'a mut dyn FnMut(&Changes) -> Result<()>;
+
 /// Enters the commits in the index, inside the caller's transaction.
 pub(super) fn replay(
     objects: &Objects,
     index: &Index,
     commits: &[ObjectId],
+    foresee: Foresee,
     done: &dyn Fn(usize),
 ) -> Result<()> {
     let (mut head, mut entered) = (index.head()?, 0);
     let mut enter = |commit: Result<Examined>| {
-        judge(objects, index, &mut head, commit?)?;
+        judge(objects, index, &mut head, commit?, foresee)?;
         entered += 1;
         if entered % SHARE == 0 {
             done(entered);
@@ -160,7 +165,13 @@ fn examine_all(objects: &Objects, commits: &[ObjectId]) -> impl Iterator<Item = 
     })
 }
 
-fn judge(objects: &Objects, index: &Index, head: &mut Head, commit: Examined) -> Result<()> {
+fn judge(
+    objects: &Objects,
+    index: &Index,
+    head: &mut Head,
+    commit: Examined,
+    foresee: Foresee,
+) -> Result<()> {
     let (id, tree, author) = (commit.id, commit.tree, commit.author.clone());
     let judged = match admit(objects, head, commit) {
         Ok(event) => index.decide(head, &event)?.map(|changes| (event, changes)).map_err(|no| no.message),
@@ -169,7 +180,9 @@ fn judge(objects: &Objects, index: &Index, head: &mut Head, commit: Examined) ->
         Err(Unfit::TooNew) => return Err(too_new()),
     };
     match judged {
-        Ok((event, changes)) => index.enter(head, id, tree, &event, &changes),
+        Ok((event, changes)) => {
+            foresee(&changes).and_then(|()| index.enter(head, id, tree, &event, &changes))
+        }
         Err(cause) => index.enter_fault(head, id, author, &one_line(&cause, 300)),
     }
 }
