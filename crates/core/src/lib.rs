@@ -48,6 +48,8 @@ pub use hosted::{Briefing, Deed, Denial, Said, Testimony, Told};
 pub use identity::Caller;
 pub use index::{Entry, Page};
 pub use keys::public::fingerprint;
+#[cfg(feature = "fuzzing")]
+pub use ledger::fuzz::fuzz_objects;
 pub use mail::{Attached, Import, Moved, Outgoing, Reading};
 pub use orders::{Backing, Filed, Forced, Gap, Handing, NewOrders, OrderReading, Proposal, Rechecked};
 pub use remote::{Joined, Joining, LEDGER_BRANCH, Queued, Synced, Trouble, View};

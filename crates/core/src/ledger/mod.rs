@@ -6,6 +6,8 @@ mod ahead;
 #[cfg(feature = "synthetic")]
 mod bulk;
 pub(crate) mod commit;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzz;
 mod journal;
 mod notes;
 mod objects;

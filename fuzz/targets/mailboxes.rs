@@ -1,0 +1,16 @@
+//! A file of a hand-kept mailbox, as its path and its text.
+
+#![no_main]
+
+use counterfoil_fuzz::{assert_one_inert_line, parts};
+use counterfoil_model::mailbox;
+
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    let ([path, text], known) = (parts(input), ["rex", "rex-two", "winnie"].map(String::from));
+    let Some(letter) = mailbox::read(path, text, &known) else { return };
+    let fields = [Some(&letter.to), Some(&letter.subject), letter.from.as_ref(), letter.date.as_ref()];
+    fields.into_iter().flatten().for_each(|field| assert_one_inert_line(field));
+    assert!(letter.subject.chars().count() <= counterfoil_model::message::MAX_SUBJECT_CHARS);
+    assert!(letter.open || letter.status.is_some(), "only a status closes a letter");
+    assert_eq!(mailbox::read(path, &text.replace('\n', "\r\n"), &known), Some(letter));
+});

@@ -1,0 +1,29 @@
+//! Tracing a command through a commit's scripts, and reading its output. The input is a command, its output,
+//! and files.
+
+#![no_main]
+
+use std::path::Path;
+
+use counterfoil_fuzz::{Files, parts};
+use counterfoil_model::judge::{Tree, conduct, outcome, scripts};
+use counterfoil_model::scope::Scope;
+
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    let [command, output, files] = parts(input);
+    let tree = Files(files);
+    for script in scripts::executed(command, &tree) {
+        assert!(tree.read(&script).is_some(), "{script} is not in the commit");
+    }
+    assert_eq!(scripts::redefined(command, &tree, &tree), [""; 0]);
+    let scope = Scope::new(&[]).unwrap();
+    outcome::read(command, Some(0), output, &scope, &tree);
+    for exit in [Some(1), Some(127)] {
+        assert_ne!(outcome::read(command, exit, output, &scope, &tree), outcome::Reading::Green);
+    }
+    for call in conduct::calls(command, Path::new("/project"), &|name| (name == "HOME").then(|| "/me".into()))
+    {
+        assert!(call.mentions().chain(call.writes.iter().cloned()).all(|path| path.is_absolute()));
+        conduct::matches("git push --force*", &call);
+    }
+});
