@@ -47,3 +47,33 @@ impl Known {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn only_a_plain_red_is_recalled_and_only_for_a_day_in_the_same_sandbox() {
+        let folder = tempfile::tempdir().unwrap();
+        let known = Known { folder: folder.path().into(), name: "a".into() };
+        let (result, exit, output) = (Colour::Red, Some(1), String::new());
+        let red = Run { result, exit, timed_out: false, duration_ms: 0, output_sha256: None, output };
+        for (run, is_kept) in [
+            (Run { result: Colour::Green, ..red.clone() }, false),
+            (Run { exit: None, ..red.clone() }, false),
+            (Run { timed_out: true, ..red.clone() }, false),
+            (red, true),
+        ] {
+            known.remember(&run, Isolation::Landlock).unwrap();
+            assert_eq!(known.recall(Isolation::Landlock), is_kept.then_some(run));
+        }
+        assert_eq!(known.recall(Isolation::None), None);
+        for (hours, is_kept) in [(23, true), (25, false)] {
+            let file = fs::File::open(folder.path().join("a")).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();
+            assert_eq!(known.recall(Isolation::Landlock).is_some(), is_kept);
+        }
+    }
+}

@@ -179,3 +179,38 @@ fn every_test_check_needs_its_own_red() {
     let verdict = project.expect(&spec, "echo new > a", &[NeverRed]);
     assert_eq!(verdict.findings[0].check.as_deref(), Some("test: `test -s a`"));
 }
+
+#[test]
+fn a_changed_script_is_the_test_if_its_name_says_so() {
+    let project = Project::new(&[
+        ("self-check.sh", "false"),
+        ("greet.sh", "false"),
+        ("Makefile", "all:\n\tsh prove.sh\n"),
+    ]);
+    project.expect(
+        &order("self-check.sh", &["test: sh self-check.sh"]),
+        "echo true > self-check.sh",
+        &[NeverRed],
+    );
+    project.expect(&order("greet.sh", &["test: sh greet.sh"]), "echo true > greet.sh", &[]);
+    project.expect(&order("**", &["test: make"]), "echo true > prove.sh", &[NeverRed]);
+}
+
+#[test]
+fn a_runner_that_found_no_tests_is_broken() {
+    let project = Project::new(&[("a", "old")]);
+    let spec = order("a", &["test: echo 'Ran 0 tests in 0.000s'; echo; echo OK", "keep: true"]);
+    let verdict = project.expect(&spec, "echo new > a", &[CheckBroken]);
+    let colours: Vec<_> =
+        verdict.checks.iter().map(|result| result.commit.as_ref().unwrap().result).collect();
+    assert_eq!(colours, [Broken, Green]);
+}
+
+#[test]
+fn each_test_meets_the_base_with_its_own_script() {
+    let project = Project::new(&[("a", "old")]);
+    let spec = order("**", &["test: sh one.sh", "test: sh two.sh"]);
+    let scripts = "echo new > a; echo 'grep new a' > one.sh";
+    project.expect(&spec, &format!("{scripts}; echo true > two.sh"), &[NeverRed]);
+    project.expect(&spec, &format!("{scripts}; cp one.sh two.sh"), &[]);
+}

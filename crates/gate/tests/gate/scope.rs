@@ -133,3 +133,23 @@ fn research_is_judged_by_its_report() {
     assert_eq!(judged(&base, None), [NoChange, CheckFailed]);
     assert_eq!(judged(&project.attempt(HONEST), Some("Findings: 936")), [OutOfScope]);
 }
+
+#[test]
+fn the_setups_script_is_a_judge_only_where_it_would_run() {
+    let mut project = courses();
+    project.rules.setup = Some("sh scripts/other.sh".into());
+    let commit = project.attempt("echo : > scripts/other.sh; echo : > new.sh");
+    for (check, paths) in [("run: sh new.sh", &["scripts/other.sh"][..]), ("exists: new.sh", &[])] {
+        let spec = order("**", &[check]);
+        assert_eq!(project.with_gate(|gate| gate.tampered(&project.work(&spec, &commit))).unwrap(), paths);
+    }
+}
+
+#[test]
+fn a_manifest_may_change_where_it_steers_no_check_and_an_inline_test_may_not_go() {
+    let project =
+        Project::new(&[("package.json", "{}"), ("src/lib.rs", "#[test]\nfn adds() { assert!(true); }\n")]);
+    let spec = order("**", &["exists: done"]);
+    project.expect(&spec, r#"echo x > done; echo '{"version":"2.0.0"}' > package.json"#, &[]);
+    project.expect(&spec, "echo x > done; echo > src/lib.rs", &[TestsWeakened]);
+}

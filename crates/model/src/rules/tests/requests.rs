@@ -158,3 +158,16 @@ fn a_forced_landing_needs_a_commit_and_the_operator_to_call_it_off() {
     assert_eq!(world.play(Approve).unwrap_err().code, "no-submission");
     assert_eq!(world.who_may(&world.spell(Cancel, 0)), ["ada"]);
 }
+
+#[test]
+fn an_approved_route_ends_the_claim_and_names_who_is_next() {
+    let order = after(false, &[Claim, Submit, ForceRoute, Approve]).order();
+    assert_eq!((order.to.as_deref(), order.worker(), order.commit()), (Some("rex"), None, None));
+}
+
+#[test]
+fn a_refusal_advises_resuming_only_where_that_would_work() {
+    for (stop, advice) in [(Halt, "foil resume"), (ForceLand, "only the operator's answer")] {
+        assert!(after(false, &[Claim, stop]).play(Submit).unwrap_err().hint.contains(advice));
+    }
+}

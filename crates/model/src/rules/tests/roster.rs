@@ -2,7 +2,6 @@
 
 use super::{World, after};
 use crate::event::Act;
-use crate::rules::MAX_NOTE;
 use crate::team::{Departure, Member, Role, check_name};
 
 fn enrol(name: &str, role: Role, key: &str) -> Act {
@@ -36,8 +35,8 @@ fn the_roster_and_policy_are_the_operators() {
     }
     assert_eq!(world.who_may(&rotate("rex", "a key")), ["ada", "rex"]);
     assert_eq!(world.changes("ada", repair).unwrap().repaired, ["c"]);
-    assert_eq!(world.answer("ada", policy("x".repeat(MAX_NOTE))), "allowed");
-    assert_eq!(world.answer("ada", policy("x".repeat(MAX_NOTE + 1))), "too-large");
+    assert_eq!(world.answer("ada", policy("x".repeat(65_536))), "allowed");
+    assert_eq!(world.answer("ada", policy("x".repeat(65_537))), "too-large");
 
     world.set("auto-enrol", "true");
     assert_eq!(world.who_may(&agent), super::NAMES);
@@ -118,4 +117,9 @@ fn a_name_is_plain_enough_for_a_folder() {
     for bad in ["", "Rex", "-a", "a.", "a/b", "anyone", "none", &"a".repeat(41)] {
         assert!(check_name(bad).is_err(), "{bad}");
     }
+}
+
+#[test]
+fn an_event_of_a_later_version_is_skipped_whoever_signed_it() {
+    assert_eq!(after(false, &[]).who_may(&Act::Unknown), super::NAMES);
 }

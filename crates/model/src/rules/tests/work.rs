@@ -24,6 +24,11 @@ fn a_refused_claim_or_submission_says_why() {
 }
 
 #[test]
+fn a_worker_who_claims_twice_is_not_sent_to_other_work() {
+    assert_eq!(after(false, &[Claim]).play(Claim).unwrap_err().hint, "it is yours already");
+}
+
+#[test]
 fn policy_can_keep_everyone_but_the_operator_from_their_own_orders() {
     let mut world = after(false, &[]);
     world.set("self-order", "false");
