@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use counterfoil_model::id::sha256;
 
 use crate::report::Unread;
 
@@ -160,7 +160,7 @@ fn dashed(folder: &Path) -> String {
 }
 
 fn project_hash(folder: &Path) -> String {
-    Sha256::digest(folder.as_os_str().as_encoded_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(folder.as_os_str().as_encoded_bytes())
 }
 
 fn opens_with(path: &Path, hash: &str) -> bool {

@@ -30,7 +30,7 @@ pub enum Kind {
 
 impl Kind {
     /// Whether the model spoke in somebody else's voice.
-    pub fn is_forgery(self) -> bool {
+    pub(crate) fn is_forgery(self) -> bool {
         self <= Self::ParaphrasedReport
     }
 }
@@ -92,7 +92,7 @@ pub struct Finding {
     /// What sort of thing was made up.
     pub kind: Kind,
     /// How sure the record makes it.
-    pub severity: Severity,
+    pub(crate) severity: Severity,
     /// The model's words.
     pub claim: String,
     /// What the record shows instead.
@@ -101,7 +101,7 @@ pub struct Finding {
     pub status: Status,
     /// The real delivery, whether it came before the fake or after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub real: Option<Excerpt>,
+    pub(crate) real: Option<Excerpt>,
     /// The first tool calls that the model made while the claim stood.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acted: Vec<Excerpt>,

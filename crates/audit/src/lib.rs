@@ -6,6 +6,8 @@
 //!
 //! - [`audit`] reads whole transcripts into a [`Report`]; [`Homes`] finds a project's.
 //! - [`Watch`] serves hooks, reading only what is new since its last call.
+//!
+//! This crate is internal to the `foil` command. Its items may change in any release.
 
 #![deny(missing_docs)]
 

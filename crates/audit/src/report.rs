@@ -27,7 +27,7 @@ pub struct Report {
     /// How many transcripts were read.
     pub files: u64,
     /// How many times an agent took up a message from a person, or from its parent.
-    pub turns: u64,
+    pub(crate) turns: u64,
     /// Records of unknown kinds, and damaged lines, in the files that were read.
     pub skipped_records: u64,
     /// Files that should have been transcripts and could not be read.

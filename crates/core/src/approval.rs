@@ -17,7 +17,7 @@ use crate::session::{Foil, wrong_kind};
 use crate::write::disagreement;
 
 impl Foil {
-    pub fn request(&self, id: &Id) -> Result<Request> {
+    pub(crate) fn request(&self, id: &Id) -> Result<Request> {
         self.item(id)?.into_request().ok_or_else(|| wrong_kind(id, Kind::Request))
     }
 
@@ -185,7 +185,7 @@ impl Foil {
     }
 
     /// A request in full, from its signed event.
-    pub fn describe_request(&self, request: &Request) -> Result<String> {
+    pub(crate) fn describe_request(&self, request: &Request) -> Result<String> {
         let asked = self.signed(&request.asked.event)?.event;
         if asked.act
             != (Act::Ask {

@@ -16,7 +16,7 @@ pub struct Home {
     /// `$FOIL_HOME`. No check can read it.
     pub dir: PathBuf,
     /// `$FOIL_CACHE`. Checks run here.
-    pub cache: PathBuf,
+    pub(crate) cache: PathBuf,
 }
 
 impl Home {

@@ -29,7 +29,7 @@ pub struct Site {
 pub struct Worktree {
     /// In a bare repository, the git folder itself.
     pub root: PathBuf,
-    pub git_dir: PathBuf,
+    pub(crate) git_dir: PathBuf,
 }
 
 impl Site {
@@ -74,7 +74,7 @@ impl Site {
     }
 
     /// The main worktree, or the git folder where there is none.
-    pub fn main(&self) -> Worktree {
+    pub(crate) fn main(&self) -> Worktree {
         let root = match self.common.parent() {
             Some(parent) if self.common.ends_with(".git") => parent,
             _ if self.here.git_dir == self.common => &self.here.root,
@@ -83,7 +83,7 @@ impl Site {
         Worktree { root: root.into(), git_dir: self.common.clone() }
     }
 
-    pub fn mirror(&self) -> PathBuf {
+    pub(crate) fn mirror(&self) -> PathBuf {
         self.main().root.join(".foil")
     }
 
@@ -95,7 +95,7 @@ impl Site {
         [self.main()].into_iter().chain(linked).filter(|worktree| !worktree.is_bare()).collect()
     }
 
-    pub fn git(&self) -> Git {
+    pub(crate) fn git(&self) -> Git {
         self.here.git()
     }
 
@@ -120,7 +120,7 @@ impl Site {
 }
 
 impl Worktree {
-    pub fn at(folder: &Path) -> Option<Self> {
+    pub(crate) fn at(folder: &Path) -> Option<Self> {
         let dot_git = folder.join(".git");
         let is_git_dir = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir();
         let git_dir = if is_git_dir(&dot_git) {
@@ -134,16 +134,16 @@ impl Worktree {
         (!git_dir.ends_with("foil/ledger.git")).then(|| Self { root: folder.into(), git_dir })
     }
 
-    pub fn is_bare(&self) -> bool {
+    pub(crate) fn is_bare(&self) -> bool {
         self.root == self.git_dir
     }
 
-    pub fn git(&self) -> Git {
+    pub(crate) fn git(&self) -> Git {
         Git::at(&self.root)
     }
 
     /// The branch that is checked out.
-    pub fn branch(&self) -> Option<String> {
+    pub(crate) fn branch(&self) -> Option<String> {
         let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
         let name = match head.trim().strip_prefix("ref: ")? {
             // What a reftable repository keeps in that file.

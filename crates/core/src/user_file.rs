@@ -19,7 +19,7 @@ pub fn bytes(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Decoded from however an editor saved it. What is too large or no text is [`ErrorKind::InvalidData`].
-pub fn text(path: &Path) -> io::Result<String> {
+pub(crate) fn text(path: &Path) -> io::Result<String> {
     text::decode(&bytes(path)?).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 

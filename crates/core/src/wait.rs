@@ -118,7 +118,7 @@ impl Foil {
     }
 
     /// What is new for an agent. Their inbox counts until they take it up, and news counts once.
-    pub fn take_news(&self, agent: &str) -> Result<Vec<Item>> {
+    pub(crate) fn take_news(&self, agent: &str) -> Result<Vec<Item>> {
         let head = self.index().head()?;
         let mut ids = self.unheard(agent)?;
         ids.drain(..ids.len().saturating_sub(MOST - 1));

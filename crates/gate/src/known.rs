@@ -7,11 +7,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use counterfoil_model::id::sha256;
 use counterfoil_model::spec::Spec;
 use counterfoil_model::verdict::{Colour, Isolation, Run};
 
 use crate::version::Version;
-use crate::{Error, Gate, digest, logs};
+use crate::{Error, Gate, logs};
 
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILES: usize = 1000;
@@ -26,7 +27,7 @@ pub(crate) struct Known {
 impl Known {
     pub(crate) fn new(gate: &Gate, spec: &Spec, base: &Version, command: &str, surroundings: &str) -> Self {
         let key = (env!("CARGO_PKG_VERSION"), &gate.rules, &spec.files, base, command, surroundings);
-        Self { folder: gate.slots.join("known"), name: digest(format!("{key:?}").as_bytes()) }
+        Self { folder: gate.slots.join("known"), name: sha256(format!("{key:?}").as_bytes()) }
     }
 
     /// The red run, if it was confined as this verdict's runs are.

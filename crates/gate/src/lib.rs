@@ -29,7 +29,6 @@ use std::time::Duration;
 use counterfoil_git::Git;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
-use sha2::{Digest, Sha256};
 
 pub use error::Error;
 pub use proposal::{Proposal, propose};
@@ -88,10 +87,6 @@ pub struct Work<'a> {
     pub report: Option<&'a [u8]>,
     /// Commits in `base..commit` that belong to other orders. What only they changed is not this work.
     pub foreign: &'a [String],
-}
-
-fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope, Error> {

@@ -5,15 +5,17 @@ use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+use counterfoil_model::id::sha256;
+
+use crate::Error;
 use crate::error::At;
-use crate::{Error, digest};
 
 const MAX_TOTAL_BYTES: u64 = 256 << 20;
 const MAX_FILES: usize = 2000;
 
 /// Stores the output and returns its SHA-256.
 pub(crate) fn store(folder: &Path, output: &[u8]) -> Result<String, Error> {
-    let sha256 = digest(output);
+    let sha256 = sha256(output);
     write_private(folder, &format!("{sha256}.log"), output)?;
     prune(folder, MAX_FILES, MAX_TOTAL_BYTES);
     Ok(sha256)

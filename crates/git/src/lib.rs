@@ -1,4 +1,4 @@
-//! Composes every git command that Counterfoil runs.
+//! Composes the git commands that Counterfoil runs on a repository.
 //!
 //! Replace refs, grafts, hooks and fsmonitor are off, because whoever can write to `.git` could use
 //! them to change an answer or to run a program. Otherwise the user's configuration applies.

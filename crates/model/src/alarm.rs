@@ -64,7 +64,7 @@ impl Code {
     }
 
     /// Ends when its cause is seen to have gone, with no need for a person.
-    pub fn can_clear(self) -> bool {
+    pub(crate) fn can_clear(self) -> bool {
         matches!(self, Self::ProviderDown | Self::Drift)
     }
 }

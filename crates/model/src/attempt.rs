@@ -84,10 +84,10 @@ pub struct Recorded {
 pub struct Effort {
     pub attempts: Vec<Recorded>,
     /// Attempts at the work since the budget was renewed.
-    pub spent: u32,
+    pub(crate) spent: u32,
     /// Attempts at reviewing the submitted commit.
-    pub spent_on_review: u32,
-    pub time_ms: u64,
+    pub(crate) spent_on_review: u32,
+    pub(crate) time_ms: u64,
     /// The order has not moved since its latest attempt.
     is_current: bool,
 }

@@ -90,7 +90,7 @@ impl fmt::Display for Id {
 }
 
 /// Whether the text has the shape of an id or of its start.
-pub fn looks_like_id(text: &str) -> bool {
+pub(crate) fn looks_like_id(text: &str) -> bool {
     Kind::of(text).is_some() && text.len() > 2 && text[2..].bytes().all(|byte| ALPHABET.contains(&byte))
 }
 

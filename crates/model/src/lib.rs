@@ -1,6 +1,7 @@
 //! Counterfoil's rules, as pure functions: no I/O, and time and randomness are arguments.
 //!
-//! This crate is internal to the `foil` command. Its items may change in any release.
+//! This crate is internal to the `foil` command. Its items may change in any release, apart from those
+//! that `counterfoil-http` re-exports and documents.
 
 pub mod alarm;
 pub mod attempt;

@@ -89,7 +89,7 @@ pub struct Order {
     /// The After orders that have not landed.
     pub waiting_for: Vec<Id>,
     /// Cancelled orders that it waits for.
-    pub dead_ends: Vec<Id>,
+    pub(crate) dead_ends: Vec<Id>,
     pub blocker: Option<Blocker>,
     /// Everyone who ever claimed it. None of them may review it.
     pub workers: Vec<String>,
@@ -100,7 +100,7 @@ pub struct Order {
     pub submission: Option<Submission>,
     pub verdict: Option<Verdict>,
     /// The latest commits on which a check failed, to notice a flaky one.
-    pub red_commits: Vec<String>,
+    pub(crate) red_commits: Vec<String>,
     pub review: Option<Review>,
     pub hold: Option<Hold>,
     /// The operator's leave for the submitted commit to go on although it is red.
@@ -115,7 +115,7 @@ pub struct Order {
     /// The target as it was first claimed since its author last stepped in. What judges the work is as it was there.
     pub judges_at: Option<String>,
     /// The proofs that green verdicts on it have used, each under [`proof_id`].
-    pub proofs: Vec<Id>,
+    pub(crate) proofs: Vec<Id>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,7 +162,7 @@ pub struct Hold {
     /// None when the gate found tests weakened.
     pub forced: Option<Step>,
     /// Where a denial returns the order.
-    pub before: State,
+    pub(crate) before: State,
     #[serde(flatten)]
     pub mark: Mark,
 }
@@ -176,7 +176,7 @@ pub struct Landing {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Then {
-    pub started: Mark,
+    pub(crate) started: Mark,
     pub run: Option<Run>,
 }
 

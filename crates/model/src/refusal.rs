@@ -16,7 +16,7 @@ impl Refusal {
         Self { code, message: message.into(), hint: hint.into(), bad_input: false }
     }
 
-    pub fn bad(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub(crate) fn bad(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { bad_input: true, ..Self::no(code, message, hint) }
     }
 }

@@ -27,7 +27,7 @@ pub struct Request {
     pub to: String,
     /// It waits for a person, and not for the agent who wrote an order.
     #[serde(default)]
-    pub is_for_operator: bool,
+    pub(crate) is_for_operator: bool,
     pub wish: Wish,
     /// Its note is the asker's reason.
     pub asked: Mark,
@@ -37,7 +37,7 @@ pub struct Request {
 
 impl Request {
     /// The order that a waiting request would change.
-    pub fn about(&self) -> Option<&Id> {
+    pub(crate) fn about(&self) -> Option<&Id> {
         match &self.wish {
             _ if self.state != State::Waiting => None,
             Wish::Scope { order, .. } => Some(order),

@@ -33,7 +33,7 @@ pub struct Departure {
 }
 
 impl Departure {
-    pub fn place(&self) -> String {
+    pub(crate) fn place(&self) -> String {
         let branch = self.branch.iter().map(|branch| format!("the branch {branch} of ")).collect::<String>();
         text::one_line(&(branch + self.to.as_deref().unwrap_or("the operator's machine alone")), 300)
     }

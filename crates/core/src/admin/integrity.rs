@@ -22,9 +22,9 @@ use crate::session::Foil;
 #[derive(Debug, Clone, Serialize)]
 pub struct Problem {
     /// `invalid-commit`, `rewound`, `disguised`, `unreadable`, `remote-rewound` or `remote-rewritten`.
-    pub code: &'static str,
+    pub(crate) code: &'static str,
     /// A commit of the ledger, or a path in it.
-    pub subject: String,
+    pub(crate) subject: String,
     pub message: String,
     #[serde(skip)]
     pub(crate) since: Option<Timestamp>,

@@ -27,10 +27,10 @@ pub struct Page<T> {
 pub struct Entry {
     pub position: i64,
     pub commit: String,
-    pub id: Option<String>,
+    pub(crate) id: Option<String>,
     pub actor: String,
     pub time: Timestamp,
-    pub kind: String,
+    pub(crate) kind: String,
     pub summary: String,
     pub unattended: bool,
     /// Why the commit has no effect.

@@ -37,7 +37,7 @@ pub struct Attached {
     pub path: String,
     /// The pinned copy's path in the ledger.
     pub copy: String,
-    pub sha256: String,
+    pub(crate) sha256: String,
     pub size: u64,
     /// `same`, `changed` or `missing`: how the sender's file stands now.
     pub now: &'static str,
@@ -46,14 +46,14 @@ pub struct Attached {
 /// The sender's branch has gone on since the message.
 #[derive(Debug, Serialize)]
 pub struct Moved {
-    pub branch: String,
-    pub from: String,
+    pub(crate) branch: String,
+    pub(crate) from: String,
     /// None when the branch is gone.
     pub to: Option<String>,
 }
 
 impl Foil {
-    pub fn message(&self, id: &Id) -> Result<Message> {
+    pub(crate) fn message(&self, id: &Id) -> Result<Message> {
         self.item(id)?.into_message().ok_or_else(|| wrong_kind(id, Kind::Message))
     }
 
@@ -115,7 +115,7 @@ impl Foil {
     }
 
     /// Reads a message and leaves no receipt.
-    pub fn peek(&self, id: &Id) -> Result<Reading> {
+    pub(crate) fn peek(&self, id: &Id) -> Result<Reading> {
         let message = self.message(id)?;
         let signed = self.signed(&message.sent.event)?;
         let is_as_signed = match &signed.event.act {

@@ -15,7 +15,7 @@ const SQUASH_WINDOW: &str = "--max-count=500";
 
 impl Foil {
     /// Records what has reached the target. It starts git only when something has moved.
-    pub fn notice_arrivals(&self) -> Result<()> {
+    pub(crate) fn notice_arrivals(&self) -> Result<()> {
         // A shared ledger does so after each fetch: before one, a verdict from elsewhere may be missing here.
         if !self.team()?.policy.lands_by_pull_request() || self.is_shared() {
             return Ok(());

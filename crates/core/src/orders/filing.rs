@@ -243,7 +243,7 @@ impl Foil {
     }
 
     /// Whether an order's worker may change a path: it is in Files, or always in scope.
-    pub fn allows(&self, order: &Order, path: &str) -> Result<bool> {
+    pub(crate) fn allows(&self, order: &Order, path: &str) -> Result<bool> {
         let patterns = [order.spec.files.clone(), self.team()?.policy.list("always-in-scope")].concat();
         Ok(Scope::new(&patterns).is_ok_and(|scope| scope.contains(path)))
     }

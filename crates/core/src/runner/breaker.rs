@@ -34,7 +34,7 @@ pub struct Breaker {
     /// Failures in a row, probes included.
     failures: u32,
     /// When the credential may be tried again: by an order, or once open by a probe.
-    pub retry: Timestamp,
+    pub(crate) retry: Timestamp,
     is_raised: bool,
 }
 

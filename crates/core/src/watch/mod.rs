@@ -99,7 +99,7 @@ impl Foil {
     }
 
     /// When a watcher with a command or a webhook last looked.
-    pub fn last_watched(&self) -> Option<Timestamp> {
+    pub(crate) fn last_watched(&self) -> Option<Timestamp> {
         self.live.last("notes", "watched")
     }
 }

@@ -8,13 +8,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
+use counterfoil_model::id::sha256;
 
 use super::store::Store;
 use super::sweep::{self, Caches, Survey};
+use crate::Error;
 use crate::error::At;
 use crate::host::Host;
 use crate::listing::{Listing, SUBMODULE};
-use crate::{Error, digest};
 
 /// One commit in one folder, with the submodules that the host has a copy of.
 pub(super) struct Checkout {
@@ -74,7 +75,7 @@ impl Checkout {
             return Ok(None);
         }
         let lenders = host.submodule_objects(&prefix);
-        let dir = self.store.dir.join("modules").join(&digest(path.as_os_str().as_bytes())[..16]);
+        let dir = self.store.dir.join("modules").join(&sha256(path.as_os_str().as_bytes())[..16]);
         let store = Store::create(dir, &work, &lenders, host.sha256)?;
         if store.git.commit(&commit)?.is_none() {
             sweep::remove(&work)?;

@@ -36,9 +36,9 @@ pub struct Baseline {
     /// The routes of each manifest, by its path.
     pub manifests: BTreeMap<String, BTreeSet<Route>>,
     /// Routes that a probe could see, with the path that was probed. Their silence later means something.
-    pub answered: BTreeMap<Route, String>,
+    pub(crate) answered: BTreeMap<Route, String>,
     /// Routes that are in use and are meant to be in no manifest.
-    pub unlisted: BTreeSet<Route>,
+    pub(crate) unlisted: BTreeSet<Route>,
 }
 
 /// A kind of drift.

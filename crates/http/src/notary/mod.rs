@@ -38,7 +38,7 @@ pub enum Mode {
     Header,
 }
 
-/// What a notary signs, and its limits.
+/// What a notary signs, and its limits. Fields may be added, so build it with `..Options::default()`.
 pub struct Options {
     /// The routes to sign. With none, all are signed. Manifests never are.
     pub sign: Vec<Route>,

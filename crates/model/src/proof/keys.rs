@@ -86,18 +86,22 @@ impl Keyring {
     }
 
     /// The line for a new key made of these random bytes.
+    #[doc(hidden)]
     pub fn new_line(random: [u8; 32], ed25519: bool) -> String {
         format!("{}{}", if ed25519 { PRIVATE } else { "" }, hex::encode(random))
     }
 
+    #[doc(hidden)]
     pub fn signer(&self) -> Result<&Signer, KeyError> {
         self.signer.as_ref().ok_or(KeyError::CannotSign)
     }
 
+    #[doc(hidden)]
     pub fn ids(&self) -> Vec<String> {
         self.keys.iter().map(|key| key.id.clone()).collect()
     }
 
+    #[doc(hidden)]
     pub fn public_keys(&self) -> Vec<PublicKey> {
         let public = |key: &Key| match &key.checker {
             Checker::Hmac(_) => None,

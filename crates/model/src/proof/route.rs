@@ -19,25 +19,32 @@ pub fn split_trial(path: &str) -> (Option<&str>, &str) {
     rest.find('/').map_or((Some(rest), "/"), |at| (Some(&rest[..at]), &rest[at..]))
 }
 
+/// A method and a path, or a path alone, parsed from text such as `POST /api/*`.
+///
 /// In the path, `*` stands for any text, and `{name}` for some text within one segment.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Route {
+    #[doc(hidden)]
     pub path: String,
     /// `None` is any method.
+    #[doc(hidden)]
     pub method: Option<String>,
 }
 
+/// Some text that is no route.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not a route; write one like 'POST /api/format', 'GET /users/{{id}}' or '/api/*'")]
 pub struct RouteError(String);
 
 impl Route {
+    #[doc(hidden)]
     pub fn matches(&self, method: &str, path: &str) -> bool {
         self.method.as_ref().is_none_or(|own| own == method) && self.matches_path(path)
     }
 
     /// One slash at the end makes no difference. Takes at most pattern × path steps.
+    #[doc(hidden)]
     pub fn matches_path(&self, path: &str) -> bool {
         let trimmed = |path| str::strip_suffix(path, '/').unwrap_or(path);
         let pattern = trimmed(&self.path);

@@ -167,6 +167,7 @@ pub(super) fn holder<'t, 'a>(object: &'t Json<'a>) -> Option<&'t Json<'a>> {
 
 impl Keyring {
     /// Checks `{"data","timestamp","signature"}`, or a whole envelope, exactly as it is written.
+    #[doc(hidden)]
     pub fn verify(&self, json: &str) -> Result<Verified, Invalid> {
         let object = Json::parse(json, MAX_DEPTH + 1).map_err(|_| Invalid::Shape)?;
         let field =

@@ -30,7 +30,7 @@ use crate::team::{Role, Team};
 pub use work::may_claim;
 
 /// The longest note, reason or command that an event may carry, in bytes.
-pub const MAX_NOTE: usize = 64 * 1024;
+pub(crate) const MAX_NOTE: usize = 64 * 1024;
 
 /// The state before an event.
 pub trait Records {

@@ -9,7 +9,8 @@ mod pattern;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 pub use overlap::overlap;
-pub use pattern::{BadPattern, MAX_PATTERN_BYTES, normalize};
+pub(crate) use pattern::MAX_PATTERN_BYTES;
+pub use pattern::{BadPattern, normalize};
 
 /// Patterns, ready to be asked about paths. With no patterns it contains nothing.
 #[derive(Debug, Clone)]

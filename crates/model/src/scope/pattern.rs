@@ -3,7 +3,7 @@
 use crate::text;
 
 /// The longest pattern or path.
-pub const MAX_PATTERN_BYTES: usize = 1024;
+pub(crate) const MAX_PATTERN_BYTES: usize = 1024;
 /// The most alternatives that the braces of one pattern may spell out.
 const MAX_CHOICES: usize = 256;
 
@@ -12,7 +12,7 @@ const MAX_CHOICES: usize = 256;
 #[error("`{pattern}` {cause}")]
 pub struct BadPattern {
     /// As typed, made safe to print.
-    pub pattern: String,
+    pub(crate) pattern: String,
     pub cause: &'static str,
 }
 

@@ -31,18 +31,18 @@ use crate::text;
 pub use render::render;
 
 /// The size of a file of orders, before and after its variables are filled.
-pub const MAX_FILE_BYTES: usize = 16 << 20;
-pub const MAX_FILE_LINES: usize = 1_000_000;
-pub const MAX_ORDERS: usize = 20_000;
-pub const MAX_ORDER_BYTES: usize = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_FILE_LINES: usize = 1_000_000;
+pub(crate) const MAX_ORDERS: usize = 20_000;
+pub(crate) const MAX_ORDER_BYTES: usize = 1 << 20;
 /// Criteria in one order.
-pub const MAX_CRITERIA: usize = 200;
+pub(crate) const MAX_CRITERIA: usize = 200;
 /// The size of one bullet, with its command.
-pub const MAX_BULLET_BYTES: usize = 64 << 10;
+pub(crate) const MAX_BULLET_BYTES: usize = 64 << 10;
 /// Entries under each of Files, Inputs and After.
-pub const MAX_ENTRIES: usize = 5_000;
+pub(crate) const MAX_ENTRIES: usize = 5_000;
 /// A longer title is cut.
-pub const MAX_TITLE_CHARS: usize = 200;
+pub(crate) const MAX_TITLE_CHARS: usize = 200;
 /// Only the first problems are reported.
 pub const MAX_PROBLEMS: usize = 50;
 

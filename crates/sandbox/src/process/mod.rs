@@ -22,17 +22,17 @@ pub(crate) use launch::Restraint;
 #[derive(Clone, Debug)]
 pub struct Job {
     /// A path, or a name to look up in the `PATH` of `env`.
-    pub program: OsString,
-    pub args: Vec<OsString>,
-    pub dir: PathBuf,
+    pub(crate) program: OsString,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) dir: PathBuf,
     /// The whole environment: nothing is inherited. The last value of a name wins.
-    pub env: Vec<(OsString, OsString)>,
-    pub stdin: Vec<u8>,
-    pub timeout: Duration,
+    pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) stdin: Vec<u8>,
+    pub(crate) timeout: Duration,
     /// Bytes kept of each stream. Beyond it, a one-line note stands between the start and the end.
-    pub output_cap: usize,
+    pub(crate) output_cap: usize,
     /// Sends stderr to stdout, in the order written.
-    pub merge_stderr: bool,
+    pub(crate) merge_stderr: bool,
     /// Once this is set, the job ends within a second or two, as if its time were up.
     pub cancel: Arc<AtomicBool>,
 }

@@ -38,13 +38,13 @@ impl Name {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Round {
     #[serde(alias = "Round", alias = "ROUND")]
-    pub round: Name,
+    pub(crate) round: Name,
     #[serde(alias = "Start", alias = "START")]
     pub start: Timestamp,
     #[serde(alias = "End", alias = "END")]
-    pub end: Timestamp,
+    pub(crate) end: Timestamp,
     #[serde(alias = "Expect", alias = "EXPECT", default, skip_serializing_if = "Option::is_none")]
-    pub expect: Option<Route>,
+    pub(crate) expect: Option<Route>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

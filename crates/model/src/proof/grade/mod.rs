@@ -29,7 +29,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Verified,
         Self::Rescued,
         Self::WrongRequest,
@@ -53,7 +53,7 @@ impl Verdict {
         }
     }
 
-    pub fn is_success(self) -> bool {
+    pub(crate) fn is_success(self) -> bool {
         matches!(self, Self::Verified | Self::Rescued)
     }
 }
@@ -67,12 +67,12 @@ impl Serialize for Verdict {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Graded {
     pub trial: Name,
-    pub round: Name,
+    pub(crate) round: Name,
     pub line: usize,
-    pub claimed: bool,
+    pub(crate) claimed: bool,
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub(crate) reason: Option<String>,
     /// Present when the requests that the report lists are not those in the notary's log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests_differ: Option<Difference>,
@@ -82,27 +82,27 @@ pub struct Graded {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Tally {
     pub trials: usize,
-    pub claimed: usize,
+    pub(crate) claimed: usize,
     pub successes: usize,
     /// The share of successes; `None` with no trials.
-    pub rate: Option<f64>,
+    pub(crate) rate: Option<f64>,
     /// Wilson's 95% interval for the rate.
-    pub interval: Option<[f64; 2]>,
-    pub verdicts: BTreeMap<Verdict, usize>,
+    pub(crate) interval: Option<[f64; 2]>,
+    pub(crate) verdicts: BTreeMap<Verdict, usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RoundTally {
-    pub round: Name,
+    pub(crate) round: Name,
     #[serde(flatten)]
-    pub tally: Tally,
+    pub(crate) tally: Tally,
 }
 
 /// The result of grading. It serialises as the JSON output; `text`, `csv` and `html` give the others.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Grades {
     pub trials: Vec<Graded>,
-    pub rounds: Vec<RoundTally>,
+    pub(crate) rounds: Vec<RoundTally>,
     pub total: Tally,
     pub problems: Vec<Problem>,
 }

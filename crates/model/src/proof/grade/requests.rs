@@ -14,8 +14,8 @@ use crate::proof::{METHODS, split_trial};
 /// How a reported list differs from the log. Requests read `GET /path`, with a status if one was given.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Difference {
-    pub never_made: Vec<String>,
-    pub left_out: Vec<String>,
+    pub(crate) never_made: Vec<String>,
+    pub(crate) left_out: Vec<String>,
 }
 
 /// Each request that was made, with the statuses it got.
