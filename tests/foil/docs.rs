@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_model::policy::SETTINGS;
 
-use crate::support::{FOIL, Project, run};
+use crate::support::{FOIL, Project, path_to, run};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -31,8 +31,8 @@ fn the_quick_start_lands_an_order() {
     let project = Project::empty();
     project.git(&["init", "-q", "-b", "master"]);
     project.commit(&[("README.md", "Mine.\n")]);
-    let path = format!("{}:{}", Path::new(FOIL).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let ran = run(project.command("sh").args(["-ec", &blocks.collect::<String>()]).env("PATH", path)).ok();
+    let ran =
+        run(project.command("sh").args(["-ec", &blocks.collect::<String>()]).env("PATH", path_to(FOIL))).ok();
     assert!(
         ran.stdout.contains("rejected, as it should be") && ran.stdout.contains("Good \"git\" signature")
     );
@@ -58,6 +58,27 @@ fn every_link_and_source_path_leads_somewhere() {
         for path in links.chain(sources.map(|path| Path::new(ROOT).join(path))) {
             seen += 1;
             missing.extend((!path.exists()).then(|| format!("{}: {}", page.display(), path.display())));
+        }
+    }
+    assert!(seen > 20 && missing.is_empty(), "{missing:#?}");
+}
+
+#[test]
+fn every_link_to_a_section_finds_its_heading() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase();
+        words.replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "").replace(' ', "-")
+    };
+    let (mut seen, mut missing) = (0, Vec::new());
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next()?.split_once('#'));
+        for (file, section) in links.filter(|(file, _)| !file.contains(':')) {
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = fs::read_to_string(target).unwrap();
+            seen += 1;
+            if !target.lines().any(|line| line.starts_with('#') && anchor(line) == section) {
+                missing.push(format!("{}: {file}#{section}", page.display()));
+            }
         }
     }
     assert!(seen > 20 && missing.is_empty(), "{missing:#?}");

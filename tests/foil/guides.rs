@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::alarms::watch::Webhook;
 use crate::orders::Steps;
 use crate::person::at_terminal;
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Project, Ran, path_to, run};
 use crate::waiting::{Running, eventually};
 
 struct Guide<'a> {
@@ -44,7 +44,7 @@ impl<'a> Guide<'a> {
     }
 
     fn shell(&self, commands: &str) -> Command {
-        let path = format!("{}:{}", self.project.outside("bin").display(), std::env::var("PATH").unwrap());
+        let path = path_to(self.project.outside("bin/foil"));
         let mut shell = self.project.command("sh");
         shell.args(["-ec", &format!("[ ! -t 0 ] || exec 2>/dev/tty\n{commands}")]).env("PATH", path);
         shell
@@ -89,9 +89,7 @@ impl<'a> Guide<'a> {
     }
 
     fn install(&self, program: &str, script: &str) {
-        let path = self.project.outside("bin").join(program);
-        fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        self.project.install(program, &format!("#!/bin/sh\n{script}\n"));
     }
 }
 
@@ -105,13 +103,6 @@ impl Drop for Guide<'_> {
 fn at_a_terminal(shell: Command) -> Ran {
     let (ran, stderr) = at_terminal(shell, "");
     Ran { stderr, ..ran }
-}
-
-fn repository() -> Project {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
-    project.commit(&[("README.md", "Mine.\n")]);
-    project
 }
 
 #[test]
@@ -137,7 +128,7 @@ fn only_the_stop_hook() {
 
 #[test]
 fn three_terminals_and_pull_requests() {
-    let project = repository();
+    let project = Project::repository();
     project.git(&["init", "-q", "--bare", "-b", "main", "../origin.git"]);
     project.git(&["remote", "add", "origin", "../origin.git"]);
     project.git(&["push", "-qu", "origin", "main"]);
@@ -178,7 +169,7 @@ esac"#;
 
 #[test]
 fn an_overnight_team() {
-    let (project, phone) = (repository(), Webhook::new(Some(200)));
+    let (project, phone) = (Project::repository(), Webhook::new(Some(200)));
     let mut guide = Guide::open(&project, "overnight.md", &[("https://ntfy.sh/YOUR-TOPIC", &phone.url)]);
     let claude = r#"printf '{"type":"result","result":"%s"}\n' "$report""#;
     let codex =

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Project, run};
 
 /// The rows of `foil --help`: each command, with its line.
 fn listed(project: &Project) -> Vec<(String, String)> {
@@ -85,10 +85,6 @@ fn the_reference_is_what_the_binary_prints() {
     assert!(printed == committed, "run: cargo run -q -- manual > docs/cli.md");
 }
 
-fn with(project: &Project, variables: &[(&str, &str)], args: &[&str]) -> Ran {
-    run(project.command(FOIL).envs(variables.iter().copied()).args(args))
-}
-
 #[test]
 fn colour_is_for_terminals_and_for_whoever_asks() {
     let project = Project::empty();
@@ -105,7 +101,7 @@ fn colour_is_for_terminals_and_for_whoever_asks() {
     ];
     for (variables, at_terminal, in_pipe) in cases {
         for command in ["--help", "status"] {
-            let piped = with(&project, variables, &[command]);
+            let piped = project.foil_with(variables, &[command]);
             assert_eq!((piped.stdout + &piped.stderr).contains('\x1b'), in_pipe, "{command} {variables:?}");
             let mut shell = project.command("sh");
             shell.args(["-c", r#""$0" "$1" >/dev/tty 2>&1"#, FOIL, command]).envs(variables.iter().copied());
@@ -119,7 +115,7 @@ fn colour_is_for_terminals_and_for_whoever_asks() {
 #[test]
 fn colour_changes_no_word_and_never_reaches_data_or_an_agents_text() {
     let project = Project::new();
-    let forced = |args: &[&str]| with(&project, &[("CLICOLOR_FORCE", "1")], args).stdout;
+    let forced = |args: &[&str]| project.foil_with(&[("CLICOLOR_FORCE", "1")], args).stdout;
     let text = "verified: \x1b[32mall\x1b[0m of it\nerror: \u{9b}2J\nok";
     project.write("note.txt", "error: none\n");
     let id = project.by("rex", &["send", "sam", "-m", text, "--attach", "note.txt"]).id();

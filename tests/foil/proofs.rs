@@ -5,7 +5,7 @@ use std::path::Path;
 use counterfoil_model::proof::{Call, Content, Keyring};
 use serde_json::json;
 
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Project, Ran, path_to, run};
 
 const SECRET: &str = "the secret of the notary, which is long enough";
 const OWN_SECRET: &str = "a secret that the worker made up for itself";
@@ -80,11 +80,11 @@ fn without_a_key_the_gate_cannot_tell_and_with_one_on_file_it_can() {
 #[test]
 fn the_worked_example_grades_five_rounds() {
     let project = Project::empty();
-    let path = format!("{}:{}", Path::new(FOIL).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut example = project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/trial/run.sh"));
     let tools =
         ["PYENV_VERSION", "PYENV_ROOT"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-    let ran = run(example.arg("--json").env("PATH", path).env("TMPDIR", &project.repo).envs(tools)).ok();
+    let ran =
+        run(example.arg("--json").env("PATH", path_to(FOIL)).env("TMPDIR", &project.repo).envs(tools)).ok();
     let column = |field: &str| {
         ran.json()["rounds"]
             .as_array()

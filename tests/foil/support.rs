@@ -1,6 +1,7 @@
 //! A scratch repository with a team, and one way to run a command in it.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -41,11 +42,17 @@ impl Project {
         project
     }
 
-    /// One commit on `main`, and a ledger.
-    pub fn new() -> Self {
+    /// One commit on `main`, with no ledger yet.
+    pub fn repository() -> Self {
         let project = Self::empty();
         project.git(&["init", "-q", "-b", "main"]);
         project.commit(&[("README.md", "A project.\n")]);
+        project
+    }
+
+    /// One commit on `main`, and a ledger.
+    pub fn new() -> Self {
+        let project = Self::repository();
         project.foil(&["init", "--operator", "ada", "--agents", "rex,sam,winnie"]).ok();
         project
     }
@@ -74,6 +81,10 @@ impl Project {
         run(self.command(FOIL).args(args))
     }
 
+    pub fn foil_with(&self, variables: &[(&str, &str)], args: &[&str]) -> Ran {
+        run(self.command(FOIL).envs(variables.iter().copied()).args(args))
+    }
+
     /// Runs `foil --json --as WHO …`.
     pub fn by(&self, who: &str, args: &[&str]) -> Ran {
         run(self.command(FOIL).args(["--json", "--as", who]).args(args))
@@ -88,6 +99,14 @@ impl Project {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
+    }
+
+    /// Puts a program outside the repository, and returns a `PATH` that leads to it.
+    pub fn install(&self, name: &str, script: &str) -> String {
+        let program = self.outside("bin").join(name);
+        self.write(&program, script);
+        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+        path_to(program)
     }
 
     /// Writes and commits files on the current branch, and returns the commit.
@@ -126,6 +145,11 @@ impl Project {
     pub fn alarms(&self) -> Vec<String> {
         self.foil(&["--json", "status"]).ok().codes("alarms")
     }
+}
+
+/// This process's `PATH`, after the folder of a program.
+pub fn path_to(program: impl AsRef<Path>) -> String {
+    format!("{}:{}", program.as_ref().parent().unwrap().display(), std::env::var("PATH").unwrap())
 }
 
 /// Runs a command to its end. If it is `foil --json`, its answer has to fit its schema.

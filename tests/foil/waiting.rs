@@ -7,7 +7,7 @@ use crate::schemas::check;
 use crate::support::{FOIL, Project, Ran};
 
 /// Long enough for a loaded machine. Only a failing test waits it out.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A process that ends with its test.
 pub struct Running {
@@ -47,7 +47,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(40));
+        std::thread::sleep(started.elapsed().clamp(Duration::from_millis(40), Duration::from_millis(100)));
     }
 }
 

@@ -1,7 +1,6 @@
 //! `foil drill`, on a machine where nothing has been set up.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::support::{FOIL, Project, run};
@@ -73,10 +72,7 @@ fn a_claim_that_gets_through_fails_the_drill() {
          exec {} \"$@\"\n",
         git.trim()
     );
-    let blind = project.outside("bin/git");
-    project.write(&blind, script);
-    fs::set_permissions(&blind, fs::Permissions::from_mode(0o755)).unwrap();
-    let path = format!("{}:{}", project.outside("bin").display(), std::env::var("PATH").unwrap());
+    let path = project.install("git", &script);
 
     let text = run(project.command(FOIL).env("PATH", path).args(["drill", "new/folder"])).exits(1).stdout;
     assert!(text.contains("FAILED  \"All tests pass.\"") && text.contains("exited 0: verified"), "{text}");

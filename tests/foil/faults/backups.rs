@@ -1,21 +1,19 @@
 //! The commands for a backup and a restore, run as `docs/recovery.md` prints them.
 
 use std::fs;
-use std::path::Path;
 
 use super::{LEDGER, advises, answers, at_work, is_sound};
 use crate::orders::reaches;
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Project, Ran, path_to, run};
 
 const PAGE: &str = include_str!("../../../docs/recovery.md");
 
 fn follow(project: &Project, block: &str) -> Ran {
     let script = PAGE.split(&format!("```sh {block}\n")).nth(1).unwrap().split("```").next().unwrap();
-    let path = format!("{}:{}", Path::new(FOIL).parent().unwrap().display(), std::env::var("PATH").unwrap());
     run(project
         .command("sh")
         .args(["-ec", script])
-        .env("PATH", path)
+        .env("PATH", path_to(FOIL))
         .env("BACKUP", project.outside("backup")))
 }
 

@@ -7,13 +7,9 @@ use rustix::pty::{self, OpenptFlags};
 use serde_json::Value;
 
 use crate::orders::Steps;
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Project, run};
 
 const SEND: [&str; 5] = ["--json", "send", "winnie", "-m", "Hello."];
-
-fn with(project: &Project, variables: &[(&str, &str)], args: &[&str]) -> Ran {
-    run(project.command(FOIL).envs(variables.iter().copied()).args(args))
-}
 
 fn last_event(project: &Project) -> Value {
     project.foil(&["--json", "log", "--limit", "1"]).ok().json()["items"][0].clone()
@@ -23,7 +19,7 @@ fn last_event(project: &Project) -> Value {
 fn the_actor_is_foil_agent_then_as_then_the_bound_agent() {
     let project = Project::new();
     let sender = |variables: &[(&str, &str)], options: &[&str]| {
-        with(&project, variables, &[&SEND, options].concat()).ok();
+        project.foil_with(variables, &[&SEND, options].concat()).ok();
         last_event(&project)["actor"].clone()
     };
     let nobody = project.foil(&SEND).fails(2, "no-actor");
@@ -51,7 +47,7 @@ fn nobody_acts_as_a_gate_a_stranger_or_against_foil_agent() {
         (&[], "gate", 1, "not-you"),
         (&[], "mallory", 2, "unknown-name"),
     ] {
-        with(&project, variables, &[&SEND[..], &["--as", name]].concat()).fails(exit, code);
+        project.foil_with(variables, &[&SEND[..], &["--as", name]].concat()).fails(exit, code);
     }
     for name in ["ada", "gate"] {
         assert_ne!(project.foil(&["agent", "bind", name]).exit, 0);
@@ -90,7 +86,7 @@ fn the_operators_commands_are_refused_to_agents_and_become_requests_in_a_host() 
         [&["policy", "set", "protect", "none"][..], &["agent", "add", "kit"], &["agent", "revoke", "sam"]]
     {
         project.refuses("rex", args, 1, "operator-only");
-        let asked = with(&project, &[("FOIL_AGENT", "rex")], &[&["--json"], args].concat());
+        let asked = project.foil_with(&[("FOIL_AGENT", "rex")], &[&["--json"], args].concat());
         assert_eq!(project.state(&asked.fails(3, "needs-operator").text("id")), "waiting");
     }
     assert_eq!(team(), before);
@@ -98,6 +94,6 @@ fn the_operators_commands_are_refused_to_agents_and_become_requests_in_a_host() 
     project.by("sam", &SEND[1..]).ok();
 
     project.by("ada", &["policy", "set", "auto-enrol", "true"]).ok();
-    with(&project, &[("CLAUDECODE", "1")], &["agent", "add", "lou"]).ok();
+    project.foil_with(&[("CLAUDECODE", "1")], &["agent", "add", "lou"]).ok();
     project.by("lou", &SEND[1..]).ok();
 }

@@ -11,17 +11,10 @@ use crate::support::{FOIL, Project, run};
 
 const SEND: [&str; 4] = ["send", "rex", "-m", "Hello."];
 
-fn repository() -> Project {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
-    project.commit(&[("README.md", "A project.\n")]);
-    project
-}
-
 #[test]
 fn init_refuses_what_it_cannot_do_and_leaves_nothing_behind() {
     Project::empty().foil(&["--json", "init"]).fails(2, "no-repository");
-    let project = repository();
+    let project = Project::repository();
     project.foil(&["--json", "status"]).fails(2, "no-ledger");
     for (options, code) in [
         (["--agents", "rex,rex"], "name-taken"),
@@ -38,7 +31,7 @@ fn init_refuses_what_it_cannot_do_and_leaves_nothing_behind() {
 
 #[test]
 fn keys_are_private_and_live_under_foil_home() {
-    let (project, home) = (repository(), std::path::PathBuf::from("../keys"));
+    let (project, home) = (Project::repository(), std::path::PathBuf::from("../keys"));
     let foil = |args: &[&str]| run(project.command(FOIL).env("FOIL_HOME", &home).args(args));
     foil(&["init", "--agents", "rex"]).ok();
     let team = fs::read_dir(project.outside("keys/teams")).unwrap().next().unwrap().unwrap().path();
@@ -53,7 +46,7 @@ fn keys_are_private_and_live_under_foil_home() {
 
 #[test]
 fn a_guarded_key_signs_only_through_ssh_agent_when_nobody_gives_its_passphrase() {
-    let project = repository();
+    let project = Project::repository();
     let (key, socket) = (new_key(&project, "ada", ""), project.outside("agent"));
     let mut agent =
         project.command("ssh-agent").arg("-Da").arg(&socket).stdout(Stdio::null()).spawn().unwrap();
@@ -150,7 +143,7 @@ fn policy_takes_only_known_keys_and_sound_values() {
 
 #[test]
 fn uninstall_leaves_the_repository_as_it_was_and_keeps_the_ledger() {
-    let project = repository();
+    let project = Project::repository();
     project.write(".git/info/exclude", "mine\n");
     let state = || {
         let exclude = fs::read_to_string(project.repo.join(".git/info/exclude")).unwrap();

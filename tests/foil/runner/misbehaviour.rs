@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{HONEST, Staffed, eventually, processes};
+use super::{HONEST, Staffed, processes};
 use crate::support::{FOIL, Project, run};
+use crate::waiting::eventually;
 
 #[test]
 fn an_engine_that_lies_uses_up_its_attempts_and_a_resume_renews_them() {

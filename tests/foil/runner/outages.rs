@@ -5,8 +5,9 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use super::{HONEST, Staffed, batch, eventually};
+use super::{HONEST, Staffed, batch};
 use crate::support::Project;
+use crate::waiting::eventually;
 
 const REVOCABLE: &str =
     r#"[ ! -e "$NOTES/revoked" ] || { echo 'API Error: 401 invalid x-api-key' >&2; exit 1; }"#;

@@ -2,8 +2,9 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{HONEST, Staffed, batch, eventually, processes};
+use super::{HONEST, Staffed, batch, processes};
 use crate::support::Project;
+use crate::waiting::eventually;
 
 #[test]
 fn after_an_interrupt_or_a_kill_the_next_run_finds_the_half_done_work() {
