@@ -1,4 +1,4 @@
-//! A command's answer, and the one place where anything is printed.
+//! A command's answer, and the one place where answers are printed.
 //!
 //! All text is made safe for a terminal here, so that no command can forget to.
 
