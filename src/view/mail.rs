@@ -73,11 +73,13 @@ pub fn letter(reading: &Reading) -> Reply {
             }
             None => ", which has since been moved or deleted".into(),
         });
-        field("commit", format!("{}{branch}{}", abbreviate(&head.commit), since.unwrap_or_default()))
+        let place =
+            if reading.is_from_elsewhere { ", on another machine, where it may have moved" } else { "" };
+        field("commit", format!("{}{branch}{place}{}", abbreviate(&head.commit), since.unwrap_or_default()))
     }));
     for file in &reading.attachments {
         let now = match file.now {
-            "same" => "",
+            "same" | "unknown" => "",
             "changed" => "; the file has changed since",
             _ => "; the file is missing now",
         };
@@ -90,6 +92,7 @@ pub fn letter(reading: &Reading) -> Reply {
         .with("attachments", &reading.attachments)
         .with("commit", head.map(|head| &head.commit))
         .with("moved", &reading.moved)
+        .with("from_elsewhere", reading.is_from_elsewhere)
         .with("ledger_commit", &reading.commit)
         .with("key", &reading.key)
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::send;
+use crate::orders::Steps;
 use crate::support::{FOIL, Project};
 
 #[test]
@@ -69,4 +70,29 @@ fn the_senders_own_worktree_is_looked_at_whatever_it_has_checked_out() {
     assert!(read["attachments"][0]["now"] == "same" && read["moved"].is_null(), "{read}");
     project.git(&["-C", &place, "commit", "-q", "--allow-empty", "-m", "More"]);
     assert_eq!(project.by("sam", &["read", &id]).json()["moved"]["to"], project.git(&["rev-parse", "later"]));
+}
+
+#[test]
+fn nothing_is_said_of_the_files_and_branches_of_another_machine() {
+    let (here, there) = (Project::new(), Project::empty());
+    here.publish();
+    here.by("ada", &["remote", "add", "origin"]).ok();
+    there.git(&["clone", "-q", here.outside("origin.git").to_str().unwrap(), "."]);
+    let key = there.foil(&["--json", "join", "origin", "--name", "lou"]).ok().text("pubkey");
+    here.by("ada", &["agent", "add", "lou", "--pubkey", &key]).ok();
+    here.git(&["switch", "-qc", "work"]);
+    here.commit(&[("report.md", "Green.")]);
+    let (plain, attached) =
+        (send(&here, "rex", "lou", &[]), send(&here, "rex", "lou", &["--attach", "report.md"]));
+
+    let read = there.by("lou", &["read", &attached]).ok().json();
+    assert!(read["attachments"][0]["now"] == "unknown" && read["moved"].is_null(), "{read}");
+    assert_eq!(read["from_elsewhere"], true);
+    let text = there.foil(&["read", &attached, "--as", "lou"]).ok().stdout;
+    assert!(text.contains("on work, on another machine") && !text.contains("missing"), "{text}");
+
+    let later = here.commit(&[("report.md", "Red.")]);
+    assert_eq!(here.by("sam", &["read", &attached]).ok().json()["attachments"][0]["now"], "changed");
+    let read = here.by("sam", &["read", &plain]).ok().json();
+    assert!(read["moved"]["to"] == later && read["from_elsewhere"] == false, "{read}");
 }

@@ -29,6 +29,8 @@ pub struct Reading {
     pub key: String,
     pub attachments: Vec<Attached>,
     pub moved: Option<Moved>,
+    /// It was sent on another machine, whose files and branches cannot be looked at from here.
+    pub is_from_elsewhere: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -39,7 +41,7 @@ pub struct Attached {
     pub copy: String,
     pub(crate) sha256: String,
     pub size: u64,
-    /// `same`, `changed` or `missing`: how the sender's file stands now.
+    /// `same`, `changed`, `missing` or `unknown`: how the sender's file stands now.
     pub now: &'static str,
 }
 
@@ -133,12 +135,15 @@ impl Foil {
         }
         let letter = &message.letter;
         let origin = self.live.load::<Option<PathBuf>>("sent-from", id.as_str());
+        let is_from_elsewhere = origin.is_none()
+            && self.is_shared()
+            && self.team()?.member(&message.from).is_some_and(|sender| !self.holds_key(sender));
         let origin = origin.and_then(|root| Worktree::at(&root));
-        let attachments = letter
-            .attachments
-            .iter()
-            .map(|file| Ok(self.attached(letter, origin.as_ref(), &file.source, listed(&file.copy)?)));
-        let moved = letter.head.as_ref().and_then(|head| {
+        let attachments = letter.attachments.iter().map(|file| {
+            let attached = self.attached(letter, origin.as_ref(), &file.source, listed(&file.copy)?);
+            Ok(if is_from_elsewhere { Attached { now: "unknown", ..attached } } else { attached })
+        });
+        let moved = letter.head.as_ref().filter(|_| !is_from_elsewhere).and_then(|head| {
             let (branch, to) = match &head.branch {
                 Some(branch) => (branch.clone(), self.site.resolve(&format!("refs/heads/{branch}"))),
                 None => ("HEAD".into(), origin.as_ref()?.git().commit("HEAD").ok()?),
@@ -151,6 +156,7 @@ impl Foil {
             key: fingerprint(&signed.key),
             commit: signed.commit.clone(),
             moved,
+            is_from_elsewhere,
             message,
         })
     }
