@@ -48,7 +48,7 @@ fn only_a_name_is_exact() {
 
 #[test]
 fn spellings_of_a_path_become_one() {
-    for typed in ["a/b", "./a/b", "a//b/", "/a/b", r".\a\b", " a/./c/../b "] {
+    for typed in ["a/b", "./a/b", "a//b/", "/a/b", r".\a\b", r"./a\b", " a/./c/../b "] {
         assert_eq!(normalize(typed).as_deref(), Ok("a/b"));
     }
     assert_eq!(normalize(r"app/\[id\]/a..b").as_deref(), Ok("app/[id]/a..b"));
@@ -71,6 +71,14 @@ fn what_names_nothing_in_a_repository_is_refused() {
         (&"a".repeat(2000), "1,024 bytes"),
     ] {
         assert!(normalize(typed).unwrap_err().cause.contains(cause), "{typed}");
+    }
+}
+
+#[test]
+fn a_pattern_may_reach_each_limit_and_not_pass_it() {
+    let choices = |count: usize| format!("{{{}}}", vec!["a"; count].join(","));
+    for (most, more) in [("a".repeat(1024), "a".repeat(1025)), (choices(256), choices(257))] {
+        assert!(normalize(&most).is_ok() && normalize(&more).is_err(), "{most}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{World, after};
 use crate::event::Act;
+use crate::policy::Policy;
 use crate::team::{Departure, Member, Role, check_name};
 
 fn enrol(name: &str, role: Role, key: &str) -> Act {
@@ -122,4 +123,18 @@ fn a_name_is_plain_enough_for_a_folder() {
 #[test]
 fn an_event_of_a_later_version_is_skipped_whoever_signed_it() {
     assert_eq!(after(false, &[]).who_may(&Act::Unknown), super::NAMES);
+}
+
+#[test]
+fn the_first_event_names_the_ledger_and_sets_its_policy() {
+    let (members, mut world) = (after(false, &[]).team.members, World::default());
+    let policy = Policy([("target".into(), "trunk".into())].into());
+    world.act("ada", Act::Init { members, policy }).unwrap();
+    assert_eq!((&*world.team.ledger, world.team.policy.target()), (world.history[0].id.as_str(), "trunk"));
+}
+
+#[test]
+fn a_closed_ledger_says_where_it_went() {
+    let departure = Departure { to: Some("origin".into()), branch: Some("team".into()) };
+    assert!(departure.refusal().message.ends_with("moved to the branch team of origin"));
 }
