@@ -154,6 +154,8 @@ impl Ledger {
             }
             _ => {
                 unseen?.map_or(Ok(()), |history| self.take_in(history))?;
+                // Whoever moved the ref may have died before syncing it. A power cut would then look like a rewind.
+                let _ = self.repository.sync_tip();
                 self.index.head()?.valid_tip.inspect(|tip| self.memory.remember(tip));
                 None
             }

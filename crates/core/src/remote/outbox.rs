@@ -114,6 +114,11 @@ impl Outbox {
         Ok((path, file))
     }
 
+    /// For an entry whose writer may have died before it had done so.
+    pub fn sync(&self) -> Result<()> {
+        disk::sync(&self.dir).at("sync", &self.dir)
+    }
+
     /// Takes a file out of the queue and keeps it, with the reason beside it.
     pub fn set_aside(&self, path: &Path, cause: &str) -> Result<PathBuf> {
         let kept = self.dir.join("undelivered").join(path.file_name().unwrap_or_default());

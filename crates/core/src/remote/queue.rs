@@ -99,7 +99,8 @@ impl Foil {
 
     /// What a repeat of a command is told while its event still waits.
     pub(crate) fn queued_again(&self, event: &Event) -> Error {
-        queued(event, Contact::of(&self.site).trouble().map(|trouble| trouble.error()).as_ref())
+        let trouble = Contact::of(&self.site).trouble().map(|trouble| trouble.error());
+        Outbox::of(&self.site).sync().err().unwrap_or_else(|| queued(event, trouble.as_ref()))
     }
 
     /// Why an id is not in the ledger, if the event that makes it is in the outbox.
