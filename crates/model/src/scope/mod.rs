@@ -15,7 +15,6 @@ pub use pattern::{BadPattern, normalize};
 /// Patterns, ready to be asked about paths. With no patterns it contains nothing.
 #[derive(Debug, Clone)]
 pub struct Scope {
-    patterns: Vec<String>,
     /// Every pattern with its braces spelt out, read as a plain name. Sorted.
     names: Vec<String>,
     globs: GlobSet,
@@ -36,7 +35,7 @@ impl Scope {
         }
         names.sort_unstable();
         let globs = globs.build().map_err(|_| BadPattern::new(&patterns.join(", "), "is too complex"))?;
-        Ok(Self { patterns, names, globs })
+        Ok(Self { names, globs })
     }
 
     /// Whether `path`, as git spells it, is in the scope.
@@ -51,11 +50,6 @@ impl Scope {
     /// Whether `path` is listed by its own name, rather than through a folder or a wildcard.
     pub fn names_exactly(&self, path: &str) -> bool {
         self.names.binary_search_by(|name| name.as_str().cmp(path)).is_ok()
-    }
-
-    /// A pattern from each scope, such that one path can match both.
-    pub fn overlap(&self, other: &Self) -> Option<(String, String)> {
-        overlap(&self.patterns, &other.patterns)
     }
 }
 

@@ -7,6 +7,10 @@ fn scope(pattern: &str) -> Scope {
     Scope::new(&[pattern.to_owned()]).unwrap()
 }
 
+fn shared(a: &str, b: &str) -> Option<(String, String)> {
+    overlap(&[normalize(a).unwrap()], &[normalize(b).unwrap()])
+}
+
 #[test]
 fn a_pattern_holds_its_paths_and_not_their_neighbours() {
     for (pattern, inside, outside) in [
@@ -96,9 +100,9 @@ fn overlap_needs_a_path_in_common() {
         ("{a,b}/x", "b", "c"),
         ("app/[id]/a.ts", "app/[id]/**", "app/[key]/**"),
     ] {
-        assert_eq!(scope(a).overlap(&scope(meets)), Some((a.to_owned(), meets.to_owned())));
-        assert!(scope(meets).overlap(&scope(a)).is_some(), "{meets} and {a}");
-        assert_eq!(scope(a).overlap(&scope(misses)), None);
+        assert_eq!(shared(a, meets), Some((a.to_owned(), meets.to_owned())));
+        assert!(shared(meets, a).is_some(), "{meets} and {a}");
+        assert_eq!(shared(a, misses), None);
     }
 }
 
@@ -111,11 +115,11 @@ proptest! {
     fn scopes_that_share_a_path_overlap(
         patterns in prop::array::uniform2(r"(a|b|\*|\?|\[ab\]|\{a,b\}){1,2}(/(a|b|\*|\*\*|a\*)){0,2}"),
     ) {
-        let [a, b] = patterns.map(|pattern| scope(&pattern));
+        let [a, b] = patterns.each_ref().map(|pattern| scope(pattern));
         let names = ["a", "b", "aa", "ab", "ba", "bb"];
         let mut paths = names.iter().flat_map(|x| names.map(|y| [x.to_string(), format!("{x}/{y}"), format!("{x}/{y}/a")]));
         if paths.any(|paths| paths.iter().any(|path| a.contains(path) && b.contains(path))) {
-            prop_assert!(a.overlap(&b).is_some());
+            prop_assert!(shared(&patterns[0], &patterns[1]).is_some());
         }
     }
 }
