@@ -37,7 +37,7 @@ for items in 100 5000; do
     done
     bare "$foil" init --operator ada --agents rex >/dev/null
     for ((n = 1; n <= items; n++)); do order "$n"; done >../orders.md
-    id=$(bare "$foil" --json --as ada order ../orders.md --defer-control | jq -r '.ids[49]')
+    id=$(bare "$foil" --json --as ada order ../orders.md --defer-control 2>../warnings | jq -r '.ids[49]')
 
     for ((n = items + 1; n <= items + rounds; n++)); do
         order "$n" >../order.md
