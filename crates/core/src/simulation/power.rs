@@ -65,6 +65,10 @@ pub(super) fn cut() {
     with(|world| {
         world.note("power cut");
         let store = world.machine().dir.join(".git/foil");
+        // With no journal these could take the first event, and nothing would be left to audit.
+        if world.flaw == Some(Flaw::DiskIgnoresSyncs) {
+            world.machine().unsynced.clear();
+        }
         for (path, (risk, durable)) in std::mem::take(&mut world.machine().unsynced) {
             let left = match world.below(3) {
                 0 => continue,
