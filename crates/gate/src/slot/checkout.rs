@@ -59,8 +59,7 @@ impl Checkout {
         let survey = sweep::survey(&self.work, &self.files, &folders, caches)?;
         survey.remove_all_but(&HashSet::new())?;
         before_writing(survey.has_cache);
-        self.read_tree()?;
-        self.store.write("HEAD", format!("{}\n", self.commit))?;
+        self.check_out()?;
         for (path, commit) in links {
             self.submodules.extend(self.submodule(host, &path, commit)?);
         }
@@ -90,7 +89,7 @@ impl Checkout {
         self.survey(caches)?.remove_all_but(spared)?;
         // Most checks edit no tracked file, and asking costs less than rewriting the index.
         if !self.git().attempt(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
-            self.read_tree()?;
+            self.check_out()?;
         }
         self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, spared))?;
         self.point_at_store()
@@ -136,9 +135,12 @@ impl Checkout {
         self.store.git.with_env("GIT_ATTR_SOURCE", &self.commit)
     }
 
-    fn read_tree(&self) -> Result<(), Error> {
-        let git = self.git();
-        let read = || git.run(&["read-tree", "--reset", "-u", &self.commit]);
+    /// `read-tree -u` would do, but it looks at the files on one core where this takes all.
+    fn check_out(&self) -> Result<(), Error> {
+        let git = self.git().with_config("core.logAllRefUpdates", "false");
+        // Given the bare id, git would prefer a branch that has it for its name.
+        let commit = format!("{}^{{commit}}", self.commit);
+        let read = || git.run(&["checkout", "--quiet", "--force", "--detach", &commit, "--"]);
         if read().is_err() {
             // A crash may have damaged the index. Without one, git writes every file anew.
             sweep::remove(&self.store.dir.join("index"))?;

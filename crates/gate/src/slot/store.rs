@@ -25,9 +25,11 @@ impl Store {
         lenders: &[PathBuf],
         sha256: bool,
     ) -> Result<Self, Error> {
-        for left_over in ["objects", "index.lock", "overlay", "overlay.lock", "shallow", "packed-refs"] {
+        for left_over in ["objects", "overlay", "shallow", "packed-refs"] {
             remove(&dir.join(left_over))?;
         }
+        let files = fs::read_dir(&dir).into_iter().flatten().flatten().map(|file| file.path());
+        files.filter(|path| path.extension() == Some("lock".as_ref())).try_for_each(|lock| remove(&lock))?;
         for folder in [dir.join("objects/info"), dir.join("refs"), work.to_owned()] {
             fs::create_dir_all(&folder).at(&folder)?;
         }

@@ -1,5 +1,6 @@
 //! The gate on real repositories in temporary folders.
 
+mod checkout;
 mod checks;
 mod control;
 mod hosts;
