@@ -1,6 +1,6 @@
 //! `foil remote`, `foil join` and `foil sync`.
 
-use counterfoil_core::{Error, Foil, Joined, Joining, LEDGER_BRANCH, Page, Result, View};
+use counterfoil_core::{Foil, Joined, Joining, LEDGER_BRANCH, Page, Result, View};
 use counterfoil_model::team::Role;
 use counterfoil_model::text::shell_word;
 use serde_json::json;
@@ -38,12 +38,6 @@ pub struct Place {
     pub branch: Option<String>,
 }
 
-fn shared(foil: &Foil) -> Result<View> {
-    let alone =
-        || Error::bad("no-remote", "this ledger is on one machine only").hint("foil remote add REMOTE");
-    foil.view()?.ok_or_else(alone)
-}
-
 fn described(foil: &Foil, view: &View, heading: &str) -> Result<Reply> {
     let root = foil.root()?;
     let text = format!("{heading}\n{}{}", field("ref", &view.reference), field("root", &root));
@@ -62,7 +56,7 @@ impl Remote {
             Self::Add { remote, place } => {
                 let foil = context.foil_as_it_is()?;
                 let left_open = foil.add_remote(remote, place.branch.as_deref())?;
-                let view = shared(foil)?;
+                let view = foil.shared_view()?;
                 let (name, root) = (shell_word(&view.name), foil.root()?);
                 let branch = place.branch.iter().map(|branch| format!(" --branch {}", shell_word(branch)));
                 let next = format!("next: in each other clone, foil join {name} --name NAME --root {root}");
@@ -79,7 +73,7 @@ impl Remote {
             Self::Show(listing) => {
                 let foil = context.foil()?;
                 context.shows_view();
-                let (view, mut items) = (shared(foil)?, foil.queued());
+                let (view, mut items) = (foil.shared_view()?, foil.queued());
                 let total = items.len();
                 items.truncate(listing.limit());
                 let page = Page { items, total };
@@ -140,7 +134,7 @@ impl Join {
             Foil::join(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
         let foil = context.adopt(foil);
         let (view, operator, events) =
-            (shared(foil)?, foil.team()?.operator().to_owned(), foil.log(None, 0)?.total);
+            (foil.shared_view()?, foil.team()?.operator().to_owned(), foil.log(None, 0)?.total);
         let is_enrolled = member.as_ref().is_some_and(|member| member.key == pubkey);
         let next = match member {
             Some(member) if is_enrolled && member.role == Role::Gate => {
@@ -184,7 +178,7 @@ pub fn sync(context: &Context) -> Result<Reply> {
     let foil = context.foil_as_it_is()?;
     context.shows_view();
     let synced = foil.sync().map_err(|error| error.detail("queued", foil.queued().len()))?;
-    let (view, problems) = (shared(foil)?, foil.problems()?);
+    let (view, problems) = (foil.shared_view()?, foil.problems()?);
     let mut text =
         format!("{}: fetched {}, pushed {}\n", view.name, count(synced.fetched, "event"), synced.pushed);
     if synced.returned > 0 {

@@ -32,8 +32,7 @@ impl Mirror<'_> {
     }
 
     fn put(&self, path: &str, content: &[u8]) -> Result<()> {
-        let path = self.dir().join(path);
-        disk::replace(&path, content).at("write", &path)
+        keep(&self.dir().join(path), content)
     }
 
     pub fn rebuild(&self) -> Result<()> {
@@ -75,7 +74,7 @@ impl Mirror<'_> {
         };
     }
 
-    /// Copies files out of the ledger, unless they are there as they should be. The paths come sorted.
+    /// Copies files out of the ledger. The paths come sorted.
     fn copy(&self, paths: &[&str]) -> Result<()> {
         self.ledger.each_file(paths, &mut |path, content| {
             let content = match std::str::from_utf8(&content) {
@@ -83,10 +82,7 @@ impl Mirror<'_> {
                 Ok(words) if path.ends_with(".md") => text::terminal(words).as_bytes().to_vec(),
                 _ => content,
             };
-            let there = self.dir().join(path);
-            let is_same = fs::metadata(&there).is_ok_and(|about| about.len() == content.len() as u64)
-                && fs::read(&there).is_ok_and(|found| found == content);
-            if is_same { Ok(()) } else { self.put(path, &content) }
+            self.put(path, &content)
         })
     }
 
@@ -98,8 +94,7 @@ impl Mirror<'_> {
                 signers += &format!("{} namespaces=\"git\" {key}\n", commit::address(&member.name));
             }
         }
-        let in_ledger = self.ledger.repository.signers_file();
-        disk::replace(&in_ledger, signers.as_bytes()).at("write", &in_ledger)?;
+        keep(&self.ledger.repository.signers_file(), signers.as_bytes())?;
         self.put("allowed_signers", signers.as_bytes())?;
         team.in_role(Role::Gate).try_for_each(|gate| {
             self.put(&format!("{}.pem", gate.name), public::pem(&gate.key).unwrap_or_default().as_bytes())
@@ -148,6 +143,13 @@ impl Mirror<'_> {
     pub fn status_page(&self) -> PathBuf {
         self.dir().join("STATUS.md")
     }
+}
+
+/// Writes a file, unless it is there as it should be.
+fn keep(path: &Path, content: &[u8]) -> Result<()> {
+    let is_same = fs::metadata(path).is_ok_and(|about| about.len() == content.len() as u64)
+        && fs::read(path).is_ok_and(|found| found == content);
+    if is_same { Ok(()) } else { disk::replace(path, content).at("write", path) }
 }
 
 pub(crate) fn remove(site: &Site) -> Result<()> {

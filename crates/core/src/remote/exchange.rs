@@ -45,6 +45,15 @@ pub(super) struct Exchange<'a> {
     _alone: Busy,
 }
 
+/// How the pushes since the last one that was taken in have gone.
+#[derive(Default)]
+struct Tries {
+    losses: u32,
+    failures: u32,
+    /// The remote may have a commit that this machine has not taken in.
+    is_in_doubt: bool,
+}
+
 impl<'a> Exchange<'a> {
     pub fn begin(foil: &'a Foil, remote: Remote) -> Result<Self> {
         Self::holding(foil, remote, foil.live.begin("lock", "remote")?)
@@ -119,7 +128,14 @@ impl<'a> Exchange<'a> {
         if self.contact.fetch_trouble.is_some() || !is_within(self.contact.tried, FRESH) {
             self.fetch()?;
         }
-        let delivered = self.push_until_in(own);
+        let mut tries = Tries::default();
+        let delivered = self.push_until_in(own, &mut tries).map_err(|error| {
+            if !tries.is_in_doubt || own.is_none_or(|own| own.exclusive.is_none()) {
+                return error;
+            }
+            Error::cannot_tell("unconfirmed", format!("the push broke off, and may have arrived: {error}"))
+                .hint("do not act on it yet; once foil sync works, foil log shows whether it was recorded")
+        });
         if let Some(ticket) = self.ticket.take().filter(|_| self.contact.fetch_trouble.is_none()) {
             self.contact.line.leave(&ticket);
             let _ = self.transport.post(&[(ticket, None)]);
@@ -131,62 +147,76 @@ impl<'a> Exchange<'a> {
         delivered
     }
 
-    fn push_until_in(&mut self, own: Option<&Own>) -> Result<()> {
-        let (mut losses, mut failures, mut is_in_doubt) = (0, 0, false);
-        let doubt = |error: Error, is_in_doubt: bool| {
-            if !is_in_doubt || own.is_none_or(|own| own.exclusive.is_none()) {
-                return error;
-            }
-            Error::cannot_tell("unconfirmed", format!("the push broke off, and may have arrived: {error}"))
-                .hint("do not act on it yet; once foil sync works, foil log shows whether it was recorded")
-        };
-        while let Some(tip) = self.next_commit(own).map_err(|error| doubt(error, is_in_doubt))? {
-            if self.wait_for_turn(losses).map_err(|error| doubt(error, is_in_doubt))? {
+    fn push_until_in(&mut self, own: Option<&Own>, tries: &mut Tries) -> Result<()> {
+        while let Some(tip) = self.next_commit(own)? {
+            if self.wait_for_turn(tries.losses)? {
                 continue;
             }
             let before = self.foil.index().head()?.tip;
-            let Err(Failure { mut trouble, may_have_arrived }) = self.push(&tip) else {
-                crate::step("take in a pushed commit");
-                self.adopt(Some(&tip)).map_err(|error| doubt(error, true))?;
-                (losses, failures, is_in_doubt) = (0, 0, false);
-                continue;
-            };
-            // Look before trying again: the event may be there, or the tip that it was built on gone.
-            is_in_doubt |= may_have_arrived;
-            self.fetch().map_err(|error| doubt(error, is_in_doubt))?;
-            let has_moved = self.foil.index().head()?.tip != before;
-            is_in_doubt &= !has_moved;
-            losses += u32::from(has_moved);
-            failures +=
-                u32::from(!has_moved || matches!(trouble.code, Cause::PushRefused | Cause::RemoteDenied));
-            // Only a race, or a line that broke, is worth another try on the same tip.
-            let is_final = !has_moved && trouble.code != Cause::Contended && !may_have_arrived;
-            let queued = if trouble.code == Cause::PushRefused { self.foil.queued() } else { Vec::new() };
-            if own
-                .is_some_and(|own| !self.goes_alone && queued.iter().any(|entry| entry.actor != own.by.name))
-            {
-                self.goes_alone = true;
-                continue;
-            }
-            if let Some(oldest) = queued.iter().find(|entry| own.is_none_or(|own| entry.actor == own.by.name))
-            {
-                trouble.hint = format!(
-                    "if it objects to a queued event, take that out: foil remote withdraw {}; foil remote show lists them",
-                    oldest.event
-                );
-            }
-            if is_final || failures >= MOST_FAILURES || losses >= MOST_LOSSES {
-                if has_moved && self.next_commit(own)?.is_none() {
-                    break;
+            match self.push(&tip) {
+                Ok(()) => {
+                    tries.is_in_doubt = true;
+                    crate::step("take in a pushed commit");
+                    self.adopt(Some(&tip))?;
+                    *tries = Tries::default();
                 }
-                return Err(doubt(self.contact.push_trouble.insert(trouble).error(), is_in_doubt));
-            }
-            if !has_moved || self.has_no_line {
-                self.pause(1 << (losses + failures).min(5))?;
-                self.fetch().map_err(|error| doubt(error, is_in_doubt))?;
+                Err(failure) => self.prepare_to_retry(failure, before, own, tries)?,
             }
         }
         Ok(())
+    }
+
+    /// Follows a push that failed on the tip `before`. It is an error when another would not help.
+    fn prepare_to_retry(
+        &mut self,
+        Failure { mut trouble, may_have_arrived }: Failure,
+        before: Option<String>,
+        own: Option<&Own>,
+        tries: &mut Tries,
+    ) -> Result<()> {
+        // Look before trying again: the event may be there, or the tip that it was built on gone.
+        tries.is_in_doubt |= may_have_arrived;
+        self.fetch()?;
+        let has_moved = self.foil.index().head()?.tip != before;
+        tries.is_in_doubt &= !has_moved;
+        tries.losses += u32::from(has_moved);
+        tries.failures +=
+            u32::from(!has_moved || matches!(trouble.code, Cause::PushRefused | Cause::RemoteDenied));
+        if trouble.code == Cause::PushRefused && self.leaves_others_behind(own, &mut trouble) {
+            return Ok(());
+        }
+        // Only a race, or a line that broke, is worth another try on the same tip.
+        let is_final = !has_moved && trouble.code != Cause::Contended && !may_have_arrived;
+        if is_final || tries.failures >= MOST_FAILURES || tries.losses >= MOST_LOSSES {
+            let has_arrived = has_moved && self.next_commit(own)?.is_none();
+            return if has_arrived { Ok(()) } else { Err(self.contact.push_trouble.insert(trouble).error()) };
+        }
+        if !has_moved || self.has_no_line {
+            self.pause(1 << (tries.losses + tries.failures).min(5))?;
+            self.fetch()?;
+        }
+        Ok(())
+    }
+
+    /// The remote may object to one queued event. If that can be another's, the command's author tries alone.
+    /// Otherwise the trouble's hint names the likeliest.
+    fn leaves_others_behind(&mut self, own: Option<&Own>, trouble: &mut Trouble) -> bool {
+        let (ours, others): (Vec<_>, Vec<_>) = self
+            .foil
+            .queued()
+            .into_iter()
+            .partition(|entry| own.is_none_or(|own| entry.actor == own.by.name));
+        if !self.goes_alone && !others.is_empty() {
+            self.goes_alone = true;
+            return true;
+        }
+        if let Some(oldest) = ours.first() {
+            trouble.hint = format!(
+                "if it objects to a queued event, take that out: foil remote withdraw {}; foil remote show lists them",
+                oldest.event
+            );
+        }
+        false
     }
 
     fn push(&mut self, tip: &str) -> Result<(), Failure> {

@@ -61,9 +61,17 @@ pub struct Synced {
 impl Foil {
     /// None on a ledger that is not shared.
     pub fn view(&self) -> Result<Option<View>> {
-        let Some(remote) = Remote::of(&self.site)? else { return Ok(None) };
+        Ok(Remote::of(&self.site)?.map(|remote| self.view_of(remote)))
+    }
+
+    /// For a command that means nothing on a ledger that is not shared.
+    pub fn shared_view(&self) -> Result<View> {
+        self.remote().map(|remote| self.view_of(remote))
+    }
+
+    fn view_of(&self, remote: Remote) -> View {
         let contact = Contact::of(&self.site);
-        Ok(Some(View {
+        View {
             name: remote.name(),
             reference: remote.reference,
             fetched: contact.fetched,
@@ -71,7 +79,7 @@ impl Foil {
             queued: Outbox::of(&self.site).paths().len(),
             trouble: contact.trouble().cloned(),
             stale: contact.fetch_trouble.is_some(),
-        }))
+        }
     }
 
     /// While the remote is out of reach, an id that is not here may still be real.

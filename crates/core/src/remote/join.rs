@@ -141,16 +141,14 @@ impl Foil {
         // From the first moment on, so that a copy that is cut short can never pass for a ledger of its own.
         remote.keep(site)?;
         let foil = Self::attach(site.clone(), home.clone(), caller, console)?;
-        let (began, fetch) = (crate::now(), |remote: &Remote| {
-            foil.transport(remote)?.fetch().map_err(|trouble| trouble.error())
-        });
+        let began = crate::now();
         foil.console.progress(Progress::Started { what: "fetching and verifying the ledger" });
         let mut copy = || {
-            let mut tip = fetch(&remote)?.tip;
+            let mut tip = foil.transport(&remote)?.tip()?;
             if tip.is_none() && remote.reference == LEDGER_REF {
                 remote.reference = format!("refs/heads/{LEDGER_BRANCH}");
                 remote.keep(site)?;
-                tip = fetch(&remote)?.tip;
+                tip = foil.transport(&remote)?.tip()?;
             }
             let missing = Error::bad("no-ledger", format!("{} holds no Counterfoil ledger", remote.name()))
                 .hint("the operator puts it there with foil remote add; if that named a branch, pass --branch NAME");

@@ -58,7 +58,7 @@ impl Foil {
     /// Makes a remote level with this machine, and if `for_good` its arbiter.
     fn share_through(&self, remote: &Remote, for_good: bool) -> Result<()> {
         let exchange = Exchange::begin(self, remote.clone())?;
-        let found = exchange.transport.fetch().map_err(|trouble| trouble.error())?.tip;
+        let found = exchange.transport.tip()?;
         // Held over the push, so that no event is recorded here alone in between.
         let lock = self.ledger.lock()?;
         self.ledger.check_not_rewound()?;
@@ -128,7 +128,7 @@ impl Foil {
     /// Has a machine that joined take another place for its arbiter, if the ledger goes on there.
     pub(super) fn follow_to(&self, wanted: &Remote) -> Result<()> {
         let exchange = Exchange::begin(self, wanted.clone())?;
-        let found = exchange.transport.fetch().map_err(|trouble| trouble.error())?.tip;
+        let found = exchange.transport.tip()?;
         let (lock, before) = (self.ledger.lock()?, self.index().head()?.tip);
         let former = Remote::of(&self.site).ok().flatten();
         // A mere copy of the ledger is no place to go.

@@ -27,6 +27,11 @@ pub(crate) trait Transport {
     /// Brings the objects of what it reports into the ledger's store, durably. It moves no ref of ours.
     fn fetch(&self) -> Result<Seen, Trouble>;
 
+    /// Fetches, for a caller that keeps no note of how it went.
+    fn tip(&self) -> crate::Result<Option<String>> {
+        self.fetch().map(|seen| seen.tip).map_err(|trouble| trouble.error())
+    }
+
     /// Moves the remote's ledger on to `tip`, if that follows what it holds. `spent` refs go as well.
     fn push(&self, tip: &str, spent: &[String]) -> Result<(), Failure>;
 

@@ -106,8 +106,10 @@ impl Trouble {
     }
 
     pub(super) fn is_the_remotes_fault(error: &Error) -> bool {
-        ["offline", "remote-denied", "push-refused", "remote-rewound", "remote-rewritten"]
-            .contains(&error.code)
+        use Cause::{Offline, PushRefused, RemoteDenied, RemoteRewound, RemoteRewritten};
+        [Offline, RemoteDenied, PushRefused, RemoteRewound, RemoteRewritten]
+            .into_iter()
+            .any(|cause| Self::new(cause, "").error().code == error.code)
     }
 
     pub fn error(&self) -> Error {
