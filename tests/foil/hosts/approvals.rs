@@ -48,3 +48,24 @@ fn on_a_shared_ledger_an_approval_is_used_only_while_the_remote_answers() {
     assert_eq!(session.shell("git push"), None);
     assert!(session.shell("git push").unwrap().contains("no unused one"));
 }
+
+#[test]
+fn a_hook_gives_up_on_a_silent_remote_before_the_host_gives_up_on_the_hook() {
+    let project = rexs_project();
+    project.git(&["init", "-q", "--bare", "../origin.git"]);
+    project.git(&["remote", "add", "origin", "../origin.git"]);
+    project.by("ada", &["remote", "add", "origin"]).ok();
+    project.by("ada", &["policy", "set", "needs-approval", "git push"]).ok();
+    let id = project.by("rex", &["ask", "-m", "Ready.", "--command", "git push"]).id();
+    answers(&project, "approve", &id);
+    // It never accepts, so a connection is made and gets no answer.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    project.git(&["remote", "set-url", "origin", &format!("git://{}/x", silent.local_addr().unwrap())]);
+    let denial = Session::new(&project, "claude").shell("git push").unwrap();
+    assert!(denial.contains("cannot be used now") && denial.contains("answer"), "{denial}");
+    assert!(!denial.contains("in 20s"), "that is how long a command waits: {denial}");
+    drop(silent);
+    project.git(&["remote", "set-url", "origin", "../origin.git"]);
+    project.foil(&["sync"]).ok();
+    assert_eq!(project.state(&id), "approved");
+}

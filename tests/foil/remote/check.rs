@@ -82,6 +82,32 @@ fn work_that_has_not_passed_its_review_does_not_ride_in_under_other_work() {
 }
 
 #[test]
+fn cancelled_work_does_not_ride_in_under_other_work() {
+    let first = Machine::first();
+    let [under, over] =
+        ["p", "q"].map(|name| first.claimed(&text(&[&format!("exists: `{name}`")], name, "")));
+    first.commit(&[("p", "Unwanted.\n")]);
+    first.submit(&under).ok();
+    first.commit(&[("q", "Good.\n")]);
+    first.submit(&over).ok();
+    check(&first, &[]).ok();
+    first.by("ada", &["cancel", &under, "-m", "No."]).ok();
+    is_red(check(&first, &[]), "out-of-scope");
+}
+
+#[test]
+fn a_verdict_of_a_gate_that_was_revoked_later_is_marked() {
+    let first = Machine::first();
+    first.verified("a", "");
+    first.git(&["switch", "-q", "for-a"]);
+    let is_marked = || check(&first, &[]).ok().text("markdown").contains("gate, **since revoked**");
+    assert!(!is_marked());
+    first.by("ada", &["agent", "add", "judge", "--gate"]).ok();
+    first.by("ada", &["agent", "revoke", "gate"]).ok();
+    assert!(is_marked());
+}
+
+#[test]
 fn a_machine_that_has_seen_more_than_the_remote_holds_does_not_take_its_word() {
     let first = Machine::first();
     let (id, verified) = (first.verified("a", ""), first.tip());

@@ -4,6 +4,7 @@ use super::server::Line;
 use super::{Machine, two};
 use crate::orders::column;
 use crate::support::{FOIL, run};
+use crate::waiting::{Running, eventually};
 
 #[test]
 fn mail_crosses_machines_once_the_operator_has_enrolled_a_key() {
@@ -52,6 +53,22 @@ fn another_ledger_than_the_pinned_one_is_refused_and_leaves_nothing() {
     join(&stranger.root()).fails(1, "wrong-root");
     join(&first.root()).ok();
     second.foil(&["--json", "join", "origin", "--name", "ada"]).fails(2, "name-taken");
+}
+
+#[test]
+fn a_join_that_was_cut_short_is_no_ledger_until_it_is_run_again() {
+    let first = Machine::first();
+    let second = first.clone_for("sam");
+    let join = ["join", "origin", "--name", "sam", "--root", &first.root()];
+    second.line.set(Line::Silent);
+    let joining = Running::start(second.command(FOIL).args(join));
+    eventually("it has begun", || second.repo.join(".git/foil/ledger.git/remote.json").exists());
+    drop(joining);
+    second.line.set(Line::Down);
+    second.line.set(Line::Up);
+    second.foil(&["--json", "status"]).fails(3, "joining");
+    second.foil(&join).ok();
+    assert_eq!(second.events(), first.events());
 }
 
 #[test]

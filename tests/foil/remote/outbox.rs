@@ -112,3 +112,16 @@ fn an_event_that_the_remote_refuses_holds_up_only_its_author_who_is_told_which()
     first.does(&["remote", "withdraw", &stuck]).ok();
     first.does(&["claim", &id]).ok();
 }
+
+#[test]
+fn a_full_outbox_takes_no_more_and_loses_nothing() {
+    let first = Machine::first();
+    first.line.set(Line::Down);
+    let send = || first.does(&["send", "ada", "-m", "Hello."]);
+    send().ok();
+    let real = queue(&first).remove(0);
+    (2..10_000).for_each(|number| first.write(real.with_file_name(format!("{number:012}.event")), ""));
+    assert_eq!(send().ok().text("state"), "queued");
+    send().fails(3, "outbox-full");
+    assert!(real.exists() && queue(&first).len() == 10_000);
+}

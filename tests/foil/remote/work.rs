@@ -113,3 +113,21 @@ fn a_merged_pull_request_is_recorded_by_the_machine_that_has_a_gate() {
     first.sync();
     assert_eq!((second.state(id), first.alarms()), ("landed".into(), vec![]));
 }
+
+#[test]
+fn a_gate_that_cannot_get_the_commit_gives_no_verdict() {
+    let [first, second] = two();
+    let id = first.file(&text(&["exists: `a`"], "a", ""), &[]).id();
+    second.does(&["claim", &id]).ok();
+    second.attempt(&[("a", "Work.\n")]);
+    second.does(&["submit", &id]).exits(3);
+    let commit = second.git(&["rev-parse", "HEAD"]);
+    let pin = format!("refs/foil/orders/{id}/{commit}");
+    first.on_host(&["update-ref", &pin, "main"]);
+    assert_eq!(first.by("ada", &["gate"]).exits(3).json()["items"][0]["error"]["code"], "commit-missing");
+    assert_eq!(first.state(&id), "submitted");
+
+    first.on_host(&["update-ref", &pin, &commit]);
+    first.by("ada", &["gate"]).ok();
+    assert_eq!(first.state(&id), "verified");
+}
