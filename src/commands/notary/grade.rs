@@ -7,7 +7,7 @@ use counterfoil_model::proof::grade::{grade, read_rounds};
 use serde_json::json;
 
 use super::keys::Secret;
-use super::{read, read_log};
+use super::{read_log, read_records};
 use crate::context::Context;
 use crate::input::{self, Listing};
 use crate::reply::Reply;
@@ -54,7 +54,7 @@ impl Grade {
         })?;
         let (log, log_warning) = self.log.as_ref().map(|path| read_log(context, path)).transpose()?.unzip();
         let entries = log.as_ref().map(|log| &log.entries[..]);
-        let grades = grade(&read(context, &self.trials)?, &rounds, &keys, entries);
+        let grades = grade(&read_records(context, &self.trials)?, &rounds, &keys, entries);
 
         let (name, limit) = (self.trials.display(), self.listing.limit());
         let problems = grades.problems.iter().take(limit.max(1));

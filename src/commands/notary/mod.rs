@@ -50,6 +50,15 @@ impl Notary {
 
 /// A file's text, or with `-` that of stdin.
 pub fn read(context: &Context, path: &Path) -> Result<String> {
+    read_if(context, path, |_| true)
+}
+
+/// As [`read`], for a file of JSON objects.
+fn read_records(context: &Context, path: &Path) -> Result<String> {
+    read_if(context, path, |start| start.contains(&b'{'))
+}
+
+fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Result<String> {
     let name = text::one_line(&path.to_string_lossy(), 200);
     let too_large = || {
         Error::bad("too-large", format!("{name} is over the limit of 1 GiB"))
@@ -68,6 +77,10 @@ pub fn read(context: &Context, path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     source.by_ref().take(START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     if decode(&bytes) != Err(DecodeError::Binary) {
+        if bytes.len() as u64 == START_BYTES && !may_go_on(&bytes) {
+            return Err(Error::bad("not-text", format!("{name} has no JSON object in its first MiB"))
+                .hint("write one to a line"));
+        }
         source.take(MAX_FILE_BYTES + 1 - START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     }
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -88,7 +101,7 @@ fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
 
 /// The notary's log, and a warning if some of its lines cannot be read.
 pub fn read_log(context: &Context, path: &Path) -> Result<(Log, Option<String>)> {
-    let log = Log::parse(&read(context, path)?);
+    let log = Log::parse(&read_records(context, path)?);
     if log.entries.is_empty() && !log.unreadable.is_empty() {
         return Err(Error::bad("bad-log", format!("{} is not a notary's log", path.display()))
             .hint("give the file that foil notary serve --log wrote"));

@@ -34,10 +34,11 @@ fn a_pipe_that_never_ends_is_refused() {
     for command in ["--as ada order -", "--as ada send rex -", "notary pubkey --secret-file -"] {
         assert_refused(desk.sh(&format!("yes | foil {command}")), "over the limit of 16 MiB");
     }
-    // Trials may be larger than the memory that this test allows.
-    let grade = "yes | foil notary grade - --rounds ../files/Rounds --secret-file ../files/Secret";
+    let grade = "foil notary grade - --rounds ../files/Rounds --secret-file ../files/Secret";
+    assert_refused(desk.sh(&format!("yes | {grade}")), "no JSON object in its first MiB");
+    // Real trials may be larger than the memory that this test allows.
     assert_refused(
-        desk.sh(grade),
+        desk.sh(&format!("yes '{{}}' | {grade}")),
         if cfg!(target_os = "linux") { "out of memory" } else { "over the limit" },
     );
 }
