@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use counterfoil_core::{Caller, Console, Foil, Look, Result, Silent};
+use counterfoil_core::{Caller, Console, Foil, Look, Result, Silent, Status};
 
 use crate::terminal::Terminal;
 use crate::{reply, view};
@@ -20,6 +20,8 @@ pub struct Context {
     /// Kept, because a command may have to run a second time.
     pub stdin: OnceCell<Result<Vec<u8>>>,
     foil: OnceCell<Foil>,
+    /// What STATUS.md says, if the command ended by bringing it up to date.
+    published: OnceCell<Status>,
     has_shown_alarms: Cell<bool>,
     has_shown_view: Cell<bool>,
 }
@@ -34,6 +36,7 @@ impl Context {
             console,
             stdin: OnceCell::new(),
             foil: OnceCell::new(),
+            published: OnceCell::new(),
             has_shown_alarms: Cell::new(false),
             has_shown_view: Cell::new(false),
         }
@@ -64,7 +67,17 @@ impl Context {
 
     /// Lets go of the ledger, and says whether this command wrote to it.
     pub fn close(&mut self) -> bool {
+        self.published.take();
         self.foil.take().is_some_and(|foil| foil.has_written())
+    }
+
+    /// Brings STATUS.md up to date, for a command that changes nothing afterwards.
+    pub fn publish_status(&self, look: Look) -> Result<&Status> {
+        if let Some(status) = self.published.get() {
+            return Ok(status);
+        }
+        let status = self.foil_as_it_is()?.publish_status(look)?;
+        Ok(self.published.get_or_init(|| status))
     }
 
     /// The command's own answer is about alarms, so they need no mention after it.
@@ -87,7 +100,7 @@ impl Context {
     /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.
     pub fn finish(&self) {
         let Some(foil) = self.foil.get() else { return };
-        let Ok(status) = foil.publish_status(Look::Recent) else { return };
+        let Ok(status) = self.publish_status(Look::Recent) else { return };
         // A script that reads the alarms has shown them to nobody.
         if !foil.is_operators_command() || (self.has_shown_alarms.get() && !self.console.is_terminal()) {
             return;

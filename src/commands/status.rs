@@ -26,7 +26,7 @@ impl Status {
         let foil = context.foil()?;
         context.shows_alarms();
         context.shows_view();
-        let mut status = foil.publish_status(Look::Fresh)?;
+        let mut status = context.publish_status(Look::Fresh)?.clone();
         if self.listing.is_given() {
             status = foil.status(self.listing.limit(), Look::Recent)?;
         } else {

@@ -5,6 +5,7 @@ mod progress;
 mod stale;
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::alarm::{Alarm, Code, Limit};
@@ -88,7 +89,10 @@ impl Foil {
                 _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
             };
             let mut oldest: BTreeMap<String, Vec<Timestamp>> = BTreeMap::new();
-            for (code, agent, count) in self.index().due_counts(timer, cutoff)? {
+            let mut groups = self.index().due_counts(timer, cutoff)?;
+            // The largest are likeliest to hold the oldest, and then little of the others is read.
+            groups.sort_by_key(|(.., count)| Reverse(*count));
+            for (code, agent, count) in groups {
                 if code == Code::Unclaimed.to_string()
                     && self.has_hands_full(&agent, team, stalled, workers.as_ref().map_err(Clone::clone)?)
                 {

@@ -44,8 +44,12 @@ pub struct Flight {
 
 impl Foil {
     pub fn status(&self, limit: usize, look: Look) -> Result<Status> {
-        let (team, orders) = (self.team()?, self.counts(Kind::Order)?);
         let alarms = self.alarms(limit, look)?;
+        self.index().transaction(|| self.status_with(alarms, limit))
+    }
+
+    fn status_with(&self, alarms: Page<Alarm>, limit: usize) -> Result<Status> {
+        let (team, orders) = (self.team()?, self.counts(Kind::Order)?);
         let mut in_flight = Page { items: Vec::new(), total: 0 };
         for state in State::IN_FLIGHT {
             let Some(count) = orders.get(&state.to_string()) else { continue };

@@ -5,7 +5,7 @@ use counterfoil_model::order::Order;
 use counterfoil_model::text::markdown;
 use jiff::Timestamp;
 
-use super::{Flight, Status};
+use super::{Flight, ROOM_FOR_ALARMS, Status};
 use crate::index::Page;
 
 pub(super) const ROWS: usize = 20;
@@ -15,10 +15,18 @@ fn clock(time: Timestamp) -> String {
 }
 
 pub(super) fn render(status: &Status) -> String {
-    const COLUMNS: &str =
-        "| Order | State | Owner | Last touch | Deadline | Acceptance |\n|---|---|---|---|---|---|\n";
+    let page = whole(status);
+    if page.len() <= ROOM_FOR_ALARMS {
+        return page;
+    }
     let mut status = status.clone();
     status.fit(|row| alarm(row).len(), |row| flight(row).len(), |row| queued(row).len());
+    whole(&status)
+}
+
+fn whole(status: &Status) -> String {
+    const COLUMNS: &str =
+        "| Order | State | Owner | Last touch | Deadline | Acceptance |\n|---|---|---|---|---|---|\n";
     [
         format!("# Status\n\nAs of {} UTC.\n{}\n", clock(status.as_of), status.summary()),
         status.remote.iter().map(|view| markdown(&view.summary(), 400) + "\n").collect(),
