@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::{LEDGER, git};
 use crate::orders::{Steps, column, text};
 use crate::support::{FOIL, Project, Ran, run};
+use crate::waiting::eventually;
 
 fn start(project: &Project, who: &str, args: &[&str]) -> Child {
     let mut command = project.command(FOIL);
@@ -95,8 +96,8 @@ fn a_lock_that_a_kill_left_on_the_ref_is_cleared() {
     project.foil(&["verify"]).ok();
 }
 
-#[test]
-fn the_thousandth_commit_has_the_ledger_packed() {
+/// Has 998 commits, so the second event from now starts a packing.
+fn nearly_a_thousand() -> Project {
     let project = Project::new();
     // Invalid commits are the quickest to make, and count towards the thousand.
     let filler = "commit refs/heads/ledger\ncommitter a <a@example.com> 0 +0000\ndata 0\n";
@@ -104,6 +105,39 @@ fn the_thousandth_commit_has_the_ledger_packed() {
     project.write("../stream", format!("{filler}from {root}\n{}", filler.repeat(996)));
     let stream = fs::File::open(project.outside("stream")).unwrap();
     run(project.command("git").args(["--git-dir", LEDGER, "fast-import", "--quiet"]).stdin(stream)).ok();
+    project
+}
+
+#[test]
+fn a_packing_that_hangs_holds_up_no_writer_and_one_that_runs_loses_nothing_of_theirs() {
+    let project = nearly_a_thousand();
+    project.by("ada", &["repair"]).ok();
+    let (hold, done) = (project.outside("hold"), project.outside("done"));
+    let script = format!(
+        "#!/bin/sh\nPATH=${{PATH#*:}}\ncase \"$*\" in *foil-pack*) ;; *) exec git \"$@\";; esac\n\
+         touch {hold:?}; while [ -e {hold:?} ]; do sleep 0.1; done; git \"$@\" && touch {done:?}\n"
+    );
+    let path = project.install("git", &script);
+    project.foil_with(&[("PATH", &path)], &["--as", "rex", "send", "sam", "-m", "The thousandth."]).ok();
+    eventually("the packing has begun", || hold.exists());
+    let mut sent = 1;
+    let mut send_ten = || {
+        let writers = (0..10).map(|_| start(&project, "rex", &["send", "sam", "-m", "Meanwhile."]));
+        sent += finish(writers.collect()).into_iter().map(Ran::ok).count();
+    };
+    send_ten();
+    fs::remove_file(&hold).unwrap();
+    eventually("the packing has ended", || {
+        send_ten();
+        done.exists()
+    });
+    assert_eq!(project.foil(&["--json", "verify"]).ok().json()["events"], 999 + sent);
+    git(&project, &["fsck", "--strict"]);
+}
+
+#[test]
+fn the_thousandth_commit_has_the_ledger_packed() {
+    let project = nearly_a_thousand();
     let has_loose_objects = || !git(&project, &["count-objects"]).starts_with("0 objects");
     project.by("ada", &["repair"]).ok();
     assert!(has_loose_objects());
