@@ -193,7 +193,8 @@ fn skip_statements(tokens: &Tokens, body: Range<usize>, words: &str) -> Runs {
         // A trailing condition is not at the start of its line, so it reads as conditional.
         is_call.then(|| {
             (at + 1..at + 3)
-                .find(|&next| tokens.indent(next).is_none() && among(tokens.text(next), "if unless"))
+                .take_while(|&next| tokens.indent(next).is_none())
+                .find(|&next| among(tokens.text(next), "if unless"))
                 .unwrap_or(at)
         })
     })
