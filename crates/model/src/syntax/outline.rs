@@ -235,6 +235,7 @@ impl Place<'_> {
                     line.indent <= indent && check::word_at(label.words).is_none()
                 }
                 _ if in_acceptance || in_bullet || !is_own => false,
+                _ if label.meaning == Meaning::Order && self.section() == Some(Section::After) => false,
                 None => true,
                 Some(_) => label.form == Form::Bold || self.is_meant(label, line, report),
             };
