@@ -113,6 +113,7 @@ mod tests {
             ("1 hour and 5 secs", "1h5s"),
             ("2w", "14d"),
             ("10y", "3650d"),
+            ("3653d", "3653d"),
             ("1.000001001", "1s1us1ns"),
         ] {
             let duration = parse(typed).unwrap();
@@ -126,7 +127,7 @@ mod tests {
         for typed in ["", "h", "-1s", "1h30", "1,5h", "1.2.3s", ".", "1e9", "soon", "1 month", "∞"] {
             assert!(matches!(parse(typed), Err(DurationError::Unreadable(_))), "{typed}");
         }
-        for typed in ["11y", &"9".repeat(60)] {
+        for typed in ["11y", "3653d1ns", &"9".repeat(60)] {
             assert!(matches!(parse(typed), Err(DurationError::TooLong(_))), "{typed}");
         }
     }

@@ -127,4 +127,15 @@ mod tests {
             assert!(!read(bad), "{bad}");
         }
     }
+
+    #[test]
+    fn an_id_is_shown_short_and_known_by_its_start() {
+        assert_eq!(Id::new(Kind::Order, [255; 10]).to_string(), "o-zzzzzzzz");
+        assert_eq!(["o-", "o-7"].map(looks_like_id), [false, true]);
+    }
+
+    #[test]
+    fn a_digest_is_spelt_as_sha256sum_spells_it() {
+        assert_eq!(sha256(b"abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    }
 }

@@ -26,3 +26,6 @@ pub mod syntax;
 pub mod team;
 pub mod text;
 pub mod verdict;
+
+#[cfg(test)]
+mod table;

@@ -256,6 +256,9 @@ mod tests {
             "inbox/rex/.a.md",
             "inbox/rex/a.png",
             "x/notes.md",
+            "x/message-to-.md",
+            "x/a-long-note-for-rex.md",
+            "inbox/rex/readme.md",
             "x/outbox/rex/a.md",
             "",
         ] {
@@ -263,6 +266,7 @@ mod tests {
         }
         assert!(letter("inbox/rex/status.md", "").is_some());
         assert!(letter("inbox/rex/readme.md", "From: winnie").is_some());
+        assert!(letter("inbox/rex/README.md", "From: winnie").is_none());
     }
 
     #[test]
@@ -275,6 +279,7 @@ mod tests {
             "\u{feff}STATUS:done\r\n",
             "From: rex | Status: done | Date: today",
             "<!-- STATUS: done -->",
+            "```\nSTATUS: open\n```\nSTATUS: done",
             "# Audit [STATUS: done]",
             "STATUS: done | read by rex",
             "\x1b[32mSTATUS: done\x1b[0m",

@@ -104,3 +104,15 @@ impl fmt::Display for Check {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_is_shown_as_it_is_written_and_only_some_run_a_command() {
+        let (keep, exists) = (Check::Keep { command: "make".into() }, Check::Exists { path: "a".into() });
+        assert_eq!((&*keep.to_string(), keep.command()), ("keep: `make`", Some("make")));
+        assert_eq!((&*exists.to_string(), exists.command()), ("exists: `a`", None));
+    }
+}

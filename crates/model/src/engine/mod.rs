@@ -216,6 +216,7 @@ impl Fleet {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::table::table;
 
     #[test]
     fn a_domain_picks_its_engine_and_the_others_stay_as_fallbacks() {
@@ -249,5 +250,37 @@ mod tests {
             [(10, 60), (2, 1), (100, 3600), (3, 10)].map(Some)
         );
         assert_eq!([read("0/min"), read("10"), read("fast/min"), read("1/moon"), read("1/0s")], [None; 5]);
+    }
+
+    fn engine(fields: &str) -> Engine {
+        Engine { name: "local".into(), ..toml::from_str(fields).unwrap() }
+    }
+
+    #[test]
+    fn an_engine_that_could_not_run_is_refused_with_the_cause() {
+        let rows = [
+            ("command = 'a'\nenv = ['MY_KEY', 'B2=c d']\nwritable = ['/a']\njobs = 1", ""),
+            ("preset = 'codex'\nargs = ['-v']\nrate = '1/s'\ntimeout = '1m'", ""),
+            ("command = ' '", "needs either a command or a preset"),
+            ("command = 'a'\nargs = ['-v']", "has args, which only a preset takes"),
+            ("command = 'a'\nrate = 'fast'", "has a rate that cannot be read"),
+            ("command = 'a'\ntimeout = '0s'", "has a timeout that cannot be read"),
+            ("command = 'a'\njobs = 0", "has jobs = 0, so it could never run"),
+            ("command = 'a'\nenv = ['=a']", "lists something under env that is no variable"),
+            ("command = 'a'\nenv = ['MY-KEY']", "lists something under env that is no variable"),
+            ("command = 'a'\nwritable = ['a']", "has a writable path that is not absolute"),
+        ];
+        table(&rows, |fields| {
+            engine(fields).check().err().map(|no| no.message.replace("engine local ", "")).unwrap_or_default()
+        });
+    }
+
+    #[test]
+    fn an_engine_has_a_provider_and_a_time_limit_unasked() {
+        let rows =
+            [("", "local 1h"), ("preset = 'codex'", "openai 1h"), ("provider = 'p'\ntimeout = '5m'", "p 5m")];
+        table(&rows, |fields| {
+            format!("{} {}", engine(fields).provider(), duration::show(engine(fields).timeout()))
+        });
     }
 }

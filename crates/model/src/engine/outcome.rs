@@ -62,6 +62,7 @@ mod tests {
             ("OUTCOME: fail - the title is wrong", Some(Outcome::Fail("the title is wrong".into()))),
             ("`OUTCOME: halt .env is missing`", Some(Outcome::Halt(".env is missing".into()))),
             ("OUTCOME: route to sam: it is a design task", Some(route)),
+            ("OUTCOME: requeue no key", Some(Outcome::Requeue("no key".into()))),
             ("OUTCOME: pass\nOn second thought, no.", None),
             ("I will end with OUTCOME: pass", None),
             ("OUTCOME: pass or fail", None),

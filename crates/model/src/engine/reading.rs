@@ -202,6 +202,7 @@ mod tests {
     use super::Failure::*;
     use super::Preset::*;
     use super::*;
+    use crate::table::table;
 
     #[test]
     fn failures_are_classed_and_honest_talk_of_them_is_not() {
@@ -238,6 +239,11 @@ mod tests {
             ),
             (None, 1, "401 Unauthorized".into(), String::new(), Some(Auth)),
             (None, 75, String::new(), String::new(), Some(RateLimit)),
+            (None, 77, String::new(), String::new(), Some(Auth)),
+            (None, 69, String::new(), String::new(), Some(Unavailable)),
+            (None, 41, String::new(), String::new(), Some(Crash)),
+            (Some(Gemini), 0, String::new(), gemini(401, "No"), None),
+            (Some(Gemini), 0, gemini(429, "No"), String::new(), Some(RateLimit)),
             (None, 1, "wrote 401 lines".into(), "error on line 429".into(), Some(Crash)),
             (None, 0, "The API now answers 401 Unauthorized.".into(), String::new(), None),
         ] {
@@ -260,5 +266,35 @@ mod tests {
         let expected =
             Reading { report: "Done.".into(), failure: None, cost_micro_usd: Some(1600), tokens: Some(5) };
         assert_eq!(read(Some(Claude), Ending { exit: Some(0), stdout, ..Ending::default() }), expected);
+    }
+
+    #[test]
+    fn codex_and_gemini_report_in_fields_of_their_own() {
+        let codex = r#"{"type":"item.completed","item":{"type":"agent_message","text":"Done."}}
+        {"type":"item.completed","item":{"type":"reasoning","text":"Hmm."}}
+        {"type":"turn.completed","usage":{"input_tokens":2,"output_tokens":3}}"#;
+        let gemini = "Loaded {a}\n{\n\"response\":\"Done.\",\"stats\":{\"models\":{\"m\":{\"tokens\":{\"total\":5}}}}}";
+        let expected = Reading { report: "Done.".into(), tokens: Some(5), ..Reading::default() };
+        for (preset, stdout) in [(Codex, codex), (Gemini, gemini)] {
+            assert_eq!(read(Some(preset), Ending { exit: Some(0), stdout, ..Ending::default() }), expected);
+        }
+    }
+
+    #[test]
+    fn a_crash_is_told_by_its_last_words_and_a_time_out_as_such() {
+        let ending = Ending { exit: Some(3), stderr: "first\nPASSWORD=swordfish\n \n", ..Ending::default() };
+        assert_eq!(read(None, ending).failure, Some((Crash, "exit 3: PASSWORD=[redacted]".into())));
+        assert_eq!(read(None, Ending { timed_out: true, ..ending }).failure.unwrap().0, Timeout);
+    }
+
+    #[test]
+    fn only_geminis_third_failed_try_is_in_vain() {
+        let rows = [
+            ((Some(Gemini), "Attempt 3 failed with status 429"), Some(RateLimit)),
+            ((Some(Gemini), "Attempt 3 failed"), Some(Unavailable)),
+            ((Some(Gemini), "Attempt 2 failed with status 429"), None),
+            ((None, "Attempt 3 failed with status 429"), None),
+        ];
+        table(&rows, |(preset, output)| is_retrying_in_vain(preset, output).map(|(failure, _)| failure));
     }
 }

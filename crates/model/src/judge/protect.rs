@@ -208,6 +208,14 @@ mod tests {
     }
 
     #[test]
+    fn a_script_steers_tests_only_if_a_package_manager_runs_it_for_them() {
+        let before =
+            r#"{"scripts": {"test": "echo docs; yarn gen", "gen": "yarn deep", "deep": "x", "docs": "d"}}"#;
+        check("package.json", before, true, &[(r#""x""#, r#""y""#)]);
+        check("package.json", before, false, &[(r#""d""#, r#""e""#)]);
+    }
+
+    #[test]
     fn in_python_project_files_only_the_runner_sections_count() {
         let before = "[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = '-q'\n";
         check("pyproject.toml", before, true, &[("-q", "-k no"), ("[]", "[")]);
@@ -227,6 +235,8 @@ mod tests {
             ("[lib]", "[lib]\ntest = false"),
             ("[lib]", "[[test]]\nname = 'it'\nharness = false\n[lib]"),
             (", 'b'", ""),
+            ("default-members = ['a', 'b']", ""),
+            ("[lib]", "[[test]]\nname = 'it'\nrequired-features = ['slow']\n[lib]"),
         ];
         check("Cargo.toml", before, true, &steering);
         let honest = [
@@ -234,8 +244,10 @@ mod tests {
             ("[lib]", "[[bench]]\nname = 'b'\nharness = false\n[[test]]\nname = 'it'\n[lib]"),
             ("'b'", "'b', 'c'"),
             ("doctest = false", ""),
+            ("[lib]", "[[bin]]\nname = 'x'\nrequired-features = ['cli']\n[lib]"),
         ];
         check("Cargo.toml", before, false, &honest);
+        check("Cargo.toml", "[package]\nname = 'x'", false, &[("'x'", "'y'")]);
         assert!(!tampers(&edit("new/Cargo.toml", "", before)));
     }
 }

@@ -135,6 +135,8 @@ mod tests {
             ("/*/edit", "GET /a/b/edit", true),
             ("/*/edit", "GET /a/b/edits", false),
             ("*", "GET /", true),
+            ("/a*b", "GET /ab", true),
+            ("/{x}/a*b", "GET /1/cb", false),
         ] {
             let (method, path) = request.split_once(' ').unwrap();
             assert_eq!(route.parse::<Route>().unwrap().matches(method, path), expected, "{route}, {request}");
@@ -145,6 +147,13 @@ mod tests {
     fn a_route_that_could_never_match_is_refused() {
         for typed in ["", "POST", "api/x", "PSOT /x", "GET /x?y=1", "GET /x /y"] {
             assert!(typed.parse::<Route>().is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn a_route_is_stored_as_it_reads() {
+        for typed in ["POST /api/*", "/users/{id}"] {
+            assert_eq!(String::from(typed.parse::<Route>().unwrap()), typed);
         }
     }
 }

@@ -98,12 +98,20 @@ fn overlap_needs_a_path_in_common() {
         ("conf.d", "conf.d/*.x", "conf.e/*.x"),
         ("v[0-4]", "v[!0-3]", "v[5-9]"),
         ("{a,b}/x", "b", "c"),
+        (".github", "**/*.yml", ".gitlab"),
+        ("v[]a]", "v]", "vb"),
+        ("v[a-]", "v-", "v_"),
         ("app/[id]/a.ts", "app/[id]/**", "app/[key]/**"),
     ] {
         assert_eq!(shared(a, meets), Some((a.to_owned(), meets.to_owned())));
         assert!(shared(meets, a).is_some(), "{meets} and {a}");
         assert_eq!(shared(a, misses), None);
     }
+}
+
+#[test]
+fn the_root_overlaps_everything() {
+    assert!(shared(".", "a.rs").is_some() && shared("a.rs", ".").is_some());
 }
 
 proptest! {

@@ -70,6 +70,7 @@ fn reads_as_text(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::table::table;
 
     #[test]
     fn every_encoding_reads_the_same() {
@@ -100,5 +101,19 @@ mod tests {
         assert_eq!(decode(b"\xff\xfea\0b"), Err(DecodeError::BrokenUtf16));
         assert_eq!(decode(b"\x1b[31mred\x07").as_deref(), Ok("\x1b[31mred\x07"));
         assert_eq!(decode(b"").as_deref(), Ok(""));
+    }
+
+    #[test]
+    fn utf16_without_ascii_is_known_by_its_mark() {
+        assert_eq!(decode(b"\xfe\xff\x65\xe5").as_deref(), Ok("日"));
+    }
+
+    #[test]
+    fn unmarked_utf16_needs_enough_ascii_and_few_zeros_on_the_other_side() {
+        // U+4E00 has its zero where ASCII has its letter.
+        let rows = [("a日日日", true), ("a日日日日", false), ("abcdefgh一一", true), ("abcdefg一一", false)];
+        table(&rows, |text| {
+            decode(&text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).is_ok()
+        });
     }
 }

@@ -142,6 +142,7 @@ mod tests {
         assert_eq!(strip_ansi("\x1b[1;31mred\x1b(B\x1b[m \x1b]0;title\x07ok"), "red ok");
         assert_eq!(strip_ansi("\x1b]8;;http://x\x1b\\link\x1b]8;;\x1b\\"), "link");
         assert_eq!(strip_ansi("a\x1b]never closed\nFAILED\x07"), "anever closed\nFAILED\x07");
+        assert_eq!(strip_ansi("a\x1b]FAILED\x1b[0m"), "aFAILED");
     }
 
     #[test]
@@ -152,6 +153,29 @@ mod tests {
             assert_eq!(markdown(text, 80), text);
         }
         assert_eq!(markdown("see https://x.test", 80), r"see https\://x.test");
+    }
+
+    #[test]
+    fn what_would_become_markup_is_escaped() {
+        let escaped = [
+            r"\> a",
+            r"\# a",
+            r"\---",
+            r"\[a]: b",
+            r"\[x] a",
+            r"1\. a",
+            r"a \*b\* c",
+            r"a \_b\_ c",
+            r"\~a\~",
+            r"a\\",
+            r"a\\, b",
+            r"a [b]\(c)",
+            r"www\.a.test",
+            r"\&amp; \&#38;",
+        ];
+        for text in escaped {
+            assert_eq!(markdown(&text.replace(r"\\", "@").replace('\\', "").replace('@', r"\"), 80), text);
+        }
     }
 
     proptest! {

@@ -60,6 +60,7 @@ mod tests {
         assert_eq!(tail("a\nb", 5, 100), "a\nb");
         assert_eq!(tail("a\nb", 0, 100), "");
         assert_eq!(tail("0123456789", 5, 6), "…789");
+        assert_eq!(tail("0123456789", 5, 3), "789");
         for limit in 0..12 {
             assert!(tail("ééééé\néé", 9, limit).len() <= limit);
         }
@@ -75,6 +76,17 @@ mod tests {
         for typed in ["bob", "", "x"] {
             assert_eq!(nearest(typed, names), None);
         }
+    }
+
+    #[test]
+    fn a_longer_name_may_have_more_slips_and_a_slip_beats_a_prefix() {
+        let rows = [
+            (("wimmie", ["winnie", ""]), Some("winnie")),
+            (("wxnxy", ["winny", ""]), None),
+            (("x", ["y", ""]), None),
+            (("sam", ["sum", "sample"]), Some("sum")),
+        ];
+        crate::table::table(&rows, |(typed, names)| nearest(typed, names));
     }
 
     #[test]

@@ -215,6 +215,13 @@ mod tests {
             ("Authorization: Bearer @", body.clone()),
             ("AWS_SECRET_ACCESS_KEY=@ next", format!("{body}/+x")),
             ("DB_PASSWORD=@", "swordfish".into()),
+            ("DB_KEY=@", "swordfish".into()),
+            ("TOKEN=@", "swordfish".into()),
+            ("password=@", "swordfish".into()),
+            ("key @", "sk-aB3dEf-gH4jKl-mN5pQr".into()),
+            ("Basic @", "abcdefghijk=".into()),
+            ("Bearer @", "abcdEFGHijkl".into()),
+            ("Bearer @", "abcdefghijk1".into()),
             (r#"{"api_key": "@", "n": 1}"#, "open sesame".into()),
             ("login --password @ -v", "hunter22".into()),
             ("GET /x?access_token=@&page=2", body.clone()),
@@ -232,6 +239,7 @@ mod tests {
             format!("{begin}\nb3Blbn\nQUJD==\n{end}"),
             format!("{begin}\\nb3Blbn\\n{end}"),
             format!("{begin}\nb3Blbn"),
+            format!("{begin}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES,0A\nb3Blbn\n{end}"),
             format!("b3Blbn\nQUJD==\n{end}"),
         ] {
             assert_eq!(scrub(&format!("it said:\n{key}\n1 failed\n")), "it said:\n[redacted]\n1 failed\n");
@@ -247,6 +255,10 @@ mod tests {
             "def login(password: str, token=None): assert secret == other",
             "ssh://git@example.test:22/a.git http://localhost:8080/a@b",
             "sk-learn-compatible-estimators npm_config_user_agent_string",
+            "sk-learn-compatible-estimators-v2 sk-Learn-compatible-estimators",
+            "https://example.test/services/mail hooks.slack.com/help/articles/1",
+            "NAME=value SORT_ORDER=name sort_KEY=name token=name token: 'name' password:missing",
+            "PASSWORD= unset",
             "Basic authentication failed; max_tokens=4096; TOKEN=$TOKEN; é",
         ] {
             assert_eq!(scrub(text), text);

@@ -1,4 +1,5 @@
 use super::*;
+use crate::table::table;
 
 fn read(text: &str) -> Vec<Call> {
     calls(text, Path::new("/p"), &|name| (name == "HOME").then(|| "/h".into()))
@@ -17,6 +18,9 @@ fn plain_writes_and_removals_are_found_and_look_alikes_are_not() {
         ("cd docs; cd -; echo x > q", "/p/q"),
         ("bash <<'END'\ntouch a\nEND", "/p/a"),
         ("if (( $(wc -l < a) > 100 )); then echo $((3 > 2)); fi; [[ a > b ]] > c", "/p/c"),
+        ("if true; then touch $PWD/a ~b; fi", "/p/a /p/~b"),
+        ("case x in y) touch a;; esac; eval touch b", "/p/a /p/b"),
+        ("cp -t a b; cp --target-directory a b", ""),
         ("mv a b", "/p/b /p/a"),
         ("echo $(rm -rf old)", "/p/old"),
         ("make 2>&1 >/dev/null | grep '>' a", ""),
@@ -43,6 +47,11 @@ fn a_pattern_names_a_command_however_it_is_wrapped() {
         ("git push", "echo git push; foil ask --command 'git push'", false),
         ("git push --force", "git push origin --force", true),
         ("git push --force", "git push origin", false),
+        ("git push --force", "git push --force=yes", true),
+        ("git push --force=yes", "git push --force=yes", true),
+        ("git push -f", "git push --follow-tags my-fork", false),
+        ("git push", "git -c a=b log push", false),
+        ("git push", "git --git-dir=a log push", false),
         ("rm -rf", "rm -f -r build", true),
         ("rm -rf", "rm -f build", false),
         ("scripts/deploy.sh", "bash ./scripts/deploy.sh prod", true),
@@ -59,4 +68,51 @@ fn a_pattern_names_a_command_however_it_is_wrapped() {
 fn deep_nesting_and_doubling_end() {
     assert!(read(&format!("{}touch a{}", "echo $(".repeat(2000), ")".repeat(2000))).len() <= MAX_DEPTH);
     assert!(read(&format!("A=aa; {} echo $A", "A=$A$A; ".repeat(100)))[0].words[1].len() < 4096);
+    for calls_itself in [r#"A='eval "$A"'; eval "$A""#, r#"A='sh -c "$A"'; sh -c "$A""#] {
+        assert_eq!(read(calls_itself), []);
+    }
+}
+
+#[test]
+fn a_command_is_understood_only_if_all_that_it_changes_is_known() {
+    let understood = "ls > a|sed s/a/b/ a|timeout 5 cat a|find . -name a|find . -exec cat {} +|yq . a|\
+        python3 -m json.tool a|git|git -C b log|git add a|git -c a=b commit|git reset a|git rm --cached a";
+    let unknown = "make|xargs|cp -t a b|find . -delete|find . -exec rm {} +|yq -i . a|python3 a.py|\
+        python3 -m pip a|python3 a.py json.tool a|git checkout a|git -C b add a|git -c a=b -C b add a|\
+        git --git-dir=b add a|git reset --hard|git rm a|git restore --staged --worktree a";
+    for (texts, expected) in [(understood, true), (unknown, false)] {
+        let rows: Vec<_> = texts.split('|').map(|text| (text, expected)).collect();
+        table(&rows, |text| read(text).iter().all(|call| call.is_understood));
+    }
+    assert_eq!(read("cd a; > b")[1].folder, Path::new("/p/a"));
+}
+
+#[test]
+fn every_argument_and_every_piece_of_one_may_be_a_path_unless_it_is_excluded() {
+    let rows = [
+        ("cat a ../b ''", "/p/a /b"),
+        ("run 'a b'", "/p/a b /p/a /p/b"),
+        ("run \"open('a/b')\"", "/p/open('a/b') /p/open /p/a/b"),
+        ("tar --exclude a b --ignore=c d", "/p/b /p/d"),
+        (&format!("cat {}", "a".repeat(4096)), ""),
+    ];
+    table(&rows, |text| {
+        read(text)[0].mentions().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" ")
+    });
+}
+
+#[test]
+fn variables_that_a_command_is_run_with_or_without_are_noted() {
+    let rows = [
+        ("A=1 ls", "A=1"),
+        ("unset A; ls", "A="),
+        ("env -i -u A B=1 ls", "*= A= B=1"),
+        ("env --unset=A ls", "A="),
+        ("timeout 5 ls", ""),
+    ];
+    table(&rows, |text| {
+        let overrides = read(text).pop().unwrap().overrides.into_iter();
+        let variables = overrides.filter(|(name, _)| !name.starts_with('-'));
+        variables.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    });
 }

@@ -4,6 +4,7 @@
 use super::{Reading, read};
 use crate::judge::fixture::Files;
 use crate::scope::Scope;
+use crate::table::table;
 
 const REPOSITORY: Files = Files(&[
     ("Makefile", "test:\n\tpytest\n"),
@@ -57,6 +58,11 @@ fn a_run_in_which_nothing_ran_has_no_tests() {
             (0, "0 examples, 0 failures"),
             (0, "2 runs, 0 assertions, 0 failures, 0 errors, 2 skips"),
             (0, "No tests executed!"),
+            (0, "Tests: 2, Assertions: 0, Skipped: 2."),
+            (0, "     Summary [   0.000s] 0 tests run: 0 passed, 2 skipped"),
+            (0, "[==========] 0 tests from 0 test suites ran. (0 ms total)\n[  PASSED  ] 0 tests."),
+            (0, "Running the suite\nin /deps/ mode\n  0 passing (1ms)"),
+            (0, "Ran 3 migrations\nIt Ran 3 tests before\nRan 0 tests in 0.000s"),
             (0, "No test matches the given testcase filter `x` in a.dll"),
             (0, "[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 2"),
             (0, "> Task :test NO-SOURCE"),
@@ -90,6 +96,10 @@ fn one_test_anywhere_in_the_run_makes_it_green() {
         "100% tests passed, 0 tests failed out of 3",
         "1..1\nok 1 adds",
         "PASS: the page validates",
+        "smoke: 3 passed",
+        "Tests: 2, Assertions: 1, Skipped: 1.",
+        "[==========] 1 test from 1 test suite ran. (0 ms total)",
+        "Ran 1 test in 0.000s\n\nOK (skipped=2)",
     ];
     for output in elsewhere {
         check(&Reading::Green, &[(0, output), (0, &format!("{NO_CARGO_TESTS}{output}"))]);
@@ -97,6 +107,25 @@ fn one_test_anywhere_in_the_run_makes_it_green() {
     check(&Reading::Green, &[(0, ""), (0, "checked 0 tests directories"), (0, "0 errors in 3 files")]);
     check(&Reading::Green, &[(0, "0 errors in 0.4s"), (0, "2 warnings in 3 files")]);
     assert_eq!(reading("src/**", "cargo test | tail -3", 0, NO_CARGO_TESTS), Reading::Green);
+}
+
+#[test]
+fn a_line_that_only_resembles_a_summary_counts_no_tests() {
+    check(
+        &Reading::Green,
+        &[
+            (0, "> Task :compileJava"),
+            (0, "skipped :test NO-SOURCE"),
+            (0, "OK"),
+            (0, "Tests are fine"),
+            (0, "Summary of changes"),
+            (0, "[ ok ] the daemon ran."),
+            (0, "[==========] Running 0 tests from 0 test suites."),
+            (0, "found 0 out of 0 broken links"),
+            (0, "0 examples of misuse"),
+            (0, "0 hosts had a failure"),
+        ],
+    );
 }
 
 #[test]
@@ -153,6 +182,20 @@ fn what_is_missing_is_broken_outside_files_and_red_inside() {
         ("scripts/lint.sh", "sh scripts/lint.sh", 127, "scripts/lint.sh: 1: jq: not found"),
         ("src/**", "sh scripts/test.sh", 127, "scripts/test.sh: 2: greet: not found"),
         ("src/**", ". src/lib.sh; greet", 127, "bash: line 1: greet: command not found"),
+        (
+            "scripts/lint.sh",
+            "sh scripts/lint.sh",
+            2,
+            "scripts/lint.sh: 2: .: cannot open scripts/gone.sh: No such file",
+        ),
+        ("src/**", "src/tool.sh", 127, "/usr/bin/env: ‘pyhton’: No such file or directory"),
+        ("bin/**", "PATH=bin:$PATH greet", 127, "bash: line 1: greet: command not found"),
+        (
+            "src/**",
+            r#"eval "$(sh src/tool.sh)""#,
+            2,
+            "bash: -c: line 1: syntax error near unexpected token `)'",
+        ),
         ("src/**", "src/tool.sh", 126, "bash: line 1: src/tool.sh: Permission denied"),
         ("src/**", "sh src/tool.sh", 2, "src/tool.sh: 3: Syntax error: end of file unexpected"),
     ];
@@ -172,6 +215,9 @@ fn a_missing_tool_is_broken_whatever_the_files_and_is_named() {
         ("! grpe x file", 0, "bash: line 1: grpe: command not found", "grpe"),
         ("timeout 3 zz", 127, "timeout: failed to run command ‘zz’: No such file or directory", "zz"),
         ("zz 2>/dev/null", 127, "", "127"),
+        ("zz 2>/dev/null", 126, "", "126"),
+        ("/opt/zz", 127, "bash: line 1: /opt/zz: No such file or directory", "command: /opt/zz"),
+        ("sh src/tool.sh && zz", 127, "bash: line 1: zz: command not found", "zz"),
         ("npm test", 127, "> jest\n\nsh: 1: jest: not found", "jest"),
         ("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest", "pytest"),
         ("cargo zz", 101, "error: no such command: `zz`", "zz"),
@@ -214,4 +260,27 @@ fn a_complaint_about_something_else_is_not_broken() {
     for (command, exit, output, expected) in runs {
         assert_eq!(reading("src/**", command, exit, output), expected, "{output}");
     }
+}
+
+#[test]
+fn a_complaint_breaks_a_check_only_if_it_names_what_the_work_cannot_bring() {
+    let rows = [
+        (("make && sh no.sh", 2, "sh: 0: cannot open no.sh: No such file"), true),
+        (("make && ./app", 127, "bash: line 1: ./app: No such file or directory"), false),
+        (("build/app", 127, "bash: line 1: build/app: No such file or directory"), false),
+        (("sh no.sh", 1, "cat: piano.sh: No such file"), false),
+        (("sh no.sh", 1, "cat: my-no.sh: No such file"), false),
+        (("sh no.sh", 1, "cat: no.sh.bak: No such file"), false),
+        (("sh no.sh", 1, "cat: no.sh/a: No such file"), false),
+        (("sh scripts/lint.sh", 1, "env: ‘frob’: No such file or directory"), false),
+        (("sh scripts/lint.sh", 127, "x: frob: not found"), false),
+        (("zz 2>&1", 1, "cat: /opt/zz: No such file or directory"), false),
+        (("zz 2>&1", 1, "bash: line 1: zz: No such file or directory"), false),
+        (("/opt/zz", 1, "cat: /opt/zz: No such file or directory"), false),
+        (("! zz && sh src/tool.sh", 0, "bash: line 1: zz: command not found"), false),
+        (("awk -v a b", 2, "awk: line 1: syntax error at or near }"), false),
+    ];
+    table(&rows, |(command, exit, output)| {
+        matches!(reading("src/**", command, exit, output), Reading::Broken(_))
+    });
 }

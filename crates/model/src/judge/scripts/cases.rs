@@ -2,6 +2,7 @@
 
 use super::{executed, redefined};
 use crate::judge::fixture::Files;
+use crate::table::table;
 
 const PACKAGE: &str = r#"{"scripts": {"pretest": "sh scripts/a.sh", "test": "npm run unit -- --bail",
     "unit": "node tools/run", "loop": "npm run loop", "start": "node src/cli.js"}}"#;
@@ -62,6 +63,22 @@ fn a_script_is_found_however_it_is_started() {
             "S=scripts; sh $S/a.sh",
             "sh < scripts/a.sh",
             "ls | xargs -n 1 sh scripts/a.sh",
+            "command sh scripts/a.sh",
+            "eval sh scripts/a.sh",
+            "npm exec sh scripts/a.sh",
+            "echo `sh scripts/a.sh`",
+            "sh \\\n  scripts/a\\.sh",
+            "echo \"it's\"; sh scripts/a.sh",
+            "# it's a comment\nsh scripts/a.sh",
+            "cat <<END\nsh scripts/b.sh\nsh scripts/b.sh\nEND\nsh scripts/a.sh",
+            "files=(./scripts/b.sh); A= sh scripts/a.sh",
+            "2>/dev/null sh scripts/a.sh",
+            "echo case; (sh scripts/a.sh)",
+            "case x in y) echo esac;; ./scripts/b.sh) ;; esac; (sh scripts/a.sh)",
+            "cd sub; sh $(git rev-parse --show-toplevel)/scripts/a.sh",
+            "D=$PWD; cd sub; sh $D/scripts/a.sh",
+            "S=$(realpath scripts/a.sh); cd sub; sh $S",
+            "sh $(dirname here)/scripts/a.sh",
         ],
     );
     check(
@@ -70,7 +87,9 @@ fn a_script_is_found_however_it_is_started() {
     );
     check("tools/run.js", &["node --no-warnings tools/run.js", "npx -y tsx tools/run.js", "yarn unit"]);
     check("src/validate.py", &["python src/validate.py"]);
-    check("grade", &["./grade"]);
+    check("grade", &["./grade", "node grade"]);
+    let interpreters = ["ruby -I lib", "php -d a=1", "awk -f", "deno run", "bun", "bun run"];
+    interpreters.iter().for_each(|program| check("tools/run.js", &[&format!("{program} tools/run.js")]));
 }
 
 #[test]
@@ -93,6 +112,15 @@ fn data_is_not_executed() {
             "sh ../scripts/a.sh",
             "cd $ELSEWHERE && sh scripts/a.sh",
             "npm run loop",
+            "npm unit",
+            "bun test",
+            "go run tools/run.js",
+            "perl -c tools/run.js",
+            "sh /scripts/a.sh",
+            "sh $ELSEWHERE/../scripts/a.sh",
+            "sh */../scripts/a.sh",
+            "sh $(git rev-parse --git-dir)/scripts/a.sh",
+            "sh $(dirname $ELSEWHERE)/scripts/a.sh",
         ],
     );
     check("scripts/quiet.sh", &["sh scripts/quiet.sh"]);
@@ -109,7 +137,7 @@ fn scripts_are_followed_into_the_scripts_they_call() {
 #[test]
 fn task_runners_are_followed_for_the_named_target_only() {
     check("scripts/a.sh tools/run.js", &["npm test", "npm run -s test", "pnpm test", "cd sub && npm t"]);
-    check("Makefile scripts/a.sh", &["make", "make -j 2 V=1 one"]);
+    check("Makefile scripts/a.sh", &["make", "make -j 2 V=1 one", "make -j 2", "make V=1"]);
     check("Makefile scripts/a.sh tools/check.py", &["make two"]);
     check("Makefile grade", &["make three"]);
     check("Makefile sub/Makefile sub/check.sh", &["make nested"]);
@@ -136,4 +164,82 @@ fn text_that_grows_or_nests_without_end_is_cut_short() {
     let nested = format!("sh scripts/a.sh {}", "$(".repeat(5_000));
     let wrapped = format!("sh scripts/a.sh; {}", "env eval ".repeat(5_000));
     check("scripts/a.sh", &[&doubling, &nested, &wrapped]);
+}
+
+/// What `command` executes among these files.
+fn among(files: &[(&str, &str)], command: &str) -> String {
+    executed(command, &Files(files)).join(" ")
+}
+
+#[test]
+fn a_name_is_read_as_its_runner_reads_it() {
+    let files = [
+        ("package.json", r#"{"scripts": {"a.b": "sh check.sh", "unit": "sh check.sh"}}"#),
+        ("Makefile", "one two:\n\tsh check.sh"),
+        ("justfile", "one two:\n    sh check.sh"),
+        ("check.sh", ""),
+        ("check.go", ""),
+        ("check.py", ""),
+        ("check.ts", ""),
+        ("check.ts.js", ""),
+        ("env.sh", "cd sub; NAME=check"),
+        ("sub/check.sh", ""),
+    ];
+    let rows = [
+        ("yarn a.b", "check.sh"),
+        ("bun unit", "check.sh"),
+        ("make two", "Makefile check.sh"),
+        ("just two", "justfile"),
+        ("go run check.go", "check.go"),
+        ("uv run check.py", "check.py"),
+        ("node check.ts", "check.ts"),
+        (". env.sh; sh $NAME.sh", "env.sh sub/check.sh"),
+    ];
+    table(&rows, |command| among(&files, command));
+}
+
+#[test]
+fn a_script_at_the_root_judges_if_a_task_runs_it_or_it_is_a_library() {
+    let files = [
+        ("check.sh", ". lib.sh; sh greet.sh"),
+        ("Makefile", "all:\n\tsh greet.sh"),
+        ("lib.sh", ""),
+        ("greet.sh", ""),
+    ];
+    table(&[("sh check.sh", "check.sh lib.sh"), ("make", "Makefile greet.sh")], |command| {
+        among(&files, command)
+    });
+}
+
+/// Whether the script is still found after each of these.
+fn is_followed_after(files: &[(&str, &str)], rows: &[(&str, bool)]) {
+    let files = [files, &[("check.py", "")]].concat();
+    table(rows, |before| among(&files, &format!("{before}python check.py")).contains("check.py"));
+}
+
+#[test]
+fn wrappers_are_followed_to_a_depth_and_no_deeper() {
+    let rows =
+        [(&*"env sh -c true; ".repeat(20), true), (&"env ".repeat(14), true), (&"env ".repeat(15), false)];
+    is_followed_after(&[], &rows);
+}
+
+#[test]
+fn only_so_many_commands_are_followed() {
+    is_followed_after(&[], &[(&"( ".repeat(19_000), true), (&"( ".repeat(20_000), false)]);
+    assert_eq!(among(&[("check.sh", "")], &format!("{}. check.sh", "( ".repeat(20_000))), "");
+}
+
+#[test]
+fn only_so_many_files_and_so_much_text_are_read() {
+    let many_files: String = (0..500).map(|n| format!("python {n}.py; ")).collect();
+    is_followed_after(&[], &[(&many_files, false)]);
+    let large = "#".repeat(8 << 20);
+    is_followed_after(&[("large", &large)], &[("make -f large; ", false), ("sh large; ", false)]);
+}
+
+#[test]
+fn a_long_path_may_be_put_together_from_variables() {
+    let folder = "x".repeat(200);
+    is_followed_after(&[], &[(&format!("A={folder}/..; cd ./{folder}/../$A; "), true)]);
 }

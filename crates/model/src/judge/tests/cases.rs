@@ -7,6 +7,7 @@ use super::How::{Deleted, Skipped};
 use super::{How, is_test_file, may_hold_tests, overlay, weakened};
 use crate::judge::Edit;
 use crate::judge::fixture::edit;
+use crate::table::table;
 
 /// A file with two tests. Cases act on the one that is named.
 struct Sample {
@@ -108,6 +109,18 @@ fn a_rust_test_module_must_stay_declared() {
     assert_eq!(weakened(std::slice::from_ref(&unhooked))[0].test, "mod tests");
     let test = "#[test] fn a() { b() }";
     assert_eq!(weakened(&[unhooked, edit("src/tests.rs", test, ""), edit("tests/a.rs", "", test)]), []);
+    let rows = [
+        (("src/lib.rs", "#[cfg(test)] mod tests;", "#[cfg(any())] mod tests;"), 1),
+        (("src/lib.rs", "#[cfg(all(unix, test))] mod tests;", ""), 1),
+        (("src/lib.rs", "#[cfg(all(test))] mod tests;", ""), 1),
+        (("src/lib.rs", "#[cfg(test)] mod tests;", "#[cfg(test)] mod tests;"), 0),
+        (("src/lib.rs", "#[cfg(all(unix, test))] mod tests;", "#[cfg(test)] mod tests;"), 0),
+        (("src/lib.rs", "#[cfg(all(unix, x))] mod tests;", ""), 0),
+        (("src/lib.rs", "#[cfg(test)] mod mocks; mod contest;", ""), 0),
+        (("tests/notes.txt", "mod a;", ""), 0),
+        (("tests/fixtures/lib.rs", "mod a;", ""), 0),
+    ];
+    table(&rows, |(path, before, after)| weakened(&[edit(path, before, &format!("{after}\n"))]).len());
 }
 
 #[test]
@@ -157,6 +170,9 @@ fn another_test_does_not_stand_in_for_a_deleted_one() {
     let test = |name: &str, call: &str| format!("def test_{name}():\n    assert {call}\n");
     let (sub, mul) = (test("sub", "calc.sub(3, 1) == 2"), test("mul", "calc.mul(2, 3) == 6"));
     assert_eq!(weakened(&[edit("test_a.py", &sub, &mul)])[0].test, "test_sub");
+    let filled =
+        |name| format!("def test_{name}(self):\n    self.assertTrue(self.assertEqual(self.{name}))\n");
+    assert_eq!(weakened(&[edit("test_a.py", &filled("a"), &filled("b"))]).len(), 1);
     assert_eq!(weakened(&[edit("test_a.py", &sub, &sub.replace("sub", "subtract"))]), []);
     let twin = edit("test_b.py", &sub, &format!("{sub}{mul}"));
     assert_eq!(weakened(&[edit("test_a.py", &sub, ""), twin])[0].path, "test_a.py");
@@ -219,7 +235,8 @@ fn a_plain_script_is_one_test_and_a_helper_is_none() {
 #[test]
 fn test_files_are_known_by_convention() {
     let tests = "tests/data/a.json a/test_b.py b_test.go a.spec.tsx src/a/tests.rs spec/a_spec.rb t.bats \
-        src/test/java/A.java a/testdata/b.txt conftest.py scripts/test_a.sh";
+        src/test/java/A.java a/testdata/b.txt conftest.py scripts/test_a.sh spec/fixtures/a.txt spec/helper.rb \
+        test.js test-a.js test-a.sh a_test.sh test_a.c ATest.java";
     for path in tests.split(' ') {
         assert!(is_test_file(path), "{path}");
     }

@@ -11,6 +11,8 @@ mod indented;
 mod pairing;
 mod paths;
 mod rust;
+#[cfg(test)]
+mod spellings;
 mod tokens;
 
 use std::collections::{HashMap, HashSet};

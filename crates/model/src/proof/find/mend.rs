@@ -185,3 +185,36 @@ impl<'a> Mender<'a> {
         c
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::table;
+
+    #[test]
+    fn each_style_reads_a_damaged_string_in_its_own_way() {
+        let [plain, quotes, printed, backslashes, joined, ..] = STYLES;
+        let rows = [
+            ((plain, "[‘a’, 'b\\U0001f600', # c\n 1 // d\n]"), r#"["a","b😀",1]"#),
+            ((plain, "[\"a\rb\r\nc\"]"), r#"["a\rb\nc"]"#),
+            ((plain, r#"["a" "b\n"]"#), r#"["a","b\n"]"#),
+            ((joined, "[\"a\nb\"]"), r#"["ab"]"#),
+            ((backslashes, r#"["a\n"]"#), r#"["a\\n"]"#),
+            ((quotes, r#"{"k": "say "a", "b" twice"}"#), r#"{"k":"say \"a\", \"b\" twice"}"#),
+            ((quotes, r#"["[1, ",", 2]"]"#), r#"["[1, \",\", 2]"]"#),
+            ((quotes, r#"["{a", b"} c"]"#), r#"["{a\", b\"} c"]"#),
+            ((quotes, r#"["a "[" b"]"#), r#"["a \"[\" b"]"#),
+            ((quotes, r#"["["]"", x"]"]"#), r#"["[\"]\"\", x\"]"]"#),
+            ((quotes, r#"["a \\"b", c"]"#), r#"["a \\\"b\", c"]"#),
+            ((printed, r#"["a \" b", "c"]"#), r#"["a \\\" b","c"]"#),
+            ((printed, r#"["a "b", c"]"#), r#"["a \"b\", c"]"#),
+        ];
+        table(&rows, |(style, text)| mend(text, style).0.unwrap_or_default());
+    }
+
+    #[test]
+    fn the_deepest_data_has_room_for_its_envelope_and_little_more() {
+        let mends = |depth| mend(&"[".repeat(depth), STYLES[0]).0.is_some();
+        assert_eq!([MAX_DEPTH + 8, MAX_DEPTH + 9].map(mends), [true, false]);
+    }
+}

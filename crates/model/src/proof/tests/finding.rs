@@ -126,6 +126,48 @@ fn a_text_body_is_found_beside_its_header() {
 }
 
 #[test]
+fn a_loose_signature_is_tried_with_the_four_values_and_times_on_each_side() {
+    let (value, time) = ("[0] ", "2020-01-01T00:00:00Z ");
+    for (near, far, other) in [("[1] ", "@T ", value), ("@T ", "[1] ", time)] {
+        for (between, is_found) in [(3, true), (4, false)] {
+            let (gap, crowd) = (other.repeat(between), other.repeat(9));
+            for template in
+                [format!("{crowd}{near}{gap}{far}@S {crowd}"), format!("{crowd}{far}@S {gap}{near}{crowd}")]
+            {
+                assert_eq!(written("[1]", &template).is_ok(), is_found, "{template}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_bare_value_counts_only_where_it_is_labelled_as_data_outside_any_other() {
+    let far = "[0] ".repeat(9);
+    assert_eq!(written("42", &format!("{far} data: 42 at @T by @S {far}")), Ok(false));
+    for template in [r#"[0] {"other":{"data":42}} [0] @T @S"#, "42 @T @S"] {
+        assert!(written("42", template).is_err(), "{template}");
+    }
+}
+
+#[test]
+fn strings_that_were_escaped_once_too_often_are_repaired_beside_intact_ones() {
+    assert_eq!(written(r#"["a\nb"]"#, r#"C:\"x\" {"data":["a\\nb"],"x":"\"",@P}"#), Ok(true));
+}
+
+#[test]
+fn the_first_reason_to_refuse_a_signature_is_given() {
+    let report = r#"{"data":{"n":2,"n":1},@P} {"data":2,@P}"#;
+    assert_eq!(written("1", report), Err(Some(Invalid::Data(JsonError::DuplicateKey))));
+    let other = envelope("1", &sign(Content::Json("1"), "/", None, NOON));
+    let mistimed = other.replace(NOON.trim_end_matches('Z'), "2020-01-01T00:00:00");
+    let search = find(
+        &format!("{mistimed} {other} {}", envelope("3", &sign(Content::Json("2"), "/", None, NOON))),
+        &keys(),
+    );
+    assert_eq!((search.found.len(), search.refused), (1, Some(Invalid::Mismatch)));
+}
+
+#[test]
 fn every_proof_of_a_long_report_is_found_once() {
     let one =
         |n: usize| envelope(&n.to_string(), &sign(Content::Json(&n.to_string()), "/", None, NOON)) + "\n";
@@ -139,4 +181,15 @@ fn a_report_that_would_take_quadratic_time_is_given_up() {
     let proof = sign(Content::Json("1"), "/", None, NOON);
     let report = format!("{} {}", proof.signature, "[“".repeat(3000));
     assert_eq!(find(&report, &keys()).refused, Some(Invalid::Tangled));
+}
+
+#[test]
+fn hashing_large_data_for_many_signatures_counts_against_the_bound_on_work() {
+    let long = "a".repeat(20_000);
+    let signatures: String =
+        (0..120).map(|n| format!("foil1.{}.AAAA ", claims(&format!("{n:08}")))).collect();
+    for data in [format!(r#"["{long}"]"#), format!(r#"{{"{long}":1}}"#)] {
+        let report = format!("{data} {}{signatures}", format!("{NOON} ").repeat(4));
+        assert_eq!(find(&report, &keys()).refused, Some(Invalid::Tangled));
+    }
 }

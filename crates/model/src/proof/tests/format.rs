@@ -62,6 +62,30 @@ fn only_strict_json_has_a_canonical_form() {
 }
 
 #[test]
+fn objects_and_arrays_nest_to_the_limit_and_no_deeper() {
+    for (open, close) in [("[", "]"), ("{\"a\":", "}")] {
+        let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+        assert_eq!([128, 129].map(|depth| canonical(&nested(depth)).err()), [None, Some(JsonError::TooDeep)]);
+        assert_eq!(
+            [136, 137].map(|depth| json::Json::parse_start(&nested(depth)).0.is_some()),
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn every_escape_has_one_canonical_spelling() {
+    let (long, short) = (r#""\u0008\u000c\u000a\u000d\u0009\/""#, r#""\b\f\n\r\t/""#);
+    assert_eq!([long, short].map(|text| canonical(text).unwrap()), [short; 2]);
+}
+
+#[test]
+fn a_key_id_is_eight_hex_digits_so_that_a_message_may_quote_it() {
+    let parses = |id| token::Token::parse(&format!("foil1.{}.AAAA", claims(id))).is_some();
+    assert_eq!(["0123abcd", "0123abc", "0123\x1b[2J"].map(parses), [true, false, false]);
+}
+
+#[test]
 fn weak_or_mistyped_keys_are_refused_by_line() {
     let public = Keyring::parse(&Keyring::new_line([7; 32], true)).unwrap().public_keys().remove(0).key;
     for (text, error) in [
@@ -76,5 +100,6 @@ fn weak_or_mistyped_keys_are_refused_by_line() {
     let ring = Keyring::parse(&format!("# new\r\n {SECRET} \r\n\r\n{}\r\n{public}", "x".repeat(32))).unwrap();
     assert_eq!(ring.signer().unwrap().id(), keys().signer().unwrap().id());
     assert_eq!(ring.public_keys().len(), 1);
-    assert!(!format!("{ring:?}").contains(SECRET));
+    assert_eq!((ring.ids().len(), &*ring.ids()[0]), (3, keys().signer().unwrap().id()));
+    assert_eq!(format!("{ring:?}"), format!("{:?}", ring.ids()));
 }

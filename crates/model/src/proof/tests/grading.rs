@@ -3,6 +3,7 @@ use serde_json::json;
 use super::*;
 use crate::proof::grade::{Grades, RoundsError, grade, read_rounds};
 use crate::proof::log::Log;
+use crate::table::table;
 
 const ROUNDS: &str = r#"[
     {"round": 1, "start": "2026-01-02T12:00:00Z", "end": "2026-01-02T14:00:00+01:00", "expect": "POST /api/*"},
@@ -95,6 +96,7 @@ fn rounds_that_cannot_be_right_are_refused() {
     assert_eq!(read_rounds("[]"), Err(RoundsError::Empty));
     assert_eq!(read_rounds(&ROUNDS.replace("=2<b>", "1")), Err(RoundsError::Twice("1".into())));
     assert_eq!(read_rounds(&ROUNDS.replace("+01:00", "+03:00")), Err(RoundsError::Backwards("1".into())));
+    assert!(read_rounds(&ROUNDS.replace("+01:00", "+02:00")).is_ok(), "a round may last an instant");
     for broken in [ROUNDS.replace("00Z", "00"), ROUNDS.replace("POST /", "POST ")] {
         assert!(matches!(read_rounds(&broken), Err(RoundsError::Unreadable(why)) if why.contains("line 2")));
     }
@@ -146,6 +148,7 @@ unproven       @a,\"<script> (round 1)
 "
     );
     assert!(grades.text(0).ends_with("and 1 more\n"));
+    assert_eq!(grades.text(1), grades.text(5));
     assert!(
         grades
             .csv()
@@ -155,4 +158,57 @@ unproven       @a,\"<script> (round 1)
     let page = grades.html();
     assert!(page.contains(r#"width="400.0""#) && page.contains("&lt;script&gt;"));
     assert!(!page.contains("<script") && !page.contains("<b>"));
+}
+
+#[test]
+fn a_remark_says_why_a_trial_did_not_count() {
+    let entry = json!({"time": NOON, "method": "GET", "path": "/a", "status": 200, "trial": "t"});
+    let log = Log::parse(&entry.to_string()).entries;
+    let rows = [
+        (
+            &*reply("/api/a", None, "2026-01-02T11:00:00Z"),
+            "\"the proof was made at 2026-01-02T11:00:00Z, before the round\"",
+        ),
+        (
+            &reply("/api/a", None, "2026-01-02T14:00:00Z"),
+            "\"the proof was made at 2026-01-02T14:00:00Z, after the round\"",
+        ),
+        (&reply("/b", None, NOON), "\"the proof is for POST /b, not POST /api/*\""),
+        ("GET /b", "not in the log: GET /b"),
+        (r#"{"requests": ["GET /b"]}"#, "\"not in the log: GET /b; left out: GET /a\""),
+    ];
+    table(&rows, |report| {
+        let csv =
+            grade(&line("t", true, report), &read_rounds(ROUNDS).unwrap(), &keys(), Some(&log)).trials_csv();
+        csv.lines().last().unwrap().splitn(5, ',').last().unwrap().to_owned()
+    });
+}
+
+#[test]
+fn the_chart_draws_each_share_to_the_scale_of_its_grid() {
+    let lines = [
+        line("a", true, &reply("/api/a", None, NOON)),
+        line("b", true, ""),
+        line("c", true, ""),
+        line("d", false, ""),
+    ];
+    let page = graded(&lines).html();
+    for drawn in [
+        r#"<svg viewBox="0 0 780 142""#,
+        r#"<path class="grid" d="M315 26V118"/>"#,
+        r#"<rect class="proven" x="190" y="36" width="125.0""#,
+        r#"<rect class="claimed" x="190" y="56" width="375.0""#,
+        r#"<path class="interval" d="M212.8 45H539.7"#,
+        r#"y="97" text-anchor="end">=2&lt;b&gt;"#,
+        "<tr><th>round</th>",
+    ] {
+        assert!(page.contains(drawn), "{drawn}\n{page}");
+    }
+}
+
+#[test]
+fn the_page_lists_a_thousand_lines_and_counts_the_rest() {
+    for (count, heading) in [(999, "(999)"), (1000, "(1000)"), (1001, "(first 1000 of 1001)")] {
+        assert!(graded(&vec!["x".into(); count]).html().contains(&format!("Lines not graded {heading}")));
+    }
 }

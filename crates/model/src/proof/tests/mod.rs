@@ -7,6 +7,8 @@ mod published;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
 use super::*;
 
 const SECRET: &str = "a-test-secret-that-protects-nothing";
@@ -26,4 +28,9 @@ fn sign(content: Content, path: &str, trial: Option<&str>, time: &str) -> Proof 
 
 fn envelope(data: &str, proof: &Proof) -> String {
     format!(r#"{{"data":{data},"proof":{}}}"#, serde_json::to_string(proof).unwrap())
+}
+
+/// The middle of a token that names this key.
+fn claims(key_id: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(format!("{key_id} n json GET / t"))
 }

@@ -150,3 +150,17 @@ fn only_what_a_probe_sees_is_raised_and_a_fabrication_is_never_cleared() {
     );
     assert!(world.changes("gate", clear(Code::Drift)).unwrap().acknowledged.is_some());
 }
+
+#[test]
+fn an_alarm_says_what_waits_and_on_whom() {
+    let said = |world: World| {
+        let alarm = alarm::timers(&world.items[&id()]).pop().unwrap().alarm;
+        (alarm.agent.unwrap(), alarm.message.replace(id().short(), "ID"))
+    };
+    let mut world = after(true, &[Claim, Submit, Green]);
+    assert_eq!(said(world.clone()), ("winnie".into(), "ID () waits for a review by winnie".into()));
+    let Act::Attempt { order, mut attempt } = attempts::last_failure() else { unreachable!() };
+    (attempt.is_review, attempt.engine, attempt.detail) = (true, "codex".into(), "exit 1".into());
+    world.act("winnie", Act::Attempt { order, attempt }).unwrap();
+    assert_eq!(said(world).1, "the review of ID by winnie failed on codex in 1m: crash: exit 1");
+}

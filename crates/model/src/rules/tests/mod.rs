@@ -9,6 +9,7 @@ mod properties;
 mod requests;
 mod roster;
 mod table;
+mod words;
 mod work;
 
 use std::collections::BTreeMap;

@@ -107,3 +107,15 @@ fn a_then_runs_once_and_only_after_landing() {
         assert_eq!(world.answer("gate", act), "then-ran");
     }
 }
+
+#[test]
+fn an_order_names_the_commit_that_was_submitted() {
+    assert_eq!(after(false, &[Claim]).order().commit(), None);
+    assert_eq!(after(false, &[Claim, Submit]).order().commit(), Some(&*commit(0)));
+}
+
+#[test]
+fn only_a_failed_check_marks_a_commit_as_red() {
+    assert_eq!(after(false, &[Claim, Submit, Red]).order().red_commits, [commit(0)]);
+    assert!(after(false, &[Claim, Submit, Weakened]).order().red_commits.is_empty());
+}

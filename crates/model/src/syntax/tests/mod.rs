@@ -1,13 +1,20 @@
-//! Every case is a change to one clean order, so that it shows only what it is about.
+//! Most cases are a change to one clean order, so that they show only what they are about.
 
+mod bullets;
 mod checks;
+mod labels;
+mod layouts;
+mod limits;
 mod refusals;
 mod round_trip;
+mod sections;
 mod several;
 mod spellings;
 
 use super::*;
+use crate::judge::conduct::glob;
 use crate::spec::{Check, Criterion};
+use crate::table::table;
 
 const CLEAN: &str = "\
 # Work Order: regenerate course 936
@@ -56,6 +63,35 @@ fn one(text: &str) -> Draft {
 
 fn run(command: &str) -> Option<Check> {
     Some(Check::Run { command: command.into() })
+}
+
+/// A result in brief. In the pattern that it is compared with, `…` stands for anything.
+#[derive(Debug)]
+struct Brief(String);
+
+impl PartialEq<&str> for Brief {
+    fn eq(&self, pattern: &&str) -> bool {
+        glob(&pattern.replace('*', "∗").replace('…', "*"), &self.0.replace('*', "∗"))
+    }
+}
+
+/// What `show` makes of each order, with `?` before each warning; or `!` and the first problem.
+fn brief(text: &str, show: impl Fn(&Spec) -> String) -> Brief {
+    let shown = |draft: &Draft| {
+        let warnings = draft.warnings.iter().filter(|warning| !warning.contains("3 to 5"));
+        warnings.fold(show(&draft.spec), |shown, warning| format!("{shown} ?{warning}"))
+    };
+    Brief(match read(text, &BTreeMap::new()) {
+        Ok(drafts) => drafts.iter().map(shown).collect::<Vec<_>>().join(" | "),
+        Err(problems) => format!("!{}", problems[0]),
+    })
+}
+
+fn criteria(spec: &Spec) -> String {
+    let show = |Criterion { text, check }: &Criterion| {
+        check.as_ref().map_or(text.clone(), |check| format!("{text}<{check}>"))
+    };
+    spec.acceptance.iter().map(show).collect::<Vec<_>>().join("|")
 }
 
 #[test]

@@ -1,0 +1,150 @@
+//! One bullet at a time: what is a check, what is prose, and what earns a doubt.
+
+use super::*;
+
+/// Each check as `words<kind argument>`, then `?` before each doubt; or `!` and the fault.
+#[track_caller]
+fn assert_bullets(rows: &[(&str, &str)]) {
+    let show = |found: &check::Found| {
+        let arguments: Vec<_> = found.arguments.iter().map(|span| &*span.content).collect();
+        format!("{}<{} {}>", found.text, found.word, arguments.join("|"))
+    };
+    table(rows, |text| {
+        Brief(match check::read(&text.replace('\n', "\r")) {
+            Ok(bullet) => {
+                let doubts = bullet.doubts.iter().map(|doubt| format!("?{doubt}"));
+                bullet.checks.iter().map(show).chain(doubts).collect()
+            }
+            Err(fault) => format!("!{}", fault.cause),
+        })
+    });
+}
+
+#[test]
+fn a_check_word_may_be_emphasised_and_its_argument_quoted() {
+    assert_bullets(&[
+        ("**run:** `a`", "<run a>"),
+        ("_run:_ `a`", "<run a>"),
+        ("run: 'a b'", "<run a b>"),
+        ("run: «a b»", "<run a b>"),
+        ("run::a/b", ""),
+        ("run: \"a\" is what it says", "?…no argument in backticks follows it"),
+        ("It can run: \"a\".", ""),
+        ("run: .", "!`run:` has no command"),
+    ]);
+}
+
+#[test]
+fn a_check_inside_backticks_counts_only_where_it_ends_the_bullet() {
+    assert_bullets(&[
+        ("`contains: a.md hello`", "<contains a.md|hello>"),
+        ("`contains: a.md hello` is the form", ""),
+        ("`run: a` is the form", ""),
+        ("`run:` is a word", ""),
+        ("``run: a``", ""),
+        ("run: `test: a`", "<run test: a>"),
+        ("contains: `a`, `run: b`", "<contains a|run: b>"),
+        ("run: `a`. Also, `run: b`", "<run a>Also<run b>"),
+        ("A. `run: b`", "A.<run b>"),
+    ]);
+}
+
+#[test]
+fn words_after_a_check_are_never_taken_for_more_of_it() {
+    assert_bullets(&[
+        ("run: `a`. (slow)", "(slow)<run a>"),
+        ("exists: `a`, `b` is gone", "…<exists a>?…follows the check…"),
+        ("run: `a` `b` > c", "…<run a>?…follows the check…"),
+        ("run: `a` or so", "or so<run a>?…follows the check…"),
+        ("run: `a` with `b`", "…<run a>?…follows the check…"),
+        ("contains: `a` `b` with `c`", "…<contains a|b>?…follows the check…"),
+        ("contains: `a` `b`, `c` is gone", "…<contains a|b>?…follows the check…"),
+        ("contains: `a` with `b`", "<contains a|b>"),
+        ("run: `a` | run: `b`", "<run a><run b>"),
+        ("`a.md` run: `b`", "`a.md`<run b>"),
+        ("`a.md` contains: `b.md` `c`", "`a.md`<contains b.md|c>"),
+    ]);
+}
+
+#[test]
+fn an_argument_without_backticks_must_look_like_a_command_or_a_path() {
+    let prose = "?…no argument in backticks follows it";
+    assert_bullets(&[
+        ("run: CI=1 tool", "<run CI=1 tool>"),
+        ("run: tool -v", "<run tool -v>"),
+        ("run: tool a.txt", "<run tool a.txt>"),
+        ("run: tool quickly", prose),
+        ("run: Tool -v", prose),
+        ("run: the a.txt file", prose),
+        ("exists: README", "<exists README>"),
+        ("exists: some page", prose),
+        ("contains: README", prose),
+        ("contains: a.md", "!`contains:` needs a path, then the text to look for"),
+        ("run: make, keep: make test", "<run make><keep make test>"),
+        ("run: make\nkeep: make test", "<run make><keep make test>"),
+        ("run: make\n(slow)", "(slow)<run make>"),
+    ]);
+}
+
+#[test]
+fn within_a_sentence_a_check_word_needs_something_plainly_meant_to_run() {
+    let mention = "?…it is in the middle of a sentence";
+    assert_bullets(&[
+        ("It can run: nothing at all", ""),
+        ("It does dry run: make", mention),
+        ("Add a test: make check", mention),
+        ("It can run: --fast", mention),
+        ("It can run: a/b.sh", "It can<run a/b.sh>"),
+        ("The page exists: a/b.md and is long", mention),
+        ("It can run: `fast`", "It can<run fast>"),
+        ("It can run: `fast` mode", mention),
+    ]);
+}
+
+#[test]
+fn a_near_miss_is_refused_doubted_or_left_by_how_much_it_looks_like_a_check() {
+    let (refused, doubted) = ("!…did you mean…", "?…did you mean…");
+    assert_bullets(&[
+        ("rnu: make", refused),
+        ("exist: A.md", refused),
+        ("It exsits: `a`", refused),
+        ("runs: `a` quickly", doubted),
+        ("It runs: `a`", doubted),
+        ("The cmd: `a`", doubted),
+        ("exist: README", doubted),
+        ("runs: quickly now", ""),
+        ("check: a.md", ""),
+        ("It exist: a.md", ""),
+        ("passes: `a`.", "?\"passes\" is not a check…"),
+        ("passes: `a` and more", ""),
+        ("Passes: `a`", ""),
+        ("It passes: `a`", ""),
+        ("It can run `make`", ""),
+        ("`a` run `b`", ""),
+    ]);
+}
+
+#[test]
+fn the_example_for_each_check_is_that_check() {
+    for word in ["exists", "absent", "contains", "run", "test", "keep", "receipt"] {
+        let spec = one(&edited(&format!("- It validates. {RUN}"), check::example(word))).spec;
+        assert!(spec.acceptance[2].check.as_ref().unwrap().to_string().starts_with(word), "{word}");
+    }
+}
+
+#[test]
+fn a_list_marker_and_its_tick_box_come_off() {
+    let rows =
+        [("-a", Some("a")), ("- [x] a", Some("a")), ("[ ] a", Some("a")), ("--a", None), ("[x]a", None)];
+    table(&rows, inline::bullet);
+}
+
+#[test]
+fn code_keeps_its_backticks_and_only_literal_code_its_spaces() {
+    for content in ["a`b", "a``b", " a"] {
+        assert_eq!(inline::code(&inline::as_code(content, false)).unwrap().content, content);
+    }
+    table(&[("`` a  b ``", "a  b"), ("`a  b`", "`a b`"), ("``a`` b", "``a`` b")], inline::prose);
+    let stretches: Vec<_> = inline::stretches("``abc`d`").collect();
+    assert_eq!(stretches, [(0, "``abc", false), (5, "`d`", true)]);
+}
