@@ -185,3 +185,24 @@ fn foreign_paths(git: &Git, work: &Work) -> Result<HashSet<String>, Error> {
     };
     Ok(&touched(foreign)? - &touched(own)?)
 }
+
+#[cfg(test)]
+mod cases {
+    use super::*;
+
+    #[test]
+    fn a_script_is_the_test_if_it_is_named_so_or_new_and_not_itself_tested() {
+        for (path, is_new, command, expected) in [
+            ("ci/self-check.sh", false, "sh ci/self-check.sh | grep ok", true),
+            ("prove.sh", true, "sh prove.sh", true),
+            ("greet.sh", false, "sh greet.sh", false),
+            ("greet.sh", true, "sh greet.sh|grep hi", false),
+            ("greet.sh", true, "test $(sh greet.sh) = hi", false),
+        ] {
+            let entry = Entry { mode: 0o100_644, id: String::new() };
+            let change =
+                Change { path: path.into(), old: (!is_new).then(|| entry.clone()), new: Some(entry) };
+            assert_eq!(is_test_script(&change, command), expected, "{command}");
+        }
+    }
+}

@@ -81,3 +81,77 @@ pub(crate) fn callers() -> Variables {
         |name: &OsStr| !name.as_encoded_bytes().starts_with(b"FOIL_") && !LEFT_OUT.iter().any(|n| name == *n);
     env::vars_os().filter(|(name, _)| wanted(name)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A checkout with a virtual environment, and what a check's variables become.
+    struct Checkout {
+        top: tempfile::TempDir,
+        own_venv: Option<PathBuf>,
+        may_borrow: bool,
+    }
+
+    impl Checkout {
+        fn with(files: &[(&str, &str)]) -> Self {
+            let top = tempfile::tempdir().unwrap();
+            for (path, content) in files {
+                let path = top.path().join(path);
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, content).unwrap();
+            }
+            Self { top, own_venv: None, may_borrow: true }
+        }
+
+        /// `@` stands for the checkout. After the variables come the borrowed folders.
+        fn fit(&self, name: &str, value: &str) -> String {
+            let top = self.top.path().canonicalize().unwrap();
+            let (git, worktrees) = (counterfoil_git::Git::at(&top), vec![top.clone()]);
+            let host = Host { git, common_dir: top.join(".git"), worktrees, sha256: false };
+            let (top, work) = (top.to_str().unwrap(), Path::new("/slot"));
+            let mut variables = vec![(name.into(), value.replace('@', top).into())];
+            let tools =
+                Tools { host: &host, work, own_venv: self.own_venv.clone(), may_borrow: self.may_borrow };
+            let borrowed = tools.fit(&mut variables).into_iter().map(|folder| folder.display().to_string());
+            let set = variables.iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
+            set.chain(borrowed).collect::<Vec<_>>().join(" ").replace(top, "@")
+        }
+    }
+
+    const VENV: (&str, &str) = (".venv/pyvenv.cfg", "");
+    const BORROWED: &str = "PATH=/slot/.venv/bin:@/.venv/bin VIRTUAL_ENV=@/.venv @/.venv";
+    const NOT_BORROWED: &str = "PATH=/slot/.venv/bin";
+
+    #[test]
+    fn only_a_virtual_environment_on_the_path_is_borrowed_and_only_in_a_sandbox() {
+        let mut checkout = Checkout::with(&[VENV, ("pyvenv.cfg", "")]);
+        assert_eq!(checkout.fit("PATH", "@/.venv/bin"), BORROWED);
+        assert_eq!(
+            checkout.fit("PATH", "@/bin:@/tools/bin:/usr/bin"),
+            "PATH=/slot/bin:/slot/tools/bin:/usr/bin"
+        );
+        assert_eq!(checkout.fit("PYTHONPATH", "@/.venv/lib"), "PYTHONPATH=/slot/.venv/lib");
+        checkout.may_borrow = false;
+        assert_eq!(checkout.fit("PATH", "@/.venv/bin"), NOT_BORROWED);
+    }
+
+    #[test]
+    fn the_slots_own_virtual_environment_comes_first_and_ends_the_borrowing() {
+        let checkout = Checkout { own_venv: Some("/own".into()), ..Checkout::with(&[VENV]) };
+        assert_eq!(checkout.fit("PATH", "@/.venv/bin"), "PATH=/own/bin:/slot/.venv/bin VIRTUAL_ENV=/own");
+        assert_eq!(checkout.fit("LANG", "C"), "LANG=C VIRTUAL_ENV=/own");
+    }
+
+    #[test]
+    fn a_virtual_environment_with_a_copy_of_the_project_is_not_borrowed() {
+        for (origin, expected) in [
+            (r#"{"dir_info": {}}"#, NOT_BORROWED),
+            (r#"{"dir_info": {"editable": true}}"#, BORROWED),
+            (r#"{"vcs_info": {}}"#, BORROWED),
+        ] {
+            let package = (".venv/lib/python3/site-packages/a-1.dist-info/direct_url.json", origin);
+            assert_eq!(Checkout::with(&[VENV, package]).fit("PATH", "@/.venv/bin"), expected, "{origin}");
+        }
+    }
+}

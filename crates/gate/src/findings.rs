@@ -232,4 +232,111 @@ mod tests {
         let work = Work { spec: &spec, base: None, commit, report: None, foreign: &[] };
         assert_eq!(no_change(&work).message, "0123456789 holds no new work");
     }
+
+    fn rules() -> Rules {
+        Rules {
+            always_in_scope: Vec::new(),
+            protect: Vec::new(),
+            setup: None,
+            cache: Vec::new(),
+            env: Vec::new(),
+            check_timeout: std::time::Duration::from_secs(60),
+            require_sandbox: true,
+        }
+    }
+
+    fn red(exit: Option<i32>, output: &str) -> Run {
+        Run {
+            result: Colour::Red,
+            exit,
+            timed_out: false,
+            duration_ms: 0,
+            output_sha256: None,
+            output: output.into(),
+        }
+    }
+
+    fn make() -> Check {
+        Check::Run { command: "make".into() }
+    }
+
+    #[test]
+    fn no_new_commit_differs_from_commits_that_change_nothing() {
+        let spec = Spec::default();
+        let message = |base| {
+            no_change(&Work { spec: &spec, base: Some(base), commit: "b", report: None, foreign: &[] })
+                .message
+        };
+        assert_eq!(["a", "b"].map(message), ["this work changed no file since a", "b holds no new work"]);
+    }
+
+    #[test]
+    fn a_few_paths_are_named_with_the_way_to_ask_for_them() {
+        let finding = |paths: &str| tampered(paths.split(',').map(str::to_owned).collect());
+        assert_eq!(
+            finding("a b").hint,
+            "restore a b and submit again, or ask for it: foil ask --scope 'a b'"
+        );
+        assert_eq!(finding("a,b").hint, "restore them and submit again, or ask for each: foil ask --scope a");
+        assert!(finding("a,b,c,d,e").message.ends_with(": a, b, c and 2 more"));
+    }
+
+    #[test]
+    fn a_failure_says_how_the_run_ended() {
+        for (run, ending) in [
+            (red(Some(2), "oops"), "failed with exit status 2"),
+            (red(Some(0), ""), "found no tests"),
+            (red(None, ""), "was killed by a signal"),
+            (Run { timed_out: true, ..red(None, "") }, "timed out after 1m"),
+        ] {
+            let setup = setup_failed(&run, &Rules { setup: Some("make".into()), ..rules() });
+            for (finding, check) in
+                [(failed(&make(), &run, &rules()), "run: `make`"), (setup, "setup `make`")]
+            {
+                assert!(finding.message.starts_with(&format!("{check} {ending}")), "{finding:?}");
+                assert_eq!(
+                    (finding.check.as_deref(), finding.exit, &finding.output),
+                    (Some(check), run.exit, &run.output)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_tree_check_says_its_cause_once() {
+        let finding = of_tree_check(&Check::Exists { path: "a".into() }, &red(None, "a is empty")).unwrap();
+        assert_eq!((&*finding.message, &*finding.output), ("exists: `a` failed: a is empty", ""));
+    }
+
+    #[test]
+    fn only_a_broken_check_gets_other_advice_at_filing() {
+        let run = red(Some(1), "");
+        assert!(at_filing(broken(&make(), &run, "")).hint.starts_with("correct the command"));
+        assert!(at_filing(keep_already_red(&make(), &run, &rules())).hint.starts_with("keep: guards"));
+    }
+
+    #[test]
+    fn setup_is_advised_when_something_installed_in_the_checkout_seems_to_be_missing() {
+        for (file, output, setup, advice) in [
+            ("uv.lock", "No module named a", None, Some("'uv sync --locked'")),
+            ("venv", "No module named a", None, Some("CMD")),
+            ("README", "No module named a", None, None),
+            ("uv.lock", "1 failed", None, None),
+            ("uv.lock", "No module named a", Some("true".to_owned()), None),
+        ] {
+            let top = tempfile::tempdir().unwrap();
+            std::fs::write(top.path().join(file), "").unwrap();
+            let [common_dir, slots, logs, secret] = Default::default();
+            let repo = counterfoil_git::Git::at(top.path()).with_env("GIT_DIR", "none");
+            let rules = Rules { setup, ..rules() };
+            let gate =
+                Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };
+            let hint = with_setup_advice(failed(&make(), &red(Some(1), output), &gate.rules), &gate).hint;
+            assert_eq!(
+                hint.split_once("foil policy set setup ").map(|(_, command)| command),
+                advice,
+                "{file}"
+            );
+        }
+    }
 }

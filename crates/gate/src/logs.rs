@@ -69,4 +69,12 @@ mod tests {
         prune(folder.path(), 3, 25);
         assert_eq!(left(), [false, false, true, true]);
     }
+
+    #[test]
+    fn output_is_kept_under_its_digest_while_there_is_room() {
+        let folder = tempfile::tempdir().unwrap();
+        let digest = store(folder.path(), b"ten bytes.").unwrap();
+        prune(folder.path(), 1, 10);
+        assert_eq!(fs::read(folder.path().join(format!("{digest}.log"))).unwrap(), b"ten bytes.");
+    }
 }

@@ -258,4 +258,30 @@ mod tests {
             assert_eq!(arguments(command)[3], command);
         }
     }
+
+    /// The command with brackets around each stage that is wrapped, or nothing if it is left alone.
+    fn stages(command: &str) -> String {
+        let script = forgiving(command).unwrap_or_default().replace(OPEN, "«");
+        script.replace(&format!(" ) || {FORGIVE} "), "»").replace(&format!(" ) ; {FORGIVE} "), "»")
+    }
+
+    #[test]
+    fn each_stage_that_feeds_a_pipe_is_found_whole() {
+        for expected in [
+            "\t«a »| \\\n «b if »| c",
+            "x; «a 2>&1 <&3 >|f <<<s »| b # | c",
+            "«diff <(«a »| b) >(«c »| d) »| e",
+            r"«a ${b:-{|}} $((1 | (2))) x=(|) »| c",
+            r#"«a $'\'|' '\' "$'" `b \` | c` »| d"#,
+            &format!("{}«a »| b", "(x); ".repeat(100)),
+            &format!("«{} »| b", "a".repeat(100)),
+        ] {
+            assert_eq!(stages(&expected.replace(['«', '»'], "")), expected);
+        }
+        for unfollowed in
+            ["a | b )", "( { a | b )", "{ a | b", "a $(b | c", "function f { a | b; }", "coproc a | b"]
+        {
+            assert_eq!(stages(unfollowed), "", "{unfollowed}");
+        }
+    }
 }

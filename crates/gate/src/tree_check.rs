@@ -183,3 +183,29 @@ fn search(
     }
     Ok(if any(&batch)? { Search::Found } else { outcome })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn nothing() -> Listing {
+        Listing::of(&counterfoil_git::Git::at("/"), None).unwrap()
+    }
+
+    #[test]
+    fn a_report_is_checked_as_a_file_would_be() {
+        let path = || "$FOIL_REPORT".to_owned();
+        let (exists, absent) = (Check::Exists { path: path() }, Check::Absent { path: path() });
+        let contains = Check::Contains { path: path(), text: "hi".into() };
+        for (report, expected) in [
+            (&b" \n"[..], [false, true, false]),
+            (b"other", [true, false, false]),
+            (b"\xff\xfeh\0i\0", [true, false, true]),
+            (b"\0\0\x01hi", [true, false, true]),
+        ] {
+            let is_green =
+                |check| run(check, &nothing(), Some(report)).unwrap().unwrap().result == Colour::Green;
+            assert_eq!([&exists, &absent, &contains].map(is_green), expected, "{report:?}");
+        }
+    }
+}

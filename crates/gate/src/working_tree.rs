@@ -112,3 +112,18 @@ pub fn is_dropping(root: &Path, path: &str) -> bool {
         || name.starts_with('#') && name.ends_with('#')
         || Path::new(path).ancestors().skip(1).filter(|folder| *folder != Path::new("")).any(made_by_tool)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_leavings_are_told_from_work_with_a_like_name() {
+        let root = tempfile::tempdir().unwrap();
+        for (litter, work) in
+            [("a.egg-info/PKG-INFO", "a.info/PKG-INFO"), ("#a#", "#a"), ("src/.#a", "src/a#")]
+        {
+            assert!(is_dropping(root.path(), litter) && !is_dropping(root.path(), work), "{litter}, {work}");
+        }
+    }
+}

@@ -46,3 +46,32 @@ pub(super) fn strays(private: &Path) -> Result<Vec<PathBuf>, Error> {
     }
     Ok(strays)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn everything_but_a_download_cache_is_a_stray() {
+        let private = tempfile::tempdir().unwrap();
+        for file in [
+            "home/.cache/a",
+            "home/.local/share/a",
+            "home/.local/bin/a",
+            "home/.npm",
+            "home/.rc",
+            "tmp/a/b",
+            "x/a",
+        ] {
+            let path = private.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+        let mut found = strays(private.path()).unwrap();
+        found.sort();
+        assert_eq!(
+            found,
+            ["home/.local/bin", "home/.npm", "home/.rc", "tmp/a", "x"].map(|path| private.path().join(path))
+        );
+    }
+}

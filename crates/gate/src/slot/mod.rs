@@ -178,3 +178,40 @@ impl Loaded {
         self.checkout.restore(&self.caches, &self.spared)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_free(slots: &Path) -> Slot {
+        Slot::first_free(slots).unwrap().unwrap()
+    }
+
+    #[test]
+    fn a_slot_is_free_again_even_if_a_child_process_shares_its_lock() {
+        let slots = tempfile::tempdir().unwrap();
+        let _shared = first_free(slots.path()).lock.try_clone().unwrap();
+        assert_eq!(first_free(slots.path()).dir(), slots.path().join("0"));
+    }
+
+    #[test]
+    fn a_report_is_gone_before_the_next_run() {
+        let slots = tempfile::tempdir().unwrap();
+        let slot = first_free(slots.path());
+        let path = slot.give(Some(b"report")).unwrap().unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"report");
+        assert!(slot.give(None).unwrap().is_none() && !path.exists());
+    }
+
+    #[test]
+    fn what_is_written_after_the_wait_is_dated_a_later_second_than_the_last_run() {
+        let slots = tempfile::tempdir().unwrap();
+        let slot = first_free(slots.path());
+        let second = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs();
+        slot.lock.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        let ran = second(SystemTime::now());
+        slot.note_run().unwrap();
+        slot.outwait_last_run();
+        assert!(second(SystemTime::now()) > ran);
+    }
+}

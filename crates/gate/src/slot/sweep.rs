@@ -133,3 +133,63 @@ pub(super) fn make_usable(folder: &Path) -> io::Result<()> {
         fs::set_permissions(folder, fs::Permissions::from_mode(0o755))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use counterfoil_git::{Change, Entry, Git};
+
+    /// The strays, and whether there is a cache. A tracked name that ends in `@` is a submodule.
+    fn surveyed(tracked: &str, on_disk: &str) -> (String, bool) {
+        let root = tempfile::tempdir().unwrap();
+        for file in on_disk.split(' ').map(|file| root.path().join(file)) {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        let mut files = Listing::of(&Git::at(root.path()), None).unwrap();
+        for name in tracked.split_whitespace() {
+            let entry =
+                Entry { mode: if name.ends_with('@') { SUBMODULE } else { 0o100_644 }, id: String::new() };
+            files.apply(&[Change { path: name.trim_end_matches('@').into(), old: None, new: Some(entry) }]);
+        }
+        let caches = Caches::new(root.path(), &["target".into(), "build/cache".into()]);
+        let Survey { strays, has_cache } = survey(root.path(), &files, &[], &caches).unwrap();
+        let mut names: Vec<_> =
+            strays.iter().map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap()).collect();
+        names.sort();
+        (names.join(" "), has_cache)
+    }
+
+    #[test]
+    fn what_is_neither_tracked_nor_cached_is_a_stray() {
+        for (tracked, on_disk, strays, has_cache) in [
+            ("a", "a b c/d", "b c", false),
+            ("", "build/cache/a build/b target/c", "build/b", true),
+            ("target/a", "target/a target/b", "", true),
+            ("sub@", "sub", "sub", false),
+            // Where the commit needs a file or a folder, not even a cache may keep the other.
+            ("target/a/b target/sub@", "target/a target/sub", "target/a target/sub", true),
+            ("target", "target/a", "target", true),
+            ("build", "build/cache/a", "build", false),
+        ] {
+            assert_eq!(surveyed(tracked, on_disk), (strays.to_owned(), has_cache), "{tracked}; {on_disk}");
+        }
+    }
+
+    #[test]
+    fn a_folder_is_opened_only_if_its_owner_is_locked_out() {
+        for (before, after) in [(0o700, 0o700), (0o500, 0o755), (0, 0o755)] {
+            let folder = tempfile::tempdir().unwrap();
+            fs::set_permissions(&folder, fs::Permissions::from_mode(before)).unwrap();
+            make_usable(folder.path()).unwrap();
+            assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o777, after);
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_looked_at_does_not_pass_for_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(remove(&folder.path().join("gone")).is_ok());
+        assert!(remove(&folder.path().join("a".repeat(300))).is_err());
+    }
+}

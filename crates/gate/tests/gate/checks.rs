@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use counterfoil_gate::Error;
+use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::Code::*;
 use counterfoil_model::verdict::Colour::{self, *};
 
@@ -60,6 +61,51 @@ fn tree_checks_read_the_commit() {
         }
         assert_eq!(verdict.findings.len(), if *colour == Green { 0 } else { checks.len() });
     }
+}
+
+/// Whether each check is green on the commit.
+fn greens<const N: usize>(project: &Project, commit: &str, checks: [&str; N]) -> [bool; N] {
+    let verdict = project.with_gate(|gate| gate.run_checks(&order("**", &checks), commit, None)).unwrap();
+    std::array::from_fn(|at| verdict.checks[at].commit.as_ref().unwrap().result == Green)
+}
+
+#[test]
+fn links_are_followed_within_the_commit_as_far_as_linux_follows_them() {
+    let project = Project::new(&[("a", "text"), ("docs/b", "text"), ("[id]/c", "text"), ("i/c", "other")]);
+    let commit = project.attempt(
+        "ln -s .././docs/../a docs/up; ln -s ../a out; ln -s a 1; for n in $(seq 2 41); do ln -s $((n - 1)) $n; done",
+    );
+    let checks = ["exists: docs/up", "exists: out", "exists: 40", "exists: 41", "contains: [id] text"];
+    assert_eq!(greens(&project, &commit, checks), [true, false, true, false, true]);
+}
+
+#[test]
+fn a_large_folder_is_searched_to_its_end_and_a_large_blank_file_is_not_read() {
+    let (filler, blank) = ("x".repeat(70_000), " ".repeat(1 << 20));
+    let project = Project::new(&[
+        ("docs/a", "first"),
+        ("docs/b", &filler),
+        ("docs/c", "last"),
+        ("blank", &blank),
+        ("larger", &format!("{blank} ")),
+    ]);
+    let checks = [
+        "contains: docs first",
+        "contains: docs last",
+        "contains: docs no",
+        "exists: blank",
+        "exists: larger",
+    ];
+    assert_eq!(greens(&project, project.base.as_ref().unwrap(), checks), [true, true, false, false, true]);
+}
+
+#[test]
+fn a_proof_that_the_base_holds_is_no_reason_to_refuse_an_order() {
+    let project = Project::new(&[("proof.json", "{}")]);
+    let mut spec = order("**", &["exists: proof.json"]);
+    assert_eq!(codes(&project.control(&spec)), [NeverRed]);
+    spec.acceptance[0].check = Some(Check::Receipt { path: "proof.json".into(), keys: Vec::new() });
+    assert_eq!(project.control(&spec), []);
 }
 
 #[test]

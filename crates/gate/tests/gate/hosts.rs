@@ -92,6 +92,32 @@ fn submodules_are_filled_from_the_local_copy() {
 }
 
 #[test]
+fn a_submodule_of_a_submodule_is_filled_and_a_folder_that_is_no_repository_lends_nothing() {
+    let mut project = Project::new(FILES);
+    let add = "git -c protocol.file.allow=always submodule -q";
+    project.sh(&format!(
+        "git init -q ../inner; cd ../inner; echo deep > file; git add .; git commit -qm one
+         git init -q ../outer; cd ../outer; {add} add ../inner inner; git commit -qm one"
+    ));
+    project.base =
+        Some(project.attempt(&format!("{add} add ../outer outer; {add} update --init --recursive")));
+    project.sh("mkdir -p .git/modules/outer/inner/objects; echo secret > .git/modules/outer/inner/objects/a");
+    let hidden = format!("keep: ! cat '{}/.git/modules/outer/inner/objects/a'", project.dir.display());
+    let spec = order("a", &["keep: grep deep outer/inner/file && git -C outer/inner log", &hidden]);
+    let verdict = project.with_gate(|gate| gate.run_checks(&spec, project.base.as_ref().unwrap(), None));
+    assert_eq!(verdict.unwrap().findings, []);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_whose_name_is_not_utf8_is_on_the_base_as_it_was() {
+    let mut project = Project::new(FILES);
+    project.base = Some(project.attempt(r"mkdir old; echo x > $'old/\xff'"));
+    project.expect(&order("**", &["absent: old"]), "rm -r old", &[]);
+    project.expect(&order("**", &[r"run: test ! -e $'old/\xff'"]), "rm -r old", &[]);
+}
+
+#[test]
 fn large_files_are_filled_from_the_local_copy() {
     let pointer = |digit: &str| {
         format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 4\n", digit.repeat(64))

@@ -155,6 +155,51 @@ fn path_entries_in_the_checkout_lead_into_the_slot() {
 }
 
 #[test]
+fn only_a_virtual_environment_that_setup_made_leads_the_path() {
+    let mut project = Project::new(&[("a", "old")]);
+    let make = "mkdir -p .venv; touch .venv/pyvenv.cfg";
+    let link = "mkdir -p env; touch env/pyvenv.cfg; ln -s env .venv";
+    for (setup, committed, leads) in [
+        (Some(make), "", true),
+        (Some("true"), "", false),
+        (Some("true"), make, false),
+        (Some("true"), link, false),
+    ] {
+        project.rules.setup = setup.map(str::to_owned);
+        let (spec, commit) = (order("**", &["run: test -n \"$VIRTUAL_ENV\""]), project.attempt(committed));
+        let verdict = project.with_gate(|gate| gate.run_checks(&spec, &commit, None)).unwrap();
+        assert_eq!(verdict.findings.is_empty(), leads, "{setup:?}, {committed}");
+    }
+}
+
+/// Whether a check finds the tool in the user's own virtual environment.
+fn borrows_the_users_tools(project: &mut Project) -> bool {
+    project.sh("mkdir -p .venv/bin; touch .venv/pyvenv.cfg; cp $(type -P true) .venv/bin/tool; echo '*' > .venv/.gitignore");
+    project.rules.env = vec![format!("PATH={}/.venv/bin:/usr/bin:/bin", project.dir.display())];
+    let (spec, base) = (order("a", &["run: type tool"]), project.base.as_ref().unwrap());
+    project.with_gate(|gate| gate.run_checks(&spec, base, None)).unwrap().findings.is_empty()
+}
+
+#[test]
+fn a_sandboxed_check_may_use_the_users_virtual_environment() {
+    assert!(borrows_the_users_tools(&mut Project::new(&[("a", "old")])));
+}
+
+#[test]
+fn what_setup_left_in_the_home_folder_serves_every_check_and_what_a_check_left_serves_none() {
+    let mut project = Project::new(&[("a", "old")]);
+    project.rules.setup = Some("touch ~/by-setup".into());
+    let spec = order("a", &["keep: touch ~/by-check", "keep: test -e ~/by-setup && test ! -e ~/by-check"]);
+    assert_eq!(
+        project
+            .with_gate(|gate| gate.run_checks(&spec, project.base.as_ref().unwrap(), None))
+            .unwrap()
+            .findings,
+        []
+    );
+}
+
+#[test]
 fn then_writes_beyond_the_slot_but_reads_no_key() {
     let project = Project::new(&[("a", "landed")]);
     project.sh("echo key > ../keys/gate; mkdir ../site");
@@ -174,6 +219,8 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
         let outcome = Job::new(std::env::current_exe().unwrap(), std::env::temp_dir())
             .arg("without_a_sandbox_the_verdict_says_so")
             .envs([("FOIL_SANDBOX", "none".into()), ("PATH", std::env::var_os("PATH").unwrap())])
+            .env("TMPDIR", std::env::temp_dir())
+            .env("GIT_PREFIX", "src/")
             .run()
             .unwrap();
         let said = String::from_utf8_lossy(&outcome.stdout);
@@ -185,6 +232,10 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
     project.expect(&order("a", &["contains: a new"]), "echo new > a", &[]);
     project.rules.require_sandbox = false;
     assert_eq!(project.expect(&spec, "echo new > a", &[]).isolation, Isolation::None);
+    assert!(!borrows_the_users_tools(&mut project));
+    let own_variables_only = "test -n \"$TMPDIR\" && test -z \"$FOIL_SANDBOX$GIT_PREFIX\"";
+    let then = project.with_gate(|gate| gate.then(own_variables_only, project.base.as_ref().unwrap(), &[]));
+    assert_eq!(then.unwrap().result, Colour::Green);
 }
 
 #[test]

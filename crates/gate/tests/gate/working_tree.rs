@@ -30,6 +30,16 @@ fn in_scope_work_left_out_of_the_commit_is_named() {
 }
 
 #[test]
+fn git_add_is_forced_only_for_a_file_that_git_ignores() {
+    let project = Project::new(&[(".gitignore", "*.log\n")]);
+    for (name, hint) in [("a.txt", "commit what belongs"), ("a.log", "git ignores a.log")] {
+        project.write(&[(name, "new")]);
+        let found = uncommitted(&project.git(), &order(name, &[]), project.base.as_ref().unwrap()).unwrap();
+        assert!(found.unwrap().hint.starts_with(hint), "{name}");
+    }
+}
+
+#[test]
 fn edits_that_the_submitted_commit_holds_are_not_uncommitted() {
     let (project, spec) = (Project::new(&[("src/a", "old")]), order("src", &[]));
     let commit = project.commit(&[("src/a", "new")]);
@@ -77,6 +87,7 @@ fn setup_is_proposed_from_the_lockfiles() {
             "node_modules",
         ),
         (&[("pyproject.toml", "[tool.ruff]")], None, ".venv"),
+        (&[("package.json", "{}"), ("yarn.lock", "")], Some("--frozen-lockfile"), "node_modules"),
         (&[("pyproject.toml", extras)], Some("pip install -q -e '.[test]' pytest"), ".venv"),
         (&[("requirements.txt", "")], Some("pip install -q -r requirements.txt"), ".venv"),
         (
