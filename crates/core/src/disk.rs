@@ -26,8 +26,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Creates a file that only its owner can read, and that survives a power cut.
 pub(crate) fn create_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()?;
+    file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(path)))?;
     path.parent().map_or(Ok(()), sync)
 }
 
@@ -87,4 +86,25 @@ pub(crate) fn save(path: &Path, notes: &impl Serialize) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&serde_json::to_vec(notes)?)?;
     file.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+pub(crate) const MOUNT_LENGTH: usize = 16;
+
+/// Names this boot, and this mounting of the folder's file system. While both last, what was written
+/// there can be read back, synced or not.
+#[cfg(target_os = "linux")]
+pub(crate) fn mount(folder: &Path) -> Option<String> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    /// Since Linux 6.8, which never gives one id to two mounts.
+    const MNT_ID_UNIQUE: StatxFlags = StatxFlags::from_bits_retain(0x4000);
+
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let about = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID | MNT_ID_UNIQUE).ok()?;
+    let name = format!("{boot} {} {} {}", about.stx_dev_major, about.stx_dev_minor, about.stx_mnt_id);
+    Some(counterfoil_model::id::sha256(name.as_bytes())[..MOUNT_LENGTH].into())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn mount(_: &Path) -> Option<String> {
+    None
 }

@@ -172,6 +172,7 @@ impl Index {
 
     /// Runs `work` as one write, and seals the file. The caller holds the ledger's lock.
     pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.seal.borrow().as_ref().inspect(|seal| seal.prepare());
         let changed = self.transaction(|| work().and_then(|()| self.write_pending()));
         self.team.take();
         self.pending.take();
@@ -179,6 +180,14 @@ impl Index {
         crate::step("seal the index");
         self.seal.borrow().as_ref().inspect(|seal| seal.renew());
         Ok(())
+    }
+
+    /// As [`Self::change`], with the file untouched until the end, however much memory that takes.
+    pub fn change_at_once(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.db().pragma_update(None, "cache_spill", false)?;
+        let changed = self.change(work);
+        self.db().pragma_update(None, "cache_spill", true)?;
+        changed
     }
 
     /// Runs `work` as a write, and takes it all back. The caller holds the ledger's lock.

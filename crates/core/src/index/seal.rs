@@ -3,42 +3,113 @@
 //! Each finished write sets the file's time to one fixed moment. An edit by another program, or a
 //! write that was cut short, leaves the present time there. This stops mistakes and shortcuts; it
 //! does not stop a process that sets the time back, which `foil verify` finds.
+//!
+//! Most of a write's time goes into syncing, and a writer that dies there leaves a whole file. So
+//! meanwhile the file has a second moment, which counts only until the next reboot or remount.
 
 use std::cell::OnceCell;
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Timespec, Timestamps, futimens};
 
+use crate::disk;
+
 /// 2001-09-09, a whole and even second, which every file system can hold.
-const MOMENT: Timespec = Timespec { tv_sec: 1_000_000_000, tv_nsec: 0 };
+const MOMENT: i64 = 1_000_000_000;
+const BROKEN: i64 = MOMENT + 2;
 
 pub(super) struct Seal {
     pub path: PathBuf,
     inode: u64,
     /// Kept open, since closing it would drop SQLite's locks on the file.
     handle: OnceCell<Option<File>>,
+    moment_of_mount: OnceCell<Option<i64>>,
 }
 
 impl Seal {
     /// For the file that is at the path now.
     pub fn on(path: &Path) -> Option<Self> {
-        Some(Self { path: path.into(), inode: fs::metadata(path).ok()?.ino(), handle: OnceCell::new() })
+        let inode = fs::metadata(path).ok()?.ino();
+        Some(Self { path: path.into(), inode, handle: OnceCell::new(), moment_of_mount: OnceCell::new() })
     }
 
     pub fn is_intact(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode && file.mtime() == MOMENT.tv_sec)
+        let is_sealed = |time| time == MOMENT || Some(time) == self.moment_of_mount();
+        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode && is_sealed(file.mtime()))
     }
 
-    /// Syncs first, so that no power cut leaves the seal on half a write. A failure leaves it broken.
+    /// The lasting seal follows a sync, so that no power cut leaves it on half a write.
     pub fn renew(&self) {
+        self.renew_with(File::sync_data);
+    }
+
+    fn renew_with(&self, sync: impl FnOnce(&File) -> io::Result<()>) {
+        let Some(file) = self.file() else { return };
+        self.moment_of_mount().inspect(|moment| date(file, *moment));
+        date(file, if sync(file).is_ok() { MOMENT } else { BROKEN });
+    }
+
+    /// Does beforehand what a renewal would, since a writer that dies just before one costs a rebuild.
+    pub fn prepare(&self) {
+        let _ = (self.file(), self.moment_of_mount());
+    }
+
+    fn file(&self) -> Option<&File> {
         let is_ours = |file: &File| file.metadata().is_ok_and(|about| about.ino() == self.inode);
-        let Some(file) = self.handle.get_or_init(|| File::open(&self.path).ok().filter(is_ours)) else {
-            return;
+        self.handle.get_or_init(|| File::open(&self.path).ok().filter(is_ours)).as_ref()
+    }
+
+    fn moment_of_mount(&self) -> Option<i64> {
+        *self.moment_of_mount.get_or_init(|| moment_of(&disk::mount(self.path.parent()?)?))
+    }
+}
+
+/// An even second between 1984 and [`MOMENT`].
+fn moment_of(mount: &str) -> Option<i64> {
+    Some(MOMENT - 2 - 2 * i64::from_str_radix(mount.get(..7)?, 16).ok()?)
+}
+
+fn date(file: &File, second: i64) {
+    let time = Timespec { tv_sec: second, tv_nsec: 0 };
+    let _ = futimens(file, &Timestamps { last_access: time, last_modification: time });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written() -> (tempfile::NamedTempFile, Seal) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let seal = Seal::on(file.path()).unwrap();
+        assert!(!seal.is_intact());
+        (file, seal)
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_file_that_is_being_synced_is_whole_until_the_next_boot() {
+        let (file, seal) = written();
+        let is_intact_on = |mount: Option<&str>| {
+            let next = Seal::on(file.path()).unwrap();
+            mount.inspect(|mount| next.moment_of_mount.set(moment_of(mount)).unwrap());
+            next.is_intact()
         };
-        if file.sync_data().is_ok() {
-            let _ = futimens(file, &Timestamps { last_access: MOMENT, last_modification: MOMENT });
-        }
+        seal.renew_with(|_| {
+            assert!(is_intact_on(None) && !is_intact_on(Some("0123456789abcdef")));
+            Ok(())
+        });
+        assert!(is_intact_on(None) && is_intact_on(Some("0123456789abcdef")));
+    }
+
+    #[test]
+    fn a_sync_that_fails_leaves_the_seal_broken() {
+        let (_file, seal) = written();
+        seal.renew_with(|_| Err(io::ErrorKind::StorageFull.into()));
+        assert!(!seal.is_intact());
+        seal.renew();
+        assert!(seal.is_intact());
     }
 }

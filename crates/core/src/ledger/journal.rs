@@ -12,17 +12,16 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gix::ObjectId;
 use gix::objs::Kind;
 
 use super::objects::{Batch, Objects};
 use super::repository::Repository;
-use crate::disk;
+use crate::disk::{self, MOUNT_LENGTH};
 use crate::error::{At, Result};
 
-const MOUNT_LENGTH: usize = 16;
 const HEADER_LENGTH: usize = MOUNT_LENGTH + 43;
 /// Holds a few hundred everyday events.
 const FULL_BYTES: u64 = 1 << 20;
@@ -51,7 +50,7 @@ struct Record {
 
 impl Journal {
     pub fn of(repository: &Repository) -> Self {
-        Self { path: repository.dir.join("journal"), mount: mount(&repository.dir) }
+        Self { path: repository.dir.join("journal"), mount: disk::mount(&repository.dir) }
     }
 
     /// Whether git's files may lack something that is here.
@@ -164,22 +163,4 @@ fn take_record(rest: &mut &[u8], cycle: u64, objects: &Objects) -> Option<Record
         ObjectId::from_hex(id.as_bytes()).ok().filter(|id| *id == found)?;
     }
     Some(Record { parent: parent.into(), commit: batch.0.last()?.0.to_string(), batch })
-}
-
-/// Names this boot, and this mounting of the folder's file system.
-#[cfg(target_os = "linux")]
-fn mount(folder: &Path) -> Option<String> {
-    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-    /// Since Linux 6.8, which never gives one id to two mounts.
-    const MNT_ID_UNIQUE: StatxFlags = StatxFlags::from_bits_retain(0x4000);
-
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let about = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID | MNT_ID_UNIQUE).ok()?;
-    let name = format!("{boot} {} {} {}", about.stx_dev_major, about.stx_dev_minor, about.stx_mnt_id);
-    Some(counterfoil_model::id::sha256(name.as_bytes())[..MOUNT_LENGTH].into())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn mount(_: &Path) -> Option<String> {
-    None
 }

@@ -43,6 +43,9 @@ use crate::site::Site;
 const PACK_EVERY: i64 = 1000;
 /// After more events than this, the mirror is rebuilt and not brought along.
 const FEW: usize = 1000;
+/// A long replay is saved after each stretch of this many events, so that the next command can carry
+/// on where one was cut short.
+const STRETCH: usize = if cfg!(test) { 100 } else { 16 << 10 };
 
 pub(crate) struct Ledger {
     pub repository: Repository,
@@ -184,12 +187,13 @@ impl Ledger {
             let before = |item: &Item| Ok((item.id().clone(), self.index.item(item.id())?));
             changes.items.iter().try_for_each(|item| before(item).map(|before| touched.push(before)))
         };
-        self.index.change(|| {
-            if !continues {
-                self.index.clear()?;
-            }
-            replay::replay(&self.objects, &self.index, &commits, &mut note, &|_| ())
-        })?;
+        let mut enter = |commits| replay::replay(&self.objects, &self.index, commits, &mut note, &|_| ());
+        if continues {
+            commits.chunks(STRETCH).try_for_each(|commits| self.index.change_at_once(|| enter(commits)))?;
+        } else {
+            // In one step, so that no reader finds a part of the history where all of it was.
+            self.index.change(|| self.index.clear().and_then(|()| enter(&commits)))?;
+        }
         self.replayed.replace(Some(touched.map_or(Replayed::Many, Replayed::Few)));
         Ok(())
     }
@@ -373,4 +377,36 @@ pub struct Signed {
     pub event: Event,
     pub key: String,
     pub commit: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replay_that_is_cut_short_is_carried_on_from_its_last_stretch() {
+        let scratch = tempfile::tempdir().unwrap();
+        counterfoil_git::Git::at(scratch.path()).run(&["init", "-q"]).unwrap();
+        let site = Site::find(scratch.path()).unwrap();
+        let home = Home { dir: scratch.path().join("home"), cache: scratch.path().join("cache") };
+        let repository = Repository { dir: site.ledger() };
+        repository.create(gix::hash::Kind::Sha1).unwrap();
+        // Invalid commits are the quickest to make, and are entered like any other.
+        let filler = "commit refs/heads/ledger\ncommitter a <a@example.com> 0 +0000\ndata 0\n";
+        counterfoil_git::Git::at(&repository.dir)
+            .feed(&["fast-import", "--quiet"], filler.repeat(2 * STRETCH + 9).as_bytes())
+            .unwrap();
+        let open = || Ledger::open(&site, &home).unwrap();
+
+        let (mut commits, continues) = open().unseen(&repository.tip().unwrap()).unwrap();
+        commits.push(gix::hash::Kind::Sha1.null());
+        assert!(open().take_in((commits, continues)).is_err());
+        let next = open();
+        assert_eq!(next.index.head().unwrap().position as usize, 2 * STRETCH);
+        next.refresh().unwrap();
+        let head = next.index.head().unwrap();
+        assert_eq!(head.position as usize, 2 * STRETCH + 9);
+        let afresh = next.replay_afresh(&head, &|_, _| ()).unwrap();
+        assert_eq!(next.index.digest().unwrap(), afresh.digest().unwrap());
+    }
 }
