@@ -151,6 +151,22 @@ fn the_thousandth_commit_has_the_ledger_packed() {
 }
 
 #[test]
+fn a_packing_clears_what_a_kill_left_long_ago_and_nothing_that_a_writer_may_be_at() {
+    let project = nearly_a_thousand();
+    let [old, new] =
+        ["old", "new"].map(|age| project.repo.join(LEDGER).join(format!("objects/00/tmp_obj_{age}")));
+    project.write(&new, "");
+    fs::File::create(&old)
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH + Duration::from_secs(1 << 30))
+        .unwrap();
+    project.by("ada", &["repair"]).ok();
+    project.order("page.md", "");
+    eventually("the old file is gone", || !old.exists());
+    assert!(new.exists());
+}
+
+#[test]
 fn a_busy_day_goes_on_in_a_second_folder() {
     let project = Project::new();
     let orders: String = (0..500).map(|n| text(&["exists: `a`"], &format!("{n}"), "")).collect();

@@ -184,7 +184,7 @@ fn overlapped<T: Sync>(files: &[T], sync: fn(&T) -> io::Result<()>) -> io::Resul
 /// A loose object in a temporary file beside its place.
 fn nameless(path: &Path, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
-    // git's own name for a temporary object, so that `git prune` clears what a kill leaves behind.
+    // git's own name for a temporary object, so that a packing clears what a kill leaves behind.
     let create = || {
         tempfile::Builder::new()
             .prefix("tmp_obj_")

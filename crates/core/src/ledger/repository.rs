@@ -18,10 +18,12 @@ const REF: &str = "refs/heads/ledger";
 /// Locked while git packs. It holds the tip that the last packing went up to.
 const PACKING: &str = "packing";
 /// A geometric repack takes loose objects without their paths, and then finds few good deltas. So the
-/// new ones are packed by path first, and it only joins packs and removes what they hold.
+/// new ones are packed by path first, and it only joins packs and removes what they hold. Temporary
+/// files that are a day old were left by a kill.
 const PACK: &str = "!f() { git rev-list --objects --ignore-missing $1 $2 -- | \
     nice git pack-objects -q --incremental --non-empty --delta-base-offset objects/pack/pack; \
-    nice git repack -d -n -q --geometric=2 --no-write-bitmap-index; }; f";
+    nice git repack -d -n -q --geometric=2 --no-write-bitmap-index; \
+    find objects -type f -name 'tmp_*' -mtime +0 -exec rm -f {} +; }; f";
 const SIGNERS_KEY: &str = "\tallowedSignersFile = ";
 /// How long git's own maintenance may keep the ref locked.
 const REF_LOCK_PATIENCE: Duration = Duration::from_secs(5);
