@@ -27,7 +27,7 @@ use crate::witness::Witness;
 /// How long a host may take to write what the event says has happened.
 const PATIENCE: Duration = Duration::from_millis(300);
 const MAX_BLOCKS: usize = 3;
-const MAX_INPUT: u64 = 256 << 20;
+const MAX_INPUT_BYTES: usize = 64 << 20;
 
 pub fn run(host: &str, dir: Option<&Path>, caller: Caller) {
     std::panic::set_hook(Box::new(|panic| {
@@ -35,11 +35,15 @@ pub fn run(host: &str, dir: Option<&Path>, caller: Caller) {
         std::process::exit(0);
     }));
     let mut input = Vec::new();
-    let read = std::io::stdin().take(MAX_INPUT).read_to_end(&mut input);
+    let read = std::io::stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut input);
     let Ok(host) = Host::from_str(host, true) else {
         return Answer::failure(&format!("\"{host}\" is not claude, codex or gemini"))
             .print(Host::Claude, "");
     };
+    if input.len() > MAX_INPUT_BYTES {
+        let cause = format!("its input is over the limit of {} MiB", MAX_INPUT_BYTES >> 20);
+        return Answer::failure(&cause).print(host, "");
+    }
     match read.map_err(|error| error.to_string()).and_then(|_| parse(&input)) {
         Ok(event) => Call::new(host, &event, dir, caller).answer().print(host, &event.hook_event_name),
         Err(cause) => Answer::failure(&format!("its input is not a hook's JSON ({cause})")).print(host, ""),

@@ -4,15 +4,20 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::text;
 
+/// A parser that keeps the layout can take two hundred times the size of a file.
+pub const MAX_BYTES: u64 = 1 << 20;
 const MAX_QUOTED_CHARS: usize = 200;
 
 pub fn bytes(path: &Path) -> io::Result<Vec<u8>> {
+    bytes_within(path, MAX_BYTES)
+}
+
+pub(crate) fn bytes_within(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
-    if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut content)? as u64 > MAX_BYTES {
-        let cause = format!("it is over the limit of {} MiB", MAX_BYTES >> 20);
+    if File::open(path)?.take(most + 1).read_to_end(&mut content)? as u64 > most {
+        let cause = format!("it is over the limit of {} MiB", most >> 20);
         return Err(io::Error::new(ErrorKind::InvalidData, cause));
     }
     Ok(content)

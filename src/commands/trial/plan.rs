@@ -43,6 +43,9 @@ impl Plan {
             Error::bad("bad-plan", format!("the plan cannot be used: {}", user_file::complaint(cause)))
                 .hint(EXAMPLE)
         };
+        if text.len() as u64 > user_file::MAX_BYTES {
+            return Err(bad(&format!("it is over the limit of {} MiB", user_file::MAX_BYTES >> 20)));
+        }
         let mut plan: Self = toml_edit::de::from_str(text).map_err(|error| bad(&error.to_string()))?;
         if plan.engines.is_empty() || plan.rounds.is_empty() {
             return Err(bad("it needs an engine and a round"));

@@ -21,10 +21,7 @@ fn a_file_that_never_ends_is_refused() {
         desk.0.write(&path, "");
         std::fs::remove_file(&path).unwrap();
         std::os::unix::fs::symlink("/dev/zero", path).unwrap();
-        assert_refused(
-            desk.read(kind),
-            if kind == Trials { "binary data" } else { "over the limit of 16 MiB" },
-        );
+        assert_refused(desk.read(kind), if kind == Trials { "binary data" } else { "over the limit of" });
     }
 }
 
@@ -34,6 +31,7 @@ fn a_pipe_that_never_ends_is_refused() {
     for command in ["--as ada order -", "--as ada send rex -", "notary pubkey --secret-file -"] {
         assert_refused(desk.sh(&format!("yes | foil {command}")), "over the limit of 16 MiB");
     }
+    assert!(desk.sh("yes | foil hook claude").ok().stdout.contains("over the limit of 64 MiB"));
     let grade = "foil notary grade - --rounds ../files/Rounds --secret-file ../files/Secret";
     assert_refused(desk.sh(&format!("yes | {grade}")), "no JSON object in its first MiB");
     // Real trials may be larger than the memory that this test allows.
@@ -41,6 +39,21 @@ fn a_pipe_that_never_ends_is_refused() {
         desk.sh(&format!("yes '{{}}' | {grade}")),
         if cfg!(target_os = "linux") { "out of memory" } else { "over the limit" },
     );
+}
+
+#[test]
+fn settings_that_are_costly_to_parse_fit_in_memory_up_to_their_limit_and_are_refused_beyond() {
+    let desk = Desk::new();
+    for (kind, start, end) in
+        [(Engines, "a=", ""), (Plan, "a=", ""), (TomlSettings, "a=", ""), (JsonSettings, "{\"a\":", "}")]
+    {
+        for (items, is_over) in [(500_000, false), (530_000, true)] {
+            desk.0.write(desk.path(kind), format!("{start}[{}0]{end}", "0,".repeat(items)));
+            let ran = desk.read(kind);
+            assert!([0, 2].contains(&ran.exit), "{kind:?} {}", ran.stderr);
+            assert_eq!(ran.stdout.contains("over the limit of 1 MiB"), is_over, "{kind:?}");
+        }
+    }
 }
 
 #[test]

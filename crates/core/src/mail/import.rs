@@ -92,7 +92,7 @@ fn letter_in(file: &Path, source: &str, team: &Team) -> Result<Option<Found>, St
     if mailbox::read(source, "From: someone", &names).is_none() {
         return Ok(None);
     }
-    let bytes = crate::user_file::bytes(file).map_err(|error| error.to_string())?;
+    let bytes = crate::user_file::bytes_within(file, MAX_BYTES).map_err(|error| error.to_string())?;
     let decoded = text::decode(&bytes).ok();
     let is_garbled = decoded.is_none();
     let text = decoded.unwrap_or_else(|| String::from_utf8_lossy(&bytes).replace('\0', ""));
