@@ -1,8 +1,10 @@
 //! The commands for a backup and a restore, run as `docs/recovery.md` prints them.
 
 use std::fs;
+use std::path::PathBuf;
 
 use super::{LEDGER, advises, answers, at_work, is_sound};
+use crate::ledger::key_file;
 use crate::orders::reaches;
 use crate::support::{FOIL, Project, Ran, path_to, run};
 
@@ -10,17 +12,24 @@ const PAGE: &str = include_str!("../../../docs/recovery.md");
 
 fn follow(project: &Project, block: &str) -> Ran {
     let script = PAGE.split(&format!("```sh {block}\n")).nth(1).unwrap().split("```").next().unwrap();
-    run(project
-        .command("sh")
-        .args(["-ec", script])
-        .env("PATH", path_to(FOIL))
-        .env("BACKUP", project.outside("backup")))
+    let mut shell = project.command("sh");
+    shell.args(["-c", script]).env("PATH", path_to(FOIL)).env("BACKUP", project.outside("backup"));
+    run(shell.envs(backups(project).first().map(|folder| ("FROM", folder))))
+}
+
+fn backups(project: &Project) -> Vec<PathBuf> {
+    fs::read_dir(project.outside("backup"))
+        .into_iter()
+        .flatten()
+        .map(|folder| folder.unwrap().path())
+        .collect()
 }
 
 #[test]
 fn a_backup_brings_the_team_back_on_another_machine() {
     let (mut project, verified) = at_work();
     let expected = answers(&project);
+    project.foil(&["engine", "add", "echoing", "--command", "cat"]).ok();
     follow(&project, "backup").ok();
     project.git(&["clone", "-q", "--no-local", "--single-branch", ".", "../new"]);
     fs::remove_dir_all(&project.repo).unwrap();
@@ -29,9 +38,29 @@ fn a_backup_brings_the_team_back_on_another_machine() {
     project.repo = project.outside("new");
     project.write("../home/.gitconfig", fs::read(project.outside(".gitconfig")).unwrap());
 
-    follow(&project, "restore").ok();
+    assert_eq!(follow(&project, "restore").ok().stderr, "");
+    assert!(project.foil(&["engine", "list"]).ok().stdout.contains("echoing"));
     assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
     reaches(project.by("rex", &["land", &verified]), "landed");
+    is_sound(&project);
+}
+
+#[test]
+fn no_later_backup_spoils_the_one_that_has_the_lost_key_or_the_lost_events() {
+    let (project, _) = at_work();
+    follow(&project, "backup").ok();
+    let good = backups(&project).remove(0);
+    fs::remove_file(key_file(&project, "ada")).unwrap();
+    follow(&project, "backup").ok();
+    project.git(&["--git-dir", LEDGER, "update-ref", "HEAD", "HEAD~2"]);
+    follow(&project, "backup").exits(1);
+    let later: Vec<_> = backups(&project).into_iter().filter(|folder| *folder != good).collect();
+    assert_eq!(later.len(), 1);
+    fs::remove_dir_all(&later[0]).unwrap();
+
+    project.by("ada", &["repair"]).fails(4, "key-missing");
+    follow(&project, "keys").ok();
+    project.by("ada", &["repair"]).ok();
     is_sound(&project);
 }
 
