@@ -5,6 +5,7 @@ mod colour;
 mod commands;
 mod context;
 mod drill;
+mod full_disk;
 mod hook;
 mod host;
 mod input;

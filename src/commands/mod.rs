@@ -190,7 +190,7 @@ impl Command {
             Err(error) if error.code == "still-queued" && matches!(self, Self::Show(_)) => {
                 Ok(crate::view::queued(&error))
             }
-            result => result,
+            result => result.map_err(|error| crate::full_disk::suspect(error, &context.dir)),
         }
     }
 

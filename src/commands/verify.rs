@@ -64,9 +64,11 @@ fn ledger(context: &Context) -> Result<Reply> {
         let hint = if found.problems.iter().any(Problem::is_loss) {
             "put back what is lost from a backup first: foil repair would give those events up"
         } else {
-            "find out who did it; then the operator runs: foil repair"
+            "unless a backup was just restored, find out who did it; then the operator runs: foil repair"
         };
-        format!("damaged: {problems} in {events}\n{list}hint: {hint}")
+        // A history that cannot be followed to its root cannot be counted.
+        let among = if found.events == 0 { String::new() } else { format!(" in {events}") };
+        format!("damaged: {problems}{among}\n{list}hint: {hint}")
     };
     let warnings =
         found.index_was_wrong.then(|| "the index disagreed with the ledger, and was rebuilt".into());

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
-use super::{Dice, INDEX, QUESTIONS, advises, answers, at_work, is_sound};
+use super::{Dice, INDEX, QUESTIONS, advises, answers, at_work, diagnosis, is_sound};
 use crate::orders::column;
 use crate::support::{FOIL, Project, Ran, run};
 
@@ -98,6 +98,29 @@ fn a_full_disk_stops_a_write_whole_and_no_read_and_work_goes_on_once_there_is_ro
     disk.foil(&["send", "sam", "-m", "There is room."]).ok();
     assert_eq!(disk.foil(&["verify"]).ok().json()["events"], before + sent + 1);
     disk.run(&["git", "-C", ".foil", "fsck", "--strict"]).ok();
+}
+
+#[test]
+fn a_full_disk_is_named_whatever_fails_on_it() {
+    let (project, verified) = at_work();
+    let Some(disk) = SmallDisk::mount(&project) else {
+        return eprintln!("no user namespace can be made here");
+    };
+    let ledger = || diagnosis(disk.foil(&["doctor"]), "ledger");
+    disk.run(&["git", "switch", "-qf", "main"]).ok();
+    project.write("done.md", "In the way.");
+    assert!(!disk.foil(&["land", &verified]).fails(3, "checkout-busy").stdout.contains("space"));
+    assert_eq!(ledger()["status"], "ok");
+    fs::remove_file(project.repo.join("done.md")).unwrap();
+
+    disk.fill(0);
+    advises(disk.foil(&["land", &verified]), "is full: free some space");
+    assert!(ledger()["status"] == "fail" && ledger()["hint"].as_str().unwrap().contains("space"));
+    disk.run(&["rm", ".git/ballast"]).ok();
+    // Git wrote the file before it failed.
+    advises(disk.foil(&["land", &verified]), "stash");
+    disk.run(&["git", "stash", "-qu"]).ok();
+    disk.foil(&["land", &verified]).ok();
 }
 
 /// Runs `foil` so that permissions bind it, even as root.

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Dice, INDEX, advises, answers, at_work, is_sound};
+use super::{Dice, INDEX, advises, answers, at_work, diagnosis, is_sound};
 use crate::ledger::key_file;
 use crate::orders::{Steps, reaches, text};
 use crate::support::run;
@@ -38,7 +38,10 @@ fn the_lost_key_of_an_agent_or_of_the_gate_is_replaced_as_the_message_says() {
     let (project, _) = at_work();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
     project.attempt(&[("page.md", "A page.\n")]);
+    assert_eq!(diagnosis(project.foil(&["--json", "doctor"]), "keys")["status"], "ok");
     fs::write(key_file(&project, "rex"), "").unwrap();
+    let keys = diagnosis(project.foil(&["--json", "doctor"]), "keys");
+    assert!(keys["status"] == "fail" && keys["hint"].as_str().unwrap().contains("rotate rex"), "{keys}");
     fs::remove_file(key_file(&project, "gate")).unwrap();
     advises(project.refuses("rex", &["submit", &id], 4, "key-missing"), "foil agent rotate rex");
     project.by("ada", &["agent", "rotate", "rex"]).ok();

@@ -55,6 +55,11 @@ fn advises(ran: Ran, advice: &str) {
     assert!(ran.json()["error"]["hint"].as_str().unwrap().contains(advice), "{ran:#?}");
 }
 
+/// What `foil doctor` said of one thing.
+fn diagnosis(doctor: Ran, name: &str) -> Value {
+    doctor.json()["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap().clone()
+}
+
 /// Replay and stock git both accept the ledger, and the index agreed with it.
 #[track_caller]
 fn is_sound(project: &Project) {

@@ -1,6 +1,7 @@
 //! Checks that this machine can do what the team relies on, by trying each thing.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
 use counterfoil_model::duration;
@@ -9,11 +10,14 @@ use counterfoil_sandbox::{Sandbox, Walls};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::console::Silent;
+use crate::error::{At, Result};
 use crate::session::Foil;
 
 /// `git merge-tree --write-tree` and `git patch-id --verbatim` are needed.
 const OLDEST_GIT: (u32, u32) = (2, 39);
+/// About what a small event takes until it is packed.
+const EVENT_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,6 +95,9 @@ impl Foil {
 
     fn try_ledger(&self) -> Result<Diagnosis> {
         drop(self.ledger.lock()?);
+        let objects = self.site.ledger().join("objects");
+        let trial = tempfile::Builder::new().prefix("tmp_").tempfile_in(&objects);
+        trial.and_then(|mut file| file.write_all(&[1; EVENT_BYTES])).at("write to", &objects)?;
         Ok(match self.problems()?.first() {
             Some(problem) => Diagnosis::fail("ledger", &problem.message, "foil verify, then foil repair"),
             None => Diagnosis::ok(
@@ -109,6 +116,13 @@ impl Foil {
             if fs::metadata(&file).is_ok_and(|about| about.permissions().mode() & 0o077 != 0) {
                 let message = format!("other users can read {}", file.display());
                 return Ok(Diagnosis::fail("keys", message, "chmod 600 it, and rotate the key"));
+            }
+        }
+        // A guarded key is not tried, since that would ask for its passphrase.
+        for member in held.iter().filter(|member| !member.guarded) {
+            if let Some(error) = keys.signer(member, &Silent).err().filter(|error| error.code != "key-locked")
+            {
+                return Err(error);
             }
         }
         let hint = "check FOIL_HOME; the operator restores their own key from a backup, and replaces any other \

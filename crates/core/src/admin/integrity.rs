@@ -100,7 +100,7 @@ impl Foil {
         let repository = &self.ledger.repository;
         let mut problems = Vec::new();
         if let Some(rewind) = self.ledger.rewind() {
-            let now = rewind.found.as_deref().map_or("nothing", abbreviate);
+            let now = rewind.found.as_deref().filter(|found| !found.is_empty()).map_or("nothing", abbreviate);
             let lost = if rewind.recoverable { "" } else { ", and the later events are gone" };
             let was = abbreviate(&rewind.remembered);
             let message = match &rewind.obstacle {

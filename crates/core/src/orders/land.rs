@@ -239,7 +239,7 @@ impl Foil {
         let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
         let busy = |cause: String| {
             Error::cannot_tell("checkout-busy", format!("{name} cannot move to {}: {cause}", abbreviate(to)))
-                .hint("nothing was changed; commit or stash what is in the way, then land again")
+                .hint("nothing has landed; commit or stash what is in the way, then land again")
         };
         for worktree in self.site.worktrees() {
             let rebasing =
