@@ -10,12 +10,14 @@ use crate::keys::Signer;
 impl Ledger {
     /// Moves the ref past whatever `work` adds to the head, and has that packed.
     pub fn in_bulk(&self, _: &Lock, work: impl FnOnce(&mut Head) -> Result<()>) -> Result<()> {
+        // A packing takes the objects that arrive meanwhile without their paths, and packs them badly.
+        // At a team's pace those are few, and at this pace most.
+        self.repository.await_packing();
         let mut head = self.index.head()?;
         let before = head.tip.clone();
         self.index.widen_cache()?;
         self.index.change(|| work(&mut head).and_then(|()| self.index.set_head(&head)))?;
         let tip = head.tip.unwrap_or_default();
-        self.repository.await_packing();
         self.repository.move_tip(before.as_deref(), &tip)?;
         self.journal.settle(&self.objects, &self.repository)?;
         self.memory.remember(&tip);
