@@ -42,7 +42,7 @@ impl Case {
             && (body.len() == 1
                 || tokens.text(body.start + 1) == ";"
                 || tokens.indent(body.start + 1).is_some());
-        let is_hollow = body.clone().all(|at| matches!(tokens.text(at), "pass" | ":" | "."));
+        let is_hollow = body.clone().all(|at| matches!(tokens.text(at), "pass" | ":" | "." | ";"));
         let runs = if leaves_at_once || is_hollow { Runs::Never } else { runs };
         Self { group: label(group), name: label(name), runs, print: print(tokens, body) }
     }

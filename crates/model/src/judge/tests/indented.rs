@@ -81,7 +81,7 @@ fn python_suite(
         }
         let keyword = line.start + usize::from(tokens.text(line.start) == "async");
         let name = tokens.text(keyword + 1);
-        let inner = Within { runs, depth: within.depth + 1, ..within };
+        let inner = Within { depth: within.depth + 1, ..within };
         match tokens.text(keyword) {
             "def" if name.starts_with("test") => {
                 let colon = tokens.level(line.clone()).find(|&at| tokens.text(at) == ":").unwrap_or(line.end);
@@ -192,7 +192,9 @@ fn skip_statements(tokens: &Tokens, body: Range<usize>, words: &str) -> Runs {
         let is_call = starts && among(tokens.text(at), words) && !among(tokens.text(at + 1), "= . + -");
         // A trailing condition is not at the start of its line, so it reads as conditional.
         is_call.then(|| {
-            (at + 1..at + 3)
+            tokens
+                .level(at + 1..tokens.len())
+                .take(2)
                 .take_while(|&next| tokens.indent(next).is_none())
                 .find(|&next| among(tokens.text(next), "if unless"))
                 .unwrap_or(at)

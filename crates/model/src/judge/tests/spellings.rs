@@ -58,6 +58,20 @@ fn comments_vanish_and_strings_stay_whole() {
 }
 
 #[test]
+fn a_level_passes_over_what_brackets_enclose() {
+    let tokens = Tokens::new(b"a (b c) d e", Language::Rust);
+    assert_eq!(tokens.level(0..6).map(|at| tokens.text(at)).collect::<Vec<_>>(), ["a", "(", "d"]);
+    assert_eq!([1, 5].map(|at| tokens.inside(at)), [2..4, 6..6]);
+}
+
+#[test]
+fn an_import_for_tests_is_laid_over_the_base_whole() {
+    let after = "fn f() {}\n#[cfg(test)]\nuse a::{b};\n#[test]\nfn t() { b() }\n";
+    let laid = String::from_utf8(overlay(&edit("src/a.rs", "fn f() {}\n", after)).unwrap()).unwrap();
+    assert!(laid.contains("#[cfg(test)]\nuse a::{b};"), "{laid}");
+}
+
+#[test]
 fn javascript_tests_are_found_with_what_switches_them_off() {
     check(
         "a.test.js",
@@ -113,9 +127,10 @@ fn python_tests_are_found_with_what_switches_them_off() {
         ("@pytest.mark.skipif(WIN)", "?"),
         ("@unittest.skipUnless(False)", "-"),
         ("@unittest.skipUnless(WIN)", "?"),
-        ("import a, b\nslow = pytest.mark.skipif(WIN)\n@slow", "?"),
+        ("import a, b, c, d\nslow = pytest.mark.skipif(WIN)\n@slow", "?"),
         ("import a, b\nskip_all = 1\nskip = pytest.mark.skipif(WIN)\nmine = pytest.mark.slow\n@mine", ""),
         ("def f():\n    slow = pytest.mark.skip\n@slow", ""),
+        ("off = pytest.mark.skip\nmine = pytest.mark.slow\n@mine", ""),
         ("import a\n__test__ = False", "-"),
         ("import a, b\n__test__ = False", "-"),
         ("pytest.importorskip('b')", "?"),
@@ -192,6 +207,7 @@ fn ruby_tests_are_found_with_what_switches_them_off() {
             ("def test_a\n  skip\n  if x\n  end\nend", "test_a-"),
             ("def test_a\n  skip 'why'\n  f\nend", "test_a-"),
             ("def test_a\n  skip if x\n  f\nend", "test_a?"),
+            ("def test_a\n  skip('why') if x\n  f\nend", "test_a?"),
             ("def test_a\n  skip\n  f if x\nend", "test_a-"),
             ("def test_a\n  f if x\n  skip\nend", "test_a-"),
             ("def test_a\n  skip 'why' unless x\n  f\nend", "test_a?"),
@@ -211,6 +227,8 @@ fn shell_tests_are_found_with_what_switches_them_off() {
             ("test_a() { f; }\ntest_b() { skip; }", "test_a test_b?"),
             ("test_a() {\n  case x in y) f;; esac\n  skip\n}", "test_a-"),
             ("test_a() {\n  :\n}", "test_a-"),
+            ("test_a() { :; }", "test_a-"),
+            ("test_a()\n  {\n    :\n  }", "test_a-"),
             ("test_a()\n{\n  f\n}\ntest_b()\n{\n  :\n}", "test_a test_b-"),
             ("test_a() (\n  f\n  skip\n)", "test_a-"),
             ("@other 'b' {\n  f\n}\n@test 'a' {\n  f\n}", "a"),
