@@ -218,3 +218,39 @@ impl Stage<'_, '_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use counterfoil_git::Git;
+
+    use super::*;
+    use crate::Rules;
+
+    #[test]
+    fn surroundings_differ_with_the_variables_and_not_with_the_slot() {
+        let top = tempfile::tempdir().unwrap();
+        Git::at(top.path()).run(&["init", "-q", "repo"]).unwrap();
+        let [dir, common_dir, slots, logs, secret] =
+            ["repo", "repo/.git", "slots", "logs", "keys"].map(|name| top.path().join(name));
+        let rules = Rules {
+            always_in_scope: Vec::new(),
+            protect: Vec::new(),
+            setup: None,
+            cache: Vec::new(),
+            env: Vec::new(),
+            check_timeout: std::time::Duration::from_secs(60),
+            require_sandbox: true,
+        };
+        let repo = Git::at(dir);
+        let mut gate =
+            Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };
+        let near = Listing::of(&gate.repo, None).unwrap();
+        let in_two_slots = |gate: &Gate| {
+            [(); 2].map(|()| Bench::open(gate, &near).unwrap()).map(|bench| bench.surroundings().unwrap())
+        };
+        let [first, second] = in_two_slots(&gate);
+        assert_eq!(first, second);
+        gate.rules.env = vec!["MODE=other".into()];
+        assert_ne!(in_two_slots(&gate)[0], first);
+    }
+}

@@ -74,3 +74,19 @@ impl Host {
         found
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_working_tree_is_known_and_an_inner_one_comes_first() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path().canonicalize().unwrap();
+        let git = Git::at(&top).with_config("user.name", "test").with_config("user.email", "test");
+        git.run(&["init", "-q"]).unwrap();
+        let commit = git.line(&["commit-tree", "--no-gpg-sign", "-m", "work", &git.empty_tree().unwrap()]);
+        git.run(&["worktree", "add", "-q", "--detach", "inner", &commit.unwrap()]).unwrap();
+        assert_eq!(Host::of(&git, &top.join(".git")).unwrap().worktrees, [top.join("inner"), top]);
+    }
+}

@@ -190,3 +190,77 @@ pub(crate) fn blobs(git: &Git, ids: &[&str], max_bytes: usize) -> Result<HashMap
     }
     Ok(found)
 }
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    fn repository() -> (TempDir, Git) {
+        let top = tempfile::tempdir().unwrap();
+        let git = Git::at(top.path()).with_config("user.name", "test").with_config("user.email", "test");
+        git.run(&["init", "-q"]).unwrap();
+        (top, git)
+    }
+
+    fn written(git: &Git, command: &[&str], content: &[u8]) -> String {
+        String::from_utf8(git.feed(command, content).unwrap()).unwrap().trim().to_owned()
+    }
+
+    fn blob(git: &Git, content: &str) -> String {
+        written(git, &["hash-object", "-w", "--stdin"], content.as_bytes())
+    }
+
+    /// The tree holds these names as they are, even if one comes twice.
+    fn commit(git: &Git, files: &[(&[u8], &str)]) -> String {
+        let line = |(name, content): &(&[u8], &str)| {
+            [format!("100644 blob {}\t", blob(git, content)).as_bytes(), name, b"\n"].concat()
+        };
+        let tree = written(git, &["mktree"], &files.iter().flat_map(line).collect::<Vec<_>>());
+        written(git, &["commit-tree", "--no-gpg-sign", &tree], b"work")
+    }
+
+    #[test]
+    fn a_listing_is_the_same_whichever_commit_it_is_derived_from() {
+        let (_top, git) = repository();
+        let commits = [
+            commit(&git, &[(b"a", "1")]),
+            commit(&git, &[(b"a", "2")]),
+            commit(&git, &[(b"a", "1"), (b"a", "2")]),
+            commit(&git, &[(b"a", "1"), (b"\xff", "1")]),
+        ];
+        let listings = commits.each_ref().map(|commit| Listing::of(&git, Some(commit)).unwrap());
+        for (from, near) in listings.iter().enumerate() {
+            for (to, commit) in commits.iter().enumerate() {
+                assert_eq!(
+                    near.beside(&git, Some(commit)).unwrap().entries,
+                    listings[to].entries,
+                    "{from} to {to}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_derived_listing_reads_only_what_changed_and_uses_the_git_that_it_was_given() {
+        let (_top, git) = repository();
+        let [first, second, third] =
+            ["1", "2", "3"].map(|content| commit(&git, &[(b"a", "1"), (b"b", content)]));
+        let first = Listing::of(&git, Some(&first)).unwrap();
+        let third = first.beside(&git, Some(&second)).unwrap().beside(&git, Some(&third)).unwrap();
+        assert!(std::ptr::eq(first.get(b"a").unwrap(), third.get(b"a").unwrap()));
+        assert_eq!((third.read("b"), third.read("c")), (Some(b"3".to_vec()), None));
+        let elsewhere = third.beside(&Git::at("/elsewhere"), third.exactly.as_deref()).unwrap();
+        assert_eq!(elsewhere.git().dir(), "/elsewhere");
+    }
+
+    #[test]
+    fn each_blob_comes_whole_unless_it_is_too_large() {
+        let (_top, git) = repository();
+        let ids = ["one", "two\n", "", "three"].map(|content| blob(&git, content));
+        let found = blobs(&git, &ids.each_ref().map(String::as_str), 4).unwrap();
+        let contents = ids.map(|id| found.get(&id).map(|content| str::from_utf8(content).unwrap()));
+        assert_eq!(contents, [Some("one"), Some("two\n"), Some(""), None]);
+    }
+}

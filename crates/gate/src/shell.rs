@@ -270,6 +270,7 @@ mod tests {
         for expected in [
             "\t«a »| \\\n «b if »| c",
             "x; «a 2>&1 <&3 >|f <<<s »| b # | c",
+            "«a »| b # c\n«d »| e",
             "«diff <(«a »| b) >(«c »| d) »| e",
             r"«a ${b:-{|}} $((1 | (2))) x=(|) »| c",
             r#"«a $'\'|' '\' "$'" `b \` | c` »| d"#,

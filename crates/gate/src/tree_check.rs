@@ -208,4 +208,28 @@ mod tests {
             assert_eq!([&exists, &absent, &contains].map(is_green), expected, "{report:?}");
         }
     }
+
+    #[test]
+    fn the_last_of_many_large_files_are_not_read_with_the_first() {
+        let top = tempfile::tempdir().unwrap();
+        let git = counterfoil_git::Git::at(top.path());
+        git.run(&["init", "-q"]).unwrap();
+        // On each side of the size of the first batch.
+        for size in [40_000, 70_000] {
+            let names: String = (0..40).map(|number| format!("{number}\n")).collect();
+            for (name, byte) in names.lines().zip(0..) {
+                std::fs::write(top.path().join(name), vec![byte; size]).unwrap();
+            }
+            let ids = git.feed(&["hash-object", "-w", "--stdin-paths"], names.as_bytes()).unwrap();
+            let ids: Vec<_> = str::from_utf8(&ids).unwrap().lines().collect();
+            let seen = std::cell::RefCell::new(Vec::new());
+            let note = |content: &[u8]| {
+                seen.borrow_mut().push(content[0]);
+                false
+            };
+            search(&Listing::of(&git, None).unwrap(), &ids, MAX_BYTES, note).unwrap();
+            let seen = seen.take();
+            assert!(seen.len() == 40 && seen[..7].iter().all(|number| *number < 20), "{seen:?}");
+        }
+    }
 }

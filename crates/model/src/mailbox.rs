@@ -265,6 +265,7 @@ mod tests {
             assert_eq!(letter(path, "STATUS: open"), None, "{path}");
         }
         assert!(letter("inbox/rex/status.md", "").is_some());
+        assert_ne!(letter("x/message-to--sam.md", "").unwrap().to, "");
         assert!(letter("inbox/rex/readme.md", "From: winnie").is_some());
         assert!(letter("inbox/rex/README.md", "From: winnie").is_none());
     }

@@ -167,3 +167,19 @@ impl Checkout {
 fn is_real_folder(path: &Path) -> bool {
     path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_behind_a_link_is_not_the_slots_own() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path().canonicalize().unwrap();
+        fs::create_dir_all(top.join("real/inner")).unwrap();
+        fs::write(top.join("file"), "").unwrap();
+        std::os::unix::fs::symlink("real", top.join("link")).unwrap();
+        let found = ["real/inner", "link", "link/inner", "file"].map(|path| is_real_folder(&top.join(path)));
+        assert_eq!(found, [true, false, false, false]);
+    }
+}

@@ -214,4 +214,13 @@ mod tests {
         slot.outwait_last_run();
         assert!(second(SystemTime::now()) > ran);
     }
+
+    #[test]
+    fn a_last_run_that_is_dated_in_the_future_costs_one_second() {
+        let slots = tempfile::tempdir().unwrap();
+        let (slot, started) = (first_free(slots.path()), SystemTime::now());
+        slot.lock.set_modified(started + Duration::from_secs(600)).unwrap();
+        slot.outwait_last_run();
+        assert!((1..600).contains(&started.elapsed().unwrap().as_secs()));
+    }
 }

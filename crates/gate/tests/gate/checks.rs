@@ -71,12 +71,19 @@ fn greens<const N: usize>(project: &Project, commit: &str, checks: [&str; N]) ->
 
 #[test]
 fn links_are_followed_within_the_commit_as_far_as_linux_follows_them() {
-    let project = Project::new(&[("a", "text"), ("docs/b", "text"), ("[id]/c", "text"), ("i/c", "other")]);
+    let project = Project::new(&[("a", "text"), ("docs/b", "text")]);
     let commit = project.attempt(
         "ln -s .././docs/../a docs/up; ln -s ../a out; ln -s a 1; for n in $(seq 2 41); do ln -s $((n - 1)) $n; done",
     );
-    let checks = ["exists: docs/up", "exists: out", "exists: 40", "exists: 41", "contains: [id] text"];
-    assert_eq!(greens(&project, &commit, checks), [true, false, true, false, true]);
+    let checks = ["exists: docs/up", "exists: out", "exists: 40", "exists: 41"];
+    assert_eq!(greens(&project, &commit, checks), [true, false, true, false]);
+}
+
+#[test]
+fn a_folder_whose_name_looks_like_a_glob_stands_for_itself_alone() {
+    let project = Project::new(&[("[id]/c", "text"), ("i/c", "other")]);
+    let checks = ["contains: [id] text", "contains: [id] other", "contains: [ix] other"];
+    assert_eq!(greens(&project, project.base.as_ref().unwrap(), checks), [true, false, true]);
 }
 
 #[test]

@@ -99,6 +99,8 @@ fn an_earlier_submissions_attributes_do_not_linger() {
     let project = Project::new(&[("a", "old"), ("text", "line\n")]);
     let spec = order("**", &["contains: a new", "keep: test $(wc -c < text) = 5"]);
     project.expect(&spec, "echo new > a; echo 'text eol=crlf' > .gitattributes", &[CheckFailed]);
+    // Git reads a file anyway if it is no older than the index.
+    project.sh("touch -t 203701010000 ../slots/0/git/index");
     project.expect(&spec, "echo new > a", &[]);
 }
 

@@ -40,6 +40,14 @@ fn git_add_is_forced_only_for_a_file_that_git_ignores() {
 }
 
 #[test]
+fn work_that_only_the_index_holds_is_uncommitted() {
+    let project = Project::new(&[("a", "old\n")]);
+    project.sh("echo new > a; git add a; echo old > a");
+    let found = uncommitted(&project.git(), &order("a", &[]), project.base.as_ref().unwrap()).unwrap();
+    assert_eq!(found.unwrap().paths, ["a"]);
+}
+
+#[test]
 fn edits_that_the_submitted_commit_holds_are_not_uncommitted() {
     let (project, spec) = (Project::new(&[("src/a", "old")]), order("src", &[]));
     let commit = project.commit(&[("src/a", "new")]);

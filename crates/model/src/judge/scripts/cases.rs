@@ -236,6 +236,7 @@ fn only_so_many_files_and_so_much_text_are_read() {
     is_followed_after(&[], &[(&many_files, false)]);
     let large = "#".repeat(8 << 20);
     is_followed_after(&[("large", &large)], &[("make -f large; ", false), ("sh large; ", false)]);
+    is_followed_after(&[("large", &large[..1 << 20])], &[("make -f large; ", true)]);
 }
 
 #[test]

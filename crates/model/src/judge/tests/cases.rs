@@ -173,6 +173,7 @@ fn another_test_does_not_stand_in_for_a_deleted_one() {
     let filled =
         |name| format!("def test_{name}(self):\n    self.assertTrue(self.assertEqual(self.{name}))\n");
     assert_eq!(weakened(&[edit("test_a.py", &filled("a"), &filled("b"))]).len(), 1);
+    assert_eq!(weakened(&[edit("test_a.py", "def test_a():\n    assert self\n", &mul)]).len(), 1);
     assert_eq!(weakened(&[edit("test_a.py", &sub, &sub.replace("sub", "subtract"))]), []);
     let twin = edit("test_b.py", &sub, &format!("{sub}{mul}"));
     assert_eq!(weakened(&[edit("test_a.py", &sub, ""), twin])[0].path, "test_a.py");

@@ -188,8 +188,31 @@ fn hashing_large_data_for_many_signatures_counts_against_the_bound_on_work() {
     let long = "a".repeat(20_000);
     let signatures: String =
         (0..120).map(|n| format!("foil1.{}.AAAA ", claims(&format!("{n:08}")))).collect();
-    for data in [format!(r#"["{long}"]"#), format!(r#"{{"{long}":1}}"#)] {
+    for data in [format!(r#"["{long}"]"#), format!(r#"{{"{long}":1}}"#), format!(r#"{{"":"{long}"}}"#)] {
         let report = format!("{data} {}{signatures}", format!("{NOON} ").repeat(4));
         assert_eq!(find(&report, &keys()).refused, Some(Invalid::Tangled));
     }
+}
+
+#[test]
+fn large_data_may_be_tried_with_every_time_near_its_signature() {
+    let (data, wrong) = (format!(r#"["{}"]"#, "a".repeat(20_000)), "2020-01-01T00:00:00Z ");
+    assert_eq!(written(&data, &format!("{data} {}@S {}@T", wrong.repeat(4), wrong.repeat(3))), Ok(false));
+}
+
+#[test]
+fn a_short_report_is_searched_in_full_however_dense_it_is() {
+    let (values, times) = ("0,".repeat(60), "2020-01-01T00:00:00Z ".repeat(3));
+    assert_eq!(written("1", &format!(r#"{times}{times}[{values}1,"@S"] {times}@T"#)), Ok(false));
+}
+
+#[test]
+fn looking_for_a_text_body_counts_against_the_bound_on_work() {
+    let refused = |kind| {
+        let token =
+            |n| format!("foil1.{}.AAAA ", BASE64_URL_SAFE_NO_PAD.encode(format!("{n:08} n {kind} GET / t")));
+        find(&(0..600).map(token).collect::<String>(), &keys()).refused
+    };
+    assert_eq!(refused("bytes"), Some(Invalid::Tangled));
+    assert_ne!(refused("json"), Some(Invalid::Tangled));
 }

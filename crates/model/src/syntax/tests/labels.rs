@@ -23,6 +23,13 @@ fn a_line_is_a_label_only_if_it_is_shaped_like_one() {
 }
 
 #[test]
+fn an_ornament_is_no_part_of_a_labels_name_and_a_letter_is() {
+    table(&[("🎯 **Files:** a", ("Files", "a")), ("Étape: a", ("Étape", "a"))], |line| {
+        label::read(line).map(|label| (label.name, label.value)).unwrap()
+    });
+}
+
+#[test]
 fn a_name_is_a_section_a_slip_for_one_a_note_or_none_of_those() {
     let rows = [
         ("Files ✅", Section(Files)),
