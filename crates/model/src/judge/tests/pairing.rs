@@ -69,3 +69,26 @@ impl<'a> Pairs<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod cases {
+    use super::super::found::Runs;
+    use super::*;
+
+    fn placed(name: &str, print: std::ops::Range<u64>) -> Placed<'static> {
+        let case =
+            Case { group: String::new(), name: name.into(), runs: Runs::Always, print: print.collect() };
+        Placed { path: "a", case }
+    }
+
+    /// A comparison costs one beyond its words, so that not even bodies without words are compared for free.
+    #[test]
+    fn a_renamed_and_edited_test_is_not_looked_for_beyond_the_budget() {
+        let among = |count| {
+            let mut after: Vec<_> = (1..count).map(|_| placed("other", 0..0)).collect();
+            after.insert(0, placed("new", 1..2001));
+            pair(&[placed("old", 0..2000)], &after)[0]
+        };
+        assert_eq!([10, MAX_COMPARED_WORDS / 2000].map(among), [Some(0), None]);
+    }
+}
