@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{LEDGER, advises, answers, at_work, is_sound};
+use super::{INDEX, LEDGER, advises, answers, at_work, is_sound};
 use crate::ledger::key_file;
 use crate::orders::reaches;
 use crate::support::{FOIL, Project, Ran, path_to, run};
@@ -96,6 +96,26 @@ fn a_damaged_object_is_taken_from_a_backup_and_later_events_are_kept() {
         assert_eq!(answers(&project), expected);
         project.order("more.md", "");
         is_sound(&project);
+    }
+}
+
+#[test]
+fn nothing_is_built_on_a_replay_that_lacked_an_object_until_it_is_back_or_given_up() {
+    for is_mended in [true, false] {
+        let (project, verified) = at_work();
+        follow(&project, "backup").ok();
+        let (events, main) = (project.events(), project.git(&["rev-parse", "main"]));
+        let id = project.git(&["--git-dir", LEDGER, "rev-parse", "HEAD:event.json"]);
+        fs::remove_file(project.repo.join(LEDGER).join("objects").join(&id[..2]).join(&id[2..])).unwrap();
+        fs::remove_file(project.repo.join(INDEX)).unwrap();
+        let send = || project.by("rex", &["send", "sam", "-m", "Later."]);
+        advises(send().fails(4, "ledger-damaged"), "backup");
+        project.by("rex", &["land", &verified]).fails(4, "ledger-damaged");
+        assert_eq!((project.events(), project.git(&["rev-parse", "main"])), (events, main));
+
+        if is_mended { follow(&project, "mend") } else { project.by("ada", &["repair"]) }.ok();
+        send().ok();
+        project.foil(&["verify"]).ok();
     }
 }
 

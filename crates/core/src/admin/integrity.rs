@@ -42,12 +42,9 @@ pub struct Verification {
 impl Problem {
     /// Part of the ledger cannot be read, which only a backup mends.
     pub fn is_loss(&self) -> bool {
-        self.code == "unreadable" || LOSSES.iter().any(|loss| self.message.ends_with(loss))
+        self.code == "unreadable" || crate::ledger::is_loss(&self.message)
     }
 }
-
-/// How the object store ends its account of an object that it cannot read.
-const LOSSES: [&str; 2] = ["of the ledger is missing", "of the ledger is corrupt"];
 
 impl Foil {
     /// Replays everything from the root, past the index. Damage is an answer here, not an error.

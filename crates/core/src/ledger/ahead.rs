@@ -29,6 +29,7 @@ impl Ledger {
     /// Whatever `work` adds, the index and the ref are as before afterwards.
     pub fn ahead<T>(&self, _: &Lock, work: impl FnOnce(&mut Ahead) -> Result<T>) -> Result<T> {
         self.check_not_rewound()?;
+        self.objects.sync_leftovers()?;
         let mut ahead = Ahead { ledger: self, head: self.index.head()?, objects: Vec::new(), commits: 0 };
         self.index.try_out(|| work(&mut ahead))
     }
@@ -43,6 +44,7 @@ impl Ledger {
         if head.tip.is_some() && !self.unseen(tip).is_ok_and(|(_, continues)| continues) {
             return Ok(if self.index.has_commit(tip)? { Standing::Behind } else { Standing::Apart });
         }
+        self.objects.sync_leftovers()?;
         self.repository.move_tip(found.as_deref(), tip)?;
         self.repository.sync_tip()?;
         self.level_up(true)?;
@@ -71,6 +73,7 @@ impl Ahead<'_> {
             Err(refusal) => return Ok(Err(refusal.into())),
         };
         let staged = ledger.stage(&self.head, &changes, (event, contents.to_vec()), signer)?;
+        ledger.objects.note_unsynced()?;
         ledger.objects.write_whole(&staged.batch)?;
         self.objects.extend(staged.batch.0.iter().map(|(id, ..)| *id));
         self.commits += 1;
@@ -87,6 +90,7 @@ impl Ahead<'_> {
             return Ok(None);
         }
         self.ledger.objects.sync(self.objects.drain(..))?;
+        self.ledger.objects.note_synced();
         Ok(self.head.tip.clone())
     }
 }

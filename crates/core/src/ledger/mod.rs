@@ -21,7 +21,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 
-use counterfoil_model::event::Event;
+use counterfoil_model::event::{Act, Event};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::Changes;
@@ -30,6 +30,7 @@ use gix::objs::Kind;
 pub(crate) use self::ahead::{Ahead, Standing};
 use self::commit::Commit;
 use self::journal::Journal;
+pub(crate) use self::objects::is_loss;
 use self::objects::{Batch, Objects};
 pub(crate) use self::repository::Repository;
 use crate::disk;
@@ -209,6 +210,17 @@ impl Ledger {
         })
     }
 
+    /// An event whose objects cannot be read has no effect here, and has one wherever they can be. So
+    /// whatever was built on this view would be invalid there, and here too once they are back.
+    pub fn check_nothing_lost(&self) -> Result<()> {
+        let lost =
+            self.index.faults()?.into_iter().filter_map(|entry| entry.fault).find(|cause| is_loss(cause));
+        lost.map_or(Ok(()), |cause| {
+            Err(Error::damaged(format!("{cause}, so nothing can be recorded"))
+                .hint("put it back from a backup or from another machine, then run: foil verify"))
+        })
+    }
+
     pub fn take_replayed(&self) -> Option<Replayed> {
         self.replayed.take()
     }
@@ -268,6 +280,9 @@ impl Ledger {
         (event, contents): (&Event, Vec<Vec<u8>>),
         signer: &Signer,
     ) -> Result<Staged> {
+        if !matches!(event.act, Act::Repair { .. }) {
+            self.check_nothing_lost()?;
+        }
         let team = if head.position == 0 { changes.team.as_ref() } else { Some(&head.team) };
         if team.and_then(|team| team.member(&event.actor)).is_none_or(|member| member.key != signer.public) {
             let message = format!("the key of {} was replaced just now", event.actor);

@@ -28,6 +28,12 @@ const SYNCING_THREADS: usize = 8;
 /// What one stored block of zlib holds. Packing compresses it later.
 const SMALL_BYTES: usize = u16::MAX as usize;
 const RECENT_BYTES: usize = 4 << 20;
+const UNSYNCED: &str = "unsynced";
+
+/// Whether a complaint is [`Objects::read`]'s, of an object that it cannot read.
+pub(crate) fn is_loss(complaint: &str) -> bool {
+    ["of the ledger is missing", "of the ledger is corrupt"].iter().any(|loss| complaint.ends_with(loss))
+}
 
 pub(crate) struct Objects {
     dir: PathBuf,
@@ -149,19 +155,42 @@ impl Objects {
         Ok(())
     }
 
+    /// Notes that objects are about to be written whose folders may never be synced. The note need not
+    /// outlast a power cut, as whatever does is on disk.
+    pub fn note_unsynced(&self) -> Result<()> {
+        File::create(self.dir.join(UNSYNCED)).map(drop).at("write to", &self.dir)
+    }
+
+    pub fn note_synced(&self) {
+        let _ = fs::remove_file(self.dir.join(UNSYNCED));
+    }
+
+    /// Syncs what an unfinished write left. A fetch leaves out any object that it finds here, and
+    /// letters with the same text share one.
+    pub fn sync_leftovers(&self) -> Result<()> {
+        if self.dir.join(UNSYNCED).exists() {
+            self.sync_paths(&(0..=255).map(|byte| self.dir.join(format!("{byte:02x}"))).collect::<Vec<_>>())?;
+            self.note_synced();
+        }
+        Ok(())
+    }
+
     /// An object that is no longer loose is in a pack that git synced.
     pub fn sync(&self, ids: impl Iterator<Item = ObjectId>) -> Result<()> {
         let files: Vec<PathBuf> = ids.map(|id| self.path(id)).collect();
-        let folders: BTreeSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
-        let packs = self.dir.join("pack");
-        let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).chain(folders).chain([&*packs]).collect();
-        let sync = |path: &&Path| match File::open(path) {
+        let folders: BTreeSet<PathBuf> =
+            files.iter().filter_map(|file| Some(file.parent()?.into())).collect();
+        self.sync_paths(&files.into_iter().chain(folders).chain([self.dir.join("pack")]).collect::<Vec<_>>())
+    }
+
+    fn sync_paths(&self, paths: &[PathBuf]) -> Result<()> {
+        let sync = |path: &PathBuf| match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             file => Ok(rustix::fs::fsync(file?)?),
         };
         // On macOS, only the second kind of sync empties the drive's own cache.
-        overlapped(&paths, sync).and_then(|()| disk::sync(&self.dir)).at("sync", &self.dir)?;
-        paths.into_iter().for_each(outside::synced);
+        overlapped(paths, sync).and_then(|()| disk::sync(&self.dir)).at("sync", &self.dir)?;
+        paths.iter().for_each(|path| outside::synced(path));
         Ok(())
     }
 

@@ -143,6 +143,7 @@ impl Foil {
         let land = Act::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
         let agree_and_advance = || {
             self.ledger.check_not_rewound()?;
+            self.ledger.check_nothing_lost()?;
             self.rehearse(&gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
         };
         if self.is_shared() {

@@ -86,7 +86,7 @@ fn nothing_is_lost_doubled_or_owned_twice() {
 /// In these a process dies just before a sync, the next builds on what it left, and then the power fails.
 #[test]
 fn what_a_dead_process_left_unsynced_is_synced_before_it_is_relied_on() {
-    for seed in [622, 835] {
+    for seed in [622, 835, 4486] {
         assert_eq!(simulate(seed, None).1, Ok(()), "{seed}");
     }
 }
