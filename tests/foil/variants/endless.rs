@@ -21,7 +21,12 @@ fn a_file_that_never_ends_is_refused() {
         desk.0.write(&path, "");
         std::fs::remove_file(&path).unwrap();
         std::os::unix::fs::symlink("/dev/zero", path).unwrap();
-        assert_refused(desk.read(kind), if kind == Trials { "binary data" } else { "over the limit of" });
+        let cause = match kind {
+            Trials => "binary data",
+            Engines | PrivateKey | PublicKey | JsonSettings | TomlSettings => "over the limit of 1 MiB",
+            _ => "over the limit of 16 MiB",
+        };
+        assert_refused(desk.read(kind), cause);
     }
 }
 
