@@ -232,15 +232,7 @@ mod tests {
         Git::at(top.path()).run(&["init", "-q", "repo"]).unwrap();
         let [dir, common_dir, slots, logs, secret] =
             ["repo", "repo/.git", "slots", "logs", "keys"].map(|name| top.path().join(name));
-        let rules = Rules {
-            always_in_scope: Vec::new(),
-            protect: Vec::new(),
-            setup: None,
-            cache: Vec::new(),
-            env: Vec::new(),
-            check_timeout: std::time::Duration::from_secs(60),
-            require_sandbox: true,
-        };
+        let rules = Rules::plain();
         let repo = Git::at(dir);
         let mut gate =
             Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };

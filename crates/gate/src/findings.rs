@@ -233,18 +233,6 @@ mod tests {
         assert_eq!(no_change(&work).message, "0123456789 holds no new work");
     }
 
-    fn rules() -> Rules {
-        Rules {
-            always_in_scope: Vec::new(),
-            protect: Vec::new(),
-            setup: None,
-            cache: Vec::new(),
-            env: Vec::new(),
-            check_timeout: std::time::Duration::from_secs(60),
-            require_sandbox: true,
-        }
-    }
-
     fn red(exit: Option<i32>, output: &str) -> Run {
         Run {
             result: Colour::Red,
@@ -289,9 +277,9 @@ mod tests {
             (red(None, ""), "was killed by a signal"),
             (Run { timed_out: true, ..red(None, "") }, "timed out after 1m"),
         ] {
-            let setup = setup_failed(&run, &Rules { setup: Some("make".into()), ..rules() });
+            let setup = setup_failed(&run, &Rules { setup: Some("make".into()), ..Rules::plain() });
             for (finding, check) in
-                [(failed(&make(), &run, &rules()), "run: `make`"), (setup, "setup `make`")]
+                [(failed(&make(), &run, &Rules::plain()), "run: `make`"), (setup, "setup `make`")]
             {
                 assert!(finding.message.starts_with(&format!("{check} {ending}")), "{finding:?}");
                 assert_eq!(
@@ -312,7 +300,7 @@ mod tests {
     fn only_a_broken_check_gets_other_advice_at_filing() {
         let run = red(Some(1), "");
         assert!(at_filing(broken(&make(), &run, "")).hint.starts_with("correct the command"));
-        assert!(at_filing(keep_already_red(&make(), &run, &rules())).hint.starts_with("keep: guards"));
+        assert!(at_filing(keep_already_red(&make(), &run, &Rules::plain())).hint.starts_with("keep: guards"));
     }
 
     #[test]
@@ -328,7 +316,7 @@ mod tests {
             std::fs::write(top.path().join(file), "").unwrap();
             let [common_dir, slots, logs, secret] = Default::default();
             let repo = counterfoil_git::Git::at(top.path()).with_env("GIT_DIR", "none");
-            let rules = Rules { setup, ..rules() };
+            let rules = Rules { setup, ..Rules::plain() };
             let gate =
                 Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };
             let hint = with_setup_advice(failed(&make(), &red(Some(1), output), &gate.rules), &gate).hint;

@@ -92,3 +92,18 @@ pub struct Work<'a> {
 fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope, Error> {
     Scope::new(patterns).map_err(|cause| Error::Pattern { owner, cause: cause.to_string() })
 }
+
+#[cfg(test)]
+impl Rules {
+    fn plain() -> Self {
+        Self {
+            always_in_scope: Vec::new(),
+            protect: Vec::new(),
+            setup: None,
+            cache: Vec::new(),
+            env: Vec::new(),
+            check_timeout: std::time::Duration::from_secs(60),
+            require_sandbox: true,
+        }
+    }
+}
