@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -90,8 +91,12 @@ impl Project {
         run(self.command(FOIL).args(["--json", "--as", who]).args(args))
     }
 
+    /// Each call has a committer of its own. Git dates commits by the second, so a squash, a rebase or an
+    /// amendment could otherwise come out as the very commit that it was made from.
     pub fn git(&self, args: &[&str]) -> String {
-        run(self.command("git").args(args)).ok().stdout.trim().into()
+        static CALLS: AtomicUsize = AtomicUsize::new(0);
+        let committer = format!("Test {}", CALLS.fetch_add(1, Ordering::Relaxed));
+        run(self.command("git").env("GIT_COMMITTER_NAME", committer).args(args)).ok().stdout.trim().into()
     }
 
     /// Writes a file, by its path from the repository or by an absolute one.

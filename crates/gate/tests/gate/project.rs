@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use counterfoil_gate::{Error, Gate, Progress, Rules, Work};
@@ -51,11 +52,14 @@ impl Project {
 
     /// Runs a script in the checkout, with none of the user's git configuration.
     pub fn sh(&self, script: &str) -> String {
-        let identity = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+        static CALLS: AtomicUsize = AtomicUsize::new(0);
+        let identity = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"];
         let outcome = Job::new("bash", &self.dir)
             .args(["-ec", script])
             .envs(counterfoil_sandbox::environment::for_checks(&self.top.path().join("user"), &[]).unwrap())
             .envs(identity.map(|name| (name, "test")))
+            // Git dates commits by the second, so two that are made alike could be one and the same.
+            .env("GIT_COMMITTER_NAME", format!("test {}", CALLS.fetch_add(1, Ordering::Relaxed)))
             .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
             .run()
             .unwrap();
