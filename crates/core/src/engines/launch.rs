@@ -10,8 +10,9 @@ use counterfoil_model::engine::reading::{self, Ending, Reading};
 use counterfoil_model::engine::{Engine, instruction};
 use counterfoil_model::id::hex;
 use counterfoil_sandbox::process::Job;
-use counterfoil_sandbox::{Kind, Sandbox, Walls, environment};
+use counterfoil_sandbox::{Kind, environment};
 
+use super::confine::{MARK, PresetPaths, end_strays};
 use super::{Engines, preset};
 use crate::error::{At, Error, Result};
 
@@ -19,8 +20,6 @@ use crate::error::{At, Error, Result};
 const OUTPUT_CAP: usize = 4 << 20;
 /// An engine that has printed this much is stuck in a loop.
 const FLOOD: usize = 1 << 30;
-/// Marks every process that an engine starts.
-const MARK: &str = "FOIL_WORKSPACE";
 
 /// Where an engine runs, and what it sees from there.
 #[derive(Debug, Default)]
@@ -67,7 +66,19 @@ impl Engines {
     ) -> Result<Ran> {
         let extra = [&cell.env[..], &engine.env].concat();
         let env = environment::for_checks(&cell.private, &extra).at("prepare", &cell.private)?;
-        let sandbox = self.confine(engine, cell, &env)?;
+        let mut paths = PresetPaths::default();
+        if let Some(recipe) = engine.preset.map(|preset| preset::recipe(preset, true, false)) {
+            fs::create_dir_all(&recipe.login).at("create", &recipe.login)?;
+            // Only what exists can be made read-only, so the files that could start a hook are made first.
+            for (file, empty) in
+                recipe.fixed.iter().filter_map(|file| Some((file, preset::empty_settings(file)?)))
+            {
+                let _ = fs::File::create_new(file)
+                    .and_then(|mut new| std::io::Write::write_all(&mut new, empty.as_bytes()));
+            }
+            paths = PresetPaths { readable: recipe.fixed, writable: vec![recipe.login] };
+        }
+        let sandbox = self.confine(engine, cell, &env, &paths)?;
         let job = match engine
             .preset
             .map(|preset| preset::recipe(preset, sandbox.kind() != Kind::None, cell.is_read_only))
@@ -125,63 +136,6 @@ impl Engines {
         };
         reading.failure = stopped_for.or(reading.failure);
         Ok(Ran { reading, stderr, duration, isolation: sandbox.kind().name(), was_called_off })
-    }
-
-    fn confine(
-        &self,
-        engine: &Engine,
-        cell: &Cell,
-        env: &[(std::ffi::OsString, std::ffi::OsString)],
-    ) -> Result<Sandbox> {
-        let mut walls = Walls {
-            secret: self.home.dir.clone(),
-            hidden: cell.hidden.clone(),
-            readable: cell.readable.clone(),
-            writable: engine.writable.iter().map(PathBuf::from).chain([cell.private.clone()]).collect(),
-            wide: false,
-        };
-        if cell.is_read_only { &mut walls.readable } else { &mut walls.writable }.push(cell.work.clone());
-        if let Some(recipe) = engine.preset.map(|preset| preset::recipe(preset, true, false)) {
-            fs::create_dir_all(&recipe.login).at("create", &recipe.login)?;
-            // Only what exists can be made read-only, so the files that could start a hook are made first.
-            for (file, empty) in
-                recipe.fixed.iter().filter_map(|file| Some((file, preset::empty_settings(file)?)))
-            {
-                let _ = fs::File::create_new(file)
-                    .and_then(|mut new| std::io::Write::write_all(&mut new, empty.as_bytes()));
-            }
-            walls.writable.push(recipe.login);
-            walls.readable.extend(recipe.fixed);
-        }
-        // The sandbox has a /tmp of its own, so what the engine's settings name in the real one is lent.
-        let passed = env
-            .iter()
-            .filter(|(name, _)| engine.env.iter().any(|entry| entry.split('=').next() == name.to_str()));
-        let settings = passed.filter_map(|(_, value)| value.to_str()).chain(engine.command.as_deref());
-        let named = settings
-            .flat_map(|text| text.split("/tmp/").skip(1))
-            .filter_map(|rest| rest.split(['/', ' ', '\'', '"', ';', ')']).next());
-        let is_walled = |path: &PathBuf| {
-            walls.hidden.iter().chain([&walls.secret]).any(|hidden| path.starts_with(hidden))
-        };
-        let lent: Vec<PathBuf> = named
-            .filter(|name| !name.is_empty())
-            .map(|name| Path::new("/tmp").join(name))
-            .filter(|path| !is_walled(path))
-            .collect();
-        // The engine's own script stays readable, wherever it is.
-        let words = engine.command.iter().flat_map(|command| command.split(' ').take(2));
-        let scripts = words
-            .map(|word| PathBuf::from(word.trim_matches('\'')))
-            .filter(|path| path.is_absolute() && path.is_file());
-        let scripts: Vec<PathBuf> =
-            scripts.filter(|path| !path.starts_with(&walls.secret) && !walls.hidden.contains(path)).collect();
-        walls.readable.extend(lent.into_iter().chain(scripts));
-        let sandbox = Sandbox::prove(walls).map_err(counterfoil_gate::Error::from)?;
-        match sandbox.why_none().filter(|_| cell.requires_sandbox) {
-            Some(why) => Err(counterfoil_gate::Error::NoSandbox { why: why.into() }.into()),
-            None => Ok(sandbox),
-        }
     }
 
     /// Runs an engine in an empty folder, with `hidden` out of its sight, or not at all.
@@ -251,24 +205,6 @@ impl Engines {
             Failure::Timeout => Some((Failure::Unavailable, "a probe got no answer".into())),
             _ => failure.is_providers().then_some((failure, detail)),
         }))
-    }
-}
-
-/// Ends what an engine started in a session of its own, which only bubblewrap does by itself.
-fn end_strays(work: &Path) {
-    let mark = [MARK.as_bytes(), b"=", work.as_os_str().as_encoded_bytes()].concat();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.parse().ok())
-            .and_then(rustix::process::Pid::from_raw);
-        let is_ours = |_: &_| {
-            fs::read(entry.path().join("environ"))
-                .is_ok_and(|env| env.split(|byte| *byte == 0).any(|set| set == mark))
-        };
-        let _ =
-            pid.filter(is_ours).map(|pid| rustix::process::kill_process(pid, rustix::process::Signal::KILL));
     }
 }
 

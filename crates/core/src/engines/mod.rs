@@ -1,5 +1,6 @@
 //! This machine's engines: the one file that lists them, and running one inside its walls.
 
+mod confine;
 mod launch;
 mod preset;
 
