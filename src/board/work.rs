@@ -87,7 +87,7 @@ pub fn tone(colour: Colour) -> Tone {
     match colour {
         Colour::Green => Tone::Good,
         Colour::Red => Tone::Bad,
-        Colour::Broken => Tone::Wary,
+        Colour::Broken | Colour::Unknown(_) => Tone::Wary,
     }
 }
 

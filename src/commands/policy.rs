@@ -38,6 +38,12 @@ impl Policy {
             text += &format!("{:40}  # {}\n", format!("{key} = {}", one_line(value, 500)), setting.about);
             values.insert(key.into(), value.into());
         }
+        for (key, value) in policy.0.iter().filter(|(key, _)| SETTINGS.iter().all(|known| known.key != *key))
+        {
+            let line = format!("{} = {}", one_line(key, 60), one_line(value, 500));
+            text += &format!("{line:40}  # unknown to this version, and without effect here\n");
+            values.insert(key.clone(), value.as_str().into());
+        }
         let lists = ["cache", "env", "protect", "always-in-scope"]
             .map(|key| (key.to_owned(), json!(policy.list(key))));
         Ok(Reply::new(json!({ "policy": values, "lists": Map::from_iter(lists) }), text))

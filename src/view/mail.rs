@@ -101,7 +101,7 @@ pub fn request(request: &Request) -> Reply {
     let (command, order, paths) = match &request.wish {
         Wish::Permission { command } => (command.as_ref(), None, None),
         Wish::Scope { order, paths } => (None, Some(order), Some(paths)),
-        Wish::Act { .. } => (None, None, None),
+        Wish::Act { .. } | Wish::Unknown(_) => (None, None, None),
     };
     let what = describe::request(request);
     let mut text = format!("{} request, {}\n", request.id, request.state);

@@ -222,6 +222,7 @@ impl Foil {
                 };
                 format!("{by} asks you to {}\n{whole}", describe::act(act))
             }
+            Wish::Unknown(kind) => format!("{by} asks for:\n{}", quoted(&kind.to_string())),
         };
         Ok(reason + &wish)
     }

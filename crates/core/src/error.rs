@@ -5,6 +5,7 @@ use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::path::Path;
 
 use counterfoil_model::refusal::Refusal;
+use counterfoil_model::unknown::NEEDS_UPGRADE;
 use serde_json::{Map, Value};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -81,7 +82,11 @@ impl std::error::Error for Error {}
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        let class = if refusal.bad_input { Class::BadInput } else { Class::Refused };
+        let class = match refusal.code {
+            NEEDS_UPGRADE => Class::CannotTell,
+            _ if refusal.bad_input => Class::BadInput,
+            _ => Class::Refused,
+        };
         Self::new(class, refusal.code, refusal.message).hint(refusal.hint)
     }
 }
@@ -94,7 +99,9 @@ impl From<counterfoil_git::Error> for Error {
 
 impl From<counterfoil_gate::Error> for Error {
     fn from(error: counterfoil_gate::Error) -> Self {
-        Self::cannot_tell("gate-cannot-tell", error.to_string()).hint(error.hint())
+        let is_too_old = matches!(error, counterfoil_gate::Error::UnknownCheck { .. });
+        let code = if is_too_old { NEEDS_UPGRADE } else { "gate-cannot-tell" };
+        Self::cannot_tell(code, error.to_string()).hint(error.hint())
     }
 }
 

@@ -3,7 +3,7 @@
 use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION, Wish};
 use counterfoil_model::id::{Id, Kind, sha256};
 use counterfoil_model::item::Item;
-use counterfoil_model::rules::Changes;
+use counterfoil_model::rules::{self, Changes};
 use counterfoil_model::team::Role;
 use counterfoil_model::{describe, text};
 use jiff::Timestamp;
@@ -116,10 +116,25 @@ impl Foil {
     ) -> Result<(Event, Vec<Vec<u8>>)> {
         let mut draft = self.draft(id)?;
         let act = decide(&mut draft)?;
+        self.check_understood(&by.name, &act)?;
         let (mut event, contents) = draft.into_event(&by.name, act);
         event.unattended = by.unattended;
         event.idempotency = self.idempotency(&by.name, intent)?;
         Ok((event, contents))
+    }
+
+    /// Refuses an act that rests on something which only a later version knows.
+    fn check_understood(&self, actor: &str, act: &Act) -> Result<()> {
+        match act {
+            Act::Claim { order, .. } => rules::check_known_checks(&self.order(order)?)?,
+            Act::Answer { subject, .. } => {
+                let request = self.index().item(subject)?.and_then(Item::into_request);
+                request.map_or(Ok(()), |request| rules::check_known_request(&request, actor))?;
+            }
+            Act::Land { .. } => rules::check_known_landing(&self.team()?.policy)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Records one event, or returns the one that a repeated command recorded.
@@ -150,6 +165,7 @@ impl Foil {
     pub(crate) fn rehearse(&self, actor: &str, decide: Decide) -> Result<Changes> {
         let mut draft = Draft::new()?;
         let act = decide(&mut draft)?;
+        self.check_understood(actor, &act)?;
         Ok(self.index().decide(&self.index().head()?, &draft.into_event(actor, act).0)??)
     }
 

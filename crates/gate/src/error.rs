@@ -16,6 +16,8 @@ pub enum Error {
     Pattern { owner: &'static str, cause: String },
     #[error("the gate's slots ({}) lie inside the checkout", slots.display())]
     SlotsInside { slots: PathBuf },
+    #[error("this version of foil does not know the check {name}:")]
+    UnknownCheck { name: String },
     #[error("cannot use {}: {cause}", path.display())]
     Disk { path: PathBuf, cause: io::Error },
     #[error("cannot prepare the environment of checks: {0}")]
@@ -37,6 +39,7 @@ impl Error {
             Self::Missing { .. } => "fetch what is missing (in a shallow clone: git fetch --unshallow), then try again",
             Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",
             Self::SlotsInside { .. } => "set FOIL_CACHE to a folder outside the repository",
+            Self::UnknownCheck { .. } => "upgrade Counterfoil",
             Self::Disk { .. } => "check the folder's permissions and free space, then try again",
             Self::Environment(_) => "look at policy `env` (foil policy show) and at free space, then try again",
             Self::Git(_) | Self::Process(_) => "run `foil doctor`, then try again",

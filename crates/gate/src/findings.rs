@@ -111,7 +111,7 @@ pub(crate) fn of_tree_check(check: &Check, run: &Run) -> Option<Finding> {
     let (code, verb, hint) = match run.result {
         Colour::Green => return None,
         Colour::Red => (Code::CheckFailed, "failed", FIX),
-        Colour::Broken => {
+        Colour::Broken | Colour::Unknown(_) => {
             (Code::CheckBroken, "cannot be checked", "the order's author must correct this check")
         }
     };

@@ -22,6 +22,9 @@ type Answer = (Colour, String);
 
 /// None for a check that runs a command.
 pub(crate) fn run(check: &Check, files: &Listing, report: Option<&[u8]>) -> Result<Option<Run>, Error> {
+    if let Check::Unknown(kind) = check {
+        return Err(Error::UnknownCheck { name: kind.name().into() });
+    }
     let started = Instant::now();
     let Some(path) = path_of(check) else { return Ok(None) };
     let (result, output) = if matches!(path, "$FOIL_REPORT" | "${FOIL_REPORT}") {
@@ -46,7 +49,7 @@ pub(crate) fn path_of(check: &Check) -> Option<&str> {
         | Check::Absent { path }
         | Check::Contains { path, .. }
         | Check::Receipt { path, .. } => Some(path),
-        Check::Run { .. } | Check::Test { .. } | Check::Keep { .. } => None,
+        Check::Run { .. } | Check::Test { .. } | Check::Keep { .. } | Check::Unknown(_) => None,
     }
 }
 

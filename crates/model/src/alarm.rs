@@ -17,6 +17,7 @@ use crate::order::{Mark, Order, State};
 use crate::policy::Policy;
 use crate::team::ANYONE;
 use crate::text::one_line;
+use crate::unknown::UnknownCode;
 use crate::verdict::Colour;
 
 /// In order of urgency.
@@ -48,10 +49,13 @@ pub enum Code {
     Unread,
     Unanswered,
     Unclaimed,
+    #[serde(untagged)]
+    Unknown(UnknownCode),
 }
 
 crate::verdict::display_as_json_name!(Code);
 
+// Replay asks these. They name no later code, so a version that knows it and one that does not judge alike.
 impl Code {
     /// Only says that someone is slow to pick a thing up, so its author may acknowledge it.
     pub fn is_mild(self) -> bool {
@@ -60,12 +64,38 @@ impl Code {
 
     /// Says what a hook, a runner or a probe saw, so an event has to raise it.
     pub fn is_raised(self) -> bool {
-        self == Self::Fabrication || self.can_clear()
+        matches!(self, Self::Fabrication | Self::ProviderDown | Self::Drift | Self::Unknown(_))
     }
 
-    /// Ends when its cause is seen to have gone, with no need for a person.
+    /// An event may raise it.
+    pub(crate) fn can_raise(self) -> bool {
+        !self.is_mild()
+            && !matches!(
+                self,
+                Self::LedgerDamaged
+                    | Self::Bypass
+                    | Self::WatchFailed
+                    | Self::Offline
+                    | Self::Undelivered
+                    | Self::Queued
+                    | Self::EngineFailed
+                    | Self::Regressed
+                    | Self::ThenFailed
+                    | Self::Deadlock
+                    | Self::Halted
+                    | Self::RequestWaiting
+                    | Self::Silent
+                    | Self::Spinning
+                    | Self::StaleInput
+                    | Self::BlockedForever
+                    | Self::GateWaiting
+                    | Self::ReviewWaiting
+            )
+    }
+
+    /// A gate may end it when its cause is seen to have gone, with no need for a person.
     pub(crate) fn can_clear(self) -> bool {
-        matches!(self, Self::ProviderDown | Self::Drift)
+        self.can_raise() && self != Self::Fabrication
     }
 }
 
@@ -214,7 +244,7 @@ fn state_timer(order: &Order) -> Option<Timer> {
             on(to, timer(Limit::Pickup, Code::Unclaimed, message, format!("foil claim {id}")))
         }
         State::Blocked => {
-            let blocker @ Blocker::Note(_) = order.blocker.as_ref()? else { return None };
+            let blocker = order.blocker.as_ref().filter(|blocker| !matches!(blocker, Blocker::Order(_)))?;
             let message =
                 format!("{name} is blocked by {}, which no order will clear", describe::blocker(blocker));
             timer(Limit::Stale, Code::BlockedForever, message, format!("clear it, then foil resume {id}"))

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::duration::rough;
 use crate::order::{Mark, State};
 use crate::policy::Policy;
+use crate::unknown::UnknownCode;
 
 /// An order keeps this many of its latest attempts. The ledger has them all.
 const KEPT: usize = 20;
@@ -51,6 +52,8 @@ pub enum Failure {
     Timeout,
     Crash,
     Empty,
+    #[serde(untagged)]
+    Unknown(UnknownCode),
 }
 
 crate::verdict::display_as_json_name!(Failure);

@@ -87,6 +87,7 @@ fn wish(wish: &Wish, note: &str) -> String {
             noted(format!("add {} to the Files of {order}", paths.join(", ")), note)
         }
         Wish::Act { act } => noted(raw(act), note),
+        Wish::Unknown(kind) => noted(kind.to_string(), note),
     }
 }
 
@@ -96,6 +97,7 @@ pub fn step(step: &Step) -> String {
         Step::Submit { work } => format!("submit {}", abbreviate(&work.commit)),
         Step::Route { to } => format!("route to {to}"),
         Step::Land => "land".into(),
+        Step::Unknown(kind) => kind.to_string(),
     }
 }
 
@@ -103,6 +105,7 @@ pub fn blocker(blocker: &Blocker) -> String {
     match blocker {
         Blocker::Order(id) => id.to_string(),
         Blocker::Note(note) => format!("\"{note}\""),
+        Blocker::Unknown(kind) => kind.to_string(),
     }
 }
 

@@ -13,6 +13,7 @@ use crate::id::Id;
 use crate::policy::Policy;
 use crate::spec::Spec;
 use crate::team::{Departure, Member};
+use crate::unknown::{UnknownKind, keep_unknown_kinds};
 use crate::verdict::{Finding, Judgement, Run};
 
 /// The ledger format that this program reads and writes.
@@ -30,7 +31,7 @@ pub struct Event {
     /// The operator's key was used with no person at a terminal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unattended: bool,
-    /// A reader that does not know the kind must stop rather than skip it.
+    /// A reader that does not know the kind, or the setting, must stop rather than skip it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub critical: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -290,21 +291,35 @@ pub struct Work {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Blocker {
     Order(Id),
     Note(String),
+    #[serde(skip)]
+    Unknown(UnknownKind),
 }
+
+keep_unknown_kinds!(Blocker, None);
 
 /// The step that someone tried to force.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "step", rename_all = "lowercase")]
+#[serde(remote = "Self", tag = "step", rename_all = "lowercase")]
 pub enum Step {
-    Claim { start: Start },
-    Submit { work: Work },
-    Route { to: String },
+    Claim {
+        start: Start,
+    },
+    Submit {
+        work: Work,
+    },
+    Route {
+        to: String,
+    },
     Land,
+    #[serde(skip)]
+    Unknown(UnknownKind),
 }
+
+keep_unknown_kinds!(Step, Some("step"));
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Letter {
@@ -348,7 +363,7 @@ pub struct Imported {
 
 /// The one thing that a request asks for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "for", rename_all = "lowercase")]
+#[serde(remote = "Self", tag = "for", rename_all = "lowercase")]
 pub enum Wish {
     /// Leave to do what the note says, or to run exactly this command.
     Permission {
@@ -362,4 +377,8 @@ pub enum Wish {
     Act {
         act: Box<Act>,
     },
+    #[serde(skip)]
+    Unknown(UnknownKind),
 }
+
+keep_unknown_kinds!(Wish, Some("for"));

@@ -45,7 +45,7 @@ impl Request {
                 crate::event::Act::Amend { order, .. } => Some(order),
                 _ => None,
             },
-            Wish::Permission { .. } => None,
+            Wish::Permission { .. } | Wish::Unknown(_) => None,
         }
     }
 }

@@ -7,6 +7,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::unknown::{UnknownKind, keep_unknown_kinds};
+
 /// The content of one work order.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spec {
@@ -52,7 +54,7 @@ pub struct Criterion {
 
 /// Something that a program can find green or red.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
+#[serde(remote = "Self", tag = "kind", rename_all = "lowercase")]
 pub enum Check {
     Exists {
         path: String,
@@ -79,14 +81,22 @@ pub enum Check {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         keys: Vec<String>,
     },
+    #[serde(skip)]
+    Unknown(UnknownKind),
 }
+
+keep_unknown_kinds!(Check, Some("kind"));
 
 impl Check {
     /// The shell command, for the checks that run one.
     pub fn command(&self) -> Option<&str> {
         match self {
             Self::Run { command } | Self::Test { command } | Self::Keep { command } => Some(command),
-            Self::Exists { .. } | Self::Absent { .. } | Self::Contains { .. } | Self::Receipt { .. } => None,
+            Self::Exists { .. }
+            | Self::Absent { .. }
+            | Self::Contains { .. }
+            | Self::Receipt { .. }
+            | Self::Unknown(_) => None,
         }
     }
 }
@@ -101,6 +111,7 @@ impl fmt::Display for Check {
             Self::Run { command } => write!(f, "run: `{command}`"),
             Self::Test { command } => write!(f, "test: `{command}`"),
             Self::Keep { command } => write!(f, "keep: `{command}`"),
+            Self::Unknown(kind) => kind.fmt(f),
         }
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::policy::Policy;
 use crate::refusal::Refusal;
 use crate::text;
+use crate::unknown::UnknownCode;
 
 /// The name of the gate that `init` enrols.
 pub const GATE: &str = "gate";
@@ -86,6 +87,8 @@ pub enum Role {
     Operator,
     Agent,
     Gate,
+    #[serde(untagged)]
+    Unknown(UnknownCode),
 }
 
 crate::verdict::display_as_json_name!(Role);

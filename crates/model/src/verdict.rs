@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::spec::Check;
+use crate::unknown::UnknownCode;
 
 /// The gate's account of one commit. It is green when it has no findings.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +62,8 @@ pub enum Colour {
     Red,
     /// The check could not run, so it says nothing about the work.
     Broken,
+    #[serde(untagged)]
+    Unknown(UnknownCode),
 }
 
 /// What kept the checks away from keys, ledger and checkout.
@@ -74,6 +77,8 @@ pub enum Isolation {
     None,
     /// No command ran.
     NotNeeded,
+    #[serde(untagged)]
+    Unknown(UnknownCode),
 }
 
 /// One reason to refuse.
@@ -128,6 +133,8 @@ pub enum Code {
     StaleInput,
     /// Only `land` finds this: the work no longer merges with the target.
     MergeConflict,
+    #[serde(untagged)]
+    Unknown(UnknownCode),
 }
 
 /// Prints an enum as its JSON name, so that text and JSON cannot disagree.

@@ -5,6 +5,7 @@ mod derived;
 mod forgeries;
 mod format;
 mod frozen;
+mod later_versions;
 mod long;
 #[cfg(target_os = "linux")]
 mod power_cuts;

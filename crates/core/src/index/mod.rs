@@ -29,7 +29,7 @@ use crate::disk;
 use crate::error::Result;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 7;
+const LAYOUT: i32 = 8;
 const WIDE_CACHE_KIB: i32 = 32 << 10;
 const PATIENCE: Duration = Duration::from_secs(120);
 

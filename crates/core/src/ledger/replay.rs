@@ -11,6 +11,7 @@ use counterfoil_model::id::sha256;
 use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_model::text::one_line;
+use counterfoil_model::unknown::NEEDS_UPGRADE;
 use gix::ObjectId;
 use gix::objs::Kind;
 use jiff::Timestamp;
@@ -174,7 +175,11 @@ fn judge(
 ) -> Result<()> {
     let (id, tree, author) = (commit.id, commit.tree, commit.author.clone());
     let judged = match admit(objects, head, commit) {
-        Ok(event) => index.decide(head, &event)?.map(|changes| (event, changes)).map_err(|no| no.message),
+        Ok(event) => match index.decide(head, &event)? {
+            // The rules say this only of what the operator did, so no agent can stop the team with it.
+            Err(no) if no.code == NEEDS_UPGRADE => return Err(Error { message: no.message, ..too_new() }),
+            decided => decided.map(|changes| (event, changes)).map_err(|no| no.message),
+        },
         Err(Unfit::Invalid(cause)) => Err(cause),
         Err(Unfit::Unseen) => Err("its tree is too large".into()),
         Err(Unfit::TooNew) => return Err(too_new()),

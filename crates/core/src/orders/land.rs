@@ -334,6 +334,7 @@ impl Foil {
             }
             Ok(Rechecked { order: self.order(&order.id)?, commit, findings })
         };
-        orders.into_iter().map(recheck).collect()
+        // One that cannot be checked does not keep the rest from their turn.
+        orders.into_iter().map(recheck).collect::<Vec<_>>().into_iter().collect()
     }
 }

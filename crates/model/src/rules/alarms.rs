@@ -9,7 +9,7 @@ use crate::refusal::Refusal;
 
 impl Turn<'_> {
     pub(super) fn raise(&mut self, alarm: &Alarm) -> Outcome {
-        require(alarm.code.is_raised() && alarm.id.kind() == Kind::Alarm, || {
+        require(alarm.code.can_raise() && alarm.id.kind() == Kind::Alarm, || {
             Refusal::bad("not-allowed", format!("no event can raise {}", alarm.code), "")
         })?;
         [&alarm.subject, &alarm.message, &alarm.hint].into_iter().try_for_each(|text| check_length(text))?;

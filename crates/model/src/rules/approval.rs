@@ -10,6 +10,7 @@ use crate::order::{Hold, Mark, Order, State};
 use crate::refusal::Refusal;
 use crate::request::{self, Request};
 use crate::scope::Scope;
+use crate::unknown::needs_upgrade;
 
 impl Turn<'_> {
     pub(super) fn ask(&mut self, id: &Id, note: &str, wish: &Wish) -> Outcome {
@@ -46,9 +47,11 @@ impl Turn<'_> {
                 | Act::Revoke { .. }
                 | Act::Policy { .. }
                 | Act::Repair { .. }
-                | Act::Ack { .. } => {}
+                | Act::Ack { .. }
+                | Act::Unknown => {}
                 _ => return Err(Refusal::bad("not-allowed", "that act cannot be asked for", "")),
             },
+            Wish::Unknown(kind) => check_length(&kind.to_string())?,
         }
         let (state, asked) = (request::State::Waiting, self.mark(note)?);
         let (id, wish, is_for_operator) = (id.clone(), wish.clone(), to == self.team.operator());
@@ -70,6 +73,10 @@ impl Turn<'_> {
     pub(super) fn answer(&mut self, id: &Id, approve: bool, note: &str) -> Outcome {
         let mut request = self.waiting_request(id)?;
         if request.to != self.actor() {
+            // A later version may put its kind of request to an agent. Here it goes on waiting.
+            if matches!(request.wish, Wish::Unknown(_)) {
+                return Ok(());
+            }
             self.operator_only("answer that request")?;
         }
         request.answer = Some(self.mark(note)?);
@@ -89,8 +96,10 @@ impl Turn<'_> {
             }
             Wish::Act { act } => match &**act {
                 Act::Amend { order, terms } => self.replace_terms(self.order(order)?, terms),
+                Act::Unknown => Err(needs_upgrade(format!("what {id} asks for"))),
                 other => self.act(other),
             },
+            Wish::Unknown(kind) => Err(needs_upgrade(format!("requests for {}", kind.name()))),
         }
     }
 
@@ -132,6 +141,7 @@ impl Turn<'_> {
             Step::Submit { work } => self.check_work(work)?,
             Step::Route { to } => self.check_recipient(to)?,
             Step::Land => {}
+            Step::Unknown(kind) => check_length(&kind.to_string())?,
         }
         if order.state.is_over() {
             let (actor, step) = (self.actor(), describe::step(step));
@@ -180,6 +190,7 @@ fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> R
     let forcer = &*hold.mark.by;
     match step {
         Step::Route { .. } => Ok(State::Open),
+        Step::Unknown(kind) => Err(needs_upgrade(format!("the step {}", kind.name()))),
         Step::Claim { start } => hand_to(order, forcer, start, approval.time).map(|()| State::Claimed),
         Step::Submit { work } => {
             if order.worker() != Some(forcer) {

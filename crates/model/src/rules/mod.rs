@@ -11,6 +11,7 @@ mod mail;
 mod outcome;
 mod roster;
 mod work;
+mod writer;
 
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ use crate::request::Request;
 use crate::team::{Role, Team};
 
 pub use work::may_claim;
+pub use writer::{check_known_checks, check_known_landing, check_known_request};
 
 /// The longest note, reason or command that an event may carry, in bytes.
 pub(crate) const MAX_NOTE: usize = 64 * 1024;

@@ -2,9 +2,10 @@
 
 use super::{Changes, Outcome, Turn, check_length, require};
 use crate::event::Event;
-use crate::policy::Policy;
+use crate::policy::{self, Policy};
 use crate::refusal::Refusal;
 use crate::team::{self, Departure, Member, Role, Team};
+use crate::unknown::needs_upgrade;
 
 pub(super) fn init(
     event: &Event,
@@ -26,6 +27,7 @@ pub(super) fn init(
 fn add(team: &mut Team, member: &Member) -> Outcome {
     let name = &member.name;
     team::check_name(name)?;
+    require(!matches!(member.role, Role::Unknown(_)), || needs_upgrade(format!("the role {}", member.role)))?;
     require(team.member(name).is_none(), || {
         Refusal::bad(
             "name-taken",
@@ -102,6 +104,9 @@ impl Turn<'_> {
     pub(super) fn set_policy(&mut self, key: &str, value: &str) -> Outcome {
         self.operator_only("set policy")?;
         check_length(value)?;
+        require(!self.event.critical || policy::normalize(key, value).is_ok(), || {
+            needs_upgrade("that setting")
+        })?;
         self.team_mut().policy.0.insert(key.into(), value.into());
         Ok(())
     }

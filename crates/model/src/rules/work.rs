@@ -137,6 +137,7 @@ impl Turn<'_> {
         let mut order = self.to_pass_on(id, "requeue")?;
         match blocker {
             Blocker::Note(note) => check_length(note)?,
+            Blocker::Unknown(kind) => check_length(&kind.to_string())?,
             Blocker::Order(other) => {
                 let state = self.order(other)?.state;
                 require(other != id, || Refusal::bad("bad-blocker", "an order cannot block itself", ""))?;

@@ -87,6 +87,9 @@ impl Style {
             Some(Check::Run { command }) => format!("run:{}", self.argument(command)),
             Some(Check::Test { command }) => format!("test:{}", self.argument(command)),
             Some(Check::Keep { command }) => format!("keep:{}", self.argument(command)),
+            Some(Check::Unknown(kind)) => {
+                format!("{}:{}", kind.name(), self.argument(&kind.stored.to_string()))
+            }
         };
         let mid_sentence = criterion.text.ends_with(char::is_alphanumeric) && !check.is_empty();
         format!("{}{}{check}", self.words(&criterion.text), if mid_sentence { " — " } else { " " })

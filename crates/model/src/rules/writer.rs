@@ -1,0 +1,38 @@
+//! What this version declines to sign, though replay takes it from a version that understands more.
+
+use crate::event::Wish;
+use crate::order::Order;
+use crate::policy::{self, Policy};
+use crate::refusal::Refusal;
+use crate::request::Request;
+use crate::spec::Check;
+use crate::text::one_line;
+use crate::unknown::needs_upgrade;
+
+/// Work on an order that this version cannot judge would be wasted.
+pub fn check_known_checks(order: &Order) -> Result<(), Refusal> {
+    let unknown = order.spec.checks().find_map(|check| match check {
+        Check::Unknown(kind) => Some(kind.name()),
+        _ => None,
+    });
+    unknown.map_or(Ok(()), |name| Err(needs_upgrade(format!("the check {name}: of {}", order.id))))
+}
+
+/// Replay skips an agent's answer to a kind of request that it does not know.
+pub fn check_known_request(request: &Request, answerer: &str) -> Result<(), Refusal> {
+    match &request.wish {
+        Wish::Unknown(kind) if request.to != answerer => {
+            Err(needs_upgrade(format!("requests for {}", kind.name())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A way of landing that is not known is no leave to merge.
+pub fn check_known_landing(policy: &Policy) -> Result<(), Refusal> {
+    let way = policy.get("land");
+    if policy::normalize("land", way).is_err() {
+        return Err(needs_upgrade(format!("the policy land = {}", one_line(way, 60))));
+    }
+    Ok(())
+}
