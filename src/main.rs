@@ -49,6 +49,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    counterfoil_core::report_lock_waits(reply::complain);
     // A hook runs at every tool call, and building the whole parser would be much of its cost.
     if let [_, command, host] = &std::env::args_os().collect::<Vec<_>>()[..]
         && command == "hook"

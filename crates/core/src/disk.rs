@@ -58,11 +58,10 @@ pub(crate) fn open(path: &Path) -> io::Result<File> {
     open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()))
 }
 
-/// Waits for an exclusive lock, which ends with the file or the process.
+/// Waits for an exclusive lock, which ends with the file or the process. The file is given its holder's name.
 pub(crate) fn lock(path: &Path) -> io::Result<File> {
     let file = open(path)?;
-    file.lock()?;
-    Ok(file)
+    crate::lock::exclusive(&file, path).map(|()| file)
 }
 
 /// Whether some process holds an exclusive lock on the file.

@@ -19,6 +19,7 @@ mod index;
 mod keys;
 mod ledger;
 mod live;
+mod lock;
 mod mail;
 mod mirror;
 mod orders;
@@ -50,6 +51,7 @@ pub use index::{Entry, Page};
 pub use keys::public::fingerprint;
 #[cfg(feature = "fuzzing")]
 pub use ledger::fuzz::fuzz_objects;
+pub use lock::report_lock_waits;
 pub use mail::{Attached, Import, Moved, Outgoing, Reading};
 pub use orders::{Backing, Filed, Forced, Gap, Handing, NewOrders, OrderReading, Proposal, Rechecked};
 pub use remote::{Joined, Joining, LEDGER_BRANCH, Queued, Synced, Trouble, View};

@@ -99,13 +99,16 @@ impl Live {
     /// None if somebody else is doing the same.
     pub fn try_begin(&self, kind: &str, name: &str) -> Option<Busy> {
         let file = disk::open(&self.path(kind, name)).ok()?;
-        file.try_lock().ok().map(|()| Busy { file, remove: None })
+        file.try_lock().ok()?;
+        counterfoil_gate::note_lock_holder(&file);
+        Some(Busy { file, remove: None })
     }
 
     /// As [`Self::begin`], for something that several processes may do at once.
     pub fn join(&self, kind: &str, name: &str) -> Option<Busy> {
-        let file = disk::open(&self.path(kind, name)).ok()?;
-        file.lock_shared().ok().map(|()| Busy { file, remove: None })
+        let path = self.path(kind, name);
+        let file = disk::open(&path).ok()?;
+        crate::lock::shared(&file, &path).ok().map(|()| Busy { file, remove: None })
     }
 
     /// When the last of those who joined left, or now if one is still there.
@@ -148,7 +151,8 @@ impl Live {
 
     pub fn start_waiting(&self, waiter: &Waiter) -> Option<Busy> {
         let path = self.path("wait", &counterfoil_model::id::hex(&crate::random::<8>().ok()?));
-        let mut file = disk::lock(&path).ok()?;
+        let mut file = disk::open(&path).ok()?;
+        file.lock().ok()?;
         file.write_all(&serde_json::to_vec(waiter).ok()?).ok()?;
         Some(Busy { file, remove: Some(path) })
     }

@@ -11,6 +11,7 @@ mod difference;
 mod environment;
 mod error;
 mod findings;
+mod holder;
 mod host;
 mod judge;
 mod known;
@@ -31,6 +32,7 @@ use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
 
 pub use error::Error;
+pub use holder::{lock_holder, note_lock_holder};
 pub use proposal::{Proposal, propose};
 pub use working_tree::{is_dropping, snapshot, uncommitted};
 

@@ -4,6 +4,8 @@ mod backups;
 #[cfg(target_os = "linux")]
 mod disks;
 mod kills;
+#[cfg(target_os = "linux")]
+mod locks;
 mod losses;
 
 use serde_json::Value;

@@ -18,7 +18,7 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use self::checkout::Checkout;
 use self::store::Store;
@@ -58,12 +58,16 @@ impl Slot {
             return Ok(slot);
         }
         progress(Progress::Started { what: "waiting for a free slot" });
+        let started = Instant::now();
         let slot = loop {
             sleep(Duration::from_millis(250));
-            match Self::first_free(&slots).transpose() {
-                Some(slot) => break slot,
-                None => progress(Progress::Output(&[])),
+            if let Some(slot) = Self::first_free(&slots).transpose() {
+                break slot;
             }
+            // A line has room for one holder, so each is shown in turn.
+            let number = started.elapsed().as_secs() as usize / 2 % MAX_SLOTS;
+            let holder = crate::lock_holder(&slots.join(format!("{number}.lock")));
+            progress(Progress::Output(format!("slot {number} is held by {holder}").as_bytes()));
         };
         progress(Progress::Finished);
         slot
@@ -72,9 +76,12 @@ impl Slot {
     fn first_free(slots: &Path) -> Result<Option<Self>, Error> {
         for number in 0..MAX_SLOTS {
             let path = slots.join(format!("{number}.lock"));
-            let lock = File::options().create(true).append(true).open(&path).at(&path)?;
+            let lock = File::options().create(true).write(true).truncate(false).open(&path).at(&path)?;
             match lock.try_lock() {
-                Ok(()) => return Ok(Some(Self { dir: slots.join(number.to_string()), lock })),
+                Ok(()) => {
+                    crate::note_lock_holder(&lock);
+                    return Ok(Some(Self { dir: slots.join(number.to_string()), lock }));
+                }
                 Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(cause)) => return Err(cause).at(&path),
             }

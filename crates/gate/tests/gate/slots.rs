@@ -241,14 +241,16 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
 }
 
 #[test]
-fn a_gate_waits_when_every_slot_is_busy() {
+fn a_gate_waits_and_names_a_holder_when_every_slot_is_busy() {
     let project = Project::new(&[("a", "old")]);
     fs::create_dir(project.beside("slots")).unwrap();
     let locks: Vec<_> =
         (0..8).map(|n| fs::File::create(project.beside(&format!("slots/{n}.lock"))).unwrap()).collect();
     locks.iter().for_each(|lock| lock.lock().unwrap());
+    locks.iter().for_each(counterfoil_gate::note_lock_holder);
+    let holder = format!("is held by process {} (", std::process::id());
     let progress = |progress: Progress| {
-        if matches!(progress, Progress::Started { what: "waiting for a free slot" }) {
+        if matches!(progress, Progress::Output(said) if String::from_utf8_lossy(said).contains(&holder)) {
             locks[5].unlock().unwrap();
         }
     };

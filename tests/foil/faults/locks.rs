@@ -1,0 +1,43 @@
+//! A command that waits for a lock says who holds it, and goes on once it is free.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use super::{INDEX, at_work};
+use crate::support::{FOIL, Project};
+
+/// Starts a command, and returns it with the first thing that it says on stderr.
+fn waiting(project: &Project, args: &[&str]) -> (Child, String) {
+    let mut command = project.command(FOIL);
+    command.args(["--as", "rex"]).args(args).stdout(Stdio::null()).stderr(Stdio::piped());
+    let (mut child, mut line) = (command.spawn().unwrap(), String::new());
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+    (child, line)
+}
+
+#[track_caller]
+fn waits_for(project: &Project, lock: &str, args: &[&str]) {
+    let path = project.repo.join(".git/foil").join(lock);
+    project.write(&path, "");
+    let held = File::open(&path).unwrap();
+    held.lock().unwrap();
+    let (mut child, said) = waiting(project, args);
+    held.unlock().unwrap();
+    let holder = format!("{}, held by process {} (", path.display(), std::process::id());
+    assert!(said.contains(&holder), "{args:?}: {said}");
+    assert!(child.wait().unwrap().success(), "{args:?}");
+}
+
+#[test]
+fn a_write_a_rebuild_a_landing_and_a_fetch_name_the_holder_of_their_lock() {
+    let (project, verified) = at_work();
+    assert_eq!(project.by("rex", &["send", "sam", "-m", "Nobody is in the way."]).ok().stderr, "");
+    waits_for(&project, "lock", &["send", "sam", "-m", "Hello."]);
+    fs::remove_file(project.repo.join(INDEX)).unwrap();
+    waits_for(&project, "lock", &["inbox"]);
+    waits_for(&project, "live/lock/land", &["land", &verified]);
+    project.git(&["init", "-q", "--bare", "../hub"]);
+    project.by("ada", &["remote", "add", "../hub"]).ok();
+    waits_for(&project, "live/lock/remote", &["inbox"]);
+}
