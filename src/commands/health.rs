@@ -1,6 +1,6 @@
 //! `foil repair` and `foil doctor`.
 
-use counterfoil_core::{Diagnosis, Health, Result};
+use counterfoil_core::{Diagnosis, Foil, Health, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -10,11 +10,17 @@ use crate::reply::Reply;
 use crate::view::count;
 
 pub fn repair(context: &Context) -> Result<Reply> {
-    let repaired = context.foil()?.repair()?;
-    let text = match repaired.len() {
+    let mut repaired = Foil::fetch_lost(&context.dir, context.caller.clone(), context.console.clone())?;
+    let fetched = lines(&repaired);
+    let accounted = context.foil()?.repair()?;
+    let mut text = String::new();
+    text.extend((!repaired.is_empty()).then(|| format!("fetched what was lost from the remote\n{fetched}")));
+    text += &match accounted.len() {
+        0 if !repaired.is_empty() => String::new(),
         0 => "nothing to repair: the whole ledger was replayed, and is sound".into(),
-        n => format!("accounted for {}\n{}", count(n, "problem"), lines(&repaired)),
+        n => format!("accounted for {}\n{}", count(n, "problem"), lines(&accounted)),
     };
+    repaired.extend(accounted);
     Ok(Reply::new(json!({ "ok": true, "repaired": repaired }), text))
 }
 

@@ -16,7 +16,7 @@ use crate::home::Home;
 use crate::identity::Caller;
 use crate::keys::{Keys, OwnKey};
 use crate::ledger::Repository;
-use crate::remote::GitRemote;
+use crate::remote::{GitRemote, Remote};
 use crate::session::Foil;
 use crate::site::Site;
 use crate::write::Draft;
@@ -80,6 +80,7 @@ impl Foil {
                 };
             let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &*console)?;
+            Remote::forget(&site)?;
             repository.create(site.hash()?)?;
             home.memory(&repository.dir).forget();
             crate::index::Index::remove(&site.store().join("index.sqlite"));
@@ -120,6 +121,7 @@ pub(crate) fn with_new_store(site: &Site, home: &Home, fill: impl FnOnce() -> Re
     let (guard, repository) = (site.store().join("init-lock"), Repository { dir: site.ledger() });
     let clear = || {
         let _ = fs::remove_dir_all(site.ledger());
+        let _ = Remote::forget(site);
         crate::index::Index::remove(&site.store().join("index.sqlite"));
         home.memory(&site.ledger()).forget();
     };

@@ -1,19 +1,16 @@
-//! Verifying the ledger from its root, and accounting for damage.
+//! Verifying the ledger from its root, and naming its damage.
 
 use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Progress;
-use counterfoil_model::event::Act;
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::team::Role;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
 
 use crate::console::Console;
 use crate::disk;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::identity::Caller;
 use crate::index::Index;
 use crate::session::Foil;
@@ -40,7 +37,7 @@ pub struct Verification {
 }
 
 impl Problem {
-    /// Part of the ledger cannot be read, which only a backup mends.
+    /// Part of the ledger cannot be read, which only a backup or the remote mends.
     pub fn is_loss(&self) -> bool {
         self.code == "unreadable" || crate::ledger::is_loss(&self.message)
     }
@@ -66,7 +63,7 @@ impl Foil {
     }
 
     /// The index may know events whose objects are lost. It keeps them until the loss is accepted.
-    fn replay_all(&self, accepts_loss: bool) -> Result<Verification> {
+    pub(super) fn replay_all(&self, accepts_loss: bool) -> Result<Verification> {
         let (head, digest) =
             self.index().transaction(|| Ok((self.index().head()?, self.index().digest().ok())))?;
         self.console.progress(Progress::Started { what: "replaying the ledger" });
@@ -120,39 +117,6 @@ impl Foil {
             let since = disk::modified(&repository.dir.join(&path));
             problems.push(Problem { code: "disguised", subject: path, message, since });
         }
-        Ok(problems)
-    }
-
-    /// Restores a rewound ledger, and records an event that accounts for all damage. Returns that damage.
-    pub fn repair(&self) -> Result<Vec<Problem>> {
-        let problems = self.replay_all(true)?.problems;
-        if problems.is_empty() {
-            return Ok(problems);
-        }
-        let (faults, others): (Vec<&Problem>, Vec<&Problem>) =
-            problems.iter().partition(|problem| problem.code == "invalid-commit");
-        let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
-        let act =
-            Act::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
-        let intent = json!(["repair"]);
-        if self.caller.host.is_some() {
-            return self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|_| problems);
-        }
-        let actor = self.actor()?;
-        if actor.role != Role::Operator {
-            return Err(Error::refused("operator-only", "only the operator can repair the ledger")
-                .hint("foil ask -m TEXT"));
-        }
-        let hand = self.hand_of(&actor)?;
-        self.ledger.restore(&self.ledger.lock()?)?;
-        self.restore_remote()?;
-        self.write(&hand, Some(&intent), &|_| Ok(act.clone()))?;
-        self.ledger
-            .repository
-            .disguises()
-            .iter()
-            .try_for_each(|name| self.ledger.repository.remove_disguise(name))?;
-        self.mirror().rebuild()?;
         Ok(problems)
     }
 }

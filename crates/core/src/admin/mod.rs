@@ -3,6 +3,7 @@
 mod doctor;
 mod init;
 mod integrity;
+mod repair;
 mod roster;
 mod uninstall;
 

@@ -23,7 +23,7 @@ pub struct Removal {
 }
 
 impl Foil {
-    fn holds_operator(&self) -> bool {
+    pub(crate) fn holds_operator(&self) -> bool {
         self.team().is_ok_and(|team| team.in_role(Role::Operator).any(|member| self.holds_key(member)))
     }
 

@@ -174,7 +174,13 @@ impl Foil {
         alarms.truncate(if self.caller.idempotency_key.is_some() { 1 } else { usize::MAX });
         let acknowledge = |Alarm { id, code, subject, .. }| {
             let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
-            self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|event| event.act)
+            match self.write_or_ask(&intent, &|_| Ok(act.clone())) {
+                // The operator is on another machine, and cannot see an alarm that only this one has.
+                Err(error) if error.code == "operator-only" && self.is_shared() && !self.holds_operator() => {
+                    Err(self.ask_operator(&self.hand()?, &intent, &|_| Ok(act.clone()))?)
+                }
+                written => written.map(|event| event.act),
+            }
         };
         // One that is queued does not keep the rest from their turn.
         alarms.into_iter().map(acknowledge).collect::<Vec<_>>().into_iter().collect()

@@ -218,6 +218,11 @@ impl Index {
         self.rows(&sql, [], entry)
     }
 
+    /// What was wrong with the commits that a repair has accounted for. It reads every event's row.
+    pub fn repaired_faults(&self) -> Result<Vec<String>> {
+        self.rows("SELECT fault FROM events WHERE fault IS NOT NULL AND repaired", [], |row| row.get(0))
+    }
+
     pub fn commit_of(&self, event: &Id) -> Result<Option<String>> {
         self.value("SELECT commit_id FROM events WHERE id = ?", [event.as_str()])
     }

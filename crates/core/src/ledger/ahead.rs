@@ -72,6 +72,8 @@ impl Ahead<'_> {
             Ok(changes) => changes,
             Err(refusal) => return Ok(Err(refusal.into())),
         };
+        // Not even a repair may give up an event that counts on other machines.
+        ledger.check_nothing_lost()?;
         let staged = ledger.stage(&self.head, &changes, (event, contents.to_vec()), signer)?;
         ledger.objects.note_unsynced()?;
         ledger.objects.write_whole(&staged.batch)?;

@@ -9,6 +9,7 @@ pub(crate) mod commit;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzz;
 mod journal;
+mod mend;
 mod notes;
 mod objects;
 mod packs;
@@ -216,8 +217,9 @@ impl Ledger {
         let lost =
             self.index.faults()?.into_iter().filter_map(|entry| entry.fault).find(|cause| is_loss(cause));
         lost.map_or(Ok(()), |cause| {
-            Err(Error::damaged(format!("{cause}, so nothing can be recorded"))
-                .hint("put it back from a backup or from another machine, then run: foil verify"))
+            Err(Error::damaged(format!("{cause}, so nothing can be recorded")).hint(
+                "put it back from a backup: foil restore FOLDER; on a shared ledger, foil repair fetches it",
+            ))
         })
     }
 

@@ -194,7 +194,7 @@ impl Objects {
         Ok(())
     }
 
-    fn path(&self, id: ObjectId) -> PathBuf {
+    pub fn path(&self, id: ObjectId) -> PathBuf {
         let hex = id.to_string();
         self.dir.join(&hex[..2]).join(&hex[2..])
     }

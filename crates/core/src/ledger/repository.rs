@@ -12,7 +12,7 @@ use rustix::io::FdFlags;
 use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::outside::{self, Risk};
-use crate::site::read_ref;
+use crate::site::{Site, read_ref};
 
 const REF: &str = "refs/heads/ledger";
 /// Locked while git packs. It holds the tip that the last packing went up to.
@@ -51,6 +51,27 @@ impl Repository {
                 .try_for_each(|path| disk::sync(&self.dir.join(path)))
         };
         lay_out().at("create", &self.dir)
+    }
+
+    /// Lays out a repository that is gone, or has lost a part of its layout. Objects and refs stay.
+    pub fn complete(&self, hash: gix::hash::Kind) -> Result<()> {
+        let is_whole = ["HEAD", "config", "objects", "refs"].iter().all(|part| self.dir.join(part).exists());
+        if is_whole { Ok(()) } else { self.create(hash) }
+    }
+
+    /// Whether the ref names a commit, readable or not.
+    pub fn has_tip(&self) -> bool {
+        self.tip().is_some_and(|tip| gix::ObjectId::from_hex(tip.as_bytes()).is_ok())
+    }
+
+    /// Gives a repository that has lost its ref one. Any other keeps its own.
+    pub fn start_at(&self, site: &Site, tip: &str) -> Result<()> {
+        let lock_file = site.store().join("lock");
+        let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
+        if self.has_tip() {
+            return Ok(());
+        }
+        self.move_tip(self.tip().as_deref(), tip).and_then(|()| self.sync_tip())
     }
 
     fn settings(&self) -> String {
@@ -170,7 +191,7 @@ impl Repository {
         paths.iter().filter(|path| path.exists()).try_for_each(|path| disk::sync(path).at("sync", path))
     }
 
-    fn git(&self) -> counterfoil_git::Git {
+    pub fn git(&self) -> counterfoil_git::Git {
         counterfoil_git::Git::at(&self.dir).with_env("GIT_DIR", &self.dir)
     }
 

@@ -8,7 +8,7 @@ use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
 
 use super::contact::{Contact, is_within};
-use super::outbox::Outbox;
+use super::outbox::{Lost, Outbox};
 use super::trouble::Cause;
 use crate::admin::Problem;
 use crate::session::Foil;
@@ -16,15 +16,22 @@ use crate::session::Foil;
 /// An outage is an alarm after this long, or sooner if the team's own limits are shorter.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+impl Lost {
+    /// The same alarm as for a file that was set aside, so one acknowledgement holds for both.
+    pub(super) fn alarm(&self) -> Alarm {
+        Alarm::new(Code::Undelivered, self.event.as_str(), "", self.since)
+    }
+}
+
 impl Foil {
     pub(crate) fn remote_alarms(&self, policy: &Policy) -> Vec<Alarm> {
+        let mut alarms = self.undelivered_alarms();
         if !self.is_shared() {
-            return Vec::new();
+            return alarms;
         }
         let (contact, outbox) = (Contact::of(&self.site), Outbox::of(&self.site));
         let is_overdue =
             |since: Timestamp| !is_within(Some(since), Limit::Pickup.length(policy).min(PATIENCE));
-        let mut alarms = Vec::new();
         if let Some((trouble, since)) = contact
             .fetch_trouble
             .as_ref()
@@ -51,16 +58,30 @@ impl Foil {
                     .saying(message, hint),
             );
         }
-        alarms.extend(outbox.undelivered().into_iter().map(|kept| {
-            let name = kept.path.file_stem().unwrap_or_default().to_string_lossy();
-            let hint = format!(
-                "do it again if it is still needed, then foil ack; it is kept in {}",
-                kept.path.display()
-            );
-            Alarm::new(Code::Undelivered, name.rsplit('.').next().unwrap_or_default(), "", kept.since)
-                .saying(&kept.cause, hint)
-        }));
         alarms
+    }
+
+    /// One for each queued event that will never be pushed, whether its file was set aside or is lost.
+    fn undelivered_alarms(&self) -> Vec<Alarm> {
+        let outbox = Outbox::of(&self.site);
+        let next_step = |alarm: &Alarm| {
+            format!("do it again if it is still needed, and clear this: foil ack {} -m TEXT", alarm.id)
+        };
+        let kept = outbox.undelivered().into_iter().map(|kept| {
+            let name = kept.path.file_stem().unwrap_or_default().to_string_lossy();
+            let alarm =
+                Alarm::new(Code::Undelivered, name.rsplit('.').next().unwrap_or_default(), "", kept.since);
+            let hint = format!("{}; it is kept in {}", next_step(&alarm), kept.path.display());
+            alarm.saying(&kept.cause, hint)
+        });
+        let lost = outbox.lost().into_iter().filter(|lost| !self.has_arrived(&lost.event).unwrap_or(false));
+        let lost = lost.map(|lost| {
+            let (what, alarm) =
+                (lost.receipt.what(), Alarm { agent: lost.receipt.actor.clone(), ..lost.alarm() });
+            let hint = next_step(&alarm);
+            alarm.saying(format!("{what} was queued, and its file is gone or cut short"), hint)
+        });
+        kept.chain(lost).collect()
     }
 
     /// The remote was last seen without history that it had accepted.

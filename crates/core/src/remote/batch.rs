@@ -12,7 +12,9 @@ use counterfoil_model::team::Role;
 
 use super::acts;
 use super::outbox::{Entry, Outbox};
+use super::receipts::Receipt;
 use crate::console::{Console, Silent};
+use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::identity::Hand;
 use crate::keys::Signer;
@@ -48,6 +50,13 @@ fn notice_id(event: &Id) -> Id {
     Id::derived(Kind::Event, &["returned", event.as_str()])
 }
 
+impl Foil {
+    /// Whether a queued event is in the ledger, itself or as a notice to its author.
+    pub(super) fn has_arrived(&self, event: &Id) -> Result<bool> {
+        Ok(self.index().commit_of(event)?.is_some() || self.index().commit_of(&notice_id(event))?.is_some())
+    }
+}
+
 impl Packer {
     /// Clears out what has arrived or cannot be trusted, and returns the oldest of the rest.
     pub fn sift(&mut self, foil: &Foil, _: &Lock) -> Result<Vec<Entry>> {
@@ -59,14 +68,20 @@ impl Packer {
             };
             let is_in = |id: &Id| foil.index().commit_of(id).map(|commit| commit.is_some());
             match entry {
-                Some(entry) if is_in(&entry.event.id)? => entry.remove().map(|()| self.delivered += 1)?,
-                Some(entry) if is_in(&notice_id(&entry.event.id))? => {
-                    entry.remove().map(|()| self.returned += 1)?;
+                Some(entry) if is_in(&entry.event.id)? => {
+                    outbox.remove(&entry).map(|()| self.delivered += 1)?
                 }
-                Some(entry) if entry.is_genuine(&team) => waiting.push(entry),
+                Some(entry) if is_in(&notice_id(&entry.event.id))? => {
+                    outbox.remove(&entry).map(|()| self.returned += 1)?;
+                }
+                Some(entry) if entry.is_genuine(&team) => {
+                    let _ = outbox.receipts.issue(&path, &entry.event);
+                    waiting.push(entry);
+                }
                 _ => {
-                    outbox
-                        .set_aside(&path, "a file in the outbox is garbled, or is not signed by its actor")?;
+                    let what = disk::load::<Receipt>(&outbox.receipts.path(&path)).what();
+                    let why = "its file in the outbox is garbled, or is not signed by its actor";
+                    outbox.set_aside(&path, &format!("{what} was not recorded: {why}"))?;
                     self.returned += 1;
                 }
             }
@@ -138,7 +153,7 @@ impl Packer {
                 match refusal {
                     None => {}
                     Some(refusal) if own.is_some_and(|own| *own.id == event.id) => {
-                        return entry.retract().and(Err(refusal));
+                        return outbox.retract(entry).and(Err(refusal));
                     }
                     // Its command is still running, and will be told.
                     Some(_) if entry.is_awaited() => {}

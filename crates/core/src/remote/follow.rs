@@ -12,6 +12,7 @@ use super::exchange::Exchange;
 use super::outbox::Outbox;
 use super::trouble::{Cause, Trouble};
 use crate::error::Result;
+use crate::lock::LockWait;
 use crate::session::Foil;
 
 /// How often a hook has the remote asked, at the least.
@@ -100,6 +101,7 @@ impl Foil {
     /// Trouble is no error here, since most commands can go on. [`Self::view`] has it.
     pub fn catch_up(&self) -> Result<()> {
         let Some(remote) = Remote::of(&self.site)? else { return Ok(()) };
+        let _ = self.mend_setting();
         let called = crate::now();
         // Commands that start together share one fetch.
         let is_served = || {
@@ -110,6 +112,7 @@ impl Foil {
                 || (contact.fetch_trouble.is_some() && is_since(contact.tried))
                 || contact.resting(Duration::MAX).is_some()
         };
+        let mut wait = LockWait::on(&self.live.path("lock", "remote"));
         while !is_served() {
             match self.live.try_begin("lock", "remote") {
                 Some(_) if is_served() => {}
@@ -122,7 +125,10 @@ impl Foil {
                         Trouble::new(Cause::Offline, format!("{} does not answer", remote.name())).error()
                     );
                 }
-                None if self.live.is_busy("lock", "remote") => crate::sleep(Duration::from_millis(5)),
+                None if self.live.is_busy("lock", "remote") => {
+                    wait.report();
+                    crate::sleep(Duration::from_millis(5));
+                }
                 // It was let go just now, or this process may only read.
                 None if crate::disk::open(&self.live.path("lock", "remote")).is_ok() => {}
                 None => break,

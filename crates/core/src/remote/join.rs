@@ -84,7 +84,8 @@ impl Foil {
         team::check_name(&name)?;
         joining.pin()?;
         let wanted = Remote::named(&site, joining.remote, joining.branch)?;
-        if site.joining_mark().exists() || Remote::of(&site).is_ok_and(|remote| remote.is_none()) {
+        let is_unshared = !site.ledger().exists() || Remote::of(&site).is_ok_and(|remote| remote.is_none());
+        if site.joining_mark().exists() || is_unshared {
             crate::admin::with_new_store(&site, &home, || {
                 let foil = Self::copy_from(&site, &home, joining, (caller.clone(), console.clone()))?;
                 foil.mirror().rebuild()

@@ -18,10 +18,12 @@ mod moves;
 mod outbox;
 mod pulse;
 mod queue;
+mod receipts;
 mod transport;
 mod trouble;
 
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -85,26 +87,40 @@ impl Remote {
         Ok(Self { address, reference })
     }
 
+    /// The setting is kept twice, in the ledger and beside it. Lost, it would let this machine decide alone.
+    fn files(site: &Site) -> [PathBuf; 2] {
+        [site.ledger().join(FILE), site.store().join(FILE)]
+    }
+
     /// A file that cannot be read is an error: taken for no remote, it would let two machines claim alike.
     pub fn of(site: &Site) -> Result<Option<Self>> {
-        let path = site.ledger().join(FILE);
-        match std::fs::read(&path) {
+        Self::files(site).iter().find_map(|path| Self::read(path).transpose()).transpose()
+    }
+
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => serde_json::from_slice(&read.at("read", &path)?).map(Some).map_err(|error| {
+            read => serde_json::from_slice(&read.at("read", path)?).map(Some).map_err(|error| {
                 Error::broken("bad-remote", format!("{} cannot be read: {error}", path.display()))
                     .hint("name the remote again: foil join REMOTE --name NAME")
             }),
         }
     }
 
-    fn keep(&self, site: &Site) -> Result<()> {
-        let path = site.ledger().join(FILE);
-        disk::put(&path, &[&serde_json::to_vec_pretty(self)?, b"\n"]).map(drop).at("write", &path)
+    pub fn keep(&self, site: &Site) -> Result<()> {
+        let json = serde_json::to_vec_pretty(self)?;
+        Self::files(site)
+            .iter()
+            .try_for_each(|path| disk::put(path, &[&json, b"\n"]).map(drop).at("write", path))
     }
 
-    fn forget(site: &Site) -> Result<()> {
-        let path = site.ledger().join(FILE);
-        std::fs::remove_file(&path).and_then(|()| disk::sync(&site.ledger())).at("remove", &path)
+    pub fn forget(site: &Site) -> Result<()> {
+        let remove = |path: &PathBuf| {
+            std::fs::remove_file(path)
+                .and_then(|()| path.parent().map_or(Ok(()), disk::sync))
+                .at("remove", path)
+        };
+        Self::files(site).iter().filter(|path| path.exists()).try_for_each(remove)
     }
 
     /// With no password in it.
@@ -115,7 +131,16 @@ impl Remote {
 
 impl Foil {
     pub fn is_shared(&self) -> bool {
-        self.site.ledger().join(FILE).exists()
+        Remote::files(&self.site).iter().any(|path| path.exists())
+    }
+
+    /// Puts back a copy of the remote's setting that is missing.
+    fn mend_setting(&self) -> Result<()> {
+        if Remote::files(&self.site).iter().all(|path| path.exists()) {
+            return Ok(());
+        }
+        let _lock = self.ledger.lock()?;
+        Remote::of(&self.site)?.map_or(Ok(()), |remote| remote.keep(&self.site))
     }
 
     fn remote(&self) -> Result<Remote> {

@@ -15,6 +15,7 @@ use counterfoil_model::team::Team;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::receipts::{Receipt, Receipts, event_of};
 use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::keys::{Signer, public};
@@ -27,6 +28,7 @@ const PURPOSE: &str = "counterfoil queued event\n";
 
 pub(super) struct Outbox {
     dir: PathBuf,
+    pub receipts: Receipts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +70,14 @@ pub(super) struct Undelivered {
     pub since: Timestamp,
 }
 
-fn files_in(dir: &Path) -> Vec<PathBuf> {
+/// An event that was queued, and whose file is gone or cut short.
+pub(super) struct Lost {
+    pub event: Id,
+    pub receipt: Receipt,
+    pub since: Timestamp,
+}
+
+pub(super) fn files_in(dir: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|file| file.path());
     let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension() == Some("event".as_ref())).collect();
     paths.sort();
@@ -77,7 +86,7 @@ fn files_in(dir: &Path) -> Vec<PathBuf> {
 
 impl Outbox {
     pub fn of(site: &Site) -> Self {
-        Self { dir: site.ledger().join("queue") }
+        Self { dir: site.ledger().join("queue"), receipts: Receipts::of(site) }
     }
 
     /// Oldest first.
@@ -111,7 +120,40 @@ impl Outbox {
         let parts: Vec<&[u8]> =
             [&heading[..], b"\n"].into_iter().chain(contents.iter().map(|c| &c[..])).collect();
         let file = disk::put(&path, &parts).and_then(|file| file.lock().map(|()| file)).at("write", &path)?;
+        // The event is safe without one, and the next exchange tries again.
+        let _ = self.receipts.issue(&path, event);
         Ok((path, file))
+    }
+
+    /// For one that is in the ledger. If a power cut brings the file back, it is found there again.
+    pub fn remove(&self, entry: &Entry) -> Result<()> {
+        self.receipts.remove(&entry.path)?;
+        crate::step("remove a delivered event");
+        outside::at_risk(&entry.path, Risk::Undone);
+        fs::remove_file(&entry.path).at("remove", &entry.path)
+    }
+
+    /// For one whose command is about to report a refusal, so it must never come back.
+    pub fn retract(&self, entry: &Entry) -> Result<()> {
+        self.receipts.remove(&entry.path)?;
+        self.receipts.sync()?;
+        self.remove(entry)?;
+        self.sync()
+    }
+
+    /// Some of them may have arrived before their files went, which only the ledger can tell.
+    ///
+    /// It takes no lock, so it looks in the order in which a file and its receipt move.
+    pub fn lost(&self) -> Vec<Lost> {
+        let check = |note: PathBuf| {
+            let (name, receipt) = (note.file_name()?, disk::load::<Receipt>(&note));
+            let path = self.dir.join(name);
+            let is_kept = fs::metadata(&path).is_ok_and(|file| file.len() >= receipt.bytes)
+                || self.dir.join("undelivered").join(name).exists();
+            (!is_kept).then_some(())?;
+            Some(Lost { event: event_of(&note)?, since: disk::modified(&note)?, receipt })
+        };
+        files_in(&self.receipts.dir).into_iter().filter_map(check).collect()
     }
 
     /// For an entry whose writer may have died before it had done so.
@@ -174,19 +216,6 @@ impl Entry {
 
     pub fn is_awaited(&self) -> bool {
         disk::is_locked(&self.path)
-    }
-
-    /// For one that is in the ledger. If a power cut brings the file back, it is found there again.
-    pub fn remove(&self) -> Result<()> {
-        crate::step("remove a delivered event");
-        outside::at_risk(&self.path, Risk::Undone);
-        fs::remove_file(&self.path).at("remove", &self.path)
-    }
-
-    /// For one whose command is about to report a refusal, so it must never come back.
-    pub fn retract(&self) -> Result<()> {
-        self.remove()?;
-        self.path.parent().map_or(Ok(()), disk::sync).at("sync", &self.path)
     }
 
     pub fn listed(&self) -> Queued {

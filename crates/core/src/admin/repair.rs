@@ -1,0 +1,117 @@
+//! Repairing the ledger: fetching what its remote still has, and accounting for the rest.
+//!
+//! A shared ledger never gives an event up. It still counts on the other machines, so the two would
+//! disagree about who holds what.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_gate::Progress;
+use counterfoil_model::event::Act;
+use counterfoil_model::team::Role;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::Problem;
+use crate::console::Console;
+use crate::error::{At, Error, Result};
+use crate::home::Home;
+use crate::identity::Caller;
+use crate::ledger::{Ledger, Repository};
+use crate::remote::{GitRemote, Remote, Transport};
+use crate::session::Foil;
+use crate::site::Site;
+
+/// An empty ledger beside the real one, which goes when this is dropped.
+pub(super) struct ScratchLedger {
+    pub site: Site,
+    pub repository: Repository,
+    _folder: TempDir,
+}
+
+impl ScratchLedger {
+    pub fn beside(real: &Site) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("foil-scratch.").tempdir_in(&real.common);
+        let folder = folder.at("write to", &real.common)?;
+        let site = real.with_store(folder.path().into());
+        let repository = Repository { dir: site.ledger() };
+        repository.create(real.hash()?)?;
+        Ok(Self { site, repository, _folder: folder })
+    }
+}
+
+impl Foil {
+    /// Puts back from the remote what a shared ledger has lost, and returns the problems that this ended.
+    ///
+    /// It works on a ledger that is too damaged to open. It changes no history, so anyone may.
+    pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Vec<Problem>> {
+        let (site, home) = (Site::find(dir)?, Home::from_environment()?);
+        let Some(remote) = Remote::of(&site)? else { return Ok(Vec::new()) };
+        let verify = || Self::verify(dir, caller.clone(), console.clone()).map(|found| found.problems);
+        let mut problems = verify()?;
+        if !problems.iter().any(Problem::is_loss) && Ledger::open(&site, &home)?.losses_given_up()?.is_empty()
+        {
+            return Ok(Vec::new());
+        }
+        // Git fetches nothing that a ref already leads to, so the copy starts from nothing.
+        let copy = ScratchLedger::beside(&site)?;
+        console.progress(Progress::Started { what: "fetching the ledger again" });
+        let fetched = GitRemote::new(&copy.site, &remote).and_then(|transport| transport.tip());
+        console.progress(Progress::Finished);
+        let tip = fetched.map_err(|error| {
+            let message = format!("part of the ledger is lost here, and {error}");
+            Error { message, ..error }
+                .hint("repair it once the remote answers, or from a backup: foil restore FOLDER")
+        })?;
+        let repository = Repository { dir: site.ledger() };
+        repository.complete(site.hash()?)?;
+        repository.mend_from(&copy.repository, &[])?;
+        // Without a tip that was verified here, nothing says that the remote's ledger is the team's.
+        if let Some(tip) = tip.filter(|_| home.memory(&repository.dir).recall().is_some()) {
+            repository.start_at(&site, &tip)?;
+        }
+        let remaining = verify()?;
+        problems.retain(|problem| remaining.iter().all(|other| other.subject != problem.subject));
+        Ok(problems)
+    }
+
+    /// Restores a rewound ledger, and records an event that accounts for all damage. Returns that damage.
+    pub fn repair(&self) -> Result<Vec<Problem>> {
+        let problems = self.replay_all(false)?.problems;
+        if problems.is_empty() {
+            return Ok(problems);
+        }
+        let loss = problems.iter().find(|problem| problem.is_loss());
+        if let Some(loss) = loss.filter(|_| self.is_shared()) {
+            return Err(Error::damaged(format!("{}, and the remote lacks it too", loss.message)).hint(
+                "run foil repair on a machine that has it all and then here, or: foil restore FOLDER",
+            ));
+        }
+        let (faults, others): (Vec<&Problem>, Vec<&Problem>) =
+            problems.iter().partition(|problem| problem.code == "invalid-commit");
+        let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
+        let act =
+            Act::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
+        let intent = json!(["repair"]);
+        // A request would be built on the very events that it asks to give up.
+        if self.caller.host.is_some() && loss.is_none() {
+            return self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|_| problems);
+        }
+        if self.caller.host.is_some() || self.actor()?.role != Role::Operator {
+            return Err(Error::refused("operator-only", "only the operator can repair the ledger")
+                .hint("foil ask -m TEXT"));
+        }
+        let hand = self.hand()?;
+        if loss.is_some() {
+            self.replay_all(true)?;
+        }
+        // The remote comes first: it may have what a rewind took, and if it is silent nothing is given up.
+        self.restore_remote()?;
+        self.ledger.restore(&self.ledger.lock()?)?;
+        self.write(&hand, Some(&intent), &|_| Ok(act.clone()))?;
+        let repository = &self.ledger.repository;
+        repository.disguises().iter().try_for_each(|name| repository.remove_disguise(name))?;
+        self.mirror().rebuild()?;
+        Ok(problems)
+    }
+}
