@@ -104,6 +104,7 @@ impl<'a> Bench<'a> {
             readable,
             writable: vec![self.slot.work(), self.slot.private()],
             wide,
+            ..Walls::default()
         })?;
         let isolation = match sandbox.kind() {
             Kind::Bubblewrap => Isolation::Bubblewrap,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
+#[derive(Clone)]
 pub(crate) struct Host(pub(crate) Variables);
 
 impl Host {

@@ -12,11 +12,14 @@ const PREAMBLE: &str = r#"(version 1)
 (deny signal)
 (allow signal (target same-sandbox))
 (deny appleevent-send lsopen job-creation)
+(deny process-info*)
+(allow process-info* (target same-sandbox))
 "#;
 
-/// Some system tools ignore TMPDIR and use the per-user folder under `/private/var/folders`.
-const SCRATCH: &str = r#"(allow file-write* (subpath "/dev") (subpath "/private/tmp") (subpath "/private/var/tmp")
-  (regex #"^/private/var/folders/[^/]+/[^/]+/[TC]/"))
+/// The loader lists the root, and `xcrun`, which starts git and cc, keeps a cache in the user's own
+/// temporary folder whatever TMPDIR says. The rest of that folder, and `/tmp`, hold the user's sockets.
+const BASICS: &str = r#"(allow file-read-data (literal "/"))
+(allow file-read-data file-write* (subpath "/dev") (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"))
 "#;
 
 /// Paths travel as parameters, so no file name can be read as part of the profile.
@@ -27,7 +30,7 @@ pub(crate) fn wrap(job: &Job, layout: &Layout) -> Job {
         args.push(parameter(&format!("P{number}"), path));
         profile += &rules(*access, &format!("(subpath (param \"P{number}\"))"));
         if path == Path::new("/") {
-            profile += SCRATCH;
+            profile += BASICS;
         }
     }
     profile += &pinned_parents(layout, &mut args);
@@ -73,7 +76,10 @@ mod tests {
     use super::*;
 
     fn wrapped(rules: &[(&str, Access)]) -> (Vec<String>, String) {
-        let layout = Layout { rules: rules.iter().map(|(path, access)| (path.into(), *access)).collect() };
+        let layout = Layout {
+            rules: rules.iter().map(|(path, access)| (path.into(), *access)).collect(),
+            ..Layout::default()
+        };
         let job = wrap(&Job::new("make", "/").arg("test"), &layout);
         let args: Vec<String> = job.args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         assert_eq!(args[args.len() - 3..], ["--", "make", "test"]);
@@ -91,13 +97,26 @@ mod tests {
         assert_eq!(args[..3], ["-DP0=/", "-DP1=/private/tmp/repo", "-DP2=/private/tmp/repo/objects"]);
         let order = [
             r#"(deny file-write* file-link (subpath (param "P0")))"#,
-            r#"(subpath "/private/tmp")"#,
+            r#"(subpath "/dev")"#,
             r#"(deny file-read-data file-read-xattr process-exec (subpath (param "P1")))"#,
             r#"(deny network-outbound (remote unix-socket (subpath (param "P1"))))"#,
             r#"(allow file-read-data file-read-xattr process-exec (subpath (param "P2")))"#,
             r#"(deny file-write* file-link (subpath (param "P2")))"#,
         ];
         assert!(order.map(|rule| profile.find(rule).expect(rule)).is_sorted(), "{profile}");
+    }
+
+    #[test]
+    fn what_is_not_opened_can_be_neither_read_nor_started_nor_connected_to() {
+        let (_, profile) = wrapped(&[("/", Access::Hidden), ("/usr", Access::Read)]);
+        let order = [
+            r#"(deny file-read-data file-read-xattr process-exec (subpath (param "P0")))"#,
+            r#"(deny network-outbound (remote unix-socket (subpath (param "P0"))))"#,
+            r#"(deny file-write* file-link (subpath (param "P0")))"#,
+            r#"(allow file-read-data file-read-xattr process-exec (subpath (param "P1")))"#,
+        ];
+        assert!(order.map(|rule| profile.find(rule).expect(rule)).is_sorted(), "{profile}");
+        assert!(!profile.contains("/private/tmp"));
     }
 
     #[test]

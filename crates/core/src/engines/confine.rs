@@ -1,6 +1,8 @@
 //! The sandbox of one run of an engine.
 
 use std::fs;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::engine::Engine;
@@ -24,7 +26,7 @@ impl Engines {
         &self,
         engine: &Engine,
         cell: &Cell,
-        env: &[(std::ffi::OsString, std::ffi::OsString)],
+        _env: &[(std::ffi::OsString, std::ffi::OsString)],
         preset: &PresetPaths,
     ) -> Result<Sandbox> {
         let mut walls = Walls {
@@ -32,41 +34,42 @@ impl Engines {
             hidden: cell.hidden.clone(),
             readable: cell.readable.clone(),
             writable: engine.writable.iter().map(PathBuf::from).chain([cell.private.clone()]).collect(),
-            wide: false,
+            ..Walls::default()
         };
         if cell.is_read_only { &mut walls.readable } else { &mut walls.writable }.push(cell.work.clone());
         walls.readable.extend_from_slice(&preset.readable);
         walls.writable.extend_from_slice(&preset.writable);
-        // The sandbox has a /tmp of its own, so what the engine's settings name in the real one is lent.
-        let passed = env
-            .iter()
-            .filter(|(name, _)| engine.env.iter().any(|entry| entry.split('=').next() == name.to_str()));
-        let settings = passed.filter_map(|(_, value)| value.to_str()).chain(engine.command.as_deref());
-        let named = settings
-            .flat_map(|text| text.split("/tmp/").skip(1))
-            .filter_map(|rest| rest.split(['/', ' ', '\'', '"', ';', ')']).next());
-        let is_walled = |path: &PathBuf| {
-            walls.hidden.iter().chain([&walls.secret]).any(|hidden| path.starts_with(hidden))
-        };
-        let lent: Vec<PathBuf> = named
-            .filter(|name| !name.is_empty())
-            .map(|name| Path::new("/tmp").join(name))
-            .filter(|path| !is_walled(path))
-            .collect();
-        // The engine's own script stays readable, wherever it is.
-        let words = engine.command.iter().flat_map(|command| command.split(' ').take(2));
-        let scripts = words
-            .map(|word| PathBuf::from(word.trim_matches('\'')))
-            .filter(|path| path.is_absolute() && path.is_file());
-        let scripts: Vec<PathBuf> =
-            scripts.filter(|path| !path.starts_with(&walls.secret) && !walls.hidden.contains(path)).collect();
-        walls.readable.extend(lent.into_iter().chain(scripts));
+        walls.programs = scripts(engine.command.as_deref().unwrap_or_default());
+        let is_walled = |path: &PathBuf| path.starts_with(&walls.secret) || walls.hidden.contains(path);
+        walls.readable.extend(walls.programs.iter().filter(|path| !is_walled(path)).cloned());
         let sandbox = Sandbox::prove(walls).map_err(counterfoil_gate::Error::from)?;
         match sandbox.why_none().filter(|_| cell.requires_sandbox) {
             Some(why) => Err(counterfoil_gate::Error::NoSandbox { why: why.into() }.into()),
             None => Ok(sandbox),
         }
     }
+}
+
+/// The programs and scripts that an engine's command names by their full paths. Other files stay hidden.
+fn scripts(command: &str) -> Vec<PathBuf> {
+    const ENDINGS: [&str; 11] = ["bash", "cjs", "jar", "js", "mjs", "php", "pl", "py", "rb", "sh", "ts"];
+    let is_script = |path: &Path| {
+        let mut start = [0; 2];
+        path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+            || path.metadata().is_ok_and(|about| about.permissions().mode() & 0o111 != 0)
+            || fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && &start == b"#!"
+    };
+    let quoted = command.split(['\'', '"']);
+    let bare = command.split(|c: char| c.is_whitespace() || "'\";&|()<>".contains(c));
+    let files = quoted.chain(bare).map(Path::new).filter(|path| path.is_absolute() && path.is_file());
+    // In `sh FILE`, the file needs neither an ending nor a mode.
+    let mut words = command.split_whitespace().map(|word| Path::new(word.trim_matches('\'')));
+    let is_shell = |program: &Path| {
+        ["sh", "bash", "zsh", "node", "python", "python3"].iter().any(|name| program.ends_with(name))
+    };
+    let interpreted = words.next().filter(|program| is_shell(program)).and_then(|_| words.next());
+    files.filter(|path| is_script(path) || Some(*path) == interpreted).map(Path::to_owned).collect()
 }
 
 /// Ends what an engine started in a session of its own, which only bubblewrap does by itself.

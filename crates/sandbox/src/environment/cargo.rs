@@ -6,21 +6,36 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, FileType};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::home::{Home, at, real_folder, remove};
 use super::scrub;
+use crate::allowed::parents;
 use crate::host::{Host, Variables};
+
+const STORES: [&str; 3] = ["registry/cache", "registry/index", "git/db"];
+
+/// What `provide` links to.
+pub(super) fn lent(host: &Host) -> Vec<PathBuf> {
+    let Some(users) = host.tool_home("CARGO_HOME", ".cargo") else { return Vec::new() };
+    let [cache, index, repositories] = STORES.map(|store| users.join(store));
+    let objects = entries(&repositories).into_keys().map(|name| repositories.join(name).join("objects"));
+    objects.chain([cache, index]).collect()
+}
 
 pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io::Result<()> {
     let own = home.folder(".cargo")?;
     variables.insert("CARGO_HOME".into(), own.clone().into());
     let users = host.tool_home("CARGO_HOME", ".cargo").filter(|users| users.is_dir());
-    let read = |name| fs::read_to_string(users.as_ref()?.join(name)).ok();
-    let settings = read("config").or_else(|| read("config.toml"));
+    let file = users
+        .iter()
+        .flat_map(|users| ["config", "config.toml"].map(|name| users.join(name)))
+        .find(|file| file.is_file());
+    let settings = file.as_ref().and_then(|file| fs::read_to_string(file).ok());
     // Cargo also reads `.cargo` in every parent folder, and would join the lists of two copies.
     let found_anyway =
-        users.as_ref().is_some_and(|users| own.ancestors().any(|above| above.join(".cargo") == *users));
+        users.as_ref().is_some_and(|users| own.ancestors().any(|above| above.join(".cargo") == *users))
+            && file.is_some_and(|file| parents::is_harmless(&file));
     home.set(".cargo/config", None)?;
     home.set(
         ".cargo/config.toml",
@@ -34,7 +49,7 @@ pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io
     let Some(users) = users.filter(|users| users.canonicalize().is_ok_and(|real| real != own)) else {
         return Ok(());
     };
-    for store in ["registry/cache", "registry/index", "git/db"] {
+    for store in STORES {
         mirror(&users.join(store), &home.folder(Path::new(".cargo").join(store))?, store == "git/db")?;
     }
     Ok(())
@@ -51,7 +66,8 @@ fn mirror(users: &Path, own: &Path, copy: bool) -> io::Result<()> {
             mirror(&users.join(name), &own.join(name), copy)?;
         }
     }
-    for (name, kind) in &theirs {
+    // FETCH_HEAD names the address that was fetched from, with its login.
+    for (name, kind) in theirs.iter().filter(|(name, _)| *name != "FETCH_HEAD") {
         if kind.is_dir() {
             let copy = (copy || name == ".git") && name != "objects";
             mirror(&users.join(name), &real_folder(own.join(name))?, copy)?;

@@ -6,7 +6,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 pub(super) struct Home {
     private: PathBuf,
@@ -36,6 +36,22 @@ impl Home {
         remove(&file)?;
         let Some(text) = text else { return Ok(()) };
         fs::File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes())).map_err(at(&file))
+    }
+
+    /// Puts a link to `target` at a place in the home. A folder there is a tool's own, and stays.
+    pub(super) fn link(&self, place: &Path, target: &Path) -> io::Result<()> {
+        let is_plain = place.components().all(|part| matches!(part, Component::Normal(_)));
+        let (Some(above), Some(name), true) =
+            (place.parent(), place.file_name(), is_plain && target.exists())
+        else {
+            return Ok(());
+        };
+        let link = self.folder(above)?.join(name);
+        if link.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            return Ok(());
+        }
+        remove(&link)?;
+        std::os::unix::fs::symlink(target, &link).map_err(at(&link))
     }
 }
 

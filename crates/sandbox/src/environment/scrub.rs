@@ -24,7 +24,8 @@ const PASSED: &[&str] = &[
     "SDKROOT",
 ];
 
-const SECRET_WORDS: &[&str] = &["_AUTH", "AUTHIDENT", "CREDENTIAL", "KEY", "PASSWORD", "SECRET", "TOKEN"];
+const SECRET_WORDS: &[&str] =
+    &["_AUTH", "AUTHIDENT", "CREDENTIAL", "KEY", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
 
 /// Settings that would send a tool's output to the user's folders, or share it between checkouts.
 const OUTPUT_SETTINGS: &[&str] = &[
@@ -64,6 +65,22 @@ pub(super) fn settings(text: &str) -> String {
     kept.map(|line| without_logins(line) + "\n").collect()
 }
 
+pub(crate) fn holds_credentials(text: &str) -> bool {
+    text.lines().any(|line| names(line).any(is_secret) || without_logins(line) != line)
+}
+
+/// A TOML file less `[env]`, in which people keep variables of any name, secret ones included.
+pub(super) fn without_env_table(text: &str) -> String {
+    let mut is_inside = false;
+    let is_env =
+        |line: &str| line.trim_start_matches(['[', ' ']).split([']', '.', ' ', '=']).next() == Some("env");
+    let kept = text.lines().filter(|line| {
+        is_inside = if line.trim_start().starts_with('[') { is_env(line) } else { is_inside || is_env(line) };
+        !is_inside
+    });
+    kept.map(|line| format!("{line}\n")).collect()
+}
+
 pub(super) fn moves_output(line: &str) -> bool {
     names(line).next().is_some_and(|name| OUTPUT_SETTINGS.contains(&name))
 }
@@ -86,7 +103,7 @@ fn is_secret(name: &str) -> bool {
 }
 
 /// Removes `user:password@` from every URL, and from a bare `user:password@host:port`.
-fn without_logins(text: &str) -> String {
+pub(super) fn without_logins(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut clean = pieces.next().unwrap_or_default().to_owned();
     if let Some((login, place)) = text.rsplit_once('@')

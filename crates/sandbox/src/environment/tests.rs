@@ -108,6 +108,36 @@ fn toolchains_stay_in_the_real_home_and_writes_go_to_the_private_one() {
 }
 
 #[test]
+fn maven_keeps_its_mirrors_and_loses_its_logins() {
+    let settings = r#"<settings xmlns="http://maven.apache.org/SETTINGS/1.2.0">
+        <localRepository>/shared</localRepository>
+        <servers><server><id>own</id><password>abc</password></server></servers>
+        <mirrors><mirror><id>own</id><url>https://me:abc@r.example/?a&amp;b</url></mirror></mirrors>
+        <proxies><proxy><host>p.example</host><password>abc</password></proxy></proxies>
+        <profiles><profile><id>p</id><properties><url>abc</url></properties></profile></profiles>
+    </settings>"#;
+    let user = User::with(&[(".m2/settings.xml", settings)]);
+    let variables = user.build(&[], &[]).unwrap();
+    assert_eq!(
+        fs::read_to_string(user.private(".m2/settings.xml")).unwrap(),
+        "<settings><mirrors><mirror><id>own</id><url>https://r.example/?a&amp;b</url></mirror></mirrors>\
+         <proxies><proxy><host>p.example</host></proxy></proxies><profiles><profile><id>p</id></profile></profiles>\
+         </settings>"
+    );
+    let home = format!("-Duser.home=\"{}\"", value(&variables, "HOME").unwrap());
+    assert!(value(&variables, "JAVA_TOOL_OPTIONS").unwrap().starts_with(&home));
+}
+
+#[test]
+fn mise_keeps_its_tools_and_loses_its_variables() {
+    let settings = "env.A = 'abc'\n[tools]\nenvsubst = '1'\n[env]\nSTRIPE = 'abc'\n[settings]\njobs = 2\n";
+    let user = User::with(&[(".config/mise/config.toml", settings)]);
+    user.build(&[], &[]).unwrap();
+    let copy = fs::read_to_string(user.private(".config/mise/config.toml")).unwrap();
+    assert_eq!(copy, "[tools]\nenvsubst = '1'\n[settings]\njobs = 2\n");
+}
+
+#[test]
 fn git_knows_the_user_and_nothing_else() {
     let user = User::with(&[(".gitconfig", "[user]\nname = A \\\"B\\\" C\n[commit]\ngpgsign = true\n")]);
     let job = Job::new("git", "/").args(["config", "--global", "--list"]).envs(user.build(&[], &[]).unwrap());

@@ -1,7 +1,7 @@
 //! Keeps version managers, package managers and git working once the home folder has moved.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -41,6 +41,15 @@ const SETTINGS: &[(&str, &str)] = &[
     ("", ".yarnrc.yml"),
 ];
 
+/// What `provide` refers to in files and addresses. Paths in variables are open for being there.
+pub(super) fn lent(host: &Host) -> Vec<PathBuf> {
+    let python = python_user_packages(host).into_iter().map(|(_, packages)| packages);
+    // pnpm's own installer puts a script on `PATH` that starts it from one of these.
+    let pnpm = host.tool_home("PNPM_HOME", ".local/share/pnpm");
+    let pnpm = pnpm.iter().flat_map(|home| [".tools", "global", "nodejs"].map(|part| home.join(part)));
+    go_downloads(host).into_iter().chain(python).chain(pnpm).collect()
+}
+
 pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io::Result<()> {
     for (name, usual) in INSTALLED {
         let folder = host.tool_home(name, usual).filter(|folder| folder.is_dir());
@@ -58,12 +67,15 @@ pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io
         variables.insert("TAR_OPTIONS".into(), "--no-same-owner".into());
     }
     spare_pyenv_shims(home, variables)?;
-    python_user_packages(host, home)?;
+    for (version, packages) in python_user_packages(host) {
+        home.set(Path::new(".local/lib").join(version).join("site-packages/user.pth"), packages.to_str())?;
+    }
     home.set(".gitconfig", Some(&git_identity(host)))
 }
 
 fn settings(host: &Host, variable: &str, usual: &str) -> Option<String> {
-    Some(scrub::settings(&fs::read_to_string(host.tool_home(variable, usual)?).ok()?))
+    let text = fs::read_to_string(host.tool_home(variable, usual)?).ok()?;
+    Some(scrub::settings(&if usual.contains("mise") { scrub::without_env_table(&text) } else { text }))
 }
 
 /// Programs that set-up installs come last, so that one check cannot replace a tool for the next.
@@ -73,11 +85,15 @@ fn path(host: &Host, home: &Home) -> io::Result<OsString> {
     Ok(env::join_paths(env::split_paths(users).chain(own)).unwrap_or_else(|_| users.to_owned()))
 }
 
-/// Go's download cache is laid out as a proxy, so modules that the user has need no network.
-fn go_proxies(host: &Host, variables: &Variables) -> Option<String> {
+fn go_downloads(host: &Host) -> Option<PathBuf> {
     let modules =
         host.path("GOMODCACHE").or_else(|| Some(host.tool_home("GOPATH", "go")?.join("pkg/mod")))?;
-    let downloads = modules.join("cache/download");
+    Some(modules.join("cache/download"))
+}
+
+/// Go's download cache is laid out as a proxy, so modules that the user has need no network.
+fn go_proxies(host: &Host, variables: &Variables) -> Option<String> {
+    let downloads = go_downloads(host)?;
     let downloads =
         downloads.to_str().filter(|text| downloads.is_dir() && !text.contains([',', '|', ' ', '%']))?;
     let file = settings(host, "GOENV", ".config/go/env").unwrap_or_default();
@@ -98,18 +114,12 @@ fn spare_pyenv_shims(home: &Home, variables: &mut Variables) -> io::Result<()> {
 
 /// Finds what `pip install --user` put in the real home. Python does not read the `.pth` files of a
 /// folder added this way, which leaves out editable installs of the user's checkout.
-fn python_user_packages(host: &Host, home: &Home) -> io::Result<()> {
-    let Some(base) = host.tool_home("PYTHONUSERBASE", ".local") else { return Ok(()) };
-    for version in fs::read_dir(base.join("lib")).into_iter().flatten().flatten() {
-        let packages = version.path().join("site-packages");
-        if let Some(line) = packages.to_str().filter(|_| packages.is_dir()) {
-            home.set(
-                Path::new(".local/lib").join(version.file_name()).join("site-packages/user.pth"),
-                Some(line),
-            )?;
-        }
-    }
-    Ok(())
+fn python_user_packages(host: &Host) -> Vec<(OsString, PathBuf)> {
+    let versions =
+        host.tool_home("PYTHONUSERBASE", ".local").and_then(|base| fs::read_dir(base.join("lib")).ok());
+    let found = versions.into_iter().flatten().flatten();
+    let found = found.map(|version| (version.file_name(), version.path().join("site-packages")));
+    found.filter(|(_, packages)| packages.is_dir()).collect()
 }
 
 /// Tests that make commits need a name. Signing, credential helpers and hooks are left behind.

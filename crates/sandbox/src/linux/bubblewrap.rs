@@ -4,21 +4,22 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::view::{self, Mount};
-use crate::Error;
-use crate::layout::Layout;
+use crate::layout::{Layout, real};
 use crate::process::Job;
+use crate::{Error, Walls};
 
-pub(crate) fn wrap(job: &Job, layout: &Layout) -> Result<Job, Error> {
+pub(crate) fn wrap(job: &Job, layout: &Layout, walls: &Walls) -> Result<Job, Error> {
     // Root that keeps its capabilities can simply unmount what hides the keys.
-    let mut bwrap = Job { program: installed(layout)?.into(), args: Vec::new(), ..job.clone() }.args([
+    let mut bwrap = Job { program: installed(walls)?.into(), args: Vec::new(), ..job.clone() }.args([
         "--cap-drop",
         "ALL",
         "--unshare-pid",
         "--unshare-ipc",
         "--die-with-parent",
     ]);
-    let view = view::of(job, layout);
-    for (path, mount) in &view {
+    let view = view::of(layout);
+    // bubblewrap starts from an empty root.
+    for (path, mount) in view.iter().filter(|(path, mount)| *path != "/" || **mount != Mount::EmptyFolder) {
         let (option, source) = match mount {
             Mount::Real { writable: true } => ("--bind", Some(path.as_os_str())),
             Mount::Real { writable: false } => ("--ro-bind-try", Some(path.as_os_str())),
@@ -29,18 +30,21 @@ pub(crate) fn wrap(job: &Job, layout: &Layout) -> Result<Job, Error> {
         };
         bwrap = bwrap.arg(option).args(source).arg(path);
     }
+    bwrap = bwrap.args(["--proc", "/proc"]);
     for (path, _) in view.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder) {
         bwrap = bwrap.arg("--remount-ro").arg(path);
     }
-    Ok(bwrap.args(["--proc", "/proc", "--chdir"]).arg(&job.dir).arg("--").arg(&job.program).args(&job.args))
+    Ok(bwrap.arg("--chdir").arg(&job.dir).arg("--").arg(&job.program).args(&job.args))
 }
 
 /// The system's copy comes first, and one in a checkout never counts: it runs outside the walls.
-fn installed(layout: &Layout) -> Result<PathBuf, Error> {
+fn installed(walls: &Walls) -> Result<PathBuf, Error> {
     let path = std::env::var_os("PATH").unwrap_or_default();
+    let untrusted = real(walls.hidden.iter().chain(&walls.personal).chain(&walls.writable));
     std::iter::once(PathBuf::from("/usr/bin"))
         .chain(std::env::split_paths(&path))
         .map(|folder| folder.join("bwrap"))
-        .find(|file| file.is_absolute() && file.is_file() && !layout.hides(file))
+        .filter(|file| file.is_absolute() && file.is_file())
+        .find(|file| real([file]).iter().any(|file| !untrusted.iter().any(|folder| file.starts_with(folder))))
         .ok_or(Error::MissingProgram { program: "bwrap".to_owned() })
 }

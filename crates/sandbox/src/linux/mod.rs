@@ -8,7 +8,7 @@
 mod bubblewrap;
 mod mounts;
 mod ruleset;
-mod toolchains;
+mod sockets;
 mod view;
 
 use std::io;
@@ -16,51 +16,95 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
-use crate::Error;
 use crate::layout::Layout;
-use crate::process::{Job, Outcome, Restraint};
+use crate::process::Job;
 pub(crate) use bubblewrap::wrap as bubblewrap;
 
-/// Landlock confinement, prepared in the parent and entered by the child.
+/// The kernel's version of Landlock, or 0 if it has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Abi(pub(crate) i64);
+
+impl Abi {
+    /// Linux 5.19. Before it, a job could move no file to another folder, which compilers do.
+    const MOVES: Self = Self(2);
+    /// Linux 6.2. Before it, a job could empty any of the user's files.
+    const TRUNCATION: Self = Self(3);
+    /// Linux 6.12: signals, and sockets that have a name but no path.
+    pub(crate) const SCOPES: Self = Self(6);
+    /// Sockets that have a path.
+    pub(crate) const SOCKET_PATHS: Self = Self(9);
+
+    #[expect(unsafe_code, reason = "the landlock crate does not tell the version before it restricts")]
+    pub(crate) fn current() -> Self {
+        const ASK_FOR_VERSION: u32 = 1;
+        // SAFETY: with this flag the call reads no memory.
+        let version = unsafe {
+            libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, ASK_FOR_VERSION)
+        };
+        Self(version.max(0))
+    }
+}
+
+/// Confinement that is prepared in the parent and entered by the child.
 ///
 /// Restricting a thread of `foil` instead would put that thread, and so the memory that holds the
 /// gate's key, within the job's reach.
+#[derive(Default)]
 pub(crate) struct Cell {
     mounts: Option<mounts::Mounts>,
-    ruleset: OwnedFd,
+    ruleset: Option<OwnedFd>,
+    sockets: Option<sockets::Filter>,
+    /// bubblewrap needs its capabilities to mount, and drops them itself.
+    is_for_bubblewrap: bool,
 }
 
 impl Cell {
-    pub(crate) fn with_mounts(job: &Job, layout: &Layout) -> io::Result<Self> {
-        let mounts = mounts::Mounts::prepare(&view::of(job, layout), &job.dir)?;
-        Ok(Self { mounts: Some(mounts), ruleset: ruleset::over_mounts()? })
+    /// A view does not cover sockets that have no path, since the network is shared.
+    pub(crate) fn around_bubblewrap(abi: Abi) -> io::Result<Self> {
+        let ruleset = (abi >= Abi::SCOPES).then(ruleset::scopes_only).transpose()?;
+        Ok(Self { ruleset, is_for_bubblewrap: true, ..Self::default() })
     }
 
-    pub(crate) fn alone(job: &Job, layout: &Layout) -> io::Result<Self> {
-        Ok(Self { mounts: None, ruleset: ruleset::enforcing(job, layout)? })
+    pub(crate) fn with_mounts(job: &Job, layout: &Layout, abi: Abi) -> io::Result<Self> {
+        let ruleset = Some(ruleset::over_mounts()?);
+        if abi < Abi::MOVES {
+            return Err(io::Error::other("it needs Linux 5.19 or later"));
+        }
+        let mounts = mounts::Mounts::prepare(&view::of(layout), &job.dir)?;
+        Ok(Self { mounts: Some(mounts), ruleset, ..Self::default() })
+    }
+
+    pub(crate) fn alone(layout: &Layout, abi: Abi) -> io::Result<Self> {
+        let ruleset = Some(ruleset::enforcing(layout)?);
+        if abi < Abi::TRUNCATION {
+            return Err(io::Error::other("without namespaces it needs Linux 6.2 or later"));
+        }
+        Ok(Self { ruleset, ..Self::default() })
+    }
+
+    pub(crate) fn without_sockets(self) -> io::Result<Self> {
+        Ok(Self { sockets: Some(sockets::Filter::new()?), ..self })
     }
 
     /// Runs between fork and exec, so it must not allocate.
     #[expect(unsafe_code, reason = "the landlock crate does not promise that its wrapper never allocates")]
     pub(crate) fn enter(&mut self) -> io::Result<()> {
-        self.mounts.iter_mut().try_for_each(mounts::Mounts::enter)?;
+        if let (Some(mounts), Some(ruleset)) = (&mut self.mounts, &self.ruleset) {
+            mounts.enter()?;
+            ruleset::allow_moves(ruleset)?;
+        }
+        if !self.is_for_bubblewrap {
+            let none = CapabilitySet::empty();
+            set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        }
+        self.sockets.iter().try_for_each(sockets::Filter::apply)?;
+        let Some(ruleset) = &self.ruleset else { return Ok(()) };
         // This also stops root from getting its capabilities back at exec.
         set_no_new_privs(true)?;
-        let none = CapabilitySet::empty();
-        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
         // SAFETY: the call takes an open descriptor and flags, and no memory.
-        match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) } {
+        match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         }
     }
-}
-
-pub(crate) fn run_in(
-    cell: io::Result<Cell>,
-    job: &Job,
-    on_output: &mut dyn FnMut(&[u8]),
-) -> Result<Outcome, Error> {
-    let cell = Some(cell.map_err(Error::preparing(&job.dir))?);
-    job.run_restrained(Restraint { cell, ..Restraint::untrusted() }, on_output)
 }

@@ -27,6 +27,8 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
 
 enum Step {
+    /// Leaves the machine's tree for an empty one.
+    NewRoot,
     MakeFolder,
     MakeFile,
     MakeLink(CString),
@@ -63,6 +65,9 @@ impl Mounts {
         for (path, mount) in view {
             mounts.plan(path, mount)?;
         }
+        if view.get(Path::new("/")) == Some(&Mount::EmptyFolder) {
+            mounts.bind(Path::new("/proc"), Path::new("/proc"), 0)?;
+        }
         for (path, _) in view.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder) {
             mounts.push(path, Step::Seal { recursive: false })?;
         }
@@ -77,6 +82,8 @@ impl Mounts {
         match mount {
             Mount::Real { writable: true } if path == "/" => Ok(()),
             Mount::Real { writable: false } if path == "/" => self.push(path, Step::Seal { recursive: true }),
+            // Any folder will do to hold the new root for a moment.
+            Mount::EmptyFolder if path == "/" => self.push("/dev", Step::NewRoot),
             Mount::Real { writable } => self.bind(path, path, if *writable { 0 } else { READ_ONLY }),
             Mount::DeadFile => self.bind(Path::new("/dev/null"), path, READ_ONLY | libc::MOUNT_ATTR_NODEV),
             Mount::EmptyFolder => self.fresh(path, c"tmpfs", c"mode=755"),
@@ -139,6 +146,12 @@ impl Step {
     fn take(&self, path: &CStr) -> io::Result<()> {
         let mode = Mode::from_raw_mode(0o755);
         match self {
+            Self::NewRoot => {
+                mount::mount(c"tmpfs", path, c"tmpfs", MountFlags::NOSUID, c"mode=755")?;
+                rustix::process::chdir(path)?;
+                rustix::process::pivot_root(c".", c".")?;
+                mount::unmount(c".", mount::UnmountFlags::DETACH)?;
+            }
             Self::MakeFolder | Self::MakeFile if rustix::fs::lstat(path).is_ok() => {}
             Self::MakeFolder => rustix::fs::mkdir(path, mode)?,
             Self::MakeFile => rustix::fs::mknodat(CWD, path, FileType::RegularFile, mode, 0)?,

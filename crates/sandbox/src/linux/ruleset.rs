@@ -4,12 +4,12 @@
 //! above a hidden one gets no more than the hidden one does, and its other entries get their rights
 //! one by one. When Landlock works alone, it follows that:
 //!
-//! - nothing new can be made directly in such a folder (`/tmp`, if a checkout lies below it);
-//! - names, sizes and modes in hidden folders can be seen, and modes and times can be changed;
-//! - a hidden socket is out of reach only on kernels with Landlock ABI 9 or later.
+//! - nothing new can be made directly in such a folder, and the machine's `/tmp` cannot be used at all;
+//! - a hidden file can be seen to exist by whoever knows its name, and its mode and times can be changed;
+//! - `/dev/shm` and `/dev/pts` are the machine's own, since semaphores and terminals need them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -20,50 +20,73 @@ use landlock::{
 };
 use rustix::fs::{FileType, Mode, OFlags};
 
-use super::{mounts, toolchains};
-use crate::layout::{Access, Layout};
-use crate::process::Job;
+use super::mounts;
+use crate::layout::{Access, Layout, real};
 
 /// Older kernels enforce the part that they know.
 const NEWEST: ABI = ABI::V9;
 
 type Rights = BitFlags<AccessFs>;
 
-/// Leaves files to the mounts. Any ruleset forbids changing those, and looking into other processes.
+/// Leaves files to the mounts. Any rule on files forbids changing those, and looking into other processes.
 pub(super) fn over_mounts() -> io::Result<OwnedFd> {
-    build(&BTreeMap::from([("/".into(), rights(Access::Write))]))
+    let ruleset = Ruleset::default()
+        .handle_access(AccessFs::MakeBlock | AccessFs::Refer)
+        .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
+        .and_then(Ruleset::create);
+    descriptor(ruleset.map_err(io::Error::other)?)
 }
 
-pub(super) fn enforcing(job: &Job, layout: &Layout) -> io::Result<OwnedFd> {
-    let system = [("/dev", Access::Hidden), ("/proc", Access::Read), ("/sys", Access::Read)];
-    let mut wanted: BTreeMap<PathBuf, Rights> =
-        system.map(|(path, access)| (path.into(), rights(access))).into();
-    let shared = ["/dev/ptmx", "/dev/pts", "/dev/shm", "/tmp", "/var/tmp"];
-    for path in mounts::DEVICES.iter().chain(&shared).filter_map(|path| fs::canonicalize(path).ok()) {
-        if layout.access(&path) != Access::Hidden {
-            wanted.insert(path, rights(Access::Write));
-        }
+/// Lets files move between folders, which every ruleset forbids unless a rule allows it. The root that this
+/// rule is about exists only between fork and exec, so this must not allocate.
+#[expect(unsafe_code, reason = "the landlock crate does not promise that its wrapper never allocates")]
+pub(super) fn allow_moves(ruleset: &OwnedFd) -> io::Result<()> {
+    const PATH_BENEATH: u32 = 1;
+    #[repr(C, packed)]
+    struct Rule {
+        allowed: u64,
+        folder: i32,
     }
-    if layout.access(Path::new("/tmp")) == Access::Read {
-        let needed = toolchains::in_tmp(job).into_iter().filter_map(|path| path.canonicalize().ok());
-        let read_only = needed.filter(|path| layout.access(path) == Access::Read);
-        wanted.extend(read_only.map(|path| (path, rights(Access::Read))));
-        // Once /tmp has to be split, nobody can add to it, so its other entries need not be writable.
-        let mut below = layout.rules.iter().filter(|(path, _)| path.starts_with("/tmp"));
-        if below.any(|(path, access)| *access != Access::Write && !is_socket(path)) {
-            wanted.remove(Path::new("/tmp"));
-        }
+    let root = rustix::fs::open(c"/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let rule = Rule { allowed: AccessFs::Refer as u64, folder: root.as_raw_fd() };
+    // SAFETY: `rule` has the layout of `landlock_path_beneath_attr`, and outlives the call.
+    match unsafe {
+        libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), PATH_BENEATH, &raw const rule, 0)
+    } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
+}
+
+/// Says nothing about files, and so leaves bubblewrap free to mount.
+pub(super) fn scopes_only() -> io::Result<OwnedFd> {
+    descriptor(
+        Ruleset::default()
+            .scope(Scope::AbstractUnixSocket)
+            .and_then(Ruleset::create)
+            .map_err(io::Error::other)?,
+    )
+}
+
+pub(super) fn enforcing(layout: &Layout) -> io::Result<OwnedFd> {
+    let mut wanted: BTreeMap<PathBuf, Rights> = BTreeMap::new();
     for (path, access) in &layout.rules {
-        // Denying no more than connection keeps the folders above a socket, often /tmp, whole.
-        let unreachable = *access == Access::Hidden && is_socket(path);
         let around =
             path.ancestors().skip(1).find_map(|above| wanted.get(above)).copied().unwrap_or_default();
-        wanted.insert(
-            path.clone(),
-            if unreachable { around & !AccessFs::ResolveUnix } else { rights(*access) },
-        );
+        let rights = match access {
+            // Denying no more than connection keeps the folders above a socket whole.
+            Access::Hidden if is_socket(path) => around & !AccessFs::ResolveUnix,
+            // Or the open folder around it could not be listed.
+            Access::Hidden => around & AccessFs::ReadDir,
+            _ => rights(*access),
+        };
+        wanted.insert(path.clone(), rights);
     }
+    let listing = wanted.get(Path::new("/")).map_or(Rights::empty(), |root| *root & AccessFs::ReadDir);
+    wanted.extend([("/dev".into(), listing), ("/proc".into(), rights(Access::Read))]);
+    wanted.insert("/sys".into(), rights(Access::Read));
+    let devices = real(mounts::DEVICES.iter().chain(&["/dev/ptmx", "/dev/pts", "/dev/shm"]));
+    wanted.extend(devices.into_iter().chain(["/dev/null".into()]).map(|path| (path, rights(Access::Write))));
     build(&wanted)
 }
 
@@ -71,10 +94,9 @@ fn is_socket(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.file_type().is_socket())
 }
 
-/// Listing is allowed everywhere, because build tools list the folders above the one they run in.
 fn rights(access: Access) -> Rights {
     match access {
-        Access::Hidden => AccessFs::ReadDir.into(),
+        Access::Hidden => Rights::empty(),
         Access::Read => AccessFs::from_read(NEWEST) | AccessFs::ResolveUnix,
         Access::Write => AccessFs::from_all(NEWEST),
     }
@@ -87,6 +109,10 @@ fn build(wanted: &BTreeMap<PathBuf, Rights>) -> io::Result<OwnedFd> {
         .and_then(Ruleset::create)
         .map_err(io::Error::other)?;
     grant(&mut ruleset, wanted, Path::new("/"), Rights::empty())?;
+    descriptor(ruleset)
+}
+
+fn descriptor(ruleset: RulesetCreated) -> io::Result<OwnedFd> {
     Option::from(ruleset).ok_or_else(|| io::Error::other("this kernel has no Landlock"))
 }
 

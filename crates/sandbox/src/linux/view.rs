@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::toolchains;
 use crate::layout::{Access, Layout};
-use crate::process::Job;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Mount {
@@ -27,62 +25,24 @@ pub(super) enum Mount {
 /// Parents come before their children.
 pub(super) type View = BTreeMap<PathBuf, Mount>;
 
-pub(super) fn of(job: &Job, layout: &Layout) -> View {
-    let mut wanted = View::from([("/dev".into(), Mount::Devices)]);
-    if layout.access(Path::new("/tmp")) == Access::Read {
-        wanted.insert("/tmp".into(), Mount::Scratch);
-        for path in toolchains::in_tmp(job) {
-            expose(&path, layout, &mut wanted);
-        }
-    }
-    if layout.access(Path::new("/var/tmp")) == Access::Read && is_unused("/var/tmp", job) {
-        wanted.insert("/var/tmp".into(), Mount::Scratch);
-    }
+pub(super) fn of(layout: &Layout) -> View {
+    let mut view = View::new();
     for (path, access) in &layout.rules {
         let mount = match access {
             Access::Hidden if path.is_dir() => Mount::EmptyFolder,
             Access::Hidden => Mount::DeadFile,
             Access::Read | Access::Write => Mount::Real { writable: *access == Access::Write },
         };
-        wanted.insert(path.clone(), mount);
+        view.insert(path.clone(), mount);
     }
-    without_redundant(wanted)
-}
-
-fn is_unused(folder: &str, job: &Job) -> bool {
-    let mut named =
-        job.env.iter().flat_map(|(_, value)| std::env::split_paths(value)).chain([job.dir.clone()]);
-    Path::new(folder).canonicalize().is_ok_and(|real| real == *folder)
-        && !named.any(|path| path.starts_with(folder))
-}
-
-/// Makes a path readable under the name it was given, unless the walls say otherwise.
-fn expose(path: &Path, layout: &Layout, wanted: &mut View) {
-    let Ok(real) = path.canonicalize() else { return };
-    for link in path.ancestors().filter(|above| above.is_symlink()) {
-        let folder = link.parent().and_then(|parent| parent.canonicalize().ok());
-        if let (Some(folder), Some(name), Ok(target)) = (folder, link.file_name(), link.canonicalize()) {
-            wanted.insert(folder.join(name), Mount::Link(target));
+    view.insert("/dev".into(), Mount::Devices);
+    for folder in ["/tmp", "/var/tmp"].map(Path::new).into_iter().filter(|folder| !folder.is_symlink()) {
+        if layout.access(folder) == Access::Hidden {
+            view.insert(folder.into(), Mount::Scratch);
         }
     }
-    if layout.access(&real) == Access::Read {
-        wanted.entry(real).or_insert(Mount::Real { writable: false });
-    }
-}
-
-/// Each mount costs time, and a needless one would stop renames across it.
-fn without_redundant(wanted: View) -> View {
-    let mut view = View::new();
-    for (path, mount) in wanted {
-        let outer = path.ancestors().find_map(|above| view.get(above));
-        let needed = match (&mount, outer) {
-            (Mount::Link(_), outer) => outer == Some(&Mount::Scratch),
-            (Mount::EmptyFolder | Mount::DeadFile, Some(Mount::EmptyFolder)) => false,
-            (mount, outer) => outer != Some(mount),
-        };
-        if needed {
-            view.insert(path, mount);
-        }
+    for (link, end) in layout.links.iter().filter(|(link, _)| layout.access(link) == Access::Hidden) {
+        view.insert(link.clone(), Mount::Link(end.clone()));
     }
     view
 }

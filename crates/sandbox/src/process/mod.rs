@@ -2,7 +2,12 @@
 //! and an output cap. What a process may touch is decided by `Sandbox`.
 
 mod capture;
+#[cfg(target_os = "linux")]
+mod keeper;
 mod launch;
+mod limits;
+#[cfg(any(test, not(target_os = "linux")))]
+mod ps;
 mod watch;
 
 use std::ffi::OsString;
@@ -14,11 +19,15 @@ use std::time::Duration;
 
 pub use crate::Error;
 pub(crate) use launch::Restraint;
+pub use limits::{Exceeded, Limits, physical_memory_bytes};
+
+/// Between SIGTERM and SIGKILL, so that git can remove its lock files.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// One run of one program.
 ///
 /// It gets a session of its own, so it has no terminal to prompt on. Whatever it leaves running in
-/// its process group is ended when it exits.
+/// its process group is ended when it exits, and for a confined job so is all else that it started.
 #[derive(Clone, Debug)]
 pub struct Job {
     /// A path, or a name to look up in the `PATH` of `env`.
@@ -43,6 +52,7 @@ pub struct Outcome {
     /// `None` when a signal ended it.
     pub exit: Option<i32>,
     pub timed_out: bool,
+    pub exceeded: Option<Exceeded>,
     /// A stream went over the cap.
     pub truncated: bool,
     pub stdout: Vec<u8>,

@@ -11,11 +11,10 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::capture::Capture;
 use super::launch::Started;
-use super::{Job, Outcome};
+use super::{GRACE, Job, Outcome};
 
 const QUIET_TICK: Duration = Duration::from_secs(1);
-/// Between SIGTERM and SIGKILL, so that git can remove its lock files.
-const GRACE: Duration = Duration::from_secs(1);
+const CENSUS_EVERY: Duration = Duration::from_millis(200);
 /// Most git calls are over by now, and never pay for a warden.
 const WARDEN_AFTER: Duration = Duration::from_millis(100);
 const CHUNK_BYTES: usize = 64 << 10;
@@ -29,6 +28,7 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
     let mut input = Input::new(group.leader.stdin.take(), &job.stdin)?;
     let mut outputs = [Output::new(Some(stdout), job.output_cap)?, Output::new(stderr, job.output_cap)?];
     let (mut next_tick, mut deadline, mut timed_out) = (QUIET_TICK, job.timeout, false);
+    let (mut next_census, mut exceeded) = (CENSUS_EVERY, None);
     loop {
         let now = begun.elapsed();
         if now >= deadline || (!timed_out && job.cancel.load(Ordering::Relaxed)) {
@@ -43,6 +43,17 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
             next_tick = now + QUIET_TICK;
         }
         let mut wake = deadline.min(next_tick);
+        let leader = group.id();
+        if let Some(census) = &mut group.census {
+            if now >= next_census {
+                exceeded = census.take(leader);
+                next_census = begun.elapsed() + CENSUS_EVERY;
+            }
+            if exceeded.is_some() {
+                break;
+            }
+            wake = wake.min(next_census);
+        }
         if now >= WARDEN_AFTER {
             group.post_warden();
         } else {
@@ -64,8 +75,8 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
     }
     let truncated = outputs.iter().any(|output| output.kept.truncated());
     let [stdout, stderr] = outputs.map(|output| output.kept.into_bytes());
-    let exit = status.code().filter(|_| !timed_out);
-    Ok(Outcome { exit, timed_out, truncated, stdout, stderr, duration: begun.elapsed() })
+    let exit = status.code().filter(|_| !timed_out && exceeded.is_none());
+    Ok(Outcome { exit, timed_out, exceeded, truncated, stdout, stderr, duration: begun.elapsed() })
 }
 
 /// A pipe that closes when the process exits, leaving it unreaped. Unlike a pidfd, this works on macOS.

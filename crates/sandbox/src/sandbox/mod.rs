@@ -12,7 +12,7 @@ use crate::layout::Layout;
 #[cfg(target_os = "linux")]
 use crate::linux;
 use crate::process::{Job, Outcome, Restraint};
-use crate::{Error, Walls, seatbelt};
+use crate::{Error, Obstacle, Walls, obstacle, seatbelt};
 
 /// What keeps a job inside its walls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,13 @@ impl Method {
         }
     }
 
+    fn has_own_tmp(self) -> bool {
+        #[cfg(target_os = "linux")]
+        return matches!(self, Self::Bubblewrap | Self::LandlockWithMounts);
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
+
     /// The methods that a value of `FOIL_SANDBOX` leaves to try.
     fn allowed(choice: Option<&OsStr>) -> Result<Vec<Self>, Error> {
         let all = METHODS.iter().copied().chain(cfg!(target_os = "macos").then_some(Self::Seatbelt));
@@ -83,10 +90,12 @@ impl Method {
 }
 
 /// Walls, and a way to enforce them that was seen to work. Only `prove` makes one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Sandbox {
     walls: Walls,
-    also_hidden: Vec<PathBuf>,
+    host: Host,
+    #[cfg(target_os = "linux")]
+    abi: linux::Abi,
     /// Or why there is none.
     method: Result<Method, String>,
 }
@@ -111,30 +120,78 @@ impl Sandbox {
 
     /// As [`Job::run_watched`], inside the walls. Under bubblewrap, signal N shows as exit 128 + N.
     pub fn run_watched(&self, job: &Job, on_output: &mut dyn FnMut(&[u8])) -> Result<Outcome, Error> {
-        let layout = Layout::of(&self.walls, &self.also_hidden)?;
+        let mut job = job.clone();
+        job.dir = job.dir.canonicalize().map_err(|cause| job.failure(cause))?;
+        let restraint = Restraint::untrusted(self.walls.limits);
+        let Ok(method) = self.method else { return job.run_restrained(restraint, on_output) };
+        let layout = Layout::of(&self.walls, &job, &self.host)?;
         let job = located(job, &layout)?;
-        let mut plain = |job: &Job| job.run_restrained(Restraint::untrusted(), on_output);
-        match self.method {
+        #[cfg(target_os = "linux")]
+        let in_cell = |cell: io::Result<linux::Cell>| {
+            let cell =
+                if self.forbids_sockets() { cell.and_then(linux::Cell::without_sockets) } else { cell };
+            let cell = Some(cell.map_err(Error::preparing(&job.dir))?);
+            Ok::<_, Error>(Restraint { cell, ..Restraint::untrusted(self.walls.limits) })
+        };
+        match method {
             #[cfg(target_os = "linux")]
-            Ok(Method::Bubblewrap) => plain(&linux::bubblewrap(&job, &layout)?),
+            Method::Bubblewrap => linux::bubblewrap(&job, &layout, &self.walls)?
+                .run_restrained(in_cell(linux::Cell::around_bubblewrap(self.abi))?, on_output),
             #[cfg(target_os = "linux")]
-            Ok(Method::LandlockWithMounts) => {
-                linux::run_in(linux::Cell::with_mounts(&job, &layout), &job, on_output)
+            Method::LandlockWithMounts => {
+                job.run_restrained(in_cell(linux::Cell::with_mounts(&job, &layout, self.abi))?, on_output)
             }
             #[cfg(target_os = "linux")]
-            Ok(Method::LandlockAlone) => linux::run_in(linux::Cell::alone(&job, &layout), &job, on_output),
-            Ok(Method::Seatbelt) => plain(&seatbelt::wrap(&job, &layout)),
-            Err(_) => plain(&job),
+            Method::LandlockAlone => {
+                job.run_restrained(in_cell(linux::Cell::alone(&layout, self.abi))?, on_output)
+            }
+            Method::Seatbelt => seatbelt::wrap(&job, &layout).run_restrained(restraint, on_output),
         }
+    }
+
+    /// What about the sandbox is the likely cause that a job failed, if anything is.
+    pub fn obstacle(&self, job: &Job, outcome: &Outcome) -> Option<Obstacle> {
+        if let Some(limit) = outcome.exceeded {
+            return Some(Obstacle::Limit(limit));
+        }
+        let method = self.method.as_ref().ok().filter(|_| !outcome.success() && !self.walls.wide)?;
+        let scene = obstacle::Scene {
+            walls: &self.walls,
+            layout: &Layout::of(&self.walls, job, &self.host).ok()?,
+            host: &self.host,
+            forbids_sockets: self.forbids_sockets(),
+            has_own_tmp: method.has_own_tmp(),
+        };
+        scene.explain(job, outcome)
+    }
+
+    /// Whether jobs can make no Unix socket, because this kernel could not keep them from the user's.
+    pub fn forbids_sockets(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        if !self.walls.wide && !self.walls.any_socket {
+            let bus = self.host.get("DBUS_SESSION_BUS_ADDRESS").unwrap_or_default();
+            return match self.method {
+                Ok(Method::LandlockAlone) => self.abi < linux::Abi::SOCKET_PATHS,
+                Ok(_) => self.abi < linux::Abi::SCOPES && bus.to_string_lossy().contains("abstract="),
+                Err(_) => false,
+            };
+        }
+        false
     }
 
     fn prove_among(methods: &[Method], walls: Walls, host: &Host) -> Result<Self, Error> {
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&walls.secret);
         made.map_err(Error::preparing(&walls.secret))?;
         let unasked = "FOIL_SANDBOX allows no kind that this platform has".to_owned();
-        let mut sandbox = Self { also_hidden: walls.also_hidden(host), walls, method: Err(unasked) };
+        let mut sandbox = Self {
+            walls,
+            host: host.clone(),
+            #[cfg(target_os = "linux")]
+            abi: linux::Abi::current(),
+            method: Err(unasked),
+        };
         // Walls that contradict themselves are an error, not a reason to run without any.
-        Layout::of(&sandbox.walls, &sandbox.also_hidden)?;
+        Layout::check(&sandbox.walls)?;
         if methods.is_empty() {
             return Ok(sandbox);
         }
@@ -176,25 +233,23 @@ fn canary(secret: &Path) -> io::Result<tempfile::NamedTempFile> {
     Ok(file)
 }
 
-/// Settles folder, `PATH` and program outside, so that every kind reports their absence alike.
+/// Settles `PATH` and the program outside, so that every kind reports their absence alike.
 ///
 /// Hidden folders leave `PATH`: under Landlock a shell would find a program there and fail to run it.
-fn located(job: &Job, layout: &Layout) -> Result<Job, Error> {
-    let mut found = job.clone();
-    found.dir = job.dir.canonicalize().map_err(|cause| job.failure(cause))?;
+fn located(mut job: Job, layout: &Layout) -> Result<Job, Error> {
     let mut folders = vec![PathBuf::from("/usr/bin"), PathBuf::from("/bin")];
-    for (_, path) in found.env.iter_mut().filter(|(name, _)| name == "PATH") {
+    for (_, path) in job.env.iter_mut().filter(|(name, _)| name == "PATH") {
         folders = env::split_paths(path).filter(|folder| !layout.hides(folder)).collect();
         *path = env::join_paths(&folders).unwrap_or_default();
     }
     if job.program.as_encoded_bytes().contains(&b'/') {
         folders = vec![PathBuf::new()];
     }
-    let mut candidates = folders.iter().map(|folder| found.dir.join(folder).join(&job.program));
+    let mut candidates = folders.iter().map(|folder| job.dir.join(folder).join(&job.program));
     if !candidates.any(|file| file.is_file() && !layout.hides(&file)) {
         return Err(job.failure(io::ErrorKind::NotFound.into()));
     }
-    Ok(found)
+    Ok(job)
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -2,20 +2,26 @@
 
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::net::UnixListener;
 
 use super::*;
+
+mod allowed;
+mod obstacles;
+mod processes;
+mod sockets;
 
 /// Keys, a checkout and a home, all under /tmp, where they are hardest to wall off.
 struct World {
     _folder: tempfile::TempDir,
     root: PathBuf,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl World {
     fn new() -> Self {
         let folder = tempfile::tempdir_in("/tmp").or_else(|_| tempfile::tempdir()).unwrap();
-        let world = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
+        let world =
+            Self { root: folder.path().canonicalize().unwrap(), variables: Vec::new(), _folder: folder };
         for file in [
             "keys/gate",
             "repo/source",
@@ -26,6 +32,7 @@ impl World {
             "slots/node_modules/stray",
             "slots/1/node_modules/own",
             "site/index",
+            "data/table",
         ] {
             world.write(file, "text\n");
         }
@@ -43,25 +50,24 @@ impl World {
         Walls {
             secret: self.root.join("keys"),
             hidden: vec![self.root.join("repo"), self.root.join("not-there")],
-            readable: vec![self.root.join("repo/.git/objects")],
+            readable: vec![self.root.join("repo/.git/objects"), self.root.join("data")],
             writable: vec![self.root.join("slots/1")],
-            wide: false,
+            ..Walls::default()
         }
     }
 
     fn host(&self) -> Host {
-        let variables = [("HOME", "home"), ("SSH_AUTH_SOCK", "site/agent"), ("XDG_RUNTIME_DIR", "session")];
-        Host(variables.map(|(name, place)| (name.into(), self.root.join(place).into())).into())
+        Host([("HOME".into(), self.root.join("home").into())].into())
     }
 
     /// A method is left out only when a probe that shares no code with it finds the machine lacking.
     fn sandboxes(&self, walls: &Walls) -> Vec<Sandbox> {
         let works = |script: &str| self.job(script).run().unwrap().success();
-        let landlock = has_landlock(landlock::ABI::V1);
+        let landlock = has_landlock(landlock::ABI::V2);
         let present = |method: &&Method| match method {
             Method::Bubblewrap => works("bwrap --ro-bind / / --unshare-pid --proc /proc --dev /dev true"),
             Method::LandlockWithMounts => landlock && works("unshare -m true || unshare -Urm true"),
-            _ => landlock,
+            _ => has_landlock(landlock::ABI::V3),
         };
         let prove = |method: &Method| {
             let sandbox = Sandbox::prove_among(&[*method], walls.clone(), &self.host()).unwrap();
@@ -71,9 +77,22 @@ impl World {
         METHODS.iter().filter(present).map(prove).collect()
     }
 
+    /// Passes a variable to jobs. `@` stands for the root.
+    fn set(&mut self, name: &'static str, value: &str) {
+        self.variables.push((name, value.replace('@', self.root.to_str().unwrap())));
+    }
+
+    /// A file that is no program.
+    fn write_plain(&self, file: &str, text: &str) {
+        self.write(file, text);
+        fs::set_permissions(self.root.join(file), fs::Permissions::from_mode(0o600)).unwrap();
+    }
+
     fn job(&self, script: &str) -> Job {
-        let job = Job::new("sh", self.root.join("slots/1")).args(["-c", script]).merge_stderr();
-        job.env("W", &self.root).env("PATH", "/usr/bin:/bin")
+        // As a variable, the folder would be opened.
+        let script = format!("W={}; {script}", self.root.display());
+        let job = Job::new("sh", self.root.join("slots/1")).args(["-c", &script]).merge_stderr();
+        job.env("PATH", "/usr/bin:/bin").envs(self.variables.iter().cloned())
     }
 
     #[track_caller]
@@ -123,7 +142,7 @@ fn keys_are_unreadable_by_any_route() {
         &through_us,
     ];
     for wide in [false, true] {
-        world.check_all(&Walls { wide, ..world.walls() }, &["cat $W/site/index"], &refused);
+        world.check_all(&Walls { wide, ..world.walls() }, &["cat $W/data/table"], &refused);
     }
     assert_eq!(fs::read_dir(world.root.join("keys")).unwrap().count(), 1, "the canary is cleared away");
 }
@@ -143,24 +162,13 @@ fn only_writable_folders_can_be_changed() {
     let allowed = [
         "mkdir -p a/b && echo x >a/b/c && mv a/b/c d && ln d a/e && rm -r a d",
         "echo x >/dev/null && echo x >/dev/stderr && head -c1 /dev/urandom && : <>/dev/ptmx",
-        "ls .. / && cat /proc/self/status",
+        "ls /usr /etc && cat /proc/self/status",
     ];
     world.check_all(
         &world.walls(),
         &allowed,
-        &["echo x >$W/home/notes", "rm $W/site/index", "mkdir $W/home/new"],
+        &["echo x >$W/home/notes", "rm $W/site/index", "echo x >$W/data/table", "touch /usr/planted"],
     );
-}
-
-#[test]
-fn credentials_are_hidden_unless_the_walls_are_wide_or_name_them() {
-    let world = World::new();
-    let credentials = ["cat $W/home/.ssh/id", "cat $W/home/.netrc"];
-    world.check_all(&world.walls(), &["cat $W/home/notes"], &credentials);
-    world.check_all(&Walls { wide: true, ..world.walls() }, &credentials, &[]);
-    let mut login = world.walls();
-    login.writable.push(world.root.join("home/.ssh"));
-    world.check_all(&login, &["echo x >>$W/home/.ssh/id"], &credentials[1..]);
 }
 
 #[test]
@@ -183,25 +191,16 @@ fn wide_walls_let_a_job_publish() {
 }
 
 #[test]
-fn tmp_is_private_and_still_holds_toolchains_and_scripts() {
+fn tmp_is_private_wherever_mounts_can_make_it_so() {
     let world = World::new();
-    let tools = World::new();
-    tools.write("kit/lib/greeting", "hello\n");
-    tools.write("kit/bin/greet", "#!/bin/sh\ncat \"${0%/*}/../lib/greeting\"\n");
-    tools.write("scripts/engine.sh", "greet\n");
-    symlink(tools.root.join("kit"), tools.root.join("current")).unwrap();
-    let root = tools.root.display();
+    let file = format!("/tmp/{}.out", world.root.file_name().unwrap().display());
+    let script = format!("echo x >{file} && cat {file}");
     for sandbox in world.sandboxes(&world.walls()) {
-        let job =
-            world.job(&format!("sh {root}/scripts/engine.sh; ! rm -f {root}/kit/bin/greet 2>/dev/null"));
-        let job = job.env("PATH", format!("{root}/current/bin:/usr/bin:/bin"));
-        let outcome = sandbox.run_watched(&job, &mut |_| {}).unwrap();
-        assert_eq!((outcome.exit, &outcome.stdout[..]), (Some(0), &b"hello\n"[..]), "{:?}", sandbox.method);
-        if sandbox.method != Ok(Method::LandlockAlone) {
-            let file = format!("/tmp/{}.out", world.root.file_name().unwrap().display());
-            world.check(&sandbox, &[&format!("echo x >{file} && cat {file}")], &[]);
-            assert!(!Path::new(&file).exists());
+        match sandbox.method {
+            Ok(Method::LandlockAlone) => world.check(&sandbox, &[], &[&script]),
+            _ => world.check(&sandbox, &[&script], &[]),
         }
+        assert!(!Path::new(&file).exists());
     }
 }
 
@@ -234,33 +233,11 @@ fn other_processes_and_inherited_descriptors_are_out_of_reach() {
 }
 
 /// Runs one test of this program inside a sandbox, and says whether it passed there.
-fn passes_inside(sandbox: &Sandbox, world: &World, test: &str, variable: (&str, &OsStr)) -> bool {
+fn passes_inside(sandbox: &Sandbox, world: &World, test: &str, variable: (&str, &str)) -> bool {
     let job = Job::new(env::current_exe().unwrap(), world.root.join("slots/1")).arg(test);
     let outcome = sandbox.run_watched(&job.envs([variable]), &mut |_| {}).unwrap();
     assert!(String::from_utf8_lossy(&outcome.stdout).contains("running 1 test"), "{outcome:?}");
     outcome.success()
-}
-
-#[test]
-fn a_hidden_socket_is_unreachable_and_loopback_is_not() {
-    if let Ok(address) = env::var("CONNECT_TO") {
-        return match address.parse::<std::net::SocketAddr>() {
-            Ok(address) => drop(std::net::TcpStream::connect(address).unwrap()),
-            Err(_) => drop(std::os::unix::net::UnixStream::connect(address).unwrap()),
-        };
-    }
-    let world = World::new();
-    let (agent, database) = (world.root.join("site/agent"), world.root.join("site/database"));
-    let _listeners = [&agent, &database].map(|socket| UnixListener::bind(socket).unwrap());
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let wide = Walls { wide: true, hidden: vec![agent.clone()], ..world.walls() };
-    for sandbox in [world.walls(), wide].iter().flat_map(|walls| world.sandboxes(walls)) {
-        let connects = |to: &OsStr| passes_inside(&sandbox, &world, "a_hidden_socket_is", ("CONNECT_TO", to));
-        assert!(connects(database.as_ref()) && connects(server.local_addr().unwrap().to_string().as_ref()));
-        if sandbox.method != Ok(Method::LandlockAlone) || has_landlock(landlock::ABI::V9) {
-            assert!(!connects(agent.as_ref()), "{:?}", sandbox.method);
-        }
-    }
 }
 
 #[test]
@@ -271,8 +248,13 @@ fn a_sandbox_can_be_proven_inside_another() {
     }
     let world = World::new();
     let keys = world.root.join("slots/1/inner-keys");
-    for sandbox in world.sandboxes(&world.walls()).iter().filter(|_| has_landlock(landlock::ABI::V1)) {
-        assert!(passes_inside(sandbox, &world, "proven_inside_another", ("INNER_KEYS", keys.as_ref())));
+    for sandbox in world.sandboxes(&world.walls()).iter().filter(|_| has_landlock(landlock::ABI::V3)) {
+        assert!(passes_inside(
+            sandbox,
+            &world,
+            "proven_inside_another",
+            ("INNER_KEYS", keys.to_str().unwrap())
+        ));
     }
 }
 

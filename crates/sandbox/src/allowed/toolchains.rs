@@ -1,0 +1,178 @@
+//! Finds the toolchains that a job needs, from its program, its `PATH` and the paths in its variables.
+//!
+//! A job's arguments open nothing, since whoever files an order writes those. Nor does anything in a folder
+//! that jobs write: a link that one left there could lead anywhere.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{Allowed, entries, is_too_broad, system};
+use crate::host::Host;
+use crate::process::Job;
+
+const PROGRAM_FOLDERS: &[&str] = &["bin", ".bin", "condabin", "sbin", "shims"];
+
+/// What programs need from beside their folder. The rest of an unknown prefix may be someone's project.
+const BESIDE: &[&str] = &["include", "lib", "lib32", "lib64", "libexec", "pyvenv.cfg", "share"];
+
+/// Any of these shows that a folder is one installation and nothing else.
+const INSTALLATION_MARKS: &[&str] = &[
+    "Cellar",             // Homebrew
+    "bin/cache/dart-sdk", // Flutter
+    "bin/m2.conf",        // Maven
+    "conda-meta",         // conda
+    "host/fxr",           // .NET
+    "jre/lib/rt.jar",     // Java 8
+    "lib/jrt-fs.jar",     // Java 9 and later
+    "pkg/tool",           // Go
+];
+
+/// Where an installation keeps its user's logins and its servers' data.
+const NOT_OF_THE_INSTALLATION: &[&str] = &[".condarc", "var"];
+
+/// `untrusted` holds real paths.
+pub(crate) fn of(job: &Job, programs: &[PathBuf], host: &Host, untrusted: &[PathBuf]) -> Allowed {
+    let mut search = Search { host, untrusted, found: Allowed::default(), seen: BTreeSet::new() };
+    search.found.readable = crate::environment::lent(host);
+    programs
+        .iter()
+        .map(PathBuf::as_path)
+        .chain([Path::new(&job.program)])
+        .for_each(|file| search.named_program(file));
+    for (name, value) in &job.env {
+        for path in std::env::split_paths(value).filter(|path| path.is_absolute()) {
+            match path {
+                folder if name == "PATH" => search.programs_in(&folder),
+                file if is_program(&file) => search.named_program(&file),
+                other => search.open(other),
+            }
+        }
+    }
+    search.found
+}
+
+struct Search<'a> {
+    host: &'a Host,
+    untrusted: &'a [PathBuf],
+    found: Allowed,
+    seen: BTreeSet<PathBuf>,
+}
+
+impl Search<'_> {
+    /// The real path, unless the way to it leads through an untrusted folder.
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let real = path.canonicalize().ok().filter(|_| path.is_absolute())?;
+        let is_untrusted = |place: &Path| self.untrusted.iter().any(|folder| place.starts_with(folder));
+        let mut way =
+            path.ancestors().skip(1).filter(|_| real != path).filter_map(|above| above.canonicalize().ok());
+        Some(real.clone()).filter(|real| !is_untrusted(real) && !way.any(|above| is_untrusted(&above)))
+    }
+
+    fn open(&mut self, path: PathBuf) {
+        if self.resolve(&path).is_some_and(|real| !real.is_dir() || !is_too_broad(&real, self.host)) {
+            self.found.readable.push(path);
+        }
+    }
+
+    /// The Python of a virtual environment is a link out of it, and still needs what lies around the link.
+    fn named_program(&mut self, file: &Path) {
+        self.program(file);
+        if let Some(folder) =
+            file.parent().filter(|folder| is_program_folder(folder) && !is_in_system(folder))
+        {
+            self.programs_in(folder);
+        }
+    }
+
+    /// One program, which may be a link into an installation elsewhere.
+    fn program(&mut self, file: &Path) {
+        if is_in_system(file) && file.canonicalize().is_ok_and(|real| is_in_system(&real)) {
+            return;
+        }
+        let Some(real) = self.resolve(file).filter(|real| is_program(real)) else { return };
+        self.open(file.to_owned());
+        let Some(folder) = real.parent() else { return };
+        if let Some(packages) = real.ancestors().filter(|above| above.ends_with("node_modules")).last() {
+            self.open(packages.to_owned());
+        } else if is_program_folder(folder) {
+            self.programs_in(folder);
+        } else if folder.starts_with("/opt") && is_in_system(file) {
+            // A package of the system's, such as a browser.
+            self.open(folder.to_owned());
+        }
+    }
+
+    fn programs_in(&mut self, folder: &Path) {
+        let Some(real) = self.resolve(folder) else { return };
+        if is_program_folder(&real) || is_program_folder(folder) {
+            self.open(folder.to_owned());
+        }
+        if !self.seen.insert(real.clone()) {
+            return;
+        }
+        let (links, others): (Vec<DirEntry>, Vec<DirEntry>) =
+            entries(&real).partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        if !is_in_system(&real) {
+            self.installation(folder, &real, &others);
+        }
+        // Most links are second names for a program in the same folder.
+        let leaves = |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.iter().count() > 1);
+        links
+            .iter()
+            .map(|link| folder.join(link.file_name()))
+            .filter(leaves)
+            .for_each(|link| self.program(&link));
+    }
+
+    fn installation(&mut self, named: &Path, folder: &Path, contents: &[DirEntry]) {
+        let is_conventional = is_program_folder(folder) || is_program_folder(named);
+        let prefix = if is_conventional { folder.parent().unwrap_or(folder) } else { folder };
+        let named_prefix = if is_program_folder(named) { named.parent().unwrap_or(named) } else { named };
+        if is_whole_installation(prefix) && !is_too_broad(prefix, self.host) {
+            self.found.readable.push(prefix.to_owned());
+            if named_prefix.canonicalize().is_ok_and(|real| real == prefix) {
+                self.found.readable.push(named_prefix.to_owned());
+            }
+            return self.found.hidden.extend(NOT_OF_THE_INSTALLATION.iter().map(|name| prefix.join(name)));
+        }
+        if self.host.path("HOME").and_then(|home| home.canonicalize().ok()).as_deref() != Some(prefix) {
+            BESIDE.iter().for_each(|name| self.open(prefix.join(name)));
+        }
+        let base = fs::read_to_string(prefix.join("pyvenv.cfg")).ok();
+        if let Some(python) = base.as_deref().and_then(|text| text.lines().find_map(base_interpreter)) {
+            return self.programs_in(python);
+        }
+        for entry in contents {
+            match (is_program(&entry.path()), is_conventional && !is_too_broad(folder, self.host)) {
+                (true, false) => self.open(named.join(entry.file_name())),
+                (false, true) => self.found.hidden.push(entry.path()),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn base_interpreter(line: &str) -> Option<&Path> {
+    let (key, value) = line.split_once('=')?;
+    Some(Path::new(value.trim())).filter(|folder| key.trim() == "home" && folder.is_absolute())
+}
+
+fn is_whole_installation(prefix: &Path) -> bool {
+    let has = |part: &str| prefix.join(part).exists();
+    let is_version_manager = has("shims") && (has("versions") || has("installs"));
+    is_version_manager || prefix.ends_with("node_modules") || INSTALLATION_MARKS.iter().any(|mark| has(mark))
+}
+
+fn is_program_folder(folder: &Path) -> bool {
+    PROGRAM_FOLDERS.iter().any(|name| folder.ends_with(name))
+}
+
+fn is_program(file: &Path) -> bool {
+    file.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+}
+
+fn is_in_system(path: &Path) -> bool {
+    system::FOLDERS.iter().any(|folder| path.starts_with(folder))
+}

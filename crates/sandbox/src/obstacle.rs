@@ -1,0 +1,98 @@
+//! Tells when the sandbox, and not the work, is the likely cause that a job failed.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use crate::Walls;
+use crate::allowed::{credentials, is_too_broad};
+use crate::host::Host;
+use crate::layout::{Access, Layout, real};
+use crate::process::{Exceeded, Job, Outcome};
+
+/// Of each stream, from its end.
+const READ_BYTES: usize = 64 << 10;
+const MAX_PATHS: usize = 500;
+const REFUSALS: [&str; 4] = ["permission denied", "eacces", "operation not permitted", "accessdenied"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The job named a path that the machine has and the sandbox hides. The home folder is written `~`.
+    Hidden {
+        path: PathBuf,
+        holds_credentials: bool,
+    },
+    /// It was refused the machine's `/tmp`, and this kind of sandbox cannot give it another.
+    SharedTmp,
+    /// It was refused a Unix socket.
+    Sockets,
+    Limit(Exceeded),
+}
+
+pub(crate) struct Scene<'a> {
+    pub(crate) walls: &'a Walls,
+    pub(crate) layout: &'a Layout,
+    pub(crate) host: &'a Host,
+    pub(crate) forbids_sockets: bool,
+    pub(crate) has_own_tmp: bool,
+}
+
+impl Scene<'_> {
+    pub(crate) fn explain(&self, job: &Job, outcome: &Outcome) -> Option<Obstacle> {
+        let end = |stream: &[u8]| {
+            String::from_utf8_lossy(&stream[stream.len().saturating_sub(READ_BYTES)..]).into_owned()
+        };
+        let output = format!("{}\n{}", end(&outcome.stdout), end(&outcome.stderr));
+        let lower = output.to_lowercase();
+        let refusals: Vec<&str> =
+            lower.lines().filter(|line| REFUSALS.iter().any(|words| line.contains(words))).collect();
+        if self.forbids_sockets && !refusals.is_empty() && ["sock", ".pipe"].iter().any(|w| lower.contains(w))
+        {
+            return Some(Obstacle::Sockets);
+        }
+        // The command comes last: it may name a path and print nothing, as `test -f` does.
+        let command = job.args.iter().map(|argument| argument.to_string_lossy()).collect::<Vec<_>>();
+        let named = output.lines().rev().chain(command.iter().map(|argument| &**argument)).flat_map(paths_in);
+        let mut seen = HashSet::new();
+        let mut named = named.filter(|path| seen.insert(*path)).take(MAX_PATHS);
+        named.find_map(|path| self.hidden(job, path)).or_else(|| {
+            let in_tmp =
+                |path: &str| path.starts_with("/tmp/") && self.layout.access(path.as_ref()) == Access::Hidden;
+            let was_refused = output
+                .lines()
+                .any(|line| refusals.contains(&&*line.to_lowercase()) && paths_in(line).any(in_tmp));
+            (was_refused && !self.has_own_tmp).then_some(Obstacle::SharedTmp)
+        })
+    }
+
+    fn hidden(&self, job: &Job, named: &str) -> Option<Obstacle> {
+        let users = self.host.path("HOME");
+        let own = job.env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| Path::new(home));
+        let in_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| named.strip_prefix(start));
+        let in_home = in_home.map(Path::new).or_else(|| Path::new(named).strip_prefix(own?).ok());
+        let path = match in_home {
+            Some(place) if own.is_some_and(|own| own.join(place).exists()) => return None,
+            Some(place) => users.as_ref()?.join(place),
+            None => named.into(),
+        };
+        let found = path.canonicalize().ok()?;
+        let lies_in = |places: Vec<PathBuf>| places.iter().any(|place| found.starts_with(place));
+        let is_special = ["/dev", "/proc"].iter().any(|top| path.starts_with(top));
+        // Nobody is told to open the keys, the ledger or a checkout to the work that is being judged.
+        let is_walled = lies_in(real(self.walls.hidden.iter().chain([&self.walls.secret])));
+        if is_special || is_walled || !self.layout.hides(&path) || is_too_broad(&found, self.host) {
+            return None;
+        }
+        let short = users.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+        let holds_credentials = lies_in(real(credentials::paths(self.host)));
+        Some(Obstacle::Hidden { path: short.unwrap_or(path), holds_credentials })
+    }
+}
+
+/// Whatever could be a path from the root or from the home folder, in quotes or bare.
+fn paths_in(line: &str) -> impl Iterator<Item = &str> {
+    const QUOTES: [char; 5] = ['"', '\'', '`', '‘', '’'];
+    let ends_word = |c: char| c.is_whitespace() || QUOTES.contains(&c) || "()[]<>:;,=|&".contains(c);
+    let pieces = line.split(QUOTES).chain(line.split(": ")).chain(line.split(ends_word));
+    let pieces = pieces.map(|piece| piece.trim_end_matches(['.', '/']));
+    pieces.filter(|piece| ["/", "~/", "$HOME/", "${HOME}/"].iter().any(|start| piece.starts_with(start)))
+}

@@ -1,0 +1,54 @@
+//! A failure is laid at the sandbox's door only when the sandbox is its likely cause.
+
+use super::*;
+
+fn obstacle(world: &World, sandbox: &Sandbox, script: &str) -> Option<Obstacle> {
+    let job = world.job(script);
+    sandbox.obstacle(&job, &sandbox.run_watched(&job, &mut |_| {}).unwrap())
+}
+
+#[test]
+fn a_hidden_path_that_a_failed_job_names_is_the_likely_cause() {
+    let mut world = World::new();
+    world.write("home/my data/table", "text\n");
+    world.write("home/.cache/tool", "text\n");
+    world.write("slots/1/home/.cache/tool", "text\n");
+    world.set("HOME", "@/slots/1/home");
+    let hidden =
+        |path: &Path, holds_credentials| Some(Obstacle::Hidden { path: path.into(), holds_credentials });
+    let cases = [
+        ("cat $W/site/index", hidden(&world.root.join("site/index"), false)),
+        ("cat $W/home/notes", hidden("~/notes".as_ref(), false)),
+        ("cat ~/notes", hidden("~/notes".as_ref(), false)),
+        ("test -s $HOME/notes", hidden("~/notes".as_ref(), false)),
+        ("cat \"$W/home/my data/table\"", hidden("~/my data/table".as_ref(), false)),
+        ("cat $W/home/.ssh/id", hidden("~/.ssh/id".as_ref(), true)),
+        ("echo $W/home/notes", None),
+        ("cat $W/home/missing", None),
+        ("echo $W/data/table /usr/bin/env /tmp /dev/null $W/home; false", None),
+        ("echo ~/.cache/tool; false", None),
+        ("cat $W/keys/gate $W/repo/source", None),
+    ];
+    for sandbox in world.sandboxes(&world.walls()) {
+        for (script, expected) in &cases {
+            // Under Landlock alone, a hidden file is refused in /tmp rather than missing.
+            let found = obstacle(&world, &sandbox, script).filter(|found| *found != Obstacle::SharedTmp);
+            assert_eq!(found, *expected, "{:?}: {script}", sandbox.method);
+        }
+    }
+}
+
+#[test]
+fn a_refused_tmp_or_socket_is_named_only_where_the_sandbox_refuses_it() {
+    let world = World::new();
+    let file = format!("/tmp/{}.out", world.root.file_name().unwrap().display());
+    for mut sandbox in world.sandboxes(&world.walls()) {
+        let is_alone = sandbox.method == Ok(Method::LandlockAlone);
+        let tmp = obstacle(&world, &sandbox, &format!("echo x >{file}; false"));
+        assert_eq!(tmp, is_alone.then_some(Obstacle::SharedTmp));
+        sandbox.abi = crate::linux::Abi(4);
+        let socket = obstacle(&world, &sandbox, "echo 'listen EACCES: permission denied a.sock'; false");
+        assert_eq!(socket, is_alone.then_some(Obstacle::Sockets));
+        assert_eq!(obstacle(&world, &sandbox, "echo 'test_socket failed'; false"), None);
+    }
+}
