@@ -65,6 +65,11 @@ impl Context {
         self.foil.get_or_init(|| foil)
     }
 
+    /// The command met a damaged index, and has recorded nothing, so its answer may be wrong and can be redone.
+    pub fn is_answer_suspect(&self) -> bool {
+        self.foil.get().is_some_and(|foil| foil.has_met_index_damage() && !foil.has_written())
+    }
+
     /// Lets go of the ledger, and says whether this command wrote to it.
     pub fn close(&mut self) -> bool {
         self.published.take();

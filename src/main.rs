@@ -72,16 +72,17 @@ fn main() -> ExitCode {
 
 /// A corrupt index changes no answer: it is thrown away, and the command runs again.
 fn run(command: &Command, context: &mut Context) -> Result<Reply> {
-    match command.run(context) {
-        Err(error) if error.code == "index-corrupt" => {
-            let has_written = context.close();
-            Foil::discard_index(&context.dir)?;
-            if has_written {
-                Err(error.hint("it has been rebuilt: foil log shows what was recorded"))
-            } else {
-                command.run(context)
-            }
-        }
+    let mut result = command.run(context);
+    if result.as_ref().is_err_and(Error::is_index_damage) || context.is_answer_suspect() {
+        let has_written = context.close();
+        Foil::discard_index(&context.dir)?;
+        result = if has_written {
+            result.map_err(|error| error.hint("it has been rebuilt: foil log shows what was recorded"))
+        } else {
+            command.run(context)
+        };
+    }
+    match result {
         Ok(mut reply) if reply.json["state"] != "queued" => {
             reply.warnings.extend(context.staleness());
             Ok(reply)

@@ -43,7 +43,13 @@ impl<'a> Team<'a> {
     }
 
     pub fn permit(&self, deed: &Deed) -> Result<Option<Denial>> {
-        let denial = self.foil.permit(deed)?;
+        // An error would let the call through, so a damaged index is rebuilt at once.
+        let denial = match self.foil.permit(deed) {
+            Err(error) if error.is_index_damage() => {
+                self.foil.refresh().and_then(|()| self.foil.permit(deed))
+            }
+            denial => denial,
+        }?;
         if let Some(agent) = self.agent.as_ref().filter(|_| denial.is_none() && deed.runs_work()) {
             self.foil.note_command(agent, true);
         }

@@ -55,6 +55,22 @@ impl Error {
             .hint("foil verify says what is wrong, and foil repair mends it")
     }
 
+    /// The one error that has the index discarded.
+    pub(crate) fn index_corrupt(cause: impl fmt::Display) -> Self {
+        Self::broken("index-corrupt", format!("the index is damaged: {cause}"))
+            .hint("the next command rebuilds it")
+    }
+
+    pub fn is_index_damage(&self) -> bool {
+        self.code == "index-corrupt"
+    }
+
+    pub(crate) fn index_failed(cause: impl fmt::Display) -> Self {
+        Self::broken("index-failed", format!("the index cannot be used: {cause}")).hint(
+            "check that there is free space, here and in TMPDIR; foil verify rebuilds an index that is wrong",
+        )
+    }
+
     /// For a command that has not done what it was asked even once its queued event is pushed.
     pub(crate) fn if_queued(self, class: Class, code: &'static str) -> Self {
         if self.code == "queued" { Self { class, code, ..self } } else { self }
@@ -107,27 +123,21 @@ impl From<counterfoil_gate::Error> for Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::ErrorCode::{
-            ConstraintViolation, DatabaseCorrupt, NotADatabase, TypeMismatch, Unknown,
-        };
-        let message = format!("the index: {error}");
-        // The statements are fixed, so one that does not fit the tables shows damage to the tables.
-        match error.sqlite_error_code() {
-            None | Some(DatabaseCorrupt | NotADatabase | ConstraintViolation | TypeMismatch | Unknown) => {
-                Self::broken("index-corrupt", message)
-                    .hint("the index is disposable: foil doctor rebuilds it")
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match error.sqlite_error() {
+            Some(cause) if cause.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_DATA => {
+                Self::index_corrupt("a page does not match its checksum")
             }
-            Some(_) => Self::broken("index-failed", message).hint(
-                "check that there is free space, here and in TMPDIR; then foil doctor rebuilds the index",
-            ),
+            Some(cause) if matches!(cause.code, DatabaseCorrupt | NotADatabase) => Self::index_corrupt(error),
+            _ => Self::index_failed(error),
         }
     }
 }
 
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
-        Self::broken("index-corrupt", format!("a stored record cannot be read: {error}"))
-            .hint("the index is disposable: foil doctor rebuilds it")
+        Self::broken("bad-record", format!("a record cannot be read or written as JSON: {error}"))
+            .hint("foil verify checks the ledger")
     }
 }
 

@@ -52,7 +52,7 @@ impl Foil {
             return Err(match home.memory(&site.ledger()).recall() {
                 Some(_) => {
                     Error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
-                        .hint("put it back from a backup, or start a new one: foil init")
+                        .hint("put it back from a backup: foil restore FOLDER; foil repair fetches a shared one, and foil init starts anew")
                 }
                 None => Error::bad("no-ledger", "this repository has no Counterfoil ledger")
                     .hint("foil init starts one, and foil join REMOTE --name NAME takes the team's"),
@@ -100,6 +100,11 @@ impl Foil {
             let _ = self.ledger.lock().and_then(|_lock| self.mirror().catch_up(replayed));
         }
         Ok(())
+    }
+
+    /// Whether a query has come upon damage, which its caller may have taken for an empty answer.
+    pub fn has_met_index_damage(&self) -> bool {
+        self.index().is_damaged()
     }
 
     pub fn has_written(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -129,7 +130,10 @@ fn bound(project: &Project, args: &[&str]) -> Ran {
     if rustix::process::geteuid().is_root() {
         #[allow(unsafe_code, reason = "prctl is safe to call between fork and exec")]
         unsafe {
-            command.pre_exec(|| Ok(remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE)?));
+            command.pre_exec(|| {
+                let overrides = [CapabilitySet::DAC_OVERRIDE, CapabilitySet::DAC_READ_SEARCH];
+                Ok(overrides.into_iter().try_for_each(remove_capability_from_bounding_set)?)
+            });
         }
     }
     run(command.args(["--json", "--as", "rex"]).args(args))
@@ -164,4 +168,49 @@ fn a_read_only_folder_stops_no_read_and_only_the_writes_that_need_it() {
         assert_eq!(project.events(), events + usize::from(can_send));
         is_sound(&project);
     }
+}
+
+/// Tells the index's file from one that replaced it.
+fn marked_index(project: &Project) -> impl Fn() -> bool {
+    let (index, link) = (project.repo.join(INDEX), project.outside("index-link"));
+    fs::hard_link(&index, &link).unwrap();
+    move || fs::metadata(&index).unwrap().ino() == fs::metadata(&link).unwrap().ino()
+}
+
+#[test]
+fn an_index_that_cannot_be_opened_written_or_grown_is_not_discarded() {
+    let (project, _) = at_work();
+    let is_same_file = marked_index(&project);
+    let send = ["send", "sam", "-m", "Hello."];
+    for mode in ["a-w", "a-rw"] {
+        run(project.command("chmod").args([mode, INDEX])).ok();
+        bound(&project, &send).ok();
+        assert_eq!(diagnosis(bound(&project, &["doctor"]), "ledger")["status"], "warn");
+        run(project.command("chmod").args(["u+rw", INDEX])).ok();
+    }
+    assert_eq!(diagnosis(bound(&project, &["doctor"]), "ledger")["status"], "ok");
+    let limited = |limit: &str, args: &[&str]| {
+        let script = format!("trap '' XFSZ; ulimit {limit}; exec \"$0\" --json --as rex \"$@\"");
+        run(project.command("sh").args(["-c", &script, FOIL]).args(args))
+    };
+    limited("-f 150", &send).ok();
+    let expected = answers(&project);
+    for files in 4..12 {
+        let ran = limited(&format!("-n {files}"), &["inbox"]);
+        assert!(if ran.exit == 0 { ran.json() == expected[0] } else { ran.exit == 4 }, "{ran:?}");
+    }
+    assert!(is_same_file());
+    is_sound(&project);
+}
+
+#[test]
+fn an_object_that_may_not_be_read_is_not_taken_for_a_lost_one() {
+    let (project, _) = at_work();
+    let (expected, id) = (answers(&project), project.git(&["-C", ".foil", "rev-parse", "HEAD:event.json"]));
+    let object = format!(".git/foil/ledger.git/objects/{}/{}", &id[..2], &id[2..]);
+    fs::remove_file(project.repo.join(INDEX)).unwrap();
+    run(project.command("chmod").args(["a-r", &object])).ok();
+    assert!(bound(&project, &["inbox"]).fails(4, "io").stdout.contains(&id[2..]));
+    run(project.command("chmod").args(["a+r", &object])).ok();
+    assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
 }

@@ -4,8 +4,11 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::{INDEX, at_work};
 use crate::support::{FOIL, Project};
+use crate::waiting::eventually;
 
 /// Starts a command, and returns it with the first thing that it says on stderr.
 fn waiting(project: &Project, args: &[&str]) -> (Child, String) {
@@ -40,4 +43,23 @@ fn a_write_a_rebuild_a_landing_and_a_fetch_name_the_holder_of_their_lock() {
     project.git(&["init", "-q", "--bare", "../hub"]);
     project.by("ada", &["remote", "add", "../hub"]).ok();
     waits_for(&project, "live/lock/remote", &["inbox"]);
+}
+
+#[test]
+fn a_stopped_process_that_has_the_index_open_is_named_with_the_way_to_resume_it() {
+    let (project, _) = at_work();
+    let script = "import sqlite3, sys\ndb = sqlite3.connect(sys.argv[1])\n\
+                  db.execute('BEGIN EXCLUSIVE')\nprint(flush=True)\nsys.stdin.read()";
+    let mut python = project.command("python3");
+    let mut holder =
+        python.args(["-c", script, INDEX]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(holder.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    kill_process(Pid::from_child(&holder), Signal::STOP).unwrap();
+    let status = format!("/proc/{}/status", holder.id());
+    eventually("it has stopped", || fs::read_to_string(&status).unwrap().contains("(stopped)"));
+
+    let (mut reader, said) = waiting(&project, &["inbox"]);
+    holder.kill().and_then(|()| holder.wait()).unwrap();
+    assert!(said.contains(&format!("kill -CONT {}", holder.id())), "{said}");
+    assert!(reader.wait().unwrap().success());
 }

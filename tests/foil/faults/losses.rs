@@ -1,37 +1,13 @@
-//! A corrupt index, lost keys, a repository that moves, and git's own cleaning in the user's repository.
+//! Lost keys, a repository that moves, and git's own cleaning in the user's repository.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Dice, INDEX, advises, answers, at_work, diagnosis, is_sound};
+use super::{advises, answers, at_work, diagnosis, is_sound};
 use crate::ledger::key_file;
 use crate::orders::{Steps, reaches, text};
 use crate::support::run;
-
-#[test]
-fn an_index_with_random_damage_is_rebuilt_and_verify_finds_damage_that_left_no_trace() {
-    let ((project, _), mut dice) = (at_work(), Dice::new());
-    let expected = answers(&project);
-    for round in 0..24 {
-        let index = File::options().write(true).open(project.repo.join(INDEX)).unwrap();
-        let before = index.metadata().unwrap();
-        // SQLite fills a page from its end.
-        let page_end = 4096 * (1 + dice.below(before.len() as usize / 4096));
-        let length = [1, 16, 400, 4096][dice.below(4)];
-        let noise: Vec<u8> = (0..length).map(|_| dice.below(256) as u8).collect();
-        index.write_all_at(&noise, (page_end - length).saturating_sub(dice.below(100)) as u64).unwrap();
-        // A failing disk does not change a file's time.
-        if round % 4 != 0 {
-            index.set_modified(before.modified().unwrap()).unwrap();
-            project.foil(&["verify"]).ok();
-        }
-        assert_eq!(answers(&project), expected, "round {round}");
-    }
-    project.order("more.md", "");
-    is_sound(&project);
-}
 
 #[test]
 fn the_lost_key_of_an_agent_or_of_the_gate_is_replaced_as_the_message_says() {

@@ -3,6 +3,7 @@
 mod backups;
 #[cfg(target_os = "linux")]
 mod disks;
+mod index;
 mod kills;
 #[cfg(target_os = "linux")]
 mod locks;

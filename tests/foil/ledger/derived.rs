@@ -39,6 +39,13 @@ fn sql(project: &Project, statement: &str) {
     run(project.command("python3").args(["-c", script, statement])).ok();
 }
 
+fn forge_checksums(project: &Project) {
+    let script = "import zlib\nwith open('.git/foil/index.sqlite', 'r+b') as file:\n \
+                  pages = list(iter(lambda: file.read(4096)[:-4], b''))\n file.seek(0)\n \
+                  for number, page in enumerate(pages, 1): file.write(page + zlib.adler32(page, number).to_bytes(4, 'little'))";
+    run(project.command("python3").args(["-c", script])).ok();
+}
+
 const PROMOTE: &str = "UPDATE items SET state = 'verified', json = replace(json, '\"rejected\"', '\"verified\"') \
                        WHERE state = 'rejected'";
 
@@ -82,6 +89,7 @@ fn an_edit_that_puts_the_files_time_back_lands_nothing_and_verify_finds_it() {
     let promote = || {
         let time = fs::metadata(&index).unwrap().modified().unwrap();
         sql(&project, PROMOTE);
+        forge_checksums(&project);
         File::open(&index).unwrap().set_modified(time).unwrap();
         assert_eq!(project.state(&id), "verified", "the edit was meant to get past the seal");
     };

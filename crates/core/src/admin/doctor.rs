@@ -52,7 +52,7 @@ impl Diagnosis {
 impl Foil {
     /// Also rebuilds what is disposable: the mirror, and the index if it is unsound.
     pub fn doctor(&self) -> Result<Vec<Diagnosis>> {
-        if !self.index().is_sound() {
+        if !self.index().is_sound()? {
             return Err(crate::write::disagreement());
         }
         type Check = fn(&Foil) -> Result<Diagnosis>;
@@ -100,6 +100,14 @@ impl Foil {
         trial.and_then(|mut file| file.write_all(&[1; EVENT_BYTES])).at("write to", &objects)?;
         Ok(match self.problems()?.first() {
             Some(problem) => Diagnosis::fail("ledger", &problem.message, "foil verify, then foil repair"),
+            None if self.index().is_private() => Diagnosis::warn(
+                "ledger",
+                "the index cannot be written, so each write replays the whole ledger",
+                &format!(
+                    "give write permission on {}, or delete it",
+                    self.site.store().join("index.sqlite").display()
+                ),
+            ),
             None => Diagnosis::ok(
                 "ledger",
                 format!("{} events, and it can be written", self.index().head()?.position),

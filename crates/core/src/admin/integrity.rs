@@ -65,14 +65,14 @@ impl Foil {
     /// The index may know events whose objects are lost. It keeps them until the loss is accepted.
     pub(super) fn replay_all(&self, accepts_loss: bool) -> Result<Verification> {
         let (head, digest) =
-            self.index().transaction(|| Ok((self.index().head()?, self.index().digest().ok())))?;
+            self.index().transaction(|| Ok((self.index().head()?, self.index().digest()?)))?;
         self.console.progress(Progress::Started { what: "replaying the ledger" });
         let report = |done, all| self.console.advance(done, all);
         let fresh = self.ledger.replay_afresh(&head, &report);
         self.console.progress(Progress::Finished);
         let fresh = fresh?;
         let has_loss = self.problems_by(&fresh)?.iter().any(Problem::is_loss);
-        let index_was_wrong = (accepts_loss || !has_loss) && Some(fresh.digest()?) != digest;
+        let index_was_wrong = (accepts_loss || !has_loss) && fresh.digest()? != digest;
         if index_was_wrong {
             self.ledger.rebuild_index(&self.ledger.lock()?)?;
         }

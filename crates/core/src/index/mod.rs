@@ -5,7 +5,9 @@
 
 mod approvals;
 mod board;
+mod checksums;
 mod enter;
+mod file;
 mod lately;
 mod open;
 mod pending;
@@ -13,25 +15,21 @@ mod query;
 mod seal;
 
 use std::cell::{Ref, RefCell};
-use std::path::Path;
-use std::time::Duration;
 
 use counterfoil_model::team::Team;
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Statement, Transaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::pending::Pending;
 pub use self::query::{Entry, Page};
 use self::seal::Seal;
-use crate::disk;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 8;
+const LAYOUT: i32 = 9;
 const WIDE_CACHE_KIB: i32 = 32 << 10;
-const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Index {
     db: RefCell<Connection>,
@@ -56,106 +54,13 @@ pub(crate) struct Head {
 }
 
 impl Index {
-    /// Opens the index, or starts it afresh. Where it cannot be written, a private one stands in.
-    pub fn open(path: &Path, lock_file: &Path) -> Result<Self> {
-        if let Some(index) = Self::existing(path) {
-            return Ok(index);
-        }
-        let Ok(_lock) = disk::lock(lock_file) else { return Self::temporary() };
-        Self::open_locked(path)
-    }
-
-    fn open_locked(path: &Path) -> Result<Self> {
-        if let Some(index) = Self::existing(path) {
-            return Ok(index);
-        }
-        Self::remove(path);
-        let created = Connection::open(path).ok().and_then(|db| Self::lay_out(db, Seal::on(path)).ok());
-        created.filter(Self::is_intact).map_or_else(Self::temporary, Ok)
-    }
-
-    fn existing(path: &Path) -> Option<Self> {
-        let seal = Seal::on(path).filter(Seal::is_intact)?;
-        let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE | rusqlite::OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db =
-            Connection::open_with_flags(path, flags).ok().filter(|db| db.is_readonly("main") == Ok(false))?;
-        let index = Self::configure(db, Some(seal)).ok()?;
-        let layout: i32 = index.db().pragma_query_value(None, "user_version", |row| row.get(0)).ok()?;
-        (layout == LAYOUT && index.head().is_ok()).then_some(index)
-    }
-
-    /// Whether the file is still the one that was opened, and as this module last left it.
-    pub fn is_intact(&self) -> bool {
-        self.seal.borrow().as_ref().is_none_or(Seal::is_intact)
-    }
-
-    /// Lets go of a file that is not intact. Only the holder of the ledger's lock may replace it.
-    pub fn mend(&self, holds_lock: bool) -> Result<()> {
-        let broken =
-            self.seal.borrow().as_ref().filter(|seal| !seal.is_intact()).map(|seal| seal.path.clone());
-        if let Some(path) = broken {
-            let fresh = if holds_lock { Self::open_locked(&path) } else { Self::temporary() }?;
-            self.db.swap(&fresh.db);
-            self.seal.swap(&fresh.seal);
-        }
-        Ok(())
-    }
-
-    /// Runs `work`. If the file cannot take that, as on a full disk, it runs again on a private index.
-    pub fn even_if_unwritable(&self, work: impl Fn() -> Result<()>) -> Result<()> {
-        match work() {
-            Err(error) if error.code == "index-failed" => self.stand_aside().and_then(|()| work()),
-            done => done,
-        }
-    }
-
-    /// Leaves the file to the next command, and goes on with an empty private index.
-    pub fn stand_aside(&self) -> Result<()> {
-        self.db.swap(&Self::temporary()?.db);
-        self.seal.take();
-        Ok(())
-    }
-
-    pub fn remove(path: &Path) {
-        for suffix in ["sqlite", "sqlite-journal", "sqlite-wal", "sqlite-shm"] {
-            let _ = std::fs::remove_file(path.with_extension(suffix));
-        }
-    }
-
-    /// An index that spills to an unnamed file, and goes when it is dropped.
-    pub fn temporary() -> Result<Self> {
-        Self::lay_out(Connection::open("")?, None)
-    }
-
-    fn configure(db: Connection, seal: Option<Seal>) -> Result<Self> {
-        db.busy_timeout(PATIENCE)?;
-        db.set_prepared_statement_cache_capacity(64);
-        // A write that is cut short leaves the seal broken, so no journal has to outlive the process.
-        // The seal does the syncing.
-        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
-        Ok(Self {
-            db: RefCell::new(db),
-            seal: RefCell::new(seal),
-            team: RefCell::new(None),
-            pending: RefCell::default(),
-        })
-    }
-
-    fn lay_out(db: Connection, seal: Option<Seal>) -> Result<Self> {
-        let index = Self::configure(db, seal)?;
-        let schema = include_str!("schema.sql");
-        index.change(|| {
-            Ok(index.db().execute_batch(&format!("{schema} PRAGMA user_version = {LAYOUT}"))?)
-        })?;
-        Ok(index)
-    }
-
     fn db(&self) -> Ref<'_, Connection> {
         self.db.borrow()
     }
 
-    pub fn is_sound(&self) -> bool {
-        self.value::<String>("PRAGMA quick_check(1)", []).is_ok_and(|answer| answer.as_deref() == Some("ok"))
+    /// Reads every page that is in use.
+    pub fn is_sound(&self) -> Result<bool> {
+        Ok(self.value::<String>("PRAGMA quick_check(1)", [])?.as_deref() == Some("ok"))
     }
 
     /// Runs `work` as one consistent read.
@@ -173,10 +78,16 @@ impl Index {
     /// Runs `work` as one write, and seals the file. The caller holds the ledger's lock.
     pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.seal.borrow().as_ref().inspect(|seal| seal.prepare());
-        let changed = self.transaction(|| work().and_then(|()| self.write_pending()));
+        let db = self.db();
+        let transaction = db.unchecked_transaction()?;
+        let changed = work().and_then(|()| self.write_pending()).and_then(|()| self.make_room());
         self.team.take();
         self.pending.take();
-        changed?;
+        if changed.is_err() {
+            let _ = self.take_back(transaction, &changed);
+            return changed;
+        }
+        self.noting_damage(transaction.commit())?;
         crate::step("seal the index");
         self.seal.borrow().as_ref().inspect(|seal| seal.renew());
         Ok(())
@@ -196,10 +107,17 @@ impl Index {
         let transaction = db.unchecked_transaction()?;
         let result = work();
         self.pending.take();
+        self.take_back(transaction, &result).and(result)
+    }
+
+    /// A large write spills into the file before it is taken back. That leaves it whole, unless SQLite failed.
+    fn take_back<T>(&self, transaction: Transaction, result: &Result<T>) -> Result<()> {
+        if result.as_ref().is_err_and(|error| error.code.starts_with("index-")) {
+            return Ok(());
+        }
         transaction.rollback()?;
-        // A large write spills into the file before it is taken back.
         self.seal.borrow().as_ref().filter(|seal| !seal.is_intact()).inspect(|seal| seal.renew());
-        result
+        Ok(())
     }
 
     /// Lets SQLite keep more of the file in memory, for a write that goes all over it.
@@ -257,13 +175,20 @@ impl Index {
         Ok(counterfoil_model::id::hex(&digest.finalize()))
     }
 
-    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
-        self.db().prepare_cached(sql)?.execute(params)?;
-        Ok(())
+    fn with_statement<T>(
+        &self,
+        sql: &str,
+        work: impl FnOnce(&mut Statement) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.noting_damage(self.db().prepare_cached(sql).and_then(|mut statement| work(&mut statement)))
+    }
+
+    pub(crate) fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.with_statement(sql, |statement| statement.execute(params).map(drop))
     }
 
     fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.db().prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?)
+        self.with_statement(sql, |statement| statement.query_row(params, |row| row.get(0)).optional())
     }
 
     fn rows<T>(
@@ -272,12 +197,15 @@ impl Index {
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.db().prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+        self.with_statement(sql, |statement| statement.query_map(params, read)?.collect())
     }
 
     /// Rows whose one column is JSON.
     fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         let texts: Vec<String> = self.rows(sql, params, |row| row.get(0))?;
-        texts.iter().map(|text| Ok(serde_json::from_str(text)?)).collect()
+        texts
+            .iter()
+            .map(|text| self.noting_damage(serde_json::from_str(text).map_err(Error::index_corrupt)))
+            .collect()
     }
 }

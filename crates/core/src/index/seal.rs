@@ -1,19 +1,21 @@
 //! Tells, for the price of one `stat`, whether anything else has written to the index.
 //!
 //! Each finished write sets the file's time to one fixed moment. An edit by another program, or a
-//! write that was cut short, leaves the present time there. This stops mistakes and shortcuts; it
-//! does not stop a process that sets the time back, which `foil verify` finds.
+//! write that was cut short, leaves the present time there. Damage that leaves the time alone is
+//! for the pages' checksums to find.
 //!
 //! Most of a write's time goes into syncing, and a writer that dies there leaves a whole file. So
 //! meanwhile the file has a second moment, which counts only until the next reboot or remount.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Timespec, Timestamps, futimens};
+use rustix::fs::{FallocateFlags, Timespec, Timestamps, fallocate, futimens};
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 
 use crate::disk;
 
@@ -27,18 +29,26 @@ pub(super) struct Seal {
     /// Kept open, since closing it would drop SQLite's locks on the file.
     handle: OnceCell<Option<File>>,
     moment_of_mount: OnceCell<Option<i64>>,
+    pub is_damaged: Cell<bool>,
 }
 
 impl Seal {
     /// For the file that is at the path now.
     pub fn on(path: &Path) -> Option<Self> {
         let inode = fs::metadata(path).ok()?.ino();
-        Some(Self { path: path.into(), inode, handle: OnceCell::new(), moment_of_mount: OnceCell::new() })
+        Some(Self {
+            path: path.into(),
+            inode,
+            handle: OnceCell::new(),
+            moment_of_mount: OnceCell::new(),
+            is_damaged: Cell::new(false),
+        })
     }
 
     pub fn is_intact(&self) -> bool {
         let is_sealed = |time| time == MOMENT || Some(time) == self.moment_of_mount();
-        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode && is_sealed(file.mtime()))
+        !self.is_damaged.get()
+            && fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode && is_sealed(file.mtime()))
     }
 
     /// The lasting seal follows a sync, so that no power cut leaves it on half a write.
@@ -47,9 +57,38 @@ impl Seal {
     }
 
     fn renew_with(&self, sync: impl FnOnce(&File) -> io::Result<()>) {
-        let Some(file) = self.file() else { return };
+        let Some(file) = self.file().filter(|_| !self.is_damaged.get()) else { return };
         self.moment_of_mount().inspect(|moment| date(file, *moment));
         date(file, if sync(file).is_ok() { MOMENT } else { BROKEN });
+    }
+
+    /// For a file that was found damaged, which whoever looks next then replaces.
+    pub fn break_for_good(&self) {
+        self.is_damaged.set(true);
+        self.file().inspect(|file| date(file, BROKEN));
+    }
+
+    /// Has the disk set room aside for a file of this length. If there is none, the file stays as it was.
+    pub fn grow(&self, bytes: u64) -> io::Result<()> {
+        if getrlimit(Resource::Fsize).current.is_some_and(|most| bytes > most) {
+            return Err(Errno::FBIG.into());
+        }
+        let Some(file) = self.file() else { return Ok(()) };
+        let length = file.metadata()?.len();
+        if bytes <= length {
+            return Ok(());
+        }
+        let was_intact = self.is_intact();
+        match fallocate(file, FallocateFlags::empty(), length, bytes - length) {
+            Err(full @ (Errno::NOSPC | Errno::DQUOT)) => {
+                if file.set_len(length).is_ok() && was_intact {
+                    self.renew();
+                }
+                Err(full.into())
+            }
+            // Some file systems set nothing aside.
+            _ => Ok(()),
+        }
     }
 
     /// Does beforehand what a renewal would, since a writer that dies just before one costs a rebuild.
@@ -59,7 +98,7 @@ impl Seal {
 
     fn file(&self) -> Option<&File> {
         let is_ours = |file: &File| file.metadata().is_ok_and(|about| about.ino() == self.inode);
-        self.handle.get_or_init(|| File::open(&self.path).ok().filter(is_ours)).as_ref()
+        self.handle.get_or_init(|| File::options().write(true).open(&self.path).ok().filter(is_ours)).as_ref()
     }
 
     fn moment_of_mount(&self) -> Option<i64> {

@@ -139,6 +139,10 @@ impl Ledger {
         let (remembered, found) = (self.memory.recall(), self.repository.tip());
         let was_served = remembered.is_some() && remembered == self.index.head()?.valid_tip;
         let unseen = found.as_deref().map(|tip| self.unseen(tip)).transpose();
+        // Only damage to the history can be a rewind.
+        if let Some(error) = unseen.as_ref().err().filter(|error| error.code != "ledger-damaged") {
+            return Err(error.clone());
+        }
         let leads_there = |remembered: &String| match &unseen {
             Ok(Some((commits, continues))) => Ok::<_, Error>(
                 self.objects.id(remembered).is_ok_and(|id| commits.contains(&id))

@@ -98,7 +98,20 @@ impl Objects {
         let copies =
             (cause == "is corrupt").then(|| Packs::open(&self.dir, self.hash, MAX_OBJECT).copies(id));
         let spare = copies.and_then(|mut copies| copies.find(is_whole)).map(|(_, data)| data);
-        spare.ok_or_else(|| Error::damaged(format!("{kind} {id} of the ledger {cause}")))
+        let lost = || Err(Error::damaged(format!("{kind} {id} of the ledger {cause}")));
+        spare.map_or_else(|| self.check_access(id).and_then(|()| lost()), Ok)
+    }
+
+    /// An object is not lost just because this process may not open its file, or can open no more files.
+    fn check_access(&self, id: ObjectId) -> Result<()> {
+        let packs = self.dir.join("pack");
+        let files = fs::read_dir(&packs).into_iter().flatten().flatten().map(|file| file.path());
+        let files =
+            files.filter(|path| path.extension().is_some_and(|ending| ending == "pack" || ending == "idx"));
+        [self.path(id), packs.clone()].into_iter().chain(files).try_for_each(|path| match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            opened => opened.map(drop).at("read", &path),
+        })
     }
 
     /// As [`Self::read`], for an object that this process may just have read or written.

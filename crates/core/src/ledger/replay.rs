@@ -182,6 +182,7 @@ fn judge(
         },
         Err(Unfit::Invalid(cause)) => Err(cause),
         Err(Unfit::Unseen) => Err("its tree is too large".into()),
+        Err(Unfit::Failed(error)) => return Err(error),
         Err(Unfit::TooNew) => return Err(too_new()),
     };
     match judged {
@@ -198,11 +199,13 @@ enum Unfit {
     Unseen,
     /// The operator has moved the ledger on to rules that this program does not know.
     TooNew,
+    /// This process could not look, which says nothing about the commit.
+    Failed(Error),
 }
 
 impl From<Error> for Unfit {
     fn from(error: Error) -> Self {
-        Self::Invalid(error.message)
+        if error.code == "io" { Self::Failed(error) } else { Self::Invalid(error.message) }
     }
 }
 

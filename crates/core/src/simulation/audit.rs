@@ -26,8 +26,9 @@ pub(super) fn settle_and_check() -> Result<(), String> {
     for machine in 0..machines {
         let found = on(machine, |foil| {
             if flaw == Some(Flaw::IndexIsEdited) {
-                let index = rusqlite::Connection::open(foil.site.store().join("index.sqlite"))?;
-                index.execute("UPDATE items SET state = 'landed' WHERE kind = 'order'", [])?;
+                foil.index().change(|| {
+                    foil.index().run("UPDATE items SET state = 'landed' WHERE kind = 'order'", [])
+                })?;
             }
             histories.push(history(foil)?);
             machine_faults(foil)
