@@ -19,7 +19,9 @@ const GEMINI_AUTH: i32 = 41;
 const WORDS: [(Failure, &[&str], &[&str]); 4] = [
     (Failure::Quota, &["402"], &[
         "quota exceeded", "insufficient quota", "exceeded your current quota", "daily quota", "credit balance",
-        "usage limit", "hit your limit", "out of credits", "billing error", "payment required",
+        "usage limit", "out of credits", "billing error", "payment required",
+        "session limit", "weekly limit", "hour limit", "daily limit", "monthly limit", "spend limit", "spending limit",
+        "out of usage", "out of extra usage", "quota will reset",
     ]),
     (Failure::RateLimit, &["429"], &["rate limit", "too many requests", "resource exhausted", "resource has been exhausted"]),
     (Failure::Auth, &["401", "403"], &[
@@ -127,10 +129,14 @@ fn blame(text: &str) -> Option<(Failure, String)> {
             phrases.iter().any(|phrase| plain.contains(phrase))
                 || words.iter().enumerate().any(|(at, word)| codes.contains(word) && is_status(at))
         };
-        WORDS
-            .iter()
-            .find(|(_, codes, phrases)| names(codes, phrases))
-            .map(|(failure, ..)| (*failure, brief(line)))
+        // A plan's limits have many names, such as a model's.
+        let is_plans_limit = ["hit your ", "reached your "].iter().any(|start| {
+            let name = plain.split_once(start).and_then(|(_, rest)| rest.split_once("limit"));
+            name.is_some_and(|(name, _)| name.split_whitespace().count() <= 4 && !name.contains("rate"))
+        });
+        let named =
+            || WORDS.iter().find(|(_, codes, phrases)| names(codes, phrases)).map(|(failure, ..)| *failure);
+        is_plans_limit.then_some(Failure::Quota).or_else(named).map(|failure| (failure, brief(line)))
     })
 }
 
@@ -221,6 +227,17 @@ mod tests {
             (Some(Claude), 1, claude(401, "Invalid API key"), String::new(), Some(Auth)),
             (Some(Claude), 0, claude(429, "Request rejected"), String::new(), Some(RateLimit)),
             (Some(Claude), 1, claude(400, "Credit balance is too low"), String::new(), Some(Quota)),
+            (
+                Some(Claude),
+                1,
+                claude(429, "You've hit your weekly limit · resets Mon"),
+                String::new(),
+                Some(Quota),
+            ),
+            (None, 1, "You’ve hit your Opus limit".into(), String::new(), Some(Quota)),
+            (None, 1, "5-hour limit reached ∙ resets 3am".into(), String::new(), Some(Quota)),
+            (None, 1, "You have hit your rate limit".into(), String::new(), Some(RateLimit)),
+            (None, 1, "error: recursion limit reached".into(), String::new(), Some(Crash)),
             (Some(Claude), 1, claude(400, "Prompt is too long"), String::new(), Some(Crash)),
             (Some(Claude), 1, "Not logged in · Please run /login".into(), String::new(), Some(Auth)),
             (Some(Codex), 1, codex("exceeded retry limit, last status: 429"), String::new(), Some(RateLimit)),
