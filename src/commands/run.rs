@@ -20,7 +20,7 @@ use crate::{colour, input, view};
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// Exit when nothing more can move
+    /// Exit when nothing more can move, with 1 if an order is left halted or failed
     #[arg(long)]
     once: bool,
     /// How many engines may run at once
@@ -64,10 +64,19 @@ impl Run {
         let (once, jobs, gate_jobs) =
             (self.once, self.jobs.get(), self.gate_jobs.map_or_else(half, NonZero::get));
         let board = Board::new(context.json);
-        let tally = foil
-            .run(&Plan { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks }, &|note| {
-                board.show(note)
-            })?;
+        let tally = foil.run(
+            &Plan { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks },
+            &|note| {
+                let kept = match note {
+                    Note::Ended { order, .. } => foil.kept_files_of(order).map(|kept| (order, kept)),
+                    _ => None,
+                };
+                board.show(note);
+                if let Some((order, kept)) = kept {
+                    board.log(&format!("{}  its ignored files are in {}", order.id, kept.display()));
+                }
+            },
+        )?;
         foil.refresh()?;
         let (status, cost) = (foil.publish_status(Look::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
         let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
@@ -80,15 +89,18 @@ impl Run {
         context.shows_view();
         text.extend(status.remote.iter().map(|view| view.summary() + "\n"));
         text += &view::rows(&status.alarms, |alarm| format!("  {}", view::alarm_line(alarm)));
-        let stuck: Vec<_> =
-            tally.stuck.iter().map(|(id, message)| json!({ "id": id, "message": message })).collect();
+        text.extend(tally.failed.iter().map(|(id, why)| format!("{id} {}\n", terminal(why))));
+        let [stuck, failed] = [&tally.stuck, &tally.failed].map(|orders| -> Vec<_> {
+            orders.iter().map(|(id, message)| json!({ "id": id, "message": message })).collect()
+        });
         let json = json!({
-            "attempts": tally.attempts, "landed": tally.landed, "cost_usd": cost, "stuck": stuck,
+            "attempts": tally.attempts, "landed": tally.landed, "cost_usd": cost, "stuck": stuck, "failed": failed,
             "orders": status.orders, "alarms": status.alarms.items, "alarms_total": status.alarms.total,
             "remote": status.remote,
         });
         let is_in_touch = status.remote.is_none_or(|view| !view.stale && view.queued == 0);
-        Ok(Reply::new(json, text).exit(if stuck.is_empty() && is_in_touch { 0 } else { 3 }))
+        let exit = if stuck.is_empty() && is_in_touch { u8::from(once && !failed.is_empty()) } else { 3 };
+        Ok(Reply::new(json, text).exit(exit))
     }
 }
 

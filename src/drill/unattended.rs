@@ -59,7 +59,11 @@ fn night(stage: &Stage, engines: &[(&str, &str)], staff: &[&[&str]], more: &str)
         "# Write {page}\n\n**Objective:** It is there.\n\n**Acceptance:**\n- exists: `{page}`\n\n**Files:** {page}\n{more}\n"
     );
     let id = stage.answer(&["order", "-", "--as", OPERATOR, "--to", worker], &order)?.id()?;
-    stage.foil(OPERATOR, &["run", "--once"])?.ok()?;
+    let ran = stage.foil(OPERATOR, &["run", "--once"])?;
+    // It exits 1 when it leaves the order failed, which is what a scene may be about.
+    if ran.exit != 1 {
+        ran.ok()?;
+    }
     staff
         .iter()
         .try_for_each(|line| stage.foil(OPERATOR, &["engine", "unassign", line[0]])?.ok().map(drop))?;

@@ -26,5 +26,6 @@ pub fn list(foil: &Foil, order: &Order) -> String {
         text.extend(attempt.report.as_ref().map(|path| format!("    foil read {path}\n")));
     }
     text.extend(foil.workspace_of(order).map(|work| format!("workspace: {}\n", work.display())));
+    text.extend(foil.kept_files_of(order).map(|kept| format!("ignored files: {}\n", kept.display())));
     text
 }

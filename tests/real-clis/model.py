@@ -42,6 +42,10 @@ class Model(ThreadingHTTPServer):
         self.lanes: dict[str, list[Step]] = {}
         # The conversation as each request of a lane gave it, in JSON.
         self.heard: dict[str, list[str]] = {}
+        # The key or token of each request for an answer.
+        self.credentials: list[str] = []
+        # Answers a request to /oauth/token with a status and a body.
+        self.refresh: Callable[[Json], tuple[int, Json]] = lambda _: (404, {})
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -143,9 +147,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))))
+        if self.path == "/oauth/token":
+            status, answer = self.server.refresh(body)
+            self.send(status, json.dumps(answer))
+            return
         if "count_tokens" in self.path or "countTokens" in self.path:
             self.send(200, json.dumps({"input_tokens": 9, "totalTokens": 9}))
             return
+        headers = (self.headers.get(name) for name in ("x-api-key", "x-goog-api-key", "authorization"))
+        self.server.credentials.append(next(filter(None, headers), "").removeprefix("Bearer "))
         step = self.server.next_step(body)
         if step.meanwhile:
             step.meanwhile()

@@ -1,6 +1,9 @@
 """The scenarios. Each gets a host in a new world, and fails by an assertion."""
 
+import base64
+import json
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -144,15 +147,18 @@ def trust(host: Codex) -> None:
     assert "untrusted" in doctor(1)
 
 
-def unattended(host: Host, *steps: Step) -> tuple[str, Json]:
+def unattended(host: Host, *steps: Step, status: int = 0) -> tuple[str, Json]:
     """Has `foil run` give one order to the host's preset. Returns the order's id, and the run's summary."""
     world = host.world
-    options = {"codex": ["--env", "MOCK_KEY"], "gemini": ["--arg=--model=gemini-2.5-flash"]}
+    options = {"gemini": ["--arg=--model=gemini-2.5-flash"]}
     world.foil("engine", "add", host.name, "--preset", host.name, *options.get(host.name, []))
     world.foil("engine", "assign", "rex", host.name)
     world.foil("policy", "set", "require-sandbox", "true", "--as", "ada")
     world.model.script("working on order", list(steps))
-    return world.order("page.md"), world.foil("run", "--once", "--land")
+    try:
+        return world.order("page.md"), world.foil("run", "--once", "--land", status=status)
+    finally:
+        world.keep("heard.json", "\n".join(world.model.heard["working on order"]))
 
 
 @scenario(*EVERY_HOST)
@@ -171,11 +177,115 @@ def run_lands(host: Host) -> None:
     assert last["tokens"] > 0 and (last["cost_usd"] is not None) == (host.name == "claude"), last
 
 
+def lands(host: Host, command: str = "true") -> None:
+    work = host.shell(f"{command}; echo done > page.md")
+    order, _ = unattended(host, Step(calls=[work]), Step("Done."))
+    assert host.world.state(order) == "landed"
+
+
+@scenario(*EVERY_HOST)
+def run_lands_under_landlock(host: Host) -> None:
+    """As on Ubuntu 24.04 and in most containers. The user's own settings folder stays as it was."""
+    world, folder = host.world, HOME / f".{host.name}"
+    world.forbid_user_namespaces()
+    world.write(folder / "history", "Mine.\n")
+    before = sorted(folder.rglob("*"))
+    lands(host)
+    assert sorted(folder.rglob("*")) == before
+    world.model.script("Create a file", [Step("No.")])
+    assert world.foil("engine", "test", host.name, status=1)["isolation"] == "landlock"
+
+
+@scenario(*EVERY_HOST)
+def run_with_a_stored_key(host: Host) -> None:
+    """The key and the provider's address are in the CLI's own files, and in no variable."""
+    world, key = host.world, "stored-dummy"
+    url = world.model.url
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "MOCK_KEY", "GEMINI_API_KEY"):
+        world.env.pop(name, None)
+    world.write(HOME / ".claude.json", json.dumps({"primaryApiKey": key}))
+    world.write(HOME / ".claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": url}}))
+    world.write(HOME / ".codex/auth.json", json.dumps({"OPENAI_API_KEY": key}))
+    use_codex_login(world)
+    world.write(HOME / ".gemini/.env", f"GEMINI_API_KEY={key}\n")
+    lands(host)
+    assert set(world.model.credentials) == {key}, world.model.credentials
+
+
+@scenario(Claude)
+def run_with_a_subscription(host: Claude) -> None:
+    world, file = host.world, HOME / ".claude/.credentials.json"
+    del world.env["ANTHROPIC_API_KEY"]
+    tokens = {"accessToken": "dummy-access", "refreshToken": "dummy-refresh", "scopes": ["user:inference"]}
+    login = json.dumps({"claudeAiOauth": tokens | {"expiresAt": int(time.time() + 86400) * 1000}})
+    world.write(file, login)
+    lands(host, "echo junk > $CLAUDE_CONFIG_DIR/.credentials.json")
+    assert world.model.credentials[0] == "dummy-access"
+    assert file.read_text() == login
+
+
+@scenario(Claude)
+def run_on_bedrock(host: Claude) -> None:
+    """Requests are signed with the chosen profile, for the chosen region."""
+    world = host.world
+    del world.env["ANTHROPIC_API_KEY"], world.env["ANTHROPIC_BASE_URL"]
+    world.env |= {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-3", "AWS_PROFILE": "models"}
+    world.env |= {"ANTHROPIC_BEDROCK_BASE_URL": world.model.url, "AWS_EC2_METADATA_DISABLED": "true"}
+    world.env["AWS_ENDPOINT_URL"] = world.model.url
+    world.write(HOME / ".aws/credentials", "[models]\naws_access_key_id=MODELS\naws_secret_access_key=dummy\n")
+    # The scripted model does not speak Bedrock's streams, so only the request is looked at.
+    refusal = Step("No.", status=403)
+    world.model.script("test of the connection", [refusal])
+    unattended(host, refusal, status=1)
+    assert any("Credential=MODELS/" in sent and "/eu-west-3/" in sent for sent in world.model.credentials)
+
+
+def use_codex_login(world: World) -> None:
+    url = world.model.url
+    world.write(
+        HOME / ".codex/config.toml",
+        f'model_provider = "mock"\nchatgpt_base_url = "{url}/backend-api/"\n[model_providers.mock]\n'
+        f'name = "mock"\nbase_url = "{url}/v1"\nwire_api = "responses"\nrequires_openai_auth = true\n',
+    )
+
+
+def jwt(lifetime_s: int) -> str:
+    account = {"chatgpt_account_id": "account", "chatgpt_plan_type": "plus", "chatgpt_user_id": "user"}
+    claims = {"sub": "user", "exp": int(time.time()) + lifetime_s, "https://api.openai.com/auth": account}
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.dummy"
+
+
+@scenario(Codex)
+def run_refreshes_a_subscription(host: Codex) -> None:
+    """Three engines start on an expired login, whose refresh token is good for one use."""
+    world, file = host.world, HOME / ".codex/auth.json"
+    spent: list[str] = []
+    fresh = {"id_token": jwt(86400), "access_token": jwt(86400), "refresh_token": "second"}
+
+    def refresh(request: Json) -> tuple[int, Json]:
+        spent.append(request["refresh_token"])
+        return (200, fresh) if spent == ["first"] else (401, {"error": {"code": "refresh_token_reused"}})
+
+    world.model.refresh = refresh
+    world.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{world.model.url}/oauth/token"
+    use_codex_login(world)
+    tokens = {"id_token": jwt(-60), "access_token": jwt(-60), "refresh_token": "first", "account_id": "account"}
+    world.write(file, json.dumps({"tokens": tokens, "last_refresh": "2025-01-01T00:00:00Z"}))
+    for name in ("one.md", "two.md"):
+        world.order(name)
+        world.model.script(f"Change only: {name}", [Step(calls=[host.shell(f"echo done > {name}")]), Step("Done.")])
+    lands(host)
+    assert world.foil("status")["orders"]["landed"] == 3
+    assert spent == ["first"], spent
+    assert json.loads(file.read_text())["tokens"] == tokens | fresh
+    assert set(world.model.credentials) - {""} == {fresh["access_token"]}
+
+
 @scenario(*EVERY_HOST)
 def run_401(host: Host) -> None:
     refusal = Step("No.", status=401)
     host.world.model.script("test of the connection", [refusal])
-    order, run = unattended(host, refusal)
+    order, run = unattended(host, refusal, status=1)
     assert [attempt["failure"] for attempt in host.world.foil("show", order)["attempts"]] == ["auth"]
     assert [alarm["code"] for alarm in run["alarms"]] == ["provider-down"], run
 

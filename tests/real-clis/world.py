@@ -19,6 +19,8 @@ class World:
         clis = [str(folder) for folder in ROOT.glob("clis/*/node_modules/.bin")]
         path = ":".join([f"{ROOT}/bin", f"{ROOT}/node/bin", *clis, "/usr/bin", "/bin"])
         self.env = {"HOME": str(HOME), "PATH": path, "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
+        # Comes before each command.
+        self.prefix: list[str] = []
         self.write(HOME / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
         self.run("git", "init", "-qb", "main")
         self.commit({"README.md": "A project.\n"})
@@ -27,7 +29,13 @@ class World:
     def run(self, *command: str, stdin: str = "", status: int = 0) -> str:
         """Runs a command in the project, insists on its exit status, and returns its stdout."""
         ran = subprocess.run(
-            command, cwd=PROJECT, env=self.env, input=stdin, text=True, capture_output=True, check=False
+            [*self.prefix, *command],
+            cwd=PROJECT,
+            env=self.env,
+            input=stdin,
+            text=True,
+            capture_output=True,
+            check=False,
         )
         self.keep("commands.log", f"$ {' '.join(command)}\n{ran.stdout}{ran.stderr}")
         assert ran.returncode == status, f"{command} exited {ran.returncode}:\n{ran.stdout}{ran.stderr}"
@@ -35,6 +43,13 @@ class World:
 
     def foil(self, *args: str, stdin: str = "", status: int = 0) -> Json:
         return dict(json.loads(self.run("foil", "--json", *args, stdin=stdin, status=status)))
+
+    def forbid_user_namespaces(self) -> None:
+        """Later commands run in a user namespace that may have no children, with no capabilities."""
+        limit = "echo 0 > /proc/sys/user/max_user_namespaces"
+        script = f'{limit} && exec setpriv --ambient-caps=-all --inh-caps=-all "$@"'
+        self.prefix = ["unshare", "--map-current-user", "--keep-caps", "sh", "-c", script, "sh"]
+        self.run("unshare", "--user", "true", status=1)
 
     def keep(self, name: str, text: str) -> None:
         """Adds to a file that helps to understand a failure."""

@@ -2,8 +2,10 @@
 
 mod confinement;
 mod engines;
+mod ignored;
 mod misbehaviour;
 mod outages;
+mod presets;
 mod restarts;
 mod work;
 
@@ -61,7 +63,9 @@ impl Staffed for Project {
     }
 
     fn run_once(&self, options: &[&str]) -> Ran {
-        self.foil(&[&["--json", "run", "--once"], options].concat()).ok()
+        let ran = self.foil(&[&["--json", "run", "--once"], options].concat());
+        let has_failed = ran.json()["failed"].as_array().is_some_and(|failed| !failed.is_empty());
+        ran.exits(i32::from(has_failed))
     }
 
     fn start_run(&self, options: &[&str]) -> Running {

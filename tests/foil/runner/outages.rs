@@ -165,3 +165,42 @@ fn a_short_report_about_a_rate_limit_goes_to_the_gate() {
     project.file(text, &[]).ok();
     assert_eq!(project.run_once(&[]).json()["landed"], 1);
 }
+
+/// An order of `rex`'s that waits for a credential which is down.
+fn waiting_for_a_credential() -> (Project, String) {
+    let project = Project::new();
+    project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
+    project.staff("rex", "echo \"You've hit your session limit, resets 3am\"; exit 1", &[]);
+    let id = project.order("a", "");
+    project.foil(&["run", "--once"]).exits(1);
+    assert_eq!(
+        (project.attempts(&id, "failure"), project.alarms()),
+        (json!(["quota"]), vec!["provider-down".into()])
+    );
+    (project, id)
+}
+
+#[test]
+fn a_probe_that_crashes_or_says_nothing_closes_no_breaker_and_spends_no_attempt() {
+    let (project, id) = waiting_for_a_credential();
+    for (script, attempts) in [("kill -SEGV $$", 1), ("echo Traceback; exit 1", 2), ("true", 3)] {
+        project.staff("rex", script, &[]);
+        let ran = project.run_once(&["--land"]).exits(1);
+        assert!(!ran.stderr.contains("works again"), "{ran:#?}");
+        assert_eq!((project.state(&id), project.alarms()), ("claimed".into(), vec!["provider-down".into()]));
+        assert_eq!(project.attempts(&id, "failure").as_array().unwrap().len(), attempts);
+    }
+    project.staff("rex", HONEST, &[]);
+    project.run_once(&["--land"]).ok();
+    assert_eq!((project.state(&id), project.alarms()), ("landed".into(), vec![]));
+}
+
+#[test]
+fn an_engine_that_understands_only_orders_is_probed_with_one() {
+    let (project, id) = waiting_for_a_credential();
+    project.staff("rex", &format!("told Objective || exit 2; {HONEST}"), &[]);
+    let next = project.order("b", "");
+    project.run_once(&["--land"]).ok();
+    assert_eq!([project.state(&id), project.state(&next)], ["landed", "landed"]);
+    assert!(project.alarms().is_empty());
+}

@@ -94,3 +94,62 @@ fn a_then_that_is_killed_is_an_alarm_and_never_runs_again() {
     project.run_once(&["--land"]);
     assert_eq!(project.notes("then"), "once\n");
 }
+
+/// A run is killed while its engine has written `first` in a file, and has committed nothing.
+fn interrupted(seconds: u32) -> (Project, String) {
+    let project = Project::new();
+    let script =
+        format!("if [ -e a ]; then echo second >> a; else echo first > a; sleep {seconds}; fi; echo Done");
+    project.staff("rex", &script, &[]);
+    let (id, asleep) = (project.order("a", ""), format!("sleep {seconds}"));
+    let runner = project.start_run(&[]);
+    eventually("the engine runs", || processes(&asleep) > 0);
+    drop(runner);
+    eventually("the engine is gone", || processes(&asleep) == 0);
+    (project, id)
+}
+
+#[test]
+fn half_done_work_follows_a_move_and_is_not_taken_by_a_copy() {
+    let (mut project, id) = interrupted(6024);
+    let (original, copy) = (project.repo.clone(), project.outside("copy"));
+    crate::support::run(project.command("cp").arg("-a").args([&original, &copy])).ok();
+    project.repo = copy;
+    project.by("ada", &["cancel", &id, "-m", "Not here."]).ok();
+    project.run_once(&[]).ok();
+
+    project.repo = project.outside("moved");
+    std::fs::rename(original, &project.repo).unwrap();
+    project.run_once(&["--land"]).ok();
+    assert_eq!([project.state(&id), project.git(&["show", "main:a"])], ["landed", "first\nsecond"]);
+}
+
+#[test]
+fn a_deleted_cache_strands_no_claim_and_a_persons_claim_is_still_left_alone() {
+    let (project, id) = interrupted(6025);
+    let by_hand = project.order("b", "");
+    project.by("rex", &["claim", &by_hand]).ok();
+    std::fs::remove_dir_all(project.home.join(".cache")).unwrap();
+    project.staff("rex", HONEST, &[]);
+    project.run_once(&["--land"]).ok();
+    assert_eq!([project.state(&id), project.state(&by_hand)], ["landed", "claimed"]);
+}
+
+#[test]
+fn a_run_exits_1_while_an_engines_order_is_halted_even_after_a_move_without_the_cache() {
+    let mut project = Project::new();
+    project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
+    project.staff("rex", "exit 3", &[]);
+    let (id, parked) = (project.order("a", ""), project.order("b", ""));
+    project.by("ada", &["halt", &parked, "-m", "Later."]).ok();
+    assert_eq!(project.run_once(&[]).exits(1).json()["failed"][0]["id"], id);
+    let alarms = project.alarms();
+
+    std::fs::rename(&project.repo, project.outside("moved")).unwrap();
+    project.repo = project.outside("moved");
+    std::fs::remove_dir_all(project.home.join(".cache")).unwrap();
+    assert!(project.foil(&["run", "--once"]).exits(1).stdout.contains(&format!("{id} is halted")));
+    assert_eq!(project.alarms(), alarms);
+    project.by("ada", &["cancel", &id, "-m", "No."]).ok();
+    project.run_once(&[]).ok();
+}

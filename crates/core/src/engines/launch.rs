@@ -10,11 +10,13 @@ use counterfoil_model::engine::reading::{self, Ending, Reading};
 use counterfoil_model::engine::{Engine, instruction};
 use counterfoil_model::id::hex;
 use counterfoil_sandbox::process::Job;
-use counterfoil_sandbox::{Kind, environment};
+use counterfoil_sandbox::{Kind, Sandbox, environment};
 
 use super::confine::{MARK, PresetPaths, end_strays};
+use super::private_folder::PrivateFolder;
+use super::settings::Settings;
 use super::{Engines, preset};
-use crate::error::{At, Error, Result};
+use crate::error::{At, Result};
 
 /// Kept of each stream: its start and its end.
 const OUTPUT_CAP: usize = 4 << 20;
@@ -44,6 +46,7 @@ pub struct Ran {
     pub duration: Duration,
     /// The kind of sandbox, or `none`.
     pub isolation: &'static str,
+    pub(crate) exit: Option<i32>,
     /// The caller ended it.
     pub(crate) was_called_off: bool,
 }
@@ -64,36 +67,36 @@ impl Engines {
         instruction: &str,
         go_on: &dyn Fn() -> bool,
     ) -> Result<Ran> {
-        let extra = [&cell.env[..], &engine.env].concat();
-        let env = environment::for_checks(&cell.private, &extra).at("prepare", &cell.private)?;
-        let mut paths = PresetPaths::default();
-        if let Some(recipe) = engine.preset.map(|preset| preset::recipe(preset, true, false)) {
-            fs::create_dir_all(&recipe.login).at("create", &recipe.login)?;
-            // Only what exists can be made read-only, so the files that could start a hook are made first.
-            for (file, empty) in
-                recipe.fixed.iter().filter_map(|file| Some((file, preset::empty_settings(file)?)))
-            {
-                let _ = fs::File::create_new(file)
-                    .and_then(|mut new| std::io::Write::write_all(&mut new, empty.as_bytes()));
-            }
-            paths = PresetPaths { readable: recipe.fixed, writable: vec![recipe.login] };
-        }
-        let sandbox = self.confine(engine, cell, &env, &paths)?;
-        let job = match engine
-            .preset
-            .map(|preset| preset::recipe(preset, sandbox.kind() != Kind::None, cell.is_read_only))
-        {
-            Some(recipe) => Job::new(recipe.words[0], &cell.work)
-                .args(&recipe.words[1..])
-                .args(&engine.args)
-                .envs(recipe.env),
-            None => {
-                Job::new("/bin/sh", &cell.work).args(["-c", engine.command.as_deref().unwrap_or_default()])
-            }
+        let (variables, settings) = variables(engine, &cell.env)?;
+        let env = environment::for_checks(&cell.private, &variables).at("prepare", &cell.private)?;
+        let Some((preset, settings)) = engine.preset.zip(settings) else {
+            let sandbox = self.confine(engine, cell, &env, &PresetPaths::default())?;
+            let job =
+                Job::new("/bin/sh", &cell.work).args(["-c", engine.command.as_deref().unwrap_or_default()]);
+            return Ok(Self::watch(engine, cell, &sandbox, job.envs(env).stdin(instruction), go_on));
         };
+        let mut folder = PrivateFolder::create(&self.home, &settings)?;
+        let named = engine.args.iter().filter_map(|arg| arg.rsplit('=').next()).map(PathBuf::from);
+        let readable = named.filter(|path| path.is_absolute() && path.is_file()).chain(settings.readable);
+        let paths = PresetPaths { readable: readable.collect(), writable: vec![folder.path()] };
+        let ran = link_aws(&folder.path(), &cell.private).and_then(|()| {
+            let sandbox = self.confine(engine, cell, &env, &paths)?;
+            let words = preset::command_line(preset, sandbox.kind() != Kind::None, cell.is_read_only);
+            let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
+            let job = job.envs(env).env(preset::folder_variable(preset), folder.path());
+            Ok(folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, go_on)))
+        });
+        folder.finish().and(ran)
+    }
+
+    /// Hands back the tokens that engines refreshed just before their runner was killed.
+    pub(crate) fn recover_logins(&self) -> Result<()> {
+        PrivateFolder::recover(&self.home)
+    }
+
+    fn watch(engine: &Engine, cell: &Cell, sandbox: &Sandbox, job: Job, go_on: &dyn Fn() -> bool) -> Ran {
         let timeout = engine.timeout().min(cell.timeout.unwrap_or(Duration::MAX));
-        let job =
-            job.envs(env).env(MARK, &cell.work).stdin(instruction).timeout(timeout).output_cap(OUTPUT_CAP);
+        let job = job.env(MARK, &cell.work).timeout(timeout).output_cap(OUTPUT_CAP);
         let (mut printed, mut stopped_for, mut was_called_off) = (0, None, false);
         let mut asked = std::time::Instant::now();
         let mut watch = |output: &[u8]| {
@@ -115,6 +118,7 @@ impl Engines {
         sweep();
         let outcome = sandbox.run_watched(&job, &mut watch);
         sweep();
+        let exit = outcome.as_ref().ok().and_then(|outcome| outcome.exit);
         let (mut reading, stderr, duration) = match outcome {
             Ok(outcome) => {
                 let (stdout, stderr) =
@@ -135,7 +139,7 @@ impl Engines {
             ),
         };
         reading.failure = stopped_for.or(reading.failure);
-        Ok(Ran { reading, stderr, duration, isolation: sandbox.kind().name(), was_called_off })
+        Ran { reading, stderr, duration, isolation: sandbox.kind().name(), exit, was_called_off }
     }
 
     /// Runs an engine in an empty folder, with `hidden` out of its sight, or not at all.
@@ -150,7 +154,7 @@ impl Engines {
     }
 
     /// Runs an engine in a new, empty folder. `look` sees what it left there.
-    fn run_apart<T>(
+    pub(super) fn run_apart<T>(
         &self,
         engine: &Engine,
         instruction: &str,
@@ -186,26 +190,30 @@ impl Engines {
         ran.reading.failure = ran.reading.failure.or(idle);
         Ok(Exercise { ran, made_file })
     }
+}
 
-    /// Whether the engine's provider refuses even the smallest request, and how.
-    pub(crate) fn probe(
-        &self,
-        engine: &Engine,
-        hidden: &[PathBuf],
-    ) -> Result<Option<(Failure, String)>, Error> {
-        let (ran, ()) = self.run_apart(
-            engine,
-            instruction::PROBE,
-            Cell { hidden: hidden.into(), timeout: Some(Duration::from_secs(120)), ..Cell::default() },
-            |_| (),
-        )?;
-        let failure = ran.reading.failure.or_else(|| reading::idle(&ran.reading.report, &ran.stderr));
-        // An engine that crashes on so odd an instruction has at least not been refused.
-        Ok(failure.and_then(|(failure, detail)| match failure {
-            Failure::Timeout => Some((Failure::Unavailable, "a probe got no answer".into())),
-            _ => failure.is_providers().then_some((failure, detail)),
-        }))
+/// Every variable that an engine is passed beyond those of a check, as `NAME` or `NAME=value`, and a
+/// preset's settings. `policy` is the team's own list.
+fn variables(engine: &Engine, policy: &[String]) -> Result<(Vec<String>, Option<Settings>)> {
+    let named = [policy, &engine.env].concat();
+    let settings = engine.preset.map(|preset| Settings::read(preset, &named)).transpose()?;
+    let own = settings.iter().flat_map(|settings| &settings.variables);
+    // It would lead Claude Code away from its private folder.
+    let is_passed =
+        |entry: &String| settings.is_none() || !entry.starts_with("CLAUDE_SECURESTORAGE_CONFIG_DIR");
+    let all = own.map(|(name, value)| format!("{name}={value}")).chain(named).filter(is_passed).collect();
+    Ok((all, settings))
+}
+
+/// AWS's libraries look for a single sign-on only under the home folder.
+fn link_aws(settings: &Path, private: &Path) -> Result<()> {
+    let (folder, link) = (settings.join(".aws"), private.join("home/.aws"));
+    if folder.is_dir() {
+        let _ = fs::remove_file(&link);
+        remove_folder(&link);
+        std::os::unix::fs::symlink(folder, &link).at("create", &link)?;
     }
+    Ok(())
 }
 
 /// Some toolchains leave read-only folders behind.

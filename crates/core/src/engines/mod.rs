@@ -2,7 +2,11 @@
 
 mod confine;
 mod launch;
+mod login;
 mod preset;
+mod private_folder;
+mod probe;
+mod settings;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +17,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 pub(crate) use self::launch::{Cell, remove_folder};
 pub use self::launch::{Exercise, Ran};
+pub(crate) use self::probe::Probe;
 use crate::error::{At, Error, Result};
 use crate::home::Home;
 use crate::{disk, user_file};

@@ -9,7 +9,6 @@ use counterfoil_model::order::{Order, State};
 use counterfoil_model::team::{Role, Team};
 use jiff::Timestamp;
 
-use super::workspace::Workspace;
 use crate::error::Result;
 use crate::live::Busy;
 use crate::session::Foil;
@@ -30,6 +29,8 @@ pub(super) struct Task {
     pub order: Order,
     pub step: Step,
     pub locks: Vec<Busy>,
+    /// It tries a credential that is down.
+    pub is_trial: bool,
 }
 
 /// One look at the ledger.
@@ -51,6 +52,8 @@ pub(super) struct Agenda<'a> {
 
 enum Choice<'a> {
     Now(&'a Engine),
+    /// Its credential is down, and only an order can tell whether it is back.
+    Trial(&'a Engine),
     Later,
     /// Every credential of the agent's is down.
     Never,
@@ -83,8 +86,7 @@ impl<'a> Agenda<'a> {
                     .holder(self.team.operator())
                     .filter(|name| staff.contains(*name))
                     .map(str::to_owned);
-                let is_ours =
-                    || *state == State::InReview || Workspace::of(self.foil, &order.id).holds_claim(&order);
+                let is_ours = || *state == State::InReview || self.foil.is_runners_claim(&order);
                 match (state, holder.filter(|_| is_ours())) {
                     (State::Verified | State::Waived | State::Submitted, _) if !is_gate => {}
                     (State::Verified | State::Waived, _) => self.at_gate(order, Step::Land),
@@ -142,7 +144,7 @@ impl<'a> Agenda<'a> {
     fn at_gate(&mut self, order: Order, step: Step) {
         if let Some(lock) = (self.free_gates > 0).then(|| self.lock(&order)).flatten() {
             self.free_gates -= 1;
-            self.tasks.push(Task { order, step, locks: vec![lock] });
+            self.tasks.push(Task { order, step, locks: vec![lock], is_trial: false });
         }
     }
 
@@ -152,6 +154,7 @@ impl<'a> Agenda<'a> {
                 order,
                 step: Step::FollowUp { agent },
                 locks: vec![lock],
+                is_trial: false,
             });
             self.tasks.extend(task);
         } else if order.effort.given_up().is_none() && self.free_jobs > 0 {
@@ -160,13 +163,17 @@ impl<'a> Agenda<'a> {
     }
 
     fn with_engine(&mut self, order: Order, agent: String) {
-        let engine = match self.choose(&order, &agent) {
-            Choice::Now(engine) => engine,
+        let (engine, is_trial) = match self.choose(&order, &agent) {
+            Choice::Now(engine) => (engine, false),
+            Choice::Trial(engine) => (engine, true),
             Choice::Later => return self.must_wait = true,
             Choice::Never => return,
         };
         let Some(lock) = self.lock(&order) else { return };
         let Some(mut locks) = self.admit(engine) else { return self.must_wait = true };
+        if is_trial && !self.foil.begin_trial(engine.credential()) {
+            return self.must_wait = true;
+        }
         locks.push(lock);
         self.free_jobs -= 1;
         *self.load.entry(agent.clone()).or_default() += 1;
@@ -176,7 +183,7 @@ impl<'a> Agenda<'a> {
         } else {
             Step::Work { agent, engine }
         };
-        self.tasks.push(Task { order, step, locks });
+        self.tasks.push(Task { order, step, locks, is_trial });
     }
 
     /// The first engine whose credential is good, passing over one that has just failed on this order.
@@ -198,6 +205,7 @@ impl<'a> Agenda<'a> {
         let mut choice = Choice::Never;
         for engine in engines {
             match self.foil.breaker(engine.credential()) {
+                Some(breaker) if breaker.allows_trial => return Choice::Trial(engine),
                 Some(breaker) if breaker.is_open => {}
                 Some(breaker) if breaker.retry > Timestamp::now() => choice = Choice::Later,
                 _ => return Choice::Now(engine),

@@ -13,9 +13,8 @@ use counterfoil_model::text::{one_line, scrub};
 use counterfoil_model::{describe, team};
 
 use super::workspace::Workspace;
-use crate::engines::{Engines, Ran};
+use crate::engines::{Engines, Probe, Ran};
 use crate::error::{Error, Result};
-use crate::live::Place;
 use crate::session::Foil;
 
 const DIFF_BYTES: usize = 128 << 10;
@@ -27,6 +26,8 @@ pub(super) struct Shift<'a> {
     pub engines: &'a Engines,
     pub engine: &'a Engine,
     pub agent: &'a str,
+    /// The engine's breaker is open, and this attempt is its probe.
+    pub is_trial: bool,
 }
 
 fn moved_on(id: &Id) -> Error {
@@ -37,32 +38,27 @@ impl Shift<'_> {
     /// Claims the order if it is open, and runs the engine on it once.
     pub fn work(&self, id: &Id) -> Result<Attempt> {
         let (foil, agent) = (self.foil, self.agent);
+        foil.follow_move(id)?;
         let (mut workspace, mut order) = (Workspace::of(foil, id), foil.order(id)?);
         if order.state == State::Open {
-            workspace.notes.claim = Some((agent.into(), order.claims + 1));
-            workspace.keep_notes()?;
+            foil.note_claim(&mut workspace, Some((agent.into(), order.claims + 1)))?;
             order = match foil.claim(&order, false) {
                 // Another machine may run the same agent, and its claim is not ours to work on.
                 Err(error) if error.code != "unconfirmed" => {
-                    workspace.notes.claim = None;
-                    return workspace.keep_notes().and(Err(error));
+                    return foil.note_claim(&mut workspace, None).and(Err(error));
                 }
                 claimed => claimed?.0,
             };
-            workspace.notes.claim = Some((agent.into(), order.claims));
-            workspace.keep_notes()?;
-            foil.live.save(
-                "place",
-                id.as_str(),
-                &Place { root: workspace.work(), branch: None, is_own: true },
-            );
+            foil.note_claim(&mut workspace, Some((agent.into(), order.claims)))?;
         }
-        if !(order.state.is_with_worker() && order.worker() == Some(agent) && workspace.holds_claim(&order)) {
+        if !(order.state.is_with_worker() && order.worker() == Some(agent) && foil.is_runners_claim(&order)) {
             return Err(Error::refused(
                 "order-moved",
                 format!("{id} was taken before its engine could start"),
             ));
         }
+        foil.note_claim(&mut workspace, Some((agent.into(), order.claims)))?;
+        foil.note_place(&workspace);
         let _progress = foil.live.begin("check", id.as_str())?;
         let _ = foil.keep_up_with_landings();
         workspace.prepare(&order, agent)?;
@@ -106,6 +102,9 @@ impl Shift<'_> {
                 one_line(&format!("it left conflict markers in {}", unresolved.join(", ")), 200),
             ));
         }
+        if self.is_trial && !ran.was_called_off {
+            ran.reading.failure = foil.end_trial(self.engine, ran.reading.failure, has_changed)?;
+        }
         let (commit, base) = (workspace.notes.commit.unwrap_or_default(), workspace.notes.base);
         self.record(&order, ran, Attempt { commit, base, ..Attempt::default() }, &letters)
     }
@@ -137,6 +136,9 @@ impl Shift<'_> {
             let silence = (Failure::Empty, "its report does not end in OUTCOME: pass or fail".into());
             ran.reading.failure = Some(self.idle(&ran)?.unwrap_or(silence));
         }
+        if self.is_trial && !ran.was_called_off {
+            ran.reading.failure = foil.end_trial(self.engine, ran.reading.failure, false)?;
+        }
         self.record(&order, ran, Attempt { is_review: true, commit, ..Attempt::default() }, &letters)
     }
 
@@ -144,8 +146,12 @@ impl Shift<'_> {
     /// probe lays it at the provider's door.
     fn idle(&self, ran: &Ran) -> Result<Option<(Failure, String)>> {
         match reading::idle(&ran.reading.report, &ran.stderr) {
-            Some((class, _)) if class.is_providers() => {
-                self.engines.probe(self.engine, &self.foil.out_of_sight()?)
+            Some((class, detail)) if class.is_providers() => {
+                Ok(match self.engines.probe(self.engine, &self.foil.out_of_sight()?)? {
+                    Probe::Answered | Probe::Silent => None,
+                    Probe::Refused(class, detail) => Some((class, detail)),
+                    Probe::Failed { .. } => Some((class, detail)),
+                })
             }
             other => Ok(other),
         }

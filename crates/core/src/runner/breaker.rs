@@ -1,4 +1,5 @@
 //! One breaker for each credential label. While it is open, only probes use that credential.
+//! An engine that can make nothing of a probe is probed with one real order, at no cost to that order.
 //!
 //! Its state is a note that all runners on this machine share. Its alarm is an event in the ledger.
 
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
-use crate::engines::Engines;
+use crate::engines::{Engines, Probe};
 use crate::error::{At, Result};
 use crate::session::Foil;
 
@@ -36,6 +37,9 @@ pub struct Breaker {
     /// When the credential may be tried again: by an order, or once open by a probe.
     pub(crate) retry: Timestamp,
     is_raised: bool,
+    /// The last probe settled nothing, so one order may try the credential.
+    #[serde(default)]
+    pub(crate) allows_trial: bool,
 }
 
 fn name(credential: &str) -> String {
@@ -81,7 +85,9 @@ impl Foil {
         // The words may have come from the work, as from a test that expects a 401.
         let in_a_row = order.effort.attempts.iter().rev().map_while(|earlier| earlier.attempt.failure);
         let keeps_failing = in_a_row.filter(|earlier| *earlier == class).count() + 1 >= STRIKES as usize;
-        if (is_lasting || keeps_failing) && engines.probe(engine, &self.out_of_sight()?)?.is_none() {
+        if (is_lasting || keeps_failing)
+            && matches!(engines.probe(engine, &self.out_of_sight()?)?, Probe::Answered | Probe::Silent)
+        {
             let _ = std::fs::remove_file(self.breaker_file(credential));
             return Ok(Some((Failure::Crash, format!("{detail} (a probe found the credential good)"))));
         }
@@ -102,7 +108,16 @@ impl Foil {
             old.map_or((now, 0, false), |old| (old.since, old.failures, old.is_raised));
         let retry = now + Duration::from_secs(1 << failures.min(16)).min(LONGEST_PAUSE);
         let is_open = opens || failures + 1 >= STRIKES;
-        let breaker = Breaker { failure, detail, since, is_open, failures: failures + 1, retry, is_raised };
+        let breaker = Breaker {
+            failure,
+            detail,
+            since,
+            is_open,
+            failures: failures + 1,
+            retry,
+            is_raised,
+            allows_trial: false,
+        };
         let is_urgent = matches!(failure, Failure::Auth | Failure::Quota) || since + PATIENCE <= now;
         self.keep(engines, credential, breaker, is_open && is_urgent)
     }
@@ -149,18 +164,67 @@ impl Foil {
     /// Tries a credential that is down, and closes its breaker if it works. Returns whether it does.
     pub(super) fn probe_credential(&self, engines: &Engines, credential: &str) -> Result<bool> {
         let _alone = self.live.begin("lock", &format!("breaker-{}", name(credential)))?;
-        let engine = engines.fleet.engines.values().find(|engine| engine.credential() == credential);
-        if let Some((failure, detail)) =
-            engine.map(|engine| engines.probe(engine, &self.out_of_sight()?)).transpose()?.flatten()
-        {
-            return self.strike(engines, credential, failure, detail, true).map(|()| false);
+        let (mut unanswered, mut allows_trial) = (None, false);
+        for engine in engines.fleet.engines.values().filter(|engine| engine.credential() == credential) {
+            let (detail, may_need_an_order) = match engines.probe(engine, &self.out_of_sight()?)? {
+                Probe::Answered => return self.close_breaker(credential).map(|()| true),
+                Probe::Refused(failure, detail) => {
+                    return self.strike(engines, credential, failure, detail, true).map(|()| false);
+                }
+                Probe::Silent => ("it reported nothing".into(), engine.preset.is_none()),
+                Probe::Failed { detail, may_need_an_order } => (detail, may_need_an_order),
+            };
+            (unanswered, allows_trial) = (Some(detail), allows_trial || may_need_an_order);
         }
+        // No engine uses the credential any more.
+        let Some(detail) = unanswered else { return self.close_breaker(credential).map(|()| true) };
+        let failure = self.breaker(credential).map_or(Failure::Unavailable, |breaker| breaker.failure);
+        self.strike(engines, credential, failure, format!("a probe failed: {detail}"), true)?;
+        self.allow_trial(credential, allows_trial).map(|_| false)
+    }
+
+    /// Returns whether one was allowed before.
+    fn allow_trial(&self, credential: &str, allows_trial: bool) -> Result<bool> {
+        let (Some(old), file) = (self.breaker(credential), self.breaker_file(credential)) else {
+            return Ok(false);
+        };
+        disk::save(&file, &Breaker { allows_trial, ..old.clone() })
+            .at("write", &file)
+            .map(|()| old.allows_trial)
+    }
+
+    /// False if another task has taken the one trial, or a probe is out.
+    pub(super) fn begin_trial(&self, credential: &str) -> bool {
+        let alone = self.live.try_begin("lock", &format!("breaker-{}", name(credential)));
+        alone.is_some_and(|_alone| self.allow_trial(credential, false).unwrap_or(false))
+    }
+
+    /// Closes the breaker if the trial went well, and returns its failure as it is to be recorded.
+    pub(super) fn end_trial(
+        &self,
+        engine: &Engine,
+        failure: Option<(Failure, String)>,
+        has_changed: bool,
+    ) -> Result<Option<(Failure, String)>> {
+        let credential = engine.credential();
+        let _alone = self.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+        Ok(match failure {
+            None => return self.close_breaker(credential).map(|()| None),
+            // An engine that got as far as changing a file may be paid for, so its attempts have to run out.
+            Some((Failure::Crash | Failure::Empty, detail)) if !has_changed => {
+                Some((Failure::Unavailable, format!("{detail} (its credential is still down)")))
+            }
+            failure => failure,
+        })
+    }
+
+    fn close_breaker(&self, credential: &str) -> Result<()> {
         self.refresh()?;
         self.raised(Code::ProviderDown)?
             .iter()
             .filter(|alarm| alarm.subject == credential)
             .try_for_each(|alarm| self.clear(alarm))?;
         let _ = std::fs::remove_file(self.breaker_file(credential));
-        Ok(true)
+        Ok(())
     }
 }

@@ -6,7 +6,10 @@
 mod agenda;
 mod attempt;
 mod breaker;
+mod custody;
 mod dossier;
+mod failed;
+mod ignored;
 mod task;
 mod workspace;
 
@@ -69,6 +72,8 @@ pub struct Tally {
     pub landed: usize,
     /// The steps that could not be carried out, and still have not been.
     pub stuck: BTreeMap<String, String>,
+    /// The orders that are left halted or failed, and why.
+    pub failed: BTreeMap<String, String>,
 }
 
 enum Done {
@@ -89,6 +94,8 @@ struct Runner<'a> {
     probing: BTreeSet<String>,
     /// The orders that met with trouble: as they stood, and when.
     troubled: BTreeMap<Id, (Id, Instant)>,
+    /// The orders that this run took a step on.
+    handled: BTreeSet<Id>,
     last_trouble: String,
     tally: Tally,
 }
@@ -104,6 +111,7 @@ impl Foil {
             running: BTreeMap::new(),
             probing: BTreeSet::new(),
             troubled: BTreeMap::new(),
+            handled: BTreeSet::new(),
             last_trouble: String::new(),
             tally: Tally::default(),
             way,
@@ -112,6 +120,7 @@ impl Foil {
             pinned,
             done,
         };
+        runner.engines.recover_logins().unwrap_or_else(|error| runner.complain(&error));
         runner.start_probes(true)?;
         // Whether a credential has come back decides which engine the first orders get.
         let asked = Instant::now();
@@ -265,6 +274,7 @@ impl Runner<'_> {
 
     fn end_task(&mut self, id: &Id, result: Result<(Order, Option<Attempt>)>) {
         let step = self.running.remove(id);
+        self.handled.insert(id.clone());
         match result {
             Ok((order, attempt)) => {
                 self.troubled.remove(id);
@@ -328,6 +338,7 @@ impl Runner<'_> {
         }
         self.foil.tidy_workspaces()?;
         self.take_in(Done::Watch(self.foil.watch(&self.plan.sinks, true)));
+        self.tally.failed = self.foil.left_failed(&self.handled)?;
         Ok(self.tally)
     }
 }

@@ -53,14 +53,14 @@ impl Step {
 
 /// Returns the order as the task left it, and the attempt if an engine ran.
 pub(super) fn carry_out(way: &Way, engines: &Engines, task: Task) -> Result<(Order, Option<Attempt>)> {
-    let Task { order, step, locks } = task;
+    let Task { order, step, locks, is_trial } = task;
     let (foil, id) = (way.open(step.agent())?, &order.id);
     let is_spent = order.effort.exhausted(false, &foil.team()?.policy).is_some();
     let (order, attempt) = match &step {
         // It was passed around until its budget ran out.
         Step::Work { .. } if is_spent => (foil.follow_up_unclaimed(&order)?, None),
         Step::Work { agent, engine } | Step::Review { agent, engine } => {
-            let shift = Shift { foil: &foil, engines, engine, agent };
+            let shift = Shift { foil: &foil, engines, engine, agent, is_trial };
             let attempt = if order.state == State::InReview { shift.review(id) } else { shift.work(id) }?;
             let order = foil.follow_up(id)?;
             let is_down = |engine: &&counterfoil_model::engine::Engine| {

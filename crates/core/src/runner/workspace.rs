@@ -21,6 +21,8 @@ use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
 use serde::{Deserialize, Serialize};
 
+use super::custody::move_path;
+use super::ignored::{self, Ignored};
 use crate::disk;
 use crate::engines::{Cell, remove_folder};
 use crate::error::{At, Result};
@@ -42,8 +44,8 @@ pub(super) struct Notes {
 
 pub(super) struct Workspace<'a> {
     foil: &'a Foil,
-    dir: PathBuf,
-    order: Id,
+    pub dir: PathBuf,
+    pub order: Id,
     pub notes: Notes,
     filters: OnceCell<Vec<String>>,
 }
@@ -86,14 +88,6 @@ impl<'a> Workspace<'a> {
     pub fn keep_notes(&self) -> Result<()> {
         Home::make_private(&self.dir)?;
         disk::save(&self.dir.join("notes.json"), &self.notes).at("write to", &self.dir)
-    }
-
-    /// A runner made the order's claim, so no person's session is at work on it.
-    pub fn holds_claim(&self, order: &Order) -> bool {
-        order
-            .claim
-            .as_ref()
-            .is_some_and(|claim| self.notes.claim == Some((claim.worker.clone(), claim.number)))
     }
 
     fn git(&self) -> Git {
@@ -199,35 +193,39 @@ impl<'a> Workspace<'a> {
     /// The paths in which the checkout differs from what was last saved, each ending in a NUL.
     ///
     /// `git add` would look inside a repository that the engine made, with that repository's settings.
-    fn unsaved(&self) -> Result<Vec<u8>> {
+    fn unsaved(&self, order: &Order) -> Result<Vec<u8>> {
         if self.notes.is_changing || !self.work().is_dir() {
             return Ok(Vec::new());
         }
-        let listed =
-            self.git().run(&["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"])?;
+        let git = self.git();
+        let ignored = Ignored::of(&git, &order.spec);
+        let listed = git.run(&["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"])?;
         // A repository inside the checkout is listed as its folder, and is work like any other.
         let is_litter = |path: &[u8]| {
             let path = String::from_utf8_lossy(path).replace("/\0", "/file");
-            counterfoil_gate::is_dropping(&self.work(), path.trim_end_matches('\0'))
+            let path = path.trim_end_matches('\0');
+            counterfoil_gate::is_dropping(&self.work(), path)
+                && !ignored.as_ref().is_some_and(|files| files.is_named(path))
         };
         let entries = listed.split_inclusive(|byte| *byte == 0).filter_map(|entry| entry.split_at_checked(2));
         Ok(entries
             .filter(|(tag, path)| *tag != b"? " || !is_litter(path))
             .flat_map(|(_, path)| path)
             .copied()
+            .chain(ignored.as_ref().map(Ignored::asked_for).transpose()?.unwrap_or_default())
             .collect())
     }
 
     /// Commits what is in the checkout, and pins it. Returns whether there was anything new.
     pub fn save(&mut self, order: &Order, agent: &str) -> Result<bool> {
-        let mut paths = self.unsaved()?;
+        let mut paths = self.unsaved(order)?;
         // Scaffolding tools make repositories. With its `.git` set aside, one is a folder of files.
         while let Some(inner) = paths.split(|byte| *byte == 0).find(|path| path.ends_with(b"/")) {
             let own = self.work().join(OsStr::from_bytes(inner)).join(".git");
             let aside =
                 self.dir.join(format!("inner-{}", counterfoil_model::id::hex(&crate::random::<8>()?)));
             fs::rename(&own, aside).at("move", &own)?;
-            paths = self.unsaved()?;
+            paths = self.unsaved(order)?;
         }
         if paths.is_empty() {
             return Ok(false);
@@ -293,6 +291,17 @@ impl<'a> Workspace<'a> {
         })
     }
 
+    /// Moves the ignored files that are worth keeping out of the checkout.
+    fn keep_ignored(&self, order: &Order) -> Result<()> {
+        let git = self.git();
+        let Some(ignored) = Ignored::of(&git, &order.spec).filter(|_| self.work().is_dir()) else {
+            return Ok(());
+        };
+        let kept = self.foil.kept_folder(order);
+        ignored::paths(&ignored.worth_keeping()?)
+            .try_for_each(|path| move_path(&self.work().join(path), &kept.join(path)))
+    }
+
     pub fn remove(self) {
         remove_folder(&self.dir);
     }
@@ -310,19 +319,33 @@ impl Foil {
         Some(Workspace::of(self, &order.id).work()).filter(|work| work.is_dir())
     }
 
+    /// Where the ignored files of an order's workspace went, if it had any.
+    pub fn kept_files_of(&self, order: &Order) -> Option<PathBuf> {
+        Some(self.kept_folder(order)).filter(|kept| kept.is_dir())
+    }
+
+    fn kept_folder(&self, order: &Order) -> PathBuf {
+        self.home.dir.join("kept").join(order.id.as_str())
+    }
+
     /// Removes the workspace of an order that is over, unless it holds work that is in no commit.
     pub fn tidy_workspace(&self, order: &Order) -> Result<()> {
+        if !order.state.is_over() {
+            return Ok(());
+        }
+        self.follow_move(&order.id)?;
         let workspace = Workspace::of(self, &order.id);
-        if order.state.is_over() && workspace.dir.exists() && workspace.unsaved()?.is_empty() {
+        if workspace.unsaved(order)?.is_empty() {
+            workspace.keep_ignored(order)?;
             Workspace::for_review(self, &order.id).remove();
             workspace.remove();
+            self.forget_workspace(&order.id);
         }
         Ok(())
     }
 
     pub(super) fn tidy_workspaces(&self) -> Result<()> {
-        let entries = fs::read_dir(self.home.workspaces(&self.site.ledger())).into_iter().flatten().flatten();
-        for id in entries.filter_map(|entry| Id::try_from(entry.file_name().into_string().ok()?).ok()) {
+        for id in self.orders_with_workspaces() {
             let over = self.order(&id).ok().filter(|order| order.state.is_over());
             if let Some((order, _alone)) =
                 over.and_then(|order| Some((order, self.live.try_begin("run", id.as_str())?)))

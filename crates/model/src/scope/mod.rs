@@ -47,6 +47,11 @@ impl Scope {
             || self.globs.is_match(path)
     }
 
+    /// Every pattern, with its braces spelt out.
+    pub fn patterns(&self) -> &[String] {
+        &self.names
+    }
+
     /// Whether `path` is listed by its own name, rather than through a folder or a wildcard.
     pub fn names_exactly(&self, path: &str) -> bool {
         self.names.binary_search_by(|name| name.as_str().cmp(path)).is_ok()
