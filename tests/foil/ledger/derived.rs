@@ -42,7 +42,7 @@ fn sql(project: &Project, statement: &str) {
 fn forge_checksums(project: &Project) {
     let script = "import zlib\nwith open('.git/foil/index.sqlite', 'r+b') as file:\n \
                   pages = list(iter(lambda: file.read(4096)[:-4], b''))\n file.seek(0)\n \
-                  for number, page in enumerate(pages, 1): file.write(page + zlib.adler32(page, number).to_bytes(4, 'little'))";
+                  for number, page in enumerate(pages, 1): file.write(page + zlib.crc32(page, number).to_bytes(4, 'little'))";
     run(project.command("python3").args(["-c", script])).ok();
 }
 

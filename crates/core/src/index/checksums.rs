@@ -1,6 +1,6 @@
 //! A checksum on every page of the index, as a layer over SQLite's own file access.
 //!
-//! Each page ends in an Adler-32 of its number and its content. A page that does not match is never handed
+//! Each page ends in a CRC-32 of its number and its content. A page that does not match is never handed
 //! to SQLite: the read fails with `SQLITE_IOERR_DATA`. So a query pays only for the pages that it uses.
 //!
 //! SQLite's `cksumvfs` has the same design, but is not in the bundled library. It also lets through a page
@@ -37,9 +37,9 @@ pub(super) fn reserve_room(db: &Connection) -> rusqlite::Result<()> {
 }
 
 fn checksum(page: &Page, offset: i64) -> [u8; 4] {
-    let mut hasher = adler2::Adler32::from_checksum((offset / PAGE_BYTES as i64 % 65_520 + 1) as u32);
-    hasher.write_slice(&page[..CONTENT_BYTES]);
-    hasher.checksum().to_le_bytes()
+    let mut hasher = crc32fast::Hasher::new_with_initial((offset / PAGE_BYTES as i64 + 1) as u32);
+    hasher.update(&page[..CONTENT_BYTES]);
+    hasher.finalize().to_le_bytes()
 }
 
 /// The system's own layer, with another way to open a file.
