@@ -39,18 +39,18 @@ pub fn duration(typed: &str) -> Result<Duration, String> {
 }
 
 /// A file's content, or with `-` that of stdin.
-pub fn bytes(context: &Context, path: &Path) -> Result<Vec<u8>> {
+fn bytes(context: &Context, path: &Path) -> Result<Vec<u8>> {
     if path == Path::new("-") {
         return context.stdin.get_or_init(|| bounded(Ok(io::stdin()), "stdin")).clone();
     }
     bounded(File::open(context.dir.join(path)), &path.display().to_string())
 }
 
-/// As [`bytes`], decoded from however an editor saved it.
+/// The text of a file, or with `-` that of stdin.
 pub fn text(context: &Context, path: &Path) -> Result<String> {
     text::decode(&bytes(context, path)?).map_err(|error| {
         Error::bad("not-text", format!("cannot read {}: {error}", path.display()))
-            .hint("save it as UTF-8 text")
+            .hint("nothing was recorded; save it as UTF-8, or convert it: iconv -f ENCODING -t UTF-8")
     })
 }
 

@@ -41,7 +41,7 @@ impl Send {
         let foil = context.foil()?;
         let with_hint = |error: Error| match error.code {
             "unreadable-file" => error.hint("nothing was sent; to give the text itself, use -m TEXT"),
-            "not-text" => error.hint("send it with --attach"),
+            "not-text" => error.hint("nothing was sent; save it as UTF-8, or send it as it is with --attach"),
             _ => error,
         };
         let from_file =
@@ -91,7 +91,7 @@ impl Import {
             text += "hint: letters are inbox/<agent>/*.md, or message-to-<name>-<topic>-<date>.md\n";
         } else if !import.skipped.is_empty() {
             text += &format!(
-                "hint: {} left behind; mend that (foil agent add NAME) and import again\n",
+                "hint: {} left behind; fix each cause (for a name: foil agent add NAME) and import again\n",
                 import.skipped.len()
             );
         }

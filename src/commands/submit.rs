@@ -11,10 +11,9 @@ use crate::input;
 use crate::reply::{self, Reply};
 use crate::view::{self, finding};
 
-/// A report is read as text if it is text, so that checks see the same words however it was saved.
+/// A report is read as text, so that checks see the same words however it was saved.
 fn report(context: &Context, file: Option<&PathBuf>) -> Result<Option<Vec<u8>>> {
-    let bytes = file.map(|file| input::bytes(context, file)).transpose()?;
-    Ok(bytes.map(|bytes| counterfoil_model::text::decode(&bytes).map_or(bytes, String::into_bytes)))
+    file.map(|file| input::text(context, file).map(String::into_bytes)).transpose()
 }
 
 #[derive(clap::Args)]

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests start and stop processes of their own")]
 
 mod person;
+mod secrets;
 mod support;
 mod waiting;
 

@@ -1,7 +1,7 @@
 //! One transcript: opens its file, and joins the records that are read to the conversations that judge them.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::mpsc;
@@ -46,30 +46,16 @@ pub(crate) fn open(path: &Path) -> Result<File, Error> {
     Ok(File::open(path)?)
 }
 
-/// The file itself or, if a Windows shell or editor saved it as UTF-16, an unnamed copy in UTF-8.
+/// The file itself or, if its byte order mark says UTF-16, an unnamed copy in UTF-8.
 pub(crate) fn in_utf8(file: File) -> io::Result<File> {
     let mut start = [0; 2];
     file.read_at(&mut start, 0)?;
-    let unit = match start {
-        [0xff, 0xfe] | [b'{', 0] => u16::from_le_bytes,
-        [0xfe, 0xff] | [0, b'{'] => u16::from_be_bytes,
-        _ => return Ok(file),
-    };
-    let (mut input, mut failure) = (BufReader::new(file), Ok(()));
-    let units = std::iter::from_fn(|| match input.read_exact(&mut start) {
-        Ok(()) => Some(unit(start)),
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => None,
-        Err(error) => {
-            failure = Err(error);
-            None
-        }
-    });
-    let mut copy = BufWriter::new(tempfile::tempfile()?);
-    for decoded in char::decode_utf16(units) {
-        copy.write_all(decoded.unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(&mut [0; 4]).as_bytes())?;
+    if !matches!(start, [0xff, 0xfe] | [0xfe, 0xff]) {
+        return Ok(file);
     }
-    failure?;
-    Ok(copy.into_inner()?)
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut encoding_rs_io::DecodeReaderBytes::new(file), &mut copy)?;
+    Ok(copy)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

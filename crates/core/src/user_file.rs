@@ -23,7 +23,7 @@ pub(crate) fn bytes_within(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-/// Decoded from however an editor saved it. What is too large or no text is [`ErrorKind::InvalidData`].
+/// What is too large or no text is [`ErrorKind::InvalidData`].
 pub(crate) fn text(path: &Path) -> io::Result<String> {
     text::decode(&bytes(path)?).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }

@@ -164,6 +164,7 @@ impl Stage<'_, '_> {
         }
         let (sandbox, variables) = self.prepare(variables, wide)?;
         let Bench { gate, slot, .. } = &*self.bench;
+        let secrets = text::Secrets::of_job(&variables, &gate.rules.env);
         let job = Job::new(shell::program(&self.bench.host), slot.work())
             .args(shell::arguments(command))
             .envs(variables)
@@ -176,7 +177,8 @@ impl Stage<'_, '_> {
         let outcome = sandbox.run_watched(&job, &mut |bytes| (gate.progress)(Progress::Output(bytes)));
         (gate.progress)(Progress::Finished);
         slot.note_run()?;
-        Ok(outcome?)
+        // Here, so that the value is in no finding, excerpt or log.
+        Ok(outcome.map(|outcome| Outcome { stdout: secrets.mask_bytes(&outcome.stdout), ..outcome })?)
     }
 
     fn prepare(&mut self, variables: Variables, wide: bool) -> Result<(Sandbox, Variables), Error> {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use counterfoil_git::Entry;
 use counterfoil_model::scope::{self, Scope};
 use counterfoil_model::spec::Check;
-use counterfoil_model::text;
+use counterfoil_model::text::{self, DecodeError};
 use counterfoil_model::verdict::{Colour, Run};
 
 use crate::Error;
@@ -58,8 +58,16 @@ pub(crate) fn is_blank(content: &[u8]) -> bool {
 }
 
 fn holds(content: &[u8], wanted: &str) -> bool {
-    String::from_utf8_lossy(content).contains(wanted)
-        || text::decode(content).is_ok_and(|text| text.contains(wanted))
+    text::decode_lossy(content).contains(wanted)
+}
+
+/// In a legacy encoding only ASCII can be read. If all of that is there, the rest may be too.
+fn may_hold(content: &[u8], wanted: &str) -> bool {
+    let is_legacy = || matches!(text::decode(content), Err(DecodeError::Malformed { .. }));
+    !wanted.is_ascii() && is_legacy() && {
+        let readable = text::decode_lossy(content);
+        wanted.split(|c: char| !c.is_ascii()).all(|part| readable.contains(part))
+    }
 }
 
 fn green_if(green: bool, otherwise: impl Into<String>) -> Answer {
@@ -95,6 +103,13 @@ fn in_tree(check: &Check, path: &str, files: &Listing) -> Result<Answer, Error> 
         {
             Search::TooLarge => {
                 (Colour::Broken, format!("{path} is over {} MiB: search it with run:", MAX_BYTES >> 20))
+            }
+            Search::Nothing
+                if !text.is_ascii()
+                    && search(files, &ids, MAX_BYTES, |content| may_hold(content, text))?
+                        == Search::Found =>
+            {
+                (Colour::Broken, format!("{path} is not UTF-8: look for ASCII text, or use run: with iconv"))
             }
             found => green_if(found == Search::Found, format!("{path} does not contain the text")),
         },

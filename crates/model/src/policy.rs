@@ -142,7 +142,7 @@ pub fn normalize(key: &str, value: &str) -> Result<(String, String), Refusal> {
         Refusal::bad("unknown-policy", format!("there is no policy \"{}\"", text::one_line(&key, 60)), hint)
     })?;
     // A value is often a file's content, as in "$(cat setup.sh)".
-    let value = &text::decode(value.as_bytes()).unwrap_or_else(|_| value.into());
+    let value = &text::decode_lossy(value.as_bytes());
     let value = match value.trim() {
         long if long.len() > MAX_VALUE => Err(format!("at most {MAX_VALUE} bytes")),
         "default" => Ok(setting.default.to_owned()),

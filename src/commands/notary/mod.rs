@@ -94,7 +94,7 @@ fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Resu
 fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
     match text::decode(bytes) {
         // A crash can leave zeros in one line of JSON Lines. The other lines are still good.
-        Err(_) if bytes.starts_with(b"{\"") => Ok(String::from_utf8_lossy(bytes).into_owned()),
+        Err(DecodeError::Binary) if bytes.starts_with(b"{\"") => Ok(text::decode_lossy(bytes)),
         decoded => decoded,
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Handmade;
 use crate::orders::{Steps, text};
+use crate::person::{answers, types};
 use crate::support::Project;
 
 const ORDER: &str = "o-0000000000000001";
@@ -109,8 +110,10 @@ fn an_agents_made_up_request_step_or_blocker_stops_nobody() {
     shows(&project, &["show", REQUEST], &["waiting", "budget", r#""usd":5"#]);
     shows(&project, &["status"], &["ship"]);
     shows(&project, &["log", &blocked], &["until", "May"]);
-    project.by("ada", &["deny", REQUEST]).ok();
-    project.by("ada", &["deny", &forced]).ok();
+    for id in [REQUEST, &forced] {
+        types(&project, &["--as", "ada", "approve", id], "yes").0.fails(3, "needs-upgrade");
+        answers(&project, "deny", id);
+    }
     project.by("ada", &["resume", &blocked]).ok();
     project.by("rex", &["claim", &forced]).ok();
     project.foil(&["verify"]).ok();

@@ -15,12 +15,11 @@ fn the_word_after_status_decides_and_one_that_cannot_be_read_is_open() {
     project.write("old/inbox/rex/2.md", "# Closed\n**STATUS:** done (was open)\n");
     project.write("old/inbox/rex/3.md", "# Garbled\nSTATUS: ???\n");
     project.write("old/inbox/rex/4.md", "");
-    project.write("old/inbox/rex/5.md", b"STATUS: done\n\0\0\xff");
     project.write("old/inbox/README.md", "How we write letters.");
     project.write("old/message-to-sam-fix-login-2026-03-01.md", "All done?\n");
     let import = project.by("ada", &["import", "old"]).ok().json();
-    assert_eq!([&import["imported"], &import["open"], &import["files"]], [6, 5, 7]);
-    assert!(project.foil(&["inbox", "--as", "rex"]).stdout.contains("4 open of 5 messages"));
+    assert_eq!([&import["imported"], &import["open"], &import["files"]], [5, 4, 6]);
+    assert!(project.foil(&["inbox", "--as", "rex"]).stdout.contains("3 open of 4 messages"));
     assert_eq!(inbox(&project, "sam")[0]["subject"], "fix login");
     assert_eq!(fs::read_to_string(project.repo.join("old/inbox/rex/1.md")).unwrap(), OPEN);
     project.foil(&["verify"]).ok();
@@ -68,7 +67,7 @@ fn letters_read_alike_however_they_were_saved() {
             format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
             text.replace('\n', "\r").into(),
             format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            text.chars().map(|c| c as u8).collect(),
+            format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         ]
     };
     for (state, text) in [("open", OPEN), ("done", "STATUS: done\n# Café\n")] {

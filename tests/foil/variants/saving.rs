@@ -1,7 +1,9 @@
-//! Encodings, line ends and stray white space change nothing.
+//! A byte order mark, line ends and stray white space change nothing. Other encodings are refused.
 
 use super::kinds::Desk;
 use super::kinds::Kind::{self, *};
+use crate::orders::{Steps, text};
+use crate::support::Project;
 
 type Saving = (&'static str, fn(&str) -> Vec<u8>);
 
@@ -22,7 +24,10 @@ const IN_OTHER_ENCODINGS: &[Saving] = &[
     ("big-endian UTF-16", |text| {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect()
     }),
-    ("Windows-1252", |text| text.chars().map(|c| u8::try_from(c).unwrap()).collect()),
+];
+const UNMARKED: &[Saving] = &[
+    ("Windows-1252", |text| format!("{text}# é\n").chars().map(|c| u8::try_from(c).unwrap()).collect()),
+    ("UTF-16 with no mark", |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
 ];
 
 fn assert_reads_the_same(kinds: &[Kind], savings: &[&[Saving]]) {
@@ -42,6 +47,32 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_file_in_another_encoding_is_refused_with_the_cause() {
+    for kind in [Order, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey] {
+        let desk = Desk::new();
+        for (name, save) in UNMARKED {
+            let refusal = desk.understand(kind, &save(&desk.sample(kind))).unwrap_err();
+            assert!(refusal.contains("UTF-8"), "{kind:?} in {name}: {refusal}");
+        }
+    }
+}
+
+#[test]
+fn text_that_is_not_utf8_is_never_signed_and_can_be_attached() {
+    let project = Project::new();
+    let id = project.claimed(&text(&["contains: `$FOIL_REPORT` `ok`"], "none", ""));
+    let cyrillic = b"ok\n\xc7\xe0\xef\xf3\xf1\xf2\xe8\n";
+    project.write("../inbox/sam/a.md", cyrillic);
+    let file = "../inbox/sam/a.md";
+    for args in [&["send", "sam", file][..], &["submit", &id, "--report", file]] {
+        assert!(project.refuses("rex", args, 2, "not-text").stdout.contains("line 2 is not valid UTF-8"));
+    }
+    let import = project.by("ada", &["import", "../inbox"]).exits(1).json();
+    assert_eq!(import["skipped"][0]["cause"], "line 2 is not valid UTF-8");
+    project.by("rex", &["send", "sam", "--attach", file]).ok();
+}
+
+#[test]
 fn a_policy_value_taken_from_a_file_loses_its_mark_and_carriage_returns() {
     assert_reads_the_same(&[Policy], &[IN_UTF8]);
 }
@@ -51,7 +82,7 @@ fn a_hosts_settings_are_edited_in_utf8_and_otherwise_left_alone() {
     assert_reads_the_same(&[JsonSettings, TomlSettings], &[IN_UTF8, SPACED]);
     for kind in [JsonSettings, TomlSettings] {
         let desk = Desk::new();
-        for (name, save) in IN_OTHER_ENCODINGS {
+        for (name, save) in [IN_OTHER_ENCODINGS, UNMARKED].concat() {
             let saved = save(&desk.sample(kind));
             assert!(desk.understand(kind, &saved).unwrap_err().contains("not saved as UTF-8"), "{name}");
             assert_eq!(std::fs::read(desk.path(kind)).unwrap(), saved);

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::session::Foil;
+use crate::write::SecretGuard;
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 1_000_000;
@@ -39,7 +40,7 @@ struct Found {
 
 impl Foil {
     pub fn import(&self, dir: &Path) -> Result<Import> {
-        let (hand, team) = (self.hand()?, self.team()?);
+        let (hand, team, guard) = (self.hand()?, self.team()?, self.secret_guard()?);
         let root = self.site.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
         let root =
             root.ok_or_else(|| Error::bad("bad-folder", format!("{} is not a folder", dir.display())))?;
@@ -50,7 +51,7 @@ impl Foil {
         while let Some(file) = files.next() {
             let source = file.strip_prefix(root.parent().unwrap_or(&root)).unwrap_or(&file).to_string_lossy();
             import.files += 1;
-            match letter_in(&file, &source, &team) {
+            match letter_in(&file, &source, &team, &guard) {
                 Ok(None) => {}
                 Ok(Some(found))
                     if !ids.insert(found.id.clone()) || self.index().item(&found.id)?.is_some() =>
@@ -86,19 +87,20 @@ impl Found {
     }
 }
 
-fn letter_in(file: &Path, source: &str, team: &Team) -> Result<Option<Found>, String> {
+fn letter_in(file: &Path, source: &str, team: &Team, guard: &SecretGuard) -> Result<Option<Found>, String> {
     let names: Vec<String> = team.names().into_iter().map(Into::into).collect();
     // The name alone says whether it could be a letter, so other files are never opened.
     if mailbox::read(source, "From: someone", &names).is_none() {
         return Ok(None);
     }
     let bytes = crate::user_file::bytes_within(file, MAX_BYTES).map_err(|error| error.to_string())?;
-    let decoded = text::decode(&bytes).ok();
-    let is_garbled = decoded.is_none();
-    let text = decoded.unwrap_or_else(|| String::from_utf8_lossy(&bytes).replace('\0', ""));
+    let text = text::decode(&bytes).map_err(|error| error.to_string())?;
     let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
-    // Whatever a damaged file seems to say, somebody has to look at it.
-    letter.open |= is_garbled;
+    // Otherwise the writer would refuse the whole batch for one letter.
+    guard.check("it", &text).and_then(|()| guard.check("its name", source)).map_err(|error| error.message)?;
+    if source.contains(char::REPLACEMENT_CHARACTER) && file.to_str().is_none() {
+        return Err("its name is not valid UTF-8".into());
+    }
     letter.to =
         team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
     // A letter stays the same letter when its folder moves or its status is edited.

@@ -94,7 +94,8 @@ impl Foil {
                 .checked_sub(read.map_err(|error| refused(error.to_string()))? as u64)
                 .ok_or_else(too_large)?;
             let source = path.strip_prefix(&self.site.here.root).unwrap_or(&path);
-            attached.push((source.to_string_lossy().into_owned(), content));
+            let source = source.to_str().ok_or_else(|| refused("its path is not valid UTF-8".into()))?;
+            attached.push((source.into(), content));
         }
         Ok(attached)
     }

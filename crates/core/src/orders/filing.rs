@@ -53,6 +53,8 @@ struct Prepared {
 
 impl Foil {
     pub fn file_orders(&self, new: &NewOrders) -> Result<Filed> {
+        // Sooner than the writer would, so that no check runs first and the line is the file's.
+        self.secret_guard()?.check("the order", new.text)?;
         let (drafts, hand, team) = (read(new)?, self.hand()?, self.team()?);
         let to =
             new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);

@@ -68,7 +68,7 @@ impl Foil {
             } else {
                 self.site.git().blob(&judgement.commit, path)?
             };
-            let words = text::decode(&content.unwrap_or_default()).unwrap_or_default();
+            let words = text::decode_lossy(&content.unwrap_or_default());
             match self.good_proof(order, &words, keys, &judgement.proofs)? {
                 Ok(nonce) => judgement.proofs.push(nonce),
                 Err(cause) => {

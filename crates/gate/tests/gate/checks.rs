@@ -21,6 +21,7 @@ fn tree_checks_read_the_commit() {
     let commit = project.attempt(
         r"ln -s docs/a.md good; ln -s gone dangling; ln -s /etc/passwd outside; ln -s loop loop; ln -s docs folder
           printf '\xff\xfeh\0i\0' > wide.txt; printf '\0\1magic' > data.bin
+          printf 'caf\xe9 open\r\n' > legacy.txt
           mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub",
     );
     project.write(&[("uncommitted", "text")]);
@@ -35,6 +36,9 @@ fn tree_checks_read_the_commit() {
                 "exists: sub",
             ],
         ),
+        (Green, &["exists: legacy.txt", "contains: legacy.txt open"]),
+        (Red, &["contains: legacy.txt shut", "contains: legacy.txt thé"]),
+        (Broken, &["contains: legacy.txt café"]),
         (Green, &["exists: good", "exists: folder", "exists: folder/a.md", "exists: data.bin"]),
         (
             Red,

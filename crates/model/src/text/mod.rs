@@ -2,13 +2,17 @@
 //!
 //! Nothing here knows what the text is about, or where it will be printed.
 
+mod credential;
 mod decode;
 mod inert;
 mod scrub;
+mod secrets;
 
-pub use decode::{DecodeError, decode};
+pub use credential::{Credential, credentials};
+pub use decode::{DecodeError, decode, decode_lossy};
 pub use inert::{markdown, one_line, strip_ansi, terminal};
 pub use scrub::scrub;
+pub use secrets::Secrets;
 
 /// The end of `text`, within both limits. A line cut short starts with `…`, if there is room for it.
 pub fn tail(text: &str, max_lines: usize, max_bytes: usize) -> String {

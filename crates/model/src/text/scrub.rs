@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-const MASK: &str = "[redacted]";
+use super::secrets::without_credentials;
+
+pub(super) const MASK: &str = "[redacted]";
 
 const ISSUER_PREFIXES: &[&str] = &[
     "sk-",
@@ -78,7 +80,7 @@ pub fn scrub(text: &str) -> String {
             }
         }
     }
-    clean + rest
+    without_credentials(&(clean + rest))
 }
 
 fn is_word(c: char) -> bool {

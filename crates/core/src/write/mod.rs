@@ -1,5 +1,7 @@
 //! Making an event: idempotency, the files that go with it, and keeping the mirror in step.
 
+mod secrets;
+
 use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION, Wish};
 use counterfoil_model::id::{Id, Kind, sha256};
 use counterfoil_model::item::Item;
@@ -9,6 +11,7 @@ use counterfoil_model::{describe, text};
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub(crate) use self::secrets::SecretGuard;
 use crate::error::{Class, Error, Result};
 use crate::identity::Hand;
 use crate::new_id;
@@ -117,6 +120,7 @@ impl Foil {
         let mut draft = self.draft(id)?;
         let act = decide(&mut draft)?;
         self.check_understood(&by.name, &act)?;
+        let act = self.keep_secrets_out(&mut draft, act)?;
         let (mut event, contents) = draft.into_event(&by.name, act);
         event.unattended = by.unattended;
         event.idempotency = self.idempotency(&by.name, intent)?;

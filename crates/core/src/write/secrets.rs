@@ -1,0 +1,137 @@
+//! Keeps secrets out of events, since the ledger never forgets.
+//!
+//! What someone wrote is refused, so that they can put it right. What a machine records is masked, so that
+//! nothing stalls.
+
+use counterfoil_model::event::Act;
+use counterfoil_model::id::sha256;
+use counterfoil_model::text::{self, Secrets, one_line};
+use serde_json::Value;
+
+use super::Draft;
+use crate::error::{Error, Result};
+use crate::session::Foil;
+
+/// The fields in which a machine records words. The others hold ids, which a mask would break.
+const RECORDED: &[&str] =
+    &["message", "hint", "output", "detail", "note", "notes", "reason", "paths", "changed"];
+
+impl Foil {
+    /// What this process could have passed on: the policy's variables, and its own secret ones.
+    pub(crate) fn secrets(&self) -> Result<Secrets> {
+        let passed =
+            self.team()?.policy.list("env").into_iter().filter_map(|word| match word.split_once('=') {
+                Some((name, value)) => Some((name.to_owned(), value.into())),
+                None => std::env::var_os(&word).map(|value| (word, value)),
+            });
+        Ok(Secrets::passed(passed).and(Secrets::marked(std::env::vars_os())))
+    }
+
+    /// A value that policy spells out is in the ledger already, so it is no reason to refuse.
+    pub(crate) fn secret_guard(&self) -> Result<SecretGuard> {
+        let named = self.team()?.policy.list("env").into_iter().filter(|word| !word.contains('='));
+        let passed = named.filter_map(|name| std::env::var_os(&name).map(|value| (name, value)));
+        Ok(SecretGuard(Secrets::passed(passed).and(Secrets::marked(std::env::vars_os()))))
+    }
+
+    /// Every event passes here before it is signed or queued.
+    pub(super) fn keep_secrets_out(&self, draft: &mut Draft, mut act: Act) -> Result<Act> {
+        let is_recorded = matches!(
+            act,
+            Act::Verdict { .. }
+                | Act::Land { .. }
+                | Act::LandFailed { .. }
+                | Act::ThenFinished { .. }
+                | Act::Recheck { .. }
+                | Act::Attempt { .. }
+                | Act::Raise { .. }
+                | Act::Clear { .. }
+                | Act::Repair { .. }
+        );
+        if is_recorded || self.caller.host == Some("foil run") {
+            let secrets = self.secrets()?;
+            // A receipt is signed as it stands, and holds no output.
+            if !matches!(act, Act::Verdict { .. }) {
+                draft.mask_files(&secrets);
+            }
+            return masked(act, &secrets);
+        }
+        if let Act::Submit { work, .. } = &mut act {
+            work.uncommitted = masked(work.uncommitted.take(), &self.secrets()?)?;
+        }
+        let guard = self.secret_guard()?;
+        for (file, content) in draft.files.iter().zip(&draft.contents) {
+            guard.check(&file_label(&act, &file.path), &text::decode_lossy(content))?;
+        }
+        guard.check("the idempotency key", self.caller.idempotency_key.as_deref().unwrap_or(""))?;
+        guard.check_fields("text", &serde_json::to_value(&act)?).map(|()| act)
+    }
+}
+
+/// Refuses text that holds a secret.
+pub(crate) struct SecretGuard(Secrets);
+
+impl SecretGuard {
+    /// `label` names the text, as in "the order". The error never quotes it.
+    pub fn check(&self, label: &str, text: &str) -> Result<()> {
+        let by_shape = text::credentials(text).next().map(|found| (found.kind.to_owned(), found.range));
+        let by_value = || self.0.find(text).map(|(name, range)| (format!("the value of ${name}"), range));
+        let Some((what, range)) = by_shape.or_else(by_value) else { return Ok(()) };
+        let (line, label) =
+            (text[..range.start].matches('\n').count() + 1, one_line(&self.0.mask(label), 200));
+        Err(Error::bad("secret-found", format!("line {line} of {label} holds {what}")).hint(
+            "nothing was recorded, since the ledger never forgets; take it out, or write <TOKEN> in its place",
+        ))
+    }
+
+    fn check_fields(&self, field: &str, value: &Value) -> Result<()> {
+        match value {
+            Value::String(text) => self.check(&format!("the {field}"), text),
+            Value::Array(list) => list.iter().try_for_each(|value| self.check_fields(field, value)),
+            Value::Object(fields) => {
+                fields.iter().try_for_each(|(field, value)| self.check_fields(field, value))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn file_label(act: &Act, path: &str) -> String {
+    match act {
+        Act::Send { letter } => match letter.attachments.iter().find(|attached| attached.copy == path) {
+            Some(attached) => format!("the attachment {}", attached.source),
+            None => "the message".into(),
+        },
+        Act::Import { .. } => "a message".into(),
+        _ if path.starts_with("inbox/") => "the order".into(),
+        _ => "the report".into(),
+    }
+}
+
+fn masked<T: serde::Serialize + serde::de::DeserializeOwned>(record: T, secrets: &Secrets) -> Result<T> {
+    fn mask(value: &mut Value, is_words: bool, secrets: &Secrets) {
+        match value {
+            Value::String(text) if is_words => *text = secrets.mask(text),
+            Value::Array(list) => list.iter_mut().for_each(|value| mask(value, is_words, secrets)),
+            Value::Object(fields) => {
+                fields
+                    .iter_mut()
+                    .for_each(|(field, value)| mask(value, RECORDED.contains(&&**field), secrets));
+            }
+            _ => {}
+        }
+    }
+    let mut value = serde_json::to_value(&record)?;
+    mask(&mut value, false, secrets);
+    // A read receipt's `message` is an id, which a variable may happen to hold.
+    Ok(serde_json::from_value(value).unwrap_or(record))
+}
+
+impl Draft {
+    fn mask_files(&mut self, secrets: &Secrets) {
+        for (file, content) in self.files.iter_mut().zip(&mut self.contents) {
+            *content = secrets.mask_bytes(content);
+            (file.sha256, file.size) = (sha256(content), content.len() as u64);
+        }
+    }
+}

@@ -1,0 +1,326 @@
+//! Finds credentials by their shape, surely enough to refuse the text that holds one.
+//!
+//! `scrub` also masks what only might be a secret, since a needless mask stops nobody.
+
+use std::ops::Range;
+
+/// A credential in some text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Credential {
+    /// Such as "a GitHub token".
+    pub kind: &'static str,
+    pub range: Range<usize>,
+}
+
+/// What an issuer's tokens are, how they start, and the fewest characters that follow.
+#[rustfmt::skip]
+const ISSUED: &[(&str, &[&str], usize)] = &[
+    ("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], 30),
+    ("a GitLab token", &["glpat-", "gldt-", "glrt-", "glptt-"], 20),
+    ("an Anthropic key", &["sk-ant-"], 32),
+    ("an OpenAI or similar API key", &["sk-"], 32),
+    ("a Stripe key", &["sk_live_", "rk_live_", "sk_test_", "rk_test_", "whsec_"], 24),
+    ("a Slack token", &["xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-"], 24),
+    ("a Google key", &["AIza"], 35),
+    ("a Google token", &["ya29.", "GOCSPX-"], 28),
+    ("an npm token", &["npm_"], 36),
+    ("a PyPI token", &["pypi-Ag"], 50),
+    ("a RubyGems key", &["rubygems_"], 48),
+    ("a Docker token", &["dckr_pat_"], 27),
+    ("a Hugging Face token", &["hf_"], 34),
+    ("a Groq key", &["gsk_"], 48),
+    ("an xAI key", &["xai-"], 60),
+    ("a DigitalOcean token", &["dop_v1_", "doo_v1_", "dor_v1_"], 64),
+    ("a Shopify token", &["shpat_", "shpss_", "shpca_"], 32),
+    ("a SendGrid key", &["SG."], 60),
+    ("a Vault token", &["hvs.", "hvb."], 24),
+    ("a Tailscale key", &["tskey-"], 30),
+    ("an age key", &["AGE-SECRET-KEY-1"], 58),
+];
+
+/// In lower case. No issuer's random text is likely to hold one.
+const PLACEHOLDERS: &[&str] = &[
+    "example",
+    "placeholder",
+    "redacted",
+    "changeme",
+    "your_",
+    "your-",
+    "yourtoken",
+    "yourkey",
+    "_here",
+    "-here",
+];
+
+/// Parts of the keys that GitHub, Stripe, jwt.io and RFC 7519 print in their documentation.
+const DOCUMENTED: &[&str] =
+    &["16C7e42F292c6912", "4eC39HqLyjWDarjt", ".eyJzdWIiOiIxMjM0NTY3ODkw", ".eyJpc3MiOiJqb2Ui"];
+
+/// How the names end whose long random value is a credential, in lower case and without separators.
+const NAMES: &[&str] = &[
+    "secretaccesskey",
+    "apikey",
+    "apitoken",
+    "apisecret",
+    "accountkey",
+    "clientsecret",
+    "secretkey",
+    "authtoken",
+    "accesstoken",
+    "refreshtoken",
+    "sessiontoken",
+    "password",
+];
+
+/// What follows a word is looked at this far, which keeps the scan linear on one enormous line.
+const NEAR: usize = 16 << 10;
+
+/// Every credential in `text`, in order.
+pub fn credentials(text: &str) -> impl Iterator<Item = Credential> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            at += text[at..].find(is_word)?;
+            // In JSON and in a URL, a word may touch the escape before it.
+            let escape = match text.as_bytes()[at.saturating_sub(1)..] {
+                [b'\\', b'n' | b'r' | b't', ..] => 1,
+                [b'%', b'0'..=b'7', low, ..] if low.is_ascii_hexdigit() => 2,
+                _ => 0,
+            };
+            let start = at + escape;
+            let (rest, length) = (&text[start..], run(&text[start..], is_word));
+            at = start + length;
+            if let Some((kind, range)) = at_word(rest, length) {
+                at = start + range.end;
+                return Some(Credential { kind, range: start + range.start..at });
+            }
+        }
+    })
+}
+
+fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
+}
+
+fn is_base64(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=')
+}
+
+fn run(text: &str, within: impl Fn(char) -> bool) -> usize {
+    text.find(|c| !within(c)).unwrap_or(text.len())
+}
+
+/// The credential that the word at the start of `text` holds, or introduces.
+fn at_word(text: &str, length: usize) -> Option<(&'static str, Range<usize>)> {
+    let (word, after) = text.split_at(length);
+    if let Some(found) = issued(word.trim_end_matches('.')) {
+        return Some(found);
+    }
+    let near = &after[..after.floor_char_boundary(NEAR)];
+    let (kind, range) = match word {
+        _ if word.ends_with("-----BEGIN") => {
+            return private_key(near).map(|end| ("a private key", length - "-----BEGIN".len()..length + end));
+        }
+        "hooks.slack.com" | "discord.com" => ("a webhook's secret address", webhook(near)?),
+        "Bearer" | "bearer" => ("a bearer token", random_value(near, run(near, |c| c == ' '))?),
+        _ if near.starts_with("://") => ("a password in a URL", url_password(near)?),
+        _ => ("a secret key or password", named_value(word, near)?),
+    };
+    Some((kind, length + range.start..length + range.end))
+}
+
+/// A token may follow a dash, a dot or an underscore, as in a line of a diff or a file's name.
+fn issued(word: &str) -> Option<(&'static str, Range<usize>)> {
+    const MOST_PARTS: usize = 8;
+    let starts = [0].into_iter().chain(word.match_indices(['-', '_', '.']).map(|(at, _)| at + 1));
+    starts.take(MOST_PARTS).take_while(|start| word.len() - start >= 20).find_map(|start| {
+        let token = &word[start..];
+        Some((issuer(token).filter(|_| !is_placeholder(token))?, start..word.len()))
+    })
+}
+
+fn issuer(token: &str) -> Option<&'static str> {
+    let is_key_id =
+        |id: &str| id.len() == 16 && !id.contains(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit());
+    if ["AKIA", "ASIA"].iter().filter_map(|prefix| token.strip_prefix(prefix)).any(is_key_id) {
+        return Some("an AWS access key");
+    }
+    if token.starts_with("eyJ") {
+        let parts: Vec<&str> = token.splitn(4, '.').collect();
+        let is_signed = matches!(parts[..], [_, claims, mac] if claims.starts_with("eyJ") && mac.len() >= 32);
+        return is_signed.then_some("a JSON web token");
+    }
+    let is_issued = |body: &str, least: usize| {
+        // Words that are joined by dashes are a name, as in sk-learn-compatible-estimators-for-python3.
+        let is_opaque = |part: &str| part.len() >= 24 || classes(part) == 3;
+        let parts = || body.split(['-', '_', '.']);
+        body.len() >= least && (parts().any(is_opaque) || !is_words(&parts().collect::<String>()))
+    };
+    let fits = |prefixes: &[&str], least| {
+        prefixes.iter().filter_map(|prefix| token.strip_prefix(prefix)).any(|body| is_issued(body, least))
+    };
+    ISSUED.iter().find(|(_, prefixes, least)| fits(prefixes, *least)).map(|(kind, ..)| *kind)
+}
+
+/// How many of lower case, upper case and digits it has.
+fn classes(text: &str) -> usize {
+    [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit]
+        .into_iter()
+        .filter(|class| text.as_bytes().iter().any(class))
+        .count()
+}
+
+/// Random text changes between cases and digits at about every other character, and `CamelCase2` seldom.
+fn is_words(text: &str) -> bool {
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let is_change = |pair: &&[u8]| {
+        class(pair[0]) != class(pair[1]) && !(pair[0].is_ascii_uppercase() && pair[1].is_ascii_lowercase())
+    };
+    text.as_bytes().windows(2).filter(is_change).count() * 4 < text.len()
+}
+
+/// It holds a stretch that no person would have typed.
+pub(super) fn looks_random(text: &str, least: usize) -> bool {
+    let is_random = |part: &str| part.len() >= least && classes(part) >= 2 && !is_words(part);
+    text.split(|c: char| !is_base64(c) || c == '/').any(is_random)
+}
+
+fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    let is_filler =
+        |stretch: &[u8]| stretch.len() >= 8 && (stretch[0] == b'x' || stretch.len() * 2 >= value.len());
+    value.contains("...")
+        || PLACEHOLDERS.iter().any(|word| lower.contains(word))
+        || DOCUMENTED.iter().any(|part| value.contains(part))
+        || lower.as_bytes().chunk_by(|a, b| a == b).any(is_filler)
+}
+
+/// Where the block ends. A marker with no key after it is prose or code.
+fn private_key(after_begin: &str) -> Option<usize> {
+    let label =
+        &after_begin[..run(after_begin, |c| c == ' ' || c.is_ascii_uppercase() || c.is_ascii_digit())];
+    let body = after_begin[label.len()..].strip_prefix("-----").filter(|_| label.contains("PRIVATE KEY"))?;
+    let end = body.find("-----END");
+    let block = &body[..end.unwrap_or(body.len())];
+    // Headers may come first, as in an encrypted key.
+    let opening = &block[..block.floor_char_boundary(300)];
+    let key = opening.split(|c| !is_base64(c)).find(|line| line.len() >= 40 && classes(line) == 3)?;
+    if key.contains("EXAMPLE") {
+        return None;
+    }
+    let length = end.or_else(|| Some(body.find(key)? + key.len()))?;
+    Some(after_begin.len() - body.len() + length)
+}
+
+fn webhook(path: &str) -> Option<Range<usize>> {
+    let rest = ["/services/", "/api/webhooks/"].iter().find_map(|start| path.strip_prefix(start))?;
+    let secret = &rest[..run(rest, |c| is_word(c) || c == '/')];
+    let start = path.len() - rest.len();
+    (looks_random(secret, 20) && !is_placeholder(secret)).then(|| start..start + secret.len())
+}
+
+fn url_password(after_scheme: &str) -> Option<Range<usize>> {
+    let rest = &after_scheme[3..];
+    let authority = &rest[..run(rest, |c| c.is_ascii_graphic() && !"/\"'`?#<>,".contains(c))];
+    let (login, host) = authority.rsplit_once('@')?;
+    let (user, password) = login.split_once(':')?;
+    let is_made_up = is_placeholder(authority)
+        || password.starts_with('%') && password.split('%').all(|escape| escape.len() <= 2)
+        || password.contains(['$', '{', '[', '(', '*', '\\'])
+        || ["pass", "secret", "token"].iter().any(|word| password.to_ascii_lowercase().contains(word));
+    let host = host.split(':').next().unwrap_or(host);
+    let is_local = ["localhost", "127.0.0.1"].contains(&host);
+    let is_real =
+        password.len() >= 8 && password.contains(|c: char| c.is_ascii_digit()) && classes(password) >= 2;
+    (is_real && !is_made_up && !is_local).then(|| 4 + user.len()..3 + login.len())
+}
+
+/// The value in `NAME=value` or `"name": "value"`.
+fn named_value(name: &str, after: &str) -> Option<Range<usize>> {
+    let sign = run(after, |c| "\"' \\".contains(c));
+    let rest = after[sign..].strip_prefix(['=', ':'])?;
+    let name = name.replace(['_', '-', '.'], "").to_ascii_lowercase();
+    NAMES.iter().find(|ending| name.ends_with(*ending))?;
+    random_value(after, sign + 1 + run(rest, |c| "\"' \\".contains(c)))
+}
+
+/// A hash has one case, and so is never taken for one.
+fn random_value(text: &str, start: usize) -> Option<Range<usize>> {
+    let value = &text[start..][..run(&text[start..], |c| is_word(c) || is_base64(c))];
+    let is_random =
+        value.len() >= 24 && classes(value) == 3 && looks_random(&value.replace(['/', '-', '_'], "+"), 24);
+    (is_random && !is_placeholder(value)).then(|| start..start + value.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random(length: usize) -> String {
+        "q7ZkT2mWx9Lc4RbN8vHd".chars().cycle().take(length).collect()
+    }
+
+    fn found(text: &str) -> Vec<&str> {
+        credentials(text).map(|found| &text[found.range]).collect()
+    }
+
+    #[test]
+    fn every_issuers_token_is_found_wherever_it_stands() {
+        let issued = ISSUED.iter().flat_map(|(_, prefixes, least)| {
+            prefixes.iter().map(|prefix| format!("{prefix}{}", random(*least)))
+        });
+        let others = [format!("AKIA{}", random(16).to_uppercase()), format!("eyJ{0}.eyJ{0}.{0}", random(43))];
+        for token in issued.chain(others) {
+            for place in ["@", "use @.", "-@", r#"{"a":"b\n@"}"#, "x?y%3D@&z", "é`@`", "KEY_@"] {
+                assert_eq!(found(&place.replace('@', &token)), [&token], "{place}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_secret_is_found_by_what_introduces_it() {
+        for (place, secret) in [
+            ("aws_secret_access_key = ~", format!("{}/{}", random(19), random(20))),
+            (r#"{"apiKey": "~"}"#, random(32)),
+            ("Authorization: Bearer ~", random(40)),
+            ("postgres://app:~@db.acme.io:5432/x", random(12)),
+            ("https://hooks.slack.com/services/~", format!("T01/B02/{}", random(24))),
+        ] {
+            assert_eq!(found(&place.replace('~', &secret)), [&secret], "{place}");
+        }
+        for (label, line_end) in
+            [("RSA PRIVATE KEY", "\n"), ("PRIVATE KEY", r"\n"), ("PGP PRIVATE KEY BLOCK", "\r\n\r\n")]
+        {
+            let key = format!("-----BEGIN {label}-----{line_end}{}", random(64));
+            assert_eq!(found(&format!("a {key}")), [&key]);
+        }
+    }
+
+    #[test]
+    fn honest_look_alikes_pass() {
+        for text in [
+            format!("ghp_{} ghp_{} ghp_<token> ghp_abc123", "x".repeat(36), "0".repeat(36)),
+            format!("AKIA{}EXAMPLE sk-ant-api03-YOUR_KEY_GOES_HERE_{}", "IOSFODNN7", random(20)),
+            format!("aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCY{}KEY", "EXAMPLE"),
+            format!("api_key: {0} commit {0}", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+            format!("integrity sha512-{}== ssh-ed25519 AAAA{}", random(86), random(64)),
+            format!("-----BEGIN PUBLIC KEY-----\n{}", random(64)),
+            format!("foil1.eyJ{}.{}", random(80), random(43)),
+            "a key starts with -----BEGIN RSA PRIVATE KEY----- and is never shared".into(),
+            "sk-learn-compatible-estimators-for-python3 task-0123456789abcdef0123456789abcdef".into(),
+            "npm_package_dependencies_typescript_eslint_parser o-7f3k2a9x4d8n1q6v".into(),
+            "Reset the password: it leaked. password=hunter2 api_key = settings.OAuth2ProviderApiKeyName"
+                .into(),
+            "postgres://user:password1@db/x redis://:$PW_2024@db https://a:q7ZkT2mW@localhost".into(),
+        ] {
+            assert_eq!(found(&text), [""; 0]);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_text_can_be_searched(text in r"(é|%3|%|\\n|://|a:|@|-----BEGIN| PRIVATE KEY-----|password=|Bearer |\PC){0,30}") {
+            assert!(found(&text).iter().all(|secret| !secret.is_empty()));
+        }
+    }
+}

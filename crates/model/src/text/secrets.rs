@@ -1,0 +1,211 @@
+//! The values of variables that a check or an engine was given, to keep them out of what is recorded.
+
+use std::cmp::Reverse;
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
+
+use super::credential::{credentials, looks_random};
+use super::scrub::MASK;
+
+/// A part of a name, between underscores, that says that the value is a secret.
+const SECRET_WORDS: &[&str] =
+    &["KEY", "PASS", "PW", "PAT", "AUTH", "COOKIE", "DSN", "CREDENTIAL", "CREDENTIALS"];
+const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"];
+/// The last part of a name that is about a secret, and holds none.
+const ABOUT_WORDS: &[&str] = &["FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "USER", "URL"];
+/// What people give a test's database for a password. Output is full of these words.
+const STOCK_VALUES: &[&str] =
+    &["postgres", "password", "secret", "testing", "example", "default", "changeme", "enabled", "disabled"];
+
+const SHORTEST_SECRET: usize = 6;
+/// A shorter value that nothing marks as a secret is likely to turn up by chance.
+const SHORTEST_OTHER: usize = 12;
+
+/// It has no `Debug`, so that it is never printed.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// The longest first, so that one which holds another is masked whole.
+    values: Vec<Value>,
+}
+
+#[derive(Clone)]
+struct Value {
+    name: String,
+    text: String,
+    /// Its name or its form shows it to be a secret. The others are only masked.
+    is_certain: bool,
+}
+
+impl Secrets {
+    /// Of variables that were chosen to be passed on. Short values, plain words and paths are left out.
+    pub fn passed(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+        Self::of(variables, true)
+    }
+
+    /// Of a whole environment, where most is no secret: only what its name or its form marks as one.
+    pub fn marked(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+        Self::of(variables, false)
+    }
+
+    /// Of a process's environment. `chosen` lists those that were passed on, as `NAME` or `NAME=value`.
+    pub fn of_job(variables: &[(OsString, OsString)], chosen: &[String]) -> Self {
+        let is_chosen = |name: &OsStr| chosen.iter().any(|entry| entry.split('=').next() == name.to_str());
+        let (passed, rest): (Vec<_>, Vec<_>) =
+            variables.iter().cloned().partition(|(name, _)| is_chosen(name));
+        Self::passed(passed).and(Self::marked(rest))
+    }
+
+    fn of(
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+        were_chosen: bool,
+    ) -> Self {
+        let mut values = Vec::new();
+        for (name, value) in variables {
+            let (name, value) = (name.as_ref().to_string_lossy(), value.as_ref().to_string_lossy());
+            // Ids and commits, which are evidence.
+            if ["FOIL_ORDER", "FOIL_COMMIT"].contains(&&*name) {
+                continue;
+            }
+            let mut add = |text: &str, is_certain| {
+                values.push(Value { name: name.to_string(), text: text.into(), is_certain })
+            };
+            if let Some(password) = url_password(&value).filter(|password| could_be_secret(password)) {
+                add(password, true);
+            }
+            // Output may be cut between the lines of a key, or have other line ends.
+            let is_one_line = !value.trim().contains('\n');
+            for line in value.lines().map(str::trim).filter(|line| could_be_secret(line)) {
+                let is_random = looks_random(line, SHORTEST_OTHER);
+                if is_secret_name(&name) && (is_one_line || is_random) {
+                    add(line, true);
+                } else if is_random || were_chosen && is_one_line && !is_setting(line) {
+                    // A hash is random too, and may well belong in a commit.
+                    add(line, were_chosen && is_random && !line.bytes().all(|byte| byte.is_ascii_hexdigit()));
+                }
+            }
+        }
+        Self::default().and(Self { values })
+    }
+
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        self.values.extend(other.values);
+        self.values.sort_by_key(|value| Reverse(value.text.len()));
+        self
+    }
+
+    /// The name of a variable whose secret value `text` holds, and where.
+    pub fn find(&self, text: &str) -> Option<(&str, Range<usize>)> {
+        self.values.iter().filter(|value| value.is_certain).find_map(|value| {
+            let start = text.find(&value.text)?;
+            Some((&*value.name, start..start + value.text.len()))
+        })
+    }
+
+    /// Masks these values, and every known shape of credential.
+    pub fn mask(&self, text: &str) -> String {
+        let held = self.values.iter().filter(|value| text.contains(&value.text));
+        without_credentials(&held.fold(text.to_owned(), |text, value| text.replace(&value.text, MASK)))
+    }
+
+    /// As [`Self::mask`]. What is not UTF-8 stays as it is.
+    pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            masked.extend(self.mask(chunk.valid()).as_bytes());
+            masked.extend(chunk.invalid());
+        }
+        masked
+    }
+}
+
+pub(super) fn without_credentials(text: &str) -> String {
+    let (mut masked, mut kept) = (String::with_capacity(text.len()), 0);
+    for found in credentials(text) {
+        masked.extend([&text[kept..found.range.start], MASK]);
+        kept = found.range.end;
+    }
+    masked + &text[kept..]
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let is_secret =
+        |part: &str| SECRET_WORDS.contains(&part) || SECRET_ENDINGS.iter().any(|end| part.ends_with(end));
+    // Git names its settings in GIT_CONFIG_KEY_0 and so on.
+    name.split('_').any(is_secret)
+        && !name.starts_with("GIT_CONFIG_KEY_")
+        && !name.rsplit('_').next().is_some_and(|last| ABOUT_WORDS.contains(&last))
+}
+
+fn could_be_secret(value: &str) -> bool {
+    // A key in base 64 may start with a slash too, and has no dot, dash or short lower-case folder after it.
+    let is_path = ["/", "./", "~/"].iter().any(|start| value.starts_with(start))
+        && !value.split('/').find(|part| !part.is_empty()).is_some_and(|first| looks_random(first, 8));
+    value.len() >= SHORTEST_SECRET
+        && !is_path
+        && !value.starts_with("-----")
+        && !STOCK_VALUES.contains(&&*value.to_ascii_lowercase())
+}
+
+/// A word, a number, some flags or an address with no login.
+fn is_setting(value: &str) -> bool {
+    value.len() < SHORTEST_OTHER
+        || value.starts_with('-')
+        || (value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_alphabetic()))
+        || !value.contains(char::is_alphabetic)
+        || (value.contains("://") && !value.contains(['@', '?']))
+}
+
+fn url_password(value: &str) -> Option<&str> {
+    let authority = value.split_once("://")?.1.split('/').next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_passed_value_is_masked_and_only_a_sure_secret_is_found() {
+        for (name, value, is_certain) in [
+            ("DB_PASSWORD", "swordfish", true),
+            ("PGPASSWORD", "open sesame", true),
+            ("LICENCE", "q7ZkT2mWx9Lc4RbN", true),
+            ("DATABASE_URL", "postgres://app:swordfish@db/x", true),
+            ("CUSTOMER", "acme-holdings-ltd", false),
+            ("BUILD", "9fceb02d0ae598e95dc970b74767f19372d61af8", false),
+        ] {
+            let (secrets, text) = (Secrets::passed([(name, value)]), format!("got {value}!"));
+            assert_eq!(secrets.mask(&text), "got [redacted]!");
+            assert_eq!(secrets.find(&text).map(|(name, _)| name), is_certain.then_some(name));
+        }
+    }
+
+    #[test]
+    fn a_part_of_a_value_is_masked_where_it_is_the_secret() {
+        let secrets = Secrets::marked([("URL", "redis://:swordfish@db"), ("KEY", "{\n q7ZkT2mWx9Lc4RbN\n}")]);
+        assert_eq!(secrets.mask_bytes(b"\xffswordfish {q7ZkT2mWx9Lc4RbN}"), b"\xff[redacted] {[redacted]}");
+    }
+
+    #[test]
+    fn short_and_harmless_values_wreck_no_output() {
+        let variables = [
+            ("CI", "1"),
+            ("API_KEY", "test"),
+            ("NODE_ENV", "development"),
+            ("DB_PASSWORD", "postgres"),
+            ("JAVA_HOME", "/usr/lib/jvm/java-21"),
+            ("SSH_AUTH_SOCK", "/tmp/ssh-q7ZkT2mWx9Lc/agent.1"),
+            ("RUSTFLAGS", "-D warnings -C opt-level=1"),
+            ("API_URL", "http://localhost:8080/v1"),
+            ("AUTH_MODE", "anonymous"),
+        ];
+        let output = variables.map(|(_, value)| value).join(" ");
+        assert_eq!(Secrets::passed(variables).mask(&output), output);
+        assert_eq!(
+            Secrets::marked([("GIT_AUTHOR_NAME", "Ada Lovelace")]).mask("Ada Lovelace"),
+            "Ada Lovelace"
+        );
+    }
+}
