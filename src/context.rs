@@ -4,8 +4,9 @@ use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use counterfoil_core::{Caller, Console, Foil, Look, Result, Silent, Status};
+use counterfoil_core::{Caller, Console, Error, Foil, Look, Receipts, Result, Silent, Status};
 
+use crate::reply::Reply;
 use crate::terminal::Terminal;
 use crate::{reply, view};
 
@@ -62,6 +63,7 @@ impl Context {
     }
 
     pub fn adopt(&self, foil: Foil) -> &Foil {
+        foil.hold_receipts();
         self.foil.get_or_init(|| foil)
     }
 
@@ -102,6 +104,28 @@ impl Context {
             .then(|| format!("this may be out of date. {}", view.summary()))
     }
 
+    /// What counts as seen once the command's answer is written.
+    pub fn take_receipts(&self) -> Receipts {
+        self.foil.get().map(Foil::take_receipts).unwrap_or_default()
+    }
+
+    /// Prints the answer, records that it was seen, and returns the exit status.
+    pub fn answer(&mut self, result: Result<Reply>, as_json: bool) -> u8 {
+        let (is_answer, receipts) = (result.is_ok(), self.take_receipts());
+        let mut exit = reply::print(result, as_json);
+        if let Some(foil) =
+            self.foil.get().filter(|_| is_answer && !receipts.is_empty() && reply::is_written())
+        {
+            if let Err(error) = foil.record(receipts) {
+                let message = format!("it was shown, and cannot be recorded as read: {error}");
+                exit = reply::print(Err(Error { message, ..error }), false);
+            }
+            self.published.take();
+        }
+        self.finish();
+        exit
+    }
+
     /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.
     pub fn finish(&self) {
         let Some(foil) = self.foil.get() else { return };
@@ -112,8 +136,9 @@ impl Context {
         }
         let is_cut = status.alarms.total > status.alarms.items.len();
         let untold = foil.untold(&status.alarms.items);
+        let record_if = |is_shown: bool| drop(is_shown.then(|| foil.record(foil.take_receipts())));
         if self.has_shown_alarms.get() {
-            return;
+            return record_if(reply::is_written());
         }
         let mentioned = &untold[..untold.len().min(MENTIONED)];
         let mut text: String =
@@ -123,6 +148,6 @@ impl Context {
         {
             text += &format!("{} standing: foil status\n", view::count(status.alarms.total, "alarm"));
         }
-        reply::complain(&text);
+        record_if(reply::try_complain(&text).is_ok());
     }
 }

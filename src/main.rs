@@ -65,9 +65,8 @@ fn main() -> ExitCode {
     let Cli { dir, acting_as, json, idempotency_key, command } = cli;
     let caller = Caller { acting_as, idempotency_key, ..Caller::from_environment() };
     let mut context = Context::new(dir.unwrap_or_else(|| ".".into()), caller, json);
-    let exit = reply::print(run(&command, &mut context), json && !command.speaks_a_protocol());
-    context.finish();
-    ExitCode::from(exit)
+    let result = run(&command, &mut context);
+    ExitCode::from(context.answer(result, json && !command.speaks_a_protocol()))
 }
 
 /// A corrupt index changes no answer: it is thrown away, and the command runs again.
@@ -97,7 +96,7 @@ fn usage(error: &clap::Error) -> ExitCode {
         || (error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && !is_json)
     {
         manual::help(error);
-        return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+        return ExitCode::from(if error.use_stderr() { 2 } else { reply::unless_unwritten(0) });
     }
     let text = error.render().to_string();
     if is_json {

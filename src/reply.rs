@@ -3,12 +3,16 @@
 //! All text is made safe for a terminal here, so that no command can forget to.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::{Once, OnceLock};
 
 use counterfoil_core::{Error, Result};
 use counterfoil_model::text::terminal;
 use serde_json::{Value, json};
 
 use crate::colour;
+
+/// The first failure to write to stdout.
+static UNWRITTEN: OnceLock<io::Error> = OnceLock::new();
 
 #[derive(Debug, Default)]
 pub struct Reply {
@@ -85,13 +89,15 @@ pub fn error_text(error: &Error) -> String {
 
 /// Prints the answer, and returns the exit status.
 pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
-    match result {
+    let exit = match result {
         Ok(reply) => {
             reply.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}")));
             match &reply.bytes {
                 _ if as_json => say_json(&reply.json),
-                Some(bytes) if !io::stdout().is_terminal() => drop(io::stdout().write_all(bytes)),
-                _ if reply.is_data => put(&mut io::stdout(), &terminal(&reply.text)),
+                Some(bytes) if !io::stdout().is_terminal() => {
+                    note_written(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
+                }
+                _ if reply.is_data => note_written(put(&mut io::stdout(), &terminal(&reply.text))),
                 _ => say(&reply.text),
             }
             reply.exit
@@ -104,21 +110,47 @@ pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
             }
             error.class as u8
         }
-    }
+    };
+    unless_unwritten(exit)
+}
+
+/// Whether all that was meant for stdout has got there.
+pub fn is_written() -> bool {
+    UNWRITTEN.get().is_none()
+}
+
+pub fn note_written(result: io::Result<()>) {
+    let _ = result.map_err(|error| UNWRITTEN.set(error));
+}
+
+/// `exit`, unless output was lost. A reader that has gone away, as `head` does, is no error.
+pub fn unless_unwritten(exit: u8) -> u8 {
+    static SAID: Once = Once::new();
+    let Some(cause) = UNWRITTEN.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) else {
+        return exit;
+    };
+    let error = Error::broken("output-failed", format!("cannot write the output: {cause}"))
+        .hint("nothing counts as read; whatever else the command did stands, and foil log shows it");
+    SAID.call_once(|| complain(&error_text(&error)));
+    error.class as u8
 }
 
 pub fn say(text: &str) {
-    show(io::stdout(), text);
+    note_written(show(io::stdout(), text));
 }
 
 pub fn complain(text: &str) {
-    show(io::stderr(), text);
+    let _ = try_complain(text);
 }
 
-fn show(mut stream: impl Write + IsTerminal, text: &str) {
+pub fn try_complain(text: &str) -> io::Result<()> {
+    show(io::stderr(), text)
+}
+
+fn show(mut stream: impl Write + IsTerminal, text: &str) -> io::Result<()> {
     let inert = terminal(text);
     let shown = if !inert.is_empty() && colour::is_on(&stream) { colour::paint(&inert) } else { inert };
-    put(&mut stream, &shown);
+    put(&mut stream, &shown)
 }
 
 /// JSON escapes only the oldest control characters by itself. The others steer terminals too.
@@ -132,14 +164,12 @@ pub fn say_json(value: &Value) {
             _ => text.push(c),
         }
     }
-    put(&mut io::stdout(), &text);
+    note_written(put(&mut io::stdout(), &text));
 }
 
-/// A reader that has gone away is no error.
-fn put(stream: &mut dyn Write, text: &str) {
-    if !text.is_empty() {
-        let _ = stream
-            .write_all(format!("{}\n", text.trim_end_matches('\n')).as_bytes())
-            .and_then(|()| stream.flush());
+fn put(stream: &mut dyn Write, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        return Ok(());
     }
+    stream.write_all(format!("{}\n", text.trim_end_matches('\n')).as_bytes()).and_then(|()| stream.flush())
 }

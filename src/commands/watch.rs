@@ -73,11 +73,12 @@ impl Watch {
             // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
             let round =
                 Foil::open(&context.dir, context.caller.clone(), context.console.clone()).and_then(|foil| {
+                    foil.hold_receipts();
                     let round = foil.watch(&sinks, false)?;
-                    foil.publish_status(Look::Recent).map(|status| (round, status.remote))
+                    foil.publish_status(Look::Recent).map(|status| (round, status.remote, foil))
                 });
             let complaint = match round {
-                Ok((mut round, remote)) => {
+                Ok((mut round, remote, foil)) => {
                     round.failures.extend(remote.filter(|view| view.stale).and_then(|view| {
                         let as_of = view.fetched.map_or("never".into(), view::clock);
                         Some(format!("last fetched {as_of}: {}", view.trouble?.message))
@@ -92,9 +93,17 @@ impl Watch {
                             )),
                         }
                     }
+                    if reply::is_written() {
+                        foil.record(foil.take_receipts())?;
+                    } else if sinks == [Sink::Caller] {
+                        return Ok(Reply::default());
+                    }
                     round.failures.iter().map(|cause| format!("warning: {cause}; trying again\n")).collect()
                 }
-                Err(error) if error.code == "no-ledger" => return Err(error),
+                Err(error) if error.code == "no-ledger" => {
+                    Foil::push_own_failure(&context.dir, &sinks, &error);
+                    return Err(error);
+                }
                 Err(error) => {
                     let _ = (error.code == "index-corrupt").then(|| Foil::discard_index(&context.dir));
                     push_failure(&error);

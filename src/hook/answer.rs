@@ -74,6 +74,8 @@ impl Answer {
         }
         if !output.is_null() {
             reply::say_json(&output);
+            // The cause is said, and the status stays 0.
+            reply::unless_unwritten(0);
         }
     }
 }

@@ -8,6 +8,7 @@ mod event;
 mod memory;
 mod team;
 
+use std::cell::Cell;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ use self::event::{Event, Moment};
 use self::memory::Memory;
 use self::team::Team;
 use crate::host::{self, Host};
+use crate::reply;
 use crate::witness::Witness;
 
 /// How long a host may take to write what the event says has happened.
@@ -45,7 +47,13 @@ pub fn run(host: &str, dir: Option<&Path>, caller: Caller) {
         return Answer::failure(&cause).print(host, "");
     }
     match read.map_err(|error| error.to_string()).and_then(|_| parse(&input)) {
-        Ok(event) => Call::new(host, &event, dir, caller).answer().print(host, &event.hook_event_name),
+        Ok(event) => {
+            let call = Call::new(host, &event, dir, caller);
+            call.answer().print(host, &event.hook_event_name);
+            if let Some((old, new)) = call.told.take().filter(|_| reply::is_written()) {
+                call.memory.save("told", &old, &new);
+            }
+        }
         Err(cause) => Answer::failure(&format!("its input is not a hook's JSON ({cause})")).print(host, ""),
     }
 }
@@ -75,6 +83,8 @@ struct Call<'a> {
     folder: PathBuf,
     witness: Witness,
     memory: Memory,
+    /// What the session had been told, and what it has once the answer is written.
+    told: Cell<Option<(Vec<u8>, Vec<u8>)>>,
 }
 
 impl<'a> Call<'a> {
@@ -89,7 +99,14 @@ impl<'a> Call<'a> {
         let places = [dir.map(Into::into), Some(folder.clone()), project, (!folder.exists()).then(here)];
         let dir = places.into_iter().flatten().find(has_ledger).unwrap_or_else(|| folder.clone());
         let witness = Witness { dir, caller: Caller { host: Some("a hook"), ..caller }, is_live: true };
-        Self { host, event, folder, witness, memory: Memory::of(&event.conversation(host)) }
+        Self {
+            host,
+            event,
+            folder,
+            witness,
+            memory: Memory::of(&event.conversation(host)),
+            told: Cell::new(None),
+        }
     }
 
     fn answer(&self) -> Answer {

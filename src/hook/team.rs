@@ -102,7 +102,7 @@ impl<'a> Team<'a> {
         let saved = self.call.memory.load("told");
         let mut told: Told = serde_json::from_slice(&saved).unwrap_or_default();
         let briefing = self.foil.brief(agent, &mut told)?;
-        self.call.memory.save("told", &saved, &serde_json::to_vec(&told)?);
+        self.call.told.set(Some((saved, serde_json::to_vec(&told)?)));
         if briefing.needs_gate {
             self.start("gate");
         }

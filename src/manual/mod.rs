@@ -14,7 +14,7 @@ use clap::builder::Styles;
 use clap::{ColorChoice, Command, CommandFactory};
 
 use self::examples::Example;
-use crate::{Cli, colour};
+use crate::{Cli, colour, reply};
 
 const OPENING: &str = "{about-with-newline}\n{usage-heading} {usage}\n\n";
 
@@ -80,7 +80,9 @@ pub fn help(plain: &clap::Error) {
          {status} 0 yes; 1 no; 2 bad usage or input; 3 cannot tell yet; 4 broken\n\
          foil help COMMAND has examples. New here? Try: foil drill"
     );
-    let _ = root.help_template(template).try_get_matches().as_ref().err().unwrap_or(plain).print();
+    reply::note_written(
+        root.help_template(template).try_get_matches().as_ref().err().unwrap_or(plain).print(),
+    );
 }
 
 fn heading(text: &str) -> String {

@@ -3,11 +3,12 @@
 //! The server counts as an agent's host, so nothing in it can act as the operator.
 
 mod tools;
+mod transport;
 
 use std::path::PathBuf;
 
 use clap::Parser;
-use counterfoil_core::{Caller, Error, Result};
+use counterfoil_core::{Caller, Error, Receipts, Result};
 use counterfoil_model::text::terminal;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -17,6 +18,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use self::tools::{Line, TOOLS};
+use self::transport::{Pending, Stdio};
 use crate::context::Context;
 use crate::reply;
 
@@ -24,11 +26,13 @@ use crate::reply;
 struct Server {
     dir: PathBuf,
     caller: Caller,
+    pending: Pending,
 }
 
 pub fn serve(context: &Context) -> Result<()> {
     let caller = Caller { host: Some("foil mcp"), idempotency_key: None, ..context.caller.clone() };
-    let server = Server { dir: context.dir.clone(), caller };
+    let pending = Pending::default();
+    let server = Server { dir: context.dir.clone(), caller, pending: pending.clone() };
     let failed = |error: &dyn std::fmt::Display| {
         Error::broken("mcp-failed", format!("the MCP server stopped: {error}"))
     };
@@ -37,7 +41,7 @@ pub fn serve(context: &Context) -> Result<()> {
         .build()
         .map_err(|error| failed(&error))?;
     let served = runtime.block_on(async {
-        match server.serve(rmcp::transport::stdio()).await {
+        match server.serve(Stdio::new(pending)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -74,13 +78,14 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = TOOLS.iter().find(|tool| tool.name == call.name);
         let tool =
             tool.ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {}", call.name), None))?;
         let (server, line) = (self.clone(), tool.line(&call.arguments.unwrap_or_default()));
-        let ran = tokio::task::spawn_blocking(move || line.and_then(|line| server.run(line))).await;
+        self.pending.settled().await;
+        let ran = tokio::task::spawn_blocking(move || line.and_then(|line| server.run(line, &request))).await;
         let content = |text: String| vec![ContentBlock::text(terminal(text.trim_end()))];
         Ok(match ran.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Ok(text) => CallToolResult::success(content(text)),
@@ -91,15 +96,33 @@ impl ServerHandler for Server {
 }
 
 impl Server {
+    fn record(&self, receipts: Receipts) {
+        let context = Context::without_terminal(self.dir.clone(), self.caller.clone(), Vec::new());
+        if let Err(error) = context.foil_as_it_is().and_then(|foil| foil.record(receipts)) {
+            reply::complain(&reply::error_text(&error));
+        }
+        context.finish();
+    }
+
     /// The command's text, as an error unless it exited 0 or only ran out of time to wait.
-    fn run(&self, Line { args, stdin }: Line) -> Result<String, String> {
+    fn run(
+        &self,
+        Line { args, stdin }: Line,
+        request: &RequestContext<RoleServer>,
+    ) -> Result<String, String> {
         let cli = crate::Cli::try_parse_from(["foil".to_owned()].iter().chain(&args))
             .map_err(|error| error.render().to_string())?;
         let mut context =
             Context::without_terminal(self.dir.clone(), self.caller.clone(), stdin.into_bytes());
         let result = crate::run(&cli.command, &mut context);
+        let receipts = context.take_receipts();
         context.finish();
         let reply = result.map_err(|error| reply::error_text(&error))?;
+        // Nobody reads the answer to a call that was cancelled.
+        if !receipts.is_empty() && !request.ct.is_cancelled() {
+            let server = self.clone();
+            self.pending.add(request.id.clone(), Box::new(move || server.record(receipts)));
+        }
         let warnings: String = reply.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
         let is_fine = reply.exit == 0 || reply.json["timed_out"] == true;
         if is_fine { Ok(warnings + &reply.text) } else { Err(warnings + &reply.text) }

@@ -3,7 +3,6 @@
 #![allow(clippy::disallowed_methods, reason = "tests start and stop processes of their own")]
 
 mod person;
-mod secrets;
 mod support;
 mod waiting;
 
@@ -15,13 +14,16 @@ mod drill;
 mod faults;
 mod guides;
 mod help;
+mod hidden_stalls;
 mod hosts;
 mod ledger;
 mod mail;
 mod notary;
 mod orders;
+mod output;
 mod proofs;
 mod remote;
 mod runner;
 mod schemas;
+mod secrets;
 mod variants;

@@ -52,7 +52,7 @@ pub use keys::public::fingerprint;
 #[cfg(feature = "fuzzing")]
 pub use ledger::fuzz::fuzz_objects;
 pub use lock::report_lock_waits;
-pub use mail::{Attached, Import, Moved, Outgoing, Reading};
+pub use mail::{Attached, Import, Moved, Outgoing, Reading, Receipts};
 pub use orders::{Backing, Filed, Forced, Gap, Handing, NewOrders, OrderReading, Proposal, Rechecked};
 pub use remote::{Joined, Joining, LEDGER_BRANCH, Queued, Synced, Trouble, View};
 pub use runner::{Breaker, Note, Plan, Tally};

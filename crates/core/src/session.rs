@@ -1,6 +1,6 @@
 //! One command's hold on a team's ledger, and looking things up in it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -19,6 +19,7 @@ use crate::index::{Entry, Index, Page};
 use crate::keys::Keys;
 use crate::ledger::Ledger;
 use crate::live::Live;
+use crate::mail::Receipts;
 use crate::mirror::Mirror;
 use crate::site::Site;
 
@@ -31,6 +32,8 @@ pub struct Foil {
     pub(crate) caller: Caller,
     pub(crate) console: Rc<dyn Console>,
     pub(crate) has_written: Cell<bool>,
+    /// None unless the front end holds them back.
+    pub(crate) receipts: RefCell<Option<Receipts>>,
 }
 
 impl Foil {
@@ -80,7 +83,16 @@ impl Foil {
 
     pub(crate) fn attach(site: Site, home: Home, caller: Caller, console: Rc<dyn Console>) -> Result<Self> {
         let (ledger, live) = (Ledger::open(&site, &home)?, Live::of(&site));
-        Ok(Self { site, home, ledger, live, caller, console, has_written: Cell::new(false) })
+        Ok(Self {
+            site,
+            home,
+            ledger,
+            live,
+            caller,
+            console,
+            has_written: Cell::new(false),
+            receipts: RefCell::default(),
+        })
     }
 
     /// Deletes the index, which the next command rebuilds.

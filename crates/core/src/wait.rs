@@ -142,13 +142,19 @@ impl Foil {
         }
         if !items.is_empty() {
             let offers = if room == 0 { seen.offers } else { Some(head.position) };
-            self.live.save("seen", agent, &Seen { all: head.position, offers, ..Seen::default() });
+            let (agent, seen) = (agent.to_owned(), Seen { all: head.position, offers, ..Seen::default() });
+            self.note_once_shown(move |foil| foil.live.save("seen", &agent, &seen));
         }
         Ok(items)
     }
 
     /// Notes that the caller has been shown an item as it stands, so that it wakes no later wait.
     pub fn saw(&self, item: &Item) {
+        let item = item.clone();
+        self.note_once_shown(move |foil| foil.mark_seen(&item));
+    }
+
+    fn mark_seen(&self, item: &Item) {
         let (Some(actor), Ok(head)) = (self.someone(), self.index().head()) else { return };
         // It may have moved again already, and that is still news.
         if self.item(item.id()).ok().as_ref() != Some(item) {

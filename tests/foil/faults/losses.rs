@@ -42,19 +42,17 @@ fn without_the_operators_key_agents_work_on_and_a_new_ledger_can_be_started() {
 }
 
 #[test]
-fn a_repository_that_is_moved_works_on_and_its_worktrees_say_how_to_mend_them() {
+fn a_repository_that_is_moved_works_on_and_mends_its_worktrees() {
     let (mut project, verified) = at_work();
     let id = project.file(&text(&["run: `test -s page.md`"], "page.md", ""), &[]).id();
     let worktree = PathBuf::from(project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree"));
     let (expected, moved) = (answers(&project), project.outside("moved elsewhere"));
     fs::rename(&project.repo, &moved).unwrap();
     project.repo = moved;
-    assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
-    reaches(project.by("rex", &["land", &verified]), "landed");
-
     let submit = ["-C", worktree.to_str().unwrap(), "submit", &id];
     advises(project.by("rex", &submit).fails(4, "repository-moved"), "git worktree repair");
-    project.git(&["worktree", "repair"]);
+    assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
+    reaches(project.by("rex", &["land", &verified]), "landed");
     project.commit_in(&worktree, "page.md");
     reaches(project.by("rex", &submit), "verified");
     reaches(project.by("rex", &["land", &id]), "landed");

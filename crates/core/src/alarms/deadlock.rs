@@ -48,8 +48,10 @@ impl Foil {
     }
 
     fn waiting_cycles(&self, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
-        let settled: Vec<&Waiter> =
-            waiters.iter().filter(|waiter| waiter.since + GRACE <= Timestamp::now()).collect();
+        let settled: Vec<&Waiter> = waiters
+            .iter()
+            .filter(|waiter| !(waiter.since..waiter.since + GRACE).contains(&Timestamp::now()))
+            .collect();
         if settled.len() < 2 {
             return Ok(Vec::new());
         }

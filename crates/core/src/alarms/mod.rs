@@ -1,7 +1,9 @@
 //! Every alarm that stands now: the ledger's timers, and what only a look at this machine shows.
 
+mod clock;
 mod deadlock;
 mod progress;
+mod relink;
 mod stale;
 
 use std::cell::LazyCell;
@@ -15,6 +17,7 @@ use counterfoil_model::team::{ANYONE, Role, Team};
 use jiff::Timestamp;
 use serde_json::json;
 
+pub(crate) use self::clock::Clock;
 use crate::error::{Error, Result};
 use crate::index::Page;
 use crate::orders::steps::reason;
@@ -37,9 +40,16 @@ pub enum Look {
 impl Foil {
     /// The most urgent first. However short the list, it has one of each code that stands.
     pub fn alarms(&self, limit: usize, look: Look) -> Result<Page<Alarm>> {
-        let (team, now) = (self.team()?, Timestamp::now());
+        self.relink_worktrees();
+        let clock = Clock::read(&self.site);
+        let alarms = self.alarms_by(&clock, limit, look)?;
+        clock.save().map_or(Ok(alarms), |strict| self.alarms_by(&strict, limit, look))
+    }
+
+    fn alarms_by(&self, clock: &Clock, limit: usize, look: Look) -> Result<Page<Alarm>> {
+        let (team, now) = (self.team()?, clock.now);
         let waiters = self.live.waiters();
-        let stalls = self.stalls(&team, &waiters, look)?;
+        let stalls = self.stalls(&team, &waiters, clock, look)?;
         let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
         let mut items = Vec::new();
         for alarm in [
@@ -60,7 +70,7 @@ impl Foil {
                     "foil verify lists the damage; the operator accounts for it with foil repair",
                 )
         }));
-        let due = self.index().transaction(|| self.due_alarms(&team, &stalled, now, limit.max(1)))?;
+        let due = self.index().transaction(|| self.due_alarms(&team, &stalled, clock, limit.max(1)))?;
         let total = items.len() + due.total;
         items.extend(due.items);
         for alarm in items
@@ -77,11 +87,15 @@ impl Foil {
         &self,
         team: &Team,
         stalled: &BTreeSet<String>,
-        now: Timestamp,
+        clock: &Clock,
         most: usize,
     ) -> Result<Page<Alarm>> {
-        let (mut items, mut total) = (Vec::new(), 0);
+        let (mut items, mut total, now) = (Vec::new(), 0, clock.now);
         let workers = LazyCell::new(|| self.index().workers());
+        let is_queued = |code: &str, agent: &str| -> Result<bool> {
+            Ok(code == Code::Unclaimed.to_string()
+                && self.has_hands_full(agent, team, stalled, workers.as_ref().map_err(Clone::clone)?))
+        };
         for timer in LIMITS {
             // A clock that runs ahead must not hide an alarm that is due at once.
             let cutoff = match timer {
@@ -93,9 +107,7 @@ impl Foil {
             // The largest are likeliest to hold the oldest, and then little of the others is read.
             groups.sort_by_key(|(.., count)| Reverse(*count));
             for (code, agent, count) in groups {
-                if code == Code::Unclaimed.to_string()
-                    && self.has_hands_full(&agent, team, stalled, workers.as_ref().map_err(Clone::clone)?)
-                {
+                if is_queued(&code, &agent)? {
                     continue;
                 }
                 // Once there are enough of a code, only older ones could still be listed.
@@ -105,7 +117,9 @@ impl Foil {
                 let listed = due.len();
                 // A command is overdue once nothing runs it. One that ended just now has recorded how.
                 let is_running = |alarm: &Alarm| {
-                    self.live.last("then", &alarm.subject).is_some_and(|last| last >= now - SETTLING)
+                    self.live
+                        .last("then", &alarm.subject)
+                        .is_some_and(|last| (now - SETTLING..=Timestamp::now()).contains(&last))
                 };
                 due.retain(|alarm| {
                     !(self.is_being_seen_to(alarm) || (timer == Limit::Command && is_running(alarm)))
@@ -114,6 +128,19 @@ impl Foil {
                 oldest.extend(due.iter().map(|alarm| alarm.since));
                 oldest.sort_unstable();
                 items.extend(due);
+            }
+            if cutoff == Timestamp::MAX {
+                continue;
+            }
+            for alarm in self.index().timers_after(timer, clock.doubtful_after(cutoff))? {
+                let alarm = Alarm { since: clock.correct(alarm.since), ..alarm };
+                if alarm.since <= cutoff
+                    && !is_queued(&alarm.code.to_string(), alarm.agent.as_deref().unwrap_or(""))?
+                    && !self.is_being_seen_to(&alarm)
+                {
+                    total += 1;
+                    items.push(alarm);
+                }
             }
         }
         Ok(Page { items, total })
@@ -137,8 +164,11 @@ impl Foil {
         workers: &[String],
     ) -> bool {
         let is_busy = |name: &str| {
-            let was_freed =
-                self.live.last("freed", name).map(|time| Limit::Pickup.deadline(time, &team.policy));
+            let was_freed = self
+                .live
+                .last("freed", name)
+                .filter(|time| *time <= Timestamp::now())
+                .map(|time| Limit::Pickup.deadline(time, &team.policy));
             !stalled.contains(name)
                 && (workers.iter().any(|worker| worker == name)
                     || was_freed.is_some_and(|until| until > Timestamp::now()))

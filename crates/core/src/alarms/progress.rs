@@ -1,4 +1,5 @@
-//! Whether a worker is getting anywhere: events, checks, commits and edits count, and heartbeats do not.
+//! Whether a worker is getting anywhere: steps on the order, checks, commits and edits count.
+//! Heartbeats and mail do not.
 //!
 //! Files are looked at only once an order has stood still for `stale-after`.
 
@@ -13,7 +14,7 @@ use counterfoil_model::team::Team;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Look;
+use super::{Clock, Look};
 use crate::disk;
 use crate::error::Result;
 use crate::live::Waiter;
@@ -41,38 +42,54 @@ struct Checkout {
 }
 
 impl Foil {
-    pub(super) fn stalls(&self, team: &Team, waiters: &[Waiter], look: Look) -> Result<Vec<Alarm>> {
-        let (now, limit) = (Timestamp::now(), Limit::Stale.length(&team.policy));
+    pub(super) fn stalls(
+        &self,
+        team: &Team,
+        waiters: &[Waiter],
+        clock: &Clock,
+        look: Look,
+    ) -> Result<Vec<Alarm>> {
+        let (now, limit) = (clock.now, Limit::Stale.length(&team.policy));
         let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
         let (checkouts, heard) = (LazyCell::new(|| self.checkouts()), LazyCell::new(|| self.heard()));
         // Another machine's clock may be ahead, and must not put an alarm off.
         let until = if self.is_shared() { Timestamp::MAX } else { cutoff };
         let mut alarms = Vec::new();
         for state in [State::Claimed, State::Rejected] {
-            for mut order in self.index().orders_touched(state, Timestamp::MIN..until, usize::MAX)? {
-                let mut progress = self.progress_by(&order, &heard);
-                order.touched = heard.local(order.touched);
+            let mut orders = self.index().orders_touched(state, Timestamp::MIN..until, usize::MAX)?;
+            if until < Timestamp::MAX {
+                let doubtful = clock.doubtful_after(cutoff) + Duration::from_millis(1)..Timestamp::MAX;
+                orders.extend(self.index().orders_touched(state, doubtful, usize::MAX)?);
+            }
+            for mut order in orders {
+                let mut progress = self.progress_by(&order, &heard, clock);
+                order.touched = clock.correct(heard.local(order.touched));
                 if progress > cutoff {
                     continue;
                 }
                 let note: Note = self.live.load("progress", order.id.as_str());
                 // Only a look that found the stall can stand in for another.
                 let is_known = look == Look::Recent
+                    && note.looked <= Some(now)
                     && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok()
                     && note.looked >= Some(Limit::Stale.deadline(progress, &team.policy));
                 if !is_known {
-                    let edit = note.progress.max(self.last_edit(&order, &checkouts));
+                    let edit = note.progress.into_iter().chain(self.last_edit(&order, &checkouts));
+                    let edit = edit.max_by_key(|time| clock.correct(*time));
                     self.live.save(
                         "progress",
                         order.id.as_str(),
                         &Note { looked: Some(now), progress: edit },
                     );
-                    progress = edit.map_or(progress, |edit| edit.max(progress));
+                    progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
                 }
                 let worker = order.worker().unwrap_or_default();
                 let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
-                let heartbeat = if is_waiting { Some(now) } else { self.live.last("beat", worker) };
-                // The command that made the last event is no later sign of life.
+                let event = self.index().last_event(worker)?.map(|time| heard.local(time));
+                let beats = [self.live.last("beat", worker), event].into_iter().flatten();
+                let heartbeat =
+                    if is_waiting { Some(now) } else { beats.map(|beat| clock.correct(beat)).max() };
+                // The command that made the order's last event is no later sign of life.
                 let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
                 let signs = Signs { heartbeat, progress: Some(progress) };
                 alarms.extend(alarm::stall(&order, signs, &team.policy, now));
@@ -97,25 +114,25 @@ impl Foil {
 
     /// The latest progress that is known without starting git.
     pub(crate) fn last_progress(&self, order: &Order) -> Timestamp {
-        self.progress_by(order, &self.heard())
+        self.progress_by(order, &self.heard(), &Clock::read(&self.site))
     }
 
-    fn progress_by(&self, order: &Order, heard: &Heard) -> Timestamp {
+    fn progress_by(&self, order: &Order, heard: &Heard, clock: &Clock) -> Timestamp {
         let id = order.id.as_str();
         let note: Note = self.live.load("progress", id);
-        let event = order.worker().and_then(|worker| self.index().last_event(worker).ok().flatten());
-        let tool = order.worker().and_then(|worker| self.last_long_command(worker));
+        let tool = order.worker().and_then(|worker| self.last_long_command(worker, clock));
         let checking = order.worker().and_then(|worker| self.live.last_joined("checking", worker));
-        let (event, pulse) = (event.map(|time| heard.local(time)), self.live.last("pulse", id));
-        [note.progress, self.live.last("check", id), event, tool, checking, pulse]
+        [note.progress, self.live.last("check", id), checking, self.live.last("pulse", id)]
             .into_iter()
             .flatten()
-            .fold(heard.local(order.touched), Timestamp::max)
+            .map(|time| clock.correct(time))
+            .chain(tool)
+            .fold(clock.correct(heard.local(order.touched)), Timestamp::max)
     }
 
     /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
     fn last_edit(&self, order: &Order, checkouts: &[Checkout]) -> Option<Timestamp> {
-        let (files, place) = (Scope::new(&order.spec.files).ok()?, self.live.place(&order.id));
+        let (files, place) = (Scope::new(&order.spec.files).ok()?, self.place_of(order));
         // Edits here say nothing of a worker on another machine.
         if place.is_none() && self.is_shared() {
             return None;

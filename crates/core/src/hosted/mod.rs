@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::guard::{Deed, Denial};
 pub use self::testimony::{Said, Testimony};
-use crate::alarms::Look;
+use crate::alarms::{Clock, Look};
 use crate::error::{At, Result};
 use crate::session::Foil;
 use crate::site::SPARES_TERMINALS;
@@ -114,12 +114,13 @@ impl Foil {
     }
 
     /// A long command is progress while it runs. One that never ends counts for a check's time limit.
-    pub(crate) fn last_long_command(&self, agent: &str) -> Option<Timestamp> {
+    pub(crate) fn last_long_command(&self, agent: &str, clock: &Clock) -> Option<Timestamp> {
         let limit = self.team().ok()?.policy.duration("check-timeout");
         let running = self
             .live
             .last("command", agent)
+            .map(|start| clock.correct(start))
             .map(|start| start.checked_add(limit).unwrap_or(start).min(Timestamp::now()));
-        running.max(self.live.last("long-command", agent))
+        running.max(self.live.last("long-command", agent).map(|end| clock.correct(end)))
     }
 }

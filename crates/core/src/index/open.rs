@@ -186,6 +186,17 @@ impl Index {
         Ok(counts)
     }
 
+    /// The alarms of every timer that started after `time`.
+    pub fn timers_after(&self, limit: Limit, time: Timestamp) -> Result<Vec<Alarm>> {
+        let sql = "SELECT json FROM timers WHERE limit_name = ? AND code = ? AND agent = ? AND since_ms > ?";
+        let (limit, mut alarms) = (limit.to_string(), Vec::new());
+        for name in self.tallies(&timer_tally(&limit))?.keys() {
+            let (code, agent) = name.split_once(' ').unwrap_or_default();
+            alarms.extend(self.records::<Alarm>(sql, params![limit, code, agent, time.as_millisecond()])?);
+        }
+        Ok(alarms)
+    }
+
     /// The oldest alarms of one such group.
     pub fn due(
         &self,

@@ -2,8 +2,10 @@
 
 mod import;
 mod read;
+mod receipts;
 mod send;
 
 pub use import::Import;
 pub use read::{Attached, Moved, Reading};
+pub use receipts::Receipts;
 pub use send::Outgoing;

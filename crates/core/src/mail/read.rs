@@ -103,15 +103,28 @@ impl Foil {
         Ok((item, other))
     }
 
-    /// Reads a message, and records the receipt if the caller is its recipient.
+    /// Reads a message, as it stands with the receipt that its recipient owes once it is shown.
     pub fn read(&self, id: &Id) -> Result<Reading> {
         let (reader, mut reading) = (self.actor()?, self.peek(id)?);
         if reading.message.letter.to == reader.name && reading.message.read.is_none() {
-            let receipt = |_: &mut _| Ok(Act::Read { message: id.clone() });
-            match self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &receipt) {
-                Err(error) if !matches!(error.code, "already-read" | "queued") => return Err(error),
-                _ => reading.message = self.message(id)?,
+            let (hand, intent) = (self.hand_of(&reader)?, json!(["read", id]));
+            let receipt = Act::Read { message: id.clone() };
+            // What would refuse the receipt does so before anything is shown.
+            let foreseen = self
+                .repeated(&hand.name, Some(&intent))
+                .and_then(|_| self.rehearse(&hand.name, &|_| Ok(receipt.clone())));
+            let is_moot = |error: &Error| matches!(error.code, "already-read" | "queued");
+            match foreseen {
+                Ok(mut changes) => {
+                    reading.message =
+                        changes.items.pop().and_then(Item::into_message).unwrap_or(reading.message)
+                }
+                Err(error) => return if is_moot(&error) { Ok(reading) } else { Err(error) },
             }
+            self.once_shown(move |foil| match foil.write(&hand, Some(&intent), &|_| Ok(receipt.clone())) {
+                Err(error) if !is_moot(&error) => Err(error),
+                _ => Ok(()),
+            })?;
         }
         Ok(reading)
     }

@@ -78,9 +78,37 @@ impl Foil {
         }
     }
 
+    /// Where the work goes on. If the note is lost or the repository has moved, the worktrees say.
+    pub(crate) fn place_of(&self, order: &Order) -> Option<Place> {
+        let noted = self.live.place(&order.id);
+        if noted.as_ref().is_some_and(|place| place.root.exists()) {
+            return noted;
+        }
+        let Some(worker) = order.worker() else { return noted };
+        let (worktrees, name) = (self.site.worktrees(), workplace_name(order));
+        let is_bound = |worktree: &&Worktree| worktree.bound_agent().as_deref() == Some(worker);
+        let place = |worktree: &Worktree, is_own| Place {
+            root: worktree.root.clone(),
+            branch: worktree.branch(),
+            is_own,
+        };
+        if let Some(own) = worktrees.iter().filter(is_bound).find(|worktree| worktree.root.ends_with(&name)) {
+            return Some(place(own, true));
+        }
+        match noted {
+            Some(moved) if !moved.is_own => Some(Place { root: self.site.main().root, ..moved }),
+            Some(removed) => Some(removed),
+            None => worktrees.iter().find(is_bound).map(|worktree| place(worktree, false)),
+        }
+    }
+
     /// The worktree that was made for an order, while it is there.
     pub fn worktree_of(&self, order: &Order) -> Option<Worktree> {
-        Worktree::at(&self.worktree_path(order))
+        // After a move of the repository it still lies beside the old place.
+        let elsewhere = || {
+            self.place_of(order).filter(|place| place.is_own && place.root.ends_with(workplace_name(order)))
+        };
+        Worktree::at(&self.worktree_path(order)).or_else(|| Worktree::at(&elsewhere()?.root))
     }
 
     /// Beside the repository, so that no tool run in one finds the other's files above it.
@@ -92,7 +120,8 @@ impl Foil {
 
     /// Git's own bookkeeping of worktrees does not bear two at once, hence the lock.
     fn make_worktree(&self, order: &Order, _lock: &Busy) -> Result<PathBuf> {
-        let (path, id) = (self.worktree_path(order), &order.id);
+        let (found, id) = (self.worktree_of(order), &order.id);
+        let path = found.map_or_else(|| self.worktree_path(order), |worktree| worktree.root);
         let worker = order.worker().ok_or_else(|| wrong_state(order, "make a worktree for"))?;
         if Worktree::at(&path).is_none() {
             let (git, branch) = (self.site.git(), format!("foil/{}", workplace_name(order)));

@@ -234,7 +234,7 @@ impl Foil {
 
     /// Whether the order's worker commits straight to the target.
     pub(crate) fn works_on(&self, order: &Order, target: &crate::target::Target) -> bool {
-        let place = self.live.place(&order.id);
+        let place = self.place_of(order);
         order.claim.is_some() && place.is_some_and(|place| place.branch.as_deref() == Some(&target.name))
     }
 

@@ -178,10 +178,14 @@ impl Foil {
             reading.diff = inputs.diff(order, &reading.changed_inputs)?;
             // While an order is for anyone, one agent's reading says nothing about its later worker.
             let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
-            let repin = |_: &mut _| Ok(Act::Repin { order: id.clone(), pins: pins.clone() });
-            if is_worker && self.rehearse(&reader.name, &repin).is_ok() {
-                or_queued(self.write(&self.hand_of(&reader)?, Some(&json!(["read", id])), &repin))?;
-                (reading.order, reading.repinned) = (self.order(&id)?, true);
+            let (intent, repin) = (json!(["read", id]), Act::Repin { order: id, pins });
+            let foreseen = self.rehearse(&reader.name, &|_| Ok(repin.clone())).ok().filter(|_| is_worker);
+            if let Some(order) = foreseen.and_then(|mut changes| changes.items.pop()?.into_order()) {
+                let hand = self.hand_of(&reader)?;
+                self.once_shown(move |foil| {
+                    or_queued(foil.write(&hand, Some(&intent), &|_| Ok(repin.clone())))
+                })?;
+                (reading.order, reading.repinned) = (order, true);
             }
         }
         self.saw(&reading.order.clone().into());

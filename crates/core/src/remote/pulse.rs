@@ -1,6 +1,6 @@
 //! Signs of life across machines, kept out of the ledger and clear of other machines' clocks.
 //!
-//! A worker that has made no event for a while gets a pulse: a signed note of when it was last seen and
+//! A worker whose order has not moved for a while gets a pulse: a signed note of when it was last seen and
 //! last got anywhere. A reader believes such a time, or an event's, only within what it saw itself. The
 //! thing was not there at its previous fetch, and is there now.
 
@@ -115,12 +115,17 @@ impl Exchange<'_> {
         let mut refs = Vec::new();
         for member in foil.index().workers()?.iter().filter_map(|name| team.member(name)) {
             let (name, sent) = (&member.name, foil.live.last("pulsed", &member.name));
-            let last = sent.max(foil.index().last_event(name)?);
-            if is_within(last, interval) || !foil.holds_key(member) {
+            if is_within(sent, interval) || !foil.holds_key(member) {
                 continue;
             }
-            let mut orders = foil.work_of(name)?;
-            orders.retain(|order| foil.live.place(&order.id).is_some());
+            let orders = foil.work_of(name)?;
+            let last =
+                sent.max(orders.iter().map(|order| order.touched).min()).filter(|last| *last <= crate::now());
+            if is_within(last, interval) {
+                continue;
+            }
+            let orders: Vec<Order> =
+                orders.into_iter().filter(|order| foil.place_of(order).is_some()).collect();
             let progress: BTreeMap<_, _> =
                 orders.iter().map(|order| (order.id.clone(), foil.progress_here(order))).collect();
             let beat = foil.live.last("beat", name);

@@ -88,7 +88,7 @@ impl Foil {
         Ok(status)
     }
 
-    /// Those of the alarms that the caller has not been shown. They count as shown from now on.
+    /// Those of the alarms that the caller has not been shown. Its receipt counts them as shown.
     ///
     /// A terminal has a note of its own, so that no script can use up what a person is to be told.
     pub fn untold<'a>(&self, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
@@ -98,9 +98,9 @@ impl Foil {
             None => "anyone",
         };
         let told: BTreeSet<Id> = self.live.load("told", reader);
-        let standing: BTreeSet<&Id> = alarms.iter().map(|alarm| &alarm.id).collect();
-        if !standing.iter().copied().eq(&told) {
-            self.live.save("told", reader, &standing);
+        let standing: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
+        if standing != told {
+            self.note_once_shown(move |foil| foil.live.save("told", reader, &standing));
         }
         alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
     }

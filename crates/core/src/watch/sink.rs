@@ -1,5 +1,6 @@
 //! Where an alarm is pushed: a command or a webhook. This is core's only use of the network.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,6 @@ use ureq::http::Uri;
 use ureq::tls::TlsConfig;
 
 use crate::error::{Error, Result};
-use crate::site::Site;
 
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(10);
 const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
@@ -47,12 +47,12 @@ impl Sink {
 
     pub(super) fn push(
         &self,
-        site: &Site,
+        dir: &Path,
+        project: &str,
         alarm: &Alarm,
         earlier: u32,
         has_cleared: bool,
     ) -> Result<(), String> {
-        let project = site.main().root.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let state = if has_cleared {
             " (since cleared)"
         } else if earlier > 0 {
@@ -60,7 +60,7 @@ impl Sink {
         } else {
             ""
         };
-        let title = format!("{}: {}{state}", one_line(&project, 60), alarm.code);
+        let title = format!("{}: {}{state}", one_line(project, 60), alarm.code);
         // Slack reads these three as markup, and `<!channel>` would call everyone.
         let text = format!("{title}: {}. Next: {} [{}]", alarm.message, alarm.hint, alarm.id);
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
@@ -70,15 +70,15 @@ impl Sink {
             "cleared": has_cleared, "title": title, "text": text, "mrkdwn": false,
         });
         match self {
-            Self::Command(command) => run(command, site, alarm, format!("{body}\n")),
+            Self::Command(command) => run(command, dir, alarm, format!("{body}\n")),
             Self::Webhook(uri) => post(uri, body.to_string()),
             Self::Caller => Ok(()),
         }
     }
 }
 
-fn run(command: &str, site: &Site, alarm: &Alarm, body: String) -> Result<(), String> {
-    let job = Job::new("sh", &site.dir)
+fn run(command: &str, dir: &Path, alarm: &Alarm, body: String) -> Result<(), String> {
+    let job = Job::new("sh", dir)
         .args(["-c", command])
         .envs(std::env::vars_os())
         .env("FOIL_ALARM_ID", alarm.id.as_str())
