@@ -103,7 +103,7 @@ function lose() {
   const since = part("as-of").getAttribute("datetime")?.replace("T", " ").replace("Z", " UTC");
   part("lost").textContent =
     `Not live: the board's server does not answer. This is how things stood at ${since}, and anything ` +
-    "may have happened since. If it has stopped, run foil board; this page keeps trying.";
+    "may have happened since. If it has stopped, run foil board and open the new address that it prints.";
 }
 
 /** Unlike `fetch`, this gives a parsed page, so that the policy can forbid every way of parsing text. */

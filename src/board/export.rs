@@ -36,7 +36,11 @@ pub fn export(foil: &Foil) -> Result<Export> {
     let alarmed = subjects.filter(|id| id.kind() == Kind::Order).filter_map(|id| foil.order(&id).ok());
     orders.extend(alarmed.map(|order| (order.id.clone(), order)));
 
-    let pen = Pen { now: headline.status.as_of, exported: Some(orders.keys().cloned().collect()) };
+    let pen = Pen {
+        now: headline.status.as_of,
+        root: String::new(),
+        exported: Some(orders.keys().cloned().collect()),
+    };
     let (pages, total) = (orders.len(), overview.work.iter().map(|(_, rows)| rows.total).sum());
     let notice = if pages < total {
         format!(

@@ -67,7 +67,10 @@ fn head(title: &str, more: Markup) -> Markup {
 }
 
 fn served(pen: &Pen, project: &str, standing: &(Tone, String), page: &str, content: Markup) -> Markup {
-    let assets = html! { link rel="stylesheet" href="/board.css"; script type="module" src="/board.js" {} };
+    let assets = html! {
+        link rel="stylesheet" href={ (pen.root) "/board.css" };
+        script type="module" src={ (pen.root) "/board.js" } {}
+    };
     html! {
         (DOCTYPE)
         html lang="en" data-edition=(*EDITION) {
@@ -125,7 +128,7 @@ pub fn exported(pen: &Pen, headline: &Headline, notice: &str, content: Markup) -
 }
 
 /// A board that cannot look sees no alarms, which must not pass for none.
-pub fn unreadable(error: &Error) -> Markup {
+pub fn unreadable(root: &str, error: &Error) -> Markup {
     let content = html! {
         section.verdict.bad #alarms {
             h1 { "Cannot tell whether anything is wrong" }
@@ -133,15 +136,9 @@ pub fn unreadable(error: &Error) -> Markup {
             @if !error.hint.is_empty() { p { "Next: " (words(&error.hint, 600)) } }
         }
     };
-    served(
-        &Pen { now: Timestamp::now(), exported: None },
-        "",
-        &(Tone::Bad, "Cannot tell".into()),
-        "",
-        content,
-    )
+    served(&Pen::live(root, Timestamp::now()), "", &(Tone::Bad, "Cannot tell".into()), "", content)
 }
 
-pub fn missing(cause: &str) -> Markup {
-    html! { section.verdict.plain #missing { h1 { "Not found" } p { (words(cause, 300)) } p { a href="/" { "Back to the board" } } } }
+pub fn missing(pen: &Pen, cause: &str) -> Markup {
+    html! { section.verdict.plain #missing { h1 { "Not found" } p { (words(cause, 300)) } p { a href={ (pen.root) "/" } { "Back to the board" } } } }
 }

@@ -31,13 +31,15 @@ const HTML: &str = "text/html; charset=utf-8";
 
 pub struct Routes {
     dir: PathBuf,
+    /// What every link starts with.
+    root: String,
     diffs: Diffs,
     follower: Follower,
 }
 
 impl Routes {
-    pub fn new(dir: PathBuf) -> Self {
-        Self { follower: Follower::start(dir.clone()), dir, diffs: Diffs::default() }
+    pub fn new(dir: PathBuf, root: String) -> Self {
+        Self { follower: Follower::start(dir.clone()), dir, root, diffs: Diffs::default() }
     }
 
     pub fn get(&mut self, path: &str) -> Resource {
@@ -49,7 +51,8 @@ impl Routes {
                     "index-corrupt" => Foil::discard_index(&self.dir).and_then(|()| self.page(path)),
                     _ => Err(error),
                 });
-                let (status, page) = page.unwrap_or_else(|error| (503, frame::unreadable(&error)));
+                let (status, page) =
+                    page.unwrap_or_else(|error| (503, frame::unreadable(&self.root, &error)));
                 (status, HTML, page.into_string())
             }
         };
@@ -63,7 +66,7 @@ impl Routes {
         if headline.status.remote.is_some() {
             self.follower.nudge();
         }
-        let pen = Pen::live(&headline);
+        let pen = Pen::live(&self.root, headline.status.as_of);
         let found = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             [""] => Ok((String::new(), front(&pen, &headline, &foil.overview(&headline)?))),
             ["order", typed] => match foil.find_order(typed) {
@@ -88,7 +91,8 @@ impl Routes {
             _ => Err("the board has no such page".into()),
         };
         let status = if found.is_ok() { 200 } else { 404 };
-        let (title, content) = found.unwrap_or_else(|cause| ("Not found".into(), frame::missing(&cause)));
+        let (title, content) =
+            found.unwrap_or_else(|cause| ("Not found".into(), frame::missing(&pen, &cause)));
         Ok((status, frame::live(&pen, &headline, &title, content)))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_core::board::Headline;
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::State;
@@ -77,13 +76,15 @@ pub fn panel(id: &str, heading: &str, aside: impl Render, content: Markup) -> Ma
 
 pub struct Pen {
     pub now: Timestamp,
+    /// What a served page's links start with. It holds the token, so an export has none.
+    pub root: String,
     /// In an export, the orders whose pages it holds.
     pub exported: Option<BTreeSet<Id>>,
 }
 
 impl Pen {
-    pub fn live(headline: &Headline) -> Self {
-        Self { now: headline.status.as_of, exported: None }
+    pub fn live(root: &str, now: Timestamp) -> Self {
+        Self { now, root: root.into(), exported: None }
     }
 
     pub fn is_live(&self) -> bool {
@@ -92,20 +93,19 @@ impl Pen {
 
     /// Where a part of the front page is.
     pub fn front(&self, id: &str) -> String {
-        format!("{}#{id}", if self.is_live() { "/" } else { "" })
+        if self.is_live() { format!("{}/#{id}", self.root) } else { format!("#{id}") }
     }
 
     pub fn list(&self, state: State) -> String {
-        if self.is_live() { format!("/orders/{state}/1") } else { format!("#orders-{state}") }
+        if self.is_live() { format!("{}/orders/{state}/1", self.root) } else { format!("#orders-{state}") }
     }
 
     /// Where an item's page is, if it has one.
     pub fn page(&self, id: &Id) -> Option<String> {
         match &self.exported {
             Some(pages) => pages.contains(id).then(|| format!("#{}", id.as_str())),
-            None => {
-                (id.kind() == counterfoil_model::id::Kind::Order).then(|| format!("/order/{}", id.as_str()))
-            }
+            None => (id.kind() == counterfoil_model::id::Kind::Order)
+                .then(|| format!("{}/order/{}", self.root, id.as_str())),
         }
     }
 

@@ -42,8 +42,8 @@ pub fn list(pen: &Pen, state: State, skip: usize, rows: &Page<Row>) -> Markup {
             (table(pen, "listed", &rows.items))
             p.more {
                 a href=(pen.front("work")) { "Back to the board" }
-                @if pen.is_live() && page > 1 { a #newer href={ "/orders/" (state.to_string()) "/" (page - 1) } { "Newer" } }
-                @if pen.is_live() && end < rows.total { a #older href={ "/orders/" (state.to_string()) "/" (page + 1) } { "Older" } }
+                @if pen.is_live() && page > 1 { a #newer href={ (pen.root) "/orders/" (state.to_string()) "/" (page - 1) } { "Newer" } }
+                @if pen.is_live() && end < rows.total { a #older href={ (pen.root) "/orders/" (state.to_string()) "/" (page + 1) } { "Older" } }
                 @if !pen.is_live() && end < rows.total { span { (number(rows.total - end)) " more are not in this file." } }
             }
         }

@@ -27,7 +27,7 @@ impl Board {
         if let Some(file) = &self.export {
             return export(&foil, &foil.site.dir.join(file));
         }
-        let mut routes = board::Routes::new(foil.site.dir.clone());
+        let dir = foil.site.dir.clone();
         drop(foil);
         let listener = Listener::bind(&self.listen).map_err(|error| match http_error(error) {
             error if error.code == "bad-address" => {
@@ -35,8 +35,9 @@ impl Board {
             }
             error => error,
         })?;
-        let url = format!("http://{}", listener.address());
-        let ready = || reply::complain(&format!("listening on {url}, read-only; Ctrl-C ends it"));
+        let mut routes = board::Routes::new(dir, listener.root());
+        let url = format!("http://{}{}", listener.address(), listener.root());
+        let ready = || reply::complain(&format!("listening on {url} (read-only; Ctrl-C ends it)"));
         listener.serve(move |path| routes.get(path), ready).map_err(http_error)?;
         Ok(Reply::new(json!({ "url": url, "stopped": true }), ""))
     }

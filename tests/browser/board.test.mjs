@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -122,7 +123,7 @@ test("after many updates the page is the one that a fresh load gives", async (t)
   }
 });
 
-test("a server that ends or hangs never looks like health, and the page recovers", async (t) => {
+test("a server that ends or hangs never looks like health, and the page recovers from a hang", async (t) => {
   const team = found(t);
   const first = await team.board();
   const { page } = await visit(t, first.url);
@@ -145,8 +146,26 @@ test("a server that ends or hangs never looks like health, and the page recovers
   first.server.kill("SIGKILL");
   await once(first.server, "exit");
   await isLost();
-  await team.board(new URL(first.url).port);
+  const second = await team.board(new URL(first.url).port);
+  await page.waitForResponse((response) => response.status() === 403);
+  await isLost();
+  assert.match(await page.innerText("#lost"), /open the new address/);
+  await page.goto(second.url);
   await isLive();
+});
+
+test("the token opens the board, and reaches no other server on this host", async (t) => {
+  const { page } = await visit(t, url);
+  await page.waitForSelector("[data-link=live]");
+  const neighbour = createServer((request, response) => response.end(JSON.stringify([request.url, request.headers])));
+  await once(neighbour.listen(0, "127.0.0.1"), "listening");
+  t.after(() => neighbour.close().closeAllConnections());
+  const { port } = /** @type {import("node:net").AddressInfo} */ (neighbour.address());
+  await page.evaluate((address) => location.assign(address), `http://127.0.0.1:${port}/`);
+  await page.waitForSelector("text=user-agent");
+  assert.doesNotMatch(await page.innerText("body"), new RegExp(`referer|cookie|${new URL(url).pathname.slice(1)}`));
+  await page.goto(new URL(url).origin);
+  assert.match(await page.innerText("body"), /^This board needs its token/);
 });
 
 test("hostile text stays text, served and exported, and stays in its place on a phone", async (t) => {

@@ -87,7 +87,7 @@ export class Team {
     const server = spawn(FOIL, ["board", "--listen", port], { ...this.options, stdio: ["ignore", "ignore", "pipe"] });
     this.children.push(server);
     const [line] = await once(server.stderr, "data");
-    const url = /http:\/\/[\d.:]+/.exec(String(line))?.[0];
+    const url = /http:\/\/[\d.:]+\/\w+/.exec(String(line))?.[0];
     if (!url) throw new Error(String(line));
     return { server, url };
   }

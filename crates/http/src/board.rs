@@ -1,4 +1,6 @@
 //! Serves read-only pages to browsers on this machine. What they say comes from a closure.
+//!
+//! Every path starts with a token. It is never a cookie, since a browser sends those to every port of a host.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -6,6 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use counterfoil_model::id::{hex, sha256};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use http::header::{ACCEPT_ENCODING, ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderValue};
@@ -20,6 +23,7 @@ use tokio::sync::Mutex;
 
 use crate::{Body, Error};
 
+const TOKEN_BYTES: usize = 16;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request waits for its page.
@@ -56,6 +60,8 @@ pub struct Resource {
 pub struct Listener {
     socket: std::net::TcpListener,
     address: SocketAddr,
+    /// New at each start: a tab that stays open sends the old one to whoever has the port next.
+    token: Arc<str>,
 }
 
 /// `HOST:PORT` or a port alone. No name is looked up.
@@ -64,7 +70,7 @@ fn loopback(typed: &str) -> io::Result<SocketAddr> {
     let address = port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))).or_else(|_| typed.parse());
     match address {
         Ok(address) if address.ip().is_loopback() => Ok(address),
-        Ok(_) => Err(io::Error::other("the board has no password, so it listens on loopback only")),
+        Ok(_) => Err(io::Error::other("the board is not encrypted, so it listens on loopback only")),
         Err(_) => Err(io::Error::other("it is no port, and no loopback address with a port")),
     }
 }
@@ -75,7 +81,9 @@ impl Listener {
         let socket = loopback(typed).and_then(std::net::TcpListener::bind);
         let socket = socket.map_err(|error| Error::Listen(typed.into(), error))?;
         socket.set_nonblocking(true)?;
-        Ok(Self { address: socket.local_addr()?, socket })
+        let mut random = [0; TOKEN_BYTES];
+        getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Self { address: socket.local_addr()?, socket, token: hex(&random).into() })
     }
 
     /// The address that was bound.
@@ -83,9 +91,14 @@ impl Listener {
         self.address
     }
 
+    /// What every path has to start with: a slash and the token.
+    pub fn root(&self) -> String {
+        format!("/{}", self.token)
+    }
+
     /// Serves until SIGINT or SIGTERM. `ready` is called once those are caught.
     ///
-    /// `pages` is given each request's path, one at a time, and may block.
+    /// `pages` is given each request's path below [`Self::root`], one at a time, and may block.
     pub fn serve(
         self,
         pages: impl FnMut(&str) -> Resource + Send + 'static,
@@ -110,8 +123,9 @@ impl Listener {
                     continue;
                 };
                 stream.set_nodelay(true).ok();
-                let pages = pages.clone();
-                let service = service_fn(move |request| answer(request.map(drop), own, pages.clone()));
+                let (pages, token) = (pages.clone(), self.token.clone());
+                let service =
+                    service_fn(move |request| answer(request.map(drop), own, token.clone(), pages.clone()));
                 tokio::spawn(
                     http1::Builder::new()
                         .timer(TokioTimer::new())
@@ -143,9 +157,17 @@ fn is_addressed_to(request: &Request<()>, own: IpAddr) -> bool {
     }
 }
 
+/// The rest of a path that starts with the token. The time taken tells nothing of a near miss.
+fn below_token(path: &str, token: &str) -> Option<String> {
+    let path = path.strip_prefix('/')?;
+    let (given, rest) = path.split_once('/').unwrap_or((path, ""));
+    (sha256(given.as_bytes()) == sha256(token.as_bytes())).then(|| format!("/{rest}"))
+}
+
 async fn answer(
     request: Request<()>,
     own: IpAddr,
+    token: Arc<str>,
     pages: Arc<Mutex<impl FnMut(&str) -> Resource + Send + 'static>>,
 ) -> Result<Response<Body>, Infallible> {
     let plain = |status, text: &str| Resource {
@@ -157,8 +179,7 @@ async fn answer(
         plain(403, &format!("This board answers only to the names localhost and {own}."))
     } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
         plain(405, "This board is read-only.")
-    } else {
-        let path = request.uri().path().to_owned();
+    } else if let Some(path) = below_token(request.uri().path(), &token) {
         // A request that gives up while it waits for its turn leaves no work behind.
         let page = async {
             let mut pages = pages.lock_owned().await;
@@ -166,6 +187,11 @@ async fn answer(
         };
         let page = tokio::time::timeout(PATIENCE, page).await.ok().flatten();
         page.unwrap_or_else(|| plain(503, "Cannot tell: the page was not ready in time."))
+    } else {
+        plain(
+            403,
+            "This board needs its token. Open the whole address that foil board printed when it started.",
+        )
     };
     let encodings = request.headers().get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
     Ok(reply(resource, encodings.is_some_and(|list| list.split(',').any(|name| name.trim() == "gzip"))))

@@ -15,6 +15,8 @@ use crate::support::{FOIL, Project};
 struct Board {
     child: Child,
     address: String,
+    /// A slash and the token.
+    root: String,
 }
 
 struct Answer {
@@ -28,9 +30,11 @@ impl Board {
     fn of(project: &Project) -> Self {
         let mut command = project.command(FOIL);
         command.args(["--json", "board", "--listen", "0"]).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut board = Self { child: command.spawn().unwrap(), address: String::new() };
+        let mut board = Self { child: command.spawn().unwrap(), address: String::new(), root: String::new() };
         let ready = BufReader::new(board.child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        board.address = ready.strip_prefix("listening on http://").unwrap().split(',').next().unwrap().into();
+        let url = ready.strip_prefix("listening on http://").unwrap().split(' ').next().unwrap();
+        let (address, root) = url.split_at(url.find('/').unwrap());
+        (board.address, board.root) = (address.into(), root.into());
         board
     }
 
@@ -44,7 +48,7 @@ impl Board {
     }
 
     fn get(&self, path: &str) -> Answer {
-        self.ask(&format!("GET {path} HTTP/1.1\r\nHost: {}", self.address))
+        self.ask(&format!("GET {}{path} HTTP/1.1\r\nHost: {}", self.root, self.address))
     }
 
     #[track_caller]

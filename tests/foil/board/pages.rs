@@ -138,7 +138,7 @@ fn long_lists_are_cut_and_say_so_and_their_pages_hold_every_order_once() {
     says(&board.section("work"), &["More of the 130 open"]);
     assert_eq!(board.page("/").matches("id=\"row-o-").count(), 8);
     let (first, second) = (board.page("/orders/open/1"), board.page("/orders/open/2"));
-    says(&first, &["1 to 100", "href=\"/orders/open/2\""]);
-    says(&second, &["101 to 130", "href=\"/orders/open/1\""]);
+    says(&first, &["1 to 100", &format!("href=\"{}/orders/open/2\"", board.root)]);
+    says(&second, &["101 to 130", &format!("href=\"{}/orders/open/1\"", board.root)]);
     assert!((0..130).all(|n| [&*first, &*second].concat().matches(&format!("Write f{n}<")).count() == 1));
 }

@@ -15,7 +15,7 @@ fn it_answers_its_own_names_and_no_other() {
     let project = Project::new();
     let board = Board::of(&project);
     for host in [&*board.address, "localhost:9000", "LOCALHOST", "127.0.0.1"] {
-        assert_eq!(board.ask(&format!("GET / HTTP/1.1\r\nHost: {host}")).status, 200, "{host}");
+        assert_eq!(board.ask(&format!("GET {}/ HTTP/1.1\r\nHost: {host}", board.root)).status, 200, "{host}");
     }
     for head in [
         "GET / HTTP/1.1\r\nHost: other.example",
@@ -27,10 +27,34 @@ fn it_answers_its_own_names_and_no_other() {
         "GET http://other.example/ HTTP/1.1\r\nHost: localhost",
         "GET / HTTP/1.0",
     ] {
-        let answer = board.ask(head);
+        let answer = board.ask(&head.replacen(" /", &format!(" {}/", board.root), 1));
         assert_eq!(answer.status, 403, "{head}");
         assert_eq!(answer.body, "This board answers only to the names localhost and 127.0.0.1.\n");
     }
+}
+
+#[test]
+fn nothing_is_served_without_the_token_of_this_very_start() {
+    let project = Project::new();
+    let id = project.order("a.txt", "");
+    let (board, other) = (Board::of(&project), Board::of(&project));
+    let (root, token) = (&*board.root, &board.root[1..]);
+    assert_eq!(token.len(), 32);
+    for start in ["", &other.root, &root[..32], &format!("{root}0"), &format!("/x{root}")] {
+        for path in ["/", "/board.js", "/board.css", "/orders/open/1", &format!("/order/{id}"), "/lost"] {
+            let answer = board.ask(&format!("GET {start}{path} HTTP/1.1\r\nHost: localhost"));
+            assert_eq!(answer.status, 403, "{start}{path}");
+            assert!(answer.body.starts_with("This board needs its token."));
+            assert!(!answer.head.contains(token) && !answer.body.contains(token));
+        }
+    }
+    for path in ["", "/"] {
+        let answer = board.get(path);
+        says(&answer.body, &["Write a.txt", &format!("href=\"{root}/order/{id}\"")]);
+        assert!(answer.head.contains("referrer-policy: no-referrer") && !answer.head.contains("cookie"));
+    }
+    project.foil(&["board", "--export", "../board.html"]).ok();
+    assert!(!fs::read_to_string(project.outside("board.html")).unwrap().contains(token));
 }
 
 #[test]
@@ -53,6 +77,7 @@ fn it_is_read_only_and_every_reply_has_the_policy() {
         ("POST /", 405),
         (&format!("DELETE /order/{id}"), 405),
     ] {
+        let request = request.replacen(" /", &format!(" {}/", board.root), 1);
         let answer = board.ask(&format!("{request} HTTP/1.1\r\nHost: localhost"));
         assert_eq!(answer.status, status, "{request}");
         says(&answer.head, &["policy: default-src 'none';", "frame-ancestors 'none'", "nosniff", "no-store"]);
