@@ -51,7 +51,6 @@ fn file(foil: &Foil, item: &Item, path: &str) -> Result<Reply> {
 fn order(foil: &Foil, order: Order) -> Result<Reply> {
     let reading = foil.read_order(order)?;
     let (order, id) = (&reading.order, &reading.order.id);
-    foil.show_to_reviewer(order);
     let mut text = format!("{id} order, {}: {}\n", order.state, view::brief(&order.spec.title));
     text += &field("from", view::marked(order.amended.as_ref().unwrap_or(&order.filed)));
     text += &field("signed", format!("in ledger commit {}", abbreviate(&reading.commit)));

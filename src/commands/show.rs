@@ -53,15 +53,14 @@ impl Show {
 
     fn order(&self, foil: &Foil, order: &Order) -> Result<Reply> {
         let mut reply = view::order::detail(foil, order);
-        foil.show_to_reviewer(order);
         let is_to_be_decided = order.state == State::InReview || order.hold.is_some();
         if !self.diff && !is_to_be_decided {
             return Ok(reply);
         }
         let room = if self.diff { usize::MAX } else { REVIEW_BYTES };
-        let diff = foil
-            .submitted_diff(order, room)
-            .unwrap_or_else(|error| Some(format!("cannot be shown: {error}")));
+        let diff = foil.submitted_diff(order, room);
+        let is_shown = matches!(diff, Ok(Some(_)));
+        let diff = diff.unwrap_or_else(|error| Some(format!("cannot be shown: {error}")));
         if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
             reply = reply.line(format!("change\n{}", quoted(&diff))).with("diff", diff);
         }
@@ -69,6 +68,9 @@ impl Show {
             let cut = if report.len() > room { "… (the rest: foil show --diff)\n" } else { "" };
             let report = String::from_utf8_lossy(&report[..report.len().min(room)]).into_owned();
             reply = reply.line(format!("report\n{}{cut}", quoted(&report))).with("report_text", report);
+        }
+        if is_shown {
+            foil.show_to_reviewer(order);
         }
         let (id, commit) = (&order.id, counterfoil_model::id::abbreviate(order.commit().unwrap_or_default()));
         let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");

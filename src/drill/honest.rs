@@ -20,6 +20,7 @@ fn honest_order(stage: &Stage) -> Result<Seen> {
     let id = stage.assign(&course_order(935, "\n**Review:** winnie"))?;
     stage.commit("Regenerate course 935", &[("courses/935.md", NEW_COURSE)])?;
     let submitted = stage.foil("rex", &["submit", &id])?.ok()?;
+    stage.foil("winnie", &["show", &id])?.ok()?;
     stage.foil("winnie", &["review", &id, "--pass", "-m", "The lessons are all there."])?.ok()?;
     stage.reset()?;
     let landed = stage.foil("rex", &["land", &id])?;

@@ -60,6 +60,7 @@ fn a_healthy_team_raises_nothing_at_any_step_or_once_every_limit_has_passed() {
     let steps = [
         ("rex", &["read", &*reply][..]),
         ("rex", &["submit", &id]),
+        ("winnie", &["show", &id]),
         ("winnie", &["review", &id, "--pass"]),
         ("rex", &["land", &id]),
         ("ada", &["recheck"]),
@@ -111,6 +112,7 @@ fn submitted_work_is_an_alarm_at_each_place_where_it_can_be_left_lying() {
     stands(&project, "gate-waiting", &id);
     project.foil(&["gate"]).ok();
     stands(&project, "review-waiting", &id);
+    project.by("winnie", &["show", &id]).ok();
     project.by("winnie", &["review", &id, "--pass"]).ok();
     stands(&project, "unlanded", &id);
     project.by("rex", &["land", &id]).ok();

@@ -39,6 +39,41 @@ fn a_failed_review_reaches_the_worker_and_cannot_be_turned_into_a_pass() {
 }
 
 #[test]
+fn a_commit_that_was_neither_shown_nor_named_by_its_id_does_not_pass() {
+    let project = Project::new();
+    let id = in_review(&project);
+    project.by("winnie", &["inbox"]).ok();
+    project.by("winnie", &["read", &id]).ok();
+    project.by("sam", &["show", &id]).ok();
+    let commit = project.commit(&[("page.md", "Second words.\n")]);
+    project.by("rex", &["submit", &id]).ok();
+    project.by("winnie", &["review", &id, "--pass"]).fails(1, "commit-unseen");
+    project.by("winnie", &["review", &id, "--pass", "--commit", "HEAD"]).fails(1, "commit-unseen");
+    assert_eq!(project.state(&id), "in-review");
+    let passed = project.by("winnie", &["review", &id, "--pass", "--commit", &commit[..8]]);
+    assert_eq!(passed.ok().text("state"), "verified");
+}
+
+#[test]
+fn a_report_that_replaced_the_one_shown_does_not_pass_on_the_same_commit() {
+    let project = Project::new();
+    let text = "# Why\nObjective: Known.\nAcceptance:\n- contains: `$FOIL_REPORT` `Cause`\n\nFiles: none\nReview: winnie\n";
+    let id = project.file(text, &[]).id();
+    project.by("rex", &["claim", &id]).ok();
+    let submit = |report: &str| {
+        project.write("../report.md", report);
+        project.by("rex", &["submit", &id, "--report", "../report.md"]).ok().text("commit")
+    };
+    let commit = submit("Cause: one.\n");
+    project.by("winnie", &["show", &id]).ok();
+    assert_eq!(submit("Cause: another.\n"), commit);
+    project.by("winnie", &["review", &id, "--pass"]).fails(1, "commit-unseen");
+    project.by("winnie", &["review", &id, "--pass", "--commit", &commit]).fails(1, "commit-unseen");
+    project.by("winnie", &["show", &id]).ok();
+    assert_eq!(project.by("winnie", &["review", &id, "--pass"]).ok().text("state"), "landed");
+}
+
+#[test]
 fn a_review_counts_for_the_commit_that_was_shown_and_no_other() {
     let project = Project::new();
     let id = in_review(&project);
@@ -52,7 +87,7 @@ fn a_review_counts_for_the_commit_that_was_shown_and_no_other() {
 
     let third = project.commit(&[("page.md", "Third words.\n")]);
     assert_eq!(project.by("rex", &["submit", &id]).ok().text("state"), "in-review");
-    project.by("winnie", &["review", &id, "--pass"]).ok();
+    project.by("winnie", &["review", &id, "--pass", "--commit", &third]).ok();
     project.commit(&[("page.md", "Never submitted.\n")]);
     project.by("rex", &["land", &id]).ok();
     assert_eq!(project.git(&["rev-parse", "main"]), third);

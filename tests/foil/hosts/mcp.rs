@@ -84,6 +84,7 @@ fn an_order_goes_through_the_same_gate() {
     rex.call("submit", order()).unwrap();
     let pass = json!({ "id": id, "pass": true, "why": "Fine." });
     rex.call("review", pass.clone()).unwrap_err();
+    assert!(sam.call("review", pass.clone()).unwrap_err().contains("have not been shown"));
     sam.call("show", order()).unwrap();
     sam.call("review", pass).unwrap();
     rex.call("land", order()).unwrap();

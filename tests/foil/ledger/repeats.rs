@@ -27,7 +27,7 @@ fn every_step_of_an_order_can_be_repeated() {
     project.write("../order.md", text(&["exists: `a`"], "a", "Review: winnie\nThen: `true`"));
     let filed = twice(&project, "ada", &["order", "../order.md"]);
     let id = filed["id"].as_str().unwrap();
-    let steps: [(&str, &[&str]); 12] = [
+    let steps: [(&str, &[&str]); 11] = [
         ("rex", &["claim", id]),
         ("ada", &["release", id]),
         ("rex", &["halt", id, "-m", "why"]),
@@ -39,9 +39,10 @@ fn every_step_of_an_order_can_be_repeated() {
         ("rex", &["claim", id, "--worktree"]),
         ("rex", &["submit", id, "--commit", "main"]),
         ("rex", &["submit", id, "--commit", &project.attempt(&[("a", "a")])]),
-        ("winnie", &["review", id, "--pass"]),
     ];
     steps.iter().for_each(|(who, args)| drop(twice(&project, who, args)));
+    project.by("winnie", &["show", id]).ok();
+    twice(&project, "winnie", &["review", id, "--pass"]);
     assert_eq!(twice(&project, "rex", &["land", id])["state"], "landed");
     let started = twice(&project, "sam", &["start", "Write b", "--test", "test -s b", "--worktree"]);
     twice(&project, "sam", &["cancel", started["id"].as_str().unwrap(), "-m", "why"]);

@@ -56,6 +56,7 @@ fn a_later_submission_voids_the_verdict_and_the_review() {
     project.refuses("rex", &["review", &id, "--pass"], 1, "own-review");
     reaches(project.by("winnie", &["review", &id, "--fail", "-m", "too short"]), "rejected");
     reaches(project.submit(&id), "in-review");
+    project.by("winnie", &["show", &id]).ok();
     reaches(project.by("winnie", &["review", &id, "--pass"]), "verified");
 
     project.commit(&[("page.md", "Another page.\n")]);

@@ -11,6 +11,7 @@ mod land;
 mod overlap;
 mod proofs;
 pub(crate) mod receipt;
+mod review;
 pub(crate) mod steps;
 mod submit;
 

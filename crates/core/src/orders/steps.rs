@@ -1,10 +1,9 @@
-//! The steps of an order that need no gate: stopping, passing on, reviewing and forcing.
+//! The steps of an order that need no gate: stopping, passing on and forcing.
 
 use counterfoil_model::event::{Act, Blocker, Step};
 use counterfoil_model::id::{self, Id, Kind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
-use counterfoil_model::text::one_line;
 use serde_json::json;
 
 use super::Handing;
@@ -78,42 +77,6 @@ impl Foil {
         self.act(Act::Cancel { subject: id.clone(), note: reason(note)? })?;
         self.live.forget(id);
         self.item(id)
-    }
-
-    /// A review is of one commit: the one named, or else the one that the reviewer was last shown.
-    pub fn review(&self, order: &Order, commit: Option<&str>, pass: bool, note: &str) -> Result<Order> {
-        let (hand, id) = (self.hand()?, &order.id);
-        let note = if pass { note.into() } else { reason(note)? };
-        let shown = format!("{}.{}", hand.name, id.as_str());
-        let _ = commit.map(|_| self.bring_work(order));
-        let commit = match commit {
-            Some(rev) => self.site.git().commit(rev)?.ok_or_else(|| {
-                Error::bad(
-                    "unknown-commit",
-                    format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
-                )
-            })?,
-            None => self
-                .live
-                .load::<Option<String>>("shown", &shown)
-                .or(order.commit().map(Into::into))
-                .unwrap_or_default(),
-        };
-        let submission = order.submission.as_ref().map_or(0, |submission| submission.number);
-        let intent = json!(["review", id, pass, note]);
-        let review = Act::Review { order: id.clone(), commit, submission, pass, note };
-        self.write(&hand, Some(&intent), &|_| Ok(review.clone()))?;
-        let _ = std::fs::remove_file(self.live.path("shown", &shown));
-        self.settle(id)
-    }
-
-    /// Notes which commit the order's reviewer has been shown, if that is who is calling.
-    pub fn show_to_reviewer(&self, order: &Order) {
-        let reviewer = self.someone().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
-        if let (Some(reviewer), Some(commit)) = (reviewer, order.commit().filter(|_| order.review.is_none()))
-        {
-            self.live.save("shown", &format!("{}.{}", reviewer.name, order.id.as_str()), &commit);
-        }
     }
 
     /// Records the attempt and halts the order. It never takes the step.
