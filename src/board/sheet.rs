@@ -230,6 +230,7 @@ fn terms(pen: &Pen, order: &Order) -> Markup {
                 @let run = order.then.as_ref().and_then(|then| then.run.as_ref());
                 (term("Then", &html! {
                     code.check { (terminal(command)) } (result(run))
+                    @if let Some(wait) = &order.then_wait { p { (words(&wait.mark.note, 600)) } }
                     @if let Some(run) = run.filter(|run| run.result != Colour::Green) { (output(&run.output)) }
                 }))
             }

@@ -1,6 +1,7 @@
 //! `foil approve` and `foil deny`.
 
 use counterfoil_core::Result;
+use counterfoil_model::event::Wish;
 use counterfoil_model::item::Item;
 
 use crate::context::Context;
@@ -9,7 +10,7 @@ use crate::view;
 
 #[derive(clap::Args)]
 pub struct Answer {
-    /// A request, or an order that was forced or weakens tests
+    /// A request, or an order that was forced, weakens tests or left work on the target
     id: String,
     /// A note for whoever asked
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -21,6 +22,13 @@ impl Answer {
         let foil = context.foil()?;
         Ok(match foil.answer(&foil.find(&self.id)?, approve, self.message.as_deref().unwrap_or(""))? {
             Item::Order(order) => view::order::outcome(foil, &order).exit(0),
+            Item::Request(request) => match &request.wish {
+                Wish::Permission { then: Some(then), .. } if approve => {
+                    let next = format!("next: foil land {} runs it", then.order);
+                    view::moved(&Item::Request(request)).line(next)
+                }
+                _ => view::moved(&Item::Request(request)),
+            },
             other => view::moved(&other),
         })
     }

@@ -73,10 +73,9 @@ impl Approved {
             return Ok(Reply::new(json, format!("{} {words}", order.id)).exit(exit));
         }
         let request = foil.proven(item.id())?;
-        let names_it = self
-            .command
-            .as_ref()
-            .is_none_or(|command| request.wish == Wish::Permission { command: Some(command.trim().into()) });
+        let names_it = self.command.as_ref().is_none_or(|command| {
+            request.wish == Wish::Permission { command: Some(command.trim().into()), then: None }
+        });
         let (exit, words) = match request.state {
             _ if !names_it => (1, "not approved: that request names something else"),
             State::Approved => (0, "approved"),

@@ -3,6 +3,7 @@
 use counterfoil_core::{Forced, Rechecked, Result};
 use counterfoil_model::id::{Kind, abbreviate};
 use counterfoil_model::text::shell_word;
+use counterfoil_model::then::Cause;
 use serde_json::json;
 
 use super::step::Force;
@@ -24,7 +25,7 @@ pub struct Review {
     /// What you found
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
-    /// The commit that you looked at [default: the one that foil last showed you]
+    /// The id of the commit that you looked at [default: the one that foil last showed you]
     #[arg(long, value_name = "REV")]
     commit: Option<String>,
 }
@@ -54,7 +55,12 @@ impl Land {
             let order = foil.land(&order.id)?;
             let _ = foil.tidy_workspace(&order);
             let spent = foil.worktree_of(&order).filter(|_| order.state.has_landed());
-            Ok(spent.into_iter().fold(view::order::outcome(foil, &order), |reply, worktree| {
+            let reply = match order.then_wait.as_ref().map(|wait| wait.cause) {
+                Some(Cause::Denied) => view::order::outcome(foil, &order).exit(1),
+                Some(_) => view::order::outcome(foil, &order).exit(3),
+                None => view::order::outcome(foil, &order),
+            };
+            Ok(spent.into_iter().fold(reply, |reply, worktree| {
                 let path = shell_word(&worktree.root.to_string_lossy());
                 reply.line(format!("its worktree is no longer needed: git worktree remove {path}"))
             }))

@@ -99,7 +99,7 @@ pub fn letter(reading: &Reading) -> Reply {
 
 pub fn request(request: &Request) -> Reply {
     let (command, order, paths) = match &request.wish {
-        Wish::Permission { command } => (command.as_ref(), None, None),
+        Wish::Permission { command, then } => (command.as_ref(), then.as_ref().map(|then| &then.order), None),
         Wish::Scope { order, paths } => (None, Some(order), Some(paths)),
         Wish::Act { .. } | Wish::Unknown(_) => (None, None, None),
     };

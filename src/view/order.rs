@@ -5,6 +5,7 @@ use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::text::one_line;
+use counterfoil_model::then::Cause;
 use counterfoil_model::verdict::{Colour, Isolation, Run};
 use serde_json::{Value, json};
 
@@ -44,7 +45,14 @@ fn next_step(order: &Order) -> Option<String> {
         State::Blocked => {
             format!("it waits for {}", one_line(&describe::blocker(order.blocker.as_ref()?), 200))
         }
-        State::Rejected | State::Landed | State::Regressed | State::Cancelled => return None,
+        State::Landed | State::Regressed => match (order.then_wait.as_ref()?.cause, &order.then_request) {
+            (Cause::Asked, Some(request)) => {
+                format!("the operator answers with foil approve {request}; then foil land {id}")
+            }
+            (Cause::Denied, _) => format!("the operator's own foil land {id} asks again"),
+            _ => format!("once its Then can run: foil land {id}"),
+        },
+        State::Rejected | State::Cancelled => return None,
     })
 }
 
@@ -84,6 +92,9 @@ pub fn outcome(foil: &Foil, order: &Order) -> Reply {
         "waived": order.waiver.is_some(),
         "landed_as": order.landing.as_ref().map(|landing| &landing.commit),
         "then": then_run(order),
+        "then_waiting": order.then_wait.as_ref().map(|wait| {
+            json!({ "cause": wait.cause, "reason": wait.mark.note, "request": order.then_request })
+        }),
     });
     let then_failed = then_run(order).is_some_and(|run| run.result != Colour::Green);
     let exit = match order.state {
@@ -119,6 +130,18 @@ fn remarks(order: &Order) -> String {
         order.waiver.as_ref().map(|mark| field("waived", format!("not verified; by {}", marked(mark)))),
     );
     text.extend(order.bypass.as_ref().map(|mark| field("bypass", one_line(&mark.note, 500))));
+    text.extend(
+        order
+            .kept
+            .as_ref()
+            .map(|mark| field("kept", format!("on the target, not passed; by {}", marked(mark)))),
+    );
+    text.extend(
+        order
+            .then_wait
+            .as_ref()
+            .map(|wait| field("then", format!("has not run: {}", one_line(&wait.mark.note, 2000)))),
+    );
     if let Some(run) = then_run(order) {
         text += &field("then", finding::run(run));
         text.extend(quoted(&run.output).lines().map(|line| format!("    {line}\n")));

@@ -25,7 +25,7 @@ impl Foil {
     pub fn ask(&self, note: &str, command: Option<&str>) -> Result<Request> {
         let command = command.map(reason).transpose()?;
         let note = if command.is_some() { note.trim().into() } else { reason(note)? };
-        self.put_request(&note, Wish::Permission { command })
+        self.put_request(&note, Wish::Permission { command, then: None })
     }
 
     /// Asks an order's author to widen its Files. Without an order, it is the one that the caller works on.
@@ -74,8 +74,18 @@ impl Foil {
         if self.repeated(&decider.name, Some(&intent))?.is_some() {
             return self.item(id);
         }
-        let (subject, hold, question) = self.question(item, approve && decider.role == Role::Operator)?;
-        let act = Act::Answer { subject: subject.clone(), hold, approve, note: note.into() };
+        let may_waive = approve && decider.role == Role::Operator;
+        let keeping = match item {
+            Item::Order(order) if may_waive && !self.awaits_answer(order)? => self.keeping(order, note)?,
+            _ => None,
+        };
+        let (subject, act, question) = match keeping {
+            Some((act, question)) => (id.clone(), act, question),
+            None => {
+                let (subject, hold, question) = self.question(item, may_waive)?;
+                (subject.clone(), Act::Answer { subject, hold, approve, note: note.into() }, question)
+            }
+        };
         self.rehearse(&decider.name, &|_| Ok(act.clone()))?;
         // A guarded key is its own proof of a person. A plain one proves nothing, so one is asked.
         let must_confirm = decider.role == Role::Operator && !decider.guarded;
@@ -106,6 +116,11 @@ impl Foil {
         self.item(&subject)
     }
 
+    fn awaits_answer(&self, order: &Order) -> Result<bool> {
+        Ok(order.hold.is_some()
+            || self.thread(&order.id)?.iter().any(|item| item.id().kind() == Kind::Request))
+    }
+
     fn decider(&self, id: &Id) -> Result<Member> {
         match (self.caller.host, self.hosted_agent()?) {
             (Some(marker), None) => {
@@ -122,7 +137,14 @@ impl Foil {
             Item::Message(_) => {
                 return Err(wrong_kind(item.id(), Kind::Request).hint("ask with foil ask, not by mail"));
             }
-            Item::Request(request) => return Ok((request.id.clone(), None, self.describe_request(request)?)),
+            Item::Request(request) => {
+                let words = self.describe_request(request)?;
+                let scripts = match &request.wish {
+                    Wish::Permission { then: Some(then), .. } => quoted(&self.scripts_to_approve(then)?),
+                    _ => String::new(),
+                };
+                return Ok((request.id.clone(), None, scripts + &words));
+            }
         };
         let id = &order.id;
         let Some(hold) = &order.hold else {
@@ -200,20 +222,35 @@ impl Foil {
         let (by, note) = (&asked.actor, &request.asked.note);
         let reason = if note.is_empty() { String::new() } else { format!("{by} says:\n{}", quoted(note)) };
         let wish = match &request.wish {
-            Wish::Permission { command: None } => return Ok(format!("{by} asks:\n{}", quoted(note))),
-            Wish::Permission { command: Some(command) } => {
+            Wish::Permission { command: None, .. } => return Ok(format!("{by} asks:\n{}", quoted(note))),
+            Wish::Permission { command: Some(command), then } => {
                 let lines = match command.lines().count() {
                     1 => String::new(),
                     lines => format!("That is one command of {lines} lines.\n"),
                 };
-                format!("{by} asks to run, once:\n{}{lines}", quoted(command))
+                let place = then.as_ref().map_or(String::new(), |then| {
+                    format!(
+                        " with your credentials, as the Then of {} at {}",
+                        then.order,
+                        abbreviate(&then.commit)
+                    )
+                });
+                format!("{by} asks to run, once{place}:\n{}{lines}", quoted(command))
             }
             Wish::Scope { order, paths } => {
                 format!("{by} asks to add to the Files of {order}:\n{}", quoted(&paths.join("\n")))
             }
             Wish::Act { act } => {
                 let whole = match &**act {
-                    Act::Amend { terms, .. } => quoted(&String::from_utf8_lossy(&self.file(&terms.text)?)),
+                    Act::Amend { terms, .. } => {
+                        let then = terms.spec.then.as_deref().map(|command| {
+                            format!(
+                                "Once it has landed, this runs with your credentials:\n{}",
+                                quoted(command)
+                            )
+                        });
+                        quoted(&String::from_utf8_lossy(&self.file(&terms.text)?)) + &then.unwrap_or_default()
+                    }
                     Act::Policy { value, .. } => quoted(value),
                     Act::Enrol { member: Member { key, .. } } | Act::Rotate { key, .. } => {
                         format!("The key is {}\n", crate::fingerprint(key))

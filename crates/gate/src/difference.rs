@@ -10,7 +10,7 @@ use counterfoil_model::verdict::Finding;
 
 use crate::listing::{Listing, MAX_SOURCE_BYTES, SUBMODULE, blobs};
 use crate::version::{Content, Version};
-use crate::{Error, Rules, Work, findings, scope, tree_check};
+use crate::{Error, Rules, Work, findings, scope, then, tree_check};
 
 pub(crate) struct Difference<'a> {
     work: &'a Work<'a>,
@@ -93,6 +93,9 @@ impl<'a> Difference<'a> {
                 judges.extend(self.before.resolve(&script)?);
                 judges.insert(script);
             }
+        }
+        if let Some(command) = &self.work.spec.then {
+            judges.extend(then::changed_scripts(command, self.rules, &[], &self.before, after)?);
         }
         let altered = |change: &&Change| {
             let is_judge = change.old.is_some() && judges.contains(&change.path);

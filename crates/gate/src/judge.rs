@@ -71,14 +71,6 @@ impl Gate<'_> {
         Ok(verdict)
     }
 
-    /// Runs an order's Then at the landed commit, with the caller's environment and `env`.
-    pub fn then(&self, command: &str, commit: &str, env: &[(String, String)]) -> Result<Run, Error> {
-        let mut bench = Bench::open(self, &Listing::of(&self.repo, Some(commit))?)?;
-        let mut stage = bench.stage(&Version::at(Some(commit)), None, "the landed commit")?;
-        self.require_setup(&stage, "the landed commit")?;
-        stage.then(command, env)
-    }
-
     pub(crate) fn require_setup(&self, stage: &Stage, place: &'static str) -> Result<(), Error> {
         let Some(run) = &stage.failed_setup else { return Ok(()) };
         let output = if run.timed_out { "it ran out of time".to_owned() } else { run.output.clone() };

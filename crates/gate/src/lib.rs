@@ -20,6 +20,7 @@ mod logs;
 mod proposal;
 mod shell;
 mod slot;
+mod then;
 mod tree_check;
 mod version;
 mod working_tree;
@@ -63,6 +64,7 @@ pub enum Progress<'a> {
 }
 
 /// The gate of one repository.
+#[derive(Clone)]
 pub struct Gate<'a> {
     /// The user's repository.
     pub repo: Git,

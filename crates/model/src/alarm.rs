@@ -17,6 +17,7 @@ use crate::order::{Mark, Order, State};
 use crate::policy::Policy;
 use crate::team::ANYONE;
 use crate::text::one_line;
+use crate::then::Cause;
 use crate::unknown::UnknownCode;
 use crate::verdict::Colour;
 
@@ -317,6 +318,19 @@ fn engine(order: &Order) -> Option<Timer> {
 fn then(order: &Order) -> Option<Timer> {
     let id = &order.id;
     order.spec.then.as_ref().filter(|_| order.state.has_landed())?;
+    if let Some(wait) = &order.then_wait {
+        let limit = match wait.cause {
+            // The request has an alarm of its own, and a denial is the operator's answer.
+            Cause::Asked | Cause::Denied => return None,
+            Cause::Approved => Limit::Pickup,
+            Cause::Blocked | Cause::Broken => Limit::Now,
+        };
+        let alarm = from(Code::ThenFailed, id, &wait.mark).saying(
+            format!("the Then of {id} waits: {}", wait.mark.note),
+            format!("foil show {id}; once it can run, foil land {id}"),
+        );
+        return Some(Timer { limit, alarm });
+    }
     let (limit, mark, cause) = match order.then.as_ref().map(|then| (&then.started, &then.run)) {
         None => (Limit::Pickup, &order.moved, "never started"),
         Some((started, None)) => (Limit::Command, started, "started and never finished"),

@@ -40,6 +40,10 @@ fn raw(act: &Act) -> String {
         Act::Land { order, landed_as, .. } => format!("land {order} as {}", abbreviate(landed_as)),
         Act::LandFailed { order, findings, .. } => format!("cannot land {order}: {}", colour(findings)),
         Act::Arrived { order, .. } => format!("find {order} on the target, unverified"),
+        Act::ThenHeld { order, reason, .. } => noted(format!("hold the Then of {order}"), reason),
+        Act::KeepWork { order, commit, note } => {
+            noted(format!("keep the work of {order} as it is at {}", abbreviate(commit)), note)
+        }
         Act::ThenStarted { order } => format!("start the Then of {order}"),
         Act::ThenFinished { order, run } => format!("finish the Then of {order}: {}", run.result),
         Act::Recheck { order, findings, .. } => format!("recheck {order}: {}", colour(findings)),
@@ -81,8 +85,8 @@ pub fn request(request: &Request) -> String {
 
 fn wish(wish: &Wish, note: &str) -> String {
     match wish {
-        Wish::Permission { command: None } => note.into(),
-        Wish::Permission { command: Some(command) } => noted(format!("run `{command}`"), note),
+        Wish::Permission { command: None, .. } => note.into(),
+        Wish::Permission { command: Some(command), .. } => noted(format!("run `{command}`"), note),
         Wish::Scope { order, paths } => {
             noted(format!("add {} to the Files of {order}", paths.join(", ")), note)
         }

@@ -13,6 +13,7 @@ use crate::id::Id;
 use crate::policy::Policy;
 use crate::spec::Spec;
 use crate::team::{Departure, Member};
+use crate::then::ThenRequest;
 use crate::unknown::{UnknownKind, keep_unknown_kinds};
 use crate::verdict::{Finding, Judgement, Run};
 
@@ -141,6 +142,19 @@ pub enum Act {
     Arrived {
         order: Id,
         commit: String,
+    },
+    /// A Then cannot start yet, and why.
+    ThenHeld {
+        order: Id,
+        reason: String,
+        /// Its slot could not be made ready, which no other order's move will change.
+        is_broken: bool,
+    },
+    /// The operator accepts what the target holds of an order that has not passed, up to this commit.
+    KeepWork {
+        order: Id,
+        commit: String,
+        note: String,
     },
     ThenStarted {
         order: Id,
@@ -368,6 +382,9 @@ pub enum Wish {
     /// Leave to do what the note says, or to run exactly this command.
     Permission {
         command: Option<String>,
+        /// The command is an order's Then, and the gate asks.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        then: Option<ThenRequest>,
     },
     Scope {
         order: Id,

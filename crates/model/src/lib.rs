@@ -25,6 +25,7 @@ pub mod spec;
 pub mod syntax;
 pub mod team;
 pub mod text;
+pub mod then;
 pub mod unknown;
 pub mod verdict;
 

@@ -7,6 +7,7 @@ use crate::attempt::Effort;
 use crate::event::{Blocker, Filing, Pins, Step, Work};
 use crate::id::Id;
 use crate::spec::Spec;
+use crate::then::{PastClaim, Wait};
 use crate::verdict::{Finding, Judgement, Run};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -111,6 +112,16 @@ pub struct Order {
     /// Why the merge failed, or the latest recheck.
     pub later_findings: Vec<Finding>,
     pub then: Option<Then>,
+    /// The amendment that gave it its present Then. None if it was filed with that.
+    pub then_amended: Option<Mark>,
+    /// The gate's latest request to run its Then.
+    pub then_request: Option<Id>,
+    pub then_wait: Option<Wait>,
+    /// Every claim so far, the present one included.
+    #[serde(default)]
+    pub past_claims: Vec<PastClaim>,
+    /// The operator's leave for its work to stay on the target, although that has not passed.
+    pub kept: Option<Mark>,
     pub effort: Effort,
     /// The target as it was first claimed since its author last stepped in. What judges the work is as it was there.
     pub judges_at: Option<String>,
@@ -216,6 +227,11 @@ impl Order {
             landing: None,
             later_findings: Vec::new(),
             then: None,
+            then_amended: None,
+            then_request: None,
+            then_wait: None,
+            past_claims: Vec::new(),
+            kept: None,
             effort: Effort::default(),
             judges_at: None,
             proofs: Vec::new(),
@@ -233,6 +249,17 @@ impl Order {
     /// The submitted commit.
     pub fn commit(&self) -> Option<&str> {
         self.submission.as_ref().map(|submission| &*submission.work.commit)
+    }
+
+    /// It has landed, and its Then has not started.
+    pub fn owes_then(&self) -> bool {
+        self.state.has_landed() && self.spec.then.is_some() && self.then.is_none()
+    }
+
+    pub(crate) fn end_claim(&mut self, time: Timestamp) {
+        if let Some(claim) = self.past_claims.last_mut() {
+            claim.ended.get_or_insert(time);
+        }
     }
 
     pub fn is_ready(&self) -> bool {

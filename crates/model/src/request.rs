@@ -36,7 +36,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// The order that a waiting request would change.
+    /// The order that a waiting request is about.
     pub(crate) fn about(&self) -> Option<&Id> {
         match &self.wish {
             _ if self.state != State::Waiting => None,
@@ -45,7 +45,8 @@ impl Request {
                 crate::event::Act::Amend { order, .. } => Some(order),
                 _ => None,
             },
-            Wish::Permission { .. } | Wish::Unknown(_) => None,
+            Wish::Permission { then, .. } => then.as_ref().map(|then| &then.order),
+            Wish::Unknown(_) => None,
         }
     }
 }

@@ -34,6 +34,7 @@ fn play_orders(project: &Project) -> Vec<String> {
     let pass = || {
         project.attempt(&[("a", "v2\n")]);
         project.submit(id).ok();
+        project.by("winnie", &["show", id]).ok();
         project.by("winnie", &["review", id, "--pass"]).ok();
     };
     pass();
@@ -41,6 +42,11 @@ fn play_orders(project: &Project) -> Vec<String> {
     project.by("rex", &["land", id]).exits(1);
     project.by("rex", &["read", id]).ok();
     pass();
+    project.by("rex", &["land", id]).exits(3);
+    crate::person::answers(project, "approve", id);
+    project.by("ada", &["policy", "set", "setup", "false"]).ok();
+    project.by("rex", &["land", id]).exits(3);
+    project.by("ada", &["policy", "set", "setup", "true"]).ok();
     project.by("rex", &["land", id]).ok();
     project.on_main(&[("a", "v1\n")]);
     project.foil(&["recheck"]).exits(1);
@@ -53,6 +59,7 @@ fn play_orders(project: &Project) -> Vec<String> {
     let bypassed = project.claimed(&text(&["exists: `e`"], "e", ""));
     project.commit(&[("e", "e\n")]);
     project.alarms();
+    crate::person::answers(project, "approve", &bypassed);
     project.by("ada", &["policy", "set", "land", "merge"]).ok();
     vec![id.into(), request, forced, cancelled, bypassed]
 }

@@ -1,5 +1,6 @@
 //! Work orders, from filing to landing.
 
+mod checkouts;
 mod evasions;
 mod filing;
 mod findings;
@@ -9,6 +10,7 @@ mod places;
 mod pull_requests;
 mod real_projects;
 mod states;
+mod then;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

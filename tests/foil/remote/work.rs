@@ -9,6 +9,26 @@ use crate::runner::{HONEST, Staffed};
 use crate::waiting::{asleep, eventually};
 
 #[test]
+fn an_agents_then_is_approved_on_one_machine_and_runs_once_on_another() {
+    let [first, second] = two();
+    let gate = first.enrol("judge", &["--gate"]);
+    let log = gate.outside("log");
+    second.write("../order.md", text(&["exists: `a`"], "a", &format!("Then: `cat a >> {}`", log.display())));
+    let id = second.does(&["order", "../order.md"]).id();
+    second.does(&["claim", &id]).ok();
+    second.attempt(&[("a", "done\n")]);
+    second.does(&["submit", &id]);
+    gate.foil(&["gate"]).ok();
+    assert_eq!(gate.foil(&["--json", "land", &id]).exits(3).json()["then_waiting"]["cause"], "asked");
+    first.sync();
+    crate::person::answers(&first, "approve", &id);
+    assert!(!log.exists());
+    gate.foil(&["land", &id]).ok();
+    first.by("ada", &["land", &id]).fails(1, "wrong-state");
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "done\n");
+}
+
+#[test]
 fn a_gate_on_a_machine_of_its_own_judges_and_lands_what_others_submit() {
     let [first, second] = two();
     let gate = first.enrol("judge", &["--gate"]);
@@ -31,7 +51,7 @@ fn a_gate_on_a_machine_of_its_own_judges_and_lands_what_others_submit() {
     first.does(&["read", &id]).ok();
     assert_eq!(first.git(&["show", &format!("{commit}:a")]), "done");
     let waiter = asleep(&second, "sam", &[&id]);
-    first.does(&["review", &id, "--pass"]).ok();
+    first.does(&["review", &id, "--pass", "--commit", &commit]).ok();
     waiter.finish().ok();
     eventually("it has landed", || second.state(&id) == "landed");
     assert_eq!(

@@ -293,7 +293,7 @@ impl Foil {
         };
         let (foil, mut used) = (fetched.as_ref().unwrap_or(self), Vec::<Id>::new());
         for request in agent.map_or(Ok(Vec::new()), |agent| foil.index().approved_commands(agent))? {
-            let Wish::Permission { command: Some(command) } = &request.wish else { continue };
+            let Wish::Permission { command: Some(command), .. } = &request.wish else { continue };
             // An approval is for all that it names or for nothing, and each thing once.
             let (named, mut left) = (guarded(&conduct::calls(command, folder, &variable)), needed.clone());
             let take = |words: &Vec<String>| {

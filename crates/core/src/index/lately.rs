@@ -20,6 +20,22 @@ impl Index {
             .is_some())
     }
 
+    /// The orders whose Then has a timer that nobody has acknowledged, in the order they landed.
+    pub fn orders_with_then_alarm(&self) -> Result<Vec<Order>> {
+        let sql = "SELECT json FROM items WHERE id IN (SELECT json ->> 'subject' FROM timers
+                   WHERE limit_name IN ('now', 'pickup') AND code = 'then-failed')";
+        let mut orders: Vec<Order> =
+            self.records(sql, [])?.into_iter().filter_map(Item::into_order).collect();
+        orders.sort_by_key(|order| order.landing.as_ref().map(|landing| landing.time));
+        Ok(orders)
+    }
+
+    /// Where the ledger stands, but for notes that a Then waits: those must not cause one another.
+    pub fn last_position_but_holds(&self) -> Result<i64> {
+        let sql = "SELECT position FROM events WHERE kind != 'then-held' ORDER BY position DESC LIMIT 1";
+        Ok(self.value(sql, [])?.unwrap_or(0))
+    }
+
     /// The orders whose submitted commit is one of these. It reads every order, or every one that has not landed.
     pub fn orders_at(&self, commits: &[String], with_landed: bool) -> Result<Vec<Order>> {
         let sql = "SELECT json FROM items WHERE kind = 'order' AND (? OR state != 'landed')

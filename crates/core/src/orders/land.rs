@@ -1,4 +1,4 @@
-//! Landing verified work on the target, running its Then, and checking it again later.
+//! Landing verified work on the target, and checking it again later.
 
 use std::fs;
 use std::time::Duration;
@@ -7,11 +7,12 @@ use counterfoil_model::event::Act;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::rules::wrong_state;
-use counterfoil_model::text::{one_line, scrub, tail};
-use counterfoil_model::verdict::{Code, Colour, Finding, Run};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::{Code, Finding};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::checkout::{self, Checkout};
 use super::inputs::Inputs;
 use super::judge::address;
 use crate::error::{Error, Result};
@@ -46,8 +47,7 @@ impl Foil {
         let landing = self.live.begin("lock", "land")?;
         self.refresh()?;
         let order = self.order(id)?;
-        let owes_then = order.state.has_landed() && order.spec.then.is_some() && order.then.is_none();
-        if !owes_then && self.repeated(&gate.name, Some(&intent))?.is_none() {
+        if !order.owes_then() && self.repeated(&gate.name, Some(&intent))?.is_none() {
             if self.team()?.policy.lands_by_pull_request()
                 && !order.spec.is_research()
                 && !order.state.is_over()
@@ -234,27 +234,26 @@ impl Foil {
         if self.target()?.local != target.local {
             return Err(Error::cannot_tell("target-moved", "the target moved"));
         }
+        let worktrees = self.site.worktrees();
+        let checkout = |worktree| Checkout { worktree, common_dir: &self.site.common };
+        worktrees.iter().try_for_each(|worktree| checkout(worktree).recover())?;
         if target.local.as_deref() == Some(to) {
             return Ok(());
         }
         let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
-        let busy = |cause: String| {
-            Error::cannot_tell("checkout-busy", format!("{name} cannot move to {}: {cause}", abbreviate(to)))
-                .hint("nothing has landed; commit or stash what is in the way, then land again")
+        let stuck = |error: Error| Error {
+            message: format!("{name} cannot move to {}: {}", abbreviate(to), error.message),
+            ..error
         };
-        for worktree in self.site.worktrees() {
+        let busy = |cause: String| stuck(checkout::busy(cause));
+        for worktree in &worktrees {
             let rebasing =
                 |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
             if ["rebase-merge", "rebase-apply"].into_iter().any(|kind| rebasing(kind).trim() == branch) {
                 return Err(busy(format!("it is being rebased in {}", worktree.root.display())));
             }
             if worktree.branch().as_ref() == Some(name) {
-                let git = worktree.git().with_config(format!("branch.{name}.mergeOptions"), "");
-                let options =
-                    ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to];
-                let merged = git.with_config("maintenance.auto", "false").attempt(&options)?;
-                let said = tail(String::from_utf8_lossy(&merged.stderr).trim(), 20, 2000);
-                return if merged.success() { Ok(()) } else { Err(busy(format!("git says:\n{said}"))) };
+                return checkout(worktree).fast_forward(name, target.local.as_deref(), to).map_err(stuck);
             }
         }
         let old = target.local.as_deref().unwrap_or("");
@@ -263,32 +262,6 @@ impl Foil {
             .run(&["update-ref", "-m", "foil land", &branch, to, old])
             .map_err(|error| busy(error.to_string()))?;
         Ok(())
-    }
-
-    /// The start is recorded first, so a Then runs at most once however it ends.
-    fn run_then(&self, id: &Id, gate: &Hand) -> Result<Order> {
-        let order = self.order(id)?;
-        let (Some(command), Some(landing), None) = (&order.spec.then, &order.landing, &order.then) else {
-            return Ok(order);
-        };
-        let _running = self.live.begin("then", id.as_str())?;
-        let _ = self.keep_up_with_landings();
-        match self.write(gate, None, &|_| Ok(Act::ThenStarted { order: id.clone() })) {
-            Err(error) if error.code == "then-ran" => return self.order(id),
-            started => started?,
-        };
-        let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), landing.commit.clone())];
-        let run =
-            self.with_gate(|gate| gate.then(command, &landing.commit, &env)).unwrap_or_else(|error| Run {
-                result: Colour::Broken,
-                exit: None,
-                timed_out: false,
-                duration_ms: 0,
-                output_sha256: None,
-                output: tail(&scrub(&error.message), 20, 2000),
-            });
-        self.write(gate, None, &|_| Ok(Act::ThenFinished { order: id.clone(), run: run.clone() }))?;
-        self.order(id)
     }
 
     /// Runs the checks of one landed order, or of the recent ones, on the target's tip.

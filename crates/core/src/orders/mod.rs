@@ -3,6 +3,7 @@
 mod arrival;
 mod backing;
 mod base;
+mod checkout;
 mod claim;
 mod filing;
 pub(crate) mod inputs;
@@ -14,6 +15,7 @@ pub(crate) mod receipt;
 mod review;
 pub(crate) mod steps;
 mod submit;
+mod then;
 
 pub use backing::{Backing, Gap, Proposal};
 pub use filing::{Filed, NewOrders};

@@ -1,6 +1,6 @@
 //! What each kind of act needs of the remote.
 
-use counterfoil_model::event::{Act, Step};
+use counterfoil_model::event::{Act, Step, Wish};
 use counterfoil_model::id::Id;
 
 /// Whether the act has to be known to stand before its command may go on. These never wait in the outbox.
@@ -16,6 +16,7 @@ pub(super) fn is_exclusive(act: &Act) -> bool {
         | Act::Answer { .. }
         | Act::Amend { .. }
         | Act::Arrived { .. }
+        | Act::KeepWork { .. }
         | Act::Import { .. }
         // These change who may do what.
         | Act::Init { .. }
@@ -33,6 +34,7 @@ pub(super) fn is_exclusive(act: &Act) -> bool {
         | Act::Verdict { .. }
         | Act::Review { .. }
         | Act::LandFailed { .. }
+        | Act::ThenHeld { .. }
         | Act::ThenFinished { .. }
         | Act::Recheck { .. }
         | Act::Attempt { .. }
@@ -59,6 +61,9 @@ pub(super) fn subjects(act: &Act) -> Vec<&Id> {
     match act {
         Act::Order { orders, .. } => orders.iter().map(|filing| &filing.id).collect(),
         Act::Send { letter } => vec![&letter.id],
+        Act::Ask { request, wish: Wish::Permission { then: Some(then), .. }, .. } => {
+            vec![request, &then.order]
+        }
         Act::Read { message: id }
         | Act::Done { message: id, .. }
         | Act::Cancel { subject: id, .. }
@@ -68,6 +73,7 @@ pub(super) fn subjects(act: &Act) -> Vec<&Id> {
         | Act::Verdict { order: id, .. }
         | Act::Review { order: id, .. }
         | Act::LandFailed { order: id, .. }
+        | Act::ThenHeld { order: id, .. }
         | Act::ThenFinished { order: id, .. }
         | Act::Recheck { order: id, .. } => vec![id],
         _ => bound_to_claim(act).into_iter().collect(),

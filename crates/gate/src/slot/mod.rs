@@ -6,6 +6,7 @@
 //! <slots>/0/private  home, temporary files      and here
 //! <slots>/0/git      the git directory          checks only read this
 //! <slots>/0/given    the report                 and this
+//! <slots>/then/0     emptied before and after each Then, whose own slot is made in it
 //! ```
 
 mod checkout;
@@ -99,6 +100,11 @@ impl Slot {
 
     pub(crate) fn private(&self) -> PathBuf {
         self.dir.join("private")
+    }
+
+    /// Removes all that any run has left, caches included.
+    pub(crate) fn empty(&self) -> Result<(), Error> {
+        sweep::remove(&self.dir)
     }
 
     /// Checks the version out.

@@ -206,8 +206,9 @@ fn then_writes_beyond_the_slot_but_reads_no_key() {
     let project = Project::new(&[("a", "landed")]);
     project.sh("echo key > ../keys/gate; mkdir ../site");
     let env = [("TOP".to_owned(), project.beside("").display().to_string())];
+    let base = project.base.as_ref().unwrap();
     let then =
-        |command| project.with_gate(|gate| gate.then(command, project.base.as_ref().unwrap(), &env)).unwrap();
+        |command| project.with_gate(|gate| gate.then(command, base, &env, &mut || true)).unwrap().unwrap();
     assert_eq!(then("cp a \"$TOP/site/\"").result, Colour::Green);
     assert_eq!(fs::read_to_string(project.beside("site/a")).unwrap(), "landed");
     let refused = then("cat \"$TOP/keys/gate\"");

@@ -17,7 +17,7 @@ impl Turn<'_> {
         self.check_unused(id, Kind::Request)?;
         let mut to = self.team.operator().to_owned();
         match wish {
-            Wish::Permission { command } => check_length(command.as_deref().unwrap_or(""))?,
+            Wish::Permission { command, .. } => check_length(command.as_deref().unwrap_or(""))?,
             Wish::Scope { order, paths } => {
                 let order = self.order(order)?;
                 require(!order.state.is_over(), || wrong_state(&order, "widen"))?;
@@ -55,7 +55,9 @@ impl Turn<'_> {
         }
         let (state, asked) = (request::State::Waiting, self.mark(note)?);
         let (id, wish, is_for_operator) = (id.clone(), wish.clone(), to == self.team.operator());
-        self.put(Request { id, state, to, is_for_operator, wish, asked, answer: None, used: None })
+        let request = Request { id, state, to, is_for_operator, wish, asked, answer: None, used: None };
+        self.put(request.clone())?;
+        self.follow_then_request(&request)
     }
 
     fn waiting_request(&self, id: &Id) -> Result<Request, Refusal> {
@@ -83,6 +85,7 @@ impl Turn<'_> {
         request.state = if approve { request::State::Approved } else { request::State::Denied };
         self.tell(&request.asked.by, id);
         self.put(request.clone())?;
+        self.follow_then_request(&request)?;
         match &request.wish {
             _ if !approve => Ok(()),
             Wish::Permission { .. } => Ok(()),
@@ -110,7 +113,8 @@ impl Turn<'_> {
         }
         request.state = request::State::Cancelled;
         request.answer = Some(self.mark(note)?);
-        self.put(request)
+        self.put(request.clone())?;
+        self.follow_then_request(&request)
     }
 
     pub(super) fn spend(&mut self, id: &Id) -> Outcome {
@@ -201,7 +205,7 @@ fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> R
                 order.waiver = Some(approval);
                 return Ok(State::Waived);
             }
-            take_submission(order, work);
+            take_submission(order, work, approval.time);
             if let Some(submission) = &mut order.submission {
                 submission.approved = Some(approval);
             }

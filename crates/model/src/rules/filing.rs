@@ -105,6 +105,9 @@ impl Turn<'_> {
     pub(super) fn replace_terms(&mut self, mut order: Order, terms: &Terms) -> Outcome {
         require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, "amend"))?;
         let (id, waited_for) = (order.id.clone(), order.waiting_for.clone());
+        if order.spec.then != terms.spec.then {
+            order.then_amended = Some(self.mark("")?);
+        }
         self.set_terms(&mut order, terms)?;
         let has_new_after = order.waiting_for.iter().any(|after| !waited_for.contains(after));
         order.amended = Some(self.mark("")?);

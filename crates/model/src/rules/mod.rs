@@ -10,6 +10,7 @@ mod filing;
 mod mail;
 mod outcome;
 mod roster;
+mod then;
 mod work;
 mod writer;
 
@@ -117,6 +118,8 @@ impl Turn<'_> {
             Act::Land { order, commit, landed_as } => self.land(order, commit, landed_as),
             Act::LandFailed { order, commit, findings } => self.land_failed(order, commit, findings),
             Act::Arrived { order, commit } => self.arrived(order, commit),
+            Act::ThenHeld { order, reason, is_broken } => self.then_held(order, reason, *is_broken),
+            Act::KeepWork { order, commit, note } => self.keep_work(order, commit, note),
             Act::ThenStarted { order } => self.then_started(order),
             Act::ThenFinished { order, run } => self.then_finished(order, run),
             Act::Recheck { order, findings, .. } => self.recheck(order, findings),
@@ -155,6 +158,7 @@ impl Turn<'_> {
             | Act::Land { .. }
             | Act::LandFailed { .. }
             | Act::Arrived { .. }
+            | Act::ThenHeld { .. }
             | Act::ThenStarted { .. }
             | Act::ThenFinished { .. }
             | Act::Recheck { .. }
@@ -254,6 +258,9 @@ impl Turn<'_> {
     fn move_to(&mut self, mut order: Order, state: State, note: &str) -> Outcome {
         order.effort.follow_move(order.state, state);
         order.state = state;
+        if order.claim.is_none() || state.is_over() {
+            order.end_claim(self.event.time);
+        }
         order.moved = self.mark(note)?;
         let id = order.id.clone();
         if let Some(worker) = order.worker().filter(|_| !matches!(state, State::InReview | State::Landed)) {

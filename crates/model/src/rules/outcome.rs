@@ -1,11 +1,11 @@
-//! Rules for what becomes of submitted work: verdict, review, landing, Then and recheck.
+//! Rules for what becomes of submitted work: verdict, review, landing and recheck.
 
 use super::{Outcome, Turn, check_commit, require, wrong_state};
 use crate::event::Blocker;
 use crate::id::{Id, abbreviate};
-use crate::order::{Hold, Landing, Order, Review, State, Then, Verdict};
+use crate::order::{Hold, Landing, Order, Review, State, Verdict};
 use crate::refusal::Refusal;
-use crate::verdict::{Code, Finding, Judgement, Run};
+use crate::verdict::{Code, Finding, Judgement};
 
 const REMEMBERED_RED_COMMITS: usize = 16;
 
@@ -53,6 +53,9 @@ impl Turn<'_> {
         if can_flake && !was_red && findings.iter().any(|finding| finding.code == Code::CheckFailed) {
             order.red_commits.insert(0, judgement.commit.clone());
             order.red_commits.truncate(REMEMBERED_RED_COMMITS);
+        }
+        if let Some(past) = order.past_claims.last_mut().and_then(|claim| claim.submissions.last_mut()) {
+            past.base.clone_from(&judgement.base);
         }
         order.verdict = Some(Verdict {
             judgement: judgement.clone(),
@@ -146,23 +149,6 @@ impl Turn<'_> {
         require(!order.state.has_landed(), || wrong_state(&order, "flag"))?;
         let target = self.team.policy.target();
         order.bypass = Some(self.mark(&format!("{} reached {target} unverified", abbreviate(commit)))?);
-        self.put(order)
-    }
-
-    pub(super) fn then_started(&mut self, id: &Id) -> Outcome {
-        let mut order = self.order(id)?;
-        require(order.state.has_landed() && order.spec.then.is_some() && order.then.is_none(), || {
-            Refusal::no("then-ran", format!("{id} has no Then left to run"), "")
-        })?;
-        order.then = Some(Then { started: self.mark("")?, run: None });
-        self.put(order)
-    }
-
-    pub(super) fn then_finished(&mut self, id: &Id, run: &Run) -> Outcome {
-        let mut order = self.order(id)?;
-        let running = order.then.as_mut().filter(|then| then.run.is_none());
-        running.ok_or_else(|| Refusal::no("then-ran", format!("the Then of {id} is not running"), ""))?.run =
-            Some(run.clone());
         self.put(order)
     }
 

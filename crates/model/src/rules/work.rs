@@ -7,6 +7,7 @@ use crate::id::Id;
 use crate::order::{Claim, Order, State, Submission};
 use crate::refusal::Refusal;
 use crate::team::Team;
+use crate::then::{PastClaim, PastSubmission};
 
 /// Whether `agent` could claim the order now.
 pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
@@ -84,7 +85,7 @@ impl Turn<'_> {
             None => wrong_state(&order, "submit"),
         })?;
         self.check_work(work)?;
-        take_submission(&mut order, work);
+        take_submission(&mut order, work, self.event.time);
         self.move_to(order, State::Submitted, "")
     }
 
@@ -196,6 +197,8 @@ pub(super) fn hand_to(order: &mut Order, worker: &str, start: &Start, time: jiff
     start.base.as_deref().map_or(Ok(()), check_commit)?;
     check_pins(start.pins.as_ref())?;
     order.claims += 1;
+    order.end_claim(time);
+    order.past_claims.push(PastClaim { base: start.base.clone(), ended: None, submissions: Vec::new() });
     order.judges_at = order.judges_at.take().or_else(|| start.base.clone());
     order.claim = Some(Claim { worker: worker.into(), number: order.claims, base: start.base.clone(), time });
     order.self_ordered |= order.author() == worker;
@@ -208,8 +211,12 @@ pub(super) fn hand_to(order: &mut Order, worker: &str, start: &Start, time: jiff
     Ok(())
 }
 
-pub(super) fn take_submission(order: &mut Order, work: &Work) {
+pub(super) fn take_submission(order: &mut Order, work: &Work, time: jiff::Timestamp) {
     void_submission(order);
+    if let Some(claim) = order.past_claims.last_mut() {
+        let base = work.since.clone().or_else(|| claim.base.clone());
+        claim.submissions.push(PastSubmission { base, commit: work.commit.clone(), time });
+    }
     order.submissions += 1;
     order.submission = Some(Submission { number: order.submissions, work: work.clone(), approved: None });
 }

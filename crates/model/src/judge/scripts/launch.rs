@@ -11,6 +11,8 @@ pub enum Launch<'a> {
     Script(&'a str),
     PythonModule(&'a str),
     PackageScript(&'a str),
+    /// The scripts that a package manager's own command runs.
+    Lifecycle(&'static [&'static str]),
     Make(Targets<'a>),
     Just(Targets<'a>),
     Nothing,
@@ -131,6 +133,8 @@ fn package_manager<'a>(name: &str, args: &'a [String]) -> Launch<'a> {
         "test" if name == "bun" => Launch::Nothing,
         "test" | "t" => Launch::PackageScript("test"),
         "run" | "run-script" => rest.first().map_or(Launch::Nothing, run),
+        "pack" => Launch::Lifecycle(&["pack", "prepare"]),
+        "publish" => Launch::Lifecycle(&["prepublishOnly", "pack", "prepare", "publish"]),
         "exec" | "x" | "dlx" => Launch::Command(rest),
         _ if name != "npm" || verb == "start" => run(verb),
         _ => Launch::Nothing,

@@ -9,12 +9,14 @@ pub(super) mod launch;
 mod place;
 mod recipes;
 pub(super) mod shell;
+mod steering;
 mod trace;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+pub use self::steering::Steering;
 use self::trace::Script;
 pub(super) use self::trace::Trace;
 use super::tests::is_test_file;

@@ -158,6 +158,7 @@ impl Walk<'_> {
             }
             Launch::PythonModule(module) => self.module(module, place),
             Launch::PackageScript(name) => self.package(name, place),
+            Launch::Lifecycle(names) => names.iter().for_each(|name| self.package(name, place)),
             Launch::Make(targets) => self.tasks(&targets, Dialect::Make, place),
             Launch::Just(targets) => self.tasks(&targets, Dialect::Just, place),
             Launch::Nothing => {}

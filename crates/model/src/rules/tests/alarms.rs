@@ -90,7 +90,7 @@ fn a_letter_waits_for_an_answer_and_a_reply_does_not() {
 
 #[test]
 fn a_request_calls_a_person_at_once_and_an_agent_later() {
-    let permission = requests::ask(Wish::Permission { command: None });
+    let permission = requests::ask(Wish::Permission { command: None, then: None });
     for (ask, limit) in [(permission, Limit::Now), (requests::widen(&["b"]), Limit::Pickup)] {
         let (mut world, request) = (after(false, &[Claim]), other(Kind::Request, 1));
         world.act("rex", ask).unwrap();

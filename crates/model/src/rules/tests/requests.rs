@@ -32,7 +32,7 @@ impl World {
 #[test]
 fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
     let (mut world, spend) = (after(false, &[]), Act::Use { request: question() });
-    world.act("rex", ask(Wish::Permission { command: None })).unwrap();
+    world.act("rex", ask(Wish::Permission { command: None, then: None })).unwrap();
     let item = &world.items[&question()];
     assert_eq!((item.holder("ada"), item.is_fresh()), (Some("ada"), true));
     assert_eq!(world.answer("rex", spend.clone()), "not-approved");
@@ -55,7 +55,7 @@ fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
 #[test]
 fn the_asker_or_the_operator_withdraws_a_request() {
     let (mut world, cancel) = (after(false, &[]), Act::Cancel { subject: question(), note: String::new() });
-    world.act("rex", ask(Wish::Permission { command: None })).unwrap();
+    world.act("rex", ask(Wish::Permission { command: None, then: None })).unwrap();
     assert_eq!(world.who_may(&cancel), ["ada", "rex"]);
     world.act("rex", cancel).unwrap();
     assert_eq!(world.request().state, State::Cancelled);

@@ -29,7 +29,9 @@ fn an_act_is_described_in_one_line() {
 #[test]
 fn an_item_gives_its_subject_and_its_files() {
     let mut world = mail::sent();
-    world.act("rex", requests::ask(Wish::Permission { command: Some("git push".into()) })).unwrap();
+    world
+        .act("rex", requests::ask(Wish::Permission { command: Some("git push".into()), then: None }))
+        .unwrap();
     let rows = [
         (&mail::nth(1), ("Hello".into(), vec![FILE])),
         (&other(Kind::Request, 1), ("run `git push`: why".into(), vec![])),

@@ -1,0 +1,157 @@
+//! An order's Then: the one command that runs with the operator's credentials.
+//!
+//! It runs at most once, on a tree that holds only work which has passed, and only with the operator's
+//! consent to the command and its scripts. Until then it waits, and the ledger says why.
+
+mod consent;
+mod unpassed;
+
+use counterfoil_model::event::Act;
+use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::order::Order;
+use counterfoil_model::text::{one_line, scrub, tail};
+use counterfoil_model::then::Cause;
+use counterfoil_model::verdict::{Colour, Run};
+
+use self::consent::Consent;
+use crate::error::{Error, Result};
+use crate::identity::Hand;
+use crate::remote::or_queued;
+use crate::session::Foil;
+use crate::write::disagreement;
+
+const MAX_REASON: usize = 2000;
+
+impl Foil {
+    /// Runs the Then that a landed order owes, or records why it has to wait.
+    pub(super) fn run_then(&self, id: &Id, gate: &Hand) -> Result<Order> {
+        if !self.order(id)?.owes_then() {
+            return self.order(id);
+        }
+        let _running = self.live.begin("then", id.as_str())?;
+        let _ = self.keep_up_with_landings();
+        self.refresh()?;
+        let order = self.order(id)?;
+        let _ = order.then_wait.as_ref().map(|_| self.fetch_target());
+        let circumstances = self.circumstances()?;
+        match self.try_then(&order, gate) {
+            // Another process or machine was first.
+            Err(error) if error.code == "then-ran" => {}
+            tried => tried?,
+        }
+        self.live.save("then-tried", id.as_str(), &circumstances);
+        self.order(id)
+    }
+
+    fn try_then(&self, order: &Order, gate: &Hand) -> Result<()> {
+        let Some(command) = order.spec.then.as_deref().filter(|_| order.owes_then()) else { return Ok(()) };
+        if self.awaits_operator(order)? {
+            return Ok(());
+        }
+        let commit = match self.tree_for_then(order)? {
+            Ok(commit) => commit,
+            Err(reason) => return self.hold_then(order, gate, &reason, false),
+        };
+        match self.consent(order, command, &commit)? {
+            Consent::Given => self.start_then(order, gate, command, &commit),
+            Consent::AskedIn(request) => {
+                let reason =
+                    format!("the operator has yet to answer {request}, for the same command and scripts");
+                self.hold_then(order, gate, &reason, false)
+            }
+            Consent::Missing { reason, wish } => {
+                let request = crate::new_id(counterfoil_model::id::Kind::Request)?;
+                let ask = Act::Ask { request, note: reason, wish };
+                or_queued(self.write(gate, None, &|_| Ok(ask.clone())))
+            }
+        }
+    }
+
+    /// The landed commit. If that holds work which has not passed, the target's tip once it holds none.
+    fn tree_for_then(&self, order: &Order) -> Result<Result<String, String>> {
+        let landed = order.landing.as_ref().ok_or_else(disagreement)?.commit.clone();
+        let target = self.target()?;
+        let Some(mut found) = self.unpassed_work(order, &landed)? else { return Ok(Ok(landed)) };
+        if let Some(tip) = target.tip()?.filter(|tip| *tip != landed) {
+            match self.unpassed_work(order, &tip)? {
+                Some(on_tip) => found = on_tip,
+                None if self.still_holds(order, &landed, &tip)? => return Ok(Ok(tip)),
+                None => {
+                    let (name, landed) = (&target.name, abbreviate(&landed));
+                    return Ok(Err(format!(
+                        "{landed} holds work that has not passed, and {name} has lost this order's"
+                    )));
+                }
+            }
+        }
+        Ok(Err(found.reason(&target.name)))
+    }
+
+    /// Failed work may have been taken off the target by a rebase.
+    fn still_holds(&self, order: &Order, landed: &str, tip: &str) -> Result<bool> {
+        let git = self.site.git();
+        let own = order.verdict.iter().flat_map(|verdict| &verdict.judgement.changed).collect::<Vec<_>>();
+        Ok(git.is_ancestor(landed, tip)?
+            || !git.changes(Some(landed), tip)?.iter().any(|change| own.contains(&&change.path)))
+    }
+
+    fn hold_then(&self, order: &Order, gate: &Hand, reason: &str, is_broken: bool) -> Result<()> {
+        let reason = one_line(reason, MAX_REASON);
+        if order.then_wait.as_ref().is_some_and(|wait| wait.mark.note == reason) {
+            return Ok(());
+        }
+        let held = Act::ThenHeld { order: order.id.clone(), reason, is_broken };
+        or_queued(self.write(gate, None, &|_| Ok(held.clone())))
+    }
+
+    /// The start is recorded first, so a Then runs at most once however it ends.
+    fn start_then(&self, order: &Order, gate: &Hand, command: &str, commit: &str) -> Result<()> {
+        let id = &order.id;
+        let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), commit.into())];
+        let mut started: Option<Result<()>> = None;
+        let ran = self.with_gate(|judge| {
+            let mut judge = judge.clone();
+            judge.hidden.push(self.home.workspaces(&self.site.ledger()));
+            judge.then(command, commit, &env, &mut || {
+                let written = self.write(gate, None, &|_| Ok(Act::ThenStarted { order: id.clone() }));
+                started.insert(written.map(drop)).is_ok()
+            })
+        });
+        let run = match (started.transpose()?, ran) {
+            (_, Ok(None)) => return Ok(()),
+            (_, Ok(Some(run))) => run,
+            (Some(()), Err(error)) => broken(&error),
+            (None, Err(error)) => {
+                return self.hold_then(
+                    order,
+                    gate,
+                    &format!("{}; {}", broken(&error).output, error.hint),
+                    true,
+                );
+            }
+        };
+        self.write(gate, None, &|_| Ok(Act::ThenFinished { order: id.clone(), run: run.clone() })).map(drop)
+    }
+
+    /// Changes when a Then that waits is worth another try.
+    fn circumstances(&self) -> Result<String> {
+        Ok(format!("{} {}", self.target()?.fingerprint(), self.index().last_position_but_holds()?))
+    }
+
+    /// The orders whose Then may be free to run by now, in the order they landed. An `ack` takes one out.
+    pub(crate) fn thens_to_retry(&self) -> Result<Vec<Order>> {
+        let mut orders = self.index().orders_with_then_alarm()?;
+        let may_end = |cause| matches!(cause, Cause::Approved | Cause::Blocked);
+        orders.retain(|order| order.then_wait.as_ref().is_some_and(|wait| may_end(wait.cause)));
+        if !orders.is_empty() {
+            let now = self.circumstances()?;
+            orders.retain(|order| self.live.load::<String>("then-tried", order.id.as_str()) != now);
+        }
+        Ok(orders)
+    }
+}
+
+fn broken(error: &Error) -> Run {
+    let output = tail(&scrub(&error.message), 20, 1500);
+    Run { result: Colour::Broken, exit: None, timed_out: false, duration_ms: 0, output_sha256: None, output }
+}

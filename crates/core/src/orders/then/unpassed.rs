@@ -1,0 +1,351 @@
+//! Finds work in a commit that failed, or has yet to pass: other orders' changes that are on the target.
+//!
+//! History says which changes are an order's. The files say whether they are still there.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use counterfoil_model::event::Act;
+use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::scope::Scope;
+use counterfoil_model::text::one_line;
+use counterfoil_model::then::{PastClaim, PastSubmission};
+
+use crate::error::{Error, Result};
+use crate::session::Foil;
+use crate::target::commits_between;
+
+const PASSED: [State; 4] = [State::Verified, State::Waived, State::Landed, State::Regressed];
+
+/// One order's changes that a commit holds.
+pub(super) struct Unpassed {
+    order: Id,
+    state: State,
+    may_be_kept: bool,
+    paths: Vec<String>,
+}
+
+impl Unpassed {
+    pub fn reason(&self, target: &str) -> String {
+        let (id, state, paths) = (&self.order, self.state, one_line(&self.paths.join(", "), 200));
+        let way_out = match state {
+            _ if PASSED.contains(&state) => format!("land the version that passed: foil land {id}"),
+            _ if self.may_be_kept => format!("revert that, or the operator keeps it: foil approve {id}"),
+            _ => "it has to pass, or be reverted".into(),
+        };
+        format!("{target} holds work of {id} ({state}) that has not passed: {paths}; {way_out}")
+    }
+}
+
+/// What one commit did to one path.
+struct Edit {
+    commit: String,
+    path: String,
+    /// Blob ids. None where there is no file.
+    old: Option<String>,
+    new: Option<String>,
+}
+
+/// An order that has passed, with the commits that its verdict covered.
+struct Passed {
+    order: Order,
+    commits: BTreeSet<String>,
+}
+
+impl Passed {
+    fn covers(&self, edit: &Edit) -> bool {
+        let Some(judged) = self.order.verdict.as_ref().map(|verdict| &verdict.judgement) else {
+            return false;
+        };
+        let in_scope = || Scope::new(&self.order.spec.files).is_ok_and(|files| files.contains(&edit.path));
+        self.commits.contains(&edit.commit)
+            && (judged.changed.contains(&edit.path)
+                || (judged.changed.len() < judged.changed_total && in_scope()))
+    }
+
+    /// It took up a cancelled order's commits, and they were held to no lower standard.
+    fn took_over(&self, from: &Order, submitted: &PastSubmission) -> bool {
+        let order = &self.order;
+        from.state == State::Cancelled
+            && order.claim.as_ref().is_some_and(|claim| claim.time >= submitted.time)
+            && (from.spec.review.is_none() || order.spec.review.is_some() || order.waiver.is_some())
+    }
+}
+
+/// A look at one commit.
+struct Search<'a> {
+    foil: &'a Foil,
+    commit: &'a str,
+    history: HashSet<String>,
+}
+
+/// Submitted work has a verdict and a review to wait for, and `--force` to get round them.
+fn may_be_kept(order: &Order) -> bool {
+    !order.past_claims.is_empty() && (order.state == State::Cancelled || order.submission.is_none())
+}
+
+impl Foil {
+    /// The first order other than `landed` whose work is in `commit` without having passed.
+    pub(super) fn unpassed_work(&self, landed: &Order, commit: &str) -> Result<Option<Unpassed>> {
+        let mut others = Vec::new();
+        for state in State::IN_FLIGHT.into_iter().chain([State::Open, State::Cancelled]) {
+            others.extend(self.index().orders_in(state, usize::MAX)?);
+        }
+        // An order that landed later may have passed only with a fix that this commit lacks.
+        let since = landed.landing.as_ref().map_or(landed.filed.time, |landing| landing.time);
+        others.extend(self.index().orders_moved_since(
+            &landed.id,
+            since,
+            &[State::Landed, State::Regressed],
+        )?);
+        others.retain(|other| {
+            other.id != landed.id && !other.spec.is_research() && !other.past_claims.is_empty()
+        });
+        if others.is_empty() {
+            return Ok(None);
+        }
+        let search = Search::of(self, commit)?;
+        others.iter().find_map(|other| search.work_of(other).transpose()).transpose()
+    }
+
+    /// The act by which the operator keeps an order's work on the target, and the words to show them.
+    pub(crate) fn keeping(&self, order: &Order, note: &str) -> Result<Option<(Act, String)>> {
+        let target = self.target()?;
+        let Some(tip) = target.tip()?.filter(|_| may_be_kept(order)) else { return Ok(None) };
+        let Some(found) = Search::of(self, &tip)?.work_of(order)? else { return Ok(None) };
+        let words = format!(
+            "{}: {}\nIt is {}, and {} at {} holds changes of its that have not passed:\n{}Approving keeps them, and lets any Then publish them.\n",
+            order.id,
+            one_line(&order.spec.title, 200),
+            order.state,
+            target.name,
+            abbreviate(&tip),
+            found.paths.iter().map(|path| format!("| {}\n", one_line(path, 300))).collect::<String>(),
+        );
+        Ok(Some((Act::KeepWork { order: order.id.clone(), commit: tip, note: note.into() }, words)))
+    }
+}
+
+impl<'a> Search<'a> {
+    fn of(foil: &'a Foil, commit: &'a str) -> Result<Self> {
+        Ok(Self {
+            foil,
+            commit,
+            history: commits_between(&foil.site.git(), None, commit)?.into_iter().collect(),
+        })
+    }
+
+    fn work_of(&self, order: &Order) -> Result<Option<Unpassed>> {
+        let landed_as = order.landing.as_ref().map(|landing| &*landing.commit);
+        let mut ends = order.commit().into_iter().chain(landed_as);
+        if PASSED.contains(&order.state) && ends.any(|end| self.history.contains(end)) {
+            return Ok(None);
+        }
+        // Each path's content before the order's first change to it, and after each of them.
+        let mut versions: BTreeMap<String, (Option<String>, Vec<Option<String>>)> = BTreeMap::new();
+        for edit in self.edits_of(order)? {
+            versions.entry(edit.path).or_insert((edit.old, Vec::new())).1.push(edit.new);
+        }
+        let mut paths = Vec::new();
+        for (path, (before, after)) in versions {
+            if self.holds(&path, before.as_deref(), &after)? {
+                paths.push(path);
+            }
+        }
+        let found =
+            Unpassed { order: order.id.clone(), state: order.state, may_be_kept: may_be_kept(order), paths };
+        Ok(Some(found).filter(|found| !found.paths.is_empty()))
+    }
+
+    /// The order's changes in this history that no other order passed and the operator did not keep.
+    fn edits_of(&self, order: &Order) -> Result<Vec<Edit>> {
+        let (git, files) = (self.foil.site.git(), Scope::new(&order.spec.files).ok());
+        let is_in_files = |path: &str| files.as_ref().is_some_and(|files| files.contains(path));
+        let mut found: Vec<(Edit, Option<&PastSubmission>)> = Vec::new();
+        for claim in &order.past_claims {
+            for submitted in claim.submissions.iter().filter(|past| self.history.contains(&past.commit)) {
+                let edits = self.edits(submitted.base.as_deref(), &submitted.commit, None)?;
+                found.extend(edits.into_iter().map(|edit| (edit, Some(submitted))));
+            }
+            found.extend(self.unsubmitted(order, claim, &is_in_files)?.into_iter().map(|edit| (edit, None)));
+        }
+        if found.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (passed, kept) = (self.passed_beside(order)?, self.kept(order)?);
+        let mut edits = Vec::new();
+        for (edit, submitted) in found.into_iter().filter(|(edit, _)| !kept.contains(&edit.commit)) {
+            let mut is_others = false;
+            for other in passed.iter().filter(|other| other.covers(&edit)) {
+                // Where both orders could have made it, it is the other's only if that was handed in first.
+                is_others |= match submitted.filter(|_| is_in_files(&edit.path)).zip(other.order.commit()) {
+                    Some((ours, theirs)) => {
+                        other.took_over(order, ours) || git.is_ancestor(theirs, &ours.commit)?
+                    }
+                    None => true,
+                };
+            }
+            edits.extend((!is_others).then_some(edit));
+        }
+        Ok(edits)
+    }
+
+    /// Changes to its Files that reached the target during a claim, by commits that it never handed in.
+    ///
+    /// Git does not say who made them. They count where the worker may share the target's checkout, and
+    /// otherwise only where a file is exactly as the worker submitted it, as after a squash.
+    fn unsubmitted(
+        &self,
+        order: &Order,
+        claim: &PastClaim,
+        is_in_files: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Edit>> {
+        let (foil, git) = (self.foil, self.foil.site.git());
+        let (target, policy) = (foil.target()?, foil.team()?.policy);
+        let submitted = claim.submissions.iter().map(|past| &past.commit);
+        let elsewhere: Vec<&String> = submitted.filter(|commit| !self.history.contains(*commit)).collect();
+        let is_apart = !order.effort.attempts.is_empty()
+            || policy.lands_by_pull_request()
+            || foil
+                .live
+                .place(&order.id)
+                .is_some_and(|place| place.is_own || place.branch != Some(target.name))
+            || !elsewhere.is_empty();
+        let is_on_target = !is_apart || order.bypass.is_some();
+        if !is_on_target && elsewhere.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut edits = self.edits(claim.base.as_deref(), self.commit, claim.ended)?;
+        edits.retain(|edit| {
+            let is_as_submitted =
+                |commit: &&String| git.object(commit, &edit.path).is_ok_and(|blob| blob == edit.new);
+            is_in_files(&edit.path) && (is_on_target || elsewhere.iter().any(is_as_submitted))
+        });
+        Ok(edits)
+    }
+
+    /// What the commits of a range changed, oldest first. A base that is gone from here leaves nothing to see.
+    fn edits(&self, base: Option<&str>, end: &str, until: Option<jiff::Timestamp>) -> Result<Vec<Edit>> {
+        let git = self.foil.site.git();
+        if let Some(base) = base.filter(|base| !self.history.contains(*base))
+            && git.commit(base)?.is_none()
+        {
+            return Ok(Vec::new());
+        }
+        let range = base.map_or(end.into(), |base| format!("{base}..{end}"));
+        let until = until.map(|time| format!("--min-age={}", time.as_second()));
+        let walk = ["rev-list", "--reverse", "--topo-order", "--no-merges", &range];
+        let commits = git.run(&walk.into_iter().chain(until.as_deref()).chain(["--"]).collect::<Vec<_>>())?;
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let options = [
+            "diff-tree",
+            "--stdin",
+            "-r",
+            "-z",
+            "--raw",
+            "--root",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ];
+        parse(&String::from_utf8_lossy(&git.feed(&options, &commits)?)).ok_or_else(|| {
+            Error::broken("git-failed", "the answer of git diff-tree cannot be read").hint("foil doctor")
+        })
+    }
+
+    fn passed_beside(&self, order: &Order) -> Result<Vec<Passed>> {
+        let git = self.foil.site.git();
+        let others = self.foil.index().orders_moved_since(&order.id, order.filed.time, &PASSED)?;
+        let with_commits = |other: Order| {
+            let judged = &other.verdict.as_ref().filter(|_| other.id != order.id)?.judgement;
+            let range = commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default();
+            let commits =
+                range.into_iter().chain(other.landing.iter().map(|landing| landing.commit.clone())).collect();
+            Some(Passed { order: other, commits })
+        };
+        Ok(others.into_iter().filter(|other| !other.spec.is_research()).filter_map(with_commits).collect())
+    }
+
+    /// The commits that the operator has accepted for this order, by a signed event.
+    fn kept(&self, order: &Order) -> Result<HashSet<String>> {
+        let Some(mark) = &order.kept else { return Ok(HashSet::new()) };
+        match self.foil.signed(&mark.event)?.event.act {
+            Act::KeepWork { order: id, commit, .. } if id == order.id => {
+                Ok(commits_between(&self.foil.site.git(), None, &commit)
+                    .unwrap_or_default()
+                    .into_iter()
+                    .collect())
+            }
+            _ => Err(crate::write::disagreement()),
+        }
+    }
+
+    /// Whether a path is as one of the order's commits left it, or still shows a line of that change.
+    fn holds(&self, path: &str, before: Option<&str>, after: &[Option<String>]) -> Result<bool> {
+        let git = self.foil.site.git();
+        let now = git.object(self.commit, path)?;
+        if now.as_deref() == before || after.contains(&now) {
+            return Ok(now.as_deref() != before);
+        }
+        // A submodule's commit is no blob, and has no lines.
+        let read = |blob: Option<&str>| {
+            blob.and_then(|id| git.run(&["cat-file", "blob", id]).ok()).unwrap_or_default()
+        };
+        let (old, current) = (read(before), read(now.as_deref()));
+        Ok(now.is_some() && after.iter().any(|new| shows_change(&old, &read(new.as_deref()), &current)))
+    }
+}
+
+/// Whether `now` has a line that `new` added to `old`. If it added none, whether one that it removed is still gone.
+fn shows_change(old: &[u8], new: &[u8], now: &[u8]) -> bool {
+    fn lines(text: &[u8]) -> HashSet<&[u8]> {
+        let has_words =
+            |line: &&[u8]| line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+        text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(has_words).collect()
+    }
+    let (old, new, now) = (lines(old), lines(new), lines(now));
+    if new.is_subset(&old) {
+        old.difference(&new).any(|line| !now.contains(line))
+    } else {
+        new.difference(&old).any(|line| now.contains(line))
+    }
+}
+
+/// Reads `git diff-tree --stdin --raw -z`: a commit's id, and then a header and a path for each change.
+fn parse(raw: &str) -> Option<Vec<Edit>> {
+    let (mut fields, mut commit, mut edits) = (raw.split_terminator('\0'), "", Vec::new());
+    while let Some(field) = fields.next() {
+        let Some(header) = field.strip_prefix(':') else {
+            commit = field;
+            continue;
+        };
+        let [_, _, old, new, _] = header.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let blob = |id: &str| id.bytes().any(|digit| digit != b'0').then(|| id.to_owned());
+        edits.push(Edit {
+            commit: commit.into(),
+            path: fields.next()?.into(),
+            old: blob(old),
+            new: blob(new),
+        });
+    }
+    Some(edits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_shows_while_a_line_that_it_added_is_there_or_one_that_it_removed_is_not() {
+        for (new, now, expected) in [
+            ("a\nb\nbad\n", "a\nb\n  bad\ngood\n", true),
+            ("a\nb\nbad\n}\n", "a\nb\ngood\n}\n", false),
+            ("a\nbad\n", "a\nrewritten\n", false),
+            ("a\n", "a\ngood\n", true),
+            ("a\n", "a\nb\ngood\n", false),
+        ] {
+            assert_eq!(shows_change(b"a\nb\n", new.as_bytes(), now.as_bytes()), expected, "{new:?} {now:?}");
+        }
+    }
+}

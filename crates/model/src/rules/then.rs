@@ -1,0 +1,71 @@
+//! Rules for a Then: waiting, starting and ending. Whether it may start is decided by whoever runs it.
+
+use super::{Outcome, Turn, check_commit, require};
+use crate::event::Wish;
+use crate::id::Id;
+use crate::order::{Order, Then};
+use crate::refusal::Refusal;
+use crate::request::{Request, State};
+use crate::team::Role;
+use crate::then::{Cause, Wait};
+use crate::verdict::Run;
+
+impl Turn<'_> {
+    fn owing_then(&self, id: &Id) -> Result<Order, Refusal> {
+        let order = self.order(id)?;
+        require(order.owes_then(), || Refusal::no("then-ran", format!("{id} has no Then left to run"), ""))?;
+        Ok(order)
+    }
+
+    pub(super) fn then_held(&mut self, id: &Id, reason: &str, is_broken: bool) -> Outcome {
+        let mut order = self.owing_then(id)?;
+        let cause = if is_broken { Cause::Broken } else { Cause::Blocked };
+        order.then_wait = Some(Wait { cause, mark: self.mark(reason)? });
+        self.put(order)
+    }
+
+    /// Keeps an order in step with the gate's request for its Then.
+    pub(super) fn follow_then_request(&mut self, request: &Request) -> Outcome {
+        let Wish::Permission { then: Some(then), .. } = &request.wish else { return Ok(()) };
+        let by_gate = self.team.member(&request.asked.by).is_some_and(|asker| asker.role == Role::Gate);
+        let Some(mut order) = self.owing_then(&then.order).ok().filter(|_| by_gate) else { return Ok(()) };
+        let id = &request.id;
+        if request.state == State::Waiting {
+            order.then_request = Some(id.clone());
+        } else if order.then_request.as_ref() != Some(id) {
+            return Ok(());
+        }
+        let (cause, words) = match request.state {
+            State::Waiting => {
+                (Cause::Asked, format!("it needs the operator's approval: {}", request.asked.note))
+            }
+            State::Approved => (Cause::Approved, format!("{id} has approved it")),
+            state => (Cause::Denied, format!("its request, {id}, was {state}")),
+        };
+        order.then_wait = Some(Wait { cause, mark: self.mark(&crate::text::one_line(&words, 1000))? });
+        self.put(order)
+    }
+
+    pub(super) fn then_started(&mut self, id: &Id) -> Outcome {
+        let mut order = self.owing_then(id)?;
+        order.then = Some(Then { started: self.mark("")?, run: None });
+        order.then_wait = None;
+        self.put(order)
+    }
+
+    pub(super) fn then_finished(&mut self, id: &Id, run: &Run) -> Outcome {
+        let mut order = self.order(id)?;
+        let running = order.then.as_mut().filter(|then| then.run.is_none());
+        running.ok_or_else(|| Refusal::no("then-ran", format!("the Then of {id} is not running"), ""))?.run =
+            Some(run.clone());
+        self.put(order)
+    }
+
+    pub(super) fn keep_work(&mut self, id: &Id, commit: &str, note: &str) -> Outcome {
+        self.operator_only("keep work that has not passed")?;
+        check_commit(commit)?;
+        let mut order = self.order(id)?;
+        order.kept = Some(self.mark(note)?);
+        self.put(order)
+    }
+}

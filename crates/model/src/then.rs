@@ -1,0 +1,57 @@
+//! What the ledger knows of a Then that has not started, and of the work that could be in its tree.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::id::Id;
+use crate::order::Mark;
+
+/// The Then that a request is for. This is stored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThenRequest {
+    pub order: Id,
+    /// An approval covers the command's scripts as they are here.
+    pub commit: String,
+    /// Where the operator last had a say in those scripts, if anywhere.
+    pub since: Option<String>,
+    /// The scripts that differ from there.
+    pub scripts: Vec<String>,
+}
+
+/// Why the Then of a landed order has not started. The mark's note has it in words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wait {
+    pub cause: Cause,
+    pub mark: Mark,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// Its request has no answer yet.
+    Asked,
+    Approved,
+    /// Its request was denied or withdrawn.
+    Denied,
+    /// Until the target or another item moves.
+    Blocked,
+    /// Its slot could not be made ready.
+    Broken,
+}
+
+/// One claim of an order, kept after it ends, since its commits may stay on the target.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PastClaim {
+    /// The target's tip when it began.
+    pub base: Option<String>,
+    pub ended: Option<Timestamp>,
+    pub submissions: Vec<PastSubmission>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PastSubmission {
+    /// What the gate compared it with, or until then the best guess.
+    pub base: Option<String>,
+    pub commit: String,
+    pub time: Timestamp,
+}
