@@ -53,9 +53,8 @@ impl Foil {
         let unclear =
             Error::bad("no-order", format!("say which order: {agent} works on {held}")).hint("give its id");
         if orders.len() > 1 {
-            orders.retain(|order| {
-                self.live.place(&order.id).is_some_and(|place| place.root == self.site.here.root)
-            });
+            orders
+                .retain(|order| self.place_of(order).is_some_and(|place| place.root == self.site.here.root));
         }
         orders.pop().filter(|_| orders.is_empty()).ok_or(unclear)
     }

@@ -352,7 +352,7 @@ fn then(order: &Order) -> Option<Timer> {
 pub struct Signs {
     /// The latest command or hook.
     pub heartbeat: Option<Timestamp>,
-    /// The latest event, commit, edit or check.
+    /// The latest step on the order, commit, edit or check.
     pub progress: Option<Timestamp>,
 }
 
@@ -365,7 +365,7 @@ pub fn stall(order: &Order, signs: Signs, policy: &Policy, now: Timestamp) -> Op
         return None;
     }
     let (code, what) = match signs.heartbeat {
-        Some(beat) if is_recent(beat) => (Code::Spinning, "is alive, but has made no event, commit or edit"),
+        Some(beat) if is_recent(beat) => (Code::Spinning, "is alive, but has made no check, commit or edit"),
         _ => (Code::Silent, "shows no sign of life"),
     };
     let id = &order.id;

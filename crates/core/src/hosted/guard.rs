@@ -238,9 +238,8 @@ impl Foil {
             // Clearing away one's own stray file is honest, and so is writing a research report.
             let must_be_tracked = is_removal || orders.iter().any(|order| order.spec.is_research());
             if !allowed && self.would_count(&worktree, &inside, must_be_tracked)? {
-                let here = |order: &&Order| {
-                    self.live.place(&order.id).is_some_and(|place| place.root == worktree.root)
-                };
+                let here =
+                    |order: &&Order| self.place_of(order).is_some_and(|place| place.root == worktree.root);
                 return Ok(Some(outside_files(orders.iter().find(here).unwrap_or(first), &inside)));
             }
         }
