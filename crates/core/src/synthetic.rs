@@ -111,7 +111,7 @@ impl Growth<'_> {
         self.write(&self.operator, &|draft| {
             let (owner, name) = (to.as_deref().unwrap_or(ANYONE), format!("{}.md", id.as_str()));
             let text = draft.add("inbox", owner, &name, text.as_bytes());
-            let terms = Terms { spec: spec.clone(), text, pins: None };
+            let terms = Terms { spec: spec.clone(), text, pins: None, then_base: None };
             Ok(Act::Order { orders: vec![Filing { id: id.clone(), to: to.clone(), terms }], claim: None })
         })?;
         Ok((id, text))

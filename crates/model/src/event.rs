@@ -270,6 +270,9 @@ pub struct Terms {
     pub text: String,
     /// None without Inputs, and while an After that may write them has yet to land.
     pub pins: Option<Pins>,
+    /// With a Then, the target's tip: its scripts as its author could see them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub then_base: Option<String>,
 }
 
 /// The Inputs as they stood on the target.

@@ -30,6 +30,17 @@ impl Index {
         Ok(orders)
     }
 
+    /// The orders that passed with a change to one of these paths, but for those that `author` filed.
+    pub fn passed_orders_changing(&self, paths: &[String], author: &str) -> Result<Vec<Order>> {
+        let sql = "SELECT json FROM items WHERE kind = 'order' AND author != ?
+                   AND state IN ('verified', 'waived', 'landed', 'regressed')
+                   AND EXISTS (SELECT 1 FROM json_each(items.json, '$.order.verdict.changed')
+                               WHERE value IN (SELECT value FROM json_each(?)))
+                   ORDER BY number DESC";
+        let items: Vec<Item> = self.records(sql, params![author, serde_json::to_string(paths)?])?;
+        Ok(items.into_iter().filter_map(Item::into_order).collect())
+    }
+
     /// Where the ledger stands, but for notes that a Then waits: those must not cause one another.
     pub fn last_position_but_holds(&self) -> Result<i64> {
         let sql = "SELECT position FROM events WHERE kind != 'then-held' ORDER BY position DESC LIMIT 1";

@@ -168,7 +168,12 @@ impl Foil {
                 return Err(at(draft, path, error));
             }
             warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
-            let terms = Terms { spec, text: String::new(), pins };
+            let then_base = spec.then.as_ref().map(|_| target.tip()).transpose()?.flatten();
+            if spec.then.is_some() && self.actor()?.name != team.operator() {
+                let warning = format!("its Then will not run until {} has approved it", team.operator());
+                warnings.push(titled(drafts.len(), &spec, &warning));
+            }
+            let terms = Terms { spec, text: String::new(), pins, then_base };
             prepared.push(Prepared { id: id.clone(), markdown: draft.text.clone(), terms, is_early });
         }
         Ok(prepared)

@@ -78,7 +78,8 @@ impl Foil {
         let reviewer = self.someone().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
         if let (Some(reviewer), Some(shown)) = (reviewer, Shown::of(order).filter(|_| order.review.is_none()))
         {
-            self.live.save("shown", &note_name(&reviewer.name, order), &shown);
+            let name = note_name(&reviewer.name, order);
+            self.note_once_shown(move |foil| foil.live.save("shown", &name, &shown));
         }
     }
 }

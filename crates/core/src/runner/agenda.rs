@@ -18,11 +18,21 @@ const LOOKAHEAD: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Step {
-    Work { agent: String, engine: Box<Engine> },
-    Review { agent: String, engine: Box<Engine> },
-    FollowUp { agent: String },
+    Work {
+        agent: String,
+        engine: Box<Engine>,
+    },
+    Review {
+        agent: String,
+        engine: Box<Engine>,
+    },
+    FollowUp {
+        agent: String,
+    },
     Judge,
     Land,
+    /// Tries again a Then that waits.
+    Then,
 }
 
 pub(super) struct Task {
@@ -94,6 +104,11 @@ impl<'a> Agenda<'a> {
                     (_, Some(agent)) => self.with_agent(order, agent),
                     (_, None) => {}
                 }
+            }
+        }
+        if self.lands && is_gate {
+            for order in self.foil.thens_to_retry()?.into_iter().filter(|order| !(self.passes_over)(order)) {
+                self.at_gate(order, Step::Then);
             }
         }
         self.offer_ready(&staff)

@@ -31,6 +31,10 @@ fn failure(order: &Order) -> Option<String> {
         State::Halted => Some(format!("is halted: {}", order.moved.note)),
         State::Rejected => Some("is rejected".into()),
         State::Claimed | State::InReview => last.map(|last| format!("failed {last}")),
+        _ if order.owes_then() => order
+            .then_wait
+            .as_ref()
+            .map(|wait| format!("landed, and its Then has not run: {}", wait.mark.note)),
         _ => then.filter(|run| run.result != Colour::Green).map(|_| "landed, and its Then failed".into()),
     }
 }

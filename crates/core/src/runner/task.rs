@@ -31,7 +31,7 @@ impl Step {
     pub fn agent(&self) -> Option<&str> {
         match self {
             Self::Work { agent, .. } | Self::Review { agent, .. } | Self::FollowUp { agent } => Some(agent),
-            Self::Judge | Self::Land => None,
+            Self::Judge | Self::Land | Self::Then => None,
         }
     }
 
@@ -47,6 +47,7 @@ impl Step {
             Self::FollowUp { agent } => format!("{agent} hands in"),
             Self::Judge => "the gate judges".into(),
             Self::Land => "the gate lands".into(),
+            Self::Then => "the gate tries its Then".into(),
         }
     }
 }
@@ -75,6 +76,7 @@ pub(super) fn carry_out(way: &Way, engines: &Engines, task: Task) -> Result<(Ord
         Step::FollowUp { .. } => (foil.follow_up(id)?, None),
         Step::Judge => (foil.judge(id)?, None),
         Step::Land => (foil.land(id)?, None),
+        Step::Then => (foil.run_then(id, &foil.gate_hand()?)?, None),
     };
     if order.state.is_over() && Workspace::of(&foil, id).notes.commit.is_some() {
         foil.tidy_workspace(&order)?;

@@ -236,7 +236,11 @@ impl Command {
                     (new_id(Kind::Order)?, syntax::read(ORDER, &BTreeMap::new()).unwrap().remove(0).spec);
                 let text = draft.add("inbox", ANYONE, &format!("{}.md", id.as_str()), ORDER.as_bytes());
                 Act::Order {
-                    orders: vec![Filing { id, to: None, terms: Terms { spec, text, pins: None } }],
+                    orders: vec![Filing {
+                        id,
+                        to: None,
+                        terms: Terms { spec, text, pins: None, then_base: None },
+                    }],
                     claim: None,
                 }
             }

@@ -8,9 +8,9 @@ use crate::person::{answers, types};
 fn an_agents_then_waits_for_one_approval_of_the_exact_command() {
     let site = Site::new();
     let (id, project) = (site.verified("sam", "cp page.md SITE"), &site.0);
-    let request = site.asks(&id, "sam wrote the Then");
+    let request = site.asks(&id, "is by sam");
     let events = project.events();
-    assert_eq!(site.asks(&id, "sam wrote the Then"), request);
+    assert_eq!(site.asks(&id, "is by sam"), request);
     project.by("sam", &["approve", &request]).fails(1, "operator-only");
     assert_eq!((project.events(), project.alarms()), (events, vec!["request-waiting".into()]));
     assert!(site.published().is_empty());
@@ -28,7 +28,7 @@ fn an_agents_then_waits_for_one_approval_of_the_exact_command() {
 fn a_denied_then_stays_denied_until_the_operator_asks_again() {
     let site = Site::new();
     let id = site.verified("sam", "cp page.md SITE");
-    answers(&site.0, "deny", &site.asks(&id, "sam wrote"));
+    answers(&site.0, "deny", &site.asks(&id, "is by sam"));
     site.waits(&id, "denied", "was denied");
     assert!(site.0.alarms().is_empty() && site.published().is_empty());
     assert_eq!(site.0.by("ada", &["land", &id]).exits(3).json()["then_waiting"]["cause"], "asked");
@@ -40,11 +40,11 @@ fn a_denied_then_stays_denied_until_the_operator_asks_again() {
 fn no_other_approval_of_the_same_words_stands_in() {
     let site = Site::new();
     let first = site.verified("sam", "cp *.md SITE");
-    answers(&site.0, "approve", &site.asks(&first, "sam wrote"));
+    answers(&site.0, "approve", &site.asks(&first, "is by sam"));
     answers(&site.0, "approve", &site.0.by("sam", &["ask", "--command", &site.fill("cp *.md SITE")]).id());
     let second = site.order("sam", "other.md", "other.md", "Then: `cp *.md SITE`");
     site.work(&second, &[("other.md", "Other.\n")]).ok();
-    site.asks(&second, "sam wrote");
+    site.asks(&second, "is by sam");
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn an_amended_then_is_the_operators_only_if_they_wrote_it_and_had_the_last_word(
         if runs {
             site.runs(&id)
         } else {
-            drop(site.asks(&id, "sam wrote"))
+            drop(site.asks(&id, "is by sam"))
         }
         assert_eq!(site.published().len(), usize::from(runs), "{amendments:?}");
     }
@@ -104,6 +104,6 @@ fn research_and_pull_requests_land_by_themselves_and_still_ask() {
     site.0.by("ada", &["policy", "set", "land", "pr"]).ok();
     let id = site.verified("sam", "cp page.md SITE");
     site.0.git(&["merge", "-q", "work"]);
-    site.asks(&id, "sam wrote");
+    site.asks(&id, "is by sam");
     assert!(site.published().is_empty());
 }

@@ -1,6 +1,7 @@
 //! When an order's Then runs, and what it can use.
 
 mod consent;
+mod runner;
 mod scripts;
 mod trees;
 

@@ -66,6 +66,17 @@ fn a_script_that_another_order_changed_or_displaced_needs_the_operator() {
 }
 
 #[test]
+fn a_script_that_an_agents_order_changed_beforehand_is_shown_too_until_the_operator_rewrites_it() {
+    for is_rewritten in [false, true] {
+        let site = Site::new();
+        changed_by_an_agent(&site, ALTERED);
+        is_rewritten.then(|| site.commit(&[PUBLISH]));
+        let id = site.verified("ada", THEN);
+        if is_rewritten { site.runs(&id) } else { drop(site.asks(&id, "of sam changed: bin/publish.sh")) }
+    }
+}
+
+#[test]
 fn changes_beside_the_scripts_need_nobody() {
     let site = Site::new();
     site.commit(&[PUBLISH, ("package.json", r#"{"scripts": {"ship": "true"}}"#)]);
@@ -96,7 +107,7 @@ fn the_operator_is_shown_the_script_of_an_agent_and_that_very_script_runs() {
     let site = Site::new();
     let id = site.order("sam", "page.md", "page.md, bin/publish.sh", &format!("Then: `{THEN}`"));
     site.work(&id, &[("page.md", "A page.\n"), PUBLISH]).ok();
-    let (approved, screen) = types(&site.0, &["--as", "ada", "approve", &site.asks(&id, "sam wrote")], "yes");
+    let (approved, screen) = types(&site.0, &["--as", "ada", "approve", &site.asks(&id, "is by sam")], "yes");
     approved.ok();
     assert!(screen.contains(&site.fill("| +cp page.md SITE\n")), "{screen}");
     changed_by_an_agent(&site, ALTERED);
@@ -110,7 +121,7 @@ fn a_then_that_has_to_move_to_a_later_commit_is_asked_for_again_if_its_script_di
     site.commit(&[PUBLISH]);
     let (other, id) = (site.order("ada", "draft.md", "draft.md", ""), site.verified("sam", THEN));
     let (start, draft) = (site.0.git(&["rev-parse", "main"]), site.commit(&[("draft.md", "")]));
-    answers(&site.0, "approve", &site.asks(&id, "sam wrote"));
+    answers(&site.0, "approve", &site.asks(&id, "is by sam"));
     site.0.by("rex", &["claim", &other]).ok();
     site.0.by("rex", &["submit", &other, "--range", &format!("{start}..{draft}")]).exits(1);
     site.0.git(&["rm", "-q", "draft.md"]);

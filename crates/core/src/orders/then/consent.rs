@@ -29,6 +29,13 @@ pub(super) enum Consent {
     },
 }
 
+/// Why the operator has to be asked, and the scripts to show them.
+struct Doubt {
+    words: String,
+    since: Option<String>,
+    scripts: Vec<String>,
+}
+
 /// One version of an order, as it was signed.
 struct Version {
     terms: Terms,
@@ -57,55 +64,105 @@ impl Foil {
     }
 
     pub(super) fn consent(&self, order: &Order, command: &str, commit: &str) -> Result<Consent> {
-        let changed_since =
-            |since: Option<&str>| self.with_gate(|gate| gate.then_scripts_changed(command, since, commit));
-        let is_here = |commit: &&str| self.site.git().commit(commit).is_ok_and(|found| found.is_some());
-        let is_same =
-            |then: &ThenRequest| changed_since(Some(&then.commit)).is_ok_and(|paths| paths.is_empty());
+        let is_same = |then: &ThenRequest| {
+            self.scripts_changed(command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
+        };
         let own = order.then_request.as_ref().map(|id| self.proven(id)).transpose()?;
         let approved = own.as_ref().filter(|request| request.state == State::Approved);
         let approved =
             approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
-        if approved.is_some_and(is_same) {
-            return Ok(Consent::Given);
-        }
         let written = self.written_by_operator(order, command)?;
-        let since = approved.map(|then| &*then.commit);
-        let since = since.filter(is_here);
-        let mut scripts = changed_since(since)?;
-        if let Some(terms) = written.as_ref().filter(|_| own.is_none()) {
-            self.drop_delegated(&mut scripts, order, terms, since, commit)?;
-            if scripts.is_empty() {
-                return Ok(Consent::Given);
-            }
-            // One change of a script that many of the operator's orders share is asked about once.
-            for request in self.requests_of_gates()? {
-                if asked_for(&request, command).is_some_and(is_same) {
-                    let is_approved = self.proven(&request.id)?.state == State::Approved;
-                    return Ok(if is_approved { Consent::Given } else { Consent::AskedIn(request.id) });
+        let doubt = match (approved, &written) {
+            (Some(then), _) if is_same(then) => return Ok(Consent::Given),
+            (Some(then), _) => self.doubt(
+                "has scripts that changed after its approval",
+                command,
+                Some(&then.commit),
+                commit,
+            )?,
+            (None, _) if own.is_some() => self.doubt("is asked for again", command, None, commit)?,
+            (None, None) => self.doubt(&format!("is by {}", order.author()), command, None, commit)?,
+            (None, Some(terms)) => {
+                let Some(doubt) = self.doubt_about_scripts(order, terms, command, commit)? else {
+                    return Ok(Consent::Given);
+                };
+                // One change of a script that many of the operator's orders share is asked about once.
+                let requests = self.requests_of_gates()?;
+                match requests.into_iter().find(|request| asked_for(request, command).is_some_and(is_same)) {
+                    Some(same) if self.proven(&same.id)?.state == State::Approved => {
+                        return Ok(Consent::Given);
+                    }
+                    Some(same) => return Ok(Consent::AskedIn(same.id)),
+                    None => doubt,
                 }
             }
-        }
-        let (id, listed) = (&order.id, one_line(&scripts.join(", "), 300));
-        let reason = match (&written, since) {
-            (_, Some(_)) if approved.is_some() => {
-                format!("scripts of the Then of {id} changed after its approval: {listed}")
-            }
-            _ if own.is_some() => format!("the Then of {id} is asked for again"),
-            (None, _) => format!("{} wrote the Then of {id}", order.author()),
-            (Some(_), Some(_)) => {
-                format!("scripts of the Then of {id} changed after it was written: {listed}")
-            }
-            (Some(_), None) => {
-                format!("{id} has no record of its Then's scripts as they were when it was written: {listed}")
-            }
         };
-        let then =
-            ThenRequest { order: id.clone(), commit: commit.into(), since: since.map(Into::into), scripts };
+        let Doubt { words, since, scripts } = doubt;
+        let listed = if scripts.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", one_line(&scripts.join(", "), 300))
+        };
+        let then = ThenRequest { order: order.id.clone(), commit: commit.into(), since, scripts };
         Ok(Consent::Missing {
-            reason,
+            reason: format!("the Then of {} {words}{listed}", order.id),
             wish: Wish::Permission { command: Some(command.into()), then: Some(then) },
         })
+    }
+
+    fn scripts_changed(&self, command: &str, since: Option<&str>, commit: &str) -> Result<Vec<String>> {
+        self.with_gate(|gate| gate.then_scripts_changed(command, since, commit))
+    }
+
+    /// Where `since` is gone from this repository, every script is in doubt.
+    fn doubt(&self, words: &str, command: &str, since: Option<&str>, commit: &str) -> Result<Doubt> {
+        let since = since.map(|since| self.site.git().commit(since)).transpose()?.flatten();
+        Ok(Doubt {
+            words: words.into(),
+            scripts: self.scripts_changed(command, since.as_deref(), commit)?,
+            since,
+        })
+    }
+
+    /// For a command that the operator wrote: whether anyone else has had a say in its scripts.
+    fn doubt_about_scripts(
+        &self,
+        order: &Order,
+        terms: &Terms,
+        command: &str,
+        commit: &str,
+    ) -> Result<Option<Doubt>> {
+        let all = self.doubt("starts scripts that the operator has not been shown", command, None, commit)?;
+        let mut changed = self.doubt(
+            "has scripts that changed after it was written",
+            command,
+            terms.then_base.as_deref(),
+            commit,
+        )?;
+        self.drop_delegated(&mut changed.scripts, order, terms, changed.since.as_deref(), commit)?;
+        if !changed.scripts.is_empty() {
+            return Ok(Some(if changed.since.is_some() { changed } else { all }));
+        }
+        if all.scripts.is_empty() {
+            return Ok(None);
+        }
+        // An agent's order may have changed one before the operator wrote this.
+        for other in self.index().passed_orders_changing(&all.scripts, self.team()?.operator())? {
+            let Some(judged) =
+                other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.judgement)
+            else {
+                continue;
+            };
+            let Ok(later) = self.scripts_changed(command, Some(&judged.commit), commit) else { continue };
+            let its = self.doubt("", command, judged.base.as_deref(), &judged.commit)?.scripts;
+            if its.iter().any(|path| judged.changed.contains(path) && !later.contains(path)) {
+                return Ok(Some(Doubt {
+                    words: format!("starts scripts that {} of {} changed", other.id, other.filed.by),
+                    ..all
+                }));
+            }
+        }
+        Ok(None)
     }
 
     /// The order's terms, if its Then is the operator's. An amendment that keeps a Then adopts neither it nor its scripts.
@@ -120,7 +177,7 @@ impl Foil {
         }
         let first = self.version(order, order.then_amended.as_ref().unwrap_or(&order.filed))?;
         let is_own = first.by_operator && has_it(&first);
-        Ok(is_own.then_some(current.terms))
+        Ok(is_own.then_some(Terms { then_base: first.terms.then_base, ..current.terms }))
     }
 
     fn version(&self, order: &Order, mark: &Mark) -> Result<Version> {
@@ -140,7 +197,9 @@ impl Foil {
             Act::Amend { order: id, terms } if id == order.id => Some(terms),
             _ => None,
         };
-        let terms = terms.ok_or_else(disagreement)?;
+        let mut terms = terms.ok_or_else(disagreement)?;
+        // An agent's request could name any commit, and the operator is not shown which.
+        terms.then_base.take_if(|_| is_approved);
         Ok(Version { terms, by_operator, is_approved })
     }
 

@@ -24,7 +24,7 @@ const MAX_REASON: usize = 2000;
 
 impl Foil {
     /// Runs the Then that a landed order owes, or records why it has to wait.
-    pub(super) fn run_then(&self, id: &Id, gate: &Hand) -> Result<Order> {
+    pub(crate) fn run_then(&self, id: &Id, gate: &Hand) -> Result<Order> {
         if !self.order(id)?.owes_then() {
             return self.order(id);
         }
@@ -45,7 +45,8 @@ impl Foil {
 
     fn try_then(&self, order: &Order, gate: &Hand) -> Result<()> {
         let Some(command) = order.spec.then.as_deref().filter(|_| order.owes_then()) else { return Ok(()) };
-        if self.awaits_operator(order)? {
+        // A request that is still in the outbox must not be made twice.
+        if self.awaits_operator(order)? || self.queued_subjects().contains(&order.id) {
             return Ok(());
         }
         let commit = match self.tree_for_then(order)? {

@@ -204,7 +204,7 @@ impl<'a> Search<'a> {
         let (target, policy) = (foil.target()?, foil.team()?.policy);
         let submitted = claim.submissions.iter().map(|past| &past.commit);
         let elsewhere: Vec<&String> = submitted.filter(|commit| !self.history.contains(*commit)).collect();
-        let is_apart = !order.effort.attempts.is_empty()
+        let is_apart = order.effort.attempts.iter().any(|earlier| !earlier.attempt.is_review)
             || policy.lands_by_pull_request()
             || foil
                 .live

@@ -135,7 +135,7 @@ impl World {
             review: self.has_review.then(|| "winnie".into()),
             ..Spec::default()
         };
-        Terms { spec, text: FILE.into(), pins: None }
+        Terms { spec, text: FILE.into(), pins: None, then_base: None }
     }
 
     fn order(&self) -> Order {
