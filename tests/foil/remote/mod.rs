@@ -10,6 +10,7 @@ mod outages;
 mod outbox;
 mod races;
 mod server;
+mod withheld;
 mod work;
 
 use std::fs;

@@ -56,11 +56,14 @@ impl Foil {
     fn notice_arrival(&self, order: &Order, target: &Target, branch: Option<&str>) -> Result<()> {
         let Some(tip) = target.tip()? else { return Ok(()) };
         let git = self.site.git();
-        self.bring_work(order)?;
+        let work = order.submission.as_ref().map(|submission| &submission.work);
+        let is_elsewhere = work.map(|work| self.withheld_elsewhere(work)).transpose()?.flatten().is_some();
+        let submitted = order.commit().filter(|_| !is_elsewhere || order.state.may_land());
+        submitted.map_or(Ok(()), |_| self.bring_work(order))?;
         let base = order.claim.as_ref().and_then(|claim| claim.base.as_deref());
         let cleared = order.state.may_land().then(|| self.cleared_commit(order)).transpose()?;
         let mut unverified = None;
-        for commit in branch.into_iter().chain(order.commit()).filter(|commit| Some(*commit) != cleared) {
+        for commit in branch.into_iter().chain(submitted).filter(|commit| Some(*commit) != cleared) {
             if self.adds_work(order, cleared.or(base), commit)?
                 && arrived_as(&git, target, &tip, commit)?.is_some()
             {

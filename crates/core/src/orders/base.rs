@@ -25,6 +25,9 @@ pub(crate) struct Base {
 
 impl Foil {
     pub(crate) fn base_of(&self, order: &Order, work: &Work, target: &Target) -> Result<Base> {
+        if let Some(why) = self.withheld_elsewhere(work)? {
+            return Err(crate::remote::withheld::not_here(&order.id, work, why));
+        }
         let claimed_at = order.claim.as_ref().map_or_else(|| target.tip(), |claim| Ok(claim.base.clone()))?;
         let shared = match target.merge_base(&work.commit) {
             // The target had no commit for the work to start from.

@@ -78,13 +78,18 @@ impl Foil {
             return Ok(order);
         };
         let (gate, work) = (self.gate_hand()?, &submission.work);
-        self.bring_work(&order)?;
-        // Offline the target as it was last seen has to do, and landing checks the merge anyway.
-        let _ = self.fetch_target();
-        let base = self.base_of(&order, work, &self.target()?)?;
         let papers = receipt::Papers { order: self.file(&order.text)?, report: self.report_of(&order)? };
-        let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
-        self.pin(id.as_str(), &work.commit)?;
+        let judgement = if let Some(mut rejection) = self.verdict_on_withheld(&order, work)? {
+            address(&mut rejection.findings, id);
+            rejection
+        } else {
+            self.bring_work(&order)?;
+            // Offline the target as it was last seen has to do, and landing checks the merge anyway.
+            let _ = self.fetch_target();
+            let base = self.base_of(&order, work, &self.target()?)?;
+            let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
+            self.pin(id.as_str(), &work.commit).map(|()| judgement)?
+        };
         let written = self.write(&gate, None, &|draft| {
             let receipt = receipt::seal(&order, &papers, &judgement, draft, &self.team()?, &gate)?;
             let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);
@@ -134,9 +139,9 @@ impl Foil {
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
         judgement.findings.extend(self.tampering_below(order, base, commit)?);
         self.check_proofs(order, &mut judgement, report)?;
-        judgement.findings.splice(..0, work.uncommitted.clone());
         judgement.findings.extend(Inputs::on(self, &self.target()?).finding(order, since, commit)?);
         let may_be_done = matches!(&judgement.findings[..], [only] if only.code == Code::NoChange)
+            && work.uncommitted.is_none()
             && self.is_unclaimed_work(order, commit)?;
         for finding in judgement.findings.iter_mut().filter(|_| base.is_on_target && work.since.is_none()) {
             finding.hint += match finding.code {
@@ -155,6 +160,9 @@ impl Foil {
         if !base.is_on_target {
             self.advise_on_landed_paths(&mut judgement.findings, commit)?;
         }
+        let is_new = |early: &Finding| judgement.findings.iter().all(|finding| finding.code != early.code);
+        let found_at_submission = work.uncommitted.clone().filter(is_new);
+        judgement.findings.splice(..0, found_at_submission);
         address(&mut judgement.findings, &order.id);
         Ok(judgement)
     }

@@ -151,6 +151,6 @@ impl Foil {
         } else {
             counterfoil_gate::uncommitted(&git, &order.spec, &commit)?
         };
-        Ok(Work { commit, since, report: None, uncommitted })
+        self.screen(order, Work { commit, since, report: None, uncommitted })
     }
 }

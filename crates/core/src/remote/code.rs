@@ -2,20 +2,80 @@
 
 use std::time::Duration;
 
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::event::{Act, Step};
+use counterfoil_model::id::{Id, Kind, abbreviate};
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::team::Role;
 
-use super::Remote;
 use super::contact::{Contact, is_within};
+use super::exchange::Exchange;
 use super::git::Link;
 use super::trouble::Cause;
+use super::{Remote, withheld};
 use crate::error::{Error, Result};
 use crate::session::Foil;
 use crate::target::{Target, pin_name};
 
 /// How often the target is fetched to look for merged pull requests.
 const MERGES: Duration = Duration::from_secs(10);
+
+/// How many refs one push deletes.
+const DELETIONS: usize = 200;
+
+impl Exchange<'_> {
+    pub fn may_carry(&self, act: &Act, order: &Id) -> bool {
+        let (Act::Submit { work, .. } | Act::Force { step: Step::Submit { work }, .. }) = act else {
+            return false;
+        };
+        withheld::reason(work).is_none() && !self.foil.order(order).is_ok_and(|order| order.state.is_over())
+    }
+
+    /// Pushes withheld work that the operator has let through, if it is here.
+    pub fn push_released_work(&self) -> Result<()> {
+        let foil = self.foil;
+        for state in [State::Submitted, State::Waived] {
+            for order in foil.index().orders_in(state, usize::MAX)?.into_iter().filter(withheld::is_released)
+            {
+                let Some(commit) = order.commit().filter(|commit| foil.is_noted_as_withheld(commit)) else {
+                    continue;
+                };
+                let pin = pin_name(order.id.as_str(), commit);
+                self.transport.carry(commit, &pin).map_err(|failure| failure.trouble.error())?;
+                foil.note_withheld(commit, false);
+            }
+        }
+        Ok(())
+    }
+
+    /// Every machine looks once after each cancellation, since it may have pushed just as that was recorded.
+    pub fn remove_cancelled_work(&self) -> Result<()> {
+        let foil = self.foil;
+        let cancelled = foil.counts(Kind::Order)?.get(&State::Cancelled.to_string()).copied().unwrap_or(0);
+        // `foil sync` asks again for what the remote has refused.
+        if cancelled == 0 || (cancelled == foil.live.load::<usize>("remote", "cancelled") && !self.may_ask) {
+            return Ok(());
+        }
+        let is_cancelled = |name: &String| {
+            let id = name.split('/').nth(3).and_then(|id| Id::try_from(id.to_owned()).ok());
+            id.and_then(|id| foil.order(&id).ok()).is_some_and(|order| order.state == State::Cancelled)
+        };
+        let names = self.transport.carried().map_err(|trouble| trouble.error())?;
+        let gone: Vec<_> = names.into_iter().filter(is_cancelled).map(|name| (name, None)).collect();
+        for some in gone.chunks(DELETIONS) {
+            match self.transport.post(some).map_err(|failure| failure.trouble) {
+                Err(trouble) if trouble.code == Cause::PushRefused => {
+                    foil.console.tell(&format!(
+                        "warning: cancelled work is still on the remote: {}\n",
+                        trouble.message
+                    ));
+                }
+                posted => posted.map_err(|trouble| trouble.error())?,
+            }
+        }
+        foil.live.save("remote", "cancelled", &cancelled);
+        Ok(())
+    }
+}
 
 impl Foil {
     /// Fetches a submitted commit, if it was made on another machine.
@@ -38,7 +98,10 @@ impl Foil {
     }
 
     pub(crate) fn bring_work(&self, order: &Order) -> Result<()> {
-        order.commit().map_or(Ok(()), |commit| self.bring(&order.id, commit))
+        let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else { return Ok(()) };
+        let Some(why) = self.withheld_elsewhere(work)? else { return self.bring(&order.id, &work.commit) };
+        let brought = withheld::is_released(order).then(|| self.bring(&order.id, &work.commit));
+        brought.filter(Result::is_ok).unwrap_or_else(|| Err(withheld::not_here(&order.id, work, why)))
     }
 
     /// Brings the target's upstream up to date, where others land on it too.
@@ -75,7 +138,7 @@ impl Foil {
 
     /// Fetches, before a step outside the ledger that an old view must not allow.
     pub(crate) fn check_in_touch(&self) -> Result<()> {
-        super::exchange::Exchange::begin(self, self.remote()?)?.fetch()
+        Exchange::begin(self, self.remote()?)?.fetch()
     }
 
     pub fn holds_a_gate(&self) -> bool {
@@ -84,7 +147,7 @@ impl Foil {
 
     /// The target as it stands, if this machine is one that records merged pull requests.
     pub(super) fn look_for_merges(&self, at_once: bool) -> Option<Target> {
-        let counts = self.counts(counterfoil_model::id::Kind::Order).ok()?;
+        let counts = self.counts(Kind::Order).ok()?;
         let has_work = State::IN_FLIGHT.iter().any(|state| counts.contains_key(&state.to_string()));
         if !(self.team().ok()?.policy.lands_by_pull_request() && has_work && self.holds_a_gate()) {
             return None;

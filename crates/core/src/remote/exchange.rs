@@ -144,6 +144,10 @@ impl<'a> Exchange<'a> {
             self.contact.push_trouble = None;
         }
         self.contact.keep(&self.foil.site);
+        if delivered.is_ok() {
+            // What fails is tried again by the next exchange.
+            let _ = (self.push_released_work(), self.remove_cancelled_work());
+        }
         delivered
     }
 
@@ -250,6 +254,9 @@ impl<'a> Exchange<'a> {
         else {
             return Ok(());
         };
+        if !self.may_carry(&event.act, order) {
+            return Ok(());
+        }
         let carried = match self.transport.carry(commit, &crate::target::pin_name(order.as_str(), commit)) {
             Err(Failure { trouble, .. }) if trouble.code != Cause::PushRefused => {
                 return Err(self.contact.push_trouble.insert(trouble).error());

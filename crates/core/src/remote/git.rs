@@ -203,6 +203,15 @@ impl Transport for GitRemote {
         self.ledger.push(&refspecs.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
+    fn carried(&self) -> Result<Vec<String>, Trouble> {
+        let listed = self.code.run(&["ls-remote", "--refs"], &["refs/foil/orders/*"])?;
+        if !listed.success() {
+            return Err(Trouble::of(&self.code.name, &listed));
+        }
+        let lines = String::from_utf8_lossy(&listed.stdout).into_owned();
+        Ok(lines.lines().filter_map(|line| Some(line.split_once('\t')?.1.into())).collect())
+    }
+
     fn carry(&self, commit: &str, name: &str) -> Result<(), Failure> {
         self.code.push(&[&format!("{commit}:{name}")])
     }

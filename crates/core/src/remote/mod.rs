@@ -21,6 +21,7 @@ mod queue;
 mod receipts;
 mod transport;
 mod trouble;
+pub(crate) mod withheld;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

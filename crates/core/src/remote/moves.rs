@@ -5,6 +5,7 @@
 //! where it goes on.
 
 use counterfoil_model::event::Act;
+use counterfoil_model::event::Work;
 use counterfoil_model::order::State;
 use counterfoil_model::team::{Departure, Role};
 
@@ -13,6 +14,7 @@ use super::contact::Contact;
 use super::exchange::Exchange;
 use super::outbox::Outbox;
 use super::trouble::Trouble;
+use super::withheld;
 use crate::error::{Error, Result};
 use crate::identity::Hand;
 use crate::ledger::Standing;
@@ -95,9 +97,16 @@ impl Foil {
         let transport = self.transport(&self.remote()?)?;
         for state in State::IN_FLIGHT {
             for order in self.index().orders_in(state, usize::MAX)? {
-                let _ = order
-                    .commit()
-                    .map(|commit| transport.carry(commit, &pin_name(order.id.as_str(), commit)));
+                let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else {
+                    continue;
+                };
+                let is_clean =
+                    |screened: Work| screened.commit == work.commit && withheld::reason(&screened).is_none();
+                let has_passed =
+                    order.state.may_land() || order.state == State::InReview || withheld::is_released(&order);
+                if has_passed || self.screen(&order, work.clone()).is_ok_and(is_clean) {
+                    let _ = transport.carry(&work.commit, &pin_name(order.id.as_str(), &work.commit));
+                }
             }
         }
         Ok(())

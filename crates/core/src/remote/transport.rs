@@ -40,4 +40,7 @@ pub(crate) trait Transport {
 
     /// Gives the remote a commit of the user's repository, under a new ref.
     fn carry(&self, commit: &str, name: &str) -> Result<(), Failure>;
+
+    /// The names of the refs that [`Self::carry`] has made.
+    fn carried(&self) -> Result<Vec<String>, Trouble>;
 }

@@ -255,12 +255,12 @@ impl Foil {
         let (hand, claim) = (self.hand()?, order.claim.as_ref().map_or(0, |claim| claim.number));
         // Unchanged work is a commit of the target's, and the range keeps others' commits out of it.
         let since = attempt.base.clone().filter(|base| *base == attempt.commit);
+        let work = self
+            .screen(order, Work { commit: attempt.commit.clone(), since, report: None, uncommitted: None })?;
         self.write(&hand, None, &|draft| {
             let name = draft.name(&order.id, "report.md");
             let report = order.spec.is_research().then(|| draft.add("outbox", &hand.name, &name, report));
-            let work =
-                Work { commit: attempt.commit.clone(), since: since.clone(), report, uncommitted: None };
-            Ok(Act::Submit { order: order.id.clone(), claim, work })
+            Ok(Act::Submit { order: order.id.clone(), claim, work: Work { report, ..work.clone() } })
         })?;
         self.live.touch("freed", &hand.name);
         self.order(&order.id)

@@ -160,6 +160,10 @@ impl Transport for Wire {
         Ok(())
     }
 
+    fn carried(&self) -> Result<Vec<String>, Trouble> {
+        Ok(Vec::new())
+    }
+
     fn carry(&self, _: &str, _: &str) -> Result<(), Failure> {
         self.dial()
     }

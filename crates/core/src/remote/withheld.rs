@@ -1,0 +1,205 @@
+//! Keeps changes outside an order's Files off the remote. A stray file is often a secret, and a push
+//! cannot be taken back.
+//!
+//! So scope is looked at before the submission is recorded. The finding goes into the event, where any
+//! gate can reject the work on it, and the commit stays on its worker's machine.
+
+use counterfoil_model::event::Work;
+use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::scope::Scope;
+use counterfoil_model::spec::{Check, Spec};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::{CheckResult, Code, Finding, Isolation, Judgement};
+
+use super::Remote;
+use crate::error::{Error, Result};
+
+use crate::session::Foil;
+use crate::target::Target;
+
+const NOTE: &str = "withheld";
+
+/// Why the commit is not pushed, if it is not.
+pub(crate) fn reason(work: &Work) -> Option<&Finding> {
+    work.uncommitted.as_ref().filter(|finding| finding.code == Code::OutOfScope)
+}
+
+/// The operator has let the submission through as it is, so other machines need it after all.
+pub(super) fn is_released(order: &Order) -> bool {
+    order.state == State::Waived || order.submission.as_ref().is_some_and(|known| known.approved.is_some())
+}
+
+pub(crate) fn not_here(order: &Id, work: &Work, why: &Finding) -> Error {
+    let commit = abbreviate(&work.commit);
+    let message = format!("commit {commit} of {order} is only on its worker's machine: {}", why.message);
+    Error::cannot_tell("commit-missing", message)
+        .hint("once the operator lets it through, foil sync on that machine pushes it")
+}
+
+impl Foil {
+    /// The work as it is to be recorded: unchanged, withheld, or as one commit without its history.
+    pub(crate) fn screen(&self, order: &Order, work: Work) -> Result<Work> {
+        let Some(remote) = Remote::of(&self.site)? else { return Ok(work) };
+        let (git, target) = (self.site.git(), self.target()?);
+        if target.upstream.as_ref().map(|upstream| git.is_ancestor(&work.commit, upstream)).transpose()?
+            == Some(true)
+        {
+            return Ok(work);
+        }
+        let found = self.base_of(order, &work, &target)?;
+        let (base, foreign) = (found.commit.as_deref(), &found.foreign);
+        let mut finding = self.scope_finding(order, &work.commit, base, foreign)?;
+        if finding.is_none() {
+            finding = self.withheld_below(base, &target)?;
+        }
+        if finding.is_none() {
+            let paths = self.strays_in_history(order, &work.commit, base, foreign, &remote)?;
+            // The target and a pull request are their owners' to rewrite.
+            if !paths.is_empty() && !found.is_on_target && !self.team()?.policy.lands_by_pull_request() {
+                return Ok(Work { commit: self.squash(&work.commit, base)?, since: None, ..work });
+            }
+            finding = (!paths.is_empty()).then(|| in_history(paths, base));
+        }
+        self.note_withheld(&work.commit, finding.is_some());
+        Ok(Work { uncommitted: finding.or(work.uncommitted.clone()), ..work })
+    }
+
+    pub(super) fn note_withheld(&self, commit: &str, is_withheld: bool) {
+        if is_withheld {
+            self.live.touch(NOTE, commit);
+        } else {
+            let _ = std::fs::remove_file(self.live.path(NOTE, commit));
+        }
+    }
+
+    pub(super) fn is_noted_as_withheld(&self, commit: &str) -> bool {
+        self.live.path(NOTE, commit).exists()
+    }
+
+    /// The gate's own finding. With no checks, it runs nothing.
+    fn scope_finding(
+        &self,
+        order: &Order,
+        commit: &str,
+        base: Option<&str>,
+        foreign: &[String],
+    ) -> Result<Option<Finding>> {
+        let spec = Spec { acceptance: Vec::new(), ..order.spec.clone() };
+        let work = counterfoil_gate::Work { spec: &spec, base, commit, report: None, foreign };
+        let findings = self.with_gate(|gate| gate.judge(&work))?.findings;
+        Ok(findings.into_iter().find(|finding| finding.code == Code::OutOfScope))
+    }
+
+    /// Work that was withheld may sit on the local target, where it would go along with whatever follows it.
+    fn withheld_below(&self, base: Option<&str>, target: &Target) -> Result<Option<Finding>> {
+        let Some((base, upstream)) = base.zip(target.upstream.as_ref()) else { return Ok(None) };
+        let unpushed = crate::target::commits_between(&self.site.git(), Some(upstream), base)?;
+        Ok(unpushed.iter().find(|commit| self.is_noted_as_withheld(commit)).map(|commit| {
+            let (name, commit) = (&target.name, abbreviate(commit));
+            let message =
+                format!("it builds on {commit}, which was rejected for its scope and is on {name} only here");
+            let hint =
+                format!("take that commit off {name}, or push {name} if it is meant; then submit again");
+            Finding::new(Code::OutOfScope, message, hint)
+        }))
+    }
+
+    /// The paths outside Files that a commit wrote and a later one put back, unless the remote has them.
+    fn strays_in_history(
+        &self,
+        order: &Order,
+        commit: &str,
+        base: Option<&str>,
+        foreign: &[String],
+        remote: &Remote,
+    ) -> Result<Vec<String>> {
+        let always =
+            if order.spec.is_research() { Vec::new() } else { self.team()?.policy.list("always-in-scope") };
+        let allowed = Scope::new(&[&order.spec.files[..], &always].concat())
+            .map_err(|bad| Error::bad("bad-path", bad.to_string()))?;
+        let git = self.site.git();
+        let pushed = format!("--remotes={}", remote.address);
+        let range: Vec<&str> = ["rev-list", commit, "--not", &pushed].into_iter().chain(base).collect();
+        let mut strays = Vec::new();
+        for commit in git.line(&range)?.lines().filter(|commit| !foreign.iter().any(|other| other == commit))
+        {
+            // With `-c`, a merge counts for what it changed beyond all its parents.
+            let options =
+                ["diff-tree", "-r", "-c", "-z", "--root", "--no-commit-id", "--name-only", "--no-renames"];
+            let changed =
+                String::from_utf8_lossy(&git.run(&[&options[..], &[commit]].concat())?).into_owned();
+            let outside: Vec<&str> =
+                changed.split_terminator('\0').filter(|path| !allowed.contains(path)).collect();
+            if !outside.is_empty() && !self.has_passed_the_gate(commit)? {
+                strays.extend(outside.into_iter().map(str::to_owned));
+            }
+        }
+        strays.sort();
+        strays.dedup();
+        Ok(strays)
+    }
+
+    /// Whether the commit is part of work that passed, as on a branch that is used for a second order.
+    fn has_passed_the_gate(&self, commit: &str) -> Result<bool> {
+        let list =
+            ["for-each-ref", "--format=%(refname:lstrip=3)", "--contains", commit, "refs/foil/orders/"];
+        Ok(self.site.git().line(&list)?.lines().filter_map(|pin| pin.split_once('/')).any(|(id, pinned)| {
+            let order = Id::try_from(id.to_owned()).ok().and_then(|id| self.order(&id).ok());
+            order.is_some_and(|order| {
+                order.commit() == Some(pinned) && (order.state.may_land() || order.state.has_landed())
+            })
+        }))
+    }
+
+    /// The same tree as one commit on the base. The same work always gives the same commit.
+    fn squash(&self, commit: &str, base: Option<&str>) -> Result<String> {
+        let git = self.site.git();
+        let log = |options: &[&str]| git.line(&[&["log", "--no-show-signature"], options, &["--"]].concat());
+        let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
+        let message = log(&["--reverse", "--no-merges", "--format=%B", &range])?;
+        let people = log(&["-1", "--format=%an%n%ae%n%aI%n%cn%n%ce%n%cI", commit])?;
+        let names = ["AUTHOR", "COMMITTER"]
+            .map(|role| ["NAME", "EMAIL", "DATE"].map(|part| format!("GIT_{role}_{part}")));
+        let as_them = names
+            .iter()
+            .flatten()
+            .zip(people.lines())
+            .fold(git.clone(), |git, (name, value)| git.with_env(name, value));
+        let tree = format!("{commit}^{{tree}}");
+        let parent = base.iter().flat_map(|base| ["-p", base]);
+        let args: Vec<&str> = ["commit-tree", "--no-gpg-sign", &tree].into_iter().chain(parent).collect();
+        let made = as_them.feed(&args, format!("{message}\n").as_bytes())?;
+        Ok(String::from_utf8_lossy(&made).trim().into())
+    }
+
+    /// Why an order's commit is on another machine alone, if it is.
+    pub(crate) fn withheld_elsewhere<'a>(&self, work: &'a Work) -> Result<Option<&'a Finding>> {
+        let Some(why) = reason(work) else { return Ok(None) };
+        Ok(self.site.git().commit(&work.commit)?.is_none().then_some(why))
+    }
+
+    /// The verdict of a gate that cannot have the commit. It can only be a rejection, and no check runs.
+    pub(crate) fn verdict_on_withheld(&self, order: &Order, work: &Work) -> Result<Option<Judgement>> {
+        let unrun = |check: &Check| CheckResult { check: check.clone(), commit: None, base: None };
+        Ok(self.withheld_elsewhere(work)?.filter(|_| !is_released(order)).map(|why| Judgement {
+            commit: work.commit.clone(),
+            base: None,
+            changed: why.paths.clone(),
+            changed_total: why.paths.len(),
+            checks: order.spec.checks().map(unrun).collect(),
+            findings: vec![why.clone()],
+            isolation: Isolation::NotNeeded,
+            proofs: Vec::new(),
+        }))
+    }
+}
+
+fn in_history(paths: Vec<String>, base: Option<&str>) -> Finding {
+    let listed = one_line(&paths.join(", "), 200);
+    let message = format!("its history holds changes outside Files, which a push would publish: {listed}");
+    let start =
+        base.map_or("git update-ref -d HEAD".into(), |base| format!("git reset --soft {}", abbreviate(base)));
+    let hint = format!("make the work one commit, and submit again: {start} && git commit");
+    Finding::new(Code::OutOfScope, message, hint).with_paths(paths)
+}

@@ -1,0 +1,114 @@
+//! What is outside an order's Files stays off the remote, and so does a cancelled order's work.
+
+use super::{Machine, two};
+use crate::orders::{Steps, text};
+use crate::runner::{HONEST, Staffed};
+
+const STRAY: (&str, &str) = ("notes.local", "Private.\n");
+
+/// Whether the remote has the stray file, under any ref or none.
+fn has_stray(machine: &Machine) -> bool {
+    machine.write(machine.outside("stray"), STRAY.1);
+    let blob = machine.git(&["hash-object", machine.outside("stray").to_str().unwrap()]);
+    machine.on_host(&["cat-file", "--batch-all-objects", "--batch-check"]).contains(&blob)
+}
+
+fn pins(machine: &Machine) -> String {
+    machine.on_host(&["for-each-ref", "refs/foil/orders/"])
+}
+
+/// `sam`, on a machine with no gate, has submitted a stray file, and the other machine has judged it.
+fn rejected_elsewhere() -> ([Machine; 2], String) {
+    let [first, second] = two();
+    let id = first.file(&text(&["exists: `a`"], "a", ""), &[]).id();
+    second.does(&["claim", &id]).ok();
+    second.attempt(&[("a", "Work.\n"), STRAY]);
+    second.does(&["submit", &id]).exits(3);
+    first.by("ada", &["gate"]);
+    let shown = second.does(&["show", &id]);
+    assert_eq!(
+        (second.state(&id), shown.codes("findings")),
+        ("rejected".into(), vec!["out-of-scope".into()])
+    );
+    assert!(!has_stray(&first));
+    ([first, second], id)
+}
+
+#[test]
+fn an_engines_stray_file_is_never_pushed_and_its_next_attempt_is() {
+    let first = Machine::first();
+    let stray = "if told out-of-scope; then rm notes.local; else echo Private. > notes.local; fi";
+    first.staff("rex", &format!("{stray}; {HONEST}"), &[]);
+    let id = first.order("a", "");
+    assert_eq!(first.run_once(&["--land"]).json()["attempts"], 2);
+    assert!(first.state(&id) == "landed" && !has_stray(&first));
+    assert_eq!(pins(&first).lines().count(), 1);
+}
+
+#[test]
+fn a_later_good_submission_travels_without_the_history_that_was_rejected() {
+    let ([first, second], id) = rejected_elsewhere();
+    second.git(&["rm", "-q", STRAY.0]);
+    let own = second.commit(&[]);
+    second.does(&["submit", &id]).exits(3);
+    first.by("ada", &["gate"]).ok();
+    first.does(&["land", &id]).ok();
+    assert!(first.on_host(&["show", "main:a"]) == "Work." && !has_stray(&first));
+    assert_eq!(second.git(&["rev-parse", "HEAD"]), own);
+}
+
+#[test]
+fn a_history_that_is_not_ours_to_rewrite_is_rejected_until_its_worker_does() {
+    let first = Machine::first();
+    first.by("ada", &["policy", "set", "land", "pr"]).ok();
+    let id = first.claimed(&text(&["exists: `a`"], "a", ""));
+    first.attempt(&[("a", "Work.\n"), STRAY]);
+    assert_eq!(first.submit(&id).codes("findings"), ["out-of-scope"]);
+    first.git(&["rm", "-q", STRAY.0]);
+    first.commit(&[]);
+    assert!(first.submit(&id).exits(1).stdout.contains("git reset --soft"));
+    first.git(&["reset", "--soft", "main"]);
+    first.commit(&[]);
+    let commit = first.commit(&[("a", "More work.\n")]);
+    first.submit(&id).ok();
+    assert!(pins(&first).contains(&commit) && !has_stray(&first));
+}
+
+#[test]
+fn rejected_work_on_the_local_target_does_not_travel_with_the_next_order() {
+    let first = Machine::first();
+    let id = first.claimed(&text(&["exists: `a`"], "a", ""));
+    first.commit(&[("a", "Work.\n"), STRAY]);
+    assert_eq!(first.submit(&id).codes("findings"), ["out-of-scope"]);
+    first.by("ada", &["cancel", &id, "-m", "No."]).ok();
+    let next = first.claimed(&text(&["exists: `b`"], "b", ""));
+    first.attempt(&[("b", "Work.\n")]);
+    assert!(first.submit(&next).exits(1).stdout.contains("was rejected for its scope") && !has_stray(&first));
+}
+
+#[test]
+fn work_that_the_operator_lets_through_is_pushed_only_then() {
+    let ([first, second], id) = rejected_elsewhere();
+    second.does(&["submit", &id, "--force", "It belongs."]);
+    assert!(second.state(&id) == "halted" && !has_stray(&first));
+    crate::person::answers(&first, "approve", &id);
+    first.does(&["land", &id]).fails(3, "commit-missing");
+    second.sync();
+    first.does(&["land", &id]).ok();
+    assert!(has_stray(&first));
+}
+
+#[test]
+fn a_cancelled_orders_refs_leave_the_remote_and_its_worker_keeps_the_commit() {
+    let [first, second] = two();
+    let other = first.verified("b", "");
+    let id = first.file(&text(&["exists: `a`"], "a", ""), &[]).id();
+    second.does(&["claim", &id]).ok();
+    let commit = second.attempt(&[("a", "Work.\n")]);
+    second.does(&["submit", &id]).exits(3);
+    assert!(pins(&first).contains(&id));
+    first.by("ada", &["cancel", &id, "-m", "No."]).ok();
+    assert!(!pins(&first).contains(&id) && pins(&first).contains(&other));
+    second.sync();
+    assert!(second.git(&["for-each-ref", "refs/foil/orders/"]).contains(&commit));
+}
