@@ -65,7 +65,7 @@ impl Init {
 
 #[derive(clap::Args)]
 pub struct Uninstall {
-    /// Delete the ledger and the team's keys for good, instead of moving the ledger beside the keys
+    /// Delete the ledger for good, instead of moving it beside the keys
     #[arg(long)]
     purge: bool,
 }
@@ -75,11 +75,18 @@ impl Uninstall {
         let removal =
             Foil::uninstall(&context.dir, self.purge, context.caller.clone(), context.console.clone())?;
         let archive = removal.archive.as_ref().map(|path| path.to_string_lossy());
-        let worktrees: Vec<_> = removal.worktrees.iter().map(|path| path.to_string_lossy()).collect();
+        let worktrees = removal.left.iter().filter(|left| left.kind == "worktree").map(|left| &left.place);
+        let worktrees: Vec<_> = worktrees.collect();
         let mut text = "removed Counterfoil from this repository\n".to_owned();
         text.extend(archive.as_ref().map(|path| field("ledger", format!("kept in {path}"))));
+        text.extend(removal.work.iter().map(|work| {
+            field("work", format!("{} has not landed, and is on the branch {}", work.order, work.branch))
+        }));
         text.extend(
-            worktrees.iter().map(|path| field("worktree", format!("{path} may hold work, so it stays"))),
+            removal
+                .left
+                .iter()
+                .map(|left| field(left.kind, format!("left at {}: {}", left.place, left.reason))),
         );
         for worktree in counterfoil_core::Site::find(&context.dir)?.worktrees() {
             for host in crate::host::Host::ALL {
@@ -88,6 +95,9 @@ impl Uninstall {
                 text.extend(files.iter().flatten().map(|file| field("changed", file.to_string_lossy())));
             }
         }
-        Ok(Reply::new(json!({ "archive": archive, "worktrees": worktrees }), text))
+        Ok(Reply::new(
+            json!({ "archive": archive, "worktrees": worktrees, "work": removal.work, "left": removal.left }),
+            text,
+        ))
     }
 }

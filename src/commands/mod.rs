@@ -6,6 +6,7 @@ mod agent;
 mod answer;
 mod ask;
 mod audit;
+mod backup;
 mod board;
 mod claim;
 mod drift;
@@ -168,8 +169,12 @@ pub enum Command {
     Sync,
     /// Replay the whole ledger and check every signature, or check a pull request
     Verify(verify::Verify),
-    /// Restore a rewound ledger, and account for invalid commits
+    /// Fetch what a shared ledger has lost, undo a rewind, and account for invalid commits
     Repair,
+    /// Copy the ledger, submitted work and the keys to a new private folder
+    Backup(backup::Backup),
+    /// Put back from a backup what is lost, and keep all that is newer
+    Restore(backup::Restore),
     /// Check that this machine can do what the team relies on
     Doctor,
     /// Take Counterfoil out of this repository
@@ -255,6 +260,8 @@ impl Command {
             Self::Sync => remote::sync(context),
             Self::Verify(args) => args.run(context),
             Self::Repair => health::repair(context),
+            Self::Backup(args) => args.run(context),
+            Self::Restore(args) => args.run(context),
             Self::Doctor => health::doctor(context),
             Self::Uninstall(args) => args.run(context),
         }

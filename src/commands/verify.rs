@@ -62,7 +62,7 @@ fn ledger(context: &Context) -> Result<Reply> {
     } else {
         let (problems, list) = (count(found.problems.len(), "problem"), lines(&found.problems));
         let hint = if found.problems.iter().any(Problem::is_loss) {
-            "put back what is lost from a backup first: foil repair would give those events up"
+            "put back what is lost from a backup: foil restore FOLDER. On a shared ledger foil repair fetches it; on any other it gives those events up"
         } else {
             "unless a backup was just restored, find out who did it; then the operator runs: foil repair"
         };

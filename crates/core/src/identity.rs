@@ -41,6 +41,15 @@ impl Caller {
         let host = HOST_MARKERS.iter().copied().find(|name| value(name).is_some());
         Self { pinned: value("FOIL_AGENT"), host, ..Self::default() }
     }
+
+    /// For what only the operator may do, and an agent cannot ask for.
+    pub(crate) fn check_outside_host(&self, action: &str) -> Result<()> {
+        self.host.map_or(Ok(()), |marker| {
+            let message =
+                format!("only the operator can {action}, and this is an agent's host ({marker} is set)");
+            Err(Error::refused("operator-only", message).hint("foil ask -m TEXT"))
+        })
+    }
 }
 
 /// A member, ready to sign.

@@ -92,6 +92,8 @@ impl Site {
         let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
         let linked =
             linked.filter_map(|entry| Worktree::at(pointer(&entry.path().join("gitdir"), "")?.parent()?));
+        // A copy of a repository still lists the original's worktrees, which point back at the original.
+        let linked = linked.filter(|worktree| worktree.git_dir.starts_with(&self.common));
         [self.main()].into_iter().chain(linked).filter(|worktree| !worktree.is_bare()).collect()
     }
 

@@ -8,6 +8,7 @@ mod kills;
 #[cfg(target_os = "linux")]
 mod locks;
 mod losses;
+mod uninstall;
 
 use serde_json::Value;
 

@@ -59,7 +59,20 @@ fn the_tools_are_few_words_and_hold_no_act_of_the_operators() {
     let tools = client.ask("tools/list", json!({}))["result"]["tools"].clone();
     // Such JSON has over four bytes to a token, so this leaves a wide margin under 2,000 tokens.
     assert!(tools.to_string().len() < 6000);
-    for act in ["approve", "deny", "ack", "policy", "agent", "repair", "init", "uninstall", "gate", "setup"] {
+    for act in [
+        "approve",
+        "deny",
+        "ack",
+        "policy",
+        "agent",
+        "repair",
+        "init",
+        "uninstall",
+        "backup",
+        "restore",
+        "gate",
+        "setup",
+    ] {
         assert!(tools.as_array().unwrap().iter().all(|tool| tool["name"] != act));
         assert!(client.ask("tools/call", json!({ "name": act }))["error"].is_object());
     }

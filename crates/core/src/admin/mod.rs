@@ -1,11 +1,13 @@
 //! Looking after a team: starting it, its roster and policy, its health, and taking it away.
 
+mod backup;
 mod doctor;
 mod init;
 mod integrity;
 mod repair;
 mod roster;
 mod uninstall;
+mod unlanded;
 
 pub use doctor::{Diagnosis, Health};
 pub use init::Founding;

@@ -157,7 +157,7 @@ fn key_text(path: &Path) -> std::io::Result<String> {
 fn missing(Member { name, role, .. }: &Member, path: &Path, cause: &str) -> Error {
     let remedy = match role {
         Role::Operator => {
-            "restore it from a backup, or move .git/foil away and start again: foil init".into()
+            "restore it from a backup (foil restore FOLDER --keys-only), or move .git/foil away and start again: foil init".into()
         }
         _ => format!("the operator runs: foil agent rotate {name}"),
     };

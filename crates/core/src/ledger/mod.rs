@@ -31,6 +31,7 @@ use gix::objs::Kind;
 pub(crate) use self::ahead::{Ahead, Standing};
 use self::commit::Commit;
 use self::journal::Journal;
+pub(crate) use self::mend::LONG_TIMEOUT;
 pub(crate) use self::objects::is_loss;
 use self::objects::{Batch, Objects};
 pub(crate) use self::repository::Repository;

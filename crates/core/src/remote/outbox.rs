@@ -74,6 +74,8 @@ pub(super) struct Undelivered {
 pub(super) struct Lost {
     pub event: Id,
     pub receipt: Receipt,
+    /// Where its file belongs.
+    pub path: PathBuf,
     pub since: Timestamp,
 }
 
@@ -82,6 +84,13 @@ pub(super) fn files_in(dir: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension() == Some("event".as_ref())).collect();
     paths.sort();
     paths
+}
+
+impl Queued {
+    /// The files of the outbox in a ledger's folder, or in a backup. Oldest first.
+    pub(crate) fn files_in(ledger: &Path) -> Vec<PathBuf> {
+        files_in(&ledger.join("queue"))
+    }
 }
 
 impl Outbox {
@@ -151,7 +160,7 @@ impl Outbox {
             let is_kept = fs::metadata(&path).is_ok_and(|file| file.len() >= receipt.bytes)
                 || self.dir.join("undelivered").join(name).exists();
             (!is_kept).then_some(())?;
-            Some(Lost { event: event_of(&note)?, since: disk::modified(&note)?, receipt })
+            Some(Lost { event: event_of(&note)?, since: disk::modified(&note)?, receipt, path })
         };
         files_in(&self.receipts.dir).into_iter().filter_map(check).collect()
     }

@@ -1,6 +1,7 @@
 //! Writing an event to a shared ledger, and what a command is told when it has to wait.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_model::describe;
@@ -13,7 +14,8 @@ use super::contact::Contact;
 use super::exchange::Exchange;
 use super::outbox::{Outbox, Queued};
 use super::{Remote, acts};
-use crate::error::{Class, Error, Result};
+use crate::disk;
+use crate::error::{At, Class, Error, Result};
 use crate::identity::Hand;
 use crate::ledger::Lock;
 use crate::new_id;
@@ -123,6 +125,22 @@ impl Foil {
     /// Oldest first.
     pub fn queued(&self) -> Vec<Queued> {
         Outbox::of(&self.site).entries().map(|entry| entry.listed()).collect()
+    }
+
+    /// Puts back the events that the outbox has lost, from those of a backup, and counts them. One whose
+    /// alarm was acknowledged stays lost, since it may have been done again.
+    pub(crate) fn restore_lost_events(&self, copies: &[PathBuf]) -> Result<usize> {
+        let (_lock, mut restored) = (self.ledger.lock()?, 0);
+        for lost in Outbox::of(&self.site).lost() {
+            let Some(copy) = copies.iter().find(|copy| copy.file_name() == lost.path.file_name()) else {
+                continue;
+            };
+            if !self.has_arrived(&lost.event)? && !self.index().is_acknowledged(&lost.alarm())? {
+                disk::put(&lost.path, &[&std::fs::read(copy).at("read", copy)?]).at("write", &lost.path)?;
+                restored += 1;
+            }
+        }
+        Ok(restored)
     }
 
     /// Takes an event out of the outbox, for when the remote will never accept it. Its file is kept.

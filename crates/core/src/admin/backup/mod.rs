@@ -1,0 +1,191 @@
+//! Backups: a dated, private folder with all that cannot be rebuilt.
+//!
+//! ```text
+//! ledger.bundle   every event
+//! work.bundle     the submitted commits, if there are any
+//! keys.tar        the team's keys, the notary's key and the engines
+//! remote.json     where the ledger is shared, if it is
+//! queue/          the events that wait for that remote
+//! ```
+//!
+//! The folder is stored data. One with the first three files alone is a whole backup too.
+
+mod keys;
+mod restore;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use counterfoil_gate::Progress;
+use counterfoil_model::team::Role;
+
+use crate::console::Console;
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::home::Home;
+use crate::identity::Caller;
+use crate::ledger::LONG_TIMEOUT;
+use crate::remote::{Queued, Remote};
+use crate::session::Foil;
+
+const LEDGER: &str = "ledger.bundle";
+const WORK: &str = "work.bundle";
+const KEYS: &str = "keys.tar";
+const REMOTE: &str = "remote.json";
+const LEDGER_REF: &str = "refs/heads/ledger";
+const PINS: &str = "refs/foil/orders/";
+
+#[derive(Debug)]
+pub struct Backup {
+    pub folder: PathBuf,
+    pub events: usize,
+    pub queued: usize,
+    pub commits: usize,
+    pub keys: usize,
+}
+
+impl Foil {
+    /// Adds a backup to the folder `into`. Others can go on writing meanwhile.
+    pub fn backup(dir: &Path, into: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Backup> {
+        caller.check_outside_host("make a backup")?;
+        let foil = Self::open(dir, caller, console)?;
+        foil.check_may_copy_keys()?;
+        let into = foil.place_for_backups(into)?;
+        foil.catch_up()?;
+        // A remote that has lost history is a reason for a backup, and no fault of the ledger here.
+        let problems = foil.replay_all(false)?.problems;
+        if let Some(problem) = problems.iter().find(|problem| !problem.code.starts_with("remote-")) {
+            return Err(Error::damaged(format!("a damaged ledger is not backed up: {}", problem.message)));
+        }
+        Home::make_private(&into)?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("unfinished.").permissions(fs::Permissions::from_mode(0o700));
+        let draft = builder.tempdir_in(&into).at("write to", &into)?;
+        foil.console.progress(Progress::Started { what: "writing the backup" });
+        let written = foil.write_backup(draft.path());
+        foil.console.progress(Progress::Finished);
+        let backup = written?;
+        let nonce = counterfoil_model::id::hex(&crate::random::<3>()?);
+        let folder = into.join(format!("{}.{nonce}", crate::now().strftime("%Y-%m-%d-%H%M%S")));
+        // Renaming fails on a folder that holds anything, so no earlier backup can be replaced.
+        seal(draft.path())
+            .and_then(|()| fs::rename(draft.path(), &folder))
+            .and_then(|()| disk::sync(&into))
+            .at("write", &folder)?;
+        Ok(Backup { folder, ..backup })
+    }
+
+    /// A key with a passphrase has to be unlocked, since the name alone is anybody's to type.
+    fn check_may_copy_keys(&self) -> Result<()> {
+        let actor = self.actor()?;
+        if actor.role != Role::Operator {
+            return Err(Error::refused(
+                "operator-only",
+                "only the operator can make a backup, since it holds the keys",
+            )
+            .hint("foil ask -m TEXT"));
+        }
+        if actor.guarded && self.holds_key(&actor) { self.hand().map(drop) } else { Ok(()) }
+    }
+
+    /// Agents read the checkouts and the cache, and `git add` could publish the keys from there.
+    fn place_for_backups(&self, typed: &Path) -> Result<PathBuf> {
+        let into = resolved(&self.site.dir.join(typed));
+        let checkouts = self.site.worktrees().into_iter().map(|worktree| worktree.root);
+        let mut exposed = checkouts.chain([self.site.common.clone(), resolved(&self.home.cache)]);
+        match exposed.find(|place| into.starts_with(place)) {
+            Some(place) => Err(Error::bad(
+                "exposed-backup",
+                format!("a backup holds the private keys, and agents can read {}", place.display()),
+            )
+            .hint("name a folder outside the repository, best on another disk")),
+            None => Ok(into),
+        }
+    }
+
+    fn write_backup(&self, folder: &Path) -> Result<Backup> {
+        // Under the lock an event is in the outbox, in the ledger or in both, and never in neither.
+        let lock = self.ledger.lock()?;
+        self.ledger.check_not_rewound()?;
+        let (head, queued) = (self.index().head()?, Queued::files_in(&self.site.ledger()));
+        for file in &queued {
+            let copy = folder.join("queue").join(file.file_name().unwrap_or_default());
+            fs::create_dir_all(folder.join("queue"))
+                .and_then(|()| fs::copy(file, &copy))
+                .at("write", &copy)?;
+        }
+        if let Some(remote) = Remote::of(&self.site)? {
+            fs::write(folder.join(REMOTE), serde_json::to_vec_pretty(&remote)?).at("write to", folder)?;
+        }
+        drop(lock);
+        self.bundle_ledger(&head.tip.unwrap_or_default(), folder)?;
+        let git = self.site.git().with_timeout(LONG_TIMEOUT);
+        let pins = git.line(&["for-each-ref", "--format=%(refname)", PINS])?;
+        if !pins.is_empty() {
+            git.run(&[
+                "bundle",
+                "create",
+                "-q",
+                &folder.join(WORK).to_string_lossy(),
+                &format!("--glob={PINS}*"),
+            ])?;
+        }
+        let keys = keys::pack(&self.home, &head.team.ledger, &folder.join(KEYS))?;
+        let (events, commits) = (head.position as usize, pins.lines().count());
+        Ok(Backup { folder: folder.into(), events, queued: queued.len(), commits, keys })
+    }
+
+    /// A bundle is a header and a pack. `git bundle` takes only a ref, which can move meanwhile, and
+    /// fails on a ledger whose repair gave up an object.
+    fn bundle_ledger(&self, tip: &str, folder: &Path) -> Result<()> {
+        let (repository, path) = (&self.ledger.repository, folder.join(LEDGER));
+        // Git makes a pack among its objects and renames it, so the place has to be on their file system.
+        let scratch = tempfile::Builder::new()
+            .prefix("tmp_")
+            .tempdir_in(&repository.dir)
+            .at("write to", &repository.dir)?;
+        let base = scratch.path().join("ledger").to_string_lossy().into_owned();
+        let missing =
+            if self.ledger.losses_given_up()?.is_empty() { "--missing=error" } else { "--missing=allow-any" };
+        let git = repository.git().with_timeout(LONG_TIMEOUT).with_config("pack.packSizeLimit", "0");
+        let name = git.feed(
+            &["pack-objects", "-q", "--revs", "--delta-base-offset", missing, &base],
+            format!("{tip}\n").as_bytes(),
+        )?;
+        let pack = format!("{base}-{}.pack", String::from_utf8_lossy(&name).trim());
+        let version = match repository.hash()? {
+            gix::hash::Kind::Sha1 => "# v2 git bundle\n",
+            _ => "# v3 git bundle\n@object-format=sha256\n",
+        };
+        let write = |mut bundle: File| {
+            write!(bundle, "{version}{tip} HEAD\n{tip} {LEDGER_REF}\n\n")?;
+            io::copy(&mut File::open(&pack)?, &mut bundle).map(drop)
+        };
+        File::create_new(&path).and_then(write).at("write", &path)
+    }
+}
+
+/// With links and `..` followed, though its end may not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut real, part| {
+        if part == std::path::Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+        real.canonicalize().unwrap_or(real)
+    })
+}
+
+/// Makes all in a folder its owner's alone, and syncs it.
+fn seal(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        fs::set_permissions(&path, fs::Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }))?;
+        if path.is_dir() { seal(&path) } else { disk::sync(&path) }?;
+    }
+    disk::sync(folder)
+}

@@ -1,0 +1,286 @@
+//! Restoring from a backup. It only adds: whatever is here and can be read stays, and so does any later event.
+//!
+//! So one procedure serves for a new machine, for lost keys and for a ledger that has lost an object, and
+//! one that was cut short can be run again.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use counterfoil_gate::Progress;
+use counterfoil_model::event::Act;
+use counterfoil_model::team::{Member, Role};
+
+use super::{KEYS, LEDGER, LEDGER_REF, PINS, REMOTE, WORK, keys};
+use crate::admin::Problem;
+use crate::admin::repair::ScratchLedger;
+use crate::console::Console;
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::home::Home;
+use crate::identity::Caller;
+use crate::keys::Keys;
+use crate::ledger::{LONG_TIMEOUT, Ledger, Repository};
+use crate::remote::{GitRemote, Joining, LEDGER_BRANCH, Queued, Remote, Transport};
+use crate::session::Foil;
+use crate::site::Site;
+
+/// Where the restored ledger is shared.
+#[derive(Clone, Copy)]
+enum Sharing<'a> {
+    At(&'a Joining<'a>),
+    /// As this machine or the backup says, or else on whichever remote holds it.
+    AsFound,
+    /// The operator knows that no remote holds it.
+    Nowhere,
+}
+
+#[derive(Debug, Default)]
+pub struct Restored {
+    /// Keys and settings that were put back.
+    pub files: Vec<PathBuf>,
+    /// Those that differ from the backup's, and were left as they are.
+    pub kept: Vec<PathBuf>,
+    pub objects: usize,
+    pub queued: usize,
+    /// Of the ledger as it is afterwards. None if only the keys were restored.
+    pub events: Option<usize>,
+    pub remote: Option<String>,
+    pub problems: Vec<Problem>,
+}
+
+pub(super) fn bad_backup(file: &Path, cause: impl Display) -> Error {
+    Error::bad("bad-backup", format!("cannot restore from {}: {cause}", file.display()))
+        .hint("name one of the dated folders that foil backup made, or try an earlier one")
+}
+
+/// A backup's ledger, unpacked and replayed from its root.
+struct Source {
+    ledger: Ledger,
+    tip: String,
+    team: String,
+    scratch: ScratchLedger,
+}
+
+impl Foil {
+    /// Puts back the keys and the engines, and leaves the ledger as it is.
+    pub fn restore_keys(
+        dir: &Path,
+        from: &Path,
+        caller: Caller,
+        console: Rc<dyn Console>,
+    ) -> Result<Restored> {
+        let (site, home) = Self::check_may_restore(dir, caller, console)?;
+        let archive = site.dir.join(from).join(KEYS);
+        let unpacked = keys::list(&archive).and_then(|_| keys::unpack(&archive, &home))?;
+        Ok(Restored { files: unpacked.restored, kept: unpacked.kept, ..Restored::default() })
+    }
+
+    /// With no ledger there is no roster, so only an agent's host can be told.
+    fn check_may_restore(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<(Site, Home)> {
+        caller.check_outside_host("restore a backup")?;
+        let actor = match Self::open(dir, caller, console) {
+            Ok(foil) => foil.maybe_actor()?,
+            Err(error) if matches!(error.code, "no-ledger" | "ledger-damaged") => None,
+            Err(error) => return Err(error),
+        };
+        if actor.is_some_and(|actor| actor.role != Role::Operator) {
+            return Err(Error::refused("operator-only", "only the operator can restore a backup")
+                .hint("foil ask -m TEXT"));
+        }
+        Ok((Site::find(dir)?, Home::from_environment()?))
+    }
+
+    /// `place` is where the ledger is shared, if not where the backup says. `is_unshared` says that it is nowhere.
+    pub fn restore(
+        dir: &Path,
+        from: &Path,
+        (place, is_unshared): (Option<&Joining>, bool),
+        caller: Caller,
+        console: Rc<dyn Console>,
+    ) -> Result<Restored> {
+        let (site, home) = Self::check_may_restore(dir, caller.clone(), console.clone())?;
+        let sharing =
+            place.map_or(if is_unshared { Sharing::Nowhere } else { Sharing::AsFound }, Sharing::At);
+        let (from, mut restored) = (site.dir.join(from), Restored::default());
+        let archived = keys::list(&from.join(KEYS))?;
+        console.progress(Progress::Started { what: "verifying and restoring the backup" });
+        let done = restore_ledger(&site, &home, (&from, &archived), sharing, &mut restored);
+        console.progress(Progress::Finished);
+        let unpacked = done.and_then(|()| keys::unpack(&from.join(KEYS), &home))?;
+        (restored.files, restored.kept) = (unpacked.restored, unpacked.kept);
+        if let Ok(foil) = Self::open(dir, caller.clone(), console.clone()) {
+            restored.queued += foil.restore_lost_events(&Queued::files_in(&from))?;
+        }
+        let verified = Self::verify(dir, caller, console)?;
+        let remote = Remote::of(&site)?.map(|remote| remote.name());
+        Ok(Restored { events: Some(verified.events), problems: verified.problems, remote, ..restored })
+    }
+}
+
+fn restore_ledger(
+    site: &Site,
+    home: &Home,
+    (from, archived): (&Path, &[PathBuf]),
+    sharing: Sharing,
+    done: &mut Restored,
+) -> Result<()> {
+    let source = Source::read(site, &from.join(LEDGER))?;
+    let (repository, recorded) = (Repository { dir: site.ledger() }, Remote::read(&from.join(REMOTE))?);
+    let is_new = !repository.has_tip();
+    let withheld = if is_new { Vec::new() } else { source.check_fits(site, home)? };
+    let remote = match (sharing, Remote::of(site)?) {
+        (Sharing::At(place), _) => {
+            Some(source.find_on(site, &[place.remote], place.branch)?.ok_or_else(|| {
+                Error::bad(
+                    "no-ledger",
+                    format!("{} does not hold this ledger", counterfoil_git::without_login(place.remote)),
+                )
+                .hint("if it is on a branch there, pass --branch NAME")
+            })?)
+        }
+        (_, Some(current)) => Some(current),
+        (Sharing::Nowhere, None) => None,
+        (_, None) if !source.is_later_than(&repository)? => None,
+        (_, None) if recorded.is_some() => recorded.clone(),
+        // The ledger may have been shared since, or the backup is of a kind that does not say.
+        (_, None) => {
+            match source.find_on(site, &site.git().line(&["remote"])?.lines().collect::<Vec<_>>(), None)? {
+                None => source.check_one_machine(home, archived).map(|()| None)?,
+                found => found,
+            }
+        }
+    };
+    if from.join(WORK).exists() {
+        let (bundle, pins) = (from.join(WORK), format!("{PINS}*:{PINS}*"));
+        let fetch = [
+            "fetch",
+            "-q",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            &bundle.to_string_lossy(),
+            &pins,
+        ];
+        site.git().with_timeout(LONG_TIMEOUT).run(&fetch).map_err(|error| bad_backup(&bundle, error))?;
+    }
+    // Before there is a ledger, so that a restore that is cut short can never pass for one that is not shared.
+    remote.as_ref().map_or(Ok(()), |remote| remote.keep(site))?;
+    repository.complete(site.hash()?)?;
+    done.objects = repository.mend_from(&source.scratch.repository, &withheld)?;
+    if is_new {
+        for file in Queued::files_in(from) {
+            let path = repository.dir.join("queue").join(file.file_name().unwrap_or_default());
+            if !path.exists() {
+                disk::put(&path, &[&fs::read(&file).at("read", &file)?]).at("write", &path)?;
+                done.queued += 1;
+            }
+        }
+        return repository.start_at(site, &source.tip);
+    }
+    // A shared ledger takes only events that its remote has accepted. Any other trouble is for `verify` to name.
+    if remote.is_none() || recorded.is_some() {
+        let ledger = Ledger::open(site, home)?;
+        match ledger.lock().and_then(|lock| ledger.adopt(&lock, Some(&source.tip))) {
+            Err(error) if error.code != "ledger-damaged" => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Source {
+    fn read(site: &Site, bundle: &Path) -> Result<Self> {
+        let scratch = ScratchLedger::beside(site)?;
+        let git = scratch.repository.git().with_timeout(LONG_TIMEOUT);
+        let refs = git
+            .line(&["bundle", "unbundle", &bundle.to_string_lossy()])
+            .map_err(|error| bad_backup(bundle, error))?;
+        let tip =
+            refs.lines().find_map(|line| line.strip_suffix(LEDGER_REF)).map(|tip| tip.trim().to_owned());
+        let tip = tip.ok_or_else(|| bad_backup(bundle, "it holds no ledger"))?;
+        scratch.repository.move_tip(None, &tip)?;
+        let store = scratch.site.store();
+        let ledger =
+            Ledger::open(&scratch.site, &Home { dir: store.join("home"), cache: store.join("cache") })?;
+        ledger.refresh()?;
+        match ledger.index.faults()?.pop().and_then(|entry| entry.fault) {
+            Some(fault) => Err(bad_backup(bundle, format!("one of its commits has no effect: {fault}"))),
+            None => Ok(Self { team: ledger.index.team()?.ledger, ledger, tip, scratch }),
+        }
+    }
+
+    /// Refuses another team's backup. Returns the losses that the ledger here has given up, which have to stay lost.
+    fn check_fits(&self, site: &Site, home: &Home) -> Result<Vec<String>> {
+        Repository { dir: site.ledger() }.complete(site.hash()?)?;
+        let ledger = Ledger::open(site, home)?;
+        let team = ledger.index.team()?.ledger;
+        if !team.is_empty() && team != self.team {
+            return Err(Error::refused(
+                "wrong-ledger",
+                "that is a backup of another ledger than the one here",
+            )
+            .hint("restore it in a new clone, or first: foil uninstall"));
+        }
+        if Remote::of(site)?.is_some() { Ok(Vec::new()) } else { ledger.losses_given_up() }
+    }
+
+    /// Whether the backup has events that come after all those here, so that its settings are the newer ones.
+    fn is_later_than(&self, here: &Repository) -> Result<bool> {
+        match here.tip().filter(|_| here.has_tip()) {
+            Some(tip) => Ok(tip != self.tip && self.ledger.index.has_commit(&tip)?),
+            None => Ok(true),
+        }
+    }
+
+    /// The place on one of these remotes where this ledger goes on. It is an error if a silent one could be that.
+    fn find_on(&self, site: &Site, remotes: &[&str], branch: Option<&str>) -> Result<Option<Remote>> {
+        let branches = if branch.is_some() { vec![branch] } else { vec![None, Some(LEDGER_BRANCH)] };
+        let mut silence = None;
+        for typed in remotes {
+            for branch in &branches {
+                let remote = Remote::named(site, typed, *branch)?;
+                match GitRemote::new(&self.scratch.site, &remote)?.tip() {
+                    Ok(Some(tip)) if self.goes_on_at(&tip)? => return Ok(Some(remote)),
+                    Ok(_) => {}
+                    Err(error) => {
+                        silence = Some(error);
+                        break;
+                    }
+                }
+            }
+        }
+        silence.map_or(Ok(None), |error| {
+            let message = format!("this ledger may be shared, and {error}");
+            Err(Error { message, ..error }
+                .hint("restore it once that answers; if the ledger is not shared, pass --no-remote"))
+        })
+    }
+
+    /// A member whose key is neither in the backup nor here is most likely at work on another machine.
+    fn check_one_machine(&self, home: &Home, archived: &[PathBuf]) -> Result<()> {
+        let (team, keys) = (self.ledger.index.team()?, Keys::of(home, &self.team));
+        let is_elsewhere = |member: &&Member| {
+            let file = keys.file(&member.name, &member.key);
+            let is_its = |path: PathBuf| path == file || path == file.with_added_extension("path");
+            !member.revoked && !keys.holds(member) && !archived.iter().any(|path| is_its(home.dir.join(path)))
+        };
+        team.members.iter().find(is_elsewhere).map_or(Ok(()), |Member { name, .. }| {
+            let message = format!("this ledger may be shared, since the key of {name} is not in the backup");
+            Err(Error::cannot_tell("remote-unknown", message)
+                .hint("say where with --remote REMOTE; if the ledger is not shared, pass --no-remote"))
+        })
+    }
+
+    /// Whether a remote's tip is of this ledger, and is not where the team left that remote.
+    fn goes_on_at(&self, tip: &str) -> Result<bool> {
+        if self.ledger.index.has_commit(tip)? {
+            return Ok(!self
+                .ledger
+                .signed_event(tip)
+                .is_ok_and(|signed| matches!(signed.event.act, Act::Leave { .. })));
+        }
+        Ok(self.scratch.repository.git().merge_base(tip, &self.tip)?.is_some())
+    }
+}
