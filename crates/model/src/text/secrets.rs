@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::ops::Range;
 
 use super::credential::{credentials, looks_random};
@@ -21,11 +22,17 @@ const SHORTEST_SECRET: usize = 6;
 /// A shorter value that nothing marks as a secret is likely to turn up by chance.
 const SHORTEST_OTHER: usize = 12;
 
-/// It has no `Debug`, so that it is never printed.
+/// The values to look for.
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// The longest first, so that one which holds another is masked whole.
     values: Vec<Value>,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.values.iter().map(|value| &value.name)).finish()
+    }
 }
 
 #[derive(Clone)]
@@ -104,19 +111,35 @@ impl Secrets {
 
     /// Masks these values, and every known shape of credential.
     pub fn mask(&self, text: &str) -> String {
+        without_credentials(&self.without_values(text))
+    }
+
+    fn without_values(&self, text: &str) -> String {
         let held = self.values.iter().filter(|value| text.contains(&value.text));
-        without_credentials(&held.fold(text.to_owned(), |text, value| text.replace(&value.text, MASK)))
+        held.fold(text.to_owned(), |text, value| text.replace(&value.text, MASK))
+    }
+
+    /// For a file of the work, which may well hold a test's key: masks only the sure secrets that are new in it.
+    pub fn mask_added(&self, content: &[u8], before: &[u8]) -> Vec<u8> {
+        let before = String::from_utf8_lossy(before);
+        let added = self.values.iter().filter(|value| value.is_certain && !before.contains(&value.text));
+        let added = Self { values: added.cloned().collect() };
+        map_text(content, |text| added.without_values(text))
     }
 
     /// As [`Self::mask`]. What is not UTF-8 stays as it is.
     pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        let mut masked = Vec::with_capacity(bytes.len());
-        for chunk in bytes.utf8_chunks() {
-            masked.extend(self.mask(chunk.valid()).as_bytes());
-            masked.extend(chunk.invalid());
-        }
-        masked
+        map_text(bytes, |text| self.mask(text))
     }
+}
+
+fn map_text(bytes: &[u8], change: impl Fn(&str) -> String) -> Vec<u8> {
+    let mut changed = Vec::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        changed.extend(change(chunk.valid()).as_bytes());
+        changed.extend(chunk.invalid());
+    }
+    changed
 }
 
 pub(super) fn without_credentials(text: &str) -> String {
