@@ -46,7 +46,7 @@ impl Foil {
     }
 
     fn branch_tip(&self, order: &Order, target: &Target) -> Option<String> {
-        let place = self.live.place(&order.id).filter(|_| order.claim.is_some())?;
+        let place = self.place_of(order).filter(|_| order.claim.is_some())?;
         let current =
             crate::site::Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
         let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;

@@ -70,7 +70,7 @@ impl Foil {
         base: &Base,
         commit: &str,
     ) -> Result<Option<Finding>> {
-        let is_apart = self.live.place(&order.id).is_some_and(|place| place.is_own);
+        let is_apart = self.place_of(order).is_some_and(|place| place.is_own);
         let (Some(first), Some(base), false) = (order.judges_at.as_deref(), base.commit.as_deref(), is_apart)
         else {
             return Ok(None);
