@@ -302,7 +302,8 @@ pub struct Work {
     pub since: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
-    /// Found at submission, since the gate may never see the working tree.
+    /// Found at submission, since the gate may never see the cause: work left in the working tree,
+    /// or changes outside Files, for which the commit is not pushed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uncommitted: Option<Finding>,
 }
