@@ -1,6 +1,7 @@
 //! No credential is signed: what someone wrote is refused, and what a machine records is masked.
 
 use crate::orders::{Steps, text};
+use crate::runner::Staffed;
 use crate::support::{Project, Ran, run};
 
 const BODY: &str = "q7ZkT2mWx9Lc4RbN8vHdq7ZkT2mWx9Lc4RbN";
@@ -118,4 +119,18 @@ fn a_then_that_prints_its_environment_records_none_of_its_secrets() {
             .all(|line| history(&project).contains(line))
     );
     is_unrecorded(&project, &[BODY, PASSWORD]);
+}
+
+#[test]
+fn an_engines_report_is_masked_and_its_work_goes_on() {
+    let project = Project::new();
+    let script = format!(r#"echo done > a; echo "Used $DB_PASSWORD, $CUSTOMER and {} in $MODE.""#, token());
+    let variables =
+        [format!("DB_PASSWORD={PASSWORD}"), "CUSTOMER=acme-holdings-ltd".into(), "MODE=test".into()];
+    project.staff("rex", &script, &variables.iter().flat_map(|entry| ["--env", entry]).collect::<Vec<_>>());
+    let id = project.order("a", "");
+    project.run_once(&["--land"]);
+    assert_eq!(project.state(&id), "landed");
+    assert!(history(&project).contains("Used [redacted], [redacted] and [redacted] in test."));
+    is_unrecorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
 }

@@ -9,6 +9,7 @@ use counterfoil_model::text::{self, Secrets, one_line};
 use serde_json::Value;
 
 use super::Draft;
+use crate::engines::Engines;
 use crate::error::{Error, Result};
 use crate::session::Foil;
 
@@ -17,21 +18,19 @@ const RECORDED: &[&str] =
     &["message", "hint", "output", "detail", "note", "notes", "reason", "paths", "changed"];
 
 impl Foil {
-    /// What this process could have passed on: the policy's variables, and its own secret ones.
+    /// What this process could have passed on: the variables of the policy and of engines, and its own secret ones.
     pub(crate) fn secrets(&self) -> Result<Secrets> {
-        let passed =
-            self.team()?.policy.list("env").into_iter().filter_map(|word| match word.split_once('=') {
-                Some((name, value)) => Some((name.to_owned(), value.into())),
-                None => std::env::var_os(&word).map(|value| (word, value)),
-            });
-        Ok(Secrets::passed(passed).and(Secrets::marked(std::env::vars_os())))
+        // Engines that cannot be read were not run either.
+        let engines = Engines::load().into_iter().flat_map(|engines| engines.fleet.engines.into_values());
+        let more: Vec<String> = engines.flat_map(|engine| engine.env).collect();
+        Ok(in_environment(self.team()?.policy.list("env").iter().chain(&more)))
     }
 
     /// A value that policy spells out is in the ledger already, so it is no reason to refuse.
     pub(crate) fn secret_guard(&self) -> Result<SecretGuard> {
-        let named = self.team()?.policy.list("env").into_iter().filter(|word| !word.contains('='));
-        let passed = named.filter_map(|name| std::env::var_os(&name).map(|value| (name, value)));
-        Ok(SecretGuard(Secrets::passed(passed).and(Secrets::marked(std::env::vars_os()))))
+        Ok(SecretGuard(in_environment(
+            self.team()?.policy.list("env").iter().filter(|entry| !entry.contains('=')),
+        )))
     }
 
     /// Every event passes here before it is signed or queued.
@@ -66,6 +65,15 @@ impl Foil {
         guard.check("the idempotency key", self.caller.idempotency_key.as_deref().unwrap_or(""))?;
         guard.check_fields("text", &serde_json::to_value(&act)?).map(|()| act)
     }
+}
+
+/// Each of `passed` is `NAME` or `NAME=value`.
+fn in_environment<'a>(passed: impl Iterator<Item = &'a String>) -> Secrets {
+    let passed = passed.filter_map(|entry| match entry.split_once('=') {
+        Some((name, value)) => Some((name, value.into())),
+        None => Some((&**entry, std::env::var_os(entry)?)),
+    });
+    Secrets::passed(passed).and(Secrets::marked(std::env::vars_os()))
 }
 
 /// Refuses text that holds a secret.
