@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use counterfoil_core::{Diagnosis, Engines, Error, Exercise, Foil, Result};
+use counterfoil_core::{Bounds, Diagnosis, Engines, Error, Exercise, Foil, Result};
 use counterfoil_model::duration::rough;
 use counterfoil_model::engine::{self, Preset};
 use counterfoil_model::team::Role;
@@ -81,6 +81,9 @@ pub struct Add {
     /// A variable that it gets, as NAME or NAME=value
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
+    /// A file or folder that it may read, besides its script and its toolchains
+    #[arg(long, value_name = "PATH")]
+    readable: Vec<PathBuf>,
     /// A folder that it may write, besides its workspace
     #[arg(long, value_name = "DIR")]
     writable: Vec<PathBuf>,
@@ -131,6 +134,7 @@ impl Add {
             jobs: self.jobs,
             timeout: self.timeout.clone(),
             env: self.env.clone(),
+            readable: self.readable.iter().map(folder).collect::<Result<_>>()?,
             writable: self.writable.iter().map(folder).collect::<Result<_>>()?,
         };
         let deed = if engines.fleet.find(&new.name).is_ok() { "replaced" } else { "added" };
@@ -277,11 +281,11 @@ pub fn diagnose(foil: &Foil) -> Vec<Diagnosis> {
 
 fn test(context: &Context, engines: &Engines, name: &str) -> Result<Reply> {
     let engine = engines.fleet.find(name)?;
-    let hidden = context.foil().map_or(Ok(Vec::new()), Foil::out_of_sight)?;
+    let bounds = context.foil().map_or(Ok(Bounds::default()), Foil::engine_bounds)?;
     context
         .console
         .progress(counterfoil_gate::Progress::Started { what: &format!("engine {}", engine.name) });
-    let exercise = engines.exercise(engine, &hidden);
+    let exercise = engines.exercise(engine, &bounds);
     context.console.progress(counterfoil_gate::Progress::Finished);
     let Exercise { ran, made_file } = exercise?;
     let (reading, has_reported) = (&ran.reading, !ran.reading.report.trim().is_empty());

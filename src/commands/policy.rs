@@ -44,7 +44,7 @@ impl Policy {
             text += &format!("{line:40}  # unknown to this version, and without effect here\n");
             values.insert(key.clone(), value.as_str().into());
         }
-        let lists = ["cache", "env", "protect", "always-in-scope"]
+        let lists = ["cache", "env", "readable", "protect", "always-in-scope"]
             .map(|key| (key.to_owned(), json!(policy.list(key))));
         Ok(Reply::new(json!({ "policy": values, "lists": Map::from_iter(lists) }), text))
     }

@@ -59,6 +59,8 @@ impl Stage {
         }
         stage.commit("Start the catalogue", &[])?;
         stage.answer(&["init", "--operator", OPERATOR, "--agents", &AGENTS.join(",")], "")?.ok()?;
+        // Every command in the drill is its own, so it can also be played where no sandbox works.
+        stage.foil(OPERATOR, &["policy", "set", "require-sandbox", "false"])?.ok()?;
         Ok(stage)
     }
 

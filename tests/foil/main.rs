@@ -24,6 +24,7 @@ mod output;
 mod proofs;
 mod remote;
 mod runner;
+mod sandbox;
 mod schemas;
 mod secrets;
 mod variants;

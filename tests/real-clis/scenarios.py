@@ -153,7 +153,6 @@ def unattended(host: Host, *steps: Step, status: int = 0) -> tuple[str, Json]:
     options = {"gemini": ["--arg=--model=gemini-2.5-flash"]}
     world.foil("engine", "add", host.name, "--preset", host.name, *options.get(host.name, []))
     world.foil("engine", "assign", "rex", host.name)
-    world.foil("policy", "set", "require-sandbox", "true", "--as", "ada")
     world.model.script("working on order", list(steps))
     try:
         return world.order("page.md"), world.foil("run", "--once", "--land", status=status)

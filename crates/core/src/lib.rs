@@ -42,7 +42,7 @@ mod write;
 pub use admin::{Diagnosis, Founding, Health, Level, Problem, Removal, Verification};
 pub use alarms::Look;
 pub use console::{Console, Silent};
-pub use engines::{Engines, Exercise, Ran};
+pub use engines::{Bounds, Engines, Exercise, Ran};
 pub use error::{Class, Error, Result};
 pub use home::Home;
 pub use hosted::{Briefing, Deed, Denial, Said, Testimony, Told};

@@ -41,6 +41,8 @@ pub(crate) struct Stage<'b, 'a> {
     /// Whether anything has run since the checkout.
     used: bool,
     pub(crate) failed_setup: Option<Run>,
+    /// What to do if the sandbox is the likely cause that the last command failed.
+    pub(crate) sandbox_advice: Option<String>,
 }
 
 /// One run of one check.
@@ -71,7 +73,15 @@ impl<'a> Bench<'a> {
         let rules = &self.gate.rules;
         let loaded = self.slot.load(&self.host, version, &self.near, &rules.cache)?;
         let report = self.slot.give(report)?;
-        let mut stage = Stage { bench: self, loaded, place, report, used: false, failed_setup: None };
+        let mut stage = Stage {
+            bench: self,
+            loaded,
+            place,
+            report,
+            used: false,
+            failed_setup: None,
+            sandbox_advice: None,
+        };
         if let Some(setup) = rules.setup.as_deref().filter(|setup| !setup.trim().is_empty()) {
             let variables = stage.bench.scrubbed()?;
             let outcome = stage.execute(&format!("setup `{setup}`"), setup, variables, false)?;
@@ -84,8 +94,9 @@ impl<'a> Bench<'a> {
 
     fn scrubbed(&self) -> Result<Variables, Error> {
         let private = self.slot.private();
-        counterfoil_sandbox::environment::for_checks(&private, &self.gate.rules.env)
-            .map_err(Error::Environment)
+        let variables = counterfoil_sandbox::environment::for_checks(&private, &self.gate.rules.env);
+        self.gate.rules.confinement.link_into_home(&private)?;
+        variables.map_err(Error::Environment)
     }
 
     /// The environment of checks, in a form that is the same in every slot.
@@ -97,8 +108,9 @@ impl<'a> Bench<'a> {
     fn confine(&mut self, mut readable: Vec<PathBuf>, wide: bool) -> Result<Sandbox, Error> {
         let (gate, host) = (self.gate, &self.host);
         let own = [&host.common_dir, &gate.slots, &gate.logs].into_iter().filter(|folder| folder.exists());
-        readable.extend([host.objects(), self.slot.dir().to_owned()]);
-        let sandbox = Sandbox::prove(Walls {
+        readable.extend(counterfoil_git::object_folders(&host.objects()));
+        readable.push(self.slot.dir().to_owned());
+        let sandbox = gate.rules.confinement.prove(Walls {
             secret: gate.secret.clone(),
             hidden: gate.hidden.iter().chain(&host.worktrees).chain(own).cloned().collect(),
             readable,
@@ -110,9 +122,6 @@ impl<'a> Bench<'a> {
             Kind::Bubblewrap => Isolation::Bubblewrap,
             Kind::Landlock => Isolation::Landlock,
             Kind::Seatbelt => Isolation::Seatbelt,
-            Kind::None if gate.rules.require_sandbox => {
-                return Err(Error::NoSandbox { why: sandbox.why_none().unwrap_or_default().to_owned() });
-            }
             Kind::None => Isolation::None,
         };
         if self.isolation != Isolation::None {
@@ -177,6 +186,8 @@ impl Stage<'_, '_> {
         let outcome = sandbox.run_watched(&job, &mut |bytes| (gate.progress)(Progress::Output(bytes)));
         (gate.progress)(Progress::Finished);
         slot.note_run()?;
+        let obstacle = outcome.as_ref().ok().and_then(|outcome| sandbox.obstacle(&job, outcome));
+        self.sandbox_advice = obstacle.map(|obstacle| gate.rules.confinement.advice(&obstacle));
         // Here, so that the value is in no finding, excerpt or log.
         Ok(outcome.map(|outcome| Outcome { stdout: secrets.mask_bytes(&outcome.stdout), ..outcome })?)
     }

@@ -66,7 +66,8 @@ impl Gate<'_> {
                     continue;
                 }
             };
-            found.push(findings::with_setup_advice(findings::at_filing(finding), self));
+            let finding = findings::with_setup_advice(findings::at_filing(finding), self);
+            found.push(findings::with_sandbox_advice(finding, stage.sandbox_advice.as_deref()));
         }
         Ok(red)
     }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 /// The gate reached no verdict.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("policy requires a sandbox, and none works on this machine: {why}")]
+    #[error("agents' code requires a sandbox, and none works on this machine: {why}")]
     NoSandbox { why: String },
     #[error("policy `setup` (`{command}`) fails on {place}:\n{output}")]
-    Setup { command: String, place: &'static str, output: String },
+    Setup { command: String, place: &'static str, output: String, advice: Option<String> },
     #[error("{what} cannot be read from this repository: {cause}")]
     Missing { what: String, cause: String },
     #[error("the pattern list of {owner} cannot be read: {cause}")]
@@ -32,7 +32,11 @@ impl Error {
     /// The next step.
     pub fn hint(&self) -> String {
         match self {
-            Self::NoSandbox { .. } => "install bubblewrap, or run `foil gate` on a machine that has a sandbox",
+            Self::NoSandbox { .. } => {
+                "install bubblewrap and allow it user namespaces. Or the operator lets that code run with all of \
+                 this user's rights: foil policy set require-sandbox false"
+            }
+            Self::Setup { advice: Some(advice), .. } => advice,
             Self::Setup { .. } => {
                 "the command must work in a fresh clone; the operator can correct it: foil policy set setup CMD"
             }

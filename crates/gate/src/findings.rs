@@ -192,6 +192,14 @@ pub(crate) fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
         .with_paths(tests)
 }
 
+/// Adds the sandbox's part in a failure, where it had one.
+pub(crate) fn with_sandbox_advice(mut finding: Finding, advice: Option<&str>) -> Finding {
+    if let Some(advice) = advice {
+        finding.hint = format!("{}. The likely cause: {advice}", finding.hint);
+    }
+    finding
+}
+
 /// A slot has none of what the user installed in their checkout. Says so when the output suggests
 /// that this is the cause.
 pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {

@@ -3,7 +3,7 @@
 use counterfoil_model::judge::outcome::Reading;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{CheckResult, Code, Colour, Isolation, Judgement, Run};
+use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement};
 
 use crate::bench::{Bench, Stage};
 use crate::control::{Baseline, Wanted, needs_red};
@@ -38,7 +38,11 @@ impl Gate<'_> {
             let mut stage = bench.stage(&Version::at(Some(work.commit)), report, "the commit")?;
             match stage.failed_setup.take() {
                 None => self.run_commands(&mut verdict, &mut stage, &difference.files)?,
-                Some(run) => self.blame_setup(&mut verdict, bench, &difference.without, &run)?,
+                Some(run) => {
+                    let failed = findings::setup_failed(&run, &self.rules);
+                    let failed = findings::with_sandbox_advice(failed, stage.sandbox_advice.as_deref());
+                    self.blame_setup(&mut verdict, bench, &difference.without, failed)?;
+                }
             }
         }
         if !is_rejected(&verdict) {
@@ -74,7 +78,12 @@ impl Gate<'_> {
     pub(crate) fn require_setup(&self, stage: &Stage, place: &'static str) -> Result<(), Error> {
         let Some(run) = &stage.failed_setup else { return Ok(()) };
         let output = if run.timed_out { "it ran out of time".to_owned() } else { run.output.clone() };
-        Err(Error::Setup { command: self.rules.setup.clone().unwrap_or_default(), place, output })
+        Err(Error::Setup {
+            command: self.rules.setup.clone().unwrap_or_default(),
+            place,
+            output,
+            advice: stage.sandbox_advice.clone(),
+        })
     }
 
     fn run_commands(&self, verdict: &mut Judgement, stage: &mut Stage, files: &Scope) -> Result<(), Error> {
@@ -90,7 +99,11 @@ impl Gate<'_> {
             if ran.reading == Reading::NoTests {
                 ran.run.result = Colour::Broken;
             }
-            verdict.findings.extend(finding.map(|finding| findings::with_setup_advice(finding, self)));
+            let finding = finding.map(|finding| findings::with_setup_advice(finding, self));
+            verdict.findings.extend(
+                finding
+                    .map(|finding| findings::with_sandbox_advice(finding, stage.sandbox_advice.as_deref())),
+            );
             result.commit = Some(ran.run);
         }
         Ok(())
@@ -102,7 +115,7 @@ impl Gate<'_> {
         verdict: &mut Judgement,
         bench: &mut Bench,
         base: &Version,
-        run: &Run,
+        failed: Finding,
     ) -> Result<(), Error> {
         if base.commit.is_some() {
             match self.require_setup(&bench.stage(base, None, "the base")?, "the base as well as the commit")
@@ -111,7 +124,7 @@ impl Gate<'_> {
                 other => other?,
             }
         }
-        verdict.findings.push(findings::setup_failed(run, &self.rules));
+        verdict.findings.push(failed);
         Ok(())
     }
 

@@ -6,6 +6,7 @@
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
 mod bench;
+mod confinement;
 mod control;
 mod difference;
 mod environment;
@@ -32,6 +33,7 @@ use counterfoil_git::Git;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
 
+pub use confinement::Confinement;
 pub use error::Error;
 pub use holder::{lock_holder, note_lock_holder};
 pub use proposal::{Proposal, propose};
@@ -48,7 +50,7 @@ pub struct Rules {
     /// What checks get beyond the scrubbed environment.
     pub env: Vec<String>,
     pub check_timeout: Duration,
-    pub require_sandbox: bool,
+    pub confinement: Confinement,
 }
 
 /// What the gate is doing, while it does it.
@@ -107,7 +109,7 @@ impl Rules {
             cache: Vec::new(),
             env: Vec::new(),
             check_timeout: std::time::Duration::from_secs(60),
-            require_sandbox: true,
+            confinement: Confinement::default(),
         }
     }
 }

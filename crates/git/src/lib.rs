@@ -5,11 +5,13 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
+mod alternates;
 mod changes;
 mod command;
 mod error;
 mod query;
 
+pub use alternates::object_folders;
 pub use changes::{Change, Entry};
 pub use command::{Git, without_login};
 pub use counterfoil_sandbox::process::Outcome;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use crate::refusal::Refusal;
@@ -27,6 +28,7 @@ const LOCKFILES: &[&str] = &[
     "**/mix.lock",
     "**/flake.lock",
 ];
+const MIN_SIZE: u64 = 16 << 20;
 const MAX_VALUE: usize = 16 * 1024;
 
 /// One setting: its name, the values it takes, and what it does.
@@ -49,6 +51,10 @@ enum Shape {
     Switch,
     /// The word `default` in the list stands for these.
     Paths(&'static [&'static str]),
+    /// Paths outside the repository, from the root or from `~`.
+    MachinePaths,
+    /// Bytes, or a share of what the machine has.
+    Size,
     Variables,
 }
 
@@ -66,6 +72,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("check-timeout", Shape::Duration, "30m", "the time limit of one check"),
     setting("max-attempts", Shape::Count, "3", "how often foil run tries one order"),
     setting("max-time", Shape::Duration, "4h", "how long engines may work on one order"),
+    setting("max-memory", Shape::Size, "75%", "how much memory one check or engine may use"),
+    setting("max-processes", Shape::Count, "2048", "how many processes one check or engine may have"),
     setting("setup", Shape::Command, "", "run in a clean checkout before its checks"),
     setting(
         "cache",
@@ -74,10 +82,12 @@ pub const SETTINGS: &[Setting] = &[
         "folders that a slot keeps between runs",
     ),
     setting("env", Shape::Variables, "", "variables that checks get, as NAME or NAME=value"),
+    setting("readable", Shape::MachinePaths, "", "further paths that checks and engines may read"),
     setting("protect", Shape::Paths(judge::protect::DEFAULT), "default", "paths that steer the checks"),
     setting("always-in-scope", Shape::Paths(LOCKFILES), "default", "paths that any order may change"),
     setting("needs-approval", Shape::Commands, "", "commands that hooks deny without an approval"),
-    setting("require-sandbox", Shape::Switch, "false", "give no verdict where no sandbox works"),
+    setting("require-sandbox", Shape::Switch, "true", "run nothing where no sandbox works"),
+    setting("any-socket", Shape::Switch, "false", "allow all Unix sockets where the sandbox cannot choose"),
     setting("self-order", Shape::Switch, "true", "agents may work on orders that they wrote"),
     setting("auto-enrol", Shape::Switch, "false", "agents may be added without the operator"),
 ];
@@ -112,6 +122,11 @@ impl Policy {
         duration::parse(self.get(key)).ok().or_else(default).unwrap_or_default()
     }
 
+    /// A size, of which `100%` is `whole`.
+    pub fn bytes(&self, key: &str, whole: u64) -> u64 {
+        size(self.get(key), whole).or_else(|| size(find(key)?.default, whole)).unwrap_or(whole)
+    }
+
     pub fn list(&self, key: &str) -> Vec<String> {
         if let Some(Shape::Commands) = find(key).map(|setting| setting.shape) {
             let commands =
@@ -127,6 +142,32 @@ impl Policy {
         };
         words.into_iter().flat_map(expand).collect()
     }
+}
+
+fn size(typed: &str, whole: u64) -> Option<u64> {
+    match typed.strip_suffix('%') {
+        Some(share) => share
+            .trim()
+            .parse()
+            .ok()
+            .filter(|share| (1..=100).contains(share))
+            .map(|share: u64| whole / 100 * share),
+        // A bare number is far more often a slip than a wish for so many bytes.
+        None => typed.parse().ok().map(|size: ByteSize| size.0).filter(|bytes| *bytes >= MIN_SIZE),
+    }
+}
+
+pub fn show_bytes(bytes: u64) -> String {
+    ByteSize(bytes).display().iec().to_string()
+}
+
+/// Words as a list that reads back as the same words.
+pub fn join<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    let quoted = |word: &String| match split(word) {
+        Some(read) if read == [word.as_str()] => word.clone(),
+        _ => format!("\"{}\"", word.replace('"', r#""'"'""#)),
+    };
+    words.into_iter().map(quoted).collect::<Vec<_>>().join(", ")
 }
 
 fn find(key: &str) -> Option<&'static Setting> {
@@ -187,6 +228,17 @@ impl Shape {
             Self::Paths(_) => keep_if(
                 split(value).is_some_and(|paths| !paths.is_empty() && Scope::new(&paths).is_ok()),
                 "paths or globs inside the repository, such as \"default, docs/**\", or none",
+            ),
+            Self::MachinePaths if value.eq_ignore_ascii_case("none") => Ok(String::new()),
+            Self::MachinePaths => keep_if(
+                split(value).is_some_and(|paths| {
+                    paths.iter().all(|path| path == "~" || path.starts_with("~/") || path.starts_with('/'))
+                }),
+                "paths that start with / or ~/, such as \"~/datasets, /srv/fixtures\", or none",
+            ),
+            Self::Size => keep_if(
+                size(value, 0).is_some(),
+                "a size from 16MiB on, such as 8GiB, or a share such as 50%",
             ),
             Self::Variables => keep_if(
                 split(value).is_some_and(|words| words.iter().all(|word| is_variable(word))),
@@ -272,6 +324,18 @@ mod tests {
     }
 
     #[test]
+    fn a_size_is_bytes_or_a_share_of_the_whole() {
+        let bytes = |typed| with("max-memory", typed).bytes("max-memory", 1000);
+        assert_eq!(["8GiB", "1.5 gb", "50 %", "default"].map(bytes), [8 << 30, 1_500_000_000, 500, 750]);
+    }
+
+    #[test]
+    fn a_joined_list_reads_back_as_it_was() {
+        let words = ["~/a", "/my data", "/a,b", "/it's", "/say \"x\"", "/{"].map(String::from);
+        assert_eq!(with("readable", &join(&words)).list("readable"), words);
+    }
+
+    #[test]
     fn the_target_is_a_name_that_git_takes() {
         assert_eq!(with("target", "release/v1.2").target(), "release/v1.2");
         for name in ["a//b", "a/.b", "a.lock", "-a", "a.", "a..b", "a@{1}", "a b", "a\u{7}"] {
@@ -293,6 +357,9 @@ mod tests {
             ("protect", "{a", "paths or globs"),
             ("max-attempts", "0", "above zero"),
             ("setup", &"x".repeat(16_385), "at most 16384 bytes"),
+            ("max-memory", "8", "such as 8GiB"),
+            ("max-memory", "150%", "such as 50%"),
+            ("readable", "data", "start with / or ~/"),
             ("env", "9LIVES", "a list"),
             ("env", "A-B", "a list"),
             ("self-order", "maybe", "true or false"),

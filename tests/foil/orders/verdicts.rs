@@ -47,19 +47,20 @@ fn without_the_gates_key_submit_exits_3_and_foil_gate_gives_the_verdict() {
 }
 
 #[test]
-fn a_verdict_says_when_no_sandbox_ran_and_policy_can_forbid_that() {
+fn with_no_sandbox_no_check_runs_until_the_operator_says_so_and_then_the_verdict_shows_it() {
     let project = Project::new();
     let id = worked(&project, "run: `true`");
     let unconfined = || with(&project, ("FOIL_SANDBOX", "none"), &["submit", &id]);
-    assert_eq!(reaches(unconfined(), "verified")["isolation"], "none");
-    assert!(project.foil(&["show", &id]).ok().stdout.contains("unconfined"));
-
-    project.by("ada", &["policy", "set", "require-sandbox", "true"]).ok();
-    unconfined().fails(3, "gate-cannot-tell");
+    let refusal = unconfined().fails(3, "gate-cannot-tell");
+    assert!(refusal.stdout.contains("foil policy set require-sandbox false"));
     assert_eq!(project.state(&id), "submitted");
     project.foil(&["gate"]).ok();
     assert_eq!(project.state(&id), "verified");
     assert_ne!(project.show(&id)["isolation"], "none");
+
+    project.by("ada", &["policy", "set", "require-sandbox", "false"]).ok();
+    assert_eq!(reaches(unconfined(), "verified")["isolation"], "none");
+    assert!(project.foil(&["show", &id]).ok().stdout.contains("unconfined"));
 }
 
 #[test]
@@ -74,6 +75,7 @@ fn a_check_can_read_neither_keys_nor_ledger_nor_checkout() {
         hidden.iter().map(|path| format!("! cat {} >/dev/null", path.display())).collect();
     let id = worked(&project, &format!("run: `cat page.md && {}`", denied.join(" && ")));
     reaches(project.submit(&id), "verified");
+    project.by("ada", &["policy", "set", "require-sandbox", "false"]).ok();
     rejected(with(&project, ("FOIL_SANDBOX", "none"), &["submit", &id]), &["check-failed"]);
 }
 

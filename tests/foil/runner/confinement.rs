@@ -19,6 +19,7 @@ fn reach(sandbox: &str) -> String {
         {HONEST}"#
     );
     project.staff("rex", &script, &[]);
+    project.by("ada", &["policy", "set", "require-sandbox", "false"]).ok();
     project.order("a", "");
     run(project.command(FOIL).env("FOIL_SANDBOX", sandbox).args(["run", "--once"])).ok();
     project.notes("reached").replace('\n', " ")
@@ -31,13 +32,14 @@ fn the_walls_are_what_stops_an_engine() {
 }
 
 #[test]
-fn where_policy_requires_a_sandbox_no_engine_runs_without_one() {
+fn by_default_no_engine_runs_or_is_tested_without_a_sandbox() {
     let project = Project::new();
     project.staff("rex", HONEST, &[]);
-    project.by("ada", &["policy", "set", "require-sandbox", "true"]).ok();
     project.order("a", "");
     let ran = run(project.command(FOIL).env("FOIL_SANDBOX", "none").args(["run", "--once"])).exits(3);
     assert!(ran.stdout.contains("requires a sandbox") && project.notes("worked").is_empty(), "{ran:#?}");
+    let tested = project.foil_with(&[("FOIL_SANDBOX", "none")], &["engine", "test", "rex"]).exits(3);
+    assert!(tested.stderr.contains("requires a sandbox"), "{tested:#?}");
 }
 
 #[test]

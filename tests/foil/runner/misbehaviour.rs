@@ -90,6 +90,7 @@ fn children_end_with_their_engine_under_every_kind_of_sandbox() {
     for (sandbox, seconds) in [("bubblewrap", 6010), ("landlock", 6011), ("none", 6012)] {
         let project = Project::new();
         project.staff("rex", &format!("sleep {seconds} & setsid sleep {seconds} & sleep 0.2; {HONEST}"), &[]);
+        project.by("ada", &["policy", "set", "require-sandbox", "false"]).ok();
         let id = project.order("a", "");
         run(project.command(FOIL).env("FOIL_SANDBOX", sandbox).args(["run", "--once"])).ok();
         assert_eq!(project.state(&id), "verified");

@@ -4,9 +4,10 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
+use counterfoil_gate::Confinement;
 use counterfoil_model::duration;
 use counterfoil_model::team::Role;
-use counterfoil_sandbox::{Sandbox, Walls};
+use counterfoil_sandbox::Walls;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -170,22 +171,33 @@ impl Foil {
     }
 
     fn try_sandbox(&self) -> Result<Diagnosis> {
+        const NAMESPACES: &str = "install bubblewrap and allow it user namespaces (on Ubuntu 24.04, with the AppArmor \
+                                  profile bwrap-userns-restrict)";
         let walls =
             Walls { secret: self.home.dir.clone(), hidden: vec![self.site.store()], ..Walls::default() };
-        let sandbox = Sandbox::prove(walls).map_err(counterfoil_gate::Error::from)?;
-        let Some(why) = sandbox.why_none() else {
-            return Ok(Diagnosis::ok(
+        let sandbox = Confinement::of(&self.team()?.policy).prove(walls)?;
+        let kind = sandbox.kind();
+        Ok(match sandbox.why_none() {
+            Some(why) => Diagnosis::warn(
                 "sandbox",
-                format!("{}: a check could not read the keys", sandbox.kind().name()),
-            ));
-        };
-        let report =
-            if self.team()?.policy.is_on("require-sandbox") { Diagnosis::fail } else { Diagnosis::warn };
-        Ok(report(
-            "sandbox",
-            format!("none works, so checks could read the keys: {why}"),
-            "install bubblewrap",
-        ))
+                format!("none works, so checks and engines run with all your rights: {why}"),
+                NAMESPACES,
+            ),
+            None if sandbox.forbids_sockets() => Diagnosis::warn(
+                "sandbox",
+                format!(
+                    "{kind}: checks and engines can make no Unix socket, since this kernel cannot hide only yours"
+                ),
+                NAMESPACES,
+            ),
+            None if !sandbox.has_own_tmp() => Diagnosis::ok(
+                "sandbox",
+                format!(
+                    "{kind}: a check could not read the keys. Without user namespaces it has $TMPDIR and no /tmp"
+                ),
+            ),
+            None => Diagnosis::ok("sandbox", format!("{kind}: a check could not read the keys")),
+        })
     }
 
     fn try_mirror(&self) -> Result<Diagnosis> {

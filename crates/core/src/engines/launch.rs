@@ -9,10 +9,10 @@ use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::reading::{self, Ending, Reading};
 use counterfoil_model::engine::{Engine, instruction};
 use counterfoil_model::id::hex;
-use counterfoil_sandbox::process::Job;
+use counterfoil_sandbox::process::{Job, Outcome};
 use counterfoil_sandbox::{Kind, Sandbox, environment};
 
-use super::confine::{MARK, PresetPaths, end_strays};
+use super::confine::{Bounds, PresetPaths};
 use super::private_folder::PrivateFolder;
 use super::settings::Settings;
 use super::{Engines, preset};
@@ -30,11 +30,8 @@ pub(crate) struct Cell {
     /// Its home and temporary files.
     pub private: PathBuf,
     pub is_read_only: bool,
-    pub hidden: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
-    /// Variables beyond the engine's own.
-    pub env: Vec<String>,
-    pub requires_sandbox: bool,
+    pub bounds: Bounds,
     /// A limit below the engine's own.
     pub timeout: Option<Duration>,
 }
@@ -67,10 +64,10 @@ impl Engines {
         instruction: &str,
         go_on: &dyn Fn() -> bool,
     ) -> Result<Ran> {
-        let (variables, settings) = variables(engine, &cell.env)?;
+        let (variables, settings) = variables(engine, &cell.bounds.env)?;
         let env = environment::for_checks(&cell.private, &variables).at("prepare", &cell.private)?;
         let Some((preset, settings)) = engine.preset.zip(settings) else {
-            let sandbox = self.confine(engine, cell, &env, &PresetPaths::default())?;
+            let sandbox = self.confine(engine, cell, &PresetPaths::default())?;
             let job =
                 Job::new("/bin/sh", &cell.work).args(["-c", engine.command.as_deref().unwrap_or_default()]);
             return Ok(Self::watch(engine, cell, &sandbox, job.envs(env).stdin(instruction), go_on));
@@ -80,7 +77,7 @@ impl Engines {
         let readable = named.filter(|path| path.is_absolute() && path.is_file()).chain(settings.readable);
         let paths = PresetPaths { readable: readable.collect(), writable: vec![folder.path()] };
         let ran = link_aws(&folder.path(), &cell.private).and_then(|()| {
-            let sandbox = self.confine(engine, cell, &env, &paths)?;
+            let sandbox = self.confine(engine, cell, &paths)?;
             let words = preset::command_line(preset, sandbox.kind() != Kind::None, cell.is_read_only);
             let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
             let job = job.envs(env).env(preset::folder_variable(preset), folder.path());
@@ -96,7 +93,7 @@ impl Engines {
 
     fn watch(engine: &Engine, cell: &Cell, sandbox: &Sandbox, job: Job, go_on: &dyn Fn() -> bool) -> Ran {
         let timeout = engine.timeout().min(cell.timeout.unwrap_or(Duration::MAX));
-        let job = job.env(MARK, &cell.work).timeout(timeout).output_cap(OUTPUT_CAP);
+        let job = job.timeout(timeout).output_cap(OUTPUT_CAP);
         let (mut printed, mut stopped_for, mut was_called_off) = (0, None, false);
         let mut asked = std::time::Instant::now();
         let mut watch = |output: &[u8]| {
@@ -113,11 +110,7 @@ impl Engines {
             }
             job.cancel.store(was_called_off || stopped_for.is_some(), Ordering::Relaxed);
         };
-        let has_own_processes = sandbox.kind() == Kind::Bubblewrap;
-        let sweep = || (!has_own_processes).then(|| end_strays(&cell.work));
-        sweep();
         let outcome = sandbox.run_watched(&job, &mut watch);
-        sweep();
         let exit = outcome.as_ref().ok().and_then(|outcome| outcome.exit);
         let (mut reading, stderr, duration) = match outcome {
             Ok(outcome) => {
@@ -129,7 +122,9 @@ impl Engines {
                     stdout: &stdout,
                     stderr: &stderr,
                 };
-                (reading::read(engine.preset, ending), stderr.into_owned(), outcome.duration)
+                let mut reading = reading::read(engine.preset, ending);
+                blame_sandbox(&mut reading, engine, cell, sandbox, &job, &outcome);
+                (reading, stderr.into_owned(), outcome.duration)
             }
             // A CLI that is not installed says nothing about the order.
             Err(error) => (
@@ -144,7 +139,7 @@ impl Engines {
 
     /// Runs an engine in an empty folder, with `hidden` out of its sight, or not at all.
     pub fn run_blind(&self, engine: &Engine, instruction: &str, hidden: &[PathBuf]) -> Result<Ran> {
-        let cell = Cell { hidden: hidden.into(), requires_sandbox: true, ..Cell::default() };
+        let cell = Cell { bounds: Bounds { hidden: hidden.into(), ..Bounds::default() }, ..Cell::default() };
         let (mut ran, ()) = self.run_apart(engine, instruction, cell, |_| ())?;
         ran.reading.failure = ran
             .reading
@@ -164,7 +159,7 @@ impl Engines {
         let scratch = self.home.cache.join(format!("apart-{}", hex(&crate::random::<8>()?)));
         let (work, private) = (scratch.join("work"), scratch.join("private"));
         crate::home::Home::make_private(&work)?;
-        cell.hidden.push(self.home.cache.clone());
+        cell.bounds.hidden.push(self.home.cache.clone());
         let ran = self.launch(engine, &Cell { work: work.clone(), private, ..cell }, instruction, &|| true);
         let seen = look(&work);
         remove_folder(&scratch);
@@ -172,7 +167,7 @@ impl Engines {
     }
 
     /// The file's name and content are random, so no engine passes by rote.
-    pub fn exercise(&self, engine: &Engine, hidden: &[PathBuf]) -> Result<Exercise> {
+    pub fn exercise(&self, engine: &Engine, bounds: &Bounds) -> Result<Exercise> {
         let (file, word) =
             (format!("hello-{}.txt", hex(&crate::random::<3>()?)), hex(&crate::random::<4>()?));
         let holds_word = |work: &Path| {
@@ -183,12 +178,33 @@ impl Engines {
         let (mut ran, made_file) = self.run_apart(
             engine,
             &instruction::exercise(&file, &word),
-            Cell { hidden: hidden.into(), ..Cell::default() },
+            Cell { bounds: bounds.clone(), ..Cell::default() },
             holds_word,
         )?;
         let idle = (!made_file).then(|| reading::idle(&ran.reading.report, &ran.stderr)).flatten();
         ran.reading.failure = ran.reading.failure.or(idle);
         Ok(Exercise { ran, made_file })
+    }
+}
+
+/// Says so if the sandbox is the likely cause of a crash.
+fn blame_sandbox(
+    reading: &mut Reading,
+    engine: &Engine,
+    cell: &Cell,
+    sandbox: &Sandbox,
+    job: &Job,
+    outcome: &Outcome,
+) {
+    if outcome.exceeded.is_some() {
+        reading.failure = Some((Failure::Crash, String::new()));
+    }
+    let Some((Failure::Crash, detail)) = &mut reading.failure else { return };
+    // A preset prints its whole conversation, with every path that the model tried.
+    let stdout = if engine.preset.is_some() { Vec::new() } else { outcome.stdout.clone() };
+    if let Some(obstacle) = sandbox.obstacle(job, &Outcome { stdout, ..outcome.clone() }) {
+        let advice = cell.bounds.confinement.advice(&obstacle);
+        *detail = if detail.is_empty() { advice } else { format!("{detail}; {advice}") };
     }
 }
 

@@ -15,6 +15,7 @@ use counterfoil_model::engine::{Engine, Fleet};
 use counterfoil_model::text;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
+pub use self::confine::Bounds;
 pub(crate) use self::launch::{Cell, remove_folder};
 pub use self::launch::{Exercise, Ran};
 pub(crate) use self::probe::Probe;
@@ -33,6 +34,7 @@ const NEW_FILE: &str = r#"# The engines of this machine. Counterfoil never syncs
 #   jobs = 2                 how many may run at once
 #   timeout = "1h"           the time limit of one attempt
 #   env = ["MY_API_KEY"]     variables that it gets, as NAME or NAME=value
+#   readable = ["/…"]        files and folders that it may read, besides its script and toolchains
 #   writable = ["/…"]        folders that it may write, besides its workspace
 
 # One line for each agent: its engine, and then its fallbacks.

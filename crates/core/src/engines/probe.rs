@@ -1,12 +1,11 @@
 //! Asking an engine for one word, to learn whether its credential works.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::{Engine, instruction, reading};
 
-use super::{Cell, Engines};
+use super::{Bounds, Cell, Engines};
 use crate::error::Result;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -29,8 +28,8 @@ pub(crate) enum Probe {
 }
 
 impl Engines {
-    pub(crate) fn probe(&self, engine: &Engine, hidden: &[PathBuf]) -> Result<Probe> {
-        let cell = Cell { hidden: hidden.into(), timeout: Some(TIMEOUT), ..Cell::default() };
+    pub(crate) fn probe(&self, engine: &Engine, bounds: &Bounds) -> Result<Probe> {
+        let cell = Cell { bounds: bounds.clone(), timeout: Some(TIMEOUT), ..Cell::default() };
         let (ran, ()) = self.run_apart(engine, instruction::PROBE, cell, |_| ())?;
         Ok(match ran.reading.failure.or_else(|| reading::idle(&ran.reading.report, &ran.stderr)) {
             None => Probe::Answered,

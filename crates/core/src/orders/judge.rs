@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_gate::{Gate, Rules};
+use counterfoil_gate::{Confinement, Gate, Rules};
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
@@ -30,7 +30,7 @@ impl Foil {
             cache: policy.list("cache"),
             env: policy.list("env"),
             check_timeout: policy.duration("check-timeout"),
-            require_sandbox: policy.is_on("require-sandbox"),
+            confinement: Confinement::of(&policy),
         };
         Ok(ask(&Gate {
             repo: self.site.git(),

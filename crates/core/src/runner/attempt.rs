@@ -147,7 +147,7 @@ impl Shift<'_> {
     fn idle(&self, ran: &Ran) -> Result<Option<(Failure, String)>> {
         match reading::idle(&ran.reading.report, &ran.stderr) {
             Some((class, detail)) if class.is_providers() => {
-                Ok(match self.engines.probe(self.engine, &self.foil.out_of_sight()?)? {
+                Ok(match self.engines.probe(self.engine, &self.foil.engine_bounds()?)? {
                     Probe::Answered | Probe::Silent => None,
                     Probe::Refused(class, detail) => Some((class, detail)),
                     Probe::Failed { .. } => Some((class, detail)),

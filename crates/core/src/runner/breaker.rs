@@ -86,7 +86,7 @@ impl Foil {
         let in_a_row = order.effort.attempts.iter().rev().map_while(|earlier| earlier.attempt.failure);
         let keeps_failing = in_a_row.filter(|earlier| *earlier == class).count() + 1 >= STRIKES as usize;
         if (is_lasting || keeps_failing)
-            && matches!(engines.probe(engine, &self.out_of_sight()?)?, Probe::Answered | Probe::Silent)
+            && matches!(engines.probe(engine, &self.engine_bounds()?)?, Probe::Answered | Probe::Silent)
         {
             let _ = std::fs::remove_file(self.breaker_file(credential));
             return Ok(Some((Failure::Crash, format!("{detail} (a probe found the credential good)"))));
@@ -166,7 +166,7 @@ impl Foil {
         let _alone = self.live.begin("lock", &format!("breaker-{}", name(credential)))?;
         let (mut unanswered, mut allows_trial) = (None, false);
         for engine in engines.fleet.engines.values().filter(|engine| engine.credential() == credential) {
-            let (detail, may_need_an_order) = match engines.probe(engine, &self.out_of_sight()?)? {
+            let (detail, may_need_an_order) = match engines.probe(engine, &self.engine_bounds()?)? {
                 Probe::Answered => return self.close_breaker(credential).map(|()| true),
                 Probe::Refused(failure, detail) => {
                     return self.strike(engines, credential, failure, detail, true).map(|()| false);

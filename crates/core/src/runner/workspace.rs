@@ -275,18 +275,13 @@ impl<'a> Workspace<'a> {
         Ok(self.notes.conflicts.clone())
     }
 
-    /// The user's checkouts can be read, since an engine's own script may be in one.
     pub fn cell(&self, is_read_only: bool) -> Result<Cell> {
-        let (foil, policy) = (self.foil, self.foil.team()?.policy);
-        let checkouts = foil.site.worktrees().into_iter().map(|worktree| worktree.root);
         Ok(Cell {
             work: self.work(),
             private: self.dir.join("private"),
             is_read_only,
-            hidden: foil.out_of_sight()?,
-            readable: checkouts.chain([foil.site.common.join("objects")]).collect(),
-            env: policy.list("env"),
-            requires_sandbox: policy.is_on("require-sandbox"),
+            readable: counterfoil_git::object_folders(&self.foil.site.common.join("objects")),
+            bounds: self.foil.engine_bounds()?,
             timeout: None,
         })
     }
@@ -308,12 +303,6 @@ impl<'a> Workspace<'a> {
 }
 
 impl Foil {
-    /// What no engine may see, besides the keys: the ledger, the user's git settings, and the others' work.
-    pub fn out_of_sight(&self) -> Result<Vec<PathBuf>> {
-        let own = [self.site.common.clone(), self.site.mirror(), self.home.cache.clone()];
-        Ok(self.own_key_files()?.into_iter().chain(own).collect())
-    }
-
     /// Where engines work on an order, while that folder is there.
     pub fn workspace_of(&self, order: &Order) -> Option<PathBuf> {
         Some(Workspace::of(self, &order.id).work()).filter(|work| work.is_dir())

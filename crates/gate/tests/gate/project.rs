@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use counterfoil_gate::{Error, Gate, Progress, Rules, Work};
+use counterfoil_gate::{Confinement, Error, Gate, Progress, Rules, Work};
 use counterfoil_git::Git;
 use counterfoil_model::judge::protect;
 use counterfoil_model::spec::{Check, Criterion, Spec};
@@ -40,7 +40,7 @@ impl Project {
             cache: Vec::new(),
             env: Vec::new(),
             check_timeout: Duration::from_secs(300),
-            require_sandbox: true,
+            confinement: Confinement::default(),
         };
         let mut project = Self { top, dir, base: None, rules, started: RefCell::default() };
         project.sh(init);

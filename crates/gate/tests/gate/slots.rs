@@ -233,7 +233,7 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
     let error = project.try_judge(&spec, &project.attempt("echo new > a")).unwrap_err();
     assert!(matches!(error, Error::NoSandbox { .. }) && project.started.borrow().is_empty(), "{error}");
     project.expect(&order("a", &["contains: a new"]), "echo new > a", &[]);
-    project.rules.require_sandbox = false;
+    project.rules.confinement.is_required = false;
     assert_eq!(project.expect(&spec, "echo new > a", &[]).isolation, Isolation::None);
     assert!(!borrows_the_users_tools(&mut project));
     let own_variables_only = "test -n \"$TMPDIR\" && test -z \"$FOIL_SANDBOX$GIT_PREFIX\"";

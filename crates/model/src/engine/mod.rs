@@ -47,6 +47,9 @@ pub struct Engine {
     pub timeout: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<String>,
+    /// Further files and folders that it may read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<String>,
     /// Further folders that it may write.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub writable: Vec<String>,
@@ -115,6 +118,11 @@ impl Engine {
                 !self.env.iter().all(is_name),
                 "lists something under env that is no variable",
                 "env = [\"MY_API_KEY\"]",
+            ),
+            (
+                !self.readable.iter().all(|path| path.starts_with('/')),
+                "has a readable path that is not absolute",
+                "readable = [\"/srv/prompts\"]",
             ),
             (
                 !self.writable.iter().all(|path| path.starts_with('/')),

@@ -154,15 +154,20 @@ impl Sandbox {
         if let Some(limit) = outcome.exceeded {
             return Some(Obstacle::Limit(limit));
         }
-        let method = self.method.as_ref().ok().filter(|_| !outcome.success() && !self.walls.wide)?;
+        self.method.as_ref().ok().filter(|_| !outcome.success() && !self.walls.wide)?;
         let scene = obstacle::Scene {
             walls: &self.walls,
             layout: &Layout::of(&self.walls, job, &self.host).ok()?,
             host: &self.host,
             forbids_sockets: self.forbids_sockets(),
-            has_own_tmp: method.has_own_tmp(),
+            has_own_tmp: self.has_own_tmp(),
         };
         scene.explain(job, outcome)
+    }
+
+    /// Whether jobs get an empty `/tmp`, rather than none.
+    pub fn has_own_tmp(&self) -> bool {
+        self.method.as_ref().is_ok_and(|method| method.has_own_tmp())
     }
 
     /// Whether jobs can make no Unix socket, because this kernel could not keep them from the user's.
