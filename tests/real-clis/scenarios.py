@@ -231,7 +231,9 @@ def run_on_bedrock(host: Claude) -> None:
     world.env |= {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-3", "AWS_PROFILE": "models"}
     world.env |= {"ANTHROPIC_BEDROCK_BASE_URL": world.model.url, "AWS_EC2_METADATA_DISABLED": "true"}
     world.env["AWS_ENDPOINT_URL"] = world.model.url
-    world.write(HOME / ".aws/credentials", "[models]\naws_access_key_id=MODELS\naws_secret_access_key=dummy\n")
+    world.write(
+        HOME / ".aws/credentials", "[models]\naws_access_key_id=MODELS\naws_secret_access_key=dummy\n"
+    )
     # The scripted model does not speak Bedrock's streams, so only the request is looked at.
     refusal = Step("No.", status=403)
     world.model.script("test of the connection", [refusal])
@@ -268,11 +270,18 @@ def run_refreshes_a_subscription(host: Codex) -> None:
     world.model.refresh = refresh
     world.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{world.model.url}/oauth/token"
     use_codex_login(world)
-    tokens = {"id_token": jwt(-60), "access_token": jwt(-60), "refresh_token": "first", "account_id": "account"}
+    tokens = {
+        "id_token": jwt(-60),
+        "access_token": jwt(-60),
+        "refresh_token": "first",
+        "account_id": "account",
+    }
     world.write(file, json.dumps({"tokens": tokens, "last_refresh": "2025-01-01T00:00:00Z"}))
     for name in ("one.md", "two.md"):
         world.order(name)
-        world.model.script(f"Change only: {name}", [Step(calls=[host.shell(f"echo done > {name}")]), Step("Done.")])
+        world.model.script(
+            f"Change only: {name}", [Step(calls=[host.shell(f"echo done > {name}")]), Step("Done.")]
+        )
     lands(host)
     assert world.foil("status")["orders"]["landed"] == 3
     assert spent == ["first"], spent
