@@ -41,6 +41,13 @@ impl Index {
         Ok(items.into_iter().filter_map(Item::into_order).collect())
     }
 
+    /// It reads every order that has landed.
+    pub fn landed_after_resubmitting(&self) -> Result<Vec<Order>> {
+        let sql = "SELECT json FROM items WHERE kind = 'order' AND state IN ('landed', 'regressed')
+                   AND json ->> '$.order.submissions' > 1";
+        Ok(self.records(sql, [])?.into_iter().filter_map(Item::into_order).collect())
+    }
+
     /// Where the ledger stands, but for notes that a Then waits: those must not cause one another.
     pub fn last_position_but_holds(&self) -> Result<i64> {
         let sql = "SELECT position FROM events WHERE kind != 'then-held' ORDER BY position DESC LIMIT 1";

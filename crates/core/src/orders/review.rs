@@ -43,7 +43,12 @@ impl Foil {
         };
         // A branch or HEAD names whatever the worker has put there since the reviewer looked.
         let is_named = named.is_some_and(|rev| commit.starts_with(&rev.to_lowercase()));
+        let by_engine = order
+            .effort
+            .current()
+            .is_some_and(|last| last.attempt.is_review && last.attempt.commit == commit);
         let is_seen = match &shown {
+            _ if by_engine && is_named => true,
             Some(shown) if shown.commit == commit => Shown::of(order).as_ref() == Some(shown),
             _ => is_named,
         };

@@ -191,7 +191,7 @@ impl Runner<'_> {
                 *event == order.moved.event && (self.plan.once || at.elapsed() < RETRY)
             };
             // What this machine holds goes on offline. Claims and landings have to wait.
-            let needs_remote = order.state == State::Open || order.state.may_land();
+            let needs_remote = order.state == State::Open || order.state.may_land() || order.owes_then();
             self.running.contains_key(&order.id)
                 || queued.contains(&order.id)
                 || (needs_remote && cut_off.is_some())
@@ -283,7 +283,7 @@ impl Runner<'_> {
                 self.tally.attempts += usize::from(attempt.is_some());
                 self.tally.cost_micro_usd +=
                     attempt.as_ref().and_then(|attempt| attempt.cost_micro_usd).unwrap_or(0);
-                self.tally.landed += usize::from(order.state.has_landed());
+                self.tally.landed += usize::from(order.state.has_landed() && step != Some(Step::Then));
                 (self.tell)(Note::Ended {
                     order: &order,
                     agent: step.as_ref().and_then(Step::agent),

@@ -91,6 +91,22 @@ fn a_fix_that_passed_is_published_and_never_the_version_that_failed() {
 }
 
 #[test]
+fn failed_work_is_not_excused_by_passing_an_earlier_commit_in_its_place() {
+    let site = Site::new();
+    let (bad, first) = bad_post(&site);
+    let second = site.commit(&[("bad.post", "Worse.\n")]);
+    site.0.by("sam", &["submit", &bad]).ok();
+    review(&site, &bad, "--fail");
+    site.0.by("sam", &["submit", &bad, "--commit", &first]).ok();
+    review(&site, &bad, "--pass");
+    site.0.by("sam", &["land", &bad]).ok();
+    let good = good_post(&site);
+    site.waits(&good, "blocked", "(landed) that has not passed: bad.post");
+    site.0.git(&["revert", "--no-edit", &second]);
+    site.runs(&good);
+}
+
+#[test]
 fn a_failed_line_is_found_in_a_file_that_passed_work_has_changed_since() {
     let site = Site::new();
     let (bad, _) = bad_post(&site);

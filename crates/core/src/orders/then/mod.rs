@@ -4,6 +4,7 @@
 //! consent to the command and its scripts. Until then it waits, and the ledger says why.
 
 mod consent;
+mod history;
 mod unpassed;
 
 use counterfoil_model::event::Act;

@@ -11,7 +11,8 @@ use counterfoil_model::scope::Scope;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::{PastClaim, PastSubmission};
 
-use crate::error::{Error, Result};
+use super::history::{Edit, History};
+use crate::error::Result;
 use crate::session::Foil;
 use crate::target::commits_between;
 
@@ -29,21 +30,12 @@ impl Unpassed {
     pub fn reason(&self, target: &str) -> String {
         let (id, state, paths) = (&self.order, self.state, one_line(&self.paths.join(", "), 200));
         let way_out = match state {
-            _ if PASSED.contains(&state) => format!("land the version that passed: foil land {id}"),
             _ if self.may_be_kept => format!("revert that, or the operator keeps it: foil approve {id}"),
+            _ if state.may_land() => format!("revert that, or land the version that passed: foil land {id}"),
             _ => "it has to pass, or be reverted".into(),
         };
         format!("{target} holds work of {id} ({state}) that has not passed: {paths}; {way_out}")
     }
-}
-
-/// What one commit did to one path.
-struct Edit {
-    commit: String,
-    path: String,
-    /// Blob ids. None where there is no file.
-    old: Option<String>,
-    new: Option<String>,
 }
 
 /// An order that has passed, with the commits that its verdict covered.
@@ -75,17 +67,16 @@ impl Passed {
 /// A look at one commit.
 struct Search<'a> {
     foil: &'a Foil,
-    commit: &'a str,
-    history: HashSet<String>,
+    history: History,
 }
 
 /// Submitted work has a verdict and a review to wait for, and `--force` to get round them.
 fn may_be_kept(order: &Order) -> bool {
-    !order.past_claims.is_empty() && (order.state == State::Cancelled || order.submission.is_none())
+    !order.past_claims.is_empty() && (order.state.is_over() || order.submission.is_none())
 }
 
 impl Foil {
-    /// The first order other than `landed` whose work is in `commit` without having passed.
+    /// The first order whose work is in `commit` without having passed, for the Then of `landed`.
     pub(super) fn unpassed_work(&self, landed: &Order, commit: &str) -> Result<Option<Unpassed>> {
         let mut others = Vec::new();
         for state in State::IN_FLIGHT.into_iter().chain([State::Open, State::Cancelled]) {
@@ -98,14 +89,15 @@ impl Foil {
             since,
             &[State::Landed, State::Regressed],
         )?);
-        others.retain(|other| {
-            other.id != landed.id && !other.spec.is_research() && !other.past_claims.is_empty()
-        });
-        if others.is_empty() {
+        others.retain(|other| other.id != landed.id && !other.past_claims.is_empty());
+        let mut earlier = self.index().landed_after_resubmitting()?;
+        if others.is_empty() && earlier.is_empty() {
             return Ok(None);
         }
         let search = Search::of(self, commit)?;
-        others.iter().find_map(|other| search.work_of(other).transpose()).transpose()
+        // One that landed long ago and is not here went with a rewrite of the target.
+        earlier.retain(|other| search.passed_as(other).is_some());
+        others.iter().chain(&earlier).find_map(|other| search.work_of(other).transpose()).transpose()
     }
 
     /// The act by which the operator keeps an order's work on the target, and the words to show them.
@@ -127,18 +119,19 @@ impl Foil {
 }
 
 impl<'a> Search<'a> {
-    fn of(foil: &'a Foil, commit: &'a str) -> Result<Self> {
-        Ok(Self {
-            foil,
-            commit,
-            history: commits_between(&foil.site.git(), None, commit)?.into_iter().collect(),
-        })
+    fn of(foil: &'a Foil, commit: &str) -> Result<Self> {
+        Ok(Self { foil, history: History::of(foil.site.git(), commit)? })
+    }
+
+    /// The commit of this history that holds what passed for the order.
+    fn passed_as<'o>(&self, order: &'o Order) -> Option<&'o str> {
+        let landed_as = order.landing.as_ref().map(|landing| &*landing.commit);
+        let mut ends = order.commit().into_iter().chain(landed_as);
+        ends.find(|end| PASSED.contains(&order.state) && self.history.contains(end))
     }
 
     fn work_of(&self, order: &Order) -> Result<Option<Unpassed>> {
-        let landed_as = order.landing.as_ref().map(|landing| &*landing.commit);
-        let mut ends = order.commit().into_iter().chain(landed_as);
-        if PASSED.contains(&order.state) && ends.any(|end| self.history.contains(end)) {
+        if order.spec.is_research() {
             return Ok(None);
         }
         // Each path's content before the order's first change to it, and after each of them.
@@ -148,7 +141,7 @@ impl<'a> Search<'a> {
         }
         let mut paths = Vec::new();
         for (path, (before, after)) in versions {
-            if self.holds(&path, before.as_deref(), &after)? {
+            if self.history.holds(&path, before.as_deref(), &after)? {
                 paths.push(path);
             }
         }
@@ -162,12 +155,23 @@ impl<'a> Search<'a> {
         let (git, files) = (self.foil.site.git(), Scope::new(&order.spec.files).ok());
         let is_in_files = |path: &str| files.as_ref().is_some_and(|files| files.contains(path));
         let mut found: Vec<(Edit, Option<&PastSubmission>)> = Vec::new();
+        // Once an order has passed, only what it submitted beside or after that commit has not.
+        let passed_as = self.passed_as(order);
+        let is_open = |commit: &str| {
+            self.history.contains(commit)
+                && passed_as.is_none_or(|end| !self.history.is_ancestor(commit, end))
+        };
         for claim in &order.past_claims {
-            for submitted in claim.submissions.iter().filter(|past| self.history.contains(&past.commit)) {
-                let edits = self.edits(submitted.base.as_deref(), &submitted.commit, None)?;
-                found.extend(edits.into_iter().map(|edit| (edit, Some(submitted))));
+            for submitted in claim.submissions.iter().filter(|past| is_open(&past.commit)) {
+                let edits = self.history.edits(submitted.base.as_deref(), &submitted.commit, None)?;
+                let edits = edits.into_iter().filter(|edit| is_open(&edit.commit));
+                found.extend(edits.map(|edit| (edit, Some(submitted))));
             }
-            found.extend(self.unsubmitted(order, claim, &is_in_files)?.into_iter().map(|edit| (edit, None)));
+            if passed_as.is_none() {
+                found.extend(
+                    self.unsubmitted(order, claim, &is_in_files)?.into_iter().map(|edit| (edit, None)),
+                );
+            }
         }
         if found.is_empty() {
             return Ok(Vec::new());
@@ -203,7 +207,7 @@ impl<'a> Search<'a> {
         let (foil, git) = (self.foil, self.foil.site.git());
         let (target, policy) = (foil.target()?, foil.team()?.policy);
         let submitted = claim.submissions.iter().map(|past| &past.commit);
-        let elsewhere: Vec<&String> = submitted.filter(|commit| !self.history.contains(*commit)).collect();
+        let elsewhere: Vec<&String> = submitted.filter(|commit| !self.history.contains(commit)).collect();
         let is_apart = order.effort.attempts.iter().any(|earlier| !earlier.attempt.is_review)
             || policy.lands_by_pull_request()
             || foil
@@ -215,43 +219,13 @@ impl<'a> Search<'a> {
         if !is_on_target && elsewhere.is_empty() {
             return Ok(Vec::new());
         }
-        let mut edits = self.edits(claim.base.as_deref(), self.commit, claim.ended)?;
+        let mut edits = self.history.edits(claim.base.as_deref(), &self.history.tip, claim.ended)?;
         edits.retain(|edit| {
             let is_as_submitted =
                 |commit: &&String| git.object(commit, &edit.path).is_ok_and(|blob| blob == edit.new);
             is_in_files(&edit.path) && (is_on_target || elsewhere.iter().any(is_as_submitted))
         });
         Ok(edits)
-    }
-
-    /// What the commits of a range changed, oldest first. A base that is gone from here leaves nothing to see.
-    fn edits(&self, base: Option<&str>, end: &str, until: Option<jiff::Timestamp>) -> Result<Vec<Edit>> {
-        let git = self.foil.site.git();
-        if let Some(base) = base.filter(|base| !self.history.contains(*base))
-            && git.commit(base)?.is_none()
-        {
-            return Ok(Vec::new());
-        }
-        let range = base.map_or(end.into(), |base| format!("{base}..{end}"));
-        let until = until.map(|time| format!("--min-age={}", time.as_second()));
-        let walk = ["rev-list", "--reverse", "--topo-order", "--no-merges", &range];
-        let commits = git.run(&walk.into_iter().chain(until.as_deref()).chain(["--"]).collect::<Vec<_>>())?;
-        if commits.is_empty() {
-            return Ok(Vec::new());
-        }
-        let options = [
-            "diff-tree",
-            "--stdin",
-            "-r",
-            "-z",
-            "--raw",
-            "--root",
-            "--no-renames",
-            "--ignore-submodules=none",
-        ];
-        parse(&String::from_utf8_lossy(&git.feed(&options, &commits)?)).ok_or_else(|| {
-            Error::broken("git-failed", "the answer of git diff-tree cannot be read").hint("foil doctor")
-        })
     }
 
     fn passed_beside(&self, order: &Order) -> Result<Vec<Passed>> {
@@ -278,74 +252,6 @@ impl<'a> Search<'a> {
                     .collect())
             }
             _ => Err(crate::write::disagreement()),
-        }
-    }
-
-    /// Whether a path is as one of the order's commits left it, or still shows a line of that change.
-    fn holds(&self, path: &str, before: Option<&str>, after: &[Option<String>]) -> Result<bool> {
-        let git = self.foil.site.git();
-        let now = git.object(self.commit, path)?;
-        if now.as_deref() == before || after.contains(&now) {
-            return Ok(now.as_deref() != before);
-        }
-        // A submodule's commit is no blob, and has no lines.
-        let read = |blob: Option<&str>| {
-            blob.and_then(|id| git.run(&["cat-file", "blob", id]).ok()).unwrap_or_default()
-        };
-        let (old, current) = (read(before), read(now.as_deref()));
-        Ok(now.is_some() && after.iter().any(|new| shows_change(&old, &read(new.as_deref()), &current)))
-    }
-}
-
-/// Whether `now` has a line that `new` added to `old`. If it added none, whether one that it removed is still gone.
-fn shows_change(old: &[u8], new: &[u8], now: &[u8]) -> bool {
-    fn lines(text: &[u8]) -> HashSet<&[u8]> {
-        let has_words =
-            |line: &&[u8]| line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-        text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(has_words).collect()
-    }
-    let (old, new, now) = (lines(old), lines(new), lines(now));
-    if new.is_subset(&old) {
-        old.difference(&new).any(|line| !now.contains(line))
-    } else {
-        new.difference(&old).any(|line| now.contains(line))
-    }
-}
-
-/// Reads `git diff-tree --stdin --raw -z`: a commit's id, and then a header and a path for each change.
-fn parse(raw: &str) -> Option<Vec<Edit>> {
-    let (mut fields, mut commit, mut edits) = (raw.split_terminator('\0'), "", Vec::new());
-    while let Some(field) = fields.next() {
-        let Some(header) = field.strip_prefix(':') else {
-            commit = field;
-            continue;
-        };
-        let [_, _, old, new, _] = header.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let blob = |id: &str| id.bytes().any(|digit| digit != b'0').then(|| id.to_owned());
-        edits.push(Edit {
-            commit: commit.into(),
-            path: fields.next()?.into(),
-            old: blob(old),
-            new: blob(new),
-        });
-    }
-    Some(edits)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_change_shows_while_a_line_that_it_added_is_there_or_one_that_it_removed_is_not() {
-        for (new, now, expected) in [
-            ("a\nb\nbad\n", "a\nb\n  bad\ngood\n", true),
-            ("a\nb\nbad\n}\n", "a\nb\ngood\n}\n", false),
-            ("a\nbad\n", "a\nrewritten\n", false),
-            ("a\n", "a\ngood\n", true),
-            ("a\n", "a\nb\ngood\n", false),
-        ] {
-            assert_eq!(shows_change(b"a\nb\n", new.as_bytes(), now.as_bytes()), expected, "{new:?} {now:?}");
         }
     }
 }
