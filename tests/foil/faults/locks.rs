@@ -27,8 +27,10 @@ fn waits_for(project: &Project, lock: &str, args: &[&str]) {
     held.lock().unwrap();
     let (mut child, said) = waiting(project, args);
     held.unlock().unwrap();
-    let holder = format!("{}, held by process {} (", path.display(), std::process::id());
-    assert!(said.contains(&holder), "{args:?}: {said}");
+    // A child that another test has just forked shares the lock, and may be named first.
+    let (lock, holder) =
+        (format!("{}, held by", path.display()), format!("process {} (", std::process::id()));
+    assert!(said.contains(&lock) && said.contains(&holder), "{args:?}: {said}");
     assert!(child.wait().unwrap().success(), "{args:?}");
 }
 

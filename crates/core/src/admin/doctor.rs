@@ -104,7 +104,7 @@ impl Foil {
             None if self.index().is_private() => Diagnosis::warn(
                 "ledger",
                 "the index cannot be written, so each write replays the whole ledger",
-                &format!(
+                format!(
                     "give write permission on {}, or delete it",
                     self.site.store().join("index.sqlite").display()
                 ),
