@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::runner::{HONEST, Staffed};
 use crate::support::{FOIL, Project, Ran, run};
 
 /// Runs a command with the clock off by so much, such as `-2h`.
@@ -66,6 +67,18 @@ fn a_reminder_does_not_wait_for_a_clock_that_was_set_back() {
     let pushed =
         |offset| at(&project, offset, &["watch", "--once", "--exec", "true"]).ok().json()["pushed"].clone();
     assert_eq!(["+2h", "+2h", "+0", "+0"].map(pushed), [1, 0, 1, 0]);
+}
+
+#[test]
+fn a_breakers_pause_does_not_wait_for_a_clock_that_was_set_back() {
+    let project = Project::new();
+    project.staff("rex", "echo '429 Too Many Requests'; exit 1", &[]);
+    let id = project.order("a", "");
+    at(&project, "+2h", &["run", "--once"]);
+    assert_eq!(project.attempts(&id, "failure")[0], "rate-limit");
+    project.engine("rex", HONEST, &[]);
+    project.run_once(&[]);
+    assert_eq!(project.state(&id), "verified");
 }
 
 #[test]

@@ -134,3 +134,28 @@ fn an_engines_report_is_masked_and_its_work_goes_on() {
     assert!(history(&project).contains("Used [redacted], [redacted] and [redacted] in test."));
     is_unrecorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
 }
+
+#[test]
+fn what_an_engine_was_given_reaches_neither_its_report_nor_its_commit() {
+    let project = Project::new();
+    project.commit(&[("old", PASSWORD)]);
+    let script = format!(
+        r#"if [ -e new ]; then echo clean > new; else echo "$DB_PASSWORD" > new; fi
+        echo more >> old; echo "Used $DB_PASSWORD, $CUSTOMER and {} in $MODE.""#,
+        token()
+    );
+    let variables =
+        [format!("DB_PASSWORD={PASSWORD}"), "CUSTOMER=acme-holdings-ltd".into(), "MODE=test".into()];
+    project.staff("rex", &script, &variables.iter().flat_map(|entry| ["--env", entry]).collect::<Vec<_>>());
+    let id = project.file(&text(&["exists: `new`"], "new, old", ""), &["--to", "rex"]).id();
+    project.run_once(&["--land"]);
+    assert_eq!(project.state(&id), "landed");
+    assert!(
+        project.attempts(&id, "detail")[0].as_str().unwrap().contains("the value of $DB_PASSWORD into new")
+    );
+    assert!(history(&project).contains("Used [redacted], [redacted] and [redacted] in test."));
+    is_unrecorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
+    let first = project.attempts(&id, "commit")[0].as_str().unwrap().to_owned();
+    assert_eq!(project.git(&["show", &format!("{first}:new")]), "[redacted]");
+    assert!(project.git(&["show", "main:old"]).starts_with(PASSWORD));
+}

@@ -9,6 +9,7 @@ use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::reading::{self, Ending, Reading};
 use counterfoil_model::engine::{Engine, instruction};
 use counterfoil_model::id::hex;
+use counterfoil_model::text::Secrets;
 use counterfoil_sandbox::process::{Job, Outcome};
 use counterfoil_sandbox::{Kind, Sandbox, environment};
 
@@ -46,6 +47,8 @@ pub struct Ran {
     pub(crate) exit: Option<i32>,
     /// The caller ended it.
     pub(crate) was_called_off: bool,
+    /// What it was given. They are masked in all of the above.
+    pub(crate) secrets: Secrets,
 }
 
 /// The one bench that every engine is put through.
@@ -66,11 +69,12 @@ impl Engines {
     ) -> Result<Ran> {
         let (variables, settings) = variables(engine, &cell.bounds.env)?;
         let env = environment::for_checks(&cell.private, &variables).at("prepare", &cell.private)?;
+        let secrets = Secrets::of_job(&env, &[&cell.bounds.env[..], &engine.env].concat());
         let Some((preset, settings)) = engine.preset.zip(settings) else {
             let sandbox = self.confine(engine, cell, &PresetPaths::default())?;
             let job =
                 Job::new("/bin/sh", &cell.work).args(["-c", engine.command.as_deref().unwrap_or_default()]);
-            return Ok(Self::watch(engine, cell, &sandbox, job.envs(env).stdin(instruction), go_on));
+            return Ok(Self::watch(engine, cell, &sandbox, job.envs(env).stdin(instruction), secrets, go_on));
         };
         let mut folder = PrivateFolder::create(&self.home, &settings)?;
         let named = engine.args.iter().filter_map(|arg| arg.rsplit('=').next()).map(PathBuf::from);
@@ -81,7 +85,7 @@ impl Engines {
             let words = preset::command_line(preset, sandbox.kind() != Kind::None, cell.is_read_only);
             let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
             let job = job.envs(env).env(preset::folder_variable(preset), folder.path());
-            Ok(folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, go_on)))
+            Ok(folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, secrets, go_on)))
         });
         folder.finish().and(ran)
     }
@@ -91,7 +95,14 @@ impl Engines {
         PrivateFolder::recover(&self.home)
     }
 
-    fn watch(engine: &Engine, cell: &Cell, sandbox: &Sandbox, job: Job, go_on: &dyn Fn() -> bool) -> Ran {
+    fn watch(
+        engine: &Engine,
+        cell: &Cell,
+        sandbox: &Sandbox,
+        job: Job,
+        secrets: Secrets,
+        go_on: &dyn Fn() -> bool,
+    ) -> Ran {
         let timeout = engine.timeout().min(cell.timeout.unwrap_or(Duration::MAX));
         let job = job.timeout(timeout).output_cap(OUTPUT_CAP);
         let (mut printed, mut stopped_for, mut was_called_off) = (0, None, false);
@@ -112,10 +123,10 @@ impl Engines {
         };
         let outcome = sandbox.run_watched(&job, &mut watch);
         let exit = outcome.as_ref().ok().and_then(|outcome| outcome.exit);
+        let masked = |output: &[u8]| secrets.mask(&String::from_utf8_lossy(output));
         let (mut reading, stderr, duration) = match outcome {
             Ok(outcome) => {
-                let (stdout, stderr) =
-                    (String::from_utf8_lossy(&outcome.stdout), String::from_utf8_lossy(&outcome.stderr));
+                let (stdout, stderr) = (masked(&outcome.stdout), masked(&outcome.stderr));
                 let ending = Ending {
                     exit: outcome.exit,
                     timed_out: outcome.timed_out,
@@ -124,7 +135,7 @@ impl Engines {
                 };
                 let mut reading = reading::read(engine.preset, ending);
                 blame_sandbox(&mut reading, engine, cell, sandbox, &job, &outcome);
-                (reading, stderr.into_owned(), outcome.duration)
+                (reading, stderr, outcome.duration)
             }
             // A CLI that is not installed says nothing about the order.
             Err(error) => (
@@ -133,8 +144,11 @@ impl Engines {
                 Duration::ZERO,
             ),
         };
-        reading.failure = stopped_for.or(reading.failure);
-        Ran { reading, stderr, duration, isolation: sandbox.kind().name(), exit, was_called_off }
+        // Once more, since JSON escapes some characters.
+        reading.report = secrets.mask(&reading.report);
+        reading.failure =
+            stopped_for.or(reading.failure).map(|(class, detail)| (class, secrets.mask(&detail)));
+        Ran { reading, stderr, duration, isolation: sandbox.kind().name(), exit, was_called_off, secrets }
     }
 
     /// Runs an engine in an empty folder, with `hidden` out of its sight, or not at all.

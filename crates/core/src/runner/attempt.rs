@@ -61,6 +61,7 @@ impl Shift<'_> {
         foil.note_place(&workspace);
         let _progress = foil.live.begin("check", id.as_str())?;
         let _ = foil.keep_up_with_landings();
+        workspace.secrets = foil.secrets()?;
         workspace.prepare(&order, agent)?;
         let start = workspace.notes.commit.clone().unwrap_or_default();
         let (mut dossier, letters) = foil.dossier(&order, agent, &start)?;
@@ -88,6 +89,9 @@ impl Shift<'_> {
             ..workspace.cell(false)?
         };
         let ran = self.engines.launch(self.engine, &cell, &text, &|| self.is_still_due(&order));
+        if let Ok(ran) = &ran {
+            workspace.secrets = workspace.secrets.and(ran.secrets.clone());
+        }
         let has_changed = workspace.save(&order, agent)?;
         let (mut ran, unresolved) = (ran?, workspace.unresolved()?);
         if ran.reading.failure.is_none() && !has_changed {
@@ -101,6 +105,10 @@ impl Shift<'_> {
                 Failure::Empty,
                 one_line(&format!("it left conflict markers in {}", unresolved.join(", ")), 200),
             ));
+        }
+        if let Some(leak) = workspace.leaks.first().filter(|_| ran.reading.failure.is_none()) {
+            let detail = format!("it wrote {leak}, where it is now masked; read the variable instead");
+            ran.reading.failure = Some((Failure::Empty, detail));
         }
         if self.is_trial && !ran.was_called_off {
             ran.reading.failure = foil.end_trial(self.engine, ran.reading.failure, has_changed)?;

@@ -42,6 +42,10 @@ pub struct Breaker {
     pub(crate) allows_trial: bool,
 }
 
+fn pause(earlier_failures: u32) -> Duration {
+    Duration::from_secs(1 << earlier_failures.min(16)).min(LONGEST_PAUSE)
+}
+
 fn name(credential: &str) -> String {
     sha256(credential.as_bytes())[..16].into()
 }
@@ -53,7 +57,16 @@ impl Foil {
 
     /// None while the credential is in good standing.
     pub fn breaker(&self, credential: &str) -> Option<Breaker> {
-        disk::load(&self.breaker_file(credential))
+        let (mut breaker, now) =
+            (disk::load::<Option<Breaker>>(&self.breaker_file(credential))?, Timestamp::now());
+        // After the clock was set back, neither the probe nor the alarm waits for it to catch up.
+        if breaker.retry > now + pause(breaker.failures.saturating_sub(1)) {
+            breaker.retry = now;
+        }
+        if breaker.since > now {
+            breaker.since = now - PATIENCE;
+        }
+        Some(breaker)
     }
 
     /// Takes in how a run went, and returns its failure as it is to be recorded.
@@ -106,7 +119,7 @@ impl Foil {
         let (now, old) = (Timestamp::now(), self.breaker(credential));
         let (since, failures, is_raised) =
             old.map_or((now, 0, false), |old| (old.since, old.failures, old.is_raised));
-        let retry = now + Duration::from_secs(1 << failures.min(16)).min(LONGEST_PAUSE);
+        let retry = now + pause(failures);
         let is_open = opens || failures + 1 >= STRIKES;
         let breaker = Breaker {
             failure,

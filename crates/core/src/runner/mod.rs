@@ -10,6 +10,7 @@ mod custody;
 mod dossier;
 mod failed;
 mod ignored;
+mod leaks;
 mod leftovers;
 mod task;
 mod workspace;

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use counterfoil_git::Git;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::Order;
-use counterfoil_model::text::one_line;
+use counterfoil_model::text::{Secrets, one_line};
 use serde::{Deserialize, Serialize};
 
 use super::custody::move_path;
@@ -47,6 +47,10 @@ pub(super) struct Workspace<'a> {
     pub dir: PathBuf,
     pub order: Id,
     pub notes: Notes,
+    /// They are masked in what is saved.
+    pub secrets: Secrets,
+    /// Where the latest save masked one.
+    pub leaks: Vec<String>,
     filters: OnceCell<Vec<String>>,
 }
 
@@ -77,6 +81,8 @@ impl<'a> Workspace<'a> {
             notes: disk::load(&dir.join("notes.json")),
             dir,
             order: order.clone(),
+            secrets: Secrets::default(),
+            leaks: Vec::new(),
             filters: OnceCell::new(),
         }
     }
@@ -230,6 +236,8 @@ impl<'a> Workspace<'a> {
         if paths.is_empty() {
             return Ok(false);
         }
+        let (git, base) = (self.foil.site.git(), self.notes.base.as_deref());
+        self.leaks = super::leaks::mask(&self.secrets, &self.work(), &paths, &git, base)?;
         // On a copy, so that a kill before the notes are kept leaves the work counted as unsaved.
         let (index, next) = (self.dir.join("index"), self.dir.join("next-index"));
         let _ = fs::remove_file(self.dir.join("next-index.lock"));
