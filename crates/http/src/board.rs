@@ -157,7 +157,7 @@ fn is_addressed_to(request: &Request<()>, own: IpAddr) -> bool {
     }
 }
 
-/// The rest of a path that starts with the token. Digests are compared, so time tells nothing of a near miss.
+/// The rest of a path that starts with the token. Digests are compared, so no near miss can be timed.
 fn below_token(path: &str, token: &str) -> Option<String> {
     let path = path.strip_prefix('/')?;
     let (given, rest) = path.split_once('/').unwrap_or((path, ""));
