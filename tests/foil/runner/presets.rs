@@ -75,6 +75,30 @@ fn nothing_that_an_engine_plants_reaches_the_user_or_the_next_order() {
 }
 
 #[test]
+fn a_login_that_an_engine_prints_or_copies_is_in_no_report_and_no_commit() {
+    let (token, key) = ("q7ZkT2mWx9Lc4RbN", "v3HdP8sYf6Ja1GuE");
+    let copies = format!("cat {COPY} $CLAUDE_CONFIG_DIR/.claude.json");
+    let project = with_cli("claude", &format!("{copies} > a; {copies} | tr -d '\\n' >&2; exit 1"));
+    plant(&project, LOGIN, login(token));
+    plant(&project, ".claude.json", json!({ "primaryApiKey": key }));
+    run(&mut runner(&project));
+    let recorded = project.git(&["-C", ".foil", "log", "-p"]) + &project.git(&["log", "-p", "--all"]);
+    assert!(recorded.contains("subscriptionType") && recorded.contains("max"), "{recorded}");
+    assert!(!recorded.contains(token) && !recorded.contains(key), "{recorded}");
+}
+
+#[test]
+fn mail_stays_unread_until_an_engine_starts_on_it() {
+    let project = with_cli("claude", "");
+    let order = project.order("b", "");
+    let message = project.by("ada", &["send", "rex", "--reply-to", &order, "-m", "Mind the gap."]).id();
+    project.foil_with(&[("PATH", "/usr/bin:/bin")], &["run", "--once", "--for", "1s"]);
+    assert_eq!(project.state(&message), "sent");
+    run(&mut runner(&project));
+    assert_ne!(project.state(&message), "sent");
+}
+
+#[test]
 fn a_refresh_reaches_the_user_whether_it_is_written_in_place_or_renamed() {
     let mut new = login("new");
     new["claudeAiOauth"]["subscriptionType"] = "planted".into();

@@ -51,6 +51,17 @@ pub struct Ran {
     pub(crate) secrets: Secrets,
 }
 
+impl Ran {
+    /// Masks secrets that became known only during the run.
+    fn mask(&mut self, more: Secrets) {
+        let detail = self.reading.failure.as_mut().map(|(_, detail)| detail);
+        for text in detail.into_iter().chain([&mut self.reading.report, &mut self.stderr]) {
+            *text = more.mask(text);
+        }
+        self.secrets = std::mem::take(&mut self.secrets).and(more);
+    }
+}
+
 /// The one bench that every engine is put through.
 #[derive(Debug)]
 pub struct Exercise {
@@ -77,6 +88,7 @@ impl Engines {
             return Ok(Self::watch(engine, cell, &sandbox, job.envs(env).stdin(instruction), secrets, go_on));
         };
         let mut folder = PrivateFolder::create(&self.home, &settings)?;
+        let secrets = secrets.and(settings.secrets()).and(folder.secrets());
         let named = engine.args.iter().filter_map(|arg| arg.rsplit('=').next()).map(PathBuf::from);
         let readable = named.filter(|path| path.is_absolute() && path.is_file()).chain(settings.readable);
         let paths = PresetPaths { readable: readable.collect(), writable: vec![folder.path()] };
@@ -85,7 +97,9 @@ impl Engines {
             let words = preset::command_line(preset, sandbox.kind() != Kind::None, cell.is_read_only);
             let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
             let job = job.envs(env).env(preset::folder_variable(preset), folder.path());
-            Ok(folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, secrets, go_on)))
+            let mut ran = folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, secrets, go_on));
+            ran.mask(folder.secrets());
+            Ok(ran)
         });
         folder.finish().and(ran)
     }

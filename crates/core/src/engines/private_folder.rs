@@ -14,11 +14,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use counterfoil_model::id::hex;
+use counterfoil_model::text::Secrets;
 use jiff::Timestamp;
 
 use super::login::SharedLogin;
 use super::remove_folder;
-use super::settings::Settings;
+use super::settings::{Settings, named_strings};
 use crate::disk;
 use crate::error::{At, Result};
 use crate::home::Home;
@@ -88,6 +89,17 @@ impl PrivateFolder {
 
     pub fn path(&self) -> PathBuf {
         self.dir.join("settings")
+    }
+
+    /// The tokens of the logins as they stand, to keep them out of what is recorded.
+    pub fn secrets(&self) -> Secrets {
+        let folder = self.path();
+        Secrets::marked(
+            self.logins
+                .iter()
+                .flat_map(|login| login.versions(&folder))
+                .flat_map(|login| named_strings(&login)),
+        )
     }
 
     /// Engines that start together on an expired login would all spend its one refresh token. So the first

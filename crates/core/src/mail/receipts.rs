@@ -27,6 +27,14 @@ impl Foil {
         self.receipts.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// Returns the receipts that `gather` gives rise to, in place of recording them.
+    pub(crate) fn with_receipts<T>(&self, gather: impl FnOnce() -> Result<T>) -> Result<(T, Receipts)> {
+        let outer = self.receipts.replace(Some(Receipts::default()));
+        let gathered = gather();
+        let receipts = self.receipts.replace(outer).unwrap_or_default();
+        Ok((gathered?, receipts))
+    }
+
     /// The output has been written. One that fails does not keep the rest from their turn.
     pub fn record(&self, receipts: Receipts) -> Result<()> {
         receipts.0.into_iter().map(|receipt| receipt(self)).collect::<Vec<_>>().into_iter().collect()

@@ -13,8 +13,9 @@ use counterfoil_model::text::{one_line, scrub};
 use counterfoil_model::{describe, team};
 
 use super::workspace::Workspace;
-use crate::engines::{Engines, Probe, Ran};
+use crate::engines::{Cell, Engines, Probe, Ran};
 use crate::error::{Error, Result};
+use crate::mail::Receipts;
 use crate::session::Foil;
 
 const DIFF_BYTES: usize = 128 << 10;
@@ -64,7 +65,8 @@ impl Shift<'_> {
         workspace.secrets = foil.secrets()?;
         workspace.prepare(&order, agent)?;
         let start = workspace.notes.commit.clone().unwrap_or_default();
-        let (mut dossier, letters) = foil.dossier(&order, agent, &start)?;
+        let ((mut dossier, letters), receipts) =
+            foil.with_receipts(|| foil.dossier(&order, agent, &start))?;
         if order.review.is_some() {
             dossier.more.extend(
                 foil.latest_report(&order, true)?.map(|report| ("The reviewer's report".into(), report)),
@@ -84,11 +86,8 @@ impl Shift<'_> {
             team.policy.get("setup"),
             &others,
         );
-        let cell = crate::engines::Cell {
-            timeout: Some(order.effort.time_left(&team.policy)),
-            ..workspace.cell(false)?
-        };
-        let ran = self.engines.launch(self.engine, &cell, &text, &|| self.is_still_due(&order));
+        let cell = Cell { timeout: Some(order.effort.time_left(&team.policy)), ..workspace.cell(false)? };
+        let ran = self.launch(&order, &cell, &text, receipts);
         if let Ok(ran) = &ran {
             workspace.secrets = workspace.secrets.and(ran.secrets.clone());
         }
@@ -124,7 +123,8 @@ impl Shift<'_> {
         Workspace::for_review(foil, id).remove();
         let mut workspace = Workspace::for_review(foil, id);
         workspace.check_out(&commit)?;
-        let (mut dossier, letters) = foil.dossier(&order, self.agent, &commit)?;
+        let ((mut dossier, letters), receipts) =
+            foil.with_receipts(|| foil.dossier(&order, self.agent, &commit))?;
         let diff = foil.submitted_diff(&order, DIFF_BYTES)?.filter(|diff| !diff.is_empty());
         dossier.more.extend(diff.map(|diff| ("The change".into(), diff)));
         dossier.more.extend(
@@ -132,8 +132,7 @@ impl Shift<'_> {
                 .map(|report| ("The worker's report, which nothing vouches for".into(), report)),
         );
         let text = instruction::review(self.agent, &order, &dossier);
-        let ran =
-            self.engines.launch(self.engine, &workspace.cell(true)?, &text, &|| self.is_still_due(&order));
+        let ran = self.launch(&order, &workspace.cell(true)?, &text, receipts);
         workspace.remove();
         let mut ran = ran?;
         let is_answer = matches!(
@@ -148,6 +147,20 @@ impl Shift<'_> {
             ran.reading.failure = foil.end_trial(self.engine, ran.reading.failure, false)?;
         }
         self.record(&order, ran, Attempt { is_review: true, commit, ..Attempt::default() }, &letters)
+    }
+
+    /// What the instruction holds counts as read once the engine is at work on it, and not if it never starts.
+    fn launch(&self, order: &Order, cell: &Cell, instruction: &str, receipts: Receipts) -> Result<Ran> {
+        let owed = std::cell::Cell::new(receipts);
+        let ran = self.engines.launch(self.engine, cell, instruction, &|| {
+            // A receipt that cannot be written leaves its message unread, which raises an alarm.
+            let _ = self.foil.record(owed.take());
+            self.is_still_due(order)
+        })?;
+        if !ran.reading.failure.as_ref().is_some_and(|(class, _)| class.is_providers()) {
+            self.foil.record(owed.take())?;
+        }
+        Ok(ran)
     }
 
     /// For a run that exited 0 with nothing to show. A short report may well be about a 401, so only a

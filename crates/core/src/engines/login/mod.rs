@@ -80,6 +80,11 @@ impl SharedLogin {
         self.refreshed(folder).is_some()
     }
 
+    /// As it was agreed, and as the engine has refreshed it since.
+    pub fn versions(&self, folder: &Path) -> impl Iterator<Item = Value> {
+        [self.agreed.clone()].into_iter().chain(self.refreshed(folder))
+    }
+
     /// A cheap look. The keychain takes a process to read, so it is asked only `in_full`.
     pub fn is_out_of_step(&self, folder: &Path, in_full: bool) -> bool {
         let is_cheap = matches!(self.store, Store::File(_));

@@ -13,6 +13,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::engine::Preset;
+use counterfoil_model::text::Secrets;
 use serde_json::{Value, json};
 
 use super::login::Store;
@@ -65,6 +66,27 @@ impl Settings {
         settings.readable.retain(|path| path.is_absolute() && path.exists());
         Ok(settings)
     }
+
+    /// The keys in the files, which are JSON or have `name = value` lines.
+    pub fn secrets(&self) -> Secrets {
+        let assigned = |line: &str| {
+            let (name, value) = line.split_once('=')?;
+            Some((name.trim().to_owned(), value.trim().trim_matches(['"', '\'']).to_owned()))
+        };
+        Secrets::marked(self.files.iter().flat_map(|(_, text)| match serde_json::from_str(text) {
+            Ok(json) => named_strings(&json),
+            Err(_) => text.lines().filter_map(assigned).collect(),
+        }))
+    }
+}
+
+/// Every string in some JSON, at any depth, with the name of its field.
+pub(super) fn named_strings(json: &Value) -> Vec<(String, String)> {
+    let within = |(name, value): (&String, &Value)| match value {
+        Value::String(text) => vec![(name.clone(), text.clone())],
+        other => named_strings(other),
+    };
+    json.as_object().into_iter().flatten().flat_map(within).collect()
 }
 
 struct Reader {
