@@ -237,8 +237,9 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
     assert_eq!(project.expect(&spec, "echo new > a", &[]).isolation, Isolation::None);
     assert!(!borrows_the_users_tools(&mut project));
     let own_variables_only = "test -n \"$TMPDIR\" && test -z \"$FOIL_SANDBOX$GIT_PREFIX\"";
-    let then = project.with_gate(|gate| gate.then(own_variables_only, project.base.as_ref().unwrap(), &[]));
-    assert_eq!(then.unwrap().result, Colour::Green);
+    let then = project
+        .with_gate(|gate| gate.then(own_variables_only, project.base.as_ref().unwrap(), &[], &mut || true));
+    assert_eq!(then.unwrap().unwrap().result, Colour::Green);
 }
 
 #[test]
