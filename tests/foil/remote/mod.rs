@@ -4,6 +4,7 @@ mod check;
 mod clocks;
 mod damage;
 mod joining;
+mod large_files;
 mod losses;
 mod moves;
 mod outages;

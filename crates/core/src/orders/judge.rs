@@ -86,6 +86,7 @@ impl Foil {
             self.bring_work(&order)?;
             // Offline the target as it was last seen has to do, and landing checks the merge anyway.
             let _ = self.fetch_target();
+            self.bring_large_files(&order)?;
             let base = self.base_of(&order, work, &self.target()?)?;
             let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
             self.pin(id.as_str(), &work.commit).map(|()| judgement)?

@@ -109,6 +109,7 @@ impl Foil {
         self.bring_work(order)?;
         for _ in 0..if self.is_shared() { SHARED_ATTEMPTS } else { ATTEMPTS } {
             self.fetch_target()?;
+            self.bring_large_files(order)?;
             let here = self.target()?;
             let target = here.as_published();
             let new_tip = match self.merged(order, commit, &target)? {

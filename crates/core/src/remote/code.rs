@@ -97,6 +97,18 @@ impl Foil {
         })
     }
 
+    /// Fetches the Git LFS files of an order's work and of the target, before checks run on them.
+    pub(crate) fn bring_large_files(&self, order: &Order) -> Result<()> {
+        let Some(remote) = Remote::of(&self.site)? else { return Ok(()) };
+        let (link, team) = (Link::to(&self.site, &remote.address)?, self.team()?);
+        // As with the target itself, what was last seen has to do offline.
+        let _ = self.target()?.tip()?.map(|tip| link.fetch_large_files(&tip));
+        let is_from_here =
+            order.worker().and_then(|name| team.member(name)).is_some_and(|worker| self.holds_key(worker));
+        let commit = order.commit().filter(|_| !is_from_here);
+        commit.map_or(Ok(()), |commit| link.fetch_large_files(commit)).map_err(|trouble| trouble.error())
+    }
+
     pub(crate) fn bring_work(&self, order: &Order) -> Result<()> {
         let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else { return Ok(()) };
         let Some(why) = self.withheld_elsewhere(work)? else { return self.bring(&order.id, &work.commit) };
@@ -122,16 +134,16 @@ impl Foil {
         let (remote, upstream) = (self.remote()?, self.upstream_of(&target.name));
         let link = Link::to(&self.site, upstream.remote.as_ref().unwrap_or(&remote.address))?;
         let _alone = self.live.begin("lock", "target")?;
-        link.push(&[&format!("{to}:refs/heads/{}", upstream.branch)]).map_err(|failure| {
-            match failure.trouble {
-                trouble if trouble.code == Cause::Contended => {
-                    Error::cannot_tell("target-moved", trouble.message)
-                }
-                trouble if trouble.code == Cause::PushRefused => trouble
-                    .error()
-                    .hint("where the branch is protected, land by pull request: foil policy set land pr"),
-                trouble => trouble.error().hint("land again once the remote answers"),
+        link.push_commit(to, &format!("refs/heads/{}", upstream.branch)).map_err(|failure| match failure
+            .trouble
+        {
+            trouble if trouble.code == Cause::Contended => {
+                Error::cannot_tell("target-moved", trouble.message)
             }
+            trouble if trouble.code == Cause::PushRefused => trouble
+                .error()
+                .hint("where the branch is protected, land by pull request: foil policy set land pr"),
+            trouble => trouble.error().hint("land again once the remote answers"),
         })?;
         Ok(self.site.git().run(&["update-ref", &upstream.tracking, to]).map(drop)?)
     }

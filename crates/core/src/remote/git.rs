@@ -38,10 +38,10 @@ const RACES: &[&str] = &["lock", "failed to update ref", "incorrect old value", 
 
 /// One remote, as seen from one repository.
 pub(super) struct Link {
-    git: Git,
-    address: String,
-    name: String,
-    silence: Duration,
+    pub git: Git,
+    pub address: String,
+    pub name: String,
+    pub silence: Duration,
 }
 
 impl Link {
@@ -82,6 +82,12 @@ impl Link {
             }
             found => Ok(found),
         }
+    }
+
+    /// Pushes a commit of the user's repository to a ref.
+    pub fn push_commit(&self, commit: &str, name: &str) -> Result<(), Failure> {
+        self.push_large_files(commit).map_err(|trouble| Failure { trouble, may_have_arrived: false })?;
+        self.push(&[&format!("{commit}:{name}")])
     }
 
     /// Only the first refspec decides how it went. None is ever forced.
@@ -213,6 +219,6 @@ impl Transport for GitRemote {
     }
 
     fn carry(&self, commit: &str, name: &str) -> Result<(), Failure> {
-        self.code.push(&[&format!("{commit}:{name}")])
+        self.code.push_commit(commit, name)
     }
 }

@@ -13,6 +13,7 @@ mod exchange;
 mod follow;
 mod git;
 mod join;
+mod large_files;
 mod line;
 mod moves;
 mod outbox;
