@@ -85,7 +85,7 @@ impl Trial {
             [&folder, &context.dir].into_iter().flat_map(|dir| repository_around(dir)).collect::<Vec<_>>();
         hidden.extend([folder.clone(), context.dir.clone(), out.clone()].into_iter().chain(log.clone()));
         hidden.extend(self.secret.secret_file.as_ref().map(|file| context.dir.join(file)));
-        // An engine's own programs may be anywhere in the home folder, so that is never hidden whole.
+        // The sandbox hides the home folder and /tmp anyway. Naming them here would hide their toolchains too.
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
         let real = hidden.iter().filter_map(|path| path.canonicalize().ok());
         let hidden = real.filter(|path| !home.starts_with(path) && path != Path::new("/tmp")).collect();
