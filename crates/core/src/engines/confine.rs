@@ -68,7 +68,8 @@ impl Engines {
     }
 }
 
-/// The programs and scripts that an engine's command names by their full paths. Other files stay hidden.
+/// The programs and scripts that an engine's command names by their full paths and, if it starts with one, the files
+/// that it is given. Other files stay hidden.
 fn scripts(command: &str) -> Vec<PathBuf> {
     const ENDINGS: [&str; 11] = ["bash", "cjs", "jar", "js", "mjs", "php", "pl", "py", "rb", "sh", "ts"];
     const INTERPRETERS: [&str; 6] = ["bash", "node", "python", "python3", "sh", "zsh"];
@@ -79,12 +80,18 @@ fn scripts(command: &str) -> Vec<PathBuf> {
             || fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
                 && &start == b"#!"
     };
-    // In `sh FILE`, the file needs neither an ending nor a mode.
     let mut words = command.split_whitespace().map(|word| Path::new(word.trim_matches('\'')));
-    let interpreter = words.next().filter(|program| INTERPRETERS.iter().any(|name| program.ends_with(name)));
-    let interpreted = interpreter.and_then(|_| words.next());
+    let is_interpreter = |word: &Path| INTERPRETERS.iter().any(|name| word.ends_with(name));
+    let started =
+        words.find(|word| !is_interpreter(word) && !word.as_os_str().as_encoded_bytes().starts_with(b"-"));
+    let is_one_script = started.is_some_and(|file| {
+        file.is_absolute() && file.is_file() && !file.starts_with("/usr") && !file.starts_with("/bin")
+    }) && !command.contains([';', '&', '|', '\n']);
     let quoted = command.split(['\'', '"']);
-    let bare = command.split(|c: char| c.is_whitespace() || "'\";&|()<>".contains(c));
+    let bare = command.split(|c: char| c.is_whitespace() || "'\";&|()<>=".contains(c));
     let files = quoted.chain(bare).map(Path::new).filter(|path| path.is_absolute() && path.is_file());
-    files.filter(|path| is_script(path) || Some(*path) == interpreted).map(Path::to_owned).collect()
+    files
+        .filter(|path| is_script(path) || is_one_script || Some(*path) == started)
+        .map(Path::to_owned)
+        .collect()
 }

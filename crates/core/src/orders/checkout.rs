@@ -191,8 +191,11 @@ impl Checkout<'_> {
 }
 
 pub(super) fn busy(cause: String) -> Error {
-    Error::cannot_tell("checkout-busy", cause)
-        .hint("nothing has landed; commit or stash what is in the way, or free some space, then land again")
+    // Taking the landing back frees what it wrote, so the disk may not look full by now.
+    let could_not_write =
+        ["No space left", "quota exceeded", "unable to write"].iter().any(|words| cause.contains(words));
+    let step = if could_not_write { "free some space" } else { "commit or stash what is in the way" };
+    Error::cannot_tell("checkout-busy", cause).hint(format!("nothing has landed; {step}, then land again"))
 }
 
 /// The lock never exists without its text.
