@@ -154,7 +154,9 @@ impl Stage<'_, '_> {
         let mut variables = environment::callers();
         variables.extend(extra.iter().map(|(name, value)| (name.into(), value.into())));
         let outcome = self.execute(&format!("then `{command}`"), command, variables, true)?;
-        self.record(&outcome, if outcome.success() { Colour::Green } else { Colour::Red })
+        let mut run = self.record(&outcome, if outcome.success() { Colour::Green } else { Colour::Red })?;
+        run.output.extend(self.sandbox_advice.iter().map(|advice| format!("\nThe likely cause: {advice}")));
+        Ok(run)
     }
 
     pub(crate) fn isolation(&self) -> Isolation {

@@ -80,6 +80,10 @@ impl Confinement {
             Obstacle::SharedTmp => "without user namespaces the sandbox has no /tmp. Use $TMPDIR, or have the operator \
                  install bubblewrap and allow it namespaces"
                 .into(),
+            Obstacle::NewEntry => "without user namespaces, nothing new can be made directly in a folder that holds \
+                 the keys, the cache or the checkout, such as the home folder. Make it beforehand, or install \
+                 bubblewrap and allow it namespaces"
+                .into(),
             Obstacle::Sockets => "the sandbox allows no Unix socket, since this kernel cannot tell the user's \
                  from a job's own. The operator can allow namespaces (see foil doctor), or else every socket: \
                  foil policy set any-socket true"

@@ -12,6 +12,8 @@ use crate::process::{Exceeded, Job, Outcome};
 /// Of each stream, from its end.
 const READ_BYTES: usize = 64 << 10;
 const MAX_PATHS: usize = 500;
+const MISSING_MODULE: [&str; 4] =
+    ["no module named", "cannot find module", "cannot load such file", "can't locate"];
 const REFUSALS: [&str; 4] = ["permission denied", "eacces", "operation not permitted", "accessdenied"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub enum Obstacle {
     },
     /// It was refused the machine's `/tmp`, and this kind of sandbox cannot give it another.
     SharedTmp,
+    /// It has wide walls, and was refused a new file in a folder above a hidden one.
+    NewEntry,
     /// It was refused a Unix socket.
     Sockets,
     Limit(Exceeded),
@@ -34,6 +38,7 @@ pub(crate) struct Scene<'a> {
     pub(crate) host: &'a Host,
     pub(crate) forbids_sockets: bool,
     pub(crate) has_own_tmp: bool,
+    pub(crate) is_landlock_alone: bool,
 }
 
 impl Scene<'_> {
@@ -45,6 +50,9 @@ impl Scene<'_> {
         let lower = output.to_lowercase();
         let refusals: Vec<&str> =
             lower.lines().filter(|line| REFUSALS.iter().any(|words| line.contains(words))).collect();
+        if self.walls.wide {
+            return (self.is_landlock_alone && !refusals.is_empty()).then_some(Obstacle::NewEntry);
+        }
         if self.forbids_sockets && !refusals.is_empty() && ["sock", ".pipe"].iter().any(|w| lower.contains(w))
         {
             return Some(Obstacle::Sockets);
@@ -54,7 +62,15 @@ impl Scene<'_> {
         let named = output.lines().rev().chain(command.iter().map(|argument| &**argument)).flat_map(paths_in);
         let mut seen = HashSet::new();
         let mut named = named.filter(|path| seen.insert(*path)).take(MAX_PATHS);
-        named.find_map(|path| self.hidden(job, path)).or_else(|| {
+        let lacks_module = MISSING_MODULE.iter().any(|words| lower.contains(words));
+        // A script that was opened alone cannot load what lies beside it.
+        let beside = |path: &str| {
+            let script =
+                Path::new(path).canonicalize().ok().filter(|script| lacks_module && script.is_file())?;
+            let folder = script.parent().filter(|folder| self.layout.access(folder) == Access::Hidden)?;
+            self.describe(folder.to_owned()).filter(|_| self.layout.access(&script) == Access::Read)
+        };
+        named.find_map(|path| self.hidden(job, path).or_else(|| beside(path))).or_else(|| {
             let in_tmp =
                 |path: &str| path.starts_with("/tmp/") && self.layout.access(path.as_ref()) == Access::Hidden;
             let was_refused = output
@@ -74,12 +90,16 @@ impl Scene<'_> {
             Some(place) => users.as_ref()?.join(place),
             None => named.into(),
         };
-        let found = path.canonicalize().ok()?;
+        self.layout.hides(&path).then(|| self.describe(path))?
+    }
+
+    fn describe(&self, path: PathBuf) -> Option<Obstacle> {
+        let (users, found) = (self.host.path("HOME"), path.canonicalize().ok()?);
         let lies_in = |places: Vec<PathBuf>| places.iter().any(|place| found.starts_with(place));
         let is_special = ["/dev", "/proc"].iter().any(|top| path.starts_with(top));
         // Nobody is told to open the keys, the ledger or a checkout to the work that is being judged.
         let is_walled = lies_in(real(self.walls.hidden.iter().chain([&self.walls.secret])));
-        if is_special || is_walled || !self.layout.hides(&path) || is_too_broad(&found, self.host) {
+        if is_special || is_walled || is_too_broad(&found, self.host) {
             return None;
         }
         let short = users.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));

@@ -8,6 +8,8 @@ use std::fs::{self, DirEntry};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::text::credentials;
+
 use super::{Allowed, entries, is_too_broad, system};
 use crate::host::Host;
 use crate::process::Job;
@@ -29,8 +31,21 @@ const INSTALLATION_MARKS: &[&str] = &[
     "pkg/tool",           // Go
 ];
 
-/// Where an installation keeps its user's logins and its servers' data.
-const NOT_OF_THE_INSTALLATION: &[&str] = &[".condarc", "var"];
+/// Where an installation keeps its user's logins and variables, its servers' data and other projects' environments.
+/// The first of each pair is what marks that kind of installation.
+const NOT_OF_THE_INSTALLATION: &[(&str, &[&str])] = &[
+    ("", &[".env", ".npmrc", "etc/npmrc", "pip.conf"]),
+    ("Cellar", &["var"]),
+    ("conda-meta", &[".condarc", "conda-meta/state", "envs", "etc/conda", "var"]),
+    ("shims", &["vars"]),
+];
+
+/// Where version managers keep their installations, and how many folders deep.
+const VERSIONS: &[(&str, usize)] =
+    &[("installs", 2), ("node-versions", 2), ("tools/image", 2), ("versions", 1), ("versions/node", 1)];
+
+/// A larger program is no hand-written script.
+const MAX_SCRIPT_BYTES: u64 = 64 << 10;
 
 /// `untrusted` holds real paths.
 pub(crate) fn of(job: &Job, programs: &[PathBuf], host: &Host, untrusted: &[PathBuf]) -> Allowed {
@@ -50,7 +65,23 @@ pub(crate) fn of(job: &Job, programs: &[PathBuf], host: &Host, untrusted: &[Path
             }
         }
     }
-    search.found
+    let mut found = search.found;
+    let folders = found.readable.iter().filter(|path| !is_in_system(path) && path.is_dir());
+    for prefix in folders.flat_map(|folder| installations_in(folder)) {
+        let kinds = NOT_OF_THE_INSTALLATION.iter().filter(|(mark, _)| prefix.join(mark).exists());
+        found.hidden.extend(kinds.flat_map(|(_, names)| *names).map(|name| prefix.join(name)));
+    }
+    found
+}
+
+/// The folder itself, and each version if it is a version manager's.
+fn installations_in(folder: &Path) -> Vec<PathBuf> {
+    let below = |folders: Vec<PathBuf>, _| {
+        folders.iter().flat_map(|above| entries(above)).map(|entry| entry.path()).collect()
+    };
+    let versions =
+        VERSIONS.iter().flat_map(|(place, depth)| (0..*depth).fold(vec![folder.join(place)], below));
+    versions.chain([folder.to_owned()]).collect()
 }
 
 struct Search<'a> {
@@ -91,7 +122,9 @@ impl Search<'_> {
         if is_in_system(file) && file.canonicalize().is_ok_and(|real| is_in_system(&real)) {
             return;
         }
-        let Some(real) = self.resolve(file).filter(|real| is_program(real)) else { return };
+        let Some(real) = self.resolve(file).filter(|real| is_program(real) && !holds_credential(real)) else {
+            return;
+        };
         self.open(file.to_owned());
         let Some(folder) = real.parent() else { return };
         if let Some(packages) = real.ancestors().filter(|above| above.ends_with("node_modules")).last() {
@@ -135,9 +168,14 @@ impl Search<'_> {
             if named_prefix.canonicalize().is_ok_and(|real| real == prefix) {
                 self.found.readable.push(named_prefix.to_owned());
             }
-            return self.found.hidden.extend(NOT_OF_THE_INSTALLATION.iter().map(|name| prefix.join(name)));
+            return;
         }
-        if self.host.path("HOME").and_then(|home| home.canonicalize().ok()).as_deref() != Some(prefix) {
+        let is_home =
+            self.host.path("HOME").and_then(|home| home.canonicalize().ok()).as_deref() == Some(prefix);
+        // Tools that install themselves as a clone do so under a name such as `.tfenv`.
+        let is_project = prefix.join(".git").exists()
+            && !prefix.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        if !is_home && !is_project {
             BESIDE.iter().for_each(|name| self.open(prefix.join(name)));
         }
         let base = fs::read_to_string(prefix.join("pyvenv.cfg")).ok();
@@ -145,7 +183,8 @@ impl Search<'_> {
             return self.programs_in(python);
         }
         for entry in contents {
-            match (is_program(&entry.path()), is_conventional && !is_too_broad(folder, self.host)) {
+            let is_tool = is_program(&entry.path()) && !holds_credential(&entry.path());
+            match (is_tool, is_conventional && !is_too_broad(folder, self.host)) {
                 (true, false) => self.open(named.join(entry.file_name())),
                 (false, true) => self.found.hidden.push(entry.path()),
                 _ => {}
@@ -171,6 +210,12 @@ fn is_program_folder(folder: &Path) -> bool {
 
 fn is_program(file: &Path) -> bool {
     file.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+}
+
+/// People write tokens into their own scripts.
+fn holds_credential(program: &Path) -> bool {
+    program.metadata().is_ok_and(|about| about.len() <= MAX_SCRIPT_BYTES)
+        && fs::read_to_string(program).is_ok_and(|text| credentials(&text).next().is_some())
 }
 
 fn is_in_system(path: &Path) -> bool {

@@ -1,5 +1,9 @@
 //! Decides which variables, and which lines of a settings file, a check may see.
 
+use std::ffi::OsString;
+
+use counterfoil_model::text::credentials;
+
 use crate::host::{Host, Variables};
 
 /// Compared in upper case. A `*` at the end stands for any ending.
@@ -24,8 +28,18 @@ const PASSED: &[&str] = &[
     "SDKROOT",
 ];
 
-const SECRET_WORDS: &[&str] =
-    &["_AUTH", "AUTHIDENT", "CREDENTIAL", "KEY", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+const SECRET_WORDS: &[&str] = &[
+    "_AUTH",
+    "AUTHIDENT",
+    "CREDENTIAL",
+    "DSN",
+    "KEY",
+    "PASSPHRASE",
+    "PASSWD",
+    "PASSWORD",
+    "SECRET",
+    "TOKEN",
+];
 
 /// Settings that would send a tool's output to the user's folders, or share it between checkouts.
 const OUTPUT_SETTINGS: &[&str] = &[
@@ -56,17 +70,22 @@ pub(super) fn variables(host: &Host) -> Variables {
         .map(|(name, value)| {
             (name.clone(), value.to_str().map_or(value.clone(), |text| without_logins(text).into()))
         })
+        .filter(|(_, value): &(_, OsString)| !has_token(&value.to_string_lossy()))
         .collect()
 }
 
 /// A file of `name = value`, `name: value` or `name value` lines, less credentials and output folders.
 pub(super) fn settings(text: &str) -> String {
     let kept = text.lines().filter(|line| !names(line).any(is_secret) && !moves_output(line));
-    kept.map(|line| without_logins(line) + "\n").collect()
+    kept.map(|line| without_logins(line) + "\n").filter(|line| !has_token(line)).collect()
 }
 
 pub(crate) fn holds_credentials(text: &str) -> bool {
-    text.lines().any(|line| names(line).any(is_secret) || without_logins(line) != line)
+    text.lines().any(|line| names(line).any(is_secret) || without_logins(line) != line) || has_token(text)
+}
+
+fn has_token(text: &str) -> bool {
+    credentials(text).next().is_some()
 }
 
 /// A TOML file less `[env]`, in which people keep variables of any name, secret ones included.

@@ -83,6 +83,8 @@ fn settings_lose_credentials_and_output_folders_only() {
         ("  npmAuthToken: abc", ""),
         ("\"//r.example/:_password\" \"abc\"", ""),
         ("own = { index = \"x\", token = \"abc\" }", ""),
+        ("SENTRY_DSN = \"https://abc@s.example/1\"", ""),
+        (concat!("index-url = https://r.example/gh", "p_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8/simple"), ""),
         ("target-dir = \"/shared\"", ""),
         ("index-url = https://me:abc@r.example/simple", "index-url = https://r.example/simple\n"),
         ("@own:registry=https://token.example/", "@own:registry=https://token.example/\n"),

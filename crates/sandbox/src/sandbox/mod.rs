@@ -154,13 +154,14 @@ impl Sandbox {
         if let Some(limit) = outcome.exceeded {
             return Some(Obstacle::Limit(limit));
         }
-        self.method.as_ref().ok().filter(|_| !outcome.success() && !self.walls.wide)?;
+        self.method.as_ref().ok().filter(|_| !outcome.success())?;
         let scene = obstacle::Scene {
             walls: &self.walls,
             layout: &Layout::of(&self.walls, job, &self.host).ok()?,
             host: &self.host,
             forbids_sockets: self.forbids_sockets(),
             has_own_tmp: self.has_own_tmp(),
+            is_landlock_alone: self.kind() == Kind::Landlock && !self.has_own_tmp(),
         };
         scene.explain(job, outcome)
     }

@@ -56,6 +56,39 @@ fn a_folder_on_the_path_opens_its_programs_and_libraries_and_not_the_project_aro
 }
 
 #[test]
+fn a_checkout_on_the_path_keeps_its_sources_unless_it_is_a_tools_own_clone() {
+    let mut world = World::new();
+    for prefix in ["home/billing", "home/.tfenv"] {
+        world.install(prefix);
+        world.write_plain(&format!("{prefix}/.git/HEAD"), "text\n");
+    }
+    world.set("PATH", "@/home/.tfenv/bin:@/home/billing/bin:/usr/bin:/bin");
+    world.check_all(
+        &world.walls(),
+        &["greet", "cat $W/home/billing/bin/greet"],
+        &["cat $W/home/billing/lib/greeting"],
+    );
+}
+
+#[test]
+fn logins_that_are_kept_inside_a_toolchain_stay_hidden() {
+    let mut world = World::new();
+    let token = concat!("gh", "p_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+    world.write("home/bin/deploy", &format!("#!/bin/sh\nGH={token} true\n"));
+    world.write("home/bin/build", "#!/bin/sh\nGH=$TOKEN true\n");
+    world.install("home/.nvm/versions/node/v20");
+    world.install("home/conda");
+    let private = [".nvm/versions/node/v20/etc/npmrc", "conda/conda-meta/state", "conda/envs/other/bin/tool"];
+    private.iter().for_each(|file| world.write_plain(&format!("home/{file}"), "text\n"));
+    world.set("NVM_DIR", "@/home/.nvm");
+    world.set("PATH", "@/home/bin:@/home/conda/bin:/usr/bin:/bin");
+    let refused: Vec<String> =
+        private.iter().chain(&["bin/deploy"]).map(|file| format!("cat $W/home/{file}")).collect();
+    let allowed = ["build && greet", "$W/home/.nvm/versions/node/v20/bin/greet"];
+    world.check_all(&world.walls(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_link_on_the_path_opens_the_installation_that_it_leads_to() {
     let mut world = World::new();
     world.install("home/.local/share/pipx/venvs/greet");

@@ -52,3 +52,26 @@ fn a_refused_tmp_or_socket_is_named_only_where_the_sandbox_refuses_it() {
         assert_eq!(obstacle(&world, &sandbox, "echo 'test_socket failed'; false"), None);
     }
 }
+
+#[test]
+fn a_linked_script_that_cannot_load_its_neighbours_points_at_their_folder() {
+    let mut world = World::new();
+    world.write("home/tool/main.py", "#!/bin/sh\necho \"File $0: $*\"; false\n");
+    fs::create_dir(world.root.join("home/bin")).unwrap();
+    symlink(world.root.join("home/tool/main.py"), world.root.join("home/bin/tool")).unwrap();
+    world.set("PATH", "@/home/bin:/usr/bin:/bin");
+    for sandbox in world.sandboxes(&world.walls()) {
+        let folder = Obstacle::Hidden { path: "~/tool".into(), holds_credentials: false };
+        assert_eq!(obstacle(&world, &sandbox, "tool No module named helper"), Some(folder));
+        assert_eq!(obstacle(&world, &sandbox, "tool 2 tests failed"), None);
+    }
+}
+
+#[test]
+fn wide_walls_say_why_nothing_new_can_be_made_beside_the_keys() {
+    let world = World::new();
+    for sandbox in world.sandboxes(&Walls { wide: true, ..world.walls() }) {
+        let expected = (sandbox.method == Ok(Method::LandlockAlone)).then_some(Obstacle::NewEntry);
+        assert_eq!(obstacle(&world, &sandbox, "mkdir $W/new && rmdir $W/new; false"), expected);
+    }
+}
