@@ -159,3 +159,54 @@ fn what_an_engine_was_given_reaches_neither_its_report_nor_its_commit() {
     assert_eq!(project.git(&["show", &format!("{first}:new")]), "[redacted]");
     assert!(project.git(&["show", "main:old"]).starts_with(PASSWORD));
 }
+
+#[test]
+fn a_credential_with_no_issuers_prefix_is_refused_by_its_place_and_a_hash_is_not() {
+    let project = Project::new();
+    let hash = project.git(&["rev-parse", "HEAD"]);
+    for (words, kind) in [
+        (format!("api_key={}", &hash[..32]), "a secret key"),
+        (format!("DB_PASSWORD={}", &BODY[..20]), "a secret key"),
+        (format!("GITHUB_TOKEN={BODY}"), "a secret key"),
+        (format!("Authorization: Basic {}", "Ym9iOnN3b3JkZmlzaA=="), "a login for HTTP"),
+        (format!("postgres://app:{}@db.corp/x", "qzhvTkwmrpXbdn"), "a password in a URL"),
+        (format!("\x1b[31m{}", token()), "a GitHub token"),
+    ] {
+        names(project.refuses("rex", &["send", "sam", "-m", &words], 2, "secret-found"), kind);
+    }
+    let words = format!("CACHE_KEY={hash} GITHUB_TOKEN=$GH_TOKEN, and this removed the password: {hash}");
+    project.by("rex", &["send", "sam", "-m", &words]).ok();
+}
+
+#[test]
+fn a_passed_value_is_masked_where_a_check_prints_it_escaped() {
+    let project = Project::new();
+    project.by("ada", &["policy", "set", "env", "DB_PASSWORD"]).ok();
+    let id = project.claimed(&text(&["run: `cat a; false`"], "a", ""));
+    project.attempt(&[("a", r#"sword\"fish&co sword%22fish%26co swordfish"#)]);
+    let variables = [("DB_PASSWORD", "sword\"fish&co")];
+    let ran = project.foil_with(&variables, &["--json", "--as", "rex", "submit", &id]).exits(1);
+    assert_eq!(ran.json()["findings"][0]["output"], "[redacted] [redacted] swordfish");
+}
+
+#[test]
+fn what_an_engine_was_given_reaches_no_files_name_and_no_link() {
+    let project = Project::new();
+    project.commit(&[("c/projects-own/old", "")]);
+    let script = r#"cd c; echo new > projects-own/new; echo kept > "$DB_PASSWORD.txt"
+        mkdir -p "d/$DB_PASSWORD"; touch "d/$DB_PASSWORD/a"; ln -s "$DB_PASSWORD" link; echo Done."#;
+    let variable = format!("DB_PASSWORD={PASSWORD}");
+    project.staff("rex", script, &["--env", &variable, "--env", "OTHER_PASSWORD=projects-own"]);
+    project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
+    let id = project.file(&text(&["exists: `c/link`"], "c/**", ""), &["--to", "rex"]).id();
+    project.by("ada", &["run", "--once"]).exits(1);
+    let detail = project.attempts(&id, "detail")[0].to_string();
+    assert!(detail.contains("the value of $DB_PASSWORD into the name of c/"), "{detail}");
+    let commit = project.attempts(&id, "commit")[0].as_str().unwrap().to_owned();
+    assert_eq!(
+        project.git(&["ls-tree", "-r", "--name-only", &commit, "c"]),
+        "c/[redacted].txt\nc/d/[redacted]-a\nc/link\nc/projects-own/new\nc/projects-own/old"
+    );
+    assert!(!project.git(&["show", &commit]).contains(PASSWORD));
+    is_unrecorded(&project, &[PASSWORD]);
+}

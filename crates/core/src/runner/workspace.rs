@@ -237,7 +237,11 @@ impl<'a> Workspace<'a> {
             return Ok(false);
         }
         let (git, base) = (self.foil.site.git(), self.notes.base.as_deref());
-        self.leaks = super::leaks::mask(&self.secrets, &self.work(), &paths, &git, base)?;
+        self.leaks = super::leaks::mask_names(&self.secrets, &self.work(), &paths, &git, base)?;
+        if !self.leaks.is_empty() {
+            paths = self.unsaved(order)?;
+        }
+        self.leaks.extend(super::leaks::mask(&self.secrets, &self.work(), &paths, &git, base)?);
         // On a copy, so that a kill before the notes are kept leaves the work counted as unsaved.
         let (index, next) = (self.dir.join("index"), self.dir.join("next-index"));
         let _ = fs::remove_file(self.dir.join("next-index.lock"));

@@ -4,6 +4,9 @@
 
 use std::ops::Range;
 
+use super::generated::is_generated;
+use super::named::{basic_login, colour_code, named_value, names_itself, past_gap, random_value};
+
 /// A credential in some text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Credential {
@@ -52,24 +55,15 @@ const PLACEHOLDERS: &[&str] = &[
     "-here",
 ];
 
-/// Parts of the keys that GitHub, Stripe, jwt.io and RFC 7519 print in their documentation.
-const DOCUMENTED: &[&str] =
-    &["16C7e42F292c6912", "4eC39HqLyjWDarjt", ".eyJzdWIiOiIxMjM0NTY3ODkw", ".eyJpc3MiOiJqb2Ui"];
-
-/// How the names end whose long random value is a credential, in lower case and without separators.
-const NAMES: &[&str] = &[
-    "secretaccesskey",
-    "apikey",
-    "apitoken",
-    "apisecret",
-    "accountkey",
-    "clientsecret",
-    "secretkey",
-    "authtoken",
-    "accesstoken",
-    "refreshtoken",
-    "sessiontoken",
-    "password",
+/// Parts of the keys that GitHub, Stripe, jwt.io and RFCs 5849, 6749 and 7519 print in their documentation.
+const DOCUMENTED: &[&str] = &[
+    "16C7e42F292c6912",
+    "4eC39HqLyjWDarjt",
+    ".eyJzdWIiOiIxMjM0NTY3ODkw",
+    ".eyJpc3MiOiJqb2Ui",
+    "ad180jjd733k",
+    "2YotnFZFEjr1",
+    "gX1fBat3bV",
 ];
 
 /// What follows a word is looked at this far, which keeps the scan linear on one enormous line.
@@ -80,7 +74,11 @@ pub fn credentials(text: &str) -> impl Iterator<Item = Credential> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            at += text[at..].find(is_word)?;
+            at += text[at..].find(|c| is_word(c) || matches!(c, '\x1b' | '\\' | '^'))?;
+            if !text[at..].starts_with(is_word) {
+                at += colour_code(&text[at..]).unwrap_or(1);
+                continue;
+            }
             // In JSON and in a URL, a word may touch the escape before it.
             let escape = match text.as_bytes()[at.saturating_sub(1)..] {
                 [b'\\', b'n' | b'r' | b't', ..] => 1,
@@ -98,15 +96,15 @@ pub fn credentials(text: &str) -> impl Iterator<Item = Credential> {
     })
 }
 
-fn is_word(c: char) -> bool {
+pub(super) fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
 }
 
-fn is_base64(c: char) -> bool {
+pub(super) fn is_base64(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=')
 }
 
-fn run(text: &str, within: impl Fn(char) -> bool) -> usize {
+pub(super) fn run(text: &str, within: impl Fn(char) -> bool) -> usize {
     text.find(|c| !within(c)).unwrap_or(text.len())
 }
 
@@ -122,7 +120,8 @@ fn at_word(text: &str, length: usize) -> Option<(&'static str, Range<usize>)> {
             return private_key(near).map(|end| ("a private key", length - "-----BEGIN".len()..length + end));
         }
         "hooks.slack.com" | "discord.com" => ("a webhook's secret address", webhook(near)?),
-        "Bearer" | "bearer" => ("a bearer token", random_value(near, run(near, |c| c == ' '))?),
+        "Bearer" | "bearer" => ("a bearer token", random_value(near, past_gap(near, 0))?),
+        "Basic" | "basic" => ("a login for HTTP", basic_login(near, past_gap(near, 0))?),
         _ if near.starts_with("://") => ("a password in a URL", url_password(near)?),
         _ => ("a secret key or password", named_value(word, near)?),
     };
@@ -163,7 +162,7 @@ fn issuer(token: &str) -> Option<&'static str> {
 }
 
 /// How many of lower case, upper case and digits it has.
-fn classes(text: &str) -> usize {
+pub(super) fn classes(text: &str) -> usize {
     [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit]
         .into_iter()
         .filter(|class| text.as_bytes().iter().any(class))
@@ -185,7 +184,7 @@ pub(super) fn looks_random(text: &str, least: usize) -> bool {
     text.split(|c: char| !is_base64(c) || c == '/').any(is_random)
 }
 
-fn is_placeholder(value: &str) -> bool {
+pub(super) fn is_placeholder(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_filler =
         |stretch: &[u8]| stretch.len() >= 8 && (stretch[0] == b'x' || stretch.len() * 2 >= value.len());
@@ -227,34 +226,22 @@ fn url_password(after_scheme: &str) -> Option<Range<usize>> {
     let is_made_up = is_placeholder(authority)
         || password.starts_with('%') && password.split('%').all(|escape| escape.len() <= 2)
         || password.contains(['$', '{', '[', '(', '*', '\\'])
-        || ["pass", "secret", "token"].iter().any(|word| password.to_ascii_lowercase().contains(word));
+        || names_itself(password);
     let host = host.split(':').next().unwrap_or(host);
     let is_local = ["localhost", "127.0.0.1"].contains(&host);
-    let is_real =
-        password.len() >= 8 && password.contains(|c: char| c.is_ascii_digit()) && classes(password) >= 2;
+    let is_mixed = password.contains(|c: char| c.is_ascii_digit()) && classes(password) >= 2;
+    let is_real = password.len() >= 8 && is_mixed
+        || password.len() >= 10 && (is_generated(password) || looks_random(password, 10));
     (is_real && !is_made_up && !is_local).then(|| 4 + user.len()..3 + login.len())
-}
-
-/// The value in `NAME=value` or `"name": "value"`.
-fn named_value(name: &str, after: &str) -> Option<Range<usize>> {
-    let sign = run(after, |c| "\"' \\".contains(c));
-    let rest = after[sign..].strip_prefix(['=', ':'])?;
-    let name = name.replace(['_', '-', '.'], "").to_ascii_lowercase();
-    NAMES.iter().find(|ending| name.ends_with(*ending))?;
-    random_value(after, sign + 1 + run(rest, |c| "\"' \\".contains(c)))
-}
-
-/// A hash has one case, and so is never taken for one.
-fn random_value(text: &str, start: usize) -> Option<Range<usize>> {
-    let value = &text[start..][..run(&text[start..], |c| is_word(c) || is_base64(c))];
-    let is_random =
-        value.len() >= 24 && classes(value) == 3 && looks_random(&value.replace(['/', '-', '_'], "+"), 24);
-    (is_random && !is_placeholder(value)).then(|| start..start + value.len())
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
     use super::*;
+
+    const HASH: &str = "9fceb02d0ae598e95dc970b74767f19372d61af8";
 
     fn random(length: usize) -> String {
         "q7ZkT2mWx9Lc4RbN8vHd".chars().cycle().take(length).collect()
@@ -274,6 +261,9 @@ mod tests {
             for place in ["@", "use @.", "-@", r#"{"a":"b\n@"}"#, "x?y%3D@&z", "é`@`", "KEY_@"] {
                 assert_eq!(found(&place.replace('@', &token)), [&token], "{place}");
             }
+            for colour in ["\x1b[31m", "\x1b[01;31m\x1b[K", "\x1b(B", r"\u001b[0m", r"\033[1m", "^[[m"] {
+                assert_eq!(found(&format!("a{colour}{token}{colour}")), [&token], "{colour}");
+            }
         }
     }
 
@@ -283,6 +273,17 @@ mod tests {
             ("aws_secret_access_key = ~", format!("{}/{}", random(19), random(20))),
             (r#"{"apiKey": "~"}"#, random(32)),
             ("Authorization: Bearer ~", random(40)),
+            ("Authorization: token ~", HASH.into()),
+            ("Authorization: Basic ~", BASE64_STANDARD.encode("bob:swordfish")),
+            (r#"{"auth": "~"}"#, BASE64_STANDARD.encode(format!("{}:", random(24)))),
+            ("api_key=~", HASH[..32].into()),
+            ("SECRET_KEY=~", HASH.repeat(2)[..64].into()),
+            ("GITHUB_TOKEN=~", HASH.into()),
+            ("JWT_SECRET: ~", random(40)),
+            ("DB_PASSWORD=~", random(20)),
+            ("DB_PASSWORD='~'", format!("k#9{}!(Z", random(14))),
+            ("password\x1b[2m=\x1b[0m~", random(20)),
+            ("postgres://app:~@db.acme.io/x", "qzhvTkwmrpXbdn".into()),
             ("postgres://app:~@db.acme.io:5432/x", random(12)),
             ("https://hooks.slack.com/services/~", format!("T01/B02/{}", random(24))),
         ] {
@@ -302,7 +303,11 @@ mod tests {
             format!("ghp_{} ghp_{} ghp_<token> ghp_abc123", "x".repeat(36), "0".repeat(36)),
             format!("AKIA{}EXAMPLE sk-ant-api03-YOUR_KEY_GOES_HERE_{}", "IOSFODNN7", random(20)),
             format!("aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCY{}KEY", "EXAMPLE"),
-            format!("api_key: {0} commit {0}", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+            format!("commit {HASH} removed the password: {HASH} CACHE_KEY={HASH} api_key_sha1={HASH}"),
+            format!("next_page_token={0} NEXT_TOKEN={0} PASSWORD='$2b$12${0}'", random(40)),
+            format!("Basic {} Basic authentication", BASE64_STANDARD.encode("Aladdin:open sesame")),
+            "API_KEY=0123456789abcdef0123456789abcdef DB_PASSWORD=${PG_PW_2024:-x} MAX_TOKEN=1000000020000003".into(),
+            "secret = cfg.tls_psk_v13_hkdf JWT_SECRET=/run/secrets/jwt amqp://app:correcthorse@mq".into(),
             format!("integrity sha512-{}== ssh-ed25519 AAAA{}", random(86), random(64)),
             format!("-----BEGIN PUBLIC KEY-----\n{}", random(64)),
             format!("foil1.eyJ{}.{}", random(80), random(43)),

@@ -4,7 +4,10 @@
 
 mod credential;
 mod decode;
+mod escaped;
+mod generated;
 mod inert;
+mod named;
 mod scrub;
 mod secrets;
 

@@ -5,7 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::ops::Range;
 
+use serde_json::Value as Json;
+
 use super::credential::{credentials, looks_random};
+use super::escaped::places;
 use super::scrub::MASK;
 
 /// A part of a name, between underscores, that says that the value is a secret.
@@ -13,7 +16,7 @@ const SECRET_WORDS: &[&str] =
     &["KEY", "PASS", "PW", "PAT", "AUTH", "COOKIE", "DSN", "CREDENTIAL", "CREDENTIALS"];
 const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"];
 /// The last part of a name that is about a secret, and holds none.
-const ABOUT_WORDS: &[&str] = &["FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "USER", "URL"];
+const ABOUT_WORDS: &[&str] = &["FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "USER", "URL", "URI"];
 /// What people give a test's database for a password. Output is full of these words.
 const STOCK_VALUES: &[&str] =
     &["postgres", "password", "secret", "testing", "example", "default", "changeme", "enabled", "disabled"];
@@ -81,14 +84,22 @@ impl Secrets {
             }
             // Output may be cut between the lines of a key, or have other line ends.
             let is_one_line = !value.trim().contains('\n');
+            let is_private = were_chosen || is_secret_name(&name);
+            if is_private && !is_one_line && could_be_secret(value.trim()) {
+                add(value.trim(), is_secret_name(&name));
+            }
             for line in value.lines().map(str::trim).filter(|line| could_be_secret(line)) {
                 let is_random = looks_random(line, SHORTEST_OTHER);
                 if is_secret_name(&name) && (is_one_line || is_random) {
                     add(line, true);
-                } else if is_random || were_chosen && is_one_line && !is_setting(line) {
+                } else if is_random || is_private && !is_setting(line) {
                     // A hash is random too, and may well belong in a commit.
                     add(line, were_chosen && is_random && !line.bytes().all(|byte| byte.is_ascii_hexdigit()));
                 }
+            }
+            // A program that reads JSON prints single fields, or all of them in a layout of its own.
+            if is_private && let Ok(json) = serde_json::from_str(&value) {
+                add_fields("", &json, &mut add);
             }
         }
         Self::default().and(Self { values })
@@ -103,10 +114,10 @@ impl Secrets {
 
     /// The name of a variable whose secret value `text` holds, and where.
     pub fn find(&self, text: &str) -> Option<(&str, Range<usize>)> {
-        self.values.iter().filter(|value| value.is_certain).find_map(|value| {
-            let start = text.find(&value.text)?;
-            Some((&*value.name, start..start + value.text.len()))
-        })
+        self.values
+            .iter()
+            .filter(|value| value.is_certain)
+            .find_map(|value| Some((&*value.name, places(text, &value.text).next()?)))
     }
 
     /// Masks these values, and every known shape of credential.
@@ -115,14 +126,19 @@ impl Secrets {
     }
 
     fn without_values(&self, text: &str) -> String {
-        let held = self.values.iter().filter(|value| text.contains(&value.text));
-        held.fold(text.to_owned(), |text, value| text.replace(&value.text, MASK))
+        self.values.iter().fold(text.to_owned(), |text, value| {
+            let found: Vec<_> = places(&text, &value.text).collect();
+            if found.is_empty() { text } else { without(&text, found) }
+        })
     }
 
     /// For a file of the work, which may well hold a test's key: masks only the sure secrets that are new in it.
     pub fn mask_added(&self, content: &[u8], before: &[u8]) -> Vec<u8> {
         let before = String::from_utf8_lossy(before);
-        let added = self.values.iter().filter(|value| value.is_certain && !before.contains(&value.text));
+        let added = self
+            .values
+            .iter()
+            .filter(|value| value.is_certain && places(&before, &value.text).next().is_none());
         let added = Self { values: added.cloned().collect() };
         map_text(content, |text| added.without_values(text))
     }
@@ -143,12 +159,36 @@ fn map_text(bytes: &[u8], change: impl Fn(&str) -> String) -> Vec<u8> {
 }
 
 pub(super) fn without_credentials(text: &str) -> String {
+    without(text, credentials(text).map(|found| found.range))
+}
+
+fn without(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
     let (mut masked, mut kept) = (String::with_capacity(text.len()), 0);
-    for found in credentials(text) {
-        masked.extend([&text[kept..found.range.start], MASK]);
-        kept = found.range.end;
+    for range in ranges {
+        masked.extend([&text[kept..range.start], MASK]);
+        kept = range.end;
     }
     masked + &text[kept..]
+}
+
+/// The strings in `json` that their field's name or their form marks as secrets.
+fn add_fields(field: &str, json: &Json, add: &mut impl FnMut(&str, bool)) {
+    match json {
+        Json::Object(fields) => fields.iter().for_each(|(field, json)| add_fields(field, json, add)),
+        Json::Array(list) => list.iter().for_each(|json| add_fields(field, json, add)),
+        Json::String(text) => {
+            let is_named = is_secret_name(&field.replace('-', "_"));
+            for line in text.lines().map(str::trim).filter(|line| could_be_secret(line)) {
+                if let Some(password) = url_password(line).filter(|password| could_be_secret(password)) {
+                    add(password, true);
+                }
+                if is_named || looks_random(line, SHORTEST_OTHER) {
+                    add(line, is_named && looks_random(line, SHORTEST_SECRET));
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -177,7 +217,7 @@ fn is_setting(value: &str) -> bool {
         || value.starts_with('-')
         || (value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_alphabetic()))
         || !value.contains(char::is_alphabetic)
-        || (value.contains("://") && !value.contains(['@', '?']))
+        || (value.contains("://") && !value.contains(['@', '?', '"']))
 }
 
 fn url_password(value: &str) -> Option<&str> {
@@ -209,6 +249,19 @@ mod tests {
     fn a_part_of_a_value_is_masked_where_it_is_the_secret() {
         let secrets = Secrets::marked([("URL", "redis://:swordfish@db"), ("KEY", "{\n q7ZkT2mWx9Lc4RbN\n}")]);
         assert_eq!(secrets.mask_bytes(b"\xffswordfish {q7ZkT2mWx9Lc4RbN}"), b"\xff[redacted] {[redacted]}");
+    }
+
+    #[test]
+    fn the_lines_and_the_secret_fields_of_a_value_are_masked() {
+        let login = r#"{"user":"robert","db":[{"pw":"Zq8wXy77Lm"}],"token_uri":"https://a.io/token"}"#;
+        let secrets = Secrets::passed([("LOGIN", login), ("LINES", "one\nthe-second-line")]);
+        for (text, masked) in [
+            (&*serde_json::to_string(login).unwrap(), r#""[redacted]""#),
+            ("robert Zq8wXy77Lm https://a.io/token", "robert [redacted] https://a.io/token"),
+            (r"one\nthe-second-line, one, the-second-line", "[redacted], one, [redacted]"),
+        ] {
+            assert_eq!(secrets.mask(text), masked);
+        }
     }
 
     #[test]
