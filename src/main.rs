@@ -13,6 +13,7 @@ mod manual;
 mod mcp;
 mod reply;
 mod setup;
+mod stdio;
 mod terminal;
 mod view;
 mod witness;

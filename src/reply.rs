@@ -3,6 +3,7 @@
 //! All text is made safe for a terminal here, so that no command can forget to.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::sync::{Once, OnceLock};
 
 use counterfoil_core::{Error, Result};
@@ -10,6 +11,7 @@ use counterfoil_model::text::terminal;
 use serde_json::{Value, json};
 
 use crate::colour;
+use crate::stdio::check_writable;
 
 /// The first failure to write to stdout.
 static UNWRITTEN: OnceLock<io::Error> = OnceLock::new();
@@ -95,7 +97,7 @@ pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
             match &reply.bytes {
                 _ if as_json => say_json(&reply.json),
                 Some(bytes) if !io::stdout().is_terminal() => {
-                    note_written(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
+                    note_written(put_bytes(&mut io::stdout(), bytes))
                 }
                 _ if reply.is_data => note_written(put(&mut io::stdout(), &terminal(&reply.text))),
                 _ => say(&reply.text),
@@ -147,7 +149,7 @@ pub fn try_complain(text: &str) -> io::Result<()> {
     show(io::stderr(), text)
 }
 
-fn show(mut stream: impl Write + IsTerminal, text: &str) -> io::Result<()> {
+fn show(mut stream: impl Write + IsTerminal + AsFd, text: &str) -> io::Result<()> {
     let inert = terminal(text);
     let shown = if !inert.is_empty() && colour::is_on(&stream) { colour::paint(&inert) } else { inert };
     put(&mut stream, &shown)
@@ -167,9 +169,14 @@ pub fn say_json(value: &Value) {
     note_written(put(&mut io::stdout(), &text));
 }
 
-fn put(stream: &mut dyn Write, text: &str) -> io::Result<()> {
+fn put(stream: &mut (impl Write + AsFd), text: &str) -> io::Result<()> {
     if text.is_empty() {
         return Ok(());
     }
-    stream.write_all(format!("{}\n", text.trim_end_matches('\n')).as_bytes()).and_then(|()| stream.flush())
+    put_bytes(stream, format!("{}\n", text.trim_end_matches('\n')).as_bytes())
+}
+
+fn put_bytes(stream: &mut (impl Write + AsFd), bytes: &[u8]) -> io::Result<()> {
+    check_writable(&*stream)?;
+    stream.write_all(bytes).and_then(|()| stream.flush())
 }

@@ -80,9 +80,9 @@ pub fn help(plain: &clap::Error) {
          {status} 0 yes; 1 no; 2 bad usage or input; 3 cannot tell yet; 4 broken\n\
          foil help COMMAND has examples. New here? Try: foil drill"
     );
-    reply::note_written(
-        root.help_template(template).try_get_matches().as_ref().err().unwrap_or(plain).print(),
-    );
+    let writable = if plain.use_stderr() { Ok(()) } else { crate::stdio::check_writable(io::stdout()) };
+    let help = root.help_template(template).try_get_matches().err();
+    reply::note_written(writable.and_then(|()| help.as_ref().unwrap_or(plain).print()));
 }
 
 fn heading(text: &str) -> String {

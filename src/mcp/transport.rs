@@ -12,6 +12,7 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
 use crate::reply;
+use crate::stdio::check_writable;
 
 type Record = Box<dyn FnOnce() + Send>;
 
@@ -60,7 +61,9 @@ impl Transport<RoleServer> for Stdio {
         let (sending, sent) = (self.pending.sending.clone(), self.inner.send(item));
         async move {
             let _sending = sending.lock().await;
-            sent.await.inspect_err(|error| reply::note_written(Err(error.kind().into())))?;
+            sent.await
+                .and_then(|()| check_writable(io::stdout()))
+                .inspect_err(|error| reply::note_written(Err(error.kind().into())))?;
             if let Some(record) = record {
                 tokio::task::spawn_blocking(record).await?;
             }

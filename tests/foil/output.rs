@@ -8,7 +8,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::orders::Steps;
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Project, Ran, run};
 
 fn full() -> Stdio {
     File::options().write(true).open("/dev/full").unwrap().into()
@@ -35,6 +35,34 @@ fn a_message_counts_as_read_only_once_it_is_written() {
     let attachment = shown["attachments"][0]["copy"].as_str().unwrap();
     for args in [&["read", attachment][..], &["--json", "inbox"], &["manual"], &["--help"], &["--version"]] {
         into(&project, full(), &[&["--as", "rex"], args].concat()).exits(4);
+    }
+}
+
+#[test]
+fn a_closed_or_read_only_stdout_is_a_failure_and_output_that_is_thrown_away_is_not() {
+    let project = Project::new();
+    let shell = |line: String| run(project.command("sh").args(["-c", &format!("\"$0\" {line}"), FOIL]));
+    let send = || project.by("sam", &["send", "rex", "-m", "The brief."]).id();
+    let id = send();
+    let params = json!({ "name": "read", "arguments": { "id": id } });
+    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "a", "version": "1" } });
+    let calls = [
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }),
+        json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params }),
+    ];
+    project.write("../calls", calls.map(|call| format!("{call}\n")).concat());
+    for redirection in [">&-", "1</dev/null"] {
+        for command in [&format!("read {id}"), &format!("read {id} --json"), "--help", "--version"] {
+            let ran = shell(format!("--as rex {command} {redirection}")).exits(4);
+            assert!(ran.stderr.contains("cannot write the output"), "{ran:?}");
+        }
+        shell(format!("--as rex mcp <../calls {redirection}"));
+    }
+    assert_eq!(project.state(&id), "sent");
+    for redirection in [">/dev/null", "1<>/dev/null", "2>&-"] {
+        let id = send();
+        shell(format!("--as rex read {id} {redirection}")).ok();
+        assert_eq!(project.state(&id), "read");
     }
 }
 

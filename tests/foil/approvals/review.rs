@@ -48,9 +48,9 @@ fn a_commit_that_was_neither_shown_nor_named_by_its_id_does_not_pass() {
     let commit = project.commit(&[("page.md", "Second words.\n")]);
     project.by("rex", &["submit", &id]).ok();
     #[cfg(target_os = "linux")]
-    {
-        let unwritten = ["-c", "\"$0\" --as winnie show \"$1\" >/dev/full", crate::support::FOIL, &id];
-        assert_ne!(crate::support::run(project.command("sh").args(unwritten)).exit, 0);
+    for redirection in [">/dev/full", ">&-", "1</dev/null"] {
+        let script = format!("\"$0\" --as winnie show \"$1\" {redirection}");
+        crate::support::run(project.command("sh").args(["-c", &script, crate::support::FOIL, &id])).exits(4);
     }
     project.by("winnie", &["review", &id, "--pass"]).fails(1, "commit-unseen");
     project.by("winnie", &["review", &id, "--pass", "--commit", "HEAD"]).fails(1, "commit-unseen");
