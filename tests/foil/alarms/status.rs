@@ -5,7 +5,7 @@ use std::fs;
 use super::{hurry, set};
 use crate::mail::send;
 use crate::person::types;
-use crate::support::Project;
+use crate::support::{FOIL, Project, run};
 use crate::waiting::eventually;
 
 pub fn page(project: &Project) -> String {
@@ -29,6 +29,21 @@ fn the_page_has_alarms_first_and_then_owner_deadline_and_acceptance() {
     assert!(places.is_sorted(), "{page}");
     project.foil(&["status"]).ok();
     project.foil(&["status", "--check"]).exits(1);
+}
+
+#[test]
+fn a_page_that_cannot_be_rewritten_does_not_stay_calm() {
+    let project = Project::new();
+    project.foil(&["status"]).ok();
+    let calm = page(&project);
+    assert!(calm.contains("No alarms"), "{calm}");
+    project.by("sam", &["ask", "-m", "May I?"]).ok();
+    project.write(".foil/STATUS.md", &calm);
+    let no_room = "trap '' XFSZ; ulimit -f 0; exec \"$0\" status --check";
+    assert_ne!(run(project.command("sh").args(["-c", no_room, FOIL])).exit, 0);
+    assert_eq!(page(&project), "");
+    project.foil(&["status"]).ok();
+    assert!(page(&project).contains("request-waiting"));
 }
 
 #[test]

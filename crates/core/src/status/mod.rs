@@ -79,13 +79,24 @@ impl Foil {
 
     /// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
     pub fn publish_status(&self, look: Look) -> Result<Status> {
-        let status = self.status(page::ROWS, look)?;
-        let (path, page) = (self.mirror().status_page(), page::render(&status));
+        let path = self.mirror().status_page();
+        let status = self.status(page::ROWS, look).inspect_err(|_| self.withdraw_status())?;
+        let page = page::render(&status);
         let current = std::fs::read_to_string(&path).unwrap_or_default();
         if self.mirror().is_laid_out() && (look == Look::Fresh || !page::says_the_same(&current, &page)) {
-            let _ = disk::replace(&path, page.as_bytes());
+            let write = || disk::replace(&path, page.as_bytes());
+            // On a full disk, the old page's room may be enough for the new.
+            let _ = write().inspect_err(|_| self.withdraw_status()).or_else(|_| write());
         }
         Ok(status)
+    }
+
+    /// A page that cannot be kept true must not go on saying that all is well.
+    fn withdraw_status(&self) {
+        let path = self.mirror().status_page();
+        if self.mirror().is_laid_out() && std::fs::remove_file(&path).is_err() && !path.is_symlink() {
+            let _ = std::fs::File::options().write(true).truncate(true).open(&path);
+        }
     }
 
     /// Those of the alarms that the caller has not been shown. Its receipt counts them as shown.
