@@ -250,3 +250,15 @@ fn an_engine_can_name_a_second_account_and_broken_settings_are_named() {
     fs::remove_file(settings).unwrap();
     run(&mut runner(&project)).ok();
 }
+
+#[test]
+fn a_preset_gets_its_providers_api_key_and_not_the_admin_key() {
+    for (preset, provider) in [("claude", "ANTHROPIC"), ("codex", "OPENAI")] {
+        let project = with_cli(preset, r#"env > "$NOTES/seen""#);
+        let names = ["API_KEY", "ADMIN_KEY", "ADMIN_API_KEY", "WEBHOOK_SECRET"]
+            .map(|end| format!("{provider}_{end}"));
+        run(runner(&project).envs(names.iter().map(|name| (name, "dummy"))));
+        let seen = project.notes("seen");
+        assert_eq!(names.map(|name| seen.contains(&name)), [true, false, false, false], "{preset}");
+    }
+}

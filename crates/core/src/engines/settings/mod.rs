@@ -23,6 +23,8 @@ use crate::user_file;
 /// A check gets these too, but without a proxy's password.
 const NETWORK: &str = "ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy https_proxy http_proxy no_proxy \
                        NODE_EXTRA_CA_CERTS SSL_CERT_DIR SSL_CERT_FILE DO_NOT_TRACK";
+/// A variable with such a word in its name holds a key to a provider's account. No `*` stands for it.
+const NOT_FOR_MODELS: &str = "ADMIN WEBHOOK";
 /// The variables whose values are files that the CLI reads.
 const FILES: &str = "ANTHROPIC_IDENTITY_TOKEN_FILE AWS_CA_BUNDLE AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE \
                      AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CLIENT_CERTIFICATE_PATH AZURE_FEDERATED_TOKEN_FILE \
@@ -112,7 +114,11 @@ impl Reader {
     }
 
     fn pass(&mut self, list: &str) {
-        let passed = self.environment.iter().filter(|(name, _)| is_listed(list, name));
+        let is_needed = |name: &str| {
+            list.split(' ').any(|entry| entry == name)
+                || !name.split('_').any(|word| is_listed(NOT_FOR_MODELS, word))
+        };
+        let passed = self.environment.iter().filter(|(name, _)| is_listed(list, name) && is_needed(name));
         self.settings.variables.extend(passed.map(|(name, value)| (name.clone(), value.clone())));
     }
 
