@@ -13,13 +13,10 @@ use counterfoil_model::spec::{Check, Spec};
 
 use crate::error::Result;
 
-#[rustfmt::skip]
-const BUILD_FOLDERS: &[&str] = &[
-    ".build", ".cache", ".dart_tool", ".gradle", ".mypy_cache", ".next", ".nuxt", ".parcel-cache", ".pnpm-store",
-    ".pytest_cache", ".ruff_cache", ".svelte-kit", ".terraform", ".turbo", ".venv", ".yarn", ".zig-cache", "_build",
-    "build", "coverage", "dist", "htmlcov", "obj", "target",
-];
-const BUILD_ENDINGS: &[&str] = &["a", "class", "d", "dylib", "o", "pyo", "so", "tsbuildinfo"];
+/// A name such as `build` or `dist` proves nothing: people write there too.
+const TOOL_FOLDERS: [&str; 2] = ["__pycache__", "node_modules"];
+/// The files that mark a cache and a virtual environment.
+const TOOL_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 pub(super) struct Ignored<'a> {
     git: &'a Git,
@@ -66,14 +63,20 @@ impl<'a> Ignored<'a> {
         })
     }
 
-    /// The ignored files within Files that are no cache or build output, each ending in a NUL.
+    /// The ignored files within Files that are no cache or installed dependency, each ending in a NUL.
     pub fn worth_keeping(&self) -> Result<Vec<u8>> {
         self.list(|path| {
             // Git lists a repository as its folder.
             let path = if path.ends_with('/') { format!("{path}file") } else { path.into() };
-            let is_built = path.split('/').rev().skip(1).any(|folder| BUILD_FOLDERS.contains(&folder))
-                || path.rsplit_once('.').is_some_and(|(_, ending)| BUILD_ENDINGS.contains(&ending));
-            self.files.contains(&path) && !is_built && !counterfoil_gate::is_dropping(self.git.dir(), &path)
+            self.files.contains(&path) && !self.is_in_tool_folder(&path)
+        })
+    }
+
+    fn is_in_tool_folder(&self, path: &str) -> bool {
+        let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| *folder != Path::new(""));
+        folders.any(|folder| {
+            TOOL_FOLDERS.iter().any(|name| folder.ends_with(name))
+                || TOOL_MARKS.iter().any(|mark| self.git.dir().join(folder).join(mark).is_file())
         })
     }
 
