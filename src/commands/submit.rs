@@ -104,7 +104,9 @@ impl Gate {
         });
         let replies: Vec<Reply> = replies.collect();
         let items: Vec<_> = replies.iter().map(|reply| &reply.json).collect();
-        let text: String = replies.iter().map(|reply| &*reply.text).collect();
+        let held = foil.being_judged()?.into_iter();
+        let held = held.map(|(id, holder)| format!("{id} is being judged by {holder}\n"));
+        let text: String = replies.iter().map(|reply| reply.text.clone()).chain(held).collect();
         let all = view::count(foil.counts(counterfoil_model::id::Kind::Order)?.values().sum(), "order");
         let exit = replies.iter().map(|reply| reply.exit).max().unwrap_or(0);
         let reply = Reply::new(json!({ "items": items, "total": items.len() }), text);

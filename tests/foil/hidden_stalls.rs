@@ -14,7 +14,7 @@ fn at(project: &Project, offset: &str, args: &[&str]) -> Ran {
         .env("NO_FAKE_STAT", "1"))
 }
 
-fn alarms_at(project: &Project, offset: &str) -> Vec<String> {
+pub fn alarms_at(project: &Project, offset: &str) -> Vec<String> {
     at(project, offset, &["status"]).ok().codes("alarms")
 }
 

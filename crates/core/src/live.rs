@@ -4,8 +4,10 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
-use std::time::SystemTime;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use counterfoil_model::id::Id;
 use jiff::Timestamp;
@@ -15,6 +17,11 @@ use serde::{Deserialize, Serialize};
 use crate::disk;
 use crate::error::{At, Result};
 use crate::site::Site;
+
+/// How often a process touches the file of work that it has in hand.
+const HEARTBEAT: Duration = Duration::from_millis(250);
+/// A holder that misses so many heartbeats is not running.
+const MISSED_HEARTBEATS: u32 = 8;
 
 pub(crate) struct Live {
     dir: PathBuf,
@@ -50,6 +57,21 @@ pub(crate) struct Seen {
 pub(crate) struct Busy {
     file: File,
     remove: Option<PathBuf>,
+    /// Dropping it ends the heartbeat.
+    _heartbeat: Option<Sender<()>>,
+}
+
+/// Keeps touching a file. A suspended process keeps its locks, so only this shows that it runs.
+fn start_heartbeat(path: &Path) -> Option<Sender<()>> {
+    // Opened anew, so that the thread has no share in the lock.
+    let (file, (heartbeat, ended)) = (disk::open(path).ok()?, mpsc::channel());
+    let _ = file.set_modified(SystemTime::now());
+    let beat = move || {
+        while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+            let _ = file.set_modified(SystemTime::now());
+        }
+    };
+    thread::Builder::new().spawn(beat).ok().map(|_| heartbeat)
 }
 
 impl Drop for Busy {
@@ -83,7 +105,39 @@ impl Live {
     /// When it was last touched, or now if it is going on.
     pub fn last(&self, kind: &str, name: &str) -> Option<Timestamp> {
         let path = self.path(kind, name);
-        if disk::is_locked(&path) { Some(Timestamp::now()) } else { disk::modified(&path) }
+        if self.is_running(kind, name) { Some(Timestamp::now()) } else { disk::modified(&path) }
+    }
+
+    /// Whether a process is at it, and is not suspended.
+    pub fn is_running(&self, kind: &str, name: &str) -> bool {
+        self.is_busy(kind, name) && self.has_heartbeat(kind, name)
+    }
+
+    fn has_heartbeat(&self, kind: &str, name: &str) -> bool {
+        let (path, note) = (self.path(kind, name), format!("{kind}.{name}"));
+        let Some(last) = disk::modified(&path) else { return false };
+        if Timestamp::now().duration_since(last).unsigned_abs() < HEARTBEAT * MISSED_HEARTBEATS {
+            return true;
+        }
+        if self.load::<Option<Timestamp>>("suspended", &note) == Some(last) {
+            return false;
+        }
+        // The clock may have jumped, or the machine slept. So the next heartbeat is waited for, once.
+        let has_beaten = (0..MISSED_HEARTBEATS).any(|_| {
+            thread::sleep(HEARTBEAT);
+            disk::modified(&path) != Some(last)
+        });
+        if !has_beaten {
+            self.save("suspended", &note, &last);
+        }
+        has_beaten
+    }
+
+    /// Work that keeps an alarm off gets a heartbeat.
+    fn hold(&self, kind: &str, name: &str, file: File) -> Busy {
+        let is_work = matches!((kind, name), ("check" | "checking" | "gate" | "then", _) | ("lock", "land"));
+        let heartbeat = is_work.then(|| start_heartbeat(&self.path(kind, name))).flatten();
+        Busy { file, remove: None, _heartbeat: heartbeat }
     }
 
     pub fn is_busy(&self, kind: &str, name: &str) -> bool {
@@ -93,7 +147,7 @@ impl Live {
     /// Waits until nobody else is doing the same.
     pub fn begin(&self, kind: &str, name: &str) -> Result<Busy> {
         let path = self.path(kind, name);
-        Ok(Busy { file: disk::lock(&path).at("lock", &path)?, remove: None })
+        Ok(self.hold(kind, name, disk::lock(&path).at("lock", &path)?))
     }
 
     /// None if somebody else is doing the same.
@@ -101,21 +155,21 @@ impl Live {
         let file = disk::open(&self.path(kind, name)).ok()?;
         file.try_lock().ok()?;
         counterfoil_gate::note_lock_holder(&file);
-        Some(Busy { file, remove: None })
+        Some(self.hold(kind, name, file))
     }
 
     /// As [`Self::begin`], for something that several processes may do at once.
     pub fn join(&self, kind: &str, name: &str) -> Option<Busy> {
         let path = self.path(kind, name);
         let file = disk::open(&path).ok()?;
-        crate::lock::shared(&file, &path).ok().map(|()| Busy { file, remove: None })
+        crate::lock::shared(&file, &path).ok().map(|()| self.hold(kind, name, file))
     }
 
-    /// When the last of those who joined left, or now if one is still there.
+    /// When the last of those who joined ran, or now if one still does.
     pub fn last_joined(&self, kind: &str, name: &str) -> Option<Timestamp> {
         let path = self.path(kind, name);
         let is_held = matches!(File::open(&path).ok()?.try_lock(), Err(fs::TryLockError::WouldBlock));
-        if is_held { Some(Timestamp::now()) } else { disk::modified(&path) }
+        if is_held && self.has_heartbeat(kind, name) { Some(Timestamp::now()) } else { disk::modified(&path) }
     }
 
     pub fn load<T: DeserializeOwned + Default>(&self, kind: &str, name: &str) -> T {
@@ -154,7 +208,7 @@ impl Live {
         let mut file = disk::open(&path).ok()?;
         file.lock().ok()?;
         file.write_all(&serde_json::to_vec(waiter).ok()?).ok()?;
-        Some(Busy { file, remove: Some(path) })
+        Some(Busy { file, remove: Some(path), _heartbeat: None })
     }
 
     pub fn waiters(&self) -> Vec<Waiter> {

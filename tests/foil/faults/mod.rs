@@ -8,6 +8,7 @@ mod kills;
 #[cfg(target_os = "linux")]
 mod locks;
 mod losses;
+mod suspended;
 mod uninstall;
 
 use serde_json::Value;

@@ -112,3 +112,19 @@ fn a_cancelled_orders_refs_leave_the_remote_and_its_worker_keeps_the_commit() {
     second.sync();
     assert!(second.git(&["for-each-ref", "refs/foil/orders/"]).contains(&commit));
 }
+
+#[test]
+fn what_a_check_prints_is_recorded_only_for_work_within_its_files() {
+    let first = Machine::first();
+    let id = first.file(&text(&["run: `cat a notes.local; grep -qs Right a`"], "a", ""), &[]).id();
+    let on_remote = || first.on_host(&["log", "--all", "-p", "--text"]);
+    first.does(&["claim", &id]).ok();
+    first.attempt(&[("a", "Wrong.\n"), STRAY]);
+    assert_eq!(first.does(&["submit", &id]).exits(1).codes("findings"), ["out-of-scope", "check-failed"]);
+    assert!(on_remote().contains("out-of-scope") && !on_remote().contains("Private."));
+    assert!(first.does(&["check", &id]).exits(1).stdout.contains("Private."));
+    first.git(&["rm", "-q", STRAY.0]);
+    first.commit(&[]);
+    let findings = first.does(&["submit", &id]).exits(1).json()["findings"].clone();
+    assert!(findings[0]["output"].as_str().unwrap().contains("Wrong."), "{findings}");
+}

@@ -149,8 +149,8 @@ impl Foil {
     /// A long check is running, and its end will move the order.
     fn is_being_seen_to(&self, alarm: &Alarm) -> bool {
         match alarm.code {
-            Code::GateWaiting => self.live.is_busy("gate", &alarm.subject),
-            Code::Unlanded => self.live.is_busy("lock", "land"),
+            Code::GateWaiting => self.live.is_running("gate", &alarm.subject),
+            Code::Unlanded => self.live.is_running("lock", "land"),
             _ => false,
         }
     }

@@ -14,6 +14,7 @@ use super::inputs::Inputs;
 use super::receipt;
 use crate::error::{Error, Result};
 use crate::live::Busy;
+use crate::remote::withheld;
 use crate::session::Foil;
 
 impl Foil {
@@ -59,12 +60,32 @@ impl Foil {
         Some(self.site.store().join("logs").join(format!("{digest}.log"))).filter(|path| path.exists())
     }
 
-    /// Gives a verdict on every submitted order that no other process is judging.
+    /// Gives a verdict on every submitted order that no other process is judging. One that a suspended process
+    /// holds is an error.
     pub fn judge_waiting(&self) -> Result<Vec<(Id, Result<Order>)>> {
         let waiting = self.index().orders_in(State::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
         let queued = self.queued_subjects();
-        let free = waiting.filter(|id| !self.live.is_busy("gate", id.as_str()) && !queued.contains(id));
-        Ok(free.map(|id| (id.clone(), self.judge(&id))).collect())
+        let left = waiting.filter(|id| !self.live.is_running("gate", id.as_str()) && !queued.contains(id));
+        let judge = |id: &Id| {
+            if self.live.is_busy("gate", id.as_str()) && !self.live.is_running("gate", id.as_str()) {
+                let message = format!("no verdict can be given while it is held by {}", self.gate_holder(id));
+                return Err(Error::cannot_tell("gate-cannot-tell", message)
+                    .hint("resume or end that process; then: foil gate"));
+            }
+            self.judge(id)
+        };
+        Ok(left.map(|id| (id.clone(), judge(&id))).collect())
+    }
+
+    /// The submitted orders that another process is judging, each with that process.
+    pub fn being_judged(&self) -> Result<Vec<(Id, String)>> {
+        let waiting = self.index().orders_in(State::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
+        let held = waiting.filter(|id| self.live.is_running("gate", id.as_str()));
+        Ok(held.map(|id| (id.clone(), self.gate_holder(&id))).collect())
+    }
+
+    fn gate_holder(&self, id: &Id) -> String {
+        counterfoil_gate::lock_holder(&self.live.path("gate", id.as_str()))
     }
 
     pub fn judge(&self, id: &Id) -> Result<Order> {
@@ -88,7 +109,8 @@ impl Foil {
             let _ = self.fetch_target();
             self.bring_large_files(&order)?;
             let base = self.base_of(&order, work, &self.target()?)?;
-            let judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
+            let mut judgement = self.findings_on(&order, work, &base, papers.report.as_deref())?;
+            withheld::drop_output(&order, work, &mut judgement);
             self.pin(id.as_str(), &work.commit).map(|()| judgement)?
         };
         let written = self.write(&gate, None, &|draft| {

@@ -30,6 +30,26 @@ pub(super) fn is_released(order: &Order) -> bool {
     order.state == State::Waived || order.submission.as_ref().is_some_and(|known| known.approved.is_some())
 }
 
+/// Takes what checks printed out of a verdict on withheld work, since it may quote the stray files.
+pub(crate) fn drop_output(order: &Order, work: &Work, judgement: &mut Judgement) {
+    if reason(work).is_none() || is_released(order) {
+        return;
+    }
+    for result in &mut judgement.checks {
+        result.commit.iter_mut().chain(&mut result.base).for_each(|run| run.output.clear());
+    }
+    for finding in &mut judgement.findings {
+        finding.output.clear();
+        // Their words and their advice are drawn from the output too.
+        if matches!(finding.code, Code::CheckFailed | Code::CheckBroken) {
+            let check = one_line(finding.check.as_deref().unwrap_or("a check"), 200);
+            finding.message =
+                format!("{check} did not pass; the output of work outside its Files is not recorded");
+            finding.hint = format!("foil check {} shows the output", order.id);
+        }
+    }
+}
+
 pub(crate) fn not_here(order: &Id, work: &Work, why: &Finding) -> Error {
     let commit = abbreviate(&work.commit);
     let message = format!("commit {commit} of {order} is only on its worker's machine: {}", why.message);

@@ -1,6 +1,7 @@
 //! What can be started now. Each task comes with the locks that make it one runner's alone.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use counterfoil_model::alarm::Code;
 use counterfoil_model::engine::{Engine, Fleet};
@@ -58,6 +59,8 @@ pub(super) struct Agenda<'a> {
     pub tasks: Vec<Task>,
     /// Something can move later by itself: after a pause, or when another runner is done.
     pub must_wait: bool,
+    /// The locks that were in the way.
+    pub held: BTreeSet<PathBuf>,
 }
 
 enum Choice<'a> {
@@ -148,6 +151,7 @@ impl<'a> Agenda<'a> {
     /// The order's lock, once the order is seen to be as it was when it was listed.
     fn lock(&mut self, order: &Order) -> Option<Busy> {
         let lock = self.foil.live.try_begin("run", order.id.as_str());
+        self.held.extend(lock.is_none().then(|| self.foil.live.path("run", order.id.as_str())));
         let is_unchanged = |_: &Busy| {
             self.foil.refresh().and_then(|()| self.foil.order(&order.id)).is_ok_and(|now| now == *order)
         };
@@ -230,12 +234,14 @@ impl<'a> Agenda<'a> {
     }
 
     /// A place under the engine's own limits, which all runners share.
-    fn admit(&self, engine: &Engine) -> Option<Vec<Busy>> {
+    fn admit(&mut self, engine: &Engine) -> Option<Vec<Busy>> {
         let live = &self.foil.live;
-        let seat = |jobs| {
-            (0..jobs).find_map(|number: usize| live.try_begin("seat", &format!("{}.{number}", engine.name)))
-        };
-        let seats = engine.jobs.map_or(Some(Vec::new()), |jobs| seat(jobs).map(|seat| vec![seat]))?;
+        let names = (0..engine.jobs.unwrap_or(0)).map(|number| format!("{}.{number}", engine.name));
+        let seats = Vec::from_iter(names.clone().find_map(|name| live.try_begin("seat", &name)));
+        if engine.jobs.is_some() && seats.is_empty() {
+            self.held.extend(names.map(|name| live.path("seat", &name)));
+            return None;
+        }
         if let Some((most, span)) = engine.rate() {
             let (_alone, now) = (live.begin("lock", "rates").ok()?, Timestamp::now());
             let mut starts: Vec<Timestamp> = live.load("rate", &engine.name);

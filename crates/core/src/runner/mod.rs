@@ -16,6 +16,7 @@ mod task;
 mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
@@ -33,6 +34,7 @@ use self::task::Way;
 use crate::alarms::Look;
 use crate::engines::Engines;
 use crate::error::{Error, Result};
+use crate::lock::LockWait;
 use crate::session::Foil;
 use crate::watch::{Round, Sink};
 
@@ -98,6 +100,8 @@ struct Runner<'a> {
     troubled: BTreeMap<Id, (Id, Instant)>,
     /// The orders that this run took a step on.
     handled: BTreeSet<Id>,
+    /// The locks of other runners that this one is waiting for.
+    waits: BTreeMap<PathBuf, LockWait>,
     last_trouble: String,
     tally: Tally,
 }
@@ -114,6 +118,7 @@ impl Foil {
             probing: BTreeSet::new(),
             troubled: BTreeMap::new(),
             handled: BTreeSet::new(),
+            waits: BTreeMap::new(),
             last_trouble: String::new(),
             tally: Tally::default(),
             way,
@@ -215,16 +220,29 @@ impl Runner<'_> {
             load,
             tasks: Vec::new(),
             must_wait: false,
+            held: BTreeSet::new(),
         };
         agenda.fill(self.pinned.as_deref())?;
-        let Agenda { tasks, must_wait, .. } = agenda;
+        let Agenda { tasks, must_wait, held, .. } = agenda;
         for task in tasks {
             let id = task.order.id.clone();
             (self.tell)(Note::Began { order: &task.order, doing: &task.step.doing() });
             self.running.insert(id.clone(), task.step.clone());
             self.spawn(move |way, engines| Done::Task(id, Box::new(task::carry_out(way, engines, task))));
         }
+        self.name_holders(held);
         Ok(must_wait)
+    }
+
+    /// A run that could end but for other runners says which they are.
+    fn name_holders(&mut self, mut held: BTreeSet<PathBuf>) {
+        if !(self.plan.once && self.running.is_empty()) {
+            held.clear();
+        }
+        self.waits.retain(|path, _| held.contains(path));
+        for path in held {
+            self.waits.entry(path).or_insert_with_key(|path| LockWait::on(path)).report();
+        }
     }
 
     fn start_probes(&mut self, at_once: bool) -> Result<()> {
