@@ -6,6 +6,7 @@ mod ignored;
 mod misbehaviour;
 mod outages;
 mod presets;
+mod reports;
 mod restarts;
 mod work;
 

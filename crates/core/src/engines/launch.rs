@@ -9,18 +9,16 @@ use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::reading::{self, Ending, Reading};
 use counterfoil_model::engine::{Engine, instruction};
 use counterfoil_model::id::hex;
-use counterfoil_model::text::Secrets;
+use counterfoil_model::text::{Secrets, decode_lossy};
 use counterfoil_sandbox::process::{Job, Outcome};
 use counterfoil_sandbox::{Kind, Sandbox, environment};
 
 use super::confine::{Bounds, PresetPaths};
 use super::private_folder::PrivateFolder;
 use super::settings::Settings;
-use super::{Engines, preset};
+use super::{Engines, output, preset};
 use crate::error::{At, Result};
 
-/// Kept of each stream: its start and its end.
-const OUTPUT_CAP: usize = 4 << 20;
 /// An engine that has printed this much is stuck in a loop.
 const FLOOD: usize = 1 << 30;
 
@@ -118,7 +116,7 @@ impl Engines {
         go_on: &dyn Fn() -> bool,
     ) -> Ran {
         let timeout = engine.timeout().min(cell.timeout.unwrap_or(Duration::MAX));
-        let job = job.timeout(timeout).output_cap(OUTPUT_CAP);
+        let job = job.timeout(timeout).output_cap(output::CAP);
         let (mut printed, mut stopped_for, mut was_called_off) = (0, None, false);
         let mut asked = std::time::Instant::now();
         let mut watch = |output: &[u8]| {
@@ -137,10 +135,16 @@ impl Engines {
         };
         let outcome = sandbox.run_watched(&job, &mut watch);
         let exit = outcome.as_ref().ok().and_then(|outcome| outcome.exit);
-        let masked = |output: &[u8]| secrets.mask(&String::from_utf8_lossy(output));
         let (mut reading, stderr, duration) = match outcome {
             Ok(outcome) => {
-                let (stdout, stderr) = (masked(&outcome.stdout), masked(&outcome.stderr));
+                // A preset's stdout is a stream of records, and only one of them is its report.
+                let text = engine.preset.is_none().then(|| output::text(&outcome.stdout)).transpose();
+                let stdout = match &text {
+                    Ok(Some(text)) => secrets.mask(text),
+                    Ok(None) => secrets.mask(&String::from_utf8_lossy(&outcome.stdout)),
+                    Err(_) => secrets.mask(&decode_lossy(&outcome.stdout)),
+                };
+                let stderr = secrets.mask(&decode_lossy(&outcome.stderr));
                 let ending = Ending {
                     exit: outcome.exit,
                     timed_out: outcome.timed_out,
@@ -148,6 +152,11 @@ impl Engines {
                     stderr: &stderr,
                 };
                 let mut reading = reading::read(engine.preset, ending);
+                if let Err(cause) = text {
+                    let detail = format!("its report cannot be read: {cause}; print it as UTF-8");
+                    reading.report.clear();
+                    reading.failure.get_or_insert((Failure::Empty, detail));
+                }
                 blame_sandbox(&mut reading, engine, cell, sandbox, &job, &outcome);
                 (reading, stderr, outcome.duration)
             }

@@ -3,6 +3,7 @@
 mod confine;
 mod launch;
 mod login;
+mod output;
 mod preset;
 mod private_folder;
 mod probe;
