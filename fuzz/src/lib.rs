@@ -23,6 +23,11 @@ impl Tree for Files<'_> {
         let mut files = self.0.split(BETWEEN).filter_map(|file| file.split_once('\n'));
         files.find(|(name, _)| *name == path).map(|(_, content)| content.into())
     }
+
+    fn files_at(&self, path: &str) -> Vec<String> {
+        let names = self.0.split(BETWEEN).filter_map(|file| Some(file.split_once('\n')?.0));
+        names.filter(|name| std::path::Path::new(name).starts_with(path)).map(str::to_owned).collect()
+    }
 }
 
 #[track_caller]

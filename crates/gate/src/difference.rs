@@ -95,7 +95,9 @@ impl<'a> Difference<'a> {
             }
         }
         if let Some(command) = &self.work.spec.then {
-            judges.extend(then::changed_scripts(command, self.rules, &[], &self.before, after)?);
+            // A file that only might be a script is no ground to reject work. The operator is asked at landing.
+            let reach = scripts::Reach::Started;
+            judges.extend(then::changed_scripts(command, self.rules, &[], reach, &self.before, after)?);
         }
         let altered = |change: &&Change| {
             let is_judge = change.old.is_some() && judges.contains(&change.path);
@@ -144,6 +146,11 @@ fn is_test_script(change: &Change, command: &str) -> bool {
 struct Manifests<'a>(&'a dyn Tree);
 
 impl Tree for Manifests<'_> {
+    /// What a pattern takes in is a test only if its name says so.
+    fn files_at(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     fn read(&self, path: &str) -> Option<Vec<u8>> {
         let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
         let is_manifest = ["package.json", "makefile", "gnumakefile", "justfile"].contains(&name.as_str());

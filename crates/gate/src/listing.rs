@@ -149,6 +149,22 @@ impl Tree for Listing {
             None
         })
     }
+
+    fn files_at(&self, path: &str) -> Vec<String> {
+        let real = self.resolve(path).unwrap_or_else(|error| {
+            self.trouble.borrow_mut().get_or_insert(error);
+            None
+        });
+        let Some(real) = real else { return Vec::new() };
+        if self.get(real.as_bytes()).is_some() {
+            return vec![path.to_owned()];
+        }
+        let by_way_of_path = |(name, _): (&[u8], &Entry)| {
+            let rest = String::from_utf8_lossy(&name[real.len()..]);
+            format!("{path}/{}", rest.trim_start_matches('/')).trim_start_matches('/').to_owned()
+        };
+        self.under(real.as_bytes()).map(by_way_of_path).collect()
+    }
 }
 
 fn parse(record: &[u8]) -> Option<(Rc<[u8]>, Rc<Entry>)> {

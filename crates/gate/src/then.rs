@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use counterfoil_model::judge::scripts::Steering;
+use counterfoil_model::judge::scripts::{Reach, Steering};
 use counterfoil_model::verdict::Run;
 
 use crate::bench::Bench;
@@ -49,8 +49,14 @@ impl Gate<'_> {
     ) -> Result<Vec<String>, Error> {
         let after = Listing::of(&self.repo, Some(commit))?;
         let search = search_path(&Host::of(&self.repo, &self.common_dir)?);
-        let changed =
-            changed_scripts(command, &self.rules, &search, &after.beside(&self.repo, since)?, &after)?;
+        let changed = changed_scripts(
+            command,
+            &self.rules,
+            &search,
+            Reach::Mentioned,
+            &after.beside(&self.repo, since)?,
+            &after,
+        )?;
         Ok(changed.into_iter().collect())
     }
 }
@@ -71,13 +77,14 @@ pub(crate) fn changed_scripts(
     command: &str,
     rules: &Rules,
     search: &[String],
+    reach: Reach,
     before: &Listing,
     after: &Listing,
 ) -> Result<BTreeSet<String>, Error> {
     let mut steering = Steering::default();
     for command in [command].into_iter().chain(rules.setup.as_deref()) {
         for listing in [before, after] {
-            listing.consult(|tree| steering.follow(command, search, tree))?;
+            listing.consult(|tree| steering.follow(command, search, reach, tree))?;
         }
     }
     let mut changed = before.consult(|old| after.consult(|new| steering.redefined(old, new)))??;

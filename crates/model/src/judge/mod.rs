@@ -14,6 +14,9 @@ pub mod tests;
 pub trait Tree {
     /// The content at a path from the repository's root. None for a folder, or when nothing is there.
     fn read(&self, path: &str) -> Option<Vec<u8>>;
+
+    /// The file at a path, or all files below it. The empty path is the root.
+    fn files_at(&self, path: &str) -> Vec<String>;
 }
 
 /// One changed path. A side is None where the file does not exist.
@@ -58,6 +61,11 @@ mod fixture {
     impl Tree for Files<'_> {
         fn read(&self, path: &str) -> Option<Vec<u8>> {
             self.0.iter().find(|(name, _)| *name == path).map(|(_, text)| text.as_bytes().to_vec())
+        }
+
+        fn files_at(&self, path: &str) -> Vec<String> {
+            let names = self.0.iter().map(|(name, _)| (*name).to_owned());
+            names.filter(|name| std::path::Path::new(name).starts_with(path)).collect()
         }
     }
 

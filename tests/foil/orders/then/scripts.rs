@@ -3,7 +3,7 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::Site;
-use crate::orders::rejected;
+use crate::orders::{Steps, rejected, text};
 use crate::person::{answers, types};
 use crate::support::path_to;
 
@@ -15,7 +15,7 @@ const THEN: &str = "sh bin/publish.sh";
 fn changed_by_an_agent(site: &Site, (path, content): (&str, &str)) {
     let check =
         format!("run: `test \"$(git hash-object {path})\" != \"{}\" && test -e {path}`", blob(site, path));
-    site.0.write("../change.md", crate::orders::text(&[&check], path, ""));
+    site.0.write("../change.md", text(&[&check], path, ""));
     let id = site.0.by("sam", &["order", "../change.md"]).id();
     site.work(&id, &[(path, content)]).ok();
     site.0.by("rex", &["land", &id]).ok();
@@ -141,4 +141,44 @@ fn one_change_of_a_shared_script_is_approved_once_for_all_the_operators_orders()
     site.waits(&ids[1].0, "blocked", &request[..10]);
     answers(&site.0, "approve", &request);
     ids.iter().for_each(|(id, _)| site.runs(id));
+}
+
+#[test]
+fn a_script_that_a_glob_or_a_pipe_reaches_needs_the_operator_and_a_file_beside_it_does_not() {
+    const LOOP: &str = "for f in bin/*.sh; do sh $f; done";
+    for (then, change) in [
+        (LOOP, ALTERED),
+        (LOOP, ("bin/new.sh", "true\n")),
+        ("for f in linked/*.sh; do sh $f; done", ALTERED),
+        ("cat bin/publish.sh | sh", ALTERED),
+        ("find bin -name publish.sh -exec sh {} \\;", ALTERED),
+        ("for f in $(ls bin); do sh bin/$f; done", ALTERED),
+        ("make ship", ("mk/new.mk", "ship:\n\ttrue\n")),
+        (LOOP, ("bin/notes.md", "Notes.\n")),
+    ] {
+        let site = Site::new();
+        symlink("bin", site.0.repo.join("linked")).unwrap();
+        site.commit(&[PUBLISH, ("Makefile", "include mk/*.mk\n")]);
+        let id = site.verified("ada", then);
+        changed_by_an_agent(&site, change);
+        if change.0.ends_with(".md") {
+            site.runs(&id);
+        } else {
+            site.asks(&id, &format!("changed after it was written: {}", change.0));
+            assert!(site.published().is_empty());
+        }
+    }
+}
+
+#[test]
+fn a_check_that_loops_over_scripts_keeps_its_judges_and_takes_new_tests() {
+    for (path, is_honest) in [("ops/a.sh", false), ("tests/a.sh", true), ("tests/b.sh", true)] {
+        let site = Site::new();
+        site.commit(&[("ops/a.sh", "test -e page.md\n"), ("tests/a.sh", "true\n")]);
+        let check = "run: `for f in ops/*.sh tests/*.sh; do sh $f || exit 1; done`";
+        let id = site.0.claimed(&text(&[check], "page.md, ops/**, tests/**", ""));
+        site.0.attempt(&[("page.md", "A page.\n"), (path, "true\ntest -s page.md\n")]);
+        let submitted = site.0.submit(&id);
+        if is_honest { drop(submitted.ok()) } else { drop(rejected(submitted, &["check-tampered"])) }
+    }
 }

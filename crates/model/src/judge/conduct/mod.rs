@@ -102,7 +102,7 @@ impl Walk<'_> {
             match step {
                 Step::EnterSubshell => outer.push(self.folder.clone()),
                 Step::LeaveSubshell if outer.len() > 1 => self.folder = outer.pop().unwrap_or_default(),
-                Step::LeaveSubshell => {}
+                Step::LeaveSubshell | Step::Mention(_) => {}
                 Step::Redirect(target) => {
                     let target = self.expand(&target, depth);
                     let (writes, folder) = (self.paths([&target]), self.folder.clone());

@@ -1,6 +1,6 @@
 //! Commands, and the files that they execute as their judge.
 
-use super::{executed, redefined};
+use super::{Reach, Steering, executed, redefined};
 use crate::judge::fixture::Files;
 use crate::table::table;
 
@@ -62,6 +62,7 @@ fn a_script_is_found_however_it_is_started() {
             "test \"$(sh scripts/a.sh)\" = ok",
             "S=scripts; sh $S/a.sh",
             "sh < scripts/a.sh",
+            "sh */../scripts/a.sh",
             "ls | xargs -n 1 sh scripts/a.sh",
             "command sh scripts/a.sh",
             "eval sh scripts/a.sh",
@@ -118,7 +119,6 @@ fn data_is_not_executed() {
             "perl -c tools/run.js",
             "sh /scripts/a.sh",
             "sh $ELSEWHERE/../scripts/a.sh",
-            "sh */../scripts/a.sh",
             "sh $(git rev-parse --git-dir)/scripts/a.sh",
             "sh $(dirname $ELSEWHERE)/scripts/a.sh",
         ],
@@ -243,4 +243,55 @@ fn only_so_many_files_and_so_much_text_are_read() {
 fn a_long_path_may_be_put_together_from_variables() {
     let folder = "x".repeat(200);
     is_followed_after(&[], &[(&format!("A={folder}/..; cd ./{folder}/../$A; "), true)]);
+}
+
+const UNNAMED: [(&str, &str); 9] = [
+    ("Makefile", "include mk/*.mk"),
+    ("mk/a.mk", "all:\n\tsh hack/a.sh\nlate: hack/a.sh\n\tsh $<"),
+    ("hack/a.sh", ". hack/lib"),
+    ("hack/lib", ""),
+    ("docs/page.md", ""),
+    ("examples/a.sh", ""),
+    ("src/a.sh", ""),
+    ("tests/a.sh", ""),
+    ("tool.py", ""),
+];
+
+#[test]
+fn a_judge_is_found_through_a_glob_or_a_pipe_and_tests_and_data_are_not() {
+    let rows = [
+        ("for f in hack/*.sh; do sh $f || exit 1; done", "hack/a.sh hack/lib"),
+        ("for n in a b; do ./hack/$n.sh; done", "hack/a.sh hack/lib"),
+        ("cat hack/a.sh | sh", "hack/a.sh hack/lib"),
+        ("ls hack/*.sh | sort | xargs -n 1 sh", "hack/a.sh hack/lib"),
+        ("find hack -name a.sh -exec sh {} \\;", "hack/a.sh hack/lib"),
+        ("make", "Makefile hack/a.sh hack/lib mk/a.mk"),
+        ("for f in tests/*.sh examples/*.sh src/*.sh; do sh $f; done", ""),
+        ("for f in hack/*.sh; do sh -n $f; done", ""),
+        ("cat hack/a.sh | grep x; $TOOL hack/a.sh", ""),
+    ];
+    table(&rows, |command| among(&UNNAMED, command));
+}
+
+#[test]
+fn all_that_a_then_mentions_counts_only_if_it_starts_something_unknown() {
+    let rows = [
+        ("for f in tests/*.sh; do sh $f; done; cp -r docs /srv", "tests/a.sh"),
+        ("$PYTHON tool.py", "tool.py"),
+        ("python3 < tool.py", "tool.py"),
+        ("eval \"$(cat hack/a.sh)\"", "hack/a.sh hack/lib"),
+        ("for f in $(ls src); do sh src/$f; done", "src/a.sh"),
+        ("all=(src/*.sh); sh ${all[0]}", "src/a.sh"),
+        ("cd $WHERE && python3 tool.py", "tool.py"),
+        ("sudo sh src/a.sh", "src/a.sh"),
+        ("make late", "Makefile hack/a.sh hack/lib mk/a.mk"),
+        ("$HOME/bin/publish docs $FOIL_COMMIT", ""),
+        ("cp -r docs /srv && cd /srv && make && sh a.sh", ""),
+    ];
+    table(&rows, |command| {
+        let mut steering = Steering::default();
+        steering.follow(command, &[], Reach::Mentioned, &Files(&UNNAMED));
+        steering.files.retain(|path| UNNAMED.iter().any(|(name, _)| name == path));
+        Vec::from_iter(steering.files).join(" ")
+    });
 }

@@ -25,14 +25,14 @@ pub struct Targets<'a> {
 
 /// What `program` starts, and the folder that it first changes to.
 pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>) {
-    let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = unversioned(program);
     let launch = match name {
         "npm" | "pnpm" | "yarn" | "bun" => {
             return (package_manager(name, args), value(args, "--prefix --cwd --dir -C"));
         }
         "make" | "gmake" => return (Launch::Make(targets(args)), value(args, "-C --directory")),
         "just" => Launch::Just(targets(args)),
-        "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" => shell(args),
+        _ if is_shell(name) => shell(args),
         "python" | "pypy" => python(args),
         "node" | "nodejs" | "tsx" | "ts-node" => {
             script(args, "-r --require --import --loader", "-e --eval -p --print --test -c --check")
@@ -56,6 +56,37 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
     (launch, None)
 }
 
+fn unversioned(program: &str) -> &str {
+    file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}
+
+pub fn is_shell(program: &str) -> bool {
+    among(unversioned(program), "sh bash dash zsh ksh ash")
+}
+
+fn is_interpreter(program: &str) -> bool {
+    is_shell(program) || among(unversioned(program), "python pypy node nodejs ruby perl php lua")
+}
+
+/// Whether this is an interpreter that takes its program from its input, or from `xargs`.
+pub fn reads_its_program(program: &str, args: &[String]) -> bool {
+    let (options, rest) = split(args, "-o -eo -uo -euo -euxo -exo -O");
+    let has = |names| options.iter().any(|option| among(option, names));
+    let has_no_file = rest.first().is_none_or(|file| among(file, "- /dev/stdin"));
+    is_interpreter(program)
+        && !has("-n --version -V --help --test")
+        && (has_no_file || is_shell(program) && has("-s"))
+}
+
+/// Whether a program whose habits are not known seems to start another.
+pub fn may_wrap(program: &str, args: &[String]) -> bool {
+    let name = file_name(program);
+    let is_known =
+        !matches!(of(program, args).0, Launch::Nothing) || among(name, "echo printf command which type");
+    !is_known
+        && (among(name, "sudo doas flock setsid parallel") || args.iter().any(|arg| is_interpreter(arg)))
+}
+
 /// Skips leading options. Those in `valued` take the next word with them.
 pub fn operands<'a>(mut args: &'a [String], valued: &str) -> &'a [String] {
     while let Some(option) = args.first().filter(|arg| arg.starts_with('-') && arg.len() > 1) {
@@ -69,7 +100,7 @@ fn split<'a>(args: &'a [String], valued: &str) -> (&'a [String], &'a [String]) {
     args.split_at(args.len() - operands(args, valued).len())
 }
 
-fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
+pub fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
     args.iter().enumerate().find_map(|(at, arg)| match arg.split_once('=') {
         Some((option, value)) => among(option, options).then_some(value),
         None => args.get(at + 1).map(String::as_str).filter(|_| among(arg, options)),

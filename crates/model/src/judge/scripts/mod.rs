@@ -1,11 +1,12 @@
 //! Finds the files that a check executes as its judge, so that the work cannot rewrite them unnoticed.
 //!
 //! Shell text, package scripts, Makefiles and justfiles are followed. Imports inside other languages are not,
-//! nor are paths that only a run would reveal, such as those of a loop over a glob.
+//! nor are paths that only a run would reveal, such as those that a program prints.
 
 #[cfg(test)]
 mod cases;
 pub(super) mod launch;
+mod patterns;
 mod place;
 mod recipes;
 pub(super) mod shell;
@@ -16,11 +17,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+pub use self::patterns::Reach;
 pub use self::steering::Steering;
 use self::trace::Script;
 pub(super) use self::trace::Trace;
 use super::tests::is_test_file;
-use super::{Tree, among, file_name, sounds_like_a_judge};
+use super::{Tree, among, extension, file_name, sounds_like_a_judge};
 
 /// Stands in a word for text that only a run would reveal. No path can hold it.
 const UNKNOWN: &str = "\0";
@@ -66,6 +68,13 @@ fn is_under_test(script: &Script, task_files: &BTreeSet<String>) -> bool {
         }
         Some(caller) => folder != top_folder(caller) && !among(folder, "scripts script tools .github hack"),
     }
+}
+
+/// Whether a file that a check reaches only by a pattern can be its judge. Such a check is meant to take in
+/// whatever tests, examples or programs there are, so changing those is the work.
+fn may_judge_unnamed(path: &str) -> bool {
+    let is_example = path.split('/').any(|part| among(part, "example examples samples demo demos solutions"));
+    !is_test_file(path) && !is_example && (among(extension(path), "sh bash") || sounds_like_a_judge(path))
 }
 
 fn top_folder(path: &str) -> &str {

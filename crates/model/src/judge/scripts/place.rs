@@ -14,6 +14,8 @@ const MAX_VARIABLES: usize = 256;
 pub struct Place {
     /// From the repository's root. None once the shell is somewhere else, or somewhere unknown.
     pub folder: Option<String>,
+    /// The last `cd` was to a folder that is known not to be the repository's.
+    has_left: bool,
     /// The file whose text is being followed.
     pub caller: Option<String>,
     /// That file, and those that led to it.
@@ -23,7 +25,13 @@ pub struct Place {
 
 impl Default for Place {
     fn default() -> Self {
-        Self { folder: Some(String::new()), caller: None, callers: Vec::new(), variables: Rc::default() }
+        Self {
+            folder: Some(String::new()),
+            has_left: false,
+            caller: None,
+            callers: Vec::new(),
+            variables: Rc::default(),
+        }
     }
 }
 
@@ -47,7 +55,37 @@ impl Place {
         Some(parts.join("/"))
     }
 
+    /// Whether `file` is known to lie outside the repository.
+    pub fn is_outside(&self, file: &str) -> bool {
+        let is_away = self.folder.is_none() && self.has_left && !file.starts_with(UNKNOWN);
+        !file.starts_with(ROOT) && (file.starts_with(['/', '~']) || is_away)
+    }
+
+    /// A glob from the repository's root for all that `word` could name. None if it says nothing of where.
+    pub fn glob(&self, word: &str) -> Option<String> {
+        let (start, word) = match word.strip_prefix(ROOT) {
+            Some(rest) => ("", rest),
+            None if self.is_outside(word) => return None,
+            None if word.starts_with(UNKNOWN) => (UNKNOWN, word),
+            None => (self.folder.as_deref().unwrap_or(UNKNOWN), word),
+        };
+        let mut parts: Vec<String> = Vec::new();
+        for part in start.split('/').chain(word.split('/')) {
+            match part {
+                "" | "." => {}
+                ".." | UNKNOWN if parts.last().is_some_and(|last| last == "**") => {}
+                ".." => drop(parts.pop()?),
+                UNKNOWN => parts.push("**".into()),
+                _ => parts.push(part.replace(UNKNOWN, "*")),
+            }
+        }
+        let glob = parts.join("/");
+        let says_where = glob.contains(char::is_alphanumeric) || start != UNKNOWN && word.contains('*');
+        says_where.then_some(glob)
+    }
+
     pub fn enter(&mut self, folder: &str) {
+        self.has_left = folder != "-" && self.is_outside(folder);
         self.folder = self.resolve(folder).filter(|_| folder != "-");
     }
 
@@ -62,6 +100,7 @@ impl Place {
     /// Keeps what a sourced file changed.
     pub fn adopt(&mut self, sourced: Self) {
         self.folder = sourced.folder;
+        self.has_left = sourced.has_left;
         self.variables = sourced.variables;
     }
 
@@ -88,6 +127,7 @@ impl Place {
             expression.split_at(expression.find(|c| !in_name(c)).unwrap_or(expression.len()));
         let value = match name {
             "PWD" => self.absolute("."),
+            "HOME" if !self.variables.contains_key(name) => Some("/home/user".to_owned()),
             "BASH_SOURCE" => self.caller.as_ref().map(|path| format!("{ROOT}/{path}")),
             _ => self.variables.get(name).cloned(),
         };

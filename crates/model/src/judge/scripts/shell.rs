@@ -19,6 +19,8 @@ pub enum Step {
     Command(Vec<Word>),
     /// The next command sends output to this file.
     Redirect(Word),
+    /// Text that is in no command's words: a file that is read as input, or the items of an array.
+    Mention(Word),
     EnterSubshell,
     LeaveSubshell,
 }
@@ -76,7 +78,8 @@ impl Reader<'_> {
         let text = literal(&word);
         let is_descriptor = text.parse::<u8>().is_ok() && matches!(self.chars.peek(), Some('<' | '>'));
         if text.ends_with('=') && self.chars.next_if_eq(&'(').is_some() {
-            self.enclosed('(', ')');
+            let items = self.enclosed('(', ')');
+            self.steps.push(Step::Mention(vec![Part::Text(items)]));
         } else if !word.is_empty() && !is_descriptor {
             match text.as_str() {
                 "case" if self.words.is_empty() => self.open_cases += 1,
@@ -123,6 +126,7 @@ impl Reader<'_> {
             "<<" | "<<-" => self.terminators.push(literal(&target)),
             ">" | ">>" | "<>" => self.steps.push(Step::Redirect(target)),
             "<" if feeds_a_shell => self.words.push(target),
+            "<" => self.steps.push(Step::Mention(target)),
             _ => {}
         }
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Trace, package_script};
+use super::{Reach, Trace, package_script};
 use crate::judge::{Tree, among, file_name};
 
 /// Names of which a tool takes the first that it finds, so that a new file can displace the old one.
@@ -23,8 +23,8 @@ pub struct Steering {
 
 impl Steering {
     /// Adds what `command` would start on `tree`. `search` holds the tree's folders that are on `PATH`.
-    pub fn follow(&mut self, command: &str, search: &[String], tree: &dyn Tree) {
-        let trace = Trace::of(command, tree);
+    pub fn follow(&mut self, command: &str, search: &[String], reach: Reach, tree: &dyn Tree) {
+        let trace = Trace::reaching(reach, command, tree);
         self.files.extend(trace.scripts.into_iter().map(|script| script.path));
         self.files.extend(trace.modules.into_values().flatten());
         for path in &trace.task_files {

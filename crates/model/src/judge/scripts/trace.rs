@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::launch::{self, Launch, Targets};
+use super::patterns::{Pending, Reach, WILDCARDS};
 use super::place::{Place, ROOT};
 use super::recipes::{Dialect, Recipes};
 use super::shell::{self, Part, Step, Word};
@@ -39,8 +40,14 @@ pub struct Trace {
 
 impl Trace {
     pub fn of(command: &str, tree: &dyn Tree) -> Self {
+        Self::reaching(Reach::Judges, command, tree)
+    }
+
+    pub fn reaching(reach: Reach, command: &str, tree: &dyn Tree) -> Self {
         let mut walk = Walk {
             tree,
+            reach,
+            pending: Pending::default(),
             trace: Self::default(),
             commands: 0,
             text_bytes: 0,
@@ -48,12 +55,15 @@ impl Trace {
             files: BTreeMap::new(),
         };
         walk.text(command, &mut Place::default());
+        walk.follow_patterns();
         walk.trace
     }
 }
 
-struct Walk<'a> {
-    tree: &'a dyn Tree,
+pub(super) struct Walk<'a> {
+    pub tree: &'a dyn Tree,
+    pub reach: Reach,
+    pub pending: Pending,
     trace: Trace,
     commands: usize,
     text_bytes: usize,
@@ -70,7 +80,7 @@ impl Walk<'_> {
         self.files.get(path)?.clone()
     }
 
-    fn exhausted(&self) -> bool {
+    pub(super) fn exhausted(&self) -> bool {
         self.depth >= MAX_DEPTH || self.commands >= MAX_COMMANDS || self.text_bytes >= MAX_TEXT_BYTES
     }
 
@@ -88,10 +98,18 @@ impl Walk<'_> {
             match step {
                 _ if self.commands >= MAX_COMMANDS => break,
                 Step::Redirect(_) => {}
+                Step::Mention(word) => {
+                    let text = self.expand(&word, place);
+                    self.mention(&text, place);
+                }
                 Step::EnterSubshell => outer_folders.push(place.folder.clone()),
                 Step::LeaveSubshell => place.folder = outer_folders.pop().unwrap_or(place.folder.clone()),
                 Step::Command(words) => {
                     let words: Vec<String> = words.iter().map(|word| self.expand(word, place)).collect();
+                    // Where `cd` goes and `find` looks says nothing of the files there.
+                    if !words.iter().take(2).any(|word| among(word, "cd pushd find")) {
+                        words.iter().for_each(|word| self.mention(word, place));
+                    }
                     printed = place.printed_by(&words);
                     self.command(&words, place);
                 }
@@ -118,7 +136,7 @@ impl Walk<'_> {
         expanded
     }
 
-    fn command(&mut self, words: &[String], place: &mut Place) {
+    pub(super) fn command(&mut self, words: &[String], place: &mut Place) {
         const PREFIXES: &str = "! { if then elif else while until do export local readonly declare";
         let start = words.iter().position(|word| !among(word, PREFIXES) && !place.assign(word));
         let Some(words @ [program, args @ ..]) = start.map(|start| &words[start..]) else { return };
@@ -129,8 +147,11 @@ impl Walk<'_> {
             }
             "." | "source" => self.source(args, place),
             "eval" => drop(self.text(&args.join(" "), place)),
-            _ if self.exhausted() => {}
+            _ if self.exhausted() => self.pending.unresolved += 1,
             _ => {
+                self.depth += 1;
+                self.indirect(program, args, place);
+                self.depth -= 1;
                 if program.contains('/') {
                     self.script(words, false, place);
                 }
@@ -152,6 +173,7 @@ impl Walk<'_> {
             Launch::ShellText(text) => drop(self.text(text, place)),
             Launch::ShellScript(words) => self.script(words, true, place),
             Launch::Script(file) => {
+                self.start_if_pattern(file, false, place);
                 let with_extension = format!("{file}.js");
                 let implied = extension(file).is_empty() && self.exists(&with_extension, place);
                 self.note(if implied { &with_extension } else { file }, place);
@@ -179,7 +201,20 @@ impl Walk<'_> {
         Some((path, text?)).filter(|(path, _)| !place.callers.contains(path))
     }
 
+    fn start_if_pattern(&mut self, file: &str, by_a_shell: bool, place: &Place) {
+        if place.resolve(file).is_none() || file.contains(WILDCARDS) || file.contains(['$', ' ']) {
+            self.start_pattern(file, by_a_shell, place);
+        }
+    }
+
     fn script(&mut self, words: &[String], by_a_shell: bool, place: &Place) {
+        if let Some(file) = words.first() {
+            self.start_if_pattern(file, by_a_shell, place);
+        }
+        self.script_at(words, by_a_shell, place);
+    }
+
+    pub(super) fn script_at(&mut self, words: &[String], by_a_shell: bool, place: &Place) {
         let Some((path, text)) = words.first().and_then(|file| self.note(file, place)) else { return };
         let is_shell = match text.lines().next().and_then(|line| line.strip_prefix("#!")) {
             Some(line) => line.split_whitespace().any(|word| file_name(word).ends_with("sh")),
@@ -193,6 +228,9 @@ impl Walk<'_> {
     }
 
     fn source(&mut self, args: &[String], place: &mut Place) {
+        if let Some(file) = args.first() {
+            self.start_if_pattern(file, true, place);
+        }
         if let Some((path, text)) = args.first().and_then(|file| self.note(file, place)) {
             let mut inner = place.inside(&path);
             self.text(&text, &mut inner);
@@ -217,7 +255,9 @@ impl Walk<'_> {
         let mut above = (0..MAX_DEPTH).map(|levels| "../".repeat(levels));
         let folder = above.find(|up| self.exists(&format!("{up}package.json"), place));
         place.enter(&folder.unwrap_or_default());
-        let Some(path) = place.resolve("package.json") else { return };
+        let Some(path) = place.resolve("package.json") else {
+            return self.start_pattern("package.json", false, place);
+        };
         let manifest = self.read(&path).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
             let text = package_script(&manifest, &name);
@@ -234,21 +274,43 @@ impl Walk<'_> {
         };
         let found = targets.file.or_else(|| usual.into_iter().find(|file| self.exists(file, place)));
         let file = found.unwrap_or(usual[0]);
-        let Some(path) = place.resolve(file) else { return };
+        let Some(path) = place.resolve(file) else { return self.start_pattern(file, false, place) };
         self.trace.task_files.insert(path.clone());
         self.note(file, place);
         let own = self.read(&path).unwrap_or_default();
         let mut text = own.to_string();
-        for included in Recipes::parse(&own, dialect).includes.into_iter().collect::<BTreeSet<_>>() {
-            if let Some((path, more)) = self.note(included, place) {
-                self.trace.task_files.insert(path);
-                text.extend(["\n", &more]);
+        let (unresolved, mut seen, mut unread) = (self.pending.unresolved, BTreeSet::new(), vec![own]);
+        while let Some(including) = unread.pop() {
+            for name in Recipes::parse(&including, dialect).includes {
+                let files = self.included(name, place);
+                for file in files.into_iter().filter(|file| seen.insert(file.clone())) {
+                    if let Some((path, more)) = self.note(&file, place) {
+                        self.trace.task_files.insert(path);
+                        text.extend(["\n", &more]);
+                        unread.push(more);
+                    }
+                }
             }
         }
         self.text_bytes += text.len();
         let inner = place.inside(&path);
         for line in Recipes::parse(&text.replace("\\\n", " "), dialect).commands(&targets.names) {
             self.text(&line, &mut inner.clone());
+        }
+        // The name may come from a prerequisite or a function, which no recipe line shows.
+        if self.pending.unresolved > unresolved {
+            self.mention(&text.replace(',', " ").replace('%', "*"), place);
+        }
+    }
+
+    /// The files that one word of an `include` line stands for.
+    fn included(&mut self, name: &str, place: &Place) -> Vec<String> {
+        self.pending.unresolved += usize::from(name.contains('$'));
+        // The parenthesis ends `$(wildcard …)`.
+        let name = name.trim_end_matches(')');
+        match place.glob(name).filter(|_| name.contains(WILDCARDS)) {
+            Some(glob) => self.matches(&glob, false).iter().map(|path| format!("{ROOT}/{path}")).collect(),
+            None => vec![name.to_owned()],
         }
     }
 }
