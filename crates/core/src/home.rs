@@ -79,7 +79,13 @@ impl Memory {
         let _ = disk::open(&self.0).and_then(|file| file.write_all_at(format!("{tip:64}\n").as_bytes(), 0));
     }
 
+    /// A copy of the ledger's `remote.json`, if it is shared.
+    pub fn remote_file(&self) -> PathBuf {
+        self.0.with_extension("remote.json")
+    }
+
     pub fn forget(&self) {
+        let _ = fs::remove_file(self.remote_file());
         let _ = fs::remove_file(&self.0);
     }
 }

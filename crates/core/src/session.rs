@@ -21,6 +21,7 @@ use crate::ledger::Ledger;
 use crate::live::Live;
 use crate::mail::Receipts;
 use crate::mirror::Mirror;
+use crate::remote::Remote;
 use crate::site::Site;
 
 /// A team's ledger, as one caller sees it.
@@ -61,6 +62,7 @@ impl Foil {
                     .hint("foil init starts one, and foil join REMOTE --name NAME takes the team's"),
             });
         }
+        Remote::put_back(&site, &home)?;
         let attach = || {
             let foil = Self::attach(site.clone(), home.clone(), caller.clone(), console.clone())?;
             foil.refresh().map(|()| foil)

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::{INDEX, LEDGER, advises, answers, at_work, is_sound};
 use crate::ledger::key_file;
-use crate::orders::{column, reaches};
+use crate::orders::{Steps, column, reaches, text};
 use crate::support::{Project, Ran, run};
 
 /// How version 0.1 had its users make a backup. What it wrote is stored data.
@@ -305,4 +305,52 @@ fn a_damaged_pack_is_made_good_by_the_backups() {
     restore(&project, &from, &[]).ok();
     assert_eq!(answers(&project), expected);
     restore(&project, &backup(&project), &[]).ok();
+}
+
+#[test]
+fn a_backup_that_lacks_a_file_says_so_and_restores_the_rest() {
+    for make in [backup, backup_by_script] {
+        let (mut project, verified) = at_work();
+        let (from, whole) = (make(&project), backup(&project));
+        fs::remove_file(format!("{from}/work.bundle")).unwrap();
+        move_to_a_new_machine(&mut project, "project");
+        assert!(
+            restore(&project, &from, &["--no-remote"]).fails(2, "bad-backup").stdout.contains("work.bundle")
+        );
+        assert_eq!(project.state(&verified), "verified");
+        restore(&project, &whole, &[]).ok();
+        reaches(project.by("rex", &["land", &verified]), "landed");
+    }
+}
+
+#[test]
+fn the_large_files_of_unlanded_work_come_back_unless_they_are_damaged() {
+    let mut project = Project::new();
+    project.git(&["lfs", "install", "--skip-repo"]);
+    project.commit(&[(".gitattributes", "*.bin filter=lfs -text\n")]);
+    project.git(&["clone", "-q", "--bare", ".", "../hub"]);
+    let id = project.claimed(&text(&["run: `grep -qx weights model.bin`"], "model.bin", ""));
+    project.attempt(&[("model.bin", "weights\n")]);
+    project.submit(&id).ok();
+    let (damaged, whole) = (backup(&project), backup(&project));
+    let file = fs::read_dir(format!("{damaged}/lfs")).unwrap().next().unwrap().unwrap();
+    fs::write(file.path(), "rot").unwrap();
+    move_to_a_new_machine(&mut project, "hub");
+
+    assert!(restore(&project, &damaged, &[]).fails(2, "bad-backup").stdout.contains("lfs/"));
+    restore(&project, &whole, &[]).ok();
+    reaches(project.by("rex", &["land", &id]), "landed");
+    assert_eq!(fs::read_to_string(project.repo.join("model.bin")).unwrap(), "weights\n");
+}
+
+#[test]
+fn the_ledger_that_uninstall_kept_works_again_once_it_is_moved_back() {
+    let (project, verified) = at_work();
+    let expected = answers(&project);
+    project.by("ada", &["uninstall"]).ok();
+    let script = r#"mkdir .git/foil && mv "$(find "$HOME" -name 'ledger-*.git')" .git/foil/ledger.git"#;
+    run(project.command("sh").args(["-c", script])).ok();
+    assert_eq!(answers(&project), expected);
+    reaches(project.by("rex", &["land", &verified]), "landed");
+    is_sound(&project);
 }

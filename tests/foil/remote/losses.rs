@@ -136,3 +136,36 @@ fn a_machine_without_the_operator_asks_to_have_such_an_alarm_cleared() {
     crate::person::answers(&first, "approve", &asked.text("id"));
     assert_eq!(second.alarms(), [""; 0]);
 }
+
+#[test]
+fn a_machine_that_loses_every_setting_in_the_repository_still_asks_the_remote() {
+    let machines = two();
+    let [first, second] = &machines;
+    let id = &backlog(first, 1)[0];
+    second.does(&["claim", id]).ok();
+    for copy in [".git/foil/ledger.git/remote.json", ".git/foil/remote.json"] {
+        fs::remove_file(first.repo.join(copy)).unwrap();
+    }
+    first.does(&["claim", id]).fails(1, "already-claimed");
+    fs::remove_dir_all(first.repo.join(".git/foil")).unwrap();
+    first.by("ada", &["repair"]).ok();
+    first.does(&["claim", id]).fails(1, "already-claimed");
+    converge(&machines);
+}
+
+#[test]
+fn repair_puts_back_a_ref_that_names_no_commit_once_the_remote_answers() {
+    let machines = two();
+    let first = &machines[0];
+    for junk in ["", "junk\n", &"1".repeat(40)] {
+        first.does(&["send", "sam", "-m", "Before."]).ok();
+        let tip = first.tip();
+        first.write(format!("{LEDGER}/refs/heads/ledger"), junk);
+        first.line.set(Line::Down);
+        first.by("ada", &["repair"]).fails(3, "offline");
+        first.line.set(Line::Up);
+        assert!(!first.by("ada", &["repair"]).ok().codes("repaired").is_empty(), "{junk}");
+        assert_eq!(first.tip(), tip);
+        converge(&machines);
+    }
+}

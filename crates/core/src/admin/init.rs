@@ -80,7 +80,7 @@ impl Foil {
                 };
             let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &*console)?;
-            Remote::forget(&site)?;
+            Remote::forget(&site, &home)?;
             repository.create(site.hash()?)?;
             home.memory(&repository.dir).forget();
             crate::index::Index::remove(&site.store().join("index.sqlite"));
@@ -121,7 +121,7 @@ pub(crate) fn with_new_store(site: &Site, home: &Home, fill: impl FnOnce() -> Re
     let (guard, repository) = (site.store().join("init-lock"), Repository { dir: site.ledger() });
     let clear = || {
         let _ = fs::remove_dir_all(site.ledger());
-        let _ = Remote::forget(site);
+        let _ = Remote::forget(site, home);
         crate::index::Index::remove(&site.store().join("index.sqlite"));
         home.memory(&site.ledger()).forget();
     };

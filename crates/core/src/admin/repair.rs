@@ -46,10 +46,15 @@ impl Foil {
     /// It works on a ledger that is too damaged to open. It changes no history, so anyone may.
     pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Vec<Problem>> {
         let (site, home) = (Site::find(dir)?, Home::from_environment()?);
+        Remote::put_back(&site, &home)?;
         let Some(remote) = Remote::of(&site)? else { return Ok(Vec::new()) };
         let verify = || Self::verify(dir, caller.clone(), console.clone()).map(|found| found.problems);
         let mut problems = verify()?;
-        if !problems.iter().any(Problem::is_loss) && Ledger::open(&site, &home)?.losses_given_up()?.is_empty()
+        let repository = Repository { dir: site.ledger() };
+        // Git fetches nothing into a repository whose ref is broken.
+        if !problems.iter().any(Problem::is_loss)
+            && repository.broken_tip().is_none()
+            && Ledger::open(&site, &home)?.losses_given_up()?.is_empty()
         {
             return Ok(Vec::new());
         }
@@ -63,12 +68,13 @@ impl Foil {
             Error { message, ..error }
                 .hint("repair it once the remote answers, or from a backup: foil restore FOLDER")
         })?;
-        let repository = Repository { dir: site.ledger() };
         repository.complete(site.hash()?)?;
         repository.mend_from(&copy.repository, &[])?;
         // Without a tip that was verified here, nothing says that the remote's ledger is the team's.
-        if let Some(tip) = tip.filter(|_| home.memory(&repository.dir).recall().is_some()) {
-            repository.start_at(&site, &tip)?;
+        let verified = home.memory(&repository.dir).recall();
+        let broken = repository.broken_tip().filter(|found| verified.is_some() && *found != verified);
+        if let Some((found, tip)) = broken.zip(tip) {
+            repository.restart_at(&site, found.as_deref(), &tip)?;
         }
         let remaining = verify()?;
         problems.retain(|problem| remaining.iter().all(|other| other.subject != problem.subject));

@@ -64,6 +64,13 @@ impl Repository {
         self.tip().is_some_and(|tip| gix::ObjectId::from_hex(tip.as_bytes()).is_ok())
     }
 
+    /// What the ref holds, if that is no commit that is here. A ref that is gone holds None.
+    pub fn broken_tip(&self) -> Option<Option<String>> {
+        let found = self.tip();
+        let is_commit = |tip: &str| self.git().commit(tip).is_ok_and(|commit| commit.as_deref() == Some(tip));
+        (!found.as_deref().is_some_and(is_commit)).then_some(found)
+    }
+
     /// Gives a repository that has lost its ref one. Any other keeps its own.
     pub fn start_at(&self, site: &Site, tip: &str) -> Result<()> {
         let lock_file = site.store().join("lock");
@@ -72,6 +79,13 @@ impl Repository {
             return Ok(());
         }
         self.move_tip(self.tip().as_deref(), tip).and_then(|()| self.sync_tip())
+    }
+
+    /// Moves the ref off what [`Self::broken_tip`] found.
+    pub fn restart_at(&self, site: &Site, found: Option<&str>, tip: &str) -> Result<()> {
+        let lock_file = site.store().join("lock");
+        let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
+        self.move_tip(found, tip).and_then(|()| self.sync_tip())
     }
 
     fn settings(&self) -> String {

@@ -84,6 +84,9 @@ impl Foil {
         team::check_name(&name)?;
         joining.pin()?;
         let wanted = Remote::named(&site, joining.remote, joining.branch)?;
+        if site.ledger().join("HEAD").exists() {
+            Remote::put_back(&site, &home)?;
+        }
         let is_unshared = !site.ledger().exists() || Remote::of(&site).is_ok_and(|remote| remote.is_none());
         if site.joining_mark().exists() || is_unshared {
             crate::admin::with_new_store(&site, &home, || {
@@ -140,7 +143,7 @@ impl Foil {
         let mut remote = Remote::named(site, joining.remote, joining.branch)?;
         Repository { dir: site.ledger() }.create(site.hash()?)?;
         // From the first moment on, so that a copy that is cut short can never pass for a ledger of its own.
-        remote.keep(site)?;
+        remote.keep(site, home)?;
         let foil = Self::attach(site.clone(), home.clone(), caller, console)?;
         let began = crate::now();
         foil.console.progress(Progress::Started { what: "fetching and verifying the ledger" });
@@ -148,7 +151,7 @@ impl Foil {
             let mut tip = foil.transport(&remote)?.tip()?;
             if tip.is_none() && remote.reference == LEDGER_REF {
                 remote.reference = format!("refs/heads/{LEDGER_BRANCH}");
-                remote.keep(site)?;
+                remote.keep(site, home)?;
                 tip = foil.transport(&remote)?.tip()?;
             }
             let missing = Error::bad("no-ledger", format!("{} holds no Counterfoil ledger", remote.name()))

@@ -44,6 +44,7 @@ pub(crate) use self::trouble::Cause;
 pub use self::trouble::Trouble;
 use crate::disk;
 use crate::error::{At, Error, Result};
+use crate::home::Home;
 use crate::session::Foil;
 use crate::site::Site;
 
@@ -109,20 +110,42 @@ impl Remote {
         }
     }
 
-    pub fn keep(&self, site: &Site) -> Result<()> {
-        let json = serde_json::to_vec_pretty(self)?;
-        Self::files(site)
-            .iter()
-            .try_for_each(|path| disk::put(path, &[&json, b"\n"]).map(drop).at("write", path))
+    pub fn keep(&self, site: &Site, home: &Home) -> Result<()> {
+        let json = [&serde_json::to_vec_pretty(self)?[..], b"\n"].concat();
+        Self::write(site, &json)?;
+        // Best effort, as for the tip: a process that may only read the home can still use the ledger.
+        let _ = disk::put(&Self::remembered(site, home), &[&json]);
+        Ok(())
     }
 
-    pub fn forget(site: &Site) -> Result<()> {
+    fn write(site: &Site, json: &[u8]) -> Result<()> {
+        Self::files(site).iter().try_for_each(|path| disk::put(path, &[json]).map(drop).at("write", path))
+    }
+
+    /// A third copy, which outlasts whatever befalls the repository.
+    fn remembered(site: &Site, home: &Home) -> PathBuf {
+        home.memory(&site.ledger()).remote_file()
+    }
+
+    /// Puts back the setting if the repository has lost both of its copies.
+    pub fn put_back(site: &Site, home: &Home) -> Result<()> {
+        let (copy, lock_file) = (Self::remembered(site, home), site.store().join("lock"));
+        let is_lost = || !Self::files(site).iter().any(|path| path.exists()) && copy.exists();
+        if !is_lost() {
+            return Ok(());
+        }
+        let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
+        if is_lost() { Self::write(site, &std::fs::read(&copy).at("read", &copy)?) } else { Ok(()) }
+    }
+
+    pub fn forget(site: &Site, home: &Home) -> Result<()> {
         let remove = |path: &PathBuf| {
             std::fs::remove_file(path)
                 .and_then(|()| path.parent().map_or(Ok(()), disk::sync))
                 .at("remove", path)
         };
-        Self::files(site).iter().filter(|path| path.exists()).try_for_each(remove)
+        let copy = [Self::remembered(site, home)];
+        copy.iter().chain(&Self::files(site)).filter(|path| path.exists()).try_for_each(remove)
     }
 
     /// With no password in it.
@@ -138,11 +161,14 @@ impl Foil {
 
     /// Puts back a copy of the remote's setting that is missing.
     fn mend_setting(&self) -> Result<()> {
-        if Remote::files(&self.site).iter().all(|path| path.exists()) {
+        let copy = Remote::remembered(&self.site, &self.home);
+        if Remote::files(&self.site).iter().all(|path| path.exists())
+            && (copy.exists() || rustix::fs::access(self.home(), rustix::fs::Access::WRITE_OK).is_err())
+        {
             return Ok(());
         }
         let _lock = self.ledger.lock()?;
-        Remote::of(&self.site)?.map_or(Ok(()), |remote| remote.keep(&self.site))
+        Remote::of(&self.site)?.map_or(Ok(()), |remote| remote.keep(&self.site, &self.home))
     }
 
     fn remote(&self) -> Result<Remote> {

@@ -78,7 +78,7 @@ impl Foil {
     }
 
     fn turn_to(&self, remote: &Remote) -> Result<()> {
-        remote.keep(&self.site).map(|()| Contact::default().keep(&self.site))
+        remote.keep(&self.site, &self.home).map(|()| Contact::default().keep(&self.site))
     }
 
     /// A remote that is dead or unwilling must not hold the team for ever.
@@ -121,7 +121,7 @@ impl Foil {
             left_open = self.leave(&hand, Departure::default())?;
             let (_alone, _lock) = (self.live.begin("lock", "remote")?, self.ledger.lock()?);
             self.check_nothing_queued()?;
-            Remote::forget(&self.site)?;
+            Remote::forget(&self.site, &self.home)?;
         }
         self.write(&hand, None, &|_| Ok(Act::Settle)).map(|_| left_open)
     }

@@ -3,14 +3,17 @@
 //! ```text
 //! ledger.bundle   every event
 //! work.bundle     the submitted commits, if there are any
+//! lfs/            their Git LFS files
 //! keys.tar        the team's keys, the notary's key and the engines
 //! remote.json     where the ledger is shared, if it is
 //! queue/          the events that wait for that remote
+//! contents.txt    the path of each file above, one to a line
 //! ```
 //!
-//! The folder is stored data. One with the first three files alone is a whole backup too.
+//! The folder is stored data. One with the two bundles and `keys.tar` alone is a whole backup too.
 
 mod keys;
+mod large_files;
 mod restore;
 
 use std::fs::{self, File};
@@ -35,6 +38,7 @@ const LEDGER: &str = "ledger.bundle";
 const WORK: &str = "work.bundle";
 const KEYS: &str = "keys.tar";
 const REMOTE: &str = "remote.json";
+const CONTENTS: &str = "contents.txt";
 const LEDGER_REF: &str = "refs/heads/ledger";
 const PINS: &str = "refs/foil/orders/";
 
@@ -132,8 +136,11 @@ impl Foil {
                 &folder.join(WORK).to_string_lossy(),
                 &format!("--glob={PINS}*"),
             ])?;
+            large_files::pack(&self.site, head.team.policy.target(), folder)?;
         }
         let keys = keys::pack(&self.home, &head.team.ledger, &folder.join(KEYS))?;
+        let contents = files_in(folder, "").at("read", folder)?;
+        fs::write(folder.join(CONTENTS), contents).at("write to", folder)?;
         let (events, commits) = (head.position as usize, pins.lines().count());
         Ok(Backup { folder: folder.into(), events, queued: queued.len(), commits, keys })
     }
@@ -178,6 +185,16 @@ fn resolved(path: &Path) -> PathBuf {
         }
         real.canonicalize().unwrap_or(real)
     })
+}
+
+/// A line for each file, at any depth.
+fn files_in(folder: &Path, prefix: &str) -> io::Result<String> {
+    let lines = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        if entry.path().is_dir() { files_in(&entry.path(), &format!("{name}/")) } else { Ok(name + "\n") }
+    };
+    fs::read_dir(folder)?.map(lines).collect()
 }
 
 /// Makes all in a folder its owner's alone, and syncs it.

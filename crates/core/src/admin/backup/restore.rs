@@ -12,7 +12,7 @@ use counterfoil_gate::Progress;
 use counterfoil_model::event::Act;
 use counterfoil_model::team::{Member, Role};
 
-use super::{KEYS, LEDGER, LEDGER_REF, PINS, REMOTE, WORK, keys};
+use super::{CONTENTS, KEYS, LEDGER, LEDGER_REF, PINS, REMOTE, WORK, keys, large_files};
 use crate::admin::Problem;
 use crate::admin::repair::ScratchLedger;
 use crate::console::Console;
@@ -113,10 +113,27 @@ impl Foil {
         if let Ok(foil) = Self::open(dir, caller.clone(), console.clone()) {
             restored.queued += foil.restore_lost_events(&Queued::files_in(&from))?;
         }
+        let damaged = large_files::unpack(&site, &from)?;
         let verified = Self::verify(dir, caller, console)?;
+        check_whole(&from, damaged)?;
         let remote = Remote::of(&site)?.map(|remote| remote.name());
         Ok(Restored { events: Some(verified.events), problems: verified.problems, remote, ..restored })
     }
+}
+
+/// It comes last, since what is left of a backup may be all that there is.
+fn check_whole(from: &Path, mut lost: Vec<String>) -> Result<()> {
+    // A backup with no list was made by a script, which always wrote both bundles.
+    let contents = fs::read_to_string(from.join(CONTENTS)).unwrap_or_else(|_| WORK.into());
+    lost.extend(contents.lines().filter(|name| !from.join(name).exists()).map(str::to_owned));
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let lost = counterfoil_model::text::one_line(&lost.join(", "), 300);
+    let message =
+        format!("{} was restored only in part, since this is missing or damaged: {lost}", from.display());
+    Err(Error::bad("bad-backup", message)
+        .hint("restore another backup too, which only adds; work that stays lost has to be submitted again"))
 }
 
 fn restore_ledger(
@@ -166,7 +183,11 @@ fn restore_ledger(
         site.git().with_timeout(LONG_TIMEOUT).run(&fetch).map_err(|error| bad_backup(&bundle, error))?;
     }
     // Before there is a ledger, so that a restore that is cut short can never pass for one that is not shared.
-    remote.as_ref().map_or(Ok(()), |remote| remote.keep(site))?;
+    match (&remote, sharing) {
+        (Some(remote), _) => remote.keep(site, home)?,
+        (None, Sharing::Nowhere) => Remote::forget(site, home)?,
+        (None, _) => {}
+    }
     repository.complete(site.hash()?)?;
     done.objects = repository.mend_from(&source.scratch.repository, &withheld)?;
     if is_new {
