@@ -1,6 +1,6 @@
 //! What checks and engines can reach under the default policy, and what the operator is told when that stops them.
 
-use crate::orders::{Steps, reaches, rejected, text};
+use crate::orders::{Steps, reaches, rejected, worked};
 use crate::runner::{HONEST, Staffed};
 use crate::support::{FOIL, Project, Ran, run};
 
@@ -25,15 +25,6 @@ fn under(project: &Project, sandbox: &str, who: &str, args: &[&str]) -> Ran {
     run(project.command(FOIL).env("FOIL_SANDBOX", sandbox).args(["--json", "--as", who]).args(args))
 }
 
-/// An order whose work is committed, and which has this check besides.
-fn worked(project: &Project, check: &str) -> String {
-    let order = text(&["exists: `page.md`", &format!("run: `{check}`")], "page.md", "");
-    let id = project.file(&order, &["--defer-control"]).id();
-    project.by("rex", &["claim", &id]).ok();
-    project.attempt(&[("page.md", "A page.\n")]);
-    id
-}
-
 fn hint_of_rejection(ran: Ran) -> String {
     rejected(ran, &["check-failed"])["findings"][0]["hint"].as_str().unwrap().into()
 }
@@ -47,7 +38,7 @@ fn follow(project: &Project, advice: &str) {
 #[test]
 fn a_check_reads_nothing_in_the_home_folder_in_either_sandbox() {
     let (project, files) = with_secrets();
-    let id = worked(&project, &format!("grep -qs DUMMY {files}"));
+    let id = worked(&project, &format!("run: `grep -qs DUMMY {files}`"));
     for sandbox in ["bubblewrap", "landlock"] {
         rejected(under(&project, sandbox, "rex", &["submit", &id]), &["check-failed"]);
     }
@@ -60,7 +51,7 @@ fn a_hidden_path_is_named_with_the_command_that_allows_it_and_only_it() {
     let (project, files) = with_secrets();
     project.write(project.home.join("my data/table"), "rows\n");
     project.by("ada", &["policy", "set", "readable", "/srv/fixtures"]).ok();
-    let id = worked(&project, &format!("cat ~/'my data/table' && ! grep -qs DUMMY {files}"));
+    let id = worked(&project, &format!("run: `cat ~/'my data/table' && ! grep -qs DUMMY {files}`"));
     let hint = hint_of_rejection(project.submit(&id));
     assert!(hint.contains("the sandbox hides ~/my data/table."), "{hint}");
     project.by("rex", &["policy", "set", "readable", "~"]).exits(1);
@@ -72,7 +63,7 @@ fn a_hidden_path_is_named_with_the_command_that_allows_it_and_only_it() {
 #[test]
 fn an_ordinary_failure_is_not_laid_at_the_sandboxs_door() {
     let (project, _) = with_secrets();
-    let id = worked(&project, "cat /usr/bin/missing ~/missing");
+    let id = worked(&project, "run: `cat /usr/bin/missing ~/missing`");
     assert!(!hint_of_rejection(project.submit(&id)).contains("sandbox"));
 }
 
@@ -80,7 +71,7 @@ fn an_ordinary_failure_is_not_laid_at_the_sandboxs_door() {
 fn a_setup_that_needs_a_hidden_path_says_so() {
     let project = Project::new();
     project.write(project.home.join("wheels/a.whl"), "");
-    let id = worked(&project, "true");
+    let id = worked(&project, "run: `true`");
     project.by("ada", &["policy", "set", "setup", "cp ~/wheels/a.whl ."]).ok();
     let refusal = project.submit(&id).fails(3, "gate-cannot-tell").json();
     follow(&project, refusal["error"]["hint"].as_str().unwrap());
@@ -90,7 +81,7 @@ fn a_setup_that_needs_a_hidden_path_says_so() {
 #[test]
 fn a_check_over_a_limit_is_red_until_the_operator_raises_it() {
     let project = Project::new();
-    let id = worked(&project, "for n in $(seq 30); do sleep 3 & done; wait");
+    let id = worked(&project, "run: `for n in $(seq 30); do sleep 3 & done; wait`");
     project.by("ada", &["policy", "set", "max-processes", "20"]).ok();
     assert!(hint_of_rejection(project.submit(&id)).contains("over 20 processes"));
     project.by("ada", &["policy", "set", "max-processes", "default"]).ok();
@@ -105,7 +96,7 @@ fn a_check_reads_the_history_that_its_repository_borrows() {
     project.write(".git/objects/info/alternates", format!("{}/objects\n", lender.display()));
     project.git(&["repack", "-adlq"]);
     project.git(&["prune-packed"]);
-    let id = worked(&project, &format!("git log -p && ! cat {}/config", lender.display()));
+    let id = worked(&project, &format!("run: `git log -p && ! cat {}/config`", lender.display()));
     reaches(project.submit(&id), "verified");
 }
 

@@ -126,6 +126,14 @@ pub fn column(ran: Ran, field: &str) -> Vec<String> {
     list["items"].as_array().unwrap().iter().map(|row| row[field].as_str().unwrap().into()).collect()
 }
 
+/// An order whose work is committed, and which has this check besides.
+pub fn worked(project: &Project, check: &str) -> String {
+    let id = project.file(&text(&["exists: `page.md`", check], "page.md", ""), &["--defer-control"]).id();
+    project.by("rex", &["claim", &id]).ok();
+    project.attempt(&[("page.md", "A page.\n")]);
+    id
+}
+
 #[test]
 fn an_order_lands_once_the_gate_has_seen_the_work_and_not_before() {
     let project = Project::new();

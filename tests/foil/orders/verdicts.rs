@@ -2,20 +2,12 @@
 
 use std::fs;
 
-use super::{Steps, column, reaches, rejected, text};
+use super::{Steps, column, reaches, rejected, worked};
 use crate::ledger::key_file;
 use crate::support::{FOIL, Project, Ran, run};
 
 fn with(project: &Project, variable: (&str, &str), args: &[&str]) -> Ran {
     run(project.command(FOIL).env(variable.0, variable.1).args(["--json", "--as", "rex"]).args(args))
-}
-
-/// An order whose work is committed, and which has this check besides.
-fn worked(project: &Project, check: &str) -> String {
-    let id = project.file(&text(&["exists: `page.md`", check], "page.md", ""), &["--defer-control"]).id();
-    project.by("rex", &["claim", &id]).ok();
-    project.attempt(&[("page.md", "A page.\n")]);
-    id
 }
 
 #[test]
