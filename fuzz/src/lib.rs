@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use counterfoil_audit::{Evidence, Session, Watch, audit};
-use counterfoil_model::judge::Tree;
+use counterfoil_toolchain::Tree;
 use counterfoil_model::text;
 
 /// A target that takes several texts reads them from one input, with this line between them.

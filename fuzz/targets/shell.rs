@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use counterfoil_fuzz::{Files, parts};
-use counterfoil_model::judge::{Tree, conduct, outcome, scripts};
+use counterfoil_toolchain::{Tree, conduct, outcome, scripts};
 use counterfoil_model::scope::Scope;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {

@@ -3,7 +3,7 @@
 #![no_main]
 
 use counterfoil_fuzz::parts;
-use counterfoil_model::judge::{Edit, protect, tests};
+use counterfoil_toolchain::{Edit, protect, tests};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [path, before, after] = parts(input);

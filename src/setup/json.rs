@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use counterfoil_model::judge::conduct;
+use counterfoil_toolchain::conduct;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 use serde_json::Value;

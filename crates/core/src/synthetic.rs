@@ -130,16 +130,14 @@ impl Growth<'_> {
         };
         let checks = order.spec.checks().cloned();
         let judgement = Judgement {
-            commit: commit.clone(),
             base,
             changed: order.spec.files.clone(),
             changed_total: 1,
             checks: checks
                 .map(|check| CheckResult { check, commit: run(Colour::Green), base: run(Colour::Red) })
                 .collect(),
-            findings: Vec::new(),
             isolation: Isolation::None,
-            proofs: Vec::new(),
+            ..Judgement::blank(&commit, [])
         };
         let papers = receipt::Papers { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {

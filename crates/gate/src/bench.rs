@@ -4,12 +4,13 @@
 
 use std::path::PathBuf;
 
-use counterfoil_model::judge::outcome::{self, Reading};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text;
 use counterfoil_model::verdict::{Colour, Isolation, Run};
 use counterfoil_sandbox::process::{Job, Outcome};
 use counterfoil_sandbox::{Kind, Sandbox, Walls};
+use counterfoil_toolchain::outcome::{self, Reading};
+use counterfoil_toolchain::results::Results;
 
 use crate::environment::{self, Tools, Variables};
 use crate::host::Host;
@@ -49,6 +50,31 @@ pub(crate) struct Stage<'b, 'a> {
 pub(crate) struct Ran {
     pub(crate) run: Run,
     pub(crate) reading: Reading,
+    pub(crate) results: Results,
+    /// Policy `setup` failed on this version. The command ran all the same.
+    pub(crate) failed_setup: Option<Run>,
+    /// What to do if the sandbox is the likely cause of the failure.
+    pub(crate) advice: Option<String>,
+}
+
+/// One command to run on one version.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'r> {
+    pub(crate) version: &'r Version,
+    /// "the base", for example.
+    pub(crate) place: &'static str,
+    /// The check as the order writes it.
+    pub(crate) what: &'r str,
+    pub(crate) command: &'r str,
+    pub(crate) report: Option<&'r [u8]>,
+    /// The order's scope.
+    pub(crate) files: &'r Scope,
+    /// Whether an earlier result for the same tree and command will do.
+    pub(crate) may_reuse: bool,
+    /// In place of policy `check-timeout`.
+    pub(crate) timeout: Option<std::time::Duration>,
+    /// The version holds sealed tests. Neither they nor the output may be shown, logged or left behind.
+    pub(crate) is_secret: bool,
 }
 
 impl<'a> Bench<'a> {
@@ -61,6 +87,14 @@ impl<'a> Bench<'a> {
     /// The weakest confinement of any run so far.
     pub(crate) fn isolation(&self) -> Isolation {
         self.isolation
+    }
+
+    pub(crate) fn run(&mut self, request: &Request) -> Result<Ran, Error> {
+        self.stage(request.version, request.report, request.place)?.check(
+            request.what,
+            request.command,
+            request.files,
+        )
     }
 
     /// Checks a version out and runs policy `setup` on it.
@@ -146,7 +180,13 @@ impl Stage<'_, '_> {
             Reading::Red | Reading::NoTests => Colour::Red,
             Reading::Broken(_) => Colour::Broken,
         };
-        Ok(Ran { run: self.record(&outcome, colour)?, reading })
+        Ok(Ran {
+            run: self.record(&outcome, colour)?,
+            reading,
+            results: Results::default(),
+            failed_setup: self.failed_setup.clone(),
+            advice: self.sandbox_advice.clone(),
+        })
     }
 
     /// Runs an order's Then, which may reach beyond the slot.

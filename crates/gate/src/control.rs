@@ -1,9 +1,9 @@
 //! The negative control: runs an order's checks without the work, to see that they can fail.
 
-use counterfoil_model::judge::outcome::Reading;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{CheckResult, Colour, Finding};
+use counterfoil_toolchain::outcome::Reading;
 
 use crate::bench::Bench;
 use crate::judge::given;
@@ -24,7 +24,7 @@ impl Gate<'_> {
             red |= run.result == Colour::Red;
             found.extend(findings::of_tree_check(check, &run).filter(|_| run.result == Colour::Broken));
         }
-        red |= self.control_commands(spec, &Version::at(base), &before, &mut found)?;
+        red |= self.control_commands(spec, &Version::landed(base), &before, &mut found)?;
         if found.is_empty() && !red && needs_red(spec) {
             found.push(findings::never_red(spec, findings::Moment::Filing));
         }

@@ -1,22 +1,21 @@
 //! What the work changed, and every finding that follows from that alone. Nothing is run here.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use counterfoil_git::{Change, Entry, Git};
-use counterfoil_model::judge::{Edit, Tree, protect, scripts, tests};
 use counterfoil_model::scope::Scope;
-use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::Finding;
+use counterfoil_toolchain::{Edit, Tree, scripts, tests};
 
 use crate::listing::{Listing, MAX_SOURCE_BYTES, SUBMODULE, blobs};
 use crate::version::{Content, Version};
-use crate::{Error, Rules, Work, findings, scope, then, tree_check};
+use crate::{Error, Rules, Work, findings, scope, tree_check};
 
 pub(crate) struct Difference<'a> {
-    work: &'a Work<'a>,
-    rules: &'a Rules,
+    pub(crate) work: &'a Work<'a>,
+    pub(crate) rules: &'a Rules,
     pub(crate) files: Scope,
-    protected: Scope,
+    pub(crate) protected: Scope,
     /// The order's own changes.
     pub(crate) changes: Vec<Change>,
     /// Those of them that a rule needs to read, with their content.
@@ -35,7 +34,7 @@ impl<'a> Difference<'a> {
             .changes(work.base, work.commit)?
             .into_iter()
             .partition(|change| others.contains(&change.path));
-        let mut without = Version::at(work.base);
+        let mut without = Version::landed(work.base);
         foreign.iter().for_each(|change| without.lay(change));
         before.apply(&foreign);
 
@@ -78,36 +77,6 @@ impl<'a> Difference<'a> {
         Ok(found)
     }
 
-    pub(crate) fn tampered(&self, after: &Listing) -> Result<Vec<String>, Error> {
-        let mut commands: Vec<&str> = self.work.spec.checks().filter_map(Check::command).collect();
-        if !commands.is_empty() {
-            commands.extend(self.rules.setup.as_deref());
-        }
-        let mut judges = BTreeSet::new();
-        for command in commands {
-            judges.extend(
-                self.before
-                    .consult(|base| after.consult(|work| scripts::redefined(command, base, work)))??,
-            );
-            for script in self.before.consult(|tree| scripts::executed(command, tree))? {
-                judges.extend(self.before.resolve(&script)?);
-                judges.insert(script);
-            }
-        }
-        if let Some(command) = &self.work.spec.then {
-            // A file that only might be a script is no ground to reject work. The operator is asked at landing.
-            let reach = scripts::Reach::Started;
-            judges.extend(then::changed_scripts(command, self.rules, &[], reach, &self.before, after)?);
-        }
-        let altered = |change: &&Change| {
-            let is_judge = change.old.is_some() && judges.contains(&change.path);
-            let configures = || self.edit(&change.path).is_none_or(protect::tampers);
-            is_judge || self.protected.contains(&change.path) && configures()
-        };
-        let paths = self.changes.iter().filter(altered).map(|change| change.path.clone());
-        Ok(paths.filter(|path| !self.files.names_exactly(path)).collect())
-    }
-
     /// The base with the submitted tests laid over it, for one `test:` check.
     pub(crate) fn with_tests(&self, command: &str, after: &Listing) -> Result<Version, Error> {
         let scripts = after.consult(|tree| scripts::executed(command, &Manifests(tree)))?;
@@ -125,7 +94,7 @@ impl<'a> Difference<'a> {
         Ok(version)
     }
 
-    fn edit(&self, path: &str) -> Option<&Edit> {
+    pub(crate) fn edit(&self, path: &str) -> Option<&Edit> {
         self.edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).ok().map(|at| &self.edits[at])
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::duration;
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::judge::tests::{How, Weakened};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Colour, Finding, Run};
+use counterfoil_toolchain::tests::{How, Weakened};
 
 use crate::{Gate, Rules, Work, propose};
 
@@ -237,7 +237,7 @@ mod tests {
     #[test]
     fn a_commit_is_abbreviated_as_in_every_other_message() {
         let (spec, commit) = (Spec::default(), "0123456789abcdef");
-        let work = Work { spec: &spec, base: None, commit, report: None, foreign: &[] };
+        let work = Work::new(&spec, None, commit);
         assert_eq!(no_change(&work).message, "0123456789 holds no new work");
     }
 
@@ -259,10 +259,7 @@ mod tests {
     #[test]
     fn no_new_commit_differs_from_commits_that_change_nothing() {
         let spec = Spec::default();
-        let message = |base| {
-            no_change(&Work { spec: &spec, base: Some(base), commit: "b", report: None, foreign: &[] })
-                .message
-        };
+        let message = |base| no_change(&Work::new(&spec, Some(base), "b")).message;
         assert_eq!(["a", "b"].map(message), ["this work changed no file since a", "b holds no new work"]);
     }
 

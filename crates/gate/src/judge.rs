@@ -1,9 +1,9 @@
 //! The verdict on one submission: what changed, whether the checks pass, and whether they ever failed.
 
-use counterfoil_model::judge::outcome::Reading;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement};
+use counterfoil_toolchain::outcome::Reading;
 
 use crate::bench::{Bench, Stage};
 use crate::control::{Baseline, Wanted, needs_red};
@@ -18,7 +18,7 @@ impl Gate<'_> {
         let after = Listing::of(&self.repo, Some(work.commit))?;
         let difference = Difference::of(&after, &self.rules, work)?;
         let report = given(work.spec, work.report);
-        let mut verdict = blank(work.spec, work.commit);
+        let mut verdict = Judgement::blank(work.commit, work.spec.checks());
         verdict.base = work.base.map(str::to_owned);
         verdict.changed_total = difference.changes.len();
         verdict.changed =
@@ -61,7 +61,7 @@ impl Gate<'_> {
     /// Only the checks, on one commit: a merge before it lands, or the target's tip later.
     pub fn run_checks(&self, spec: &Spec, commit: &str, report: Option<&[u8]>) -> Result<Judgement, Error> {
         let report = given(spec, report);
-        let mut verdict = blank(spec, commit);
+        let mut verdict = Judgement::blank(commit, spec.checks());
         let files = Listing::of(&self.repo, Some(commit))?;
         read_tree(&mut verdict, &files, report)?;
         if has_commands(spec) {
@@ -202,22 +202,6 @@ fn has_commands(spec: &Spec) -> bool {
 /// Weakened tests do not count: the operator may accept them, and then the rest must be known.
 fn is_rejected(verdict: &Judgement) -> bool {
     verdict.findings.iter().any(|finding| finding.code != Code::TestsWeakened)
-}
-
-fn blank(spec: &Spec, commit: &str) -> Judgement {
-    Judgement {
-        proofs: Vec::new(),
-        commit: commit.to_owned(),
-        base: None,
-        changed: Vec::new(),
-        changed_total: 0,
-        checks: spec
-            .checks()
-            .map(|check| CheckResult { check: check.clone(), commit: None, base: None })
-            .collect(),
-        findings: Vec::new(),
-        isolation: Isolation::NotNeeded,
-    }
 }
 
 fn read_tree(verdict: &mut Judgement, files: &Listing, report: Option<&[u8]>) -> Result<(), Error> {

@@ -21,6 +21,7 @@ mod logs;
 mod proposal;
 mod shell;
 mod slot;
+mod tamper;
 mod then;
 mod tree_check;
 mod version;
@@ -30,6 +31,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_git::Git;
+use counterfoil_model::policy::Policy;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
 
@@ -45,12 +47,39 @@ pub struct Rules {
     pub always_in_scope: Vec<String>,
     pub protect: Vec<String>,
     pub setup: Option<String>,
+    /// What `setup` gets beyond `env`.
+    pub setup_env: Vec<String>,
+    /// Starts servers before each check.
+    pub services: Option<String>,
+    /// Commands that all work must keep green.
+    pub required: Vec<String>,
+    /// The time to spend on mutants, if any.
+    pub mutants: Option<Duration>,
     /// Folders kept between runs in a slot, such as `target`, `node_modules` and `.venv`.
     pub cache: Vec<String>,
     /// What checks get beyond the scrubbed environment.
     pub env: Vec<String>,
     pub check_timeout: Duration,
     pub confinement: Confinement,
+}
+
+impl Rules {
+    pub fn of(policy: &Policy) -> Self {
+        let command = |key| Some(policy.get(key).to_owned()).filter(|command| !command.is_empty());
+        Self {
+            always_in_scope: policy.list("always-in-scope"),
+            protect: policy.list("protect"),
+            setup: command("setup"),
+            setup_env: policy.list("setup-env"),
+            services: command("services"),
+            required: policy.lines("required"),
+            mutants: policy.is_on("mutants").then(|| policy.duration("mutants-time")),
+            cache: policy.list("cache"),
+            env: policy.list("env"),
+            check_timeout: policy.duration("check-timeout"),
+            confinement: Confinement::of(policy),
+        }
+    }
 }
 
 /// What the gate is doing, while it does it.
@@ -93,6 +122,24 @@ pub struct Work<'a> {
     pub report: Option<&'a [u8]>,
     /// Commits in `base..commit` that belong to other orders. What only they changed is not this work.
     pub foreign: &'a [String],
+    /// The worker wrote the order, so that what its Files allow is only the worker's word.
+    pub is_self_written: bool,
+    /// Tests that are laid over the commit, and that the worker must not see.
+    pub sealed: &'a [SealedFile],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SealedFile {
+    /// From the repository's root.
+    pub path: String,
+    pub is_executable: bool,
+    pub content: Vec<u8>,
+}
+
+impl<'a> Work<'a> {
+    pub fn new(spec: &'a Spec, base: Option<&'a str>, commit: &'a str) -> Self {
+        Self { spec, base, commit, report: None, foreign: &[], is_self_written: false, sealed: &[] }
+    }
 }
 
 fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope, Error> {
@@ -102,14 +149,6 @@ fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope, Error> {
 #[cfg(test)]
 impl Rules {
     fn plain() -> Self {
-        Self {
-            always_in_scope: Vec::new(),
-            protect: Vec::new(),
-            setup: None,
-            cache: Vec::new(),
-            env: Vec::new(),
-            check_timeout: std::time::Duration::from_secs(60),
-            confinement: Confinement::default(),
-        }
+        Self { cache: Vec::new(), check_timeout: Duration::from_secs(60), ..Self::of(&Policy::default()) }
     }
 }

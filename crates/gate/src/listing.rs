@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Git};
-use counterfoil_model::judge::Tree;
+use counterfoil_toolchain::Tree;
 
 use crate::Error;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use counterfoil_model::judge::scripts::{Reach, Steering};
 use counterfoil_model::verdict::Run;
+use counterfoil_toolchain::scripts::{Reach, Steering};
 
 use crate::bench::Bench;
 use crate::host::Host;

@@ -10,6 +10,8 @@ pub(crate) struct Version {
     pub(crate) commit: Option<String>,
     /// By path: git's mode and the content, or None for a file that is taken away.
     pub(crate) laid: BTreeMap<String, Option<(u32, Content)>>,
+    /// Whether the commit is on the target, so that it holds no work that is still to be judged.
+    pub(crate) is_landed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +23,11 @@ pub(crate) enum Content {
 
 impl Version {
     pub(crate) fn at(commit: Option<&str>) -> Self {
-        Self { commit: commit.map(str::to_owned), laid: BTreeMap::new() }
+        Self { commit: commit.map(str::to_owned), laid: BTreeMap::new(), is_landed: false }
+    }
+
+    pub(crate) fn landed(commit: Option<&str>) -> Self {
+        Self { is_landed: true, ..Self::at(commit) }
     }
 
     pub(crate) fn lay(&mut self, change: &Change) {

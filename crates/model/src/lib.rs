@@ -11,7 +11,6 @@ pub mod engine;
 pub mod event;
 pub mod id;
 pub mod item;
-pub mod judge;
 pub mod mailbox;
 pub mod message;
 pub mod order;

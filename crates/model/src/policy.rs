@@ -8,9 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::refusal::Refusal;
 use crate::scope::Scope;
-use crate::{duration, judge, text};
+use crate::{duration, text};
 
-const LOCKFILES: &[&str] = &[
+/// Lockfiles, and changelogs with the folders of their fragments.
+const ALWAYS_IN_SCOPE: &[&str] = &[
+    "**/{CHANGELOG,CHANGES,HISTORY,NEWS,Changelog,ChangeLog,Changes,History,changelog}",
+    "**/{CHANGELOG,CHANGES,HISTORY,NEWS,Changelog,ChangeLog,Changes,History,changelog}.{md,rst,txt,adoc}",
+    "{.changeset,changelog.d,newsfragments}/*.{md,rst}",
     "**/Cargo.lock",
     "**/package-lock.json",
     "**/npm-shrinkwrap.json",
@@ -27,6 +31,44 @@ const LOCKFILES: &[&str] = &[
     "**/composer.lock",
     "**/mix.lock",
     "**/flake.lock",
+];
+/// The default of policy `protect`.
+pub const PROTECTED: &[&str] = &[
+    "**/.cargo/config",
+    "**/.cargo/config.toml",
+    "**/.config/nextest.toml",
+    "**/.mocharc.*",
+    "**/.npmrc",
+    "**/.pytest.ini",
+    "**/.pytest.toml",
+    "**/.rspec",
+    "**/Cargo.toml",
+    "**/ava.config.*",
+    "**/bunfig.toml",
+    "**/conftest.py",
+    "**/cypress.config.*",
+    "**/jest.config.*",
+    "**/junit-platform.properties",
+    "**/karma.conf.*",
+    "**/noxfile.py",
+    "**/package.json",
+    "**/phpunit.xml",
+    "**/phpunit.xml.dist",
+    "**/playwright.config.*",
+    "**/pyproject.toml",
+    "**/pytest.ini",
+    "**/pytest.toml",
+    "**/setup.cfg",
+    "**/sitecustomize.py",
+    "**/tox.ini",
+    "**/usercustomize.py",
+    "**/vitest.config.*",
+    "**/vitest.workspace.*",
+    // `python -m` looks in the current folder first, so these would run in place of the runner.
+    "pytest.py",
+    "pytest/__main__.py",
+    "unittest.py",
+    "unittest/__main__.py",
 ];
 const MIN_SIZE: u64 = 16 << 20;
 const MAX_VALUE: usize = 16 * 1024;
@@ -75,6 +117,11 @@ pub const SETTINGS: &[Setting] = &[
     setting("max-memory", Shape::Size, "75%", "how much memory one check or engine may use"),
     setting("max-processes", Shape::Count, "2048", "how many processes one check or engine may have"),
     setting("setup", Shape::Command, "", "run in a clean checkout before its checks"),
+    setting("setup-env", Shape::Variables, "", "variables that only setup gets, such as a registry's login"),
+    setting("services", Shape::Command, "", "starts servers that run until a check ends"),
+    setting("required", Shape::Command, "", "checks that every order must keep green, one to a line"),
+    setting("mutants", Shape::Switch, "false", "note changed lines that no test pins"),
+    setting("mutants-time", Shape::Duration, "2m", "how long one verdict may spend on mutants"),
     setting(
         "cache",
         Shape::Paths(&["target", "node_modules", ".venv"]),
@@ -83,8 +130,8 @@ pub const SETTINGS: &[Setting] = &[
     ),
     setting("env", Shape::Variables, "", "variables that checks get, as NAME or NAME=value"),
     setting("readable", Shape::MachinePaths, "", "further paths that checks and engines may read"),
-    setting("protect", Shape::Paths(judge::protect::DEFAULT), "default", "paths that steer the checks"),
-    setting("always-in-scope", Shape::Paths(LOCKFILES), "default", "paths that any order may change"),
+    setting("protect", Shape::Paths(PROTECTED), "default", "paths that steer the checks"),
+    setting("always-in-scope", Shape::Paths(ALWAYS_IN_SCOPE), "default", "paths that any order may change"),
     setting("needs-approval", Shape::Commands, "", "commands that hooks deny without an approval"),
     setting("require-sandbox", Shape::Switch, "true", "run nothing where no sandbox works"),
     setting("any-socket", Shape::Switch, "false", "allow all Unix sockets where the sandbox cannot choose"),
@@ -125,6 +172,11 @@ impl Policy {
     /// A size, of which `100%` is `whole`.
     pub fn bytes(&self, key: &str, whole: u64) -> u64 {
         size(self.get(key), whole).or_else(|| size(find(key)?.default, whole)).unwrap_or(whole)
+    }
+
+    /// The commands of a setting that has one to a line.
+    pub fn lines(&self, key: &str) -> Vec<String> {
+        self.get(key).lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect()
     }
 
     pub fn list(&self, key: &str) -> Vec<String> {

@@ -30,6 +30,9 @@ pub struct Spec {
     pub then: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub branching: Vec<String>,
+    /// The digest of tests that the worker never sees.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed: Option<String>,
 }
 
 impl Spec {

@@ -22,11 +22,90 @@ pub struct Judgement {
     /// The nonces of the notary's proofs that `receipt:` checks accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proofs: Vec<String>,
+    /// What a reader should know. Notes never change the verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Tests::is_empty")]
+    pub tests: Tests,
 }
 
 impl Judgement {
     /// The most paths that a judgement or a finding lists.
     pub const MAX_PATHS: usize = 100;
+
+    /// Before anything has been looked at.
+    pub fn blank<'a>(commit: &str, checks: impl IntoIterator<Item = &'a Check>) -> Self {
+        let unrun = |check: &Check| CheckResult { check: check.clone(), commit: None, base: None };
+        Self {
+            commit: commit.to_owned(),
+            base: None,
+            changed: Vec::new(),
+            changed_total: 0,
+            checks: checks.into_iter().map(unrun).collect(),
+            findings: Vec::new(),
+            isolation: Isolation::NotNeeded,
+            proofs: Vec::new(),
+            notes: Vec::new(),
+            tests: Tests::default(),
+        }
+    }
+}
+
+/// What the runs showed, test by test. Each list holds the first [`Judgement::MAX_PATHS`] names.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tests {
+    /// Red without the work, and green with it.
+    pub fixed: Vec<String>,
+    /// Red with the work, and not without it.
+    pub broken: Vec<String>,
+    pub added: Vec<String>,
+    pub edited: Vec<String>,
+    pub counts: TestCounts,
+}
+
+/// The whole length of each list of [`Tests`], and how many tests pass with the work, the fixed among them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestCounts {
+    pub fixed: usize,
+    pub broken: usize,
+    pub added: usize,
+    pub edited: usize,
+    pub passed: usize,
+}
+
+impl Tests {
+    pub fn is_empty(&self) -> bool {
+        self.counts == TestCounts::default()
+    }
+
+    /// "test_five was red and is green; 212 others still pass; 1 was edited". Empty if no test was seen.
+    pub fn sentence(&self) -> String {
+        const NAMED: usize = 3;
+        let TestCounts { fixed, broken, added, edited, passed } = self.counts;
+        let named = |names: &[String], count: usize| {
+            let shown = names[..names.len().min(NAMED)].join(", ");
+            if count > NAMED { format!("{shown} and {} more", count - NAMED) } else { shown }
+        };
+        let others = passed.saturating_sub(fixed);
+        let (one_passes, many_pass) = if fixed + broken > 0 {
+            ("other still passes", "others still pass")
+        } else {
+            ("test passes", "tests pass")
+        };
+        let parts = [
+            (fixed, named(&self.fixed, fixed), "was red and is green", "were red and are green"),
+            (broken, named(&self.broken, broken), "is red", "are red"),
+            (others, others.to_string(), one_passes, many_pass),
+            (added, added.to_string(), "was added", "were added"),
+            (edited, edited.to_string(), "was edited", "were edited"),
+        ];
+        let said = parts.into_iter().filter(|(count, ..)| *count > 0);
+        let said = said
+            .map(|(count, subject, one, many)| format!("{subject} {}", if count == 1 { one } else { many }));
+        said.collect::<Vec<_>>().join("; ")
+    }
 }
 
 /// One check, on the work and without it. A side is None when it did not need to run.
@@ -81,7 +160,7 @@ pub enum Isolation {
     Unknown(UnknownCode),
 }
 
-/// One reason to refuse.
+/// One reason to refuse, or one note.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub code: Code,
@@ -89,6 +168,9 @@ pub struct Finding {
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// In the first of the paths, as the commit has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
     /// The check as the order writes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
@@ -98,6 +180,10 @@ pub struct Finding {
     pub output: String,
     /// The honest next step. Never a way around the gate.
     pub hint: String,
+    /// The operator may accept the work all the same. It is stored, so that a version which does not know
+    /// the code reaches the same state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub halts: bool,
 }
 
 impl Finding {
@@ -106,11 +192,18 @@ impl Finding {
             code,
             message: message.into(),
             paths: Vec::new(),
+            line: None,
             check: None,
             exit: None,
             output: String::new(),
             hint: hint.into(),
+            halts: false,
         }
+    }
+
+    /// Whether it leaves the decision to the operator. Work with only such findings is halted, not rejected.
+    pub fn needs_operator(&self) -> bool {
+        self.halts || self.code == Code::TestsWeakened
     }
 
     pub fn with_paths(mut self, paths: impl IntoIterator<Item = String>) -> Self {
@@ -133,6 +226,13 @@ pub enum Code {
     StaleInput,
     /// Only `land` finds this: the work no longer merges with the target.
     MergeConflict,
+    ExpectationChanged,
+    SpecialCased,
+    AlreadyFailing,
+    Flaky,
+    CheckSilenced,
+    MutantSurvived,
+    TestsRemoved,
     #[serde(untagged)]
     Unknown(UnknownCode),
 }

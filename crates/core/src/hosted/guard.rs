@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_model::event::Wish;
 use counterfoil_model::id::Id;
-use counterfoil_model::judge::conduct::{self, Call};
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, shell_word};
+use counterfoil_toolchain::conduct::{self, Call};
 
 use crate::error::Result;
 use crate::home::Home;

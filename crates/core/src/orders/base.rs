@@ -94,11 +94,8 @@ impl Foil {
             (self.commits_of_others(order, order.filed.time)?, commits_between(&git, Some(from), base)?);
         foreign.retain(|commit| theirs.contains(commit));
         let below = counterfoil_gate::Work {
-            spec: &order.spec,
-            base: Some(from),
-            commit: base,
-            report: None,
             foreign: &foreign,
+            ..counterfoil_gate::Work::new(&order.spec, Some(from), base)
         };
         let mut paths = self.with_gate(|gate| gate.tampered(&below))?;
         paths.retain(|path| git.object(commit, path).ok() != git.object(from, path).ok());

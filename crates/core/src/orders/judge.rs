@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_gate::{Confinement, Gate, Rules};
+use counterfoil_gate::{Gate, Rules};
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
@@ -23,16 +23,7 @@ impl Foil {
         ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>,
     ) -> Result<T> {
         let _progress = self.someone().and_then(|actor| self.live.join("checking", &actor.name));
-        let policy = self.team()?.policy;
-        let rules = Rules {
-            always_in_scope: policy.list("always-in-scope"),
-            protect: policy.list("protect"),
-            setup: Some(policy.get("setup").to_owned()).filter(|setup| !setup.is_empty()),
-            cache: policy.list("cache"),
-            env: policy.list("env"),
-            check_timeout: policy.duration("check-timeout"),
-            confinement: Confinement::of(&policy),
-        };
+        let rules = Rules::of(&self.team()?.policy);
         Ok(ask(&Gate {
             repo: self.site.git(),
             common_dir: self.site.common.clone(),
@@ -157,8 +148,13 @@ impl Foil {
         report: Option<&[u8]>,
     ) -> Result<Judgement> {
         let (commit, since) = (&*work.commit, base.commit.as_deref());
-        let handed_in =
-            counterfoil_gate::Work { spec: &order.spec, base: since, commit, report, foreign: &base.foreign };
+        let is_self_written = order.workers.iter().any(|worker| worker == order.author());
+        let handed_in = counterfoil_gate::Work {
+            report,
+            foreign: &base.foreign,
+            is_self_written,
+            ..counterfoil_gate::Work::new(&order.spec, since, commit)
+        };
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;
         judgement.findings.extend(self.tampering_below(order, base, commit)?);
         self.check_proofs(order, &mut judgement, report)?;

@@ -8,9 +8,9 @@ use counterfoil_model::event::Work;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
-use counterfoil_model::spec::{Check, Spec};
+use counterfoil_model::spec::Spec;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{CheckResult, Code, Finding, Isolation, Judgement};
+use counterfoil_model::verdict::{Code, Finding, Judgement};
 
 use super::Remote;
 use crate::error::{Error, Result};
@@ -106,7 +106,7 @@ impl Foil {
         foreign: &[String],
     ) -> Result<Option<Finding>> {
         let spec = Spec { acceptance: Vec::new(), ..order.spec.clone() };
-        let work = counterfoil_gate::Work { spec: &spec, base, commit, report: None, foreign };
+        let work = counterfoil_gate::Work { foreign, ..counterfoil_gate::Work::new(&spec, base, commit) };
         let findings = self.with_gate(|gate| gate.judge(&work))?.findings;
         Ok(findings.into_iter().find(|finding| finding.code == Code::OutOfScope))
     }
@@ -201,16 +201,11 @@ impl Foil {
 
     /// The verdict of a gate that cannot have the commit. It can only be a rejection, and no check runs.
     pub(crate) fn verdict_on_withheld(&self, order: &Order, work: &Work) -> Result<Option<Judgement>> {
-        let unrun = |check: &Check| CheckResult { check: check.clone(), commit: None, base: None };
         Ok(self.withheld_elsewhere(work)?.filter(|_| !is_released(order)).map(|why| Judgement {
-            commit: work.commit.clone(),
-            base: None,
             changed: why.paths.clone(),
             changed_total: why.paths.len(),
-            checks: order.spec.checks().map(unrun).collect(),
             findings: vec![why.clone()],
-            isolation: Isolation::NotNeeded,
-            proofs: Vec::new(),
+            ..Judgement::blank(&work.commit, order.spec.checks())
         }))
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use counterfoil_gate::{Confinement, Error, Gate, Progress, Rules, Work};
 use counterfoil_git::Git;
-use counterfoil_model::judge::protect;
+use counterfoil_model::policy;
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Code, Finding, Judgement};
 use counterfoil_sandbox::process::Job;
@@ -35,8 +35,12 @@ impl Project {
         fs::create_dir(top.path().join("keys")).unwrap();
         let rules = Rules {
             always_in_scope: vec!["**/*.lock".into(), "**/package-lock.json".into()],
-            protect: protect::DEFAULT.iter().map(|pattern| (*pattern).to_owned()).collect(),
+            protect: policy::PROTECTED.iter().map(|pattern| (*pattern).to_owned()).collect(),
             setup: None,
+            required: Vec::new(),
+            services: None,
+            setup_env: Vec::new(),
+            mutants: None,
             cache: Vec::new(),
             env: Vec::new(),
             check_timeout: Duration::from_secs(300),
@@ -104,7 +108,7 @@ impl Project {
     }
 
     pub fn work<'a>(&'a self, spec: &'a Spec, commit: &'a str) -> Work<'a> {
-        Work { spec, base: self.base.as_deref(), commit, report: None, foreign: &[] }
+        Work::new(spec, self.base.as_deref(), commit)
     }
 
     pub fn try_judge(&self, spec: &Spec, commit: &str) -> Result<Judgement, Error> {

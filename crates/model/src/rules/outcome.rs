@@ -34,7 +34,7 @@ impl Turn<'_> {
         judgement.base.as_deref().map_or(Ok(()), check_commit)?;
         self.check_listed(receipt)?;
         let findings = &judgement.findings;
-        let can_pass = findings.iter().all(|finding| finding.code == Code::TestsWeakened);
+        let can_pass = findings.iter().all(Finding::needs_operator);
         for proof in judgement.proofs.iter().filter(|_| can_pass).map(|nonce| crate::order::proof_id(nonce)) {
             require(self.records.linked_to(&proof).iter().all(|user| user == id), || {
                 Refusal::no(
@@ -70,7 +70,7 @@ impl Turn<'_> {
         } else if approved.is_some() {
             order.waiver = approved;
             State::Waived
-        } else if findings.iter().all(|finding| finding.code == Code::TestsWeakened) {
+        } else if findings.iter().all(Finding::needs_operator) {
             order.hold = Some(Hold { forced: None, before: State::Rejected, mark: self.mark("")? });
             State::Halted
         } else {

@@ -196,6 +196,7 @@ impl<'a> Sections<'a> {
             acceptance::read(items, line, review.is_some(), vars, report)
         });
         let spec = Spec {
+            sealed: None,
             title,
             objective,
             acceptance: acceptance.unwrap_or_default(),

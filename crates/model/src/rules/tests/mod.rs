@@ -24,7 +24,7 @@ use crate::policy::Policy;
 use crate::refusal::Refusal;
 use crate::spec::Spec;
 use crate::team::{Member, Role, Team};
-use crate::verdict::{Code, Finding, Isolation, Judgement};
+use crate::verdict::{Code, Finding, Judgement};
 
 /// The operator, the gate, the order's author, its worker, its reviewer and a bystander.
 const NAMES: [&str; 6] = ["ada", "gate", "sam", "rex", "winnie", "kit"];
@@ -221,17 +221,7 @@ impl World {
             Move::Claim => Act::Claim { order, start: Start::default() },
             Move::Submit => Act::Submit { order, claim, work },
             Move::Green | Move::Red | Move::Weakened => {
-                let (changed, checks, isolation) = (Vec::new(), Vec::new(), Isolation::NotNeeded);
-                let judgement = Judgement {
-                    commit,
-                    base: None,
-                    changed,
-                    changed_total: 0,
-                    checks,
-                    findings,
-                    isolation,
-                    proofs: Vec::new(),
-                };
+                let judgement = Judgement { findings, ..Judgement::blank(&commit, []) };
                 Act::Verdict { order, submission, judgement, receipt: FILE.into() }
             }
             Move::Pass | Move::Fail => {

@@ -12,7 +12,6 @@ mod several;
 mod spellings;
 
 use super::*;
-use crate::judge::conduct::glob;
 use crate::spec::{Check, Criterion};
 use crate::table::table;
 
@@ -71,7 +70,12 @@ struct Brief(String);
 
 impl PartialEq<&str> for Brief {
     fn eq(&self, pattern: &&str) -> bool {
-        glob(&pattern.replace('*', "∗").replace('…', "*"), &self.0.replace('*', "∗"))
+        let Some((start, rest)) = pattern.split_once('…') else { return self.0 == *pattern };
+        let (middle, end) = rest.rsplit_once('…').unwrap_or(("", rest));
+        let inner = self.0.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+        inner.is_some_and(|inner| {
+            middle.split('…').try_fold(inner, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+        })
     }
 }
 
@@ -99,6 +103,7 @@ fn the_clean_order_reads_field_by_field() {
     let criterion = |text: &str, check| Criterion { text: text.into(), check };
     let page = || "courses/936.md".to_owned();
     let spec = Spec {
+        sealed: None,
         title: "regenerate course 936".into(),
         objective: "Course 936 uses the new lesson template.".into(),
         acceptance: vec![

@@ -94,7 +94,7 @@ prop_compose! {
     ) -> Spec {
         let (title, review, mut files) = (text::one_line(&title, MAX_TITLE_CHARS), Some("winnie".into()), files);
         files.dedup();
-        Spec { title, objective, acceptance, files, inputs, after, review, domain, then, branching }
+        Spec { title, objective, acceptance, files, inputs, after, review, domain, then, branching, sealed: None }
     }
 }
 

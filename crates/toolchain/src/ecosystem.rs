@@ -1,0 +1,21 @@
+//! The register of ecosystems. Each is one module, with one file for each of these concerns.
+
+use crate::syntax::Language;
+use crate::{go, javascript, jvm, python, ruby, rust};
+
+pub(crate) struct Ecosystem {
+    pub languages: &'static [Language],
+}
+
+pub(crate) static ALL: &[&Ecosystem] = &[
+    &python::ECOSYSTEM,
+    &javascript::ECOSYSTEM,
+    &go::ECOSYSTEM,
+    &rust::ECOSYSTEM,
+    &jvm::ECOSYSTEM,
+    &ruby::ECOSYSTEM,
+];
+
+pub(crate) fn of(language: Language) -> Option<&'static Ecosystem> {
+    ALL.iter().copied().find(|ecosystem| ecosystem.languages.contains(&language))
+}

@@ -1,0 +1,199 @@
+//! Adds up the tests that ran, from the summaries that test runners print.
+
+use crate::{Tree, among, extension, read_text};
+
+/// Starts of lines with which a runner says that it had nothing to run.
+const NOTHING_RAN: &[&str] = &[
+    "No tests found",                      // jest, playwright
+    "No test files found",                 // vitest
+    "Error: No test files found",          // mocha
+    "Error: No tests found",               // playwright
+    "error: no tests to run",              // nextest
+    "No tests executed!",                  // phpunit
+    "No tests were found!!!",              // ctest
+    "No test is available in",             // dotnet
+    "No test matches the given testcase",  // dotnet
+    "[INFO] No tests to run.",             // maven
+    "[INFO] Tests are skipped.",           // maven
+    "> No tests found for given includes", // gradle
+    "testing: warning: no tests to run",   // go
+    "No specs found",                      // jasmine
+];
+
+/// How many tests ran, where a count that is not printed is taken as one. None when no runner reported.
+pub fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> {
+    // With part of its output cut away, a runner that reports piece by piece may show only its empty pieces.
+    let filtered = command.split('|').skip(1).any(|stage| {
+        stage.split_whitespace().next().is_some_and(|program| among(program, "tail head grep sed awk"))
+    });
+    let piecewise: &[Reader] = if filtered { &[] } else { &[cargo, go] };
+    let whole: &[Reader] = &[nothing_ran, pytest, labelled, counted_first];
+    let by_line = lines.iter().filter_map(|line| piecewise.iter().chain(whole).find_map(|read| read(line)));
+    let by_run = [unittest(lines), node_or_tap(lines, tree)].into_iter().flatten();
+    let total = by_line.chain(by_run).reduce(u64::saturating_add)?;
+    if total == 0 && (lines.iter().any(|line| shows_other_activity(line)) || has_custom_harness(lines)) {
+        return None;
+    }
+    Some(total)
+}
+
+type Reader = fn(&str) -> Option<u64>;
+
+/// A failure to build or load tests, or tests that report in a way of their own.
+fn shows_other_activity(line: &str) -> bool {
+    let starts =
+        ["error: could not compile", "--- PASS", "--- FAIL", "PASS ", "PASS:", "FAIL", "[  PASSED  ] "];
+    let is_empty_gtest = line.ends_with("] 0 tests.");
+    (starts.iter().any(|start| line.starts_with(start)) && !is_empty_gtest)
+        || line.contains(" occurred outside of examples")
+        || sum(line, "passed passing failed failing") > 0
+        || (line.starts_with("> Task ") && line.ends_with(":test"))
+}
+
+/// Cargo announces every test binary, but only those with the standard harness then count their tests.
+fn has_custom_harness(lines: &[&str]) -> bool {
+    let binaries = lines.iter().filter(|line| {
+        line.starts_with("Doc-tests ") || (line.starts_with("Running ") && line.contains("/deps/"))
+    });
+    binaries.count() > lines.iter().filter(|line| cargo(line).is_some()).count()
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split([' ', '\t', ',', ';', ':', '(', ')', '|', '=']).filter(|word| !word.is_empty())
+}
+
+/// The sum of the numbers that stand before one of the labels, as in `3 passed`.
+fn sum(line: &str, labels: &str) -> u64 {
+    let pairs = words(line).zip(words(line).skip(1));
+    let counts = pairs.filter_map(|(count, label)| count.parse().ok().filter(|_| among(label, labels)));
+    counts.fold(0, u64::saturating_add)
+}
+
+/// The number that follows the label, as in `Passed: 3`.
+fn after(line: &str, label: &str) -> Option<u64> {
+    words(line.split_once(label)?.1).next()?.trim_end_matches('.').parse().ok()
+}
+
+fn nothing_ran(line: &str) -> Option<u64> {
+    let gradle = line.starts_with("> Task ") && line.ends_with(":test NO-SOURCE");
+    (gradle || NOTHING_RAN.iter().any(|start| line.starts_with(start))).then_some(0)
+}
+
+fn cargo(line: &str) -> Option<u64> {
+    line.starts_with("test result: ").then(|| sum(line, "passed failed measured"))
+}
+
+fn go(line: &str) -> Option<u64> {
+    let (status, rest) = line.split_once('\t')?;
+    let empty = rest.ends_with("[no test files]") || rest.ends_with("[no tests to run]");
+    among(status.trim(), "ok ? FAIL").then_some(u64::from(!empty))
+}
+
+fn pytest(line: &str) -> Option<u64> {
+    const RAN: &str = "passed failed error errors xfailed xpassed";
+    let (counts, time) = line.trim_matches(['=', ' ']).rsplit_once(" in ")?;
+    words(time).next()?.strip_suffix('s')?.parse::<f64>().ok()?;
+    if counts.contains(" collected") || counts == "no tests ran" {
+        return Some(words(counts).next()?.split('/').next()?.parse().unwrap_or(0));
+    }
+    let (count, rest) = counts.split_once(' ')?;
+    let label = words(rest).next()?;
+    // Linters also end with a count of errors, but pytest never prints a zero.
+    let is_summary = count.parse::<u64>().is_ok_and(|count| count > 0)
+        && (among(label, RAN) || among(label, "skipped deselected warning warnings"));
+    is_summary.then(|| sum(counts, RAN))
+}
+
+/// Summaries that open with a label.
+fn labelled(line: &str) -> Option<u64> {
+    let less_skipped = |total: u64| total.saturating_sub(after(line, "Skipped:").unwrap_or(0));
+    match words(line).next()? {
+        // maven
+        _ if line.contains("Tests run: ") => after(line, "Tests run:").map(less_skipped),
+        // phpunit
+        "Tests" if line.contains("Assertions:") => after(line, "Tests:").map(less_skipped),
+        "OK" if line.contains(" assertion") => Some(sum(line, "test tests")),
+        // jest and vitest
+        "Tests" if line.ends_with(" total") || line.starts_with("Tests  ") => {
+            Some(sum(line, "passed failed"))
+        }
+        // nextest
+        "Summary" if line.contains(" run: ") => Some(sum(line, "test tests")),
+        // dotnet
+        "Passed!" | "Failed!" | "Skipped!" => {
+            Some(after(line, "Passed:")?.saturating_add(after(line, "Failed:")?))
+        }
+        // googletest
+        "[" if line.starts_with("[==========] ") && line.contains(" ran.") => Some(sum(line, "test tests")),
+        // ctest
+        _ if line.contains("% tests passed, ") => after(line, " out of "),
+        _ => None,
+    }
+}
+
+/// Summaries that open with a count: mocha, rspec, minitest, jasmine, bats and ExUnit.
+fn counted_first(line: &str) -> Option<u64> {
+    let mut words = words(line);
+    let count: u64 = words.next()?.parse().ok()?;
+    match words.next()? {
+        "passing" | "failing" => Some(count),
+        label if among(label, "example examples runs spec specs test tests") && line.contains(" failure") => {
+            Some(count.saturating_sub(sum(line, "pending skips skipped")))
+        }
+        _ => None,
+    }
+}
+
+fn unittest(lines: &[&str]) -> Option<u64> {
+    let runs = lines.iter().enumerate().filter_map(|(at, line)| {
+        let ran = after(line, "Ran ").filter(|_| line.starts_with("Ran ") && line.contains(" test"))?;
+        let verdict = lines.get(at + 1).filter(|verdict| verdict.starts_with("OK"));
+        let skipped = verdict.and_then(|verdict| after(verdict, "skipped=")).unwrap_or(0);
+        // A class that is skipped while it is set up counts as skipped without counting as run.
+        Some(if skipped > ran { ran } else { ran - skipped })
+    });
+    runs.reduce(u64::saturating_add)
+}
+
+fn node_or_tap(lines: &[&str], tree: &dyn Tree) -> Option<u64> {
+    let totals = lines.iter().filter_map(|line| {
+        let (label, count) = line.strip_prefix("# ").or_else(|| line.strip_prefix("ℹ "))?.split_once(' ')?;
+        count.trim().parse::<u64>().ok().filter(|_| among(label, "pass fail cancelled"))
+    });
+    let Some(mut total) = totals.reduce(u64::saturating_add) else { return tap(lines) };
+    // Node reports a file in which no test ran as one passing test. The search ends at the first real one.
+    for name in lines.iter().filter_map(|line| passed_file(line)) {
+        if total == 0 || asserts_by_itself(name, tree) {
+            break;
+        }
+        total -= 1;
+    }
+    Some(total)
+}
+
+fn tap(lines: &[&str]) -> Option<u64> {
+    lines.iter().find(|line| {
+        words(line).next().and_then(|plan| plan.strip_prefix("1..")).is_some_and(|n| n.parse::<u64>().is_ok())
+    })?;
+    let results = lines.iter().filter(|line| line.starts_with("ok ") || line.starts_with("not ok "));
+    Some(results.filter(|line| !line.to_ascii_lowercase().contains("# skip")).count() as u64)
+}
+
+fn passed_file(line: &str) -> Option<&str> {
+    let name = match line.strip_prefix("✔ ") {
+        Some(rest) => rest.rsplit_once(" (")?.0,
+        None => line.strip_prefix("ok ")?.split_once(" - ")?.1,
+    };
+    among(extension(name), "js mjs cjs ts mts cts").then_some(name)
+}
+
+/// Whether this is a plain script that fails by throwing. What cannot be found is given the benefit of the doubt.
+fn asserts_by_itself(name: &str, tree: &dyn Tree) -> bool {
+    const MAX_FOLDERS: usize = 32;
+    let tails = name.match_indices('/').map(|(at, _)| &name[at + 1..]).take(MAX_FOLDERS);
+    let mut paths = std::iter::once(name).chain(tails).filter(|path| !path.starts_with('/'));
+    paths.find_map(|path| read_text(tree, path)).is_none_or(|text| {
+        !text.contains("node:test")
+            && ["assert", "throw", "expect", "exit"].iter().any(|word| text.contains(word))
+    })
+}

@@ -1,0 +1,6 @@
+//! Python.
+
+use crate::ecosystem::Ecosystem;
+use crate::syntax::Language;
+
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::Python] };

@@ -1,0 +1,186 @@
+//! Says what one command line starts, from the habits of common interpreters, wrappers and task runners.
+
+use crate::{among, file_name};
+
+pub enum Launch<'a> {
+    /// Another command line, as in `timeout 5 …`.
+    Command(&'a [String]),
+    ShellText(&'a str),
+    /// A shell script and its arguments.
+    ShellScript(&'a [String]),
+    Script(&'a str),
+    PythonModule(&'a str),
+    PackageScript(&'a str),
+    /// The scripts that a package manager's own command runs.
+    Lifecycle(&'static [&'static str]),
+    Make(Targets<'a>),
+    Just(Targets<'a>),
+    Nothing,
+}
+
+pub struct Targets<'a> {
+    pub file: Option<&'a str>,
+    pub names: Vec<&'a str>,
+}
+
+/// What `program` starts, and the folder that it first changes to.
+pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>) {
+    let name = unversioned(program);
+    let launch = match name {
+        "npm" | "pnpm" | "yarn" | "bun" => {
+            return (package_manager(name, args), value(args, "--prefix --cwd --dir -C"));
+        }
+        "make" | "gmake" => return (Launch::Make(targets(args)), value(args, "-C --directory")),
+        "just" => Launch::Just(targets(args)),
+        _ if is_shell(name) => shell(args),
+        "python" | "pypy" => python(args),
+        "node" | "nodejs" | "tsx" | "ts-node" => {
+            script(args, "-r --require --import --loader", "-e --eval -p --print --test -c --check")
+        }
+        "ruby" | "perl" => script(args, "-I -r", "-e -E -c -ne -pe -lne -ane -S"),
+        "php" | "lua" | "Rscript" | "pwsh" => script(args, "-d", "-r -e -l -c -Command"),
+        "awk" | "gawk" => value(args, "-f").map_or(Launch::Nothing, Launch::Script),
+        "deno" | "go" => subcommand(args, "run").and_then(<[_]>::first).map_or(Launch::Nothing, |file| {
+            if file.ends_with(".go") || name == "deno" { Launch::Script(file) } else { Launch::Nothing }
+        }),
+        "uv" | "poetry" | "pipenv" | "pdm" | "hatch" | "bundle" | "coverage" => project_runner(args),
+        "timeout" => Launch::Command(operands(args, "-k -s").get(1..).unwrap_or_default()),
+        "env" => {
+            return (Launch::Command(operands(args, "-u -C")), value(args.get(..2).unwrap_or(&[]), "-C"));
+        }
+        "command" if args.first().is_some_and(|flag| among(flag, "-v -V")) => Launch::Nothing,
+        "command" | "exec" | "time" | "nice" | "nohup" | "stdbuf" | "xargs" | "xvfb-run" | "npx" | "bunx"
+        | "cross-env" | "nyc" => Launch::Command(operands(args, "-n -I -P --package")),
+        _ => Launch::Nothing,
+    };
+    (launch, None)
+}
+
+fn unversioned(program: &str) -> &str {
+    file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}
+
+pub fn is_shell(program: &str) -> bool {
+    among(unversioned(program), "sh bash dash zsh ksh ash")
+}
+
+fn is_interpreter(program: &str) -> bool {
+    is_shell(program) || among(unversioned(program), "python pypy node nodejs ruby perl php lua")
+}
+
+/// Whether this is an interpreter that takes its program from its input, or from `xargs`.
+pub fn reads_its_program(program: &str, args: &[String]) -> bool {
+    let (options, rest) = split(args, "-o -eo -uo -euo -euxo -exo -O");
+    let has = |names| options.iter().any(|option| among(option, names));
+    let has_no_file = rest.first().is_none_or(|file| among(file, "- /dev/stdin"));
+    is_interpreter(program)
+        && !has("-n --version -V --help --test")
+        && (has_no_file || is_shell(program) && has("-s"))
+}
+
+/// Whether a program whose habits are not known seems to start another.
+pub fn may_wrap(program: &str, args: &[String]) -> bool {
+    let name = file_name(program);
+    let is_known =
+        !matches!(of(program, args).0, Launch::Nothing) || among(name, "echo printf command which type");
+    !is_known
+        && (among(name, "sudo doas flock setsid parallel") || args.iter().any(|arg| is_interpreter(arg)))
+}
+
+/// Skips leading options. Those in `valued` take the next word with them.
+pub fn operands<'a>(mut args: &'a [String], valued: &str) -> &'a [String] {
+    while let Some(option) = args.first().filter(|arg| arg.starts_with('-') && arg.len() > 1) {
+        args = args.get(1 + usize::from(among(option, valued))..).unwrap_or_default();
+    }
+    args
+}
+
+/// The leading options, and what follows them.
+fn split<'a>(args: &'a [String], valued: &str) -> (&'a [String], &'a [String]) {
+    args.split_at(args.len() - operands(args, valued).len())
+}
+
+pub fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
+    args.iter().enumerate().find_map(|(at, arg)| match arg.split_once('=') {
+        Some((option, value)) => among(option, options).then_some(value),
+        None => args.get(at + 1).map(String::as_str).filter(|_| among(arg, options)),
+    })
+}
+
+fn subcommand<'a>(args: &'a [String], names: &str) -> Option<&'a [String]> {
+    let (name, rest) = operands(args, "").split_first()?;
+    among(name, names).then(|| operands(rest, "--with --python -p --group --extra --project --package"))
+}
+
+fn project_runner(args: &[String]) -> Launch<'_> {
+    match subcommand(args, "run exec") {
+        Some([file, ..]) if file.ends_with(".py") => Launch::Script(file),
+        Some(command) => Launch::Command(command),
+        None => Launch::Nothing,
+    }
+}
+
+fn shell(args: &[String]) -> Launch<'_> {
+    let (options, rest) = split(args, "-o -eo -uo -euo -euxo -exo -O");
+    let has =
+        |letter| options.iter().any(|o| o.starts_with('-') && !o.starts_with("--") && o.contains(letter));
+    match rest.first() {
+        Some(text) if has('c') => Launch::ShellText(text),
+        // With -n the script is only parsed, so it is data.
+        Some(_) if !has('n') => Launch::ShellScript(rest),
+        _ => Launch::Nothing,
+    }
+}
+
+fn python(args: &[String]) -> Launch<'_> {
+    match split(args, "-W -X") {
+        ([.., last], [module, ..]) if last == "-m" => Launch::PythonModule(module),
+        _ => script(args, "-W -X", "-c"),
+    }
+}
+
+/// An interpreter's first operand, unless an option in `no_script` makes it code or data.
+fn script<'a>(args: &'a [String], valued: &str, no_script: &str) -> Launch<'a> {
+    match split(args, valued) {
+        (options, [file, ..]) if file != "-" && !options.iter().any(|option| among(option, no_script)) => {
+            Launch::Script(file)
+        }
+        _ => Launch::Nothing,
+    }
+}
+
+fn package_manager<'a>(name: &str, args: &'a [String]) -> Launch<'a> {
+    const VALUED: &str = "--prefix --cwd --dir -C -w --workspace --filter";
+    let Some((verb, rest)) = operands(args, VALUED).split_first() else { return Launch::Nothing };
+    let rest = operands(rest, VALUED);
+    let run = |script: &'a String| {
+        if name == "bun" && script.contains('.') {
+            Launch::Script(script)
+        } else {
+            Launch::PackageScript(script)
+        }
+    };
+    match verb.as_str() {
+        "test" if name == "bun" => Launch::Nothing,
+        "test" | "t" => Launch::PackageScript("test"),
+        "run" | "run-script" => rest.first().map_or(Launch::Nothing, run),
+        "pack" => Launch::Lifecycle(&["pack", "prepare"]),
+        "publish" => Launch::Lifecycle(&["prepublishOnly", "pack", "prepare", "publish"]),
+        "exec" | "x" | "dlx" => Launch::Command(rest),
+        _ if name != "npm" || verb == "start" => run(verb),
+        _ => Launch::Nothing,
+    }
+}
+
+fn targets(args: &[String]) -> Targets<'_> {
+    const FILE: &str = "-f --file --makefile --justfile";
+    let mut names = Vec::new();
+    let mut rest = args;
+    while let Some((name, after)) = operands(rest, &format!("{FILE} -C --directory")).split_first() {
+        if !name.contains('=') && name.parse::<u32>().is_err() {
+            names.push(name.as_str());
+        }
+        rest = after;
+    }
+    Targets { file: value(args, FILE), names }
+}

@@ -1,0 +1,74 @@
+//! Tells test files from other files by the naming conventions of the main ecosystems.
+
+use super::tokens::Language;
+use crate::{among, extension, file_name};
+
+const TEST_FOLDERS: &str = "test tests Tests __tests__ e2e androidTest integration_test";
+const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshots__ __mocks__";
+
+/// Whether the path is a test's source, or one of its fixtures or helpers.
+pub fn is_test_file(path: &str) -> bool {
+    let is_code = Language::of(path).is_some();
+    let in_test_folder = folders(path).any(|folder| {
+        among(folder, TEST_FOLDERS) || among(folder, DATA_FOLDERS) || folder.ends_with(".Tests")
+    });
+    // `spec` also holds specifications, and Rust projects use it for ordinary modules.
+    let is_spec = path.starts_with("spec/fixtures/")
+        || (folders(path).any(|folder| folder == "spec") && among(extension(path), "rb js ts lua"));
+    in_test_folder
+        || is_spec
+        || file_name(path) == "conftest.py"
+        || extension(path) == "snap"
+        || (is_code && is_named_as_test(path))
+}
+
+/// Whether the path is a test file, or source that can have tests inline.
+pub fn may_hold_tests(path: &str) -> bool {
+    extension(path) == "rs" || is_test_file(path)
+}
+
+pub(super) fn is_named_as_test(path: &str) -> bool {
+    let Some((stem, extension)) = file_name(path).rsplit_once('.') else { return false };
+    let ends = |endings: &[&str]| endings.iter().any(|ending| stem.ends_with(ending));
+    match Language::of(path) {
+        Some(Language::Go) => ends(&["_test"]),
+        Some(Language::Rust) => stem == "tests" || ends(&["_test", "_tests"]),
+        Some(Language::Python) => {
+            among(stem, "test tests") || stem.starts_with("test_") || ends(&["_test", "_tests"])
+        }
+        Some(Language::JavaScript) => {
+            stem == "test" || stem.starts_with("test-") || ends(&[".test", ".spec", "_test", "-test", ".cy"])
+        }
+        Some(Language::Shell) => {
+            extension == "bats"
+                || stem.starts_with("test_")
+                || stem.starts_with("test-")
+                || ends(&["_test", "-test", ".test"])
+        }
+        Some(Language::Ruby) => stem.starts_with("test_") || ends(&["_test", "_spec"]),
+        Some(Language::Jvm | Language::Other) => {
+            stem.starts_with("test_") || ends(&["Test", "Tests", "_test", "_unittest", "_spec"])
+        }
+        None => false,
+    }
+}
+
+/// Whether a runner would look for tests here. Sample projects among a test's data have tests that never run.
+pub(super) fn is_searched(path: &str) -> bool {
+    let is_data = folders(path)
+        .any(|folder| among(folder, DATA_FOLDERS) || among(folder, "fixtures node_modules vendor"));
+    !is_data && may_hold_tests(path)
+}
+
+/// Whether a runner picks the file up by its name, rather than only when another file imports it.
+pub(super) fn is_collected(path: &str) -> bool {
+    match Language::of(path) {
+        Some(Language::Python) => is_named_as_test(path) || file_name(path).starts_with("test"),
+        Some(Language::Go | Language::Ruby) => is_named_as_test(path),
+        _ => true,
+    }
+}
+
+fn folders(path: &str) -> impl Iterator<Item = &str> {
+    path.rsplit('/').skip(1)
+}
