@@ -18,6 +18,7 @@ mod judge;
 mod known;
 mod listing;
 mod logs;
+mod mutants;
 mod proposal;
 mod shell;
 mod slot;

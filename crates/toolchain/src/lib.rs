@@ -16,6 +16,7 @@ pub mod results;
 mod ruby;
 mod rust;
 pub mod scripts;
+pub mod source;
 pub mod syntax;
 #[cfg(test)]
 mod table;
