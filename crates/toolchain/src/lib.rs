@@ -22,6 +22,8 @@ pub mod syntax;
 mod table;
 pub mod tests;
 
+pub use scripts::{ends_with_tests, runs_tests};
+
 /// The files of one commit.
 pub trait Tree {
     /// The content at a path from the repository's root. None for a folder, or when nothing is there.

@@ -9,6 +9,7 @@ pub(super) mod launch;
 mod patterns;
 mod place;
 mod recipes;
+mod runners;
 pub(super) mod shell;
 mod steering;
 mod trace;
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 pub use self::patterns::Reach;
+pub use self::runners::{ends_with_tests, runs_tests};
 pub use self::steering::Steering;
 use self::trace::Script;
 pub(super) use self::trace::Trace;

@@ -71,19 +71,35 @@ impl<'a> Recipes<'a> {
         }
     }
 
-    /// The recipe lines of these targets, or of the default one, and of all that they depend on.
+    /// The recipe lines of these targets, or of the default one, after those of all that they depend on.
     pub fn commands(&self, targets: &[&str]) -> Vec<String> {
         let default = self.variables.get(".DEFAULT_GOAL").map(String::as_str).or(self.default);
-        let mut pending: Vec<String> = targets.iter().map(|&name| name.to_owned()).collect();
-        pending.extend(default.filter(|_| targets.is_empty()).map(str::to_owned));
+        enum Next {
+            Target(String),
+            Recipe(usize),
+        }
+        let goals = targets.iter().copied().chain(default.filter(|_| targets.is_empty()));
+        let mut pending: Vec<Next> = goals.rev().map(|name| Next::Target(name.to_owned())).collect();
         let mut seen = BTreeSet::new();
         let mut commands = Vec::new();
-        while let Some(name) = pending.pop() {
-            for &at in self.targets.get(name.as_str()).into_iter().flatten().filter(|&&at| seen.insert(at)) {
-                let rule = &self.rules[at];
-                pending.extend(self.expand(rule.needs).split([' ', '\t', '(', ')']).map(str::to_owned));
-                let lines = rule.lines.iter().map(|line| line.trim_start_matches(['\t', ' ', '@', '-', '+']));
-                commands.extend(lines.map(|line| self.expand(line)));
+        while let Some(next) = pending.pop() {
+            match next {
+                Next::Target(name) => {
+                    let rules = self.targets.get(name.as_str()).into_iter().flatten().rev();
+                    for &at in rules.filter(|&&at| seen.insert(at)) {
+                        pending.push(Next::Recipe(at));
+                        let needs = self.expand(self.rules[at].needs);
+                        pending.extend(
+                            needs.rsplit([' ', '\t', '(', ')']).map(|name| Next::Target(name.into())),
+                        );
+                    }
+                }
+                Next::Recipe(at) => {
+                    let lines = self.rules[at].lines.iter();
+                    commands.extend(
+                        lines.map(|line| self.expand(line.trim_start_matches(['\t', ' ', '@', '-', '+']))),
+                    );
+                }
             }
         }
         commands

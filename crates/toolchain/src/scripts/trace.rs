@@ -25,8 +25,17 @@ pub struct Script {
     pub caller: Option<String>,
 }
 
+/// One simple command that would run.
+pub struct Started {
+    pub words: Vec<String>,
+    /// The position of the wrapper, script or task that starts it.
+    pub parent: Option<usize>,
+}
+
 #[derive(Default)]
 pub struct Trace {
+    /// In the order in which they would start. Those that a glob starts come last.
+    pub commands: Vec<Started>,
     pub scripts: Vec<Script>,
     /// Every command word, with the script that it first stands in.
     pub programs: BTreeMap<String, Option<String>>,
@@ -52,6 +61,7 @@ impl Trace {
             commands: 0,
             text_bytes: 0,
             depth: 0,
+            parent: None,
             files: BTreeMap::new(),
         };
         walk.text(command, &mut Place::default());
@@ -68,6 +78,7 @@ pub(super) struct Walk<'a> {
     commands: usize,
     text_bytes: usize,
     depth: usize,
+    parent: Option<usize>,
     /// Reading a commit's file may cost a process, so each is read once.
     files: BTreeMap<String, Option<Rc<str>>>,
 }
@@ -141,6 +152,8 @@ impl Walk<'_> {
         let start = words.iter().position(|word| !among(word, PREFIXES) && !place.assign(word));
         let Some(words @ [program, args @ ..]) = start.map(|start| &words[start..]) else { return };
         self.trace.programs.entry(program.clone()).or_insert_with(|| place.caller.clone());
+        let parent = self.parent.replace(self.trace.commands.len());
+        self.trace.commands.push(Started { words: words.to_vec(), parent });
         match program.as_str() {
             "cd" | "pushd" => {
                 place.enter(args.iter().find(|arg| !among(arg, "-- -P -L")).map_or(UNKNOWN, |a| a))
@@ -165,6 +178,7 @@ impl Walk<'_> {
                 }
             }
         }
+        self.parent = parent;
     }
 
     fn launch(&mut self, launch: Launch, place: &mut Place) {

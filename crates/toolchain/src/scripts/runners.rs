@@ -1,0 +1,136 @@
+//! Tells a command that runs tests from one that lints, builds or searches.
+
+use std::iter::successors;
+
+use super::Trace;
+use super::launch::{self, Launch};
+use crate::{Tree, among, file_name};
+
+const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial stestr behave tox nox \
+    jest vitest mocha _mocha ava tap tape jasmine karma uvu qunit borp cucumber-js \
+    gotestsum ginkgo cargo-nextest rspec cucumber phpunit pest bats shellspec prove ctest busted";
+/// Programs that run tests when one of their operands says so.
+const TOOLS: &str = "go cargo cross mvn mvnw gradle gradlew sbt lein rake rails mix dotnet swift deno bun \
+    zig dart flutter bazel meson stack cabal hatch playwright react-scripts ng manage.py setup.py django-admin";
+/// Commands that judge nothing, so that nothing is lost when they are left unrun.
+const INERT: &str = "echo printf exit return true : cd pushd popd rm set fi esac }";
+
+/// Whether the command starts a test runner or a test script, also through package scripts, make or shell scripts.
+pub fn runs_tests(command: &str, tree: &dyn Tree) -> bool {
+    first_run(&Trace::of(command, tree)).is_some()
+}
+
+/// Whether the command runs tests, and their failure leaves no later step of it unrun.
+pub fn ends_with_tests(command: &str, tree: &dyn Tree) -> bool {
+    let trace = Trace::of(command, tree);
+    first_run(&trace).is_some_and(|run| {
+        let is_part = |at| lineage(&trace, at).any(|outer| outer == run);
+        (run..trace.commands.len()).all(|at| is_part(at) || among(&trace.commands[at].words[0], INERT))
+    })
+}
+
+/// The first runner. Failing that, the first script that is named for tests, or that a task so named runs.
+fn first_run(trace: &Trace) -> Option<usize> {
+    let is_test_script = |at: usize| {
+        let mut tasks = lineage(trace, at).flat_map(|outer| tasks(&trace.commands[outer].words));
+        script(&trace.commands[at].words).is_some_and(|path| names_tests(path) || tasks.any(names_tests))
+    };
+    let runner = trace.commands.iter().position(|command| is_runner(&command.words));
+    runner.or_else(|| (0..trace.commands.len()).find(|&at| is_test_script(at)))
+}
+
+/// A command, and those that led to it.
+fn lineage(trace: &Trace, at: usize) -> impl Iterator<Item = usize> {
+    successors(Some(at), |&at| trace.commands[at].parent)
+}
+
+fn is_runner(words: &[String]) -> bool {
+    let Some((program, args)) = words.split_first() else { return false };
+    let has = |words: &str| args.iter().any(|arg| among(arg, words));
+    let name = match launch::of(program, args).0 {
+        Launch::PythonModule(module) => module,
+        Launch::Script(file) => file_name(file).trim_end_matches(".js"),
+        // `yarn jest` starts the program when there is no such script, and `bun test` is a runner.
+        Launch::PackageScript(name) if program != "npm" => name,
+        _ => file_name(program),
+    };
+    let is_test_task = |arg: &String| {
+        let task = arg.rsplit(':').next().unwrap_or(arg);
+        among(task, "test nextest spec verify") || among(name, "gradle gradlew") && among(task, "check build")
+    };
+    let is_runner = among(name, RUNNERS)
+        || name == "node" && has("--test")
+        || name == "coverage" && has("pytest unittest")
+        || among(name, "mvn mvnw") && has("package install")
+        || among(name, TOOLS) && args.iter().any(is_test_task);
+    is_runner && !has("--version --help --collect-only --co --listTests --no-run -DskipTests")
+}
+
+fn script(words: &[String]) -> Option<&str> {
+    let (program, args) = words.split_first()?;
+    match launch::of(program, args).0 {
+        Launch::Script(file) | Launch::PythonModule(file) => Some(file),
+        Launch::ShellScript(words) => words.first().map(String::as_str),
+        _ => Some(program.as_str()).filter(|path| path.contains('/') && !path.contains("bin/")),
+    }
+}
+
+fn tasks(words: &[String]) -> Vec<&str> {
+    match words.split_first().map(|(program, args)| launch::of(program, args).0) {
+        Some(Launch::PackageScript(name)) => vec![name],
+        Some(Launch::Make(targets) | Launch::Just(targets)) => targets.names,
+        _ => Vec::new(),
+    }
+}
+
+fn names_tests(name: &str) -> bool {
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| among(&word.to_ascii_lowercase(), "test tests runtests unittest spec specs e2e"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::Files;
+    use crate::table::table;
+
+    const PACKAGE: &str = r#"{"scripts": {"test": "eslint . && mocha", "lint": "eslint test",
+        "all": "jest && tsc", "test:own": "node tools/run.js", "unit": "vitest run", "postunit": "tsc"}}"#;
+    const PROJECT: Files = Files(&[
+        ("package.json", PACKAGE),
+        ("Makefile", "test: lint\n\tgo test ./...\nlint:\n\tgo vet ./...\nall: test lint2\nlint2:\n\tvet\n"),
+        ("ci.sh", "set -e\ncargo test\ncargo clippy"),
+        ("tests/run.sh", "test $(sh add.sh 1 2) = 3\ngrep -q a b"),
+    ]);
+
+    #[test]
+    fn tests_are_told_from_other_checks_and_from_what_follows_them() {
+        let (ends, goes_on, none) = ((true, true), (true, false), (false, false));
+        let rows = [
+            ("cd a && pytest", ends),
+            ("uv run python -m unittest -v && echo ok", ends),
+            ("npm test", ends),
+            ("npm run test:own", ends),
+            ("yarn jest", ends),
+            ("node --test", ends),
+            ("make test", ends),
+            ("./gradlew :app:test", ends),
+            ("sh tests/run.sh", ends),
+            ("python3 test_a.py", ends),
+            ("pytest && ruff check", goes_on),
+            ("pytest a && pytest b", goes_on),
+            ("npm run all", goes_on),
+            ("npm run unit", goes_on),
+            ("make all", goes_on),
+            ("sh ci.sh", goes_on),
+            ("npm run lint", none),
+            ("make lint", none),
+            ("cargo build", none),
+            ("grep -q pytest tests/run.sh", none),
+            ("test -f tests/run.sh", none),
+            ("pytest --version", none),
+            ("python3 tool.py", none),
+        ];
+        table(&rows, |command| (runs_tests(command, &PROJECT), ends_with_tests(command, &PROJECT)));
+    }
+}
