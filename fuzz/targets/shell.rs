@@ -17,9 +17,9 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     }
     assert_eq!(scripts::redefined(command, &tree, &tree), [""; 0]);
     let scope = Scope::new(&[]).unwrap();
-    outcome::read(command, Some(0), output, &scope, &tree);
+    outcome::read(command, Some(0), output, &Default::default(), &scope, &tree);
     for exit in [Some(1), Some(127)] {
-        assert_ne!(outcome::read(command, exit, output, &scope, &tree), outcome::Reading::Green);
+        assert_ne!(outcome::read(command, exit, output, &Default::default(), &scope, &tree), outcome::Reading::Green);
     }
     for call in conduct::calls(command, Path::new("/project"), &|name| (name == "HOME").then(|| "/me".into()))
     {

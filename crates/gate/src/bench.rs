@@ -173,7 +173,9 @@ impl Stage<'_, '_> {
             Reading::Red
         } else {
             let output = String::from_utf8_lossy(&outcome.stdout);
-            self.loaded.files().consult(|tree| outcome::read(command, outcome.exit, &output, files, tree))?
+            self.loaded.files().consult(|tree| {
+                outcome::read(command, outcome.exit, &output, &Results::default(), files, tree)
+            })?
         };
         let colour = match reading {
             Reading::Green => Colour::Green,

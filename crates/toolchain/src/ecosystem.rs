@@ -1,10 +1,13 @@
 //! The register of ecosystems. Each is one module, with one file for each of these concerns.
 
+use crate::results::Recording;
 use crate::syntax::Language;
 use crate::{go, javascript, jvm, python, ruby, rust};
 
 pub(crate) struct Ecosystem {
     pub languages: &'static [Language],
+    /// None where only JUnit reports give per-test results.
+    pub recording: Option<&'static Recording>,
 }
 
 pub(crate) static ALL: &[&Ecosystem] = &[

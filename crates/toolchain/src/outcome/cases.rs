@@ -3,6 +3,7 @@
 
 use super::{Reading, read};
 use crate::fixture::Files;
+use crate::results::Results;
 use crate::table::table;
 use counterfoil_model::scope::Scope;
 
@@ -20,7 +21,7 @@ const REPOSITORY: Files = Files(&[
 
 fn reading(files: &str, command: &str, exit: i32, output: &str) -> Reading {
     let scope = Scope::new(&files.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap();
-    read(command, Some(exit), output, &scope, &REPOSITORY)
+    read(command, Some(exit), output, &Results::default(), &scope, &REPOSITORY)
 }
 
 /// The command gives nothing away, so that only the output can be telling.
@@ -145,7 +146,7 @@ fn failing_and_failing_to_load_are_red() {
         ],
     );
     assert_eq!(
-        read("x", None, "no tests ran in 0.00s", &Scope::new(&[]).unwrap(), &REPOSITORY),
+        read("x", None, "no tests ran in 0.00s", &Results::default(), &Scope::new(&[]).unwrap(), &REPOSITORY),
         Reading::Red
     );
 }

@@ -30,11 +30,40 @@ pub fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> 
     let whole: &[Reader] = &[nothing_ran, pytest, labelled, counted_first];
     let by_line = lines.iter().filter_map(|line| piecewise.iter().chain(whole).find_map(|read| read(line)));
     let by_run = [unittest(lines), node_or_tap(lines, tree)].into_iter().flatten();
-    let total = by_line.chain(by_run).reduce(u64::saturating_add)?;
-    if total == 0 && (lines.iter().any(|line| shows_other_activity(line)) || has_custom_harness(lines)) {
-        return None;
-    }
-    Some(total)
+    unless_other_activity(by_line.chain(by_run).reduce(u64::saturating_add)?, lines)
+}
+
+/// The same for a run whose recorded runners ran nothing, so that only other runners count.
+pub fn tests_beside_records(lines: &[&str]) -> Option<u64> {
+    let counts = lines.iter().filter_map(|line| labelled(line).or_else(|| counted_first(line)));
+    unless_other_activity(counts.fold(0, u64::saturating_add), lines)
+}
+
+fn unless_other_activity(total: u64, lines: &[&str]) -> Option<u64> {
+    let is_active = || lines.iter().any(|line| shows_other_activity(line)) || has_custom_harness(lines);
+    (total > 0 || !is_active()).then_some(total)
+}
+
+/// Whether a runner's summary counts a failure.
+pub fn has_failures(lines: &[&str]) -> bool {
+    let readers: [Reader; 4] = [cargo, pytest, labelled, counted_first];
+    let counts_one = |line: &str| {
+        // Linters also end with a count of errors, so that word is not enough.
+        sum(line, "failed failing failure failures") > 0
+            || ["Failures:", "Errors:", "Failed:"].iter().any(|label| after(line, label) > Some(0))
+            || (line.contains("% tests passed, ") && after(line, "% tests passed, ") > Some(0))
+    };
+    let is_unittests = |pair: &[&str]| pair[0].starts_with("Ran ") && pair[1].starts_with("FAILED (");
+    let is_taps = |line: &&str| line.starts_with("not ok ") && !line.to_ascii_lowercase().contains("# todo");
+    lines.iter().any(|line| {
+        (readers.iter().any(|read| read(line).is_some()) && counts_one(line))
+            || line.starts_with("FAIL\t")
+            || line.starts_with("[  FAILED  ] ")
+            || ["# fail ", "ℹ fail "]
+                .iter()
+                .any(|label| line.starts_with(label) && after(line, label) > Some(0))
+    }) || lines.windows(2).any(is_unittests)
+        || (tap(lines).is_some() && lines.iter().any(is_taps))
 }
 
 type Reader = fn(&str) -> Option<u64>;
@@ -47,7 +76,13 @@ fn shows_other_activity(line: &str) -> bool {
     (starts.iter().any(|start| line.starts_with(start)) && !is_empty_gtest)
         || line.contains(" occurred outside of examples")
         || sum(line, "passed passing failed failing") > 0
-        || (line.starts_with("> Task ") && line.ends_with(":test"))
+        || (line.starts_with("> Task ")
+            && line.split(' ').nth(2).is_some_and(is_gradles_test_task)
+            && matches!(line.split(' ').nth(3), None | Some("UP-TO-DATE" | "FROM-CACHE" | "FAILED")))
+}
+
+fn is_gradles_test_task(task: &str) -> bool {
+    task.ends_with(":test") || task.ends_with("Test")
 }
 
 /// Cargo announces every test binary, but only those with the standard harness then count their tests.

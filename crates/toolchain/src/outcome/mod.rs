@@ -5,7 +5,8 @@ mod broken;
 mod cases;
 mod count;
 
-use super::Tree;
+use crate::Tree;
+use crate::results::{Results, Status};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::strip_ansi;
 
@@ -20,21 +21,49 @@ pub enum Reading {
 }
 
 /// Reads a run of `command` on `tree`. `exit` is None when it was killed, and `output` holds both streams.
-pub fn read(command: &str, exit: Option<i32>, output: &str, scope: &Scope, tree: &dyn Tree) -> Reading {
+pub fn read(
+    command: &str,
+    exit: Option<i32>,
+    output: &str,
+    results: &Results,
+    scope: &Scope,
+    tree: &dyn Tree,
+) -> Reading {
     let Some(exit) = exit else { return Reading::Red };
     let output = strip_ansi(output);
-    let lines: Vec<&str> =
-        output.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect();
-    let tests = count::tests_run(command, &lines, tree);
-    // At its quietest, pytest says that it collected nothing only by its status.
-    let tests = tests.or((exit == 5 && command.contains("pytest")).then_some(0));
+    let lines = lines(&output);
+    let ran = results.tests.values().filter(|outcome| outcome.status != Status::Skipped).count() as u64;
+    let tests = match (results.is_recorded, ran) {
+        // At its quietest, pytest says that it collected nothing only by its status.
+        (false, _) => {
+            count::tests_run(command, &lines, tree).or((exit == 5 && command.contains("pytest")).then_some(0))
+        }
+        (true, 0) => count::tests_beside_records(&lines),
+        (true, ran) => Some(ran),
+    };
+    let is_red = match results.is_recorded {
+        true => results.has_red() || results.is_unfinished || results.has_other_failure,
+        false => count::has_failures(&lines),
+    };
     // Once tests have run, a complaint in the output is theirs, unless the shell's own status backs it.
-    let may_be_broken = matches!(exit, 126 | 127) || tests.unwrap_or(0) == 0;
+    let may_be_broken = matches!(exit, 126 | 127) || (tests.unwrap_or(0) == 0 && !is_red);
     let cause = may_be_broken.then(|| broken::cause(command, exit, &lines, scope, tree)).flatten();
     match (cause, tests, exit) {
         (Some(cause), ..) => Reading::Broken(cause),
+        _ if is_red => Reading::Red,
         (None, Some(0), _) => Reading::NoTests,
         (None, _, 0) => Reading::Green,
         (None, ..) => Reading::Red,
     }
+}
+
+/// How many tests passed or failed, by the summaries in the output. None when no runner printed one.
+///
+/// This is for runs that have no per-test results.
+pub fn counted(command: &str, output: &str, tree: &dyn Tree) -> Option<u64> {
+    count::tests_run(command, &lines(&strip_ansi(output)), tree)
+}
+
+fn lines(output: &str) -> Vec<&str> {
+    output.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect()
 }

@@ -1,6 +1,9 @@
 //! Python.
 
+mod results;
+
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::Python] };
+pub(crate) static ECOSYSTEM: Ecosystem =
+    Ecosystem { languages: &[Language::Python], recording: Some(&results::RECORDING) };

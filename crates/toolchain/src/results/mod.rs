@@ -1,9 +1,20 @@
 //! Each test's outcome in one run of a command, whichever runners that command started.
 
+mod events;
+mod finished;
+pub(crate) mod junit;
+mod recorder;
+mod reports;
+mod unresolved;
+
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+pub use recorder::Recorder;
+pub(crate) use recorder::{Hooks, Recording};
 
 /// Names one test in the same way in every run and in every checkout.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -49,6 +60,24 @@ pub struct Outcome {
     pub message: String,
 }
 
+impl Outcome {
+    /// A failure is unresolved if its message says so.
+    pub(crate) fn new(status: Status, message: String) -> Self {
+        let is_unresolved = status == Status::Failed && unresolved::is_unresolved(&message);
+        Self { status: if is_unresolved { Status::Unresolved } else { status }, message }
+    }
+
+    /// Of two reports of one test, the one with the higher rank holds.
+    fn rank(&self) -> u8 {
+        match self.status {
+            Status::Skipped => 0,
+            Status::Passed => 1,
+            Status::Unresolved => 2,
+            Status::Failed => 3,
+        }
+    }
+}
+
 /// Tests that could not be compiled, imported or collected, and so have no outcomes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoadError {
@@ -62,6 +91,9 @@ pub struct Results {
     #[serde(with = "pairs")]
     pub tests: BTreeMap<TestId, Outcome>,
     pub load_errors: Vec<LoadError>,
+    /// A runner with per-test results ran, though it may have found no test.
+    #[serde(default)]
+    pub is_recorded: bool,
     /// A runner started, and never reached its summary.
     pub is_unfinished: bool,
     /// A runner stopped at a failure, and left tests unrun.
@@ -81,6 +113,26 @@ impl Results {
 
     pub fn passed(&self) -> impl Iterator<Item = &TestId> {
         self.tests.iter().filter(|(_, outcome)| outcome.status == Status::Passed).map(|(test, _)| test)
+    }
+
+    /// Whether a test is red or could not be loaded.
+    pub fn has_red(&self) -> bool {
+        self.red().next().is_some() || !self.load_errors.is_empty()
+    }
+
+    pub(crate) fn add(&mut self, test: TestId, outcome: Outcome) {
+        self.is_recorded = true;
+        match self.tests.entry(test) {
+            Entry::Occupied(old) if old.get().rank() >= outcome.rank() => {}
+            entry => drop(entry.insert_entry(outcome)),
+        }
+    }
+
+    pub(crate) fn add_load_error(&mut self, error: LoadError) {
+        self.is_recorded = true;
+        if self.load_errors.iter().all(|other| other.place != error.place) {
+            self.load_errors.push(error);
+        }
     }
 }
 

@@ -3,4 +3,4 @@
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::Rust] };
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::Rust], recording: None };

@@ -1,0 +1,4 @@
+# shellcheck shell=bash disable=SC2154
+drop PYTHONPATH "$hooks"
+export PYTHONPATH=$hooks${PYTHONPATH:+:$PYTHONPATH}
+exec "$program" "$@"
