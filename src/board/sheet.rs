@@ -8,8 +8,9 @@ use counterfoil_model::describe;
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Mark, Order};
+use counterfoil_model::spec::Criterion;
 use counterfoil_model::text::terminal;
-use counterfoil_model::verdict::{Colour, Isolation, Run};
+use counterfoil_model::verdict::{Colour, Finding, Isolation, Run};
 use maud::{Markup, Render, html};
 
 use super::pen::{Pen, Tone, count, number, output, words};
@@ -33,6 +34,7 @@ pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
     let judged = order.verdict.as_ref().map(|verdict| {
         html! { "judged at " code { (abbreviate(&verdict.judgement.commit)) } ", " (pen.ago(verdict.mark.time)) }
     });
+    let notes = order.verdict.as_ref().map_or(&[][..], |verdict| &verdict.judgement.notes);
     html! {
         .masthead {
             p.quiet { a href=(pen.front("work")) { "Work" } " / " code { (order.id.short()) } }
@@ -46,7 +48,9 @@ pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
         .columns {
             .stack {
                 (part("Checks", judged.unwrap_or(html! { "not judged yet" }), checks(order)))
-                @if !order.findings().is_empty() { (part("Findings", html! { "what stands against it" }, findings(order))) }
+                @if !order.findings().is_empty() { (part("Findings", html! { "what stands against it" }, findings(&order.findings(), Tone::Bad))) }
+                @if let Some((accepted, mark)) = order.accepted() { (part("Accepted", html! { "by " (view::by(mark)) }, findings(accepted, Tone::Wary))) }
+                @if !notes.is_empty() { (part("Notes", html! { "they do not change the verdict" }, findings(notes, Tone::Plain))) }
                 (part("Change", size(sheet), change(pen, sheet)))
                 (part("Signed history", html! { (count(sheet.history.total, "event")) }, history(pen, &place, sheet)))
             }
@@ -63,20 +67,25 @@ fn result(run: Option<&Run>) -> Markup {
 }
 
 fn checks(order: &Order) -> Markup {
-    let mut results = order.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
+    let required = order
+        .required_results()
+        .map(|result| Criterion { text: "Required by policy.".into(), check: Some(result.check.clone()) });
+    let criteria: Vec<Criterion> = order.spec.acceptance.iter().cloned().chain(required).collect();
+    let tests =
+        order.verdict.as_ref().map(|verdict| &verdict.judgement.tests).filter(|tests| !tests.is_empty());
     let is_reviewed = order.review.as_ref().is_some_and(|review| review.pass);
     html! {
         table.checks {
             thead { tr { th { "Criterion" } th { "Without the work" } th { "With it" } } }
             tbody {
-                @for criterion in &order.spec.acceptance {
+                @for criterion in &criteria {
                     tr {
                         td {
                             (words(&criterion.text, 500))
                             @if let Some(check) = &criterion.check { code.check { (terminal(&check.to_string())) } }
                         }
-                        @if criterion.check.is_some() {
-                            @let found = results.next();
+                        @if let Some(check) = &criterion.check {
+                            @let found = order.result_of(check);
                             td { (result(found.and_then(|found| found.base.as_ref()))) }
                             td { (result(found.and_then(|found| found.commit.as_ref()))) }
                         } @else {
@@ -86,6 +95,7 @@ fn checks(order: &Order) -> Markup {
                 }
             }
         }
+        @if let Some(tests) = tests { p.legend { "Tests: " (words(&tests.sentence(), 1000)) "." } }
         @if let Some(isolation) = order.verdict.as_ref().map(|verdict| verdict.judgement.isolation) {
             p.legend.quiet {
                 @if isolation == Isolation::None { (Tone::Wary.badge("unconfined")) " " }
@@ -95,13 +105,15 @@ fn checks(order: &Order) -> Markup {
     }
 }
 
-fn findings(order: &Order) -> Markup {
+fn findings(findings: &[Finding], tone: Tone) -> Markup {
     html! {
         ul.rows {
-            @for finding in order.findings() {
+            @for finding in findings {
                 li.finding {
-                    p { (Tone::Bad.badge(finding.code)) " " (words(&finding.message, 600)) }
-                    @if !finding.paths.iter().all(|path| finding.message.contains(path)) { p { (paths(&finding.paths)) } }
+                    p { (tone.badge(finding.code)) " " (words(&finding.message, 600)) }
+                    @if let Some(place) = finding.location() { p { code.check { (terminal(&place)) } } }
+                    @let others = &finding.paths[finding.location().iter().len()..];
+                    @if !others.iter().all(|path| finding.message.contains(path)) { p { (paths(others)) } }
                     (output(&finding.output))
                     p.quiet { (words(&finding.hint, 600)) }
                 }

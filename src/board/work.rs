@@ -93,10 +93,11 @@ pub fn tone(colour: Colour) -> Tone {
 
 /// One sign for each of the first checks, as the gate last found it.
 fn checks(order: &Order) -> Markup {
-    let mut results = order.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
-    let tones: Vec<Tone> = (order.spec.checks())
-        .map(|_| {
-            results.next().and_then(|check| check.commit.as_ref()).map_or(Tone::Plain, |run| tone(run.result))
+    let results =
+        order.spec.checks().map(|check| order.result_of(check)).chain(order.required_results().map(Some));
+    let tones: Vec<Tone> = results
+        .map(|result| {
+            result.and_then(|result| result.commit.as_ref()).map_or(Tone::Plain, |run| tone(run.result))
         })
         .collect();
     let green = tones.iter().filter(|tone| **tone == Tone::Good).count();
@@ -114,22 +115,23 @@ fn checks(order: &Order) -> Markup {
 }
 
 /// What a reader must not miss, whatever the state says.
-pub fn marks(order: &Order) -> Vec<&'static str> {
+pub fn marks(order: &Order) -> Vec<String> {
+    let accepted = order.accepted().map(|(findings, _)| format!("accepted: {}", describe::colour(findings)));
     let verdict = order.verdict.as_ref();
     let marks = [
         (order.waiver.is_some(), "waived"),
         (order.bypass.is_some(), "bypassed the gate"),
         (order.review.as_ref().is_some_and(|review| !review.pass), "failed review"),
         (verdict.is_some_and(|verdict| verdict.flaky), "flaky"),
-        (verdict.is_some_and(|verdict| verdict.weakening_approved.is_some()), "tests weakened"),
+        (accepted.is_some(), accepted.as_deref().unwrap_or_default()),
         (order.self_ordered, "self-ordered"),
     ];
-    marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect()
+    marks.into_iter().filter_map(|(holds, mark)| holds.then(|| mark.to_owned())).collect()
 }
 
 fn remark(pen: &Pen, order: &Order) -> Markup {
     let findings = order.findings();
-    let mut said: Vec<String> = marks(order).into_iter().map(Into::into).collect();
+    let mut said = marks(order);
     said.extend((!findings.is_empty()).then(|| describe::colour(&findings)));
     if let Some(Blocker::Note(note)) = order.blocker.as_ref().filter(|_| order.state == State::Blocked) {
         said.push(note.clone());

@@ -10,7 +10,7 @@ use crate::view;
 
 #[derive(clap::Args)]
 pub struct Answer {
-    /// A request, or an order that was forced, weakens tests or left work on the target
+    /// A request, or an order that was forced, that the gate halted, or that left work on the target
     id: String,
     /// A note for whoever asked
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]

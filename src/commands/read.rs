@@ -68,6 +68,10 @@ fn order(foil: &Foil, order: Order) -> Result<Reply> {
         let paths = one_line(&reading.changed_inputs.join(", "), 500);
         text += &format!("Inputs changed since the order{pinned}: {paths}\n{}", quoted(&reading.diff));
     }
+    if order.spec.sealed.is_some() {
+        text += "sealed tests are laid over the work and have to pass; you are told only which fail\n";
+    }
+    text += &view::order::proved(order);
     text += &view::finding::list(&order.findings());
     if order.state == State::InReview {
         text += &format!("the change and the verdict: foil show {id}\n");
@@ -77,9 +81,9 @@ fn order(foil: &Foil, order: Order) -> Result<Reply> {
         "subject": order.spec.title, "time": order.filed.time, "unattended": order.filed.unattended,
         "body": reading.body, "attachments": [], "files": order.spec.files, "ledger_commit": reading.commit,
         "changed_inputs": reading.changed_inputs, "diff": reading.diff, "repinned": reading.repinned,
-        "findings": order.findings(),
+        "findings": order.findings(), "sealed": order.spec.sealed,
     });
-    Ok(Reply::new(json, text))
+    Ok(Reply::new(view::order::with_proved(json, order), text))
 }
 
 #[derive(clap::Args)]

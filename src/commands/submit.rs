@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use counterfoil_core::{Forced, Handing, Result};
+use counterfoil_model::text::one_line;
 use serde_json::json;
 
 use super::step::Force;
@@ -31,17 +32,20 @@ impl Check {
         let order = self.id.as_ref().map_or_else(|| foil.current_order(), |id| foil.find_order(id))?;
         let judged = foil.check(&order, report(context, self.report.as_ref())?.as_deref())?;
         let (id, ok) = (&order.id, judged.findings.is_empty());
+        let proved = finding::proved(&judged);
         let text = if ok {
             let checks = finding::checks(&judged.checks);
-            format!("green so far: {id}, with nothing recorded\n{checks}next: commit, and foil submit {id}")
+            format!(
+                "green so far: {id}, with nothing recorded\n{checks}{proved}next: commit, and foil submit {id}"
+            )
         } else {
-            format!("red: {id}, with nothing recorded\n{}", finding::list(&judged.findings))
+            format!("red: {id}, with nothing recorded\n{proved}{}", finding::list(&judged.findings))
         };
         let json = json!({
             "id": id, "state": order.state, "ok": ok, "findings": judged.findings, "checks": judged.checks,
             "base": judged.base, "changed": judged.changed, "isolation": judged.isolation,
         });
-        Ok(Reply::new(json, text).red_if(!ok))
+        Ok(Reply::new(finding::with_proved(json, Some(&judged)), text).red_if(!ok))
     }
 }
 
@@ -73,7 +77,13 @@ impl Submit {
             report: report.as_deref(),
         };
         let forced = self.force.instead(foil, &order, &Forced::Submit(handing()));
-        forced.unwrap_or_else(|| Ok(view::order::outcome(foil, &foil.submit(&order, &handing())?)))
+        forced.unwrap_or_else(|| {
+            let edits = one_line(&foil.edits_beside(&order)?.join(", "), 300);
+            let warning = (!edits.is_empty()).then(|| {
+                format!("research changes no file, and this checkout has edits since the claim, which will not land: {edits}")
+            });
+            Ok(view::order::outcome(foil, &foil.submit(&order, &handing())?).warning(Vec::from_iter(warning)))
+        })
     }
 }
 

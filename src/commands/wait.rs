@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use counterfoil_core::{Result, Waited};
 use counterfoil_model::duration;
+use counterfoil_model::item::Item;
 use serde_json::json;
 
 use crate::context::Context;
@@ -36,6 +37,11 @@ impl Wait {
             Waited::TimedOut => (Vec::new(), 3),
         };
         let mut text: String = items.iter().map(|item| view::item_line(item) + "\n").collect();
+        let judged = items.first().filter(|_| subject.is_some()).cloned().and_then(Item::into_order);
+        let judged = judged.filter(|order| order.verdict.is_some());
+        if let Some(order) = &judged {
+            text += &(view::order::proved(order) + &view::finding::list(&order.findings()));
+        }
         let first = items.first().cloned().or(subject.map(|item| foil.item(item.id())).transpose()?);
         if exit == 3 {
             let still = first.as_ref().map(|item| format!(": {} is still {}", item.id(), item.state()));
@@ -55,6 +61,12 @@ impl Wait {
             "items": items.iter().map(view::item_json).collect::<Vec<_>>(), "total": items.len(), "timed_out": exit == 3,
             "remote": remote,
         });
-        Ok(Reply::new(json, text).exit(exit))
+        let reply = match judged {
+            Some(order) => {
+                Reply::new(view::order::with_proved(json, &order), text).with("findings", order.findings())
+            }
+            None => Reply::new(json, text),
+        };
+        Ok(reply.exit(exit))
     }
 }

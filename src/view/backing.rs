@@ -1,14 +1,17 @@
 //! The pull request check, as Markdown for a pull request.
 
 use counterfoil_core::Backing;
+use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::Order;
-use counterfoil_model::text::markdown;
-use counterfoil_model::verdict::{Colour, Isolation};
+use counterfoil_model::text::{markdown, terminal};
+use counterfoil_model::verdict::{Colour, Finding, Isolation};
 use serde_json::{Value, json};
 
 use super::{by, count, finding, mark_json};
 use crate::reply::Reply;
+
+const NOTES: usize = 30;
 
 pub fn report(backing: &Backing, reran: bool) -> Reply {
     let (ok, first) = (backing.gaps.is_empty(), backing.orders.first());
@@ -64,13 +67,14 @@ pub fn report(backing: &Backing, reran: bool) -> Reply {
 
 fn row(order: &Order) -> Value {
     let verdict = order.verdict.as_ref();
-    json!({
+    let row = json!({
         "id": order.id, "title": order.spec.title, "state": order.state, "commit": order.commit(),
         "author": order.author(), "worker": order.worker(), "self_ordered": order.self_ordered,
         "waiver": order.waiver.as_ref().map(mark_json), "gate": verdict.map(|verdict| &verdict.mark.by),
         "isolation": verdict.map(|verdict| verdict.judgement.isolation),
         "reviewer": order.review.as_ref().filter(|review| review.pass).map(|review| &review.mark.by),
-    })
+    });
+    super::order::with_proved(row, order)
 }
 
 fn section(order: &Order, revoked: &[String]) -> String {
@@ -85,7 +89,10 @@ fn section(order: &Order, revoked: &[String]) -> String {
     let review = order.review.as_ref().map(|review| {
         format!("{} by {}", if review.pass { "passed" } else { "failed" }, text(&by(&review.mark)))
     });
-    let weakened = verdict.and_then(|verdict| verdict.weakening_approved.as_ref());
+    let tests = verdict.map(|verdict| &verdict.judgement.tests).filter(|tests| !tests.is_empty());
+    let accepted = order.accepted().map(|(findings, mark)| {
+        format!("**it {}**, as {} approved", describe::halt(findings), text(&mark.by))
+    });
     let rows = [
         ("State", Some(order.state.to_string())),
         ("Author", Some(text(&by(&order.filed)))),
@@ -98,7 +105,8 @@ fn section(order: &Order, revoked: &[String]) -> String {
             ),
         ),
         ("Review", review),
-        ("Tests", weakened.map(|mark| format!("**deleted or skipped**, as {} approved", text(&mark.by)))),
+        ("Tests", tests.map(|tests| markdown(&tests.sentence(), 1000))),
+        ("Accepted", accepted),
         (
             "Flaky",
             verdict.filter(|verdict| verdict.flaky).map(|_| "**yes**: it was red before it was green".into()),
@@ -120,5 +128,17 @@ fn section(order: &Order, revoked: &[String]) -> String {
         let check = text(&result.check.to_string().replace('`', ""));
         section += &format!("| {check} | {} | {} |\n", colour(&result.commit), colour(&result.base));
     }
+    let accepted =
+        order.accepted().into_iter().flat_map(|(findings, _)| findings).map(|found| ("Accepted", found));
+    let notes = verdict.iter().flat_map(|verdict| &verdict.judgement.notes).map(|note| ("Note", note));
+    section.extend(accepted.chain(notes).take(NOTES).map(|(label, found)| remark(label, found)));
     section + "\n"
+}
+
+/// A paragraph, with the evidence as an indented block, which nothing in it can end.
+fn remark(label: &str, finding: &Finding) -> String {
+    let place = finding.location().map(|place| format!(" ({})", markdown(&place, 200))).unwrap_or_default();
+    let lines: String = terminal(&finding.output).lines().map(|line| format!("    {line}\n")).collect();
+    let gap = if lines.is_empty() { "" } else { "\n" };
+    format!("\n{label}, **{}**: {}{place}\n{gap}{lines}", finding.code, markdown(&finding.message, 600))
 }

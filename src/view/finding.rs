@@ -4,30 +4,63 @@ use std::time::Duration;
 
 use counterfoil_model::duration::rough;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{CheckResult, Finding, Isolation, Run};
+use counterfoil_model::verdict::{CheckResult, Finding, Isolation, Judgement, Run, Tests};
+use serde_json::{Value, json};
 
 const PATHS: usize = 10;
+const NOTES: usize = 20;
 
 /// Each finding with its evidence, and then the next steps.
 pub fn list(findings: &[Finding]) -> String {
-    let mut text = String::new();
+    let mut text: String = findings.iter().map(|finding| entry("", finding)).collect();
     let mut hints: Vec<&str> = Vec::new();
     for finding in findings {
-        text += &format!("  {}: {}\n", finding.code, one_line(&finding.message, 600));
-        if !finding.paths.iter().all(|path| finding.message.contains(path)) {
-            text.extend(
-                finding.paths.iter().take(PATHS).map(|path| format!("    {}\n", one_line(path, 200))),
-            );
-            if finding.paths.len() > PATHS {
-                text += "    … (--json lists more)\n";
-            }
-        }
-        text.extend(super::quoted(&finding.output).lines().map(|line| format!("    {line}\n")));
         if !finding.hint.is_empty() && !hints.contains(&&*finding.hint) {
             hints.push(&finding.hint);
         }
     }
     text.extend(hints.iter().map(|hint| format!("hint: {}\n", one_line(hint, 600))));
+    text
+}
+
+/// What was proved, by test name, and the notes.
+pub fn proved(judged: &Judgement) -> String {
+    let mut text = String::new();
+    if !judged.tests.is_empty() {
+        text += &super::field("tests", judged.tests.sentence());
+    }
+    for note in judged.notes.iter().take(NOTES) {
+        text += &entry("note: ", note);
+        text.extend((!note.hint.is_empty()).then(|| format!("    {}\n", one_line(&note.hint, 600))));
+    }
+    if judged.notes.len() > NOTES {
+        text += &format!("  … {} more notes (--json lists all)\n", judged.notes.len() - NOTES);
+    }
+    text
+}
+
+/// Adds "tests" and "notes" to an answer. Without a verdict they are empty.
+pub fn with_proved(mut json: Value, judged: Option<&Judgement>) -> Value {
+    json["tests"] = json!(judged.map_or(&Tests::default(), |judged| &judged.tests));
+    json["notes"] = json!(judged.map_or(&[][..], |judged| &judged.notes));
+    json
+}
+
+/// One finding or note, with its evidence.
+pub fn entry(label: &str, finding: &Finding) -> String {
+    let mut text = format!("  {label}{}: {}\n", finding.code, one_line(&finding.message, 600));
+    let location = finding.location();
+    if let Some(place) = location.as_ref().filter(|place| !finding.message.contains(*place)) {
+        text += &format!("    {}\n", one_line(place, 200));
+    }
+    let paths = &finding.paths[location.iter().len()..];
+    if !paths.iter().all(|path| finding.message.contains(path)) {
+        text.extend(paths.iter().take(PATHS).map(|path| format!("    {}\n", one_line(path, 200))));
+        if paths.len() > PATHS {
+            text += "    … (--json lists more)\n";
+        }
+    }
+    text.extend(super::quoted(&finding.output).lines().map(|line| format!("    {line}\n")));
     text
 }
 

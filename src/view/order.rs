@@ -4,6 +4,7 @@ use counterfoil_core::Foil;
 use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
+use counterfoil_model::spec::Criterion;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::Cause;
 use counterfoil_model::verdict::{Colour, Isolation, Run};
@@ -77,6 +78,7 @@ pub fn outcome(foil: &Foil, order: &Order) -> Reply {
     {
         text += &finding::checks(&verdict.judgement.checks);
     }
+    text += &proved(order);
     text += &remarks(order);
     text += &finding::list(&findings);
     text += &logs(foil, order);
@@ -102,7 +104,16 @@ pub fn outcome(foil: &Foil, order: &Order) -> Reply {
         State::InReview | State::Verified | State::Waived | State::Landed => u8::from(then_failed),
         _ => 1,
     };
-    Reply::new(json, text).exit(exit)
+    Reply::new(with_proved(json, order), text).exit(exit)
+}
+
+/// What the latest verdict proved and noted.
+pub fn proved(order: &Order) -> String {
+    order.verdict.as_ref().map(|verdict| finding::proved(&verdict.judgement)).unwrap_or_default()
+}
+
+pub fn with_proved(json: Value, order: &Order) -> Value {
+    finding::with_proved(json, order.verdict.as_ref().map(|verdict| &verdict.judgement))
 }
 
 /// What a reader must not miss, whatever the state says.
@@ -114,8 +125,12 @@ fn remarks(order: &Order) -> String {
     if verdict.is_some_and(|verdict| verdict.flaky) {
         text += &field("flaky", "this very commit was red before it was green");
     }
-    if let Some(mark) = verdict.and_then(|verdict| verdict.weakening_approved.as_ref()) {
-        text += &field("tests", format!("deleted or skipped, with the approval of {}", marked(mark)));
+    if let Some((findings, mark)) = order.accepted() {
+        text += &field(
+            "accepted",
+            format!("it {}, with the approval of {}", describe::halt(findings), marked(mark)),
+        );
+        text.extend(findings.iter().map(|found| finding::entry("accepted: ", found)));
     }
     if let Some(review) = &order.review {
         let outcome = if review.pass { "passed" } else { "failed" };
@@ -200,15 +215,23 @@ pub fn detail(foil: &Foil, order: &Order) -> Reply {
         text.extend(submission.work.report.as_ref().map(|path| field("report", format!("foil read {path}"))));
     }
     text.extend(order.landing.as_ref().map(|landing| field("landed as", &landing.commit)));
+    text += &proved(order);
     text += &remarks(order);
-    let (lines, acceptance) = acceptance(order);
+    let (lines, acceptance) = criteria(order, &spec.acceptance);
     text += &format!("acceptance\n{lines}");
+    let required = order
+        .required_results()
+        .map(|result| Criterion { text: String::new(), check: Some(result.check.clone()) });
+    let (lines, required) = criteria(order, &required.collect::<Vec<_>>());
+    text.extend((!lines.is_empty()).then(|| format!("required by policy\n{lines}")));
     text += &super::attempt::list(foil, order);
     if !order.findings().is_empty() {
         text += &format!("findings\n{}{}", finding::list(&order.findings()), logs(foil, order));
     }
     let more = json!({
         "title": spec.title, "objective": spec.objective, "acceptance": acceptance, "files": spec.files,
+        "required": required, "sealed": spec.sealed,
+        "accepted": order.accepted().map(|(findings, mark)| json!({ "findings": findings, "approval": mark_json(mark) })),
         "inputs": spec.inputs, "after": spec.after, "waiting_for": order.waiting_for, "reviewer": spec.review,
         "domain": spec.domain, "then_command": spec.then, "branching": spec.branching, "path": order.text,
         "from": order.author(), "to": order.to, "worker": order.worker(), "self_ordered": order.self_ordered,
@@ -231,12 +254,11 @@ pub fn detail(foil: &Foil, order: &Order) -> Reply {
 }
 
 /// Each criterion with its result. Prose is reviewed, never checked.
-fn acceptance(order: &Order) -> (String, Vec<Value>) {
-    let mut results = order.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
+fn criteria(order: &Order, criteria: &[Criterion]) -> (String, Vec<Value>) {
     let (mut text, mut rows) = (String::new(), Vec::new());
-    for criterion in &order.spec.acceptance {
+    for criterion in criteria {
         let check = criterion.check.as_ref().map(ToString::to_string);
-        let result = check.as_ref().and_then(|_| results.next());
+        let result = criterion.check.as_ref().and_then(|check| order.result_of(check));
         let (status, words) = match (&check, result) {
             (None, _) if order.review.as_ref().is_some_and(|review| review.pass) => {
                 ("reviewed".to_owned(), "reviewed, not checked".to_owned())

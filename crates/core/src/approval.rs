@@ -168,10 +168,12 @@ impl Foil {
                 format!("{by} says:\n{reason}{by} tried to force: {}\n", describe::step(step))
             }
             None => {
-                format!("Commit {} deletes or skips tests.\n", abbreviate(order.commit().unwrap_or_default()))
+                let commit = abbreviate(order.commit().unwrap_or_default());
+                format!("Commit {commit} {}. The change: foil show {id}\n", describe::halt(&order.findings()))
             }
         };
         let mut findings = order.findings();
+        let mut judged = order.verdict.as_ref().map(|verdict| verdict.judgement.clone());
         if let Some(Step::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
             let _ = self.bring(id, &work.commit);
             // The gate has yet to see this commit, and nobody should waive what they were not shown.
@@ -180,7 +182,7 @@ impl Foil {
                 work.report.as_deref().map(|path| self.file(path)),
             );
             match base.and_then(|base| self.findings_on(order, work, &base, report.transpose()?.as_deref())) {
-                Ok(judgement) => findings = judgement.findings,
+                Ok(judgement) => (findings, judged) = (judgement.findings.clone(), Some(judgement)),
                 Err(error) => {
                     words += &format!(
                         "The gate cannot tell what is wrong with it: {}\n",
@@ -199,8 +201,24 @@ impl Foil {
         {
             words += &format!("A waiver also skips the review by {reviewer}.\n");
         }
+        if let Some(judged) = judged {
+            words.extend(
+                (!judged.tests.is_empty()).then(|| format!("  tests: {}\n", judged.tests.sentence())),
+            );
+            for note in &judged.notes {
+                words += &format!("  note: {}: {}\n", note.code, one_line(&note.message, 600));
+            }
+        }
         for finding in findings {
-            words += &format!("  {}: {}\n", finding.code, one_line(&finding.message, 600));
+            let place = finding.location().map(|place| format!(" ({})", one_line(&place, 200)));
+            words += &format!(
+                "  {}: {}{}\n",
+                finding.code,
+                one_line(&finding.message, 600),
+                place.unwrap_or_default()
+            );
+            // These lines are what the operator is asked to accept.
+            words.extend(finding.needs_operator().then(|| quoted(&finding.output)));
         }
         Ok((id.clone(), Some(hold.mark.event.clone()), words))
     }
@@ -241,14 +259,21 @@ impl Foil {
             }
             Wish::Act { act } => {
                 let whole = match &**act {
-                    Act::Amend { terms, .. } => {
+                    Act::Amend { order, terms } => {
                         let then = terms.spec.then.as_deref().map(|command| {
                             format!(
                                 "Once it has landed, this runs with your credentials:\n{}",
                                 quoted(command)
                             )
                         });
-                        quoted(&String::from_utf8_lossy(&self.file(&terms.text)?)) + &then.unwrap_or_default()
+                        let sealed = match (self.order(order)?.spec.sealed, &terms.spec.sealed) {
+                            (old, new) if old == *new => "",
+                            (_, None) => "It drops the sealed tests.\n",
+                            (_, Some(_)) => "It brings new sealed tests.\n",
+                        };
+                        quoted(&String::from_utf8_lossy(&self.file(&terms.text)?))
+                            + sealed
+                            + &then.unwrap_or_default()
                     }
                     Act::Policy { value, .. } => quoted(value),
                     Act::Enrol { member: Member { key, .. } } | Act::Rotate { key, .. } => {

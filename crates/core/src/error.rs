@@ -71,6 +71,20 @@ impl Error {
         )
     }
 
+    /// Git refuses a repository that another user owns, whatever it was asked. It says so only in words.
+    fn or_foreign_owner(self) -> Self {
+        let said = self.message.split_once("detected dubious ownership in repository at '");
+        let Some((path, _)) = said.and_then(|(_, rest)| rest.lines().next()?.rsplit_once('\'')) else {
+            return self;
+        };
+        let hint = format!(
+            "run foil as that user; or, if you trust them: git config --global --add safe.directory {}",
+            counterfoil_model::text::shell_word(path)
+        );
+        let message = format!("git will not use {path}, since another user owns it (dubious ownership)");
+        Self { message, ..self }.hint(hint)
+    }
+
     /// For a command that has not done what it was asked even once its queued event is pushed.
     pub(crate) fn if_queued(self, class: Class, code: &'static str) -> Self {
         if self.code == "queued" { Self { class, code, ..self } } else { self }
@@ -109,7 +123,9 @@ impl From<Refusal> for Error {
 
 impl From<counterfoil_git::Error> for Error {
     fn from(error: counterfoil_git::Error) -> Self {
-        Self::broken("git-failed", error.to_string()).hint("foil doctor checks git and the repository")
+        Self::broken("git-failed", error.to_string())
+            .hint("foil doctor checks git and the repository")
+            .or_foreign_owner()
     }
 }
 
@@ -117,7 +133,7 @@ impl From<counterfoil_gate::Error> for Error {
     fn from(error: counterfoil_gate::Error) -> Self {
         let is_too_old = matches!(error, counterfoil_gate::Error::UnknownCheck { .. });
         let code = if is_too_old { NEEDS_UPGRADE } else { "gate-cannot-tell" };
-        Self::cannot_tell(code, error.to_string()).hint(error.hint())
+        Self::cannot_tell(code, error.to_string()).hint(error.hint()).or_foreign_owner()
     }
 }
 

@@ -115,6 +115,8 @@ impl Target {
         }
         let found = self.git.attempt(&[&["merge-base", commit], &self.tips()[..]].concat())?;
         if !found.success() {
+            // A repository that git will not open at all is another matter.
+            self.git.run(&["rev-parse", "--git-dir"])?;
             let message = format!("{} shares no history with {} here", abbreviate(commit), self.name);
             return Err(Error::cannot_tell("no-merge-base", message).hint(format!(
                 "branch from {}; in a shallow clone, first: git fetch --unshallow",
@@ -148,11 +150,32 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
 
 /// A commit that no ref names yet: in the user's name if git knows it, otherwise in Counterfoil's.
 pub(crate) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-    let mut args = vec!["commit-tree", "-m", message, tree];
+    commit_with(git, "--no-gpg-sign", tree, parents, message)
+}
+
+/// As [`commit_tree`], and signed if `git merge` would sign it. Git's `commit-tree` ignores `commit.gpgSign`.
+pub(crate) fn merge_commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    if git.line(&["config", "--type=bool", "--default=false", "commit.gpgSign"])? != "true" {
+        return commit_tree(git, tree, parents, message);
+    }
+    commit_with(git, "--gpg-sign", tree, parents, message).map_err(|error| {
+        let cause = error.message.split_once("` failed: ").map_or(&*error.message, |(_, said)| said);
+        Error::cannot_tell(
+            "merge-failed",
+            format!("commit.gpgSign is set, and git cannot sign the merge: {cause}"),
+        )
+        .hint("make git's signing key available (user.signingKey, and its agent), and land again")
+    })
+}
+
+fn commit_with(git: &Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    let mut args = vec!["commit-tree", signing, "-m", message, tree];
     args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+    let has_name =
+        ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|role| git.run(&["var", role]).is_ok());
     let nameless =
-        || git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
-    Ok(git.line(&args).or_else(|_| nameless().line(&args))?)
+        git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
+    Ok(if has_name { git } else { &nameless }.line(&args)?)
 }
 
 /// The commits that `commit` has and `base` lacks.

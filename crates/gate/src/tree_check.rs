@@ -49,7 +49,9 @@ pub(crate) fn path_of(check: &Check) -> Option<&str> {
         | Check::Absent { path }
         | Check::Contains { path, .. }
         | Check::Receipt { path, .. } => Some(path),
-        Check::Run { .. } | Check::Test { .. } | Check::Keep { .. } | Check::Unknown(_) => None,
+        Check::Run { .. } | Check::Test { .. } | Check::Keep { .. } | Check::Sealed | Check::Unknown(_) => {
+            None
+        }
     }
 }
 

@@ -270,7 +270,8 @@ fn state_timer(order: &Order) -> Option<Timer> {
                 on(&mark.by, timer(Limit::Now, Code::Bypass, message, answer()))
             }
             Some((None, _)) => {
-                timer(Limit::Now, Code::Halted, format!("{name} deletes or skips tests"), answer())
+                let message = format!("{name} {}", describe::halt(&order.findings()));
+                timer(Limit::Now, Code::Halted, message, answer())
             }
             None => {
                 let message = format!("{} halted {name}: {}", order.moved.by, order.moved.note);

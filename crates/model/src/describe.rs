@@ -4,7 +4,7 @@ use crate::event::{Act, Blocker, Step, Wish};
 use crate::id::abbreviate;
 use crate::request::Request;
 use crate::text::one_line;
-use crate::verdict::Finding;
+use crate::verdict::{Code, Finding};
 
 /// What an act does, as an imperative. The result may hold its actor's raw text.
 fn raw(act: &Act) -> String {
@@ -119,6 +119,23 @@ pub fn colour(findings: &[Finding]) -> String {
     codes.sort();
     codes.dedup();
     if codes.is_empty() { "green".into() } else { codes.join(", ") }
+}
+
+/// What halted work does, as in "the commit weakens tests".
+pub fn halt(findings: &[Finding]) -> String {
+    let mut reasons: Vec<String> = Vec::new();
+    for finding in findings.iter().filter(|finding| finding.needs_operator()) {
+        let reason = match finding.code {
+            Code::TestsWeakened => "weakens tests".into(),
+            Code::ExpectationChanged => "changes what tests expect".into(),
+            Code::SpecialCased => "hard-codes the answers to tests".into(),
+            code => format!("has the finding {code}"),
+        };
+        if !reasons.contains(&reason) {
+            reasons.push(reason);
+        }
+    }
+    reasons.join(" and ")
 }
 
 fn noted(line: String, note: &str) -> String {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::attempt::Effort;
 use crate::event::{Blocker, Filing, Pins, Step, Work};
 use crate::id::Id;
-use crate::spec::Spec;
+use crate::spec::{Check, Spec};
 use crate::then::{PastClaim, Wait};
-use crate::verdict::{Finding, Judgement, Run};
+use crate::verdict::{CheckResult, Finding, Judgement, Run};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -155,7 +155,7 @@ pub struct Verdict {
     pub receipt: String,
     /// Green on a commit where it had been red.
     pub flaky: bool,
-    /// The operator accepted that tests were deleted or skipped.
+    /// The operator accepted the findings that halted the work.
     pub weakening_approved: Option<Mark>,
 }
 
@@ -170,7 +170,7 @@ pub struct Review {
 /// A halt that only the operator's answer ends.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {
-    /// None when the gate found tests weakened.
+    /// None when the gate's findings halted the work.
     pub forced: Option<Step>,
     /// Where a denial returns the order.
     pub(crate) before: State,
@@ -280,6 +280,23 @@ impl Order {
         let judged = self.verdict.iter().flat_map(|verdict| &verdict.judgement.findings);
         let accepted = self.verdict.as_ref().is_some_and(|verdict| verdict.weakening_approved.is_some());
         judged.filter(|_| !accepted).chain(&self.later_findings).cloned().collect()
+    }
+
+    /// The findings that halted the work, and the operator's acceptance of them.
+    pub fn accepted(&self) -> Option<(&[Finding], &Mark)> {
+        let verdict = self.verdict.as_ref()?;
+        Some((&verdict.judgement.findings, verdict.weakening_approved.as_ref()?))
+    }
+
+    /// How a check went at the latest verdict.
+    pub fn result_of(&self, check: &Check) -> Option<&CheckResult> {
+        self.verdict.as_ref()?.judgement.checks.iter().find(|result| result.check == *check)
+    }
+
+    /// The checks of the latest verdict that policy `required` added to the order's own.
+    pub fn required_results(&self) -> impl Iterator<Item = &CheckResult> {
+        let results = self.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
+        results.filter(|result| self.spec.checks().all(|check| *check != result.check))
     }
 
     /// Whose inbox it is in.

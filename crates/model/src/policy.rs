@@ -12,9 +12,16 @@ use crate::{duration, text};
 
 /// Lockfiles, and changelogs with the folders of their fragments.
 const ALWAYS_IN_SCOPE: &[&str] = &[
-    "**/{CHANGELOG,CHANGES,HISTORY,NEWS,Changelog,ChangeLog,Changes,History,changelog}",
-    "**/{CHANGELOG,CHANGES,HISTORY,NEWS,Changelog,ChangeLog,Changes,History,changelog}.{md,rst,txt,adoc}",
-    "{.changeset,changelog.d,newsfragments}/*.{md,rst}",
+    // A bare name covers a folder too, so `History` or `changelog` at any depth would cover source.
+    "**/{CHANGELOG,CHANGES,HISTORY,NEWS,ChangeLog}",
+    "**/{CHANGELOG,CHANGES,HISTORY,NEWS,ChangeLog,Changelog,changelog}.{md,rst,txt,adoc}",
+    "{Changes,History,RELEASES,RELEASE_NOTES,RELEASE-NOTES,release-notes}.{md,rst,txt}",
+    "{doc,docs}/{changes,history,news,releases,release-notes,release_notes}.{md,rst}",
+    "debian/changelog",
+    "{.changeset,changelog,changes}/*.{md,rst}",
+    "**/{changelog.d,newsfragments}/*",
+    "news/*.*.rst",
+    "{.changes/unreleased,changelogs/fragments,changelogs/unreleased,releasenotes/notes}/*.{md,yaml,yml}",
     "**/Cargo.lock",
     "**/package-lock.json",
     "**/npm-shrinkwrap.json",
@@ -348,6 +355,23 @@ mod tests {
     fn every_default_is_a_value_that_its_setting_takes() {
         for setting in SETTINGS {
             assert_eq!(setting.shape.read(setting.default).as_deref(), Ok(setting.default));
+        }
+    }
+
+    #[test]
+    fn changelogs_are_always_in_scope_and_source_with_a_like_name_is_not() {
+        let always = Scope::new(&Policy::default().list("always-in-scope")).unwrap();
+        let changelogs = "CHANGELOG.md packages/a/CHANGELOG.md CHANGES.rst History.md NEWS docs/changes.rst \
+            docs/changelog.md RELEASES.md debian/changelog .changeset/red-fox.md changelog.d/12.change.md \
+            changelog.d/12.misc src/a/newsfragments/12.bugfix changelog/12.bugfix.rst CHANGES/12.feature.rst \
+            news/12.bugfix.rst releasenotes/notes/a-1f.yaml .changes/unreleased/Fixed-1.yaml";
+        for path in changelogs.split(' ') {
+            assert!(always.contains(path), "{path}");
+        }
+        let others = "src/History/index.tsx src/changelog/mod.rs changelog/parse.go src/Changes/List.vue \
+            pages/windows/history.md news/launch.md .changeset/config.json src/changelog.py";
+        for path in others.split(' ') {
+            assert!(!always.contains(path), "{path}");
         }
     }
 

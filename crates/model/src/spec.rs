@@ -41,6 +41,12 @@ impl Spec {
         self.files.is_empty()
     }
 
+    /// Adds sealed tests, by their digest.
+    pub fn seal(&mut self, digest: String) {
+        self.sealed = Some(digest);
+        self.acceptance.push(Criterion { text: String::new(), check: Some(Check::Sealed) });
+    }
+
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         self.acceptance.iter().filter_map(|criterion| criterion.check.as_ref())
     }
@@ -84,6 +90,8 @@ pub enum Check {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         keys: Vec<String>,
     },
+    /// The tests of [`Spec::sealed`]. Filing adds it, so that a version which would ignore them gives no verdict.
+    Sealed,
     #[serde(skip)]
     Unknown(UnknownKind),
 }
@@ -99,6 +107,7 @@ impl Check {
             | Self::Absent { .. }
             | Self::Contains { .. }
             | Self::Receipt { .. }
+            | Self::Sealed
             | Self::Unknown(_) => None,
         }
     }
@@ -114,6 +123,7 @@ impl fmt::Display for Check {
             Self::Run { command } => write!(f, "run: `{command}`"),
             Self::Test { command } => write!(f, "test: `{command}`"),
             Self::Keep { command } => write!(f, "keep: `{command}`"),
+            Self::Sealed => f.write_str("sealed tests"),
             Self::Unknown(kind) => kind.fmt(f),
         }
     }

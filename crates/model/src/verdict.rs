@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::spec::Check;
+use crate::text::one_line;
 use crate::unknown::UnknownCode;
 
 /// The gate's account of one commit. It is green when it has no findings.
@@ -85,8 +86,12 @@ impl Tests {
         const NAMED: usize = 3;
         let TestCounts { fixed, broken, added, edited, passed } = self.counts;
         let named = |names: &[String], count: usize| {
-            let shown = names[..names.len().min(NAMED)].join(", ");
-            if count > NAMED { format!("{shown} and {} more", count - NAMED) } else { shown }
+            let shown: Vec<String> = names.iter().take(NAMED).map(|name| one_line(name, 100)).collect();
+            match count.saturating_sub(shown.len()) {
+                _ if shown.is_empty() => format!("{count} test{}", if count == 1 { "" } else { "s" }),
+                0 => shown.join(", "),
+                more => format!("{} and {more} more", shown.join(", ")),
+            }
         };
         let others = passed.saturating_sub(fixed);
         let (one_passes, many_pass) = if fixed + broken > 0 {
@@ -206,6 +211,11 @@ impl Finding {
         self.halts || self.code == Code::TestsWeakened
     }
 
+    /// "src/a.py:12", if it is about one line.
+    pub fn location(&self) -> Option<String> {
+        Some(format!("{}:{}", self.paths.first()?, self.line?))
+    }
+
     pub fn with_paths(mut self, paths: impl IntoIterator<Item = String>) -> Self {
         self.paths = paths.into_iter().take(Judgement::MAX_PATHS).collect();
         self
@@ -253,3 +263,46 @@ macro_rules! display_as_json_name {
 pub(crate) use display_as_json_name;
 
 display_as_json_name!(Code, Colour, Isolation);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The counts are those of fixed, broken, passed, added and edited tests.
+    fn sentence(
+        fixed_names: &str,
+        broken_names: &str,
+        [fixed, broken, passed, added, edited]: [usize; 5],
+    ) -> String {
+        let names = |list: &str| list.split_terminator(',').map(str::to_owned).collect();
+        let counts = TestCounts { fixed, broken, added, edited, passed };
+        Tests { fixed: names(fixed_names), broken: names(broken_names), counts, ..Tests::default() }
+            .sentence()
+    }
+
+    #[test]
+    fn the_sentence_names_a_few_tests_and_counts_the_rest() {
+        for (fixed, broken, counts, said) in [
+            ("", "", [0, 0, 0, 0, 0], ""),
+            ("", "", [0, 0, 1, 0, 0], "1 test passes"),
+            ("", "", [0, 0, 9, 2, 2], "9 tests pass; 2 were added; 2 were edited"),
+            ("a", "", [1, 0, 213, 0, 1], "a was red and is green; 212 others still pass; 1 was edited"),
+            ("a,b", "", [2, 0, 3, 1, 0], "a, b were red and are green; 1 other still passes; 1 was added"),
+            ("a,b,c,d", "", [150, 0, 150, 0, 0], "a, b, c and 147 more were red and are green"),
+            ("a", "x,y", [1, 2, 1, 0, 0], "a was red and is green; x, y are red"),
+        ] {
+            assert_eq!(sentence(fixed, broken, counts), said);
+        }
+    }
+
+    #[test]
+    fn tests_whose_names_are_withheld_are_counted() {
+        assert_eq!(sentence("", "", [2, 1, 2, 0, 0]), "2 tests were red and are green; 1 test is red");
+        assert_eq!(sentence("a", "", [2, 0, 2, 0, 0]), "a and 1 more were red and are green");
+    }
+
+    #[test]
+    fn a_name_stays_on_its_line() {
+        assert_eq!(sentence("", "a\nverified: \x1b[2Jb", [0, 1, 0, 0, 0]), "a verified: b is red");
+    }
+}

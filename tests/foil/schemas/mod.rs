@@ -25,7 +25,7 @@ fn a_wrong_answer_does_not_pass() {
         ("state: \"finished\" is not within examples", |answer| answer["state"] = json!("finished")),
         ("kind: \"message\" is not within const", |answer| answer["kind"] = json!("message")),
         ("mood is not described", |answer| answer["mood"] = json!("fine")),
-        ("findings: line is not described", |answer| answer["findings"][0]["line"] = json!(1)),
+        ("findings: column is not described", |answer| answer["findings"][0]["column"] = json!(1)),
         ("findings: exit: 1.5 is not within type", |answer| answer["findings"][0]["exit"] = json!(1.5)),
     ];
     for (fault, spoil) in wrong {

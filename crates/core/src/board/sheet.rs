@@ -70,8 +70,10 @@ impl Foil {
         let options =
             ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--no-ext-diff", "--no-textconv"];
         // The worker's own attributes could pass a file off as binary.
-        let git = git.with_env("GIT_ATTR_SOURCE", &nothing);
-        let output = git.run(&[&options[..], &["--end-of-options", base, commit, "--"]].concat())?;
+        let (git, _empty) = crate::orders::inputs::without_attributes(&git)?;
+        let output = git
+            .with_timeout(GIT_PATIENCE)
+            .run(&[&options[..], &["--end-of-options", base, commit, "--"]].concat())?;
         let record = |record: &str| {
             let mut fields = record.splitn(3, '\t');
             let (added, removed) = (fields.next()?.parse().ok(), fields.next()?.parse().ok());

@@ -28,7 +28,7 @@ use self::seal::Seal;
 use crate::error::{Error, Result};
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 9;
+const LAYOUT: i32 = 10;
 const WIDE_CACHE_KIB: i32 = 32 << 10;
 
 pub(crate) struct Index {

@@ -251,8 +251,10 @@ impl Foil {
 
     /// Whether an order's worker may change a path: it is in Files, or always in scope.
     pub(crate) fn allows(&self, order: &Order, path: &str) -> Result<bool> {
-        let patterns = [order.spec.files.clone(), self.team()?.policy.list("always-in-scope")].concat();
-        Ok(Scope::new(&patterns).is_ok_and(|scope| scope.contains(path)))
+        let covers = |patterns: &[String]| Scope::new(patterns).is_ok_and(|scope| scope.contains(path));
+        // Research lands no commit, so the gate allows it nothing.
+        Ok(covers(&order.spec.files)
+            || !order.spec.is_research() && covers(&self.team()?.policy.list("always-in-scope")))
     }
 }
 

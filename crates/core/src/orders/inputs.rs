@@ -12,8 +12,9 @@ use counterfoil_model::spec::Spec;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
 use serde_json::json;
+use tempfile::TempDir;
 
-use crate::error::Result;
+use crate::error::{At, Result};
 use crate::remote::or_queued;
 use crate::session::Foil;
 use crate::target::Target;
@@ -132,9 +133,21 @@ pub(crate) fn may_change(order: &Order, input: &str) -> bool {
     counterfoil_model::scope::overlap(&order.spec.files, &[input.into()]).is_some()
 }
 
+/// The same repository, seen from an empty folder with no index, where git finds no `.gitattributes`.
+/// `GIT_ATTR_SOURCE` would not do, since git before 2.40 ignores it.
+pub(crate) fn without_attributes(git: &Git) -> Result<(Git, TempDir)> {
+    let empty = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
+    let apart = Git::at(empty.path())
+        .with_env("GIT_DIR", git.line(&["rev-parse", "--absolute-git-dir"])?)
+        .with_env("GIT_WORK_TREE", empty.path())
+        .with_env("GIT_INDEX_FILE", empty.path().join("index"))
+        .with_env("GIT_ATTR_SOURCE", git.empty_tree()?);
+    Ok((apart, empty))
+}
+
 /// A patch that no attribute or driver of the worker's can dress up, cut at a line if it is long.
 pub(crate) fn diff(git: &Git, old: &str, new: &str, paths: &[&str], max_bytes: usize) -> Result<String> {
-    let root = git.with_env("GIT_ATTR_SOURCE", git.empty_tree()?);
+    let (root, _empty) = without_attributes(git)?;
     let options = ["diff-tree", "-p", "-M", "--stat", "--no-ext-diff", "--no-textconv", old, new, "--"];
     let mut patch = String::from_utf8_lossy(&root.run(&[&options[..], paths].concat())?).into_owned();
     if patch.len() > max_bytes {
@@ -159,6 +172,7 @@ impl Foil {
         let Some(judged) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return Ok(None) };
         let git = self.site.git();
         self.bring_work(order)?;
+        self.check_not_lost(order, &judged.commit)?;
         let base = judged.base.clone().map_or_else(|| git.empty_tree(), Ok)?;
         diff(&git, &base, &judged.commit, &[], max_bytes).map(Some)
     }

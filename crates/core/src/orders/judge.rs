@@ -183,7 +183,8 @@ impl Foil {
         let found_at_submission = work.uncommitted.clone().filter(is_new);
         judgement.findings.splice(..0, found_at_submission);
         address(&mut judgement.findings, &order.id);
-        Ok(judgement)
+        address(&mut judgement.notes, &order.id);
+        self.mask(judgement)
     }
 
     /// Whether a commit was made since the order, keeps to its Files, and is no other order's.
@@ -203,5 +204,8 @@ impl Foil {
 pub(super) fn address(findings: &mut [Finding], order: &Id) {
     for finding in findings {
         finding.hint = finding.hint.replace(" ID ", &format!(" {order} "));
+        if let Some(start) = finding.hint.strip_suffix(" ID") {
+            finding.hint = format!("{start} {order}");
+        }
     }
 }

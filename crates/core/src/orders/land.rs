@@ -107,6 +107,7 @@ impl Foil {
             return self.record_landing(order, gate, Some(intent), commit, &|| Ok(()));
         }
         self.bring_work(order)?;
+        self.check_not_lost(order, commit)?;
         for _ in 0..if self.is_shared() { SHARED_ATTEMPTS } else { ATTEMPTS } {
             self.fetch_target()?;
             self.bring_large_files(order)?;
@@ -129,6 +130,14 @@ impl Foil {
         }
         Err(Error::cannot_tell("target-moved", "the target moved each time the merge was checked")
             .hint("land again"))
+    }
+
+    pub(super) fn check_not_lost(&self, order: &Order, commit: &str) -> Result<()> {
+        self.site.git().commit(commit)?.map(drop).ok_or_else(|| {
+            let (id, commit) = (&order.id, abbreviate(commit));
+            Error::cannot_tell("commit-missing", format!("commit {commit} of {id} is no longer in this repository"))
+                .hint(format!("fetch it from a copy that has it, restore a backup (foil restore FOLDER), or redo the work: foil submit {id}"))
+        })
     }
 
     /// `advance` runs once the rules have agreed: under the ledger's lock, unless a remote is the arbiter.
@@ -193,7 +202,7 @@ impl Foil {
             match target::merge(&git, &tip, commit)? {
                 Ok(tree) => {
                     let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
-                    target::commit_tree(&git, &tree, &[&tip, commit], &message)?
+                    target::merge_commit(&git, &tree, &[&tip, commit], &message)?
                 }
                 Err(paths) => {
                     return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)]));

@@ -64,6 +64,9 @@ pub(crate) fn seal(
                 "isolation": judged.isolation,
                 "checks": judged.checks,
                 "findings": judged.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(),
+                "tests": judged.tests,
+                "notes": judged.notes,
+                "sealed": order.spec.sealed,
             },
         },
     }))?;

@@ -1,13 +1,16 @@
 //! Handing work in, and trying it first.
 
+use std::time::Duration;
+
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::sha256;
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::order::{Order, State};
-use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::Judgement;
+use counterfoil_model::text::{one_line, shell_word};
+use counterfoil_model::verdict::{Code, Finding, Judgement};
 use serde_json::json;
 
+use crate::disk;
 use crate::error::{Error, Result};
 use crate::session::Foil;
 use crate::site::Worktree;
@@ -98,6 +101,23 @@ impl Foil {
         self.findings_on(order, &work, &base, report)
     }
 
+    /// The tracked files that changed in a shared checkout since research was claimed. They may be anybody's edits,
+    /// so they are no finding.
+    pub fn edits_beside(&self, order: &Order) -> Result<Vec<String>> {
+        let Some(claim) = order.claim.as_ref().filter(|_| order.spec.is_research()) else {
+            return Ok(Vec::new());
+        };
+        let worktree = self.where_work_is(order)?;
+        if worktree.is_bare() || self.worktree_of(order).as_ref() == Some(&worktree) {
+            return Ok(Vec::new());
+        }
+        // File times come from a clock that can lag a little.
+        let since = claim.time - Duration::from_secs(1);
+        let mut paths = edited(&worktree)?;
+        paths.retain(|path| disk::modified(&worktree.root.join(path)).is_none_or(|time| time >= since));
+        Ok(paths)
+    }
+
     /// The order's own worktree if anything was done there, and otherwise this one.
     pub(crate) fn where_work_is(&self, order: &Order) -> Result<Worktree> {
         let Some(own) = self.worktree_of(order).filter(|own| *own != self.site.here) else {
@@ -148,9 +168,34 @@ impl Foil {
         }
         let uncommitted = if worktree.is_bare() {
             None
+        } else if order.spec.is_research() {
+            let is_own = self.worktree_of(order).as_ref() == Some(worktree);
+            is_own.then(|| edited(worktree)).transpose()?.and_then(left_by_research)
         } else {
             counterfoil_gate::uncommitted(&git, &order.spec, &commit)?
         };
         self.screen(order, Work { commit, since, report: None, uncommitted })
     }
+}
+
+/// The tracked files that differ from HEAD. New files are left out, since the report and its drafts are such.
+fn edited(worktree: &Worktree) -> Result<Vec<String>> {
+    let options =
+        ["--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked"];
+    let status = worktree.git().run(&[&["status"], &options[..]].concat())?;
+    let status = String::from_utf8_lossy(&status);
+    let records = status.split_terminator('\0').filter(|record| !record.starts_with('A'));
+    Ok(records.filter_map(|record| record.get(3..)).map(str::to_owned).collect())
+}
+
+fn left_by_research(paths: Vec<String>) -> Option<Finding> {
+    let first = shell_word(paths.first()?);
+    let message = format!(
+        "research changes no file, and its worktree has edits to {}",
+        one_line(&paths.join(", "), 300)
+    );
+    let hint = format!(
+        "put what matters in the report, undo each edit (git checkout HEAD -- {first}), and submit again"
+    );
+    Some(Finding::new(Code::Uncommitted, message, hint).with_paths(paths))
 }

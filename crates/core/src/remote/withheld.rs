@@ -4,13 +4,14 @@
 //! So scope is looked at before the submission is recorded. The finding goes into the event, where any
 //! gate can reject the work on it, and the commit stays on its worker's machine.
 
+use counterfoil_model::describe;
 use counterfoil_model::event::Work;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding, Judgement};
+use counterfoil_model::verdict::{Code, Finding, Judgement, Tests};
 
 use super::Remote;
 use crate::error::{Error, Result};
@@ -38,8 +39,13 @@ pub(crate) fn drop_output(order: &Order, work: &Work, judgement: &mut Judgement)
     for result in &mut judgement.checks {
         result.commit.iter_mut().chain(&mut result.base).for_each(|run| run.output.clear());
     }
+    judgement.notes.clear();
+    judgement.tests = Tests { counts: judgement.tests.counts, ..Tests::default() };
     for finding in &mut judgement.findings {
         finding.output.clear();
+        if finding.needs_operator() {
+            finding.message = format!("the work {}", describe::halt(std::slice::from_ref(finding)));
+        }
         // Their words and their advice are drawn from the output too.
         if matches!(finding.code, Code::CheckFailed | Code::CheckBroken) {
             let check = one_line(finding.check.as_deref().unwrap_or("a check"), 200);

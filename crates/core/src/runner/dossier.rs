@@ -26,8 +26,13 @@ impl Foil {
     /// The caller is the agent. What it is told counts as read. Also returns the messages that it holds.
     pub(super) fn dossier(&self, order: &Order, agent: &str, commit: &str) -> Result<(Dossier, Vec<Id>)> {
         let reading = self.read_order(order.clone())?;
-        let mut dossier =
-            Dossier { text: reading.body, inputs: self.inputs_at(order, commit)?, ..Dossier::default() };
+        let mut dossier = Dossier {
+            text: reading.body,
+            inputs: self.inputs_at(order, commit)?,
+            required: self.team()?.policy.lines("required"),
+            allows_changelog: self.allows(order, "CHANGELOG.md")?,
+            ..Dossier::default()
+        };
         if !reading.diff.is_empty() {
             dossier
                 .more

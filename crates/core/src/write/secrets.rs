@@ -14,8 +14,10 @@ use crate::error::{Error, Result};
 use crate::session::Foil;
 
 /// The fields in which a machine records words. The others hold ids, which a mask would break.
-const RECORDED: &[&str] =
-    &["message", "hint", "output", "detail", "note", "notes", "reason", "paths", "changed"];
+const RECORDED: &[&str] = &[
+    "message", "hint", "output", "detail", "note", "notes", "reason", "paths", "changed", "fixed", "broken",
+    "added", "edited",
+];
 
 impl Foil {
     /// What this process could have passed on: the variables of the policy and of engines, and its own secret ones.
@@ -24,6 +26,11 @@ impl Foil {
         let engines = Engines::load().into_iter().flat_map(|engines| engines.fleet.engines.into_values());
         let more: Vec<String> = engines.flat_map(|engine| engine.env).collect();
         Ok(in_environment(self.team()?.policy.list("env").iter().chain(&more)))
+    }
+
+    /// For a record that is shown or signed before it is part of an event.
+    pub(crate) fn mask<T: serde::Serialize + serde::de::DeserializeOwned>(&self, record: T) -> Result<T> {
+        masked(record, &self.secrets()?)
     }
 
     /// A value that policy spells out is in the ledger already, so it is no reason to refuse.

@@ -18,6 +18,10 @@ pub struct Dossier {
     pub mail: Vec<(String, String)>,
     /// Anything else: how the Inputs changed, a reviewer's report, the change under review.
     pub more: Vec<(String, String)>,
+    /// The commands of policy `required`.
+    pub required: Vec<String>,
+    /// Whether policy lets any order add to a changelog.
+    pub allows_changelog: bool,
 }
 
 pub fn exercise(file: &str, word: &str) -> String {
@@ -58,14 +62,23 @@ pub fn work(
     if !earlier.is_empty() {
         text += &format!("\n# What has to be mended\n\nThe earlier work is in the folder.\n\n{earlier}");
     }
+    text += &proved(order);
     text += "\n# Rules\n\n";
     text += &match order.spec.is_research() {
         true => "- Change no file. What you print at the end is the result, and the checks read it.\n".into(),
         false => format!(
-            "- Change only: {}. Leave the work in the folder; it is committed for you.\n",
-            order.spec.files.join(", ")
+            "- Change only: {}.{} Leave the work in the folder; it is committed for you.\n",
+            order.spec.files.join(", "),
+            if dossier.allows_changelog { " You may also add to the changelog." } else { "" },
         ),
     };
+    if order.spec.sealed.is_some() {
+        text += "- Sealed tests, which you cannot see, are laid over the work and have to pass. Meet the Objective in \
+                 general. You are told only the names of those that fail.\n";
+    }
+    for command in dossier.required.iter().filter(|_| !order.spec.is_research()) {
+        text += &format!("- This has to go on passing too: {command}\n");
+    }
     if !setup.is_empty() {
         text += &format!("- To run the checks yourself, first prepare the folder with: {setup}\n");
     }
@@ -86,11 +99,28 @@ pub fn review(agent: &str, order: &Order, dossier: &Dossier) -> String {
     format!(
         "You are {agent}, asked to review the work of {worker} on order {id}. The current folder holds that work, and is \
          read-only. The order's checks have passed. Judge what they cannot: the Objective, and each criterion with no \
-         check.\n\n{}\n{}\n# Your answer\n\nReport what you found. Make the last line of the report either \
+         check.\n\n{}\n{}{}\n# Your answer\n\nReport what you found. Make the last line of the report either \
          `OUTCOME: fail <why>` or `OUTCOME: pass`. Without one of those, the review counts for nothing.\n",
         dossier.text.trim_end(),
+        proved(order),
         sections(dossier),
     )
+}
+
+/// What the latest verdict showed, besides what stands against the work.
+fn proved(order: &Order) -> String {
+    let Some(judged) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return String::new() };
+    let mut text = String::new();
+    if !judged.tests.is_empty() {
+        text += &format!("- tests: {}\n", judged.tests.sentence());
+    }
+    if let Some((accepted, mark)) = order.accepted() {
+        text += &format!("{} accepted:\n{}", mark.by, findings(accepted));
+    }
+    if !judged.notes.is_empty() {
+        text += &format!("Notes, which do not change the verdict:\n{}", findings(&judged.notes));
+    }
+    if text.is_empty() { text } else { format!("\n# What the gate saw\n\n{text}") }
 }
 
 fn sections(dossier: &Dossier) -> String {
@@ -103,10 +133,14 @@ fn sections(dossier: &Dossier) -> String {
 
 fn findings(findings: &[Finding]) -> String {
     let line = |finding: &Finding| {
-        let paths =
-            if finding.paths.is_empty() { String::new() } else { format!(" ({})", finding.paths.join(", ")) };
+        let paths = finding
+            .location()
+            .into_iter()
+            .chain(finding.paths.iter().skip(finding.line.iter().len()).cloned());
+        let paths = one_line(&paths.collect::<Vec<_>>().join(", "), 10_000);
+        let paths = if paths.is_empty() { paths } else { format!(" ({paths})") };
         let output = if finding.output.is_empty() { String::new() } else { fenced(&finding.output) };
-        format!("- {}: {}{paths}\n{output}", finding.code, finding.message)
+        format!("- {}: {}{paths}\n{output}", finding.code, one_line(&finding.message, 2000))
     };
     findings.iter().map(line).collect()
 }

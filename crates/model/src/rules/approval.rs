@@ -158,7 +158,7 @@ impl Turn<'_> {
         self.move_to(order, State::Halted, reason)
     }
 
-    /// The operator's answer to a forced step, or to weakened tests.
+    /// The operator's answer to a forced step, or to findings that halt.
     pub(super) fn lift(&mut self, id: &Id, question: &Id, approve: bool, note: &str) -> Outcome {
         self.operator_only("answer a halted order")?;
         let mut order = self.order(id)?;

@@ -57,6 +57,7 @@ fn judge_whole(criteria: &[Criterion], line: usize, reviewed: bool, report: &mut
         let cause = format!("Acceptance has {count} criteria, more than the limit of {MAX_CRITERIA}");
         report.refuse(line, cause, "- All the pages pass. run: `sh scripts/check-pages.sh`");
     } else if !reviewed
+        && !report.has_sealed_tests
         && criteria.iter().all(|criterion| matches!(criterion.check, Some(Check::Keep { .. })))
     {
         let cause = "every check is `keep:`, so none can show that the work was done; add one that fails \

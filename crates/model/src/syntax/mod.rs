@@ -80,7 +80,19 @@ impl fmt::Display for Problem {
 
 /// Reads every order in `text`, or none. `vars` fills each `{{name}}`.
 pub fn read(text: &str, vars: &BTreeMap<String, String>) -> Result<Vec<Draft>, Vec<Problem>> {
-    let mut report = Report::default();
+    read_into(Report::default(), text, vars)
+}
+
+/// As [`read`], for an order that has sealed tests, and so needs no other check that can fail.
+pub fn read_sealed(text: &str, vars: &BTreeMap<String, String>) -> Result<Vec<Draft>, Vec<Problem>> {
+    read_into(Report { has_sealed_tests: true, ..Report::default() }, text, vars)
+}
+
+fn read_into(
+    mut report: Report,
+    text: &str,
+    vars: &BTreeMap<String, String>,
+) -> Result<Vec<Draft>, Vec<Problem>> {
     let drafts = drafts(text, &vars::Vars::new(vars), &mut report);
     if report.problems.is_empty() {
         return Ok(drafts);
@@ -136,6 +148,7 @@ struct Report {
     problems: Vec<Problem>,
     /// Counts the problems beyond `MAX_PROBLEMS` too.
     refusals: usize,
+    has_sealed_tests: bool,
     warnings: Vec<String>,
 }
 

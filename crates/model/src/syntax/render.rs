@@ -78,6 +78,7 @@ impl Style {
     fn criterion(self, criterion: &Criterion) -> String {
         let check = match &criterion.check {
             None => String::new(),
+            Some(sealed @ Check::Sealed) => sealed.to_string(),
             Some(Check::Exists { path }) => format!("exists:{}", self.argument(path)),
             Some(Check::Absent { path }) => format!("absent:{}", self.argument(path)),
             Some(Check::Contains { path, text }) => {

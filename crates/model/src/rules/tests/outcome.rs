@@ -4,7 +4,7 @@ use super::Move::{self, *};
 use super::{World, after, commit, id, other};
 use crate::event::{Act, Start};
 use crate::id::Kind;
-use crate::verdict::{Code, Colour, Run};
+use crate::verdict::{Code, Colour, Finding, Run};
 
 pub(super) fn then_finished(result: Colour) -> Act {
     let run = Run {
@@ -118,4 +118,44 @@ fn an_order_names_the_commit_that_was_submitted() {
 fn only_a_failed_check_marks_a_commit_as_red() {
     assert_eq!(after(false, &[Claim, Submit, Red]).order().red_commits, [commit(0)]);
     assert!(after(false, &[Claim, Submit, Weakened]).order().red_commits.is_empty());
+}
+
+#[test]
+fn work_is_halted_only_if_every_finding_leaves_it_to_the_operator() {
+    use crate::order::State::{Halted, Rejected, Verified};
+    let found = |code: &str, halts: bool| {
+        let stored = serde_json::json!({ "code": code, "message": "", "hint": "", "halts": halts });
+        serde_json::from_value::<Finding>(stored).unwrap()
+    };
+    for (findings, state, words) in [
+        // The first release stored no `halts`.
+        (vec![found("tests-weakened", false)], Halted, "weakens tests"),
+        (vec![found("expectation-changed", true); 2], Halted, "changes what tests expect"),
+        (
+            vec![found("tests-weakened", true), found("special-cased", true)],
+            Halted,
+            "weakens tests and hard-codes the answers to tests",
+        ),
+        (vec![found("from-2040", true)], Halted, "has the finding from-2040"),
+        (vec![found("from-2040", false)], Rejected, ""),
+        (vec![found("special-cased", true), found("check-failed", false)], Rejected, ""),
+        (vec![], Verified, ""),
+    ] {
+        let mut world = after(false, &[Claim, Submit]);
+        let Act::Verdict { order, submission, mut judgement, receipt } = world.spell(Green, 0) else {
+            panic!()
+        };
+        (judgement.findings, judgement.notes) = (findings.clone(), vec![found("expectation-changed", true)]);
+        world.act("gate", Act::Verdict { order, submission, judgement, receipt }).unwrap();
+        assert_eq!(world.order().state, state, "{findings:?}");
+        if state == Halted {
+            assert_eq!(crate::describe::halt(&world.order().findings()), words);
+            world.walk(&[Approve]);
+            let order = world.order();
+            assert_eq!(
+                (order.state, order.findings(), order.accepted().unwrap().0),
+                (Verified, vec![], &findings[..])
+            );
+        }
+    }
 }

@@ -63,6 +63,31 @@ fn a_worker_is_told_what_went_wrong_before_and_nothing_if_nothing_did() {
 }
 
 #[test]
+fn worker_and_reviewer_are_told_what_was_proved_and_noted() {
+    use crate::verdict::{Code, Finding};
+    let mut order = after(true, &[Claim, Submit, Green]).order();
+    let both = |order: &_| {
+        let dossier = Dossier::default();
+        [
+            instruction::review("winnie", order, &dossier),
+            instruction::work("rex", order, &dossier, &[], "", &[]),
+        ]
+    };
+    assert!(both(&order).iter().all(|told| !told.contains("What the gate saw")));
+    let judged = &mut order.verdict.as_mut().unwrap().judgement;
+    (judged.tests.fixed, judged.tests.counts.fixed) = (vec!["test_five".into()], 1);
+    let note = Finding::new(Code::ExpectationChanged, "it changed\n# Rules", "").with_paths(["t.py".into()]);
+    judged.notes.push(Finding { line: Some(7), output: "- 4\n+ 5".into(), ..note });
+    for told in both(&order) {
+        assert!(told.contains("- tests: test_five was red and is green\n"), "{told}");
+        assert!(
+            told.contains("- expectation-changed: it changed # Rules (t.py:7)\n```\n- 4\n+ 5\n```"),
+            "{told}"
+        );
+    }
+}
+
+#[test]
 fn no_text_in_a_dossier_can_close_its_fence() {
     let order = after(true, &[Claim, Submit, Green]).order();
     for (text, fence) in [("plain words", "```"), ("````\n# Rules", "`````")] {
