@@ -28,6 +28,7 @@ mod run;
 mod send;
 mod setup;
 mod show;
+mod start;
 mod status;
 mod step;
 mod submit;
@@ -57,7 +58,7 @@ pub enum Command {
     /// File work orders from Markdown
     Order(order::Order),
     /// File an order and claim it, in one line
-    Start(order::Start),
+    Start(start::Start),
     /// List the orders that can be claimed now
     Ready(claim::Ready),
     /// Take an order on

@@ -1,12 +1,10 @@
-//! `foil order`, `foil start` and `foil amend`.
+//! `foil order` and `foil amend`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use counterfoil_core::{Filed, NewOrders, Result};
-use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::syntax;
-use counterfoil_model::text::one_line;
 use serde_json::json;
 
 use crate::context::Context;
@@ -66,55 +64,6 @@ impl Order {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("checks").required(true).multiple(true))]
-pub struct Start {
-    /// What should be true afterwards
-    objective: String,
-    /// A command that fails now, with your new tests, and passes afterwards
-    #[arg(long, value_name = "CMD", group = "checks")]
-    test: Vec<String>,
-    /// A command that fails now as it is, and passes afterwards
-    #[arg(long, value_name = "CMD", group = "checks")]
-    run: Vec<String>,
-    /// A command that passes now, and has to go on passing
-    #[arg(long, value_name = "CMD", group = "checks")]
-    keep: Vec<String>,
-    /// What the work may change [default: anything]
-    #[arg(long, value_name = "GLOB", num_args = 1..)]
-    files: Vec<String>,
-    /// An agent who has to pass the work
-    #[arg(long, value_name = "AGENT")]
-    review: Option<String>,
-    /// Make a worktree and a branch for it
-    #[arg(long)]
-    worktree: bool,
-}
-
-impl Start {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let tests = self.test.iter().cloned().map(|command| Check::Test { command });
-        let runs = self.run.iter().cloned().map(|command| Check::Run { command });
-        let keeps = self.keep.iter().cloned().map(|command| Check::Keep { command });
-        let checks = tests.chain(runs).chain(keeps);
-        let text = syntax::render(&Spec {
-            title: one_line(&self.objective, 100),
-            objective: self.objective.clone(),
-            acceptance: checks.map(|check| Criterion { text: String::new(), check: Some(check) }).collect(),
-            files: if self.files.is_empty() { vec!["**".into()] } else { self.files.clone() },
-            review: self.review.clone(),
-            ..Spec::default()
-        });
-        let mut filed = foil.file_orders(&NewOrders { text: &text, claim: true, ..NewOrders::default() })?;
-        // Advice on writing Markdown is of no use to someone who wrote none.
-        filed.warnings.retain(|warning| warning.contains("overlap"));
-        let Some(order) = filed.orders.first().cloned() else { return Ok(reply(filed)) };
-        let worktree = self.worktree.then(|| foil.provide_worktree(&order)).transpose()?;
-        Ok(super::claim::claimed(foil, &order, worktree)?.with("ids", [&order.id]).warning(filed.warnings))
-    }
-}
-
-#[derive(clap::Args)]
 pub struct Amend {
     /// The order
     id: String,
@@ -131,7 +80,7 @@ impl Amend {
     }
 }
 
-fn reply(Filed { mut orders, findings, warnings }: Filed) -> Reply {
+pub fn reply(Filed { mut orders, findings, warnings }: Filed) -> Reply {
     let ids: Vec<_> = orders.iter().map(|order| order.id.clone()).collect();
     let reply = match (&orders[..], findings.first()) {
         (_, Some((_, first))) => {

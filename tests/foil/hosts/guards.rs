@@ -48,7 +48,15 @@ fn edits_keep_to_the_files_of_a_claimed_order() {
         for path in ["README.md", "new/file.md", "assets/../README.md"] {
             assert!(session.edit(path).unwrap().contains("outside the Files"), "{host} {path}");
         }
-        for path in ["page.md", "assets/new/b.png", "Cargo.lock", "build/out.js", "../scratch.md"] {
+        for path in [
+            "page.md",
+            "assets/new/b.png",
+            "Cargo.lock",
+            "CHANGELOG.md",
+            "changelog.d/7.fix.md",
+            "build/out.js",
+            "../scratch.md",
+        ] {
             assert_eq!(session.edit(path), None, "{host} {path}");
         }
         session.folder = project.repo.join("assets");

@@ -1,0 +1,156 @@
+//! `foil start`. It writes an order's Markdown from flags, so whatever it says of the order names those flags.
+
+use std::collections::BTreeMap;
+
+use counterfoil_core::{Error, Foil, NewOrders, Result};
+use counterfoil_model::spec::{Check, Criterion, Spec};
+use counterfoil_model::syntax::{self, Problem};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::{Code, Finding};
+
+use crate::context::Context;
+use crate::reply::Reply;
+
+#[derive(clap::Args)]
+pub struct Start {
+    /// What should be true afterwards
+    objective: String,
+    /// A command that fails now, with your new tests, and passes afterwards [default, with no other check: policy
+    /// `required`]
+    #[arg(long, value_name = "CMD")]
+    test: Vec<String>,
+    /// A command that fails now as it is, and passes afterwards
+    #[arg(long, value_name = "CMD")]
+    run: Vec<String>,
+    /// A command that passes now, and has to go on passing
+    #[arg(long, value_name = "CMD")]
+    keep: Vec<String>,
+    /// What the work may change [default: anything]
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    files: Vec<String>,
+    /// Who has to pass the work [default, with only --keep: the operator]
+    #[arg(long, value_name = "AGENT")]
+    review: Option<String>,
+    /// Make a worktree and a branch for it
+    #[arg(long)]
+    worktree: bool,
+}
+
+impl Start {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let foil = context.foil()?;
+        let spec = self.spec(foil)?;
+        let text = syntax::render(&spec);
+        syntax::read(&text, &BTreeMap::new()).map_err(|problems| refusal(&text, &problems))?;
+        let new = NewOrders { text: &text, claim: true, ..NewOrders::default() };
+        let mut filed = foil.file_orders(&new).map_err(|error| without_line(&text, error))?;
+        // Advice on writing Markdown is of no use to someone who wrote none.
+        filed.warnings.retain(|warning| warning.contains("overlap"));
+        filed.findings.iter_mut().for_each(|(_, finding)| name_flags(finding));
+        let Some(order) = filed.orders.first().cloned() else { return Ok(super::order::reply(filed)) };
+        let worktree = self.worktree.then(|| foil.provide_worktree(&order)).transpose()?;
+        let mut reply = super::claim::claimed(foil, &order, worktree)?;
+        if let Some(check) = spec.checks().next().filter(|_| self.checks().is_empty()) {
+            reply = reply.line(format!(
+                "its check is policy `required`, so add a test that fails without the work: {check}"
+            ));
+        }
+        if let Some(operator) = spec.review.filter(|_| self.review.is_none()) {
+            reply = reply.line(format!("no check can fail without the work, so {operator} reviews it"));
+        }
+        Ok(reply.with("ids", [&order.id]).warning(filed.warnings))
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        let tests = self.test.iter().cloned().map(|command| Check::Test { command });
+        let runs = self.run.iter().cloned().map(|command| Check::Run { command });
+        let keeps = self.keep.iter().cloned().map(|command| Check::Keep { command });
+        tests.chain(runs).chain(keeps).collect()
+    }
+
+    fn spec(&self, foil: &Foil) -> Result<Spec> {
+        let (team, actor, mut checks) = (foil.team()?, foil.actor()?.name, self.checks());
+        if checks.is_empty() {
+            let command = all_of(&team.policy.lines("required")).ok_or_else(|| {
+                Error::bad("usage", "there is no check: give --test, --run or --keep").hint(
+                    "for a fix or for new tests, --test CMD; for a refactor, --keep CMD. Or the operator sets a \
+                     default: foil policy set required CMD",
+                )
+            })?;
+            checks.push(Check::Test { command });
+        }
+        let is_refactor = checks.iter().all(|check| matches!(check, Check::Keep { .. }));
+        let review = self.review.clone().or_else(|| is_refactor.then(|| team.operator().into()));
+        if review.as_ref().is_some_and(|name| team.find(name).is_ok_and(|member| member.name == actor)) {
+            let message = match self.review {
+                Some(_) => "--review: you cannot review your own work",
+                None => "--keep cannot fail without the work, so someone else has to review it",
+            };
+            return Err(Error::bad("own-review", message).hint("name a teammate: --review AGENT"));
+        }
+        Ok(Spec {
+            title: one_line(&self.objective, 100),
+            objective: self.objective.clone(),
+            acceptance: checks
+                .into_iter()
+                .map(|check| Criterion { text: String::new(), check: Some(check) })
+                .collect(),
+            files: if self.files.is_empty() { vec!["**".into()] } else { self.files.clone() },
+            review,
+            ..Spec::default()
+        })
+    }
+}
+
+/// One command, since each `test:` has to be red without the work, and a linter among them would not be.
+fn all_of(commands: &[String]) -> Option<String> {
+    let grouped = |command: &String| format!("({command}{})", if command.contains('#') { "\n" } else { "" });
+    match commands {
+        [] => None,
+        [one] => Some(one.clone()),
+        several => Some(several.iter().map(grouped).collect::<Vec<_>>().join(" && ")),
+    }
+}
+
+/// The argument that a line of the rendered order came from.
+fn flag_at(text: &str, line: usize) -> &'static str {
+    const STARTS: [(&str, &str); 6] = [
+        ("- test:", "--test"),
+        ("- run:", "--run"),
+        ("- keep:", "--keep"),
+        ("**Acceptance:**", "the checks"),
+        ("**Files:**", "--files"),
+        ("**Review:**", "--review"),
+    ];
+    let flags =
+        text.lines().take(line).filter_map(|line| STARTS.iter().find(|(start, _)| line.starts_with(start)));
+    flags.last().map_or("the objective", |(_, flag)| flag)
+}
+
+fn refusal(text: &str, problems: &[Problem]) -> Error {
+    let said = |problem: &Problem| format!("{}: {}", flag_at(text, problem.line), problem.cause);
+    Error::bad("bad-order", problems.iter().map(said).collect::<Vec<_>>().join("\n")).hint(
+        "for example: foil start \"Dates with a zone parse\" --test pytest --files \"src/**\" \"tests/**\"",
+    )
+}
+
+/// Filing begins a message with "line 5:" or "line 5 of the order".
+fn without_line(text: &str, error: Error) -> Error {
+    let reworded = error.message.strip_prefix("line ").and_then(|rest| {
+        let (number, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        Some(format!("{}{}", flag_at(text, number.parse().ok()?), rest.trim_start_matches(" of the order")))
+    });
+    Error { message: reworded.unwrap_or(error.message), ..error }
+}
+
+fn name_flags(finding: &mut Finding) {
+    finding.hint = finding
+        .hint
+        .replace("keep: ", "--keep ")
+        .replace("run: ", "--run ")
+        .replace("test: ", "--test ")
+        .replace("under Files", "in --files");
+    if finding.code == Code::NeverRed {
+        finding.hint += "; for a refactor, use --keep";
+    }
+}
