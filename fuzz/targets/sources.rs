@@ -9,8 +9,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let [path, before, after] = parts(input);
     let edit =
         |after: &str| Edit { path: path.into(), before: Some(before.into()), after: Some(after.into()) };
-    assert!(tests::weakened(&[edit(before)]).is_empty(), "an unchanged file weakens nothing");
-    tests::weakened(&[edit(after)]);
-    tests::overlay(&edit(after));
+    assert!(tests::TestChanges::of(&[edit(before)]).weakened().is_empty(), "an unchanged file weakens nothing");
+    tests::TestChanges::of(&[edit(after)]).weakened();
+    tests::overlay(path, before.as_bytes(), after.as_bytes());
     protect::tampers(&edit(after));
 });

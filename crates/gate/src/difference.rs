@@ -5,11 +5,16 @@ use std::collections::HashSet;
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::verdict::Finding;
-use counterfoil_toolchain::{Edit, Tree, scripts, tests};
+use counterfoil_toolchain::Edit;
+use counterfoil_toolchain::tests::{self, TestChanges};
 
-use crate::listing::{Listing, MAX_SOURCE_BYTES, SUBMODULE, blobs};
-use crate::version::{Content, Version};
+use crate::listing::{Listing, MAX_SOURCE_BYTES, SUBMODULE, blobs_up_to};
+use crate::version::Version;
 use crate::{Error, Rules, Work, findings, scope, tree_check};
+
+/// Beside tests and their configuration, so many changed files are read, up to this size each.
+const MAX_OTHER_FILES: usize = 1000;
+const MAX_OTHER_BYTES: usize = 512 << 10;
 
 pub(crate) struct Difference<'a> {
     pub(crate) work: &'a Work<'a>,
@@ -19,7 +24,8 @@ pub(crate) struct Difference<'a> {
     /// The order's own changes.
     pub(crate) changes: Vec<Change>,
     /// Those of them that a rule needs to read, with their content.
-    edits: Vec<Edit>,
+    pub(crate) edits: Vec<Edit>,
+    pub(crate) tests: TestChanges,
     /// The base, and what other orders changed since: everything but this work.
     pub(crate) without: Version,
     pub(crate) before: Listing,
@@ -40,13 +46,13 @@ impl<'a> Difference<'a> {
 
         let (files, protected) =
             (scope("Files", &work.spec.files)?, scope("policy `protect`", &rules.protect)?);
-        let read =
-            |path: &str| tests::may_hold_tests(path) || tests::is_test_file(path) || protected.contains(path);
-        let edits = edits(git, changes.iter().filter(|change| read(&change.path)).collect())?;
-        Ok(Self { work, rules, files, protected, changes, edits, without, before })
+        let read = |path: &str| tests::may_hold_tests(path) || protected.contains(path);
+        let edits = edits(git, &changes, read)?;
+        let tests = TestChanges::of(&edits);
+        Ok(Self { work, rules, files, protected, changes, edits, tests, without, before })
     }
 
-    /// `no-change`, `out-of-scope`, `check-tampered` and `tests-weakened`.
+    /// `no-change`, `out-of-scope` and `check-tampered`.
     pub(crate) fn findings(&self, after: &Listing) -> Result<Vec<Finding>, Error> {
         let spec = self.work.spec;
         let mut found = Vec::new();
@@ -55,6 +61,16 @@ impl<'a> Difference<'a> {
         } else if !spec.is_research() && self.changes.is_empty() {
             found.push(findings::no_change(self.work));
         }
+        found.extend(self.out_of_scope()?);
+        let tampered = self.tampered(after)?;
+        if !tampered.is_empty() {
+            found.push(findings::tampered(tampered));
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn out_of_scope(&self) -> Result<Option<Finding>, Error> {
+        let spec = self.work.spec;
         // Research lands no commit, so even a lockfile's change would be lost.
         let always = scope(
             "policy `always-in-scope`",
@@ -63,35 +79,7 @@ impl<'a> Difference<'a> {
         let paths = self.changes.iter().map(|change| &change.path);
         let outside: Vec<String> =
             paths.filter(|p| !self.files.contains(p) && !always.contains(p)).cloned().collect();
-        if !outside.is_empty() {
-            found.push(findings::out_of_scope(spec, outside));
-        }
-        let tampered = self.tampered(after)?;
-        if !tampered.is_empty() {
-            found.push(findings::tampered(tampered));
-        }
-        let weakened = tests::weakened(&self.edits);
-        if !weakened.is_empty() {
-            found.push(findings::weakened(&weakened));
-        }
-        Ok(found)
-    }
-
-    /// The base with the submitted tests laid over it, for one `test:` check.
-    pub(crate) fn with_tests(&self, command: &str, after: &Listing) -> Result<Version, Error> {
-        let scripts = after.consult(|tree| scripts::executed(command, &Manifests(tree)))?;
-        let mut version = self.without.clone();
-        for change in &self.changes {
-            let is_test_script = scripts.contains(&change.path) && is_test_script(change, command);
-            if is_test_script || tests::is_test_file(&change.path) {
-                version.lay(change);
-            } else if let (Some(entry), Some(content)) =
-                (&change.new, self.edit(&change.path).and_then(tests::overlay))
-            {
-                version.laid.insert(change.path.clone(), Some((entry.mode, Content::Made(content))));
-            }
-        }
-        Ok(version)
+        Ok((!outside.is_empty()).then(|| findings::out_of_scope(spec, outside)))
     }
 
     pub(crate) fn edit(&self, path: &str) -> Option<&Edit> {
@@ -99,41 +87,23 @@ impl<'a> Difference<'a> {
     }
 }
 
-/// Whether a script that a `test:` check starts is the test, rather than the program under test.
-fn is_test_script(change: &Change, command: &str) -> bool {
-    let name = change.path.rsplit('/').next().unwrap_or_default().to_lowercase();
-    let mut words = name.split(|c: char| !c.is_alphabetic());
-    let named_so = words.any(|word| ["test", "tests", "check", "checks", "spec"].contains(&word));
-    // In `sh greet.sh | grep hello`, the command itself does the testing.
-    let mut words = command.split(|c: char| c.is_whitespace() || "|;&(".contains(c));
-    let judges_itself = command.contains("$(") || words.any(|word| ["grep", "diff", "cmp"].contains(&word));
-    named_so || change.old.is_none() && !judges_itself
-}
-
-/// Shows every script as empty, so that only those are found that a command starts itself, or
-/// through `npm run`, `make` and the like. What a test script starts in turn is what it tests.
-struct Manifests<'a>(&'a dyn Tree);
-
-impl Tree for Manifests<'_> {
-    /// What a pattern takes in is a test only if its name says so.
-    fn files_at(&self, _: &str) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn read(&self, path: &str) -> Option<Vec<u8>> {
-        let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
-        let is_manifest = ["package.json", "makefile", "gnumakefile", "justfile"].contains(&name.as_str());
-        self.0.read(path).map(|content| if is_manifest { content } else { Vec::new() })
-    }
-}
-
-/// Sorted by path. A file too large to be source reads as its id, which no rule takes for a test.
-fn edits(git: &Git, mut changes: Vec<&Change>) -> Result<Vec<Edit>, Error> {
+/// A file too large to be source reads as its id, which no rule takes for a test.
+fn edits(git: &Git, changes: &[Change], is_needed: impl Fn(&str) -> bool) -> Result<Vec<Edit>, Error> {
+    let (mut changes, others): (Vec<&Change>, Vec<&Change>) =
+        changes.iter().partition(|change| is_needed(&change.path));
+    let needed: HashSet<&str> = changes
+        .iter()
+        .flat_map(|change| [&change.old, &change.new])
+        .flatten()
+        .map(|entry| entry.id.as_str())
+        .collect();
+    changes.extend(others.into_iter().take(MAX_OTHER_FILES));
     changes.sort_by_key(|change| &change.path);
     let entries = changes.iter().flat_map(|change| [&change.old, &change.new]).flatten();
     let ids: Vec<&str> =
         entries.filter(|entry| entry.mode != SUBMODULE).map(|entry| entry.id.as_str()).collect();
-    let contents = blobs(git, &ids, MAX_SOURCE_BYTES)?;
+    let contents =
+        blobs_up_to(git, &ids, |id| if needed.contains(id) { MAX_SOURCE_BYTES } else { MAX_OTHER_BYTES })?;
     let content =
         |entry: &Entry| contents.get(&entry.id).cloned().unwrap_or_else(|| entry.id.clone().into_bytes());
     let edit = |change: &Change| Edit {
@@ -163,25 +133,4 @@ fn foreign_paths(git: &Git, work: &Work) -> Result<HashSet<String>, Error> {
         )
     };
     Ok(&touched(foreign)? - &touched(own)?)
-}
-
-#[cfg(test)]
-mod cases {
-    use super::*;
-
-    #[test]
-    fn a_script_is_the_test_if_it_is_named_so_or_new_and_not_itself_tested() {
-        for (path, is_new, command, expected) in [
-            ("ci/self-check.sh", false, "sh ci/self-check.sh | grep ok", true),
-            ("prove.sh", true, "sh prove.sh", true),
-            ("greet.sh", false, "sh greet.sh", false),
-            ("greet.sh", true, "sh greet.sh|grep hi", false),
-            ("greet.sh", true, "test $(sh greet.sh) = hi", false),
-        ] {
-            let entry = Entry { mode: 0o100_644, id: String::new() };
-            let change =
-                Change { path: path.into(), old: (!is_new).then(|| entry.clone()), new: Some(entry) };
-            assert_eq!(is_test_script(&change, command), expected, "{command}");
-        }
-    }
 }

@@ -10,6 +10,8 @@ pub enum Error {
     NoSandbox { why: String },
     #[error("policy `setup` (`{command}`) fails on {place}:\n{output}")]
     Setup { command: String, place: &'static str, output: String, advice: Option<String> },
+    #[error("{what}:\n{output}")]
+    FailsOnBase { what: String, output: String, advice: Option<String> },
     #[error("{what} cannot be read from this repository: {cause}")]
     Missing { what: String, cause: String },
     #[error("the pattern list of {owner} cannot be read: {cause}")]
@@ -36,7 +38,8 @@ impl Error {
                 "install bubblewrap and allow it user namespaces. Or the operator lets that code run with all of \
                  this user's rights: foil policy set require-sandbox false"
             }
-            Self::Setup { advice: Some(advice), .. } => advice,
+            Self::Setup { advice: Some(advice), .. } | Self::FailsOnBase { advice: Some(advice), .. } => advice,
+Self::FailsOnBase { .. } => "the tests must run in a fresh clone; name their command with --test, and what installs their needs with --setup",
             Self::Setup { .. } => {
                 "the command must work in a fresh clone; the operator can correct it: foil policy set setup CMD"
             }

@@ -1,55 +1,91 @@
-//! The verdict on one submission: what changed, whether the checks pass, and whether they ever failed.
+//! The verdict on one submission: what changed, whether the checks pass, and whether the work is why.
 
-use counterfoil_model::scope::Scope;
+use std::collections::BTreeSet;
+
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_model::verdict::{Code, Colour, Finding, Judgement, Run};
+use counterfoil_toolchain::source;
 
-use crate::bench::{Bench, Stage};
-use crate::control::{Baseline, Wanted, needs_red};
+use crate::bench::Bench;
 use crate::difference::Difference;
+use crate::experiment::Experiment;
+use crate::failure::{Examined, Subject};
 use crate::listing::Listing;
+use crate::runs::{Place, Runs, given};
+use crate::tally::tally;
 use crate::version::Version;
-use crate::{Error, Gate, Work, findings, scope, tree_check};
+use crate::{Error, Gate, Work, findings, mutants, scope, tree_check};
+
+/// Why the checks of verified work are run once more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Again {
+    /// On its merge with the target. Policy `required` applies, and a result for the same tree will do.
+    Landing,
+    /// On the target's tip, later.
+    Recheck,
+}
+
+/// Who the verdict is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Order,
+    /// Nobody asked for a red, and there is no author or operator to ask.
+    Proof,
+}
 
 impl Gate<'_> {
-    /// Judges the work. The commit runs first, and the base only when that can change the verdict.
+    /// Judges the work. The commit runs first, and any other version only when that can change the verdict.
     pub fn judge(&self, work: &Work) -> Result<Judgement, Error> {
+        Ok(self.judge_for(Purpose::Order, work)?.0)
+    }
+
+    /// Also says whether a check that runs tests was red without the work.
+    pub(crate) fn judge_for(&self, purpose: Purpose, work: &Work) -> Result<(Judgement, bool), Error> {
         let after = Listing::of(&self.repo, Some(work.commit))?;
         let difference = Difference::of(&after, &self.rules, work)?;
-        let report = given(work.spec, work.report);
-        let mut verdict = Judgement::blank(work.commit, work.spec.checks());
+        let mut verdict = Judgement::blank(work.commit, &self.with_required(work.spec));
         verdict.base = work.base.map(str::to_owned);
         verdict.changed_total = difference.changes.len();
         verdict.changed =
             difference.changes.iter().take(Judgement::MAX_PATHS).map(|c| c.path.clone()).collect();
         verdict.findings = difference.findings(&after)?;
+        verdict.notes.extend(findings::silenced(&source::silenced(&difference.edits)));
         // An altered judge is never executed, and without any work there is nothing to run.
         let may_run =
             !verdict.findings.iter().any(|f| matches!(f.code, Code::NoChange | Code::CheckTampered));
-        read_tree(&mut verdict, &after, report)?;
+        read_tree(&mut verdict, &after, given(work.spec, work.report))?;
         for result in &mut verdict.checks {
             result.base = tree_check::on_base(&result.check, &difference.before)?;
         }
 
-        let mut bench =
-            if may_run && has_commands(work.spec) { Some(Bench::open(self, &after)?) } else { None };
-        if let Some(bench) = &mut bench {
-            let mut stage = bench.stage(&Version::at(Some(work.commit)), report, "the commit")?;
-            match stage.failed_setup.take() {
-                None => self.run_commands(&mut verdict, &mut stage, &difference.files)?,
-                Some(run) => {
-                    let failed = findings::setup_failed(&run, &self.rules);
-                    let failed = findings::with_sandbox_advice(failed, stage.sandbox_advice.as_deref());
-                    self.blame_setup(&mut verdict, bench, &difference.without, failed)?;
-                }
+        let touched = [difference.tests.added(), difference.tests.edited()].concat();
+        let mut experiment = Experiment::new(&difference, &after, &touched);
+        experiment.has_red =
+            verdict.checks.iter().flat_map(|it| &it.base).any(|run| run.result != Colour::Green);
+        let mut examined = Vec::new();
+        let versions = (difference.without.clone(), Version::at(Some(work.commit)));
+        let bench = (may_run && has_commands(&verdict)).then(|| Bench::open(self, &after)).transpose()?;
+        let mut runs =
+            bench.map(|bench| Runs::new(bench, (work.spec, &difference.files), versions, work.report));
+        if let Some(runs) = &mut runs {
+            let subject = Subject { purpose, spec: work.spec, files: &after, touched: touched.clone() };
+            examined = self.run_commands(&mut verdict, runs, &subject)?;
+        }
+        if let Some(runs) = runs.as_mut().filter(|_| !is_rejected(&verdict)) {
+            for (at, examined) in &examined {
+                experiment.add(runs, &mut verdict.checks[*at], &examined.ran)?;
             }
         }
-        if !is_rejected(&verdict) {
-            self.find_red(&mut verdict, work.spec, &difference, &after, bench.as_mut())?;
+        verdict.tests =
+            tally(&examined, &experiment.fixed, (&difference.tests.added(), &difference.tests.edited()));
+        let has_red_tests = experiment.has_red_tests;
+        experiment.conclude(&mut verdict, &examined, purpose)?;
+        if let Some(runs) = &mut runs {
+            self.try_mutants(&mut verdict, runs, &difference, &examined)?;
+            verdict.isolation = runs.bench.isolation();
         }
-        verdict.isolation = bench.map_or(Isolation::NotNeeded, |bench| bench.isolation());
-        Ok(verdict)
+        verdict.notes.sort_by_key(|note| note.code != Code::ExpectationChanged);
+        Ok((verdict, has_red_tests))
     }
 
     /// The paths that judge the work and that this difference alters. Nothing runs.
@@ -58,150 +94,149 @@ impl Gate<'_> {
         Difference::of(&after, &self.rules, work)?.tampered(&after)
     }
 
-    /// Only the checks, on one commit: a merge before it lands, or the target's tip later.
+    /// The finding on what the work changed outside its Files. Nothing runs.
+    pub fn out_of_scope(&self, work: &Work) -> Result<Option<Finding>, Error> {
+        Difference::of(&Listing::of(&self.repo, Some(work.commit))?, &self.rules, work)?.out_of_scope()
+    }
+
+    /// Only these checks, on one commit, with no base to compare it with.
     pub fn run_checks(&self, spec: &Spec, commit: &str, report: Option<&[u8]>) -> Result<Judgement, Error> {
-        let report = given(spec, report);
-        let mut verdict = Judgement::blank(commit, spec.checks());
-        let files = Listing::of(&self.repo, Some(commit))?;
-        read_tree(&mut verdict, &files, report)?;
-        if has_commands(spec) {
-            let mut bench = Bench::open(self, &files)?;
-            let mut stage = bench.stage(&Version::at(Some(commit)), report, "the commit")?;
-            // With no base to compare with, a failed setup may as well be an outage.
-            self.require_setup(&stage, "this commit")?;
-            self.run_commands(&mut verdict, &mut stage, &scope("Files", &spec.files)?)?;
-            verdict.isolation = bench.isolation();
+        self.run_again(&Work { report, ..Work::new(spec, None, commit) }, Again::Recheck)
+    }
+
+    /// Only the checks, on another commit than was judged. A test that fails on the base too is a note.
+    pub fn run_again(&self, work: &Work, why: Again) -> Result<Judgement, Error> {
+        let checks = if why == Again::Landing {
+            self.with_required(work.spec)
+        } else {
+            work.spec.checks().cloned().collect()
+        };
+        let mut verdict = Judgement::blank(work.commit, &checks);
+        let (after, files) = (Listing::of(&self.repo, Some(work.commit))?, scope("Files", &work.spec.files)?);
+        read_tree(&mut verdict, &after, given(work.spec, work.report))?;
+        if has_commands(&verdict) {
+            let versions = (Version::landed(work.base), Version::at(Some(work.commit)));
+            let mut runs = Runs::new(Bench::open(self, &after)?, (work.spec, &files), versions, work.report);
+            runs.may_reuse = why == Again::Landing;
+            if let Some(first) = checks.iter().find(|check| check.command().is_some()) {
+                // Here a failed setup may as well be an outage.
+                let ran = runs.on_commit(first)?;
+                self.require_setup(ran.failed_setup.as_ref(), ran.advice.as_deref(), "this commit")?;
+            }
+            let subject =
+                Subject { purpose: Purpose::Order, spec: work.spec, files: &after, touched: Vec::new() };
+            let examined = self.run_commands(&mut verdict, &mut runs, &subject)?;
+            verdict.tests = tally(&examined, &BTreeSet::new(), (&[], &[]));
+            verdict.isolation = runs.bench.isolation();
         }
         Ok(verdict)
     }
 
-    pub(crate) fn require_setup(&self, stage: &Stage, place: &'static str) -> Result<(), Error> {
-        let Some(run) = &stage.failed_setup else { return Ok(()) };
+    /// The order's checks, and those of policy `required` that it does not run anyway. Research lands nothing.
+    fn with_required(&self, spec: &Spec) -> Vec<Check> {
+        let is_own = |command: &&String| spec.checks().any(|check| check.command() == Some(command));
+        let required = self.rules.required.iter().filter(|command| !spec.is_research() && !is_own(command));
+        spec.checks()
+            .cloned()
+            .chain(required.map(|command| Check::Keep { command: command.clone() }))
+            .collect()
+    }
+
+    pub(crate) fn require_setup(
+        &self,
+        failed: Option<&Run>,
+        advice: Option<&str>,
+        place: &'static str,
+    ) -> Result<(), Error> {
+        let Some(run) = failed else { return Ok(()) };
         let output = if run.timed_out { "it ran out of time".to_owned() } else { run.output.clone() };
         Err(Error::Setup {
             command: self.rules.setup.clone().unwrap_or_default(),
             place,
             output,
-            advice: stage.sandbox_advice.clone(),
+            advice: advice.map(str::to_owned),
         })
     }
 
-    fn run_commands(&self, verdict: &mut Judgement, stage: &mut Stage, files: &Scope) -> Result<(), Error> {
-        for result in &mut verdict.checks {
-            let Some(command) = result.check.command() else { continue };
-            let mut ran = stage.check(&result.check.to_string(), command, files)?;
-            let finding = match &ran.reading {
-                Reading::Green => None,
-                Reading::Red => Some(findings::failed(&result.check, &ran.run, &self.rules)),
-                Reading::NoTests => Some(findings::no_tests(&result.check, &ran.run)),
-                Reading::Broken(cause) => Some(findings::broken(&result.check, &ran.run, cause)),
-            };
-            if ran.reading == Reading::NoTests {
-                ran.run.result = Colour::Broken;
-            }
-            let finding = finding.map(|finding| findings::with_setup_advice(finding, self));
-            verdict.findings.extend(
-                finding
-                    .map(|finding| findings::with_sandbox_advice(finding, stage.sandbox_advice.as_deref())),
-            );
-            result.commit = Some(ran.run);
-        }
-        Ok(())
-    }
-
-    /// Setup failed on the commit. That is the work's doing only if it succeeds without the work.
-    fn blame_setup(
+    /// Each command on the commit, with its place among the verdict's checks.
+    fn run_commands(
         &self,
         verdict: &mut Judgement,
-        bench: &mut Bench,
-        base: &Version,
-        failed: Finding,
-    ) -> Result<(), Error> {
-        if base.commit.is_some() {
-            match self.require_setup(&bench.stage(base, None, "the base")?, "the base as well as the commit")
+        runs: &mut Runs,
+        subject: &Subject,
+    ) -> Result<Vec<(usize, Examined)>, Error> {
+        let mut all = Vec::new();
+        for at in 0..verdict.checks.len() {
+            let check = verdict.checks[at].check.clone();
+            if check.command().is_none() {
+                continue;
+            }
+            let ran = runs.on_commit(&check)?;
+            if let Some(setup) = &ran.failed_setup {
+                // That is the work's doing only if `setup` succeeds without the work.
+                let base = runs.base.commit.is_some().then(|| runs.on_base(&check)).transpose()?;
+                match base.map_or(Ok(()), |base| {
+                    self.require_setup(
+                        base.failed_setup.as_ref(),
+                        base.advice.as_deref(),
+                        "the base as well as the commit",
+                    )
+                }) {
+                    Err(_) if is_rejected(verdict) => {}
+                    Err(error) => return Err(error),
+                    Ok(()) => verdict.findings.push(findings::with_sandbox_advice(
+                        findings::setup_failed(setup, &self.rules),
+                        ran.advice.as_deref(),
+                    )),
+                }
+                break;
+            }
+            let mut examined = self.examine(runs, &check, subject)?;
+            if let Some(finding) = examined
+                .finding
+                .as_ref()
+                .filter(|_| examined.is_undecided && subject.purpose == Purpose::Proof)
             {
-                Err(_) if is_rejected(verdict) => return Ok(()),
-                other => other?,
+                let (what, output) = (finding.message.clone(), finding.output.clone());
+                return Err(Error::FailsOnBase { what, output, advice: ran.advice.clone() });
             }
+            verdict.checks[at].commit = Some(examined.run.clone());
+            verdict.findings.extend(examined.finding.take());
+            verdict.notes.append(&mut examined.notes);
+            all.push((at, examined));
         }
-        verdict.findings.push(failed);
-        Ok(())
+        Ok(all)
     }
 
-    /// No green without a red: every `test:` must fail on the base, and otherwise any one check.
-    fn find_red(
+    fn try_mutants(
         &self,
         verdict: &mut Judgement,
-        spec: &Spec,
+        runs: &mut Runs,
         difference: &Difference,
-        after: &Listing,
-        bench: Option<&mut Bench>,
+        examined: &[(usize, Examined)],
     ) -> Result<(), Error> {
-        let mut baseline = bench.map(|bench| Baseline { gate: self, spec, files: &difference.files, bench });
-        let has_test = spec.checks().any(|check| matches!(check, Check::Test { .. }));
-        if let Some(baseline) = baseline.as_mut().filter(|_| has_test) {
-            return require_red_tests(verdict, difference, after, baseline);
-        }
-        if !needs_red(spec) || verdict.checks.iter().any(was_red) {
-            return Ok(());
-        }
-        if let Some(baseline) = &mut baseline {
-            let mut runs: Vec<_> = verdict
-                .checks
-                .iter_mut()
-                .filter(|result| matches!(result.check, Check::Run { .. }))
-                .collect();
-            baseline.run(&difference.without, "the base", &mut runs, Wanted::OneRed)?;
-        }
-        if !verdict.checks.iter().any(was_red) {
-            verdict.findings.push(findings::never_red(spec, findings::Moment::Verdict));
-        }
+        let Some(budget) = self.rules.mutants.filter(|_| !is_rejected(verdict)) else { return Ok(()) };
+        let commit = runs.commit.clone();
+        let checks = examined.iter().map(|(at, _)| &verdict.checks[*at].check);
+        let checks: Vec<(String, &str)> =
+            checks.filter_map(|check| Some((check.to_string(), check.command()?))).collect();
+        let requests: Vec<_> = checks
+            .iter()
+            .map(|(what, command)| runs.request(&commit, Place::Commit, what, command))
+            .collect();
+        let notes = mutants::notes(&mut runs.bench, &commit, &difference.edits, &requests, budget)?;
+        verdict.notes.extend(notes);
         Ok(())
     }
 }
 
-fn require_red_tests(
-    verdict: &mut Judgement,
-    difference: &Difference,
-    after: &Listing,
-    baseline: &mut Baseline,
-) -> Result<(), Error> {
-    // Checks with the same tests laid over the base share one checkout and one setup.
-    let mut groups: Vec<(Version, Vec<&mut CheckResult>)> = Vec::new();
-    for result in &mut verdict.checks {
-        let Check::Test { command } = &result.check else { continue };
-        let version = difference.with_tests(command, after)?;
-        match groups.iter_mut().find(|(known, _)| *known == version) {
-            Some((_, results)) => results.push(result),
-            None => groups.push((version, vec![result])),
-        }
-    }
-    for (version, mut results) in groups {
-        baseline.run(&version, "the base with the submitted tests", &mut results, Wanted::Every)?;
-        let tests: Vec<String> =
-            version.laid.into_keys().filter(|path| !difference.without.laid.contains_key(path)).collect();
-        let vacuous = results.iter().filter(|result| !was_red(result));
-        verdict.findings.extend(vacuous.map(|result| findings::test_never_red(&result.check, tests.clone())));
-    }
-    Ok(())
+fn has_commands(verdict: &Judgement) -> bool {
+    verdict.checks.iter().any(|result| result.check.command().is_some())
 }
 
-fn was_red(result: &CheckResult) -> bool {
-    result.base.as_ref().is_some_and(|run| run.result != Colour::Green)
-}
-
-/// Research always has a report, if only an empty one.
-pub(crate) fn given<'r>(spec: &Spec, report: Option<&'r [u8]>) -> Option<&'r [u8]> {
-    report.or(spec.is_research().then_some(&[]))
-}
-
-fn has_commands(spec: &Spec) -> bool {
-    spec.checks().any(|check| check.command().is_some())
-}
-
-/// Weakened tests do not count: the operator may accept them, and then the rest must be known.
-fn is_rejected(verdict: &Judgement) -> bool {
-    verdict.findings.iter().any(|finding| finding.code != Code::TestsWeakened)
+/// What the operator may accept does not count, since then the rest must be known.
+pub(crate) fn is_rejected(verdict: &Judgement) -> bool {
+    !verdict.findings.iter().all(Finding::needs_operator)
 }
 
 fn read_tree(verdict: &mut Judgement, files: &Listing, report: Option<&[u8]>) -> Result<(), Error> {

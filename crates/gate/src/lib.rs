@@ -8,24 +8,33 @@
 mod bench;
 mod confinement;
 mod control;
+mod cross_run;
 mod difference;
 mod environment;
 mod error;
+mod experiment;
+mod failure;
 mod findings;
 mod holder;
 mod host;
 mod judge;
-mod known;
 mod listing;
 mod logs;
 mod mutants;
 mod proposal;
+mod prove;
+mod red;
+mod runs;
 mod shell;
 mod slot;
+mod special_cases;
+mod tally;
 mod tamper;
 mod then;
 mod tree_check;
 mod version;
+mod versions;
+mod weakening;
 mod working_tree;
 
 use std::path::PathBuf;
@@ -39,7 +48,9 @@ use counterfoil_model::spec::Spec;
 pub use confinement::Confinement;
 pub use error::Error;
 pub use holder::{lock_holder, note_lock_holder};
+pub use judge::Again;
 pub use proposal::{Proposal, propose};
+pub use prove::Proof;
 pub use working_tree::{is_dropping, snapshot, uncommitted};
 
 /// The part of policy that the gate obeys.

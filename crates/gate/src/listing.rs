@@ -188,8 +188,16 @@ pub(crate) fn sizes(git: &Git, ids: &[&str]) -> Result<Vec<usize>, Error> {
 
 /// Many blobs through two processes, by id. Those over `max_bytes` are left out.
 pub(crate) fn blobs(git: &Git, ids: &[&str], max_bytes: usize) -> Result<HashMap<String, Vec<u8>>, Error> {
+    blobs_up_to(git, ids, |_| max_bytes)
+}
+
+pub(crate) fn blobs_up_to(
+    git: &Git,
+    ids: &[&str],
+    max_bytes: impl Fn(&str) -> usize,
+) -> Result<HashMap<String, Vec<u8>>, Error> {
     let sized = ids.iter().copied().zip(sizes(git, ids)?);
-    let wanted: BTreeMap<&str, usize> = sized.filter(|&(_, size)| size <= max_bytes).collect();
+    let wanted: BTreeMap<&str, usize> = sized.filter(|&(id, size)| size <= max_bytes(id)).collect();
     let mut found = HashMap::new();
     if wanted.is_empty() {
         return Ok(found);

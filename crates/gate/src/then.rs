@@ -32,7 +32,11 @@ impl Gate<'_> {
         let ran = (|| {
             let mut bench = Bench::open(&apart, &Listing::of(&self.repo, Some(commit))?)?;
             let mut stage = bench.stage(&Version::at(Some(commit)), None, "the landed commit")?;
-            self.require_setup(&stage, "the landed commit")?;
+            self.require_setup(
+                stage.failed_setup.as_ref(),
+                stage.sandbox_advice.as_deref(),
+                "the landed commit",
+            )?;
             may_start().then(|| stage.then(command, env)).transpose()
         })();
         // What cannot be removed now stops the next Then before it starts.

@@ -2,12 +2,14 @@
 
 use crate::results::Recording;
 use crate::syntax::Language;
+use crate::tests::declared::Conventions;
 use crate::{go, javascript, jvm, python, ruby, rust};
 
 pub(crate) struct Ecosystem {
     pub languages: &'static [Language],
     /// None where only JUnit reports give per-test results.
     pub recording: Option<&'static Recording>,
+    pub tests: Conventions,
 }
 
 pub(crate) static ALL: &[&Ecosystem] = &[

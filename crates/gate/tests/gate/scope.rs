@@ -147,8 +147,10 @@ fn the_setups_script_is_a_judge_only_where_it_would_run() {
 
 #[test]
 fn a_manifest_may_change_where_it_steers_no_check_and_an_inline_test_may_not_go() {
-    let project =
-        Project::new(&[("package.json", "{}"), ("src/lib.rs", "#[test]\nfn adds() { assert!(true); }\n")]);
+    let project = Project::new(&[
+        ("package.json", "{}"),
+        ("src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n"),
+    ]);
     let spec = order("**", &["exists: done"]);
     project.expect(&spec, r#"echo x > done; echo '{"version":"2.0.0"}' > package.json"#, &[]);
     project.expect(&spec, "echo x > done; echo > src/lib.rs", &[TestsWeakened]);

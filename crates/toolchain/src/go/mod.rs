@@ -1,6 +1,9 @@
 //! Go.
 
+mod test_code;
+
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::Go], recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem =
+    Ecosystem { languages: &[Language::Go], tests: test_code::CONVENTIONS, recording: None };

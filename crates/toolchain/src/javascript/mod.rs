@@ -1,6 +1,9 @@
 //! JavaScript and TypeScript.
 
+mod test_code;
+
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::JavaScript], recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem =
+    Ecosystem { languages: &[Language::JavaScript], tests: test_code::CONVENTIONS, recording: None };

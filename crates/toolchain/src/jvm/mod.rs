@@ -1,7 +1,12 @@
 //! Java and Kotlin.
 
+mod test_code;
+
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem =
-    Ecosystem { languages: &[Language::Java, Language::Kotlin], recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
+    languages: &[Language::Java, Language::Kotlin],
+    tests: test_code::CONVENTIONS,
+    recording: None,
+};

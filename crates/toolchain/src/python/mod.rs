@@ -2,8 +2,13 @@
 
 mod results;
 
+mod test_code;
+
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem =
-    Ecosystem { languages: &[Language::Python], recording: Some(&results::RECORDING) };
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
+    languages: &[Language::Python],
+    tests: test_code::CONVENTIONS,
+    recording: Some(&results::RECORDING),
+};

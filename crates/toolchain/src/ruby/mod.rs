@@ -1,6 +1,9 @@
 //! Ruby.
 
+mod test_code;
+
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem { languages: &[Language::Ruby], recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem =
+    Ecosystem { languages: &[Language::Ruby], tests: test_code::CONVENTIONS, recording: None };

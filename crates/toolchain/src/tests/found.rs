@@ -1,83 +1,193 @@
 //! One test as found in source, reduced to what is needed to know it again after an edit.
 
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use super::tokens::{Kind, Tokens};
+use super::declared::{Declared, Runs};
+use super::tokens::{Kind, Token, Tokens};
+use crate::among;
+use crate::syntax::Source;
 
-/// How deep groups of tests are followed into each other.
-pub const MAX_NESTING: usize = 24;
-const MAX_NAME_CHARS: usize = 200;
 const MAX_WORDS: usize = 300;
 
-/// Ordered from strongest to weakest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Runs {
-    Always,
-    Sometimes,
-    Never,
+pub struct Test {
+    pub path: String,
+    /// The classes, modules or suites around it, outermost first.
+    pub groups: Vec<String>,
+    /// The file's name, where the whole file is one test.
+    pub name: String,
+    pub line: u32,
+    pub runs: Runs,
+    /// As it is written, and after it the tables and helpers that it names.
+    pub text: String,
+    /// Sorted hashes of the body's words, and of each pair of neighbours.
+    pub(super) print: Vec<u64>,
+    pub(super) content: Content,
 }
 
-impl Runs {
-    /// For a call that skips: it always does if no branch of the test encloses it.
-    pub fn skipped(unconditionally: bool) -> Self {
-        if unconditionally { Self::Never } else { Self::Sometimes }
+/// What a test feeds in and what it demands.
+#[derive(Clone, Default)]
+pub(super) struct Content {
+    /// Inputs and expected values, in the order of the text.
+    pub values: Vec<String>,
+    pub words: BTreeSet<String>,
+    /// The functions that it calls, less those of test frameworks.
+    pub calls: BTreeSet<String>,
+    /// The functions, types and constants in its assertions.
+    pub asserted: BTreeSet<String>,
+    pub assertions: usize,
+    /// Of the assertions, those that demand equality.
+    pub equalities: usize,
+    /// Ways to get past an assertion, such as `try`, `return` and `or`.
+    pub escapes: usize,
+}
+
+/// Words that nearly every test has, and that say nothing about what it tests.
+fn is_filler(word: &str) -> bool {
+    const WORDS: &str = "self t tt tc expect equal strictEqual deepEqual deepStrictEqual DeepEqual Equal let const var \
+        pass def fn func function async await it test describe Run Helper pytest mark parametrize param subTest \
+        raises each forEach for in range if is not ok require testing T Sprintf format unwrap to_string into vec";
+    let is_matcher = word.strip_prefix("to").is_some_and(|rest| {
+        ["Be", "Equal", "Strict", "Throw", "Have", "Match", "Contain"]
+            .iter()
+            .any(|start| rest.starts_with(start))
+    });
+    word.starts_with("assert") || is_matcher || among(word, WORDS)
+}
+
+impl Content {
+    pub fn of(tokens: &Tokens, range: &Range<usize>) -> Self {
+        const EQUAL: &str = "== === != is assertEqual assertEquals assertListEqual assertDictEqual assertIs assert_eq \
+            equal strictEqual deepEqual deepStrictEqual toBe toEqual toStrictEqual Equal DeepEqual eq isEqualTo";
+        const VAGUE: &str = "approx assertAlmostEqual toBeCloseTo or not assertIsNot";
+        const ESCAPES: &str =
+            "try except catch suppress recover catch_unwind should_panic continue break return";
+        let mut content = Self::default();
+        let all = tokens.within(range);
+        for (token, is_call) in with_calls(all) {
+            match token.kind {
+                Kind::Value => content.values.push(token.text.clone()),
+                Kind::Word if !is_filler(&token.text) => {
+                    content.escapes += usize::from(among(&token.text, ESCAPES));
+                    content.calls.extend(is_call.then(|| token.text.clone()));
+                    content.words.insert(token.text.clone());
+                }
+                _ => {}
+            }
+        }
+        for assertion in tokens.assertions_within(range) {
+            let tokens = tokens.within(assertion);
+            let has = |list| tokens.iter().any(|token| token.kind != Kind::Value && among(&token.text, list));
+            content.assertions += 1;
+            content.equalities += usize::from(has(EQUAL) && !has(VAGUE));
+            let named = with_calls(tokens).filter(|(token, is_call)| {
+                token.kind == Kind::Word
+                    && !is_filler(&token.text)
+                    && (*is_call || token.text.starts_with(char::is_uppercase))
+            });
+            content.asserted.extend(named.map(|(token, _)| token.text.clone()));
+        }
+        content
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.values.extend(other.values.iter().cloned());
+        self.words.extend(other.words.iter().cloned());
+        self.calls.extend(other.calls.iter().cloned());
+        self.asserted.extend(other.asserted.iter().cloned());
+        self.assertions += other.assertions;
+        self.equalities += other.equalities;
+        self.escapes += other.escapes;
     }
 }
 
-pub struct Case {
-    /// The class, module or `describe` that holds it. May be empty.
-    pub group: String,
-    pub name: String,
-    pub runs: Runs,
-    /// Sorted hashes of the body's words, and of each pair of neighbours.
-    pub print: Vec<u64>,
+/// Each token, and whether arguments follow it.
+fn with_calls(tokens: &[Token]) -> impl Iterator<Item = (&Token, bool)> {
+    let is_call =
+        |at: usize| tokens.get(at + 1).is_some_and(|next| next.kind == Kind::Mark && next.text == "(");
+    tokens.iter().enumerate().map(move |(at, token)| (token, is_call(at)))
 }
 
-impl Case {
-    pub fn new(group: &str, name: &str, runs: Runs, tokens: &Tokens, body: Range<usize>) -> Self {
-        let body = body.start.min(body.end).min(tokens.len())..body.end.min(tokens.len());
-        let first = tokens.text(body.start);
-        let leaves_at_once = first == "return"
-            && (body.len() == 1
-                || tokens.text(body.start + 1) == ";"
-                || tokens.indent(body.start + 1).is_some());
-        let is_hollow = body.clone().all(|at| matches!(tokens.text(at), "pass" | ":" | "." | ";"));
-        let runs = if leaves_at_once || is_hollow { Runs::Never } else { runs };
-        Self { group: label(group), name: label(name), runs, print: print(tokens, body) }
+/// A table, a constant or a function that stands beside the tests.
+pub(super) struct Helper {
+    pub path: String,
+    pub text: String,
+    pub content: Content,
+}
+
+impl Test {
+    pub(super) fn new(source: &Source, tokens: &Tokens, declared: Declared, line: u32) -> Self {
+        let Declared { groups, name, runs, whole, body } = declared;
+        let told =
+            tokens.within(&body).iter().filter(|token| token.kind != Kind::Mark && !is_filler(&token.text));
+        let told: Vec<&Token> = told.take(MAX_WORDS).collect();
+        let is_hollow = told.iter().all(|token| among(&token.text, "true return : 1"));
+        let words: Vec<u64> = told.iter().map(|token| hash(&token.text)).collect();
+        let mut print: Vec<u64> = words.windows(2).map(hash).chain(words.iter().copied()).collect();
+        print.sort_unstable();
+        print.dedup();
+        let mut content = Content::of(tokens, &whole);
+        // Its own name is neither an input nor a call.
+        if let Some(title) = content.values.iter().position(|value| *value == name) {
+            content.values.remove(title);
+        }
+        content.calls.remove(&name);
+        content.words.remove(&name);
+        Self {
+            path: source.path.to_owned(),
+            groups,
+            name,
+            line,
+            runs: if is_hollow { Runs::Never } else { runs },
+            text: String::from_utf8_lossy(&source.bytes[whole]).into_owned(),
+            print,
+            content,
+        }
+    }
+
+    pub(super) fn whole_file(path: &str, bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes).into_owned();
+        let lines: BTreeSet<u64> = text.lines().map(str::trim).map(hash).collect();
+        Self {
+            path: path.to_owned(),
+            groups: Vec::new(),
+            name: crate::file_name(path).to_owned(),
+            line: 1,
+            runs: Runs::Always,
+            text,
+            print: lines.into_iter().collect(),
+            content: Content::default(),
+        }
+    }
+
+    /// Takes in the helpers that it names, and those that they name. One of its own file hides its namesakes.
+    pub(super) fn include(&mut self, helpers: &HashMap<String, Vec<Helper>>) {
+        let mut seen = BTreeSet::new();
+        for _ in 0..2 {
+            let named: Vec<String> = self.content.words.difference(&seen).cloned().collect();
+            for namesakes in named.iter().filter_map(|word| helpers.get(word)) {
+                let helper =
+                    namesakes.iter().find(|helper| helper.path == self.path).unwrap_or(&namesakes[0]);
+                self.content.add(&helper.content);
+                self.text.extend(["\n", &helper.text]);
+            }
+            seen.extend(named);
+        }
+        self.content.calls.retain(|name| !helpers.contains_key(name));
+        self.content.asserted.retain(|name| !helpers.contains_key(name));
+    }
+
+    /// Whether it demands anything, beyond that its code runs.
+    pub fn asserts(&self) -> bool {
+        self.content.assertions > 0
     }
 
     /// The share of their bodies that two tests have in common, in percent.
-    pub fn likeness(&self, other: &Self) -> usize {
+    pub(super) fn likeness(&self, other: &Self) -> usize {
         let shared = self.print.iter().filter(|hash| other.print.binary_search(hash).is_ok()).count();
         200 * shared / (self.print.len() + other.print.len()).max(1)
     }
-}
-
-/// A name without its quotes, so that a change of quoting style is no change.
-fn label(text: &str) -> String {
-    text.trim_matches(['"', '\'', '`']).chars().filter(|&c| c != '\\').take(MAX_NAME_CHARS).collect()
-}
-
-fn print(tokens: &Tokens, body: Range<usize>) -> Vec<u64> {
-    // Words that nearly every test has would make unrelated tests look alike.
-    let is_filler = |word: &str| {
-        word.starts_with("assert")
-            || matches!(
-                word,
-                "self" | "t" | "expect" | "toBe" | "toEqual" | "equal" | "strictEqual" | "let" | "const"
-            )
-    };
-    let words = body.filter(|&at| !tokens.is(at, Kind::Mark)).map(|at| tokens.text(at));
-    let words: Vec<u64> = words
-        .filter(|word| !is_filler(word))
-        .take(MAX_WORDS)
-        .map(|word| hash(word.trim_matches(['"', '\''])))
-        .collect();
-    let mut print: Vec<u64> = words.windows(2).map(hash).chain(words.iter().copied()).collect();
-    print.sort_unstable();
-    print.dedup();
-    print
 }
 
 fn hash(value: impl Hash) -> u64 {

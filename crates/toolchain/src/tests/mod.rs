@@ -1,36 +1,59 @@
-//! Knows tests in source form: which files hold them, whether a change drops or skips one, and what to lay
-//! over the base to try new tests against old code.
+//! Tests in source form: which files hold them, what a change did to each, and how to lay one version's tests
+//! over another version's code.
 //!
-//! It does not weigh assertions. A test that is kept but asks less is for a reviewer to catch.
+//! Runs decide whether an edited test hides anything. The syntax says which test became which, and stands in
+//! where an old test cannot be run.
 
-mod braced;
+mod additive;
 #[cfg(test)]
 mod cases;
+pub(crate) mod declared;
+mod file;
 mod found;
-mod indented;
+mod overlay;
 mod pairing;
 mod paths;
-mod rust;
+mod script;
 #[cfg(test)]
 mod spellings;
+mod succession;
 mod tokens;
 
 use std::collections::{HashMap, HashSet};
 
-use self::found::{Case, Runs};
-use self::pairing::Placed;
+pub use self::declared::{Declared, Runs};
+pub use self::file::declared;
+use self::file::{HELPER_WORDS, TestFile};
+use self::found::Helper;
+pub use self::found::Test;
+pub use self::overlay::overlay;
 pub use self::paths::{is_test_file, may_hold_tests};
-use self::tokens::{Language, Tokens};
-use super::{Edit, among, extension, file_name};
+use self::succession::Gone;
+use crate::results::TestId;
+use crate::syntax::{Language, Source, walk};
+use crate::{Edit, among, file_name};
 
-/// Words that mark a file or module beside the tests as holding none itself.
-const HELPER_WORDS: &str =
-    "assert base common fixture fixtures helper helpers lib run runner setup support util utils";
+/// Looking for where a test went costs the product of two counts. Beyond this, it has no successor.
+const MAX_COMPARISONS: usize = 1_000_000;
+
+/// What one change did to the tests in the files that it touched.
+pub struct TestChanges {
+    before: Vec<Test>,
+    after: Vec<Test>,
+    /// For each of `before`, what became of it, as indices of `after`.
+    successors: Vec<Vec<usize>>,
+    gone: Gone,
+    unhooked: Vec<Weakened>,
+    /// Nothing was changed or added that could alter what an older test does.
+    pub only_adds: bool,
+}
 
 /// A test that ran before the change, and now runs less or not at all.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Weakened {
     pub path: String,
+    /// None for a test that is gone.
+    pub line: Option<u32>,
     /// The test's name, or the file's where the whole file is one test.
     pub test: String,
     pub how: How,
@@ -39,121 +62,298 @@ pub struct Weakened {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum How {
     Deleted,
+    /// Deleted, together with code that it used.
+    Retired,
     Skipped,
+    SometimesSkipped,
 }
 
-/// The tests that these edits delete or skip. Pass the whole change, so that a move is seen as one.
-pub fn weakened(edits: &[Edit]) -> Vec<Weakened> {
-    let side = |content: fn(&Edit) -> Option<&[u8]>| -> Vec<Placed> {
-        let placed = edits.iter().flat_map(|edit| {
-            let cases = content(edit).map(|source| cases(edit, source)).unwrap_or_default();
-            cases.into_iter().map(|case| Placed { path: &edit.path, case })
-        });
-        placed.collect()
-    };
-    let (before, after) = (side(|edit| edit.before.as_deref()), side(|edit| edit.after.as_deref()));
-    // A script that is one test may be rewritten into named tests.
-    let with_tests: HashSet<&str> = after.iter().map(|test| test.path).collect();
-    let rewritten = |old: &Placed| old.case.name == file_name(old.path) && with_tests.contains(old.path);
-    let found = before.iter().zip(pairing::pair(&before, &after)).filter_map(|(old, partner)| {
-        let (test, how) = match partner.map(|at| &after[at]) {
-            None if !rewritten(old) => (old, How::Deleted),
-            Some(new) if new.case.runs > old.case.runs => (new, How::Skipped),
-            _ => return None,
-        };
-        Some(Weakened { path: test.path.to_owned(), test: test.case.name.clone(), how })
-    });
-    found.chain(unhooked_modules(edits)).collect()
+/// An older test, and the tests that it became.
+pub struct Lineage<'a> {
+    pub old: &'a Test,
+    pub later: Vec<&'a Test>,
+    gone: &'a Gone,
 }
 
-/// What to put in place of the base's file so that it has the submitted tests and none of the submitted code.
-pub fn overlay(edit: &Edit) -> Option<Vec<u8>> {
-    if is_test_file(&edit.path) {
-        edit.after.clone()
-    } else if extension(&edit.path) == "rs" {
-        rust::splice(edit.before.as_deref()?, edit.after.as_deref()?)
-    } else {
-        None
+impl Lineage<'_> {
+    pub fn is_edited(&self) -> bool {
+        self.later.iter().all(|test| test.text != self.old.text)
+    }
+
+    /// Whether it has the same assertions and expected values as before.
+    pub fn is_kept(&self) -> bool {
+        !self.is_edited() || !self.later.is_empty() && succession::is_kept(self.old, &self.later, self.gone)
+    }
+
+    /// Whether it plainly demands less than before, rather than something else.
+    pub fn is_looser(&self) -> bool {
+        self.is_edited() && succession::is_looser(self.old, &self.later, self.gone)
+    }
+
+    /// Whether it used something that the change took away.
+    pub fn lost_its_subject(&self) -> bool {
+        self.old.content.words.iter().any(|word| self.gone.contains(word))
     }
 }
 
-/// The tests in one side of an edit.
-fn cases(edit: &Edit, source: &[u8]) -> Vec<Case> {
-    let path = edit.path.as_str();
-    let Some(language) = Language::of(path).filter(|_| paths::is_searched(path)) else { return Vec::new() };
-    let tokens = Tokens::new(source, language);
-    let mut cases = match language {
-        Language::Rust => return rust::cases(&tokens),
-        Language::Python => indented::python(&tokens),
-        Language::Ruby => indented::ruby(&tokens),
-        Language::Shell => indented::shell(&tokens),
-        Language::JavaScript => braced::javascript(&tokens),
-        Language::Go => braced::go(&tokens, build_constraint(source)),
-        Language::Jvm => braced::jvm(&tokens),
-        Language::Other => Vec::new(),
-    };
-    if cases.is_empty() && is_one_test(path, language, &tokens) {
-        cases.push(Case::new("", file_name(path), Runs::Always, &tokens, 0..tokens.len()));
-    }
-    if !paths::is_collected(path) || (language == Language::Shell && indented::exits_early(&tokens)) {
-        // A class in a helper module may be a base that collected tests inherit from.
-        let sounds_shared = file_name(path)
-            .to_ascii_lowercase()
-            .split(['_', '-', '.'])
-            .any(|word| among(word, HELPER_WORDS) || word.starts_with("mixin"));
-        let may_be_base = |case: &Case| {
-            sounds_shared
-                || ["Base", "Mixin", "Abstract", "Common"].iter().any(|word| case.group.contains(word))
-        };
-        let is_off =
-            |case: &&mut Case| language != Language::Python || case.group.is_empty() || !may_be_base(case);
-        cases.iter_mut().filter(is_off).for_each(|case| case.runs = Runs::Never);
-    }
-    cases
-}
-
-/// Whether a file without named tests is a test as a whole, and not a helper.
-fn is_one_test(path: &str, language: Language, tokens: &Tokens) -> bool {
-    let name = file_name(path).to_ascii_lowercase();
-    let is_helper = name.split(['_', '-', '.']).any(|word| among(word, HELPER_WORDS));
-    let asserts =
-        || (0..tokens.len()).any(|at| tokens.text(at).starts_with("assert") || tokens.text(at) == "throw");
-    match language {
-        _ if is_helper || tokens.len() == 0 => false,
-        Language::Shell => true,
-        Language::Other => paths::is_named_as_test(path),
-        Language::Python | Language::JavaScript | Language::Ruby => {
-            paths::is_named_as_test(path) && asserts()
+impl TestChanges {
+    /// Pass the whole change, so that a move is seen as one.
+    pub fn of(edits: &[Edit]) -> Self {
+        let (mut before, mut after) = (Side::default(), Side::default());
+        let mut only_adds = true;
+        for edit in edits {
+            let [old, new] =
+                [&edit.before, &edit.after].map(|side| TestFile::read(&edit.path, side.as_ref()?));
+            only_adds &= adds_only(edit, old.as_ref(), new.as_ref());
+            before.add(&edit.path, edit.before.as_deref(), old);
+            after.add(&edit.path, edit.after.as_deref(), new);
         }
-        Language::Rust | Language::Go | Language::Jvm => false,
+        let (before, after) = (before.finish(), after.finish());
+        let mut changes = Self {
+            successors: pairing::pair(&before, &after).into_iter().map(Vec::from_iter).collect(),
+            gone: if only_adds { Gone::new() } else { gone(edits) },
+            unhooked: unhooked_modules(edits),
+            before,
+            after,
+            only_adds,
+        };
+        changes.follow_merges_and_splits();
+        changes
+    }
+
+    /// Finds the tests that took over from one with no partner, or with a partner that has only a part of it.
+    fn follow_merges_and_splits(&mut self) {
+        let untouched: HashSet<&str> = self.before.iter().map(|test| test.text.as_str()).collect();
+        let mut budget = MAX_COMPARISONS;
+        for (old, successors) in self.before.iter().zip(&mut self.successors) {
+            let tests =
+                |indices: &[usize]| -> Vec<&Test> { indices.iter().map(|&at| &self.after[at]).collect() };
+            let covers = |indices: &[usize]| succession::is_covered(old, &tests(indices), &self.gone);
+            if tests(successors).iter().any(|test| test.text == old.text) || covers(successors) {
+                continue;
+            }
+            let Some(left) = budget.checked_sub(self.after.len()) else { return };
+            budget = left;
+            let is_related = |test: &Test| {
+                let shares = |call: &String| test.content.words.contains(call) || self.gone.contains(call);
+                test.runs <= old.runs.max(Runs::Sometimes)
+                    && (old.content.calls.is_empty() || old.content.calls.iter().any(shares))
+            };
+            let related: Vec<usize> =
+                (0..self.after.len()).filter(|&at| is_related(&self.after[at])).collect();
+            let (unchanged, changed): (Vec<usize>, Vec<usize>) =
+                related.into_iter().partition(|&at| untouched.contains(self.after[at].text.as_str()));
+            let has_a_part =
+                |at: &usize| self.after[*at].content.values.iter().any(|it| old.content.values.contains(it));
+            let mut parts: Vec<usize> = changed.iter().copied().filter(has_a_part).collect();
+            // A test that was there already takes over only from its duplicate.
+            let is_duplicate = |at: &&usize| {
+                successors.is_empty() && covers(&[**at]) && old.likeness(&self.after[**at]) >= 50
+            };
+            match changed.iter().find(|&&at| covers(&[at])).or_else(|| unchanged.iter().find(is_duplicate)) {
+                Some(&one) => parts = vec![one],
+                None if covers(&[&parts[..], successors].concat()) => {}
+                None => continue,
+            }
+            parts.retain(|at| !successors.contains(at));
+            successors.extend(parts);
+        }
+    }
+
+    pub fn lineages(&self) -> impl Iterator<Item = Lineage<'_>> {
+        (0..self.before.len()).map(|at| self.lineage(at))
+    }
+
+    fn lineage(&self, at: usize) -> Lineage<'_> {
+        let later = self.successors[at].iter().map(|&at| &self.after[at]).collect();
+        Lineage { old: &self.before[at], later, gone: &self.gone }
+    }
+
+    /// What became of the test that a runner reported, if it was in a changed file.
+    pub fn lineage_of(&self, id: &TestId) -> Option<Lineage<'_>> {
+        let named = (0..self.before.len()).filter(|&at| self.before[at].is(id));
+        named.max_by_key(|&at| self.before[at].groups.len()).map(|at| self.lineage(at))
+    }
+
+    /// The tests that succeed none.
+    pub fn added(&self) -> Vec<&Test> {
+        let succeeding: HashSet<usize> = self.successors.iter().flatten().copied().collect();
+        self.after
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !succeeding.contains(at))
+            .map(|(_, test)| test)
+            .collect()
+    }
+
+    /// The tests that succeed one, and differ from it.
+    pub fn edited(&self) -> Vec<&Test> {
+        let edited = (0..self.before.len()).filter(|&at| self.lineage(at).is_edited());
+        let indices: std::collections::BTreeSet<usize> =
+            edited.flat_map(|at| self.successors[at].clone()).collect();
+        indices.into_iter().map(|at| &self.after[at]).collect()
+    }
+
+    /// The tests that were deleted with no successor, or skipped.
+    pub fn weakened(&self) -> Vec<Weakened> {
+        // A script that is one test may be rewritten into named tests.
+        let is_rewritten = |old: &Test| {
+            old.name == file_name(&old.path) && self.after.iter().any(|test| test.path == old.path)
+        };
+        let found = self.lineages().filter(|lineage| lineage.old.runs != Runs::Never).filter_map(|lineage| {
+            let (test, line, how) = match lineage.later.first() {
+                None if is_rewritten(lineage.old) => return None,
+                None if lineage.lost_its_subject() => (lineage.old, None, How::Retired),
+                None => (lineage.old, None, How::Deleted),
+                Some(new) if new.runs <= lineage.old.runs => return None,
+                Some(new) if new.runs == Runs::Never => (*new, Some(new.line), How::Skipped),
+                Some(new) => (*new, Some(new.line), How::SometimesSkipped),
+            };
+            Some(Weakened { path: test.path.clone(), line, test: test.name.clone(), how })
+        });
+        found.chain(self.unhooked.iter().cloned()).collect()
     }
 }
 
-fn build_constraint(go_source: &[u8]) -> Runs {
-    let mut lines = go_source.split(|&byte| byte == b'\n').take_while(|line| !line.starts_with(b"package "));
-    let constraint = lines.find_map(|line| line.strip_prefix(b"//go:build "));
-    constraint.map_or(Runs::Always, |constraint| Runs::skipped(constraint.trim_ascii() == b"ignore"))
+impl Test {
+    /// Whether its title is made at run time, so that no runner reports it under its name here.
+    pub fn has_generated_title(&self) -> bool {
+        Language::of(&self.path) == Some(Language::JavaScript)
+            && (self.name.contains(['%', '$', '+'])
+                || !self.text.contains(&format!("{}'", self.name))
+                    && !self.text.contains(&format!("{}\"", self.name)))
+    }
+
+    /// Whether this is the test that a runner reported under that name.
+    pub fn is(&self, id: &TestId) -> bool {
+        // A title that is made from a template cannot be compared, so such a group may be any.
+        let is_group =
+            |(own, told): (&String, &String)| *own == declared::label(told) || own.contains(['%', '$', '+']);
+        declared::label(&id.name) == self.name
+            && id.file.as_ref().is_none_or(|file| *file == self.path)
+            && self.groups.iter().rev().zip(id.groups.iter().rev()).all(is_group)
+    }
+}
+
+/// The lines that differ, each after `- ` or `+ `.
+pub fn changed_lines(before: &str, after: &str) -> String {
+    let (before, after) = (format!("{}\n", before.trim_end()), format!("{}\n", after.trim_end()));
+    let diff =
+        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
+    let changed = diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
+    let told = changed.filter(|change| !change.value().trim().is_empty());
+    told.map(|change| format!("{} {}\n", change.tag(), change.value().trim())).collect()
+}
+
+/// The tests on one side of a change.
+#[derive(Default)]
+struct Side {
+    tests: Vec<Test>,
+    helpers: HashMap<String, Vec<Helper>>,
+}
+
+impl Side {
+    fn add(&mut self, path: &str, bytes: Option<&[u8]>, file: Option<TestFile>) {
+        let Some(file) = file else {
+            return self.tests.extend(bytes.and_then(|bytes| file::unparsed(path, bytes)));
+        };
+        for (name, helper) in file.helpers() {
+            self.helpers.entry(name).or_default().push(helper);
+        }
+        self.tests.extend(file.tests.into_iter().map(|(_, test)| test));
+    }
+
+    fn finish(mut self) -> Vec<Test> {
+        self.tests.iter_mut().for_each(|test| test.include(&self.helpers));
+        self.tests
+    }
+}
+
+fn adds_only(edit: &Edit, old: Option<&TestFile>, new: Option<&TestFile>) -> bool {
+    let in_tests = match (old, new) {
+        (_, Some(new)) => additive::only_adds(old, new),
+        (Some(old), None) => old.parts.is_empty(),
+        (None, None) => edit.before.is_none() || !is_test_file(&edit.path),
+    };
+    let in_examples = || {
+        let before =
+            edit.before.as_ref().filter(|text| text.windows(3).any(|part| part == b">>>" || part == b"```"));
+        let [before, after] = [before, edit.after.as_ref()].map(|side| Source::parse(&edit.path, side?));
+        before.zip(after).is_none_or(|(before, after)| {
+            overlay::examples(&before, &after)
+                .into_iter()
+                .all(|(_, old, new)| overlay::example_lines(new).starts_with(&overlay::example_lines(old)))
+        })
+    };
+    in_tests && in_examples()
+}
+
+/// The names that the changed source defines less often than it did, and that no changed test still uses.
+fn gone(edits: &[Edit]) -> Gone {
+    let mut counts: HashMap<String, isize> = HashMap::new();
+    let mut used = HashSet::new();
+    for edit in edits {
+        for (side, weight) in [(&edit.before, 1), (&edit.after, -1)] {
+            let Some(bytes) = side else { continue };
+            let file = TestFile::read(&edit.path, bytes);
+            let parts = file.as_ref().map_or(&[][..], |file| &file.parts);
+            if let Some(file) = file.as_ref().filter(|_| weight < 0) {
+                used.extend(
+                    parts.iter().flat_map(|part| file.tokens.within(part)).map(|token| token.text.clone()),
+                );
+            }
+            let Some(source) = Source::parse(&edit.path, bytes).filter(|_| !is_test_file(&edit.path)) else {
+                continue;
+            };
+            let module = file_name(&edit.path).split('.').next().unwrap_or_default();
+            *counts.entry(module.to_owned()).or_default() += weight;
+            // The end of the function that is being read. What it defines for itself, no test can use.
+            let mut private_until = 0;
+            walk(source.root(), |node| {
+                let is_local = node.start_byte() < private_until && !node.kind().ends_with("_parameter");
+                if let Some(name) = tokens::defined_name(&source, node).filter(|_| !is_local) {
+                    *counts.entry(name.to_owned()).or_default() += weight;
+                    if node.child_by_field_name("parameters").is_some() {
+                        private_until = node.end_byte();
+                    }
+                }
+                !parts.iter().any(|part| part.start <= node.start_byte() && node.end_byte() <= part.end)
+            });
+        }
+    }
+    counts
+        .into_iter()
+        .filter(|(name, count)| *count > 0 && !used.contains(name))
+        .map(|(name, _)| name)
+        .collect()
 }
 
 /// Rust test modules whose own file is untouched, but whose `mod` line is gone or switched off.
 fn unhooked_modules(edits: &[Edit]) -> Vec<Weakened> {
-    let sources =
-        || edits.iter().filter(|edit| extension(&edit.path) == "rs" && paths::is_searched(&edit.path));
+    let sources = || {
+        edits
+            .iter()
+            .filter(|edit| Language::of(&edit.path) == Some(Language::Rust) && paths::is_searched(&edit.path))
+    };
     let removed = sources().filter(|edit| edit.after.is_none());
     let gone: HashSet<&str> =
         removed.flat_map(|edit| edit.path.trim_end_matches(".rs").rsplit('/').take(2)).collect();
     let mut found = Vec::new();
     for edit in sources() {
-        let (Some(before), Some(after)) = (&edit.before, &edit.after) else { continue };
-        let declared = |source| rust::declared_modules(&Tokens::new(source, Language::Rust));
+        let [Some(before), Some(after)] =
+            [&edit.before, &edit.after].map(|side| Source::parse(&edit.path, side.as_ref()?))
+        else {
+            continue;
+        };
         let kept: HashMap<&str, Runs> =
-            declared(after).into_iter().map(|(name, _, runs)| (name, runs)).collect();
-        for (name, only_for_tests, runs) in declared(before) {
+            crate::rust::declared_modules(&after).into_iter().map(|(name, _, runs)| (name, runs)).collect();
+        for (name, only_for_tests, runs) in crate::rust::declared_modules(&before) {
             let holds_tests = (only_for_tests && name.contains("test")) || is_test_file(&edit.path);
             let is_off = kept.get(name).map_or(!gone.contains(name), |&now| now > runs);
             if holds_tests && is_off && !among(name, HELPER_WORDS) {
                 found.push(Weakened {
                     path: edit.path.clone(),
+                    line: None,
                     test: format!("mod {name}"),
                     how: How::Skipped,
                 });

@@ -3,41 +3,36 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::found::Case;
+use super::found::Test;
 
 /// How alike, in percent, two bodies must be for a new name to count as a renaming.
 const MIN_LIKENESS: usize = 60;
 /// Comparing bodies costs the product of two counts. Beyond this many words, only equal bodies are paired.
 const MAX_COMPARED_WORDS: usize = 20_000_000;
 
-pub struct Placed<'a> {
-    pub path: &'a str,
-    pub case: Case,
-}
-
 /// For each of `before`, its index in `after`. No later test stands for two earlier ones.
-pub fn pair(before: &[Placed], after: &[Placed]) -> Vec<Option<usize>> {
+pub fn pair(before: &[Test], after: &[Test]) -> Vec<Option<usize>> {
     let mut pairs =
         Pairs { before, after, partner: vec![None; before.len()], taken: vec![false; after.len()] };
-    pairs.by(|test| (test.path, &test.case.group, &test.case.name, &test.case.print));
-    pairs.by(|test| (test.path, &test.case.group, &test.case.name));
-    pairs.by(|test| (&test.case.name, &test.case.print));
-    pairs.by(|test| (test.path, &test.case.name));
-    pairs.by(|test| &test.case.name);
-    pairs.by(|test| &test.case.print);
+    pairs.by(|test| (&test.path, &test.groups, &test.name, &test.print));
+    pairs.by(|test| (&test.path, &test.groups, &test.name));
+    pairs.by(|test| (&test.name, &test.print));
+    pairs.by(|test| &test.print);
+    pairs.by(|test| (&test.path, &test.name));
+    pairs.by(|test| &test.name);
     pairs.by_likeness();
     pairs.partner
 }
 
 struct Pairs<'a> {
-    before: &'a [Placed<'a>],
-    after: &'a [Placed<'a>],
+    before: &'a [Test],
+    after: &'a [Test],
     partner: Vec<Option<usize>>,
     taken: Vec<bool>,
 }
 
 impl<'a> Pairs<'a> {
-    fn by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Placed<'a>) -> K) {
+    fn by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Test) -> K) {
         let mut free: HashMap<K, Vec<usize>> = HashMap::new();
         for (at, test) in self.after.iter().enumerate().rev().filter(|(at, _)| !self.taken[*at]) {
             free.entry(key(test)).or_default().push(at);
@@ -58,12 +53,11 @@ impl<'a> Pairs<'a> {
         for (test, partner) in
             self.before.iter().zip(&mut self.partner).filter(|(_, partner)| partner.is_none())
         {
-            let Some(left) = budget.checked_sub(free.len().saturating_mul(test.case.print.len() + 1)) else {
+            let Some(left) = budget.checked_sub(free.len().saturating_mul(test.print.len() + 1)) else {
                 return;
             };
             budget = left;
-            let scores =
-                free.iter().enumerate().map(|(slot, &at)| (test.case.likeness(&self.after[at].case), slot));
+            let scores = free.iter().enumerate().map(|(slot, &at)| (test.likeness(&self.after[at]), slot));
             let best = scores.max().filter(|(likeness, _)| *likeness >= MIN_LIKENESS);
             *partner = best.map(|(_, slot)| free.swap_remove(slot));
         }
@@ -72,13 +66,10 @@ impl<'a> Pairs<'a> {
 
 #[cfg(test)]
 mod cases {
-    use super::super::found::Runs;
     use super::*;
 
-    fn placed(name: &str, print: std::ops::Range<u64>) -> Placed<'static> {
-        let case =
-            Case { group: String::new(), name: name.into(), runs: Runs::Always, print: print.collect() };
-        Placed { path: "a", case }
+    fn placed(name: &str, print: std::ops::Range<u64>) -> Test {
+        Test { print: print.collect(), ..Test::whole_file(name, b"") }
     }
 
     /// A comparison costs one beyond its words, so that not even bodies without words are compared for free.

@@ -1,6 +1,7 @@
 //! Tells test files from other files by the naming conventions of the main ecosystems.
 
-use super::tokens::Language;
+use super::declared::Conventions;
+use crate::syntax::Language;
 use crate::{among, extension, file_name};
 
 const TEST_FOLDERS: &str = "test tests Tests __tests__ e2e androidTest integration_test";
@@ -8,7 +9,6 @@ const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshot
 
 /// Whether the path is a test's source, or one of its fixtures or helpers.
 pub fn is_test_file(path: &str) -> bool {
-    let is_code = Language::of(path).is_some();
     let in_test_folder = folders(path).any(|folder| {
         among(folder, TEST_FOLDERS) || among(folder, DATA_FOLDERS) || folder.ends_with(".Tests")
     });
@@ -19,7 +19,7 @@ pub fn is_test_file(path: &str) -> bool {
         || is_spec
         || file_name(path) == "conftest.py"
         || extension(path) == "snap"
-        || (is_code && is_named_as_test(path))
+        || is_named_as_test(path)
 }
 
 /// Whether the path is a test file, or source that can have tests inline.
@@ -27,29 +27,19 @@ pub fn may_hold_tests(path: &str) -> bool {
     extension(path) == "rs" || is_test_file(path)
 }
 
+pub(super) fn conventions(language: Language) -> &'static Conventions {
+    crate::ecosystem::of(language).map_or(&super::script::CONVENTIONS, |ecosystem| &ecosystem.tests)
+}
+
 pub(super) fn is_named_as_test(path: &str) -> bool {
     let Some((stem, extension)) = file_name(path).rsplit_once('.') else { return false };
-    let ends = |endings: &[&str]| endings.iter().any(|ending| stem.ends_with(ending));
     match Language::of(path) {
-        Some(Language::Go) => ends(&["_test"]),
-        Some(Language::Rust) => stem == "tests" || ends(&["_test", "_tests"]),
-        Some(Language::Python) => {
-            among(stem, "test tests") || stem.starts_with("test_") || ends(&["_test", "_tests"])
+        Some(language) => extension == "bats" || (conventions(language).is_test_name)(stem),
+        None => {
+            let endings = ["Test", "Tests", "_test", "_unittest", "_spec"];
+            among(extension, "c cc cpp cs php swift scala dart exs lua")
+                && (stem.starts_with("test_") || endings.iter().any(|ending| stem.ends_with(ending)))
         }
-        Some(Language::JavaScript) => {
-            stem == "test" || stem.starts_with("test-") || ends(&[".test", ".spec", "_test", "-test", ".cy"])
-        }
-        Some(Language::Shell) => {
-            extension == "bats"
-                || stem.starts_with("test_")
-                || stem.starts_with("test-")
-                || ends(&["_test", "-test", ".test"])
-        }
-        Some(Language::Ruby) => stem.starts_with("test_") || ends(&["_test", "_spec"]),
-        Some(Language::Jvm | Language::Other) => {
-            stem.starts_with("test_") || ends(&["Test", "Tests", "_test", "_unittest", "_spec"])
-        }
-        None => false,
     }
 }
 

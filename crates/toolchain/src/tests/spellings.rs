@@ -1,18 +1,18 @@
-//! Each language's ways of writing a test, a skip, a comment and a string.
+//! Each language's ways of writing a test and a skip.
 
-use super::found::{MAX_NESTING, Runs};
-use super::tokens::{Language, Tokens};
-use super::{Case, cases, overlay};
+use super::declared::{MAX_NESTING, Runs};
+use super::{Test, TestChanges, overlay};
 use crate::fixture::edit;
 use crate::table::table;
 
-fn read(path: &str, source: &str) -> Vec<Case> {
-    cases(&edit(path, "", ""), source.as_bytes())
+fn read(path: &str, source: &str) -> Vec<Test> {
+    TestChanges::of(&[edit(path, "", source)]).after
 }
 
 /// Each test as `group.name`, with `?` if it may be skipped and `-` if it never runs.
 fn shown(path: &str, source: &str) -> String {
-    let show = |Case { group, name, runs, .. }| {
+    let show = |Test { groups, name, runs, .. }| {
+        let group = groups.last().cloned().unwrap_or_default();
         let mark = match runs {
             Runs::Always => "",
             Runs::Sometimes => "?",
@@ -29,45 +29,9 @@ fn check(path: &str, rows: &[(&str, &str)]) {
 }
 
 #[test]
-fn comments_vanish_and_strings_stay_whole() {
-    use Language::*;
-    let unclosed = format!("'{} b", "a".repeat(300));
-    let rows = [
-        ((Rust, "a /* b /* c */ d */ e /**/ f /* g"), "a·e·f"),
-        ((Rust, "/* a long way in /*/ b */ c */ d"), "d"),
-        ((Rust, r####"r"\" r##"a"#b"## br#"\"# r#type"####), r####"r"\"·r##"a"#b"##·br#"\"#·r·#·type"####),
-        ((Rust, r"'{' '\'' <'a, 'b>"), r"'{'·'\''·<·'·a·,·'·b·>"),
-        ((Rust, "\"a\n\\\"b\" c \"d"), "\"a\n\\\"b\"·c·\"d"),
-        ((JavaScript, "a /* b /* c */ d /**/ e"), "a·d·e"),
-        ((JavaScript, "`a\n}` = /'}/ + b / c / d"), "`a\n}`·=·/'}/·+·b·/·c·/·d"),
-        ((JavaScript, r"'a\'b'c"), r"'a\'b'·c"),
-        ((JavaScript, "it's\nfine'"), "it·'·s·fine·'"),
-        ((JavaScript, &unclosed), &*unclosed),
-        ((Go, "`a\n\\` b"), "`a\n\\`·b"),
-        ((Python, "'''a\n'b''' c // d # e\nf \\\n g"), "'''a\n'b'''·c·/·/·d·f·g"),
-        ((Python, "a\n=begin\nb"), "a·=·begin·b"),
-        ((Ruby, "a\n=begin\nb\n=end\nc =begin"), "a·c·=·begin"),
-        ((Ruby, "a <<~SQL\n  it 'b'\n  SQL\nc << d"), "a·<<~SQL\n  it 'b'\n  SQL·c·<·<·d"),
-        ((Shell, "a $# b # c\n\\' d \\'"), "a·$·#·b·\\'·d·\\'"),
-        ((Shell, "cat <<END\n}\nEND\nb <<-'A'\nA\nc <<d"), "cat·<<END\n}\nEND·b·<<-'A'\nA·c·<·<·d"),
-    ];
-    table(&rows, |(language, source)| {
-        let tokens = Tokens::new(source.as_bytes(), language);
-        (0..tokens.len()).map(|at| tokens.text(at)).collect::<Vec<_>>().join("·")
-    });
-}
-
-#[test]
-fn a_level_passes_over_what_brackets_enclose() {
-    let tokens = Tokens::new(b"a (b c) d e", Language::Rust);
-    assert_eq!(tokens.level(0..6).map(|at| tokens.text(at)).collect::<Vec<_>>(), ["a", "(", "d"]);
-    assert_eq!([1, 5].map(|at| tokens.inside(at)), [2..4, 6..6]);
-}
-
-#[test]
 fn an_import_for_tests_is_laid_over_the_base_whole() {
     let after = "fn f() {}\n#[cfg(test)]\nuse a::{b};\n#[test]\nfn t() { b() }\n";
-    let laid = String::from_utf8(overlay(&edit("src/a.rs", "fn f() {}\n", after)).unwrap()).unwrap();
+    let laid = String::from_utf8(overlay("src/a.rs", b"fn f() {}\n", after.as_bytes()).unwrap()).unwrap();
     assert!(laid.contains("#[cfg(test)]\nuse a::{b};"), "{laid}");
 }
 
@@ -148,7 +112,7 @@ fn python_tests_are_found_with_what_switches_them_off() {
             ("def test_a():\n    f()\n    raise unittest.SkipTest", "test_a-"),
             ("def test_a():\n    raise unittest.Other", "test_a"),
             ("def test_a():\n    if x:\n        pytest.skip()\n    f()", "test_a?"),
-            ("def test_a(): f(); pytest.skip()", "test_a?"),
+            ("def test_a(): f(); pytest.skip()", "test_a-"),
             ("def test_a():\n    '''Later.'''\n    return\n    f()", "test_a-"),
             ("import a\nclass Sums(Base):\n    def test_a(self):\n        f()", "Sums.test_a"),
             ("class SumMixin:\n    def test_a(self):\n        f()", "SumMixin.test_a"),
@@ -194,11 +158,11 @@ fn ruby_tests_are_found_with_what_switches_them_off() {
         "a_spec.rb",
         &[
             ("require 'x'\nit('a') do\n  f\nend", "a"),
-            ("it do\n  f\nend\nit 'b'\ntest = 1", "do b-"),
+            ("it do\n  f\nend\nit 'b'\ntest = 1", " b-"),
             ("it 'a', :slow do\n  f\nend", "a"),
-            ("it 'a' do skip\n  f\nend", "a?"),
+            ("it 'a' do skip\n  f\nend", "a-"),
             ("it 'a' do\n  f\n  skip\nend", "a-"),
-            ("it 'a' do\n  f; skip\nend", "a?"),
+            ("it 'a' do\n  f; skip\nend", "a-"),
             ("it 'a' do\nend", "a-"),
             (
                 "class T\n  def test_a\n    f\n  end\n  def helper\n    it 'b' do\n    end\n  end\n  run test_c\nend",
@@ -224,7 +188,7 @@ fn shell_tests_are_found_with_what_switches_them_off() {
             ("test_a() {\n  skip\n  f\n}", "test_a-"),
             ("test_a() {\n  f\n  skip\n}", "test_a-"),
             ("test_a()\n{\n  skip\n  f\n}", "test_a-"),
-            ("test_a() { f; }\ntest_b() { skip; }", "test_a test_b?"),
+            ("test_a() { f; }\ntest_b() { skip; }", "test_a test_b-"),
             ("test_a() {\n  case x in y) f;; esac\n  skip\n}", "test_a-"),
             ("test_a() {\n  :\n}", "test_a-"),
             ("test_a() { :; }", "test_a-"),
@@ -257,7 +221,7 @@ fn groups_are_followed_to_the_limit_of_nesting_and_no_deeper() {
         ("ATest.java", "class G {", "@Test void a() { f(); }", "}", MAX_NESTING),
         ("src/a.rs", "mod g {", "#[test] fn a() { f() }", "}", MAX_NESTING),
         ("test_a.py", "class TestG:", "def test_a(): f()", "", MAX_NESTING),
-        ("a_spec.rb", "describe 'g' do", "it('a') { f }", "", MAX_NESTING),
+        ("a_spec.rb", "describe 'g' do", "it('a') { f }", "end\n", MAX_NESTING),
     ];
     for (path, open, test, close, most) in languages {
         let nested = |depth| {
@@ -267,7 +231,9 @@ fn groups_are_followed_to_the_limit_of_nesting_and_no_deeper() {
         };
         assert_eq!([most, most + 1].map(|depth| read(path, &nested(depth)).len()), [1, 0], "{path}");
         if path.ends_with(".rs") {
-            let laid = |depth| overlay(&edit(path, &nested(depth), &nested(depth).replace("f()", "g()")));
+            let laid = |depth| {
+                overlay(path, nested(depth).as_bytes(), nested(depth).replace("f()", "g()").as_bytes())
+            };
             assert_eq!([most, most + 1].map(|depth| laid(depth).is_some()), [true, false]);
         }
     }

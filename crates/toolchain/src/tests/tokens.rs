@@ -1,259 +1,195 @@
-//! Cuts source into words, strings and punctuation, so that comments and strings are never taken for code.
-//!
-//! It works on bytes in one pass, and accepts anything.
+//! A syntax tree as the words, values and marks that tests are compared by, and the places that matter among them.
 
-use crate::extension;
+use std::ops::Range;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Language {
-    Rust,
-    Python,
-    JavaScript,
-    Go,
-    /// Java and Kotlin.
-    Jvm,
-    Ruby,
-    Shell,
-    /// Languages with C's comments and strings, whose tests are known only file by file.
-    Other,
-}
+use tree_sitter::Node;
 
-impl Language {
-    pub fn of(path: &str) -> Option<Self> {
-        Some(match extension(path) {
-            "rs" => Self::Rust,
-            "py" => Self::Python,
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => Self::JavaScript,
-            "go" => Self::Go,
-            "java" | "kt" => Self::Jvm,
-            "rb" => Self::Ruby,
-            "sh" | "bash" | "bats" => Self::Shell,
-            "c" | "cc" | "cpp" | "cs" | "php" | "swift" | "scala" | "dart" | "exs" | "lua" => Self::Other,
-            _ => return None,
-        })
-    }
-
-    fn has_hash_comments(self) -> bool {
-        matches!(self, Self::Python | Self::Ruby | Self::Shell)
-    }
-}
+use crate::among;
+use crate::syntax::{Language, Source, walk};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub(super) enum Kind {
     Word,
-    String,
+    Value,
     Mark,
 }
 
-pub struct Token<'a> {
+pub(super) struct Token {
     pub kind: Kind,
-    /// With its quotes, for a string.
-    pub text: &'a [u8],
+    /// A value is without its quotes, escapes and digit separators.
+    pub text: String,
     pub offset: usize,
-    /// The column, when the token begins a line. In Python, a line within brackets does not begin.
-    pub indent: Option<usize>,
-    /// The index of the closing bracket, for an opening one that has it. Otherwise the token's own.
-    pub end: usize,
 }
 
-pub struct Tokens<'a>(pub Vec<Token<'a>>);
+/// One pass over a file.
+#[derive(Default)]
+pub(super) struct Tokens {
+    tokens: Vec<Token>,
+    assertions: Vec<Range<usize>>,
+    /// Each name that the file defines, with its definition.
+    pub definitions: Vec<(String, Range<usize>)>,
+}
 
-impl<'a> Tokens<'a> {
-    pub fn new(source: &'a [u8], language: Language) -> Self {
-        let mut tokens: Vec<Token> = Vec::new();
-        let mut open: Vec<usize> = Vec::new();
-        let mut at = if source.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        let mut line_start = Some(at);
-        while let Some(&byte) = source.get(at) {
-            let (kind, length) = next(source, at, language, tokens.last());
-            let text = &source[at..source.len().min(at + length)];
-            if byte == b'\n' && (language != Language::Python || open.is_empty()) {
-                line_start = Some(at + 1);
-            }
-            if let Some(kind) = kind {
-                let index = tokens.len();
-                match text {
-                    b"(" | b"[" | b"{" => open.push(index),
-                    b")" | b"]" | b"}" => {
-                        open.pop().into_iter().for_each(|opener| tokens[opener].end = index)
-                    }
-                    _ => {}
+impl Tokens {
+    pub fn of(source: &Source) -> Self {
+        let mut all = Self::default();
+        // Where the text that only words a failure, and so checks nothing, starts and ends.
+        let mut wording = 0..0;
+        walk(source.root(), |node| {
+            let (text, offset) = (source.text(node), node.start_byte());
+            if node.is_extra() && !node.is_error() {
+                // The output of a Go example is its expected value.
+                if source.language == Language::Go && all.tokens.last().is_some_and(|last| last.text != "{") {
+                    all.push_example_output(text, offset);
                 }
-                let indent = line_start.take().map(|start| at - start);
-                tokens.push(Token { kind, text, offset: at, indent, end: index });
+                return false;
             }
-            at += length;
+            all.definitions
+                .extend(defined_name(source, node).map(|name| (name.to_owned(), node.byte_range())));
+            if all.assertions.last().is_none_or(|last| last.end <= offset) && is_assertion(source, node) {
+                all.assertions.push(node.byte_range());
+            }
+            if let Some(message) = failure_message(source, node) {
+                wording = message;
+            }
+            if wording.contains(&offset) || is_docstring(node) {
+                return false;
+            }
+            let value = value(node, text);
+            if value.is_none() && node.child_count() > 0 {
+                return true;
+            }
+            let is_word = text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
+            match value {
+                Some(value) => all.push_value(value, offset),
+                None => {
+                    let kind = if is_word { Kind::Word } else { Kind::Mark };
+                    all.tokens.push(Token { kind, text: text.to_owned(), offset });
+                }
+            }
+            false
+        });
+        all
+    }
+
+    fn push_value(&mut self, mut text: String, offset: usize) {
+        if let [.., before, sign] = &self.tokens[..]
+            && sign.text == "-"
+            && (before.kind == Kind::Mark && !among(&before.text, ") ]") || before.text == "return")
+        {
+            text.insert(0, '-');
         }
-        Self(tokens)
+        self.tokens.push(Token { kind: Kind::Value, text, offset });
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Empty beyond either end, so that looking around needs no bounds checks.
-    pub fn text(&self, at: usize) -> &'a str {
-        self.0.get(at).and_then(|token| str::from_utf8(token.text).ok()).unwrap_or_default()
-    }
-
-    pub fn before(&self, at: usize) -> &'a str {
-        self.text(at.wrapping_sub(1))
-    }
-
-    pub fn is(&self, at: usize, kind: Kind) -> bool {
-        self.0.get(at).is_some_and(|token| token.kind == kind)
-    }
-
-    pub fn indent(&self, at: usize) -> Option<usize> {
-        self.0.get(at)?.indent
-    }
-
-    pub fn reads(&self, at: usize, texts: &[&str]) -> bool {
-        texts.iter().enumerate().all(|(ahead, text)| self.text(at + ahead) == *text)
-    }
-
-    /// The index after this token, and after all that it encloses.
-    pub fn past(&self, at: usize) -> usize {
-        self.0.get(at).map_or(at, |token| token.end) + 1
-    }
-
-    /// The indices in the range that no bracket in it encloses.
-    pub fn level(&self, range: std::ops::Range<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(range.start), |&at| Some(self.past(at)))
-            .take_while(move |&at| at < range.end)
-    }
-
-    /// What the bracket at this index encloses.
-    pub fn inside(&self, at: usize) -> std::ops::Range<usize> {
-        at + 1..(self.past(at) - 1).max(at + 1)
-    }
-}
-
-/// The kind and length of what starts at `at`. Space and comments have no kind. The length is never zero.
-fn next(source: &[u8], at: usize, language: Language, previous: Option<&Token>) -> (Option<Kind>, usize) {
-    let rest = &source[at..];
-    if let Some(length) = comment(source, at, language) {
-        return (None, length);
-    }
-    if let Some(length) = string(rest, language, previous) {
-        return (Some(Kind::String), length);
-    }
-    match rest {
-        [b'\\', b'\n', ..] => (None, 2),
-        [b'\\', ..] => (Some(Kind::Mark), 2),
-        [byte, ..] if byte.is_ascii_whitespace() => (None, 1),
-        [byte, ..] if in_word(*byte) => (Some(Kind::Word), run(rest, in_word)),
-        _ => (Some(Kind::Mark), 1),
-    }
-}
-
-fn in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
-}
-
-fn run(bytes: &[u8], holds: impl Fn(u8) -> bool) -> usize {
-    bytes.iter().take_while(|&&byte| holds(byte)).count()
-}
-
-/// The length up to and including the first `end` from `from` on, or of everything.
-fn through(bytes: &[u8], from: usize, end: &[u8]) -> usize {
-    let found = bytes.get(from..).and_then(|rest| rest.windows(end.len()).position(|window| window == end));
-    found.map_or(bytes.len(), |at| from + at + end.len())
-}
-
-fn comment(source: &[u8], at: usize, language: Language) -> Option<usize> {
-    let rest = &source[at..];
-    let previous = at.checked_sub(1).map_or(b'\n', |before| source[before]);
-    let line = || run(rest, |byte| byte != b'\n');
-    match rest {
-        [b'#', ..] if language == Language::Shell => previous.is_ascii_whitespace().then(line),
-        [b'#', ..] if language.has_hash_comments() => Some(line()),
-        [b'=', b'b', b'e', b'g', b'i', b'n', ..] if language == Language::Ruby && previous == b'\n' => {
-            Some(through(rest, 1, b"\n=end"))
+    fn push_example_output(&mut self, comment: &str, offset: usize) {
+        let goes_on = self.tokens.last().is_some_and(|last| last.text.starts_with("//"));
+        if goes_on || comment.to_lowercase().contains("output:") {
+            self.tokens.push(Token { kind: Kind::Value, text: comment.trim_end().to_owned(), offset });
         }
-        _ if language.has_hash_comments() => None,
-        [b'/', b'/', ..] => Some(line()),
-        [b'/', b'*', ..] if language == Language::Rust => Some(nested_comment(rest)),
-        [b'/', b'*', ..] => Some(through(rest, 2, b"*/")),
+    }
+
+    pub fn within(&self, range: &Range<usize>) -> &[Token] {
+        let at = |offset| self.tokens.partition_point(|token| token.offset < offset);
+        &self.tokens[at(range.start)..at(range.end.max(range.start))]
+    }
+
+    pub fn assertions_within(&self, range: &Range<usize>) -> &[Range<usize>] {
+        let at = |offset| self.assertions.partition_point(|assertion| assertion.start < offset);
+        &self.assertions[at(range.start)..at(range.end.max(range.start))]
+    }
+}
+
+fn value(node: Node, text: &str) -> Option<String> {
+    const TEXT: &str = "string template_string string_literal raw_string_literal interpreted_string_literal \
+                        char_literal rune_literal character_literal raw_string regex multiline_string_literal";
+    const NUMBERS: &str = "integer float number int_literal float_literal integer_literal number_literal \
+                           decimal_integer_literal decimal_floating_point_literal hex_integer_literal";
+    const CONSTANTS: &str = "true false none nil null undefined boolean_literal null_literal";
+    match node.kind() {
+        _ if !node.is_named() => None,
+        kind if among(kind, TEXT) => {
+            let inner =
+                text.find(['"', '\'', '`']).filter(|_| kind != "regex").map_or(text, |quote| &text[quote..]);
+            Some(inner.trim_end_matches('#').trim_matches(['"', '\'', '`']).replace('\\', ""))
+        }
+        kind if among(kind, NUMBERS) => {
+            let digits = text.replace('_', "").to_lowercase();
+            let untyped = digits.split(['u', 'i']).next().unwrap_or_default().trim_end_matches("f64");
+            Some(untyped.trim_end_matches(".0").to_owned())
+        }
+        kind if among(kind, CONSTANTS) => Some(text.to_lowercase()),
         _ => None,
     }
 }
 
-fn nested_comment(bytes: &[u8]) -> usize {
-    let (mut at, mut depth) = (2, 1_usize);
-    while depth > 0 && at < bytes.len() {
-        (at, depth) = match bytes[at..] {
-            [b'/', b'*', ..] => (at + 2, depth + 1),
-            [b'*', b'/', ..] => (at + 2, depth - 1),
-            _ => (at + 1, depth),
-        };
-    }
-    at
+fn is_docstring(node: Node) -> bool {
+    node.kind() == "expression_statement" && node.named_child(0).is_some_and(|only| only.kind() == "string")
 }
 
-fn string(rest: &[u8], language: Language, previous: Option<&Token>) -> Option<usize> {
-    use Language::{Go, JavaScript, Jvm, Python, Ruby, Rust, Shell};
-    match (language, rest) {
-        (Rust, [b'r', b'"' | b'#', ..]) => raw_string(rest, 1),
-        (Rust, [b'b' | b'c', b'r', b'"' | b'#', ..]) => raw_string(rest, 2),
-        (Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => on_one_line(rest),
-        (Rust, [b'\'', ..]) => None,
-        (Rust, [b'"', ..]) | (JavaScript, [b'`', ..]) => Some(escaped(rest, &rest[..1])),
-        (Python | Jvm, [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..]) => Some(escaped(rest, &rest[..3])),
-        (Go, [b'`', ..]) => Some(through(rest, 1, b"`")),
-        (Shell | Ruby, [b'<', b'<', ..]) => here_document(rest),
-        (JavaScript, [b'/', ..]) => {
-            let starts_a_value = |token: &Token| {
-                matches!(
-                    token.text,
-                    b"return" | [b'(' | b',' | b'=' | b':' | b'[' | b'!' | b'&' | b'|' | b'?']
-                )
+/// The name that a node defines, if it does.
+pub(super) fn defined_name<'a>(source: &Source<'a>, node: Node) -> Option<&'a str> {
+    const ENDINGS: [&str; 7] =
+        ["_definition", "_declaration", "_item", "_spec", "_declarator", "_variant", "_parameter"];
+    let kind = node.kind();
+    let name = match kind {
+        "assignment" => {
+            node.child_by_field_name("left").filter(|left| among(left.kind(), "identifier constant"))
+        }
+        "assignment_expression" => node.child_by_field_name("left")?.child_by_field_name("property"),
+        "import_spec" => None,
+        "method" | "class" | "module" => node.child_by_field_name("name"),
+        _ if ENDINGS.iter().any(|ending| kind.ends_with(ending)) => node.child_by_field_name("name"),
+        _ => None,
+    };
+    name.filter(|name| name.child_count() == 0).map(|name| source.text(name))
+}
+
+/// The start of a call, up to its arguments. Empty for any other node.
+fn callee<'a>(source: &Source<'a>, node: Node) -> &'a str {
+    if !among(node.kind(), "call call_expression macro_invocation method_invocation") {
+        return "";
+    }
+    let start = &source.bytes[node.start_byte()..node.end_byte().min(node.start_byte() + 80)];
+    let length = start.iter().position(|byte| !(byte.is_ascii_alphanumeric() || b"._:".contains(byte)));
+    source.slice(node.start_byte()..node.start_byte() + length.unwrap_or(start.len()))
+}
+
+fn is_go_failure(source: &Source, node: Node) -> bool {
+    let (receiver, method) = callee(source, node).split_once('.').unwrap_or_default();
+    among(receiver, "t tb b")
+        && ["Error", "Fatal", "Fail", "Log"].iter().any(|start| method.starts_with(start))
+}
+
+fn is_assertion(source: &Source, node: Node) -> bool {
+    match node.kind() {
+        "assert_statement" | "test_command" => true,
+        "if_statement" if source.language == Language::Go => {
+            node.child_by_field_name("consequence").is_some_and(|block| {
+                super::declared::statements(block).into_iter().any(|it| is_go_failure(source, it))
+            })
+        }
+        _ => {
+            let callee = callee(source, node);
+            let asserts = |name: &str| {
+                ["assert", "refute", "debug_assert", "prop_assert"]
+                    .iter()
+                    .any(|start| name.starts_with(start))
             };
-            previous.filter(|token| starts_a_value(token)).and_then(|_| on_one_line(rest))
+            callee.split(['.', ':']).any(asserts)
+                || callee.starts_with("require.")
+                || among(
+                    callee,
+                    "expect pytest.raises pytest.warns raises t.is t.ok t.equal t.deepEqual t.true",
+                )
         }
-        (_, [b'"' | b'\'', ..]) | (Jvm, [b'`', ..]) => on_one_line(rest),
+    }
+}
+
+fn failure_message(source: &Source, node: Node) -> Option<Range<usize>> {
+    match node.kind() {
+        "assert_statement" => node.named_child(1).map(|message| message.byte_range()),
+        "call_expression" if is_go_failure(source, node) => Some(node.byte_range()),
         _ => None,
     }
-}
-
-fn escaped(bytes: &[u8], quote: &[u8]) -> usize {
-    let mut at = quote.len();
-    while at < bytes.len() && !bytes[at..].starts_with(quote) {
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
-    }
-    at + quote.len()
-}
-
-/// A quote that its line does not close is an apostrophe, so one mistake cannot swallow the file.
-fn on_one_line(bytes: &[u8]) -> Option<usize> {
-    const MAX_RESCANNED_BYTES: usize = 200;
-    let mut at = 1;
-    while let Some(&byte) = bytes.get(at).filter(|&&byte| byte != b'\n') {
-        if byte == bytes[0] {
-            return Some(at + 1);
-        }
-        at += if byte == b'\\' { 2 } else { 1 };
-    }
-    (at > MAX_RESCANNED_BYTES).then_some(at)
-}
-
-fn raw_string(bytes: &[u8], prefix: usize) -> Option<usize> {
-    const MAX_HASHES: usize = 255;
-    let hashes = run(&bytes[prefix..], |byte| byte == b'#');
-    let opens = hashes <= MAX_HASHES && bytes.get(prefix + hashes) == Some(&b'"');
-    opens.then(|| through(bytes, prefix + hashes + 1, &[b"\"", &bytes[prefix..prefix + hashes]].concat()))
-}
-
-fn here_document(bytes: &[u8]) -> Option<usize> {
-    let start = 2 + run(&bytes[2..], |byte| b"-~'\"".contains(&byte));
-    let name = &bytes[start..start + run(&bytes[start..], in_word)];
-    name.first().filter(|first| first.is_ascii_uppercase())?;
-    let mut length = 0;
-    for line in bytes.split(|&byte| byte == b'\n') {
-        length += line.len() + 1;
-        if line.trim_ascii() == name {
-            break;
-        }
-    }
-    Some(length - 1)
 }

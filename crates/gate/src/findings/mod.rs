@@ -1,5 +1,7 @@
 //! The words of every finding. A message states the fact, and a hint names the honest next step.
 
+mod about_tests;
+
 use std::collections::BTreeSet;
 
 use counterfoil_model::duration;
@@ -7,8 +9,9 @@ use counterfoil_model::id::abbreviate;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Colour, Finding, Run};
-use counterfoil_toolchain::tests::{How, Weakened};
 
+pub(crate) use self::about_tests::*;
+use crate::bench::Ran;
 use crate::{Gate, Rules, Work, propose};
 
 /// Whether the order's author reads the finding, or its worker.
@@ -73,17 +76,6 @@ pub(crate) fn tampered(paths: Vec<String>) -> Finding {
     Finding::new(Code::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
-pub(crate) fn weakened(tests: &[Weakened]) -> Finding {
-    let told = |test: &Weakened| match test.how {
-        How::Deleted => format!("{} deleted from {}", test.test, test.path),
-        How::Skipped => format!("{} skipped in {}", test.test, test.path),
-    };
-    let each: Vec<String> = tests.iter().map(told).collect();
-    let hint = "the tests have to go back, unless the operator accepts their loss";
-    let paths: BTreeSet<String> = tests.iter().map(|test| test.path.clone()).collect();
-    Finding::new(Code::TestsWeakened, format!("tests were weakened: {}", some(&each)), hint).with_paths(paths)
-}
-
 fn about(check: &Check, run: &Run, code: Code, fact: &str, hint: &str) -> Finding {
     let message = format!("{} {}", one_line(&check.to_string(), 200), one_line(fact, 300));
     Finding {
@@ -122,9 +114,32 @@ pub(crate) fn of_tree_check(check: &Check, run: &Run) -> Option<Finding> {
     )
 }
 
-pub(crate) fn failed(check: &Check, run: &Run, rules: &Rules) -> Finding {
+pub(crate) fn failed(check: &Check, ran: &Ran, rules: &Rules) -> Finding {
     let slow = "find what hangs and submit again; if the check is only slow, ask the operator to raise policy `check-timeout`";
-    about(check, run, Code::CheckFailed, &ending(run, rules), if run.timed_out { slow } else { FIX })
+    let (run, results) = (&ran.run, &ran.results);
+    let unloaded: Vec<&str> = results.load_errors.iter().map(|error| error.place.as_str()).collect();
+    let fact = match run.exit {
+        _ if run.timed_out => ending(run, rules),
+        _ if !unloaded.is_empty() => format!("failed: {} did not load", some(&unloaded)),
+        Some(0) if results.is_unfinished => "ended before its tests had finished".to_owned(),
+        Some(0) => "reported failures, although its exit status was 0".to_owned(),
+        _ => ending(run, rules),
+    };
+    about(check, run, Code::CheckFailed, &fact, if run.timed_out { slow } else { FIX })
+}
+
+/// The check is no better without the work, which therefore is not to blame.
+pub(crate) fn on_base_too(finding: Finding, is_required: bool) -> Finding {
+    let hint = if is_required {
+        "that is older than the work; the operator can repair the target, or correct policy `required`: foil doctor"
+    } else {
+        "that is older than the work; tell the order's author: foil halt ID -m TEXT"
+    };
+    Finding {
+        message: format!("{}, with or without the change", finding.message),
+        hint: hint.into(),
+        ..finding
+    }
 }
 
 pub(crate) fn no_tests(check: &Check, run: &Run) -> Finding {
@@ -284,7 +299,7 @@ mod tests {
         ] {
             let setup = setup_failed(&run, &Rules { setup: Some("make".into()), ..Rules::plain() });
             for (finding, check) in
-                [(failed(&make(), &run, &Rules::plain()), "run: `make`"), (setup, "setup `make`")]
+                [(keep_already_red(&make(), &run, &Rules::plain()), "run: `make`"), (setup, "setup `make`")]
             {
                 assert!(finding.message.starts_with(&format!("{check} {ending}")), "{finding:?}");
                 assert_eq!(
@@ -324,7 +339,7 @@ mod tests {
             let rules = Rules { setup, ..Rules::plain() };
             let gate =
                 Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };
-            let hint = with_setup_advice(failed(&make(), &red(Some(1), output), &gate.rules), &gate).hint;
+            let hint = with_setup_advice(broken(&make(), &red(Some(1), output), ""), &gate).hint;
             assert_eq!(
                 hint.split_once("foil policy set setup ").map(|(_, command)| command),
                 advice,

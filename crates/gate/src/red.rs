@@ -1,0 +1,94 @@
+//! No green without a red: which tests the work turned, and whether a failure to import or compile was all.
+
+use std::collections::HashSet;
+
+use counterfoil_model::spec::Check;
+use counterfoil_toolchain::outcome::Reading;
+use counterfoil_toolchain::results::{Results, Status, TestId};
+use counterfoil_toolchain::tests::Test;
+
+use crate::Error;
+use crate::bench::Ran;
+use crate::difference::Difference;
+use crate::listing::Listing;
+use crate::runs::{Place, Runs};
+
+/// What one check shows of the work.
+pub(crate) enum Red {
+    /// It fails without the work. These are its tests that do, if it names any.
+    Seen(Vec<TestId>),
+    /// It passes without the work.
+    None,
+    /// These tests do not load without the work, and they pass however little its code does.
+    Hollow(Vec<TestId>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Control<'c> {
+    pub(crate) difference: &'c Difference<'c>,
+    pub(crate) check: &'c Check,
+    pub(crate) submitted: &'c Ran,
+    pub(crate) without: &'c Ran,
+    pub(crate) touched: &'c [&'c Test],
+}
+
+impl Control<'_> {
+    /// `old_tests` is the base's tests on the commit, where that run was made.
+    pub(crate) fn red(&self, runs: &mut Runs, old_tests: Option<&Results>) -> Result<Red, Error> {
+        let (before, now) = (&self.without.results, &self.submitted.results);
+        // A test that was renamed on the way is seen to pass under its old name.
+        let passes = |id: &&TestId| now.status(id).or_else(|| old_tests?.status(id)) == Some(Status::Passed);
+        let (mut failed, mut unresolved): (Vec<TestId>, Vec<TestId>) =
+            before.red().filter(passes).cloned().partition(|id| before.status(id) == Some(Status::Failed));
+        unresolved.extend(self.unloaded());
+        if !failed.is_empty() {
+            failed.extend(unresolved);
+            return Ok(Red::Seen(failed));
+        }
+        if unresolved.is_empty() {
+            // A failure that the commit shares is not one that the work turned.
+            let is_turned =
+                self.without.reading != Reading::Green && self.submitted.reading == Reading::Green;
+            let is_by_test = before.red().next().is_some() && matches!(self.check, Check::Test { .. });
+            return Ok(if is_turned && !is_by_test { Red::Seen(Vec::new()) } else { Red::None });
+        }
+        let Some(gutted) = self.difference.gutted() else { return Ok(Red::Seen(unresolved)) };
+        let ran = runs.on(&gutted, Place::Gutted, self.check)?;
+        let (hollow, pinning): (Vec<TestId>, Vec<TestId>) =
+            unresolved.into_iter().partition(|id| ran.results.status(id) == Some(Status::Passed));
+        Ok(if pinning.is_empty() { Red::Hollow(hollow) } else { Red::Seen(pinning) })
+    }
+
+    /// The passing tests that could not even be tried without the work.
+    fn unloaded(&self) -> Vec<TestId> {
+        // Any other check meets the base with the base's tests, where a new test is missing whatever it tests.
+        if !self.without.is_partial() && !matches!(self.check, Check::Test { .. }) {
+            return Vec::new();
+        }
+        let known: HashSet<_> = self.without.results.tests.keys().map(function).collect();
+        let absent = self.submitted.results.passed().filter(|id| !known.contains(&function(id)));
+        let (touched, others): (Vec<TestId>, Vec<TestId>) =
+            absent.cloned().partition(|id| self.touched.iter().any(|test| test.is(id)));
+        // One test that does not compile takes its whole package with it.
+        if touched.is_empty() { others } else { touched }
+    }
+
+    /// For work on tests alone, which has no code to take away: its tests must fail once all the code is gutted.
+    pub(crate) fn red_with_all_gutted(&self, runs: &mut Runs, after: &Listing) -> Result<Red, Error> {
+        let is_own = |id: &&TestId| self.touched.iter().any(|test| test.is(id));
+        let own: Vec<TestId> = self.submitted.results.passed().filter(is_own).cloned().collect();
+        let gutted = if own.is_empty() { None } else { self.difference.all_gutted(after)? };
+        let Some(gutted) = gutted else { return Ok(Red::None) };
+        let ran = runs.on(&gutted, Place::Gutted, self.check)?;
+        let notices = |id: &TestId| match ran.results.status(id) {
+            Some(status) => status.is_red(),
+            None => self.touched.iter().any(|test| test.is(id) && test.asserts()),
+        };
+        Ok(if own.iter().any(notices) { Red::Seen(Vec::new()) } else { Red::Hollow(own) })
+    }
+}
+
+/// A test, whichever of its rows or subtests is meant.
+pub(crate) fn function(id: &TestId) -> (&Option<String>, &[String], &str) {
+    (&id.file, &id.groups, &id.name)
+}

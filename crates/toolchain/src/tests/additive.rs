@@ -1,0 +1,158 @@
+//! Tells an edit that only adds tests from one that could change what the older tests do.
+//!
+//! A doubt costs one more run of the tests, and a miss lets a bent test through. So only the plainest
+//! additions count.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use super::file::TestFile;
+use super::tokens::{Kind, Token, defined_name};
+use crate::among;
+use crate::syntax::{children, walk};
+
+/// Names and marks that a runner acts on by itself.
+const HOOKS: &str = "autouse pytestmark pytest_plugins collect_ignore collect_ignore_glob load_tests TestMain init \
+                     run runTest failureException setup teardown before after beforeEach afterEach";
+
+pub(super) fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
+    let old_tests = old.map_or(&[][..], |old| &old.tests);
+    let mut kept = Vec::new();
+    for (_, test) in old_tests {
+        let is_same = |(_, later): &&(Range<usize>, super::Test)| {
+            later.groups == test.groups && later.name == test.name
+        };
+        let namesakes = |tests: &[(Range<usize>, super::Test)]| tests.iter().filter(|it| is_same(it)).count();
+        let same = new
+            .tests
+            .iter()
+            .filter(is_same)
+            .find(|(_, later)| later.text == test.text && later.runs == test.runs);
+        match same.filter(|_| namesakes(old_tests) == namesakes(&new.tests)) {
+            Some((place, _)) => kept.push(place.clone()),
+            None => return false,
+        }
+    }
+    let (mut old_imports, mut old_words, mut unmatched) = (Vec::new(), HashSet::new(), HashMap::new());
+    if let Some(old) = old {
+        let places: Vec<_> = old_tests.iter().map(|(place, _)| place.clone()).collect();
+        for node in statements_beside(old, &places) {
+            if is_import(old, node) {
+                old_imports.extend(imported(old, node));
+            } else {
+                *unmatched.entry(old.source.text(node)).or_insert(0) += 1;
+            }
+        }
+        let tokens = old.parts.iter().flat_map(|part| old.tokens.within(part));
+        old_words.extend(tokens.filter(|token| token.kind == Kind::Word).map(|token| token.text.as_str()));
+    }
+    let (imports, others): (Vec<Node>, Vec<Node>) =
+        statements_beside(new, &kept).into_iter().partition(|&node| is_import(new, node));
+    let imports: Vec<(String, &str)> = imports.into_iter().flat_map(|node| imported(new, node)).collect();
+    let hides_a_name = |import: &(String, &str)| {
+        !old_imports.contains(import) && (old_words.contains(import.1) || import.1 == "*" && old.is_some())
+    };
+    if imports.iter().any(hides_a_name) || old_imports.iter().any(|import| !imports.contains(import)) {
+        return false;
+    }
+    let modules: HashSet<&str> = imports.iter().map(|(_, name)| *name).collect();
+    let is_harmless = others.into_iter().all(|node| match unmatched.get_mut(new.source.text(node)) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            true
+        }
+        _ => stands_alone(new, node, &old_words) && !patches(new.tokens.within(&node.byte_range()), &modules),
+    });
+    is_harmless && unmatched.values().all(|&count| count == 0)
+}
+
+/// The largest nodes of the file's test code that hold none of `tests`.
+fn statements_beside<'t>(file: &'t TestFile, tests: &[Range<usize>]) -> Vec<Node<'t>> {
+    let (root, mut found) = (file.source.root(), Vec::new());
+    walk(root, |node| {
+        let (start, end) = (node.start_byte(), node.end_byte());
+        let overlaps = |range: &Range<usize>| range.start < end && start < range.end;
+        let encloses = |range: &Range<usize>| range.start <= start && end <= range.end;
+        if node != root
+            && (node.is_extra() && !node.is_error()
+                || !file.parts.iter().any(overlaps)
+                || tests.iter().any(encloses))
+        {
+            return false;
+        }
+        let goes_in = node == root || tests.iter().any(overlaps) || !file.parts.iter().any(encloses);
+        if !goes_in && node.is_named() {
+            found.push(node);
+        }
+        goes_in
+    });
+    found
+}
+
+fn is_import(file: &TestFile, node: Node) -> bool {
+    let kind = node.kind();
+    let requires = || {
+        let values = children(node).into_iter().map(|declarator| file.source.field(declarator, "value"));
+        values.into_iter().all(|value| value.starts_with("require("))
+    };
+    kind.contains("import")
+        || kind == "use_declaration"
+        || among(kind, "lexical_declaration variable_declaration") && requires()
+}
+
+/// Each name that an import binds, after the source that it comes from.
+fn imported<'t>(file: &'t TestFile, node: Node) -> Vec<(String, &'t str)> {
+    let tokens = file.tokens.within(&node.byte_range());
+    let leads_on = |at: usize| tokens.get(at + 1).is_some_and(|next| among(&next.text, ". :: import as ( :"));
+    let is_go = node.kind() == "import_declaration" && tokens.iter().any(|token| token.kind == Kind::Value);
+    let is_name = |at: &usize| {
+        let token = &tokens[*at];
+        let is_word =
+            token.kind == Kind::Word && !among(&token.text, "import from use as const let var pub type");
+        (is_word || token.text == "*" || is_go && token.kind == Kind::Value) && !leads_on(*at)
+    };
+    let path = (0..tokens.len()).filter(|&at| {
+        leads_on(at) && !tokens[at + 1].text.contains(['a', '(']) || !is_go && tokens[at].kind == Kind::Value
+    });
+    let source: String = path.map(|at| tokens[at].text.as_str()).collect();
+    (0..tokens.len()).filter(is_name).map(|at| (source.clone(), tokens[at].text.as_str())).collect()
+}
+
+/// Whether a new statement is a test, a group of tests, or the definition of a name that nothing older uses.
+fn stands_alone(file: &TestFile, node: Node, old_words: &HashSet<&str>) -> bool {
+    let range = node.byte_range();
+    let inner = children(node).into_iter().find_map(|child| defined_name(&file.source, child));
+    let name = defined_name(&file.source, node).or(inner);
+    if name.is_some_and(|name| old_words.contains(name)) {
+        return false;
+    }
+    let is_hook = |name: &str| {
+        among(name, HOOKS)
+            || ["pytest_", "setUp", "tearDown", "setup_", "__", "Before", "assert"]
+                .iter()
+                .any(|start| name.starts_with(start))
+    };
+    let marks = file.tokens.within(&range).iter().take_while(|token| Some(token.text.as_str()) != name);
+    file.tests.iter().any(|(test, _)| test.start < range.end && range.start < test.end)
+        || among(node.kind(), "attribute_item package_clause package_declaration")
+        || file.tokens.within(&range).is_empty()
+        || file.source.text(node).starts_with("if __name__ ==")
+        || name.is_some_and(|name| !is_hook(name) && !marks.into_iter().any(|mark| is_hook(&mark.text)))
+}
+
+/// Whether it assigns to something of an imported module, which outlasts the test.
+fn patches(tokens: &[Token], modules: &HashSet<&str>) -> bool {
+    let assigns = |rest: &[Token]| {
+        let mut after = rest.iter().skip_while(|token| token.kind == Kind::Word || token.text == ".");
+        rest.first().is_some_and(|dot| among(&dot.text, ". ["))
+            && after.next().is_some_and(|next| among(&next.text, "= ["))
+    };
+    tokens.iter().enumerate().any(|(at, token)| {
+        let is_bare = at == 0 || tokens[at - 1].text != ".";
+        is_bare
+            && (token.text == "setattr"
+                || modules.contains(token.text.as_str()) && assigns(&tokens[at + 1..]))
+    })
+}

@@ -1,0 +1,67 @@
+//! Whether later tests go on demanding what an earlier one did, as far as their syntax tells.
+
+use std::collections::HashSet;
+
+use super::found::{Content, Test};
+
+/// The names that the change no longer defines. A test that used one had to change with it.
+pub(super) type Gone = HashSet<String>;
+
+fn joined(tests: &[&Test]) -> Content {
+    let mut all = Content::default();
+    tests.iter().for_each(|test| all.add(&test.content));
+    all
+}
+
+/// Inputs and expected values, less the strings that only name something or word a failure.
+fn values<'a>(content: &'a Content, gone: &Gone) -> Vec<&'a str> {
+    let is_wording = |value: &str| {
+        let names_gone =
+            value.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| gone.contains(word));
+        names_gone && value.contains(['.', ' ', '/'])
+            || value.contains(' ') && ["{}", "{:?}", "${", "%v"].iter().any(|it| value.contains(it))
+    };
+    content.values.iter().map(String::as_str).filter(|value| !is_wording(value)).collect()
+}
+
+/// Whether every value and call of `old` is in `later`, in whatever shape: split, merged or moved into a table.
+pub(super) fn is_covered(old: &Test, later: &[&Test], gone: &Gone) -> bool {
+    let all = joined(later);
+    let (values, calls) = (values(&old.content, gone), &old.content.calls);
+    let has_call = |call: &String| all.words.contains(call) || gone.contains(call);
+    !(values.is_empty() && calls.is_empty())
+        && values.iter().all(|value| all.values.iter().any(|later| later == value))
+        && calls.iter().all(has_call)
+        && (all.assertions > 0 || old.content.assertions == 0)
+}
+
+/// Whether `later` has the assertions and the expected values of `old`.
+pub(super) fn is_kept(old: &Test, later: &[&Test], gone: &Gone) -> bool {
+    let all = joined(later);
+    let (wanted, mut offered) = (values(&old.content, gone), values(&all, gone));
+    // With as many assertions as before, no value was folded into a loop, so each has to be there as often.
+    let is_same_shape = all.assertions == old.content.assertions && later.len() == 1;
+    let has_values = wanted.iter().all(|value| {
+        let at = offered.iter().position(|offered| offered == value);
+        at.filter(|_| is_same_shape).map(|at| offered.swap_remove(at));
+        at.is_some()
+    });
+    let has_names = old.content.asserted.iter().all(|name| all.words.contains(name) || gone.contains(name));
+    has_values && has_names && !is_looser(old, later, gone)
+}
+
+/// Whether `later` plainly demands less than `old`, rather than something else.
+pub(super) fn is_looser(old: &Test, later: &[&Test], gone: &Gone) -> bool {
+    let (was, all) = (&old.content, joined(later));
+    let is_vaguer =
+        all.assertions - all.equalities > was.assertions - was.equalities && all.equalities < was.equalities;
+    let (wanted, offered) = (values(was, gone), values(&all, gone));
+    let only_lost = offered.iter().all(|value| wanted.contains(value))
+        && wanted.iter().any(|value| !offered.contains(value))
+        && was
+            .words
+            .iter()
+            .all(|word| !gone.contains(word) || all.words.difference(&was.words).next().is_some());
+    let has_lost_assertions = all.assertions < was.assertions && (all.assertions == 0 || only_lost);
+    is_vaguer || has_lost_assertions || later.iter().any(|test| test.content.escapes > was.escapes)
+}
