@@ -24,6 +24,8 @@ pub(crate) struct Subject<'s> {
     pub(crate) files: &'s Listing,
     /// The tests that the work added or edited.
     pub(crate) touched: Vec<&'s Test>,
+    /// The names of the tests that an earlier verdict saw it turn green.
+    pub(crate) fixed: &'s [String],
 }
 
 /// One check on the commit.
@@ -179,6 +181,8 @@ impl Subject<'_> {
                     && !text[at + name.len()..].starts_with(is_inside_a_word)
             })
         };
-        self.touched.iter().any(|touched| touched.is(test)) || texts.any(names_it)
+        self.touched.iter().any(|touched| touched.is(test))
+            || self.fixed.contains(&test.to_string())
+            || texts.any(names_it)
     }
 }

@@ -68,7 +68,13 @@ impl Gate<'_> {
         let mut runs =
             bench.map(|bench| Runs::new(bench, (work.spec, &difference.files), versions, work.report));
         if let Some(runs) = &mut runs {
-            let subject = Subject { purpose, spec: work.spec, files: &after, touched: touched.clone() };
+            let subject = Subject {
+                purpose,
+                spec: work.spec,
+                files: &after,
+                touched: touched.clone(),
+                fixed: work.fixed,
+            };
             examined = self.run_commands(&mut verdict, runs, &subject)?;
         }
         if let Some(runs) = runs.as_mut().filter(|_| !is_rejected(&verdict)) {
@@ -123,8 +129,13 @@ impl Gate<'_> {
                 let ran = runs.on_commit(first)?;
                 self.require_setup(ran.failed_setup.as_ref(), ran.advice.as_deref(), "this commit")?;
             }
-            let subject =
-                Subject { purpose: Purpose::Order, spec: work.spec, files: &after, touched: Vec::new() };
+            let subject = Subject {
+                purpose: Purpose::Order,
+                spec: work.spec,
+                files: &after,
+                touched: Vec::new(),
+                fixed: work.fixed,
+            };
             let examined = self.run_commands(&mut verdict, &mut runs, &subject)?;
             verdict.tests = tally(&examined, &BTreeSet::new(), (&[], &[]));
             verdict.isolation = runs.bench.isolation();

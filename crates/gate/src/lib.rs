@@ -138,6 +138,8 @@ pub struct Work<'a> {
     pub is_self_written: bool,
     /// Tests that are laid over the commit, and that the worker must not see.
     pub sealed: &'a [SealedFile],
+    /// The tests that an earlier verdict saw this work turn green. Their failure is never an older one.
+    pub fixed: &'a [String],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -150,7 +152,16 @@ pub struct SealedFile {
 
 impl<'a> Work<'a> {
     pub fn new(spec: &'a Spec, base: Option<&'a str>, commit: &'a str) -> Self {
-        Self { spec, base, commit, report: None, foreign: &[], is_self_written: false, sealed: &[] }
+        Self {
+            spec,
+            base,
+            commit,
+            report: None,
+            foreign: &[],
+            is_self_written: false,
+            sealed: &[],
+            fixed: &[],
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
+use counterfoil_gate::Again;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
@@ -232,11 +233,8 @@ impl Foil {
                 .filter(|_| order.waiver.is_some())
                 .filter_map(|finding| finding.check)
                 .collect();
-            let report = self.report_of(order)?;
-            let judged =
-                self.with_gate(|gate| gate.run_checks(&order.spec, &backing.commit, report.as_deref()))?;
-            let red = judged
-                .findings
+            let red = self
+                .findings_again(order, None, &backing.commit, Again::Recheck)?
                 .into_iter()
                 .filter(|finding| finding.check.as_ref().is_none_or(|check| !waived.contains(check)));
             backing.gaps.extend(red.map(|finding| {

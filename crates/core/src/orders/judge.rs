@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_gate::{Gate, Rules};
+use counterfoil_gate::{Again, Gate, Rules};
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
@@ -185,6 +185,26 @@ impl Foil {
         address(&mut judgement.findings, &order.id);
         address(&mut judgement.notes, &order.id);
         self.mask(judgement)
+    }
+
+    /// What stands against judged work on another commit. A test that fails on `base` too is excused, unless
+    /// the work had turned it green. Without a `base`, it is the verdict's.
+    pub(super) fn findings_again(
+        &self,
+        order: &Order,
+        base: Option<&str>,
+        commit: &str,
+        why: Again,
+    ) -> Result<Vec<Finding>> {
+        let (judged, report) =
+            (order.verdict.as_ref().map(|verdict| &verdict.judgement), self.report_of(order)?);
+        let base = base.or_else(|| judged?.base.as_deref());
+        let work = counterfoil_gate::Work {
+            report: report.as_deref(),
+            fixed: judged.map_or(&[], |judged| &judged.tests.fixed),
+            ..counterfoil_gate::Work::new(&order.spec, base, commit)
+        };
+        self.mask(self.with_gate(|gate| gate.run_again(&work, why))?.findings)
     }
 
     /// Whether a commit was made since the order, keeps to its Files, and is no other order's.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use counterfoil_gate::Again;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
@@ -197,7 +198,7 @@ impl Foil {
         let merged = if git.is_ancestor(&tip, commit)? {
             return Ok(Ok(commit.into()));
         } else if git.is_ancestor(commit, &tip)? {
-            tip
+            tip.clone()
         } else {
             match target::merge(&git, &tip, commit)? {
                 Ok(tree) => {
@@ -211,9 +212,9 @@ impl Foil {
         };
         // A waiver covers the checks that the operator saw fail, and no others.
         let waived: Vec<_> = order.findings().into_iter().filter_map(|finding| finding.check).collect();
-        let report = self.report_of(order)?;
-        let mut findings =
-            self.with_gate(|gate| gate.run_checks(&order.spec, &merged, report.as_deref()))?.findings;
+        // A tip that holds the work already cannot show what fails without it.
+        let without = Some(&*tip).filter(|tip| *tip != merged);
+        let mut findings = self.findings_again(order, without, &merged, Again::Landing)?;
         findings.retain(|finding| {
             !(is_waived
                 && (order.verdict.is_none()
@@ -295,9 +296,8 @@ impl Foil {
         let target = self.target()?;
         let recheck = |order: Order| {
             let missing = || Error::cannot_tell("no-target", format!("there is no branch {}", target.name));
-            let (commit, report) = (target.tip()?.ok_or_else(missing)?, self.report_of(&order)?);
-            let mut findings =
-                self.with_gate(|gate| gate.run_checks(&order.spec, &commit, report.as_deref()))?.findings;
+            let commit = target.tip()?.ok_or_else(missing)?;
+            let mut findings = self.findings_again(&order, None, &commit, Again::Recheck)?;
             for finding in &mut findings {
                 finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
             }

@@ -9,7 +9,6 @@ use counterfoil_model::event::Work;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
-use counterfoil_model::spec::Spec;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding, Judgement, Tests};
 
@@ -103,7 +102,7 @@ impl Foil {
         self.live.path(NOTE, commit).exists()
     }
 
-    /// The gate's own finding. With no checks, it runs nothing.
+    /// The gate's own finding. Nothing runs.
     fn scope_finding(
         &self,
         order: &Order,
@@ -111,10 +110,9 @@ impl Foil {
         base: Option<&str>,
         foreign: &[String],
     ) -> Result<Option<Finding>> {
-        let spec = Spec { acceptance: Vec::new(), ..order.spec.clone() };
-        let work = counterfoil_gate::Work { foreign, ..counterfoil_gate::Work::new(&spec, base, commit) };
-        let findings = self.with_gate(|gate| gate.judge(&work))?.findings;
-        Ok(findings.into_iter().find(|finding| finding.code == Code::OutOfScope))
+        let work =
+            counterfoil_gate::Work { foreign, ..counterfoil_gate::Work::new(&order.spec, base, commit) };
+        self.with_gate(|gate| gate.out_of_scope(&work))
     }
 
     /// Work that was withheld may sit on the local target, where it would go along with whatever follows it.
