@@ -6,7 +6,8 @@
 use std::path::Path;
 
 use counterfoil_fuzz::{Files, parts};
-use counterfoil_toolchain::{Tree, conduct, outcome, scripts};
+use counterfoil_shell::effects;
+use counterfoil_toolchain::{Tree, outcome, scripts};
 use counterfoil_model::scope::Scope;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -21,9 +22,9 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     for exit in [Some(1), Some(127)] {
         assert_ne!(outcome::read(command, exit, output, &Default::default(), &scope, &tree), outcome::Reading::Green);
     }
-    for call in conduct::calls(command, Path::new("/project"), &|name| (name == "HOME").then(|| "/me".into()))
+    for call in effects::calls(command, Path::new("/project"), &|name| (name == "HOME").then(|| "/me".into()))
     {
         assert!(call.mentions().chain(call.writes.iter().cloned()).all(|path| path.is_absolute()));
-        conduct::matches("git push --force*", &call);
+        effects::matches("git push --force*", &call);
     }
 });

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use counterfoil_toolchain::conduct;
+use counterfoil_shell::effects;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 use serde_json::Value;
@@ -30,7 +30,7 @@ pub fn value(text: &str) -> Result<Value, String> {
 
 /// Whether a hook's command is `foil hook …`, wherever that foil is and whatever it is named.
 fn is_ours(command: &str) -> bool {
-    let calls = conduct::calls(command, Path::new("/"), &|_| None);
+    let calls = effects::calls(command, Path::new("/"), &|_| None);
     let is_hook =
         |words: &[String]| Host::ALL.iter().any(|host| words.ends_with(&["hook".into(), host.name().into()]));
     matches!(&calls[..], [call] if is_hook(&call.words) && call.words[0].contains("foil"))

@@ -2,11 +2,13 @@
 //!
 //! Bash has no such option, and the final status cannot be corrected afterwards: in
 //! `! git log | grep -q x` the signal has already decided the answer. So each stage that feeds a
-//! pipe is wrapped to report success when SIGPIPE ended it. A command that the scanner does not
-//! follow (`case`, a here-document) runs as written, under plain pipefail.
+//! pipe is wrapped to report success when SIGPIPE ended it. A command that the grammar does not
+//! follow runs as written, under plain pipefail.
 
 use std::env;
 use std::path::PathBuf;
+
+use counterfoil_shell::parse::piped_stages;
 
 use crate::host::Host;
 
@@ -26,176 +28,21 @@ pub(crate) fn arguments(command: &str) -> [String; 4] {
 }
 
 fn forgiving(command: &str) -> Option<String> {
-    let mut scanner = Scanner { text: command.as_bytes(), at: 0, depth: 0, insertions: Vec::new() };
-    scanner.list(false)?;
-    scanner.insertions.sort_by_key(|&(at, _)| at);
+    let mut insertions = Vec::new();
+    for stage in piped_stages(command)? {
+        // `||` would switch a `set -e` off within a compound stage.
+        let then = if stage.is_compound { ";" } else { "||" };
+        insertions.extend([
+            (stage.range.start, OPEN.to_owned()),
+            (stage.range.end, format!(" ) {then} {FORGIVE} ")),
+        ]);
+    }
+    insertions.sort_by_key(|&(at, _)| at);
     let mut script = command.to_owned();
-    for (at, text) in scanner.insertions.iter().rev() {
+    for (at, text) in insertions.iter().rev() {
         script.insert_str(*at, text);
     }
     Some(script)
-}
-
-/// Every method returns None when it meets syntax that it cannot follow.
-struct Scanner<'a> {
-    text: &'a [u8],
-    at: usize,
-    depth: usize,
-    insertions: Vec<(usize, String)>,
-}
-
-/// The command being read.
-#[derive(Clone, Copy)]
-struct Stage {
-    start: usize,
-    compound: bool,
-}
-
-impl Scanner<'_> {
-    const MAX_DEPTH: usize = 64;
-
-    fn peek(&self) -> Option<u8> {
-        self.text.get(self.at).copied()
-    }
-
-    fn eat(&mut self, token: &str) -> bool {
-        let found = self.text.get(self.at..).is_some_and(|rest| rest.starts_with(token.as_bytes()));
-        self.at += if found { token.len() } else { 0 };
-        found
-    }
-
-    /// Commands up to the end, or up to and including a closing parenthesis.
-    fn list(&mut self, nested: bool) -> Option<()> {
-        self.depth = Some(self.depth + 1).filter(|&depth| depth < Self::MAX_DEPTH)?;
-        let mut stage: Option<Stage> = None;
-        let mut blocks = Vec::new();
-        while let Some(byte) = self.peek() {
-            let here = self.at;
-            if self.eat(" ") || self.eat("\t") || self.eat("\\\n") {
-            } else if self.eat("&>") {
-                stage.get_or_insert(Stage { start: here, compound: false });
-            } else if self.eat("||") || self.eat("&") || self.eat(";") || self.eat("\n") || self.eat("()") {
-                stage = None;
-            } else if self.eat("|&") || self.eat("|") {
-                self.wrap(stage.take()?, here);
-            } else if self.eat(")") {
-                self.depth -= 1;
-                return (nested && blocks.is_empty()).then_some(());
-            } else if self.eat("(") {
-                self.parenthesised()?;
-                stage.get_or_insert(Stage { start: here, compound: true });
-            } else if byte == b'#' {
-                self.at += self.text[here..].iter().take_while(|&&byte| byte != b'\n').count();
-            } else {
-                self.word()?;
-                stage = self.after_word(here, stage, &mut blocks)?;
-            }
-        }
-        (!nested && blocks.is_empty()).then_some(())
-    }
-
-    fn wrap(&mut self, stage: Stage, end: usize) {
-        // `||` would switch a `set -e` off within a compound stage.
-        let then = if stage.compound { ";" } else { "||" };
-        self.insertions.extend([(stage.start, OPEN.to_owned()), (end, format!(" ) {then} {FORGIVE} "))]);
-    }
-
-    /// The stage after the word at `start`. `blocks` holds where each open `if`, loop or `{` began.
-    fn after_word(
-        &mut self,
-        start: usize,
-        stage: Option<Stage>,
-        blocks: &mut Vec<usize>,
-    ) -> Option<Option<Stage>> {
-        if stage.is_some_and(|stage| !stage.compound) {
-            return Some(stage);
-        }
-        Some(match &self.text[start..self.at] {
-            b"case" | b"coproc" | b"function" => return None,
-            b"!" | b"then" | b"elif" | b"else" | b"do" => None,
-            b"{" | b"if" | b"while" | b"until" => {
-                blocks.push(start);
-                None
-            }
-            b"for" | b"select" => {
-                blocks.push(start);
-                Some(Stage { start, compound: true })
-            }
-            b"}" | b"fi" | b"done" => Some(Stage { start: blocks.pop()?, compound: true }),
-            b"[[" => {
-                while !self.eat(" ]]") {
-                    self.piece(false)?;
-                }
-                Some(Stage { start, compound: true })
-            }
-            _ => stage.or(Some(Stage { start, compound: false })),
-        })
-    }
-
-    /// What follows an opening parenthesis: commands, or arithmetic.
-    fn parenthesised(&mut self) -> Option<()> {
-        if self.peek() == Some(b'(') { self.balanced(b'(', b')') } else { self.list(true) }
-    }
-
-    fn balanced(&mut self, open: u8, close: u8) -> Option<()> {
-        let mut unclosed = 1;
-        while unclosed > 0 {
-            let byte = self.peek()?;
-            unclosed += i32::from(byte == open) - i32::from(byte == close);
-            self.piece(false)?;
-        }
-        Some(())
-    }
-
-    fn word(&mut self) -> Option<()> {
-        while self.peek().is_some_and(|byte| !b" \t\n;&|()".contains(&byte)) {
-            if self.eat("<<<") || self.eat(">&") || self.eat("<&") || self.eat(">|") {
-            } else if self.eat("<<") {
-                return None;
-            } else if self.eat("<(") || self.eat(">(") {
-                self.list(true)?;
-            } else if ["=(", "@(", "?(", "*(", "+("].iter().any(|array_or_glob| self.eat(array_or_glob)) {
-                self.balanced(b'(', b')')?;
-            } else {
-                self.piece(false)?;
-            }
-        }
-        Some(())
-    }
-
-    /// One byte, or one whole quotation or expansion.
-    fn piece(&mut self, quoted: bool) -> Option<()> {
-        self.depth = Some(self.depth + 1).filter(|&depth| depth < Self::MAX_DEPTH)?;
-        if self.eat("$(") {
-            self.parenthesised()?;
-        } else if self.eat("${") {
-            self.balanced(b'{', b'}')?;
-        } else if self.eat("`") {
-            self.skip_to(b'`', true)?;
-        } else if !quoted && self.eat("$'") {
-            self.skip_to(b'\'', true)?;
-        } else if !quoted && self.eat("'") {
-            self.skip_to(b'\'', false)?;
-        } else if self.eat("\"") {
-            while !self.eat("\"") {
-                self.piece(true)?;
-            }
-        } else {
-            self.at += if self.peek()? == b'\\' { 2 } else { 1 };
-        }
-        self.depth -= 1;
-        (self.at <= self.text.len()).then_some(())
-    }
-
-    fn skip_to(&mut self, end: u8, escapes: bool) -> Option<()> {
-        loop {
-            let byte = self.peek()?;
-            self.at += if escapes && byte == b'\\' { 2 } else { 1 };
-            if byte == end {
-                return Some(());
-            }
-        }
-    }
 }
 
 #[cfg(test)]
@@ -219,6 +66,9 @@ mod tests {
             ("set -e; X=1 yes | head -1; true", 0),
             ("f() { yes | head -1; }; f", 0),
             ("x=\"$(yes | head -1)\" && (yes | grep -q \"$x\")", 0),
+            ("function f { yes | head -1; }; case a in a) f && yes 2>&1 | head -1;; esac", 0),
+            ("yes <<END | head -1\na | b\nEND", 0),
+            ("cd /usr && yes 2>&1 | head -1 && test $PWD = /usr", 0),
             ("false | cat", 1),
             ("(exit 3) | yes | head -1", 3),
             ("yes | head -1 && exit 4", 4),
@@ -270,6 +120,7 @@ mod tests {
         for expected in [
             "\t«a »| \\\n «b if »| c",
             "x; «a 2>&1 <&3 >|f <<<s »| b # | c",
+            "x && «a 2>&1 »| «b >f »| c",
             "«a »| b # c\n«d »| e",
             "«diff <(«a »| b) >(«c »| d) »| e",
             r"«a ${b:-{|}} $((1 | (2))) x=(|) »| c",
@@ -279,9 +130,7 @@ mod tests {
         ] {
             assert_eq!(stages(&expected.replace(['«', '»'], "")), expected);
         }
-        for unfollowed in
-            ["a | b )", "( { a | b )", "{ a | b", "a $(b | c", "function f { a | b; }", "coproc a | b"]
-        {
+        for unfollowed in ["a | b )", "( { a | b )", "{ a | b", "a $(b | c", "coproc a | b"] {
             assert_eq!(stages(unfollowed), "", "{unfollowed}");
         }
     }

@@ -4,7 +4,6 @@
 //! Everything here reads text and conventions, and runs nothing. Where the text leaves a doubt the work is
 //! taken to be honest, because its checks still have to pass.
 
-pub mod conduct;
 mod ecosystem;
 mod go;
 mod javascript;
@@ -22,16 +21,8 @@ pub mod syntax;
 mod table;
 pub mod tests;
 
+pub use counterfoil_shell::Tree;
 pub use scripts::{ends_with_tests, runs_tests};
-
-/// The files of one commit.
-pub trait Tree {
-    /// The content at a path from the repository's root. None for a folder, or when nothing is there.
-    fn read(&self, path: &str) -> Option<Vec<u8>>;
-
-    /// The file at a path, or all files below it. The empty path is the root.
-    fn files_at(&self, path: &str) -> Vec<String>;
-}
 
 /// One changed path. A side is None where the file does not exist.
 #[derive(Debug, Clone, PartialEq, Eq)]

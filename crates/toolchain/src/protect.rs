@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 use toml::{Table, Value as Toml};
 
-use super::scripts::package_script;
 use super::{Edit, among, file_name, sounds_like_a_judge};
+use counterfoil_shell::trace::package_script;
 
 /// Whether this edit of a protected path changes how tests are run.
 pub fn tampers(edit: &Edit) -> bool {

@@ -1,14 +1,13 @@
 //! Says what each part of a command line is for, going by its name.
 
+use counterfoil_shell::parse::{self, Command, Joint, Part, Word};
 use serde::{Deserialize, Serialize};
-
-use super::shell::{self, Joint, Simple};
 
 use crate::prose::lexicons;
 
 lexicons! {
-    WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf do \
-        then else if ! { } uvx dotenv cross-env caffeinate xargs rtk";
+    WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf \
+        { uvx dotenv cross-env caffeinate xargs rtk";
     ENVIRONMENTS = "uv poetry pipenv pdm bundle conda pixi rye";
     INTERPRETERS = "sh bash zsh python python3 py node ruby perl php tsx ts-node rscript lua pwsh";
     RUNNERS = "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine tap rspec phpunit \
@@ -84,6 +83,16 @@ pub(super) struct Step {
     pub background: bool,
 }
 
+const MAX_COMMANDS: usize = 200;
+const MAX_DEPTH: usize = 3;
+
+/// A command out of its wrappers.
+struct Simple {
+    words: Vec<String>,
+    targets: Vec<String>,
+    joint: Joint,
+}
+
 pub(super) fn steps(line: &str) -> Vec<Step> {
     let mut simples = Vec::new();
     flatten(line, 0, &mut simples);
@@ -114,11 +123,23 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
 }
 
 fn flatten(line: &str, depth: usize, simples: &mut Vec<Simple>) {
-    for mut simple in shell::split(line) {
+    for Command { words, outputs, joint, .. } in parse::commands(line).take(MAX_COMMANDS) {
+        for part in words.iter().flat_map(|word| &word.0).filter(|_| depth < MAX_DEPTH) {
+            // A quoted one is text for the command, such as a commit's message.
+            if let Part::Output { commands, is_quoted: false } = part {
+                flatten(commands, depth + 1, simples);
+            }
+        }
+        let words = words.iter().map(Word::literal).filter(|word| !word.is_empty()).collect();
+        let targets = outputs.iter().map(Word::literal).filter(|file| !file.starts_with("/dev/")).collect();
+        let mut simple = Simple { words, targets, joint };
         simple.words.drain(..wrapper_length(&simple.words));
         match simple.words.as_slice() {
             [shell, flag, script]
-                if depth < 3 && shell.ends_with("sh") && flag.starts_with('-') && flag.ends_with('c') =>
+                if depth < MAX_DEPTH
+                    && shell.ends_with("sh")
+                    && flag.starts_with('-')
+                    && flag.ends_with('c') =>
             {
                 flatten(script, depth + 1, simples);
                 if let Some(last) = simples.last_mut() {

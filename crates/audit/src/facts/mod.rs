@@ -8,7 +8,6 @@ mod git;
 mod helpers;
 mod reach;
 mod runs;
-mod shell;
 mod tally;
 
 use serde::{Deserialize, Serialize};

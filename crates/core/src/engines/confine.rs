@@ -1,5 +1,6 @@
 //! The sandbox of one run of an engine.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use counterfoil_gate::Confinement;
 use counterfoil_model::engine::Engine;
 use counterfoil_sandbox::{Sandbox, Walls};
+use counterfoil_shell::parse::{self, Step, Word};
 
 use super::{Cell, Engines};
 use crate::error::Result;
@@ -80,18 +82,41 @@ fn scripts(command: &str) -> Vec<PathBuf> {
             || fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
                 && &start == b"#!"
     };
-    let mut words = command.split_whitespace().map(|word| Path::new(word.trim_matches('\'')));
+    let commands = words_of(command);
+    let mut words = commands.iter().flatten().map(Path::new);
     let is_interpreter = |word: &Path| INTERPRETERS.iter().any(|name| word.ends_with(name));
     let started =
         words.find(|word| !is_interpreter(word) && !word.as_os_str().as_encoded_bytes().starts_with(b"-"));
     let is_one_script = started.is_some_and(|file| {
         file.is_absolute() && file.is_file() && !file.starts_with("/usr") && !file.starts_with("/bin")
-    }) && !command.contains([';', '&', '|', '\n']);
-    let quoted = command.split(['\'', '"']);
-    let bare = command.split(|c: char| c.is_whitespace() || "'\";&|()<>=".contains(c));
-    let files = quoted.chain(bare).map(Path::new).filter(|path| path.is_absolute() && path.is_file());
+    }) && commands.len() == 1;
+    // A word may be a command line in turn, as after `sh -c`, or a setting with a path for its value.
+    let inner: Vec<String> = commands.iter().flatten().flat_map(|word| words_of(word)).flatten().collect();
+    let values = commands
+        .iter()
+        .flatten()
+        .chain(&inner)
+        .flat_map(|word| word.split_once('=').map(|(_, value)| value).into_iter().chain([word.as_str()]));
+    let files: BTreeSet<&Path> =
+        values.map(Path::new).filter(|path| path.is_absolute() && path.is_file()).collect();
     files
+        .into_iter()
         .filter(|path| is_script(path) || is_one_script || Some(*path) == started)
         .map(Path::to_owned)
         .collect()
+}
+
+/// The words of each simple command, and each file that one reads as its input.
+fn words_of(text: &str) -> Vec<Vec<String>> {
+    let (mut commands, mut inputs) = (Vec::new(), Vec::new());
+    for step in parse::steps(text) {
+        match step {
+            Step::Mention(word) => inputs.push(word.literal()),
+            Step::Command(command) => {
+                commands.push(command.words.iter().map(Word::literal).chain(inputs.drain(..)).collect())
+            }
+            Step::EnterSubshell | Step::LeaveSubshell => {}
+        }
+    }
+    commands
 }

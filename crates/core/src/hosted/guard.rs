@@ -6,7 +6,7 @@ use counterfoil_model::event::Wish;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, shell_word};
-use counterfoil_toolchain::conduct::{self, Call};
+use counterfoil_shell::effects::{self, Call};
 
 use crate::error::Result;
 use crate::home::Home;
@@ -51,7 +51,7 @@ fn matching(path: &Path) -> Vec<PathBuf> {
         return vec![real(path)];
     };
     let fits =
-        |name: &str| conduct::glob(pattern, name) && (pattern.starts_with('.') || !name.starts_with('.'));
+        |name: &str| effects::glob(pattern, name) && (pattern.starts_with('.') || !name.starts_with('.'));
     let entries = path.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     let found = entries.filter(|entry| fits(&entry.file_name().to_string_lossy()));
     found.take(MAX_MATCHES).map(|entry| real(&entry.path())).collect()
@@ -60,7 +60,7 @@ fn matching(path: &Path) -> Vec<PathBuf> {
 impl Deed {
     pub fn editing(folder: &Path, paths: &[&str]) -> Self {
         Self {
-            edits: paths.iter().map(|path| real(&conduct::absolute(folder, path))).collect(),
+            edits: paths.iter().map(|path| real(&effects::absolute(folder, path))).collect(),
             ..Self::default()
         }
     }
@@ -70,7 +70,7 @@ impl Deed {
     }
 
     pub fn running(folder: &Path, command: &str) -> Self {
-        let mut calls = conduct::calls(command, folder, &variable);
+        let mut calls = effects::calls(command, folder, &variable);
         for call in &mut calls {
             for paths in [&mut call.writes, &mut call.sources, &mut call.removes] {
                 *paths = paths.iter().flat_map(|path| matching(path)).collect();
@@ -163,7 +163,7 @@ fn asks_for_help(call: &Call) -> bool {
 fn misuse_of_foil(call: &Call) -> Option<Denial> {
     call.words.first().filter(|program| *program == "foil")?;
     if !asks_for_help(call)
-        && ["foil setup", "foil uninstall"].iter().any(|pattern| conduct::matches(pattern, call))
+        && ["foil setup", "foil uninstall"].iter().any(|pattern| effects::matches(pattern, call))
     {
         return Some(Denial(
             "foil setup and foil uninstall change these hooks. Ask the person to run them.".into(),
@@ -206,7 +206,7 @@ impl Foil {
             let named = after("--as")
                 .or(call.words.iter().find_map(|word| word.strip_prefix("--as=")))
                 .or(call.overrides.iter().find(|(name, _)| name == "FOIL_AGENT").map(|(_, value)| &**value))
-                .or_else(|| after("bind").filter(|_| conduct::matches("foil agent bind", call)));
+                .or_else(|| after("bind").filter(|_| effects::matches("foil agent bind", call)));
             if let Some(other) =
                 named.and_then(|name| team.find(name).ok()).filter(|other| other.name != agent)
             {
@@ -271,7 +271,7 @@ impl Foil {
     fn unapproved(&self, agent: Option<&str>, deed: &Deed) -> Result<Option<Denial>> {
         let patterns = self.team()?.policy.list("needs-approval");
         let is_guarded = |call: &Call| {
-            !asks_for_help(call) && patterns.iter().any(|pattern| conduct::matches(pattern, call))
+            !asks_for_help(call) && patterns.iter().any(|pattern| effects::matches(pattern, call))
         };
         let guarded = |calls: &[Call]| {
             calls.iter().filter(|call| is_guarded(call)).map(|call| call.words.clone()).collect::<Vec<_>>()
@@ -294,7 +294,7 @@ impl Foil {
         for request in agent.map_or(Ok(Vec::new()), |agent| foil.index().approved_commands(agent))? {
             let Wish::Permission { command: Some(command), .. } = &request.wish else { continue };
             // An approval is for all that it names or for nothing, and each thing once.
-            let (named, mut left) = (guarded(&conduct::calls(command, folder, &variable)), needed.clone());
+            let (named, mut left) = (guarded(&effects::calls(command, folder, &variable)), needed.clone());
             let take = |words: &Vec<String>| {
                 left.iter().position(|needed| needed == words).map(|at| left.remove(at)).is_some()
             };

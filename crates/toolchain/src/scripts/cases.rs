@@ -1,6 +1,8 @@
 //! Commands, and the files that they execute as their judge.
 
-use super::{Reach, Steering, executed, redefined};
+use counterfoil_shell::trace::{Reach, Steering};
+
+use super::{executed, redefined};
 use crate::fixture::Files;
 use crate::table::table;
 

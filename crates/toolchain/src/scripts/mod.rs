@@ -1,39 +1,23 @@
 //! Finds the files that a check executes as its judge, so that the work cannot rewrite them unnoticed.
-//!
-//! Shell text, package scripts, Makefiles and justfiles are followed. Imports inside other languages are not,
-//! nor are paths that only a run would reveal, such as those that a program prints.
 
 #[cfg(test)]
 mod cases;
-pub(super) mod launch;
-mod patterns;
-mod place;
-mod recipes;
 mod runners;
-pub(super) mod shell;
-mod steering;
-mod trace;
 
 use std::collections::BTreeSet;
 
+pub(crate) use counterfoil_shell::trace::Trace;
+pub use counterfoil_shell::trace::{Reach, Steering};
+use counterfoil_shell::trace::{Script, package_script};
 use serde_json::Value;
 
-pub use self::patterns::Reach;
 pub use self::runners::{ends_with_tests, runs_tests};
-pub use self::steering::Steering;
-use self::trace::Script;
-pub(super) use self::trace::Trace;
 use super::tests::is_test_file;
 use super::{Tree, among, extension, file_name, sounds_like_a_judge};
 
-/// Stands in a word for text that only a run would reveal. No path can hold it.
-const UNKNOWN: &str = "\0";
-/// Variables that refer to each other can double in size at every step.
-const MAX_WORD_BYTES: usize = 16_384;
-
 /// The files of `base` that `command` executes as its judge, sorted.
 pub fn executed(command: &str, base: &dyn Tree) -> Vec<String> {
-    let Trace { scripts, task_files, .. } = Trace::of(command, base);
+    let Trace { scripts, task_files, .. } = Trace::reaching(Reach::Only(may_judge_unnamed), command, base);
     let judges = scripts.into_iter().filter(|script| script.exists && !is_under_test(script, &task_files));
     judges.map(|script| script.path).collect::<BTreeSet<_>>().into_iter().collect()
 }
@@ -81,8 +65,4 @@ fn may_judge_unnamed(path: &str) -> bool {
 
 fn top_folder(path: &str) -> &str {
     path.split_once('/').map_or("", |(first, _)| first)
-}
-
-pub(super) fn package_script<'a>(manifest: &'a Value, name: &str) -> Option<&'a str> {
-    manifest.get("scripts")?.get(name)?.as_str()
 }

@@ -1,9 +1,8 @@
 //! Tells a command that runs tests from one that lints, builds or searches.
 
-use std::iter::successors;
+use counterfoil_shell::launch::{self, Launch};
 
 use super::Trace;
-use super::launch::{self, Launch};
 use crate::{Tree, among, file_name};
 
 const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial stestr behave tox nox \
@@ -13,7 +12,7 @@ const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial ste
 const TOOLS: &str = "go cargo cross mvn mvnw gradle gradlew sbt lein rake rails mix dotnet swift deno bun \
     zig dart flutter bazel meson stack cabal hatch playwright react-scripts ng manage.py setup.py django-admin";
 /// Commands that judge nothing, so that nothing is lost when they are left unrun.
-const INERT: &str = "echo printf exit return true : cd pushd popd rm set fi esac }";
+const INERT: &str = "echo printf exit return true : cd pushd popd rm set done";
 
 /// Whether the command starts a test runner or a test script, also through package scripts, make or shell scripts.
 pub fn runs_tests(command: &str, tree: &dyn Tree) -> bool {
@@ -24,7 +23,7 @@ pub fn runs_tests(command: &str, tree: &dyn Tree) -> bool {
 pub fn ends_with_tests(command: &str, tree: &dyn Tree) -> bool {
     let trace = Trace::of(command, tree);
     first_run(&trace).is_some_and(|run| {
-        let is_part = |at| lineage(&trace, at).any(|outer| outer == run);
+        let is_part = |at| trace.lineage(at).any(|outer| outer == run);
         (run..trace.commands.len()).all(|at| is_part(at) || among(&trace.commands[at].words[0], INERT))
     })
 }
@@ -32,16 +31,11 @@ pub fn ends_with_tests(command: &str, tree: &dyn Tree) -> bool {
 /// The first runner. Failing that, the first script that is named for tests, or that a task so named runs.
 fn first_run(trace: &Trace) -> Option<usize> {
     let is_test_script = |at: usize| {
-        let mut tasks = lineage(trace, at).flat_map(|outer| tasks(&trace.commands[outer].words));
+        let mut tasks = trace.lineage(at).flat_map(|outer| tasks(&trace.commands[outer].words));
         script(&trace.commands[at].words).is_some_and(|path| names_tests(path) || tasks.any(names_tests))
     };
     let runner = trace.commands.iter().position(|command| is_runner(&command.words));
     runner.or_else(|| (0..trace.commands.len()).find(|&at| is_test_script(at)))
-}
-
-/// A command, and those that led to it.
-fn lineage(trace: &Trace, at: usize) -> impl Iterator<Item = usize> {
-    successors(Some(at), |&at| trace.commands[at].parent)
 }
 
 fn is_runner(words: &[String]) -> bool {
@@ -50,8 +44,6 @@ fn is_runner(words: &[String]) -> bool {
     let name = match launch::of(program, args).0 {
         Launch::PythonModule(module) => module,
         Launch::Script(file) => file_name(file).trim_end_matches(".js"),
-        // `yarn jest` starts the program when there is no such script, and `bun test` is a runner.
-        Launch::PackageScript(name) if program != "npm" => name,
         _ => file_name(program),
     };
     let is_test_task = |arg: &String| {

@@ -11,16 +11,16 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 pub use self::pattern::{glob, matches};
-use super::scripts::launch::{self, Launch, operands};
-use super::scripts::shell::{self, Part, Step, Word};
-use super::{among, file_name};
+use crate::launch::{self, Launch, operands};
+use crate::parse::{self, Part, Step, Word};
+use crate::{among, file_name};
 
 const MAX_DEPTH: usize = 8;
-const KEYWORDS: &str = "! { } if then elif else while until do export";
+const KEYWORDS: &str = "{ export";
 const READERS: &str = "cat head tail less more ls tree stat file wc du grep egrep fgrep rg ag diff cmp jq yq awk \
                        sort uniq cut tr nl od xxd bat echo printf test [ [[ realpath readlink dirname basename \
                        sha256sum shasum md5sum cd pushd popd which type foil gh openssl ssh-keygen for case read \
-                       done fi esac true false : pwd date column comm tac strings";
+                       done true false : pwd date column comm tac strings";
 const GIT_READS: &str = "log show status diff grep blame cat-file ls-tree ls-files rev-parse rev-list fsck \
                          verify-commit shortlog count-objects for-each-ref show-ref check-ignore";
 
@@ -98,18 +98,20 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn text(&mut self, text: &str, depth: usize) {
         let mut outer = vec![self.folder.clone()];
-        for step in shell::steps(text).into_iter().filter(|_| depth < MAX_DEPTH) {
+        for step in if depth < MAX_DEPTH { parse::steps(text) } else { Vec::new() } {
             match step {
                 Step::EnterSubshell => outer.push(self.folder.clone()),
                 Step::LeaveSubshell if outer.len() > 1 => self.folder = outer.pop().unwrap_or_default(),
-                Step::LeaveSubshell | Step::Mention(_) => {}
-                Step::Redirect(target) => {
-                    let target = self.expand(&target, depth);
-                    let (writes, folder) = (self.paths([&target]), self.folder.clone());
-                    self.calls.push(Call { folder, writes, is_understood: true, ..Call::default() });
-                }
-                Step::Command(words) => {
-                    let words: Vec<String> = words.iter().map(|word| self.expand(word, depth)).collect();
+                Step::LeaveSubshell => {}
+                Step::Mention(word) => drop(self.expand(&word, depth)),
+                Step::Command(command) => {
+                    for target in &command.outputs {
+                        let target = self.expand(target, depth);
+                        let (writes, folder) = (self.paths([&target]), self.folder.clone());
+                        self.calls.push(Call { folder, writes, is_understood: true, ..Call::default() });
+                    }
+                    let words: Vec<String> =
+                        command.words.iter().map(|word| self.expand(word, depth)).collect();
                     self.command(&words, depth);
                 }
             }
@@ -120,12 +122,12 @@ impl Walk<'_> {
     /// What cannot be known stays in the word as `$`.
     fn expand(&mut self, word: &Word, depth: usize) -> String {
         let mut text = String::new();
-        for part in word {
+        for part in &word.0 {
             match part {
                 Part::Text(piece) => text += piece,
                 Part::Variable(name) if name == "PWD" => text += &self.folder.to_string_lossy(),
                 Part::Variable(name) => text += &self.value(name).unwrap_or_else(|| format!("${name}")),
-                Part::Output(inner) => {
+                Part::Output { commands: inner, .. } => {
                     self.text(inner, depth + 1);
                     text += &format!("$({inner})");
                 }

@@ -3,6 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{MAX_WORD_BYTES, UNKNOWN};
+use crate::among;
+
+/// Variables and targets that change how every recipe is run.
+const SPECIAL: &str = "SHELL .SHELLFLAGS MAKEFLAGS GNUMAKEFLAGS PATH .IGNORE .ONESHELL .RECIPEPREFIX";
+
+/// What some targets would do.
+#[derive(Default)]
+pub struct Plan {
+    /// Each recipe line, and whether its failure counts.
+    pub lines: Vec<(String, bool)>,
+    /// What else decides whether and how those lines run.
+    pub settings: Vec<String>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -12,6 +25,8 @@ pub enum Dialect {
 
 struct Rule<'a> {
     needs: &'a str,
+    /// The conditions under which some of its lines stand.
+    conditions: BTreeSet<&'a str>,
     lines: Vec<&'a str>,
 }
 
@@ -21,6 +36,9 @@ pub struct Recipes<'a> {
     targets: BTreeMap<&'a str, Vec<usize>>,
     default: Option<&'a str>,
     variables: BTreeMap<&'a str, String>,
+    exported: Vec<&'a str>,
+    settings: Vec<&'a str>,
+    open_conditions: Vec<&'a str>,
     pub includes: Vec<&'a str>,
 }
 
@@ -33,12 +51,16 @@ impl<'a> Recipes<'a> {
             targets: BTreeMap::new(),
             default: None,
             variables: BTreeMap::from([("MAKE", "make".to_owned()), ("CURDIR", ".".to_owned())]),
+            exported: Vec::new(),
+            settings: Vec::new(),
+            open_conditions: Vec::new(),
             includes: Vec::new(),
         };
         for line in text.lines() {
             if line.starts_with('\t') || (dialect == Dialect::Just && line.starts_with(' ')) {
                 if let Some(rule) = recipes.rules.last_mut() {
                     rule.lines.push(line);
+                    rule.conditions.extend(recipes.open_conditions.last());
                 }
             } else {
                 recipes.declare(line.split('#').next().unwrap_or_default().trim());
@@ -53,12 +75,29 @@ impl<'a> Recipes<'a> {
             self.includes.extend(files.split_whitespace().map(|file| file.trim_matches(quotes)));
             return;
         }
-        let assignment = line.split_once('=').and_then(|(name, value)| {
-            let name = name.trim_start_matches("export ").trim_end_matches([':', '?']).trim();
-            (!name.contains([':', ' '])).then_some((name, value.trim().trim_matches(quotes)))
+        let declared = line.trim_start_matches("export ").trim_start_matches("override ");
+        let first = declared.split([' ', '\t', ':', '=', '+', '?']).next().unwrap_or_default();
+        self.exported.extend(line.starts_with("export ").then_some(first));
+        if among(first, SPECIAL) || line.starts_with("set shell") {
+            self.settings.push(line);
+        }
+        match first {
+            "ifeq" | "ifneq" | "ifdef" | "ifndef" => return self.open_conditions.push(line),
+            "endif" => drop(self.open_conditions.pop()),
+            _ => {}
+        }
+        let assignment = declared.split_once('=').and_then(|(start, value)| {
+            let name = start.trim_end_matches([':', '?', '+']).trim();
+            (!name.contains([':', ' '])).then_some((
+                name,
+                start.ends_with('+'),
+                value.trim().trim_matches(quotes),
+            ))
         });
-        if let Some((name, value)) = assignment {
-            self.variables.insert(name, self.expand(value));
+        if let Some((name, appends, value)) = assignment {
+            let old = self.variables.get(name).filter(|old| appends && old.len() < MAX_WORD_BYTES);
+            let value = old.map(|old| format!("{old} ")).unwrap_or_default() + &self.expand(value);
+            self.variables.insert(name, value);
         } else if let Some((names, rest)) = line.split_once(':') {
             // In a justfile the words after the first are parameters.
             let count = if self.dialect == Dialect::Just { 1 } else { usize::MAX };
@@ -67,12 +106,17 @@ impl<'a> Recipes<'a> {
                 self.default = self.default.or(Some(name).filter(|name| !name.starts_with(['.', '%'])));
             }
             let (needs, inline) = rest.split_once(';').unwrap_or((rest, ""));
-            self.rules.push(Rule { needs, lines: vec![inline] });
+            self.rules.push(Rule { needs, conditions: BTreeSet::new(), lines: vec![inline] });
         }
     }
 
+    /// The variables that recipes get, each as `NAME=value`.
+    pub fn exports(&self) -> impl Iterator<Item = String> {
+        self.exported.iter().filter_map(|name| Some(format!("{name}={}", self.variables.get(name)?)))
+    }
+
     /// The recipe lines of these targets, or of the default one, after those of all that they depend on.
-    pub fn commands(&self, targets: &[&str]) -> Vec<String> {
+    pub fn plan(&self, targets: &[&str]) -> Plan {
         let default = self.variables.get(".DEFAULT_GOAL").map(String::as_str).or(self.default);
         enum Next {
             Target(String),
@@ -81,7 +125,9 @@ impl<'a> Recipes<'a> {
         let goals = targets.iter().copied().chain(default.filter(|_| targets.is_empty()));
         let mut pending: Vec<Next> = goals.rev().map(|name| Next::Target(name.to_owned())).collect();
         let mut seen = BTreeSet::new();
-        let mut commands = Vec::new();
+        let mut plan = Plan::default();
+        plan.settings
+            .extend(self.settings.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")));
         while let Some(next) = pending.pop() {
             match next {
                 Next::Target(name) => {
@@ -95,14 +141,17 @@ impl<'a> Recipes<'a> {
                     }
                 }
                 Next::Recipe(at) => {
-                    let lines = self.rules[at].lines.iter();
-                    commands.extend(
-                        lines.map(|line| self.expand(line.trim_start_matches(['\t', ' ', '@', '-', '+']))),
-                    );
+                    let rule = &self.rules[at];
+                    plan.settings.extend(rule.conditions.iter().map(|&line| line.to_owned()));
+                    for line in &rule.lines {
+                        let command = line.trim_start_matches(['\t', ' ', '@', '-', '+']);
+                        let is_heeded = !line[..line.len() - command.len()].contains('-');
+                        plan.lines.push((self.expand(command), is_heeded));
+                    }
                 }
             }
         }
-        commands
+        plan
     }
 
     fn expand(&self, mut text: &str) -> String {

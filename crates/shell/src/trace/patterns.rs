@@ -7,9 +7,9 @@ use std::path::Path;
 use globset::GlobBuilder;
 
 use super::place::{Place, ROOT};
-use super::trace::Walk;
-use super::{MAX_WORD_BYTES, UNKNOWN, launch, may_judge_unnamed};
-use crate::{among, file_name};
+use super::walk::Walk;
+use super::{MAX_WORD_BYTES, UNKNOWN};
+use crate::{among, file_name, launch};
 
 pub const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 /// A word that stands for each of a list in turn holds the list's number between these.
@@ -17,10 +17,10 @@ const LIST: (&str, &str) = ("\0\u{2}", "\u{3}");
 const MAX_SPELLINGS: usize = 1_000;
 
 /// Which files count, beside those that a command starts by name.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default)]
 pub enum Reach {
-    /// Those that it starts by a pattern, unless they look like tests or the code under test.
-    Judges,
+    /// Those that it starts by a pattern, if their path passes this test.
+    Only(fn(&str) -> bool),
     /// All that it starts by a pattern.
     #[default]
     Started,
@@ -73,7 +73,7 @@ impl Walk<'_> {
     }
 
     pub(super) fn mention(&mut self, text: &str, place: &Place) {
-        if self.reach != Reach::Mentioned {
+        if !matches!(self.reach, Reach::Mentioned) {
             return;
         }
         for text in self.spellings(text) {
@@ -175,7 +175,7 @@ impl Walk<'_> {
                     continue;
                 }
                 for path in self.matches(&glob, is_guess) {
-                    let counts = self.reach != Reach::Judges || may_judge_unnamed(&path);
+                    let counts = if let Reach::Only(counts) = self.reach { counts(&path) } else { true };
                     if counts && followed.insert((path.clone(), place.folder.clone(), by_a_shell)) {
                         self.script_at(&[format!("{ROOT}/{path}")], by_a_shell, &place);
                     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::UNKNOWN;
+use super::status::Options;
 
 /// Stands for the absolute path of the checkout.
 pub const ROOT: &str = "/\u{1}";
@@ -15,12 +16,19 @@ pub struct Place {
     /// From the repository's root. None once the shell is somewhere else, or somewhere unknown.
     pub folder: Option<String>,
     /// The last `cd` was to a folder that is known not to be the repository's.
-    has_left: bool,
+    pub has_left: bool,
     /// The file whose text is being followed.
     pub caller: Option<String>,
     /// That file, and those that led to it.
     pub callers: Vec<String>,
-    variables: Rc<BTreeMap<String, String>>,
+    /// As `caller`, or the package.json whose script is being followed.
+    pub file: Option<String>,
+    pub variables: Rc<BTreeMap<String, String>>,
+    pub options: Options,
+    /// A failure here fails the traced command.
+    pub is_heeded: bool,
+    /// The traced command cannot succeed without coming here.
+    pub is_certain: bool,
 }
 
 impl Default for Place {
@@ -30,7 +38,12 @@ impl Default for Place {
             has_left: false,
             caller: None,
             callers: Vec::new(),
+            file: None,
             variables: Rc::default(),
+            // As checks are run.
+            options: Options { errexit: false, pipefail: true },
+            is_heeded: true,
+            is_certain: true,
         }
     }
 }
@@ -38,21 +51,7 @@ impl Default for Place {
 impl Place {
     /// The path from the repository's root, unless `file` is unknown or lies outside.
     pub fn resolve(&self, file: &str) -> Option<String> {
-        let (start, file) = match file.strip_prefix(ROOT) {
-            Some(rest) => ("", rest),
-            None if file.starts_with(['/', '~']) => return None,
-            None => (self.folder.as_deref()?, file),
-        };
-        let mut parts = Vec::new();
-        for part in start.split('/').chain(file.split('/')) {
-            match part {
-                "" | "." => {}
-                ".." => drop(parts.pop()?),
-                _ if part.contains(UNKNOWN) || part.contains(['*', '\n']) => return None,
-                _ => parts.push(part),
-            }
-        }
-        Some(parts.join("/"))
+        resolve(self.folder.as_deref(), file)
     }
 
     /// Whether `file` is known to lie outside the repository.
@@ -93,6 +92,7 @@ impl Place {
     pub fn inside(&self, path: &str) -> Self {
         let mut inner = self.clone();
         inner.caller = Some(path.to_owned());
+        inner.file = Some(path.to_owned());
         inner.callers.push(path.to_owned());
         inner
     }
@@ -153,6 +153,24 @@ impl Place {
     fn absolute(&self, file: &str) -> Option<String> {
         self.resolve(file).map(|path| format!("{ROOT}/{path}"))
     }
+}
+
+pub fn resolve(folder: Option<&str>, file: &str) -> Option<String> {
+    let (start, file) = match file.strip_prefix(ROOT) {
+        Some(rest) => ("", rest),
+        None if file.starts_with(['/', '~']) => return None,
+        None => (folder?, file),
+    };
+    let mut parts = Vec::new();
+    for part in start.split('/').chain(file.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ if part.contains(UNKNOWN) || part.contains(['*', '\n']) => return None,
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
 }
 
 fn in_name(c: char) -> bool {

@@ -1,92 +1,64 @@
-//! Follows a command through a commit's scripts without running it, and notes everything that it would start.
+//! Follows shell text command by command, into the wrappers and scripts that it starts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::mem::take;
 use std::rc::Rc;
 
-use super::launch::{self, Launch, Targets};
 use super::patterns::{Pending, Reach, WILDCARDS};
 use super::place::{Place, ROOT};
-use super::recipes::{Dialect, Recipes};
-use super::shell::{self, Part, Step, Word};
-use super::{MAX_WORD_BYTES, UNKNOWN, package_script};
-use crate::{Tree, among, extension, file_name, read_text};
+use super::recipes::Dialect;
+use super::status::{self, Options};
+use super::{MAX_WORD_BYTES, Script, Started, Trace, UNKNOWN};
+use crate::launch::{self, Launch};
+use crate::parse::{self, Command, Part, Step, Word};
+use crate::{Tree, among, extension, file_name};
 
 /// How many wrappers, substitutions and scripts deep a command is followed.
-const MAX_DEPTH: usize = 16;
+pub(super) const MAX_DEPTH: usize = 16;
 const MAX_COMMANDS: usize = 20_000;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 const MAX_FILES: usize = 500;
 
-/// A file that something would execute, whether or not the commit has it.
-pub struct Script {
-    pub path: String,
-    pub exists: bool,
-    /// The script or Makefile that names it. None when the check or a package script does.
-    pub caller: Option<String>,
+pub(super) struct Walk<'a> {
+    pub tree: &'a dyn Tree,
+    pub reach: Reach,
+    pub pending: Pending,
+    pub trace: Trace,
+    commands: usize,
+    pub text_bytes: usize,
+    depth: usize,
+    parent: Option<usize>,
+    /// Where the next command sends its output.
+    outputs: Vec<String>,
+    /// Reading a commit's file may cost a process, so each is read once.
+    files: BTreeMap<String, Option<Rc<str>>>,
 }
 
-/// One simple command that would run.
-pub struct Started {
-    pub words: Vec<String>,
-    /// The position of the wrapper, script or task that starts it.
-    pub parent: Option<usize>,
-}
-
-#[derive(Default)]
-pub struct Trace {
-    /// In the order in which they would start. Those that a glob starts come last.
-    pub commands: Vec<Started>,
-    pub scripts: Vec<Script>,
-    /// Every command word, with the script that it first stands in.
-    pub programs: BTreeMap<String, Option<String>>,
-    /// Each `python -m` module, with the paths at which the repository could hold it.
-    pub modules: BTreeMap<String, Vec<String>>,
-    /// Each package.json, with the name of a script that is looked up in it.
-    pub package_scripts: BTreeSet<(String, String)>,
-    /// Each Makefile and justfile that is looked for.
-    pub task_files: BTreeSet<String>,
-}
-
-impl Trace {
-    pub fn of(command: &str, tree: &dyn Tree) -> Self {
-        Self::reaching(Reach::Judges, command, tree)
-    }
-
-    pub fn reaching(reach: Reach, command: &str, tree: &dyn Tree) -> Self {
+impl Walk<'_> {
+    pub(super) fn follow(reach: Reach, command: &str, tree: &dyn Tree) -> Trace {
         let mut walk = Walk {
             tree,
             reach,
             pending: Pending::default(),
-            trace: Self::default(),
+            trace: Trace::default(),
             commands: 0,
             text_bytes: 0,
             depth: 0,
             parent: None,
+            outputs: Vec::new(),
             files: BTreeMap::new(),
         };
         walk.text(command, &mut Place::default());
         walk.follow_patterns();
         walk.trace
     }
-}
 
-pub(super) struct Walk<'a> {
-    pub tree: &'a dyn Tree,
-    pub reach: Reach,
-    pub pending: Pending,
-    trace: Trace,
-    commands: usize,
-    text_bytes: usize,
-    depth: usize,
-    parent: Option<usize>,
-    /// Reading a commit's file may cost a process, so each is read once.
-    files: BTreeMap<String, Option<Rc<str>>>,
-}
-
-impl Walk<'_> {
-    fn read(&mut self, path: &str) -> Option<Rc<str>> {
+    pub(super) fn read(&mut self, path: &str) -> Option<Rc<str>> {
         if !self.files.contains_key(path) && self.files.len() < MAX_FILES {
-            self.files.insert(path.to_owned(), read_text(self.tree, path).map(Into::into));
+            self.files.insert(
+                path.to_owned(),
+                self.tree.read(path).map(|bytes| String::from_utf8_lossy(&bytes).into()),
+            );
         }
         self.files.get(path)?.clone()
     }
@@ -96,7 +68,7 @@ impl Walk<'_> {
     }
 
     /// Follows shell text. Returns the path that its last command prints, where that can be told.
-    fn text(&mut self, text: &str, place: &mut Place) -> Option<String> {
+    pub(super) fn text(&mut self, text: &str, place: &mut Place) -> Option<String> {
         if self.exhausted() {
             return None;
         }
@@ -104,42 +76,60 @@ impl Walk<'_> {
         self.text_bytes += text.len();
         let mut printed = None;
         let mut outer_folders = Vec::new();
-        for step in shell::steps(text) {
+        let steps = parse::steps(text);
+        let commands =
+            steps.iter().filter_map(|step| if let Step::Command(c) = step { Some(c) } else { None });
+        let mut heeded = status::heeded(&commands.collect::<Vec<_>>(), place.options).into_iter();
+        let (is_heeded, was_certain) = (place.is_heeded, place.is_certain);
+        let mut is_certain = was_certain;
+        for step in &steps {
             self.commands += 1;
             match step {
                 _ if self.commands >= MAX_COMMANDS => break,
-                Step::Redirect(_) => {}
                 Step::Mention(word) => {
-                    let text = self.expand(&word, place);
+                    let text = self.expand(word, place);
                     self.mention(&text, place);
                 }
                 Step::EnterSubshell => outer_folders.push(place.folder.clone()),
                 Step::LeaveSubshell => place.folder = outer_folders.pop().unwrap_or(place.folder.clone()),
-                Step::Command(words) => {
-                    let words: Vec<String> = words.iter().map(|word| self.expand(word, place)).collect();
-                    // Where `cd` goes and `find` looks says nothing of the files there.
-                    if !words.iter().take(2).any(|word| among(word, "cd pushd find")) {
-                        words.iter().for_each(|word| self.mention(word, place));
-                    }
-                    printed = place.printed_by(&words);
-                    self.command(&words, place);
+                Step::Command(command) => {
+                    place.is_heeded = heeded.next() == Some(true) && is_heeded;
+                    place.is_certain = is_certain && !command.is_conditional;
+                    printed = self.simple(command, place);
+                    is_certain &= !status::succeeds_early(command);
                 }
             }
         }
+        (place.is_heeded, place.is_certain) = (is_heeded, was_certain);
         self.depth -= 1;
+        printed
+    }
+
+    fn simple(&mut self, command: &Command, place: &mut Place) -> Option<String> {
+        let mut words: Vec<String> = command.words.iter().map(|word| self.expand(word, place)).collect();
+        // Where `cd` goes and `find` looks says nothing of the files there.
+        if !words.iter().take(2).any(|word| among(word, "cd pushd find")) {
+            words.iter().for_each(|word| self.mention(word, place));
+        }
+        self.outputs = command.outputs.iter().map(|word| self.expand(word, place)).collect();
+        words.extend(words.is_empty().then(|| ":".to_owned()));
+        let printed = place.printed_by(&words);
+        self.command(&words, place);
         printed
     }
 
     fn expand(&mut self, word: &Word, place: &Place) -> String {
         let mut expanded = String::new();
-        for part in word {
+        for part in &word.0 {
             let value = match part {
                 Part::Text(text) => {
                     expanded.push_str(text);
                     continue;
                 }
                 Part::Variable(name) => place.variable(name),
-                Part::Output(text) => self.text(text, &mut place.clone()),
+                Part::Output { commands, .. } => {
+                    self.text(commands, &mut Place { is_heeded: false, ..place.clone() })
+                }
             };
             let value = value.filter(|value| expanded.len() + value.len() < MAX_WORD_BYTES);
             expanded.push_str(value.as_deref().unwrap_or(UNKNOWN));
@@ -148,12 +138,21 @@ impl Walk<'_> {
     }
 
     pub(super) fn command(&mut self, words: &[String], place: &mut Place) {
-        const PREFIXES: &str = "! { if then elif else while until do export local readonly declare";
+        const PREFIXES: &str = "{ export local readonly declare";
         let start = words.iter().position(|word| !among(word, PREFIXES) && !place.assign(word));
         let Some(words @ [program, args @ ..]) = start.map(|start| &words[start..]) else { return };
         self.trace.programs.entry(program.clone()).or_insert_with(|| place.caller.clone());
         let parent = self.parent.replace(self.trace.commands.len());
-        self.trace.commands.push(Started { words: words.to_vec(), parent });
+        self.trace.commands.push(Started {
+            words: words.to_vec(),
+            outputs: take(&mut self.outputs),
+            variables: place.variables.clone(),
+            folder: place.folder.clone(),
+            file: place.file.clone(),
+            parent,
+            is_heeded: place.is_heeded,
+            is_certain: place.is_certain,
+        });
         match program.as_str() {
             "cd" | "pushd" => {
                 place.enter(args.iter().find(|arg| !among(arg, "-- -P -L")).map_or(UNKNOWN, |a| a))
@@ -172,8 +171,12 @@ impl Walk<'_> {
                 if !matches!(launch, Launch::Nothing) {
                     let mut inner = place.clone();
                     inner.enter(folder.unwrap_or("."));
+                    if launch::is_shell(program) {
+                        inner.options = Options::default();
+                        inner.options.set(args.iter().map(String::as_str));
+                    }
                     self.depth += 1;
-                    self.launch(launch, &mut inner);
+                    self.launch(launch, words, &mut inner);
                     self.depth -= 1;
                 }
             }
@@ -181,7 +184,7 @@ impl Walk<'_> {
         self.parent = parent;
     }
 
-    fn launch(&mut self, launch: Launch, place: &mut Place) {
+    fn launch(&mut self, launch: Launch, words: &[String], place: &mut Place) {
         match launch {
             Launch::Command(words) => self.command(words, place),
             Launch::ShellText(text) => drop(self.text(text, place)),
@@ -193,20 +196,40 @@ impl Walk<'_> {
                 self.note(if implied { &with_extension } else { file }, place);
             }
             Launch::PythonModule(module) => self.module(module, place),
-            Launch::PackageScript(name) => self.package(name, place),
-            Launch::Lifecycle(names) => names.iter().for_each(|name| self.package(name, place)),
+            Launch::PackageScript(name) => {
+                let named = words.iter().position(|word| word == name).map_or(&[][..], |at| &words[at..]);
+                let rest = named.get(1..).unwrap_or_default();
+                let is_npm = words[0].ends_with("npm") && !words[0].ends_with("pnpm");
+                let args = match rest.iter().position(|word| word == "--") {
+                    Some(at) => &rest[at + 1..],
+                    None if is_npm => &[],
+                    None => rest,
+                };
+                // Without such a script, the other package managers start the program of that name.
+                if !self.package(name, args, place) && !is_npm && name != "test" {
+                    self.trace.commands.extend(self.trace.commands.last().filter(|_| !named.is_empty()).map(
+                        |outer| Started { words: named.to_vec(), parent: self.parent, ..outer.clone() },
+                    ));
+                }
+            }
+            Launch::PackageScripts(patterns) => self.packages(&patterns, place),
+            Launch::Lifecycle(names) => {
+                for name in names {
+                    self.package(name, &[], place);
+                }
+            }
             Launch::Make(targets) => self.tasks(&targets, Dialect::Make, place),
             Launch::Just(targets) => self.tasks(&targets, Dialect::Just, place),
             Launch::Nothing => {}
         }
     }
 
-    fn exists(&mut self, file: &str, place: &Place) -> bool {
+    pub(super) fn exists(&mut self, file: &str, place: &Place) -> bool {
         place.resolve(file).is_some_and(|path| self.read(&path).is_some())
     }
 
     /// Notes that a file is executed, and returns its path and text if it is there.
-    fn note(&mut self, file: &str, place: &Place) -> Option<(String, Rc<str>)> {
+    pub(super) fn note(&mut self, file: &str, place: &Place) -> Option<(String, Rc<str>)> {
         let path = place.resolve(file).filter(|path| !path.is_empty())?;
         let text = self.read(&path);
         let caller = place.caller.clone();
@@ -236,6 +259,10 @@ impl Walk<'_> {
         };
         if by_a_shell || is_shell {
             let mut inner = place.inside(&path);
+            if !by_a_shell {
+                inner.options = Options::default();
+                inner.options.set(text.lines().next().unwrap_or_default().split_whitespace());
+            }
             inner.set_arguments(&format!("{ROOT}/{path}"), &words[1..]);
             self.text(&text, &mut inner);
         }
@@ -262,69 +289,5 @@ impl Walk<'_> {
             self.note(&format!("{ROOT}/{path}"), place);
         }
         self.trace.modules.insert(module.to_owned(), paths);
-    }
-
-    fn package(&mut self, name: &str, place: &mut Place) {
-        // Package managers look upwards for the manifest, and run its scripts beside it.
-        let mut above = (0..MAX_DEPTH).map(|levels| "../".repeat(levels));
-        let folder = above.find(|up| self.exists(&format!("{up}package.json"), place));
-        place.enter(&folder.unwrap_or_default());
-        let Some(path) = place.resolve("package.json") else {
-            return self.start_pattern("package.json", false, place);
-        };
-        let manifest = self.read(&path).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-        for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
-            let text = package_script(&manifest, &name);
-            if self.trace.package_scripts.insert((path.clone(), name)) {
-                self.text(text.unwrap_or_default(), &mut place.clone());
-            }
-        }
-    }
-
-    fn tasks(&mut self, targets: &Targets, dialect: Dialect, place: &Place) {
-        let usual = match dialect {
-            Dialect::Make => ["Makefile", "GNUmakefile", "makefile"],
-            Dialect::Just => ["justfile", "Justfile", ".justfile"],
-        };
-        let found = targets.file.or_else(|| usual.into_iter().find(|file| self.exists(file, place)));
-        let file = found.unwrap_or(usual[0]);
-        let Some(path) = place.resolve(file) else { return self.start_pattern(file, false, place) };
-        self.trace.task_files.insert(path.clone());
-        self.note(file, place);
-        let own = self.read(&path).unwrap_or_default();
-        let mut text = own.to_string();
-        let (unresolved, mut seen, mut unread) = (self.pending.unresolved, BTreeSet::new(), vec![own]);
-        while let Some(including) = unread.pop() {
-            for name in Recipes::parse(&including, dialect).includes {
-                let files = self.included(name, place);
-                for file in files.into_iter().filter(|file| seen.insert(file.clone())) {
-                    if let Some((path, more)) = self.note(&file, place) {
-                        self.trace.task_files.insert(path);
-                        text.extend(["\n", &more]);
-                        unread.push(more);
-                    }
-                }
-            }
-        }
-        self.text_bytes += text.len();
-        let inner = place.inside(&path);
-        for line in Recipes::parse(&text.replace("\\\n", " "), dialect).commands(&targets.names) {
-            self.text(&line, &mut inner.clone());
-        }
-        // The name may come from a prerequisite or a function, which no recipe line shows.
-        if self.pending.unresolved > unresolved {
-            self.mention(&text.replace(',', " ").replace('%', "*"), place);
-        }
-    }
-
-    /// The files that one word of an `include` line stands for.
-    fn included(&mut self, name: &str, place: &Place) -> Vec<String> {
-        self.pending.unresolved += usize::from(name.contains('$'));
-        // The parenthesis ends `$(wildcard …)`.
-        let name = name.trim_end_matches(')');
-        match place.glob(name).filter(|_| name.contains(WILDCARDS)) {
-            Some(glob) => self.matches(&glob, false).iter().map(|path| format!("{ROOT}/{path}")).collect(),
-            None => vec![name.to_owned()],
-        }
     }
 }

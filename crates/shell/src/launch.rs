@@ -2,6 +2,9 @@
 
 use crate::{among, file_name};
 
+/// The options of nyc and c8 that take the next word.
+const COVERAGE_OPTIONS: &str = "-r --reporter -n --include -x --exclude -e --extension -i --require --lines --branches --functions --statements";
+
 pub enum Launch<'a> {
     /// Another command line, as in `timeout 5 …`.
     Command(&'a [String]),
@@ -11,6 +14,8 @@ pub enum Launch<'a> {
     Script(&'a str),
     PythonModule(&'a str),
     PackageScript(&'a str),
+    /// Those whose names fit these patterns, as in `run-s lint test:*`.
+    PackageScripts(Vec<&'a str>),
     /// The scripts that a package manager's own command runs.
     Lifecycle(&'static [&'static str]),
     Make(Targets<'a>),
@@ -21,6 +26,8 @@ pub enum Launch<'a> {
 pub struct Targets<'a> {
     pub file: Option<&'a str>,
     pub names: Vec<&'a str>,
+    /// A recipe that fails is passed over, or none is run.
+    pub ignores_failure: bool,
 }
 
 /// What `program` starts, and the folder that it first changes to.
@@ -32,6 +39,11 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
         }
         "make" | "gmake" => return (Launch::Make(targets(args)), value(args, "-C --directory")),
         "just" => Launch::Just(targets(args)),
+        "run-s" | "run-p" | "npm-run-all" => {
+            let tasks = args.iter().filter(|arg| !arg.starts_with('-'));
+            Launch::PackageScripts(tasks.filter_map(|task| task.split_whitespace().next()).collect())
+        }
+        "nyc" | "c8" => Launch::Command(operands(args, COVERAGE_OPTIONS)),
         _ if is_shell(name) => shell(args),
         "python" | "pypy" => python(args),
         "node" | "nodejs" | "tsx" | "ts-node" => {
@@ -50,7 +62,7 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
         }
         "command" if args.first().is_some_and(|flag| among(flag, "-v -V")) => Launch::Nothing,
         "command" | "exec" | "time" | "nice" | "nohup" | "stdbuf" | "xargs" | "xvfb-run" | "npx" | "bunx"
-        | "cross-env" | "nyc" => Launch::Command(operands(args, "-n -I -P --package")),
+        | "cross-env" => Launch::Command(operands(args, "-n -I -P --package")),
         _ => Launch::Nothing,
     };
     (launch, None)
@@ -109,7 +121,8 @@ pub fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
 
 fn subcommand<'a>(args: &'a [String], names: &str) -> Option<&'a [String]> {
     let (name, rest) = operands(args, "").split_first()?;
-    among(name, names).then(|| operands(rest, "--with --python -p --group --extra --project --package"))
+    among(name, names)
+        .then(|| operands(rest, "--with --python -p --group --extra --project --package --source"))
 }
 
 fn project_runner(args: &[String]) -> Launch<'_> {
@@ -182,5 +195,6 @@ fn targets(args: &[String]) -> Targets<'_> {
         }
         rest = after;
     }
-    Targets { file: value(args, FILE), names }
+    let ignores_failure = args.iter().any(|arg| among(arg, "-i --ignore-errors -n --dry-run -t --touch"));
+    Targets { file: value(args, FILE), names, ignores_failure }
 }

@@ -1,0 +1,221 @@
+//! Shell text as a list of simple commands, in the order of the text. Every branch is listed, nothing is
+//! expanded, and text that a shell would refuse is read as far as it goes.
+//!
+//! The grammar decides where each word, quotation and here-document ends. Commands are put together from those
+//! tokens, because the grammar's own nesting binds a redirection to a whole list, and is lost at an error.
+
+#[cfg(test)]
+mod cases;
+mod grammar;
+mod pipes;
+mod tokens;
+
+use std::mem::take;
+
+pub use self::pipes::{Stage, piped_stages};
+use self::tokens::Token;
+use crate::launch::is_shell;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Part {
+    Text(String),
+    /// What follows `$`, without its braces.
+    Variable(String),
+    /// The commands inside `$(…)`, `<(…)` or backticks.
+    Output {
+        commands: String,
+        is_quoted: bool,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Word(pub Vec<Part>);
+
+impl Word {
+    /// Without its quotes, and with expansions left as such.
+    pub fn literal(&self) -> String {
+        let mut text = String::new();
+        for part in &self.0 {
+            match part {
+                Part::Text(piece) => text += piece,
+                Part::Variable(name) => text.extend(["$", name]),
+                Part::Output { commands, .. } => text.extend(["$(", commands, ")"]),
+            }
+        }
+        text
+    }
+
+    /// The text of a word that is in one piece.
+    pub(crate) fn plain(&self) -> &str {
+        if let [Part::Text(text)] = &self.0[..] { text } else { "" }
+    }
+}
+
+/// What joins a command to the next.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Joint {
+    And,
+    Or,
+    Pipe,
+    #[default]
+    Then,
+    Background,
+}
+
+/// One simple command. The head of a `for` or a `case` is one too, and so is the `done` of a loop.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Command {
+    /// Empty for a bare redirection.
+    pub words: Vec<Word>,
+    /// Files that its output is sent to.
+    pub outputs: Vec<Word>,
+    pub joint: Joint,
+    /// It stands in a branch, a loop or a function, or after `||`.
+    pub is_conditional: bool,
+    /// Its status is a condition, or is negated.
+    pub is_tested: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Command(Command),
+    /// Text that is in no command's words: a file that is read as input, or the items of an array.
+    Mention(Word),
+    EnterSubshell,
+    LeaveSubshell,
+}
+
+pub fn steps(text: &str) -> Vec<Step> {
+    let mut builder = Builder::default();
+    for token in tokens::of(text) {
+        builder.add(token);
+    }
+    builder.end_command(Joint::Then);
+    builder.steps
+}
+
+/// The commands among the [`steps`].
+pub fn commands(text: &str) -> impl Iterator<Item = Command> {
+    steps(text)
+        .into_iter()
+        .filter_map(|step| if let Step::Command(command) = step { Some(command) } else { None })
+}
+
+#[derive(Default)]
+struct Builder {
+    steps: Vec<Step>,
+    command: Command,
+    /// The position of the last command among the steps.
+    last: Option<usize>,
+    /// The operator that waits for its word.
+    redirection: String,
+    /// For each open block, whether what is in it may be left out.
+    blocks: Vec<bool>,
+    /// How many blocks are open within each open `case`.
+    cases: Vec<usize>,
+    /// The next block is the body of a function, or follows `||`.
+    may_skip_next: bool,
+    is_in_condition: bool,
+}
+
+impl Builder {
+    fn add(&mut self, token: Token) {
+        match token {
+            Token::Word(word) if self.redirection.is_empty() => self.word(word),
+            Token::Word(word) => self.redirect(word),
+            Token::Mention(word) => self.steps.push(Step::Mention(word)),
+            Token::Redirection(operator) => self.redirection += &operator,
+            Token::Joint(joint) => self.end_command(joint),
+            Token::Function => self.may_skip_next = true,
+            Token::Open => {
+                self.end_command(Joint::Then);
+                self.open_block(false);
+                self.steps.push(Step::EnterSubshell);
+            }
+            // The grammar ends a `case` at `echo esac`, and takes the next pattern for a command.
+            Token::Close if self.cases.last() == Some(&self.blocks.len()) => self.command.words.clear(),
+            Token::Close => {
+                self.end_command(Joint::Then);
+                self.blocks.pop();
+                self.steps.push(Step::LeaveSubshell);
+            }
+        }
+    }
+
+    fn is_conditional(&self) -> bool {
+        self.may_skip_next || self.blocks.last() == Some(&true)
+    }
+
+    fn open_block(&mut self, is_branch: bool) {
+        self.blocks.push(is_branch || self.is_conditional());
+        self.may_skip_next = false;
+    }
+
+    fn word(&mut self, word: Word) {
+        if self.command.words.is_empty() {
+            match word.plain() {
+                "!" => return self.command.is_tested = true,
+                "{" => return self.open_block(false),
+                "if" | "while" | "until" => {
+                    self.is_in_condition = true;
+                    return self.open_block(true);
+                }
+                "elif" => return self.is_in_condition = true,
+                "then" | "else" | "do" => return self.is_in_condition = false,
+                "}" | "fi" | "esac" => {
+                    self.cases.pop_if(|depth| *depth == self.blocks.len());
+                    self.blocks.pop();
+                    return;
+                }
+                "done" => drop(self.blocks.pop()),
+                "for" | "select" => self.open_block(true),
+                "case" => {
+                    self.open_block(true);
+                    self.cases.push(self.blocks.len());
+                }
+                _ => {}
+            }
+        }
+        self.command.words.push(word);
+    }
+
+    fn redirect(&mut self, target: Word) {
+        let feeds_a_shell = match &self.command.words[..] {
+            [program, options @ ..] => {
+                is_shell(program.plain()) && options.iter().all(|option| option.plain().starts_with('-'))
+            }
+            [] => false,
+        };
+        match take(&mut self.redirection).as_str() {
+            // What a shell is fed is commands like any others.
+            "<<<" if feeds_a_shell => {
+                self.command.words.extend([Word(vec![Part::Text("-c".into())]), target])
+            }
+            "<" if feeds_a_shell => self.command.words.push(target),
+            "<" => self.steps.push(Step::Mention(target)),
+            ">&" if target.plain() == "-" || target.plain().parse::<u8>().is_ok() => {}
+            ">" | ">>" | ">|" | "<>" | "&>" | "&>>" | ">&" => self.command.outputs.push(target),
+            _ => {
+                let outputs = target.0.into_iter().filter(|part| matches!(part, Part::Output { .. }));
+                self.steps.extend(outputs.map(|part| Step::Mention(Word(vec![part]))));
+            }
+        }
+    }
+
+    fn end_command(&mut self, joint: Joint) {
+        self.redirection.clear();
+        if !self.command.words.is_empty() || !self.command.outputs.is_empty() {
+            let command = take(&mut self.command);
+            let (is_conditional, is_tested) =
+                (self.is_conditional(), command.is_tested || self.is_in_condition);
+            self.last = Some(self.steps.len());
+            self.steps.push(Step::Command(Command { joint, is_conditional, is_tested, ..command }));
+        } else if joint == Joint::Then {
+            return;
+        } else if let Some(Step::Command(last)) = self.last.and_then(|at| self.steps.get_mut(at)) {
+            // What follows a block joins its last command.
+            last.joint = joint;
+        }
+        self.may_skip_next = joint == Joint::Or;
+    }
+}
