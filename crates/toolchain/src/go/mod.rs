@@ -1,9 +1,13 @@
 //! Go.
 
+mod results;
 mod test_code;
 
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem =
-    Ecosystem { languages: &[Language::Go], tests: test_code::CONVENTIONS, recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
+    languages: &[Language::Go],
+    tests: test_code::CONVENTIONS,
+    recording: Some(&results::RECORDING),
+};

@@ -1,9 +1,13 @@
 //! JavaScript and TypeScript.
 
+mod results;
 mod test_code;
 
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem =
-    Ecosystem { languages: &[Language::JavaScript], tests: test_code::CONVENTIONS, recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
+    languages: &[Language::JavaScript],
+    tests: test_code::CONVENTIONS,
+    recording: Some(&results::RECORDING),
+};

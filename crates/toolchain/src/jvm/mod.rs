@@ -1,5 +1,6 @@
 //! Java and Kotlin.
 
+mod results;
 mod test_code;
 
 use crate::ecosystem::Ecosystem;
@@ -8,5 +9,5 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Java, Language::Kotlin],
     tests: test_code::CONVENTIONS,
-    recording: None,
+    recording: Some(&results::RECORDING),
 };

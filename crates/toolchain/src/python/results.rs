@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use crate::results::{Hooks, Recording};
 
-pub(crate) static RECORDING: Recording = Recording { prepare, read: |_, _| {} };
+pub(crate) static RECORDING: Recording = Recording { prepare, ..Recording::NONE };
 
 const MODULES: [(&str, &str); 5] = [
     ("python/sitecustomize.py", include_str!("hooks/sitecustomize.py")),

@@ -14,6 +14,8 @@ pub(crate) struct Case<'a> {
     pub name: &'a str,
     pub file: Option<&'a str>,
     pub stdout: &'a str,
+    /// The text of the failure.
+    pub details: &'a str,
     pub outcome: Outcome,
 }
 
@@ -31,6 +33,7 @@ pub(crate) fn cases(run: &Finished, text: &str, mut each: impl FnMut(Case)) -> b
             name: case.attribute("name").unwrap_or_default(),
             file: case.attribute("file").or_else(|| suite?.attribute("file")),
             stdout: child(case, "system-out").and_then(|node| node.text()).unwrap_or_default(),
+            details: child(case, "failure").and_then(|node| node.text()).unwrap_or_default(),
             outcome: outcome(run, case),
         });
     }

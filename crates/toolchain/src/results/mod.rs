@@ -13,6 +13,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use events::Titles;
+pub(crate) use finished::Finished;
 pub use recorder::Recorder;
 pub(crate) use recorder::{Hooks, Recording};
 

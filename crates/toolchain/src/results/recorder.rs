@@ -22,6 +22,12 @@ pub(crate) struct Recording {
     pub prepare: fn(&mut Hooks) -> io::Result<()>,
     /// Adds what is in no record of [`events`] and in no JUnit report.
     pub read: fn(&Finished, &mut Results),
+    /// Takes a JUnit report's path and text. False if it is not from a runner of this ecosystem.
+    pub read_report: fn(&Finished, &str, &str, &mut Results) -> bool,
+}
+
+impl Recording {
+    pub const NONE: Self = Self { prepare: |_| Ok(()), read: |_, _| {}, read_report: |_, _, _, _| false };
 }
 
 /// Records one run of one command.
@@ -83,7 +89,7 @@ impl Drop for Recorder {
     }
 }
 
-fn recordings() -> impl Iterator<Item = &'static Recording> {
+pub(super) fn recordings() -> impl Iterator<Item = &'static Recording> {
     ecosystem::ALL.iter().filter_map(|ecosystem| ecosystem.recording)
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::finished::Finished;
+use super::recorder::recordings;
 use super::{Results, junit};
 use crate::among;
 
@@ -17,22 +18,29 @@ const PASSED_OVER: &str = ".git .gradle .nox .tox .venv __pycache__ classes node
 pub(super) type Stamps = BTreeMap<PathBuf, (u64, i64, i64)>;
 
 pub(super) fn before_run(root: &Path) -> Stamps {
-    xml_files(root)
+    let mut older = xml_files(root);
+    // While its reports are there, Gradle takes the tests to be up to date, and writes no new ones.
+    older.retain(|file, _| {
+        let is_gradles = file.ancestors().nth(2).is_some_and(|folder| folder.ends_with("build/test-results"));
+        !(is_gradles && fs::remove_file(file).is_ok())
+    });
+    older
 }
 
 pub(super) fn read(run: &Finished, older: &Stamps, results: &mut Results) {
-    // Beside a runner that was recorded, a report is either that runner's own or a product of its tests.
-    if results.is_recorded {
-        return;
+    let mut others = Vec::new();
+    for (file, _) in xml_files(run.root).iter().filter(|(file, stamp)| older.get(*file) != Some(stamp)) {
+        let (Some(path), Some(text)) = (run.relative(file), run.text(file)) else { continue };
+        if text.contains("<testsuite")
+            && run.tree.read(&path).is_none_or(|committed| committed != text.as_bytes())
+            && !recordings().any(|recording| (recording.read_report)(run, &path, &text, results))
+        {
+            others.push(text);
+        }
     }
-    for (file, stamp) in xml_files(run.root) {
-        if older.get(&file) == Some(&stamp) {
-            continue;
-        }
-        let (Some(path), Some(text)) = (run.relative(&file), run.text(&file)) else { continue };
-        if text.contains("<testsuite") && run.tree.read(&path).is_none_or(|bytes| bytes != text.as_bytes()) {
-            junit::read(run, &text, results);
-        }
+    // Beside a runner that was recorded, another report is either that runner's own or a product of its tests.
+    if !results.is_recorded {
+        others.iter().for_each(|text| junit::read(run, text, results));
     }
 }
 
