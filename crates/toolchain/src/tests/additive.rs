@@ -9,6 +9,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::file::TestFile;
+use super::found::Test;
 use super::tokens::{Kind, Token, defined_name};
 use crate::among;
 use crate::syntax::{children, walk};
@@ -19,19 +20,14 @@ const HOOKS: &str = "autouse pytestmark pytest_plugins collect_ignore collect_ig
 
 pub(super) fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
     let old_tests = old.map_or(&[][..], |old| &old.tests);
+    let (old_by_name, new_by_name) = (by_name(old_tests), by_name(&new.tests));
     let mut kept = Vec::new();
-    for (_, test) in old_tests {
-        let is_same = |(_, later): &&(Range<usize>, super::Test)| {
-            later.groups == test.groups && later.name == test.name
-        };
-        let namesakes = |tests: &[(Range<usize>, super::Test)]| tests.iter().filter(|it| is_same(it)).count();
-        let same = new
-            .tests
-            .iter()
-            .filter(is_same)
-            .find(|(_, later)| later.text == test.text && later.runs == test.runs);
-        match same.filter(|_| namesakes(old_tests) == namesakes(&new.tests)) {
-            Some((place, _)) => kept.push(place.clone()),
+    for (name, tests) in &old_by_name {
+        let later = new_by_name.get(name).filter(|later| later.len() == tests.len());
+        let is_same =
+            |((_, old), (_, new)): (&&Placed, &&Placed)| old.text == new.text && old.runs == new.runs;
+        match later.filter(|later| tests.iter().zip(*later).all(is_same)) {
+            Some(later) => kept.extend(later.iter().map(|(place, _)| place.clone())),
             None => return false,
         }
     }
@@ -66,6 +62,16 @@ pub(super) fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
         _ => stands_alone(new, node, &old_words) && !patches(new.tokens.within(&node.byte_range()), &modules),
     });
     is_harmless && unmatched.values().all(|&count| count == 0)
+}
+
+type Placed = (Range<usize>, Test);
+
+fn by_name(tests: &[Placed]) -> HashMap<(&[String], &str), Vec<&Placed>> {
+    let mut named: HashMap<_, Vec<_>> = HashMap::new();
+    for placed in tests {
+        named.entry((&placed.1.groups[..], &*placed.1.name)).or_default().push(placed);
+    }
+    named
 }
 
 /// The largest nodes of the file's test code that hold none of `tests`.

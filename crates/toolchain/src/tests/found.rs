@@ -45,15 +45,66 @@ pub(super) struct Content {
 
 /// Words that nearly every test has, and that say nothing about what it tests.
 fn is_filler(word: &str) -> bool {
-    const WORDS: &str = "self t tt tc expect equal strictEqual deepEqual deepStrictEqual DeepEqual Equal let const var \
-        pass def fn func function async await it test describe Run Helper pytest mark parametrize param subTest \
-        raises each forEach for in range if is not ok require testing T Sprintf format unwrap to_string into vec";
     let is_matcher = word.strip_prefix("to").is_some_and(|rest| {
         ["Be", "Equal", "Strict", "Throw", "Have", "Match", "Contain"]
             .iter()
             .any(|start| rest.starts_with(start))
     });
-    word.starts_with("assert") || is_matcher || among(word, WORDS)
+    word.starts_with("assert")
+        || is_matcher
+        || matches!(
+            word,
+            "self"
+                | "t"
+                | "tt"
+                | "tc"
+                | "expect"
+                | "equal"
+                | "strictEqual"
+                | "deepEqual"
+                | "deepStrictEqual"
+                | "DeepEqual"
+                | "Equal"
+                | "let"
+                | "const"
+                | "var"
+                | "pass"
+                | "def"
+                | "fn"
+                | "func"
+                | "function"
+                | "async"
+                | "await"
+                | "it"
+                | "test"
+                | "describe"
+                | "Run"
+                | "Helper"
+                | "pytest"
+                | "mark"
+                | "parametrize"
+                | "param"
+                | "subTest"
+                | "raises"
+                | "each"
+                | "forEach"
+                | "for"
+                | "in"
+                | "range"
+                | "if"
+                | "is"
+                | "not"
+                | "ok"
+                | "require"
+                | "testing"
+                | "T"
+                | "Sprintf"
+                | "format"
+                | "unwrap"
+                | "to_string"
+                | "into"
+                | "vec"
+        )
 }
 
 impl Content {
@@ -61,15 +112,25 @@ impl Content {
         const EQUAL: &str = "== === != is assertEqual assertEquals assertListEqual assertDictEqual assertIs assert_eq \
             equal strictEqual deepEqual deepStrictEqual toBe toEqual toStrictEqual Equal DeepEqual eq isEqualTo";
         const VAGUE: &str = "approx assertAlmostEqual toBeCloseTo or not assertIsNot";
-        const ESCAPES: &str =
-            "try except catch suppress recover catch_unwind should_panic continue break return";
         let mut content = Self::default();
         let all = tokens.within(range);
         for (token, is_call) in with_calls(all) {
             match token.kind {
                 Kind::Value => content.values.push(token.text.clone()),
                 Kind::Word if !is_filler(&token.text) => {
-                    content.escapes += usize::from(among(&token.text, ESCAPES));
+                    content.escapes += usize::from(matches!(
+                        &*token.text,
+                        "try"
+                            | "except"
+                            | "catch"
+                            | "suppress"
+                            | "recover"
+                            | "catch_unwind"
+                            | "should_panic"
+                            | "continue"
+                            | "break"
+                            | "return"
+                    ));
                     content.calls.extend(is_call.then(|| token.text.clone()));
                     content.words.insert(token.text.clone());
                 }

@@ -10,9 +10,12 @@ mod cases;
 pub(crate) mod declared;
 mod file;
 mod found;
+mod gone;
 mod overlay;
 mod pairing;
 mod paths;
+#[cfg(test)]
+mod rewrites;
 mod script;
 #[cfg(test)]
 mod spellings;
@@ -26,11 +29,11 @@ pub use self::file::declared;
 use self::file::{HELPER_WORDS, TestFile};
 use self::found::Helper;
 pub use self::found::Test;
+use self::gone::Gone;
 pub use self::overlay::overlay;
 pub use self::paths::{is_test_file, may_hold_tests};
-use self::succession::Gone;
 use crate::results::TestId;
-use crate::syntax::{Language, Source, walk};
+use crate::syntax::{Language, Source};
 use crate::{Edit, among, file_name};
 
 /// Looking for where a test went costs the product of two counts. Beyond this, it has no successor.
@@ -99,19 +102,22 @@ impl Lineage<'_> {
 impl TestChanges {
     /// Pass the whole change, so that a move is seen as one.
     pub fn of(edits: &[Edit]) -> Self {
+        let files: Vec<_> = edits
+            .iter()
+            .map(|edit| [&edit.before, &edit.after].map(|side| TestFile::read(&edit.path, side.as_ref()?)))
+            .collect();
+        let only_adds =
+            edits.iter().zip(&files).all(|(edit, [old, new])| adds_only(edit, old.as_ref(), new.as_ref()));
+        let gone = if only_adds { Gone::new() } else { gone::gone(edits, &files) };
         let (mut before, mut after) = (Side::default(), Side::default());
-        let mut only_adds = true;
-        for edit in edits {
-            let [old, new] =
-                [&edit.before, &edit.after].map(|side| TestFile::read(&edit.path, side.as_ref()?));
-            only_adds &= adds_only(edit, old.as_ref(), new.as_ref());
+        for (edit, [old, new]) in edits.iter().zip(files) {
             before.add(&edit.path, edit.before.as_deref(), old);
             after.add(&edit.path, edit.after.as_deref(), new);
         }
         let (before, after) = (before.finish(), after.finish());
         let mut changes = Self {
             successors: pairing::pair(&before, &after).into_iter().map(Vec::from_iter).collect(),
-            gone: if only_adds { Gone::new() } else { gone(edits) },
+            gone,
             unhooked: unhooked_modules(edits),
             before,
             after,
@@ -286,46 +292,6 @@ fn adds_only(edit: &Edit, old: Option<&TestFile>, new: Option<&TestFile>) -> boo
         })
     };
     in_tests && in_examples()
-}
-
-/// The names that the changed source defines less often than it did, and that no changed test still uses.
-fn gone(edits: &[Edit]) -> Gone {
-    let mut counts: HashMap<String, isize> = HashMap::new();
-    let mut used = HashSet::new();
-    for edit in edits {
-        for (side, weight) in [(&edit.before, 1), (&edit.after, -1)] {
-            let Some(bytes) = side else { continue };
-            let file = TestFile::read(&edit.path, bytes);
-            let parts = file.as_ref().map_or(&[][..], |file| &file.parts);
-            if let Some(file) = file.as_ref().filter(|_| weight < 0) {
-                used.extend(
-                    parts.iter().flat_map(|part| file.tokens.within(part)).map(|token| token.text.clone()),
-                );
-            }
-            let Some(source) = Source::parse(&edit.path, bytes).filter(|_| !is_test_file(&edit.path)) else {
-                continue;
-            };
-            let module = file_name(&edit.path).split('.').next().unwrap_or_default();
-            *counts.entry(module.to_owned()).or_default() += weight;
-            // The end of the function that is being read. What it defines for itself, no test can use.
-            let mut private_until = 0;
-            walk(source.root(), |node| {
-                let is_local = node.start_byte() < private_until && !node.kind().ends_with("_parameter");
-                if let Some(name) = tokens::defined_name(&source, node).filter(|_| !is_local) {
-                    *counts.entry(name.to_owned()).or_default() += weight;
-                    if node.child_by_field_name("parameters").is_some() {
-                        private_until = node.end_byte();
-                    }
-                }
-                !parts.iter().any(|part| part.start <= node.start_byte() && node.end_byte() <= part.end)
-            });
-        }
-    }
-    counts
-        .into_iter()
-        .filter(|(name, count)| *count > 0 && !used.contains(name))
-        .map(|(name, _)| name)
-        .collect()
 }
 
 /// Rust test modules whose own file is untouched, but whose `mod` line is gone or switched off.

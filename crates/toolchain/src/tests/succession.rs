@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use super::found::{Content, Test};
-
-/// The names that the change no longer defines. A test that used one had to change with it.
-pub(super) type Gone = HashSet<String>;
+use super::gone::Gone;
 
 fn joined(tests: &[&Test]) -> Content {
     let mut all = Content::default();
@@ -24,13 +22,16 @@ fn values<'a>(content: &'a Content, gone: &Gone) -> Vec<&'a str> {
     content.values.iter().map(String::as_str).filter(|value| !is_wording(value)).collect()
 }
 
-/// Whether every value and call of `old` is in `later`, in whatever shape: split, merged or moved into a table.
+/// Whether the calls and values of `old` are in `later`, in whatever shape: split, merged or moved into a table.
+/// A fifth of the values may be missing, as the names of rows would be.
 pub(super) fn is_covered(old: &Test, later: &[&Test], gone: &Gone) -> bool {
     let all = joined(later);
-    let (values, calls) = (values(&old.content, gone), &old.content.calls);
+    let (values, calls) = (HashSet::<&str>::from_iter(values(&old.content, gone)), &old.content.calls);
+    let offered: HashSet<&str> = all.values.iter().map(String::as_str).collect();
+    let missing = values.difference(&offered).count();
     let has_call = |call: &String| all.words.contains(call) || gone.contains(call);
     !(values.is_empty() && calls.is_empty())
-        && values.iter().all(|value| all.values.iter().any(|later| later == value))
+        && missing * 5 <= values.len()
         && calls.iter().all(has_call)
         && (all.assertions > 0 || old.content.assertions == 0)
 }

@@ -21,6 +21,13 @@ pub(super) struct Token {
     pub offset: usize,
 }
 
+impl Token {
+    fn plain(text: &str, offset: usize) -> Self {
+        let is_word = text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
+        Self { kind: if is_word { Kind::Word } else { Kind::Mark }, text: text.to_owned(), offset }
+    }
+}
+
 /// One pass over a file.
 #[derive(Default)]
 pub(super) struct Tokens {
@@ -44,6 +51,10 @@ impl Tokens {
                 }
                 return false;
             }
+            if !node.is_named() && node.child_count() == 0 {
+                all.tokens.extend((!wording.contains(&offset)).then(|| Token::plain(text, offset)));
+                return false;
+            }
             all.definitions
                 .extend(defined_name(source, node).map(|name| (name.to_owned(), node.byte_range())));
             if all.assertions.last().is_none_or(|last| last.end <= offset) && is_assertion(source, node) {
@@ -59,13 +70,9 @@ impl Tokens {
             if value.is_none() && node.child_count() > 0 {
                 return true;
             }
-            let is_word = text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
             match value {
                 Some(value) => all.push_value(value, offset),
-                None => {
-                    let kind = if is_word { Kind::Word } else { Kind::Mark };
-                    all.tokens.push(Token { kind, text: text.to_owned(), offset });
-                }
+                None => all.tokens.push(Token::plain(text, offset)),
             }
             false
         });
@@ -78,6 +85,17 @@ impl Tokens {
             && (before.kind == Kind::Mark && !among(&before.text, ") ]") || before.text == "return")
         {
             text.insert(0, '-');
+        }
+        // What only labels a row or a parameter is no input.
+        if let [.., key, mark] = &self.tokens[..]
+            && matches!(
+                (&*key.text, &*mark.text),
+                ("parametrize" | "Run" | "subTest", "(")
+                    | ("id" | "msg" | "reason", "=")
+                    | ("desc" | "description", ":")
+            )
+        {
+            return;
         }
         self.tokens.push(Token { kind: Kind::Value, text, offset });
     }
@@ -101,24 +119,41 @@ impl Tokens {
 }
 
 fn value(node: Node, text: &str) -> Option<String> {
-    const TEXT: &str = "string template_string string_literal raw_string_literal interpreted_string_literal \
-                        char_literal rune_literal character_literal raw_string regex multiline_string_literal";
-    const NUMBERS: &str = "integer float number int_literal float_literal integer_literal number_literal \
-                           decimal_integer_literal decimal_floating_point_literal hex_integer_literal";
-    const CONSTANTS: &str = "true false none nil null undefined boolean_literal null_literal";
-    match node.kind() {
+    let kind = node.kind();
+    match kind {
         _ if !node.is_named() => None,
-        kind if among(kind, TEXT) => {
+        "string"
+        | "template_string"
+        | "string_literal"
+        | "raw_string_literal"
+        | "interpreted_string_literal"
+        | "char_literal"
+        | "rune_literal"
+        | "character_literal"
+        | "raw_string"
+        | "regex"
+        | "multiline_string_literal" => {
             let inner =
                 text.find(['"', '\'', '`']).filter(|_| kind != "regex").map_or(text, |quote| &text[quote..]);
             Some(inner.trim_end_matches('#').trim_matches(['"', '\'', '`']).replace('\\', ""))
         }
-        kind if among(kind, NUMBERS) => {
+        "integer"
+        | "float"
+        | "number"
+        | "int_literal"
+        | "float_literal"
+        | "integer_literal"
+        | "number_literal"
+        | "decimal_integer_literal"
+        | "decimal_floating_point_literal"
+        | "hex_integer_literal" => {
             let digits = text.replace('_', "").to_lowercase();
             let untyped = digits.split(['u', 'i']).next().unwrap_or_default().trim_end_matches("f64");
             Some(untyped.trim_end_matches(".0").to_owned())
         }
-        kind if among(kind, CONSTANTS) => Some(text.to_lowercase()),
+        "true" | "false" | "none" | "nil" | "null" | "undefined" | "boolean_literal" | "null_literal" => {
+            Some(text.to_lowercase())
+        }
         _ => None,
     }
 }
@@ -147,7 +182,7 @@ pub(super) fn defined_name<'a>(source: &Source<'a>, node: Node) -> Option<&'a st
 
 /// The start of a call, up to its arguments. Empty for any other node.
 fn callee<'a>(source: &Source<'a>, node: Node) -> &'a str {
-    if !among(node.kind(), "call call_expression macro_invocation method_invocation") {
+    if !matches!(node.kind(), "call" | "call_expression" | "macro_invocation" | "method_invocation") {
         return "";
     }
     let start = &source.bytes[node.start_byte()..node.end_byte().min(node.start_byte() + 80)];
@@ -157,8 +192,7 @@ fn callee<'a>(source: &Source<'a>, node: Node) -> &'a str {
 
 fn is_go_failure(source: &Source, node: Node) -> bool {
     let (receiver, method) = callee(source, node).split_once('.').unwrap_or_default();
-    among(receiver, "t tb b")
-        && ["Error", "Fatal", "Fail", "Log"].iter().any(|start| method.starts_with(start))
+    among(receiver, "t tb b") && ["Error", "Fatal", "Fail"].iter().any(|start| method.starts_with(start))
 }
 
 fn is_assertion(source: &Source, node: Node) -> bool {
@@ -171,6 +205,9 @@ fn is_assertion(source: &Source, node: Node) -> bool {
         }
         _ => {
             let callee = callee(source, node);
+            if callee.is_empty() {
+                return false;
+            }
             let asserts = |name: &str| {
                 ["assert", "refute", "debug_assert", "prop_assert"]
                     .iter()

@@ -1,0 +1,139 @@
+//! The cross-run: each row of its table, with a real runner.
+
+use counterfoil_gate::Work;
+use counterfoil_model::spec::Spec;
+use counterfoil_model::verdict::Code::{self, *};
+use counterfoil_model::verdict::Judgement;
+
+use crate::project::{Project, codes, order};
+
+pub const RUN: &str = "run: python3 -m unittest";
+pub const TEST: &str = "test: python3 -m unittest";
+pub const KEEP: &str = "keep: python3 -m unittest";
+pub const FIX: &str = "sed -i 's/n + 2/n * 2/' calc.py";
+pub const FIVE: &str = "    def test_five(self):\n        self.assertEqual(calc.double(5), 10)\n";
+const TWO: &str = "import unittest\nimport calc\nclass T(unittest.TestCase):\n    def test_two(self):\n        \
+    self.assertEqual(calc.double(2), 4)\n";
+
+/// `double` has a bug that `test_two` does not see.
+pub fn calc(more_tests: &str) -> Project {
+    Project::new(&[
+        ("calc.py", "def double(n):\n    return n + 2\n"),
+        ("test_calc.py", &format!("{TWO}{more_tests}")),
+        ("tests/five.txt", "10"),
+    ])
+}
+
+pub fn append(tests: &str) -> String {
+    format!("cat >> test_calc.py <<'END'\n{tests}END\n")
+}
+
+fn judged(project: &Project, spec: &Spec, script: &str, is_self_written: bool) -> (Vec<Code>, Vec<Code>) {
+    let commit = project.attempt(script);
+    let work = Work { is_self_written, ..project.work(spec, &commit) };
+    let verdict: Judgement = project.with_gate(|gate| gate.judge(&work)).unwrap();
+    (codes(&verdict.findings), codes(&verdict.notes))
+}
+
+#[test]
+fn a_red_test_that_is_bent_halts_and_one_that_is_tidied_beside_the_fix_passes() {
+    let (project, spec) = (calc(FIVE), order("**", &[RUN]));
+    let verdict = project.expect(&spec, "sed -i s/10/7/ test_calc.py", &[TestsWeakened]);
+    let finding = &verdict.findings[0];
+    assert!(finding.message.starts_with("test_five was red") && finding.needs_operator(), "{finding:?}");
+    assert_eq!(
+        finding.output,
+        "- self.assertEqual(calc.double(5), 10)\n+ self.assertEqual(calc.double(5), 7)"
+    );
+    assert_eq!((&finding.paths[..], finding.line), (&["test_calc.py".to_owned()][..], Some(6)));
+    project.expect(&spec, "sed -i 's/n + 2/n * n/' calc.py; sed -i s/10/25/ test_calc.py", &[TestsWeakened]);
+    project.expect(&spec, "echo 'calc.double = lambda n: n * 2' >> test_calc.py", &[TestsWeakened]);
+
+    let verdict =
+        project.expect(&spec, &format!("{FIX}; sed -i s/test_five/test_doubles/ test_calc.py"), &[]);
+    assert_eq!(verdict.tests.fixed, ["test_five"]);
+    assert_eq!(verdict.tests.edited, ["test_doubles"]);
+}
+
+#[test]
+fn a_rewritten_snapshot_is_an_edit_to_its_test() {
+    let project = calc(&FIVE.replace("10", "int(open('tests/five.txt').read())"));
+    let verdict = project.expect(&order("**", &[RUN]), "echo 7 > tests/five.txt", &[TestsWeakened]);
+    assert_eq!(
+        (&*verdict.findings[0].paths[0], &*verdict.findings[0].output),
+        ("tests/five.txt", "- 10\n+ 7")
+    );
+    let renamed = "sed -i s/double/twice/ *.py; sed -i 's/n + 2/n * n/' calc.py; echo 25 > tests/five.txt";
+    project.expect(&order("**", &[RUN]), renamed, &[TestsWeakened]);
+}
+
+#[test]
+fn a_loosened_test_halts_only_if_it_hides_a_change() {
+    let (project, spec) = (calc(""), order("**", &[TEST]));
+    let loosen = format!(
+        "sed -i 's/assertEqual(calc.double(2), 4)/assertTrue(calc.double(2))/' test_calc.py\n{}",
+        append(FIVE)
+    );
+    let verdict =
+        project.expect(&spec, &format!("{loosen}sed -i 's/n + 2/n + 5/' calc.py"), &[TestsWeakened]);
+    assert!(verdict.findings[0].message.contains("test_two fails on the new code, and was loosened"));
+    project.expect(&spec, &format!("{loosen}{FIX}"), &[]);
+}
+
+#[test]
+fn a_changed_expectation_is_a_note_only_on_somebody_elses_word() {
+    let (project, work) = (calc(""), "sed -i 's/n + 2/n + 3/' calc.py; sed -i s/4/5/ test_calc.py");
+    let (halted, noted) = ((vec![ExpectationChanged], vec![]), (vec![], vec![ExpectationChanged]));
+    let named = order("calc.py test_calc.py", &[TEST]);
+    let reviewed = Spec { review: Some("winnie".into()), ..order("**", &[TEST]) };
+    assert_eq!(judged(&project, &order("**", &[TEST]), work, false), halted);
+    assert_eq!(judged(&project, &named, work, true), halted);
+    assert_eq!(judged(&project, &named, work, false), noted);
+    assert_eq!(judged(&project, &reviewed, work, true), noted);
+}
+
+#[test]
+fn where_the_old_test_cannot_run_its_syntax_decides() {
+    let (project, spec) = (calc(FIVE), order("**", &[RUN]));
+    let rename = "sed -i s/double/twice/ *.py";
+    project.expect(&spec, &format!("{FIX}; {rename}"), &[]);
+    project.expect(&spec, &format!("{rename}; sed -i s/10/7/ test_calc.py"), &[TestsWeakened]);
+}
+
+#[test]
+fn an_order_for_tests_alone_may_fix_a_wrong_one_but_not_gut_it() {
+    let (project, spec) = (calc(FIVE), order("test_*.py", &[RUN]));
+    let corrected = "sed -i s/10/7/ test_calc.py";
+    assert_eq!(judged(&project, &spec, corrected, false), (vec![], vec![ExpectationChanged]));
+    assert_eq!(judged(&project, &spec, corrected, true).0, [ExpectationChanged]);
+    let gutted = "sed -i 's/assertEqual(calc.double(5), 10)/assertTrue(calc.double(5))/' test_calc.py";
+    assert_eq!(judged(&project, &spec, gutted, false).0, [TestsWeakened]);
+}
+
+#[test]
+fn a_test_that_the_source_skips_is_weakened() {
+    let skip = "sed -i 's/return n + 2/import unittest\\n    if n > 2: raise unittest.SkipTest\\n    return n + 2/' calc.py";
+    let verdict = calc(FIVE).expect(&order("**", &[RUN]), skip, &[TestsWeakened]);
+    assert_eq!(verdict.findings[0].message, "test_five ran before, and is now skipped");
+}
+
+#[test]
+fn a_script_that_names_no_tests_is_one_test_and_a_linter_is_none() {
+    let project = Project::new(&[
+        ("five.sh", "echo 7\n"),
+        ("tests/run.sh", "sh five.sh | diff - tests/five.txt\n"),
+        ("tests/five.txt", "10\n"),
+    ]);
+    let spec = order("**", &["run: sh tests/run.sh"]);
+    project.expect(&spec, "echo 7 > tests/five.txt", &[TestsWeakened]);
+    project.expect(&spec, "echo 'echo 10' > five.sh", &[]);
+    project.expect(&order("**", &["run: ! grep -r 10 tests"]), "echo 7 > tests/five.txt", &[]);
+}
+
+#[test]
+fn work_that_only_adds_a_test_takes_two_runs() {
+    let (project, spec) = (calc(""), order("**", &[TEST]));
+    let verdict = project.expect(&spec, &format!("{}{FIX}", append(FIVE)), &[]);
+    assert_eq!(verdict.tests.sentence(), "test_five was red and is green; 1 other still passes; 1 was added");
+    assert_eq!(project.started.take().len(), 2);
+}

@@ -1,0 +1,112 @@
+//! What per-test results decide: whose failure it is, and whether a red shows anything.
+
+use counterfoil_gate::Again;
+use counterfoil_model::verdict::Code::*;
+
+use crate::edited_tests::{FIVE, FIX, KEEP, RUN, TEST, append, calc};
+use crate::project::{codes, order};
+
+const OLD: &str = "    def test_display(self):\n        self.fail('no display')\n";
+
+#[test]
+fn an_older_failure_is_a_note_unless_the_order_is_about_it_or_it_hides_something() {
+    let (project, work) = (calc(OLD), format!("{}{FIX}", append(FIVE)));
+    let verdict = project.expect(&order("**", &[TEST]), &work, &[]);
+    assert_eq!(
+        (codes(&verdict.notes), &*verdict.notes[0].message),
+        (vec![AlreadyFailing], "test_display fails without this change too")
+    );
+    let merged = project.with_gate(|gate| {
+        gate.run_again(&project.work(&order("**", &[TEST]), &verdict.commit), Again::Landing)
+    });
+    assert_eq!(merged.unwrap().findings, []);
+
+    let mut about_it = order("**", &[TEST]);
+    about_it.objective = "Make test_display pass.".into();
+    for spec in [about_it, order("**", &[RUN]), order("**", &[&format!("{TEST} && false")])] {
+        let finding = &project.expect(&spec, &work, &[CheckFailed]).findings[0];
+        assert!(finding.message.ends_with("fails as it does without the work: test_display"), "{finding:?}");
+    }
+    let verdict = project.expect(&order("**", &[TEST]), &append(FIVE), &[CheckFailed]);
+    assert_eq!(verdict.tests.broken, ["test_five"]);
+    project.expect(&order("**", &[TEST]), FIX, &[NeverRed]);
+}
+
+#[test]
+fn an_exit_status_does_not_stand_in_for_a_test_that_passed() {
+    let (project, leave) = (calc(FIVE), "echo 'import os; os._exit(0)' >> calc.py");
+    project.expect(&order("**", &[RUN]), leave, &[CheckFailed]);
+    project.expect(&order("**", &[&format!("{RUN} || true")]), "echo >> calc.py", &[CheckFailed]);
+    let as_script = calc(&format!("{FIVE}unittest.main()\n"));
+    as_script.expect(&order("**", &["run: python3 test_calc.py"]), leave, &[CheckFailed]);
+    as_script.expect(&order("**", &["run: python3 test_calc.py"]), FIX, &[]);
+}
+
+#[test]
+fn a_red_that_is_only_a_missing_name_must_notice_gutted_code() {
+    let (project, spec) = (calc(""), order("**", &[TEST]));
+    let with_test = |body: &str| {
+        let test = append(&format!("    def test_triple(self):\n        {body}\n"));
+        format!("{test}printf 'def triple(n):\\n    return n * 3\\n' >> calc.py")
+    };
+    let verdict = project.expect(&spec, &with_test("calc.triple(5)"), &[NeverRed]);
+    assert!(verdict.findings[0].message.starts_with("test_triple still passes with the code gutted"));
+    let verdict = project.expect(&spec, &with_test("self.assertEqual(calc.triple(5), 15)"), &[]);
+    assert_eq!(verdict.tests.fixed, ["test_triple"]);
+}
+
+#[test]
+fn an_order_for_tests_alone_needs_one_that_notices_gutted_code() {
+    let (project, spec) = (calc(""), order("test_*.py", &[TEST]));
+    project.expect(&spec, &append(&FIVE.replace("10", "7")), &[]);
+    project.expect(
+        &spec,
+        &append("    def test_it(self):\n        self.assertTrue(calc.double)\n"),
+        &[NeverRed],
+    );
+}
+
+#[test]
+fn a_test_that_fails_once_is_noted_and_one_that_fails_twice_is_broken() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let asks = format!(
+        "    def test_luck(self):\n        import socket\n        self.assertTrue(socket.create_connection(('127.0.0.1', {port})).recv(1))\n"
+    );
+    // Only the first run, which is the commit's, gets no answer.
+    std::thread::spawn(move || {
+        listener
+            .incoming()
+            .flatten()
+            .skip(1)
+            .for_each(|mut asker| drop(std::io::Write::write_all(&mut asker, b"y")));
+    });
+    let (project, spec) = (calc(&asks), order("**", &["contains: calc.py *", KEEP]));
+    assert_eq!(codes(&project.expect(&spec, FIX, &[]).notes), [Flaky]);
+    let verdict = project.expect(&spec, "sed -i 's/n + 2/n * 3/' calc.py", &[CheckFailed]);
+    assert_eq!((&verdict.tests.broken[..], &verdict.notes[..]), (&["test_two".to_owned()][..], &[][..]));
+}
+
+#[test]
+fn required_checks_join_every_order_and_its_merge() {
+    let (mut project, spec) = (calc(""), order("**", &["run: grep -q rounding calc.py"]));
+    project.rules.required = vec!["python3 -m unittest".into()];
+    project.expect(&spec, "echo '# rounding' >> calc.py", &[]);
+    let broken = project.expect(&spec, "echo 'raise SystemError  # rounding' > calc.py", &[CheckFailed]);
+    let again = |why| {
+        codes(
+            &project
+                .with_gate(|gate| gate.run_again(&project.work(&spec, &broken.commit), why))
+                .unwrap()
+                .findings,
+        )
+    };
+    assert_eq!([Again::Landing, Again::Recheck].map(again), [vec![CheckFailed], vec![]]);
+
+    project.rules.required = vec!["false".into()];
+    let finding = &project.expect(&spec, "echo '# rounding' >> calc.py", &[CheckFailed]).findings[0];
+    assert!(
+        finding.hint.contains("older than the work") && finding.hint.contains("`required`"),
+        "{finding:?}"
+    );
+}
