@@ -238,6 +238,13 @@ impl<'c> CrossRun<'c> {
     /// A command that names no tests is one test.
     fn whole_command(&self, runs: &mut Runs) -> Result<Option<Edited>, Error> {
         let command = self.check.command().unwrap_or_default();
+        // Its output does not say that it failed for a name that is gone, so the source has to.
+        let edited: Vec<Lineage> = self.difference.tests.lineages().filter(Lineage::is_edited).collect();
+        let follows_a_rename =
+            !edited.is_empty() && edited.iter().all(|test| test.lost_its_subject() && test.is_kept());
+        if follows_a_rename && self.difference.with_old_tests(Difference::is_rewritten_data) == runs.commit {
+            return Ok(None);
+        }
         let base = runs.on_base(self.check)?;
         let effect = match base.reading {
             Reading::Red if !self.difference.starts_a_new_script(command, self.after)? => Effect::Bent,
