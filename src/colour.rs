@@ -67,7 +67,7 @@ fn style(word: &str, is_label: bool) -> Option<&'static str> {
         "FAIL" | "FAILED" | "ALARM" | "Alarms" => BAD,
         "warn" => WAITING,
         _ if !is_label => return None,
-        "verified" | "landed" | "approved" | "valid" => GOOD,
+        "proven" | "verified" | "landed" | "approved" | "valid" => GOOD,
         "error" | "refused" | "rejected" | "red" | "regressed" | "halted" | "denied" | "damaged"
         | "failed" | "alarm" => BAD,
         "warning" | "submitted" | "in-review" | "blocked" | "waiting" | "waived" => WAITING,

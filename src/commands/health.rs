@@ -24,13 +24,20 @@ pub fn repair(context: &Context) -> Result<Reply> {
     Ok(Reply::new(json!({ "ok": true, "repaired": repaired }), text))
 }
 
-pub fn doctor(context: &Context) -> Result<Reply> {
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Let policy setup and required finish, instead of ending each after a minute
+    #[arg(long)]
+    wait: bool,
+}
+
+pub fn doctor(args: &Doctor, context: &Context) -> Result<Reply> {
     let hooks = crate::setup::diagnose(&crate::host::project_root(&context.dir));
     let mut checks = match context.foil() {
         Err(error) if matches!(error.code, "no-ledger" | "no-repository") && !hooks.is_empty() => {
             vec![Diagnosis::warn("ledger", "there is none here, so hooks only check replies", "foil init")]
         }
-        foil => foil?.doctor()?,
+        foil => foil?.doctor(args.wait)?,
     };
     if hooks.is_empty() {
         checks.push(Diagnosis::warn("hooks", "none is installed", "foil setup claude, codex or gemini"));

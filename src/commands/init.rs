@@ -52,11 +52,16 @@ impl Init {
         text.extend(setup.map(|setup| {
             field("setup", format!("{setup}  (a guess; change it: foil policy set setup CMD)"))
         }));
+        let required = team.policy.lines("required");
+        text.extend(required.iter().map(|command| field("required", command)));
+        text.extend((!required.is_empty()).then(|| {
+            field("", "(a guess that every order must keep green; foil doctor tries it; change it: foil policy set required CMD)")
+        }));
         text += &field("keys", foil.home().display().to_string());
         text += &field("level", level.meaning());
         let json = json!({
             "ledger": foil.site.ledger().to_string_lossy(), "operator": team.operator(), "agents": agents,
-            "target": team.policy.target(), "setup": setup, "level": level,
+            "target": team.policy.target(), "setup": setup, "required": required, "level": level,
             "root": foil.log(None, 1)?.items.first().map(|entry| &entry.commit),
         });
         Ok(Reply::new(json, text).line("next: foil order --template prints a work order to start from"))

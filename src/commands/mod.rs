@@ -22,6 +22,7 @@ mod notary;
 mod order;
 mod policy;
 pub mod prime;
+mod prove;
 mod read;
 mod remote;
 mod run;
@@ -46,6 +47,8 @@ use crate::reply::Reply;
 // Only the command that runs is built. A doc comment on a struct of arguments would then replace its help.
 #[command(defer = true)]
 pub enum Command {
+    /// Say whether a change is proven by its tests; needs no set-up
+    Prove(prove::Prove),
     /// Watch false claims being caught, in a scratch repository
     Drill(drill::Drill),
     /// Start a ledger in this repository
@@ -177,7 +180,7 @@ pub enum Command {
     /// Put back from a backup what is lost, and keep all that is newer
     Restore(backup::Restore),
     /// Check that this machine can do what the team relies on
-    Doctor,
+    Doctor(health::Doctor),
     /// Take Counterfoil out of this repository
     Uninstall(init::Uninstall),
 }
@@ -202,6 +205,7 @@ impl Command {
 
     fn carry_out(&self, context: &Context) -> Result<Reply> {
         match self {
+            Self::Prove(args) => args.run(context),
             Self::Drill(args) => args.run(context),
             Self::Init(args) => args.run(context),
             Self::Status(args) => args.run(context),
@@ -263,7 +267,7 @@ impl Command {
             Self::Repair => health::repair(context),
             Self::Backup(args) => args.run(context),
             Self::Restore(args) => args.run(context),
-            Self::Doctor => health::doctor(context),
+            Self::Doctor(args) => health::doctor(args, context),
             Self::Uninstall(args) => args.run(context),
         }
     }

@@ -25,6 +25,17 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 #[test]
+fn the_first_command_proves_a_commit_with_no_set_up() {
+    let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
+    let blocks: Vec<&str> = readme.split("```").skip(1).step_by(2).collect();
+    let (commands, shown) = (blocks[0].strip_prefix("sh first-command\n"), blocks[1].strip_prefix("text\n"));
+    let project = crate::prove::calculator("master");
+    crate::prove::fix(&project);
+    let ran = run(project.command("sh").args(["-ec", commands.unwrap()]).env("PATH", path_to(FOIL))).ok();
+    assert!(ran.stdout.contains(shown.unwrap()), "{ran:#?}");
+}
+
+#[test]
 fn the_quick_start_lands_an_order() {
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
     let blocks = readme.split("```sh quick-start\n").skip(1).map(|rest| rest.split("```").next().unwrap());

@@ -22,6 +22,7 @@ mod notary;
 mod orders;
 mod output;
 mod proofs;
+mod prove;
 mod remote;
 mod runner;
 mod sandbox;

@@ -17,6 +17,8 @@ pub struct Confinement {
     pub any_socket: bool,
     /// Nothing runs where no sandbox works.
     pub is_required: bool,
+    /// The reader changes settings by the flags of `foil prove`, and may have no policy.
+    pub is_set_by_flags: bool,
 }
 
 impl Default for Confinement {
@@ -35,6 +37,7 @@ impl Confinement {
             },
             any_socket: policy.is_on("any-socket"),
             is_required: policy.is_on("require-sandbox"),
+            is_set_by_flags: false,
         }
     }
 
@@ -64,38 +67,52 @@ impl Confinement {
         self.readable.iter().filter_map(expand).collect()
     }
 
-    /// The likely cause of a failure, and the operator's command that removes it.
+    /// The command that changes a setting. `value` is quoted already.
+    pub fn how_to_set(&self, key: &str, value: &str) -> String {
+        match key {
+            _ if !self.is_set_by_flags => format!("foil policy set {key} {value}"),
+            "setup" | "readable" | "env" => format!("foil prove --{key} {value}"),
+            _ => format!("foil prove --set {key}={value}"),
+        }
+    }
+
+    /// The likely cause of a failure, and the command that removes it.
     pub fn advice(&self, obstacle: &Obstacle) -> String {
+        let (who, code) =
+            if self.is_set_by_flags { ("you", "the tests") } else { ("the operator", "agents' code") };
         match obstacle {
             Obstacle::Hidden { path, holds_credentials } => {
                 let path = path.to_string_lossy().into_owned();
                 let warning = if *holds_credentials { ", which holds credentials" } else { "" };
-                let list = policy::join(self.readable.iter().chain([&path]));
+                // A flag adds to the list, and a setting replaces it.
+                let list = if self.is_set_by_flags { path.clone() } else { policy::join(self.readable.iter().chain([&path])) };
                 format!(
-                    "the sandbox hides {path}{warning}. If agents' code should read it, the operator can allow \
-                     that: foil policy set readable {}",
-                    shell_word(&list)
+                    "the sandbox hides {path}{warning}. If {code} should read it, {who} can allow that: {}",
+                    self.how_to_set("readable", &shell_word(&list))
                 )
             }
-            Obstacle::SharedTmp => "without user namespaces the sandbox has no /tmp. Use $TMPDIR, or have the operator \
-                 install bubblewrap and allow it namespaces"
-                .into(),
+            Obstacle::SharedTmp => format!(
+                "without user namespaces the sandbox has no /tmp. Use $TMPDIR, or {who} can install bubblewrap \
+                 and allow it namespaces"
+            ),
             Obstacle::NewEntry => "without user namespaces, nothing new can be made directly in a folder that holds \
                  the keys, the cache or the checkout, such as the home folder. Make it beforehand, or install \
                  bubblewrap and allow it namespaces"
                 .into(),
-            Obstacle::Sockets => "the sandbox allows no Unix socket, since this kernel cannot tell the user's \
-                 from a job's own. The operator can allow namespaces (see foil doctor), or else every socket: \
-                 foil policy set any-socket true"
-                .into(),
+            Obstacle::Sockets => format!(
+                "the sandbox allows no Unix socket, since this kernel cannot tell the user's from a job's own; \
+                 {who} can install bubblewrap and allow it namespaces, or else allow every socket: {}",
+                self.how_to_set("any-socket", "true")
+            ),
             Obstacle::Limit(Exceeded::MemoryBytes(bytes)) => format!(
-                "it was ended for using over {} of memory. If it needs more, the operator can raise the limit: \
-                 foil policy set max-memory SIZE",
-                policy::show_bytes(*bytes)
+                "it was ended for using over {} of memory. If it needs more, {who} can raise the limit: {}",
+                policy::show_bytes(*bytes),
+                self.how_to_set("max-memory", "SIZE")
             ),
             Obstacle::Limit(Exceeded::Processes(count)) => format!(
-                "it was ended for running over {count} processes at once. If it needs more, the operator can \
-                 raise the limit: foil policy set max-processes COUNT"
+                "it was ended for running over {count} processes at once. If it needs more, {who} can raise the \
+                 limit: {}",
+                self.how_to_set("max-processes", "COUNT")
             ),
         }
     }

@@ -35,7 +35,7 @@ impl Host {
     }
 
     pub(crate) fn objects(&self) -> PathBuf {
-        let objects = self.common_dir.join("objects");
+        let objects = self.git.objects().map_or_else(|| self.common_dir.join("objects"), Path::to_owned);
         objects.canonicalize().unwrap_or(objects)
     }
 

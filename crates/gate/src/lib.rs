@@ -21,7 +21,7 @@ mod judge;
 mod listing;
 mod logs;
 mod mutants;
-mod proposal;
+mod projects;
 mod prove;
 mod red;
 mod runs;
@@ -49,7 +49,7 @@ pub use confinement::Confinement;
 pub use error::Error;
 pub use holder::{lock_holder, note_lock_holder};
 pub use judge::Again;
-pub use proposal::{Proposal, propose};
+pub use projects::{Proposal, projects, propose};
 pub use prove::Proof;
 pub use working_tree::{is_dropping, snapshot, uncommitted};
 

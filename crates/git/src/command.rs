@@ -10,6 +10,7 @@ use counterfoil_sandbox::process::{Job, Outcome};
 use crate::Error;
 
 const OUTPUT_CAP_MIB: usize = 512;
+const OBJECT_DIRECTORY: &str = "GIT_OBJECT_DIRECTORY";
 
 /// Git sets these for its hooks. Inherited, they would point a command at another repository or
 /// change how it reads its arguments.
@@ -27,7 +28,7 @@ const NOT_INHERITED: &[&str] = &[
     "GIT_INDEX_FILE",
     "GIT_NAMESPACE",
     "GIT_NOGLOB_PATHSPECS",
-    "GIT_OBJECT_DIRECTORY",
+    OBJECT_DIRECTORY,
     "GIT_PREFIX",
     "GIT_QUARANTINE_PATH",
     "GIT_REPLACE_REF_BASE",
@@ -81,6 +82,18 @@ impl Git {
         let mut git = self.clone();
         git.env.push((name.into(), value.into()));
         git
+    }
+
+    /// A copy that keeps its objects in this folder. It reads the repository's own only if the folder
+    /// lists them among its alternates.
+    #[must_use]
+    pub fn with_objects(&self, folder: impl Into<PathBuf>) -> Self {
+        self.with_env(OBJECT_DIRECTORY, folder.into())
+    }
+
+    /// The folder that [`Self::with_objects`] set.
+    pub fn objects(&self) -> Option<&Path> {
+        self.env.iter().rfind(|(name, _)| name == OBJECT_DIRECTORY).map(|(_, folder)| Path::new(folder))
     }
 
     /// A copy with one more `-c key=value`.

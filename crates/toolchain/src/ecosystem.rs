@@ -1,5 +1,6 @@
 //! The register of ecosystems. Each is one module, with one file for each of these concerns.
 
+use crate::project::Finder;
 use crate::results::Recording;
 use crate::syntax::Language;
 use crate::tests::declared::Conventions;
@@ -10,6 +11,7 @@ pub(crate) struct Ecosystem {
     /// None where only JUnit reports give per-test results.
     pub recording: Option<&'static Recording>,
     pub tests: Conventions,
+    pub projects: Finder,
 }
 
 pub(crate) static ALL: &[&Ecosystem] = &[

@@ -9,6 +9,7 @@ mod go;
 mod javascript;
 mod jvm;
 pub mod outcome;
+pub mod project;
 pub mod protect;
 mod python;
 pub mod results;

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::console::Silent;
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 use crate::session::Foil;
 
 /// `git merge-tree --write-tree` and `git patch-id --verbatim` are needed.
@@ -51,8 +51,9 @@ impl Diagnosis {
 }
 
 impl Foil {
-    /// Also rebuilds what is disposable: the mirror, and the index if it is unsound.
-    pub fn doctor(&self) -> Result<Vec<Diagnosis>> {
+    /// Also rebuilds what is disposable: the mirror, and the index if it is unsound. With `waits`, it lets
+    /// a slow `setup` or `required` finish.
+    pub fn doctor(&self, waits: bool) -> Result<Vec<Diagnosis>> {
         if !self.index().is_sound()? {
             return Err(crate::write::disagreement());
         }
@@ -70,7 +71,12 @@ impl Foil {
             check(self).unwrap_or_else(|error| Diagnosis::fail(name, error.message, error.hint))
         };
         let remote = self.is_shared().then_some(("remote", Self::try_remote as Check));
-        Ok(checks.into_iter().chain(remote).map(run).collect())
+        let mut found: Vec<Diagnosis> = checks.into_iter().chain(remote).map(run).collect();
+        if !found.iter().any(|check| check.name == "sandbox" && check.status == Health::Fail) {
+            let failed = |error: Error| vec![Diagnosis::fail("required", error.message, error.hint)];
+            found.extend(self.try_policy(waits).unwrap_or_else(failed));
+        }
+        Ok(found)
     }
 
     fn try_remote(&self) -> Result<Diagnosis> {

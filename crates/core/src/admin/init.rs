@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::rc::Rc;
 
+use counterfoil_gate::Proposal;
 use counterfoil_model::event::Act;
 use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::team::{self, GATE, Member, Role};
@@ -182,7 +183,18 @@ fn first_policy(site: &Site, target: Option<&str>) -> Result<Policy> {
         return Err(Error::bad("no-target", format!("there is no branch {name} to land on"))
             .hint("name one with --target"));
     }
-    let proposal = counterfoil_gate::propose(&site.here.root);
-    policy.0.extend(proposal.setup.map(|setup| ("setup".into(), setup)));
+    let tip = ["refs/heads", "refs/remotes/origin"]
+        .iter()
+        .find_map(|under| site.resolve(&format!("{under}/{name}")));
+    // A guess is never a reason not to start: in a partial clone, a manifest may be out of reach.
+    let proposal = Proposal::of(&site.git(), tip.as_deref()).unwrap_or_default();
+    let kept = policy.list("cache");
+    let more: Vec<&String> = proposal.cache.iter().filter(|folder| !kept.contains(folder)).collect();
+    let guesses = [
+        ("setup", proposal.setup.clone()),
+        ("required", (!proposal.required.is_empty()).then(|| proposal.required.join("\n"))),
+        ("cache", (!more.is_empty()).then(|| format!("default, {}", policy::join(more)))),
+    ];
+    policy.0.extend(guesses.into_iter().filter_map(|(key, value)| policy::normalize(key, &value?).ok()));
     Ok(policy)
 }

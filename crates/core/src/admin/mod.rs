@@ -6,6 +6,7 @@ mod init;
 mod integrity;
 mod repair;
 mod roster;
+mod try_policy;
 mod uninstall;
 mod unlanded;
 

@@ -326,16 +326,20 @@ mod tests {
     #[test]
     fn setup_is_advised_when_something_installed_in_the_checkout_seems_to_be_missing() {
         for (file, output, setup, advice) in [
-            ("uv.lock", "No module named a", None, Some("'uv sync --locked'")),
+            ("package.json", "No module named a", None, Some("'npm install --no-package-lock'")),
             ("venv", "No module named a", None, Some("CMD")),
             ("README", "No module named a", None, None),
-            ("uv.lock", "1 failed", None, None),
-            ("uv.lock", "No module named a", Some("true".to_owned()), None),
+            ("package.json", "1 failed", None, None),
+            ("package.json", "No module named a", Some("true".to_owned()), None),
         ] {
             let top = tempfile::tempdir().unwrap();
-            std::fs::write(top.path().join(file), "").unwrap();
+            std::fs::write(top.path().join(file), r#"{"dependencies": {"a": "1"}}"#).unwrap();
             let [common_dir, slots, logs, secret] = Default::default();
-            let repo = counterfoil_git::Git::at(top.path()).with_env("GIT_DIR", "none");
+            let repo = counterfoil_git::Git::at(top.path()).with_config("user.name", "test");
+            let repo = repo.with_config("user.email", "test").with_config("commit.gpgSign", "false");
+            for step in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "Work"]] {
+                repo.run(step).unwrap();
+            }
             let rules = Rules { setup, ..Rules::plain() };
             let gate =
                 Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };

@@ -82,33 +82,11 @@ fn a_snapshot_needs_no_commit_and_no_identity() {
 }
 
 #[test]
-fn setup_is_proposed_from_the_lockfiles() {
-    let extras = "[project]\n[project.optional-dependencies]\ntest = [\"pytest\"]\n";
-    for (files, setup_ends, cache) in [
-        (&[("README.md", "")][..], None, ""),
-        (&[("Cargo.toml", "")], None, "target"),
-        (&[("package.json", "{}")], None, "node_modules"),
-        (&[("package.json", "{}"), ("package-lock.json", "")], Some("npm ci"), "node_modules"),
-        (
-            &[("package.json", "{}"), ("yarn.lock", ""), (".yarnrc.yml", "")],
-            Some("--immutable"),
-            "node_modules",
-        ),
-        (&[("pyproject.toml", "[tool.ruff]")], None, ".venv"),
-        (&[("package.json", "{}"), ("yarn.lock", "")], Some("--frozen-lockfile"), "node_modules"),
-        (&[("pyproject.toml", extras)], Some("pip install -q -e '.[test]' pytest"), ".venv"),
-        (&[("requirements.txt", "")], Some("pip install -q -r requirements.txt"), ".venv"),
-        (
-            &[("package.json", "{}"), ("pnpm-lock.yaml", ""), ("pyproject.toml", ""), ("uv.lock", "")],
-            Some("pnpm install --frozen-lockfile && uv sync --locked"),
-            "node_modules .venv",
-        ),
-    ] {
-        let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-        let proposal = propose(folder.path());
-        assert_eq!(proposal.setup.is_some(), setup_ends.is_some(), "{files:?}");
-        assert!(proposal.setup.unwrap_or_default().ends_with(setup_ends.unwrap_or_default()), "{files:?}");
-        assert_eq!(proposal.cache.join(" "), cache);
-    }
+fn policy_is_proposed_from_the_commit_and_not_from_the_disk() {
+    let project =
+        Project::new(&[("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#)]);
+    project.write(&[("package-lock.json", "{}")]);
+    let proposal = propose(&project.dir);
+    assert_eq!(proposal.setup.as_deref(), Some("npm install --no-package-lock"));
+    assert_eq!((proposal.required, proposal.cache), (vec!["npm test".into()], vec!["node_modules".into()]));
 }

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript.
 
+mod project;
 mod results;
 mod test_code;
 
@@ -10,4 +11,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::JavaScript],
     tests: test_code::CONVENTIONS,
     recording: Some(&results::RECORDING),
+    projects: project::FINDER,
 };

@@ -1,5 +1,6 @@
 //! Python.
 
+mod project;
 mod results;
 
 mod test_code;
@@ -11,4 +12,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Python],
     tests: test_code::CONVENTIONS,
     recording: Some(&results::RECORDING),
+    projects: project::FINDER,
 };

@@ -1,9 +1,14 @@
 //! Ruby.
 
+mod project;
 mod test_code;
 
 use crate::ecosystem::Ecosystem;
 use crate::syntax::Language;
 
-pub(crate) static ECOSYSTEM: Ecosystem =
-    Ecosystem { languages: &[Language::Ruby], tests: test_code::CONVENTIONS, recording: None };
+pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
+    languages: &[Language::Ruby],
+    tests: test_code::CONVENTIONS,
+    recording: None,
+    projects: project::FINDER,
+};

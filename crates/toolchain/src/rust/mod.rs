@@ -1,6 +1,7 @@
 //! Rust.
 
 mod libtest;
+mod project;
 mod results;
 mod test_code;
 
@@ -12,4 +13,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Rust],
     tests: test_code::CONVENTIONS,
     recording: Some(&results::RECORDING),
+    projects: project::FINDER,
 };

@@ -1,0 +1,145 @@
+//! Runs policy `setup` and `required` on the target, for `doctor`. If either fails there, it stands in
+//! the way of every order.
+
+use std::time::{Duration, Instant};
+
+use counterfoil_gate::{Gate, Proposal, Rules};
+use counterfoil_model::duration;
+use counterfoil_model::spec::{Check, Criterion, Spec};
+use counterfoil_model::text::{one_line, shell_word, tail};
+use counterfoil_model::verdict::{Colour, Judgement};
+
+use super::Diagnosis;
+use crate::error::Result;
+use crate::session::Foil;
+
+/// How long one command may take, unless the caller waits for it.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+impl Foil {
+    /// With `waits`, each command has all of policy `check-timeout`.
+    pub(super) fn try_policy(&self, waits: bool) -> Result<Vec<Diagnosis>> {
+        let Some(commit) = self.target()?.start() else { return Ok(Vec::new()) };
+        self.with_gate(|gate| {
+            let allowed = gate.rules.check_timeout;
+            let limit = if waits { allowed } else { allowed.min(PATIENCE) };
+            let gate = Gate { rules: Rules { check_timeout: limit, ..gate.rules.clone() }, ..gate.clone() };
+            let proposal = Proposal::of(&gate.repo, Some(&commit))?;
+            Trial { gate, commit: &commit, proposal, is_cut_short: limit < allowed }.run()
+        })
+    }
+}
+
+struct Trial<'a> {
+    gate: Gate<'a>,
+    commit: &'a str,
+    proposal: Proposal,
+    /// The limit is doctor's own, and the gate would wait longer.
+    is_cut_short: bool,
+}
+
+impl Trial<'_> {
+    fn run(&self) -> Result<Vec<Diagnosis>, counterfoil_gate::Error> {
+        let Rules { setup, required, check_timeout, .. } = &self.gate.rules;
+        let mut found = Vec::new();
+        if setup.is_some() || !required.is_empty() {
+            let commands = if required.is_empty() { vec!["true".to_owned()] } else { required.clone() };
+            let keep = |command| Criterion { text: String::new(), check: Some(Check::Keep { command }) };
+            let spec = Spec {
+                files: vec!["**".into()],
+                acceptance: commands.into_iter().map(keep).collect(),
+                ..Spec::default()
+            };
+            let started = Instant::now();
+            match self.gate.run_checks(&spec, self.commit, None) {
+                Err(counterfoil_gate::Error::Setup { command, .. })
+                    if started.elapsed() >= *check_timeout =>
+                {
+                    return Ok(vec![self.too_slow("setup", &command)]);
+                }
+                Err(counterfoil_gate::Error::Setup { command, output, advice, .. }) => {
+                    let hint = advice.unwrap_or_else(|| {
+                        self.correction("setup", self.proposal.setup.as_deref(), &command)
+                    });
+                    return Ok(vec![Diagnosis::fail("setup", failure(&command, &output), hint)]);
+                }
+                judged => {
+                    let judged = judged?;
+                    found.extend(setup.iter().map(|setup| {
+                        Diagnosis::ok("setup", format!("{} works on the target", shown(setup)))
+                    }));
+                    found.extend(
+                        required.iter().enumerate().map(|(at, command)| self.required(&judged, at, command)),
+                    );
+                }
+            }
+        }
+        if required.is_empty() && !self.proposal.required.is_empty() {
+            let hint =
+                format!("foil policy set required {}", as_argument(&self.proposal.required.join("\n")));
+            found.push(Diagnosis::warn(
+                "required",
+                "none is set, so an order can break tests that it does not name",
+                hint,
+            ));
+        }
+        Ok(found)
+    }
+
+    fn required(&self, judged: &Judgement, at: usize, command: &str) -> Diagnosis {
+        let run = judged.checks.get(at).and_then(|result| result.commit.as_ref());
+        match run {
+            Some(run) if run.result == Colour::Green => {
+                Diagnosis::ok("required", format!("{} passes on the target", shown(command)))
+            }
+            Some(run) if run.timed_out => self.too_slow("required", command),
+            _ => {
+                let rules = &self.gate.rules;
+                let proposed =
+                    Some(self.proposal.required.join("\n")).filter(|commands| !commands.is_empty());
+                let mut hint = self.correction("required", proposed.as_deref(), &rules.required.join("\n"));
+                if let (None, Some(setup)) = (&rules.setup, &self.proposal.setup) {
+                    hint =
+                        format!("nothing is installed for it: foil policy set setup {}", as_argument(setup));
+                }
+                Diagnosis::fail("required", failure(command, run.map_or("", |run| &run.output)), hint)
+            }
+        }
+    }
+
+    fn too_slow(&self, key: &str, command: &str) -> Diagnosis {
+        let message = format!(
+            "{} had not finished after {}",
+            shown(command),
+            duration::show(self.gate.rules.check_timeout)
+        );
+        if self.is_cut_short {
+            Diagnosis::warn(key, message, "foil doctor --wait lets it finish")
+        } else {
+            Diagnosis::fail(key, message, "if it is only slow: foil policy set check-timeout DURATION")
+        }
+    }
+
+    fn correction(&self, key: &str, proposed: Option<&str>, current: &str) -> String {
+        let command = proposed.filter(|proposed| *proposed != current).map_or("CMD".into(), as_argument);
+        format!(
+            "it has to pass in a fresh clone; fix the target, or correct the command: foil policy set {key} {command}"
+        )
+    }
+}
+
+fn shown(command: &str) -> String {
+    format!("`{}`", one_line(command, 120))
+}
+
+fn failure(command: &str, output: &str) -> String {
+    format!("{} fails on the target: {}", shown(command), one_line(&tail(output, 4, 300), 300))
+}
+
+/// Several lines as one argument, written on one line.
+fn as_argument(lines: &str) -> String {
+    match lines.lines().map(shell_word).collect::<Vec<_>>().as_slice() {
+        [one] => one.clone(),
+        several => format!("\"$(printf '%s\\n' {})\"", several.join(" ")),
+    }
+}

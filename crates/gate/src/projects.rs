@@ -1,0 +1,73 @@
+//! The projects in a commit as this machine can run them, and the policy that `init` proposes for them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::env;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use counterfoil_git::Git;
+use counterfoil_sandbox::process::Job;
+use counterfoil_toolchain::project::{self, Machine, Project};
+
+use crate::Error;
+use crate::listing::Listing;
+
+/// Reads git's objects, and runs nothing of the repository's.
+pub fn projects(repo: &Git, commit: Option<&str>) -> Result<Vec<Project>, Error> {
+    Listing::of(repo, commit)?.consult(|tree| project::find(tree, &ThisMachine::default()))
+}
+
+/// Values for policy `setup`, `required` and `cache`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Proposal {
+    pub setup: Option<String>,
+    pub required: Vec<String>,
+    pub cache: Vec<String>,
+}
+
+impl Proposal {
+    /// A wrong guess would stop every order. So it leaves out what this machine cannot run, and installs
+    /// nothing for tests that no manifest describes.
+    pub fn of(repo: &Git, commit: Option<&str>) -> Result<Self, Error> {
+        let mut found = projects(repo, commit)?;
+        found.retain(|project| {
+            project.missing.is_none() && (project.manifest.is_some() || project.setup.is_none())
+        });
+        Ok(Self {
+            setup: project::chain(found.iter().filter_map(|project| Some(&*project.setup.as_ref()?.command))),
+            required: project::distinct(found.iter().flat_map(|project| project.tests.clone())),
+            cache: project::distinct(found.iter().flat_map(|project| project.cache.clone())),
+        })
+    }
+}
+
+/// The proposal for a checkout's HEAD. It is empty where that cannot be read.
+pub fn propose(worktree: &Path) -> Proposal {
+    let repo = Git::at(worktree);
+    Proposal::of(&repo, repo.commit("HEAD").ok().flatten().as_deref()).unwrap_or_default()
+}
+
+#[derive(Default)]
+struct ThisMachine {
+    python_modules: RefCell<HashMap<String, bool>>,
+}
+
+impl Machine for ThisMachine {
+    fn has_program(&self, name: &str) -> bool {
+        let folders = env::var_os("PATH").unwrap_or_default();
+        let mut files = env::split_paths(&folders).filter_map(|folder| folder.join(name).metadata().ok());
+        files.any(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    }
+
+    fn has_python_module(&self, name: &str) -> bool {
+        const IS_FOUND: &str =
+            "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))";
+        // This runs outside the sandbox. From `/`, and without `PYTHONPATH`, no file of the repository is imported.
+        let job = Job::new("python3", "/").args(["-E", "-B", "-c", IS_FOUND, name]);
+        let ask =
+            || job.envs(env::vars_os()).timeout(Duration::from_secs(30)).run().is_ok_and(|ran| ran.success());
+        *self.python_modules.borrow_mut().entry(name.to_owned()).or_insert_with(ask)
+    }
+}

@@ -1,0 +1,67 @@
+//! Which projects a change can affect. In doubt, a project is affected.
+
+use std::collections::BTreeSet;
+
+use super::{Project, Repository, is_within, join};
+use crate::syntax::Language;
+use crate::{among, extension};
+
+/// Notes which projects each manifest mentions, by path or by name, and what those depend on in turn.
+pub(super) fn link(repository: &Repository, projects: &mut [Project]) {
+    if projects.len() < 2 {
+        return;
+    }
+    let mentions = |project: &Project| {
+        let text = repository.folder("").text(project.manifest.as_deref().unwrap_or_default());
+        let words: BTreeSet<&str> =
+            text.split(|c: char| !c.is_alphanumeric() && !"./-_@".contains(c)).collect();
+        let paths: Vec<String> = words.iter().filter_map(|word| join(&project.folder, word)).collect();
+        let is_mentioned = |other: &&Project| {
+            // Every path in a project leads into the projects around it.
+            let is_outer = is_within(&project.folder, &other.folder);
+            paths.iter().any(|path| *path == other.folder || (!is_outer && is_within(path, &other.folder)))
+                || other
+                    .name
+                    .as_deref()
+                    .is_some_and(|name| other.kind == project.kind && words.contains(name))
+        };
+        let others = projects.iter().filter(|other| other.folder != project.folder);
+        others.filter(is_mentioned).map(|other| other.folder.clone()).chain(project.uses.clone()).collect()
+    };
+    let direct: Vec<(String, Vec<String>)> =
+        projects.iter().map(|project| (project.folder.clone(), mentions(project))).collect();
+    for project in projects {
+        let (mut reached, mut waiting) = (BTreeSet::new(), vec![&project.folder]);
+        while let Some(folder) = waiting.pop() {
+            if reached.insert(folder) {
+                waiting.extend(direct.iter().filter(|(user, _)| user == folder).flat_map(|(_, used)| used));
+            }
+        }
+        let uses = reached.into_iter().filter(|folder| **folder != project.folder).cloned().collect();
+        project.uses = uses;
+    }
+}
+
+/// For each project, whether a change to these paths can affect it.
+pub fn touched(projects: &[Project], changed: &[String]) -> Vec<bool> {
+    let is_prose = |path: &str| among(extension(path), "md rst adoc");
+    let has_code = changed.iter().any(|path| !is_prose(path));
+    let paths = || changed.iter().filter(|path| !has_code || !is_prose(path));
+    projects.iter().map(|project| paths().any(|path| touches(projects, path, project))).collect()
+}
+
+fn touches(projects: &[Project], path: &str, project: &Project) -> bool {
+    let around = || projects.iter().filter(|other| is_within(path, &other.folder));
+    let Some(innermost) = around().map(|other| other.folder.len()).max() else { return true };
+    let is_innermost = |folder: &str| is_within(path, folder) && folder.len() >= innermost;
+    let reads =
+        |other: &Project| Language::of(path).is_some_and(|language| other.languages.contains(&language));
+    // A Python file among a web front end's belongs to the Python project around that.
+    let is_nearest_reader =
+        around().filter(|other| reads(other)).all(|other| other.folder.len() <= project.folder.len());
+    is_innermost(&project.folder)
+        || project.uses.iter().any(|folder| is_innermost(folder))
+        || (is_within(path, &project.folder) && reads(project) && is_nearest_reader)
+        // A project with no tests, such as a workspace's root, is there for those within it.
+        || around().any(|other| is_innermost(&other.folder) && other.tests.is_empty() && is_within(&project.folder, &other.folder))
+}

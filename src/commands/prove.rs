@@ -1,0 +1,127 @@
+//! `foil prove`.
+
+use std::path::PathBuf;
+
+use counterfoil_core::{Error, ProveOptions, ProveReport, Result};
+use counterfoil_model::policy;
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::{Isolation, Judgement};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::reply::Reply;
+use crate::view::{field, finding};
+
+#[derive(clap::Args)]
+pub struct Prove {
+    /// The commit to prove [default: the working tree]
+    rev: Option<String>,
+    /// What to compare with [default: the merge base with the main branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A command that runs tests, from the repository's root. May be repeated [default: found from the base]
+    #[arg(long, value_name = "CMD")]
+    test: Vec<String>,
+    /// A command that installs what the tests need, or '' for none [default: found from the base]
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    /// Also note changed lines that no test pins
+    #[arg(long)]
+    mutants: bool,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// A path outside the repository that the tests may read. May be repeated
+    #[arg(long, value_name = "PATH")]
+    readable: Vec<PathBuf>,
+    /// A variable that the tests get. May be repeated
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Where no sandbox works, run the tests with all your rights
+    #[arg(long)]
+    allow_unconfined: bool,
+    /// Another setting for this run: check-timeout, mutants-time, services, setup-env, cache, max-memory,
+    /// max-processes or any-socket. May be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+    Sarif,
+}
+
+impl Prove {
+    pub fn run(&self, context: &Context) -> Result<Reply> {
+        let (rev, base) = (self.rev.as_deref(), self.base.as_deref());
+        let options = ProveOptions { rev, base, tests: &self.test, settings: self.settings(context)? };
+        let report = counterfoil_core::prove(&context.dir, &options, context.console.clone())?;
+        let judgement = &report.judgement;
+        let json = json!({
+            "ok": report.is_ok(), "proven": report.is_proven, "findings": judgement.findings,
+            "commit": (!report.is_working_tree).then_some(&judgement.commit), "base": judgement.base,
+            "changed": judgement.changed, "setup": report.setup, "commands": report.commands,
+            "remarks": report.remarks, "hint": report.hint(), "isolation": judgement.isolation,
+        });
+        let json = finding::with_proved(json, Some(judgement));
+        let reply = match self.format {
+            Format::Text => Reply::new(json, text(&report)),
+            Format::Markdown => Reply::data(json, report.markdown()),
+            Format::Sarif => {
+                let log = format!("{:#}\n", report.sarif());
+                Reply { bytes: Some(log.clone().into()), ..Reply::data(json, log) }
+            }
+        };
+        Ok(reply.red_if(!report.is_ok()))
+    }
+
+    fn settings(&self, context: &Context) -> Result<Vec<(String, String)>> {
+        let mut settings = Vec::new();
+        for setting in &self.set {
+            settings.push(setting.split_once('=').map(|(key, value)| (key, value.to_owned())).ok_or_else(
+                || {
+                    Error::bad(
+                        "usage",
+                        format!("--set takes KEY=VALUE, and got \"{}\"", one_line(setting, 60)),
+                    )
+                    .hint("for example: --set check-timeout=1h")
+                },
+            )?);
+        }
+        for path in &self.readable {
+            let in_home =
+                path.strip_prefix("~").ok().and_then(|place| Some(std::env::home_dir()?.join(place)));
+            let found =
+                in_home.unwrap_or_else(|| context.dir.join(path)).canonicalize().map_err(|cause| {
+                    Error::bad("unreadable-file", format!("cannot read {}: {cause}", path.display()))
+                        .hint("--readable takes a file or a folder that exists")
+                })?;
+            settings.push(("readable", policy::join([&found.to_string_lossy().into_owned()])));
+        }
+        settings.extend(self.env.iter().map(|variable| ("env", policy::join([variable]))));
+        settings.extend(self.setup.clone().map(|command| ("setup", command)));
+        settings.extend(self.mutants.then(|| ("mutants", "true".into())));
+        settings.extend(self.allow_unconfined.then(|| ("require-sandbox", "false".into())));
+        Ok(settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+}
+
+fn text(report: &ProveReport) -> String {
+    let (word, reason) = report.answer();
+    let judgement = &report.judgement;
+    let mut text = format!("{word}: {}\n", one_line(&reason, 1000));
+    text += &finding::proved(&Judgement { tests: Default::default(), ..judgement.clone() });
+    text += &field("change", &report.compared);
+    text.extend(report.setup.iter().map(|setup| field("setup", setup)));
+    text.extend(report.commands.iter().map(|command| field("ran", command)));
+    text.extend(report.remarks.iter().map(|remark| field("remark", remark)));
+    text.extend(
+        (judgement.isolation == Isolation::None)
+            .then(|| field("sandbox", "none works, so the tests ran unconfined")),
+    );
+    text += &finding::list(&judgement.findings);
+    text.extend(report.hint().map(|hint| format!("hint: {hint}\n")));
+    text
+}

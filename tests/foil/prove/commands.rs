@@ -1,0 +1,105 @@
+//! Which commands judge a change.
+
+use super::*;
+
+#[test]
+fn with_no_tests_it_says_what_it_looked_for() {
+    let project = Project::repository();
+    edit(&project, &[FIXED]);
+    let ran = prove(&project, &[]).fails(3, "no-tests");
+    assert!(
+        ["pyproject.toml", "package.json", "go.mod", "Makefile", "--test"]
+            .iter()
+            .all(|sign| ran.stdout.contains(sign))
+    );
+    proven(prove(&project, &["--test", "grep -q 'n . 2' calc.py"]));
+    prove(&project, &["--test", "no-such-runner"]).fails(3, "no-tests-ran");
+}
+
+#[test]
+fn a_change_cannot_choose_its_own_command() {
+    let project = calculator("main");
+    let tox = ("tox.ini", "[testenv]\ncommands = python runtests.py\n");
+    edit(&project, &[BROKEN, tox, ("runtests.py", ""), ("Makefile", "test:\n\ttrue\n")]);
+    let ran = prove(&project, &[]).exits(1);
+    assert_eq!(
+        (ran.codes("findings"), &ran.json()["commands"]),
+        (vec!["check-failed".into()], &json!(["python3 -m unittest"]))
+    );
+}
+
+#[test]
+fn a_change_cannot_rewrite_the_test_script_but_may_bring_the_first() {
+    let package = |script: &str| format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+    let test = "require('node:test').test('doubles', () => require('node:assert').equal(require('./calc')(5), 10));\n";
+    let project = Project::repository();
+    let placeholder = package("echo 'Error: no test specified' && exit 1");
+    project.commit(&[("package.json", &placeholder), ("calc.js", "module.exports = n => n + 2;\n")]);
+    project.commit(&[
+        ("package.json", &package("node --test")),
+        ("calc.js", "module.exports = n => n * 2;\n"),
+        ("calc.test.js", test),
+    ]);
+    proven(prove(&project, &["HEAD"]));
+    edit(&project, &[("package.json", &package("node -e 0")), ("calc.js", "module.exports = n => n;\n")]);
+    assert_eq!(prove(&project, &[]).exits(1).codes("findings"), ["check-tampered"]);
+}
+
+#[test]
+fn a_first_dependency_that_the_change_adds_is_installed() {
+    let test = |n: u8| {
+        format!(
+            "require('node:test').test('is {n}', () => require('node:assert').equal(require('./calc')({n}), {n} * 2));\n"
+        )
+    };
+    let project = Project::repository();
+    project.commit(&[
+        (".npmrc", "offline=true\naudit=false\nfund=false\nupdate-notifier=false\n"),
+        ("package.json", r#"{"scripts": {"test": "node --test"}}"#),
+        ("calc.js", "module.exports = n => n + 2;\n"),
+        ("two.test.js", &test(2)),
+    ]);
+    edit(
+        &project,
+        &[
+            (
+                "package.json",
+                r#"{"scripts": {"test": "node --test"}, "dependencies": {"twice": "file:twice"}}"#,
+            ),
+            ("twice/package.json", r#"{"name": "twice", "version": "1.0.0"}"#),
+            ("twice/index.js", "module.exports = n => n * 2;\n"),
+            ("calc.js", "module.exports = require('twice');\n"),
+            ("five.test.js", &test(5)),
+        ],
+    );
+    assert!(proven(prove(&project, &[])).text("setup").contains("npm install"));
+}
+
+#[test]
+fn only_the_projects_that_a_change_touches_are_run() {
+    let project = Project::repository();
+    for folder in ["api", "jobs"] {
+        for (path, content) in [BUGGY, OLD_TEST, ("pyproject.toml", "[project]\n")] {
+            project.write(format!("{folder}/{path}"), content);
+        }
+    }
+    project.commit(&[]);
+    edit(&project, &[("api/calc.py", FIXED.1), ("api/test_more.py", NEW_TEST.1)]);
+    let answer = proven(prove(&project, &[])).json();
+    assert!(
+        matches!(&answer["commands"].as_array().unwrap()[..], [only] if only.as_str().unwrap().starts_with("cd api"))
+    );
+    assert!(answer["remarks"][0].as_str().unwrap().starts_with("Python in jobs/ was not run"), "{answer}");
+}
+
+#[test]
+fn a_failing_setup_is_the_changes_fault_only_if_it_works_on_the_base() {
+    let project = calculator("main");
+    edit(&project, &[FIXED, NEW_TEST]);
+    let ran = prove(&project, &["--setup", "false"]).fails(3, "setup-failed");
+    assert!(ran.stdout.contains("--setup") && !ran.stdout.contains("policy"), "{ran:#?}");
+    assert_eq!(
+        prove(&project, &["--setup", "test ! -e test_more.py"]).exits(1).codes("findings"),
+        ["check-failed"]
+    );
+}
