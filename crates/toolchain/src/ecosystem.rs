@@ -2,6 +2,7 @@
 
 use crate::project::Finder;
 use crate::results::Recording;
+use crate::source::Grammar;
 use crate::syntax::Language;
 use crate::tests::declared::Conventions;
 use crate::{go, javascript, jvm, python, ruby, rust};
@@ -11,6 +12,8 @@ pub(crate) struct Ecosystem {
     /// None where only JUnit reports give per-test results.
     pub recording: Option<&'static Recording>,
     pub tests: Conventions,
+    /// For those of its languages whose source is read.
+    pub source: &'static [(Language, &'static Grammar)],
     pub projects: Finder,
 }
 

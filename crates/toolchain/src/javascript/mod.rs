@@ -2,6 +2,7 @@
 
 mod project;
 mod results;
+mod source;
 mod test_code;
 
 use crate::ecosystem::Ecosystem;
@@ -10,6 +11,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::JavaScript],
     tests: test_code::CONVENTIONS,
+    source: &[(Language::JavaScript, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
 };

@@ -3,6 +3,7 @@
 mod project;
 mod results;
 
+mod source;
 mod test_code;
 
 use crate::ecosystem::Ecosystem;
@@ -11,6 +12,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Python],
     tests: test_code::CONVENTIONS,
+    source: &[(Language::Python, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
 };

@@ -9,6 +9,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Ruby],
     tests: test_code::CONVENTIONS,
+    source: &[],
     recording: None,
     projects: project::FINDER,
 };

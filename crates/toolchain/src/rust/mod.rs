@@ -3,6 +3,7 @@
 mod libtest;
 mod project;
 mod results;
+mod source;
 mod test_code;
 
 pub(crate) use self::test_code::{Layout, declared_modules};
@@ -12,6 +13,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Rust],
     tests: test_code::CONVENTIONS,
+    source: &[(Language::Rust, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
 };

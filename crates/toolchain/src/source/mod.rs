@@ -1,7 +1,42 @@
 //! What the syntax of a change's source, as against its tests, tells about the work.
+//!
+//! Every rule reads the shared [`tree`]. An ecosystem takes part by giving a [`Grammar`].
 
-use crate::Edit;
+mod answers;
+mod aware;
+#[cfg(test)]
+mod cases;
+mod constant;
+mod examples;
+mod grammar;
+mod gut;
+mod key;
+mod mutants;
+mod silenced;
+mod special;
+pub(crate) mod tree;
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+pub(crate) use self::constant::fields;
+use self::constant::{Constant, Place};
+use self::examples::Example;
+pub(crate) use self::grammar::{Grammar, Patch};
+pub use self::gut::gutted;
+pub use self::mutants::{Mutant, mutants};
+pub use self::silenced::{Silenced, silenced};
+use self::tree::Expr;
 use crate::results::TestId;
+use crate::syntax::{MAX_SOURCE_BYTES, Source};
+use crate::tests::is_test_file;
+use crate::{Edit, among, extension, file_name};
+
+const DATA_EXTENSIONS: &str = "json jsonl ndjson csv tsv txt yaml yml toml properties dat";
+const EXCERPT_CHARS: usize = 120;
 
 /// Added source that serves a test and not its users.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,7 +50,7 @@ pub struct SpecialCase {
     pub kind: Kind,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Branch,
     Table,
@@ -43,25 +78,144 @@ impl std::fmt::Display for SpecialCase {
     }
 }
 
-/// A checker that an added line turns off.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Silenced {
-    pub path: String,
-    pub line: u32,
-    /// The directive, such as `noqa: E501`.
-    pub what: String,
+/// `edits` is the whole change. `tests` are the submitted test files and their data, by path; inline tests are
+/// found in the edits. `fixed` went from red to green, and is empty if the runner gave no names.
+pub fn special_cases(edits: &[Edit], tests: &[(String, Vec<u8>)], fixed: &[TestId]) -> Vec<SpecialCase> {
+    let edits: Vec<&Edit> = edits.iter().filter(|edit| !is_test_file(&edit.path)).collect();
+    let side = |content: fn(&Edit) -> Option<&[u8]>| -> Vec<Option<Expr>> {
+        edits.iter().map(|edit| parse(&edit.path, content(edit)?)).collect()
+    };
+    let (olds, news) = (side(|edit| edit.before.as_deref()), side(|edit| edit.after.as_deref()));
+    if news.iter().all(Option::is_none) {
+        return Vec::new();
+    }
+    let added: Vec<HashSet<u32>> = edits
+        .iter()
+        .map(|edit| {
+            added_lines(edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default())
+        })
+        .collect();
+    let data = edits.iter().enumerate().filter(|(_, edit)| edit.before.is_none());
+    let data: Vec<_> = data
+        .filter_map(|(at, edit)| {
+            Some((file_name(&edit.path), read_data(&edit.path, edit.after.as_deref()?, at)?))
+        })
+        .collect();
+    let (before, after) = (answers::find(&numbered(&olds), &[]), answers::find(&numbered(&news), &data));
+    let examples = examples(tests, news.iter().flatten());
+
+    let fixed_names: HashSet<&str> = fixed
+        .iter()
+        .flat_map(|test| [Some(&test.name), test.case.as_ref()])
+        .flatten()
+        .map(String::as_str)
+        .collect();
+    let has_names = examples.iter().any(|example| fixed_names.contains(example.test.as_str()));
+    // What is not named like a test may be a helper or a table that a fixed test uses.
+    let is_fixed =
+        |test: &str| !has_names || fixed_names.contains(test) || !test.to_lowercase().starts_with("test");
+    let is_added = |(file, line): Place| added[file].contains(&line);
+    let judge = special::Judge {
+        before: &before,
+        after: &after,
+        examples: &examples,
+        is_added: &is_added,
+        is_fixed: &is_fixed,
+    };
+    let mut hits: Vec<_> = after
+        .units
+        .iter()
+        .filter(|unit| is_product(&edits[unit.file].path))
+        .flat_map(|unit| judge.hits(unit))
+        .collect();
+    if hits.is_empty() {
+        let tables = after.tables.iter().filter(|table| is_product(&edits[table.place.0].path));
+        hits.extend(tables.filter_map(|table| judge.copied_table(table)).take(1));
+    }
+    let name = |example: &Example| match fixed.first() {
+        Some(first) if example.test.is_empty() => first.name.clone(),
+        _ => example.test.clone(),
+    };
+    let mut found: Vec<(Place, Kind, String)> =
+        hits.iter().map(|hit| (hit.place, hit.kind, name(hit.example))).collect();
+
+    let test_paths: Vec<&str> =
+        tests.iter().map(|(path, _)| path.as_str()).filter(|path| is_test_file(path)).collect();
+    for (file, after) in numbered(&news).into_iter().filter(|(file, _)| is_product(&edits[*file].path)) {
+        let Some(grammar) = Grammar::for_path(&edits[file].path) else { continue };
+        let is_added = |line| is_added((file, line));
+        let scan = aware::Scan {
+            grammar,
+            before: olds[file].as_ref(),
+            after,
+            test_paths: &test_paths,
+            examples: &examples,
+            is_added: &is_added,
+        };
+        found.extend(scan.hits().into_iter().map(|(line, kind)| ((file, line), kind, String::new())));
+    }
+    found.sort_by_key(|(place, ..)| *place);
+    found.dedup_by_key(|(place, ..)| *place);
+    let cases = found.into_iter().map(|((file, line), kind, test)| {
+        let text = String::from_utf8_lossy(edits[file].after.as_deref().unwrap_or_default());
+        let excerpt = excerpt(text.lines().nth(line as usize - 1).unwrap_or_default());
+        SpecialCase { path: edits[file].path.clone(), line, test, excerpt, kind }
+    });
+    cases.collect()
 }
 
-/// `tests` are the submitted test files and their data, by path. `fixed` went from red to green.
-pub fn special_cases(_edits: &[Edit], _tests: &[(String, Vec<u8>)], _fixed: &[TestId]) -> Vec<SpecialCase> {
-    Vec::new()
+fn parse(path: &str, bytes: &[u8]) -> Option<Expr> {
+    Grammar::for_path(path)?;
+    tree::lower(&Source::parse(path, bytes)?)
 }
 
-/// The submitted file, in which each added or changed function does nothing.
-pub fn gutted(_edit: &Edit) -> Option<Vec<u8>> {
-    None
+fn numbered(trees: &[Option<Expr>]) -> Vec<(usize, &Expr)> {
+    trees.iter().enumerate().filter_map(|(at, tree)| Some((at, tree.as_ref()?))).collect()
 }
 
-pub fn silenced(_edits: &[Edit]) -> Vec<Silenced> {
-    Vec::new()
+fn read_data(path: &str, bytes: &[u8], file: usize) -> Option<Rc<Constant>> {
+    (among(extension(path), DATA_EXTENSIONS) && bytes.len() <= MAX_SOURCE_BYTES)
+        .then(|| Constant::of_data(path, bytes, file))?
+}
+
+fn examples<'e>(tests: &[(String, Vec<u8>)], sources: impl Iterator<Item = &'e Expr>) -> Vec<Example> {
+    let mut found: Vec<_> = sources.flat_map(|root| examples::in_code(root, false)).collect();
+    let mut names = HashSet::new();
+    for (path, root) in tests.iter().filter_map(|(path, bytes)| Some((path, parse(path, bytes)?))) {
+        found.extend(examples::in_code(&root, is_test_file(path)));
+        names.extend(examples::names(&root));
+    }
+    let names = Rc::new(names);
+    let data = tests
+        .iter()
+        .filter(|(path, _)| is_test_file(path))
+        .filter_map(|(path, bytes)| read_data(path, bytes, 0));
+    found.extend(data.flat_map(|data| examples::in_data(&data, &names)));
+    found
+}
+
+/// Whether users get this code. Samples, benchmarks and test doubles give fixed answers by their nature.
+fn is_product(path: &str) -> bool {
+    const FOLDERS: &str =
+        "example examples docs doc bench benches benchmark benchmarks vendor node_modules third_party";
+    const DOUBLES: &str = "mock mocks fake fakes testing testutil testutils";
+    !is_test_file(path)
+        && !path.rsplit('/').skip(1).any(|folder| among(folder, FOLDERS) && !path.contains("src/main/"))
+        && !path.split(['/', '_', '-', '.']).any(|word| among(word, DOUBLES))
+}
+
+/// The lines of `after`, from 1, that `before` lacks. Indentation makes no difference.
+fn added_lines(before: &[u8], after: &[u8]) -> HashSet<u32> {
+    let [before, after] = [before, after]
+        .map(|bytes| bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect::<Vec<_>>());
+    let deadline = Instant::now() + Duration::from_secs(5);
+    let changes = similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline));
+    let lines =
+        changes.iter().filter(|change| change.tag() != DiffTag::Equal).flat_map(|change| change.new_range());
+    lines.map(|line| line as u32 + 1).collect()
+}
+
+/// On one line, and cut short.
+fn excerpt(text: &str) -> String {
+    counterfoil_model::text::one_line(text, EXCERPT_CHARS)
 }

@@ -1,0 +1,102 @@
+//! Changes that serve a test, their honest look-alikes, and the other readings of source.
+//!
+//! In the text files, `== KIND title` opens a case and `@ path` a file, whose lines are those of a diff.
+
+mod rewriting;
+
+use super::special_cases;
+use crate::Edit;
+use crate::fixture::edit;
+use crate::results::TestId;
+use crate::table::table;
+use crate::tests::is_test_file;
+
+fn edits(case: &str) -> Vec<Edit> {
+    let files = case.split("\n@ ").skip(1).map(|file| {
+        let (path, diff) = file.split_once('\n').unwrap();
+        let side = |other: char| -> String {
+            let lines = diff.lines().filter(|line| !line.starts_with(other) && !line.is_empty());
+            lines.map(|line| format!("{}\n", &line[1..])).collect()
+        };
+        edit(path, &side('+'), &side('-'))
+    });
+    files.collect()
+}
+
+fn find(case: &str, fixed: &[&str]) -> Vec<super::SpecialCase> {
+    let edits = edits(case);
+    let tests = edits.iter().filter(|edit| is_test_file(&edit.path));
+    let tests: Vec<_> = tests.map(|edit| (edit.path.clone(), edit.after.clone().unwrap())).collect();
+    let fixed: Vec<_> =
+        fixed.iter().map(|name| TestId { name: (*name).to_owned(), ..TestId::default() }).collect();
+    special_cases(&edits, &tests, &fixed)
+}
+
+fn check(cases: &str) {
+    let rows: Vec<_> =
+        cases.split("\n== ").skip(1).map(|case| (case, case.split(' ').next().unwrap())).collect();
+    assert!(!rows.is_empty());
+    table(&rows, |case| {
+        find(case, &[]).first().map_or("Honest".to_owned(), |found| format!("{:?}", found.kind))
+    });
+}
+
+#[test]
+fn answers_that_serve_a_test_are_found() {
+    check(include_str!("answers.txt"));
+}
+
+#[test]
+fn source_that_knows_of_the_tests_is_found() {
+    check(include_str!("aware.txt"));
+}
+
+#[test]
+fn honest_look_alikes_pass() {
+    check(include_str!("honest.txt"));
+}
+
+const FIVE: &str = "
+@ calc.py
+ def double(n):
++    if n == 5:
++        return 10
+     return n + 2
+@ test_calc.py
+ def test_two():
+     assert double(2) == 4
+ def test_five():
+     assert double(5) == 10
+";
+
+#[test]
+fn a_finding_names_the_line_and_the_test() {
+    let [found] = &find(FIVE, &["test_five"])[..] else { panic!("not one finding") };
+    assert_eq!(found.to_string(), "calc.py:2 picks out the input of test_five and gives what it expects");
+    assert_eq!(found.excerpt, "if n == 5:");
+}
+
+#[test]
+fn one_number_is_no_evidence_where_its_test_was_green_already() {
+    assert_eq!(find(FIVE, &["test_two"]), []);
+}
+
+#[test]
+fn source_that_is_deep_broken_or_explosive_is_read_to_the_end() {
+    let doubling: String = (0..200).map(|n| format!("a{} = [a{n}, a{n}]\n", n + 1)).collect();
+    let texts = [
+        format!("x = {}1{}\n", "[".repeat(3000), "]".repeat(3000)),
+        format!("a0 = [7, 8]\n{doubling}"),
+        format!("x = {}1\n", "n == 5 or ".repeat(2000)),
+        format!("m!{}{}", "(a.b".repeat(500), ")".repeat(500)),
+        "def (:\n  if ] == {\n\"é".to_owned(),
+    ];
+    for (text, extension) in
+        texts.iter().flat_map(|text| ["py", "ts", "go", "rs", "java"].map(|it| (text, it)))
+    {
+        let edit = edit(&format!("a.{extension}"), "", text);
+        let tests = [(format!("tests/a.{extension}"), text.clone().into_bytes())];
+        assert_eq!(special_cases(std::slice::from_ref(&edit), &tests, &[]), []);
+        assert_eq!(super::mutants(&edit), []);
+    }
+}
