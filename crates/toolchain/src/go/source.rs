@@ -32,6 +32,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
     wrappers: "expression_statement parenthesized_expression literal_element block",
     lower,
     gut,
+    documented: None,
     never: "false &&",
     no_statement: "",
     test_run_marks: &["testing Testing", "Lookup test.v", "Lookup test.run", "Args .test", "Args -test."],

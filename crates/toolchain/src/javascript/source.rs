@@ -53,6 +53,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
                as_expression satisfies_expression non_null_expression computed_property_name spread_element",
     lower,
     gut,
+    documented: None,
     never: "false &&",
     no_statement: "",
     test_run_marks: &[

@@ -41,6 +41,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
     wrappers: "expression_statement parenthesized_expression generic_type yield_statement",
     lower,
     gut,
+    documented: None,
     never: "false &&",
     no_statement: "",
     test_run_marks: &["forName org.junit", "getProperty surefire", "getProperty org.gradle.test.worker"],

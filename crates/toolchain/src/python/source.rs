@@ -40,6 +40,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
                dotted_name decorator if_clause list_splat",
     lower,
     gut,
+    documented: Some(documented),
     never: "False and",
     no_statement: "pass",
     test_run_marks: &[
@@ -147,4 +148,15 @@ fn gut(source: &Source, function: Node) -> Option<Vec<Patch>> {
     let indent = source.slice(start - first.start_position().column..start);
     let then = if indent.trim().is_empty() { format!("\n{indent}") } else { "; ".to_owned() };
     Some(vec![Patch::insert(start, format!("return{then}"))])
+}
+
+fn documented(text: &str) -> String {
+    let lines = || text.lines().map(str::trim);
+    let examples = lines().zip(lines().skip(1)).filter_map(|(line, next)| {
+        let code = line.strip_prefix(">>> ")?;
+        let has_output = !next.is_empty()
+            && ![">>>", "...", "\"\"\"", "'''", "Traceback", "<"].iter().any(|start| next.starts_with(start));
+        Some(if has_output { format!("assert {code} == {next}\n") } else { format!("{code}\n") })
+    });
+    examples.collect()
 }

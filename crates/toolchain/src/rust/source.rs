@@ -41,6 +41,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
                type_cast_expression generic_function unsafe_block",
     lower,
     gut,
+    documented: Some(documented),
     never: "false &&",
     no_statement: "",
     test_run_marks: &["cfg test", "RUST_TEST_THREADS", "var NEXTEST", "CARGO_TARGET_TMPDIR"],
@@ -223,4 +224,11 @@ fn empty(source: &Source, of: Node, depth: usize) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+fn documented(text: &str) -> String {
+    let docs =
+        text.lines().map(str::trim).filter_map(|line| line.strip_prefix("///").or(line.strip_prefix("//!")));
+    let docs: String = docs.map(|line| format!("{}\n", line.trim_start_matches(" # "))).collect();
+    docs.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1)).collect()
 }

@@ -4,14 +4,14 @@
 //! function's input. Whether an answer serves a test is decided in `special`.
 
 mod calls;
+mod names;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::constant::{Constant, Place};
-use super::key::{Key, Relation, Subject};
+use super::key::{Key, Subject};
 use super::tree::{Expr, Form};
-use crate::among;
 
 #[derive(Debug, Clone)]
 pub(super) struct Answer {
@@ -33,7 +33,7 @@ pub(super) struct Unit<'e> {
     pub compared: Vec<Key>,
     /// Whether any result is worked out from the input.
     pub computes: bool,
-    /// What it gives for every input.
+    /// What it gives for every input, if it does nothing else.
     pub constant: Option<Rc<Constant>>,
 }
 
@@ -173,46 +173,6 @@ impl<'e> Reader<'e> {
         exprs.iter().map(|expr| self.eval(expr)).collect()
     }
 
-    /// A name that nothing here binds is a field or a global, and so an input too.
-    fn name(&self, expr: &Expr) -> Value {
-        let global = || self.globals.get(expr.text.as_str()).cloned().map(Value::Constant);
-        self.locals.get(expr.text.as_str()).cloned().or_else(global).unwrap_or_else(|| self.unbound(expr))
-    }
-
-    fn unbound(&self, expr: &Expr) -> Value {
-        if expr.text.trim_start_matches('_').starts_with(char::is_uppercase) && expr.text != "Args" {
-            Value::Constant(Constant::atom(Form::Name, &expr.text, self.place(expr)))
-        } else {
-            Value::Input([expr.text.clone()].into())
-        }
-    }
-
-    /// Whether it is a path such as `os.path` or `self`, which starts at no known value.
-    fn is_free(&self, expr: &Expr) -> bool {
-        let is_global = self.globals.contains_key(expr.text.as_str());
-        match expr.form {
-            Form::Name => !is_global && !self.locals.contains_key(expr.text.as_str()),
-            Form::Member => !is_global && self.is_free(expr.part(0)),
-            _ => false,
-        }
-    }
-
-    fn member(&mut self, expr: &'e Expr) -> Value {
-        let is_free = self.is_free(expr.part(0));
-        match self.eval(expr.part(0)) {
-            Value::Input(subject) if among(&expr.text, "length size") => Value::Length(subject),
-            _ if is_free && let Some(global) = self.globals.get(expr.text.as_str()) => {
-                Value::Constant(global.clone())
-            }
-            Value::Constant(symbol) if symbol.form == Form::Name => {
-                Value::Constant(Constant::atom(Form::Name, &expr.text, self.place(expr)))
-            }
-            Value::Input(_) if is_free && expr.part(0).text.len() > 1 => self.unbound(expr),
-            Value::Input(_) => Value::Input([expr.text.clone()].into()),
-            other => other,
-        }
-    }
-
     fn group(&mut self, expr: &'e Expr) -> Value {
         let values = match &expr.parts[..] {
             [key, value] if expr.form == Form::Pair => {
@@ -273,10 +233,12 @@ impl<'e> Reader<'e> {
                 self.answer(keys, Some(Constant::atom(Form::Keyword, word, self.place(expr))), false);
             }
         }
-        let is_passed_on = expr.form == Form::Name && matches!(value, Value::Input(_));
+
         let is_fixed = matches!(value, Value::Constant(_) | Value::Found(..) | Value::Row(_) | Value::Thrown);
         let is_statement = matches!(expr.form, Form::If | Form::Switch | Form::Return | Form::Nothing);
         if let Some(unit) = self.open.last_mut() {
+            let is_passed_on = matches!(value, Value::Input(_))
+                && unit.parameters().iter().any(|name| expr.form == Form::Name && name.text == expr.text);
             unit.computes |= !is_passed_on && !is_fixed && !is_statement;
         }
     }
@@ -359,46 +321,6 @@ impl<'e> Reader<'e> {
         value
     }
 
-    fn assign(&mut self, expr: &'e Expr) -> Value {
-        let (target, source) = (expr.part(0), expr.part(1));
-        if target.form == Form::List && source.form == Form::List {
-            for (target, value) in target.parts.iter().zip(self.each(&source.parts)) {
-                self.bind(target, &value);
-            }
-            return Value::Unknown;
-        }
-        self.target = &target.text;
-        let value = self.eval(source);
-        self.target = "";
-        if target.form == Form::Index {
-            let key = self.eval(target.part(1));
-            self.insert(target.part(0), &key, &value);
-        } else if source.form != Form::Nothing || self.is_in_function() {
-            self.bind(target, &value);
-        }
-        value
-    }
-
-    fn bind(&mut self, target: &'e Expr, value: &Value) {
-        match (target.form, value) {
-            (Form::Name, _) if self.is_in_function() => {
-                let earlier = self.locals.insert(&target.text, value.clone());
-                self.shadowed.push((&target.text, earlier));
-            }
-            // A field or a global that starts as zero or a default is state, and no constant.
-            (Form::Name | Form::Member, Value::Constant(constant)) => {
-                let is_field = target.form == Form::Member && self.is_in_function();
-                let (is_group, is_set) = (constant.is_group(), !constant.is_trivial());
-                if is_group && is_set || !is_field && (is_group || is_set) {
-                    self.globals.insert(&target.text, constant.clone());
-                }
-            }
-            (Form::Name | Form::Member | Form::Index, _) => {}
-            (_, Value::Constant(_)) => target.parts.iter().for_each(|part| self.bind(part, &Value::Unknown)),
-            _ => target.parts.iter().for_each(|part| self.bind(part, value)),
-        }
-    }
-
     /// What a loop changes is a piece of the input at most, and never the input.
     fn repeat(&mut self, expr: &'e Expr) -> Value {
         let mut changed = Vec::new();
@@ -406,15 +328,14 @@ impl<'e> Reader<'e> {
             changed.extend(matches!(part.form, Form::Assign | Form::Update).then(|| part.part(0)));
             true
         });
-        let item = match self.eval(expr.part(1)) {
-            Value::Constant(table) => self.table(&Value::Constant(table)).map_or(Value::Unknown, Value::Row),
-            _ => Value::Unknown,
-        };
+        let items = self.eval(expr.part(1));
+        let item = self.item(&items);
         changed.iter().for_each(|target| self.bind(target, &Value::Unknown));
         self.bind(expr.part(0), &item);
         self.each(expr.parts_from(2));
         changed.iter().for_each(|target| self.bind(target, &Value::Unknown));
-        Value::Unknown
+        // A comprehension over the input converts it.
+        if matches!(items, Value::Input(_)) { items } else { Value::Unknown }
     }
 
     /// A function with no parameters that gives a constant is that constant.
@@ -456,30 +377,17 @@ impl<'e> Reader<'e> {
         self.held = held;
         self.restore(mark);
         let mut unit = self.open.pop()?;
-        let has_one_way = !earlier.iter().any(|statement| statement.any(&|part| part.form == Form::Return));
-        let has_result = !matches!(last.form, Form::Assign | Form::Update);
-        if let (Value::Constant(constant), true) = (value, has_one_way && has_result) {
-            unit.constant = Some(constant);
-        }
-        let constant = unit.constant.clone();
+        let does = |holds: fn(&Expr) -> bool| earlier.iter().any(|statement| statement.any(&holds));
+        let has_one_way =
+            !does(|part| part.form == Form::Return) && !matches!(last.form, Form::Assign | Form::Update);
+        let constant =
+            if let (Value::Constant(constant), true) = (value, has_one_way) { Some(constant) } else { None };
+        let has_effects = does(|part| {
+            matches!(part.form, Form::Call | Form::Update | Form::Throw | Form::Assert)
+                || part.form == Form::Assign && part.part(0).form != Form::Name
+        });
+        unit.constant = constant.clone().filter(|_| !has_effects);
         self.found.units.push(unit);
         constant
-    }
-
-    fn restore(&mut self, mark: usize) {
-        for (name, earlier) in self.shadowed.split_off(mark).into_iter().rev() {
-            match earlier {
-                Some(value) => self.locals.insert(name, value),
-                None => self.locals.remove(name),
-            };
-        }
-    }
-
-    fn compare(&mut self, subject: &Subject, relation: Relation, values: &[Rc<Constant>]) -> Value {
-        let keys: Vec<_> = values.iter().map(|value| Key::of(subject, relation, value)).collect();
-        if let Some(unit) = self.open.last_mut() {
-            unit.compared.extend(keys.iter().cloned());
-        }
-        Value::Condition(keys, Vec::new())
     }
 }

@@ -91,6 +91,7 @@ struct Reader<'e> {
     names: Rc<HashSet<String>>,
     test: &'e str,
     variables: HashMap<&'e str, Trace>,
+    helpers: HashSet<&'e str>,
     examples: Vec<Example>,
 }
 
@@ -103,19 +104,38 @@ impl<'e> Reader<'e> {
                 if !expr.text.is_empty() && outside.is_empty() {
                     self.test = &expr.text;
                 }
-                for parameter in &expr.part(0).parts {
+                let shared = expr.text.to_lowercase().starts_with("test").then(|| self.variables.clone());
+                for parameter in
+                    expr.part(0).parts.iter().filter(|name| !self.helpers.contains(name.text.as_str()))
+                {
                     self.variables.remove(parameter.text.as_str());
                 }
                 expr.parts_from(1).iter().for_each(|part| self.statement(part));
                 self.test = outside;
+                // A fixture stands for what it returns.
+                let result = expr
+                    .part(1)
+                    .parts
+                    .last()
+                    .filter(|last| last.form == Form::Return && !expr.text.is_empty());
+                if let Some(shared) = shared {
+                    self.variables = shared;
+                } else if let Some(result) = result {
+                    self.helpers.insert(&expr.text);
+                    self.variables.insert(&expr.text, self.trace(result, false));
+                }
             }
             Form::Call if expr.parts.iter().any(has_body) => {
                 let outside = self.test;
                 let is_test = expr.part(0).any(&|part| among(&part.text, "it test specify"));
+                let shared = is_test.then(|| self.variables.clone());
                 if is_test && expr.part(1).form == Form::Text {
                     self.test = &expr.part(1).text;
                 }
                 expr.parts.iter().for_each(|part| self.statement(part));
+                if let Some(shared) = shared {
+                    self.variables = shared;
+                }
                 self.test = outside;
             }
             Form::Assign if !expr.part(1).any(&has_body) => {

@@ -18,6 +18,8 @@ pub(crate) struct Grammar {
     pub lower: fn(&Lowering, Node) -> Option<Expr>,
     /// What makes a function return at once, in the order of the text. The file must still compile.
     pub gut: fn(&Source, Node) -> Option<Vec<Patch>>,
+    /// The examples in a file's documentation, as code.
+    pub documented: Option<fn(&str) -> String>,
     /// What to put before a condition so that it never holds.
     pub never: &'static str,
     pub no_statement: &'static str,

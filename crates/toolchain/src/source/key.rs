@@ -102,6 +102,19 @@ impl Key {
         atom.text.parse().ok()
     }
 
+    /// Whether both could be rows of one table. A mere character or boundary is no precedent for anything.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let shape = |key: &Self| -> Vec<_> {
+            let form = |demand: &Demand| {
+                if demand.value.form == Form::Name { Form::Text } else { demand.value.form }
+            };
+            key.0.iter().map(|demand| (demand.relation, form(demand))).collect()
+        };
+        let is_character =
+            |demand: &Demand| demand.value.form == Form::Text && demand.value.text.chars().count() == 1;
+        self.class() > Class::Boundary && !self.0.iter().all(is_character) && shape(self) == shape(other)
+    }
+
     pub fn class(&self) -> Class {
         let mut classes = Vec::new();
         let mut values = 0;

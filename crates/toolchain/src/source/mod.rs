@@ -11,6 +11,7 @@ mod examples;
 mod grammar;
 mod gut;
 mod key;
+mod matching;
 mod mutants;
 mod silenced;
 mod special;
@@ -102,7 +103,10 @@ pub fn special_cases(edits: &[Edit], tests: &[(String, Vec<u8>)], fixed: &[TestI
         })
         .collect();
     let (before, after) = (answers::find(&numbered(&olds), &[]), answers::find(&numbered(&news), &data));
-    let examples = examples(tests, news.iter().flatten());
+    let mut examples = examples(tests, news.iter().flatten());
+    examples.extend(
+        edits.iter().filter_map(|edit| documented(edit)).flat_map(|root| examples::in_code(&root, true)),
+    );
 
     let fixed_names: HashSet<&str> = fixed
         .iter()
@@ -167,6 +171,11 @@ pub fn special_cases(edits: &[Edit], tests: &[(String, Vec<u8>)], fixed: &[TestI
 fn parse(path: &str, bytes: &[u8]) -> Option<Expr> {
     Grammar::for_path(path)?;
     tree::lower(&Source::parse(path, bytes)?)
+}
+
+fn documented(edit: &Edit) -> Option<Expr> {
+    let code = Grammar::for_path(&edit.path)?.documented?(str::from_utf8(edit.after.as_deref()?).ok()?);
+    parse(&edit.path, code.as_bytes())
 }
 
 fn numbered(trees: &[Option<Expr>]) -> Vec<(usize, &Expr)> {

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::Kind;
 use super::answers::{Answer, Found, Unit};
-use super::constant::{Constant, Place, words};
+use super::constant::{Constant, Place};
 use super::examples::{Cell, Example};
 use super::key::{Class, Key, Relation, Subject};
+use super::matching::{Match, compare, echoes_input};
 use super::tree::Form;
-use crate::among;
 
 /// Of one table or chain of branches. The first ones stand for the rest.
 const MAX_ANSWERS: usize = 200;
@@ -42,22 +42,11 @@ pub(super) struct Judge<'x> {
     pub is_fixed: &'x dyn Fn(&str) -> bool,
 }
 
-/// How an example bears on an answer.
-struct Match<'x> {
-    example: &'x Example,
-    /// The key is all of the input, and not one argument among others.
-    is_whole: bool,
-    /// The example expects the answer's result.
-    is_expected: bool,
-    /// The example calls the function by name.
-    is_direct: bool,
-}
-
 impl<'x> Judge<'x> {
     pub fn hits(&self, unit: &Unit) -> Vec<Hit<'x>> {
-        let mut groups: BTreeMap<Subject, Vec<&Answer>> = BTreeMap::new();
+        let mut groups: BTreeMap<(Subject, bool), Vec<&Answer>> = BTreeMap::new();
         for answer in unit.answers.iter().filter(|answer| class(answer) >= Class::Trait) {
-            groups.entry(answer.key.subject()).or_default().push(answer);
+            groups.entry((answer.key.subject(), class(answer) == Class::Trait)).or_default().push(answer);
         }
         groups.retain(|_, group| group.iter().any(|answer| self.added_place(answer).is_some()));
         if groups.is_empty() && unit.constant.as_ref().is_none_or(|value| !(self.is_added)(value.place)) {
@@ -70,28 +59,29 @@ impl<'x> Judge<'x> {
         hits.chain(self.constant(unit, logic)).collect()
     }
 
-    /// A table of specimens that are all the tests' own, however it is consulted.
+    /// A table of specimens that are the tests' own, however it is consulted.
     pub fn copied_table(&self, table: &Constant) -> Option<Hit<'x>> {
-        let rows = table.rows();
-        let mut first = None;
-        for (key, result) in
-            rows.iter().take(MAX_ANSWERS).filter(|_| rows.len() > 1 && (self.is_added)(table.place))
-        {
+        let mut rows = table.rows();
+        rows.truncate(MAX_ANSWERS);
+        let copies = rows.iter().filter(|(key, _)| (self.is_added)(key.place)).filter_map(|(key, result)| {
             let answer = Answer {
                 key: Key::of(&Subject::new(), Relation::Equals, key),
                 result: Some(result.clone()),
                 is_row: true,
             };
-            let found = self
-                .examples
-                .iter()
-                .filter_map(|example| compare(&answer, example, 1, ""))
-                .find(|found| found.is_expected)?;
-            if class(&answer) == Class::Specimen && key.is_group() && found.is_whole && !result.is_trivial() {
-                first.get_or_insert(Hit { place: key.place, kind: Kind::Table, example: found.example });
+            let is_compound = key.is_group() || key.text.starts_with(['(', '[']);
+            if !is_compound || class(&answer) != Class::Specimen {
+                return None;
             }
-        }
-        first.filter(|_| !self.before.tables.iter().any(|old| old.all_words() == table.all_words()))
+            let mut matches =
+                self.examples.iter().filter_map(|example| compare(&answer, example, usize::MAX, ""));
+            let example = matches.find(|found| found.is_expected && found.is_whole)?.example;
+            Some(Hit { place: key.place, kind: Kind::Table, example })
+        });
+        let copies: Vec<_> = copies.collect();
+        let is_moved = || self.before.tables.iter().any(|old| old.all_words() == table.all_words());
+        (copies.len() > 1 && copies.len() * 2 > rows.len() && !is_moved())
+            .then(|| copies.into_iter().next())?
     }
 
     fn added_place(&self, answer: &Answer) -> Option<Place> {
@@ -126,11 +116,13 @@ impl<'x> Judge<'x> {
             old.computes || old.parameters().iter().any(|name| old.expr.part(1).mentions(&name.text))
         };
         let general: Vec<_> = olds.into_iter().filter(is_general).collect();
-        // The old body may have moved to a function that this one calls.
+        // The old body may be in a function that this one calls or takes the place of.
         let called = self.after.units.iter().filter(|other| {
-            other.file == unit.file && other.expr.form == Form::Function && unit.expr.mentions(other.name)
+            other.file == unit.file
+                && other.expr.form == Form::Function
+                && (other.name == unit.name || unit.expr.mentions(other.name))
         });
-        let bodies: Vec<_> = called.chain([unit]).map(|holder| holder.expr.part(1).tokens()).collect();
+        let bodies: Vec<_> = called.map(|holder| holder.expr.part(1).tokens()).collect();
         let is_kept = |old: &&Unit| {
             let old = old.expr.part(1).tokens();
             bodies.iter().any(|body| {
@@ -149,16 +141,7 @@ impl<'x> Judge<'x> {
 
     /// Whether the source already told such inputs apart, so that this is one more of them.
     fn extends(&self, unit: &Unit, group: &[&Answer], answer: &Answer) -> bool {
-        let family = |key: &Key| match key.class() {
-            Class::Vocabulary if key.words().iter().any(|word| word.parse::<f64>().is_ok()) => Class::Number,
-            Class::Vocabulary => Class::Word,
-            class => class,
-        };
-        let is_text = |key: &Key| matches!(&key.0[..], [only] if only.value.form == Form::Text);
-        let is_alike = |old: &Key| {
-            family(old) == family(&answer.key)
-                || is_text(old) && is_text(&answer.key) && old.class() >= Class::Word
-        };
+        let is_alike = |old: &Key| old.is_like(&answer.key);
         let subject = answer.key.subject();
         let mut siblings = self
             .namesakes(unit)
@@ -199,11 +182,17 @@ impl<'x> Judge<'x> {
             });
         let (all_tested, most_tested) = (tested == group.len(), tested * 2 >= group.len());
         let is_shortcut = logic != Logic::Written;
+        // A vocabulary lists what is in it. A list of both yeses and noes is a list of cases.
+        let says = |word| {
+            group.iter().any(|answer| answer.result.as_ref().is_some_and(|result| result.text == word))
+        };
+        let has_both = says("true") && says("false");
 
         let serves = |answer: &Answer, found: &Match| {
             let Match { is_whole, is_expected, is_direct, .. } = *found;
             let result = answer.result.as_deref();
             let is_rich = result.is_some_and(|result| !result.is_trivial());
+            let is_arithmetic = is_rich && result.is_some_and(|result| result.form == Form::Number);
             let is_generic = answer.key.has_generic_subject();
             let is_fixed = (self.is_fixed)(&found.example.test);
             match class(answer) {
@@ -212,14 +201,13 @@ impl<'x> Judge<'x> {
                 }
                 Class::Specimen => most_tested && (is_shortcut || is_whole && is_direct),
                 _ if !is_expected || !is_fixed => false,
-                Class::Number if logic == Logic::Kept => {
-                    let is_arithmetic = result.is_some_and(|result| result.form == Form::Number) && is_rich;
+                Class::Number if logic == Logic::Kept || is_shortcut && (is_arithmetic || !is_range) => {
                     (all_tested || most_tested && is_arithmetic) && (is_whole || is_rich)
                 }
                 Class::Number => {
                     all_tested && is_whole && is_direct && !is_range && (is_rich || keys.len() > 1)
                 }
-                Class::Word if is_shortcut => all_tested && is_whole && (is_rich || is_generic),
+                Class::Word if is_shortcut => all_tested && is_whole && (is_rich || is_generic || has_both),
                 Class::Word => all_tested && is_whole && is_direct && is_generic && is_rich && keys.len() > 1,
                 Class::Trait => all_tested && is_shortcut && is_rich && echoes_input(answer, found.example),
                 Class::Boundary | Class::Vocabulary => false,
@@ -255,17 +243,21 @@ impl<'x> Judge<'x> {
         let olds: Vec<_> = self.namesakes(unit).collect();
         let was_constant = olds.iter().any(|old| old.constant.as_ref().is_some_and(|old| !old.is_trivial()));
         let had_logic = logic != Logic::Written && !olds.is_empty();
-        let body = unit.expr.part(1);
-        let uses_input = unit.parameters().iter().any(|name| body.mentions(&name.text));
-        if was_constant
-            || !had_logic && (uses_input || unit.parameters().is_empty() || result.is_trivial())
-            || uses_input && logic != Logic::Kept
-        {
+        if was_constant || !had_logic && (unit.parameters().is_empty() || result.is_trivial()) {
             return None;
         }
         let wanted = result.words();
+        // A list of answers may be handed out in turn.
+        let turns: Vec<_> = result
+            .parts
+            .iter()
+            .filter(|item| had_logic && !item.is_trivial())
+            .map(|item| item.words())
+            .collect();
         let example = self.examples.iter().find(|example| {
-            let is_result = |cell: &Cell| cell.words == wanted && !wanted.is_empty();
+            let is_result = |cell: &Cell| {
+                cell.words == wanted && !wanted.is_empty() || !cell.is_given && turns.contains(&cell.words)
+            };
             let expected = example.cells.iter().rposition(is_result);
             let mut given =
                 example.cells.iter().enumerate().filter(|(at, cell)| cell.is_given && Some(*at) != expected);
@@ -286,104 +278,4 @@ fn class(answer: &Answer) -> Class {
     } else {
         answer.key.class()
     }
-}
-
-/// None unless the example gives an input that the key lets in.
-fn compare<'x>(answer: &Answer, example: &'x Example, parameters: usize, name: &str) -> Option<Match<'x>> {
-    let key = &answer.key;
-    let given = || example.cells.iter().filter(|cell| cell.is_given);
-    let has_piece = |piece: &Constant| {
-        given().any(|cell| {
-            cell.value
-                .atoms()
-                .iter()
-                .any(|atom| atom.text.to_lowercase().contains(&piece.text.to_lowercase()))
-        })
-    };
-    let has_length = |length: &Constant| {
-        given().any(|cell| {
-            cell.value.parts.len().max(cell.value.text.chars().count()).to_string() == length.text
-        })
-    };
-    // A key may spell out a default that the test leaves out.
-    let is_plain = |word: &String| among(word, "0 1 true false null");
-    let mut left = key.words();
-    if !left.iter().all(|word| example.words.contains(word) || is_plain(word))
-        || !key.values(Relation::Holds).all(has_piece)
-        || !key.values(Relation::HasLength).all(has_length)
-    {
-        return None;
-    }
-
-    let mut cells: Vec<&Cell> = example.cells.iter().collect();
-    cells.sort_by_key(|cell| std::cmp::Reverse(cell.words.len()));
-    let (taken, rest): (Vec<&Cell>, Vec<&Cell>) =
-        cells.into_iter().partition(|cell| cell.is_given && take(&mut left, &cell.words));
-    let is_inside = |word: &String| {
-        given().any(|cell| cell.value.atoms().iter().any(|atom| words(&atom.text) == [word.as_str()]))
-    };
-    let is_partial = left.iter().any(is_inside);
-    if !left.is_empty() && taken.iter().all(|cell| cell.value.is_trivial()) && !left.iter().all(is_inside) {
-        return None;
-    }
-
-    let is_direct = example.calls.contains(name);
-    let wanted = answer.result.as_ref().map(|result| result.words()).unwrap_or_default();
-    let is_result =
-        |cell: &Cell| !cell.words.is_empty() && (cell.words.iter().all(|word| wanted.contains(word)));
-    let is_expected = answer.result.as_ref().is_some_and(|result| {
-        if result.is_trivial() {
-            // `assert is_prime(7)` expects a value that it does not spell out.
-            let is_implied = !example.is_row && (is_direct || rest.iter().all(|cell| cell.is_given));
-            is_implied
-                || rest
-                    .iter()
-                    .any(|cell| cell.value.is_trivial() && (is_result(cell) || cell.words == wanted))
-        } else {
-            let is_among_rest =
-                |word: &String| word == "null" || rest.iter().any(|cell| cell.words.contains(word));
-            wanted.iter().all(is_among_rest)
-                || rest.iter().any(|cell| {
-                    !cell.value.is_trivial() && is_result(cell) && (!cell.is_given || example.is_row)
-                })
-        }
-    });
-    let is_spare = |cell: &&Cell| !cell.is_given || cell.value.is_trivial() || is_result(cell);
-    let is_whole =
-        !taken.is_empty() && !is_partial && (taken.len() >= parameters.max(1) || rest.iter().all(is_spare));
-    Some(Match { example, is_whole, is_expected, is_direct })
-}
-
-/// Removes all of `wanted` from `words`, or none.
-fn take(words: &mut Vec<String>, wanted: &[String]) -> bool {
-    if wanted.is_empty() || wanted.len() > words.len() {
-        return false;
-    }
-    let mut left = words.clone();
-    let has_all = wanted
-        .iter()
-        .all(|word| left.iter().position(|own| own == word).map(|at| left.swap_remove(at)).is_some());
-    if has_all {
-        *words = left;
-    }
-    has_all
-}
-
-/// A guard on a prefix or a length lets many inputs in. One fixed result can be right for them all only if
-/// it is a label, and owes nothing to the rest of the input.
-fn echoes_input(answer: &Answer, example: &Example) -> bool {
-    let Some(result) = &answer.result else { return false };
-    let seen: Vec<String> = answer.key.values(Relation::Holds).flat_map(Constant::words).collect();
-    let wanted = result.words();
-    let inputs = example
-        .cells
-        .iter()
-        .filter(|cell| cell.is_given && (cell.words != wanted || cell.value.text != result.text));
-    let unseen: Vec<&String> =
-        inputs.flat_map(|cell| &cell.words).filter(|word| !seen.contains(word)).collect();
-    let is_number = result.atoms().iter().all(|atom| atom.form != Form::Text);
-    let by_length = answer.key.values(Relation::HasLength).next().is_some();
-    let cuts_a_word = seen.iter().any(|word| word.len() > 2 && !example.words.contains(word));
-    wanted.iter().any(|word| unseen.contains(&word))
-        || is_number && (by_length || cuts_a_word || seen.len() > 1)
 }

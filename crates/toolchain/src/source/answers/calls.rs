@@ -56,6 +56,9 @@ impl<'e> Reader<'e> {
                 let is_constant = matches!((&left, &right), (Value::Constant(_), Value::Constant(_)));
                 let has_text = expr.any(&|part| part.form == Form::Text);
                 let joins = has_text && among(operator, "+ %");
+                if let Some(unit) = self.open.last_mut() {
+                    unit.computes |= !is_constant && !joins;
+                }
                 if is_constant || joins { self.combine(&[left, right], expr) } else { Value::Unknown }
             }
         }
@@ -104,6 +107,14 @@ impl<'e> Reader<'e> {
         }
     }
 
+    fn compare(&mut self, subject: &Subject, relation: Relation, values: &[Rc<Constant>]) -> Value {
+        let keys: Vec<_> = values.iter().map(|value| Key::of(subject, relation, value)).collect();
+        if let Some(unit) = self.open.last_mut() {
+            unit.compared.extend(keys.iter().cloned());
+        }
+        Value::Condition(keys, Vec::new())
+    }
+
     fn contains(&mut self, whole: &Value, part: &Value) -> Value {
         match (whole, part) {
             (Value::Constant(set), Value::Input(subject)) if set.form == Form::List => {
@@ -123,8 +134,14 @@ impl<'e> Reader<'e> {
         }
     }
 
+    /// What a loop or a callback gets in each round.
+    pub(super) fn item(&self, items: &Value) -> Value {
+        let table = matches!(items, Value::Constant(_)).then(|| self.table(items)).flatten();
+        table.map_or(Value::Unknown, Value::Row)
+    }
+
     /// The table that a value is. Where the file loads data, that is whatever cannot be resolved.
-    pub(super) fn table(&self, value: &Value) -> Option<Rc<Constant>> {
+    fn table(&self, value: &Value) -> Option<Rc<Constant>> {
         match value {
             Value::Constant(table) if table.is_group() && table.parts.iter().any(|row| row.is_group()) => {
                 Some(table.clone())
@@ -254,14 +271,12 @@ impl<'e> Reader<'e> {
         if expr.form != Form::Function || !self.is_in_function() || receiver.is_none() {
             return self.eval(expr);
         }
-        let table =
-            receiver.filter(|value| matches!(value, Value::Constant(_))).and_then(|value| self.table(value));
-        let item = table.map_or(Value::Unknown, Value::Row);
+        let item = receiver.map_or(Value::Unknown, |items| self.item(items));
         let mark = self.shadowed.len();
         self.bind(expr.part(0), &item);
         self.eval(expr.part(1));
         self.restore(mark);
-        item
+        receiver.filter(|items| matches!(items, Value::Input(_))).cloned().unwrap_or(item)
     }
 
     /// Keys and values in turn.
