@@ -1,49 +1,56 @@
 //! Runs commands on one version after another, in one slot and inside the sandbox.
 //!
-//! It says how each run ended. What that means for the work is decided in `judge` and `control`.
+//! Every run starts from the version's own files and from caches that only landed code has written. It
+//! says how each run ended. What that means for the work is decided in `judge` and `control`.
 
-use std::path::PathBuf;
+mod caches;
+mod job;
+mod logins;
+mod reuse;
+mod services;
+mod setup;
+mod surroundings;
 
+use std::collections::HashMap;
+use std::time::{Duration, SystemTime};
+
+use counterfoil_model::id::sha256;
 use counterfoil_model::scope::Scope;
-use counterfoil_model::text;
+use counterfoil_model::text::{self, Secrets};
 use counterfoil_model::verdict::{Colour, Isolation, Run};
-use counterfoil_sandbox::process::{Job, Outcome};
-use counterfoil_sandbox::{Kind, Sandbox, Walls};
 use counterfoil_toolchain::outcome::{self, Reading};
-use counterfoil_toolchain::results::Results;
+use counterfoil_toolchain::results::{Recorder, Results};
 
-use crate::environment::{self, Tools, Variables};
+use self::caches::Family;
+use self::job::{Confined, Launch};
+use self::reuse::Stored;
+use self::setup::Prepared;
+use self::surroundings::Surroundings;
+use crate::environment::{self, Variables};
+use crate::error::At;
 use crate::host::Host;
 use crate::listing::Listing;
-use crate::slot::{Loaded, Slot};
-use crate::version::Version;
-use crate::{Error, Gate, Progress, logs, shell};
-
-const OUTPUT_CAP_BYTES: usize = 8 << 20;
-const TAIL_LINES: usize = 40;
-const TAIL_BYTES: usize = 3000;
+use crate::slot::{Loaded, Slot, Snapshot, Snapshots};
+use crate::version::{Content, Version};
+use crate::{Error, Gate, shell};
 
 pub(crate) struct Bench<'a> {
     gate: &'a Gate<'a>,
     host: Host,
+    /// It comes before the slot, so that it is written while the slot is still locked.
+    snapshots: Snapshots,
     slot: Slot,
     /// Of a commit that the staged versions differ little from.
     near: Listing,
+    /// The landed commit on which caches are warmed.
+    base: Option<Version>,
+    /// The version that the slot holds.
+    held: Option<(Version, Loaded)>,
+    /// By commit.
+    trees: HashMap<String, String>,
+    confined: Option<Confined>,
+    surroundings: Option<Surroundings>,
     isolation: Isolation,
-}
-
-/// A version in the slot, after policy `setup`. It borrows the bench, so only one exists at a time.
-pub(crate) struct Stage<'b, 'a> {
-    bench: &'b mut Bench<'a>,
-    loaded: Loaded,
-    /// "the base", for example.
-    place: &'static str,
-    report: Option<PathBuf>,
-    /// Whether anything has run since the checkout.
-    used: bool,
-    pub(crate) failed_setup: Option<Run>,
-    /// What to do if the sandbox is the likely cause that the last command failed.
-    pub(crate) sandbox_advice: Option<String>,
 }
 
 /// One run of one check.
@@ -72,7 +79,7 @@ pub(crate) struct Request<'r> {
     /// Whether an earlier result for the same tree and command will do.
     pub(crate) may_reuse: bool,
     /// In place of policy `check-timeout`.
-    pub(crate) timeout: Option<std::time::Duration>,
+    pub(crate) timeout: Option<Duration>,
     /// The version holds sealed tests. Neither they nor the output may be shown, logged or left behind.
     pub(crate) is_secret: bool,
 }
@@ -81,7 +88,25 @@ impl<'a> Bench<'a> {
     pub(crate) fn open(gate: &'a Gate<'a>, near: &Listing) -> Result<Self, Error> {
         let host = Host::of(&gate.repo, &gate.common_dir)?;
         let slot = Slot::acquire(&gate.slots, &host, gate.progress)?;
-        Ok(Self { gate, host, slot, near: near.copy(), isolation: Isolation::NotNeeded })
+        Ok(Self {
+            gate,
+            host,
+            snapshots: slot.snapshots(),
+            slot,
+            near: near.copy(),
+            base: None,
+            held: None,
+            trees: HashMap::new(),
+            confined: None,
+            surroundings: None,
+            isolation: Isolation::NotNeeded,
+        })
+    }
+
+    /// Names the version without the work. If its commit has landed, caches are warmed on that.
+    pub(crate) fn set_base(&mut self, base: &Version) {
+        self.base =
+            base.commit.as_deref().filter(|_| base.is_landed).map(|commit| Version::landed(Some(commit)));
     }
 
     /// The weakest confinement of any run so far.
@@ -90,91 +115,89 @@ impl<'a> Bench<'a> {
     }
 
     pub(crate) fn run(&mut self, request: &Request) -> Result<Ran, Error> {
-        self.stage(request.version, request.report, request.place)?.check(
-            request.what,
-            request.command,
-            request.files,
-        )
-    }
-
-    /// Checks a version out and runs policy `setup` on it.
-    pub(crate) fn stage<'b>(
-        &'b mut self,
-        version: &Version,
-        report: Option<&[u8]>,
-        place: &'static str,
-    ) -> Result<Stage<'b, 'a>, Error> {
-        let rules = &self.gate.rules;
-        let loaded = self.slot.load(&self.host, version, &self.near, &rules.cache)?;
-        let report = self.slot.give(report)?;
-        let mut stage = Stage {
-            bench: self,
-            loaded,
-            place,
-            report,
-            used: false,
-            failed_setup: None,
-            sandbox_advice: None,
-        };
-        if let Some(setup) = rules.setup.as_deref().filter(|setup| !setup.trim().is_empty()) {
-            let variables = stage.bench.scrubbed()?;
-            let outcome = stage.execute(&format!("setup `{setup}`"), setup, variables, false)?;
-            let run = stage.record(&outcome, if outcome.success() { Colour::Green } else { Colour::Red })?;
-            stage.failed_setup = Some(run).filter(|_| !outcome.success());
-            stage.loaded.spare_untracked()?;
+        let stored = Stored::of(self, request)?;
+        if let Some(ran) = stored.recall(request) {
+            return Ok(ran);
         }
-        Ok(stage)
-    }
-
-    fn scrubbed(&self) -> Result<Variables, Error> {
-        let private = self.slot.private();
-        let variables = counterfoil_sandbox::environment::for_checks(&private, &self.gate.rules.env);
-        self.gate.rules.confinement.link_into_home(&private)?;
-        variables.map_err(Error::Environment)
-    }
-
-    /// The environment of checks, in a form that is the same in every slot.
-    pub(crate) fn surroundings(&self) -> Result<String, Error> {
-        Ok(format!("{:?}", self.scrubbed()?).replace(&*self.slot.dir().to_string_lossy(), ""))
-    }
-
-    /// Proves the sandbox afresh.
-    fn confine(&mut self, mut readable: Vec<PathBuf>, wide: bool) -> Result<Sandbox, Error> {
-        let (gate, host) = (self.gate, &self.host);
-        let own = [&host.common_dir, &gate.slots, &gate.logs].into_iter().filter(|folder| folder.exists());
-        readable.extend(counterfoil_git::object_folders(&host.objects()));
-        readable.push(self.slot.dir().to_owned());
-        let sandbox = gate.rules.confinement.prove(Walls {
-            secret: gate.secret.clone(),
-            hidden: gate.hidden.iter().chain(&host.worktrees).chain(own).cloned().collect(),
-            readable,
-            writable: vec![self.slot.work(), self.slot.private()],
-            wide,
-            ..Walls::default()
-        })?;
-        let isolation = match sandbox.kind() {
-            Kind::Bubblewrap => Isolation::Bubblewrap,
-            Kind::Landlock => Isolation::Landlock,
-            Kind::Seatbelt => Isolation::Seatbelt,
-            Kind::None => Isolation::None,
-        };
-        if self.isolation != Isolation::None {
-            self.isolation = isolation;
+        let family = Family::of(request.command, &self.gate.rules);
+        self.warm_up(request, &family)?;
+        let ran = self.run_afresh(request, &family);
+        if request.is_secret {
+            self.forget_secrets(request.version, &family)?;
+            return ran.map(without_text);
         }
-        Ok(sandbox)
+        let ran = ran?;
+        stored.remember(request, &ran, self.loaded().was_git_used())?;
+        Ok(ran)
     }
-}
 
-impl Stage<'_, '_> {
-    /// Runs one check's command. `files` is the order's scope.
-    pub(crate) fn check(&mut self, what: &str, command: &str, files: &Scope) -> Result<Ran, Error> {
-        let outcome = self.execute(what, command, self.bench.scrubbed()?, false)?;
+    /// Runs policy `setup` and then an order's Then, which may reach beyond the slot. Nothing is saved.
+    pub(crate) fn then(
+        &mut self,
+        commit: &str,
+        command: &str,
+        extra: &[(String, String)],
+        may_start: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Run>, Error> {
+        let place = "the landed commit";
+        if let Some(failed) = self.prepare_once(&Version::landed(Some(commit)), place)? {
+            self.gate.require_setup(Some(&failed.run), failed.advice.as_deref(), place)?;
+        }
+        if !may_start() {
+            return Ok(None);
+        }
+        let mut variables = environment::callers();
+        variables.extend(extra.iter().map(|(name, value)| (name.into(), value.into())));
+        let what = format!("then `{command}`");
+        let launch =
+            Launch { is_wide: true, ..self.launch(&what, place, shell::arguments(command), variables)? };
+        let ended = self.execute(&launch, &mut |_, _| {})?;
+        let mut run = self.record(&ended.outcome, ended.colour(), false)?;
+        run.output.extend(ended.advice.iter().map(|advice| format!("\nThe likely cause: {advice}")));
+        Ok(Some(run))
+    }
+
+    fn run_afresh(&mut self, request: &Request, family: &Family) -> Result<Ran, Error> {
+        let Prepared { start, failed } = self.prepare(request, family)?;
+        let variables = self.scrubbed()?;
+        let begun = SystemTime::now();
+        let mut ran =
+            self.check(request, variables, start.as_ref().map_or(&[], |start| &start.left_running))?;
+        if let Some(failed) = failed {
+            (ran.failed_setup, ran.advice) = (Some(failed.run), failed.advice);
+        }
+        if let Some(start) = start {
+            self.save_caches(request, family, start, &ran, begun)?;
+        }
+        Ok(ran)
+    }
+
+    /// Runs the command in the slot as it is. `left_running` names what `setup` had tried to leave for it.
+    fn check(
+        &mut self,
+        request: &Request,
+        mut variables: Variables,
+        left_running: &[String],
+    ) -> Result<Ran, Error> {
+        variables.extend(self.slot.give(request.report)?.map(|report| ("FOIL_REPORT".into(), report.into())));
+        let mut launch =
+            self.launch(request.what, request.place, shell::arguments(request.command), variables)?;
+        (launch.is_quiet, launch.timeout) = (request.is_secret, request.timeout.unwrap_or(launch.timeout));
+        let hooks = self.slot.private().join("results");
+        let recorder = Recorder::start(&hooks, &self.slot.work(), &mut launch.variables).at(&hooks)?;
+        let ended = match self.execute_with_services(&launch)? {
+            Ok(ended) => ended,
+            Err(failed) => return self.blame_services(request, failed),
+        };
+        let (outcome, files) = (&ended.outcome, self.loaded().files());
+        let output = String::from_utf8_lossy(&outcome.stdout);
+        let results = files.consult(|tree| recorder.finish(outcome.exit, &output, tree))?;
+        let results = masked(results, &launch.secrets);
         let reading = if outcome.timed_out {
             Reading::Red
         } else {
-            let output = String::from_utf8_lossy(&outcome.stdout);
-            self.loaded.files().consult(|tree| {
-                outcome::read(command, outcome.exit, &output, &Results::default(), files, tree)
+            files.consult(|tree| {
+                outcome::read(request.command, outcome.exit, &output, &results, request.files, tree)
             })?
         };
         let colour = match reading {
@@ -182,125 +205,122 @@ impl Stage<'_, '_> {
             Reading::Red | Reading::NoTests => Colour::Red,
             Reading::Broken(_) => Colour::Broken,
         };
-        Ok(Ran {
-            run: self.record(&outcome, colour)?,
-            reading,
-            results: Results::default(),
-            failed_setup: self.failed_setup.clone(),
-            advice: self.sandbox_advice.clone(),
+        let run = self.record(outcome, colour, request.is_secret)?;
+        let about_servers = || services::advice(&self.gate.rules, left_running, &run, &results);
+        let advice = ended.advice.clone().or_else(about_servers);
+        Ok(Ran { run, reading, results, failed_setup: None, advice })
+    }
+
+    /// Leaves nothing of a version's laid files in the slot: no source, no git object and nothing built from them.
+    fn forget_secrets(&mut self, version: &Version, family: &Family) -> Result<(), Error> {
+        let surroundings = self.surroundings()?.digest;
+        let (start, _) = self.snapshots.choose(&surroundings, &family.name, &|_| true);
+        let plain = Version::at(version.commit.as_deref());
+        self.held = None;
+        self.hold(&plain).and_then(|()| self.restore(start)).map(drop).or_else(|_| {
+            self.held = None;
+            self.slot.empty()
         })
     }
 
-    /// Runs an order's Then, which may reach beyond the slot.
-    pub(crate) fn then(&mut self, command: &str, extra: &[(String, String)]) -> Result<Run, Error> {
-        let mut variables = environment::callers();
-        variables.extend(extra.iter().map(|(name, value)| (name.into(), value.into())));
-        let outcome = self.execute(&format!("then `{command}`"), command, variables, true)?;
-        let mut run = self.record(&outcome, if outcome.success() { Colour::Green } else { Colour::Red })?;
-        run.output.extend(self.sandbox_advice.iter().map(|advice| format!("\nThe likely cause: {advice}")));
-        Ok(run)
-    }
-
-    pub(crate) fn isolation(&self) -> Isolation {
-        self.bench.isolation
-    }
-
-    fn execute(
-        &mut self,
-        what: &str,
-        command: &str,
-        variables: Variables,
-        wide: bool,
-    ) -> Result<Outcome, Error> {
-        if std::mem::replace(&mut self.used, true) {
-            self.loaded.restore()?;
+    /// Puts the version into the slot's git directory, unless it is there.
+    fn hold(&mut self, version: &Version) -> Result<(), Error> {
+        let is_same = |held: &Version| (&held.commit, &held.laid) == (&version.commit, &version.laid);
+        if !self.held.as_ref().is_some_and(|(held, _)| is_same(held)) {
+            self.held = None;
+            let loaded = self.slot.load(&self.host, version, &self.near, &self.gate.rules.cache)?;
+            self.held = Some((version.clone(), loaded));
         }
-        let (sandbox, variables) = self.prepare(variables, wide)?;
-        let Bench { gate, slot, .. } = &*self.bench;
-        let secrets = text::Secrets::of_job(&variables, &gate.rules.env);
-        let job = Job::new(shell::program(&self.bench.host), slot.work())
-            .args(shell::arguments(command))
-            .envs(variables)
-            .envs(self.report.iter().map(|report| ("FOIL_REPORT", report)))
-            .timeout(gate.rules.check_timeout)
-            .output_cap(OUTPUT_CAP_BYTES)
-            .merge_stderr();
-        let what = format!("{} on {}", text::one_line(what, 200), self.place);
-        (gate.progress)(Progress::Started { what: &what });
-        let outcome = sandbox.run_watched(&job, &mut |bytes| (gate.progress)(Progress::Output(bytes)));
-        (gate.progress)(Progress::Finished);
-        slot.note_run()?;
-        let obstacle = outcome.as_ref().ok().and_then(|outcome| sandbox.obstacle(&job, outcome));
-        self.sandbox_advice = obstacle.map(|obstacle| gate.rules.confinement.advice(&obstacle));
-        // Here, so that the value is in no finding, excerpt or log.
-        Ok(outcome.map(|outcome| Outcome { stdout: secrets.mask_bytes(&outcome.stdout), ..outcome })?)
+        Ok(())
     }
 
-    fn prepare(&mut self, variables: Variables, wide: bool) -> Result<(Sandbox, Variables), Error> {
-        let work = self.bench.slot.work();
-        // A `.venv` that the commit brings along is the worker's, and must not shadow any tool.
-        let made_by_setup = self.bench.gate.rules.setup.is_some()
-            && self.loaded.files().get(b".venv").is_none()
-            && self.loaded.files().under(b".venv").next().is_none();
-        let own_venv =
-            Some(work.join(".venv")).filter(|venv| made_by_setup && venv.join("pyvenv.cfg").exists());
-        let fitted = |host: &Host, may_borrow| {
-            let mut variables = variables.clone();
-            let borrowed =
-                Tools { host, work: &work, own_venv: own_venv.clone(), may_borrow }.fit(&mut variables);
-            (variables, borrowed)
-        };
-        let (with_borrowed, borrowed) = fitted(&self.bench.host, true);
-        let sandbox = self.bench.confine([borrowed, self.loaded.lenders()].concat(), wide)?;
-        let variables =
-            if sandbox.kind() == Kind::None { fitted(&self.bench.host, false).0 } else { with_borrowed };
-        Ok((sandbox, variables))
+    fn loaded(&self) -> &Loaded {
+        &self.held.as_ref().expect("a version is held before anything runs").1
     }
 
-    fn record(&self, outcome: &Outcome, result: Colour) -> Result<Run, Error> {
-        let mut output = String::new();
-        if result != Colour::Green {
-            // Scrubbing comes before the last cut, which could leave half a secret unrecognisable.
-            let end = &outcome.stdout[outcome.stdout.len().saturating_sub(64 << 10)..];
-            let end = text::strip_ansi(&String::from_utf8_lossy(end));
-            let end = end.replace(&format!("{}/", self.bench.slot.work().display()), "");
-            output = text::tail(&text::terminal(&text::scrub(&end)), TAIL_LINES, TAIL_BYTES);
+    /// What a snapshot is made from and put back into.
+    fn parts(&mut self) -> (&mut Loaded, &mut Snapshots, &Host) {
+        let (_, loaded) = self.held.as_mut().expect("a version is held before anything runs");
+        (loaded, &mut self.snapshots, &self.host)
+    }
+
+    /// Checks the held version out over a snapshot, or over none if that is damaged. Returns the one that
+    /// it used, and whether that is all of the one that was asked for.
+    fn restore(&mut self, snapshot: Snapshot) -> Result<(Snapshot, bool), Error> {
+        self.slot.give(None)?;
+        let (loaded, snapshots, host) = self.parts();
+        if let Some(is_whole) = snapshots.restore(&snapshot, loaded, host)? {
+            return Ok((snapshot, is_whole));
         }
-        Ok(Run {
-            result,
-            exit: outcome.exit,
-            timed_out: outcome.timed_out,
-            duration_ms: outcome.duration.as_millis() as u64,
-            output_sha256: Some(logs::store(&self.bench.gate.logs, &outcome.stdout)?),
-            output,
-        })
+        let empty = Snapshot::empty(&snapshot.surroundings);
+        snapshots.restore(&empty, loaded, host).map(|_| (empty, false))
     }
+
+    /// Names a version's files, whichever commit holds them.
+    fn tree(&mut self, version: &Version) -> Result<String, Error> {
+        let mut tree = String::new();
+        if let Some(commit) = &version.commit {
+            if !self.trees.contains_key(commit) {
+                let missing = |cause: counterfoil_git::Error| Error::Missing {
+                    what: format!("commit {commit}"),
+                    cause: cause.to_string(),
+                };
+                self.trees.insert(
+                    commit.clone(),
+                    self.host.git.object(commit, "").map_err(missing)?.unwrap_or_default(),
+                );
+            }
+            tree += &self.trees[commit];
+        }
+        for (path, file) in &version.laid {
+            let file = file.as_ref().map(|(mode, content)| match content {
+                Content::Stored(id) => (mode, id.clone()),
+                Content::Made(bytes) => (mode, format!("made {}", sha256(bytes))),
+            });
+            tree = sha256(format!("{tree} {path:?} {file:?}").as_bytes());
+        }
+        Ok(tree)
+    }
+}
+
+/// Whether nothing in the version is still to be judged.
+fn is_trusted(version: &Version) -> bool {
+    version.is_landed && version.laid.is_empty()
+}
+
+/// Names and messages come from the runners' own records, and not from the masked output.
+fn masked(mut results: Results, secrets: &Secrets) -> Results {
+    let mask = |words: &mut String| *words = secrets.mask(words);
+    let tests = std::mem::take(&mut results.tests);
+    for (mut test, mut outcome) in tests {
+        test.file
+            .iter_mut()
+            .chain(&mut test.groups)
+            .chain([&mut test.name])
+            .chain(&mut test.case)
+            .for_each(mask);
+        outcome.message = text::scrub(&secrets.mask(&outcome.message));
+        // Two names may differ only in a secret, and then a pass must not hide a failure.
+        if !results.status(&test).is_some_and(|known| known.is_red()) {
+            results.tests.insert(test, outcome);
+        }
+    }
+    for error in &mut results.load_errors {
+        mask(&mut error.place);
+        error.message = text::scrub(&secrets.mask(&error.message));
+    }
+    results
+}
+
+/// Of sealed tests, only names and outcomes are told.
+fn without_text(mut ran: Ran) -> Ran {
+    ran.results.tests.values_mut().for_each(|outcome| outcome.message.clear());
+    ran.results.load_errors.iter_mut().for_each(|error| error.message.clear());
+    if let Reading::Broken(cause) = &mut ran.reading {
+        *cause = "it could not run with the sealed tests".to_owned();
+    }
+    Ran { advice: None, ..ran }
 }
 
 #[cfg(test)]
-mod tests {
-    use counterfoil_git::Git;
-
-    use super::*;
-    use crate::Rules;
-
-    #[test]
-    fn surroundings_differ_with_the_variables_and_not_with_the_slot() {
-        let top = tempfile::tempdir().unwrap();
-        Git::at(top.path()).run(&["init", "-q", "repo"]).unwrap();
-        let [dir, common_dir, slots, logs, secret] =
-            ["repo", "repo/.git", "slots", "logs", "keys"].map(|name| top.path().join(name));
-        let rules = Rules::plain();
-        let repo = Git::at(dir);
-        let mut gate =
-            Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };
-        let near = Listing::of(&gate.repo, None).unwrap();
-        let in_two_slots = |gate: &Gate| {
-            [(); 2].map(|()| Bench::open(gate, &near).unwrap()).map(|bench| bench.surroundings().unwrap())
-        };
-        let [first, second] = in_two_slots(&gate);
-        assert_eq!(first, second);
-        gate.rules.env = vec!["MODE=other".into()];
-        assert_ne!(in_two_slots(&gate)[0], first);
-    }
-}
+mod tests;

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::host::Host;
+use crate::listing::Listing;
 
 pub(crate) type Variables = Vec<(OsString, OsString)>;
 
@@ -50,6 +51,41 @@ impl Tools<'_> {
         borrowed
     }
 
+    /// Where Python would find an installed release of one of the project's own packages, puts the slot's first.
+    pub(crate) fn shadow_installed_copies(&self, variables: &mut Variables, files: &Listing) {
+        let has = |path: &str| files.get(path.as_bytes()).is_some();
+        if self.own_venv.is_some() || !["pyproject.toml", "setup.py", "setup.cfg"].into_iter().any(has) {
+            return;
+        }
+        let value =
+            |wanted: &str| variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
+        let programs: Vec<PathBuf> = env::split_paths(&value("PATH").unwrap_or_default()).collect();
+        let prefixes = programs.iter().filter_map(|folder| folder.parent().map(Path::to_owned));
+        let installed: Vec<PathBuf> = (prefixes.filter(|prefix| !prefix.starts_with(self.work)))
+            .chain(env::home_dir().map(|home| home.join(".local")))
+            .flat_map(|prefix| inside(prefix.join("lib")))
+            .filter(|python| {
+                python.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
+            })
+            .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)))
+            .collect();
+        let is_installed_too = |root: &&str| {
+            let paths = files.under(root.as_bytes()).filter_map(|(path, _)| str::from_utf8(path).ok());
+            let packages = paths
+                .filter_map(|path| path[root.len()..].trim_start_matches('/').strip_suffix("/__init__.py"));
+            let mut packages =
+                packages.filter(|name| !name.contains('/') && !["test", "tests"].contains(name));
+            packages.any(|name| installed.iter().any(|folder| folder.join(name).is_dir()))
+        };
+        let roots = ["src", ""].into_iter().filter(is_installed_too);
+        let roots: Vec<PathBuf> = roots.map(|root| self.work.join(root).components().collect()).collect();
+        let usual: Vec<PathBuf> = value("PYTHONPATH").iter().flat_map(env::split_paths).collect();
+        if let Some(joined) = env::join_paths(usual.iter().chain(&roots)).ok().filter(|_| !roots.is_empty()) {
+            variables.retain(|(name, _)| name != "PYTHONPATH");
+            variables.push(("PYTHONPATH".into(), joined));
+        }
+    }
+
     fn can_borrow(&self, venv: &Path) -> bool {
         let is_the_checkout = self.host.within(venv).is_none_or(|inner| inner == Path::new(""));
         self.may_borrow
@@ -60,10 +96,12 @@ impl Tools<'_> {
     }
 }
 
+fn inside(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|found| found.path())
+}
+
 /// After `pip install .`, tests would import that copy of the project instead of the commit's.
 fn holds_local_copy(venv: &Path) -> bool {
-    let inside =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|found| found.path());
     let packages = inside(venv.join("lib")).flat_map(|python| inside(python.join("site-packages")));
     packages
         .filter(|package| package.extension() == Some(OsStr::new("dist-info")))

@@ -12,6 +12,14 @@ pub enum Error {
     Setup { command: String, place: &'static str, output: String, advice: Option<String> },
     #[error("{what}:\n{output}")]
     FailsOnBase { what: String, output: String, advice: Option<String> },
+    #[error("policy `services` (`{command}`) {how} on {place}:\n{output}")]
+    Services {
+        command: String,
+        how: &'static str,
+        place: &'static str,
+        output: String,
+        advice: Option<String>,
+    },
     #[error("{what} cannot be read from this repository: {cause}")]
     Missing { what: String, cause: String },
     #[error("the pattern list of {owner} cannot be read: {cause}")]
@@ -42,6 +50,11 @@ impl Error {
 Self::FailsOnBase { .. } => "the tests must run in a fresh clone; name their command with --test, and what installs their needs with --setup",
             Self::Setup { .. } => {
                 "the command must work in a fresh clone; the operator can correct it: foil policy set setup CMD"
+            }
+            Self::Services { advice: Some(advice), .. } => advice,
+            Self::Services { .. } => {
+                "the command must start the servers in the background, and return once they answer; the operator \
+                 can correct it: foil policy set services CMD"
             }
             Self::Missing { .. } => "fetch what is missing (in a shallow clone: git fetch --unshallow), then try again",
             Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",

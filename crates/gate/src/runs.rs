@@ -47,11 +47,12 @@ pub(crate) struct Runs<'r, 'a> {
 
 impl<'r, 'a> Runs<'r, 'a> {
     pub(crate) fn new(
-        bench: Bench<'a>,
+        mut bench: Bench<'a>,
         (spec, files): (&'r Spec, &'r Scope),
         (base, commit): (Version, Version),
         report: Option<&'r [u8]>,
     ) -> Self {
+        bench.set_base(&base);
         Self { bench, files, commit, base, may_reuse: true, spec, report, made: Vec::new() }
     }
 

@@ -10,7 +10,6 @@ use crate::bench::Bench;
 use crate::host::Host;
 use crate::listing::Listing;
 use crate::slot::Slot;
-use crate::version::Version;
 use crate::{Error, Gate, Rules};
 
 impl Gate<'_> {
@@ -29,16 +28,8 @@ impl Gate<'_> {
         place.empty()?;
         let mut apart = Gate { slots: place.dir().to_owned(), ..self.clone() };
         apart.hidden.push(self.slots.clone());
-        let ran = (|| {
-            let mut bench = Bench::open(&apart, &Listing::of(&self.repo, Some(commit))?)?;
-            let mut stage = bench.stage(&Version::at(Some(commit)), None, "the landed commit")?;
-            self.require_setup(
-                stage.failed_setup.as_ref(),
-                stage.sandbox_advice.as_deref(),
-                "the landed commit",
-            )?;
-            may_start().then(|| stage.then(command, env)).transpose()
-        })();
+        let ran = Listing::of(&self.repo, Some(commit))
+            .and_then(|files| Bench::open(&apart, &files)?.then(commit, command, env, may_start));
         // What cannot be removed now stops the next Then before it starts.
         let _ = place.empty();
         ran

@@ -105,6 +105,8 @@ enum Shape {
     /// Bytes, or a share of what the machine has.
     Size,
     Variables,
+    /// Variables, and files under `~/`.
+    Logins,
 }
 
 const fn setting(key: &'static str, shape: Shape, default: &'static str, about: &'static str) -> Setting {
@@ -124,7 +126,12 @@ pub const SETTINGS: &[Setting] = &[
     setting("max-memory", Shape::Size, "75%", "how much memory one check or engine may use"),
     setting("max-processes", Shape::Count, "2048", "how many processes one check or engine may have"),
     setting("setup", Shape::Command, "", "run in a clean checkout before its checks"),
-    setting("setup-env", Shape::Variables, "", "variables that only setup gets, such as a registry's login"),
+    setting(
+        "setup-env",
+        Shape::Logins,
+        "",
+        "variables and files under ~/ that only setup gets, such as a registry's login",
+    ),
     setting("services", Shape::Command, "", "starts servers that run until a check ends"),
     setting("required", Shape::Command, "", "checks that every order must keep green, one to a line"),
     setting("mutants", Shape::Switch, "false", "note changed lines that no test pins"),
@@ -299,12 +306,22 @@ impl Shape {
                 size(value, 0).is_some(),
                 "a size from 16MiB on, such as 8GiB, or a share such as 50%",
             ),
+            Self::Logins => keep_if(
+                split(value)
+                    .is_some_and(|words| words.iter().all(|word| is_variable(word) || is_in_home(word))),
+                "a list such as \"NPM_TOKEN, ~/.npmrc\"",
+            ),
             Self::Variables => keep_if(
                 split(value).is_some_and(|words| words.iter().all(|word| is_variable(word))),
                 "a list such as \"DATABASE_URL, MODE=test\"",
             ),
         }
     }
+}
+
+fn is_in_home(word: &str) -> bool {
+    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains('=');
+    word.strip_prefix("~/").is_some_and(|place| place.split('/').all(is_plain))
 }
 
 fn is_variable(word: &str) -> bool {
@@ -427,6 +444,7 @@ mod tests {
             ("stale-afer", "1h", "did you mean stale-after"),
             ("land", "push", "merge or pr"),
             ("target", "--upload-pack=x", "branch name"),
+            ("setup-env", "~/../other/.npmrc", "~/.npmrc"),
             ("cache", "../up", "inside the repository"),
             ("protect", " ", "or none"),
             ("protect", "'a", "paths or globs"),

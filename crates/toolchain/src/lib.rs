@@ -4,6 +4,7 @@
 //! Everything here reads text and conventions, and runs nothing. Where the text leaves a doubt the work is
 //! taken to be honest, because its checks still have to pass.
 
+pub mod caching;
 mod ecosystem;
 mod go;
 mod javascript;

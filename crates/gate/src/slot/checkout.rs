@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, FileTimes};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use counterfoil_git::Git;
 use counterfoil_model::id::sha256;
 
 use super::store::Store;
-use super::sweep::{self, Caches, Survey};
+use super::sweep::{self, Caches, Survey, is_real_folder};
 use crate::Error;
 use crate::error::At;
 use crate::host::Host;
@@ -20,7 +21,7 @@ use crate::listing::{Listing, SUBMODULE};
 /// One commit in one folder, with the submodules that the host has a copy of.
 pub(super) struct Checkout {
     store: Store,
-    work: PathBuf,
+    pub(super) work: PathBuf,
     /// This folder's path within the outermost checkout.
     prefix: PathBuf,
     commit: String,
@@ -43,12 +44,12 @@ impl Checkout {
         }
     }
 
-    /// The first checkout. `before_writing` is told whether the folder holds a cache.
+    /// The first checkout. Of what is untracked, only the `kept` paths stay.
     pub(super) fn populate(
         &mut self,
         host: &Host,
         caches: &Caches,
-        before_writing: &dyn Fn(bool),
+        kept: &HashSet<PathBuf>,
     ) -> Result<(), Error> {
         self.forget_index_if_attributes_differ()?;
         let links: Vec<(PathBuf, String)> = (self.files.iter())
@@ -56,14 +57,12 @@ impl Checkout {
             .map(|(path, entry)| (PathBuf::from(OsStr::from_bytes(path)), entry.id.clone()))
             .collect();
         let folders: Vec<PathBuf> = links.iter().map(|(path, _)| self.work.join(path)).collect();
-        let survey = sweep::survey(&self.work, &self.files, &folders, caches)?;
-        survey.remove_all_but(&HashSet::new())?;
-        before_writing(survey.has_cache);
+        sweep::survey(&self.work, &self.files, &folders, caches)?.remove_all_but(kept)?;
         self.check_out()?;
         for (path, commit) in links {
             self.submodules.extend(self.submodule(host, &path, commit)?);
         }
-        self.submodules.iter_mut().try_for_each(|inner| inner.populate(host, caches, before_writing))?;
+        self.submodules.iter_mut().try_for_each(|inner| inner.populate(host, caches, kept))?;
         self.point_at_store()
     }
 
@@ -84,14 +83,14 @@ impl Checkout {
         Ok(Some(Self { lenders, prefix, ..Self::new(store, work, commit, files) }))
     }
 
-    /// Undoes whatever happened in the folder, except in caches and at the `spared` paths.
-    pub(super) fn restore(&self, caches: &Caches, spared: &HashSet<PathBuf>) -> Result<(), Error> {
-        self.survey(caches)?.remove_all_but(spared)?;
+    /// Undoes whatever happened in the folder, except at the `kept` paths.
+    pub(super) fn restore(&self, caches: &Caches, kept: &HashSet<PathBuf>) -> Result<(), Error> {
+        self.survey(caches)?.remove_all_but(kept)?;
         // Most checks edit no tracked file, and asking costs less than rewriting the index.
         if !self.git().attempt(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
             self.check_out()?;
         }
-        self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, spared))?;
+        self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, kept))?;
         self.point_at_store()
     }
 
@@ -99,25 +98,34 @@ impl Checkout {
     fn point_at_store(&self) -> Result<(), Error> {
         let pointer = self.work.join(".git");
         let content = [b"gitdir: ", self.store.dir.as_os_str().as_bytes(), b"\n"].concat();
-        File::create_new(&pointer).and_then(|mut file| file.write_all(&content)).at(&pointer)
+        let unread = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
+        let written = |mut file: File| file.write_all(&content).and_then(|()| file.set_times(unread));
+        File::create_new(&pointer).and_then(written).at(&pointer)
     }
 
-    /// What is in the folder beyond the commit and the caches.
-    pub(super) fn strays(&self, caches: &Caches) -> Result<HashSet<PathBuf>, Error> {
-        let mut strays: HashSet<PathBuf> = self.survey(caches)?.strays.into_iter().collect();
-        for submodule in &self.submodules {
-            if is_real_folder(&submodule.work) {
-                strays.extend(submodule.strays(caches)?);
-            }
+    /// Whether something has looked for the git directory, where the file system notes reads.
+    pub(super) fn was_pointer_read(&self) -> bool {
+        let accessed = fs::symlink_metadata(self.work.join(".git")).and_then(|about| about.accessed());
+        accessed.ok() != Some(SystemTime::UNIX_EPOCH)
+    }
+
+    /// The topmost paths that the commit does not hold, each with whether it is a cache.
+    pub(super) fn untracked(&self, caches: &Caches) -> Result<Vec<(PathBuf, bool)>, Error> {
+        let mut found = self.survey(caches)?.untracked;
+        for submodule in self.submodules.iter().filter(|submodule| is_real_folder(&submodule.work)) {
+            found.extend(submodule.untracked(caches)?);
         }
-        // Something that stands where the commit has a file or a folder is never worth keeping.
-        strays.retain(|path| {
-            let name = path.strip_prefix(&self.work).unwrap_or(path).as_os_str().as_bytes();
-            !path.ends_with(".git")
-                && self.files.get(name).is_none()
-                && self.files.under(name).next().is_none()
-        });
-        Ok(strays)
+        Ok(found)
+    }
+
+    /// Whether the commit has a file or a folder at this path.
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.work).is_ok_and(|inner| {
+            let name = inner.as_os_str().as_bytes();
+            self.files.get(name).is_some()
+                || self.files.under(name).next().is_some()
+                || self.submodules.iter().any(|submodule| submodule.holds(path))
+        })
     }
 
     pub(super) fn lenders(&self) -> Vec<PathBuf> {
@@ -160,26 +168,5 @@ impl Checkout {
             self.store.write("attributes-seen", now)?;
         }
         Ok(())
-    }
-}
-
-/// No link leads to it, so whatever is removed in it is removed from the slot.
-fn is_real_folder(path: &Path) -> bool {
-    path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_folder_behind_a_link_is_not_the_slots_own() {
-        let top = tempfile::tempdir().unwrap();
-        let top = top.path().canonicalize().unwrap();
-        fs::create_dir_all(top.join("real/inner")).unwrap();
-        fs::write(top.join("file"), "").unwrap();
-        std::os::unix::fs::symlink("real", top.join("link")).unwrap();
-        let found = ["real/inner", "link", "link/inner", "file"].map(|path| is_real_folder(&top.join(path)));
-        assert_eq!(found, [true, false, false, false]);
     }
 }

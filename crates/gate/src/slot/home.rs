@@ -8,7 +8,7 @@ use crate::Error;
 use crate::error::At;
 
 /// Where package managers keep what they have downloaded, from the home folder.
-const CACHES: [&str; 14] = [
+const CACHES: [&str; 15] = [
     ".bun",
     ".cache",
     ".cargo",
@@ -17,7 +17,8 @@ const CACHES: [&str; 14] = [
     ".ivy2",
     ".local/share",
     ".m2",
-    ".npm",
+    ".npm/_cacache",
+    ".npm/_npx",
     ".nuget",
     ".pub-cache",
     ".yarn",
@@ -25,26 +26,27 @@ const CACHES: [&str; 14] = [
     "go",
 ];
 
-/// The topmost paths in `private` that are no cache.
-pub(super) fn strays(private: &Path) -> Result<Vec<PathBuf>, Error> {
+/// The topmost paths in `private`, each with whether it is a cache.
+pub(super) fn survey(private: &Path) -> Result<Vec<(PathBuf, bool)>, Error> {
     let caches = CACHES.map(|cache| private.join("home").join(cache));
-    let mut strays = Vec::new();
+    let mut topmost = Vec::new();
     let mut folders: Vec<PathBuf> = private.exists().then(|| private.to_owned()).into_iter().collect();
     while let Some(folder) = folders.pop() {
         for found in make_usable(&folder).and_then(|()| fs::read_dir(&folder)).at(&folder)? {
             let found = found.at(&folder)?;
             let (path, is_folder) = (found.path(), found.file_type().at(&folder)?.is_dir());
             if is_folder && caches.contains(&path) {
+                topmost.push((path, true));
             } else if is_folder
                 && (path == private.join("tmp") || caches.iter().any(|c| c.starts_with(&path)))
             {
                 folders.push(path);
             } else {
-                strays.push(path);
+                topmost.push((path, false));
             }
         }
     }
-    Ok(strays)
+    Ok(topmost)
 }
 
 #[cfg(test)]
@@ -52,7 +54,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn everything_but_a_download_cache_is_a_stray() {
+    fn only_the_folders_of_downloads_are_caches() {
         let private = tempfile::tempdir().unwrap();
         for file in [
             "home/.cache/a",
@@ -67,11 +69,17 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, "").unwrap();
         }
-        let mut found = strays(private.path()).unwrap();
+        let mut found = survey(private.path()).unwrap();
         found.sort();
-        assert_eq!(
-            found,
-            ["home/.local/bin", "home/.npm", "home/.rc", "tmp/a", "x"].map(|path| private.path().join(path))
-        );
+        let expected = [
+            ("home/.cache", true),
+            ("home/.local/bin", false),
+            ("home/.local/share", true),
+            ("home/.npm", false),
+            ("home/.rc", false),
+            ("tmp/a", false),
+            ("x", false),
+        ];
+        assert_eq!(found, expected.map(|(path, is_cache)| (private.path().join(path), is_cache)));
     }
 }

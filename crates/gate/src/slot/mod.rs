@@ -6,24 +6,30 @@
 //! <slots>/0/private  home, temporary files      and here
 //! <slots>/0/git      the git directory          checks only read this
 //! <slots>/0/given    the report                 and this
+//! <slots>/0.saved    snapshots of the caches    and never see this
 //! <slots>/then/0     emptied before and after each Then, whose own slot is made in it
 //! ```
 
 mod checkout;
+mod copies;
 mod home;
+mod loaded;
+mod snapshots;
 mod store;
 mod sweep;
 
-use std::collections::HashSet;
+use std::cell::OnceCell;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use self::checkout::Checkout;
+pub(crate) use self::loaded::Loaded;
+pub(crate) use self::snapshots::{Author, Snapshot, Snapshots};
 use self::store::Store;
-use self::sweep::Caches;
+pub(crate) use self::sweep::{is_real_folder, remove};
 use crate::error::At;
 use crate::host::Host;
 use crate::listing::Listing;
@@ -36,15 +42,8 @@ const MAX_SLOTS: usize = 8;
 pub(crate) struct Slot {
     dir: PathBuf,
     lock: File,
-}
-
-/// A slot that holds one version.
-pub(crate) struct Loaded {
-    checkout: Checkout,
-    private: PathBuf,
-    caches: Caches,
-    /// What policy `setup` made, which every check of this version needs.
-    spared: HashSet<PathBuf>,
+    /// The host's branches and tags.
+    refs: OnceCell<Vec<u8>>,
 }
 
 impl Slot {
@@ -81,7 +80,11 @@ impl Slot {
             match lock.try_lock() {
                 Ok(()) => {
                     crate::note_lock_holder(&lock);
-                    return Ok(Some(Self { dir: slots.join(number.to_string()), lock }));
+                    return Ok(Some(Self {
+                        dir: slots.join(number.to_string()),
+                        lock,
+                        refs: OnceCell::new(),
+                    }));
                 }
                 Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(cause)) => return Err(cause).at(&path),
@@ -107,7 +110,11 @@ impl Slot {
         sweep::remove(&self.dir)
     }
 
-    /// Checks the version out.
+    pub(crate) fn snapshots(&self) -> Snapshots {
+        Snapshots::open(&self.dir)
+    }
+
+    /// Puts the version into the git directory, in place of the last. [`Loaded::reset`] checks it out.
     pub(crate) fn load(
         &self,
         host: &Host,
@@ -115,24 +122,17 @@ impl Slot {
         near: &Listing,
         cache: &[String],
     ) -> Result<Loaded, Error> {
-        let (work, git_dir) = (self.work(), self.dir.join("git"));
-        let held = fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
-        let mut store = Store::create(git_dir, &work, &[host.objects()], host.sha256)?;
-        let commit = store.commit(version)?;
-        store.copy_history(&host.git, &host.common_dir)?;
-        store.borrow_large_files(&host.common_dir);
-        let differs = held.trim() != commit;
-        let caches = Caches::new(&work, cache);
-        let before_writing = |has_cache: bool| {
-            if has_cache && differs {
-                self.outwait_last_run();
-            }
+        let work = self.work();
+        let mut store = Store::create(self.dir.join("git"), &work, &[host.objects()], host.sha256)?;
+        let commit = store.commit(version, host.sha256)?;
+        let refs = match self.refs.get() {
+            Some(refs) => refs,
+            None => store::refs(&host.git).map(|refs| self.refs.get_or_init(|| refs))?,
         };
+        store.copy_history(refs, &host.common_dir)?;
+        store.borrow_large_files(&host.common_dir);
         let files = near.beside(&store.git, Some(&commit))?;
-        let mut checkout = Checkout::new(store, work, commit, files);
-        checkout.populate(host, &caches, &before_writing)?;
-        home::strays(&self.private())?.iter().try_for_each(|path| sweep::remove(path))?;
-        Ok(Loaded { checkout, private: self.private(), caches, spared: HashSet::new() })
+        Ok(Loaded::new(self, Checkout::new(store, work, commit, files), cache))
     }
 
     /// Puts the report where checks find it, or removes the last one.
@@ -144,51 +144,12 @@ impl Slot {
         fs::create_dir_all(&folder).and_then(|()| fs::write(&path, report)).at(&path)?;
         Ok(Some(path))
     }
-
-    pub(crate) fn note_run(&self) -> Result<(), Error> {
-        self.lock.set_modified(SystemTime::now()).at(&self.dir)
-    }
-
-    /// Python's bytecode, older makes and some file systems count in whole seconds. A source written
-    /// in the second of the last run would pass for already built, so wait for the next.
-    fn outwait_last_run(&self) {
-        /// File times come from a clock that can lag by one scheduler tick.
-        const LAG: Duration = Duration::from_millis(15);
-        let Ok(last) = self.lock.metadata().and_then(|lock| lock.modified()) else { return };
-        let seconds = last.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-        let next = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds + 1) + LAG;
-        sleep(next.duration_since(SystemTime::now()).unwrap_or_default().min(Duration::from_secs(1) + LAG));
-    }
 }
 
 impl Drop for Slot {
     /// A process that another thread is just starting shares the descriptor, so closing is not enough.
     fn drop(&mut self) {
         let _ = self.lock.unlock();
-    }
-}
-
-impl Loaded {
-    pub(crate) fn files(&self) -> &Listing {
-        &self.checkout.files
-    }
-
-    /// The object folders of the submodules.
-    pub(crate) fn lenders(&self) -> Vec<PathBuf> {
-        self.checkout.lenders()
-    }
-
-    /// Keeps the untracked files that are there now for as long as this version is loaded.
-    pub(crate) fn spare_untracked(&mut self) -> Result<(), Error> {
-        self.spared = self.checkout.strays(&self.caches)?;
-        self.spared.extend(home::strays(&self.private)?);
-        Ok(())
-    }
-
-    pub(crate) fn restore(&self) -> Result<(), Error> {
-        let strays = home::strays(&self.private)?;
-        strays.iter().filter(|path| !self.spared.contains(*path)).try_for_each(|path| sweep::remove(path))?;
-        self.checkout.restore(&self.caches, &self.spared)
     }
 }
 
@@ -214,26 +175,5 @@ mod tests {
         let path = slot.give(Some(b"report")).unwrap().unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"report");
         assert!(slot.give(None).unwrap().is_none() && !path.exists());
-    }
-
-    #[test]
-    fn what_is_written_after_the_wait_is_dated_a_later_second_than_the_last_run() {
-        let slots = tempfile::tempdir().unwrap();
-        let slot = first_free(slots.path());
-        let second = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs();
-        slot.lock.set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        let ran = second(SystemTime::now());
-        slot.note_run().unwrap();
-        slot.outwait_last_run();
-        assert!(second(SystemTime::now()) > ran);
-    }
-
-    #[test]
-    fn a_last_run_that_is_dated_in_the_future_costs_one_second() {
-        let slots = tempfile::tempdir().unwrap();
-        let (slot, started) = (first_free(slots.path()), SystemTime::now());
-        slot.lock.set_modified(started + Duration::from_secs(600)).unwrap();
-        slot.outwait_last_run();
-        assert!((1..600).contains(&started.elapsed().unwrap().as_secs()));
     }
 }

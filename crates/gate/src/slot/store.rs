@@ -17,6 +17,12 @@ pub(super) struct Store {
     pub(super) git: Git,
 }
 
+/// The host's branches and tags, as `packed-refs` lists them.
+pub(super) fn refs(host: &Git) -> Result<Vec<u8>, Error> {
+    let format = "--format=%(objectname) %(refname)";
+    Ok(host.run(&["for-each-ref", format, "refs/heads", "refs/remotes", "refs/tags"])?)
+}
+
 impl Store {
     /// Rewrites everything but the index, which is what makes the next checkout quick.
     pub(super) fn create(
@@ -58,12 +64,8 @@ impl Store {
     }
 
     /// Copies branches, tags and the shallow boundary, so that `git describe` and `git log` work.
-    pub(super) fn copy_history(&self, host: &Git, common_dir: &Path) -> Result<(), Error> {
-        let format = "--format=%(objectname) %(refname)";
-        self.write(
-            "packed-refs",
-            host.run(&["for-each-ref", format, "refs/heads", "refs/remotes", "refs/tags"])?,
-        )?;
+    pub(super) fn copy_history(&self, refs: &[u8], common_dir: &Path) -> Result<(), Error> {
+        self.write("packed-refs", refs)?;
         fs::read(common_dir.join("shallow")).map_or(Ok(()), |boundary| self.write("shallow", boundary))
     }
 
@@ -79,13 +81,13 @@ impl Store {
     }
 
     /// The version as a commit. One that the host does not have is made here.
-    pub(super) fn commit(&self, version: &Version) -> Result<String, Error> {
+    pub(super) fn commit(&self, version: &Version, sha256: bool) -> Result<String, Error> {
         if let (Some(commit), true) = (&version.commit, version.laid.is_empty()) {
             return Ok(commit.clone());
         }
         let git = self.git.with_env("GIT_INDEX_FILE", self.dir.join("overlay"));
         git.run(&["read-tree", version.commit.as_deref().unwrap_or("--empty")])?;
-        let nothing = "0".repeat(git.empty_tree()?.len());
+        let nothing = "0".repeat(if sha256 { 64 } else { 40 });
         let mut records = String::new();
         for (path, file) in &version.laid {
             records += &match file {

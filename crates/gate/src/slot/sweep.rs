@@ -41,16 +41,18 @@ impl Caches {
             || !tracked && self.names.iter().any(|name| folder.ends_with(name))
     }
 
-    fn lies_below(&self, folder: &Path) -> bool {
+    pub(super) fn lies_below(&self, folder: &Path) -> bool {
         self.paths.iter().any(|path| path.starts_with(folder))
     }
 }
 
+/// The topmost paths that the commit does not hold.
 #[derive(Default)]
 pub(super) struct Survey {
-    /// The topmost paths that are neither tracked nor a cache.
-    pub(super) strays: Vec<PathBuf>,
-    pub(super) has_cache: bool,
+    /// Each with whether it is a cache.
+    pub(super) untracked: Vec<(PathBuf, bool)>,
+    /// What stands where the commit has a file or a folder, or git its pointer.
+    pub(super) obstacles: Vec<PathBuf>,
 }
 
 /// Looks through `root`, but not into the submodules at `populated`.
@@ -69,24 +71,22 @@ pub(super) fn survey(
             let found = found.at(&dir)?;
             let name = [&folder, found.file_name().as_bytes()].concat();
             let mode = files.get(&name).map(|entry| entry.mode);
-            if !found.file_type().at(&dir)?.is_dir() {
-                let tracked = mode.is_some_and(|mode| mode != SUBMODULE);
-                if !tracked && (!in_cache || mode.is_some() || files.under(&name).next().is_some()) {
-                    survey.strays.push(found.path());
-                }
+            let is_folder = found.file_type().at(&dir)?.is_dir();
+            if !is_folder && mode.is_some_and(|mode| mode != SUBMODULE) {
                 continue;
             }
             let path = found.path();
             let tracked = mode == Some(SUBMODULE) || files.under(&name).next().is_some();
-            let cache = in_cache || caches.is_one(&path, tracked);
-            survey.has_cache |= cache;
-            if populated.contains(&path) {
+            let cache = in_cache || is_folder && caches.is_one(&path, tracked);
+            if is_folder && populated.contains(&path) {
                 make_usable(&path).at(&path)?;
-                survey.strays.push(path.join(".git"));
-            } else if tracked || !cache && mode.is_none() && caches.lies_below(&path) {
+                survey.obstacles.push(path.join(".git"));
+            } else if is_folder && (tracked || !cache && mode.is_none() && caches.lies_below(&path)) {
                 folders.push(([&name, &b"/"[..]].concat(), cache));
-            } else if !cache || mode.is_some() {
-                survey.strays.push(path);
+            } else if tracked || mode.is_some() || path.ends_with(".git") {
+                survey.obstacles.push(path);
+            } else {
+                survey.untracked.push((path, cache));
             }
         }
     }
@@ -94,13 +94,19 @@ pub(super) fn survey(
 }
 
 impl Survey {
-    pub(super) fn remove_all_but(&self, spared: &HashSet<PathBuf>) -> Result<(), Error> {
-        self.strays.iter().filter(|path| !spared.contains(*path)).try_for_each(|path| remove(path))
+    pub(super) fn remove_all_but(&self, kept: &HashSet<PathBuf>) -> Result<(), Error> {
+        let untracked = self.untracked.iter().map(|(path, _)| path).filter(|path| !kept.contains(*path));
+        untracked.chain(&self.obstacles).try_for_each(|path| remove(path))
     }
 }
 
+/// No link leads to it, so whatever is written or removed in it is in the slot.
+pub(crate) fn is_real_folder(path: &Path) -> bool {
+    path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
+}
+
 /// Removes a file, link or folder, if it is there, whatever its permissions.
-pub(super) fn remove(path: &Path) -> Result<(), Error> {
+pub(crate) fn remove(path: &Path) -> Result<(), Error> {
     match fs::symlink_metadata(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         Ok(found) if found.is_dir() => {
@@ -139,8 +145,8 @@ mod tests {
     use super::*;
     use counterfoil_git::{Change, Entry, Git};
 
-    /// The strays, and whether there is a cache. A tracked name that ends in `@` is a submodule.
-    fn surveyed(tracked: &str, on_disk: &str) -> (String, bool) {
+    /// The caches, and all else that is untracked. A tracked name that ends in `@` is a submodule.
+    fn surveyed(tracked: &str, on_disk: &str) -> [String; 2] {
         let root = tempfile::tempdir().unwrap();
         for file in on_disk.split(' ').map(|file| root.path().join(file)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
@@ -153,27 +159,42 @@ mod tests {
             files.apply(&[Change { path: name.trim_end_matches('@').into(), old: None, new: Some(entry) }]);
         }
         let caches = Caches::new(root.path(), &["target".into(), "build/cache".into()]);
-        let Survey { strays, has_cache } = survey(root.path(), &files, &[], &caches).unwrap();
-        let mut names: Vec<_> =
-            strays.iter().map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap()).collect();
-        names.sort();
-        (names.join(" "), has_cache)
+        let Survey { untracked, obstacles } = survey(root.path(), &files, &[], &caches).unwrap();
+        let found = [untracked, obstacles.into_iter().map(|path| (path, false)).collect()].concat();
+        [true, false].map(|is_cache| {
+            let paths = found.iter().filter(|found| found.1 == is_cache);
+            let mut names: Vec<_> =
+                paths.map(|(path, _)| path.strip_prefix(&root).unwrap().to_str().unwrap()).collect();
+            names.sort();
+            names.join(" ")
+        })
     }
 
     #[test]
-    fn what_is_neither_tracked_nor_cached_is_a_stray() {
-        for (tracked, on_disk, strays, has_cache) in [
-            ("a", "a b c/d", "b c", false),
-            ("", "build/cache/a build/b target/c", "build/b", true),
-            ("target/a", "target/a target/b", "", true),
-            ("sub@", "sub", "sub", false),
+    fn caches_are_told_from_all_else_that_is_untracked() {
+        for (tracked, on_disk, caches, others) in [
+            ("a", "a b c/d", "", "b c"),
+            ("", "build/cache/a build/b target/c", "build/cache target", "build/b"),
+            ("target/a", "target/a target/b", "target/b", ""),
+            ("sub@", "sub", "", "sub"),
             // Where the commit needs a file or a folder, not even a cache may keep the other.
-            ("target/a/b target/sub@", "target/a target/sub", "target/a target/sub", true),
-            ("target", "target/a", "target", true),
-            ("build", "build/cache/a", "build", false),
+            ("target/a/b target/sub@", "target/a target/sub", "", "target/a target/sub"),
+            ("target", "target/a", "", "target"),
+            ("build", "build/cache/a", "", "build"),
         ] {
-            assert_eq!(surveyed(tracked, on_disk), (strays.to_owned(), has_cache), "{tracked}; {on_disk}");
+            assert_eq!(surveyed(tracked, on_disk), [caches, others], "{tracked}; {on_disk}");
         }
+    }
+
+    #[test]
+    fn a_folder_behind_a_link_is_not_the_slots_own() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path().canonicalize().unwrap();
+        fs::create_dir_all(top.join("real/inner")).unwrap();
+        fs::write(top.join("file"), "").unwrap();
+        std::os::unix::fs::symlink("real", top.join("link")).unwrap();
+        let found = ["real/inner", "link", "link/inner", "file"].map(|path| is_real_folder(&top.join(path)));
+        assert_eq!(found, [true, false, false, false]);
     }
 
     #[test]

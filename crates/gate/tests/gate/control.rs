@@ -42,16 +42,16 @@ fn the_controls_red_serves_the_verdict_until_something_changes() {
 }
 
 #[test]
-fn one_remembered_red_spares_the_other_runs_but_no_test() {
+fn a_result_serves_whichever_kind_of_check_has_its_command() {
     let project = Project::new(&[("a", "old")]);
     project.control(&order("a", &["run: grep new a"]));
-    for (checks, on_base) in [
-        (["run: grep -v old a", "run: grep new a"], 0),
-        (["test: grep -v old a", "test: grep new a"], 1),
+    for (checks, runs) in [
+        (["run: grep new a", "keep: true"], 2),
+        (["test: grep -v old a", "test: grep new a"], 2),
         (["test: grep -v old a", "test: grep new a"], 0),
     ] {
         project.started.take();
         project.expect(&order("a", &checks), "echo new > a", &[]);
-        assert_eq!(project.started.take().len(), checks.len() + on_base, "{checks:?}");
+        assert_eq!(project.started.take().len(), runs, "{checks:?}");
     }
 }

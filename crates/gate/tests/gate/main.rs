@@ -1,5 +1,6 @@
 //! The gate on real repositories in temporary folders.
 
+mod caches;
 mod checkout;
 mod checks;
 mod control;
@@ -8,6 +9,7 @@ mod hosts;
 mod project;
 mod real_projects;
 mod scope;
+mod setup;
 mod slots;
 mod test_results;
 mod working_tree;

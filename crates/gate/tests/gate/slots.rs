@@ -12,24 +12,31 @@ use crate::project::{Project, gate, order};
 
 #[test]
 fn a_check_sees_neither_keys_nor_checkouts() {
-    let project = Project::new(&[("a", "old")]);
+    let mut project = Project::new(&[("a", "old")]);
+    project.rules.setup = Some("touch made".into());
     project.sh(
         "echo key > ../keys/gate; git worktree add -q ../linked; mkdir .git/foil; echo x > .git/foil/ledger",
     );
-    let unreadable =
-        ["keys/gate", "my repo/a", "linked/a", "my repo/.git/foil/ledger", "my repo/.git/config"];
+    let unreadable = [
+        "keys/gate",
+        "my repo/a",
+        "linked/a",
+        "my repo/.git/foil/ledger",
+        "my repo/.git/config",
+        "slots/0.saved/snapshots",
+    ];
     let unwritable = ["slots/0/git/config", "my repo/.git/objects/x"];
     let mut checks = vec!["run: grep new a".to_owned()];
     checks.extend(unreadable.map(|path| format!("keep: ! cat '{}'", project.beside(path).display())));
     checks.extend(unwritable.map(|path| format!("keep: ! touch '{}'", project.beside(path).display())));
-    checks.push("keep: mkdir -p ../../known; touch ../../known/forged; true".to_owned());
+    checks.push("keep: mkdir -p ../../results; touch ../../results/forged; true".to_owned());
     let verdict = project.expect(
         &order("a", &checks.iter().map(String::as_str).collect::<Vec<_>>()),
         "echo new > a",
         &[],
     );
     assert!(!matches!(verdict.isolation, Isolation::None | Isolation::NotNeeded));
-    assert!(!project.beside("slots/known/forged").exists());
+    assert!(!project.beside("slots/results/forged").exists());
 }
 
 #[test]
@@ -52,37 +59,6 @@ fn one_check_cannot_stage_the_next() {
     project.expect(&spec, "echo new > a", &[]);
     project.expect(&spec, "echo newer > a", &[]);
     assert_eq!(fs::read_to_string(project.beside("elsewhere/d")).unwrap(), "precious\n");
-}
-
-#[test]
-fn caches_outlive_a_submission_and_setups_files_do_not() {
-    let mut project = Project::new(&[("a", "old"), ("web/index.js", "")]);
-    project.rules.cache = vec!["node_modules".into(), "build/cache/".into()];
-    project.rules.setup = Some("touch made-by-setup; echo changed > a".into());
-    let fill =
-        "keep: mkdir -p web/node_modules build/cache && touch web/node_modules/x build/{cache/x,other}";
-    project.expect(
-        &order("a", &["contains: a new", fill, "keep: test -e made-by-setup && grep new a"]),
-        "echo new > a",
-        &[],
-    );
-    project.rules.setup = None;
-    let kept =
-        "keep: ls web/node_modules/x build/cache/x && test ! -e build/other && test ! -e made-by-setup";
-    project.expect(&order("a", &["contains: a new", kept]), "echo newer > a", &[]);
-}
-
-#[test]
-fn a_cache_that_counts_in_whole_seconds_sees_every_edit() {
-    let mut project = Project::new(&[("value.py", "x = 0\n")]);
-    project.rules.cache = vec!["__pycache__".into()];
-    let spec =
-        order("value.py", &["run: python3 -c 'import value; assert value.x == 1' && ls __pycache__/*"]);
-    let (good, bad) =
-        (project.attempt("echo 'x = 1' > value.py"), project.attempt("echo 'x = 2' > value.py"));
-    for (commit, findings) in [(&good, 0), (&bad, 1), (&good, 0)] {
-        assert_eq!(project.try_judge(&spec, commit).unwrap().findings.len(), findings);
-    }
 }
 
 #[test]

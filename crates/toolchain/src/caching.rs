@@ -1,0 +1,187 @@
+//! What the gate must know of build tools and package managers to keep their caches, and to lend them a login.
+
+use crate::{among, extension, file_name};
+
+struct Caching {
+    /// Files that say what to install. A `*` stands for any text.
+    manifests: &'static str,
+    /// Commands that only build and test the project, whichever of its tests they are given.
+    runners: &'static [&'static str],
+    /// Their options that neither run nor write anything else. A `*` stands for a plain value.
+    options: &'static str,
+    /// Programs that compile, so that a cache always pays.
+    compilers: &'static str,
+    /// Programs that download packages.
+    installers: &'static str,
+    /// Where they find a registry's login: files under `~/`, and variables.
+    logins: &'static str,
+}
+
+static ALL: [Caching; 6] = [
+    Caching {
+        manifests: "pyproject.toml setup.py setup.cfg *requirements*.txt constraints*.txt uv.lock poetry.lock \
+                    pdm.lock pylock*.toml Pipfile Pipfile.lock environment.yml .python-version",
+        runners: &[
+            "pytest",
+            "python -m pytest",
+            "python3 -m pytest",
+            "python -m unittest",
+            "python3 -m unittest",
+            "uv run pytest",
+        ],
+        options: "-q -qq -v -vv -x -k",
+        compilers: "",
+        installers: "pip pip3 uv poetry pdm pipenv",
+        logins: "~/.config/pip/pip.conf ~/.pip/pip.conf ~/.config/uv/uv.toml ~/.config/pypoetry/auth.toml ~/.netrc \
+                 PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_INDEX UV_INDEX_* \
+                 POETRY_HTTP_BASIC_*",
+    },
+    Caching {
+        manifests: "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock \
+                    bun.lock bun.lockb .npmrc .yarnrc .yarnrc.yml .nvmrc",
+        runners: &["npm test", "pnpm test", "yarn test", "npx jest", "npx vitest run", "npx mocha"],
+        options: "-- -t --silent",
+        compilers: "",
+        installers: "npm npx pnpm yarn bun",
+        logins: "~/.npmrc ~/.yarnrc.yml NPM_TOKEN NODE_AUTH_TOKEN NPM_CONFIG_REGISTRY YARN_NPM_AUTH_*",
+    },
+    Caching {
+        manifests: "go.mod go.sum go.work go.work.sum",
+        runners: &["go test", "go build", "go vet"],
+        options: "-v -race -short -run -run=* -count=* -timeout=*",
+        compilers: "go",
+        installers: "go",
+        logins: "~/.netrc GOPROXY",
+    },
+    Caching {
+        manifests: "Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml",
+        runners: &["cargo test", "cargo nextest run", "cargo build", "cargo check", "cargo clippy"],
+        options: "-- -q -p -D --quiet --package --workspace --all --all-targets --all-features --features \
+                  --no-default-features --lib --bins --doc --test --tests --release --locked --offline --frozen \
+                  --no-fail-fast --exact --nocapture",
+        compilers: "cargo",
+        installers: "cargo",
+        logins: "~/.cargo/credentials.toml ~/.cargo/credentials CARGO_REGISTRIES_*_TOKEN",
+    },
+    Caching {
+        manifests: "pom.xml *.gradle *.gradle.kts gradle.properties gradle.lockfile libs.versions.toml",
+        runners: &["mvn test", "mvn verify", "./mvnw test", "./mvnw verify", "gradle test", "./gradlew test"],
+        options: "-q -B -o -pl -am -Dtest=* --tests --offline --no-daemon",
+        compilers: "mvn mvnw gradle gradlew",
+        installers: "mvn mvnw gradle gradlew",
+        logins: "~/.m2/settings.xml ~/.gradle/gradle.properties",
+    },
+    Caching {
+        manifests: "Gemfile Gemfile.lock *.gemspec .ruby-version",
+        runners: &["bundle exec rspec"],
+        options: "-e",
+        compilers: "",
+        installers: "bundle gem",
+        logins: "~/.bundle/config BUNDLE_*__*",
+    },
+];
+
+fn all() -> impl Iterator<Item = &'static Caching> {
+    ALL.iter()
+}
+
+/// Whether the file says what a package manager installs.
+pub fn is_manifest(path: &str) -> bool {
+    all().any(|caching| is_listed(file_name(path), caching.manifests))
+        || extension(path) == "txt" && path.split('/').any(|part| part == "requirements")
+}
+
+/// The runner that `command` calls, if it does nothing else: `cargo test` for `cargo test -q parser`.
+pub fn plain_runner(command: &str) -> Option<&'static str> {
+    let words: Vec<&str> = command.split(' ').filter(|word| !word.is_empty()).collect();
+    all().find_map(|caching| {
+        let is_harmless = |word: &&str| {
+            word.chars().all(|c| c.is_ascii_alphanumeric() || "_./:=,-".contains(c))
+                && !word.split(['/', '=']).any(|part| part == "..")
+                && if word.starts_with('-') {
+                    is_listed(word, caching.options)
+                } else {
+                    // Maven downloads and runs `group:plugin:goal`.
+                    !word.starts_with('/') && !word.replace("::", "").contains([':', '='])
+                }
+        };
+        caching.runners.iter().copied().find(|runner| {
+            let own: Vec<&str> = runner.split(' ').collect();
+            let at = words.iter().position(|word| *word == own[own.len() - 1]).unwrap_or_default();
+            let leading =
+                words.iter().take(at + 1).filter(|word| own.contains(word) || !word.starts_with('-'));
+            leading.eq(&own) && words.iter().filter(|word| !own.contains(word)).all(is_harmless)
+        })
+    })
+}
+
+/// Whether the command names a compiler.
+pub fn compiles(command: &str) -> bool {
+    words(command).any(|word| all().any(|caching| among(word, caching.compilers)))
+}
+
+/// The files, each under `~/`, in which the installers that `text` names find a registry's login.
+pub fn login_files(text: &str) -> Vec<&'static str> {
+    let places = installers_in(text).flat_map(|caching| caching.logins.split_ascii_whitespace());
+    places.filter(|place| place.starts_with("~/")).collect()
+}
+
+/// Whether an installer that `text` names may find a registry's login in this variable.
+pub fn is_login_variable(text: &str, name: &str) -> bool {
+    installers_in(text).any(|caching| is_listed(name, caching.logins))
+}
+
+fn installers_in(text: &str) -> impl Iterator<Item = &'static Caching> {
+    all().filter(move |caching| words(text).any(|word| among(word, caching.installers)))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+}
+
+fn is_listed(name: &str, patterns: &str) -> bool {
+    patterns.split_ascii_whitespace().any(|pattern| {
+        let Some((start, rest)) = pattern.split_once('*') else { return name == pattern };
+        let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+        name.strip_prefix(start)
+            .and_then(|name| name.strip_suffix(end))
+            .is_some_and(|name| name.contains(middle))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_runner_is_plain_only_if_its_arguments_can_do_nothing_else() {
+        for (command, runner) in [
+            ("cargo test -q -p parser lexer::tests -- --exact", Some("cargo test")),
+            ("go test -count=1 ./...", Some("go test")),
+            ("mvn -q -o test -Dtest=SumTest", Some("mvn test")),
+            ("python3 -m pytest tests/test_a.py::test_b", Some("python3 -m pytest")),
+            ("cargo test; cp a target/", None),
+            ("cargo test\ncp a target/", None),
+            ("cargo test --config build.rustc=evil", None),
+            ("cargo install test", None),
+            ("go test -toolexec evil ./...", None),
+            ("mvn test org.evil:plugin:run", None),
+            ("pytest --junitxml=.venv/a.pth", None),
+            ("pytest /elsewhere ../up", None),
+            ("npx evil jest", None),
+            ("", None),
+        ] {
+            assert_eq!(plain_runner(command), runner, "{command}");
+        }
+    }
+
+    #[test]
+    fn manifests_and_logins_are_known_by_name() {
+        let paths =
+            ["web/package.json", "dev.requirements.txt", "requirements/test.txt", "notes.txt", "a.json"];
+        assert_eq!(paths.map(is_manifest), [true, true, true, false, false]);
+        assert_eq!(login_files("npm ci"), ["~/.npmrc", "~/.yarnrc.yml"]);
+        let is_login = |name| is_login_variable("cargo fetch", name);
+        assert_eq!(["CARGO_REGISTRIES_OURS_TOKEN", "NPM_TOKEN"].map(is_login), [true, false]);
+    }
+}
