@@ -159,6 +159,7 @@ impl<'a> Bench<'a> {
 
     fn run_afresh(&mut self, request: &Request, family: &Family) -> Result<Ran, Error> {
         let Prepared { start, failed } = self.prepare(request, family)?;
+        self.prepare_to_install(request.command)?;
         let variables = self.scrubbed()?;
         let begun = SystemTime::now();
         let mut ran =

@@ -1,88 +1,24 @@
 //! What the gate must know of build tools and package managers to keep their caches, and to lend them a login.
 
-use crate::{among, extension, file_name};
+use crate::{among, ecosystem, extension, file_name};
 
-struct Caching {
+pub(crate) struct Caching {
     /// Files that say what to install. A `*` stands for any text.
-    manifests: &'static str,
+    pub manifests: &'static str,
     /// Commands that only build and test the project, whichever of its tests they are given.
-    runners: &'static [&'static str],
+    pub runners: &'static [&'static str],
     /// Their options that neither run nor write anything else. A `*` stands for a plain value.
-    options: &'static str,
+    pub options: &'static str,
     /// Programs that compile, so that a cache always pays.
-    compilers: &'static str,
+    pub compilers: &'static str,
     /// Programs that download packages.
-    installers: &'static str,
+    pub installers: &'static str,
     /// Where they find a registry's login: files under `~/`, and variables.
-    logins: &'static str,
+    pub logins: &'static str,
 }
 
-static ALL: [Caching; 6] = [
-    Caching {
-        manifests: "pyproject.toml setup.py setup.cfg *requirements*.txt constraints*.txt uv.lock poetry.lock \
-                    pdm.lock pylock*.toml Pipfile Pipfile.lock environment.yml .python-version",
-        runners: &[
-            "pytest",
-            "python -m pytest",
-            "python3 -m pytest",
-            "python -m unittest",
-            "python3 -m unittest",
-            "uv run pytest",
-        ],
-        options: "-q -qq -v -vv -x -k",
-        compilers: "",
-        installers: "pip pip3 uv poetry pdm pipenv",
-        logins: "~/.config/pip/pip.conf ~/.pip/pip.conf ~/.config/uv/uv.toml ~/.config/pypoetry/auth.toml ~/.netrc \
-                 PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_INDEX UV_INDEX_* \
-                 POETRY_HTTP_BASIC_*",
-    },
-    Caching {
-        manifests: "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock \
-                    bun.lock bun.lockb .npmrc .yarnrc .yarnrc.yml .nvmrc",
-        runners: &["npm test", "pnpm test", "yarn test", "npx jest", "npx vitest run", "npx mocha"],
-        options: "-- -t --silent",
-        compilers: "",
-        installers: "npm npx pnpm yarn bun",
-        logins: "~/.npmrc ~/.yarnrc.yml NPM_TOKEN NODE_AUTH_TOKEN NPM_CONFIG_REGISTRY YARN_NPM_AUTH_*",
-    },
-    Caching {
-        manifests: "go.mod go.sum go.work go.work.sum",
-        runners: &["go test", "go build", "go vet"],
-        options: "-v -race -short -run -run=* -count=* -timeout=*",
-        compilers: "go",
-        installers: "go",
-        logins: "~/.netrc GOPROXY",
-    },
-    Caching {
-        manifests: "Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml",
-        runners: &["cargo test", "cargo nextest run", "cargo build", "cargo check", "cargo clippy"],
-        options: "-- -q -p -D --quiet --package --workspace --all --all-targets --all-features --features \
-                  --no-default-features --lib --bins --doc --test --tests --release --locked --offline --frozen \
-                  --no-fail-fast --exact --nocapture",
-        compilers: "cargo",
-        installers: "cargo",
-        logins: "~/.cargo/credentials.toml ~/.cargo/credentials CARGO_REGISTRIES_*_TOKEN",
-    },
-    Caching {
-        manifests: "pom.xml *.gradle *.gradle.kts gradle.properties gradle.lockfile libs.versions.toml",
-        runners: &["mvn test", "mvn verify", "./mvnw test", "./mvnw verify", "gradle test", "./gradlew test"],
-        options: "-q -B -o -pl -am -Dtest=* --tests --offline --no-daemon",
-        compilers: "mvn mvnw gradle gradlew",
-        installers: "mvn mvnw gradle gradlew",
-        logins: "~/.m2/settings.xml ~/.gradle/gradle.properties",
-    },
-    Caching {
-        manifests: "Gemfile Gemfile.lock *.gemspec .ruby-version",
-        runners: &["bundle exec rspec"],
-        options: "-e",
-        compilers: "",
-        installers: "bundle gem",
-        logins: "~/.bundle/config BUNDLE_*__*",
-    },
-];
-
 fn all() -> impl Iterator<Item = &'static Caching> {
-    ALL.iter()
+    ecosystem::ALL.iter().map(|ecosystem| ecosystem.caching)
 }
 
 /// Whether the file says what a package manager installs.

@@ -1,5 +1,6 @@
 //! The register of ecosystems. Each is one module, with one file for each of these concerns.
 
+use crate::caching::Caching;
 use crate::project::Finder;
 use crate::results::Recording;
 use crate::source::Grammar;
@@ -15,6 +16,7 @@ pub(crate) struct Ecosystem {
     /// For those of its languages whose source is read.
     pub source: &'static [(Language, &'static Grammar)],
     pub projects: Finder,
+    pub caching: &'static Caching,
 }
 
 pub(crate) static ALL: &[&Ecosystem] = &[

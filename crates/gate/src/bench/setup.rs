@@ -171,6 +171,12 @@ impl<'a> Bench<'a> {
         Ok(Ok(Succeeded { seen, left_running }))
     }
 
+    /// Keeps a check that installs the project itself from getting an older version's build.
+    pub(super) fn prepare_to_install(&self, command: &str) -> Result<(), Error> {
+        let has = |wanted| command.split_whitespace().any(|word| word == wanted);
+        if has("uv") && (has("install") || has("--no-editable")) { self.touch_build_files() } else { Ok(()) }
+    }
+
     fn touch_build_files(&self) -> Result<(), Error> {
         let files = self.loaded().files().iter().filter(|(_, entry)| entry.mode != LINK);
         let paths = files.filter_map(|(path, _)| Some(self.slot.work().join(str::from_utf8(path).ok()?)));

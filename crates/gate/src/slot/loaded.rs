@@ -82,7 +82,12 @@ impl Loaded {
     ) -> Result<Vec<PathBuf>, Error> {
         let time = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let (time, mut found) = ((time.as_secs() as i64, i64::from(time.subsec_nanos())), Vec::new());
-        for (root, _) in self.untracked()?.into_iter().filter(|(_, is_cache)| *is_cache || !only_in_caches) {
+        let roots = if only_in_caches && !self.caches.may_exist(self.work(), self.files()) {
+            home::survey(&self.private)?
+        } else {
+            self.untracked()?
+        };
+        for (root, _) in roots.into_iter().filter(|(_, is_cache)| *is_cache || !only_in_caches) {
             walk(&self.dir, &Name::within(&self.dir, &root), &mut |_, path, about| {
                 if about.is_file() && (about.ctime(), about.ctime_nsec()) >= time {
                     found.push(path.to_owned());

@@ -41,6 +41,21 @@ impl Caches {
             || !tracked && self.names.iter().any(|name| folder.ends_with(name))
     }
 
+    /// Whether the checkout at `work` may have one. That costs much less than a survey.
+    pub(super) fn may_exist(&self, work: &Path, files: &Listing) -> bool {
+        let mut folders = HashSet::from([&b""[..]]);
+        for (path, entry) in files.iter() {
+            if entry.mode == SUBMODULE {
+                return true;
+            }
+            let mut above = (0..path.len()).rev().filter(|at| path[*at] == b'/');
+            let _ = above.all(|at| folders.insert(&path[..at]));
+        }
+        let folders = folders.into_iter().map(|folder| work.join(OsStr::from_bytes(folder)));
+        let named = folders.flat_map(|folder| self.names.iter().map(move |name| folder.join(name)));
+        named.chain(self.paths.iter().cloned()).any(|path| path.symlink_metadata().is_ok())
+    }
+
     pub(super) fn lies_below(&self, folder: &Path) -> bool {
         self.paths.iter().any(|path| path.starts_with(folder))
     }

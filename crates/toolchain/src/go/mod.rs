@@ -1,5 +1,6 @@
 //! Go.
 
+mod caching;
 mod project;
 mod results;
 mod source;
@@ -14,4 +15,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     source: &[(Language::Go, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
+    caching: &caching::CACHING,
 };

@@ -1,5 +1,6 @@
 //! Java and Kotlin.
 
+mod caching;
 mod project;
 mod results;
 mod source;
@@ -14,4 +15,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     source: &[(Language::Java, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
+    caching: &caching::CACHING,
 };

@@ -1,5 +1,6 @@
 //! Python.
 
+mod caching;
 mod project;
 mod results;
 
@@ -15,4 +16,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     source: &[(Language::Python, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
+    caching: &caching::CACHING,
 };

@@ -1,5 +1,6 @@
 //! Ruby.
 
+mod caching;
 mod project;
 mod test_code;
 
@@ -12,4 +13,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     source: &[],
     recording: None,
     projects: project::FINDER,
+    caching: &caching::CACHING,
 };

@@ -1,5 +1,6 @@
 //! Rust.
 
+mod caching;
 mod libtest;
 mod project;
 mod results;
@@ -16,4 +17,5 @@ pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     source: &[(Language::Rust, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,
+    caching: &caching::CACHING,
 };
