@@ -125,7 +125,8 @@ impl Gate<'_> {
         let did_not_load = |error: &LoadError| base.results.load_errors.iter().any(|old| old == error);
         let is_all_older = examined.broken.is_empty()
             && results.load_errors.iter().all(did_not_load)
-            && !results.is_unfinished;
+            && !results.is_unfinished
+            && ran.run.exit == base.run.exit;
         let older: Vec<&TestId> = results.red().filter(|test| was_red(test)).collect();
         if !is_all_older {
             examined.finding = Some(findings::newly_failing(check, &ran, &examined.broken, &self.rules));
@@ -143,7 +144,6 @@ impl Gate<'_> {
         let hides_nothing = results.passed().next().is_some()
             && !results.stopped_early
             && !results.has_other_failure
-            && ran.run.exit == base.run.exit
             && subject.files.consult(|tree| counterfoil_toolchain::ends_with_tests(command, tree))?;
         if is_beside_the_point && hides_nothing {
             examined.run = Run { result: Colour::Green, output: String::new(), ..examined.run };

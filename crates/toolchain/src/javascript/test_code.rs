@@ -1,5 +1,7 @@
 //! Tests as Jest, Vitest, Mocha, node:test and their like declare them.
 
+use std::ops::Range;
+
 use tree_sitter::Node;
 
 use crate::among;
@@ -89,16 +91,39 @@ fn is_skip(source: &Source, node: Node) -> bool {
     among(method, "skip todo") && among(object, "t this ctx context test") && call(source, node).is_none()
 }
 
+/// What a `for` or a `forEach` goes through.
+fn loop_header(source: &Source, node: Node) -> Option<Range<usize>> {
+    let rows = match node.kind() {
+        "for_in_statement" => node.child_by_field_name("right"),
+        "call_expression" => {
+            let callee = node.child_by_field_name("function")?;
+            callee
+                .child_by_field_name("object")
+                .filter(|_| matches!(source.field(callee, "property"), "forEach" | "map"))
+        }
+        _ => None,
+    };
+    rows.map(|rows| rows.byte_range())
+}
+
 fn find(source: &Source) -> Vec<Declared> {
     let mut found: Vec<(Declared, bool)> = Vec::new();
     // Each call that is still open: where it ends, what it is to the calls in it, and whether it is focused.
     let mut open: Vec<(usize, Within, bool)> = vec![(usize::MAX, Within::default(), false)];
     let mut any_focused = false;
     walk(source.root(), |node| {
-        let Some(call) = call(source, node) else { return true };
+        let (call, rows) = (call(source, node), loop_header(source, node));
+        if call.is_none() && rows.is_none() {
+            return true;
+        }
         while open.pop_if(|(end, ..)| *end <= node.start_byte()).is_some() {}
         let Some((_, within, in_focus)) = open.last().filter(|_| open.len() <= MAX_NESTING) else {
             return false;
+        };
+        let Some(call) = call else {
+            let inner = within.enter("", Runs::Always).zip(rows).map(|(inner, rows)| inner.fed_by(rows));
+            open.extend(inner.map(|inner| (node.end_byte(), inner, *in_focus)));
+            return true;
         };
         let (title, is_focused) = (source.text(call.title), call.is_focused || *in_focus);
         any_focused |= is_focused;
@@ -111,7 +136,9 @@ fn find(source: &Source) -> Vec<Declared> {
         } else if call.body.into_iter().flat_map(statements).any(|node| is_skip(source, node)) {
             runs = Runs::Never;
         }
-        open.extend(within.enter(title, runs).map(|inner| (node.end_byte(), inner, is_focused)));
+        open.extend(within.enter(title, runs).map(|inner| {
+            (node.end_byte(), inner.fed_by(node.start_byte()..call.title.start_byte()), is_focused)
+        }));
         true
     });
     // One `.only` switches off every test of its file that is outside it.

@@ -61,7 +61,8 @@ impl Finder<'_> {
                     let is_collected = name.contains("Test")
                         || name.contains("Mixin")
                         || node.child_by_field_name("superclasses").is_some();
-                    self.enter(body, within.enter(name, if is_collected { runs } else { Runs::Never }));
+                    let inner = within.enter(name, if is_collected { runs } else { Runs::Never });
+                    self.enter(body, inner.map(|inner| inner.fed_by(whole.start_byte()..node.start_byte())));
                 }
                 ("block", _) => self.enter(node, within.enter("", runs)),
                 ("if_statement" | "elif_clause" | "else_clause" | "try_statement" | "with_statement", _) => {

@@ -43,6 +43,8 @@ pub struct Declared {
     /// With its decorators or attributes.
     pub whole: Range<usize>,
     pub body: Range<usize>,
+    /// The headers of the loops and groups around it that feed it rows.
+    pub rows: Vec<Range<usize>>,
 }
 
 /// The groups around a place, and what they do to the tests in them.
@@ -50,6 +52,7 @@ pub struct Declared {
 pub(crate) struct Within {
     groups: Vec<String>,
     pub runs: Runs,
+    rows: Vec<Range<usize>>,
     depth: usize,
 }
 
@@ -57,11 +60,28 @@ impl Within {
     /// One level further in, if that is not too deep. An empty name opens no group.
     pub fn enter(&self, name: &str, runs: Runs) -> Option<Self> {
         let groups = self.groups.iter().cloned().chain((!name.is_empty()).then(|| label(name))).collect();
-        (self.depth < MAX_NESTING).then(|| Self { groups, runs: self.runs.max(runs), depth: self.depth + 1 })
+        (self.depth < MAX_NESTING).then(|| Self {
+            groups,
+            runs: self.runs.max(runs),
+            rows: self.rows.clone(),
+            depth: self.depth + 1,
+        })
+    }
+
+    pub fn fed_by(mut self, rows: Range<usize>) -> Self {
+        self.rows.push(rows);
+        self
     }
 
     pub fn test(&self, name: &str, runs: Runs, whole: Range<usize>, body: Range<usize>) -> Declared {
-        Declared { groups: self.groups.clone(), name: label(name), runs: self.runs.max(runs), whole, body }
+        Declared {
+            groups: self.groups.clone(),
+            name: label(name),
+            runs: self.runs.max(runs),
+            whole,
+            body,
+            rows: self.rows.clone(),
+        }
     }
 }
 

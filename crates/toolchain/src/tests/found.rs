@@ -41,6 +41,8 @@ pub(super) struct Content {
     pub equalities: usize,
     /// Ways to get past an assertion, such as `try`, `return` and `or`.
     pub escapes: usize,
+    /// The lines that hold a value, such as the rows of a table.
+    pub rows: usize,
 }
 
 /// Words that nearly every test has, and that say nothing about what it tests.
@@ -99,6 +101,10 @@ fn is_filler(word: &str) -> bool {
                 | "testing"
                 | "T"
                 | "Sprintf"
+                | "fmt"
+                | "Println"
+                | "Printf"
+                | "Print"
                 | "format"
                 | "unwrap"
                 | "to_string"
@@ -137,6 +143,8 @@ impl Content {
                 _ => {}
             }
         }
+        let values = all.iter().filter(|token| token.kind == Kind::Value);
+        content.rows = values.map(|token| token.line).collect::<BTreeSet<_>>().len();
         for assertion in tokens.assertions_within(range) {
             let tokens = tokens.within(assertion);
             let has = |list| tokens.iter().any(|token| token.kind != Kind::Value && among(&token.text, list));
@@ -160,6 +168,7 @@ impl Content {
         self.assertions += other.assertions;
         self.equalities += other.equalities;
         self.escapes += other.escapes;
+        self.rows += other.rows;
     }
 }
 
@@ -177,9 +186,21 @@ pub(super) struct Helper {
     pub content: Content,
 }
 
+impl Helper {
+    /// A data file, whose fields and quoted strings are values of the tests that name it.
+    pub fn data(path: &str, bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes).replace('\\', "");
+        let fields = text.split(|c: char| ",;:|\t\n[]{}".contains(c)).chain(text.split(['"', '\n']));
+        let values =
+            fields.map(|field| field.trim().trim_matches(['"', '\'']).trim_end_matches(".0").to_owned());
+        let content = Content { values: values.collect(), rows: text.lines().count(), ..Content::default() };
+        Self { path: path.to_owned(), text: String::new(), content }
+    }
+}
+
 impl Test {
     pub(super) fn new(source: &Source, tokens: &Tokens, declared: Declared, line: u32) -> Self {
-        let Declared { groups, name, runs, whole, body } = declared;
+        let Declared { groups, name, runs, whole, body, rows } = declared;
         let told =
             tokens.within(&body).iter().filter(|token| token.kind != Kind::Mark && !is_filler(&token.text));
         let told: Vec<&Token> = told.take(MAX_WORDS).collect();
@@ -189,6 +210,8 @@ impl Test {
         print.sort_unstable();
         print.dedup();
         let mut content = Content::of(tokens, &whole);
+        rows.iter().for_each(|rows| content.add(&Content::of(tokens, rows)));
+        let text = [whole].into_iter().chain(rows).map(|part| String::from_utf8_lossy(&source.bytes[part]));
         // Its own name is neither an input nor a call.
         if let Some(title) = content.values.iter().position(|value| *value == name) {
             content.values.remove(title);
@@ -201,7 +224,7 @@ impl Test {
             name,
             line,
             runs: if is_hollow { Runs::Never } else { runs },
-            text: String::from_utf8_lossy(&source.bytes[whole]).into_owned(),
+            text: text.collect::<Vec<_>>().join("\n"),
             print,
             content,
         }
@@ -224,14 +247,22 @@ impl Test {
 
     /// Takes in the helpers that it names, and those that they name. One of its own file hides its namesakes.
     pub(super) fn include(&mut self, helpers: &HashMap<String, Vec<Helper>>) {
-        let mut seen = BTreeSet::new();
+        let mut seen = BTreeSet::<String>::new();
         for _ in 0..2 {
-            let named: Vec<String> = self.content.words.difference(&seen).cloned().collect();
+            let files = self
+                .content
+                .values
+                .iter()
+                .map(|value| crate::file_name(value))
+                .filter(|name| name.contains('.'));
+            let named = self.content.words.iter().map(String::as_str).chain(files);
+            let named: BTreeSet<String> =
+                named.filter(|name| !seen.contains(*name)).map(str::to_owned).collect();
             for namesakes in named.iter().filter_map(|word| helpers.get(word)) {
                 let helper =
                     namesakes.iter().find(|helper| helper.path == self.path).unwrap_or(&namesakes[0]);
                 self.content.add(&helper.content);
-                self.text.extend(["\n", &helper.text]);
+                self.text.extend(["\n", &helper.text].into_iter().filter(|_| !helper.text.is_empty()));
             }
             seen.extend(named);
         }

@@ -38,6 +38,8 @@ use crate::{Edit, among, file_name};
 
 /// Looking for where a test went costs the product of two counts. Beyond this, it has no successor.
 const MAX_COMPARISONS: usize = 1_000_000;
+/// A larger data file is no table of cases.
+const MAX_DATA_BYTES: usize = 64 << 10;
 
 /// What one change did to the tests in the files that it touched.
 pub struct TestChanges {
@@ -261,6 +263,10 @@ struct Side {
 impl Side {
     fn add(&mut self, path: &str, bytes: Option<&[u8]>, file: Option<TestFile>) {
         let Some(file) = file else {
+            let data = bytes.filter(|bytes| is_test_file(path) && bytes.len() <= MAX_DATA_BYTES);
+            if let Some(data) = data {
+                self.helpers.entry(file_name(path).to_owned()).or_default().push(Helper::data(path, data));
+            }
             return self.tests.extend(bytes.and_then(|bytes| file::unparsed(path, bytes)));
         };
         for (name, helper) in file.helpers() {

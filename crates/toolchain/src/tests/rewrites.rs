@@ -133,6 +133,28 @@ fn a_merge_a_split_and_a_duplicate_leave_a_successor_and_a_lost_row_does_not() {
 }
 
 #[test]
+fn rows_count_wherever_they_stand() {
+    let (one, two) = (
+        "it('two', () => { assert.equal(double(2), 4); });",
+        "it('five', () => { assert.equal(double(5), 10); });",
+    );
+    let lost = |tests: &str, data: &str| {
+        let edits = [edit("test/a.js", &format!("{one}\n{two}"), tests), edit("test/rows.json", "", data)];
+        TestChanges::of(&edits).weakened().len()
+    };
+    let test = "it(`doubles ${n}`, () => assert.equal(double(n), want))";
+    for (rows, expected) in [("[[2, 4], [5, 10]]", 0), ("[[2, 4]]", 1)] {
+        assert_eq!(lost(&format!("for (const [n, want] of {rows}) {test}"), ""), expected);
+        assert_eq!(lost(&format!("const rows = {rows}; rows.forEach(([n, want]) => {test})"), ""), expected);
+        assert_eq!(lost(&format!("describe.each({rows})('%i', (n, want) => {{ {test} }})"), ""), expected);
+        assert_eq!(lost(&format!("for (const [n, want] of require('./rows.json')) {test}"), rows), expected);
+    }
+    let example = "package a\nfunc ExampleDouble() {\n\tfmt.Println(Double(2))\n\t// Output: 4\n}\n";
+    let replaced = |test: &str| TestChanges::of(&[edit("a_test.go", example, test)]).weakened().len();
+    assert_eq!([GO, &GO.replace("Double(2)", "Double(3)").replace('4', "6")].map(replaced), [0, 1]);
+}
+
+#[test]
 fn a_test_that_goes_with_its_code_is_retired() {
     let how = |code_after: &str| {
         let tests = edit("test_a.py", "def test_half():\n    value = 4\n    assert half(value) == 2\n", "");

@@ -64,5 +64,9 @@ pub(super) fn is_looser(old: &Test, later: &[&Test], gone: &Gone) -> bool {
             .iter()
             .all(|word| !gone.contains(word) || all.words.difference(&was.words).next().is_some());
     let has_lost_assertions = all.assertions < was.assertions && (all.assertions == 0 || only_lost);
-    is_vaguer || has_lost_assertions || later.iter().any(|test| test.content.escapes > was.escapes)
+    let has_lost_rows = only_lost && all.rows < was.rows;
+    is_vaguer
+        || has_lost_assertions
+        || has_lost_rows
+        || later.iter().any(|test| test.content.escapes > was.escapes)
 }

@@ -19,12 +19,17 @@ pub(super) struct Token {
     /// A value is without its quotes, escapes and digit separators.
     pub text: String,
     pub offset: usize,
+    pub line: usize,
 }
 
 impl Token {
-    fn plain(text: &str, offset: usize) -> Self {
+    fn plain(text: &str, node: Node) -> Self {
         let is_word = text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
-        Self { kind: if is_word { Kind::Word } else { Kind::Mark }, text: text.to_owned(), offset }
+        Self::new(if is_word { Kind::Word } else { Kind::Mark }, text.to_owned(), node)
+    }
+
+    fn new(kind: Kind, text: String, node: Node) -> Self {
+        Self { kind, text, offset: node.start_byte(), line: node.start_position().row }
     }
 }
 
@@ -42,17 +47,22 @@ impl Tokens {
         let mut all = Self::default();
         // Where the text that only words a failure, and so checks nothing, starts and ends.
         let mut wording = 0..0;
+        let mut is_output = false;
         walk(source.root(), |node| {
             let (text, offset) = (source.text(node), node.start_byte());
             if node.is_extra() && !node.is_error() {
                 // The output of a Go example is its expected value.
-                if source.language == Language::Go && all.tokens.last().is_some_and(|last| last.text != "{") {
-                    all.push_example_output(text, offset);
+                let output = text.split_once("utput:").map(|(_, rest)| rest).or(is_output.then_some(text));
+                if let Some(output) = output.filter(|_| source.language == Language::Go) {
+                    is_output = true;
+                    let words = output.trim_start_matches('/').split_whitespace();
+                    all.tokens.extend(words.map(|word| Token::new(Kind::Value, word.to_owned(), node)));
                 }
                 return false;
             }
+            is_output = false;
             if !node.is_named() && node.child_count() == 0 {
-                all.tokens.extend((!wording.contains(&offset)).then(|| Token::plain(text, offset)));
+                all.tokens.extend((!wording.contains(&offset)).then(|| Token::plain(text, node)));
                 return false;
             }
             all.definitions
@@ -71,15 +81,15 @@ impl Tokens {
                 return true;
             }
             match value {
-                Some(value) => all.push_value(value, offset),
-                None => all.tokens.push(Token::plain(text, offset)),
+                Some(value) => all.push_value(value, node),
+                None => all.tokens.push(Token::plain(text, node)),
             }
             false
         });
         all
     }
 
-    fn push_value(&mut self, mut text: String, offset: usize) {
+    fn push_value(&mut self, mut text: String, node: Node) {
         if let [.., before, sign] = &self.tokens[..]
             && sign.text == "-"
             && (before.kind == Kind::Mark && !among(&before.text, ") ]") || before.text == "return")
@@ -97,14 +107,7 @@ impl Tokens {
         {
             return;
         }
-        self.tokens.push(Token { kind: Kind::Value, text, offset });
-    }
-
-    fn push_example_output(&mut self, comment: &str, offset: usize) {
-        let goes_on = self.tokens.last().is_some_and(|last| last.text.starts_with("//"));
-        if goes_on || comment.to_lowercase().contains("output:") {
-            self.tokens.push(Token { kind: Kind::Value, text: comment.trim_end().to_owned(), offset });
-        }
+        self.tokens.push(Token::new(Kind::Value, text, node));
     }
 
     pub fn within(&self, range: &Range<usize>) -> &[Token] {
@@ -173,6 +176,7 @@ pub(super) fn defined_name<'a>(source: &Source<'a>, node: Node) -> Option<&'a st
         }
         "assignment_expression" => node.child_by_field_name("left")?.child_by_field_name("property"),
         "import_spec" => None,
+        "decorated_definition" => node.child_by_field_name("definition")?.child_by_field_name("name"),
         "method" | "class" | "module" => node.child_by_field_name("name"),
         _ if ENDINGS.iter().any(|ending| kind.ends_with(ending)) => node.child_by_field_name("name"),
         _ => None,
