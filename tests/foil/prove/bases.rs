@@ -47,6 +47,18 @@ fn a_detached_checkout_finds_a_main_branch_that_is_only_on_origin() {
 }
 
 #[test]
+fn the_branch_that_a_cloned_checkout_was_on_is_not_taken_for_the_main_one() {
+    let project = calculator("main");
+    project.git(&["switch", "-qc", "work"]);
+    fix(&project);
+    project.git(&["clone", "-q", ".", "../clone"]);
+    assert_eq!(
+        proven(prove(&project, &["-C", "../clone"])).text("base"),
+        project.git(&["rev-parse", "main"])
+    );
+}
+
+#[test]
 fn a_shallow_clone_is_judged_only_if_it_holds_the_base() {
     let project = calculator("main");
     project.git(&["switch", "-qc", "work"]);

@@ -46,6 +46,22 @@ fn a_change_cannot_rewrite_the_test_script_but_may_bring_the_first() {
 }
 
 #[test]
+fn first_tests_that_pass_on_the_old_code_prove_nothing() {
+    let project = Project::repository();
+    project.commit(&[("greeting.txt", "Hello\n"), ("calc.js", "module.exports = n => n * 2;\n")]);
+    let test = "require('node:test').test('doubles', () => require('node:assert').equal(require('./calc')(5), 10));\n";
+    edit(
+        &project,
+        &[
+            ("package.json", r#"{"scripts": {"test": "node --test"}}"#),
+            ("calc.test.js", test),
+            ("greeting.txt", "Hi\n"),
+        ],
+    );
+    assert_eq!(prove(&project, &[]).ok().json()["proven"], false);
+}
+
+#[test]
 fn a_first_dependency_that_the_change_adds_is_installed() {
     let test = |n: u8| {
         format!(

@@ -42,38 +42,26 @@ impl Trial<'_> {
     fn run(&self) -> Result<Vec<Diagnosis>, counterfoil_gate::Error> {
         let Rules { setup, required, check_timeout, .. } = &self.gate.rules;
         let mut found = Vec::new();
-        if setup.is_some() || !required.is_empty() {
-            let commands = if required.is_empty() { vec!["true".to_owned()] } else { required.clone() };
-            let keep = |command| Criterion { text: String::new(), check: Some(Check::Keep { command }) };
-            let spec = Spec {
-                files: vec!["**".into()],
-                acceptance: commands.into_iter().map(keep).collect(),
-                ..Spec::default()
-            };
+        if let Some(setup) = setup {
             let started = Instant::now();
-            match self.gate.run_checks(&spec, self.commit, None) {
-                Err(counterfoil_gate::Error::Setup { command, .. })
-                    if started.elapsed() >= *check_timeout =>
-                {
-                    return Ok(vec![self.too_slow("setup", &command)]);
+            match self.judge(&["true".into()]) {
+                Err(counterfoil_gate::Error::Setup { .. }) if started.elapsed() >= *check_timeout => {
+                    return Ok(vec![self.too_slow("setup", setup)]);
                 }
-                Err(counterfoil_gate::Error::Setup { command, output, advice, .. }) => {
-                    let hint = advice.unwrap_or_else(|| {
-                        self.correction("setup", self.proposal.setup.as_deref(), &command)
-                    });
-                    return Ok(vec![Diagnosis::fail("setup", failure(&command, &output), hint)]);
+                Err(counterfoil_gate::Error::Setup { output, advice, .. }) => {
+                    let usual = || self.correction("setup", self.proposal.setup.as_deref(), setup);
+                    return Ok(vec![Diagnosis::fail(
+                        "setup",
+                        failure(setup, &output),
+                        advice.unwrap_or_else(usual),
+                    )]);
                 }
-                judged => {
-                    let judged = judged?;
-                    found.extend(setup.iter().map(|setup| {
-                        Diagnosis::ok("setup", format!("{} works on the target", shown(setup)))
-                    }));
-                    found.extend(
-                        required.iter().enumerate().map(|(at, command)| self.required(&judged, at, command)),
-                    );
-                }
+                Err(other) => return Err(other),
+                Ok(_) => found.push(Diagnosis::ok("setup", format!("{} works on the target", shown(setup)))),
             }
         }
+        let judged = self.judge(required)?;
+        found.extend(required.iter().enumerate().map(|(at, command)| self.required(&judged, at, command)));
         if required.is_empty() && !self.proposal.required.is_empty() {
             let hint =
                 format!("foil policy set required {}", as_argument(&self.proposal.required.join("\n")));
@@ -84,6 +72,19 @@ impl Trial<'_> {
             ));
         }
         Ok(found)
+    }
+
+    fn judge(&self, commands: &[String]) -> Result<Judgement, counterfoil_gate::Error> {
+        let keep = |command: &String| Criterion {
+            text: String::new(),
+            check: Some(Check::Keep { command: command.clone() }),
+        };
+        let spec = Spec {
+            files: vec!["**".into()],
+            acceptance: commands.iter().map(keep).collect(),
+            ..Spec::default()
+        };
+        self.gate.run_checks(&spec, self.commit, None)
     }
 
     fn required(&self, judged: &Judgement, at: usize, command: &str) -> Diagnosis {

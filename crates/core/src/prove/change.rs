@@ -5,7 +5,6 @@ use counterfoil_model::id::abbreviate;
 use counterfoil_model::text::one_line;
 
 use super::ProveOptions;
-use super::snapshot::Snapshot;
 use crate::error::{Error, Result};
 use crate::site::Site;
 
@@ -24,16 +23,16 @@ pub(super) struct Change {
 type Base = (Option<String>, String);
 
 impl Change {
-    /// `target` is the team's main branch, if there is a team.
+    /// `snapshot` is the commit of the working tree, and `target` the team's main branch, if there is a team.
     pub fn find(
         site: &Site,
         git: &Git,
         options: &ProveOptions,
-        snapshot: Option<&Snapshot>,
+        snapshot: Option<&String>,
         target: Option<&String>,
     ) -> Result<Self> {
         let (commit, subject) = match snapshot {
-            Some(snapshot) => (snapshot.commit.clone(), "the working tree".to_owned()),
+            Some(snapshot) => (snapshot.clone(), "the working tree".to_owned()),
             None => resolve(git, options.rev.unwrap_or("HEAD"))
                 .map(|id| (id.clone(), abbreviate(&id).to_owned()))?,
         };
@@ -157,7 +156,17 @@ impl<'a> Branches<'a> {
         let heads = || self.all.iter().filter(|branch| branch.name == "HEAD");
         let head = heads().find(|head| head.full_name == "refs/remotes/origin/HEAD").or(heads().next());
         let default = head.and_then(|head| short_name(&head.points_to));
-        default.into_iter().chain(["main", "master", "trunk"]).find(|name| self.has(name)).map(str::to_owned)
+        // The HEAD of a checkout that was cloned is only the branch that somebody was working on.
+        let url = self.git.line(&["config", "remote.origin.url"]).unwrap_or_default();
+        let is_checkout =
+            !url.is_empty() && self.git.dir().join(url.trim_start_matches("file://")).join(".git").exists();
+        let (first, last) = if is_checkout { (None, default) } else { (default, None) };
+        first
+            .into_iter()
+            .chain(["main", "master", "trunk"])
+            .chain(last)
+            .find(|name| self.has(name))
+            .map(str::to_owned)
     }
 
     /// None where there is no branch at all.

@@ -1,10 +1,11 @@
 //! `foil prove`: the gate with no order. It needs no ledger, and writes only to the cache.
 
 mod change;
+mod first_tests;
 mod markdown;
 mod plan;
 mod sarif;
-mod snapshot;
+mod scratch;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -15,7 +16,7 @@ use counterfoil_model::verdict::{Code, Colour, Judgement};
 
 use self::change::Change;
 use self::plan::Plan;
-use self::snapshot::Snapshot;
+use self::scratch::Scratch;
 use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::home::Home;
@@ -94,14 +95,19 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     // Any commit can be named as the base here, so no cache is shared with the team's gate.
     let slots = home.slots(&site.ledger()).join("prove");
     hidden.extend(Some(home.cache.clone()).filter(|cache| cache.exists()));
-    let snapshot = options.rev.is_none().then(|| Snapshot::take(&site, &slots)).transpose()?;
-    let repo = snapshot.as_ref().map_or_else(|| site.git(), |snapshot| snapshot.git.clone());
+    if options.rev.is_none() && site.here.is_bare() {
+        return Err(Error::bad("no-working-tree", "a bare repository has no working tree to prove")
+            .hint("name a commit: foil prove HEAD"));
+    }
+    let scratch = Scratch::open(&site, &slots)?;
+    let snapshot = options.rev.is_none().then(|| scratch.snapshot()).transpose()?;
+    let repo = scratch.git.clone();
     let change = Change::find(&site, &repo, options, snapshot.as_ref(), policy.0.get("target"))?;
     let plan = Plan::make(&repo, &change, options.tests, &policy)?;
     let mut report = ProveReport {
         is_proven: false,
         judgement: Judgement { base: change.base.clone(), ..Judgement::blank(&change.commit, []) },
-        compared: change.compared,
+        compared: change.compared.clone(),
         is_working_tree: snapshot.is_some(),
         setup: None,
         commands: Vec::new(),
@@ -112,9 +118,9 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     }
 
     let mut rules = Rules { setup: plan.setup.clone(), required: Vec::new(), ..Rules::of(&policy) };
-    rules.cache.extend(plan.cache);
+    rules.cache.extend(plan.cache.iter().cloned());
     rules.confinement.is_set_by_flags = true;
-    let gate = Gate {
+    let mut gate = Gate {
         repo,
         common_dir: site.common.clone(),
         logs: slots.join("logs"),
@@ -124,10 +130,18 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
         rules,
         progress: &|progress| console.progress(progress),
     };
-    let proof = gate.prove(change.base.as_deref(), &change.commit, &plan.commands).map_err(cannot_tell)?;
+    let prepared = first_tests::prepared_base(&gate, &scratch, &change, &plan)?;
+    if prepared.is_some() {
+        // The gate trusts what a base leaves in its caches, and this base holds a part of the change.
+        gate.slots.push("first-tests");
+    }
+    let base = prepared.as_ref().or(change.base.as_ref()).map(String::as_str);
+    let proof = gate.prove(base, &change.commit, &plan.commands).map_err(cannot_tell)?;
     report.is_proven =
         proof.is_proven || (!options.tests.is_empty() && is_proven_by_status(&proof.judgement));
-    report.judgement = proof.judgement;
+    let (changed_total, changed) =
+        (change.paths.len(), change.paths.into_iter().take(Judgement::MAX_PATHS).collect());
+    report.judgement = Judgement { base: change.base, changed, changed_total, ..proof.judgement };
     Ok(ProveReport { setup: plan.setup, commands: plan.commands, remarks: plan.remarks, ..report })
 }
 

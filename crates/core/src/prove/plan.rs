@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 pub(super) struct Plan {
     pub setup: Option<String>,
     pub commands: Vec<String>,
-    /// Those of the commands that were found from the change.
-    pub new_commands: Vec<String>,
+    /// Those whose commands were found from the change.
+    pub new_projects: Vec<Project>,
     pub cache: Vec<String>,
     pub remarks: Vec<String>,
 }
@@ -21,7 +21,7 @@ pub(super) struct Plan {
 impl Plan {
     /// `given` are the commands of `--test`.
     pub fn make(git: &Git, change: &Change, given: &[String], policy: &Policy) -> Result<Self> {
-        let (mut remarks, mut new_commands) = (Vec::new(), Vec::new());
+        let (mut remarks, mut new_projects) = (Vec::new(), Vec::new());
         let (found, gone) = merged_projects(git, change)?;
         let projects: Vec<Project> = found.iter().map(|(project, _)| project.clone()).collect();
         let touched = project::touched(&projects, &change.paths);
@@ -57,7 +57,7 @@ impl Plan {
                 }
                 commands.extend(project.tests.iter().cloned());
                 if *is_new {
-                    new_commands.extend(project.tests.iter().cloned());
+                    new_projects.push((*project).clone());
                     let title = project.title();
                     remarks.push(format!(
                         "the base has no tests for {title}, so the command was found from the change itself"
@@ -86,7 +86,7 @@ impl Plan {
             _ => guessed(),
         };
         let cache = chosen.iter().flat_map(|(project, _)| project.cache.clone()).collect();
-        Ok(Self { setup, commands: project::distinct(commands), new_commands, cache, remarks })
+        Ok(Self { setup, commands: project::distinct(commands), new_projects, cache, remarks })
     }
 }
 

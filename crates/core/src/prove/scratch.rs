@@ -1,38 +1,34 @@
-//! The working tree as a commit, whose objects are kept outside the repository.
+//! Commits that one run makes. Their objects are kept outside the repository, and go when the run ends.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use counterfoil_git::Git;
+use counterfoil_git::{Change, Git};
 use tempfile::TempDir;
 
-use crate::error::{At, Error, Result};
+use crate::error::{At, Result};
 use crate::home::Home;
 use crate::site::Site;
+use crate::target::commit_tree;
 
 /// A folder this old was left by a run that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(48 * 3600);
 
-pub(super) struct Snapshot {
-    pub commit: String,
-    /// The repository, with the snapshot's objects added.
+pub(super) struct Scratch {
+    /// The repository, with this folder's objects added.
     pub git: Git,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
-impl Snapshot {
-    pub fn take(site: &Site, slots: &Path) -> Result<Self> {
-        if site.here.is_bare() {
-            return Err(Error::bad("no-working-tree", "a bare repository has no working tree to prove")
-                .hint("name a commit: foil prove HEAD"));
-        }
+impl Scratch {
+    pub fn open(site: &Site, slots: &Path) -> Result<Self> {
         let existing = slots.ancestors().find_map(|folder| folder.canonicalize().ok());
         if existing.is_some_and(|folder| folder.starts_with(&site.here.root)) {
             return Err(counterfoil_gate::Error::SlotsInside { slots: slots.to_owned() }.into());
         }
-        let all = slots.join("snapshots");
+        let all = slots.join("scratch");
         Home::make_private(&all)
             .map_err(|error| error.hint("set FOIL_CACHE to a folder that can be written"))?;
         remove_abandoned(&all);
@@ -42,14 +38,30 @@ impl Snapshot {
         fs::create_dir_all(objects.join("info"))
             .and_then(|()| fs::write(objects.join("info/alternates"), alternate))
             .at("write to", &objects)?;
+        Ok(Self { git: site.git().with_objects(objects), folder })
+    }
 
-        let git = site.git().with_objects(objects);
+    /// A commit of the working tree.
+    pub fn snapshot(&self) -> Result<String> {
         // Git LFS would copy a changed file into the repository.
         let without_lfs =
             [("filter.lfs.clean", ""), ("filter.lfs.process", ""), ("filter.lfs.required", "false")];
-        let reader = without_lfs.iter().fold(git.clone(), |git, (key, value)| git.with_config(key, value));
-        let commit = counterfoil_gate::snapshot(&reader).map_err(super::cannot_tell)?;
-        Ok(Self { commit, git, _folder: folder })
+        let git = without_lfs.iter().fold(self.git.clone(), |git, (key, value)| git.with_config(key, value));
+        counterfoil_gate::snapshot(&git).map_err(super::cannot_tell)
+    }
+
+    /// A commit on top of `base` that makes these changes.
+    pub fn commit(&self, base: Option<&str>, changes: &[&Change]) -> Result<String> {
+        let git = self.git.with_env("GIT_INDEX_FILE", self.folder.path().join("index"));
+        let git = git.with_config("core.splitIndex", "false").with_config("core.sparseCheckout", "false");
+        git.run(&["read-tree", base.unwrap_or("--empty")])?;
+        let record = |change: &&Change| match (&change.new, &change.old) {
+            (Some(file), _) => Some(format!("{:o} {}\t{}\0", file.mode, file.id, change.path)),
+            (None, old) => Some(format!("0 {}\t{}\0", old.as_ref()?.id, change.path)),
+        };
+        let records: String = changes.iter().filter_map(record).collect();
+        git.feed(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
+        commit_tree(&git, &git.line(&["write-tree"])?, base.as_slice(), "The base, ready for its first tests")
     }
 }
 
