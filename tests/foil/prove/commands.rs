@@ -26,6 +26,10 @@ fn a_change_cannot_choose_its_own_command() {
         (ran.codes("findings"), &ran.json()["commands"]),
         (vec!["check-failed".into()], &json!(["python3 -m unittest"]))
     );
+    assert!(
+        ran.json()["remarks"][0].as_str().unwrap().contains("`python3 runtests.py` was not run"),
+        "{ran:#?}"
+    );
 }
 
 #[test]

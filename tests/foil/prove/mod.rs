@@ -114,6 +114,18 @@ fn a_hidden_path_is_named_with_the_flag_that_shows_it() {
 }
 
 #[test]
+fn with_no_sandbox_nothing_runs_until_a_flag_allows_it() {
+    let project = calculator("main");
+    edit(&project, &[FIXED, NEW_TEST]);
+    let under = |sandbox, flags: &[&str]| {
+        project.foil_with(&[("FOIL_SANDBOX", sandbox)], &[&["--json", "prove"], flags].concat())
+    };
+    assert!(under("none", &[]).fails(3, "no-sandbox").stdout.contains("foil prove --allow-unconfined"));
+    assert_eq!(proven(under("none", &["--allow-unconfined"])).text("isolation"), "none");
+    assert_eq!(proven(under("landlock", &["--allow-unconfined"])).text("isolation"), "landlock");
+}
+
+#[test]
 fn bad_flags_are_refused() {
     let project = calculator("main");
     prove(&project, &["nowhere"]).fails(2, "unknown-revision");

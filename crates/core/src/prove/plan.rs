@@ -22,7 +22,8 @@ impl Plan {
     /// `given` are the commands of `--test`.
     pub fn make(git: &Git, change: &Change, given: &[String], policy: &Policy) -> Result<Self> {
         let (mut remarks, mut new_projects) = (Vec::new(), Vec::new());
-        let (found, gone) = merged_projects(git, change)?;
+        let mut ignored = Vec::new();
+        let (found, gone) = merged_projects(git, change, &mut ignored)?;
         let projects: Vec<Project> = found.iter().map(|(project, _)| project.clone()).collect();
         let touched = project::touched(&projects, &change.paths);
         let (mut chosen, mut spared) = (Vec::new(), Vec::new());
@@ -48,6 +49,9 @@ impl Plan {
             );
         }
         if commands.is_empty() {
+            remarks.extend(ignored.iter().map(|command| {
+                format!("commands come from the base, so `{command}` was not run; --test runs it")
+            }));
             for (project, is_new) in chosen.iter().filter(|(project, _)| !project.tests.is_empty()) {
                 if let Some(program) = project.missing.filter(|_| !change.paths.is_empty()) {
                     let message =
@@ -98,8 +102,12 @@ fn proposed_setup(git: &Git, change: &Change) -> Result<String> {
 }
 
 /// The base's projects and those that the change adds, each with whether its tests are new. Then those
-/// whose whole folder the change removes.
-fn merged_projects(git: &Git, change: &Change) -> Result<(Vec<(Project, bool)>, Vec<Project>)> {
+/// whose whole folder the change removes. `ignored` gets the commands that only the change would run.
+fn merged_projects(
+    git: &Git,
+    change: &Change,
+    ignored: &mut Vec<String>,
+) -> Result<(Vec<(Project, bool)>, Vec<Project>)> {
     let find = |commit| counterfoil_gate::projects(git, commit).map_err(cannot_tell);
     let (mut before, after) = (find(change.base.as_deref())?, find(Some(&change.commit))?);
     let (mut merged, mut gone) = (Vec::new(), Vec::new());
@@ -110,6 +118,12 @@ fn merged_projects(git: &Git, change: &Change) -> Result<(Vec<(Project, bool)>, 
             setup_of_both(git, change, old.as_ref().and_then(|old| old.setup.clone()), new.setup.clone())?;
         let old = old.filter(|old| !old.tests.is_empty());
         let is_new = old.is_none();
+        ignored.extend(
+            new.tests
+                .iter()
+                .filter(|command| old.as_ref().is_some_and(|old| !old.tests.contains(command)))
+                .cloned(),
+        );
         let mut project = old.unwrap_or(new);
         project.setup = setup;
         merged.push((project, is_new));

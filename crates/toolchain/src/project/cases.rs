@@ -109,6 +109,11 @@ fn each_python_manager_installs_what_the_tests_need() {
         BARE,
     ];
     check(&lists, "pip -r requirements.txt -r requirements/test.txt", PYTEST);
+    check(
+        &[("requirements.txt", "six==1 --hash=sha256:0\n"), BARE],
+        "pip -r requirements.txt && pip pytest",
+        PYTEST,
+    );
     check(&[("requirements-dev.txt", "flake8==4\n"), ("test.py", UNIT)], "", "python3 -m unittest");
 }
 

@@ -212,7 +212,13 @@ impl<'m> Install<'m> {
         let flagged = |flag: &str, names: &BTreeSet<String>| {
             arguments(names.iter().flat_map(|name| [flag, name.as_str()]))
         };
-        let further = flagged("-r", &self.files) + &arguments(&self.packages);
+        // One hash makes pip demand a hash of all else that the same command installs.
+        let (hashed, plain) = self
+            .files
+            .iter()
+            .cloned()
+            .partition(|path| self.listed_in(path).iter().any(|line| line.contains("--hash")));
+        let (hashed, further) = (flagged("-r", &hashed), flagged("-r", &plain) + &arguments(&self.packages));
         let (extras, groups) = (&self.extras, &self.groups);
         let mut steps = Vec::new();
         let mut tool = self.manager.to_owned();
@@ -254,17 +260,18 @@ impl<'m> Install<'m> {
                 format!("PIPENV_IGNORE_VIRTUALENVS=1 PIPENV_VENV_IN_PROJECT=1 {tool} install --dev"),
                 pip.to_owned(),
             ),
-            _ => (self.with_pip(&further), String::new()),
+            _ => (self.with_pip(&hashed, &further), String::new()),
         };
         steps.push(install);
-        steps.extend((!add.is_empty() && !further.is_empty()).then(|| add + &further));
+        let added = [hashed, further].into_iter().filter(|wanted| !add.is_empty() && !wanted.is_empty());
+        steps.extend(added.map(|wanted| format!("{add}{wanted}")));
         let manifest = folder
             .first(&["pyproject.toml", "setup.py", "Pipfile"])
             .filter(|_| self.manager != "pip" || self.manifest.is_package());
         folder.setup(&steps.join(" && "), self.files.iter().map(String::as_str).chain(manifest))
     }
 
-    fn with_pip(&self, further: &str) -> String {
+    fn with_pip(&self, hashed: &str, further: &str) -> String {
         let manifest = self.manifest;
         let mut wanted: Vec<String> = Vec::new();
         let is_application = !manifest.has_backend() && !self.has_plain_layout();
@@ -290,6 +297,7 @@ impl<'m> Install<'m> {
         );
         let pip = ".venv/bin/pip install -q";
         let mut steps = vec!["{ test -x .venv/bin/pip || python3 -m venv .venv; }".to_owned()];
+        steps.extend((!hashed.is_empty()).then(|| format!("{pip}{hashed}")));
         // The first pip that reads dependency groups.
         steps.extend((!groups.is_empty()).then(|| format!("{pip} 'pip>=25.1'")));
         steps.extend(
