@@ -198,6 +198,9 @@ fn cannot_tell(error: counterfoil_gate::Error) -> Error {
             return Error::cannot_tell("no-tests-ran", error.to_string())
                 .hint(advice.as_deref().unwrap_or(usual));
         }
+        Gate::Services { advice, .. } => advice.clone().unwrap_or_else(|| {
+            "the command must start the servers in the background, and return once they answer: --set services=CMD".into()
+        }),
         Gate::Environment(_) => "check --env and the free space, then try again".into(),
         Gate::Git(_) | Gate::Process(_) => "check that git works here (git status), then try again".into(),
         other => other.hint(),

@@ -114,6 +114,11 @@ fn each_python_manager_installs_what_the_tests_need() {
         "pip -r requirements.txt && pip pytest",
         PYTEST,
     );
+    check(
+        &[("requirements.txt", "pytest-benchmark\n"), BARE],
+        "pip -r requirements.txt pytest",
+        "python3 -m pytest --benchmark-disable",
+    );
     check(&[("requirements-dev.txt", "flake8==4\n"), ("test.py", UNIT)], "", "python3 -m unittest");
 }
 

@@ -71,7 +71,7 @@ fn project<'a>(folder: &Folder<'a>, sources: Vec<&'a str>, inner: &[&str]) -> Op
         return None;
     }
     let mut install = Install::choose(&manifest, &tox, &ci);
-    let runner = suite.runner(&manifest, named, install.includes("pytest"));
+    let mut runner = suite.runner(&manifest, named, install.includes("pytest"));
     if runner.is_none() && manifest_name.is_none() {
         return None;
     }
@@ -80,8 +80,10 @@ fn project<'a>(folder: &Folder<'a>, sources: Vec<&'a str>, inner: &[&str]) -> Op
         machine.has_python_module("pytest") || machine.has_program("pytest")
     };
     let is_pytest = matches!(runner, Some(Runner::Pytest { .. }));
-    if is_pytest {
+    if let Some(Runner::Pytest { options, .. }) = &mut runner {
         install.add_pytest();
+        // Each benchmark still runs once, as a test.
+        options.extend(install.includes("pytest-benchmark").then(|| "--benchmark-disable".to_owned()));
     }
     let is_installed = install.has_libraries()
         || (is_pytest && !has_pytest())
