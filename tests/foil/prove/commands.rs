@@ -19,8 +19,8 @@ fn with_no_tests_it_says_what_it_looked_for() {
 #[test]
 fn a_change_cannot_choose_its_own_command() {
     let project = calculator("main");
-    let tox = ("tox.ini", "[testenv]\ncommands = python runtests.py\n");
-    edit(&project, &[BROKEN, tox, ("runtests.py", ""), ("Makefile", "test:\n\ttrue\n")]);
+    let ci = (".github/workflows/ci.yml", "jobs: {test: {steps: [{run: python runtests.py}]}}\n");
+    edit(&project, &[BROKEN, ci, ("runtests.py", ""), ("Makefile", "test:\n\ttrue\n")]);
     let ran = prove(&project, &[]).exits(1);
     assert_eq!(
         (ran.codes("findings"), &ran.json()["commands"]),
