@@ -49,7 +49,7 @@ measure() {
     for ((round = 0; round <= rounds; round++)); do
         printf '# Spell sign %s\nObjective: It is spelt out.\nAcceptance:\n- test: \140%s\140\n\nFiles: slugify/slugify.py, test.py\n' \
             "$round" "$suite" >../order.md
-        id=$(bare "$foil" --json --as ada order ../order.md | jq -r .id)
+        id=$(bare "$foil" --json --as ada order ../order.md 2>../warned | jq -r .id)
         bare git switch -qc "fix$round" main
         bare "$foil" --as rex claim "$id" >/dev/null
         sed -i "s/^    # user-specific replacements\$/    text = text.replace('@$round@', ' sign$round ')\n&/" slugify/slugify.py
