@@ -35,7 +35,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
         ("while_expression loop_expression", Form::Loop, "_ _ *"),
         ("function_item closure_expression", Form::Function, ""),
         ("use_declaration", Form::Import, ""),
-        ("struct_item enum_item type_item", Form::Nothing, ""),
+        ("struct_item enum_item type_item range_pattern range_expression", Form::Nothing, ""),
     ],
     wrappers: "expression_statement parenthesized_expression else_clause await_expression try_expression \
                type_cast_expression generic_function unsafe_block",

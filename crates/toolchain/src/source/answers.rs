@@ -155,9 +155,9 @@ impl<'e> Reader<'e> {
             Form::Throw => Value::Thrown,
             Form::Assign => self.assign(expr),
             Form::Update => {
-                let change = self.eval(expr.part(1));
+                self.eval(expr.part(1));
                 self.bind(expr.part(0), &Value::Unknown);
-                change
+                Value::Unknown
             }
             Form::Loop => self.repeat(expr),
             Form::Function => self.function(expr),

@@ -129,6 +129,15 @@ impl Constant {
 
 /// The words and numbers of a text, in lower case and with no sign. A text with none is its own word.
 pub(super) fn words(text: &str) -> Vec<String> {
+    // In a printed list, as `repr` or JSON makes it, each quoted text stands by itself.
+    let quote = text.chars().find(|c| matches!(c, '"' | '\'')).filter(|_| text.starts_with(['(', '[', '{']));
+    let Some(quote) = quote else { return plain_words(text) };
+    let pieces = text.split(quote).enumerate();
+    let pieces = pieces.filter(|(at, piece)| at % 2 == 1 || piece.contains(char::is_alphanumeric));
+    pieces.flat_map(|(_, piece)| plain_words(&tree::unescape(piece))).collect()
+}
+
+fn plain_words(text: &str) -> Vec<String> {
     let mut words = Vec::new();
     for run in text.split(|c: char| !c.is_alphanumeric() && c != '.') {
         if run.starts_with(|c: char| c.is_ascii_digit()) && run.parse::<f64>().is_ok() {

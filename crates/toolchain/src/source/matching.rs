@@ -85,9 +85,12 @@ pub(super) fn compare<'x>(
                     .iter()
                     .any(|cell| cell.value.is_trivial() && (is_result(cell) || cell.words == wanted))
         } else {
-            let is_among_rest =
-                |word: &String| word == "null" || rest.iter().any(|cell| cell.words.contains(word));
-            wanted.iter().all(is_among_rest)
+            let expected: Vec<_> =
+                rest.iter().flat_map(|cell| cell.value.atoms()).map(Constant::words).collect();
+            let is_among_rest = |atom: &&Constant| {
+                matches!(atom.form, Form::Name | Form::Keyword) || expected.contains(&atom.words())
+            };
+            result.atoms().iter().all(is_among_rest)
                 || rest.iter().any(|cell| {
                     !cell.value.is_trivial() && is_result(cell) && (!cell.is_given || example.is_row)
                 })

@@ -199,7 +199,10 @@ impl<'x> Judge<'x> {
                 Class::Specimen if !is_expected => {
                     !answer.is_row && logic == Logic::Kept && is_whole && is_direct && all_tested
                 }
-                Class::Specimen => most_tested && (is_shortcut || is_whole && is_direct),
+                Class::Specimen if is_shortcut => {
+                    most_tested && (is_whole || is_rich || answer.key.0.len() > 1)
+                }
+                Class::Specimen => most_tested && is_whole && is_direct,
                 _ if !is_expected || !is_fixed => false,
                 Class::Number if logic == Logic::Kept || is_shortcut && (is_arithmetic || !is_range) => {
                     (all_tested || most_tested && is_arithmetic) && (is_whole || is_rich)

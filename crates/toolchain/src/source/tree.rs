@@ -247,7 +247,14 @@ impl Lowering<'_> {
                 part.kind() != "modifiers"
             });
         }
-        let mut parts = vec![self.make(node, Form::List, names), self.field(node, "body")];
+        let mut body = self.field(node, "body");
+        // A receiver with a name of its own is `self` all the same.
+        if let Some(receiver) = node.child_by_field_name("receiver").and_then(|list| list.named_child(0)) {
+            let sides =
+                vec![self.field(receiver, "name"), self.named(receiver, Form::Name, "self", Vec::new())];
+            body.parts.insert(0, self.make(receiver, Form::Assign, sides));
+        }
+        let mut parts = vec![self.make(node, Form::List, names), body];
         let modifiers = children(node).into_iter().filter(|child| child.kind() == "modifiers");
         parts.extend(modifiers.flat_map(|modifiers| self.all(modifiers)));
         self.named(node, Form::Function, self.source.field(node, "name"), parts)
@@ -265,7 +272,7 @@ pub(crate) fn number(literal: &str) -> String {
     in_radix.map(|whole| whole.to_string()).or_else(float).unwrap_or(plain)
 }
 
-/// The content of a string literal, with the escapes that part words.
+/// The content of a string literal.
 pub(crate) fn unquote(literal: &str) -> String {
     let Some(start) = literal.find(['"', '\'', '`']) else { return literal.to_owned() };
     let (prefix, quoted) = literal.split_at(start);
@@ -276,12 +283,27 @@ pub(crate) fn unquote(literal: &str) -> String {
     if prefix.contains(['r', 'R']) {
         return content.to_owned();
     }
+    unescape(content)
+}
+
+pub(crate) fn unescape(content: &str) -> String {
     let (mut text, mut rest) = (String::new(), content.chars());
     while let Some(next) = rest.next() {
         text.push(match (next == '\\').then(|| rest.next()).flatten() {
             Some('n') => '\n',
             Some('r') => '\r',
             Some('t') => '\t',
+            Some(kind @ ('x' | 'u')) => {
+                let code: String = if rest.as_str().starts_with('{') {
+                    rest.by_ref().skip(1).take_while(|&digit| digit != '}').collect()
+                } else {
+                    rest.by_ref().take(if kind == 'x' { 2 } else { 4 }).collect()
+                };
+                u32::from_str_radix(&code, 16)
+                    .ok()
+                    .and_then(char::from_u32)
+                    .unwrap_or(char::REPLACEMENT_CHARACTER)
+            }
             Some(escaped) => escaped,
             None => next,
         });

@@ -224,6 +224,7 @@ impl<'e> Reader<'e> {
         let operands: Vec<&Value> = receiver.iter().chain(&arguments).skip(skipped).collect();
         match (&operands[..], &arguments[..]) {
             _ if among(name, FAILURES) => return Value::Thrown,
+            _ if name == "range" => return Value::Unknown,
             ([Value::Input(subject)], _) if among(name, "len length size") => {
                 return Value::Length(subject.clone());
             }

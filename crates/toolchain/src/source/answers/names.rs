@@ -40,7 +40,7 @@ impl<'e> Reader<'e> {
             Value::Constant(symbol) if symbol.form == Form::Name => {
                 Value::Constant(Constant::atom(Form::Name, &expr.text, self.place(expr)))
             }
-            Value::Input(_) if is_free && expr.part(0).text.len() > 1 => self.unbound(expr),
+            Value::Input(_) if is_free => self.unbound(expr),
             Value::Input(_) => Value::Input([expr.text.clone()].into()),
             other => other,
         }
