@@ -11,5 +11,6 @@ mod real_projects;
 mod scope;
 mod setup;
 mod slots;
+mod source;
 mod test_results;
 mod working_tree;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::tree::{self, Expr, Form};
 use super::{Grammar, Patch, added_lines, excerpt, is_product};
 use crate::Edit;
-use crate::syntax::Source;
+use crate::syntax::{Language, Source};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mutant {
@@ -147,7 +147,10 @@ impl Mutator<'_> {
         let (bytes, is_newline) = (self.source.bytes, |byte: &u8| *byte == b'\n');
         let lead = bytes[..start].rsplit(is_newline).next().unwrap_or_default().trim_ascii();
         let rest = bytes[end..].split(is_newline).next().unwrap_or_default().trim_ascii();
-        if is_effect && lead.is_empty() && (rest.is_empty() || rest == b";") {
+        // With no semicolon, it is the value of a Rust block.
+        let is_whole_line =
+            lead.is_empty() && (rest == b";" || rest.is_empty() && self.source.language != Language::Rust);
+        if is_effect && is_whole_line {
             let shown = self.shown(&statement.range);
             let patch = Patch::replace(start..end, self.grammar.no_statement);
             let change = format!("`{shown}` is left out");

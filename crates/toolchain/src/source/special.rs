@@ -11,7 +11,7 @@ use super::constant::{Constant, Place};
 use super::examples::{Cell, Example};
 use super::key::{Class, Key, Relation, Subject};
 use super::matching::{Match, compare, echoes_input};
-use super::tree::Form;
+use super::tree::{Expr, Form};
 
 /// Of one table or chain of branches. The first ones stand for the rest.
 const MAX_ANSWERS: usize = 200;
@@ -56,7 +56,7 @@ impl<'x> Judge<'x> {
         let hits = groups
             .values()
             .filter_map(|group| self.in_group(unit, logic, &group[..group.len().min(MAX_ANSWERS)]));
-        hits.chain(self.constant(unit, logic)).collect()
+        hits.chain(self.constant(unit)).collect()
     }
 
     /// A table of specimens that are the tests' own, however it is consulted.
@@ -89,10 +89,11 @@ impl<'x> Judge<'x> {
     }
 
     fn namesakes(&self, unit: &Unit) -> impl Iterator<Item = &'x Unit<'x>> {
-        self.before
-            .units
-            .iter()
-            .filter(|old| old.file == unit.file && old.name == unit.name && old.expr.form == unit.expr.form)
+        self.before.units.iter().filter(|old| {
+            old.file == unit.file
+                && (old.name, old.outer) == (unit.name, unit.outer)
+                && old.expr.form == unit.expr.form
+        })
     }
 
     /// A new helper shares the lot of the function that has begun to call it.
@@ -110,29 +111,44 @@ impl<'x> Judge<'x> {
 
     /// None for a new function.
     fn own_logic(&self, unit: &Unit) -> Option<Logic> {
-        let olds: Vec<_> = self.namesakes(unit).filter(|_| unit.expr.form == Form::Function).collect();
-        olds.first()?;
-        let is_general = |old: &&Unit| {
-            old.computes || old.parameters().iter().any(|name| old.expr.part(1).mentions(&name.text))
+        let retains = |new: &Unit, old: &Unit| {
+            let mut tokens = new.expr.part(1).tokens().into_iter();
+            old.expr.part(1).tokens().iter().all(|token| tokens.any(|kept| kept == *token))
         };
-        let general: Vec<_> = olds.into_iter().filter(is_general).collect();
-        // The old body may be in a function that this one calls or takes the place of.
-        let called = self.after.units.iter().filter(|other| {
-            other.file == unit.file
-                && other.expr.form == Form::Function
-                && (other.name == unit.name || unit.expr.mentions(other.name))
+        let (functions, top): (Vec<_>, Vec<_>) = self
+            .after
+            .units
+            .iter()
+            .filter(|other| other.file == unit.file)
+            .partition(|other| other.expr.form == Form::Function);
+        // The old body may be in a function that this one calls, by its name or by an alias.
+        let is_alias = |part: &Expr| {
+            part.form == Form::Assign
+                && part.part(1).text == unit.name
+                && unit.expr.mentions(&part.part(0).text)
+        };
+        let has_alias = top.iter().any(|top| top.expr.parts.iter().any(is_alias));
+        let (own, others): (Vec<&Unit>, Vec<&Unit>) = functions.into_iter().partition(|other| {
+            if other.name == unit.name {
+                has_alias || std::ptr::eq(other.expr, unit.expr)
+            } else {
+                unit.expr.mentions(other.name)
+            }
         });
-        let bodies: Vec<_> = called.map(|holder| holder.expr.part(1).tokens()).collect();
-        let is_kept = |old: &&Unit| {
-            let old = old.expr.part(1).tokens();
-            bodies.iter().any(|body| {
-                let mut rest = body.iter();
-                old.iter().all(|token| rest.any(|kept| kept == token))
-            })
-        };
-        Some(if general.iter().any(is_kept) {
+        let is_kept = |old: &&Unit| own.iter().any(|new| retains(new, old));
+        // Another class may have a method of this name.
+        let is_anothers = |old: &&Unit| others.iter().any(|new| new.name == old.name && retains(new, old));
+        let olds = self
+            .namesakes(unit)
+            .filter(|old| old.expr.form == Form::Function && (is_kept(old) || !is_anothers(old)));
+        let mut olds: Vec<_> = olds.collect();
+        olds.first()?;
+        olds.retain(|old| {
+            old.computes || old.parameters().iter().any(|name| old.expr.part(1).mentions(&name.text))
+        });
+        Some(if olds.iter().any(is_kept) {
             Logic::Kept
-        } else if !unit.computes && general.iter().any(|old| old.computes) {
+        } else if !unit.computes && olds.iter().any(|old| old.computes) {
             Logic::Dropped
         } else {
             Logic::Written
@@ -238,14 +254,14 @@ impl<'x> Judge<'x> {
     }
 
     /// A function that ignores what a test gives it, and returns what the test expects.
-    fn constant(&self, unit: &Unit, logic: Logic) -> Option<Hit<'x>> {
+    fn constant(&self, unit: &Unit) -> Option<Hit<'x>> {
         let result = unit
             .constant
             .as_ref()
             .filter(|result| (self.is_added)(result.place) && unit.expr.form == Form::Function)?;
-        let olds: Vec<_> = self.namesakes(unit).collect();
-        let was_constant = olds.iter().any(|old| old.constant.as_ref().is_some_and(|old| !old.is_trivial()));
-        let had_logic = logic != Logic::Written && !olds.is_empty();
+        let was_constant =
+            self.namesakes(unit).any(|old| old.constant.as_ref().is_some_and(|old| !old.is_trivial()));
+        let had_logic = self.own_logic(unit).is_some_and(|logic| logic != Logic::Written);
         if was_constant || !had_logic && (unit.parameters().is_empty() || result.is_trivial()) {
             return None;
         }
