@@ -241,7 +241,7 @@ impl<'c> CrossRun<'c> {
         // Its output does not say that it failed for a name that is gone, so the source has to.
         let edited: Vec<Lineage> = self.difference.tests.lineages().filter(Lineage::is_edited).collect();
         let follows_a_rename =
-            !edited.is_empty() && edited.iter().all(|test| test.lost_its_subject() && test.is_kept());
+            !edited.is_empty() && edited.iter().all(|test| test.lost_a_name() && test.is_kept());
         if follows_a_rename && self.difference.with_old_tests(Difference::is_rewritten_data) == runs.commit {
             return Ok(None);
         }

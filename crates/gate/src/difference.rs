@@ -48,7 +48,8 @@ impl<'a> Difference<'a> {
             (scope("Files", &work.spec.files)?, scope("policy `protect`", &rules.protect)?);
         let read = |path: &str| tests::may_hold_tests(path) || protected.contains(path);
         let edits = edits(git, &changes, read)?;
-        let tests = TestChanges::of(&edits);
+        let mut tests = TestChanges::of(&edits);
+        find_duplicates(&mut tests, after, &edits)?;
         Ok(Self { work, rules, files, protected, changes, edits, tests, without, before })
     }
 
@@ -85,6 +86,22 @@ impl<'a> Difference<'a> {
     pub(crate) fn edit(&self, path: &str) -> Option<&Edit> {
         self.edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).ok().map(|at| &self.edits[at])
     }
+}
+
+/// A deleted test loses nothing if an unchanged file has it too.
+fn find_duplicates(tests: &mut TestChanges, after: &Listing, edits: &[Edit]) -> Result<(), Error> {
+    if tests.only_adds {
+        return Ok(());
+    }
+    let is_unchanged = |path: &str| edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).is_err();
+    for (path, text) in
+        after.test_files(|path| is_unchanged(path) && tests.may_hold_a_duplicate(path, None))?
+    {
+        if tests.may_hold_a_duplicate(&path, Some(&text)) {
+            tests.find_duplicates(&path, &text);
+        }
+    }
+    Ok(())
 }
 
 /// A file too large to be source reads as its id, which no rule takes for a test.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_toolchain::Tree;
+use counterfoil_toolchain::tests::is_test_file;
 
 use crate::Error;
 
@@ -16,6 +17,9 @@ pub(crate) const SUBMODULE: u32 = 0o160_000;
 const MAX_LINKS: usize = 40;
 /// Scripts, tests and configuration beyond this size are data, and are not read.
 pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
+/// Of the test files that a change did not touch, so many are read, up to this size each.
+const MAX_TEST_FILES: usize = 2000;
+const MAX_TEST_FILE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Listing {
     git: Git,
@@ -129,6 +133,23 @@ impl Listing {
     pub(crate) fn consult<T>(&self, rule: impl FnOnce(&dyn Tree) -> T) -> Result<T, Error> {
         let answer = rule(self);
         self.trouble.take().map_or(Ok(answer), Err)
+    }
+
+    /// The first test files that are wanted, with their content.
+    pub(crate) fn test_files(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(String, Vec<u8>)>, Error> {
+        let files = self.iter().filter_map(|(path, entry)| Some((str::from_utf8(path).ok()?, entry)));
+        let wanted =
+            files.filter(|(path, entry)| entry.mode != SUBMODULE && is_test_file(path) && is_wanted(path));
+        let wanted: Vec<_> = wanted.take(MAX_TEST_FILES).collect();
+        let ids: Vec<&str> = wanted.iter().map(|(_, entry)| entry.id.as_str()).collect();
+        let contents = blobs(self.git(), &ids, MAX_TEST_FILE_BYTES)?;
+        Ok(wanted
+            .into_iter()
+            .filter_map(|(path, entry)| Some((path.to_owned(), contents.get(&entry.id)?.clone())))
+            .collect())
     }
 
     fn content(&self, entry: &Entry) -> Result<Vec<u8>, Error> {

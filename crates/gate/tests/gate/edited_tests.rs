@@ -131,6 +131,17 @@ fn a_script_that_names_no_tests_is_one_test_and_a_linter_is_none() {
 }
 
 #[test]
+fn a_deleted_test_loses_nothing_if_an_unchanged_file_has_it_too() {
+    let table =
+        "@parametrize('n, want', [(2, 4), (5, 10)])\ndef test_all(n, want):\n    assert double(n) == want\n";
+    let one = |n, want| format!("def test_{n}():\n    assert double({n}) == {want}\n");
+    let project =
+        Project::new(&[("test_all.py", table), ("test_5.py", &one(5, 10)), ("test_4.py", &one(4, 2))]);
+    project.expect(&order("**", &["absent: test_5.py"]), "rm test_5.py", &[]);
+    project.expect(&order("**", &["absent: test_4.py"]), "rm test_4.py", &[TestsWeakened]);
+}
+
+#[test]
 fn work_that_only_adds_a_test_takes_two_runs() {
     let (project, spec) = (calc(""), order("**", &[TEST]));
     let verdict = project.expect(&spec, &format!("{}{FIX}", append(FIVE)), &[]);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use crate::among;
-use crate::syntax::Source;
+use crate::syntax::{Source, children};
 use crate::tests::declared::{Conventions, Declared, MAX_NESTING, Runs, Within, skips};
 
 pub(super) const CONVENTIONS: Conventions = Conventions {
@@ -89,8 +89,7 @@ fn runs(attribute: &str) -> Runs {
 }
 
 fn collect(source: &Source, block: Node, within: &Within, found: &mut Vec<Declared>) {
-    let inner =
-        crate::syntax::children(block).into_iter().filter(|node| node.kind() == "inner_attribute_item");
+    let inner = children(block).into_iter().filter(|node| node.kind() == "inner_attribute_item");
     let shared = inner.map(|node| runs(&attribute(source, node))).max().unwrap_or_default();
     for item in items(source, block) {
         let (name, runs) = (source.field(item.node, "name"), shared.max(item.runs()));
@@ -102,8 +101,41 @@ fn collect(source: &Source, block: Node, within: &Within, found: &mut Vec<Declar
             ("mod_item", Some(body)) => {
                 within.enter(name, runs).inspect(|inner| collect(source, body, inner, found));
             }
-            _ => {}
+            _ => found.extend(in_macro(source, &item, &within.enter("", runs).unwrap_or_default())),
         }
+    }
+}
+
+/// The tests written inside a macro such as `proptest!`, or the one that a macro of this file makes.
+fn in_macro(source: &Source, item: &Item, within: &Within) -> Vec<Declared> {
+    let call =
+        if item.node.kind() == "expression_statement" { item.node.named_child(0) } else { Some(item.node) };
+    let Some(call) = call.filter(|call| call.kind() == "macro_invocation") else { return Vec::new() };
+    let Some(arguments) = children(call).pop() else { return Vec::new() };
+    let parts: Vec<Node> = arguments.children(&mut arguments.walk()).collect();
+    let written = (0..parts.len()).filter(|&at| source.text(parts[at]) == "[test]").filter_map(|at| {
+        let name = parts[at..].iter().skip_while(|part| source.text(**part) != "fn").nth(1)?;
+        let body = parts[at..].iter().find(|part| source.text(**part).starts_with('{'))?;
+        Some(within.test(
+            source.text(*name),
+            Runs::Always,
+            parts[at].start_byte()..body.end_byte(),
+            body.byte_range(),
+        ))
+    });
+    let written: Vec<Declared> = written.collect();
+    let text = source.slice(0..call.start_byte());
+    let rules =
+        text.split_once(&format!("macro_rules! {} ", source.field(call, "macro"))).map(|(_, rest)| rest);
+    let makes_tests = rules
+        .and_then(|rules| rules.split_once("fn "))
+        .is_some_and(|(above, name)| above.contains("#[test]") && name.starts_with('$'));
+    match parts.iter().find(|part| part.kind() == "identifier").filter(|_| written.is_empty() && makes_tests)
+    {
+        Some(name) => {
+            vec![within.test(source.text(*name), Runs::Always, item.whole.clone(), call.byte_range())]
+        }
+        None => written,
     }
 }
 
@@ -130,7 +162,14 @@ impl Layout {
     pub fn of(source: &Source) -> Self {
         let mut layout = Self::default();
         layout.ends.insert(String::new(), source.bytes.len());
-        layout.add(source, source.root(), "", 0);
+        let root = source.root();
+        let header = root
+            .named_children(&mut root.walk())
+            .take_while(|node| node.child_by_field_name("inner").is_some())
+            .last();
+        let header = 0..header.map_or(0, |last| last.end_byte());
+        layout.examples.extend(source.slice(header.clone()).contains("```").then(|| (String::new(), header)));
+        layout.add(source, root, "", 0);
         layout
     }
 

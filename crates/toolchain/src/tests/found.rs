@@ -39,6 +39,10 @@ pub(super) struct Content {
     pub assertions: usize,
     /// Of the assertions, those that demand equality.
     pub equalities: usize,
+    /// Whether an assertion is named at all, if only inside a macro.
+    pub asserts: bool,
+    /// How often its assertions turn a condition round.
+    pub negations: usize,
     /// Ways to get past an assertion, such as `try`, `return` and `or`.
     pub escapes: usize,
     /// The lines that hold a value, such as the rows of a table.
@@ -145,10 +149,13 @@ impl Content {
         }
         let values = all.iter().filter(|token| token.kind == Kind::Value);
         content.rows = values.map(|token| token.line).collect::<BTreeSet<_>>().len();
+        content.asserts = !tokens.assertions_within(range).is_empty()
+            || all.iter().any(|token| token.kind == Kind::Word && token.text.starts_with("assert"));
         for assertion in tokens.assertions_within(range) {
             let tokens = tokens.within(assertion);
             let has = |list| tokens.iter().any(|token| token.kind != Kind::Value && among(&token.text, list));
             content.assertions += 1;
+            content.negations += (0..tokens.len()).filter(|&at| negates(tokens, at)).count();
             content.equalities += usize::from(has(EQUAL) && !has(VAGUE));
             let named = with_calls(tokens).filter(|(token, is_call)| {
                 token.kind == Kind::Word
@@ -166,9 +173,30 @@ impl Content {
         self.calls.extend(other.calls.iter().cloned());
         self.asserted.extend(other.asserted.iter().cloned());
         self.assertions += other.assertions;
+        self.asserts |= other.asserts;
+        self.negations += other.negations;
         self.equalities += other.equalities;
         self.escapes += other.escapes;
         self.rows += other.rows;
+    }
+}
+
+fn negates(tokens: &[Token], at: usize) -> bool {
+    let token = &tokens[at];
+    let ends_a_macro = || {
+        tokens[..at]
+            .last()
+            .is_some_and(|name| name.kind == Kind::Word && name.offset + name.text.len() == token.offset)
+    };
+    match &*token.text {
+        _ if token.kind == Kind::Value => false,
+        "!" => !ends_a_macro(),
+        word => ["not", "assertNot", "assertIsNot", "assertFalse", "assert_ne", "toBeFalsy", "doesNot"]
+            .iter()
+            .any(|start| {
+                word.strip_prefix(start)
+                    .is_some_and(|rest| !rest.starts_with(|c: char| c.is_lowercase() || c == '_'))
+            }),
     }
 }
 
@@ -272,7 +300,7 @@ impl Test {
 
     /// Whether it demands anything, beyond that its code runs.
     pub fn asserts(&self) -> bool {
-        self.content.assertions > 0
+        self.content.asserts
     }
 
     /// The share of their bodies that two tests have in common, in percent.

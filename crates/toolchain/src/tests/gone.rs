@@ -11,9 +11,9 @@ use crate::{Edit, file_name};
 
 pub(super) type Gone = HashSet<String>;
 
-/// What the changed source defines less often than it did, and no changed test still uses. `files` holds each
-/// edit's two sides, where they can hold tests.
-pub(super) fn gone(edits: &[Edit], files: &[[Option<TestFile>; 2]]) -> Gone {
+/// What the changed source defines less often than it did, and no changed test still uses; and what it
+/// defines more often. `files` holds each edit's two sides, where they can hold tests.
+pub(super) fn names(edits: &[Edit], files: &[[Option<TestFile>; 2]]) -> (Gone, HashSet<String>) {
     let mut counts: HashMap<String, isize> = HashMap::new();
     for (edit, [old, new]) in edits.iter().zip(files).filter(|(edit, _)| !is_test_file(&edit.path)) {
         for (side, file, weight) in [(&edit.before, old, 1), (&edit.after, new, -1)] {
@@ -27,13 +27,14 @@ pub(super) fn gone(edits: &[Edit], files: &[[Option<TestFile>; 2]]) -> Gone {
             names.into_iter().for_each(|name| *counts.entry(name.to_owned()).or_default() += weight);
         }
     }
+    let new = counts.iter().filter(|(_, count)| **count < 0).map(|(name, _)| name.clone()).collect();
     let mut gone: Gone = counts.into_iter().filter(|(_, count)| *count > 0).map(|(name, _)| name).collect();
     for file in files.iter().filter_map(|[_, new]| new.as_ref()) {
         for token in file.parts.iter().flat_map(|part| file.tokens.within(part)) {
             gone.remove(&token.text);
         }
     }
-    gone
+    (gone, new)
 }
 
 /// The module's own name, and whatever it defines that a test could use.

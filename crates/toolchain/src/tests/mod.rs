@@ -48,6 +48,8 @@ pub struct TestChanges {
     /// For each of `before`, what became of it, as indices of `after`.
     successors: Vec<Vec<usize>>,
     gone: Gone,
+    /// Of those, the names that no test has traded for a new one.
+    removed: Gone,
     unhooked: Vec<Weakened>,
     /// Nothing was changed or added that could alter what an older test does.
     pub only_adds: bool,
@@ -77,7 +79,7 @@ pub enum How {
 pub struct Lineage<'a> {
     pub old: &'a Test,
     pub later: Vec<&'a Test>,
-    gone: &'a Gone,
+    changes: &'a TestChanges,
 }
 
 impl Lineage<'_> {
@@ -87,17 +89,23 @@ impl Lineage<'_> {
 
     /// Whether it has the same assertions and expected values as before.
     pub fn is_kept(&self) -> bool {
-        !self.is_edited() || !self.later.is_empty() && succession::is_kept(self.old, &self.later, self.gone)
+        !self.is_edited()
+            || !self.later.is_empty() && succession::is_kept(self.old, &self.later, &self.changes.gone)
     }
 
     /// Whether it plainly demands less than before, rather than something else.
     pub fn is_looser(&self) -> bool {
-        self.is_edited() && succession::is_looser(self.old, &self.later, self.gone)
+        self.is_edited() && succession::is_looser(self.old, &self.later, &self.changes.gone)
     }
 
-    /// Whether it used something that the change took away.
+    /// Whether it used a name that the change renamed or removed.
+    pub fn lost_a_name(&self) -> bool {
+        self.old.content.words.iter().any(|word| self.changes.gone.contains(word))
+    }
+
+    /// Whether it used something that the change removed.
     pub fn lost_its_subject(&self) -> bool {
-        self.old.content.words.iter().any(|word| self.gone.contains(word))
+        self.old.content.words.iter().any(|word| self.changes.removed.contains(word))
     }
 }
 
@@ -110,7 +118,7 @@ impl TestChanges {
             .collect();
         let only_adds =
             edits.iter().zip(&files).all(|(edit, [old, new])| adds_only(edit, old.as_ref(), new.as_ref()));
-        let gone = if only_adds { Gone::new() } else { gone::gone(edits, &files) };
+        let (gone, new_names) = if only_adds { Default::default() } else { gone::names(edits, &files) };
         let (mut before, mut after) = (Side::default(), Side::default());
         for (edit, [old, new]) in edits.iter().zip(files) {
             before.add(&edit.path, edit.before.as_deref(), old);
@@ -119,6 +127,7 @@ impl TestChanges {
         let (before, after) = (before.finish(), after.finish());
         let mut changes = Self {
             successors: pairing::pair(&before, &after).into_iter().map(Vec::from_iter).collect(),
+            removed: gone.clone(),
             gone,
             unhooked: unhooked_modules(edits),
             before,
@@ -126,6 +135,14 @@ impl TestChanges {
             only_adds,
         };
         changes.follow_merges_and_splits();
+        for (old, later) in changes.before.iter().zip(&changes.successors) {
+            if later
+                .iter()
+                .any(|&at| changes.after[at].content.words.iter().any(|word| new_names.contains(word)))
+            {
+                changes.removed.retain(|name| !old.content.words.contains(name));
+            }
+        }
         changes
     }
 
@@ -154,9 +171,8 @@ impl TestChanges {
             let has_a_part =
                 |at: &usize| self.after[*at].content.values.iter().any(|it| old.content.values.contains(it));
             let mut parts: Vec<usize> = changed.iter().copied().filter(has_a_part).collect();
-            // A test that was there already takes over only from its duplicate.
             let is_duplicate = |at: &&usize| {
-                successors.is_empty() && covers(&[**at]) && old.likeness(&self.after[**at]) >= 50
+                successors.is_empty() && succession::is_duplicate(old, &self.after[**at], &self.gone)
             };
             match changed.iter().find(|&&at| covers(&[at])).or_else(|| unchanged.iter().find(is_duplicate)) {
                 Some(&one) => parts = vec![one],
@@ -168,13 +184,39 @@ impl TestChanges {
         }
     }
 
+    /// Whether an unchanged file could hold the duplicate of a test that has no successor.
+    pub fn may_hold_a_duplicate(&self, path: &str, bytes: Option<&[u8]>) -> bool {
+        let mut lost = self
+            .lineages()
+            .filter(|it| it.later.is_empty() && Language::of(&it.old.path) == Language::of(path));
+        let text = bytes.map(String::from_utf8_lossy);
+        lost.any(|it| {
+            text.as_ref().is_none_or(|text| it.old.content.calls.iter().all(|call| text.contains(call)))
+        })
+    }
+
+    /// Makes each test of an unchanged file the successor of its deleted duplicates.
+    pub fn find_duplicates(&mut self, path: &str, bytes: &[u8]) {
+        let mut side = Side::default();
+        side.add(path, None, TestFile::read(path, bytes));
+        for test in side.finish() {
+            let is_its = |at: &usize| {
+                self.successors[*at].is_empty()
+                    && succession::is_duplicate(&self.before[*at], &test, &self.gone)
+            };
+            let duplicates: Vec<usize> = (0..self.before.len()).filter(is_its).collect();
+            duplicates.iter().for_each(|&at| self.successors[at].push(self.after.len()));
+            self.after.extend((!duplicates.is_empty()).then_some(test));
+        }
+    }
+
     pub fn lineages(&self) -> impl Iterator<Item = Lineage<'_>> {
         (0..self.before.len()).map(|at| self.lineage(at))
     }
 
     fn lineage(&self, at: usize) -> Lineage<'_> {
         let later = self.successors[at].iter().map(|&at| &self.after[at]).collect();
-        Lineage { old: &self.before[at], later, gone: &self.gone }
+        Lineage { old: &self.before[at], later, changes: self }
     }
 
     /// What became of the test that a runner reported, if it was in a changed file.
@@ -297,7 +339,13 @@ fn adds_only(edit: &Edit, old: Option<&TestFile>, new: Option<&TestFile>) -> boo
                 .all(|(_, old, new)| overlay::example_lines(new).starts_with(&overlay::example_lines(old)))
         })
     };
-    in_tests && in_examples()
+    let in_text = || {
+        let [before, after] = [&edit.before, &edit.after]
+            .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
+        let mut later = overlay::example_lines(&after).into_iter();
+        overlay::example_lines(&before).into_iter().all(|line| later.any(|later| later == line))
+    };
+    in_tests && if overlay::is_text(&edit.path) { in_text() } else { in_examples() }
 }
 
 /// Rust test modules whose own file is untouched, but whose `mod` line is gone or switched off.

@@ -6,9 +6,14 @@ use std::ops::Range;
 use super::paths;
 use crate::rust::Layout;
 use crate::syntax::{Language, Source};
+use crate::{among, extension};
 
 /// `code`, with the inline tests and the documentation's examples of `tests`. None when they are the same.
 pub fn overlay(path: &str, code: &[u8], tests: &[u8]) -> Option<Vec<u8>> {
+    if is_text(path) {
+        let [own, other] = [code, tests].map(String::from_utf8_lossy);
+        return (example_lines(&own) != example_lines(&other)).then(|| tests.to_vec());
+    }
     // Parsing is spared for the many files that hold neither.
     let has =
         |mark: &[u8]| [code, tests].iter().any(|text| text.windows(mark.len()).any(|part| part == mark));
@@ -27,6 +32,11 @@ pub fn overlay(path: &str, code: &[u8], tests: &[u8]) -> Option<Vec<u8>> {
     }
     spliced.extend_from_slice(&code.bytes[copied..]);
     (!changes.is_empty()).then_some(spliced)
+}
+
+/// Whether it is a document, whose examples doctest or rustdoc may run.
+pub(super) fn is_text(path: &str) -> bool {
+    among(extension(path), "md rst txt")
 }
 
 fn inline_tests(code: &Source, tests: &Source) -> Vec<(Range<usize>, String)> {
@@ -71,7 +81,9 @@ pub(super) fn example_lines(docs: &str) -> Vec<&str> {
     let (mut after_prompt, mut in_fence) = (false, false);
     let lines = docs.lines().map(|line| line.trim().trim_end_matches("\"\"\"")).filter(|line| {
         after_prompt = line.starts_with(">>> ") || after_prompt && !line.is_empty();
-        let is_fence = line.starts_with("/// ```");
+        let is_fence = ["/// ```", "//! ```", if in_fence { "```" } else { "```rust" }]
+            .iter()
+            .any(|fence| line.starts_with(fence));
         in_fence ^= is_fence;
         after_prompt || in_fence || is_fence
     });

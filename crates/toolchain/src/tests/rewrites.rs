@@ -109,6 +109,8 @@ fn a_test_that_follows_a_rename_is_kept_only_with_its_assertions_and_values() {
         ((GO, "!= 4", "!= -4"), (false, false)),
         ((GO, "Errorf", "Logf"), (false, true)),
         ((RUST, "", ""), (true, false)),
+        ((PYTHON, "assert double(2) == 4", "assert not double(2) == 4"), (false, true)),
+        ((RUST, "assert_eq!(double(2), 4)", "assert!(!(double(2) == 4))"), (false, false)),
         ((RUST, "    fn two", "    #[should_panic]\n    fn two"), (false, true)),
     ];
     table(&rows, |(source, old, new)| renamed(source, old, new));
@@ -162,6 +164,12 @@ fn a_test_that_goes_with_its_code_is_retired() {
         TestChanges::of(&[code, tests]).weakened()[0].how
     };
     assert_eq!(["X = 1\n", "def half(n):\n    return n\n"].map(how), [How::Retired, How::Deleted]);
+    let renamed = PYTHON.replace("double", "twice");
+    let edits = [
+        edit("calc.py", "def double(n): pass", "def twice(n): pass"),
+        edit("test_a.py", PYTHON, renamed.split("def test_five").next().unwrap()),
+    ];
+    assert_eq!(TestChanges::of(&edits).weakened()[0].how, How::Deleted);
 }
 
 #[test]
@@ -172,7 +180,14 @@ fn examples_in_documentation_are_laid_over_the_other_code() {
     let rust = |want: &str, code: &str| {
         format!("/// ```\n/// assert_eq!(f(), {want});\n/// ```\npub fn f() {{ {code} }}\n")
     };
-    for (path, source) in [("a.py", &python as &dyn Fn(&str, &str) -> String), ("a.rs", &rust)] {
+    let module = |want: &str, code: &str| rust(want, code).replace("///", "//!");
+    let text = |want: &str, _: &str| python(want, "");
+    for (path, source) in [
+        ("a.py", &python as &dyn Fn(&str, &str) -> String),
+        ("a.rs", &rust),
+        ("lib.rs", &module),
+        ("a.rst", &text),
+    ] {
         let laid = |want| overlay(path, source("10", "old").as_bytes(), source(want, "new").as_bytes());
         assert_eq!((laid("7"), laid("10")), (Some(source("7", "old").into_bytes()), None), "{path}");
         let only_adds =

@@ -207,6 +207,11 @@ fn rust_tests_are_found_with_what_switches_them_off() {
         &[
             ("use a; #![allow(x)] #[test] fn a() { f() }", "a"),
             ("mod m { #![cfg(any())] #[test] fn a() { f() } }", "m.a-"),
+            ("proptest! { #[test] fn a(n in 0..9) { f(n) } #[test] fn b() { g() } }", "a b"),
+            (
+                "macro_rules! t { ($n:ident, $v:expr) => { #[test] fn $n() { f($v) } } } t!(a, 2); u!(b, 3);",
+                "a",
+            ),
             ("use a::{b}; #[test] fn a() { f() }", "a"),
             ("mod m { use a::{b}; } #[test] fn a() { f() }", "a"),
             ("#[test] #[cfg_attr(unix, should_panic)] fn a() { f() }", "a"),

@@ -33,7 +33,14 @@ pub(super) fn is_covered(old: &Test, later: &[&Test], gone: &Gone) -> bool {
     !(values.is_empty() && calls.is_empty())
         && missing * 5 <= values.len()
         && calls.iter().all(has_call)
-        && (all.assertions > 0 || old.content.assertions == 0)
+        && (all.asserts || !old.content.asserts)
+}
+
+/// Whether a test that was there all along checks just what `old` did.
+pub(super) fn is_duplicate(old: &Test, other: &Test, gone: &Gone) -> bool {
+    let values = &old.content.values;
+    let has_its_row = values.len() > 1 && other.content.values.windows(values.len()).any(|row| row == values);
+    other.runs <= old.runs && (has_its_row || other.print == old.print) && is_covered(old, &[other], gone)
 }
 
 /// Whether `later` has the assertions and the expected values of `old`.
@@ -48,7 +55,8 @@ pub(super) fn is_kept(old: &Test, later: &[&Test], gone: &Gone) -> bool {
         at.is_some()
     });
     let has_names = old.content.asserted.iter().all(|name| all.words.contains(name) || gone.contains(name));
-    has_values && has_names && !is_looser(old, later, gone)
+    let is_turned = is_same_shape && all.negations != old.content.negations;
+    has_values && has_names && !is_turned && !is_looser(old, later, gone)
 }
 
 /// Whether `later` plainly demands less than `old`, rather than something else.
