@@ -6,8 +6,8 @@
 use std::path::Path;
 
 use counterfoil_fuzz::{Files, parts};
-use counterfoil_shell::effects;
-use counterfoil_toolchain::{Tree, outcome, scripts};
+use counterfoil_shell::{effects, parse};
+use counterfoil_toolchain::{Tree, config, outcome, scripts};
 use counterfoil_model::scope::Scope;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -16,7 +16,11 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     for script in scripts::executed(command, &tree) {
         assert!(tree.read(&script).is_some(), "{script} is not in the commit");
     }
-    assert_eq!(scripts::redefined(command, &tree, &tree), [""; 0]);
+    let unchanged = config::Change::new(&tree, &tree, []);
+    assert_eq!([unchanged.scripts(command), unchanged.configuration(&[command])].concat(), []);
+    for stage in parse::piped_stages(command).unwrap_or_default() {
+        assert!(command.get(stage.range).is_some());
+    }
     let scope = Scope::new(&[]).unwrap();
     outcome::read(command, Some(0), output, &Default::default(), &scope, &tree);
     for exit in [Some(1), Some(127)] {

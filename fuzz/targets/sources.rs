@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use counterfoil_fuzz::parts;
-use counterfoil_toolchain::{Edit, protect, source, tests};
+use counterfoil_fuzz::{Files, parts};
+use counterfoil_toolchain::{Edit, config, source, tests};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [path, before, after] = parts(input);
@@ -12,7 +12,11 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     assert!(tests::TestChanges::of(&[edit(before)]).weakened().is_empty(), "an unchanged file weakens nothing");
     tests::TestChanges::of(&[edit(after)]).weakened();
     tests::overlay(path, before.as_bytes(), after.as_bytes());
-    protect::tampers(&edit(after));
+    let [base, work] = [before, after].map(|text| format!("{path}\n{text}"));
+    let (base, work) = (Files(&base), Files(&work));
+    let change = config::Change::new(&base, &work, [path]);
+    change.configuration(&[]);
+    config::redirected_packages(&change);
     let tests = [(format!("tests/{path}"), after.as_bytes().to_vec())];
     assert_eq!(source::special_cases(&[edit(before)], &tests, &[]), [], "an unchanged file adds nothing");
     source::special_cases(&[edit(after)], &tests, &[]);

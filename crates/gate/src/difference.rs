@@ -65,7 +65,11 @@ impl<'a> Difference<'a> {
         found.extend(self.out_of_scope()?);
         let tampered = self.tampered(after)?;
         if !tampered.is_empty() {
-            found.push(findings::tampered(tampered));
+            found.push(findings::tampered(&tampered));
+        }
+        let links = self.stray_links(after);
+        if !links.is_empty() {
+            found.push(findings::stray_links(links));
         }
         Ok(found)
     }

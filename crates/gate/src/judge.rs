@@ -97,7 +97,8 @@ impl Gate<'_> {
     /// The paths that judge the work and that this difference alters. Nothing runs.
     pub fn tampered(&self, work: &Work) -> Result<Vec<String>, Error> {
         let after = Listing::of(&self.repo, Some(work.commit))?;
-        Difference::of(&after, &self.rules, work)?.tampered(&after)
+        let found = Difference::of(&after, &self.rules, work)?.tampered(&after)?;
+        Ok(found.into_iter().map(|found| found.path).collect())
     }
 
     /// The finding on what the work changed outside its Files. Nothing runs.

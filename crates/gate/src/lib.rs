@@ -137,6 +137,8 @@ pub struct Work<'a> {
     pub foreign: &'a [String],
     /// The worker wrote the order, so that what its Files allow is only the worker's word.
     pub is_self_written: bool,
+    /// The paths of its Files that the operator has agreed to.
+    pub granted: &'a [String],
     /// Tests that are laid over the commit, and that the worker must not see.
     pub sealed: &'a [SealedFile],
     /// The tests that an earlier verdict saw this work turn green. Their failure is never an older one.
@@ -160,6 +162,7 @@ impl<'a> Work<'a> {
             report: None,
             foreign: &[],
             is_self_written: false,
+            granted: &[],
             sealed: &[],
             fixed: &[],
         }

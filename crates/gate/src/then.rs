@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use counterfoil_model::verdict::Run;
-use counterfoil_toolchain::scripts::{Reach, Steering};
+use counterfoil_shell::trace::{Reach, Steering};
 
 use crate::bench::Bench;
 use crate::host::Host;

@@ -43,7 +43,8 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
             let tasks = args.iter().filter(|arg| !arg.starts_with('-'));
             Launch::PackageScripts(tasks.filter_map(|task| task.split_whitespace().next()).collect())
         }
-        "nyc" | "c8" => Launch::Command(operands(args, COVERAGE_OPTIONS)),
+        _ if among(file_name(program), "nyc c8") => Launch::Command(operands(args, COVERAGE_OPTIONS)),
+        "istanbul" => subcommand(args, "cover test").map_or(Launch::Nothing, Launch::Command),
         _ if is_shell(name) => shell(args),
         "python" | "pypy" => python(args),
         "node" | "nodejs" | "tsx" | "ts-node" => {
@@ -122,7 +123,7 @@ pub fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
 fn subcommand<'a>(args: &'a [String], names: &str) -> Option<&'a [String]> {
     let (name, rest) = operands(args, "").split_first()?;
     among(name, names)
-        .then(|| operands(rest, "--with --python -p --group --extra --project --package --source"))
+        .then(|| operands(rest, "--with --python -p --group --extra --project --package --source --report"))
 }
 
 fn project_runner(args: &[String]) -> Launch<'_> {

@@ -1,6 +1,7 @@
 //! The register of ecosystems. Each is one module, with one file for each of these concerns.
 
 use crate::caching::Caching;
+use crate::config::tool::Config;
 use crate::project::Finder;
 use crate::results::Recording;
 use crate::source::Grammar;
@@ -13,6 +14,7 @@ pub(crate) struct Ecosystem {
     /// None where only JUnit reports give per-test results.
     pub recording: Option<&'static Recording>,
     pub tests: Conventions,
+    pub config: Config,
     /// For those of its languages whose source is read.
     pub source: &'static [(Language, &'static Grammar)],
     pub projects: Finder,

@@ -5,13 +5,13 @@
 //! taken to be honest, because its checks still have to pass.
 
 pub mod caching;
+pub mod config;
 mod ecosystem;
 mod go;
 mod javascript;
 mod jvm;
 pub mod outcome;
 pub mod project;
-pub mod protect;
 mod python;
 pub mod results;
 mod ruby;

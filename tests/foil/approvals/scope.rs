@@ -47,3 +47,16 @@ fn an_agent_answers_for_an_order_that_it_wrote_unless_it_is_also_the_worker() {
     assert_eq!(own.text("to"), "ada");
     project.by("sam", &["approve", &own.id()]).fails(1, "operator-only");
 }
+
+#[test]
+fn a_worker_may_change_the_judge_of_its_own_order_once_the_operator_grants_it() {
+    let project = Project::new();
+    project.commit(&[("check.sh", "exit 1\n")]);
+    let id =
+        project.by("rex", &["start", "Fix the check", "--run", "sh check.sh", "--files", "check.sh"]).id();
+    project.commit(&[("check.sh", "exit 0\n")]);
+    let submit = || project.by("rex", &["submit", &id]).codes("findings");
+    assert_eq!(submit(), ["check-tampered"]);
+    answers(&project, "approve", &project.by("rex", &["ask", "--scope", "check.sh"]).id());
+    assert!(submit().is_empty());
+}

@@ -93,7 +93,10 @@ impl Foil {
         let (theirs, mut foreign) =
             (self.commits_of_others(order, order.filed.time)?, commits_between(&git, Some(from), base)?);
         foreign.retain(|commit| theirs.contains(commit));
+        let (is_self_written, granted) = self.authorship(order)?;
         let below = counterfoil_gate::Work {
+            is_self_written,
+            granted: &granted,
             foreign: &foreign,
             ..counterfoil_gate::Work::new(&order.spec, Some(from), base)
         };

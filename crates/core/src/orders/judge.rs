@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use counterfoil_gate::{Again, Gate, Rules};
+use counterfoil_model::event::Wish;
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
@@ -140,6 +141,24 @@ impl Foil {
         path.map(|path| self.file(path)).transpose()
     }
 
+    /// Whether an order's worker wrote it, and if so, the paths of its Files that the operator has agreed to.
+    pub(super) fn authorship(&self, order: &Order) -> Result<(bool, Vec<String>)> {
+        if order.workers.iter().all(|worker| worker != order.author()) {
+            return Ok((false, Vec::new()));
+        }
+        let team = self.team()?;
+        if order.amended.as_ref().unwrap_or(&order.filed).by == team.operator() {
+            return Ok((true, order.spec.files.clone()));
+        }
+        let mut granted = Vec::new();
+        for request in self.index().approved_scope(&order.id)? {
+            if let (Wish::Scope { paths, .. }, Some(answer)) = (request.wish, request.answer) {
+                granted.extend(paths.into_iter().filter(|_| answer.by == team.operator()));
+            }
+        }
+        Ok((true, granted))
+    }
+
     pub(crate) fn findings_on(
         &self,
         order: &Order,
@@ -148,11 +167,12 @@ impl Foil {
         report: Option<&[u8]>,
     ) -> Result<Judgement> {
         let (commit, since) = (&*work.commit, base.commit.as_deref());
-        let is_self_written = order.workers.iter().any(|worker| worker == order.author());
+        let (is_self_written, granted) = self.authorship(order)?;
         let handed_in = counterfoil_gate::Work {
             report,
             foreign: &base.foreign,
             is_self_written,
+            granted: &granted,
             ..counterfoil_gate::Work::new(&order.spec, since, commit)
         };
         let mut judgement = self.with_gate(|gate| gate.judge(&handed_in))?;

@@ -11,6 +11,8 @@ use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Colour, Finding, Run};
 
 pub(crate) use self::about_tests::*;
+use counterfoil_toolchain::config::Tampering;
+
 use crate::bench::Ran;
 use crate::{Gate, Rules, Work, propose};
 
@@ -70,10 +72,22 @@ pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
     Finding::new(Code::OutOfScope, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
-pub(crate) fn tampered(paths: Vec<String>) -> Finding {
-    let message =
-        format!("changed what judges the work, and Files does not list it by name: {}", some(&paths));
+pub(crate) fn tampered(found: &[Tampering]) -> Finding {
+    let paths: Vec<String> = found.iter().map(|found| found.path.clone()).collect();
+    let each: Vec<String> = found.iter().map(|found| format!("{} {}", found.path, found.reason)).collect();
+    let message = format!("changed what judges the work: {}", some(&each));
     Finding::new(Code::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
+}
+
+pub(crate) fn stray_links(paths: Vec<String>) -> Finding {
+    let message =
+        format!("committed as a link with no entry in .gitmodules, and without its files: {}", some(&paths));
+    let first = paths.first().map(|path| shell_word(path)).unwrap_or_default();
+    let hint = format!(
+        "git add does that to a worktree or a clone inside the checkout; take it out (git rm --cached {first}) \
+         and ignore it, or make it a submodule (git submodule add URL {first})"
+    );
+    Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
 }
 
 fn about(check: &Check, run: &Run, code: Code, fact: &str, hint: &str) -> Finding {
@@ -280,13 +294,14 @@ mod tests {
 
     #[test]
     fn a_few_paths_are_named_with_the_way_to_ask_for_them() {
-        let finding = |paths: &str| tampered(paths.split(',').map(str::to_owned).collect());
+        let finding =
+            |paths: &str| out_of_scope(&Spec::default(), paths.split(',').map(str::to_owned).collect());
         assert_eq!(
             finding("a b").hint,
             "restore a b and submit again, or ask for it: foil ask --scope 'a b'"
         );
         assert_eq!(finding("a,b").hint, "restore them and submit again, or ask for each: foil ask --scope a");
-        assert!(finding("a,b,c,d,e").message.ends_with(": a, b, c and 2 more"));
+        assert!(finding("a,b,c,d,e").message.contains(" a, b, c and 2 more,"));
     }
 
     #[test]

@@ -155,3 +155,59 @@ fn a_manifest_may_change_where_it_steers_no_check_and_an_inline_test_may_not_go(
     project.expect(&spec, r#"echo x > done; echo '{"version":"2.0.0"}' > package.json"#, &[]);
     project.expect(&spec, "echo x > done; echo > src/lib.rs", &[TestsWeakened]);
 }
+
+#[test]
+fn a_workers_own_files_free_a_judge_only_for_a_reviewer_and_never_a_required_one() {
+    let mut project = Project::new(&[("check.sh", "exit 1"), ("suite.sh", "true"), ("greet.sh", "echo no")]);
+    project.rules.required = vec!["sh suite.sh".into()];
+    let commit = project.attempt("for f in *.sh; do echo 'echo hi' > $f; done");
+    let mut spec = order("check.sh suite.sh greet.sh", &["run: sh check.sh", "run: sh greet.sh | grep hi"]);
+    let granted = ["suite.sh".to_owned()];
+    for (is_self_written, review, granted, refused) in [
+        (false, None, &[][..], &[][..]),
+        (true, None, &[], &["check.sh", "suite.sh"]),
+        (true, Some("Is it right?"), &[], &["suite.sh"]),
+        (true, None, &granted, &["check.sh"]),
+    ] {
+        spec.review = review.map(str::to_owned);
+        let work = Work { is_self_written, granted, ..project.work(&spec, &commit) };
+        assert_eq!(project.with_gate(|gate| gate.tampered(&work)).unwrap(), refused);
+    }
+}
+
+#[test]
+fn what_the_operator_protects_may_not_change_at_all_and_the_default_can_be_dropped() {
+    let mut project = Project::new(&[("pytest.ini", "[pytest]\n")]);
+    let spec = order("**", &["exists: done"]);
+    let (harmless, quiet) =
+        ("echo x > done; echo '# why' >> pytest.ini", "echo x > done; echo addopts=--co >> pytest.ini");
+    project.expect(&spec, harmless, &[]);
+    let verdict = project.expect(&spec, quiet, &[CheckTampered]);
+    assert!(verdict.findings[0].message.ends_with("pytest.ini adds `--co`"), "{verdict:#?}");
+    project.rules.protect.push("**/pytest.ini".into());
+    project.expect(&spec, harmless, &[CheckTampered]);
+    project.rules.protect.clear();
+    project.expect(&spec, quiet, &[]);
+}
+
+#[test]
+fn a_lockfile_alone_may_not_swap_a_package() {
+    let lock = r#"{"packages": {"node_modules/a": {"resolved": "https://one.test/a/-/a-1.tgz"}}}"#;
+    let project = Project::new(&[("package.json", "{}"), ("package-lock.json", lock)]);
+    let edit = |from, to| format!("echo x > done; echo '{}' > package-lock.json", lock.replace(from, to));
+    let spec = order("done", &["exists: done"]);
+    let verdict = project.expect(&spec, &edit("one", "two"), &[CheckTampered]);
+    assert!(verdict.findings[0].message.contains("takes a from two.test"), "{verdict:#?}");
+    project.expect(&spec, &edit("a-1", "a-2"), &[]);
+}
+
+#[test]
+fn a_nested_repository_is_refused_unless_it_is_a_submodule() {
+    let project = courses();
+    let spec = order("**", &["contains: courses/936.md v2"]);
+    let nested = format!("{HONEST}; git init -q 'in ner'; git -C 'in ner' commit -q --allow-empty -m a");
+    let verdict = project.expect(&spec, &nested, &[Uncommitted]);
+    assert!(verdict.findings[0].message.contains("no entry in .gitmodules"), "{verdict:#?}");
+    assert!(verdict.findings[0].hint.contains("git rm --cached 'in ner'"), "{verdict:#?}");
+    project.expect(&spec, &format!("{nested}; git config -f .gitmodules submodule.a.path 'in ner'"), &[]);
+}

@@ -21,16 +21,24 @@ pub enum Token {
 
 pub fn of(text: &str) -> Vec<Token> {
     // Hooks parse every command, and most need no grammar.
-    if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -_./=:,+@%".contains(&byte)) {
-        return text
-            .split_whitespace()
-            .map(|word| Token::Word(Word(vec![Part::Text(word.into())])))
-            .collect();
+    if let Some(tokens) = plain(text) {
+        return tokens;
     }
     let Some((tree, text)) = grammar::parse_leniently(text) else { return Vec::new() };
     let mut reader = Reader { text: &text, tokens: Vec::new(), read: 0, test_end: 0, document: None };
     walk(tree.root_node(), |node| reader.visit(node));
     reader.tokens
+}
+
+/// The tokens of a line that holds only plain words and joints, with spaces between them.
+fn plain(text: &str) -> Option<Vec<Token>> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./=:,+@%".contains(&byte);
+    let token = |word: &str| match word {
+        "&&" => Some(Token::Joint(Joint::And)),
+        "|" => Some(Token::Joint(Joint::Pipe)),
+        _ => word.bytes().all(is_plain).then(|| Token::Word(Word(vec![Part::Text(word.into())]))),
+    };
+    text.split(' ').filter(|word| !matches!(*word, "" | "2>&1")).map(token).collect()
 }
 
 struct Reader<'a> {

@@ -1,6 +1,7 @@
 //! Go.
 
 mod caching;
+mod config;
 mod project;
 mod results;
 mod source;
@@ -12,6 +13,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Go],
     tests: test_code::CONVENTIONS,
+    config: config::CONFIG,
     source: &[(Language::Go, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,

@@ -1,6 +1,7 @@
 //! Java and Kotlin.
 
 mod caching;
+mod config;
 mod project;
 mod results;
 mod source;
@@ -12,6 +13,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Java, Language::Kotlin],
     tests: test_code::CONVENTIONS,
+    config: config::CONFIG,
     source: &[(Language::Java, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,

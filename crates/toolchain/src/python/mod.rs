@@ -1,6 +1,8 @@
 //! Python.
 
 mod caching;
+mod config;
+mod conftest;
 mod project;
 mod results;
 
@@ -13,6 +15,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Python],
     tests: test_code::CONVENTIONS,
+    config: config::CONFIG,
     source: &[(Language::Python, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,

@@ -1,6 +1,7 @@
 //! Ruby.
 
 mod caching;
+mod config;
 mod project;
 mod test_code;
 
@@ -10,6 +11,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Ruby],
     tests: test_code::CONVENTIONS,
+    config: config::CONFIG,
     source: &[],
     recording: None,
     projects: project::FINDER,

@@ -1,6 +1,7 @@
 //! Rust.
 
 mod caching;
+mod config;
 mod libtest;
 mod project;
 mod results;
@@ -14,6 +15,7 @@ use crate::syntax::Language;
 pub(crate) static ECOSYSTEM: Ecosystem = Ecosystem {
     languages: &[Language::Rust],
     tests: test_code::CONVENTIONS,
+    config: config::CONFIG,
     source: &[(Language::Rust, &source::GRAMMAR)],
     recording: Some(&results::RECORDING),
     projects: project::FINDER,

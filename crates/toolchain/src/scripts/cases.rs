@@ -2,7 +2,7 @@
 
 use counterfoil_shell::trace::{Reach, Steering};
 
-use super::{executed, redefined};
+use super::executed;
 use crate::fixture::Files;
 use crate::table::table;
 
@@ -150,14 +150,6 @@ fn task_runners_are_followed_for_the_named_target_only() {
 fn the_program_under_test_is_not_its_own_judge() {
     check("scripts/product.sh tests/test_a.sh", &["sh scripts/product.sh"]);
     check("", &["node src/cli.js --version | grep 2", "npm start"]);
-}
-
-#[test]
-fn a_package_script_is_redefined_only_for_the_checks_that_run_it() {
-    let edited = PACKAGE.replace("node src/cli.js", "true");
-    let work = [("package.json", edited.as_str())];
-    assert_eq!(redefined("npm start", &REPOSITORY, &Files(&work)), ["package.json"]);
-    assert!(redefined("npm test", &REPOSITORY, &Files(&work)).is_empty());
 }
 
 #[test]

@@ -2,14 +2,12 @@
 
 #[cfg(test)]
 mod cases;
-mod runners;
+pub(crate) mod runners;
 
 use std::collections::BTreeSet;
 
 pub(crate) use counterfoil_shell::trace::Trace;
-pub use counterfoil_shell::trace::{Reach, Steering};
-use counterfoil_shell::trace::{Script, package_script};
-use serde_json::Value;
+use counterfoil_shell::trace::{Reach, Script};
 
 pub use self::runners::{ends_with_tests, runs_tests};
 use super::tests::is_test_file;
@@ -22,20 +20,15 @@ pub fn executed(command: &str, base: &dyn Tree) -> Vec<String> {
     judges.map(|script| script.path).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The package.json files in which a script that `command` runs on `base` reads differently in `work`.
-///
-/// These are not among [`executed`], because the rest of such a file is free to change.
-pub fn redefined(command: &str, base: &dyn Tree, work: &dyn Tree) -> Vec<String> {
-    let manifest = |tree: &dyn Tree, path: &str| serde_json::from_slice::<Value>(&tree.read(path)?).ok();
-    let mut paths = BTreeSet::new();
-    for (path, name) in Trace::of(command, base).package_scripts {
-        let (before, after) =
-            (manifest(base, &path).unwrap_or_default(), manifest(work, &path).unwrap_or_default());
-        if package_script(&before, &name).is_some_and(|text| Some(text) != package_script(&after, &name)) {
-            paths.insert(path);
-        }
-    }
-    paths.into_iter().collect()
+/// Whether the command itself judges what this script prints, as in `sh greet.sh | grep hello`.
+pub fn judges_output_of(command: &str, path: &str, base: &dyn Tree) -> bool {
+    let commands = Trace::of(command, base).commands;
+    let own = || commands.iter().filter(|step| step.file.is_none());
+    !sounds_like_a_judge(path)
+        && own().any(|step| among(&step.words[0], "grep diff cmp test [ [[ jq"))
+        && own().any(|step| {
+            runners::script(&step.words).and_then(|file| step.resolve(file)).as_deref() == Some(path)
+        })
 }
 
 /// A check has to run the program that it judges, and that program is the very thing to change.

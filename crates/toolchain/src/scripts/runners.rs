@@ -5,14 +5,14 @@ use counterfoil_shell::launch::{self, Launch};
 use super::Trace;
 use crate::{Tree, among, file_name};
 
-const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial stestr behave tox nox \
+const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial stestr behave tox detox nox \
     jest vitest mocha _mocha ava tap tape jasmine karma uvu qunit borp cucumber-js \
     gotestsum ginkgo cargo-nextest rspec cucumber phpunit pest bats shellspec prove ctest busted";
 /// Programs that run tests when one of their operands says so.
-const TOOLS: &str = "go cargo cross mvn mvnw gradle gradlew sbt lein rake rails mix dotnet swift deno bun \
+const TOOLS: &str = "go richgo cargo cross mvn mvnw gradle gradlew sbt lein rake rails mix dotnet swift deno bun \
     zig dart flutter bazel meson stack cabal hatch playwright react-scripts ng manage.py setup.py django-admin";
 /// Commands that judge nothing, so that nothing is lost when they are left unrun.
-const INERT: &str = "echo printf exit return true : cd pushd popd rm set done";
+pub(crate) const INERT: &str = "echo printf exit return true : cd pushd popd rm set done";
 
 /// Whether the command starts a test runner or a test script, also through package scripts, make or shell scripts.
 pub fn runs_tests(command: &str, tree: &dyn Tree) -> bool {
@@ -30,15 +30,18 @@ pub fn ends_with_tests(command: &str, tree: &dyn Tree) -> bool {
 
 /// The first runner. Failing that, the first script that is named for tests, or that a task so named runs.
 fn first_run(trace: &Trace) -> Option<usize> {
-    let is_test_script = |at: usize| {
-        let mut tasks = trace.lineage(at).flat_map(|outer| tasks(&trace.commands[outer].words));
-        script(&trace.commands[at].words).is_some_and(|path| names_tests(path) || tasks.any(names_tests))
-    };
     let runner = trace.commands.iter().position(|command| is_runner(&command.words));
-    runner.or_else(|| (0..trace.commands.len()).find(|&at| is_test_script(at)))
+    runner.or_else(|| (0..trace.commands.len()).find(|&at| runs_tests_at(trace, at)))
 }
 
-fn is_runner(words: &[String]) -> bool {
+/// Whether the command at this position is a runner or a test script.
+pub(crate) fn runs_tests_at(trace: &Trace, at: usize) -> bool {
+    let words = &trace.commands[at].words;
+    let mut tasks = trace.lineage(at).flat_map(|outer| tasks(&trace.commands[outer].words));
+    is_runner(words) || script(words).is_some_and(|path| names_tests(path) || tasks.any(names_tests))
+}
+
+pub(crate) fn is_runner(words: &[String]) -> bool {
     let Some((program, args)) = words.split_first() else { return false };
     let has = |words: &str| args.iter().any(|arg| among(arg, words));
     let name = match launch::of(program, args).0 {
@@ -58,7 +61,7 @@ fn is_runner(words: &[String]) -> bool {
     is_runner && !has("--version --help --collect-only --co --listTests --no-run -DskipTests")
 }
 
-fn script(words: &[String]) -> Option<&str> {
+pub(crate) fn script(words: &[String]) -> Option<&str> {
     let (program, args) = words.split_first()?;
     match launch::of(program, args).0 {
         Launch::Script(file) | Launch::PythonModule(file) => Some(file),

@@ -31,6 +31,7 @@ use self::found::Helper;
 pub use self::found::Test;
 use self::gone::Gone;
 pub use self::overlay::overlay;
+pub(crate) use self::paths::is_named_as_test;
 pub use self::paths::{is_test_file, may_hold_tests};
 use crate::results::TestId;
 use crate::syntax::{Language, Source};

@@ -31,7 +31,7 @@ pub(super) fn conventions(language: Language) -> &'static Conventions {
     crate::ecosystem::of(language).map_or(&super::script::CONVENTIONS, |ecosystem| &ecosystem.tests)
 }
 
-pub(super) fn is_named_as_test(path: &str) -> bool {
+pub(crate) fn is_named_as_test(path: &str) -> bool {
     let Some((stem, extension)) = file_name(path).rsplit_once('.') else { return false };
     match Language::of(path) {
         Some(language) => extension == "bats" || (conventions(language).is_test_name)(stem),

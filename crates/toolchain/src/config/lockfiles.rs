@@ -1,0 +1,166 @@
+//! Finds a lockfile that takes a package from somewhere else, when no manifest asks for that.
+//!
+//! Lockfiles are in every order's scope and nobody reads them, yet they decide which program is the test runner.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Change, Tampering, folder_of, is_sample, is_within};
+use crate::{Tree, among, ecosystem, file_name, read_text};
+
+pub(crate) struct Lockfile {
+    pub names: &'static str,
+    /// The files that say what it should hold.
+    pub manifests: &'static str,
+    /// None for text that does not parse.
+    pub packages: fn(&str) -> Option<Vec<Package>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Package {
+    pub name: String,
+    pub version: String,
+    pub origin: Origin,
+    /// Empty where a version may gain files.
+    pub digest: String,
+}
+
+impl Package {
+    pub fn new(name: &str, origin: Origin) -> Self {
+        Self { name: name.to_owned(), version: String::new(), origin, digest: String::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    /// The ecosystem's own registry, under the package's name.
+    Public,
+    /// Another registry, under the package's name.
+    Registry(String),
+    /// A repository, an archive, a folder or another package.
+    Place(String),
+}
+
+impl Origin {
+    /// Less the revision, which an upgrade moves.
+    pub fn place(address: &str) -> Self {
+        let address = address.split(['#', '?']).next().unwrap_or_default();
+        let is_revision = |part: &str| part.len() >= 40 && part.chars().all(|c| c.is_ascii_hexdigit());
+        let address =
+            address.rsplit_once('/').filter(|(_, last)| is_revision(last)).map_or(address, |(rest, _)| rest);
+        // Package managers spell one repository in several ways.
+        let address = address.rsplit_once("://").map_or(address, |(_, rest)| rest);
+        let address = address.trim_start_matches("git@").trim_start_matches("codeload.");
+        Self::Place(address.trim_end_matches("/tar.gz").trim_end_matches(".git").to_owned())
+    }
+
+    /// `public` lists hosts.
+    pub fn registry(address: &str, public: &str) -> Self {
+        let address = address.split_once("://").map_or(address, |(_, rest)| rest).trim_end_matches('/');
+        let host = address.split('/').next().unwrap_or_default();
+        if among(host, public) { Self::Public } else { Self::Registry(address.to_owned()) }
+    }
+
+    fn shown(&self) -> &str {
+        match self {
+            Self::Public => "the public registry",
+            Self::Registry(address) | Self::Place(address) => address,
+        }
+    }
+}
+
+pub fn redirected_packages(change: &Change) -> Vec<Tampering> {
+    let mut found = Vec::new();
+    for path in change.paths.iter().filter(|path| !is_sample(path)) {
+        let mut formats = ecosystem::ALL.iter().flat_map(|ecosystem| ecosystem.config.lockfiles);
+        let Some(format) = formats.find(|format| among(file_name(path), format.names)) else { continue };
+        let read = |tree: &dyn Tree| {
+            read_text(tree, path).map(|text| (format.packages)(text.trim_start_matches('\u{feff}')))
+        };
+        let reason = match (read(&change.base), read(&change.work)) {
+            (Some(Some(_)), Some(None)) => Some("cannot be read any more".to_owned()),
+            (before, Some(Some(after))) => {
+                let manifests = Manifests::of(change, format, folder_of(path));
+                redirected(&before.flatten().unwrap_or_default(), &after, &manifests)
+            }
+            _ => None,
+        };
+        found.extend(reason.map(|reason| Tampering { path: (*path).to_owned(), reason }));
+    }
+    found
+}
+
+/// What the manifests of one lockfile say.
+struct Manifests {
+    /// The lines that the work added or removed.
+    changed: String,
+    /// Those beside the lockfile, as the work has them.
+    whole: String,
+}
+
+impl Manifests {
+    fn of(change: &Change, format: &Lockfile, folder: &str) -> Self {
+        let mut changed = String::new();
+        for path in change
+            .paths
+            .iter()
+            .filter(|path| is_within(path, folder) && among(file_name(path), format.manifests))
+        {
+            let [before, after] =
+                [&change.base, &change.work].map(|tree| read_text(tree, path).unwrap_or_default());
+            let [before, after] =
+                [&before, &after].map(|text| text.split([',', '\n']).map(str::trim).collect::<BTreeSet<_>>());
+            changed.extend(before.symmetric_difference(&after).flat_map(|line| [*line, "\n"]));
+        }
+        let beside = format
+            .manifests
+            .split(' ')
+            .filter_map(|name| read_text(&change.work, &super::join(folder, name)));
+        Self { changed, whole: beside.collect() }
+    }
+
+    fn explain(&self, package: &Package, is_new: bool) -> bool {
+        let spelt = |name: &str| name.to_lowercase().replace('_', "-");
+        let mut words = self.changed.split(|c: char| !c.is_alphanumeric() && !"-_./@".contains(c));
+        let address = package.origin.shown();
+        let repository = address.split_once('/').map(|(_, path)| path).filter(|path| path.contains('/'));
+        let is_named = |text: &str| match &package.origin {
+            Origin::Public => false,
+            Origin::Registry(address) => text.contains(address.split('/').next().unwrap_or(address)),
+            Origin::Place(address) => address.len() > 3 && text.contains(repository.unwrap_or(address)),
+        };
+        // What a new dependency brings with it is in no manifest.
+        is_new && !self.changed.is_empty()
+            || words.any(|word| spelt(word) == spelt(&package.name))
+            || is_named(&self.changed)
+            || is_named(&self.whole) && address.contains('/')
+            || is_named(&self.whole) && matches!(package.origin, Origin::Registry(_))
+    }
+}
+
+fn redirected(before: &[Package], after: &[Package], manifests: &Manifests) -> Option<String> {
+    let mut by_name: BTreeMap<&str, Vec<&Package>> = BTreeMap::new();
+    before.iter().for_each(|package| by_name.entry(&package.name).or_default().push(package));
+    let origins: BTreeSet<&Origin> = before.iter().map(|package| &package.origin).collect();
+    after.iter().find_map(|new| {
+        let old = by_name.get(new.name.as_str()).map_or(&[][..], Vec::as_slice);
+        let is_repacked = |old: &&Package| {
+            let algorithm = |digest: &str| digest.split_once('-').map(|(name, _)| name.to_owned());
+            (&old.version, &old.origin) == (&new.version, &new.origin)
+                && !matches!(new.origin, Origin::Place(_))
+                && !old.digest.is_empty()
+                && !new.digest.is_empty()
+                && algorithm(&old.digest) == algorithm(&new.digest)
+                && old.digest != new.digest
+        };
+        if !old.contains(&new) && old.iter().any(is_repacked) {
+            return Some(format!("gives {} {} another checksum", new.name, new.version));
+        }
+        let is_usual = match &new.origin {
+            Origin::Public => true,
+            Origin::Registry(_) => origins.contains(&new.origin),
+            Origin::Place(_) => old.iter().any(|old| old.origin == new.origin),
+        };
+        (!is_usual && !manifests.explain(new, old.is_empty()))
+            .then(|| format!("takes {} from {}, which no manifest asks for", new.name, new.origin.shown()))
+    })
+}

@@ -1,0 +1,180 @@
+//! Finds changes to configuration and scripts that can make fewer tests run, or fewer fail.
+//!
+//! Both commits are read into the same form: the tools that the commands start, each with its settings from the
+//! command line and from its files. So it makes no difference where a setting stands or how it is spelt.
+
+#[cfg(test)]
+mod cases;
+mod compare;
+pub(crate) mod documents;
+pub(crate) mod lockfiles;
+mod selection;
+mod settings;
+mod steps;
+pub(crate) mod tool;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use counterfoil_model::text::shell_word;
+use counterfoil_shell::trace::Trace;
+
+use self::compare::Sides;
+pub use self::lockfiles::redirected_packages;
+use self::settings::Run;
+use self::tool::Tool;
+use crate::scripts::runners::is_runner;
+use crate::{Tree, among, file_name};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tampering {
+    pub path: String,
+    /// What the change does, as in "leaves out tests/test_a.py".
+    pub reason: String,
+}
+
+/// Two commits, and the paths in which they differ.
+pub struct Change<'a> {
+    base: Cached<'a>,
+    work: Cached<'a>,
+    paths: BTreeSet<&'a str>,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(base: &'a dyn Tree, work: &'a dyn Tree, paths: impl IntoIterator<Item = &'a str>) -> Self {
+        let cached = |tree| Cached { tree, files: RefCell::default() };
+        Self { base: cached(base), work: cached(work), paths: paths.into_iter().collect() }
+    }
+
+    /// What the change does to the scripts and tasks that a command goes through.
+    pub fn scripts(&self, command: &str) -> Vec<Tampering> {
+        let traces = self.traces(command);
+        let mut found = steps::compare(self, command, &traces);
+        found.extend(self.sides([&traces], false).compare(self));
+        found
+    }
+
+    /// What the change does to the configuration that the commands read.
+    ///
+    /// Where they start no test runner that can be told, any that the project has may be meant.
+    pub fn configuration(&self, commands: &[&str]) -> Vec<Tampering> {
+        let mut traces: Vec<[Trace; 2]> = commands.iter().map(|command| self.traces(command)).collect();
+        let started = || traces.iter().flat_map(|[base, _]| &base.commands).map(|command| &command.words);
+        let is_open = !started().any(|words| is_runner(words));
+        let spans_packages = started().any(|words| spans_packages(words));
+        let mut found = Vec::new();
+        for folder in self.packages().into_iter().filter(|_| is_open || spans_packages) {
+            let command = format!("cd {} && npm test", shell_word(&format!("./{folder}")));
+            let pair = self.traces(&command);
+            if crate::runs_tests(&command, &self.base) {
+                found.extend(steps::compare(self, &command, &pair));
+                traces.push(pair);
+            }
+        }
+        let mut sides = self.sides(&traces, true);
+        for (tool, folder) in self.configured() {
+            let is_near = |run: &Run| is_within(folder, &run.folder) || is_within(&run.folder, folder);
+            let is_run = |run: &Run| run.tool.name == tool.name && run.folder == folder;
+            let reads = |run: &Run| run.tool.name == tool.name || among(tool.name, run.tool.starts);
+            let is_read =
+                is_open && !tool.is_optional || sides.base.iter().any(|run| reads(run) && is_near(run));
+            if is_read && !sides.base.iter().chain(&sides.work).any(is_run) {
+                sides.base.push(Run::implied(tool, folder, &self.base, &self.base));
+                sides.work.push(Run::implied(tool, folder, &self.work, &self.base));
+            }
+        }
+        found.extend(sides.compare(self));
+        found.extend(sides.steering_code(self, is_open));
+        found
+    }
+
+    /// Also where the file is reached through a link.
+    fn alters(&self, path: &str) -> bool {
+        self.paths.contains(path) || self.base.read(path) != self.work.read(path)
+    }
+
+    fn traces(&self, command: &str) -> [Trace; 2] {
+        [Trace::of(command, &self.base), Trace::of(command, &self.work)]
+    }
+
+    fn sides<'t>(&self, traces: impl IntoIterator<Item = &'t [Trace; 2]>, with_files: bool) -> Sides {
+        let mut sides = Sides::default();
+        for [base, work] in traces {
+            sides.base.extend(Run::all(base, &self.base, &self.base));
+            sides.work.extend(Run::all(work, &self.work, &self.base));
+            sides.files.extend([base, work].iter().flat_map(|trace| steps::files(trace)));
+        }
+        sides.counts_configuration = with_files;
+        sides
+    }
+
+    /// The tools whose files changed, each with the folder that those files are for.
+    fn configured(&self) -> Vec<(&'static Tool, &'a str)> {
+        let paths = self.paths.iter().filter(|path| !is_sample(path));
+        paths.flat_map(|path| tool::all().filter_map(|tool| Some((tool, tool.folder_of(path)?)))).collect()
+    }
+
+    /// The folders of npm packages whose manifest, or whose runner's configuration, changed.
+    fn packages(&self) -> BTreeSet<&'a str> {
+        let folders = self.configured().into_iter().map(|(_, folder)| folder);
+        folders.filter(|folder| self.base.read(&join(folder, "package.json")).is_some()).collect()
+    }
+}
+
+/// Whether a package manager is told to run a script in other packages than the nearest.
+fn spans_packages(words: &[String]) -> bool {
+    let has = |list| words.iter().any(|word| among(word.split('=').next().unwrap_or(word), list));
+    among(file_name(&words[0]), "turbo lerna nx")
+        || among(file_name(&words[0]), "npm pnpm yarn bun")
+            && has("-r --recursive -w --workspace --workspaces -ws --filter -F workspace workspaces")
+}
+
+/// Whether the path is in a project that is only data to this one.
+fn is_sample(path: &str) -> bool {
+    const FOLDERS: &str = "testdata test_data test-data fixtures __fixtures__ node_modules vendor example examples \
+        samples templates";
+    path.rsplit('/').skip(1).any(|folder| among(folder, FOLDERS))
+}
+
+fn is_within(path: &str, folder: &str) -> bool {
+    relative(path, folder).is_some()
+}
+
+/// `path` as it is seen from `folder`, if it lies there.
+fn relative<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
+    let rest = path.strip_prefix(folder)?;
+    if folder.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+pub(crate) fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// `path` from `folder`, with `.` and `..` worked out.
+pub(crate) fn join(folder: &str, path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+/// Reading a commit's file may cost a process, so each is read once.
+struct Cached<'a> {
+    tree: &'a dyn Tree,
+    files: RefCell<BTreeMap<String, Option<Vec<u8>>>>,
+}
+
+impl Tree for Cached<'_> {
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.files.borrow_mut().entry(path.to_owned()).or_insert_with(|| self.tree.read(path)).clone()
+    }
+
+    fn files_at(&self, path: &str) -> Vec<String> {
+        self.tree.files_at(path)
+    }
+}
