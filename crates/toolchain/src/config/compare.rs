@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use counterfoil_shell::effects::glob;
+
 use super::selection::{Selection, is_opaque};
 use super::settings::{Run, Setting};
 use super::tool::{Kind, Steering};
@@ -90,8 +92,15 @@ impl Sides {
                             || old.value == "error"
                             || [old, new].iter().all(|it| it.name.contains("strict")))
                 };
-                // A demand may be about a file, and go with it.
-                let is_moot = || old.value.contains('.') && change.work.read(&old.value).is_none();
+                // A demand may be about files, and go with them.
+                let is_moot = || {
+                    old.value.contains('.') && {
+                        let fits =
+                            |path: &String| glob(&old.value, path) || glob(&old.value, file_name(path));
+                        let is_input = |path: &String| file_name(path).starts_with("requirements");
+                        !change.work.files_at(&run.folder).iter().any(|path| fits(path) && !is_input(path))
+                    }
+                };
                 if !new().any(is_kept) && !is_moot() {
                     found.push(told(old, format!("drops `{}`", old.shown)));
                 }

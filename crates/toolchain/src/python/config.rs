@@ -31,9 +31,12 @@ const PYTEST: Tool = Tool {
         (
             Kind::Off,
             "co collect-only setup-only setup-plan fixtures markers version help h lf last-failed noconftest \
-            no-cov snapshot-update force-regen suppress-tests-failed-exit-code p=no:python p=no:unittest p=no:doctest",
+            no-cov snapshot-update force-regen suppress-tests-failed-exit-code p=no:python p=no:unittest p=no:doctest doctest_optionflags=*SKIP*",
         ),
-        (Kind::On, "doctest-modules strict xfail-strict strict-xfail filterwarnings=error W=error"),
+        (
+            Kind::On,
+            "doctest-modules doctest-glob=* strict xfail-strict strict-xfail filterwarnings=error W=error",
+        ),
         (Kind::Expression, "k m"),
         (Kind::Filter, "deselect python_functions python_classes inline-snapshot"),
         (Kind::Floor, "cov-fail-under"),
