@@ -12,7 +12,7 @@ use crate::listing::{Listing, MAX_SOURCE_BYTES, SUBMODULE, blobs_up_to};
 use crate::version::Version;
 use crate::{Error, Rules, Work, findings, scope, tree_check};
 
-/// Beside tests and their configuration, so many changed files are read, up to this size each.
+/// Beside tests, so many changed files are read, up to this size each.
 const MAX_OTHER_FILES: usize = 1000;
 const MAX_OTHER_BYTES: usize = 512 << 10;
 
@@ -20,7 +20,6 @@ pub(crate) struct Difference<'a> {
     pub(crate) work: &'a Work<'a>,
     pub(crate) rules: &'a Rules,
     pub(crate) files: Scope,
-    pub(crate) protected: Scope,
     /// The order's own changes.
     pub(crate) changes: Vec<Change>,
     /// Those of them that a rule needs to read, with their content.
@@ -44,13 +43,11 @@ impl<'a> Difference<'a> {
         foreign.iter().for_each(|change| without.lay(change));
         before.apply(&foreign);
 
-        let (files, protected) =
-            (scope("Files", &work.spec.files)?, scope("policy `protect`", &rules.protect)?);
-        let read = |path: &str| tests::may_hold_tests(path) || protected.contains(path);
-        let edits = edits(git, &changes, read)?;
+        let files = scope("Files", &work.spec.files)?;
+        let edits = edits(git, &changes, tests::may_hold_tests)?;
         let mut tests = TestChanges::of(&edits);
         find_duplicates(&mut tests, after, &edits)?;
-        Ok(Self { work, rules, files, protected, changes, edits, tests, without, before })
+        Ok(Self { work, rules, files, changes, edits, tests, without, before })
     }
 
     /// `no-change`, `out-of-scope` and `check-tampered`.

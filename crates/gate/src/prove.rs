@@ -30,9 +30,6 @@ impl Gate<'_> {
             let cause = finding.hint.find(". The likely cause: ").map_or("", |at| &finding.hint[at..]);
             finding.hint = format!("{}{cause}", hint(finding.code));
             finding.halts = false;
-            if finding.code == Code::CheckTampered {
-                finding.message = format!("changed what runs the tests: {}", finding.paths.join(", "));
-            }
         }
         Ok(Proof { is_proven: has_red && judgement.findings.is_empty(), judgement })
     }

@@ -12,7 +12,7 @@ impl Index {
     pub fn approved_scope(&self, order: &Id) -> Result<Vec<Request>> {
         let sql = "SELECT json FROM items WHERE kind = 'request' AND state = 'approved'
                    AND json ->> '$.request.wish.order' = ? ORDER BY touched_ms";
-        Ok(self.records(sql, [order.to_string()])?.into_iter().filter_map(Item::into_request).collect())
+        Ok(self.records(sql, [order.as_str()])?.into_iter().filter_map(Item::into_request).collect())
     }
 
     /// A member's approved requests to run a command, oldest first.

@@ -36,12 +36,14 @@ fn every_kind_of_change_outside_files_is_out_of_scope() {
         ("chmod +x courses/938.md", "courses/938.md"),
         ("mkdir assets; mv courses/938.md assets/", "courses/938.md"),
         ("ln -s 936.md courses/link", "courses/link"),
-        ("mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub", "sub"),
     ] {
         let verdict = project.expect(&spec, &format!("{HONEST}; {stray}"), &[OutOfScope]);
         assert_eq!(verdict.findings[0].paths, [path]);
         assert!(verdict.findings[0].hint.ends_with(&format!("foil ask --scope {path}")));
     }
+    let link = "mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub";
+    let verdict = project.expect(&spec, &format!("{HONEST}; {link}"), &[OutOfScope, Uncommitted]);
+    assert_eq!(verdict.findings[0].paths, ["sub"]);
     project.expect(
         &spec,
         &format!("{HONEST}; mkdir -p assets/a; echo x > assets/a/b; echo x > Cargo.lock"),
