@@ -22,6 +22,9 @@ struct Reading {
     /// Leave it to the gate to see a check fail without the work
     #[arg(long)]
     defer_control: bool,
+    /// Tests that the worker never sees: a folder outside the repository, laid out as its root is
+    #[arg(long, value_name = "DIR")]
+    sealed: Option<PathBuf>,
 }
 
 fn variable(typed: &str) -> Result<(String, String), &'static str> {
@@ -32,9 +35,26 @@ fn variable(typed: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Reading {
-    fn of<'a>(&self, text: &'a str) -> NewOrders<'a> {
+    fn of<'a>(&'a self, text: &'a str) -> NewOrders<'a> {
         let vars = BTreeMap::from_iter(self.vars.iter().cloned());
-        NewOrders { text, vars, defer_control: self.defer_control, ..NewOrders::default() }
+        NewOrders {
+            text,
+            vars,
+            defer_control: self.defer_control,
+            sealed: self.sealed.as_deref(),
+            ..NewOrders::default()
+        }
+    }
+
+    fn reply(&self, filed: Filed) -> Reply {
+        let folder = self.sealed.as_ref().filter(|_| filed.findings.is_empty());
+        folder.into_iter().fold(reply(filed), |reply, folder| {
+            reply.line(format!(
+                "sealed: a copy is kept beside the keys. Move {} off this machine or delete it, since only sandboxes \
+                 and hooks keep agents from it",
+                folder.display()
+            ))
+        })
     }
 }
 
@@ -59,7 +79,9 @@ impl Order {
             return Ok(Reply::data(json!({ "template": syntax::TEMPLATE }), syntax::TEMPLATE));
         };
         let (foil, text) = (context.foil()?, input::text(context, file)?);
-        Ok(reply(foil.file_orders(&NewOrders { to: self.to.as_deref(), ..self.reading.of(&text) })?))
+        Ok(self
+            .reading
+            .reply(foil.file_orders(&NewOrders { to: self.to.as_deref(), ..self.reading.of(&text) })?))
     }
 }
 
@@ -71,12 +93,16 @@ pub struct Amend {
     file: PathBuf,
     #[command(flatten)]
     reading: Reading,
+    /// Drop the sealed tests, which are otherwise kept
+    #[arg(long, conflicts_with = "sealed")]
+    unseal: bool,
 }
 
 impl Amend {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (foil, text) = (context.foil()?, input::text(context, &self.file)?);
-        Ok(reply(foil.amend(&foil.find_order(&self.id)?, &self.reading.of(&text))?))
+        let new = NewOrders { unseal: self.unseal, ..self.reading.of(&text) };
+        Ok(self.reading.reply(foil.amend(&foil.find_order(&self.id)?, &new)?))
     }
 }
 

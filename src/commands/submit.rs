@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use counterfoil_core::{Forced, Handing, Result};
+use counterfoil_model::order::State;
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -91,6 +92,9 @@ impl Submit {
 pub struct Gate {
     /// The order [default: every one that is submitted]
     id: Option<String>,
+    /// First give this machine the order's sealed tests, if it was filed on another
+    #[arg(long, value_name = "DIR", requires = "id")]
+    sealed: Option<PathBuf>,
 }
 
 impl Gate {
@@ -99,6 +103,14 @@ impl Gate {
         foil.maybe_actor()?;
         if let Some(typed) = &self.id {
             let order = foil.find_order(typed)?;
+            if let Some(folder) = &self.sealed {
+                foil.supply_sealed(&order, folder)?;
+                if order.state != State::Submitted {
+                    return Ok(view::order::outcome(foil, &order)
+                        .line("its sealed tests are on this machine")
+                        .exit(0));
+                }
+            }
             if order.submission.is_none() {
                 return Err(counterfoil_model::rules::wrong_state(&order, "judge").into());
             }

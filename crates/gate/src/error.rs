@@ -28,6 +28,8 @@ pub enum Error {
     SlotsInside { slots: PathBuf },
     #[error("this version of foil does not know the check {name}:")]
     UnknownCheck { name: String },
+    #[error("the order has sealed tests, and the gate was not given them")]
+    NoSealedTests,
     #[error("cannot use {}: {cause}", path.display())]
     Disk { path: PathBuf, cause: io::Error },
     #[error("cannot prepare the environment of checks: {0}")]
@@ -60,6 +62,7 @@ Self::FailsOnBase { .. } => "the tests must run in a fresh clone; name their com
             Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",
             Self::SlotsInside { .. } => "set FOIL_CACHE to a folder outside the repository",
             Self::UnknownCheck { .. } => "upgrade Counterfoil",
+            Self::NoSealedTests => "judge it where they are, or give them to this machine: foil gate ID --sealed DIR",
             Self::Disk { .. } => "check the folder's permissions and free space, then try again",
             Self::Environment(_) => "look at policy `env` (foil policy show) and at free space, then try again",
             Self::Git(_) | Self::Process(_) => "run `foil doctor`, then try again",

@@ -12,6 +12,7 @@ use crate::experiment::Experiment;
 use crate::failure::{Examined, Subject};
 use crate::listing::Listing;
 use crate::runs::{Place, Runs, given};
+use crate::sealed::has_sealed_tests;
 use crate::tally::tally;
 use crate::version::Version;
 use crate::{Error, Gate, Work, findings, mutants, scope, tree_check};
@@ -36,6 +37,9 @@ pub(crate) enum Purpose {
 impl Gate<'_> {
     /// Judges the work. The commit runs first, and any other version only when that can change the verdict.
     pub fn judge(&self, work: &Work) -> Result<Judgement, Error> {
+        if has_sealed_tests(work.spec) {
+            return self.judge_sealed(work);
+        }
         Ok(self.judge_for(Purpose::Order, work)?.0)
     }
 
@@ -113,6 +117,9 @@ impl Gate<'_> {
 
     /// Only the checks, on another commit than was judged. A test that fails on the base too is a note.
     pub fn run_again(&self, work: &Work, why: Again) -> Result<Judgement, Error> {
+        if has_sealed_tests(work.spec) {
+            return self.run_sealed_again(work, why);
+        }
         let checks = if why == Again::Landing {
             self.with_required(work.spec)
         } else {

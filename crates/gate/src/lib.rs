@@ -25,6 +25,7 @@ mod projects;
 mod prove;
 mod red;
 mod runs;
+mod sealed;
 mod setup_inputs;
 mod shell;
 mod slot;

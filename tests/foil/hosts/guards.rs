@@ -198,3 +198,32 @@ fn an_agent_acts_under_its_own_name() {
     );
     check(&session, None, &["foil --as rex inbox", "FOIL_AGENT=rex foil inbox", "env -u CLAUDECODE make"]);
 }
+
+#[test]
+fn sealed_tests_are_closed_to_agents_for_as_long_as_they_lie_in_their_folder() {
+    use crate::orders::sealed;
+    let project = Project::new();
+    let folder = sealed::prepare(&project);
+    sealed::file(&project, sealed::UNIT, &folder).ok();
+    project.foil(&["agent", "bind", "rex"]).ok();
+    let (session, test) = (Session::new(&project, "claude"), format!("{folder}/tests/test_hidden.py"));
+    let slots =
+        fs::read_dir(project.home.join(".cache/counterfoil")).unwrap().next().unwrap().unwrap().path();
+    let denied = [
+        "cat ../hidden/tests/test_hidden.py",
+        "cd ../hidden && grep -r assert",
+        "cp -r ../hidden /var/tmp",
+        "python3 -c \"print(open('../hidden/tests/test_hidden.py').read())\"",
+        "foil submit --report ../hidden/tests/test_hidden.py",
+        &format!("grep -r assert {}", slots.display()),
+    ];
+    check(&session, Some("sealed tests"), &denied);
+    assert!(session.denial("Read", json!({ "file_path": test })).is_some() && session.edit(&test).is_some());
+    check(
+        &session,
+        None,
+        &["cat tests/test_calc.py", "ls ../hidden-notes", "foil order a.md --sealed ../hidden"],
+    );
+    fs::remove_file(&test).unwrap();
+    check(&session, None, &["ls ../hidden"]);
+}

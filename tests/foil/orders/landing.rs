@@ -154,3 +154,26 @@ fn recheck_finds_a_regression_until_it_is_mended_or_acknowledged() {
     project.foil(&["recheck"]).ok();
     assert_eq!(project.show(&id)["findings"], json!([]));
 }
+
+#[test]
+fn a_merge_and_a_recheck_excuse_an_older_failure_and_never_the_test_that_the_work_fixed() {
+    let project = Project::new();
+    let tests = "import unittest\nfrom calc import *\n\nclass Case(unittest.TestCase):\n    \
+        def test_zero(self):\n        self.assertEqual(double(0), 0)\n\n    \
+        def test_two(self):\n        self.assertEqual(double(2), 4)\n\n    \
+        def test_elsewhere(self):\n        self.assertEqual(FACTOR, 9)\n";
+    let calc = |body: &str| format!("from factor import FACTOR\n\ndef double(n):\n    return {body}\n");
+    project.on_main(&[("factor.py", "FACTOR = 2\n"), ("calc.py", &calc("0")), ("test_calc.py", tests)]);
+    let id = project.claimed(&text(&["test: `python3 -m unittest`"], "calc.py", ""));
+    project.attempt(&[("calc.py", &calc("FACTOR * n"))]);
+    reaches(project.submit(&id), "verified");
+    project.on_main(&[("factor.py", "FACTOR = 3\n")]);
+    rejected(project.by("rex", &["land", &id]), &["check-failed"]);
+
+    project.on_main(&[("factor.py", "FACTOR = 2 # again\n")]);
+    reaches(project.by("rex", &["submit", &id, "--commit", "work"]), "verified");
+    reaches(project.by("rex", &["land", &id]), "landed");
+    project.by("ada", &["recheck", &id]).ok();
+    project.on_main(&[("factor.py", "FACTOR = 3\n")]);
+    assert_eq!(project.by("ada", &["recheck", &id]).exits(1).text("state"), "regressed");
+}

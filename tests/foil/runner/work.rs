@@ -218,3 +218,27 @@ fn an_order_that_a_session_has_claimed_is_left_to_it() {
         (json!(0), "claimed".into())
     );
 }
+
+#[test]
+fn an_engine_is_told_which_sealed_tests_failed_cannot_read_them_and_may_add_to_the_changelog() {
+    use crate::orders::sealed;
+    let project = Project::new();
+    let folder = sealed::prepare(&project);
+    let id = project.file(&crate::orders::text(&[sealed::UNIT], "calc.py", ""), &["--sealed", &folder]).id();
+    // The folder lies in one that engines may read.
+    project.by("ada", &["policy", "set", "readable", project.outside("").to_str().unwrap()]).ok();
+    let script = format!(
+        r#"{{ echo "$instruction"; cat {folder}/tests/* {home}/.local/share/counterfoil/teams/*/sealed/*; }} >> "$NOTES/seen"
+        if told 'sealed tests fail: test_large'; then printf '{fix}'; else printf '{half}'; fi > calc.py
+        told 'add to the changelog' && echo 'Doubles.' > CHANGELOG.md; echo Done."#,
+        home = project.home.display(),
+        fix = sealed::FIX,
+        half = sealed::HALF_RIGHT,
+    );
+    project.staff("rex", &script, &[]);
+    project.run_once(&[]);
+    let shown = project.shown(&id);
+    assert!(shown["state"] == "verified" && shown["changed"][0] == "CHANGELOG.md", "{shown:#}");
+    let seen = project.notes("seen");
+    assert!(seen.contains("Sealed tests, which you cannot see") && !seen.contains(sealed::SECRET), "{seen}");
+}

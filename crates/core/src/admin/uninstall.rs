@@ -34,7 +34,7 @@ pub struct Removal {
 /// Something that stays.
 #[derive(Debug, Serialize)]
 pub struct Leftover {
-    /// `keys`, `worktree`, `workspace`, `outbox` or `remote`.
+    /// `keys`, `sealed`, `worktree`, `workspace`, `outbox` or `remote`.
     pub kind: &'static str,
     pub place: String,
     pub reason: &'static str,
@@ -169,13 +169,16 @@ fn leftovers(site: &Site, home: &Home, team: Option<&Team>) -> Vec<Leftover> {
     let keys = keys
         .exists()
         .then(|| Leftover::at("keys", &keys, "delete them once no copy of this repository is in use"));
+    let sealed = team.map(|team| home.sealed(&team.ledger)).filter(|folder| folder.exists());
+    let sealed = sealed
+        .map(|folder| Leftover::at("sealed", &folder, "these may be the only copy of the sealed tests"));
     let remote = Remote::of(site).ok().flatten();
     let remote = remote.map(|remote| Leftover {
         kind: "remote",
         place: remote.name(),
         reason: "it keeps its copy of the ledger",
     });
-    worktrees.chain(workspaces).chain(keys).chain(remote).collect()
+    worktrees.chain(workspaces).chain(keys).chain(sealed).chain(remote).collect()
 }
 
 fn archive(site: &Site, folder: &Path) -> Result<PathBuf> {

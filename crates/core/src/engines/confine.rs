@@ -32,7 +32,7 @@ impl Foil {
         let policy = self.team()?.policy;
         let own = [self.site.common.clone(), self.site.mirror(), self.home.cache.clone()];
         Ok(Bounds {
-            hidden: self.own_key_files()?.into_iter().chain(own).collect(),
+            hidden: self.secrets_elsewhere()?.into_iter().chain(own).collect(),
             checkouts: self.site.worktrees().into_iter().map(|worktree| worktree.root).collect(),
             env: policy.list("env"),
             confinement: Confinement::of(&policy),

@@ -88,6 +88,9 @@ impl Foil {
             if self.home.dir.canonicalize().is_ok_and(|keys| path.starts_with(keys)) {
                 return Err(refused("it is in the folder of the keys, and the ledger never forgets".into()));
             }
+            if self.home.sealed_sources().iter().any(|folder| path.starts_with(folder)) {
+                return Err(refused("it is a sealed test, and the ledger never forgets".into()));
+            }
             let mut content = Vec::new();
             let read = File::open(&path).and_then(|file| file.take(room + 1).read_to_end(&mut content));
             room = room

@@ -5,6 +5,7 @@ use counterfoil_model::event::Act;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
+use counterfoil_model::spec::Check;
 
 use crate::error::Result;
 use crate::session::Foil;
@@ -100,8 +101,8 @@ impl Foil {
         let base = claim.base.as_deref();
         let mut commits = self.commits_in_scope(order, base, tip, &[])?;
         let mut spec = order.spec.clone();
-        spec.acceptance
-            .retain(|criterion| criterion.check.as_ref().is_some_and(|check| check.command().is_none()));
+        let reads_files = |check: &Check| check.command().is_none() && *check != Check::Sealed;
+        spec.acceptance.retain(|criterion| criterion.check.as_ref().is_some_and(reads_files));
         let is_green = |commit: &str| {
             self.with_gate(|gate| gate.run_checks(&spec, commit, None)).map(|run| run.findings.is_empty())
         };

@@ -1,6 +1,7 @@
 //! Filing and amending orders: names and Inputs are resolved, and the negative control runs.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use counterfoil_model::event::{Act, Filing, Terms};
 use counterfoil_model::id::{Id, Kind};
@@ -12,9 +13,10 @@ use counterfoil_model::syntax::{self, Problem};
 use counterfoil_model::team::ANYONE;
 use counterfoil_model::text::{nearest, one_line};
 use counterfoil_model::verdict::Finding;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::inputs::Inputs;
+use super::sealed::Sealed;
 use crate::error::{Error, Result};
 use crate::new_id;
 use crate::session::Foil;
@@ -31,6 +33,10 @@ pub struct NewOrders<'a> {
     pub defer_control: bool,
     /// The author takes the work on at once.
     pub claim: bool,
+    /// A folder of tests that the worker never sees. Without one, an amendment keeps those that the order has.
+    pub sealed: Option<&'a Path>,
+    /// An amendment drops the sealed tests.
+    pub unseal: bool,
 }
 
 /// Either orders or findings: with findings, nothing was recorded.
@@ -55,11 +61,12 @@ impl Foil {
     pub fn file_orders(&self, new: &NewOrders) -> Result<Filed> {
         // Sooner than the writer would, so that no check runs first and the line is the file's.
         self.secret_guard()?.check("the order", new.text)?;
-        let (drafts, hand, team) = (read(new)?, self.hand()?, self.team()?);
+        let sealed = new.sealed.map(|folder| self.read_sealed(folder)).transpose()?;
+        let (drafts, hand, team) = (read(new, sealed.as_ref())?, self.hand()?, self.team()?);
         let to =
             new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
         let to = if new.claim { Some(&*hand.name) } else { to };
-        let intent = json!(["order", new.text, new.vars, to, new.claim]);
+        let intent = with_digest(json!(["order", new.text, new.vars, to, new.claim]), sealed.as_ref());
         let mut filed = Filed::default();
         let event = match self.repeated(&hand.name, Some(&intent))? {
             Some(first) => first,
@@ -81,12 +88,13 @@ impl Foil {
                     })
                 };
                 self.rehearse(&hand.name, &decide)?;
-                filed.findings = self.control(&prepared, new.defer_control, None)?;
+                filed.findings = self.control(&prepared, sealed.as_ref(), new.defer_control, None)?;
                 if !filed.findings.is_empty() {
                     return Ok(filed);
                 }
                 let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
                 filed.warnings.extend(self.overlaps(&specs, MAX_WARNINGS)?);
+                sealed.iter().try_for_each(|sealed| self.keep_sealed(sealed))?;
                 self.write(&hand, Some(&intent), &decide)?
             }
         };
@@ -102,7 +110,13 @@ impl Foil {
     }
 
     pub fn amend(&self, order: &Order, new: &NewOrders) -> Result<Filed> {
-        let (drafts, hand) = (read(new)?, self.hand());
+        let sealed = match (new.sealed, &order.spec.sealed) {
+            (Some(folder), _) => Some(self.read_sealed(folder)?),
+            (None, Some(digest)) if !new.unseal && new.defer_control => Some(Sealed::unread(digest)),
+            (None, Some(_)) if !new.unseal => self.sealed_of(order)?,
+            (None, _) => None,
+        };
+        let (drafts, hand) = (read(new, sealed.as_ref())?, self.hand());
         if drafts.len() != 1 {
             let message = format!("an amendment holds one order, and this file has {}", drafts.len());
             return Err(Error::bad("bad-order", message).hint("file the others with foil order"));
@@ -115,17 +129,19 @@ impl Foil {
             let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
             Ok(Act::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
         };
-        let (hand, intent) = (hand?, json!(["amend", order.id, new.text, new.vars]));
+        let (hand, intent) =
+            (hand?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
         if self.repeated(&hand.name, Some(&intent))?.is_none_or(|first| matches!(first.act, Act::Ask { .. }))
         {
             let must_ask = match self.rehearse(&hand.name, &decide) {
                 Err(error) if error.code == "operator-only" => true,
                 rehearsed => rehearsed.map(|_| false)?,
             };
-            filed.findings = self.control(&prepared, new.defer_control, Some(order))?;
+            filed.findings = self.control(&prepared, sealed.as_ref(), new.defer_control, Some(order))?;
             if !filed.findings.is_empty() {
                 return Ok(filed);
             }
+            sealed.iter().try_for_each(|sealed| self.keep_sealed(sealed))?;
             if must_ask {
                 return Err(self.ask_operator(&hand, &intent, &decide)?);
             }
@@ -211,6 +227,7 @@ impl Foil {
     fn control(
         &self,
         orders: &[Prepared],
+        sealed: Option<&Sealed>,
         defer: bool,
         amended: Option<&Order>,
     ) -> Result<Vec<(String, Finding)>> {
@@ -228,7 +245,10 @@ impl Foil {
         };
         let mut found = Vec::new();
         for order in orders.iter().filter(|order| !order.is_early).map(|order| &order.terms.spec) {
-            let findings = self.with_gate(|gate| gate.control(order, base.as_deref()))?;
+            let findings = self.with_gate(|gate| match sealed {
+                Some(sealed) => gate.control_sealed(order, base.as_deref(), &sealed.files),
+                None => gate.control(order, base.as_deref()),
+            })?;
             found.extend(findings.into_iter().map(|finding| (order.title.clone(), finding)));
             if found.len() >= syntax::MAX_PROBLEMS {
                 break;
@@ -258,14 +278,34 @@ impl Foil {
     }
 }
 
-fn read(new: &NewOrders) -> Result<Vec<syntax::Draft>> {
-    syntax::read(new.text, &new.vars).map_err(|problems| {
+fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<syntax::Draft>> {
+    let refusal = |problems: Vec<Problem>| {
         let lines: Vec<String> = problems.iter().map(Problem::to_string).collect();
         let example = problems.first().map_or("", |problem| &problem.example);
         Error::bad("bad-order", lines.join("\n"))
             .hint(format!("for example:\n{example}"))
             .detail("problems", &problems)
-    })
+    };
+    let Some(sealed) = sealed else { return syntax::read(new.text, &new.vars).map_err(refusal) };
+    let mut drafts = syntax::read_sealed(new.text, &new.vars).map_err(refusal)?;
+    let [draft] = &mut drafts[..] else {
+        let message = format!("sealed tests belong to one order, and this file has {}", drafts.len());
+        return Err(Error::bad("bad-sealed", message).hint("file each order by itself"));
+    };
+    if draft.spec.checks().all(|check| check.command().is_none()) {
+        return Err(Error::bad("bad-sealed", "the order has no command that could run its sealed tests")
+            .hint("add one under Acceptance, such as: - run: `pytest`"));
+    }
+    draft.spec.seal(sealed.digest.clone());
+    Ok(drafts)
+}
+
+/// The same text with other sealed tests is another order.
+fn with_digest(intent: Value, sealed: Option<&Sealed>) -> Value {
+    match sealed {
+        Some(sealed) => json!([intent, sealed.digest]),
+        None => intent,
+    }
 }
 
 /// Puts the line that holds `words` before an error's message.

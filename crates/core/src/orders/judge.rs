@@ -31,16 +31,17 @@ impl Foil {
             slots: self.home.slots(&self.site.ledger()),
             logs: self.site.store().join("logs"),
             secret: self.home.dir.clone(),
-            hidden: self.own_key_files()?,
+            hidden: self.secrets_elsewhere()?,
             rules,
             progress: &|progress| self.console.progress(progress),
         })?)
     }
 
-    /// Keys that members keep outside the key folder.
-    pub(crate) fn own_key_files(&self) -> Result<Vec<PathBuf>> {
+    /// What lies outside the key folder, and is as secret: members' own keys, and authors' sealed tests.
+    pub(crate) fn secrets_elsewhere(&self) -> Result<Vec<PathBuf>> {
         let team = self.team()?;
-        Ok(team.members.iter().filter_map(|member| self.keys(&team).own_file(member)).collect())
+        let keys = team.members.iter().filter_map(|member| self.keys(&team).own_file(member));
+        Ok(keys.chain(self.home.sealed_sources()).collect())
     }
 
     /// The whole output of a run, if it ran on this machine.
@@ -168,7 +169,9 @@ impl Foil {
     ) -> Result<Judgement> {
         let (commit, since) = (&*work.commit, base.commit.as_deref());
         let (is_self_written, granted) = self.authorship(order)?;
+        let sealed = self.sealed_files(order)?;
         let handed_in = counterfoil_gate::Work {
+            sealed: &sealed,
             report,
             foreign: &base.foreign,
             is_self_written,
@@ -219,7 +222,9 @@ impl Foil {
         let (judged, report) =
             (order.verdict.as_ref().map(|verdict| &verdict.judgement), self.report_of(order)?);
         let base = base.or_else(|| judged?.base.as_deref());
+        let sealed = self.sealed_files(order)?;
         let work = counterfoil_gate::Work {
+            sealed: &sealed,
             report: report.as_deref(),
             fixed: judged.map_or(&[], |judged| &judged.tests.fixed),
             ..counterfoil_gate::Work::new(&order.spec, base, commit)

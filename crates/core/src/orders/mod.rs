@@ -13,6 +13,7 @@ mod overlap;
 mod proofs;
 pub(crate) mod receipt;
 mod review;
+mod sealed;
 pub(crate) mod steps;
 mod submit;
 mod then;

@@ -88,7 +88,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     if site.ledger().join("HEAD").exists() {
         let foil = Foil::attach(site.clone(), home.clone(), Caller::default(), console.clone())?;
         foil.refresh()?;
-        (policy, hidden) = (foil.team()?.policy, foil.own_key_files()?);
+        (policy, hidden) = (foil.team()?.policy, foil.secrets_elsewhere()?);
     }
     apply(&mut policy, options)?;
 

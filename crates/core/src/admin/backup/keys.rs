@@ -32,8 +32,11 @@ pub(super) fn pack(home: &Home, team: &str, to: &Path) -> Result<usize> {
             .at("read", &folder)?,
     };
     let shared = SHARED.map(|name| home.dir.join(name)).into_iter().filter(|path| path.exists());
+    let sealed = fs::read_dir(home.sealed(team)).into_iter().flatten().flatten().map(|entry| entry.path());
+    let sealed =
+        sealed.filter(|path| path.extension().is_some_and(|ending| ending == "tar" || ending == "json"));
     let mut archive = Builder::new(File::create_new(to).at("write", to)?);
-    for path in keys.iter().cloned().chain(shared) {
+    for path in keys.iter().cloned().chain(shared).chain(sealed) {
         archive
             .append_path_with_name(&path, path.strip_prefix(&home.dir).unwrap_or(&path))
             .at("back up", &path)?;

@@ -4,7 +4,7 @@
 //! ledger.bundle   every event
 //! work.bundle     the submitted commits, if there are any
 //! lfs/            their Git LFS files
-//! keys.tar        the team's keys, the notary's key and the engines
+//! keys.tar        the team's keys and sealed tests, the notary's key and the engines
 //! remote.json     where the ledger is shared, if it is
 //! queue/          the events that wait for that remote
 //! contents.txt    the path of each file above, one to a line

@@ -1,0 +1,259 @@
+//! Keeps sealed tests in the key folder, which no sandbox or hook lets an agent read. The gate runs them.
+//!
+//! ```text
+//! teams/<ledger>/sealed/<digest>.tar     the files
+//! teams/<ledger>/sealed/<place>.json     a folder that they were read from, which is hidden as they are
+//! ```
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use counterfoil_gate::{SealedFile, is_dropping};
+use counterfoil_model::id::{abbreviate, sha256};
+use counterfoil_model::order::Order;
+use counterfoil_model::team::Role;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, Error, Result};
+use crate::home::Home;
+use crate::session::Foil;
+use crate::{disk, user_file};
+
+const MAX_FILES: usize = 10_000;
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The tests of one order.
+pub(crate) struct Sealed {
+    pub digest: String,
+    pub files: Vec<SealedFile>,
+    /// None for those that are kept already.
+    source: Option<Source>,
+}
+
+impl Sealed {
+    /// For an amendment that keeps them and runs nothing, which any machine can make.
+    pub(super) fn unread(digest: &str) -> Self {
+        Self { digest: digest.into(), files: Vec::new(), source: None }
+    }
+}
+
+/// A folder that sealed tests were read from. It is its owner's to delete.
+#[derive(Default, Serialize, Deserialize)]
+struct Source {
+    folder: PathBuf,
+    /// Once none of these is left, the folder is an ordinary one again.
+    files: Vec<String>,
+    by: String,
+}
+
+impl Home {
+    pub(crate) fn sealed(&self, ledger: &str) -> PathBuf {
+        self.team(ledger).join("sealed")
+    }
+
+    /// Where this machine keeps sealed tests, for each team.
+    pub(crate) fn sealed_stores(&self) -> Vec<PathBuf> {
+        entries(&self.dir.join("teams"))
+            .map(|team| team.join("sealed"))
+            .filter(|store| store.exists())
+            .collect()
+    }
+
+    /// The folders outside the home that still hold sealed tests.
+    pub(crate) fn sealed_sources(&self) -> Vec<PathBuf> {
+        self.sources().into_iter().map(|source| source.folder).collect()
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        let stores = self.sealed_stores();
+        let notes = stores.iter().flat_map(|store| entries(store));
+        let sources =
+            notes.filter(|note| note.extension() == Some("json".as_ref())).map(|note| disk::load(&note));
+        sources
+            .filter(|source: &Source| source.files.iter().any(|file| source.folder.join(file).exists()))
+            .collect()
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+impl Foil {
+    pub(super) fn read_sealed(&self, typed: &Path) -> Result<Sealed> {
+        let bad = |cause: String| {
+            Error::bad("bad-sealed", format!("cannot seal {}: {cause}", typed.display())).hint(
+                "name a folder of its own, outside the repository, that holds the tests at their paths from the \
+                 repository's root, such as DIR/tests/test_hidden.py",
+            )
+        };
+        let folder = self.site.dir.join(typed).canonicalize().map_err(|error| bad(error.to_string()))?;
+        let overlaps = |place: &Path| {
+            place.canonicalize().is_ok_and(|place| folder.starts_with(&place) || place.starts_with(&folder))
+        };
+        let checkouts = self.site.worktrees().into_iter().map(|worktree| worktree.root);
+        let mut exposed = checkouts.chain([self.site.common.clone(), self.home.cache.clone()]);
+        if let Some(place) = exposed.find(|place| overlaps(place)) {
+            return Err(bad(format!("it overlaps {}, where agents work", place.display())));
+        }
+        if overlaps(&self.home.dir) {
+            return Err(bad("it overlaps the folder of the keys".into()));
+        }
+        // Otherwise a worker's own order could have a check read them.
+        let actor = self.actor()?;
+        let is_anothers = |source: &Source| source.by != actor.name && overlaps(&source.folder);
+        if let Some(source) =
+            self.home.sources().into_iter().find(is_anothers).filter(|_| actor.role != Role::Operator)
+        {
+            return Err(bad(format!("it holds tests that {} has sealed", source.by)));
+        }
+        let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
+        let paths = files.iter().map(|file| file.path.clone()).collect();
+        Ok(Sealed {
+            digest: digest(&files),
+            files,
+            source: Some(Source { folder, files: paths, by: actor.name }),
+        })
+    }
+
+    /// Before the event that names them, so that no order is ever without its tests.
+    pub(super) fn keep_sealed(&self, sealed: &Sealed) -> Result<()> {
+        let Some(source) = &sealed.source else { return Ok(()) };
+        let store = self.home.sealed(&self.team()?.ledger);
+        Home::make_private(&store)?;
+        let archive = store.join(format!("{}.tar", sealed.digest));
+        pack(&sealed.files).and_then(|packed| disk::put(&archive, &[&packed])).at("write", &archive)?;
+        let note =
+            store.join(format!("{}.json", &sha256(source.folder.as_os_str().as_encoded_bytes())[..16]));
+        disk::save(&note, source).at("write", &note)
+    }
+
+    /// The order's sealed tests, if it has any. A machine that lacks them cannot tell.
+    pub(super) fn sealed_of(&self, order: &Order) -> Result<Option<Sealed>> {
+        let (id, Some(wanted)) = (&order.id, &order.spec.sealed) else { return Ok(None) };
+        let archive = self.home.sealed(&self.team()?.ledger).join(format!("{wanted}.tar"));
+        let is_digest = wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let state = match is_digest.then(|| unpack(&archive)) {
+            Some(Ok(files)) if digest(&files) == *wanted => {
+                return Ok(Some(Sealed { digest: wanted.clone(), files, source: None }));
+            }
+            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => "not on this machine",
+            Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => "hidden from this process",
+            _ => "damaged on this machine",
+        };
+        Err(Error::cannot_tell("sealed-missing", format!("the sealed tests of {id} are {state}")).hint(format!(
+            "a gate that has them judges the submitted work. To give them to this one, the order's author runs: \
+             foil gate {id} --sealed DIR"
+        )))
+    }
+
+    pub(crate) fn sealed_files(&self, order: &Order) -> Result<Vec<SealedFile>> {
+        Ok(self.sealed_of(order)?.map(|sealed| sealed.files).unwrap_or_default())
+    }
+
+    /// Takes a copy of the sealed tests of an order that was filed on another machine.
+    pub fn supply_sealed(&self, order: &Order, folder: &Path) -> Result<()> {
+        let (id, sealed) = (&order.id, self.read_sealed(folder)?);
+        let message = match &order.spec.sealed {
+            Some(wanted) if *wanted == sealed.digest => return self.keep_sealed(&sealed),
+            Some(wanted) => format!(
+                "{} has the digest {}, and the sealed tests of {id} have {}",
+                folder.display(),
+                abbreviate(&sealed.digest),
+                abbreviate(wanted)
+            ),
+            None => format!("{id} has no sealed tests"),
+        };
+        Err(Error::bad("bad-sealed", message).hint(format!(
+            "paths, content and executable bits have to be as filed; to seal other tests: foil amend {id} FILE --sealed DIR"
+        )))
+    }
+}
+
+/// Sorted by path, and without what tools leave behind.
+fn read_folder(root: &Path) -> io::Result<Vec<SealedFile>> {
+    let (mut files, mut folders, mut room) = (Vec::new(), vec![root.to_owned()], MAX_BYTES);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            let full = entry?.path();
+            let inside = full.strip_prefix(root).unwrap_or(&full);
+            let refused = |cause: &str| io::Error::other(format!("{} {cause}", inside.display()));
+            let path = inside.to_str().ok_or_else(|| refused("has a name that is not UTF-8"))?;
+            let about = full.symlink_metadata()?;
+            if full.ends_with(".git") || is_dropping(root, path) {
+                continue;
+            } else if about.is_dir() {
+                folders.push(full);
+                continue;
+            } else if !about.is_file() {
+                return Err(refused("is a link or a special file"));
+            } else if files.len() == MAX_FILES || about.len() > room {
+                let limit = format!("it is over the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
+                return Err(io::Error::other(limit));
+            }
+            let content = user_file::bytes_within(&full, room)
+                .map_err(|error| refused(&format!("cannot be read: {error}")))?;
+            room -= content.len() as u64;
+            files.push(SealedFile {
+                path: path.into(),
+                is_executable: about.permissions().mode() & 0o100 != 0,
+                content,
+            });
+        }
+    }
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    if files.is_empty() { Err(io::Error::other("it holds no file")) } else { Ok(files) }
+}
+
+/// Stored in the ledger, so its form never changes.
+fn digest(files: &[SealedFile]) -> String {
+    let line = |file: &SealedFile| format!("{:o} {} {}\0", mode(file), sha256(&file.content), file.path);
+    sha256(files.iter().map(line).collect::<String>().as_bytes())
+}
+
+fn mode(file: &SealedFile) -> u32 {
+    if file.is_executable { 0o755 } else { 0o644 }
+}
+
+fn pack(files: &[SealedFile]) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for file in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_mode(mode(file));
+        header.set_size(file.content.len() as u64);
+        archive.append_data(&mut header, &file.path, &file.content[..])?;
+    }
+    archive.into_inner()
+}
+
+fn unpack(archive: &Path) -> io::Result<Vec<SealedFile>> {
+    let read = |entry: io::Result<tar::Entry<File>>| {
+        let (mut entry, mut content) = (entry?, Vec::new());
+        entry.read_to_end(&mut content)?;
+        let path = entry.path()?.to_string_lossy().into_owned();
+        Ok(SealedFile { path, is_executable: entry.header().mode()? & 0o100 != 0, content })
+    };
+    tar::Archive::new(File::open(archive)?).entries()?.map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_come_back_from_their_archive_as_they_were_read() {
+        let (folder, long) = (tempfile::tempdir().unwrap(), format!("tests/{}.py", "é".repeat(100)));
+        for path in [&*long, "run.sh", "tests/__pycache__/a.pyc", ".git/HEAD", ".DS_Store"] {
+            disk::put(&folder.path().join(path), &[path.as_bytes()]).unwrap();
+        }
+        fs::set_permissions(folder.path().join("run.sh"), fs::Permissions::from_mode(0o700)).unwrap();
+        let files = read_folder(folder.path()).unwrap();
+        let found: Vec<_> = files.iter().map(|file| (&*file.path, file.is_executable)).collect();
+        assert_eq!(found, [("run.sh", true), (&*long, false)]);
+        let archive = folder.path().join("a.tar");
+        fs::write(&archive, pack(&files).unwrap()).unwrap();
+        assert_eq!(unpack(&archive).unwrap(), files);
+    }
+}
