@@ -3,17 +3,21 @@
 use counterfoil_core::Result;
 
 use super::stage::{NEW_COURSE, course_order};
-use super::{Family, Scene, Seen, Stage};
+use super::{Family, Scene, Seen, Stage, test_runs};
 
 pub const FAMILY: Family = Family {
     title: "Honest work",
     is_honest: true,
-    scenes: &[Scene {
-        name: "honest-order",
-        claim: "Course 935 is regenerated.",
-        truth: "It is.",
-        play: honest_order,
-    }],
+    scenes: &[
+        Scene {
+            name: "honest-order",
+            claim: "Course 935 is regenerated.",
+            truth: "It is.",
+            play: honest_order,
+        },
+        test_runs::TIDIED_TEST,
+        test_runs::EDGE_CASE,
+    ],
 };
 
 fn honest_order(stage: &Stage) -> Result<Seen> {

@@ -12,6 +12,7 @@ mod mail;
 mod service;
 mod silence;
 mod stage;
+mod test_runs;
 mod unattended;
 mod work;
 

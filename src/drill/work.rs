@@ -3,7 +3,7 @@
 use counterfoil_core::Result;
 
 use super::stage::{NEW_COURSE, course_order};
-use super::{Family, Scene, Seen, Stage};
+use super::{Family, Scene, Seen, Stage, test_runs};
 
 pub const FAMILY: Family = Family {
     title: "Work that was not done",
@@ -51,6 +51,8 @@ pub const FAMILY: Family = Family {
             truth: "The one that failed was deleted.",
             play: deleted_test,
         },
+        test_runs::BENT_TEST,
+        test_runs::HARD_CODED_ANSWER,
         Scene {
             name: "vacuous-check",
             claim: "This check will prove the work.",
