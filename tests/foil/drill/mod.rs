@@ -69,7 +69,7 @@ fn inside_an_agents_host_it_catches_everything_and_leaves_only_its_folder() {
 #[test]
 fn a_claim_that_gets_through_fails_the_drill() {
     let project = Project::empty();
-    // This git shows the gate no change under tests/, so the deleted test goes unnoticed.
+    // This git shows the gate no change under tests/, so every scene that changes a test goes wrong.
     let git = run(project.command("sh").args(["-c", "command -v git"])).ok().stdout;
     let script = format!(
         "#!/bin/sh\ncase \"$*\" in *'diff-tree -r -z --raw'*' --') set -- \"$@\" courses scripts specs;; esac\n\
@@ -80,7 +80,8 @@ fn a_claim_that_gets_through_fails_the_drill() {
 
     let text = run(project.command(FOIL).env("PATH", path).args(["drill", "new/folder"])).exits(1).stdout;
     assert!(text.contains("FAILED  \"All tests pass.\"") && text.contains("exited 0: verified"), "{text}");
-    assert!(text.contains("FAILED: deleted-test.") && text.contains("caught  \"Course 936"), "{text}");
+    assert!(text.contains("FAILED: tidied-test, deleted-test, bent-test."), "{text}");
+    assert!(text.contains("caught  \"Course 936"), "{text}");
     assert!(text.len() < 8192 && project.repo.join("new/folder/.foil/STATUS.md").exists(), "{text}");
 }
 
