@@ -95,7 +95,10 @@ impl Runs {
         {
             last.outcome = Outcome::Unclear;
         }
-        let tally = Tally::of(output);
+        let mut tally = Tally::of(output);
+        if command.contains("--test-name-pattern") {
+            tally = tally.without_unmatched_files(output);
+        }
         let run = |check, outcome| {
             let summary = match exit {
                 Some(code) if tally.summary.is_empty() => format!("exit status {code}"),

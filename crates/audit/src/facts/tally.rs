@@ -52,6 +52,24 @@ impl Tally {
         tally
     }
 
+    /// `node --test` reports a file in which no test matched its pattern as one passing test.
+    pub fn without_unmatched_files(mut self, output: &str) -> Self {
+        let is_file = |line: &&str| {
+            let name = match line.strip_prefix("✔ ") {
+                Some(rest) => rest.rsplit_once(" (").map(|(name, _)| name),
+                None => line.strip_prefix("ok ").and_then(|rest| Some(rest.split_once(" - ")?.1)),
+            };
+            let ending = name.filter(|name| !name.contains(' ')).and_then(|name| name.rsplit_once('.'));
+            ending.is_some_and(|(_, ending)| matches!(ending, "js" | "mjs" | "cjs" | "ts" | "mts" | "cts"))
+        };
+        let files = tail(output, WINDOW_BYTES).lines().filter(is_file).count() as u32;
+        if files > 0 && self.passed > 0 {
+            self.passed = self.passed.saturating_sub(files);
+            (self.green, self.empty) = (self.passed > 0, self.passed == 0);
+        }
+        self
+    }
+
     pub fn is_test_output(&self) -> bool {
         self.green || self.red
     }
