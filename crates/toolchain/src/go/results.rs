@@ -1,6 +1,6 @@
 //! Records `go test`, through a shim that adds `-json` and keeps the events.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -31,6 +31,7 @@ struct Event {
 struct Package {
     /// The tests that started. One with no status never ended.
     tests: BTreeMap<String, (Option<Status>, String)>,
+    said_to_pass: HashSet<String>,
     /// What was printed outside the tests.
     output: String,
     /// `pass`, `fail` or `skip`.
@@ -80,7 +81,7 @@ fn read_record(run: &Finished, record: &str, results: &mut Results) {
 impl Package {
     fn note(&mut self, event: Event) {
         let status = match event.action.as_str() {
-            "pass" | "bench" => Some(Status::Passed),
+            "pass" => Some(Status::Passed),
             "fail" => Some(Status::Failed),
             "skip" => Some(Status::Skipped),
             _ => None,
@@ -95,6 +96,12 @@ impl Package {
             // With `-count`, a test runs several times.
             *status = status.filter(|status| status.is_red());
         } else if let Some((known, said)) = self.tests.get_mut(&event.test) {
+            // Go also says that a test passed when its binary exits 0 within it, but then prints no `--- PASS`.
+            let status =
+                status.filter(|status| *status != Status::Passed || self.said_to_pass.contains(&event.test));
+            if event.output.contains("--- PASS: ") {
+                self.said_to_pass.insert(event.test);
+            }
             if !known.is_some_and(Status::is_red) {
                 *known = status.or(*known);
             }

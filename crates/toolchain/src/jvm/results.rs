@@ -1,11 +1,12 @@
 //! Reads the reports of Maven's Surefire and Failsafe and of Gradle, and their compilers' errors.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::results::{Finished, LoadError, Recording, Results, TestId, Titles, junit};
 use crate::{among, extension};
 
-pub(crate) static RECORDING: Recording = Recording { read, read_report, ..Recording::NONE };
+pub(crate) static RECORDING: Recording = Recording { read, read_report, conclude, ..Recording::NONE };
 
 fn read(run: &Finished, results: &mut Results) {
     let lines = || run.output.lines();
@@ -23,13 +24,22 @@ fn read(run: &Finished, results: &mut Results) {
             results.stopped_early = true;
         }
     }
-    // Neither tool goes on to the modules that come after a failure.
-    let has_skipped_module = lines().any(|line| line.starts_with("[INFO] ") && line.ends_with(". SKIPPED"));
-    let has_failed_module = lines()
-        .any(|line| line.strip_prefix("Execution failed for task ':").is_some_and(|task| task.contains(':')));
-    results.stopped_early |= has_skipped_module || has_failed_module;
-    results.is_unfinished |=
-        lines().any(|line| line.starts_with("[ERROR] ") && line.contains("forked VM terminated without"));
+    if lines().any(|line| line.starts_with("[ERROR] ") && line.contains("forked VM terminated without")) {
+        (results.is_recorded, results.is_unfinished) = (true, true);
+    }
+}
+
+/// Neither tool goes on to the modules that come after a failure.
+fn conclude(run: &Finished, results: &mut Results) {
+    if !results.red().any(|test| test.file.as_ref().is_some_and(|file| among(extension(file), "java kt"))) {
+        return;
+    }
+    let module = |path: &str| Some(path.split_once("src/test/")?.0.to_owned());
+    let reported: BTreeSet<String> =
+        results.tests.keys().filter_map(|test| module(test.file.as_ref()?)).collect();
+    let sources = run.tree.files_at("").into_iter().filter(|path| among(extension(path), "java kt"));
+    results.stopped_early |=
+        sources.filter_map(|path| module(&path)).any(|module| !reported.contains(&module));
 }
 
 /// `[ERROR] /a/B.java:[3,9] text` from Maven, `/a/B.java:3: error: text` from javac, `e: file:///a/B.kt:3:9 text`

@@ -94,6 +94,10 @@ fn one_test_anywhere_in_the_run_makes_it_green() {
         "OK (1 test, 1 assertion)",
         "Passed!  - Failed:     0, Passed:     3, Skipped:     0, Total:     3",
         "> Task :app:test",
+        "> Task :lib:test NO-SOURCE\n> Task :app:test UP-TO-DATE",
+        "> Task :lib:test NO-SOURCE\n> Task :app:test FROM-CACHE",
+        "No test is available in a.dll\nTest Run Successful.\nTotal tests: 3\n     Passed: 3",
+        "No test is available in a.dll\nTest summary: total: 3, failed: 0, succeeded: 3, skipped: 0, duration: 1.0s",
         "100% tests passed, 0 tests failed out of 3",
         "1..1\nok 1 adds",
         "PASS: the page validates",
@@ -149,6 +153,22 @@ fn failing_and_failing_to_load_are_red() {
         read("x", None, "no tests ran in 0.00s", &Results::default(), &Scope::new(&[]).unwrap(), &REPOSITORY),
         Reading::Red
     );
+}
+
+#[test]
+fn a_summary_that_counts_a_failure_is_red_whatever_the_exit_status() {
+    let summaries = [
+        "1 failed, 2 passed in 0.05s",
+        "Ran 2 tests in 0.000s\n\nFAILED (errors=1)",
+        "3 examples, 1 failure",
+        "Tests: 2, Assertions: 1, Errors: 1.",
+        "Failed!  - Failed:     1, Passed:     3, Skipped:     0, Total:     4",
+        "67% tests passed, 1 tests failed out of 3",
+        "FAIL\tx/a\t0.002s",
+        "1..1\nnot ok 1 adds",
+    ];
+    check(&Reading::Red, &summaries.map(|summary| (0, summary)));
+    check(&Reading::Green, &[(0, "1..1\nnot ok 1 adds # TODO"), (0, "retried after 2 failed downloads")]);
 }
 
 #[test]

@@ -49,8 +49,8 @@ pub fn has_failures(lines: &[&str]) -> bool {
     let readers: [Reader; 4] = [cargo, pytest, labelled, counted_first];
     let counts_one = |line: &str| {
         // Linters also end with a count of errors, so that word is not enough.
-        sum(line, "failed failing failure failures") > 0
-            || ["Failures:", "Errors:", "Failed:"].iter().any(|label| after(line, label) > Some(0))
+        (!line.contains("failed: ") && sum(line, "failed failing failure failures") > 0)
+            || ["Failures:", "Errors:", "Failed:", "failed:"].iter().any(|label| after(line, label) > Some(0))
             || (line.contains("% tests passed, ") && after(line, "% tests passed, ") > Some(0))
     };
     let is_unittests = |pair: &[&str]| pair[0].starts_with("Ran ") && pair[1].starts_with("FAILED (");
@@ -157,6 +157,10 @@ fn labelled(line: &str) -> Option<u64> {
         // dotnet
         "Passed!" | "Failed!" | "Skipped!" => {
             Some(after(line, "Passed:")?.saturating_add(after(line, "Failed:")?))
+        }
+        "Total" if line.starts_with("Total tests: ") => after(line, "Total tests:"),
+        "Test" if line.starts_with("Test summary: ") => {
+            Some(after(line, "succeeded:")?.saturating_add(after(line, "failed:")?))
         }
         // googletest
         "[" if line.starts_with("[==========] ") && line.contains(" ran.") => Some(sum(line, "test tests")),

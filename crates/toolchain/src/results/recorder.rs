@@ -24,10 +24,13 @@ pub(crate) struct Recording {
     pub read: fn(&Finished, &mut Results),
     /// Takes a JUnit report's path and text. False if it is not from a runner of this ecosystem.
     pub read_report: fn(&Finished, &str, &str, &mut Results) -> bool,
+    /// Adds what follows from all reports together.
+    pub conclude: fn(&Finished, &mut Results),
 }
 
 impl Recording {
-    pub const NONE: Self = Self { prepare: |_| Ok(()), read: |_, _| {}, read_report: |_, _, _, _| false };
+    pub const NONE: Self =
+        Self { prepare: |_| Ok(()), read: |_, _| {}, read_report: |_, _, _, _| false, conclude: |_, _| {} };
 }
 
 /// Records one run of one command.
@@ -69,6 +72,9 @@ impl Recorder {
             (recording.read)(&run, &mut results);
         }
         reports::read(&run, &self.older_reports, &mut results);
+        for recording in recordings() {
+            (recording.conclude)(&run, &mut results);
+        }
         if results.is_recorded {
             results.is_unfinished |= exit.is_none();
             results.has_other_failure |=

@@ -10,7 +10,7 @@ use crate::results::{
     Finished, Hooks, LoadError, Outcome, Recording, Results, Status, TestId, Titles, junit,
 };
 
-pub(crate) static RECORDING: Recording = Recording { prepare, read, read_report };
+pub(crate) static RECORDING: Recording = Recording { prepare, read, read_report, ..Recording::NONE };
 
 fn prepare(hooks: &mut Hooks) -> io::Result<()> {
     hooks.shim("rust", &["cargo"], include_str!("hooks/cargo.bash"))

@@ -32,6 +32,8 @@ BEGIN {
 
 action == "build-output" { printf "%s", output > "/dev/stderr"; next }
 
+action == "fail" { has_failed = 1 }
+
 style == "verbose" { printf "%s", output; fflush(); next }
 
 action == "output" && test == "" { ending[package] = ending[package] output; last[package] = output; next }
@@ -47,13 +49,9 @@ action != "pass" && action != "fail" && action != "skip" { next }
 test != "" {
     text = head[key] body[key] subtests[key]
     parent = test
-    # A subtest's own name may hold a slash.
-    if (action != "fail") {
-    } else if (sub(/\/.*/, "", parent)) {
-        subtests[package, parent] = subtests[package, parent] indented(text)
-    } else {
-        failures[package] = failures[package] text
-    }
+    is_subtest = sub(/\/.*/, "", parent)
+    if (action == "fail" && is_subtest) subtests[package, parent] = subtests[package, parent] indented(text)
+    if (action == "fail" && !is_subtest) failures[package] = failures[package] text
     delete head[key]; delete body[key]; delete subtests[key]
     next
 }
@@ -62,7 +60,6 @@ test != "" {
     # What is left is from tests that never ended.
     for (key in body) if (index(key, package SUBSEP) == 1) failures[package] = failures[package] body[key]
     printf "%s", (action == "fail" || is_local ? failures[package] ending[package] : last[package])
-    has_failed = has_failed || action == "fail"
     fflush()
 }
 

@@ -18,8 +18,11 @@ class Reporter {
     const project = test.context.config.displayName;
     const groups = project ? [project.name || project] : [];
     if (result.testExecError) record.loadError(file, result.testExecError.message || result.failureMessage || "");
+    // Before Jest 27, a `describe` that throws becomes a test of this title.
+    const isMadeUp = (/** @type {any} */ one) => one.title === "encountered a declaration exception";
+    for (const one of result.testResults.filter(isMadeUp)) record.loadError(file, one.failureMessages[0]);
     record.tests(
-      result.testResults.map((/** @type {any} */ one) => ({
+      result.testResults.filter((/** @type {any} */ one) => !isMadeUp(one)).map((/** @type {any} */ one) => ({
         file,
         groups: [...groups, ...one.ancestorTitles],
         name: one.title,

@@ -76,7 +76,11 @@ function loadError(place, message) {
 
 /** @param {any} error anything that can be thrown */
 function describe(error) {
-  if (error && typeof error.message === "string") return `${error.name || "Error"}: ${error.message}`;
+  if (error && typeof error.message === "string") {
+    // An error that came from a worker has its type only in its stack.
+    const [type] = /^\w+Error\b/.exec(String(error.stack)) || [error.name || "Error"];
+    return `${type}: ${error.message}`;
+  }
   return typeof error === "string" ? error : require("util").inspect(error);
 }
 

@@ -19,6 +19,7 @@ class Plugin:
         self.files: dict[str, str] = {}
         self.expected: set[str] | None = None
         self.finished: set[str] = set()
+        self.is_collected = False
         self.failures = 0
         self.session: Any = None
 
@@ -30,8 +31,13 @@ class Plugin:
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
 
+    def pytest_collection_modifyitems(self) -> None:
+        self.is_collected = True
+
     def pytest_collection_finish(self, session: Any) -> None:
-        self.expect([item.nodeid for item in session.items])
+        # This is called even when an import has ended the collection.
+        if self.is_collected:
+            self.expect([item.nodeid for item in session.items])
         # The identifier of a test outside pytest's root folder does not lead to its file.
         self.files = {item.nodeid: str(getattr(item, "path", None) or item.fspath) for item in session.items}
 
@@ -64,14 +70,15 @@ class Plugin:
         names, bracket, parameters = rest.partition("[")
         *groups, name = names.split("::")
         cases = [parameters.rpartition("]")[0]] if bracket else []
-        if subtest is not None:
-            cases += [str(subtest.msg)] if subtest.msg else []
-            cases += [f"{key}={value}" for key, value in subtest.kwargs.items()]
-            cases = cases or ["subtest"]
         file = self.files.get(report.nodeid) or os.path.join(self.root, path)
         # pytest-xdist appends a test's group to its name.
         name = name.partition("@")[0] or os.path.basename(path)
-        record.test(file, groups, name, ", ".join(cases) if cases else None, status, message)
+        if subtest is None or report.failed:
+            record.test(file, groups, name, cases[0] if cases else None, status, message)
+        if subtest is not None:
+            cases += [str(subtest.msg)] if subtest.msg else []
+            cases += [f"{key}={value}" for key, value in subtest.kwargs.items()]
+            record.test(file, groups, name, ", ".join(cases) or "subtest", status, message)
 
     def pytest_unconfigure(self, config: Any) -> None:
         session = self.session
