@@ -95,6 +95,9 @@ impl<'a> Bench<'a> {
     fn set_up(&mut self, target: Target, start: Snapshot, may_save: bool) -> Result<Prepared, Error> {
         let (mut snapshot, _) = self.restore(start.only_caches())?;
         let Some(command) = self.setup_command() else { return Ok(Prepared { start: None, failed: None }) };
+        if may_save {
+            self.loaded().spare_git_rereading()?;
+        }
         if snapshot.inputs.is_some() {
             self.touch_build_files()?;
         }

@@ -66,7 +66,7 @@ impl Inputs {
         inputs.listed.extend(listed);
         inputs.unlisted = folders(files).difference(&inputs.listed).cloned().collect();
 
-        let scripts = inputs.read.iter().filter(|path| SCRIPT_EXTENSIONS.contains(&extension(path)));
+        let scripts = inputs.read.iter().filter(|path| is_script(path));
         let scripts: Vec<&str> = scripts.filter_map(|path| Some(&*files.get(path.as_bytes())?.id)).collect();
         inputs.is_every_file |= scripts.len() > MAX_SCRIPTS;
         if !inputs.is_every_file {
@@ -188,6 +188,12 @@ fn folders(files: &Listing) -> BTreeSet<String> {
         let _ = above(&path).all(|folder| found.insert(folder.to_owned()));
     }
     found
+}
+
+/// Git's own files, such as `.gitignore`, often have the word `git` in them.
+fn is_script(path: &str) -> bool {
+    SCRIPT_EXTENSIONS.contains(&extension(path))
+        && !path.rsplit('/').next().unwrap_or(path).starts_with(".git")
 }
 
 fn extension(path: &str) -> &str {

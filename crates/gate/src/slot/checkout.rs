@@ -103,6 +103,11 @@ impl Checkout {
         File::create_new(&pointer).and_then(written).at(&pointer)
     }
 
+    pub(super) fn renew_index_time(&self) -> Result<(), Error> {
+        let index = self.store.dir.join("index");
+        File::open(&index).and_then(|file| file.set_modified(SystemTime::now())).at(&index)
+    }
+
     /// Whether something has looked for the git directory, where the file system notes reads.
     pub(super) fn was_pointer_read(&self) -> bool {
         let accessed = fs::symlink_metadata(self.work.join(".git")).and_then(|about| about.accessed());

@@ -109,6 +109,13 @@ impl Loaded {
         fs::create_dir_all(folder).at(folder).map(|()| true)
     }
 
+    /// Git reads every file that is no older than its index, so a tool that asks it for a version number would
+    /// seem to read them all. Call this before any job has run on the checkout.
+    pub(crate) fn spare_git_rereading(&self) -> Result<(), Error> {
+        self.outwait_checkout();
+        self.checkout.renew_index_time()
+    }
+
     /// Python's bytecode and some other caches know a source by its size and the second in which it was
     /// written. So once such a cache is saved, no source may be written again in that second.
     pub(super) fn outwait_checkout(&self) {

@@ -46,6 +46,19 @@ fn setup_runs_again_only_when_an_input_changes() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_build_tool_that_asks_git_for_a_version_has_not_read_the_sources() {
+    let mut project = with_setup("backend", &[(".gitignore", "# for git\n")]);
+    project.sh(
+        "mkdir ../bin; echo 'git status; git describe --always --dirty' > ../bin/backend; chmod +x ../bin/*",
+    );
+    project.rules.env =
+        vec![format!("PATH={}:{}", project.beside("bin").display(), project.sh("echo $PATH"))];
+    project.expect(&order("a", &["run: grep new a"]), "echo new > a", &[]);
+    assert_eq!(setups(&project), 1);
+}
+
+#[test]
 fn setup_runs_again_when_its_command_or_environment_changes() {
     let (mut project, spec) = (with_setup("echo $MODE > made", &[]), order("a", &["run: grep two made"]));
     project.rules.setup_env = vec!["MODE=one".into()];
