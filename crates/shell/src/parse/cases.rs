@@ -38,6 +38,7 @@ fn redirections_and_joints_belong_to_the_command_that_they_follow() {
         ("x && a 2>&1 | b > f c || d &", "x&&a|b,c>f||d&"),
         ("2>e a <i >>f &>g >&2 <<<s; > h", "a>e>f>g;>h;"),
         ("(a; b) | c; { d; } && e", "a;b|c;d&&e;"),
+        ("sh 2>&1 <<<a | b", "sh,-c,a|b;"),
         ("a &&\n b |\n c", "a&&b|c;"),
         ("if a; then b; else c; fi; for d in e; do f; done > g", "a;b;c;for,d,in,e;f;done>g;"),
         ("case a in b|c) d;; (e) f;; esac; g() { h; }", "case,a,in;d;f;h;"),

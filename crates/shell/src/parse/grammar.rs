@@ -20,7 +20,8 @@ pub fn parse(text: &str) -> Option<(Tree, bool)> {
         is_escaped = byte == b'\\' && !is_escaped;
         if is_masked { b'_' } else { byte }
     };
-    let bytes: Vec<u8> = text.bytes().map(masked).collect();
+    // It knows no here-string after another redirection, so it is shown an operator of the same length.
+    let bytes: Vec<u8> = text.replace("<<<", "&>>").bytes().map(masked).collect();
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut chunks_left = (bytes.len() / CHUNK_BYTES + 1024) * MAX_READINGS;
