@@ -270,7 +270,7 @@ impl<'a> Suite<'a> {
 }
 
 #[cfg(test)]
-mod tests {
+mod cases {
     use counterfoil_toolchain::results::{LoadError, Outcome};
 
     use super::*;
