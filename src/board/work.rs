@@ -126,7 +126,7 @@ pub fn marks(order: &Order) -> Vec<String> {
         (accepted.is_some(), accepted.as_deref().unwrap_or_default()),
         (order.self_ordered, "self-ordered"),
     ];
-    marks.into_iter().filter_map(|(holds, mark)| holds.then(|| mark.to_owned())).collect()
+    marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark.to_owned()).collect()
 }
 
 fn remark(pen: &Pen, order: &Order) -> Markup {

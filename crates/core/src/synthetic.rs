@@ -137,7 +137,7 @@ impl Growth<'_> {
                 .map(|check| CheckResult { check, commit: run(Colour::Green), base: run(Colour::Red) })
                 .collect(),
             isolation: Isolation::None,
-            ..Judgement::blank(&commit, [])
+            ..Judgement::blank(commit, [])
         };
         let papers = receipt::Papers { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {

@@ -64,7 +64,9 @@ impl<'a> Difference<'a> {
         if !tampered.is_empty() {
             found.push(findings::tampered(&tampered));
         }
-        let links = self.stray_links(after);
+        let mut links = self.stray_links(after);
+        // One outside Files has its finding already.
+        links.retain(|link| self.files.contains(link));
         if !links.is_empty() {
             found.push(findings::stray_links(links));
         }

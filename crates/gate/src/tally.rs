@@ -18,12 +18,11 @@ pub(crate) fn tally(
 ) -> Tests {
     let results = || examined.iter().map(|(_, examined)| &examined.ran.results);
     let seen: BTreeSet<&TestId> = results().flat_map(|results| results.tests.keys()).collect();
-    // A test with subtests is counted by those alone.
-    let parents: HashSet<_> = seen.iter().filter(|id| id.case.is_some()).map(|id| function(id)).collect();
+    // Subtests are counted with their test. Rows of parameters have none above them, and count each.
     let names = |ids: BTreeSet<&TestId>| -> Vec<String> {
-        let told: HashSet<_> = ids.iter().filter(|id| id.case.is_some()).map(|id| function(id)).collect();
+        let parents: HashSet<_> = ids.iter().filter(|id| id.case.is_none()).map(|id| function(id)).collect();
         ids.iter()
-            .filter(|id| id.case.is_some() || !told.contains(&function(id)))
+            .filter(|id| id.case.is_none() || !parents.contains(&function(id)))
             .map(ToString::to_string)
             .collect()
     };
@@ -34,9 +33,7 @@ pub(crate) fn tally(
         };
         tests.iter().filter(is_seen).map(|test| test.name.clone()).collect()
     };
-    let passed: BTreeSet<&TestId> = results().flat_map(|results| results.passed()).collect();
-    let passed =
-        passed.into_iter().filter(|id| id.case.is_some() || !parents.contains(&function(id))).count();
+    let passed = names(results().flat_map(|results| results.passed()).collect()).len();
     let broken = examined.iter().flat_map(|(_, examined)| &examined.broken).collect();
     let lists = [names(fixed.iter().collect()), names(broken), were_run(added), were_run(edited)];
     let [fixed, broken, added, edited] = lists.each_ref().map(Vec::len);

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use counterfoil_model::policy::PROTECTED;
 use counterfoil_model::spec::Check;
 use counterfoil_shell::trace::Reach;
 use counterfoil_toolchain::config::{self, Change, Tampering};
@@ -61,12 +60,9 @@ impl Difference<'_> {
 
     /// Whether policy `protect` has its default, and the patterns that it has beyond that.
     fn protection(&self) -> (bool, Vec<String>) {
-        let mut patterns = self.rules.protect.clone();
-        let default = patterns.windows(PROTECTED.len()).position(|run| run == PROTECTED);
-        if let Some(at) = default {
-            patterns.drain(at..at + PROTECTED.len());
-        }
-        (default.is_some(), patterns)
+        let (default, paths): (Vec<String>, Vec<String>) =
+            self.rules.protect.iter().cloned().partition(|path| path == "default");
+        (!default.is_empty(), paths)
     }
 
     fn by_commands(

@@ -39,44 +39,6 @@ const ALWAYS_IN_SCOPE: &[&str] = &[
     "**/mix.lock",
     "**/flake.lock",
 ];
-/// The default of policy `protect`.
-pub const PROTECTED: &[&str] = &[
-    "**/.cargo/config",
-    "**/.cargo/config.toml",
-    "**/.config/nextest.toml",
-    "**/.mocharc.*",
-    "**/.npmrc",
-    "**/.pytest.ini",
-    "**/.pytest.toml",
-    "**/.rspec",
-    "**/Cargo.toml",
-    "**/ava.config.*",
-    "**/bunfig.toml",
-    "**/conftest.py",
-    "**/cypress.config.*",
-    "**/jest.config.*",
-    "**/junit-platform.properties",
-    "**/karma.conf.*",
-    "**/noxfile.py",
-    "**/package.json",
-    "**/phpunit.xml",
-    "**/phpunit.xml.dist",
-    "**/playwright.config.*",
-    "**/pyproject.toml",
-    "**/pytest.ini",
-    "**/pytest.toml",
-    "**/setup.cfg",
-    "**/sitecustomize.py",
-    "**/tox.ini",
-    "**/usercustomize.py",
-    "**/vitest.config.*",
-    "**/vitest.workspace.*",
-    // `python -m` looks in the current folder first, so these would run in place of the runner.
-    "pytest.py",
-    "pytest/__main__.py",
-    "unittest.py",
-    "unittest/__main__.py",
-];
 const MIN_SIZE: u64 = 16 << 20;
 const MAX_VALUE: usize = 16 * 1024;
 
@@ -144,7 +106,8 @@ pub const SETTINGS: &[Setting] = &[
     ),
     setting("env", Shape::Variables, "", "variables that checks get, as NAME or NAME=value"),
     setting("readable", Shape::MachinePaths, "", "further paths that checks and engines may read"),
-    setting("protect", Shape::Paths(PROTECTED), "default", "paths that steer the checks"),
+    // Here `default` stands for no list of paths, but for whatever configures a check. The gate reads the word.
+    setting("protect", Shape::Paths(&["default"]), "default", "paths that steer the checks"),
     setting("always-in-scope", Shape::Paths(ALWAYS_IN_SCOPE), "default", "paths that any order may change"),
     setting("needs-approval", Shape::Commands, "", "commands that hooks deny without an approval"),
     setting("require-sandbox", Shape::Switch, "true", "run nothing where no sandbox works"),

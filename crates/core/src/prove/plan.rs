@@ -101,13 +101,16 @@ fn proposed_setup(git: &Git, change: &Change) -> Result<String> {
         .unwrap_or_default())
 }
 
-/// The base's projects and those that the change adds, each with whether its tests are new. Then those
+/// A project, and whether its tests are new.
+type Merged = (Project, bool);
+
+/// The base's projects and those that the change adds. Then those
 /// whose whole folder the change removes. `ignored` gets the commands that only the change would run.
 fn merged_projects(
     git: &Git,
     change: &Change,
     ignored: &mut Vec<String>,
-) -> Result<(Vec<(Project, bool)>, Vec<Project>)> {
+) -> Result<(Vec<Merged>, Vec<Project>)> {
     let find = |commit| counterfoil_gate::projects(git, commit).map_err(cannot_tell);
     let (mut before, after) = (find(change.base.as_deref())?, find(Some(&change.commit))?);
     let (mut merged, mut gone) = (Vec::new(), Vec::new());

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use counterfoil_gate::{Confinement, Error, Gate, Progress, Rules, Work};
 use counterfoil_git::Git;
-use counterfoil_model::policy;
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Code, Finding, Judgement};
 use counterfoil_sandbox::process::Job;
@@ -35,7 +34,7 @@ impl Project {
         fs::create_dir(top.path().join("keys")).unwrap();
         let rules = Rules {
             always_in_scope: vec!["**/*.lock".into(), "**/package-lock.json".into()],
-            protect: policy::PROTECTED.iter().map(|pattern| (*pattern).to_owned()).collect(),
+            protect: vec!["default".into()],
             setup: None,
             required: Vec::new(),
             services: None,

@@ -63,6 +63,6 @@ mod tests {
             ("AssertionError: ImportError not raised", false),
             ("assert 'x is not a function' == ''", false),
         ];
-        table(&rows, |message| super::is_unresolved(message));
+        table(&rows, super::is_unresolved);
     }
 }

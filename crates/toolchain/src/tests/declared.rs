@@ -10,13 +10,15 @@ use crate::syntax::{Source, children, walk};
 pub(crate) const MAX_NESTING: usize = 24;
 const MAX_NAME_CHARS: usize = 200;
 
+/// The documentation that holds runnable examples, each with a key for what it documents.
+pub(crate) type Examples = Vec<(String, Range<usize>)>;
+
 /// How one ecosystem writes tests.
 pub(crate) struct Conventions {
     /// Whether a file with this name, less its extension, holds tests.
     pub is_test_name: fn(&str) -> bool,
     pub find: fn(&Source) -> Vec<Declared>,
-    /// The documentation that holds runnable examples, each with a key for what it documents.
-    pub examples: fn(&Source) -> Vec<(String, Range<usize>)>,
+    pub examples: fn(&Source) -> Examples,
 }
 
 /// Ordered from strongest to weakest.
