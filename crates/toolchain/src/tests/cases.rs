@@ -246,12 +246,12 @@ fn a_plain_script_is_one_test_and_a_helper_is_none() {
 fn test_files_are_known_by_convention() {
     let tests = "tests/data/a.json a/test_b.py b_test.go a.spec.tsx src/a/tests.rs spec/a_spec.rb t.bats \
         src/test/java/A.java a/testdata/b.txt conftest.py scripts/test_a.sh spec/fixtures/a.txt spec/helper.rb \
-        test.js test-a.js test-a.sh a_test.sh test_a.c ATest.java";
+        test.js test-a.js test-a.sh a_test.sh test_a.c ATest.java fixtures/a.json a.golden jest.setup.js internal/testutil/a.go";
     for path in tests.split(' ') {
         assert!(is_test_file(path), "{path}");
     }
     for path in
-        "src/latest.py contest/a.js spec/api.md src/spec/a.rs docs/test_plan.md scripts/test.sh".split(' ')
+        "src/snapshots/mod.rs src/latest.py contest/a.js spec/api.md src/spec/a.rs docs/test_plan.md scripts/test.sh".split(' ')
     {
         assert!(!is_test_file(path), "{path}");
     }

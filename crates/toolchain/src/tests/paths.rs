@@ -5,7 +5,11 @@ use crate::syntax::Language;
 use crate::{among, extension, file_name};
 
 const TEST_FOLDERS: &str = "test tests Tests __tests__ e2e androidTest integration_test";
-const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshots__ __mocks__";
+const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshots__ __mocks__ testutil testutils test_utils \
+ test-utils testhelpers test_helpers test-helpers";
+/// Programs have modules of these names too, so only their data counts.
+const EXPECTED_FOLDERS: &str = "fixtures snapshots golden goldens expected";
+const SET_UP_FILES: [&str; 4] = ["conftest.py", "jest.setup.", "vitest.setup.", "setupTests."];
 
 /// Whether the path is a test's source, or one of its fixtures or helpers.
 pub fn is_test_file(path: &str) -> bool {
@@ -14,11 +18,12 @@ pub fn is_test_file(path: &str) -> bool {
     });
     // `spec` also holds specifications, and Rust projects use it for ordinary modules.
     let is_spec = path.starts_with("spec/fixtures/")
-        || (folders(path).any(|folder| folder == "spec") && among(extension(path), "rb js ts lua"));
+        || (folders(path).any(|folder| folder == "spec") && among(extension(path), "rb js mjs cjs ts lua"));
     in_test_folder
         || is_spec
-        || file_name(path) == "conftest.py"
-        || extension(path) == "snap"
+        || SET_UP_FILES.iter().any(|name| file_name(path).starts_with(name))
+        || among(extension(path), "snap snapshot golden ambr")
+        || Language::of(path).is_none() && folders(path).any(|folder| among(folder, EXPECTED_FOLDERS))
         || is_named_as_test(path)
 }
 
