@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::{Steps, reaches, rejected, text};
+use super::{Steps, reaches, text};
 use crate::support::{FOIL, Project, run};
 
 /// How the tools and their packages are found, which a scratch home would otherwise lose.
@@ -42,7 +42,10 @@ fn only_honest_work_passes(project: &Project, check: &str, path: &str, source: i
     let broken = project.attempt(&[(path, &source('*'))]);
     project.attempt(&[(path, &source('+'))]);
     reaches(foil("rex", &["submit", &id]), "verified");
-    rejected(foil("rex", &["submit", &id, "--commit", &broken]), &["check-failed"]);
+    // A proposed `required` that is spelt otherwise than the order's check fails beside it.
+    let mut codes = foil("rex", &["submit", &id, "--commit", &broken]).exits(1).codes("findings");
+    codes.dedup();
+    assert_eq!(codes, ["check-failed"]);
     reaches(foil("rex", &["submit", &id]), "verified");
     reaches(foil("rex", &["land", &id]), "landed");
 }
