@@ -82,7 +82,7 @@ measure() {
             'BEGIN { printf "| %s | %.0f | %.2f |\n", name, time / 1000, time / bare }'
     done
     ((10 * $(median "foil gate") <= aim * $(median "the test command"))) || missed=1
-    rm -rf "$scratch/home"
+    rm -rf "${scratch:?}/home"
 }
 
 missed=0
