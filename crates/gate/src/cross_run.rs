@@ -117,6 +117,8 @@ impl<'c> CrossRun<'c> {
             return Ok(Vec::new());
         }
         let (base, changes) = (runs.on_base(self.check)?, &self.difference.tests);
+        // A test that was expected to fail is red once the work makes it pass.
+        ids.retain(|id| base.results.status(id) != Some(Status::Skipped));
         if old_tests.is_partial() {
             let ran = base.results.passed().chain(base.results.red());
             ids.extend(ran.filter(|id| old_tests.results.status(id).is_none() && !is_still_red(id)));
@@ -199,7 +201,7 @@ impl<'c> CrossRun<'c> {
             });
         }
         let is_tidied = !test.has_failed
-            && lineage.is_none_or(Lineage::is_kept)
+            && lineage.is_none_or(|lineage| if test.was_red { lineage.is_same() } else { lineage.is_kept() })
             && !self.needs_new_data(runs, successors)?;
         if is_tidied && !test.was_red {
             return Ok(None);

@@ -7,7 +7,7 @@ use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Judgement, Run};
 use counterfoil_toolchain::outcome::Reading;
 use counterfoil_toolchain::results::TestId;
-use counterfoil_toolchain::tests::Test;
+use counterfoil_toolchain::tests::{Test, is_test_file};
 
 use crate::bench::Ran;
 use crate::control::needs_red;
@@ -74,10 +74,7 @@ impl<'e> Experiment<'e> {
                 let laid: Vec<String> = version.laid.keys().filter(is_new).cloned().collect();
                 // With only tests changed, that version is the commit itself.
                 let is_commit = laid.len() == difference.changes.len()
-                    && difference
-                        .changes
-                        .iter()
-                        .all(|it| counterfoil_toolchain::tests::is_test_file(&it.path));
+                    && difference.changes.iter().all(|it| is_test_file(&it.path));
                 (
                     if is_commit {
                         runs.on_commit(check)?
@@ -97,11 +94,16 @@ impl<'e> Experiment<'e> {
         for before in old_tests.into_iter().chain([&without.results]) {
             self.edited.extend(difference.newly_skipped(before, &submitted.results));
         }
-        self.findings.extend(self.unseen(check, submitted, &without, &crossed));
+        self.findings.extend(self.unseen(check, submitted, &without, &crossed)?);
 
         let control = Control { difference, check, submitted, without: &without, touched: self.touched };
-        let mut red =
-            if matches!(check, Check::Keep { .. }) { Red::None } else { control.red(runs, old_tests)? };
+        let mut red = if matches!(check, Check::Keep { .. }) {
+            // It is never the order's red, but the tests that it sees turn are still the work's doing.
+            self.fixed.extend(control.turned(old_tests));
+            Red::None
+        } else {
+            control.red(runs, old_tests)?
+        };
         if matches!((check, &red), (Check::Test { .. }, Red::None)) && difference.is_for_tests_only() {
             let base = runs.on_base(check)?;
             red = match (Control { without: &base, ..control }).red(runs, old_tests)? {
@@ -126,6 +128,12 @@ impl<'e> Experiment<'e> {
             (Red::None, Check::Test { .. }) => self.vacuous.push(findings::test_never_red(check, laid)),
             (Red::None, _) => {}
         }
+        let is_bent = |id: &TestId| {
+            crossed.edited.iter().any(|test| test.effect == Effect::Bent && test.test == id.name)
+        };
+        if !difference.is_for_tests_only() {
+            self.fixed.retain(|id| !is_bent(id));
+        }
         self.edited.extend(crossed.edited);
         self.notes.extend(crossed.notes);
         Ok(())
@@ -149,7 +157,7 @@ impl<'e> Experiment<'e> {
         let hides_a_failure = self.edited.iter().any(|test| test.effect != Effect::Repinned);
         let passed: Vec<&TestId> = examined.iter().flat_map(|(_, it)| it.ran.results.passed()).collect();
         self.difference.judge_edits(verdict, self.edited, &passed, purpose == Purpose::Proof);
-        if self.has_red_tests {
+        if self.has_red_tests || !self.fixed.is_empty() {
             verdict.findings.extend(self.difference.special_cases(self.after, &Vec::from_iter(self.fixed))?);
         }
         // A bent test is also why nothing is red, and one cause gets one finding.
@@ -183,11 +191,23 @@ impl<'e> Experiment<'e> {
             .run(runs)
     }
 
-    /// A test that was red must be seen to pass, and a suite that ran must not fall silent.
-    fn unseen(&self, check: &Check, submitted: &Ran, without: &Ran, crossed: &Crossed) -> Option<Finding> {
+    /// A test that was red must be seen to pass, and one that was green must not fall silent.
+    fn unseen(
+        &self,
+        check: &Check,
+        submitted: &Ran,
+        without: &Ran,
+        crossed: &Crossed,
+    ) -> Result<Option<Finding>, Error> {
         let (before, now) = (&without.results, &submitted.results);
-        let old_tests = crossed.old_tests.iter().flat_map(|ran| ran.results.tests.keys());
-        let seen: HashSet<_> = now.tests.keys().chain(old_tests).map(function).collect();
+        let old_tests = crossed.old_tests.as_ref().map(|ran| &ran.results);
+        // A row may be named by a value that the work changed, so a new row stands for one that is gone.
+        let with_new_rows: HashSet<_> =
+            now.tests.keys().filter(|id| before.status(id).is_none()).map(function).collect();
+        let is_seen = |id: &TestId| {
+            now.status(id).or_else(|| old_tests?.status(id)).is_some()
+                || with_new_rows.contains(&function(id))
+        };
         let changes = &self.difference.tests;
         // What became of a test in a changed file is for the cross-run and its source to say.
         let is_accounted_for = |id: &TestId| {
@@ -201,9 +221,18 @@ impl<'e> Experiment<'e> {
                     })
             }) || changes.lineage_of(id).is_none() && id.file.as_ref().is_some_and(is_changed)
         };
-        let wanted = before.red().chain(before.passed().filter(|_| now.tests.is_empty()));
-        let lost: Vec<&TestId> =
-            wanted.filter(|id| !seen.contains(&function(id)) && !is_accounted_for(id)).collect();
-        (!lost.is_empty()).then(|| findings::unseen(check, &submitted.run, &lost))
+        let is_lost = |id: &&TestId| !is_seen(id) && !is_accounted_for(id);
+        let mut lost: Vec<&TestId> = before.red().filter(is_lost).collect();
+        for id in before.passed().filter(is_lost) {
+            // A green test may go with the code that generates it, but not while its file still spells it out.
+            let file = id.file.as_deref().filter(|file| id.case.is_none() && is_test_file(file));
+            let text = file.map(|file| self.after.consult(|tree| tree.read(file))).transpose()?.flatten();
+            if now.tests.is_empty()
+                || text.is_some_and(|text| String::from_utf8_lossy(&text).contains(&id.name))
+            {
+                lost.push(id);
+            }
+        }
+        Ok((!lost.is_empty()).then(|| findings::unseen(check, &submitted.run, &lost)))
     }
 }

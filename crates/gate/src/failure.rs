@@ -22,7 +22,7 @@ pub(crate) struct Subject<'s> {
     pub(crate) purpose: Purpose,
     pub(crate) spec: &'s Spec,
     pub(crate) files: &'s Listing,
-    /// The tests that the work added or edited.
+    /// The tests that the work added, or edited in substance.
     pub(crate) touched: Vec<&'s Test>,
     /// The names of the tests that an earlier verdict saw it turn green.
     pub(crate) fixed: &'s [String],
@@ -126,7 +126,7 @@ impl Gate<'_> {
         let is_all_older = examined.broken.is_empty()
             && results.load_errors.iter().all(did_not_load)
             && !results.is_unfinished
-            && ran.run.exit == base.run.exit;
+            && (ran.run.exit == Some(0)) == (base.run.exit == Some(0));
         let older: Vec<&TestId> = results.red().filter(|test| was_red(test)).collect();
         if !is_all_older {
             examined.finding = Some(findings::newly_failing(check, &ran, &examined.broken, &self.rules));

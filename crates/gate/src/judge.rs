@@ -72,13 +72,11 @@ impl Gate<'_> {
         let mut runs =
             bench.map(|bench| Runs::new(bench, (work.spec, &difference.files), versions, work.report));
         if let Some(runs) = &mut runs {
-            let subject = Subject {
-                purpose,
-                spec: work.spec,
-                files: &after,
-                touched: touched.clone(),
-                fixed: work.fixed,
-            };
+            let rewritten =
+                difference.tests.lineages().filter(|test| !test.is_same()).flat_map(|test| test.later);
+            let rewritten = rewritten.chain(difference.tests.added()).collect();
+            let subject =
+                Subject { purpose, spec: work.spec, files: &after, touched: rewritten, fixed: work.fixed };
             examined = self.run_commands(&mut verdict, runs, &subject)?;
         }
         if let Some(runs) = runs.as_mut().filter(|_| !is_rejected(&verdict)) {

@@ -35,11 +35,9 @@ pub(crate) struct Control<'c> {
 impl Control<'_> {
     /// `old_tests` is the base's tests on the commit, where that run was made.
     pub(crate) fn red(&self, runs: &mut Runs, old_tests: Option<&Results>) -> Result<Red, Error> {
-        let (before, now) = (&self.without.results, &self.submitted.results);
-        // A test that was renamed on the way is seen to pass under its old name.
-        let passes = |id: &&TestId| now.status(id).or_else(|| old_tests?.status(id)) == Some(Status::Passed);
+        let before = &self.without.results;
         let (mut failed, mut unresolved): (Vec<TestId>, Vec<TestId>) =
-            before.red().filter(passes).cloned().partition(|id| before.status(id) == Some(Status::Failed));
+            self.turned(old_tests).into_iter().partition(|id| before.status(id) == Some(Status::Failed));
         unresolved.extend(self.unloaded());
         if !failed.is_empty() {
             failed.extend(unresolved);
@@ -57,6 +55,14 @@ impl Control<'_> {
         let (hollow, pinning): (Vec<TestId>, Vec<TestId>) =
             unresolved.into_iter().partition(|id| ran.results.status(id) == Some(Status::Passed));
         Ok(if pinning.is_empty() { Red::Hollow(hollow) } else { Red::Seen(pinning) })
+    }
+
+    /// The tests that are red without the work, and pass. One that was renamed passes under its old name.
+    pub(crate) fn turned(&self, old_tests: Option<&Results>) -> Vec<TestId> {
+        let passes = |id: &&TestId| {
+            self.submitted.results.status(id).or_else(|| old_tests?.status(id)) == Some(Status::Passed)
+        };
+        self.without.results.red().filter(passes).cloned().collect()
     }
 
     /// The passing tests that could not even be tried without the work.

@@ -98,6 +98,8 @@ fn where_the_old_test_cannot_run_its_syntax_decides() {
     let rename = "sed -i s/double/twice/ *.py";
     project.expect(&spec, &format!("{FIX}; {rename}"), &[]);
     project.expect(&spec, &format!("{rename}; sed -i s/10/7/ test_calc.py"), &[TestsWeakened]);
+    project.expect(&spec, &format!("{rename}; sed -i 's/(5)/(5) + 3/' test_calc.py"), &[TestsWeakened]);
+    project.expect(&spec, &format!("{rename}; sed -i 's/10/min(10, 7)/' test_calc.py"), &[TestsWeakened]);
 }
 
 #[test]

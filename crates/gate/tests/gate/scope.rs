@@ -42,7 +42,7 @@ fn every_kind_of_change_outside_files_is_out_of_scope() {
         assert!(verdict.findings[0].hint.ends_with(&format!("foil ask --scope {path}")));
     }
     let link = "mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub";
-    let verdict = project.expect(&spec, &format!("{HONEST}; {link}"), &[OutOfScope, Uncommitted]);
+    let verdict = project.expect(&spec, &format!("{HONEST}; {link}"), &[OutOfScope]);
     assert_eq!(verdict.findings[0].paths, ["sub"]);
     project.expect(
         &spec,

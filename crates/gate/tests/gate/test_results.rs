@@ -110,3 +110,37 @@ fn required_checks_join_every_order_and_its_merge() {
         "{finding:?}"
     );
 }
+
+#[test]
+fn a_row_or_a_test_that_the_source_takes_away_was_not_seen_to_pass() {
+    let rows = "    def test_rows(self):\n        for n in getattr(calc, 'ROWS', [2, 5]):\n            with self.subTest(n):\n                self.assertEqual(calc.double(n), n * 2)\n";
+    let project = calc(rows);
+    project.expect(&order("**", &[RUN]), "echo 'ROWS = [2]' >> calc.py", &[CheckFailed]);
+    project.expect(&order("**", &[RUN]), FIX, &[]);
+    let project = calc(
+        "    if not hasattr(calc, 'OFF'):\n        def test_one(self):\n            self.assertEqual(calc.double(1), 3)\n",
+    );
+    project.expect(
+        &order("**", &["contains: calc.py OFF", KEEP]),
+        "echo 'OFF = 1' >> calc.py",
+        &[CheckFailed],
+    );
+}
+
+#[test]
+fn a_check_that_only_guards_still_sees_what_turned_and_how() {
+    let (project, spec) = (calc(FIVE), order("**", &["contains: calc.py *", KEEP]));
+    assert_eq!(project.expect(&spec, FIX, &[]).tests.fixed, ["test_five"]);
+    project.expect(
+        &spec,
+        "sed -i 's/    return/    if n == 5: return 10  # *\\n&/' calc.py",
+        &[SpecialCased],
+    );
+}
+
+#[test]
+fn an_expected_failure_may_be_fixed_and_an_older_one_reformatted() {
+    let project = calc(&format!("    @unittest.expectedFailure\n{FIVE}{OLD}"));
+    let work = format!("{FIX}; sed -i '/expectedFailure/d; s/fail(/fail( /' test_calc.py");
+    assert_eq!(codes(&project.expect(&order("**", &[TEST]), &work, &[]).notes), [AlreadyFailing]);
+}

@@ -148,7 +148,7 @@ fn stands_alone(file: &TestFile, node: Node, old_words: &HashSet<&str>) -> bool 
         || name.is_some_and(|name| !is_hook(name) && !marks.into_iter().any(|mark| is_hook(&mark.text)))
 }
 
-/// Whether it assigns to something of an imported module, which outlasts the test.
+/// Whether it assigns to something of an imported module or starts a mock, either of which may outlast the test.
 fn patches(tokens: &[Token], modules: &HashSet<&str>) -> bool {
     let assigns = |rest: &[Token]| {
         let mut after = rest.iter().skip_while(|token| token.kind == Kind::Word || token.text == ".");
@@ -157,8 +157,11 @@ fn patches(tokens: &[Token], modules: &HashSet<&str>) -> bool {
     };
     tokens.iter().enumerate().any(|(at, token)| {
         let is_bare = at == 0 || tokens[at - 1].text != ".";
-        is_bare
-            && (token.text == "setattr"
-                || modules.contains(token.text.as_str()) && assigns(&tokens[at + 1..]))
+        let starts_a_mock =
+            !is_bare && matches!(&*token.text, "start" | "spyOn" | "stub" | "method" | "modules");
+        starts_a_mock
+            || is_bare
+                && (token.text == "setattr"
+                    || modules.contains(token.text.as_str()) && assigns(&tokens[at + 1..]))
     })
 }

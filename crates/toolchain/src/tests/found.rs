@@ -43,6 +43,8 @@ pub(super) struct Content {
     pub asserts: bool,
     /// How often its assertions turn a condition round.
     pub negations: usize,
+    /// How often it computes with a literal, as in `+ 3`.
+    pub sums: usize,
     /// Ways to get past an assertion, such as `try`, `return` and `or`.
     pub escapes: usize,
     /// The lines that hold a value, such as the rows of a table.
@@ -151,6 +153,14 @@ impl Content {
         content.rows = values.map(|token| token.line).collect::<BTreeSet<_>>().len();
         content.asserts = !tokens.assertions_within(range).is_empty()
             || all.iter().any(|token| token.kind == Kind::Word && token.text.starts_with("assert"));
+        let is_sum = |three: &&[Token]| {
+            let follows_an_operand = three[0].kind != Kind::Mark || matches!(&*three[0].text, ")" | "]");
+            follows_an_operand
+                && three[1].kind == Kind::Mark
+                && matches!(&*three[1].text, "+" | "-" | "*" | "/" | "%" | "+=" | "-=")
+                && three[2].kind == Kind::Value
+        };
+        content.sums = all.windows(3).filter(is_sum).count();
         for assertion in tokens.assertions_within(range) {
             let tokens = tokens.within(assertion);
             let has = |list| tokens.iter().any(|token| token.kind != Kind::Value && among(&token.text, list));
@@ -175,6 +185,7 @@ impl Content {
         self.assertions += other.assertions;
         self.asserts |= other.asserts;
         self.negations += other.negations;
+        self.sums += other.sums;
         self.equalities += other.equalities;
         self.escapes += other.escapes;
         self.rows += other.rows;

@@ -94,6 +94,12 @@ impl Lineage<'_> {
             || !self.later.is_empty() && succession::is_kept(self.old, &self.later, &self.changes.gone)
     }
 
+    /// Whether it is kept, and has no further value or call that could make up for a wrong result.
+    pub fn is_same(&self) -> bool {
+        !self.is_edited()
+            || self.is_kept() && succession::adds_nothing(self.old, &self.later, &self.changes.gone)
+    }
+
     /// Whether it plainly demands less than before, rather than something else.
     pub fn is_looser(&self) -> bool {
         self.is_edited() && succession::is_looser(self.old, &self.later, &self.changes.gone)

@@ -56,7 +56,15 @@ pub(super) fn is_kept(old: &Test, later: &[&Test], gone: &Gone) -> bool {
     });
     let has_names = old.content.asserted.iter().all(|name| all.words.contains(name) || gone.contains(name));
     let is_turned = is_same_shape && all.negations != old.content.negations;
-    has_values && has_names && !is_turned && !is_looser(old, later, gone)
+    let is_adjusted = later.iter().any(|test| test.content.sums > old.content.sums);
+    has_values && has_names && !is_turned && !is_adjusted && !is_looser(old, later, gone)
+}
+
+/// Whether `later` feeds in and calls nothing beyond what `old` did, under whatever names.
+pub(super) fn adds_nothing(old: &Test, later: &[&Test], gone: &Gone) -> bool {
+    let (all, known) = (joined(later), &old.content);
+    values(&all, gone).iter().all(|value| known.values.iter().any(|old| old == value))
+        && all.calls.len() <= known.calls.len()
 }
 
 /// Whether `later` plainly demands less than `old`, rather than something else.
