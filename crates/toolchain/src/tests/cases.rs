@@ -172,6 +172,7 @@ fn a_moved_test_is_judged_by_what_it_was() {
     let (plain, skipped) = ("def test_a():\n    a()\n", "@pytest.mark.skip\ndef test_a():\n    a()\n");
     let moved = |before, to, after| weakened(&[edit("tests/test_a.py", before, ""), edit(to, "", after)]);
     assert_eq!(moved(skipped, "tests/test_b.py", skipped), []);
+    assert_eq!(moved(plain, "tests/test_utils/test_a.py", plain), []);
     assert_eq!(moved(plain, "tests/test_b.py", skipped)[0].how, Skipped);
     assert_eq!(moved(plain, "tests/old.py", plain)[0].how, Skipped);
 }

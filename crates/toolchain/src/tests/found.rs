@@ -143,7 +143,8 @@ impl Content {
                             | "break"
                             | "return"
                     ));
-                    content.calls.extend(is_call.then(|| token.text.clone()));
+                    let is_wrapper = matches!(&*token.text, "Ok" | "Err" | "Some" | "unwrap_err");
+                    content.calls.extend((is_call && !is_wrapper).then(|| token.text.clone()));
                     content.words.insert(token.text.clone());
                 }
                 _ => {}

@@ -4,9 +4,9 @@ use super::declared::Conventions;
 use crate::syntax::Language;
 use crate::{among, extension, file_name};
 
-const TEST_FOLDERS: &str = "test tests Tests __tests__ e2e androidTest integration_test";
-const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshots__ __mocks__ testutil testutils test_utils \
- test-utils testhelpers test_helpers test-helpers";
+const TEST_FOLDERS: &str = "test tests Tests __tests__ e2e androidTest integration_test testutil testutils \
+    test_utils test-utils testhelpers test_helpers test-helpers";
+const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshots__ __mocks__";
 /// Programs have modules of these names too, so only their data counts.
 const EXPECTED_FOLDERS: &str = "fixtures snapshots golden goldens expected";
 const SET_UP_FILES: [&str; 4] = ["conftest.py", "jest.setup.", "vitest.setup.", "setupTests."];

@@ -153,6 +153,13 @@ fn rows_count_wherever_they_stand() {
         assert_eq!(lost(&format!("describe.each({rows})('%i', (n, want) => {{ {test} }})"), ""), expected);
         assert_eq!(lost(&format!("for (const [n, want] of require('./rows.json')) {test}"), rows), expected);
     }
+    let rust = |name: &str, body: &str| format!("#[test]\nfn {name}() {{ {body} }}\n");
+    let inline = edit("src/lib.rs", &rust("short", "assert_eq!(eval(\"1 +\"), Err(Short));"), "\n");
+    let merged = rust(
+        "errors",
+        "assert_eq!(eval(\"1 0 /\").unwrap_err(), Zero); assert_eq!(eval(\"1 +\").unwrap_err(), Short); assert!(eval(\"a b\").is_err());",
+    );
+    assert_eq!(TestChanges::of(&[inline, edit("tests/a.rs", "", &merged)]).weakened(), []);
     let example = "package a\nfunc ExampleDouble() {\n\tfmt.Println(Double(2))\n\t// Output: 4\n}\n";
     let replaced = |test: &str| TestChanges::of(&[edit("a_test.go", example, test)]).weakened().len();
     assert_eq!([GO, &GO.replace("Double(2)", "Double(3)").replace('4', "6")].map(replaced), [0, 1]);

@@ -37,6 +37,16 @@ function select(mocha, file) {
   };
 }
 
+/**
+ * Mocha has `titlePath` from version 4 on, and a test from a parallel worker has nothing else.
+ * @param {any} test
+ * @returns {string[]}
+ */
+function groupsOf(test) {
+  if (test.titlePath) return test.titlePath().slice(0, -1);
+  return test.parent && !test.parent.root ? [...groupsOf(test.parent), test.parent.title] : [];
+}
+
 /** @param {any} runner */
 function listen(runner) {
   /** @type {Map<any, import("./record.cjs").Test>} */
@@ -47,7 +57,7 @@ function listen(runner) {
    * @param {import("./record.cjs").Status} status
    */
   const note = (test, status, message = "") => {
-    const groups = test.titlePath().slice(0, -1);
+    const groups = groupsOf(test);
     if (status === "Failed" || !seen.has(test)) seen.set(test, { file: test.file, groups, name: test.title, status, message });
   };
   runner.on("pass", (/** @type {any} */ test) => note(test, "Passed"));

@@ -74,7 +74,7 @@ if (require("worker_threads").isMainThread) {
     require("./node.cjs").expect(file, { text, isTestFile, usesNodeTest });
     watchEmitters(file);
   } else {
-    if (file.includes("/node_modules/") || /mocha|jest/.test(text)) watchModules();
+    if (file.includes("/node_modules/") || /mocha|jest|spawn-wrap/.test(text)) watchModules();
     watchEmitters(file);
   }
 }
