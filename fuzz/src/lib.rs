@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use counterfoil_audit::{Evidence, Session, Watch, audit};
-use counterfoil_toolchain::Tree;
 use counterfoil_model::text;
+use counterfoil_toolchain::Tree;
 
 /// A target that takes several texts reads them from one input, with this line between them.
 pub const BETWEEN: &str = "\n%%\n";

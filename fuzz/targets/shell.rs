@@ -6,9 +6,9 @@
 use std::path::Path;
 
 use counterfoil_fuzz::{Files, parts};
+use counterfoil_model::scope::Scope;
 use counterfoil_shell::{effects, parse};
 use counterfoil_toolchain::{Tree, config, outcome, scripts};
-use counterfoil_model::scope::Scope;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [command, output, files] = parts(input);
@@ -24,7 +24,10 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let scope = Scope::new(&[]).unwrap();
     outcome::read(command, Some(0), output, &Default::default(), &scope, &tree);
     for exit in [Some(1), Some(127)] {
-        assert_ne!(outcome::read(command, exit, output, &Default::default(), &scope, &tree), outcome::Reading::Green);
+        assert_ne!(
+            outcome::read(command, exit, output, &Default::default(), &scope, &tree),
+            outcome::Reading::Green
+        );
     }
     for call in effects::calls(command, Path::new("/project"), &|name| (name == "HOME").then(|| "/me".into()))
     {
