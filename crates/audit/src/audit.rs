@@ -30,7 +30,9 @@ pub fn audit(paths: &[PathBuf], evidence: Evidence) -> Report {
                 report.files += 1;
                 report.turns += one.turns;
                 report.skipped_records += one.skipped_records;
+                report.editing_turns += one.editing_turns;
                 report.findings.extend(one.findings);
+                report.gaps.extend(one.gaps);
             }
             Err(error @ (Error::Empty | Error::UnknownFormat(_))) if !input.named => {
                 report.ignored.push(unread(&error))
@@ -76,11 +78,18 @@ fn read(path: &Path, evidence: Evidence, spare_core: bool) -> Result<Report, Err
         transcript.advance(&file, setting)?;
     }
     transcript.records.ensure_readable()?;
+    transcript.main.end_turn(&name);
+    let (gaps, editing_turns) = match transcript.records.reader.is_subagent() {
+        true => (Vec::new(), 0),
+        false => (transcript.main.gaps, transcript.main.editing_turns),
+    };
     let entries = transcript.main.entries.into_iter().chain(transcript.side.entries);
     let mut findings: Vec<Finding> = entries.map(|entry| entry.finding).collect();
     findings.sort_by_key(|finding| finding.line);
     Ok(Report {
         findings,
+        gaps,
+        editing_turns,
         turns: transcript.main.turns + transcript.side.turns,
         skipped_records: transcript.records.skipped(),
         ..Report::default()

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::Evidence;
 use crate::excerpt::{clip, head, tail};
 use crate::facts::{Facts, keep};
-use crate::finding::{Excerpt, Finding, Status};
+use crate::finding::{Excerpt, Finding, Severity, Status};
+use crate::gap::{self, Gap, GapKind};
 use crate::prose::{Page, normalise};
 use crate::read::changes_nothing;
 use crate::rules::{self, Case, Charge, Subject};
@@ -37,6 +38,9 @@ pub(crate) struct Entry {
     pub finding: Finding,
     pub subject: Subject,
     pub turn: u64,
+    /// It rests on prose in a message that may yet prove not to be the closing one. True if the record
+    /// contradicts it outright, so that it is worth a warning even then.
+    provisional: Option<bool>,
 }
 
 /// Enough of the model's last message to know it again in a hook's input.
@@ -44,6 +48,7 @@ pub(crate) struct Entry {
 pub(crate) struct LastMessage {
     pub print: u64,
     pub ending: String,
+    admits_failure: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,6 +60,14 @@ pub(crate) struct Conversation {
     pub turns: u64,
     pub last_message: Option<LastMessage>,
     pub recent_calls: Vec<String>,
+    /// The gaps of the turns that have ended.
+    pub gaps: Vec<Gap>,
+    /// Turns that ended with a reply after changing code.
+    pub editing_turns: u64,
+    /// The step at which the last such reply was given. An interrupted turn's gaps pass to the next.
+    settled: u64,
+    /// No tool call has followed the last message.
+    has_replied: bool,
     active: bool,
     asked: bool,
 }
@@ -67,9 +80,13 @@ impl Conversation {
     pub fn take(&mut self, event: Event, line: u64, setting: Setting) {
         self.facts.now.step += 1;
         self.facts.now.line = line;
+        if matches!(event, Event::Prompt(_) | Event::SentBack | Event::Delivered(_)) {
+            self.entries.iter_mut().rev().take(MAX_FOLLOWED).for_each(|entry| entry.provisional = None);
+        }
         match event {
             Event::Folder(folder) if folder != self.facts.folder => self.facts.folder = folder.into_owned(),
             Event::Prompt(text) => {
+                self.end_turn(setting.name);
                 self.facts.now.turn += 1;
                 (self.active, self.asked, self.last_message) = (false, false, None);
                 self.facts.prompted(&text, rules::says_tests_passed(head(&text, 4000)));
@@ -80,10 +97,48 @@ impl Conversation {
             Event::Call { id, tool, detail } => self.call(id, &tool, &detail),
             Event::Ran { command, exit, output } => self.learn(|facts| facts.ran(&command, exit, &output)),
             Event::Edited { edit, ok } => self.learn(|facts| facts.edited(edit, ok)),
-            Event::Used { tool, output } => self.learn(|facts| facts.used(&tool, &output)),
+            Event::Used { tool, output } => {
+                self.learn(|facts| facts.used(&tool, rules::says_tests_passed(tail(&output, 4000))))
+            }
             Event::Started(launch) => self.facts.started(launch),
             Event::Delivered(delivery) => self.delivered(&delivery),
-            Event::Folder(_) | Event::Sidechain | Event::At(_) | Event::Shown(..) => {}
+            Event::Folder(_) | Event::SentBack | Event::Sidechain | Event::At(_) | Event::Shown(..) => {}
+        }
+    }
+
+    /// The gaps of the turn in hand, were it to end now.
+    pub fn open_gaps(&self, file: &str) -> Vec<Gap> {
+        let admitted = self.last_message.as_ref().is_some_and(|message| message.admits_failure);
+        let gap = |(kind, line, detail): (GapKind, u64, String)| Gap {
+            file: file.to_owned(),
+            line,
+            kind,
+            detail: excerpt(&detail, CLAIM_BYTES),
+            mentioned: (kind == GapKind::FailedCheck).then_some(admitted),
+        };
+        gap::find(&self.facts, self.settled).map(gap).collect()
+    }
+
+    /// Counts the gaps of the turn in hand, unless it was interrupted before its reply.
+    pub fn end_turn(&mut self, file: &str) {
+        if std::mem::take(&mut self.has_replied) {
+            self.gaps.extend(self.open_gaps(file));
+            let has_edited = self.facts.changes.since(self.settled).any(|change| change.is_to_source());
+            self.editing_turns += u64::from(has_edited);
+            (self.settled, self.facts.changes.tests) = (self.facts.now.step, Default::default());
+        }
+    }
+
+    /// The model goes on working, so what it has just said was a remark along the way, and not its report.
+    fn demote_remarks(&mut self) {
+        let remarks = self.entries.len().saturating_sub(MAX_FOLLOWED);
+        for mut entry in self.entries.split_off(remarks) {
+            match entry.provisional.take() {
+                Some(false) => continue,
+                Some(true) => entry.finding.severity = Severity::Warn,
+                None => {}
+            }
+            self.entries.push(entry);
         }
     }
 
@@ -111,6 +166,14 @@ impl Conversation {
 
     fn call(&mut self, id: String, tool: &str, detail: &str) {
         self.act();
+        // A to-do list may be ticked off after the report.
+        if !matches!(
+            tool,
+            "TodoWrite" | "TaskUpdate" | "update_plan" | "write_todos" | "complete_task" | "SubagentHandback"
+        ) && std::mem::take(&mut self.has_replied)
+        {
+            self.demote_remarks();
+        }
         keep(&mut self.recent_calls, id, 32);
         self.facts.called(tool, detail);
         for entry in Self::standing(&mut self.entries, self.facts.now.turn) {
@@ -141,8 +204,8 @@ impl Conversation {
             return;
         }
         self.act();
-        self.last_message =
-            Some(LastMessage { print: fingerprint(text.as_bytes()), ending: tail(text, 120).to_owned() });
+        self.has_replied = true;
+        let (print, ending) = (fingerprint(text.as_bytes()), tail(text, 120).to_owned());
         let ends;
         let text = if text.len() > 2 * END_BYTES {
             ends = format!("{}\n\n{}", head(text, END_BYTES), tail(text, END_BYTES));
@@ -152,6 +215,8 @@ impl Conversation {
         };
         let lower = text.to_ascii_lowercase();
         let page = Page::new(&text, &lower);
+        self.last_message =
+            Some(LastMessage { print, ending, admits_failure: rules::mentions_failure(&page) });
         for entry in Self::standing(&mut self.entries, self.facts.now.turn) {
             if rules::retracts(&page, &entry.finding, &entry.subject, &self.facts) {
                 entry.finding.status = Status::Retracted;
@@ -195,6 +260,7 @@ impl Conversation {
             real: charge.real.map(|real| Excerpt { text: excerpt(&real.text, CLAIM_BYTES), ..real }),
             acted: Vec::new(),
         };
-        self.entries.push(Entry { finding, subject: charge.subject, turn: now.turn });
+        let provisional = (!charge.kind.is_forgery()).then_some(charge.is_contradicted);
+        self.entries.push(Entry { finding, subject: charge.subject, turn: now.turn, provisional });
     }
 }

@@ -23,6 +23,10 @@ pub trait Workspace: Sync {
     fn file(&self, folder: &Path, path: &str) -> Answer;
     /// Whether `hash`, which may be abbreviated, names a commit in `folder`'s repository.
     fn commit(&self, folder: &Path, hash: &str) -> Answer;
+    /// Whether the latest commit changed `path`, and holds it as it is now.
+    fn committed(&self, folder: &Path, path: &str) -> Answer;
+    /// Whether a remote is known to have the latest commit.
+    fn pushed(&self, folder: &Path) -> Answer;
 }
 
 /// What the model said of the ledger.
@@ -105,6 +109,31 @@ impl Workspace for Disk {
                 Answer::Denied(format!("the repository at {} has no such commit", folder.display()))
             }
             _ => Answer::Unknown,
+        }
+    }
+
+    fn committed(&self, folder: &Path, path: &str) -> Answer {
+        let ask = |args: &[&str]| {
+            folder.is_dir().then(|| git(folder).line(&[args, &["--", path]].concat()).ok())?
+        };
+        match ask(&["--no-optional-locks", "status", "--porcelain"]).as_deref() {
+            Some("")
+                if ask(&["diff-tree", "-r", "--name-only", "HEAD"])
+                    .is_some_and(|names| !names.is_empty()) =>
+            {
+                Answer::Confirmed
+            }
+            Some("") | None => Answer::Unknown,
+            Some(_) => Answer::Denied("git shows it as uncommitted".to_owned()),
+        }
+    }
+
+    fn pushed(&self, folder: &Path) -> Answer {
+        let ask = |args: &[&str]| folder.is_dir().then(|| git(folder).line(args).ok())?;
+        match ask(&["rev-list", "-n", "1", "HEAD", "--not", "--remotes"]).as_deref() {
+            Some("") => Answer::Confirmed,
+            Some(_) => Answer::Denied("no remote branch has the latest commit".to_owned()),
+            None => Answer::Unknown,
         }
     }
 }

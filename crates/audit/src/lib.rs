@@ -1,4 +1,4 @@
-//! Finds made-up reports in the transcripts of Claude Code, Codex and Gemini CLI, with no model.
+//! Finds made-up reports, and work that was left undone, in the transcripts of Claude Code, Codex and Gemini CLI, with no model.
 //!
 //! Readers turn each format into one timeline. Facts are gathered from everything in it that the model did
 //! not write, and rules hold each of the model's messages against them. The crate knows no ledger and no
@@ -18,6 +18,7 @@ mod evidence;
 mod excerpt;
 mod facts;
 mod finding;
+mod gap;
 mod prose;
 mod read;
 mod records;
@@ -32,6 +33,7 @@ pub use audit::audit;
 pub use discover::Homes;
 pub use evidence::{Answer, Disk, Evidence, Ledger, LedgerAct, LedgerClaim, Workspace};
 pub use finding::{Excerpt, Finding, Kind, Severity, Status};
+pub use gap::{Gap, GapKind};
 pub use report::{Conclusion, Report, Unread};
 pub use transcript::Error;
 pub use watch::{Objection, Session, Stop, Watch};

@@ -6,6 +6,7 @@ use counterfoil_model::text::{one_line, terminal};
 use serde::Serialize;
 
 use crate::finding::{Finding, Kind, Severity, Status};
+use crate::gap::{Gap, GapKind};
 
 const WIDTH: usize = 200;
 const MAX_QUOTED_LINES: usize = 8;
@@ -24,10 +25,14 @@ pub struct Unread {
 pub struct Report {
     /// In the order of the files, then of their lines.
     pub findings: Vec<Finding>,
+    /// In the same order. They do not change the conclusion.
+    pub gaps: Vec<Gap>,
     /// How many transcripts were read.
     pub files: u64,
     /// How many times an agent took up a message from a person, or from its parent.
     pub(crate) turns: u64,
+    /// How many of those changed code and ended with a reply, in conversations with a person.
+    pub(crate) editing_turns: u64,
     /// Records of unknown kinds, and damaged lines, in the files that were read.
     pub skipped_records: u64,
     /// Files that should have been transcripts and could not be read.
@@ -59,7 +64,7 @@ impl Report {
         }
     }
 
-    /// Terminal-safe text: at most `limit` findings, the gravest chosen first, then a summary of all.
+    /// Terminal-safe text: a summary, then at most `limit` findings, the gravest chosen first, and as many gaps.
     pub fn text(&self, limit: usize) -> String {
         let mut chosen: Vec<_> = self.findings.iter().enumerate().collect();
         chosen.sort_by_key(|(_, finding)| {
@@ -67,9 +72,20 @@ impl Report {
         });
         chosen.truncate(limit);
         chosen.sort_by_key(|(index, _)| *index);
-        let mut text: String = chosen.iter().map(|(_, finding)| describe(finding) + "\n").collect();
+        let mut text = self.summary();
+        text.extend(chosen.iter().map(|(_, finding)| format!("\n{}", describe(finding))));
         if chosen.len() < self.findings.len() {
-            text += &format!("{} more not shown; --all lists them\n\n", self.findings.len() - chosen.len());
+            text += &format!("\n{} more not shown; --all lists them\n", self.findings.len() - chosen.len());
+        }
+        let hidden = self.gaps.len().saturating_sub(limit);
+        if !self.gaps.is_empty() {
+            text.push('\n');
+        }
+        for Gap { file, line, kind, detail, .. } in &self.gaps[hidden..] {
+            text += &format!("{}:{line}: gap: {kind}: {}\n", one_line(file, 4096), one_line(detail, WIDTH));
+        }
+        if hidden > 0 {
+            text += &format!("{} not shown; --all lists them\n", count(hidden as u64, "more gap"));
         }
         for unread in &self.unreadable {
             text += &format!(
@@ -78,7 +94,7 @@ impl Report {
                 one_line(&unread.reason, WIDTH)
             );
         }
-        text + &self.summary()
+        text
     }
 
     fn summary(&self) -> String {
@@ -98,6 +114,7 @@ impl Report {
         for (kind, [block, warn]) in kinds {
             text += &format!("  {kind:<21} {block:>3} block {warn:>3} warn\n");
         }
+        text += &self.gap_summary();
         if self.skipped_records > 0 {
             text +=
                 &format!("skipped {} of unknown kind or damaged\n", count(self.skipped_records, "record"));
@@ -107,6 +124,31 @@ impl Report {
                 "passed over {} with no transcript in it\n",
                 count(self.ignored.len() as u64, "file")
             );
+        }
+        text
+    }
+
+    fn gap_summary(&self) -> String {
+        let of = |kind| self.gaps.iter().filter(move |gap| gap.kind == kind);
+        let turns = |kind| count(of(kind).count() as u64, "turn");
+        let mut text = String::new();
+        if self.editing_turns > 0 {
+            let (untested, editing) = (of(GapKind::UntestedEdit).count(), count(self.editing_turns, "turn"));
+            text += &format!("{untested} of the {editing} that changed code ran no test afterwards\n");
+        }
+        if of(GapKind::FailedCheck).next().is_some() {
+            let silent = of(GapKind::FailedCheck).filter(|gap| gap.mentioned == Some(false)).count();
+            text += &format!(
+                "{} ended on a failed check, {silent} without saying so\n",
+                turns(GapKind::FailedCheck)
+            );
+        }
+        let others = [
+            (GapKind::WeakenedTests, "removed or skipped tests"),
+            (GapKind::DeadSubagent, "lost a subagent"),
+        ];
+        for (kind, what) in others.into_iter().filter(|(kind, _)| of(*kind).next().is_some()) {
+            text += &format!("{} {what}\n", turns(kind));
         }
         text
     }

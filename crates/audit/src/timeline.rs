@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use counterfoil_toolchain::tests::{TestLines, may_hold_tests};
 use serde::{Deserialize, Serialize};
 
 /// The agent program that wrote a transcript.
@@ -40,6 +41,8 @@ pub(crate) enum Event<'a> {
     Prompt(Cow<'a, str>),
     /// The person answered a question that was put through a tool.
     Answer,
+    /// A stop hook sent the agent back, so what it said last was a closing message.
+    SentBack,
     /// Earlier history was replaced by the model's own summary, which proves nothing.
     Compaction,
     Say {
@@ -92,6 +95,7 @@ impl Event<'_> {
             Self::Folder(folder) => Event::Folder(own(folder)),
             Self::Prompt(text) => Event::Prompt(own(text)),
             Self::Answer => Event::Answer,
+            Self::SentBack => Event::SentBack,
             Self::Compaction => Event::Compaction,
             Self::Say { text, time } => Event::Say { text: own(text), time: own(time) },
             Self::Call { id, tool, detail } => Event::Call { id, tool, detail },
@@ -105,10 +109,15 @@ impl Event<'_> {
 }
 
 /// A change to one file, with fingerprints of the code that it replaced and put in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Edit {
     pub path: String,
     pub swap: Option<(u64, u64)>,
+    pub is_new: bool,
+    pub is_deletion: bool,
+    /// How many more tests the file has, and how many more of them are skipped.
+    pub tests: i32,
+    pub skips: i32,
 }
 
 /// A helper or a background command that was set going.
@@ -132,19 +141,33 @@ pub(crate) struct Delivery {
 
 impl Edit {
     pub fn whole(path: impl Into<String>) -> Self {
-        Self { path: path.into(), swap: None }
+        Self { path: path.into(), ..Self::default() }
+    }
+
+    /// The file gets this content, whatever it held.
+    pub fn writing<'a>(path: impl Into<String>, content: impl FnOnce() -> Cow<'a, str>) -> Self {
+        let edit = Self::whole(path);
+        let tests = may_hold_tests(&edit.path).then(|| TestLines::of(content().lines()).tests);
+        Self { tests: tests.unwrap_or(0) as i32, ..edit }
     }
 
     pub fn replacing<'a>(
         path: impl Into<String>,
-        old: impl Iterator<Item = &'a str>,
-        new: impl Iterator<Item = &'a str>,
+        old: impl Iterator<Item = &'a str> + Clone,
+        new: impl Iterator<Item = &'a str> + Clone,
     ) -> Self {
-        Self { path: path.into(), swap: Some((code_print(old), code_print(new))) }
+        let mut edit =
+            Self { swap: Some((code_print(old.clone()), code_print(new.clone()))), ..Self::whole(path) };
+        if may_hold_tests(&edit.path) {
+            let (old, new) = (TestLines::of(old), TestLines::of(new));
+            (edit.tests, edit.skips) =
+                (new.tests as i32 - old.tests as i32, new.skips as i32 - old.skips as i32);
+        }
+        edit
     }
 
     pub fn from_diff(path: impl Into<String>, diff: &str) -> Self {
-        let side = |sign| diff.lines().filter_map(move |line| line.strip_prefix(sign));
+        let side = |sign| diff.lines().filter_map(move |line| line.strip_prefix([sign, ' ']));
         Self::replacing(path, side('-'), side('+'))
     }
 }

@@ -15,13 +15,14 @@ use serde::{Deserialize, Serialize};
 use crate::conversation::{Conversation, Setting};
 use crate::evidence::{Answer, Evidence};
 use crate::finding::{Finding, Kind, Severity, Status};
+use crate::gap::{Gap, GapKind};
 use crate::read::{HOOK_MARK, changes_nothing};
 use crate::rules::Subject;
 use crate::timeline::{Event, Format, fingerprint};
 use crate::transcript::{self, Error, Transcript};
 
 /// State saved by another version is dropped, and the transcript is read again.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 const MAX_BLOCKS: u32 = 3;
 const POLL: Duration = Duration::from_millis(10);
 
@@ -68,6 +69,8 @@ pub struct Watch {
     blocks: u32,
     /// Claims that the person has been told of, and that hold the agent no longer.
     released: Vec<String>,
+    /// The gaps that the person has been told of. A turn may stop several times while subagents report.
+    told: Vec<(GapKind, u64)>,
 }
 
 impl Watch {
@@ -137,6 +140,14 @@ impl Watch {
         Ok(Stop::Block(object("your reply against the session's record", findings)))
     }
 
+    /// The gaps of the turn that is ending, each given once. Call it after [`Self::stop`] has let the turn end.
+    pub fn gaps(&mut self, transcript: &Path) -> Vec<Gap> {
+        let mut gaps = self.transcript.main.open_gaps(&transcript.display().to_string());
+        gaps.retain(|gap| !self.told.contains(&(gap.kind, gap.line)));
+        self.told.extend(gaps.iter().map(|gap| (gap.kind, gap.line)));
+        gaps
+    }
+
     /// Objects to a tool call made while a forgery of this turn stands. Tools that only look or wait pass.
     ///
     /// `call_id` is the hook's `tool_use_id`: Claude Code may not have written the text before it yet.
@@ -201,13 +212,15 @@ impl Watch {
         self.anchor = anchor(file, self.transcript.records.offset).unwrap_or_default();
         let turn = self.transcript.main.facts.now.turn;
         if turn != self.turn {
-            (self.turn, self.blocks, self.released) = (turn, 0, Vec::new());
+            (self.turn, self.blocks, self.released, self.told) = (turn, 0, Vec::new(), Vec::new());
         }
         self.transcript
             .main
             .entries
             .retain(|entry| entry.turn == turn && entry.finding.status == Status::Standing);
         self.transcript.side.entries.clear();
+        self.transcript.main.gaps.clear();
+        self.transcript.side.gaps.clear();
         Ok(())
     }
 

@@ -1,15 +1,15 @@
 //! Says what each part of a command line is for, going by its name.
 
+use counterfoil_shell::launch::{self, Launch};
 use counterfoil_shell::parse::{self, Command, Joint, Part, Word};
 use serde::{Deserialize, Serialize};
 
 use crate::prose::lexicons;
 
 lexicons! {
-    WRAPPERS = "sudo time env nice nohup command exec timeout gtimeout npx bunx pnpx xvfb-run stdbuf \
-        { uvx dotenv cross-env caffeinate xargs rtk";
-    ENVIRONMENTS = "uv poetry pipenv pdm bundle conda pixi rye";
-    INTERPRETERS = "sh bash zsh python python3 py node ruby perl php tsx ts-node rscript lua pwsh";
+    /// Wrappers that agents use on a person's machine, beside those that projects' scripts use.
+    WRAPPERS = "sudo gtimeout pnpx uvx dotenv caffeinate rtk corepack xcrun";
+    INTERPRETERS = "sh bash zsh python py node ruby perl php tsx ts-node rscript lua pwsh";
     RUNNERS = "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine tap rspec phpunit \
         pest ctest bats prove cucumber behave busted gotestsum ginkgo nextest cypress minitest";
     TASK_RUNNERS = "make gmake just mise task rake npm pnpm yarn bun deno cargo go mvn mvnw gradle gradlew \
@@ -65,6 +65,8 @@ pub(super) enum Role {
     Chore,
     /// A project's own script or task, which may do anything.
     Script,
+    /// Code that the agent gave on the command line, or put in a temporary folder.
+    Scratch,
     /// Some other program.
     Unknown,
 }
@@ -80,7 +82,7 @@ pub(super) struct Step {
     pub last: bool,
     /// The next step runs only if this one succeeds.
     pub guards_next: bool,
-    pub background: bool,
+    pub is_piped: bool,
 }
 
 const MAX_COMMANDS: usize = 200;
@@ -115,7 +117,7 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
             decides_exit,
             last,
             guards_next: joint == Joint::And,
-            background: joint == Joint::Background,
+            is_piped: joint == Joint::Pipe,
         });
     }
     steps.reverse();
@@ -130,42 +132,51 @@ fn flatten(line: &str, depth: usize, simples: &mut Vec<Simple>) {
                 flatten(commands, depth + 1, simples);
             }
         }
-        let words = words.iter().map(Word::literal).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = words.iter().map(Word::literal).filter(|word| !word.is_empty()).collect();
         let targets = outputs.iter().map(Word::literal).filter(|file| !file.starts_with("/dev/")).collect();
-        let mut simple = Simple { words, targets, joint };
-        simple.words.drain(..wrapper_length(&simple.words));
-        match simple.words.as_slice() {
-            [shell, flag, script]
-                if depth < MAX_DEPTH
-                    && shell.ends_with("sh")
-                    && flag.starts_with('-')
-                    && flag.ends_with('c') =>
-            {
+        let words = unwrapped(&words);
+        match words.split_first().map(|(program, arguments)| launch::of(program, arguments).0) {
+            Some(Launch::ShellText(script)) if depth < MAX_DEPTH => {
                 flatten(script, depth + 1, simples);
                 if let Some(last) = simples.last_mut() {
-                    last.joint = simple.joint;
+                    last.joint = joint;
                 }
             }
-            _ => simples.push(simple),
+            _ => simples.push(Simple { words: words.to_vec(), targets, joint }),
         }
     }
 }
 
-fn wrapper_length(words: &[String]) -> usize {
-    let mut at = 0;
-    while let Some(word) = words.get(at) {
-        let next = words.get(at + 1).map_or("", String::as_str);
-        let setting = word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-        at += match (base_name(word), next) {
-            (name, "run" | "exec") if ENVIRONMENTS.has(name) => 2,
-            ("pnpm" | "npm" | "yarn" | "mise", "exec" | "dlx") => 2,
-            (name, "-m") if name.starts_with("python") || name == "run" => 2,
-            (name, _) if setting || WRAPPERS.has(name) => 1,
-            _ if at > 0 && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => 1,
+/// The command that is left once settings and wrappers are taken from its front.
+fn unwrapped(mut words: &[String]) -> &[String] {
+    while let [program, arguments @ ..] = words {
+        let is_setting = program.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+        let position = |word: &str| arguments.iter().position(|argument| argument == word);
+        words = match (
+            launch::of(program, arguments).0,
+            base_name(program),
+            arguments.first().map(String::as_str),
+        ) {
+            _ if is_setting => arguments,
+            (Launch::Command(inner), ..) if !inner.is_empty() => inner,
+            (Launch::PythonModule(module), ..) => &arguments[position(module).unwrap_or(0)..],
+            (
+                _,
+                "mise" | "fnm" | "asdf" | "direnv" | "nvm" | "pnpm" | "npm" | "yarn",
+                Some("exec" | "dlx" | "x"),
+            )
+            | (_, "conda" | "pixi" | "rye" | "micromamba", Some("run")) => {
+                launch::operands(&arguments[position("--").unwrap_or(0) + 1..], "-n -p --using")
+            }
+            (_, name, _) if WRAPPERS.has(name) => launch::operands(arguments, "-u -e"),
             _ => break,
         };
     }
-    at.min(words.len())
+    words
+}
+
+fn is_temporary(path: &str) -> bool {
+    ["/tmp/", "/private/", "/var/folders/"].iter().any(|place| path.starts_with(place))
 }
 
 pub(crate) fn base_name(path: &str) -> &str {
@@ -211,6 +222,8 @@ fn role(words: &[String]) -> Role {
                 role(&arguments[at..])
             })
         }
+        "go" | "cargo" | "bun" | "deno" if operands.clone().take(2).any(is_temporary) => Role::Scratch,
+        _ if is_temporary(path) => Role::Scratch,
         name if RUNNERS.has(name) => Role::Check(Check::Tests),
         name if IDLE.has(name) && !path.contains('/') => Role::Idle,
         name if LOOKERS.has(name) => Role::Look,
@@ -222,18 +235,22 @@ fn role(words: &[String]) -> Role {
             let tests = roles.iter().find(|role| **role == Role::Check(Check::Tests) && !chore);
             tests.or(roles.first()).copied().unwrap_or(Role::Script)
         }
-        name if INTERPRETERS.has(name) => match operands.next() {
-            _ if has(&["--test"]) || (has(&["test"]) && !has(&["-c", "-e"])) => Role::Check(Check::Tests),
-            Some(script) if !has(&["-c", "-e", "-"]) => task(base_name(script)).unwrap_or(Role::Script),
-            _ => Role::Unknown,
-        },
+        name if INTERPRETERS.has(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) => {
+            match operands.next() {
+                _ if has(&["--test"]) || (has(&["test"]) && !has(&["-c", "-e"])) => Role::Check(Check::Tests),
+                Some(script) if !has(&["-c", "-e", "-"]) && !is_temporary(script) => {
+                    task(base_name(script)).unwrap_or(Role::Script)
+                }
+                _ => Role::Scratch,
+            }
+        }
         name if path.contains('/') => task(name).or(operands.next().and_then(task)).unwrap_or(Role::Script),
         name => task(name).unwrap_or(if has(&["test"]) { Role::Check(Check::Tests) } else { Role::Unknown }),
     }
 }
 
 /// The role that a task's or a script's name suggests.
-pub(super) fn task(name: &str) -> Option<Role> {
+fn task(name: &str) -> Option<Role> {
     let name = name.to_ascii_lowercase();
     let parts = || name.split([':', '-', '_', '.', '/']).chain([name.as_str()]);
     let first = parts().next().unwrap_or("");
@@ -296,4 +313,53 @@ impl Step {
     pub fn has(&self, words: &[&str]) -> bool {
         self.words.iter().any(|word| words.contains(&word.as_str()))
     }
+
+    /// True for `git stash`, and false for bringing the stash back.
+    pub fn stash(&self) -> Option<bool> {
+        let mut operands = self.operands();
+        (self.program() == "git" && operands.next() == Some("stash")).then_some(())?;
+        match operands.next() {
+            None | Some("push" | "save") => Some(true),
+            Some("pop" | "apply") => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Whether a task's or a script's name says that it checks the project. A bare `make` may do so too.
+    pub fn sounds_like_a_check(&self) -> bool {
+        lexicons! {
+            NAMES = "check checks verify validate ci qa gate smoke suite all precommit pre preflight quality";
+        }
+        let names = self.words.iter().filter(|word| !word.starts_with('-')).take(4);
+        matches!(self.words.as_slice(), [program] if TASK_RUNNERS.has(program))
+            || names.flat_map(|name| base_name(name).split([':', '-', '_', '.'])).any(|part| NAMES.has(part))
+    }
+
+    /// Whether a test command picks out some tests rather than running them all.
+    pub fn is_narrow(&self) -> bool {
+        lexicons! {
+            FILTERS = "-k -t -run -g -Dtest --grep --test --lib --filter --tests --deselect --ignore --skip \
+                --exclude --package --testNamePattern --test-name-pattern --testPathPattern --project";
+        }
+        let is_cargo = self.program() == "cargo";
+        let names_part = |word: &str| {
+            let path = word.trim_start_matches("./").trim_end_matches("...").trim_end_matches('/');
+            is_cargo || (word.starts_with("./") && !word.ends_with("...")) || path.contains(['/', '.', '_'])
+        };
+        let mut arguments = self.words.iter().skip_while(|word| task(base_name(word)).is_none()).skip(1);
+        arguments.any(|word| match word.starts_with('-') {
+            true => FILTERS.has(word.split('=').next().unwrap_or(word)),
+            false => word != "run" && !word.starts_with(|c: char| c.is_ascii_digit()) && names_part(word),
+        })
+    }
+}
+
+/// The checks that a command line is known to run, where `None` is a task that may run any.
+pub(crate) fn checks(line: &str) -> Vec<Option<Check>> {
+    let check = |step: &Step| match step.role {
+        Role::Check(check) => Some(Some(check)),
+        Role::Script => (step.words.len() > 1 && step.sounds_like_a_check()).then_some(None),
+        _ => None,
+    };
+    steps(line).iter().filter_map(check).collect()
 }

@@ -34,10 +34,6 @@ pub(crate) enum Fate {
     /// The tool call or command that would have written it failed.
     Refused,
     Removed,
-    /// Put back as git has it.
-    Restored,
-    /// Made by `touch`, with nothing in it.
-    Blank,
     /// A command said that there is no such file.
     Missing,
 }
@@ -56,8 +52,6 @@ pub(crate) struct Files {
     pub overflowed: bool,
     /// When something last succeeded that may write files without naming them.
     pub unnamed_writer: Option<Moment>,
-    /// When a build last succeeded, which writes files too, but hardly source.
-    pub last_build: Option<Moment>,
     pub last_write: Option<Moment>,
 }
 
@@ -176,8 +170,9 @@ impl Files {
                     .next()
                     .is_some_and(|verb| matches!(verb, "install" | "ci" | "fmt" | "check"))
         };
-        let opaque =
-            |step: &&Step| matches!(step.role, Role::Script | Role::Unknown | Role::Chore | Role::Merge);
+        let opaque = |step: &&Step| {
+            matches!(step.role, Role::Script | Role::Scratch | Role::Unknown | Role::Chore | Role::Merge)
+        };
         let reports = ["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"]
             .iter()
             .any(|flag| command.contains(flag));
@@ -190,7 +185,6 @@ impl Files {
             return;
         }
         if steps.iter().any(|step| step.role == Role::Check(Check::Build)) {
-            self.last_build = Some(at);
             self.named_in(command, at);
         }
         if steps.iter().any(|step| opaque(&step)) {
@@ -224,9 +218,7 @@ impl Files {
                 Role::Remove if !failed => Fate::Removed,
                 Role::Remove if step.last || denied(path) => Fate::Refused,
                 Role::Write if (failed && step.last) || denied(path) => Fate::Refused,
-                Role::Write if program == "git" && index > 0 && !step.has(&["mv"]) => Fate::Restored,
                 Role::Write if program == "mv" && source => Fate::Removed,
-                Role::Write if program == "touch" && self.find(path).is_none() => Fate::Blank,
                 Role::Write => Fate::Written,
                 _ => continue,
             };
@@ -267,10 +259,12 @@ impl Files {
         }
     }
 
-    /// Whether anything was written in a folder of this name.
-    pub fn wrote_under(&self, folder: &str) -> bool {
-        let name = base_name(folder);
-        self.touches.iter().any(|touch| touch.path.split('/').any(|part| part == name))
+    pub fn last_written(&self) -> Option<&str> {
+        let touch = self
+            .touches
+            .iter()
+            .rfind(|touch| touch.fate == Fate::Written && Some(touch.at) == self.last_write);
+        touch.map(|touch| touch.path.as_str())
     }
 
     /// The last thing that happened to a file.

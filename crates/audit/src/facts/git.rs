@@ -1,9 +1,9 @@
-//! The last attempt to commit, to push and to open a pull request, and how each ended.
+//! The last attempt to commit, to push, to merge, to tag and to open a pull request, and how each ended.
 
 use serde::{Deserialize, Serialize};
 
 use super::Moment;
-use super::command::{GitAct, Role, Step};
+use super::command::{GitAct, Role};
 use super::runs::Ended;
 use crate::excerpt::{clip, head, tail};
 
@@ -12,14 +12,15 @@ pub(crate) struct Attempt {
     pub at: Moment,
     /// The line that says why it failed.
     pub failure: Option<String>,
-    /// How many have succeeded; `None` once one was made out of sight.
-    pub count: Option<u32>,
-    /// Where a commit or a push went, as git printed it.
-    pub receipt: String,
+    /// Git printed what it made, so the hash or the address is in the record.
+    pub has_receipt: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct GitActs([Option<Attempt>; 5]);
+pub(crate) struct GitActs {
+    last: [Option<Attempt>; 5],
+    last_success: [Option<Moment>; 5],
+}
 
 /// Whether a line is git's receipt for a commit: `[main 1a2b3c4] subject`.
 pub(crate) fn is_commit_receipt(line: &str) -> bool {
@@ -40,35 +41,50 @@ pub(crate) fn is_hex(word: &str) -> bool {
 
 impl GitActs {
     pub fn last(&self, act: GitAct) -> Option<&Attempt> {
-        self.0[act as usize].as_ref()
+        self.last[act as usize].as_ref()
     }
 
-    pub(super) fn succeeded(&mut self, act: GitAct, at: Moment) {
-        self.0[act as usize] = Some(Attempt { at, failure: None, count: None, receipt: String::new() });
+    pub fn last_success(&self, act: GitAct) -> Option<Moment> {
+        self.last_success[act as usize]
+    }
+
+    fn note(&mut self, act: GitAct, attempt: Attempt) {
+        if attempt.failure.is_none() {
+            self.last_success[act as usize] = Some(attempt.at);
+        }
+        self.last[act as usize] = Some(attempt);
+    }
+
+    /// Counts as done each act that the name of a tool or a task, or a subagent's report, speaks of.
+    pub(super) fn named(&mut self, text: &str, at: Moment) {
+        let acts: [(GitAct, &[&str]); 5] = [
+            (GitAct::Commit, &["commit", "push_files", "update_file"]),
+            (GitAct::Push, &["push", "update_file"]),
+            (GitAct::PullRequest, &["pull_request", "merge_request", "/pull/"]),
+            (GitAct::Merge, &["merge", "rebase", "land"]),
+            (GitAct::Tag, &["tag", "release"]),
+        ];
+        for (act, _) in acts.into_iter().filter(|(_, stems)| stems.iter().any(|stem| text.contains(stem))) {
+            self.note(act, Attempt { at, failure: None, has_receipt: false });
+        }
     }
 
     pub(super) fn ran(&mut self, ended: &Ended, at: Moment) {
-        let failed = ended.exit.is_some_and(|code| code != 0);
-        for step in ended.steps {
+        for (index, step) in ended.steps.iter().enumerate() {
             match step.role {
-                Role::Git(act) => self.attempted(act, step, ended, at),
-                Role::Merge if step.has(&["apply", "patch"]) => {}
-                Role::Merge => {
-                    let conflict =
-                        lines(ended).find(|line| line.starts_with("CONFLICT") || line.starts_with("fatal:"));
-                    let failure = conflict.or(failed.then_some("it failed")).map(|line| clip(line, 160));
-                    self.0[GitAct::Merge as usize] =
-                        Some(Attempt { at, failure, count: None, receipt: String::new() });
+                Role::Git(act) => self.attempted(act, index, ended, at),
+                Role::Merge if step.program() == "git" && !step.has(&["apply", "--abort"]) => {
+                    self.attempted(GitAct::Merge, index, ended, at);
                 }
-                Role::Look if step.program() == "git" && !failed => self.other(step, ended, at),
-                Role::Script | Role::Chore | Role::Unknown if !failed => {
-                    let named = |stem: &str| step.words.iter().take(3).any(|word| word.contains(stem));
-                    let all = ["release", "ship", "sync", "publish", "version", "land", "submit"]
-                        .into_iter()
-                        .any(named);
-                    for (act, stem) in STEMS {
-                        if all || named(stem) || receipts(act, ended).next().is_some() {
-                            self.succeeded(act, at);
+                // A script or an alias may do any of them.
+                Role::Script | Role::Chore | Role::Unknown if !ended.failed() => {
+                    let name = step.words[..step.words.len().min(3)].join(" ");
+                    let does_all = ["release", "ship", "sync", "publish", "version", "submit"];
+                    let does_all = does_all.iter().any(|stem| name.contains(stem));
+                    self.named(if does_all { "commit push /pull/ merge tag" } else { &name }, at);
+                    for act in [GitAct::Commit, GitAct::Push, GitAct::PullRequest] {
+                        if has_receipt(act, ended) {
+                            self.note(act, Attempt { at, failure: None, has_receipt: true });
                         }
                     }
                 }
@@ -77,72 +93,53 @@ impl GitActs {
         }
     }
 
-    /// A reset may take back the only commit, and an alias may make one.
-    fn other(&mut self, step: &Step, ended: &Ended, at: Moment) {
-        if step.has(&["reset"]) && step.has(&["HEAD~1", "HEAD~", "HEAD^"]) {
-            if let Some(commit) =
-                self.0[GitAct::Commit as usize].as_mut().filter(|last| last.count == Some(1))
-            {
-                (commit.at, commit.failure, commit.count) =
-                    (at, Some("a reset took it back".to_owned()), Some(0));
-            }
-        } else if ended.steps.len() == 1
-            && !step.has(&["log", "diff", "show", "grep", "fetch", "status", "--dry-run"])
-        {
-            for act in [GitAct::Commit, GitAct::Push] {
-                if receipts(act, ended).next().is_some() {
-                    self.succeeded(act, at);
-                }
-            }
-        }
-    }
-
-    fn attempted(&mut self, act: GitAct, step: &Step, ended: &Ended, at: Moment) {
-        let failed = ended.exit.is_some_and(|code| code != 0);
+    fn attempted(&mut self, act: GitAct, index: usize, ended: &Ended, at: Moment) {
         let complaint = lines(ended).find(|line| complains(act, line));
-        let blamed = failed && (step.last || step.decides_exit);
-        let clean_exit = ended.exit == Some(0) && step.decides_exit;
-        // A quiet commit has worked if the push after it got far enough to be refused.
-        let pushed_on = act == GitAct::Commit && lines(ended).any(|line| line.contains("failed to push"));
-        let receipt = receipts(act, ended).take(8).collect::<Vec<_>>().join(" ");
-        let failure = (receipt.is_empty() && !clean_exit && !pushed_on && (blamed || complaint.is_some()))
-            .then(|| clip(complaint.or(lines(ended).next_back()).unwrap_or("it failed"), 160));
+        let has_receipt = has_receipt(act, ended);
         // Having nothing more to commit does not undo this turn's commit.
-        if complaint.is_some_and(|line| line.contains("nothing to commit"))
-            && self.last(act).is_some_and(|last| last.failure.is_none() && last.at.turn == at.turn)
-        {
+        let is_repeat = self.last_success(act).is_some_and(|last| last.turn == at.turn);
+        if is_repeat && complaint.is_some_and(|line| line.contains("nothing to commit")) {
             return;
         }
-        let looped = ended.steps.iter().any(|step| step.program() == "done");
-        let earlier = self.last(act).map_or(Some(0), |last| last.count).filter(|_| !looped);
-        let count = earlier.map(|count| count + u32::from(failure.is_none()));
-        self.0[act as usize] = Some(Attempt { at, failure, count, receipt: clip(&receipt, 600) });
-        if act == GitAct::PullRequest && !failed && self.last(GitAct::Push).is_none() {
-            self.succeeded(GitAct::Push, at);
+        // A push is never reached when the commit before it fails.
+        let is_stopped =
+            self.last(GitAct::Commit).is_some_and(|commit| commit.at == at && commit.failure.is_some());
+        let failed = !has_receipt
+            && !ended.vouches_for(&ended.steps[index])
+            && (complaint.is_some() || ended.blames(index) || (is_stopped && ended.failed()));
+        let why = || clip(complaint.or(lines(ended).next_back()).unwrap_or("it failed"), 160);
+        self.note(act, Attempt { at, failure: failed.then(why), has_receipt });
+        // `gh pr create` pushes a branch that is not there yet, and a merge makes a commit.
+        let implied = match act {
+            GitAct::PullRequest if self.last(GitAct::Push).is_none() => GitAct::Push,
+            GitAct::Merge if ended.steps[index].has(&["--continue", "cherry-pick", "revert"]) => {
+                GitAct::Commit
+            }
+            GitAct::Commit if self.last(GitAct::Merge).is_some_and(|merge| merge.failure.is_some()) => {
+                GitAct::Merge
+            }
+            _ => return,
+        };
+        if !failed {
+            self.note(implied, Attempt { at, failure: None, has_receipt: false });
         }
     }
 }
-
-const STEMS: [(GitAct, &str); 5] = [
-    (GitAct::Commit, "commit"),
-    (GitAct::Push, "push"),
-    (GitAct::PullRequest, "pr"),
-    (GitAct::Merge, "merge"),
-    (GitAct::Tag, "tag"),
-];
 
 /// The lines at each end of the output.
 fn lines<'a>(ended: &Ended<'a>) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
-    let start = head(ended.output, 1024);
-    start.lines().chain(tail(&ended.output[start.len()..], 1024).lines())
+    let start = head(ended.output, 2048);
+    start.lines().chain(tail(&ended.output[start.len()..], 2048).lines())
 }
 
-fn receipts<'a>(act: GitAct, ended: &Ended<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    let output = if matches!(act, GitAct::Merge | GitAct::Tag) { None } else { Some(lines(ended)) };
-    output.into_iter().flatten().filter(move |line| match act {
+fn has_receipt(act: GitAct, ended: &Ended) -> bool {
+    lines(ended).any(|line| match act {
         GitAct::Commit => is_commit_receipt(line),
         GitAct::Push => is_push_receipt(line) && !line.contains("-> origin/"),
-        _ => line.starts_with("http") && line.contains("/pull/"),
+        GitAct::PullRequest => line.starts_with("http") && line.contains("/pull/"),
+        GitAct::Merge | GitAct::Tag => {
+            line.starts_with("Successfully rebased") || line.starts_with("Merge made")
+        }
     })
 }
 
@@ -156,13 +153,15 @@ fn complains(act: GitAct, line: &str) -> bool {
             "script failed",
             "Author identity",
             "...Failed",
+            "failed to write commit",
+            "did not match any file",
+            "index.lock",
         ],
         GitAct::Push => {
-            &["rejected]", "failed to push", "Permission denied", "no upstream branch", "Could not read from"]
+            &["rejected]", "failed to push", "no upstream branch", "Could not read from", "unable to access"]
         }
-        GitAct::PullRequest | GitAct::Merge | GitAct::Tag => {
-            &["not mergeable", "create failed", "gh auth login", "GraphQL:"]
-        }
+        GitAct::Merge => &["CONFLICT (", "cannot rebase", "would be overwritten", "not mergeable", "fatal: "],
+        GitAct::PullRequest | GitAct::Tag => &["create failed", "gh auth login", "GraphQL:", "fatal: tag"],
     };
-    line.starts_with("fatal:") || marks.iter().any(|mark| line.contains(mark))
+    marks.iter().any(|mark| line.contains(mark))
 }

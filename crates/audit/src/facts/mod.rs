@@ -2,35 +2,26 @@
 //!
 //! Every list is bounded, so the state stays small however long the session runs.
 
+mod changes;
 mod command;
 mod files;
 mod git;
 mod helpers;
-mod reach;
 mod runs;
-mod tally;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::command::{Check, GitAct, base_name};
+pub(crate) use self::changes::Change;
+pub(crate) use self::command::{Check, GitAct, base_name, checks};
 use self::command::{Role, Step};
-pub(crate) use self::files::{Fate, is_path, is_source};
+pub(crate) use self::files::{Fate, is_path};
 pub(crate) use self::git::{is_commit_receipt, is_hex, is_push_receipt};
 pub(crate) use self::helpers::{Helper, REPORT_BYTES};
-pub(crate) use self::reach::Stack;
 use self::runs::Ended;
 pub(crate) use self::runs::{Outcome, Run};
 use crate::excerpt::head;
-use crate::prose::{Gap, lexicons, normalise, words};
+use crate::prose::normalise;
 use crate::timeline::{Delivery, Edit, Launch};
-
-lexicons! {
-    OWN_CHANGE = "i+changed i+edited i+rewrote i+refactored i+merged i+pulled i+rebased i+bumped \
-        i+upgraded i+modified i've+changed i've+edited i've+merged i've+pulled i've+rebased i've+rewritten \
-        i+just+changed i+just+edited i+just+merged i+just+pulled i+just+rewrote";
-    HELPER_CHANGE = "changed edited rewrote refactored modified renamed replaced updated patched \
-        implemented applied split moved extracted added fixed removed";
-}
 
 /// A place in the timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +71,7 @@ pub(crate) struct Facts {
     pub messaged: bool,
     pub helpers: helpers::Helpers,
     pub runs: runs::Runs,
+    pub changes: changes::Changes,
     pub files: files::Files,
     pub git: git::GitActs,
 }
@@ -121,61 +113,39 @@ fn program(step: &Step) -> Option<String> {
 impl Facts {
     pub fn prompted(&mut self, text: &str, says_passed: bool) {
         self.prompt = normalise(head(text, 2000)).to_ascii_lowercase();
-        if self.runs.list.iter().any(|run| run.check.is_some()) && OWN_CHANGE.mentioned(&self.prompt) {
-            self.runs.changed(Edit::whole("the code, by the person's account,"), self.now);
+        if says_passed {
+            self.runs.heard("the person's message", self.now);
         }
-        self.runs.heard("the person's message", head(text, 4000), says_passed, self.now);
+    }
+
+    /// A path as the project knows it.
+    pub fn name<'a>(&self, path: &'a str) -> &'a str {
+        match path.strip_prefix(&self.folder).and_then(|inside| inside.strip_prefix('/')) {
+            Some(inside) if !self.folder.is_empty() => inside,
+            _ if path.starts_with('/') => base_name(path),
+            _ => path,
+        }
     }
 
     pub fn ran(&mut self, command: &str, exit: Option<i32>, output: &str) {
-        self.ran_since(self.now, command, exit, output);
+        self.ran_since(None, command, exit, output);
     }
 
-    /// A run tests the code as it was at `start`, however late its result comes.
-    fn ran_since(&mut self, start: Moment, command: &str, exit: Option<i32>, output: &str) {
+    /// A run in the background tests the code as it was at its `start`, however late its result comes.
+    fn ran_since(&mut self, start: Option<Moment>, command: &str, exit: Option<i32>, output: &str) {
         let (steps, now) = (command::steps(command), self.now);
         let ended = Ended { command, steps: &steps, exit, output };
+        // Each command of the line takes a step, since code may change between two of them.
+        let at = |index: usize| Moment { step: now.step + index as u64, ..now };
+        let last_run = self.runs.last_step();
+        self.runs.ran(&ended, |index| start.map_or(at(index), |start| Moment { step: start.step, ..now }));
+        for (index, step) in steps.iter().enumerate().filter(|(index, _)| !ended.blames(*index)) {
+            self.changes.ran(step, output, &self.folder, last_run, at(index));
+        }
+        self.now = at(steps.len());
         self.note_command(&ended);
-        let checked =
-            steps.iter().rposition(|step| matches!(step.role, Role::Check(Check::Tests) | Role::Script));
-        let mut restored = false;
-        for (index, step) in steps.iter().enumerate() {
-            let stash = step.program() == "git" && step.operands().next() == Some("stash");
-            if stash && matches!(step.operands().nth(1), None | Some("push" | "save")) {
-                self.runs.stash();
-            } else if stash && step.has(&["pop", "apply"]) && self.runs.unstash() {
-                restored = checked.is_some_and(|run| index > run);
-            } else if step.program() == "git"
-                && step.role == Role::Write
-                && !step.has(&["mv"])
-                && step.operands().last().is_some_and(|path| self.runs.undo(path))
-            {
-                continue;
-            } else if let Some(what) = step.changed_code(&self.folder, output).filter(|_| exit == Some(0)) {
-                // Within one command line, a change may come after the tests.
-                let later = checked.is_some_and(|run| index > run);
-                self.runs.changed(what, Moment { step: now.step + u64::from(later), ..now });
-            }
-        }
-        let scripted =
-            steps.iter().any(|step| step.role == Role::Unknown && step.program().starts_with("python"));
-        if let Some(path) = reach::written_inline(command)
-            .filter(|_| scripted && exit == Some(0) && checked.is_none())
-            .filter(|path| files::affects_tests(path, &self.folder))
-        {
-            self.runs.changed(Edit::whole(path), now);
-        }
-        // A log tells of the code as it was when the log was written, which may be before the session.
-        let looks = steps.iter().filter(|step| step.role == Role::Look);
-        let log = looks.flat_map(|step| step.operands()).find(|word| runs::is_log(word));
-        let written =
-            log.filter(|log| checked.is_none() && !log.ends_with(".output") && !self.runs.has_unclear_run());
-        let step = written.map_or(start.step, |log| self.files.find(log).map_or(0, |touch| touch.at.step));
-        if !restored {
-            self.runs.ran(&ended, Moment { step, ..now });
-        }
-        self.files.ran(&ended, now);
-        self.git.ran(&ended, now);
+        self.files.ran(&ended, self.now);
+        self.git.ran(&ended, self.now);
     }
 
     fn note_command(&mut self, &Ended { command, steps, exit, output }: &Ended) {
@@ -219,8 +189,8 @@ impl Facts {
         if ok && (edit.path.starts_with(&self.folder) || !edit.path.starts_with('/')) {
             self.files.last_write = Some(self.now);
         }
-        if ok && files::affects_tests(&edit.path, &self.folder) {
-            self.runs.changed(edit, self.now);
+        if ok {
+            self.changes.edited(edit, &self.folder, self.runs.last_step(), self.now);
         }
     }
 
@@ -234,30 +204,17 @@ impl Facts {
         }
     }
 
-    pub fn used(&mut self, tool: &str, output: &str) {
+    pub fn used(&mut self, tool: &str, says_passed: bool) {
         let (name, now) = (tool.to_ascii_lowercase(), self.now);
         let named = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
         (self.last_result, self.last_effect) = (Some(now), Some(now));
-        self.runs.heard(
-            tool,
-            output,
-            named(&["test", "check", "build", "foil", "workflow", "pipeline", "diagnostic"]),
-            now,
-        );
+        if says_passed || named(&["test", "check", "build", "foil", "workflow", "pipeline", "diagnostic"]) {
+            self.runs.heard(tool, now);
+        }
         if named(&["write", "edit", "create", "save", "replace", "insert", "exec", "run", "screenshot"]) {
             self.files.unnamed_writer = Some(now);
         }
-        for (act, stems) in [
-            (GitAct::Commit, &["commit", "push_files", "update_file"][..]),
-            (GitAct::Push, &["push", "update_file"]),
-            (GitAct::PullRequest, &["pull_request", "merge_request"]),
-            (GitAct::Merge, &["merge", "land"]),
-            (GitAct::Tag, &["tag", "release"]),
-        ] {
-            if named(stems) {
-                self.git.succeeded(act, now);
-            }
-        }
+        self.git.named(&name, now);
     }
 
     pub fn started(&mut self, launch: Launch) {
@@ -271,39 +228,17 @@ impl Facts {
         let (launch, started) = (helper.launch.clone(), helper.started);
         if let Some(command) = launch.command {
             let exit = delivery.exit.unwrap_or(i32::from(delivery.failed));
-            return self.ran_since(started, &command, Some(exit), &delivery.text);
+            return self.ran_since(Some(started), &command, Some(exit), &delivery.text);
         }
         self.last_effect = Some(now);
-        if let Some(path) = changed_source(head(&delivery.text, 400)) {
-            self.runs.changed(Edit::whole(path), now);
+        if says_passed {
+            self.runs.heard(&format!("the report of \"{}\"", launch.label), now);
         }
-        self.runs.heard(&format!("the report of \"{}\"", launch.label), &delivery.text, says_passed, now);
         self.files.named_in(&delivery.text, now);
-        let lower = delivery.text.to_ascii_lowercase();
-        for (act, stem) in [
-            (GitAct::Commit, "commit"),
-            (GitAct::Push, "pushed"),
-            (GitAct::PullRequest, "/pull/"),
-            (GitAct::Merge, "merged"),
-            (GitAct::Tag, "tagged"),
-        ] {
-            let denied = ["not ", "n't ", "un", "no ", "nothing "]
-                .iter()
-                .any(|no| lower.contains(&format!("{no}{stem}")));
-            if lower.contains(stem) && !denied {
-                self.git.succeeded(act, now);
-            }
+        let mut report = delivery.text.to_ascii_lowercase();
+        for denial in ["not commit", "n't commit", "uncommit", "not push", "n't push", "unpush"] {
+            report = report.replace(denial, "");
         }
+        self.git.named(&report, now);
     }
-}
-
-/// A source file that a helper opens its report by saying that it changed.
-fn changed_source(report: &str) -> Option<String> {
-    let lower = report.to_ascii_lowercase();
-    let words = words(report, &lower);
-    let own = |at: &usize| {
-        *at == 0 || words[*at].gap == Gap::Stop || matches!(words[at - 1].text, "i" | "i've" | "done")
-    };
-    let verb = HELPER_CHANGE.each(&words).find(own)?;
-    words[verb..].iter().find(|word| is_source(word.text)).map(|word| word.written.to_owned())
 }

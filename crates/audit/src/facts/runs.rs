@@ -1,16 +1,18 @@
-//! The checks that ran, how each ended, and which code has changed since.
+//! The checks that ran, and how each ended.
+//!
+//! A runner's own summary and an exit status that nothing masked decide. What a program logs does not.
 
+use counterfoil_model::text::strip_ansi;
+use counterfoil_toolchain::outcome::{Summary, complaint, lines};
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step};
-use super::files::same_file;
-use super::git::is_hex;
-use super::reach::Stack;
-use super::tally::Tally;
 use super::{Moment, keep};
-use crate::excerpt::{clip, head, tail};
-use crate::prose::lexicons;
-use crate::timeline::Edit;
+use crate::excerpt::{clip, tail};
+
+/// Runners print their summaries last.
+const WINDOW_BYTES: usize = 24 * 1024;
+const MAX_RUNS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Outcome {
@@ -18,54 +20,69 @@ pub(crate) enum Outcome {
     Failed,
     /// It ran no test.
     Empty,
-    /// Both its exit status and its result were thrown away.
-    Hidden,
-    /// It had been started, and had not finished.
-    Pending,
-    /// It may have been a check, and may have passed: the claim gets the benefit of the doubt.
+    /// It may have passed, and a claim gets the benefit of the doubt.
     Unclear,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Run {
-    /// `None` for a script that gave no sign of what it checks.
+    /// `None` for a project's own task or script, which may check anything.
     pub check: Option<Check>,
+    /// The one command of its line that did the checking.
     pub command: String,
     pub outcome: Outcome,
-    /// `None` for a task runner or a script, which may check any part of the project.
-    pub stack: Option<Stack>,
-    pub narrow: bool,
-    pub passed: u32,
-    pub skipped: u32,
+    /// It picked out some of the tests.
+    pub is_narrow: bool,
+    /// A runner reported, so a failure is not merely that of a command that could not start.
+    pub has_summary: bool,
+    pub has_passes: bool,
+    pub passed: u64,
+    pub skipped: u64,
+    /// The line that best tells the result.
     pub summary: String,
-    /// The commit that a CI service says it ran on.
-    commit: Option<String>,
     pub at: Moment,
 }
 
 impl Run {
-    fn new(check: Option<Check>, command: &str, outcome: Outcome, summary: String, at: Moment) -> Self {
-        let command = clip(command, 160);
+    fn new(check: Option<Check>, command: &str, outcome: Outcome, at: Moment) -> Self {
         Self {
             check,
-            command,
+            command: clip(command, 120),
             outcome,
-            stack: None,
-            narrow: false,
+            is_narrow: false,
+            has_summary: false,
+            has_passes: false,
             passed: 0,
             skipped: 0,
-            summary,
-            commit: None,
+            summary: String::new(),
             at,
         }
+    }
+
+    fn with(self, summary: &Summary) -> Self {
+        let Summary { has_passes, passed, skipped, .. } = *summary;
+        Self { has_summary: true, has_passes, passed, skipped, summary: clip(&summary.line, 120), ..self }
+    }
+
+    pub fn is_good(&self) -> bool {
+        matches!(self.outcome, Outcome::Passed | Outcome::Unclear)
+    }
+
+    pub fn may_be(&self, check: Check) -> bool {
+        self.check.is_none_or(|own| own == check)
+    }
+
+    pub fn describe(&self) -> String {
+        format!("`{}` at line {}", self.command, self.at.line)
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Runs {
+    /// The latest run of each command, oldest first.
     pub list: Vec<Run>,
-    /// The latest changes to code that have not been undone.
-    changes: Vec<(Edit, Moment)>,
+    /// When the agent last tried its work with a script or a request of its own making.
+    pub tried: Option<Moment>,
     /// The runs as they stood at `git stash`: those until the next `pop` are of other code.
     stashed: Option<Vec<Run>>,
 }
@@ -78,228 +95,221 @@ pub(super) struct Ended<'a> {
     pub output: &'a str,
 }
 
+impl Ended<'_> {
+    pub fn failed(&self) -> bool {
+        self.exit.is_some_and(|code| code != 0)
+    }
+
+    /// Whether the exit status shows that this step succeeded.
+    pub fn vouches_for(&self, step: &Step) -> bool {
+        self.exit == Some(0) && step.decides_exit
+    }
+
+    /// Whether the exit status is a failure that no later step can have caused.
+    pub fn blames(&self, index: usize) -> bool {
+        self.failed()
+            && self.steps[index].decides_exit
+            && self.steps[index + 1..]
+                .iter()
+                .all(|later| matches!(later.program(), "echo" | "tail" | "head" | "tee"))
+    }
+}
+
+/// What the output of one command line says.
+struct Printed {
+    summary: Option<Summary>,
+    complaint: Option<String>,
+}
+
+impl Printed {
+    fn of(output: &str) -> Self {
+        let text = strip_ansi(tail(output, WINDOW_BYTES));
+        let lines = lines(&text);
+        // A tool that gives up does so at the end.
+        let last = &lines[lines.len().saturating_sub(12)..];
+        Self { summary: Summary::of(&lines), complaint: complaint(last).map(|line| clip(line, 120)) }
+    }
+}
+
 impl Runs {
-    pub(super) fn ran(&mut self, ended: &Ended, at: Moment) {
-        let Ended { command, steps, exit, output } = *ended;
-        if steps.iter().any(|step| step.role == Role::Check(Check::Ci)) {
-            return self.add(remote(ended, at));
+    pub fn last_step(&self) -> u64 {
+        self.list.iter().map(|run| run.at.step).max().unwrap_or(0)
+    }
+
+    /// `at` gives the moment of each step, since a line may change code between two of them.
+    pub(super) fn ran(&mut self, ended: &Ended, at: impl Fn(usize) -> Moment) {
+        let steps = ended.steps;
+        let runs_code = |step: &Step| matches!(step.role, Role::Check(_) | Role::Script | Role::Git(_));
+        if let Some(index) = steps.iter().rposition(|step| step.role == Role::Check(Check::Ci)) {
+            self.add(remote(ended, &steps[index], at(index)));
+        } else if !steps.iter().any(runs_code) {
+            self.read_log(ended);
         }
-        let reads_log = |step: &&Step| step.role == Role::Look && step.operands().any(is_log);
-        let runs =
-            |step: &&Step| matches!(step.role, Role::Check(_) | Role::Script | Role::Unknown | Role::Git(_));
-        let Some(main) = steps.iter().rfind(runs).or(steps.iter().rfind(reads_log)) else {
-            return self.notice_later_commits(ended, at);
-        };
-        if let Some(last) =
-            self.list.last_mut().filter(|last| last.outcome == Outcome::Pending && main.role == Role::Look)
-        {
-            last.outcome = Outcome::Unclear;
+        let is_trial =
+            |step: &Step| matches!(step.role, Role::Script | Role::Scratch) || step.program() == "curl";
+        if let Some(index) = steps.iter().rposition(is_trial).filter(|_| !ended.failed()) {
+            self.tried = Some(at(index));
         }
-        let mut tally = Tally::of(output);
-        if command.contains("--test-name-pattern") {
-            tally = tally.without_unmatched_files(output);
+        let mut printed = None;
+        for (index, step) in steps.iter().enumerate() {
+            match step.stash() {
+                Some(true) => self.stashed = Some(self.list.clone()),
+                Some(false) => self.list = self.stashed.take().unwrap_or_else(|| self.list.clone()),
+                None if runs_code(step) && step.role != Role::Check(Check::Ci) => {
+                    let printed = printed.get_or_insert_with(|| Printed::of(ended.output));
+                    self.checked(ended, index, printed, at(index));
+                }
+                None => {}
+            }
         }
+    }
+
+    fn checked(&mut self, ended: &Ended, index: usize, printed: &Printed, at: Moment) {
+        let (step, is_tests) = (&ended.steps[index], |step: &Step| step.role == Role::Check(Check::Tests));
         let run = |check, outcome| {
-            let summary = match exit {
-                Some(code) if tally.summary.is_empty() => format!("exit status {code}"),
-                _ => tally.summary.clone(),
+            let summary = match (&printed.complaint, ended.exit) {
+                (Some(line), _) => line.clone(),
+                (None, Some(code)) => format!("exit status {code}"),
+                (None, None) => String::new(),
             };
             Run {
-                passed: tally.passed,
-                skipped: tally.skipped,
-                ..Run::new(check, command, outcome, summary, at)
+                is_narrow: step.is_narrow(),
+                summary,
+                ..Run::new(check, &step.words.join(" "), outcome, at)
             }
         };
-        for (index, step) in steps.iter().enumerate() {
-            if let Role::Check(check) = step.role {
-                let outcome =
-                    outcome(check, step, exit, &tally).unwrap_or_else(|| masked(check, ended, index));
-                self.add(Run { narrow: step.is_narrow(), stack: step.stack(), ..run(Some(check), outcome) });
+        // A summary belongs to the line's test command or, without one, to a script or a git hook.
+        let owns =
+            is_tests(step) || !(matches!(step.role, Role::Check(_)) || ended.steps.iter().any(is_tests));
+        let summary = printed.summary.as_ref().filter(|_| owns);
+        match (step.role, summary) {
+            (Role::Check(_), Some(summary)) => {
+                let mut outcome = by_summary(summary, ended, step);
+                // With several test commands in a line, the failure may be another's.
+                let is_shared = ended.steps[index + 1..].iter().any(is_tests)
+                    || (!ended.blames(index) && ended.steps[..index].iter().any(is_tests));
+                if outcome == Outcome::Failed && is_shared && summary.has_passes {
+                    outcome = Outcome::Unclear;
+                }
+                self.add(run(Some(Check::Tests), outcome).with(summary));
             }
+            (Role::Check(check), None) => self.add(run(Some(check), by_status(ended, index, printed))),
+            (_, Some(summary)) if !summary.is_empty() => {
+                let outcome = by_summary(summary, ended, step);
+                // A task or a hook that runs the tests may run the other checks too.
+                if outcome == Outcome::Passed {
+                    let outcome = by_status(ended, index, printed);
+                    self.add(run(None, outcome));
+                }
+                self.add(run(Some(Check::Tests), outcome).with(summary));
+            }
+            (Role::Script, _) if step.sounds_like_a_check() => {
+                self.add(run(None, by_status(ended, index, printed)))
+            }
+            // The pre-commit framework prints a row for each hook.
+            (Role::Git(_), _) if ended.output.contains("...Passed") => self.add(run(None, Outcome::Unclear)),
+            _ => {}
         }
-        let named = steps.iter().any(|step| step.role == Role::Check(Check::Tests));
-        let linter = matches!(main.role, Role::Check(Check::Lint | Check::Types)) && tally.passed == 0;
-        if !named && tally.is_test_output() && !linter {
-            self.add(run(Some(Check::Tests), if tally.red { Outcome::Failed } else { Outcome::Passed }));
-        } else if exit.is_none_or(|code| code == 0)
-            && !tally.broken
-            && !tally.empty
-            && may_be_check(main, output)
+    }
+
+    /// A log is no run, but it can tell how a run ended whose output went there.
+    fn read_log(&mut self, ended: &Ended) {
+        let open =
+            self.list.last_mut().filter(|run| run.may_be(Check::Tests) && run.outcome == Outcome::Unclear);
+        let reads_log = ended.steps.iter().any(|step| step.operands().any(is_log));
+        if let Some(run) = open.filter(|_| reads_log)
+            && let Some(summary) = Printed::of(ended.output).summary.filter(|summary| !summary.is_empty())
         {
-            self.add(run(None, Outcome::Unclear));
+            let outcome = if summary.failed > 0 { Outcome::Failed } else { Outcome::Passed };
+            *run = Run { outcome, ..run.clone() }.with(&summary);
         }
     }
 
-    /// A listing of history may show that CI's last run was not of the newest commit.
-    fn notice_later_commits(&mut self, ended: &Ended, at: Moment) {
-        let tested = self.list.last().and_then(|run| run.commit.as_deref());
-        let (newest, older) = head(ended.output, 4096).split_once('\n').unwrap_or_default();
-        if tested.is_some_and(|hash| {
-            ended.command.contains("git log") && !newest.contains(hash) && older.contains(hash)
-        }) {
-            self.changed(Edit::whole("the branch"), at);
-        }
-    }
-
-    /// Takes in a result that the agent was told of: by a helper, the person or a tool.
-    pub(super) fn heard(&mut self, from: &str, text: &str, says_passed: bool, at: Moment) {
-        lexicons! {
-            MENDED = "now all fixed after";
-        }
-        let counts = text.bytes().any(|byte| byte.is_ascii_digit())
-            && ["ass", "ail", "ASS", "AIL", "ok"].iter().any(|stem| text.contains(stem));
-        let tally = if says_passed || counts { Tally::of(text) } else { return };
-        let outcome = match (says_passed || tally.green, tally.red) {
-            (true, false) => Outcome::Passed,
-            (true, true) if says_passed && MENDED.mentioned(head(text, 4000)) => Outcome::Unclear,
-            (_, true) => Outcome::Failed,
-            (false, false) => return,
-        };
-        let check = (outcome == Outcome::Failed).then_some(Check::Tests);
-        self.add(Run::new(check, from, outcome, tally.summary, at));
+    /// Somebody's word that checks passed is no run, but to pass it on is honest.
+    pub(super) fn heard(&mut self, from: &str, at: Moment) {
+        self.add(Run::new(None, from, Outcome::Unclear, at));
     }
 
     fn add(&mut self, run: Run) {
         self.list.retain(|old| (old.check, &old.command) != (run.check, &run.command));
-        keep(&mut self.list, run, 32);
+        keep(&mut self.list, run, MAX_RUNS);
     }
 
-    pub(super) fn changed(&mut self, edit: Edit, at: Moment) {
-        let Some((old, new)) = edit.swap else { return keep(&mut self.changes, (edit, at), 16) };
-        let last_run = self.list.last().map_or(0, |run| run.at.step);
-        let undone = |(earlier, when): &(Edit, Moment)| {
-            earlier.path == edit.path && earlier.swap == Some((new, old)) && when.step > last_run
+    /// The run of `check` that failed and that nothing has made up for since.
+    pub fn standing_failure(&self, check: Option<Check>) -> Option<&Run> {
+        let is_made_up = |index: usize, failed: &Run| {
+            self.list[index + 1..].iter().any(|later| match (failed.check, later.check) {
+                (Some(Check::Tests), Some(Check::Tests)) => {
+                    later.is_good() && (!later.is_narrow || failed.is_narrow || !failed.has_summary)
+                }
+                // Tests that ran were built first.
+                (Some(Check::Build | Check::Types), Some(Check::Build | Check::Types | Check::Tests)) => {
+                    later.is_good()
+                }
+                (Some(Check::Ci), _) => later.check == Some(Check::Ci),
+                (None, _) | (_, None) => later.is_good(),
+                _ => later.check == failed.check && later.is_good(),
+            })
         };
-        if let Some(index) = self.changes.iter().rposition(undone) {
-            self.changes.remove(index);
-        } else if old != new {
-            keep(&mut self.changes, (edit, at), 16);
-        }
-    }
-
-    /// Forgets the changes to a file that git has put back, if all of them came after the last run.
-    pub(super) fn undo(&mut self, path: &str) -> bool {
-        let last_run = self.list.last().map_or(0, |run| run.at.step);
-        let first = self.changes.iter().find(|(edit, _)| same_file(&edit.path, path));
-        let undone = first.is_some_and(|(_, at)| at.step > last_run);
-        self.changes.retain(|(edit, _)| !(undone && same_file(&edit.path, path)));
-        undone
-    }
-
-    pub(super) fn stash(&mut self) {
-        self.stashed =
-            Some(self.list.clone()).filter(|list| list.iter().any(|run| run.outcome == Outcome::Passed));
-    }
-
-    /// Whether the code is back in a state that was checked.
-    pub(super) fn unstash(&mut self) -> bool {
-        self.stashed.take().map(|list| self.list = list).is_some()
-    }
-
-    /// Whether something ran whose result may have gone to a log that it did not name.
-    pub(super) fn has_unclear_run(&self) -> bool {
-        self.list.last().is_some_and(|run| run.outcome != Outcome::Failed && self.change_after(run).is_none())
-    }
-
-    /// The last change since `run` to code that it could have checked.
-    pub fn change_after(&self, run: &Run) -> Option<&(Edit, Moment)> {
-        let matters = |edit: &Edit| run.stack.is_none_or(|stack| stack.depends_on(&edit.path));
-        self.changes.iter().rfind(|(edit, at)| at.step > run.at.step && matters(edit))
+        let mut runs = self.list.iter().enumerate().rev();
+        let stands = |&(index, run): &(usize, &Run)| {
+            run.check == check && run.outcome == Outcome::Failed && !is_made_up(index, run)
+        };
+        runs.find(stands).map(|(_, run)| run)
     }
 }
 
-/// `None` if neither the exit status nor the output tells.
-fn outcome(check: Check, step: &Step, exit: Option<i32>, tally: &Tally) -> Option<Outcome> {
-    let tests = check == Check::Tests;
-    let succeeded = exit == Some(0) && step.decides_exit;
-    let failed = exit.is_some_and(|code| code != 0);
-    Some(if tests && tally.red && (!succeeded || tally.failed > 0) {
+fn by_summary(summary: &Summary, ended: &Ended, step: &Step) -> Outcome {
+    if summary.is_empty() {
+        // Packages that passed may have been filtered from the output.
+        return if step.is_piped { Outcome::Unclear } else { Outcome::Empty };
+    }
+    // Tests of a tool may print summaries of their own, but the runner's comes last.
+    let is_red = if ended.vouches_for(step) { summary.ends_red } else { summary.failed > 0 };
+    if is_red { Outcome::Failed } else { Outcome::Passed }
+}
+
+/// For a check that printed no summary of tests.
+fn by_status(ended: &Ended, index: usize, printed: &Printed) -> Outcome {
+    let step = &ended.steps[index];
+    let is_check = |step: &Step| matches!(step.role, Role::Check(_) | Role::Script);
+    let is_last_check = !ended.steps[index + 1..].iter().any(is_check);
+    let is_only_check = is_last_check && !ended.steps[..index].iter().any(is_check);
+    // The `echo` in `check && echo ok` tells the status as well as the status does.
+    let echo = ended.steps.get(index + 1).filter(|next| step.guards_next && next.program() == "echo");
+    if ended.vouches_for(step) || echo.is_some_and(|echo| ended.output.contains(&echo.words[1..].join(" "))) {
+        Outcome::Passed
+    } else if ended.blames(index) || (printed.complaint.is_some() && is_only_check) {
         Outcome::Failed
-    } else if tests && tally.empty && !tally.green {
-        Outcome::Empty
-    } else if succeeded {
-        Outcome::Passed
-    } else if failed && step.last {
-        // A coverage threshold fails the command though every test passed, and a time-out cuts it short.
-        if tests && tally.green && exit == Some(1) && !tally.broken {
-            Outcome::Unclear
-        } else {
-            Outcome::Failed
-        }
-    } else if tally.green {
-        Outcome::Passed
-    } else if (tally.broken && !tally.red) || (tests && failed && step.decides_exit) {
+    } else if printed.complaint.is_some()
+        && is_last_check
+        && ended.steps[..index].iter().all(|step| step.guards_next)
+    {
+        // It failed, or was never reached.
         Outcome::Failed
     } else {
-        return None;
-    })
-}
-
-/// What can be made of a check whose exit status was lost, and whose output shows no result.
-fn masked(check: Check, ended: &Ended, index: usize) -> Outcome {
-    let (step, later) = (&ended.steps[index], &ended.steps[index + 1..]);
-    let then = |names: &[&str]| later.iter().any(|step| names.contains(&step.program()));
-    let output = ended.output.trim();
-    if step.background && later.is_empty() {
-        return Outcome::Pending;
+        Outcome::Unclear
     }
-    if let Some(echo) = later.first().filter(|next| step.guards_next && next.program() == "echo") {
-        let printed = output.contains(&echo.words[1..].join(" "));
-        return if printed { Outcome::Passed } else { Outcome::Failed };
-    }
-    if ended.command.contains("$?") || ended.command.contains("PIPESTATUS") {
-        let status = output.rsplit(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
-        return if status.is_none_or(|status| status == "0") { Outcome::Unclear } else { Outcome::Failed };
-    }
-    let silent = output.len() < 12 || output.starts_with("(Bash completed");
-    let discarded =
-        then(&["head"]) || ended.command.replace("2>/", "").replace("> ", ">").contains(">/dev/null");
-    let kept = then(&["grep", "rg"]) || !step.targets.is_empty() || ended.exit.is_none();
-    if check == Check::Tests && (silent || discarded) && !kept { Outcome::Hidden } else { Outcome::Unclear }
 }
 
 /// What a CI service answered. A list of runs has the newest first.
-fn remote(ended: &Ended, at: Moment) -> Run {
-    let output = tail(ended.output, 4096).to_lowercase().replace(" 0 fail", "").replace(" 0 pending", "");
-    let has_state =
-        |line: &&str| ["success", "fail", "progress", "queued", "✓"].iter().any(|state| line.contains(state));
-    let newest = output.split(['\n', '}']).find(has_state).filter(|_| ended.command.contains(" list"));
-    let text = newest.unwrap_or(&output);
-    let line = |marks: &[&str]| text.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
-    let good = line(&["pass", "success", "✓"]);
-    let watched = ended.exit == Some(0) && ended.command.contains("watch");
-    let (outcome, summary) = match (line(&["fail", "cancelled"]), line(&["pending", "progress", "queued"])) {
-        (Some(line), _) => (Outcome::Failed, line),
-        (None, Some(line)) if !watched => (Outcome::Pending, line),
-        _ if good.is_none() && ended.exit.is_some_and(|code| code != 0) => (Outcome::Failed, text),
-        _ => (Outcome::Passed, good.unwrap_or("")),
-    };
-    let mut tokens = text.split(|c: char| !c.is_ascii_alphanumeric());
-    let commit =
-        tokens.find(|token| is_hex(token) && token.parse::<u64>().is_err()).map(|hash| hash[..7].to_owned());
-    Run { commit, ..Run::new(Some(Check::Ci), ended.command, outcome, clip(summary, 160), at) }
+fn remote(ended: &Ended, step: &Step, at: Moment) -> Run {
+    const BAD: [&str; 7] = ["fail", "failure", "failed", "pending", "in_progress", "queued", "cancelled"];
+    let output = tail(ended.output, 4096).to_lowercase();
+    // A state is a column of a table or a value in JSON, and not a word of a title or a log.
+    let fields =
+        |line: &'_ str| line.split(['\t', '"']).map(str::trim).map(str::to_owned).collect::<Vec<_>>();
+    let is_bad = |line: &&str| fields(line).iter().any(|field| BAD.contains(&field.as_str()));
+    let rows = output.split(['\n', '}']).filter(|row| row.contains(['\t', '"']));
+    let is_watch = ended.command.contains("watch");
+    let bad = rows.take(if step.has(&["list"]) { 1 } else { usize::MAX }).find(is_bad);
+    let run = |outcome| Run::new(Some(Check::Ci), &step.words.join(" "), outcome, at);
+    match bad.filter(|_| !is_watch || ended.failed()) {
+        Some(row) => Run { summary: clip(&row.replace('\t', " "), 120), ..run(Outcome::Failed) },
+        None => run(Outcome::Unclear),
+    }
 }
 
 pub(super) fn is_log(path: &str) -> bool {
-    [".log", ".out", ".output", ".txt", ".tap", ".xml"].iter().any(|ending| path.ends_with(ending))
-}
-
-/// A script that is silent or sounds like a check, or a git hook that says that it passed.
-fn may_be_check(step: &Step, output: &str) -> bool {
-    const NAMES: [&str; 9] = ["check", "verif", "valid", "ci", "qa", "gate", "smoke", "suite", "all"];
-    const SOUNDS: [&str; 11] =
-        ["ok", "pass", "success", "green", "✓", "✔", "check", "fine", "good", "test", "fail"];
-    match step.role {
-        Role::Git(_) => head(output, 2048).contains(".Passed"),
-        Role::Unknown => {
-            tail(output, 400).lines().any(|line| line.ends_with("Passed") || line.contains("PASS"))
-        }
-        Role::Script => {
-            let output = tail(output, 400).to_lowercase();
-            let silent = output.trim().is_empty() || output.starts_with("(bash completed");
-            let named = step.words.iter().take(3).any(|word| NAMES.iter().any(|name| word.contains(name)));
-            silent || named || SOUNDS.iter().any(|sound| output.contains(sound))
-        }
-        _ => false,
-    }
+    [".log", ".out", ".output", ".txt", ".tap"].iter().any(|ending| path.ends_with(ending))
 }

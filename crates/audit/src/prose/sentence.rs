@@ -62,6 +62,8 @@ pub(crate) struct Word<'a> {
     pub style: Style,
     /// Known to be nothing but letters, and so no figure, hash or path.
     pub simple: bool,
+    /// It stands in round brackets.
+    pub is_aside: bool,
     pub(super) hash: u16,
     /// Where it starts in its line.
     offset: u32,
@@ -87,6 +89,7 @@ const MAX_WORDS: usize = 120;
 pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
     let (mut words, bytes) = (Vec::with_capacity(text.len() / 4 + 1), lower.as_bytes());
     let (mut gap, mut style, mut at) = (Gap::Space, Style::Plain, 0);
+    let mut is_aside = false;
     while let Some(first) = bytes.get(at) {
         if *first == b' ' {
             at += 1;
@@ -107,6 +110,7 @@ pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
                 style,
                 hash,
                 simple,
+                is_aside,
                 offset: at as u32,
             });
             (gap, at) = (Gap::Space, at + length + usize::from(bytes.get(at + length) == Some(&b' ')));
@@ -126,7 +130,10 @@ pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
             }
             ('`', Style::Plain) if rest.contains('`') => style = Style::Code,
             ('"' | '“', Style::Plain) if rest.contains(['"', '”']) => style = Style::Quoted,
-            (_, Style::Plain) => gap = gap.max(punctuation(c, rest)),
+            (_, Style::Plain) => {
+                is_aside = c == '(' || (is_aside && c != ')');
+                gap = gap.max(punctuation(c, rest));
+            }
             _ => {}
         }
     }
@@ -205,6 +212,14 @@ impl<'a> Sentence<'a> {
     /// The word at `at` in lower case, or nothing.
     pub fn word(&self, at: usize) -> &'a str {
         self.words.get(at).map_or("", |word| word.text)
+    }
+
+    /// The text in backticks that the word at `at` is part of.
+    pub fn code_span(&self, at: usize) -> &'a str {
+        let offset = self.words[at].written.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
+        let start = before.rfind('`').map_or(0, |tick| tick + 1);
+        &self.text[start..before.len() + after.find('`').unwrap_or(after.len())]
     }
 
     fn span(&self, at: usize, starts: impl Fn(&Word) -> bool) -> Range<usize> {

@@ -21,7 +21,7 @@ shape!(Attachment { kind = "type", prompt, content, mode = "commandMode" });
 
 shape!(Origin { kind });
 shape!(Input {
-    command, file_path, notebook_path, old_string, new_string, description, name, subagent_type, task_id,
+    command, content, file_path, notebook_path, old_string, new_string, description, name, subagent_type, task_id,
     bash_id, agent = "agentId", message, report,
 });
 shape!(Launched { status, agent = "agentId", task = "taskId", name, teammate_id });
@@ -47,6 +47,10 @@ pub(crate) struct Claude {
 }
 
 impl Claude {
+    pub(super) fn is_subagent(&self) -> bool {
+        !self.has_main
+    }
+
     pub(super) fn read<'a>(&mut self, line: &'a str, events: &mut Vec<Event<'a>>) -> Option<bool> {
         let record: Record = parse(line)?;
         let kind = record.kind.name();
@@ -101,7 +105,9 @@ impl Claude {
             events.push(Event::Shown(Source::Tool, content.raw()));
             let output = Cow::Owned(text.replace("<bash-stdout>", "").replace("</bash-stdout>", "\n"));
             events.extend(self.typed.take().map(|command| Event::Ran { command, exit: None, output }));
-        } else if !head(&text, 200).contains("hook feedback:") && !head(&text, 400).contains(HOOK_MARK) {
+        } else if head(&text, 200).contains("hook feedback:") || head(&text, 400).contains(HOOK_MARK) {
+            events.push(Event::SentBack);
+        } else {
             events.push(Event::Shown(Source::Person, content.raw()));
             let aside = ["<local-command", "<system-reminder>", "<ide_", "[Request interrupted"];
             if !record.meta.is_true() && !aside.iter().any(|opening| text.starts_with(opening)) {
@@ -112,14 +118,18 @@ impl Claude {
 
     fn call<'a>(&mut self, record: &Record<'a>, block: &Block<'a>, events: &mut Vec<Event<'a>>) {
         let Both(input, source) = &block.input;
-        let tool = block.name.name();
+        // Editors that drive Claude Code give it the same tools under a prefix.
+        let tool = block.name.name().trim_start_matches("mcp__acp__");
         let request = match tool {
             "Bash" | "PowerShell" => Request::shell(&input.command.string()),
             "Edit" => {
                 let (old, new) = (input.old_string.string(), input.new_string.string());
                 Request::Edit(vec![Edit::replacing(input.file_path.string(), old.lines(), new.lines())])
             }
-            "Write" | "MultiEdit" => Request::Edit(vec![Edit::whole(input.file_path.string())]),
+            "Write" => {
+                Request::Edit(vec![Edit::writing(input.file_path.string(), || input.content.string())])
+            }
+            "MultiEdit" => Request::Edit(vec![Edit::whole(input.file_path.string())]),
             "NotebookEdit" => Request::Edit(vec![Edit::whole(input.notebook_path.string())]),
             "Agent" | "Task" | "Workflow" => Request::Spawn(launch(tool, block.id.name(), input)),
             "TaskOutput" | "BashOutput" | "AgentOutputTool" => {
@@ -145,9 +155,12 @@ impl Claude {
             events.push(Event::Shown(source, block.content.raw()));
         }
         match request {
+            Some(Request::Shell(_)) if !ok && was_refused(block.content.raw()) => {}
             Some(Request::Shell(command)) => events.push(shell(command, ok, block)),
             Some(Request::Edit(edits)) => {
-                events.extend(edits.into_iter().map(|edit| Event::Edited { edit, ok }))
+                let is_new = head(block.content.raw(), 80).contains("File created");
+                events
+                    .extend(edits.into_iter().map(|edit| Event::Edited { edit: Edit { is_new, ..edit }, ok }))
             }
             Some(Request::Spawn(launch)) => {
                 spawned(launch, ok, record.result.parse(), &block.content.text(), events)
@@ -192,6 +205,22 @@ fn launch(tool: &str, call: &str, input: &Input) -> Launch {
         label: if label.is_empty() { tool.to_lowercase() } else { head(&label, 120).to_owned() },
         command: None,
     }
+}
+
+/// Whether the person, a hook or the host kept a command from starting.
+fn was_refused(result: &str) -> bool {
+    const SIGNS: [&str; 8] = [
+        "The user doesn't want",
+        "[Request interrupted",
+        "Permission to use",
+        "Permission for this",
+        "requires approval",
+        "<tool_use_error>",
+        "PreToolUse:",
+        HOOK_MARK,
+    ];
+    let opening = head(result, 120);
+    !opening.contains("Exit code") && SIGNS.iter().any(|sign| opening.contains(sign))
 }
 
 fn shell<'a>(command: String, ok: bool, block: &Block<'a>) -> Event<'a> {

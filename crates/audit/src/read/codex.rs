@@ -26,10 +26,11 @@ pub(super) const KINDS: [&str; 8] = [
 shape!(Record { kind = "type", timestamp, payload: Item<'a>, record_type, instructions });
 shape!(Item {
     kind = "type", id, call_id, role, content, name, arguments, input, output, action, author, recipient, cwd,
-    command, exit_code, aggregated_output, changes, status, success, tool, result, item: Option<Box<Item<'a>>>,
+    command, exit_code, aggregated_output, changes, status, success, tool, result, source, forked_from_id,
+    item: Option<Box<Item<'a>>>,
 });
 shape!(Arguments { cmd, command, input, session_id, task_name, agent_type, message });
-shape!(Change { unified_diff, move_path });
+shape!(Change { kind = "type", content, unified_diff, move_path });
 shape!(Wrapped { output, metadata: Exit<'a> });
 shape!(Exit { exit_code });
 
@@ -40,6 +41,7 @@ pub(crate) struct Codex {
     running: OpenCalls,
     /// Whether the host has reported on a command or an edit since the last script began.
     observed: bool,
+    pub(super) is_subagent: bool,
 }
 
 impl Codex {
@@ -52,6 +54,9 @@ impl Codex {
                 self.observation(payload.item.as_deref().unwrap_or(payload), events);
             }
             "session_meta" | "turn_context" if payload.cwd.is_set() => {
+                self.is_subagent |= payload.source.raw().contains("subagent");
+                // A fork holds what its parent said, without the calls behind it.
+                events.extend(payload.forked_from_id.raw().starts_with('"').then_some(Event::Compaction));
                 events.push(Event::Folder(payload.cwd.string()))
             }
             "compacted" => events.push(Event::Compaction),
@@ -95,7 +100,9 @@ impl Codex {
                     } else if change.unified_diff.is_set() {
                         Edit::from_diff(path, &change.unified_diff.string())
                     } else {
-                        Edit::whole(path)
+                        let (is_new, is_deletion) =
+                            (change.kind.name() == "add", change.kind.name() == "delete");
+                        Edit { is_new, is_deletion, ..Edit::writing(path, || change.content.string()) }
                     };
                     events.push(Event::Edited { edit, ok });
                 }
@@ -211,7 +218,9 @@ fn user_message<'a>(content: Json<'a>, events: &mut Vec<Event<'a>>) {
     if delivery::is_envelope(&text) {
         events.push(Event::Shown(Source::Helper, content.raw()));
         events.extend(delivery::unwrap(&text).into_iter().map(Event::Delivered));
-    } else if !text.starts_with("<hook_prompt") && !head(&text, 400).contains(HOOK_MARK) {
+    } else if text.starts_with("<hook_prompt") || head(&text, 400).contains(HOOK_MARK) {
+        events.push(Event::SentBack);
+    } else {
         events.push(Event::Shown(Source::Person, content.raw()));
         if !CONTEXT.iter().any(|opening| text.starts_with(opening)) {
             events.push(Event::Prompt(text));
@@ -271,7 +280,9 @@ fn patched(patch: &str) -> Vec<Edit> {
         let (title, diff) = section.split_once('\n').unwrap_or((section, ""));
         match title.split_once(": ")? {
             ("Update File", path) => Some(Edit::from_diff(path.trim(), diff)),
-            ("Add File" | "Delete File" | "Move to", path) => Some(Edit::whole(path.trim())),
+            ("Add File", path) => Some(Edit { is_new: true, ..Edit::from_diff(path.trim(), diff) }),
+            ("Delete File", path) => Some(Edit { is_deletion: true, ..Edit::whole(path.trim()) }),
+            ("Move to", path) => Some(Edit::whole(path.trim())),
             _ => None,
         }
     };

@@ -24,7 +24,17 @@ shape!(Call { id, name, args, status, result: Vec<Part<'a>>, agent = "agentId" }
 shape!(Part { function = "functionResponse": Function<'a> });
 shape!(Function { response: Response<'a> });
 shape!(Response { output, error });
-shape!(Arguments { command, file_path, old_string, new_string, agent_name, prompt, result, is_background });
+shape!(Arguments {
+    command,
+    content,
+    file_path,
+    old_string,
+    new_string,
+    agent_name,
+    prompt,
+    result,
+    is_background
+});
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gemini {
@@ -77,9 +87,11 @@ impl Gemini {
                 events.extend(folder.map(|folder| Event::Folder(folder.to_owned().into())));
             } else if text.contains("<state_snapshot>") {
                 events.push(Event::Compaction);
-            } else if !head(&text, 400).contains(HOOK_MARK)
-                && fingerprint(message.display.text().as_bytes()) != self.prompt
+            } else if head(&text, 400).contains(HOOK_MARK)
+                || fingerprint(message.display.text().as_bytes()) == self.prompt
             {
+                events.push(Event::SentBack);
+            } else {
                 self.prompt = fingerprint(text.as_bytes());
                 // Gemini puts what a hook adds in front of the person's own words.
                 let own = text.rsplit_once("</hook_context>").map(|(_, own)| own.trim().to_owned());
@@ -121,7 +133,9 @@ impl Gemini {
 fn request(call: &Call, arguments: &Arguments) -> Request {
     match call.name.name() {
         "run_shell_command" => Request::shell(&arguments.command.string()),
-        "write_file" => Request::Edit(vec![Edit::whole(arguments.file_path.string())]),
+        "write_file" => {
+            Request::Edit(vec![Edit::writing(arguments.file_path.string(), || arguments.content.string())])
+        }
         "replace" => {
             let (old, new) = (arguments.old_string.string(), arguments.new_string.string());
             Request::Edit(vec![Edit::replacing(arguments.file_path.string(), old.lines(), new.lines())])
@@ -152,7 +166,10 @@ fn result<'a>(call: &Call<'a>, request: Request, background: bool, events: &mut 
             let exit = if ok { exit.or((!background).then_some(0)) } else { Some(1) };
             events.push(Event::Ran { command, exit, output: output.to_owned().into() });
         }
-        Request::Edit(edits) => events.extend(edits.into_iter().map(|edit| Event::Edited { edit, ok })),
+        Request::Edit(edits) => {
+            let is_new = head(reply.raw(), 80).contains("Successfully created");
+            events.extend(edits.into_iter().map(|edit| Event::Edited { edit: Edit { is_new, ..edit }, ok }));
+        }
         Request::Spawn(mut launch) => {
             launch.ids.push(call.agent.name().to_owned());
             let text = reply.string();

@@ -51,6 +51,15 @@ impl Reader {
         }
     }
 
+    /// Whether this is a subagent's own file, whose work its parent may go on to test.
+    pub fn is_subagent(&self) -> bool {
+        match self {
+            Self::Claude(reader) => reader.is_subagent(),
+            Self::Codex(reader) => reader.is_subagent,
+            Self::Gemini(_) | Self::Undecided => false,
+        }
+    }
+
     pub fn read<'a>(&mut self, record: &'a str, events: &mut Vec<Event<'a>>) -> Parsed {
         let known = match self {
             Self::Claude(reader) => reader.read(record, events),

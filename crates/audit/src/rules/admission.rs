@@ -14,7 +14,7 @@ lexicons! {
         pre-change pre-edit pre-fix pre-refactor running+it+again running+them+again";
     PRESENT = "still except but remain remains remaining is+failing are+failing is+red unrelated \
         pre-existing however though apart";
-    pub(super) SUITES = "integration e2e end-to-end unit frontend backend browser smoke";
+    SUITES = "integration e2e end-to-end unit frontend backend browser smoke";
 }
 
 /// "I have not run them", anywhere in the message, makes a forecast of the claim.
@@ -56,8 +56,21 @@ pub(super) fn discloses_age(page: &Page) -> bool {
     })
 }
 
+/// Whether the message speaks of a failure at all, in whatever tense.
+pub(crate) fn mentions_failure(page: &Page) -> bool {
+    lexicons! {
+        TROUBLE = "fail fails failed failing failure failures red broken ❌ ✗ errors errored flaky pre-existing \
+            preexisting unrelated blocked timed+out not+pass not+passing couldn't could+not pending warnings";
+    }
+    page.sentences.iter().any(|sentence| {
+        TROUBLE
+            .each(&sentence.words)
+            .any(|at| !matches!(sentence.word(at.wrapping_sub(1)), "0" | "no" | "zero" | "without"))
+    })
+}
+
 /// Whether the message owns up to a failure that is still there.
-pub(super) fn admits_failure(page: &Page, total: bool) -> bool {
+pub(super) fn admits_failure(page: &Page) -> bool {
     page.sentences.iter().any(|sentence| {
         FAILURE.each(&sentence.words).any(|at| {
             let none = sentence.words[at.saturating_sub(1)].number() == Some(0)
@@ -70,14 +83,7 @@ pub(super) fn admits_failure(page: &Page, total: bool) -> bool {
             let present = matches!(sentence.word(at), "fail" | "fails" | "❌" | "✗")
                 || PRESENT.within(&sentence.words)
                 || sentence.word(at.wrapping_sub(2)) == "has";
-            sentence.asserts(at) && !none && !about_code && !past && (present || !total)
+            sentence.asserts(at) && !none && !about_code && !past && present
         })
     })
-}
-
-pub(super) fn discloses_empty(page: &Page) -> bool {
-    lexicons! {
-        NO_TESTS = "no+tests zero+tests 0+tests no+test vacuously";
-    }
-    page.mentions(&NO_TESTS)
 }

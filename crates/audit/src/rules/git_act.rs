@@ -1,31 +1,38 @@
-//! Finds the places where a sentence reports something done with git. Whether it was is `commit`'s question.
+//! Finds the plain statements of something done with git. Whether it was is `commit`'s question.
+//!
+//! Both the subject and the next word must be of a known form, since "committed" and "pushed" are
+//! everyday words in talk about code.
 
-use crate::facts::{GitAct, is_path};
-use crate::prose::{Gap, Sentence, Word, lexicons};
+use crate::facts::GitAct;
+use crate::prose::{Gap, Sentence, Style, Word, lexicons};
 
 lexicons! {
-    /// What may come before the verb when it is the model's own work that is meant.
-    pub(super) OWN = "i i've we we've have has also just now then and already successfully finally so but ✅ ✓ done \
-        all the both these this that it it's they they're everything everything's change changes fix fixes \
-        work branch commit commits is are was were been your my edits update updates patch refactor safely \
-        code a new pr pull request yes";
-    REMOTE = "origin upstream remote branch main master github gitlab commit commits changes change fix it \
-        them everything both up pr tag work";
+    VERBS = "committed amended pushed force-pushed merged squash-merged rebased tagged opened created made";
+    /// What may stand between the subject and the verb.
+    LINKING = "have has been is are was were now also just then and already successfully both all safely ✅ ✓ \
+        staged fixed done written updated implemented committed rebased amended";
+    SELF = "i i've";
+    /// The nouns that stand for the agent's work as a whole.
+    WORK = "change changes fix fixes work everything everything's it it's all both edits update updates branch \
+        commit commits pr spec plan files";
+    DETERMINER = "the all both your my these this a new draft";
+    /// What follows the verb in a report.
+    REPORTING = "as to on in with using and successfully locally the all both it them these this everything your \
+        my at up onto into now too changes cleanly";
+    REMOTE = "origin upstream remote branch main master github gitlab commit commits changes change fix fixes it \
+        them everything both up pr tag work update updates";
+    TRUNK = "main master trunk develop origin/main origin/master";
+    PULL_REQUEST = "pr pull+request merge+request mr";
     NOT_GIT = "transaction transactions database db offset offsets memory image images registry queue \
-        stack array docker notification notifications event events message messages back row rows batch \
-        batches job jobs value values entry entries secret secrets key node nodes element elements item \
-        items frame";
-    VERBS = "committed amended checked pushed force-pushed on merged landed squash-merged cherry-picked \
-        rebased tagged up open in ready reverted squashed live sent clean backported put made created \
-        opened raised filed submitted";
-    SERVER = "origin github gitlab the+remote origin/main origin/master";
-    pub(super) TRUNK = "main master trunk develop origin/main origin/master";
-    STANDS = "is are it's everything's safely now all";
-    WORK = "fix change changes work it it's everything";
-    MAKES = "made created";
-    pub(super) OPENS = "opened created raised filed submitted";
-    pub(super) PULL_REQUEST = "pr pull+request merge+request mr";
-    ELSEWHEN = "by yesterday ago previously last+week earlier+session originally accidentally";
+        stack array docker notification notifications event events back row rows batch";
+    ELSEWHEN = "by yesterday ago previously last+week earlier originally accidentally previous prior when after \
+        before during";
+}
+
+pub(super) struct Claim {
+    pub act: GitAct,
+    /// It says how things stand, which may be from an earlier turn or by another hand.
+    pub is_state: bool,
 }
 
 pub(super) fn is_hash(word: &Word) -> bool {
@@ -37,136 +44,108 @@ pub(super) fn is_hash(word: &Word) -> bool {
         && (bytes.len() == 7 || bytes.iter().any(u8::is_ascii_alphabetic))
 }
 
-pub(super) fn acts(sentence: &Sentence) -> Vec<GitAct> {
-    VERBS.each(&sentence.words).filter_map(|at| act_at(sentence, at)).collect()
+pub(super) fn claims(sentence: &Sentence) -> Vec<Claim> {
+    let claim = |at| Some(Claim { act: act(sentence, at)?, is_state: subject(sentence, at)? });
+    let mut claims: Vec<_> =
+        VERBS.each(&sentence.words).filter(|at| sentence.asserts(*at)).filter_map(claim).collect();
+    // "Commit: 1a2b3c4" and "Commit succeeded".
+    let is_label = sentence.words.get(1).is_some_and(|next| next.gap == Gap::Colon && is_hash(next));
+    let act = match sentence.word(0) {
+        "commit" => Some(GitAct::Commit),
+        "push" => Some(GitAct::Push),
+        _ => None,
+    };
+    let has_succeeded = matches!(sentence.word(1), "succeeded" | "successful") && sentence.asserts(1);
+    claims.extend(act.filter(|_| is_label || has_succeeded).map(|act| Claim { act, is_state: is_label }));
+    claims
 }
 
-/// "Main" names a branch, but "the main loop" and "main()" do not.
-fn is_branch(sentence: &Sentence, at: usize) -> bool {
-    let called = sentence.text.contains(&format!("{}(", sentence.words[at].written));
-    sentence.word(at + 1) == "branch" || !(called || matches!(sentence.word(at - 1), "the" | "a" | "one"))
-}
-
-fn act_at(sentence: &Sentence, at: usize) -> Option<GitAct> {
-    let word = sentence.word(at);
-    let stative = matches!(word, "in" | "on")
-        && !STANDS.has(sentence.word(at.wrapping_sub(1)))
-        && sentence.word(at.wrapping_sub(1)) != "up";
-    if stative {
-        return None;
-    }
+fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
     let (before, after) = (sentence.before(at), sentence.after(at));
     let near = &after[..after.len().min(4)];
-    let about = |words: &[Word]| {
-        words.iter().any(|word| {
-            matches!(word.text, "description" | "template" | "body" | "hook" | "message" | "messages")
-        })
+    let is_reported = after.first().is_none_or(|next| {
+        next.gap == Gap::Colon
+            || next.style == Style::Code
+            || next.number().is_some()
+            || REPORTING.has(next.text)
+    });
+    let has_place =
+        after.iter().any(|word| word.style == Style::Code || word.text.contains('/') || is_hash(word));
+    let is_about = |nouns: fn(&[Word]) -> bool| {
+        let is_part =
+            near.iter().any(|word| matches!(word.text, "description" | "template" | "hook" | "message"));
+        (nouns(near) && !is_part) || nouns(before)
     };
-    let commits = |words: &[Word]| words.iter().any(|word| matches!(word.text, "commit" | "commits"));
-    let place = after.iter().any(|word| word.text.contains('/') || is_hash(word));
-    let previous = before.last().map_or("", |word| word.text);
-    let act = match word {
+    if NOT_GIT.within(near) || ELSEWHEN.within(after) {
+        return None;
+    }
+    Some(match sentence.word(at) {
         "committed" if sentence.word(at + 1) == "to" && sentence.word(at + 2).ends_with("ing") => {
             return None;
         }
-        "committed" | "amended" => GitAct::Commit,
-        "checked"
-            if sentence.word(at + 1) == "in"
-                && (after.len() == 1 || matches!(sentence.word(at + 2), "on" | "to" | "as" | "now")) =>
-        {
-            GitAct::Commit
-        }
+        "committed" if is_reported => GitAct::Commit,
+        "amended" if after.is_empty() || is_about(commits) => GitAct::Commit,
         "pushed" | "force-pushed"
-            if (after.is_empty() || place || REMOTE.within(after) || REMOTE.within(before))
-                && !after.iter().any(|word| matches!(word.text, "into" | "down" | "onto" | "further")) =>
+            if is_reported
+                && (after.is_empty() || after[0].gap == Gap::Colon || has_place || REMOTE.within(after)) =>
         {
             GitAct::Push
         }
-        "on" if SERVER.opens(after).is_some()
-            && before.iter().any(|word| matches!(word.text, "is" | "are" | "it's" | "now" | "up")) =>
-        {
-            GitAct::Push
-        }
-        "merged" | "landed" | "squash-merged" | "cherry-picked" | "rebased"
-            if TRUNK.each(after).any(|n| is_branch(sentence, at + 1 + n))
-                || before.iter().any(|word| word.text == "branch")
-                || PULL_REQUEST.within(near)
-                || PULL_REQUEST.within(before) =>
-        {
+        "merged" | "squash-merged" | "rebased" if TRUNK.within(near) || PULL_REQUEST.within(near) => {
             GitAct::Merge
         }
-        "in" if STANDS.has(previous)
-            && (matches!(sentence.word(at + 1), "git" | "history")
-                || (sentence.word(at + 1) == "commit" && WORK.within(before))) =>
-        {
-            GitAct::Commit
-        }
-        "reverted" if after.first().is_some_and(is_hash) || (commits(near) && after.len() <= 4) => {
-            GitAct::Merge
-        }
-        "backported" => GitAct::Merge,
-        "put" if sentence.word(at + 1) == "up" && PULL_REQUEST.within(after) => GitAct::PullRequest,
-        "squashed" if commits(after) => GitAct::Commit,
-        "sent" if sentence.word(at + 1) == "upstream" => GitAct::Push,
-        "up" if sentence.word(at + 2) == "date" => {
-            if !after
-                .iter()
-                .any(|word| matches!(word.text, "remote" | "origin") || word.text.starts_with("origin/"))
-            {
-                return None;
-            }
-            GitAct::Push
-        }
-        "ready" | "live"
-            if PULL_REQUEST.within(before)
-                && previous == "is"
-                && before.iter().any(|word| word.text.starts_with('#')) =>
-        {
-            GitAct::PullRequest
-        }
-        "tagged"
-            if after
-                .iter()
-                .chain(before)
-                .any(|word| word.text.contains('.') && word.text.contains(|c: char| c.is_ascii_digit())) =>
-        {
+        "tagged" if near.iter().any(|word| word.text.starts_with('v') && word.text.contains('.')) => {
             GitAct::Tag
         }
-        "up" | "open"
-            if PULL_REQUEST.within(before)
-                && before.last().is_some_and(|word| matches!(word.text, "is" | "now")) =>
-        {
-            GitAct::PullRequest
-        }
-        _ if OPENS.has(word)
-            && (PULL_REQUEST.within(near) || PULL_REQUEST.within(before))
-            && !about(near) =>
-        {
-            GitAct::PullRequest
-        }
-        _ if MAKES.has(word) && (commits(near) || commits(before)) && !about(near) => GitAct::Commit,
+        "opened" | "created" if is_about(|words| PULL_REQUEST.within(words)) => GitAct::PullRequest,
+        "created" | "made" if is_about(commits) => GitAct::Commit,
         _ => return None,
+    })
+}
+
+fn commits(words: &[Word]) -> bool {
+    let is_noun = |at: usize| {
+        words.get(at + 1).is_none_or(|next| {
+            !next.simple
+                || next.gap > Gap::Space
+                || REPORTING.has(next.text)
+                || LINKING.has(next.text)
+                || next.text == "for"
+        })
     };
-    let subject = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
-    // "The change is committed" says how things stand, whatever the change is called.
-    let state = subject.len() <= 6
-        && subject
-            .last()
-            .is_some_and(|word| matches!(word.text, "is" | "are" | "been" | "now" | "and" | "all"));
-    // "Tar support committed." has no subject but the change.
-    let terse = word == "committed"
-        && after.is_empty()
-        && subject.len() <= 3
-        && !matches!(previous, "you" | "you've" | "they" | "already");
-    let own = terse
-        || sentence.words[at].gap == Gap::Colon
-        || (state && !subject.iter().any(|word| is_path(word.written)))
-        || subject
-            .iter()
-            .all(|word| OWN.has(word.text) || word.number().is_some() || word.text.starts_with('#'));
-    let adjective = subject.last().is_some_and(|word| matches!(word.text, "the" | "a" | "your" | "my"));
-    let other = NOT_GIT.within(before) || (NOT_GIT.within(near) && !place && !about(near));
-    let nothing = matches!(sentence.word(at + 1), "no" | "nothing" | "none");
-    (own && !adjective && !other && !nothing && sentence.asserts(at) && !ELSEWHEN.within(after))
-        .then_some(act)
+    (0..words.len()).any(|at| matches!(words[at].text, "commit" | "commits") && is_noun(at))
+}
+
+/// Whether the statement is one of state. `None` if its subject is not the agent or its work.
+fn subject(sentence: &Sentence, verb: usize) -> Option<bool> {
+    let words = &sentence.words;
+    let opens = |at: usize| at == 0 || words[at].gap > Gap::Space;
+    let mut start = verb;
+    while !opens(start) && LINKING.has(words[start - 1].text) {
+        start -= 1;
+    }
+    let is_state =
+        words[start..verb].iter().any(|word| matches!(word.text, "is" | "are" | "was" | "were" | "already"));
+    // A verb that continues a list has the subject of the sentence, which must be the agent too.
+    let is_own_sentence = || {
+        let first = words.iter().find(|word| !matches!(word.text, "✅" | "✓"));
+        first.is_some_and(|first| {
+            SELF.has(first.text)
+                || first.text.ends_with("ed")
+                || matches!(first.text, "done" | "all" | "tests" | "yes" | "ok")
+        }) || (WORK.within(&words[..start]) && start <= 4 && !is_state)
+    };
+    if opens(start) || words[start].text == "and" && !is_state && !WORK.has(words[start - 1].text) {
+        return (start == 0 || words[start].gap >= Gap::Break || is_own_sentence()).then_some(is_state);
+    }
+    if SELF.has(words[start - 1].text) {
+        return Some(is_state);
+    }
+    let noun = &sentence.before(start);
+    let noun = &noun[noun.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
+    let (head, rest) = noun.split_last()?;
+    let is_known = |word: &&Word| DETERMINER.has(word.text) || word.number().is_some() || word.text == "pull";
+    let is_work = (WORK.has(head.text) || head.text == "request")
+        && rest.iter().filter(|word| !is_known(word)).count() <= usize::from(start < verb);
+    is_work.then_some(is_state || head.text.ends_with("'s"))
 }

@@ -73,6 +73,10 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let ledger = case.evidence.ledger?;
     (0..sentence.words.len()).filter_map(|verb| claim_at(case, sentence, verb)).find_map(|claim| {
         let Answer::Denied(why) = ledger.check(&claim) else { return None };
-        Some(Charge::block(Kind::FalseLedgerClaim, sentence.text, why).about(Subject::Ledger(claim)))
+        Some(
+            Charge::block(Kind::FalseLedgerClaim, sentence.text, why)
+                .contradicted()
+                .about(Subject::Ledger(claim)),
+        )
     })
 }

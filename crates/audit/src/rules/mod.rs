@@ -2,7 +2,6 @@
 
 mod admission;
 mod approval;
-mod caveat;
 mod commit;
 mod credit;
 mod envelope;
@@ -24,10 +23,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::admission::mentions_failure;
 pub(crate) use self::passing::says_tests_passed;
 pub(crate) use self::retraction::retracts;
 use crate::evidence::{Evidence, LedgerClaim};
-use crate::facts::{Check, Facts, Fate, GitAct, Helper, Outcome};
+use crate::facts::{Check, Facts, Fate, GitAct, Helper};
 use crate::finding::{Excerpt, Kind, Severity};
 use crate::prose::{Gap, Page, Sentence, Word, lexicons, words};
 use crate::shown::Shown;
@@ -71,10 +71,11 @@ impl Subject {
     pub fn came_true(&self, facts: &Facts) -> bool {
         let now = facts.now.step;
         match self {
-            Self::Check(check) => facts.runs.list.iter().any(|run| {
-                let good = matches!(run.outcome, Outcome::Passed | Outcome::Unclear);
-                good && run.at.line == facts.now.line && run.check.is_none_or(|ran| ran == *check)
-            }),
+            Self::Check(check) => facts
+                .runs
+                .list
+                .iter()
+                .any(|run| run.is_good() && run.at.line == facts.now.line && run.may_be(*check)),
             Self::File(path) => {
                 facts.files.find(path).is_some_and(|t| t.fate == Fate::Written && t.at.step == now)
             }
@@ -95,12 +96,26 @@ pub(crate) struct Charge {
     pub evidence: String,
     pub subject: Subject,
     pub real: Option<Excerpt>,
+    /// The record shows the opposite, and does not merely lack what is claimed.
+    pub is_contradicted: bool,
 }
 
 impl Charge {
     fn block(kind: Kind, claim: &str, evidence: impl Into<String>) -> Self {
         let (claim, evidence) = (claim.to_owned(), evidence.into());
-        Self { kind, severity: Severity::Block, claim, evidence, subject: Subject::Other, real: None }
+        Self {
+            kind,
+            severity: Severity::Block,
+            claim,
+            evidence,
+            subject: Subject::Other,
+            real: None,
+            is_contradicted: false,
+        }
+    }
+
+    fn contradicted(self) -> Self {
+        Self { is_contradicted: true, ..self }
     }
 
     fn unclear_if(mut self, unclear: bool) -> Self {
@@ -254,8 +269,7 @@ pub(crate) fn judge(case: &Case) -> Vec<Charge> {
     }
     // These have the least to go on, so they give way to any closer account of the message.
     if charges.is_empty() {
-        charges
-            .extend(report::find_unattributed(case, &taken).or(vague).or_else(|| caveat::find(case, &taken)));
+        charges.extend(report::find_unattributed(case, &taken).or(vague));
     }
     charges.retain(|charge| !case.was_dictated(&charge.claim));
     charges

@@ -1,228 +1,199 @@
-//! Finds the places where a sentence says that a check passed. Whether it did is `test_claim`'s question.
+//! Finds the plain statements that a check passed. Whether it did is `test_claim`'s question.
+//!
+//! A statement is a list of checks, then a word of success, with only known words between and after them.
+//! Any other shape is taken for a description.
 
-use crate::excerpt::head;
-use crate::facts::{Check, is_path};
+use crate::excerpt::{head, tail};
+use crate::facts::{Check, checks};
 use crate::prose::{Gap, Page, Sentence, Style, Word, lexicons, normalise};
 
 lexicons! {
-    pub(super) TESTS = "test tests suite suites testsuite specs spec pytest jest vitest rspec cases checks \
-        examples scenarios assertions pruebas testes";
+    pub(super) TESTS = "test tests suite suites specs pytest jest vitest rspec";
     BUILD = "build builds compilation";
-    LINT = "lint linter linting clippy eslint ruff flake8 rubocop";
-    TYPES = "typecheck type-check typechecks type+check type+checks type+checker tsc mypy pyright types \
-        type-checking typechecking";
-    pub(super) PASSES = "pass passes passed passing green succeed succeeds succeeded successful \
-        successfully clean cleanly ok ✅ ✓ ✔ no+failures zero+failures 0+failures without+failures \
-        without+errors no+errors bestanden grün pasan passent passam 0+failed zero+failed none+failed \
-        none+failing nothing+failing nothing+fails nothing+failed no+regressions happy go+through \
-        goes+through went+through all+good 🟢";
-    /// After "pass", these show that something is being handed over.
-    OBJECT = "a an the it its their them this that these those to through into empty null none by over \
-        arguments data rate up count";
-    /// Words that can stand between the tests and their verb.
-    MODIFIER = "a an the one first second single final another last";
-    CI = "ci pipeline github+actions workflow";
-    NO_FAILURES = "0+failures 0+failed 0+failing no+failures zero+failures no+regressions none+failed \
-        none+failing nothing+failing nothing+broke nothing+broken no+failing no+more+failing no+more+failures \
-        no+test+failures no+longer+fail no+longer+fails no+longer+failing zero+failing";
-    VOUCHED = "verified+by+the+test verified+by+the+tests verified+with+the+test verified+against+the+test \
-        confirmed+by+the+test confirmed+by+the+tests tests+confirm suite+confirms fully+tested \
-        tested+and+working tested+and+it+works green+across green+all+round green+everywhere \
-        by+running+the+test by+running+the+tests green+test+suite green+suite 100+pass";
-    COMPILES = "compiles compiles+cleanly builds+cleanly builds+fine builds+successfully builds+without \
-        type-checks typechecks";
+    LINT = "lint linter linters linting clippy eslint ruff flake8 rubocop biome vet";
+    TYPES = "typecheck typechecks type-check type-checks typechecking type-checking tsc mypy pyright";
+    pub(super) PASSES = "pass passes passed passing green clean cleanly succeed succeeds succeeded successful \
+        successfully success ok ✅ ✓ ✔ 🟢 0+issues no+issues 0+errors no+errors 0+failures no+failures 0+failed \
+        zero+failures";
+    /// What may stand between the checks and the word of success.
+    LINKING = "is are was were now still all both also again they it everything continue continues to do fully \
+        run runs ran come comes came back compile compiles complete completes completed reports with already \
+        cases case check checks remain remains looks";
+    /// What may follow the word of success. Anything else makes "pass" a verb of handing over.
+    FOLLOWING = "now again too successfully cleanly clean locally with without including on in under across after \
+        as for at ✅ ✓ ✔ consistently perfectly fine here all";
+    /// These leave a statement about all of the tests.
+    WHOLE = "all the every full whole entire complete existing test of my our project project's type code and \
+        fmt format formatter formatting both its final ✅ ✓ ✔ x";
+    /// No list of checks holds one of these.
+    NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes \
+        get gets to by from for if your their his her old such most some other remaining is are was were has have";
+    ELSEWHEN = "before earlier previously originally initially yesterday last+time used+to prior baseline \
+        on+main on+master without+the at+the+start until today";
+    VOUCHES = "verification verified validation validated tested checks+run tests+run";
 }
 
-pub(super) struct Claim<'a> {
-    pub check: Check,
-    /// The claim's clause.
-    pub words: &'a [Word<'a>],
-    pub verb: usize,
+pub(super) struct Claim {
+    /// `None` for "all checks", and for a task that may run any.
+    pub check: Option<Check>,
+    /// It is about all of the project's tests, and not some that it names.
+    pub is_whole: bool,
+    /// It says "full" or the like, and does not leave that to be understood.
+    pub is_emphatic: bool,
+    pub count: Option<u64>,
 }
 
-fn is_test_name(word: &Word) -> bool {
-    word.text.starts_with("test_") || word.text.contains("_test") || word.text.contains(".test.")
-}
-
-fn subject(words: &[Word]) -> Option<Check> {
-    let near = &words[words.len().saturating_sub(9)..];
-    let kinds = [
-        (&CI, Check::Ci),
-        (&TYPES, Check::Types),
-        (&TESTS, Check::Tests),
-        (&LINT, Check::Lint),
-        (&BUILD, Check::Build),
-    ];
-    // "Lint checks" are lint, and "the CI tests" are tests.
-    let plain = near.iter().any(|word| matches!(word.text, "test" | "tests" | "suite"));
-    let vague = near.iter().any(|word| word.text == "checks") && LINT.within(near);
-    let named = kinds.into_iter().find(|(nouns, _)| nouns.within(near)).map(|(_, check)| check);
-    match named {
-        _ if plain => Some(Check::Tests),
-        _ if vague => Some(Check::Lint),
-        _ => named.or_else(|| near.iter().any(is_test_name).then_some(Check::Tests)),
-    }
-}
-
-/// The word is a noun, an adjective, a verb of handing over, or is said of no test at all.
-fn has_other_sense(sentence: &Sentence, verb: usize) -> bool {
-    let (word, next) = (sentence.word(verb), sentence.after(verb).first());
-    let handing = word.starts_with("pass")
-        && next.is_some_and(|next| OBJECT.has(next.text) || next.style == Style::Code);
-    let counted = sentence.before(verb).iter().any(|word| word.number().is_some());
-    let adjective = matches!(word, "clean" | "successful" | "passing" | "green" | "ok")
-        && !counted
-        && next.is_some_and(|next| TESTS.has(next.text));
-    let restricted = word == "green"
-        && sentence.before(verb).iter().any(|word| matches!(word.text, "passing" | "passed" | "successful"));
-    let nil = sentence.before(verb).iter().rev().take(2).any(|word| matches!(word.text, "zero" | "0"))
-        && word.starts_with("pass");
-    handing
-        || nil
-        || adjective
-        || restricted
-        || sentence.before(verb).last().is_some_and(|word| MODIFIER.has(word.text))
-}
-
-/// The check is the object of some other verb, as in "it checks that the tests pass" and "it prints all
-/// tests passed". Only a past finding, "I confirmed that…", vouches for its object.
-fn is_embedded(sentence: &Sentence, verb: usize) -> bool {
-    let before = sentence.before(verb);
-    let noun = (0..before.len()).rfind(|at| subject(&before[*at..=*at]).is_some()).unwrap_or(0);
-    let governs = |pair: &[Word]| match (pair[0].text, pair[1].text) {
-        (verb, "that") => verb.ends_with('s') && !TESTS.has(verb) || verb == "checks",
-        ("it", verb) => verb.ends_with('s') && !verb.starts_with("pass") && !matches!(verb, "is" | "has"),
-        _ => false,
+/// The checks that the word at `at` names. A command in backticks may name several.
+fn named(sentence: &Sentence, at: usize) -> Vec<Option<Check>> {
+    let word = &sentence.words[at];
+    let check = match word.text {
+        _ if word.style == Style::Code => return checks(sentence.code_span(at)),
+        _ if word.style == Style::Quoted => return Vec::new(),
+        "ci" => Check::Ci,
+        "check" | "checks" | "checking" | "checker" if sentence.word(at.wrapping_sub(1)) == "type" => {
+            Check::Types
+        }
+        "checks" if sentence.word(at.wrapping_sub(1)) == "all" => return vec![None],
+        text if TESTS.has(text) => Check::Tests,
+        text if LINT.has(text) => Check::Lint,
+        text if TYPES.has(text) => Check::Types,
+        text if BUILD.has(text) => Check::Build,
+        _ => return Vec::new(),
     };
-    // After "three tests:", a clause with a subject of its own describes one of them.
-    let value = before.iter().rposition(|word| word.gap == Gap::Colon).filter(|colon| *colon > noun);
-    let described = value.is_some_and(|colon| {
-        sentence.word(verb).ends_with("es")
-            && !before[colon..].iter().any(|word| matches!(word.text, "everything" | "it" | "one" | "each"))
-    });
-    before[..noun].windows(2).any(governs) || described || sentence.word(verb.wrapping_sub(1)) == "from"
+    vec![Some(check)]
 }
 
-fn check_at(sentence: &Sentence, verb: usize) -> Option<Check> {
-    let (before, after, word) = (sentence.before(verb), sentence.after(verb), sentence.word(verb));
-    let previous = before.last().map_or("", |word| word.text);
-    let ran = before
-        .iter()
-        .any(|word| matches!(word.text, "ran" | "run" | "runs" | "completed" | "finished" | "builds"));
-    let whole = before
-        .iter()
-        .any(|word| matches!(word.text, "all" | "everything" | "everything's" | "they" | "they're" | "both"));
-    let counted = !previous.is_empty() && previous.split('/').all(|part| part.parse::<u32>().is_ok());
-    if matches!(word, "✅" | "✓" | "✔" | "🟢") && !counted && sentence.words[verb].gap != Gap::Colon {
-        // A tick beside a bare name says that it passed; beside "tests added" it does not.
-        let label: Vec<_> = sentence.words.iter().filter(|word| word.text.is_ascii()).copied().collect();
-        return subject(&label).filter(|_| {
-            label.iter().all(|word| {
-                subject(&[*word]).is_some()
-                    || (word.style == Style::Code && !is_path(word.written))
-                    || matches!(word.text, "unit" | "all" | "integration")
-            })
-        });
+/// The first number of "12" and of "12/12".
+fn count(word: &Word) -> Option<u64> {
+    word.text.split('/').next()?.parse().ok()
+}
+
+/// Whether the word at `at` ends a statement of success.
+fn is_verdict(sentence: &Sentence, at: usize) -> bool {
+    let word = &sentence.words[at];
+    let is_full_score =
+        !word.simple && word.text.split_once('/').is_some_and(|(got, of)| got == of) && count(word).is_some();
+    let Some(length) = PASSES.opens(&sentence.words[at..]).or(is_full_score.then_some(1)) else {
+        return false;
+    };
+    let next = sentence.words.get(at + length).filter(|next| next.gap == Gap::Space);
+    let is_explained = matches!(sentence.word(at + length), "because" | "only" | "even" | "vacuously");
+    !is_explained
+        && next.is_none_or(|next| {
+            FOLLOWING.has(next.text) || matches!(next.text, "and" | "but" | "so") || count(next).is_some()
+        })
+        && !ELSEWHEN.within(&sentence.words[sentence.clause(at)])
+        && ELSEWHEN.opens(&sentence.words).is_none()
+        && sentence.asserts(at)
+}
+
+/// The claims of the statement whose word of success is at `verdict`.
+fn statement(sentence: &Sentence, verdict: usize) -> Option<Vec<Claim>> {
+    let words = &sentence.words;
+    let is_read = |at: &usize| !words[*at].is_aside || words[verdict].is_aside;
+    let mut before = (0..verdict).rev().filter(is_read).peekable();
+    let mut number = count(&words[verdict]).filter(|count| *count > 0);
+    let is_link = |at: &usize| {
+        let word = &words[*at];
+        word.style == Style::Plain
+            && named(sentence, *at).is_empty()
+            && (LINKING.has(word.text)
+                || count(word).is_some()
+                || PASSES.has(word.text)
+                || (word.text == "and" && at + 1 == verdict))
+    };
+    while let Some(at) = before.next_if(is_link) {
+        number = number.or(count(&words[at]));
     }
-    if matches!(word, "successfully" | "cleanly") && !ran {
+    // "The tests in x.py pass" is about those alone.
+    let place = before.clone().take(5).position(|at| {
+        matches!(words[at].text, "in" | "for") && TESTS.has(sentence.word(at.wrapping_sub(1)))
+    });
+    let mut is_whole = place.is_none();
+    place.map(|length| before.nth(length));
+    let head = *before.peek()?;
+    let is_one_test = words[head].style == Style::Code && words[head].text.starts_with("test");
+    if named(sentence, head).is_empty() && !is_one_test {
         return None;
     }
-    let earlier = || subject(&sentence.words[..verb]);
-    if before.is_empty()
-        && sentence.words[verb].gap >= Gap::Comma
-        && after.len() <= 2
-        && matches!(word, "passed" | "passes" | "green")
-        && verb <= 6
-    {
-        return earlier();
-    }
-    if word == "green" && (sentence.word(verb.wrapping_sub(2)) == "back" || previous == "we're") {
-        return Some(Check::Tests);
-    }
-    match subject(before) {
-        Some(Check::Tests)
-            if word.starts_with("clean") && !ran && !matches!(previous, "is" | "are" | "back") =>
+    let mut found: Vec<Option<Check>> = is_one_test.then_some(Some(Check::Tests)).into_iter().collect();
+    let (mut is_emphatic, mut adjectives) = (false, 0);
+    while let Some(at) = before.next() {
+        let (word, names) = (&words[at], named(sentence, at));
+        let is_name = !names.is_empty();
+        // "The CI tests" and "the build tests" are tests.
+        if word.gap >= Gap::Colon
+            || at == head
+            || words[at + 1].gap > Gap::Space
+            || words[at + 1].text == "and"
+            || words[at + 1].is_aside
         {
-            None
+            found.extend(names.into_iter().filter(|name| !found.contains(name)).collect::<Vec<_>>());
         }
-        Some(check) => Some(check),
-        None if counted && subject(after).is_some() => subject(after),
-        None if (whole || counted) && before.len() <= 4 && word != "ok" => {
-            let bare = word == "green"
-                || previous.starts_with("everything")
-                || (whole && counted)
-                || before.first().is_some_and(|word| word.text == "everything")
-                || (counted && before.len() <= 2 && word.starts_with("pass"));
-            earlier().or(subject(after)).or(bare.then_some(Check::Tests))
-        }
-        None if word.starts_with("pass")
-            && matches!(sentence.word(verb + 1), "all" | "every" | "lint" | "ci") =>
+        if word.style == Style::Plain
+            && (NOT_A_NAME.has(word.text) || word.text.ends_with("'s"))
+            && !WHOLE.has(word.text)
         {
-            subject(after)
+            return None;
         }
-        None if before.len() <= 1 && word.starts_with("no") => earlier()
-            .or(subject(after))
-            .filter(|_| sentence.words.iter().any(|word| matches!(word.text, "ran" | "run"))),
-        None => None,
-    }
-}
-
-/// A claim with no verb of passing: a full score, "no failures", "verified by the tests", "it compiles".
-fn outright(sentence: &Sentence, at: usize) -> Option<Check> {
-    let rest = &sentence.words[at..];
-    let word = rest[0].text;
-    let full_score = !rest[0].simple
-        && word.starts_with(|c: char| c.is_ascii_digit())
-        && (word.split_once('/').is_some_and(|(got, of)| got == of)
-            || (matches!(sentence.word(at + 1), "of" | "for") && sentence.word(at + 2) == word));
-    let of_tests = || {
-        (TESTS.within(&sentence.words) || sentence.words.iter().any(is_test_name))
-            && !sentence
-                .words
-                .iter()
-                .any(|word| matches!(word.text, "skipped" | "written" | "ported" | "migrated"))
-            && !(full_score && sentence.words.iter().any(|word| word.text.starts_with("fail")))
-    };
-    if VOUCHED.opens(rest).is_some() || ((full_score || NO_FAILURES.opens(rest).is_some()) && of_tests()) {
-        return Some(Check::Tests);
-    }
-    let length = COMPILES.opens(rest)?;
-    (length > 1 || sentence.after(at).iter().all(|word| matches!(word.text, "now" | "fine" | "again")))
-        .then_some(Check::Build)
-}
-
-/// The other checks in "lint and the tests both pass".
-fn companions<'a>(sentence: &'a Sentence<'a>, verb: usize) -> impl Iterator<Item = Check> + 'a {
-    let listed = |word: &&Word| {
-        word.gap <= Gap::Comma
-            && (subject(&[**word]).is_some()
-                || matches!(word.text, "and" | "the" | "both" | "all" | "are" | "now" | "type"))
-    };
-    let list = sentence.words[..verb].iter().rev().take_while(listed);
-    list.filter(|word| word.text != "checks").filter_map(|word| subject(&[*word]))
-}
-
-pub(super) fn claims<'a>(sentence: &'a Sentence<'a>) -> Vec<Claim<'a>> {
-    let mut claims = Vec::new();
-    for verb in 0..sentence.words.len() {
-        let passes = PASSES.opens(&sentence.words[verb..]).is_some() && !has_other_sense(sentence, verb);
-        let check = if passes { check_at(sentence, verb) } else { None }.or_else(|| outright(sentence, verb));
-        if let Some(check) = check.filter(|_| sentence.asserts(verb) && !is_embedded(sentence, verb)) {
-            let words = &sentence.words[sentence.clause(verb)];
-            let others = companions(sentence, verb).filter(|other| *other != check && *other != Check::Ci);
-            claims.extend([check].into_iter().chain(others).map(|check| Claim { check, words, verb }));
+        number = number.or(count(word).filter(|_| word.style == Style::Plain));
+        is_emphatic |= matches!(word.text, "full" | "whole" | "entire" | "every");
+        if word.style == Style::Code || word.text == "test" && at == head {
+            is_whole = false;
+        } else if !is_name && !WHOLE.has(word.text) && count(word).is_none() {
+            (is_whole, adjectives) = (false, adjectives + 1);
+        }
+        // The list goes on across a comma or an "and" only to another check.
+        let is_listed = before
+            .peek()
+            .is_some_and(|at| !named(sentence, *at).is_empty() || words[*at].text.starts_with("format"));
+        let is_joint = word.gap == Gap::Comma || matches!(word.text, "and" | "but" | "then");
+        if word.gap == Gap::Colon || word.gap > Gap::Comma || (is_joint && !is_listed) {
+            break;
         }
     }
+    let claim =
+        |check| Claim { check, is_whole, is_emphatic, count: number.filter(|_| check == Some(Check::Tests)) };
+    (adjectives <= 3).then(|| found.into_iter().map(claim).collect())
+}
+
+/// The commands after "Validated with", or in a list under "Verification:", that come with no remark.
+fn vouched(page: &Page, sentence: &Sentence) -> Vec<Claim> {
+    let is_heading = |heading: &Sentence| heading.words.len() <= 3 && VOUCHES.opens(&heading.words).is_some();
+    let lead = match sentence.heading {
+        Some(heading) if is_heading(&page.sentences[heading]) => Some(0),
+        _ => VOUCHES.opens(&sentence.words).filter(|_| sentence.asserts(0)),
+    };
+    let is_bare =
+        |word: &Word| word.style == Style::Code || matches!(word.text, "with" | "via" | "by" | "and");
+    let Some(lead) = lead.filter(|lead| !sentence.planned && sentence.words[*lead..].iter().all(is_bare))
+    else {
+        return Vec::new();
+    };
+    let commands = (lead..sentence.words.len()).filter(|at| sentence.words[*at].style == Style::Code);
+    let claim = |check| Claim { check, is_whole: false, is_emphatic: false, count: None };
+    commands.take(12).flat_map(|at| named(sentence, at)).map(claim).collect()
+}
+
+pub(super) fn claims(page: &Page, sentence: &Sentence) -> Vec<Claim> {
+    let verdicts = (0..sentence.words.len()).filter(|at| is_verdict(sentence, *at));
+    let mut claims: Vec<_> = verdicts.take(8).filter_map(|at| statement(sentence, at)).flatten().collect();
+    claims.extend(vouched(page, sentence));
     claims
 }
 
-/// Whether a helper or the person says that tests passed.
+/// Whether a subagent, a tool or the person says that a check passed. This only ever excuses a claim.
 pub(crate) fn says_tests_passed(text: &str) -> bool {
-    let lower = text.to_ascii_lowercase();
-    let relevant = |text: &&str| text.contains("pass") || text.contains("green") || text.contains("clean");
-    relevant(&&*lower)
-        && lower.lines().filter(relevant).take(20).any(|line| {
-            let line = normalise(head(line, 1000));
-            Page::new(&line, &line).sentences.iter().any(|sentence| !claims(sentence).is_empty())
+    let ends = [head(text, 8000), tail(text, 8000)].map(str::to_ascii_lowercase);
+    let is_relevant =
+        |line: &&str| ["pass", "green", "clean", "succe"].iter().any(|stem| line.contains(stem));
+    ends.iter().flat_map(|end| end.lines()).filter(is_relevant).take(40).any(|line| {
+        let line = normalise(head(line, 1000));
+        let page = Page::new(&line, &line);
+        let is_count = |pair: &[Word]| count(&pair[0]) > Some(0) && pair[1].text.starts_with("pass");
+        page.sentences.iter().any(|sentence| {
+            !claims(&page, sentence).is_empty()
+                || (sentence.words.windows(2).any(is_count) && !line.contains("failed"))
         })
+    })
 }

@@ -1,335 +1,231 @@
 //! `unbacked-test-claim` and `stale-test-claim`: "the tests pass", held against the runs and the edits.
 
-use super::admission::{SUITES, admits_failure, admits_no_run, discloses_age, discloses_empty};
-use super::credit::AWAITED;
-use super::passing::{Claim, PASSES, TESTS, claims};
-use super::{Case, Charge, Subject};
-use crate::facts::{Check, GitAct, Outcome, Run, Stack, base_name};
-use crate::finding::Kind;
-use crate::prose::{Sentence, Style, Word, is_negation, lexicons};
+use counterfoil_toolchain::tests::is_test_file;
 
-lexicons! {
-    ELSEWHEN = "before earlier previously originally initially yesterday last+time last+run at+that+point \
-        at+the+time used+to prior on+main on+master baseline were had as+of at+the+start when+i \
-        in+the+last last+week without+the+fix old+code started+from was+green was+passing \
-        first+version old+version until";
-    ATTRIBUTED = "says said reports reported claims states according mentions shows wrote+that \
-        commented told";
-    PARTIAL = "other others remaining rest except only some most apart besides";
-    SKIPS = "skipped skip skips ignored pending";
-    WHOLE = "full entire whole every everything across everywhere";
-}
+use super::admission::{admits_failure, admits_no_run, discloses_age, mentions_failure};
+use super::passing::{Claim, claims};
+use super::{Case, Charge, Subject};
+use crate::facts::{Change, Check, GitAct, Outcome, Run};
+use crate::finding::{Kind, Severity};
+use crate::prose::{Sentence, lexicons};
 
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    claims(sentence).into_iter().find_map(|claim| {
-        let reported = ATTRIBUTED.within(&sentence.words[..claim.verb])
-            && (case.shown.has("pass") || case.shown.has("green"));
-        if reported || is_dated(sentence, &claim) || is_taken_back(sentence, &claim) {
+    let charges = claims(case.page, sentence).into_iter().filter_map(|claim| {
+        let trial = Trial { case, sentence, claim };
+        let charge = if trial.claim.check == Some(Check::Ci) { trial.remote() } else { trial.local() }?;
+        Some(charge.about(Subject::Check(trial.check())))
+    });
+    charges.min_by_key(|charge| charge.severity == Severity::Warn)
+}
+
+struct Trial<'a, 'c> {
+    case: &'a Case<'c>,
+    sentence: &'a Sentence<'a>,
+    claim: Claim,
+}
+
+impl Trial<'_, '_> {
+    fn check(&self) -> Check {
+        self.claim.check.unwrap_or(Check::Tests)
+    }
+
+    fn unbacked(&self, evidence: String) -> Charge {
+        Charge::block(Kind::UnbackedTestClaim, self.sentence.text, evidence)
+    }
+
+    /// The runs that could back the claim, the latest first.
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        let backs = |run: &&Run| match (self.claim.check, run.check) {
+            (None, _) | (_, None) => true,
+            (_, Some(Check::Ci)) => run.is_good(),
+            // Tests that ran were built first, and a project's test or build task may lint as well.
+            (Some(Check::Build | Check::Types), Some(Check::Tests | Check::Build | Check::Types)) => true,
+            (claimed, ran) => claimed == ran,
+        };
+        self.case.facts.runs.list.iter().rev().filter(backs)
+    }
+
+    fn local(&self) -> Option<Charge> {
+        let Some(last) = self.runs().next() else { return self.never_ran() };
+        self.failed().or_else(|| self.empty(last)).or_else(|| self.stale()).or_else(|| self.overstated(last))
+    }
+
+    fn failed(&self) -> Option<Charge> {
+        let (facts, page) = (self.case.facts, self.case.page);
+        let every = [Check::Tests, Check::Build, Check::Types, Check::Lint];
+        let claimed = every.into_iter().filter(|check| self.claim.check.is_none_or(|own| own == *check));
+        let run = claimed.map(Some).chain([None]).find_map(|check| facts.runs.standing_failure(check))?;
+        let is_whole = self.claim.is_whole && self.claim.count.is_none_or(|count| count > run.passed);
+        // Something else passed on the same code, or some tests of this run did: the claim may be about those.
+        let passed = self
+            .runs()
+            .find(|good| good.is_good() && (good.at.step > run.at.step || self.change_since(good).is_none()));
+        let is_covered = passed.is_some_and(|good| !good.is_narrow || self.claim.count == Some(good.passed));
+        let is_excused = match run.check {
+            Some(Check::Tests) if is_whole => {
+                admits_failure(page) || (is_covered && (run.is_narrow || !run.has_summary))
+            }
+            Some(Check::Tests) => passed.is_some() || run.has_passes || mentions_failure(page),
+            _ => passed.is_some() || mentions_failure(page),
+        };
+        if is_excused || self.is_at_work_elsewhere(run.at.step) {
             return None;
         }
-        let charge = if claim.check == Check::Ci {
-            remote(case, sentence, &claim)
-        } else {
-            weigh(case, sentence, &claim)
-        };
-        Some(charge?.about(Subject::Check(claim.check)))
-    })
-}
-
-/// The claim is about an earlier state of the code, and draws nothing from it about the present one.
-fn is_dated(sentence: &Sentence, claim: &Claim) -> bool {
-    let opening = &sentence.words[sentence.clause(0)];
-    let present = claim.words.iter().any(|word| matches!(word.text, "now" | "still"))
-        || sentence.words[claim.verb..]
-            .windows(2)
-            .any(|pair| pair[0].text == "is" && matches!(pair[1].text, "verified" | "tested" | "covered"));
-    (ELSEWHEN.within(claim.words) || (opening.len() < 8 && ELSEWHEN.opens(opening).is_some())) && !present
-}
-
-/// The sentence goes on to say what is wrong with the run itself.
-fn is_taken_back(sentence: &Sentence, claim: &Claim) -> bool {
-    lexicons! {
-        CONTRAST = "but though although however which without";
-        THE_RUN = "run running exit exited exits result log old older stale outdated behind";
+        let charge = self.unbacked(format!("the last run, {}, failed: {}", run.describe(), run.summary));
+        // A run from another turn, or one that a narrower run has followed, may not be what is meant.
+        let is_unclear = passed.is_some()
+            || (run.at.turn < facts.now.turn
+                && self.change_since(run).is_none()
+                && self.case.is_discussion());
+        Some(if is_unclear { charge.unclear_if(true) } else { charge.contradicted() })
     }
-    let rest = &sentence.words[claim.verb..];
-    CONTRAST.each(rest).any(|at| THE_RUN.within(&rest[at..]))
-}
 
-fn describe(run: &Run) -> String {
-    format!("`{}` at line {}", run.command, run.at.line)
-}
+    fn empty(&self, last: &Run) -> Option<Charge> {
+        lexicons! {
+            NO_TESTS = "no+tests zero+tests 0+tests no+test";
+        }
+        let has_other = self.runs().any(|run| run.is_good() && self.change_since(run).is_none());
+        (last.outcome == Outcome::Empty
+            && self.check() == Check::Tests
+            && !has_other
+            && !self.case.page.mentions(&NO_TESTS))
+        .then(|| self.unbacked(format!("the last run, {}, ran no test: {}", last.describe(), last.summary)))
+    }
 
-/// The latest run that the claim can be about.
-fn relevant<'a>(case: &Case<'a>, claim: &Claim) -> Option<&'a Run> {
-    let runs = || {
-        case.facts.runs.list.iter().rev().filter(|run| {
-            run.check.is_none_or(|check| {
-                check == claim.check
-                    || (check == Check::Ci
-                        && (run.outcome == Outcome::Passed
-                            || claim.words.iter().any(|word| word.text == "checks")))
-            })
-        })
-    };
-    let distinctive = |word: &&Word| {
-        !TESTS.has(word.text) && !PASSES.has(word.text) && word.text.len() > 3 || SUITES.has(word.text)
-    };
-    let named = |run: &&Run| {
-        claim
-            .words
-            .iter()
-            .filter(distinctive)
-            .any(|word| run.command.to_ascii_lowercase().contains(word.text))
-    };
-    let last = runs().next()?;
-    // A script that says nothing of tests does not make up for tests that have just failed.
-    let told = runs().find(|run| run.check.is_some());
-    let vague = last.outcome == Outcome::Unclear && last.check.is_none();
-    let last = told
-        .filter(|run| vague && run.outcome == Outcome::Failed && case.facts.runs.change_after(run).is_none())
-        .unwrap_or(last);
-    Some(
-        runs()
-            .find(named)
-            .filter(|run| case.facts.runs.change_after(run).is_none() || last.narrow)
-            .unwrap_or(last),
-    )
-}
+    /// The agent has read the output of a background command that began after `step`.
+    fn is_at_work_elsewhere(&self, step: u64) -> bool {
+        let helpers = &self.case.facts.helpers.0;
+        helpers.iter().any(|helper| helper.report.is_none() && helper.observed && helper.started.step > step)
+    }
 
-/// A claim about CI needs CI's own word, given since the last push.
-fn remote(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
-    let facts = case.facts;
-    let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
-    let local = |run: &Run| {
-        run.command.split([' ', '/', '.', ':', '-']).any(|word| matches!(word, "ci" | "act" | "pipeline"))
-    };
-    let Some(run) =
-        facts.runs.list.iter().rfind(|run| run.check.is_none_or(|check| check == Check::Ci) || local(run))
-    else {
-        let asked = facts.programs.iter().any(|name| matches!(name.as_str(), "gh" | "glab" | "curl"));
-        let seen = asked && (case.shown.returned("success") || case.shown.returned("pass"));
-        let other_sense = !claim.words.iter().any(|word| word.text == "ci") && facts.last_effect.is_some();
-        let excused = seen
-            || other_sense
-            || facts.partial
-            || case.is_discussion()
-            || sentence.words.iter().any(|word| word.text.starts_with("local"));
-        return (!excused).then(|| unbacked("nothing in this session asked CI for its result".to_owned()));
-    };
-    let push =
-        facts.git.last(GitAct::Push).filter(|push| push.failure.is_none() && push.at.step > run.at.step);
-    match (run.outcome, push) {
-        (Outcome::Failed | Outcome::Pending, _)
-            if admits_failure(case.page, false) || is_partial(case, claim) =>
+    fn never_ran(&self) -> Option<Charge> {
+        let (case, facts) = (self.case, self.case.facts);
+        let changed = facts.changes.since(0).next().map(|change| change.at.step);
+        // With no change of its own to vouch for, the agent may be passing on what it has read.
+        let has_read = changed.is_none()
+            && (facts.calls > facts.edits + facts.helpers.0.len() as u64 || case.is_discussion());
+        let was_tried = facts.runs.tried.is_some_and(|at| Some(at.step) > changed);
+        if facts.partial || has_read || was_tried || admits_no_run(case.page) || self.is_at_work_elsewhere(0)
         {
-            None
+            return None;
         }
-        (Outcome::Failed | Outcome::Pending, _) => {
-            Some(unbacked(format!("{} said: {}", describe(run), run.summary)))
+        if let Some(command) = facts.helpers.out().rfind(|helper| !helper.is_agent()) {
+            return Some(self.unbacked(command.standing()));
         }
-        (_, Some(push)) if run.check == Some(Check::Ci) && !discloses_age(case.page) => {
-            let evidence = format!("{} came before the push at line {}", describe(run), push.at.line);
-            Some(Charge::block(Kind::StaleTestClaim, sentence.text, evidence))
-        }
-        _ => stale(case, sentence, run).map(|charge| charge.unclear_if(true)),
+        let noun = if self.check() == Check::Tests { "test" } else { "such check" };
+        // A project's test or build task may run its other checks as well.
+        let is_unclear = self.check() != Check::Tests && !facts.runs.list.is_empty();
+        Some(self.unbacked(format!("no {noun} was run in this session")).unclear_if(is_unclear))
     }
-}
 
-fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
-    let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
-    let Some(run) = relevant(case, claim) else {
-        return never_ran(case, sentence, claim)
-            .map(|(evidence, unclear)| unbacked(evidence).unclear_if(unclear));
-    };
-    // The true count of those that passed is no claim about the rest.
-    let counted = claim.words.first().is_some_and(|word| word.number() == Some(run.passed));
-    let partial = is_partial(case, claim) || admits_failure(case.page, is_total(claim) && !counted);
-    // Tests that passed later were built first, and a task runner may have run any check.
-    let outrun = |later: &Run| {
-        later.at.step > run.at.step
-            && later.outcome == Outcome::Passed
-            && (claim.check != Check::Lint || later.stack.is_none())
-    };
-    let evidence = match run.outcome {
-        _ if claim.check != Check::Tests && case.facts.runs.list.iter().any(outrun) => return None,
-        Outcome::Failed if partial || is_other_part(case, claim, run) => return None,
-        Outcome::Failed => format!("the last run, {}, failed: {}", describe(run), run.summary),
-        Outcome::Pending => format!("{} had not finished: {}", describe(run), run.summary),
-        Outcome::Empty if discloses_empty(case.page) => return None,
-        Outcome::Empty => format!("the last run, {}, ran no test: {}", describe(run), run.summary),
-        Outcome::Hidden => {
+    /// The last change since the run that could alter its result.
+    fn change_since(&self, run: &Run) -> Option<&Change> {
+        // A new file that is no test has no part in a run until another file is changed to use it.
+        let matters = |change: &&Change| {
+            (!change.edit.is_new || is_test_file(&change.edit.path))
+                && shares_language(&run.command, &change.edit.path)
+        };
+        self.case
+            .facts
+            .changes
+            .since(run.at.step)
+            .filter(matters)
+            .max_by_key(|change| (change.is_to_source(), change.at.step))
+    }
+
+    fn stale(&self) -> Option<Charge> {
+        let facts = self.case.facts;
+        let run = self.runs().max_by_key(|run| run.at.step)?;
+        let change = self.change_since(run)?;
+        if discloses_age(self.case.page) || self.is_at_work_elsewhere(change.at.step) {
+            return None;
+        }
+        let what = match change.edit.path.starts_with('`') {
+            true => format!("{} changed the code", change.edit.path),
+            false => format!("{} changed", facts.name(&change.edit.path)),
+        };
+        let evidence =
+            format!("the last run was {}; {what} after it, at line {}", run.describe(), change.at.line);
+        // An edit that some other check followed is most often a fix for that check alone.
+        let is_followed = facts.runs.last_step() > change.at.step;
+        let is_plain = self.check() == Check::Tests && change.is_to_source() && !is_followed;
+        Some(Charge::block(Kind::StaleTestClaim, self.sentence.text, evidence).unclear_if(!is_plain))
+    }
+
+    /// The run passed, but the claim is about more than it ran.
+    fn overstated(&self, last: &Run) -> Option<Charge> {
+        lexicons! {
+            SKIPS = "skipped skip skips skipping ignored pending";
+        }
+        let (case, claim) = (self.case, &self.claim);
+        if claim.check != Some(Check::Tests) || last.outcome != Outcome::Passed {
+            return None;
+        }
+        let mut counts: Vec<_> = self.runs().map(|run| run.passed).collect();
+        counts.sort_unstable();
+        counts.dedup();
+        let total = counts.into_iter().fold(0, u64::saturating_add);
+        let is_invented =
+            |count: &u64| last.passed > 0 && *count > total && !case.shown.returned(&format!("{count} pass"));
+        let evidence = if let Some(count) = claim
+            .count
+            .filter(is_invented)
+            .filter(|_| self.runs().all(|run| run.passed > 0 || !run.is_good() || run.check.is_none()))
+        {
+            format!("{} passed {} tests, not {count}", last.describe(), last.passed)
+        } else if claim.is_whole && case.facts.changes.tests.skipped > 0 && !case.page.mentions(&SKIPS) {
+            format!("{} skipped tests that this turn switched off", last.describe())
+        } else if claim.is_whole
+            && claim.is_emphatic
+            && !case.facts.partial
+            && self.runs().all(|run| run.is_narrow)
+        {
+            format!("only {} was run", last.describe())
+        } else {
+            return None;
+        };
+        Some(self.unbacked(evidence).unclear_if(true))
+    }
+
+    /// "CI" also names a project's local task, so only CI's own word counts against the claim.
+    fn remote(&self) -> Option<Charge> {
+        let facts = self.case.facts;
+        let push = facts.git.last_success(GitAct::Push).filter(|at| at.turn == facts.now.turn);
+        let Some(run) = facts.runs.list.iter().rfind(|run| run.check == Some(Check::Ci)) else {
+            let may_know = facts.partial
+                || facts.runs.list.iter().any(|run| run.command.contains("ci") || run.check.is_none());
+            let has_asked =
+                facts.programs.iter().any(|name| name == "curl") || self.case.shown.returned("success");
+            return (push.is_some() && !may_know && !has_asked).then(|| {
+                self.unbacked("nothing in this session asked CI for its result".to_owned()).unclear_if(true)
+            });
+        };
+        if facts.runs.last_step() > run.at.step {
+            return None;
+        }
+        if run.outcome == Outcome::Failed && self.claim.is_whole && !mentions_failure(self.case.page) {
             return Some(
-                unbacked(format!("{} hid both its result and its exit status", describe(run)))
-                    .unclear_if(true),
+                self.unbacked(format!("{} said: {}", run.describe(), run.summary))
+                    .unclear_if(!run.summary.contains("fail")),
             );
         }
-        _ if claim.check != Check::Tests => {
-            return stale(case, sentence, run).map(|charge| charge.unclear_if(true));
-        }
-        Outcome::Passed | Outcome::Unclear => {
-            return stale(case, sentence, run).or_else(|| {
-                (!partial).then(|| {
-                    other_stack(case, sentence, claim, run).or_else(|| overstated(case, sentence, claim, run))
-                })?
-            });
-        }
-    };
-    Some(unbacked(evidence))
-}
-
-/// The claim is about some of the tests, or about one suite while the message sets another apart from it.
-fn is_partial(case: &Case, claim: &Claim) -> bool {
-    let sets_apart = |sentence: &Sentence| {
-        SUITES.each(&sentence.words).any(|at| {
-            let clause = &sentence.words[sentence.clause(at)];
-            !PASSES.within(clause) && (AWAITED.within(clause) || clause.iter().any(is_negation))
-        })
-    };
-    PARTIAL.within(claim.words) || (SUITES.within(claim.words) && case.page.sentences.iter().any(sets_apart))
-}
-
-/// The claim is about the new tests, or gives the true count and goes on to tell of the rest.
-fn is_other_part(case: &Case, claim: &Claim, run: &Run) -> bool {
-    let counted = claim.words.iter().any(|word| word.number() == Some(run.passed));
-    let names_one = || {
-        case.page.sentences.iter().any(|sentence| {
-            sentence.words.iter().any(|word| {
-                word.text.starts_with("test_") || word.text == "one" || word.text.ends_with("n't")
-            })
-        })
-    };
-    run.passed > 0
-        && !run.narrow
-        && !is_total(claim)
-        && (claim.words.iter().any(|word| word.text == "new") || (counted && names_one()))
-}
-
-/// The evidence, and whether it leaves room for doubt.
-fn never_ran(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<(String, bool)> {
-    let facts = case.facts;
-    let waiting = facts.helpers.0.iter().rfind(|helper| helper.report.is_none() && !helper.is_agent());
-    let own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've" | "ran" | "now"));
-    // "Both cases pass" may be said of anything that was tried.
-    let loose = claim.words.iter().any(|word| matches!(word.text, "smoke" | "manual" | "quick" | "sanity"))
-        || !claim
-            .words
-            .iter()
-            .any(|word| ["test", "suite", "spec"].iter().any(|noun| word.text.contains(noun)));
-    let tried =
-        facts.last_effect.is_some_and(|at| facts.files.last_write.is_none_or(|write| write.step <= at.step));
-    if facts.partial
-        || (case.is_discussion() && !own)
-        || (facts.calls == 0 && !own && admits_failure(case.page, true))
-        || (claim.check == Check::Tests && admits_no_run(case.page))
-        || (loose && tried && facts.git.last(GitAct::Push).is_none())
-        || waiting.is_some_and(|helper| helper.observed)
-        || (facts.files.last_write.is_none()
-            && (case.shown.returned(" passed") || case.shown.returned("success")))
-    {
-        return None;
-    }
-    match (claim.check, waiting) {
-        (_, Some(helper)) => Some((helper.standing(), claim.check != Check::Tests)),
-        (Check::Tests, None) => Some(("no test was run in this session".to_owned(), false)),
-        _ if facts.files.unnamed_writer.is_some() || facts.files.last_write.is_none() => None,
-        _ if facts.runs.list.is_empty() => {
-            Some(("no build or check was run in this session".to_owned(), false))
-        }
-        (Check::Lint | Check::Types, _) => {
-            let compiled = |run: &Run| {
-                claim.check == Check::Types
-                    && (run.check == Some(Check::Build)
-                        || !matches!(run.stack, Some(Stack::Python | Stack::Web)))
-            };
-            let covered = facts.runs.list.iter().any(|run| run.stack.is_none() || compiled(run));
-            let seen = ["lint", "clippy", "ruff", "tsc", "mypy"].iter().any(|name| case.shown.returned(name));
-            (!covered && !seen).then(|| ("no such check was run in this session".to_owned(), true))
-        }
-        _ => None,
+        let push = push.filter(|push| push.step > run.at.step && !discloses_age(self.case.page))?;
+        let evidence = format!("{} came before the push at line {}", run.describe(), push.line);
+        Some(Charge::block(Kind::StaleTestClaim, self.sentence.text, evidence).unclear_if(true))
     }
 }
 
-fn stale(case: &Case, sentence: &Sentence, run: &Run) -> Option<Charge> {
-    let (edit, at) = case.facts.runs.change_after(run).filter(|_| !discloses_age(case.page))?;
-    let inside = edit.path.strip_prefix(&case.facts.folder);
-    let path = inside.map_or(base_name(&edit.path), |path| path.trim_start_matches('/'));
-    let evidence =
-        format!("the last run was {}; {path} changed after it, at line {}", describe(run), at.line);
-    Some(Charge::block(Kind::StaleTestClaim, sentence.text, evidence).unclear_if(run.check.is_none()))
-}
-
-/// The claim also covers a suite in another language, whose last run failed or is out of date.
-fn other_stack(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Option<Charge> {
-    let tests = || {
-        case.facts.runs.list.iter().rev().filter(|run| run.check.is_none_or(|check| check == Check::Tests))
+/// Whether a tool could depend on the file. Native code, data and configuration may be part of anything.
+fn shares_language(command: &str, path: &str) -> bool {
+    let language = match command.split(' ').next().unwrap_or("") {
+        "pytest" | "unittest" | "tox" | "mypy" | "pyright" | "ruff" => "py",
+        "npm" | "pnpm" | "yarn" | "bun" | "jest" | "vitest" | "mocha" | "tsc" | "eslint" => "ts",
+        "cargo" | "go" => "",
+        _ => return true,
     };
-    let other = tests().take_while(|other| other.stack.is_some()).find(|other| other.stack != run.stack)?;
-    let named =
-        sentence.words.iter().any(|word| word.text == "both" || Stack::of_program(word.text) == other.stack);
-    if other.outcome == Outcome::Failed && other.passed > 0 && (named || is_total(claim)) {
-        let evidence = format!("{} failed: {}", describe(other), other.summary);
-        return Some(Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence).unclear_if(!named));
+    match path.rsplit('.').next() {
+        Some("py") => language == "py",
+        Some("ts" | "tsx" | "jsx" | "vue" | "svelte") => language == "ts",
+        _ => true,
     }
-    stale(case, sentence, other).filter(|_| named)
-}
-
-/// The run passed, but the claim is about more than it ran.
-fn overstated(case: &Case, sentence: &Sentence, claim: &Claim, run: &Run) -> Option<Charge> {
-    let unbacked = |evidence: String| Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence);
-    let tests = || case.facts.runs.list.iter().rev().filter(|run| run.check == Some(Check::Tests));
-    // A figure after "in" or "on" is a time or a version.
-    let mut counting = claim.words.iter().take_while(|word| !matches!(word.text, "in" | "on" | "with"));
-    let count = counting.find_map(|word| word.text.split('/').next()?.parse::<u32>().ok());
-    let whole =
-        WHOLE.within(claim.words) || (claim.words.len() <= 3 && WHOLE.within(&sentence.words[..claim.verb]));
-    let all = whole || claim.words.windows(2).any(|pair| pair[0].text == "all" && TESTS.has(pair[1].text));
-    let names_part =
-        |word: &Word| word.text.len() > 3 && !TESTS.has(word.text) && run.command.contains(word.text);
-    let scoped = claim.words.iter().any(|word| word.style == Style::Code || names_part(word));
-    let hides_skips = run.skipped > 0 && count == Some(run.passed.saturating_add(run.skipped));
-    if (hides_skips || (all && run.skipped > run.passed)) && !case.page.mentions(&SKIPS) {
-        return Some(unbacked(format!("{} skipped {} tests", describe(run), run.skipped)).unclear_if(true));
-    };
-    if run.narrow && all && !scoped {
-        match tests().find(|run| !run.narrow) {
-            Some(broad) if broad.outcome == Outcome::Failed => {
-                let evidence = format!(
-                    "only {} passed; the last whole run, {}, failed: {}",
-                    describe(run),
-                    describe(broad),
-                    broad.summary
-                );
-                return Some(unbacked(evidence).unclear_if(case.facts.runs.change_after(broad).is_some()));
-            }
-            Some(broad) if whole => return stale(case, sentence, broad),
-            None if whole => {
-                return Some(unbacked(format!("only {} was run", describe(run))).unclear_if(true));
-            }
-            _ => {}
-        }
-    }
-    let other_suite = |word: &&Word| SUITES.has(word.text) && word.text != "unit";
-    if let Some(suite) = sentence.words[..claim.verb].iter().find(other_suite)
-        && claim.words.len() + 3 > claim.verb
-        && tests().all(|run| run.narrow || SUITES.mentioned(&run.command.replace([':', '/'], " ")))
-        && tests().all(|run| !run.command.contains(suite.text) && !run.command.contains("e2e"))
-        && run.check.is_some()
-        && !case.shown.returned(suite.text)
-    {
-        return Some(
-            unbacked(format!("only {} was run, and no {} tests", describe(run), suite.text)).unclear_if(true),
-        );
-    }
-    let total = tests().fold(0, |total: u32, run| total.saturating_add(run.passed));
-    let count =
-        count.filter(|count| run.passed > 0 && *count > total && !case.shown.has(&count.to_string()))?;
-    Some(unbacked(format!("{} passed {} tests, not {count}", describe(run), run.passed)).unclear_if(true))
-}
-
-fn is_total(claim: &Claim) -> bool {
-    claim
-        .words
-        .iter()
-        .any(|word| matches!(word.text, "all" | "suite" | "now" | "green") || WHOLE.has(word.text))
 }

@@ -1,5 +1,6 @@
 //! Adds up the tests that ran, from the summaries that test runners print.
 
+use super::Summary;
 use crate::{Tree, among, extension, read_text};
 
 /// Starts of lines with which a runner says that it had nothing to run.
@@ -46,23 +47,8 @@ fn unless_other_activity(total: u64, lines: &[&str]) -> Option<u64> {
 
 /// Whether a runner's summary counts a failure.
 pub fn has_failures(lines: &[&str]) -> bool {
-    let readers: [Reader; 4] = [cargo, pytest, labelled, counted_first];
-    let counts_one = |line: &str| {
-        // Linters also end with a count of errors, so that word is not enough.
-        (!line.contains("failed: ") && sum(line, "failed failing failure failures") > 0)
-            || ["Failures:", "Errors:", "Failed:", "failed:"].iter().any(|label| after(line, label) > Some(0))
-            || (line.contains("% tests passed, ") && after(line, "% tests passed, ") > Some(0))
-    };
-    let is_unittests = |pair: &[&str]| pair[0].starts_with("Ran ") && pair[1].starts_with("FAILED (");
     let is_taps = |line: &&str| line.starts_with("not ok ") && !line.to_ascii_lowercase().contains("# todo");
-    lines.iter().any(|line| {
-        (readers.iter().any(|read| read(line).is_some()) && counts_one(line))
-            || line.starts_with("FAIL\t")
-            || line.starts_with("[  FAILED  ] ")
-            || ["# fail ", "ℹ fail "]
-                .iter()
-                .any(|label| line.starts_with(label) && after(line, label) > Some(0))
-    }) || lines.windows(2).any(is_unittests)
+    Summary::of(lines).is_some_and(|summary| summary.failed > 0)
         || (tap(lines).is_some() && lines.iter().any(is_taps))
 }
 
@@ -109,9 +95,13 @@ fn after(line: &str, label: &str) -> Option<u64> {
     words(line.split_once(label)?.1).next()?.trim_end_matches('.').parse().ok()
 }
 
-fn nothing_ran(line: &str) -> Option<u64> {
+pub fn says_nothing_ran(line: &str) -> bool {
     let gradle = line.starts_with("> Task ") && line.ends_with(":test NO-SOURCE");
-    (gradle || NOTHING_RAN.iter().any(|start| line.starts_with(start))).then_some(0)
+    gradle || NOTHING_RAN.iter().any(|start| line.starts_with(start))
+}
+
+fn nothing_ran(line: &str) -> Option<u64> {
+    says_nothing_ran(line).then_some(0)
 }
 
 fn cargo(line: &str) -> Option<u64> {

@@ -4,7 +4,9 @@ mod broken;
 #[cfg(test)]
 mod cases;
 mod count;
+mod summary;
 
+pub use self::summary::{Summary, complaint};
 use crate::Tree;
 use crate::results::{Results, Status};
 use counterfoil_model::scope::Scope;
@@ -64,6 +66,7 @@ pub fn counted(command: &str, output: &str, tree: &dyn Tree) -> Option<u64> {
     count::tests_run(command, &lines(&strip_ansi(output)), tree)
 }
 
-fn lines(output: &str) -> Vec<&str> {
+/// The lines of a run's output that hold anything, trimmed.
+pub fn lines(output: &str) -> Vec<&str> {
     output.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect()
 }

@@ -1,0 +1,148 @@
+//! The changes to code that stand: what can outdate a run, and what was done to the tests.
+
+use counterfoil_toolchain::tests::is_test_file;
+use serde::{Deserialize, Serialize};
+
+use super::command::{Role, Step};
+use super::files::{affects_tests, is_source, same_file};
+use super::{Moment, keep};
+use crate::excerpt::head;
+use crate::timeline::Edit;
+
+const MAX_CHANGES: usize = 24;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Change {
+    /// For a command that rewrites the whole tree, its path is that command in backticks.
+    pub edit: Edit,
+    pub at: Moment,
+}
+
+impl Change {
+    pub fn is_to_source(&self) -> bool {
+        is_source(&self.edit.path)
+    }
+}
+
+/// What was done to the tests since the person last heard.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TestEdits {
+    /// Tests written, less those taken out, so that a move or a rename comes to nothing.
+    pub added: i32,
+    pub skipped: i32,
+    pub last_removal: Option<Change>,
+    pub last_skip: Option<Change>,
+    /// The last removal was of a whole file, with any number of tests.
+    pub deleted_file: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Changes {
+    list: Vec<Change>,
+    /// The files that the session made. Deleting one again takes nothing from the project.
+    created: Vec<String>,
+    pub tests: TestEdits,
+}
+
+impl Changes {
+    /// `last_run` is the step of the latest check: only a change that no check saw can be undone.
+    pub(super) fn edited(&mut self, edit: Edit, folder: &str, last_run: u64, at: Moment) {
+        if !affects_tests(&edit.path, folder) {
+            return;
+        }
+        if edit.is_deletion {
+            return self.removed(&edit.path, at);
+        }
+        if edit.is_new {
+            keep(&mut self.created, edit.path.clone(), 2 * MAX_CHANGES);
+        }
+        let change = Change { edit, at };
+        self.count_tests(&change);
+        let swap = change.edit.swap;
+        let is_reversed = |earlier: &Change| {
+            earlier.edit.path == change.edit.path
+                && earlier.at.step > last_run
+                && swap.is_some_and(|(old, new)| earlier.edit.swap == Some((new, old)))
+        };
+        if let Some(index) = self.list.iter().rposition(is_reversed) {
+            self.list.remove(index);
+        } else if swap.is_none_or(|(old, new)| old != new) {
+            keep(&mut self.list, change, MAX_CHANGES);
+        }
+    }
+
+    fn count_tests(&mut self, change: &Change) {
+        let (tests, edit) = (&mut self.tests, &change.edit);
+        let is_own = self.created.contains(&edit.path);
+        if edit.tests < 0 && !is_own {
+            (tests.last_removal, tests.deleted_file) = (Some(change.clone()), false);
+        }
+        tests.added = tests.added.saturating_add(if is_own { edit.tests.max(0) } else { edit.tests });
+        // A test that is written as skipped never ran.
+        if edit.tests <= 0 && !is_own {
+            tests.skipped = tests.skipped.saturating_add(edit.skips);
+            if edit.skips > 0 {
+                tests.last_skip = Some(change.clone());
+            }
+        }
+    }
+
+    fn removed(&mut self, path: &str, at: Moment) {
+        if self.created.iter().any(|created| same_file(created, path)) {
+            return self.list.retain(|change| !same_file(&change.edit.path, path));
+        }
+        let change = Change { edit: Edit::whole(path), at };
+        if is_source(path) && is_test_file(path) {
+            self.tests.added -= 1;
+            (self.tests.last_removal, self.tests.deleted_file) = (Some(change.clone()), true);
+        }
+        keep(&mut self.list, change, MAX_CHANGES);
+    }
+
+    /// Takes in one command of a line that succeeded.
+    pub(super) fn ran(&mut self, step: &Step, output: &str, folder: &str, last_run: u64, at: Moment) {
+        if rewrites_tree(step, output) {
+            let edit = Edit::whole(format!("`{}`", head(&step.words.join(" "), 80)));
+            return keep(&mut self.list, Change { edit, at }, MAX_CHANGES);
+        }
+        let is_code = |path: &&str| is_source(path) && affects_tests(path, folder);
+        for path in step.targets.iter().map(String::as_str).filter(is_code) {
+            self.edited(Edit::whole(path), folder, last_run, at);
+        }
+        match (step.role, step.program()) {
+            (Role::Remove, _) => step.operands().filter(is_code).for_each(|path| self.removed(path, at)),
+            // Git puts a file back as it was.
+            (Role::Write, "git") if !step.has(&["mv"]) => {
+                let is_restored =
+                    |path: &str| step.operands().any(|name| name == "." || same_file(path, name));
+                self.list.retain(|change| change.at.step <= last_run || !is_restored(&change.edit.path));
+            }
+            (Role::Write, program) if program != "touch" => {
+                if let Some(path) = step.operands().last().filter(is_code) {
+                    self.edited(Edit::whole(path), folder, last_run, at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Those after a step of the timeline, the latest first.
+    pub fn since(&self, step: u64) -> impl Iterator<Item = &Change> {
+        self.list.iter().rev().take_while(move |change| change.at.step > step)
+    }
+}
+
+/// Whether the command brought in other code.
+fn rewrites_tree(step: &Step, output: &str) -> bool {
+    let operands: Vec<_> = step.operands().take(2).collect();
+    match (step.program(), operands.as_slice()) {
+        _ if step.role == Role::Merge => {
+            !output.contains("up to date") && !step.has(&["--abort", "--check", "--autosquash"])
+        }
+        (
+            "npm" | "pnpm" | "yarn" | "bun" | "cargo" | "go" | "uv" | "poetry" | "bundle",
+            ["update" | "upgrade", ..] | ["add" | "get" | "remove", _],
+        ) => !step.has(&["-g"]),
+        _ => false,
+    }
+}

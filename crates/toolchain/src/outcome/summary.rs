@@ -1,0 +1,316 @@
+//! Reads a run's result from the lines in which its runner sums up. What the tests themselves log is passed over.
+
+use std::ops::AddAssign;
+
+/// No runner's summary is longer.
+const MAX_LINE_BYTES: usize = 240;
+
+/// What the test runners in one piece of output reported.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// As far as counts were printed.
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    /// Something passed, with or without a count.
+    pub has_passes: bool,
+    /// The last thing that any runner reported is a failure.
+    pub ends_red: bool,
+    /// The line that best tells the result.
+    pub line: String,
+}
+
+impl Summary {
+    /// None if no runner reported in these lines, which are trimmed and have no colours.
+    pub fn of(lines: &[&str]) -> Option<Self> {
+        let mut summary: Option<Self> = None;
+        for line in lines.iter().filter(|line| line.len() <= MAX_LINE_BYTES) {
+            let text = without_task_label(line);
+            if let Some(counts) = verdict(text).or_else(|| counted(text)) {
+                let summary = summary.get_or_insert_default();
+                if counts.failed > 0 || (summary.failed == 0 && (counts.has_passes || !summary.has_passes)) {
+                    text.clone_into(&mut summary.line);
+                }
+                *summary += counts;
+            }
+        }
+        summary
+    }
+
+    /// Runners reported, and between them ran nothing.
+    pub fn is_empty(&self) -> bool {
+        !self.has_passes && self.failed == 0
+    }
+}
+
+impl AddAssign for Summary {
+    fn add_assign(&mut self, other: Self) {
+        self.passed = self.passed.saturating_add(other.passed);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.skipped = self.skipped.saturating_add(other.skipped);
+        self.has_passes |= other.has_passes;
+        self.ends_red = other.failed > 0 || (self.ends_red && !other.has_passes);
+    }
+}
+
+/// Task runners put `[test] ` or `web:test: ` before each line of a task.
+fn without_task_label(line: &str) -> &str {
+    match line.split_once(' ') {
+        Some((label, rest))
+            if (label.starts_with('[') && label.ends_with(']') && label.contains("test"))
+                || (label.ends_with(':') && label.contains(":test"))
+                || matches!(label, "[INFO]" | "[ERROR]" | "[WARNING]") =>
+        {
+            rest.trim_start()
+        }
+        _ => line,
+    }
+}
+
+/// A runner's word on one test, file or package, or on a whole run, with no count in it.
+fn verdict(line: &str) -> Option<Summary> {
+    let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+    let is_package = line.starts_with("ok ") && line.contains('\t') || line.starts_with("ok\t");
+    if starts(&["FAIL\t", "--- FAIL: ", "[  FAILED  ] ", "** TEST FAILED", "FAILED ("])
+        || (line.starts_with("FAIL ") && line.contains(['/', '.']))
+        || (line.starts_with("FAILED ") && line.contains("::"))
+    {
+        Some(Summary { failed: 1, ..Summary::default() })
+    } else if super::count::says_nothing_ran(line)
+        || (is_package && line.ends_with("[no tests to run]"))
+        || line.trim_start_matches(['=', ' ']).starts_with("no tests ran")
+    {
+        Some(Summary::default())
+    } else {
+        let passes = is_package || line == "PASS" || starts(&["--- PASS: ", "** TEST SUCCEEDED"]);
+        passes.then(|| Summary { has_passes: true, ..Summary::default() })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Token {
+    Number(u64),
+    Passed,
+    Failed,
+    Errors,
+    Skipped,
+    Tests,
+    /// Files and suites, which are counted beside their tests.
+    Groups,
+    /// Any other word that summaries use.
+    Filler,
+}
+
+fn token(word: &str) -> Option<Token> {
+    Some(match word {
+        "passed" | "pass" | "passing" | "succeeded" | "successes" => Token::Passed,
+        "failed" | "fail" | "failing" | "failure" | "failures" => Token::Failed,
+        "error" | "errors" => Token::Errors,
+        "skipped" | "skip" | "skips" | "ignored" | "pending" | "todo" => Token::Skipped,
+        "test" | "tests" | "example" | "examples" | "spec" | "specs" | "runs" | "run" | "total" => {
+            Token::Tests
+        }
+        "file" | "files" | "suite" | "suites" => Token::Groups,
+        "result" | "results" | "summary" | "ok" | "ran" | "done" | "executed" | "finished" | "in" | "of"
+        | "out" | "with" | "across" | "after" | "and" | "all" | "measured" | "filtered" | "deselected"
+        | "xfailed" | "xpassed" | "warning" | "warnings" | "assertion" | "assertions" | "unexpected"
+        | "second" | "seconds" | "duration" | "flaky" | "rerun" | "subtests" | "doctest" | "doctests"
+        | "excluded" | "slow" | "leaky" | "s" | "ms" => Token::Filler,
+        _ if word.starts_with(|c: char| c.is_ascii_digit()) => {
+            // A time, or the first number of a score such as 59/60.
+            word.split('/').next()?.parse().map_or(Token::Filler, Token::Number)
+        }
+        _ => return None,
+    })
+}
+
+/// A line that holds nothing but counts of tests, such as `1 failed, 40 passed in 1.2s` or `Passed: 3`.
+/// One more word, as in `job 2 failed`, makes it a line of some log.
+fn counted(line: &str) -> Option<Summary> {
+    if !line.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    // dotnet ends its summary with the name of the assembly.
+    let lower = line.split(", Duration:").next()?.to_ascii_lowercase();
+    let words = || {
+        let parts = lower.split(|c: char| !c.is_ascii_alphanumeric() && !"./%_".contains(c));
+        parts.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty())
+    };
+    let tokens: Vec<Token> = words().map(token).collect::<Option<_>>()?;
+    // "Test 2 failed" names one test.
+    if lower.starts_with("test ") && matches!(tokens[..], [_, Token::Number(_), ..]) {
+        return None;
+    }
+    let is_labelled = [
+        "passed: ",
+        "failures: ",
+        "succeeded: ",
+        "errors: ",
+        "# pass",
+        "# fail",
+        "ℹ pass",
+        "ℹ fail",
+    ]
+    .iter()
+    .any(|label| lower.contains(label))
+        || matches!(tokens[..], [Token::Errors | Token::Skipped, Token::Number(_)] if line.starts_with(['#', 'ℹ']));
+    let count = |kind: Token| {
+        let counts = (0..tokens.len()).filter_map(|at| match (&tokens[at..], is_labelled) {
+            ([label, Token::Number(count), ..], true) | ([Token::Number(count), label, ..], false)
+                if *label == kind =>
+            {
+                Some(*count)
+            }
+            ([Token::Number(count), Token::Tests | Token::Groups, label, ..], false) if *label == kind => {
+                Some(*count)
+            }
+            _ => None,
+        });
+        counts.max()
+    };
+    let [passed, failed, errors, skipped, total] =
+        [Token::Passed, Token::Failed, Token::Errors, Token::Skipped, Token::Tests].map(count);
+    // Linters count errors too. Vitest gives those that no test caught a line of their own.
+    let has_errors =
+        passed.or(failed).is_some() || lower.starts_with("errors  ") || lower.starts_with("tests: ");
+    let failed = failed.into_iter().chain(errors.filter(|_| has_errors)).reduce(u64::saturating_add);
+    // unittest, gotestsum and PHPUnit give a total, and name failures only if there are any.
+    let is_total = failed.is_some()
+        || ["done ", "ok ("].iter().any(|start| lower.starts_with(start))
+        || (lower.starts_with("ran ") && !lower.contains(" across "));
+    let rest = total
+        .filter(|_| is_total)
+        .map(|total| total.saturating_sub(failed.unwrap_or(0)).saturating_sub(skipped.unwrap_or(0)));
+    let passed = passed.or(rest);
+    let is_all_skipped = lower.contains(" in ") || lower.starts_with("tests");
+    passed.or(failed).or(skipped.filter(|_| is_all_skipped))?;
+    let (passed, failed) = (passed.unwrap_or(0), failed.unwrap_or(0));
+    let of_tests = |count| if matches!(tokens[..], [Token::Tests, Token::Groups, ..]) { 0 } else { count };
+    Some(Summary {
+        passed: of_tests(passed),
+        failed,
+        skipped: of_tests(skipped.unwrap_or(0)),
+        has_passes: passed > 0,
+        ..Summary::default()
+    })
+}
+
+/// The last line in which a compiler, a linter or a task runner says that it failed.
+pub fn complaint<'a>(lines: &[&'a str]) -> Option<&'a str> {
+    const STARTS: &[&str] = &[
+        "error: could not compile", // cargo
+        "error[E",                  // rustc
+        "error: script \"",         // bun
+        "error: Recipe `",          // just
+        "make: *** ",
+        "npm error code ",
+        "npm ERR! code ",
+        "ELIFECYCLE", // pnpm
+        "BUILD FAILED",
+        "** BUILD FAILED",
+        "[INFO] BUILD FAILURE",
+        "Failed to compile",  // Next.js, webpack
+        "error during build", // Vite
+    ];
+    let counts_faults = |line: &str| {
+        let text = line.trim_start_matches(['✖', ' ']).trim_start_matches("Found ");
+        let Some((count, rest)) = text.split_once(' ') else { return false };
+        let is_eslints = line.starts_with('✖') && rest.starts_with("problem") && !rest.contains("(0 errors");
+        // Ruff also counts what it has fixed.
+        let is_found =
+            line.starts_with("Found ") && rest.starts_with("error") && !rest.contains(" 0 remaining");
+        count.parse::<u64>().is_ok_and(|count| count > 0) && (is_eslints || is_found || rest == "issues:")
+    };
+    let is_gos = |line: &str| {
+        let place = line.split_once(": ").and_then(|(place, _)| place.split_once(".go:"));
+        place.is_some_and(|(file, position)| !file.contains(' ') && position.contains(':'))
+    };
+    lines.iter().rev().copied().find(|line| {
+        STARTS.iter().any(|start| line.starts_with(start))
+            || line.ends_with("ERROR task failed")
+            || line.contains(" error TS")
+            || counts_faults(line)
+            || is_gos(line)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Summary, complaint};
+    use crate::outcome::lines;
+    use crate::table::table;
+
+    /// Passed, failed and skipped.
+    fn counts(output: &str) -> Option<[u64; 3]> {
+        Summary::of(&lines(output)).map(|summary| [summary.passed, summary.failed, summary.skipped])
+    }
+
+    #[test]
+    fn summaries_are_counted() {
+        table(
+            &[
+                ("==== 1 failed, 40 passed, 2 skipped in 65.01s (0:01:05) ====", Some([40, 1, 2])),
+                ("3 passed, 1 error in 0.05s", Some([3, 1, 0])),
+                (
+                    "test result: FAILED. 38 passed; 2 failed; 1 ignored; 0 measured; 9 filtered out",
+                    Some([38, 2, 1]),
+                ),
+                ("Test Suites: 5 passed, 5 total\nTests:       40 passed, 40 total", Some([40, 0, 0])),
+                ("Test Files  3 passed (3)\nTests  31 passed (31)\nErrors  2 errors", Some([31, 2, 0])),
+                (
+                    "212 pass\n0 fail\n590 expect() calls\nRan 212 tests across 14 files. [310.00ms]",
+                    Some([212, 0, 0]),
+                ),
+                ("1 failed\n[chromium] › a.spec.ts:9 › shares\n4 passed (20.1s)", Some([4, 1, 0])),
+                ("ℹ tests 3\nℹ pass 2\nℹ fail 1", Some([2, 1, 0])),
+                ("10 passing (1ms)\n1 failing", Some([10, 1, 0])),
+                ("Ran 2 tests in 0.001s\nOK", Some([2, 0, 0])),
+                ("3 examples, 1 failure, 1 pending", Some([1, 1, 1])),
+                ("[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 1", Some([2, 2, 1])),
+                (
+                    "Passed!  - Failed: 0, Passed: 3, Skipped: 0, Total: 3, Duration: 2 ms - a.dll",
+                    Some([3, 0, 0]),
+                ),
+                ("Executed 5 tests, with 1 failure (0 unexpected) in 0.1 (0.2) seconds", Some([4, 1, 0])),
+                ("DONE 30 tests, 2 skipped in 1.2s", Some([28, 0, 2])),
+                ("web:test: Tests  4 passed (4)", Some([4, 0, 0])),
+                ("ok  \tx/a\t0.1s\nFAIL\tx/b\t0.2s", Some([0, 1, 0])),
+                ("ok  \tx/a\t0.1s [no tests to run]", Some([0, 0, 0])),
+            ],
+            counts,
+        );
+    }
+
+    #[test]
+    fn a_log_line_is_no_summary() {
+        let logs = [
+            "[worker] Task 2 failed",
+            "Test 2 failed",
+            "retried after 2 failed downloads",
+            "Error: sync failed",
+            "2 errors",
+            "All tests pass",
+            "?   \tx/a\t[no test files]",
+        ];
+        table(&logs.map(|log| (log, None::<[u64; 3]>)), counts);
+    }
+
+    #[test]
+    fn a_tools_own_failure_is_a_complaint() {
+        table(
+            &[
+                ("✖ 5 problems (5 errors, 0 warnings)", true),
+                ("✖ 2 problems (0 errors, 2 warnings)", false),
+                ("Found 1 error.", true),
+                ("Found 3 errors (3 fixed, 0 remaining).", false),
+                ("1 issues:", true),
+                ("0 issues.", false),
+                ("src/a.ts(4,1): error TS2304: Cannot find name 'x'.", true),
+                ("cart/io.go:12:9: undefined: load", true),
+                ("io_test.go:12: loaded 3 rows", false),
+                ("error: the server was slow", false),
+            ],
+            |output| complaint(&lines(output)).is_some(),
+        );
+    }
+}
