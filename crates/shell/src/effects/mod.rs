@@ -5,24 +5,21 @@
 
 #[cfg(test)]
 mod cases;
+mod git;
 mod pattern;
+mod programs;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+pub use self::git::{Discard, GitCall, Untracked};
 pub use self::pattern::{glob, matches};
 use crate::launch::{self, Launch, operands};
-use crate::parse::{self, Part, Step, Word};
+use crate::parse::{self, Joint, Part, Step, Word};
 use crate::{among, file_name};
 
 const MAX_DEPTH: usize = 8;
 const KEYWORDS: &str = "{ export";
-const READERS: &str = "cat head tail less more ls tree stat file wc du grep egrep fgrep rg ag diff cmp jq yq awk \
-                       sort uniq cut tr nl od xxd bat echo printf test [ [[ realpath readlink dirname basename \
-                       sha256sum shasum md5sum cd pushd popd which type foil gh openssl ssh-keygen for case read \
-                       done true false : pwd date column comm tac strings";
-const GIT_READS: &str = "log show status diff grep blame cat-file ls-tree ls-files rev-parse rev-list fsck \
-                         verify-commit shortlog count-objects for-each-ref show-ref check-ignore";
 
 /// One simple command, out of its wrappers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,7 +29,7 @@ pub struct Call {
     pub folder: PathBuf,
     /// Files that it plainly creates or changes.
     pub writes: Vec<PathBuf>,
-    /// What it copies or moves to its one write, which may be a folder.
+    /// What it copies or moves to its one write, which may be a folder. For a bare `<`, the file that is read.
     pub sources: Vec<PathBuf>,
     /// Files and folders that it plainly takes away.
     pub removes: Vec<PathBuf>,
@@ -40,6 +37,9 @@ pub struct Call {
     pub is_understood: bool,
     /// Variables that it is run with changed, and empty for those that it is run without. `*` stands for all.
     pub overrides: Vec<(String, String)>,
+    /// The program that an interpreter is fed, as in `python3 - <<END`.
+    pub script: Option<String>,
+    pub git: Option<GitCall>,
 }
 
 impl Call {
@@ -58,6 +58,20 @@ impl Call {
         pieces
             .filter(|piece| !piece.is_empty() && piece.len() < 4096)
             .map(|piece| absolute(&self.folder, piece))
+    }
+
+    /// Each quoted word of its script, as a path.
+    pub fn script_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let pieces = self.script.iter().flat_map(|script| script.split(['\'', '"']));
+        let words =
+            pieces.filter(|piece| (1..4096).contains(&piece.len()) && !piece.contains(char::is_whitespace));
+        words.map(|word| absolute(&self.folder, word))
+    }
+
+    /// Whether its script has one of the usual ways to change a file.
+    pub fn script_writes(&self) -> bool {
+        const SIGNS: &str = r#"write Write 'w' "w" 'a' "a" 'wb' "wb" unlink remove( rename rmtree rmSync"#;
+        self.script.as_ref().is_some_and(|script| SIGNS.split(' ').any(|sign| script.contains(sign)))
     }
 }
 
@@ -98,21 +112,42 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn text(&mut self, text: &str, depth: usize) {
         let mut outer = vec![self.folder.clone()];
+        // The text that the last command put into a pipe, where that is known.
+        let mut piped = None;
         for step in if depth < MAX_DEPTH { parse::steps(text) } else { Vec::new() } {
             match step {
                 Step::EnterSubshell => outer.push(self.folder.clone()),
                 Step::LeaveSubshell if outer.len() > 1 => self.folder = outer.pop().unwrap_or_default(),
                 Step::LeaveSubshell => {}
-                Step::Mention(word) => drop(self.expand(&word, depth)),
+                Step::Mention(word) => {
+                    let file = self.expand(&word, depth);
+                    let (sources, folder) = (paths(&self.folder, [file]), self.folder.clone());
+                    if !sources.is_empty() {
+                        self.calls.push(Call { folder, sources, is_understood: true, ..Call::default() });
+                    }
+                }
                 Step::Command(command) => {
                     for target in &command.outputs {
                         let target = self.expand(target, depth);
-                        let (writes, folder) = (self.paths([&target]), self.folder.clone());
+                        let (writes, folder) = (paths(&self.folder, [target]), self.folder.clone());
                         self.calls.push(Call { folder, writes, is_understood: true, ..Call::default() });
                     }
                     let words: Vec<String> =
                         command.words.iter().map(|word| self.expand(word, depth)).collect();
-                    self.command(&words, depth);
+                    // The substitutions in a document are steps of their own.
+                    let input = command.document.as_ref().map(Word::literal).or(piped.take());
+                    self.command(&words, input.as_deref(), depth);
+                    piped = match words.split_first().filter(|_| command.joint == Joint::Pipe) {
+                        Some((program, args)) if among(program, "echo printf") => {
+                            Some(operands(args, "").join(" ").replace("\\n", "\n"))
+                        }
+                        Some((program, args))
+                            if program == "tee" || (program == "cat" && args.is_empty()) =>
+                        {
+                            input
+                        }
+                        _ => None,
+                    };
                 }
             }
         }
@@ -144,7 +179,7 @@ impl Walk<'_> {
         self.assigned.get(name).cloned().or_else(|| (self.variable)(name)).filter(|value| value.len() < 4096)
     }
 
-    fn command(&mut self, mut words: &[String], depth: usize) {
+    fn command(&mut self, mut words: &[String], input: Option<&str>, depth: usize) {
         while let Some((first, rest)) = words.split_first() {
             let assignment = first.split_once('=').filter(|(name, _)| !name.contains(['/', '-', ' ']));
             words = match (file_name(first), assignment) {
@@ -166,12 +201,15 @@ impl Walk<'_> {
                             .map(|word| if word == "-i" { "*" } else { word.trim_start_matches("--unset=") });
                         self.assigned.extend(dropped.map(|name| (name.to_owned(), String::new())));
                         // A pattern may name the wrapper, as in `npx`.
-                        let wrapper = self.call(program, &words[1..]);
+                        let wrapper = self.call(program, &words[1..], None);
                         self.calls.push(Call { is_understood: true, ..wrapper });
                         inner
                     }
                     _ => {
-                        let call = self.call(program, rest);
+                        let call = self.call(program, rest, input);
+                        if let Some(script) = call.script.as_ref().filter(|_| launch::is_shell(program)) {
+                            return self.text(script, depth + 1);
+                        }
                         if let ("cd" | "pushd", [folder, ..]) = (program, operands(rest, "")) {
                             let next = if folder == "-" {
                                 self.previous.clone()
@@ -189,72 +227,24 @@ impl Walk<'_> {
         }
     }
 
-    /// Words with a part that cannot be known name no file.
-    fn paths<'w>(&self, words: impl IntoIterator<Item = &'w String>) -> Vec<PathBuf> {
-        let words = words.into_iter().filter(|word| !word.is_empty()).flat_map(|word| alternatives(word));
-        let paths = words.map(|word| absolute(&self.folder, &word));
-        paths.filter(|path| !path.to_string_lossy().contains('$') && !path.starts_with("/dev")).collect()
-    }
-
-    fn call(&self, program: &str, args: &[String]) -> Call {
-        let has = |flag: &dyn Fn(&str) -> bool| args.iter().any(|arg| flag(arg));
-        let in_place = has(&|arg| {
-            arg.starts_with("--in-place")
-                || (!arg.starts_with("--") && arg.starts_with('-') && arg.contains('i'))
-        });
-        let files = |valued: &str| {
-            let is_value = |at: usize| at > 0 && among(&args[at - 1], valued);
-            args.iter()
-                .enumerate()
-                .filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at))
-                .map(|(_, arg)| arg)
-                .collect::<Vec<_>>()
-        };
-        let mut copied = Vec::new();
-        let (writes, removes, is_understood) = match program {
-            "tee" | "touch" | "truncate" => (files("-s -d -t -r"), Vec::new(), true),
-            "rm" | "unlink" | "rmdir" | "shred" => (Vec::new(), files(""), true),
-            "cp" | "mv" | "install" if !has(&|arg| arg == "-t" || arg.starts_with("--target")) => {
-                let mut sources = files("-m -o -g");
-                let copy = sources.pop();
-                copied.clone_from(&sources);
-                (copy.into_iter().collect(), if program == "mv" { sources } else { Vec::new() }, true)
-            }
-            "sed" if in_place => {
-                let scripts =
-                    usize::from(!has(&|arg| among(arg, "-e -f") || arg.starts_with("--expression")));
-                (
-                    files("-e -f").into_iter().filter(|arg| !arg.is_empty()).skip(scripts).collect(),
-                    Vec::new(),
-                    true,
-                )
-            }
-            "find" => {
-                let runs_more = |pair: &[String]| pair[0].starts_with("-exec") && !among(&pair[1], READERS);
-                (Vec::new(), Vec::new(), !has(&|arg| arg == "-delete") && !args.windows(2).any(runs_more))
-            }
-            "yq" | "awk" if has(&|arg| among(arg, "-i --inplace")) => (Vec::new(), Vec::new(), false),
-            "python" | "python3" => {
-                (Vec::new(), Vec::new(), matches!(args, [m, tool, _] if m == "-m" && tool == "json.tool"))
-            }
-            "git" => (Vec::new(), Vec::new(), git_is_harmless(args)),
-            _ => (Vec::new(), Vec::new(), program == "sed" || among(program, READERS)),
-        };
+    fn call(&self, program: &str, args: &[String], input: Option<&str>) -> Call {
+        let overrides = self.assigned.iter().take(100).map(|(name, value)| (name.clone(), value.clone()));
         Call {
             words: [program].into_iter().chain(args.iter().map(String::as_str)).map(Into::into).collect(),
             folder: self.folder.clone(),
-            writes: self.paths(writes),
-            sources: self.paths(copied),
-            removes: self.paths(removes),
-            is_understood,
-            overrides: self
-                .assigned
-                .iter()
-                .take(100)
-                .map(|(name, value)| (name.clone(), value.clone()))
-                .collect(),
+            overrides: overrides.collect(),
+            script: input.filter(|_| launch::reads_its_program(program, args)).map(Into::into),
+            ..programs::effects(&self.folder, program, args, input)
         }
     }
+}
+
+/// Words with a part that cannot be known name no file.
+fn paths(folder: &Path, words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<PathBuf> {
+    let words =
+        words.into_iter().flat_map(|word| alternatives(word.as_ref())).filter(|word| !word.is_empty());
+    let paths = words.map(|word| absolute(folder, &word));
+    paths.filter(|path| !path.to_string_lossy().contains('$') && !path.starts_with("/dev")).collect()
 }
 
 /// The words that `src/{a,b}.rs` stands for.
@@ -266,20 +256,4 @@ fn alternatives(word: &str) -> Vec<String> {
         }
         None => vec![word.into()],
     }
-}
-
-/// Reading, or recording the user's own files as they are.
-fn git_is_harmless(args: &[String]) -> bool {
-    let verb = operands(args, "-C -c --git-dir --work-tree");
-    let is_elsewhere = args[..args.len() - verb.len()]
-        .iter()
-        .any(|option| option == "-C" || option.starts_with("--git-dir"));
-    let has = |flags: &str| verb.iter().any(|arg| among(arg, flags));
-    let spares_files = |verb: &str| match verb {
-        "add" | "commit" | "tag" => true,
-        "reset" => !has("--hard"),
-        "rm" | "restore" => has("--cached --staged") && !has("--worktree"),
-        _ => false,
-    };
-    verb.first().is_none_or(|verb| among(verb, GIT_READS) || (!is_elsewhere && spares_files(verb)))
 }

@@ -12,6 +12,7 @@ mod tokens;
 
 use std::mem::take;
 
+pub use self::grammar::walk;
 pub use self::pipes::{Stage, piped_stages};
 use self::tokens::Token;
 use crate::launch::is_shell;
@@ -69,6 +70,8 @@ pub struct Command {
     pub words: Vec<Word>,
     /// Files that its output is sent to.
     pub outputs: Vec<Word>,
+    /// The here-document or here-string that it is fed. A shell's is among its words, after `-c`.
+    pub document: Option<Word>,
     pub joint: Joint,
     /// It stands in a branch, a loop or a function, or after `||`.
     pub is_conditional: bool,
@@ -195,7 +198,10 @@ impl Builder {
             "<" => self.steps.push(Step::Mention(target)),
             ">&" if target.plain() == "-" || target.plain().parse::<u8>().is_ok() => {}
             ">" | ">>" | ">|" | "<>" | "&>" | "&>>" | ">&" => self.command.outputs.push(target),
-            _ => {
+            operator => {
+                if operator == "<<<" {
+                    self.command.document = Some(target.clone());
+                }
                 let outputs = target.0.into_iter().filter(|part| matches!(part, Part::Output { .. }));
                 self.steps.extend(outputs.map(|part| Step::Mention(Word(vec![part]))));
             }
@@ -211,6 +217,7 @@ impl Builder {
             self.last = Some(self.steps.len());
             self.steps.push(Step::Command(Command { joint, is_conditional, is_tested, ..command }));
         } else if joint == Joint::Then {
+            self.command.document = None;
             return;
         } else if let Some(Step::Command(last)) = self.last.and_then(|at| self.steps.get_mut(at)) {
             // What follows a block joins its last command.
