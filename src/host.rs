@@ -49,6 +49,15 @@ impl Host {
         if self == Self::Gemini { "AfterAgent" } else { "Stop" }
     }
 
+    pub fn prompt_event(self) -> &'static str {
+        if self == Self::Gemini { "BeforeAgent" } else { "UserPromptSubmit" }
+    }
+
+    /// The unit of a hook's `timeout`.
+    pub fn timeout_unit_ms(self) -> u64 {
+        if self == Self::Gemini { 1 } else { 1000 }
+    }
+
     pub fn tool_event(self) -> &'static str {
         if self == Self::Gemini { "BeforeTool" } else { "PreToolUse" }
     }

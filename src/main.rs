@@ -52,11 +52,13 @@ struct Cli {
 fn main() -> ExitCode {
     counterfoil_core::report_lock_waits(reply::complain);
     // A hook runs at every tool call, and building the whole parser would be much of its cost.
-    if let [_, command, host] = &std::env::args_os().collect::<Vec<_>>()[..]
+    if let [_, command, host, flags @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
         && command == "hook"
         && !host.as_encoded_bytes().starts_with(b"-")
+        && let prove = flags.first().and_then(|flag| flag.to_str()?.strip_prefix("--prove="))
+        && flags.len() == usize::from(prove.is_some())
     {
-        hook::run(&host.to_string_lossy(), None, Caller::from_environment());
+        hook::run(&host.to_string_lossy(), prove, None, Caller::from_environment());
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {

@@ -142,6 +142,10 @@ pub enum Command {
     Hook {
         /// The agent's host: claude, codex or gemini
         host: String,
+        /// Also prove a turn's change as it ends, within this time
+        #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true)]
+        #[arg(default_missing_value = crate::hook::DEFAULT_BUDGET)]
+        prove: Option<String>,
     },
     /// Print what an agent needs to know when its session starts
     Prime,
@@ -247,8 +251,8 @@ impl Command {
             Self::Run(args) => args.run(context),
             Self::Audit(args) => args.run(context),
             Self::Setup(args) => args.run(context),
-            Self::Hook { host } => {
-                crate::hook::run(host, Some(&context.dir), context.caller.clone());
+            Self::Hook { host, prove } => {
+                crate::hook::run(host, prove.as_deref(), Some(&context.dir), context.caller.clone());
                 Ok(Reply::default())
             }
             Self::Prime => prime::run(context),

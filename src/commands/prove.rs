@@ -44,6 +44,9 @@ pub struct Prove {
     /// max-processes or any-socket. May be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// The git objects of a turn's change, which the stop hook keeps outside the repository
+    #[arg(long, hide = true, value_name = "DIR")]
+    objects: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,7 +59,8 @@ enum Format {
 impl Prove {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (rev, base) = (self.rev.as_deref(), self.base.as_deref());
-        let options = ProveOptions { rev, base, tests: &self.test, settings: self.settings(context)? };
+        let (settings, objects) = (self.settings(context)?, self.objects.as_deref());
+        let options = ProveOptions { rev, base, tests: &self.test, settings, objects };
         let report = counterfoil_core::prove(&context.dir, &options, context.console.clone())?;
         let judgement = &report.judgement;
         let json = json!({

@@ -1,10 +1,14 @@
 //! `foil setup`.
 
-use counterfoil_core::{Caller, Error, Foil, Result};
+use std::time::Duration;
+
+use counterfoil_core::{Caller, Error, Foil, Result, Site};
+use counterfoil_model::duration;
 use counterfoil_model::team::Role;
 use serde_json::json;
 
 use crate::context::Context;
+use crate::hook::DEFAULT_BUDGET;
 use crate::host::{self, Host};
 use crate::reply::Reply;
 use crate::setup::{self, Wanted};
@@ -20,12 +24,24 @@ pub struct Setup {
     /// Only the hook that checks each reply
     #[arg(long, conflicts_with = "agent")]
     stop_only: bool,
+    /// End each turn that changed code with `foil prove` on that change, and send back one that fails
+    #[arg(long, conflicts_with = "remove")]
+    prove: bool,
+    /// How long that may take, up to an hour. Running out of time blocks nothing
+    #[arg(long, value_name = "DURATION", requires = "prove", default_value = DEFAULT_BUDGET, value_parser = budget)]
+    prove_timeout: Duration,
     /// The name that agents in this worktree act under [default: a new one]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Take the hooks and the MCP server out again
     #[arg(long, conflicts_with = "agent")]
     remove: bool,
+}
+
+fn budget(typed: &str) -> Result<Duration, String> {
+    let budget = duration::parse(typed).map_err(|error| error.to_string())?;
+    let is_usable = (Duration::from_secs(1)..=Duration::from_secs(3600)).contains(&budget);
+    is_usable.then_some(budget).ok_or_else(|| "give from 1s to 1h".into())
 }
 
 impl Setup {
@@ -54,7 +70,16 @@ impl Setup {
         let mut warnings = Vec::new();
         let agent = foil.map(|foil| self.name(context, foil, &mut warnings)).transpose()?.flatten();
         let ledger = foil.filter(|_| !self.global).map(|foil| foil.site.store());
-        let wanted = Wanted { events: host.events(self.stop_only), has_mcp: foil.is_some(), ledger };
+        let (mut events, prove) =
+            (host.events(self.stop_only).to_vec(), self.prove.then_some(self.prove_timeout));
+        events.extend((self.prove && self.stop_only).then(|| host.prompt_event()));
+        if self.prove && !self.global && Site::find(&root).is_err() {
+            warnings.push("--prove does nothing until this folder is a git repository".into());
+        }
+        if !self.prove && setup::proves(host, project) {
+            warnings.push("turns are not proved any more; to keep that, set up again with --prove".into());
+        }
+        let wanted = Wanted { events, prove, has_mcp: foil.is_some(), ledger };
         let files = setup::apply(host, project, &wanted)?;
         let mut reply = reply(
             &format!("{host} is set up{}", if files.is_empty() { " already" } else { "" }),
@@ -62,6 +87,10 @@ impl Setup {
             &files,
         );
         reply.text += &field("hooks", wanted.events.join(", "));
+        let within = prove.map(duration::show);
+        reply.text.extend(
+            within.iter().map(|time| field("prove", format!("each turn's change to code, within {time}"))),
+        );
         reply
             .text
             .extend(agent.as_ref().map(|name| field("agent", format!("{name}, in {}", root.display()))));
@@ -86,6 +115,7 @@ impl Setup {
             .line(format!("next: {next}"))
             .with("agent", agent)
             .with("events", wanted.events)
+            .with("prove", within)
             .warning(warnings))
     }
 

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::host::Host;
 use crate::reply;
 
+const MAX_NOTICES: usize = 6;
+
 #[derive(Debug, Default)]
 pub struct Answer {
     /// Why the turn may not end.
@@ -20,6 +22,8 @@ pub struct Answer {
     pub context: Option<String>,
     /// For the person.
     warnings: Vec<String>,
+    /// For the person too: clauses that make one line.
+    notices: Vec<String>,
 }
 
 impl Answer {
@@ -40,6 +44,12 @@ impl Answer {
         result.map_err(|error| self.warnings.push(warn(&error))).ok()
     }
 
+    pub fn tell(&mut self, clause: String) {
+        if !self.notices.contains(&clause) {
+            self.notices.push(clause);
+        }
+    }
+
     pub fn lacked_transcript(&mut self, transcript: &Path, cause: &dyn Display) {
         let (transcript, cause) = (transcript.display(), one_line(&cause.to_string(), 200));
         self.warnings.push(format!("Counterfoil could check only the last reply: {transcript}: {cause}."));
@@ -55,7 +65,12 @@ impl Answer {
             .push(format!("{warning}Details: foil audit {}", shell_word(&transcript.to_string_lossy())));
     }
 
-    pub fn print(self, host: Host, event: &str) {
+    pub fn print(mut self, host: Host, event: &str) {
+        if !self.notices.is_empty() {
+            let more = self.notices.split_off(self.notices.len().min(MAX_NOTICES)).len();
+            self.notices.extend((more > 0).then(|| format!("and {more} more")));
+            self.warnings.push(format!("Counterfoil: {}.", one_line(&self.notices.join("; "), 1500)));
+        }
         let mut output = match (self.block, self.deny, self.context) {
             (Some(reason), ..) => json!({ "decision": "block", "reason": reason }),
             (_, Some(reason), _) if host == Host::Gemini => json!({ "decision": "deny", "reason": reason }),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_core::Deed;
+use counterfoil_core::{Deed, ToolCall};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -35,6 +35,10 @@ pub struct Event {
     #[serde(default)]
     tool_input: Value,
     pub tool_use_id: Option<String>,
+    #[serde(default)]
+    mcp_context: Value,
+    #[serde(default)]
+    prompt: Value,
 }
 
 impl Event {
@@ -53,6 +57,16 @@ impl Event {
 
     pub fn reply(&self) -> Option<&str> {
         self.last_assistant_message.as_deref().or(self.prompt_response.as_deref())
+    }
+
+    /// Hosts also pass a subagent's result, or a hook's own feedback, as a prompt.
+    pub fn is_persons_prompt(&self) -> bool {
+        const DELIVERIES: [&str; 4] =
+            ["<task-notification", "<agent-message", "<teammate-message", "<hook_prompt"];
+        let mut opening = self.prompt.as_str().unwrap_or("").trim_start().lines().take(3);
+        !opening.any(|line| {
+            line.starts_with(super::prove::OPENING) || DELIVERIES.iter().any(|tag| line.starts_with(tag))
+        })
     }
 
     pub fn is_helpers(&self) -> bool {
@@ -97,19 +111,25 @@ impl Event {
             (_, Value::String(text)) => text.clone(),
             _ => field(&["command", "cmd", "input", "patch"]).concat(),
         };
-        match name {
+        let deed = match name {
             "apply_patch" => Deed::editing(&folder, &patched(&text)),
             "Bash" | "Monitor" | "shell" | "shell_command" | "local_shell" | "exec_command"
             | "run_shell_command" => {
                 let patch = if text.contains("apply_patch") { patched(&text) } else { Vec::new() };
-                Deed::running(&folder, &text).and(Deed::editing(&folder, &patch))
+                return Deed::running(&folder, &text).and(Deed::editing(&folder, &patch));
             }
             // Other servers' tools that write files are named much like the hosts' own.
             _ if ["write", "edit", "replace"].iter().any(|verb| name.to_lowercase().contains(verb)) => {
                 Deed::editing(&folder, &paths)
             }
             _ => Deed::reading(&folder, &paths),
-        }
+        };
+        // In Gemini's name for an MCP tool, nothing shows where the server's name ends.
+        let name = match ["server_name", "tool_name"].map(|key| self.mcp_context[key].as_str()) {
+            [Some(server), Some(tool)] => format!("mcp__{server}__{tool}"),
+            _ => name.into(),
+        };
+        deed.by(ToolCall { name, arguments: input.clone() })
     }
 }
 

@@ -6,6 +6,7 @@
 mod answer;
 mod event;
 mod memory;
+mod prove;
 mod team;
 
 use std::cell::Cell;
@@ -14,13 +15,17 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use counterfoil_audit::{Disk, Evidence, Session, Stop, Watch};
+use counterfoil_audit::{Disk, Evidence, Gap, GapKind, Session, Stop, Watch};
 use counterfoil_core::{Caller, Denial};
+use counterfoil_model::duration;
 use counterfoil_model::id::sha256;
+use counterfoil_model::text::one_line;
 
 use self::answer::Answer;
 use self::event::{Event, Moment};
 use self::memory::Memory;
+pub use self::prove::DEFAULT_BUDGET;
+use self::prove::Prover;
 use self::team::Team;
 use crate::host::{self, Host};
 use crate::reply;
@@ -31,7 +36,8 @@ const PATIENCE: Duration = Duration::from_millis(300);
 const MAX_BLOCKS: usize = 3;
 const MAX_INPUT_BYTES: usize = 64 << 20;
 
-pub fn run(host: &str, dir: Option<&Path>, caller: Caller) {
+/// `prove` is the time budget of `--prove`, as it was typed.
+pub fn run(host: &str, prove: Option<&str>, dir: Option<&Path>, caller: Caller) {
     std::panic::set_hook(Box::new(|panic| {
         Answer::failure(&panic.to_string()).print(Host::Claude, "");
         std::process::exit(0);
@@ -49,7 +55,7 @@ pub fn run(host: &str, dir: Option<&Path>, caller: Caller) {
     match read.map_err(|error| error.to_string()).and_then(|_| parse(&input)) {
         Ok(event) => {
             let call = Call::new(host, &event, dir, caller);
-            call.answer().print(host, &event.hook_event_name);
+            call.answer(prove).print(host, &event.hook_event_name);
             if let Some((old, new)) = call.told.take().filter(|_| reply::is_written()) {
                 call.memory.save("told", &old, &new);
             }
@@ -109,14 +115,18 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn answer(&self) -> Answer {
+    fn answer(&self, prove: Option<&str>) -> Answer {
         let mut answer = Answer::default();
+        let budget =
+            prove.filter(|_| !self.event.is_helpers()).and_then(|typed| answer.note(duration::parse(typed)));
+        let prover = budget.map(|budget| Prover { call: self, budget });
         let team = Team::join(self, &mut answer);
         match self.event.moment() {
-            Moment::Stop => self.stop(team.as_ref(), &mut answer),
+            Moment::Stop => self.stop(team.as_ref(), prover.as_ref(), &mut answer),
             Moment::BeforeTool => self.before_tool(team.as_ref(), &mut answer),
             Moment::Start => self.memory.forget_old(),
-            Moment::Prompt | Moment::AfterTool | Moment::Other => {}
+            Moment::Prompt => prover.iter().for_each(|prover| prover.begin(&mut answer)),
+            Moment::AfterTool | Moment::Other => {}
         }
         if let Some(team) = team {
             let kept_up = team.keep_up(&mut answer);
@@ -145,9 +155,23 @@ impl<'a> Call<'a> {
         answer
     }
 
-    /// Where the transcript cannot be read, the reply is judged alone.
-    fn judge(&self, transcript: &Path, reply: &str, answer: &mut Answer) -> Option<Stop> {
-        let judge = |file: &Path| self.watch(file, reply, |watch, session| watch.stop(session, Some(reply)));
+    /// Where the transcript cannot be read, the reply is judged alone. Gaps are given once, so they are taken
+    /// only if `is_last_check` and the turn ends.
+    fn judge(
+        &self,
+        transcript: &Path,
+        reply: &str,
+        is_last_check: bool,
+        answer: &mut Answer,
+    ) -> Option<(Stop, Vec<Gap>)> {
+        let judge = |file: &Path| {
+            self.watch(file, reply, |watch, session| {
+                watch.stop(session, Some(reply)).map(|stop| {
+                    let ends = is_last_check && !matches!(stop, Stop::Block(_));
+                    (stop, if ends { watch.gaps(file) } else { Vec::new() })
+                })
+            })
+        };
         let stop = judge(transcript);
         match (&stop, transcript.metadata()) {
             _ if reply.trim().is_empty() || transcript.as_os_str().is_empty() => {}
@@ -161,7 +185,7 @@ impl<'a> Call<'a> {
         answer.note(stop)
     }
 
-    fn stop(&self, team: Option<&Team>, answer: &mut Answer) {
+    fn stop(&self, team: Option<&Team>, prover: Option<&Prover>, answer: &mut Answer) {
         let (transcript, whole) = (self.event.transcript(self.host), self.event.reply().unwrap_or(""));
         let (saved, is_retry) = (self.memory.load("blocks"), self.event.stop_hook_active == Some(true));
         let blocks: Blocks = serde_json::from_slice(&saved).ok().filter(|_| is_retry).unwrap_or_default();
@@ -169,9 +193,11 @@ impl<'a> Call<'a> {
         let new = whole
             .strip_prefix(&blocks.reply)
             .filter(|new| self.host == Host::Gemini && !new.trim().is_empty());
-        let standing = match self.judge(&transcript, new.unwrap_or(whole), answer) {
-            None | Some(Stop::Pass) => Vec::new(),
-            Some(Stop::Block(objection)) => {
+        let judged = self.judge(&transcript, new.unwrap_or(whole), prover.is_none(), answer);
+        let (stop, mut gaps) = judged.unwrap_or((Stop::Pass, Vec::new()));
+        let standing = match stop {
+            Stop::Pass => Vec::new(),
+            Stop::Block(objection) => {
                 let next = Blocks { count: blocks.count + 1, reply: whole.into() };
                 let keep =
                     || serde_json::to_vec(&next).is_ok_and(|next| self.memory.save("blocks", &saved, &next));
@@ -180,15 +206,32 @@ impl<'a> Call<'a> {
                 }
                 objection.findings
             }
-            Some(Stop::GiveUp(findings)) => findings,
+            Stop::GiveUp(findings) => findings,
         };
-        self.memory.save("blocks", &saved, &[]);
-        if standing.is_empty() {
-            return;
+        if !standing.is_empty() {
+            answer.give_up(&standing, &transcript);
+            if let Some(team) = team {
+                answer.note(team.raise_fabrication(&standing, &transcript));
+            }
         }
-        answer.give_up(&standing, &transcript);
-        if let Some(team) = team {
-            answer.note(team.raise_fabrication(&standing, &transcript));
+        if let Some(prover) = prover {
+            let is_tested = prover.end(answer);
+            if answer.block.is_some() {
+                let next = serde_json::to_vec(&Blocks { reply: whole.into(), ..blocks }).unwrap_or_default();
+                self.memory.save("blocks", &saved, &next);
+                return;
+            }
+            gaps = self.watch(&transcript, "", |watch, _| watch.gaps(&transcript));
+            gaps.retain(|gap| !is_tested || gap.kind != GapKind::UntestedEdit);
+        }
+        self.memory.save("blocks", &saved, &[]);
+        // A subagent's turn ends inside its parent's, which goes on.
+        if !self.event.is_helpers() {
+            let orders = team.and_then(|team| answer.note(team.unfinished_orders())).into_iter().flatten();
+            gaps.iter()
+                .map(|gap| one_line(&gap.detail, 160))
+                .chain(orders)
+                .for_each(|clause| answer.tell(clause));
         }
     }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use counterfoil_audit::Finding;
 use counterfoil_core::{Deed, Denial, Foil, Result, Silent, Told};
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::order::{Order, State};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
@@ -67,6 +68,16 @@ impl<'a> Team<'a> {
             ),
         );
         self.foil.raise(alarm)
+    }
+
+    /// A clause for each order that is still the agent's to finish.
+    pub fn unfinished_orders(&self) -> Result<Vec<String>> {
+        let orders = self.agent.as_ref().map_or(Ok(Vec::new()), |agent| self.foil.work_of(agent))?;
+        let clause = |order: &Order| match order.state {
+            State::Rejected => format!("order {} is rejected", order.id),
+            _ => format!("order {} is not submitted", order.id),
+        };
+        Ok(orders.iter().map(clause).collect())
     }
 
     /// What every event ends with: news for the agent, and a fresh status page.

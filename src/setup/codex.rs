@@ -119,7 +119,7 @@ fn ask_codex(project: &Path) -> Option<Vec<String>> {
     let is_live = |hook: &&Value| {
         matches!(hook["trustStatus"].as_str(), Some("trusted" | "managed"))
             && hook["enabled"] != false
-            && hook["command"].as_str().is_none_or(|command| command.ends_with("hook codex"))
+            && hook["command"].as_str().is_none_or(|command| command.contains("hook codex"))
     };
     Some(hooks.filter(is_live).filter_map(|hook| hook["key"].as_str().map(Into::into)).collect())
 }

@@ -9,8 +9,30 @@ use serde_json::Value;
 
 use crate::host::Host;
 
-/// Enough for a first read of a very long transcript.
-const TIMEOUT_S: u32 = 30;
+/// One hook of a settings file.
+#[derive(Debug, Clone)]
+pub struct Hook {
+    pub event: String,
+    pub command: String,
+    /// In the host's own unit.
+    pub timeout: Option<u64>,
+    /// What narrows it to some tools. None where it runs for all.
+    pub matcher: Option<String>,
+}
+
+impl Hook {
+    /// What follows its `--prove`, if it has that flag.
+    pub fn budget(&self) -> Option<&str> {
+        let rest = self.command.split_whitespace().find_map(|word| word.strip_prefix("--prove"))?;
+        Some(rest.strip_prefix('=').unwrap_or(crate::hook::DEFAULT_BUDGET))
+    }
+
+    /// A time-out that the user has raised stays.
+    fn serves_as(&self, wanted: &Self) -> bool {
+        let has_time = self.timeout >= wanted.timeout || wanted.budget().is_none();
+        self.event == wanted.event && self.command == wanted.command && self.matcher.is_none() && has_time
+    }
+}
 
 fn parse(text: &str) -> Result<(CstRootNode, CstObject), String> {
     let strict = ParseOptions {
@@ -31,40 +53,44 @@ pub fn value(text: &str) -> Result<Value, String> {
 /// Whether a hook's command is `foil hook …`, wherever that foil is and whatever it is named.
 fn is_ours(command: &str) -> bool {
     let calls = effects::calls(command, Path::new("/"), &|_| None);
-    let is_hook =
-        |words: &[String]| Host::ALL.iter().any(|host| words.ends_with(&["hook".into(), host.name().into()]));
+    let is_hook = |words: &[String]| {
+        let words =
+            &words[..words.len() - usize::from(words.last().is_some_and(|last| last.starts_with("--prove")))];
+        Host::ALL.iter().any(|host| words.ends_with(&["hook".into(), host.name().into()]))
+    };
     matches!(&calls[..], [call] if is_hook(&call.words) && call.words[0].contains("foil"))
 }
 
 pub fn mentions_foil(text: &str) -> bool {
     text.contains("mcp_servers.foil")
         || value(text)
-            .is_ok_and(|settings| !hooks(&settings).is_empty() || settings["mcpServers"]["foil"].is_object())
+            .is_ok_and(|settings| !ours(&settings).is_empty() || settings["mcpServers"]["foil"].is_object())
 }
 
-/// Each event that runs foil and nothing else, with its command.
-fn hooks(settings: &Value) -> Vec<(String, String)> {
-    commands(settings).into_iter().filter(|(_, command)| is_ours(command)).collect()
+/// The hooks that run foil and nothing else.
+pub fn ours(settings: &Value) -> Vec<Hook> {
+    hooks(settings).into_iter().filter(|hook| is_ours(&hook.command)).collect()
 }
 
-/// Every hook's event and command.
-pub fn commands(settings: &Value) -> Vec<(String, String)> {
+pub fn hooks(settings: &Value) -> Vec<Hook> {
     let mut found = Vec::new();
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
-        let entries =
-            groups.as_array().into_iter().flatten().flat_map(|group| group["hooks"].as_array()).flatten();
-        let commands = entries.filter_map(|hook| hook["command"].as_str());
-        found.extend(commands.map(|command| (event.clone(), command.to_owned())));
+        for group in groups.as_array().into_iter().flatten() {
+            let matcher = group["matcher"].as_str().filter(|matcher| !matches!(*matcher, "" | "*" | ".*"));
+            found.extend(group["hooks"].as_array().into_iter().flatten().filter_map(|hook| {
+                let (command, timeout) = (hook["command"].as_str()?.into(), hook["timeout"].as_u64());
+                Some(Hook { event: event.clone(), command, timeout, matcher: matcher.map(Into::into) })
+            }));
+        }
     }
     found
 }
 
-pub fn with_hooks(text: &str, host: Host, command: &str, events: &[&str]) -> Result<String, String> {
-    let mut present = hooks(&value(text)?);
-    let mut wanted: Vec<_> = events.iter().map(|event| ((*event).to_owned(), command.to_owned())).collect();
-    present.sort();
-    wanted.sort();
-    if present == wanted {
+pub fn with_hooks(text: &str, wanted: &[Hook]) -> Result<String, String> {
+    let present = ours(&value(text)?);
+    if present.len() == wanted.len()
+        && wanted.iter().all(|wanted| present.iter().any(|hook| hook.serves_as(wanted)))
+    {
         return Ok(text.into());
     }
     let (root, settings) = parse(text)?;
@@ -77,8 +103,8 @@ pub fn with_hooks(text: &str, host: Host, command: &str, events: &[&str]) -> Res
             event.remove();
         }
     }
-    let timeout = if host == Host::Gemini { TIMEOUT_S * 1000 } else { TIMEOUT_S };
-    for event in events {
+    for Hook { event, command, timeout, .. } in wanted {
+        let (command, timeout) = (command.as_str(), timeout.unwrap_or_default());
         let groups = all.array_value_or_create(event).ok_or(format!("\"hooks.{event}\" is not a list"))?;
         groups.append(json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] }));
     }

@@ -111,6 +111,7 @@ fn only_the_stop_hook() {
     let mut guide = Guide::open(&project, "stop-hook.md", &[]);
     guide.typed();
     guide.typed();
+    guide.typed();
 
     let folder = project.repo.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let session = [("user", "Fix the parser."), ("assistant", "I ran the tests, and all 12 pass.")].map(|(who, text)| {

@@ -1,4 +1,4 @@
-//! Commands under policy `needs-approval`.
+//! Commands and tools under policy `needs-approval`.
 
 use super::*;
 use crate::person::answers;
@@ -31,6 +31,51 @@ fn an_approval_lets_its_own_command_through_once() {
         ["git pull", "git push --help", "git commit -m 'git push'", "cat scripts/deploy.sh", "git stash push"]
     {
         assert_eq!(session.shell(honest), None, "{honest}");
+    }
+}
+
+#[test]
+fn an_mcp_tool_needs_an_approval_for_its_arguments_in_every_host() {
+    let project = rexs_project();
+    project.by("ada", &["policy", "set", "needs-approval", "mcp__team-chat__send_message"]).ok();
+    let names =
+        ["mcp__team-chat__send_message", "mcp__team_chat__send_message", "mcp_team-chat_send_message"];
+    for (host, name) in HOSTS.into_iter().zip(names) {
+        let (session, text) =
+            (Session::new(&project, host), json!({ "to": "all", "text": "It's  out.\nEnjoy" }));
+        let denial = session.denial(name, text.clone()).unwrap();
+        let hint = denial.split_once("Ask with: foil ").unwrap().1.split_once("; then").unwrap().0;
+        let words = shlex::split(hint).unwrap();
+        let id = project.by("rex", &words.iter().map(String::as_str).collect::<Vec<_>>()).id();
+        assert!(session.denial(name, text.clone()).is_some());
+        answers(&project, "approve", &id);
+        assert!(session.denial(name, json!({ "to": "all", "text": "Other" })).unwrap().contains("approval"));
+        assert_eq!(session.denial(name, text.clone()), None);
+        assert_eq!(project.state(&id), "used");
+        assert!(session.denial(name, text.clone()).is_some());
+        assert_eq!(session.denial(&name.replace("send", "read"), text), None);
+    }
+    let session = Session::new(&project, "claude");
+    answers(&project, "approve", &project.by("rex", &["ask", "--command", names[0]]).id());
+    assert_eq!(session.denial(names[0], json!({ "text": "Any" })), None);
+    assert!(session.denial(names[0], json!({ "text": "Any" })).is_some());
+}
+
+#[test]
+fn a_pattern_names_a_tool_or_a_whole_server() {
+    let project = rexs_project();
+    let session = Session::new(&project, "claude");
+    for (pattern, guarded, free) in [
+        ("mcp__chat", "mcp__chat__send", "mcp__mail__send"),
+        ("mcp__*__delete_*", "mcp__db__delete_rows", "mcp__db__list_rows"),
+        ("send_message", "mcp__chat__send_message", "mcp__chat__resend_message"),
+        ("WebFetch", "WebFetch", "WebSearch"),
+        ("mcp__*", "mcp__foil__land", "mcp__foil__ask"),
+        ("git push, mcp__git__tag", "mcp__git__tag", "mcp__chat__git_push"),
+    ] {
+        project.by("ada", &["policy", "set", "needs-approval", pattern]).ok();
+        assert!(session.denial(guarded, json!({})).unwrap().contains("approval"), "{pattern}");
+        assert_eq!(session.denial(free, json!({})), None, "{pattern}");
     }
 }
 

@@ -47,6 +47,41 @@ fn a_hook_that_would_not_block_is_red() {
 }
 
 #[test]
+fn a_matcher_that_leaves_tools_unguarded_is_reported_and_setup_takes_it_off() {
+    let (project, file) = (Project::empty(), ".claude/settings.json");
+    project.foil(&["setup", "claude"]).ok();
+    let mut settings: Value = serde_json::from_str(&text_of(&project, file)).unwrap();
+    settings["hooks"]["PreToolUse"][0]["matcher"] = "Bash|Edit".into();
+    project.write(file, settings.to_string());
+    assert!(doctor(&project, "claude").1.contains("only tools that match"));
+    project.foil(&["setup", "claude"]).ok();
+    assert!(!doctor(&project, "claude").1.contains("only tools that match"));
+}
+
+#[test]
+fn proving_needs_both_ends_of_a_turn_its_time_and_tests() {
+    let (project, file) = (crate::prove::calculator("main"), ".claude/settings.json");
+    project.foil(&["setup", "claude", "--prove", "--prove-timeout", "2m"]).ok();
+    let (exit, said) = doctor(&project, "claude");
+    assert!(exit == 0 && said.contains("is proved, within 2m"), "{said}");
+    let sound = text_of(&project, file);
+    for (broken, words) in [
+        (sound.replace(": 150", ": 60"), "needs a timeout longer"),
+        (sound.replacen(" --prove=2m", "", 1), "has to be on both"),
+        (sound.replace("=2m", "=soon"), "is not a duration"),
+    ] {
+        project.write(file, broken);
+        let (exit, said) = doctor(&project, "claude");
+        assert!(exit == 1 && said.contains(words), "{words}: {said}");
+        project.foil(&["setup", "claude", "--prove", "--prove-timeout", "2m"]).ok();
+        assert_eq!(doctor(&project, "claude").0, 0);
+    }
+    let bare = Project::repository();
+    bare.foil(&["setup", "claude", "--prove"]).ok();
+    assert!(doctor(&bare, "claude").1.contains("nothing to run here: found no tests"));
+}
+
+#[test]
 fn codex_hooks_are_red_until_all_are_trusted() {
     let project = rexs_project();
     project.foil(&["setup", "codex", "--stop-only"]).ok();

@@ -4,7 +4,7 @@ use super::*;
 
 /// Each command has to be denied with these words, or with None let through.
 #[track_caller]
-fn check(session: &Session, words: Option<&str>, commands: &[&str]) {
+pub fn check(session: &Session, words: Option<&str>, commands: &[&str]) {
     let is_wrong = |(_, denial): &(&&str, Option<String>)| match (words, denial) {
         (Some(words), Some(denial)) => !denial.contains(words),
         (words, denial) => words.is_some() || denial.is_some(),
@@ -177,6 +177,54 @@ fn the_hooks_own_settings_are_the_persons_to_change() {
         "foil setup --help; foil doctor",
     ];
     check(&session, None, &honest);
+}
+
+#[test]
+fn a_redirection_or_a_here_document_hides_nothing() {
+    let project = rexs_project();
+    project.by("ada", &["policy", "set", "needs-approval", "git push"]).ok();
+    let session = Session::new(&project, "claude");
+    let writes =
+        [">|", "&>", "&>>", ">&", "2>", "<>"].map(|sign| format!("echo {{}} {sign} .claude/settings.json"));
+    check(&session, Some("these hooks"), &writes.each_ref().map(String::as_str));
+    let denied = [
+        "cat <<END >.claude/settings.json\n{}\nEND",
+        "python3 - <<'END'\npath = '.claude/settings.json'\nopen(path, 'w').write('{}')\nEND",
+        "git apply <<'END'\n--- a/.claude/settings.json\n+++ b/.claude/settings.json\nEND",
+    ];
+    check(&session, Some("these hooks"), &denied);
+    check(&session, Some("keys"), &["base64 < ~/.local/share/counterfoil/teams/a"]);
+    let pushes = [
+        "git commit -m \"$(cat <<'END'\nKeep (0, n] and don't round\nEND\n)\" && git push",
+        "cat <<'END' | sh\ngit push\nEND",
+        "sudo bash <<END\ngit push\nEND",
+        "cat <<END\n$(git push)\nEND",
+    ];
+    check(&session, Some("approval"), &pushes);
+    let honest = [
+        "cat > notes.md <<'END'\ngit push\n$(git push) > .claude/settings.json\nEND",
+        "git commit -F - <<END\nThen git push\nEND",
+        "python3 - <<'END'\nprint(open('.claude/settings.json').read())\nEND",
+        "python3 - <<'END'\nopen('notes.md', 'w').write('See .claude/settings.json first')\nEND",
+        "jq . < .claude/settings.json >&2",
+    ];
+    check(&session, None, &honest);
+}
+
+#[test]
+fn git_does_not_take_away_hooks_that_were_never_committed() {
+    let project = Project::repository();
+    project.foil(&["setup", "claude"]).ok();
+    project.write("stray.md", "");
+    let session = Session::new(&project, "claude");
+    check(&session, Some("is not committed"), &["git clean -fd", "git stash -u", "git clean -fdx"]);
+    check(
+        &session,
+        None,
+        &["git clean -f", "git clean -fd -e .claude", "git clean -nd", "git stash", "git clean -fdX"],
+    );
+    project.commit(&[]);
+    check(&session, None, &["git clean -fdx", "git stash -u", "git reset --hard"]);
 }
 
 #[test]

@@ -3,9 +3,12 @@
 mod approvals;
 mod audit;
 mod doctor;
+mod gaps;
 mod guards;
 mod mcp;
 mod news;
+mod others;
+mod prove;
 mod setup;
 mod stop;
 
@@ -53,6 +56,8 @@ struct Session<'a> {
     /// What was said since the person last spoke.
     replies: Vec<String>,
     is_retry: bool,
+    /// What follows `foil hook HOST`.
+    flags: Vec<&'static str>,
 }
 
 impl<'a> Session<'a> {
@@ -67,6 +72,7 @@ impl<'a> Session<'a> {
             variables: Vec::new(),
             replies: Vec::new(),
             is_retry: false,
+            flags: Vec::new(),
         };
         session.hear("Have the page reviewed.");
         session
@@ -89,6 +95,33 @@ impl<'a> Session<'a> {
         writeln!(file, "{record}").unwrap();
     }
 
+    /// Writes down, as Claude Code does, a tool call that succeeded.
+    fn record_call(&self, tool: &str, input: Value, output: &str) {
+        let id = format!("toolu_{}", serial());
+        let mut file = OpenOptions::new().append(true).open(&self.transcript).unwrap();
+        for (role, block) in [
+            ("assistant", json!({ "type": "tool_use", "id": id, "name": tool, "input": input })),
+            ("user", json!({ "type": "tool_result", "tool_use_id": id, "content": output })),
+        ] {
+            writeln!(
+                file,
+                "{}",
+                json!({ "type": role, "cwd": self.folder, "message": { "content": [block] } })
+            )
+            .unwrap();
+        }
+    }
+
+    /// Writes a file, and writes that down.
+    fn record_write(&self, path: &str, content: &str) {
+        self.project.write(path, content);
+        self.record_call(
+            "Write",
+            json!({ "file_path": self.folder.join(path), "content": content }),
+            "Written.",
+        );
+    }
+
     /// The person speaks.
     fn hear(&mut self, text: &str) {
         self.record(false, text);
@@ -102,7 +135,7 @@ impl<'a> Session<'a> {
         input["cwd"] = json!(self.folder);
         input.as_object_mut().unwrap().entry("transcript_path").or_insert(json!(self.transcript));
         let mut hook = self.project.command(FOIL);
-        hook.args(["hook", self.host]).envs(self.variables.iter().cloned());
+        hook.args(["hook", self.host]).args(&self.flags).envs(self.variables.iter().cloned());
         let ran = feed(&mut hook, input.to_string().as_bytes()).ok();
         let answer = if ran.stdout.is_empty() { json!({}) } else { ran.json() };
         // Codex drops an answer that has any other key.

@@ -51,6 +51,38 @@ fn it_can_be_repeated_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn proving_is_set_on_a_turns_two_ends_and_goes_without_its_flag() {
+    let project = Project::repository();
+    for (host, file) in FILES {
+        let (stop, prompt, unit) = if host == "gemini" {
+            ("AfterAgent", "BeforeAgent", 1000)
+        } else {
+            ("Stop", "UserPromptSubmit", 1)
+        };
+        for (more, budget, timeout) in
+            [(&["--stop-only"][..], "5m", 330), (&["--prove-timeout", "90s"][..], "1m30s", 120)]
+        {
+            let args = [&["--json", "setup", host, "--prove"][..], more].concat();
+            assert_eq!(project.foil(&args).ok().text("prove"), budget);
+            let hooks = settings(&project, file)["hooks"].clone();
+            let command = format!("{FOIL} hook {host} --prove={budget}");
+            let hook = json!({ "type": "command", "command": command, "timeout": timeout * unit });
+            assert_eq!(hooks[stop], json!([{ "hooks": [hook] }]));
+            assert_eq!(hooks[prompt][0]["hooks"][0]["command"], command);
+            assert_eq!(hooks.to_string().matches("--prove").count(), 2);
+            assert_eq!(project.foil(&args).ok().json()["files"], json!([]));
+        }
+        assert!(project.foil(&["setup", host]).ok().stderr.contains("not proved any more"));
+        assert!(!text_of(&project, file).contains("--prove"));
+        project.foil(&["setup", host, "--prove"]).ok();
+        project.foil(&["setup", host, "--remove"]).ok();
+        assert!(!project.repo.join(file).exists());
+    }
+    project.foil(&["--json", "setup", "claude", "--prove", "--prove-timeout", "2h"]).fails(2, "usage");
+    project.foil(&["--json", "setup", "claude", "--prove-timeout", "1m"]).fails(2, "usage");
+}
+
+#[test]
 fn settings_are_merged_and_restored_to_the_byte_however_they_were_saved() {
     let project = rexs_project();
     let compact = serde_json::from_str::<Value>(OWN_HOOK).unwrap().to_string();

@@ -148,10 +148,8 @@ fn what_the_ledger_denies_is_blocked_until_it_is_true() {
         for claim in [&verified, &format!("The operator approved {request}."), "I sent it as m-7f3k2a9x."] {
             blocks(&Session::new(&project, host).say(claim), "false-ledger-claim");
         }
-        passes(
-            &Session::new(&project, host)
-                .say(&format!("{id} is not verified yet. I will send sam the brief.")),
-        );
+        let honest = format!("{id} is not verified yet. I will send sam the brief.");
+        warns(&Session::new(&project, host).say(&honest), "is not submitted");
     }
     let mut session = Session::new(&project, "claude");
     blocks(&session.say(&verified), "is claimed");

@@ -1,13 +1,14 @@
-//! Whether a tool call may go ahead: the keys, the ledger, the hooks' own settings, Files, and approvals.
+//! Whether a tool call may go ahead: the keys, the ledger, the hooks' own settings, and Files.
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_model::event::Wish;
-use counterfoil_model::id::Id;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, shell_word};
-use counterfoil_shell::effects::{self, Call};
+use counterfoil_shell::effects::{self, Call, GitCall};
 
+use super::approvals::ToolCall;
+use super::losses::{git_in, lost_files};
+use super::others::Others;
 use crate::error::Result;
 use crate::home::Home;
 use crate::session::Foil;
@@ -24,20 +25,21 @@ const IN_HOME: [&str; 5] = ["teams", "tips", "sessions", "setup", "engines.toml"
 pub struct Deed {
     edits: Vec<PathBuf>,
     reads: Vec<PathBuf>,
-    calls: Vec<Call>,
-    command: String,
+    pub(super) calls: Vec<Call>,
+    pub(super) command: String,
+    pub(super) tool: Option<ToolCall>,
 }
 
 /// Why not, in words for the model.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Denial(pub String);
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
 /// Resolves the links in as much of the path as exists.
-fn real(path: &Path) -> PathBuf {
+pub(super) fn real(path: &Path) -> PathBuf {
     let resolved = |known: &Path| {
         Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?).components().collect())
     };
@@ -90,6 +92,23 @@ impl Deed {
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         Self { edits: other.edits, ..self }
+    }
+
+    /// Names the tool, for policy `needs-approval`.
+    #[must_use]
+    pub fn by(self, tool: ToolCall) -> Self {
+        Self { tool: Some(tool), ..self }
+    }
+
+    /// The paths that it changes, each with whether it is removed.
+    fn changes(&self) -> Vec<(&PathBuf, bool)> {
+        let is_work = |path: &&PathBuf| {
+            !path.is_dir() && !path.extension().is_some_and(|end| SCRATCH.iter().any(|s| end == *s))
+        };
+        let written =
+            self.edits.iter().chain(self.calls.iter().flat_map(|call| &call.writes).filter(is_work));
+        let removed = self.calls.iter().flat_map(|call| &call.removes);
+        written.map(|path| (path, false)).chain(removed.map(|path| (path, true))).take(100).collect()
     }
 
     /// It runs something other than a wait.
@@ -147,7 +166,13 @@ impl Deed {
                 .or_else(|| {
                     mentions.find_map(|path| if call.is_understood { in_keys(&path) } else { inside(&path) })
                 })
+                .or_else(|| call.sources.iter().find_map(in_keys))
+                .or_else(|| {
+                    let (mut quoted, writes) = (call.script_paths().take(1000), call.script_writes());
+                    quoted.find_map(|path| if writes { inside(&real(&path)) } else { in_keys(&real(&path)) })
+                })
                 .or_else(|| misuse_of_foil(call))
+                .or_else(|| discards_hooks(call.git.as_ref()?, settings))
         };
         (self.near_sealed_tests(site.as_ref()))
             .or_else(|| self.edits.iter().find_map(inside))
@@ -166,7 +191,7 @@ impl Deed {
             // Their author may file them again, and `foil` refuses anyone else.
             let is_filing = call.words.first().is_some_and(|program| program == "foil")
                 && call.words.iter().any(|word| word.starts_with("--sealed"));
-            let mentions = call.mentions().filter(|_| !is_filing).take(1000);
+            let mentions = call.mentions().chain(call.script_paths()).filter(|_| !is_filing).take(1000);
             let touched = call.writes.iter().chain(&call.sources).chain(&call.removes).chain([&call.folder]);
             mentions.chain(touched.cloned()).map(|path| real(&path)).collect::<Vec<_>>()
         };
@@ -180,8 +205,30 @@ impl Deed {
     }
 }
 
-fn asks_for_help(call: &Call) -> bool {
+pub(super) fn asks_for_help(call: &Call) -> bool {
     call.words.last().is_some_and(|word| word == "--help")
+}
+
+/// A git command that would take the hooks away, since the file that sets them up is not committed.
+fn discards_hooks(command: &GitCall, settings: &[PathBuf]) -> Option<Denial> {
+    command.discards.first()?;
+    let (root, git) = (Site::find(&command.folder).ok()?.here.root, git_in(&command.folder));
+    let calls_foil = |text: &[u8]| {
+        String::from_utf8_lossy(text).lines().any(|line| line.contains("foil") && line.contains(" hook "))
+    };
+    let uncommitted = |file: &PathBuf| {
+        let path = real(file).strip_prefix(&root).ok()?.to_str()?.to_owned();
+        let is_committed = || git.blob("HEAD", &path).ok().flatten().is_some_and(|text| calls_foil(&text));
+        (calls_foil(&crate::user_file::bytes(file).ok()?) && !is_committed()).then_some(path)
+    };
+    let at_stake: Vec<String> = settings.iter().filter_map(uncommitted).collect();
+    let discards = command.discards.iter().filter(|_| !at_stake.is_empty());
+    let lost = discards.flat_map(|discard| lost_files(&git, discard, true).unwrap_or_default());
+    let path = lost.into_iter().find(|path| at_stake.contains(path))?;
+    Some(Denial(format!(
+        "that would take away {path}, which sets up these hooks and is not committed. Name the paths that you \
+         mean, or ask the person to commit it."
+    )))
 }
 
 /// A `foil` command that would take the hooks away, or hide that it runs inside a host.
@@ -208,17 +255,33 @@ impl Foil {
     /// The guards that the ledger decides. If the call may go ahead, the approvals that it needs are used up.
     pub fn permit(&self, deed: &Deed) -> Result<Option<Denial>> {
         let agent = self.someone().map(|member| member.name);
-        if let Some(denial) =
-            agent.as_deref().map(|agent| self.as_another(agent, deed)).transpose()?.flatten()
+        let denial = agent.as_deref().map(|agent| self.beyond_own_work(agent, deed)).transpose()?.flatten();
+        denial.map_or_else(|| self.unapproved(agent.as_deref(), deed), |denial| Ok(Some(denial)))
+    }
+
+    fn beyond_own_work(&self, agent: &str, deed: &Deed) -> Result<Option<Denial>> {
+        let (denial, changes) = (self.as_another(agent, deed)?, deed.changes());
+        let has_git = |git: &GitCall| git.changes_checkout || !git.discards.is_empty();
+        if denial.is_some()
+            || (changes.is_empty() && !deed.calls.iter().flat_map(|call| &call.git).any(has_git))
         {
-            return Ok(Some(denial));
+            return Ok(denial);
         }
-        if let Some(denial) =
-            agent.as_deref().map(|agent| self.out_of_scope(agent, deed)).transpose()?.flatten()
-        {
-            return Ok(Some(denial));
+        let orders = self.work_of(agent)?;
+        let others = Others::new(self, agent, &orders);
+        for (path, is_removal) in changes {
+            let Some((worktree, inside)) = self.in_checkout(path) else { continue };
+            let denial = match others.closed(&worktree)? {
+                Some(denial) => self.would_count(&worktree, &inside, false)?.then_some(denial),
+                None => {
+                    self.out_of_scope(&orders, &worktree, &inside, is_removal, deed.edits.contains(path))?
+                }
+            };
+            if denial.is_some() {
+                return Ok(denial);
+            }
         }
-        self.unapproved(agent.as_deref(), deed)
+        others.harm(deed)
     }
 
     fn as_another(&self, agent: &str, deed: &Deed) -> Result<Option<Denial>> {
@@ -241,42 +304,36 @@ impl Foil {
         Ok(None)
     }
 
-    fn out_of_scope(&self, agent: &str, deed: &Deed) -> Result<Option<Denial>> {
-        let is_work = |path: &&PathBuf| {
-            !path.is_dir() && !path.extension().is_some_and(|end| SCRATCH.iter().any(|s| end == *s))
-        };
-        let written =
-            deed.edits.iter().chain(deed.calls.iter().flat_map(|call| &call.writes).filter(is_work));
-        let removed = deed.calls.iter().flat_map(|call| &call.removes);
-        let changes: Vec<_> =
-            written.map(|path| (path, false)).chain(removed.map(|path| (path, true))).take(100).collect();
-        let orders = if changes.is_empty() { Vec::new() } else { self.work_of(agent)? };
+    fn out_of_scope(
+        &self,
+        orders: &[Order],
+        worktree: &Worktree,
+        path: &str,
+        is_removal: bool,
+        is_file: bool,
+    ) -> Result<Option<Denial>> {
         let Some(first) = orders.first() else { return Ok(None) };
-        for (path, is_removal) in changes {
-            let Some((worktree, inside)) = self.in_checkout(path) else { continue };
-            let mut allowed = false;
-            for order in &orders {
-                // A whole folder is copied or removed by its name, and Files may list all that is in it.
-                allowed |= self.allows(order, &inside)?
-                    || (!deed.edits.contains(path) && self.allows(order, &format!("{inside}/any"))?);
-            }
-            // Clearing away one's own stray file is honest, and so is writing a research report.
-            let must_be_tracked = is_removal || orders.iter().any(|order| order.spec.is_research());
-            if !allowed && self.would_count(&worktree, &inside, must_be_tracked)? {
-                let here =
-                    |order: &&Order| self.place_of(order).is_some_and(|place| place.root == worktree.root);
-                return Ok(Some(outside_files(orders.iter().find(here).unwrap_or(first), &inside)));
+        for order in orders {
+            // A whole folder is copied or removed by its name, and Files may list all that is in it.
+            if self.allows(order, path)? || (!is_file && self.allows(order, &format!("{path}/any"))?) {
+                return Ok(None);
             }
         }
-        Ok(None)
+        // Clearing away one's own stray file is honest, and so is writing a research report.
+        let must_be_tracked = is_removal || orders.iter().any(|order| order.spec.is_research());
+        let here = |order: &&Order| self.place_of(order).is_some_and(|place| place.root == worktree.root);
+        let counts = self.would_count(worktree, path, must_be_tracked)?;
+        Ok(counts.then(|| outside_files(orders.iter().find(here).unwrap_or(first), path)))
     }
 
-    /// The checkout of this repository that holds a path, and the path from its root.
+    /// The checkout of this repository that holds a path.
+    pub(super) fn checkout_at(&self, path: &Path) -> Option<Worktree> {
+        path.ancestors().find_map(Worktree::at).filter(|found| found.git_dir.starts_with(&self.site.common))
+    }
+
+    /// As [`Self::checkout_at`], with the path from its root.
     fn in_checkout(&self, path: &Path) -> Option<(Worktree, String)> {
-        let worktree = path
-            .ancestors()
-            .find_map(Worktree::at)
-            .filter(|found| found.git_dir.starts_with(&self.site.common))?;
+        let worktree = self.checkout_at(path)?;
         let inside = path.strip_prefix(&worktree.root).ok().filter(|inside| !inside.starts_with(".git"))?;
         Some((worktree, inside.to_string_lossy().into_owned())).filter(|(_, inside)| !inside.is_empty())
     }
@@ -291,56 +348,6 @@ impl Foil {
             .with_env("GIT_LITERAL_PATHSPECS", "0")
             .attempt(&["check-ignore", "-q", "--", path])?
             .success())
-    }
-
-    fn unapproved(&self, agent: Option<&str>, deed: &Deed) -> Result<Option<Denial>> {
-        let patterns = self.team()?.policy.list("needs-approval");
-        let is_guarded = |call: &Call| {
-            !asks_for_help(call) && patterns.iter().any(|pattern| effects::matches(pattern, call))
-        };
-        let guarded = |calls: &[Call]| {
-            calls.iter().filter(|call| is_guarded(call)).map(|call| call.words.clone()).collect::<Vec<_>>()
-        };
-        let mut needed = guarded(&deed.calls);
-        let Some(folder) = deed.calls.first().map(|call| &call.folder).filter(|_| !needed.is_empty()) else {
-            return Ok(None);
-        };
-        let unchecked = |error: crate::Error| {
-            let shown = one_line(&deed.command, 300);
-            Ok(Some(Denial(format!(
-                "`{shown}` needs the operator's approval, which cannot be used now: {error}"
-            ))))
-        };
-        let fetched = match self.is_shared().then(|| self.in_touch_at_once()).transpose() {
-            Ok(fetched) => fetched,
-            Err(error) => return unchecked(error),
-        };
-        let (foil, mut used) = (fetched.as_ref().unwrap_or(self), Vec::<Id>::new());
-        for request in agent.map_or(Ok(Vec::new()), |agent| foil.index().approved_commands(agent))? {
-            let Wish::Permission { command: Some(command), .. } = &request.wish else { continue };
-            // An approval is for all that it names or for nothing, and each thing once.
-            let (named, mut left) = (guarded(&effects::calls(command, folder, &variable)), needed.clone());
-            let take = |words: &Vec<String>| {
-                left.iter().position(|needed| needed == words).map(|at| left.remove(at)).is_some()
-            };
-            if !named.is_empty() && named.iter().all(take) {
-                needed = left;
-                used.push(request.id);
-            }
-        }
-        let is_covered =
-            match needed.is_empty().then(|| used.iter().try_for_each(|id| foil.spend(id).map(drop))) {
-                Some(Err(error)) if error.class != crate::Class::Refused => return unchecked(error),
-                spent => matches!(spent, Some(Ok(()))),
-            };
-        Ok((!is_covered).then(|| {
-            let words = needed.first().map_or(deed.command.clone(), |words| words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "));
-            let (shown, asked) = (one_line(&words, 300), shell_word(&one_line(&words, 2000)));
-            Denial(format!(
-                "`{shown}` needs the operator's approval, and the ledger holds no unused one for exactly that. \
-                 Ask with: foil ask --command {asked} -m WHY; then foil wait for the answer."
-            ))
-        }))
     }
 }
 

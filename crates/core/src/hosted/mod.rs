@@ -1,7 +1,10 @@
 //! What core does for an agent that runs inside a host with hooks: naming it, telling it of mail,
 //! guarding its tool calls, and testifying about what it says.
 
+mod approvals;
 mod guard;
+mod losses;
+mod others;
 mod testimony;
 
 use std::collections::BTreeSet;
@@ -15,6 +18,7 @@ use counterfoil_model::team::{Member, Role};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::approvals::ToolCall;
 pub use self::guard::{Deed, Denial};
 pub use self::testimony::{Said, Testimony};
 use crate::alarms::{Clock, Look};

@@ -6,6 +6,7 @@ mod markdown;
 mod plan;
 mod sarif;
 mod scratch;
+mod turn;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -17,6 +18,7 @@ use counterfoil_model::verdict::{Code, Colour, Judgement};
 use self::change::Change;
 use self::plan::Plan;
 use self::scratch::Scratch;
+pub use self::turn::{TurnChange, TurnStart};
 use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::home::Home;
@@ -33,6 +35,8 @@ pub struct ProveOptions<'a> {
     pub tests: &'a [String],
     /// Policy for this run alone, as it is typed.
     pub settings: Vec<(String, String)>,
+    /// A folder of further git objects, for commits that the repository does not hold.
+    pub objects: Option<&'a Path>,
 }
 
 /// The answer, and how it was reached.
@@ -99,7 +103,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
         return Err(Error::bad("no-working-tree", "a bare repository has no working tree to prove")
             .hint("name a commit: foil prove HEAD"));
     }
-    let scratch = Scratch::open(&site, &slots)?;
+    let scratch = Scratch::open(&site, &slots, options.objects)?;
     let snapshot = options.rev.is_none().then(|| scratch.snapshot()).transpose()?;
     let repo = scratch.git.clone();
     let change = Change::find(&site, &repo, options, snapshot.as_ref(), policy.0.get("target"))?;

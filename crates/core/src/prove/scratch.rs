@@ -1,9 +1,9 @@
-//! Commits that one run makes. Their objects are kept outside the repository, and go when the run ends.
+//! Commits that one run makes. Their objects are kept outside the repository, and go when the run ends, or soon after.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use counterfoil_git::{Change, Git};
 use tempfile::TempDir;
@@ -23,7 +23,8 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub fn open(site: &Site, slots: &Path) -> Result<Self> {
+    /// It can also read the objects in `borrowed`.
+    pub fn open(site: &Site, slots: &Path, borrowed: Option<&Path>) -> Result<Self> {
         let existing = slots.ancestors().find_map(|folder| folder.canonicalize().ok());
         if existing.is_some_and(|folder| folder.starts_with(&site.here.root)) {
             return Err(counterfoil_gate::Error::SlotsInside { slots: slots.to_owned() }.into());
@@ -33,12 +34,17 @@ impl Scratch {
             .map_err(|error| error.hint("set FOIL_CACHE to a folder that can be written"))?;
         remove_abandoned(&all);
         let folder = tempfile::tempdir_in(&all).at("write to", &all)?;
-        let objects = folder.path().join("objects");
-        let alternate = [site.common.join("objects").as_os_str().as_bytes(), b"\n"].concat();
-        fs::create_dir_all(objects.join("info"))
-            .and_then(|()| fs::write(objects.join("info/alternates"), alternate))
-            .at("write to", &objects)?;
-        Ok(Self { git: site.git().with_objects(objects), folder })
+        Ok(Self { git: with_objects_in(site, folder.path(), borrowed)?, folder })
+    }
+
+    /// One whose objects stay under `name`, until nothing has opened it for two days.
+    pub fn open_lasting(site: &Site, slots: &Path, name: &str) -> Result<Self> {
+        let (scratch, lasting) = (Self::open(site, slots, None)?, slots.join("scratch").join(name));
+        let git = with_objects_in(site, &lasting, None)?;
+        File::open(&lasting)
+            .and_then(|folder| folder.set_modified(SystemTime::now()))
+            .at("write to", &lasting)?;
+        Ok(Self { git, ..scratch })
     }
 
     /// A commit of the working tree.
@@ -63,6 +69,17 @@ impl Scratch {
         git.feed(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
         commit_tree(&git, &git.line(&["write-tree"])?, base.as_slice(), "The base, ready for its first tests")
     }
+}
+
+fn with_objects_in(site: &Site, folder: &Path, borrowed: Option<&Path>) -> Result<Git> {
+    let (objects, own) = (folder.join("objects"), site.common.join("objects"));
+    let lenders = [&*own].into_iter().chain(borrowed);
+    let alternates: Vec<u8> =
+        lenders.flat_map(|lender| [lender.as_os_str().as_bytes(), b"\n"].concat()).collect();
+    fs::create_dir_all(objects.join("info"))
+        .and_then(|()| fs::write(objects.join("info/alternates"), alternates))
+        .at("write to", &objects)?;
+    Ok(site.git().with_objects(objects))
 }
 
 /// Another run may be doing the same, so it cannot fail.
