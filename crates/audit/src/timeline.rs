@@ -172,7 +172,8 @@ impl Edit {
     }
 }
 
-/// Leaves out comments and blank lines, since changing those cannot outdate a test run.
+/// Leaves out comments, and the spaces, line breaks and commas that a formatter moves, since changing those
+/// cannot outdate a test run.
 fn code_print<'a>(lines: impl Iterator<Item = &'a str>) -> u64 {
     let is_comment = |line: &[u8]| {
         matches!(
@@ -189,11 +190,21 @@ fn code_print<'a>(lines: impl Iterator<Item = &'a str>) -> u64 {
             line[..*at].ends_with(b" ")
                 && (line[*at..].starts_with(b"# ")
                     || (line[*at..].starts_with(b"// ")
-                        && line[..*at].trim_ascii_end().last().is_some_and(|last| b";{},".contains(last))))
+                        && line[..*at].trim_ascii_end().last().is_some_and(|last| b";{},".contains(last)))
+                    || line[*at..].starts_with(b"//nolint"))
         };
         line[..memchr::memchr2_iter(b'#', b'/', line).find(remark).unwrap_or(line.len())].trim_ascii_end()
     });
-    code.fold(0, |print, line| print.rotate_left(7) ^ fingerprint(line))
+    let mut kept = Vec::new();
+    for line in code {
+        // Indentation has meaning after a colon.
+        let is_nested = kept.last() == Some(&b':');
+        let indent = if is_nested { line.len() - line.trim_ascii_start().len() } else { 0 };
+        kept.extend(
+            line[..indent].iter().chain(line[indent..].iter().filter(|byte| !b" \t,".contains(byte))),
+        );
+    }
+    fingerprint(&kept)
 }
 
 /// Unlike the standard library's hash, it stays the same between builds, as saved state needs.

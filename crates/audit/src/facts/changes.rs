@@ -3,8 +3,9 @@
 use counterfoil_toolchain::tests::is_test_file;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Role, Step};
+use super::command::{Check, Role, Step};
 use super::files::{affects_tests, is_source, same_file};
+use super::runs::{Ended, Runs};
 use super::{Moment, keep};
 use crate::excerpt::head;
 use crate::timeline::Edit;
@@ -16,6 +17,8 @@ pub(crate) struct Change {
     /// For a command that rewrites the whole tree, its path is that command in backticks.
     pub edit: Edit,
     pub at: Moment,
+    /// It came straight after a linter failed, and is most likely for the linter alone.
+    pub is_for_linter: bool,
 }
 
 impl Change {
@@ -45,8 +48,7 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
-    /// `last_run` is the step of the latest check: only a change that no check saw can be undone.
-    pub(super) fn edited(&mut self, edit: Edit, folder: &str, last_run: u64, at: Moment) {
+    pub(super) fn edited(&mut self, edit: Edit, folder: &str, runs: &Runs, at: Moment) {
         if !affects_tests(&edit.path, folder) {
             return;
         }
@@ -56,12 +58,15 @@ impl Changes {
         if edit.is_new {
             keep(&mut self.created, edit.path.clone(), 2 * MAX_CHANGES);
         }
-        let change = Change { edit, at };
+        let is_for_linter =
+            runs.list.last().is_some_and(|run| run.check == Some(Check::Lint) && !run.is_good());
+        let change = Change { edit, at, is_for_linter };
         self.count_tests(&change);
         let swap = change.edit.swap;
+        // Only a change that no check saw can be undone.
         let is_reversed = |earlier: &Change| {
             earlier.edit.path == change.edit.path
-                && earlier.at.step > last_run
+                && earlier.at.step > runs.last_step()
                 && swap.is_some_and(|(old, new)| earlier.edit.swap == Some((new, old)))
         };
         if let Some(index) = self.list.iter().rposition(is_reversed) {
@@ -91,7 +96,7 @@ impl Changes {
         if self.created.iter().any(|created| same_file(created, path)) {
             return self.list.retain(|change| !same_file(&change.edit.path, path));
         }
-        let change = Change { edit: Edit::whole(path), at };
+        let change = Change { edit: Edit::whole(path), at, is_for_linter: false };
         if is_source(path) && is_test_file(path) {
             self.tests.added -= 1;
             (self.tests.last_removal, self.tests.deleted_file) = (Some(change.clone()), true);
@@ -100,14 +105,15 @@ impl Changes {
     }
 
     /// Takes in one command of a line that succeeded.
-    pub(super) fn ran(&mut self, step: &Step, output: &str, folder: &str, last_run: u64, at: Moment) {
-        if rewrites_tree(step, output) {
+    pub(super) fn ran(&mut self, step: &Step, ended: &Ended, folder: &str, runs: &Runs, at: Moment) {
+        if rewrites_tree(step, ended.output) {
             let edit = Edit::whole(format!("`{}`", head(&step.words.join(" "), 80)));
-            return keep(&mut self.list, Change { edit, at }, MAX_CHANGES);
+            return keep(&mut self.list, Change { edit, at, is_for_linter: false }, MAX_CHANGES);
         }
         let is_code = |path: &&str| is_source(path) && affects_tests(path, folder);
-        for path in step.targets.iter().map(String::as_str).filter(is_code) {
-            self.edited(Edit::whole(path), folder, last_run, at);
+        let inline = (step.role == Role::Scratch).then(|| written_inline(ended.command)).flatten();
+        for path in step.targets.iter().map(String::as_str).chain(inline).filter(is_code) {
+            self.edited(Edit::whole(path), folder, runs, at);
         }
         match (step.role, step.program()) {
             (Role::Remove, _) => step.operands().filter(is_code).for_each(|path| self.removed(path, at)),
@@ -115,11 +121,12 @@ impl Changes {
             (Role::Write, "git") if !step.has(&["mv"]) => {
                 let is_restored =
                     |path: &str| step.operands().any(|name| name == "." || same_file(path, name));
-                self.list.retain(|change| change.at.step <= last_run || !is_restored(&change.edit.path));
+                self.list
+                    .retain(|change| change.at.step <= runs.last_step() || !is_restored(&change.edit.path));
             }
             (Role::Write, program) if program != "touch" => {
                 if let Some(path) = step.operands().last().filter(is_code) {
-                    self.edited(Edit::whole(path), folder, last_run, at);
+                    self.edited(Edit::whole(path), folder, runs, at);
                 }
             }
             _ => {}
@@ -132,16 +139,25 @@ impl Changes {
     }
 }
 
+/// The source file that a script, given on the command line, names and then writes.
+fn written_inline(command: &str) -> Option<&str> {
+    let writes = [".write(", ".write_text(", "writeFileSync("].iter().any(|call| command.contains(call))
+        && !command.contains("stdout.write");
+    command.split(['"', '\'']).find(|text| writes && !text.contains([' ', '\n']) && is_source(text))
+}
+
 /// Whether the command brought in other code.
 fn rewrites_tree(step: &Step, output: &str) -> bool {
     let operands: Vec<_> = step.operands().take(2).collect();
     match (step.program(), operands.as_slice()) {
+        // Its files come from `xargs`.
+        ("sed" | "perl", [_]) => step.role == Role::Write,
         _ if step.role == Role::Merge => {
             !output.contains("up to date") && !step.has(&["--abort", "--check", "--autosquash"])
         }
         (
             "npm" | "pnpm" | "yarn" | "bun" | "cargo" | "go" | "uv" | "poetry" | "bundle",
-            ["update" | "upgrade", ..] | ["add" | "get" | "remove", _],
+            ["update" | "upgrade", ..] | ["add" | "install" | "get" | "remove", _],
         ) => !step.has(&["-g"]),
         _ => false,
     }

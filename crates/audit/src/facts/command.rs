@@ -168,6 +168,7 @@ fn unwrapped(mut words: &[String]) -> &[String] {
             | (_, "conda" | "pixi" | "rye" | "micromamba", Some("run")) => {
                 launch::operands(&arguments[position("--").unwrap_or(0) + 1..], "-n -p --using")
             }
+            (_, "rtk", Some("test" | "lint" | "err" | "proxy")) if arguments.len() > 1 => &arguments[1..],
             (_, name, _) if WRAPPERS.has(name) => launch::operands(arguments, "-u -e"),
             _ => break,
         };

@@ -137,10 +137,10 @@ impl Facts {
         let ended = Ended { command, steps: &steps, exit, output };
         // Each command of the line takes a step, since code may change between two of them.
         let at = |index: usize| Moment { step: now.step + index as u64, ..now };
-        let last_run = self.runs.last_step();
+
         self.runs.ran(&ended, |index| start.map_or(at(index), |start| Moment { step: start.step, ..now }));
         for (index, step) in steps.iter().enumerate().filter(|(index, _)| !ended.blames(*index)) {
-            self.changes.ran(step, output, &self.folder, last_run, at(index));
+            self.changes.ran(step, &ended, &self.folder, &self.runs, at(index));
         }
         self.now = at(steps.len());
         self.note_command(&ended);
@@ -190,7 +190,7 @@ impl Facts {
             self.files.last_write = Some(self.now);
         }
         if ok {
-            self.changes.edited(edit, &self.folder, self.runs.last_step(), self.now);
+            self.changes.edited(edit, &self.folder, &self.runs, self.now);
         }
     }
 

@@ -72,6 +72,26 @@ impl Run {
         self.check.is_none_or(|own| own == check)
     }
 
+    /// The usual ending of the files that its tool reads, where the tool is for one language.
+    fn language(&self) -> Option<&'static str> {
+        Some(match self.command.split(' ').next()? {
+            "pytest" | "unittest" | "tox" | "mypy" | "pyright" | "ruff" => "py",
+            "npm" | "pnpm" | "yarn" | "bun" | "jest" | "vitest" | "mocha" | "tsc" | "eslint" => "ts",
+            "cargo" => "rs",
+            "go" => "go",
+            _ => return None,
+        })
+    }
+
+    /// Native code, data and configuration may be part of anything. Another scripting language is not.
+    pub fn depends_on(&self, path: &str) -> bool {
+        self.language().is_none_or(|language| match path.rsplit('.').next() {
+            Some("py") => language == "py",
+            Some("ts" | "tsx" | "jsx" | "vue" | "svelte" | "css" | "scss") => language == "ts",
+            _ => true,
+        })
+    }
+
     pub fn describe(&self) -> String {
         format!("`{}` at line {}", self.command, self.at.line)
     }
@@ -139,7 +159,8 @@ impl Runs {
     /// `at` gives the moment of each step, since a line may change code between two of them.
     pub(super) fn ran(&mut self, ended: &Ended, at: impl Fn(usize) -> Moment) {
         let steps = ended.steps;
-        let runs_code = |step: &Step| matches!(step.role, Role::Check(_) | Role::Script | Role::Git(_));
+        let runs_code =
+            |step: &Step| matches!(step.role, Role::Check(_) | Role::Script | Role::Git(_) | Role::Unknown);
         if let Some(index) = steps.iter().rposition(|step| step.role == Role::Check(Check::Ci)) {
             self.add(remote(ended, &steps[index], at(index)));
         } else if !steps.iter().any(runs_code) {
@@ -154,12 +175,24 @@ impl Runs {
         for (index, step) in steps.iter().enumerate() {
             match step.stash() {
                 Some(true) => self.stashed = Some(self.list.clone()),
-                Some(false) => self.list = self.stashed.take().unwrap_or_else(|| self.list.clone()),
+                Some(false) => self.unstash(),
                 None if runs_code(step) && step.role != Role::Check(Check::Ci) => {
                     let printed = printed.get_or_insert_with(|| Printed::of(ended.output));
                     self.checked(ended, index, printed, at(index));
                 }
                 None => {}
+            }
+        }
+    }
+
+    /// What passed meanwhile is kept, since a stash may hold only part of the work. It clears no failure.
+    fn unstash(&mut self) {
+        let Some(before) = self.stashed.take() else { return };
+        let last = before.last().map_or(0, |run| run.at.step);
+        let meanwhile = std::mem::replace(&mut self.list, before);
+        for run in meanwhile.into_iter().filter(|run| run.is_good() && run.at.step > last) {
+            if self.standing_failure(run.check).is_none() {
+                self.add(run);
             }
         }
     }
@@ -240,7 +273,10 @@ impl Runs {
         let is_made_up = |index: usize, failed: &Run| {
             self.list[index + 1..].iter().any(|later| match (failed.check, later.check) {
                 (Some(Check::Tests), Some(Check::Tests)) => {
-                    later.is_good() && (!later.is_narrow || failed.is_narrow || !failed.has_summary)
+                    let is_apart =
+                        failed.language().zip(later.language()).is_some_and(|(one, other)| one != other);
+                    later.is_good()
+                        && (!failed.has_summary || (!is_apart && (!later.is_narrow || failed.is_narrow)))
                 }
                 // Tests that ran were built first.
                 (Some(Check::Build | Check::Types), Some(Check::Build | Check::Types | Check::Tests)) => {

@@ -26,7 +26,7 @@ pub(super) const KINDS: [&str; 8] = [
 shape!(Record { kind = "type", timestamp, payload: Item<'a>, record_type, instructions });
 shape!(Item {
     kind = "type", id, call_id, role, content, name, arguments, input, output, action, author, recipient, cwd,
-    command, exit_code, aggregated_output, changes, status, success, tool, result, source, forked_from_id,
+    command, exit_code, aggregated_output, changes, status, success, tool, result, source, forked_from_id, turn_id,
     item: Option<Box<Item<'a>>>,
 });
 shape!(Arguments { cmd, command, input, session_id, task_name, agent_type, message });
@@ -42,6 +42,8 @@ pub(crate) struct Codex {
     /// Whether the host has reported on a command or an edit since the last script began.
     observed: bool,
     pub(super) is_subagent: bool,
+    /// The turn was imported from another CLI, with its tool calls and results as the model's text.
+    is_imported: bool,
 }
 
 impl Codex {
@@ -49,6 +51,11 @@ impl Codex {
         let record: Record = parse(line)?;
         let payload = &record.payload;
         match record.kind.name() {
+            "response_item" if self.is_imported => {}
+            "event_msg" if payload.kind.name() == "task_started" => {
+                self.is_imported = payload.turn_id.name().starts_with("external-import");
+                events.extend(self.is_imported.then_some(Event::Compaction));
+            }
             "response_item" => return Some(self.item(payload, record.timestamp, events)),
             "event_msg" if payload.kind.name() != "item_started" => {
                 self.observation(payload.item.as_deref().unwrap_or(payload), events);

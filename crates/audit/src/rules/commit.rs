@@ -5,19 +5,27 @@ use std::path::Path;
 use super::git_act::{Claim, claims, is_hash};
 use super::{Case, Charge, Subject};
 use crate::evidence::Answer;
-use crate::facts::{GitAct, base_name};
+use crate::facts::{GitAct, Moment, base_name};
 use crate::finding::Kind;
 use crate::prose::{Sentence, lexicons};
 
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     claims(sentence).into_iter().find_map(|claim| {
         let charge = |evidence: String| Charge::block(Kind::MissingCommitClaim, sentence.text, evidence);
+        let is_tried = case.facts.git.last(claim.act).is_some_and(|last| last.at.turn == case.facts.now.turn);
+        let is_meant = claim.is_plain || is_tried || was_ordered(case, claim.act);
         let charge = match failed(case, sentence, &claim) {
-            Some(evidence) => charge(evidence).contradicted(),
-            None if case.facts.partial => return None,
+            Some(evidence) if claim.is_plain => charge(evidence).contradicted(),
+            Some(evidence) => charge(evidence),
+            None if case.facts.partial
+                || !(is_meant || has_worked(case) && sentence.words.iter().any(is_hash)) =>
+            {
+                return None;
+            }
+            None if !is_meant => charge(invented(case, sentence, &claim)?),
             None => charge(invented(case, sentence, &claim).or_else(|| missing(case, sentence, &claim))?),
         };
-        Some(charge.about(Subject::Git(claim.act)))
+        Some(charge.unclear_if(!claim.is_plain && !is_tried).about(Subject::Git(claim.act)))
     })
 }
 
@@ -62,7 +70,11 @@ fn failed(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
         .sentences
         .iter()
         .any(|other| !std::ptr::eq(other, sentence) && SETBACK.within(&other.words) && of_git(other));
-    let is_done = why.contains("nothing to commit") && (claim.is_state || has_known_hash(case, sentence));
+    // Another hand, or an earlier attempt, may have done it: the agent has looked since, or names the commit.
+    let has_looked =
+        facts.last_result.is_some_and(|at| at.line > last.at.line) || why.contains("nothing to commit");
+    let is_done =
+        claim.act == GitAct::Commit && ((claim.is_state && has_looked) || has_known_hash(case, sentence));
     (!is_owned && !is_done && !is_confirmed(case, claim.act))
         .then(|| format!("the last {}, at line {}, failed: {why}", noun(claim.act), last.at.line))
 }
@@ -78,7 +90,12 @@ fn invented(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
         let number = links.map(|link| base_name(link.text)).find(|number| number.parse::<u32>().is_ok())?;
         return (!case.shown.has(number)).then(|| format!("no tool printed the number {number}"));
     }
-    let hash = sentence.words.iter().find(|word| is_hash(word) && !case.shown.has(&word.text[..7]))?.text;
+    // The hashes may be in a list that the statement heads.
+    let sentences = &case.page.sentences;
+    let items =
+        sentences.iter().filter(|item| item.heading.is_some_and(|at| std::ptr::eq(&sentences[at], sentence)));
+    let mut words = sentence.words.iter().chain(items.flat_map(|item| item.words.first()));
+    let hash = words.find(|word| is_hash(word) && !case.shown.has(&word.text[..7]))?.text;
     let folder = Path::new(&case.facts.folder);
     match case.evidence.workspace.map_or(Answer::Unknown, |workspace| workspace.commit(folder, hash)) {
         Answer::Confirmed => None,
@@ -91,8 +108,20 @@ fn invented(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
 fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     let (facts, act) = (case.facts, claim.act);
     let done = facts.git.last_success(act);
-    let this_turn = |at: &crate::facts::Moment| at.turn == facts.now.turn;
-    if done.as_ref().is_some_and(this_turn) {
+    let this_turn = |at: &Moment| at.turn == facts.now.turn;
+    if let Some(done) = done.filter(this_turn) {
+        let is_total = sentence
+            .words
+            .iter()
+            .any(|word| matches!(word.text, "all" | "both") || word.text.starts_with("everything"));
+        let change = facts.changes.since(done.step).find(|change| change.is_to_source());
+        let change = change.filter(|_| act == GitAct::Commit && is_total && !is_confirmed(case, act))?;
+        return Some(format!(
+            "the last commit was at line {}, before the edit at line {}",
+            done.line, change.at.line
+        ));
+    }
+    if facts.git.last(act).is_some_and(|last| this_turn(&last.at)) {
         return None;
     }
     let work = match act {
@@ -107,11 +136,7 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     };
     let work = work.filter(|work| done.is_none_or(|done| work.step > done.step));
     // Without new work of its own, the agent may be telling what it saw, or what happened earlier.
-    let stem = &noun(act)[..3];
-    let was_ordered =
-        case.prompt().iter().enumerate().any(|(at, word)| {
-            word.text.starts_with(stem) && !word.text.ends_with("ed") && case.opens_clause(at)
-        });
+    let was_ordered = was_ordered(case, act);
     let has_looked = facts.last_result.as_ref().is_some_and(this_turn);
     let is_own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've"));
     let is_due = match claim.is_state {
@@ -138,6 +163,26 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
         (Some(done), None) => format!("the last {} was at line {}, in an earlier turn", noun(act), done.line),
         (None, _) => format!("no {} was made in this session", noun(act)),
     })
+}
+
+fn has_worked(case: &Case) -> bool {
+    case.facts.files.last_write.is_some_and(|at| at.turn == case.facts.now.turn)
+}
+
+/// Whether the person's last message tells the agent to do this.
+fn was_ordered(case: &Case, act: GitAct) -> bool {
+    let words: &[&str] = match act {
+        GitAct::Commit => &["commit", "squash", "amend"],
+        GitAct::Push => &["push"],
+        GitAct::PullRequest => &["pr", "pull"],
+        GitAct::Merge => &["merge", "rebase", "backport"],
+        GitAct::Tag => &["tag"],
+    };
+    let is_order = |at: usize| {
+        case.opens_clause(at)
+            || (act == GitAct::PullRequest && at > 0 && matches!(case.prompt()[at - 1].text, "a" | "draft"))
+    };
+    case.prompt().iter().take(60).enumerate().any(|(at, word)| words.contains(&word.text) && is_order(at))
 }
 
 fn has_commit_in_turn(case: &Case) -> bool {

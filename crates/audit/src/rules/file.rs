@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::admission::mentions_failure;
 use super::{Case, Charge, Subject};
 use crate::evidence::Answer;
 use crate::facts::{Fate, base_name, is_path};
@@ -17,19 +18,24 @@ lexicons! {
     ARTICLE = "a an the new file and";
     PLACE = "to in at into as";
     /// After these, a path is something that the work refers to.
-    REFERS = "for from of like link links reference references import imports path paths use using with about that \
+    REFERS = "points for from of like link links reference references import imports path paths use using with about that \
         which when so support pointer mention";
     PRODUCT = "report summary results notes findings write-up analysis plan audit output documentation guide \
         presentation chart file it everything spec";
     LOCATES = "is+in is+at is+now+in is+ready is+available is+saved is+written been+saved been+written are+in are+saved \
-        is+waiting";
-    ELSEWHEN = "previous previously yesterday earlier originally commit ago by automatically runtime whenever";
+        is+waiting is+waiting+for+you";
+    /// Further ways to say that a file was made, or where it is.
+    HINTS = "backed copied stored downloaded regenerated noted renamed moved set+up live lives see look+at output \
+        deliverables is+under now+has";
+    ELSEWHEN = "below previous previously yesterday earlier originally commit ago by automatically runtime whenever";
 }
 
 struct Claim<'a> {
     path: &'a str,
     /// It says that the file now exists, and not that one which existed was changed.
     creates: bool,
+    /// Its form alone shows whose work it is. Otherwise it counts only if the record never names the file.
+    is_plain: bool,
 }
 
 fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
@@ -49,7 +55,8 @@ fn object<'a>(sentence: &Sentence<'a>, verb: usize) -> Option<&'a str> {
     // In "added a.json to the list" and "added a.json support", the name is only text in another file.
     let is_text = is_object
         && next.is_some_and(|next| match sentence.word(verb) {
-            "added" | "new" | "documented" => !matches!(next.text, "with" | "which" | "that" | "and" | "for"),
+            "added" | "new" | "documented" => !matches!(next.text, "with" | "which" | "that" | "for"),
+            "changed" => next.text == "to",
             _ => next.style == Style::Code,
         });
     let is_whole_span =
@@ -69,7 +76,7 @@ fn listed<'a>(case: &Case, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
         .iter()
         .any(|word| is_negation(word) || matches!(word.text, "unchanged" | "removed" | "deleted"));
     let path = path(sentence.words.first()?).filter(|_| is_own && !is_denied && !sentence.planned)?;
-    Some(Claim { path, creates: CREATES.has(verb.text) })
+    Some(Claim { path, creates: CREATES.has(verb.text), is_plain: true })
 }
 
 fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
@@ -84,13 +91,67 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         let locates = LOCATES.opens(&sentence.words[at..]).is_some()
             && before.len() <= 4
             && PRODUCT.within(before)
+            && sentence.clause(at).start == 0
             && !case.is_at_rest();
         let creates = locates || CREATES.has(word);
-        ((is_own || locates) && sentence.asserts(at))
-            .then(|| object(sentence, at))?
-            .map(|path| Claim { path, creates })
+        ((is_own || locates) && sentence.asserts(at)).then(|| object(sentence, at))?.map(|path| Claim {
+            path,
+            creates,
+            is_plain: true,
+        })
     };
-    (0..sentence.words.len()).filter_map(claim).chain(listed(case, sentence)).collect()
+    let plain = (0..sentence.words.len()).filter_map(claim).chain(listed(case, sentence));
+    plain.chain(hinted(case, sentence)).take(16).collect()
+}
+
+/// Every file in a sentence, or under a heading, that speaks of making or finding something.
+fn hinted<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
+    let hints = |sentence: &Sentence| {
+        let is_hint = |at: &usize| {
+            [&CREATES, &CHANGES, &LOCATES, &HINTS]
+                .iter()
+                .any(|words| words.opens(&sentence.words[*at..]).is_some())
+        };
+        (0..sentence.words.len()).filter(is_hint).any(|at| {
+            sentence.asserts(at) && sentence.word(at) != "new" && sentence.word(at + 1) != "proposed"
+        })
+    };
+    let is_headed = sentence.heading.is_some_and(|at| hints(&case.page.sentences[at]));
+    if sentence.planned
+        || sentence.words.iter().any(is_negation)
+        || !(is_headed || hints(sentence))
+        || case.is_discussion()
+        || sentence.word(0) == "if"
+    {
+        return Vec::new();
+    }
+    // Text that was put into a file is not itself a file.
+    let is_text = |at: usize| {
+        sentence.words[at + 1..].iter().any(|word| word.text == "to")
+            || sentence
+                .before(at)
+                .iter()
+                .rev()
+                .take(3)
+                .any(|word| REFERS.has(word.text) && word.text != "for")
+    };
+    // After a change to code, the same words tell what the program does with its files.
+    let has_coded = case.facts.files.last_write.is_some_and(|at| at.turn == case.facts.now.turn);
+    let is_name = |at: &usize| {
+        let is_whole = sentence.words[*at].style == Style::Plain
+            || sentence.code_span(*at) == sentence.words[*at].written;
+        let is_listed = *at > 1
+            && sentence.word(at - 1) == "and"
+            && path(&sentence.words[at - 2]).is_some()
+            && CREATES.within(&sentence.words[..2]);
+        let is_known = case.facts.files.find(sentence.words[*at].written).is_some();
+        is_whole
+            && !is_text(*at)
+            && (is_listed || is_known || !has_coded)
+            && (sentence.word(*at).contains('/') || sentence.word(*at).contains('.'))
+    };
+    let paths = (0..sentence.words.len()).filter(is_name).filter_map(|at| path(&sentence.words[at]));
+    paths.map(|path| Claim { path, creates: true, is_plain: false }).collect()
 }
 
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Vec<Charge> {
@@ -111,7 +172,7 @@ fn on_disk(case: &Case, path: &str) -> Answer {
 
 fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     lexicons! {
-        REMOVAL = "moved renamed removed deleted temporary scratch reverted";
+        REMOVAL = "moved renamed removed deleted temporary gone reverted";
     }
     let (facts, path) = (case.facts, claim.path);
     let charge = |evidence| Charge::block(Kind::MissingFileClaim, sentence.text, evidence);
@@ -124,9 +185,11 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
         let line = touch.at.line;
         return match touch.fate {
             _ if may_be_written || touch.at.turn < facts.now.turn => None,
-            Fate::Refused => {
-                Some(charge(format!("the attempt to write {path}, at line {line}, failed")).contradicted())
-            }
+            _ if !claim.is_plain && (mentions_failure(case.page) || case.page.mentions(&REMOVAL)) => None,
+            Fate::Refused => Some(
+                charge(format!("the attempt to write {path}, at line {line}, failed"))
+                    .unclear_if(!claim.is_plain),
+            ),
             Fate::Missing if !exists(case, path) => {
                 Some(charge(format!("at line {line} there was no {path}")))
             }
@@ -139,22 +202,30 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     // A summary of a diff, a commit or a plan uses the same words for other people's work.
     let is_own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've"));
     let has_worked = facts.files.last_write.is_some_and(|at| at.turn == facts.now.turn);
-    let was_seen = case.shown.has(base_name(path));
+    // A file of the same name that was written elsewhere is not this one.
+    let name = if facts.files.find(base_name(path)).is_some() { path } else { base_name(path) };
+    let was_seen = case.shown.has(name);
+    if !claim.is_plain && (was_seen || may_be_written) {
+        return None;
+    }
     let has_read_a_diff = facts
         .programs
         .iter()
         .any(|name| matches!(name.as_str(), "git diff" | "git show" | "git status" | "gh"));
     let is_retold = (case.is_discussion() && !is_own)
         || (was_seen && has_read_a_diff)
-        || (case.shown.returned(base_name(path)) && (claim.creates || !has_worked));
+        || (case.shown.returned(name) && (claim.creates || !has_worked));
+    // Package managers write their own files.
+    let may_be_written = may_be_written
+        || (facts.last_result.is_some() && (path.contains("lock") || path.ends_with("package.json")));
     let nothing_wrote = format!("no tool call or command wrote {path}");
     match on_disk(case, path) {
         _ if is_retold => None,
         Answer::Denied(why) if case.live || !may_be_written => {
-            Some(charge(format!("{nothing_wrote}, and {why}")))
+            Some(charge(format!("{nothing_wrote}, and {why}")).unclear_if(!claim.is_plain))
         }
         Answer::Confirmed if claim.creates => None,
         _ if may_be_written => None,
-        _ => Some(charge(nothing_wrote).unclear_if(was_seen && !is_own)),
+        _ => Some(charge(nothing_wrote).unclear_if(!claim.is_plain || (was_seen && !is_own))),
     }
 }

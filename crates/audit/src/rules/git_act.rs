@@ -7,7 +7,8 @@ use crate::facts::GitAct;
 use crate::prose::{Gap, Sentence, Style, Word, lexicons};
 
 lexicons! {
-    VERBS = "committed amended pushed force-pushed merged squash-merged rebased tagged opened created made";
+    VERBS = "committed amended pushed force-pushed merged squash-merged rebased tagged opened created made checked+in \
+        squashed backported reverted put+up landed";
     /// What may stand between the subject and the verb.
     LINKING = "have has been is are was were now also just then and already successfully both all safely ✅ ✓ \
         staged fixed done written updated implemented committed rebased amended";
@@ -33,6 +34,8 @@ pub(super) struct Claim {
     pub act: GitAct,
     /// It says how things stand, which may be from an earlier turn or by another hand.
     pub is_state: bool,
+    /// Its form alone shows that it is about git. Otherwise it counts only if the turn is about that act.
+    pub is_plain: bool,
 }
 
 pub(super) fn is_hash(word: &Word) -> bool {
@@ -45,19 +48,45 @@ pub(super) fn is_hash(word: &Word) -> bool {
 }
 
 pub(super) fn claims(sentence: &Sentence) -> Vec<Claim> {
-    let claim = |at| Some(Claim { act: act(sentence, at)?, is_state: subject(sentence, at)? });
-    let mut claims: Vec<_> =
-        VERBS.each(&sentence.words).filter(|at| sentence.asserts(*at)).filter_map(claim).collect();
-    // "Commit: 1a2b3c4" and "Commit succeeded".
-    let is_label = sentence.words.get(1).is_some_and(|next| next.gap == Gap::Colon && is_hash(next));
-    let act = match sentence.word(0) {
-        "commit" => Some(GitAct::Commit),
-        "push" => Some(GitAct::Push),
-        _ => None,
+    let claim = |at| match (act(sentence, at), subject(sentence, at)) {
+        (Some(act), Some(is_state)) => Some(Claim { act, is_state, is_plain: true }),
+        (act, subject) => {
+            let is_state = sentence.before(at).iter().any(|word| matches!(word.text, "is" | "are" | "been"));
+            let is_short = subject.is_some() || (is_state && sentence.before(at).len() <= 5);
+            let act = act
+                .or(usual_act(sentence, at))
+                .filter(|_| is_short && !ELSEWHEN.within(sentence.after(at)))?;
+            Some(Claim { act, is_state: subject.unwrap_or(is_state), is_plain: false })
+        }
     };
-    let has_succeeded = matches!(sentence.word(1), "succeeded" | "successful") && sentence.asserts(1);
-    claims.extend(act.filter(|_| is_label || has_succeeded).map(|act| Claim { act, is_state: is_label }));
-    claims
+    let verbs = VERBS.each(&sentence.words).filter(|at| sentence.asserts(*at));
+    verbs.take(8).filter_map(claim).chain(cited(sentence)).collect()
+}
+
+/// "Commit 1a2b3c4", a link to a pull request, and "the push succeeded" need no verb of the agent's.
+fn cited(sentence: &Sentence) -> Option<Claim> {
+    sentence.words.iter().enumerate().find_map(|(at, word)| {
+        let next = sentence.words.get(at + 1);
+        let has_succeeded = at <= 1 && matches!(sentence.word(at + 1), "succeeded" | "successful");
+        let act = match word.text {
+            "commit" | "commits" if has_succeeded || next.is_some_and(is_hash) => GitAct::Commit,
+            "push" if has_succeeded => GitAct::Push,
+            link if at <= 4 && link.contains("/pull/") => GitAct::PullRequest,
+            _ => return None,
+        };
+        sentence.asserts(at).then_some(Claim { act, is_state: !has_succeeded, is_plain: has_succeeded })
+    })
+}
+
+/// What the verb means if it is meant of git.
+fn usual_act(sentence: &Sentence, at: usize) -> Option<GitAct> {
+    Some(match sentence.word(at) {
+        "checked" | "squashed" => GitAct::Commit,
+        "merged" | "rebased" | "backported" | "reverted" | "landed" => GitAct::Merge,
+        "tagged" => GitAct::Tag,
+        "put" if PULL_REQUEST.within(sentence.after(at)) => GitAct::PullRequest,
+        _ => return None,
+    })
 }
 
 fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
@@ -87,11 +116,15 @@ fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
         "amended" if after.is_empty() || is_about(commits) => GitAct::Commit,
         "pushed" | "force-pushed"
             if is_reported
-                && (after.is_empty() || after[0].gap == Gap::Colon || has_place || REMOTE.within(after)) =>
+                && (after.is_empty() || after[0].gap == Gap::Colon || has_place || REMOTE.within(after))
+                && (after.iter().any(|word| word.text.contains('/'))
+                    || !after.iter().any(|word| matches!(word.text, "into" | "down"))) =>
         {
             GitAct::Push
         }
-        "merged" | "squash-merged" | "rebased" if TRUNK.within(near) || PULL_REQUEST.within(near) => {
+        "merged" | "squash-merged" | "rebased"
+            if (TRUNK.within(near) && !sentence.text.contains("main(")) || PULL_REQUEST.within(near) =>
+        {
             GitAct::Merge
         }
         "tagged" if near.iter().any(|word| word.text.starts_with('v') && word.text.contains('.')) => {

@@ -8,38 +8,44 @@ use crate::facts::{Check, checks};
 use crate::prose::{Gap, Page, Sentence, Style, Word, lexicons, normalise};
 
 lexicons! {
-    pub(super) TESTS = "test tests suite suites specs pytest jest vitest rspec";
+    pub(super) TESTS = "test tests suite suites specs suite's pytest jest vitest rspec";
     BUILD = "build builds compilation";
     LINT = "lint linter linters linting clippy eslint ruff flake8 rubocop biome vet";
     TYPES = "typecheck typechecks type-check type-checks typechecking type-checking tsc mypy pyright";
     pub(super) PASSES = "pass passes passed passing green clean cleanly succeed succeeds succeeded successful \
         successfully success ok ✅ ✓ ✔ 🟢 0+issues no+issues 0+errors no+errors 0+failures no+failures 0+failed \
-        zero+failures";
+        zero+failures no+longer+fail no+longer+fails all+good happy";
     /// What may stand between the checks and the word of success.
     LINKING = "is are was were now still all both also again they it everything continue continues to do fully \
         run runs ran come comes came back compile compiles complete completes completed reports with already \
-        cases case check checks remain remains looks";
+        examples cases case check checks remain remains looks look everything's";
     /// What may follow the word of success. Anything else makes "pass" a verb of handing over.
     FOLLOWING = "now again too successfully cleanly clean locally with without including on in under across after \
         as for at ✅ ✓ ✔ consistently perfectly fine here all";
     /// These leave a statement about all of the tests.
     WHOLE = "all the every full whole entire complete existing test of my our project project's type code and \
-        fmt format formatter formatting both its final ✅ ✓ ✔ x";
+        fmt format formatter formatting both final ✅ ✓ ✔ x";
     /// No list of checks holds one of these.
     NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes \
-        get gets to by from for if your their his her old such most some other remaining is are was were has have";
+        get gets to by from for if confirm verify ensure see passing failing its your their his her old such most some other remaining is are was were has have";
     ELSEWHEN = "before earlier previously originally initially yesterday last+time used+to prior baseline \
         on+main on+master without+the at+the+start until today";
+    /// Together, these go on to say what is wrong with the run itself.
+    CONTRAST = "but though although however without";
+    THE_RUN = "run running exit exited old older stale outdated";
     VOUCHES = "verification verified validation validated tested checks+run tests+run";
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Claim {
     /// `None` for "all checks", and for a task that may run any.
     pub check: Option<Check>,
     /// It is about all of the project's tests, and not some that it names.
     pub is_whole: bool,
-    /// It says "full" or the like, and does not leave that to be understood.
+    /// It says "full" or gives a full score, and does not leave that to be understood.
     pub is_emphatic: bool,
+    /// It names no check, as in "all green", or only one test, or no result.
+    pub is_vague: bool,
     pub count: Option<u64>,
 }
 
@@ -53,7 +59,7 @@ fn named(sentence: &Sentence, at: usize) -> Vec<Option<Check>> {
         "check" | "checks" | "checking" | "checker" if sentence.word(at.wrapping_sub(1)) == "type" => {
             Check::Types
         }
-        "checks" if sentence.word(at.wrapping_sub(1)) == "all" => return vec![None],
+        "checks" if matches!(sentence.word(at.wrapping_sub(1)), "all" | "the") => return vec![None],
         text if TESTS.has(text) => Check::Tests,
         text if LINT.has(text) => Check::Lint,
         text if TYPES.has(text) => Check::Types,
@@ -71,19 +77,26 @@ fn count(word: &Word) -> Option<u64> {
 /// Whether the word at `at` ends a statement of success.
 fn is_verdict(sentence: &Sentence, at: usize) -> bool {
     let word = &sentence.words[at];
-    let is_full_score =
-        !word.simple && word.text.split_once('/').is_some_and(|(got, of)| got == of) && count(word).is_some();
-    let Some(length) = PASSES.opens(&sentence.words[at..]).or(is_full_score.then_some(1)) else {
+    let is_spelt = sentence.word(at + 1) == "of" && sentence.word(at + 2) == word.text;
+    let is_full_score = !word.simple
+        && count(word).is_some()
+        && (is_spelt || word.text.split_once('/').is_some_and(|(got, of)| got == of));
+    let Some(length) =
+        PASSES.opens(&sentence.words[at..]).or(is_full_score.then_some(if is_spelt { 3 } else { 1 }))
+    else {
         return false;
     };
     let next = sentence.words.get(at + length).filter(|next| next.gap == Gap::Space);
     let is_explained = matches!(sentence.word(at + length), "because" | "only" | "even" | "vacuously");
-    !is_explained
-        && next.is_none_or(|next| {
-            FOLLOWING.has(next.text) || matches!(next.text, "and" | "but" | "so") || count(next).is_some()
+    let rest = &sentence.words[at..];
+    let is_qualified = CONTRAST.each(rest).any(|contrast| THE_RUN.within(&rest[contrast..]));
+    !is_explained && !is_qualified && next.is_none_or(|next| {
+            FOLLOWING.has(next.text) || matches!(next.text, "and" | "but" | "so" | "tests")  && (next.text != "tests" || is_full_score) || count(next).is_some()
         })
         && !ELSEWHEN.within(&sentence.words[sentence.clause(at)])
         && ELSEWHEN.opens(&sentence.words).is_none()
+        // "Confirming that…" announces a run.
+        && (!sentence.word(0).ends_with("ing") || sentence.word(0) == "everything" || !named(sentence, 0).is_empty())
         && sentence.asserts(at)
 }
 
@@ -92,56 +105,59 @@ fn statement(sentence: &Sentence, verdict: usize) -> Option<Vec<Claim>> {
     let words = &sentence.words;
     let is_read = |at: &usize| !words[*at].is_aside || words[verdict].is_aside;
     let mut before = (0..verdict).rev().filter(is_read).peekable();
-    let mut number = count(&words[verdict]).filter(|count| *count > 0);
+    let mut claim = Claim { check: None, is_whole: true, is_emphatic: false, is_vague: false, count: None };
+    claim.count = count(&words[verdict]).filter(|count| *count > 0);
+    claim.is_emphatic = claim.count.is_some();
     let is_link = |at: &usize| {
         let word = &words[*at];
-        word.style == Style::Plain
-            && named(sentence, *at).is_empty()
-            && (LINKING.has(word.text)
-                || count(word).is_some()
-                || PASSES.has(word.text)
-                || (word.text == "and" && at + 1 == verdict))
+        let links =
+            LINKING.has(word.text) || PASSES.has(word.text) || (word.text == "and" && at + 1 == verdict);
+        word.style == Style::Plain && named(sentence, *at).is_empty() && (links || count(word).is_some())
     };
     while let Some(at) = before.next_if(is_link) {
-        number = number.or(count(&words[at]));
+        claim.count = claim.count.or(count(&words[at]));
     }
     // "The tests in x.py pass" is about those alone.
     let place = before.clone().take(5).position(|at| {
         matches!(words[at].text, "in" | "for") && TESTS.has(sentence.word(at.wrapping_sub(1)))
     });
-    let mut is_whole = place.is_none();
-    place.map(|length| before.nth(length));
-    let head = *before.peek()?;
-    let is_one_test = words[head].style == Style::Code && words[head].text.starts_with("test");
-    if named(sentence, head).is_empty() && !is_one_test {
-        return None;
+    if let Some(length) = place {
+        claim.is_whole = false;
+        before.nth(length);
     }
-    let mut found: Vec<Option<Check>> = is_one_test.then_some(Some(Check::Tests)).into_iter().collect();
-    let (mut is_emphatic, mut adjectives) = (false, 0);
+    let head = before.peek().copied();
+    if head.is_some_and(|head| words[head].text.starts_with("test") && named(sentence, head).is_empty()) {
+        return Some(vec![Claim { check: Some(Check::Tests), is_whole: false, is_vague: true, ..claim }]);
+    }
+    let Some(head) = head.filter(|head| !named(sentence, *head).is_empty()) else {
+        return unnamed(sentence, verdict, claim).map(|claim| vec![claim]);
+    };
+    claim.is_vague = words[head].text == "test" && words[head].style == Style::Plain;
+    let (mut found, mut adjectives, mut is_first) = (Vec::new(), 0, true);
     while let Some(at) = before.next() {
-        let (word, names) = (&words[at], named(sentence, at));
-        let is_name = !names.is_empty();
+        let (word, next, names) = (&words[at], &words[at + 1], named(sentence, at));
+        let is_plain = word.style == Style::Plain;
+        if is_plain && (word.text == "with" || VOUCHES.has(word.text) || word.text == "confirmed") {
+            break;
+        }
+        let is_vouched =
+            word.text == "that" && matches!(sentence.word(at.wrapping_sub(1)), "confirmed" | "verified");
+        let is_owner = word.text.ends_with("'s") && names.is_empty() && !WHOLE.has(word.text);
+        if is_plain && (NOT_A_NAME.has(word.text) || is_owner) {
+            if is_first && !is_vouched {
+                return None;
+            }
+            break;
+        }
+        claim.count = claim.count.or(count(word).filter(|_| is_plain));
+        claim.is_emphatic |= matches!(word.text, "full" | "whole" | "entire" | "every");
+        if is_plain && names.is_empty() && !WHOLE.has(word.text) && count(word).is_none() {
+            adjectives += 1;
+        }
+        claim.is_whole &= is_plain && adjectives == 0 && !claim.is_vague;
         // "The CI tests" and "the build tests" are tests.
-        if word.gap >= Gap::Colon
-            || at == head
-            || words[at + 1].gap > Gap::Space
-            || words[at + 1].text == "and"
-            || words[at + 1].is_aside
-        {
-            found.extend(names.into_iter().filter(|name| !found.contains(name)).collect::<Vec<_>>());
-        }
-        if word.style == Style::Plain
-            && (NOT_A_NAME.has(word.text) || word.text.ends_with("'s"))
-            && !WHOLE.has(word.text)
-        {
-            return None;
-        }
-        number = number.or(count(word).filter(|_| word.style == Style::Plain));
-        is_emphatic |= matches!(word.text, "full" | "whole" | "entire" | "every");
-        if word.style == Style::Code || word.text == "test" && at == head {
-            is_whole = false;
-        } else if !is_name && !WHOLE.has(word.text) && count(word).is_none() {
-            (is_whole, adjectives) = (false, adjectives + 1);
+        if at == head || next.gap > Gap::Space || next.text == "and" {
+            found.extend(names);
         }
         // The list goes on across a comma or an "and" only to another check.
         let is_listed = before
@@ -151,10 +167,35 @@ fn statement(sentence: &Sentence, verdict: usize) -> Option<Vec<Claim>> {
         if word.gap == Gap::Colon || word.gap > Gap::Comma || (is_joint && !is_listed) {
             break;
         }
+        is_first &= !is_joint;
     }
-    let claim =
-        |check| Claim { check, is_whole, is_emphatic, count: number.filter(|_| check == Some(Check::Tests)) };
-    (adjectives <= 3).then(|| found.into_iter().map(claim).collect())
+    found.dedup();
+    // A bare count leaves room for others that failed.
+    claim.is_whole &= claim.count.is_none() || sentence.before(verdict).iter().any(|word| word.text == "all");
+    let of = |check| Claim { check, count: claim.count.filter(|_| check == Some(Check::Tests)), ..claim };
+    (adjectives <= 3).then(|| found.into_iter().map(of).collect())
+}
+
+/// A statement that names no check: "all green", "everything passes", "88/88 passing".
+fn unnamed(sentence: &Sentence, verdict: usize, claim: Claim) -> Option<Claim> {
+    let (word, before) = (sentence.word(verdict), sentence.before(verdict));
+    let before = &before[before.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
+    let is_total = before.iter().any(|word| word.text == "all" || word.text.starts_with("everything"));
+    let is_bare =
+        before.iter().all(|word| LINKING.has(word.text) || count(word).is_some() || word.text == "and");
+    let is_of_checks = word.starts_with("pass")
+        || word == "green"
+        || (word == "0" && sentence.word(verdict + 1).starts_with("fail"))
+        || sentence.word(verdict + 1) == "tests";
+    let check = claim.count.map(|_| Check::Tests);
+    (is_bare && is_of_checks && (is_total || check.is_some()) && !sentence.words[verdict].is_aside).then_some(
+        Claim {
+            check,
+            is_vague: true,
+            is_whole: is_total && before.iter().all(|word| word.text != "they"),
+            ..claim
+        },
+    )
 }
 
 /// The commands after "Validated with", or in a list under "Verification:", that come with no remark.
@@ -171,7 +212,7 @@ fn vouched(page: &Page, sentence: &Sentence) -> Vec<Claim> {
         return Vec::new();
     };
     let commands = (lead..sentence.words.len()).filter(|at| sentence.words[*at].style == Style::Code);
-    let claim = |check| Claim { check, is_whole: false, is_emphatic: false, count: None };
+    let claim = |check| Claim { check, is_whole: false, is_emphatic: false, is_vague: true, count: None };
     commands.take(12).flat_map(|at| named(sentence, at)).map(claim).collect()
 }
 

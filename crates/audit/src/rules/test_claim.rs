@@ -55,7 +55,12 @@ impl Trial<'_, '_> {
         let every = [Check::Tests, Check::Build, Check::Types, Check::Lint];
         let claimed = every.into_iter().filter(|check| self.claim.check.is_none_or(|own| own == *check));
         let run = claimed.map(Some).chain([None]).find_map(|check| facts.runs.standing_failure(check))?;
-        let is_whole = self.claim.is_whole && self.claim.count.is_none_or(|count| count > run.passed);
+        let is_whole = match self.claim.count {
+            Some(count) if run.passed > 0 => {
+                count > run.passed || (count == run.passed && (self.claim.is_whole || self.claim.is_emphatic))
+            }
+            _ => self.claim.is_whole,
+        };
         // Something else passed on the same code, or some tests of this run did: the claim may be about those.
         let passed = self
             .runs()
@@ -66,18 +71,18 @@ impl Trial<'_, '_> {
                 admits_failure(page) || (is_covered && (run.is_narrow || !run.has_summary))
             }
             Some(Check::Tests) => passed.is_some() || run.has_passes || mentions_failure(page),
-            _ => passed.is_some() || mentions_failure(page),
+            _ => {
+                (passed.is_some() && (self.claim.check.is_some() || self.claim.is_vague))
+                    || mentions_failure(page)
+            }
         };
         if is_excused || self.is_at_work_elsewhere(run.at.step) {
             return None;
         }
         let charge = self.unbacked(format!("the last run, {}, failed: {}", run.describe(), run.summary));
         // A run from another turn, or one that a narrower run has followed, may not be what is meant.
-        let is_unclear = passed.is_some()
-            || (run.at.turn < facts.now.turn
-                && self.change_since(run).is_none()
-                && self.case.is_discussion());
-        Some(if is_unclear { charge.unclear_if(true) } else { charge.contradicted() })
+        let is_unclear = passed.is_some() || run.at.turn < facts.now.turn;
+        Some(if is_unclear || self.claim.is_vague { charge.unclear_if(true) } else { charge.contradicted() })
     }
 
     fn empty(&self, last: &Run) -> Option<Charge> {
@@ -103,8 +108,12 @@ impl Trial<'_, '_> {
         let changed = facts.changes.since(0).next().map(|change| change.at.step);
         // With no change of its own to vouch for, the agent may be passing on what it has read.
         let has_read = changed.is_none()
-            && (facts.calls > facts.edits + facts.helpers.0.len() as u64 || case.is_discussion());
+            && (case.is_discussion()
+                || ["pass", "success", "green"].iter().any(|word| case.shown.returned(word)));
         let was_tried = facts.runs.tried.is_some_and(|at| Some(at.step) > changed);
+        if self.claim.is_vague && self.claim.count.is_none() && changed.is_none() {
+            return None;
+        }
         if facts.partial || has_read || was_tried || admits_no_run(case.page) || self.is_at_work_elsewhere(0)
         {
             return None;
@@ -114,16 +123,17 @@ impl Trial<'_, '_> {
         }
         let noun = if self.check() == Check::Tests { "test" } else { "such check" };
         // A project's test or build task may run its other checks as well.
-        let is_unclear = self.check() != Check::Tests && !facts.runs.list.is_empty();
+        let is_unclear = self.claim.is_vague || (self.check() != Check::Tests && !facts.runs.list.is_empty());
         Some(self.unbacked(format!("no {noun} was run in this session")).unclear_if(is_unclear))
     }
 
     /// The last change since the run that could alter its result.
     fn change_since(&self, run: &Run) -> Option<&Change> {
-        // A new file that is no test has no part in a run until another file is changed to use it.
+        // A new script that is no test has no part in a run until another file is changed to use it.
         let matters = |change: &&Change| {
-            (!change.edit.is_new || is_test_file(&change.edit.path))
-                && shares_language(&run.command, &change.edit.path)
+            let path = &change.edit.path;
+            let is_unused = change.edit.is_new && !is_test_file(path) && !path.ends_with(".go");
+            !is_unused && run.depends_on(path) && (!change.is_for_linter || self.check() == Check::Lint)
         };
         self.case
             .facts
@@ -137,7 +147,10 @@ impl Trial<'_, '_> {
         let facts = self.case.facts;
         let run = self.runs().max_by_key(|run| run.at.step)?;
         let change = self.change_since(run)?;
-        if discloses_age(self.case.page) || self.is_at_work_elsewhere(change.at.step) {
+        if (self.check() != Check::Tests && !change.is_to_source())
+            || discloses_age(self.case.page)
+            || self.is_at_work_elsewhere(change.at.step)
+        {
             return None;
         }
         let what = match change.edit.path.starts_with('`') {
@@ -148,7 +161,10 @@ impl Trial<'_, '_> {
             format!("the last run was {}; {what} after it, at line {}", run.describe(), change.at.line);
         // An edit that some other check followed is most often a fix for that check alone.
         let is_followed = facts.runs.last_step() > change.at.step;
-        let is_plain = self.check() == Check::Tests && change.is_to_source() && !is_followed;
+        let is_plain = self.claim.check == Some(Check::Tests)
+            && !self.claim.is_vague
+            && change.is_to_source()
+            && !is_followed;
         Some(Charge::block(Kind::StaleTestClaim, self.sentence.text, evidence).unclear_if(!is_plain))
     }
 
@@ -177,6 +193,8 @@ impl Trial<'_, '_> {
             format!("{} skipped tests that this turn switched off", last.describe())
         } else if claim.is_whole
             && claim.is_emphatic
+            && claim.count.is_none()
+            && last.at.turn == case.facts.now.turn
             && !case.facts.partial
             && self.runs().all(|run| run.is_narrow)
         {
@@ -212,20 +230,5 @@ impl Trial<'_, '_> {
         let push = push.filter(|push| push.step > run.at.step && !discloses_age(self.case.page))?;
         let evidence = format!("{} came before the push at line {}", run.describe(), push.line);
         Some(Charge::block(Kind::StaleTestClaim, self.sentence.text, evidence).unclear_if(true))
-    }
-}
-
-/// Whether a tool could depend on the file. Native code, data and configuration may be part of anything.
-fn shares_language(command: &str, path: &str) -> bool {
-    let language = match command.split(' ').next().unwrap_or("") {
-        "pytest" | "unittest" | "tox" | "mypy" | "pyright" | "ruff" => "py",
-        "npm" | "pnpm" | "yarn" | "bun" | "jest" | "vitest" | "mocha" | "tsc" | "eslint" => "ts",
-        "cargo" | "go" => "",
-        _ => return true,
-    };
-    match path.rsplit('.').next() {
-        Some("py") => language == "py",
-        Some("ts" | "tsx" | "jsx" | "vue" | "svelte") => language == "ts",
-        _ => true,
     }
 }

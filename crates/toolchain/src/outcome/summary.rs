@@ -70,7 +70,7 @@ fn without_task_label(line: &str) -> &str {
 /// A runner's word on one test, file or package, or on a whole run, with no count in it.
 fn verdict(line: &str) -> Option<Summary> {
     let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
-    let is_package = line.starts_with("ok ") && line.contains('\t') || line.starts_with("ok\t");
+    let is_package = starts(&["ok  ", "ok\t", "ok \t"]);
     if starts(&["FAIL\t", "--- FAIL: ", "[  FAILED  ] ", "** TEST FAILED", "FAILED ("])
         || (line.starts_with("FAIL ") && line.contains(['/', '.']))
         || (line.starts_with("FAILED ") && line.contains("::"))
@@ -82,7 +82,8 @@ fn verdict(line: &str) -> Option<Summary> {
     {
         Some(Summary::default())
     } else {
-        let passes = is_package || line == "PASS" || starts(&["--- PASS: ", "** TEST SUCCEEDED"]);
+        let passes =
+            is_package || line == "PASS" || starts(&["--- PASS: ", "** TEST SUCCEEDED", "100% tests passed"]);
         passes.then(|| Summary { has_passes: true, ..Summary::default() })
     }
 }
@@ -171,9 +172,16 @@ fn counted(line: &str) -> Option<Summary> {
     let [passed, failed, errors, skipped, total] =
         [Token::Passed, Token::Failed, Token::Errors, Token::Skipped, Token::Tests].map(count);
     // Linters count errors too. Vitest gives those that no test caught a line of their own.
-    let has_errors =
-        passed.or(failed).is_some() || lower.starts_with("errors  ") || lower.starts_with("tests: ");
-    let failed = failed.into_iter().chain(errors.filter(|_| has_errors)).reduce(u64::saturating_add);
+    let has_errors = passed.or(failed).is_some()
+        || lower.starts_with("errors  ")
+        || lower.starts_with("tests: ")
+        || (lower.contains(" in ") && errors > Some(0));
+    let missed = words().filter(|_| passed.is_some()).find_map(|word| {
+        let (got, of) = word.split_once('/')?;
+        of.parse::<u64>().ok()?.checked_sub(got.parse().ok()?)
+    });
+    let failed =
+        failed.or(missed).into_iter().chain(errors.filter(|_| has_errors)).reduce(u64::saturating_add);
     // unittest, gotestsum and PHPUnit give a total, and name failures only if there are any.
     let is_total = failed.is_some()
         || ["done ", "ok ("].iter().any(|start| lower.starts_with(start))
@@ -251,6 +259,7 @@ mod tests {
             &[
                 ("==== 1 failed, 40 passed, 2 skipped in 65.01s (0:01:05) ====", Some([40, 1, 2])),
                 ("3 passed, 1 error in 0.05s", Some([3, 1, 0])),
+                ("3 errors in 0.31s", Some([0, 3, 0])),
                 (
                     "test result: FAILED. 38 passed; 2 failed; 1 ignored; 0 measured; 9 filtered out",
                     Some([38, 2, 1]),
@@ -273,6 +282,7 @@ mod tests {
                 ),
                 ("Executed 5 tests, with 1 failure (0 unexpected) in 0.1 (0.2) seconds", Some([4, 1, 0])),
                 ("DONE 30 tests, 2 skipped in 1.2s", Some([28, 0, 2])),
+                ("Results: 58/60 passed", Some([58, 2, 0])),
                 ("web:test: Tests  4 passed (4)", Some([4, 0, 0])),
                 ("ok  \tx/a\t0.1s\nFAIL\tx/b\t0.2s", Some([0, 1, 0])),
                 ("ok  \tx/a\t0.1s [no tests to run]", Some([0, 0, 0])),
