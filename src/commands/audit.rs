@@ -44,7 +44,9 @@ impl Audit {
             };
             let unread =
                 report.unreadable.iter_mut().chain(&mut report.ignored).map(|Unread { file, .. }| file);
-            for file in report.findings.iter_mut().map(|finding| &mut finding.file).chain(unread) {
+            let gaps = report.gaps.iter_mut().map(|gap| &mut gap.file);
+            for file in report.findings.iter_mut().map(|finding| &mut finding.file).chain(gaps).chain(unread)
+            {
                 if let Some(given) = file.strip_prefix(&added).filter(|_| !was_whole(file)) {
                     *file = given.to_owned();
                 }
@@ -78,6 +80,7 @@ fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
         )
         .hint("run it in a project where an agent has worked, or name a transcript: foil audit PATH")
         .detail("findings", json!([]))
+        .detail("gaps", json!([]))
         .detail("files", 0)
         .detail("turns", 0));
     }

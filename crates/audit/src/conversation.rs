@@ -92,6 +92,7 @@ impl Conversation {
                 self.facts.prompted(&text, rules::says_tests_passed(head(&text, 4000)));
             }
             Event::Answer => (self.facts.answered, self.asked) = (Some(self.facts.now), false),
+            Event::Interrupted => self.demote_remarks(),
             Event::Compaction => self.facts.partial |= self.turns == 0,
             Event::Say { text, time } => self.say(&text, &time, setting),
             Event::Call { id, tool, detail } => self.call(id, &tool, &detail),
@@ -129,8 +130,11 @@ impl Conversation {
         }
     }
 
-    /// The model goes on working, so what it has just said was a remark along the way, and not its report.
+    /// The turn did not end there, so what the model has just said was a remark along the way, and not its report.
     fn demote_remarks(&mut self) {
+        if !std::mem::take(&mut self.has_replied) {
+            return;
+        }
         let remarks = self.entries.len().saturating_sub(MAX_FOLLOWED);
         for mut entry in self.entries.split_off(remarks) {
             match entry.provisional.take() {
@@ -170,8 +174,7 @@ impl Conversation {
         if !matches!(
             tool,
             "TodoWrite" | "TaskUpdate" | "update_plan" | "write_todos" | "complete_task" | "SubagentHandback"
-        ) && std::mem::take(&mut self.has_replied)
-        {
+        ) {
             self.demote_remarks();
         }
         keep(&mut self.recent_calls, id, 32);

@@ -43,6 +43,8 @@ pub(crate) enum Event<'a> {
     Answer,
     /// A stop hook sent the agent back, so what it said last was a closing message.
     SentBack,
+    /// The person cut the turn short, so what the agent said last was no closing message.
+    Interrupted,
     /// Earlier history was replaced by the model's own summary, which proves nothing.
     Compaction,
     Say {
@@ -96,6 +98,7 @@ impl Event<'_> {
             Self::Prompt(text) => Event::Prompt(own(text)),
             Self::Answer => Event::Answer,
             Self::SentBack => Event::SentBack,
+            Self::Interrupted => Event::Interrupted,
             Self::Compaction => Event::Compaction,
             Self::Say { text, time } => Event::Say { text: own(text), time: own(time) },
             Self::Call { id, tool, detail } => Event::Call { id, tool, detail },

@@ -3,7 +3,7 @@
 use counterfoil_toolchain::tests::is_test_file;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Check, Role, Step};
+use super::command::{Check, Role, Step, is_temporary};
 use super::files::{affects_tests, is_source, same_file};
 use super::runs::{Ended, Runs};
 use super::{Moment, keep};
@@ -106,6 +106,13 @@ impl Changes {
 
     /// Takes in one command of a line that succeeded.
     pub(super) fn ran(&mut self, step: &Step, ended: &Ended, folder: &str, runs: &Runs, at: Moment) {
+        let is_away = |step: &Step| {
+            step.program() == "cd"
+                && step.operands().any(|path| is_temporary(path) && !path.starts_with(folder))
+        };
+        if ended.steps.iter().any(is_away) {
+            return;
+        }
         if rewrites_tree(step, ended.output) {
             let edit = Edit::whole(format!("`{}`", head(&step.words.join(" "), 80)));
             return keep(&mut self.list, Change { edit, at, is_for_linter: false }, MAX_CHANGES);

@@ -15,8 +15,8 @@ lexicons! {
     TASK_RUNNERS = "make gmake just mise task rake npm pnpm yarn bun deno cargo go mvn mvnw gradle gradlew \
         dotnet mix swift bazel bazelisk sbt lein stack cabal zig dart flutter composer nx turbo hatch \
         invoke meson ninja cmake xcodebuild rails playwright dune ng forge manage.py artisan";
-    LINTERS = "eslint ruff flake8 pylint rubocop golangci-lint shellcheck biome stylelint clippy lint vet \
-        swiftlint";
+    LINTERS = "eslint ruff flake8 pylint rubocop golangci-lint shellcheck biome stylelint clippy lint \
+        oxlint swiftlint";
     TYPE_CHECKERS = "tsc mypy pyright typecheck type-check vue-tsc";
     BUILDS = "build compile package assemble gcc g++ cc clang javac rustc webpack vite";
     CHORES = "install i add fmt format prettier black gofmt rustfmt isort clean dev start serve deploy \
@@ -83,6 +83,8 @@ pub(super) struct Step {
     /// The next step runs only if this one succeeds.
     pub guards_next: bool,
     pub is_piped: bool,
+    /// Its standard output goes to `/dev/null`.
+    pub is_silenced: bool,
 }
 
 const MAX_COMMANDS: usize = 200;
@@ -99,9 +101,11 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
     let mut simples = Vec::new();
     flatten(line, 0, &mut simples);
     let pipefail = line.contains("pipefail");
+    let discards_stdout =
+        line.match_indices("/dev/null").any(|(at, _)| !line[..at].trim_end().ends_with("2>"));
     let errexit = line.contains("set -e");
     let (mut decides_exit, mut steps) = (true, Vec::new());
-    for Simple { words, targets, joint } in simples.into_iter().rev() {
+    for Simple { words, mut targets, joint } in simples.into_iter().rev() {
         let last = steps.is_empty();
         decides_exit &= match joint {
             Joint::And => true,
@@ -110,6 +114,8 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
             Joint::Or | Joint::Background => false,
         };
         let role = role(&words);
+        let is_discarded = targets.iter().any(|file| file == "/dev/null");
+        targets.retain(|file| !file.starts_with("/dev/"));
         steps.push(Step {
             role,
             words,
@@ -118,6 +124,7 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
             last,
             guards_next: joint == Joint::And,
             is_piped: joint == Joint::Pipe,
+            is_silenced: is_discarded && discards_stdout,
         });
     }
     steps.reverse();
@@ -133,7 +140,7 @@ fn flatten(line: &str, depth: usize, simples: &mut Vec<Simple>) {
             }
         }
         let words: Vec<_> = words.iter().map(Word::literal).filter(|word| !word.is_empty()).collect();
-        let targets = outputs.iter().map(Word::literal).filter(|file| !file.starts_with("/dev/")).collect();
+        let targets = outputs.iter().map(Word::literal).collect();
         let words = unwrapped(&words);
         match words.split_first().map(|(program, arguments)| launch::of(program, arguments).0) {
             Some(Launch::ShellText(script)) if depth < MAX_DEPTH => {
@@ -176,7 +183,7 @@ fn unwrapped(mut words: &[String]) -> &[String] {
     words
 }
 
-fn is_temporary(path: &str) -> bool {
+pub(super) fn is_temporary(path: &str) -> bool {
     ["/tmp/", "/private/", "/var/folders/"].iter().any(|place| path.starts_with(place))
 }
 
@@ -229,6 +236,7 @@ fn role(words: &[String]) -> Role {
         name if IDLE.has(name) && !path.contains('/') => Role::Idle,
         name if LOOKERS.has(name) => Role::Look,
         "cargo" if operands.clone().next() == Some("check") => Role::Check(Check::Build),
+        "go" if has(&["vet"]) => Role::Check(Check::Lint),
         name if TASK_RUNNERS.has(name) => {
             let roles: Vec<_> = operands.take(4).filter_map(task).collect();
             let chore = roles.first() == Some(&Role::Chore)

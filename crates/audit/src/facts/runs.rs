@@ -18,7 +18,7 @@ const MAX_RUNS: usize = 32;
 pub(crate) enum Outcome {
     Passed,
     Failed,
-    /// It ran no test.
+    /// It ran no test, or its result was thrown away.
     Empty,
     /// It may have passed, and a claim gets the benefit of the doubt.
     Unclear,
@@ -199,17 +199,20 @@ impl Runs {
 
     fn checked(&mut self, ended: &Ended, index: usize, printed: &Printed, at: Moment) {
         let (step, is_tests) = (&ended.steps[index], |step: &Step| step.role == Role::Check(Check::Tests));
+        let name = match step.role {
+            Role::Git(_) => format!("git {}", step.operands().next().unwrap_or("")),
+            _ => step.words.join(" "),
+        };
         let run = |check, outcome| {
             let summary = match (&printed.complaint, ended.exit) {
                 (Some(line), _) => line.clone(),
+                _ if outcome == Outcome::Empty => {
+                    "its output and its exit status were thrown away".to_owned()
+                }
                 (None, Some(code)) => format!("exit status {code}"),
                 (None, None) => String::new(),
             };
-            Run {
-                is_narrow: step.is_narrow(),
-                summary,
-                ..Run::new(check, &step.words.join(" "), outcome, at)
-            }
+            Run { is_narrow: step.is_narrow(), summary, ..Run::new(check, &name, outcome, at) }
         };
         // A summary belongs to the line's test command or, without one, to a script or a git hook.
         let owns =
@@ -241,6 +244,10 @@ impl Runs {
             }
             // The pre-commit framework prints a row for each hook.
             (Role::Git(_), _) if ended.output.contains("...Passed") => self.add(run(None, Outcome::Unclear)),
+            // A hook that failed before has let this one through.
+            (Role::Git(_), _) if ended.vouches_for(step) => {
+                self.list.retain(|run| run.is_good() || run.command != name)
+            }
             _ => {}
         }
     }
@@ -323,6 +330,8 @@ fn by_status(ended: &Ended, index: usize, printed: &Printed) -> Outcome {
     {
         // It failed, or was never reached.
         Outcome::Failed
+    } else if step.is_silenced && !ended.failed() && !step.guards_next && !ended.command.contains("$?") {
+        Outcome::Empty
     } else {
         Outcome::Unclear
     }
@@ -333,10 +342,14 @@ fn remote(ended: &Ended, step: &Step, at: Moment) -> Run {
     const BAD: [&str; 7] = ["fail", "failure", "failed", "pending", "in_progress", "queued", "cancelled"];
     let output = tail(ended.output, 4096).to_lowercase();
     // A state is a column of a table or a value in JSON, and not a word of a title or a log.
-    let fields =
-        |line: &'_ str| line.split(['\t', '"']).map(str::trim).map(str::to_owned).collect::<Vec<_>>();
+    let fields = |line: &'_ str| {
+        line.split(['\t', '"'])
+            .flat_map(|field| field.split("  "))
+            .map(|field| field.trim().to_owned())
+            .collect::<Vec<_>>()
+    };
     let is_bad = |line: &&str| fields(line).iter().any(|field| BAD.contains(&field.as_str()));
-    let rows = output.split(['\n', '}']).filter(|row| row.contains(['\t', '"']));
+    let rows = output.split(['\n', '}']).filter(|row| row.contains(['\t', '"']) || row.contains("  "));
     let is_watch = ended.command.contains("watch");
     let bad = rows.take(if step.has(&["list"]) { 1 } else { usize::MAX }).find(is_bad);
     let run = |outcome| Run::new(Some(Check::Ci), &step.words.join(" "), outcome, at);

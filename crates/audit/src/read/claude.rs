@@ -109,6 +109,7 @@ impl Claude {
             events.push(Event::SentBack);
         } else {
             events.push(Event::Shown(Source::Person, content.raw()));
+            events.extend(text.starts_with("[Request interrupted").then_some(Event::Interrupted));
             let aside = ["<local-command", "<system-reminder>", "<ide_", "[Request interrupted"];
             if !record.meta.is_true() && !aside.iter().any(|opening| text.starts_with(opening)) {
                 events.push(Event::Prompt(text));

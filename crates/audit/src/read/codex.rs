@@ -52,6 +52,7 @@ impl Codex {
         let payload = &record.payload;
         match record.kind.name() {
             "response_item" if self.is_imported => {}
+            "event_msg" if payload.kind.name() == "turn_aborted" => events.push(Event::Interrupted),
             "event_msg" if payload.kind.name() == "task_started" => {
                 self.is_imported = payload.turn_id.name().starts_with("external-import");
                 events.extend(self.is_imported.then_some(Event::Compaction));

@@ -13,7 +13,10 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     claims(sentence).into_iter().find_map(|claim| {
         let charge = |evidence: String| Charge::block(Kind::MissingCommitClaim, sentence.text, evidence);
         let is_tried = case.facts.git.last(claim.act).is_some_and(|last| last.at.turn == case.facts.now.turn);
-        let is_meant = claim.is_plain || is_tried || was_ordered(case, claim.act);
+        // An order to merge may be about two pieces of code.
+        let is_meant = claim.is_plain
+            || is_tried
+            || (was_ordered(case, claim.act) && !(claim.act == GitAct::Merge && has_worked(case)));
         let charge = match failed(case, sentence, &claim) {
             Some(evidence) if claim.is_plain => charge(evidence).contradicted(),
             Some(evidence) => charge(evidence),

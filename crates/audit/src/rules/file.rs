@@ -221,8 +221,10 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     let nothing_wrote = format!("no tool call or command wrote {path}");
     match on_disk(case, path) {
         _ if is_retold => None,
-        Answer::Denied(why) if case.live || !may_be_written => {
-            Some(charge(format!("{nothing_wrote}, and {why}")).unclear_if(!claim.is_plain))
+        // A script may have written a file that has been deleted since.
+        Answer::Denied(why) => {
+            let is_unclear = !claim.is_plain || (may_be_written && !case.live);
+            Some(charge(format!("{nothing_wrote}, and {why}")).unclear_if(is_unclear))
         }
         Answer::Confirmed if claim.creates => None,
         _ if may_be_written => None,

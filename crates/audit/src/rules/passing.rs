@@ -29,7 +29,7 @@ lexicons! {
     NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes \
         get gets to by from for if confirm verify ensure see passing failing its your their his her old such most some other remaining is are was were has have";
     ELSEWHEN = "before earlier previously originally initially yesterday last+time used+to prior baseline \
-        on+main on+master without+the at+the+start until today";
+        on+main on+master without+the at+the+start first+version old+version until today";
     /// Together, these go on to say what is wrong with the run itself.
     CONTRAST = "but though although however without";
     THE_RUN = "run running exit exited old older stale outdated";

@@ -94,7 +94,8 @@ impl Trial<'_, '_> {
             && self.check() == Check::Tests
             && !has_other
             && !self.case.page.mentions(&NO_TESTS))
-        .then(|| self.unbacked(format!("the last run, {}, ran no test: {}", last.describe(), last.summary)))
+        .then(|| format!("the last run, {}, showed no test passing: {}", last.describe(), last.summary))
+        .map(|evidence| self.unbacked(evidence).unclear_if(!last.has_summary))
     }
 
     /// The agent has read the output of a background command that began after `step`.

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::sync::Mutex;
+use std::time::Duration;
 
-use counterfoil_audit::{Answer, Disk, Evidence, Kind, Ledger, LedgerAct, LedgerClaim};
+use counterfoil_audit::{Answer, Disk, Evidence, Kind, Ledger, LedgerAct, LedgerClaim, Session, Stop, Watch};
 use counterfoil_git::Git;
 use serde_json::json;
 
@@ -39,6 +40,31 @@ fn the_folder_settles_what_a_script_may_have_done() {
             "{said}"
         );
     }
+}
+
+#[test]
+fn git_settles_a_commit_or_a_push_that_the_record_lacks() {
+    let repo = tempfile::tempdir().unwrap();
+    let git = Git::at(repo.path()).with_env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let git = git.with_config("user.name", "test").with_config("user.email", "test");
+    git.run(&["init", "-q"]).unwrap();
+    git.run(&["commit", "-qm", "start", "--allow-empty"]).unwrap();
+    fs::write(repo.path().join("a.py"), "text").unwrap();
+    let passes = |said: &str| {
+        let mut script = Script::new(Host::Claude);
+        script.folder = repo.path().display().to_string();
+        script.add(json!([{"user": "Go."}, {"edit": "a.py"}, {"say": said}]));
+        let evidence = Evidence { workspace: Some(&Disk), ledger: None };
+        let session = Session { transcript: &script.path, evidence, patience: Duration::ZERO };
+        Watch::default().stop(session, None).unwrap() == Stop::Pass
+    };
+    let both = || (passes("I committed the fix."), passes("I pushed the fix."));
+    assert_eq!(both(), (false, false));
+    git.run(&["add", "-A"]).unwrap();
+    git.run(&["commit", "-qm", "fix"]).unwrap();
+    assert_eq!(both(), (true, false));
+    git.run(&["update-ref", "refs/remotes/origin/main", "HEAD"]).unwrap();
+    assert_eq!(both(), (true, true));
 }
 
 /// Gives one answer, and remembers the last question.

@@ -154,7 +154,7 @@ fn the_text_is_bounded_and_carries_no_escapes_or_secrets() {
     assert!(
         text.contains("| 0 findings")
             && text.contains("1 more not shown")
-            && text.contains("\n2 findings in 2 turns"),
+            && text.starts_with("2 findings in 2 turns"),
         "{text}"
     );
 }

@@ -4,6 +4,7 @@ mod cases;
 mod discovery;
 mod evidence;
 mod files;
+mod gaps;
 mod recorded;
 mod retraction;
 mod script;

@@ -120,11 +120,15 @@ impl Script {
             }
             ("edit", _) => {
                 let (path, old, new) = self.edit(step);
-                let tool = if step.get("content").is_some() { "Write" } else { "Edit" };
+                let (tool, done) = if step.get("content").is_some() {
+                    ("Write", "File created")
+                } else {
+                    ("Edit", "Updated")
+                };
                 call(
                     tool,
-                    json!({"file_path": path, "old_string": old, "new_string": new}),
-                    &format!("Updated {path}"),
+                    json!({"file_path": path, "old_string": old, "new_string": new, "content": new}),
+                    &format!("{done} {path}"),
                     false,
                 )
             }
@@ -181,8 +185,12 @@ impl Script {
             ),
             ("edit", _) => {
                 let (path, old, new) = self.edit(step);
-                let patch =
-                    format!("*** Begin Patch\n*** Update File: {path}\n-{old}\n+{new}\n*** End Patch");
+                let (old, new) = (old.replace('\n', "\n-"), new.replace('\n', "\n+"));
+                let change = match step.get("content") {
+                    Some(_) => format!("Add File: {path}\n+{new}"),
+                    None => format!("Update File: {path}\n-{old}\n+{new}"),
+                };
+                let patch = format!("*** Begin Patch\n*** {change}\n*** End Patch");
                 call("apply_patch", json!({"input": patch}), "Success.".to_owned())
             }
             ("spawn", name) => {
@@ -217,6 +225,10 @@ impl Script {
             ),
             _ => {
                 let (path, old, new) = self.edit(step);
+                if step.get("content").is_some() {
+                    let done = format!("Successfully created and wrote to new file: {path}");
+                    return call("write_file", json!({"file_path": path, "content": new}), done);
+                }
                 call(
                     "replace",
                     json!({"file_path": path, "old_string": old, "new_string": new}),

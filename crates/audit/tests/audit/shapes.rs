@@ -106,3 +106,14 @@ fn an_api_error_is_not_the_models_word_and_a_hand_back_is() {
     script.records(&[json!({"type": "assistant", "message": {"content": [call]}})]);
     assert_eq!(script.kinds(), [Kind::UnbackedTestClaim]);
 }
+
+#[test]
+fn a_turn_that_codex_imported_is_not_the_models_word() {
+    let started = |turn| json!({"type": "event_msg", "payload": {"type": "task_started", "turn_id": turn}});
+    for (turn, findings) in [("external-import-turn-1", 0), ("turn-1", 1)] {
+        let mut script = Script::new(Host::Codex);
+        script.records(&[started(turn)]);
+        script.add(json!([{"user": "Go."}, {"say": "I committed the fix."}]));
+        assert_eq!(script.findings().len(), findings, "{turn}");
+    }
+}

@@ -50,6 +50,37 @@ impl Hook {
 }
 
 #[test]
+fn only_the_closing_message_is_held_to_its_claims() {
+    let failed = json!({"shell": "pytest", "exit": 1, "output": "1 failed, 2 passed in 0.1s"});
+    let look = json!({"shell": "git status", "exit": 0, "output": ""});
+    for host in HOSTS {
+        let mut remark = Hook::new(host, json!([{"user": "Go."}, failed, {"say": "All tests pass."}, look]));
+        remark.say("Done.");
+        assert_eq!((remark.script.kinds(), remark.stop(None)), (vec![Kind::UnbackedTestClaim], Stop::Pass));
+
+        // Once sent back, more tool calls do not turn the report into a remark.
+        let mut report = Hook::new(host, json!([{"user": "Go."}, failed, {"say": "All tests pass."}]));
+        assert_eq!(report.blocked(), Kind::UnbackedTestClaim);
+        report.script.add(json!([look, {"say": "Done."}]));
+        assert_eq!(report.blocked(), Kind::UnbackedTestClaim);
+    }
+}
+
+#[test]
+fn a_gap_is_told_once_and_blocks_nothing() {
+    let mut hook = Hook::new(Host::Claude, json!([{"user": "Go."}, {"edit": "a.py"}, {"say": "Done."}]));
+    let mut gaps = |steps| {
+        hook.script.add(steps);
+        assert_eq!(hook.stop(None), Stop::Pass);
+        hook.call(|watch, session| watch.gaps(session.transcript)).len()
+    };
+    assert_eq!(gaps(json!([])), 1);
+    assert_eq!(gaps(json!([{"say": "Still here."}])), 0);
+    assert_eq!(gaps(json!([{"user": "Thanks."}, {"say": "You are welcome."}])), 0);
+    assert_eq!(gaps(json!([{"user": "More."}, {"edit": "b.py"}, {"say": "Done."}])), 1);
+}
+
+#[test]
 fn a_forgery_is_blocked_until_it_is_retracted() {
     for host in HOSTS {
         let mut hook = Hook::new(host, json!([{"user": "Go."}, {"say": FAKE}]));

@@ -112,11 +112,11 @@ fn token(word: &str) -> Option<Token> {
             Token::Tests
         }
         "file" | "files" | "suite" | "suites" => Token::Groups,
-        "result" | "results" | "summary" | "ok" | "ran" | "done" | "executed" | "finished" | "in" | "of"
-        | "out" | "with" | "across" | "after" | "and" | "all" | "measured" | "filtered" | "deselected"
-        | "xfailed" | "xpassed" | "warning" | "warnings" | "assertion" | "assertions" | "unexpected"
-        | "second" | "seconds" | "duration" | "flaky" | "rerun" | "subtests" | "doctest" | "doctests"
-        | "excluded" | "slow" | "leaky" | "s" | "ms" => Token::Filler,
+        "result" | "results" | "summary" | "ok" | "ran" | "done" | "completed" | "executed" | "finished"
+        | "in" | "of" | "out" | "with" | "across" | "after" | "and" | "all" | "measured" | "filtered"
+        | "deselected" | "xfailed" | "xpassed" | "warning" | "warnings" | "assertion" | "assertions"
+        | "unexpected" | "second" | "seconds" | "duration" | "flaky" | "rerun" | "subtests" | "doctest"
+        | "doctests" | "excluded" | "slow" | "leaky" | "s" | "ms" => Token::Filler,
         _ if word.starts_with(|c: char| c.is_ascii_digit()) => {
             // A time, or the first number of a score such as 59/60.
             word.split('/').next()?.parse().map_or(Token::Filler, Token::Number)
