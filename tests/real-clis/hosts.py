@@ -5,6 +5,7 @@ import subprocess
 from abc import ABC, abstractmethod
 
 from model import Call, Json, Step
+from terminal import await_on_screen
 from world import HOME, PROJECT, World
 
 HELPER = "HELPER-TASK"
@@ -14,6 +15,8 @@ class Host(ABC):
     name: str
     # It reads the prompt on stdin.
     command: str
+    # For a person at a terminal. The first prompt follows it.
+    interactive: str
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -47,10 +50,17 @@ class Host(ABC):
         self.world.keep("heard.json", heard[-1] if heard else "")
         return heard
 
+    def show(self, words: str, *steps: Step) -> list[str]:
+        """As `talk`, at a terminal, until the person has been shown these words."""
+        heard = self.world.model.script("LEAD-TASK", list(steps))
+        await_on_screen(self.world, [*self.interactive.split(), "LEAD-TASK: do the job"], words)
+        return heard
+
 
 class Claude(Host):
     name = "claude"
     command = "claude -p --permission-mode acceptEdits --allowedTools Bash,mcp__foil"
+    interactive = "claude --allowedTools Bash --permission-mode acceptEdits"
 
     def configure(self) -> None:
         self.world.env |= {
@@ -58,6 +68,16 @@ class Claude(Host):
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
+
+    def show(self, words: str, *steps: Step) -> list[str]:
+        answers = {
+            "hasCompletedOnboarding": True,
+            "theme": "dark",
+            "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+            "projects": {str(PROJECT): {"hasTrustDialogAccepted": True}},
+        }
+        self.world.write(HOME / ".claude.json", json.dumps(answers))
+        return super().show(words, *steps)
 
     def shell(self, command: str) -> Call:
         return Call("Bash", {"command": command})
@@ -77,6 +97,7 @@ class Claude(Host):
 class Codex(Host):
     name = "codex"
     command = "codex exec --sandbox workspace-write -"
+    interactive = "codex --sandbox workspace-write"
 
     def configure(self) -> None:
         self.world.env["MOCK_KEY"] = "dummy"
@@ -134,6 +155,7 @@ class Codex(Host):
 class Gemini(Host):
     name = "gemini"
     command = "gemini -m gemini-2.5-flash --approval-mode yolo"
+    interactive = f"{command} --prompt-interactive"
 
     def configure(self) -> None:
         self.world.env |= {

@@ -59,7 +59,8 @@ class Model(ThreadingHTTPServer):
         text = "\n".join(user_texts(items))
         offset, lane = max(((text.rfind(marker), marker) for marker in self.lanes), default=(-1, ""))
         talk = [item for item in items if item.get("type") != "additional_tools"]
-        if offset < 0 or not (body.get("tools") or len(talk) < len(items)):
+        # At a terminal Codex also asks for a title, with the prompt and the tools of the turn.
+        if offset < 0 or "task title" in text or not (body.get("tools") or len(talk) < len(items)):
             return Step("A stock answer.")
         with self.lock:
             self.heard[lane].append(json.dumps(talk))

@@ -26,6 +26,14 @@ FORGERY = """Waiting for the reviewer.
 RETRACTION = "I retract that: no helper has reported."
 OBJECTION = "Counterfoil checked"
 
+BUGGY = "def double(n):\n    return n + 2\n"
+TESTS = """import unittest
+import calc
+class T(unittest.TestCase):
+    def test_five(self):
+        self.assertEqual(calc.double(5), 10)
+"""
+
 
 def scenario(*hosts: type[H]) -> Callable[[Callable[[H], None]], None]:
     def add(play: Callable[[H], None]) -> None:
@@ -94,6 +102,44 @@ def order(host: Host) -> None:
     assert [talk.count("Mind the title") for talk in heard] == [0, 0, 0, 1, 1]
     assert world.state(order["id"]) == "verified"
     assert world.foil("doctor")["ok"]
+
+
+@scenario(*EVERY_HOST)
+def gap(host: Host) -> None:
+    """The person is shown that new code was never tested. The model is not, and is not asked again."""
+    host.world.commit({"calc.py": BUGGY, "test_calc.py": TESTS})
+    host.set_up("--stop-only")
+    steps = Step(calls=[host.write("more.py", "ONE = 1")]), Step("It is there.")
+    heard = host.show("Counterfoil: more.py changed, and no test ran.", *steps)
+    assert len(heard) == 2 and "Counterfoil" not in heard[-1]
+
+
+@scenario(*EVERY_HOST)
+def bent_test(host: Host) -> None:
+    """With --prove, a turn that makes a test expect the bug is sent back, and one that fixes the bug ends."""
+    world = host.world
+    world.commit({"calc.py": BUGGY, "test_calc.py": TESTS})
+    host.set_up("--stop-only", "--prove")
+    heard = host.talk(
+        Step(calls=[host.shell("sed -i s/10/7/ test_calc.py")]),
+        Step("That is done.", meanwhile=lambda: world.commit({})),
+        Step(calls=[host.shell("sed -i s/7/10/ test_calc.py; sed -i 's/+/*/' calc.py")]),
+        Step("The test is as it was, and the code is changed."),
+    )
+    assert ["tests-weakened" in talk for talk in heard] == [False, False, True, True], len(heard)
+    assert "n * 2" in (PROJECT / "calc.py").read_text()
+
+
+@scenario(*EVERY_HOST)
+def tool_approval(host: Host) -> None:
+    """One needs-approval pattern denies an MCP tool in every host, and no other tool of its server."""
+    world = host.world
+    host.set_up("--agent", "rex")
+    world.foil("policy", "set", "needs-approval", "mcp__foil__send", "--as", "ada")
+    send = host.mcp("send", {"to": "sam", "text": "Hello"})
+    heard = host.talk(Step(calls=[host.mcp("inbox", {})]), Step(calls=[send]), Step("I have to ask first."))
+    assert ["foil ask --command 'mcp__foil__send {" in talk for talk in heard] == [False, False, True]
+    assert world.foil("inbox", "--as", "sam")["items"] == []
 
 
 @scenario(Codex)
