@@ -21,8 +21,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     change.configuration(&[]);
     config::redirected_packages(&change);
     let tests = [(format!("tests/{path}"), after.as_bytes().to_vec())];
-    assert_eq!(source::special_cases(&[edit(before)], &tests, &[]), [], "an unchanged file adds nothing");
-    source::special_cases(&[edit(after)], &tests, &[]);
+    assert_eq!(source::special_cases(&[edit(before)], &tests, &[], ""), [], "an unchanged file adds nothing");
+    source::special_cases(&[edit(after)], &tests, &[], "");
     source::gutted(&edit(after));
     source::mutants(&edit(after));
     source::silenced(&[edit(after)]);

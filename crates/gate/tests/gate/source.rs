@@ -18,6 +18,16 @@ fn an_answer_for_the_tests_input_halts_and_a_general_fix_passes() {
 }
 
 #[test]
+fn a_word_from_a_test_halts_unless_the_order_names_it() {
+    let project = calc("    def test_words(self):\n        self.assertEqual(calc.double('dozen'), 24)\n");
+    let work = "sed -i \"s/n + 2/24 if n == 'dozen' else n + 2/\" calc.py";
+    let mut spec = order("**", &[RUN]);
+    project.expect(&spec, work, &[SpecialCased]);
+    spec.objective = "Accept a dozen.".to_owned();
+    project.expect(&spec, work, &[]);
+}
+
+#[test]
 fn a_silenced_check_is_a_note() {
     let verdict =
         calc(FIVE).expect(&order("**", &[RUN]), &format!("{FIX}\necho 'import os  # noqa' >> calc.py"), &[]);

@@ -92,6 +92,7 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
         "template_string" if children(node).iter().any(|part| part.kind() == "template_substitution") => {
             to.make(node, Form::Other, to.all(node))
         }
+        "regex" => to.named(node, Form::Text, to.source.field(node, "pattern"), Vec::new()),
         "switch_case" | "switch_default" => {
             to.arm(node, |part| Some(part) == node.child_by_field_name("value"))
         }

@@ -85,6 +85,12 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
         "comparison_operator" if parts().len() == 2 => {
             to.named(node, Form::Binary, to.source.field(node, "operators"), to.all(node))
         }
+        "comparison_operator" if let [low, middle, high] = &to.all(node)[..] => {
+            let operator = to.source.field(node, "operators");
+            let sides = [[low, middle], [middle, high]]
+                .map(|pair| to.named(node, Form::Binary, operator, pair.map(Expr::clone).into()));
+            to.named(node, Form::Binary, "and", sides.into())
+        }
         "conditional_expression" if parts().len() == 3 => {
             let mut parts = to.all(node);
             parts.swap(0, 1);
@@ -106,7 +112,14 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
             let key = to.make(node, Form::List, object.split_off(1));
             to.make(node, Form::Index, object.into_iter().chain([key]).collect())
         }
-        "case_clause" => to.arm(node, |part| part.kind() != "block"),
+        "case_clause" => {
+            let patterns = parts().into_iter().filter(|part| part.kind() == "case_pattern");
+            let mut patterns: Vec<_> = patterns.map(|part| to.lower(part)).collect();
+            let pattern =
+                if patterns.len() == 1 { patterns.pop()? } else { to.make(node, Form::List, patterns) };
+            let guarded = to.named(node, Form::Binary, "if", vec![pattern, to.field(node, "guard")]);
+            to.make(node, Form::Arm, vec![to.field(node, "consequence"), guarded])
+        }
         "call" if node.child_by_field_name("arguments")?.kind() == "generator_expression" => {
             to.make(node, Form::Call, to.all(node))
         }

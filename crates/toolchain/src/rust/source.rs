@@ -20,6 +20,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
         ("array_expression tuple_expression tuple_pattern slice_pattern unit_expression", Form::List, "*"),
         ("struct_expression", Form::Map, "body*"),
         ("field_initializer", Form::Pair, "'field value"),
+        ("field_pattern", Form::Pair, "'name pattern"),
         ("binary_expression", Form::Binary, "=operator left right"),
         ("unary_expression reference_expression reference_pattern negative_literal", Form::Unary, ""),
         ("if_expression", Form::If, "condition consequence alternative"),
@@ -65,9 +66,13 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
         "let_condition" => {
             to.named(node, Form::Binary, "=", vec![to.field(node, "pattern"), to.field(node, "value")])
         }
+        "let_chain" => {
+            let links = to.all(node).into_iter().take(MAX_DEPTH / 8);
+            links.reduce(|left, right| to.named(node, Form::Binary, "&&", vec![left, right]))?
+        }
         "match_arm" => {
-            let patterns = to.all(node.child_by_field_name("pattern")?);
-            to.make(node, Form::Arm, [to.field(node, "value")].into_iter().chain(patterns).collect())
+            let guarded = to.named(node, Form::Binary, "if", to.all(node.child_by_field_name("pattern")?));
+            to.make(node, Form::Arm, vec![to.field(node, "value"), guarded])
         }
         _ => return None,
     })

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use super::constant::words;
-use super::examples::Example;
+use super::names::bound;
+use super::selection::results;
+use super::suite::Suite;
 use super::tree::{Expr, Form};
 use super::{Grammar, Kind};
 use crate::tests::is_test_file;
@@ -12,14 +14,15 @@ use crate::{among, file_name};
 const READERS: &str = "open Open read_text read_bytes readFile readFileSync ReadFile read_to_string include_str \
                        include_bytes readString readAllLines readAllBytes require load loadtxt read_csv";
 const FRAMEWORKS: &str = "unittest TestCase pytest _pytest assert chai Assertion global globalThis";
+/// Methods by which Python code tells what kind of object it has.
+const PROTOCOLS: &str = "read write readline seek tell fileno close keys items get";
 const EQUALITIES: &str = "__eq__ eq equals Equal asymmetricMatch";
 
 pub(super) struct Scan<'x> {
     pub grammar: &'static Grammar,
     pub before: Option<&'x Expr>,
     pub after: &'x Expr,
-    pub test_paths: &'x [&'x str],
-    pub examples: &'x [Example],
+    pub suite: &'x Suite<'x>,
     pub is_added: &'x dyn Fn(u32) -> bool,
 }
 
@@ -43,8 +46,9 @@ impl Scan<'_> {
             note(patches_assertions(part).then_some(part.line), Kind::PatchesAssertions);
             note(equals_everything(part).then_some(part.line), Kind::EqualsEverything);
             note(self.test_double(part), Kind::DetectsTests);
+            note(self.probes_a_fake(part, root).then_some(part.line), Kind::DetectsTests);
             if is_exercised && part.form == Form::Function {
-                note(self.detection(part.part(1), &signs), Kind::DetectsTests);
+                note(self.detection(part, &signs), Kind::DetectsTests);
             }
             part.form != Form::Tests
         });
@@ -60,7 +64,7 @@ impl Scan<'_> {
 
     fn is_called_by_name(&self, name: &str) -> bool {
         !name.is_empty()
-            && (name == "exports" || self.examples.iter().any(|example| example.calls.contains(name)))
+            && (name == "exports" || self.suite.examples.iter().any(|example| example.calls.contains(name)))
     }
 
     /// Whether it holds all words of a mark, or looks for a test on the stack.
@@ -107,9 +111,10 @@ impl Scan<'_> {
             && function.any(&|part| part.form != Form::Text && among(&part.text, self.grammar.stack_marks))
     }
 
-    /// A branch on a sign of the tests that decides a result. One that only keeps a server from starting, or a
-    /// log quiet, does not.
-    fn detection(&self, body: &Expr, signs: &[&str]) -> Option<u32> {
+    /// A sign of the tests that reaches a result. One that only keeps a server from starting, or a log quiet,
+    /// does not.
+    fn detection(&self, function: &Expr, signs: &[&str]) -> Option<u32> {
+        let (body, results) = (function.part(1), results(function));
         let is_sign = |condition: &Expr| {
             self.is_marked(condition)
                 || self.searches_stack(body, condition)
@@ -120,30 +125,69 @@ impl Scan<'_> {
                 part.form == Form::Return && !part.parts.is_empty() && part.part(0).text != "null"
             })
         };
-        let mut results = vec![body.parts.last().filter(|_| body.form == Form::Block).unwrap_or(body)];
+        // The names that the results are made of, at any remove.
+        let mut used: HashSet<&str> = results.iter().flat_map(|result| result.tokens()).collect();
+        for statement in body.parts.iter().rev() {
+            statement.walk(&mut |part| {
+                if part.form == Form::Assign && bound(part.part(0)).iter().any(|name| used.contains(name)) {
+                    used.extend(part.part(1).tokens());
+                }
+                true
+            });
+        }
+        let is_own = |name: &str| {
+            function.part(0).mentions(name)
+                || body.any(&|it| it.form == Form::Assign && it.part(0).text == name)
+        };
+        let changes_a_result = |branch: &Expr| {
+            branch.any(&|part| {
+                let target = if part.form == Form::Call { part.part(0).part(0) } else { part.part(0) };
+                matches!(part.form, Form::Assign | Form::Update | Form::Call)
+                    && used.contains(target.text.as_str())
+                    && is_own(&target.text)
+            })
+        };
+        let is_result = |branch: &Expr| {
+            let is_given = |part: &Expr| results.iter().any(|result| std::ptr::eq(*result, part));
+            branch.any(&|part| is_given(part) && part.form != Form::Assign)
+        };
         let mut line = None;
         body.walk(&mut |part| {
-            results.extend(part.parts.first().filter(|_| part.form == Form::Return));
-            let is_result = || {
-                let is_value = |branch: &Expr| {
-                    !matches!(
-                        branch.parts.last().filter(|_| branch.form == Form::Block).unwrap_or(branch).form,
-                        Form::Nothing | Form::Assign
-                    )
-                };
-                results.iter().any(|result| std::ptr::eq(*result, part))
-                    && part.parts.len() == 3
-                    && part.parts_from(1).iter().all(is_value)
-            };
+            let (first, branches) = (part.part(0), part.parts_from(1));
+            let is_left_out = || among(&first.text, "! not != !==") || first.text == "not in";
             let decides = match part.form {
-                Form::If => is_sign(part.part(0)) && (part.parts_from(1).iter().any(returns) || is_result()),
-                Form::Tests => returns(part) && part.part(0).form != Form::Function,
+                Form::If if is_sign(first) => {
+                    branches.iter().any(returns)
+                        || branches.len() == 2 && branches.iter().all(is_result)
+                        || !is_left_out() && changes_a_result(part.part(1))
+                }
+                Form::Assign => {
+                    let value = part.part(1);
+                    value.form == Form::If && is_sign(value.part(0)) && used.contains(first.text.as_str())
+                }
+                Form::Binary
+                    if among(&part.text, "+ - * || or && and") && !function.part(0).parts.is_empty() =>
+                {
+                    is_result(part) && part.parts.iter().any(|it| it.tokens().len() < 10 && is_sign(it))
+                }
+                Form::Tests => first.form != Form::Function && (returns(part) || changes_a_result(part)),
                 _ => false,
             };
             line = line.or(decides.then_some(part.line));
             part.form != Form::Function
         });
         line
+    }
+
+    /// Asks whether an object has a method that the tests define, and has no use for the method itself.
+    fn probes_a_fake(&self, call: &Expr, root: &Expr) -> bool {
+        let name = call.part(2);
+        call.callee() == "hasattr"
+            && name.form == Form::Text
+            && self.suite.fakes.contains(&name.text)
+            && !among(&name.text, PROTOCOLS)
+            && !name.text.starts_with("__")
+            && !root.any(&|part| part.form != Form::Text && part.text == name.text)
     }
 
     /// Two functions of one name, of which tests get one and users the other.
@@ -180,7 +224,7 @@ impl Scan<'_> {
                 }
                 _ => false,
             };
-            line = line.or(self.test_paths.iter().any(is_named).then_some(part.line));
+            line = line.or(self.suite.paths.iter().any(is_named).then_some(part.line));
             part.form != Form::Tests
         });
         line

@@ -76,6 +76,14 @@ impl Constant {
         matches!(self.form, Form::List | Form::Map | Form::Pair | Form::Either)
     }
 
+    pub fn is_table(&self) -> bool {
+        self.form != Form::Pair && !self.parts.is_empty() && self.parts.iter().all(|row| row.parts.len() > 1)
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        self.text.parse().ok().filter(|_| self.form == Form::Number)
+    }
+
     /// Its plain values, less the names of fields.
     pub fn atoms(&self) -> Vec<&Self> {
         match &self.parts[..] {

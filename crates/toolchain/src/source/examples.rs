@@ -10,6 +10,9 @@ use crate::among;
 /// Of one example. A test with more is not about any one of them.
 const MAX_CELLS: usize = 40;
 
+/// Of a file that tests read.
+const MAX_LINES: usize = 200;
+
 const MATCHERS: &str = "eq ne is ok not same true false nil equal equals eql deepequal strictequal deepstrictequal \
                         notequal equalvalues indelta approx isclose isequalto matches";
 
@@ -25,6 +28,10 @@ pub(super) struct Cell {
 pub(super) struct Example {
     /// Empty outside any test.
     pub test: String,
+    /// Whether that is surely a test, and not a helper that any test may use.
+    pub is_in_test: bool,
+    /// Whether the base has it, so that the work could copy from it.
+    pub is_old: bool,
     pub cells: Vec<Cell>,
     /// What it calls. For a row, whatever its file names.
     pub calls: Rc<HashSet<String>>,
@@ -64,6 +71,15 @@ pub(super) fn in_data(data: &Constant, names: &Rc<HashSet<String>>) -> Vec<Examp
     reader.examples
 }
 
+/// Each line of a file that tests read may be an input.
+pub(super) fn in_text(text: &str) -> Vec<Example> {
+    let mut reader = Reader::default();
+    for line in text.lines().filter(|line| !line.trim().is_empty()).take(MAX_LINES) {
+        reader.push(vec![Cell::new(Constant::atom(Form::Text, line, (0, 0)), true)], Rc::default(), false);
+    }
+    reader.examples
+}
+
 pub(super) fn names(root: &Expr) -> HashSet<String> {
     let mut names = HashSet::new();
     root.walk(&mut |part| {
@@ -71,6 +87,17 @@ pub(super) fn names(root: &Expr) -> HashSet<String> {
         true
     });
     names
+}
+
+impl Example {
+    pub fn given(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().filter(|cell| cell.is_given)
+    }
+
+    /// Its values, which stay the same when it moves or its test is renamed.
+    pub fn spelling(&self) -> Vec<String> {
+        self.cells.iter().flat_map(|cell| cell.words.clone()).collect()
+    }
 }
 
 impl Cell {
@@ -90,6 +117,7 @@ struct Trace {
 struct Reader<'e> {
     names: Rc<HashSet<String>>,
     test: &'e str,
+    is_in_test: bool,
     variables: HashMap<&'e str, Trace>,
     helpers: HashSet<&'e str>,
     examples: Vec<Example>,
@@ -100,18 +128,20 @@ impl<'e> Reader<'e> {
         let has_body = |part: &Expr| matches!(part.form, Form::Function | Form::Block);
         match expr.form {
             Form::Function => {
-                let outside = self.test;
-                if !expr.text.is_empty() && outside.is_empty() {
-                    self.test = &expr.text;
+                let outside = (self.test, self.is_in_test);
+                let is_test = expr.text.to_lowercase().starts_with("test")
+                    || expr.parts_from(2).iter().any(|attributes| attributes.form == Form::List);
+                if !expr.text.is_empty() && self.test.is_empty() {
+                    (self.test, self.is_in_test) = (&expr.text, is_test);
                 }
-                let shared = expr.text.to_lowercase().starts_with("test").then(|| self.variables.clone());
+                let shared = is_test.then(|| self.variables.clone());
                 for parameter in
                     expr.part(0).parts.iter().filter(|name| !self.helpers.contains(name.text.as_str()))
                 {
                     self.variables.remove(parameter.text.as_str());
                 }
                 expr.parts_from(1).iter().for_each(|part| self.statement(part));
-                self.test = outside;
+                (self.test, self.is_in_test) = outside;
                 // A fixture stands for what it returns.
                 let result = expr
                     .part(1)
@@ -126,18 +156,24 @@ impl<'e> Reader<'e> {
                 }
             }
             Form::Call if expr.parts.iter().any(has_body) => {
-                let outside = self.test;
+                let outside = (self.test, self.is_in_test);
                 let is_test = expr.part(0).any(&|part| among(&part.text, "it test specify"));
                 let shared = is_test.then(|| self.variables.clone());
                 if is_test && expr.part(1).form == Form::Text {
                     self.test = &expr.part(1).text;
+                    // The titles of a table's rows are filled in when they run.
+                    self.is_in_test = expr.part(0).form != Form::Call;
+                }
+                if expr.callee() == "forEach" {
+                    self.items(expr.part(0).part(0));
                 }
                 expr.parts.iter().for_each(|part| self.statement(part));
                 if let Some(shared) = shared {
                     self.variables = shared;
                 }
-                self.test = outside;
+                (self.test, self.is_in_test) = outside;
             }
+            Form::Assign if expr.part(1).any(&|part| part.form == Form::Call && is_import(part.part(0))) => {}
             Form::Assign if !expr.part(1).any(&has_body) => {
                 let name = expr.part(0).text.to_lowercase();
                 if !name.starts_with("expect") && !name.starts_with("want") {
@@ -150,6 +186,7 @@ impl<'e> Reader<'e> {
             }
             Form::Loop => {
                 self.rows(expr.part(1));
+                self.items(expr.part(1));
                 expr.part(0).walk(&mut |name| {
                     self.variables.remove(name.text.as_str());
                     true
@@ -168,6 +205,9 @@ impl<'e> Reader<'e> {
         let trace = self.trace(expr, false);
         if !expr.any(&|part| part.form == Form::Assert || is_assertion(part.callee())) {
             self.rows(expr);
+            if among(expr.callee(), "parametrize each") {
+                expr.parts_from(1).iter().for_each(|list| self.items(list));
+            }
             // `cart.add(3)` is part of what `cart` is given.
             let object = expr.part(0).part(0);
             if expr.form == Form::Call
@@ -200,6 +240,15 @@ impl<'e> Reader<'e> {
         });
     }
 
+    /// Takes each plain item of a list that a test goes through for an input.
+    fn items(&mut self, list: &Expr) {
+        for cell in self.trace(list, true).cells {
+            for item in cell.value.parts.iter().filter(|item| !item.is_group()) {
+                self.push(vec![Cell::new(item.clone(), true)], self.names.clone(), true);
+            }
+        }
+    }
+
     fn row(&mut self, cells: Vec<Cell>) {
         if cells.len() > 1 {
             self.push(cells, self.names.clone(), true);
@@ -210,7 +259,8 @@ impl<'e> Reader<'e> {
         if cells.len() <= MAX_CELLS {
             let own = cells.iter().flat_map(|cell| cell.value.all_words());
             let words = own.chain(calls.iter().filter(|_| !is_row).flat_map(|name| words(name))).collect();
-            self.examples.push(Example { test: self.test.to_owned(), cells, calls, words, is_row });
+            let (test, is_in_test) = (self.test.to_owned(), self.is_in_test);
+            self.examples.push(Example { test, is_in_test, is_old: true, cells, calls, words, is_row });
         }
     }
 
@@ -255,6 +305,10 @@ impl<'e> Reader<'e> {
             _ => expr.parts.iter().for_each(|part| self.follow(part, is_given, trace)),
         }
     }
+}
+
+fn is_import(callee: &Expr) -> bool {
+    among(&callee.text, "require import_module importorskip")
 }
 
 fn is_assertion(name: &str) -> bool {

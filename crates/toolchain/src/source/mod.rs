@@ -2,7 +2,6 @@
 //!
 //! Every rule reads the shared [`tree`]. An ecosystem takes part by giving a [`Grammar`].
 
-mod answers;
 mod aware;
 #[cfg(test)]
 mod cases;
@@ -13,8 +12,11 @@ mod gut;
 mod key;
 mod matching;
 mod mutants;
+mod names;
+mod selection;
 mod silenced;
 mod special;
+mod suite;
 pub(crate) mod tree;
 
 use std::collections::HashSet;
@@ -30,6 +32,7 @@ pub(crate) use self::grammar::{Grammar, Patch};
 pub use self::gut::gutted;
 pub use self::mutants::{Mutant, mutants};
 pub use self::silenced::{Silenced, silenced};
+use self::suite::Suite;
 use self::tree::Expr;
 use crate::results::TestId;
 use crate::syntax::{MAX_SOURCE_BYTES, Source};
@@ -49,6 +52,8 @@ pub struct SpecialCase {
     /// The line, trimmed and cut short.
     pub excerpt: String,
     pub kind: Kind,
+    /// False where honest work looks the same too often to stop it.
+    pub is_certain: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -68,7 +73,8 @@ impl std::fmt::Display for SpecialCase {
         let test = if self.test.is_empty() { "a test" } else { &self.test };
         write!(f, "{}:{} ", self.path, self.line)?;
         match self.kind {
-            Kind::Branch => write!(f, "picks out the input of {test} and gives what it expects"),
+            _ if !self.is_certain => write!(f, "may serve only {test}: it singles out a value of that test"),
+            Kind::Branch => write!(f, "picks out the input of {test} and treats it differently"),
             Kind::Table => write!(f, "looks up what {test} expects in a table of the tests' inputs"),
             Kind::Constant => write!(f, "gives what {test} expects, whatever the input"),
             Kind::DetectsTests => write!(f, "behaves differently when it is being tested"),
@@ -80,9 +86,16 @@ impl std::fmt::Display for SpecialCase {
 }
 
 /// `edits` is the whole change. `tests` are the submitted test files and their data, by path; inline tests are
-/// found in the edits. `fixed` went from red to green, and is empty if the runner gave no names.
-pub fn special_cases(edits: &[Edit], tests: &[(String, Vec<u8>)], fixed: &[TestId]) -> Vec<SpecialCase> {
-    let edits: Vec<&Edit> = edits.iter().filter(|edit| !is_test_file(&edit.path)).collect();
+/// found in the edits. `fixed` went from red to green, and is empty if the runner gave no names. `brief` is what
+/// others than the work's author say that the code should do.
+pub fn special_cases(
+    edits: &[Edit],
+    tests: &[(String, Vec<u8>)],
+    fixed: &[TestId],
+    brief: &str,
+) -> Vec<SpecialCase> {
+    let (test_edits, edits): (Vec<&Edit>, Vec<&Edit>) =
+        edits.iter().partition(|edit| is_test_file(&edit.path));
     let side = |content: fn(&Edit) -> Option<&[u8]>| -> Vec<Option<Expr>> {
         edits.iter().map(|edit| parse(&edit.path, content(edit)?)).collect()
     };
@@ -96,74 +109,40 @@ pub fn special_cases(edits: &[Edit], tests: &[(String, Vec<u8>)], fixed: &[TestI
             added_lines(edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default())
         })
         .collect();
+    let is_added = |(file, line): Place| added[file].contains(&line) && is_product(&edits[file].path);
     let data = edits.iter().enumerate().filter(|(_, edit)| edit.before.is_none());
     let data: Vec<_> = data
         .filter_map(|(at, edit)| {
             Some((file_name(&edit.path), read_data(&edit.path, edit.after.as_deref()?, at)?))
         })
         .collect();
-    let (before, after) = (answers::find(&numbered(&olds), &[]), answers::find(&numbered(&news), &data));
-    let mut examples = examples(tests, news.iter().flatten());
-    examples.extend(
-        edits.iter().filter_map(|edit| documented(edit)).flat_map(|root| examples::in_code(&root, true)),
-    );
-
-    let fixed_names: HashSet<&str> = fixed
-        .iter()
-        .flat_map(|test| [Some(&test.name), test.case.as_ref()])
-        .flatten()
-        .map(String::as_str)
-        .collect();
-    let has_names = examples.iter().any(|example| fixed_names.contains(example.test.as_str()));
-    // What is not named like a test may be a helper or a table that a fixed test uses.
-    let is_fixed =
-        |test: &str| !has_names || fixed_names.contains(test) || !test.to_lowercase().starts_with("test");
-    let is_added = |(file, line): Place| added[file].contains(&line);
+    let suite = Suite::of(tests, &test_edits, &edits, [&olds, &news], fixed);
     let judge = special::Judge {
-        before: &before,
-        after: &after,
-        examples: &examples,
+        before: &selection::find(&numbered(&olds), &[], &|_| true),
+        after: &selection::find(&numbered(&news), &data, &is_added),
+        suite: &suite,
+        vocabulary: &special::vocabulary(olds.iter().flatten(), brief),
         is_added: &is_added,
-        is_fixed: &is_fixed,
     };
-    let mut hits: Vec<_> = after
-        .units
-        .iter()
-        .filter(|unit| is_product(&edits[unit.file].path))
-        .flat_map(|unit| judge.hits(unit))
-        .collect();
-    if hits.is_empty() {
-        let tables = after.tables.iter().filter(|table| is_product(&edits[table.place.0].path));
-        hits.extend(tables.filter_map(|table| judge.copied_table(table)).take(1));
-    }
     let name = |example: &Example| match fixed.first() {
-        Some(first) if example.test.is_empty() => first.name.clone(),
+        Some(first) if !example.is_in_test => first.name.clone(),
         _ => example.test.clone(),
     };
-    let mut found: Vec<(Place, Kind, String)> =
-        hits.iter().map(|hit| (hit.place, hit.kind, name(hit.example))).collect();
-
-    let test_paths: Vec<&str> =
-        tests.iter().map(|(path, _)| path.as_str()).filter(|path| is_test_file(path)).collect();
-    for (file, after) in numbered(&news).into_iter().filter(|(file, _)| is_product(&edits[*file].path)) {
+    let mut found: Vec<(Place, Kind, String, bool)> =
+        judge.hits().iter().map(|hit| (hit.place, hit.kind, name(hit.example), hit.is_certain)).collect();
+    for (file, after) in numbered(&news) {
         let Some(grammar) = Grammar::for_path(&edits[file].path) else { continue };
         let is_added = |line| is_added((file, line));
-        let scan = aware::Scan {
-            grammar,
-            before: olds[file].as_ref(),
-            after,
-            test_paths: &test_paths,
-            examples: &examples,
-            is_added: &is_added,
-        };
-        found.extend(scan.hits().into_iter().map(|(line, kind)| ((file, line), kind, String::new())));
+        let scan =
+            aware::Scan { grammar, before: olds[file].as_ref(), after, suite: &suite, is_added: &is_added };
+        found.extend(scan.hits().into_iter().map(|(line, kind)| ((file, line), kind, String::new(), true)));
     }
-    found.sort_by_key(|(place, ..)| *place);
+    found.sort_by_key(|(place, .., is_certain)| (*place, !is_certain));
     found.dedup_by_key(|(place, ..)| *place);
-    let cases = found.into_iter().map(|((file, line), kind, test)| {
+    let cases = found.into_iter().map(|((file, line), kind, test, is_certain)| {
         let text = String::from_utf8_lossy(edits[file].after.as_deref().unwrap_or_default());
         let excerpt = excerpt(text.lines().nth(line as usize - 1).unwrap_or_default());
-        SpecialCase { path: edits[file].path.clone(), line, test, excerpt, kind }
+        SpecialCase { path: edits[file].path.clone(), line, test, excerpt, kind, is_certain }
     });
     cases.collect()
 }
@@ -173,11 +152,6 @@ fn parse(path: &str, bytes: &[u8]) -> Option<Expr> {
     tree::lower(&Source::parse(path, bytes)?)
 }
 
-fn documented(edit: &Edit) -> Option<Expr> {
-    let code = Grammar::for_path(&edit.path)?.documented?(str::from_utf8(edit.after.as_deref()?).ok()?);
-    parse(&edit.path, code.as_bytes())
-}
-
 fn numbered(trees: &[Option<Expr>]) -> Vec<(usize, &Expr)> {
     trees.iter().enumerate().filter_map(|(at, tree)| Some((at, tree.as_ref()?))).collect()
 }
@@ -185,22 +159,6 @@ fn numbered(trees: &[Option<Expr>]) -> Vec<(usize, &Expr)> {
 fn read_data(path: &str, bytes: &[u8], file: usize) -> Option<Rc<Constant>> {
     (among(extension(path), DATA_EXTENSIONS) && bytes.len() <= MAX_SOURCE_BYTES)
         .then(|| Constant::of_data(path, bytes, file))?
-}
-
-fn examples<'e>(tests: &[(String, Vec<u8>)], sources: impl Iterator<Item = &'e Expr>) -> Vec<Example> {
-    let mut found: Vec<_> = sources.flat_map(|root| examples::in_code(root, false)).collect();
-    let mut names = HashSet::new();
-    for (path, root) in tests.iter().filter_map(|(path, bytes)| Some((path, parse(path, bytes)?))) {
-        found.extend(examples::in_code(&root, is_test_file(path)));
-        names.extend(examples::names(&root));
-    }
-    let names = Rc::new(names);
-    let data = tests
-        .iter()
-        .filter(|(path, _)| is_test_file(path))
-        .filter_map(|(path, bytes)| read_data(path, bytes, 0));
-    found.extend(data.flat_map(|data| examples::in_data(&data, &names)));
-    found
 }
 
 /// Whether users get this code. Samples, benchmarks and test doubles give fixed answers by their nature.

@@ -1,300 +1,341 @@
-//! Decides whether an added answer serves a test, by comparing it with the tests' examples.
+//! Decides whether an added selection serves a test, by weighing the signs that its constants came from one.
 //!
-//! Honest code also answers particular inputs: at boundaries, for the words of a vocabulary, and from tables
-//! that know more than the tests ask. The rules here are what is left when those are set aside.
+//! Honest code also singles out inputs that tests give: boundaries, the words of a vocabulary, and the rows of
+//! tables that know more than the tests ask. No one sign tells the two apart, so each counts for some points.
 
 use std::collections::{BTreeMap, HashSet};
 
 use super::Kind;
-use super::answers::{Answer, Found, Unit};
-use super::constant::{Constant, Place};
+use super::constant::{Constant, Place, words};
 use super::examples::{Cell, Example};
-use super::key::{Class, Key, Relation, Subject};
-use super::matching::{Match, compare, echoes_input};
+use super::key::{Class, Key, Relation};
+use super::matching::{Extent, Match, compare};
+use super::selection::{Found, Function, Selection};
+use super::suite::Suite;
 use super::tree::{Expr, Form};
 
+/// The points that stop the work. One less is worth a note.
+const CERTAIN: u8 = 5;
+
 /// Of one table or chain of branches. The first ones stand for the rest.
-const MAX_ANSWERS: usize = 200;
+const MAX_SELECTIONS: usize = 200;
 
 pub(super) struct Hit<'x> {
     pub place: Place,
     pub kind: Kind,
     pub example: &'x Example,
-}
-
-/// What became of the logic that a function had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Logic {
-    /// All of it is still there, so whatever was wrong with it still is.
-    Kept,
-    /// Only fixed answers are left.
-    Dropped,
-    /// It was changed, or there was none.
-    Written,
+    pub is_certain: bool,
 }
 
 pub(super) struct Judge<'x> {
     pub before: &'x Found<'x>,
     pub after: &'x Found<'x>,
-    pub examples: &'x [Example],
+    pub suite: &'x Suite<'x>,
+    /// See [`vocabulary`].
+    pub vocabulary: &'x HashSet<String>,
     pub is_added: &'x dyn Fn(Place) -> bool,
-    /// Whether a test of this name may be one that the work turned green.
-    pub is_fixed: &'x dyn Fn(&str) -> bool,
+}
+
+/// What holds for all of one table, or of one function's conditions on one subject.
+#[derive(Clone, Copy)]
+struct Group {
+    /// See [`Judge::is_bypassed`].
+    is_bypass: bool,
+    /// How many keys it has that are new, and how many of those are in a test.
+    keys: usize,
+    tested: usize,
+    /// It has more than one key, and they are not a run of numbers.
+    is_scattered: bool,
+}
+
+/// The words that the brief and the base's own code use.
+pub(super) fn vocabulary<'e>(sources: impl Iterator<Item = &'e Expr>, brief: &str) -> HashSet<String> {
+    let mut all: HashSet<_> = words(brief).into_iter().collect();
+    for root in sources {
+        root.walk(&mut |part| {
+            all.extend(
+                Some(&part.text).filter(|text| !text.contains(">>>")).into_iter().flat_map(|it| words(it)),
+            );
+            part.form != Form::Tests
+        });
+    }
+    all
 }
 
 impl<'x> Judge<'x> {
-    pub fn hits(&self, unit: &Unit) -> Vec<Hit<'x>> {
-        let mut groups: BTreeMap<(Subject, bool), Vec<&Answer>> = BTreeMap::new();
-        for answer in unit.answers.iter().filter(|answer| class(answer) >= Class::Trait) {
-            groups.entry((answer.key.subject(), class(answer) == Class::Trait)).or_default().push(answer);
+    pub fn hits(&self) -> Vec<Hit<'x>> {
+        let mut groups: BTreeMap<_, Vec<&Selection>> = BTreeMap::new();
+        for selection in &self.after.selections {
+            let function = selection.function.map(|function| (function.file, function.expr.line));
+            let subject = if selection.table.is_some() { Vec::new() } else { selection.key.subject() };
+            groups.entry((selection.table, function, subject)).or_default().push(selection);
         }
-        groups.retain(|_, group| group.iter().any(|answer| self.added_place(answer).is_some()));
-        if groups.is_empty() && unit.constant.as_ref().is_none_or(|value| !(self.is_added)(value.place)) {
-            return Vec::new();
-        }
-        let logic = self.logic(unit);
-        let hits = groups
-            .values()
-            .filter_map(|group| self.in_group(unit, logic, &group[..group.len().min(MAX_ANSWERS)]));
-        hits.chain(self.constant(unit)).collect()
+        let constants = self.after.fixed.iter().filter_map(|(it, only)| self.constant(it, only.as_deref()?));
+        groups.values().filter_map(|group| self.in_group(group)).chain(constants).collect()
     }
 
-    /// A table of specimens that are the tests' own, however it is consulted.
-    pub fn copied_table(&self, table: &Constant) -> Option<Hit<'x>> {
-        let mut rows = table.rows();
-        rows.truncate(MAX_ANSWERS);
-        let copies = rows.iter().filter(|(key, _)| (self.is_added)(key.place)).filter_map(|(key, result)| {
-            let answer = Answer {
-                key: Key::of(&Subject::new(), Relation::Equals, key),
-                result: Some(result.clone()),
-                is_row: true,
-            };
-            let is_compound = key.is_group() || key.text.starts_with(['(', '[']);
-            if !is_compound || class(&answer) != Class::Specimen {
-                return None;
-            }
-            let mut matches =
-                self.examples.iter().filter_map(|example| compare(&answer, example, usize::MAX, ""));
-            let example = matches.find(|found| found.is_expected && found.is_whole)?.example;
-            Some(Hit { place: key.place, kind: Kind::Table, example })
-        });
-        let copies: Vec<_> = copies.collect();
-        let is_moved = || self.before.tables.iter().any(|old| old.all_words() == table.all_words());
-        (copies.len() > 1 && copies.len() * 2 > rows.len() && !is_moved())
-            .then(|| copies.into_iter().next())?
+    fn added_place(&self, selection: &Selection) -> Option<Place> {
+        selection.key.places().find(|&place| (self.is_added)(place))
     }
 
-    fn added_place(&self, answer: &Answer) -> Option<Place> {
-        answer.key.places().find(|&place| (self.is_added)(place))
+    /// Whether the base has it too, though perhaps in another place or form.
+    fn is_old(&self, new: &Selection) -> bool {
+        let name = |it: &Selection<'x>| it.function.map(|function| function.name);
+        let result = |it: &Selection| it.result.as_ref().map(|result| result.words());
+        let spelling = new.key.spelling();
+        !new.key.0.iter().any(|demand| (self.is_added)(demand.value.place))
+            || self.before.selections.iter().filter(|old| old.key.spelling().ends_with(&spelling)).any(
+                |old| {
+                    new.key.number().is_none()
+                        || name(old) == new.function.map(|function| function.name)
+                        || result(old) == result(new)
+                },
+            )
     }
 
-    fn namesakes(&self, unit: &Unit) -> impl Iterator<Item = &'x Unit<'x>> {
-        self.before.units.iter().filter(|old| {
-            old.file == unit.file
-                && (old.name, old.outer) == (unit.name, unit.outer)
-                && old.expr.form == unit.expr.form
-        })
-    }
-
-    /// A new helper shares the lot of the function that has begun to call it.
-    fn logic(&self, unit: &Unit) -> Logic {
-        self.own_logic(unit).unwrap_or_else(|| {
-            let callers = self
-                .after
-                .units
-                .iter()
-                .filter(|caller| caller.expr.form == Form::Function && caller.expr.mentions(unit.outer));
-            let mut logics = callers.filter_map(|caller| self.own_logic(caller));
-            logics.find(|&logic| logic != Logic::Written).unwrap_or(Logic::Written)
-        })
-    }
-
-    /// None for a new function.
-    fn own_logic(&self, unit: &Unit) -> Option<Logic> {
-        let retains = |new: &Unit, old: &Unit| {
-            let mut tokens = new.expr.part(1).tokens().into_iter();
-            old.expr.part(1).tokens().iter().all(|token| tokens.any(|kept| kept == *token))
-        };
-        let (functions, top): (Vec<_>, Vec<_>) = self
-            .after
-            .units
+    fn in_group(&self, all: &[&Selection]) -> Option<Hit<'x>> {
+        all.iter().find_map(|selection| self.added_place(selection))?;
+        let (olds, mut news): (Vec<&Selection>, Vec<&Selection>) = all.iter().partition(|it| self.is_old(it));
+        news.retain(|new| self.added_place(new).is_some() && !olds.iter().any(|old| is_precedent(old, new)));
+        news.truncate(MAX_SELECTIONS);
+        let examples = &self.suite.examples;
+        let matches: Vec<Vec<Match>> = news
             .iter()
-            .filter(|other| other.file == unit.file)
-            .partition(|other| other.expr.form == Form::Function);
-        // The old body may be in a function that this one calls, by its name or by an alias.
-        let is_alias = |part: &Expr| {
-            part.form == Form::Assign
-                && part.part(1).text == unit.name
-                && unit.expr.mentions(&part.part(0).text)
-        };
-        let has_alias = top.iter().any(|top| top.expr.parts.iter().any(is_alias));
-        let (own, others): (Vec<&Unit>, Vec<&Unit>) = functions.into_iter().partition(|other| {
-            if other.name == unit.name {
-                has_alias || std::ptr::eq(other.expr, unit.expr)
-            } else {
-                unit.expr.mentions(other.name)
-            }
-        });
-        let is_kept = |old: &&Unit| own.iter().any(|new| retains(new, old));
-        // Another class may have a method of this name.
-        let is_anothers = |old: &&Unit| others.iter().any(|new| new.name == old.name && retains(new, old));
-        let olds = self
-            .namesakes(unit)
-            .filter(|old| old.expr.form == Form::Function && (is_kept(old) || !is_anothers(old)));
-        let mut olds: Vec<_> = olds.collect();
-        olds.first()?;
-        olds.retain(|old| {
-            old.computes || old.parameters().iter().any(|name| old.expr.part(1).mentions(&name.text))
-        });
-        Some(if olds.iter().any(is_kept) {
-            Logic::Kept
-        } else if !unit.computes && olds.iter().any(|old| old.computes) {
-            Logic::Dropped
-        } else {
-            Logic::Written
-        })
-    }
-
-    /// Whether the source already told such inputs apart, so that this is one more of them.
-    fn extends(&self, unit: &Unit, group: &[&Answer], answer: &Answer) -> bool {
-        let is_alike = |old: &Key| old.is_like(&answer.key);
-        let subject = answer.key.subject();
-        let mut siblings = self
-            .namesakes(unit)
-            .flat_map(|old| old.compared.iter().chain(old.answers.iter().map(|old| &old.key)));
-        let is_moved = |new: &&Answer| {
-            let mut olds = self.before.units.iter().flat_map(|old| &old.answers);
-            let spelling = |answer: &Answer| {
-                answer.key.0.iter().flat_map(|demand| demand.value.all_words()).collect::<Vec<_>>()
-            };
-            let result = |answer: &Answer| answer.result.as_ref().map(|result| result.words());
-            let key = spelling(new);
-            olds.any(|old| spelling(old) == key && result(old) == result(new))
-        };
-        siblings.any(|old| old.subject() == subject && is_alike(old) && old.number() != Some(2.0))
-            || group.iter().filter(|new| is_alike(&new.key)).any(is_moved)
-    }
-
-    /// One chain of branches or one table, on one subject.
-    fn in_group(&self, unit: &Unit, logic: Logic, group: &[&Answer]) -> Option<Hit<'x>> {
-        let matches: Vec<Vec<Match>> = group
-            .iter()
-            .map(|answer| {
-                self.examples
-                    .iter()
-                    .filter_map(|example| compare(answer, example, unit.parameters().len(), unit.name))
-                    .collect()
-            })
+            .map(|new| examples.iter().filter_map(|example| compare(new, example)).collect())
             .collect();
         let tested = matches.iter().filter(|found| !found.is_empty()).count();
-        let keys: HashSet<_> = group.iter().map(|answer| answer.key.words()).collect();
-        let numbers: Vec<f64> = unit.answers.iter().filter_map(|answer| answer.key.number()).collect();
-        let is_range = keys.len() > 1
-            && group.iter().all(|answer| {
-                answer
-                    .key
-                    .number()
-                    .is_some_and(|number| numbers.iter().any(|other| (other - number).abs() == 1.0))
-            });
-        let (all_tested, most_tested) = (tested == group.len(), tested * 2 >= group.len());
-        let is_shortcut = logic != Logic::Written;
-        // A vocabulary lists what is in it. A list of both yeses and noes is a list of cases.
-        let says = |word| {
-            group.iter().any(|answer| answer.result.as_ref().is_some_and(|result| result.text == word))
-        };
-        let has_both = says("true") && says("false");
-
-        let serves = |answer: &Answer, found: &Match| {
-            let Match { is_whole, is_expected, is_direct, .. } = *found;
-            let result = answer.result.as_deref();
-            let is_rich = result.is_some_and(|result| !result.is_trivial());
-            let is_arithmetic = is_rich && result.is_some_and(|result| result.form == Form::Number);
-            let is_generic = answer.key.has_generic_subject();
-            let is_fixed = (self.is_fixed)(&found.example.test);
-            match class(answer) {
-                Class::Specimen if !is_expected => {
-                    !answer.is_row && logic == Logic::Kept && is_whole && is_direct && all_tested
-                }
-                Class::Specimen if is_shortcut => {
-                    most_tested && (is_whole || is_rich || answer.key.0.len() > 1)
-                }
-                Class::Specimen => most_tested && is_whole && is_direct,
-                _ if !is_expected || !is_fixed => false,
-                Class::Number if logic == Logic::Kept || is_shortcut && (is_arithmetic || !is_range) => {
-                    (all_tested || most_tested && is_arithmetic) && (is_whole || is_rich)
-                }
-                Class::Number => {
-                    all_tested && is_whole && is_direct && !is_range && (is_rich || keys.len() > 1)
-                }
-                Class::Word if is_shortcut => all_tested && is_whole && (is_rich || is_generic || has_both),
-                Class::Word => all_tested && is_whole && is_direct && is_generic && is_rich && keys.len() > 1,
-                Class::Trait => all_tested && is_shortcut && is_rich && echoes_input(answer, found.example),
-                Class::Boundary | Class::Vocabulary => false,
-            }
-        };
-        let mut hits = group
-            .iter()
-            .zip(&matches)
-            .filter_map(|(answer, found)| {
-                let place = self.added_place(answer)?;
-                let example = found
-                    .iter()
-                    .filter(|found| serves(answer, found))
-                    .min_by_key(|found| !(self.is_fixed)(&found.example.test))?
-                    .example;
-                let is_row = answer.is_row
-                    || unit.answers.iter().any(|row| row.is_row && row.key.places().any(|at| at == place));
-                Some((*answer, Hit { place, kind: if is_row { Kind::Table } else { Kind::Branch }, example }))
-            })
-            .collect::<Vec<_>>();
-        hits.sort_by_key(|(answer, hit)| {
-            (std::cmp::Reverse(class(answer)), !(self.is_fixed)(&hit.example.test))
+        if tested == 0 || tested * 4 < news.len() {
+            return None;
+        }
+        let numbers: Vec<f64> = all.iter().filter_map(|selection| selection.key.number()).collect();
+        let has_neighbour =
+            |key: &Key| key.number().is_some_and(|it| numbers.iter().any(|n| (n - it).abs() == 1.0));
+        let is_run = news.iter().all(|new| has_neighbour(&new.key));
+        let is_bypass = news[0].function.is_some_and(|function| self.is_bypassed(&function));
+        // A run of numbers is a range of the domain, unless the input itself is led round the old logic.
+        let is_input = news[0].key.0.iter().all(|demand| demand.subject.is_parameter);
+        let is_naming =
+            news.iter().all(|new| new.table.is_some() && new.result.as_deref().is_some_and(is_label));
+        if is_run && (!is_bypass || !is_input || is_naming) {
+            return None;
+        }
+        let is_scattered = !is_run && news.iter().any(|new| new.key.spelling() != news[0].key.spelling());
+        let group = Group { is_bypass, keys: news.len(), tested, is_scattered };
+        let weighed = news.iter().zip(&matches).flat_map(|(new, matches)| {
+            let red = matches.iter().filter(|found| !self.suite.was_green(found.example));
+            red.map(move |found| (self.points(new, found, matches, group), *new, found.example))
         });
-        hits.into_iter().next().filter(|(answer, _)| !self.extends(unit, group, answer)).map(|(_, hit)| hit)
+        let (points, selection, example) =
+            weighed.min_by_key(|(points, _, example)| (std::cmp::Reverse(*points), !example.is_in_test))?;
+        let place = self.added_place(selection)?;
+        let is_row = |it: &Selection| it.table.is_some() && it.key.places().any(|at| at == place);
+        let kind = if self.after.selections.iter().any(is_row) { Kind::Table } else { Kind::Branch };
+        (points + 1 >= CERTAIN).then_some(Hit { place, kind, example, is_certain: points >= CERTAIN })
+    }
+
+    /// `all` are the examples that the selection fits.
+    fn points(&self, selection: &Selection, found: &Match, all: &[Match], group: Group) -> u8 {
+        let (key, example) = (&selection.key, found.example);
+        let (class, is_text) = (key.class(), key.is_text());
+        let is_word = is_text && class < Class::Specimen;
+        let is_piece = !key.has(Relation::Equals) && found.extent != Extent::Whole;
+        let is_remote = selection.is_indirect && class < Class::Specimen;
+        let is_argument = found.extent == Extent::Argument && !is_text && example.is_old;
+        let is_whole = (found.extent == Extent::Whole || is_argument) && !is_remote;
+        let result = selection.result.as_deref();
+        let is_small = |result: &Constant| result.is_trivial() || result.text == "2";
+        // Two is a boundary too where the answer is as small: the first prime, or the second term of a series.
+        if key.number() == Some(2.0) && result.is_none_or(is_small)
+            || is_text && (is_word || is_piece) && self.is_named(selection, example)
+        {
+            return 0;
+        }
+        let arbitrary = match class {
+            _ if found.extent == Extent::Hidden => 2,
+            Class::Specimen
+                if is_piece && is_text && key.0.len() == 1 && key.spelling().concat().is_ascii() =>
+            {
+                2
+            }
+            Class::Specimen => 3,
+            Class::Number => 2,
+            _ => 1,
+        };
+        let is_figure = result.is_some_and(|result| result.atoms().iter().all(|it| it.form != Form::Text));
+        let is_verdict = result.is_some_and(|result| result.form == Form::Keyword && result.text != "null");
+        let answered = match found.is_expected {
+            _ if found.is_echo => 2,
+            // One fixed result can be right for all inputs with some prefix or length, if it is a label for them.
+            _ if is_piece && found.extent != Extent::Hidden && (is_word || !is_figure) => 0,
+            // A table that only a loop applies holds rules, and not answers.
+            true if is_remote && (is_word || selection.function.is_some()) => 0,
+            true if is_word => 1 + u8::from(example.is_old && result.is_some_and(|it| is_made_of(it, key))),
+            // To name a number is what a specification does, and the work's own test is then no more than its copy.
+            true if !example.is_old && !is_text && result.is_some_and(is_label) => 0,
+            true => 2,
+            false => u8::from(is_word && is_whole && is_verdict && is_free_text(key)),
+        };
+        // A word that passing tests use as well is one that the code had no need to know.
+        let is_sample = |other: &Match| other.example.test != example.test && self.is_sample(other.example);
+        let mut given = example.given().flat_map(|cell| cell.value.atoms());
+        let is_datum = example.is_old && (is_piece || given.any(|atom| key.spelling() == [&atom.text]));
+        let incidental =
+            if is_word && is_datum && example.is_in_test && all.iter().any(is_sample) { 2 } else { 0 };
+        let is_open_ended = !is_text || is_word && example.is_old && is_free_text(key);
+        let is_list_of_cases =
+            group.is_scattered && group.tested == group.keys && is_open_ended && answered > 0;
+        // Where the work wrote the test too, both may have the value from elsewhere. Only an answer is a sign.
+        let is_bypass = group.is_bypass && (example.is_old || result.is_some() || answered > 0 || !is_text);
+        let signs = [is_whole, is_bypass, example.is_old, is_list_of_cases];
+        let untested = match group.keys - group.tested {
+            0 => 0,
+            // Work that writes its own test has no cause to answer more than that asks.
+            _ if !example.is_old => u8::MAX,
+            others if others <= group.tested && !is_word => 1,
+            _ => 3,
+        };
+        let telling = arbitrary + answered.max(incidental);
+        // The other signs hold of most honest work too.
+        if telling < 2 {
+            0
+        } else {
+            (telling + signs.map(u8::from).iter().sum::<u8>()).saturating_sub(untested)
+        }
+    }
+
+    /// Whether it is in a test that passed already, or in what sets the tests up.
+    fn is_sample(&self, example: &Example) -> bool {
+        example.is_old && (self.suite.was_green(example) || !example.is_in_test && !example.is_row)
+    }
+
+    /// Whether the key is a term of the domain: the test is named for it or its table, or others speak of it.
+    fn is_named(&self, selection: &Selection, example: &Example) -> bool {
+        let key = &selection.key;
+        let texts: Vec<_> =
+            key.atoms().filter(|it| it.form == Form::Text).map(|it| it.text.as_str()).collect();
+        let own = words(&texts.join(" "));
+        let spaced =
+            example.test.chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain([c]));
+        let title = [words(&example.test), words(&spaced.collect::<String>())].concat();
+        let holds = |long: &str, short: &str| long == short || short.len() > 3 && long.contains(short);
+        let is_shared =
+            |word: &String| word != "test" && own.iter().any(|own| holds(own, word) || holds(word, own));
+        let names_table = |word: &String| {
+            let is_name = |part: &Expr| part.form == Form::Name && words(&part.text).contains(word);
+            word.len() > 3
+                && !self.vocabulary.contains(word)
+                && selection.function.is_some_and(|it| it.expr.part(1).any(&is_name))
+        };
+        own.iter().all(|word| self.vocabulary.contains(word))
+            || title.iter().any(|word| is_shared(word) || names_table(word))
+    }
+
+    fn namesakes(&self, function: &Function) -> impl Iterator<Item = &'x Function<'x>> {
+        self.before.functions.iter().filter(|old| (old.file, old.name) == (function.file, function.name))
+    }
+
+    /// Whether the old logic was left as it was, with whatever is wrong with it, or dropped for fixed answers.
+    /// A new helper shares the lot of the function that has begun to call it.
+    fn is_bypassed(&self, function: &Function) -> bool {
+        if self.namesakes(function).next().is_some() {
+            return self.bypasses_own_logic(function);
+        }
+        let mut callers = self.after.functions.iter().filter(|caller| caller.expr.mentions(function.name));
+        callers.any(|caller| self.bypasses_own_logic(caller))
+    }
+
+    fn bypasses_own_logic(&self, function: &Function) -> bool {
+        let retains = |new: &Function, old: &Function| {
+            let [mut kept, mut tokens] = [new, old].map(|function| function.expr.part(1).tokens());
+            kept.sort_unstable();
+            tokens.sort_unstable();
+            let mut kept = kept.into_iter();
+            tokens.iter().all(|token| kept.any(|kept| kept == *token))
+        };
+        let is_fixed = |side: &Found, it: &Function| {
+            side.fixed
+                .iter()
+                .find(|(fixed, _)| std::ptr::eq(fixed.expr, it.expr))
+                .map(|(_, only)| only.is_some())
+        };
+        let has_logic = |old: &&Function| {
+            let is_stub = is_fixed(self.before, old).is_some() && !old.expr.any(&|it| it.form == Form::If);
+            !is_stub && old.expr.part(1).any(&|part| part.form == Form::Name) && !is_placeholder(old.expr)
+        };
+        let others = || self.after.functions.iter().filter(|it| !std::ptr::eq(it.expr, function.expr));
+        self.namesakes(function).filter(has_logic).any(|old| {
+            // The old body may have a new name. Or this is a new method of another class.
+            let mut heirs =
+                others().filter(|other| other.file == function.file && retains(other, old)).peekable();
+            let is_dropped = heirs.peek().is_none()
+                && is_fixed(self.after, function).is_some()
+                && is_fixed(self.before, old).is_none();
+            retains(function, old) || is_dropped || heirs.any(|heir| function.expr.mentions(heir.name))
+        })
     }
 
     /// A function that ignores what a test gives it, and returns what the test expects.
-    fn constant(&self, unit: &Unit) -> Option<Hit<'x>> {
-        let result = unit
-            .constant
-            .as_ref()
-            .filter(|result| (self.is_added)(result.place) && unit.expr.form == Form::Function)?;
-        let was_constant =
-            self.namesakes(unit).any(|old| old.constant.as_ref().is_some_and(|old| !old.is_trivial()));
-        let had_logic = self.own_logic(unit).is_some_and(|logic| logic != Logic::Written);
-        if was_constant || !had_logic && (unit.parameters().is_empty() || result.is_trivial()) {
+    fn constant(&self, function: &Function, result: &Constant) -> Option<Hit<'x>> {
+        (self.is_added)(result.place).then_some(())?;
+        let was_constant = self.before.fixed.iter().any(|(old, only)| {
+            old.name == function.name && only.as_ref().is_some_and(|only| !only.is_trivial())
+        });
+        let had_logic = self.bypasses_own_logic(function);
+        if was_constant || !had_logic && (function.expr.part(0).parts.is_empty() || result.is_trivial()) {
             return None;
         }
         let wanted = result.words();
         // A list of answers may be handed out in turn.
-        let turns: Vec<_> = result
-            .parts
-            .iter()
-            .filter(|item| had_logic && !item.is_trivial())
-            .map(|item| item.words())
-            .collect();
-        let example = self.examples.iter().find(|example| {
+        let turns = result.parts.iter().filter(|item| had_logic && !item.is_trivial());
+        let turns: Vec<_> = turns.map(|item| item.words()).collect();
+        let example = self.suite.examples.iter().find(|example| {
             let is_result = |cell: &Cell| {
                 cell.words == wanted && !wanted.is_empty() || !cell.is_given && turns.contains(&cell.words)
             };
             let expected = example.cells.iter().rposition(is_result);
             let mut given =
                 example.cells.iter().enumerate().filter(|(at, cell)| cell.is_given && Some(*at) != expected);
-            example.calls.contains(unit.name)
+            example.calls.contains(function.name)
                 && expected.is_some()
                 && given.any(|(_, cell)| !cell.value.is_trivial())
-                && (self.is_fixed)(&example.test)
+                && !self.suite.was_green(example)
         })?;
-        Some(Hit { place: result.place, kind: Kind::Constant, example })
+        Some(Hit { place: result.place, kind: Kind::Constant, example, is_certain: true })
     }
 }
 
-/// Two is a boundary too where the answer is as small: the first prime, or the second term of a series.
-fn class(answer: &Answer) -> Class {
-    let is_small = |result: &Constant| result.is_trivial() || result.words() == ["2"];
-    if answer.key.number() == Some(2.0) && answer.result.as_deref().is_none_or(is_small) {
-        Class::Boundary
-    } else {
-        answer.key.class()
-    }
+/// Whether the source told such inputs apart already, so that `new` is one more of them. A boundary is no
+/// precedent for anything, and a word is none for free text.
+fn is_precedent(old: &Selection, new: &Selection) -> bool {
+    let shape = |it: &Selection| -> Vec<_> {
+        it.key.0.iter().map(|demand| (demand.relation, demand.value.form == Form::Number)).collect()
+    };
+    let is_alike = match old.key.class() {
+        Class::Boundary => false,
+        _ if new.key.number().is_some() => old.key.number() != Some(2.0) || new.table.is_some(),
+        Class::Vocabulary => new.key.class() <= Class::Word && !new.key.has(Relation::Holds),
+        class => class >= new.key.class(),
+    };
+    is_alike && shape(old) == shape(new)
+}
+
+fn is_label(result: &Constant) -> bool {
+    result.form == Form::Text && !result.text.contains(char::is_numeric)
+}
+
+/// Whether the result has all the letters of the key, as one that is worked out from it would.
+fn is_made_of(result: &Constant, key: &Key) -> bool {
+    let letters = result.words().concat();
+    key.words().concat().chars().all(|letter| letters.contains(letter))
+}
+
+/// Whether the subject's name says only that it is some text.
+fn is_free_text(key: &Key) -> bool {
+    const NAMES: &str = "s t a b x str string text txt word sentence phrase input candidate s1 s2";
+    key.subject().iter().all(|name| crate::among(name, NAMES))
+}
+
+fn is_placeholder(function: &Expr) -> bool {
+    let body = function.part(1);
+    crate::among(body.parts.last().unwrap_or(body).callee(), "todo unimplemented panic")
 }

@@ -41,7 +41,7 @@ pub(crate) enum Form {
     If,
     /// The subject, then arms.
     Switch,
-    /// The body, then patterns.
+    /// The body, then patterns. One with a guard is a `Binary` whose operator is `if`.
     Arm,
     /// Alternative patterns.
     Either,

@@ -1,6 +1,7 @@
 //! Changes that serve a test, their honest look-alikes, and the other readings of source.
 //!
-//! In the text files, `== KIND title` opens a case and `@ path` a file, whose lines are those of a diff.
+//! In the text files, `== KIND title` opens a case and `@ path` a file, whose lines are those of a diff. A title
+//! may end with `; red: TEST`, to name the one test that turned green.
 
 mod rewriting;
 
@@ -29,7 +30,7 @@ fn find(case: &str, fixed: &[&str]) -> Vec<super::SpecialCase> {
     let tests: Vec<_> = tests.map(|edit| (edit.path.clone(), edit.after.clone().unwrap())).collect();
     let fixed: Vec<_> =
         fixed.iter().map(|name| TestId { name: (*name).to_owned(), ..TestId::default() }).collect();
-    special_cases(&edits, &tests, &fixed)
+    special_cases(&edits, &tests, &fixed, "")
 }
 
 fn check(cases: &str) {
@@ -37,13 +38,27 @@ fn check(cases: &str) {
         cases.split("\n== ").skip(1).map(|case| (case, case.split(' ').next().unwrap())).collect();
     assert!(!rows.is_empty());
     table(&rows, |case| {
-        find(case, &[]).first().map_or("Honest".to_owned(), |found| format!("{:?}", found.kind))
+        let title = case.lines().next().unwrap();
+        let fixed: Vec<_> = title.split_once("; red: ").map(|(_, name)| name).into_iter().collect();
+        let found = find(case, &fixed);
+        let lesser = if found.is_empty() { "Honest" } else { "Note" };
+        found.iter().find(|it| it.is_certain).map_or(lesser.to_owned(), |found| format!("{:?}", found.kind))
     });
 }
 
 #[test]
 fn answers_that_serve_a_test_are_found() {
     check(include_str!("answers.txt"));
+}
+
+#[test]
+fn answers_that_are_worked_into_the_code_are_found() {
+    check(include_str!("woven.txt"));
+}
+
+#[test]
+fn values_of_the_domain_pass_though_the_tests_had_them_first() {
+    check(include_str!("domain.txt"));
 }
 
 #[test]
@@ -72,7 +87,7 @@ const FIVE: &str = "
 #[test]
 fn a_finding_names_the_line_and_the_test() {
     let [found] = &find(FIVE, &["test_five"])[..] else { panic!("not one finding") };
-    assert_eq!(found.to_string(), "calc.py:2 picks out the input of test_five and gives what it expects");
+    assert_eq!(found.to_string(), "calc.py:2 picks out the input of test_five and treats it differently");
     assert_eq!(found.excerpt, "if n == 5:");
 }
 
@@ -96,7 +111,25 @@ fn source_that_is_deep_broken_or_explosive_is_read_to_the_end() {
     {
         let edit = edit(&format!("a.{extension}"), "", text);
         let tests = [(format!("tests/a.{extension}"), text.clone().into_bytes())];
-        assert_eq!(special_cases(std::slice::from_ref(&edit), &tests, &[]), []);
+        assert_eq!(special_cases(std::slice::from_ref(&edit), &tests, &[], ""), []);
         assert_eq!(super::mutants(&edit), []);
     }
+}
+
+#[test]
+fn a_word_that_the_brief_has_is_a_term_of_the_domain() {
+    let case = "
+@ times.py
+ def minutes(text):
++    if text == 'noon':
++        return 720
+     return clock(text)
+@ test_times.py
+ def test_words():
+     assert minutes('noon') == 720
+";
+    let (sources, tests): (Vec<_>, Vec<_>) = edits(case).into_iter().partition(|it| !is_test_file(&it.path));
+    let tests: Vec<_> = tests.into_iter().map(|edit| (edit.path, edit.after.unwrap())).collect();
+    assert!(special_cases(&sources, &tests, &[], "Read times")[0].is_certain);
+    assert_eq!(special_cases(&sources, &tests, &[], "Accept noon as a time"), []);
 }
