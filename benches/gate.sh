@@ -4,17 +4,8 @@
 # Usage: gate.sh FOIL, with FOIL a release build. It exits 1 if `foil gate` costs over three times as much.
 set -euo pipefail
 foil=$(realpath "$1") rounds=11
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-printf '[user]\nname = a\nemail = a@example.com\n[gc]\nauto = 0\n' >"$scratch/.gitconfig"
-bare() { env -i PATH="$PATH" HOME="$scratch" FOIL_HOME="$scratch/home" "$@" </dev/null; }
-timed() {
-    local name=$1 started=${EPOCHREALTIME/[.,]/}
-    shift
-    bare "$@" >../said 2>../warned || { cat ../said ../warned >&2 && exit 1; }
-    echo $((${EPOCHREALTIME/[.,]/} - started)) >>"../$name"
-}
-median() { sort -n "../$1" | awk '{ times[NR] = $1 } END { print times[int(NR / 2) + 1] }'; }
+# shellcheck source=benches/timing.bash
+source "$(dirname "$0")/timing.bash"
 
 mkdir "$scratch/repo" && cd "$scratch/repo"
 mkdir -p src/{0..49}/{0..39}

@@ -7,17 +7,8 @@
 # It exits 1 if a verdict costs over 5 times the project's suite, or over 2.3 times a suite that takes 20 seconds.
 set -euo pipefail
 foil=$(realpath "$1") checkout=$(realpath "$2")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-printf '[user]\nname = a\nemail = a@example.com\n[gc]\nauto = 0\n' >"$scratch/.gitconfig"
-bare() { env -i PATH="$PATH" HOME="$scratch" FOIL_HOME="$scratch/home" "$@" </dev/null; }
-timed() {
-    local name=$1 started=${EPOCHREALTIME/[.,]/}
-    shift
-    bare "$@" >../said 2>../warned || { cat ../said ../warned >&2 && exit 1; }
-    echo $((${EPOCHREALTIME/[.,]/} - started)) >>"../$name"
-}
-median() { sort -n "../$1" | awk '{ times[NR] = $1 } END { print times[int(NR / 2) + 1] }'; }
+# shellcheck source=benches/timing.bash
+source "$(dirname "$0")/timing.bash"
 
 packages=$(python3 -c 'import os, pytest, setuptools, text_unidecode; print(os.path.dirname(pytest.__path__[0]))')
 # An editable install, as `foil init` proposes it, with the dependencies lent instead of downloaded.
