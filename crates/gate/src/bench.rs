@@ -185,14 +185,17 @@ impl<'a> Bench<'a> {
             self.launch(request.what, request.place, shell::arguments(request.command), variables)?;
         (launch.is_quiet, launch.timeout) = (request.is_secret, request.timeout.unwrap_or(launch.timeout));
         let hooks = self.slot.private().join("results");
-        let recorder = Recorder::start(&hooks, &self.slot.work(), &mut launch.variables).at(&hooks)?;
+        let places = self.loaded().report_places(false);
+        let recorder =
+            Recorder::start(&hooks, &self.slot.work(), &places, &mut launch.variables).at(&hooks)?;
         let ended = match self.execute_with_services(&launch)? {
             Ok(ended) => ended,
             Err(failed) => return self.blame_services(request, failed),
         };
         let (outcome, files) = (&ended.outcome, self.loaded().files());
         let output = String::from_utf8_lossy(&outcome.stdout);
-        let results = files.consult(|tree| recorder.finish(outcome.exit, &output, tree))?;
+        let places = self.loaded().report_places(true);
+        let results = files.consult(|tree| recorder.finish(outcome.exit, &output, &places, tree))?;
         let results = masked(results, &launch.secrets);
         let reading = if outcome.timed_out {
             Reading::Red

@@ -12,7 +12,7 @@ use counterfoil_git::Git;
 use counterfoil_model::id::sha256;
 
 use super::store::Store;
-use super::sweep::{self, Caches, Survey, is_real_folder};
+use super::sweep::{self, Caches, Survey, Swept, is_real_folder};
 use crate::Error;
 use crate::error::At;
 use crate::host::Host;
@@ -57,7 +57,7 @@ impl Checkout {
             .map(|(path, entry)| (PathBuf::from(OsStr::from_bytes(path)), entry.id.clone()))
             .collect();
         let folders: Vec<PathBuf> = links.iter().map(|(path, _)| self.work.join(path)).collect();
-        sweep::survey(&self.work, &self.files, &folders, caches)?.remove_all_but(kept)?;
+        sweep::survey(&self.work, &self.files, &folders, caches, None)?.remove_all_but(kept)?;
         self.check_out()?;
         for (path, commit) in links {
             self.submodules.extend(self.submodule(host, &path, commit)?);
@@ -85,7 +85,7 @@ impl Checkout {
 
     /// Undoes whatever happened in the folder, except at the `kept` paths.
     pub(super) fn restore(&self, caches: &Caches, kept: &HashSet<PathBuf>) -> Result<(), Error> {
-        self.survey(caches)?.remove_all_but(kept)?;
+        self.survey(caches, None)?.remove_all_but(kept)?;
         // Most checks edit no tracked file, and asking costs less than rewriting the index.
         if !self.git().attempt(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
             self.check_out()?;
@@ -115,10 +115,14 @@ impl Checkout {
     }
 
     /// The topmost paths that the commit does not hold, each with whether it is a cache.
-    pub(super) fn untracked(&self, caches: &Caches) -> Result<Vec<(PathBuf, bool)>, Error> {
-        let mut found = self.survey(caches)?.untracked;
+    pub(super) fn untracked(
+        &self,
+        caches: &Caches,
+        swept: Option<&Swept>,
+    ) -> Result<Vec<(PathBuf, bool)>, Error> {
+        let mut found = self.survey(caches, swept)?.untracked;
         for submodule in self.submodules.iter().filter(|submodule| is_real_folder(&submodule.work)) {
-            found.extend(submodule.untracked(caches)?);
+            found.extend(submodule.untracked(caches, swept)?);
         }
         Ok(found)
     }
@@ -137,10 +141,10 @@ impl Checkout {
         self.lenders.iter().cloned().chain(self.submodules.iter().flat_map(Self::lenders)).collect()
     }
 
-    fn survey(&self, caches: &Caches) -> Result<Survey, Error> {
+    fn survey(&self, caches: &Caches, swept: Option<&Swept>) -> Result<Survey, Error> {
         let populated: Vec<PathBuf> =
             self.submodules.iter().map(|submodule| submodule.work.clone()).collect();
-        sweep::survey(&self.work, &self.files, &populated, caches)
+        sweep::survey(&self.work, &self.files, &populated, caches, swept)
     }
 
     /// Attributes come from the commit, not from a file that a check may have edited.

@@ -284,7 +284,7 @@ pub(super) fn walk(slot: &Path, root: &Name, visit: &mut Visit) -> Result<(), Er
     };
     while let Some(folder) = folders.pop() {
         let dir = slot.join(folder.path());
-        for found in make_usable(&dir).and_then(|()| fs::read_dir(&dir)).at(&dir)? {
+        for found in make_usable(&dir).and_then(|_| fs::read_dir(&dir)).at(&dir)? {
             let found = found.at(&dir)?;
             let (path, about) = (found.path(), found.metadata().at(&dir)?);
             let name = Name([&folder.0, &b"/"[..], found.file_name().as_bytes()].concat());

@@ -32,7 +32,7 @@ pub(super) fn survey(private: &Path) -> Result<Vec<(PathBuf, bool)>, Error> {
     let mut topmost = Vec::new();
     let mut folders: Vec<PathBuf> = private.exists().then(|| private.to_owned()).into_iter().collect();
     while let Some(folder) = folders.pop() {
-        for found in make_usable(&folder).and_then(|()| fs::read_dir(&folder)).at(&folder)? {
+        for found in make_usable(&folder).and_then(|_| fs::read_dir(&folder)).at(&folder)? {
             let found = found.at(&folder)?;
             let (path, is_folder) = (found.path(), found.file_type().at(&folder)?.is_dir());
             if is_folder && caches.contains(&path) {

@@ -1,7 +1,9 @@
 //! A slot that holds one version: its checkout, and whatever jobs have left around that.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
@@ -9,12 +11,12 @@ use std::time::{Duration, SystemTime};
 
 use super::checkout::Checkout;
 use super::copies::{Name, walk};
-use super::sweep::{self, Caches, is_real_folder};
+use super::sweep::{self, Caches, Swept, is_real_folder};
 use super::{Slot, home};
 use crate::Error;
 use crate::error::At;
 use crate::host::Host;
-use crate::listing::Listing;
+use crate::listing::{Listing, SUBMODULE};
 
 pub(crate) struct Loaded {
     checkout: Checkout,
@@ -23,12 +25,13 @@ pub(crate) struct Loaded {
     caches: Caches,
     /// When git last wrote the files, once it has.
     written: Option<SystemTime>,
+    swept: Option<Swept>,
 }
 
 impl Loaded {
     pub(super) fn new(slot: &Slot, checkout: Checkout, cache: &[String]) -> Self {
         let (dir, private, caches) = (slot.dir.clone(), slot.private(), Caches::new(&slot.work(), cache));
-        Self { checkout, dir, private, caches, written: None }
+        Self { checkout, dir, private, caches, written: None, swept: None }
     }
 
     pub(crate) fn files(&self) -> &Listing {
@@ -60,7 +63,8 @@ impl Loaded {
             Some(_) => self.checkout.restore(&self.caches, kept)?,
             None => self.checkout.populate(host, &self.caches, kept)?,
         }
-        self.written = Some(SystemTime::now());
+        let now = SystemTime::now();
+        (self.written, self.swept) = (Some(now), Some(Swept::at(now, kept)));
         Ok(())
     }
 
@@ -71,7 +75,24 @@ impl Loaded {
 
     /// The topmost paths that jobs have made, each with whether it is a cache.
     pub(super) fn untracked(&self) -> Result<Vec<(PathBuf, bool)>, Error> {
-        Ok([self.checkout.untracked(&self.caches)?, home::survey(&self.private)?].concat())
+        Ok([self.checkout.untracked(&self.caches, None)?, home::survey(&self.private)?].concat())
+    }
+
+    /// As [`Self::untracked`] within the checkout, from the folders that have changed.
+    fn output(&self) -> Result<Vec<(PathBuf, bool)>, Error> {
+        self.checkout.untracked(&self.caches, self.swept.as_ref())
+    }
+
+    /// The files and folders that may hold a test report, before a job or after it.
+    pub(crate) fn report_places(&self, has_run: bool) -> Vec<PathBuf> {
+        let untracked: Option<Vec<PathBuf>> = match &self.swept {
+            Some(swept) if !has_run => Some(swept.kept.iter().cloned().collect()),
+            _ => self.output().ok().map(|found| found.into_iter().map(|(path, _)| path).collect()),
+        };
+        let Some(untracked) = untracked else { return vec![self.work().to_owned()] };
+        let tracked =
+            self.files().iter().filter(|(path, entry)| path.ends_with(b".xml") || entry.mode == SUBMODULE);
+        tracked.map(|(path, _)| self.work().join(OsStr::from_bytes(path))).chain(untracked).collect()
     }
 
     /// The untracked files that were changed at this time or later, perhaps only those in caches.
@@ -82,8 +103,8 @@ impl Loaded {
     ) -> Result<Vec<PathBuf>, Error> {
         let time = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let (time, mut found) = ((time.as_secs() as i64, i64::from(time.subsec_nanos())), Vec::new());
-        let roots = if only_in_caches && !self.caches.may_exist(self.work(), self.files()) {
-            home::survey(&self.private)?
+        let roots = if only_in_caches {
+            [self.output()?, home::survey(&self.private)?].concat()
         } else {
             self.untracked()?
         };

@@ -3,13 +3,14 @@
 //! `git clean` would not do: it leaves nested `.git` folders, sockets and read-only folders, and it
 //! reads what the last check wrote. This walk follows no link and reads no file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::Error;
 use crate::error::At;
@@ -41,21 +42,6 @@ impl Caches {
             || !tracked && self.names.iter().any(|name| folder.ends_with(name))
     }
 
-    /// Whether the checkout at `work` may have one. That costs much less than a survey.
-    pub(super) fn may_exist(&self, work: &Path, files: &Listing) -> bool {
-        let mut folders = HashSet::from([&b""[..]]);
-        for (path, entry) in files.iter() {
-            if entry.mode == SUBMODULE {
-                return true;
-            }
-            let mut above = (0..path.len()).rev().filter(|at| path[*at] == b'/');
-            let _ = above.all(|at| folders.insert(&path[..at]));
-        }
-        let folders = folders.into_iter().map(|folder| work.join(OsStr::from_bytes(folder)));
-        let named = folders.flat_map(|folder| self.names.iter().map(move |name| folder.join(name)));
-        named.chain(self.paths.iter().cloned()).any(|path| path.symlink_metadata().is_ok())
-    }
-
     pub(super) fn lies_below(&self, folder: &Path) -> bool {
         self.paths.iter().any(|path| path.starts_with(folder))
     }
@@ -70,18 +56,61 @@ pub(super) struct Survey {
     pub(super) obstacles: Vec<PathBuf>,
 }
 
-/// Looks through `root`, but not into the submodules at `populated`.
+/// The last sweep. A folder in which it kept nothing, and whose entries have not changed since, holds only what the
+/// commit does. That rests on the clock, so it serves to find a job's output, and never to remove it.
+pub(super) struct Swept {
+    /// In seconds, and early enough for a file system that counts them in twos.
+    time: i64,
+    pub(super) kept: HashSet<PathBuf>,
+}
+
+impl Swept {
+    pub(super) fn at(time: SystemTime, kept: &HashSet<PathBuf>) -> Self {
+        let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        Self { time: seconds as i64 - 2, kept: kept.clone() }
+    }
+}
+
+/// The commit's folders, each with those directly in it. All but the root end in a slash.
+fn subfolders(files: &Listing) -> HashMap<&[u8], Vec<&[u8]>> {
+    let (mut found, mut last) = (HashMap::from([(&b""[..], Vec::new())]), &b""[..]);
+    for (path, _) in files.iter() {
+        // The paths are sorted, so a folder is new if the last path lay outside it.
+        let (shared, mut parent) = (path.iter().zip(last).take_while(|(a, b)| a == b).count(), 0);
+        for end in (1..=path.len()).filter(|end| path[end - 1] == b'/') {
+            if end > shared {
+                found.entry(&path[..parent]).or_default().push(&path[..end]);
+                found.insert(&path[..end], Vec::new());
+            }
+            parent = end;
+        }
+        last = path;
+    }
+    found
+}
+
+/// Looks through `root`, but not into the submodules at `populated`. With `swept`, it reads few of the folders.
 pub(super) fn survey(
     root: &Path,
     files: &Listing,
     populated: &[PathBuf],
     caches: &Caches,
+    swept: Option<&Swept>,
 ) -> Result<Survey, Error> {
+    let inner = swept.map(|_| subfolders(files)).unwrap_or_default();
+    let with_kept: HashSet<&Path> =
+        swept.iter().flat_map(|swept| &swept.kept).flat_map(|path| path.ancestors()).collect();
     let mut survey = Survey::default();
     let mut folders = vec![(Vec::new(), false)];
     while let Some((folder, in_cache)) = folders.pop() {
         let dir = root.join(OsStr::from_bytes(&folder));
-        make_usable(&dir).at(&dir)?;
+        let about = make_usable(&dir).at(&dir)?;
+        let is_as_swept = |swept: &Swept| about.ctime() < swept.time && !with_kept.contains(&*dir);
+        if let Some(inner) = inner.get(&folder[..]).filter(|_| swept.is_some_and(is_as_swept)) {
+            let is_cache = |name| in_cache || caches.is_one(&root.join(OsStr::from_bytes(name)), true);
+            folders.extend(inner.iter().map(|name| (name.to_vec(), is_cache(name))));
+            continue;
+        }
         for found in fs::read_dir(&dir).at(&dir)? {
             let found = found.at(&dir)?;
             let name = [&folder, found.file_name().as_bytes()].concat();
@@ -146,13 +175,13 @@ fn unlock(top: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn make_usable(folder: &Path) -> io::Result<()> {
-    let mode = fs::symlink_metadata(folder)?.permissions().mode();
-    if mode & 0o700 == 0o700 {
-        Ok(())
-    } else {
-        fs::set_permissions(folder, fs::Permissions::from_mode(0o755))
+/// Returns what the folder was like before.
+pub(super) fn make_usable(folder: &Path) -> io::Result<fs::Metadata> {
+    let about = fs::symlink_metadata(folder)?;
+    if about.permissions().mode() & 0o700 != 0o700 {
+        fs::set_permissions(folder, fs::Permissions::from_mode(0o755))?;
     }
+    Ok(about)
 }
 
 #[cfg(test)]
@@ -162,7 +191,13 @@ mod tests {
 
     /// The caches, and all else that is untracked. A tracked name that ends in `@` is a submodule.
     fn surveyed(tracked: &str, on_disk: &str) -> [String; 2] {
+        surveyed_since(tracked, on_disk, None)
+    }
+
+    /// `swept` is the time of the last sweep, and the one path that it kept.
+    fn surveyed_since(tracked: &str, on_disk: &str, swept: Option<(i64, &str)>) -> [String; 2] {
         let root = tempfile::tempdir().unwrap();
+        let swept = swept.map(|(time, kept)| Swept { time, kept: [root.path().join(kept)].into() });
         for file in on_disk.split(' ').map(|file| root.path().join(file)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(file, "").unwrap();
@@ -174,7 +209,8 @@ mod tests {
             files.apply(&[Change { path: name.trim_end_matches('@').into(), old: None, new: Some(entry) }]);
         }
         let caches = Caches::new(root.path(), &["target".into(), "build/cache".into()]);
-        let Survey { untracked, obstacles } = survey(root.path(), &files, &[], &caches).unwrap();
+        let Survey { untracked, obstacles } =
+            survey(root.path(), &files, &[], &caches, swept.as_ref()).unwrap();
         let found = [untracked, obstacles.into_iter().map(|path| (path, false)).collect()].concat();
         [true, false].map(|is_cache| {
             let paths = found.iter().filter(|found| found.1 == is_cache);
@@ -199,6 +235,15 @@ mod tests {
         ] {
             assert_eq!(surveyed(tracked, on_disk), [caches, others], "{tracked}; {on_disk}");
         }
+    }
+
+    #[test]
+    fn after_a_sweep_only_the_folders_are_read_that_changed_or_hold_what_it_kept() {
+        let (tracked, on_disk) =
+            ("a/b/c a/b.c a/d/e f/g", "a/b/c a/b/new a/b.c a/d/e a/d/target/x f/g f/new");
+        let since = |time| surveyed_since(tracked, on_disk, Some((time, "a/d/target")));
+        assert_eq!(since(0), ["a/d/target", "a/b/new f/new"]);
+        assert_eq!(since(i64::MAX), ["a/d/target", ""]);
     }
 
     #[test]

@@ -44,8 +44,14 @@ pub struct Recorder {
 impl Recorder {
     /// Call this last before the run, with the job's final variables.
     ///
-    /// `folder` is emptied and filled with hooks; the command must be able to write there. `root` is the checkout.
-    pub fn start(folder: &Path, root: &Path, variables: &mut Vec<(OsString, OsString)>) -> io::Result<Self> {
+    /// `folder` is emptied and filled with hooks; the command must be able to write there. `root` is the checkout,
+    /// and `places` are the files and folders in it that may hold a report.
+    pub fn start(
+        folder: &Path,
+        root: &Path,
+        places: &[PathBuf],
+        variables: &mut Vec<(OsString, OsString)>,
+    ) -> io::Result<Self> {
         match folder.symlink_metadata() {
             Ok(found) if found.is_dir() => fs::remove_dir_all(folder)?,
             Ok(_) => fs::remove_file(folder)?,
@@ -58,12 +64,12 @@ impl Recorder {
             (recording.prepare)(&mut hooks)?;
         }
         let planted = hooks.planted;
-        Ok(Self { older_reports: reports::before_run(&root), folder, root, planted })
+        Ok(Self { older_reports: reports::before_run(&root, places), folder, root, planted })
     }
 
     /// Call this before anything else touches the checkout. `exit` is None when the command was killed,
     /// `output` holds both streams, and `tree` is what was checked out.
-    pub fn finish(self, exit: Option<i32>, output: &str, tree: &dyn Tree) -> Results {
+    pub fn finish(self, exit: Option<i32>, output: &str, places: &[PathBuf], tree: &dyn Tree) -> Results {
         let output = strip_ansi(output);
         let run = Finished { folder: &self.folder, root: &self.root, output: &output, tree };
         let mut results = Results::default();
@@ -71,7 +77,7 @@ impl Recorder {
         for recording in recordings() {
             (recording.read)(&run, &mut results);
         }
-        reports::read(&run, &self.older_reports, &mut results);
+        reports::read(&run, places, &self.older_reports, &mut results);
         for recording in recordings() {
             (recording.conclude)(&run, &mut results);
         }

@@ -17,8 +17,8 @@ const PASSED_OVER: &str = ".git .gradle .nox .tox .venv __pycache__ classes node
 /// XML files, each with its inode and the time of its last change.
 pub(super) type Stamps = BTreeMap<PathBuf, (u64, i64, i64)>;
 
-pub(super) fn before_run(root: &Path) -> Stamps {
-    let mut older = xml_files(root);
+pub(super) fn before_run(root: &Path, places: &[PathBuf]) -> Stamps {
+    let mut older = xml_files(root, places);
     // While its reports are there, Gradle takes the tests to be up to date, and writes no new ones.
     older.retain(|file, _| {
         let is_gradles = file.ancestors().nth(2).is_some_and(|folder| folder.ends_with("build/test-results"));
@@ -27,9 +27,11 @@ pub(super) fn before_run(root: &Path) -> Stamps {
     older
 }
 
-pub(super) fn read(run: &Finished, older: &Stamps, results: &mut Results) {
+pub(super) fn read(run: &Finished, places: &[PathBuf], older: &Stamps, results: &mut Results) {
     let mut others = Vec::new();
-    for (file, _) in xml_files(run.root).iter().filter(|(file, stamp)| older.get(*file) != Some(stamp)) {
+    for (file, _) in
+        xml_files(run.root, places).iter().filter(|(file, stamp)| older.get(*file) != Some(stamp))
+    {
         let (Some(path), Some(text)) = (run.relative(file), run.text(file)) else { continue };
         if text.contains("<testsuite")
             && run.tree.read(&path).is_none_or(|committed| committed != text.as_bytes())
@@ -44,22 +46,30 @@ pub(super) fn read(run: &Finished, older: &Stamps, results: &mut Results) {
     }
 }
 
-fn xml_files(root: &Path) -> Stamps {
-    let (mut found, mut folders) = (Stamps::new(), vec![root.to_owned()]);
-    while let Some(folder) = folders.pop() {
+fn xml_files(root: &Path, places: &[PathBuf]) -> Stamps {
+    let is_passed_over = |folder: &Path| {
+        let (name, above) = (folder.file_name().unwrap_or_default(), folder.parent().unwrap_or(root));
         // Of cargo's large output, only nextest's part holds reports.
-        let is_cargos = folder.ends_with("target") && folder.join(".rustc_info.json").exists();
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
-            let name = name.to_string_lossy();
-            if kind.is_dir() && !among(&name, PASSED_OVER) && (!is_cargos || name == "nextest") {
-                folders.push(entry.path());
-            } else if kind.is_file()
-                && name.ends_with(".xml")
-                && let Ok(file) = entry.metadata()
-            {
-                found.insert(entry.path(), (file.ino(), file.ctime(), file.ctime_nsec()));
-            }
+        among(&name.to_string_lossy(), PASSED_OVER)
+            || above.ends_with("target") && name != "nextest" && above.join(".rustc_info.json").exists()
+    };
+    let is_reached = |place: &&PathBuf| {
+        let mut way = place.ancestors().take_while(|folder| *folder != root);
+        place.starts_with(root) && !way.any(|it| it.is_symlink() || is_passed_over(it))
+    };
+    let (mut found, mut pending) = (Stamps::new(), Vec::from_iter(places.iter().filter(is_reached).cloned()));
+    let is_xml = |path: &Path| path.extension().is_some_and(|ending| ending == "xml");
+    while let Some(path) = pending.pop() {
+        let Ok(about) = path.symlink_metadata() else { continue };
+        if about.is_dir() {
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            pending.extend(entries.filter_map(|entry| {
+                let (path, is_folder) = (entry.path(), entry.file_type().ok()?.is_dir());
+                let is_wanted = if is_folder { !is_passed_over(&path) } else { is_xml(&path) };
+                is_wanted.then_some(path)
+            }));
+        } else if about.is_file() && is_xml(&path) {
+            found.insert(path, (about.ino(), about.ctime(), about.ctime_nsec()));
         }
     }
     found

@@ -70,11 +70,12 @@ impl Project {
 
     /// The results as a case writes them, and the output.
     fn record(&self, command: &str) -> (String, String) {
-        let mut variables = self.variables();
+        let (mut variables, places) = (self.variables(), [self.root().canonicalize().unwrap()]);
         let recorder =
-            Recorder::start(&self.top.path().join("the hooks"), &self.root(), &mut variables).unwrap();
+            Recorder::start(&self.top.path().join("the hooks"), &self.root(), &places, &mut variables)
+                .unwrap();
         let (exit, output) = self.execute(command, variables);
-        let results = recorder.finish(exit, &output, self);
+        let results = recorder.finish(exit, &output, &places, self);
         let reading = outcome::read(command, exit, &output, &results, &Scope::new(&[]).unwrap(), self);
         (format!("{reading:?}{}", listing(&results)), output)
     }
