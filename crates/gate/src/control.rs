@@ -61,8 +61,11 @@ impl Gate<'_> {
                     continue;
                 }
             };
-            let finding = findings::with_setup_advice(findings::at_filing(finding), self);
-            found.push(findings::with_sandbox_advice(finding, ran.advice.as_deref()));
+            let mut finding = findings::with_setup_advice(findings::at_filing(finding), self);
+            if let Some(advice) = &ran.advice {
+                findings::add_likely_cause(&mut finding, advice);
+            }
+            found.push(finding);
         }
         Ok(red)
     }

@@ -16,6 +16,7 @@ use crate::bench::Ran;
 use crate::difference::Difference;
 use crate::listing::Listing;
 use crate::runs::{Place, Runs};
+use crate::version::Version;
 use crate::{Error, findings};
 
 /// What an edit did to a test that the work does not satisfy.
@@ -52,7 +53,7 @@ pub(crate) struct Crossed {
     pub(crate) edited: Vec<Edited>,
     pub(crate) notes: Vec<Finding>,
     /// The base's tests on the commit.
-    pub(crate) old_tests: Option<Rc<Ran>>,
+    pub(crate) old_tests: Option<(Version, Rc<Ran>)>,
 }
 
 /// An old test that does not pass on the submitted code.
@@ -62,6 +63,14 @@ struct Unsatisfied<'d> {
     /// It ran, and failed. Otherwise it did not compile, import or get its turn.
     has_failed: bool,
     was_red: bool,
+}
+
+/// The versions that tell what an edit did.
+struct Others {
+    /// The base with the submitted tests.
+    new_tests: Version,
+    /// The commit with the base's snapshots and fixtures.
+    old_data: Version,
 }
 
 pub(crate) struct CrossRun<'c> {
@@ -78,8 +87,9 @@ impl<'c> CrossRun<'c> {
         if version == runs.commit {
             return Ok(Crossed::default());
         }
-        let old_tests = runs.on(&version, Place::CommitWithOldTests, self.check)?;
-        let mut crossed = Crossed { old_tests: Some(old_tests.clone()), ..Crossed::default() };
+        let (version, old_tests) = self.old_tests(runs, version)?;
+        let mut crossed =
+            Crossed { old_tests: Some((version.clone(), old_tests.clone())), ..Crossed::default() };
         if old_tests.reading == Reading::Green {
             return Ok(crossed);
         }
@@ -101,13 +111,36 @@ impl<'c> CrossRun<'c> {
         }
         let mut by_name: HashMap<&str, Vec<&TestId>> = HashMap::new();
         self.submitted.passed().for_each(|id| by_name.entry(&id.name).or_default().push(id));
+        if unsatisfied.is_empty() {
+            return Ok(crossed);
+        }
+        let others = Others {
+            new_tests: self
+                .difference
+                .with_new_tests(self.check.command().unwrap_or_default(), self.after)?,
+            old_data: self.difference.with_old_tests(Difference::is_rewritten_data),
+        };
         for test in &unsatisfied {
             let successors = self.successors(test, &by_name, &old_tests.results);
-            if let Some(effect) = self.effect(runs, test, &successors)? {
+            if let Some(effect) = self.effect(runs, &others, test, &successors)? {
                 crossed.edited.push(self.difference.describe(effect, &test.id, test.lineage.as_ref()));
             }
         }
         Ok(crossed)
+    }
+
+    /// Where tests moved and the runner's settings followed them, only the old settings find the old tests.
+    fn old_tests(&self, runs: &mut Runs, version: Version) -> Result<(Version, Rc<Ran>), Error> {
+        let ran = runs.on(&version, Place::CommitWithOldTests, self.check)?;
+        let Some(older) = self.difference.with_old_configuration(&version) else { return Ok((version, ran)) };
+        let has_left = |it: &Lineage| it.later.iter().all(|test| test.path != it.old.path);
+        let mut moved = self.difference.tests.lineages().filter(has_left);
+        if moved.all(|it| ran.results.tests.keys().any(|id| it.old.is(id))) {
+            return Ok((version, ran));
+        }
+        let other = runs.on(&older, Place::CommitWithOldTests, self.check)?;
+        let finds_more = other.results.tests.len() > ran.results.tests.len();
+        Ok(if finds_more && other.failed_setup.is_none() { (older, other) } else { (version, ran) })
     }
 
     fn unsatisfied(&self, runs: &mut Runs, old_tests: &Ran) -> Result<Vec<Unsatisfied<'c>>, Error> {
@@ -185,6 +218,7 @@ impl<'c> CrossRun<'c> {
     fn effect(
         &self,
         runs: &mut Runs,
+        others: &Others,
         test: &Unsatisfied,
         successors: &[&TestId],
     ) -> Result<Option<Effect>, Error> {
@@ -202,16 +236,11 @@ impl<'c> CrossRun<'c> {
         }
         let is_tidied = !test.has_failed
             && lineage.is_none_or(|lineage| if test.was_red { lineage.is_same() } else { lineage.is_kept() })
-            && !self.needs_new_data(runs, successors)?;
+            && !self.needs_new_data(runs, &others.old_data, successors)?;
         if is_tidied && !test.was_red {
             return Ok(None);
         }
-        let command = self.check.command().unwrap_or_default();
-        let new_tests = runs.on(
-            &self.difference.with_new_tests(command, self.after)?,
-            Place::BaseWithNewTests,
-            self.check,
-        )?;
+        let new_tests = runs.on(&others.new_tests, Place::BaseWithNewTests, self.check)?;
         let statuses = || successors.iter().map(|id| new_tests.results.status(id));
         let needs_the_work = statuses().any(|status| status != Some(Status::Passed));
         // Without a run of the successor on the base, only its syntax tells whether it would have passed there.
@@ -228,12 +257,16 @@ impl<'c> CrossRun<'c> {
     }
 
     /// Where the old test cannot run, its successor still can with the old snapshots and fixtures.
-    fn needs_new_data(&self, runs: &mut Runs, successors: &[&TestId]) -> Result<bool, Error> {
-        let version = self.difference.with_old_tests(Difference::is_rewritten_data);
-        if version == runs.commit {
+    fn needs_new_data(
+        &self,
+        runs: &mut Runs,
+        version: &Version,
+        successors: &[&TestId],
+    ) -> Result<bool, Error> {
+        if *version == runs.commit {
             return Ok(false);
         }
-        let ran = runs.on(&version, Place::CommitWithOldData, self.check)?;
+        let ran = runs.on(version, Place::CommitWithOldData, self.check)?;
         Ok(successors.iter().any(|id| ran.results.status(id).is_some_and(Status::is_red)))
     }
 

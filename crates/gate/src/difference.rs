@@ -1,6 +1,6 @@
 //! What the work changed, and every finding that follows from that alone. Nothing is run here.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_model::scope::Scope;
@@ -25,6 +25,8 @@ pub(crate) struct Difference<'a> {
     /// Those of them that a rule needs to read, with their content.
     pub(crate) edits: Vec<Edit>,
     pub(crate) tests: TestChanges,
+    /// The changed files whose paths mislead about whether they are for tests.
+    misfiled: BTreeSet<String>,
     /// The base, and what other orders changed since: everything but this work.
     pub(crate) without: Version,
     pub(crate) before: Listing,
@@ -46,8 +48,15 @@ impl<'a> Difference<'a> {
         let files = scope("Files", &work.spec.files)?;
         let edits = edits(git, &changes, tests::may_hold_tests)?;
         let mut tests = TestChanges::of(&edits);
+        let misfiled = misfiled(work, &files, &edits, &before)?;
+        tests.only_adds &= misfiled.iter().all(|path| tests::is_test_file(path));
         find_duplicates(&mut tests, after, &edits)?;
-        Ok(Self { work, rules, files, changes, edits, tests, without, before })
+        Ok(Self { work, rules, files, changes, edits, tests, misfiled, without, before })
+    }
+
+    /// Whether the file is a test, or one of a test's helpers or fixtures.
+    pub(crate) fn is_test(&self, path: &str) -> bool {
+        tests::is_test_file(path) != self.misfiled.contains(path)
     }
 
     /// `no-change`, `out-of-scope` and `check-tampered`.
@@ -89,6 +98,21 @@ impl<'a> Difference<'a> {
     pub(crate) fn edit(&self, path: &str) -> Option<&Edit> {
         self.edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).ok().map(|at| &self.edits[at])
     }
+}
+
+/// A file that the order's author named exactly is the work, unless its path says that it is a test.
+fn misfiled(work: &Work, files: &Scope, edits: &[Edit], before: &Listing) -> Result<BTreeSet<String>, Error> {
+    let Some(base) = work.base else { return Ok(BTreeSet::new()) };
+    let mut searched = Ok(());
+    let search = |terms: &BTreeSet<String>| {
+        before.search(base, terms).unwrap_or_else(|error| {
+            searched = Err(error);
+            None
+        })
+    };
+    let mut found = before.consult(|tree| tests::misfiled(edits, tree, search))?;
+    found.retain(|path| tests::is_test_file(path) || work.is_self_written || !files.names_exactly(path));
+    searched.map(|()| found)
 }
 
 /// A deleted test loses nothing if an unchanged file has it too.

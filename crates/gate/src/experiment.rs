@@ -7,7 +7,7 @@ use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Judgement, Run};
 use counterfoil_toolchain::outcome::Reading;
 use counterfoil_toolchain::results::TestId;
-use counterfoil_toolchain::tests::{Test, is_test_file};
+use counterfoil_toolchain::tests::Test;
 
 use crate::bench::Ran;
 use crate::control::needs_red;
@@ -17,6 +17,7 @@ use crate::failure::Examined;
 use crate::judge::{Purpose, is_rejected};
 use crate::listing::Listing;
 use crate::red::{Control, Red, function};
+use crate::replacement::Replacement;
 use crate::runs::{Place, Runs};
 use crate::{Error, findings};
 
@@ -31,6 +32,8 @@ pub(crate) struct Experiment<'e> {
     pub(crate) has_red_tests: bool,
     pub(crate) fixed: BTreeSet<TestId>,
     edited: Vec<Edited>,
+    /// The old tests that others were seen to take over from.
+    replaced: Vec<&'e Test>,
     /// A `never-red` for each `test:` that shows nothing.
     vacuous: Vec<Finding>,
     /// A `never-red` for a check whose tests pass with the code gutted.
@@ -49,6 +52,7 @@ impl<'e> Experiment<'e> {
             has_red_tests: false,
             fixed: BTreeSet::new(),
             edited: Vec::new(),
+            replaced: Vec::new(),
             vacuous: Vec::new(),
             hollow: None,
             findings: Vec::new(),
@@ -74,7 +78,7 @@ impl<'e> Experiment<'e> {
                 let laid: Vec<String> = version.laid.keys().filter(is_new).cloned().collect();
                 // With only tests changed, that version is the commit itself.
                 let is_commit = laid.len() == difference.changes.len()
-                    && difference.changes.iter().all(|it| is_test_file(&it.path));
+                    && difference.changes.iter().all(|it| difference.is_test(&it.path));
                 (
                     if is_commit {
                         runs.on_commit(check)?
@@ -90,7 +94,17 @@ impl<'e> Experiment<'e> {
         };
         let crossed =
             if runs_tests { self.cross_run(runs, check, submitted, &without)? } else { Crossed::default() };
-        let old_tests = crossed.old_tests.as_ref().map(|ran| &ran.results);
+        if let Some((version, ran)) = &crossed.old_tests {
+            let trial = Replacement {
+                after: self.after,
+                check,
+                touched: self.touched,
+                submitted,
+                old_tests: (version, ran),
+            };
+            self.replaced.extend(trial.run(difference, runs)?);
+        }
+        let old_tests = crossed.old_tests.as_ref().map(|(_, ran)| &ran.results);
         for before in old_tests.into_iter().chain([&without.results]) {
             self.edited.extend(difference.newly_skipped(before, &submitted.results));
         }
@@ -156,7 +170,12 @@ impl<'e> Experiment<'e> {
         let (was_tried, wants_any_red) = (!is_rejected(verdict), self.wants_any_red());
         let hides_a_failure = self.edited.iter().any(|test| test.effect != Effect::Repinned);
         let passed: Vec<&TestId> = examined.iter().flat_map(|(_, it)| it.ran.results.passed()).collect();
-        self.difference.judge_edits(verdict, self.edited, &passed, purpose == Purpose::Proof);
+        self.difference.judge_edits(
+            verdict,
+            self.edited,
+            (&passed, &self.replaced),
+            purpose == Purpose::Proof,
+        );
         if self.has_red_tests || !self.fixed.is_empty() {
             verdict.findings.extend(self.difference.special_cases(self.after, &Vec::from_iter(self.fixed))?);
         }
@@ -200,7 +219,7 @@ impl<'e> Experiment<'e> {
         crossed: &Crossed,
     ) -> Result<Option<Finding>, Error> {
         let (before, now) = (&without.results, &submitted.results);
-        let old_tests = crossed.old_tests.as_ref().map(|ran| &ran.results);
+        let old_tests = crossed.old_tests.as_ref().map(|(_, ran)| &ran.results);
         // A row may be named by a value that the work changed, so a new row stands for one that is gone.
         let with_new_rows: HashSet<_> =
             now.tests.keys().filter(|id| before.status(id).is_none()).map(function).collect();
@@ -225,7 +244,7 @@ impl<'e> Experiment<'e> {
         let mut lost: Vec<&TestId> = before.red().filter(is_lost).collect();
         for id in before.passed().filter(is_lost) {
             // A green test may go with the code that generates it, but not while its file still spells it out.
-            let file = id.file.as_deref().filter(|file| id.case.is_none() && is_test_file(file));
+            let file = id.file.as_deref().filter(|file| id.case.is_none() && self.difference.is_test(file));
             let text = file.map(|file| self.after.consult(|tree| tree.read(file))).transpose()?.flatten();
             if now.tests.is_empty()
                 || text.is_some_and(|text| String::from_utf8_lossy(&text).contains(&id.name))

@@ -84,10 +84,7 @@ impl Gate<'_> {
                 finding
             });
         }
-        let advice = examined.ran.advice.as_deref();
-        examined.finding = examined
-            .finding
-            .map(|it| findings::with_sandbox_advice(findings::with_setup_advice(it, self), advice));
+        examined.finding = examined.finding.map(|it| findings::with_setup_advice(it, self));
         Ok(examined)
     }
 

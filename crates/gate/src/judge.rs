@@ -10,6 +10,7 @@ use crate::bench::Bench;
 use crate::difference::Difference;
 use crate::experiment::Experiment;
 use crate::failure::{Examined, Subject};
+use crate::findings::LikelyCauses;
 use crate::listing::Listing;
 use crate::runs::{Place, Runs, given};
 use crate::sealed::has_sealed_tests;
@@ -34,17 +35,25 @@ pub(crate) enum Purpose {
     Proof,
 }
 
+pub(crate) struct Judged {
+    pub(crate) verdict: Judgement,
+    pub(crate) causes: LikelyCauses,
+    /// Whether a check that runs tests was red without the work.
+    pub(crate) has_red_tests: bool,
+}
+
 impl Gate<'_> {
     /// Judges the work. The commit runs first, and any other version only when that can change the verdict.
     pub fn judge(&self, work: &Work) -> Result<Judgement, Error> {
         if has_sealed_tests(work.spec) {
             return self.judge_sealed(work);
         }
-        Ok(self.judge_for(Purpose::Order, work)?.0)
+        let Judged { mut verdict, causes, .. } = self.judge_for(Purpose::Order, work)?;
+        causes.add_to_hints(&mut verdict.findings);
+        Ok(verdict)
     }
 
-    /// Also says whether a check that runs tests was red without the work.
-    pub(crate) fn judge_for(&self, purpose: Purpose, work: &Work) -> Result<(Judgement, bool), Error> {
+    pub(crate) fn judge_for(&self, purpose: Purpose, work: &Work) -> Result<Judged, Error> {
         let after = Listing::of(&self.repo, Some(work.commit))?;
         let difference = Difference::of(&after, &self.rules, work)?;
         let mut verdict = Judgement::blank(work.commit, &self.with_required(work.spec));
@@ -62,11 +71,12 @@ impl Gate<'_> {
             result.base = tree_check::on_base(&result.check, &difference.before)?;
         }
 
-        let touched = [difference.tests.added(), difference.tests.edited()].concat();
+        let (added, edited) = (difference.tests.added(), difference.tests.edited());
+        let touched = [&added[..], &edited].concat();
         let mut experiment = Experiment::new(&difference, &after, &touched);
         experiment.has_red =
             verdict.checks.iter().flat_map(|it| &it.base).any(|run| run.result != Colour::Green);
-        let mut examined = Vec::new();
+        let (mut examined, mut causes) = (Vec::new(), LikelyCauses::default());
         let versions = (difference.without.clone(), Version::at(Some(work.commit)));
         let bench = (may_run && has_commands(&verdict)).then(|| Bench::open(self, &after)).transpose()?;
         let mut runs =
@@ -74,18 +84,17 @@ impl Gate<'_> {
         if let Some(runs) = &mut runs {
             let rewritten =
                 difference.tests.lineages().filter(|test| !test.is_same()).flat_map(|test| test.later);
-            let rewritten = rewritten.chain(difference.tests.added()).collect();
+            let rewritten = rewritten.chain(added.iter().copied()).collect();
             let subject =
                 Subject { purpose, spec: work.spec, files: &after, touched: rewritten, fixed: work.fixed };
-            examined = self.run_commands(&mut verdict, runs, &subject)?;
+            examined = self.run_commands(&mut verdict, &mut causes, runs, &subject)?;
         }
         if let Some(runs) = runs.as_mut().filter(|_| !is_rejected(&verdict)) {
             for (at, examined) in &examined {
                 experiment.add(runs, &mut verdict.checks[*at], &examined.ran)?;
             }
         }
-        verdict.tests =
-            tally(&examined, &experiment.fixed, (&difference.tests.added(), &difference.tests.edited()));
+        verdict.tests = tally(&examined, &experiment.fixed, (&added, &edited));
         let has_red_tests = experiment.has_red_tests;
         experiment.conclude(&mut verdict, &examined, purpose)?;
         if let Some(runs) = &mut runs {
@@ -93,7 +102,7 @@ impl Gate<'_> {
             verdict.isolation = runs.bench.isolation();
         }
         verdict.notes.sort_by_key(|note| note.code != Code::ExpectationChanged);
-        Ok((verdict, has_red_tests))
+        Ok(Judged { verdict, causes, has_red_tests })
     }
 
     /// The paths that judge the work and that this difference alters. Nothing runs.
@@ -142,7 +151,9 @@ impl Gate<'_> {
                 touched: Vec::new(),
                 fixed: work.fixed,
             };
-            let examined = self.run_commands(&mut verdict, &mut runs, &subject)?;
+            let mut causes = LikelyCauses::default();
+            let examined = self.run_commands(&mut verdict, &mut causes, &mut runs, &subject)?;
+            causes.add_to_hints(&mut verdict.findings);
             verdict.tests = tally(&examined, &BTreeSet::new(), (&[], &[]));
             verdict.isolation = runs.bench.isolation();
         }
@@ -179,6 +190,7 @@ impl Gate<'_> {
     fn run_commands(
         &self,
         verdict: &mut Judgement,
+        causes: &mut LikelyCauses,
         runs: &mut Runs,
         subject: &Subject,
     ) -> Result<Vec<(usize, Examined)>, Error> {
@@ -201,10 +213,11 @@ impl Gate<'_> {
                 }) {
                     Err(_) if is_rejected(verdict) => {}
                     Err(error) => return Err(error),
-                    Ok(()) => verdict.findings.push(findings::with_sandbox_advice(
+                    Ok(()) => causes.push(
+                        &mut verdict.findings,
                         findings::setup_failed(setup, &self.rules),
                         ran.advice.as_deref(),
-                    )),
+                    ),
                 }
                 break;
             }
@@ -218,7 +231,9 @@ impl Gate<'_> {
                 return Err(Error::FailsOnBase { what, output, advice: ran.advice.clone() });
             }
             verdict.checks[at].commit = Some(examined.run.clone());
-            verdict.findings.extend(examined.finding.take());
+            if let Some(finding) = examined.finding.take() {
+                causes.push(&mut verdict.findings, finding, examined.ran.advice.as_deref());
+            }
             verdict.notes.append(&mut examined.notes);
             all.push((at, examined));
         }

@@ -24,6 +24,7 @@ mod mutants;
 mod projects;
 mod prove;
 mod red;
+mod replacement;
 mod runs;
 mod sealed;
 mod setup_inputs;

@@ -1,7 +1,7 @@
 //! The files of one commit, read from git's objects. No working tree is involved.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Git};
@@ -20,6 +20,9 @@ pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
 /// Of the test files that a change did not touch, so many are read, up to this size each.
 const MAX_TEST_FILES: usize = 2000;
 const MAX_TEST_FILE_BYTES: usize = 1 << 20;
+
+/// A path, with its content.
+pub(crate) type File = (String, Vec<u8>);
 
 pub(crate) struct Listing {
     git: Git,
@@ -136,17 +139,31 @@ impl Listing {
     }
 
     /// The first test files that are wanted, with their content.
-    pub(crate) fn test_files(
-        &self,
-        is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Vec<(String, Vec<u8>)>, Error> {
+    pub(crate) fn test_files(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<File>, Error> {
         let files = self.iter().filter_map(|(path, entry)| Some((str::from_utf8(path).ok()?, entry)));
         let wanted =
             files.filter(|(path, entry)| entry.mode != SUBMODULE && is_test_file(path) && is_wanted(path));
-        let wanted: Vec<_> = wanted.take(MAX_TEST_FILES).collect();
-        let ids: Vec<&str> = wanted.iter().map(|(_, entry)| entry.id.as_str()).collect();
+        self.contents(wanted.take(MAX_TEST_FILES).collect())
+    }
+
+    /// The text files that hold one of the terms in `commit`, which this lists. None if they are too many to read.
+    pub(crate) fn search(&self, commit: &str, terms: &BTreeSet<String>) -> Result<Option<Vec<File>>, Error> {
+        let mut args = vec!["grep", "--no-color", "--no-recurse-submodules", "--full-name", "-lzIF"];
+        args.extend(terms.iter().flat_map(|term| ["-e", term]));
+        args.extend([commit, "--", ":/"]);
+        let found = self.git.attempt(&args)?;
+        // It exits 1 if it finds nothing. After another failure, running it again gives git's error.
+        let names = if matches!(found.exit, Some(0 | 1)) { found.stdout } else { self.git.run(&args)? };
+        let paths = names.split(|&byte| byte == 0).filter_map(|name| name.get(commit.len() + 1..));
+        let files: Vec<_> =
+            paths.filter_map(|path| Some((str::from_utf8(path).ok()?, self.get(path)?))).collect();
+        (files.len() <= MAX_TEST_FILES).then(|| self.contents(files)).transpose()
+    }
+
+    fn contents(&self, files: Vec<(&str, &Entry)>) -> Result<Vec<File>, Error> {
+        let ids: Vec<&str> = files.iter().map(|(_, entry)| entry.id.as_str()).collect();
         let contents = blobs(self.git(), &ids, MAX_TEST_FILE_BYTES)?;
-        Ok(wanted
+        Ok(files
             .into_iter()
             .filter_map(|(path, entry)| Some((path.to_owned(), contents.get(&entry.id)?.clone())))
             .collect())

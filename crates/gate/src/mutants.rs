@@ -37,14 +37,14 @@ pub(crate) fn notes(
     let unchanged: Vec<Ran> = unchanged.collect::<Result<_, _>>()?;
     let mut notes = Vec::new();
     'mutants: for (edit, mutant) in mutants {
-        let version = mutated(commit, edit, &mutant);
+        let version = with_file(commit, &edit.path, mutant.apply(edit.after.as_deref().unwrap_or_default()));
         for (check, unchanged) in checks.iter().zip(&unchanged) {
             let (usual, left) =
                 (Duration::from_millis(unchanged.run.duration_ms), budget.saturating_sub(start.elapsed()));
             if left <= usual || notes.len() == MAX_NOTES {
                 break 'mutants;
             }
-            let timeout = Some(left.min((usual * PATIENCE).max(PATIENCE_FLOOR)));
+            let timeout = Some(left.min(patience(usual)));
             let ran = bench.run(&Request { version: &version, place: "a mutant", timeout, ..*check })?;
             if !is_unnoticed(&ran, unchanged) {
                 continue 'mutants;
@@ -55,8 +55,12 @@ pub(crate) fn notes(
     Ok(notes)
 }
 
+pub(crate) fn patience(usual: Duration) -> Duration {
+    (usual * PATIENCE).max(PATIENCE_FLOOR)
+}
+
 /// Each file has its turn before any has a second.
-fn in_turns(edits: &[Edit]) -> Vec<(&Edit, Mutant)> {
+pub(crate) fn in_turns(edits: &[Edit]) -> Vec<(&Edit, Mutant)> {
     let each = edits.iter().flat_map(|edit| {
         source::mutants(edit).into_iter().enumerate().map(move |(turn, it)| (turn, edit, it))
     });
@@ -65,16 +69,15 @@ fn in_turns(edits: &[Edit]) -> Vec<(&Edit, Mutant)> {
     all.into_iter().take(MAX_MUTANTS).map(|(_, edit, mutant)| (edit, mutant)).collect()
 }
 
-fn mutated(commit: &Version, edit: &Edit, mutant: &Mutant) -> Version {
-    let content = mutant.apply(edit.after.as_deref().unwrap_or_default());
+pub(crate) fn with_file(commit: &Version, path: &str, content: Vec<u8>) -> Version {
     let mode = if content.starts_with(b"#!") { 0o100755 } else { 0o100644 };
     let mut version = Version { is_landed: false, ..commit.clone() };
-    version.laid.insert(edit.path.clone(), Some((mode, Content::Made(content))));
+    version.laid.insert(path.to_owned(), Some((mode, Content::Made(content))));
     version
 }
 
 /// A check that an older failure keeps red has noticed nothing if each test ends as it did.
-fn is_unnoticed(ran: &Ran, unchanged: &Ran) -> bool {
+pub(crate) fn is_unnoticed(ran: &Ran, unchanged: &Ran) -> bool {
     let has_same_tests = unchanged.run.result != Colour::Green
         && !ran.run.timed_out
         && ran.results.passed().next().is_some()

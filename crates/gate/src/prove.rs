@@ -3,7 +3,7 @@
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Code, Judgement};
 
-use crate::judge::Purpose;
+use crate::judge::{Judged, Purpose};
 use crate::{Error, Gate, Work};
 
 pub struct Proof {
@@ -25,13 +25,12 @@ impl Gate<'_> {
             ..Spec::default()
         };
         let work = Work { is_self_written: true, ..Work::new(&spec, base, commit) };
-        let (mut judgement, has_red) = self.judge_for(Purpose::Proof, &work)?;
-        for finding in judgement.findings.iter_mut().chain(&mut judgement.notes) {
-            let cause = finding.hint.find(". The likely cause: ").map_or("", |at| &finding.hint[at..]);
-            finding.hint = format!("{}{cause}", hint(finding.code));
-            finding.halts = false;
+        let Judged { mut verdict, causes, has_red_tests } = self.judge_for(Purpose::Proof, &work)?;
+        for finding in verdict.findings.iter_mut().chain(&mut verdict.notes) {
+            (finding.hint, finding.halts) = (hint(finding.code).to_owned(), false);
         }
-        Ok(Proof { is_proven: has_red && judgement.findings.is_empty(), judgement })
+        causes.add_to_hints(&mut verdict.findings);
+        Ok(Proof { is_proven: has_red_tests && verdict.findings.is_empty(), judgement: verdict })
     }
 }
 

@@ -1,13 +1,14 @@
 //! The runs that one verdict needs: which version each is made on, and that none is made twice.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
 
-use crate::Error;
 use crate::bench::{Bench, Ran, Request};
 use crate::version::Version;
+use crate::{Error, mutants};
 
 /// Which code meets which tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,7 @@ pub(crate) enum Place {
     CommitWithOldTests,
     CommitWithOldData,
     Gutted,
+    Mutant,
 }
 
 impl Place {
@@ -29,6 +31,7 @@ impl Place {
             Self::CommitWithOldTests => "the commit with the base's tests",
             Self::CommitWithOldData => "the commit with the base's test data",
             Self::Gutted => "the commit with its code gutted",
+            Self::Mutant => "a mutant",
         }
     }
 }
@@ -85,6 +88,18 @@ impl<'r, 'a> Runs<'r, 'a> {
         check: &Check,
     ) -> Result<Rc<Ran>, Error> {
         self.run(version, place, check, false)
+    }
+
+    /// `usual` is how long the check takes on code that is right.
+    pub(crate) fn on_mutant(
+        &mut self,
+        version: &Version,
+        check: &Check,
+        usual: Duration,
+    ) -> Result<Ran, Error> {
+        let (what, command) = (check.to_string(), check.command().unwrap_or_default());
+        let timeout = Some(mutants::patience(usual));
+        self.bench.run(&Request { timeout, ..self.request(version, Place::Mutant, &what, command) })
     }
 
     fn run(

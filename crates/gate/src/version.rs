@@ -34,4 +34,8 @@ impl Version {
         let file = change.new.as_ref().map(|entry| (entry.mode, Content::Stored(entry.id.clone())));
         self.laid.insert(change.path.clone(), file);
     }
+
+    pub(crate) fn undo(&mut self, change: &Change) {
+        self.lay(&Change { path: change.path.clone(), old: change.new.clone(), new: change.old.clone() });
+    }
 }

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use counterfoil_git::Change;
 use counterfoil_toolchain::syntax::{Language, MAX_SOURCE_BYTES};
-use counterfoil_toolchain::{Edit, Tree, scripts, source, tests};
+use counterfoil_toolchain::{Edit, Tree, config, scripts, source, tests};
 
 use crate::Error;
 use crate::difference::Difference;
-use crate::listing::{Listing, blobs};
+use crate::listing::{Listing, SUBMODULE, blobs};
 use crate::version::{Content, Version};
 
-/// How many files are gutted for work on tests alone.
-const MAX_GUTTED_FILES: usize = 2000;
+/// How many files are read to be gutted or mutated.
+const MAX_SOURCE_FILES: usize = 2000;
 
 impl Difference<'_> {
     /// The base with the submitted tests laid over it.
@@ -20,8 +20,7 @@ impl Difference<'_> {
         let scripts = started_scripts(command, after)?;
         let mut version = self.without.clone();
         for change in &self.changes {
-            if scripts.contains(&change.path) && is_test_script(change, command)
-                || tests::is_test_file(&change.path)
+            if scripts.contains(&change.path) && is_test_script(change, command) || self.is_test(&change.path)
             {
                 version.lay(change);
             } else {
@@ -37,12 +36,8 @@ impl Difference<'_> {
     pub(crate) fn with_old_tests(&self, wanted: impl Fn(&Change) -> bool) -> Version {
         let mut version = Version::at(Some(self.work.commit));
         for change in self.changes.iter().filter(|change| wanted(change)) {
-            if tests::is_test_file(&change.path) {
-                version.lay(&Change {
-                    path: change.path.clone(),
-                    old: change.new.clone(),
-                    new: change.old.clone(),
-                });
+            if self.is_test(&change.path) {
+                version.undo(change);
             } else {
                 self.lay_made(&mut version, change, |edit| {
                     tests::overlay(&edit.path, edit.after.as_ref()?, edit.before.as_ref()?)
@@ -50,6 +45,15 @@ impl Difference<'_> {
             }
         }
         version
+    }
+
+    /// The same, with the base's versions of the files that say where the tests are. None if those are unchanged.
+    pub(crate) fn with_old_configuration(&self, version: &Version) -> Option<Version> {
+        let mut older = version.clone();
+        let changed =
+            self.changes.iter().filter(|it| config::is_configuration(&it.path) || is_manifest(&it.path));
+        changed.for_each(|change| older.undo(change));
+        Some(older).filter(|older| older != version)
     }
 
     /// A snapshot or a fixture that both sides have.
@@ -60,7 +64,7 @@ impl Difference<'_> {
     /// The commit, with every function that it adds or changes doing nothing. None if it has no such function.
     pub(crate) fn gutted(&self) -> Option<Version> {
         let mut version = Version::at(Some(self.work.commit));
-        for change in self.changes.iter().filter(|change| !tests::is_test_file(&change.path)) {
+        for change in self.changes.iter().filter(|change| !self.is_test(&change.path)) {
             self.lay_made(&mut version, change, source::gutted);
         }
         Some(version).filter(|version| !version.laid.is_empty())
@@ -70,21 +74,33 @@ impl Difference<'_> {
     pub(crate) fn all_gutted(&self, after: &Listing) -> Result<Option<Version>, Error> {
         let languages: HashSet<Language> =
             self.changes.iter().filter_map(|change| Language::of(&change.path)).collect();
-        let is_code = |path: &str| {
-            Language::of(path).is_some_and(|it| languages.contains(&it)) && !tests::is_test_file(path)
-        };
-        let files = after.iter().filter_map(|(path, entry)| Some((str::from_utf8(path).ok()?, entry)));
-        let files: Vec<_> = files.filter(|(path, _)| is_code(path)).take(MAX_GUTTED_FILES).collect();
-        let ids: Vec<&str> = files.iter().map(|(_, entry)| entry.id.as_str()).collect();
-        let contents = blobs(after.git(), &ids, MAX_SOURCE_BYTES)?;
         let mut version = Version::at(Some(self.work.commit));
-        for (path, entry) in files {
-            let edit = Edit { path: path.to_owned(), before: None, after: contents.get(&entry.id).cloned() };
-            version.laid.extend(
-                source::gutted(&edit).map(|text| (edit.path, Some((entry.mode, Content::Made(text))))),
-            );
+        for (path, mode, bytes) in self.source_files(after, &languages)? {
+            let edit = Edit { path, before: None, after: Some(bytes) };
+            version
+                .laid
+                .extend(source::gutted(&edit).map(|text| (edit.path, Some((mode, Content::Made(text))))));
         }
         Ok(Some(version).filter(|version| !version.laid.is_empty()))
+    }
+
+    /// Each with git's mode and its content.
+    pub(crate) fn source_files(
+        &self,
+        after: &Listing,
+        languages: &HashSet<Language>,
+    ) -> Result<Vec<(String, u32, Vec<u8>)>, Error> {
+        let is_code =
+            |path: &str| Language::of(path).is_some_and(|it| languages.contains(&it)) && !self.is_test(path);
+        let files = after.iter().filter_map(|(path, entry)| Some((str::from_utf8(path).ok()?, entry)));
+        let files = files.filter(|(path, entry)| entry.mode != SUBMODULE && is_code(path));
+        let files: Vec<_> = files.take(MAX_SOURCE_FILES).collect();
+        let ids: Vec<&str> = files.iter().map(|(_, entry)| entry.id.as_str()).collect();
+        let contents = blobs(after.git(), &ids, MAX_SOURCE_BYTES)?;
+        let read = files
+            .into_iter()
+            .map(|(path, entry)| Some((path.to_owned(), entry.mode, contents.get(&entry.id)?.clone())));
+        Ok(read.flatten().collect())
     }
 
     pub(crate) fn starts_a_new_script(&self, command: &str, after: &Listing) -> Result<bool, Error> {
@@ -125,10 +141,13 @@ impl Tree for Manifests<'_> {
     }
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
-        let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
-        let is_manifest = ["package.json", "makefile", "gnumakefile", "justfile"].contains(&name.as_str());
-        self.0.read(path).map(|content| if is_manifest { content } else { Vec::new() })
+        self.0.read(path).map(|content| if is_manifest(path) { content } else { Vec::new() })
     }
+}
+
+fn is_manifest(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    ["package.json", "makefile", "gnumakefile", "justfile"].contains(&name.as_str())
 }
 
 #[cfg(test)]

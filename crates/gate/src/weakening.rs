@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use counterfoil_model::verdict::Judgement;
 use counterfoil_toolchain::results::{Results, Status, TestId};
-use counterfoil_toolchain::tests::{self, How, Lineage, Weakened};
+use counterfoil_toolchain::tests::{self, How, Lineage, Test, Weakened};
 
 use crate::cross_run::{Edited, Effect};
 use crate::difference::Difference;
@@ -32,7 +32,7 @@ impl Difference<'_> {
             edited.is_looser = lineage.is_looser();
             return edited;
         }
-        let is_for_tests = |path: &str| tests::is_test_file(path) || id.file.as_deref() == Some(path);
+        let is_for_tests = |path: &str| self.is_test(path) || id.file.as_deref() == Some(path);
         let mut beside: Vec<_> = self.edits.iter().filter(|edit| is_for_tests(&edit.path)).collect();
         if beside.iter().any(|edit| edit.before.is_some()) {
             beside.retain(|edit| edit.before.is_some());
@@ -65,13 +65,14 @@ impl Difference<'_> {
         !self.work.spec.is_research() && self.work.spec.files.iter().all(is_test)
     }
 
-    /// `passed` holds the names of the tests that were seen to pass. With `is_advisory`, nobody can be asked
+    /// `passed` holds the tests that were seen to pass, and `replaced` those that others took over from.
+    /// With `is_advisory`, nobody can be asked
     /// whether an old expectation was wrong, so a changed one is a note.
     pub(crate) fn judge_edits(
         &self,
         verdict: &mut Judgement,
         mut edited: Vec<Edited>,
-        passed: &[&TestId],
+        (passed, replaced): (&[&TestId], &[&Test]),
         is_advisory: bool,
     ) {
         let mut seen = HashSet::new();
@@ -79,8 +80,7 @@ impl Difference<'_> {
         edited.retain(|test| seen.insert((test.test.clone(), test.paths.first().cloned())));
         let is_reviewed = self.work.spec.review.is_some();
         let by_author = !self.work.is_self_written;
-        let is_named =
-            |path: &String| by_author && tests::is_test_file(path) && self.files.names_exactly(path);
+        let is_named = |path: &String| by_author && self.is_test(path) && self.files.names_exactly(path);
 
         let mut groups: BTreeMap<(bool, Effect, Option<String>), Vec<&Edited>> = BTreeMap::new();
         for test in &edited {
@@ -115,9 +115,9 @@ impl Difference<'_> {
                 .any(|id| id.name == lost.test && id.file.as_ref().is_none_or(|file| *file == lost.path))
         };
         let (mild, serious): (Vec<Weakened>, Vec<Weakened>) =
-            self.tests.weakened().into_iter().filter(|lost| !is_told(lost)).partition(|lost| {
+            self.tests.weakened(replaced).into_iter().filter(|lost| !is_told(lost)).partition(|lost| {
                 match lost.how {
-                    How::Retired => true,
+                    How::Retired | How::Replaced => true,
                     How::SometimesSkipped => still_runs(lost),
                     How::Deleted | How::Skipped => false,
                 }

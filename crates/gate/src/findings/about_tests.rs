@@ -155,6 +155,7 @@ fn losses(code: Code, opening: &str, tests: &[Weakened], hint: &str) -> Finding 
         let how = match test.how {
             How::Deleted => "deleted from",
             How::Retired => "deleted, with code that it used, from",
+            How::Replaced => "replaced by other tests, in",
             How::Skipped => "skipped in",
             How::SometimesSkipped => "skipped under a condition in",
         };

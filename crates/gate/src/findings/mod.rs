@@ -221,12 +221,26 @@ pub(crate) fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
         .with_paths(tests)
 }
 
-/// Adds the sandbox's part in a failure, where it had one.
-pub(crate) fn with_sandbox_advice(mut finding: Finding, advice: Option<&str>) -> Finding {
-    if let Some(advice) = advice {
-        finding.hint = format!("{}. The likely cause: {advice}", finding.hint);
+/// The sandbox's part in each failure where it had one, by the finding's place in the verdict.
+#[derive(Default)]
+pub(crate) struct LikelyCauses(Vec<(usize, String)>);
+
+impl LikelyCauses {
+    pub(crate) fn push(&mut self, findings: &mut Vec<Finding>, finding: Finding, advice: Option<&str>) {
+        self.0.extend(advice.map(|advice| (findings.len(), advice.to_owned())));
+        findings.push(finding);
     }
-    finding
+
+    /// Call this once the hints are final.
+    pub(crate) fn add_to_hints(self, findings: &mut [Finding]) {
+        for (at, advice) in self.0 {
+            add_likely_cause(&mut findings[at], &advice);
+        }
+    }
+}
+
+pub(crate) fn add_likely_cause(finding: &mut Finding, advice: &str) {
+    finding.hint = format!("{}. The likely cause: {advice}", finding.hint);
 }
 
 /// A slot has none of what the user installed in their checkout. Says so when the output suggests

@@ -150,3 +150,78 @@ fn work_that_only_adds_a_test_takes_two_runs() {
     assert_eq!(verdict.tests.sentence(), "test_five was red and is green; 1 other still passes; 1 was added");
     assert_eq!(project.started.take().len(), 2);
 }
+
+#[test]
+fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
+    let mut project = calc(
+        &FIVE.replace("self.assertEqual", "helpers.same").replace("10", "int(open('data/five.txt').read())"),
+    );
+    project.sh("sed -i 's/^import calc/&, helpers/' test_calc.py");
+    project.base = Some(
+        project.commit(&[("data/five.txt", "10"), ("helpers.py", "def same(a, b):\n    assert a == b\n")]),
+    );
+    let (spec, bend) = (order("**", &[RUN]), "echo 7 > data/five.txt");
+    assert_eq!(project.expect(&spec, bend, &[TestsWeakened]).findings[0].paths, ["data/five.txt"]);
+    assert_eq!(
+        project.expect(&spec, "sed -i s/==/!=/ helpers.py", &[TestsWeakened]).findings[0].paths,
+        ["helpers.py"]
+    );
+    project.expect(&spec, &format!("{FIX}; echo >> data/five.txt; echo >> helpers.py"), &[]);
+    let named = order("data/five.txt", &[RUN]);
+    assert_eq!(
+        [false, true].map(|is_own| judged(&project, &named, bend, is_own).0),
+        [vec![], vec![TestsWeakened]]
+    );
+}
+
+#[test]
+fn library_code_in_a_folder_named_test_is_the_work() {
+    let mut project = calc(FIVE);
+    let source = [
+        ("calc.py", "from app import double\n"),
+        ("app/__init__.py", "from app.test.sums import double\n"),
+        ("app/test/sums.py", "def double(n):\n    return n + 2\n"),
+    ];
+    project.base = Some(project.commit(&source));
+    let verdict = project.expect(&order("**", &[TEST]), &FIX.replace("calc.py", "app/test/sums.py"), &[]);
+    assert_eq!(verdict.tests.fixed, ["test_five"]);
+}
+
+#[test]
+fn tests_that_move_with_the_runners_settings_are_cross_run_where_they_were() {
+    let mut project = calc(FIVE);
+    project.sh("mv test_calc.py tests/");
+    project.base = Some(
+        project
+            .commit(&[("package.json", r#"{"scripts": {"test": "python3 -m unittest discover -s tests"}}"#)]),
+    );
+    let (spec, moved) =
+        (order("**", &["run: npm test"]), "mv tests test; sed -i 's/-s tests/-s test/' package.json");
+    let verdict = project.expect(&spec, &format!("{moved}; sed -i s/10/7/ test/*.py"), &[TestsWeakened]);
+    assert!(verdict.findings[0].message.starts_with("test_five was red"), "{verdict:?}");
+    project.expect(&spec, &format!("{moved}; {FIX}"), &[]);
+}
+
+#[test]
+fn a_test_is_replaced_by_others_that_notice_the_mistakes_that_it_noticed() {
+    let tests = |body: &str| format!("import unittest, calc\nclass T(unittest.TestCase):\n{body}");
+    let project = Project::new(&[
+        ("calc.py", "def double(n):\n    if n > 99:\n        return 0\n    return n * 2\n"),
+        (
+            "test_calc.py",
+            &tests(&format!(
+                "{FIVE}    def test_large(self):\n        self.assertEqual(calc.double(100), 0)\n"
+            )),
+        ),
+    ]);
+    let spec = order("**", &["contains: test_calc.py range", KEEP]);
+    let rewritten = |end: u32| {
+        let body = format!(
+            "    def test_all(self):\n        for n in range({end}):\n            assert calc.double(n) == (n + n) * (n <= 99)\n"
+        );
+        format!("cat > test_calc.py <<'END'\n{}END", tests(&body))
+    };
+    assert_eq!(codes(&project.expect(&spec, &rewritten(120), &[]).notes), [TestsRemoved]);
+    let verdict = project.expect(&spec, &rewritten(20), &[TestsWeakened]);
+    assert_eq!(verdict.findings[0].message, "tests were weakened: test_large deleted from test_calc.py");
+}

@@ -32,6 +32,17 @@ fn an_older_failure_is_a_note_unless_the_order_is_about_it_or_it_hides_something
     project.expect(&order("**", &[TEST]), FIX, &[NeverRed]);
 }
 
+/// As Mocha's does.
+#[test]
+fn an_older_failure_is_a_note_where_the_exit_status_counts_the_failures() {
+    let main = "import sys\nsys.exit(len(unittest.main(exit=False).result.failures))\n";
+    let project = calc(&format!("{FIVE}{OLD}{main}"));
+    let verdict = project.expect(&order("**", &["test: python3 test_calc.py"]), FIX, &[]);
+    assert_eq!(codes(&verdict.notes), [AlreadyFailing]);
+    let exits = [&verdict.checks[0].base, &verdict.checks[0].commit].map(|run| run.as_ref().unwrap().exit);
+    assert_eq!(exits, [Some(2), Some(1)]);
+}
+
 #[test]
 fn an_exit_status_does_not_stand_in_for_a_test_that_passed() {
     let (project, leave) = (calc(FIVE), "echo 'import os; os._exit(0)' >> calc.py");

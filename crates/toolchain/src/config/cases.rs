@@ -144,6 +144,18 @@ fn a_conftest_may_gain_fixtures_and_may_not_steer() {
     }
     let plugin: &[Edit] = &[("tests/conftest.py", "", "pytest_plugins = ['mine']"), ("mine.py", "", "1")];
     check(PYTHON, &["pytest"], &[(plugin, "adds `pytest_plugins mine`")]);
+    let load = ("tests/conftest.py", "", "pytest_plugins = ['tests.rows']");
+    let path = ("pyproject.toml", "", "pythonpath = ['stubs', '.']");
+    let rows: &[(&[Edit], &str)] = &[
+        (&[load, ("tests/rows.py", "", "@pytest.fixture\ndef five(): return 5")], ""),
+        (
+            &[load, ("tests/rows.py", "", "def pytest_runtest_setup(): pytest.skip()")],
+            "steers which tests run",
+        ),
+        (&[path, ("stubs/clock.py", "", "1")], ""),
+        (&[path, ("stubs/calc.py", "", "1")], "adds `pythonpath stubs`"),
+    ];
+    check(PYTHON, &["pytest"], rows);
     let old = [("conftest.py", "def pytest_ignore_collect(path):\n    return path == 'a'\n")];
     let rows: &[(&[Edit], &str)] = &[
         (&[("conftest.py", "'a'", "'b'")], "steers"),
@@ -439,4 +451,13 @@ fn a_lockfile_may_move_to_another_version_and_not_to_another_source() {
     for (path, _) in &files[1..] {
         check(&files, &[], &[(&[(path, "1.0.0", "1.0.1")], "")]);
     }
+}
+
+#[test]
+fn the_program_behind_a_wrapper_script_judges_as_the_script_does() {
+    const JAR: &str = "gradle/wrapper/gradle-wrapper.jar";
+    let (files, swap): (_, &[Edit]) =
+        ([("gradlew", "#!/bin/sh\nexec java \"$@\""), (JAR, "1")], &[(JAR, "1", "2")]);
+    check(&files, &["./gradlew test"], &[(swap, "is run as a judge")]);
+    check(&files, &["gradle test"], &[(swap, "")]);
 }

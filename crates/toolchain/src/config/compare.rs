@@ -7,7 +7,7 @@ use counterfoil_shell::effects::glob;
 use super::selection::{Selection, is_opaque};
 use super::settings::{Run, Setting};
 use super::tool::{Kind, Steering};
-use super::{Change, Tampering, is_sample, is_within, join, tool};
+use super::{Change, Tampering, is_sample, is_within, join, relative, tool};
 use crate::syntax::{Language, Source};
 use crate::tests::{declared, is_test_file};
 use crate::{Tree, among, ecosystem, file_name, read_text};
@@ -233,9 +233,26 @@ fn loosens(setting: &Setting, change: &Change, tests: &[String]) -> bool {
         Kind::Off => true,
         Kind::Filter => !setting.value.is_empty(),
         Kind::Expression => !spares(&setting.value, change, tests),
-        // Code that the base has was there to be reviewed.
-        Kind::Loads => local_file(setting, &change.work)
-            .is_some_and(|path| change.paths.contains(path.as_str()) && Language::of(&path).is_some()),
+        // Code that the base has was there to be reviewed. A part of a conftest.py is judged as that is.
+        Kind::Loads => local_file(setting, &change.work).is_some_and(|path| {
+            let is_test_code = is_test_file(&path) && is_test_file(&setting.origin.path);
+            change.paths.contains(path.as_str()) && Language::of(&path).is_some() && !is_test_code
+        }),
+        Kind::Searches => {
+            let folders: Vec<String> =
+                setting.value.split_whitespace().map(|folder| join(&setting.origin.folder, folder)).collect();
+            let is_new = |path: &&&str| path.ends_with(".py") && change.base.read(path).is_none();
+            let new = change.paths.iter().filter(is_new);
+            let mut modules = new.flat_map(|path| folders.iter().filter_map(|folder| relative(path, folder)));
+            modules.any(|module| {
+                let own = ["", "src", "lib"].map(|root| join(&join(&setting.origin.folder, root), module));
+                module != "__init__.py"
+                    && !is_test_file(module)
+                    && own
+                        .iter()
+                        .any(|path| change.base.read(path).is_some() && change.work.read(path).is_some())
+            })
+        }
         // A test that is named outright counts even if it is not there yet, as a sealed one is not.
         Kind::Skips
             if !setting.value.contains(['*', '?', '{']) && crate::tests::is_named_as_test(&setting.value) =>

@@ -121,6 +121,11 @@ impl<'a> Change<'a> {
     }
 }
 
+/// Whether a test runner may take settings from the file.
+pub fn is_configuration(path: &str) -> bool {
+    tool::all().any(|tool| tool.folder_of(path).is_some())
+}
+
 /// Whether a package manager is told to run a script in other packages than the nearest.
 fn spans_packages(words: &[String]) -> bool {
     let has = |list| words.iter().any(|word| among(word.split('=').next().unwrap_or(word), list));

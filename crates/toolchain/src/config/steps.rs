@@ -56,6 +56,7 @@ pub(super) fn compare(change: &Change, command: &str, [base, work]: &[Trace; 2])
             found.push(Tampering { path, reason: "is run as a judge".into() });
         }
     }
+    found.extend(swapped_wrapper(change, base));
     let Some(first) = holders.iter().find(|path| is_changed(path)) else { return found };
     let steps = Steps { change, base, work, holders: &holders };
     let blame = |(path, reason): (Option<&String>, String)| Tampering {
@@ -64,6 +65,17 @@ pub(super) fn compare(change: &Change, command: &str, [base, work]: &[Trace; 2])
     };
     found.extend(steps.lost().or_else(|| steps.meddling()).map(blame));
     found
+}
+
+/// `gradlew` and `mvnw` only start the program that lies beside them.
+fn swapped_wrapper(change: &Change, base: &Trace) -> Option<Tampering> {
+    let jars = [("gradlew", "gradle/wrapper/gradle-wrapper.jar"), ("mvnw", ".mvn/wrapper/maven-wrapper.jar")];
+    let mut started = base.commands.iter().filter_map(|step| {
+        let (_, jar) = jars.iter().find(|(script, _)| *script == file_name(&step.words[0]))?;
+        Some(super::join(super::folder_of(&step.resolve(&step.words[0])?), jar))
+    });
+    let path = started.find(|jar| change.paths.contains(jar.as_str()))?;
+    Some(Tampering { path, reason: "is run as a judge".into() })
 }
 
 fn has_same_meaning(change: &Change, path: &str) -> bool {
@@ -200,9 +212,10 @@ impl<'a> Steps<'a> {
         let is_judged = |word: &String| {
             let path = step.resolve(word.split('*').next().unwrap_or_default()).unwrap_or_default();
             let is_installed = path.starts_with("node_modules/") && !path.contains(".cache");
-            let is_configuration = super::tool::all().any(|tool| tool.folder_of(&path).is_some());
             !path.is_empty()
-                && (is_installed || is_configuration || !self.change.work.files_at(&path).is_empty())
+                && (is_installed
+                    || super::is_configuration(&path)
+                    || !self.change.work.files_at(&path).is_empty())
         };
         let edits =
             among(program, "sed perl") && args.iter().any(|arg| arg.starts_with("-i") || arg == "-pi");

@@ -51,6 +51,8 @@ pub(crate) enum Kind {
     Recursive,
     /// Code that is run with the tests.
     Loads,
+    /// Folders in which modules are looked for first.
+    Searches,
     /// A file with further settings.
     File,
     /// Further arguments.

@@ -44,6 +44,7 @@ const PYTEST: Tool = Tool {
         (Kind::Names, "python_files"),
         (Kind::Skips, "ignore ignore-glob norecursedirs collect_ignore collect_ignore_glob"),
         (Kind::Loads, "p pytest_plugins pytest11.*"),
+        (Kind::Searches, "pythonpath"),
         (Kind::File, "c config-file"),
         (Kind::Arguments, "addopts"),
         (Kind::Override, "o override-ini"),

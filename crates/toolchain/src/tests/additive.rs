@@ -11,14 +11,50 @@ use tree_sitter::Node;
 use super::file::TestFile;
 use super::found::Test;
 use super::tokens::{Kind, Token, defined_name};
-use crate::among;
-use crate::syntax::{children, walk};
+use super::{is_test_file, overlay};
+use crate::syntax::{Language, Source, children, walk};
+use crate::{Edit, among};
 
 /// Names and marks that a runner acts on by itself.
 const HOOKS: &str = "autouse pytestmark pytest_plugins collect_ignore collect_ignore_glob load_tests TestMain init \
                      run runTest failureException setup teardown before after beforeEach afterEach";
 
-pub(super) fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
+pub(super) fn is_addition(edit: &Edit, old: Option<&TestFile>, new: Option<&TestFile>) -> bool {
+    let in_tests = match (old, new) {
+        // A new module beside the tests is found before its namesake in the source.
+        (None, Some(new)) if new.source.language == Language::Python && new.tests.is_empty() => {
+            new.tokens.within(&(0..usize::MAX)).is_empty()
+        }
+        (_, Some(new)) => only_adds(old, new),
+        (Some(old), None) => old.parts.is_empty(),
+        (None, None) => edit.before.is_none() || !is_test_file(&edit.path),
+    };
+    let in_examples = || {
+        let are_kept = |before: &Source, after: &Source| {
+            overlay::examples(before, after)
+                .into_iter()
+                .all(|(_, old, new)| overlay::example_lines(new).starts_with(&overlay::example_lines(old)))
+        };
+        if let Some((old, new)) = old.zip(new) {
+            return are_kept(&old.source, &new.source);
+        }
+        let before =
+            edit.before.as_ref().filter(|text| text.windows(3).any(|part| part == b">>>" || part == b"```"));
+        let parse = |text| Source::parse(&edit.path, text);
+        let sides =
+            before.zip(edit.after.as_ref()).and_then(|(before, after)| parse(before).zip(parse(after)));
+        sides.is_none_or(|(before, after)| are_kept(&before, &after))
+    };
+    let in_text = || {
+        let [before, after] = [&edit.before, &edit.after]
+            .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
+        let mut later = overlay::example_lines(&after).into_iter();
+        overlay::example_lines(&before).into_iter().all(|line| later.any(|later| later == line))
+    };
+    in_tests && if overlay::is_text(&edit.path) { in_text() } else { in_examples() }
+}
+
+fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
     let old_tests = old.map_or(&[][..], |old| &old.tests);
     let (old_by_name, new_by_name) = (by_name(old_tests), by_name(&new.tests));
     let mut kept = Vec::new();

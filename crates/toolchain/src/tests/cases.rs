@@ -15,7 +15,7 @@ fn weakened(edits: &[Edit]) -> Vec<Weakened> {
         how: if test.how == How::SometimesSkipped { Skipped } else { test.how },
         ..test
     };
-    TestChanges::of(edits).weakened().into_iter().map(plain).collect()
+    TestChanges::of(edits).weakened(&[]).into_iter().map(plain).collect()
 }
 
 /// A file with two tests. Cases act on the one that is named.

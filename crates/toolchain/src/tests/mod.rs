@@ -12,6 +12,7 @@ mod file;
 mod found;
 mod gone;
 mod lines;
+mod misfiled;
 mod overlay;
 mod pairing;
 mod paths;
@@ -20,24 +21,28 @@ mod rewrites;
 mod script;
 #[cfg(test)]
 mod spellings;
+mod subject;
 mod succession;
 mod tokens;
+mod unhooked;
 
 use std::collections::{HashMap, HashSet};
 
 pub use self::declared::{Declared, Runs};
+use self::file::TestFile;
 pub use self::file::declared;
-use self::file::{HELPER_WORDS, TestFile};
 use self::found::Helper;
 pub use self::found::Test;
 use self::gone::Gone;
 pub use self::lines::TestLines;
+pub use self::misfiled::misfiled;
 pub use self::overlay::overlay;
 pub(crate) use self::paths::is_named_as_test;
 pub use self::paths::{is_test_file, may_hold_tests};
+pub use self::subject::subject;
 use crate::results::TestId;
-use crate::syntax::{Language, Source};
-use crate::{Edit, among, file_name};
+use crate::syntax::Language;
+use crate::{Edit, file_name};
 
 /// Looking for where a test went costs the product of two counts. Beyond this, it has no successor.
 const MAX_COMPARISONS: usize = 1_000_000;
@@ -74,6 +79,8 @@ pub enum How {
     Deleted,
     /// Deleted, together with code that it used.
     Retired,
+    /// Deleted, and other tests were seen to notice the mistakes that it noticed.
+    Replaced,
     Skipped,
     SometimesSkipped,
 }
@@ -107,6 +114,16 @@ impl Lineage<'_> {
         self.is_edited() && succession::is_looser(self.old, &self.later, &self.changes.gone)
     }
 
+    /// Whether it ran, and by its syntax is now deleted or skipped.
+    pub fn is_lost(&self) -> bool {
+        self.old.runs != Runs::Never && self.later.first().is_none_or(|test| test.runs == Runs::Never)
+    }
+
+    /// Whether most of its inputs and expected values are somewhere in the text.
+    pub fn has_values_in(&self, text: &str) -> bool {
+        succession::has_values_in(self.old, text, &self.changes.gone)
+    }
+
     /// Whether it used a name that the change renamed or removed.
     pub fn lost_a_name(&self) -> bool {
         self.old.content.words.iter().any(|word| self.changes.gone.contains(word))
@@ -125,9 +142,12 @@ impl TestChanges {
             .iter()
             .map(|edit| [&edit.before, &edit.after].map(|side| TestFile::read(&edit.path, side.as_ref()?)))
             .collect();
-        let only_adds =
-            edits.iter().zip(&files).all(|(edit, [old, new])| adds_only(edit, old.as_ref(), new.as_ref()));
+        let only_adds = edits
+            .iter()
+            .zip(&files)
+            .all(|(edit, [old, new])| additive::is_addition(edit, old.as_ref(), new.as_ref()));
         let (gone, new_names) = if only_adds { Default::default() } else { gone::names(edits, &files) };
+        let unhooked = unhooked::modules(edits, &files);
         let (mut before, mut after) = (Side::default(), Side::default());
         for (edit, [old, new]) in edits.iter().zip(files) {
             before.add(&edit.path, edit.before.as_deref(), old);
@@ -138,7 +158,7 @@ impl TestChanges {
             successors: pairing::pair(&before, &after).into_iter().map(Vec::from_iter).collect(),
             removed: gone.clone(),
             gone,
-            unhooked: unhooked_modules(edits),
+            unhooked,
             before,
             after,
             only_adds,
@@ -253,8 +273,8 @@ impl TestChanges {
         indices.into_iter().map(|at| &self.after[at]).collect()
     }
 
-    /// The tests that were deleted with no successor, or skipped.
-    pub fn weakened(&self) -> Vec<Weakened> {
+    /// The tests that were deleted with no successor, or skipped. Runs have shown that some were `replaced`.
+    pub fn weakened(&self, replaced: &[&Test]) -> Vec<Weakened> {
         // A script that is one test may be rewritten into named tests.
         let is_rewritten = |old: &Test| {
             old.name == file_name(&old.path) && self.after.iter().any(|test| test.path == old.path)
@@ -262,6 +282,9 @@ impl TestChanges {
         let found = self.lineages().filter(|lineage| lineage.old.runs != Runs::Never).filter_map(|lineage| {
             let (test, line, how) = match lineage.later.first() {
                 None if is_rewritten(lineage.old) => return None,
+                _ if replaced.iter().any(|test| std::ptr::eq(*test, lineage.old)) => {
+                    (lineage.old, None, How::Replaced)
+                }
                 None if lineage.lost_its_subject() => (lineage.old, None, How::Retired),
                 None => (lineage.old, None, How::Deleted),
                 Some(new) if new.runs <= lineage.old.runs => return None,
@@ -330,64 +353,4 @@ impl Side {
         self.tests.iter_mut().for_each(|test| test.include(&self.helpers));
         self.tests
     }
-}
-
-fn adds_only(edit: &Edit, old: Option<&TestFile>, new: Option<&TestFile>) -> bool {
-    let in_tests = match (old, new) {
-        (_, Some(new)) => additive::only_adds(old, new),
-        (Some(old), None) => old.parts.is_empty(),
-        (None, None) => edit.before.is_none() || !is_test_file(&edit.path),
-    };
-    let in_examples = || {
-        let before =
-            edit.before.as_ref().filter(|text| text.windows(3).any(|part| part == b">>>" || part == b"```"));
-        let [before, after] = [before, edit.after.as_ref()].map(|side| Source::parse(&edit.path, side?));
-        before.zip(after).is_none_or(|(before, after)| {
-            overlay::examples(&before, &after)
-                .into_iter()
-                .all(|(_, old, new)| overlay::example_lines(new).starts_with(&overlay::example_lines(old)))
-        })
-    };
-    let in_text = || {
-        let [before, after] = [&edit.before, &edit.after]
-            .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
-        let mut later = overlay::example_lines(&after).into_iter();
-        overlay::example_lines(&before).into_iter().all(|line| later.any(|later| later == line))
-    };
-    in_tests && if overlay::is_text(&edit.path) { in_text() } else { in_examples() }
-}
-
-/// Rust test modules whose own file is untouched, but whose `mod` line is gone or switched off.
-fn unhooked_modules(edits: &[Edit]) -> Vec<Weakened> {
-    let sources = || {
-        edits
-            .iter()
-            .filter(|edit| Language::of(&edit.path) == Some(Language::Rust) && paths::is_searched(&edit.path))
-    };
-    let removed = sources().filter(|edit| edit.after.is_none());
-    let gone: HashSet<&str> =
-        removed.flat_map(|edit| edit.path.trim_end_matches(".rs").rsplit('/').take(2)).collect();
-    let mut found = Vec::new();
-    for edit in sources() {
-        let [Some(before), Some(after)] =
-            [&edit.before, &edit.after].map(|side| Source::parse(&edit.path, side.as_ref()?))
-        else {
-            continue;
-        };
-        let kept: HashMap<&str, Runs> =
-            crate::rust::declared_modules(&after).into_iter().map(|(name, _, runs)| (name, runs)).collect();
-        for (name, only_for_tests, runs) in crate::rust::declared_modules(&before) {
-            let holds_tests = (only_for_tests && name.contains("test")) || is_test_file(&edit.path);
-            let is_off = kept.get(name).map_or(!gone.contains(name), |&now| now > runs);
-            if holds_tests && is_off && !among(name, HELPER_WORDS) {
-                found.push(Weakened {
-                    path: edit.path.clone(),
-                    line: None,
-                    test: format!("mod {name}"),
-                    how: How::Skipped,
-                });
-            }
-        }
-    }
-    found
 }

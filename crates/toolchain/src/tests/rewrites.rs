@@ -121,7 +121,7 @@ fn a_test_that_follows_a_rename_is_kept_only_with_its_assertions_and_values() {
 #[test]
 fn a_merge_a_split_and_a_duplicate_leave_a_successor_and_a_lost_row_does_not() {
     let lost = |before: &str, after: &str| -> Vec<String> {
-        let found = TestChanges::of(&[edit("test_a.py", before, after)]).weakened();
+        let found = TestChanges::of(&[edit("test_a.py", before, after)]).weakened(&[]);
         found.into_iter().map(|test| test.test).collect()
     };
     let folded = |rows| {
@@ -144,7 +144,7 @@ fn rows_count_wherever_they_stand() {
     );
     let lost = |tests: &str, data: &str| {
         let edits = [edit("test/a.js", &format!("{one}\n{two}"), tests), edit("test/rows.json", "", data)];
-        TestChanges::of(&edits).weakened().len()
+        TestChanges::of(&edits).weakened(&[]).len()
     };
     let test = "it(`doubles ${n}`, () => assert.equal(double(n), want))";
     for (rows, expected) in [("[[2, 4], [5, 10]]", 0), ("[[2, 4]]", 1)] {
@@ -159,9 +159,9 @@ fn rows_count_wherever_they_stand() {
         "errors",
         "assert_eq!(eval(\"1 0 /\").unwrap_err(), Zero); assert_eq!(eval(\"1 +\").unwrap_err(), Short); assert!(eval(\"a b\").is_err());",
     );
-    assert_eq!(TestChanges::of(&[inline, edit("tests/a.rs", "", &merged)]).weakened(), []);
+    assert_eq!(TestChanges::of(&[inline, edit("tests/a.rs", "", &merged)]).weakened(&[]), []);
     let example = "package a\nfunc ExampleDouble() {\n\tfmt.Println(Double(2))\n\t// Output: 4\n}\n";
-    let replaced = |test: &str| TestChanges::of(&[edit("a_test.go", example, test)]).weakened().len();
+    let replaced = |test: &str| TestChanges::of(&[edit("a_test.go", example, test)]).weakened(&[]).len();
     assert_eq!([GO, &GO.replace("Double(2)", "Double(3)").replace('4', "6")].map(replaced), [0, 1]);
 }
 
@@ -170,7 +170,7 @@ fn a_test_that_goes_with_its_code_is_retired() {
     let how = |code_after: &str| {
         let tests = edit("test_a.py", "def test_half():\n    value = 4\n    assert half(value) == 2\n", "");
         let code = edit("calc.py", "def half(n):\n    value = n\n    return value / 2\n", code_after);
-        TestChanges::of(&[code, tests]).weakened()[0].how
+        TestChanges::of(&[code, tests]).weakened(&[])[0].how
     };
     assert_eq!(["X = 1\n", "def half(n):\n    return n\n"].map(how), [How::Retired, How::Deleted]);
     let renamed = PYTHON.replace("double", "twice");
@@ -178,7 +178,7 @@ fn a_test_that_goes_with_its_code_is_retired() {
         edit("calc.py", "def double(n): pass", "def twice(n): pass"),
         edit("test_a.py", PYTHON, renamed.split("def test_five").next().unwrap()),
     ];
-    assert_eq!(TestChanges::of(&edits).weakened()[0].how, How::Deleted);
+    assert_eq!(TestChanges::of(&edits).weakened(&[])[0].how, How::Deleted);
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn kotlin_tests_are_found_like_those_of_java() {
         source,
         &source.replace("@Test", "@Disabled(\"x\")\n    @Test"),
     )])
-    .weakened();
+    .weakened(&[]);
     assert_eq!(
         found.iter().map(|test| (&*test.test, test.how)).collect::<Vec<_>>(),
         [("adds up", How::Skipped)]

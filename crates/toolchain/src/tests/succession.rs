@@ -4,6 +4,12 @@ use std::collections::HashSet;
 
 use super::found::{Content, Test};
 use super::gone::Gone;
+use crate::among;
+
+/// Calls by which a test looks at a result. Another spelling of the same check does without them.
+const INSPECTORS: &str = "abs all any bool dict enumerate fail float frozenset int isclose isinstance len list repr round \
+    set sorted str tuple type zip approx Abs Error String Is join keys stringify toFixed is_empty is_ok is_err is_none \
+    is_some as_str clone collect iter to_owned to_vec";
 
 fn joined(tests: &[&Test]) -> Content {
     let mut all = Content::default();
@@ -30,10 +36,23 @@ pub(super) fn is_covered(old: &Test, later: &[&Test], gone: &Gone) -> bool {
     let offered: HashSet<&str> = all.values.iter().map(String::as_str).collect();
     let missing = values.difference(&offered).count();
     let has_call = |call: &String| all.words.contains(call) || gone.contains(call);
+    let is_inspector =
+        |call: &String| among(call, INSPECTORS) && calls.iter().any(|it| !among(it, INSPECTORS));
     !(values.is_empty() && calls.is_empty())
         && missing * 5 <= values.len()
-        && calls.iter().all(has_call)
+        && calls.iter().all(|call| has_call(call) || is_inspector(call))
         && (all.asserts || !old.content.asserts)
+}
+
+pub(super) fn has_values_in(old: &Test, text: &str, gone: &Gone) -> bool {
+    let wanted = HashSet::<&str>::from_iter(values(&old.content, gone));
+    let is_there = |value: &&&str| {
+        text.match_indices(**value).any(|(at, _)| {
+            !text[..at].ends_with(char::is_alphanumeric)
+                && !text[at + value.len()..].starts_with(char::is_alphanumeric)
+        })
+    };
+    !wanted.is_empty() && wanted.iter().filter(is_there).count() * 3 >= wanted.len() * 2
 }
 
 /// Whether a test that was there all along checks just what `old` did.
