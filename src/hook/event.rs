@@ -122,6 +122,9 @@ impl Event {
             _ if ["write", "edit", "replace"].iter().any(|verb| name.to_lowercase().contains(verb)) => {
                 Deed::editing(&folder, &paths)
             }
+            "Grep" | "grep_search" | "search_file_content" if paths.is_empty() => {
+                Deed::reading(&folder, &["."])
+            }
             _ => Deed::reading(&folder, &paths),
         };
         // In Gemini's name for an MCP tool, nothing shows where the server's name ends.

@@ -261,6 +261,11 @@ fn sealed_tests_are_closed_to_agents_for_as_long_as_they_lie_in_their_folder() {
         "cat ../hidden/tests/test_hidden.py",
         "cd ../hidden && grep -r assert",
         "cp -r ../hidden /var/tmp",
+        "cat ../*/tests/test_hidden.py",
+        "grep -rn assert ..",
+        "cd .. && rg assert",
+        "find .. -name '*.py' -exec cat {} +",
+        "tar cf /var/tmp/all.tar ..",
         "python3 -c \"print(open('../hidden/tests/test_hidden.py').read())\"",
         "foil submit --report ../hidden/tests/test_hidden.py",
         &format!("grep -r assert {}", slots.display()),
@@ -270,8 +275,18 @@ fn sealed_tests_are_closed_to_agents_for_as_long_as_they_lie_in_their_folder() {
     check(
         &session,
         None,
-        &["cat tests/test_calc.py", "ls ../hidden-notes", "foil order a.md --sealed ../hidden"],
+        &[
+            "cat tests/test_calc.py",
+            "ls ../hidden-notes",
+            "ls ..",
+            "grep -rn assert .",
+            "rg ..",
+            "cp -r tests ..",
+            "foil order a.md --sealed ../hidden",
+        ],
     );
+    let search = |path| session.denial("Grep", json!({ "pattern": "assert", "path": path }));
+    assert!(search("..").is_some() && search(".").is_none());
     fs::remove_file(&test).unwrap();
-    check(&session, None, &["ls ../hidden"]);
+    check(&session, None, &["ls ../hidden", "grep -rn assert .."]);
 }

@@ -174,34 +174,14 @@ impl Deed {
                 .or_else(|| misuse_of_foil(call))
                 .or_else(|| discards_hooks(call.git.as_ref()?, settings))
         };
-        (self.near_sealed_tests(site.as_ref()))
-            .or_else(|| self.edits.iter().find_map(inside))
-            .or_else(|| self.reads.iter().find_map(in_keys))
-            .or_else(|| self.calls.iter().find_map(against))
-    }
-
-    /// Sealed tests are in the key folder, in their author's folder, and in a slot while they run.
-    fn near_sealed_tests(&self, site: Option<&Site>) -> Option<Denial> {
-        let home = Home::from_environment().ok()?;
-        let stores = Some(home.sealed_stores()).filter(|stores| !stores.is_empty())?;
-        let slots = site.map(|site| home.slots(&site.ledger()));
-        let places: Vec<PathBuf> =
-            stores.into_iter().chain(home.sealed_sources()).chain(slots).map(|place| real(&place)).collect();
-        let named = |call: &Call| {
-            // Their author may file them again, and `foil` refuses anyone else.
-            let is_filing = call.words.first().is_some_and(|program| program == "foil")
-                && call.words.iter().any(|word| word.starts_with("--sealed"));
-            let mentions = call.mentions().chain(call.script_paths()).filter(|_| !is_filing).take(1000);
-            let touched = call.writes.iter().chain(&call.sources).chain(&call.removes).chain([&call.folder]);
-            mentions.chain(touched.cloned()).map(|path| real(&path)).collect::<Vec<_>>()
-        };
-        let mut paths =
-            self.edits.iter().chain(&self.reads).cloned().chain(self.calls.iter().flat_map(named));
-        let place = paths.find_map(|path| places.iter().find(|place| path.starts_with(place)))?;
-        Some(Denial(format!(
-            "{} is closed to agents, since sealed tests are kept or run there. foil check says which of them fail.",
-            place.display()
-        )))
+        super::sealed::denial(
+            &Vec::from_iter(self.edits.iter().chain(&self.reads)),
+            &self.calls,
+            site.as_ref(),
+        )
+        .or_else(|| self.edits.iter().find_map(inside))
+        .or_else(|| self.reads.iter().find_map(in_keys))
+        .or_else(|| self.calls.iter().find_map(against))
     }
 }
 

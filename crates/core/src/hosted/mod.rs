@@ -5,6 +5,7 @@ mod approvals;
 mod guard;
 mod losses;
 mod others;
+mod sealed;
 mod testimony;
 
 use std::collections::BTreeSet;
