@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+pub(crate) use counterfoil_shell::parse::walk;
 use tree_sitter::{Node, Parser, Tree};
 
 use crate::extension;
@@ -78,22 +79,6 @@ impl<'a> Source<'a> {
     /// The text of a node's field, or nothing.
     pub(crate) fn field(&self, node: Node, name: &str) -> &'a str {
         node.child_by_field_name(name).map_or("", |child| self.text(child))
-    }
-}
-
-/// Visits a node and what lies in it, in the order of the text. `visit` says whether to go into a node.
-/// It does not recurse, so no nesting is too deep.
-pub(crate) fn walk<'t>(top: Node<'t>, mut visit: impl FnMut(Node<'t>) -> bool) {
-    let mut cursor = top.walk();
-    loop {
-        if visit(cursor.node()) && cursor.goto_first_child() {
-            continue;
-        }
-        while !cursor.goto_next_sibling() {
-            if !cursor.goto_parent() {
-                return;
-            }
-        }
     }
 }
 
