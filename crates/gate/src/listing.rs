@@ -151,9 +151,10 @@ impl Listing {
         let mut args = vec!["grep", "--no-color", "--no-recurse-submodules", "--full-name", "-lzIF"];
         args.extend(terms.iter().flat_map(|term| ["-e", term]));
         args.extend([commit, "--", ":/"]);
-        let found = self.git.attempt(&args)?;
+        let git = self.git.with_env("GIT_LITERAL_PATHSPECS", "0");
+        let found = git.attempt(&args)?;
         // It exits 1 if it finds nothing. After another failure, running it again gives git's error.
-        let names = if matches!(found.exit, Some(0 | 1)) { found.stdout } else { self.git.run(&args)? };
+        let names = if matches!(found.exit, Some(0 | 1)) { found.stdout } else { git.run(&args)? };
         let paths = names.split(|&byte| byte == 0).filter_map(|name| name.get(commit.len() + 1..));
         let files: Vec<_> =
             paths.filter_map(|path| Some((str::from_utf8(path).ok()?, self.get(path)?))).collect();

@@ -27,7 +27,7 @@ pub(crate) fn notes(
     checks: &[Request],
     budget: Duration,
 ) -> Result<Vec<Finding>, Error> {
-    let mutants = in_turns(edits);
+    let mutants = in_turns(edits, source::mutants);
     if mutants.is_empty() || checks.is_empty() {
         return Ok(Vec::new());
     }
@@ -60,10 +60,10 @@ pub(crate) fn patience(usual: Duration) -> Duration {
 }
 
 /// Each file has its turn before any has a second.
-pub(crate) fn in_turns(edits: &[Edit]) -> Vec<(&Edit, Mutant)> {
-    let each = edits.iter().flat_map(|edit| {
-        source::mutants(edit).into_iter().enumerate().map(move |(turn, it)| (turn, edit, it))
-    });
+pub(crate) fn in_turns(edits: &[Edit], find: fn(&Edit) -> Vec<Mutant>) -> Vec<(&Edit, Mutant)> {
+    let each = edits
+        .iter()
+        .flat_map(|edit| find(edit).into_iter().enumerate().map(move |(turn, it)| (turn, edit, it)));
     let mut all: Vec<_> = each.collect();
     all.sort_by_key(|(turn, ..)| *turn);
     all.into_iter().take(MAX_MUTANTS).map(|(_, edit, mutant)| (edit, mutant)).collect()

@@ -19,8 +19,8 @@ use crate::runs::Runs;
 use crate::version::Version;
 use crate::{Error, mutants};
 
-/// So many mutants are tried, and as many gutted files.
-const MAX_MUTANTS: usize = 8;
+/// So many mutants are tried, and so many gutted files.
+const MAX_MUTANTS: usize = 12;
 const MAX_GUTTED: usize = 2;
 /// With a slow suite, fewer mistakes are tried, or none.
 const BUDGET: Duration = Duration::from_mins(5);
@@ -122,7 +122,7 @@ impl<'r> Replacement<'r> {
         let subjects: Vec<Edit> =
             files.iter().filter_map(|(path, _, bytes)| tests::subject(&tests, path, bytes)).collect();
         let gutted = subjects.iter().filter_map(|edit| Some((edit.path.clone(), source::gutted(edit)?)));
-        let mutants = mutants::in_turns(&subjects).into_iter().take(MAX_MUTANTS);
+        let mutants = mutants::in_turns(&subjects, source::Mutant::all).into_iter().take(MAX_MUTANTS);
         let mutated = mutants.map(|(edit, mutant)| {
             (edit.path.clone(), mutant.apply(edit.after.as_deref().unwrap_or_default()))
         });

@@ -196,8 +196,8 @@ fn tests_that_move_with_the_runners_settings_are_cross_run_where_they_were() {
             .commit(&[("package.json", r#"{"scripts": {"test": "python3 -m unittest discover -s tests"}}"#)]),
     );
     let (spec, moved) =
-        (order("**", &["run: npm test"]), "mv tests test; sed -i 's/-s tests/-s test/' package.json");
-    let verdict = project.expect(&spec, &format!("{moved}; sed -i s/10/7/ test/*.py"), &[TestsWeakened]);
+        (order("**", &["run: npm test"]), "mv tests checks; sed -i 's/-s tests/-s checks/' package.json");
+    let verdict = project.expect(&spec, &format!("{moved}; sed -i s/10/7/ checks/*.py"), &[TestsWeakened]);
     assert!(verdict.findings[0].message.starts_with("test_five was red"), "{verdict:?}");
     project.expect(&spec, &format!("{moved}; {FIX}"), &[]);
 }

@@ -19,6 +19,11 @@ pub struct Mutant {
 }
 
 impl Mutant {
+    /// As [`mutants`], with several for a line.
+    pub fn all(edit: &Edit) -> Vec<Self> {
+        find(edit, true)
+    }
+
     /// `submitted` is the edit's own `after`.
     pub fn apply(&self, submitted: &[u8]) -> Vec<u8> {
         Patch::apply(submitted, std::slice::from_ref(&self.patch))
@@ -27,6 +32,10 @@ impl Mutant {
 
 /// At most one for a line. Each function has its turn before any has a second, and its most telling first.
 pub fn mutants(edit: &Edit) -> Vec<Mutant> {
+    find(edit, false)
+}
+
+fn find(edit: &Edit, may_share_lines: bool) -> Vec<Mutant> {
     let after = edit.after.as_deref().filter(|_| is_product(&edit.path));
     let Some(source) = after.and_then(|bytes| Source::parse(&edit.path, bytes)) else { return Vec::new() };
     let (Some(grammar), Some(root)) = (Grammar::of(source.language), tree::lower(&source)) else {
@@ -41,7 +50,9 @@ pub fn mutants(edit: &Edit) -> Vec<Mutant> {
             let mut found = std::mem::take(&mut mutator.found);
             found.sort_by_key(|(rank, _)| *rank);
             let mut seen = HashSet::new();
-            found.retain(|(_, mutant)| lines.contains(&mutant.line) && seen.insert(mutant.line));
+            found.retain(|(_, mutant)| {
+                lines.contains(&mutant.line) && (may_share_lines || seen.insert(mutant.line))
+            });
             ordered.extend(found.into_iter().enumerate().map(|(turn, (rank, mutant))| (turn, rank, mutant)));
         }
         !matches!(function.form, Form::Function | Form::Tests)

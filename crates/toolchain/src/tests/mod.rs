@@ -114,9 +114,10 @@ impl Lineage<'_> {
         self.is_edited() && succession::is_looser(self.old, &self.later, &self.changes.gone)
     }
 
-    /// Whether it ran, and by its syntax is now deleted or skipped.
+    /// Whether it ran, and by its syntax is now skipped, or deleted although its subject remains.
     pub fn is_lost(&self) -> bool {
-        self.old.runs != Runs::Never && self.later.first().is_none_or(|test| test.runs == Runs::Never)
+        self.old.runs != Runs::Never
+            && self.later.first().map_or_else(|| !self.lost_its_subject(), |test| test.runs == Runs::Never)
     }
 
     /// Whether most of its inputs and expected values are somewhere in the text.
