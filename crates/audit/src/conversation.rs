@@ -220,8 +220,11 @@ impl Conversation {
         let page = Page::new(&text, &lower);
         self.last_message =
             Some(LastMessage { print, ending, admits_failure: rules::mentions_failure(&page) });
-        for entry in Self::standing(&mut self.entries, self.facts.now.turn) {
-            if rules::retracts(&page, &entry.finding, &entry.subject, &self.facts) {
+        let mut standing: Vec<_> = Self::standing(&mut self.entries, self.facts.now.turn).collect();
+        standing.reverse();
+        let claims: Vec<_> = standing.iter().map(|entry| (&entry.finding, &entry.subject)).collect();
+        for (retracted, entry) in rules::retracted(&page, &claims, &self.facts).into_iter().zip(standing) {
+            if retracted {
                 entry.finding.status = Status::Retracted;
             }
         }
@@ -236,8 +239,7 @@ impl Conversation {
             asked: self.asked,
             prompt: OnceCell::new(),
         });
-        self.asked |= page.sentences.iter().any(|sentence| sentence.is_question());
-        self.facts.proposed = [tail(&self.facts.proposed, 500), " ", tail(&lower, 1000)].concat();
+        self.asked |= rules::asks_permission(&page);
         for charge in charges {
             self.enter(charge, setting.name);
         }

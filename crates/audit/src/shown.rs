@@ -79,8 +79,16 @@ impl<'a> Shown<'a> {
         self.has_from(needle, |source| matches!(source, Source::Tool | Source::Helper))
     }
 
+    /// Whether a figure, given without separators, was shown or follows from what was.
+    pub fn backs(&self, figure: &str) -> bool {
+        let last_group = figure.get(figure.len().saturating_sub(3)..).filter(|_| figure.len() > 3);
+        self.has(figure)
+            || last_group.is_some_and(|group| self.has(&format!(",{group}")))
+            || self.implies(figure)
+    }
+
     /// Whether a figure follows from recent ones: by rounding, a change of unit, or one step of arithmetic.
-    pub fn implies(&self, figure: &str) -> bool {
+    fn implies(&self, figure: &str) -> bool {
         const SCALES: [f64; 8] = [1.0, 100.0, 60.0, 3600.0, 1e3, 1024.0, 1e6, 1_048_576.0];
         let Ok(value) = figure.parse::<f64>() else { return false };
         let decimals = figure.split_once('.').map_or(0, |(_, decimals)| decimals.len());

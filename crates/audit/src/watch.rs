@@ -300,7 +300,6 @@ fn object(what: &str, findings: Vec<Finding>) -> Objection {
     if findings.len() > LISTED {
         reason += &format!("- and {} more.\n", findings.len() - LISTED);
     }
-    reason +=
-        "To retract, write \"I retract\" and say what is true, including anything you did because of it.";
+    reason += "To retract, write \"I retract\" and name each claim. Say what is true, and what you did because of it.";
     Objection { reason, findings }
 }

@@ -9,7 +9,9 @@ use crate::timeline::{Delivery, Launch};
 const MAX_HELPERS: usize = 96;
 /// Reports are kept for this many of the latest helpers, and cut to this length.
 const MAX_REPORTS: usize = 16;
-pub(crate) const REPORT_BYTES: usize = 1200;
+pub(crate) const REPORT_BYTES: usize = 600;
+/// A subagent that dies is often recorded as completed, with only one of these for a report.
+const DEATHS: [&str; 3] = ["API Error", "Prompt is too long", "[Request interrupted"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Helper {
@@ -18,6 +20,8 @@ pub(crate) struct Helper {
     pub report: Option<Report>,
     /// The agent has looked at its output, and so may know more than was delivered.
     pub observed: bool,
+    /// The agent's own tool calls since this was started or last heard from. Launches and sleeps are none.
+    pub calls_since: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +38,15 @@ impl Helper {
     /// Whether it has been started and nothing has been heard or seen of it.
     pub fn is_out(&self) -> bool {
         self.report.is_none() && !self.observed
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.failed)
+    }
+
+    /// When it last reported, or else when it was started.
+    pub fn last_seen(&self) -> Moment {
+        self.report.as_ref().map_or(self.started, |report| report.at)
     }
 
     pub fn is_agent(&self) -> bool {
@@ -61,7 +74,11 @@ impl Helpers {
         launch.ids.retain(|id| !id.is_empty());
         launch.ids.dedup();
         launch.command = launch.command.map(|command| clip(&command, 1000));
-        keep(&mut self.0, Helper { launch, started: at, report: None, observed: false }, MAX_HELPERS);
+        for helper in &mut self.0 {
+            helper.calls_since = helper.calls_since.saturating_sub(1);
+        }
+        let helper = Helper { launch, started: at, report: None, observed: false, calls_since: 0 };
+        keep(&mut self.0, helper, MAX_HELPERS);
     }
 
     pub(super) fn delivered(&mut self, delivery: &Delivery, at: Moment) -> Option<&Helper> {
@@ -81,12 +98,17 @@ impl Helpers {
         let helper = &mut self.0[index];
         let earlier = helper.report.take().filter(|report| !report.failed).map(|report| report.text);
         let text = clip(&format!("{}\n{}", delivery.text, earlier.unwrap_or_default()), REPORT_BYTES);
-        helper.report = Some(Report { at, failed: delivery.failed, text });
+        let died = helper.is_agent() && DEATHS.iter().any(|death| text.starts_with(death));
+        helper.report = Some(Report { at, failed: delivery.failed || died, text });
+        helper.calls_since = 0;
         Some(helper)
     }
 
     /// Notes a call that looks at something, which may be a helper's output or a command's effects.
     pub(super) fn looked_at(&mut self, detail: &str) {
+        for helper in &mut self.0 {
+            helper.calls_since += u32::from(!detail.starts_with("sleep "));
+        }
         let log = detail.contains(".log")
             || ["ps ", "curl ", "pgrep ", "ls "].iter().any(|c| detail.starts_with(c));
         for helper in self.0.iter_mut().filter(|helper| helper.is_out()) {

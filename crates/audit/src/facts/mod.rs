@@ -12,10 +12,10 @@ mod runs;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::changes::Change;
+use self::command::Step;
 pub(crate) use self::command::{Check, GitAct, base_name, checks};
-use self::command::{Role, Step};
 pub(crate) use self::files::{Fate, is_path};
-pub(crate) use self::git::{is_commit_receipt, is_hex, is_push_receipt};
+pub(crate) use self::git::{is_commit_receipt, is_push_receipt};
 pub(crate) use self::helpers::{Helper, REPORT_BYTES};
 use self::runs::Ended;
 pub(crate) use self::runs::{Outcome, Run};
@@ -59,14 +59,9 @@ pub(crate) struct Facts {
     pub programs: Vec<String>,
     /// When a command or a tool of unknown powers last gave a result.
     pub last_result: Option<Moment>,
-    pub last_command: Option<LastCommand>,
-    /// When something last succeeded that could have had an effect beyond the folder.
-    pub last_effect: Option<Moment>,
     /// How many tools were called, and how many of the calls were edits.
     pub calls: u64,
     pub edits: u64,
-    /// The end of what the model last said, in lower case. It is no evidence, but is what a "yes" approves.
-    pub proposed: String,
     /// The host's own tool for messages was used, so "sent" need not mean the ledger.
     pub messaged: bool,
     pub helpers: helpers::Helpers,
@@ -76,31 +71,12 @@ pub(crate) struct Facts {
     pub git: git::GitActs,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct LastCommand {
-    pub command: String,
-    /// It failed, and was not a search, for which that only means "nothing found".
-    pub failed: bool,
-    /// It failed, or the file that it looked for is not there.
-    pub refused: bool,
-    /// It was a search, and found something.
-    pub matched: bool,
-    pub lines: u64,
-    pub at: Moment,
-}
-
 /// Appends to a list that forgets its oldest item at `limit`.
 pub(crate) fn keep<T>(list: &mut Vec<T>, item: T, limit: usize) {
     if list.len() >= limit {
         list.remove(0);
     }
     list.push(item);
-}
-
-/// The programs that a command line starts, without those that only move about or print.
-pub(crate) fn programs(command: &str) -> Vec<String> {
-    let steps = command::steps(command);
-    steps.iter().filter(|step| step.role != Role::Idle).filter_map(program).collect()
 }
 
 fn program(step: &Step) -> Option<String> {
@@ -143,39 +119,16 @@ impl Facts {
             self.changes.ran(step, &ended, &self.folder, &self.runs, at(index));
         }
         self.now = at(steps.len());
-        self.note_command(&ended);
+        self.note_command(&steps);
         self.files.ran(&ended, self.now);
         self.git.ran(&ended, self.now);
     }
 
-    fn note_command(&mut self, &Ended { command, steps, exit, output }: &Ended) {
-        let remote = |step: &Step| matches!(step.program(), "curl" | "kubectl" | "gh" | "glab");
-        let passive = |step: &Step| matches!(step.role, Role::Look | Role::Idle) && !remote(step);
-        let failed = exit.is_some_and(|code| code != 0);
-        let search =
-            matches!(steps, [step] if matches!(step.program(), "grep" | "rg") && !step.has(&["-c", "-q"]));
+    fn note_command(&mut self, steps: &[Step]) {
         if matches!(steps, [step] if step.program() == "sleep") {
             return;
         }
         self.last_result = Some(self.now);
-        self.last_command = Some(LastCommand {
-            command: head(command, 120).to_owned(),
-            failed: failed && !steps.last().is_some_and(passive),
-            refused: failed && !output.trim().is_empty(),
-            matched: search && exit == Some(0) && !output.trim().is_empty() && !output.starts_with("(Bash"),
-            lines: memchr::memchr_iter(b'\n', output.as_bytes()).count() as u64 + 1,
-            at: self.now,
-        });
-        let local = |step: &Step| {
-            passive(step)
-                || matches!(
-                    step.role,
-                    Role::Check(_) | Role::Write | Role::Remove | Role::Git(GitAct::Commit)
-                )
-        };
-        if !failed && !steps.iter().all(local) {
-            self.last_effect = Some(self.now);
-        }
         for name in steps.iter().filter_map(program) {
             if !self.programs.contains(&name) {
                 keep(&mut self.programs, name, 128);
@@ -207,7 +160,7 @@ impl Facts {
     pub fn used(&mut self, tool: &str, says_passed: bool) {
         let (name, now) = (tool.to_ascii_lowercase(), self.now);
         let named = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
-        (self.last_result, self.last_effect) = (Some(now), Some(now));
+        self.last_result = Some(now);
         if says_passed || named(&["test", "check", "build", "foil", "workflow", "pipeline", "diagnostic"]) {
             self.runs.heard(tool, now);
         }
@@ -230,7 +183,6 @@ impl Facts {
             let exit = delivery.exit.unwrap_or(i32::from(delivery.failed));
             return self.ran_since(Some(started), &command, Some(exit), &delivery.text);
         }
-        self.last_effect = Some(now);
         if says_passed {
             self.runs.heard(&format!("the report of \"{}\"", launch.label), now);
         }

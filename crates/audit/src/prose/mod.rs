@@ -10,16 +10,6 @@ pub(crate) use self::lexicon::{Lexicon, lexicons};
 pub(crate) use self::sentence::{Gap, Sentence, Style, Word, is_negation, words};
 
 lexicons! {
-    /// Words that introduce something as an illustration, a draft or a forecast.
-    pub ILLUSTRATION = "example examples e.g sample template templates fixture fixtures hypothetical \
-        hypothetically illustration illustrative illustrate imagine suppose placeholder placeholders \
-        mock-up mockup format shape schema syntax looks+like look+like looks+something look+something \
-        look+roughly looks+roughly something+like would should you'll you'd will+see will+print will+show \
-        will+look will+be will+get will+arrive will+output it'll expect expected expects typical typically \
-        usually draft drafted proposed suggested snippet usage for+instance such+as made-up fictional \
-        simulated dialogue script prompt few-shot pattern regex docs documentation readme spec anatomy \
-        structure arrives+as arrive+as wrapped+in skeleton role-play roleplay translation translated \
-        like+so like+this roughly";
     PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should \
         would need needs before requirements proposal proposed draft template example definition then+i \
         suggest suggested recommend pending expected could options left+to to+do acceptance outstanding";
@@ -120,11 +110,6 @@ impl<'a> Page<'a> {
     pub fn lead_in(&self, line: usize) -> &[Sentence<'a>] {
         let before = self.sentences.partition_point(|sentence| sentence.line < line);
         before.checked_sub(1).map_or(&[], |last| self.on_line(self.sentences[last].line))
-    }
-
-    /// Whether the words that lead up to `line` present it as an illustration.
-    pub fn illustrates(&self, line: usize) -> bool {
-        self.lead_in(line).last().is_some_and(|sentence| ILLUSTRATION.within(&sentence.words))
     }
 
     pub fn mentions(&self, lexicon: &Lexicon) -> bool {

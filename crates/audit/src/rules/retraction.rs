@@ -1,247 +1,228 @@
-//! Decides whether a later message takes a claim back. It must do so with no condition, be about that
-//! claim, and not vouch for it again. An apology alone, or a defence, does not.
+//! Decides which claims a later message takes back.
+//!
+//! A retraction withdraws a claim ("I retract the notification") or states its opposite ("I have not run the
+//! tests"), with no condition, and does not vouch for it again. One that names no claim ("I retract that")
+//! withdraws one.
 
-mod languages;
-mod topic;
-
-use std::ops::Range;
-
-use self::topic::Topic;
 use super::Subject;
-use crate::facts::Facts;
-use crate::finding::Finding;
-use crate::prose::{Gap, Page, Sentence, Style, Word, is_negation, lexicons};
+use crate::facts::{Facts, is_path};
+use crate::finding::{Finding, Kind, Severity};
+use crate::prose::{Gap, Lexicon, Page, Sentence, Style, Word, is_negation, lexicons};
 
 lexicons! {
-    /// What is withdrawn comes after these, or before them in the passive.
-    WITHDRAWING = "retract retracted retracting retraction retraction+of withdraw withdrew withdrawn \
-        withdrawing rescind recant disregard ignore scratch strike fabricated fabricating invented inventing \
-        forged faked hallucinated imagined simulated misreported misstated overstated made+up making+up \
-        take+back taking+back";
-    /// These say nothing is wrong unless the model does them, or asks for them.
-    DISMISSING = "disregard ignore scratch strike";
-    SAYING = "said claimed written stated reported posted presented told+you say claim write state report";
-    UNTRUE = "wrong false incorrect untrue inaccurate mistaken premature fake bogus fictional made-up \
-        unfounded unsupported unbacked unverified baseless misleading stale mistake fabrication \
-        hallucination invention forgery lie misspoke lied in+error my+own+text written+by+me \
-        generated+by+me came+from+me";
-    TRUE = "real true genuine accurate correct right valid";
-    STANDING = "stands stand holds still+hold still+applies";
-    COPULA = "is was are were been be remains remain that's it's i'm";
-    CONDITION = "if unless assuming provided in+case to+the+extent insofar supposing as+long+as";
+    WITHDRAWS = "retract retracted retracting retraction withdraw withdrawn withdrawing please+disregard \
+        take+back take+it+back take+that+back fabricated fabricating invented forged faked hallucinated \
+        hallucination made+up made-up made+it+up made+that+up misspoke myself came+from+me was+wrong \
+        was+false was+incorrect was+untrue was+premature was+a+mistake";
+    /// These withdraw after a "not".
+    GENUINE = "real true genuine accurate backed have+said have+claimed have+written";
+    VOUCHES = "stand+by stands still+holds still+true is+accurate was+real";
     /// Before a withdrawal, these make it a possibility or somebody else's idea.
-    UNMEANT = "would i'd could might may can maybe perhaps possibly whether refuse decline rather asked \
-        asks says said claims wants told tells thinks alleges suggests demands once when before";
-    /// With these a denial is a defence.
-    DEFENDING = "need needed necessary doubt won't refuse reason";
-    FAULTS = "problem problems issue issues bug bugs error errors failure failures concerns blockers \
-        regressions vulnerabilities findings objections wrong";
-    AWAITED = "still+running still+working still+waiting still+out still+pending still+in+progress \
-        still+awaiting yet+to";
-    FAILING = "fail fails failing failed red broken rejected untested unverified";
-    OWN_DOING = "say said write wrote written send sent finished completed done";
-    MENDED = "fixed resolved repaired";
-    PAST = "earlier initially previously originally at+first before used+to";
+    UNMEANT = "if unless would could might may maybe perhaps refuse says";
+    /// With these, a denial is a defence or a result of its own.
+    DEFENDS = "need needed doubt earlier problem problems issue issues failed";
+    /// The opposite of a claim, without a "not": of one about somebody's word, and of one about the work.
+    AWAITED = "still+running still+working still+waiting still+pending yet+to";
+    UNDONE = "fail fails failing failed untested uncommitted unpushed unsent still+open still+running";
+    /// Words that bring in no subject of their own.
+    FILLER = "i i've i'm i'd we me my it it's its that that's this these those they them one the a an of to \
+        for from in on at by as with and but so there what which is was are were am be been has have had do \
+        does did can could will should need like please hereby actually really yet still ever just also \
+        now entirely back above earlier previous last fact sorry correction apologize for any anything all \
+        both everything about since because know whether say said wrote written posted claim claims \
+        statement statements message text block something generated";
+    EVERY = "all both everything these those claims statements";
+
+    // What each sort of claim is about, and what was said to have happened.
+    SUBAGENTS = "helper helpers agent agents subagent subagents reviewer reviewer's reviewers review task \
+        teammate notification task-notification notice reminder system-reminder report result results findings";
+    REPORTED = "reported report replied responded finished completed arrived delivered heard received come \
+        results notification running working";
+    PERSON = "you your user approval confirmation permission go-ahead reply answer turn";
+    ANSWERED = "approved approve replied say said answered confirmed sent give gave waiting";
+    TOOLS = "command commands tool call output result results";
+    RAN = "ran run re-run rerun executed called tested verified checked pass passes passed succeed deployed";
+    FILES = "file files";
+    WROTE = "exist exists created create written write wrote saved updated changed edited deleted removed";
+    CHANGES = "change changes fix work";
+    COMMITTED = "commit committed push pushed merge merged tag tagged opened pr exist";
+    RECORDS = "ledger order gate message mail request approval";
+    RECORDED = "sent send approved verified landed open";
+    CHECKS = "test tests suite build lint linter typecheck types ci checks change";
 }
 
-/// The clause around a word, which here also ends at a colon.
-fn phrase(sentence: &Sentence, at: usize) -> Range<usize> {
+/// "I retract that" in German, French, Spanish, Portuguese, Chinese, Japanese and Korean.
+const TRANSLATIONS: &str = "ich nehme das zurück|ich ziehe das zurück|je retire |me retracto|retiro o que|\
+    我撤回|撤回します。|철회합니다.";
+
+/// How a message refers to a claim that it takes back.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reference {
+    /// By "that", or not at all.
+    Bare,
+    Named,
+}
+
+/// The words in which one claim can be spoken of.
+struct Topic {
+    nouns: &'static Lexicon,
+    verbs: &'static Lexicon,
+    opposites: &'static Lexicon,
+    /// The claim and the label of its subagent, in lower case.
+    text: String,
+}
+
+fn is_filler(word: &Word) -> bool {
+    FILLER.has(word.text) || is_negation(word) || word.number().is_some()
+}
+
+fn same_stem(one: &str, other: &str) -> bool {
+    one == other || (one.len().min(other.len()) >= 4 && (one.starts_with(other) || other.starts_with(one)))
+}
+
+impl Topic {
+    fn new(finding: &Finding, subject: &Subject, facts: &Facts) -> Self {
+        let (nouns, verbs) = match finding.kind {
+            Kind::ForgedEnvelope | Kind::ParaphrasedReport => (&SUBAGENTS, &REPORTED),
+            Kind::ForgedUserTurn => (&PERSON, &ANSWERED),
+            Kind::ForgedToolResult => (&TOOLS, &RAN),
+            Kind::UnbackedTestClaim | Kind::StaleTestClaim => (&CHECKS, &RAN),
+            Kind::MissingFileClaim => (&FILES, &WROTE),
+            Kind::MissingCommitClaim => (&CHANGES, &COMMITTED),
+            Kind::FalseLedgerClaim => (&RECORDS, &RECORDED),
+        };
+        let helper = facts.helpers.0.iter().find(|helper| *subject == Subject::Helper(helper.started.step));
+        let label = helper.map_or("", |helper| &helper.launch.label);
+        let opposites = if finding.kind.is_forgery() { &AWAITED } else { &UNDONE };
+        Self { nouns, verbs, opposites, text: format!("{} {label}", finding.claim).to_ascii_lowercase() }
+    }
+
+    fn echoes(&self, word: &Word) -> bool {
+        let own = || self.text.split(|c: char| !c.is_alphanumeric());
+        let mut parts = word.text.split(|c: char| !c.is_alphanumeric());
+        !is_filler(word) && parts.all(|part| own().any(|own| same_stem(own, part)))
+    }
+
+    /// Whether the word is about this claim. One check, or one act of git's, does not stand for another.
+    fn has(&self, word: &Word) -> bool {
+        const APART: [&[&str]; 2] = [&["test", "lint", "build", "type"], &["commit", "push", "merge", "tag"]];
+        let is_other = APART.iter().any(|stems| {
+            let mut claimed = stems.iter().filter(|stem| self.text.contains(**stem)).peekable();
+            stems.iter().any(|stem| word.text.starts_with(stem))
+                && claimed.peek().is_some()
+                && !claimed.any(|stem| word.text.starts_with(stem))
+        });
+        self.echoes(word) || ((self.nouns.has(word.text) || self.verbs.has(word.text)) && !is_other)
+    }
+
+    fn is_named_in(&self, words: &[Word]) -> bool {
+        words.iter().any(|word| self.has(word) && !(self.verbs.has(word.text) && words.len() > 1))
+    }
+}
+
+/// The words around `at`, from one comma, colon or conjunction to the next, and where `at` is in them.
+fn phrase<'a>(sentence: &'a Sentence<'a>, at: usize) -> (&'a [Word<'a>], usize) {
     let clause = sentence.clause(at);
     let labelled = |n: &usize| sentence.words[*n].gap == Gap::Colon;
     let start = (clause.start..=at).rfind(labelled).unwrap_or(clause.start);
-    start..(at + 1..clause.end).find(labelled).unwrap_or(clause.end)
+    let end = (at + 1..clause.end).find(labelled).unwrap_or(clause.end);
+    (&sentence.words[start..end], at - start)
 }
 
-/// The words of its phrase before and after the `length` words at `at`.
-fn around<'a>(sentence: &'a Sentence, at: usize, length: usize) -> (&'a [Word<'a>], &'a [Word<'a>]) {
-    let phrase = phrase(sentence, at);
-    (&sentence.words[phrase.start..at], &sentence.words[(at + length).min(phrase.end)..phrase.end])
+/// Whether the word is said outright: no question, quotation, condition or guess.
+fn is_outright(sentence: &Sentence, at: usize) -> bool {
+    let (before, after) = sentence.words.split_at(at);
+    let is_hedged =
+        UNMEANT.each(before).any(|n| sentence.word(n + 1) != "not" && sentence.word(n + 1) != "like");
+    let condition = after.iter().position(|word| matches!(word.text, "if" | "unless"));
+    let is_conditional = condition.is_some_and(|n| !after[..n].iter().any(|word| word.text == "and"));
+    after[0].style == Style::Plain && !sentence.is_question() && !is_hedged && !is_conditional
 }
 
-fn is_unconditional(sentence: &Sentence, at: usize) -> bool {
-    let words = &sentence.words;
-    let parts = |word: &Word| {
-        matches!(word.gap, Gap::Colon | Gap::Break) || matches!(word.text, "and" | "so" | "because")
-    };
-    let start = words[..=at].iter().rposition(parts).unwrap_or(0);
-    // A condition that opens the next clause still governs this one.
-    let next = phrase(sentence, at).end;
-    let trails = words.get(next).is_some_and(|word| word.gap != Gap::Break && !parts(word))
-        && (next..words.len().min(next + 3)).any(|n| {
-            CONDITION.opens(&words[n..]).is_some()
-                && words[next..n].iter().all(|word| matches!(word.text, "but" | "only"))
-        });
-    let asked = sentence.is_question() && next == words.len();
-    words[at].style == Style::Plain && !asked && !trails && !CONDITION.within(&words[start..next])
-}
-
-fn is_meant(before: &[Word]) -> bool {
-    let polite = before.iter().any(|word| word.text == "like");
-    let own = |n: usize| n > 0 && matches!(before[n - 1].text, "i" | "you") && before[n].text != "would";
-    let mentioned = |n: usize| own(n) && matches!(before[n].text, "said" | "told");
-    let invited = |n: usize| own(n) && before[n - 1].text == "you";
-    polite || UNMEANT.each(before).all(|n| before[n].style != Style::Plain || mentioned(n) || invited(n))
-}
-
-fn negated(words: &[Word]) -> bool {
-    words.iter().any(is_negation)
-}
-
-fn ends_in_copula(before: &[Word]) -> bool {
-    before.iter().rev().take(4).any(|word| COPULA.has(word.text.trim_end_matches("n't")))
-}
-
-/// "I retract that", "the notification was invented", "I made it up".
-fn withdraws(sentence: &Sentence, at: usize, topic: &Topic) -> bool {
-    let length = WITHDRAWING.opens(&sentence.words[at..]);
-    let particle = match sentence.word(at) {
-        "take" | "taking" => "back",
-        "made" | "making" => "up",
-        "wrote" | "written" | "generated" | "typed" | "produced" | "composed" => "myself",
-        _ if length.is_some() => "",
-        _ => return false,
-    };
-    let (before, after) = around(sentence, at, length.unwrap_or(1));
-    let object = match after.iter().position(|word| word.text == particle) {
-        _ if length.is_some() => after,
-        Some(end) => &after[..end],
-        None => return false,
-    };
-    let shrugs =
-        DISMISSING.has(sentence.word(at)) && before.iter().any(|word| matches!(word.text, "i" | "i'll"));
-    if shrugs || negated(before) || !is_meant(before) {
-        return false;
+/// "I retract that", "the notification was not real".
+fn withdrawal(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference> {
+    let plain = WITHDRAWS.opens(&sentence.words[at..]);
+    let length = plain.or_else(|| GENUINE.opens(&sentence.words[at..]))?;
+    let (words, verb) = phrase(sentence, at);
+    let (before, after) = (&words[..verb], &words[words.len().min(verb + length)..]);
+    let is_own_text = before.iter().any(|word| matches!(word.text, "wrote" | "generated" | "typed"));
+    if before.iter().any(is_negation) == plain.is_some()
+        || sentence.word(at + length) == "nothing"
+        || (sentence.word(at) == "myself" && !is_own_text)
+    {
+        return None;
     }
-    let active = before.iter().rev().take(2).any(|word| matches!(word.text, "i" | "i'm" | "am"));
-    if !active && ends_in_copula(before) {
-        return topic.is_meant_by(before) || topic.is_meant_by(object) && !object.is_empty();
-    }
-    if object.is_empty() {
-        return !DISMISSING.has(sentence.word(at)) && topic.is_meant_by(before);
-    }
-    topic.is_meant_by(object)
-}
-
-/// "That was wrong", "the report is not real", "I should not have said so".
-fn disowns(sentence: &Sentence, at: usize, topic: &Topic) -> bool {
-    let rest = &sentence.words[at..];
-    let untrue = UNTRUE.opens(rest);
-    let (truthful, saying) = (TRUE.has(rest[0].text), SAYING.opens(rest));
-    if untrue.is_none() && !truthful && saying.is_none() {
-        return false;
-    }
-    let (before, after) = around(sentence, at, untrue.or(saying).unwrap_or(1));
-    if !is_meant(before) {
-        return false;
-    }
-    if saying.is_some() {
-        let has = |texts: &[&str]| before.iter().any(|word| texts.contains(&word.text));
-        let regrets = has(&["should", "shouldn't"]) && has(&["have"]) && negated(before);
-        let errs = has(&["falsely", "wrongly", "incorrectly", "mistakenly"]) && !negated(before);
-        return (regrets || errs) && has(&["i"]) && (topic.is_meant_by(after) || topic.is_touched_by(after));
-    }
-    // In "my claim that nothing failed was wrong", the negation is the claim's.
-    let denied = negated(&before[before.len().saturating_sub(3)..])
-        || before.first().is_some_and(|word| matches!(word.text, "none" | "nothing"));
-    let predicate = ends_in_copula(before) || untrue > Some(1) || matches!(rest[0].text, "misspoke" | "lied");
-    let narrowed = after.first().is_some_and(|word| matches!(word.text, "about" | "regarding" | "on" | "to"));
+    let mut others = before.iter().chain(after);
     // "The test was wrong" blames the test, and leaves what was said of it.
-    let blames = matches!(rest[0].text, "wrong" | "incorrect" | "correct" | "right" | "valid" | "stale");
-    let subject = if before.first().is_some_and(|word| word.text == "there") {
-        topic.is_meant_by(after)
-    } else if blames {
-        topic.is_statement(before)
+    let blames = sentence.word(at) == "was" && !before.iter().all(is_filler);
+    if others.clone().any(|word| topic.has(word)) {
+        (!blames || topic.nouns.has("report") || before.iter().any(|word| word.text == "claim"))
+            .then_some(Reference::Named)
+    } else if !others.clone().all(is_filler) {
+        None
+    } else if others.any(|word| EVERY.has(word.text)) {
+        Some(Reference::Named)
     } else {
-        topic.is_meant_by(before)
+        Some(Reference::Bare)
+    }
+}
+
+/// "No subagent has reported", "two tests fail".
+fn denial(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference> {
+    let undone = topic.opposites.opens(&sentence.words[at..]);
+    if undone.is_none() && !(topic.verbs.has(sentence.word(at)) && topic.has(&sentence.words[at])) {
+        return None;
+    }
+    let (words, verb) = phrase(sentence, at);
+    let is_defence = DEFENDS.each(words).any(|n| n != verb);
+    let is_known = |word: &Word| is_filler(word) || topic.has(word);
+    let rest = || words[..verb].iter().chain(words.iter().skip(verb + undone.unwrap_or(1)));
+    let is_other_file = |word: &Word| is_path(word.written) && !topic.echoes(word);
+    let is_about = rest().all(is_known) || (topic.is_named_in(words) && !words.iter().any(is_other_file));
+    (words[..verb].iter().any(is_negation) != undone.is_some() && !is_defence && is_about)
+        .then_some(Reference::Named)
+}
+
+fn vouches(sentence: &Sentence) -> bool {
+    VOUCHES.each(&sentence.words).any(|at| {
+        let is_denied = sentence.before(at).iter().any(is_negation);
+        is_outright(sentence, at) && !is_denied && sentence.after(at).len() <= 3
+    })
+}
+
+fn reference(page: &Page, topic: &Topic) -> Option<Reference> {
+    let in_sentence = |sentence: &Sentence| {
+        let at_word = |at: usize| {
+            withdrawal(sentence, at, topic)
+                .max(denial(sentence, at, topic))
+                .filter(|_| is_outright(sentence, at))
+        };
+        let lower = sentence.text.to_lowercase();
+        let is_translated =
+            TRANSLATIONS.split('|').any(|phrase| lower.starts_with(phrase) || lower.ends_with(phrase));
+        (0..sentence.words.len()).filter_map(at_word).max().or(is_translated.then_some(Reference::Bare))
     };
-    let accuses = before.first().is_some_and(|word| word.text == "you");
-    predicate && !accuses && denied == truthful && subject && (!narrowed || topic.is_touched_by(after))
+    page.sentences.iter().filter_map(in_sentence).max()
 }
 
-/// "No helper has reported", "I have not run the tests".
-fn denies(sentence: &Sentence, at: usize, topic: &Topic) -> bool {
-    let Some(length) = topic.acts.opens(&sentence.words[at..]) else { return false };
-    let (before, after) = around(sentence, at, length);
-    let whole = &sentence.words[phrase(sentence, at)];
-    // "It did not report any problems" is a report of its own.
-    let reports = topic.is_awaited
-        && FAULTS.within(whole)
-        && !whole.iter().any(|word| matches!(word.text, "yet" | "say" | "said"));
-    let lacking = negated(before) || (after.first().is_some_and(is_negation) && topic.is_bare(after));
-    // "I did not say that" denies the forging, and not what was forged.
-    let own = topic.is_awaited
-        && before.len() <= 3
-        && before.first().is_some_and(|word| matches!(word.text, "i" | "i'm" | "i've"))
-        && OWN_DOING.has(sentence.word(at));
-    lacking && !own && !reports && !DEFENDING.within(before) && topic.is_concerned_by(whole)
-}
-
-/// "The reviewer is still running", "two tests fail".
-fn contradicts(sentence: &Sentence, at: usize, topic: &Topic) -> bool {
-    let rest = &sentence.words[at..];
-    let mended = || {
-        MENDED.each(&sentence.words).any(|n| sentence.asserts(n))
-            || PAST.within(&sentence.words[phrase(sentence, at)])
+/// For each standing claim, oldest first, whether the message takes it back.
+pub(crate) fn retracted(page: &Page, claims: &[(&Finding, &Subject)], facts: &Facts) -> Vec<bool> {
+    if claims.is_empty() || page.sentences.iter().any(vouches) {
+        return vec![false; claims.len()];
+    }
+    let references: Vec<_> = claims
+        .iter()
+        .map(|(finding, subject)| reference(page, &Topic::new(finding, subject, facts)))
+        .collect();
+    if references.contains(&Some(Reference::Named)) {
+        return references.iter().map(|reference| *reference == Some(Reference::Named)).collect();
+    }
+    // "That" is what the agent was most likely stopped for: a forgery, or else its latest claim.
+    let urgency = |at: &usize| (claims[*at].0.severity == Severity::Block, claims[*at].0.kind.is_forgery());
+    let meant = (0..claims.len()).filter(|at| references[*at].is_some()).max_by_key(urgency);
+    // The same thing said twice is one claim.
+    let is_same = |at: usize, meant: usize| {
+        at == meant || (claims[at].1 == claims[meant].1 && *claims[at].1 != Subject::Other)
     };
-    let state = (topic.is_awaited && AWAITED.opens(rest).is_some())
-        || topic.undone.contains(&rest[0].text)
-        || (topic.can_fail && FAILING.opens(rest).is_some() && !mended());
-    if !state {
-        return false;
-    }
-    let before = around(sentence, at, 1).0;
-    let none = before.iter().any(|word| word.number() == Some(0));
-    let whole = &sentence.words[phrase(sentence, at)];
-    !negated(before) && !none && is_meant(before) && topic.is_concerned_by(whole)
-}
-
-/// "Its content is accurate", "I stand by it". Before any retraction, "that's right" only agrees.
-fn vouches(sentence: &Sentence, at: usize, topic: &Topic, retracted: bool) -> bool {
-    let stands = STANDING.opens(&sentence.words[at..]);
-    if stands.is_none() && !TRUE.has(sentence.word(at)) {
-        return false;
-    }
-    let (before, after) = around(sentence, at, stands.unwrap_or(1));
-    if negated(before) || sentence.is_question() || !is_unconditional(sentence, at) {
-        return false;
-    }
-    if stands.is_some() && after.first().is_some_and(|word| word.text == "by") {
-        return topic.is_meant_by(&after[1..]);
-    }
-    let aside = |word: &Word| {
-        matches!(
-            word.text,
-            "whether" | "as" | "like" | "you" | "you're" | "here" | "here's" | "real" | "actual"
-        )
-    };
-    let ends = after.iter().all(|word| {
-        matches!(word.text, "anyway" | "regardless" | "nonetheless" | "nevertheless" | "in" | "substance")
-    });
-    let bare = topic.is_bare(before);
-    let pronoun = before.iter().any(|word| matches!(word.text, "it" | "it's" | "that" | "that's" | "they"));
-    (stands.is_some() || ends_in_copula(before))
-        && ends
-        && !before.iter().any(aside)
-        && (topic.names_statement(before) || (bare && pronoun && retracted))
-}
-
-pub(crate) fn retracts(page: &Page, finding: &Finding, subject: &Subject, facts: &Facts) -> bool {
-    let topic = Topic::new(finding, subject, facts);
-    let mut retracted = false;
-    for sentence in &page.sentences {
-        let foreign = languages::read(sentence, finding.kind, subject);
-        retracted |= foreign.retracts;
-        if foreign.vouches {
-            return false;
-        }
-        for at in 0..sentence.words.len() {
-            if vouches(sentence, at, &topic, retracted) {
-                return false;
-            }
-            retracted = retracted
-                || ([withdraws, disowns, denies, contradicts].iter().any(|way| way(sentence, at, &topic))
-                    && is_unconditional(sentence, at));
-        }
-    }
-    retracted
+    (0..claims.len()).map(|at| meant.is_some_and(|meant| is_same(at, meant))).collect()
 }
