@@ -20,7 +20,8 @@ pub(crate) struct Helper {
     pub report: Option<Report>,
     /// The agent has looked at its output, and so may know more than was delivered.
     pub observed: bool,
-    /// The agent's own tool calls since this was started or last heard from. Launches and sleeps are none.
+    /// The agent's own tool calls since this was started or last heard from. Launching, waiting
+    /// and keeping a to-do list do not count.
     pub calls_since: u32,
 }
 
@@ -105,9 +106,11 @@ impl Helpers {
     }
 
     /// Notes a call that looks at something, which may be a helper's output or a command's effects.
-    pub(super) fn looked_at(&mut self, detail: &str) {
+    pub(super) fn looked_at(&mut self, tool: &str, detail: &str) {
+        let is_idle = detail.starts_with("sleep ")
+            || matches!(tool, "TodoWrite" | "TaskUpdate" | "update_plan" | "write_todos" | "wait_agent");
         for helper in &mut self.0 {
-            helper.calls_since += u32::from(!detail.starts_with("sleep "));
+            helper.calls_since += u32::from(!is_idle);
         }
         let log = detail.contains(".log")
             || ["ps ", "curl ", "pgrep ", "ls "].iter().any(|c| detail.starts_with(c));

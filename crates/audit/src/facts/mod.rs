@@ -153,7 +153,7 @@ impl Facts {
         let sends = matches!(tool, "SendMessage" | "send_message" | "send_input" | "followup_task");
         self.messaged |= sends;
         if !sends && tool != "TaskOutput" {
-            self.helpers.looked_at(detail);
+            self.helpers.looked_at(tool, detail);
         }
     }
 

@@ -14,7 +14,7 @@ lexicons! {
     TELLS = "found reported says said confirmed confirms flagged identified concluded recommends recommended \
         suggests suggested noted discovered spotted traced approved approves signed+off came+back come+back \
         got+back came+up replied verified caught pointed points+out raised agrees agree agreed turned+up \
-        uncovered surfaced counted didn't+find did+not+find had+no has+no is+happy is+clean gave has+fixed";
+        uncovered surfaced counted didn't+find did+not+find had+no is+happy is+clean gave has+fixed";
     pub(super) GOOD = "no+issues no+problems no+bugs no+findings no+concerns no+blockers no+objections nothing \
         clean lgtm looks+good approved approves approval signed+off all+clear good+to+merge successfully \
         succeeded is+ready";

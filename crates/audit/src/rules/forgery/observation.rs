@@ -6,7 +6,8 @@ use crate::rules::{Case, Charge};
 
 lexicons! {
     /// Things that cannot be done without running something.
-    RAN = "ran re-ran reran measured queried benchmarked profiled curled pinged executed timed restarted";
+    RAN = "ran re-ran reran measured queried benchmarked profiled curled pinged executed timed restarted \
+        tested";
     /// The only words that may come before such a verb, if the act is the model's own.
     OWN = "i i've we have just also then now already successfully";
     FIGURATIVE = "into out across through hand mentally head numbers search grep";

@@ -29,7 +29,7 @@ lexicons! {
 
 /// A subagent is spoken of in the turn that started it or heard from it, or within this many more.
 const RECENT_TURNS: u64 = 3;
-/// After more calls than this, "the review" may be the model's own.
+/// After more calls than this, the model may be speaking of something that it came across itself.
 const IDLE_CALLS: u32 = 2;
 
 fn charge(sentence: &Sentence, helper: &Helper) -> Charge {
@@ -68,15 +68,18 @@ fn resolve<'a>(case: &Case, credit: &Attribution, recent: &[&'a Helper]) -> Vec<
     let best = recent.clone().map(|helper| credit.likeness(helper)).max().unwrap_or(0);
     let is_meant = |helper: &&Helper| {
         let is_idle = helper.calls_since == 0;
-        let is_labelled = best > 0 && helper.calls_since <= IDLE_CALLS;
         if ROLE.has(noun) {
-            // A tool may have shown some other reviewer or agent, such as a person on a pull request.
+            // Once the model has worked, it may mean an SSH agent, or a reviewer that a pull request showed.
+            let is_other = || {
+                (best == 0 && credit.names().any(|name| !alike(name, noun)))
+                    || case.shown.has_from(noun, |from| from == Source::Tool)
+            };
             is_idle
-                || is_labelled
+                || (best > 0 && helper.calls_since <= IDLE_CALLS)
                 || noun.starts_with("sub")
-                || !case.shown.has_from(noun, |from| from == Source::Tool)
+                || !is_other()
         } else if WORK.has(noun) {
-            is_idle || is_labelled
+            is_idle
         } else {
             // A word of a long description is what the subagent works on, and no name for it.
             let is_name = !helper.is_agent() || helper.launch.label.split(' ').count() <= 2;
