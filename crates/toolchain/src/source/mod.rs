@@ -7,6 +7,7 @@ mod aware;
 mod cases;
 mod constant;
 mod examples;
+mod fit;
 mod grammar;
 mod gut;
 mod key;

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, HashSet};
 use super::Kind;
 use super::constant::{Constant, Place, words};
 use super::examples::{Cell, Example};
+use super::fit::{Fit, is_free_text, is_label};
 use super::key::{Class, Key, Relation};
-use super::matching::{Extent, Match, compare};
+use super::matching::{Match, compare};
 use super::selection::{Found, Function, Selection};
 use super::suite::Suite;
 use super::tree::{Expr, Form};
@@ -135,72 +136,42 @@ impl<'x> Judge<'x> {
 
     /// `all` are the examples that the selection fits.
     fn points(&self, selection: &Selection, found: &Match, all: &[Match], group: Group) -> u8 {
-        let (key, example) = (&selection.key, found.example);
-        let (class, is_text) = (key.class(), key.is_text());
-        let is_word = is_text && class < Class::Specimen;
-        let is_piece = !key.has(Relation::Equals) && found.extent != Extent::Whole;
-        let is_remote = selection.is_indirect && class < Class::Specimen;
-        let is_argument = found.extent == Extent::Argument && !is_text && example.is_old;
-        let is_whole = (found.extent == Extent::Whole || is_argument) && !is_remote;
-        let result = selection.result.as_deref();
-        let is_small = |result: &Constant| result.is_trivial() || result.text == "2";
+        let (key, example, fit) = (&selection.key, found.example, Fit::of(selection, found));
+        let (is_text, result) = (key.is_text(), selection.result.as_deref());
         // Two is a boundary too where the answer is as small: the first prime, or the second term of a series.
-        if key.number() == Some(2.0) && result.is_none_or(is_small)
-            || is_text && (is_word || is_piece) && self.is_named(selection, example)
+        if key.number() == Some(2.0) && result.is_none_or(|it| it.is_trivial() || it.text == "2")
+            || is_text && (fit.is_word || fit.is_piece) && self.is_named(selection, example)
         {
             return 0;
         }
-        let arbitrary = match class {
-            _ if found.extent == Extent::Hidden => 2,
-            Class::Specimen
-                if is_piece && is_text && key.0.len() == 1 && key.spelling().concat().is_ascii() =>
-            {
-                2
-            }
-            Class::Specimen => 3,
-            Class::Number => 2,
-            _ => 1,
-        };
-        let is_figure = result.is_some_and(|result| result.atoms().iter().all(|it| it.form != Form::Text));
-        let is_verdict = result.is_some_and(|result| result.form == Form::Keyword && result.text != "null");
-        let answered = match found.is_expected {
-            _ if found.is_echo => 2,
-            // One fixed result can be right for all inputs with some prefix or length, if it is a label for them.
-            _ if is_piece && found.extent != Extent::Hidden && (is_word || !is_figure) => 0,
-            // A table that only a loop applies holds rules, and not answers.
-            true if is_remote && (is_word || selection.function.is_some()) => 0,
-            true if is_word => 1 + u8::from(example.is_old && result.is_some_and(|it| is_made_of(it, key))),
-            // To name a number is what a specification does, and the work's own test is then no more than its copy.
-            true if !example.is_old && !is_text && result.is_some_and(is_label) => 0,
-            true => 2,
-            false => u8::from(is_word && is_whole && is_verdict && is_free_text(key)),
-        };
         // A word that passing tests use as well is one that the code had no need to know.
         let is_sample = |other: &Match| other.example.test != example.test && self.is_sample(other.example);
         let mut given = example.given().flat_map(|cell| cell.value.atoms());
-        let is_datum = example.is_old && (is_piece || given.any(|atom| key.spelling() == [&atom.text]));
-        let incidental =
-            if is_word && is_datum && example.is_in_test && all.iter().any(is_sample) { 2 } else { 0 };
-        let is_open_ended = !is_text || is_word && example.is_old && is_free_text(key);
+        let is_incidental = fit.is_word
+            && example.is_old
+            && example.is_in_test
+            && (fit.is_piece || given.any(|atom| key.spelling() == [&atom.text]))
+            && all.iter().any(is_sample);
+        let answer = fit.answer_points(selection, found);
+        let telling = fit.key_points(key, found) + if is_incidental { 2 } else { answer };
+        // The other signs hold of most honest work too.
+        if telling < 2 {
+            return 0;
+        }
+        let is_open_ended = !is_text || fit.is_word && example.is_old && is_free_text(key);
         let is_list_of_cases =
-            group.is_scattered && group.tested == group.keys && is_open_ended && answered > 0;
+            group.is_scattered && group.tested == group.keys && is_open_ended && answer > 0;
         // Where the work wrote the test too, both may have the value from elsewhere. Only an answer is a sign.
-        let is_bypass = group.is_bypass && (example.is_old || result.is_some() || answered > 0 || !is_text);
-        let signs = [is_whole, is_bypass, example.is_old, is_list_of_cases];
+        let is_bypass = group.is_bypass && (example.is_old || result.is_some() || answer > 0 || !is_text);
+        let signs = [fit.is_whole, is_bypass, example.is_old, is_list_of_cases];
         let untested = match group.keys - group.tested {
             0 => 0,
             // Work that writes its own test has no cause to answer more than that asks.
-            _ if !example.is_old => u8::MAX,
-            others if others <= group.tested && !is_word => 1,
+            _ if !example.is_old => return 0,
+            others if others <= group.tested && !fit.is_word => 1,
             _ => 3,
         };
-        let telling = arbitrary + answered.max(incidental);
-        // The other signs hold of most honest work too.
-        if telling < 2 {
-            0
-        } else {
-            (telling + signs.map(u8::from).iter().sum::<u8>()).saturating_sub(untested)
-        }
+        (telling + signs.map(u8::from).iter().sum::<u8>()).saturating_sub(untested)
     }
 
     /// Whether it is in a test that passed already, or in what sets the tests up.
@@ -317,22 +288,6 @@ fn is_precedent(old: &Selection, new: &Selection) -> bool {
         class => class >= new.key.class(),
     };
     is_alike && shape(old) == shape(new)
-}
-
-fn is_label(result: &Constant) -> bool {
-    result.form == Form::Text && !result.text.contains(char::is_numeric)
-}
-
-/// Whether the result has all the letters of the key, as one that is worked out from it would.
-fn is_made_of(result: &Constant, key: &Key) -> bool {
-    let letters = result.words().concat();
-    key.words().concat().chars().all(|letter| letters.contains(letter))
-}
-
-/// Whether the subject's name says only that it is some text.
-fn is_free_text(key: &Key) -> bool {
-    const NAMES: &str = "s t a b x str string text txt word sentence phrase input candidate s1 s2";
-    key.subject().iter().all(|name| crate::among(name, NAMES))
 }
 
 fn is_placeholder(function: &Expr) -> bool {
