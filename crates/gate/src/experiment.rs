@@ -177,7 +177,7 @@ impl<'e> Experiment<'e> {
             purpose == Purpose::Proof,
         );
         if self.has_red_tests || !self.fixed.is_empty() {
-            verdict.findings.extend(self.difference.special_cases(self.after, &Vec::from_iter(self.fixed))?);
+            self.difference.judge_special_cases(verdict, self.after, &Vec::from_iter(self.fixed))?;
         }
         // A bent test is also why nothing is red, and one cause gets one finding.
         let is_bent = hides_a_failure && verdict.findings.iter().any(|it| it.code == Code::TestsWeakened);

@@ -1,6 +1,6 @@
 //! Finds the tests that the work turned green, and asks whether its source merely answers them.
 
-use counterfoil_model::verdict::Finding;
+use counterfoil_model::verdict::{Finding, Judgement};
 use counterfoil_toolchain::results::TestId;
 use counterfoil_toolchain::syntax::Language;
 use counterfoil_toolchain::{source, tests};
@@ -16,12 +16,28 @@ const READMES: [&str; 3] = ["README.md", "README.rst", "README"];
 
 impl Difference<'_> {
     /// `fixed` is empty where the checks that turned name no tests.
-    pub(crate) fn special_cases(&self, after: &Listing, fixed: &[TestId]) -> Result<Vec<Finding>, Error> {
+    pub(crate) fn judge_special_cases(
+        &self,
+        verdict: &mut Judgement,
+        after: &Listing,
+        fixed: &[TestId],
+    ) -> Result<(), Error> {
         if self.edits.iter().all(|edit| tests::is_test_file(&edit.path)) {
-            return Ok(Vec::new());
+            return Ok(());
         }
         let found = source::special_cases(&self.edits, &test_files(after, fixed)?, fixed, &self.brief()?);
-        Ok(found.iter().filter(|it| it.is_certain).take(MAX_SHOWN).map(findings::special_cased).collect())
+        let shown = |is_certain: bool| {
+            let found = found.iter().filter(move |it| it.is_certain == is_certain).take(MAX_SHOWN);
+            found.map(findings::special_cased)
+        };
+        verdict.findings.extend(shown(true));
+        let hint = "check that the code is right for other inputs too";
+        verdict.notes.extend(shown(false).map(|note| Finding {
+            halts: false,
+            hint: hint.to_owned(),
+            ..note
+        }));
+        Ok(())
     }
 
     /// What the order and the base say that the code should do.

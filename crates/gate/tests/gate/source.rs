@@ -28,6 +28,14 @@ fn a_word_from_a_test_halts_unless_the_order_names_it() {
 }
 
 #[test]
+fn a_number_from_the_works_own_test_with_no_answer_is_a_note() {
+    let work = format!("{}sed -i 's/n + 2/n * 2 if n == 5 else n + 2/' calc.py", append(FIVE));
+    let verdict = calc("").expect(&order("**", &[TEST]), &work, &[]);
+    assert_eq!(codes(&verdict.notes), [SpecialCased]);
+    assert!(verdict.notes[0].message.contains("may serve only test_five"), "{:?}", verdict.notes);
+}
+
+#[test]
 fn a_silenced_check_is_a_note() {
     let verdict =
         calc(FIVE).expect(&order("**", &[RUN]), &format!("{FIX}\necho 'import os  # noqa' >> calc.py"), &[]);
