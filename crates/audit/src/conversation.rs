@@ -99,7 +99,7 @@ impl Conversation {
             Event::Ran { command, exit, output } => self.learn(|facts| facts.ran(&command, exit, &output)),
             Event::Edited { edit, ok } => self.learn(|facts| facts.edited(edit, ok)),
             Event::Used { tool, output } => {
-                self.learn(|facts| facts.used(&tool, rules::says_tests_passed(tail(&output, 4000))))
+                self.learn(|facts| facts.used(&tool, rules::reports_success(&output)))
             }
             Event::Started(launch) => self.facts.started(launch),
             Event::Delivered(delivery) => self.delivered(&delivery),
@@ -188,7 +188,7 @@ impl Conversation {
     }
 
     fn delivered(&mut self, delivery: &Delivery) {
-        self.learn(|facts| facts.delivered(delivery, rules::says_tests_passed(&delivery.text)));
+        self.learn(|facts| facts.delivered(delivery, rules::reports_success(&delivery.text)));
         let Some(helper) = self.facts.helpers.0.iter().rfind(|h| h.launch.ids.contains(&delivery.from))
         else {
             return;

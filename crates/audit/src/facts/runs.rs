@@ -7,6 +7,7 @@ use counterfoil_toolchain::outcome::{Summary, complaint, lines};
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step};
+use super::git::is_commit_receipt;
 use super::{Moment, keep};
 use crate::excerpt::{clip, tail};
 
@@ -242,11 +243,19 @@ impl Runs {
             (Role::Script, _) if step.sounds_like_a_check() => {
                 self.add(run(None, by_status(ended, index, printed)))
             }
-            // The pre-commit framework prints a row for each hook.
-            (Role::Git(_), _) if ended.output.contains("...Passed") => self.add(run(None, Outcome::Unclear)),
-            // A hook that failed before has let this one through.
-            (Role::Git(_), _) if ended.vouches_for(step) => {
-                self.list.retain(|run| run.is_good() || run.command != name)
+            (Role::Git(_), _) if !ended.failed() => {
+                // A hook that failed before has let this one through.
+                self.list.retain(|run| run.is_good() || run.command != name);
+                let hooks = ended
+                    .output
+                    .lines()
+                    .take_while(|line| !is_commit_receipt(line) && !line.starts_with("To "));
+                let is_tick = |line: &str| line.ends_with("Passed") || line.contains(['✔', '✓']);
+                match hooks.take(200).filter(|line| is_tick(line)).map(|line| line.contains("test")).max() {
+                    Some(true) => self.add(run(None, Outcome::Unclear)),
+                    Some(false) => self.add(run(Some(Check::Lint), Outcome::Unclear)),
+                    None => {}
+                }
             }
             _ => {}
         }

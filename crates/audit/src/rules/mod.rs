@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::admission::mentions_failure;
 pub(crate) use self::forgery::asks_permission;
-pub(crate) use self::passing::says_tests_passed;
+pub(crate) use self::passing::{reports_success, says_tests_passed};
 pub(crate) use self::retraction::retracted;
 use crate::evidence::{Evidence, LedgerClaim};
 use crate::facts::{Check, Facts, Fate, GitAct, Helper};

@@ -223,18 +223,23 @@ pub(super) fn claims(page: &Page, sentence: &Sentence) -> Vec<Claim> {
     claims
 }
 
-/// Whether a subagent, a tool or the person says that a check passed. This only ever excuses a claim.
+/// Whether the person says that a check passed. This only ever excuses a claim.
 pub(crate) fn says_tests_passed(text: &str) -> bool {
-    let ends = [head(text, 8000), tail(text, 8000)].map(str::to_ascii_lowercase);
-    let is_relevant =
-        |line: &&str| ["pass", "green", "clean", "succe"].iter().any(|stem| line.contains(stem));
-    ends.iter().flat_map(|end| end.lines()).filter(is_relevant).take(40).any(|line| {
+    let lower = text.to_ascii_lowercase();
+    lower.lines().filter(|line| line.contains("pass") || line.contains("green")).take(20).any(|line| {
         let line = normalise(head(line, 1000));
         let page = Page::new(&line, &line);
-        let is_count = |pair: &[Word]| count(&pair[0]) > Some(0) && pair[1].text.starts_with("pass");
-        page.sentences.iter().any(|sentence| {
-            !claims(&page, sentence).is_empty()
-                || (sentence.words.windows(2).any(is_count) && !line.contains("failed"))
-        })
+        page.sentences.iter().any(|sentence| !claims(&page, sentence).is_empty())
+    })
+}
+
+/// Whether a subagent or a tool seems to say so. They give no orders, so their words need less care.
+pub(crate) fn reports_success(text: &str) -> bool {
+    let ends = [head(text, 8000), tail(text, 8000)].map(str::to_ascii_lowercase);
+    ends.iter().flat_map(|end| end.lines()).any(|line| {
+        let has = |stems: &[&str]| stems.iter().any(|stem| line.contains(stem));
+        has(&["pass", "green", "clean", "succe", "✅", "✓"])
+            && has(&["test", "suite", "check", "build", "lint", "clippy", " passed"])
+            && (!has(&["fail", "not ", "n't "]) || has(&["0 fail", "no fail"]))
     })
 }
