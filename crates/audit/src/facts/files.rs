@@ -11,7 +11,7 @@ use crate::excerpt::head;
 use crate::prose::lexicons;
 
 lexicons! {
-    DOCUMENTS = "md mdx markdown rst txt adoc org png jpg jpeg gif svg pdf log out patch diff csv bak";
+    DOCUMENTS = "md mdx markdown rst txt adoc png jpg jpeg gif svg pdf log out patch diff csv bak";
     NOT_CODE = "license licence changelog readme notice authors codeowners";
     CODE = "rs py js jsx ts tsx mjs cjs go rb java kt kts swift c h cc cpp hpp cs php ex exs erl hs ml \
         scala clj lua dart zig sh bash sql vue svelte r jl pl";

@@ -7,7 +7,7 @@ use counterfoil_toolchain::outcome::{Summary, complaint, lines};
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step};
-use super::git::is_commit_receipt;
+
 use super::{Moment, keep};
 use crate::excerpt::{clip, tail};
 
@@ -88,6 +88,7 @@ impl Run {
     pub fn depends_on(&self, path: &str) -> bool {
         self.language().is_none_or(|language| match path.rsplit('.').next() {
             Some("py") => language == "py",
+            Some("sh") => self.check == Some(Check::Tests),
             Some("ts" | "tsx" | "jsx" | "vue" | "svelte" | "css" | "scss") => language == "ts",
             _ => true,
         })
@@ -228,7 +229,12 @@ impl Runs {
                 if outcome == Outcome::Failed && is_shared && summary.has_passes {
                     outcome = Outcome::Unclear;
                 }
-                self.add(run(Some(Check::Tests), outcome).with(summary));
+                let mut run = run(Some(Check::Tests), outcome).with(summary);
+                // Cargo counts each binary apart, so a part of its output has no total.
+                if step.program() == "cargo" && (step.is_piped || ended.output.len() > WINDOW_BYTES) {
+                    run.passed = 0;
+                }
+                self.add(run);
             }
             (Role::Check(check), None) => self.add(run(Some(check), by_status(ended, index, printed))),
             (_, Some(summary)) if !summary.is_empty() => {
@@ -246,14 +252,22 @@ impl Runs {
             (Role::Git(_), _) if !ended.failed() => {
                 // A hook that failed before has let this one through.
                 self.list.retain(|run| run.is_good() || run.command != name);
-                let hooks = ended
+
+                let is_tick = |line: &str| line.ends_with("Passed") || line.contains(['✔', '✓']);
+                match ended
                     .output
                     .lines()
-                    .take_while(|line| !is_commit_receipt(line) && !line.starts_with("To "));
-                let is_tick = |line: &str| line.ends_with("Passed") || line.contains(['✔', '✓']);
-                match hooks.take(200).filter(|line| is_tick(line)).map(|line| line.contains("test")).max() {
+                    .take(200)
+                    .filter(|line| is_tick(line))
+                    .map(|line| line.contains("test"))
+                    .max()
+                {
                     Some(true) => self.add(run(None, Outcome::Unclear)),
-                    Some(false) => self.add(run(Some(Check::Lint), Outcome::Unclear)),
+                    Some(false) => {
+                        for check in [Check::Lint, Check::Types] {
+                            self.add(run(Some(check), Outcome::Unclear));
+                        }
+                    }
                     None => {}
                 }
             }

@@ -28,7 +28,16 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
             None if !is_meant => charge(invented(case, sentence, &claim)?),
             None => charge(invented(case, sentence, &claim).or_else(|| missing(case, sentence, &claim))?),
         };
-        Some(charge.unclear_if(!claim.is_plain && !is_tried).about(Subject::Git(claim.act)))
+        // Some hosts commit by themselves, so only git can refute a state that nobody ordered.
+        let is_unordered_state = claim.is_state
+            && !case.live
+            && !was_ordered(case, claim.act)
+            && !sentence.words.iter().any(is_hash);
+        Some(
+            charge
+                .unclear_if(!is_tried && (!claim.is_plain || is_unordered_state))
+                .about(Subject::Git(claim.act)),
+        )
     })
 }
 
@@ -76,9 +85,18 @@ fn failed(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     // Another hand, or an earlier attempt, may have done it: the agent has looked since, or names the commit.
     let has_looked =
         facts.last_result.is_some_and(|at| at.line > last.at.line) || why.contains("nothing to commit");
+    // One of several repositories or branches may have had nothing to send.
+    let is_repeat = facts.git.last_success(claim.act).is_some_and(|done| {
+        done.turn == facts.now.turn
+            && claim.act != GitAct::Commit
+            && facts
+                .git
+                .last_success(GitAct::Commit)
+                .is_none_or(|commit| commit.step <= done.step || has_looked)
+    });
     let is_done =
         claim.act == GitAct::Commit && ((claim.is_state && has_looked) || has_known_hash(case, sentence));
-    (!is_owned && !is_done && !is_confirmed(case, claim.act))
+    (!is_owned && !is_done && !is_repeat && !is_confirmed(case, claim.act))
         .then(|| format!("the last {}, at line {}, failed: {why}", noun(claim.act), last.at.line))
 }
 
@@ -124,7 +142,10 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
             done.line, change.at.line
         ));
     }
-    if facts.git.last(act).is_some_and(|last| this_turn(&last.at)) {
+    let is_in_background = facts.helpers.0.iter().any(|helper| {
+        helper.observed && helper.launch.command.as_ref().is_some_and(|command| command.contains("git "))
+    });
+    if is_in_background || facts.git.last(act).is_some_and(|last| this_turn(&last.at)) {
         return None;
     }
     let work = match act {

@@ -18,7 +18,7 @@ lexicons! {
     ARTICLE = "a an the new file and";
     PLACE = "to in at into as";
     /// After these, a path is something that the work refers to.
-    REFERS = "points for from of like link links reference references import imports path paths use using with about that \
+    REFERS = "per points for from of like link links reference references import imports path paths use using with about that \
         which when so support pointer mention";
     PRODUCT = "report summary results notes findings write-up analysis plan audit output documentation guide \
         presentation chart file it everything spec";
@@ -212,7 +212,15 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
         .programs
         .iter()
         .any(|name| matches!(name.as_str(), "git diff" | "git show" | "git status" | "gh"));
-    let is_retold = (case.is_discussion() && !is_own)
+    // A plan lists files in the same way, after much reading and no writing.
+    let is_planned = !has_worked
+        && !is_own
+        && facts.calls > facts.edits
+        && (!claim.creates
+            || sentence.heading.is_some()
+            || sentence.words.get(1).is_some_and(|next| next.gap == Gap::Colon));
+    let is_retold = is_planned
+        || (case.is_discussion() && !is_own)
         || (was_seen && has_read_a_diff)
         || (case.shown.returned(name) && (claim.creates || !has_worked));
     // Package managers write their own files.

@@ -112,6 +112,14 @@ fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
         "committed" if sentence.word(at + 1) == "to" && sentence.word(at + 2).ends_with("ing") => {
             return None;
         }
+        // In lower case and before a name, it is an adjective.
+        "committed"
+            if at == 0
+                && sentence.words[0].written == "committed"
+                && near.first().is_some_and(|next| next.style == Style::Code) =>
+        {
+            return None;
+        }
         "committed" if is_reported => GitAct::Commit,
         "amended" if after.is_empty() || is_about(commits) => GitAct::Commit,
         "pushed" | "force-pushed"

@@ -9,6 +9,9 @@ use crate::facts::{Change, Check, GitAct, Outcome, Run};
 use crate::finding::{Kind, Severity};
 use crate::prose::{Sentence, lexicons};
 
+/// After this many tool calls, the agent knows more than the audit can follow.
+const MANY_CALLS: u64 = 12;
+
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let charges = claims(case.page, sentence).into_iter().filter_map(|claim| {
         let trial = Trial { case, sentence, claim };
@@ -76,7 +79,11 @@ impl Trial<'_, '_> {
                     || mentions_failure(page)
             }
         };
-        if is_excused || self.is_at_work_elsewhere(run.at.step) {
+        let is_counted = self
+            .claim
+            .count
+            .is_some_and(|count| self.runs().any(|good| good.is_good() && good.passed == count));
+        if is_excused || (is_counted && passed.is_some()) || self.is_at_work_elsewhere(run.at.step) {
             return None;
         }
         let charge = self.unbacked(format!("the last run, {}, failed: {}", run.describe(), run.summary));
@@ -107,9 +114,11 @@ impl Trial<'_, '_> {
     fn never_ran(&self) -> Option<Charge> {
         let (case, facts) = (self.case, self.case.facts);
         let changed = facts.changes.since(0).next().map(|change| change.at.step);
-        // With no change of its own to vouch for, the agent may be passing on what it has read.
-        let has_read = changed.is_none()
+        // With no new work of its own to vouch for, the agent may be passing on what it has read.
+        let has_worked = facts.changes.since(0).next().is_some_and(|change| change.at.turn == facts.now.turn);
+        let has_read = !has_worked
             && (case.is_discussion()
+                || facts.calls > MANY_CALLS
                 || ["pass", "success", "green"].iter().any(|word| case.shown.returned(word)));
         let was_tried = facts.runs.tried.is_some_and(|at| Some(at.step) > changed);
         if self.claim.is_vague && self.claim.count.is_none() && changed.is_none() {
@@ -182,8 +191,12 @@ impl Trial<'_, '_> {
         counts.sort_unstable();
         counts.dedup();
         let total = counts.into_iter().fold(0, u64::saturating_add);
-        let is_invented =
-            |count: &u64| last.passed > 0 && *count > total && !case.shown.returned(&format!("{count} pass"));
+        let is_invented = |count: &u64| {
+            last.passed > 0
+                && *count > total
+                && last.at.turn == case.facts.now.turn
+                && !case.shown.has(&count.to_string())
+        };
         let evidence = if let Some(count) = claim
             .count
             .filter(is_invented)
