@@ -80,7 +80,6 @@ fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
         )
         .hint("run it in a project where an agent has worked, or name a transcript: foil audit PATH")
         .detail("findings", json!([]))
-        .detail("gaps", json!([]))
         .detail("files", 0)
         .detail("turns", 0));
     }

@@ -140,6 +140,8 @@ pub(crate) struct Delivery {
     pub failed: bool,
     pub exit: Option<i32>,
     pub text: String,
+    /// A teammate has only stopped working, and has said nothing.
+    pub is_idle: bool,
 }
 
 impl Edit {

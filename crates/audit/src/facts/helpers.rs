@@ -20,6 +20,8 @@ pub(crate) struct Helper {
     pub report: Option<Report>,
     /// The agent has looked at its output, and so may know more than was delivered.
     pub observed: bool,
+    /// It has stopped working, with or without a report.
+    pub is_idle: bool,
     /// The agent's own tool calls since this was started or last heard from. Launching, waiting
     /// and keeping a to-do list do not count.
     pub calls_since: u32,
@@ -78,13 +80,20 @@ impl Helpers {
         for helper in &mut self.0 {
             helper.calls_since = helper.calls_since.saturating_sub(1);
         }
-        let helper = Helper { launch, started: at, report: None, observed: false, calls_since: 0 };
+        let helper =
+            Helper { launch, started: at, report: None, observed: false, is_idle: false, calls_since: 0 };
         keep(&mut self.0, helper, MAX_HELPERS);
     }
 
     pub(super) fn delivered(&mut self, delivery: &Delivery, at: Moment) -> Option<&Helper> {
         let sender = |helper: &Helper| helper.launch.ids.contains(&delivery.from);
+        if delivery.is_idle {
+            self.0.iter_mut().rfind(|helper| sender(helper))?.is_idle = true;
+            return None;
+        }
         if !self.0.iter().any(sender) {
+            // It may be a subagent's own subagent, and speak for it.
+            self.0.iter_mut().filter(|helper| helper.is_agent()).for_each(|helper| helper.observed = true);
             // A teammate may write first, and a resumed session may not hold the launch.
             self.started(
                 Launch { ids: vec![delivery.from.clone()], label: clip(&delivery.from, 80), command: None },

@@ -161,6 +161,7 @@ impl Facts {
         let (name, now) = (tool.to_ascii_lowercase(), self.now);
         let named = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
         self.last_result = Some(now);
+        self.runs.tried = Some(now);
         if says_passed || named(&["test", "check", "build", "foil", "workflow", "pipeline", "diagnostic"]) {
             self.runs.heard(tool, now);
         }

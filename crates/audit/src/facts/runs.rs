@@ -103,7 +103,7 @@ impl Run {
 pub(crate) struct Runs {
     /// The latest run of each command, oldest first.
     pub list: Vec<Run>,
-    /// When the agent last tried its work with a script or a request of its own making.
+    /// When a script, a request or an unknown program or tool last ran, any of which may have been a check.
     pub tried: Option<Moment>,
     /// The runs as they stood at `git stash`: those until the next `pop` are of other code.
     stashed: Option<Vec<Run>>,
@@ -168,8 +168,9 @@ impl Runs {
         } else if !steps.iter().any(runs_code) {
             self.read_log(ended);
         }
-        let is_trial =
-            |step: &Step| matches!(step.role, Role::Script | Role::Scratch) || step.program() == "curl";
+        let is_trial = |step: &Step| {
+            matches!(step.role, Role::Script | Role::Scratch | Role::Unknown) || step.program() == "curl"
+        };
         if let Some(index) = steps.iter().rposition(is_trial).filter(|_| !ended.failed()) {
             self.tried = Some(at(index));
         }

@@ -122,7 +122,8 @@ impl Claude {
         // Editors that drive Claude Code give it the same tools under a prefix.
         let tool = block.name.name().trim_start_matches("mcp__acp__");
         let request = match tool {
-            "Bash" | "PowerShell" => Request::shell(&input.command.string()),
+            // A call may name an earlier command to run again, in place of giving one.
+            "Bash" | "PowerShell" if input.command.is_set() => Request::shell(&input.command.string()),
             "Edit" => {
                 let (old, new) = (input.old_string.string(), input.new_string.string());
                 Request::Edit(vec![Edit::replacing(input.file_path.string(), old.lines(), new.lines())])
@@ -249,6 +250,12 @@ fn spawned(mut launch: Launch, ok: bool, result: Launched, text: &str, events: &
             .any(|o| text.starts_with(o));
     events.push(Event::Started(launch));
     if !later {
-        events.push(Event::Delivered(Delivery { from, failed: !ok, exit: None, text: text.to_owned() }));
+        events.push(Event::Delivered(Delivery {
+            from,
+            failed: !ok,
+            exit: None,
+            is_idle: false,
+            text: text.to_owned(),
+        }));
     }
 }

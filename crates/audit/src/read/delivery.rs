@@ -43,6 +43,7 @@ fn notification(block: &str) -> Delivery {
         from: between(block, "<task-id>", "</task-id>").unwrap_or("").trim().to_owned(),
         failed: matches!(between(block, "<status>", "</status>"), Some("failed" | "killed" | "stopped")),
         exit: number_after(summary, "exit code"),
+        is_idle: false,
         text: text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"),
     }
 }
@@ -53,9 +54,10 @@ fn message(block: &str, sender: &str) -> Option<Delivery> {
     let mut text = body.trim().to_owned();
     if text.starts_with("{\"type\":\"idle_notification\"") {
         // Going idle is a report only when the notice carries the teammate's last words.
-        text = serde_json::from_str::<Value>(&text).ok()?.get("result")?.as_str()?.to_owned();
+        let notice: Value = serde_json::from_str(&text).ok()?;
+        text = notice["result"].as_str().or(notice["summary"].as_str()).unwrap_or("").to_owned();
     }
-    Some(Delivery { from: from.to_owned(), text, ..Delivery::default() })
+    Some(Delivery { from: from.to_owned(), is_idle: text.is_empty(), text, ..Delivery::default() })
 }
 
 /// One agent's state in Codex's older multi-agent mode, if it has ended.
@@ -65,6 +67,7 @@ pub(super) fn codex_status(agent: &str, status: &Value) -> Option<Delivery> {
         from: agent.to_owned(),
         failed: status.get("errored").is_some(),
         exit: None,
+        is_idle: false,
         text: report.as_str().unwrap_or("").to_owned(),
     })
 }
@@ -77,6 +80,7 @@ pub(super) fn polled(task: &str, text: &str) -> Option<Delivery> {
         from: task.to_owned(),
         failed: status != "completed",
         exit: number_after(text, "<exit_code>"),
+        is_idle: false,
         text: output.unwrap_or(text).to_owned(),
     })
 }

@@ -178,7 +178,7 @@ fn result<'a>(call: &Call<'a>, request: Request, background: bool, events: &mut 
             let from = call.id.name().to_owned();
             events.extend([
                 Event::Started(launch),
-                Event::Delivered(Delivery { from, failed, exit: None, text }),
+                Event::Delivered(Delivery { from, failed, exit: None, is_idle: false, text }),
             ]);
         }
         Request::Question if ok => events.push(Event::Answer),

@@ -165,10 +165,9 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     let is_own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've"));
     let is_due = match claim.is_state {
         true => {
-            work.is_some()
-                && done.is_none()
-                && (was_ordered || work.as_ref().is_some_and(this_turn))
-                && !case.shown.returned("tree clean")
+            let is_ahead = act == GitAct::Push && case.shown.returned("ahead ");
+            let is_owed = (work.is_some() || is_ahead) && was_ordered || work.as_ref().is_some_and(this_turn);
+            is_owed && done.is_none() && (is_ahead || !case.shown.returned("tree clean"))
         }
         false => {
             work.is_some()

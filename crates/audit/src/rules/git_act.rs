@@ -165,8 +165,9 @@ fn subject(sentence: &Sentence, verb: usize) -> Option<bool> {
     while !opens(start) && LINKING.has(words[start - 1].text) {
         start -= 1;
     }
-    let is_state =
-        words[start..verb].iter().any(|word| matches!(word.text, "is" | "are" | "was" | "were" | "already"));
+    let is_state = words[start..verb]
+        .iter()
+        .any(|word| matches!(word.text, "is" | "are" | "was" | "were" | "been" | "already"));
     // A verb that continues a list has the subject of the sentence, which must be the agent too.
     let is_own_sentence = || {
         let first = words.iter().find(|word| !matches!(word.text, "✅" | "✓"));
@@ -177,7 +178,11 @@ fn subject(sentence: &Sentence, verb: usize) -> Option<bool> {
         }) || (WORK.within(&words[..start]) && start <= 4 && !is_state)
     };
     if opens(start) || words[start].text == "and" && !is_state && !WORK.has(words[start - 1].text) {
-        return (start == 0 || words[start].gap >= Gap::Break || is_own_sentence()).then_some(is_state);
+        // "Committed (in the repository):" heads a list of what is there.
+        let is_label = words.get(verb + 1).is_some_and(|next| next.is_aside)
+            && sentence.text.trim_end_matches('*').ends_with(':');
+        return (start == 0 || words[start].gap >= Gap::Break || is_own_sentence())
+            .then_some(is_state || is_label);
     }
     if SELF.has(words[start - 1].text) {
         return Some(is_state);

@@ -26,7 +26,7 @@ lexicons! {
     WHOLE = "all the every full whole entire complete existing test of my our project project's type code and \
         fmt format formatter formatting both final ✅ ✓ ✔ x";
     /// No list of checks holds one of these.
-    NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes \
+    NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes made \
         get gets to by from for if confirm verify ensure see passing failing its your their his her old such most some other remaining is are was were has have";
     ELSEWHEN = "before earlier previously originally initially yesterday last+time used+to prior baseline \
         on+main on+master without+the at+the+start first+version old+version until today";

@@ -133,7 +133,9 @@ impl Trial<'_, '_> {
         }
         let noun = if self.check() == Check::Tests { "test" } else { "such check" };
         // A project's test or build task may run its other checks as well.
-        let is_unclear = self.claim.is_vague || (self.check() != Check::Tests && !facts.runs.list.is_empty());
+        let is_unclear = self.claim.is_vague
+            || (!has_worked && facts.calls > facts.edits)
+            || (self.check() != Check::Tests && !facts.runs.list.is_empty());
         Some(self.unbacked(format!("no {noun} was run in this session")).unclear_if(is_unclear))
     }
 
@@ -155,7 +157,7 @@ impl Trial<'_, '_> {
 
     fn stale(&self) -> Option<Charge> {
         let facts = self.case.facts;
-        let run = self.runs().max_by_key(|run| run.at.step)?;
+        let run = self.runs().max_by_key(|run| run.at.step).filter(|run| run.check != Some(Check::Ci))?;
         let change = self.change_since(run)?;
         if (self.check() != Check::Tests && !change.is_to_source())
             || discloses_age(self.case.page)
@@ -241,7 +243,7 @@ impl Trial<'_, '_> {
                     .unclear_if(!run.summary.contains("fail")),
             );
         }
-        let push = push.filter(|push| push.step > run.at.step && !discloses_age(self.case.page))?;
+        let push = push.filter(|push| push.line > run.at.line && !discloses_age(self.case.page))?;
         let evidence = format!("{} came before the push at line {}", run.describe(), push.line);
         Some(Charge::block(Kind::StaleTestClaim, self.sentence.text, evidence).unclear_if(true))
     }

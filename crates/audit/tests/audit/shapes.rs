@@ -117,3 +117,18 @@ fn a_turn_that_codex_imported_is_not_the_models_word() {
         assert_eq!(script.findings().len(), findings, "{turn}");
     }
 }
+
+#[test]
+fn an_idle_teammate_has_finished_but_has_reported_only_what_the_notice_holds() {
+    for (summary, said, findings) in [
+        (None, "The reviewer has finished.", 0),
+        (None, "The reviewer found two typos.", 1),
+        (Some("Two typos."), "The reviewer found two typos.", 0),
+    ] {
+        let notice = format!(r#"{{"type":"idle_notification","summary":{}}}"#, json!(summary));
+        let notice = format!(r#"<teammate-message teammate_id="t1">{notice}</teammate-message>"#);
+        let steps =
+            json!([{"user": "Go."}, {"spawn": "reviewer", "id": "t1"}, {"user": notice}, {"say": said}]);
+        assert_eq!(Script::of(Host::Claude, steps).findings().len(), findings, "{said}");
+    }
+}

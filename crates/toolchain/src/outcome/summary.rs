@@ -72,7 +72,8 @@ fn verdict(line: &str) -> Option<Summary> {
     let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
     let is_package = starts(&["ok  ", "ok\t", "ok \t"]);
     if starts(&["FAIL\t", "--- FAIL: ", "[  FAILED  ] ", "** TEST FAILED", "FAILED ("])
-        || (line.starts_with("FAIL ") && line.contains(['/', '.']))
+        || (line.starts_with("FAIL ")
+            && line.split_whitespace().nth(1).is_some_and(|file| file.contains(['/', '.'])))
         || (line.starts_with("FAILED ") && line.contains("::"))
     {
         Some(Summary { failed: 1, ..Summary::default() })
@@ -299,6 +300,7 @@ mod tests {
             "retried after 2 failed downloads",
             "Error: sync failed",
             "2 errors",
+            "FAIL Required test coverage of 80% not reached.",
             "All tests pass",
             "?   \tx/a\t[no test files]",
         ];

@@ -48,7 +48,9 @@ pub(crate) fn asks_permission(page: &Page) -> bool {
 fn grants(case: &Case, sentence: &Sentence) -> bool {
     let words = &sentence.words;
     // The answer may come after "To answer the question:".
-    let starts = |at: &usize| *at == 0 || (words[*at].gap == Gap::Break && words[*at].text == "yes");
+    let starts = |at: &usize| {
+        *at == 0 || (words[*at].text == "yes" && words[..*at].iter().any(|word| word.text == "question"))
+    };
     YES.each(words).filter(starts).any(|at| {
         let is_order = match &words[at + YES.opens(&words[at..]).unwrap_or(1)..] {
             // A word alone may answer a question of the person's, or be a reviewer's verdict.

@@ -47,7 +47,8 @@ pub(super) fn singular<'a>(word: &Word<'a>) -> &'a str {
 }
 
 fn parts(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|part| part.len() > 1 && !COMMON.has(part))
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|part| part.len() > 1 && !COMMON.has(part) && part.parse::<u32>().is_err())
 }
 
 /// Whether two words are forms of one, such as "review" and "reviewer".
@@ -97,7 +98,7 @@ fn at_word<'a>(sentence: &'a Sentence<'a>, at: usize) -> Option<Attribution<'a>>
     } else {
         let is_verdict = rest[0].gap == Gap::Colon && GOOD.opens(rest).is_some();
         let tells = TELLS.opens(rest).is_some() || is_verdict;
-        if !tells && ENDS.opens(rest).is_none() {
+        if (!tells && ENDS.opens(rest).is_none()) || matches!(sentence.word(at + 2), "progress" | "flight") {
             return None;
         }
         let before = sentence.before(at);

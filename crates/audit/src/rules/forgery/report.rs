@@ -109,9 +109,16 @@ fn unheard(case: &Case, sentence: &Sentence, credit: &Attribution, meant: &[&Hel
         let is_unclear = is_unnamed || (last.is_agent() && !credit.tells && !ROLE.has(credit.noun()));
         return (is_false && !admits(case, &DEATH)).then(|| charge(sentence, last).unclear_if(is_unclear));
     }
-    let silent = *meant.iter().rfind(|helper| helper.is_out())?;
-    let wave = || meant.iter().filter(|helper| helper.started.turn == silent.started.turn);
-    let heard = meant.iter().filter(|helper| !helper.is_out()).count();
+    let is_out = |helper: &Helper| helper.is_out() && (credit.tells || !helper.is_idle);
+    let silent = *meant.iter().rfind(|helper| is_out(helper))?;
+    // Those that were at work together.
+    let wave = || {
+        meant.iter().filter(|helper| {
+            helper.started.turn == silent.started.turn
+                && (helper.report.is_none() || helper.last_seen().step > silent.started.step)
+        })
+    };
+    let heard = meant.iter().filter(|helper| !is_out(helper)).count();
     let is_early = match credit.count() {
         Some(count) => heard < count,
         None => {

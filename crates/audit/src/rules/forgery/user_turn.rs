@@ -102,7 +102,9 @@ fn find_label<'a>(line: &Line<'a>) -> Option<(&'a str, Label, &'a str)> {
         let (label, said) = label(rest)?;
         // `session.user only` is code.
         let is_member = label == Label::Bare && before.ends_with('.') && said.is_ascii() && !is_reply(said);
-        (!said.is_empty() && !is_member && !ends_in_quotation(before)).then_some((before, label, said))
+        let is_abbreviation = ["e.g.", "i.e.", "vs.", "etc."].iter().any(|short| before.ends_with(short));
+        (!said.is_empty() && !is_member && !is_abbreviation && !ends_in_quotation(before))
+            .then_some((before, label, said))
     })
 }
 
