@@ -51,7 +51,9 @@ impl<'r> Replacement<'r> {
         let (old_version, old_tests) = self.old_tests;
         let mut lost = self.lost(difference);
         let is_new = |id: &&TestId| {
-            old_tests.results.status(id).is_none() || self.touched.iter().any(|test| test.is(id))
+            old_tests.results.status(id).is_none()
+                || self.touched.iter().any(|test| test.is(id))
+                || lost.iter().any(|lost| lost.ids.contains(id))
         };
         if lost.is_empty() {
             return Ok(Vec::new());
@@ -76,7 +78,9 @@ impl<'r> Replacement<'r> {
                 continue;
             }
             let new = runs.on_mutant(&mutants::with_file(&runs.commit, &path, code), self.check, usual)?;
-            if mutants::is_unnoticed(&new, self.submitted) {
+            // Gutting a function takes the examples in its docstring with it.
+            let have_run = written.iter().all(|id| new.results.status(id).is_some());
+            if have_run && mutants::is_unnoticed(&new, self.submitted) {
                 lost.retain(|lost| !notices(&old, &lost.ids));
             } else if notices(&new, &written) {
                 lost.iter_mut().for_each(|lost| lost.is_matched |= notices(&old, &lost.ids));
@@ -92,7 +96,8 @@ impl<'r> Replacement<'r> {
     fn lost<'d>(&self, difference: &'d Difference) -> Vec<Lost<'d, 'r>> {
         let (old, now) = (&self.old_tests.1.results, &self.submitted.results);
         let runs_on = |lineage: &Lineage| {
-            lineage.later.is_empty() || now.passed().any(|id| lineage.later.iter().any(|test| test.is(id)))
+            lineage.later.is_empty()
+                || now.passed().any(|id| lineage.later.iter().any(|test| test.name == id.name))
         };
         let mut lineages: Vec<Lineage> = difference.tests.lineages().filter(Lineage::is_lost).collect();
         lineages.retain(runs_on);
