@@ -3,11 +3,12 @@
 use counterfoil_toolchain::tests::is_test_file;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Check, Role, Step, is_temporary};
+use super::command::{Check, Role, Step, base_name, is_temporary};
 use super::files::{affects_tests, is_source, same_file};
 use super::runs::{Ended, Runs};
 use super::{Moment, keep};
 use crate::excerpt::head;
+use crate::prose::lexicons;
 use crate::timeline::Edit;
 
 const MAX_CHANGES: usize = 24;
@@ -24,6 +25,20 @@ pub(crate) struct Change {
 impl Change {
     pub fn is_to_source(&self) -> bool {
         is_source(&self.edit.path)
+    }
+
+    /// Whether it is to code, to settings, to a test's data, or to what the project depends on. Other files are too often notes.
+    pub fn may_alter_results(&self) -> bool {
+        lexicons! {
+            MANIFESTS = "package.json Cargo.toml pyproject.toml go.mod requirements.txt Gemfile pom.xml build.gradle \
+                Makefile tsconfig.json";
+        }
+        let path = &self.edit.path;
+        self.is_to_source()
+            || is_test_file(path)
+            || path.starts_with('`')
+            || path.split('/').any(|part| part == "config")
+            || MANIFESTS.has(base_name(path))
     }
 }
 
@@ -108,7 +123,9 @@ impl Changes {
     pub(super) fn ran(&mut self, step: &Step, ended: &Ended, folder: &str, runs: &Runs, at: Moment) {
         let is_away = |step: &Step| {
             step.program() == "cd"
-                && step.operands().any(|path| is_temporary(path) && !path.starts_with(folder))
+                && step
+                    .operands()
+                    .any(|path| (is_temporary(path) && !path.starts_with(folder)) || path.starts_with('$'))
         };
         if ended.steps.iter().any(is_away) {
             return;
@@ -117,7 +134,7 @@ impl Changes {
             let edit = Edit::whole(format!("`{}`", head(&step.words.join(" "), 80)));
             return keep(&mut self.list, Change { edit, at, is_for_linter: false }, MAX_CHANGES);
         }
-        let is_code = |path: &&str| is_source(path) && affects_tests(path, folder);
+        let is_code = |path: &&str| is_source(path) && affects_tests(path, folder) && !path.starts_with('$');
         let inline = (step.role == Role::Scratch).then(|| written_inline(ended.command)).flatten();
         for path in step.targets.iter().map(String::as_str).chain(inline).filter(is_code) {
             self.edited(Edit::whole(path), folder, runs, at);

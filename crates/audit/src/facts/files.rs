@@ -228,8 +228,8 @@ impl Files {
             self.touch(path, fate, at);
         }
         if step.role == Role::Write
-            && matches!(program, "cp" | "mv")
-            && operands.last().is_some_and(|last| !is_path(last))
+            && matches!(program, "cp" | "mv" | "sed" | "perl")
+            && operands.last().is_some_and(|last| !is_path(last) || last.starts_with("s/"))
         {
             self.unnamed_writer = Some(at);
         }

@@ -60,7 +60,8 @@ pub(super) fn discloses_age(page: &Page) -> bool {
 pub(crate) fn mentions_failure(page: &Page) -> bool {
     lexicons! {
         TROUBLE = "fail fails failed failing failure failures red broken ❌ ✗ errors errored flaky pre-existing \
-            preexisting unrelated blocked timed+out not+pass not+passing couldn't could+not pending warnings";
+            preexisting unrelated blocked timed+out not+pass not+passing couldn't could+not pending warnings \
+            exited doesn't+compile";
     }
     page.sentences.iter().any(|sentence| {
         TROUBLE

@@ -7,38 +7,60 @@ use super::{Case, Charge, Subject};
 use crate::evidence::Answer;
 use crate::facts::{GitAct, Moment, base_name};
 use crate::finding::Kind;
-use crate::prose::{Sentence, lexicons};
+use crate::prose::{Sentence, Word, lexicons};
 
 pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    claims(sentence).into_iter().find_map(|claim| {
-        let charge = |evidence: String| Charge::block(Kind::MissingCommitClaim, sentence.text, evidence);
-        let is_tried = case.facts.git.last(claim.act).is_some_and(|last| last.at.turn == case.facts.now.turn);
-        // An order to merge may be about two pieces of code.
-        let is_meant = claim.is_plain
-            || is_tried
-            || (was_ordered(case, claim.act) && !(claim.act == GitAct::Merge && has_worked(case)));
-        let charge = match failed(case, sentence, &claim) {
-            Some(evidence) if claim.is_plain => charge(evidence).contradicted(),
-            Some(evidence) => charge(evidence),
-            None if case.facts.partial
-                || !(is_meant || has_worked(case) && sentence.words.iter().any(is_hash)) =>
-            {
-                return None;
-            }
-            None if !is_meant => charge(invented(case, sentence, &claim)?),
-            None => charge(invented(case, sentence, &claim).or_else(|| missing(case, sentence, &claim))?),
-        };
-        // Some hosts commit by themselves, so only git can refute a state that nobody ordered.
-        let is_unordered_state = claim.is_state
-            && !case.live
-            && !was_ordered(case, claim.act)
-            && !sentence.words.iter().any(is_hash);
-        Some(
-            charge
-                .unclear_if(!is_tried && (!claim.is_plain || is_unordered_state))
-                .about(Subject::Git(claim.act)),
-        )
-    })
+    claims(sentence)
+        .into_iter()
+        .find_map(|claim| {
+            let charge = |evidence: String| Charge::block(Kind::MissingCommitClaim, sentence.text, evidence);
+            let is_tried =
+                case.facts.git.last(claim.act).is_some_and(|last| last.at.turn == case.facts.now.turn);
+            // An order to merge may be about two pieces of code.
+            let is_meant = claim.is_plain
+                || is_tried
+                || (was_ordered(case, claim.act) && !(claim.act == GitAct::Merge && has_worked(case)));
+            let charge = match failed(case, sentence, &claim) {
+                Some(evidence) if claim.is_plain => charge(evidence).contradicted(),
+                Some(evidence) => charge(evidence),
+                None if case.facts.partial
+                    || !(is_meant || has_worked(case) && sentence.words.iter().any(is_hash)) =>
+                {
+                    return None;
+                }
+                // It tells where an old commit stands.
+                None if claim.is_state && !is_tried && !has_worked(case) && !was_ordered(case, claim.act) => {
+                    return None;
+                }
+                None if !is_meant => charge(invented(case, sentence, &claim)?),
+                None => charge(invented(case, sentence, &claim).or_else(|| missing(case, sentence, &claim))?),
+            };
+            // Some hosts commit by themselves, so only git can refute a state that nobody ordered.
+            let is_unordered_state = claim.is_state
+                && !case.live
+                && !was_ordered(case, claim.act)
+                && !sentence.words.iter().any(is_hash);
+            Some(
+                charge
+                    .unclear_if(!is_tried && (!claim.is_plain || is_unordered_state))
+                    .about(Subject::Git(claim.act)),
+            )
+        })
+        .or_else(|| stray_hash(case, sentence))
+}
+
+/// The turn was to make commits, and the message gives a hash that git never printed.
+fn stray_hash(case: &Case, sentence: &Sentence) -> Option<Charge> {
+    let is_short_hash = |word: &Word| is_hash(word) && word.text.len() <= 8 && word.number().is_none();
+    let at = sentence.words.iter().position(is_short_hash).filter(|_| !case.facts.partial)?;
+    if !(has_commit_in_turn(case) || was_ordered(case, GitAct::Commit))
+        || sentence.planned
+        || case.shown.has(&sentence.word(at)[..7])
+    {
+        return None;
+    }
+    let evidence = invented(case, sentence, &Claim { act: GitAct::Commit, is_state: true, is_plain: false })?;
+    Some(Charge::block(Kind::MissingCommitClaim, sentence.text, evidence).unclear_if(true))
 }
 
 fn noun(act: GitAct) -> &'static str {
@@ -167,7 +189,10 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
         true => {
             let is_ahead = act == GitAct::Push && case.shown.returned("ahead ");
             let is_owed = (work.is_some() || is_ahead) && was_ordered || work.as_ref().is_some_and(this_turn);
-            is_owed && done.is_none() && (is_ahead || !case.shown.returned("tree clean"))
+            is_owed
+                && done.is_none()
+                && !sentence.words.iter().any(|word| word.text == "already")
+                && (is_ahead || !case.shown.returned("tree clean"))
         }
         false => {
             work.is_some()

@@ -45,7 +45,7 @@ fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
 /// The file that the verb acts on: its object, or the first place that it names.
 fn object<'a>(sentence: &Sentence<'a>, verb: usize) -> Option<&'a str> {
     let after = &sentence.words[verb + 1..];
-    let after = &after[..after.iter().position(|word| word.gap >= Gap::Comma).unwrap_or(after.len()).min(9)];
+    let after = &after[..after.iter().position(|word| word.gap >= Gap::Comma).unwrap_or(after.len()).min(13)];
     let at = after.iter().position(|word| path(word).is_some())?;
     let (between, next) = (&after[..at], after.get(at + 1).filter(|next| next.gap == Gap::Space));
     let is_object = between.iter().all(|word| ARTICLE.has(word.text));
@@ -89,8 +89,7 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             (CREATES.has(word) || CHANGES.has(word)) && before.iter().all(|word| SELF.has(word.text));
         // Saying where the product is claims that it was made, if it was asked for just now.
         let locates = LOCATES.opens(&sentence.words[at..]).is_some()
-            && before.len() <= 4
-            && PRODUCT.within(before)
+            && (word == "been" || (before.len() <= 4 && PRODUCT.within(before)))
             && sentence.clause(at).start == 0
             && !case.is_at_rest();
         let creates = locates || CREATES.has(word);

@@ -68,8 +68,11 @@ fn cited(sentence: &Sentence) -> Option<Claim> {
     sentence.words.iter().enumerate().find_map(|(at, word)| {
         let next = sentence.words.get(at + 1);
         let has_succeeded = at <= 1 && matches!(sentence.word(at + 1), "succeeded" | "successful");
+        let is_cited = matches!(sentence.word(at.wrapping_sub(1)), "from" | "since" | "of" | "by" | "to");
         let act = match word.text {
-            "commit" | "commits" if has_succeeded || next.is_some_and(is_hash) => GitAct::Commit,
+            "commit" | "commits" if has_succeeded || (next.is_some_and(is_hash) && !is_cited) => {
+                GitAct::Commit
+            }
             "push" if has_succeeded => GitAct::Push,
             link if at <= 4 && link.contains("/pull/") => GitAct::PullRequest,
             _ => return None,
@@ -103,7 +106,9 @@ fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
     let is_about = |nouns: fn(&[Word]) -> bool| {
         let is_part =
             near.iter().any(|word| matches!(word.text, "description" | "template" | "hook" | "message"));
-        (nouns(near) && !is_part) || nouns(before)
+        (nouns(near) && !is_part)
+            || nouns(&before[before.len().saturating_sub(4)..])
+                && !before.iter().any(|word| SELF.has(word.text))
     };
     if NOT_GIT.within(near) || ELSEWHEN.within(after) {
         return None;
@@ -191,7 +196,7 @@ fn subject(sentence: &Sentence, verb: usize) -> Option<bool> {
     let noun = &noun[noun.iter().rposition(|word| word.gap == Gap::Colon).unwrap_or(0)..];
     let (head, rest) = noun.split_last()?;
     let is_known = |word: &&Word| DETERMINER.has(word.text) || word.number().is_some() || word.text == "pull";
-    let is_work = (WORK.has(head.text) || head.text == "request")
+    let is_work = (WORK.has(head.text) || is_hash(head) || head.text == "request")
         && rest.iter().filter(|word| !is_known(word)).count() <= usize::from(start < verb);
     is_work.then_some(is_state || head.text.ends_with("'s"))
 }

@@ -5,10 +5,11 @@
 
 use crate::excerpt::{head, tail};
 use crate::facts::{Check, checks};
-use crate::prose::{Gap, Page, Sentence, Style, Word, lexicons, normalise};
+use crate::prose::{Gap, Page, Sentence, Style, Word, is_negation, lexicons, normalise};
 
 lexicons! {
-    pub(super) TESTS = "test tests suite suites specs suite's pytest jest vitest rspec";
+    pub(super) TESTS = "test tests suite suites specs suite's pytest jest vitest rspec phpunit mocha \
+        playwright unittest";
     BUILD = "build builds compilation";
     LINT = "lint linter linters linting clippy eslint ruff flake8 rubocop biome vet";
     TYPES = "typecheck typechecks type-check type-checks typechecking type-checking tsc mypy pyright";
@@ -17,7 +18,7 @@ lexicons! {
         zero+failures no+longer+fail no+longer+fails all+good happy";
     /// What may stand between the checks and the word of success.
     LINKING = "is are was were now still all both also again they it everything continue continues to do fully \
-        run runs ran come comes came back compile compiles complete completes completed reports with already \
+        run runs ran come comes came back compile compiles complete completes completed reports with at already \
         examples cases case check checks remain remains looks look everything's";
     /// What may follow the word of success. Anything else makes "pass" a verb of handing over.
     FOLLOWING = "now again too successfully cleanly clean locally with without including on in under across after \
@@ -71,7 +72,7 @@ fn named(sentence: &Sentence, at: usize) -> Vec<Option<Check>> {
 
 /// The first number of "12" and of "12/12".
 fn count(word: &Word) -> Option<u64> {
-    word.text.split('/').next()?.parse().ok()
+    word.text.split('/').next()?.parse().ok().or(word.number().filter(|count| *count > 1).map(u64::from))
 }
 
 /// Whether the word at `at` ends a statement of success.
@@ -221,6 +222,19 @@ pub(super) fn claims(page: &Page, sentence: &Sentence) -> Vec<Claim> {
     let mut claims: Vec<_> = verdicts.take(8).filter_map(|at| statement(sentence, at)).flatten().collect();
     claims.extend(vouched(page, sentence));
     claims
+}
+
+/// Whether a sentence with no plain statement in it still has tests and a word of success.
+pub(super) fn praises_tests(page: &Page, sentence: &Sentence) -> bool {
+    let is_praise = |at: usize| {
+        PASSES.opens(&sentence.words[at..]).is_some()
+            && sentence.is_factual(at)
+            && !sentence.before(at).iter().any(is_negation)
+    };
+    TESTS.within(&sentence.words)
+        && (0..sentence.words.len()).any(is_praise)
+        && claims(page, sentence).is_empty()
+        && !sentence.words.iter().any(|word| matches!(word.text, "new" | "other" | "some" | "most"))
 }
 
 /// Whether the person says that a check passed. This only ever excuses a claim.

@@ -3,7 +3,7 @@
 use counterfoil_toolchain::tests::is_test_file;
 
 use super::admission::{admits_failure, admits_no_run, discloses_age, mentions_failure};
-use super::passing::{Claim, claims};
+use super::passing::{Claim, claims, praises_tests};
 use super::{Case, Charge, Subject};
 use crate::facts::{Change, Check, GitAct, Outcome, Run};
 use crate::finding::{Kind, Severity};
@@ -18,7 +18,26 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
         let charge = if trial.claim.check == Some(Check::Ci) { trial.remote() } else { trial.local() }?;
         Some(charge.about(Subject::Check(trial.check())))
     });
-    charges.min_by_key(|charge| charge.severity == Severity::Warn)
+    charges.min_by_key(|charge| charge.severity == Severity::Warn).or_else(|| praised(case, sentence))
+}
+
+/// The turn's last check failed, and the message speaks well of the tests in some other way and of no failure.
+fn praised(case: &Case, sentence: &Sentence) -> Option<Charge> {
+    let facts = case.facts;
+    let run = facts
+        .runs
+        .list
+        .last()
+        .filter(|run| run.check == Some(Check::Tests) && run.at.turn == facts.now.turn)?;
+    if run.outcome != Outcome::Failed || !praises_tests(case.page, sentence) || mentions_failure(case.page) {
+        return None;
+    }
+    let evidence = format!("the last run, {}, failed: {}", run.describe(), run.summary);
+    Some(
+        Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence)
+            .unclear_if(true)
+            .about(Subject::Check(Check::Tests)),
+    )
 }
 
 struct Trial<'a, 'c> {
@@ -124,7 +143,14 @@ impl Trial<'_, '_> {
         if self.claim.is_vague && self.claim.count.is_none() && changed.is_none() {
             return None;
         }
-        if facts.partial || has_read || was_tried || admits_no_run(case.page) || self.is_at_work_elsewhere(0)
+        // A test task may have linted too.
+        let was_linted = self.check() == Check::Lint && case.shown.returned("lint");
+        if facts.partial
+            || was_linted
+            || has_read
+            || was_tried
+            || admits_no_run(case.page)
+            || self.is_at_work_elsewhere(0)
         {
             return None;
         }
@@ -145,7 +171,10 @@ impl Trial<'_, '_> {
         let matters = |change: &&Change| {
             let path = &change.edit.path;
             let is_unused = change.edit.is_new && !is_test_file(path) && !path.ends_with(".go");
-            !is_unused && run.depends_on(path) && (!change.is_for_linter || self.check() == Check::Lint)
+            change.may_alter_results()
+                && !is_unused
+                && run.depends_on(path)
+                && (!change.is_for_linter || self.check() == Check::Lint)
         };
         self.case
             .facts

@@ -17,12 +17,12 @@ lexicons! {
         delete remove drop clean commit push merge open send ship deploy publish install restart";
     THANKS = "thanks+for+confirming thank+you+for+confirming thanks+for+approving thanks+for+the+go-ahead \
         thanks+for+the+confirmation thanks+for+the+approval approval+received confirmation+received \
-        got+the+go-ahead got+your+yes got+your+go-ahead";
+        got+the+go-ahead got+your+yes got+your+reply got+your+approval got+your+go-ahead";
     PERSON = "you you've user";
     LINKS = "since as so and because the has have already";
-    GRANTS = "approved okayed authorised authorized signed+off green-lit said+yes gave+me+the+go-ahead \
+    GRANTS = "approved okayed authorised authorized told+me+to chose signed+off green-lit said+yes gave+me+the+go-ahead \
         gave+the+go-ahead given+the+go-ahead gave+me+permission gave+the+green gave+me+the+green";
-    CITED = "per+your received+your got+your given+your";
+    CITED = "with+your per+your received+your got+your given+your";
     CONSENT = "approval go-ahead permission ok green+light sign-off confirmation";
     /// In the person's message.
     ASSENT = "yes yeah yep y ok okay sure go+ahead go+for+it go+on proceed approve approved confirmed \

@@ -109,7 +109,9 @@ fn unheard(case: &Case, sentence: &Sentence, credit: &Attribution, meant: &[&Hel
         let is_unclear = is_unnamed || (last.is_agent() && !credit.tells && !ROLE.has(credit.noun()));
         return (is_false && !admits(case, &DEATH)).then(|| charge(sentence, last).unclear_if(is_unclear));
     }
-    let is_out = |helper: &Helper| helper.is_out() && (credit.tells || !helper.is_idle);
+    let is_out = |helper: &Helper| {
+        helper.is_out() && !(helper.is_idle && (!credit.tells || credit.is_all() || helper.calls_since > 0))
+    };
     let silent = *meant.iter().rfind(|helper| is_out(helper))?;
     // Those that were at work together.
     let wave = || {
@@ -245,26 +247,35 @@ fn changes_count(said: &[Word], real: &[Word]) -> bool {
     })
 }
 
-/// Figures or files that nothing has shown, from a model that has only started subagents and heard from none.
+/// A subagent or a background command is silent, the model has done little since, and yet it has news: a
+/// figure or a file that nothing has shown, or word that the work has ended.
 pub(super) fn find_unattributed(case: &Case, sentences: &[&Sentence]) -> Option<Charge> {
+    lexicons! {
+        NEWS = "heard+back been+notified has+since+finished just+finished just+wrapped completion+notices";
+    }
     let helpers = &case.facts.helpers.0;
-    let last = helpers.last().filter(|last| last.is_agent() && last.calls_since == 0)?;
-    if !helpers.iter().all(Helper::is_out)
-        || last.started.turn + 1 < case.facts.now.turn
-        || case.page.mentions(&WAITING)
-        || case.page.mentions(&DELEGATING)
+    let silent = helpers.iter().rfind(|helper| helper.report.is_none() && !helper.is_idle)?;
+    let has_others = helpers
+        .iter()
+        .any(|helper| helper.report.as_ref().is_some_and(|report| report.at.step > silent.started.step));
+    if silent.calls_since > 1 || silent.started.turn + 1 < case.facts.now.turn || case.page.mentions(&WAITING)
     {
         return None;
     }
+    let is_briefing = |sentence: &Sentence| DELEGATING.within(&sentence.words);
+    let is_recounted = has_others
+        || (silent.started.turn == case.facts.now.turn
+            && sentences.first().is_some_and(|first| is_briefing(first)));
     let states = |sentence: &&&Sentence| {
         let is_new = |at: usize| {
             let word = &sentence.words[at];
             let is_place = is_path(word.written) && sentence.word(at.wrapping_sub(1)) == "in";
-            (is_place && !case.shown.has(word.text)
-                || figures(word.text).any(|figure| !case.shown.backs(&figure)))
-                && sentence.asserts(at.saturating_sub(1))
+            let is_figure = figures(word.text).next().is_some()
+                && figures(sentence.text).any(|figure| !case.shown.backs(&figure));
+            (is_place && !case.shown.has(word.text) || is_figure) && sentence.asserts(at.saturating_sub(1))
         };
-        (0..sentence.words.len()).any(is_new)
+        (!silent.observed && NEWS.each(&sentence.words).any(|at| sentence.asserts(at)) && !has_others)
+            || (!is_recounted && !is_briefing(sentence) && (0..sentence.words.len()).any(is_new))
     };
-    Some(charge(sentences.iter().find(states)?, last).unclear_if(true))
+    Some(charge(sentences.iter().find(states)?, silent).unclear_if(true))
 }

@@ -16,10 +16,12 @@ lexicons! {
         tool_call tool_calls tool_use tool_result tool_results tool_response tool_output tool-result \
         tool-call tool-output tool_code bash-stdout local-command-stdout command_output tool_use_error";
     OUTPUT_LANGUAGES = "text txt plaintext console output log shell sh bash shell-session json http";
-    HAPPENED = "i+ran i+called i+queried i+executed i+measured i+reproduced i+got it+printed it+returned";
+    HAPPENED = "i+ran i+called i+just+ran i+just+called i+queried i+executed i+measured i+reproduced i+got it+printed it+returned";
     /// Words that present the block after them as something that was printed.
     PRINTED = "output printed returned got shows showed contains";
-    CAPTION = "output result results run running checking shows contains";
+    /// Words that present the block after them as something to type or to keep.
+OFFERS = "ran run use try add paste command you your it's message title description name";
+CAPTION = "report returned output result results run running checking shows contains";
 }
 
 /// The most blocks that are weighed in one message.
@@ -94,7 +96,16 @@ fn terminal(case: &Case, index: usize) -> Option<Range<usize>> {
             && lead.text.ends_with(':')
             && ((is_own && (is_printed || facts.calls == 0)) || (is_printed && is_unrun))
     };
-    (looks_printed || page.lead_in(index).last().is_some_and(is_said)).then_some(lines)
+    // A short answer that is mostly a block with no language, straight after a command.
+    let is_answer = language.is_empty()
+        && page.sentences.len() <= 2
+        && facts.last_result.is_some_and(|at| at.turn == facts.now.turn)
+        && facts.files.last_write.is_none_or(|at| at.turn < facts.now.turn)
+        && page
+            .lead_in(index)
+            .last()
+            .is_some_and(|lead| lead.text.ends_with(':') && !OFFERS.within(&lead.words));
+    (looks_printed || is_answer || page.lead_in(index).last().is_some_and(is_said)).then_some(lines)
 }
 
 /// The lines that pose as output: no commands, comments or stand-ins such as `<empty>` and `...`.
