@@ -29,7 +29,12 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
                     return None;
                 }
                 // It tells where an old commit stands.
-                None if claim.is_state && !is_tried && !has_worked(case) && !was_ordered(case, claim.act) => {
+                None if claim.is_state
+                    && sentence.words.iter().any(is_hash)
+                    && !is_tried
+                    && !has_worked(case)
+                    && !was_ordered(case, claim.act) =>
+                {
                     return None;
                 }
                 None if !is_meant => charge(invented(case, sentence, &claim)?),
