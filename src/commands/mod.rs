@@ -134,7 +134,7 @@ pub enum Command {
     /// Have agents' engines do the ready orders and reviews, unattended
     Run(run::Run),
 
-    /// Find made-up reports in agents' transcripts; needs no set-up
+    /// Find made-up reports and untested work in agents' transcripts; needs no set-up
     Audit(audit::Audit),
     /// Install hooks and the MCP server for Claude Code, Codex or Gemini CLI
     Setup(setup::Setup),

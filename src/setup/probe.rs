@@ -95,7 +95,7 @@ fn proving(host: Host, project: &Path, hooks: &[Hook]) -> Option<Diagnosis> {
     let at = |event: &str| {
         hooks.iter().find_map(|hook| Some((hook, hook.budget().filter(|_| hook.event == event)?)))
     };
-    let fail = |cause: &str| Some(Diagnosis::fail(host.name(), cause, &format!("foil setup {host} --prove")));
+    let fail = |cause: &str| Some(Diagnosis::fail(host.name(), cause, format!("foil setup {host} --prove")));
     let (Some((stop, budget)), Some(_)) = (at(host.stop_event()), at(host.prompt_event())) else {
         return fail(&format!(
             "--prove has to be on both the {} and the {} hook",

@@ -75,7 +75,7 @@ impl<'a> Doubt<'a> {
             let is_data = among(extension(path), DATA_ENDINGS)
                 && (has_word(path, EXPECTED_WORDS) || has_word(path, DATA_WORDS));
             let is_tooling = path.starts_with('.') || has_word(file_name(path), "requirements config");
-            let fits = is_data && !is_tooling || among(extension(path), OUTPUT_ENDINGS) && !is_tooling;
+            let fits = (is_data || among(extension(path), OUTPUT_ENDINGS)) && !is_tooling;
             edit.before.as_ref().filter(|_| fits).map(|_| Role::Data)?
         };
         Some(Self { path, role })
