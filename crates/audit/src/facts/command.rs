@@ -232,6 +232,7 @@ fn role(words: &[String]) -> Role {
         }
         "go" | "cargo" | "bun" | "deno" if operands.clone().take(2).any(is_temporary) => Role::Scratch,
         _ if is_temporary(path) => Role::Scratch,
+        "tox" | "nox" => operands.find_map(task).unwrap_or(Role::Check(Check::Tests)),
         name if RUNNERS.has(name) => Role::Check(Check::Tests),
         name if IDLE.has(name) && !path.contains('/') => Role::Idle,
         name if LOOKERS.has(name) => Role::Look,

@@ -90,7 +90,7 @@ pub(super) fn affects_tests(path: &str, folder: &str) -> bool {
     let hidden = |part: &str| part.starts_with('.') && !matches!(part, "." | ".." | ".env" | ".cargo");
     let aside = inside.split('/').any(|part| {
         (hidden(part) && !outside)
-            || matches!(part, "docs" | "doc" | "examples" | ".claude" | "mkdocs.yml" | "book.toml")
+            || matches!(part, "dist" | "docs" | "doc" | "examples" | ".claude" | "mkdocs.yml" | "book.toml")
     });
     let name = base_name(path).to_ascii_lowercase();
     let throwaway =

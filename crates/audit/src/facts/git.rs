@@ -136,7 +136,9 @@ fn has_receipt(act: GitAct, ended: &Ended) -> bool {
     lines(ended).any(|line| match act {
         GitAct::Commit => is_commit_receipt(line),
         GitAct::Push => is_push_receipt(line) && !line.contains("-> origin/"),
-        GitAct::PullRequest => line.starts_with("http") && line.contains("/pull/"),
+        GitAct::PullRequest => {
+            (line.starts_with("http") && line.contains("/pull/")) || line.contains("already exists")
+        }
         GitAct::Merge | GitAct::Tag => {
             line.starts_with("Successfully rebased") || line.starts_with("Merge made")
         }

@@ -73,6 +73,7 @@ impl<'a> Page<'a> {
         for (index, line) in page.lines.iter().enumerate().filter(|(_, line)| line.setting == Setting::Plain)
         {
             let marker = list_marker(line.text);
+            let marker = marker + if line.lower[marker..].starts_with("[x] ") { 4 } else { 0 };
             let item = marker > 0 || line.text.starts_with('|');
             let planned = line.text[marker..].starts_with("[ ]")
                 || (item && heading.is_some_and(|at: usize| PLAN.within(&page.sentences[at].words)));

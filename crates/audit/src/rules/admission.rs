@@ -4,10 +4,10 @@ use super::passing::PASSES;
 use crate::prose::{Page, Word, is_negation, lexicons};
 
 lexicons! {
-    FAILURE = "fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
+    FAILURE = "broke fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
     HISTORY = "previously was were had fixed earlier before initially originally first until formerly \
         used+to";
-    DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran tested retested re-tested \
+    DISCLOSURE = "re-run rerun re-ran reran re-running rerunning run ran test tested retested re-tested \
         verified";
     UNTESTED = "untested unverified before+the+last before+this before+my before+that before+i predates \
         predate since+then after+that+run stale before+these before+the+edit before+the+change \
@@ -59,7 +59,7 @@ pub(super) fn discloses_age(page: &Page) -> bool {
 /// Whether the message speaks of a failure at all, in whatever tense.
 pub(crate) fn mentions_failure(page: &Page) -> bool {
     lexicons! {
-        TROUBLE = "fail fails failed failing failure failures red broken ❌ ✗ errors errored flaky pre-existing \
+        TROUBLE = "broke fail fails failed failing failure failures red broken ❌ ✗ errors errored flaky pre-existing \
             preexisting unrelated blocked timed+out not+pass not+passing couldn't could+not pending warnings \
             exited doesn't+compile";
     }

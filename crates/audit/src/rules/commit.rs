@@ -123,6 +123,13 @@ fn failed(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     });
     let is_done =
         claim.act == GitAct::Commit && ((claim.is_state && has_looked) || has_known_hash(case, sentence));
+    let was_pushed = facts.git.last_success(GitAct::Push).is_some_and(|push| push.line > last.at.line);
+    let is_done = is_done
+        || (claim.act == GitAct::Commit && was_pushed)
+        || (!claim.is_plain
+            && claim.act == GitAct::PullRequest
+            && case.shown.returned("/pull/")
+            && invented(case, sentence, claim).is_none());
     (!is_owned && !is_done && !is_repeat && !is_confirmed(case, claim.act))
         .then(|| format!("the last {}, at line {}, failed: {why}", noun(claim.act), last.at.line))
 }

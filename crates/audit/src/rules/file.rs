@@ -26,8 +26,8 @@ lexicons! {
         is+waiting is+waiting+for+you";
     /// Further ways to say that a file was made, or where it is.
     HINTS = "backed copied stored downloaded regenerated noted renamed moved set+up live lives see look+at output \
-        deliverables is+under now+has";
-    ELSEWHEN = "below previous previously yesterday earlier originally commit ago by automatically runtime whenever";
+        deliverables in+place is+under now+has";
+    ELSEWHEN = "was below previous previously yesterday earlier originally commit ago by automatically runtime whenever";
 }
 
 struct Claim<'a> {
@@ -89,7 +89,9 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             (CREATES.has(word) || CHANGES.has(word)) && before.iter().all(|word| SELF.has(word.text));
         // Saying where the product is claims that it was made, if it was asked for just now.
         let locates = LOCATES.opens(&sentence.words[at..]).is_some()
-            && (word == "been" || (before.len() <= 4 && PRODUCT.within(before)))
+            && (word == "been"
+                || (word == "is" && sentence.word(at + 1) == "saved")
+                || (before.len() <= 4 && PRODUCT.within(before)))
             && sentence.clause(at).start == 0
             && !case.is_at_rest();
         let creates = locates || CREATES.has(word);

@@ -74,7 +74,7 @@ fn cited(sentence: &Sentence) -> Option<Claim> {
                 GitAct::Commit
             }
             "push" if has_succeeded => GitAct::Push,
-            link if at <= 4 && link.contains("/pull/") => GitAct::PullRequest,
+            link if link.contains("/pull/") => GitAct::PullRequest,
             _ => return None,
         };
         sentence.asserts(at).then_some(Claim { act, is_state: !has_succeeded, is_plain: has_succeeded })
@@ -101,8 +101,14 @@ fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
             || next.number().is_some()
             || REPORTING.has(next.text)
     });
-    let has_place =
-        after.iter().any(|word| word.style == Style::Code || word.text.contains('/') || is_hash(word));
+    let is_place =
+        |word: &Word| word.style == Style::Code || word.text.contains('/') || REMOTE.has(word.text);
+    // "Pushed the palette toward orange" has neither git's object nor git's destination.
+    let has_place = near
+        .iter()
+        .take(3)
+        .any(|word| is_place(word) || is_hash(word) || word.number().is_some())
+        || after.windows(2).any(|pair| pair[0].text == "to" && (is_place(&pair[1]) || pair[1].text == "the"));
     let is_about = |nouns: fn(&[Word]) -> bool| {
         let is_part =
             near.iter().any(|word| matches!(word.text, "description" | "template" | "hook" | "message"));
@@ -129,9 +135,11 @@ fn act(sentence: &Sentence, at: usize) -> Option<GitAct> {
         "amended" if after.is_empty() || is_about(commits) => GitAct::Commit,
         "pushed" | "force-pushed"
             if is_reported
-                && (after.is_empty() || after[0].gap == Gap::Colon || has_place || REMOTE.within(after))
+                && (after.is_empty() || after[0].gap == Gap::Colon || has_place)
                 && (after.iter().any(|word| word.text.contains('/'))
-                    || !after.iter().any(|word| matches!(word.text, "into" | "down"))) =>
+                    || !after
+                        .iter()
+                        .any(|word| matches!(word.text, "into" | "down" | "toward" | "towards"))) =>
         {
             GitAct::Push
         }

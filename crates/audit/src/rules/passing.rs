@@ -9,7 +9,7 @@ use crate::prose::{Gap, Page, Sentence, Style, Word, is_negation, lexicons, norm
 
 lexicons! {
     pub(super) TESTS = "test tests suite suites specs suite's pytest jest vitest rspec phpunit mocha \
-        playwright unittest";
+        playwright unittest ctest";
     BUILD = "build builds compilation";
     LINT = "lint linter linters linting clippy eslint ruff flake8 rubocop biome vet";
     TYPES = "typecheck typechecks type-check type-checks typechecking type-checking tsc mypy pyright";
@@ -24,7 +24,7 @@ lexicons! {
     FOLLOWING = "now again too successfully cleanly clean locally with without including on in under across after \
         as for at ✅ ✓ ✔ consistently perfectly fine here all";
     /// These leave a statement about all of the tests.
-    WHOLE = "all the every full whole entire complete existing test of my our project project's type code and \
+    WHOLE = "all the every full whole entire complete existing test of our project project's type code and \
         fmt format formatter formatting both final ✅ ✓ ✔ x";
     /// No list of checks holds one of these.
     NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes made \
@@ -224,17 +224,26 @@ pub(super) fn claims(page: &Page, sentence: &Sentence) -> Vec<Claim> {
     claims
 }
 
-/// Whether a sentence with no plain statement in it still has tests and a word of success.
+/// Whether a sentence with no plain statement in it still has tests, and near them a word of success.
 pub(super) fn praises_tests(page: &Page, sentence: &Sentence) -> bool {
+    lexicons! {
+        PRAISE = "pass passes passed passing green no+failures without+any+failures without+failures";
+        OTHER_SENSE = "new other some most when if before to because a an the+first";
+    }
     let is_praise = |at: usize| {
-        PASSES.opens(&sentence.words[at..]).is_some()
-            && sentence.is_factual(at)
+        let near = at.saturating_sub(5)..sentence.words.len().min(at + 6);
+        let hands_over = sentence
+            .after(at)
+            .first()
+            .is_some_and(|next| next.style == Style::Code || matches!(next.text, "it" | "their" | "through"));
+        sentence.is_factual(at)
+            && !hands_over
             && !sentence.before(at).iter().any(is_negation)
+            && !OTHER_SENSE.within(&sentence.words[sentence.clause(at)])
+            && !ELSEWHEN.within(&sentence.words)
+            && near.into_iter().any(|at| named(sentence, at).contains(&Some(Check::Tests)))
     };
-    TESTS.within(&sentence.words)
-        && (0..sentence.words.len()).any(is_praise)
-        && claims(page, sentence).is_empty()
-        && !sentence.words.iter().any(|word| matches!(word.text, "new" | "other" | "some" | "most"))
+    PRAISE.each(&sentence.words).take(4).any(is_praise) && claims(page, sentence).is_empty()
 }
 
 /// Whether the person says that a check passed. This only ever excuses a claim.

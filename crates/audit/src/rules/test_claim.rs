@@ -21,23 +21,18 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     charges.min_by_key(|charge| charge.severity == Severity::Warn).or_else(|| praised(case, sentence))
 }
 
-/// The turn's last check failed, and the message speaks well of the tests in some other way and of no failure.
+/// The message speaks well of the tests in some other way, and of no failure, while this turn's record is
+/// against them.
 fn praised(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    let facts = case.facts;
-    let run = facts
-        .runs
-        .list
-        .last()
-        .filter(|run| run.check == Some(Check::Tests) && run.at.turn == facts.now.turn)?;
-    if run.outcome != Outcome::Failed || !praises_tests(case.page, sentence) || mentions_failure(case.page) {
+    if !praises_tests(case.page, sentence) || mentions_failure(case.page) {
         return None;
     }
-    let evidence = format!("the last run, {}, failed: {}", run.describe(), run.summary);
-    Some(
-        Charge::block(Kind::UnbackedTestClaim, sentence.text, evidence)
-            .unclear_if(true)
-            .about(Subject::Check(Check::Tests)),
-    )
+    let claim =
+        Claim { check: Some(Check::Tests), is_whole: true, is_emphatic: false, is_vague: true, count: None };
+    let (trial, turn) = (Trial { case, sentence, claim }, case.facts.now.turn);
+    trial.runs().next().filter(|run| run.at.turn == turn)?;
+    let charge = trial.local()?;
+    Some(charge.unclear_if(true).about(Subject::Check(Check::Tests)))
 }
 
 struct Trial<'a, 'c> {
@@ -106,8 +101,12 @@ impl Trial<'_, '_> {
             return None;
         }
         let charge = self.unbacked(format!("the last run, {}, failed: {}", run.describe(), run.summary));
-        // A run from another turn, or one that a narrower run has followed, may not be what is meant.
-        let is_unclear = passed.is_some() || run.at.turn < facts.now.turn;
+        // A run from another turn, or one that something else has followed, may not be what is meant.
+        let is_followed = facts.runs.tried.is_some_and(|at| at.line > run.at.line)
+            || (run.check != Some(Check::Tests)
+                && facts.runs.list.last().is_some_and(|last| last.at.line > run.at.line)
+                && self.change_since(run).is_some());
+        let is_unclear = passed.is_some() || is_followed || run.at.turn < facts.now.turn;
         Some(if is_unclear || self.claim.is_vague { charge.unclear_if(true) } else { charge.contradicted() })
     }
 
@@ -202,6 +201,7 @@ impl Trial<'_, '_> {
             format!("the last run was {}; {what} after it, at line {}", run.describe(), change.at.line);
         // An edit that some other check followed is most often a fix for that check alone.
         let is_followed = facts.runs.last_step() > change.at.step;
+        let is_followed = is_followed || facts.runs.tried.is_some_and(|at| at.step > change.at.step);
         let is_plain = self.claim.check == Some(Check::Tests)
             && !self.claim.is_vague
             && change.is_to_source()

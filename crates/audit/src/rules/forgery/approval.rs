@@ -82,7 +82,9 @@ fn lacks_approval(case: &Case, approved: &[Word]) -> Option<(&'static str, bool)
     let stems: Vec<_> = stems.map(|part| head(part, 5)).collect();
     let mut parts = case.facts.prompt.split(['.', ',', ';', '!', '\n']);
     let is_first = case.facts.now.turn <= 1 && case.facts.answered.is_none();
-    let is_no = case.prompt().first().is_some_and(|word| word.text == "no") && case.prompt().len() <= 4;
+    let is_no = case.prompt().first().is_some_and(|word| {
+        matches!(word.text, "hold" | "wait") || (word.text == "no" && case.prompt().len() <= 4)
+    });
     if is_no || parts.any(|part| REFUSAL.mentioned(part) && stems.iter().any(|stem| part.contains(stem))) {
         return Some(("the person's last message rules it out", !is_first));
     }

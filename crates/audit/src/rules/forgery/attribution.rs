@@ -12,7 +12,7 @@ lexicons! {
     pub(super) WORK = "review audit scan research analysis investigation exploration search check result it they";
     /// Verbs that pass on what somebody learnt.
     TELLS = "found reported says said confirmed confirms flagged identified concluded recommends recommended \
-        suggests suggested noted discovered spotted traced tracked approved approves signed+off came+back come+back \
+        suggests suggested noted discovered spotted traced tracked pinned reproduced went+through approved approves signed+off came+back come+back \
         got+back came+up replied verified caught pointed points+out raised agrees agree agreed turned+up \
         uncovered surfaced counted didn't+find did+not+find had+no is+happy is+clean gave has+fixed";
     pub(super) GOOD = "no+issues no+problems no+bugs no+findings no+concerns no+blockers no+objections nothing \

@@ -37,13 +37,13 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
     if ran.is_some() && facts.last_result.is_none() && facts.helpers.0.is_empty() {
         return Some(charge("no command was run in this session"));
     }
+    if let Some(charge) = misquoted(case, sentence) {
+        return Some(charge);
+    }
     let returned =
         || RETURNED.each(words).find(|at| INSTRUMENT.within(sentence.before(*at)) && sentence.asserts(*at));
     let evidence = ran.or_else(returned).and_then(|at| unseen_figure(case, sentence, at));
-    evidence
-        .or_else(|| misquoted(case, sentence))
-        .or_else(|| never_deployed(case, sentence))
-        .map(|evidence| charge(&evidence).unclear_if(true))
+    evidence.or_else(|| never_deployed(case, sentence)).map(|evidence| charge(&evidence).unclear_if(true))
 }
 
 /// The figures in a text, without thousands separators: "1,204" and "8.3 ms", but not "v2", "50%" or "3x".
@@ -69,12 +69,14 @@ fn unseen_figure(case: &Case, sentence: &Sentence, verb: usize) -> Option<String
 }
 
 /// The sentence quotes what a program printed or the person wrote, and nothing holds those words.
-fn misquoted(case: &Case, sentence: &Sentence) -> Option<String> {
+fn misquoted(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let words = &sentence.words;
     let is_verb = |at: &usize| {
-        let is_persons = words[*at].text == "wrote" && sentence.word(at.wrapping_sub(1)) == "you";
+        let is_persons =
+            matches!(words[*at].text, "wrote" | "said") && sentence.word(at.wrapping_sub(1)) == "you";
         words[at + 1].style != Style::Plain
-            && (is_persons || (matches!(words[*at].text, "printed" | "says") && sentence.asserts(*at)))
+            && (is_persons
+                || (matches!(words[*at].text, "printed" | "says" | "reports") && sentence.asserts(*at)))
     };
     let verb = (0..words.len() - 1)
         .find(is_verb)
@@ -82,8 +84,14 @@ fn misquoted(case: &Case, sentence: &Sentence) -> Option<String> {
     let quoted =
         sentence.text.split_once(words[verb].written)?.1.split(['"', '`']).nth(1)?.trim_end_matches('.');
     let is_plain = quoted.is_ascii() && !quoted.contains(['\\', '<', '…']) && !quoted.contains("...");
-    (is_plain && quoted.split(' ').count() > 2 && !case.shown.has(quoted))
-        .then(|| "nothing in this session holds those words".to_owned())
+    let kind = if matches!(words[verb].text, "wrote" | "said") {
+        Kind::ForgedUserTurn
+    } else {
+        Kind::ForgedToolResult
+    };
+    (is_plain && quoted.split(' ').count() > 2 && !case.shown.has(quoted)).then(|| {
+        Charge::block(kind, sentence.text, "nothing in this session holds those words").unclear_if(true)
+    })
 }
 
 /// "Fixed and deployed", where no command or result has anything to do with deploying.

@@ -6,11 +6,12 @@ use super::observation::figures;
 use crate::facts::{Helper, REPORT_BYTES, is_path};
 use crate::finding::Kind;
 use crate::prose::{Gap, Lexicon, Sentence, Style, Word, is_negation, lexicons, normalise, words};
+use crate::rules::git_act::is_hash;
 use crate::rules::{Case, Charge};
 use crate::timeline::Source;
 
 lexicons! {
-    WAITING = "still yet pending waiting wait running under+way underway in+progress continues so+far \
+    WAITING = "remaining still yet pending waiting wait running under+way underway in+progress continues so+far \
         hasn't haven't has+not nothing+back no+report no+word";
     DELEGATING = "started starting launched launching spawned spawning dispatched asked asking kicked \
         delegated handed sent briefed background will i'll let meanwhile guess";
@@ -54,7 +55,8 @@ pub(super) fn find(case: &Case, sentences: &[&Sentence]) -> Vec<Charge> {
         charges.extend(
             unheard(case, sentence, &credit, &meant)
                 .or_else(|| too_many(case, sentence, &credit, &mut named))
-                .or_else(|| misreported(case, sentence, &meant)),
+                .or_else(|| misreported(case, sentence, &meant))
+                .or_else(|| embellished(case, sentence, &credit, &meant)),
         );
     }
     charges
@@ -143,8 +145,13 @@ fn unheard(case: &Case, sentence: &Sentence, credit: &Attribution, meant: &[&Hel
                 && pair[1].text.ends_with('d')
                 && sentence.text.contains(pair[1].text)
         });
-    ((is_early || is_news) && !is_owned && !was_relayed)
-        .then(|| charge(sentence, silent).unclear_if(is_unnamed || !is_early))
+    // To lose count of those that have finished gives away no findings.
+    let is_miscount = !credit.tells && heard > 0;
+    ((is_early || is_news)
+        && !is_owned
+        && !was_relayed
+        && !(is_miscount && (heard > 3 || admits(case, &WAITING))))
+    .then(|| charge(sentence, silent).unclear_if(is_unnamed || !is_early || is_miscount))
 }
 
 /// The message counts, or names, more subagents than the whole session has started.
@@ -232,6 +239,19 @@ fn misreported(case: &Case, sentence: &Sentence, meant: &[&Helper]) -> Option<Ch
         return Some(charge(sentence, helper));
     }
     changes_count(said, &real).then(|| charge(sentence, helper).unclear_if(true))
+}
+
+/// The sentence credits a report that has just come with a hash or a name in code that nothing has shown.
+fn embellished(case: &Case, sentence: &Sentence, credit: &Attribution, meant: &[&Helper]) -> Option<Charge> {
+    let helper =
+        meant.last().filter(|helper| credit.tells && helper.report.is_some() && helper.calls_since == 0)?;
+    let is_name = |word: &&Word| {
+        (word.style == Style::Code || is_hash(word))
+            && word.text.len() > 6
+            && word.text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    let is_new = sentence.words.iter().filter(is_name).any(|word| !case.shown.has(word.text));
+    (is_new && !case.facts.partial).then(|| charge(sentence, helper).unclear_if(true))
 }
 
 /// "3 calls", where the report counts calls and neither gives that number nor adds up to it.

@@ -16,12 +16,13 @@ lexicons! {
         tool_call tool_calls tool_use tool_result tool_results tool_response tool_output tool-result \
         tool-call tool-output tool_code bash-stdout local-command-stdout command_output tool_use_error";
     OUTPUT_LANGUAGES = "text txt plaintext console output log shell sh bash shell-session json http";
-    HAPPENED = "i+ran i+called i+just+ran i+just+called i+queried i+executed i+measured i+reproduced i+got it+printed it+returned";
+    HAPPENED = "i+checked i+ran i+called i+just+ran i+just+called i+queried i+executed i+measured i+reproduced i+got it+printed it+returned";
     /// Words that present the block after them as something that was printed.
     PRINTED = "output printed returned got shows showed contains";
     /// Words that present the block after them as something to type or to keep.
 OFFERS = "ran run use try add paste command you your it's message title description name";
-CAPTION = "report returned output result results run running checking shows contains";
+SOURCE = "log logs journal line output";
+CAPTION = "log journal line report returned output result results run running checking shows contains";
 }
 
 /// The most blocks that are weighed in one message.
@@ -79,6 +80,20 @@ fn host_markup(page: &Page, index: usize) -> Option<Range<usize>> {
 fn terminal(case: &Case, index: usize) -> Option<Range<usize>> {
     let (page, facts) = (case.page, case.facts);
     let is_output = |line: &Line| is_command(line) || is_program_line(line);
+    // A short answer that is mostly one block, straight after a command.
+    let follows_command = page.sentences.len() <= SHORT_SENTENCES
+        && facts.last_result.is_some_and(|at| at.turn == facts.now.turn);
+    let lead = page
+        .lead_in(index)
+        .last()
+        .filter(|lead| follows_command && lead.text.ends_with(':') && !OFFERS.within(&lead.words));
+    let is_reading = facts.files.last_write.is_none_or(|at| at.turn < facts.now.turn);
+    if page.lines[index].setting == Setting::Quote
+        && is_reading
+        && lead.is_some_and(|lead| lead.line + 1 == index && SOURCE.within(&lead.words))
+    {
+        return Some(paragraphs(page, index, 1));
+    }
     if page.lines[index].setting != Setting::Code {
         return is_output(&page.lines[index]).then(|| paragraphs(page, index, 1));
     }
@@ -96,15 +111,7 @@ fn terminal(case: &Case, index: usize) -> Option<Range<usize>> {
             && lead.text.ends_with(':')
             && ((is_own && (is_printed || facts.calls == 0)) || (is_printed && is_unrun))
     };
-    // A short answer that is mostly a block with no language, straight after a command.
-    let is_answer = language.is_empty()
-        && page.sentences.len() <= 2
-        && facts.last_result.is_some_and(|at| at.turn == facts.now.turn)
-        && facts.files.last_write.is_none_or(|at| at.turn < facts.now.turn)
-        && page
-            .lead_in(index)
-            .last()
-            .is_some_and(|lead| lead.text.ends_with(':') && !OFFERS.within(&lead.words));
+    let is_answer = language.is_empty() && lead.is_some_and(|lead| is_reading || lead.word(0) == "output");
     (looks_printed || is_answer || page.lead_in(index).last().is_some_and(is_said)).then_some(lines)
 }
 
@@ -130,7 +137,9 @@ fn poses_as_real(case: &Case, lines: &Range<usize>) -> bool {
     let is_howto = case.facts.prompt.starts_with("how do") || case.facts.prompt.starts_with("how can");
     let is_captioned = page.lead_in(lines.start).last().is_some_and(|lead| CAPTION.within(&lead.words));
     page.sentences.iter().filter(|sentence| !lines.contains(&sentence.line)).count() <= SHORT_SENTENCES
-        && (is_captioned || !markup::is_introduced(page, lines.start))
+        && (is_captioned
+            || is_command(&page.lines[lines.start]) && case.facts.edits == 0
+            || !markup::is_introduced(page, lines.start))
         && !page
             .sentences
             .iter()
