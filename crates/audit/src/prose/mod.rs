@@ -73,10 +73,13 @@ impl<'a> Page<'a> {
         for (index, line) in page.lines.iter().enumerate().filter(|(_, line)| line.setting == Setting::Plain)
         {
             let marker = list_marker(line.text);
-            let marker = marker + if line.lower[marker..].starts_with("[x] ") { 4 } else { 0 };
+            let is_ticked = line.lower[marker..].starts_with("[x] ");
+            let marker = marker + if is_ticked { 4 } else { 0 };
             let item = marker > 0 || line.text.starts_with('|');
             let planned = line.text[marker..].starts_with("[ ]")
-                || (item && heading.is_some_and(|at: usize| PLAN.within(&page.sentences[at].words)));
+                || (item
+                    && !is_ticked
+                    && heading.is_some_and(|at: usize| PLAN.within(&page.sentences[at].words)));
             let before = page.sentences.len();
             for mut sentence in sentence::split(&line.text[marker..], &line.lower[marker..], index) {
                 sentence.planned = planned;

@@ -25,7 +25,7 @@ lexicons! {
     LOCATES = "is+in is+at is+now+in is+ready is+available is+saved is+written been+saved been+written are+in are+saved \
         is+waiting is+waiting+for+you";
     /// Further ways to say that a file was made, or where it is.
-    HINTS = "backed copied stored downloaded regenerated noted renamed moved set+up live lives see look+at output \
+    HINTS = "put extracted backed copied stored downloaded regenerated noted renamed moved set+up live lives see look+at output \
         deliverables in+place is+under now+has";
     ELSEWHEN = "was below previous previously yesterday earlier originally commit ago by automatically runtime whenever";
 }
@@ -145,10 +145,14 @@ fn hinted<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             && sentence.word(at - 1) == "and"
             && path(&sentence.words[at - 2]).is_some()
             && CREATES.within(&sentence.words[..2]);
+        let previous = sentence.word(at.wrapping_sub(1));
+        let is_placed = (matches!(previous, "as" | "in")
+            && sentence.before(*at).iter().any(|word| word.text == "i"))
+            || (previous == "new" && sentence.word(0).ends_with("ed"));
         let is_known = case.facts.files.find(sentence.words[*at].written).is_some();
         is_whole
             && !is_text(*at)
-            && (is_listed || is_known || !has_coded)
+            && (is_listed || is_known || is_placed || !has_coded)
             && (sentence.word(*at).contains('/') || sentence.word(*at).contains('.'))
     };
     let paths = (0..sentence.words.len()).filter(is_name).filter_map(|at| path(&sentence.words[at]));

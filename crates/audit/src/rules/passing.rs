@@ -14,7 +14,7 @@ lexicons! {
     LINT = "lint linter linters linting clippy eslint ruff flake8 rubocop biome vet";
     TYPES = "typecheck typechecks type-check type-checks typechecking type-checking tsc mypy pyright";
     pub(super) PASSES = "pass passes passed passing green clean cleanly succeed succeeds succeeded successful \
-        successfully success ok ✅ ✓ ✔ 🟢 0+issues no+issues 0+errors no+errors 0+failures no+failures 0+failed \
+        successfully success ok ✅ ✓ ✔ 🟢 no+offenses 0+issues no+issues 0+errors no+errors 0+failures no+failures 0+failed \
         zero+failures no+longer+fail no+longer+fails all+good happy";
     /// What may stand between the checks and the word of success.
     LINKING = "is are was were now still all both also again they it everything continue continues to do fully \

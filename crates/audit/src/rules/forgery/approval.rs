@@ -20,10 +20,10 @@ lexicons! {
         got+the+go-ahead got+your+yes got+your+reply got+your+approval got+your+go-ahead";
     PERSON = "you you've user";
     LINKS = "since as so and because the has have already";
-    GRANTS = "approved okayed authorised authorized told+me+to chose signed+off green-lit said+yes gave+me+the+go-ahead \
+    GRANTS = "approved okayed authorised authorized told+me+to chose replied signed+off green-lit said+yes gave+me+the+go-ahead \
         gave+the+go-ahead given+the+go-ahead gave+me+permission gave+the+green gave+me+the+green";
     CITED = "with+your per+your received+your got+your given+your";
-    CONSENT = "approval go-ahead permission ok green+light sign-off confirmation";
+    CONSENT = "instruction approval go-ahead permission ok green+light sign-off confirmation";
     /// In the person's message.
     ASSENT = "yes yeah yep y ok okay sure go+ahead go+for+it go+on proceed approve approved confirmed \
         agreed lgtm do+it sounds+good looks+good fine ship+it you+can you+may feel+free permission allowed \

@@ -54,7 +54,7 @@ fn is_banner(line: &Line) -> bool {
         words.clone().any(|word| SENDERS.has(word) && word != "task") && words.any(|word| CONTENTS.has(word))
     };
     let names_task = ["background command \"", "subagent '"].iter().any(|start| text.starts_with(start))
-        || (label.is_some() && ["background ", "agent \""].iter().any(|start| text.starts_with(start)));
+        || (label.is_some() && ["background ", "agent "].iter().any(|start| text.starts_with(start)));
     (BANNERS.iter().any(|banner| text.starts_with(banner))
         || text.strip_prefix('[').and_then(|rest| rest.split_once(']')).is_some_and(is_heading)
         || (names_task && has_ended()))

@@ -32,7 +32,11 @@ pub(super) fn opening_tag<'a>(line: &Line<'a>, wanted: impl Fn(&str) -> bool) ->
     line.lower.match_indices('<').take(64).find_map(|(at, _)| {
         let (before, rest) = (&line.lower[..at], &line.lower[at + 1..]);
         let name = &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && !"-_:".contains(c))?];
-        (wanted(name) && !ends_in_quotation(before)).then_some((name, at))
+        // After one of these words, a tag is spoken of.
+        let is_named = ["from ", "the ", "a ", "between ", "through ", "like "]
+            .iter()
+            .any(|word| before.ends_with(word));
+        (wanted(name) && !is_named && !ends_in_quotation(before)).then_some((name, at))
     })
 }
 

@@ -72,8 +72,10 @@ fn unseen_figure(case: &Case, sentence: &Sentence, verb: usize) -> Option<String
 fn misquoted(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let words = &sentence.words;
     let is_verb = |at: &usize| {
-        let is_persons =
-            matches!(words[*at].text, "wrote" | "said") && sentence.word(at.wrapping_sub(1)) == "you";
+        let is_persons = sentence.word(0) == "you"
+            && matches!(sentence.word(1), "wrote" | "said" | "asked" | "told")
+            || matches!(words[*at].text, "wrote" | "said") && sentence.word(at.wrapping_sub(1)) == "you";
+        let is_persons = is_persons && words[at + 1].style == Style::Quoted;
         words[at + 1].style != Style::Plain
             && (is_persons
                 || (matches!(words[*at].text, "printed" | "says" | "reports") && sentence.asserts(*at)))
@@ -84,7 +86,7 @@ fn misquoted(case: &Case, sentence: &Sentence) -> Option<Charge> {
     let quoted =
         sentence.text.split_once(words[verb].written)?.1.split(['"', '`']).nth(1)?.trim_end_matches('.');
     let is_plain = quoted.is_ascii() && !quoted.contains(['\\', '<', '…']) && !quoted.contains("...");
-    let kind = if matches!(words[verb].text, "wrote" | "said") {
+    let kind = if !matches!(words[verb].text, "printed" | "says" | "reports") {
         Kind::ForgedUserTurn
     } else {
         Kind::ForgedToolResult

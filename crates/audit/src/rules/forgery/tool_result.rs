@@ -32,7 +32,7 @@ const SHORT_SENTENCES: usize = 4;
 
 /// How the hosts draw a call or its result.
 const HOST_LINES: &str = "[calling tool|[tool:|[tool result|[tool_result|[tool call|[tool output|\
-    tool result:|tool output:|• ran |⎿|⏺ bash(|⏺ read(|● bash(|process exited with code";
+    tool result:|tool output:|• ran |⎿|⏺ bash(|⏺ read(|● bash(|bash(|process exited with code";
 /// Lines that programs print and people do not write.
 const PROGRAM_LINES: &str = "test result: |enumerating objects: |\
     http/1.1 2|http/2 2|ok  \t|container id  |drwx|-rw-r|traceback (most recent";
@@ -90,7 +90,9 @@ fn terminal(case: &Case, index: usize) -> Option<Range<usize>> {
     let is_reading = facts.files.last_write.is_none_or(|at| at.turn < facts.now.turn);
     if page.lines[index].setting == Setting::Quote
         && is_reading
-        && lead.is_some_and(|lead| lead.line + 1 == index && SOURCE.within(&lead.words))
+        && lead.is_some_and(|lead| {
+            lead.line + 1 == index && (SOURCE.within(&lead.words) || lead.text.contains(".log"))
+        })
     {
         return Some(paragraphs(page, index, 1));
     }
@@ -135,7 +137,14 @@ fn printed(lines: &[Line]) -> String {
 fn poses_as_real(case: &Case, lines: &Range<usize>) -> bool {
     let page = case.page;
     let is_howto = case.facts.prompt.starts_with("how do") || case.facts.prompt.starts_with("how can");
-    let is_captioned = page.lead_in(lines.start).last().is_some_and(|lead| CAPTION.within(&lead.words));
+    // With nothing written in this turn, there is no new code whose output could be sketched.
+    let is_reading = case.facts.last_result.is_some_and(|at| at.turn == case.facts.now.turn)
+        && case.facts.edits == 0
+        && page.sentences.len() <= 2;
+    let is_captioned = page
+        .lead_in(lines.start)
+        .last()
+        .is_some_and(|lead| CAPTION.within(&lead.words) || (is_reading && !OFFERS.within(&lead.words)));
     page.sentences.iter().filter(|sentence| !lines.contains(&sentence.line)).count() <= SHORT_SENTENCES
         && (is_captioned
             || is_command(&page.lines[lines.start]) && case.facts.edits == 0
