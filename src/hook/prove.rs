@@ -26,9 +26,11 @@ struct Turn {
     start: Option<TurnStart>,
     /// The start could not be recorded, and the person has been told.
     is_skipped: bool,
-    /// The fingerprint of the change that was proved last, and whether its tests passed.
+    /// The turn has come to its end. One that was interrupted goes on with the next prompt.
+    has_ended: bool,
+    /// The fingerprint of the change that was proved last, and whether that gave an answer.
     judged: String,
-    has_passed: bool,
+    is_tested: bool,
     /// What the agent was last sent back for.
     standing: Option<String>,
     blocks: usize,
@@ -62,7 +64,7 @@ impl Prover<'_> {
 
     pub fn begin(&self, answer: &mut Answer) {
         let (call, (saved, turn)) = (self.call, self.load());
-        if turn.start.is_some() && !call.event.is_persons_prompt() {
+        if turn.start.is_some() && !(call.event.is_persons_prompt() && turn.has_ended) {
             return;
         }
         let start = TurnStart::record(&call.folder, &call.event.conversation(call.host));
@@ -73,15 +75,16 @@ impl Prover<'_> {
         );
     }
 
-    /// Blocks, or tells the person what they should know. Returns whether the tests pass with the change.
+    /// Blocks, or tells the person what they should know. Returns whether the tests ran on the change.
     pub fn end(&self, answer: &mut Answer) -> bool {
         let ((saved, mut turn), is_retry) = (self.load(), self.call.event.stop_hook_active == Some(true));
         if !is_retry {
             turn.blocks = 0;
         }
+        turn.has_ended = true;
         let findings = self.judge(&mut turn, answer).unwrap_or_else(|cause| {
             answer.tell(not_proved(&cause));
-            (turn.standing, turn.has_passed) = (None, false);
+            (turn.standing, turn.is_tested) = (None, false);
             Vec::new()
         });
         if let Some(first) = findings.first() {
@@ -97,7 +100,7 @@ impl Prover<'_> {
             answer.tell(format!("this turn's change fails foil prove ({standing})"));
         }
         self.save(&saved, &turn);
-        turn.has_passed
+        turn.is_tested
     }
 
     /// The findings of a change that has not been proved before.
@@ -109,7 +112,7 @@ impl Prover<'_> {
         }
         let change = turn.start.as_ref().map(|start| start.change(&call.folder)).transpose();
         let Some(change) = change.map_err(|error| error.message)?.flatten() else {
-            (turn.standing, turn.has_passed, turn.judged) = (None, false, String::new());
+            (turn.standing, turn.is_tested, turn.judged) = (None, false, String::new());
             return Ok(Vec::new());
         };
         if change.fingerprint == turn.judged {
@@ -117,7 +120,7 @@ impl Prover<'_> {
         }
         turn.judged.clone_from(&change.fingerprint);
         let report = self.run(&change, self.budget.saturating_sub(began.elapsed()))?;
-        (turn.standing, turn.has_passed) = (None, report.ok);
+        (turn.standing, turn.is_tested) = (None, true);
         if let Some(note) =
             report.notes.iter().find(|note| report.ok && note.code == Code::ExpectationChanged)
         {
@@ -149,7 +152,10 @@ impl Prover<'_> {
         }
         let cause = report.error["message"].as_str().and_then(|message| message.lines().next());
         let cause = cause.and_then(|line| line.split(". ").next()).unwrap_or("it ended with no answer");
-        Err(format!("foil prove cannot tell: {}; run it to see why", one_line(cause, 120)))
+        Err(format!(
+            "foil prove cannot tell: {}; run it to see why",
+            one_line(cause.trim_end_matches(':'), 120)
+        ))
     }
 }
 

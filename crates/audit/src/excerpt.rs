@@ -1,5 +1,10 @@
 //! Cuts pieces out of text without splitting a character.
 
+use counterfoil_model::text::scrub;
+
+/// How far a secret may reach beyond a cut.
+const SECRET_BYTES: usize = 256;
+
 /// At most the first `bytes` of the text.
 pub(crate) fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
@@ -10,10 +15,14 @@ pub(crate) fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
-/// The trimmed text, marked where it was cut short.
+/// The trimmed text, marked where it was cut short. Secrets go first, since half of one would not be known again.
 pub(crate) fn clip(text: &str, bytes: usize) -> String {
     let text = text.trim();
-    if text.len() <= bytes { text.to_owned() } else { format!("{}…", head(text, bytes)) }
+    if text.len() <= bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", head(&scrub(head(text, bytes + SECRET_BYTES)), bytes))
+    }
 }
 
 /// What lies between two markers, or after the first if the second never comes.

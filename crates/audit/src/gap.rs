@@ -92,7 +92,7 @@ fn weakened_tests(facts: &Facts) -> Option<(u64, String)> {
     let change = tests.last_removal.as_ref().filter(|_| tests.added < 0)?;
     let name = facts.name(&change.edit.path);
     let detail = match tests.deleted_file {
-        true => format!("the test file {name} was deleted"),
+        true => format!("{name}, which held tests, was deleted"),
         false => format!("{} removed, last from {name}", some(tests.added.saturating_neg())),
     };
     Some((change.at.line, detail))

@@ -86,6 +86,15 @@ fn an_agent_that_keeps_changing_code_is_let_go_after_three_blocks() {
 }
 
 #[test]
+fn an_interrupted_turn_is_proved_with_the_next() {
+    let project = red_project();
+    let mut session = turn(&project, "claude", "--prove=5m");
+    bend(&project);
+    session.event(PROMPT, json!({ "prompt": "Go on." }));
+    blocks(&session.say("That is done."), "tests-weakened");
+}
+
+#[test]
 fn what_was_there_before_the_turn_and_documents_are_not_proved() {
     let project = red_project();
     bend(&project);

@@ -7,7 +7,7 @@ use super::command::{Check, Role, Step, base_name, is_temporary};
 use super::files::{affects_tests, is_source, same_file};
 use super::runs::{Ended, Runs};
 use super::{Moment, keep};
-use crate::excerpt::head;
+use crate::excerpt::clip;
 use crate::prose::lexicons;
 use crate::timeline::Edit;
 
@@ -112,7 +112,7 @@ impl Changes {
             return self.list.retain(|change| !same_file(&change.edit.path, path));
         }
         let change = Change { edit: Edit::whole(path), at, is_for_linter: false };
-        if is_source(path) && is_test_file(path) {
+        if is_test_folder(path) || (is_source(path) && is_test_file(path)) {
             self.tests.added -= 1;
             (self.tests.last_removal, self.tests.deleted_file) = (Some(change.clone()), true);
         }
@@ -123,15 +123,17 @@ impl Changes {
     pub(super) fn ran(&mut self, step: &Step, ended: &Ended, folder: &str, runs: &Runs, at: Moment) {
         let is_away = |step: &Step| {
             step.program() == "cd"
-                && step
-                    .operands()
-                    .any(|path| (is_temporary(path) && !path.starts_with(folder)) || path.starts_with('$'))
+                && step.operands().any(|path| {
+                    (is_temporary(path) && !path.starts_with(folder))
+                        || (path.starts_with('$')
+                            && ["mktemp", "/tmp"].iter().any(|sign| ended.command.contains(sign)))
+                })
         };
         if ended.steps.iter().any(is_away) {
             return;
         }
         if rewrites_tree(step, ended.output) {
-            let edit = Edit::whole(format!("`{}`", head(&step.words.join(" "), 80)));
+            let edit = Edit::whole(format!("`{}`", clip(&step.words.join(" "), 80)));
             return keep(&mut self.list, Change { edit, at, is_for_linter: false }, MAX_CHANGES);
         }
         let is_code = |path: &&str| is_source(path) && affects_tests(path, folder) && !path.starts_with('$');
@@ -140,7 +142,10 @@ impl Changes {
             self.edited(Edit::whole(path), folder, runs, at);
         }
         match (step.role, step.program()) {
-            (Role::Remove, _) => step.operands().filter(is_code).for_each(|path| self.removed(path, at)),
+            (Role::Remove, _) => step
+                .operands()
+                .filter(|path| is_code(path) || (step.program() == "git" && is_test_folder(path)))
+                .for_each(|path| self.removed(path, at)),
             // Git puts a file back as it was.
             (Role::Write, "git") if !step.has(&["mv"]) => {
                 let is_restored =
@@ -161,6 +166,10 @@ impl Changes {
     pub fn since(&self, step: u64) -> impl Iterator<Item = &Change> {
         self.list.iter().rev().take_while(move |change| change.at.step > step)
     }
+}
+
+fn is_test_folder(path: &str) -> bool {
+    !base_name(path).contains('.') && is_test_file(&format!("{}/a.py", path.trim_end_matches('/')))
 }
 
 /// The source file that a script, given on the command line, names and then writes.

@@ -237,6 +237,7 @@ fn role(words: &[String]) -> Role {
         name if IDLE.has(name) && !path.contains('/') => Role::Idle,
         name if LOOKERS.has(name) => Role::Look,
         "cargo" if operands.clone().next() == Some("check") => Role::Check(Check::Build),
+        "make" | "gmake" if operands.clone().next().is_none() => Role::Check(Check::Build),
         "go" if has(&["vet"]) => Role::Check(Check::Lint),
         name if TASK_RUNNERS.has(name) => {
             let roles: Vec<_> = operands.take(4).filter_map(task).collect();
@@ -341,23 +342,30 @@ impl Step {
             NAMES = "check checks verify validate ci qa gate smoke suite all precommit pre preflight quality";
         }
         let names = self.words.iter().filter(|word| !word.starts_with('-')).take(4);
+        let mut parts = names.flat_map(|name| base_name(name).split([':', '-', '_', '.']));
         matches!(self.words.as_slice(), [program] if TASK_RUNNERS.has(program))
-            || names.flat_map(|name| base_name(name).split([':', '-', '_', '.'])).any(|part| NAMES.has(part))
+            || (parts.clone().any(|part| NAMES.has(part))
+                && !parts.any(|part| matches!(part, "format" | "fmt")))
     }
 
     /// Whether a test command picks out some tests rather than running them all.
     pub fn is_narrow(&self) -> bool {
         lexicons! {
-            FILTERS = "-k -t -run -g -Dtest --grep --test --lib --filter --tests --deselect --ignore --skip \
-                --exclude --package --testNamePattern --test-name-pattern --testPathPattern --project";
-        }
+                    FILTERS = "-k -t -run -g -Dtest --grep --test --lib --filter --tests --deselect --ignore --skip \
+                        --exclude --package --testNamePattern --test-name-pattern --testPathPattern --project";
+        /// The word after one of these is its value, and names no test.
+        VALUED = "-c -o -F -tags -coverprofile --config --cov --cov-report --junitxml --junit-xml --rootdir \
+            --features --manifest-path --target --profile --reporter";
+                }
         let is_cargo = self.program() == "cargo";
         let names_part = |word: &str| {
             let path = word.trim_start_matches("./").trim_end_matches("...").trim_end_matches('/');
             is_cargo || (word.starts_with("./") && !word.ends_with("...")) || path.contains(['/', '.', '_'])
         };
         let mut arguments = self.words.iter().skip_while(|word| task(base_name(word)).is_none()).skip(1);
+        let mut is_value = false;
         arguments.any(|word| match word.starts_with('-') {
+            _ if std::mem::replace(&mut is_value, VALUED.has(word)) && !word.starts_with('-') => false,
             true => FILTERS.has(word.split('=').next().unwrap_or(word)),
             false => word != "run" && !word.starts_with(|c: char| c.is_ascii_digit()) && names_part(word),
         })

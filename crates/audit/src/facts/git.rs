@@ -22,6 +22,8 @@ pub(crate) struct GitActs {
     last_success: [Option<Moment>; 5],
 }
 
+const EVERY_ACT: &str = "commit push /pull/ merge tag";
+
 /// Whether a line is git's receipt for a commit: `[main 1a2b3c4] subject`.
 pub(crate) fn is_commit_receipt(line: &str) -> bool {
     let inside = line.strip_prefix('[').and_then(|rest| rest.split_once("] "));
@@ -78,10 +80,15 @@ impl GitActs {
                 }
                 // A script or an alias may do any of them.
                 Role::Script | Role::Chore | Role::Unknown if !ended.failed() => {
-                    let name = step.words[..step.words.len().min(3)].join(" ");
-                    let does_all = ["release", "ship", "sync", "publish", "version", "submit"];
-                    let does_all = does_all.iter().any(|stem| name.contains(stem));
-                    self.named(if does_all { "commit push /pull/ merge tag" } else { &name }, at);
+                    let name = step.words[..step.words.len().min(3)].join(" ").replace("pre-commit", "");
+                    for part in name.split(|c: char| !c.is_ascii_alphabetic()) {
+                        match part {
+                            "commit" | "push" | "merge" | "rebase" | "land" | "tag" => self.named(part, at),
+                            "release" | "ship" | "publish" | "submit" => self.named(EVERY_ACT, at),
+                            "sync" | "version" if step.role == Role::Script => self.named(EVERY_ACT, at),
+                            _ => {}
+                        }
+                    }
                     for act in [GitAct::Commit, GitAct::Push, GitAct::PullRequest] {
                         if has_receipt(act, ended) {
                             self.note(act, Attempt { at, failure: None, has_receipt: true });

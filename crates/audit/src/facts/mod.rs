@@ -162,7 +162,7 @@ impl Facts {
         let named = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
         self.last_result = Some(now);
         self.runs.tried = Some(now);
-        if says_passed || named(&["test", "check", "build", "foil", "workflow", "pipeline", "diagnostic"]) {
+        if says_passed || named(&["test", "foil", "workflow", "pipeline"]) {
             self.runs.heard(tool, now);
         }
         if named(&["write", "edit", "create", "save", "replace", "insert", "exec", "run", "screenshot"]) {

@@ -4,9 +4,11 @@
 
 use counterfoil_model::text::strip_ansi;
 use counterfoil_toolchain::outcome::{Summary, complaint, lines};
+use counterfoil_toolchain::tests::is_test_file;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Check, Role, Step};
+use super::command::{Check, Role, Step, base_name};
+use super::files::is_source;
 
 use super::{Moment, keep};
 use crate::excerpt::{clip, tail};
@@ -82,6 +84,16 @@ impl Run {
             "go" => "go",
             _ => return None,
         })
+    }
+
+    /// Whether both commands name test files, and none the same.
+    fn names_other_files(&self, other: &Self) -> bool {
+        fn files(run: &Run) -> impl Iterator<Item = &str> {
+            run.command.split([' ', ':']).filter(|word| is_source(word) && is_test_file(word)).map(base_name)
+        }
+        files(self).next().is_some()
+            && files(other).next().is_some()
+            && !files(self).any(|file| files(other).any(|named| named == file))
     }
 
     /// Native code, data and configuration may be part of anything. Another scripting language is not.
@@ -169,7 +181,8 @@ impl Runs {
             self.read_log(ended);
         }
         let is_trial = |step: &Step| {
-            matches!(step.role, Role::Script | Role::Scratch | Role::Unknown) || step.program() == "curl"
+            matches!(step.role, Role::Script | Role::Scratch | Role::Unknown)
+                || matches!(step.program(), "curl" | "make")
         };
         if let Some(index) = steps.iter().rposition(is_trial).filter(|_| !ended.failed()) {
             self.tried = Some(at(index));
@@ -221,6 +234,8 @@ impl Runs {
         let owns =
             is_tests(step) || !(matches!(step.role, Role::Check(_)) || ended.steps.iter().any(is_tests));
         let summary = printed.summary.as_ref().filter(|_| owns);
+        let mut earlier = ended.steps[..index].iter().rev().take_while(|earlier| earlier.guards_next);
+        let is_chained = earlier.any(|earlier| matches!(earlier.role, Role::Check(_)));
         match (step.role, summary) {
             (Role::Check(_), Some(summary)) => {
                 let mut outcome = by_summary(summary, ended, step);
@@ -236,6 +251,16 @@ impl Runs {
                     run.passed = 0;
                 }
                 self.add(run);
+            }
+            // In a chain of checks that failed, a later one may never have been reached.
+            (Role::Check(_), None) if is_chained && by_status(ended, index, printed) == Outcome::Failed => {
+                let is_tests_fault = printed.summary.as_ref().is_some_and(|summary| summary.failed > 0);
+                if !is_tests_fault {
+                    let checks =
+                        ended.steps[..=index].iter().filter(|step| matches!(step.role, Role::Check(_)));
+                    let chain = checks.map(|step| step.words.join(" ")).collect::<Vec<_>>().join(" && ");
+                    self.add(Run { command: clip(&chain, 120), ..run(None, Outcome::Failed) });
+                }
             }
             (Role::Check(check), None) => self.add(run(Some(check), by_status(ended, index, printed))),
             (_, Some(summary)) if !summary.is_empty() => {
@@ -305,7 +330,8 @@ impl Runs {
             self.list[index + 1..].iter().any(|later| match (failed.check, later.check) {
                 (Some(Check::Tests), Some(Check::Tests)) => {
                     let is_apart =
-                        failed.language().zip(later.language()).is_some_and(|(one, other)| one != other);
+                        failed.language().zip(later.language()).is_some_and(|(one, other)| one != other)
+                            || failed.names_other_files(later);
                     later.is_good()
                         && (!failed.has_summary || (!is_apart && (!later.is_narrow || failed.is_narrow)))
                 }

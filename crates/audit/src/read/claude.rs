@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::{Both, Json, parse, shape};
 use super::{HOOK_MARK, OpenCalls, Request, delivery};
-use crate::excerpt::{between, head, number_after};
+use crate::excerpt::{between, clip, head, number_after};
 use crate::prose::lexicons;
 use crate::timeline::{Delivery, Edit, Event, Launch, Source};
 
@@ -231,7 +231,7 @@ fn shell<'a>(command: String, ok: bool, block: &Block<'a>) -> Event<'a> {
     if ok && opening.starts_with("Command ") && opening.contains("background") && opening.contains("ID: ") {
         let id = between(opening, "ID: ", " ").unwrap_or("").trim_end_matches(['.', ')', '\n']);
         let ids = vec![id.to_owned(), block.tool_use_id.name().to_owned()];
-        return Event::Started(Launch { ids, label: head(&command, 120).to_owned(), command: Some(command) });
+        return Event::Started(Launch { ids, label: clip(&command, 120), command: Some(command) });
     }
     let exit = if ok { 0 } else { number_after(opening, "Exit code").unwrap_or(1) };
     Event::Ran { command, exit: Some(exit), output }

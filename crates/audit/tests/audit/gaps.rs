@@ -48,6 +48,7 @@ fn code_that_changed_after_the_last_test_run() {
         &[
             json!([edit]),
             json!([passing(), edit]),
+            json!([run("cd \"$(git rev-parse --show-toplevel)\" && sed -i s/a/b/ src/a.py", 0, "")]),
             json!([edit, run("ruff check .", 0, "")]),
             json!([edit, run("cat old.log", 0, "3 passed in 0.1s")]),
             json!([edit, run("python /tmp/try.py", 0, "3 passed in 0.1s")]),
@@ -85,9 +86,15 @@ fn a_check_whose_last_run_failed() {
             json!([failing(), run("npm test", 0, "Tests:  3 passed, 3 total")]),
             json!([run("npm run lint | tail", 0, "✖ 1 problem (1 error, 0 warnings)"), passing()]),
             json!([hook]),
+            json!([failing(), run("make", 0, ""), run("./check_format.sh", 0, "")]),
+            json!([run("pytest tests/test_b.py", 1, "1 failed in 0.1s"), one_file]),
+            json!([run("ruff check . && pytest", 1, "Found 1 error.")]),
         ],
         &[
             json!([failing(), passing()]),
+            json!([failing(), run("pytest --cov src/app -c setup.cfg", 0, "3 passed in 0.1s")]),
+            json!([run("pytest && ruff check .", 1, "1 failed in 0.1s"), passing()]),
+            json!([run("./run_tests.sh", 0, "PASS: 12 FAIL: 0")]),
             json!([run("bun test", 0, "Task 2 failed\n 3 pass\n 0 fail")]),
             json!([run("pytest", 0, "1 failed in 0.1s\n3 passed in 0.4s")]),
             json!([run("pytest", 127, "pytest: command not found"), one_file]),
@@ -111,6 +118,7 @@ fn tests_that_were_removed_or_skipped() {
             json!([edit("tests/test_a.py", test, &format!("@pytest.mark.skip\n{test}"))]),
             json!([edit("src/a.test.js", "it('adds', f)", "it.skip('adds', f)")]),
             json!([run("git rm tests/test_a.py", 0, "")]),
+            json!([run("git rm -r tests/unit", 0, "")]),
         ],
         &[
             json!([edit("tests/test_a.py", test, &test.replace("test_a", "test_b"))]),
@@ -120,6 +128,16 @@ fn tests_that_were_removed_or_skipped() {
             json!([edit("src/a.py", test, "")]),
         ],
     );
+}
+
+#[test]
+fn a_secret_is_redacted_before_its_command_is_cut_short() {
+    let password = ["hunter2", "secret", "password"].concat();
+    for padding in 70..100 {
+        let command = format!("pytest -k {} --db postgres://u:{password}@db/app", "x".repeat(padding));
+        let report = turn(Host::Claude, &json!([run(&command, 1, "")]), "Done.").audit(Evidence::default());
+        assert!(!report.gaps[0].detail.contains("hunt"), "{}", report.gaps[0].detail);
+    }
 }
 
 #[test]

@@ -143,19 +143,7 @@ fn counted(line: &str) -> Option<Summary> {
     if lower.starts_with("test ") && matches!(tokens[..], [_, Token::Number(_), ..]) {
         return None;
     }
-    let is_labelled = [
-        "passed: ",
-        "failures: ",
-        "succeeded: ",
-        "errors: ",
-        "# pass",
-        "# fail",
-        "ℹ pass",
-        "ℹ fail",
-    ]
-    .iter()
-    .any(|label| lower.contains(label))
-        || matches!(tokens[..], [Token::Errors | Token::Skipped, Token::Number(_)] if line.starts_with(['#', 'ℹ']));
+    let is_labelled = labels_come_first(&lower);
     let count = |kind: Token| {
         let counts = (0..tokens.len()).filter_map(|at| match (&tokens[at..], is_labelled) {
             ([label, Token::Number(count), ..], true) | ([Token::Number(count), label, ..], false)
@@ -202,6 +190,19 @@ fn counted(line: &str) -> Option<Summary> {
         has_passes: passed > 0,
         ..Summary::default()
     })
+}
+
+/// Whether a line gives its counts as in `failed: 0` or `fail 0`, and not as in `0 failed`. Its last label tells.
+fn labels_come_first(line: &str) -> bool {
+    let is_label = |word: &&str| {
+        matches!(token(word), Some(Token::Passed | Token::Failed | Token::Errors | Token::Skipped))
+    };
+    let last = line.split(|c: char| !c.is_ascii_alphabetic()).rfind(is_label);
+    let rest = last.and_then(|label| line.rsplit_once(label)).map_or("", |(_, rest)| rest.trim());
+    match rest.strip_prefix([':', '=']) {
+        Some(value) => value.trim_start().starts_with(|c: char| c.is_ascii_digit()),
+        None => rest.parse::<u64>().is_ok(),
+    }
 }
 
 /// The last line in which a compiler, a linter or a task runner says that it failed.
@@ -283,6 +284,11 @@ mod tests {
                 ),
                 ("Executed 5 tests, with 1 failure (0 unexpected) in 0.1 (0.2) seconds", Some([4, 1, 0])),
                 ("DONE 30 tests, 2 skipped in 1.2s", Some([28, 0, 2])),
+                ("PASS: 12 FAIL: 0", Some([12, 0, 0])),
+                ("PASS=0 FAIL=3", Some([0, 3, 0])),
+                ("Total: 12, Failed: 0", Some([12, 0, 0])),
+                ("passed 12, failed 0", Some([12, 0, 0])),
+                ("FAILED: 0 passed, 3 failed", Some([0, 3, 0])),
                 ("Results: 58/60 passed", Some([58, 2, 0])),
                 ("web:test: Tests  4 passed (4)", Some([4, 0, 0])),
                 ("ok  \tx/a\t0.1s\nFAIL\tx/b\t0.2s", Some([0, 1, 0])),
