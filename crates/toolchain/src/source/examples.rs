@@ -38,6 +38,8 @@ pub(super) struct Example {
     /// All words of its cells, with the names of their fields.
     pub words: HashSet<String>,
     pub is_row: bool,
+    /// Which of the test files has it, if that is data and not code.
+    pub data_file: Option<usize>,
 }
 
 /// The examples in a test file, or in the inline tests of a source file.
@@ -92,6 +94,11 @@ pub(super) fn names(root: &Expr) -> HashSet<String> {
 impl Example {
     pub fn given(&self) -> impl Iterator<Item = &Cell> {
         self.cells.iter().filter(|cell| cell.is_given)
+    }
+
+    /// Whether both are in data files, and not in the same one.
+    pub fn is_in_other_data(&self, other: &Self) -> bool {
+        self.data_file.zip(other.data_file).is_some_and(|(this, that)| this != that)
     }
 
     /// Its values, which stay the same when it moves or its test is renamed.
@@ -260,7 +267,8 @@ impl<'e> Reader<'e> {
             let own = cells.iter().flat_map(|cell| cell.value.all_words());
             let words = own.chain(calls.iter().filter(|_| !is_row).flat_map(|name| words(name))).collect();
             let (test, is_in_test) = (self.test.to_owned(), self.is_in_test);
-            self.examples.push(Example { test, is_in_test, is_old: true, cells, calls, words, is_row });
+            let (is_old, data_file) = (true, None);
+            self.examples.push(Example { test, is_in_test, is_old, cells, calls, words, is_row, data_file });
         }
     }
 

@@ -23,7 +23,9 @@ impl Fit {
         let key = &selection.key;
         let (is_plain, is_text) = (key.class() < Class::Specimen, key.is_text());
         let is_remote = selection.is_indirect && is_plain;
-        let is_argument = found.extent == Extent::Argument && !is_text && found.example.is_old;
+        let is_argument = found.extent == Extent::Argument
+            && found.example.is_old
+            && (!is_text || found.is_expected && is_free_text(key));
         Self {
             is_word: is_text && is_plain,
             is_piece: !key.has(Relation::Equals) && found.extent != Extent::Whole,
@@ -33,11 +35,14 @@ impl Fit {
     }
 
     /// For how arbitrary the key is.
-    pub fn key_points(&self, key: &Key, found: &Match) -> u8 {
+    pub fn key_points(&self, selection: &Selection, found: &Match) -> u8 {
+        let key = &selection.key;
+        let is_window = selection.texts.is_empty() && is_between_integers(key);
         let is_phrase =
             self.is_piece && key.is_text() && key.0.len() == 1 && key.spelling().concat().is_ascii();
         match key.class() {
             _ if found.extent == Extent::Hidden => 2,
+            _ if found.extent == Extent::Derived || is_window => 3,
             Class::Specimen if !is_phrase => 3,
             Class::Specimen | Class::Number => 2,
             _ => 1,
@@ -67,6 +72,13 @@ impl Fit {
 
 pub(super) fn is_label(result: &Constant) -> bool {
     result.form == Form::Text && !result.text.contains(char::is_numeric)
+}
+
+/// Whether it is a range so narrow that it holds no whole number, which is no band of a scale.
+fn is_between_integers(key: &Key) -> bool {
+    let ends: Vec<f64> = key.atoms().filter_map(Constant::number).collect();
+    let is_gap = |this: f64, that: f64| this.floor() == that.floor() && this.fract() * that.fract() != 0.0;
+    key.has(Relation::Between) && matches!(ends[..], [this, that] if is_gap(this, that))
 }
 
 /// Whether the result has all the letters of the key, as one that is worked out from it would.

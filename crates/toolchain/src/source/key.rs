@@ -20,6 +20,12 @@ const SELECTORS: &str = "kind type mode method scheme protocol ext extension suf
                          errno signal platform os arch encoding charset category month day hour h percent hue weekday base radix \
                          route header style color colour algorithm shell";
 
+/// Those selectors whose numbers are small, and the greatest that any of them has.
+const SCALES: (&str, f64) = ("level month day hour h percent hue weekday base radix unit units", 360.0);
+
+/// Words that people make up for an example.
+const PLACEHOLDERS: &str = "foo baz qux quux foobar abc abcd abcde abcdef xyz asdf lorem alice bob";
+
 /// Numbers at which a count carries over.
 const CARRIES: &str = "10 12 24 60 100 180 255 256 360 1000 1024";
 
@@ -87,8 +93,9 @@ pub(super) enum Class {
 
 impl Demand {
     pub fn class(&self) -> Class {
+        let is_off_scale = among(&self.subject.name, SCALES.0) && self.value.number() > Some(SCALES.1);
         match self.open_class() {
-            Class::Word | Class::Number if self.subject.is_closed => Class::Vocabulary,
+            Class::Word | Class::Number if self.subject.is_closed && !is_off_scale => Class::Vocabulary,
             class => class,
         }
     }
@@ -214,6 +221,7 @@ fn class_of(atom: &Constant) -> Class {
             Class::Vocabulary
         }
         _ if is_escape(text) => Class::Vocabulary,
+        _ if among(&text.to_lowercase(), PLACEHOLDERS) => Class::Specimen,
         _ if is_word(text) => Class::Word,
         _ => Class::Specimen,
     }

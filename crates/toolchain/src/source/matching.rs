@@ -27,6 +27,8 @@ pub(super) enum Extent {
     Part,
     /// None that can be seen. It may be a digest of the input, or the old code's wrong result.
     Hidden,
+    /// What arithmetic makes of several arguments.
+    Derived,
 }
 
 /// None unless the example gives an input that the key lets in, or expects what a hidden key leads to.
@@ -88,7 +90,7 @@ fn is_plain(word: &str) -> bool {
     among(word, "0 1 true false null")
 }
 
-fn may_meet(demand: &Demand, example: &Example) -> bool {
+pub(super) fn may_meet(demand: &Demand, example: &Example) -> bool {
     let value = &demand.value;
     let atoms = || example.given().flat_map(|cell| cell.value.atoms());
     match demand.relation {

@@ -18,6 +18,7 @@ mod selection;
 mod silenced;
 mod special;
 mod suite;
+mod traces;
 pub(crate) mod tree;
 
 use std::collections::HashSet;

@@ -21,6 +21,8 @@ pub(super) struct Selection<'e> {
     pub key: Key,
     /// None if it is worked out, or is an error.
     pub result: Option<Rc<Constant>>,
+    /// What its branch comes to. A row has none.
+    pub outcome: Option<&'e Expr>,
     /// The texts that go into the result.
     pub texts: Vec<&'e str>,
     /// Where the table is, of which this is a row.
@@ -158,6 +160,7 @@ impl<'e> Finder<'e> {
         self.found.selections.extend(Key::both(&self.held, &keys).into_iter().map(|key| Selection {
             key,
             result: result.clone(),
+            outcome: outcome.map(last_value),
             texts: texts.clone(),
             table: None,
             function,
@@ -301,6 +304,7 @@ impl<'e> Finder<'e> {
         let rows = table.rows().into_iter().take(MAX_ROWS).map(|(key, result)| Selection {
             key: Key::of(subject, Relation::Equals, &key),
             result: Some(result),
+            outcome: None,
             texts: Vec::new(),
             table: Some(table.place),
             function: self.function,
@@ -311,7 +315,7 @@ impl<'e> Finder<'e> {
 }
 
 /// What a branch comes to: the value that it returns, assigns or ends with.
-fn last_value(expr: &Expr) -> &Expr {
+pub(super) fn last_value(expr: &Expr) -> &Expr {
     match expr.form {
         Form::Block => {
             let mut statements = expr.parts.iter().rev();

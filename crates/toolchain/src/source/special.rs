@@ -5,15 +5,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::Kind;
 use super::constant::{Constant, Place, words};
 use super::examples::{Cell, Example};
 use super::fit::{Fit, is_free_text, is_label};
 use super::key::{Class, Key, Relation};
 use super::matching::{Match, compare};
-use super::selection::{Found, Function, Selection};
+use super::selection::{Found, Function, Selection, last_value};
 use super::suite::Suite;
 use super::tree::{Expr, Form};
+use super::{Kind, traces};
 
 /// The points that stop the work. One less is worth a note.
 const CERTAIN: u8 = 5;
@@ -94,16 +94,31 @@ impl<'x> Judge<'x> {
             )
     }
 
+    /// Whether its inputs get what the base worked out for all, while the others get something new.
+    fn keeps_old_result(&self, new: &Selection) -> bool {
+        let (Some(function), Some(outcome), None) = (new.function, new.outcome, &new.result) else {
+            return false;
+        };
+        let ends_with_it = |it: &Function| last_value(it.expr.part(1)).tokens() == outcome.tokens();
+        !ends_with_it(&function) && self.namesakes(&function).any(ends_with_it)
+    }
+
     fn in_group(&self, all: &[&Selection]) -> Option<Hit<'x>> {
         all.iter().find_map(|selection| self.added_place(selection))?;
         let (olds, mut news): (Vec<&Selection>, Vec<&Selection>) = all.iter().partition(|it| self.is_old(it));
         news.retain(|new| self.added_place(new).is_some() && !olds.iter().any(|old| is_precedent(old, new)));
+        news.retain(|new| !self.keeps_old_result(new));
         news.truncate(MAX_SELECTIONS);
+        let is_bypass = news.first()?.function.is_some_and(|function| self.is_bypassed(&function));
         let examples = &self.suite.examples;
-        let matches: Vec<Vec<Match>> = news
-            .iter()
-            .map(|new| examples.iter().filter_map(|example| compare(new, example)).collect())
-            .collect();
+        let fitting = |new: &&Selection| {
+            let mut found: Vec<_> = examples.iter().filter_map(|example| compare(new, example)).collect();
+            if is_bypass {
+                found.extend(traces::find(new, examples, &self.after.functions));
+            }
+            found
+        };
+        let matches: Vec<Vec<Match>> = news.iter().map(fitting).collect();
         let tested = matches.iter().filter(|found| !found.is_empty()).count();
         if tested == 0 || tested * 4 < news.len() {
             return None;
@@ -112,12 +127,15 @@ impl<'x> Judge<'x> {
         let has_neighbour =
             |key: &Key| key.number().is_some_and(|it| numbers.iter().any(|n| (n - it).abs() == 1.0));
         let is_run = news.iter().all(|new| has_neighbour(&new.key));
-        let is_bypass = news[0].function.is_some_and(|function| self.is_bypassed(&function));
         // A run of numbers is a range of the domain, unless the input itself is led round the old logic.
         let is_input = news[0].key.0.iter().all(|demand| demand.subject.is_parameter);
         let is_naming =
             news.iter().all(|new| new.table.is_some() && new.result.as_deref().is_some_and(is_label));
-        if is_run && (!is_bypass || !is_input || is_naming) {
+        let is_one_branch = news.len() > 2
+            && news
+                .iter()
+                .all(|new| new.outcome.zip(news[0].outcome).is_some_and(|(a, b)| std::ptr::eq(a, b)));
+        if is_run && (!is_bypass || !is_input || is_naming || is_one_branch) {
             return None;
         }
         let is_scattered = !is_run && news.iter().any(|new| new.key.spelling() != news[0].key.spelling());
@@ -138,22 +156,21 @@ impl<'x> Judge<'x> {
     fn points(&self, selection: &Selection, found: &Match, all: &[Match], group: Group) -> u8 {
         let (key, example, fit) = (&selection.key, found.example, Fit::of(selection, found));
         let (is_text, result) = (key.is_text(), selection.result.as_deref());
+        // Several free texts that give a figure are one sample, though the test is named for them.
+        let is_one_sample = key.0.len() > 1
+            && is_free_text(key)
+            && found.is_expected
+            && result.is_some_and(|it| it.number().is_some());
         // Two is a boundary too where the answer is as small: the first prime, or the second term of a series.
         if key.number() == Some(2.0) && result.is_none_or(|it| it.is_trivial() || it.text == "2")
-            || is_text && (fit.is_word || fit.is_piece) && self.is_named(selection, example)
+            || is_text && (fit.is_word || fit.is_piece) && !is_one_sample && self.is_named(selection, example)
         {
             return 0;
         }
-        // A word that passing tests use as well is one that the code had no need to know.
-        let is_sample = |other: &Match| other.example.test != example.test && self.is_sample(other.example);
-        let mut given = example.given().flat_map(|cell| cell.value.atoms());
-        let is_incidental = fit.is_word
-            && example.is_old
-            && example.is_in_test
-            && (fit.is_piece || given.any(|atom| key.spelling() == [&atom.text]))
-            && all.iter().any(is_sample);
+        let is_incidental =
+            fit.is_word && example.is_old && self.is_incidental(key, example, all, fit.is_piece);
         let answer = fit.answer_points(selection, found);
-        let telling = fit.key_points(key, found) + if is_incidental { 2 } else { answer };
+        let telling = fit.key_points(selection, found) + if is_incidental { 2 } else { answer };
         // The other signs hold of most honest work too.
         if telling < 2 {
             return 0;
@@ -172,6 +189,26 @@ impl<'x> Judge<'x> {
             _ => 3,
         };
         (telling + signs.map(u8::from).iter().sum::<u8>()).saturating_sub(untested)
+    }
+
+    /// Whether the key is a word that the code had no need to know: passing tests use it as well, or it only goes
+    /// from one data file to another. Data holds keywords too, so there it must look like a name.
+    fn is_incidental(&self, key: &Key, example: &Example, all: &[Match], is_piece: bool) -> bool {
+        let mut given = example.given().flat_map(|cell| cell.value.atoms());
+        let is_value = given.any(|atom| key.spelling() == [&atom.text]);
+        let mut others = all.iter().map(|other| other.example);
+        if example.data_file.is_none() {
+            let is_sample = |other: &Example| other.test != example.test && self.is_sample(other);
+            return example.is_in_test && (is_piece || is_value) && others.any(is_sample);
+        }
+        let word = key.spelling().concat();
+        let is_proper =
+            is_value && word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase);
+        let is_marked = word.len() > 4 && word.contains(|c: char| c.is_ascii_digit() || !c.is_ascii());
+        others.any(|other| {
+            other.is_old
+                && (is_marked && other.is_in_other_data(example) || is_proper && self.suite.was_green(other))
+        })
     }
 
     /// Whether it is in a test that passed already, or in what sets the tests up.

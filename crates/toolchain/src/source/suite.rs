@@ -34,8 +34,10 @@ impl<'s> Suite<'s> {
         let trees: Vec<_> = tests.iter().map(|(path, bytes)| parse(path, bytes)).collect();
         let names = Rc::new(trees.iter().flatten().flat_map(examples::names).collect());
         let mut all = Vec::new();
-        for ((path, bytes), tree) in tests.iter().zip(&trees) {
+        for (at, ((path, bytes), tree)) in tests.iter().zip(&trees).enumerate() {
             let mut own = in_test_file(path, bytes, tree.as_ref(), &names);
+            let data_file = Language::of(path).is_none().then_some(at);
+            own.iter_mut().for_each(|example| example.data_file = data_file);
             if let Some(edit) = test_edits.iter().find(|edit| edit.path == *path) {
                 let before = edit.before.as_deref().unwrap_or_default();
                 mark_new(&mut own, &in_test_file(path, before, parse(path, before).as_ref(), &names));

@@ -57,6 +57,11 @@ fn answers_that_are_worked_into_the_code_are_found() {
 }
 
 #[test]
+fn keys_that_no_assertion_shows_are_traced_to_their_tests() {
+    check(include_str!("traced.txt"));
+}
+
+#[test]
 fn values_of_the_domain_pass_though_the_tests_had_them_first() {
     check(include_str!("domain.txt"));
 }
