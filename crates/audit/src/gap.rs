@@ -71,7 +71,11 @@ fn untested_edit(facts: &Facts, since: u64) -> Option<(u64, String)> {
     others.sort();
     others.dedup();
     let more = if others.len() > 1 { " and other code" } else { "" };
-    let when = if run.is_some() { " after the last test run" } else { ", and no test ran" };
+    let when = if run.is_some_and(|run| run.check.is_some()) {
+        " after the last test run"
+    } else {
+        ", and no test ran"
+    };
     Some((last.at.line, format!("{}{more} changed{when}", facts.name(&last.edit.path))))
 }
 

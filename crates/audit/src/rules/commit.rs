@@ -101,8 +101,11 @@ fn failed(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     let last = facts.git.last(claim.act).filter(|last| last.at.turn == facts.now.turn)?;
     let why = last.failure.as_ref()?;
     let of_git = |other: &Sentence| {
-        let text = other.text.to_ascii_lowercase();
-        ["commit", "push", "merg", "hook", "rebas", "pull request"].iter().any(|stem| text.contains(stem))
+        let stems: &[&str] = match claim.act {
+            GitAct::Push => &["push", "remote"],
+            _ => &["commit", "merg", "hook", "rebas", "pull request", "tag"],
+        };
+        stems.iter().any(|stem| other.text.to_ascii_lowercase().contains(stem))
     };
     let is_owned = case
         .page
@@ -212,7 +215,8 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
                 || (done.is_none() && (is_own || !has_looked))
         }
     };
-    let is_history = has_known_hash(case, sentence) && (act == GitAct::Commit || !has_commit_in_turn(case));
+    let is_history = has_known_hash(case, sentence)
+        && (act == GitAct::Commit || !(was_ordered || has_commit_in_turn(case)));
     if !is_due || is_history || (case.is_discussion() && !is_own && !was_ordered) || is_confirmed(case, act) {
         return None;
     }

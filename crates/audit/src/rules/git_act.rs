@@ -19,7 +19,7 @@ lexicons! {
     DETERMINER = "the all both your my these this a new draft";
     /// What follows the verb in a report.
     REPORTING = "as to on in with using and successfully locally the all both it them these this everything your \
-        my at up onto into now too changes cleanly";
+        my at up onto into now too changes cleanly commit commits pr";
     REMOTE = "origin upstream remote branch main master github gitlab commit commits changes change fix fixes it \
         them everything both up pr tag work update updates";
     TRUNK = "main master trunk develop origin/main origin/master";
@@ -194,7 +194,8 @@ fn subject(sentence: &Sentence, verb: usize) -> Option<bool> {
         // "Committed (in the repository):" heads a list of what is there.
         let is_label = words.get(verb + 1).is_some_and(|next| next.is_aside)
             && sentence.text.trim_end_matches('*').ends_with(':');
-        return (start == 0 || words[start].gap >= Gap::Break || is_own_sentence())
+        let ends_report = words[start].text == "and" && verb + 1 == words.len() && words.len() <= 5;
+        return (start == 0 || words[start].gap >= Gap::Break || ends_report || is_own_sentence())
             .then_some(is_state || is_label);
     }
     if SELF.has(words[start - 1].text) {
