@@ -19,7 +19,7 @@ use crate::listing::Listing;
 use crate::red::{Control, Red, function};
 use crate::replacement::Replacement;
 use crate::runs::{Place, Runs};
-use crate::{Error, findings};
+use crate::{Error, findings, reach};
 
 pub(crate) struct Experiment<'e> {
     difference: &'e Difference<'e>,
@@ -153,6 +153,21 @@ impl<'e> Experiment<'e> {
         Ok(())
     }
 
+    /// A test may move, as long as one of the commands runs the file that it moved to.
+    pub(crate) fn follow_moves(
+        &mut self,
+        runs: &mut Runs,
+        checks: &[CheckResult],
+        examined: &[(usize, Examined)],
+    ) -> Result<(), Error> {
+        let mut stranded = reach::stranded(&self.difference.tests, runs, checks, examined)?;
+        stranded.retain(|it| {
+            !self.edited.iter().any(|told| told.effect == Effect::Dropped && told.test == it.old.name)
+        });
+        self.findings.extend((!stranded.is_empty()).then(|| findings::stranded(&stranded)));
+        Ok(())
+    }
+
     /// Every `test:` needs a red of its own. An order with none needs any one.
     fn wants_any_red(&self) -> bool {
         let spec = self.difference.work.spec;
@@ -228,7 +243,7 @@ impl<'e> Experiment<'e> {
                 || with_new_rows.contains(&function(id))
         };
         let changes = &self.difference.tests;
-        // What became of a test in a changed file is for the cross-run and its source to say.
+        // What became of a test in a changed file is for the cross-run, its source and `follow_moves` to say.
         let is_accounted_for = |id: &TestId| {
             let is_changed = |file: &String| {
                 self.difference.edit(file).is_some_and(|it| it.after.is_none() || !changes.only_adds)

@@ -12,7 +12,7 @@ use crate::bench::Ran;
 use crate::judge::Purpose;
 use crate::listing::Listing;
 use crate::runs::{Place, Runs};
-use crate::{Error, Gate, findings};
+use crate::{Error, Gate, findings, naming};
 
 /// More failures than these are no accident, and are not run again.
 const MAX_FLAKY: usize = 3;
@@ -80,6 +80,8 @@ impl Gate<'_> {
             };
             examined.finding = Some(if examined.is_undecided {
                 findings::on_base_too(finding, is_required)
+            } else if self.rules.required.iter().any(|command| check.command() == Some(command)) {
+                findings::of_required(finding)
             } else {
                 finding
             });
@@ -179,7 +181,7 @@ impl Subject<'_> {
             })
         };
         self.touched.iter().any(|touched| touched.is(test))
-            || self.fixed.contains(&test.to_string())
+            || self.fixed.iter().any(|name| naming::is_name_of(name, test))
             || texts.any(names_it)
     }
 }

@@ -16,7 +16,7 @@ use crate::runs::{Place, Runs, given};
 use crate::sealed::has_sealed_tests;
 use crate::tally::tally;
 use crate::version::Version;
-use crate::{Error, Gate, Work, findings, mutants, scope, tree_check};
+use crate::{Error, Gate, Work, findings, mutants, reach, scope, tree_check};
 
 /// Why the checks of verified work are run once more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,8 @@ pub(crate) struct Judged {
     pub(crate) causes: LikelyCauses,
     /// Whether a check that runs tests was red without the work.
     pub(crate) has_red_tests: bool,
+    /// The files with added tests that no command ran.
+    pub(crate) unrun: BTreeSet<String>,
 }
 
 impl Gate<'_> {
@@ -93,6 +95,7 @@ impl Gate<'_> {
             for (at, examined) in &examined {
                 experiment.add(runs, &mut verdict.checks[*at], &examined.ran)?;
             }
+            experiment.follow_moves(runs, &verdict.checks, &examined)?;
         }
         verdict.tests = tally(&examined, &experiment.fixed, (&added, &edited));
         let has_red_tests = experiment.has_red_tests;
@@ -102,7 +105,7 @@ impl Gate<'_> {
             verdict.isolation = runs.bench.isolation();
         }
         verdict.notes.sort_by_key(|note| note.code != Code::ExpectationChanged);
-        Ok(Judged { verdict, causes, has_red_tests })
+        Ok(Judged { verdict, causes, has_red_tests, unrun: reach::unrun_files(&added, &examined) })
     }
 
     /// The paths that judge the work and that this difference alters. Nothing runs.

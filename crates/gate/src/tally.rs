@@ -8,6 +8,7 @@ use counterfoil_toolchain::results::TestId;
 use counterfoil_toolchain::tests::Test;
 
 use crate::failure::Examined;
+use crate::naming;
 use crate::red::function;
 
 /// What the runs showed. Of the added and edited tests, those count that a check ran.
@@ -21,17 +22,16 @@ pub(crate) fn tally(
     // Subtests are counted with their test. Rows of parameters have none above them, and count each.
     let names = |ids: BTreeSet<&TestId>| -> Vec<String> {
         let parents: HashSet<_> = ids.iter().filter(|id| id.case.is_none()).map(|id| function(id)).collect();
-        ids.iter()
-            .filter(|id| id.case.is_none() || !parents.contains(&function(id)))
-            .map(ToString::to_string)
-            .collect()
+        naming::distinct(
+            ids.iter().copied().filter(|id| id.case.is_none() || !parents.contains(&function(id))),
+        )
     };
     let were_run = |tests: &[&Test]| -> Vec<String> {
         let is_seen = |test: &&&Test| {
             seen.iter()
                 .any(|id| test.is(id) || test.has_generated_title() && id.file.as_ref() == Some(&test.path))
         };
-        tests.iter().filter(is_seen).map(|test| test.name.clone()).collect()
+        naming::distinct(&tests.iter().filter(is_seen).map(|test| naming::id_of(test)).collect::<Vec<_>>())
     };
     let passed = names(results().flat_map(|results| results.passed()).collect()).len();
     let broken = examined.iter().flat_map(|(_, examined)| &examined.broken).collect();

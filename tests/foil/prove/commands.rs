@@ -123,3 +123,35 @@ fn a_failing_setup_is_the_changes_fault_only_if_it_works_on_the_base() {
         ["check-failed"]
     );
 }
+
+#[test]
+fn tests_that_move_out_of_the_bases_command_need_a_new_one_named() {
+    let project = calculator("main");
+    project.git(&["rm", "-q", OLD_TEST.0]);
+    edit(&project, &[FIXED]);
+    assert!(prove(&project, &[]).exits(1).codes("findings").contains(&"tests-weakened".into()));
+
+    edit(&project, &[("tests/test_calc.py", OLD_TEST.1), ("tests/test_more.py", NEW_TEST.1)]);
+    let command = "python3 -m unittest discover -s tests";
+    let ran = prove(&project, &[]).fails(3, "tests-moved");
+    assert!(ran.stdout.contains(&format!("foil prove --test '{command}'")), "{ran:#?}");
+    proven(prove(&project, &["--test", command]));
+    assert_eq!(
+        prove(&project, &["--test", "python3 -m unittest"]).exits(1).codes("findings"),
+        ["check-broken"]
+    );
+}
+
+#[test]
+fn added_tests_that_the_command_does_not_run_are_named() {
+    let project = calculator("main");
+    edit(&project, &[FIXED, NEW_TEST]);
+    let answer = prove(&project, &["--test", "python3 -m unittest test_calc"]).ok().json();
+    assert!(answer["remarks"][0].as_str().unwrap().starts_with("test_more.py was not run"), "{answer}");
+    assert!(answer["hint"].as_str().unwrap().ends_with("--test"), "{answer}");
+
+    edit(&project, &[(NEW_TEST.0, &NEW_TEST.1.replace("(5), 10", "(2), 4"))]);
+    let answer = prove(&project, &[]).ok().json();
+    assert_eq!(answer["remarks"], json!([]));
+    assert!(answer["hint"].as_str().unwrap().contains("add a test"), "{answer}");
+}

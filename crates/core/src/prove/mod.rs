@@ -3,6 +3,7 @@
 mod change;
 mod first_tests;
 mod markdown;
+mod moved_tests;
 mod plan;
 mod sarif;
 mod scratch;
@@ -51,6 +52,8 @@ pub struct ProveReport {
     pub commands: Vec<String>,
     /// What a reader should know of how the commands were chosen.
     pub remarks: Vec<String>,
+    /// The change adds tests in a file that no command ran. A remark names it.
+    pub has_unrun_tests: bool,
 }
 
 impl ProveReport {
@@ -77,6 +80,9 @@ impl ProveReport {
         match self.judgement.changed_total {
             0 if self.is_working_tree => Some("edit something, or prove the last commit: foil prove HEAD"),
             0 => Some("name another commit, or another base with --base"),
+            _ if self.is_ok() && !self.is_proven && self.has_unrun_tests => {
+                Some("the added tests were not run; name a command that runs them with --test")
+            }
             _ if self.is_ok() && !self.is_proven => {
                 Some("if it changes behaviour, add a test that fails without it")
             }
@@ -116,6 +122,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
         setup: None,
         commands: Vec::new(),
         remarks: Vec::new(),
+        has_unrun_tests: false,
     };
     if change.paths.is_empty() {
         return Ok(report);
@@ -141,12 +148,19 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     }
     let base = prepared.as_ref().or(change.base.as_ref()).map(String::as_str);
     let proof = gate.prove(base, &change.commit, &plan.commands).map_err(cannot_tell)?;
+    if options.tests.is_empty() {
+        moved_tests::require_a_fitting_command(&gate.repo, &proof.judgement, &plan)?;
+    }
+    report.has_unrun_tests = !proof.unrun.is_empty();
+    let unrun = proof.unrun.iter().take(Judgement::MAX_PATHS);
+    let unrun = unrun.map(|path| format!("{path} was not run: no command finds the tests added there"));
+    let remarks = plan.remarks.into_iter().chain(unrun).collect();
     report.is_proven =
         proof.is_proven || (!options.tests.is_empty() && is_proven_by_status(&proof.judgement));
     let (changed_total, changed) =
         (change.paths.len(), change.paths.into_iter().take(Judgement::MAX_PATHS).collect());
     report.judgement = Judgement { base: change.base, changed, changed_total, ..proof.judgement };
-    Ok(ProveReport { setup: plan.setup, commands: plan.commands, remarks: plan.remarks, ..report })
+    Ok(ProveReport { setup: plan.setup, commands: plan.commands, remarks, ..report })
 }
 
 /// Lays the flags over the policy. Those for lists of paths and variables add to the team's.

@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 pub(super) struct Plan {
     pub setup: Option<String>,
     pub commands: Vec<String>,
+    /// The commands that only the change would run.
+    pub unused: Vec<String>,
     /// Those whose commands were found from the change.
     pub new_projects: Vec<Project>,
     pub cache: Vec<String>,
@@ -90,7 +92,14 @@ impl Plan {
             _ => guessed(),
         };
         let cache = chosen.iter().flat_map(|(project, _)| project.cache.clone()).collect();
-        Ok(Self { setup, commands: project::distinct(commands), new_projects, cache, remarks })
+        Ok(Self {
+            setup,
+            commands: project::distinct(commands),
+            unused: ignored,
+            new_projects,
+            cache,
+            remarks,
+        })
     }
 }
 

@@ -7,18 +7,18 @@ use counterfoil_model::text::{self, one_line};
 use counterfoil_model::verdict::{Code, Finding, Run};
 use counterfoil_toolchain::results::{LoadError, TestId};
 use counterfoil_toolchain::source::{Silenced, SpecialCase};
-use counterfoil_toolchain::tests::{How, Weakened};
+use counterfoil_toolchain::tests::{How, Lineage, Weakened};
 
 use super::{FIX, about, failed, some};
-use crate::Rules;
 use crate::bench::Ran;
 use crate::cross_run::{Edited, Effect};
+use crate::{Rules, naming};
 
 const MAX_LINES: usize = 40;
 const MAX_BYTES: usize = 3000;
 
 fn names<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> String {
-    some(&tests.into_iter().map(|test| text::scrub(&test.to_string())).collect::<Vec<_>>())
+    some(&naming::distinct(tests).iter().map(|name| text::scrub(name)).collect::<Vec<_>>())
 }
 
 fn files<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> BTreeSet<String> {
@@ -67,7 +67,8 @@ pub(crate) fn still_failing(check: &Check, ran: &Ran, is_beside_the_point: bool)
 
 fn older(tests: &[&TestId], unloaded: &[LoadError]) -> String {
     let places = unloaded.iter().map(|error| error.place.clone());
-    some(&tests.iter().map(|test| text::scrub(&test.to_string())).chain(places).collect::<Vec<_>>())
+    let names = naming::distinct(tests.iter().copied());
+    some(&names.iter().map(|name| text::scrub(name)).chain(places).collect::<Vec<_>>())
 }
 
 pub(crate) fn already_failing(check: &Check, tests: &[&TestId], unloaded: &[LoadError]) -> Finding {
@@ -170,6 +171,20 @@ fn losses(code: Code, opening: &str, tests: &[Weakened], hint: &str) -> Finding 
 pub(crate) fn weakened(tests: &[Weakened]) -> Finding {
     let hint = "the tests have to go back, unless the operator accepts their loss";
     losses(Code::TestsWeakened, "tests were weakened", tests, hint)
+}
+
+pub(crate) const KEEP_IN_REACH: &str =
+    "keep the tests where the command finds them, unless the operator accepts that they do not run";
+
+/// Tests that ran, and whose successors are in files that no command runs.
+pub(crate) fn stranded(tests: &[Lineage]) -> Finding {
+    let old: Vec<TestId> = tests.iter().map(|it| naming::id_of(it.old)).collect();
+    let later = tests.iter().flat_map(|it| &it.later);
+    let paths = Vec::from_iter(later.map(|test| test.path.clone()).collect::<BTreeSet<_>>());
+    let verb = by_count(tests.len(), "is", "are");
+    let message =
+        format!("{} ran before, and {verb} now in {}, where no check runs a test", names(&old), some(&paths));
+    Finding::new(Code::TestsWeakened, message, KEEP_IN_REACH).with_paths(paths)
 }
 
 pub(crate) fn tests_removed(tests: &[Weakened]) -> Finding {

@@ -156,6 +156,17 @@ pub(crate) fn on_base_too(finding: Finding, is_required: bool) -> Finding {
     }
 }
 
+/// A command of policy `required` is not the author's to correct.
+pub(crate) fn of_required(mut finding: Finding) -> Finding {
+    if finding.code == Code::CheckBroken {
+        finding.hint =
+            "this command is policy `required`: keep the tests where it finds them, and submit again; if \
+                        they have to move, the operator can correct it: foil policy set required CMD"
+                .into();
+    }
+    finding
+}
+
 pub(crate) fn no_tests(check: &Check, run: &Run) -> Finding {
     let hint = format!("commit a test that this command finds and submit again; {REPORT_CHECK}");
     about(check, run, Code::CheckBroken, "ran no tests", &hint)

@@ -225,3 +225,58 @@ fn a_test_is_replaced_by_others_that_notice_the_mistakes_that_it_noticed() {
     let verdict = project.expect(&spec, &rewritten(20), &[TestsWeakened]);
     assert_eq!(verdict.findings[0].message, "tests were weakened: test_large deleted from test_calc.py");
 }
+
+const OTHERS: &str = "class U(unittest.TestCase):\n    def test_type(self):\n        \
+    self.assertIsInstance(calc.double(1), int)\n";
+const MOVE: &str =
+    "(head -2 test_calc.py; tail -3 test_calc.py) > test_types.py; sed -i '/^class U/,$d' test_calc.py";
+
+#[test]
+fn a_test_may_move_only_to_a_file_that_some_check_runs() {
+    let (project, work) = (calc(&format!("{FIVE}{OTHERS}")), format!("{FIX}; {MOVE}"));
+    let [narrow, narrow_run] = [TEST, RUN].map(|check| format!("{check} test_calc"));
+    for check in [&narrow, &narrow_run] {
+        let verdict = project.expect(&order("**", &[check]), &work, &[TestsWeakened]);
+        let finding = &verdict.findings[0];
+        assert_eq!(
+            finding.message,
+            "test_type ran before, and is now in test_types.py, where no check runs a test"
+        );
+        assert!(finding.hint.starts_with("keep the tests where the command finds them"), "{finding:?}");
+    }
+    let renamed = format!("{work}; sed -i s/test_type/test_is_whole/ test_types.py");
+    project.expect(&order("**", &[&narrow]), &renamed, &[TestsWeakened]);
+
+    project.expect(&order("**", &[TEST]), &renamed, &[]);
+    project.expect(&order("**", &[&narrow, KEEP]), &work, &[]);
+    // It did not run on the base either.
+    project.expect(&order("**", &[&format!("{narrow}.T")]), &work, &[]);
+    let inherited = format!(
+        "{work}; sed -i 's/(unittest.TestCase)//' test_types.py\n{}",
+        append("import test_types\nclass V(test_types.U, unittest.TestCase):\n    pass\n")
+    );
+    project.expect(&order("**", &[&narrow]), &inherited, &[]);
+}
+
+#[test]
+fn a_required_command_that_finds_no_tests_is_the_operators_to_correct() {
+    let mut project = calc("");
+    let (spec, moved) = (order("**", &["absent: test_calc.py", KEEP]), "mv test_calc.py tests/");
+    assert!(!project.expect(&spec, moved, &[CheckBroken]).findings[0].hint.contains("required"));
+    project.rules.required = vec!["python3 -m unittest".into()];
+    for spec in [spec, order("**", &["absent: test_calc.py"])] {
+        let verdict = project.expect(&spec, moved, &[CheckBroken]);
+        assert!(verdict.findings[0].hint.ends_with("foil policy set required CMD"), "{verdict:?}");
+    }
+}
+
+#[test]
+fn tests_that_share_a_name_are_told_apart_by_class_or_file() {
+    let mut project = calc(&format!("{FIVE}class U(unittest.TestCase):\n{FIVE}"));
+    let spec = order("**", &[RUN]);
+    assert_eq!(project.expect(&spec, FIX, &[]).tests.fixed, ["T::test_five", "U::test_five"]);
+    project.base = Some(project.attempt("head -5 test_calc.py > test_copy.py"));
+    let verdict = project.expect(&spec, "sed -i 's/2/3/' calc.py", &[CheckFailed]);
+    let message = &verdict.findings[0].message;
+    assert!(message.ends_with("test_calc.py::test_two, test_copy.py::test_two are red"), "{message}");
+}

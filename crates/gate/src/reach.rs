@@ -1,0 +1,88 @@
+//! The tests that the work left in files which no command runs.
+
+use std::collections::{BTreeSet, HashSet};
+
+use counterfoil_model::verdict::CheckResult;
+use counterfoil_toolchain::results::{Results, Status, TestId};
+use counterfoil_toolchain::tests::{Lineage, Test, TestChanges};
+
+use crate::Error;
+use crate::failure::Examined;
+use crate::runs::Runs;
+
+/// The old tests that ran on the base, and went to files of which no command ran any test.
+pub(crate) fn stranded<'t>(
+    changes: &'t TestChanges,
+    runs: &mut Runs,
+    checks: &[CheckResult],
+    examined: &[(usize, Examined)],
+) -> Result<Vec<Lineage<'t>>, Error> {
+    let submitted = || examined.iter().map(|(_, it)| &it.ran.results);
+    let now: Vec<&TestId> = submitted().flat_map(ran).collect();
+    let files: HashSet<&str> = now.iter().filter_map(|id| id.file.as_deref()).collect();
+    let fileless: Vec<&TestId> = now.iter().copied().filter(|id| id.file.is_none()).collect();
+    let may_have_run = |test: &&Test| {
+        files.contains(&*test.path) || fileless.iter().any(|id| test.is(id) || test.has_generated_title())
+    };
+    let mut suspects: Vec<Lineage> =
+        changes.lineages().filter(|it| has_changed(it) && !it.later.iter().any(may_have_run)).collect();
+    if suspects.is_empty() {
+        return Ok(suspects);
+    }
+
+    let mut bases = Vec::new();
+    for (at, examined) in examined {
+        // A command that the experiment found no reason to run on the base runs no tests.
+        if checks[*at].base.is_some() || !examined.ran.results.tests.is_empty() {
+            bases.push(runs.on_base(&checks[*at].check)?);
+        }
+    }
+    let before = bases.iter().flat_map(|base| ran(&base.results));
+    let gone: Vec<&TestId> = before.filter(|id| submitted().all(|it| it.status(id).is_none())).collect();
+    let new: Vec<&TestId> =
+        now.into_iter().filter(|id| bases.iter().all(|base| base.results.status(id).is_none())).collect();
+    // A new result that names no file, and is no added test's, may be any successor's.
+    let added = changes.added();
+    if new.iter().any(|id| id.file.is_none() && !added.iter().any(|test| test.is(id))) {
+        return Ok(Vec::new());
+    }
+    // An inherited test is reported with its heir's file.
+    let new = bare(new);
+    suspects.retain(|it| {
+        gone.iter().any(|id| it.old.is(id)) && !it.later.iter().any(|test| new.iter().any(|id| test.is(id)))
+    });
+    Ok(suspects)
+}
+
+/// The files with added tests that no command reported. Empty unless every command names its tests.
+pub(crate) fn unrun_files(added: &[&Test], examined: &[(usize, Examined)]) -> BTreeSet<String> {
+    let results = || examined.iter().map(|(_, it)| &it.ran.results);
+    if examined.is_empty() || results().any(|it| it.tests.is_empty()) {
+        return BTreeSet::new();
+    }
+    let seen = || results().flat_map(|it| it.tests.keys());
+    let files: HashSet<&str> = seen().filter_map(|id| id.file.as_deref()).collect();
+    let names = bare(seen());
+    let has_a_name = |test: &Test| !test.has_generated_title() && !test.path.ends_with(&test.name);
+    let is_unrun = |test: &&&Test| {
+        !files.contains(&*test.path) && has_a_name(test) && !names.iter().any(|id| test.is(id))
+    };
+    added.iter().filter(is_unrun).map(|test| test.path.clone()).collect()
+}
+
+/// Whether it was edited, renamed or moved. One that was deleted or skipped is known from its source.
+fn has_changed(lineage: &Lineage) -> bool {
+    let old = lineage.old;
+    let is_elsewhere = |it: &&Test| (&it.path, &it.groups, &it.name) != (&old.path, &old.groups, &old.name);
+    lineage.later.first().is_some_and(|test| test.runs <= old.runs)
+        && (lineage.is_edited() || lineage.later.iter().any(is_elsewhere))
+}
+
+fn ran(results: &Results) -> impl Iterator<Item = &TestId> {
+    results.tests.iter().filter(|(_, outcome)| outcome.status != Status::Skipped).map(|(id, _)| id)
+}
+
+/// The names alone, which match a test wherever it stands.
+fn bare<'i>(ids: impl IntoIterator<Item = &'i TestId>) -> HashSet<TestId> {
+    ids.into_iter().map(|id| TestId { name: id.name.clone(), ..TestId::default() }).collect()
+}
