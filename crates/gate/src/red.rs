@@ -50,7 +50,16 @@ impl Control<'_> {
             let is_by_test = before.red().next().is_some() && matches!(self.check, Check::Test { .. });
             return Ok(if is_turned && !is_by_test { Red::Seen(Vec::new()) } else { Red::None });
         }
-        let Some(gutted) = self.difference.gutted() else { return Ok(Red::Seen(unresolved)) };
+        let Some(gutted) = self.difference.gutted() else {
+            // With no code changed, a test that only moved was missed by the base's settings, and was never red.
+            let has_moved = |id: &TestId| {
+                let is_new_file =
+                    |file: &String| self.difference.edit(file).is_some_and(|it| it.before.is_none());
+                id.file.as_ref().is_some_and(is_new_file) && !self.touched.iter().any(|test| test.is(id))
+            };
+            unresolved.retain(|id| !has_moved(id));
+            return Ok(if unresolved.is_empty() { Red::None } else { Red::Seen(unresolved) });
+        };
         let ran = runs.on(&gutted, Place::Gutted, self.check)?;
         let (hollow, pinning): (Vec<TestId>, Vec<TestId>) =
             unresolved.into_iter().partition(|id| ran.results.status(id) == Some(Status::Passed));

@@ -143,6 +143,17 @@ fn tests_that_move_out_of_the_bases_command_need_a_new_one_named() {
 }
 
 #[test]
+fn tests_that_only_move_with_their_settings_prove_nothing() {
+    let project = calculator("main");
+    project.commit(&[("folder.cfg", ".")]);
+    project.git(&["rm", "-q", OLD_TEST.0]);
+    edit(&project, &[("tests/test_calc.py", OLD_TEST.1), ("folder.cfg", "tests")]);
+    let answer =
+        prove(&project, &["--test", "python3 -m unittest discover -s $(cat folder.cfg)"]).ok().json();
+    assert_eq!((&answer["proven"], &answer["tests"]["fixed"]), (&json!(false), &json!([])), "{answer}");
+}
+
+#[test]
 fn added_tests_that_the_command_does_not_run_are_named() {
     let project = calculator("main");
     edit(&project, &[FIXED, NEW_TEST]);
