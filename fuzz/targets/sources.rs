@@ -10,10 +10,10 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let edit =
         |after: &str| Edit { path: path.into(), before: Some(before.into()), after: Some(after.into()) };
     assert!(
-        tests::TestChanges::of(&[edit(before)]).weakened().is_empty(),
+        tests::TestChanges::of(&[edit(before)]).weakened(&[]).is_empty(),
         "an unchanged file weakens nothing"
     );
-    tests::TestChanges::of(&[edit(after)]).weakened();
+    tests::TestChanges::of(&[edit(after)]).weakened(&[]);
     tests::overlay(path, before.as_bytes(), after.as_bytes());
     let [base, work] = [before, after].map(|text| format!("{path}\n{text}"));
     let (base, work) = (Files(&base), Files(&work));
