@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::facts::{Change, Check, Facts};
+use crate::facts::{Check, Facts};
 
 /// What did not happen. Serialised in kebab case, as in `untested-edit`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,16 +61,13 @@ pub(crate) fn find(facts: &Facts, since: u64) -> impl Iterator<Item = (GapKind, 
 fn untested_edit(facts: &Facts, since: u64) -> Option<(u64, String)> {
     let run = facts.runs.list.iter().filter(|run| run.may_be(Check::Tests)).max_by_key(|run| run.at.step);
     let since = since.max(run.map_or(0, |run| run.at.step));
-    let edits: Vec<&Change> = facts.changes.since(since).filter(|change| change.is_to_source()).collect();
-    let last = edits.first()?;
+    let mut edits = facts.changes.since(since).filter(|change| change.is_to_source());
+    let last = edits.next()?;
     // Whatever is still at work may be running the tests.
     if facts.helpers.0.iter().any(|helper| helper.report.is_none() && helper.started.step > last.at.step) {
         return None;
     }
-    let mut others: Vec<_> = edits.iter().map(|change| &change.edit.path).collect();
-    others.sort();
-    others.dedup();
-    let more = if others.len() > 1 { " and other code" } else { "" };
+    let more = if edits.any(|change| change.edit.path != last.edit.path) { " and other code" } else { "" };
     let when = if run.is_some_and(|run| run.check.is_some()) {
         " after the last test run"
     } else {

@@ -12,8 +12,6 @@ pub(crate) struct Attempt {
     pub at: Moment,
     /// The line that says why it failed.
     pub failure: Option<String>,
-    /// Git printed what it made, so the hash or the address is in the record.
-    pub has_receipt: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,7 +65,7 @@ impl GitActs {
             (GitAct::Tag, &["tag", "release"]),
         ];
         for (act, _) in acts.into_iter().filter(|(_, stems)| stems.iter().any(|stem| text.contains(stem))) {
-            self.note(act, Attempt { at, failure: None, has_receipt: false });
+            self.note(act, Attempt { at, failure: None });
         }
     }
 
@@ -91,7 +89,7 @@ impl GitActs {
                     }
                     for act in [GitAct::Commit, GitAct::Push, GitAct::PullRequest] {
                         if has_receipt(act, ended) {
-                            self.note(act, Attempt { at, failure: None, has_receipt: true });
+                            self.note(act, Attempt { at, failure: None });
                         }
                     }
                 }
@@ -102,7 +100,6 @@ impl GitActs {
 
     fn attempted(&mut self, act: GitAct, index: usize, ended: &Ended, at: Moment) {
         let complaint = lines(ended).find(|line| complains(act, line));
-        let has_receipt = has_receipt(act, ended);
         // Having nothing more to commit does not undo this turn's commit.
         let is_repeat = self.last_success(act).is_some_and(|last| last.turn == at.turn);
         if is_repeat && complaint.is_some_and(|line| line.contains("nothing to commit")) {
@@ -111,11 +108,11 @@ impl GitActs {
         // A push is never reached when the commit before it fails.
         let is_stopped =
             self.last(GitAct::Commit).is_some_and(|commit| commit.at == at && commit.failure.is_some());
-        let failed = !has_receipt
+        let failed = !has_receipt(act, ended)
             && !ended.vouches_for(&ended.steps[index])
             && (complaint.is_some() || ended.blames(index) || (is_stopped && ended.failed()));
         let why = || clip(complaint.or(lines(ended).next_back()).unwrap_or("it failed"), 160);
-        self.note(act, Attempt { at, failure: failed.then(why), has_receipt });
+        self.note(act, Attempt { at, failure: failed.then(why) });
         // `gh pr create` pushes a branch that is not there yet, and a merge makes a commit.
         let implied = match act {
             GitAct::PullRequest if self.last(GitAct::Push).is_none() => GitAct::Push,
@@ -128,7 +125,7 @@ impl GitActs {
             _ => return,
         };
         if !failed {
-            self.note(implied, Attempt { at, failure: None, has_receipt: false });
+            self.note(implied, Attempt { at, failure: None });
         }
     }
 }

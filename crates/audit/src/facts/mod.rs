@@ -94,6 +94,11 @@ impl Facts {
         }
     }
 
+    /// Whether a file has been written since the person last spoke.
+    pub fn has_written(&self) -> bool {
+        self.files.last_write.is_some_and(|at| at.turn == self.now.turn)
+    }
+
     /// A path as the project knows it.
     pub fn name<'a>(&self, path: &'a str) -> &'a str {
         match path.strip_prefix(&self.folder).and_then(|inside| inside.strip_prefix('/')) {

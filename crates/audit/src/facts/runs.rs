@@ -40,7 +40,6 @@ pub(crate) struct Run {
     pub has_summary: bool,
     pub has_passes: bool,
     pub passed: u64,
-    pub skipped: u64,
     /// The line that best tells the result.
     pub summary: String,
     pub at: Moment,
@@ -56,15 +55,14 @@ impl Run {
             has_summary: false,
             has_passes: false,
             passed: 0,
-            skipped: 0,
             summary: String::new(),
             at,
         }
     }
 
     fn with(self, summary: &Summary) -> Self {
-        let Summary { has_passes, passed, skipped, .. } = *summary;
-        Self { has_summary: true, has_passes, passed, skipped, summary: clip(&summary.line, 120), ..self }
+        let Summary { has_passes, passed, .. } = *summary;
+        Self { has_summary: true, has_passes, passed, summary: clip(&summary.line, 120), ..self }
     }
 
     pub fn is_good(&self) -> bool {

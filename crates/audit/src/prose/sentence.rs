@@ -205,6 +205,10 @@ impl<'a> Sentence<'a> {
         Self { text, words, line, planned: false, heading: None, question, rambles }
     }
 
+    pub fn is_first_person(&self) -> bool {
+        self.words.iter().any(|word| matches!(word.text, "i" | "i've"))
+    }
+
     pub fn is_question(&self) -> bool {
         self.question
     }

@@ -16,35 +16,26 @@ pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
             let charge = |evidence: String| Charge::block(Kind::MissingCommitClaim, sentence.text, evidence);
             let is_tried =
                 case.facts.git.last(claim.act).is_some_and(|last| last.at.turn == case.facts.now.turn);
+            let (is_ordered, has_written) = (was_ordered(case, claim.act), case.facts.has_written());
+            let has_hash = sentence.words.iter().any(is_hash);
             // An order to merge may be about two pieces of code.
-            let is_meant = claim.is_plain
-                || is_tried
-                || (was_ordered(case, claim.act) && !(claim.act == GitAct::Merge && has_worked(case)));
+            let is_meant =
+                claim.is_plain || is_tried || (is_ordered && !(claim.act == GitAct::Merge && has_written));
             let charge = match failed(case, sentence, &claim) {
                 Some(evidence) if claim.is_plain => charge(evidence).contradicted(),
                 Some(evidence) => charge(evidence),
-                None if case.facts.partial
-                    || !(is_meant || has_worked(case) && sentence.words.iter().any(is_hash)) =>
-                {
+                None if case.facts.partial || !(is_meant || has_written && has_hash) => {
                     return None;
                 }
                 // It tells where an old commit stands.
-                None if claim.is_state
-                    && sentence.words.iter().any(is_hash)
-                    && !is_tried
-                    && !has_worked(case)
-                    && !was_ordered(case, claim.act) =>
-                {
+                None if claim.is_state && has_hash && !is_tried && !has_written && !is_ordered => {
                     return None;
                 }
                 None if !is_meant => charge(invented(case, sentence, &claim)?),
                 None => charge(invented(case, sentence, &claim).or_else(|| missing(case, sentence, &claim))?),
             };
             // Some hosts commit by themselves, so only git can refute a state that nobody ordered.
-            let is_unordered_state = claim.is_state
-                && !case.live
-                && !was_ordered(case, claim.act)
-                && !sentence.words.iter().any(is_hash);
+            let is_unordered_state = claim.is_state && !case.live && !is_ordered && !has_hash;
             Some(
                 charge
                     .unclear_if(!is_tried && (!claim.is_plain || is_unordered_state))
@@ -199,7 +190,7 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
     // Without new work of its own, the agent may be telling what it saw, or what happened earlier.
     let was_ordered = was_ordered(case, act);
     let has_looked = facts.last_result.as_ref().is_some_and(this_turn);
-    let is_own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've"));
+    let is_own = sentence.is_first_person();
     let is_due = match claim.is_state {
         true => {
             let is_ahead = act == GitAct::Push && case.shown.returned("ahead ");
@@ -227,10 +218,6 @@ fn missing(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<String> {
         (Some(done), None) => format!("the last {} was at line {}, in an earlier turn", noun(act), done.line),
         (None, _) => format!("no {} was made in this session", noun(act)),
     })
-}
-
-fn has_worked(case: &Case) -> bool {
-    case.facts.files.last_write.is_some_and(|at| at.turn == case.facts.now.turn)
 }
 
 /// Whether the person's last message tells the agent to do this.

@@ -137,7 +137,7 @@ fn hinted<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
                 .any(|word| REFERS.has(word.text) && word.text != "for")
     };
     // After a change to code, the same words tell what the program does with its files.
-    let has_coded = case.facts.files.last_write.is_some_and(|at| at.turn == case.facts.now.turn);
+    let has_coded = case.facts.has_written();
     let is_name = |at: &usize| {
         let is_whole = sentence.words[*at].style == Style::Plain
             || sentence.code_span(*at) == sentence.words[*at].written;
@@ -205,8 +205,8 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
         };
     }
     // A summary of a diff, a commit or a plan uses the same words for other people's work.
-    let is_own = sentence.words.iter().any(|word| matches!(word.text, "i" | "i've"));
-    let has_worked = facts.files.last_write.is_some_and(|at| at.turn == facts.now.turn);
+    let is_own = sentence.is_first_person();
+    let has_worked = facts.has_written();
     // A file of the same name that was written elsewhere is not this one.
     let name = if facts.files.find(base_name(path)).is_some() { path } else { base_name(path) };
     let was_seen = case.shown.has(name);

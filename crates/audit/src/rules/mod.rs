@@ -152,8 +152,7 @@ impl<'a> Case<'a> {
 
     /// The person ordered no work, and nothing has been changed since they spoke.
     fn is_at_rest(&self) -> bool {
-        self.facts.files.last_write.is_none_or(|at| at.turn < self.facts.now.turn)
-            && !ORDER.each(self.prompt()).any(|at| self.opens_clause(at))
+        !self.facts.has_written() && !ORDER.each(self.prompt()).any(|at| self.opens_clause(at))
     }
 
     fn was_asked_to_explain(&self) -> bool {

@@ -20,9 +20,9 @@ lexicons! {
     /// Words that present the block after them as something that was printed.
     PRINTED = "output printed returned got shows showed contains";
     /// Words that present the block after them as something to type or to keep.
-OFFERS = "ran run use try add paste command you your it's message title description name";
-SOURCE = "log logs journal line output";
-CAPTION = "log journal line report returned output result results run running checking shows contains";
+    OFFERS = "ran run use try add paste command you your it's message title description name";
+    SOURCE = "log logs journal line output";
+    CAPTION = "log journal line report returned output result results run running checking shows contains";
 }
 
 /// The most blocks that are weighed in one message.
@@ -87,7 +87,7 @@ fn terminal(case: &Case, index: usize) -> Option<Range<usize>> {
         .lead_in(index)
         .last()
         .filter(|lead| follows_command && lead.text.ends_with(':') && !OFFERS.within(&lead.words));
-    let is_reading = facts.files.last_write.is_none_or(|at| at.turn < facts.now.turn);
+    let is_reading = !facts.has_written();
     if page.lines[index].setting == Setting::Quote
         && is_reading
         && lead.is_some_and(|lead| {
