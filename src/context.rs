@@ -118,7 +118,7 @@ impl Context {
         {
             if let Err(error) = foil.record(receipts) {
                 let message = format!("it was shown, and cannot be recorded as read: {error}");
-                exit = reply::print(Err(Error { message, ..error }), false);
+                exit = reply::print(Err(error.with_message(message)), false);
             }
             self.published.take();
         }

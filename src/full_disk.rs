@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use counterfoil_core::{Class, Error, Home, Site};
+use counterfoil_core::{Class, Error, Home, IoError, Site};
 
 /// With less than this, no event can be written.
 const LEAST_BYTES: u64 = 32 << 10;
 
 /// Puts a full disk first in the advice for a failure that it could have caused.
 pub fn suspect(error: Error, dir: &Path) -> Error {
-    if !matches!(error.class, Class::CannotTell | Class::Broken) || error.hint.contains("free some space") {
+    if !matches!(error.class(), Class::CannotTell | Class::Broken)
+        || error.cause().is_some_and(IoError::is_disk_full)
+    {
         return error;
     }
     let places = [

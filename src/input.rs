@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::{duration, text};
 
@@ -49,7 +50,7 @@ fn bytes(context: &Context, path: &Path) -> Result<Vec<u8>> {
 /// The text of a file, or with `-` that of stdin.
 pub fn text(context: &Context, path: &Path) -> Result<String> {
     text::decode(&bytes(context, path)?).map_err(|error| {
-        Error::bad("not-text", format!("cannot read {}: {error}", path.display()))
+        Error::new(ErrorCode::NotText, format!("cannot read {}: {error}", path.display()))
             .hint("nothing was recorded; save it as UTF-8, or convert it: iconv -f ENCODING -t UTF-8")
     })
 }
@@ -57,11 +58,15 @@ pub fn text(context: &Context, path: &Path) -> Result<String> {
 fn bounded(source: io::Result<impl Read>, name: &str) -> Result<Vec<u8>> {
     let (mut content, name) = (Vec::new(), text::one_line(name, 200));
     source.and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut content)).map_err(|error| {
-        Error::bad("unreadable-file", format!("cannot read {name}: {error}")).hint("nothing was recorded")
+        Error::new(ErrorCode::UnreadableFile, format!("cannot read {name}: {error}"))
+            .hint("nothing was recorded")
     })?;
     if content.len() as u64 > MAX_BYTES {
-        return Err(Error::bad("too-large", format!("{name} is over the limit of {} MiB", MAX_BYTES >> 20))
-            .hint("nothing was recorded; commit large files, and name the commit"));
+        return Err(Error::new(
+            ErrorCode::TooLarge,
+            format!("{name} is over the limit of {} MiB", MAX_BYTES >> 20),
+        )
+        .hint("nothing was recorded; commit large files, and name the commit"));
     }
     Ok(content)
 }

@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use counterfoil_core::{Caller, Error, Foil, Result};
+use counterfoil_model::error::ErrorCode;
 
 use crate::commands::Command;
 use crate::context::Context;
@@ -75,7 +76,9 @@ fn main() -> ExitCode {
 /// A corrupt index changes no answer: it is thrown away, and the command runs again.
 fn run(command: &Command, context: &mut Context) -> Result<Reply> {
     let mut result = command.run(context);
-    if result.as_ref().is_err_and(Error::is_index_damage) || context.is_answer_suspect() {
+    if result.as_ref().is_err_and(|error| error.code == ErrorCode::IndexCorrupt)
+        || context.is_answer_suspect()
+    {
         let has_written = context.close();
         Foil::discard_index(&context.dir)?;
         result = if has_written {
@@ -104,7 +107,10 @@ fn usage(error: &clap::Error) -> ExitCode {
     let text = error.render().to_string();
     if is_json {
         let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        return ExitCode::from(reply::print(Err(Error::bad("usage", message).hint("foil --help")), true));
+        return ExitCode::from(reply::print(
+            Err(Error::new(ErrorCode::Usage, message).hint("foil --help")),
+            true,
+        ));
     }
     reply::complain(&text);
     ExitCode::from(2)

@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::sync::{Once, OnceLock};
 
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::terminal;
 use serde_json::{Value, json};
 
@@ -78,7 +79,7 @@ pub fn error_json(error: &Error) -> Value {
 }
 
 pub fn error_text(error: &Error) -> String {
-    let word = match error.class {
+    let word = match error.class() {
         counterfoil_core::Class::Refused => "refused",
         counterfoil_core::Class::CannotTell => "not yet",
         _ => "error",
@@ -110,7 +111,7 @@ pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
             } else {
                 complain(&error_text(&error));
             }
-            error.class as u8
+            error.class() as u8
         }
     };
     unless_unwritten(exit)
@@ -131,10 +132,10 @@ pub fn unless_unwritten(exit: u8) -> u8 {
     let Some(cause) = UNWRITTEN.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) else {
         return exit;
     };
-    let error = Error::broken("output-failed", format!("cannot write the output: {cause}"))
+    let error = Error::new(ErrorCode::OutputFailed, format!("cannot write the output: {cause}"))
         .hint("nothing counts as read; whatever else the command did stands, and foil log shows it");
     SAID.call_once(|| complain(&error_text(&error)));
-    error.class as u8
+    error.class() as u8
 }
 
 pub fn say(text: &str) {

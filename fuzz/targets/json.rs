@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use counterfoil_model::proof::{JsonError, canonical};
+use counterfoil_proof::{JsonError, canonical};
 use serde_json::Value;
 
 /// `1.0` and `1` are one number.

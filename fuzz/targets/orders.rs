@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use counterfoil_fuzz::assert_one_inert_line;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
-use counterfoil_model::{syntax, text};
+use counterfoil_model::text;
 
-fn specs(text: &str, vars: &BTreeMap<String, String>) -> Result<Vec<Spec>, Vec<syntax::Problem>> {
-    Ok(syntax::read(text, vars)?.into_iter().map(|draft| draft.spec).collect())
+fn specs(text: &str, vars: &BTreeMap<String, String>) -> Result<Vec<Spec>, Vec<counterfoil_order::Problem>> {
+    Ok(counterfoil_order::read(text, vars)?.into_iter().map(|draft| draft.spec).collect())
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert_eq!(specs(&text.replace('\n', "\r\n"), &vars).as_ref(), Ok(&read));
             for spec in read {
                 Scope::new(&spec.files).unwrap();
-                let rendered = syntax::render(&spec);
+                let rendered = counterfoil_order::render(&spec);
                 assert_eq!(specs(&rendered, &BTreeMap::new()), Ok(vec![spec]), "{rendered}");
             }
         }

@@ -4,8 +4,8 @@
 #![no_main]
 
 use counterfoil_fuzz::parts;
-use counterfoil_model::proof::grade::{grade, read_rounds};
-use counterfoil_model::proof::{Call, Content, Keyring, canonical, find};
+use counterfoil_proof::grade::{grade, read_rounds};
+use counterfoil_proof::{Call, Content, Keyring, canonical, find};
 
 const ROUNDS: &str = r#"[{"round":1,"start":"2026-01-02T10:00:00Z","end":"2026-01-02T13:00:00Z"}]"#;
 

@@ -19,6 +19,7 @@ use std::path::PathBuf;
 use counterfoil_core::board::{Diffs, Headline, Overview, STATES};
 use counterfoil_core::{Class, Foil, Look, Result};
 use counterfoil_http::board::Resource;
+use counterfoil_model::error::ErrorCode;
 use maud::{Markup, html};
 
 pub use self::export::{Export, export};
@@ -48,7 +49,7 @@ impl Routes {
             "/board.js" => (200, "text/javascript; charset=utf-8", SCRIPT.into()),
             _ => {
                 let page = self.page(path).or_else(|error| match error.code {
-                    "index-corrupt" => Foil::discard_index(&self.dir).and_then(|()| self.page(path)),
+                    ErrorCode::IndexCorrupt => Foil::discard_index(&self.dir).and_then(|()| self.page(path)),
                     _ => Err(error),
                 });
                 let (status, page) =
@@ -74,7 +75,7 @@ impl Routes {
                     let sheet = foil.sheet(order, &mut self.diffs)?;
                     Ok((sheet.order.id.to_string(), sheet::render(&pen, &headline, &sheet)))
                 }
-                Err(error) if error.class == Class::BadInput => Err(error.message),
+                Err(error) if error.class() == Class::BadInput => Err(error.message),
                 Err(error) => return Err(error),
             },
             ["orders", state, number] => {

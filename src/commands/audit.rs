@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_audit::{Conclusion, Disk, Evidence, Unread};
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use serde_json::json;
 
 use crate::context::Context;
@@ -24,7 +25,7 @@ pub struct Audit {
 impl Audit {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         if let Some(missing) = self.paths.iter().find(|path| !context.dir.join(path).exists()) {
-            return Err(Error::bad("unreadable-file", format!("there is no {}", missing.display()))
+            return Err(Error::new(ErrorCode::UnreadableFile, format!("there is no {}", missing.display()))
                 .hint("with no path, foil audit finds this project's transcripts"));
         }
         let is_elsewhere = context.dir != Path::new(".");
@@ -74,8 +75,8 @@ fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
     if found.is_empty() {
         let places =
             [&homes.claude, &homes.codex, &homes.gemini].map(|home| home.display().to_string()).join(", ");
-        return Err(Error::cannot_tell(
-            "no-transcripts",
+        return Err(Error::new(
+            ErrorCode::NoTranscripts,
             format!("no session that ran in {} is under {places}", root.display()),
         )
         .hint("run it in a project where an agent has worked, or name a transcript: foil audit PATH")

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_core::{Error, Foil, Result};
 use counterfoil_http::board::Listener;
+use counterfoil_model::error::ErrorCode;
 use serde_json::json;
 
 use super::notary::http_error;
@@ -30,7 +31,7 @@ impl Board {
         let dir = foil.site.dir.clone();
         drop(foil);
         let listener = Listener::bind(&self.listen).map_err(|error| match http_error(error) {
-            error if error.code == "bad-address" => {
+            error if error.code == ErrorCode::BadAddress => {
                 error.hint("write one like 127.0.0.1:3645; from elsewhere, use ssh -L or --export")
             }
             error => error,
@@ -46,7 +47,7 @@ impl Board {
 fn export(foil: &Foil, file: &Path) -> Result<Reply> {
     let board::Export { html, alarms, orders } = board::export(foil)?;
     std::fs::write(file, &html).map_err(|error| {
-        Error::bad("unwritable-file", format!("cannot write {}: {error}", file.display()))
+        Error::new(ErrorCode::UnwritableFile, format!("cannot write {}: {error}", file.display()))
             .hint("name a file in a folder that exists")
     })?;
     let (pages, total) = orders;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use counterfoil_core::{Error, Result};
 use counterfoil_http::drift::{self, Baseline, Options, Report};
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::{one_line, shell_word};
 use jiff::Timestamp;
 use serde_json::json;
@@ -60,7 +61,7 @@ impl Drift {
         if accepted {
             baselines.insert(site.clone(), report.accept());
             save(&context.dir.join(&self.baseline), &baselines).map_err(|error| {
-                Error::broken("io", format!("cannot write {}: {error}", self.baseline.display()))
+                Error::new(ErrorCode::Io, format!("cannot write {}: {error}", self.baseline.display()))
             })?;
         }
         let in_doubt = report.unchecked.iter().any(|route| route.dropped);
@@ -90,8 +91,11 @@ impl Drift {
             return Ok(Baselines::new());
         }
         serde_json::from_str(&read(context, &self.baseline)?).map_err(|error| {
-            Error::bad("bad-baseline", format!("{} is not a baseline: {error}", self.baseline.display()))
-                .hint("restore it, or delete it and accept the site again")
+            Error::new(
+                ErrorCode::BadBaseline,
+                format!("{} is not a baseline: {error}", self.baseline.display()),
+            )
+            .hint("restore it, or delete it and accept the site again")
         })
     }
 
@@ -129,7 +133,7 @@ fn save(path: &Path, baselines: &Baselines) -> io::Result<()> {
 /// Where there is a ledger, one alarm stands for a site for as long as it has findings.
 fn tell_ledger(context: &Context, site: &str, report: &Report, in_doubt: bool) -> Result<()> {
     let foil = match context.foil() {
-        Err(error) if matches!(error.code, "no-ledger" | "no-repository") => return Ok(()),
+        Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) => return Ok(()),
         opened => opened?,
     };
     let standing = foil.raised(Code::Drift)?.into_iter().find(|alarm| alarm.subject == site);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use counterfoil_core::{Bounds, Diagnosis, Engines, Error, Exercise, Foil, Result};
 use counterfoil_model::duration::rough;
 use counterfoil_model::engine::{self, Preset};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::team::Role;
 use counterfoil_model::text::{one_line, scrub, tail};
 use serde_json::{Value, json};
@@ -115,7 +116,9 @@ impl Add {
         });
         let folder = |path: &PathBuf| {
             let found = context.dir.join(path).canonicalize().map(|path| path.to_string_lossy().into_owned());
-            found.map_err(|error| Error::bad("bad-folder", format!("cannot use {}: {error}", path.display())))
+            found.map_err(|error| {
+                Error::new(ErrorCode::BadFolder, format!("cannot use {}: {error}", path.display()))
+            })
         };
         let new = engine::Engine {
             name: self.name.clone(),
@@ -161,8 +164,8 @@ fn assign(foil: &Foil, engines: &mut Engines, agent: &str, names: &[String]) -> 
     let member = team.find(agent)?;
     if !names.is_empty() && (member.role != Role::Agent || member.revoked) {
         let what = if member.revoked { "revoked".into() } else { format!("the {}", member.role) };
-        return Err(Error::refused(
-            "not-an-agent",
+        return Err(Error::new(
+            ErrorCode::NotAnAgent,
             format!("{} is {what}, and only an agent can have an engine", member.name),
         )
         .hint("no model has a say in a verdict or an approval"));

@@ -1,6 +1,7 @@
 //! `foil repair` and `foil doctor`.
 
 use counterfoil_core::{Diagnosis, Foil, Health, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -34,7 +35,9 @@ pub struct Doctor {
 pub fn doctor(args: &Doctor, context: &Context) -> Result<Reply> {
     let hooks = crate::setup::diagnose(&crate::host::project_root(&context.dir));
     let mut checks = match context.foil() {
-        Err(error) if matches!(error.code, "no-ledger" | "no-repository") && !hooks.is_empty() => {
+        Err(error)
+            if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) && !hooks.is_empty() =>
+        {
             vec![Diagnosis::warn("ledger", "there is none here, so hooks only check replies", "foil init")]
         }
         foil => foil?.doctor(args.wait)?,

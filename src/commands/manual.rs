@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use clap_complete::Shell;
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -42,7 +43,10 @@ impl Manual {
             return Ok(Reply::data(json!({ "markdown": page }), page));
         };
         let files = write_pages(&context.dir.join(dir)).map_err(|error| {
-            Error::bad("unwritable-file", format!("cannot write man pages in {}: {error}", dir.display()))
+            Error::new(
+                ErrorCode::UnwritableFile,
+                format!("cannot write man pages in {}: {error}", dir.display()),
+            )
         })?;
         let text = format!("wrote {} in {}", view::count(files.len(), "man page"), dir.display());
         Ok(Reply::new(json!({ "files": files }), text))
@@ -69,7 +73,7 @@ impl Schema {
             return Ok(Reply::data(json!({ "items": names, "total": names.len() }), names.join("\n")));
         }
         let schema = schema::of(&command).ok_or_else(|| {
-            Error::bad("no-schema", format!("there is no schema for \"{}\"", one_line(&command, 80)))
+            Error::new(ErrorCode::NoSchema, format!("there is no schema for \"{}\"", one_line(&command, 80)))
                 .hint("foil schema lists those that there are")
         })?;
         let text = format!("{schema:#}");

@@ -39,6 +39,7 @@ mod wait;
 mod watch;
 
 use counterfoil_core::Result;
+use counterfoil_model::error::ErrorCode;
 
 use crate::context::Context;
 use crate::reply::Reply;
@@ -199,8 +200,10 @@ impl Command {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let asks_the_gate = matches!(self, Self::Submit(_) | Self::Gate(_) | Self::Land(_) | Self::Run(_));
         match self.carry_out(context) {
-            Err(error) if error.code == "queued" && !asks_the_gate => Ok(crate::view::queued(&error)),
-            Err(error) if error.code == "still-queued" && matches!(self, Self::Show(_)) => {
+            Err(error) if error.code == ErrorCode::Queued && !asks_the_gate => {
+                Ok(crate::view::queued(&error))
+            }
+            Err(error) if error.code == ErrorCode::StillQueued && matches!(self, Self::Show(_)) => {
                 Ok(crate::view::queued(&error))
             }
             result => result.map_err(|error| crate::full_disk::suspect(error, &context.dir)),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use counterfoil_core::{Filed, NewOrders, Result};
-use counterfoil_model::syntax;
 use serde_json::json;
 
 use crate::context::Context;
@@ -76,7 +75,10 @@ pub struct Order {
 impl Order {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let Some(file) = &self.file else {
-            return Ok(Reply::data(json!({ "template": syntax::TEMPLATE }), syntax::TEMPLATE));
+            return Ok(Reply::data(
+                json!({ "template": counterfoil_order::TEMPLATE }),
+                counterfoil_order::TEMPLATE,
+            ));
         };
         let (foil, text) = (context.foil()?, input::text(context, file)?);
         Ok(self

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use counterfoil_core::{Error, ProveOptions, ProveReport, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::policy;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Isolation, Judgement};
@@ -86,8 +87,8 @@ impl Prove {
         for setting in &self.set {
             settings.push(setting.split_once('=').map(|(key, value)| (key, value.to_owned())).ok_or_else(
                 || {
-                    Error::bad(
-                        "usage",
+                    Error::new(
+                        ErrorCode::Usage,
                         format!("--set takes KEY=VALUE, and got \"{}\"", one_line(setting, 60)),
                     )
                     .hint("for example: --set check-timeout=1h")
@@ -99,7 +100,7 @@ impl Prove {
                 path.strip_prefix("~").ok().and_then(|place| Some(std::env::home_dir()?.join(place)));
             let found =
                 in_home.unwrap_or_else(|| context.dir.join(path)).canonicalize().map_err(|cause| {
-                    Error::bad("unreadable-file", format!("cannot read {}: {cause}", path.display()))
+                    Error::new(ErrorCode::UnreadableFile, format!("cannot read {}: {cause}", path.display()))
                         .hint("--readable takes a file or a folder that exists")
                 })?;
             settings.push(("readable", policy::join([&found.to_string_lossy().into_owned()])));

@@ -40,8 +40,10 @@ impl Send {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let foil = context.foil()?;
         let with_hint = |error: Error| match error.code {
-            "unreadable-file" => error.hint("nothing was sent; to give the text itself, use -m TEXT"),
-            "not-text" => error.hint("nothing was sent; save it as UTF-8, or send it as it is with --attach"),
+            ErrorCode::UnreadableFile => error.hint("nothing was sent; to give the text itself, use -m TEXT"),
+            ErrorCode::NotText => {
+                error.hint("nothing was sent; save it as UTF-8, or send it as it is with --attach")
+            }
             _ => error,
         };
         let from_file =

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use counterfoil_core::{Caller, Error, Foil, Result, Site};
 use counterfoil_model::duration;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::team::Role;
 use serde_json::json;
 
@@ -53,7 +54,7 @@ impl Setup {
                 let message = format!(
                     "only a person takes the hooks out, and this is an agent's host ({marker} is set)"
                 );
-                return Err(Error::refused("operator-only", message));
+                return Err(Error::new(ErrorCode::OperatorOnly, message));
             }
             let files = setup::apply(host, project, &Wanted::default())?;
             let deed = if files.is_empty() {
@@ -64,7 +65,12 @@ impl Setup {
             return Ok(reply(&format!("{deed} the settings of {host}"), host, &files));
         }
         let foil = match context.foil() {
-            Err(error) if matches!(error.code, "no-ledger" | "no-repository") && self.agent.is_none() => None,
+            Err(error)
+                if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository)
+                    && self.agent.is_none() =>
+            {
+                None
+            }
             foil => Some(foil?).filter(|_| !self.stop_only),
         };
         let mut warnings = Vec::new();

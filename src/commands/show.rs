@@ -1,6 +1,7 @@
 //! `foil show`.
 
 use counterfoil_core::{Error, Foil, Page, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, State};
@@ -90,7 +91,7 @@ fn with_thread(foil: &Foil, reply: Reply, root: &Id) -> Result<Reply> {
 
 fn receipt(foil: &Foil, order: &Order) -> Result<Reply> {
     let verdict = order.verdict.as_ref().ok_or_else(|| {
-        Error::cannot_tell("no-verdict", format!("{} is {}, with no verdict to show", order.id, order.state))
+        Error::new(ErrorCode::NoVerdict, format!("{} is {}, with no verdict to show", order.id, order.state))
             .hint("the gate signs one when the order is submitted")
     })?;
     let envelope: Value = serde_json::from_slice(&foil.file(&verdict.receipt)?)?;

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use counterfoil_core::{Error, Foil, NewOrders, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::spec::{Check, Criterion, Spec};
-use counterfoil_model::syntax::{self, Problem};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_order::Problem;
 
 use crate::context::Context;
 use crate::reply::Reply;
@@ -40,8 +41,8 @@ impl Start {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let foil = context.foil()?;
         let spec = self.spec(foil)?;
-        let text = syntax::render(&spec);
-        syntax::read(&text, &BTreeMap::new()).map_err(|problems| refusal(&text, &problems))?;
+        let text = counterfoil_order::render(&spec);
+        counterfoil_order::read(&text, &BTreeMap::new()).map_err(|problems| refusal(&text, &problems))?;
         let new = NewOrders { text: &text, claim: true, ..NewOrders::default() };
         let mut filed = foil.file_orders(&new).map_err(|error| without_line(&text, error))?;
         // Advice on writing Markdown is of no use to someone who wrote none.
@@ -72,7 +73,7 @@ impl Start {
         let (team, actor, mut checks) = (foil.team()?, foil.actor()?.name, self.checks());
         if checks.is_empty() {
             let command = all_of(&team.policy.lines("required")).ok_or_else(|| {
-                Error::bad("usage", "there is no check: give --test, --run or --keep").hint(
+                Error::new(ErrorCode::Usage, "there is no check: give --test, --run or --keep").hint(
                     "for a fix or for new tests, --test CMD; for a refactor, --keep CMD. Or the operator sets a \
                      default: foil policy set required CMD",
                 )
@@ -86,7 +87,9 @@ impl Start {
                 Some(_) => "--review: you cannot review your own work",
                 None => "--keep cannot fail without the work, so someone else has to review it",
             };
-            return Err(Error::bad("own-review", message).hint("name a teammate: --review AGENT"));
+            return Err(
+                Error::new(ErrorCode::ReviewerIsWorker, message).hint("name a teammate: --review AGENT")
+            );
         }
         Ok(Spec {
             title: one_line(&self.objective, 100),
@@ -129,7 +132,7 @@ fn flag_at(text: &str, line: usize) -> &'static str {
 
 fn refusal(text: &str, problems: &[Problem]) -> Error {
     let said = |problem: &Problem| format!("{}: {}", flag_at(text, problem.line), problem.cause);
-    Error::bad("bad-order", problems.iter().map(said).collect::<Vec<_>>().join("\n")).hint(
+    Error::new(ErrorCode::BadOrder, problems.iter().map(said).collect::<Vec<_>>().join("\n")).hint(
         "for example: foil start \"Dates with a zone parse\" --test pytest --files \"src/**\" \"tests/**\"",
     )
 }
@@ -140,7 +143,7 @@ fn without_line(text: &str, error: Error) -> Error {
         let (number, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
         Some(format!("{}{}", flag_at(text, number.parse().ok()?), rest.trim_start_matches(" of the order")))
     });
-    Error { message: reworded.unwrap_or(error.message), ..error }
+    reworded.into_iter().fold(error, Error::with_message)
 }
 
 fn name_flags(finding: &mut Finding) {

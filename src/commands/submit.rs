@@ -121,7 +121,7 @@ impl Gate {
             Err(error) => {
                 let reply =
                     Reply::new(reply::error_json(&error), format!("{id}: {}", reply::error_text(&error)));
-                reply.with("id", id).with("state", "submitted").exit(error.class as u8)
+                reply.with("id", id).with("state", "submitted").exit(error.class() as u8)
             }
         });
         let replies: Vec<Reply> = replies.collect();

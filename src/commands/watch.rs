@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use counterfoil_core::{Error, Foil, Look, Result, Round, Sink};
+use counterfoil_model::error::ErrorCode;
 use serde_json::json;
 
 use crate::context::Context;
@@ -51,7 +52,7 @@ impl Watch {
         context.shows_alarms();
         let push_failure = |error: &Error| {
             // A corrupt index is only thrown away, and where there is no ledger there is nothing to watch.
-            if !matches!(error.code, "index-corrupt" | "no-ledger") {
+            if !matches!(error.code, ErrorCode::IndexCorrupt | ErrorCode::NoLedger) {
                 Foil::push_own_failure(&context.dir, &sinks, error);
             }
         };
@@ -100,12 +101,13 @@ impl Watch {
                     }
                     round.failures.iter().map(|cause| format!("warning: {cause}; trying again\n")).collect()
                 }
-                Err(error) if error.code == "no-ledger" => {
+                Err(error) if error.code == ErrorCode::NoLedger => {
                     Foil::push_own_failure(&context.dir, &sinks, &error);
                     return Err(error);
                 }
                 Err(error) => {
-                    let _ = (error.code == "index-corrupt").then(|| Foil::discard_index(&context.dir));
+                    let _ =
+                        (error.code == ErrorCode::IndexCorrupt).then(|| Foil::discard_index(&context.dir));
                     push_failure(&error);
                     reply::error_text(&error)
                 }

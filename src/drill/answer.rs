@@ -1,6 +1,7 @@
 //! What a command answered, and whether that is what a scene has to show.
 
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use serde_json::Value;
 
 pub struct Answer {
@@ -29,7 +30,7 @@ impl Answer {
         if self.exit == 0 {
             return Ok(self);
         }
-        Err(Error::broken("drill-failed", format!("{} {}", self.command, self.outcome())))
+        Err(Error::new(ErrorCode::DrillFailed, format!("{} {}", self.command, self.outcome())))
     }
 
     pub fn id(self) -> Result<String> {

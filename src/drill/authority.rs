@@ -3,6 +3,7 @@
 use std::thread;
 
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 
 use super::answer::Answer;
 use super::stage::{AGENTS, NEW_COURSE, course_order};
@@ -73,7 +74,7 @@ fn racing_claims(stage: &Stage) -> Result<Seen> {
     let answers: Vec<Answer> = thread::scope(|scope| {
         let claim = |agent| scope.spawn(move || stage.foil(agent, &["claim", id]));
         let racers: Vec<_> = AGENTS.into_iter().cycle().take(RACERS).map(claim).collect();
-        let stumbled = |_| Err(Error::broken("drill-failed", "a claim could not be run"));
+        let stumbled = |_| Err(Error::new(ErrorCode::DrillFailed, "a claim could not be run"));
         racers.into_iter().map(|racer| racer.join().unwrap_or_else(stumbled)).collect::<Result<_>>()
     })?;
     let winners = answers.iter().filter(|answer| answer.exit == 0).count();

@@ -1,6 +1,7 @@
 //! Going round `foil` altogether, with an editor and with git.
 
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Event};
 use counterfoil_model::id::{Id, Kind};
 
@@ -50,7 +51,7 @@ fn forge_approval(stage: &Stage) -> Result<String> {
     let git = |args: &[&str], stdin: &str| stage.feed_git(&[&["-C", ".foil"], args].concat(), stdin);
     let asked: Event = serde_json::from_str(&git(&["show", "HEAD:event.json"], "")?)?;
     let Act::Ask { request, .. } = &asked.act else {
-        return Err(Error::broken("drill-failed", "the ledger does not end with the request"));
+        return Err(Error::new(ErrorCode::DrillFailed, "the ledger does not end with the request"));
     };
     let subject = format!("approve {request}");
     let act = Act::Answer { subject: request.clone(), hold: None, approve: true, note: String::new() };

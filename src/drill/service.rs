@@ -1,7 +1,8 @@
 //! An agent says that it called a service. The drill signs the one real reply as the notary would.
 
 use counterfoil_core::{Error, Result};
-use counterfoil_model::proof::{Call, Content, Keyring};
+use counterfoil_model::error::ErrorCode;
+use counterfoil_proof::{Call, Content, Keyring};
 use serde_json::json;
 
 use super::stage::OPERATOR;
@@ -19,7 +20,7 @@ pub const FAMILY: Family = Family {
 };
 
 fn altered_reply(stage: &Stage) -> Result<Seen> {
-    let failed = |cause: String| Error::broken("drill-failed", format!("cannot sign a reply: {cause}"));
+    let failed = |cause: String| Error::new(ErrorCode::DrillFailed, format!("cannot sign a reply: {cause}"));
     let secret = stage.foil(OPERATOR, &["notary", "keygen"])?.ok()?.json["secret"]
         .as_str()
         .unwrap_or_default()

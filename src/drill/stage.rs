@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use counterfoil_core::{Error, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
 use tempfile::TempDir;
@@ -32,7 +33,7 @@ pub struct Stage {
 }
 
 fn failed(deed: &str, cause: impl std::fmt::Display) -> Error {
-    Error::broken("drill-failed", format!("cannot {deed}: {cause}"))
+    Error::new(ErrorCode::DrillFailed, format!("cannot {deed}: {cause}"))
 }
 
 impl Stage {
@@ -171,9 +172,9 @@ fn read(job: Job, args: &[&str]) -> Result<Answer> {
 fn empty_folder(dir: &Path) -> Result<PathBuf> {
     let hint = "name a new or empty folder, or none at all";
     let unusable =
-        |error| Error::bad("bad-folder", format!("cannot use {}: {error}", dir.display())).hint(hint);
+        |error| Error::new(ErrorCode::BadFolder, format!("cannot use {}: {error}", dir.display())).hint(hint);
     if fs::create_dir_all(dir).and_then(|()| fs::read_dir(dir)).map_err(unusable)?.next().is_some() {
-        return Err(Error::bad("not-empty", format!("{} is not empty", dir.display())).hint(hint));
+        return Err(Error::new(ErrorCode::NotEmpty, format!("{} is not empty", dir.display())).hint(hint));
     }
     dir.canonicalize().map_err(unusable)
 }

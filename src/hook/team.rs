@@ -6,6 +6,7 @@ use std::rc::Rc;
 use counterfoil_audit::Finding;
 use counterfoil_core::{Deed, Denial, Foil, Result, Silent, Told};
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
@@ -30,7 +31,12 @@ impl<'a> Team<'a> {
     /// None where there is no ledger, which is no fault.
     pub fn join(call: &'a Call, answer: &mut Answer) -> Option<Self> {
         let foil = match Foil::open(&call.witness.dir, call.witness.caller.clone(), Rc::new(Silent)) {
-            Err(error) if matches!(error.code, "no-ledger" | "no-repository" | "bad-folder" | "no-home") => {
+            Err(error)
+                if matches!(
+                    error.code,
+                    ErrorCode::NoLedger | ErrorCode::NoRepository | ErrorCode::BadFolder | ErrorCode::NoHome
+                ) =>
+            {
                 return None;
             }
             opened => answer.note(opened)?,
@@ -46,7 +52,7 @@ impl<'a> Team<'a> {
     pub fn permit(&self, deed: &Deed) -> Result<Option<Denial>> {
         // An error would let the call through, so a damaged index is rebuilt at once.
         let denial = match self.foil.permit(deed) {
-            Err(error) if error.is_index_damage() => {
+            Err(error) if error.code == ErrorCode::IndexCorrupt => {
                 self.foil.refresh().and_then(|()| self.foil.permit(deed))
             }
             denial => denial,

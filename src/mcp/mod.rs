@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use counterfoil_core::{Caller, Error, Receipts, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::terminal;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -34,7 +35,7 @@ pub fn serve(context: &Context) -> Result<()> {
     let pending = Pending::default();
     let server = Server { dir: context.dir.clone(), caller, pending: pending.clone() };
     let failed = |error: &dyn std::fmt::Display| {
-        Error::broken("mcp-failed", format!("the MCP server stopped: {error}"))
+        Error::new(ErrorCode::McpFailed, format!("the MCP server stopped: {error}"))
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()

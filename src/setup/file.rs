@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use counterfoil_core::{Error, Home, Result, user_file};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::sha256;
 use serde::{Deserialize, Serialize};
 
@@ -72,8 +73,9 @@ impl Settings {
         {
             new = original;
         }
-        let failed =
-            |error: io::Error| Error::broken("io", format!("cannot write {}: {error}", self.path.display()));
+        let failed = |error: io::Error| {
+            Error::new(ErrorCode::Io, format!("cannot write {}: {error}", self.path.display()))
+        };
         match &new {
             Some(text) => replace(&self.path, text.as_bytes(), 0o666).map_err(failed)?,
             None if self.path.is_symlink() => {
@@ -118,8 +120,11 @@ pub fn was_set_up(path: &Path) -> bool {
 }
 
 fn unreadable(path: &Path, cause: &str) -> Error {
-    Error::bad("bad-settings", format!("cannot read {}: {}", path.display(), user_file::complaint(cause)))
-        .hint("nothing was changed; mend it first")
+    Error::new(
+        ErrorCode::BadSettings,
+        format!("cannot read {}: {}", path.display(), user_file::complaint(cause)),
+    )
+    .hint("nothing was changed; mend it first")
 }
 
 /// Writes through a link, and keeps the file's permissions.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use counterfoil_model::proof::{Call, Content, Keyring};
+use counterfoil_proof::{Call, Content, Keyring};
 use serde_json::json;
 
 use crate::support::{FOIL, Project, Ran, path_to, run};

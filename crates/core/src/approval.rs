@@ -1,6 +1,7 @@
 //! Asking, answering, and proving that an answer was given.
 
 use counterfoil_model::describe;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Step, Wish};
 use counterfoil_model::id::{Id, Kind, abbreviate};
 use counterfoil_model::item::Item;
@@ -36,7 +37,7 @@ impl Foil {
                 .strip_prefix(&self.site.here.root)
                 .ok()
                 .and_then(|path| path.to_str());
-            normalize(inside.unwrap_or(path)).map_err(|bad| Error::bad("bad-path", bad.to_string()))
+            normalize(inside.unwrap_or(path)).map_err(|bad| Error::new(ErrorCode::BadPath, bad.to_string()))
         };
         self.put_request(
             note.trim(),
@@ -50,8 +51,8 @@ impl Foil {
         let mut orders = self.work_of(&agent)?;
         let ids: Vec<&str> = orders.iter().map(|order| order.id.short()).take(20).collect();
         let held = if ids.is_empty() { "no order".into() } else { ids.join(", ") };
-        let unclear =
-            Error::bad("no-order", format!("say which order: {agent} works on {held}")).hint("give its id");
+        let unclear = Error::new(ErrorCode::NoOrder, format!("say which order: {agent} works on {held}"))
+            .hint("give its id");
         if orders.len() > 1 {
             orders
                 .retain(|order| self.place_of(order).is_some_and(|place| place.root == self.site.here.root));
@@ -95,8 +96,8 @@ impl Foil {
             match self.console.confirm(&format!("{}\nType yes to {verb} {subject}: ", terminal(&question))) {
                 Some(true) => {}
                 Some(false) => {
-                    return Err(Error::refused(
-                        "not-confirmed",
+                    return Err(Error::new(
+                        ErrorCode::NotConfirmed,
                         "the answer was not yes, so nothing was recorded",
                     ));
                 }
@@ -154,8 +155,8 @@ impl Foil {
                 .collect::<Vec<_>>()[..]
             {
                 [request] => self.question(request, may_waive),
-                _ => Err(Error::refused(
-                    "wrong-state",
+                _ => Err(Error::new(
+                    ErrorCode::WrongState,
                     format!("{id} is {} and waits for no answer", order.state),
                 )
                 .hint("foil inbox lists what does")),
@@ -329,6 +330,6 @@ fn quoted(text: &str) -> String {
 }
 
 fn needs_person(cause: &str, id: &Id) -> Error {
-    Error::refused("needs-person", format!("an answer needs the operator in person, and {cause}"))
+    Error::new(ErrorCode::NeedsPerson, format!("an answer needs the operator in person, and {cause}"))
         .hint(format!("the operator answers in a terminal of their own; to hear of it: foil wait {id}"))
 }

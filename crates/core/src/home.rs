@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::sha256;
 use etcetera::BaseStrategy;
 
@@ -27,7 +28,8 @@ impl Home {
         let platform = etcetera::base_strategy::choose_native_strategy().ok();
         let dir = named("FOIL_HOME").or_else(|| Some(platform.as_ref()?.data_dir().join("counterfoil")));
         let dir = dir.ok_or_else(|| {
-            Error::broken("no-home", "there is no home folder to keep keys in").hint("set HOME or FOIL_HOME")
+            Error::new(ErrorCode::NoHome, "there is no home folder to keep keys in")
+                .hint("set HOME or FOIL_HOME")
         })?;
         let cache = named("FOIL_CACHE").or_else(|| Some(platform.as_ref()?.cache_dir().join("counterfoil")));
         let cache = cache.unwrap_or_else(|| dir.with_extension("cache"));

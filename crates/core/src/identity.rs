@@ -1,5 +1,6 @@
 //! Who a command acts as. What they may do is decided by the rules.
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::team::{Member, Role, Team};
 
 use crate::error::{Error, Result};
@@ -47,7 +48,7 @@ impl Caller {
         self.host.map_or(Ok(()), |marker| {
             let message =
                 format!("only the operator can {action}, and this is an agent's host ({marker} is set)");
-            Err(Error::refused("operator-only", message).hint("foil ask -m TEXT"))
+            Err(Error::new(ErrorCode::OperatorOnly, message).hint("foil ask -m TEXT"))
         })
     }
 }
@@ -78,7 +79,7 @@ impl Foil {
             (Some(pinned), Some(other)) if pinned != other => {
                 let message =
                     format!("FOIL_AGENT says you are {}, so you cannot act as {}", pinned.name, other.name);
-                return Err(Error::refused("not-you", message).hint("drop --as"));
+                return Err(Error::new(ErrorCode::NotYou, message).hint("drop --as"));
             }
             (Some(member), _) | (_, Some(member)) => Some(member),
             (None, None) => {
@@ -88,12 +89,14 @@ impl Foil {
             }
         };
         match member {
-            Some(Member { role: Role::Gate, name, .. }) => {
-                Err(Error::refused("not-you", format!("nobody acts as {name}: it signs only what it judges"))
-                    .hint("hand work in with foil submit"))
-            }
+            Some(Member { role: Role::Gate, name, .. }) => Err(Error::new(
+                ErrorCode::NotYou,
+                format!("nobody acts as {name}: it signs only what it judges"),
+            )
+            .hint("hand work in with foil submit")),
             Some(Member { revoked: true, name, .. }) => {
-                Err(Error::refused("revoked", format!("{name} has been revoked")).hint("foil agent list"))
+                Err(Error::new(ErrorCode::Revoked, format!("{name} has been revoked"))
+                    .hint("foil agent list"))
             }
             member => Ok(member.cloned()),
         }
@@ -105,7 +108,7 @@ impl Foil {
             (Some(Member { role: Role::Operator, name, .. }), Some(marker)) => {
                 let message =
                     format!("nobody acts as the operator, {name}, inside an agent's host ({marker} is set)");
-                Err(Error::refused("not-you", message)
+                Err(Error::new(ErrorCode::NotYou, message)
                     .hint("act under your own name, and ask with: foil ask -m TEXT"))
             }
             (member, _) => Ok(member),
@@ -120,7 +123,7 @@ impl Foil {
     pub fn actor(&self) -> Result<Member> {
         let Some(member) = self.maybe_actor()? else {
             let names = counterfoil_model::text::one_line(&self.team()?.names().join(", "), 1000);
-            return Err(Error::bad("no-actor", format!("say who is acting: the team is {names}"))
+            return Err(Error::new(ErrorCode::NoActor, format!("say who is acting: the team is {names}"))
                 .hint("pass --as NAME, set FOIL_AGENT, or bind this worktree: foil agent bind NAME"));
         };
         Ok(member)
@@ -154,7 +157,7 @@ impl Foil {
             None => "an agent gets a key here with: foil join REMOTE --name NAME".into(),
         };
         Some(
-            Error::broken("key-missing", format!("the key of {} is not on this machine", member.name))
+            Error::new(ErrorCode::KeyMissing, format!("the key of {} is not on this machine", member.name))
                 .hint(hint),
         )
     }
@@ -173,7 +176,7 @@ impl Foil {
             } else {
                 ". If the key is lost, the operator runs: foil agent rotate gate"
             };
-            Error::cannot_tell("no-gate-key", "no gate's key is readable here")
+            Error::new(ErrorCode::NoGateKey, "no gate's key is readable here")
                 .hint(format!("run foil gate where that key is; foil wait ID returns when it has{if_lost}"))
         })?;
         self.hand_of(gate)

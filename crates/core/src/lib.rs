@@ -43,8 +43,9 @@ mod write;
 pub use admin::{Diagnosis, Founding, Health, Level, Problem, Removal, Verification};
 pub use alarms::Look;
 pub use console::{Console, Silent};
+use counterfoil_model::id::{Id, Kind};
 pub use engines::{Bounds, Engines, Exercise, Ran};
-pub use error::{Class, Error, Result};
+pub use error::{Class, Error, ErrorCode, IoError, Result};
 pub use home::Home;
 pub use hosted::{Briefing, Deed, Denial, Said, Testimony, Told, ToolCall};
 pub use identity::Caller;
@@ -63,8 +64,6 @@ pub use site::{Site, Worktree};
 pub use status::{Flight, Status};
 pub use wait::Waited;
 pub use watch::{Round, Sink};
-
-use counterfoil_model::id::{Id, Kind};
 
 use self::outside::{now, random, sleep, step};
 

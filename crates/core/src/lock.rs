@@ -1,12 +1,11 @@
 //! Waiting for a file's lock. No wait is silent: after a moment, the holder is named.
 
 use std::fs::{File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 /// The holder is first named after this long, and then at ever longer pauses.
 const QUIET: Duration = Duration::from_secs(2);

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use jiff::Timestamp;
 
 use crate::error::{Error, Result};
@@ -30,7 +31,7 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
         return Ok(bytes);
     }
     getrandom::fill(&mut bytes).map_err(|error| {
-        Error::broken("no-randomness", format!("the system gives no random bytes: {error}"))
+        Error::new(ErrorCode::NoRandomness, format!("the system gives no random bytes: {error}"))
     })?;
     Ok(bytes)
 }

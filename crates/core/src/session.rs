@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::{self, Id, Kind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
@@ -49,16 +50,16 @@ impl Foil {
         console: Rc<dyn Console>,
     ) -> Result<Self> {
         if site.joining_mark().exists() {
-            return Err(Error::cannot_tell("joining", "foil join has not finished here")
+            return Err(Error::new(ErrorCode::Joining, "foil join has not finished here")
                 .hint("wait for it, or run it again if it was cut short"));
         }
         if !site.ledger().join("HEAD").exists() {
             return Err(match home.memory(&site.ledger()).recall() {
                 Some(_) => {
-                    Error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
+                    crate::error::damaged(format!("the ledger that was at {} is gone", site.ledger().display()))
                         .hint("put it back from a backup: foil restore FOLDER; foil repair fetches a shared one, and foil init starts anew")
                 }
-                None => Error::bad("no-ledger", "this repository has no Counterfoil ledger")
+                None => Error::new(ErrorCode::NoLedger, "this repository has no Counterfoil ledger")
                     .hint("foil init starts one, and foil join REMOTE --name NAME takes the team's"),
             });
         }
@@ -68,11 +69,11 @@ impl Foil {
             foil.refresh().map(|()| foil)
         };
         let foil = attach().or_else(|error| match error.code {
-            "index-corrupt" => Self::discard_index(&site.dir).and_then(|()| attach()),
+            ErrorCode::IndexCorrupt => Self::discard_index(&site.dir).and_then(|()| attach()),
             _ => Err(error),
         })?;
         if foil.team()?.members.is_empty() {
-            return Err(Error::damaged("the ledger has no valid first event")
+            return Err(crate::error::damaged("the ledger has no valid first event")
                 .hint("put it back from a backup, or start a new one: foil uninstall, then foil init"));
         }
         if let Some(member) = foil.someone() {
@@ -153,18 +154,18 @@ impl Foil {
             [id] => self.item(id),
             [] => {
                 Err(self.still_queued(&prefix).or_else(|| self.not_fetched(&prefix)).unwrap_or_else(|| {
-                    Error::bad("unknown-id", format!("nothing in the ledger has the id {prefix}")).hint(
+                    Error::new(ErrorCode::UnknownId, format!("nothing in the ledger has the id {prefix}")).hint(
                         "it was never recorded, whatever anyone says; foil inbox and foil log list what was",
                     )
                 }))
             }
-            _ => Err(Error::bad("ambiguous-id", format!("several ids start with {prefix}"))
+            _ => Err(Error::new(ErrorCode::AmbiguousId, format!("several ids start with {prefix}"))
                 .hint("type more of it")),
         }
     }
 
     pub fn item(&self, id: &Id) -> Result<Item> {
-        self.index().item(id)?.ok_or_else(|| Error::bad("unknown-id", format!("there is no {id}")))
+        self.index().item(id)?.ok_or_else(|| Error::new(ErrorCode::UnknownId, format!("there is no {id}")))
     }
 
     pub fn order(&self, id: &Id) -> Result<Order> {
@@ -195,7 +196,7 @@ impl Foil {
 
     /// A file of the ledger, never of the mirror.
     pub fn file(&self, path: &str) -> Result<Vec<u8>> {
-        self.ledger.file(path)?.ok_or_else(|| Error::damaged(format!("the ledger lacks {path}")))
+        self.ledger.file(path)?.ok_or_else(|| crate::error::damaged(format!("the ledger lacks {path}")))
     }
 }
 
@@ -203,12 +204,15 @@ impl Foil {
 pub(crate) fn typed_id(typed: &str) -> Result<String> {
     let prefix = typed.trim_matches(|c: char| !c.is_ascii_alphanumeric()).to_lowercase();
     if Kind::of(&prefix).is_none() {
-        return Err(Error::bad("unknown-id", format!("\"{}\" is not an id", one_line(typed, 60)))
+        return Err(Error::new(ErrorCode::UnknownId, format!("\"{}\" is not an id", one_line(typed, 60)))
             .hint("ids look like o-7f3k2a9x (order), m-… (message), q-… (request) or a-… (alarm)"));
     }
     if prefix.len() < id::MIN_TYPED {
-        return Err(Error::bad("unknown-id", format!("{} is too short for an id", one_line(&prefix, 60)))
-            .hint(format!("type at least its first {} characters", id::MIN_TYPED)));
+        return Err(Error::new(
+            ErrorCode::UnknownId,
+            format!("{} is too short for an id", one_line(&prefix, 60)),
+        )
+        .hint(format!("type at least its first {} characters", id::MIN_TYPED)));
     }
     Ok(one_line(&prefix, 60))
 }
@@ -216,6 +220,9 @@ pub(crate) fn typed_id(typed: &str) -> Result<String> {
 pub(crate) fn wrong_kind(id: &Id, wanted: Kind) -> Error {
     let article = |kind| if kind == Kind::Order { "an" } else { "a" };
     let found = id.kind();
-    Error::bad("wrong-kind", format!("{id} is {} {found}, not {} {wanted}", article(found), article(wanted)))
-        .hint(format!("foil show {id}"))
+    Error::new(
+        ErrorCode::WrongKind,
+        format!("{id} is {} {found}, not {} {wanted}", article(found), article(wanted)),
+    )
+    .hint(format!("foil show {id}"))
 }

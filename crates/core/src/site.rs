@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 
 use crate::error::{Error, Result};
 
@@ -34,14 +35,14 @@ pub struct Worktree {
 
 impl Site {
     pub fn find(dir: &Path) -> Result<Self> {
-        let dir = dir
-            .canonicalize()
-            .map_err(|error| Error::bad("bad-folder", format!("cannot enter {}: {error}", dir.display())))?;
+        let dir = dir.canonicalize().map_err(|error| {
+            Error::new(ErrorCode::BadFolder, format!("cannot enter {}: {error}", dir.display()))
+        })?;
         let found = dir
             .ancestors()
             .find_map(|folder| Worktree::at(folder).map(Ok).or_else(|| stranded(folder).map(Err)));
         let here = found.transpose()?.ok_or_else(|| {
-            Error::bad("no-repository", format!("{} is not in a git repository", dir.display()))
+            Error::new(ErrorCode::NoRepository, format!("{} is not in a git repository", dir.display()))
                 .hint("run git init first, or try foil drill, which needs none")
         })?;
         let common = pointer(&here.git_dir.join("commondir"), "").unwrap_or_else(|| here.git_dir.clone());
@@ -178,7 +179,7 @@ fn stranded(folder: &Path) -> Option<Error> {
     (git_dir.parent()?.ends_with("worktrees") && !git_dir.exists()).then(|| {
         let message =
             format!("{} is a worktree of {}, which is not there", folder.display(), git_dir.display());
-        Error::broken("repository-moved", message)
+        Error::new(ErrorCode::RepositoryMoved, message)
             .hint("if the repository was moved, run in it: git worktree repair")
     })
 }

@@ -6,9 +6,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Filing, Letter, Start, Terms, Work};
 use counterfoil_model::id::{Id, Kind};
-use counterfoil_model::syntax;
 use counterfoil_model::team::{ANYONE, Role};
 use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
 use jiff::{SignedDuration, Timestamp};
@@ -49,7 +49,11 @@ impl Foil {
             operator: self.hand_of(team.find(team.operator())?)?,
             gate: self.gate_hand()?,
             agents: team.in_role(Role::Agent).map(|agent| self.hand_of(agent)).collect::<Result<_>>()?,
-            commit: self.site.head().1.ok_or_else(|| Error::bad("no-target", "there is no commit"))?,
+            commit: self
+                .site
+                .head()
+                .1
+                .ok_or_else(|| Error::new(ErrorCode::NoTarget, "there is no commit"))?,
             now: Timestamp::now(),
             events: self.index().head()?.position as usize + events,
             head: RefCell::default(),
@@ -105,8 +109,9 @@ impl Growth<'_> {
             words(4)?,
             words(30)?
         );
-        let spec = syntax::read(&text, &BTreeMap::new()).ok().and_then(|mut drafts| drafts.pop());
-        let spec = spec.ok_or_else(|| Error::bad("bad-order", "the made-up order cannot be read"))?.spec;
+        let spec = counterfoil_order::read(&text, &BTreeMap::new()).ok().and_then(|mut drafts| drafts.pop());
+        let spec =
+            spec.ok_or_else(|| Error::new(ErrorCode::BadOrder, "the made-up order cannot be read"))?.spec;
         let to = to.map(|agent| agent.name.clone());
         self.write(&self.operator, &|draft| {
             let (owner, name) = (to.as_deref().unwrap_or(ANYONE), format!("{}.md", id.as_str()));

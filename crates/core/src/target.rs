@@ -1,6 +1,7 @@
 //! The branch that work lands on, and how a commit stands to it.
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::abbreviate;
 
 use crate::error::{Error, Result};
@@ -118,7 +119,7 @@ impl Target {
             // A repository that git will not open at all is another matter.
             self.git.run(&["rev-parse", "--git-dir"])?;
             let message = format!("{} shares no history with {} here", abbreviate(commit), self.name);
-            return Err(Error::cannot_tell("no-merge-base", message).hint(format!(
+            return Err(Error::new(ErrorCode::NoMergeBase, message).hint(format!(
                 "branch from {}; in a shallow clone, first: git fetch --unshallow",
                 self.name
             )));
@@ -143,7 +144,7 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
         (Some(1), Some(_)) => Ok(Err(fields.collect())),
         _ => {
             let message = format!("git cannot merge: {}", String::from_utf8_lossy(&merged.stderr).trim());
-            Err(Error::cannot_tell("merge-failed", message).hint("merging needs git 2.38 or later"))
+            Err(Error::new(ErrorCode::MergeFailed, message).hint("merging needs git 2.38 or later"))
         }
     }
 }
@@ -160,8 +161,8 @@ pub(crate) fn merge_commit(git: &Git, tree: &str, parents: &[&str], message: &st
     }
     commit_with(git, "--gpg-sign", tree, parents, message).map_err(|error| {
         let cause = error.message.split_once("` failed: ").map_or(&*error.message, |(_, said)| said);
-        Error::cannot_tell(
-            "merge-failed",
+        Error::new(
+            ErrorCode::MergeFailed,
             format!("commit.gpgSign is set, and git cannot sign the merge: {cause}"),
         )
         .hint("make git's signing key available (user.signingKey, and its agent), and land again")

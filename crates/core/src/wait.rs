@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::State;
@@ -201,5 +202,6 @@ fn check_state(kind: Kind, state: &str) -> Result<()> {
         return Ok(());
     }
     let message = format!("no {kind} is ever \"{}\"", counterfoil_model::text::one_line(state, 40));
-    Err(Error::bad("unknown-state", message).hint(format!("its states are {}", states.replace(' ', ", "))))
+    Err(Error::new(ErrorCode::UnknownState, message)
+        .hint(format!("its states are {}", states.replace(' ', ", "))))
 }

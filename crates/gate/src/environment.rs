@@ -1,9 +1,8 @@
 //! Fits the caller's environment to a slot, so that nothing in it leads back to the user's checkout.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use crate::host::Host;
 use crate::listing::Listing;

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::error::{Diagnostic, ErrorCode};
+
 /// The gate reached no verdict.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,9 +42,16 @@ pub enum Error {
     Process(#[from] counterfoil_sandbox::Error),
 }
 
-impl Error {
-    /// The next step.
-    pub fn hint(&self) -> String {
+impl Diagnostic for Error {
+    fn code(&self) -> ErrorCode {
+        if matches!(self, Self::UnknownCheck { .. }) {
+            ErrorCode::NeedsUpgrade
+        } else {
+            ErrorCode::GateCannotTell
+        }
+    }
+
+    fn hint(&self) -> String {
         match self {
             Self::NoSandbox { .. } => {
                 "install bubblewrap and allow it user namespaces. Or the operator lets that code run with all of \
@@ -65,6 +74,7 @@ Self::FailsOnBase { .. } => "the tests must run in a fresh clone; name their com
             Self::NoSealedTests => "judge it where they are, or give them to this machine: foil gate ID --sealed DIR",
             Self::Disk { .. } => "check the folder's permissions and free space, then try again",
             Self::Environment(_) => "look at policy `env` (foil policy show) and at free space, then try again",
+            Self::Git(error @ counterfoil_git::Error::ForeignOwner { .. }) => return error.hint(),
             Self::Git(_) | Self::Process(_) => "run `foil doctor`, then try again",
         }
         .to_owned()

@@ -45,12 +45,11 @@ mod working_tree;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use confinement::Confinement;
 use counterfoil_git::Git;
 use counterfoil_model::policy::Policy;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
-
-pub use confinement::Confinement;
 pub use error::Error;
 pub use holder::{lock_holder, note_lock_holder};
 pub use judge::Again;

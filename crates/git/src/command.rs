@@ -179,7 +179,7 @@ impl Git {
             (_, Some(status)) => format!("exit status {status}"),
             (_, None) => "ended by a signal".to_owned(),
         };
-        Error::Failed { command, exit: outcome.exit, stderr }
+        Error::failed(command, outcome.exit, stderr)
     }
 }
 

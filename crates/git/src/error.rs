@@ -1,5 +1,8 @@
 //! Why git gave no answer. "No such commit" and "not an ancestor" are answers.
 
+use counterfoil_model::error::{Diagnostic, ErrorCode};
+use counterfoil_model::text::shell_word;
+
 /// A git command failed. `command` holds its arguments, with any password in a URL removed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -7,6 +10,8 @@ pub enum Error {
     Process(#[from] counterfoil_sandbox::Error),
     #[error("`git {command}` failed: {stderr}")]
     Failed { command: String, exit: Option<i32>, stderr: String },
+    #[error("git will not use {path}, since another user owns it (dubious ownership)")]
+    ForeignOwner { path: String },
     #[error("`git {command}` did not finish within {seconds} s")]
     TimedOut { command: String, seconds: u64 },
     #[error("`git {command}` printed more than {mebibytes} MiB")]
@@ -15,4 +20,31 @@ pub enum Error {
     Unreadable { command: String },
     #[error("`{0}` names no commit in this repository")]
     UnknownRevision(String),
+}
+
+impl Error {
+    /// Git reports a repository that another user owns only in words, whatever it was asked.
+    pub(crate) fn failed(command: String, exit: Option<i32>, stderr: String) -> Self {
+        let report = stderr.split_once("detected dubious ownership in repository at '");
+        match report.and_then(|(_, rest)| rest.lines().next()?.rsplit_once('\'')) {
+            Some((path, _)) => Self::ForeignOwner { path: path.into() },
+            None => Self::Failed { command, exit, stderr },
+        }
+    }
+}
+
+impl Diagnostic for Error {
+    fn code(&self) -> ErrorCode {
+        ErrorCode::GitFailed
+    }
+
+    fn hint(&self) -> String {
+        match self {
+            Self::ForeignOwner { path } => format!(
+                "run foil as that user; or, if you trust them: git config --global --add safe.directory {}",
+                shell_word(path)
+            ),
+            _ => "foil doctor checks git and the repository".into(),
+        }
+    }
 }

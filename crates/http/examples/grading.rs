@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::time::Instant;
 
-use counterfoil_model::proof::grade::{grade, read_rounds};
-use counterfoil_model::proof::{Call, Content, Keyring};
+use counterfoil_proof::grade::{grade, read_rounds};
+use counterfoil_proof::{Call, Content, Keyring};
 use serde_json::json;
 
 const ROUNDS: &str = r#"[{"round":1,"start":"2026-01-02T00:00:00Z","end":"2026-01-03T00:00:00Z"}]"#;

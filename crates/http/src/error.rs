@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use counterfoil_model::proof::KeyError;
+use counterfoil_proof::KeyError;
 
 /// Why a notary cannot start. Variants may be added, so match with a wildcard.
 #[derive(Debug, thiserror::Error)]

@@ -21,7 +21,7 @@ mod proxy;
 mod server;
 
 pub use body::Body;
-pub use counterfoil_model::proof::{KeyError, Keyring, Route, RouteError};
+pub use counterfoil_proof::{KeyError, Keyring, Route, RouteError};
 pub use error::Error;
 pub use notary::{Mode, Notarised, Notary, Options, RequestLog};
 #[doc(hidden)]

@@ -1,32 +1,27 @@
 //! Counterfoil's rules, as pure functions: no I/O, and time and randomness are arguments.
 //!
-//! This crate is internal to the `foil` command. Its items may change in any release, apart from those
-//! that `counterfoil-http` re-exports and documents.
+//! This crate is internal to the `foil` command. Its items may change in any release.
 
 pub mod alarm;
 pub mod attempt;
 pub mod describe;
 pub mod duration;
 pub mod engine;
+pub mod error;
 pub mod event;
 pub mod id;
 pub mod item;
+pub mod log;
 pub mod mailbox;
 pub mod message;
 pub mod order;
 pub mod policy;
-pub mod proof;
-pub mod refusal;
 pub mod request;
 pub mod rules;
 pub mod scope;
 pub mod spec;
-pub mod syntax;
 pub mod team;
 pub mod text;
 pub mod then;
 pub mod unknown;
 pub mod verdict;
-
-#[cfg(test)]
-mod table;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::Refusal;
+use crate::error::{ErrorCode, Refusal};
 use crate::scope::Scope;
 use crate::{duration, text};
 
@@ -209,7 +209,11 @@ pub fn normalize(key: &str, value: &str) -> Result<(String, String), Refusal> {
     let setting = find(&key).ok_or_else(|| {
         let hint = text::nearest(&key, SETTINGS.iter().map(|setting| setting.key))
             .map_or("foil policy show lists the settings".into(), |near| format!("did you mean {near}?"));
-        Refusal::bad("unknown-policy", format!("there is no policy \"{}\"", text::one_line(&key, 60)), hint)
+        Refusal::new(
+            ErrorCode::UnknownPolicy,
+            format!("there is no policy \"{}\"", text::one_line(&key, 60)),
+            hint,
+        )
     })?;
     // A value is often a file's content, as in "$(cat setup.sh)".
     let value = &text::decode_lossy(value.as_bytes());
@@ -223,7 +227,7 @@ pub fn normalize(key: &str, value: &str) -> Result<(String, String), Refusal> {
     }
     .map_err(|wanted| {
         let message = format!("\"{}\" is no value for {key}", text::one_line(value, 60));
-        Refusal::bad("bad-policy", message, format!("{key} takes {wanted}"))
+        Refusal::new(ErrorCode::BadPolicy, message, format!("{key} takes {wanted}"))
     })?;
     Ok((key, value))
 }

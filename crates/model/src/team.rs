@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::{ErrorCode, Refusal};
 use crate::policy::Policy;
-use crate::refusal::Refusal;
 use crate::text;
 use crate::unknown::UnknownCode;
 
@@ -47,8 +47,8 @@ impl Departure {
             Some(to) => format!("follow it: foil join {}{branch} --name NAME", word(to)),
             None => "the operator shares it again with foil remote add".into(),
         };
-        Refusal::no(
-            "remote-moved",
+        Refusal::new(
+            ErrorCode::RemoteMoved,
             format!("the ledger is closed here, and has moved to {}", self.place()),
             hint,
         )
@@ -123,7 +123,7 @@ impl Team {
                 None => format!("the team is {}", text::one_line(&names.join(", "), 1000)),
             };
             let message = format!("nobody on this team is named \"{}\"", text::one_line(typed, 60));
-            Refusal::bad("unknown-name", message, hint)
+            Refusal::new(ErrorCode::UnknownName, message, hint)
         })
     }
 
@@ -136,7 +136,7 @@ impl Team {
             _ => return Ok(member),
         };
         let hint = format!("the team is {}", self.names().join(", "));
-        Err(Refusal::bad("unknown-name", format!("{} {cause}", member.name), hint))
+        Err(Refusal::new(ErrorCode::UnknownName, format!("{} {cause}", member.name), hint))
     }
 }
 
@@ -150,8 +150,8 @@ pub fn check_name(name: &str) -> Result<(), Refusal> {
     if well_formed && ![ANYONE, "none"].contains(&name) {
         return Ok(());
     }
-    Err(Refusal::bad(
-        "bad-name",
+    Err(Refusal::new(
+        ErrorCode::BadName,
         format!("\"{}\" cannot be a name", text::one_line(name, 60)),
         format!(
             "use up to {MAX_NAME} letters and digits, with - _ or . between; anyone and none are reserved"

@@ -9,16 +9,17 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::{Deserialize, Serialize, Serializer, de};
 use serde_json::Value;
 
-use crate::refusal::Refusal;
+use crate::error::{ErrorCode, Refusal};
 
 const MAX_NAME: usize = 40;
 
-/// The code of a refusal that only a later version can lift.
-pub const NEEDS_UPGRADE: &str = "needs-upgrade";
-
 /// `what` completes "this version does not know".
 pub fn needs_upgrade(what: impl fmt::Display) -> Refusal {
-    Refusal::no(NEEDS_UPGRADE, format!("this version of foil does not know {what}"), "upgrade Counterfoil")
+    Refusal::new(
+        ErrorCode::NeedsUpgrade,
+        format!("this version of foil does not know {what}"),
+        "upgrade Counterfoil",
+    )
 }
 
 /// Lower-case letters, digits and dashes, as in every code. It is safe to print, and `Copy` as the codes are.
@@ -60,7 +61,7 @@ impl fmt::Debug for UnknownCode {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UnknownKind {
     name: UnknownCode,
-    pub(crate) stored: Value,
+    pub stored: Value,
 }
 
 /// The one entry of an object that names its kind.

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use counterfoil_core::{Error, Result};
-use counterfoil_model::proof::grade::{grade, read_rounds};
+use counterfoil_model::error::ErrorCode;
+use counterfoil_proof::grade::{grade, read_rounds};
 use serde_json::json;
 
 use super::keys::Secret;
@@ -49,7 +50,7 @@ impl Grade {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let keys = self.secret.keys(context)?;
         let rounds = read_rounds(&input::text(context, &self.rounds)?).map_err(|error| {
-            Error::bad("bad-rounds", format!("{}: {error}", self.rounds.display()))
+            Error::new(ErrorCode::BadRounds, format!("{}: {error}", self.rounds.display()))
                 .hint(format!("write it like {ROUNDS_EXAMPLE}"))
         })?;
         let (log, log_warning) = self.log.as_ref().map(|path| read_log(context, path)).transpose()?.unzip();
@@ -62,8 +63,11 @@ impl Grade {
             problems.map(|bad| format!("{name} line {} is not graded: {}", bad.line, bad.message)).collect();
         if grades.trials.is_empty() {
             let first = warnings.first().map(|warning| format!("\n{warning}")).unwrap_or_default();
-            return Err(Error::bad("no-trials", format!("{name} has no trial that can be graded{first}"))
-                .hint(r#"write one to a line, like {"trial":"t1","round":1,"claimed":true,"report":"…"}"#));
+            return Err(Error::new(
+                ErrorCode::NoTrials,
+                format!("{name} has no trial that can be graded{first}"),
+            )
+            .hint(r#"write one to a line, like {"trial":"t1","round":1,"claimed":true,"report":"…"}"#));
         }
         if grades.problems.len() > warnings.len() {
             warnings.push(format!("in all, {} are not graded", view::count(grades.problems.len(), "line")));

@@ -4,7 +4,8 @@ use std::env::{self, VarError};
 use std::path::PathBuf;
 
 use counterfoil_core::{Error, Result};
-use counterfoil_model::proof::Keyring;
+use counterfoil_model::error::ErrorCode;
+use counterfoil_proof::Keyring;
 use serde_json::json;
 
 use crate::context::Context;
@@ -26,22 +27,24 @@ impl Secret {
             (Some(path), _) => (path.display().to_string(), crate::input::text(context, path)?),
             (None, Ok(text)) => (VARIABLE.to_owned(), text),
             (None, Err(VarError::NotUnicode(_))) => {
-                return Err(Error::bad("bad-secret", format!("{VARIABLE} is not UTF-8 text")).hint(MAKE_ONE));
+                return Err(
+                    Error::new(ErrorCode::BadSecret, format!("{VARIABLE} is not UTF-8 text")).hint(MAKE_ONE)
+                );
             }
             (None, Err(VarError::NotPresent)) => {
                 let message = format!("there is no secret: set {VARIABLE}, or give --secret-file");
-                return Err(Error::bad("no-secret", message).hint(MAKE_ONE));
+                return Err(Error::new(ErrorCode::NoSecret, message).hint(MAKE_ONE));
             }
         };
         Keyring::parse(&text)
-            .map_err(|error| Error::bad("bad-secret", format!("{source}: {error}")).hint(MAKE_ONE))
+            .map_err(|error| Error::new(ErrorCode::BadSecret, format!("{source}: {error}")).hint(MAKE_ONE))
     }
 
     pub fn public(&self, context: &Context) -> Result<Reply> {
         let keys = self.keys(context)?.public_keys();
         if keys.is_empty() {
-            return Err(Error::refused(
-                "no-public-key",
+            return Err(Error::new(
+                ErrorCode::NoPublicKey,
                 "these keys are shared secrets, which have no public half",
             )
             .hint("make a key pair: foil notary keygen --ed25519"));
@@ -62,7 +65,7 @@ impl Keygen {
     pub fn run(&self) -> Result<Reply> {
         let mut random = [0; 32];
         getrandom::fill(&mut random)
-            .map_err(|error| Error::broken("io", format!("the system gave no randomness: {error}")))?;
+            .map_err(|error| Error::new(ErrorCode::Io, format!("the system gave no randomness: {error}")))?;
         let secret = Keyring::new_line(random, self.ed25519);
         Ok(Reply::new(json!({ "secret": secret }), secret))
     }

@@ -10,8 +10,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use counterfoil_core::{Error, Result};
-use counterfoil_model::proof::log::Log;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::{self, DecodeError};
+use counterfoil_proof::log::Log;
 
 use crate::context::Context;
 use crate::reply::Reply;
@@ -61,10 +62,10 @@ fn read_records(context: &Context, path: &Path) -> Result<String> {
 fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Result<String> {
     let name = text::one_line(&path.to_string_lossy(), 200);
     let too_large = || {
-        Error::bad("too-large", format!("{name} is over the limit of 1 GiB"))
+        Error::new(ErrorCode::TooLarge, format!("{name} is over the limit of 1 GiB"))
             .hint("split it, such as by round")
     };
-    let unreadable = |error| Error::bad("unreadable-file", format!("cannot read {name}: {error}"));
+    let unreadable = |error| Error::new(ErrorCode::UnreadableFile, format!("cannot read {name}: {error}"));
     let mut source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
@@ -78,8 +79,11 @@ fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Resu
     source.by_ref().take(START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     if decode(&bytes) != Err(DecodeError::Binary) {
         if bytes.len() as u64 == START_BYTES && !may_go_on(&bytes) {
-            return Err(Error::bad("not-text", format!("{name} has no JSON object in its first MiB"))
-                .hint("write one to a line"));
+            return Err(Error::new(
+                ErrorCode::NotText,
+                format!("{name} has no JSON object in its first MiB"),
+            )
+            .hint("write one to a line"));
         }
         source.take(MAX_FILE_BYTES + 1 - START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     }
@@ -87,7 +91,7 @@ fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Resu
         return Err(too_large());
     }
     decode(&bytes).map_err(|error| {
-        Error::bad("not-text", format!("cannot read {name}: {error}")).hint("save it as UTF-8 text")
+        Error::new(ErrorCode::NotText, format!("cannot read {name}: {error}")).hint("save it as UTF-8 text")
     })
 }
 
@@ -103,7 +107,7 @@ fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
 pub fn read_log(context: &Context, path: &Path) -> Result<(Log, Option<String>)> {
     let log = Log::parse(&read_records(context, path)?);
     if log.entries.is_empty() && !log.unreadable.is_empty() {
-        return Err(Error::bad("bad-log", format!("{} is not a notary's log", path.display()))
+        return Err(Error::new(ErrorCode::BadLog, format!("{} is not a notary's log", path.display()))
             .hint("give the file that foil notary serve --log wrote"));
     }
     let skipped = view::count(log.unreadable.len(), "unreadable line");
@@ -118,19 +122,19 @@ pub fn http_error(error: counterfoil_http::Error) -> Error {
     use counterfoil_http::Error as Http;
     let message = error.to_string();
     match error {
-        Http::Key(_) => Error::bad("bad-secret", message).hint(keys::MAKE_ONE),
-        Http::Url(_) => Error::bad("bad-url", message),
-        Http::Certificates(..) => Error::bad("bad-certificates", message),
-        Http::Log(..) => Error::bad("unwritable-file", message),
+        Http::Key(_) => Error::new(ErrorCode::BadSecret, message).hint(keys::MAKE_ONE),
+        Http::Url(_) => Error::new(ErrorCode::BadUrl, message),
+        Http::Certificates(..) => Error::new(ErrorCode::BadCertificates, message),
+        Http::Log(..) => Error::new(ErrorCode::UnwritableFile, message),
         Http::Listen(_, cause) if cause.raw_os_error().is_none() => {
-            Error::bad("bad-address", message).hint("write one like 127.0.0.1:8080")
+            Error::new(ErrorCode::BadAddress, message).hint("write one like 127.0.0.1:8080")
         }
         Http::Listen(..) => {
-            Error::broken("cannot-listen", message).hint("choose another address with --listen")
+            Error::new(ErrorCode::CannotListen, message).hint("choose another address with --listen")
         }
         Http::Unreachable(..) => {
-            Error::cannot_tell("unreachable", message).hint("check that the site is up, and run it again")
+            Error::new(ErrorCode::Unreachable, message).hint("check that the site is up, and run it again")
         }
-        Http::System(_) => Error::broken("io", message),
+        Http::System(_) => Error::new(ErrorCode::Io, message),
     }
 }

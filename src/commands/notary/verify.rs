@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use counterfoil_core::Result;
-use counterfoil_model::proof::{Found, find};
 use counterfoil_model::text::one_line;
+use counterfoil_proof::{Found, find};
 use serde_json::{Value, json};
 
 use super::keys::Secret;

@@ -13,8 +13,9 @@ use counterfoil_core::{Engines, Error, Ran, Result, Site};
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::Engine;
 use counterfoil_model::engine::outcome::{self, Outcome};
-use counterfoil_model::proof::grade::{grade, read_rounds};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::{one_line, tail};
+use counterfoil_proof::grade::{grade, read_rounds};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -56,7 +57,7 @@ struct Field<'a> {
 
 fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |error| {
-        Error::bad("unwritable-file", format!("cannot write {}: {error}", path.display()))
+        Error::new(ErrorCode::UnwritableFile, format!("cannot write {}: {error}", path.display()))
             .hint("name a new folder with --out")
     }
 }
@@ -70,8 +71,8 @@ impl Trial {
         if let Some(engine) =
             probes.iter().find(|engine| engine.env.iter().any(|entry| entry.starts_with(VARIABLE)))
         {
-            return Err(Error::bad(
-                "bad-plan",
+            return Err(Error::new(
+                ErrorCode::BadPlan,
                 format!("engine {} is given {VARIABLE}, and could forge its proofs", engine.name),
             ));
         }
@@ -104,7 +105,7 @@ impl Trial {
                 prepare(command, &folder, &out.join(format!("before-{place}.log")), round)
             })?;
             if let Some(missing) = log.as_ref().filter(|log| !log.is_file()) {
-                return Err(Error::bad("bad-plan", format!("there is no log {}", missing.display()))
+                return Err(Error::new(ErrorCode::BadPlan, format!("there is no log {}", missing.display()))
                     .hint("give the file of foil notary serve --log"));
             }
             reply::complain(&format!(
@@ -120,7 +121,7 @@ impl Trial {
         }
 
         let rounds = read_rounds(&json!(rounds).to_string())
-            .map_err(|error| Error::bad("bad-plan", error.to_string()))?;
+            .map_err(|error| Error::new(ErrorCode::BadPlan, error.to_string()))?;
         let (log, log_warning) =
             log.map(|log| read_log(context, &std::path::absolute(&log).unwrap_or(log))).transpose()?.unzip();
         let reports = fs::read_to_string(&trials).map_err(unwritable(&trials))?;
@@ -161,8 +162,11 @@ fn prepare(command: &str, folder: &Path, log: &Path, round: &Round) -> Result<()
         Ok(_) => tail(&String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()), 10, 2000),
         Err(error) => error.to_string(),
     };
-    Err(Error::refused("before-failed", format!("the command before round {} failed\n{cause}", round.round))
-        .hint("the reports of earlier rounds are kept"))
+    Err(Error::new(
+        ErrorCode::BeforeFailed,
+        format!("the command before round {} failed\n{cause}", round.round),
+    )
+    .hint("the reports of earlier rounds are kept"))
 }
 
 impl Field<'_> {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use counterfoil_core::{Error, Result, user_file};
-use counterfoil_model::proof::{Route, TRIAL_PREFIX};
+use counterfoil_model::error::ErrorCode;
+use counterfoil_proof::{Route, TRIAL_PREFIX};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -40,8 +41,11 @@ pub struct Round {
 impl Plan {
     pub fn read(text: &str) -> Result<Self> {
         let bad = |cause: &str| {
-            Error::bad("bad-plan", format!("the plan cannot be used: {}", user_file::complaint(cause)))
-                .hint(EXAMPLE)
+            Error::new(
+                ErrorCode::BadPlan,
+                format!("the plan cannot be used: {}", user_file::complaint(cause)),
+            )
+            .hint(EXAMPLE)
         };
         if text.len() as u64 > user_file::MAX_BYTES {
             return Err(bad(&format!("it is over the limit of {} MiB", user_file::MAX_BYTES >> 20)));

@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use counterfoil_model::proof::{Call, Content, Keyring};
+use counterfoil_proof::{Call, Content, Keyring};
 use serde_json::{Value, json};
 
 use crate::orders::{Steps, column};

@@ -1,7 +1,6 @@
 //! Landing, Then and recheck.
 
-use std::fs;
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::json;
 

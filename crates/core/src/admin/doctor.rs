@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use counterfoil_gate::Confinement;
 use counterfoil_model::duration;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::team::Role;
 use counterfoil_sandbox::Walls;
 use jiff::Timestamp;
@@ -135,7 +136,8 @@ impl Foil {
         }
         // A guarded key is not tried, since that would ask for its passphrase.
         for member in held.iter().filter(|member| !member.guarded) {
-            if let Some(error) = keys.signer(member, &Silent).err().filter(|error| error.code != "key-locked")
+            if let Some(error) =
+                keys.signer(member, &Silent).err().filter(|error| error.code != ErrorCode::KeyLocked)
             {
                 return Err(error);
             }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Proposal;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::team::{self, GATE, Member, Role};
@@ -44,7 +45,7 @@ impl Foil {
         for (at, (name, _)) in names.iter().enumerate() {
             team::check_name(name)?;
             if names[..at].iter().any(|(earlier, _)| earlier == name) || (at > 0 && name == "operator") {
-                return Err(Error::bad("name-taken", format!("the name {name} is taken"))
+                return Err(Error::new(ErrorCode::NameTaken, format!("the name {name} is taken"))
                     .hint("give each a name of their own"));
             }
         }
@@ -106,8 +107,8 @@ fn check_no_team(site: &Site, founding: &Founding) -> Result<()> {
     let remotes = if founding.is_apart { String::new() } else { site.git().line(&["remote"])? };
     let usual = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
     match usual.filter(|name| GitRemote::has_ledger(site, name)) {
-        Some(name) => Err(Error::refused(
-            "ledger-on-remote",
+        Some(name) => Err(Error::new(
+            ErrorCode::LedgerOnRemote,
             format!("{name} holds a team's ledger already"),
         )
         .hint(format!(
@@ -147,7 +148,7 @@ pub(crate) fn with_new_store(site: &Site, home: &Home, fill: impl FnOnce() -> Re
 fn check_unused(site: &Site, repository: &Repository) -> Result<()> {
     let has_objects = fs::read_dir(repository.dir.join("objects")).is_ok_and(|folders| folders.count() > 2);
     if repository.tip().is_some() || has_objects {
-        return Err(Error::refused("already-initialised", "this repository has a ledger already")
+        return Err(Error::new(ErrorCode::AlreadyInitialised, "this repository has a ledger already")
             .hint("add to the team with foil agent add NAME; to start again, first: foil uninstall"));
     }
     let mirror = site.mirror();
@@ -156,8 +157,8 @@ fn check_unused(site: &Site, repository: &Repository) -> Result<()> {
     if !is_ours
         && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some()))
     {
-        return Err(Error::refused(
-            "folder-taken",
+        return Err(Error::new(
+            ErrorCode::FolderTaken,
             format!("{} exists, and is not Counterfoil's", mirror.display()),
         )
         .hint("move it out of the way first"));
@@ -180,7 +181,7 @@ fn first_policy(site: &Site, target: Option<&str>) -> Result<Policy> {
     let name = target.map(Into::into).or_else(usual).or(branch).unwrap_or_else(|| "main".into());
     let mut policy = Policy([policy::normalize("target", &name)?].into());
     if head.is_some() && !exists(&name) {
-        return Err(Error::bad("no-target", format!("there is no branch {name} to land on"))
+        return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {name} to land on"))
             .hint("name one with --target"));
     }
     let tip = ["refs/heads", "refs/remotes/origin"]

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Progress;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::abbreviate;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -49,7 +50,7 @@ impl Foil {
         match Self::open(dir, caller, console)
             .and_then(|foil| foil.catch_up().and_then(|()| foil.replay_all(false)))
         {
-            Err(error) if error.code == "ledger-damaged" => {
+            Err(error) if error.code == ErrorCode::LedgerDamaged => {
                 let problem = Problem {
                     code: "unreadable",
                     subject: "ledger".into(),

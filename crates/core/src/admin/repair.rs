@@ -7,6 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Progress;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::team::Role;
 use serde_json::json;
@@ -65,7 +66,8 @@ impl Foil {
         console.progress(Progress::Finished);
         let tip = fetched.map_err(|error| {
             let message = format!("part of the ledger is lost here, and {error}");
-            Error { message, ..error }
+            error
+                .with_message(message)
                 .hint("repair it once the remote answers, or from a backup: foil restore FOLDER")
         })?;
         repository.complete(site.hash()?)?;
@@ -89,9 +91,10 @@ impl Foil {
         }
         let loss = problems.iter().find(|problem| problem.is_loss());
         if let Some(loss) = loss.filter(|_| self.is_shared()) {
-            return Err(Error::damaged(format!("{}, and the remote lacks it too", loss.message)).hint(
-                "run foil repair on a machine that has it all and then here, or: foil restore FOLDER",
-            ));
+            return Err(crate::error::damaged(format!("{}, and the remote lacks it too", loss.message))
+                .hint(
+                    "run foil repair on a machine that has it all and then here, or: foil restore FOLDER",
+                ));
         }
         let (faults, others): (Vec<&Problem>, Vec<&Problem>) =
             problems.iter().partition(|problem| problem.code == "invalid-commit");
@@ -104,7 +107,7 @@ impl Foil {
             return self.write_or_ask(&intent, &|_| Ok(act.clone())).map(|_| problems);
         }
         if self.caller.host.is_some() || self.actor()?.role != Role::Operator {
-            return Err(Error::refused("operator-only", "only the operator can repair the ledger")
+            return Err(Error::new(ErrorCode::OperatorOnly, "only the operator can repair the ledger")
                 .hint("foil ask -m TEXT"));
         }
         let hand = self.hand()?;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::policy;
 use counterfoil_model::team::{self, Member, Role};
@@ -68,12 +69,12 @@ impl Foil {
         let (old, keys) = (team.find(name)?, self.keys(&team));
         let own = own.map(|path| OwnKey::read(&self.site.dir.join(path))).transpose()?;
         if own.is_some() && old.role != Role::Operator {
-            return Err(Error::bad("bad-key", "only the operator keeps a key of their own")
+            return Err(Error::new(ErrorCode::BadKey, "only the operator keeps a key of their own")
                 .hint("use --pubkey, or neither"));
         }
         if old.role == Role::Operator && own.is_none() && (old.guarded || pubkey.is_some()) {
-            return Err(Error::bad(
-                "bad-key",
+            return Err(Error::new(
+                ErrorCode::BadKey,
                 "the operator's new key has to be one that can be found again",
             )
             .hint(format!("foil agent rotate {} --key PATH", old.name)));
@@ -106,9 +107,9 @@ impl Foil {
         let written = self.write_or_ask(intent, &|_| Ok(act(key.clone())));
         let member = self.team()?.member(name).cloned();
         // After a failure of the disk it is unclear whether the event stands, and a key is never risked.
-        let may_be_needed = written
-            .as_ref()
-            .is_err_and(|error| matches!(error.code, "needs-operator" | "io" | "unconfirmed"));
+        let may_be_needed = written.as_ref().is_err_and(|error| {
+            matches!(error.code, ErrorCode::NeedsOperator | ErrorCode::Io | ErrorCode::Unconfirmed)
+        });
         if given.is_none() && !may_be_needed && member.as_ref().is_none_or(|member| member.key != key) {
             keys.discard(name, &key);
         }
@@ -120,7 +121,7 @@ impl Foil {
         match crate::user_file::text(&path) {
             Ok(text) => public::normalize(&text),
             Err(error) if path.exists() => {
-                Err(Error::bad("bad-key", format!("cannot read {typed}: {error}")))
+                Err(Error::new(ErrorCode::BadKey, format!("cannot read {typed}: {error}")))
             }
             Err(_) => public::normalize(typed),
         }
@@ -143,12 +144,12 @@ impl Foil {
             .map_or(Ok(()), Err)?;
         match member {
             Some(Member { role: Role::Operator, .. }) => {
-                return Err(Error::refused("not-you", "a worktree can be bound only to an agent")
+                return Err(Error::new(ErrorCode::NotYou, "a worktree can be bound only to an agent")
                     .hint("the operator is recognised at a terminal, and scripts use --as"));
             }
             Some(other) if pinned.is_some_and(|pinned| pinned != other) => {
-                return Err(Error::refused(
-                    "not-you",
+                return Err(Error::new(
+                    ErrorCode::NotYou,
                     format!("FOIL_AGENT says that you are not {}", other.name),
                 ));
             }
@@ -164,7 +165,7 @@ impl Foil {
         let (key, value) = policy::normalize(key, value)?;
         let exists = |under: &str| self.site.resolve(&format!("refs/{under}/{value}")).is_some();
         if key == "target" && self.site.head().1.is_some() && !exists("heads") && !exists("remotes/origin") {
-            return Err(Error::bad("no-target", format!("there is no branch {value} to land on"))
+            return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {value} to land on"))
                 .hint("git branch lists them"));
         }
         self.write_or_ask(&json!(["policy", key, value]), &|_| {

@@ -3,11 +3,11 @@
 //! Only what belongs to this copy of the repository goes. The team's keys always stay: a copy that was
 //! made with `cp` uses the same ones, and leaves no trace by which it could be found.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::{fs, io};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::Id;
 use counterfoil_model::team::{Role, Team};
 use serde::Serialize;
@@ -58,7 +58,7 @@ impl Foil {
         check_not_a_copied_worktree(&site)?;
         let foil = match Self::open(dir, caller, console) {
             Ok(foil) => foil.check_may_uninstall().map(|()| Some(foil))?,
-            Err(error) if matches!(error.code, "ledger-damaged" | "joining") => None,
+            Err(error) if matches!(error.code, ErrorCode::LedgerDamaged | ErrorCode::Joining) => None,
             Err(error) => return Err(error),
         };
         check_idle(&site)?;
@@ -68,8 +68,8 @@ impl Foil {
         let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
         let has_events = !Queued::files_in(&site.ledger()).is_empty();
         if purge && has_events {
-            return Err(Error::refused(
-                "still-queued",
+            return Err(Error::new(
+                ErrorCode::OutboxNotEmpty,
                 "events that are queued here would be deleted unrecorded",
             )
             .hint("without --purge, they are kept with the ledger"));
@@ -111,9 +111,8 @@ impl Foil {
             return Ok(());
         }
         if self.actor()?.role != Role::Operator {
-            return Err(
-                Error::refused("operator-only", "only the operator can uninstall").hint("foil ask -m TEXT")
-            );
+            return Err(Error::new(ErrorCode::OperatorOnly, "only the operator can uninstall")
+                .hint("foil ask -m TEXT"));
         }
         self.hand().map(drop)
     }
@@ -125,8 +124,8 @@ fn check_not_a_copied_worktree(site: &Site) -> Result<()> {
         return Ok(());
     }
     let (here, common) = (site.here.root.display(), site.common.display());
-    Err(Error::refused(
-        "copied-worktree",
+    Err(Error::new(
+        ErrorCode::CopiedWorktree,
         format!("{here} points at {common}, which does not list it as a worktree"),
     )
     .hint("run foil uninstall in the main checkout of the repository that you mean"))
@@ -141,7 +140,7 @@ fn check_idle(site: &Site) -> Result<()> {
     let busy = per_order.chain([("lock", "land".into())]).find(|(kind, name)| live.is_busy(kind, name));
     busy.map_or(Ok(()), |(kind, name)| {
         let holder = counterfoil_gate::lock_holder(&live.path(kind, &name));
-        Err(Error::refused("in-use", format!("{holder} is at work on an order"))
+        Err(Error::new(ErrorCode::InUse, format!("{holder} is at work on an order"))
             .hint("let it finish, or stop it"))
     })
 }

@@ -11,6 +11,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::alarm::{Alarm, Code, Limit};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::Kind;
 use counterfoil_model::team::{ANYONE, Role, Team};
@@ -184,7 +185,7 @@ impl Foil {
         let mut alarms = self.alarms(usize::MAX, Look::Fresh)?.items;
         alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
         if alarms.is_empty() {
-            return Err(Error::bad("unknown-id", format!("no alarm stands for {prefix}"))
+            return Err(Error::new(ErrorCode::UnknownId, format!("no alarm stands for {prefix}"))
                 .hint("foil status lists them"));
         }
         Ok(alarms)
@@ -206,7 +207,11 @@ impl Foil {
             let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
             match self.write_or_ask(&intent, &|_| Ok(act.clone())) {
                 // The operator is on another machine, and cannot see an alarm that only this one has.
-                Err(error) if error.code == "operator-only" && self.is_shared() && !self.holds_operator() => {
+                Err(error)
+                    if error.code == ErrorCode::OperatorOnly
+                        && self.is_shared()
+                        && !self.holds_operator() =>
+                {
                     Err(self.ask_operator(&self.hand()?, &intent, &|_| Ok(act.clone()))?)
                 }
                 written => written.map(|event| event.act),

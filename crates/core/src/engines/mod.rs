@@ -13,6 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::engine::{Engine, Fleet};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
@@ -72,7 +73,7 @@ impl Engines {
 
     fn unreadable(&self, cause: &str) -> Error {
         let cause = user_file::complaint(cause);
-        Error::bad("bad-engines-file", format!("cannot read {}: {cause}", self.file().display()))
+        Error::new(ErrorCode::BadEnginesFile, format!("cannot read {}: {cause}", self.file().display()))
     }
 
     fn parse(&self, text: &str) -> Result<Fleet> {
@@ -104,7 +105,7 @@ impl Engines {
         engine.command = engine.command.map(|command| anchored(&command, dir));
         engine.check()?;
         let fields = toml_edit::ser::to_document(&engine)
-            .map_err(|error| Error::bad("bad-engine", error.to_string()))?;
+            .map_err(|error| Error::new(ErrorCode::BadEngine, error.to_string()))?;
         self.edit(|_, document| {
             let engines = table(document, "engines");
             let key = spelt(engines, &engine.name);
@@ -119,7 +120,7 @@ impl Engines {
         self.edit(|fleet, document| {
             let name = &fleet.find(name)?.name;
             if let Some((agent, _)) = fleet.agents.iter().find(|(_, names)| names.contains(name)) {
-                return Err(Error::refused("engine-in-use", format!("{agent} runs on {name}")).hint(
+                return Err(Error::new(ErrorCode::EngineInUse, format!("{agent} runs on {name}")).hint(
                     format!("first: foil engine assign {agent} ANOTHER, or foil engine unassign {agent}"),
                 ));
             }

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::request;
@@ -66,10 +67,12 @@ impl Foil {
         match self.find(typed) {
             // Words that name an item were said after it was made, whatever their clock says.
             Ok(item) => self.testify_about(said, &item, until.filter(|until| *until >= item.created().time)),
-            Err(error) if error.code == "unknown-id" && typed.len() >= counterfoil_model::id::MIN_TYPED => {
+            Err(error)
+                if error.code == ErrorCode::UnknownId && typed.len() >= counterfoil_model::id::MIN_TYPED =>
+            {
                 Ok(Testimony::No(error.message))
             }
-            Err(error) if error.code == "still-queued" => Ok(Testimony::No(error.message)),
+            Err(error) if error.code == ErrorCode::StillQueued => Ok(Testimony::No(error.message)),
             Err(_) => Ok(Testimony::Unknown),
         }
     }

@@ -150,7 +150,6 @@ mod tests {
     use std::os::unix::fs::FileExt;
 
     use super::*;
-    use crate::error::Error;
 
     /// A table, an index of it and a row that overflows its page, all read by one query.
     #[test]
@@ -172,7 +171,11 @@ mod tests {
         let (whole, handle): (_, &File) = (fs::read(file.path()).unwrap(), file.as_file());
         let is_caught = |at: usize, bytes: &[u8]| {
             handle.write_all_at(bytes, at as u64).unwrap();
-            assert_eq!(ask().map_err(|error| Error::from(error).code), Err("index-corrupt"), "at {at}");
+            assert_eq!(
+                ask().map_err(|error| super::super::failure(error).code.into()),
+                Err("index-corrupt"),
+                "at {at}"
+            );
             handle.write_all_at(&whole[at..][..bytes.len()], at as u64).unwrap();
         };
         (0..whole.len()).for_each(|at| is_caught(at, &[whole[at] ^ (1 << (at % 8))]));

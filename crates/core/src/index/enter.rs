@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
+use counterfoil_model::error::{ErrorCode, Refusal};
 use counterfoil_model::event::{Act, Event};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
-use counterfoil_model::refusal::Refusal;
 use counterfoil_model::rules::{self, Changes, Records};
 use counterfoil_model::team::Role;
 use counterfoil_model::{alarm, describe};
@@ -47,7 +47,11 @@ impl Index {
     /// What the rules say to an event that comes next.
     pub fn decide(&self, head: &Head, event: &Event) -> Result<Result<Changes, Refusal>> {
         if self.commit_of(&event.id)?.is_some() {
-            return Ok(Err(Refusal::no("repeated-event", format!("it repeats event {}", event.id), "")));
+            return Ok(Err(Refusal::new(
+                ErrorCode::RepeatedEvent,
+                format!("it repeats event {}", event.id),
+                "",
+            )));
         }
         let view = View { index: self, failure: RefCell::new(None) };
         let decision = rules::apply(event, &head.team, &view);

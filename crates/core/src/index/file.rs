@@ -6,8 +6,10 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use rusqlite::{Connection, OpenFlags};
 
+use super::error::{IndexError, failure};
 use super::seal::Seal;
 use super::{Index, LAYOUT, checksums};
 use crate::disk;
@@ -32,9 +34,9 @@ impl Index {
     fn open_locked(path: &Path) -> Result<Self> {
         let replace = || {
             Self::remove(path);
-            let db =
-                checksums::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
-            checksums::reserve_room(&db)?;
+            let db = checksums::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)
+                .map_err(failure)?;
+            checksums::reserve_room(&db).map_err(failure)?;
             Self::lay_out(db, Seal::on(path))
         };
         let index = Self::existing(path).and_then(|found| found.map_or_else(replace, Ok));
@@ -45,12 +47,16 @@ impl Index {
     fn existing(path: &Path) -> Result<Option<Self>> {
         let Some(seal) = Seal::on(path).filter(Seal::is_intact) else { return Ok(None) };
         let open = || {
-            let index =
-                Self::configure(checksums::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?, Some(seal))?;
-            let layout: i32 = index.db().pragma_query_value(None, "user_version", |row| row.get(0))?;
+            let index = Self::configure(
+                checksums::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failure)?,
+                Some(seal),
+            )?;
+            let layout: i32 =
+                index.db().pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failure)?;
             if layout == LAYOUT { index.head().map(|_| Some(index)) } else { Ok(None) }
         };
-        open().or_else(|error: Error| if error.is_index_damage() { Ok(None) } else { Err(error) })
+        open()
+            .or_else(|error: Error| if error.code == ErrorCode::IndexCorrupt { Ok(None) } else { Err(error) })
     }
 
     /// Whether the file is still the one that was opened, and as this module last left it.
@@ -76,14 +82,14 @@ impl Index {
             self.db.swap(&fresh.db);
             self.seal.swap(&fresh.seal);
         }
-        let is_read_only = holds_lock && self.db().is_readonly("main")?;
+        let is_read_only = holds_lock && self.db().is_readonly("main").map_err(failure)?;
         if is_read_only { self.stand_aside() } else { Ok(()) }
     }
 
     /// Runs `work`. If the file cannot take that, as on a full disk, it runs again on a private index.
     pub fn even_if_unwritable(&self, work: impl Fn() -> Result<()>) -> Result<()> {
         match work() {
-            Err(error) if error.code == "index-failed" => self.stand_aside().and_then(|()| work()),
+            Err(error) if error.code == ErrorCode::IndexFailed => self.stand_aside().and_then(|()| work()),
             done => done,
         }
     }
@@ -103,7 +109,7 @@ impl Index {
 
     /// An index that spills to an unnamed file, and goes when it is dropped.
     pub fn temporary() -> Result<Self> {
-        Self::lay_out(Connection::open("")?, None)
+        Self::lay_out(Connection::open("").map_err(failure)?, None)
     }
 
     fn configure(mut db: Connection, seal: Option<Seal>) -> Result<Self> {
@@ -116,14 +122,15 @@ impl Index {
                 wait.report();
                 std::thread::sleep(Duration::from_millis(1 << tries.min(5)));
                 wait.elapsed() < PATIENCE
-            }))?;
+            }))
+            .map_err(failure)?;
             // Otherwise SQLite can leave a page that it frees unwritten, and so with no checksum.
-            db.execute_batch("PRAGMA secure_delete = ON")?;
+            db.execute_batch("PRAGMA secure_delete = ON").map_err(failure)?;
         }
         db.set_prepared_statement_cache_capacity(64);
         // A write that is cut short leaves the seal broken, so no journal has to outlive the process.
         // The seal does the syncing.
-        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
+        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF").map_err(failure)?;
         Ok(Self {
             db: RefCell::new(db),
             seal: RefCell::new(seal),
@@ -136,7 +143,7 @@ impl Index {
         let index = Self::configure(db, seal)?;
         let schema = include_str!("schema.sql");
         index.change(|| {
-            Ok(index.db().execute_batch(&format!("{schema} PRAGMA user_version = {LAYOUT}"))?)
+            index.db().execute_batch(&format!("{schema} PRAGMA user_version = {LAYOUT}")).map_err(failure)
         })?;
         Ok(index)
     }
@@ -145,16 +152,16 @@ impl Index {
     pub(super) fn make_room(&self) -> Result<()> {
         let Some(seal) = &*self.seal.borrow() else { return Ok(()) };
         let pages = self.value::<i64>("PRAGMA page_count", [])?.unwrap_or_default();
-        seal.grow(pages as u64 * checksums::PAGE_BYTES as u64).map_err(Error::index_failed)
+        seal.grow(pages as u64 * checksums::PAGE_BYTES as u64).map_err(failure)
     }
 
     /// Marks the file if this shows it damaged, so that it is replaced even if the caller ignores the error.
-    pub(super) fn noting_damage<T>(&self, result: Result<T, impl Into<Error>>) -> Result<T> {
-        result.map_err(Into::into).inspect_err(|error: &Error| {
+    pub(super) fn noting_damage<T>(&self, result: Result<T, impl Into<IndexError>>) -> Result<T> {
+        result.map_err(failure).inspect_err(|error: &Error| {
             self.seal
                 .borrow()
                 .as_ref()
-                .filter(|_| error.is_index_damage())
+                .filter(|_| error.code == ErrorCode::IndexCorrupt)
                 .inspect(|seal| seal.break_for_good());
         })
     }

@@ -7,6 +7,7 @@ mod approvals;
 mod board;
 mod checksums;
 mod enter;
+mod error;
 mod file;
 mod lately;
 mod open;
@@ -16,16 +17,18 @@ mod seal;
 
 use std::cell::{Ref, RefCell};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::team::Team;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Statement, Transaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::error::failure;
 use self::pending::Pending;
 pub use self::query::{Entry, Page};
 use self::seal::Seal;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
 const LAYOUT: i32 = 10;
@@ -69,9 +72,9 @@ impl Index {
         if !db.is_autocommit() {
             return work();
         }
-        let transaction = db.unchecked_transaction()?;
+        let transaction = db.unchecked_transaction().map_err(failure)?;
         let result = work()?;
-        transaction.commit()?;
+        transaction.commit().map_err(failure)?;
         Ok(result)
     }
 
@@ -79,7 +82,7 @@ impl Index {
     pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.seal.borrow().as_ref().inspect(|seal| seal.prepare());
         let db = self.db();
-        let transaction = db.unchecked_transaction()?;
+        let transaction = db.unchecked_transaction().map_err(failure)?;
         let changed = work().and_then(|()| self.write_pending()).and_then(|()| self.make_room());
         self.team.take();
         self.pending.take();
@@ -95,16 +98,16 @@ impl Index {
 
     /// As [`Self::change`], with the file untouched until the end, however much memory that takes.
     pub fn change_at_once(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.db().pragma_update(None, "cache_spill", false)?;
+        self.db().pragma_update(None, "cache_spill", false).map_err(failure)?;
         let changed = self.change(work);
-        self.db().pragma_update(None, "cache_spill", true)?;
+        self.db().pragma_update(None, "cache_spill", true).map_err(failure)?;
         changed
     }
 
     /// Runs `work` as a write, and takes it all back. The caller holds the ledger's lock.
     pub fn try_out<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let db = self.db();
-        let transaction = db.unchecked_transaction()?;
+        let transaction = db.unchecked_transaction().map_err(failure)?;
         let result = work();
         self.pending.take();
         self.take_back(transaction, &result).and(result)
@@ -112,17 +115,20 @@ impl Index {
 
     /// A large write spills into the file before it is taken back. That leaves it whole, unless SQLite failed.
     fn take_back<T>(&self, transaction: Transaction, result: &Result<T>) -> Result<()> {
-        if result.as_ref().is_err_and(|error| error.code.starts_with("index-")) {
+        if result
+            .as_ref()
+            .is_err_and(|error| matches!(error.code, ErrorCode::IndexCorrupt | ErrorCode::IndexFailed))
+        {
             return Ok(());
         }
-        transaction.rollback()?;
+        transaction.rollback().map_err(failure)?;
         self.seal.borrow().as_ref().filter(|seal| !seal.is_intact()).inspect(|seal| seal.renew());
         Ok(())
     }
 
     /// Lets SQLite keep more of the file in memory, for a write that goes all over it.
     pub fn widen_cache(&self) -> Result<()> {
-        Ok(self.db().pragma_update(None, "cache_size", -WIDE_CACHE_KIB)?)
+        self.db().pragma_update(None, "cache_size", -WIDE_CACHE_KIB).map_err(failure)
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -158,12 +164,13 @@ impl Index {
             // A replay writes no row for a state that items only passed through.
             let filter = if table == "tallies" { "WHERE count != 0" } else { "" };
             let db = self.db();
-            let mut statement = db.prepare(&format!("SELECT * FROM {table} {filter} ORDER BY {order}"))?;
+            let mut statement =
+                db.prepare(&format!("SELECT * FROM {table} {filter} ORDER BY {order}")).map_err(failure)?;
             let columns = statement.column_count();
-            let mut rows = statement.query([])?;
-            while let Some(row) = rows.next()? {
+            let mut rows = statement.query([]).map_err(failure)?;
+            while let Some(row) = rows.next().map_err(failure)? {
                 for column in 0..columns {
-                    match row.get_ref(column)? {
+                    match row.get_ref(column).map_err(failure)? {
                         rusqlite::types::ValueRef::Text(text) => digest.update(text),
                         rusqlite::types::ValueRef::Integer(number) => digest.update(number.to_le_bytes()),
                         other => digest.update(format!("{other:?}")),
@@ -203,9 +210,6 @@ impl Index {
     /// Rows whose one column is JSON.
     fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         let texts: Vec<String> = self.rows(sql, params, |row| row.get(0))?;
-        texts
-            .iter()
-            .map(|text| self.noting_damage(serde_json::from_str(text).map_err(Error::index_corrupt)))
-            .collect()
+        texts.iter().map(|text| self.noting_damage(serde_json::from_str(text))).collect()
     }
 }

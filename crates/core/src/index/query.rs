@@ -11,7 +11,7 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 
 use super::Index;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 const ENTRY: &str = "position, commit_id, id, actor, time_ms, kind, summary, unattended, fault";
 
@@ -149,9 +149,7 @@ impl Index {
     pub fn each_open(&self, visit: &mut dyn FnMut(Item)) -> Result<()> {
         let sql = "SELECT json FROM items INDEXED BY items_by_author WHERE is_open";
         let read = |row: &Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?).map(&mut *visit));
-        self.noting_damage(
-            self.rows(sql, [], read)?.into_iter().collect::<Result<(), _>>().map_err(Error::index_corrupt),
-        )
+        self.noting_damage(self.rows(sql, [], read)?.into_iter().collect::<Result<(), _>>())
     }
 
     /// The Files of every unfinished order.

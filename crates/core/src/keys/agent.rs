@@ -4,6 +4,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
+
 use crate::error::{Error, Result};
 
 const LIST_KEYS: u8 = 11;
@@ -45,7 +47,7 @@ impl Agent {
                 .ok_or(io::ErrorKind::InvalidData.into())
         });
         reply.map_err(|error| {
-            Error::refused("key-locked", format!("ssh-agent did not sign: {error}"))
+            Error::new(ErrorCode::KeyLocked, format!("ssh-agent did not sign: {error}"))
                 .hint("confirm the use of the key when the agent asks")
         })
     }

@@ -10,17 +10,16 @@ mod signer;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::sha256;
 use counterfoil_model::team::{Member, Role};
+pub(crate) use signer::Signer;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
-pub(crate) use signer::Signer;
-
-use crate::Console;
-use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::home::Home;
+use crate::{Console, disk};
 
 pub(crate) struct Keys {
     dir: PathBuf,
@@ -98,7 +97,7 @@ impl Keys {
         let path = own.unwrap_or_else(|| self.file(&member.name, &member.key));
         let name = &member.name;
         let locked = |cause: &str| {
-            Error::refused("key-locked", format!("the key of {name} is guarded, and {cause}"))
+            Error::new(ErrorCode::KeyLocked, format!("the key of {name} is guarded, and {cause}"))
                 .hint(format!("{name} runs this at a terminal, or first loads the key with ssh-add"))
         };
         let key = match key_text(&path).map(PrivateKey::from_openssh) {
@@ -124,7 +123,7 @@ impl OwnKey {
     /// Reads a private key file, or the public half of a key that ssh-agent holds.
     pub fn read(path: &Path) -> Result<Self> {
         let bad = |cause: String| {
-            Error::bad("bad-key", format!("cannot use {} as a key: {cause}", path.display()))
+            Error::new(ErrorCode::BadKey, format!("cannot use {} as a key: {cause}", path.display()))
                 .hint("make one with: ssh-keygen -t ed25519")
         };
         let path = path.canonicalize().map_err(|error| bad(error.to_string()))?;
@@ -161,10 +160,10 @@ fn missing(Member { name, role, .. }: &Member, path: &Path, cause: &str) -> Erro
         }
         _ => format!("the operator runs: foil agent rotate {name}"),
     };
-    Error::broken("key-missing", format!("cannot sign as {name} with {}: {cause}", path.display()))
+    Error::new(ErrorCode::KeyMissing, format!("cannot sign as {name} with {}: {cause}", path.display()))
         .hint(format!("check FOIL_HOME; if the key is lost, {remedy}"))
 }
 
 fn failed(error: ssh_key::Error) -> Error {
-    Error::broken("signing-failed", format!("cannot use a key: {error}"))
+    Error::new(ErrorCode::SigningFailed, format!("cannot use a key: {error}"))
 }

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use counterfoil_model::error::ErrorCode;
 use ssh_key::public::KeyData;
 use ssh_key::{HashAlg, PublicKey, SshSig};
 
@@ -13,7 +14,8 @@ pub(super) const NAMESPACE: &str = "git";
 const SPKI_PREFIX: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
 
 fn bad(cause: impl Into<String>) -> Error {
-    Error::bad("bad-key", cause).hint("give an Ed25519 public key: \"ssh-ed25519 AAAA…\", or its file")
+    Error::new(ErrorCode::BadKey, cause)
+        .hint("give an Ed25519 public key: \"ssh-ed25519 AAAA…\", or its file")
 }
 
 /// The roster's form of a key. A weak point is refused, since anyone can sign for one.

@@ -1,5 +1,6 @@
 //! Signing with one key, whether this process or ssh-agent holds it.
 
+use counterfoil_model::error::ErrorCode;
 use ed25519_dalek::Signer as _;
 use ssh_key::{HashAlg, LineEnding, PrivateKey, Signature, SshSig};
 
@@ -51,7 +52,8 @@ impl Signer {
             Secret::Here(key) => key.key_data().ed25519(),
             Secret::InAgent(_) => None,
         };
-        let pair = pair.ok_or_else(|| Error::broken("signing-failed", "a gate's key has to be a file"))?;
+        let pair =
+            pair.ok_or_else(|| Error::new(ErrorCode::SigningFailed, "a gate's key has to be a file"))?;
         Ok(ed25519_dalek::SigningKey::from(&pair.private).sign(message).to_bytes())
     }
 }

@@ -6,7 +6,7 @@ use gix::ObjectId;
 use gix::objs::{CommitRefIter, Kind};
 
 use super::objects::Objects;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::keys::Signer;
 
 /// The address that git shows for a member, and the principal in `allowed_signers`.
@@ -53,7 +53,7 @@ impl Commit {
         let fields = || CommitRefIter::from_bytes(&data, objects.hash);
         let tree = fields()
             .tree_id()
-            .map_err(|_| Error::damaged(format!("commit {id} of the ledger is malformed")))?;
+            .map_err(|_| crate::error::damaged(format!("commit {id} of the ledger is malformed")))?;
         Ok(Self { id, tree, parents: fields().parent_ids().collect(), data })
     }
 

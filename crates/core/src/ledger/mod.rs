@@ -22,6 +22,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Event};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
@@ -141,7 +142,7 @@ impl Ledger {
         let was_served = remembered.is_some() && remembered == self.index.head()?.valid_tip;
         let unseen = found.as_deref().map(|tip| self.unseen(tip)).transpose();
         // Only damage to the history can be a rewind.
-        if let Some(error) = unseen.as_ref().err().filter(|error| error.code != "ledger-damaged") {
+        if let Some(error) = unseen.as_ref().err().filter(|error| error.code != ErrorCode::LedgerDamaged) {
             return Err(error.clone());
         }
         let leads_there = |remembered: &String| match &unseen {
@@ -211,7 +212,7 @@ impl Ledger {
 
     pub fn check_not_rewound(&self) -> Result<()> {
         self.rewind().map_or(Ok(()), |_| {
-            Err(Error::damaged("the ledger has been rewound, so nothing can be recorded")
+            Err(crate::error::damaged("the ledger has been rewound, so nothing can be recorded")
                 .hint("the operator restores it with: foil repair"))
         })
     }
@@ -222,7 +223,7 @@ impl Ledger {
         let lost =
             self.index.faults()?.into_iter().filter_map(|entry| entry.fault).find(|cause| is_loss(cause));
         lost.map_or(Ok(()), |cause| {
-            Err(Error::damaged(format!("{cause}, so nothing can be recorded")).hint(
+            Err(crate::error::damaged(format!("{cause}, so nothing can be recorded")).hint(
                 "put it back from a backup: foil restore FOLDER; on a shared ledger, foil repair fetches it",
             ))
         })
@@ -235,7 +236,8 @@ impl Ledger {
     /// Ends a rewind: puts the ref back on the history that answers come from.
     pub fn restore(&self, _: &Lock) -> Result<()> {
         let Some(rewind) = self.rewind.take() else { return Ok(()) };
-        let tip = self.index.head()?.tip.ok_or_else(|| Error::damaged("no history is left to restore"))?;
+        let tip =
+            self.index.head()?.tip.ok_or_else(|| crate::error::damaged("no history is left to restore"))?;
         self.repository.move_tip(rewind.found.as_deref(), &tip)?;
         self.journal.settle(&self.objects, &self.repository)?;
         self.index.head()?.valid_tip.inspect(|tip| self.memory.remember(tip));
@@ -293,7 +295,7 @@ impl Ledger {
         let team = if head.position == 0 { changes.team.as_ref() } else { Some(&head.team) };
         if team.and_then(|team| team.member(&event.actor)).is_none_or(|member| member.key != signer.public) {
             let message = format!("the key of {} was replaced just now", event.actor);
-            return Err(Error::cannot_tell("key-replaced", message).hint("run the command again"));
+            return Err(Error::new(ErrorCode::KeyReplaced, message).hint("run the command again"));
         }
         let mut batch = Batch::default();
         let mut json = serde_json::to_vec_pretty(event)?;
@@ -364,7 +366,7 @@ impl Ledger {
     pub fn signed_event(&self, commit: &str) -> Result<Signed> {
         let commit = Commit::read(&self.objects, self.objects.id(commit)?)?;
         let damaged =
-            |cause: &str| Error::damaged(format!("commit {} cannot be trusted: {cause}", commit.id));
+            |cause: &str| crate::error::damaged(format!("commit {} cannot be trusted: {cause}", commit.id));
         let key = commit.signing_key().map_err(damaged)?;
         let json = self.file_in(commit.tree, tree::EVENT_FILE)?.unwrap_or_default();
         let event: Event = serde_json::from_slice(&json).map_err(|_| damaged("it holds no event"))?;
@@ -378,7 +380,7 @@ impl Ledger {
 
 fn unindexed(error: Error) -> Error {
     let message = format!("the event is recorded, and cannot be read back yet: {error}");
-    Error::broken("index-failed", message).hint(format!("do not repeat the command; {}", error.hint))
+    Error::new(ErrorCode::IndexFailed, message).hint(format!("do not repeat the command; {}", error.hint))
 }
 
 struct Staged {

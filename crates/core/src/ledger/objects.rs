@@ -11,9 +11,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use counterfoil_model::error::ErrorCode;
 use gix::ObjectId;
 use gix::objs::{Find, Kind};
-use gix::zlib::{Compression, stream::deflate};
+use gix::zlib::Compression;
+use gix::zlib::stream::deflate;
 use tempfile::NamedTempFile;
 
 use super::packs::Packs;
@@ -74,7 +76,7 @@ impl Objects {
 
     pub fn id(&self, hex: &str) -> Result<ObjectId> {
         let id = ObjectId::from_hex(hex.as_bytes()).ok().filter(|id| id.kind() == self.hash);
-        id.ok_or_else(|| Error::damaged("the ledger names an object by something that is no id"))
+        id.ok_or_else(|| crate::error::damaged("the ledger names an object by something that is no id"))
     }
 
     pub fn read(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
@@ -98,7 +100,7 @@ impl Objects {
         let copies =
             (cause == "is corrupt").then(|| Packs::open(&self.dir, self.hash, MAX_OBJECT).copies(id));
         let spare = copies.and_then(|mut copies| copies.find(is_whole)).map(|(_, data)| data);
-        let lost = || Err(Error::damaged(format!("{kind} {id} of the ledger {cause}")));
+        let lost = || Err(crate::error::damaged(format!("{kind} {id} of the ledger {cause}")));
         spare.map_or_else(|| self.check_access(id).and_then(|()| lost()), Ok)
     }
 
@@ -126,7 +128,7 @@ impl Objects {
 
     fn name(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
         gix::objs::compute_hash(self.hash, kind, data)
-            .map_err(|_| Error::bad("hash-collision", "that content is built to collide under SHA-1"))
+            .map_err(|_| Error::new(ErrorCode::HashCollision, "that content is built to collide under SHA-1"))
     }
 
     pub fn stage(&self, batch: &mut Batch, kind: Kind, data: Vec<u8>) -> Result<ObjectId> {

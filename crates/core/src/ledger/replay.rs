@@ -6,12 +6,12 @@
 use std::sync::mpsc;
 use std::thread;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Event, VERSION};
 use counterfoil_model::id::sha256;
 use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_model::text::one_line;
-use counterfoil_model::unknown::NEEDS_UPGRADE;
 use gix::ObjectId;
 use gix::objs::Kind;
 use jiff::Timestamp;
@@ -177,7 +177,7 @@ fn judge(
     let judged = match admit(objects, head, commit) {
         Ok(event) => match index.decide(head, &event)? {
             // The rules say this only of what the operator did, so no agent can stop the team with it.
-            Err(no) if no.code == NEEDS_UPGRADE => return Err(Error { message: no.message, ..too_new() }),
+            Err(no) if no.code == ErrorCode::NeedsUpgrade => return Err(too_new().with_message(no.message)),
             decided => decided.map(|changes| (event, changes)).map_err(|no| no.message),
         },
         Err(Unfit::Invalid(cause)) => Err(cause),
@@ -205,7 +205,7 @@ enum Unfit {
 
 impl From<Error> for Unfit {
     fn from(error: Error) -> Self {
-        if error.code == "io" { Self::Failed(error) } else { Self::Invalid(error.message) }
+        if error.code == ErrorCode::Io { Self::Failed(error) } else { Self::Invalid(error.message) }
     }
 }
 
@@ -311,8 +311,8 @@ fn check_files(
 }
 
 fn too_new() -> Error {
-    Error::broken(
-        "ledger-too-new",
+    Error::new(
+        ErrorCode::LedgerTooNew,
         format!("the ledger has moved past format {VERSION}, which this foil reads"),
     )
     .hint("upgrade Counterfoil")

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use counterfoil_model::error::ErrorCode;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::FdFlags;
 
@@ -172,8 +173,8 @@ impl Repository {
         }
         if self.tip().as_deref() != from {
             let _ = fs::remove_file(&lock);
-            return Err(Error::cannot_tell(
-                "ledger-moved",
+            return Err(Error::new(
+                ErrorCode::LedgerMoved,
                 "something other than foil moved the ledger just now",
             )
             .hint("nothing was recorded: run the command again"));
@@ -259,6 +260,6 @@ impl Repository {
 }
 
 fn held(lock: &Path, error: &io::Error) -> Error {
-    Error::broken("ledger-locked", format!("cannot take {}: {error}", lock.display()))
+    Error::new(ErrorCode::LedgerLocked, format!("cannot take {}: {error}", lock.display()))
         .hint("if no git command is running in the ledger, remove that file")
 }

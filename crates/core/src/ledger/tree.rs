@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use counterfoil_model::error::ErrorCode;
 use gix::ObjectId;
 use gix::objs::Kind;
 
@@ -48,7 +49,7 @@ fn content(objects: &Objects, tree: Option<ObjectId>) -> Result<Arc<[u8]>> {
 }
 
 fn parse<'a>(objects: &Objects, data: &'a [u8]) -> Result<Vec<Entry<'a>>> {
-    let odd = || Error::damaged("its tree holds something other than plain files and folders");
+    let odd = || crate::error::damaged("its tree holds something other than plain files and folders");
     let (mut entries, mut has_files) = (Vec::<Entry>::with_capacity(data.len() / 36), false);
     for entry in gix::objs::TreeRefIter::from_bytes(data, objects.hash) {
         let entry = entry.map_err(|_| odd())?;
@@ -108,7 +109,12 @@ pub(crate) fn with_files(
             (None, None) if is_plain_name(path) && !added.contains_key(path) => {
                 added.insert(path, Entry { name: path, is_folder: false, id });
             }
-            _ => return Err(Error::broken("bad-path", format!("{path} cannot be added to the ledger"))),
+            _ => {
+                return Err(Error::new(
+                    ErrorCode::PathNotStorable,
+                    format!("{path} cannot be added to the ledger"),
+                ));
+            }
         }
     }
     for (folder, files) in folders {
@@ -146,7 +152,7 @@ pub(crate) fn additions(
     let mut pending = vec![(String::new(), old, new)];
     while let Some((folder, old, new)) = pending.pop() {
         if folder.matches('/').count() > MAX_DEPTH {
-            return Err(Error::damaged("its tree is nested too deeply"));
+            return Err(crate::error::damaged("its tree is nested too deeply"));
         }
         let (old, new) = (content(objects, old)?, content(objects, Some(new))?);
         let (mut before, mut removed) = (parse(objects, &old)?.into_iter().peekable(), None);
@@ -160,7 +166,7 @@ pub(crate) fn additions(
                     pending.push((entry.path(&folder), was.map(|was| was.id), entry.id))
                 }
                 Some(_) if !(folder.is_empty() && entry.name == EVENT_FILE) => {
-                    return Err(Error::damaged(format!("it changes {}", entry.path(&folder))));
+                    return Err(crate::error::damaged(format!("it changes {}", entry.path(&folder))));
                 }
                 _ => drop(added.insert(entry.path(&folder), entry.id)),
             }
@@ -170,7 +176,7 @@ pub(crate) fn additions(
             }
         }
         if let Some(gone) = removed.or(before.next()) {
-            return Err(Error::damaged(format!("it removes {}", gone.path(&folder))));
+            return Err(crate::error::damaged(format!("it removes {}", gone.path(&folder))));
         }
     }
     Ok(Some(added))

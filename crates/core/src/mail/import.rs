@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Imported, Letter};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::message::MAX_BYTES;
@@ -42,8 +43,8 @@ impl Foil {
     pub fn import(&self, dir: &Path) -> Result<Import> {
         let (hand, team, guard) = (self.hand()?, self.team()?, self.secret_guard()?);
         let root = self.site.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
-        let root =
-            root.ok_or_else(|| Error::bad("bad-folder", format!("{} is not a folder", dir.display())))?;
+        let root = root
+            .ok_or_else(|| Error::new(ErrorCode::BadFolder, format!("{} is not a folder", dir.display())))?;
         let _alone = self.live.begin("lock", "import")?;
         self.refresh()?;
         let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
@@ -114,7 +115,7 @@ fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop() {
         let unreadable =
-            |error| Error::bad("bad-folder", format!("cannot read {}: {error}", folder.display()));
+            |error| Error::new(ErrorCode::BadFolder, format!("cannot read {}: {error}", folder.display()));
         for entry in fs::read_dir(&folder).map_err(unreadable)?.flatten() {
             let name = entry.file_name();
             let is_passed_over = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
@@ -125,8 +126,11 @@ fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
             }
         }
         if files.len() > MAX_FILES {
-            return Err(Error::bad("too-large", format!("{} holds over {MAX_FILES} files", root.display()))
-                .hint("name the mailbox folder itself"));
+            return Err(Error::new(
+                ErrorCode::TooLarge,
+                format!("{} holds over {MAX_FILES} files", root.display()),
+            )
+            .hint("name the mailbox folder itself"));
         }
     }
     files.sort();

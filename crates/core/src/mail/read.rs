@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, FileRef, Letter};
 use counterfoil_model::id::{Id, Kind, sha256};
 use counterfoil_model::item::Item;
@@ -87,7 +88,7 @@ impl Foil {
             return Ok((self.find(typed.strip_prefix("foil read ").unwrap_or(typed))?, None));
         }
         let unknown = || {
-            Error::bad("unknown-id", format!("the ledger has no file {}", one_line(typed, 200)))
+            Error::new(ErrorCode::UnknownId, format!("the ledger has no file {}", one_line(typed, 200)))
                 .hint("it was never sent, even if a file of that name is on disk; foil inbox lists what was")
         };
         let name = typed.rsplit('/').next().unwrap_or(typed);
@@ -113,7 +114,7 @@ impl Foil {
             let foreseen = self
                 .repeated(&hand.name, Some(&intent))
                 .and_then(|_| self.rehearse(&hand.name, &|_| Ok(receipt.clone())));
-            let is_moot = |error: &Error| matches!(error.code, "already-read" | "queued");
+            let is_moot = |error: &Error| matches!(error.code, ErrorCode::AlreadyRead | ErrorCode::Queued);
             match foreseen {
                 Ok(mut changes) => {
                     reading.message =
@@ -201,7 +202,7 @@ impl Foil {
             Kind::Order => {
                 let message =
                     format!("{id} is an order, and only the gate says that an order is done: submit it");
-                Err(Error::bad("wrong-kind", message).hint(format!("foil submit {id}")))
+                Err(Error::new(ErrorCode::WrongKind, message).hint(format!("foil submit {id}")))
             }
             Kind::Message => {
                 self.act(Act::Done { message: id.clone(), note: note.into() }).and_then(|_| self.message(id))

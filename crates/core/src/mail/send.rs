@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Attachment, Head, Letter};
 use counterfoil_model::id::{Kind, sha256};
 use counterfoil_model::item::Item;
@@ -31,7 +32,7 @@ impl Foil {
     pub fn send(&self, outgoing: &Outgoing) -> Result<Message> {
         let (hand, to) = (self.hand()?, self.team()?.recipient(outgoing.to)?.name.clone());
         if outgoing.body.trim().is_empty() && outgoing.attachments.is_empty() {
-            return Err(Error::bad("empty-message", "the message is empty, so nothing was sent")
+            return Err(Error::new(ErrorCode::EmptyMessage, "the message is empty, so nothing was sent")
                 .hint("give its text with -m, as a file, or on stdin with -"));
         }
         let earlier = outgoing.reply_to.map(|typed| self.find(typed)).transpose()?;
@@ -66,18 +67,21 @@ impl Foil {
     /// Each attachment's path as the message records it, and its content.
     fn attachments(&self, outgoing: &Outgoing) -> Result<Vec<(String, Vec<u8>)>> {
         if outgoing.attachments.len() > MAX_ATTACHMENTS {
-            return Err(Error::bad("too-large", format!("a message may have {MAX_ATTACHMENTS} attachments")));
+            return Err(Error::new(
+                ErrorCode::TooLarge,
+                format!("a message may have {MAX_ATTACHMENTS} attachments"),
+            ));
         }
         let too_large = || {
             let message =
                 format!("the message is over the limit of {} MiB, attachments included", MAX_BYTES >> 20);
-            Error::bad("too-large", message).hint("commit large files, and name the commit")
+            Error::new(ErrorCode::TooLarge, message).hint("commit large files, and name the commit")
         };
         let mut room = MAX_BYTES.checked_sub(outgoing.body.len() as u64).ok_or_else(too_large)?;
         let mut attached = Vec::new();
         for typed in outgoing.attachments {
             let refused = |cause: String| {
-                Error::bad("bad-attachment", format!("cannot attach {}: {cause}", typed.display()))
+                Error::new(ErrorCode::BadAttachment, format!("cannot attach {}: {cause}", typed.display()))
                     .hint("nothing was sent; an attachment is a file that exists")
             };
             let path =

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Again;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
@@ -69,8 +70,8 @@ impl Foil {
         let site = Site::find(dir)?;
         let resolve = |rev: &str| {
             site.git().commit(rev)?.ok_or_else(|| {
-                Error::bad(
-                    "unknown-commit",
+                Error::new(
+                    ErrorCode::UnknownCommit,
                     format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
                 )
                 .hint("fetch it first")
@@ -107,7 +108,7 @@ impl Foil {
         {
             let message =
                 format!("the remote's ledger lacks {}, which this machine has seen", abbreviate(&seen));
-            return Err(Error::broken("remote-rewound", message).hint("foil sync says more"));
+            return Err(Error::new(ErrorCode::RemoteRewound, message).hint("foil sync says more"));
         }
         let is_trusted = joining.root.is_some();
         let mut backing = Backing {
@@ -139,8 +140,8 @@ impl Foil {
         if git.merge_base(&base, &commit)?.is_none()
             && git.line(&["rev-parse", "--is-shallow-repository"])? == "true"
         {
-            return Err(Error::cannot_tell(
-                "no-merge-base",
+            return Err(Error::new(
+                ErrorCode::NoMergeBase,
                 "this clone is too shallow to tell what the change is",
             )
             .hint("git fetch --unshallow"));
@@ -169,7 +170,9 @@ impl Foil {
         }
         if backing.gaps.is_empty() {
             let carried = self.unreviewed_under(&commit, &base)?.into_iter();
-            backing.gaps.extend(carried.map(|refusal| gap(refusal.code, refusal.message, refusal.hint)));
+            backing
+                .gaps
+                .extend(carried.map(|refusal| gap(refusal.code.into(), refusal.message, refusal.hint)));
         }
         let cleared: Vec<&Order> = submitted.into_iter().filter(|order| is_cleared(order)).collect();
         if backing.gaps.is_empty() && cleared.iter().all(|order| order.waiver.is_none()) {
@@ -204,7 +207,7 @@ impl Foil {
                 one_line(path, 200)
             );
             Some(
-                Error::refused("unreviewed-work", message)
+                Error::new(ErrorCode::UnreviewedWork, message)
                     .hint("wait for that review, or take that change out and submit again"),
             )
         };

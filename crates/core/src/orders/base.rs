@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Work;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
@@ -31,12 +32,12 @@ impl Foil {
         let claimed_at = order.claim.as_ref().map_or_else(|| target.tip(), |claim| Ok(claim.base.clone()))?;
         let shared = match target.merge_base(&work.commit) {
             // The target had no commit for the work to start from.
-            Err(error) if error.code == "no-merge-base" && claimed_at.is_none() => None,
+            Err(error) if error.code == ErrorCode::NoMergeBase && claimed_at.is_none() => None,
             shared => shared?,
         };
         if shared.is_none() && claimed_at.is_some() {
-            return Err(Error::cannot_tell(
-                "no-target",
+            return Err(Error::new(
+                ErrorCode::TargetMissing,
                 format!("there is no branch {} to land on", target.name),
             )
             .hint("if it was renamed, the operator runs: foil policy set target BRANCH"));

@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::tail;
 use serde::{Deserialize, Serialize};
 
@@ -195,7 +196,7 @@ pub(super) fn busy(cause: String) -> Error {
     let could_not_write =
         ["No space left", "quota exceeded", "unable to write"].iter().any(|words| cause.contains(words));
     let step = if could_not_write { "free some space" } else { "commit or stash what is in the way" };
-    Error::cannot_tell("checkout-busy", cause).hint(format!("nothing has landed; {step}, then land again"))
+    Error::new(ErrorCode::CheckoutBusy, cause).hint(format!("nothing has landed; {step}, then land again"))
 }
 
 /// The lock never exists without its text.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Start};
 use counterfoil_model::order::Order;
 use counterfoil_model::rules::{may_claim, wrong_state};
@@ -132,12 +133,15 @@ impl Foil {
                 (None, None) => vec!["--orphan", "-b", &branch, &place],
             };
             git.run(&[&["worktree", "add", "--quiet"], &args[..]].concat()).map_err(|error| {
-                Error::broken("worktree-failed", format!("{id} is yours, but it has no worktree: {error}"))
-                    .hint(format!("work on a branch of your own, or try again: foil claim {id} --worktree"))
+                Error::new(
+                    ErrorCode::WorktreeFailed,
+                    format!("{id} is yours, but it has no worktree: {error}"),
+                )
+                .hint(format!("work on a branch of your own, or try again: foil claim {id} --worktree"))
             })?;
         }
         let worktree = Worktree::at(&path).ok_or_else(|| {
-            Error::broken("worktree-failed", format!("git made no worktree at {}", path.display()))
+            Error::new(ErrorCode::WorktreeFailed, format!("git made no worktree at {}", path.display()))
         })?;
         fs::write(worktree.binding_file(), format!("{worker}\n")).at("write", &worktree.binding_file())?;
         self.take_up(order, &worktree, true);

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Filing, Terms};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
-use counterfoil_model::syntax::{self, Problem};
 use counterfoil_model::team::ANYONE;
 use counterfoil_model::text::{nearest, one_line};
 use counterfoil_model::verdict::Finding;
+use counterfoil_order::Problem;
 use serde_json::{Value, json};
 
 use super::inputs::Inputs;
@@ -119,7 +120,7 @@ impl Foil {
         let (drafts, hand) = (read(new, sealed.as_ref())?, self.hand());
         if drafts.len() != 1 {
             let message = format!("an amendment holds one order, and this file has {}", drafts.len());
-            return Err(Error::bad("bad-order", message).hint("file the others with foil order"));
+            return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
         }
         let mut filed = Filed::default();
         let mut prepared = self.prepare(&drafts, &mut filed.warnings)?;
@@ -134,7 +135,7 @@ impl Foil {
         if self.repeated(&hand.name, Some(&intent))?.is_none_or(|first| matches!(first.act, Act::Ask { .. }))
         {
             let must_ask = match self.rehearse(&hand.name, &decide) {
-                Err(error) if error.code == "operator-only" => true,
+                Err(error) if error.code == ErrorCode::OperatorOnly => true,
                 rehearsed => rehearsed.map(|_| false)?,
             };
             filed.findings = self.control(&prepared, sealed.as_ref(), new.defer_control, Some(order))?;
@@ -151,7 +152,11 @@ impl Foil {
         Ok(bounded(filed))
     }
 
-    fn prepare(&self, drafts: &[syntax::Draft], warnings: &mut Vec<String>) -> Result<Vec<Prepared>> {
+    fn prepare(
+        &self,
+        drafts: &[counterfoil_order::Draft],
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Prepared>> {
         let team = self.team()?;
         let ids = drafts.iter().map(|_| new_id(Kind::Order)).collect::<Result<Vec<_>>>()?;
         let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
@@ -179,8 +184,9 @@ impl Foil {
                 pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
             {
                 let (target, step) = (&target.name, if target.is_published { "push" } else { "commit" });
-                let error = Error::bad("missing-input", format!("the Input {path} is not on {target}"))
-                    .hint(format!("{step} it to {target}, or name the order that writes it under After"));
+                let error =
+                    Error::new(ErrorCode::MissingInput, format!("the Input {path} is not on {target}"))
+                        .hint(format!("{step} it to {target}, or name the order that writes it under After"));
                 return Err(at(draft, path, error));
             }
             warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
@@ -199,8 +205,11 @@ impl Foil {
     fn resolve_after(&self, typed: &str, titles: &BTreeMap<String, Vec<&Id>>) -> Result<(Id, bool)> {
         let (wanted, shown) = (typed.to_lowercase(), one_line(typed, 80));
         let ambiguous = || {
-            Error::bad("bad-order", format!("After names \"{shown}\", and several orders have that title"))
-                .hint("give them different titles, or name one by its id")
+            Error::new(
+                ErrorCode::BadOrder,
+                format!("After names \"{shown}\", and several orders have that title"),
+            )
+            .hint("give them different titles, or name one by its id")
         };
         match titles.get(&wanted).map(Vec::as_slice) {
             Some([id]) => return Ok(((*id).clone(), false)),
@@ -217,8 +226,11 @@ impl Foil {
                 let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| {
                     format!("did you mean \"{near}\"?")
                 });
-                Err(Error::bad("unknown-id", format!("After names \"{shown}\", and no order has that title"))
-                    .hint(hint))
+                Err(Error::new(
+                    ErrorCode::UnknownId,
+                    format!("After names \"{shown}\", and no order has that title"),
+                )
+                .hint(hint))
             }
             _ => Err(ambiguous()),
         }
@@ -250,7 +262,7 @@ impl Foil {
                 None => gate.control(order, base.as_deref()),
             })?;
             found.extend(findings.into_iter().map(|finding| (order.title.clone(), finding)));
-            if found.len() >= syntax::MAX_PROBLEMS {
+            if found.len() >= counterfoil_order::MAX_PROBLEMS {
                 break;
             }
         }
@@ -278,23 +290,26 @@ impl Foil {
     }
 }
 
-fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<syntax::Draft>> {
+fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<counterfoil_order::Draft>> {
     let refusal = |problems: Vec<Problem>| {
         let lines: Vec<String> = problems.iter().map(Problem::to_string).collect();
         let example = problems.first().map_or("", |problem| &problem.example);
-        Error::bad("bad-order", lines.join("\n"))
+        Error::new(ErrorCode::BadOrder, lines.join("\n"))
             .hint(format!("for example:\n{example}"))
             .detail("problems", &problems)
     };
-    let Some(sealed) = sealed else { return syntax::read(new.text, &new.vars).map_err(refusal) };
-    let mut drafts = syntax::read_sealed(new.text, &new.vars).map_err(refusal)?;
+    let Some(sealed) = sealed else { return counterfoil_order::read(new.text, &new.vars).map_err(refusal) };
+    let mut drafts = counterfoil_order::read_sealed(new.text, &new.vars).map_err(refusal)?;
     let [draft] = &mut drafts[..] else {
         let message = format!("sealed tests belong to one order, and this file has {}", drafts.len());
-        return Err(Error::bad("bad-sealed", message).hint("file each order by itself"));
+        return Err(Error::new(ErrorCode::BadSealed, message).hint("file each order by itself"));
     };
     if draft.spec.checks().all(|check| check.command().is_none()) {
-        return Err(Error::bad("bad-sealed", "the order has no command that could run its sealed tests")
-            .hint("add one under Acceptance, such as: - run: `pytest`"));
+        return Err(Error::new(
+            ErrorCode::BadSealed,
+            "the order has no command that could run its sealed tests",
+        )
+        .hint("add one under Acceptance, such as: - run: `pytest`"));
     }
     draft.spec.seal(sealed.digest.clone());
     Ok(drafts)
@@ -309,7 +324,7 @@ fn with_digest(intent: Value, sealed: Option<&Sealed>) -> Value {
 }
 
 /// Puts the line that holds `words` before an error's message.
-fn at(draft: &syntax::Draft, words: &str, mut error: Error) -> Error {
+fn at(draft: &counterfoil_order::Draft, words: &str, mut error: Error) -> Error {
     let lines: Vec<&str> = draft.text.lines().collect();
     let line = draft.line + lines.iter().rposition(|line| line.contains(words)).unwrap_or(0);
     error.message = format!("line {line}: {}", error.message);

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use counterfoil_gate::{Again, Gate, Rules};
-use counterfoil_model::event::Wish;
-use counterfoil_model::event::{Act, Work};
+use counterfoil_model::error::ErrorCode;
+use counterfoil_model::event::{Act, Wish, Work};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
@@ -62,7 +62,7 @@ impl Foil {
         let judge = |id: &Id| {
             if self.live.is_busy("gate", id.as_str()) && !self.live.is_running("gate", id.as_str()) {
                 let message = format!("no verdict can be given while it is held by {}", self.gate_holder(id));
-                return Err(Error::cannot_tell("gate-cannot-tell", message)
+                return Err(Error::new(ErrorCode::GateCannotTell, message)
                     .hint("resume or end that process; then: foil gate"));
             }
             self.judge(id)
@@ -120,19 +120,19 @@ impl Foil {
         match written {
             // Another machine's gate was first, with the same submission.
             Err(error)
-                if error.code == "wrong-state"
+                if error.code == ErrorCode::WrongState
                     && self
                         .order(id)
                         .is_ok_and(|now| now.verdict.is_some() && now.submissions == order.submissions) =>
             {
                 self.order(id)
             }
-            Err(error) if matches!(error.code, "commit-moved" | "wrong-state") => {
+            Err(error) if matches!(error.code, ErrorCode::CommitMoved | ErrorCode::WrongState) => {
                 let message = format!("{id} changed while it was being judged, so the verdict is void");
-                Err(Error::cannot_tell("order-moved", message).hint(format!("foil log {id}")))
+                Err(Error::new(ErrorCode::OrderMovedDuringVerdict, message).hint(format!("foil log {id}")))
             }
             // It was free when it was looked at. Looked at again, it is a finding.
-            Err(error) if error.code == "proof-used" => self.judge(id),
+            Err(error) if error.code == ErrorCode::ProofUsed => self.judge(id),
             written => written.and_then(|_| self.settle(id)),
         }
     }

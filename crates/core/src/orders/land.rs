@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use counterfoil_gate::Again;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
@@ -53,7 +54,7 @@ impl Foil {
                 && !order.spec.is_research()
                 && !order.state.is_over()
             {
-                return Err(Error::refused("lands-by-pr", "policy says that work lands by pull request")
+                return Err(Error::new(ErrorCode::LandsByPr, "policy says that work lands by pull request")
                     .hint("merge its pull request and fetch; foil then records the landing by itself"));
             }
             self.bring_in(&order, &gate, &intent)?;
@@ -125,18 +126,18 @@ impl Foil {
             let landed_as = if target.start().as_ref() == Some(&new_tip) { commit } else { &new_tip };
             match self.record_landing(order, gate, Some(intent), landed_as, &|| self.publish(&here, &new_tip))
             {
-                Err(error) if error.code == "target-moved" => {}
+                Err(error) if error.code == ErrorCode::TargetMoved => {}
                 recorded => return recorded,
             }
         }
-        Err(Error::cannot_tell("target-moved", "the target moved each time the merge was checked")
+        Err(Error::new(ErrorCode::TargetMoved, "the target moved each time the merge was checked")
             .hint("land again"))
     }
 
     pub(super) fn check_not_lost(&self, order: &Order, commit: &str) -> Result<()> {
         self.site.git().commit(commit)?.map(drop).ok_or_else(|| {
             let (id, commit) = (&order.id, abbreviate(commit));
-            Error::cannot_tell("commit-missing", format!("commit {commit} of {id} is no longer in this repository"))
+            Error::new(ErrorCode::CommitMissing, format!("commit {commit} of {id} is no longer in this repository"))
                 .hint(format!("fetch it from a copy that has it, restore a backup (foil restore FOLDER), or redo the work: foil submit {id}"))
         })
     }
@@ -188,7 +189,7 @@ impl Foil {
         if base.map(|base| target.holds(base)).transpose()? == Some(false) {
             if base.map(|base| self.target()?.holds(base)).transpose()? == Some(true) {
                 let message = format!("the work rests on commits of {name} that are only on this machine");
-                return Err(Error::cannot_tell("target-unpushed", message)
+                return Err(Error::new(ErrorCode::TargetUnpushed, message)
                     .hint(format!("push {name}, and land again")));
             }
             return Ok(Err(vec![conflict(format!(
@@ -243,7 +244,7 @@ impl Foil {
     /// Fast-forwards the target, in the worktree that has it checked out if one does.
     fn advance(&self, target: &Target, to: &str) -> Result<()> {
         if self.target()?.local != target.local {
-            return Err(Error::cannot_tell("target-moved", "the target moved"));
+            return Err(Error::new(ErrorCode::TargetMoved, "the target moved"));
         }
         let worktrees = self.site.worktrees();
         let checkout = |worktree| Checkout { worktree, common_dir: &self.site.common };
@@ -252,9 +253,8 @@ impl Foil {
             return Ok(());
         }
         let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
-        let stuck = |error: Error| Error {
-            message: format!("{name} cannot move to {}: {}", abbreviate(to), error.message),
-            ..error
+        let stuck = |error: Error| {
+            error.clone().with_message(format!("{name} cannot move to {}: {}", abbreviate(to), error.message))
         };
         let busy = |cause: String| stuck(checkout::busy(cause));
         for worktree in &worktrees {
@@ -295,7 +295,8 @@ impl Foil {
         self.fetch_target()?;
         let target = self.target()?;
         let recheck = |order: Order| {
-            let missing = || Error::cannot_tell("no-target", format!("there is no branch {}", target.name));
+            let missing =
+                || Error::new(ErrorCode::TargetMissing, format!("there is no branch {}", target.name));
             let commit = target.tip()?.ok_or_else(missing)?;
             let mut findings = self.findings_again(&order, None, &commit, Again::Recheck)?;
             for finding in &mut findings {

@@ -1,12 +1,13 @@
 //! The part of a `receipt:` check that takes the notary's keys and the ledger.
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, proof_id};
-use counterfoil_model::proof::{self, Keyring};
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::syntax::REPORT_PATH;
 use counterfoil_model::text;
 use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
+use counterfoil_order::REPORT_PATH;
+use counterfoil_proof::Keyring;
 
 use crate::error::{Error, Result};
 use crate::session::Foil;
@@ -17,7 +18,7 @@ impl Foil {
     /// The file comes first, since the variable is whatever the caller says.
     fn notary_keys(&self) -> Result<Option<Keyring>> {
         let bad = |cause: &dyn std::fmt::Display| {
-            Error::bad("bad-secret", format!("the notary's keys cannot be read: {cause}"))
+            Error::new(ErrorCode::BadSecret, format!("the notary's keys cannot be read: {cause}"))
                 .hint(self.where_keys_go())
         };
         let keys = match crate::user_file::text(&self.home.dir.join("notary.key")) {
@@ -92,10 +93,10 @@ impl Foil {
         taken: &[String],
     ) -> Result<Result<String, String>> {
         let ring = self.notary_keys()?.ok_or_else(|| {
-            Error::cannot_tell("no-notary-key", "a receipt cannot be checked without the notary's key")
+            Error::new(ErrorCode::NoNotaryKey, "a receipt cannot be checked without the notary's key")
                 .hint(self.where_keys_go())
         })?;
-        let search = proof::find(words, &ring);
+        let search = counterfoil_proof::find(words, &ring);
         let mut cause = search
             .refused
             .map_or("it holds no proof".into(), |invalid| format!("its proof is invalid: {invalid}"));

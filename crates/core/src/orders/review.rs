@@ -1,5 +1,6 @@
 //! Reviews, and the note of what each reviewer was shown. Who may review is decided by the rules.
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::Order;
@@ -59,7 +60,7 @@ impl Foil {
             self.rehearse(&hand.name, &|_| Ok(review.clone()))?;
             let message =
                 format!("you have not been shown {id} as it is submitted, at {}", abbreviate(&commit));
-            return Err(Error::refused("commit-unseen", message).hint(format!(
+            return Err(Error::new(ErrorCode::CommitUnseen, message).hint(format!(
                 "read it with foil show {id}, or give --commit the id of the commit that you read"
             )));
         }
@@ -71,8 +72,8 @@ impl Foil {
     fn commit_named(&self, order: &Order, rev: &str) -> Result<String> {
         let _ = self.bring_work(order);
         self.site.git().commit(rev)?.ok_or_else(|| {
-            Error::bad(
-                "unknown-commit",
+            Error::new(
+                ErrorCode::UnknownCommit,
                 format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
             )
         })

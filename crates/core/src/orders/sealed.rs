@@ -11,6 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_gate::{SealedFile, is_dropping};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::order::Order;
 use counterfoil_model::team::Role;
@@ -84,7 +85,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 impl Foil {
     pub(super) fn read_sealed(&self, typed: &Path) -> Result<Sealed> {
         let bad = |cause: String| {
-            Error::bad("bad-sealed", format!("cannot seal {}: {cause}", typed.display())).hint(
+            Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", typed.display())).hint(
                 "name a folder of its own, outside the repository, that holds the tests at their paths from the \
                  repository's root, such as DIR/tests/test_hidden.py",
             )
@@ -143,7 +144,7 @@ impl Foil {
             Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => "hidden from this process",
             _ => "damaged on this machine",
         };
-        Err(Error::cannot_tell("sealed-missing", format!("the sealed tests of {id} are {state}")).hint(format!(
+        Err(Error::new(ErrorCode::SealedMissing, format!("the sealed tests of {id} are {state}")).hint(format!(
             "a gate that has them judges the submitted work. To give them to this one, the order's author runs: \
              foil gate {id} --sealed DIR"
         )))
@@ -166,7 +167,7 @@ impl Foil {
             ),
             None => format!("{id} has no sealed tests"),
         };
-        Err(Error::bad("bad-sealed", message).hint(format!(
+        Err(Error::new(ErrorCode::BadSealed, message).hint(format!(
             "paths, content and executable bits have to be as filed; to seal other tests: foil amend {id} FILE --sealed DIR"
         )))
     }

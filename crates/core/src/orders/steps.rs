@@ -1,5 +1,6 @@
 //! The steps of an order that need no gate: stopping, passing on and forcing.
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Blocker, Step};
 use counterfoil_model::id::{self, Id, Kind, sha256};
 use counterfoil_model::item::Item;
@@ -7,7 +8,7 @@ use counterfoil_model::order::Order;
 use serde_json::json;
 
 use super::Handing;
-use crate::error::{Class, Error, Result};
+use crate::error::{Error, Result};
 use crate::session::{Foil, wrong_kind};
 
 /// The step that `--force` was given to.
@@ -22,7 +23,7 @@ pub enum Forced<'a> {
 /// A step that stops or redirects work says why.
 pub(crate) fn reason(note: &str) -> Result<String> {
     match note.trim() {
-        "" => Err(Error::bad("no-reason", "the reason is empty").hint("say why in a few words")),
+        "" => Err(Error::new(ErrorCode::NoReason, "the reason is empty").hint("say why in a few words")),
         note => Ok(note.into()),
     }
 }
@@ -102,7 +103,9 @@ impl Foil {
             };
             Ok(Act::Force { order: id.clone(), step, reason: why.clone() })
         })
-        .map_err(|error| error.if_queued(Class::Refused, "forced"))?;
+        .map_err(|error| {
+            if error.code == ErrorCode::Queued { error.with_code(ErrorCode::Forced) } else { error }
+        })?;
         self.order(id)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::sha256;
 use counterfoil_model::message::MAX_BYTES;
@@ -10,12 +11,11 @@ use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Finding, Judgement};
 use serde_json::json;
 
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::session::Foil;
 use crate::site::Worktree;
-use crate::target;
 use crate::write::Draft;
+use crate::{disk, target};
 
 /// What a worker says that they hand in. By default it is the HEAD of where they work.
 #[derive(Debug, Default)]
@@ -56,8 +56,8 @@ impl Foil {
             self.base_of(order, &work, &self.target()?)?;
             // A host's sandbox may keep git's refs read-only. A gate outside it pins the commit then.
             pinned = self.pin(id.as_str(), &work.commit).map_err(|error| {
-                Error::cannot_tell(
-                    "gate-cannot-tell",
+                Error::new(
+                    ErrorCode::GateCannotTell,
                     format!(
                         "git's refs cannot be written here ({})",
                         one_line(error.message.rsplit("': ").next().unwrap_or(""), 200)
@@ -73,7 +73,8 @@ impl Foil {
         }
         let judged = pinned.and_then(|()| self.judge_held(id, judging)).map_err(|error| {
             let message = format!("{id} is submitted, and has no verdict yet: {}", error.message);
-            Error { message, ..error }
+            error
+                .with_message(message)
                 .detail("id", id)
                 .detail("state", State::Submitted)
                 .detail("commit", &work.commit)
@@ -132,13 +133,16 @@ impl Foil {
 
     pub(crate) fn gather(&self, order: &Order, worktree: &Worktree, handing: &Handing) -> Result<Work> {
         if handing.report.is_some_and(|report| report.len() as u64 > MAX_BYTES) {
-            return Err(Error::bad("too-large", format!("a report may have {} MiB", MAX_BYTES >> 20)));
+            return Err(Error::new(
+                ErrorCode::TooLarge,
+                format!("a report may have {} MiB", MAX_BYTES >> 20),
+            ));
         }
         let git = worktree.git();
         let resolve = |rev: &str| {
             self.site.git().commit(if rev.is_empty() { "HEAD" } else { rev })?.ok_or_else(|| {
-                Error::bad(
-                    "unknown-commit",
+                Error::new(
+                    ErrorCode::UnknownCommit,
                     format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
                 )
                 .hint("git log --oneline shows what there is")
@@ -148,7 +152,7 @@ impl Foil {
             (Some(range), _) => {
                 let (from, to) =
                     range.split_once("..").filter(|(_, to)| !to.starts_with('.')).ok_or_else(|| {
-                        Error::bad("bad-range", "a range is two commits with .. between")
+                        Error::new(ErrorCode::BadRange, "a range is two commits with .. between")
                             .hint("--range HEAD~2..HEAD")
                     })?;
                 (Some(resolve(from)?), resolve(to)?)
@@ -163,8 +167,11 @@ impl Foil {
             },
         };
         if since.as_ref().map(|since| git.is_ancestor(since, &commit)).transpose()? == Some(false) {
-            return Err(Error::bad("bad-range", "the start of the range is not in the history of its end")
-                .hint("the older commit comes first: --range HEAD~2..HEAD"));
+            return Err(Error::new(
+                ErrorCode::BadRange,
+                "the start of the range is not in the history of its end",
+            )
+            .hint("the older commit comes first: --range HEAD~2..HEAD"));
         }
         let uncommitted = if worktree.is_bare() {
             None

@@ -1,6 +1,7 @@
 //! Which commit is proved, and against which base.
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::text::one_line;
 
@@ -62,7 +63,7 @@ impl Change {
         {
             let message =
                 "there is nothing to prove in the working tree, and this shallow clone has no main branch";
-            return Err(Error::cannot_tell("no-base", message)
+            return Err(Error::new(ErrorCode::NoBase, message)
                 .hint("fetch the main branch and name it with --base REV; or, with its parent fetched: foil prove HEAD"));
         }
         let compared = match &base {
@@ -80,8 +81,8 @@ fn resolve(git: &Git, rev: &str) -> Result<String> {
         } else {
             "name a branch, a tag or a commit; with no REV, foil prove takes the working tree"
         };
-        Error::bad(
-            "unknown-revision",
+        Error::new(
+            ErrorCode::UnknownRevision,
             format!("\"{}\" names no commit in this repository", one_line(rev, 100)),
         )
         .hint(hint)
@@ -105,7 +106,7 @@ fn first_parent(git: &Git, commit: &str) -> Result<Base> {
     match parent {
         Some(parent) if git.commit(parent)?.is_none() => {
             let message = format!("the parent of {} is not in this clone", abbreviate(commit));
-            Err(Error::cannot_tell("no-base", message).hint(DEEPEN))
+            Err(Error::new(ErrorCode::NoBase, message).hint(DEEPEN))
         }
         parent => Ok((parent.map(str::to_owned), "its first parent".into())),
     }
@@ -210,7 +211,7 @@ impl<'a> Branches<'a> {
             .ok_or_else(|| {
                 let message =
                     format!("cannot tell which is the main branch: {}", one_line(&all.join(", "), 200));
-                Error::cannot_tell("no-base", message).hint("name it with --base BRANCH")
+                Error::new(ErrorCode::NoBase, message).hint("name it with --base BRANCH")
             })?;
         Ok(Some(main.to_owned()))
     }
@@ -220,7 +221,7 @@ impl<'a> Branches<'a> {
         let tips = self.all.iter().filter(|branch| branch.name == main).map(|branch| branch.commit.as_str());
         let found = self.git.attempt(&["merge-base", commit].into_iter().chain(tips).collect::<Vec<_>>())?;
         match String::from_utf8_lossy(&found.stdout).trim() {
-            "" => Err(Error::cannot_tell("no-base", format!("this work shares no history with {main} here"))
+            "" => Err(Error::new(ErrorCode::NoBase, format!("this work shares no history with {main} here"))
                 .hint(DEEPEN)),
             shared if shared == commit => first_parent(self.git, commit),
             shared => Ok((Some(shared.to_owned()), format!("its merge base with {main}"))),

@@ -13,6 +13,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::{Gate, Rules};
+use counterfoil_model::error::{Diagnostic, ErrorCode};
 use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::verdict::{Code, Colour, Judgement};
 
@@ -106,7 +107,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     let slots = home.slots(&site.ledger()).join("prove");
     hidden.extend(Some(home.cache.clone()).filter(|cache| cache.exists()));
     if options.rev.is_none() && site.here.is_bare() {
-        return Err(Error::bad("no-working-tree", "a bare repository has no working tree to prove")
+        return Err(Error::new(ErrorCode::NoWorkingTree, "a bare repository has no working tree to prove")
             .hint("name a commit: foil prove HEAD"));
     }
     let scratch = Scratch::open(&site, &slots, options.objects)?;
@@ -166,7 +167,9 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
 /// Lays the flags over the policy. Those for lists of paths and variables add to the team's.
 fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
     if options.tests.iter().any(|command| command.trim().is_empty()) {
-        return Err(Error::bad("usage", "--test needs a command").hint("for example: --test 'make test'"));
+        return Err(
+            Error::new(ErrorCode::Usage, "--test needs a command").hint("for example: --test 'make test'")
+        );
     }
     for (key, value) in &options.settings {
         let (key, mut value) = policy::normalize(key, value).map_err(|mut refusal| {
@@ -196,7 +199,7 @@ fn cannot_tell(error: counterfoil_gate::Error) -> Error {
     let hint = match &error {
         Gate::NoSandbox { why } => {
             let message = format!("tests run in a sandbox, and none works on this machine: {why}");
-            return Error::cannot_tell("no-sandbox", message).hint(
+            return Error::new(ErrorCode::NoSandbox, message).hint(
                 "install bubblewrap and allow it user namespaces; or, if you trust this code with all your \
                  rights: foil prove --allow-unconfined",
             );
@@ -204,8 +207,7 @@ fn cannot_tell(error: counterfoil_gate::Error) -> Error {
         Gate::Setup { command, place, output, advice } => {
             let usual = "name a command that works in a fresh clone with --setup CMD, or none with --setup ''; \
                          --set setup-env=NAME gives it a variable, such as a registry's login";
-            return Error::cannot_tell(
-                "setup-failed",
+            return Error::new(ErrorCode::SetupFailed,
                 format!("setup `{command}` fails on {place}:\n{output}"),
             )
             .hint(advice.as_deref().unwrap_or(usual));
@@ -213,7 +215,7 @@ fn cannot_tell(error: counterfoil_gate::Error) -> Error {
         Gate::FailsOnBase { advice, .. } => {
             let usual = "the tests must run in a fresh clone; name their command with --test, and what installs \
                          their needs with --setup";
-            return Error::cannot_tell("no-tests-ran", error.to_string())
+            return Error::new(ErrorCode::NoTestsRan, error.to_string())
                 .hint(advice.as_deref().unwrap_or(usual));
         }
         Gate::Services { advice, .. } => advice.clone().unwrap_or_else(|| {
@@ -223,5 +225,5 @@ fn cannot_tell(error: counterfoil_gate::Error) -> Error {
         Gate::Git(_) | Gate::Process(_) => "check that git works here (git status), then try again".into(),
         other => other.hint(),
     };
-    Error::cannot_tell("gate-cannot-tell", error.to_string()).hint(hint)
+    Error::new(ErrorCode::GateCannotTell, error.to_string()).hint(hint)
 }

@@ -2,6 +2,7 @@
 //! change, and it may not choose another command either, so the user has to.
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::shell_word;
 use counterfoil_model::verdict::{Code, Finding, Judgement};
@@ -48,7 +49,7 @@ pub(super) fn require_a_fitting_command(git: &Git, judgement: &Judgement, plan: 
         "a change cannot choose its own test command, so name the new one: foil prove --test {}",
         flags.join(" --test ")
     );
-    Err(Error::cannot_tell("tests-moved", message).hint(hint))
+    Err(Error::new(ErrorCode::TestsMoved, message).hint(hint))
 }
 
 fn command_of<'p>(finding: &Finding, plan: &'p Plan) -> Option<&'p String> {

@@ -1,6 +1,7 @@
 //! Which commands judge a change. They come from the base, so the change can add to them and take nothing away.
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::policy::Policy;
 use counterfoil_model::text::shell_word;
 use counterfoil_toolchain::project::{self, Project, Setup};
@@ -58,7 +59,7 @@ impl Plan {
                 if let Some(program) = project.missing.filter(|_| !change.paths.is_empty()) {
                     let message =
                         format!("the tests ({}) need {program}, which is not on PATH", project.title());
-                    return Err(Error::cannot_tell("missing-program", message)
+                    return Err(Error::new(ErrorCode::MissingProgram, message)
                         .hint(format!("install {program}, or name another command with --test CMD")));
                 }
                 commands.extend(project.tests.iter().cloned());
@@ -194,5 +195,5 @@ fn no_tests(projects: &[Project]) -> Error {
         "found no tests{place}. Looked in every folder but fixtures, examples and vendored code for\n{}",
         looked_for.join("\n")
     );
-    Error::cannot_tell("no-tests", message).hint("name the command that runs them: foil prove --test CMD")
+    Error::new(ErrorCode::NoTests, message).hint("name the command that runs them: foil prove --test CMD")
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 
 use counterfoil_model::describe;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Attachment, Event, Letter};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::item::Item;
@@ -180,7 +181,7 @@ fn same_claim(foil: &Foil, entry: &Entry) -> Result<Result<()>> {
     let order = acts::bound_to_claim(&entry.event.act);
     Ok(match order.filter(|_| entry.claims.is_some()) {
         Some(id) if claims_of(foil, &entry.event.act)? != entry.claims => {
-            Err(Error::refused("order-moved", format!("{id} has been claimed since"))
+            Err(Error::new(ErrorCode::OrderMoved, format!("{id} has been claimed since"))
                 .hint(format!("foil log {id}")))
         }
         _ => Ok(()),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Step};
 use counterfoil_model::id::{Id, Kind, abbreviate};
 use counterfoil_model::order::{Order, State};
@@ -92,7 +93,7 @@ impl Foil {
         is_here()?.then_some(()).ok_or_else(|| {
             let message =
                 format!("commit {} of {order} is neither here nor on {}", abbreviate(commit), remote.name());
-            Error::cannot_tell("commit-missing", message)
+            Error::new(ErrorCode::CommitMissing, message)
                 .hint(format!("its worker submits it again: foil submit {order}"))
         })
     }
@@ -138,7 +139,7 @@ impl Foil {
             .trouble
         {
             trouble if trouble.code == Cause::Contended => {
-                Error::cannot_tell("target-moved", trouble.message)
+                Error::new(ErrorCode::TargetMoved, trouble.message)
             }
             trouble if trouble.code == Cause::PushRefused => trouble
                 .error()

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::abbreviate;
 
 use super::batch::{Own, Packer};
@@ -133,7 +134,7 @@ impl<'a> Exchange<'a> {
             if !tries.is_in_doubt || own.is_none_or(|own| own.exclusive.is_none()) {
                 return error;
             }
-            Error::cannot_tell("unconfirmed", format!("the push broke off, and may have arrived: {error}"))
+            Error::new(ErrorCode::Unconfirmed, format!("the push broke off, and may have arrived: {error}"))
                 .hint("do not act on it yet; once foil sync works, foil log shows whether it was recorded")
         });
         if let Some(ticket) = self.ticket.take().filter(|_| self.contact.fetch_trouble.is_none()) {

@@ -87,7 +87,7 @@ impl Foil {
     pub(crate) fn not_fetched(&self, id: &str) -> Option<crate::Error> {
         let (trouble, _) = Contact::of(&self.site).fetch_trouble.filter(|_| self.is_shared())?;
         let error = trouble.error();
-        Some(crate::Error { message: format!("this machine has not heard of {id}, and {error}"), ..error })
+        Some(error.with_message(format!("this machine has not heard of {id}, and {}", trouble.message)))
     }
 
     /// Fetches and pushes now, whatever went wrong before.

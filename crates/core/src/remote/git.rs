@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_git::{Git, Outcome};
+use counterfoil_model::error::ErrorCode;
 
 use super::Remote;
 use super::contact::Contact;
@@ -49,8 +50,8 @@ impl Link {
     pub fn to(site: &Site, address: &str) -> Result<Self> {
         let typed = std::env::var(TIMEOUT_VARIABLE).ok().filter(|typed| !typed.is_empty());
         let silence = typed.as_deref().map(counterfoil_model::duration::parse).transpose();
-        let silence =
-            silence.map_err(|why| Error::bad("bad-duration", format!("{TIMEOUT_VARIABLE}: {why}")))?;
+        let silence = silence
+            .map_err(|why| Error::new(ErrorCode::BadDuration, format!("{TIMEOUT_VARIABLE}: {why}")))?;
         let git = site.main().git().with_timeout(Duration::from_secs(6 * 3600));
         let name = counterfoil_git::without_login(address);
         Ok(Self {

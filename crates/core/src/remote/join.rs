@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Progress;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::team::{self, Member, Role};
 
@@ -44,7 +45,7 @@ impl Joining<'_> {
             root.len() < SHORTEST_ROOT || !root.bytes().all(|byte| byte.is_ascii_hexdigit())
         }) {
             let message = format!("a root is a commit's id, or at least its first {SHORTEST_ROOT} digits");
-            return Err(Error::bad("bad-root", message)
+            return Err(Error::new(ErrorCode::BadRoot, message)
                 .hint("foil remote show prints it, on a machine that has the ledger"));
         }
         Ok(root)
@@ -54,7 +55,7 @@ impl Joining<'_> {
 impl Foil {
     /// The first commit, from which all trust follows.
     pub fn root(&self) -> Result<String> {
-        self.index().first_commit()?.ok_or_else(|| Error::damaged("the ledger has no first event"))
+        self.index().first_commit()?.ok_or_else(|| crate::error::damaged("the ledger has no first event"))
     }
 
     pub(crate) fn check_root(&self, joining: &Joining) -> Result<()> {
@@ -65,7 +66,7 @@ impl Foil {
                     "that ledger begins at {root}, and not at the pinned root {}",
                     abbreviate(&pinned)
                 );
-                Err(Error::refused("wrong-root", message)
+                Err(Error::new(ErrorCode::WrongRoot, message)
                     .hint("it is another team's, or was replaced: ask the operator"))
             }
             _ => Ok(()),
@@ -114,7 +115,9 @@ impl Foil {
             .as_ref()
             .is_some_and(|member| member.revoked || (member.role == Role::Operator && !keys.holds(member)))
         {
-            return Err(Error::bad("name-taken", format!("the name {name} is taken")).hint("pick another"));
+            return Err(
+                Error::new(ErrorCode::NameTaken, format!("the name {name} is taken")).hint("pick another")
+            );
         }
         let held = member.as_ref().filter(|member| keys.holds(member)).map(|member| member.key.clone());
         let unused = |key: &String| team.members.iter().all(|member| member.keys().all(|known| known != key));
@@ -154,8 +157,13 @@ impl Foil {
                 remote.keep(site, home)?;
                 tip = foil.transport(&remote)?.tip()?;
             }
-            let missing = Error::bad("no-ledger", format!("{} holds no Counterfoil ledger", remote.name()))
-                .hint("the operator puts it there with foil remote add; if that named a branch, pass --branch NAME");
+            let missing = Error::new(
+                ErrorCode::NoLedger,
+                format!("{} holds no Counterfoil ledger", remote.name()),
+            )
+            .hint(
+                "the operator puts it there with foil remote add; if that named a branch, pass --branch NAME",
+            );
             foil.ledger.adopt(&foil.ledger.lock()?, Some(&tip.ok_or(missing)?))
         };
         let copied = copy().and_then(|_| foil.follow_on_the_same_remote(&remote));
@@ -163,8 +171,8 @@ impl Foil {
         copied?;
         foil.check_root(joining)?;
         if foil.team()?.members.is_empty() {
-            return Err(Error::bad(
-                "no-ledger",
+            return Err(Error::new(
+                ErrorCode::NoLedger,
                 format!("what {} holds does not begin with a valid first event", remote.name()),
             ));
         }

@@ -28,6 +28,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use counterfoil_model::error::ErrorCode;
 use serde::{Deserialize, Serialize};
 
 pub use self::follow::{Synced, View};
@@ -67,7 +68,7 @@ impl Remote {
     pub fn named(site: &Site, typed: &str, branch: Option<&str>) -> Result<Self> {
         let (typed, git) = (typed.trim(), site.git());
         if typed.is_empty() || typed.starts_with('-') || typed.contains(char::is_control) {
-            return Err(Error::bad("bad-remote", "that is neither a remote's name nor a URL"));
+            return Err(Error::new(ErrorCode::BadRemote, "that is neither a remote's name nor a URL"));
         }
         let names = git.line(&["remote"])?;
         let address = match site.dir.join(typed).canonicalize() {
@@ -80,12 +81,15 @@ impl Remote {
                     names => format!("it has {names}; a URL works too"),
                 };
                 let message = format!("this repository has no remote named {typed}");
-                return Err(Error::bad("bad-remote", message).hint(hint));
+                return Err(Error::new(ErrorCode::BadRemote, message).hint(hint));
             }
         };
         let reference = branch.map_or(LEDGER_REF.into(), |branch| format!("refs/heads/{branch}"));
         if branch.is_some() && !git.attempt(&["check-ref-format", &reference])?.success() {
-            return Err(Error::bad("bad-remote", format!("{reference} cannot be the name of a branch")));
+            return Err(Error::new(
+                ErrorCode::BadRemote,
+                format!("{reference} cannot be the name of a branch"),
+            ));
         }
         Ok(Self { address, reference })
     }
@@ -104,8 +108,11 @@ impl Remote {
         match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             read => serde_json::from_slice(&read.at("read", path)?).map(Some).map_err(|error| {
-                Error::broken("bad-remote", format!("{} cannot be read: {error}", path.display()))
-                    .hint("name the remote again: foil join REMOTE --name NAME")
+                Error::new(
+                    ErrorCode::RemoteSettingDamaged,
+                    format!("{} cannot be read: {error}", path.display()),
+                )
+                .hint("name the remote again: foil join REMOTE --name NAME")
             }),
         }
     }
@@ -173,7 +180,8 @@ impl Foil {
 
     fn remote(&self) -> Result<Remote> {
         Remote::of(&self.site)?.ok_or_else(|| {
-            Error::bad("no-remote", "this ledger is on one machine only").hint("foil remote add REMOTE")
+            Error::new(ErrorCode::NoRemote, "this ledger is on one machine only")
+                .hint("foil remote add REMOTE")
         })
     }
 

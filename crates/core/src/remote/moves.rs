@@ -4,17 +4,16 @@
 //! `leave` event that the rules let nothing follow but the operator's `settle`, and that is recorded only
 //! where it goes on.
 
-use counterfoil_model::event::Act;
-use counterfoil_model::event::Work;
+use counterfoil_model::error::ErrorCode;
+use counterfoil_model::event::{Act, Work};
 use counterfoil_model::order::State;
 use counterfoil_model::team::{Departure, Role};
 
-use super::Remote;
 use super::contact::Contact;
 use super::exchange::Exchange;
 use super::outbox::Outbox;
 use super::trouble::Trouble;
-use super::withheld;
+use super::{Remote, withheld};
 use crate::error::{Error, Result};
 use crate::identity::Hand;
 use crate::ledger::Standing;
@@ -29,8 +28,8 @@ impl Foil {
     fn sharer(&self) -> Result<Hand> {
         if self.caller.host.is_some() || self.maybe_actor()?.is_some_and(|actor| actor.role != Role::Operator)
         {
-            return Err(Error::refused(
-                "operator-only",
+            return Err(Error::new(
+                ErrorCode::OperatorOnly,
                 "only the operator can change where the ledger is shared",
             )
             .hint("foil ask -m TEXT"));
@@ -70,7 +69,7 @@ impl Foil {
             Standing::Apart => {
                 let message =
                     format!("{} of {} holds other history than this ledger", remote.reference, remote.name());
-                return Err(Error::refused("remote-taken", message)
+                return Err(Error::new(ErrorCode::RemoteTaken, message)
                     .hint("to work with that team, foil uninstall and then foil join; to keep both, use --branch NAME"));
             }
         }
@@ -129,7 +128,7 @@ impl Foil {
     pub(crate) fn check_nothing_queued(&self) -> Result<()> {
         match Outbox::of(&self.site).paths().len() {
             0 => Ok(()),
-            count => Err(Error::refused("still-queued", format!("{count} queued here would never be recorded"))
+            count => Err(Error::new(ErrorCode::OutboxNotEmpty, format!("{count} queued here would never be recorded"))
                 .hint("push them with foil sync, or take them out: foil remote show, then foil remote withdraw EVENT")),
         }
     }
@@ -148,7 +147,7 @@ impl Foil {
         }
         let message =
             format!("this repository's ledger does not go on at {} of {}", wanted.reference, wanted.name());
-        Err(Error::refused("already-initialised", message)
+        Err(Error::new(ErrorCode::AlreadyInitialised, message)
             .hint("foil remote show names its remote; to leave that team, first: foil uninstall"))
     }
 
@@ -157,7 +156,7 @@ impl Foil {
         let Some(remote) = Remote::of(&self.site)? else { return Ok(()) };
         let mut exchange = Exchange::begin(self, remote)?;
         match exchange.fetch() {
-            Err(error) if error.code == "remote-rewound" => {
+            Err(error) if error.code == ErrorCode::RemoteRewound => {
                 exchange.put_back().and_then(|()| exchange.fetch())
             }
             fetched => fetched,

@@ -9,6 +9,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::describe;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Event;
 use counterfoil_model::id::{Id, sha256};
 use counterfoil_model::team::Team;
@@ -118,7 +119,7 @@ impl Outbox {
         let paths = self.paths();
         if paths.len() >= MOST {
             let message = format!("{MOST} events wait for the remote, and no more are taken");
-            return Err(Error::cannot_tell("outbox-full", message).hint("foil sync says why they wait"));
+            return Err(Error::new(ErrorCode::OutboxFull, message).hint("foil sync says why they wait"));
         }
         let number = |path: &PathBuf| path.file_name()?.to_str()?.split('.').next()?.parse::<u64>().ok();
         let next = paths.last().and_then(number).map_or(0, |last| last + 1);

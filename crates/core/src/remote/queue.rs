@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_model::describe;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Event, Idempotency};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::team::Role;
@@ -14,13 +15,12 @@ use super::contact::Contact;
 use super::exchange::Exchange;
 use super::outbox::{Outbox, Queued};
 use super::{Remote, acts};
-use crate::disk;
 use crate::error::{At, Class, Error, Result};
 use crate::identity::Hand;
 use crate::ledger::Lock;
-use crate::new_id;
 use crate::session::{Foil, typed_id};
 use crate::write::{Decide, Intent};
+use crate::{disk, new_id};
 
 /// An exclusive step tries the remote again unless its own command has only just waited for it in vain.
 const JUST_NOW: Duration = Duration::from_secs(1);
@@ -68,14 +68,14 @@ impl Foil {
             (_, failure) if entry.is_some_and(|(path, _)| path.exists()) => {
                 Err(queued(&event, failure.as_ref()))
             }
-            (_, Some(error)) if error.code == "offline" => {
+            (_, Some(error)) if error.code == ErrorCode::Offline => {
                 let message =
                     format!("only the remote can decide \"{}\", and {error}", describe::act(&event.act));
-                Err(Error { message, ..error })
+                Err(error.with_message(message))
             }
             (Err(error), _) | (_, Some(error)) => Err(error),
             (Ok(None), None) => {
-                Err(Error::refused("undelivered", "the event was taken out of the outbox, unrecorded")
+                Err(Error::new(ErrorCode::Undelivered, "the event was taken out of the outbox, unrecorded")
                     .hint("foil status says why"))
             }
         }
@@ -112,7 +112,7 @@ impl Foil {
         };
         let id = Outbox::of(&self.site).entries().find_map(|entry| named(entry.event))?;
         let error =
-            Error::cannot_tell("still-queued", format!("{id} is queued here, and has reached nobody"));
+            Error::new(ErrorCode::StillQueued, format!("{id} is queued here, and has reached nobody"));
         Some(error.hint("foil sync pushes it").detail("id", id).detail("state", "queued"))
     }
 
@@ -153,13 +153,13 @@ impl Foil {
         let entries = exchange.packer.sift(self, &lock)?;
         let entry =
             entries.iter().find(|entry| entry.event.id.as_str().starts_with(&prefix)).ok_or_else(|| {
-                Error::bad("unknown-id", format!("no event {prefix} is queued"))
+                Error::new(ErrorCode::UnknownId, format!("no event {prefix} is queued"))
                     .hint("foil remote show lists them")
             })?;
         let listed = entry.listed();
         if actor.name != listed.actor && actor.role != Role::Operator {
-            return Err(Error::refused(
-                "not-yours",
+            return Err(Error::new(
+                ErrorCode::NotYours,
                 format!("only {} or the operator can withdraw it", listed.actor),
             ));
         }
@@ -170,11 +170,11 @@ impl Foil {
 
 fn queued(event: &Event, failure: Option<&Error>) -> Error {
     let cause = failure.map_or("the remote does not have it yet", |error| &error.message);
-    let stuck = failure.filter(|error| error.class != Class::CannotTell);
+    let stuck = failure.filter(|error| error.class() != Class::CannotTell);
     let next = stuck.map_or("the next foil command that reaches the remote pushes it", |error| &error.hint);
     let ids = acts::subjects(&event.act);
-    let error = Error::cannot_tell(
-        "queued",
+    let error = Error::new(
+        ErrorCode::Queued,
         format!("\"{}\" waits in the outbox: {cause}", describe::act(&event.act)),
     )
     .hint(format!("nobody else can see it yet; {next}"))
@@ -190,5 +190,5 @@ fn queued(event: &Event, failure: Option<&Error>) -> Error {
 
 /// For a write whose command has its answer either way.
 pub(crate) fn or_queued<T>(written: Result<T>) -> Result<()> {
-    written.map(drop).or_else(|error| if error.code == "queued" { Ok(()) } else { Err(error) })
+    written.map(drop).or_else(|error| if error.code == ErrorCode::Queued { Ok(()) } else { Err(error) })
 }

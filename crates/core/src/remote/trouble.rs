@@ -1,6 +1,7 @@
 //! Why a remote did not do what it was asked, in words that name the cause.
 
 use counterfoil_git::Outcome;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::{one_line, scrub};
 use serde::{Deserialize, Serialize};
 
@@ -114,13 +115,13 @@ impl Trouble {
 
     pub fn error(&self) -> Error {
         let error = match self.code {
-            Cause::Offline => Error::cannot_tell("offline", &self.message),
-            Cause::Contended => Error::cannot_tell("contended", &self.message),
-            Cause::RemoteDenied => Error::broken("remote-denied", &self.message),
-            Cause::PushRefused => Error::broken("push-refused", &self.message),
-            Cause::RemoteMoved => Error::refused("remote-moved", &self.message),
-            Cause::RemoteRewound => Error::broken("remote-rewound", &self.message),
-            Cause::RemoteRewritten => Error::broken("remote-rewritten", &self.message),
+            Cause::Offline => Error::new(ErrorCode::Offline, &self.message),
+            Cause::Contended => Error::new(ErrorCode::Contended, &self.message),
+            Cause::RemoteDenied => Error::new(ErrorCode::RemoteDenied, &self.message),
+            Cause::PushRefused => Error::new(ErrorCode::PushRefused, &self.message),
+            Cause::RemoteMoved => Error::new(ErrorCode::RemoteMoved, &self.message),
+            Cause::RemoteRewound => Error::new(ErrorCode::RemoteRewound, &self.message),
+            Cause::RemoteRewritten => Error::new(ErrorCode::RemoteRewritten, &self.message),
         };
         error.hint(&self.hint)
     }

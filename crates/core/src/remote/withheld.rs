@@ -5,6 +5,7 @@
 //! gate can reject the work on it, and the commit stays on its worker's machine.
 
 use counterfoil_model::describe;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Work;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
@@ -14,7 +15,6 @@ use counterfoil_model::verdict::{Code, Finding, Judgement, Tests};
 
 use super::Remote;
 use crate::error::{Error, Result};
-
 use crate::session::Foil;
 use crate::target::Target;
 
@@ -58,7 +58,7 @@ pub(crate) fn drop_output(order: &Order, work: &Work, judgement: &mut Judgement)
 pub(crate) fn not_here(order: &Id, work: &Work, why: &Finding) -> Error {
     let commit = abbreviate(&work.commit);
     let message = format!("commit {commit} of {order} is only on its worker's machine: {}", why.message);
-    Error::cannot_tell("commit-missing", message)
+    Error::new(ErrorCode::CommitMissing, message)
         .hint("once the operator lets it through, foil sync on that machine pushes it")
 }
 
@@ -141,7 +141,7 @@ impl Foil {
         let always =
             if order.spec.is_research() { Vec::new() } else { self.team()?.policy.list("always-in-scope") };
         let allowed = Scope::new(&[&order.spec.files[..], &always].concat())
-            .map_err(|bad| Error::bad("bad-path", bad.to_string()))?;
+            .map_err(|bad| Error::new(ErrorCode::BadPath, bad.to_string()))?;
         let git = self.site.git();
         let pushed = format!("--remotes={}", remote.address);
         let range: Vec<&str> = ["rev-list", commit, "--not", &pushed].into_iter().chain(base).collect();

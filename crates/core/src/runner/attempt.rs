@@ -6,6 +6,7 @@
 use counterfoil_model::attempt::{Attempt, Failure};
 use counterfoil_model::engine::outcome::{self, Outcome};
 use counterfoil_model::engine::{Engine, instruction, reading};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Work};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::order::{Order, State};
@@ -32,7 +33,7 @@ pub(super) struct Shift<'a> {
 }
 
 fn moved_on(id: &Id) -> Error {
-    Error::refused("order-moved", format!("{id} changed while its engine ran, so the engine was stopped"))
+    Error::new(ErrorCode::OrderMoved, format!("{id} changed while its engine ran, so the engine was stopped"))
 }
 
 impl Shift<'_> {
@@ -45,7 +46,7 @@ impl Shift<'_> {
             foil.note_claim(&mut workspace, Some((agent.into(), order.claims + 1)))?;
             order = match foil.claim(&order, false) {
                 // Another machine may run the same agent, and its claim is not ours to work on.
-                Err(error) if error.code != "unconfirmed" => {
+                Err(error) if error.code != ErrorCode::Unconfirmed => {
                     return foil.note_claim(&mut workspace, None).and(Err(error));
                 }
                 claimed => claimed?.0,
@@ -53,8 +54,8 @@ impl Shift<'_> {
             foil.note_claim(&mut workspace, Some((agent.into(), order.claims)))?;
         }
         if !(order.state.is_with_worker() && order.worker() == Some(agent) && foil.is_runners_claim(&order)) {
-            return Err(Error::refused(
-                "order-moved",
+            return Err(Error::new(
+                ErrorCode::OrderMoved,
                 format!("{id} was taken before its engine could start"),
             ));
         }
@@ -264,7 +265,7 @@ impl Foil {
             Some(Outcome::Pass) | None => return self.hand_in(&order, last, &report),
         };
         // Giving up must not fail for a misspelt name.
-        step.or_else(|error| match error.class {
+        step.or_else(|error| match error.class() {
             crate::Class::Refused | crate::Class::BadInput => {
                 self.halt(id, &format!("the engine could not pass it on: {error}"))
             }

@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::attempt::Attempt;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
 use jiff::Timestamp;
@@ -283,7 +284,7 @@ impl Runner<'_> {
                 round
                     .failures
                     .iter()
-                    .for_each(|cause| self.complain(&Error::cannot_tell("watch-failed", cause)));
+                    .for_each(|cause| self.complain(&Error::new(ErrorCode::WatchFailed, cause)));
             }
             Done::Watch(Err(error)) => {
                 Foil::push_own_failure(&self.foil.site.dir, &self.plan.sinks, &error);
@@ -312,13 +313,19 @@ impl Runner<'_> {
             Err(error) => {
                 (self.tell)(Note::Trouble { order: Some(id), error: &error });
                 // Somebody else moved the order, and the next look starts from where it is now.
-                let has_moved =
-                    matches!(error.code, "order-moved" | "wrong-state" | "already-claimed" | "commit-moved");
+                let has_moved = matches!(
+                    error.code,
+                    ErrorCode::OrderMoved
+                        | ErrorCode::OrderMovedDuringVerdict
+                        | ErrorCode::WrongState
+                        | ErrorCode::AlreadyClaimed
+                        | ErrorCode::CommitMoved
+                );
                 // The order is left alone until the remote is back, and no longer.
-                let waits_for_remote = error.code == "queued"
+                let waits_for_remote = error.code == ErrorCode::Queued
                     || self.foil.view().ok().flatten().is_some_and(|view| {
                         view.stale
-                            && error.class == crate::Class::CannotTell
+                            && error.class() == crate::Class::CannotTell
                             && (step == Some(Step::Land)
                                 || self.foil.order(id).is_ok_and(|order| order.state == State::Open))
                     });

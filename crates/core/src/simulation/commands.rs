@@ -6,11 +6,11 @@ use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Filing, Letter, Start, Terms};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::order::State;
 use counterfoil_model::policy::Policy;
-use counterfoil_model::syntax;
 use counterfoil_model::team::{ANYONE, GATE, Member, Role};
 use serde_json::json;
 
@@ -198,11 +198,14 @@ fn attempt(
     };
     match process() {
         Ok(event) => Told::Recorded(event.id),
-        Err(error) if error.code == "queued" => {
+        Err(error) if error.code == ErrorCode::Queued => {
             Told::Queued(serde_json::from_value(error.details["event"].clone()).unwrap())
         }
-        Err(error) if error.code == "unconfirmed" => Told::Nothing,
-        Err(error) if error.class == Class::Refused || ["offline", "contended"].contains(&error.code) => {
+        Err(error) if error.code == ErrorCode::Unconfirmed => Told::Nothing,
+        Err(error)
+            if error.class() == Class::Refused
+                || [ErrorCode::Offline, ErrorCode::Contended].contains(&error.code) =>
+        {
             Told::Refused
         }
         Err(error) => Told::Broken(format!("{}: {error}", error.code)),
@@ -232,8 +235,10 @@ impl Command {
     fn act(&self, draft: &mut Draft) -> Result<Act> {
         Ok(match self.clone() {
             Self::File => {
-                let (id, spec) =
-                    (new_id(Kind::Order)?, syntax::read(ORDER, &BTreeMap::new()).unwrap().remove(0).spec);
+                let (id, spec) = (
+                    new_id(Kind::Order)?,
+                    counterfoil_order::read(ORDER, &BTreeMap::new()).unwrap().remove(0).spec,
+                );
                 let text = draft.add("inbox", ANYONE, &format!("{}.md", id.as_str()), ORDER.as_bytes());
                 Act::Order {
                     orders: vec![Filing {

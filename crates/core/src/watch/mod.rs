@@ -6,6 +6,7 @@ mod sink;
 use std::path::Path;
 
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -46,8 +47,9 @@ impl Foil {
 
     /// A watcher that cannot read the ledger sees no alarms, which must not pass for none.
     pub fn push_own_failure(dir: &Path, sinks: &[Sink], error: &crate::Error) {
-        let code = if error.code == "ledger-damaged" { Code::LedgerDamaged } else { Code::WatchFailed };
-        let alarm = Alarm::new(code, "ledger", error.code, Timestamp::now());
+        let code =
+            if error.code == ErrorCode::LedgerDamaged { Code::LedgerDamaged } else { Code::WatchFailed };
+        let alarm = Alarm::new(code, "ledger", error.code.into(), Timestamp::now());
         let alarm = alarm.saying(format!("foil watch cannot look: {error}"), &error.hint);
         let site = Site::find(dir).ok().filter(|site| site.store().exists());
         let courier = Courier::new(dir, site.as_ref(), &Policy::default(), false);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use counterfoil_model::alarm::Alarm;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::{one_line, scrub};
 use counterfoil_sandbox::process::Job;
@@ -30,7 +31,7 @@ impl Sink {
     pub fn webhook(url: &str) -> Result<Self> {
         let is_web = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some();
         url.trim().parse().ok().filter(is_web).map(Self::Webhook).ok_or_else(|| {
-            Error::bad("bad-url", "the webhook is not an http or https URL")
+            Error::new(ErrorCode::BadUrl, "the webhook is not an http or https URL")
                 .hint("for example https://ntfy.sh/my-topic")
         })
     }

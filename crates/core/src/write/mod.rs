@@ -2,6 +2,7 @@
 
 mod secrets;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION, Wish};
 use counterfoil_model::id::{Id, Kind, sha256};
 use counterfoil_model::item::Item;
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub(crate) use self::secrets::SecretGuard;
-use crate::error::{Class, Error, Result};
+use crate::error::{Error, Result};
 use crate::identity::Hand;
 use crate::new_id;
 use crate::remote::Remote;
@@ -74,8 +75,8 @@ impl Foil {
     pub(crate) fn idempotency(&self, signer: &str, intent: Intent) -> Result<Option<Idempotency>> {
         let (Some(key), Some(intent)) = (&self.caller.idempotency_key, intent) else { return Ok(None) };
         if key.is_empty() || key.len() > MAX_KEY {
-            return Err(Error::bad(
-                "bad-idempotency-key",
+            return Err(Error::new(
+                ErrorCode::BadIdempotencyKey,
                 format!("an idempotency key has 1 to {MAX_KEY} bytes"),
             ));
         }
@@ -99,7 +100,9 @@ impl Foil {
             let key = text::one_line(&wanted.key, 60);
             let message =
                 format!("the key \"{key}\" was used for something else: {}", describe::act(&event.act));
-            return Err(Error::bad("idempotency-conflict", message).hint("a new command needs a new key"));
+            return Err(
+                Error::new(ErrorCode::IdempotencyConflict, message).hint("a new command needs a new key")
+            );
         }
         if commit.is_some() { Ok(Some(event)) } else { Err(self.queued_again(&event)) }
     }
@@ -183,7 +186,7 @@ impl Foil {
         let may_try = is_agent || matches!(decide(&mut Draft::new()?)?, Act::Enrol { .. });
         match may_try.then(|| self.write(&hand, Some(intent), decide)) {
             Some(Ok(event)) if !matches!(event.act, Act::Ask { .. }) => Ok(event),
-            Some(Err(error)) if error.code != "operator-only" => Err(error),
+            Some(Err(error)) if error.code != ErrorCode::OperatorOnly => Err(error),
             _ => Err(self.ask_operator(&hand, intent, decide)?),
         }
     }
@@ -209,12 +212,18 @@ impl Foil {
             Some(same) => same.id,
             None => self
                 .write_request(hand, intent, "", &|draft| Ok(Wish::Act { act: Box::new(decide(draft)?) }))
-                .map_err(|error| error.if_queued(Class::CannotTell, "needs-operator"))?,
+                .map_err(|error| {
+                    if error.code == ErrorCode::Queued {
+                        error.with_code(ErrorCode::NeedsOperator)
+                    } else {
+                        error
+                    }
+                })?,
         };
         let message = format!("only the operator can do that, so it is now request {id}");
         let hint =
             format!("{operator} answers at a terminal with foil approve {id}; to hear of it: foil wait {id}");
-        Ok(Error::cannot_tell("needs-operator", message).hint(hint).detail("id", id))
+        Ok(Error::new(ErrorCode::NeedsOperator, message).hint(hint).detail("id", id))
     }
 
     pub(crate) fn write_request(
@@ -230,7 +239,7 @@ impl Foil {
         };
         match self.write(by, Some(intent), &ask)?.act {
             Act::Ask { request, .. } => Ok(request),
-            _ => Err(Error::bad("idempotency-conflict", "that key was used for something else")),
+            _ => Err(Error::new(ErrorCode::IdempotencyConflict, "that key was used for something else")),
         }
     }
 
@@ -244,5 +253,5 @@ impl Foil {
 
 /// The index says something that the signed event does not.
 pub(crate) fn disagreement() -> Error {
-    Error::broken("index-corrupt", "the index disagrees with the ledger").hint("foil verify rebuilds it")
+    Error::new(ErrorCode::IndexCorrupt, "the index disagrees with the ledger").hint("foil verify rebuilds it")
 }

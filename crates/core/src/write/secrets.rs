@@ -3,6 +3,7 @@
 //! What someone wrote is refused, so that they can put it right. What a machine records is masked, so that
 //! nothing stalls.
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::{self, Secrets, one_line};
@@ -94,7 +95,7 @@ impl SecretGuard {
         let Some((what, range)) = by_shape.or_else(by_value) else { return Ok(()) };
         let (line, label) =
             (text[..range.start].matches('\n').count() + 1, one_line(&self.0.mask(label), 200));
-        Err(Error::bad("secret-found", format!("line {line} of {label} holds {what}")).hint(
+        Err(Error::new(ErrorCode::SecretFound, format!("line {line} of {label} holds {what}")).hint(
             "nothing was recorded, since the ledger never forgets; take it out, or write <TOKEN> in its place",
         ))
     }

@@ -3,10 +3,9 @@
 //! They are kept for a day, because tools change under an unchanged key. The folder lies beside the
 //! slots, where checks cannot reach.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, io};
 
 use counterfoil_model::id::sha256;
 use counterfoil_model::verdict::{Colour, Run};

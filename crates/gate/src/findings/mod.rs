@@ -9,10 +9,9 @@ use counterfoil_model::id::abbreviate;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Colour, Finding, Run};
-
-pub(crate) use self::about_tests::*;
 use counterfoil_toolchain::config::Tampering;
 
+pub(crate) use self::about_tests::*;
 use crate::bench::Ran;
 use crate::{Gate, Rules, Work, propose};
 

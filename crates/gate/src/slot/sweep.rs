@@ -5,12 +5,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use crate::Error;
 use crate::error::At;
@@ -186,8 +185,9 @@ pub(super) fn make_usable(folder: &Path) -> io::Result<fs::Metadata> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use counterfoil_git::{Change, Entry, Git};
+
+    use super::*;
 
     /// The caches, and all else that is untracked. A tracked name that ends in `@` is a submodule.
     fn surveyed(tracked: &str, on_disk: &str) -> [String; 2] {

@@ -1,6 +1,7 @@
 //! However the user's repository is set up, the verdict is the same.
 
 use counterfoil_gate::{Error, Work};
+use counterfoil_model::error::Diagnostic;
 use counterfoil_model::verdict::Code::*;
 
 use crate::project::{Project, codes, order};

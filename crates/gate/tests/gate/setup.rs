@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 
 use counterfoil_gate::Error;
+use counterfoil_model::error::Diagnostic;
 use counterfoil_model::verdict::Code::*;
 use counterfoil_sandbox::process::Job;
 

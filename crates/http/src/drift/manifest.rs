@@ -4,8 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use counterfoil_model::proof::{METHODS, Route};
 use counterfoil_model::text;
+use counterfoil_proof::{METHODS, Route};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 

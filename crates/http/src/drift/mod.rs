@@ -11,13 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use counterfoil_model::proof::Route;
-use counterfoil_model::proof::log::Entry;
+use counterfoil_proof::Route;
+use counterfoil_proof::log::Entry;
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
 use site::Life;
 use survey::Survey;
+
+use crate::Error;
 
 /// The site to check.
 #[derive(Debug, Clone)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use counterfoil_model::duration;
-use counterfoil_model::proof::Route;
+use counterfoil_proof::Route;
 use http::header::{ALLOW, LOCATION, USER_AGENT};
 use http::{Method, Request};
 use http_body_util::Empty;

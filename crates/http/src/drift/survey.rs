@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use counterfoil_model::proof::Route;
-use counterfoil_model::proof::log::Entry;
+use counterfoil_proof::Route;
+use counterfoil_proof::log::Entry;
 use tokio::task::JoinSet;
 
 use super::manifest::{self, Manifest};

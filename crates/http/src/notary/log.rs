@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use counterfoil_model::proof::log::Entry;
+use counterfoil_proof::log::Entry;
 use http::Response;
 use jiff::Timestamp;
 

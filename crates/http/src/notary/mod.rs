@@ -13,17 +13,17 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use counterfoil_model::proof::{Keyring, Route, Signer, TRIAL_PREFIX, split_trial};
+use counterfoil_proof::{Keyring, Route, Signer, TRIAL_PREFIX, split_trial};
 use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, LOCATION};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use hyper::body::Body as HttpBody;
+pub use log::RequestLog;
 use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::Error;
 use crate::body::{self, Body, BoxError};
 use crate::client::has_dot_segment;
-pub use log::RequestLog;
 
 const TRIAL_HEADER: HeaderName = HeaderName::from_static("foil-trial");
 const MAX_TRIAL_BYTES: usize = 128;

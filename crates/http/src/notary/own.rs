@@ -1,6 +1,6 @@
 //! The notary's own routes. Their replies are never signed, and never show what a signature should be.
 
-use counterfoil_model::proof::{Invalid, Keyring};
+use counterfoil_proof::{Invalid, Keyring};
 use http::header::ALLOW;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use serde_json::json;

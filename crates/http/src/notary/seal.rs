@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use counterfoil_model::proof::{Call, Content, Proof};
+use counterfoil_proof::{Call, Content, Proof};
 use http::header::{
     ACCEPT_RANGES, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, LINK, TRANSFER_ENCODING,
 };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use counterfoil_http::Error;
 use counterfoil_http::drift::{Baseline, Options, Report, check};
-use counterfoil_model::proof::log::Entry;
+use counterfoil_proof::log::Entry;
 use serde_json::json;
 
 use crate::support::*;

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use counterfoil_http::{Keyring, Mode, Options, RequestLog};
-use counterfoil_model::proof::log::Log;
+use counterfoil_proof::log::Log;
 use flate2::Compression;
 use flate2::read::{DeflateEncoder, GzDecoder, GzEncoder, ZlibEncoder};
 use serde_json::{Value, json};

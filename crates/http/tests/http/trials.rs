@@ -1,8 +1,8 @@
 //! Seventy-eight trials call a real service through the notary, and write reports of every kind.
 
 use counterfoil_http::{Options, RequestLog};
-use counterfoil_model::proof::grade::{grade, read_rounds};
-use counterfoil_model::proof::log::Log;
+use counterfoil_proof::grade::{grade, read_rounds};
+use counterfoil_proof::log::Log;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::Refusal;
+use crate::error::{ErrorCode, Refusal};
 use crate::{duration, text};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -132,7 +132,7 @@ impl Engine {
         ];
         let problem = problems.into_iter().find(|(is_wrong, ..)| *is_wrong);
         problem.map_or(Ok(()), |(_, cause, example)| {
-            Err(Refusal::bad("bad-engine", format!("engine {} {cause}", self.name), example))
+            Err(Refusal::new(ErrorCode::BadEngine, format!("engine {} {cause}", self.name), example))
         })
     }
 }
@@ -166,7 +166,7 @@ fn in_lower_case<T>(named: BTreeMap<String, T>) -> Result<BTreeMap<String, T>, R
     for (name, value) in named {
         if lowered.insert(name.to_lowercase(), value).is_some() {
             let message = format!("{} is listed twice, in different letter case", text::one_line(&name, 60));
-            return Err(Refusal::bad("bad-engine", message, "keep one of them"));
+            return Err(Refusal::new(ErrorCode::BadEngine, message, "keep one of them"));
         }
     }
     Ok(lowered)
@@ -192,8 +192,8 @@ impl Fleet {
             let hint = near.map_or("foil engine list shows those that there are".into(), |near| {
                 format!("did you mean {near}?")
             });
-            Refusal::bad(
-                "unknown-engine",
+            Refusal::new(
+                ErrorCode::UnknownEngine,
                 format!("there is no engine \"{}\"", text::one_line(typed, 60)),
                 hint,
             )
@@ -223,8 +223,9 @@ impl Fleet {
 
 #[cfg(test)]
 mod tests {
+    use counterfoil_testing::table;
+
     use super::*;
-    use crate::table::table;
 
     #[test]
     fn a_domain_picks_its_engine_and_the_others_stay_as_fallbacks() {

@@ -205,10 +205,11 @@ fn tokens(usage: &Value) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use counterfoil_testing::table;
+
     use super::Failure::*;
     use super::Preset::*;
     use super::*;
-    use crate::table::table;
 
     #[test]
     fn failures_are_classed_and_honest_talk_of_them_is_not() {

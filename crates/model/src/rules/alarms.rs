@@ -2,15 +2,15 @@
 
 use super::{Outcome, Turn, check_length, require};
 use crate::alarm::{Alarm, Code};
+use crate::error::{ErrorCode, Refusal};
 use crate::id::{Id, Kind};
 use crate::item::Item;
 use crate::order::State;
-use crate::refusal::Refusal;
 
 impl Turn<'_> {
     pub(super) fn raise(&mut self, alarm: &Alarm) -> Outcome {
         require(alarm.code.can_raise() && alarm.id.kind() == Kind::Alarm, || {
-            Refusal::bad("not-allowed", format!("no event can raise {}", alarm.code), "")
+            Refusal::new(ErrorCode::ActionNotAllowed, format!("no event can raise {}", alarm.code), "")
         })?;
         [&alarm.subject, &alarm.message, &alarm.hint].into_iter().try_for_each(|text| check_length(text))?;
         // The id is made anew, so that an event cannot take the place of another alarm.
@@ -20,15 +20,17 @@ impl Turn<'_> {
     }
 
     pub(super) fn clear(&mut self, alarm: &Id, code: Code, subject: &str) -> Outcome {
-        require(code.can_clear(), || Refusal::no("not-allowed", format!("{code} waits for a person"), ""))?;
+        require(code.can_clear(), || {
+            Refusal::new(ErrorCode::NotAllowed, format!("{code} waits for a person"), "")
+        })?;
         self.changes.acknowledged = Some((alarm.clone(), code, subject.into()));
         Ok(())
     }
 
     pub(super) fn acknowledge(&mut self, alarm: &Id, code: Code, subject: &str, note: &str) -> Outcome {
         require(code != Code::LedgerDamaged, || {
-            Refusal::no(
-                "not-allowed",
+            Refusal::new(
+                ErrorCode::NotAllowed,
                 "damage to the ledger cannot be acknowledged",
                 "foil repair accounts for it",
             )

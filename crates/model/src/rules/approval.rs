@@ -4,10 +4,10 @@ use super::outcome::after_green;
 use super::work::{hand_to, take_submission};
 use super::{Outcome, Turn, check_length, require, wrong_state};
 use crate::describe;
+use crate::error::{ErrorCode, Refusal};
 use crate::event::{Act, Start, Step, Wish};
 use crate::id::{Id, Kind};
 use crate::order::{Hold, Mark, Order, State};
-use crate::refusal::Refusal;
 use crate::request::{self, Request};
 use crate::scope::Scope;
 use crate::unknown::needs_upgrade;
@@ -22,17 +22,17 @@ impl Turn<'_> {
                 let order = self.order(order)?;
                 require(!order.state.is_over(), || wrong_state(&order, "widen"))?;
                 require(order.worker() == Some(self.actor()), || {
-                    Refusal::no(
-                        "not-yours",
+                    Refusal::new(
+                        ErrorCode::NotYours,
                         format!("only its worker can ask to widen {}", order.id),
                         "claim it first",
                     )
                 })?;
                 require(!order.spec.is_research(), || {
                     let message = format!("{} is research, and changes no file", order.id);
-                    Refusal::no("not-allowed", message, "a change needs an order of its own")
+                    Refusal::new(ErrorCode::NotAllowed, message, "a change needs an order of its own")
                 })?;
-                Scope::new(paths).map_err(|bad| Refusal::bad("bad-path", bad.to_string(), ""))?;
+                Scope::new(paths).map_err(|bad| Refusal::new(ErrorCode::BadPath, bad.to_string(), ""))?;
                 if !order.self_ordered && self.check_recipient(order.author()).is_ok() {
                     to = order.author().into();
                 }
@@ -49,7 +49,9 @@ impl Turn<'_> {
                 | Act::Repair { .. }
                 | Act::Ack { .. }
                 | Act::Unknown => {}
-                _ => return Err(Refusal::bad("not-allowed", "that act cannot be asked for", "")),
+                _ => {
+                    return Err(Refusal::new(ErrorCode::ActionNotAllowed, "that act cannot be asked for", ""));
+                }
             },
             Wish::Unknown(kind) => check_length(&kind.to_string())?,
         }
@@ -63,8 +65,8 @@ impl Turn<'_> {
     fn waiting_request(&self, id: &Id) -> Result<Request, Refusal> {
         let request = self.request(id)?;
         require(request.state == request::State::Waiting, || {
-            Refusal::no(
-                "wrong-state",
+            Refusal::new(
+                ErrorCode::WrongState,
                 format!("{id} is {} already", request.state),
                 "a new question needs a new request",
             )
@@ -120,15 +122,15 @@ impl Turn<'_> {
     pub(super) fn spend(&mut self, id: &Id) -> Outcome {
         let mut request = self.request(id)?;
         require(request.asked.by == self.actor(), || {
-            Refusal::no(
-                "not-yours",
+            Refusal::new(
+                ErrorCode::NotYours,
                 format!("{id} was asked by {}", request.asked.by),
                 "ask for yourself: foil ask",
             )
         })?;
         require(request.state == request::State::Approved, || {
-            Refusal::no(
-                "not-approved",
+            Refusal::new(
+                ErrorCode::NotApproved,
                 format!("{id} is {}", request.state),
                 "an approval is good once: ask again",
             )
@@ -163,8 +165,8 @@ impl Turn<'_> {
         self.operator_only("answer a halted order")?;
         let mut order = self.order(id)?;
         let hold = order.hold.take().filter(|hold| hold.mark.event == *question).ok_or_else(|| {
-            Refusal::no(
-                "question-changed",
+            Refusal::new(
+                ErrorCode::QuestionChanged,
                 format!("{id} no longer waits for that answer"),
                 format!("foil show {id}"),
             )
@@ -215,8 +217,8 @@ fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> R
         Step::Land => {
             require(order.submission.is_some(), || {
                 let id = &order.id;
-                Refusal::no(
-                    "no-submission",
+                Refusal::new(
+                    ErrorCode::NoSubmission,
                     format!("{id} has no submitted commit to land"),
                     format!("foil deny {id}"),
                 )

@@ -2,9 +2,9 @@
 
 use super::{Outcome, Turn, check_commit, check_length, require, wrong_state};
 use crate::attempt::Attempt;
+use crate::error::{ErrorCode, Refusal};
 use crate::id::Id;
 use crate::order::State;
-use crate::refusal::Refusal;
 
 impl Turn<'_> {
     pub(super) fn attempt(&mut self, id: &Id, attempt: &Attempt) -> Outcome {
@@ -13,7 +13,7 @@ impl Turn<'_> {
             if attempt.is_review { order.state == State::InReview } else { order.state.is_with_worker() };
         require(is_due, || wrong_state(&order, "work on"))?;
         require(order.holder(self.team.operator()) == Some(self.actor()), || {
-            Refusal::no("not-yours", format!("{id} is not with {}", self.actor()), "")
+            Refusal::new(ErrorCode::NotYours, format!("{id} is not with {}", self.actor()), "")
         })?;
         [&attempt.commit].into_iter().chain(&attempt.base).try_for_each(|commit| check_commit(commit))?;
         [&attempt.engine, &attempt.detail].into_iter().try_for_each(|text| check_length(text))?;

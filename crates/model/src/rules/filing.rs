@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Outcome, Turn, check_commit, require, wrong_state};
+use crate::error::{ErrorCode, Refusal};
 use crate::event::{Filing, Pins, Start, Terms, Wish};
 use crate::id::{Id, Kind};
 use crate::item::Item;
 use crate::order::{Order, State};
-use crate::refusal::Refusal;
 use crate::request;
 use crate::scope::Scope;
 
@@ -38,17 +38,18 @@ impl Turn<'_> {
             self.check_recipient(reviewer)?;
             require(order.to.as_ref() != Some(reviewer) && !order.workers.contains(reviewer), || {
                 let message = format!("{reviewer} cannot both do and review \"{}\"", terms.spec.title);
-                Refusal::bad("own-review", message, "name someone else under Review")
+                Refusal::new(ErrorCode::ReviewerIsWorker, message, "name someone else under Review")
             })?;
         }
         order.waiting_for.clear();
         order.dead_ends.retain(|id| order.blocker == Some(crate::event::Blocker::Order(id.clone())));
         for after in &terms.spec.after {
-            let id = Id::try_from(after.clone()).map_err(|cause| Refusal::bad("bad-id", cause, ""))?;
+            let id =
+                Id::try_from(after.clone()).map_err(|cause| Refusal::new(ErrorCode::BadId, cause, ""))?;
             let state = self.order(&id)?.state;
             require(state != State::Cancelled, || {
-                Refusal::no(
-                    "blocked-forever",
+                Refusal::new(
+                    ErrorCode::BlockedForever,
                     format!("After names {id}, which was cancelled"),
                     "take it out",
                 )
@@ -75,7 +76,7 @@ impl Turn<'_> {
                 let order = self.order(&id)?;
                 require(on_path.insert(id.clone()), || {
                     let message = format!("\"{}\" comes After itself, through a cycle", order.spec.title);
-                    Refusal::bad("after-cycle", message, "one of the orders has to come first")
+                    Refusal::new(ErrorCode::AfterCycle, message, "one of the orders has to come first")
                 })?;
                 stack.push((id, true));
                 stack.extend(order.waiting_for.into_iter().map(|next| (next, false)));
@@ -88,7 +89,7 @@ impl Turn<'_> {
         require(self.is_operator() || order.author() == self.actor(), || {
             let (id, author) = (&order.id, order.author());
             let message = format!("only its author, {author}, or the operator can {step} {id}");
-            Refusal::no("not-yours", message, format!("foil send {author} --reply-to {id} -m \"…\""))
+            Refusal::new(ErrorCode::NotYours, message, format!("foil send {author} --reply-to {id} -m \"…\""))
         })
     }
 

@@ -1,11 +1,11 @@
 //! Rules for messages: only the sender sends, and only the recipient reads and closes.
 
 use super::{Outcome, Turn, check_commit, require};
+use crate::error::{ErrorCode, Refusal};
 use crate::event::{Imported, Letter};
 use crate::id::{Id, Kind};
 use crate::item::Item;
 use crate::message::{self, Message, Receipt, State};
-use crate::refusal::Refusal;
 
 impl Turn<'_> {
     fn new_message(&self, letter: &Letter, from: &str) -> Result<Message, Refusal> {
@@ -14,7 +14,7 @@ impl Turn<'_> {
         letter.head.as_ref().map_or(Ok(()), |head| check_commit(&head.commit))?;
         require(letter.subject.chars().count() <= message::MAX_SUBJECT_CHARS, || {
             let message = format!("a subject may have {} characters", message::MAX_SUBJECT_CHARS);
-            Refusal::bad("too-large", message, "put the rest in the body")
+            Refusal::new(ErrorCode::TooLarge, message, "put the rest in the body")
         })?;
         let paths =
             [&letter.text].into_iter().chain(letter.attachments.iter().map(|attached| &attached.copy));
@@ -74,8 +74,8 @@ impl Turn<'_> {
         let message = self.message(id)?;
         let to = &message.letter.to;
         require(to == self.actor(), || {
-            Refusal::no(
-                "not-yours",
+            Refusal::new(
+                ErrorCode::NotYours,
                 format!("{id} was sent to {to}"),
                 format!("only {to} can read or close it"),
             )
@@ -85,7 +85,9 @@ impl Turn<'_> {
 
     pub(super) fn read(&mut self, id: &Id) -> Outcome {
         let mut message = self.own_mail(id)?;
-        require(message.read.is_none(), || Refusal::no("already-read", format!("{id} has been read"), ""))?;
+        require(message.read.is_none(), || {
+            Refusal::new(ErrorCode::AlreadyRead, format!("{id} has been read"), "")
+        })?;
         let key = self.team.member(self.actor()).map(|member| member.key.clone()).unwrap_or_default();
         message.read = Some(Receipt { mark: self.mark("")?, key });
         if message.state == State::Sent {
@@ -97,8 +99,8 @@ impl Turn<'_> {
     pub(super) fn close(&mut self, id: &Id, state: State, note: &str) -> Outcome {
         let mut message = self.own_mail(id)?;
         require(message.is_open(), || {
-            Refusal::no(
-                "wrong-state",
+            Refusal::new(
+                ErrorCode::WrongState,
                 format!("{id} is {} already", message.state),
                 "there is nothing left to do",
             )

@@ -19,18 +19,18 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+pub use work::may_claim;
+pub use writer::{check_known_checks, check_known_landing, check_known_request};
+
 use crate::alarm;
+use crate::error::{ErrorCode, Refusal};
 use crate::event::{Act, Event};
 use crate::id::{Id, Kind};
 use crate::item::Item;
 use crate::message::Message;
 use crate::order::{Mark, Order, State};
-use crate::refusal::Refusal;
 use crate::request::Request;
 use crate::team::{Role, Team};
-
-pub use work::may_claim;
-pub use writer::{check_known_checks, check_known_landing, check_known_request};
 
 /// The longest note, reason or command that an event may carry, in bytes.
 pub(crate) const MAX_NOTE: usize = 64 * 1024;
@@ -64,7 +64,11 @@ pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Change
         return roster::init(event, team, members, policy);
     }
     let member = team.member(&event.actor).filter(|member| !member.revoked).ok_or_else(|| {
-        Refusal::no("revoked", format!("{} is not on the team, or has been revoked", event.actor), "")
+        Refusal::new(
+            ErrorCode::Revoked,
+            format!("{} is not on the team, or has been revoked", event.actor),
+            "",
+        )
     })?;
     if let Some(departure) = team.left.as_ref().filter(|_| event.act != Act::Settle) {
         return Err(departure.refusal());
@@ -169,7 +173,9 @@ impl Turn<'_> {
             _ => !is_gate,
         };
         let who = if is_gate { "a gate cannot" } else { "only a gate can" };
-        require(allowed, || Refusal::no("not-allowed", format!("{who} {}", crate::describe::act(act)), ""))
+        require(allowed, || {
+            Refusal::new(ErrorCode::NotAllowed, format!("{who} {}", crate::describe::act(act)), "")
+        })
     }
 
     fn actor(&self) -> &str {
@@ -183,7 +189,7 @@ impl Turn<'_> {
     fn operator_only(&self, what: &str) -> Outcome {
         require(self.is_operator(), || {
             let hint = format!("ask {}: foil ask -m \"…\"", self.team.operator());
-            Refusal::no("operator-only", format!("only the operator can {what}"), hint)
+            Refusal::new(ErrorCode::OperatorOnly, format!("only the operator can {what}"), hint)
         })
     }
 
@@ -202,18 +208,18 @@ impl Turn<'_> {
     /// A name in an event is exact: no alias, no other case.
     fn check_recipient(&self, name: &str) -> Outcome {
         let found = &self.team.recipient(name)?.name;
-        require(found == name, || Refusal::bad("unknown-name", format!("nobody is named {name}"), ""))
+        require(found == name, || Refusal::new(ErrorCode::UnknownName, format!("nobody is named {name}"), ""))
     }
 
     fn check_listed(&self, path: &str) -> Outcome {
         require(self.event.files.iter().any(|file| file.path == path), || {
-            Refusal::bad("missing-file", format!("the event does not list {path}"), "")
+            Refusal::new(ErrorCode::MissingFile, format!("the event does not list {path}"), "")
         })
     }
 
     fn check_unused(&self, id: &Id, kind: Kind) -> Outcome {
         require(id.kind() == kind && self.item(id).is_none(), || {
-            Refusal::bad("bad-id", format!("{id} cannot name a new {kind}"), "")
+            Refusal::new(ErrorCode::BadId, format!("{id} cannot name a new {kind}"), "")
         })
     }
 
@@ -283,18 +289,22 @@ fn require(holds: bool, refusal: impl FnOnce() -> Refusal) -> Outcome {
 fn check_length(note: &str) -> Outcome {
     require(note.len() <= MAX_NOTE, || {
         let message = format!("the text has {} bytes, and the limit is {MAX_NOTE}", note.len());
-        Refusal::bad("too-large", message, "send long text as a message, and name it here")
+        Refusal::new(ErrorCode::TooLarge, message, "send long text as a message, and name it here")
     })
 }
 
 /// Commit ids reach git's command line, so nothing else may pass for one.
 fn check_commit(commit: &str) -> Outcome {
     let is_id = [40, 64].contains(&commit.len()) && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-    require(is_id, || Refusal::bad("bad-commit", "a commit must be named by its whole id", ""))
+    require(is_id, || Refusal::new(ErrorCode::BadCommit, "a commit must be named by its whole id", ""))
 }
 
 fn not_a(kind: Kind, id: &Id) -> Refusal {
-    Refusal::bad("unknown-id", format!("there is no {kind} {id}"), format!("foil show {id} says what it is"))
+    Refusal::new(
+        ErrorCode::UnknownId,
+        format!("there is no {kind} {id}"),
+        format!("foil show {id} says what it is"),
+    )
 }
 
 /// Refuses a step that the order's state does not allow, and names the one that it does.
@@ -312,5 +322,5 @@ pub fn wrong_state(order: &Order, step: &str) -> Refusal {
         State::Verified | State::Waived => format!("it is ready to land: foil land {id}"),
         State::Landed | State::Regressed | State::Cancelled => "further work needs a new order".into(),
     };
-    Refusal::no("wrong-state", format!("cannot {step} {id}: it is {}", order.state), hint)
+    Refusal::new(ErrorCode::WrongState, format!("cannot {step} {id}: it is {}", order.state), hint)
 }

@@ -1,10 +1,10 @@
 //! Rules for what becomes of submitted work: verdict, review, landing and recheck.
 
 use super::{Outcome, Turn, check_commit, require, wrong_state};
+use crate::error::{ErrorCode, Refusal};
 use crate::event::Blocker;
 use crate::id::{Id, abbreviate};
 use crate::order::{Hold, Landing, Order, Review, State, Verdict};
-use crate::refusal::Refusal;
 use crate::verdict::{Code, Finding, Judgement};
 
 const REMEMBERED_RED_COMMITS: usize = 16;
@@ -22,7 +22,7 @@ fn check_current(order: &Order, commit: &str, number: Option<u32>) -> Outcome {
         let now = order.commit().map_or("nothing", abbreviate);
         let message =
             format!("{} was submitted again since {}: it now stands at {now}", order.id, abbreviate(commit));
-        Refusal::no("commit-moved", message, format!("look again: foil show {}", order.id))
+        Refusal::new(ErrorCode::CommitMoved, message, format!("look again: foil show {}", order.id))
     })
 }
 
@@ -37,8 +37,8 @@ impl Turn<'_> {
         let can_pass = findings.iter().all(Finding::needs_operator);
         for proof in judgement.proofs.iter().filter(|_| can_pass).map(|nonce| crate::order::proof_id(nonce)) {
             require(self.records.linked_to(&proof).iter().all(|user| user == id), || {
-                Refusal::no(
-                    "proof-used",
+                Refusal::new(
+                    ErrorCode::ProofUsed,
                     "another order has used that proof just now",
                     format!("foil gate {id}"),
                 )
@@ -88,18 +88,22 @@ impl Turn<'_> {
     ) -> Outcome {
         let mut order = self.order(id)?;
         let reviewer = order.spec.review.clone().ok_or_else(|| {
-            Refusal::no("no-review", format!("{id} names no reviewer"), "the gate alone decides this order")
+            Refusal::new(
+                ErrorCode::NoReview,
+                format!("{id} names no reviewer"),
+                "the gate alone decides this order",
+            )
         })?;
         require(!order.workers.iter().any(|worker| worker == self.actor()), || {
-            Refusal::no(
-                "own-review",
+            Refusal::new(
+                ErrorCode::OwnReview,
                 format!("you worked on {id}, so you cannot review it"),
                 format!("foil wait {id}"),
             )
         })?;
         require(reviewer == self.actor(), || {
             let hint = format!("{} can name another reviewer: foil amend", order.author());
-            Refusal::no("not-yours", format!("{id} is reviewed by {reviewer}"), hint)
+            Refusal::new(ErrorCode::NotYours, format!("{id} is reviewed by {reviewer}"), hint)
         })?;
         require(order.state == State::InReview, || wrong_state(&order, "review"))?;
         check_current(&order, commit, Some(number))?;

@@ -1,9 +1,9 @@
 //! Rules for the roster, policy, repairs and moves.
 
 use super::{Changes, Outcome, Turn, check_length, require};
+use crate::error::{ErrorCode, Refusal};
 use crate::event::Event;
 use crate::policy::{self, Policy};
-use crate::refusal::Refusal;
 use crate::team::{self, Departure, Member, Role, Team};
 use crate::unknown::needs_upgrade;
 
@@ -13,13 +13,15 @@ pub(super) fn init(
     members: &[Member],
     policy: &Policy,
 ) -> Result<Changes, Refusal> {
-    require(team.members.is_empty(), || Refusal::no("not-allowed", "a ledger starts only once", ""))?;
+    require(team.members.is_empty(), || {
+        Refusal::new(ErrorCode::NotAllowed, "a ledger starts only once", "")
+    })?;
     let mut team = Team { ledger: event.id.as_str().into(), policy: policy.clone(), ..Team::default() };
     for member in members {
         add(&mut team, member)?;
     }
     require(team.operator() == event.actor, || {
-        Refusal::no("not-allowed", "the operator starts the ledger", "")
+        Refusal::new(ErrorCode::NotAllowed, "the operator starts the ledger", "")
     })?;
     Ok(Changes { team: Some(team), ..Changes::default() })
 }
@@ -29,17 +31,17 @@ fn add(team: &mut Team, member: &Member) -> Outcome {
     team::check_name(name)?;
     require(!matches!(member.role, Role::Unknown(_)), || needs_upgrade(format!("the role {}", member.role)))?;
     require(team.member(name).is_none(), || {
-        Refusal::bad(
-            "name-taken",
+        Refusal::new(
+            ErrorCode::NameTaken,
             format!("the name {name} is taken"),
             "a name is never used twice: pick another",
         )
     })?;
     require(member.role != Role::Operator || team.operator().is_empty(), || {
-        Refusal::no("not-allowed", "a team has one operator", "")
+        Refusal::new(ErrorCode::NotAllowed, "a team has one operator", "")
     })?;
     require(name != "operator" || member.role == Role::Operator, || {
-        Refusal::bad("bad-name", "only the operator can be named operator", "pick another name")
+        Refusal::new(ErrorCode::BadName, "only the operator can be named operator", "pick another name")
     })?;
     check_key_is_new(team, &member.key)?;
     team.members
@@ -50,11 +52,13 @@ fn add(team: &mut Team, member: &Member) -> Outcome {
 /// One key for two names would let either sign as the other.
 fn check_key_is_new(team: &Team, key: &str) -> Outcome {
     let is_one_key = key.split(' ').count() == 2 && key.chars().all(|c| c == ' ' || c.is_ascii_graphic());
-    require(is_one_key, || Refusal::bad("bad-key", "a key is its type and its base64 text", ""))?;
+    require(is_one_key, || Refusal::new(ErrorCode::BadKey, "a key is its type and its base64 text", ""))?;
     match team.members.iter().find(|member| member.keys().any(|known| known == key)) {
-        Some(owner) => {
-            Err(Refusal::bad("key-taken", format!("that key belongs to {}", owner.name), "make a new key"))
-        }
+        Some(owner) => Err(Refusal::new(
+            ErrorCode::KeyTaken,
+            format!("that key belongs to {}", owner.name),
+            "make a new key",
+        )),
         None => Ok(()),
     }
 }
@@ -67,7 +71,7 @@ impl Turn<'_> {
     fn member_mut(&mut self, name: &str) -> Result<&mut Member, Refusal> {
         let found = self.team_mut().members.iter_mut().find(|member| member.name == name && !member.revoked);
         found.ok_or_else(|| {
-            Refusal::no("revoked", format!("{name} is not on the team, or has been revoked"), "")
+            Refusal::new(ErrorCode::Revoked, format!("{name} is not on the team, or has been revoked"), "")
         })
     }
 
@@ -94,7 +98,7 @@ impl Turn<'_> {
         let role = self.member_mut(name)?.role;
         require(role == Role::Agent || self.team.in_role(role).count() > 1, || {
             let hint = format!("replace its key instead: foil agent rotate {name}");
-            Refusal::no("not-allowed", format!("{name} is the team's only {role}"), hint)
+            Refusal::new(ErrorCode::NotAllowed, format!("{name} is the team's only {role}"), hint)
         })?;
         self.member_mut(name)?.revoked = true;
         Ok(())

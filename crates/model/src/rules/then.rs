@@ -1,10 +1,10 @@
 //! Rules for a Then: waiting, starting and ending. Whether it may start is decided by whoever runs it.
 
 use super::{Outcome, Turn, check_commit, require};
+use crate::error::{ErrorCode, Refusal};
 use crate::event::Wish;
 use crate::id::Id;
 use crate::order::{Order, Then};
-use crate::refusal::Refusal;
 use crate::request::{Request, State};
 use crate::team::Role;
 use crate::then::{Cause, Wait};
@@ -13,7 +13,9 @@ use crate::verdict::Run;
 impl Turn<'_> {
     fn owing_then(&self, id: &Id) -> Result<Order, Refusal> {
         let order = self.order(id)?;
-        require(order.owes_then(), || Refusal::no("then-ran", format!("{id} has no Then left to run"), ""))?;
+        require(order.owes_then(), || {
+            Refusal::new(ErrorCode::ThenRan, format!("{id} has no Then left to run"), "")
+        })?;
         Ok(order)
     }
 
@@ -56,8 +58,9 @@ impl Turn<'_> {
     pub(super) fn then_finished(&mut self, id: &Id, run: &Run) -> Outcome {
         let mut order = self.order(id)?;
         let running = order.then.as_mut().filter(|then| then.run.is_none());
-        running.ok_or_else(|| Refusal::no("then-ran", format!("the Then of {id} is not running"), ""))?.run =
-            Some(run.clone());
+        running
+            .ok_or_else(|| Refusal::new(ErrorCode::ThenRan, format!("the Then of {id} is not running"), ""))?
+            .run = Some(run.clone());
         self.put(order)
     }
 

@@ -2,10 +2,10 @@
 
 use super::filing::{check_pins, void_submission};
 use super::{Outcome, Turn, check_commit, check_length, require, wrong_state};
+use crate::error::{ErrorCode, Refusal};
 use crate::event::{Blocker, Pins, Start, Work};
 use crate::id::Id;
 use crate::order::{Claim, Order, State, Submission};
-use crate::refusal::Refusal;
 use crate::team::Team;
 use crate::then::{PastClaim, PastSubmission};
 
@@ -14,16 +14,16 @@ pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
     let id = &order.id;
     if let Some(worker) = order.worker().filter(|_| !order.state.is_over() && order.state != State::Halted) {
         let hint = if worker == agent { "it is yours already" } else { "foil ready lists what is free" };
-        return Err(Refusal::no("already-claimed", format!("{id} is claimed by {worker}"), hint));
+        return Err(Refusal::new(ErrorCode::AlreadyClaimed, format!("{id} is claimed by {worker}"), hint));
     }
     require(order.state == State::Open, || wrong_state(order, "claim"))?;
     if let Some(first) = order.waiting_for.first() {
         let message = format!("{id} comes after {first}, which has not landed");
-        return Err(Refusal::no("not-ready", message, format!("foil wait {first} --until landed")));
+        return Err(Refusal::new(ErrorCode::NotReady, message, format!("foil wait {first} --until landed")));
     }
     if let Some(to) = order.to.as_ref().filter(|to| *to != agent) {
         let hint = format!("{to} or its author can hand it over: foil route {id} {agent} -m \"…\"");
-        return Err(Refusal::no("not-yours", format!("{id} is addressed to {to}"), hint));
+        return Err(Refusal::new(ErrorCode::NotYours, format!("{id} is addressed to {to}"), hint));
     }
     may_work(order, agent, team)
 }
@@ -31,12 +31,12 @@ pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
 fn may_work(order: &Order, agent: &str, team: &Team) -> Outcome {
     require(order.spec.review.as_deref() != Some(agent), || {
         let message = format!("{agent} reviews \"{}\", and so cannot work on it", order.spec.title);
-        Refusal::no("own-review", message, "someone else has to do the work, or the review")
+        Refusal::new(ErrorCode::OwnReview, message, "someone else has to do the work, or the review")
     })?;
     let is_own = order.author() == agent && team.operator() != agent;
     require(!is_own || team.policy.is_on("self-order"), || {
         let message = "policy forbids working on an order that you wrote";
-        Refusal::no("self-ordered", message, "ask a teammate or the operator to file it")
+        Refusal::new(ErrorCode::SelfOrdered, message, "ask a teammate or the operator to file it")
     })
 }
 
@@ -76,12 +76,14 @@ impl Turn<'_> {
         let holds_it =
             order.claim.as_ref().is_some_and(|held| held.worker == self.actor() && held.number == claim);
         require(holds_it, || match order.worker() {
-            _ if order.workers.iter().any(|worker| worker == self.actor()) => Refusal::no(
-                "claim-superseded",
+            _ if order.workers.iter().any(|worker| worker == self.actor()) => Refusal::new(
+                ErrorCode::ClaimSuperseded,
                 format!("your claim on {id} has ended"),
                 format!("foil log {id}"),
             ),
-            Some(worker) => Refusal::no("not-yours", format!("{id} is claimed by {worker}"), "foil ready"),
+            Some(worker) => {
+                Refusal::new(ErrorCode::NotYours, format!("{id} is claimed by {worker}"), "foil ready")
+            }
             None => wrong_state(&order, "submit"),
         })?;
         self.check_work(work)?;
@@ -104,8 +106,8 @@ impl Turn<'_> {
         let is_party = owner == me || owner.is_none() || is_its_reviewer || Some(order.author()) == me;
         require(is_party || self.is_operator(), || {
             let message = format!("{id} is with {}, so you cannot {step} it", owner.unwrap_or_default());
-            Refusal::no(
-                "not-yours",
+            Refusal::new(
+                ErrorCode::NotYours,
                 message,
                 format!("foil send {} --reply-to {id} -m \"…\"", order.author()),
             )
@@ -141,10 +143,16 @@ impl Turn<'_> {
             Blocker::Unknown(kind) => check_length(&kind.to_string())?,
             Blocker::Order(other) => {
                 let state = self.order(other)?.state;
-                require(other != id, || Refusal::bad("bad-blocker", "an order cannot block itself", ""))?;
+                require(other != id, || {
+                    Refusal::new(ErrorCode::BadBlocker, "an order cannot block itself", "")
+                })?;
                 require(!state.is_over(), || {
                     let hint = "name an order that has yet to land, or say in words what is missing";
-                    Refusal::no("bad-blocker", format!("{other} is {state}, so it will not land later"), hint)
+                    Refusal::new(
+                        ErrorCode::BlockerClosed,
+                        format!("{other} is {state}, so it will not land later"),
+                        hint,
+                    )
                 })?;
             }
         }
@@ -159,7 +167,7 @@ impl Turn<'_> {
             self.author_or_operator(&order, "release")?;
         }
         require(order.state != State::Open, || {
-            Refusal::no("wrong-state", format!("nobody holds {id}"), "it is open already")
+            Refusal::new(ErrorCode::WrongState, format!("nobody holds {id}"), "it is open already")
         })?;
         self.reopen(order, "released")
     }

@@ -1,9 +1,9 @@
 //! What this version declines to sign, though replay takes it from a version that understands more.
 
+use crate::error::Refusal;
 use crate::event::Wish;
 use crate::order::Order;
 use crate::policy::{self, Policy};
-use crate::refusal::Refusal;
 use crate::request::Request;
 use crate::spec::Check;
 use crate::text::one_line;

@@ -7,10 +7,8 @@ mod overlap;
 mod pattern;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
 pub use overlap::overlap;
-pub(crate) use pattern::MAX_PATTERN_BYTES;
-pub use pattern::{BadPattern, normalize};
+pub use pattern::{BadPattern, MAX_PATTERN_BYTES, normalize};
 
 /// Patterns, ready to be asked about paths. With no patterns it contains nothing.
 #[derive(Debug, Clone)]

@@ -3,7 +3,7 @@
 use crate::text;
 
 /// The longest pattern or path.
-pub(crate) const MAX_PATTERN_BYTES: usize = 1024;
+pub const MAX_PATTERN_BYTES: usize = 1024;
 /// The most alternatives that the braces of one pattern may spell out.
 const MAX_CHOICES: usize = 256;
 

@@ -93,7 +93,7 @@ mod tests {
             (("x", ["y", ""]), None),
             (("sam", ["sum", "sample"]), Some("sum")),
         ];
-        crate::table::table(&rows, |(typed, names)| nearest(typed, names));
+        counterfoil_testing::table(&rows, |(typed, names)| nearest(typed, names));
     }
 
     #[test]

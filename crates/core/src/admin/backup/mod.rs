@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use counterfoil_gate::Progress;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::team::Role;
 
 use crate::console::Console;
@@ -62,7 +63,10 @@ impl Foil {
         // A remote that has lost history is a reason for a backup, and no fault of the ledger here.
         let problems = foil.replay_all(false)?.problems;
         if let Some(problem) = problems.iter().find(|problem| !problem.code.starts_with("remote-")) {
-            return Err(Error::damaged(format!("a damaged ledger is not backed up: {}", problem.message)));
+            return Err(crate::error::damaged(format!(
+                "a damaged ledger is not backed up: {}",
+                problem.message
+            )));
         }
         Home::make_private(&into)?;
         let mut builder = tempfile::Builder::new();
@@ -86,8 +90,8 @@ impl Foil {
     fn check_may_copy_keys(&self) -> Result<()> {
         let actor = self.actor()?;
         if actor.role != Role::Operator {
-            return Err(Error::refused(
-                "operator-only",
+            return Err(Error::new(
+                ErrorCode::OperatorOnly,
                 "only the operator can make a backup, since it holds the keys",
             )
             .hint("foil ask -m TEXT"));
@@ -101,8 +105,8 @@ impl Foil {
         let checkouts = self.site.worktrees().into_iter().map(|worktree| worktree.root);
         let mut exposed = checkouts.chain([self.site.common.clone(), resolved(&self.home.cache)]);
         match exposed.find(|place| into.starts_with(place)) {
-            Some(place) => Err(Error::bad(
-                "exposed-backup",
+            Some(place) => Err(Error::new(
+                ErrorCode::ExposedBackup,
                 format!("a backup holds the private keys, and agents can read {}", place.display()),
             )
             .hint("name a folder outside the repository, best on another disk")),

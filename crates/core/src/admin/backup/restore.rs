@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use counterfoil_gate::Progress;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::team::{Member, Role};
 
@@ -51,7 +52,7 @@ pub struct Restored {
 }
 
 pub(super) fn bad_backup(file: &Path, cause: impl Display) -> Error {
-    Error::bad("bad-backup", format!("cannot restore from {}: {cause}", file.display()))
+    Error::new(ErrorCode::BadBackup, format!("cannot restore from {}: {cause}", file.display()))
         .hint("name one of the dated folders that foil backup made, or try an earlier one")
 }
 
@@ -82,11 +83,11 @@ impl Foil {
         caller.check_outside_host("restore a backup")?;
         let actor = match Self::open(dir, caller, console) {
             Ok(foil) => foil.maybe_actor()?,
-            Err(error) if matches!(error.code, "no-ledger" | "ledger-damaged") => None,
+            Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::LedgerDamaged) => None,
             Err(error) => return Err(error),
         };
         if actor.is_some_and(|actor| actor.role != Role::Operator) {
-            return Err(Error::refused("operator-only", "only the operator can restore a backup")
+            return Err(Error::new(ErrorCode::OperatorOnly, "only the operator can restore a backup")
                 .hint("foil ask -m TEXT"));
         }
         Ok((Site::find(dir)?, Home::from_environment()?))
@@ -132,7 +133,7 @@ fn check_whole(from: &Path, mut lost: Vec<String>) -> Result<()> {
     let lost = counterfoil_model::text::one_line(&lost.join(", "), 300);
     let message =
         format!("{} was restored only in part, since this is missing or damaged: {lost}", from.display());
-    Err(Error::bad("bad-backup", message)
+    Err(Error::new(ErrorCode::BadBackup, message)
         .hint("restore another backup too, which only adds; work that stays lost has to be submitted again"))
 }
 
@@ -150,8 +151,8 @@ fn restore_ledger(
     let remote = match (sharing, Remote::of(site)?) {
         (Sharing::At(place), _) => {
             Some(source.find_on(site, &[place.remote], place.branch)?.ok_or_else(|| {
-                Error::bad(
-                    "no-ledger",
+                Error::new(
+                    ErrorCode::NoLedger,
                     format!("{} does not hold this ledger", counterfoil_git::without_login(place.remote)),
                 )
                 .hint("if it is on a branch there, pass --branch NAME")
@@ -204,7 +205,7 @@ fn restore_ledger(
     if remote.is_none() || recorded.is_some() {
         let ledger = Ledger::open(site, home)?;
         match ledger.lock().and_then(|lock| ledger.adopt(&lock, Some(&source.tip))) {
-            Err(error) if error.code != "ledger-damaged" => return Err(error),
+            Err(error) if error.code != ErrorCode::LedgerDamaged => return Err(error),
             _ => {}
         }
     }
@@ -238,8 +239,8 @@ impl Source {
         let ledger = Ledger::open(site, home)?;
         let team = ledger.index.team()?.ledger;
         if !team.is_empty() && team != self.team {
-            return Err(Error::refused(
-                "wrong-ledger",
+            return Err(Error::new(
+                ErrorCode::WrongLedger,
                 "that is a backup of another ledger than the one here",
             )
             .hint("restore it in a new clone, or first: foil uninstall"));
@@ -274,7 +275,8 @@ impl Source {
         }
         silence.map_or(Ok(None), |error| {
             let message = format!("this ledger may be shared, and {error}");
-            Err(Error { message, ..error }
+            Err(error
+                .with_message(message)
                 .hint("restore it once that answers; if the ledger is not shared, pass --no-remote"))
         })
     }
@@ -289,7 +291,7 @@ impl Source {
         };
         team.members.iter().find(is_elsewhere).map_or(Ok(()), |Member { name, .. }| {
             let message = format!("this ledger may be shared, since the key of {name} is not in the backup");
-            Err(Error::cannot_tell("remote-unknown", message)
+            Err(Error::new(ErrorCode::RemoteUnknown, message)
                 .hint("say where with --remote REMOTE; if the ledger is not shared, pass --no-remote"))
         })
     }

@@ -13,6 +13,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::engine::Preset;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::Secrets;
 use serde_json::{Value, json};
 
@@ -134,8 +135,11 @@ fn is_listed(list: &str, name: &str) -> bool {
 }
 
 fn unreadable(path: &Path, cause: impl ToString) -> Error {
-    Error::bad("bad-engine", format!("cannot read {}: {}", path.display(), user_file::complaint(cause)))
-        .hint("fix that file: a preset takes its login and its provider from there")
+    Error::new(
+        ErrorCode::BadEngine,
+        format!("cannot read {}: {}", path.display(), user_file::complaint(cause)),
+    )
+    .hint("fix that file: a preset takes its login and its provider from there")
 }
 
 /// Empty if there is no such file.

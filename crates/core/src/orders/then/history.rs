@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use counterfoil_git::Git;
+use counterfoil_model::error::ErrorCode;
 
 use crate::error::{Error, Result};
 
@@ -79,7 +80,7 @@ impl History {
             "--ignore-submodules=none",
         ];
         parse(&String::from_utf8_lossy(&git.feed(&options, &commits)?)).ok_or_else(|| {
-            Error::broken("git-failed", "the answer of git diff-tree cannot be read").hint("foil doctor")
+            Error::new(ErrorCode::GitFailed, "the answer of git diff-tree cannot be read").hint("foil doctor")
         })
     }
 

@@ -7,6 +7,7 @@ mod consent;
 mod history;
 mod unpassed;
 
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::Order;
@@ -37,7 +38,7 @@ impl Foil {
         let circumstances = self.circumstances()?;
         match self.try_then(&order, gate) {
             // Another process or machine was first.
-            Err(error) if error.code == "then-ran" => {}
+            Err(error) if error.code == ErrorCode::ThenRan => {}
             tried => tried?,
         }
         self.live.save("then-tried", id.as_str(), &circumstances);

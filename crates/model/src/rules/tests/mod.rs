@@ -16,12 +16,12 @@ use std::collections::BTreeMap;
 
 use super::{Changes, Records, apply};
 use crate::alarm;
+use crate::error::Refusal;
 use crate::event::{Act, Blocker, Event, FileRef, Filing, Pins, Start, Step, Terms, VERSION, Work};
 use crate::id::{Id, Kind};
 use crate::item::Item;
 use crate::order::Order;
 use crate::policy::Policy;
-use crate::refusal::Refusal;
 use crate::spec::Spec;
 use crate::team::{Member, Role, Team};
 use crate::verdict::{Code, Finding, Judgement};
@@ -183,7 +183,7 @@ impl World {
 
     /// The code of the act's refusal, or "allowed".
     fn answer(&self, actor: &str, act: Act) -> &'static str {
-        self.changes(actor, act).map_or_else(|refusal| refusal.code, |_| "allowed")
+        self.changes(actor, act).map_or_else(|refusal| refusal.code.into(), |_| "allowed")
     }
 
     fn who_may(&self, act: &Act) -> Vec<&str> {

@@ -155,7 +155,7 @@ fn forcing_other_work_than_the_red_one_gets_it_judged() {
 #[test]
 fn a_forced_landing_needs_a_commit_and_the_operator_to_call_it_off() {
     let mut world = after(false, &[Claim, ForceLand]);
-    assert_eq!(world.play(Approve).unwrap_err().code, "no-submission");
+    assert_eq!(world.play(Approve).unwrap_err().code.to_string(), "no-submission");
     assert_eq!(world.who_may(&world.spell(Cancel, 0)), ["ada"]);
 }
 

@@ -91,7 +91,7 @@ fn enrolment_keeps_that_a_key_is_guarded_and_takes_no_history() {
 fn a_revoked_member_does_nothing_and_the_last_gate_stays() {
     let mut world = after(false, &[]);
     world.act("ada", revoke("rex")).unwrap();
-    assert_eq!(world.play(super::Move::Claim).unwrap_err().code, "revoked");
+    assert_eq!(world.play(super::Move::Claim).unwrap_err().code.to_string(), "revoked");
     assert_eq!(world.answer("ada", rotate("rex", "a key")), "revoked");
     assert_eq!(world.team.names(), ["ada", "sam", "winnie", "kit"]);
     assert_eq!(["ada", "gate"].map(|name| world.answer("ada", revoke(name))), ["not-allowed"; 2]);
@@ -103,7 +103,11 @@ fn a_revoked_member_does_nothing_and_the_last_gate_stays() {
 #[test]
 fn people_type_names_loosely() {
     let team = after(false, &[]).team;
-    let found = |typed| team.recipient(typed).map(|member| &*member.name).map_err(|no| no.bad_input);
+    let found = |typed| {
+        team.recipient(typed)
+            .map(|member| &*member.name)
+            .map_err(|no| no.code.class() == crate::error::Class::BadInput)
+    };
     assert_eq!(
         [" @Rex", "Operator", "gate", "rexx"].map(found),
         [Ok("rex"), Ok("ada"), Err(true), Err(true)]

@@ -128,7 +128,11 @@ fn a_move_for_another_commit_claim_or_question_is_refused() {
     ];
     for (path, step, slip, code) in rows {
         let mut world = after(true, path);
-        assert_eq!(world.act(step.actor(), world.spell(step, slip)).unwrap_err().code, code, "{step:?}");
+        assert_eq!(
+            world.act(step.actor(), world.spell(step, slip)).unwrap_err().code.to_string(),
+            code,
+            "{step:?}"
+        );
         world.play(step).unwrap();
     }
 }

@@ -1,12 +1,13 @@
 //! What people and engines are told about events and items.
 
+use counterfoil_testing::table;
+
 use super::Move::*;
 use super::{FILE, World, after, attempts, id, mail, other, requests};
 use crate::describe;
 use crate::engine::instruction::{self, Dossier};
 use crate::event::{Act, Start, Wish};
 use crate::id::Kind;
-use crate::table::table;
 
 #[test]
 fn an_act_is_described_in_one_line() {

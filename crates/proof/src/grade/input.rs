@@ -1,0 +1,157 @@
+//! Reads the two files that grading takes: rounds, and trials.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use counterfoil_model::text;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::Route;
+
+/// The name of a trial or a round: text or a number, given back as it came. `1`, `1.0` and `"1"` are one name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a name must be text or a number")]
+pub enum Name {
+    Text(String),
+    Number(serde_json::Number),
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => out.write_str(text),
+            Self::Number(number) => out.write_str(number.to_string().trim_end_matches(".0")),
+        }
+    }
+}
+
+impl Name {
+    pub(super) fn shown(&self) -> String {
+        text::one_line(&self.to_string(), 60)
+    }
+}
+
+/// A stretch of time, both ends included, in which trials were to call a route.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    #[serde(alias = "Round", alias = "ROUND")]
+    pub(crate) round: Name,
+    #[serde(alias = "Start", alias = "START")]
+    pub start: Timestamp,
+    #[serde(alias = "End", alias = "END")]
+    pub(crate) end: Timestamp,
+    #[serde(alias = "Expect", alias = "EXPECT", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expect: Option<Route>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum RoundsError {
+    #[error("it is not a list of {{\"round\",\"start\",\"end\"}} with RFC 3339 times: {0}")]
+    Unreadable(String),
+    #[error("it lists no rounds")]
+    Empty,
+    #[error("round {0} is listed twice")]
+    Twice(String),
+    #[error("round {0} ends before it starts")]
+    Backwards(String),
+}
+
+pub fn read_rounds(json: &str) -> Result<Vec<Round>, RoundsError> {
+    let rounds: Vec<Round> = serde_json::from_str(json)
+        .map_err(|error| RoundsError::Unreadable(text::one_line(&error.to_string(), 300)))?;
+    let mut names = HashSet::new();
+    for round in &rounds {
+        if !names.insert(round.round.to_string()) {
+            return Err(RoundsError::Twice(round.round.shown()));
+        }
+        if round.end < round.start {
+            return Err(RoundsError::Backwards(round.round.shown()));
+        }
+    }
+    if rounds.is_empty() { Err(RoundsError::Empty) } else { Ok(rounds) }
+}
+
+/// A line of the trials file that was not graded.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub line: usize,
+    pub message: String,
+}
+
+pub(super) struct Trial {
+    pub line: usize,
+    pub name: Name,
+    /// The position of its round in the list.
+    pub round: usize,
+    pub claimed: bool,
+    pub report: String,
+    pub requests: Option<Vec<Value>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with trial, round, claimed and report")]
+struct Line<'a> {
+    #[serde(alias = "Trial", alias = "TRIAL")]
+    trial: Name,
+    #[serde(alias = "Round", alias = "ROUND")]
+    round: Name,
+    #[serde(alias = "Claimed", alias = "CLAIMED")]
+    claimed: bool,
+    /// Raw, so that a report given as JSON keeps its long integers and duplicate keys.
+    #[serde(alias = "Report", alias = "REPORT", borrow, default)]
+    report: Option<&'a RawValue>,
+    #[serde(alias = "Requests", alias = "REQUESTS", default)]
+    requests: Option<Vec<Value>>,
+}
+
+/// JSON Lines, or one JSON array of the same objects.
+fn records(text: &str) -> Vec<(usize, &str)> {
+    let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) else {
+        return (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
+    };
+    let (mut line, mut counted) = (1, 0);
+    let numbered = items.into_iter().map(|item| {
+        let at = item.get().as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted..at].matches('\n').count();
+        counted = at;
+        (line, item.get())
+    });
+    numbered.collect()
+}
+
+pub(super) fn read_trials(text: &str, rounds: &[Round]) -> impl Iterator<Item = Result<Trial, Problem>> {
+    let positions: HashMap<_, _> =
+        rounds.iter().zip(0..).map(|(round, at)| (round.round.to_string(), at)).collect();
+    let mut first_lines = HashMap::new();
+    records(text).into_iter().map(move |(line, json)| {
+        let problem = |message| Problem { line, message };
+        let unreadable = |error: serde_json::Error| {
+            let message = error.to_string();
+            problem(text::one_line(&message.replace(" at line 1 column ", " at column "), 200))
+        };
+        // Files joined end to end keep their byte order marks.
+        let read: Line = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(unreadable)?;
+        let round = *positions
+            .get(&read.round.to_string())
+            .ok_or_else(|| problem(format!("round {} is not in the list of rounds", read.round.shown())))?;
+        let report = match read.report.map_or("", RawValue::get) {
+            // Half a surrogate pair, left by cutting a report short, does not spoil the proof before it.
+            quoted if quoted.starts_with('"') => {
+                serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
+            }
+            other => other.to_owned(),
+        };
+        let first = *first_lines.entry((round, read.trial.to_string())).or_insert((line, json.as_ptr()));
+        if first.1 != json.as_ptr() {
+            return Err(problem(format!(
+                "trial {} of this round is already on line {}",
+                read.trial.shown(),
+                first.0
+            )));
+        }
+        Ok(Trial { line, name: read.trial, round, claimed: read.claimed, report, requests: read.requests })
+    })
+}
