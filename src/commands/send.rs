@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use counterfoil_core::{Error, Outgoing, Result};
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
