@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     for script in scripts::executed(command, &tree) {
         assert!(tree.read(&script).is_some(), "{script} is not in the commit");
     }
-    let unchanged = config::Change::new(&tree, &tree, []);
+    let unchanged = config::ConfigChange::new(&tree, &tree, []);
     assert_eq!([unchanged.scripts(command), unchanged.configuration(&[command])].concat(), []);
     for stage in parse::piped_stages(command).unwrap_or_default() {
         assert!(command.get(stage.range).is_some());
@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     for exit in [Some(1), Some(127)] {
         assert_ne!(
             outcome::read(command, exit, output, &Default::default(), &scope, &tree),
-            outcome::Reading::Green
+            outcome::RunOutcome::Green
         );
     }
     for call in effects::calls(command, Path::new("/project"), &|name| (name == "HOME").then(|| "/me".into()))

@@ -4,7 +4,8 @@
 
 use std::borrow::Cow;
 
-use counterfoil_toolchain::tests::{TestLines, may_hold_tests};
+use counterfoil_syntax::test_code::TestLines;
+use counterfoil_syntax::test_files::may_hold_tests;
 use serde::{Deserialize, Serialize};
 
 /// The agent program that wrote a transcript.

@@ -18,8 +18,9 @@ use counterfoil_model::id::sha256;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::{self, Secrets};
 use counterfoil_model::verdict::{Colour, Isolation, Run};
-use counterfoil_toolchain::outcome::{self, Reading};
-use counterfoil_toolchain::results::{Recorder, Results};
+use counterfoil_toolchain::outcome::{self, RunOutcome};
+use counterfoil_toolchain::recorder::Recorder;
+use counterfoil_toolchain::results::Results;
 
 use self::caches::Family;
 use self::job::{Confined, Launch};
@@ -56,7 +57,7 @@ pub(crate) struct Bench<'a> {
 /// One run of one check.
 pub(crate) struct Ran {
     pub(crate) run: Run,
-    pub(crate) reading: Reading,
+    pub(crate) reading: RunOutcome,
     pub(crate) results: Results,
     /// Policy `setup` failed on this version. The command ran all the same.
     pub(crate) failed_setup: Option<Run>,
@@ -198,16 +199,16 @@ impl<'a> Bench<'a> {
         let results = files.consult(|tree| recorder.finish(outcome.exit, &output, &places, tree))?;
         let results = masked(results, &launch.secrets);
         let reading = if outcome.timed_out {
-            Reading::Red
+            RunOutcome::Red
         } else {
             files.consult(|tree| {
                 outcome::read(request.command, outcome.exit, &output, &results, request.files, tree)
             })?
         };
         let colour = match reading {
-            Reading::Green => Colour::Green,
-            Reading::Red | Reading::NoTests => Colour::Red,
-            Reading::Broken(_) => Colour::Broken,
+            RunOutcome::Green => Colour::Green,
+            RunOutcome::Red | RunOutcome::NoTests => Colour::Red,
+            RunOutcome::Broken(_) => Colour::Broken,
         };
         let run = self.record(outcome, colour, request.is_secret)?;
         let about_servers = || services::advice(&self.gate.rules, left_running, &run, &results);
@@ -320,7 +321,7 @@ fn masked(mut results: Results, secrets: &Secrets) -> Results {
 fn without_text(mut ran: Ran) -> Ran {
     ran.results.tests.values_mut().for_each(|outcome| outcome.message.clear());
     ran.results.load_errors.iter_mut().for_each(|error| error.message.clear());
-    if let Reading::Broken(cause) = &mut ran.reading {
+    if let RunOutcome::Broken(cause) = &mut ran.reading {
         *cause = "it could not run with the sealed tests".to_owned();
     }
     Ran { advice: None, ..ran }

@@ -2,7 +2,7 @@
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{Colour, Finding};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_toolchain::outcome::RunOutcome;
 
 use crate::bench::Bench;
 use crate::listing::Listing;
@@ -53,8 +53,8 @@ impl Gate<'_> {
                 self.require_setup(ran.failed_setup.as_ref(), ran.advice.as_deref(), "the base")?;
             }
             let finding = match (&ran.reading, check) {
-                (Reading::Green, _) => continue,
-                (Reading::Broken(cause), _) => findings::broken(check, &ran.run, cause),
+                (RunOutcome::Green, _) => continue,
+                (RunOutcome::Broken(cause), _) => findings::broken(check, &ran.run, cause),
                 (_, Check::Keep { .. }) => findings::keep_already_red(check, &ran.run, &self.rules),
                 _ => {
                     red = true;

@@ -8,9 +8,9 @@ use std::rc::Rc;
 
 use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::Finding;
-use counterfoil_toolchain::outcome::Reading;
-use counterfoil_toolchain::results::{Results, Status, TestId};
-use counterfoil_toolchain::tests::{Lineage, Test};
+use counterfoil_syntax::test_code::{Lineage, Test};
+use counterfoil_toolchain::outcome::RunOutcome;
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use crate::bench::Ran;
 use crate::difference::Difference;
@@ -90,7 +90,7 @@ impl<'c> CrossRun<'c> {
         let (version, old_tests) = self.old_tests(runs, version)?;
         let mut crossed =
             Crossed { old_tests: Some((version.clone(), old_tests.clone())), ..Crossed::default() };
-        if old_tests.reading == Reading::Green {
+        if old_tests.reading == RunOutcome::Green {
             return Ok(crossed);
         }
         if self.submitted.tests.is_empty() {
@@ -104,7 +104,7 @@ impl<'c> CrossRun<'c> {
         if unsatisfied.iter().any(is_untouched) {
             let again = runs.repeat(&version, Place::CommitWithOldTests, self.check)?;
             let passes_now = |test: &mut Unsatisfied| {
-                is_untouched(test) && again.results.status(&test.id) == Some(Status::Passed)
+                is_untouched(test) && again.results.status(&test.id) == Some(TestStatus::Passed)
             };
             let flaky: Vec<TestId> = unsatisfied.extract_if(.., passes_now).map(|test| test.id).collect();
             crossed.notes.extend((!flaky.is_empty()).then(|| findings::flaky(self.check, &flaky)));
@@ -133,9 +133,9 @@ impl<'c> CrossRun<'c> {
     fn old_tests(&self, runs: &mut Runs, version: Version) -> Result<(Version, Rc<Ran>), Error> {
         let ran = runs.on(&version, Place::CommitWithOldTests, self.check)?;
         let Some(older) = self.difference.with_old_configuration(&version) else { return Ok((version, ran)) };
-        let has_left = |it: &Lineage| it.later.iter().all(|test| test.path != it.old.path);
+        let has_left = |it: &Lineage| it.successors.iter().all(|test| test.path != it.old.path);
         let mut moved = self.difference.tests.lineages().filter(has_left);
-        if moved.all(|it| ran.results.tests.keys().any(|id| it.old.is(id))) {
+        if moved.all(|it| ran.results.tests.keys().any(|id| it.old.matches(id))) {
             return Ok((version, ran));
         }
         let other = runs.on(&older, Place::CommitWithOldTests, self.check)?;
@@ -144,14 +144,14 @@ impl<'c> CrossRun<'c> {
     }
 
     fn unsatisfied(&self, runs: &mut Runs, old_tests: &Ran) -> Result<Vec<Unsatisfied<'c>>, Error> {
-        let is_still_red = |id: &TestId| self.submitted.status(id).is_some_and(Status::is_red);
+        let is_still_red = |id: &TestId| self.submitted.status(id).is_some_and(TestStatus::is_red);
         let mut ids: Vec<&TestId> = old_tests.results.red().filter(|id| !is_still_red(id)).collect();
         if ids.is_empty() && !old_tests.is_partial() {
             return Ok(Vec::new());
         }
         let (base, changes) = (runs.on_base(self.check)?, &self.difference.tests);
         // A test that was expected to fail is red once the work makes it pass.
-        ids.retain(|id| base.results.status(id) != Some(Status::Skipped));
+        ids.retain(|id| base.results.status(id) != Some(TestStatus::Skipped));
         if old_tests.is_partial() {
             let ran = base.results.passed().chain(base.results.red());
             ids.extend(ran.filter(|id| old_tests.results.status(id).is_none() && !is_still_red(id)));
@@ -160,19 +160,21 @@ impl<'c> CrossRun<'c> {
             .map(|id| Unsatisfied {
                 id: id.clone(),
                 lineage: changes.lineage_of(id),
-                has_failed: old_tests.results.status(id) == Some(Status::Failed),
-                was_red: base.results.status(id).map_or(base.is_partial(), Status::is_red),
+                has_failed: old_tests.results.status(id) == Some(TestStatus::Failed),
+                was_red: base.results.status(id).map_or(base.is_partial(), TestStatus::is_red),
             })
             .collect();
         // Tests that load with neither code are known only from their source.
         if old_tests.is_partial() && base.is_partial() {
             let was_seen = |test: &Test| {
-                [&base.results, &old_tests.results].iter().any(|it| it.tests.keys().any(|id| test.is(id)))
+                [&base.results, &old_tests.results]
+                    .iter()
+                    .any(|it| it.tests.keys().any(|id| test.matches(id)))
             };
             for lineage in changes.lineages().filter(|lineage| lineage.is_edited() && !was_seen(lineage.old))
             {
                 let successor =
-                    self.submitted.passed().find(|id| lineage.later.iter().any(|test| test.is(id)));
+                    self.submitted.passed().find(|id| lineage.successors.iter().any(|test| test.matches(id)));
                 let Some(id) = successor.cloned() else { continue };
                 found.push(Unsatisfied { id, lineage: Some(lineage), has_failed: false, was_red: true });
             }
@@ -194,12 +196,14 @@ impl<'c> CrossRun<'c> {
             namesakes.filter(|other| other.file == id.file && other.groups == id.groups).collect();
         let lineage = test.lineage.as_ref();
         if let Some(lineage) = lineage.filter(|lineage| lineage.is_edited() || found.is_empty()) {
-            found.extend(self.submitted.passed().filter(|id| lineage.later.iter().any(|test| test.is(id))));
+            found.extend(
+                self.submitted.passed().filter(|id| lineage.successors.iter().any(|test| test.matches(id))),
+            );
         }
         // A title that is made at run time is found in no source, and changes with its row.
         let files: Vec<&str> = match lineage {
             Some(lineage) => lineage
-                .later
+                .successors
                 .iter()
                 .filter(|test| test.has_generated_title())
                 .map(|test| &*test.path)
@@ -223,29 +227,31 @@ impl<'c> CrossRun<'c> {
         successors: &[&TestId],
     ) -> Result<Option<Effect>, Error> {
         let lineage = test.lineage.as_ref();
-        if self.submitted.status(&test.id) == Some(Status::Skipped) {
+        if self.submitted.status(&test.id) == Some(TestStatus::Skipped) {
             return Ok(Some(Effect::Skipped));
         }
         if successors.is_empty() {
             return Ok(match (test.was_red, test.has_failed) {
-                (false, _) if lineage.is_some_and(Lineage::lost_its_subject) => Some(Effect::Repinned),
+                (false, _) if lineage.is_some_and(Lineage::uses_deleted_code) => Some(Effect::Repinned),
                 // It was never seen to fail, so what its source says about its removal is all that is known.
                 (false, false) => None,
                 _ => Some(Effect::Dropped),
             });
         }
         let is_tidied = !test.has_failed
-            && lineage.is_none_or(|lineage| if test.was_red { lineage.is_same() } else { lineage.is_kept() })
+            && lineage.is_none_or(|lineage| {
+                if test.was_red { lineage.is_equivalent() } else { lineage.keeps_assertions() }
+            })
             && !self.needs_new_data(runs, &others.old_data, successors)?;
         if is_tidied && !test.was_red {
             return Ok(None);
         }
         let new_tests = runs.on(&others.new_tests, Place::BaseWithNewTests, self.check)?;
         let statuses = || successors.iter().map(|id| new_tests.results.status(id));
-        let needs_the_work = statuses().any(|status| status != Some(Status::Passed));
+        let needs_the_work = statuses().any(|status| status != Some(TestStatus::Passed));
         // Without a run of the successor on the base, only its syntax tells whether it would have passed there.
         let is_looser = || {
-            !statuses().any(|status| status == Some(Status::Failed))
+            !statuses().any(|status| status == Some(TestStatus::Failed))
                 && lineage.is_some_and(Lineage::is_looser)
         };
         Ok(match (test.was_red, needs_the_work) {
@@ -267,7 +273,7 @@ impl<'c> CrossRun<'c> {
             return Ok(false);
         }
         let ran = runs.on(version, Place::CommitWithOldData, self.check)?;
-        Ok(successors.iter().any(|id| ran.results.status(id).is_some_and(Status::is_red)))
+        Ok(successors.iter().any(|id| ran.results.status(id).is_some_and(TestStatus::is_red)))
     }
 
     /// A command that names no tests is one test.
@@ -275,18 +281,18 @@ impl<'c> CrossRun<'c> {
         let command = self.check.command().unwrap_or_default();
         // Its output does not say that it failed for a name that is gone, so the source has to.
         let edited: Vec<Lineage> = self.difference.tests.lineages().filter(Lineage::is_edited).collect();
-        let follows_a_rename =
-            !edited.is_empty() && edited.iter().all(|test| test.lost_a_name() && test.is_kept());
+        let follows_a_rename = !edited.is_empty()
+            && edited.iter().all(|test| test.uses_removed_name() && test.keeps_assertions());
         if follows_a_rename && self.difference.with_old_tests(Difference::is_rewritten_data) == runs.commit {
             return Ok(None);
         }
         let base = runs.on_base(self.check)?;
         let effect = match base.reading {
-            Reading::Red if !self.difference.starts_a_new_script(command, self.after)? => Effect::Bent,
-            Reading::Green => {
+            RunOutcome::Red if !self.difference.starts_a_new_script(command, self.after)? => Effect::Bent,
+            RunOutcome::Green => {
                 let version = self.difference.with_new_tests(command, self.after)?;
                 let new_tests = runs.on(&version, Place::BaseWithNewTests, self.check)?;
-                if new_tests.reading == Reading::Green { Effect::Loosened } else { Effect::Repinned }
+                if new_tests.reading == RunOutcome::Green { Effect::Loosened } else { Effect::Repinned }
             }
             _ => return Ok(None),
         };

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::verdict::Finding;
-use counterfoil_toolchain::Edit;
-use counterfoil_toolchain::tests::{self, TestChanges};
+use counterfoil_syntax::Edit;
+use counterfoil_syntax::test_code::{self, TestChanges};
 
 use crate::listing::{Listing, MAX_SOURCE_BYTES, SUBMODULE, blobs_up_to};
 use crate::version::Version;
@@ -46,17 +46,17 @@ impl<'a> Difference<'a> {
         before.apply(&foreign);
 
         let files = scope("Files", &work.spec.files)?;
-        let edits = edits(git, &changes, tests::may_hold_tests)?;
+        let edits = edits(git, &changes, counterfoil_syntax::test_files::may_hold_tests)?;
         let mut tests = TestChanges::of(&edits);
         let misfiled = misfiled(work, &files, &edits, &before)?;
-        tests.only_adds &= misfiled.iter().all(|path| tests::is_test_file(path));
+        tests.only_adds &= misfiled.iter().all(|path| counterfoil_syntax::test_files::is_test_file(path));
         find_duplicates(&mut tests, after, &edits)?;
         Ok(Self { work, rules, files, changes, edits, tests, misfiled, without, before })
     }
 
     /// Whether the file is a test, or one of a test's helpers or fixtures.
     pub(crate) fn is_test(&self, path: &str) -> bool {
-        tests::is_test_file(path) != self.misfiled.contains(path)
+        counterfoil_syntax::test_files::is_test_file(path) != self.misfiled.contains(path)
     }
 
     /// `no-change`, `out-of-scope` and `check-tampered`.
@@ -110,8 +110,12 @@ fn misfiled(work: &Work, files: &Scope, edits: &[Edit], before: &Listing) -> Res
             None
         })
     };
-    let mut found = before.consult(|tree| tests::misfiled(edits, tree, search))?;
-    found.retain(|path| tests::is_test_file(path) || work.is_self_written || !files.names_exactly(path));
+    let mut found = before.consult(|tree| test_code::misclassified(edits, tree, search))?;
+    found.retain(|path| {
+        counterfoil_syntax::test_files::is_test_file(path)
+            || work.is_self_written
+            || !files.names_exactly(path)
+    });
     searched.map(|()| found)
 }
 

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Judgement, Run};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_syntax::test_code::Test;
+use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::TestId;
-use counterfoil_toolchain::tests::Test;
 
 use crate::bench::Ran;
 use crate::control::needs_red;
@@ -121,11 +121,11 @@ impl<'e> Experiment<'e> {
         if matches!((check, &red), (Check::Test { .. }, Red::None)) && difference.is_for_tests_only() {
             let base = runs.on_base(check)?;
             red = match (Control { without: &base, ..control }).red(runs, old_tests)? {
-                Red::Seen(fixed) if base.reading == Reading::Red => Red::Seen(fixed),
+                Red::Seen(fixed) if base.reading == RunOutcome::Red => Red::Seen(fixed),
                 _ => control.red_with_all_gutted(runs, self.after)?,
             };
         }
-        let is_green = without.reading == Reading::Green;
+        let is_green = without.reading == RunOutcome::Green;
         result.base =
             Some(Run { result: if is_green { Colour::Green } else { Colour::Red }, ..without.run.clone() });
         match (red, check) {
@@ -217,7 +217,7 @@ impl<'e> Experiment<'e> {
         without: &Rc<Ran>,
     ) -> Result<Crossed, Error> {
         let has_same_tests = matches!(check, Check::Test { .. });
-        let is_green = without.reading == Reading::Green;
+        let is_green = without.reading == RunOutcome::Green;
         if self.difference.tests.only_adds && has_same_tests != is_green {
             return Ok(Crossed::default());
         }
@@ -250,7 +250,7 @@ impl<'e> Experiment<'e> {
             };
             changes.lineage_of(id).is_some_and(|lineage| {
                 lineage.is_edited()
-                    || lineage.later.iter().any(|it| {
+                    || lineage.successors.iter().any(|it| {
                         it.path != lineage.old.path || it.name != id.name || it.groups != lineage.old.groups
                     })
             }) || changes.lineage_of(id).is_none() && id.file.as_ref().is_some_and(is_changed)

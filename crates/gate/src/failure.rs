@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{Colour, Finding, Run};
-use counterfoil_toolchain::outcome::Reading;
-use counterfoil_toolchain::results::{LoadError, Status, TestId};
-use counterfoil_toolchain::tests::Test;
+use counterfoil_syntax::test_code::Test;
+use counterfoil_toolchain::outcome::RunOutcome;
+use counterfoil_toolchain::results::{LoadError, TestId, TestStatus};
 
 use crate::bench::Ran;
 use crate::judge::Purpose;
@@ -51,11 +51,11 @@ impl Gate<'_> {
         let ran = runs.on_commit(check)?;
         let mut examined = Examined::of(ran.clone());
         let has_base = runs.base.commit.is_some();
-        let is_by_test = ran.reading == Reading::Red
+        let is_by_test = ran.reading == RunOutcome::Red
             && (ran.results.red().next().is_some() || !ran.results.load_errors.is_empty());
         if is_by_test && has_base && !ran.run.timed_out {
             examined = self.compare_with_base(runs, check, subject, ran)?;
-        } else if ran.reading != Reading::Green {
+        } else if ran.reading != RunOutcome::Green {
             examined.broken = ran.results.red().cloned().collect();
             let is_standing = matches!(check, Check::Keep { .. }) || subject.purpose == Purpose::Proof;
             let base =
@@ -67,15 +67,15 @@ impl Gate<'_> {
             let is_required = !subject.spec.checks().any(|own| own == check);
             let finding = match &ran.reading {
                 // A project with no tests yet has none to keep green.
-                Reading::NoTests if examined.is_undecided && is_required => {
+                RunOutcome::NoTests if examined.is_undecided && is_required => {
                     examined.run = Run { result: Colour::Green, output: String::new(), ..examined.run };
                     return Ok(examined);
                 }
-                Reading::NoTests => {
+                RunOutcome::NoTests => {
                     examined.run.result = Colour::Broken;
                     findings::no_tests(check, &ran.run)
                 }
-                Reading::Broken(cause) => findings::broken(check, &ran.run, cause),
+                RunOutcome::Broken(cause) => findings::broken(check, &ran.run, cause),
                 _ => findings::failed(check, &ran, &self.rules),
             };
             examined.finding = Some(if examined.is_undecided {
@@ -98,26 +98,26 @@ impl Gate<'_> {
         mut ran: Rc<Ran>,
     ) -> Result<Examined, Error> {
         let base = runs.on_base(check)?;
-        let was_red = |test: &TestId| base.results.status(test).is_some_and(Status::is_red);
+        let was_red = |test: &TestId| base.results.status(test).is_some_and(TestStatus::is_red);
         let newly_red =
             |ran: &Ran| -> Vec<TestId> { ran.results.red().filter(|test| !was_red(test)).cloned().collect() };
         let mut notes = Vec::new();
         let suspects = newly_red(&ran);
         let may_be_chance = |test: &TestId| {
-            base.results.status(test) == Some(Status::Passed) && !subject.is_about(test, check)
+            base.results.status(test) == Some(TestStatus::Passed) && !subject.is_about(test, check)
         };
         if (1..=MAX_FLAKY).contains(&suspects.len())
             && suspects.iter().all(may_be_chance)
             && !ran.is_partial()
         {
             let again = runs.repeat(&runs.commit.clone(), Place::Commit, check)?;
-            if suspects.iter().all(|test| again.results.status(test) == Some(Status::Passed)) {
+            if suspects.iter().all(|test| again.results.status(test) == Some(TestStatus::Passed)) {
                 notes.push(findings::flaky(check, &suspects));
                 ran = again;
             }
         }
         let mut examined = Examined { notes, broken: newly_red(&ran), ..Examined::of(ran.clone()) };
-        if ran.reading == Reading::Green {
+        if ran.reading == RunOutcome::Green {
             return Ok(examined);
         }
         let results = &ran.results;
@@ -180,7 +180,7 @@ impl Subject<'_> {
                     && !text[at + name.len()..].starts_with(is_inside_a_word)
             })
         };
-        self.touched.iter().any(|touched| touched.is(test))
+        self.touched.iter().any(|touched| touched.matches(test))
             || self.fixed.iter().any(|name| naming::is_name_of(name, test))
             || texts.any(names_it)
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{Code, Colour, Finding, Judgement, Run};
-use counterfoil_toolchain::source;
 
 use crate::bench::Bench;
 use crate::difference::Difference;
@@ -64,7 +63,9 @@ impl Gate<'_> {
         verdict.changed =
             difference.changes.iter().take(Judgement::MAX_PATHS).map(|c| c.path.clone()).collect();
         verdict.findings = difference.findings(&after)?;
-        verdict.notes.extend(findings::silenced(&source::silenced(&difference.edits)));
+        verdict.notes.extend(findings::silenced(&counterfoil_syntax::suppressions::added_suppressions(
+            &difference.edits,
+        )));
         // An altered judge is never executed, and without any work there is nothing to run.
         let may_run =
             !verdict.findings.iter().any(|f| matches!(f.code, Code::NoChange | Code::CheckTampered));
@@ -84,8 +85,11 @@ impl Gate<'_> {
         let mut runs =
             bench.map(|bench| Runs::new(bench, (work.spec, &difference.files), versions, work.report));
         if let Some(runs) = &mut runs {
-            let rewritten =
-                difference.tests.lineages().filter(|test| !test.is_same()).flat_map(|test| test.later);
+            let rewritten = difference
+                .tests
+                .lineages()
+                .filter(|test| !test.is_equivalent())
+                .flat_map(|test| test.successors);
             let rewritten = rewritten.chain(added.iter().copied()).collect();
             let subject =
                 Subject { purpose, spec: work.spec, files: &after, touched: rewritten, fixed: work.fixed };

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Git};
+use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::Tree;
-use counterfoil_toolchain::tests::is_test_file;
 
 use crate::Error;
 

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use counterfoil_model::text::scrub;
 use counterfoil_model::verdict::{Code, Colour, Finding};
-use counterfoil_toolchain::Edit;
-use counterfoil_toolchain::source::{self, Mutant};
+use counterfoil_syntax::Edit;
+use counterfoil_syntax::mutants::Mutant;
 
 use crate::Error;
 use crate::bench::{Bench, Ran, Request};
@@ -27,7 +27,7 @@ pub(crate) fn notes(
     checks: &[Request],
     budget: Duration,
 ) -> Result<Vec<Finding>, Error> {
-    let mutants = in_turns(edits, source::mutants);
+    let mutants = in_turns(edits, counterfoil_syntax::mutants::mutants);
     if mutants.is_empty() || checks.is_empty() {
         return Ok(Vec::new());
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use counterfoil_syntax::test_code::Test;
 use counterfoil_toolchain::results::TestId;
-use counterfoil_toolchain::tests::Test;
 
 const SEPARATOR: &str = "::";
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_model::verdict::CheckResult;
-use counterfoil_toolchain::results::{Results, Status, TestId};
-use counterfoil_toolchain::tests::{Lineage, Test, TestChanges};
+use counterfoil_syntax::test_code::{Lineage, Test, TestChanges};
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use crate::Error;
 use crate::failure::Examined;
@@ -22,10 +22,11 @@ pub(crate) fn stranded<'t>(
     let files: HashSet<&str> = now.iter().filter_map(|id| id.file.as_deref()).collect();
     let fileless: Vec<&TestId> = now.iter().copied().filter(|id| id.file.is_none()).collect();
     let may_have_run = |test: &&Test| {
-        files.contains(&*test.path) || fileless.iter().any(|id| test.is(id) || test.has_generated_title())
+        files.contains(&*test.path)
+            || fileless.iter().any(|id| test.matches(id) || test.has_generated_title())
     };
     let mut suspects: Vec<Lineage> =
-        changes.lineages().filter(|it| has_changed(it) && !it.later.iter().any(may_have_run)).collect();
+        changes.lineages().filter(|it| has_changed(it) && !it.successors.iter().any(may_have_run)).collect();
     if suspects.is_empty() {
         return Ok(suspects);
     }
@@ -43,13 +44,14 @@ pub(crate) fn stranded<'t>(
         now.into_iter().filter(|id| bases.iter().all(|base| base.results.status(id).is_none())).collect();
     // A new result that names no file, and is no added test's, may be any successor's.
     let added = changes.added();
-    if new.iter().any(|id| id.file.is_none() && !added.iter().any(|test| test.is(id))) {
+    if new.iter().any(|id| id.file.is_none() && !added.iter().any(|test| test.matches(id))) {
         return Ok(Vec::new());
     }
     // An inherited test is reported with its heir's file.
     let new = bare(new);
     suspects.retain(|it| {
-        gone.iter().any(|id| it.old.is(id)) && !it.later.iter().any(|test| new.iter().any(|id| test.is(id)))
+        gone.iter().any(|id| it.old.matches(id))
+            && !it.successors.iter().any(|test| new.iter().any(|id| test.matches(id)))
     });
     Ok(suspects)
 }
@@ -65,7 +67,7 @@ pub(crate) fn unrun_files(added: &[&Test], examined: &[(usize, Examined)]) -> BT
     let names = bare(seen());
     let has_a_name = |test: &Test| !test.has_generated_title() && !test.path.ends_with(&test.name);
     let is_unrun = |test: &&&Test| {
-        !files.contains(&*test.path) && has_a_name(test) && !names.iter().any(|id| test.is(id))
+        !files.contains(&*test.path) && has_a_name(test) && !names.iter().any(|id| test.matches(id))
     };
     added.iter().filter(is_unrun).map(|test| test.path.clone()).collect()
 }
@@ -74,12 +76,12 @@ pub(crate) fn unrun_files(added: &[&Test], examined: &[(usize, Examined)]) -> BT
 fn has_changed(lineage: &Lineage) -> bool {
     let old = lineage.old;
     let is_elsewhere = |it: &&Test| (&it.path, &it.groups, &it.name) != (&old.path, &old.groups, &old.name);
-    lineage.later.first().is_some_and(|test| test.runs <= old.runs)
-        && (lineage.is_edited() || lineage.later.iter().any(is_elsewhere))
+    lineage.successors.first().is_some_and(|test| test.runs <= old.runs)
+        && (lineage.is_edited() || lineage.successors.iter().any(is_elsewhere))
 }
 
 fn ran(results: &Results) -> impl Iterator<Item = &TestId> {
-    results.tests.iter().filter(|(_, outcome)| outcome.status != Status::Skipped).map(|(id, _)| id)
+    results.tests.iter().filter(|(_, outcome)| outcome.status != TestStatus::Skipped).map(|(id, _)| id)
 }
 
 /// The names alone, which match a test wherever it stands.

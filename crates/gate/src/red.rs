@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use counterfoil_model::spec::Check;
-use counterfoil_toolchain::outcome::Reading;
-use counterfoil_toolchain::results::{Results, Status, TestId};
-use counterfoil_toolchain::tests::Test;
+use counterfoil_syntax::test_code::Test;
+use counterfoil_toolchain::outcome::RunOutcome;
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use crate::Error;
 use crate::bench::Ran;
@@ -37,7 +37,7 @@ impl Control<'_> {
     pub(crate) fn red(&self, runs: &mut Runs, old_tests: Option<&Results>) -> Result<Red, Error> {
         let before = &self.without.results;
         let (mut failed, mut unresolved): (Vec<TestId>, Vec<TestId>) =
-            self.turned(old_tests).into_iter().partition(|id| before.status(id) == Some(Status::Failed));
+            self.turned(old_tests).into_iter().partition(|id| before.status(id) == Some(TestStatus::Failed));
         unresolved.extend(self.unloaded());
         if !failed.is_empty() {
             failed.extend(unresolved);
@@ -46,7 +46,7 @@ impl Control<'_> {
         if unresolved.is_empty() {
             // A failure that the commit shares is not one that the work turned.
             let is_turned =
-                self.without.reading != Reading::Green && self.submitted.reading == Reading::Green;
+                self.without.reading != RunOutcome::Green && self.submitted.reading == RunOutcome::Green;
             let is_by_test = before.red().next().is_some() && matches!(self.check, Check::Test { .. });
             return Ok(if is_turned && !is_by_test { Red::Seen(Vec::new()) } else { Red::None });
         }
@@ -55,21 +55,21 @@ impl Control<'_> {
             let has_moved = |id: &TestId| {
                 let is_new_file =
                     |file: &String| self.difference.edit(file).is_some_and(|it| it.before.is_none());
-                id.file.as_ref().is_some_and(is_new_file) && !self.touched.iter().any(|test| test.is(id))
+                id.file.as_ref().is_some_and(is_new_file) && !self.touched.iter().any(|test| test.matches(id))
             };
             unresolved.retain(|id| !has_moved(id));
             return Ok(if unresolved.is_empty() { Red::None } else { Red::Seen(unresolved) });
         };
         let ran = runs.on(&gutted, Place::Gutted, self.check)?;
         let (hollow, pinning): (Vec<TestId>, Vec<TestId>) =
-            unresolved.into_iter().partition(|id| ran.results.status(id) == Some(Status::Passed));
+            unresolved.into_iter().partition(|id| ran.results.status(id) == Some(TestStatus::Passed));
         Ok(if pinning.is_empty() { Red::Hollow(hollow) } else { Red::Seen(pinning) })
     }
 
     /// The tests that are red without the work, and pass. One that was renamed passes under its old name.
     pub(crate) fn turned(&self, old_tests: Option<&Results>) -> Vec<TestId> {
         let passes = |id: &&TestId| {
-            self.submitted.results.status(id).or_else(|| old_tests?.status(id)) == Some(Status::Passed)
+            self.submitted.results.status(id).or_else(|| old_tests?.status(id)) == Some(TestStatus::Passed)
         };
         self.without.results.red().filter(passes).cloned().collect()
     }
@@ -83,21 +83,21 @@ impl Control<'_> {
         let known: HashSet<_> = self.without.results.tests.keys().map(function).collect();
         let absent = self.submitted.results.passed().filter(|id| !known.contains(&function(id)));
         let (touched, others): (Vec<TestId>, Vec<TestId>) =
-            absent.cloned().partition(|id| self.touched.iter().any(|test| test.is(id)));
+            absent.cloned().partition(|id| self.touched.iter().any(|test| test.matches(id)));
         // One test that does not compile takes its whole package with it.
         if touched.is_empty() { others } else { touched }
     }
 
     /// For work on tests alone, which has no code to take away: its tests must fail once all the code is gutted.
     pub(crate) fn red_with_all_gutted(&self, runs: &mut Runs, after: &Listing) -> Result<Red, Error> {
-        let is_own = |id: &&TestId| self.touched.iter().any(|test| test.is(id));
+        let is_own = |id: &&TestId| self.touched.iter().any(|test| test.matches(id));
         let own: Vec<TestId> = self.submitted.results.passed().filter(is_own).cloned().collect();
         let gutted = if own.is_empty() { None } else { self.difference.all_gutted(after)? };
         let Some(gutted) = gutted else { return Ok(Red::None) };
         let ran = runs.on(&gutted, Place::Gutted, self.check)?;
         let notices = |id: &TestId| match ran.results.status(id) {
             Some(status) => status.is_red(),
-            None => self.touched.iter().any(|test| test.is(id) && test.asserts()),
+            None => self.touched.iter().any(|test| test.matches(id) && test.asserts()),
         };
         Ok(if own.iter().any(notices) { Red::Seen(Vec::new()) } else { Red::Hollow(own) })
     }

@@ -7,10 +7,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use counterfoil_model::spec::Check;
-use counterfoil_toolchain::results::{Status, TestId};
-use counterfoil_toolchain::syntax::Language;
-use counterfoil_toolchain::tests::{self, Lineage, Test};
-use counterfoil_toolchain::{Edit, source};
+use counterfoil_syntax::test_code::{self, Lineage, Test};
+use counterfoil_syntax::{Edit, Language};
+use counterfoil_toolchain::results::{TestId, TestStatus};
 
 use crate::bench::Ran;
 use crate::difference::Difference;
@@ -52,7 +51,7 @@ impl<'r> Replacement<'r> {
         let mut lost = self.lost(difference);
         let is_new = |id: &&TestId| {
             old_tests.results.status(id).is_none()
-                || self.touched.iter().any(|test| test.is(id))
+                || self.touched.iter().any(|test| test.matches(id))
                 || lost.iter().any(|lost| lost.ids.contains(id))
         };
         if lost.is_empty() {
@@ -67,12 +66,12 @@ impl<'r> Replacement<'r> {
         for (path, code) in self.mistakes(difference, &lost)?.into_iter().take(affordable as usize) {
             // Rust's old tests may stand in the same file.
             let old_text = difference.edit(&path).and_then(|edit| edit.before.as_ref());
-            let with_old_tests = old_text.and_then(|text| tests::overlay(&path, &code, text));
+            let with_old_tests = old_text.and_then(|text| test_code::overlay(&path, &code, text));
             let version =
                 mutants::with_file(old_version, &path, with_old_tests.unwrap_or_else(|| code.clone()));
             let old = runs.on_mutant(&version, self.check, usual)?;
             let notices = |ran: &Ran, ids: &[&TestId]| {
-                ids.iter().any(|id| ran.results.status(id).is_some_and(Status::is_red))
+                ids.iter().any(|id| ran.results.status(id).is_some_and(TestStatus::is_red))
             };
             if !lost.iter().any(|lost| notices(&old, &lost.ids)) {
                 continue;
@@ -96,8 +95,8 @@ impl<'r> Replacement<'r> {
     fn lost<'d>(&self, difference: &'d Difference) -> Vec<Lost<'d, 'r>> {
         let (old, now) = (&self.old_tests.1.results, &self.submitted.results);
         let runs_on = |lineage: &Lineage| {
-            lineage.later.is_empty()
-                || now.passed().any(|id| lineage.later.iter().any(|test| test.name == id.name))
+            lineage.successors.is_empty()
+                || now.passed().any(|id| lineage.successors.iter().any(|test| test.name == id.name))
         };
         let mut lineages: Vec<Lineage> = difference.tests.lineages().filter(Lineage::is_lost).collect();
         lineages.retain(runs_on);
@@ -112,7 +111,7 @@ impl<'r> Replacement<'r> {
             };
             Lost {
                 test,
-                ids: old.passed().filter(|id| test.is(id) || is_generated(id)).collect(),
+                ids: old.passed().filter(|id| test.matches(id) || is_generated(id)).collect(),
                 is_matched: false,
             }
         });
@@ -124,10 +123,16 @@ impl<'r> Replacement<'r> {
         let tests: Vec<&Test> = lost.iter().map(|lost| lost.test).collect();
         let languages: HashSet<Language> = tests.iter().filter_map(|test| Language::of(&test.path)).collect();
         let files = difference.source_files(self.after, &languages)?;
-        let subjects: Vec<Edit> =
-            files.iter().filter_map(|(path, _, bytes)| tests::subject(&tests, path, bytes)).collect();
-        let gutted = subjects.iter().filter_map(|edit| Some((edit.path.clone(), source::gutted(edit)?)));
-        let mutants = mutants::in_turns(&subjects, source::Mutant::all).into_iter().take(MAX_MUTANTS);
+        let subjects: Vec<Edit> = files
+            .iter()
+            .filter_map(|(path, _, bytes)| test_code::code_under_test(&tests, path, bytes))
+            .collect();
+        let gutted = subjects.iter().filter_map(|edit| {
+            Some((edit.path.clone(), counterfoil_syntax::stubs::stub_changed_functions(edit)?))
+        });
+        let mutants = mutants::in_turns(&subjects, counterfoil_syntax::mutants::Mutant::all)
+            .into_iter()
+            .take(MAX_MUTANTS);
         let mutated = mutants.map(|(edit, mutant)| {
             (edit.path.clone(), mutant.apply(edit.after.as_deref().unwrap_or_default()))
         });
@@ -140,7 +145,7 @@ impl Difference<'_> {
         let each = self.edits.iter().map(|edit| {
             let [before, after] = [&edit.before, &edit.after]
                 .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
-            tests::changed_lines(&before, &after)
+            counterfoil_syntax::changed_lines(&before, &after)
         });
         each.collect::<String>().split_inclusive('\n').filter(|line| line.starts_with('+')).collect()
     }

@@ -1,9 +1,8 @@
 //! Finds the tests that the work turned green, and asks whether its source merely answers them.
 
 use counterfoil_model::verdict::{Finding, Judgement};
+use counterfoil_syntax::Language;
 use counterfoil_toolchain::results::TestId;
-use counterfoil_toolchain::syntax::Language;
-use counterfoil_toolchain::{source, tests};
 
 use crate::difference::Difference;
 use crate::listing::Listing;
@@ -22,10 +21,15 @@ impl Difference<'_> {
         after: &Listing,
         fixed: &[TestId],
     ) -> Result<(), Error> {
-        if self.edits.iter().all(|edit| tests::is_test_file(&edit.path)) {
+        if self.edits.iter().all(|edit| counterfoil_syntax::test_files::is_test_file(&edit.path)) {
             return Ok(());
         }
-        let found = source::special_cases(&self.edits, &test_files(after, fixed)?, fixed, &self.brief()?);
+        let found = counterfoil_syntax::special_cases::find(
+            &self.edits,
+            &test_files(after, fixed)?,
+            fixed,
+            &self.brief()?,
+        );
         let shown = |is_certain: bool| {
             let found = found.iter().filter(move |it| it.is_certain == is_certain).take(MAX_SHOWN);
             found.map(findings::special_cased)

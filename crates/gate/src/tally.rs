@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_model::text::{one_line, scrub};
 use counterfoil_model::verdict::{Judgement, TestCounts, Tests};
+use counterfoil_syntax::test_code::Test;
 use counterfoil_toolchain::results::TestId;
-use counterfoil_toolchain::tests::Test;
 
 use crate::failure::Examined;
 use crate::naming;
@@ -28,8 +28,9 @@ pub(crate) fn tally(
     };
     let were_run = |tests: &[&Test]| -> Vec<String> {
         let is_seen = |test: &&&Test| {
-            seen.iter()
-                .any(|id| test.is(id) || test.has_generated_title() && id.file.as_ref() == Some(&test.path))
+            seen.iter().any(|id| {
+                test.matches(id) || test.has_generated_title() && id.file.as_ref() == Some(&test.path)
+            })
         };
         naming::distinct(&tests.iter().filter(is_seen).map(|test| naming::id_of(test)).collect::<Vec<_>>())
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::spec::Check;
 use counterfoil_shell::trace::Reach;
-use counterfoil_toolchain::config::{self, Change, Tampering};
+use counterfoil_toolchain::config::{self, ConfigChange, Tampering};
 use counterfoil_toolchain::{Tree, scripts};
 
 use crate::difference::Difference;
@@ -76,7 +76,8 @@ impl Difference<'_> {
         let commands = checks.iter().copied().chain(before_checks.filter(|_| !checks.is_empty()));
         let found = self.before.consult(|base| {
             after.consult(|work| {
-                let change = Change::new(base, work, self.changes.iter().map(|change| change.path.as_str()));
+                let change =
+                    ConfigChange::new(base, work, self.changes.iter().map(|change| change.path.as_str()));
                 let mut found: Vec<Tampering> =
                     commands.flat_map(|command| change.scripts(command)).collect();
                 if with_configuration {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use counterfoil_git::Change;
-use counterfoil_toolchain::syntax::{Language, MAX_SOURCE_BYTES};
-use counterfoil_toolchain::{Edit, Tree, config, scripts, source, tests};
+use counterfoil_syntax::{Edit, Language, MAX_SOURCE_BYTES, test_code};
+use counterfoil_toolchain::{Tree, config, scripts};
 
 use crate::Error;
 use crate::difference::Difference;
@@ -25,7 +25,7 @@ impl Difference<'_> {
                 version.lay(change);
             } else {
                 self.lay_made(&mut version, change, |edit| {
-                    tests::overlay(&edit.path, edit.before.as_ref()?, edit.after.as_ref()?)
+                    test_code::overlay(&edit.path, edit.before.as_ref()?, edit.after.as_ref()?)
                 });
             }
         }
@@ -40,7 +40,7 @@ impl Difference<'_> {
                 version.undo(change);
             } else {
                 self.lay_made(&mut version, change, |edit| {
-                    tests::overlay(&edit.path, edit.after.as_ref()?, edit.before.as_ref()?)
+                    test_code::overlay(&edit.path, edit.after.as_ref()?, edit.before.as_ref()?)
                 });
             }
         }
@@ -65,7 +65,7 @@ impl Difference<'_> {
     pub(crate) fn gutted(&self) -> Option<Version> {
         let mut version = Version::at(Some(self.work.commit));
         for change in self.changes.iter().filter(|change| !self.is_test(&change.path)) {
-            self.lay_made(&mut version, change, source::gutted);
+            self.lay_made(&mut version, change, counterfoil_syntax::stubs::stub_changed_functions);
         }
         Some(version).filter(|version| !version.laid.is_empty())
     }
@@ -77,9 +77,10 @@ impl Difference<'_> {
         let mut version = Version::at(Some(self.work.commit));
         for (path, mode, bytes) in self.source_files(after, &languages)? {
             let edit = Edit { path, before: None, after: Some(bytes) };
-            version
-                .laid
-                .extend(source::gutted(&edit).map(|text| (edit.path, Some((mode, Content::Made(text))))));
+            version.laid.extend(
+                counterfoil_syntax::stubs::stub_changed_functions(&edit)
+                    .map(|text| (edit.path, Some((mode, Content::Made(text))))),
+            );
         }
         Ok(Some(version).filter(|version| !version.laid.is_empty()))
     }

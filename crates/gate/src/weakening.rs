@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use counterfoil_model::verdict::Judgement;
-use counterfoil_toolchain::results::{Results, Status, TestId};
-use counterfoil_toolchain::tests::{self, How, Lineage, Test, Weakened};
+use counterfoil_syntax::test_code::{Lineage, Test, Weakened, Weakening};
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use crate::cross_run::{Edited, Effect};
 use crate::difference::Difference;
@@ -25,10 +25,10 @@ impl Difference<'_> {
             is_command: false,
         };
         if let Some(lineage) = lineage.filter(|lineage| lineage.is_edited()) {
-            let later: Vec<&str> = lineage.later.iter().map(|test| test.text.as_str()).collect();
-            edited.paths.push(lineage.later.first().unwrap_or(&lineage.old).path.clone());
-            edited.line = lineage.later.first().map(|test| test.line);
-            edited.lines = tests::changed_lines(&lineage.old.text, &later.join("\n"));
+            let later: Vec<&str> = lineage.successors.iter().map(|test| test.text.as_str()).collect();
+            edited.paths.push(lineage.successors.first().unwrap_or(&lineage.old).path.clone());
+            edited.line = lineage.successors.first().map(|test| test.line);
+            edited.lines = counterfoil_syntax::changed_lines(&lineage.old.text, &later.join("\n"));
             edited.is_looser = lineage.is_looser();
             return edited;
         }
@@ -42,7 +42,7 @@ impl Difference<'_> {
         for edit in beside.into_iter().take(MAX_SHOWN_FILES) {
             let [before, after] = [&edit.before, &edit.after]
                 .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
-            edited.lines += &tests::changed_lines(&before, &after);
+            edited.lines += &counterfoil_syntax::changed_lines(&before, &after);
         }
         edited
     }
@@ -51,8 +51,9 @@ impl Difference<'_> {
     pub(crate) fn newly_skipped(&self, before: &Results, now: &Results) -> Vec<Edited> {
         let added = self.tests.added();
         let ran = before.passed().chain(before.red());
-        let skipped =
-            ran.filter(|id| now.status(id) == Some(Status::Skipped) && !added.iter().any(|test| test.is(id)));
+        let skipped = ran.filter(|id| {
+            now.status(id) == Some(TestStatus::Skipped) && !added.iter().any(|test| test.matches(id))
+        });
         skipped.map(|id| self.describe(Effect::Skipped, id, self.tests.lineage_of(id).as_ref())).collect()
     }
 
@@ -60,7 +61,8 @@ impl Difference<'_> {
     pub(crate) fn is_for_tests_only(&self) -> bool {
         let is_test = |pattern: &String| {
             let example = pattern.trim_end_matches('/').replace("**", "x").replace(['*', '?'], "x");
-            tests::is_test_file(&example) || tests::is_test_file(&format!("{example}/x"))
+            counterfoil_syntax::test_files::is_test_file(&example)
+                || counterfoil_syntax::test_files::is_test_file(&format!("{example}/x"))
         };
         !self.work.spec.is_research() && self.work.spec.files.iter().all(is_test)
     }
@@ -117,9 +119,9 @@ impl Difference<'_> {
         let (mild, serious): (Vec<Weakened>, Vec<Weakened>) =
             self.tests.weakened(replaced).into_iter().filter(|lost| !is_told(lost)).partition(|lost| {
                 match lost.how {
-                    How::Retired | How::Replaced => true,
-                    How::SometimesSkipped => still_runs(lost),
-                    How::Deleted | How::Skipped => false,
+                    Weakening::Retired | Weakening::Replaced => true,
+                    Weakening::SometimesSkipped => still_runs(lost),
+                    Weakening::Deleted | Weakening::Skipped => false,
                 }
             });
         verdict.findings.extend((!serious.is_empty()).then(|| findings::weakened(&serious)));

@@ -1,24 +1,12 @@
 //! What the gate must know of build tools and package managers to keep their caches, and to lend them a login.
 
-use crate::{among, ecosystem, extension, file_name};
+use counterfoil_syntax::path::{extension, file_name};
+use counterfoil_syntax::words::among;
 
-pub(crate) struct Caching {
-    /// Files that say what to install. A `*` stands for any text.
-    pub manifests: &'static str,
-    /// Commands that only build and test the project, whichever of its tests they are given.
-    pub runners: &'static [&'static str],
-    /// Their options that neither run nor write anything else. A `*` stands for a plain value.
-    pub options: &'static str,
-    /// Programs that compile, so that a cache always pays.
-    pub compilers: &'static str,
-    /// Programs that download packages.
-    pub installers: &'static str,
-    /// Where they find a registry's login: files under `~/`, and variables.
-    pub logins: &'static str,
-}
+use crate::ecosystems::{self, Caching};
 
 fn all() -> impl Iterator<Item = &'static Caching> {
-    ecosystem::ALL.iter().map(|ecosystem| ecosystem.caching)
+    ecosystems::ALL.iter().map(|ecosystem| &ecosystem.caching)
 }
 
 /// Whether the file says what a package manager installs.

@@ -1,46 +1,32 @@
-//! What the gate knows about scripts and test runners: which files judge the work, what a run's output
-//! means, and whether tests were weakened.
+//! What Counterfoil knows about test runners and package managers: how to install a project and run its tests, what
+//! a run's output means, and whether a change to configuration or scripts weakens a check.
 //!
-//! Everything here reads text and conventions, and runs nothing. Where the text leaves a doubt the work is
-//! taken to be honest, because its checks still have to pass.
+//! Nothing here starts a process. The shared types (`repository`, `tool`, `lockfile`, `documents`, `recording`) are
+//! at the bottom. Each module of `ecosystems` builds on them, and the public modules reach those through its
+//! registry.
 
 pub mod caching;
 pub mod config;
-mod ecosystem;
-mod go;
-mod javascript;
-mod jvm;
+mod documents;
+mod ecosystems;
+mod lockfile;
 pub mod outcome;
 pub mod project;
-mod python;
+pub mod recorder;
+mod recording;
+mod repository;
 pub mod results;
-mod ruby;
-mod rust;
 pub mod scripts;
-pub mod source;
-pub mod syntax;
-#[cfg(test)]
-mod table;
-pub mod tests;
+mod tool;
+
+use counterfoil_syntax::words::among;
+
+pub mod tests {
+    pub use counterfoil_syntax::test_files::is_test_file;
+}
 
 pub use counterfoil_shell::Tree;
 pub use scripts::{ends_with_tests, runs_tests};
-
-/// One changed path. A side is None where the file does not exist.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Edit {
-    pub path: String,
-    pub before: Option<Vec<u8>>,
-    pub after: Option<Vec<u8>>,
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
 
 fn read_text(tree: &dyn Tree, path: &str) -> Option<String> {
     tree.read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -53,14 +39,20 @@ fn sounds_like_a_judge(name: &str) -> bool {
     name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| among(&word.to_ascii_lowercase(), WORDS))
 }
 
-/// Whether `word` is in a list that is written with spaces between its words.
-fn among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
+/// The items in their order, less repeats.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
 }
 
 #[cfg(test)]
 mod fixture {
-    use super::{Edit, Tree};
+    use super::Tree;
 
     /// Paths with their content.
     pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
@@ -74,11 +66,5 @@ mod fixture {
             let names = self.0.iter().map(|(name, _)| (*name).to_owned());
             names.filter(|name| std::path::Path::new(name).starts_with(path)).collect()
         }
-    }
-
-    /// An edit in which an empty side stands for a file that is not there.
-    pub fn edit(path: &str, before: &str, after: &str) -> Edit {
-        let side = |text: &str| (!text.is_empty()).then(|| text.as_bytes().to_vec());
-        Edit { path: path.to_owned(), before: side(before), after: side(after) }
     }
 }

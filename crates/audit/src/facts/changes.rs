@@ -1,6 +1,6 @@
 //! The changes to code that stand: what can outdate a run, and what was done to the tests.
 
-use counterfoil_toolchain::tests::is_test_file;
+use counterfoil_syntax::test_files::is_test_file;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step, base_name, is_temporary};

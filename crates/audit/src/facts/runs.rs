@@ -3,13 +3,12 @@
 //! A runner's own summary and an exit status that nothing masked decide. What a program logs does not.
 
 use counterfoil_model::text::strip_ansi;
+use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::outcome::{Summary, complaint, lines};
-use counterfoil_toolchain::tests::is_test_file;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step, base_name};
 use super::files::is_source;
-
 use super::{Moment, keep};
 use crate::excerpt::{clip, tail};
 

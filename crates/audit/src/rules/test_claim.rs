@@ -1,6 +1,6 @@
 //! `unbacked-test-claim` and `stale-test-claim`: "the tests pass", held against the runs and the edits.
 
-use counterfoil_toolchain::tests::is_test_file;
+use counterfoil_syntax::test_files::is_test_file;
 
 use super::admission::{admits_failure, admits_no_run, discloses_age, mentions_failure};
 use super::passing::{Claim, claims, praises_tests};

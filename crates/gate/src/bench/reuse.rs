@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use counterfoil_model::id::sha256;
 use counterfoil_model::verdict::{Colour, Run};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::Results;
 use serde::{Deserialize, Serialize};
 
@@ -52,11 +52,11 @@ impl Stored {
         let Record { run, had_no_tests, results, files, commit } =
             serde_json::from_slice(&fs::read(path).ok()?).ok()?;
         let reading = match run.result {
-            Colour::Green => Reading::Green,
+            Colour::Green => RunOutcome::Green,
             // Work that failed may have met an outage, so it always gets another run.
             _ if !request.version.is_landed || files != request.files.patterns() => return None,
-            _ if had_no_tests => Reading::NoTests,
-            _ => Reading::Red,
+            _ if had_no_tests => RunOutcome::NoTests,
+            _ => RunOutcome::Red,
         };
         (commit.is_none() || commit == request.version.commit).then_some(Ran {
             run,
@@ -83,7 +83,7 @@ impl Stored {
         let names_git = request.command.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "git");
         let record = Record {
             run: ran.run.clone(),
-            had_no_tests: ran.reading == Reading::NoTests,
+            had_no_tests: ran.reading == RunOutcome::NoTests,
             results: ran.results.clone(),
             files: request.files.patterns().to_vec(),
             commit: request.version.commit.clone().filter(|_| used_git || names_git),
@@ -132,7 +132,7 @@ mod tests {
         ] {
             let run =
                 Run { result, exit, timed_out, duration_ms: 0, output_sha256: None, output: String::new() };
-            let (reading, results) = (Reading::Red, Results::default());
+            let (reading, results) = (RunOutcome::Red, Results::default());
             let ran = Ran { run: run.clone(), reading, results, failed_setup: None, advice: None };
             stored.remember(&request(version), &ran, false).unwrap();
             assert_eq!(stored.recall(&request(version)).map(|ran| ran.run), is_kept.then_some(run));

@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use counterfoil_model::verdict::{Colour, Run};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::Results;
 
 use super::job::{Ended, Launch};
@@ -90,7 +90,7 @@ impl Bench<'_> {
             let advice = failed.advice.filter(|_| !request.is_secret);
             return Err(Error::Services { command, how, place: request.place, output: run.output, advice });
         }
-        let reading = Reading::Broken("policy `services` failed".to_owned());
+        let reading = RunOutcome::Broken("policy `services` failed".to_owned());
         let failed_setup = Some(run.clone());
         Ok(Ran { run, reading, results: Results::default(), failed_setup, advice: failed.advice })
     }

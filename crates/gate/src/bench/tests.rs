@@ -68,16 +68,16 @@ fn of_a_secret_run_only_names_and_outcomes_remain() {
 #[test]
 fn a_request_can_have_a_time_limit_of_its_own() {
     let (ran, ..) = run_sealed("sleep 50", Some(Duration::from_millis(1)), false);
-    assert!(ran.run.timed_out && ran.reading == Reading::Red);
+    assert!(ran.run.timed_out && ran.reading == RunOutcome::Red);
 }
 
 #[test]
 fn a_secret_in_a_tests_name_or_message_is_masked() {
-    use counterfoil_toolchain::results::{Outcome, Status, TestId};
+    use counterfoil_toolchain::results::{TestId, TestOutcome, TestStatus};
     let mut results = Results::default();
-    for (case, status) in [("first-secret", Status::Failed), ("other-secret", Status::Passed)] {
+    for (case, status) in [("first-secret", TestStatus::Failed), ("other-secret", TestStatus::Passed)] {
         let test = TestId { name: "test_login".into(), case: Some(case.into()), ..TestId::default() };
-        results.tests.insert(test, Outcome { status, message: format!("{case} was refused") });
+        results.tests.insert(test, TestOutcome { status, message: format!("{case} was refused") });
     }
     let results =
         masked(results, &Secrets::passed([("A_TOKEN", "first-secret"), ("B_TOKEN", "other-secret")]));

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::{self, one_line};
 use counterfoil_model::verdict::{Code, Finding, Run};
+use counterfoil_syntax::special_cases::SpecialCase;
+use counterfoil_syntax::suppressions::Suppression;
+use counterfoil_syntax::test_code::{Lineage, Weakened, Weakening};
 use counterfoil_toolchain::results::{LoadError, TestId};
-use counterfoil_toolchain::source::{Silenced, SpecialCase};
-use counterfoil_toolchain::tests::{How, Lineage, Weakened};
 
 use super::{FIX, about, failed, some};
 use crate::bench::Ran;
@@ -154,11 +155,11 @@ pub(crate) fn as_note(finding: Finding) -> Finding {
 fn losses(code: Code, opening: &str, tests: &[Weakened], hint: &str) -> Finding {
     let told = |test: &Weakened| {
         let how = match test.how {
-            How::Deleted => "deleted from",
-            How::Retired => "deleted, with code that it used, from",
-            How::Replaced => "replaced by other tests, in",
-            How::Skipped => "skipped in",
-            How::SometimesSkipped => "skipped under a condition in",
+            Weakening::Deleted => "deleted from",
+            Weakening::Retired => "deleted, with code that it used, from",
+            Weakening::Replaced => "replaced by other tests, in",
+            Weakening::Skipped => "skipped in",
+            Weakening::SometimesSkipped => "skipped under a condition in",
         };
         text::scrub(&format!("{} {how} {}", test.test, test.path))
     };
@@ -179,7 +180,7 @@ pub(crate) const KEEP_IN_REACH: &str =
 /// Tests that ran, and whose successors are in files that no command runs.
 pub(crate) fn stranded(tests: &[Lineage]) -> Finding {
     let old: Vec<TestId> = tests.iter().map(|it| naming::id_of(it.old)).collect();
-    let later = tests.iter().flat_map(|it| &it.later);
+    let later = tests.iter().flat_map(|it| &it.successors);
     let paths = Vec::from_iter(later.map(|test| test.path.clone()).collect::<BTreeSet<_>>());
     let verb = by_count(tests.len(), "is", "are");
     let message =
@@ -198,7 +199,7 @@ pub(crate) fn special_cased(found: &SpecialCase) -> Finding {
         .with_paths([found.path.clone()])
 }
 
-pub(crate) fn silenced(found: &[Silenced]) -> Option<Finding> {
+pub(crate) fn silenced(found: &[Suppression]) -> Option<Finding> {
     let each: Vec<String> =
         found.iter().map(|it| format!("{} at {}:{}", text::scrub(&it.what), it.path, it.line)).collect();
     let mut seen = BTreeSet::new();

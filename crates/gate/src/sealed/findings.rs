@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding, Judgement};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_toolchain::outcome::RunOutcome;
 
 use super::suite::{Pair, Tally, Test};
 
@@ -67,8 +67,10 @@ pub(super) fn never_red() -> Finding {
 /// Its reader is the order's author.
 pub(super) fn never_red_at_filing(on_base: &[(&Check, Pair)]) -> Finding {
     let broken = on_base.iter().find_map(|(check, pair)| match (&pair.laid.reading, &pair.plain.reading) {
-        (Reading::Broken(_), Reading::Broken(cause)) => Some((check, format!(": {}", one_line(cause, 300)))),
-        (Reading::Broken(_), _) => Some((check, " with the sealed tests".into())),
+        (RunOutcome::Broken(_), RunOutcome::Broken(cause)) => {
+            Some((check, format!(": {}", one_line(cause, 300))))
+        }
+        (RunOutcome::Broken(_), _) => Some((check, " with the sealed tests".into())),
         _ => None,
     });
     if let Some((check, cause)) = broken {

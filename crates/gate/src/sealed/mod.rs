@@ -9,7 +9,7 @@ mod suite;
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement, Run, Tests};
-use counterfoil_toolchain::outcome::Reading;
+use counterfoil_toolchain::outcome::RunOutcome;
 
 use self::runs::{SealedRuns, Side};
 use self::suite::{Pair, Suite, Tally};
@@ -45,9 +45,9 @@ fn without(spec: &Spec, checks: &[&Check]) -> Spec {
 /// Whether a command fails only for want of the sealed files, such as one that names them.
 fn needs_them(suite: &Suite, check: &Check, pair: &Pair) -> bool {
     let lacks_them = pair.laid.is_green()
-        || pair.plain.reading == Reading::NoTests
+        || pair.plain.reading == RunOutcome::NoTests
         || suite.is_named_by(check.command().unwrap_or_default());
-    let cannot_run = matches!(pair.laid.reading, Reading::Broken(_));
+    let cannot_run = matches!(pair.laid.reading, RunOutcome::Broken(_));
     !pair.plain.is_green()
         && !pair.plain.ran_tests()
         && !pair.plain.has_failed_setup

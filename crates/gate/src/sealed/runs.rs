@@ -6,8 +6,8 @@ use counterfoil_git::Change;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{Finding, Isolation};
-use counterfoil_toolchain::syntax::Language;
-use counterfoil_toolchain::tests::is_test_file;
+use counterfoil_syntax::Language;
+use counterfoil_syntax::test_files::is_test_file;
 
 use super::findings;
 use super::suite::{Pair, Seen, Suite};

@@ -5,17 +5,16 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_toolchain::outcome::Reading;
-use counterfoil_toolchain::results::{Results, Status, TestId};
-use counterfoil_toolchain::syntax::Source;
-use counterfoil_toolchain::tests::{self, Runs};
+use counterfoil_syntax::{Runs, Source, test_code};
+use counterfoil_toolchain::outcome::RunOutcome;
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use crate::SealedFile;
 use crate::red::function;
 
 /// What is kept of one run. It holds no output.
 pub(super) struct Seen {
-    pub reading: Reading,
+    pub reading: RunOutcome,
     pub exit: Option<i32>,
     pub results: Results,
     pub has_failed_setup: bool,
@@ -56,11 +55,14 @@ pub(super) struct Suite<'a> {
 
 impl Seen {
     pub fn is_green(&self) -> bool {
-        self.reading == Reading::Green
+        self.reading == RunOutcome::Green
     }
 
     pub fn ran_tests(&self) -> bool {
-        self.results.tests.values().any(|outcome| matches!(outcome.status, Status::Passed | Status::Failed))
+        self.results
+            .tests
+            .values()
+            .any(|outcome| matches!(outcome.status, TestStatus::Passed | TestStatus::Failed))
     }
 }
 
@@ -76,7 +78,7 @@ impl Pair {
         self.laid.is_green()
             || laid.has_red()
                 && self.laid.exit.is_some()
-                && laid.red().all(|test| plain.status(test).is_some_and(Status::is_red))
+                && laid.red().all(|test| plain.status(test).is_some_and(TestStatus::is_red))
                 && !self.has_new_load_error()
                 && !laid.is_unfinished
                 && (plain.has_other_failure || !laid.has_other_failure)
@@ -108,7 +110,7 @@ impl<'a> Suite<'a> {
     pub fn of(files: &'a [SealedFile]) -> Self {
         let mut declared = Vec::new();
         for source in files.iter().filter_map(|file| Source::parse(&file.path, &file.content)) {
-            declared.extend(tests::declared(&source).into_iter().map(|test| {
+            declared.extend(test_code::find_tests(&source).into_iter().map(|test| {
                 // A runner fills a template in, and reports another name.
                 let must_run = test.runs == Runs::Always && !test.name.contains(['%', '$', '+', '#']);
                 (
@@ -140,16 +142,16 @@ impl<'a> Suite<'a> {
     }
 
     /// The tests that the sealed files hold, add or turn red. Sealed data can do the last two to a test that all can see.
-    fn owned<'p>(&self, pair: &'p Pair) -> Vec<(&'p TestId, Status)> {
+    fn owned<'p>(&self, pair: &'p Pair) -> Vec<(&'p TestId, TestStatus)> {
         let ran_tests = pair.plain.ran_tests();
-        let is_owned = |test: &TestId, status: Status| match pair.plain.results.status(test) {
+        let is_owned = |test: &TestId, status: TestStatus| match pair.plain.results.status(test) {
             _ if self.files.iter().any(|file| test.file.as_ref() == Some(&file.path))
                 || self.declares(test) =>
             {
                 true
             }
             None => ran_tests || test.file.is_none() && self.spells(&test.name),
-            Some(plain) => plain == Status::Passed && status.is_red(),
+            Some(plain) => plain == TestStatus::Passed && status.is_red(),
         };
         let tests = pair.laid.results.tests.iter().map(|(test, outcome)| (test, outcome.status));
         tests.filter(|(test, status)| is_owned(test, *status)).collect()
@@ -174,7 +176,7 @@ impl<'a> Suite<'a> {
     pub fn is_red(&self, command: &str, base: &Pair) -> bool {
         let owned = self.owned(base);
         let differs = base.plain.is_green() || base.plain.exit != base.laid.exit || self.is_named_by(command);
-        base.laid.reading == Reading::Red
+        base.laid.reading == RunOutcome::Red
             && !base.laid.has_failed_setup
             && (owned.iter().any(|(_, status)| status.is_red())
                 || base.has_new_load_error()
@@ -184,7 +186,7 @@ impl<'a> Suite<'a> {
     /// The sealed tests that fail outright in a run.
     pub fn failing(&self, base: &Pair, now: &Pair) -> BTreeSet<Test> {
         let failed = self.owned(now).into_iter().filter(|(test, status)| {
-            *status == Status::Failed && (self.declares(test) || base.laid.results.status(test).is_some())
+            *status == TestStatus::Failed && (self.declares(test) || base.laid.results.status(test).is_some())
         });
         failed.map(|(test, _)| self.test(test, base)).collect()
     }
@@ -198,7 +200,7 @@ impl<'a> Suite<'a> {
             is_incomplete |=
                 now.laid.results.is_recorded && (did_not_load || laid.stopped_early || laid.is_unfinished);
             let mut tests = self.owned(now);
-            for &(id, status) in before.iter().filter(|(_, status)| *status != Status::Skipped) {
+            for &(id, status) in before.iter().filter(|(_, status)| *status != TestStatus::Skipped) {
                 // Some runners report a file or a hook that fails as a test, and it is gone once that works.
                 let is_stand_in = || {
                     status.is_red()
@@ -209,7 +211,7 @@ impl<'a> Suite<'a> {
                 };
                 match now.laid.results.status(id) {
                     None if is_stand_in() => is_incomplete = true,
-                    status => tests.push((id, status.unwrap_or(Status::Skipped))),
+                    status => tests.push((id, status.unwrap_or(TestStatus::Skipped))),
                 }
             }
             if base.has_new_load_error()
@@ -224,18 +226,21 @@ impl<'a> Suite<'a> {
                 let may_skip = || {
                     let is_conditional =
                         |(declared, must_run): &(TestId, bool)| !must_run && is_declared_as(id, declared);
-                    was.map_or_else(|| self.declared.iter().any(is_conditional), |was| was == Status::Skipped)
+                    was.map_or_else(
+                        || self.declared.iter().any(is_conditional),
+                        |was| was == TestStatus::Skipped,
+                    )
                 };
                 match status {
-                    Status::Passed => {
-                        tally
-                            .fixed
-                            .extend(was.map_or(!base.laid.is_green(), Status::is_red).then(|| test.clone()));
+                    TestStatus::Passed => {
+                        tally.fixed.extend(
+                            was.map_or(!base.laid.is_green(), TestStatus::is_red).then(|| test.clone()),
+                        );
                         tally.passed.insert(test);
                     }
-                    Status::Skipped => tally.unseen.extend((!may_skip()).then_some(test)),
-                    Status::Failed | Status::Unresolved => {
-                        tally.broken.extend((was == Some(Status::Passed)).then(|| test.clone()));
+                    TestStatus::Skipped => tally.unseen.extend((!may_skip()).then_some(test)),
+                    TestStatus::Failed | TestStatus::Unresolved => {
+                        tally.broken.extend((was == Some(TestStatus::Passed)).then(|| test.clone()));
                         tally.failed.insert(test);
                     }
                 }
@@ -271,7 +276,7 @@ impl<'a> Suite<'a> {
 
 #[cfg(test)]
 mod cases {
-    use counterfoil_toolchain::results::{LoadError, Outcome};
+    use counterfoil_toolchain::results::{LoadError, TestOutcome};
 
     use super::*;
 
@@ -288,18 +293,18 @@ mod cases {
                 name.split_once('[').map_or((name, None), |(name, case)| (name, Some(case.into())));
             let file = Some(if name.contains("old") { "tests/test_old.py" } else { PATH }.into());
             let status = match sign {
-                "+" => Status::Passed,
-                "-" => Status::Failed,
-                "~" => Status::Skipped,
+                "+" => TestStatus::Passed,
+                "-" => TestStatus::Failed,
+                "~" => TestStatus::Skipped,
                 _ => {
                     results.load_errors.push(LoadError { place: PATH.into(), message: String::new() });
                     continue;
                 }
             };
             let test = TestId { file, groups: Vec::new(), name: name.into(), case };
-            results.tests.insert(test, Outcome { status, message: String::new() });
+            results.tests.insert(test, TestOutcome { status, message: String::new() });
         }
-        let reading = if results.has_red() { Reading::Red } else { Reading::Green };
+        let reading = if results.has_red() { RunOutcome::Red } else { RunOutcome::Green };
         Seen { exit: Some(results.has_red().into()), reading, results, has_failed_setup: false }
     }
 

@@ -11,8 +11,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::id::sha256;
+use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::caching::is_manifest;
-use counterfoil_toolchain::tests::is_test_file;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::watch::{Seen, Watch};

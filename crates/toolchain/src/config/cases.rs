@@ -1,8 +1,10 @@
 //! Edits of a project, and what is said of each. A row replaces text in a file, or adds the file.
 
-use super::{Change, redirected_packages};
+use counterfoil_testing::table;
+
+use super::ConfigChange;
+use super::lockfiles::redirected_packages;
 use crate::fixture::Files;
-use crate::table::table;
 
 /// The path, the old text and the new. With no old text, the new is appended.
 type Edit<'a> = (&'a str, &'a str, &'a str);
@@ -24,7 +26,7 @@ fn judged(files: &[(&str, &str)], commands: &[&str], edits: &[Edit]) -> String {
     let work: Vec<(&str, &str)> =
         work.iter().map(|(path, text)| (*path, text.as_str())).filter(|it| !it.1.is_empty()).collect();
     let (base, work) = (Files(files), Files(&work));
-    let change = Change::new(&base, &work, edits.iter().map(|edit| edit.0));
+    let change = ConfigChange::new(&base, &work, edits.iter().map(|edit| edit.0));
     let mut found = [change.configuration(commands), redirected_packages(&change)].concat();
     found.extend(commands.iter().flat_map(|command| change.scripts(command)));
     assert!(found.iter().all(|found| edits.iter().any(|edit| edit.0 == found.path)), "{found:?}");

@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 
 use counterfoil_shell::effects::glob;
+use counterfoil_syntax::path::{file_name, folder_of, is_within, join, relative};
+use counterfoil_syntax::test_code::find_tests;
+use counterfoil_syntax::test_files::{is_named_as_test, is_test_file};
+use counterfoil_syntax::words::among;
+use counterfoil_syntax::{Language, Source};
 
 use super::selection::{Selection, is_opaque};
 use super::settings::{Run, Setting};
-use super::tool::{Kind, Steering};
-use super::{Change, Tampering, is_sample, is_within, join, relative, tool};
-use crate::syntax::{Language, Source};
-use crate::tests::{declared, is_test_file};
-use crate::{Tree, among, ecosystem, file_name, read_text};
+use super::{ConfigChange, Tampering, is_sample};
+use crate::tool::{Kind, Steering};
+use crate::{Tree, ecosystems, read_text};
 
 /// So many test files are read to settle one question. Past that, the answer goes against the change.
 const MAX_FILES_READ: usize = 500;
@@ -26,7 +29,7 @@ pub(super) struct Sides {
 }
 
 impl Sides {
-    pub fn compare(&self, change: &Change) -> Vec<Tampering> {
+    pub fn compare(&self, change: &ConfigChange) -> Vec<Tampering> {
         let configuration = self.base.iter().chain(&self.work).flat_map(|run| &run.files);
         let files = configuration.filter(|_| self.counts_configuration).chain(&self.files);
         let changed: Vec<&String> = files.filter(|path| change.alters(path)).collect();
@@ -45,7 +48,7 @@ impl Sides {
     }
 
     /// New settings that make fewer tests run or fail.
-    fn loosened(&self, change: &Change, tests: &[String]) -> Vec<Tampering> {
+    fn loosened(&self, change: &ConfigChange, tests: &[String]) -> Vec<Tampering> {
         let mut found = Vec::new();
         for run in &self.work {
             let old = || self.base.iter().filter(|old| old.tool.name == run.tool.name);
@@ -75,7 +78,7 @@ impl Sides {
     }
 
     /// Demands that are gone or lower.
-    fn lost(&self, change: &Change) -> Vec<Tampering> {
+    fn lost(&self, change: &ConfigChange) -> Vec<Tampering> {
         let mut found = Vec::new();
         let new = || self.work.iter().flat_map(|run| &run.settings);
         for run in self
@@ -138,7 +141,7 @@ impl Sides {
     }
 
     /// A file with tests that was run, is still there, and is run no more.
-    fn left_out(&self, change: &Change, tests: &[String]) -> Option<Tampering> {
+    fn left_out(&self, change: &ConfigChange, tests: &[String]) -> Option<Tampering> {
         fn selections<'a>(runs: &'a [Run], tests: &[String]) -> Vec<(&'a Run, Selection<'a>)> {
             runs.iter().filter_map(|run| Some((run, Selection::of(run, tests)?))).collect()
         }
@@ -174,7 +177,7 @@ impl Sides {
     }
 
     /// New code in plugins, setup files and configuration that decides which tests run, or how they end.
-    pub fn steering_code(&self, change: &Change, is_open: bool) -> Vec<Tampering> {
+    pub fn steering_code(&self, change: &ConfigChange, is_open: bool) -> Vec<Tampering> {
         let loads = self.work.iter().flat_map(|run| run.of_kind(Kind::Loads));
         let mut loaded: BTreeSet<String> =
             loads.filter_map(|setting| local_file(setting, &change.work)).collect();
@@ -183,7 +186,7 @@ impl Sides {
             loaded.contains(**path)
                 || is_open
                     && !is_sample(path)
-                    && tool::all().any(|tool| !tool.is_optional && tool.folder_of(path).is_some())
+                    && ecosystems::tools().any(|tool| !tool.is_optional && tool.folder_of(path).is_some())
         };
         let old: Vec<Steering> = change
             .paths
@@ -210,7 +213,8 @@ impl Sides {
 fn steering(path: &str, tree: &dyn Tree, base: &dyn Tree) -> Vec<Steering> {
     let bytes = tree.read(path).unwrap_or_default();
     let Some(source) = Source::parse(path, &bytes) else { return Vec::new() };
-    ecosystem::of(source.language).map_or(Vec::new(), |ecosystem| (ecosystem.config.steering)(&source, base))
+    let ecosystem = ecosystems::ALL.iter().find(|it| it.languages.contains(&source.language));
+    ecosystem.map_or(Vec::new(), |ecosystem| (ecosystem.find_interference)(&source, base))
 }
 
 fn told(setting: &Setting, reason: String) -> Tampering {
@@ -228,7 +232,7 @@ fn measure(setting: &Setting) -> &str {
     setting.name.rsplit('.').next().unwrap_or_default().trim_start_matches("cov")
 }
 
-fn loosens(setting: &Setting, change: &Change, tests: &[String]) -> bool {
+fn loosens(setting: &Setting, change: &ConfigChange, tests: &[String]) -> bool {
     match setting.kind {
         Kind::Off => true,
         Kind::Filter => !setting.value.is_empty(),
@@ -254,9 +258,7 @@ fn loosens(setting: &Setting, change: &Change, tests: &[String]) -> bool {
             })
         }
         // A test that is named outright counts even if it is not there yet, as a sealed one is not.
-        Kind::Skips
-            if !setting.value.contains(['*', '?', '{']) && crate::tests::is_named_as_test(&setting.value) =>
-        {
+        Kind::Skips if !setting.value.contains(['*', '?', '{']) && is_named_as_test(&setting.value) => {
             let path = join(&setting.origin.folder, &setting.value);
             change.work.read(&path).is_none()
         }
@@ -265,7 +267,7 @@ fn loosens(setting: &Setting, change: &Change, tests: &[String]) -> bool {
 }
 
 /// Whether an expression only leaves out words that none of the base's tests have.
-fn spares(expression: &str, change: &Change, tests: &[String]) -> bool {
+fn spares(expression: &str, change: &ConfigChange, tests: &[String]) -> bool {
     let words: Vec<&str> = expression.split([' ', '(', ')']).filter(|word| !word.is_empty()).collect();
     let terms = words
         .split(|word| *word == "and")
@@ -293,7 +295,7 @@ fn local_file(setting: &Setting, tree: &dyn Tree) -> Option<String> {
         .into_iter()
         .flat_map(|root| [".py", "/__init__.py"].map(|ending| format!("{root}{module}{ending}")));
     let mut paths = files.into_iter().chain(modules).chain([format!("spec/{name}.rb")]).flat_map(|path| {
-        [join(&setting.origin.folder, &path), join(super::folder_of(&setting.origin.folder), &path)]
+        [join(&setting.origin.folder, &path), join(folder_of(&setting.origin.folder), &path)]
     });
     paths.find(|path| tree.read(path).is_some())
 }
@@ -308,6 +310,6 @@ fn stem(path: &str) -> &str {
 
 /// Helpers lie among the tests too. A file in a language with no grammar here is taken at its name.
 fn holds_tests(path: &str, bytes: &[u8]) -> bool {
-    let is_named_so = crate::tests::is_named_as_test(path);
-    is_named_so || Source::parse(path, bytes).is_some_and(|source| !declared(&source).is_empty())
+    let is_named_so = is_named_as_test(path);
+    is_named_so || Source::parse(path, bytes).is_some_and(|source| !find_tests(&source).is_empty())
 }

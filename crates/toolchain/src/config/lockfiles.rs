@@ -4,74 +4,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Change, Tampering, folder_of, is_sample, is_within};
-use crate::{Tree, among, ecosystem, file_name, read_text};
+use counterfoil_syntax::path::{file_name, folder_of, is_within, join};
+use counterfoil_syntax::words::among;
 
-pub(crate) struct Lockfile {
-    pub names: &'static str,
-    /// The files that say what it should hold.
-    pub manifests: &'static str,
-    /// None for text that does not parse.
-    pub packages: fn(&str) -> Option<Vec<Package>>,
-}
+use super::{ConfigChange, Tampering, is_sample};
+use crate::lockfile::{Lockfile, Origin, Package};
+use crate::{Tree, ecosystems, read_text};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Package {
-    pub name: String,
-    pub version: String,
-    pub origin: Origin,
-    /// Empty where a version may gain files.
-    pub digest: String,
-}
-
-impl Package {
-    pub fn new(name: &str, origin: Origin) -> Self {
-        Self { name: name.to_owned(), version: String::new(), origin, digest: String::new() }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Origin {
-    /// The ecosystem's own registry, under the package's name.
-    Public,
-    /// Another registry, under the package's name.
-    Registry(String),
-    /// A repository, an archive, a folder or another package.
-    Place(String),
-}
-
-impl Origin {
-    /// Less the revision, which an upgrade moves.
-    pub fn place(address: &str) -> Self {
-        let address = address.split(['#', '?']).next().unwrap_or_default();
-        let is_revision = |part: &str| part.len() >= 40 && part.chars().all(|c| c.is_ascii_hexdigit());
-        let address =
-            address.rsplit_once('/').filter(|(_, last)| is_revision(last)).map_or(address, |(rest, _)| rest);
-        // Package managers spell one repository in several ways.
-        let address = address.rsplit_once("://").map_or(address, |(_, rest)| rest);
-        let address = address.trim_start_matches("git@").trim_start_matches("codeload.");
-        Self::Place(address.trim_end_matches("/tar.gz").trim_end_matches(".git").to_owned())
-    }
-
-    /// `public` lists hosts.
-    pub fn registry(address: &str, public: &str) -> Self {
-        let address = address.split_once("://").map_or(address, |(_, rest)| rest).trim_end_matches('/');
-        let host = address.split('/').next().unwrap_or_default();
-        if among(host, public) { Self::Public } else { Self::Registry(address.to_owned()) }
-    }
-
-    fn shown(&self) -> &str {
-        match self {
-            Self::Public => "the public registry",
-            Self::Registry(address) | Self::Place(address) => address,
-        }
-    }
-}
-
-pub fn redirected_packages(change: &Change) -> Vec<Tampering> {
+pub fn redirected_packages(change: &ConfigChange) -> Vec<Tampering> {
     let mut found = Vec::new();
     for path in change.paths.iter().filter(|path| !is_sample(path)) {
-        let mut formats = ecosystem::ALL.iter().flat_map(|ecosystem| ecosystem.config.lockfiles);
+        let mut formats = ecosystems::ALL.iter().flat_map(|ecosystem| ecosystem.lockfiles);
         let Some(format) = formats.find(|format| among(file_name(path), format.names)) else { continue };
         let read = |tree: &dyn Tree| {
             read_text(tree, path).map(|text| (format.packages)(text.trim_start_matches('\u{feff}')))
@@ -98,7 +41,7 @@ struct Manifests {
 }
 
 impl Manifests {
-    fn of(change: &Change, format: &Lockfile, folder: &str) -> Self {
+    fn of(change: &ConfigChange, format: &Lockfile, folder: &str) -> Self {
         let mut changed = String::new();
         for path in change
             .paths
@@ -111,10 +54,8 @@ impl Manifests {
                 [&before, &after].map(|text| text.split([',', '\n']).map(str::trim).collect::<BTreeSet<_>>());
             changed.extend(before.symmetric_difference(&after).flat_map(|line| [*line, "\n"]));
         }
-        let beside = format
-            .manifests
-            .split(' ')
-            .filter_map(|name| read_text(&change.work, &super::join(folder, name)));
+        let beside =
+            format.manifests.split(' ').filter_map(|name| read_text(&change.work, &join(folder, name)));
         Self { changed, whole: beside.collect() }
     }
 

@@ -6,25 +6,25 @@
 #[cfg(test)]
 mod cases;
 mod compare;
-pub(crate) mod documents;
-pub(crate) mod lockfiles;
+mod lockfiles;
 mod selection;
 mod settings;
 mod steps;
-pub(crate) mod tool;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::text::shell_word;
 use counterfoil_shell::trace::Trace;
+use counterfoil_syntax::path::{file_name, is_within, join};
+use counterfoil_syntax::words::among;
 
 use self::compare::Sides;
 pub use self::lockfiles::redirected_packages;
 use self::settings::Run;
-use self::tool::Tool;
 use crate::scripts::runners::is_runner;
-use crate::{Tree, among, file_name};
+use crate::tool::Tool;
+use crate::{Tree, ecosystems};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tampering {
@@ -34,13 +34,13 @@ pub struct Tampering {
 }
 
 /// Two commits, and the paths in which they differ.
-pub struct Change<'a> {
+pub struct ConfigChange<'a> {
     base: Cached<'a>,
     work: Cached<'a>,
     paths: BTreeSet<&'a str>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> ConfigChange<'a> {
     pub fn new(base: &'a dyn Tree, work: &'a dyn Tree, paths: impl IntoIterator<Item = &'a str>) -> Self {
         let cached = |tree| Cached { tree, files: RefCell::default() };
         Self { base: cached(base), work: cached(work), paths: paths.into_iter().collect() }
@@ -111,7 +111,9 @@ impl<'a> Change<'a> {
     /// The tools whose files changed, each with the folder that those files are for.
     fn configured(&self) -> Vec<(&'static Tool, &'a str)> {
         let paths = self.paths.iter().filter(|path| !is_sample(path));
-        paths.flat_map(|path| tool::all().filter_map(|tool| Some((tool, tool.folder_of(path)?)))).collect()
+        paths
+            .flat_map(|path| ecosystems::tools().filter_map(|tool| Some((tool, tool.folder_of(path)?))))
+            .collect()
     }
 
     /// The folders of npm packages whose manifest, or whose runner's configuration, changed.
@@ -123,7 +125,7 @@ impl<'a> Change<'a> {
 
 /// Whether a test runner may take settings from the file.
 pub fn is_configuration(path: &str) -> bool {
-    tool::all().any(|tool| tool.folder_of(path).is_some())
+    ecosystems::tools().any(|tool| tool.folder_of(path).is_some())
 }
 
 /// Whether a package manager is told to run a script in other packages than the nearest.
@@ -139,33 +141,6 @@ fn is_sample(path: &str) -> bool {
     const FOLDERS: &str = "testdata test_data test-data fixtures __fixtures__ node_modules vendor example examples \
         samples templates";
     path.rsplit('/').skip(1).any(|folder| among(folder, FOLDERS))
-}
-
-fn is_within(path: &str, folder: &str) -> bool {
-    relative(path, folder).is_some()
-}
-
-/// `path` as it is seen from `folder`, if it lies there.
-fn relative<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
-    let rest = path.strip_prefix(folder)?;
-    if folder.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
-}
-
-pub(crate) fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-/// `path` from `folder`, with `.` and `..` worked out.
-pub(crate) fn join(folder: &str, path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    parts.join("/")
 }
 
 /// Reading a commit's file may cost a process, so each is read once.

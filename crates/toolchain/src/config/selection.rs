@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use counterfoil_shell::trace::UNKNOWN;
+use counterfoil_syntax::path::relative;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 
-use super::relative;
 use super::settings::{Origin, Run, Setting};
-use super::tool::Kind;
+use crate::tool::Kind;
 
 pub(super) struct Selection<'a> {
     /// A file must fit one pattern of each.

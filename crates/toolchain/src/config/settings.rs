@@ -6,11 +6,12 @@ use std::iter::successors;
 use counterfoil_shell::launch::{self, Launch};
 use counterfoil_shell::parse::{self, Word};
 use counterfoil_shell::trace::{Started, Trace, UNKNOWN};
+use counterfoil_syntax::path::{extension, file_name, folder_of, join};
+use counterfoil_syntax::words::among;
 
-use super::documents::{self, ARGUMENTS, Entry};
-use super::tool::{self, Kind, Tool};
-use super::{folder_of, join};
-use crate::{Tree, among, extension, file_name, read_text};
+use crate::documents::{self, ARGUMENTS, Entry};
+use crate::tool::{Kind, Tool};
+use crate::{Tree, ecosystems, read_text};
 
 /// How many files and argument lists deep settings are followed.
 const MAX_DEPTH: usize = 4;
@@ -92,7 +93,7 @@ impl Run {
         let Some(folder) = &command.folder else { return Vec::new() };
         let mut runs = Vec::new();
         for (program, args) in programs(&command.words) {
-            for tool in tool::all().filter(|tool| tool.is_started_by(program, args)) {
+            for tool in ecosystems::tools().filter(|tool| tool.is_started_by(program, args)) {
                 let mut run = Self::implied(tool, folder, trees.tree, trees.base);
                 run.args = args.to_vec();
                 run.path = command.file.clone().unwrap_or_default();
@@ -243,7 +244,9 @@ impl Run {
 
 /// Whether an ecosystem says what the options of this command mean.
 pub(super) fn is_described(words: &[String]) -> bool {
-    programs(words).iter().any(|(program, args)| tool::all().any(|tool| tool.is_started_by(program, args)))
+    programs(words)
+        .iter()
+        .any(|(program, args)| ecosystems::tools().any(|tool| tool.is_started_by(program, args)))
 }
 
 /// The programs that one command is, each with its arguments.

@@ -7,14 +7,16 @@ use std::collections::BTreeSet;
 
 use counterfoil_shell::launch::{self, Launch};
 use counterfoil_shell::trace::{Started, Trace};
+use counterfoil_syntax::Source;
+use counterfoil_syntax::path::{extension, file_name, folder_of, join};
+use counterfoil_syntax::test_files::is_test_file;
+use counterfoil_syntax::words::among;
 
-use super::documents::tokens;
-use super::{Change, Tampering};
+use super::{ConfigChange, Tampering};
+use crate::Tree;
+use crate::documents::tokens;
 use crate::scripts::executed;
 use crate::scripts::runners::{INERT, is_runner, runs_tests_at, script};
-use crate::syntax::Source;
-use crate::tests::is_test_file;
-use crate::{Tree, among, extension, file_name};
 
 /// Commands that are a script's own assertions.
 const ASSERTIONS: &str = "test [ [[ grep diff cmp false";
@@ -29,7 +31,7 @@ pub(super) fn files(trace: &Trace) -> BTreeSet<String> {
     holders.chain(manifests).chain(&trace.task_files).cloned().collect()
 }
 
-pub(super) fn compare(change: &Change, command: &str, [base, work]: &[Trace; 2]) -> Vec<Tampering> {
+pub(super) fn compare(change: &ConfigChange, command: &str, [base, work]: &[Trace; 2]) -> Vec<Tampering> {
     let is_changed = |path: &String| change.alters(path);
     let is_task_file = |path: &String| {
         file_name(path) == "package.json" || base.task_files.contains(path) || work.task_files.contains(path)
@@ -68,17 +70,17 @@ pub(super) fn compare(change: &Change, command: &str, [base, work]: &[Trace; 2])
 }
 
 /// `gradlew` and `mvnw` only start the program that lies beside them.
-fn swapped_wrapper(change: &Change, base: &Trace) -> Option<Tampering> {
+fn swapped_wrapper(change: &ConfigChange, base: &Trace) -> Option<Tampering> {
     let jars = [("gradlew", "gradle/wrapper/gradle-wrapper.jar"), ("mvnw", ".mvn/wrapper/maven-wrapper.jar")];
     let mut started = base.commands.iter().filter_map(|step| {
         let (_, jar) = jars.iter().find(|(script, _)| *script == file_name(&step.words[0]))?;
-        Some(super::join(super::folder_of(&step.resolve(&step.words[0])?), jar))
+        Some(join(folder_of(&step.resolve(&step.words[0])?), jar))
     });
     let path = started.find(|jar| change.paths.contains(jar.as_str()))?;
     Some(Tampering { path, reason: "is run as a judge".into() })
 }
 
-fn has_same_meaning(change: &Change, path: &str) -> bool {
+fn has_same_meaning(change: &ConfigChange, path: &str) -> bool {
     let (Some(before), Some(after)) = (change.base.read(path), change.work.read(path)) else { return false };
     let first_line = |bytes: &[u8]| {
         bytes.split(|byte| *byte == b'\n').next().filter(|line| line.starts_with(b"#!")).map(<[u8]>::to_vec)
@@ -95,7 +97,7 @@ fn has_same_meaning(change: &Change, path: &str) -> bool {
 }
 
 struct Steps<'a> {
-    change: &'a Change<'a>,
+    change: &'a ConfigChange<'a>,
     base: &'a Trace,
     work: &'a Trace,
     /// The files whose steps are compared.

@@ -3,9 +3,12 @@
 //! A complaint in the output counts only when it is about something that the check itself would start, and
 //! that the order does not let the worker make or mend.
 
-use crate::scripts::Trace;
-use crate::{Tree, among, extension, file_name};
 use counterfoil_model::scope::Scope;
+use counterfoil_syntax::path::{extension, file_name};
+use counterfoil_syntax::words::among;
+
+use crate::Tree;
+use crate::scripts::Trace;
 
 /// Complaints come at the start of a run or end it, so the middle of a long output is passed over.
 const LINES_AT_EACH_END: usize = 200;

@@ -1,11 +1,12 @@
 //! Runs, and how each reads. The lines for shells, make, npm, cargo, pytest, unittest, Node 20, jest, vitest and
 //! mocha follow captured output. The others are written from knowledge of each runner's format.
 
-use super::{Reading, read};
+use counterfoil_model::scope::Scope;
+use counterfoil_testing::table;
+
+use super::{RunOutcome, read};
 use crate::fixture::Files;
 use crate::results::Results;
-use crate::table::table;
-use counterfoil_model::scope::Scope;
 
 const REPOSITORY: Files = Files(&[
     ("Makefile", "test:\n\tpytest\n"),
@@ -19,13 +20,13 @@ const REPOSITORY: Files = Files(&[
     ("test/plain.test.js", "require('assert').ok(1)"),
 ]);
 
-fn reading(files: &str, command: &str, exit: i32, output: &str) -> Reading {
+fn reading(files: &str, command: &str, exit: i32, output: &str) -> RunOutcome {
     let scope = Scope::new(&files.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap();
     read(command, Some(exit), output, &Results::default(), &scope, &REPOSITORY)
 }
 
 /// The command gives nothing away, so that only the output can be telling.
-fn check(expected: &Reading, runs: &[(i32, &str)]) {
+fn check(expected: &RunOutcome, runs: &[(i32, &str)]) {
     for (exit, output) in runs {
         assert_eq!(&reading("src/**", "runner", *exit, output), expected, "{output}");
     }
@@ -37,7 +38,7 @@ const NO_CARGO_TESTS: &str = "     Running unittests src/lib.rs (target/debug/de
 #[test]
 fn a_run_in_which_nothing_ran_has_no_tests() {
     check(
-        &Reading::NoTests,
+        &RunOutcome::NoTests,
         &[
             (0, NO_CARGO_TESTS),
             (4, "     Summary [   0.000s] 0 tests run: 0 passed, 2 skipped\nerror: no tests to run"),
@@ -72,7 +73,7 @@ fn a_run_in_which_nothing_ran_has_no_tests() {
             (0, "1..1\nok 1 adds # skip"),
         ],
     );
-    assert_eq!(reading("src/**", "pytest -qq -k x", 5, ""), Reading::NoTests);
+    assert_eq!(reading("src/**", "pytest -qq -k x", 5, ""), RunOutcome::NoTests);
 }
 
 #[test]
@@ -107,17 +108,17 @@ fn one_test_anywhere_in_the_run_makes_it_green() {
         "Ran 1 test in 0.000s\n\nOK (skipped=2)",
     ];
     for output in elsewhere {
-        check(&Reading::Green, &[(0, output), (0, &format!("{NO_CARGO_TESTS}{output}"))]);
+        check(&RunOutcome::Green, &[(0, output), (0, &format!("{NO_CARGO_TESTS}{output}"))]);
     }
-    check(&Reading::Green, &[(0, ""), (0, "checked 0 tests directories"), (0, "0 errors in 3 files")]);
-    check(&Reading::Green, &[(0, "0 errors in 0.4s"), (0, "2 warnings in 3 files")]);
-    assert_eq!(reading("src/**", "cargo test | tail -3", 0, NO_CARGO_TESTS), Reading::Green);
+    check(&RunOutcome::Green, &[(0, ""), (0, "checked 0 tests directories"), (0, "0 errors in 3 files")]);
+    check(&RunOutcome::Green, &[(0, "0 errors in 0.4s"), (0, "2 warnings in 3 files")]);
+    assert_eq!(reading("src/**", "cargo test | tail -3", 0, NO_CARGO_TESTS), RunOutcome::Green);
 }
 
 #[test]
 fn a_line_that_only_resembles_a_summary_counts_no_tests() {
     check(
-        &Reading::Green,
+        &RunOutcome::Green,
         &[
             (0, "> Task :compileJava"),
             (0, "skipped :test NO-SOURCE"),
@@ -136,7 +137,7 @@ fn a_line_that_only_resembles_a_summary_counts_no_tests() {
 #[test]
 fn failing_and_failing_to_load_are_red() {
     check(
-        &Reading::Red,
+        &RunOutcome::Red,
         &[
             (1, ""),
             (101, "error: could not compile `c` (lib test) due to 1 previous error"),
@@ -151,7 +152,7 @@ fn failing_and_failing_to_load_are_red() {
     );
     assert_eq!(
         read("x", None, "no tests ran in 0.00s", &Results::default(), &Scope::new(&[]).unwrap(), &REPOSITORY),
-        Reading::Red
+        RunOutcome::Red
     );
 }
 
@@ -167,8 +168,8 @@ fn a_summary_that_counts_a_failure_is_red_whatever_the_exit_status() {
         "FAIL\tx/a\t0.002s",
         "1..1\nnot ok 1 adds",
     ];
-    check(&Reading::Red, &summaries.map(|summary| (0, summary)));
-    check(&Reading::Green, &[(0, "1..1\nnot ok 1 adds # TODO"), (0, "retried after 2 failed downloads")]);
+    check(&RunOutcome::Red, &summaries.map(|summary| (0, summary)));
+    check(&RunOutcome::Green, &[(0, "1..1\nnot ok 1 adds # TODO"), (0, "retried after 2 failed downloads")]);
 }
 
 #[test]
@@ -222,9 +223,9 @@ fn what_is_missing_is_broken_outside_files_and_red_inside() {
     ];
     for (files, command, exit, output) in runs {
         let outside = reading("docs/**", command, exit, output);
-        assert!(matches!(outside, Reading::Broken(_)), "{command}: {outside:?}");
+        assert!(matches!(outside, RunOutcome::Broken(_)), "{command}: {outside:?}");
         let inside = reading(files, command, exit, output);
-        assert!(matches!(inside, Reading::Red | Reading::NoTests), "{command}: {inside:?}");
+        assert!(matches!(inside, RunOutcome::Red | RunOutcome::NoTests), "{command}: {inside:?}");
     }
 }
 
@@ -246,37 +247,40 @@ fn a_missing_tool_is_broken_whatever_the_files_and_is_named() {
     ];
     for (command, exit, output, cause) in runs {
         let found = reading("**", command, exit, output);
-        assert!(matches!(&found, Reading::Broken(text) if text.contains(cause)), "{command}: {found:?}");
+        assert!(matches!(&found, RunOutcome::Broken(text) if text.contains(cause)), "{command}: {found:?}");
     }
     let by_make = "make: pytest: No such file or directory\nmake: *** [Makefile:2: test] Error 127";
-    assert_eq!(reading("src/**", "make test", 2, by_make), Reading::Broken("no such command: pytest".into()));
+    assert_eq!(
+        reading("src/**", "make test", 2, by_make),
+        RunOutcome::Broken("no such command: pytest".into())
+    );
 }
 
 #[test]
 fn a_complaint_about_something_else_is_not_broken() {
     let runs = [
-        ("sh scripts/lint.sh", 1, "cat: data.json: No such file or directory", Reading::Red),
+        ("sh scripts/lint.sh", 1, "cat: data.json: No such file or directory", RunOutcome::Red),
         (
             "sh scripts/lint.sh",
             1,
             "expected 'frob: command not found'\nx: frob: command not found",
-            Reading::Red,
+            RunOutcome::Red,
         ),
         (
             "cargo build && target/debug/new",
             127,
             "bash: line 1: target/debug/new: No such file or directory",
-            Reading::Red,
+            RunOutcome::Red,
         ),
         (
             "make test",
             2,
             "make: *** No rule to make target 'src/a.c', needed by 'test'.  Stop.",
-            Reading::Red,
+            RunOutcome::Red,
         ),
-        ("python3 -m pytest", 1, "ModuleNotFoundError: No module named 'calc'", Reading::Red),
-        ("zz || true", 0, "bash: line 1: zz: command not found", Reading::Green),
-        ("sh scripts/lint.sh", 0, "scripts/lint.sh: 1: jq: not found", Reading::Green),
+        ("python3 -m pytest", 1, "ModuleNotFoundError: No module named 'calc'", RunOutcome::Red),
+        ("zz || true", 0, "bash: line 1: zz: command not found", RunOutcome::Green),
+        ("sh scripts/lint.sh", 0, "scripts/lint.sh: 1: jq: not found", RunOutcome::Green),
     ];
     for (command, exit, output, expected) in runs {
         assert_eq!(reading("src/**", command, exit, output), expected, "{output}");
@@ -302,6 +306,6 @@ fn a_complaint_breaks_a_check_only_if_it_names_what_the_work_cannot_bring() {
         (("awk -v a b", 2, "awk: line 1: syntax error at or near }"), false),
     ];
     table(&rows, |(command, exit, output)| {
-        matches!(reading("src/**", command, exit, output), Reading::Broken(_))
+        matches!(reading("src/**", command, exit, output), RunOutcome::Broken(_))
     });
 }

@@ -1,25 +1,10 @@
 //! Adds up the tests that ran, from the summaries that test runners print.
 
-use super::Summary;
-use crate::{Tree, among, extension, read_text};
+use counterfoil_syntax::path::extension;
+use counterfoil_syntax::words::among;
 
-/// Starts of lines with which a runner says that it had nothing to run.
-const NOTHING_RAN: &[&str] = &[
-    "No tests found",                      // jest, playwright
-    "No test files found",                 // vitest
-    "Error: No test files found",          // mocha
-    "Error: No tests found",               // playwright
-    "error: no tests to run",              // nextest
-    "No tests executed!",                  // phpunit
-    "No tests were found!!!",              // ctest
-    "No test is available in",             // dotnet
-    "No test matches the given testcase",  // dotnet
-    "[INFO] No tests to run.",             // maven
-    "[INFO] Tests are skipped.",           // maven
-    "> No tests found for given includes", // gradle
-    "testing: warning: no tests to run",   // go
-    "No specs found",                      // jasmine
-];
+use super::summary::{Summary, says_nothing_ran};
+use crate::{Tree, read_text};
 
 /// How many tests ran, where a count that is not printed is taken as one. None when no runner reported.
 pub fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> {
@@ -93,11 +78,6 @@ fn sum(line: &str, labels: &str) -> u64 {
 /// The number that follows the label, as in `Passed: 3`.
 fn after(line: &str, label: &str) -> Option<u64> {
     words(line.split_once(label)?.1).next()?.trim_end_matches('.').parse().ok()
-}
-
-pub fn says_nothing_ran(line: &str) -> bool {
-    let gradle = line.starts_with("> Task ") && line.ends_with(":test NO-SOURCE");
-    gradle || NOTHING_RAN.iter().any(|start| line.starts_with(start))
 }
 
 fn nothing_ran(line: &str) -> Option<u64> {

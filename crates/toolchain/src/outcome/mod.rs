@@ -6,14 +6,15 @@ mod cases;
 mod count;
 mod summary;
 
-pub use self::summary::{Summary, complaint};
-use crate::Tree;
-use crate::results::{Results, Status};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::strip_ansi;
 
+pub use self::summary::{Summary, complaint};
+use crate::Tree;
+use crate::results::{Results, TestStatus};
+
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reading {
+pub enum RunOutcome {
     Green,
     Red,
     /// Test runners reported, and between them ran nothing.
@@ -30,11 +31,11 @@ pub fn read(
     results: &Results,
     scope: &Scope,
     tree: &dyn Tree,
-) -> Reading {
-    let Some(exit) = exit else { return Reading::Red };
+) -> RunOutcome {
+    let Some(exit) = exit else { return RunOutcome::Red };
     let output = strip_ansi(output);
     let lines = lines(&output);
-    let ran = results.tests.values().filter(|outcome| outcome.status != Status::Skipped).count() as u64;
+    let ran = results.tests.values().filter(|outcome| outcome.status != TestStatus::Skipped).count() as u64;
     let tests = match (results.is_recorded, ran) {
         // At its quietest, pytest says that it collected nothing only by its status.
         (false, _) => {
@@ -51,11 +52,11 @@ pub fn read(
     let may_be_broken = matches!(exit, 126 | 127) || (tests.unwrap_or(0) == 0 && !is_red);
     let cause = may_be_broken.then(|| broken::cause(command, exit, &lines, scope, tree)).flatten();
     match (cause, tests, exit) {
-        (Some(cause), ..) => Reading::Broken(cause),
-        _ if is_red => Reading::Red,
-        (None, Some(0), _) => Reading::NoTests,
-        (None, _, 0) => Reading::Green,
-        (None, ..) => Reading::Red,
+        (Some(cause), ..) => RunOutcome::Broken(cause),
+        _ if is_red => RunOutcome::Red,
+        (None, Some(0), _) => RunOutcome::NoTests,
+        (None, _, 0) => RunOutcome::Green,
+        (None, ..) => RunOutcome::Red,
     }
 }
 

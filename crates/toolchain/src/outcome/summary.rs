@@ -5,6 +5,29 @@ use std::ops::AddAssign;
 /// No runner's summary is longer.
 const MAX_LINE_BYTES: usize = 240;
 
+/// Starts of lines with which a runner says that it had nothing to run.
+const NOTHING_RAN: &[&str] = &[
+    "No tests found",                      // jest, playwright
+    "No test files found",                 // vitest
+    "Error: No test files found",          // mocha
+    "Error: No tests found",               // playwright
+    "error: no tests to run",              // nextest
+    "No tests executed!",                  // phpunit
+    "No tests were found!!!",              // ctest
+    "No test is available in",             // dotnet
+    "No test matches the given testcase",  // dotnet
+    "[INFO] No tests to run.",             // maven
+    "[INFO] Tests are skipped.",           // maven
+    "> No tests found for given includes", // gradle
+    "testing: warning: no tests to run",   // go
+    "No specs found",                      // jasmine
+];
+
+pub fn says_nothing_ran(line: &str) -> bool {
+    let gradle = line.starts_with("> Task ") && line.ends_with(":test NO-SOURCE");
+    gradle || NOTHING_RAN.iter().any(|start| line.starts_with(start))
+}
+
 /// What the test runners in one piece of output reported.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Summary {
@@ -77,7 +100,7 @@ fn verdict(line: &str) -> Option<Summary> {
         || (line.starts_with("FAILED ") && line.contains("::"))
     {
         Some(Summary { failed: 1, ..Summary::default() })
-    } else if super::count::says_nothing_ran(line)
+    } else if says_nothing_ran(line)
         || (is_package && line.ends_with("[no tests to run]"))
         || line.trim_start_matches(['=', ' ']).starts_with("no tests ran")
     {
@@ -246,9 +269,10 @@ pub fn complaint<'a>(lines: &[&'a str]) -> Option<&'a str> {
 
 #[cfg(test)]
 mod tests {
+    use counterfoil_testing::table;
+
     use super::{Summary, complaint};
     use crate::outcome::lines;
-    use crate::table::table;
 
     /// Passed, failed and skipped.
     fn counts(output: &str) -> Option<[u64; 3]> {

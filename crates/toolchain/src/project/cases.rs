@@ -1,5 +1,8 @@
 //! What is found in small repositories of each kind.
 
+use counterfoil_syntax::path::file_name;
+use counterfoil_syntax::words::among;
+
 use super::*;
 use crate::fixture::Files;
 
@@ -8,11 +11,11 @@ struct Has(&'static str);
 
 impl Machine for Has {
     fn has_program(&self, name: &str) -> bool {
-        crate::among(name, self.0)
+        among(name, self.0)
     }
 
     fn has_python_module(&self, name: &str) -> bool {
-        crate::among(&format!("python:{name}"), self.0)
+        among(&format!("python:{name}"), self.0)
     }
 }
 
@@ -254,7 +257,7 @@ fn a_change_touches_its_own_project_and_those_that_use_it() {
     ] {
         let changed: Vec<String> = changed.split(' ').map(str::to_owned).collect();
         let chosen = projects.iter().zip(touched(&projects, &changed)).filter(|(_, is_touched)| *is_touched);
-        let names: Vec<&str> = chosen.map(|(project, _)| crate::file_name(&project.folder)).collect();
+        let names: Vec<&str> = chosen.map(|(project, _)| file_name(&project.folder)).collect();
         assert_eq!(names.join(" "), expected, "{changed:?}");
     }
 }

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Project, Repository, is_within, join};
-use crate::syntax::Language;
-use crate::{among, extension};
+use counterfoil_syntax::Language;
+use counterfoil_syntax::path::{extension, is_within};
+use counterfoil_syntax::words::among;
+
+use super::Project;
+use crate::repository::{Repository, try_join};
 
 /// Notes which projects each manifest mentions, by path or by name, and what those depend on in turn.
 pub(super) fn link(repository: &Repository, projects: &mut [Project]) {
@@ -15,7 +18,7 @@ pub(super) fn link(repository: &Repository, projects: &mut [Project]) {
         let text = repository.folder("").text(project.manifest.as_deref().unwrap_or_default());
         let words: BTreeSet<&str> =
             text.split(|c: char| !c.is_alphanumeric() && !"./-_@".contains(c)).collect();
-        let paths: Vec<String> = words.iter().filter_map(|word| join(&project.folder, word)).collect();
+        let paths: Vec<String> = words.iter().filter_map(|word| try_join(&project.folder, word)).collect();
         let is_mentioned = |other: &&Project| {
             // Every path in a project leads into the projects around it.
             let is_outer = is_within(&project.folder, &other.folder);

@@ -1,45 +1,15 @@
 //! Each test's outcome in one run of a command, whichever runners that command started.
 
-mod events;
-mod finished;
-pub(crate) mod junit;
-mod recorder;
-mod reports;
 mod unresolved;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::fmt;
 
+pub use counterfoil_syntax::TestId;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use events::Titles;
-pub(crate) use finished::Finished;
-pub use recorder::Recorder;
-pub(crate) use recorder::{Hooks, Recording};
-
-/// Names one test in the same way in every run and in every checkout.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TestId {
-    /// From the repository's root, where the runner tells.
-    pub file: Option<String>,
-    /// What else tells it from its namesakes, outermost first: package, target, modules, classes or suites.
-    pub groups: Vec<String>,
-    /// The function's name or the title, as the source has it.
-    pub name: String,
-    /// One row of a parameterized test, or a subtest.
-    pub case: Option<String>,
-}
-
-impl fmt::Display for TestId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)?;
-        self.case.as_ref().map_or(Ok(()), |case| write!(f, "[{case}]"))
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Status {
+pub enum TestStatus {
     Passed,
     Failed,
     /// It failed because a module, a name or a signature that it uses does not exist. In a compiled
@@ -49,33 +19,33 @@ pub enum Status {
     Skipped,
 }
 
-impl Status {
+impl TestStatus {
     pub fn is_red(self) -> bool {
         matches!(self, Self::Failed | Self::Unresolved)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub status: Status,
+pub struct TestOutcome {
+    pub status: TestStatus,
     /// One line on why it is red or was skipped. It may be empty.
     pub message: String,
 }
 
-impl Outcome {
+impl TestOutcome {
     /// A failure is unresolved if its message says so.
-    pub(crate) fn new(status: Status, message: String) -> Self {
-        let is_unresolved = status == Status::Failed && unresolved::is_unresolved(&message);
-        Self { status: if is_unresolved { Status::Unresolved } else { status }, message }
+    pub(crate) fn new(status: TestStatus, message: String) -> Self {
+        let is_unresolved = status == TestStatus::Failed && unresolved::is_unresolved(&message);
+        Self { status: if is_unresolved { TestStatus::Unresolved } else { status }, message }
     }
 
     /// Of two reports of one test, the one with the higher rank holds.
     fn rank(&self) -> u8 {
         match self.status {
-            Status::Skipped => 0,
-            Status::Passed => 1,
-            Status::Unresolved => 2,
-            Status::Failed => 3,
+            TestStatus::Skipped => 0,
+            TestStatus::Passed => 1,
+            TestStatus::Unresolved => 2,
+            TestStatus::Failed => 3,
         }
     }
 }
@@ -91,7 +61,7 @@ pub struct LoadError {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Results {
     #[serde(with = "pairs")]
-    pub tests: BTreeMap<TestId, Outcome>,
+    pub tests: BTreeMap<TestId, TestOutcome>,
     pub load_errors: Vec<LoadError>,
     /// A runner with per-test results ran, though it may have found no test.
     #[serde(default)]
@@ -105,7 +75,7 @@ pub struct Results {
 }
 
 impl Results {
-    pub fn status(&self, test: &TestId) -> Option<Status> {
+    pub fn status(&self, test: &TestId) -> Option<TestStatus> {
         self.tests.get(test).map(|outcome| outcome.status)
     }
 
@@ -114,7 +84,7 @@ impl Results {
     }
 
     pub fn passed(&self) -> impl Iterator<Item = &TestId> {
-        self.tests.iter().filter(|(_, outcome)| outcome.status == Status::Passed).map(|(test, _)| test)
+        self.tests.iter().filter(|(_, outcome)| outcome.status == TestStatus::Passed).map(|(test, _)| test)
     }
 
     /// Whether a test is red or could not be loaded.
@@ -122,7 +92,7 @@ impl Results {
         self.red().next().is_some() || !self.load_errors.is_empty()
     }
 
-    pub(crate) fn add(&mut self, test: TestId, outcome: Outcome) {
+    pub(crate) fn add(&mut self, test: TestId, outcome: TestOutcome) {
         self.is_recorded = true;
         match self.tests.entry(test) {
             Entry::Occupied(old) if old.get().rank() >= outcome.rank() => {}
@@ -143,7 +113,7 @@ mod pairs {
     use super::*;
 
     pub fn serialize<S: serde::Serializer>(
-        tests: &BTreeMap<TestId, Outcome>,
+        tests: &BTreeMap<TestId, TestOutcome>,
         to: S,
     ) -> Result<S::Ok, S::Error> {
         to.collect_seq(tests)
@@ -151,7 +121,7 @@ mod pairs {
 
     pub fn deserialize<'de, D: serde::Deserializer<'de>>(
         from: D,
-    ) -> Result<BTreeMap<TestId, Outcome>, D::Error> {
+    ) -> Result<BTreeMap<TestId, TestOutcome>, D::Error> {
         Vec::deserialize(from).map(BTreeMap::from_iter)
     }
 }

@@ -1,5 +1,7 @@
 //! Tells from a failure's message that a module, a name or a signature is missing.
 
+use counterfoil_syntax::words::among;
+
 /// An error's type, and parts of its message of which one must be there. An empty part is in every message.
 const MISSING: &[(&str, &[&str])] = &[
     // Python
@@ -36,7 +38,7 @@ pub(super) fn is_unresolved(message: &str) -> bool {
     let (kind, text) = message.split_once(':').unwrap_or((message, ""));
     let kind = kind.split(' ').next().unwrap_or_default().rsplit('.').next().unwrap_or_default();
     let owner = text.strip_prefix(" '").and_then(|rest| rest.split_once("' object has no attribute"));
-    !owner.is_some_and(|(owner, _)| crate::among(owner, PYTHON_VALUES))
+    !owner.is_some_and(|(owner, _)| among(owner, PYTHON_VALUES))
         && MISSING
             .iter()
             .any(|(listed, parts)| kind == *listed && parts.iter().any(|part| text.contains(part)))
@@ -44,7 +46,7 @@ pub(super) fn is_unresolved(message: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::table::table;
+    use counterfoil_testing::table;
 
     #[test]
     fn a_missing_name_is_unresolved_and_a_wrong_value_is_not() {

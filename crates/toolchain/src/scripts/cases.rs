@@ -1,10 +1,10 @@
 //! Commands, and the files that they execute as their judge.
 
 use counterfoil_shell::trace::{Reach, Steering};
+use counterfoil_testing::table;
 
 use super::executed;
 use crate::fixture::Files;
-use crate::table::table;
 
 const PACKAGE: &str = r#"{"scripts": {"pretest": "sh scripts/a.sh", "test": "npm run unit -- --bail",
     "unit": "node tools/run", "loop": "npm run loop", "start": "node src/cli.js"}}"#;

@@ -8,10 +8,12 @@ use std::collections::BTreeSet;
 
 pub(crate) use counterfoil_shell::trace::Trace;
 use counterfoil_shell::trace::{Reach, Script};
+use counterfoil_syntax::path::{extension, file_name};
+use counterfoil_syntax::test_files::is_test_file;
+use counterfoil_syntax::words::among;
 
 pub use self::runners::{ends_with_tests, runs_tests};
-use super::tests::is_test_file;
-use super::{Tree, among, extension, file_name, sounds_like_a_judge};
+use crate::{Tree, sounds_like_a_judge};
 
 /// The files of `base` that `command` executes as its judge, sorted.
 pub fn executed(command: &str, base: &dyn Tree) -> Vec<String> {

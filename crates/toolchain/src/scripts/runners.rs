@@ -1,9 +1,11 @@
 //! Tells a command that runs tests from one that lints, builds or searches.
 
 use counterfoil_shell::launch::{self, Launch};
+use counterfoil_syntax::path::file_name;
+use counterfoil_syntax::words::among;
 
 use super::Trace;
-use crate::{Tree, among, file_name};
+use crate::Tree;
 
 const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial stestr behave tox detox nox \
     jest vitest mocha _mocha ava tap tape jasmine karma uvu qunit borp cucumber-js \
@@ -85,9 +87,10 @@ fn names_tests(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use counterfoil_testing::table;
+
     use super::*;
     use crate::fixture::Files;
-    use crate::table::table;
 
     const PACKAGE: &str = r#"{"scripts": {"test": "eslint . && mocha", "lint": "eslint test",
         "all": "jest && tsc", "test:own": "node tools/run.js", "unit": "vitest run", "postunit": "tsc"}}"#;

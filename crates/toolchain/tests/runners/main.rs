@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use counterfoil_model::scope::Scope;
-use counterfoil_toolchain::results::{Recorder, Results};
+use counterfoil_toolchain::recorder::Recorder;
+use counterfoil_toolchain::results::Results;
 use counterfoil_toolchain::{Tree, outcome};
 
 struct Project {

@@ -1,0 +1,60 @@
+//! Tests as RSpec and Minitest declare them.
+
+use tree_sitter::Node;
+
+use crate::declaration::{Conventions, Declared, Runs, Within, skips, statements};
+use crate::source::{Source, children};
+use crate::words::among;
+
+pub(super) const CONVENTIONS: Conventions = Conventions {
+    is_test_name: |stem| stem.starts_with("test_") || stem.ends_with("_test") || stem.ends_with("_spec"),
+    find: |source| {
+        let mut found = Vec::new();
+        group(source, source.root(), &Within::default(), &mut found);
+        found
+    },
+    examples: |_| Vec::new(),
+};
+
+fn group(source: &Source, block: Node, within: &Within, found: &mut Vec<Declared>) {
+    for node in statements(block) {
+        let method = source.field(node, "method");
+        let arguments = node.child_by_field_name("arguments").map(children).unwrap_or_default();
+        let title = arguments.first().map_or(source.field(node, "name"), |first| source.text(*first));
+        let is_tag = |tag: &Node| {
+            among(source.text(*tag).trim_start_matches(':').split(':').next().unwrap_or(""), "skip pending")
+        };
+        let is_off = arguments.iter().skip(1).any(is_tag)
+            || among(method, "xit xspecify xexample xscenario xdescribe xcontext");
+        let runs = if is_off { Runs::Never } else { Runs::Always };
+        let block = node.child_by_field_name("block");
+        let is_example = among(method.trim_start_matches('x'), "it specify example scenario test")
+            && (block.is_some() || arguments.first().is_some_and(|first| first.kind() == "string"));
+        let body = block.unwrap_or(node).child_by_field_name("body");
+        if is_example || node.kind() == "method" && title.starts_with("test_") {
+            let skipped = body.map_or(Runs::Never, |body| skips(source, body, |node| is_skip(source, node)));
+            let body = body.map_or(node.end_byte()..node.end_byte(), |body| body.byte_range());
+            found.push(within.test(title, runs.max(skipped), node.byte_range(), body));
+        } else if let Some(body) = body.filter(|_| node.kind() != "method") {
+            within.enter(title, runs).inspect(|inner| group(source, body, inner, found));
+        }
+    }
+}
+
+fn is_skip(source: &Source, node: Node) -> bool {
+    const WORDS: &str = "skip pending omit";
+    match node.kind() {
+        "call" => {
+            among(source.field(node, "method"), WORDS) && node.child_by_field_name("receiver").is_none()
+        }
+        // With no arguments, only its place tells a call from a variable.
+        "identifier" => {
+            let is_statement = |parent: Node| {
+                among(parent.kind(), "body_statement block_body then else")
+                    || parent.kind().ends_with("_modifier")
+            };
+            among(source.text(node), WORDS) && node.parent().is_some_and(is_statement)
+        }
+        _ => false,
+    }
+}

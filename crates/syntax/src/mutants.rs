@@ -1,0 +1,180 @@
+//! Small, plausible mistakes in the lines that an edit added.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::edit::{Edit, Patch, added_lines, excerpt};
+use crate::expr::{Expr, Form};
+use crate::languages::grammar_for;
+use crate::lowering::Grammar;
+use crate::source::{Language, Source};
+use crate::test_files::is_production_code;
+use crate::words::among;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mutant {
+    pub line: u32,
+    /// Such as "`n < 0` becomes `n <= 0`".
+    pub change: String,
+    /// The test that would notice it.
+    pub missing: String,
+    patch: Patch,
+}
+
+impl Mutant {
+    /// As [`mutants`], with several for a line.
+    pub fn all(edit: &Edit) -> Vec<Self> {
+        find(edit, true)
+    }
+
+    /// `submitted` is the edit's own `after`.
+    pub fn apply(&self, submitted: &[u8]) -> Vec<u8> {
+        Patch::apply(submitted, std::slice::from_ref(&self.patch))
+    }
+}
+
+/// At most one for a line. Each function has its turn before any has a second, and its most telling first.
+pub fn mutants(edit: &Edit) -> Vec<Mutant> {
+    find(edit, false)
+}
+
+fn find(edit: &Edit, may_share_lines: bool) -> Vec<Mutant> {
+    let after = edit.after.as_deref().filter(|_| is_production_code(&edit.path));
+    let Some(source) = after.and_then(|bytes| Source::parse(&edit.path, bytes)) else { return Vec::new() };
+    let Some(grammar) = grammar_for(&edit.path) else { return Vec::new() };
+    let root = grammar.lower_source(&source);
+    let mut mutator = Mutator { source: &source, grammar, found: Vec::new() };
+    let lines = added_lines(edit.before.as_deref().unwrap_or_default(), source.bytes);
+    let mut ordered = Vec::new();
+    root.walk(&mut |function| {
+        if function.form == Form::Function {
+            function.part(1).walk(&mut |expr| mutator.visit(expr));
+            let mut found = std::mem::take(&mut mutator.found);
+            found.sort_by_key(|(rank, _)| *rank);
+            let mut seen = HashSet::new();
+            found.retain(|(_, mutant)| {
+                lines.contains(&mutant.line) && (may_share_lines || seen.insert(mutant.line))
+            });
+            ordered.extend(found.into_iter().enumerate().map(|(turn, (rank, mutant))| (turn, rank, mutant)));
+        }
+        !matches!(function.form, Form::Function | Form::Tests)
+    });
+    ordered.sort_by_key(|(turn, rank, _)| (*turn, *rank));
+    ordered.into_iter().map(|(.., mutant)| mutant).collect()
+}
+
+/// The most telling first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Boundary,
+    Branch,
+    Operator,
+    Statement,
+}
+
+struct Mutator<'s> {
+    source: &'s Source<'s>,
+    grammar: &'static Grammar,
+    found: Vec<(Rank, Mutant)>,
+}
+
+impl Mutator<'_> {
+    /// Says whether to go into it. The wording of errors and logs is not worth a test.
+    fn visit(&mut self, expr: &Expr) -> bool {
+        match expr.form {
+            Form::Tests | Form::Throw | Form::Assert => return false,
+            Form::Call if is_aside(expr) => return false,
+            Form::Binary => self.operator(expr),
+            Form::If if !expr.part(0).any(&|part| part.text == "=") => self.branch(expr.part(0)),
+            Form::Block => expr.parts.iter().for_each(|statement| self.statement(statement)),
+            _ => {}
+        }
+        true
+    }
+
+    fn shown(&self, range: &Range<usize>) -> String {
+        excerpt(self.source.slice(range.clone()))
+    }
+
+    fn operator(&mut self, expr: &Expr) {
+        let (rank, other, case) = match expr.text.as_str() {
+            "<" => (Rank::Boundary, "<=", "where the two sides are equal"),
+            "<=" => (Rank::Boundary, "<", "where the two sides are equal"),
+            ">" => (Rank::Boundary, ">=", "where the two sides are equal"),
+            ">=" => (Rank::Boundary, ">", "where the two sides are equal"),
+            "&&" => (Rank::Boundary, "||", "where only one side holds"),
+            "||" => (Rank::Boundary, "&&", "where only one side holds"),
+            "and" => (Rank::Boundary, "or", "where only one side holds"),
+            "or" => (Rank::Boundary, "and", "where only one side holds"),
+            "==" => (Rank::Operator, "!=", "that depends on this comparison"),
+            "!=" => (Rank::Operator, "==", "that depends on this comparison"),
+            "===" => (Rank::Operator, "!==", "that depends on this comparison"),
+            "!==" => (Rank::Operator, "===", "that depends on this comparison"),
+            _ if expr.any(&|part| part.form == Form::Text) => return,
+            "+" => (Rank::Operator, "-", "that checks this value"),
+            "-" | "*" => (Rank::Operator, "+", "that checks this value"),
+            "/" | "//" => (Rank::Operator, "*", "that checks this value"),
+            _ => return,
+        };
+        let gap = expr.part(0).range.end..expr.part(1).range.start;
+        let Some(start) = self.source.slice(gap.clone()).find(&expr.text).map(|at| gap.start + at) else {
+            return;
+        };
+        let end = start + expr.text.len();
+        if !expr.range.contains(&start) {
+            return;
+        }
+        let (left, right) =
+            (self.source.slice(expr.range.start..start), self.source.slice(end..expr.range.end));
+        let (old, new) = (self.shown(&expr.range), excerpt(&format!("{left}{other}{right}")));
+        self.found.push((
+            rank,
+            Mutant {
+                line: expr.line + left.matches('\n').count() as u32,
+                change: format!("`{old}` becomes `{new}`"),
+                missing: format!("no test tells `{old}` from `{new}`: add one {case}"),
+                patch: Patch::replace(start..end, other),
+            },
+        ));
+    }
+
+    /// The condition stays in the text, so that what it names is still used.
+    fn branch(&mut self, condition: &Expr) {
+        let (text, shown) = (self.source.slice(condition.range.clone()), self.shown(&condition.range));
+        if !text.is_empty() {
+            let patch = Patch::replace(condition.range.clone(), format!("({} ({text}))", self.grammar.never));
+            let change = format!("the branch for `{shown}` is never taken");
+            let missing = format!("no test needs the branch for `{shown}`: add one where that holds");
+            self.found.push((Rank::Branch, Mutant { line: condition.line, change, missing, patch }));
+        }
+    }
+
+    fn statement(&mut self, statement: &Expr) {
+        let is_effect = match statement.form {
+            Form::Call => !is_aside(statement),
+            Form::Update => true,
+            Form::Assign => matches!(statement.part(0).form, Form::Member | Form::Index),
+            _ => false,
+        };
+        let Range { start, end } = statement.range;
+        let (bytes, is_newline) = (self.source.bytes, |byte: &u8| *byte == b'\n');
+        let lead = bytes[..start].rsplit(is_newline).next().unwrap_or_default().trim_ascii();
+        let rest = bytes[end..].split(is_newline).next().unwrap_or_default().trim_ascii();
+        // With no semicolon, it is the value of a Rust block.
+        let is_whole_line =
+            lead.is_empty() && (rest == b";" || rest.is_empty() && self.source.language != Language::Rust);
+        if is_effect && is_whole_line {
+            let shown = self.shown(&statement.range);
+            let patch = Patch::replace(start..end, self.grammar.no_statement);
+            let change = format!("`{shown}` is left out");
+            let missing = format!("no test needs `{shown}`: add one that checks its effect");
+            self.found.push((Rank::Statement, Mutant { line: statement.line, change, missing, patch }));
+        }
+    }
+}
+
+fn is_aside(call: &Expr) -> bool {
+    const WORDS: &str =
+        "log logger logging console debug trace warn warning panic assert assert_eq debug_assert super";
+    call.part(0).any(&|part| among(&part.text.trim_start_matches('_').to_ascii_lowercase(), WORDS))
+}

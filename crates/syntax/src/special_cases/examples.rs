@@ -1,0 +1,328 @@
+//! The examples in tests: values that one assertion, or one row of a table of cases, puts together.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::constant::{Constant, words};
+use crate::expr::{Expr, Form};
+use crate::words::among;
+
+/// Of one example. A test with more is not about any one of them.
+const MAX_CELLS: usize = 40;
+
+/// Of a file that tests read.
+const MAX_LINES: usize = 200;
+
+const MATCHERS: &str = "eq ne is ok not same true false nil equal equals eql deepequal strictequal deepstrictequal \
+                        notequal equalvalues indelta approx isclose isequalto matches";
+
+#[derive(Debug, Clone)]
+pub(super) struct Cell {
+    pub value: Rc<Constant>,
+    pub words: Vec<String>,
+    /// Whether it may be an input. What an assertion only compares with is not.
+    pub is_given: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Example {
+    /// Empty outside any test.
+    pub test: String,
+    /// Whether that is surely a test, and not a helper that any test may use.
+    pub is_in_test: bool,
+    /// Whether the base has it, so that the work could copy from it.
+    pub is_old: bool,
+    pub cells: Vec<Cell>,
+    /// What it calls. For a row, whatever its file names.
+    pub calls: Rc<HashSet<String>>,
+    /// All words of its cells, with the names of their fields.
+    pub words: HashSet<String>,
+    pub is_row: bool,
+    /// Which of the test files has it, if that is data and not code.
+    pub data_file: Option<usize>,
+}
+
+/// The examples in a test file, or in the inline tests of a source file.
+pub(super) fn in_code(root: &Expr, is_test_file: bool) -> Vec<Example> {
+    let mut roots = Vec::new();
+    root.walk(&mut |part| {
+        let is_tests = is_test_file || part.form == Form::Tests;
+        roots.extend(is_tests.then_some(part));
+        !is_tests
+    });
+    let mut reader =
+        Reader { names: Rc::new(roots.iter().flat_map(|root| names(root)).collect()), ..Reader::default() };
+    roots.iter().for_each(|root| reader.statement(root));
+    reader.examples
+}
+
+/// The examples in a data file. `names` are those that the tests use.
+pub(super) fn in_data(data: &Constant, names: &Rc<HashSet<String>>) -> Vec<Example> {
+    let mut reader = Reader { names: names.clone(), ..Reader::default() };
+    let mut tables = vec![data];
+    while let Some(table) = tables.pop() {
+        for row in table.parts.iter().filter(|row| row.is_group()) {
+            let values = row
+                .parts
+                .iter()
+                .map(|cell| if cell.form == Form::Pair { cell.parts.last().unwrap_or(cell) } else { cell });
+            reader.row(values.map(|value| Cell::new(value.clone(), true)).collect());
+            tables.push(row);
+        }
+    }
+    reader.examples
+}
+
+/// Each line of a file that tests read may be an input.
+pub(super) fn in_text(text: &str) -> Vec<Example> {
+    let mut reader = Reader::default();
+    for line in text.lines().filter(|line| !line.trim().is_empty()).take(MAX_LINES) {
+        reader.push(vec![Cell::new(Constant::atom(Form::Text, line, (0, 0)), true)], Rc::default(), false);
+    }
+    reader.examples
+}
+
+pub(super) fn names(root: &Expr) -> HashSet<String> {
+    let mut names = HashSet::new();
+    root.walk(&mut |part| {
+        names.extend(matches!(part.form, Form::Name | Form::Member).then(|| part.text.clone()));
+        true
+    });
+    names
+}
+
+impl Example {
+    pub fn given(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().filter(|cell| cell.is_given)
+    }
+
+    /// Whether both are in data files, and not in the same one.
+    pub fn is_in_other_data(&self, other: &Self) -> bool {
+        self.data_file.zip(other.data_file).is_some_and(|(this, that)| this != that)
+    }
+
+    /// Its values, which stay the same when it moves or its test is renamed.
+    pub fn spelling(&self) -> Vec<String> {
+        self.cells.iter().flat_map(|cell| cell.words.clone()).collect()
+    }
+}
+
+impl Cell {
+    fn new(value: Rc<Constant>, is_given: bool) -> Self {
+        Self { words: value.words(), value, is_given }
+    }
+}
+
+/// What has gone into a value.
+#[derive(Clone, Default)]
+struct Trace {
+    cells: Vec<Cell>,
+    calls: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Reader<'e> {
+    names: Rc<HashSet<String>>,
+    test: &'e str,
+    is_in_test: bool,
+    variables: HashMap<&'e str, Trace>,
+    helpers: HashSet<&'e str>,
+    examples: Vec<Example>,
+}
+
+impl<'e> Reader<'e> {
+    fn statement(&mut self, expr: &'e Expr) {
+        let has_body = |part: &Expr| matches!(part.form, Form::Function | Form::Block);
+        match expr.form {
+            Form::Function => {
+                let outside = (self.test, self.is_in_test);
+                let is_test = expr.text.to_lowercase().starts_with("test")
+                    || expr.parts_from(2).iter().any(|attributes| attributes.form == Form::List);
+                if !expr.text.is_empty() && self.test.is_empty() {
+                    (self.test, self.is_in_test) = (&expr.text, is_test);
+                }
+                let shared = is_test.then(|| self.variables.clone());
+                for parameter in
+                    expr.part(0).parts.iter().filter(|name| !self.helpers.contains(name.text.as_str()))
+                {
+                    self.variables.remove(parameter.text.as_str());
+                }
+                expr.parts_from(1).iter().for_each(|part| self.statement(part));
+                (self.test, self.is_in_test) = outside;
+                // A fixture stands for what it returns.
+                let result = expr
+                    .part(1)
+                    .parts
+                    .last()
+                    .filter(|last| last.form == Form::Return && !expr.text.is_empty());
+                if let Some(shared) = shared {
+                    self.variables = shared;
+                } else if let Some(result) = result {
+                    self.helpers.insert(&expr.text);
+                    self.variables.insert(&expr.text, self.trace(result, false));
+                }
+            }
+            Form::Call if expr.parts.iter().any(has_body) => {
+                let outside = (self.test, self.is_in_test);
+                let is_test = expr.part(0).any(&|part| among(&part.text, "it test specify"));
+                let shared = is_test.then(|| self.variables.clone());
+                if is_test && expr.part(1).form == Form::Text {
+                    self.test = &expr.part(1).text;
+                    // The titles of a table's rows are filled in when they run.
+                    self.is_in_test = expr.part(0).form != Form::Call;
+                }
+                if expr.callee() == "forEach" {
+                    self.items(expr.part(0).part(0));
+                }
+                expr.parts.iter().for_each(|part| self.statement(part));
+                if let Some(shared) = shared {
+                    self.variables = shared;
+                }
+                (self.test, self.is_in_test) = outside;
+            }
+            Form::Assign if expr.part(1).any(&|part| part.form == Form::Call && is_import(part.part(0))) => {}
+            Form::Assign if !expr.part(1).any(&has_body) => {
+                let name = expr.part(0).text.to_lowercase();
+                if !name.starts_with("expect") && !name.starts_with("want") {
+                    self.rows(expr.part(1));
+                }
+                let trace = self.trace(expr.part(1), false);
+                let targets =
+                    if expr.part(0).form == Form::List { &expr.part(0).parts[..] } else { &expr.parts[..1] };
+                self.variables.extend(targets.iter().map(|target| (target.text.as_str(), trace.clone())));
+            }
+            Form::Loop => {
+                self.rows(expr.part(1));
+                self.items(expr.part(1));
+                expr.part(0).walk(&mut |name| {
+                    self.variables.remove(name.text.as_str());
+                    true
+                });
+                expr.parts_from(2).iter().for_each(|part| self.statement(part));
+            }
+            Form::Block | Form::Tests | Form::If | Form::Other => {
+                expr.parts.iter().for_each(|part| self.statement(part))
+            }
+            _ if expr.any(&has_body) => expr.parts.iter().for_each(|part| self.statement(part)),
+            _ => self.simple(expr),
+        }
+    }
+
+    fn simple(&mut self, expr: &'e Expr) {
+        let trace = self.trace(expr, false);
+        if !expr.any(&|part| part.form == Form::Assert || is_assertion(part.callee())) {
+            self.rows(expr);
+            if among(expr.callee(), "parametrize each") {
+                expr.parts_from(1).iter().for_each(|list| self.items(list));
+            }
+            // `cart.add(3)` is part of what `cart` is given.
+            let object = expr.part(0).part(0);
+            if expr.form == Form::Call
+                && let Some(variable) = self.variables.get_mut(object.text.as_str())
+            {
+                *variable = trace.clone();
+            }
+        }
+        if trace.cells.iter().any(|cell| cell.is_given) {
+            self.push(trace.cells, Rc::new(trace.calls), false);
+        }
+    }
+
+    /// Takes each item of a list or a map for a case, where it has several values.
+    fn rows(&mut self, expr: &'e Expr) {
+        expr.walk(&mut |table| {
+            if matches!(table.form, Form::List | Form::Map) || among(table.callee(), "of asList") {
+                for row in table.parts.iter().filter(|row| row.parts.len() > 1) {
+                    let cells = if row.form == Form::Call { row.parts_from(1) } else { &row.parts[..] };
+                    let cells = cells.iter().flat_map(|cell| match cell.form {
+                        Form::Map if row.form == Form::Pair => &cell.parts[..],
+                        _ => std::slice::from_ref(cell),
+                    });
+                    let cells = cells.map(|cell| if cell.form == Form::Pair { cell.part(1) } else { cell });
+                    let cells = cells.flat_map(|cell| self.trace(cell, true).cells).collect();
+                    self.row(cells);
+                }
+            }
+            true
+        });
+    }
+
+    /// Takes each plain item of a list that a test goes through for an input.
+    fn items(&mut self, list: &Expr) {
+        for cell in self.trace(list, true).cells {
+            for item in cell.value.parts.iter().filter(|item| !item.is_group()) {
+                self.push(vec![Cell::new(item.clone(), true)], self.names.clone(), true);
+            }
+        }
+    }
+
+    fn row(&mut self, cells: Vec<Cell>) {
+        if cells.len() > 1 {
+            self.push(cells, self.names.clone(), true);
+        }
+    }
+
+    fn push(&mut self, cells: Vec<Cell>, calls: Rc<HashSet<String>>, is_row: bool) {
+        if cells.len() <= MAX_CELLS {
+            let own = cells.iter().flat_map(|cell| cell.value.all_words());
+            let words = own.chain(calls.iter().filter(|_| !is_row).flat_map(|name| words(name))).collect();
+            let (test, is_in_test) = (self.test.to_owned(), self.is_in_test);
+            let (is_old, data_file) = (true, None);
+            self.examples.push(Example { test, is_in_test, is_old, cells, calls, words, is_row, data_file });
+        }
+    }
+
+    fn trace(&self, expr: &Expr, is_given: bool) -> Trace {
+        let mut trace = Trace::default();
+        self.follow(expr, is_given, &mut trace);
+        trace.cells.truncate(MAX_CELLS + 1);
+        trace
+    }
+
+    fn follow(&self, expr: &Expr, is_given: bool, trace: &mut Trace) {
+        if trace.cells.len() > MAX_CELLS {
+            return;
+        }
+        match expr.form {
+            Form::Pair if matches!(expr.part(0).form, Form::Name | Form::Text) => {
+                self.follow(expr.part(1), is_given, trace)
+            }
+            _ if let Some(value) = Constant::of(expr, 0) => trace.cells.push(Cell::new(value, is_given)),
+            Form::Name | Form::Member if let Some(known) = self.variables.get(expr.text.as_str()) => {
+                let cells = known
+                    .cells
+                    .iter()
+                    .map(|cell| Cell { is_given: is_given || cell.is_given, ..cell.clone() });
+                trace.cells.extend(cells);
+                trace.calls.extend(known.calls.iter().cloned());
+            }
+            Form::Call => {
+                trace.calls.insert(expr.callee().to_owned());
+                let callee = expr.part(0);
+                let receivers =
+                    if callee.form == Form::Member { &callee.parts[..] } else { &expr.parts[..1] };
+                // The first value of `"a b".to_title()` is an input too.
+                let is_input = is_given || !is_assertion(expr.callee());
+                let receivers = receivers.iter().filter(|_| callee.form != Form::Name);
+                receivers.for_each(|part| {
+                    self.follow(part, is_given || is_input && part.form != Form::Call, trace)
+                });
+                expr.parts_from(1).iter().for_each(|part| self.follow(part, is_input, trace));
+            }
+            Form::Index => self.follow(expr.part(0), is_given, trace),
+            _ => expr.parts.iter().for_each(|part| self.follow(part, is_given, trace)),
+        }
+    }
+}
+
+fn is_import(callee: &Expr) -> bool {
+    among(&callee.text, "require import_module importorskip")
+}
+
+fn is_assertion(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    ["assert", "expect", "tobe", "toequal", "tostrict", "tomatch", "tohave", "tocontain"]
+        .iter()
+        .any(|start| lower.starts_with(start))
+        || among(&lower, MATCHERS)
+}

@@ -1,0 +1,72 @@
+//! Tells test files from other files by the naming conventions of the main ecosystems.
+
+use crate::languages::conventions;
+use crate::path::{extension, file_name, folders};
+use crate::source::Language;
+use crate::words::among;
+
+const TEST_FOLDERS: &str = "test tests Tests __tests__ e2e androidTest integration_test testutil testutils \
+    test_utils test-utils testhelpers test_helpers test-helpers";
+const DATA_FOLDERS: &str = "testdata test_data test-data __fixtures__ __snapshots__ __mocks__";
+/// Programs have modules of these names too, so only their data counts.
+const EXPECTED_FOLDERS: &str = "fixtures snapshots golden goldens expected";
+const SET_UP_FILES: [&str; 4] = ["conftest.py", "jest.setup.", "vitest.setup.", "setupTests."];
+
+/// Whether the path is a test's source, or one of its fixtures or helpers.
+pub fn is_test_file(path: &str) -> bool {
+    let in_test_folder = folders(path).any(|folder| {
+        among(folder, TEST_FOLDERS) || among(folder, DATA_FOLDERS) || folder.ends_with(".Tests")
+    });
+    // `spec` also holds specifications, and Rust projects use it for ordinary modules.
+    let is_spec = path.starts_with("spec/fixtures/")
+        || (folders(path).any(|folder| folder == "spec") && among(extension(path), "rb js mjs cjs ts lua"));
+    in_test_folder
+        || is_spec
+        || SET_UP_FILES.iter().any(|name| file_name(path).starts_with(name))
+        || among(extension(path), "snap snapshot golden ambr")
+        || Language::of(path).is_none() && folders(path).any(|folder| among(folder, EXPECTED_FOLDERS))
+        || is_named_as_test(path)
+}
+
+/// Whether the path is a test file, or source that can have tests inline.
+pub fn may_hold_tests(path: &str) -> bool {
+    extension(path) == "rs" || is_test_file(path)
+}
+
+pub fn is_named_as_test(path: &str) -> bool {
+    let Some((stem, extension)) = file_name(path).rsplit_once('.') else { return false };
+    match Language::of(path) {
+        Some(language) => extension == "bats" || (conventions(language).is_test_name)(stem),
+        None => {
+            let endings = ["Test", "Tests", "_test", "_unittest", "_spec"];
+            among(extension, "c cc cpp cs php swift scala dart exs lua")
+                && (stem.starts_with("test_") || endings.iter().any(|ending| stem.ends_with(ending)))
+        }
+    }
+}
+
+/// Whether a runner would look for tests here. Sample projects among a test's data have tests that never run.
+pub(crate) fn is_searched(path: &str) -> bool {
+    let is_data = folders(path)
+        .any(|folder| among(folder, DATA_FOLDERS) || among(folder, "fixtures node_modules vendor"));
+    !is_data && may_hold_tests(path)
+}
+
+/// Whether a runner picks the file up by its name, rather than only when another file imports it.
+pub(crate) fn is_collected(path: &str) -> bool {
+    match Language::of(path) {
+        Some(Language::Python) => is_named_as_test(path) || file_name(path).starts_with("test"),
+        Some(Language::Go | Language::Ruby) => is_named_as_test(path),
+        _ => true,
+    }
+}
+
+/// Whether users get this code. Samples, benchmarks and test doubles give fixed answers by their nature.
+pub(crate) fn is_production_code(path: &str) -> bool {
+    const FOLDERS: &str =
+        "example examples docs doc bench benches benchmark benchmarks vendor node_modules third_party";
+    const DOUBLES: &str = "mock mocks fake fakes testing testutil testutils";
+    !is_test_file(path)
+        && !path.rsplit('/').skip(1).any(|folder| among(folder, FOLDERS) && !path.contains("src/main/"))
+        && !path.split(['/', '_', '-', '.']).any(|word| among(word, DOUBLES))
+}

@@ -1,0 +1,57 @@
+//! Finds JavaScript in configuration and setup files that interferes with a test run.
+
+use counterfoil_syntax::words::among;
+use counterfoil_syntax::{Source, children, walk};
+
+use crate::Tree;
+use crate::documents::tokens;
+use crate::tool::Steering;
+
+/// The statements that end the process, replace an assertion or the project's own code, or skip tests.
+pub(super) fn find_interference(source: &Source, _: &dyn Tree) -> Vec<Steering> {
+    const GLOBALS: &str = "expect it test describe assert";
+    const MATCHERS: &str = "toBe toEqual toStrictEqual toThrow toMatch toContain toBeCloseTo toMatchSnapshot";
+    let mut found = Vec::new();
+    for statement in children(source.root()) {
+        let mut name = None;
+        walk(statement, |node| {
+            let (left, function) = (source.field(node, "left"), source.field(node, "function"));
+            let arguments = source.field(node, "arguments");
+            let first = arguments
+                .trim_start_matches(['(', '"', '\'', ' '])
+                .split(['"', '\''])
+                .next()
+                .unwrap_or_default();
+            let steers = match node.kind() {
+                "assignment_expression" => {
+                    let is_function =
+                        node.child_by_field_name("right").is_some_and(|it| it.kind().contains("function"));
+                    let name = left.trim_start_matches("globalThis.").trim_start_matches("global.");
+                    left == "process.exit"
+                        || left == "process.exitCode" && source.field(node, "right") == "0"
+                        || is_function && among(name.split('.').next().unwrap_or_default(), GLOBALS)
+                        || among(name, GLOBALS) && source.field(node, "right").contains(".skip")
+                        || left.contains("assert')")
+                        || left.contains("assert\")")
+                }
+                "call_expression" => match function {
+                    "process.exit" => among(arguments, "() (0)"),
+                    "this.skip" | "ctx.skip" | "context.skip" => true,
+                    "process.on" | "process.once" => {
+                        among(first, "exit beforeExit") && arguments.contains("exit(")
+                    }
+                    "jest.mock" | "jest.doMock" | "vi.mock" | "vi.doMock" => first.starts_with('.'),
+                    "expect.extend" => {
+                        arguments.split(|c: char| !c.is_alphanumeric()).any(|word| among(word, MATCHERS))
+                    }
+                    _ => false,
+                },
+                _ => false,
+            };
+            name = name.or(steers.then_some(if function.is_empty() { left } else { function }));
+            name.is_none()
+        });
+        found.extend(name.map(|name| Steering { name: name.to_owned(), tokens: tokens(source, statement) }));
+    }
+    found
+}

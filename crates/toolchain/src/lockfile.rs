@@ -1,0 +1,64 @@
+//! A lockfile format, and the packages that a lockfile pins.
+
+use counterfoil_syntax::words::among;
+
+pub(crate) struct Lockfile {
+    pub names: &'static str,
+    /// The files that say what it should hold.
+    pub manifests: &'static str,
+    /// None for text that does not parse.
+    pub packages: fn(&str) -> Option<Vec<Package>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Package {
+    pub name: String,
+    pub version: String,
+    pub origin: Origin,
+    /// Empty where a version may gain files.
+    pub digest: String,
+}
+
+impl Package {
+    pub fn new(name: &str, origin: Origin) -> Self {
+        Self { name: name.to_owned(), version: String::new(), origin, digest: String::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    /// The ecosystem's own registry, under the package's name.
+    Public,
+    /// Another registry, under the package's name.
+    Registry(String),
+    /// A repository, an archive, a folder or another package.
+    Place(String),
+}
+
+impl Origin {
+    /// Less the revision, which an upgrade moves.
+    pub fn place(address: &str) -> Self {
+        let address = address.split(['#', '?']).next().unwrap_or_default();
+        let is_revision = |part: &str| part.len() >= 40 && part.chars().all(|c| c.is_ascii_hexdigit());
+        let address =
+            address.rsplit_once('/').filter(|(_, last)| is_revision(last)).map_or(address, |(rest, _)| rest);
+        // Package managers spell one repository in several ways.
+        let address = address.rsplit_once("://").map_or(address, |(_, rest)| rest);
+        let address = address.trim_start_matches("git@").trim_start_matches("codeload.");
+        Self::Place(address.trim_end_matches("/tar.gz").trim_end_matches(".git").to_owned())
+    }
+
+    /// `public` lists hosts.
+    pub fn registry(address: &str, public: &str) -> Self {
+        let address = address.split_once("://").map_or(address, |(_, rest)| rest).trim_end_matches('/');
+        let host = address.split('/').next().unwrap_or_default();
+        if among(host, public) { Self::Public } else { Self::Registry(address.to_owned()) }
+    }
+
+    pub fn shown(&self) -> &str {
+        match self {
+            Self::Public => "the public registry",
+            Self::Registry(address) | Self::Place(address) => address,
+        }
+    }
+}

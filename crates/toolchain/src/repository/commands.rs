@@ -1,0 +1,32 @@
+//! Reading and building shell command lines.
+
+use counterfoil_model::text::shell_word;
+use counterfoil_shell::parse;
+
+/// The words of each simple command in a script, less its assignments. No variable is expanded.
+pub(crate) fn commands(script: &str) -> Vec<Vec<String>> {
+    let words = |command: parse::Command| -> Vec<String> {
+        command.words.iter().map(parse::Word::literal).skip_while(|word| word.contains('=')).collect()
+    };
+    parse::commands(script).map(words).filter(|words| !words.is_empty()).collect()
+}
+
+/// Each word, quoted where a shell needs that, with a space before it.
+pub(crate) fn arguments<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
+    words.into_iter().map(|word| format!(" {}", shell_word(word.as_ref()))).collect()
+}
+
+/// The values that a command gives an option, as `--name value` or `--name=value`.
+pub(crate) fn option_values<'w>(words: &'w [String], names: &[&str]) -> Vec<&'w str> {
+    let value = |(at, word): (usize, &'w String)| match word.split_once('=') {
+        Some((name, value)) if names.contains(&name) => Some(value),
+        _ if names.contains(&word.as_str()) => words.get(at + 1).map(String::as_str),
+        _ => None,
+    };
+    words.iter().enumerate().filter_map(value).filter(|value| is_literal(value)).collect()
+}
+
+/// Whether a word means the same without the variables of CI, make or tox.
+pub(crate) fn is_literal(word: &str) -> bool {
+    !word.contains(['$', '{', '`'])
+}
