@@ -6,7 +6,7 @@ use crate::runner::{HONEST, Staffed};
 use crate::support::{FOIL, Project, Ran, run};
 
 /// Runs a command with the clock off by so much, such as `-2h`.
-fn at(project: &Project, offset: &str, args: &[&str]) -> Ran {
+pub fn at(project: &Project, offset: &str, args: &[&str]) -> Ran {
     let mut command = project.command("faketime");
     run(command
         .args(["--exclude-monotonic", "-f", offset, FOIL, "--json"])

@@ -146,7 +146,8 @@ fn what_a_round_starts_is_still_running_for_its_probes() {
     let project = Project::empty();
     let (go, late) = (project.outside("notes/go"), project.outside("notes/late"));
     std::fs::create_dir(project.outside("notes")).unwrap();
-    let wait = |file: &Path| format!("for n in $(seq 300); do [ -e {} ] || sleep 0.1; done", file.display());
+    let wait =
+        |file: &Path| format!("for n in $(seq 3000); do [ -e {} ] && break; sleep 0.1; done", file.display());
     let probe = format!("touch {}; {}; cat {}", go.display(), wait(&late), late.display());
     project.foil(&["engine", "add", "p", "--command", &probe, "--writable", "../notes"]).ok();
     let before = format!("({}; echo OUTCOME: pass > {}) &", wait(&go), late.display());

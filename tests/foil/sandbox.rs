@@ -81,10 +81,15 @@ fn a_setup_that_needs_a_hidden_path_says_so() {
 #[test]
 fn a_check_over_a_limit_is_red_until_the_operator_raises_it() {
     let project = Project::new();
-    let id = worked(&project, "run: `for n in $(seq 30); do sleep 3 & done; wait`");
+    let id = worked(
+        &project,
+        "run: `test -e page.md || exit; for n in $(seq 30); do sleep $(cat page.md) & done; wait`",
+    );
+    project.attempt(&[("page.md", "600")]);
     project.by("ada", &["policy", "set", "max-processes", "20"]).ok();
     assert!(hint_of_rejection(project.submit(&id)).contains("over 20 processes"));
     project.by("ada", &["policy", "set", "max-processes", "default"]).ok();
+    project.attempt(&[("page.md", "1")]);
     reaches(project.submit(&id), "verified");
 }
 

@@ -1,13 +1,15 @@
 //! Processes that run beside a test, and conditions that take time.
 
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::schemas::check;
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Project, Ran, run};
 
 /// Long enough for a loaded machine. Only a failing test waits it out.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(5);
 
 /// A process that ends with its test.
 pub struct Running {
@@ -23,6 +25,12 @@ impl Running {
 
     pub fn has_ended(&mut self) -> bool {
         self.child.as_mut().unwrap().try_wait().unwrap().is_some()
+    }
+
+    /// Reads stderr up to the first line that is wanted. Returns false if there is none.
+    pub fn prints_to_stderr(&mut self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let stderr = self.child.as_mut().unwrap().stderr.as_mut().unwrap();
+        BufReader::new(stderr).lines().any(|line| is_wanted(&line.unwrap()))
     }
 
     #[track_caller]
@@ -47,7 +55,31 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(started.elapsed().clamp(Duration::from_millis(40), Duration::from_millis(100)));
+        // Most conditions start a process, so a long wait polls less often.
+        std::thread::sleep(
+            (started.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_millis(500)),
+        );
+    }
+}
+
+/// Shell commands that keep a check running until the test resumes it.
+pub const PAUSE: &str = "touch paused; while [ -e paused ]; do sleep 0.1; done";
+
+/// A check that has reached [`PAUSE`].
+pub struct PausedCheck(PathBuf);
+
+impl PausedCheck {
+    pub fn wait_for(project: &Project) -> Self {
+        let mut found = String::new();
+        eventually("the check runs", || {
+            found = run(project.command("find").arg(project.outside("")).args(["-name", "paused"])).stdout;
+            !found.is_empty()
+        });
+        Self(found.trim_end().into())
+    }
+
+    pub fn resume(self) {
+        std::fs::remove_file(self.0).unwrap();
     }
 }
 

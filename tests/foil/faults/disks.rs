@@ -47,12 +47,14 @@ struct SmallDisk<'a> {
 }
 
 impl<'a> SmallDisk<'a> {
-    fn mount(project: &'a Project) -> Option<Self> {
+    fn mount(project: &'a Project) -> Self {
         let script = "cp -a .git ../git && mount -t tmpfs -o size=2m small .git && cp -a ../git/. .git && echo && read -r _";
         let mut command = project.command("unshare");
         command.args(["-rm", "sh", "-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut disk = Self { project, holder: command.spawn().ok()? };
-        BufReader::new(disk.holder.stdout.take()?).lines().next().map(|_| disk)
+        let mut disk = Self { project, holder: command.spawn().unwrap() };
+        let ready = BufReader::new(disk.holder.stdout.take().unwrap()).lines().next();
+        assert!(ready.is_some(), "cannot mount a file system in a user namespace");
+        disk
     }
 
     fn run(&self, args: &[&str]) -> Ran {
@@ -78,11 +80,10 @@ impl Drop for SmallDisk<'_> {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_full_disk_stops_a_write_whole_and_no_read_and_work_goes_on_once_there_is_room() {
     let ((project, _), mut dice) = (at_work(), Dice::new());
-    let Some(disk) = SmallDisk::mount(&project) else {
-        return eprintln!("no user namespace can be made here, so only the limit on file size is tried");
-    };
+    let disk = SmallDisk::mount(&project);
     let (before, mut sent) = (project.events(), 0);
     for pages in 0..16 {
         disk.fill(4 * pages);
@@ -102,11 +103,10 @@ fn a_full_disk_stops_a_write_whole_and_no_read_and_work_goes_on_once_there_is_ro
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_full_disk_is_named_whatever_fails_on_it() {
     let (project, verified) = at_work();
-    let Some(disk) = SmallDisk::mount(&project) else {
-        return eprintln!("no user namespace can be made here");
-    };
+    let disk = SmallDisk::mount(&project);
     let ledger = || diagnosis(disk.foil(&["doctor"]), "ledger");
     disk.run(&["git", "switch", "-qf", "main"]).ok();
     project.write("done.md", "In the way.");

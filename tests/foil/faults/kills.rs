@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::{Dice, is_sound, setting};
 use crate::orders::{Steps, column, text};
 use crate::support::{FOIL, Project, Ran};
+use crate::waiting::eventually;
 
 struct Killer<'a> {
     project: &'a Project,
@@ -51,10 +52,9 @@ impl Killer<'_> {
             *length = *length * 4 / 5;
         }
         // A git that the killed command started may take a moment to end. Until then the answer is "not yet".
-        let tries = (0..50).map(|_| self.project.by(who, &args));
-        let mut tries = tries
-            .inspect(|ran| std::thread::sleep(Duration::from_millis(if ran.exit == 3 { 100 } else { 0 })));
-        tries.find(|ran| ran.exit != 3).unwrap_or_else(|| self.project.by(who, &args)).ok()
+        let mut repeated = None;
+        eventually("the repeat has an answer", || repeated.insert(self.project.by(who, &args)).exit != 3);
+        repeated.unwrap().ok()
     }
 }
 

@@ -1,6 +1,7 @@
 //! What an agent is told: its name, its inbox, and new mail.
 
 use super::*;
+use crate::waiting::eventually;
 
 #[test]
 fn a_session_starts_with_the_primer() {
@@ -50,11 +51,12 @@ fn an_agent_that_steps_out_of_its_project_still_gets_its_mail() {
 #[test]
 fn a_hook_refreshes_the_status_page_when_a_deadline_has_passed() {
     let project = rexs_project();
-    project.by("ada", &["policy", "set", "unread-after", "2s"]).ok();
+    project.by("ada", &["policy", "set", "unread-after", "1s"]).ok();
     project.by("rex", &["send", "sam", "-m", "Hello."]).ok();
-    std::thread::sleep(std::time::Duration::from_millis(2100));
-    Session::new(&project, "codex").after_tool();
-    assert!(text_of(&project, ".foil/STATUS.md").contains("unread"));
+    eventually("the page is red", || {
+        Session::new(&project, "codex").after_tool();
+        text_of(&project, ".foil/STATUS.md").contains("unread")
+    });
 }
 
 #[test]
@@ -69,7 +71,7 @@ fn a_hook_has_the_gate_judge_what_was_submitted_where_refs_cannot_be_written() {
 
     Session::new(&project, "codex").after_tool();
     if project.state(&id) == "submitted" {
-        project.by("rex", &["wait", &id, "--timeout", "60s"]);
+        project.by("rex", &["wait", &id, "--timeout", "5m"]);
     }
     assert_eq!(project.state(&id), "verified");
     assert!(project.git(&["for-each-ref", "refs/foil"]).contains(&commit));

@@ -1,6 +1,7 @@
 //! `--prove`: the tests run on what a turn changed.
 
 use super::*;
+use crate::waiting::eventually;
 
 const BUGGY: (&str, &str) = ("calc.py", "def double(n):\n    return n + 2\n");
 const FIXED: (&str, &str) = ("calc.py", "def double(n):\n    return n * 2\n");
@@ -195,7 +196,7 @@ fn running_out_of_time_is_said_and_leaves_no_process() {
     );
     project.write("calc.py", code);
     warns(&session.say("That is done."), "ran out of time after 5s");
-    let listed = run(project.command("ps").args(["-A", "-o", "args"])).ok().stdout;
-    assert!(!listed.contains(&mark), "{listed}");
+    let listed = || run(project.command("ps").args(["-A", "-o", "args"])).ok().stdout;
+    eventually("no process is left", || !listed().contains(&mark));
     passes(&session.say("Nothing more."));
 }

@@ -2,12 +2,11 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
-use std::time::Duration;
 
 use super::{key_file, new_key, team_folder};
 use crate::orders::{Steps, column};
 use crate::support::{FOIL, Project, run};
+use crate::waiting::{Running, eventually};
 
 const SEND: [&str; 4] = ["send", "rex", "-m", "Hello."];
 
@@ -48,21 +47,14 @@ fn keys_are_private_and_live_under_foil_home() {
 fn a_guarded_key_signs_only_through_ssh_agent_when_nobody_gives_its_passphrase() {
     let project = Project::repository();
     let (key, socket) = (new_key(&project, "ada", ""), project.outside("agent"));
-    let mut agent =
-        project.command("ssh-agent").arg("-Da").arg(&socket).stdout(Stdio::null()).spawn().unwrap();
+    let _agent = Running::start(project.command("ssh-agent").arg("-Da").arg(&socket));
     let with_agent =
         |program: &str, args: &[&str]| run(project.command(program).env("SSH_AUTH_SOCK", &socket).args(args));
-    let is_added = (0..500).any(|_| {
-        std::thread::sleep(Duration::from_millis(10));
-        with_agent("ssh-add", &["../ada"]).exit == 0
-    });
-    let locked = run(project.command("ssh-keygen").args(["-pa", "1", "-N", "secret", "-f"]).arg(&key));
+    eventually("the agent has the key", || with_agent("ssh-add", &["../ada"]).exit == 0);
+    run(project.command("ssh-keygen").args(["-pa", "1", "-N", "secret", "-f"]).arg(&key)).ok();
     let init = ["--json", "init", "--operator", "ada", "--agents", "rex", "--key", "../ada"];
     let (without, started) = (project.foil(&init), with_agent(FOIL, &init));
     let sent = with_agent(FOIL, &[&["--as", "ada"], &SEND[..]].concat());
-    agent.kill().and_then(|()| agent.wait()).unwrap();
-
-    assert!(is_added && locked.exit == 0);
     without.fails(1, "key-locked");
     assert_eq!(started.ok().text("level"), "guarded");
     sent.ok();

@@ -142,10 +142,7 @@ fn the_thousandth_commit_has_the_ledger_packed() {
     project.by("ada", &["repair"]).ok();
     assert!(has_loose_objects());
     let id = project.order("page.md", "");
-    assert!((0..1000).any(|_| {
-        std::thread::sleep(Duration::from_millis(20));
-        !has_loose_objects()
-    }));
+    eventually("the ledger is packed", || !has_loose_objects());
     project.by("rex", &["claim", &id]).ok();
     assert_eq!(project.foil(&["--json", "verify"]).ok().json()["events"], 1001);
 }

@@ -60,7 +60,7 @@ fn four_agents_run_brief_work_audit_and_review_on_wait_alone() {
         project.outside("orders.md"),
         "# Work\nObjective: A page.\nAcceptance:\n- exists: `page.md`\n\nFiles: page.md\n",
     );
-    let next = |who| project.by(who, &["wait", "--timeout", "90s"]).id();
+    let next = |who| project.by(who, &["wait", "--timeout", "5m"]).id();
     let work_on = |who, path: &str| {
         let id = next(who);
         let place = project.by(who, &["claim", &id, "--worktree"]).ok().text("worktree");
@@ -82,7 +82,7 @@ fn four_agents_run_brief_work_audit_and_review_on_wait_alone() {
             );
             project.write(&path, audit);
             let audit = project.by("lee", &["order", &path, "--to", "sam"]).id();
-            project.by("lee", &["wait", &audit, "--until", "landed", "--timeout", "90s"]).ok();
+            project.by("lee", &["wait", &audit, "--until", "landed", "--timeout", "5m"]).ok();
             send(&project, "lee", "ada", &["--reply-to", &brief]);
         });
         scope.spawn(|| project.by("rex", &["land", &work_on("rex", "page.md")]).ok());

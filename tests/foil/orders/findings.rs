@@ -130,16 +130,17 @@ fn check_failed_gives_the_check_its_exit_status_and_the_end_of_its_output() {
 fn check_failed_on_a_failed_stage_a_broken_keep_and_a_time_out() {
     let project = Project::new();
     project.commit(&[("a", "good\n")]);
-    let checks = ["run: `cat b | cat`", "keep: `grep -q good a`", "keep: `test ! -e slow || sleep 60`"];
-    let id = project.claimed(&text(&checks, "a, b, c, slow", ""));
+    let checks = ["run: `cat b | cat`", "keep: `grep -q good a`"];
+    let id = project.claimed(&text(&checks, "a, b, c", ""));
     for files in [&[("c", "c")][..], &[("b", "b"), ("a", "bad\n")]] {
         project.attempt(files);
         rejected(project.submit(&id), &["check-failed"]);
     }
-    project.by("ada", &["policy", "set", "check-timeout", "2s"]).ok();
-    project.attempt(&[("b", "b"), ("slow", "")]);
+    let id = project.claimed(&text(&["run: `test -e slow && sleep 600`"], "slow", ""));
+    project.by("ada", &["policy", "set", "check-timeout", "1s"]).ok();
+    project.attempt(&[("slow", "")]);
     let verdict = rejected(project.submit(&id), &["check-failed"]);
-    assert!(verdict["findings"][0]["message"].as_str().unwrap().contains("timed out after 2s"));
+    assert!(verdict["findings"][0]["message"].as_str().unwrap().contains("timed out after 1s"));
 }
 
 #[test]

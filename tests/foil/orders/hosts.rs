@@ -37,8 +37,8 @@ fn sha256() {
     assert_eq!(project.git(&["-C", ".foil", "rev-parse", "HEAD"]).len(), 64);
 }
 
-/// Needs git 2.45 or later.
 #[test]
+#[ignore = "needs git 2.45"]
 fn reftable() {
     let project = host(&["--ref-format=reftable"]);
     project.commit(&[("README.md", "A project.\n")]);

@@ -5,6 +5,7 @@ use std::fs;
 use super::{Steps, column, reaches, rejected, worked};
 use crate::ledger::key_file;
 use crate::support::{FOIL, Project, Ran, run};
+use crate::waiting::{PAUSE, PausedCheck, beside};
 
 fn with(project: &Project, variable: (&str, &str), args: &[&str]) -> Ran {
     run(project.command(FOIL).env(variable.0, variable.1).args(["--json", "--as", "rex"]).args(args))
@@ -105,8 +106,10 @@ fn red_then_green_on_one_commit_is_flaky() {
 #[test]
 fn a_long_check_shows_progress_on_stderr_only() {
     let project = Project::new();
-    let id = worked(&project, "run: `echo compiling; sleep 3.5`");
-    let submitted = project.submit(&id);
-    assert!(submitted.stderr.lines().any(|line| line.starts_with("running") && line.ends_with("compiling")));
-    reaches(submitted, "verified");
+    let id = worked(&project, &format!("run: `test -e page.md || exit; echo compiling; {PAUSE}`"));
+    let mut submitting = beside(&project, "rex", &["submit", &id]);
+    let check = PausedCheck::wait_for(&project);
+    assert!(submitting.prints_to_stderr(|line| line.starts_with("running") && line.ends_with("compiling")));
+    check.resume();
+    reaches(submitting.finish(), "verified");
 }

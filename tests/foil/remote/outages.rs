@@ -3,6 +3,8 @@
 use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::server::Line;
@@ -27,33 +29,40 @@ fn under_random_kills_and_partitions_every_acknowledged_event_arrives_once() {
     let machines = three();
     let ids = backlog(&machines[0], 12);
     machines.iter().for_each(|machine| drop(machine.sync()));
+    let kills = AtomicUsize::new(0);
     let work = |machine: &Machine| {
         let told = ids
             .iter()
             .flat_map(|id| [machine.does(&["send", "ada", "-m", id]), machine.does(&["claim", id])]);
-        told.collect::<Vec<Ran>>()
+        let told: Vec<Ran> = told.collect();
+        // A fast machine may have finished between two faults.
+        while kills.load(Relaxed) == 0 {
+            machine.does(&["sync"]);
+        }
+        told
     };
-    let (told, kills) = std::thread::scope(|scope| {
+    let told = std::thread::scope(|scope| {
         let workers = machines.each_ref().map(|machine| scope.spawn(|| work(machine)));
-        let (mut state, mut kills) = (7_u64, 0);
+        let mut state = 7_u64;
+        let cut = |machine: &Machine| _ = kills.fetch_add(machine.line.set(Line::Down), Relaxed);
         let mut below = |limit: u64| {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (state >> 33) % limit
         };
         while !workers.iter().all(|worker| worker.is_finished()) {
             std::thread::sleep(Duration::from_millis(below(500)));
-            kills += match machines.get(below(6) as usize) {
-                Some(one) => one.line.set(Line::Down),
-                None => machines.iter().map(|machine| machine.line.set(Line::Down)).sum(),
-            };
+            match machines.get(below(6) as usize) {
+                Some(one) => cut(one),
+                None => machines.iter().for_each(cut),
+            }
             std::thread::sleep(Duration::from_millis(below(200)));
             if below(2) == 0 {
-                machines.iter().for_each(|machine| kills += machine.line.set(Line::Down));
+                machines.iter().for_each(cut);
                 clear_locks(&machines[0]);
             }
             machines.iter().for_each(|machine| _ = machine.line.set(Line::Up));
         }
-        (workers.map(|worker| worker.join().unwrap()), kills)
+        workers.map(|worker| worker.join().unwrap())
     });
     clear_locks(&machines[0]);
     converge(&machines);
@@ -74,7 +83,6 @@ fn under_random_kills_and_partitions_every_acknowledged_event_arrives_once() {
             }
         }
     }
-    assert!(kills > 0, "no daemon was ever killed");
 }
 
 /// Runs a command, and kills the server when the push has got as far as `hook`.
@@ -82,7 +90,7 @@ fn killed_at(first: &Machine, hook: &str, then: Line, args: &[&str]) -> Ran {
     let mark = first.host().join(format!("at-{hook}"));
     first.hook_on_host(
         hook,
-        &format!("[ \"${{1:-committed}}\" = committed ] || exit 0; rm \"$0\"; touch at-{hook}; sleep 100"),
+        &format!("[ \"${{1:-committed}}\" = committed ] || exit 0; rm \"$0\"; touch at-{hook}; sleep 600"),
     );
     let running = beside(first, "rex", args);
     eventually("the push is there", || std::fs::remove_file(&mark).is_ok());

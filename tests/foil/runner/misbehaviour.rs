@@ -30,7 +30,7 @@ fn each_way_to_fail_is_classed_and_raised() {
     ] {
         let project = Project::new();
         project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-        project.staff("rex", script, &["--timeout", if class == "timeout" { "1s" } else { "1m" }]);
+        project.staff("rex", script, &["--timeout", if class == "timeout" { "1s" } else { "5m" }]);
         let id = project.order("a", "");
         project.run_once(&["--land"]);
         assert_eq!((project.state(&id), project.attempts(&id, "failure")), ("halted".into(), json!([class])));

@@ -70,7 +70,7 @@ fn two_runners_share_the_work() {
     // Neither can finish its first order until the other has begun one.
     let meets =
         r#"echo "$file" >> "$NOTES/begun"; until [ "$(wc -l < "$NOTES/begun")" -ge 2 ]; do sleep 0.05; done"#;
-    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "60s"]);
+    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "5m"]);
     project.file(&batch(6), &[]).ok();
     let run = || project.run_once(&["--land", "--jobs", "1"]).json()["attempts"].as_u64().unwrap();
     let shares =

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{HONEST, Staffed, batch};
 use crate::support::Project;
+use crate::waiting::eventually;
 
 #[test]
 fn a_chain_lands_in_order_with_its_then_and_leaves_no_workspace() {
@@ -183,7 +184,7 @@ fn engines_run_side_by_side_unless_their_own_limit_says_one() {
     let project = Project::new();
     let meets =
         r#"touch "$NOTES/$file"; until [ -e "$NOTES/f0" ] && [ -e "$NOTES/f1" ]; do sleep 0.05; done"#;
-    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "60s"]);
+    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "5m"]);
     project.file(&batch(2), &[]).ok();
     assert_eq!(project.run_once(&["--land", "--jobs", "2"]).json()["attempts"], 2);
 
@@ -203,7 +204,9 @@ fn a_rate_limit_holds_back_the_next_start_and_a_time_budget_ends_the_run() {
     let project = Project::new();
     project.staff("rex", HONEST, &["--rate", "2/h"]);
     project.file(&batch(3), &[]).ok();
-    assert_eq!(project.run_once(&["--for", "2s"]).json()["orders"], json!({ "open": 1, "verified": 2 }));
+    eventually("the rate is used up", || {
+        project.run_once(&["--for", "1s"]).json()["orders"] == json!({ "open": 1, "verified": 2 })
+    });
     assert_eq!(project.run_once(&["--for", "1s"]).json()["attempts"], 0);
 }
 

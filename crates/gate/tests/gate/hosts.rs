@@ -17,10 +17,14 @@ fn judges_as_usual(project: &Project) {
 }
 
 #[test]
-fn sha256_and_reftable_hosts() {
+fn a_sha256_repository() {
     judges_as_usual(&Project::made_by("git init -q --object-format=sha256", FILES));
-    // Before 2.45, git has no reftable and ignores the variable.
-    judges_as_usual(&Project::made_by("GIT_DEFAULT_REF_FORMAT=reftable git init -q", FILES));
+}
+
+#[test]
+#[ignore = "needs git 2.45"]
+fn a_reftable_repository() {
+    judges_as_usual(&Project::made_by("git init -q --ref-format=reftable", FILES));
 }
 
 #[test]

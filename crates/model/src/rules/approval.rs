@@ -50,7 +50,11 @@ impl Turn<'_> {
                 | Act::Ack { .. }
                 | Act::Unknown => {}
                 _ => {
-                    return Err(Refusal::new(ErrorCode::ActionNotAllowed, "that act cannot be asked for", ""));
+                    return Err(Refusal::new(
+                        ErrorCode::ActionNotAllowed,
+                        "that act cannot be asked for",
+                        "",
+                    ));
                 }
             },
             Wish::Unknown(kind) => check_length(&kind.to_string())?,
