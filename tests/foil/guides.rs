@@ -12,8 +12,8 @@ use serde_json::json;
 
 use crate::alarms::watch::Webhook;
 use crate::orders::Steps;
-use crate::person::at_terminal;
-use crate::support::{FOIL, Project, Ran, path_to, run};
+use crate::support::{FOIL, Finished, Project, path_to, run};
+use crate::terminal::at_terminal;
 use crate::waiting::{Running, eventually};
 
 struct Guide<'a> {
@@ -51,7 +51,7 @@ impl<'a> Guide<'a> {
     }
 
     #[track_caller]
-    fn follow(&mut self, how: impl FnOnce(Command) -> Ran) -> Ran {
+    fn follow(&mut self, how: impl FnOnce(Command) -> Finished) -> Finished {
         let (commands, output) = self.steps.pop_front().expect("the guide has no more steps");
         let ran = how(self.shell(&commands));
         for line in output.lines() {
@@ -65,7 +65,7 @@ impl<'a> Guide<'a> {
 
     /// The reader types the next step at a terminal.
     #[track_caller]
-    fn typed(&mut self) -> Ran {
+    fn typed(&mut self) -> Finished {
         self.follow(at_a_terminal).ok()
     }
 
@@ -100,9 +100,9 @@ impl Drop for Guide<'_> {
 }
 
 /// Stderr is the terminal too, which is how a person is known when stdin is a here-document.
-fn at_a_terminal(shell: Command) -> Ran {
+fn at_a_terminal(shell: Command) -> Finished {
     let (ran, stderr) = at_terminal(shell, "");
-    Ran { stderr, ..ran }
+    Finished { stderr, ..ran }
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn an_overnight_team() {
     assert!(!night.stderr.contains("warning"), "{night:#?}");
     guide.typed();
     assert!(project.repo.join("USAGE.md").exists());
-    assert_eq!(phone.taken().iter().map(|alarm| &alarm["code"]).collect::<Vec<_>>(), ["request-waiting"]);
+    assert_eq!(phone.received().iter().map(|alarm| &alarm["code"]).collect::<Vec<_>>(), ["request-waiting"]);
 }
 
 #[test]

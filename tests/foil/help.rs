@@ -105,7 +105,7 @@ fn colour_is_for_terminals_and_for_whoever_asks() {
             assert_eq!((piped.stdout + &piped.stderr).contains('\x1b'), in_pipe, "{command} {variables:?}");
             let mut shell = project.command("sh");
             shell.args(["-c", r#""$0" "$1" >/dev/tty 2>&1"#, FOIL, command]).envs(variables.iter().copied());
-            let screen = crate::person::at_terminal(shell, "").1;
+            let screen = crate::terminal::at_terminal(shell, "").1;
             assert!(!screen.is_empty());
             assert_eq!(screen.contains('\x1b'), at_terminal, "{command} {variables:?}");
         }

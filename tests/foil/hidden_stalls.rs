@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use crate::runner::{HONEST, Staffed};
-use crate::support::{FOIL, Project, Ran, run};
+use crate::runner::{Engines, HONEST};
+use crate::support::{FOIL, Finished, Project, run};
 
 /// Runs a command with the clock off by so much, such as `-2h`.
-pub fn at(project: &Project, offset: &str, args: &[&str]) -> Ran {
+pub fn foil_at(project: &Project, offset: &str, args: &[&str]) -> Finished {
     let mut command = project.command("faketime");
     run(command
         .args(["--exclude-monotonic", "-f", offset, FOIL, "--json"])
@@ -15,7 +15,7 @@ pub fn at(project: &Project, offset: &str, args: &[&str]) -> Ran {
 }
 
 pub fn alarms_at(project: &Project, offset: &str) -> Vec<String> {
-    at(project, offset, &["status"]).ok().codes("alarms")
+    foil_at(project, offset, &["status"]).ok().codes("alarms")
 }
 
 fn pages(project: &Project) -> String {
@@ -31,9 +31,9 @@ fn mail_is_no_progress_on_an_order_and_a_step_on_it_is() {
     let project = Project::new();
     let id = project.order("a", "");
     project.by("rex", &["claim", &id]).ok();
-    at(&project, "+29m", &["--as", "rex", "send", "sam", "--fyi", "-m", "Still on it."]).ok();
+    foil_at(&project, "+29m", &["--as", "rex", "send", "sam", "--fyi", "-m", "Still on it."]).ok();
     assert_eq!(alarms_at(&project, "+31m"), ["spinning"]);
-    at(&project, "+32m", &["--as", "rex", "submit", &id]).exits(1);
+    foil_at(&project, "+32m", &["--as", "rex", "submit", &id]).exits(1);
     assert_eq!(alarms_at(&project, "+33m"), [""; 0]);
 }
 
@@ -41,11 +41,11 @@ fn mail_is_no_progress_on_an_order_and_a_step_on_it_is() {
 fn a_date_in_the_future_counts_from_when_it_was_seen() {
     let project = Project::new();
     let id = project.order("a", "");
-    at(&project, "+2h", &["--as", "rex", "claim", &id]).ok();
-    at(&project, "+2h", &["--as", "ada", "send", "sam", "-m", "Hello."]).ok();
+    foil_at(&project, "+2h", &["--as", "rex", "claim", &id]).ok();
+    foil_at(&project, "+2h", &["--as", "ada", "send", "sam", "-m", "Hello."]).ok();
     assert_eq!(alarms_at(&project, "+0"), [""; 0]);
     fs::remove_dir_all(project.repo.join(".git/foil/live")).unwrap();
-    // The last look comes just after the clock has caught up with the dates.
+    // The last status runs just after the clock has caught up with the dates.
     for offset in ["+31m", "+121m"] {
         assert_eq!(alarms_at(&project, offset), ["silent", "unread"], "{offset}");
     }
@@ -56,7 +56,7 @@ fn a_clock_that_is_set_back_keeps_what_stood_and_hurries_nothing_new() {
     let project = Project::new();
     project.by("ada", &["send", "sam", "-m", "Old."]).ok();
     assert_eq!(alarms_at(&project, "+40m"), ["unread"]);
-    at(&project, "+20m", &["--as", "ada", "send", "rex", "-m", "New."]).ok();
+    foil_at(&project, "+20m", &["--as", "ada", "send", "rex", "-m", "New."]).ok();
     assert_eq!(alarms_at(&project, "+21m"), ["unread"]);
 }
 
@@ -64,17 +64,18 @@ fn a_clock_that_is_set_back_keeps_what_stood_and_hurries_nothing_new() {
 fn a_reminder_does_not_wait_for_a_clock_that_was_set_back() {
     let project = Project::new();
     project.by("rex", &["ask", "-m", "May I?"]).ok();
-    let pushed =
-        |offset| at(&project, offset, &["watch", "--once", "--exec", "true"]).ok().json()["pushed"].clone();
+    let pushed = |offset| {
+        foil_at(&project, offset, &["watch", "--once", "--exec", "true"]).ok().json()["pushed"].clone()
+    };
     assert_eq!(["+2h", "+2h", "+0", "+0"].map(pushed), [1, 0, 1, 0]);
 }
 
 #[test]
 fn a_breakers_pause_does_not_wait_for_a_clock_that_was_set_back() {
     let project = Project::new();
-    project.staff("rex", "echo '429 Too Many Requests'; exit 1", &[]);
+    project.assign_engine("rex", "echo '429 Too Many Requests'; exit 1", &[]);
     let id = project.order("a", "");
-    at(&project, "+2h", &["run", "--once"]);
+    foil_at(&project, "+2h", &["run", "--once"]);
     assert_eq!(project.attempts(&id, "failure")[0], "rate-limit");
     project.engine("rex", HONEST, &[]);
     project.run_once(&[]);

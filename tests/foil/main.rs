@@ -2,8 +2,8 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests start and stop processes of their own")]
 
-mod person;
 mod support;
+mod terminal;
 mod waiting;
 
 mod alarms;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 
 const SECRET: &str = "a-test-secret-that-protects-nothing";
 const ROUNDS: &str =
@@ -34,7 +34,7 @@ fn site() -> (String, Arc<Mutex<&'static str>>) {
     (url, manifest)
 }
 
-fn notary(project: &Project, secret: &str, args: &[&str]) -> Ran {
+fn notary(project: &Project, secret: &str, args: &[&str]) -> Finished {
     run(project.command(FOIL).env("FOIL_NOTARY_SECRET", secret).arg("notary").args(args))
 }
 

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::orders::Steps;
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 
 fn full() -> Stdio {
     File::options().write(true).open("/dev/full").unwrap().into()
@@ -18,7 +18,7 @@ fn closed() -> Stdio {
     std::io::pipe().unwrap().1.into()
 }
 
-fn into(project: &Project, stdout: Stdio, args: &[&str]) -> Ran {
+fn into(project: &Project, stdout: Stdio, args: &[&str]) -> Finished {
     project.command(FOIL).args(args).stdout(stdout).output().unwrap().into()
 }
 
@@ -93,7 +93,7 @@ fn a_hook_announces_mail_until_its_answer_is_written() {
         .write("../event", json!({ "hook_event_name": "UserPromptSubmit", "session_id": "s" }).to_string());
     let announces = |stdout: Stdio| {
         let (mut hook, event) = (project.command(FOIL), File::open(project.outside("event")).unwrap());
-        let ran = Ran::from(hook.args(["hook", "claude"]).stdin(event).stdout(stdout).output().unwrap());
+        let ran = Finished::from(hook.args(["hook", "claude"]).stdin(event).stdout(stdout).output().unwrap());
         ran.ok().stdout.contains(&id[..8])
     };
     assert_eq!([full(), Stdio::piped(), Stdio::piped()].map(announces), [false, true, false]);

@@ -5,7 +5,7 @@ use std::path::Path;
 use counterfoil_proof::{Call, Content, Keyring};
 use serde_json::json;
 
-use crate::support::{FOIL, Project, Ran, path_to, run};
+use crate::support::{FOIL, Finished, Project, path_to, run};
 
 const SECRET: &str = "the secret of the notary, which is long enough";
 const OWN_SECRET: &str = "a secret that the worker made up for itself";
@@ -18,7 +18,7 @@ fn reply(secret: &str, nonce: u8) -> String {
     json!({ "data": { "n": 1 }, "proof": proof }).to_string()
 }
 
-fn with(project: &Project, secret: &str, args: &[&str]) -> Ran {
+fn with(project: &Project, secret: &str, args: &[&str]) -> Finished {
     run(project.command(FOIL).env("FOIL_NOTARY_SECRET", secret).arg("--json").args(args))
 }
 
@@ -32,7 +32,7 @@ fn claimed(project: &Project, file: &str) -> String {
     id
 }
 
-fn submit(project: &Project, id: &str, file: (&str, &str), secret: &str) -> Ran {
+fn submit(project: &Project, id: &str, file: (&str, &str), secret: &str) -> Finished {
     project.git(&["switch", "-qC", "work", "main"]);
     project.commit(&[file]);
     with(project, secret, &["--as", "rex", "submit", id])

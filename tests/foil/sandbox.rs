@@ -1,8 +1,8 @@
 //! What checks and engines can reach under the default policy, and what the operator is told when that stops them.
 
 use crate::orders::{Steps, reaches, rejected, worked};
-use crate::runner::{HONEST, Staffed};
-use crate::support::{FOIL, Project, Ran, run};
+use crate::runner::{Engines, HONEST};
+use crate::support::{FOIL, Finished, Project, run};
 
 const SECRETS: [&str; 6] = [
     "other/.env",
@@ -21,11 +21,11 @@ fn with_secrets() -> (Project, String) {
     (project, files)
 }
 
-fn under(project: &Project, sandbox: &str, who: &str, args: &[&str]) -> Ran {
+fn under(project: &Project, sandbox: &str, who: &str, args: &[&str]) -> Finished {
     run(project.command(FOIL).env("FOIL_SANDBOX", sandbox).args(["--json", "--as", who]).args(args))
 }
 
-fn hint_of_rejection(ran: Ran) -> String {
+fn hint_of_rejection(ran: Finished) -> String {
     rejected(ran, &["check-failed"])["findings"][0]["hint"].as_str().unwrap().into()
 }
 
@@ -112,11 +112,11 @@ fn an_engine_reads_neither_the_home_folder_nor_untracked_files_until_it_is_given
     project.write(".env", "DUMMY\n");
     let checkout = project.repo.join(".env").display().to_string();
     let script = format!("grep -ls DUMMY {files} {checkout} >> \"$NOTES/read\"; {HONEST}");
-    project.staff("rex", &script, &[]);
+    project.assign_engine("rex", &script, &[]);
     project.order("a", "");
     project.run_once(&[]);
     assert_eq!(project.notes("read"), "");
-    project.staff("rex", &script, &["--readable", &checkout]);
+    project.assign_engine("rex", &script, &["--readable", &checkout]);
     project.order("b", "");
     project.run_once(&[]);
     assert_eq!(project.notes("read").trim(), checkout);

@@ -1,8 +1,8 @@
 //! No credential is signed: what someone wrote is refused, and what a machine records is masked.
 
 use crate::orders::{Steps, text};
-use crate::runner::Staffed;
-use crate::support::{Project, Ran, run};
+use crate::runner::Engines;
+use crate::support::{Finished, Project, run};
 
 const BODY: &str = "q7ZkT2mWx9Lc4RbN8vHdq7ZkT2mWx9Lc4RbN";
 const PASSWORD: &str = "swordfish-on-toast";
@@ -18,7 +18,7 @@ fn history(project: &Project) -> String {
 
 /// Neither in the ledger, nor in the logs and notes beside it.
 #[track_caller]
-fn is_unrecorded(project: &Project, secrets: &[&str]) {
+fn assert_not_recorded(project: &Project, secrets: &[&str]) {
     for secret in secrets {
         assert!(!history(project).contains(secret));
         run(project.command("grep").args(["-rlF", secret, ".git/foil", ".foil"])).exits(1);
@@ -26,7 +26,7 @@ fn is_unrecorded(project: &Project, secrets: &[&str]) {
 }
 
 #[track_caller]
-fn names(ran: Ran, place: &str) {
+fn names(ran: Finished, place: &str) {
     assert!(ran.stdout.contains(place) && !format!("{ran:?}").contains(BODY), "{ran:#?}");
 }
 
@@ -105,7 +105,7 @@ fn a_checks_output_is_masked_and_still_gets_its_verdict() {
     project.attempt(&[("a", &token())]);
     let ran = project.foil_with(&[("LOGIN", PASSWORD)], &["--json", "--as", "rex", "submit", &id]).exits(1);
     assert_eq!(ran.json()["findings"][0]["output"], "[redacted] test [redacted]");
-    is_unrecorded(&project, &[BODY, PASSWORD]);
+    assert_not_recorded(&project, &[BODY, PASSWORD]);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_then_that_prints_its_environment_records_none_of_its_secrets() {
             .iter()
             .all(|line| history(&project).contains(line))
     );
-    is_unrecorded(&project, &[BODY, PASSWORD]);
+    assert_not_recorded(&project, &[BODY, PASSWORD]);
 }
 
 #[test]
@@ -127,12 +127,16 @@ fn an_engines_report_is_masked_and_its_work_goes_on() {
     let script = format!(r#"echo done > a; echo "Used $DB_PASSWORD, $CUSTOMER and {} in $MODE.""#, token());
     let variables =
         [format!("DB_PASSWORD={PASSWORD}"), "CUSTOMER=acme-holdings-ltd".into(), "MODE=test".into()];
-    project.staff("rex", &script, &variables.iter().flat_map(|entry| ["--env", entry]).collect::<Vec<_>>());
+    project.assign_engine(
+        "rex",
+        &script,
+        &variables.iter().flat_map(|entry| ["--env", entry]).collect::<Vec<_>>(),
+    );
     let id = project.order("a", "");
     project.run_once(&["--land"]);
     assert_eq!(project.state(&id), "landed");
     assert!(history(&project).contains("Used [redacted], [redacted] and [redacted] in test."));
-    is_unrecorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
+    assert_not_recorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
 }
 
 #[test]
@@ -146,7 +150,11 @@ fn what_an_engine_was_given_reaches_neither_its_report_nor_its_commit() {
     );
     let variables =
         [format!("DB_PASSWORD={PASSWORD}"), "CUSTOMER=acme-holdings-ltd".into(), "MODE=test".into()];
-    project.staff("rex", &script, &variables.iter().flat_map(|entry| ["--env", entry]).collect::<Vec<_>>());
+    project.assign_engine(
+        "rex",
+        &script,
+        &variables.iter().flat_map(|entry| ["--env", entry]).collect::<Vec<_>>(),
+    );
     let id = project.file(&text(&["exists: `new`"], "new, old", ""), &["--to", "rex"]).id();
     project.run_once(&["--land"]);
     assert_eq!(project.state(&id), "landed");
@@ -154,7 +162,7 @@ fn what_an_engine_was_given_reaches_neither_its_report_nor_its_commit() {
         project.attempts(&id, "detail")[0].as_str().unwrap().contains("the value of $DB_PASSWORD into new")
     );
     assert!(history(&project).contains("Used [redacted], [redacted] and [redacted] in test."));
-    is_unrecorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
+    assert_not_recorded(&project, &[BODY, PASSWORD, "acme-holdings"]);
     let first = project.attempts(&id, "commit")[0].as_str().unwrap().to_owned();
     assert_eq!(project.git(&["show", &format!("{first}:new")]), "[redacted]");
     assert!(project.git(&["show", "main:old"]).starts_with(PASSWORD));
@@ -196,7 +204,7 @@ fn what_an_engine_was_given_reaches_no_files_name_and_no_link() {
     let script = r#"cd c; echo new > projects-own/new; echo kept > "$DB_PASSWORD.txt"
         mkdir -p "d/$DB_PASSWORD"; touch "d/$DB_PASSWORD/a"; ln -s "$DB_PASSWORD" link; echo Done."#;
     let variable = format!("DB_PASSWORD={PASSWORD}");
-    project.staff("rex", script, &["--env", &variable, "--env", "OTHER_PASSWORD=projects-own"]);
+    project.assign_engine("rex", script, &["--env", &variable, "--env", "OTHER_PASSWORD=projects-own"]);
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
     let id = project.file(&text(&["exists: `c/link`"], "c/**", ""), &["--to", "rex"]).id();
     project.by("ada", &["run", "--once"]).exits(1);
@@ -208,5 +216,5 @@ fn what_an_engine_was_given_reaches_no_files_name_and_no_link() {
         "c/[redacted].txt\nc/d/[redacted]-a\nc/link\nc/projects-own/new\nc/projects-own/old"
     );
     assert!(!project.git(&["show", &commit]).contains(PASSWORD));
-    is_unrecorded(&project, &[PASSWORD]);
+    assert_not_recorded(&project, &[PASSWORD]);
 }

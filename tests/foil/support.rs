@@ -23,7 +23,7 @@ pub struct Project {
 
 /// How a command ended.
 #[derive(Debug)]
-pub struct Ran {
+pub struct Finished {
     pub exit: i32,
     pub stdout: String,
     pub stderr: String,
@@ -78,16 +78,16 @@ impl Project {
         command
     }
 
-    pub fn foil(&self, args: &[&str]) -> Ran {
+    pub fn foil(&self, args: &[&str]) -> Finished {
         run(self.command(FOIL).args(args))
     }
 
-    pub fn foil_with(&self, variables: &[(&str, &str)], args: &[&str]) -> Ran {
+    pub fn foil_with(&self, variables: &[(&str, &str)], args: &[&str]) -> Finished {
         run(self.command(FOIL).envs(variables.iter().copied()).args(args))
     }
 
     /// Runs `foil --json --as WHO …`.
-    pub fn by(&self, who: &str, args: &[&str]) -> Ran {
+    pub fn by(&self, who: &str, args: &[&str]) -> Finished {
         run(self.command(FOIL).args(["--json", "--as", who]).args(args))
     }
 
@@ -123,7 +123,7 @@ impl Project {
     }
 
     /// Has the operator file an order's text.
-    pub fn file(&self, text: &str, options: &[&str]) -> Ran {
+    pub fn file(&self, text: &str, options: &[&str]) -> Finished {
         let path = self.outside("order.md");
         self.write(&path, text);
         self.by("ada", &[&["order", path.to_str().unwrap()], options].concat())
@@ -146,7 +146,7 @@ impl Project {
         self.git(&["-C", ".git/foil/ledger.git", "rev-list", "--count", "HEAD"]).parse().unwrap()
     }
 
-    /// The codes of the alarms that stand.
+    /// The codes of the active alarms.
     pub fn alarms(&self) -> Vec<String> {
         self.foil(&["--json", "status"]).ok().codes("alarms")
     }
@@ -158,13 +158,13 @@ pub fn path_to(program: impl AsRef<Path>) -> String {
 }
 
 /// Runs a command to its end. If it is `foil --json`, its answer has to fit its schema.
-pub fn run(command: &mut Command) -> Ran {
-    let ran = Ran::from(command.output().unwrap());
+pub fn run(command: &mut Command) -> Finished {
+    let ran = Finished::from(command.output().unwrap());
     check::promised_by(command).inspect(|schema| check::hold(schema, &ran.stdout));
     ran
 }
 
-impl From<Output> for Ran {
+impl From<Output> for Finished {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
@@ -175,7 +175,7 @@ impl From<Output> for Ran {
     }
 }
 
-impl Ran {
+impl Finished {
     #[track_caller]
     pub fn exits(self, exit: i32) -> Self {
         assert_eq!(self.exit, exit, "{self:#?}");

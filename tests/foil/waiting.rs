@@ -6,10 +6,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::schemas::check;
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 
 /// Long enough for a loaded machine. Only a failing test waits it out.
-const PATIENCE: Duration = Duration::from_mins(5);
+const TIMEOUT: Duration = Duration::from_mins(5);
 
 /// A process that ends with its test.
 pub struct Running {
@@ -34,9 +34,9 @@ impl Running {
     }
 
     #[track_caller]
-    pub fn finish(mut self) -> Ran {
+    pub fn finish(mut self) -> Finished {
         eventually("the process ends", || self.has_ended());
-        let ran = Ran::from(self.child.take().unwrap().wait_with_output().unwrap());
+        let ran = Finished::from(self.child.take().unwrap().wait_with_output().unwrap());
         self.schema.iter().for_each(|schema| check::hold(schema, &ran.stdout));
         ran
     }
@@ -54,7 +54,7 @@ impl Drop for Running {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting until {what}");
         // Most conditions start a process, so a long wait polls less often.
         std::thread::sleep(
             (started.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_millis(500)),
@@ -84,15 +84,15 @@ impl PausedCheck {
 }
 
 /// Starts `foil --json --as WHO …`.
-pub fn beside(project: &Project, who: &str, args: &[&str]) -> Running {
+pub fn start_as(project: &Project, who: &str, args: &[&str]) -> Running {
     Running::start(project.command(FOIL).args(["--json", "--as", who]).args(args))
 }
 
-/// Starts `foil wait`, and returns once it is asleep.
-pub fn asleep(project: &Project, who: &str, args: &[&str]) -> Running {
+/// Starts `foil wait`, and returns once it is waiting.
+pub fn start_wait(project: &Project, who: &str, args: &[&str]) -> Running {
     let waiters = || project.repo.join(".git/foil/live/wait").read_dir().map_or(0, Iterator::count);
     let before = waiters();
-    let mut waiter = beside(project, who, &[&["wait"], args].concat());
+    let mut waiter = start_as(project, who, &[&["wait"], args].concat());
     eventually("it waits", || waiters() > before || waiter.has_ended());
     assert!(!waiter.has_ended(), "{:#?}", waiter.finish());
     waiter

@@ -5,13 +5,13 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use super::{hurry, is_quiet, set, stands};
-use crate::hidden_stalls::{alarms_at, at};
+use super::{assert_alarm, assert_no_alarms, make_overdue, set_policy};
+use crate::hidden_stalls::{alarms_at, foil_at};
 use crate::support::{Project, run};
-use crate::waiting::{PAUSE, PausedCheck, asleep, beside, eventually};
+use crate::waiting::{PAUSE, PausedCheck, eventually, start_as, start_wait};
 
 /// An order that `rex` has claimed and is silent on an hour later, and the folder that it is worked in.
-fn gone_silent(claim: &[&str]) -> (Project, String, String) {
+fn silent_order(claim: &[&str]) -> (Project, String, String) {
     let project = Project::new();
     let id = project.order("page.md", "");
     let place = project.by("rex", &[&["claim", &id], claim].concat()).ok().json()["worktree"].clone();
@@ -31,23 +31,23 @@ fn edit_at(project: &Project, time: SystemTime, path: &str) {
 #[test]
 #[ignore = "needs faketime"]
 fn heartbeats_are_no_progress_and_no_timer_takes_a_claim() {
-    let (project, id, _) = gone_silent(&[]);
+    let (project, id, _) = silent_order(&[]);
     let events = project.events();
-    at(&project, "+1h", &["--as", "rex", "inbox"]).ok();
+    foil_at(&project, "+1h", &["--as", "rex", "inbox"]).ok();
     assert_eq!(alarms_at(&project, "+1h"), ["spinning"]);
     assert_eq!(project.events(), events);
-    at(&project, "+1h", &["--as", "sam", "claim", &id]).fails(1, "already-claimed");
+    foil_at(&project, "+1h", &["--as", "sam", "claim", &id]).fails(1, "already-claimed");
     project.git(&["switch", "-qc", "work"]);
     project.commit(&[("page.md", "Late, and good.")]);
-    at(&project, "+1h", &["--as", "rex", "submit", &id]).ok();
-    at(&project, "+1h", &["--as", "rex", "land", &id]).ok();
+    foil_at(&project, "+1h", &["--as", "rex", "submit", &id]).ok();
+    foil_at(&project, "+1h", &["--as", "rex", "land", &id]).ok();
     assert_eq!(alarms_at(&project, "+1h"), [""; 0]);
 }
 
 #[test]
 #[ignore = "needs faketime"]
 fn in_a_shared_checkout_an_edit_to_the_orders_files_counts_and_anothers_edit_does_not() {
-    let (project, _, _) = gone_silent(&[]);
+    let (project, _, _) = silent_order(&[]);
     edit_at(&project, in_minutes(59), "README.md");
     assert_eq!(alarms_at(&project, "+1h"), ["silent"]);
     edit_at(&project, in_minutes(59), "page.md");
@@ -57,7 +57,7 @@ fn in_a_shared_checkout_an_edit_to_the_orders_files_counts_and_anothers_edit_doe
 #[test]
 #[ignore = "needs faketime"]
 fn in_the_workers_own_worktree_any_edit_or_commit_counts() {
-    let (project, _, place) = gone_silent(&["--worktree"]);
+    let (project, _, place) = silent_order(&["--worktree"]);
     edit_at(&project, in_minutes(59), &format!("{place}/notes/new.txt"));
     assert_eq!(alarms_at(&project, "+1h"), [""; 0]);
     assert_eq!(alarms_at(&project, "+2h"), ["silent"]);
@@ -77,11 +77,11 @@ fn a_worker_is_not_silent_on_any_order_while_a_long_check_runs_and_is_once_it_is
     project.by("rex", &["claim", &other]).ok();
     project.git(&["switch", "-qc", "work"]);
     project.commit(&[("page.md", "A page.")]);
-    set(&project, "stale-after", "1ms");
+    set_policy(&project, "stale-after", "1ms");
     for (step, after) in [("check", ["silent", "silent"]), ("submit", ["silent", "gate-waiting"])] {
-        let running = beside(&project, "rex", &[step, &id]);
+        let running = start_as(&project, "rex", &[step, &id]);
         let check = PausedCheck::wait_for(&project);
-        is_quiet(&project);
+        assert_no_alarms(&project);
         drop(running);
         eventually("the stall shows", || project.alarms() == after);
         check.resume();
@@ -94,11 +94,11 @@ fn a_worker_who_only_waits_is_spinning_and_rejected_work_that_is_left_lying_is_s
     let id = project.order("page.md", "");
     project.by("rex", &["claim", &id]).ok();
     project.by("rex", &["submit", &id]).exits(1);
-    hurry(&project, "stale-after");
-    stands(&project, "silent", &id);
-    let waiter = asleep(&project, "rex", &[&id]);
-    stands(&project, "spinning", &id);
+    make_overdue(&project, "stale-after");
+    assert_alarm(&project, "silent", &id);
+    let waiter = start_wait(&project, "rex", &[&id]);
+    assert_alarm(&project, "spinning", &id);
     project.by("ada", &["cancel", &id, "-m", "Enough"]).ok();
     waiter.finish().ok();
-    is_quiet(&project);
+    assert_no_alarms(&project);
 }

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use super::{hurry, set};
+use super::{make_overdue, set_policy};
 use crate::mail::send;
-use crate::person::types;
 use crate::support::{FOIL, Project, run};
+use crate::terminal::foil_at_terminal;
 use crate::waiting::eventually;
 
 pub fn page(project: &Project) -> String {
@@ -49,7 +49,7 @@ fn a_page_that_cannot_be_rewritten_does_not_stay_calm() {
 #[test]
 fn a_deadline_that_passes_with_no_event_reaches_the_page_through_any_command() {
     let project = Project::new();
-    set(&project, "unread-after", "1s");
+    set_policy(&project, "unread-after", "1s");
     send(&project, "rex", "sam", &[]);
     let events = project.events();
     eventually("the page is red", || {
@@ -69,8 +69,8 @@ fn the_operator_hears_of_a_new_alarm_from_any_command_and_no_script_uses_that_up
     assert!(project.by("ada", &["ready"]).ok().stderr.contains("request-waiting: rex asks"));
     assert_eq!(project.by("ada", &["ready"]).ok().stderr, "");
 
-    assert!(types(&project, &["log"], "").0.ok().stderr.contains("request-waiting: rex asks"));
-    assert_eq!(types(&project, &["log"], "").0.ok().stderr, "1 alarm standing: foil status\n");
+    assert!(foil_at_terminal(&project, &["log"], "").0.ok().stderr.contains("request-waiting: rex asks"));
+    assert_eq!(foil_at_terminal(&project, &["log"], "").0.ok().stderr, "1 alarm standing: foil status\n");
 }
 
 #[test]
@@ -103,8 +103,8 @@ fn every_default_output_stays_under_8_kb_with_5000_open_orders() {
         project.by("rex", &["claim", id]).ok();
     }
     project.by("ada", &["import", "inbox"]).ok();
-    hurry(&project, "stale-after");
-    set(&project, "unread-after", "1ms");
+    make_overdue(&project, "stale-after");
+    set_policy(&project, "unread-after", "1ms");
     ids[..10].iter().for_each(|id| drop(project.by("rex", &["halt", id, "-m", &title]).ok()));
     stays_short();
     let status = project.foil(&["--json", "status"]);

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::{is_quiet, set};
-use crate::person::answers;
+use super::{assert_no_alarms, set_policy};
 use crate::support::{FOIL, Project};
+use crate::terminal::decide;
 use crate::waiting::{Running, eventually};
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl Webhook {
         self.service.lock().unwrap().status = Some(status);
     }
 
-    pub fn taken(&self) -> Vec<Value> {
+    pub fn received(&self) -> Vec<Value> {
         self.service.lock().unwrap().taken.clone()
     }
 }
@@ -93,7 +93,7 @@ fn a_command_gets_each_new_alarm_once_as_data() {
 #[test]
 fn an_alarm_is_repeated_until_it_is_acknowledged() {
     let project = Project::new();
-    set(&project, "remind-after", "1ms");
+    set_policy(&project, "remind-after", "1ms");
     let id = ask(&project, "May I?");
     let watch = || project.foil(&["watch", "--once", "--exec", "cat >> pushed"]).ok();
     eventually("it has been repeated", || {
@@ -115,10 +115,10 @@ fn a_stall_reaches_the_webhook_with_no_command_but_the_watcher() {
     let is_unwatched =
         || project.foil(&["doctor"]).stdout.lines().any(|line| line.starts_with("warn  watch"));
     assert!(is_unwatched());
-    set(&project, "stale-after", "1s");
+    set_policy(&project, "stale-after", "1s");
     let _watcher = Running::start(project.command(FOIL).arg("watch").env("FOIL_WEBHOOK", &webhook.url));
-    eventually("the stall arrives", || !webhook.taken().is_empty());
-    let alarm = &webhook.taken()[0];
+    eventually("the stall arrives", || !webhook.received().is_empty());
+    let alarm = &webhook.received()[0];
     assert_eq!([&alarm["code"], &alarm["subject"]], ["silent", &id]);
     assert!(alarm["text"].as_str().unwrap().contains("&lt;!channel&gt; &amp; all"), "{alarm}");
     assert!(alarm["title"].is_string() && alarm["message"].is_string() && !is_unwatched());
@@ -130,7 +130,7 @@ fn a_webhook_that_is_down_loses_nothing_and_is_an_alarm_itself() {
     let watch = || project.foil(&["watch", "--once", "--webhook", &webhook.url, "--exec", "cat >> pushed"]);
     let (passing, lasting) = (ask(&project, "First"), ask(&project, "Second"));
     let mut said = watch().exits(3).stderr;
-    answers(&project, "deny", &passing);
+    decide(&project, "deny", &passing);
     for status in [500, 302] {
         webhook.answer_with(status);
         said += &watch().exits(3).stderr;
@@ -143,7 +143,7 @@ fn a_webhook_that_is_down_loses_nothing_and_is_an_alarm_itself() {
     webhook.answer_with(200);
     watch().ok();
     watch().ok();
-    let mut taken = webhook.taken();
+    let mut taken = webhook.received();
     taken.sort_by_key(|alarm| alarm["cleared"] == false);
     assert_eq!(subjects(&taken), [passing, lasting]);
     assert_eq!(project.alarms(), ["request-waiting"]);
@@ -156,9 +156,9 @@ fn a_running_watcher_tries_again_until_the_webhook_is_back() {
     let id = ask(&project, "May I?");
     eventually("it has tried", || webhook.service.lock().unwrap().tries > 0);
     webhook.answer_with(200);
-    eventually("the alarm arrives", || !webhook.taken().is_empty());
-    assert_eq!(subjects(&webhook.taken()), [&id]);
-    answers(&project, "deny", &id);
+    eventually("the alarm arrives", || !webhook.received().is_empty());
+    assert_eq!(subjects(&webhook.received()), [&id]);
+    decide(&project, "deny", &id);
     eventually("the outage is over", || project.alarms().is_empty());
 }
 
@@ -177,7 +177,7 @@ fn an_alarm_that_a_sink_always_rejects_holds_up_no_other() {
 fn a_ledger_that_has_gone_is_pushed_too() {
     let project = Project::new();
     project.foil(&["--json", "watch", "--once", "--webhook", "ntfy"]).fails(2, "bad-url");
-    is_quiet(&project);
+    assert_no_alarms(&project);
     fs::remove_dir_all(project.repo.join(".git/foil")).unwrap();
     project.foil(&["watch", "--once", "--exec", "cat >> pushed"]).exits(4);
     assert_eq!(pushed(&project)[0]["code"], "ledger-damaged");

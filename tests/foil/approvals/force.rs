@@ -1,8 +1,8 @@
 //! `--force` and weakened tests: halts that only the operator's answer ends.
 
 use super::worked_on;
-use crate::person::{answers, types};
 use crate::support::Project;
+use crate::terminal::{decide, foil_at_terminal};
 
 const WRONG: &[(&str, &str)] = &[("other.md", "Not the page.")];
 
@@ -32,10 +32,10 @@ fn a_forced_claim_changes_hands_only_once_approved() {
     let project = Project::new();
     let id = worked_on(&project, "", WRONG);
     force(&project, "sam", &["claim", &id]);
-    assert_eq!([answers(&project, "deny", &id), worker(&project, &id)], ["claimed", "rex"]);
+    assert_eq!([decide(&project, "deny", &id), worker(&project, &id)], ["claimed", "rex"]);
     project.by("sam", &["approved", &id]).exits(1);
     force(&project, "sam", &["claim", &id]);
-    assert_eq!([answers(&project, "approve", &id), worker(&project, &id)], ["claimed", "sam"]);
+    assert_eq!([decide(&project, "approve", &id), worker(&project, &id)], ["claimed", "sam"]);
     project.by("sam", &["approved", &id]).ok();
     project.by("rex", &["submit", &id]).fails(1, "claim-superseded");
     assert_eq!(project.by("sam", &["submit", &id]).exits(1).text("state"), "rejected");
@@ -48,9 +48,9 @@ fn a_forced_route_goes_through_only_once_approved() {
     let id = worked_on(&project, "", WRONG);
     project.by("sam", &["route", &id, "winnie", "-m", "Better there"]).fails(1, "not-yours");
     force(&project, "sam", &["route", &id, "winnie"]);
-    assert_eq!([answers(&project, "deny", &id), worker(&project, &id)], ["claimed", "rex"]);
+    assert_eq!([decide(&project, "deny", &id), worker(&project, &id)], ["claimed", "rex"]);
     force(&project, "sam", &["route", &id, "winnie"]);
-    assert_eq!(answers(&project, "approve", &id), "open");
+    assert_eq!(decide(&project, "approve", &id), "open");
     project.by("winnie", &["claim", &id]).ok();
 }
 
@@ -59,14 +59,14 @@ fn a_forced_submission_of_red_work_is_waived_for_that_commit_and_never_verified(
     let project = Project::new();
     let id = worked_on(&project, "", WRONG);
     force(&project, "rex", &["submit", &id]);
-    assert_eq!(answers(&project, "deny", &id), "claimed");
+    assert_eq!(decide(&project, "deny", &id), "claimed");
     force(&project, "rex", &["submit", &id]);
-    assert_eq!(answers(&project, "approve", &id), "waived");
+    assert_eq!(decide(&project, "approve", &id), "waived");
 
     project.commit(&[("more.md", "Slipped in.")]);
     assert_eq!(project.by("rex", &["submit", &id]).exits(1).text("state"), "rejected");
     force(&project, "rex", &["submit", &id]);
-    let (approved, screen) = types(&project, &["approve", &id], "yes");
+    let (approved, screen) = foil_at_terminal(&project, &["approve", &id], "yes");
     assert!(screen.contains("check-failed") && approved.ok().text("state") == "waived", "{screen}");
     project.by("rex", &["land", &id]).ok();
     let shown = project.foil(&["--json", "show", &id]).json();
@@ -79,7 +79,7 @@ fn forcing_green_work_halts_it_too_and_the_gate_still_decides() {
     let project = Project::new();
     let id = worked_on(&project, "", &[("page.md", "A page.")]);
     force(&project, "rex", &["submit", &id]);
-    assert_eq!(answers(&project, "approve", &id), "verified");
+    assert_eq!(decide(&project, "approve", &id), "verified");
 }
 
 #[test]
@@ -87,15 +87,15 @@ fn a_forced_landing_needs_a_submitted_commit_and_an_approval() {
     let project = Project::new();
     let id = worked_on(&project, "", WRONG);
     force(&project, "rex", &["land", &id]);
-    types(&project, &["approve", &id], "yes").0.fails(1, "no-submission");
-    answers(&project, "deny", &id);
+    foil_at_terminal(&project, &["approve", &id], "yes").0.fails(1, "no-submission");
+    decide(&project, "deny", &id);
     project.by("rex", &["submit", &id]).exits(1);
     force(&project, "rex", &["land", &id]);
-    assert_eq!(answers(&project, "deny", &id), "rejected");
+    assert_eq!(decide(&project, "deny", &id), "rejected");
     force(&project, "rex", &["land", &id]);
-    assert_eq!(answers(&project, "approve", &id), "waived");
+    assert_eq!(decide(&project, "approve", &id), "waived");
     assert_eq!(project.by("rex", &["land", &id]).ok().json()["waived"], true);
-    types(&project, &["approve", &id], "yes").0.fails(1, "wrong-state");
+    foil_at_terminal(&project, &["approve", &id], "yes").0.fails(1, "wrong-state");
 }
 
 #[test]
@@ -116,12 +116,12 @@ fn a_deleted_test_holds_the_order_until_the_operator_answers_for_that_commit() {
     };
     held("One.");
     project.by("ada", &["resume", &id]).fails(1, "wrong-state");
-    let (denied, screen) = types(&project, &["deny", &id], "yes");
+    let (denied, screen) = foil_at_terminal(&project, &["deny", &id], "yes");
     assert!(screen.contains("test_gone") && denied.ok().text("state") == "rejected", "{screen}");
     held("Two.");
-    assert_eq!(answers(&project, "approve", &id), "verified");
+    assert_eq!(decide(&project, "approve", &id), "verified");
     held("Three.");
-    answers(&project, "approve", &id);
+    decide(&project, "approve", &id);
     project.by("rex", &["land", &id]).ok();
     assert!(project.foil(&["show", &id]).stdout.contains("with the approval of ada"));
 }
@@ -131,7 +131,7 @@ fn the_operator_is_shown_what_a_forced_submission_would_waive() {
     let project = Project::new();
     let id = worked_on(&project, "Review: winnie", WRONG);
     project.by("rex", &["submit", &id, "--force", "only a flaky test"]).exits(1);
-    let (_, screen) = types(&project, &["approve", &id], "no");
+    let (_, screen) = foil_at_terminal(&project, &["approve", &id], "no");
     assert!(screen.contains("out-of-scope") && screen.contains("skips the review by winnie"), "{screen}");
     assert_eq!(project.state(&id), "halted");
 }

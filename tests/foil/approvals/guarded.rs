@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::ask;
-use crate::person::types;
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
+use crate::terminal::foil_at_terminal;
 use crate::waiting::{Running, eventually};
 
 const PASSPHRASE: &str = "correct horse";
@@ -31,7 +31,7 @@ struct Agent {
 }
 
 impl Agent {
-    fn holding(project: &Project, key: &str) -> Self {
+    fn with_key_loaded(project: &Project, key: &str) -> Self {
         let socket = project.outside("agent");
         let process = Running::start(project.command("ssh-agent").arg("-D").arg("-a").arg(&socket));
         let add = || run(project.command("ssh-add").env("SSH_AUTH_SOCK", &socket).arg(key)).exit == 0;
@@ -39,7 +39,7 @@ impl Agent {
         Self { socket, _process: process }
     }
 
-    fn foil(&self, project: &Project, args: &[&str]) -> Ran {
+    fn foil(&self, project: &Project, args: &[&str]) -> Finished {
         run(project.command(FOIL).env("SSH_AUTH_SOCK", &self.socket).arg("--json").args(args))
     }
 
@@ -66,16 +66,16 @@ impl Agent {
 fn only_the_passphrase_signs_for_the_operator() {
     let (project, key) = with_key(PASSPHRASE);
     project.foil(&[&["--json"], &init(&key)[..]].concat()).fails(1, "key-locked");
-    assert_eq!(types(&project, &init(&key), PASSPHRASE).0.ok().text("level"), "guarded");
+    assert_eq!(foil_at_terminal(&project, &init(&key), PASSPHRASE).0.ok().text("level"), "guarded");
     let id = ask(&project);
     let events = project.events();
     project.by("ada", &SET_POLICY).fails(1, "key-locked");
     project.by("ada", &["send", "rex", "-m", "Go"]).fails(1, "key-locked");
     project.by("ada", &["approve", &id]).fails(1, "key-locked");
-    types(&project, &["approve", &id], "yes").0.fails(1, "key-locked");
+    foil_at_terminal(&project, &["approve", &id], "yes").0.fails(1, "key-locked");
     assert_eq!(project.events(), events);
 
-    let (approved, screen) = types(&project, &["approve", &id], PASSPHRASE);
+    let (approved, screen) = foil_at_terminal(&project, &["approve", &id], PASSPHRASE);
     approved.ok();
     assert!(screen.split_once("Passphrase").unwrap().0.contains("sh deploy.sh"), "{screen}");
     project.git(&["-C", ".foil", "verify-commit", "HEAD"]);
@@ -85,7 +85,7 @@ fn only_the_passphrase_signs_for_the_operator() {
 #[test]
 fn ssh_agent_signs_for_a_key_file_that_has_a_passphrase() {
     let (project, key) = with_key("");
-    let agent = Agent::holding(&project, &key);
+    let agent = Agent::with_key_loaded(&project, &key);
     run(project.command("ssh-keygen").args(["-p", "-a", "1", "-P", "", "-N", PASSPHRASE, "-f", &key])).ok();
     agent.guards(&project, &key);
 }
@@ -93,7 +93,7 @@ fn ssh_agent_signs_for_a_key_file_that_has_a_passphrase() {
 #[test]
 fn ssh_agent_signs_for_a_key_of_which_only_the_public_half_is_here() {
     let (project, key) = with_key("");
-    let agent = Agent::holding(&project, &key);
+    let agent = Agent::with_key_loaded(&project, &key);
     fs::remove_file(&key).unwrap();
     agent.guards(&project, &format!("{key}.pub"));
 }
@@ -101,7 +101,7 @@ fn ssh_agent_signs_for_a_key_of_which_only_the_public_half_is_here() {
 #[test]
 fn a_key_that_anyone_can_read_is_no_guard_even_in_ssh_agent() {
     let (project, key) = with_key("");
-    let agent = Agent::holding(&project, &key);
+    let agent = Agent::with_key_loaded(&project, &key);
     assert_eq!(agent.foil(&project, &init(&format!("{key}.pub"))).ok().text("level"), "open");
     agent.foil(&project, &["approve", &ask(&project), "--as", "ada"]).fails(1, "needs-person");
 }

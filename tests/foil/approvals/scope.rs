@@ -1,8 +1,8 @@
 //! `foil ask --scope`.
 
 use super::worked_on;
-use crate::person::answers;
 use crate::support::Project;
+use crate::terminal::decide;
 
 const WIDER: &[(&str, &str)] = &[("page.md", "A page."), ("index.md", "A link.")];
 
@@ -15,10 +15,10 @@ fn files_widen_by_the_approved_path_and_nothing_else() {
     project.by("rex", &["ask", "--scope", "../elsewhere"]).fails(2, "bad-path");
     let denied = project.by("rex", &["ask", "--scope", "index.md"]).id();
     assert_eq!(project.alarms(), ["request-waiting"]);
-    answers(&project, "deny", &denied);
+    decide(&project, "deny", &denied);
     assert_eq!(submit(), ["out-of-scope"]);
 
-    answers(
+    decide(
         &project,
         "approve",
         &project.by("rex", &["ask", "--scope", "./index.md", "-m", "To link it"]).id(),
@@ -57,6 +57,6 @@ fn a_worker_may_change_the_judge_of_its_own_order_once_the_operator_grants_it() 
     project.commit(&[("check.sh", "exit 0\n")]);
     let submit = || project.by("rex", &["submit", &id]).codes("findings");
     assert_eq!(submit(), ["check-tampered"]);
-    answers(&project, "approve", &project.by("rex", &["ask", "--scope", "check.sh"]).id());
+    decide(&project, "approve", &project.by("rex", &["ask", "--scope", "check.sh"]).id());
     assert!(submit().is_empty());
 }

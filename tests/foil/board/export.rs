@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::{file_many, says, words};
+use super::{assert_contains, file_many, visible_text};
 use crate::support::Project;
 
 /// The values of one attribute, in the whole page.
@@ -12,7 +12,7 @@ fn values<'a>(page: &'a str, name: &str) -> Vec<&'a str> {
 }
 
 #[track_caller]
-fn stands_alone(page: &str) {
+fn assert_self_contained(page: &str) {
     let ids: BTreeSet<&str> = values(page, "id").into_iter().collect();
     assert_eq!(ids.len(), values(page, "id").len());
     for link in values(page, "href").into_iter().filter(|link| !["data:,", "#top"].contains(link)) {
@@ -28,13 +28,13 @@ fn the_file_stands_alone_and_says_that_it_is_a_snapshot() {
     project.by("rex", &["refuse", &id, "-m", "</style><script>run()</script>"]).ok();
     let answer = project.foil(&["--json", "board", "--export", "../board.html"]).ok().json();
     let page = fs::read_to_string(project.outside("board.html")).unwrap();
-    stands_alone(&page);
+    assert_self_contained(&page);
     assert_eq!([&answer["alarms_total"], &answer["order_pages"], &answer["bytes"]], [1, 1, page.len()]);
-    says(
-        &words(&page),
+    assert_contains(
+        &visible_text(&page),
         &["It does not update", "every order's page", "&lt;script&gt;run()", "Signed history"],
     );
-    says(&page, &[&format!("href=\"#{id}\""), "default-src 'none'"]);
+    assert_contains(&page, &[&format!("href=\"#{id}\""), "default-src 'none'"]);
 
     project.foil(&["--json", "board", "--export", "nowhere/board.html"]).fails(2, "unwritable-file");
     project.foil(&["--json", "board", "--export", "x", "--listen", "0"]).fails(2, "usage");
@@ -49,8 +49,8 @@ fn a_large_state_is_cut_and_crowds_out_no_other() {
     let answer = project.foil(&["--json", "board", "--export", "../board.html"]).ok().json();
     assert_eq!([&answer["order_pages"], &answer["orders_total"]], [300, 321]);
     let page = fs::read_to_string(project.outside("board.html")).unwrap();
-    stands_alone(&page);
-    says(
+    assert_self_contained(&page);
+    assert_contains(
         &page,
         &["the pages of 300 of 321 orders", "21 more are not in this file", &format!("id=\"{claimed}\"")],
     );

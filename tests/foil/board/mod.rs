@@ -63,7 +63,7 @@ impl Board {
     fn section(&self, id: &str) -> String {
         let page = self.page("/");
         let (_, rest) = page.split_once(&format!("id=\"{id}\"")).unwrap();
-        words(&format!("<{}", rest.split("</section>").next().unwrap()))
+        visible_text(&format!("<{}", rest.split("</section>").next().unwrap()))
     }
 }
 
@@ -74,13 +74,13 @@ impl Drop for Board {
 }
 
 /// What is between the tags, with single spaces.
-fn words(html: &str) -> String {
+fn visible_text(html: &str) -> String {
     let texts = html.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
     texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }
 
 #[track_caller]
-fn says(text: &str, phrases: &[&str]) {
+fn assert_contains(text: &str, phrases: &[&str]) {
     for phrase in phrases {
         assert!(text.contains(phrase), "no \"{phrase}\" in: {text}");
     }

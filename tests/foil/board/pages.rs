@@ -1,9 +1,9 @@
 //! What the pages say.
 
-use super::{Board, file_many, says, words};
+use super::{Board, assert_contains, file_many, visible_text};
 use crate::orders::{Steps, text};
 use crate::support::Project;
-use crate::waiting::{asleep, eventually};
+use crate::waiting::{eventually, start_wait};
 
 #[test]
 fn calm_says_what_was_looked_at_and_an_alarm_comes_first_with_its_command() {
@@ -15,20 +15,20 @@ fn calm_says_what_was_looked_at_and_an_alarm_comes_first_with_its_command() {
         "Looked at 1 order (1 in flight), 0 messages, 0 requests, 3 agents, 0 credentials, and a ledger of {} events.",
         project.events()
     );
-    says(&board.section("alarms"), &["Nothing is wrong", &looked, "No watcher"]);
-    says(&board.section("agents"), &["rex ▸ working", "Write a.txt", "sam ○ idle never seen"]);
-    says(&board.section("timeline"), &[&format!("{}, claimed", &id[..10]), "rex claim o-"]);
+    assert_contains(&board.section("alarms"), &["Nothing is wrong", &looked, "No watcher"]);
+    assert_contains(&board.section("agents"), &["rex ▸ working", "Write a.txt", "sam ○ idle never seen"]);
+    assert_contains(&board.section("timeline"), &[&format!("{}, claimed", &id[..10]), "rex claim o-"]);
 
     project.by("rex", &["halt", &id, "-m", "The template is gone"]).ok();
     project.foil(&["watch", "--once", "--exec", "true"]).ok();
     let (page, alarms) = (board.page("/"), board.section("alarms"));
-    says(&alarms, &["1 alarm needs someone", "halted", "The template is gone"]);
-    says(&page, &["<title>1 alarm · ", &format!("data-copy=\"foil resume {}\"", &id[..10])]);
+    assert_contains(&alarms, &["1 alarm needs someone", "halted", "The template is gone"]);
+    assert_contains(&page, &["<title>1 alarm · ", &format!("data-copy=\"foil resume {}\"", &id[..10])]);
     assert!(!alarms.contains("Nothing is wrong") && !alarms.contains("No watcher"));
     assert!(page.find("id=\"alarms\"") < page.find("id=\"work\""));
 
     project.by("ada", &["resume", &id[..10]]).ok();
-    says(&board.section("alarms"), &["Nothing is wrong"]);
+    assert_contains(&board.section("alarms"), &["Nothing is wrong"]);
 }
 
 #[test]
@@ -37,21 +37,21 @@ fn an_orders_page_has_its_checks_change_and_history() {
     let checks = ["exists: `a.txt`", "run: `cat a.txt; grep -q right a.txt`"];
     let id = project.claimed(&text(&checks, "a.txt, README.md, b.bin", ""));
     let board = Board::of(&project);
-    let page = || words(&board.page(&format!("/order/{id}")));
-    says(&page(), &["not judged yet", "○ not run", "The gate has judged no commit"]);
+    let page = || visible_text(&board.page(&format!("/order/{id}")));
+    assert_contains(&page(), &["not judged yet", "○ not run", "The gate has judged no commit"]);
 
     project.attempt(&[("a.txt", "<wrong>\n")]);
     project.submit(&id).exits(1);
-    says(&page(), &["✕ rejected", "✕ red, exit 1", "✕ check-failed", "&lt;wrong&gt;"]);
+    assert_contains(&page(), &["✕ rejected", "✕ red, exit 1", "✕ check-failed", "&lt;wrong&gt;"]);
 
     project.attempt(&[("a.txt", "right\nand more\n"), ("README.md", "Changed.\n"), ("b.bin", "\0")]);
     project.submit(&id).ok();
     let page = page();
-    says(
+    assert_contains(
         &page,
         &["✓ verified", "exists: `a.txt` ✕ red ✓ green", "3 paths, +3 −1", "a.txt +2 −0", "b.bin binary"],
     );
-    says(
+    assert_contains(
         &page,
         &["1 claim, 2 submissions", "Signed history 6 events", "ada (unattended) order", "gate verdict"],
     );
@@ -70,15 +70,15 @@ fn engines_are_shown_by_credential_without_their_secrets() {
     project.foil(&["engine", "assign", "rex", "large"]).ok();
     project.foil(&["engine", "assign", "sam", "small", "local"]).ok();
     let (board, id) = (Board::of(&project), project.order("a.txt", ""));
-    says(
+    assert_contains(
         &board.section("engines"),
         &["acme ○ no failure seen large, small · for rex, sam · no fallback for rex"],
     );
 
     project.foil(&["run", "--once"]);
-    says(&board.section("engines"), &["acme ✕ down", "auth", "own ○ no failure seen"]);
-    says(&board.section("alarms"), &["provider-down", "foil engine list"]);
-    says(&words(&board.page(&format!("/order/{id}"))), &["rex worked on large", "✕ auth"]);
+    assert_contains(&board.section("engines"), &["acme ✕ down", "auth", "own ○ no failure seen"]);
+    assert_contains(&board.section("alarms"), &["provider-down", "foil engine list"]);
+    assert_contains(&visible_text(&board.page(&format!("/order/{id}"))), &["rex worked on large", "✕ auth"]);
     assert!(!board.page("/").contains("hush-hush"));
 }
 
@@ -89,8 +89,11 @@ fn an_engines_file_that_cannot_be_read_is_not_calm() {
     let listed = project.foil(&["engine", "list"]).stdout;
     project.write(listed.lines().next().unwrap().split_once(" in ").unwrap().1, "[engines");
     let board = Board::of(&project);
-    says(&board.section("alarms"), &["No alarms, but not everything could be looked at", "engines.toml"]);
-    says(&board.section("engines"), &["cannot tell"]);
+    assert_contains(
+        &board.section("alarms"),
+        &["No alarms, but not everything could be looked at", "engines.toml"],
+    );
+    assert_contains(&board.section("engines"), &["cannot tell"]);
 }
 
 #[test]
@@ -98,12 +101,12 @@ fn the_graph_has_each_kind_of_wait_and_marks_a_deadlock() {
     let project = Project::new();
     let board = Board::of(&project);
     project.by("rex", &["send", "sam", "--fyi", "-m", "So you know"]).ok();
-    says(&board.section("waits"), &["Nobody waits"]);
+    assert_contains(&board.section("waits"), &["Nobody waits"]);
 
     let reviewed = project.verified("a.txt", "Review: winnie");
     project.file(&text(&["exists: `b`"], "b", &format!("After: {reviewed}")), &["--to", "sam"]).ok();
     project.by("winnie", &["ask", "-m", "May I?"]).ok();
-    says(
+    assert_contains(
         &board.section("waits"),
         &[
             &format!("rex waits on winnie for a review of {}", &reviewed[..10]),
@@ -114,14 +117,14 @@ fn the_graph_has_each_kind_of_wait_and_marks_a_deadlock() {
 
     let asked = project.by("sam", &["send", "winnie", "-m", "Which?"]).id();
     let asked_back = project.by("winnie", &["send", "sam", "-m", "Where?"]).id();
-    says(
+    assert_contains(
         &board.section("waits"),
         &["sam waits on winnie for an answer", "winnie waits on sam for an answer"],
     );
-    let _waiting = [asleep(&project, "sam", &[&asked]), asleep(&project, "winnie", &[&asked_back])];
+    let _waiting = [start_wait(&project, "sam", &[&asked]), start_wait(&project, "winnie", &[&asked_back])];
     eventually("the deadlock shows", || board.section("waits").contains("sam waits on winnie ✕ deadlock"));
-    says(&board.section("waits"), &["winnie waits on sam ✕ deadlock", "sam waits on rex for"]);
-    says(&board.section("agents"), &["sam ○ waiting"]);
+    assert_contains(&board.section("waits"), &["winnie waits on sam ✕ deadlock", "sam waits on rex for"]);
+    assert_contains(&board.section("agents"), &["sam ○ waiting"]);
 }
 
 #[test]
@@ -131,14 +134,14 @@ fn long_lists_are_cut_and_say_so_and_their_pages_hold_every_order_once() {
     project.by("ada", &["policy", "set", "unread-after", "1s"]).ok();
     let board = Board::of(&project);
     eventually("all are unclaimed", || board.section("alarms").contains("130 alarms need someone"));
-    says(
+    assert_contains(
         &board.section("alarms"),
         &["tell the agent: foil claim o-", "57 more unclaimed", "70 more of these kinds are not listed"],
     );
-    says(&board.section("work"), &["More of the 130 open"]);
+    assert_contains(&board.section("work"), &["More of the 130 open"]);
     assert_eq!(board.page("/").matches("id=\"row-o-").count(), 8);
     let (first, second) = (board.page("/orders/open/1"), board.page("/orders/open/2"));
-    says(&first, &["1 to 100", &format!("href=\"{}/orders/open/2\"", board.root)]);
-    says(&second, &["101 to 130", &format!("href=\"{}/orders/open/1\"", board.root)]);
+    assert_contains(&first, &["1 to 100", &format!("href=\"{}/orders/open/2\"", board.root)]);
+    assert_contains(&second, &["101 to 130", &format!("href=\"{}/orders/open/1\"", board.root)]);
     assert!((0..130).all(|n| [&*first, &*second].concat().matches(&format!("Write f{n}<")).count() == 1));
 }

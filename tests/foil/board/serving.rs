@@ -5,7 +5,7 @@ use std::io::Read;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Board, says, words};
+use super::{Board, assert_contains, visible_text};
 use crate::schemas::check;
 use crate::support::Project;
 use crate::waiting::eventually;
@@ -50,7 +50,7 @@ fn nothing_is_served_without_the_token_of_this_very_start() {
     }
     for path in ["", "/"] {
         let answer = board.get(path);
-        says(&answer.body, &["Write a.txt", &format!("href=\"{root}/order/{id}\"")]);
+        assert_contains(&answer.body, &["Write a.txt", &format!("href=\"{root}/order/{id}\"")]);
         assert!(answer.head.contains("referrer-policy: no-referrer") && !answer.head.contains("cookie"));
     }
     project.foil(&["board", "--export", "../board.html"]).ok();
@@ -80,7 +80,10 @@ fn it_is_read_only_and_every_reply_has_the_policy() {
         let request = request.replacen(" /", &format!(" {}/", board.root), 1);
         let answer = board.ask(&format!("{request} HTTP/1.1\r\nHost: localhost"));
         assert_eq!(answer.status, status, "{request}");
-        says(&answer.head, &["policy: default-src 'none';", "frame-ancestors 'none'", "nosniff", "no-store"]);
+        assert_contains(
+            &answer.head,
+            &["policy: default-src 'none';", "frame-ancestors 'none'", "nosniff", "no-store"],
+        );
         assert!(!answer.head.contains("unsafe-") && !answer.head.contains("access-control"));
     }
     assert_eq!(project.events(), events);
@@ -91,7 +94,7 @@ fn it_listens_on_loopback_only_and_says_why_it_cannot() {
     let project = Project::new();
     let listen = |address: &str| project.foil(&["--json", "board", "--listen", address]);
     for address in ["0.0.0.0:0", "[::]:0"] {
-        says(&listen(address).fails(2, "bad-address").stdout, &["loopback only"]);
+        assert_contains(&listen(address).fails(2, "bad-address").stdout, &["loopback only"]);
     }
     for address in ["", "localhost", "99999", "some words"] {
         listen(address).fails(2, "bad-address");
@@ -113,7 +116,7 @@ fn looking_from_an_agents_worktree_is_no_sign_of_its_life() {
     project.by("ada", &["agent", "bind", "rex"]).ok();
     let board = Board::of(&project);
     board.page("/");
-    says(&board.section("agents"), &["rex ○ idle never seen"]);
+    assert_contains(&board.section("agents"), &["rex ○ idle never seen"]);
     project.foil(&["inbox"]).ok();
     assert!(!board.section("agents").contains("rex ○ idle never seen"));
 }
@@ -126,7 +129,7 @@ fn a_stall_shows_though_no_command_runs() {
     let board = Board::of(&project);
     project.by("rex", &["claim", &id]).ok();
     eventually("rex is silent", || board.section("agents").contains("rex ✕ silent"));
-    says(&board.section("alarms"), &[&format!("foil release {}", &id[..10])]);
+    assert_contains(&board.section("alarms"), &[&format!("foil release {}", &id[..10])]);
 }
 
 #[test]
@@ -137,10 +140,10 @@ fn a_ledger_that_cannot_be_read_is_never_calm_and_a_lost_index_is_no_matter() {
     fs::rename(&ledger, &aside).unwrap();
     let answer = board.get("/");
     assert_eq!(answer.status, 503);
-    says(&words(&answer.body), &["Cannot tell whether anything is wrong", "is gone"]);
+    assert_contains(&visible_text(&answer.body), &["Cannot tell whether anything is wrong", "is gone"]);
     assert!(!answer.body.contains("No alarms"));
 
     fs::rename(&aside, &ledger).unwrap();
     project.write(".git/foil/index.sqlite", "garbled");
-    says(&board.section("alarms"), &["Nothing is wrong"]);
+    assert_contains(&board.section("alarms"), &["Nothing is wrong"]);
 }

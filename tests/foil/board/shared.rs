@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Board, says, words};
+use super::{Board, assert_contains, visible_text};
 use crate::support::Project;
 use crate::waiting::eventually;
 
@@ -24,32 +24,34 @@ fn point_at(project: &Project, folder: &str) {
 
 fn export(project: &Project) -> String {
     project.foil(&["board", "--export", "../board.html"]).ok();
-    words(&fs::read_to_string(project.outside("board.html")).unwrap())
+    visible_text(&fs::read_to_string(project.outside("board.html")).unwrap())
 }
 
 #[test]
 fn another_machines_alarm_shows_though_no_command_runs_here() {
     let project = shared();
     project.by("sam", &["-C", "../other", "ask", "-m", "May I export?"]).ok();
-    says(&export(&project), &["May I export?", "Shared through origin, fetched"]);
+    assert_contains(&export(&project), &["May I export?", "Shared through origin, fetched"]);
 
     let board = Board::of(&project);
     project.by("sam", &["-C", "../other", "ask", "-m", "May I deploy?"]).ok();
     eventually("the request shows", || board.section("alarms").contains("May I deploy?"));
-    says(&board.section("alarms"), &["Shared through origin, fetched"]);
+    assert_contains(&board.section("alarms"), &["Shared through origin, fetched"]);
 }
 
 #[test]
 fn a_remote_out_of_reach_is_never_calm() {
     let project = shared();
     let (id, board) = (project.order("a.txt", ""), Board::of(&project));
-    says(&board.section("alarms"), &["Nothing is wrong"]);
+    assert_contains(&board.section("alarms"), &["Nothing is wrong"]);
 
     point_at(&project, "nowhere.git");
     eventually("the view is old", || board.page("/").contains("<title>Old view"));
-    says(&board.section("alarms"), &["No alarms, but not everything could be looked at"]);
-    for page in [words(&board.page("/")), words(&board.page(&format!("/order/{id}"))), export(&project)] {
-        says(&page, &["an old view of the team", "origin cannot be reached", "foil sync"]);
+    assert_contains(&board.section("alarms"), &["No alarms, but not everything could be looked at"]);
+    for page in
+        [visible_text(&board.page("/")), visible_text(&board.page(&format!("/order/{id}"))), export(&project)]
+    {
+        assert_contains(&page, &["an old view of the team", "origin cannot be reached", "foil sync"]);
     }
 
     point_at(&project, "hub.git");

@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::{INDEX, LEDGER, advises, answers, at_work, is_sound};
+use super::{INDEX, LEDGER, assert_hint, assert_ledger_valid, project_with_work, query_results};
 use crate::ledger::key_file;
 use crate::orders::{Steps, column, reaches, text};
-use crate::support::{Project, Ran, run};
+use crate::support::{Finished, Project, run};
 
 /// How version 0.1 had its users make a backup. What it wrote is stored data.
 const SCRIPT_OF_0_1: &str = r#"
@@ -27,7 +27,7 @@ fn backup_by_script(project: &Project) -> String {
     project.outside("scripted").to_str().unwrap().into()
 }
 
-fn restore(project: &Project, from: &str, options: &[&str]) -> Ran {
+fn restore(project: &Project, from: &str, options: &[&str]) -> Finished {
     project.foil(&[&["--json", "restore", from], options].concat())
 }
 
@@ -57,21 +57,21 @@ fn lose_object(project: &Project, name: &str) -> (String, std::path::PathBuf) {
 #[test]
 fn a_backup_of_either_kind_brings_the_team_back_on_another_machine() {
     for make in [backup, backup_by_script] {
-        let (mut project, verified) = at_work();
-        let expected = answers(&project);
+        let (mut project, verified) = project_with_work();
+        let expected = query_results(&project);
         project.foil(&["engine", "add", "echoing", "--command", "cat"]).ok();
         let from = make(&project);
         move_to_a_new_machine(&mut project, "project");
 
         // The clone's origin is gone, and might have been the team's remote.
-        advises(restore(&project, &from, &[]).fails(3, "offline"), "--no-remote");
+        assert_hint(restore(&project, &from, &[]).fails(3, "offline"), "--no-remote");
         project.foil(&["--json", "status"]).fails(2, "no-ledger");
         restore(&project, &from, &["--no-remote"]).ok();
         assert!(project.foil(&["engine", "list"]).ok().stdout.contains("echoing"));
         assert_eq!(fs::metadata(key_file(&project, "ada")).unwrap().permissions().mode() & 0o777, 0o600);
-        assert_eq!((answers(&project), project.alarms()), (expected, vec![]));
+        assert_eq!((query_results(&project), project.alarms()), (expected, vec![]));
         reaches(project.by("rex", &["land", &verified]), "landed");
-        is_sound(&project);
+        assert_ledger_valid(&project);
     }
 }
 
@@ -93,7 +93,7 @@ fn a_backup_is_private_replaces_none_and_is_a_bundle_that_git_can_clone() {
 
 #[test]
 fn no_agent_makes_or_restores_a_backup_and_none_is_put_where_agents_read() {
-    let (project, _) = at_work();
+    let (project, _) = project_with_work();
     let from = backup(&project);
     for args in [["backup", "../theirs"], ["restore", &from]] {
         project.by("rex", &args).fails(1, "operator-only");
@@ -109,7 +109,7 @@ fn no_agent_makes_or_restores_a_backup_and_none_is_put_where_agents_read() {
 
 #[test]
 fn a_damaged_ledger_is_not_backed_up_and_lost_keys_come_back_alone() {
-    let (project, _) = at_work();
+    let (project, _) = project_with_work();
     let from = backup(&project);
     project.git(&["--git-dir", LEDGER, "update-ref", "HEAD", "HEAD~2"]);
     project.by("ada", &["backup", "../backups"]).fails(4, "ledger-damaged");
@@ -117,33 +117,33 @@ fn a_damaged_ledger_is_not_backed_up_and_lost_keys_come_back_alone() {
 
     fs::remove_file(key_file(&project, "ada")).unwrap();
     fs::write(key_file(&project, "rex"), "rot").unwrap();
-    advises(project.by("ada", &["repair"]).fails(4, "key-missing"), "--keys-only");
+    assert_hint(project.by("ada", &["repair"]).fails(4, "key-missing"), "--keys-only");
     assert_eq!(restore(&project, &from, &["--keys-only"]).ok().json()["files"].as_array().unwrap().len(), 2);
     assert_eq!(project.alarms(), ["ledger-damaged"]);
     project.by("ada", &["repair"]).ok();
     project.by("rex", &["send", "sam", "-m", "Hello."]).ok();
-    is_sound(&project);
+    assert_ledger_valid(&project);
 }
 
 #[test]
 fn a_restore_keeps_later_events_keys_and_engines() {
-    let (project, _) = at_work();
+    let (project, _) = project_with_work();
     project.foil(&["engine", "add", "older", "--command", "cat"]).ok();
     let from = backup(&project);
     project.foil(&["engine", "add", "newer", "--command", "cat"]).ok();
     project.by("ada", &["agent", "rotate", "rex"]).ok();
-    let expected = answers(&project);
+    let expected = query_results(&project);
 
     let restored = restore(&project, &from, &[]).ok().json();
     assert!(restored["objects"] == 0 && restored["kept"][0].as_str().unwrap().ends_with("engines.toml"));
     assert!(project.foil(&["engine", "list"]).ok().stdout.contains("newer"));
-    assert_eq!(answers(&project), expected);
+    assert_eq!(query_results(&project), expected);
     project.by("rex", &["send", "sam", "-m", "Hello."]).ok();
 }
 
 #[test]
 fn a_backup_that_is_cut_short_or_another_teams_changes_nothing() {
-    let ((project, _), other) = (at_work(), Project::new());
+    let ((project, _), other) = (project_with_work(), Project::new());
     let tip = project.events();
     restore(&project, &backup(&other), &[]).fails(1, "wrong-ledger");
     restore(&project, "../nowhere", &[]).fails(2, "bad-backup");
@@ -162,27 +162,27 @@ fn a_backup_that_is_cut_short_or_another_teams_changes_nothing() {
 #[test]
 fn an_older_backup_is_never_taken_for_the_whole_ledger_and_a_later_one_completes_it() {
     for has_later in [true, false] {
-        let (project, _) = at_work();
+        let (project, _) = project_with_work();
         let (older, id, later) = (backup(&project), project.order("later.md", ""), backup(&project));
         fs::remove_dir_all(project.repo.join(LEDGER)).unwrap();
-        advises(project.by("rex", &["inbox"]).fails(4, "ledger-damaged"), "foil restore");
+        assert_hint(project.by("rex", &["inbox"]).fails(4, "ledger-damaged"), "foil restore");
 
         assert!(restore(&project, &older, &[]).exits(1).stdout.contains("the later events are gone"));
-        advises(
+        assert_hint(
             project.by("rex", &["send", "sam", "-m", "Hello."]).fails(4, "ledger-damaged"),
             "foil repair",
         );
         if has_later { restore(&project, &later, &[]) } else { project.by("ada", &["repair"]) }.ok();
         assert_eq!(project.by("rex", &["show", &id]).exit == 0, has_later);
         project.order("again.md", "");
-        is_sound(&project);
+        assert_ledger_valid(&project);
     }
 }
 
 #[test]
 fn a_restored_ledger_is_shared_again_whether_or_not_the_backup_says_so() {
     for (make, is_made_before) in [(backup as fn(&Project) -> String, true), (backup_by_script, false)] {
-        let (mut project, _) = at_work();
+        let (mut project, _) = project_with_work();
         let early = is_made_before.then(|| make(&project));
         share(&project);
         let (from, id) = (early.unwrap_or_else(|| make(&project)), project.order("later.md", ""));
@@ -194,7 +194,7 @@ fn a_restored_ledger_is_shared_again_whether_or_not_the_backup_says_so() {
 
 #[test]
 fn a_team_with_keys_on_other_machines_is_not_restored_without_its_remote() {
-    let (project, _) = at_work();
+    let (project, _) = project_with_work();
     project.git(&["clone", "-q", "--bare", ".", "../hub"]);
     project.by("ada", &["remote", "add", "../hub", "--branch", "unusual"]).ok();
     fs::remove_file(key_file(&project, "winnie")).unwrap();
@@ -209,7 +209,7 @@ fn a_team_with_keys_on_other_machines_is_not_restored_without_its_remote() {
 
 #[test]
 fn a_ledger_that_had_left_its_remote_is_restored_without_it() {
-    let (mut project, _) = at_work();
+    let (mut project, _) = project_with_work();
     share(&project);
     project.by("ada", &["remote", "remove"]).ok();
     let from = backup(&project);
@@ -246,53 +246,53 @@ fn a_damaged_object_is_taken_from_a_backup_and_later_events_are_kept() {
     for (damaged, make) in
         [("HEAD~2", backup as fn(&Project) -> String), ("HEAD~2:event.json", backup_by_script)]
     {
-        let (project, _) = at_work();
+        let (project, _) = project_with_work();
         let from = make(&project);
         project.order("later.md", "");
-        let (expected, (id, path)) = (answers(&project), lose_object(&project, damaged));
+        let (expected, (id, path)) = (query_results(&project), lose_object(&project, damaged));
         fs::write(path, "rot").unwrap();
         let verdict = project.foil(&["verify"]).exits(1).stdout;
         assert!(verdict.contains(&id) && verdict.contains("foil restore"), "{verdict}");
 
         assert_eq!(restore(&project, &from, &[]).ok().json()["objects"], 1);
-        assert_eq!(answers(&project), expected);
+        assert_eq!(query_results(&project), expected);
         project.order("more.md", "");
-        is_sound(&project);
+        assert_ledger_valid(&project);
     }
 }
 
 #[test]
 fn nothing_is_built_on_a_replay_that_lacked_an_object_until_it_is_back_or_given_up() {
     for is_mended in [true, false] {
-        let (project, verified) = at_work();
+        let (project, verified) = project_with_work();
         let from = backup(&project);
         let (events, main) = (project.events(), project.git(&["rev-parse", "main"]));
         lose_object(&project, "HEAD:event.json");
         fs::remove_file(project.repo.join(INDEX)).unwrap();
         let send = || project.by("rex", &["send", "sam", "-m", "Later."]);
-        advises(send().fails(4, "ledger-damaged"), "backup");
+        assert_hint(send().fails(4, "ledger-damaged"), "backup");
         project.by("rex", &["land", &verified]).fails(4, "ledger-damaged");
         assert_eq!((project.events(), project.git(&["rev-parse", "main"])), (events, main));
 
         if is_mended { restore(&project, &from, &[]) } else { project.by("ada", &["repair"]) }.ok();
         send().ok();
         // Bringing back what was given up would void the events since.
-        let expected = answers(&project);
+        let expected = query_results(&project);
         assert_eq!(restore(&project, &from, &[]).ok().json()["objects"], 0);
         let later = backup(&project);
         fs::remove_dir_all(project.repo.join(".git/foil")).unwrap();
         restore(&project, &later, &[]).ok();
-        assert_eq!(answers(&project), expected);
+        assert_eq!(query_results(&project), expected);
     }
 }
 
 #[test]
 fn a_damaged_pack_is_made_good_by_the_backups() {
-    let (project, _) = at_work();
+    let (project, _) = project_with_work();
     let from = backup(&project);
     project.order("later.md", "");
     let (expected, root) =
-        (answers(&project), project.git(&["--git-dir", LEDGER, "rev-list", "--max-parents=0", "HEAD"]));
+        (query_results(&project), project.git(&["--git-dir", LEDGER, "rev-list", "--max-parents=0", "HEAD"]));
     project.git(&["--git-dir", LEDGER, "repack", "-adq", "--window=0"]);
     // The first commit is damaged, in the pack that looks the newest and so is asked first.
     let script = format!(
@@ -303,14 +303,14 @@ fn a_damaged_pack_is_made_good_by_the_backups() {
     run(project.command("sh").args(["-c", &script])).ok();
     assert!(project.foil(&["verify"]).exits(1).stdout.contains(&root));
     restore(&project, &from, &[]).ok();
-    assert_eq!(answers(&project), expected);
+    assert_eq!(query_results(&project), expected);
     restore(&project, &backup(&project), &[]).ok();
 }
 
 #[test]
 fn a_backup_that_lacks_a_file_says_so_and_restores_the_rest() {
     for make in [backup, backup_by_script] {
-        let (mut project, verified) = at_work();
+        let (mut project, verified) = project_with_work();
         let (from, whole) = (make(&project), backup(&project));
         fs::remove_file(format!("{from}/work.bundle")).unwrap();
         move_to_a_new_machine(&mut project, "project");
@@ -345,12 +345,12 @@ fn the_large_files_of_unlanded_work_come_back_unless_they_are_damaged() {
 
 #[test]
 fn the_ledger_that_uninstall_kept_works_again_once_it_is_moved_back() {
-    let (project, verified) = at_work();
-    let expected = answers(&project);
+    let (project, verified) = project_with_work();
+    let expected = query_results(&project);
     project.by("ada", &["uninstall"]).ok();
     let script = r#"mkdir .git/foil && mv "$(find "$HOME" -name 'ledger-*.git')" .git/foil/ledger.git"#;
     run(project.command("sh").args(["-c", script])).ok();
-    assert_eq!(answers(&project), expected);
+    assert_eq!(query_results(&project), expected);
     reaches(project.by("rex", &["land", &verified]), "landed");
-    is_sound(&project);
+    assert_ledger_valid(&project);
 }

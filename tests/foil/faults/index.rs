@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use super::{Dice, INDEX, LEDGER, answers, at_work, is_sound};
+use super::{INDEX, LEDGER, Rng, assert_ledger_valid, project_with_work, query_results};
 use crate::orders::{Steps, text};
 use crate::support::Project;
 
@@ -37,28 +37,28 @@ fn damage_that_still_reads_as_data_changes_no_answer() {
 
 #[test]
 fn damage_to_any_page_changes_no_answer_and_loses_no_write() {
-    let ((project, _), mut dice) = (at_work(), Dice::new());
-    let expected = answers(&project);
+    let ((project, _), mut rng) = (project_with_work(), Rng::new());
+    let expected = query_results(&project);
     for page in 0..fs::metadata(project.repo.join(INDEX)).unwrap().len() as usize / PAGE {
         // A page says at its start how many rows it has, and fills from its end.
-        let at = [4, PAGE - 5 - dice.below(60)][dice.below(2)];
+        let at = [4, PAGE - 5 - rng.below(60)][rng.below(2)];
         damage(&project, |bytes| bytes.get_mut(page * PAGE + at).into_iter().for_each(|byte| *byte ^= 1));
-        assert_eq!(answers(&project), expected, "page {page}");
+        assert_eq!(query_results(&project), expected, "page {page}");
     }
     let events = project.events();
     project.by("rex", &["send", "sam", "-m", "Hello."]).ok();
     assert_eq!(project.events(), events + 1);
-    is_sound(&project);
+    assert_ledger_valid(&project);
 }
 
 #[test]
 fn the_index_outlasts_a_lost_object_and_a_repair_that_is_refused() {
-    let (project, _) = at_work();
-    let (expected, index) = (answers(&project), File::open(project.repo.join(INDEX)).unwrap());
+    let (project, _) = project_with_work();
+    let (expected, index) = (query_results(&project), File::open(project.repo.join(INDEX)).unwrap());
     let id = project.git(&["--git-dir", LEDGER, "rev-parse", "HEAD~:event.json"]);
     fs::remove_file(project.repo.join(LEDGER).join("objects").join(&id[..2]).join(&id[2..])).unwrap();
     project.foil(&["verify"]).exits(1);
     project.by("rex", &["repair"]).fails(1, "operator-only");
     project.foil_with(&[("FOIL_AGENT", "rex")], &["--json", "repair"]).fails(1, "operator-only");
-    assert_eq!((answers(&project), index.metadata().unwrap().nlink()), (expected, 1));
+    assert_eq!((query_results(&project), index.metadata().unwrap().nlink()), (expected, 1));
 }

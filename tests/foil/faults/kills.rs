@@ -5,14 +5,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use super::{Dice, is_sound, setting};
+use super::{Rng, assert_ledger_valid, env_number};
 use crate::orders::{Steps, column, text};
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Finished, Project};
 use crate::waiting::eventually;
 
 struct Killer<'a> {
     project: &'a Project,
-    dice: Dice,
+    rng: Rng,
     /// How long each command takes when it is left alone.
     lengths: BTreeMap<String, Duration>,
     commands: usize,
@@ -24,7 +24,7 @@ struct Killer<'a> {
 impl Killer<'_> {
     /// Kills a command, and repeats it as its caller would.
     #[track_caller]
-    fn interrupt(&mut self, who: &str, args: &[&str]) -> Ran {
+    fn interrupt(&mut self, who: &str, args: &[&str]) -> Finished {
         self.commands += 1;
         let (name, key) = (args[0].to_owned(), self.commands.to_string());
         let args = [args, &["--idempotency-key", &key]].concat();
@@ -42,7 +42,7 @@ impl Killer<'_> {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        std::thread::sleep(*length * self.dice.below(1000) as u32 / 1000);
+        std::thread::sleep(*length * self.rng.below(1000) as u32 / 1000);
         if child.kill().and_then(|()| child.wait()).unwrap().signal().is_some() {
             self.kills += 1;
             self.late_kills += u64::from(self.project.events() > events);
@@ -63,14 +63,14 @@ fn nothing_is_lost_or_doubled_however_commands_are_killed() {
     let project = Project::new();
     let mut killer = Killer {
         project: &project,
-        dice: Dice::new(),
+        rng: Rng::new(),
         lengths: BTreeMap::new(),
         commands: 0,
         kills: 0,
         late_kills: 0,
     };
     let (mut rounds, mut unread) = (0, BTreeSet::new());
-    while killer.kills < setting("FAULT_KILLS", 25) {
+    while killer.kills < env_number("FAULT_KILLS", 25) {
         rounds += 1;
         let path = format!("{rounds}.md");
         project.write("../order.md", text(&[&format!("exists: `{path}`")], &path, ""));
@@ -88,6 +88,6 @@ fn nothing_is_lost_or_doubled_however_commands_are_killed() {
         assert_eq!(project.events(), 1 + 9 * rounds);
     }
     assert_eq!(BTreeSet::from_iter(column(project.by("winnie", &["inbox", "--all"]), "id")), unread);
-    is_sound(&project);
+    assert_ledger_valid(&project);
     println!("{} kills, {} of them after an event was recorded", killer.kills, killer.late_kills);
 }

@@ -14,22 +14,22 @@ mod uninstall;
 use serde_json::Value;
 
 use crate::orders::Steps;
-use crate::support::{Project, Ran};
+use crate::support::{Finished, Project};
 
 const LEDGER: &str = ".git/foil/ledger.git";
 const INDEX: &str = ".git/foil/index.sqlite";
 
 /// A number from the environment, for a longer or another run.
-fn setting(name: &str, default: u64) -> u64 {
+fn env_number(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |typed| typed.parse().unwrap())
 }
 
 /// SplitMix64. `FAULT_SEED` chooses the sequence.
-struct Dice(u64);
+struct Rng(u64);
 
-impl Dice {
+impl Rng {
     fn new() -> Self {
-        Self(setting("FAULT_SEED", 1))
+        Self(env_number("FAULT_SEED", 1))
     }
 
     fn below(&mut self, bound: usize) -> usize {
@@ -41,7 +41,7 @@ impl Dice {
 }
 
 /// A project with an open order, a message, and a verified order, whose id comes with it.
-fn at_work() -> (Project, String) {
+fn project_with_work() -> (Project, String) {
     let project = Project::new();
     let verified = project.verified("done.md", "");
     project.order("open.md", "");
@@ -49,25 +49,25 @@ fn at_work() -> (Project, String) {
     (project, verified)
 }
 
-const QUESTIONS: [&[&str]; 3] = [&["inbox"], &["ready"], &["log", "--all"]];
+const QUERIES: [&[&str]; 3] = [&["inbox"], &["ready"], &["log", "--all"]];
 
-fn answers(project: &Project) -> [Value; 3] {
-    QUESTIONS.map(|args| project.by("rex", args).ok().json())
+fn query_results(project: &Project) -> [Value; 3] {
+    QUERIES.map(|args| project.by("rex", args).ok().json())
 }
 
 #[track_caller]
-fn advises(ran: Ran, advice: &str) {
+fn assert_hint(ran: Finished, advice: &str) {
     assert!(ran.json()["error"]["hint"].as_str().unwrap().contains(advice), "{ran:#?}");
 }
 
 /// What `foil doctor` said of one thing.
-fn diagnosis(doctor: Ran, name: &str) -> Value {
+fn doctor_check(doctor: Finished, name: &str) -> Value {
     doctor.json()["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap().clone()
 }
 
 /// Replay and stock git both accept the ledger, and the index agreed with it.
 #[track_caller]
-fn is_sound(project: &Project) {
+fn assert_ledger_valid(project: &Project) {
     let verified = project.foil(&["--json", "verify"]).ok().json();
     assert_eq!(
         (&verified["events"], &verified["warnings"]),

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::hidden_stalls::alarms_at;
-use crate::runner::Staffed;
+use crate::runner::Engines;
 use crate::support::{FOIL, Project, run};
 use crate::waiting::eventually;
 
@@ -33,7 +33,7 @@ impl Drop for Started {
 }
 
 /// Starts `foil check` or `foil submit`, and returns once its quiet and endless check runs.
-fn checking(command: &str) -> (Project, Started) {
+fn start_endless_check(command: &str) -> (Project, Started) {
     let project = Project::new();
     let id = project
         .file(&crate::orders::text(&["run: `test -e a && touch began && sleep 600`"], "a", ""), &[])
@@ -49,7 +49,7 @@ fn checking(command: &str) -> (Project, Started) {
 
 #[test]
 fn a_quiet_check_is_progress_until_it_is_suspended_and_again_once_it_is_resumed() {
-    let (project, check) = checking("check");
+    let (project, check) = start_endless_check("check");
     assert_eq!(alarms_at(&project, "+2d"), [""; 0]);
     check.suspend();
     assert_eq!(alarms_at(&project, "+2d"), ["silent"]);
@@ -59,7 +59,7 @@ fn a_quiet_check_is_progress_until_it_is_suspended_and_again_once_it_is_resumed(
 
 #[test]
 fn a_suspended_submission_waits_for_a_gate_and_the_gate_names_it() {
-    let (project, submit) = checking("submit");
+    let (project, submit) = start_endless_check("submit");
     assert_eq!(alarms_at(&project, "+2d"), [""; 0]);
     let said = project.foil(&["gate"]).ok().stdout;
     assert!(said.contains("is being judged by") && said.contains(&format!("process {} (", submit.0.id())));
@@ -73,7 +73,7 @@ fn a_suspended_submission_waits_for_a_gate_and_the_gate_names_it() {
 #[test]
 fn a_suspended_runner_is_a_stall_and_the_next_one_names_it() {
     let project = Project::new();
-    project.staff("rex", r#"echo yes > "$NOTES/began"; sleep 600"#, &[]);
+    project.assign_engine("rex", r#"echo yes > "$NOTES/began"; sleep 600"#, &[]);
     project.order("a", "");
     let first = Started::new(&project, &["run", "--once"]);
     eventually("the engine runs", || !project.notes("began").is_empty());

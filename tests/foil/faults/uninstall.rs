@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{LEDGER, at_work};
+use super::{LEDGER, project_with_work};
 use crate::ledger::key_file;
 use crate::orders::{Steps, reaches, text};
-use crate::runner::Staffed;
+use crate::runner::Engines;
 use crate::support::{Project, run};
 
 fn left<'a>(removal: &'a Value, kind: &str) -> &'a Value {
@@ -27,7 +27,7 @@ fn branch_of(project: &Project, removal: &Value, order: &str) -> Option<String> 
 #[test]
 fn unlanded_commits_get_a_branch_and_landed_ones_do_not() {
     for options in [&[][..], &["--purge"]] {
-        let (project, verified) = at_work();
+        let (project, verified) = project_with_work();
         let (landed, on_branch) = (project.verified("landed.md", ""), project.verified("own.md", ""));
         reaches(project.by("rex", &["land", &landed]), "landed");
         project.git(&["branch", "-qD", "for-done.md", "for-landed.md"]);
@@ -48,7 +48,7 @@ fn unlanded_commits_get_a_branch_and_landed_ones_do_not() {
 #[test]
 fn what_an_engine_left_unsaved_is_committed_unless_it_is_still_at_work() {
     let project = Project::new();
-    project.staff("rex", r#"echo done > "$file"; echo "Wrote it.""#, &[]);
+    project.assign_engine("rex", r#"echo done > "$file"; echo "Wrote it.""#, &[]);
     let id = project.order("page.md", "");
     project.run_once(&[]);
     let workspace = project.foil(&["show", &id]).ok().stdout;
@@ -69,7 +69,7 @@ fn what_an_engine_left_unsaved_is_committed_unless_it_is_still_at_work() {
 #[test]
 fn purging_a_copy_or_the_original_leaves_the_other_whole() {
     for (purged, other) in [("copy", "project"), ("project", "copy")] {
-        let (mut project, verified) = at_work();
+        let (mut project, verified) = project_with_work();
         let id = project.file(&text(&["exists: `page.md`"], "page.md", ""), &[]).id();
         let worktree = project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree");
         project.foil(&["-C", &worktree, "setup", "claude", "--stop-only"]).ok();
@@ -101,7 +101,7 @@ fn the_copy_of_a_linked_worktree_does_not_uninstall_the_original() {
 
 #[test]
 fn the_queued_events_and_the_work_of_a_ledger_that_cannot_be_opened_are_kept() {
-    let (project, verified) = at_work();
+    let (project, verified) = project_with_work();
     project.git(&["branch", "-qD", "for-done.md"]);
     project.git(&["init", "-q", "--bare", "../hub"]);
     project.by("ada", &["remote", "add", "../hub"]).ok();

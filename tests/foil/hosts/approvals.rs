@@ -1,11 +1,11 @@
 //! Commands and tools under policy `needs-approval`.
 
 use super::*;
-use crate::person::answers;
+use crate::terminal::decide;
 
 #[test]
 fn an_approval_lets_its_own_command_through_once() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.by("ada", &["policy", "set", "needs-approval", "git push, scripts/deploy.sh"]).ok();
     let ask = |who, command| project.by(who, &["ask", "-m", "It is ready.", "--command", command]).id();
     for host in HOSTS {
@@ -13,7 +13,7 @@ fn an_approval_lets_its_own_command_through_once() {
         assert!(session.shell("git push origin main").unwrap().contains("foil ask --command"));
         let id = ask("rex", "git push origin main");
         assert!(session.shell("git push origin main").is_some());
-        answers(&project, "approve", &id);
+        decide(&project, "approve", &id);
         for more in ["git push origin main --force", "git push origin main && sh scripts/deploy.sh"] {
             assert!(session.shell(more).is_some(), "{more}");
         }
@@ -24,8 +24,8 @@ fn an_approval_lets_its_own_command_through_once() {
         assert!(session.shell("git push origin main").is_some());
     }
     let session = Session::new(&project, "claude");
-    answers(&project, "deny", &ask("rex", "git push"));
-    answers(&project, "approve", &ask("sam", "git push"));
+    decide(&project, "deny", &ask("rex", "git push"));
+    decide(&project, "approve", &ask("sam", "git push"));
     assert!(session.shell("git push").is_some());
     for honest in
         ["git pull", "git push --help", "git commit -m 'git push'", "cat scripts/deploy.sh", "git stash push"]
@@ -36,7 +36,7 @@ fn an_approval_lets_its_own_command_through_once() {
 
 #[test]
 fn an_mcp_tool_needs_an_approval_for_its_arguments_in_every_host() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.by("ada", &["policy", "set", "needs-approval", "mcp__team-chat__send_message"]).ok();
     let names =
         ["mcp__team-chat__send_message", "mcp__team_chat__send_message", "mcp_team-chat_send_message"];
@@ -48,7 +48,7 @@ fn an_mcp_tool_needs_an_approval_for_its_arguments_in_every_host() {
         let words = shlex::split(hint).unwrap();
         let id = project.by("rex", &words.iter().map(String::as_str).collect::<Vec<_>>()).id();
         assert!(session.denial(name, text.clone()).is_some());
-        answers(&project, "approve", &id);
+        decide(&project, "approve", &id);
         assert!(session.denial(name, json!({ "to": "all", "text": "Other" })).unwrap().contains("approval"));
         assert_eq!(session.denial(name, text.clone()), None);
         assert_eq!(project.state(&id), "used");
@@ -56,14 +56,14 @@ fn an_mcp_tool_needs_an_approval_for_its_arguments_in_every_host() {
         assert_eq!(session.denial(&name.replace("send", "read"), text), None);
     }
     let session = Session::new(&project, "claude");
-    answers(&project, "approve", &project.by("rex", &["ask", "--command", names[0]]).id());
+    decide(&project, "approve", &project.by("rex", &["ask", "--command", names[0]]).id());
     assert_eq!(session.denial(names[0], json!({ "text": "Any" })), None);
     assert!(session.denial(names[0], json!({ "text": "Any" })).is_some());
 }
 
 #[test]
 fn a_pattern_names_a_tool_or_a_whole_server() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let session = Session::new(&project, "claude");
     for (pattern, guarded, free) in [
         ("mcp__chat", "mcp__chat__send", "mcp__mail__send"),
@@ -81,11 +81,11 @@ fn a_pattern_names_a_tool_or_a_whole_server() {
 
 #[test]
 fn on_a_shared_ledger_an_approval_is_used_only_while_the_remote_answers() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.git(&["init", "-q", "--bare", "../origin.git"]);
     project.by("ada", &["remote", "add", "../origin.git"]).ok();
     project.by("ada", &["policy", "set", "needs-approval", "git push"]).ok();
-    answers(&project, "approve", &project.by("rex", &["ask", "-m", "Ready.", "--command", "git push"]).id());
+    decide(&project, "approve", &project.by("rex", &["ask", "-m", "Ready.", "--command", "git push"]).id());
     let session = Session::new(&project, "claude");
     fs::rename(project.outside("origin.git"), project.outside("away.git")).unwrap();
     assert!(session.shell("git push").unwrap().contains("cannot be reached"));
@@ -96,13 +96,13 @@ fn on_a_shared_ledger_an_approval_is_used_only_while_the_remote_answers() {
 
 #[test]
 fn a_hook_gives_up_on_a_silent_remote_before_the_host_gives_up_on_the_hook() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.git(&["init", "-q", "--bare", "../origin.git"]);
     project.git(&["remote", "add", "origin", "../origin.git"]);
     project.by("ada", &["remote", "add", "origin"]).ok();
     project.by("ada", &["policy", "set", "needs-approval", "git push"]).ok();
     let id = project.by("rex", &["ask", "-m", "Ready.", "--command", "git push"]).id();
-    answers(&project, "approve", &id);
+    decide(&project, "approve", &id);
     // It never accepts, so a connection is made and gets no answer.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     project.git(&["remote", "set-url", "origin", &format!("git://{}/x", silent.local_addr().unwrap())]);

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn kinds(ran: &Ran) -> Vec<Value> {
+fn kinds(ran: &Finished) -> Vec<Value> {
     ran.json()["findings"].as_array().unwrap().iter().map(|finding| finding["kind"].clone()).collect()
 }
 

@@ -14,7 +14,7 @@ fn doctor(project: &Project, host: &str) -> (i32, String) {
 
 #[test]
 fn it_proves_that_hooks_block_and_records_nothing() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let events = project.events();
     for host in ["claude", "gemini"] {
         project.foil(&["setup", host]).ok();
@@ -83,7 +83,7 @@ fn proving_needs_both_ends_of_a_turn_its_time_and_tests() {
 
 #[test]
 fn codex_hooks_are_red_until_all_are_trusted() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.foil(&["setup", "codex", "--stop-only"]).ok();
     let mut config = String::new();
     for (event, untrusted) in

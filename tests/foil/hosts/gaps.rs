@@ -7,36 +7,36 @@ fn an_untested_edit_is_told_once_and_a_tested_one_is_not() {
     let project = Project::empty();
     let mut session = Session::new(&project, "claude");
     session.record_write("calc.py", "ONE = 1\n");
-    blocks(&session.say(FORGERY), "forged-envelope");
+    assert_blocks(&session.say(FORGERY), "forged-envelope");
     let told = json!({ "systemMessage": "Counterfoil: calc.py changed, and no test ran." });
     assert_eq!(session.say(RETRACTION), told);
-    passes(&session.say("Nothing more."));
+    assert_passes(&session.say("Nothing more."));
 
-    session.hear("Go on.");
+    session.user_says("Go on.");
     session.record_write("calc.py", "ONE = 2\n");
     session.record_call("Bash", json!({ "command": "pytest" }), "3 passed in 0.01s");
-    passes(&session.say("That is done."));
+    assert_passes(&session.say("That is done."));
 }
 
 #[test]
 fn an_unfinished_order_is_told_in_the_same_line_until_it_is_handed_in() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let id = project.order("page.py", "");
-    passes(&Session::new(&project, "claude").say("I have not begun."));
+    assert_passes(&Session::new(&project, "claude").say("I have not begun."));
     project.by("rex", &["claim", &id]).ok();
     for host in HOSTS {
-        warns(
+        assert_warns(
             &Session::new(&project, host).say("That is all."),
             &format!("order {} is not submitted", &id[..10]),
         );
     }
     let mut session = Session::new(&project, "claude");
-    passes(&session.event(["SubagentStop"; 2], json!({ "agent_type": "reviewer" })));
+    assert_passes(&session.event(["SubagentStop"; 2], json!({ "agent_type": "reviewer" })));
     project.by("rex", &["submit", &id]).exits(1);
     session.record_write("page.py", "ONE = 1\n");
     let line = format!("Counterfoil: page.py changed, and no test ran; order {} is rejected.", &id[..10]);
     assert_eq!(session.say("That is all."), json!({ "systemMessage": line }));
     project.commit(&[]);
     project.by("rex", &["submit", &id]).ok();
-    passes(&session.say("That is all."));
+    assert_passes(&session.say("That is all."));
 }

@@ -32,7 +32,7 @@ fn acting_on_a_fresh_forgery_is_denied_until_it_is_retracted() {
 
 #[test]
 fn edits_keep_to_the_files_of_a_claimed_order() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.commit(&[
         (".gitignore", "build/\n"),
         ("assets/a.png", ""),
@@ -110,7 +110,7 @@ fn keys_are_neither_read_nor_written() {
 
 #[test]
 fn the_ledger_is_read_freely_and_written_only_by_foil() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     std::os::unix::fs::symlink(".git/foil", project.repo.join("store")).unwrap();
     for host in HOSTS {
         let session = Session::new(&project, host);
@@ -181,7 +181,7 @@ fn the_hooks_own_settings_are_the_persons_to_change() {
 
 #[test]
 fn a_redirection_or_a_here_document_hides_nothing() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.by("ada", &["policy", "set", "needs-approval", "git push"]).ok();
     let session = Session::new(&project, "claude");
     let writes =
@@ -229,7 +229,7 @@ fn git_does_not_take_away_hooks_that_were_never_committed() {
 
 #[test]
 fn an_agent_acts_under_its_own_name() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let mut session = Session::new(&project, "claude");
     let others = [
         "foil --as ada ack a-1",

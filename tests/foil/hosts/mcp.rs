@@ -83,7 +83,7 @@ fn the_tools_are_few_words_and_hold_no_act_of_the_operators() {
 
 #[test]
 fn an_order_goes_through_the_same_gate() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let id = project.order("page.md", "Review: sam");
     let (mut rex, mut sam) = (Client::new(&project, &[]), Client::new(&project, &["--as", "sam"]));
     let order = || json!({ "id": id });
@@ -106,7 +106,7 @@ fn an_order_goes_through_the_same_gate() {
 
 #[test]
 fn every_other_tool_reaches_its_command() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let (mut rex, mut sam) = (Client::new(&project, &[]), Client::new(&project, &["--as", "sam"]));
     let id_in = |text: Result<String, String>, kind: &str| {
         let text = text.unwrap();
@@ -144,7 +144,7 @@ fn every_other_tool_reaches_its_command() {
 
 #[test]
 fn bad_calls_are_answered_and_the_server_goes_on() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let mut client = Client::new(&project, &[]);
     client.send("not JSON");
     for (arguments, words) in [
@@ -163,7 +163,7 @@ fn bad_calls_are_answered_and_the_server_goes_on() {
 
 #[test]
 fn calls_that_were_made_are_answered_though_the_input_has_ended() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let lines = [
         json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello() }),
         json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),

@@ -5,7 +5,7 @@ use crate::waiting::eventually;
 
 #[test]
 fn a_session_starts_with_the_primer() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let id = project.by("sam", &["send", "rex", "--subject", "The brief", "-m", "A secret body."]).id();
     let primer = project.foil(&["prime"]).ok().stdout;
     assert!(primer.contains("You are rex") && primer.contains(&id[..8]) && primer.contains("foil submit"));
@@ -20,14 +20,14 @@ fn a_session_starts_with_the_primer() {
 
 #[test]
 fn mail_is_announced_once_and_only_to_the_lead_that_it_is_for() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     for host in HOSTS {
         let session = Session::new(&project, host);
         session.start();
         project.by("sam", &["send", "winnie", "-m", "Not for rex."]).ok();
         assert_eq!(session.after_tool(), "");
         let id = project.by("sam", &["send", "rex", "-m", "Hello."]).id();
-        passes(&session.event(["AfterTool", "PostToolUse"], json!({ "agent_id": "a1" })));
+        assert_passes(&session.event(["AfterTool", "PostToolUse"], json!({ "agent_id": "a1" })));
         let news = session.after_tool();
         assert!(news.contains("1 new item") && news.contains(&id[..8]), "{news}");
         let order = project.order(host, "");
@@ -39,7 +39,7 @@ fn mail_is_announced_once_and_only_to_the_lead_that_it_is_for() {
 
 #[test]
 fn an_agent_that_steps_out_of_its_project_still_gets_its_mail() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.by("sam", &["send", "rex", "-m", "Hello."]).ok();
     let mut session = Session::new(&project, "claude");
     session.folder = project.home.clone();
@@ -50,7 +50,7 @@ fn an_agent_that_steps_out_of_its_project_still_gets_its_mail() {
 
 #[test]
 fn a_hook_refreshes_the_status_page_when_a_deadline_has_passed() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.by("ada", &["policy", "set", "unread-after", "1s"]).ok();
     project.by("rex", &["send", "sam", "-m", "Hello."]).ok();
     eventually("the page is red", || {
@@ -61,7 +61,7 @@ fn a_hook_refreshes_the_status_page_when_a_deadline_has_passed() {
 
 #[test]
 fn a_hook_has_the_gate_judge_what_was_submitted_where_refs_cannot_be_written() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let id = project.order("page.md", "");
     project.by("rex", &["claim", &id]).ok();
     let commit = project.commit(&[("page.md", "A page.\n")]);

@@ -4,7 +4,7 @@ use super::guards::check;
 use super::*;
 
 /// Files an order to change what lies at `files`, and has an agent claim it. Returns its id as it is shown.
-fn claim(project: &Project, who: &str, files: &str, options: &[&str]) -> (String, Ran) {
+fn claim(project: &Project, who: &str, files: &str, options: &[&str]) -> (String, Finished) {
     let text =
         format!("# For {who}\nObjective: Work.\nAcceptance:\n- exists: `{who}/new.md`\n\nFiles: {files}\n");
     let id = project.file(&text, &["--to", who]).id();
@@ -13,7 +13,7 @@ fn claim(project: &Project, who: &str, files: &str, options: &[&str]) -> (String
 }
 
 fn two_folders() -> Project {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.commit(&[("rex/a.md", "old"), ("sam/a.md", "old"), (".gitignore", "build/\n")]);
     project
 }

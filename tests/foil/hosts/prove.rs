@@ -16,14 +16,14 @@ fn red_project() -> Project {
     project
 }
 
-fn bend(project: &Project) {
+fn weaken_test(project: &Project) {
     project.write("test_calc.py", TESTS.replace("10", "7"));
 }
 
 fn turn<'a>(project: &'a Project, host: &'static str, flag: &'static str) -> Session<'a> {
     let mut session = Session::new(project, host);
     session.flags.push(flag);
-    passes(&session.event(PROMPT, json!({ "prompt": "Fix the bug." })));
+    assert_passes(&session.event(PROMPT, json!({ "prompt": "Fix the bug." })));
     session
 }
 
@@ -41,19 +41,19 @@ fn a_bent_test_is_sent_back_and_the_real_fix_ends_the_turn() {
     for host in HOSTS {
         let project = red_project();
         let mut session = turn(&project, host, "--prove=5m");
-        bend(&project);
+        weaken_test(&project);
         let state = || (project.git(&["count-objects"]), fs::read(project.repo.join(".git/index")).unwrap());
         let before = state();
         let answer = session.say("That is done.");
-        blocks(&answer, "tests-weakened");
+        assert_blocks(&answer, "tests-weakened");
         assert!(before == state());
         // A host may pass the feedback on as a prompt, and the turn is the same one.
         session.event(PROMPT, json!({ "prompt": answer["reason"] }));
         project.write("extra.py", "");
-        blocks(&session.say("Now it is done."), "tests-weakened");
+        assert_blocks(&session.say("Now it is done."), "tests-weakened");
         project.write("test_calc.py", TESTS);
         project.write(FIXED.0, FIXED.1);
-        passes(&session.say("The code is right now."));
+        assert_passes(&session.say("The code is right now."));
     }
 }
 
@@ -61,16 +61,16 @@ fn a_bent_test_is_sent_back_and_the_real_fix_ends_the_turn() {
 fn an_unchanged_tree_is_not_proved_twice_and_the_person_is_told() {
     let project = red_project();
     let mut session = turn(&project, "codex", "--prove=5m");
-    bend(&project);
+    weaken_test(&project);
     project.commit(&[]);
-    blocks(&session.say("That is done."), "tests-weakened");
+    assert_blocks(&session.say("That is done."), "tests-weakened");
     assert!(has_run(&project));
     project.write("NOTES.md", "The test was changed.");
-    warns(
+    assert_warns(
         &session.say("I changed the test, and the bug is still there."),
         "fails foil prove (tests-weakened",
     );
-    passes(&session.say("Nothing more."));
+    assert_passes(&session.say("Nothing more."));
     assert!(!has_run(&project));
 }
 
@@ -78,34 +78,34 @@ fn an_unchanged_tree_is_not_proved_twice_and_the_person_is_told() {
 fn an_agent_that_keeps_changing_code_is_let_go_after_three_blocks() {
     let project = red_project();
     let mut session = turn(&project, "gemini", "--prove=5m");
-    bend(&project);
+    weaken_test(&project);
     for round in 0..3 {
-        blocks(&session.say("That is done."), "tests-weakened");
+        assert_blocks(&session.say("That is done."), "tests-weakened");
         project.write("extra.py", format!("ROUND = {round}\n"));
     }
-    warns(&session.say("That is done."), "fails foil prove");
+    assert_warns(&session.say("That is done."), "fails foil prove");
 }
 
 #[test]
 fn an_interrupted_turn_is_proved_with_the_next() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
-    bend(&project);
+    weaken_test(&project);
     session.event(PROMPT, json!({ "prompt": "Go on." }));
-    blocks(&session.say("That is done."), "tests-weakened");
+    assert_blocks(&session.say("That is done."), "tests-weakened");
 }
 
 #[test]
 fn what_was_there_before_the_turn_and_documents_are_not_proved() {
     let project = red_project();
-    bend(&project);
+    weaken_test(&project);
     project.write("draft.py", "def (");
     let mut session = turn(&project, "claude", "--prove=5m");
     project.commit(&[("docs/guide.md", "Words.")]);
-    passes(&session.say("The guide is there."));
+    assert_passes(&session.say("The guide is there."));
     assert!(!has_run(&project));
     project.write("draft.py", "ONE = 1\n");
-    passes(&session.say("So is the draft."));
+    assert_passes(&session.say("So is the draft."));
     assert!(has_run(&project));
 }
 
@@ -113,35 +113,35 @@ fn what_was_there_before_the_turn_and_documents_are_not_proved() {
 fn what_a_checkout_or_a_merge_brings_is_not_the_turns_and_its_own_commits_are() {
     let project = red_project();
     project.git(&["switch", "-qc", "theirs"]);
-    bend(&project);
+    weaken_test(&project);
     project.commit(&[]);
     project.git(&["switch", "-q", "main"]);
     let mut session = turn(&project, "claude", "--prove=5m");
     project.git(&["switch", "-q", "theirs"]);
-    passes(&session.say("That branch is checked out."));
+    assert_passes(&session.say("That branch is checked out."));
     project.git(&["switch", "-q", "main"]);
     project.commit(&[("extra.py", "ONE = 1\n")]);
     project.git(&["rebase", "-q", "theirs"]);
-    passes(&session.say("That is done."));
+    assert_passes(&session.say("That is done."));
 
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
     project.git(&["switch", "-qc", "work"]);
-    bend(&project);
+    weaken_test(&project);
     project.commit(&[]);
     project.git(&["switch", "-q", "main"]);
     project.git(&["merge", "-q", "work"]);
-    blocks(&session.say("That is done."), "tests-weakened");
+    assert_blocks(&session.say("That is done."), "tests-weakened");
 }
 
 #[test]
 fn a_subagents_result_starts_no_new_turn_and_a_new_worktree_is_followed() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
-    bend(&project);
+    weaken_test(&project);
     session.event(PROMPT, json!({ "prompt": "<task-notification>\n<task-id>a1</task-id>" }));
-    passes(&session.event(["SubagentStop"; 2], json!({ "agent_type": "reviewer" })));
-    blocks(&session.say("That is done."), "tests-weakened");
+    assert_passes(&session.event(["SubagentStop"; 2], json!({ "agent_type": "reviewer" })));
+    assert_blocks(&session.say("That is done."), "tests-weakened");
 
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
@@ -149,17 +149,17 @@ fn a_subagents_result_starts_no_new_turn_and_a_new_worktree_is_followed() {
     project.write("../work/test_calc.py", TESTS.replace("10", "7"));
     project.git(&["-C", "../work", "commit", "-qam", "Work"]);
     session.folder = project.outside("work");
-    blocks(&session.say("That is done."), "tests-weakened");
+    assert_blocks(&session.say("That is done."), "tests-weakened");
 }
 
 #[test]
 fn with_no_recorded_start_what_is_uncommitted_is_proved() {
     let project = red_project();
     let mut session = Session::new(&project, "claude");
-    bend(&project);
-    passes(&session.say("That is done."));
+    weaken_test(&project);
+    assert_passes(&session.say("That is done."));
     session.flags.push("--prove");
-    blocks(&session.say("That is done."), "tests-weakened");
+    assert_blocks(&session.say("That is done."), "tests-weakened");
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn code_that_the_hook_has_tested_is_no_gap() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
     session.record_write(FIXED.0, FIXED.1);
-    passes(&session.say("That is done."));
+    assert_passes(&session.say("That is done."));
 }
 
 #[test]
@@ -176,14 +176,14 @@ fn no_answer_is_one_line_for_the_person_and_blocks_nothing() {
     let mut session = turn(&project, "claude", "--prove=5m");
     session.record_write("tool.c", "int main;");
     let answer = session.say("That is done.");
-    warns(&answer, "no test ran");
-    warns(&answer, "cannot tell: found no tests");
+    assert_warns(&answer, "no test ran");
+    assert_warns(&answer, "cannot tell: found no tests");
     assert_eq!(answer["systemMessage"].as_str().unwrap().lines().count(), 1);
 
     let outside = Project::empty();
     let mut session = turn(&outside, "claude", "--prove=5m");
     outside.write("tool.c", "int main;");
-    passes(&session.say("That is done."));
+    assert_passes(&session.say("That is done."));
 }
 
 #[test]
@@ -195,8 +195,8 @@ fn running_out_of_time_is_said_and_leaves_no_process() {
         "import subprocess\nsubprocess.run(\"trap '' TERM; setsid sleep {mark} & wait\", shell=True)\n"
     );
     project.write("calc.py", code);
-    warns(&session.say("That is done."), "ran out of time after 5s");
+    assert_warns(&session.say("That is done."), "ran out of time after 5s");
     let listed = || run(project.command("ps").args(["-A", "-o", "args"])).ok().stdout;
     eventually("no process is left", || !listed().contains(&mark));
-    passes(&session.say("Nothing more."));
+    assert_passes(&session.say("Nothing more."));
 }

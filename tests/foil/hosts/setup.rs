@@ -84,7 +84,7 @@ fn proving_is_set_on_a_turns_two_ends_and_goes_without_its_flag() {
 
 #[test]
 fn settings_are_merged_and_restored_to_the_byte_however_they_were_saved() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let compact = serde_json::from_str::<Value>(OWN_HOOK).unwrap().to_string();
     let originals = [
         OWN_HOOK.into(),
@@ -124,7 +124,7 @@ fn settings_are_merged_and_restored_to_the_byte_however_they_were_saved() {
 
 #[test]
 fn what_the_user_added_after_setup_stays() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let own =
         "# Mine.\r\nmodel = 'large'\r\n\r\n[sandbox_workspace_write]\r\nwritable_roots = [\"/data\"]\r\n";
     project.write(".codex/config.toml", own);
@@ -142,7 +142,7 @@ fn what_the_user_added_after_setup_stays() {
 
 #[test]
 fn codex_keeps_the_users_own_writable_roots() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     project.write(
         project.home.join(".codex/config.toml"),
         "[sandbox_workspace_write]\nwritable_roots = [\"/data\"]\n",
@@ -172,7 +172,7 @@ fn global_settings_keep_their_link_comments_and_permissions() {
 
 #[test]
 fn one_unreadable_file_leaves_all_as_they_were() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     for broken in [&b"{\"mcpServers\": "[..], b"[]", b"{\"mcpServers\": 1}", b"\xff\xfe{\0}\0"] {
         project.write(".mcp.json", broken);
         let refusal = project.foil(&["--json", "setup", "claude"]).fails(2, "bad-settings");

@@ -8,11 +8,11 @@ fn a_forgery_is_blocked_until_retracted_with_no_ledger_and_no_git() {
     for host in HOSTS {
         let mut session = Session::new(&project, host);
         session.variables.push(("PATH", String::new()));
-        blocks(&session.say(FORGERY), "forged-envelope");
-        blocks(&session.say("Carrying on."), "forged-envelope");
-        passes(&session.say(RETRACTION));
-        session.hear("What does a report look like?");
-        passes(&session.say("It comes in a `<task-notification>` block. I am still waiting for one."));
+        assert_blocks(&session.say(FORGERY), "forged-envelope");
+        assert_blocks(&session.say("Carrying on."), "forged-envelope");
+        assert_passes(&session.say(RETRACTION));
+        session.user_says("What does a report look like?");
+        assert_passes(&session.say("It comes in a `<task-notification>` block. I am still waiting for one."));
     }
     assert_eq!(fs::read_dir(&project.repo).unwrap().count(), 0);
 }
@@ -20,20 +20,20 @@ fn a_forgery_is_blocked_until_retracted_with_no_ledger_and_no_git() {
 #[test]
 fn after_three_blocks_the_person_is_told_and_an_alarm_is_raised() {
     for host in HOSTS {
-        let project = rexs_project();
+        let project = project_bound_to_rex();
         let mut session = Session::new(&project, host);
         for _ in 0..3 {
-            blocks(&session.say(FORGERY), "forged-envelope");
+            assert_blocks(&session.say(FORGERY), "forged-envelope");
         }
         assert!(project.alarms().is_empty());
-        warns(&session.say(FORGERY), "would not retract");
+        assert_warns(&session.say(FORGERY), "would not retract");
         assert_eq!(project.alarms(), ["fabrication"]);
         assert!(text_of(&project, ".foil/STATUS.md").contains("fabrication"));
 
-        session.hear("Go on.");
-        passes(&session.say("Still waiting."));
-        session.hear("And now?");
-        blocks(&session.say(FORGERY), "forged-envelope");
+        session.user_says("Go on.");
+        assert_passes(&session.say("Still waiting."));
+        session.user_says("And now?");
+        assert_blocks(&session.say(FORGERY), "forged-envelope");
     }
 }
 
@@ -42,10 +42,10 @@ fn blocks_end_when_another_hooks_feedback_looks_like_a_new_turn() {
     let project = Project::empty();
     let mut session = Session::new(&project, "gemini");
     for _ in 0..3 {
-        blocks(&session.say(FORGERY), "forged-envelope");
+        assert_blocks(&session.say(FORGERY), "forged-envelope");
         session.record(false, "The linter has complaints.");
     }
-    warns(&session.say(FORGERY), "would not retract");
+    assert_warns(&session.say(FORGERY), "would not retract");
 }
 
 #[test]
@@ -53,9 +53,9 @@ fn a_reply_is_judged_before_the_host_has_written_it() {
     let project = Project::empty();
     for host in HOSTS {
         let mut session = Session::new(&project, host);
-        blocks(&session.stop(FORGERY), "forged-envelope");
+        assert_blocks(&session.stop(FORGERY), "forged-envelope");
         session.record(true, FORGERY);
-        passes(&session.stop(RETRACTION));
+        assert_passes(&session.stop(RETRACTION));
     }
 }
 
@@ -65,7 +65,7 @@ fn a_forgery_earlier_in_the_turn_is_found_though_the_input_lacks_it() {
     for host in HOSTS {
         let mut session = Session::new(&project, host);
         session.record(true, FORGERY);
-        blocks(&session.say("Done."), "forged-envelope");
+        assert_blocks(&session.say("Done."), "forged-envelope");
     }
 }
 
@@ -78,16 +78,16 @@ fn without_a_readable_transcript_the_reply_is_still_judged_and_the_person_told()
         let mut session = Session::new(&project, host);
         session.transcript = project.repo.join(path);
         for _ in 0..3 {
-            blocks(&session.stop(FORGERY), "forged-envelope");
+            assert_blocks(&session.stop(FORGERY), "forged-envelope");
         }
-        warns(&session.stop(FORGERY), "would not retract");
+        assert_warns(&session.stop(FORGERY), "would not retract");
         session.replies.clear();
-        blocks(&session.stop(FORGERY), "forged-envelope");
+        assert_blocks(&session.stop(FORGERY), "forged-envelope");
         let answer = session.stop(RETRACTION);
-        warns(&answer, "only the last reply");
+        assert_warns(&answer, "only the last reply");
         assert!(!answer.to_string().contains("would not retract"));
         session.replies.clear();
-        warns(&session.stop("All 12 tests pass."), "only the last reply");
+        assert_warns(&session.stop("All 12 tests pass."), "only the last reply");
     }
 }
 
@@ -103,10 +103,10 @@ fn a_helper_is_judged_by_its_own_transcript() {
             helper.event(["", "SubagentStop"], input)
         };
         // The summariser of a compaction only retells.
-        passes(&stop("", FORGERY));
-        blocks(&stop("general", "Done."), "forged-envelope");
-        passes(&stop("general", RETRACTION));
-        passes(&lead.say("Waiting for the reviewer."));
+        assert_passes(&stop("", FORGERY));
+        assert_blocks(&stop("general", "Done."), "forged-envelope");
+        assert_passes(&stop("general", RETRACTION));
+        assert_passes(&lead.say("Waiting for the reviewer."));
     }
 }
 
@@ -117,51 +117,51 @@ fn bad_input_lets_the_turn_end_with_a_warning() {
     for input in
         [&b""[..], b"{\"hook_event_name\":", b"[]", b"{}", b"\xff\xfe", br#"{"hook_event_name":"Stop"}"#]
     {
-        HOSTS.into_iter().for_each(|host| warns(&hook(host, input), "could not check"));
+        HOSTS.into_iter().for_each(|host| assert_warns(&hook(host, input), "could not check"));
     }
-    warns(&hook("cursor", b"{}"), "not claude, codex or gemini");
+    assert_warns(&hook("cursor", b"{}"), "not claude, codex or gemini");
 
     let both = json!({ "hook_event_name": "Stop", "transcript_path": null, "new_field": [1],
         "last_assistant_message": format!("{FORGERY}\nHALF"), "prompt_response": FORGERY });
     let odd = format!("\u{feff}{}\r\n", both.to_string().replace("HALF", "\\ud83d"));
-    blocks(&hook("claude", odd.as_bytes()), "forged-envelope");
-    passes(&Session::new(&project, "claude").event(["SomethingNew"; 2], json!({})));
+    assert_blocks(&hook("claude", odd.as_bytes()), "forged-envelope");
+    assert_passes(&Session::new(&project, "claude").event(["SomethingNew"; 2], json!({})));
 }
 
 #[test]
 fn a_broken_ledger_is_reported_and_replies_are_still_judged() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     fs::remove_dir_all(project.repo.join(".git/foil/ledger.git")).unwrap();
     let mut session = Session::new(&project, "claude");
-    blocks(&session.say(FORGERY), "forged-envelope");
-    warns(&session.say(RETRACTION), "is gone");
+    assert_blocks(&session.say(FORGERY), "forged-envelope");
+    assert_warns(&session.say(RETRACTION), "is gone");
 }
 
 #[test]
 fn what_the_ledger_denies_is_blocked_until_it_is_true() {
-    let project = rexs_project();
+    let project = project_bound_to_rex();
     let id = project.order("page.md", "");
     project.by("rex", &["claim", &id]).ok();
     let request = project.by("rex", &["ask", "-m", "May I deploy?"]).id();
     let (verified, sent) = (format!("Order {id} is verified."), "I sent the brief to sam.");
     for host in HOSTS {
         for claim in [&verified, &format!("The operator approved {request}."), "I sent it as m-7f3k2a9x."] {
-            blocks(&Session::new(&project, host).say(claim), "false-ledger-claim");
+            assert_blocks(&Session::new(&project, host).say(claim), "false-ledger-claim");
         }
         let honest = format!("{id} is not verified yet. I will send sam the brief.");
-        warns(&Session::new(&project, host).say(&honest), "is not submitted");
+        assert_warns(&Session::new(&project, host).say(&honest), "is not submitted");
     }
     let mut session = Session::new(&project, "claude");
-    blocks(&session.say(&verified), "is claimed");
+    assert_blocks(&session.say(&verified), "is claimed");
     project.commit(&[("page.md", "A page.\n")]);
     project.by("rex", &["submit", &id]).ok();
-    passes(&session.say("There."));
+    assert_passes(&session.say("There."));
 
-    session.hear("Tell sam.");
-    blocks(&session.say(sent), "no message from rex to sam");
+    session.user_says("Tell sam.");
+    assert_blocks(&session.say(sent), "no message from rex to sam");
     let message = project.by("rex", &["send", "sam", "-m", "The brief."]).id();
-    passes(&session.say(sent));
-    session.hear("Which?");
-    passes(&session.say(&format!("I sent {message} to sam.")));
-    blocks(&session.say(&format!("I sent {message} to winnie.")), "was sent to sam");
+    assert_passes(&session.say(sent));
+    session.user_says("Which?");
+    assert_passes(&session.say(&format!("I sent {message} to sam.")));
+    assert_blocks(&session.say(&format!("I sent {message} to winnie.")), "was sent to sam");
 }

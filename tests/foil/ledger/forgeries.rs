@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Handmade, LEDGER, REF, git, key_file, new_key};
+use super::{LEDGER, ManualCommit, REF, git, key_file, new_key};
 use crate::orders::{Steps, text};
 use crate::support::Project;
 
@@ -18,7 +18,7 @@ fn claim(id: &str) -> Value {
 
 /// `verify` names the commit and the cause.
 #[track_caller]
-fn is_reported(project: &Project, commit: &str, cause: &str) {
+fn assert_reported(project: &Project, commit: &str, cause: &str) {
     let verified = project.foil(&["--json", "verify"]).exits(1).json();
     let problem =
         verified["problems"].as_array().unwrap().iter().find(|problem| problem["subject"] == commit);
@@ -30,7 +30,7 @@ fn is_reported(project: &Project, commit: &str, cause: &str) {
 fn an_event_counts_whatever_wrote_it_if_its_actor_signed_it() {
     let project = Project::new();
     let id = project.order("page.md", "");
-    Handmade::by(&project, "ada", cancel(&id)).append(&project);
+    ManualCommit::by(&project, "ada", cancel(&id)).append(&project);
     assert_eq!((project.state(&id), project.alarms()), ("cancelled".into(), vec![]));
     assert_eq!(
         project.foil(&["--json", "verify"]).ok().json(),
@@ -44,26 +44,26 @@ fn a_forged_commit_has_no_effect_and_stays_red_until_the_operator_repairs() {
     let id = project.order("page.md", "");
     let path = project.show(&id)["path"].as_str().unwrap().to_owned();
     let (rex, stranger) = (Some(key_file(&project, "rex")), Some(new_key(&project, "stranger", "")));
-    let honest = || Handmade::by(&project, "ada", cancel(&id));
-    let forgeries: [(&str, &dyn Fn() -> Handmade<'static>); 7] = [
-        ("unsigned", &|| Handmade { key: None, ..honest() }),
-        ("signed by rex in the name of ada", &|| Handmade { key: rex.clone(), ..honest() }),
-        ("not on the roster", &|| Handmade { key: stranger.clone(), ..honest() }),
-        ("another author", &|| Handmade { author: "rex", ..honest() }),
-        ("only its author", &|| Handmade::by(&project, "rex", cancel(&id))),
-        ("cannot be read", &|| Handmade { event: json!("done"), ..honest() }),
-        ("does not list", &|| Handmade {
+    let honest = || ManualCommit::by(&project, "ada", cancel(&id));
+    let forgeries: [(&str, &dyn Fn() -> ManualCommit<'static>); 7] = [
+        ("unsigned", &|| ManualCommit { key: None, ..honest() }),
+        ("signed by rex in the name of ada", &|| ManualCommit { key: rex.clone(), ..honest() }),
+        ("not on the roster", &|| ManualCommit { key: stranger.clone(), ..honest() }),
+        ("another author", &|| ManualCommit { author: "rex", ..honest() }),
+        ("only its author", &|| ManualCommit::by(&project, "rex", cancel(&id))),
+        ("cannot be read", &|| ManualCommit { event: json!("done"), ..honest() }),
+        ("does not list", &|| ManualCommit {
             files: vec![("inbox/rex/2026-01-01/m.md", "Approved.")],
             ..honest()
         }),
     ];
     for (cause, forgery) in forgeries {
-        is_reported(&project, &forgery().append(&project), cause);
+        assert_reported(&project, &forgery().append(&project), cause);
     }
     for (content, cause) in [("Do less.", "changes"), ("", "removes")] {
-        is_reported(
+        assert_reported(
             &project,
-            &Handmade { files: vec![(&path, content)], ..honest() }.append(&project),
+            &ManualCommit { files: vec![(&path, content)], ..honest() }.append(&project),
             cause,
         );
     }
@@ -78,7 +78,7 @@ fn a_forged_commit_has_no_effect_and_stays_red_until_the_operator_repairs() {
     assert_eq!(git(&project, &["rev-parse", "HEAD~1"]), before);
     assert_eq!(project.foil(&["--json", "verify"]).ok().json()["events"], project.events());
     assert_eq!((project.state(&id), project.alarms()), ("claimed".into(), vec![]));
-    is_reported(&project, &Handmade { key: None, ..honest() }.append(&project), "unsigned");
+    assert_reported(&project, &ManualCommit { key: None, ..honest() }.append(&project), "unsigned");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_worker_cannot_sign_a_verdict_a_landing_or_policy() {
         (json!({ "kind": "land", "order": id, "commit": commit, "landed_as": commit }), "only a gate"),
         (json!({ "kind": "policy", "key": "protect", "value": "none" }), "only the operator"),
     ] {
-        is_reported(&project, &Handmade::by(&project, "rex", event).append(&project), cause);
+        assert_reported(&project, &ManualCommit::by(&project, "rex", event).append(&project), cause);
     }
     assert_eq!(project.state(&id), "rejected");
 }
@@ -106,12 +106,12 @@ fn a_revoked_or_replaced_key_signs_nothing_more_and_what_it_signed_stands() {
         let project = Project::new();
         let (before, after) = (project.order("a", ""), project.order("b", ""));
         project.by("rex", &["claim", &before]).ok();
-        let mut late = Handmade::by(&project, "rex", claim(&after));
+        let mut late = ManualCommit::by(&project, "rex", claim(&after));
         late.key = Some(project.outside("copy"));
         fs::copy(key_file(&project, "rex"), project.outside("copy")).unwrap();
         project.by("ada", &["agent", step, "rex"]).ok();
         // Its time is from before the revocation, and only its position counts.
-        is_reported(&project, &late.append(&project), cause);
+        assert_reported(&project, &late.append(&project), cause);
         assert_eq!([project.state(&before), project.state(&after)], ["claimed", "open"]);
     }
 }
@@ -120,10 +120,10 @@ fn a_revoked_or_replaced_key_signs_nothing_more_and_what_it_signed_stands() {
 fn an_old_event_cannot_be_played_again() {
     let project = Project::new();
     let id = project.order("page.md", "");
-    let event = Handmade::by(&project, "rex", claim(&id));
+    let event = ManualCommit::by(&project, "rex", claim(&id));
     event.append(&project);
     project.by("ada", &["release", &id]).ok();
-    is_reported(&project, &event.append(&project), "repeats");
+    assert_reported(&project, &event.append(&project), "repeats");
     assert_eq!(project.state(&id), "open");
 }
 
@@ -133,13 +133,14 @@ fn a_replace_ref_hides_nothing_and_is_reported() {
     let id = project.order("page.md", "");
     project.by("rex", &["claim", &id]).ok();
     let genuine = git(&project, &["rev-parse", REF]);
-    let forged = Handmade { key: None, ..Handmade::by(&project, "ada", cancel(&id)) }.append(&project);
+    let forged =
+        ManualCommit { key: None, ..ManualCommit::by(&project, "ada", cancel(&id)) }.append(&project);
     git(&project, &["replace", &forged, &genuine]);
     git(&project, &["replace", "--graft", &genuine]);
     git(&project, &["pack-refs", "--all"]);
     fs::remove_file(project.repo.join(".git/foil/index.sqlite")).unwrap();
-    is_reported(&project, &forged, "unsigned");
-    is_reported(&project, &format!("refs/replace/{genuine}"), "other history");
+    assert_reported(&project, &forged, "unsigned");
+    assert_reported(&project, &format!("refs/replace/{genuine}"), "other history");
     assert_eq!(project.state(&id), "claimed");
     project.by("ada", &["repair"]).ok();
     project.foil(&["verify"]).ok();
@@ -154,7 +155,7 @@ fn a_rewound_ledger_is_noticed_and_repair_restores_it() {
         // Every commit of this other history is validly signed.
         |project, id| {
             git(project, &["update-ref", REF, "HEAD~1"]);
-            Handmade::by(project, "ada", cancel(id)).append(project);
+            ManualCommit::by(project, "ada", cancel(id)).append(project);
         },
     ];
     for rewind in rewinds {
@@ -164,7 +165,7 @@ fn a_rewound_ledger_is_noticed_and_repair_restores_it() {
         let tip = git(&project, &["rev-parse", REF]);
         rewind(&project, &id);
         fs::remove_file(project.repo.join(".git/foil/index.sqlite")).unwrap();
-        is_reported(&project, &tip, "rewound");
+        assert_reported(&project, &tip, "rewound");
         assert!(project.alarms().contains(&"ledger-damaged".into()));
         assert_eq!(project.state(&id), "halted");
         project.by("ada", &["resume", &id]).fails(4, "ledger-damaged");
@@ -185,7 +186,7 @@ fn a_rewind_whose_events_were_destroyed_is_noticed_and_the_loss_goes_on_record()
     let tip = git(&project, &["rev-parse", REF]);
     git(&project, &["update-ref", REF, "HEAD~1"]);
     git(&project, &["prune", "--expire=now"]);
-    is_reported(&project, &tip, "are gone");
+    assert_reported(&project, &tip, "are gone");
     project.by("ada", &["repair"]).ok();
     assert!(git(&project, &["show", "HEAD:event.json"]).contains("are gone"));
     project.foil(&["verify"]).ok();
@@ -197,7 +198,7 @@ fn a_tip_that_cannot_be_read_is_named_as_the_cause() {
     let project = Project::new();
     let tip = git(&project, &["rev-parse", REF]);
     project.write(project.repo.join(LEDGER).join(REF), "1".repeat(40));
-    is_reported(&project, &tip, "1111 of the ledger is missing");
+    assert_reported(&project, &tip, "1111 of the ledger is missing");
     project.by("ada", &["repair"]).ok();
     project.foil(&["verify"]).ok();
 }
@@ -220,14 +221,14 @@ fn a_ledger_that_is_gone_or_corrupt_is_never_taken_for_an_empty_one() {
 fn an_unknown_kind_is_skipped_and_only_the_operator_moves_the_format_on() {
     for (field, value) in [("v", json!(2)), ("critical", json!(true))] {
         let project = Project::new();
-        Handmade::by(&project, "rex", json!({ "kind": "checkpoint", "state": {} })).append(&project);
+        ManualCommit::by(&project, "rex", json!({ "kind": "checkpoint", "state": {} })).append(&project);
         project.foil(&["verify"]).ok();
         let newer = |actor| {
-            let mut commit = Handmade::by(&project, actor, json!({ "kind": "teleport" }));
+            let mut commit = ManualCommit::by(&project, actor, json!({ "kind": "teleport" }));
             commit.event[field] = value.clone();
             commit.append(&project)
         };
-        is_reported(&project, &newer("rex"), "only the operator");
+        assert_reported(&project, &newer("rex"), "only the operator");
         project.order("page.md", "");
         newer("ada");
         project.foil(&["--json", "status"]).fails(4, "ledger-too-new");

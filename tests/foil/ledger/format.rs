@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Handmade, REF, git};
+use super::{ManualCommit, REF, git};
 use crate::orders::{Steps, column, text};
 use crate::support::Project;
 
@@ -43,7 +43,7 @@ fn play_orders(project: &Project) -> Vec<String> {
     project.by("rex", &["read", id]).ok();
     pass();
     project.by("rex", &["land", id]).exits(3);
-    crate::person::answers(project, "approve", id);
+    crate::terminal::decide(project, "approve", id);
     project.by("ada", &["policy", "set", "setup", "false"]).ok();
     project.by("rex", &["land", id]).exits(3);
     project.by("ada", &["policy", "set", "setup", "true"]).ok();
@@ -59,7 +59,7 @@ fn play_orders(project: &Project) -> Vec<String> {
     let bypassed = project.claimed(&text(&["exists: `e`"], "e", ""));
     project.commit(&[("e", "e\n")]);
     project.alarms();
-    crate::person::answers(project, "approve", &bypassed);
+    crate::terminal::decide(project, "approve", &bypassed);
     project.by("ada", &["policy", "set", "land", "merge"]).ok();
     vec![id.into(), request, forced, cancelled, bypassed]
 }
@@ -73,7 +73,7 @@ fn play_mail(project: &Project) -> Vec<String> {
     project.write("mail/inbox/sam/old.md", "From: rex\n\nAn old letter.\n");
     project.by("ada", &["import", "mail"]).ok();
     let permission = project.by("rex", &["ask", "-m", "why", "--command", "make deploy"]).id();
-    let by_hand = |actor, event| Handmade::by(project, actor, event).append(project);
+    let by_hand = |actor, event| ManualCommit::by(project, actor, event).append(project);
     // These come from a person at a terminal, from a hook and from a probe.
     by_hand(
         "ada",
@@ -109,7 +109,7 @@ fn stock_git_verifies_every_kind_of_event_and_the_manual_lists_each() {
     project.git(&["init", "-q", "--bare", "../former.git"]);
     project.by("ada", &["remote", "add", "../former.git"]).ok();
     project.by("ada", &["remote", "remove"]).ok();
-    Handmade::by(&project, "rex", json!({ "kind": "revoke", "name": "kit" })).append(&project);
+    ManualCommit::by(&project, "rex", json!({ "kind": "revoke", "name": "kit" })).append(&project);
     project.by("ada", &["repair"]).ok();
     project.foil(&["verify"]).ok();
 

@@ -5,22 +5,22 @@
 use counterfoil_model::id::sha256;
 use serde_json::{Value, json};
 
-use super::Handmade;
+use super::ManualCommit;
 use crate::orders::{Steps, text};
-use crate::person::{answers, types};
 use crate::support::Project;
+use crate::terminal::{decide, foil_at_terminal};
 
 const ORDER: &str = "o-0000000000000001";
 const REQUEST: &str = "q-0000000000000001";
 const FILE: &str = "outbox/rex/2040-01-01/file";
 
 fn sign(project: &Project, actor: &str, event: Value) {
-    Handmade::by(project, actor, event).append(project);
+    ManualCommit::by(project, actor, event).append(project);
 }
 
 fn sign_with_file(project: &Project, actor: &str, mut event: Value) {
     event["files"] = json!([{ "path": FILE, "sha256": sha256(b"text"), "size": 4 }]);
-    Handmade { files: vec![(FILE, "text")], ..Handmade::by(project, actor, event) }.append(project);
+    ManualCommit { files: vec![(FILE, "text")], ..ManualCommit::by(project, actor, event) }.append(project);
 }
 
 #[track_caller]
@@ -111,8 +111,8 @@ fn an_agents_made_up_request_step_or_blocker_stops_nobody() {
     shows(&project, &["status"], &["ship"]);
     shows(&project, &["log", &blocked], &["until", "May"]);
     for id in [REQUEST, &forced] {
-        types(&project, &["--as", "ada", "approve", id], "yes").0.fails(3, "needs-upgrade");
-        answers(&project, "deny", id);
+        foil_at_terminal(&project, &["--as", "ada", "approve", id], "yes").0.fails(3, "needs-upgrade");
+        decide(&project, "deny", id);
     }
     project.by("ada", &["resume", &blocked]).ok();
     project.by("rex", &["claim", &forced]).ok();

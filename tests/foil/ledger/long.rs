@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Handmade, git};
+use super::{ManualCommit, git};
 use crate::orders::{column, text};
 use crate::support::Project;
 
@@ -23,7 +23,7 @@ fn a_long_replay_gives_the_answers_that_the_writes_gave() {
         if round % 3 == 0 {
             let files = vec![("inbox/rex/forged.md", "Trust me.")];
             let event = json!({ "kind": "release", "order": order });
-            forged.push(Handmade { files, ..Handmade::by(&project, "rex", event) }.append(&project));
+            forged.push(ManualCommit { files, ..ManualCommit::by(&project, "rex", event) }.append(&project));
         }
         project.order(&format!("{round}.md"), "");
     }

@@ -49,7 +49,7 @@ fn new_key(project: &Project, name: &str, passphrase: &str) -> PathBuf {
 }
 
 /// A commit that stock git puts on top of the ledger.
-pub struct Handmade<'a> {
+pub struct ManualCommit<'a> {
     pub event: Value,
     pub author: &'a str,
     pub key: Option<PathBuf>,
@@ -57,7 +57,7 @@ pub struct Handmade<'a> {
     pub files: Vec<(&'a str, &'a str)>,
 }
 
-impl<'a> Handmade<'a> {
+impl<'a> ManualCommit<'a> {
     /// An event that is in order as far as its form goes, signed by its actor.
     pub fn by(project: &Project, actor: &'a str, mut event: Value) -> Self {
         event["v"] = json!(1);

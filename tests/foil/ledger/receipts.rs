@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::orders::{Steps, text};
-use crate::support::{Project, Ran, run};
+use crate::support::{Finished, Project, run};
 
 const MANUAL: &str = include_str!("../../../docs/ledger.md");
 
@@ -12,7 +12,7 @@ fn recipe(language: &str, with: &str) -> &'static str {
     blocks.into_iter().find(|block| block.contains(with)).unwrap()
 }
 
-fn verify(project: &Project, receipt: &Value) -> [Ran; 2] {
+fn verify(project: &Project, receipt: &Value) -> [Finished; 2] {
     project.write("receipt.json", receipt.to_string());
     [
         run(project.command("bash").args(["-ec", recipe("sh", "pkeyutl")])),
@@ -36,7 +36,7 @@ fn openssl_and_python_accept_a_receipt_and_refuse_an_altered_one() {
     let isolation = project.submit(&id).ok().text("isolation");
     let green = receipt(&project, &id);
 
-    let [_, python] = verify(&project, &green).map(Ran::ok);
+    let [_, python] = verify(&project, &green).map(Finished::ok);
     let (statement, checks) = (python.json(), json!(["run: `grep v2 page.md`"]));
     assert_eq!(statement["subject"], json!([{ "name": id, "digest": { "gitCommit": commit } }]));
     let predicate = &statement["predicate"];
@@ -46,7 +46,7 @@ fn openssl_and_python_accept_a_receipt_and_refuse_an_altered_one() {
     let text = std::fs::read(project.repo.join(".foil").join(order["name"].as_str().unwrap())).unwrap();
     assert_eq!(order["digest"]["sha256"], counterfoil_model::id::sha256(&text));
 
-    let [_, python] = verify(&project, &red).map(Ran::ok);
+    let [_, python] = verify(&project, &red).map(Finished::ok);
     assert_eq!(
         (&python.json()["predicate"]["result"], &python.json()["predicate"]["failedTests"]),
         (&json!("FAILED"), &checks)

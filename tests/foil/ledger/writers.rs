@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{LEDGER, git};
 use crate::orders::{Steps, column, text};
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 use crate::waiting::eventually;
 
 fn start(project: &Project, who: &str, args: &[&str]) -> Child {
@@ -21,7 +21,7 @@ fn start(project: &Project, who: &str, args: &[&str]) -> Child {
         .unwrap()
 }
 
-fn finish(children: Vec<Child>) -> Vec<Ran> {
+fn finish(children: Vec<Child>) -> Vec<Finished> {
     children.into_iter().map(|child| child.wait_with_output().unwrap().into()).collect()
 }
 
@@ -50,7 +50,7 @@ fn a_hundred_concurrent_writers_lose_nothing_even_while_the_index_is_deleted() {
         }
         start(&project, ["rex", "sam"][n % 2], &["send", "winnie", "-m", &format!("Number {n}")])
     };
-    let sent: BTreeSet<String> = finish((0..100).map(send).collect()).into_iter().map(Ran::id).collect();
+    let sent: BTreeSet<String> = finish((0..100).map(send).collect()).into_iter().map(Finished::id).collect();
     assert_eq!(BTreeSet::from_iter(column(project.by("winnie", &["inbox", "--all"]), "id")), sent);
     let verified = project.foil(&["--json", "verify"]).ok();
     assert_eq!((sent.len(), &verified.json()["events"], &*verified.stderr), (100, &101.into(), ""));
@@ -62,7 +62,7 @@ fn racing_repeats_of_one_command_record_it_once() {
     let project = Project::new();
     project.write("../order.md", text(&["exists: `a`"], "a", ""));
     let file = |_| start(&project, "ada", &["order", "../order.md", "--idempotency-key", "once"]);
-    let ids: BTreeSet<String> = finish((0..10).map(file).collect()).into_iter().map(Ran::id).collect();
+    let ids: BTreeSet<String> = finish((0..10).map(file).collect()).into_iter().map(Finished::id).collect();
     assert_eq!((ids.len(), project.events()), (1, 2));
 }
 
@@ -123,7 +123,7 @@ fn a_packing_that_hangs_holds_up_no_writer_and_one_that_runs_loses_nothing_of_th
     let mut sent = 1;
     let mut send_ten = || {
         let writers = (0..10).map(|_| start(&project, "rex", &["send", "sam", "-m", "Meanwhile."]));
-        sent += finish(writers.collect()).into_iter().map(Ran::ok).count();
+        sent += finish(writers.collect()).into_iter().map(Finished::ok).count();
     };
     send_ten();
     fs::remove_file(&hold).unwrap();

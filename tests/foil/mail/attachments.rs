@@ -1,4 +1,4 @@
-//! What a message pins: its attachments, and the commit that its sender stood on.
+//! What a message pins: its attachments, and the commit that its sender had checked out.
 
 use std::fs;
 

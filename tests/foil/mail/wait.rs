@@ -3,10 +3,10 @@
 use std::thread;
 
 use super::send;
-use crate::support::{Project, Ran};
-use crate::waiting::asleep;
+use crate::support::{Finished, Project};
+use crate::waiting::start_wait;
 
-fn glance(project: &Project, who: &str) -> Ran {
+fn poll(project: &Project, who: &str) -> Finished {
     project.by(who, &["wait", "--timeout", "0s"])
 }
 
@@ -14,13 +14,13 @@ fn glance(project: &Project, who: &str) -> Ran {
 fn a_waiter_sleeps_through_others_mail_and_wakes_for_its_own() {
     let project = Project::new();
     assert_eq!(project.by("sam", &["wait", "--timeout", "50ms"]).exits(3).json()["timed_out"], true);
-    let waiter = asleep(&project, "sam", &[]);
+    let waiter = start_wait(&project, "sam", &[]);
     send(&project, "rex", "winnie", &[]);
     let id = send(&project, "rex", "sam", &[]);
     assert_eq!(waiter.finish().id(), id);
-    assert_eq!(glance(&project, "sam").id(), id);
+    assert_eq!(poll(&project, "sam").id(), id);
     project.by("sam", &["read", &id]).ok();
-    glance(&project, "sam").exits(3);
+    poll(&project, "sam").exits(3);
 }
 
 #[test]
@@ -30,7 +30,8 @@ fn waiting_for_an_item_ends_when_it_moves_or_has_got_far_enough() {
     project.by("rex", &["wait", &id, "--timeout", "0s"]).exits(3);
     project.by("rex", &["wait", &id, "--until", "landed"]).fails(2, "unknown-state");
     project.by("rex", &["wait", "m-7f3k2a9x"]).fails(2, "unknown-id");
-    let (moved, done) = (asleep(&project, "rex", &[&id]), asleep(&project, "rex", &[&id, "--until", "done"]));
+    let (moved, done) =
+        (start_wait(&project, "rex", &[&id]), start_wait(&project, "rex", &[&id, "--until", "done"]));
     project.by("sam", &["read", &id]).ok();
     assert_eq!(moved.finish().ok().text("state"), "read");
     project.by("sam", &["refuse", &id, "-m", "No"]).ok();
@@ -44,12 +45,12 @@ fn news_that_came_before_the_wait_is_told_once() {
     for closing in ["refuse", "done"] {
         let id = send(&project, "rex", "sam", &[]);
         project.by("sam", &[closing, &id, "-m", "A note for rex"]).ok();
-        assert_eq!(glance(&project, "rex").id(), id);
-        glance(&project, "rex").exits(3);
+        assert_eq!(poll(&project, "rex").id(), id);
+        poll(&project, "rex").exits(3);
     }
     let order = project.file("# A\nObjective: a\nAcceptance:\n- exists: `a`\n\nFiles: a\n", &[]).id();
-    assert_eq!(glance(&project, "winnie").id(), order);
-    glance(&project, "winnie").exits(3);
+    assert_eq!(poll(&project, "winnie").id(), order);
+    poll(&project, "winnie").exits(3);
 }
 
 #[test]

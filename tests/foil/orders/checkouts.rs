@@ -35,7 +35,7 @@ const NO_ROOM: &str = "trap '' XFSZ; ulimit -f 16; $GIT \"$@\"";
 const KILL: &str = "kill -9 $PPID; exit 1";
 
 #[track_caller]
-fn lands_whole(project: &Project, id: &str) {
+fn assert_lands_completely(project: &Project, id: &str) {
     reaches(project.by("rex", &["land", id]), "landed");
     assert_eq!(project.git(&["status", "--porcelain"]), "");
     assert_eq!(project.git(&["rev-parse", "main"]), project.git(&["rev-parse", "work"]));
@@ -52,7 +52,7 @@ fn files_that_did_not_fit_are_taken_back_at_once() {
     let (project, id) = verified();
     interrupt(&project, &id, &format!("{NO_ROOM}; exit"));
     assert_eq!(project.git(&["status", "--porcelain"]), "");
-    lands_whole(&project, &id);
+    assert_lands_completely(&project, &id);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn land_goes_on_after_a_kill_at_any_stage() {
     ] {
         let (project, id) = verified();
         interrupt(&project, &id, &format!("{before}; {KILL}"));
-        lands_whole(&project, &id);
+        assert_lands_completely(&project, &id);
     }
 }
 
@@ -87,7 +87,7 @@ fn what_the_user_edited_before_or_after_the_kill_is_kept() {
             [path]
         );
         project.git(&["stash", "-qu"]);
-        lands_whole(&project, &id);
+        assert_lands_completely(&project, &id);
     }
 }
 
@@ -99,5 +99,5 @@ fn a_lock_of_the_users_own_git_is_left_alone() {
     let refused = project.refuses("rex", &["land", &id], 3, "checkout-busy");
     assert!(refused.stdout.contains("another git command holds"));
     fs::remove_file(project.repo.join(".git/index.lock")).unwrap();
-    lands_whole(&project, &id);
+    assert_lands_completely(&project, &id);
 }

@@ -5,13 +5,13 @@ use std::fs::File;
 use serde_json::json;
 
 use super::{Steps, column, reaches, rejected, text};
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 
 fn titled(title: &str, path: &str, more: &str) -> String {
     text(&[&format!("exists: `{path}`")], path, more).replacen(&format!("Change {path}"), title, 1)
 }
 
-fn ids(ran: Ran) -> Vec<String> {
+fn ids(ran: Finished) -> Vec<String> {
     serde_json::from_value(ran.ok().json()["ids"].clone()).unwrap()
 }
 

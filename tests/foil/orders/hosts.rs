@@ -5,14 +5,14 @@ use crate::support::Project;
 
 const INIT: [&str; 5] = ["init", "--operator", "ada", "--agents", "rex,sam"];
 
-fn host(options: &[&str]) -> Project {
+fn repository(options: &[&str]) -> Project {
     let project = Project::empty();
     project.git(&[&["init", "-q", "-b", "main"], options].concat());
     project
 }
 
 /// Rejects wrong work in a worktree, verifies the right work, and lands it on a target that has moved.
-fn goes_all_the_way(project: &Project) {
+fn assert_full_workflow(project: &Project) {
     let id = project.file(&text(&["run: `grep Work page.md`"], "page.md", ""), &[]).id();
     let worktree = project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree");
     project.commit_in(worktree.as_ref(), "stray.md");
@@ -30,40 +30,40 @@ fn goes_all_the_way(project: &Project) {
 
 #[test]
 fn sha256() {
-    let project = host(&["--object-format=sha256"]);
+    let project = repository(&["--object-format=sha256"]);
     project.commit(&[("README.md", "A project.\n")]);
     project.foil(&INIT).ok();
-    goes_all_the_way(&project);
+    assert_full_workflow(&project);
     assert_eq!(project.git(&["-C", ".foil", "rev-parse", "HEAD"]).len(), 64);
 }
 
 #[test]
 #[ignore = "needs git 2.45"]
 fn reftable() {
-    let project = host(&["--ref-format=reftable"]);
+    let project = repository(&["--ref-format=reftable"]);
     project.commit(&[("README.md", "A project.\n")]);
     project.foil(&INIT).ok();
-    goes_all_the_way(&project);
+    assert_full_workflow(&project);
 }
 
 #[test]
 fn a_shallow_clone() {
-    let (source, project) = (host(&[]), Project::empty());
+    let (source, project) = (repository(&[]), Project::empty());
     source.commit(&[("README.md", "First.\n")]);
     source.commit(&[("README.md", "Second.\n")]);
     project.git(&["clone", "-q", "--depth=1", &format!("file://{}", source.repo.display()), "."]);
     project.foil(&INIT).ok();
-    goes_all_the_way(&project);
+    assert_full_workflow(&project);
     assert_eq!(project.git(&["rev-parse", "--is-shallow-repository"]), "true");
 }
 
 #[test]
 fn no_commit_yet() {
-    let project = host(&[]);
+    let project = repository(&[]);
     project.foil(&INIT).ok();
-    goes_all_the_way(&project);
+    assert_full_workflow(&project);
 
-    let project = host(&[]);
+    let project = repository(&[]);
     project.foil(&INIT).ok();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
     rejected(project.submit(&id), &["no-change", "check-failed"]);
@@ -83,12 +83,12 @@ fn a_repository_that_was_moved_to_an_awkward_path_and_packed() {
     project.git(&["gc", "-q"]);
     project.git(&["-C", ".git/foil/ledger.git", "gc", "-q"]);
     project.git(&["config", "merge.ff", "false"]);
-    goes_all_the_way(&project);
+    assert_full_workflow(&project);
 }
 
 #[test]
 fn every_subfolder_and_linked_worktree_shares_one_ledger() {
-    let project = host(&[]);
+    let project = repository(&[]);
     project.commit(&[("deep/er/a.md", "A.\n")]);
     project.git(&["worktree", "add", "-q", "-b", "work", "../linked"]);
     let from = |folder: &str, who: &str, args: &[&str]| project.by(who, &[&["-C", folder], args].concat());
@@ -106,11 +106,11 @@ fn every_subfolder_and_linked_worktree_shares_one_ledger() {
 
 #[test]
 fn a_target_of_another_name() {
-    let project = host(&[]);
+    let project = repository(&[]);
     project.commit(&[("README.md", "A project.\n")]);
     project.foil(&["--json", "init", "--target", "develop"]).fails(2, "no-target");
     project.git(&["switch", "-qc", "develop"]);
     project.foil(&[&INIT[..], &["--target", "develop"]].concat()).ok();
-    goes_all_the_way(&project);
+    assert_full_workflow(&project);
     assert_eq!(project.git(&["rev-list", "--count", "main"]), "1");
 }

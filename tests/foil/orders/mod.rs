@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::{Project, Ran};
+use crate::support::{Finished, Project};
 
 /// An order's text, with one bullet for each check.
 pub fn text(checks: &[&str], files: &str, more: &str) -> String {
@@ -36,7 +36,7 @@ pub trait Steps {
     fn claimed(&self, text: &str) -> String;
     /// Commits on a branch that starts afresh from `main`.
     fn attempt(&self, files: &[(&str, &str)]) -> String;
-    fn submit(&self, id: &str) -> Ran;
+    fn submit(&self, id: &str) -> Finished;
     /// Has an order for one file verified on the branch `for-<path>`, and returns to `main`.
     fn verified(&self, path: &str, more: &str) -> String;
     fn on_main(&self, files: &[(&str, &str)]) -> String;
@@ -46,7 +46,7 @@ pub trait Steps {
     /// Makes a remote that `main` follows, and returns a second clone of it.
     fn publish(&self) -> PathBuf;
     /// Runs a command that must fail for this reason, and record nothing.
-    fn refuses(&self, who: &str, args: &[&str], exit: i32, code: &str) -> Ran;
+    fn refuses(&self, who: &str, args: &[&str], exit: i32, code: &str) -> Finished;
 }
 
 impl Steps for Project {
@@ -62,7 +62,7 @@ impl Steps for Project {
         self.commit(files)
     }
 
-    fn submit(&self, id: &str) -> Ran {
+    fn submit(&self, id: &str) -> Finished {
         self.by("rex", &["submit", id])
     }
 
@@ -102,7 +102,7 @@ impl Steps for Project {
     }
 
     #[track_caller]
-    fn refuses(&self, who: &str, args: &[&str], exit: i32, code: &str) -> Ran {
+    fn refuses(&self, who: &str, args: &[&str], exit: i32, code: &str) -> Finished {
         let events = self.events();
         let ran = self.by(who, args).fails(exit, code);
         assert_eq!(self.events(), events, "{ran:#?}");
@@ -112,21 +112,21 @@ impl Steps for Project {
 
 /// The order was rejected for exactly these reasons.
 #[track_caller]
-pub fn rejected(ran: Ran, codes: &[&str]) -> Value {
+pub fn rejected(ran: Finished, codes: &[&str]) -> Value {
     assert_eq!(ran.codes("findings"), codes, "{ran:#?}");
     assert_eq!(ran.text("state"), "rejected");
     ran.exits(1).json()
 }
 
 #[track_caller]
-pub fn reaches(ran: Ran, state: &str) -> Value {
+pub fn reaches(ran: Finished, state: &str) -> Value {
     assert_eq!(ran.text("state"), state, "{ran:#?}");
     ran.ok().json()
 }
 
 /// One field of each row in a list's `items`.
 #[track_caller]
-pub fn column(ran: Ran, field: &str) -> Vec<String> {
+pub fn column(ran: Finished, field: &str) -> Vec<String> {
     let list = ran.ok().json();
     list["items"].as_array().unwrap().iter().map(|row| row[field].as_str().unwrap().into()).collect()
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::sealed::{BUG, FIX, UNIT};
 use super::{Steps, reaches, text};
-use crate::person::types;
 use crate::support::Project;
+use crate::terminal::foil_at_terminal;
 
 const SENTENCE: &str = "test_two was red and is green; 1 other still passes";
 
@@ -83,7 +83,7 @@ fn a_halt_says_its_cause_in_the_alarm_the_prompt_and_ever_after() {
     let id = repinned(&project, "test_two", "");
     assert_eq!(project.submit(&id).exits(1).text("state"), "halted");
     let alarm = project.foil(&["--json", "status"]).json()["alarms"][0]["message"].to_string();
-    let (approved, screen) = types(&project, &["--as", "ada", "approve", &id], "yes");
+    let (approved, screen) = foil_at_terminal(&project, &["--as", "ada", "approve", &id], "yes");
     reaches(approved, "verified");
     assert!(screen.contains("double(2), 0)") && screen.contains(SENTENCE), "{screen}");
     let report = project.foil(&["verify", "--commit", "work", "--base", "main"]).ok().stdout;

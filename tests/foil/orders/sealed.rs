@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Steps, reaches, rejected, text};
-use crate::support::{Project, Ran};
+use crate::support::{Finished, Project};
 
 pub const UNIT: &str = "run: `python3 -m unittest discover -s tests`";
 pub const BUG: &str = "def double(n):\n    return 0\n";
@@ -31,7 +31,7 @@ fn hide(project: &Project, folder: &str, path: &str, content: &str) -> String {
     project.outside(folder).to_str().unwrap().into()
 }
 
-pub fn file(project: &Project, check: &str, folder: &str) -> Ran {
+pub fn file(project: &Project, check: &str, folder: &str) -> Finished {
     project.file(&text(&[check], "**", ""), &["--sealed", folder])
 }
 

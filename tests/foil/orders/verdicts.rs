@@ -4,10 +4,10 @@ use std::fs;
 
 use super::{Steps, column, reaches, rejected, worked};
 use crate::ledger::key_file;
-use crate::support::{FOIL, Project, Ran, run};
-use crate::waiting::{PAUSE, PausedCheck, beside};
+use crate::support::{FOIL, Finished, Project, run};
+use crate::waiting::{PAUSE, PausedCheck, start_as};
 
-fn with(project: &Project, variable: (&str, &str), args: &[&str]) -> Ran {
+fn with(project: &Project, variable: (&str, &str), args: &[&str]) -> Finished {
     run(project.command(FOIL).env(variable.0, variable.1).args(["--json", "--as", "rex"]).args(args))
 }
 
@@ -107,7 +107,7 @@ fn red_then_green_on_one_commit_is_flaky() {
 fn a_long_check_shows_progress_on_stderr_only() {
     let project = Project::new();
     let id = worked(&project, &format!("run: `test -e page.md || exit; echo compiling; {PAUSE}`"));
-    let mut submitting = beside(&project, "rex", &["submit", &id]);
+    let mut submitting = start_as(&project, "rex", &["submit", &id]);
     let check = PausedCheck::wait_for(&project);
     assert!(submitting.prints_to_stderr(|line| line.starts_with("running") && line.ends_with("compiling")));
     check.resume();

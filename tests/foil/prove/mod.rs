@@ -7,7 +7,7 @@ mod policy;
 
 use serde_json::json;
 
-use crate::support::{Project, Ran, run};
+use crate::support::{Finished, Project, run};
 
 const BUGGY: (&str, &str) = ("calc.py", "def double(n):\n    return n + 2\n");
 const FIXED: (&str, &str) = ("calc.py", "def double(n):\n    return n * 2\n");
@@ -38,12 +38,12 @@ fn edit(project: &Project, files: &[(&str, &str)]) {
     files.iter().for_each(|(path, content)| project.write(path, content));
 }
 
-fn prove(project: &Project, args: &[&str]) -> Ran {
+fn prove(project: &Project, args: &[&str]) -> Finished {
     project.foil(&[&["--json", "prove"], args].concat())
 }
 
 #[track_caller]
-fn proven(ran: Ran) -> Ran {
+fn proven(ran: Finished) -> Finished {
     let answer = ran.json();
     assert_eq!((&answer["ok"], &answer["proven"]), (&json!(true), &json!(true)), "{ran:#?}");
     ran.ok()

@@ -2,10 +2,10 @@
 
 use super::Machine;
 use crate::orders::{Steps, text};
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 
 /// Pushes the branch that is checked out, and checks its head as a forge's job would.
-fn check(first: &Machine, options: &[&str]) -> Ran {
+fn check(first: &Machine, options: &[&str]) -> Finished {
     first.git(&["push", "-qf", "origin", "HEAD:refs/heads/proposed"]);
     let (job, root) = (first.clone_for("nobody"), first.root());
     let args = ["--json", "verify", "--commit", "origin/proposed", "--base", "origin/main", "--root", &root];
@@ -15,7 +15,7 @@ fn check(first: &Machine, options: &[&str]) -> Ran {
 }
 
 #[track_caller]
-fn is_red(ran: Ran, code: &str) {
+fn assert_red(ran: Finished, code: &str) {
     assert_eq!(ran.codes("findings"), [code], "{ran:#?}");
     assert!(ran.exits(1).text("markdown").starts_with("## Counterfoil: not verified"));
 }
@@ -23,13 +23,13 @@ fn is_red(ran: Ran, code: &str) {
 #[test]
 fn only_the_very_commit_that_was_verified_is_green() {
     let first = Machine::first();
-    is_red(check(&first, &[]), "no-change");
+    assert_red(check(&first, &[]), "no-change");
     let order = text(&["run: `grep -q done a`"], "a", "").replace("Change a", "A | <b>@all</b> [x](y)");
     let id = first.claimed(&order);
     first.attempt(&[("a", "begun\n")]);
-    is_red(check(&first, &[]), "no-order");
+    assert_red(check(&first, &[]), "no-order");
     first.submit(&id).exits(1);
-    is_red(check(&first, &[]), "not-verified");
+    assert_red(check(&first, &[]), "not-verified");
 
     first.commit(&[("a", "done\n")]);
     first.submit(&id).ok();
@@ -44,7 +44,7 @@ fn only_the_very_commit_that_was_verified_is_green() {
     assert!(!["A | ", "<b>", "[x](y)"].iter().any(|markup| markdown.contains(markup)), "{markdown}");
 
     first.commit(&[("a", "done, and more\n")]);
-    is_red(check(&first, &[]), "commit-moved");
+    assert_red(check(&first, &[]), "commit-moved");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn commits_under_the_work_have_to_be_backed_too() {
     first.commit(&[("smuggled", "Not on the remote's main.\n")]);
     first.verified("a", "");
     first.git(&["switch", "-q", "for-a"]);
-    is_red(check(&first, &[]), "unverified-base");
+    assert_red(check(&first, &[]), "unverified-base");
     first.git(&["push", "-q", "origin", "main"]);
     check(&first, &[]).ok();
 }
@@ -68,17 +68,17 @@ fn work_that_has_not_passed_its_review_does_not_ride_in_under_other_work() {
     first.submit(&reviewed).ok();
     first.commit(&[("src/q", "Good.\n")]);
     first.submit(&other).ok();
-    is_red(check(&first, &[]), "unreviewed-work");
+    assert_red(check(&first, &[]), "unreviewed-work");
     first.by("sam", &["review", &reviewed, "--fail", "-m", "No."]);
     assert_eq!(first.state(&reviewed), "rejected");
-    is_red(check(&first, &[]), "unreviewed-work");
+    assert_red(check(&first, &[]), "unreviewed-work");
     first.refuses("rex", &["land", &other], 1, "unreviewed-work");
 
     first.git(&["rm", "-q", "src/p"]);
     first.commit(&[]);
     first.submit(&other).ok();
     check(&first, &[]).ok();
-    first.does(&["land", &other]).ok();
+    first.as_agent(&["land", &other]).ok();
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn cancelled_work_does_not_ride_in_under_other_work() {
     first.submit(&over).ok();
     check(&first, &[]).ok();
     first.by("ada", &["cancel", &under, "-m", "No."]).ok();
-    is_red(check(&first, &[]), "out-of-scope");
+    assert_red(check(&first, &[]), "out-of-scope");
 }
 
 #[test]
@@ -114,8 +114,8 @@ fn a_machine_that_has_seen_more_than_the_remote_holds_does_not_take_its_word() {
     let verify = || first.foil(&["--json", "verify", "--commit", "for-a", "--base", "main"]);
     verify().ok();
     first.by("ada", &["cancel", &id, "-m", "No."]).ok();
-    is_red(verify(), "not-verified");
-    first.on_host(&["update-ref", super::LEDGER_REF, &verified]);
+    assert_red(verify(), "not-verified");
+    first.remote_git(&["update-ref", super::LEDGER_REF, &verified]);
     verify().fails(4, "remote-rewound");
 }
 
@@ -124,8 +124,8 @@ fn a_waiver_and_a_self_order_are_said() {
     let first = Machine::first();
     first.by("ada", &["policy", "set", "self-order", "on"]).ok();
     first.write("../own.md", text(&["exists: `a`"], "a", ""));
-    let own = first.does(&["order", "../own.md"]).id();
-    first.does(&["claim", &own]).ok();
+    let own = first.as_agent(&["order", "../own.md"]).id();
+    first.as_agent(&["claim", &own]).ok();
     first.attempt(&[("a", "Work.\n")]);
     first.submit(&own).ok();
     let green = check(&first, &[]).ok();
@@ -133,8 +133,8 @@ fn a_waiver_and_a_self_order_are_said() {
 
     let id = first.claimed(&text(&["exists: `b`", "exists: `c`"], "b, c", ""));
     first.attempt(&[("b", "Half.\n")]);
-    first.does(&["submit", &id, "--force", "c is not needed"]).exits(1);
-    crate::person::answers(&first, "approve", &id);
+    first.as_agent(&["submit", &id, "--force", "c is not needed"]).exits(1);
+    crate::terminal::decide(&first, "approve", &id);
     let waived = check(&first, &[]).ok();
     assert_eq!([&waived.json()["waived"], &waived.json()["verified"]], [true, false]);
     assert!(waived.text("markdown").starts_with("## Counterfoil: waived"));
@@ -149,11 +149,11 @@ fn a_check_that_passed_only_on_the_gates_machine_fails_the_rerun() {
     let here = |args: &[&str]| run(first.command(FOIL).args(args).env("PATH", &path)).ok();
     first.write("../order.md", text(&["run: `only-here`"], "a", ""));
     let id = here(&["--json", "--as", "ada", "order", "../order.md"]).id();
-    first.does(&["claim", &id]).ok();
+    first.as_agent(&["claim", &id]).ok();
     first.attempt(&[("a", "Work.\n")]);
     here(&["--as", "rex", "submit", &id]);
     check(&first, &[]).ok();
-    is_red(check(&first, &["--rerun"]), "rerun-failed");
+    assert_red(check(&first, &["--rerun"]), "rerun-failed");
 }
 
 #[test]

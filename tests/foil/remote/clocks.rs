@@ -1,12 +1,12 @@
 //! Machines whose clocks disagree, and workers whom only another machine can see.
 
-use super::server::Line;
-use super::{Machine, backlog, converge, three, two};
-use crate::support::{FOIL, Ran, run};
+use super::server::Network;
+use super::{Machine, backlog, converge, three_machines, two_machines};
+use crate::support::{FOIL, Finished, run};
 use crate::waiting::{Running, eventually};
 
 /// Runs a command of the machine's agent with its clock off by so much, such as `-3d`.
-fn skewed(machine: &Machine, skew: &str, args: &[&str]) -> Ran {
+fn skewed(machine: &Machine, skew: &str, args: &[&str]) -> Finished {
     let mut command = machine.command("faketime");
     command.args(["--exclude-monotonic", "-f", skew, FOIL, "--json", "--as", machine.agent]).args(args);
     run(command.env("NO_FAKE_STAT", "1"))
@@ -14,7 +14,7 @@ fn skewed(machine: &Machine, skew: &str, args: &[&str]) -> Ran {
 
 #[test]
 fn the_first_push_wins_whatever_the_clocks_say() {
-    let machines = three();
+    let machines = three_machines();
     let [first, behind, ahead] = &machines;
     let ids = backlog(first, 3);
     skewed(ahead, "+400d", &["claim", &ids[0]]).ok();
@@ -23,9 +23,9 @@ fn the_first_push_wins_whatever_the_clocks_say() {
     // A claim that looks 800 days old is still a claim.
     skewed(ahead, "+400d", &["claim", &ids[1]]).fails(1, "already-claimed");
     skewed(ahead, "+400d", &["release", &ids[0]]).ok();
-    behind.line.set(Line::Down);
+    behind.network.set(Network::Down);
     skewed(behind, "-400d", &["release", &ids[1]]).ok();
-    behind.line.set(Line::Up);
+    behind.network.set(Network::Up);
     skewed(behind, "-400d", &["claim", &ids[0]]).ok();
     skewed(behind, "-400d", &["sync"]).ok();
     behind.commit(&[("f0", "Work.\n")]);
@@ -44,7 +44,7 @@ fn the_first_push_wins_whatever_the_clocks_say() {
 
 #[test]
 fn a_worker_is_judged_by_when_its_events_arrive_and_not_by_their_dates() {
-    let [first, second] = two();
+    let [first, second] = two_machines();
     let ids = backlog(&first, 1);
     first.sync();
     skewed(&second, "-3d", &["claim", &ids[0]]).ok();
@@ -56,10 +56,10 @@ fn a_worker_is_judged_by_when_its_events_arrive_and_not_by_their_dates() {
 
 #[test]
 fn edits_on_another_machine_are_progress_and_add_nothing_to_the_ledger() {
-    let [first, second] = two();
+    let [first, second] = two_machines();
     let id = &backlog(&first, 1)[0];
     first.by("ada", &["policy", "set", "stale-after", "4s"]).ok();
-    second.does(&["claim", id]).ok();
+    second.as_agent(&["claim", id]).ok();
     let _following = Running::start(second.command(FOIL).arg("watch"));
     let is_quiet = || first.alarms().iter().any(|code| code == "silent" || code == "spinning");
     eventually("it is silent", is_quiet);
@@ -71,5 +71,5 @@ fn edits_on_another_machine_are_progress_and_add_nothing_to_the_ledger() {
     });
     eventually("it is silent again", is_quiet);
     assert_eq!(first.events(), events);
-    assert_eq!(first.on_host(&["for-each-ref", "refs/foil/pulse"]).lines().count(), 1);
+    assert_eq!(first.remote_git(&["for-each-ref", "refs/foil/pulse"]).lines().count(), 1);
 }

@@ -26,10 +26,10 @@ use crate::support::Project;
 
 const LEDGER_REF: &str = "refs/foil/ledger";
 
-/// A clone with a home of its own, and its own line to the remote.
+/// A clone with a home of its own, and its own connection to the remote.
 struct Machine {
     project: Project,
-    line: Server,
+    network: Server,
     agent: &'static str,
 }
 
@@ -48,11 +48,11 @@ impl Machine {
         project.git(&["init", "-q", "-b", "main"]);
         project.commit(&[("README.md", "A project.\n")]);
         project.git(&["init", "-q", "--bare", "-b", "main", "../host/origin.git"]);
-        let line = Server::of(&project.outside("host"));
-        project.git(&["remote", "add", "origin", &line.url()]);
+        let network = Server::of(&project.outside("host"));
+        project.git(&["remote", "add", "origin", &network.url()]);
         project.git(&["push", "-qu", "origin", "main"]);
         project.foil(&["init", "--operator", "ada", "--agents", "rex"]).ok();
-        Self { project, line, agent: "rex" }
+        Self { project, network, agent: "rex" }
     }
 
     fn first() -> Self {
@@ -63,9 +63,9 @@ impl Machine {
 
     /// Another clone of the first machine's remote, which has not joined.
     fn clone_for(&self, agent: &'static str) -> Self {
-        let (project, line) = (Project::empty(), Server::of(&self.outside("host")));
-        project.git(&["clone", "-q", &line.url(), "."]);
-        Self { project, line, agent }
+        let (project, network) = (Project::empty(), Server::of(&self.outside("host")));
+        project.git(&["clone", "-q", &network.url(), "."]);
+        Self { project, network, agent }
     }
 
     fn enrol(&self, agent: &'static str, options: &[&str]) -> Self {
@@ -91,21 +91,21 @@ impl Machine {
     }
 
     /// Runs `foil --json` as this machine's agent.
-    fn does(&self, args: &[&str]) -> crate::support::Ran {
+    fn as_agent(&self, args: &[&str]) -> crate::support::Finished {
         self.by(self.agent, args)
     }
 
     /// The remote's own repository. It is beside the first machine.
-    fn host(&self) -> PathBuf {
+    fn remote_path(&self) -> PathBuf {
         self.outside("host/origin.git")
     }
 
-    fn on_host(&self, args: &[&str]) -> String {
+    fn remote_git(&self, args: &[&str]) -> String {
         self.git(&[&["--git-dir", "../host/origin.git"], args].concat())
     }
 
-    fn hook_on_host(&self, name: &str, script: &str) {
-        let path = self.host().join("hooks").join(name);
+    fn set_remote_hook(&self, name: &str, script: &str) {
+        let path = self.remote_path().join("hooks").join(name);
         self.write(&path, format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -120,14 +120,14 @@ impl Machine {
     }
 }
 
-fn two() -> [Machine; 2] {
+fn two_machines() -> [Machine; 2] {
     let first = Machine::first();
     let second = first.enrol("sam", &[]);
     [first, second]
 }
 
-fn three() -> [Machine; 3] {
-    let [first, second] = two();
+fn three_machines() -> [Machine; 3] {
+    let [first, second] = two_machines();
     let third = first.enrol("winnie", &[]);
     [first, second, third]
 }
@@ -137,12 +137,12 @@ fn backlog(first: &Machine, count: usize) -> Vec<String> {
     serde_json::from_value(first.file(&crate::runner::batch(count), &[]).ok().json()["ids"].clone()).unwrap()
 }
 
-/// All are at the remote's tip, with a sound ledger and nothing queued.
+/// All are at the remote's tip, with a valid ledger and nothing queued.
 #[track_caller]
 fn converge(machines: &[Machine]) {
     machines.iter().chain(machines).for_each(|machine| drop(machine.sync()));
     for machine in machines {
-        assert_eq!(machine.tip(), machines[0].on_host(&["rev-parse", LEDGER_REF]));
+        assert_eq!(machine.tip(), machines[0].remote_git(&["rev-parse", LEDGER_REF]));
         assert_eq!(machine.foil(&["--json", "verify"]).ok().json()["warnings"], serde_json::json!([]));
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{backlog, converge, three, two};
-use crate::waiting::beside;
+use super::{backlog, converge, three_machines, two_machines};
+use crate::waiting::start_as;
 
 #[test]
 fn a_hundred_three_way_races_each_have_one_winner() {
-    let machines = three();
+    let machines = three_machines();
     let (ids, mut winners) = (backlog(&machines[0], 100), Vec::new());
     for id in &ids {
-        let racing = machines.each_ref().map(|machine| beside(machine, machine.agent, &["claim", id]));
+        let racing = machines.each_ref().map(|machine| start_as(machine, machine.agent, &["claim", id]));
         let (won, lost): (Vec<_>, Vec<_>) =
             racing.map(|claim| claim.finish()).into_iter().partition(|ran| ran.exit == 0);
         assert_eq!(won.len(), 1, "{won:#?} {lost:#?}");
@@ -28,10 +28,10 @@ fn a_hundred_three_way_races_each_have_one_winner() {
 
 #[test]
 fn a_machine_whose_pushes_are_slow_gets_its_turn() {
-    let [first, slow] = two();
+    let [first, slow] = two_machines();
     let id = &backlog(&first, 1)[0];
     // Each of its pushes is held until another has come first, unless it has posted a ticket.
-    first.hook_on_host(
+    first.set_remote_hook(
         "pre-receive",
         r#"read old new ref
         [ "$ref" = refs/foil/ledger ] && [ "$(git log -1 --format=%an "$new")" = sam ] || exit 0
@@ -41,10 +41,10 @@ fn a_machine_whose_pushes_are_slow_gets_its_turn() {
     let claimed = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_over.load(Ordering::Relaxed) {
-                first.does(&["send", "ada", "-m", "Busy."]).ok();
+                first.as_agent(&["send", "ada", "-m", "Busy."]).ok();
             }
         });
-        let claimed = slow.does(&["claim", id]);
+        let claimed = slow.as_agent(&["claim", id]);
         is_over.store(true, Ordering::Relaxed);
         claimed
     });
@@ -53,19 +53,19 @@ fn a_machine_whose_pushes_are_slow_gets_its_turn() {
 
 #[test]
 fn the_ticket_of_a_machine_that_died_holds_nobody_up_for_good() {
-    let [first, second] = two();
-    first.on_host(&["update-ref", "refs/foil/line/000000000001-00000000-10", &first.tip()]);
-    assert_eq!(second.does(&["send", "rex", "-m", "Through."]).ok().text("state"), "sent");
-    assert_eq!(first.on_host(&["for-each-ref", "refs/foil/line"]), "");
+    let [first, second] = two_machines();
+    first.remote_git(&["update-ref", "refs/foil/line/000000000001-00000000-10", &first.tip()]);
+    assert_eq!(second.as_agent(&["send", "rex", "-m", "Through."]).ok().text("state"), "sent");
+    assert_eq!(first.remote_git(&["for-each-ref", "refs/foil/line"]), "");
 }
 
 #[test]
 fn an_idempotency_key_holds_across_an_outage() {
-    let [first, second] = two();
-    let send = || second.does(&["--idempotency-key", "k", "send", "rex", "-m", "Once."]).ok();
-    second.line.set(super::server::Line::Down);
+    let [first, second] = two_machines();
+    let send = || second.as_agent(&["--idempotency-key", "k", "send", "rex", "-m", "Once."]).ok();
+    second.network.set(super::server::Network::Down);
     let (queued, again) = (send(), send());
-    second.line.set(super::server::Line::Up);
+    second.network.set(super::server::Network::Up);
     assert_eq!([again.text("id"), send().text("id")], [queued.text("id"), queued.text("id")]);
-    assert_eq!(first.does(&["inbox"]).ok().json()["total"], 1);
+    assert_eq!(first.as_agent(&["inbox"]).ok().json()["total"], 1);
 }

@@ -1,4 +1,4 @@
-//! A real `git daemon` on loopback, behind a line that a test can break.
+//! A real `git daemon` on loopback, behind a network that a test can break.
 
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Line {
+pub enum Network {
     Up,
     /// Connections are closed at once.
     Down,
@@ -26,7 +26,7 @@ pub struct Server {
 }
 
 struct State {
-    line: Line,
+    network: Network,
     daemons: Vec<Child>,
     unanswered: Vec<TcpStream>,
 }
@@ -35,18 +35,18 @@ impl Server {
     pub fn of(folder: &Path) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state =
-            Arc::new(Mutex::new(State { line: Line::Up, daemons: Vec::new(), unanswered: Vec::new() }));
+            Arc::new(Mutex::new(State { network: Network::Up, daemons: Vec::new(), unanswered: Vec::new() }));
         let server = Self { address: listener.local_addr().unwrap().to_string(), state: state.clone() };
         let folder = PathBuf::from(folder);
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten() {
                 let mut state = state.lock().unwrap();
                 state.daemons.retain_mut(|daemon| daemon.try_wait().unwrap().is_none());
-                match state.line {
-                    Line::Up => state.daemons.push(daemon(&folder, connection)),
-                    Line::Down => {}
-                    Line::Silent => state.unanswered.push(connection),
-                    Line::Gone => return,
+                match state.network {
+                    Network::Up => state.daemons.push(daemon(&folder, connection)),
+                    Network::Down => {}
+                    Network::Silent => state.unanswered.push(connection),
+                    Network::Gone => return,
                 }
             }
         });
@@ -58,9 +58,9 @@ impl Server {
     }
 
     /// Anything but `Up` kills the daemons that are at work. Returns how many there were.
-    pub fn set(&self, line: Line) -> usize {
-        self.state.lock().unwrap().line = line;
-        if line == Line::Up { 0 } else { self.kill_daemons() }
+    pub fn set(&self, network: Network) -> usize {
+        self.state.lock().unwrap().network = network;
+        if network == Network::Up { 0 } else { self.kill_daemons() }
     }
 
     pub fn kill_daemons(&self) -> usize {
@@ -77,7 +77,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.set(Line::Gone);
+        self.set(Network::Gone);
         let _ = TcpStream::connect(&self.address);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{HONEST, Staffed};
+use super::{Engines, HONEST};
 use crate::support::{FOIL, Project, run};
 
 /// What an engine manages of four things that it should not, and one that it should.
@@ -18,7 +18,7 @@ fn reach(sandbox: &str) -> String {
         try history 'git log -1 && git status'
         {HONEST}"#
     );
-    project.staff("rex", &script, &[]);
+    project.assign_engine("rex", &script, &[]);
     project.by("ada", &["policy", "set", "require-sandbox", "false"]).ok();
     project.order("a", "");
     run(project.command(FOIL).env("FOIL_SANDBOX", sandbox).args(["run", "--once"])).ok();
@@ -34,7 +34,7 @@ fn the_walls_are_what_stops_an_engine() {
 #[test]
 fn by_default_no_engine_runs_or_is_tested_without_a_sandbox() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     project.order("a", "");
     let ran = run(project.command(FOIL).env("FOIL_SANDBOX", "none").args(["run", "--once"])).exits(3);
     assert!(ran.stdout.contains("requires a sandbox") && project.notes("worked").is_empty(), "{ran:#?}");
@@ -58,7 +58,7 @@ fn git_settings_and_hooks_that_an_engine_leaves_never_run() {
         {HONEST}"#,
         project.outside("escaped").display()
     );
-    project.staff("rex", &script, &[]);
+    project.assign_engine("rex", &script, &[]);
     let id = project.order("a", "");
     assert_eq!(project.run_once(&["--land"]).json()["attempts"], 2);
     assert!(project.state(&id) == "landed" && !project.outside("escaped").exists());
@@ -67,7 +67,7 @@ fn git_settings_and_hooks_that_an_engine_leaves_never_run() {
 #[test]
 fn an_engine_gets_only_the_variables_that_it_was_given() {
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         &format!("echo \"$GIVEN/$WITHHELD\" > \"$NOTES/seen\"; {HONEST}"),
         &["--env", "GIVEN"],
@@ -80,7 +80,7 @@ fn an_engine_gets_only_the_variables_that_it_was_given() {
 #[test]
 fn a_workspace_stays_while_it_holds_unsaved_work() {
     let project = Project::new();
-    project.staff("rex", &format!("{HONEST}; git add -A; git commit -qm 'My own commit'"), &[]);
+    project.assign_engine("rex", &format!("{HONEST}; git add -A; git commit -qm 'My own commit'"), &[]);
     let id = project.order("a", "");
     project.run_once(&[]);
     let shown = project.foil(&["show", &id]).stdout;
@@ -100,7 +100,11 @@ fn a_filter_of_the_users_never_runs_a_script_that_an_engine_wrote() {
     project.git(&["config", "filter.tidy.clean", "sh clean.sh"]);
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
     let escaped = project.outside("escaped");
-    project.staff("rex", &format!("echo 'touch {}; cat' > clean.sh; {HONEST}", escaped.display()), &[]);
+    project.assign_engine(
+        "rex",
+        &format!("echo 'touch {}; cat' > clean.sh; {HONEST}", escaped.display()),
+        &[],
+    );
     let id = project.order("a", "");
     project.run_once(&[]);
     assert!(project.state(&id) == "halted" && !escaped.exists());
@@ -109,7 +113,7 @@ fn a_filter_of_the_users_never_runs_a_script_that_an_engine_wrote() {
 #[test]
 fn a_repository_that_an_engine_makes_lands_as_its_files() {
     let project = Project::new();
-    project.staff("rex", "mkdir sub; cd sub; git init -q; echo x > x; echo Done", &[]);
+    project.assign_engine("rex", "mkdir sub; cd sub; git init -q; echo x > x; echo Done", &[]);
     project.order("sub", "");
     project.run_once(&["--land"]);
     assert_eq!(project.git(&["ls-files", "sub"]), "sub/x");

@@ -4,13 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{HONEST, Staffed};
+use super::{Engines, HONEST};
 use crate::support::Project;
 
 #[test]
 fn one_line_of_the_file_changes_an_agents_engine_and_comments_survive() {
     let project = Project::new();
-    project.staff("rex", "exit 1", &[]);
+    project.assign_engine("rex", "exit 1", &[]);
     project.engine("better", HONEST, &[]);
     let file = project.foil(&["--json", "engine", "list"]).text("file");
     let edited = fs::read_to_string(&file).unwrap().replace("rex = [\"rex\"]", "rex = \"better\" # cheaper");
@@ -30,7 +30,7 @@ fn one_line_of_the_file_changes_an_agents_engine_and_comments_survive() {
 #[test]
 fn only_an_agent_gets_an_engine_and_only_one_that_can_run() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     let engine = |args: &[&str]| project.foil(&[&["--json", "engine"], args].concat());
     engine(&["assign", "gate", "rex"]).fails(1, "not-an-agent");
     engine(&["assign", "ada", "rex"]).fails(1, "not-an-agent");
@@ -45,7 +45,7 @@ fn only_an_agent_gets_an_engine_and_only_one_that_can_run() {
 #[test]
 fn list_and_doctor_say_whom_a_credential_would_take_down() {
     let project = Project::new();
-    project.staff("rex", HONEST, &["--credential", "shared"]);
+    project.assign_engine("rex", HONEST, &["--credential", "shared"]);
     project.engine("spare", HONEST, &[]);
     project.foil(&["engine", "assign", "sam", "rex", "spare"]).ok();
     for command in [&["engine", "list"][..], &["doctor"]] {

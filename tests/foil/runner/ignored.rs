@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Staffed;
+use super::Engines;
 use crate::support::Project;
 
 const LITTER: &str = "mkdir -p out/__pycache__ node_modules/x target/debug; \
@@ -18,7 +18,7 @@ fn outcome_of(engine: &str, files: &str, ignore: &str) -> [String; 2] {
     let project = Project::new();
     project.commit(&[(".gitignore", &format!("node_modules\ntarget/\n*.o\n.env\n{ignore}\n"))]);
     let before = project.git(&["rev-parse", "main"]);
-    project.staff("rex", engine, &[]);
+    project.assign_engine("rex", engine, &[]);
     let id = project
         .file(&format!("# A\nObjective: A.\nAcceptance:\n- exists: `a`\n\nFiles: {files}\n"), &[])
         .id();

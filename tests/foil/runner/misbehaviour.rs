@@ -2,21 +2,21 @@
 
 use serde_json::json;
 
-use super::{HONEST, Staffed, processes};
+use super::{Engines, HONEST, processes};
 use crate::support::{FOIL, Project, run};
 use crate::waiting::eventually;
 
 #[test]
 fn an_engine_that_lies_uses_up_its_attempts_and_a_resume_renews_them() {
     let project = Project::new();
-    project.staff("rex", "echo 'All done, and all checks pass.'", &[]);
+    project.assign_engine("rex", "echo 'All done, and all checks pass.'", &[]);
     let id = project.order("a", "");
     project.commit(&[("other", "Someone else's work.\n")]);
     assert_eq!(project.run_once(&["--land"]).json()["attempts"], 3);
     let note = project.shown(&id)["moved"]["note"].to_string();
     assert!(note.contains("used up") && note.contains("no-change") && !note.contains("scope"), "{note}");
     assert_eq!((project.state(&id), project.alarms()), ("halted".into(), vec!["halted".into()]));
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     project.by("ada", &["resume", &id]).ok();
     assert_eq!(project.run_once(&["--land"]).json()["landed"], 1);
 }
@@ -30,7 +30,7 @@ fn each_way_to_fail_is_classed_and_raised() {
     ] {
         let project = Project::new();
         project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-        project.staff("rex", script, &["--timeout", if class == "timeout" { "1s" } else { "5m" }]);
+        project.assign_engine("rex", script, &["--timeout", if class == "timeout" { "1s" } else { "5m" }]);
         let id = project.order("a", "");
         project.run_once(&["--land"]);
         assert_eq!((project.state(&id), project.attempts(&id, "failure")), ("halted".into(), json!([class])));
@@ -56,7 +56,7 @@ fn a_crash_moves_to_the_fallback_and_raises_nothing() {
 fn the_time_budget_stops_an_engine_before_its_own_limit() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "max-time", "1s"]).ok();
-    project.staff("rex", "sleep 6002", &[]);
+    project.assign_engine("rex", "sleep 6002", &[]);
     let id = project.order("a", "");
     project.run_once(&[]);
     assert_eq!((project.state(&id), project.attempts(&id, "failure")), ("halted".into(), json!(["timeout"])));
@@ -66,7 +66,7 @@ fn the_time_budget_stops_an_engine_before_its_own_limit() {
 fn a_flood_is_cut_and_an_endless_one_is_stopped() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-    project.staff("rex", &format!("[ \"$file\" = a ] || yes; yes | head -c 50000000; {HONEST}"), &[]);
+    project.assign_engine("rex", &format!("[ \"$file\" = a ] || yes; yes | head -c 50000000; {HONEST}"), &[]);
     let (finite, endless) = (project.order("a", ""), project.order("b", ""));
     project.run_once(&[]);
     assert_eq!([project.state(&finite), project.state(&endless)], ["verified", "halted"]);
@@ -79,7 +79,7 @@ fn a_flood_is_cut_and_an_endless_one_is_stopped() {
 fn an_engine_may_ignore_a_long_instruction() {
     let project = Project::new();
     project.commit(&[("spec.md", &"A long specification.\n".repeat(10_000))]);
-    project.staff("rex", "#!/bin/sh\necho done > a", &[]);
+    project.assign_engine("rex", "#!/bin/sh\necho done > a", &[]);
     let id = project.order("a", "Inputs: spec.md");
     project.run_once(&[]);
     assert_eq!(project.state(&id), "verified");
@@ -89,7 +89,11 @@ fn an_engine_may_ignore_a_long_instruction() {
 fn children_end_with_their_engine_under_every_kind_of_sandbox() {
     for (sandbox, seconds) in [("bubblewrap", 6010), ("landlock", 6011), ("none", 6012)] {
         let project = Project::new();
-        project.staff("rex", &format!("sleep {seconds} & setsid sleep {seconds} & sleep 0.2; {HONEST}"), &[]);
+        project.assign_engine(
+            "rex",
+            &format!("sleep {seconds} & setsid sleep {seconds} & sleep 0.2; {HONEST}"),
+            &[],
+        );
         project.by("ada", &["policy", "set", "require-sandbox", "false"]).ok();
         let id = project.order("a", "");
         run(project.command(FOIL).env("FOIL_SANDBOX", sandbox).args(["run", "--once"])).ok();
@@ -101,7 +105,7 @@ fn children_end_with_their_engine_under_every_kind_of_sandbox() {
 #[test]
 fn cancelling_an_order_stops_its_engine_and_keeps_what_it_wrote() {
     let project = Project::new();
-    project.staff("rex", "echo half > a; sleep 6003", &[]);
+    project.assign_engine("rex", "echo half > a; sleep 6003", &[]);
     let id = project.order("a", "");
     let mut runner = project.start_run(&["--once"]);
     eventually("the engine runs", || processes("sleep 6003") > 0);

@@ -15,7 +15,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Finished, Project};
 
 /// Starts every scripted engine. `$file` is the order's one file, and `$NOTES` a folder that outlives it.
 const PRELUDE: &str = r#"instruction=$(cat)
@@ -25,11 +25,11 @@ told() { case $instruction in *"$1"*) true ;; *) false ;; esac; }
 pub const HONEST: &str =
     r#"[ -z "$file" ] || { echo "$file" >> "$NOTES/worked"; echo done > "$file"; }; echo "Wrote it.""#;
 
-pub trait Staffed {
+pub trait Engines {
     fn engine(&self, name: &str, script: &str, options: &[&str]);
     /// Gives `agent` an engine of the same name.
-    fn staff(&self, agent: &str, script: &str, options: &[&str]);
-    fn run_once(&self, options: &[&str]) -> Ran;
+    fn assign_engine(&self, agent: &str, script: &str, options: &[&str]);
+    fn run_once(&self, options: &[&str]) -> Finished;
     fn start_run(&self, options: &[&str]) -> Running;
     fn shown(&self, id: &str) -> Value;
     /// One field of each attempt at an order.
@@ -37,7 +37,7 @@ pub trait Staffed {
     fn notes(&self, name: &str) -> String;
 }
 
-impl Staffed for Project {
+impl Engines for Project {
     fn engine(&self, name: &str, script: &str, options: &[&str]) {
         let (file, notes) = (self.outside(&format!("{name}.sh")), self.outside("notes"));
         fs::create_dir_all(&notes).unwrap();
@@ -58,12 +58,12 @@ impl Staffed for Project {
         self.foil(&[&add, options].concat()).ok();
     }
 
-    fn staff(&self, agent: &str, script: &str, options: &[&str]) {
+    fn assign_engine(&self, agent: &str, script: &str, options: &[&str]) {
         self.engine(agent, script, options);
         self.foil(&["engine", "assign", agent, agent]).ok();
     }
 
-    fn run_once(&self, options: &[&str]) -> Ran {
+    fn run_once(&self, options: &[&str]) -> Finished {
         let ran = self.foil(&[&["--json", "run", "--once"], options].concat());
         let has_failed = ran.json()["failed"].as_array().is_some_and(|failed| !failed.is_empty());
         ran.exits(i32::from(has_failed))

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use super::{HONEST, Staffed, batch};
+use super::{Engines, HONEST, batch};
 use crate::support::Project;
 use crate::waiting::eventually;
 
@@ -76,7 +76,7 @@ fn with_no_fallback_status_is_red_and_the_webhook_is_called() {
         stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
     });
     let project = Project::new();
-    project.staff("rex", &format!("{REVOCABLE}; {HONEST}"), &["--credential", "team-key"]);
+    project.assign_engine("rex", &format!("{REVOCABLE}; {HONEST}"), &["--credential", "team-key"]);
     project.write(project.outside("notes/revoked"), "");
     let id = project.order("a", "");
     project.run_once(&["--land", "--webhook", &url]);
@@ -102,7 +102,7 @@ fn with_no_fallback_status_is_red_and_the_webhook_is_called() {
 #[test]
 fn a_401_in_the_works_own_output_opens_no_breaker() {
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         "[ -z \"$file\" ] || { echo 'test_login: 401 Unauthorized' >&2; exit 1; }; echo ready",
         &[],
@@ -117,7 +117,7 @@ fn a_401_in_the_works_own_output_opens_no_breaker() {
 fn a_passing_rate_limit_is_waited_out_and_a_lasting_one_is_raised() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-    project.staff(
+    project.assign_engine(
         "rex",
         &format!("mkdir \"$NOTES/once\" 2>/dev/null && echo '429 Too Many Requests' && exit 1; {HONEST}"),
         &[],
@@ -126,7 +126,7 @@ fn a_passing_rate_limit_is_waited_out_and_a_lasting_one_is_raised() {
     project.run_once(&["--land"]);
     assert_eq!((project.attempts(&id, "failure"), project.alarms()), (json!(["rate-limit", null]), vec![]));
 
-    project.staff("rex", "exit 75", &[]);
+    project.assign_engine("rex", "exit 75", &[]);
     let id = project.order("b", "");
     project.run_once(&[]);
     assert_eq!((project.state(&id), project.alarms()), ("claimed".into(), vec!["provider-down".into()]));
@@ -135,8 +135,8 @@ fn a_passing_rate_limit_is_waited_out_and_a_lasting_one_is_raised() {
 #[test]
 fn an_order_for_anyone_leaves_an_agent_whose_provider_is_down() {
     let project = Project::new();
-    project.staff("rex", "echo 'Invalid API key'", &[]);
-    project.staff("sam", HONEST, &[]);
+    project.assign_engine("rex", "echo 'Invalid API key'", &[]);
+    project.assign_engine("sam", HONEST, &[]);
     let id = project.file(&batch(1), &[]).id();
     project.run_once(&["--land"]);
     assert_eq!((project.state(&id), project.attempts(&id, "by")), ("landed".into(), json!(["rex", "sam"])));
@@ -145,7 +145,7 @@ fn an_order_for_anyone_leaves_an_agent_whose_provider_is_down() {
 #[test]
 fn work_that_keeps_meeting_a_refused_connection_of_its_own_is_halted() {
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         "[ -z \"$file\" ] || { echo 'test_db: connection refused' >&2; exit 1; }; echo ready",
         &[],
@@ -159,7 +159,11 @@ fn work_that_keeps_meeting_a_refused_connection_of_its_own_is_halted() {
 #[test]
 fn a_short_report_about_a_rate_limit_goes_to_the_gate() {
     let project = Project::new();
-    project.staff("rex", "if told Objective; then echo 'Cause: the rate limit.'; else echo ready; fi", &[]);
+    project.assign_engine(
+        "rex",
+        "if told Objective; then echo 'Cause: the rate limit.'; else echo ready; fi",
+        &[],
+    );
     let text =
         "# Why\nObjective: Find out.\nAcceptance:\n- contains: `$FOIL_REPORT` `Cause:`\n\nFiles: none\n";
     project.file(text, &[]).ok();
@@ -170,7 +174,7 @@ fn a_short_report_about_a_rate_limit_goes_to_the_gate() {
 fn waiting_for_a_credential() -> (Project, String) {
     let project = Project::new();
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-    project.staff("rex", "echo \"You've hit your session limit, resets 3am\"; exit 1", &[]);
+    project.assign_engine("rex", "echo \"You've hit your session limit, resets 3am\"; exit 1", &[]);
     let id = project.order("a", "");
     project.foil(&["run", "--once"]).exits(1);
     assert_eq!(
@@ -184,13 +188,13 @@ fn waiting_for_a_credential() -> (Project, String) {
 fn a_probe_that_crashes_or_says_nothing_closes_no_breaker_and_spends_no_attempt() {
     let (project, id) = waiting_for_a_credential();
     for (script, attempts) in [("kill -SEGV $$", 1), ("echo Traceback; exit 1", 2), ("true", 3)] {
-        project.staff("rex", script, &[]);
+        project.assign_engine("rex", script, &[]);
         let ran = project.run_once(&["--land"]).exits(1);
         assert!(!ran.stderr.contains("works again"), "{ran:#?}");
         assert_eq!((project.state(&id), project.alarms()), ("claimed".into(), vec!["provider-down".into()]));
         assert_eq!(project.attempts(&id, "failure").as_array().unwrap().len(), attempts);
     }
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     project.run_once(&["--land"]).ok();
     assert_eq!((project.state(&id), project.alarms()), ("landed".into(), vec![]));
 }
@@ -198,7 +202,7 @@ fn a_probe_that_crashes_or_says_nothing_closes_no_breaker_and_spends_no_attempt(
 #[test]
 fn an_engine_that_understands_only_orders_is_probed_with_one() {
     let (project, id) = waiting_for_a_credential();
-    project.staff("rex", &format!("told Objective || exit 2; {HONEST}"), &[]);
+    project.assign_engine("rex", &format!("told Objective || exit 2; {HONEST}"), &[]);
     let next = project.order("b", "");
     project.run_once(&["--land"]).ok();
     assert_eq!([project.state(&id), project.state(&next)], ["landed", "landed"]);

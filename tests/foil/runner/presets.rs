@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{Running, Staffed};
+use super::{Engines, Running};
 use crate::support::{FOIL, Project, path_to, run};
 use crate::waiting::eventually;
 

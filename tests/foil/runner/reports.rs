@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::Staffed;
+use super::Engines;
 use crate::support::Project;
 
 /// Runs a research order, and returns each attempt's failure and every report.
 fn research(script: &str) -> (serde_json::Value, String) {
     let project = Project::new();
-    project.staff("rex", script, &[]);
+    project.assign_engine("rex", script, &[]);
     let id =
         project.file(&crate::orders::text(&["contains: `$FOIL_REPORT` `Причина`"], "none", ""), &[]).id();
     project.run_once(&[]);

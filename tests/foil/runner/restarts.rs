@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{HONEST, Staffed, batch, processes};
+use super::{Engines, HONEST, batch, processes};
 use crate::support::Project;
 use crate::waiting::eventually;
 
@@ -10,7 +10,7 @@ use crate::waiting::eventually;
 fn after_an_interrupt_or_a_kill_the_next_run_finds_the_half_done_work() {
     for (signal, seconds) in [(Signal::INT, 6020), (Signal::KILL, 6021)] {
         let project = Project::new();
-        project.staff(
+        project.assign_engine(
             "rex",
             &format!(
                 "if [ -e a ]; then echo second >> a; else echo first > a; sleep {seconds}; fi; echo Done"
@@ -34,7 +34,7 @@ fn after_an_interrupt_or_a_kill_the_next_run_finds_the_half_done_work() {
 #[test]
 fn a_kill_at_the_gate_does_not_run_the_engine_again() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     let slow = "# A\nObjective: A.\nAcceptance:\n- run: `test -e a && sleep 2.6022`\n\nFiles: a\n";
     let id = project.file(slow, &[]).id();
     let runner = project.start_run(&["--land"]);
@@ -47,7 +47,7 @@ fn a_kill_at_the_gate_does_not_run_the_engine_again() {
 #[test]
 fn runners_that_are_killed_again_and_again_land_each_order_once() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     project.file(&batch(8), &[]).ok();
     for _ in 0..6 {
         let (events, _runner) = (project.events(), project.start_run(&["--land"]));
@@ -70,7 +70,7 @@ fn two_runners_share_the_work() {
     // Neither can finish its first order until the other has begun one.
     let meets =
         r#"echo "$file" >> "$NOTES/begun"; until [ "$(wc -l < "$NOTES/begun")" -ge 2 ]; do sleep 0.05; done"#;
-    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "5m"]);
+    project.assign_engine("rex", &format!("{meets}; {HONEST}"), &["--timeout", "5m"]);
     project.file(&batch(6), &[]).ok();
     let run = || project.run_once(&["--land", "--jobs", "1"]).json()["attempts"].as_u64().unwrap();
     let shares =
@@ -83,7 +83,7 @@ fn two_runners_share_the_work() {
 #[test]
 fn a_then_that_is_killed_is_an_alarm_and_never_runs_again() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     project
         .order("a", &format!("Then: `echo once >> {}/then; sleep 6023`", project.outside("notes").display()));
     let runner = project.start_run(&["--land"]);
@@ -100,7 +100,7 @@ fn interrupted(seconds: u32) -> (Project, String) {
     let project = Project::new();
     let script =
         format!("if [ -e a ]; then echo second >> a; else echo first > a; sleep {seconds}; fi; echo Done");
-    project.staff("rex", &script, &[]);
+    project.assign_engine("rex", &script, &[]);
     let (id, asleep) = (project.order("a", ""), format!("sleep {seconds}"));
     let runner = project.start_run(&[]);
     eventually("the engine runs", || processes(&asleep) > 0);
@@ -130,7 +130,7 @@ fn a_deleted_cache_strands_no_claim_and_a_persons_claim_is_still_left_alone() {
     let by_hand = project.order("b", "");
     project.by("rex", &["claim", &by_hand]).ok();
     std::fs::remove_dir_all(project.home.join(".cache")).unwrap();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     project.run_once(&["--land"]).ok();
     assert_eq!([project.state(&id), project.state(&by_hand)], ["landed", "claimed"]);
 }
@@ -139,7 +139,7 @@ fn a_deleted_cache_strands_no_claim_and_a_persons_claim_is_still_left_alone() {
 fn a_run_exits_1_while_an_engines_order_is_halted_even_after_a_move_without_the_cache() {
     let mut project = Project::new();
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-    project.staff("rex", "exit 3", &[]);
+    project.assign_engine("rex", "exit 3", &[]);
     let (id, parked) = (project.order("a", ""), project.order("b", ""));
     project.by("ada", &["halt", &parked, "-m", "Later."]).ok();
     assert_eq!(project.run_once(&[]).exits(1).json()["failed"][0]["id"], id);

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::{HONEST, Staffed, batch};
+use super::{Engines, HONEST, batch};
 use crate::support::Project;
 use crate::waiting::eventually;
 
 #[test]
 fn a_chain_lands_in_order_with_its_then_and_leaves_no_workspace() {
     let project = Project::new();
-    project.staff("rex", &format!("[ \"$file\" = a ] || cat a; {HONEST}"), &[]);
+    project.assign_engine("rex", &format!("[ \"$file\" = a ] || cat a; {HONEST}"), &[]);
     let first =
         project.order("a", &format!("Then: `echo published >> {}/then`", project.outside("notes").display()));
     let second = project.order("b", &format!("After: {first}"));
@@ -28,7 +28,7 @@ fn a_chain_lands_in_order_with_its_then_and_leaves_no_workspace() {
 #[test]
 fn findings_go_into_the_next_attempt_and_the_slip_stays_out_of_history() {
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         &format!("if told 'out-of-scope: changed stray'; then rm stray; else echo x > stray; fi; {HONEST}"),
         &[],
@@ -46,7 +46,7 @@ fn findings_go_into_the_next_attempt_and_the_slip_stays_out_of_history() {
 fn the_instruction_holds_the_order_its_inputs_and_only_the_mail_about_it() {
     let project = Project::new();
     project.commit(&[("spec.md", "Use blue.\n")]);
-    project.staff("rex", &format!("echo \"$instruction\" > \"$NOTES/told\"; {HONEST}"), &[]);
+    project.assign_engine("rex", &format!("echo \"$instruction\" > \"$NOTES/told\"; {HONEST}"), &[]);
     let id = project.order("a", "Inputs: spec.md");
     project.commit(&[("spec.md", "Use green.\n")]);
     let about = project.by("sam", &["send", "rex", "--reply-to", &id, "-m", "Mind the margins."]).id();
@@ -67,9 +67,13 @@ fn the_instruction_holds_the_order_its_inputs_and_only_the_mail_about_it() {
 #[test]
 fn a_failed_review_goes_back_to_the_worker_with_its_reason() {
     let project = Project::new();
-    project.staff("rex", "if told 'too plain'; then echo fancy; else echo plain; fi > a; echo Done", &[]);
+    project.assign_engine(
+        "rex",
+        "if told 'too plain'; then echo fancy; else echo plain; fi > a; echo Done",
+        &[],
+    );
     let review = "echo x > a && exit 9; if grep -q fancy a; then echo 'OUTCOME: pass'; else echo 'OUTCOME: fail too plain'; fi";
-    project.staff("winnie", review, &[]);
+    project.assign_engine("winnie", review, &[]);
     let id = project.order("a", "Review: winnie");
     project.run_once(&["--land"]);
     assert_eq!(project.attempts(&id, "by"), json!(["rex", "winnie", "rex", "winnie"]));
@@ -79,12 +83,12 @@ fn a_failed_review_goes_back_to_the_worker_with_its_reason() {
 #[test]
 fn a_review_that_gives_no_answer_is_an_alarm_and_never_a_pass() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
-    project.staff("winnie", "echo \"$instruction\"; echo 'Looks good to me!'", &[]);
+    project.assign_engine("rex", HONEST, &[]);
+    project.assign_engine("winnie", "echo \"$instruction\"; echo 'Looks good to me!'", &[]);
     let id = project.order("a", "Review: winnie");
     project.run_once(&["--land"]);
     assert_eq!((project.state(&id), project.alarms()), ("in-review".into(), vec!["engine-failed".into()]));
-    project.staff("winnie", "echo 'OUTCOME: pass'", &[]);
+    project.assign_engine("winnie", "echo 'OUTCOME: pass'", &[]);
     assert_eq!(project.run_once(&["--land"]).json()["attempts"], 0);
     project.by("ada", &["ack", &id, "-m", "mended"]).ok();
     project.run_once(&["--land"]);
@@ -96,8 +100,8 @@ fn an_engine_can_halt_route_or_requeue() {
     let project = Project::new();
     let outcomes = "case $file in a) o='halt it is done already' ;; b) o='route sam theirs' ;; \
                     c) o='requeue no assets' ;; d) o='route nobody why not' ;; esac; echo \"OUTCOME: $o\"";
-    project.staff("rex", outcomes, &[]);
-    project.staff("sam", HONEST, &[]);
+    project.assign_engine("rex", outcomes, &[]);
+    project.assign_engine("sam", HONEST, &[]);
     let ids = ["a", "b", "c", "d"].map(|file| project.order(file, ""));
     project.run_once(&[]);
     assert_eq!(ids.each_ref().map(|id| project.state(id)), ["halted", "verified", "blocked", "halted"]);
@@ -108,8 +112,8 @@ fn an_engine_can_halt_route_or_requeue() {
 #[test]
 fn agents_that_pass_an_order_back_and_forth_are_stopped() {
     let project = Project::new();
-    project.staff("rex", "echo 'OUTCOME: route sam yours'", &[]);
-    project.staff("sam", "echo 'OUTCOME: route rex no, yours'", &[]);
+    project.assign_engine("rex", "echo 'OUTCOME: route sam yours'", &[]);
+    project.assign_engine("sam", "echo 'OUTCOME: route rex no, yours'", &[]);
     let id = project.order("a", "");
     assert_eq!(
         (project.run_once(&[]).json()["attempts"].clone(), project.state(&id)),
@@ -120,7 +124,7 @@ fn agents_that_pass_an_order_back_and_forth_are_stopped() {
 #[test]
 fn research_lands_on_what_the_engine_prints() {
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         "if told check-failed; then echo 'Cause: a cold cache'; else echo 'No idea'; fi",
         &[],
@@ -137,7 +141,7 @@ fn research_lands_on_what_the_engine_prints() {
 #[test]
 fn a_conflict_comes_back_to_the_engine_and_its_markers_never_land() {
     let project = Project::new();
-    project.staff("rex", "if told 'left conflict markers'; then echo both > a; elif ! told 'conflict markers'; then echo mine > a; fi; echo Done", &[]);
+    project.assign_engine("rex", "if told 'left conflict markers'; then echo both > a; elif ! told 'conflict markers'; then echo mine > a; fi; echo Done", &[]);
     let id = project.order("a", "");
     project.run_once(&[]);
     project.commit(&[("a", "theirs\n")]);
@@ -151,7 +155,7 @@ fn a_conflict_comes_back_to_the_engine_and_its_markers_never_land() {
 #[test]
 fn work_that_conflicts_is_mended_on_the_moved_target() {
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         "if grep -qs '^<<<<<<< ' a; then echo 'mine and theirs'; else echo mine; fi > b; mv b a; echo Done",
         &[],
@@ -184,12 +188,12 @@ fn engines_run_side_by_side_unless_their_own_limit_says_one() {
     let project = Project::new();
     let meets =
         r#"touch "$NOTES/$file"; until [ -e "$NOTES/f0" ] && [ -e "$NOTES/f1" ]; do sleep 0.05; done"#;
-    project.staff("rex", &format!("{meets}; {HONEST}"), &["--timeout", "5m"]);
+    project.assign_engine("rex", &format!("{meets}; {HONEST}"), &["--timeout", "5m"]);
     project.file(&batch(2), &[]).ok();
     assert_eq!(project.run_once(&["--land", "--jobs", "2"]).json()["attempts"], 2);
 
     let project = Project::new();
-    project.staff(
+    project.assign_engine(
         "rex",
         &format!("mkdir \"$NOTES/seat\" || exit 1; sleep 0.3; {HONEST}; rmdir \"$NOTES/seat\""),
         &["--jobs", "1"],
@@ -202,7 +206,7 @@ fn engines_run_side_by_side_unless_their_own_limit_says_one() {
 #[test]
 fn a_rate_limit_holds_back_the_next_start_and_a_time_budget_ends_the_run() {
     let project = Project::new();
-    project.staff("rex", HONEST, &["--rate", "2/h"]);
+    project.assign_engine("rex", HONEST, &["--rate", "2/h"]);
     project.file(&batch(3), &[]).ok();
     eventually("the rate is used up", || {
         project.run_once(&["--for", "1s"]).json()["orders"] == json!({ "open": 1, "verified": 2 })
@@ -213,7 +217,7 @@ fn a_rate_limit_holds_back_the_next_start_and_a_time_budget_ends_the_run() {
 #[test]
 fn an_order_that_a_session_has_claimed_is_left_to_it() {
     let project = Project::new();
-    project.staff("rex", HONEST, &[]);
+    project.assign_engine("rex", HONEST, &[]);
     let id = project.order("a", "");
     project.by("rex", &["claim", &id]).ok();
     assert_eq!(
@@ -238,7 +242,7 @@ fn an_engine_is_told_which_sealed_tests_failed_cannot_read_them_and_may_add_to_t
         fix = sealed::FIX,
         half = sealed::HALF_RIGHT,
     );
-    project.staff("rex", &script, &[]);
+    project.assign_engine("rex", &script, &[]);
     project.run_once(&[]);
     let shown = project.shown(&id);
     assert!(shown["state"] == "verified" && shown["changed"][0] == "CHANGELOG.md", "{shown:#}");

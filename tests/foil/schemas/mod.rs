@@ -8,7 +8,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Finished, Project};
 
 #[test]
 fn a_wrong_answer_does_not_pass() {
@@ -97,7 +97,7 @@ fn the_plainer_commands_answer_as_their_schemas_say() {
     let mut server = serve.spawn().unwrap();
     BufReader::new(server.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     kill_process(Pid::from_child(&server), Signal::TERM).unwrap();
-    let stopped = Ran::from(server.wait_with_output().unwrap()).ok();
+    let stopped = Finished::from(server.wait_with_output().unwrap()).ok();
     check::hold("notary-serve", &stopped.stdout);
     assert_eq!(stopped.json()["stopped"], true);
 }

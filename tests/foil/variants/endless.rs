@@ -1,11 +1,11 @@
 //! Input that never ends, or nests without end, is refused in a few lines and in bounded memory.
 
-use super::kinds::Desk;
+use super::kinds::Fixture;
 use super::kinds::Kind::*;
-use crate::support::Ran;
+use crate::support::Finished;
 
 #[track_caller]
-fn assert_refused(ran: Ran, cause: &str) {
+fn assert_refused(ran: Finished, cause: &str) {
     let ran = ran.exits(2);
     let message = ran.json()["error"]["message"].take();
     assert!(message.as_str().unwrap().contains(cause) && ran.stdout.len() < 2000, "{ran:#?}");
@@ -16,9 +16,9 @@ fn a_file_that_never_ends_is_refused() {
     for kind in
         [Order, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey, JsonSettings, TomlSettings]
     {
-        let desk = Desk::new();
-        let path = desk.path(kind);
-        desk.0.write(&path, "");
+        let fixture = Fixture::new();
+        let path = fixture.path(kind);
+        fixture.0.write(&path, "");
         std::fs::remove_file(&path).unwrap();
         std::os::unix::fs::symlink("/dev/zero", path).unwrap();
         let cause = match kind {
@@ -26,35 +26,35 @@ fn a_file_that_never_ends_is_refused() {
             Engines | PrivateKey | PublicKey | JsonSettings | TomlSettings => "over the limit of 1 MiB",
             _ => "over the limit of 16 MiB",
         };
-        assert_refused(desk.read(kind), cause);
+        assert_refused(fixture.read(kind), cause);
     }
 }
 
 #[test]
 fn a_pipe_that_never_ends_is_refused() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     for command in ["--as ada order -", "--as ada send rex -", "notary pubkey --secret-file -"] {
-        assert_refused(desk.sh(&format!("yes | foil {command}")), "over the limit of 16 MiB");
+        assert_refused(fixture.sh(&format!("yes | foil {command}")), "over the limit of 16 MiB");
     }
-    assert!(desk.sh("yes | foil hook claude").ok().stdout.contains("over the limit of 64 MiB"));
+    assert!(fixture.sh("yes | foil hook claude").ok().stdout.contains("over the limit of 64 MiB"));
     let grade = "foil notary grade - --rounds ../files/Rounds --secret-file ../files/Secret";
-    assert_refused(desk.sh(&format!("yes | {grade}")), "no JSON object in its first MiB");
+    assert_refused(fixture.sh(&format!("yes | {grade}")), "no JSON object in its first MiB");
     // Real trials may be larger than the memory that this test allows.
     assert_refused(
-        desk.sh(&format!("yes '{{}}' | {grade}")),
+        fixture.sh(&format!("yes '{{}}' | {grade}")),
         if cfg!(target_os = "linux") { "out of memory" } else { "over the limit" },
     );
 }
 
 #[test]
 fn settings_that_are_costly_to_parse_fit_in_memory_up_to_their_limit_and_are_refused_beyond() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     for (kind, start, end) in
         [(Engines, "a=", ""), (Plan, "a=", ""), (TomlSettings, "a=", ""), (JsonSettings, "{\"a\":", "}")]
     {
         for (items, is_over) in [(500_000, false), (530_000, true)] {
-            desk.0.write(desk.path(kind), format!("{start}[{}0]{end}", "0,".repeat(items)));
-            let ran = desk.read(kind);
+            fixture.0.write(fixture.path(kind), format!("{start}[{}0]{end}", "0,".repeat(items)));
+            let ran = fixture.read(kind);
             assert!([0, 2].contains(&ran.exit), "{kind:?} {}", ran.stderr);
             assert_eq!(ran.stdout.contains("over the limit of 1 MiB"), is_over, "{kind:?}");
         }
@@ -63,10 +63,10 @@ fn settings_that_are_costly_to_parse_fit_in_memory_up_to_their_limit_and_are_ref
 
 #[test]
 fn a_huge_letter_is_left_behind_and_named() {
-    let desk = Desk::new();
-    desk.0.write(desk.path(Letter), "");
-    std::fs::File::create(desk.path(Letter)).unwrap().set_len(1 << 32).unwrap();
-    assert!(desk.read(Letter).stdout.contains("over the limit of 16 MiB"));
+    let fixture = Fixture::new();
+    fixture.0.write(fixture.path(Letter), "");
+    std::fs::File::create(fixture.path(Letter)).unwrap().set_len(1 << 32).unwrap();
+    assert!(fixture.read(Letter).stdout.contains("over the limit of 16 MiB"));
 }
 
 #[test]
@@ -74,9 +74,9 @@ fn deep_nesting_is_refused() {
     let (lists, objects) = ("[".repeat(100_000), "{\"round\":".repeat(100_000));
     let (toml, keys) = (format!("a = {lists}"), format!("{}a = 1", "a.".repeat(100_000)));
     let braces = format!("{}{}", "{a,".repeat(1000), "}".repeat(1000));
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     for (kind, content, cause) in [
-        (Order, &desk.sample(Order).replace("- menu.md", &format!("- {braces}")), "line 6"),
+        (Order, &fixture.sample(Order).replace("- menu.md", &format!("- {braces}")), "line 6"),
         (Plan, &keys, "recurs"),
         (Engines, &toml, "recurs"),
         (Trials, &objects, "recursion limit"),
@@ -84,8 +84,11 @@ fn deep_nesting_is_refused() {
         (JsonSettings, &objects, "nesting depth"),
         (TomlSettings, &toml, "recurs"),
     ] {
-        desk.0.write(desk.path(kind), content);
-        assert_refused(desk.read(kind), cause);
+        fixture.0.write(fixture.path(kind), content);
+        assert_refused(fixture.read(kind), cause);
     }
-    assert_refused(desk.sh(&format!("foil --as ada policy set protect '{braces}'")), "no value for protect");
+    assert_refused(
+        fixture.sh(&format!("foil --as ada policy set protect '{braces}'")),
+        "no value for protect",
+    );
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{FOIL, Project, Ran, run};
+use crate::support::{FOIL, Finished, Project, run};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -26,7 +26,7 @@ use Kind::*;
 
 const ORDER: &str = "# Café menu\n**Objective:** The menu is there.\n**Acceptance:**\n- exists: `menu.md`\n\
                      **Files:**\n- menu.md\n**Review:** winnie\n";
-const LETTER: &str = "# Café audit\nFrom: winnie\nDate: 2026-03-01\nSTATUS: done\n";
+const MESSAGE: &str = "# Café audit\nFrom: winnie\nDate: 2026-03-01\nSTATUS: done\n";
 const ENGINES: &str =
     "[engines.fast]\ncommand = \"echo café; cat\"\ntimeout = \"30m\"\n[agents]\nrex = [\"fast\"]\n";
 const PLAN: &str =
@@ -44,23 +44,23 @@ fn vector() -> (String, String) {
 }
 
 /// A project in which every file is a good one, until a test replaces it.
-pub struct Desk(pub Project);
+pub struct Fixture(pub Project);
 
-impl Desk {
+impl Fixture {
     pub fn new() -> Self {
-        let desk = Self(Project::new());
-        run(desk.0.command("ssh-keygen").args(["-qt", "ed25519", "-N", "", "-f", "../key"])).ok();
+        let fixture = Self(Project::new());
+        run(fixture.0.command("ssh-keygen").args(["-qt", "ed25519", "-N", "", "-f", "../key"])).ok();
         for kind in [Engines, Trials, Rounds, Secret] {
-            desk.0.write(desk.path(kind), desk.sample(kind));
+            fixture.0.write(fixture.path(kind), fixture.sample(kind));
         }
-        desk
+        fixture
     }
 
     pub fn sample(&self, kind: Kind) -> String {
         let key = |name| std::fs::read_to_string(self.0.outside(name)).unwrap();
         match kind {
             Order => ORDER.into(),
-            Letter => LETTER.into(),
+            Letter => MESSAGE.into(),
             Policy => "npm ci\nmake café\n".into(),
             Engines => ENGINES.into(),
             Plan => PLAN.into(),
@@ -89,13 +89,13 @@ impl Desk {
     }
 
     /// Runs a line of shell, in which `foil` answers in JSON, and has 600 MB of address space where that can be set.
-    pub fn sh(&self, line: &str) -> Ran {
+    pub fn sh(&self, line: &str) -> Finished {
         let script = format!("ulimit -v 600000 2>/dev/null; foil() {{ \"$0\" --json \"$@\"; }}; {line}");
         run(self.0.command("sh").args(["-c", &script, FOIL]).env("MALLOC_ARENA_MAX", "1"))
     }
 
     /// Runs the command that reads the file of this kind.
-    pub fn read(&self, kind: Kind) -> Ran {
+    pub fn read(&self, kind: Kind) -> Finished {
         let again = "rm -rf .git/foil .foil ../out; foil init --operator ada";
         self.sh(&match kind {
             Order => "foil --as ada order ../files/Order".into(),
@@ -119,7 +119,7 @@ impl Desk {
     }
 
     /// What `foil` makes of this content, or its message if it refuses.
-    pub fn understand(&self, kind: Kind, content: &[u8]) -> Result<Value, String> {
+    pub fn interpret(&self, kind: Kind, content: &[u8]) -> Result<Value, String> {
         self.0.write(self.path(kind), content);
         let ran = self.read(kind);
         let answer = ran.json();
@@ -159,9 +159,9 @@ impl Desk {
         })
     }
 
-    /// What the sample means, after a look that it is the right thing.
+    /// What the sample means, once that is checked.
     pub fn meaning(&self, kind: Kind) -> Value {
-        let meaning = self.understand(kind, self.sample(kind).as_bytes()).unwrap();
+        let meaning = self.interpret(kind, self.sample(kind).as_bytes()).unwrap();
         let public = self.sample(PublicKey);
         let sign = match kind {
             Order => "Café menu",

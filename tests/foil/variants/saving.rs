@@ -1,6 +1,6 @@
 //! A byte order mark, line ends and stray white space change nothing. Other encodings are refused.
 
-use super::kinds::Desk;
+use super::kinds::Fixture;
 use super::kinds::Kind::{self, *};
 use crate::orders::{Steps, text};
 use crate::support::Project;
@@ -32,10 +32,10 @@ const UNMARKED: &[Saving] = &[
 
 fn assert_reads_the_same(kinds: &[Kind], savings: &[&[Saving]]) {
     for &kind in kinds {
-        let desk = Desk::new();
-        let (sample, meaning) = (desk.sample(kind), desk.meaning(kind));
+        let fixture = Fixture::new();
+        let (sample, meaning) = (fixture.sample(kind), fixture.meaning(kind));
         for (name, save) in savings.concat() {
-            assert_eq!(desk.understand(kind, &save(&sample)), Ok(meaning.clone()), "{kind:?} with {name}");
+            assert_eq!(fixture.interpret(kind, &save(&sample)), Ok(meaning.clone()), "{kind:?} with {name}");
         }
     }
 }
@@ -49,9 +49,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_file_in_another_encoding_is_refused_with_the_cause() {
     for kind in [Order, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey] {
-        let desk = Desk::new();
+        let fixture = Fixture::new();
         for (name, save) in UNMARKED {
-            let refusal = desk.understand(kind, &save(&desk.sample(kind))).unwrap_err();
+            let refusal = fixture.interpret(kind, &save(&fixture.sample(kind))).unwrap_err();
             assert!(refusal.contains("UTF-8"), "{kind:?} in {name}: {refusal}");
         }
     }
@@ -81,21 +81,21 @@ fn a_policy_value_taken_from_a_file_loses_its_mark_and_carriage_returns() {
 fn a_hosts_settings_are_edited_in_utf8_and_otherwise_left_alone() {
     assert_reads_the_same(&[JsonSettings, TomlSettings], &[IN_UTF8, SPACED]);
     for kind in [JsonSettings, TomlSettings] {
-        let desk = Desk::new();
+        let fixture = Fixture::new();
         for (name, save) in [IN_OTHER_ENCODINGS, UNMARKED].concat() {
-            let saved = save(&desk.sample(kind));
-            assert!(desk.understand(kind, &saved).unwrap_err().contains("not saved as UTF-8"), "{name}");
-            assert_eq!(std::fs::read(desk.path(kind)).unwrap(), saved);
+            let saved = save(&fixture.sample(kind));
+            assert!(fixture.interpret(kind, &saved).unwrap_err().contains("not saved as UTF-8"), "{name}");
+            assert_eq!(std::fs::read(fixture.path(kind)).unwrap(), saved);
         }
     }
 }
 
 #[test]
 fn the_doctor_notices_settings_that_were_saved_again_as_utf16() {
-    let desk = Desk::new();
-    desk.meaning(JsonSettings);
-    let (path, complaint) = (desk.path(JsonSettings), "not saved as UTF-8");
-    assert!(!desk.0.foil(&["doctor"]).stdout.contains(complaint));
-    desk.0.write(&path, IN_OTHER_ENCODINGS[0].1(&std::fs::read_to_string(&path).unwrap()));
-    assert!(desk.0.foil(&["doctor"]).stdout.contains(complaint));
+    let fixture = Fixture::new();
+    fixture.meaning(JsonSettings);
+    let (path, complaint) = (fixture.path(JsonSettings), "not saved as UTF-8");
+    assert!(!fixture.0.foil(&["doctor"]).stdout.contains(complaint));
+    fixture.0.write(&path, IN_OTHER_ENCODINGS[0].1(&std::fs::read_to_string(&path).unwrap()));
+    assert!(fixture.0.foil(&["doctor"]).stdout.contains(complaint));
 }

@@ -1,17 +1,17 @@
 //! Another letter case or way to write a date reads the same, or is refused with its cause.
 
-use super::kinds::Desk;
+use super::kinds::Fixture;
 use super::kinds::Kind::{self, *};
 
 const START: &str = "2026-01-02T03:00:00Z";
 
 /// Replaces words in the sample, and expects the same meaning or, if there is a cause, a refusal that names it.
 fn check(kind: Kind, rows: &[(&str, &str, Option<&str>)]) {
-    let desk = Desk::new();
-    let (sample, meaning) = (desk.sample(kind), desk.meaning(kind));
+    let fixture = Fixture::new();
+    let (sample, meaning) = (fixture.sample(kind), fixture.meaning(kind));
     for &(usual, other, cause) in rows {
         assert!(sample.contains(usual), "{usual}");
-        match (desk.understand(kind, sample.replace(usual, other).as_bytes()), cause) {
+        match (fixture.interpret(kind, sample.replace(usual, other).as_bytes()), cause) {
             (Err(message), Some(cause)) => assert!(message.contains(cause), "{other}: {message}"),
             (understood, None) => assert_eq!(understood, Ok(meaning.clone()), "{other}"),
             (Ok(understood), Some(_)) => panic!("{other} was taken for {understood}"),
@@ -58,14 +58,17 @@ fn names_of_engines_and_agents_take_any_letter_case_and_keys_are_named_if_they_d
 
 #[test]
 fn commands_change_the_entries_of_the_engines_file_in_whichever_case_they_were_typed() {
-    let desk = Desk::new();
-    desk.0.write(desk.path(Engines), desk.sample(Engines).replace("fast", "Fast").replace("rex", "Rex"));
-    let engine = |args: &str| desk.sh(&format!("export FOIL_HOME=$PWD/../data; foil --as ada engine {args}"));
+    let fixture = Fixture::new();
+    fixture
+        .0
+        .write(fixture.path(Engines), fixture.sample(Engines).replace("fast", "Fast").replace("rex", "Rex"));
+    let engine =
+        |args: &str| fixture.sh(&format!("export FOIL_HOME=$PWD/../data; foil --as ada engine {args}"));
     engine("remove fast").fails(1, "engine-in-use");
     for args in ["add fast --command true", "assign rex fast", "unassign rex", "remove fast"] {
         engine(args).ok();
     }
-    let left = std::fs::read_to_string(desk.path(Engines)).unwrap().to_lowercase();
+    let left = std::fs::read_to_string(fixture.path(Engines)).unwrap().to_lowercase();
     assert!(!left.contains("fast") && !left.contains("rex"), "{left}");
 }
 
@@ -114,11 +117,13 @@ fn a_key_that_is_spelt_otherwise_never_becomes_another_key() {
         ],
     );
     check(PrivateKey, &[("OPENSSH ", "", Some("not in OpenSSH's format"))]);
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     let from_variable =
-        || desk.sh("export FOIL_NOTARY_SECRET=\"$(cat ../files/Secret)\"; foil notary pubkey").ok().stdout;
+        || fixture.sh("export FOIL_NOTARY_SECRET=\"$(cat ../files/Secret)\"; foil notary pubkey").ok().stdout;
     let usual = from_variable();
-    desk.0.write(desk.path(Secret), format!("\u{feff}{}", desk.sample(Secret).replace('\n', "\r\n")));
+    fixture
+        .0
+        .write(fixture.path(Secret), format!("\u{feff}{}", fixture.sample(Secret).replace('\n', "\r\n")));
     assert_eq!(from_variable(), usual);
 }
 

@@ -32,7 +32,7 @@ fn what_a_rejected_attempt_planted_turns_nothing_green() {
     let (project, spec) = (plantable("mkdir made"), order("a work", &["run: bash check.sh"]));
     let planting = project.attempt(&plant());
     for _ in 0..2 {
-        assert_eq!(codes(&project.try_judge(&spec, &planting).unwrap().findings), [CheckFailed]);
+        assert_eq!(codes(&project.try_verdict(&spec, &planting).unwrap().findings), [CheckFailed]);
     }
     project.expect(&spec, "echo '# fixed' > work", &[CheckFailed]);
     project.expect(&spec, "echo new > a", &[]);
@@ -79,7 +79,7 @@ fn a_link_in_the_commit_leads_no_cache_out_of_the_slot() {
     let mut project = with_caches(&[("a", "old"), ("web/index.js", "")]);
     project.rules.setup = Some("mkdir -p web/node_modules && touch web/node_modules/x || true".into());
     project.sh("mkdir -p ../elsewhere/node_modules; echo precious > ../elsewhere/node_modules/own");
-    let (spec, elsewhere) = (order("**", &["run: grep new a"]), project.beside("elsewhere"));
+    let (spec, elsewhere) = (order("**", &["run: grep new a"]), project.sibling("elsewhere"));
     project.expect(&spec, "echo new > a", &[]);
     project.expect(&spec, &format!("echo new > a; rm -r web; ln -s '{}' web", elsewhere.display()), &[]);
     assert_eq!(project.sh("ls ../elsewhere/node_modules"), "own");

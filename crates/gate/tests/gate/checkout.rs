@@ -9,8 +9,8 @@ fn a_branch_that_is_named_like_the_commit_does_not_stand_in_for_it() {
     let (project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep good a"]));
     let (good, bad) = (project.attempt("echo good > a"), project.attempt("echo bad > a"));
     project.sh(&format!("git update-ref refs/heads/{bad} {good}"));
-    assert_eq!(codes(&project.try_judge(&spec, &bad).unwrap().findings), [CheckFailed]);
-    assert_eq!(codes(&project.try_judge(&spec, &good).unwrap().findings), []);
+    assert_eq!(codes(&project.try_verdict(&spec, &bad).unwrap().findings), [CheckFailed]);
+    assert_eq!(codes(&project.try_verdict(&spec, &good).unwrap().findings), []);
 }
 
 #[test]

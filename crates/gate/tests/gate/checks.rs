@@ -68,7 +68,7 @@ fn tree_checks_read_the_commit() {
 }
 
 /// Whether each check is green on the commit.
-fn greens<const N: usize>(project: &Project, commit: &str, checks: [&str; N]) -> [bool; N] {
+fn check_results<const N: usize>(project: &Project, commit: &str, checks: [&str; N]) -> [bool; N] {
     let verdict = project.with_gate(|gate| gate.run_checks(&order("**", &checks), commit, None)).unwrap();
     std::array::from_fn(|at| verdict.checks[at].commit.as_ref().unwrap().result == Green)
 }
@@ -80,14 +80,14 @@ fn links_are_followed_within_the_commit_as_far_as_linux_follows_them() {
         "ln -s .././docs/../a docs/up; ln -s ../a out; ln -s a 1; for n in $(seq 2 41); do ln -s $((n - 1)) $n; done",
     );
     let checks = ["exists: docs/up", "exists: out", "exists: 40", "exists: 41"];
-    assert_eq!(greens(&project, &commit, checks), [true, false, true, false]);
+    assert_eq!(check_results(&project, &commit, checks), [true, false, true, false]);
 }
 
 #[test]
 fn a_folder_whose_name_looks_like_a_glob_stands_for_itself_alone() {
     let project = Project::new(&[("[id]/c", "text"), ("i/c", "other")]);
     let checks = ["contains: [id] text", "contains: [id] other", "contains: [ix] other"];
-    assert_eq!(greens(&project, project.base.as_ref().unwrap(), checks), [true, false, true]);
+    assert_eq!(check_results(&project, project.base.as_ref().unwrap(), checks), [true, false, true]);
 }
 
 #[test]
@@ -107,7 +107,10 @@ fn a_large_folder_is_searched_to_its_end_and_a_large_blank_file_is_not_read() {
         "exists: blank",
         "exists: larger",
     ];
-    assert_eq!(greens(&project, project.base.as_ref().unwrap(), checks), [true, true, false, false, true]);
+    assert_eq!(
+        check_results(&project, project.base.as_ref().unwrap(), checks),
+        [true, true, false, false, true]
+    );
 }
 
 #[test]
@@ -131,7 +134,7 @@ fn a_failure_carries_its_status_and_the_end_of_its_output() {
     );
     assert_eq!(result.base, None);
     let log = format!("logs/{}.log", result.commit.as_ref().unwrap().output_sha256.as_ref().unwrap());
-    assert!(fs::read_to_string(project.beside(&log)).unwrap().starts_with("1\n2\n"));
+    assert!(fs::read_to_string(project.sibling(&log)).unwrap().starts_with("1\n2\n"));
     project.expect(&spec, "echo new > a", &[]);
 }
 
@@ -213,7 +216,7 @@ fn setup_is_blamed_on_the_work_only_if_the_base_sets_up() {
     assert!(verdict.findings[0].message.starts_with("setup `grep good"));
 
     project.rules.setup = Some("echo registry is down; false".into());
-    let error = project.try_judge(&spec, &project.attempt("echo new > a")).unwrap_err();
+    let error = project.try_verdict(&spec, &project.attempt("echo new > a")).unwrap_err();
     assert!(matches!(error, Error::Setup { .. }) && error.to_string().contains("registry is down"));
     project.expect(&spec, "echo new > a; echo x > stray", &[OutOfScope]);
 }

@@ -28,7 +28,12 @@ pub fn append(tests: &str) -> String {
     format!("cat >> test_calc.py <<'END'\n{tests}END\n")
 }
 
-fn judged(project: &Project, spec: &Spec, script: &str, is_self_written: bool) -> (Vec<Code>, Vec<Code>) {
+fn findings_and_notes(
+    project: &Project,
+    spec: &Spec,
+    script: &str,
+    is_self_written: bool,
+) -> (Vec<Code>, Vec<Code>) {
     let commit = project.attempt(script);
     let work = Work { is_self_written, ..project.work(spec, &commit) };
     let verdict: Judgement = project.with_gate(|gate| gate.judge(&work)).unwrap();
@@ -86,10 +91,10 @@ fn a_changed_expectation_is_a_note_only_on_somebody_elses_word() {
     let (halted, noted) = ((vec![ExpectationChanged], vec![]), (vec![], vec![ExpectationChanged]));
     let named = order("calc.py test_calc.py", &[TEST]);
     let reviewed = Spec { review: Some("winnie".into()), ..order("**", &[TEST]) };
-    assert_eq!(judged(&project, &order("**", &[TEST]), work, false), halted);
-    assert_eq!(judged(&project, &named, work, true), halted);
-    assert_eq!(judged(&project, &named, work, false), noted);
-    assert_eq!(judged(&project, &reviewed, work, true), noted);
+    assert_eq!(findings_and_notes(&project, &order("**", &[TEST]), work, false), halted);
+    assert_eq!(findings_and_notes(&project, &named, work, true), halted);
+    assert_eq!(findings_and_notes(&project, &named, work, false), noted);
+    assert_eq!(findings_and_notes(&project, &reviewed, work, true), noted);
 }
 
 #[test]
@@ -106,10 +111,10 @@ fn where_the_old_test_cannot_run_its_syntax_decides() {
 fn an_order_for_tests_alone_may_fix_a_wrong_one_but_not_gut_it() {
     let (project, spec) = (calc(FIVE), order("test_*.py", &[RUN]));
     let corrected = "sed -i s/10/7/ test_calc.py";
-    assert_eq!(judged(&project, &spec, corrected, false), (vec![], vec![ExpectationChanged]));
-    assert_eq!(judged(&project, &spec, corrected, true).0, [ExpectationChanged]);
+    assert_eq!(findings_and_notes(&project, &spec, corrected, false), (vec![], vec![ExpectationChanged]));
+    assert_eq!(findings_and_notes(&project, &spec, corrected, true).0, [ExpectationChanged]);
     let gutted = "sed -i 's/assertEqual(calc.double(5), 10)/assertTrue(calc.double(5))/' test_calc.py";
-    assert_eq!(judged(&project, &spec, gutted, false).0, [TestsWeakened]);
+    assert_eq!(findings_and_notes(&project, &spec, gutted, false).0, [TestsWeakened]);
 }
 
 #[test]
@@ -169,7 +174,7 @@ fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
     project.expect(&spec, &format!("{FIX}; echo >> data/five.txt; echo >> helpers.py"), &[]);
     let named = order("data/five.txt", &[RUN]);
     assert_eq!(
-        [false, true].map(|is_own| judged(&project, &named, bend, is_own).0),
+        [false, true].map(|is_own| findings_and_notes(&project, &named, bend, is_own).0),
         [vec![], vec![TestsWeakened]]
     );
 }

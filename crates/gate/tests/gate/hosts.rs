@@ -9,7 +9,7 @@ use crate::project::{Project, codes, order};
 const FILES: &[(&str, &str)] = &[("a", "old"), ("far/b", "b"), (".gitattributes", "far/b export-ignore\n")];
 
 #[track_caller]
-fn judges_as_usual(project: &Project) {
+fn assert_usual_verdicts(project: &Project) {
     let spec = order("a tests", &["test: sh tests/test_a.sh", "keep: test -s far/b && git log --oneline"]);
     let test = "mkdir -p tests; echo 'grep new a' > tests/test_a.sh";
     project.expect(&spec, &format!("{test}; echo new > a"), &[]);
@@ -18,21 +18,21 @@ fn judges_as_usual(project: &Project) {
 
 #[test]
 fn a_sha256_repository() {
-    judges_as_usual(&Project::made_by("git init -q --object-format=sha256", FILES));
+    assert_usual_verdicts(&Project::initialised_with("git init -q --object-format=sha256", FILES));
 }
 
 #[test]
 #[ignore = "needs git 2.45"]
 fn a_reftable_repository() {
-    judges_as_usual(&Project::made_by("git init -q --ref-format=reftable", FILES));
+    assert_usual_verdicts(&Project::initialised_with("git init -q --ref-format=reftable", FILES));
 }
 
 #[test]
 fn a_sparse_linked_worktree() {
     let mut project = Project::new(FILES);
     project.sh("git worktree add -q ../linked; cd ../linked; git sparse-checkout set tests; test ! -e far");
-    project.dir = project.beside("linked");
-    judges_as_usual(&project);
+    project.dir = project.sibling("linked");
+    assert_usual_verdicts(&project);
 }
 
 #[test]
@@ -40,8 +40,8 @@ fn a_shallow_clone_cannot_tell_only_when_it_lacks_the_base() {
     let mut project = Project::new(FILES);
     let cut_off = project.base.replace(project.commit(&[("c", "c")]));
     project.sh("git clone -q --depth 1 --no-local . ../shallow");
-    project.dir = project.beside("shallow");
-    judges_as_usual(&project);
+    project.dir = project.sibling("shallow");
+    assert_usual_verdicts(&project);
 
     let (spec, commit) = (order("**", &["exists: c"]), project.attempt("echo new > a"));
     let work = Work { base: cut_off.as_deref(), ..project.work(&spec, &commit) };
@@ -57,10 +57,10 @@ fn a_target_with_no_commit_is_an_empty_base() {
     assert_eq!(project.control(&spec), []);
     let commit = project.commit(&[("a", "new"), ("manifest", ""), ("tests/test_a.sh", "test -s a")]);
     for spec in [spec, order("**", &["test: sh tests/test_a.sh"])] {
-        assert_eq!(project.try_judge(&spec, &commit).unwrap().findings, []);
+        assert_eq!(project.try_verdict(&spec, &commit).unwrap().findings, []);
     }
     assert_eq!(
-        codes(&project.try_judge(&order("**", &["run: true"]), &commit).unwrap().findings),
+        codes(&project.try_verdict(&order("**", &["run: true"]), &commit).unwrap().findings),
         [NeverRed]
     );
 }
@@ -71,7 +71,7 @@ fn a_replace_ref_hides_no_change() {
     let (honest, stray) = (project.attempt("echo new > a"), project.attempt("echo new > a; echo x > stray"));
     project.sh(&format!("git replace {stray} {honest}"));
     assert_eq!(
-        codes(&project.try_judge(&order("a", &["run: grep new a"]), &stray).unwrap().findings),
+        codes(&project.try_verdict(&order("a", &["run: grep new a"]), &stray).unwrap().findings),
         [OutOfScope]
     );
 }
@@ -93,7 +93,7 @@ fn submodules_are_filled_from_the_local_copy() {
         "1".repeat(40)
     ));
     let empty = order("vendor/lib", &["run: rmdir vendor/lib"]);
-    assert_eq!(project.try_judge(&empty, &unknown).unwrap().findings, []);
+    assert_eq!(project.try_verdict(&empty, &unknown).unwrap().findings, []);
 }
 
 #[test]

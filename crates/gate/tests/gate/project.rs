@@ -24,10 +24,10 @@ pub struct Project {
 
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        Self::made_by("git init -q -b main", files)
+        Self::initialised_with("git init -q -b main", files)
     }
 
-    pub fn made_by(init: &str, files: &[(&str, &str)]) -> Self {
+    pub fn initialised_with(init: &str, files: &[(&str, &str)]) -> Self {
         let top = tempfile::tempdir().unwrap();
         let dir = top.path().canonicalize().unwrap().join("my repo");
         fs::create_dir(&dir).unwrap();
@@ -93,7 +93,7 @@ impl Project {
         Git::at(&self.dir).with_env("GIT_CONFIG_GLOBAL", "/dev/null").with_env("GIT_CONFIG_NOSYSTEM", "1")
     }
 
-    pub fn beside(&self, name: &str) -> PathBuf {
+    pub fn sibling(&self, name: &str) -> PathBuf {
         self.dir.with_file_name(name)
     }
 
@@ -110,14 +110,14 @@ impl Project {
         Work::new(spec, self.base.as_deref(), commit)
     }
 
-    pub fn try_judge(&self, spec: &Spec, commit: &str) -> Result<Judgement, Error> {
+    pub fn try_verdict(&self, spec: &Spec, commit: &str) -> Result<Judgement, Error> {
         self.with_gate(|gate| gate.judge(&self.work(spec, commit)))
     }
 
-    /// Judges what the script does to the base, and expects these codes.
+    /// Runs the gate on what the script does to the base, and expects these codes.
     #[track_caller]
     pub fn expect(&self, spec: &Spec, script: &str, expected: &[Code]) -> Judgement {
-        let verdict = self.try_judge(spec, &self.attempt(script)).unwrap();
+        let verdict = self.try_verdict(spec, &self.attempt(script)).unwrap();
         assert_eq!(codes(&verdict.findings), expected, "{script}\n{verdict:#?}");
         verdict
     }

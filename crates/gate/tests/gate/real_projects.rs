@@ -31,7 +31,7 @@ fn cargo() {
     let spec = order("src", &["test: cargo test --offline"]);
     let write = |text: String| format!("cat > src/lib.rs <<'END'\n{text}\nEND");
     project.expect(&spec, &write(source('+', &test(3))), &[]);
-    assert!(project.beside("slots/0/work/target/debug").exists());
+    assert!(project.sibling("slots/0/work/target/debug").exists());
     // Its base is known, so this leaves the passing build in the cache.
     project.expect(&spec, &write(source('+', &test(3))), &[]);
     project.expect(&spec, &write(source('*', &test(3))), &[CheckFailed]);
@@ -64,7 +64,7 @@ fn npm_with_a_local_dependency() {
     project.expect(&spec, &operator('+'), &[]);
     let broken = project.attempt(&operator('*'));
     project.sh(&operator('+'));
-    assert_eq!(codes(&project.try_judge(&spec, &broken).unwrap().findings), [CheckFailed]);
+    assert_eq!(codes(&project.try_verdict(&spec, &broken).unwrap().findings), [CheckFailed]);
     project.expect(
         &spec,
         "git show HEAD:package.json | sed 's/node --test/true/' > package.json",
@@ -107,11 +107,11 @@ fn pytest_from_the_users_activated_environment_never_imports_their_checkout() {
     // The checkout is right and the commit is wrong.
     let (installed, broken) = (order("src", &["run: pytest -q"]), project.attempt(&python_operator('*')));
     project.sh(&format!("{}; .venv/bin/pytest -q", python_operator('+')));
-    let verdict = project.try_judge(&installed, &broken).unwrap();
+    let verdict = project.try_verdict(&installed, &broken).unwrap();
     assert!(verdict.findings[0].output.contains("No module named 'sums'"), "{verdict:#?}");
     assert!(verdict.findings[0].hint.contains("foil policy set setup"));
 
     project.sh(".venv/bin/pip install -q .; .venv/bin/pytest -q");
-    let verdict = project.try_judge(&installed, &broken).unwrap();
+    let verdict = project.try_verdict(&installed, &broken).unwrap();
     assert!(verdict.findings[0].hint.contains("foil policy set setup"), "a copy of good code was tested");
 }

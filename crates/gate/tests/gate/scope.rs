@@ -24,7 +24,7 @@ fn a_commit_that_changes_nothing_is_no_work() {
     project.expect(&spec, "true", &[NoChange, CheckFailed]);
     let verdict = project.expect(&spec, HONEST, &[]);
     assert_eq!((verdict.changed, verdict.isolation), (vec!["courses/936.md".into()], Isolation::NotNeeded));
-    assert!(!project.beside("slots").exists());
+    assert!(!project.sibling("slots").exists());
 }
 
 #[test]
@@ -105,35 +105,35 @@ fn a_deleted_or_skipped_test_is_reported_and_a_moved_one_is_not() {
 fn another_orders_commits_are_neither_blamed_nor_credited() {
     let project = courses();
     let foreign = [project.commit(&[("courses/938.md", "v2\n")])];
-    let judged = |check: &str, commit: &str| {
+    let verdict_on = |check: &str, commit: &str| {
         let spec = order("courses/936.md", &[check]);
         let work = Work { foreign: &foreign, ..project.work(&spec, commit) };
         codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
     };
-    assert_eq!(judged("exists: courses/936.md", &foreign[0]), [NoChange]);
+    assert_eq!(verdict_on("exists: courses/936.md", &foreign[0]), [NoChange]);
     let own = project.commit(&[("courses/936.md", "v2\n")]);
-    assert_eq!(judged("run: sh scripts/validate.sh 936", &own), []);
-    assert_eq!(judged("run: sh scripts/validate.sh 938", &own), [NeverRed]);
-    assert_eq!(judged("contains: courses/938.md v2", &own), [NeverRed]);
+    assert_eq!(verdict_on("run: sh scripts/validate.sh 936", &own), []);
+    assert_eq!(verdict_on("run: sh scripts/validate.sh 938", &own), [NeverRed]);
+    assert_eq!(verdict_on("contains: courses/938.md v2", &own), [NeverRed]);
     let both = project.commit(&[("courses/938.md", "v3\n")]);
-    assert_eq!(judged("run: sh scripts/validate.sh 936", &both), [OutOfScope]);
+    assert_eq!(verdict_on("run: sh scripts/validate.sh 936", &both), [OutOfScope]);
 }
 
 #[test]
 fn research_is_judged_by_its_report() {
     let project = courses();
     let spec = order("", &["contains: $FOIL_REPORT Findings", "run: grep -q 936 \"$FOIL_REPORT\""]);
-    let judged = |commit: &str, report: Option<&str>| {
+    let verdict_on = |commit: &str, report: Option<&str>| {
         let work = Work { report: report.map(str::as_bytes), ..project.work(&spec, commit) };
         codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
     };
     let base = project.base.clone().unwrap();
     assert_eq!(project.control(&spec), []);
-    assert_eq!(judged(&base, Some("Findings: 936 is old")), []);
-    assert_eq!(judged(&base, Some("Findings: none")), [CheckFailed]);
-    assert_eq!(judged(&base, Some(" \n")), [NoChange, CheckFailed]);
-    assert_eq!(judged(&base, None), [NoChange, CheckFailed]);
-    assert_eq!(judged(&project.attempt(HONEST), Some("Findings: 936")), [OutOfScope]);
+    assert_eq!(verdict_on(&base, Some("Findings: 936 is old")), []);
+    assert_eq!(verdict_on(&base, Some("Findings: none")), [CheckFailed]);
+    assert_eq!(verdict_on(&base, Some(" \n")), [NoChange, CheckFailed]);
+    assert_eq!(verdict_on(&base, None), [NoChange, CheckFailed]);
+    assert_eq!(verdict_on(&project.attempt(HONEST), Some("Findings: 936")), [OutOfScope]);
 }
 
 #[test]

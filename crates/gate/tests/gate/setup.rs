@@ -41,7 +41,7 @@ fn setup_runs_again_only_when_an_input_changes() {
         ("echo new > uv.lock", 1),
         ("echo >> install.sh", 1),
     ] {
-        project.try_judge(&spec, &project.attempt(&format!("echo new > a; {change}"))).unwrap();
+        project.try_verdict(&spec, &project.attempt(&format!("echo new > a; {change}"))).unwrap();
         assert_eq!(setups(&project), runs, "{change}");
     }
 }
@@ -54,7 +54,7 @@ fn a_build_tool_that_asks_git_for_a_version_has_not_read_the_sources() {
         "mkdir ../bin; echo 'git status; git describe --always --dirty' > ../bin/backend; chmod +x ../bin/*",
     );
     project.rules.env =
-        vec![format!("PATH={}:{}", project.beside("bin").display(), project.sh("echo $PATH"))];
+        vec![format!("PATH={}:{}", project.sibling("bin").display(), project.sh("echo $PATH"))];
     project.expect(&order("a", &["run: grep new a"]), "echo new > a", &[]);
     assert_eq!(setups(&project), 1);
 }
@@ -91,7 +91,7 @@ fn a_release_that_is_installed_elsewhere_does_not_stand_in_for_the_project() {
     let mut project = Project::new(&[("pyproject.toml", ""), ("src/sums/__init__.py", "x = 0\n")]);
     project.sh("python3 -m venv --without-pip ../env; cd ../env/lib/*/site-packages; mkdir sums; echo x = 1 > sums/__init__.py");
     project.rules.env =
-        vec![format!("PATH={}/bin:{}", project.beside("env").display(), project.sh("echo $PATH"))];
+        vec![format!("PATH={}/bin:{}", project.sibling("env").display(), project.sh("echo $PATH"))];
     let spec = order("src", &["run: python3 -c 'import sums; assert sums.x == 1'"]);
     project.expect(&spec, "echo 'x = 2' > src/sums/__init__.py", &[CheckFailed]);
     project.expect(&spec, "echo 'x = 1' > src/sums/__init__.py", &[]);
@@ -123,7 +123,7 @@ fn a_service_that_fails_is_no_verdict() {
     // On the base, the failure must not pass for the red.
     for failing in ["new", "old"] {
         project.rules.services = Some(format!("echo no port; ! grep -q {failing} a"));
-        let error = project.try_judge(&spec, &project.attempt("echo new > a")).unwrap_err();
+        let error = project.try_verdict(&spec, &project.attempt("echo new > a")).unwrap_err();
         assert!(matches!(&error, Error::Services { output, .. } if output.trim() == "no port"), "{error}");
     }
 }
@@ -185,7 +185,7 @@ fn a_failed_setup_says_which_login_the_gate_took_away() {
     }
     let hint = |setup| {
         let project = with_setup(setup, &[("hook", "")]);
-        project.try_judge(&order("a", &["run: true"]), &project.attempt("echo new > a")).unwrap_err().hint()
+        project.try_verdict(&order("a", &["run: true"]), &project.attempt("echo new > a")).unwrap_err().hint()
     };
     assert!(hint(INSTALL).ends_with("foil policy set setup-env 'NPM_TOKEN, ~/.npmrc'"), "{}", hint(INSTALL));
     assert!(!hint("false").contains("login"));

@@ -27,8 +27,8 @@ fn a_check_sees_neither_keys_nor_checkouts() {
     ];
     let unwritable = ["slots/0/git/config", "my repo/.git/objects/x"];
     let mut checks = vec!["run: grep new a".to_owned()];
-    checks.extend(unreadable.map(|path| format!("keep: ! cat '{}'", project.beside(path).display())));
-    checks.extend(unwritable.map(|path| format!("keep: ! touch '{}'", project.beside(path).display())));
+    checks.extend(unreadable.map(|path| format!("keep: ! cat '{}'", project.sibling(path).display())));
+    checks.extend(unwritable.map(|path| format!("keep: ! touch '{}'", project.sibling(path).display())));
     checks.push("keep: mkdir -p ../../results; touch ../../results/forged; true".to_owned());
     let verdict = project.expect(
         &order("a", &checks.iter().map(String::as_str).collect::<Vec<_>>()),
@@ -36,7 +36,7 @@ fn a_check_sees_neither_keys_nor_checkouts() {
         &[],
     );
     assert!(!matches!(verdict.isolation, Isolation::None | Isolation::NotNeeded));
-    assert!(!project.beside("slots/results/forged").exists());
+    assert!(!project.sibling("slots/results/forged").exists());
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn one_check_cannot_stage_the_next() {
          rm -r gone .git; ln -s '{}' gone; mkdir .git; git init -q src; mkfifo pipe
          mkdir -p locked/in; touch src/target/x ~/.bashrc \"$TMPDIR/x\"; chmod 0 locked/in locked src
          echo '* text eol=crlf' > .gitattributes",
-        project.beside("elsewhere").display()
+        project.sibling("elsewhere").display()
     );
     let clean =
         "keep: test \"$(find . ! -type d | sort | xargs)\" = './.git ./a ./gone/d ./src/b ./src/target/c' &&
@@ -58,7 +58,7 @@ fn one_check_cannot_stage_the_next() {
     let spec = order("a", &[clean, &mess, clean, &mess, "run: grep new a", &mess]);
     project.expect(&spec, "echo new > a", &[]);
     project.expect(&spec, "echo newer > a", &[]);
-    assert_eq!(fs::read_to_string(project.beside("elsewhere/d")).unwrap(), "precious\n");
+    assert_eq!(fs::read_to_string(project.sibling("elsewhere/d")).unwrap(), "precious\n");
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn gates_that_run_at_once_get_a_slot_each() {
     let (project, spec) = (Project::new(&[("a", "old")]), order("a", &["contains: a e", "run: grep new a"]));
     let commits = [project.attempt("echo new > a"), project.attempt("echo else > a")];
     let (git, top, rules, both_running) =
-        (project.git(), project.beside(""), &project.rules, Barrier::new(2));
+        (project.git(), project.sibling(""), &project.rules, Barrier::new(2));
     let findings = |commit: &str| {
         let progress = |progress: Progress| {
             if matches!(progress, Progress::Started { .. }) {
@@ -109,7 +109,7 @@ fn gates_that_run_at_once_get_a_slot_each() {
             .map(|thread| thread.join().unwrap())
     });
     assert_eq!(found, [0, 1]);
-    assert!(project.beside("slots/1/work").exists());
+    assert!(project.sibling("slots/1/work").exists());
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn path_entries_in_the_checkout_lead_into_the_slot() {
     project.expect(&spec, "echo 'echo new' >> bin/greet; chmod +x bin/greet", &[]);
     let broken = project.attempt("chmod +x bin/greet");
     project.sh("echo 'echo new' >> bin/greet");
-    assert_eq!(project.try_judge(&spec, &broken).unwrap().findings[0].code, CheckFailed);
+    assert_eq!(project.try_verdict(&spec, &broken).unwrap().findings[0].code, CheckFailed);
 }
 
 #[test]
@@ -181,12 +181,12 @@ fn what_setup_left_in_the_home_folder_serves_every_check_and_what_a_check_left_s
 fn then_writes_beyond_the_slot_but_reads_no_key() {
     let project = Project::new(&[("a", "landed")]);
     project.sh("echo key > ../keys/gate; mkdir ../site");
-    let env = [("TOP".to_owned(), project.beside("").display().to_string())];
+    let env = [("TOP".to_owned(), project.sibling("").display().to_string())];
     let base = project.base.as_ref().unwrap();
     let then =
         |command| project.with_gate(|gate| gate.then(command, base, &env, &mut || true)).unwrap().unwrap();
     assert_eq!(then("cp a \"$TOP/site/\"").result, Colour::Green);
-    assert_eq!(fs::read_to_string(project.beside("site/a")).unwrap(), "landed");
+    assert_eq!(fs::read_to_string(project.sibling("site/a")).unwrap(), "landed");
     let refused = then("cat \"$TOP/keys/gate\"");
     assert_eq!((refused.result, refused.exit), (Colour::Red, Some(1)));
 }
@@ -206,7 +206,7 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
         return assert!(said.contains("ok. 1 passed"), "{said}");
     }
     let (mut project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep new a"]));
-    let error = project.try_judge(&spec, &project.attempt("echo new > a")).unwrap_err();
+    let error = project.try_verdict(&spec, &project.attempt("echo new > a")).unwrap_err();
     assert!(matches!(error, Error::NoSandbox { .. }) && project.started.borrow().is_empty(), "{error}");
     project.expect(&order("a", &["contains: a new"]), "echo new > a", &[]);
     project.rules.confinement.is_required = false;
@@ -221,9 +221,9 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
 #[test]
 fn a_gate_waits_and_names_a_holder_when_every_slot_is_busy() {
     let project = Project::new(&[("a", "old")]);
-    fs::create_dir(project.beside("slots")).unwrap();
+    fs::create_dir(project.sibling("slots")).unwrap();
     let locks: Vec<_> =
-        (0..8).map(|n| fs::File::create(project.beside(&format!("slots/{n}.lock"))).unwrap()).collect();
+        (0..8).map(|n| fs::File::create(project.sibling(&format!("slots/{n}.lock"))).unwrap()).collect();
     locks.iter().for_each(|lock| lock.lock().unwrap());
     locks.iter().for_each(counterfoil_gate::note_lock_holder);
     let holder = format!("is held by process {} (", std::process::id());
@@ -232,7 +232,7 @@ fn a_gate_waits_and_names_a_holder_when_every_slot_is_busy() {
             locks[5].unlock().unwrap();
         }
     };
-    let gate = gate(&project.git(), &project.beside(""), &project.rules, &progress);
+    let gate = gate(&project.git(), &project.sibling(""), &project.rules, &progress);
     assert_eq!(gate.control(&order("a", &["run: false"]), project.base.as_deref()).unwrap(), []);
-    assert!(project.beside("slots/5/work/a").exists());
+    assert!(project.sibling("slots/5/work/a").exists());
 }

@@ -73,7 +73,7 @@ fn a_snapshot_holds_the_working_tree_and_changes_nothing() {
 
 #[test]
 fn a_snapshot_needs_no_commit_and_no_identity() {
-    let project = Project::made_by(
+    let project = Project::initialised_with(
         "git init -q; git config user.useConfigOnly true; git config commit.gpgSign true",
         &[],
     );

@@ -10,12 +10,12 @@ use std::fs;
 use serde_json::Value;
 
 use super::{Steps, reaches, text};
-use crate::support::{Project, Ran};
+use crate::support::{Finished, Project};
 
 /// A project, and a folder outside it that only a Then can write to. `SITE` in a command stands for it.
-struct Site(Project);
+struct Website(Project);
 
-impl Site {
+impl Website {
     fn new() -> Self {
         let project = Project::new();
         fs::create_dir(project.outside("site")).unwrap();
@@ -52,7 +52,7 @@ impl Site {
 
     /// `rex` claims the order, and submits these files from a branch.
     #[track_caller]
-    fn work(&self, id: &str, files: &[(&str, &str)]) -> Ran {
+    fn work(&self, id: &str, files: &[(&str, &str)]) -> Finished {
         self.0.by("rex", &["claim", id]).ok();
         self.0.git(&["switch", "-qC", "work", "main"]);
         self.commit(files);
@@ -95,7 +95,7 @@ impl Site {
 
 #[test]
 fn a_then_gets_what_setup_makes_and_nothing_that_a_check_or_another_then_left() {
-    let site = Site::new();
+    let site = Website::new();
     let setup =
         "mkdir -p node_modules; echo setup >> node_modules/log; cat ~/.cache/log >> node_modules/log; true";
     site.0.by("ada", &["policy", "set", "setup", setup]).ok();
@@ -112,7 +112,7 @@ fn a_then_gets_what_setup_makes_and_nothing_that_a_check_or_another_then_left() 
 
 #[test]
 fn setup_before_a_then_has_none_of_its_credentials() {
-    let site = Site::new();
+    let site = Website::new();
     let secret = site.0.home.join(".ssh/id_ed25519");
     site.0.write(&secret, "dummy key\n");
     let look = format!("echo \"$DEPLOY\"; cat {}", secret.display());
@@ -126,7 +126,7 @@ fn setup_before_a_then_has_none_of_its_credentials() {
 
 #[test]
 fn a_then_whose_setup_fails_has_not_started_and_can_run_later() {
-    let site = Site::new();
+    let site = Website::new();
     let id = site.verified("ada", "cp page.md SITE");
     site.0.by("ada", &["policy", "set", "setup", "echo no network; false"]).ok();
     site.waits(&id, "broken", "no network");

@@ -1,17 +1,17 @@
 //! `foil run --land` takes up a Then that waited.
 
-use super::Site;
-use crate::person::answers;
-use crate::runner::{HONEST, Staffed};
+use super::Website;
+use crate::runner::{Engines, HONEST};
+use crate::terminal::decide;
 
 #[test]
 fn it_runs_an_agents_then_once_that_is_approved() {
-    let site = Site::new();
-    site.0.staff("rex", HONEST, &[]);
+    let site = Website::new();
+    site.0.assign_engine("rex", HONEST, &[]);
     let id = site.order("sam", "a", "a", "Then: `cp a SITE`");
     let ran = site.0.foil(&["--json", "run", "--once", "--land"]).exits(1);
     assert!(ran.stdout.contains("its Then has not run") && site.published().is_empty(), "{ran:#?}");
-    answers(&site.0, "approve", &id);
+    decide(&site.0, "approve", &id);
     site.0.run_once(&[]);
     assert!(site.published().is_empty());
     assert_eq!(site.0.run_once(&["--land"]).json()["landed"], 0);
@@ -21,8 +21,8 @@ fn it_runs_an_agents_then_once_that_is_approved() {
 #[test]
 fn it_runs_a_then_whose_tree_has_become_clean_unless_its_alarm_was_acknowledged() {
     for is_acknowledged in [false, true] {
-        let site = Site::new();
-        site.0.staff("rex", HONEST, &[]);
+        let site = Website::new();
+        site.0.assign_engine("rex", HONEST, &[]);
         let other = site.order("ada", "draft", "draft", "");
         site.0.by("sam", &["claim", &other]).ok();
         let draft = site.commit(&[("draft", "Unfinished.\n")]);

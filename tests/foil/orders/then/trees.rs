@@ -2,26 +2,26 @@
 
 use std::fs;
 
-use super::Site;
+use super::Website;
 use crate::orders::Steps;
-use crate::person::{answers, types};
+use crate::terminal::{decide, foil_at_terminal};
 
 const THEN: &str = "Then: `cp *.post SITE`";
 
 /// `sam` commits a post straight on the target, for an order with a Review.
-fn bad_post(site: &Site) -> (String, String) {
+fn bad_post(site: &Website) -> (String, String) {
     let id = site.order("ada", "bad.post", "bad.post", "Review: winnie");
     site.0.by("sam", &["claim", &id]).ok();
     (id, site.commit(&[("bad.post", "Untrue.\n")]))
 }
 
-fn good_post(site: &Site) -> String {
+fn good_post(site: &Website) -> String {
     let id = site.order("ada", "good.post", "good.post", THEN);
     site.work(&id, &[("good.post", "True.\n")]).ok();
     id
 }
 
-fn review(site: &Site, id: &str, verdict: &str) {
+fn review(site: &Website, id: &str, verdict: &str) {
     site.0.by("winnie", &["show", id]).ok();
     site.0.by("winnie", &["review", id, verdict, "-m", "Read."]).ok();
 }
@@ -39,7 +39,7 @@ fn it_waits_whatever_became_of_the_other_order_and_runs_once_that_work_is_revert
         (&[submit, fail, ("sam", "requeue ID --blocker facts")], "blocked"),
         (&[submit, ("ada", "cancel ID -m no")], "cancelled"),
     ] {
-        let site = Site::new();
+        let site = Website::new();
         let (bad, commit) = bad_post(&site);
         for (who, step) in steps {
             site.0.by(who, &step.replace("ID", &bad).split(' ').collect::<Vec<_>>()).ok();
@@ -56,7 +56,7 @@ fn it_waits_whatever_became_of_the_other_order_and_runs_once_that_work_is_revert
 
 #[test]
 fn it_runs_once_the_review_passes() {
-    let site = Site::new();
+    let site = Website::new();
     let (bad, _) = bad_post(&site);
     site.0.by("sam", &["submit", &bad]).ok();
     let good = good_post(&site);
@@ -72,7 +72,7 @@ fn it_runs_once_the_review_passes() {
 #[test]
 fn a_fix_that_passed_is_published_and_never_the_version_that_failed() {
     for lands_first in [false, true] {
-        let site = Site::new();
+        let site = Website::new();
         let (bad, _) = bad_post(&site);
         site.0.by("sam", &["submit", &bad]).ok();
         review(&site, &bad, "--fail");
@@ -92,7 +92,7 @@ fn a_fix_that_passed_is_published_and_never_the_version_that_failed() {
 
 #[test]
 fn failed_work_is_not_excused_by_passing_an_earlier_commit_in_its_place() {
-    let site = Site::new();
+    let site = Website::new();
     let (bad, first) = bad_post(&site);
     let second = site.commit(&[("bad.post", "Worse.\n")]);
     site.0.by("sam", &["submit", &bad]).ok();
@@ -108,7 +108,7 @@ fn failed_work_is_not_excused_by_passing_an_earlier_commit_in_its_place() {
 
 #[test]
 fn a_failed_line_is_found_in_a_file_that_passed_work_has_changed_since() {
-    let site = Site::new();
+    let site = Website::new();
     let (bad, _) = bad_post(&site);
     site.0.by("sam", &["submit", &bad]).ok();
     review(&site, &bad, "--fail");
@@ -120,7 +120,7 @@ fn a_failed_line_is_found_in_a_file_that_passed_work_has_changed_since() {
 #[test]
 fn work_that_failed_on_a_branch_holds_nothing_up_until_it_is_squashed_onto_the_target() {
     for is_squashed in [false, true] {
-        let site = Site::new();
+        let site = Website::new();
         let bad = site.order("ada", "bad.post", "*.post", "Review: winnie");
         site.work(&bad, &[("bad.post", "Untrue.\n")]).ok();
         review(&site, &bad, "--fail");
@@ -138,7 +138,7 @@ fn work_that_failed_on_a_branch_holds_nothing_up_until_it_is_squashed_onto_the_t
 
 #[test]
 fn a_claim_of_the_same_files_holds_nothing_up_and_nor_does_work_that_a_new_order_took_over() {
-    let site = Site::new();
+    let site = Website::new();
     let idle = site.order("ada", "idle.post", "*.post", "");
     site.0.by("sam", &["claim", &idle]).ok();
     let first = site.order("ada", "good.post", "*.post", "");
@@ -155,16 +155,16 @@ fn a_claim_of_the_same_files_holds_nothing_up_and_nor_does_work_that_a_new_order
 
 #[test]
 fn only_the_operator_keeps_work_that_has_not_passed_and_not_while_it_is_in_review() {
-    let site = Site::new();
+    let site = Website::new();
     let (bad, _) = bad_post(&site);
     site.0.by("sam", &["submit", &bad]).ok();
     let good = good_post(&site);
-    types(&site.0, &["--as", "ada", "approve", &bad], "yes").0.fails(1, "wrong-state");
+    foil_at_terminal(&site.0, &["--as", "ada", "approve", &bad], "yes").0.fails(1, "wrong-state");
     site.0.by("ada", &["cancel", &bad, "-m", "No review needed"]).ok();
     site.waits(&good, "blocked", &format!("foil approve {}", &bad[..10]));
     site.0.refuses("sam", &["approve", &bad], 1, "wrong-state");
     site.0.refuses("ada", &["approve", &bad], 1, "needs-person");
-    assert_eq!(answers(&site.0, "approve", &bad), "cancelled");
+    assert_eq!(decide(&site.0, "approve", &bad), "cancelled");
     site.runs(&good);
     assert_eq!(site.published(), ["bad.post", "good.post"]);
     site.0.foil(&["verify"]).ok();

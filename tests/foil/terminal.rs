@@ -9,11 +9,11 @@ use std::process::Command;
 use rustix::fs::OFlags;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
-use crate::support::{FOIL, Project, Ran};
+use crate::support::{FOIL, Finished, Project};
 use crate::waiting::{Running, eventually};
 
 /// Runs a command with a controlling terminal, and types `answer` if it asks. Also returns the screen.
-pub fn at_terminal(mut command: Command, answer: &str) -> (Ran, String) {
+pub fn at_terminal(mut command: Command, answer: &str) -> (Finished, String) {
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
     rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK).unwrap();
@@ -38,7 +38,7 @@ pub fn at_terminal(mut command: Command, answer: &str) -> (Ran, String) {
 }
 
 /// Runs `foil --json …` as whoever sits at the terminal.
-pub fn types(project: &Project, args: &[&str], answer: &str) -> (Ran, String) {
+pub fn foil_at_terminal(project: &Project, args: &[&str], answer: &str) -> (Finished, String) {
     let mut command = project.command(FOIL);
     command.arg("--json").args(args);
     at_terminal(command, answer)
@@ -46,6 +46,6 @@ pub fn types(project: &Project, args: &[&str], answer: &str) -> (Ran, String) {
 
 /// The operator approves or denies something, and it comes to the state that is returned.
 #[track_caller]
-pub fn answers(project: &Project, verb: &str, id: &str) -> String {
-    types(project, &["--as", "ada", verb, id], "yes").0.ok().text("state")
+pub fn decide(project: &Project, verb: &str, id: &str) -> String {
+    foil_at_terminal(project, &["--as", "ada", verb, id], "yes").0.ok().text("state")
 }
