@@ -4,7 +4,13 @@ use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use counterfoil_core::{Caller, Console, Error, Foil, Look, Receipts, Result, Silent, Status};
+use counterfoil_core::alarms::Look;
+use counterfoil_core::status::Status;
+use counterfoil_core::{status, sync};
+use counterfoil_ledger::Session;
+use counterfoil_ledger::session::Receipts;
+use counterfoil_local::{Caller, Console, Silent};
+use counterfoil_model::error::Result;
 
 use crate::reply::Reply;
 use crate::terminal::Terminal;
@@ -20,7 +26,7 @@ pub struct Context {
     pub console: Rc<dyn Console>,
     /// Kept, because a command may have to run a second time.
     pub stdin: OnceCell<Result<Vec<u8>>>,
-    foil: OnceCell<Foil>,
+    session: OnceCell<Session>,
     /// What STATUS.md says, if the command ended by bringing it up to date.
     published: OnceCell<Status>,
     has_shown_alarms: Cell<bool>,
@@ -36,7 +42,7 @@ impl Context {
             json,
             console,
             stdin: OnceCell::new(),
-            foil: OnceCell::new(),
+            session: OnceCell::new(),
             published: OnceCell::new(),
             has_shown_alarms: Cell::new(false),
             has_shown_view: Cell::new(false),
@@ -49,33 +55,35 @@ impl Context {
     }
 
     /// The ledger, opened on first use and brought level with its remote.
-    pub fn foil(&self) -> Result<&Foil> {
-        let is_first = self.foil.get().is_none();
-        let foil = self.foil_as_it_is()?;
-        if is_first { foil.catch_up().map(|()| foil) } else { Ok(foil) }
+    pub fn session(&self) -> Result<&Session> {
+        let is_first = self.session.get().is_none();
+        let session = self.session_offline()?;
+        if is_first { sync::catch_up(session).map(|()| session) } else { Ok(session) }
     }
 
-    pub fn foil_as_it_is(&self) -> Result<&Foil> {
-        match self.foil.get() {
-            Some(foil) => Ok(foil),
-            None => Ok(self.adopt(Foil::open(&self.dir, self.caller.clone(), self.console.clone())?)),
+    pub fn session_offline(&self) -> Result<&Session> {
+        match self.session.get() {
+            Some(session) => Ok(session),
+            None => {
+                Ok(self.adopt(sync::start_session(&self.dir, self.caller.clone(), self.console.clone())?))
+            }
         }
     }
 
-    pub fn adopt(&self, foil: Foil) -> &Foil {
-        foil.hold_receipts();
-        self.foil.get_or_init(|| foil)
+    pub fn adopt(&self, session: Session) -> &Session {
+        session.hold_receipts();
+        self.session.get_or_init(|| session)
     }
 
     /// The command met a damaged index, and has recorded nothing, so its answer may be wrong and can be redone.
     pub fn is_answer_suspect(&self) -> bool {
-        self.foil.get().is_some_and(|foil| foil.has_met_index_damage() && !foil.has_written())
+        self.session.get().is_some_and(|session| session.has_met_index_damage() && !session.has_written())
     }
 
     /// Lets go of the ledger, and says whether this command wrote to it.
     pub fn close(&mut self) -> bool {
         self.published.take();
-        self.foil.take().is_some_and(|foil| foil.has_written())
+        self.session.take().is_some_and(|session| session.has_written())
     }
 
     /// Brings STATUS.md up to date, for a command that changes nothing afterwards.
@@ -83,7 +91,7 @@ impl Context {
         if let Some(status) = self.published.get() {
             return Ok(status);
         }
-        let status = self.foil_as_it_is()?.publish_status(look)?;
+        let status = status::publish_status(self.session_offline()?, look)?;
         Ok(self.published.get_or_init(|| status))
     }
 
@@ -99,24 +107,24 @@ impl Context {
 
     /// An answer that rests on an old view of the remote has to say so.
     pub fn staleness(&self) -> Option<String> {
-        let view = self.foil.get()?.view().ok()??;
+        let view = counterfoil_ledger::sharing::view(self.session.get()?).ok()??;
         (view.stale && !self.has_shown_view.get())
             .then(|| format!("this may be out of date. {}", view.summary()))
     }
 
     /// What counts as seen once the command's answer is written.
     pub fn take_receipts(&self) -> Receipts {
-        self.foil.get().map(Foil::take_receipts).unwrap_or_default()
+        self.session.get().map(Session::take_receipts).unwrap_or_default()
     }
 
     /// Prints the answer, records that it was seen, and returns the exit status.
     pub fn answer(&mut self, result: Result<Reply>, as_json: bool) -> u8 {
         let (is_answer, receipts) = (result.is_ok(), self.take_receipts());
         let mut exit = reply::print(result, as_json);
-        if let Some(foil) =
-            self.foil.get().filter(|_| is_answer && !receipts.is_empty() && reply::is_written())
+        if let Some(session) =
+            self.session.get().filter(|_| is_answer && !receipts.is_empty() && reply::is_written())
         {
-            if let Err(error) = foil.record(receipts) {
+            if let Err(error) = session.record(receipts) {
                 let message = format!("it was shown, and cannot be recorded as read: {error}");
                 exit = reply::print(Err(error.with_message(message)), false);
             }
@@ -128,15 +136,17 @@ impl Context {
 
     /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.
     pub fn finish(&self) {
-        let Some(foil) = self.foil.get() else { return };
+        let Some(session) = self.session.get() else { return };
         let Ok(status) = self.publish_status(Look::Recent) else { return };
         // A script that reads the alarms has shown them to nobody.
-        if !foil.is_operators_command() || (self.has_shown_alarms.get() && !self.console.is_terminal()) {
+        if !status::is_operators_command(session)
+            || (self.has_shown_alarms.get() && !self.console.is_terminal())
+        {
             return;
         }
         let is_cut = status.alarms.total > status.alarms.items.len();
-        let untold = foil.untold(&status.alarms.items);
-        let record_if = |is_shown: bool| drop(is_shown.then(|| foil.record(foil.take_receipts())));
+        let untold = status::untold(session, &status.alarms.items);
+        let record_if = |is_shown: bool| drop(is_shown.then(|| session.record(session.take_receipts())));
         if self.has_shown_alarms.get() {
             return record_if(reply::is_written());
         }

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use counterfoil_core::{Class, Error, Home, IoError, Site};
+use counterfoil_local::io_error::IoError;
+use counterfoil_local::{Home, RepoPaths};
+use counterfoil_model::error::{Class, Error};
 
 /// With less than this, no event can be written.
 const LEAST_BYTES: u64 = 32 << 10;
@@ -15,7 +17,7 @@ pub fn suspect(error: Error, dir: &Path) -> Error {
         return error;
     }
     let places = [
-        Site::find(dir).ok().map(|site| site.store()),
+        RepoPaths::find(dir).ok().map(|site| site.store()),
         Some(dir.into()),
         Home::from_environment().ok().map(|home| home.dir),
         Some(std::env::temp_dir()),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_audit::Homes;
+use counterfoil_local::RepoPaths;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Host {
@@ -104,5 +105,5 @@ pub fn homes() -> Homes {
 /// The checkout that holds `dir`, or `dir` itself where there is no git.
 pub fn project_root(dir: &Path) -> PathBuf {
     let plain = || dir.canonicalize().unwrap_or_else(|_| dir.into());
-    counterfoil_core::Site::find(dir).map_or_else(|_| plain(), |site| site.here.root)
+    RepoPaths::find(dir).map_or_else(|_| plain(), |site| site.here.root)
 }

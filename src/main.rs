@@ -23,8 +23,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use counterfoil_core::{Caller, Error, Foil, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_local::{Caller, lock};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 
 use crate::commands::Command;
 use crate::context::Context;
@@ -51,7 +51,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    counterfoil_core::report_lock_waits(reply::complain);
+    lock::report_lock_waits(reply::complain);
     // A hook runs at every tool call, and building the whole parser would be much of its cost.
     if let [_, command, host, flags @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
         && command == "hook"
@@ -80,7 +80,7 @@ fn run(command: &Command, context: &mut Context) -> Result<Reply> {
         || context.is_answer_suspect()
     {
         let has_written = context.close();
-        Foil::discard_index(&context.dir)?;
+        counterfoil_ledger::Ledger::discard_index(&context.dir)?;
         result = if has_written {
             result.map_err(|error| error.hint("it has been rebuilt: foil log shows what was recorded"))
         } else {

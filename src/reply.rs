@@ -6,8 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::{Once, OnceLock};
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::terminal;
 use serde_json::{Value, json};
 
@@ -80,8 +79,8 @@ pub fn error_json(error: &Error) -> Value {
 
 pub fn error_text(error: &Error) -> String {
     let word = match error.class() {
-        counterfoil_core::Class::Refused => "refused",
-        counterfoil_core::Class::CannotTell => "not yet",
+        counterfoil_model::error::Class::Refused => "refused",
+        counterfoil_model::error::Class::CannotTell => "not yet",
         _ => "error",
     };
     let indented = |text: &str| text.trim_end().replace('\n', "\n  ");

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use counterfoil_audit::{Answer, Ledger, LedgerAct, LedgerClaim};
-use counterfoil_core::{Caller, Foil, Said, Silent, Testimony};
+use counterfoil_core::sync;
+use counterfoil_hooks::{Said, Testimony};
+use counterfoil_local::{Caller, Silent};
 
 /// It opens the ledger only when there is a claim to check, and without one can tell nothing.
 pub struct Witness {
@@ -23,11 +25,12 @@ impl Ledger for Witness {
             LedgerAct::Landed => Said::Landed,
         };
         let time = claim.time.as_ref().and_then(|time| time.parse().ok()).filter(|_| !self.is_live);
-        let testimony = Foil::open(&self.dir, self.caller.clone(), Rc::new(Silent)).and_then(|foil| {
-            let is_known = self.is_live || self.caller.acting_as.is_some();
-            let speaker = foil.someone().filter(|_| is_known).map(|member| member.name);
-            foil.testify(speaker.as_deref(), said, claim.id.as_deref(), time)
-        });
+        let testimony =
+            sync::start_session(&self.dir, self.caller.clone(), Rc::new(Silent)).and_then(|session| {
+                let is_known = self.is_live || self.caller.acting_as.is_some();
+                let speaker = session.someone().filter(|_| is_known).map(|member| member.name);
+                counterfoil_hooks::testify(&session, speaker.as_deref(), said, claim.id.as_deref(), time)
+            });
         match testimony {
             Ok(Testimony::Yes) => Answer::Confirmed,
             Ok(Testimony::No(instead)) => Answer::Denied(instead),

@@ -1,5 +1,8 @@
 //! A ledger's commit and two of its trees, as another machine might send them.
 
+
+use counterfoil_ledger::store;
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -10,6 +13,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         rest = &rest[at + between.len()..];
     }
     if let [commit, old] = parts[..] {
-        counterfoil_core::fuzz_objects(commit, old, rest);
+        store::fuzz_objects(commit, old, rest);
     }
 });

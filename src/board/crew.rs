@@ -1,7 +1,8 @@
 //! The agents with their last sign of life, and the engines by credential.
 
-use counterfoil_core::board::{Agent, Credential};
-use counterfoil_core::{Page, Result};
+use counterfoil_board::query::{Agent, Credential};
+use counterfoil_ledger::index::Page;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
 use counterfoil_model::order::State;
 use maud::{Markup, html};

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use counterfoil_core::board::{Diffs, Overview};
-use counterfoil_core::{Foil, Look, Result};
+use counterfoil_board::query;
+use counterfoil_board::query::{Diffs, Overview};
+use counterfoil_core::alarms::Look;
+use counterfoil_core::sync;
+use counterfoil_ledger::Session;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, Kind};
 use maud::html;
 
@@ -20,20 +24,20 @@ pub struct Export {
     pub orders: (usize, usize),
 }
 
-pub fn export(foil: &Foil) -> Result<Export> {
-    foil.catch_up()?;
-    let headline = foil.headline(Look::Fresh)?;
-    let overview = foil.overview(&headline)?;
+pub fn export(session: &Session) -> Result<Export> {
+    sync::catch_up(session)?;
+    let headline = query::headline(session, Look::Fresh)?;
+    let overview = query::overview(session, &headline)?;
     let (mut lists, mut orders, share) = (Vec::new(), BTreeMap::new(), share(&overview));
     for (state, _) in &overview.work {
-        let rows = foil.rows(*state, 0, share)?;
+        let rows = query::rows(session, *state, 0, share)?;
         orders.extend(rows.items.iter().map(|row| (row.order.id.clone(), row.order.clone())));
         lists.push((*state, rows));
     }
     let subjects =
         headline.status.alarms.items.iter().filter_map(|alarm| Id::try_from(alarm.subject.clone()).ok());
     // A raised alarm's subject is only its signer's word.
-    let alarmed = subjects.filter(|id| id.kind() == Kind::Order).filter_map(|id| foil.order(&id).ok());
+    let alarmed = subjects.filter(|id| id.kind() == Kind::Order).filter_map(|id| session.order(&id).ok());
     orders.extend(alarmed.map(|order| (order.id.clone(), order)));
 
     let pen = Pen {
@@ -53,7 +57,7 @@ pub fn export(foil: &Foil) -> Result<Export> {
     };
     let mut diffs = Diffs::default();
     let sheets: Vec<_> =
-        orders.into_values().map(|order| foil.sheet(order, &mut diffs)).collect::<Result<_>>()?;
+        orders.into_values().map(|order| query::sheet(session, order, &mut diffs)).collect::<Result<_>>()?;
     let content = html! {
         #front { (front(&pen, &headline, &overview)) }
         @for (state, rows) in &lists { .leaf id={ "orders-" (state.to_string()) } { (work::list(&pen, *state, 0, rows)) } }

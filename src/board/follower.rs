@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use counterfoil_core::Foil;
+use counterfoil_board::query;
+use counterfoil_core::sync;
 
 pub struct Follower(SyncSender<()>);
 
@@ -13,7 +14,7 @@ impl Follower {
         std::thread::spawn(move || {
             for () in nudges {
                 // Whatever keeps it from fetching shows on the page, as the view's trouble or its age.
-                let _ = Foil::onlooker(&dir).and_then(|foil| foil.follow());
+                let _ = query::onlooker(&dir).and_then(|session| sync::follow(&session));
             }
         });
         Self(sender)

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use base64::Engine;
-use counterfoil_core::Error;
-use counterfoil_core::board::Headline;
+use counterfoil_board::query::Headline;
+use counterfoil_model::error::Error;
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};

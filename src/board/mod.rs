@@ -16,10 +16,12 @@ mod work;
 
 use std::path::PathBuf;
 
-use counterfoil_core::board::{Diffs, Headline, Overview, STATES};
-use counterfoil_core::{Class, Foil, Look, Result};
+use counterfoil_board::query;
+use counterfoil_board::query::{Diffs, Headline, Overview, STATES};
+use counterfoil_core::alarms::Look;
 use counterfoil_http::board::Resource;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::{Class, ErrorCode, Result};
 use maud::{Markup, html};
 
 pub use self::export::{Export, export};
@@ -49,7 +51,9 @@ impl Routes {
             "/board.js" => (200, "text/javascript; charset=utf-8", SCRIPT.into()),
             _ => {
                 let page = self.page(path).or_else(|error| match error.code {
-                    ErrorCode::IndexCorrupt => Foil::discard_index(&self.dir).and_then(|()| self.page(path)),
+                    ErrorCode::IndexCorrupt => {
+                        counterfoil_ledger::Ledger::discard_index(&self.dir).and_then(|()| self.page(path))
+                    }
                     _ => Err(error),
                 });
                 let (status, page) =
@@ -62,17 +66,17 @@ impl Routes {
 
     fn page(&mut self, path: &str) -> Result<(u16, Markup)> {
         // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
-        let foil = Foil::onlooker(&self.dir)?;
-        let headline = foil.headline(Look::Recent)?;
+        let session = query::onlooker(&self.dir)?;
+        let headline = query::headline(&session, Look::Recent)?;
         if headline.status.remote.is_some() {
             self.follower.nudge();
         }
         let pen = Pen::live(&self.root, headline.status.as_of);
         let found = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-            [""] => Ok((String::new(), front(&pen, &headline, &foil.overview(&headline)?))),
-            ["order", typed] => match foil.find_order(typed) {
+            [""] => Ok((String::new(), front(&pen, &headline, &query::overview(&session, &headline)?))),
+            ["order", typed] => match lookup::find_order(&session, typed) {
                 Ok(order) => {
-                    let sheet = foil.sheet(order, &mut self.diffs)?;
+                    let sheet = query::sheet(&session, order, &mut self.diffs)?;
                     Ok((sheet.order.id.to_string(), sheet::render(&pen, &headline, &sheet)))
                 }
                 Err(error) if error.class() == Class::BadInput => Err(error.message),
@@ -83,7 +87,7 @@ impl Routes {
                 match state.zip(number.parse::<u32>().ok().and_then(|number| number.checked_sub(1))) {
                     Some((state, before)) => {
                         let skip = before as usize * work::PAGE;
-                        let rows = foil.rows(state, skip, work::PAGE)?;
+                        let rows = query::rows(&session, state, skip, work::PAGE)?;
                         Ok((state.to_string(), work::list(&pen, state, skip, &rows)))
                     }
                     None => Err("there is no such list of orders".into()),

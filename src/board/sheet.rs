@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use counterfoil_core::board::{Changed, Headline, Sheet};
+use counterfoil_board::query::{Changed, Headline, Sheet};
 use counterfoil_model::attempt::Recorded;
 use counterfoil_model::describe;
 use counterfoil_model::duration::rough;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_core::Entry;
-use counterfoil_core::board::{Lane, Stint, Timeline};
+use counterfoil_board::query::{Lane, Stint, Timeline};
+use counterfoil_ledger::index::Entry;
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::text::one_line;

@@ -1,7 +1,7 @@
 //! Orders by state: the first few of each on the front page, and all of one state in pages.
 
-use counterfoil_core::Page;
-use counterfoil_core::board::{Overview, Row};
+use counterfoil_board::query::{Overview, Row};
+use counterfoil_ledger::index::Page;
 use counterfoil_model::describe;
 use counterfoil_model::event::Blocker;
 use counterfoil_model::order::{Order, State};

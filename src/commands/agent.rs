@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Foil, Result, fingerprint};
+use counterfoil_core::members;
+use counterfoil_ledger::Session;
+use counterfoil_ledger::keys::fingerprint;
+use counterfoil_model::error::Result;
 use counterfoil_model::team::{Member, Role};
 use serde_json::{Value, json};
 
@@ -52,63 +55,70 @@ pub enum Agent {
 
 impl Agent {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
+        let session = context.session()?;
         let about = |deed: &str, member: Member| {
-            Reply::new(row(foil, &member), format!("{deed} {} ({})", member.name, fingerprint(&member.key)))
+            Reply::new(
+                row(session, &member),
+                format!("{deed} {} ({})", member.name, fingerprint(&member.key)),
+            )
         };
         Ok(match self {
             Self::Add { name, pubkey, gate } => about(
                 "added",
-                foil.enrol(name, if *gate { Role::Gate } else { Role::Agent }, pubkey.as_deref())?,
+                members::enrol(
+                    session,
+                    name,
+                    if *gate { Role::Gate } else { Role::Agent },
+                    pubkey.as_deref(),
+                )?,
             ),
             Self::Rotate { name, pubkey, key } => {
-                about("new key for", foil.rotate(name, pubkey.as_deref(), key.as_deref())?)
+                about("new key for", members::rotate(session, name, pubkey.as_deref(), key.as_deref())?)
             }
             Self::Revoke { name } => {
-                let member = foil.revoke(name)?;
-                let held = foil.work_of(&member.name)?.into_iter().take(10);
+                let member = members::revoke(session, name)?;
+                let held = session.work_of(&member.name)?.into_iter().take(10);
                 let held = held
                     .map(|order| format!("{} still holds {1}: foil release {1}", member.name, order.id))
                     .collect();
                 about("revoked", member).warning(held)
             }
-            Self::Bind { name } => bound(foil, foil.bind(Some(name))?),
-            Self::Unbind => bound(foil, foil.bind(None)?),
-            Self::List => list(foil)?,
+            Self::Bind { name } => bound(session, members::bind(session, Some(name))?),
+            Self::Unbind => bound(session, members::bind(session, None)?),
+            Self::List => list(session)?,
         })
     }
 }
 
-fn row(foil: &Foil, member: &Member) -> Value {
+fn row(session: &Session, member: &Member) -> Value {
     json!({
         "name": member.name, "role": member.role, "pubkey": member.key, "fingerprint": fingerprint(&member.key),
-        "revoked": member.revoked, "guarded": member.guarded, "key_here": foil.holds_key(member),
-        "last_seen": foil.last_seen(member),
+        "revoked": member.revoked, "guarded": member.guarded, "key_here": session.holds_key(member),
+        "last_seen": members::last_seen(session, member),
     })
 }
 
-fn bound(foil: &Foil, member: Option<Member>) -> Reply {
-    let (name, worktree) = (member.map(|member| member.name), foil.site.here.root.to_string_lossy());
+fn bound(session: &Session, member: Option<Member>) -> Reply {
+    let (name, worktree) = (member.map(|member| member.name), session.paths.here.root.to_string_lossy());
     let text = format!("commands in {worktree} act as {}", name.as_deref().unwrap_or("whoever they name"));
     Reply::new(json!({ "name": name, "worktree": worktree }), text)
 }
 
-fn list(foil: &Foil) -> Result<Reply> {
-    let members = foil.team()?.members;
+fn list(session: &Session) -> Result<Reply> {
+    let members = session.team()?.members;
     let width = members.iter().map(|member| member.name.len()).max().unwrap_or(0);
     let line = |member: &Member| {
-        let seen = foil
-            .last_seen(member)
+        let seen = members::last_seen(session, member)
             .map_or("not seen yet".into(), |time| format!("seen {}", view::relative(time)));
         let marks = [
             (member.revoked, ", revoked"),
             (member.guarded, ", guarded"),
-            (!foil.holds_key(member), ", key elsewhere"),
+            (!session.holds_key(member), ", key elsewhere"),
         ];
         let marks: String = marks.iter().filter(|(holds, _)| *holds).map(|(_, mark)| *mark).collect();
         format!("{:width$}  {:8}  {}  {seen}{marks}\n", member.name, member.role, fingerprint(&member.key))
     };
-    let items: Vec<Value> = members.iter().map(|member| row(foil, member)).collect();
+    let items: Vec<Value> = members.iter().map(|member| row(session, member)).collect();
     Ok(Reply::new(
         json!({ "items": items, "total": members.len() }),
         members.iter().map(line).collect::<String>(),

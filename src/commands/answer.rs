@@ -1,6 +1,8 @@
 //! `foil approve` and `foil deny`.
 
-use counterfoil_core::Result;
+use counterfoil_core::approval;
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::Result;
 use counterfoil_model::event::Wish;
 use counterfoil_model::item::Item;
 
@@ -19,17 +21,24 @@ pub struct Answer {
 
 impl Answer {
     pub fn run(&self, context: &Context, approve: bool) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(match foil.answer(&foil.find(&self.id)?, approve, self.message.as_deref().unwrap_or(""))? {
-            Item::Order(order) => view::order::outcome(foil, &order).exit(0),
-            Item::Request(request) => match &request.wish {
-                Wish::Permission { then: Some(then), .. } if approve => {
-                    let next = format!("next: foil land {} runs it", then.order);
-                    view::moved(&Item::Request(request)).line(next)
-                }
-                _ => view::moved(&Item::Request(request)),
+        let session = context.session()?;
+        Ok(
+            match approval::answer(
+                session,
+                &lookup::find(session, &self.id)?,
+                approve,
+                self.message.as_deref().unwrap_or(""),
+            )? {
+                Item::Order(order) => view::order::outcome(session, &order).exit(0),
+                Item::Request(request) => match &request.wish {
+                    Wish::Permission { then: Some(then), .. } if approve => {
+                        let next = format!("next: foil land {} runs it", then.order);
+                        view::moved(&Item::Request(request)).line(next)
+                    }
+                    _ => view::moved(&Item::Request(request)),
+                },
+                other => view::moved(&other),
             },
-            other => view::moved(&other),
-        })
+        )
     }
 }

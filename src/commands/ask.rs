@@ -1,6 +1,8 @@
 //! `foil ask` and `foil approved`.
 
-use counterfoil_core::Result;
+use counterfoil_core::approval;
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::Result;
 use counterfoil_model::event::Wish;
 use counterfoil_model::item::Item;
 use counterfoil_model::request::State;
@@ -29,15 +31,16 @@ pub struct Ask {
 
 impl Ask {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (foil, note) = (context.foil()?, self.message.as_deref().unwrap_or(""));
+        let (session, note) = (context.session()?, self.message.as_deref().unwrap_or(""));
         let request = if self.scope.is_empty() {
-            foil.ask(note, self.command.as_deref())?
+            view::recorded!(approval::ask(session, note, self.command.as_deref())?)
         } else {
-            foil.ask_for_scope(
-                self.id.as_ref().map(|id| foil.find_order(id)).transpose()?,
+            view::recorded!(approval::ask_for_scope(
+                session,
+                self.id.as_ref().map(|id| lookup::find_order(session, id)).transpose()?,
                 &self.scope,
                 note,
-            )?
+            )?)
         };
         let (id, to) = (&request.id, &request.to);
         let text = format!("asked {to}: {id}\nnext: foil wait {id}, then foil approved {id}");
@@ -59,10 +62,10 @@ pub struct Approved {
 
 impl Approved {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let item = foil.find(&self.id)?;
+        let session = context.session()?;
+        let item = lookup::find(session, &self.id)?;
         if let Item::Order(order) = &item {
-            let approval = foil.approval_of(order)?.filter(|_| self.command.is_none());
+            let approval = approval::approval_of(session, order)?.filter(|_| self.command.is_none());
             let (exit, words) = match approval {
                 Some(mark) => (0, format!("was approved by {}", view::marked(mark))),
                 None if order.hold.is_some() => (3, "waits for the operator's answer".into()),
@@ -72,7 +75,7 @@ impl Approved {
                 json!({ "id": order.id, "kind": "order", "state": order.state, "approved": exit == 0 });
             return Ok(Reply::new(json, format!("{} {words}", order.id)).exit(exit));
         }
-        let request = foil.proven(item.id())?;
+        let request = approval::proven(session, item.id())?;
         let names_it = self.command.as_ref().is_none_or(|command| {
             request.wish == Wish::Permission { command: Some(command.trim().into()), then: None }
         });
@@ -86,7 +89,7 @@ impl Approved {
         let may_repeat = request.state == State::Used && context.caller.idempotency_key.is_some();
         let spends = self.spend && names_it && (exit == 0 || may_repeat);
         let (request, exit, words) = if spends {
-            (foil.spend(&request.id)?, 0, "approved, and now used")
+            (approval::spend(session, &request.id)?, 0, "approved, and now used")
         } else {
             (request, exit, words)
         };

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use counterfoil_audit::{Conclusion, Disk, Evidence, Unread};
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_local::RepoPaths;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
 
 use crate::context::Context;
@@ -66,7 +66,7 @@ impl Audit {
 /// The sessions of this checkout, and of the repository's other worktrees.
 fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
     let (homes, root) = (host::homes(), host::project_root(dir));
-    let others = counterfoil_core::Site::find(dir).map(|site| site.worktrees()).unwrap_or_default();
+    let others = RepoPaths::find(dir).map(|site| site.worktrees()).unwrap_or_default();
     let roots = others.into_iter().map(|worktree| worktree.root).filter(|other| !other.starts_with(&root));
     let mut found: Vec<PathBuf> =
         roots.chain([root.clone()]).flat_map(|root| homes.transcripts(&root)).collect();

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Foil, Joining, Problem, Result};
+use counterfoil_core::integrity::Problem;
+use counterfoil_core::join::Joining;
+use counterfoil_model::error::Result;
 use serde_json::json;
 
 use super::remote::Place;
@@ -19,7 +21,12 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let made = Foil::backup(&context.dir, &self.folder, context.caller.clone(), context.console.clone())?;
+        let made = counterfoil_admin::backup(
+            &context.dir,
+            &self.folder,
+            context.caller.clone(),
+            context.console.clone(),
+        )?;
         let folder = made.folder.to_string_lossy();
         let mut text = format!("backed up to {folder}\n");
         text += &field("ledger", count(made.events, "event"));
@@ -63,9 +70,15 @@ impl Restore {
             root: None,
         });
         let done = if self.keys_only {
-            Foil::restore_keys(&context.dir, &self.folder, caller, console)
+            counterfoil_admin::restore_keys(&context.dir, &self.folder, caller, console)
         } else {
-            Foil::restore(&context.dir, &self.folder, (place.as_ref(), self.no_remote), caller, console)
+            counterfoil_admin::restore(
+                &context.dir,
+                &self.folder,
+                (place.as_ref(), self.no_remote),
+                caller,
+                console,
+            )
         }?;
         let mut text = format!("restored from {}\n", self.folder.display());
         text += &field("keys", format!("{} put back", count(done.files.len(), "file")));

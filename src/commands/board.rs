@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_core::{Error, Foil, Result};
+use counterfoil_board::query;
 use counterfoil_http::board::Listener;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::Session;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
 
 use super::notary::http_error;
@@ -24,12 +25,12 @@ pub struct Board {
 
 impl Board {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = Foil::onlooker(&context.dir)?;
+        let session = query::onlooker(&context.dir)?;
         if let Some(file) = &self.export {
-            return export(&foil, &foil.site.dir.join(file));
+            return export(&session, &session.paths.dir.join(file));
         }
-        let dir = foil.site.dir.clone();
-        drop(foil);
+        let dir = session.paths.dir.clone();
+        drop(session);
         let listener = Listener::bind(&self.listen).map_err(|error| match http_error(error) {
             error if error.code == ErrorCode::BadAddress => {
                 error.hint("write one like 127.0.0.1:3645; from elsewhere, use ssh -L or --export")
@@ -44,8 +45,8 @@ impl Board {
     }
 }
 
-fn export(foil: &Foil, file: &Path) -> Result<Reply> {
-    let board::Export { html, alarms, orders } = board::export(foil)?;
+fn export(session: &Session, file: &Path) -> Result<Reply> {
+    let board::Export { html, alarms, orders } = board::export(session)?;
     std::fs::write(file, &html).map_err(|error| {
         Error::new(ErrorCode::UnwritableFile, format!("cannot write {}: {error}", file.display()))
             .hint("name a file in a folder that exists")

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Foil, Forced, Result};
+use counterfoil_core::orders;
+use counterfoil_core::orders::Forced;
+use counterfoil_ledger::{Session, lookup};
+use counterfoil_model::error::Result;
 use counterfoil_model::id::Kind;
 use counterfoil_model::order::Order;
 
@@ -20,8 +23,8 @@ pub struct Ready {
 
 impl Ready {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let (ready, counts) = (foil.ready(self.listing.limit())?, foil.counts(Kind::Order)?);
+        let session = context.session()?;
+        let (ready, counts) = (orders::ready(session, self.listing.limit())?, session.counts(Kind::Order)?);
         let (open, all) = (counts.get("open").unwrap_or(&0), view::count(counts.values().sum(), "order"));
         let rows = view::rows(&ready, |order| view::item_line(&order.clone().into()));
         Ok(Reply::new(
@@ -44,18 +47,18 @@ pub struct Claim {
 
 impl Claim {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let order = foil.find_order(&self.id)?;
-        self.force.instead(foil, &order, &Forced::Claim).unwrap_or_else(|| {
-            let (order, worktree) = foil.claim(&order, self.worktree)?;
-            claimed(foil, &order, worktree)
+        let session = context.session()?;
+        let order = lookup::find_order(session, &self.id)?;
+        self.force.instead(session, &order, &Forced::Claim).unwrap_or_else(|| {
+            let (order, worktree) = orders::claim(session, &order, self.worktree)?;
+            claimed(session, &order, worktree)
         })
     }
 }
 
-pub fn claimed(foil: &Foil, order: &Order, worktree: Option<PathBuf>) -> Result<Reply> {
+pub fn claimed(session: &Session, order: &Order, worktree: Option<PathBuf>) -> Result<Reply> {
     let worktree = worktree.map(|path| path.to_string_lossy().into_owned());
-    let stale = foil.changed_inputs(order)?.into_iter().take(5);
+    let stale = orders::changed_inputs(session, order)?.into_iter().take(5);
     let warnings = stale
         .map(|path| format!("{} has changed since the order: foil read {}", view::brief(&path), order.id));
     let reply = view::order::step(order).with("claim", order.claims).with("worktree", &worktree);

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use counterfoil_core::{Error, Result};
+use counterfoil_core::alarms;
 use counterfoil_http::drift::{self, Baseline, Options, Report};
 use counterfoil_model::alarm::{Alarm, Code};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{one_line, shell_word};
 use jiff::Timestamp;
 use serde_json::json;
@@ -132,18 +132,18 @@ fn save(path: &Path, baselines: &Baselines) -> io::Result<()> {
 
 /// Where there is a ledger, one alarm stands for a site for as long as it has findings.
 fn tell_ledger(context: &Context, site: &str, report: &Report, in_doubt: bool) -> Result<()> {
-    let foil = match context.foil() {
+    let session = match context.session() {
         Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) => return Ok(()),
         opened => opened?,
     };
-    let standing = foil.raised(Code::Drift)?.into_iter().find(|alarm| alarm.subject == site);
+    let standing = alarms::raised(session, Code::Drift)?.into_iter().find(|alarm| alarm.subject == site);
     match (standing, report.findings.first()) {
-        (Some(alarm), None) if !in_doubt => foil.clear(&alarm),
+        (Some(alarm), None) if !in_doubt => alarms::clear(session, &alarm),
         (None, Some(first)) => {
             let (now, count) = (Timestamp::now(), view::count(report.findings.len(), "finding"));
             let message = format!("{count}; {} is {}", first.subject, first.code.as_str());
             let alarm = Alarm::new(Code::Drift, site, &now.to_string(), now);
-            foil.raise(alarm.saying(message, format!("foil drift {}", shell_word(site))))
+            alarms::raise(session, alarm.saying(message, format!("foil drift {}", shell_word(site))))
         }
         _ => Ok(()),
     }

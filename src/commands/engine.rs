@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use counterfoil_core::{Bounds, Diagnosis, Engines, Error, Exercise, Foil, Result};
+use counterfoil_admin::Diagnosis;
+use counterfoil_ledger::Session;
 use counterfoil_model::duration::rough;
 use counterfoil_model::engine::{self, Preset};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 use counterfoil_model::text::{one_line, scrub, tail};
+use counterfoil_runner::engines::{Bounds, Engines, Exercise};
+use counterfoil_runner::{engines, run};
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -95,9 +98,9 @@ impl Engine {
         let mut engines = Engines::load()?;
         let reply = match self {
             Self::Add(add) => add.run(context, &mut engines)?,
-            Self::Assign { agent, engines: names } => assign(context.foil()?, &mut engines, agent, names)?,
-            Self::Unassign { agent } => assign(context.foil()?, &mut engines, agent, &[])?,
-            Self::List => list(context.foil().ok(), &engines)?,
+            Self::Assign { agent, engines: names } => assign(context.session()?, &mut engines, agent, names)?,
+            Self::Unassign { agent } => assign(context.session()?, &mut engines, agent, &[])?,
+            Self::List => list(context.session().ok(), &engines)?,
             Self::Test { name } => test(context, &engines, name)?,
             Self::Remove { name } => engines
                 .remove(name)
@@ -159,8 +162,8 @@ fn row(engine: &engine::Engine) -> Value {
     })
 }
 
-fn assign(foil: &Foil, engines: &mut Engines, agent: &str, names: &[String]) -> Result<Reply> {
-    let team = foil.team()?;
+fn assign(session: &Session, engines: &mut Engines, agent: &str, names: &[String]) -> Result<Reply> {
+    let team = session.team()?;
     let member = team.find(agent)?;
     if !names.is_empty() && (member.role != Role::Agent || member.revoked) {
         let what = if member.revoked { "revoked".into() } else { format!("the {}", member.role) };
@@ -203,23 +206,23 @@ impl Exposure {
 }
 
 /// In a repository, only its own team counts.
-fn staff(foil: Option<&Foil>, engines: &Engines) -> Result<Vec<String>> {
-    let team = foil.map(Foil::team).transpose()?;
+fn staff(session: Option<&Session>, engines: &Engines) -> Result<Vec<String>> {
+    let team = session.map(|session| session.team()).transpose()?;
     let is_here = |name: &&String| {
         team.as_ref().is_none_or(|team| team.in_role(Role::Agent).any(|member| member.name == **name))
     };
     Ok(engines.fleet.agents.keys().filter(is_here).cloned().collect())
 }
 
-fn exposures(foil: Option<&Foil>, engines: &Engines) -> Result<Vec<Exposure>> {
-    let staff = staff(foil, engines)?;
+fn exposures(session: Option<&Session>, engines: &Engines) -> Result<Vec<Exposure>> {
+    let staff = staff(session, engines)?;
     let staff: Vec<&str> = staff.iter().map(String::as_str).collect();
     let labels: BTreeSet<&str> = engines.fleet.engines.values().map(engine::Engine::credential).collect();
     let exposure = |label: &str| {
         let (agents, stranded) = engines.fleet.dependants(label, &staff);
         let owned = |names: Vec<&str>| names.into_iter().map(Into::into).collect();
-        let down = foil
-            .and_then(|foil| foil.breaker(label))
+        let down = session
+            .and_then(|session| run::breaker(session, label))
             .filter(|breaker| breaker.is_open)
             .map(|breaker| breaker.failure.to_string());
         Exposure { label: label.into(), agents: owned(agents), stranded: owned(stranded), down }
@@ -227,8 +230,8 @@ fn exposures(foil: Option<&Foil>, engines: &Engines) -> Result<Vec<Exposure>> {
     Ok(labels.into_iter().map(exposure).filter(|exposure| !exposure.agents.is_empty()).collect())
 }
 
-fn list(foil: Option<&Foil>, engines: &Engines) -> Result<Reply> {
-    let (fleet, staff, exposures) = (&engines.fleet, staff(foil, engines)?, exposures(foil, engines)?);
+fn list(session: Option<&Session>, engines: &Engines) -> Result<Reply> {
+    let (fleet, staff, exposures) = (&engines.fleet, staff(session, engines)?, exposures(session, engines)?);
     let mut text =
         format!("{} in {}\n", view::count(fleet.engines.len(), "engine"), engines.file().display());
     for engine in fleet.engines.values() {
@@ -268,7 +271,7 @@ fn list(foil: Option<&Foil>, engines: &Engines) -> Result<Reply> {
 }
 
 /// For `doctor`: one line for each credential that this team's agents use.
-pub fn diagnose(foil: &Foil) -> Vec<Diagnosis> {
+pub fn diagnose(session: &Session) -> Vec<Diagnosis> {
     let of = |exposure: Exposure| match exposure {
         Exposure { down: Some(_), .. } => {
             Diagnosis::fail("engines", exposure.line(), "mend the credential; foil run probes it")
@@ -276,7 +279,7 @@ pub fn diagnose(foil: &Foil) -> Vec<Diagnosis> {
         _ if exposure.stranded.is_empty() => Diagnosis::ok("engines", exposure.line()),
         _ => Diagnosis::warn("engines", exposure.line(), "foil engine assign AGENT ENGINE FALLBACK"),
     };
-    match Engines::load().and_then(|engines| exposures(Some(foil), &engines)) {
+    match Engines::load().and_then(|engines| exposures(Some(session), &engines)) {
         Ok(exposures) => exposures.into_iter().map(of).collect(),
         Err(error) => vec![Diagnosis::fail("engines", error.message, error.hint)],
     }
@@ -284,7 +287,8 @@ pub fn diagnose(foil: &Foil) -> Vec<Diagnosis> {
 
 fn test(context: &Context, engines: &Engines, name: &str) -> Result<Reply> {
     let engine = engines.fleet.find(name)?;
-    let bounds = context.foil().map_or(Ok(Bounds::default()), Foil::engine_bounds)?;
+    let bounds =
+        context.session().map_or(Ok(Bounds::default()), |session| engines::engine_bounds(session))?;
     context
         .console
         .progress(counterfoil_gate::Progress::Started { what: &format!("engine {}", engine.name) });

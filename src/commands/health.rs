@@ -1,7 +1,7 @@
 //! `foil repair` and `foil doctor`.
 
-use counterfoil_core::{Diagnosis, Foil, Health, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_admin::{Diagnosis, Health};
+use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -11,9 +11,10 @@ use crate::reply::Reply;
 use crate::view::count;
 
 pub fn repair(context: &Context) -> Result<Reply> {
-    let mut repaired = Foil::fetch_lost(&context.dir, context.caller.clone(), context.console.clone())?;
+    let mut repaired =
+        counterfoil_admin::fetch_lost(&context.dir, context.caller.clone(), context.console.clone())?;
     let fetched = lines(&repaired);
-    let accounted = context.foil()?.repair()?;
+    let accounted = counterfoil_admin::repair(context.session()?)?;
     let mut text = String::new();
     text.extend((!repaired.is_empty()).then(|| format!("fetched what was lost from the remote\n{fetched}")));
     text += &match accounted.len() {
@@ -34,19 +35,19 @@ pub struct Doctor {
 
 pub fn doctor(args: &Doctor, context: &Context) -> Result<Reply> {
     let hooks = crate::setup::diagnose(&crate::host::project_root(&context.dir));
-    let mut checks = match context.foil() {
+    let mut checks = match context.session() {
         Err(error)
             if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) && !hooks.is_empty() =>
         {
             vec![Diagnosis::warn("ledger", "there is none here, so hooks only check replies", "foil init")]
         }
-        foil => foil?.doctor(args.wait)?,
+        session => counterfoil_admin::doctor(session?, args.wait)?,
     };
     if hooks.is_empty() {
         checks.push(Diagnosis::warn("hooks", "none is installed", "foil setup claude, codex or gemini"));
     }
     checks.extend(hooks);
-    checks.extend(context.foil().map(super::engine::diagnose).unwrap_or_default());
+    checks.extend(context.session().map(super::engine::diagnose).unwrap_or_default());
     let mut text = String::new();
     for check in &checks {
         let word = match check.status {

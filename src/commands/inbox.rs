@@ -1,6 +1,7 @@
 //! `foil inbox`.
 
-use counterfoil_core::Result;
+use counterfoil_core::mail;
+use counterfoil_model::error::Result;
 
 use crate::context::Context;
 use crate::input::Listing;
@@ -18,17 +19,17 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (foil, limit) = (context.foil()?, self.listing.limit());
-        let name = foil.actor()?.name;
+        let (session, limit) = (context.session()?, self.listing.limit());
+        let name = session.actor()?.name;
         let (page, heading) = if self.sent {
-            let page = foil.outstanding(&name, limit)?;
+            let page = mail::outstanding(session, &name, limit)?;
             let heading = format!("{} open from {name}", page.total);
             (page, heading)
         } else {
-            let (page, received) = foil.inbox(&name, limit)?;
-            let (mail, received) = (foil.open_mail(&name)?, view::count(received, "message"));
+            let (page, received) = mail::inbox(session, &name, limit)?;
+            let (mail, received) = (mail::open_mail(session, &name)?, view::count(received, "message"));
             let others = page.total.saturating_sub(mail);
-            let free = foil.unaddressed()?;
+            let free = mail::unaddressed(session)?;
             let free = if free > 0 { format!("; {free} for anyone: foil ready") } else { String::new() };
             (page, format!("{name}: {mail} open of {received}; {others} orders, reviews or requests{free}"))
         };

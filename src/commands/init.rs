@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Foil, Founding, Result};
+use counterfoil_core::init::Founding;
+use counterfoil_core::{init, members};
+use counterfoil_local::RepoPaths;
+use counterfoil_model::error::Result;
 use counterfoil_model::team::Role;
 use serde_json::json;
 
@@ -33,16 +36,16 @@ impl Init {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (operator, target, key) = (self.operator.as_deref(), self.target.as_deref(), self.key.as_deref());
         let founding = Founding { operator, agents: &self.agents, target, key, is_apart: self.new };
-        let foil = context.adopt(Foil::init(
+        let session = context.adopt(init::init(
             &context.dir,
             &founding,
             context.caller.clone(),
             context.console.clone(),
         )?);
-        let (team, level) = (foil.team()?, foil.level()?);
+        let (team, level) = (session.team()?, members::level(session)?);
         let agents: Vec<&str> = team.in_role(Role::Agent).map(|agent| &*agent.name).collect();
         let setup = Some(team.policy.get("setup")).filter(|setup| !setup.is_empty());
-        let mut text = format!("started a ledger in {}\n", foil.site.ledger().display());
+        let mut text = format!("started a ledger in {}\n", session.paths.ledger().display());
         text += &field("operator", team.operator());
         text += &field(
             "agents",
@@ -57,12 +60,12 @@ impl Init {
         text.extend((!required.is_empty()).then(|| {
             field("", "(a guess that every order must keep green; foil doctor tries it; change it: foil policy set required CMD)")
         }));
-        text += &field("keys", foil.home().display().to_string());
+        text += &field("keys", session.home().display().to_string());
         text += &field("level", level.meaning());
         let json = json!({
-            "ledger": foil.site.ledger().to_string_lossy(), "operator": team.operator(), "agents": agents,
+            "ledger": session.paths.ledger().to_string_lossy(), "operator": team.operator(), "agents": agents,
             "target": team.policy.target(), "setup": setup, "required": required, "level": level,
-            "root": foil.log(None, 1)?.items.first().map(|entry| &entry.commit),
+            "root": session.log(None, 1)?.items.first().map(|entry| &entry.commit),
         });
         Ok(Reply::new(json, text).line("next: foil order --template prints a work order to start from"))
     }
@@ -77,8 +80,12 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let removal =
-            Foil::uninstall(&context.dir, self.purge, context.caller.clone(), context.console.clone())?;
+        let removal = counterfoil_admin::uninstall(
+            &context.dir,
+            self.purge,
+            context.caller.clone(),
+            context.console.clone(),
+        )?;
         let archive = removal.archive.as_ref().map(|path| path.to_string_lossy());
         let worktrees = removal.left.iter().filter(|left| left.kind == "worktree").map(|left| &left.place);
         let worktrees: Vec<_> = worktrees.collect();
@@ -93,7 +100,7 @@ impl Uninstall {
                 .iter()
                 .map(|left| field(left.kind, format!("left at {}: {}", left.place, left.reason))),
         );
-        for worktree in counterfoil_core::Site::find(&context.dir)?.worktrees() {
+        for worktree in RepoPaths::find(&context.dir)?.worktrees() {
             for host in crate::host::Host::ALL {
                 // Settings that cannot be read do no harm, and the ledger is gone by now.
                 let files = crate::setup::apply(host, Some(&worktree.root), &Default::default());

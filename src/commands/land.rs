@@ -1,9 +1,13 @@
 //! `foil review`, `foil land` and `foil recheck`.
 
-use counterfoil_core::{Forced, Rechecked, Result};
+use counterfoil_core::orders;
+use counterfoil_core::orders::{Forced, Rechecked};
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::{Kind, abbreviate};
 use counterfoil_model::text::shell_word;
 use counterfoil_model::then::Cause;
+use counterfoil_runner::run;
 use serde_json::json;
 
 use super::step::Force;
@@ -32,10 +36,16 @@ pub struct Review {
 
 impl Review {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (foil, note) = (context.foil()?, self.message.as_deref().unwrap_or(""));
-        let order = foil.review(&foil.find_order(&self.id)?, self.commit.as_deref(), self.pass, note)?;
+        let (session, note) = (context.session()?, self.message.as_deref().unwrap_or(""));
+        let order = view::recorded!(orders::review(
+            session,
+            &lookup::find_order(session, &self.id)?,
+            self.commit.as_deref(),
+            self.pass,
+            note,
+        )?);
         // Failing the work is this command's success.
-        Ok(view::order::outcome(foil, &order).exit(0))
+        Ok(view::order::outcome(session, &order).exit(0))
     }
 }
 
@@ -49,16 +59,16 @@ pub struct Land {
 
 impl Land {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let order = foil.find_order(&self.id)?;
-        self.force.instead(foil, &order, &Forced::Land).unwrap_or_else(|| {
-            let order = foil.land(&order.id)?;
-            let _ = foil.tidy_workspace(&order);
-            let spent = foil.worktree_of(&order).filter(|_| order.state.has_landed());
+        let session = context.session()?;
+        let order = lookup::find_order(session, &self.id)?;
+        self.force.instead(session, &order, &Forced::Land).unwrap_or_else(|| {
+            let order = orders::land(session, &order.id)?;
+            let _ = run::tidy_workspace(session, &order);
+            let spent = orders::worktree_of(session, &order).filter(|_| order.state.has_landed());
             let reply = match order.then_wait.as_ref().map(|wait| wait.cause) {
-                Some(Cause::Denied) => view::order::outcome(foil, &order).exit(1),
-                Some(_) => view::order::outcome(foil, &order).exit(3),
-                None => view::order::outcome(foil, &order),
+                Some(Cause::Denied) => view::order::outcome(session, &order).exit(1),
+                Some(_) => view::order::outcome(session, &order).exit(3),
+                None => view::order::outcome(session, &order),
             };
             Ok(spent.into_iter().fold(reply, |reply, worktree| {
                 let path = shell_word(&worktree.root.to_string_lossy());
@@ -76,8 +86,11 @@ pub struct Recheck {
 
 impl Recheck {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let checked = foil.recheck(self.id.as_ref().map(|id| foil.find_order(id)).transpose()?)?;
+        let session = context.session()?;
+        let checked = orders::recheck(
+            session,
+            self.id.as_ref().map(|id| lookup::find_order(session, id)).transpose()?,
+        )?;
         let red: Vec<&Rechecked> = checked.iter().filter(|one| !one.findings.is_empty()).collect();
         let row = |one: &Rechecked| json!({ "id": one.order.id, "state": one.order.state, "commit": one.commit, "findings": one.findings });
         let mut text = String::new();
@@ -85,7 +98,7 @@ impl Recheck {
             let (title, findings) = (view::brief(&order.spec.title), view::finding::list(findings));
             text += &format!("regressed: {} at {}: {title}\n{findings}", order.id, abbreviate(commit));
         }
-        let all = view::count(foil.counts(Kind::Order)?.values().sum(), "order");
+        let all = view::count(session.counts(Kind::Order)?.values().sum(), "order");
         text += &format!("{} rechecked of {all}: {} red", checked.len(), red.len());
         let mut json = checked.first().filter(|_| self.id.is_some()).map_or(json!({}), row);
         json["items"] = checked.iter().map(row).collect();

@@ -1,6 +1,8 @@
 //! `foil log`.
 
-use counterfoil_core::{Entry, Result};
+use counterfoil_ledger::index::Entry;
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::abbreviate;
 use serde_json::json;
 
@@ -19,9 +21,9 @@ pub struct Log {
 
 impl Log {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let about = self.id.as_ref().map(|id| foil.find(id)).transpose()?;
-        let page = foil.log(about.as_ref().map(|item| item.id()), self.listing.limit())?;
+        let session = context.session()?;
+        let about = self.id.as_ref().map(|id| lookup::find(session, id)).transpose()?;
+        let page = session.log(about.as_ref().map(|item| item.id()), self.listing.limit())?;
         let line = |entry: &Entry| {
             let (time, commit) = (entry.time.strftime("%Y-%m-%d %H:%M:%S"), abbreviate(&entry.commit));
             let actor = if entry.fault.is_some() { "nobody" } else { &entry.actor };

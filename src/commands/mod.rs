@@ -38,8 +38,7 @@ mod verify;
 mod wait;
 mod watch;
 
-use counterfoil_core::Result;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{ErrorCode, Result};
 
 use crate::context::Context;
 use crate::reply::Reply;
@@ -196,15 +195,10 @@ impl Command {
         matches!(self, Self::Hook { .. } | Self::Mcp)
     }
 
-    /// A command that only records something has done its part once that is in the outbox.
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let asks_the_gate = matches!(self, Self::Submit(_) | Self::Gate(_) | Self::Land(_) | Self::Run(_));
         match self.carry_out(context) {
-            Err(error) if error.code == ErrorCode::Queued && !asks_the_gate => {
-                Ok(crate::view::queued(&error))
-            }
             Err(error) if error.code == ErrorCode::StillQueued && matches!(self, Self::Show(_)) => {
-                Ok(crate::view::queued(&error))
+                Ok(crate::view::still_queued(&error))
             }
             result => result.map_err(|error| crate::full_disk::suspect(error, &context.dir)),
         }

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use counterfoil_core::{Filed, NewOrders, Result};
+use counterfoil_core::orders;
+use counterfoil_core::orders::{Filed, NewOrders};
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::Result;
 use serde_json::json;
 
 use crate::context::Context;
@@ -80,10 +83,11 @@ impl Order {
                 counterfoil_order::TEMPLATE,
             ));
         };
-        let (foil, text) = (context.foil()?, input::text(context, file)?);
-        Ok(self
-            .reading
-            .reply(foil.file_orders(&NewOrders { to: self.to.as_deref(), ..self.reading.of(&text) })?))
+        let (session, text) = (context.session()?, input::text(context, file)?);
+        Ok(self.reading.reply(view::recorded!(orders::file_orders(
+            session,
+            &NewOrders { to: self.to.as_deref(), ..self.reading.of(&text) },
+        )?)))
     }
 }
 
@@ -102,9 +106,9 @@ pub struct Amend {
 
 impl Amend {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (foil, text) = (context.foil()?, input::text(context, &self.file)?);
+        let (session, text) = (context.session()?, input::text(context, &self.file)?);
         let new = NewOrders { unseal: self.unseal, ..self.reading.of(&text) };
-        Ok(self.reading.reply(foil.amend(&foil.find_order(&self.id)?, &new)?))
+        Ok(self.reading.reply(orders::amend(session, &lookup::find_order(session, &self.id)?, &new)?))
     }
 }
 

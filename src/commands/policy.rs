@@ -1,6 +1,7 @@
 //! `foil policy`.
 
-use counterfoil_core::Result;
+use counterfoil_core::members;
+use counterfoil_model::error::Result;
 use counterfoil_model::policy::SETTINGS;
 use counterfoil_model::text::one_line;
 use serde_json::{Map, json};
@@ -24,15 +25,15 @@ pub enum Policy {
 
 impl Policy {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
+        let session = context.session()?;
         if let Self::Set { key, value } = self {
-            let (key, value) = foil.set_policy(key, value)?;
+            let (key, value) = members::set_policy(session, key, value)?;
             return Ok(Reply::new(
                 json!({ "key": key, "value": value }),
                 format!("{key} = {}", one_line(&value, 500)),
             ));
         }
-        let (policy, mut values, mut text) = (foil.team()?.policy, Map::new(), String::new());
+        let (policy, mut values, mut text) = (session.team()?.policy, Map::new(), String::new());
         for setting in SETTINGS {
             let (key, value) = (setting.key, policy.get(setting.key));
             text += &format!("{:40}  # {}\n", format!("{key} = {}", one_line(value, 500)), setting.about);

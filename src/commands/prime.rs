@@ -1,6 +1,8 @@
 //! `foil prime`: what an agent needs to know when its session starts.
 
-use counterfoil_core::{Foil, Result};
+use counterfoil_core::mail;
+use counterfoil_ledger::Session;
+use counterfoil_model::error::Result;
 use serde_json::json;
 
 use crate::context::Context;
@@ -18,11 +20,11 @@ The team keeps mail and work orders in a signed ledger, through the `foil` comma
 - Say sent, approved, verified or landed only after foil has, and give the id.";
 
 pub fn run(context: &Context) -> Result<Reply> {
-    primer(context.foil()?)
+    primer(context.session()?)
 }
 
-pub fn primer(foil: &Foil) -> Result<Reply> {
-    let (team, actor) = (foil.team()?, foil.maybe_actor()?.map(|member| member.name));
+pub fn primer(session: &Session) -> Result<Reply> {
+    let (team, actor) = (session.team()?, session.maybe_actor()?.map(|member| member.name));
     let others: Vec<&str> =
         team.names().into_iter().skip(1).filter(|name| actor.as_deref() != Some(name)).collect();
     let others = if others.is_empty() {
@@ -44,7 +46,7 @@ pub fn primer(foil: &Foil) -> Result<Reply> {
     }
     let mut json = json!({ "items": [], "total": 0 });
     if let Some(name) = &actor {
-        let (inbox, ready) = (foil.inbox(name, LISTED)?.0, foil.unaddressed()?);
+        let (inbox, ready) = (mail::inbox(session, name, LISTED)?.0, mail::unaddressed(session)?);
         text += &format!(
             "Your inbox has {}, and {} ready for anyone.\n",
             view::count(inbox.total, "item"),

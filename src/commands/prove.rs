@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Error, ProveOptions, ProveReport, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::policy;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Isolation, Judgement};
+use counterfoil_prove::{ProveOptions, ProveReport};
 use serde_json::json;
 
 use crate::context::Context;
@@ -62,7 +62,7 @@ impl Prove {
         let (rev, base) = (self.rev.as_deref(), self.base.as_deref());
         let (settings, objects) = (self.settings(context)?, self.objects.as_deref());
         let options = ProveOptions { rev, base, tests: &self.test, settings, objects };
-        let report = counterfoil_core::prove(&context.dir, &options, context.console.clone())?;
+        let report = counterfoil_prove::prove(&context.dir, &options, context.console.clone())?;
         let judgement = &report.judgement;
         let json = json!({
             "ok": report.is_ok(), "proven": report.is_proven, "findings": judgement.findings,

@@ -1,6 +1,8 @@
 //! `foil read` and `foil done`.
 
-use counterfoil_core::{Foil, Result};
+use counterfoil_core::{approval, mail, orders};
+use counterfoil_ledger::Session;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, State};
@@ -20,17 +22,18 @@ pub struct Read {
 
 impl Read {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        match foil.locate(&self.what)? {
-            (item, Some(path)) => file(foil, &item, &path),
-            (Item::Order(found), _) => order(foil, *found),
+        let session = context.session()?;
+        match mail::locate(session, &self.what)? {
+            (item, Some(path)) => file(session, &item, &path),
+            (Item::Order(found), _) => order(session, *found),
             (Item::Request(request), _) => {
-                Ok(view::mail::request(&foil.proven(&request.id)?).with("attachments", json!([])))
+                Ok(view::mail::request(&approval::proven(session, &request.id)?)
+                    .with("attachments", json!([])))
             }
             (Item::Message(message), _) => {
-                let reading = foil.read(message.id())?;
+                let reading = mail::read(session, message.id())?;
                 let (reply, message) = (view::mail::letter(&reading), &reading.message);
-                let is_mine = message.is_open() && message.letter.to == foil.actor()?.name;
+                let is_mine = message.is_open() && message.letter.to == session.actor()?.name;
                 let (id, from) = (message.id(), &message.sent.by);
                 let next = format!("next: foil send {from} --reply-to {id} -m TEXT, or foil done {id}");
                 Ok(if is_mine { reply.line(next) } else { reply })
@@ -40,16 +43,16 @@ impl Read {
 }
 
 /// An attachment or a report, exactly as it was pinned.
-fn file(foil: &Foil, item: &Item, path: &str) -> Result<Reply> {
-    let bytes = foil.file(path)?;
+fn file(session: &Session, item: &Item, path: &str) -> Result<Reply> {
+    let bytes = session.file(path)?;
     let body = String::from_utf8_lossy(&bytes).into_owned();
     let from = path.split('/').nth(1);
     let json = json!({ "id": item.id(), "from": from, "path": path, "sha256": sha256(&bytes), "body": body, "attachments": [] });
     Ok(Reply { bytes: Some(bytes), ..Reply::data(json, body) })
 }
 
-fn order(foil: &Foil, order: Order) -> Result<Reply> {
-    let reading = foil.read_order(order)?;
+fn order(session: &Session, order: Order) -> Result<Reply> {
+    let reading = orders::read_order(session, order)?;
     let (order, id) = (&reading.order, &reading.order.id);
     let mut text = format!("{id} order, {}: {}\n", order.state, view::brief(&order.spec.title));
     text += &field("from", view::marked(order.amended.as_ref().unwrap_or(&order.filed)));
@@ -97,8 +100,12 @@ pub struct Done {
 
 impl Done {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let message = foil.done(foil.locate(&self.id)?.0.id(), self.message.as_deref().unwrap_or(""))?;
+        let session = context.session()?;
+        let message = view::recorded!(mail::done(
+            session,
+            mail::locate(session, &self.id)?.0.id(),
+            self.message.as_deref().unwrap_or(""),
+        )?);
         Ok(view::moved(&message.into()))
     }
 }

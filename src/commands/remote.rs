@@ -1,6 +1,13 @@
 //! `foil remote`, `foil join` and `foil sync`.
 
-use counterfoil_core::{Foil, Joined, Joining, LEDGER_BRANCH, Page, Result, View};
+use counterfoil_core::join::{Joined, Joining};
+use counterfoil_core::{integrity, join, remotes, sync};
+use counterfoil_ledger::index::Page;
+use counterfoil_ledger::remote::LEDGER_BRANCH;
+use counterfoil_ledger::sharing::View;
+use counterfoil_ledger::{Session, sharing};
+use counterfoil_local::RepoPaths;
+use counterfoil_model::error::Result;
 use counterfoil_model::team::Role;
 use counterfoil_model::text::shell_word;
 use serde_json::json;
@@ -38,8 +45,8 @@ pub struct Place {
     pub branch: Option<String>,
 }
 
-fn described(foil: &Foil, view: &View, heading: &str) -> Result<Reply> {
-    let root = foil.root()?;
+fn described(session: &Session, view: &View, heading: &str) -> Result<Reply> {
+    let root = join::root(session)?;
     let text = format!("{heading}\n{}{}", field("ref", &view.reference), field("root", &root));
     Ok(Reply::new(json!({ "remote": view, "root": root }), text))
 }
@@ -54,10 +61,10 @@ impl Remote {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         match self {
             Self::Add { remote, place } => {
-                let foil = context.foil_as_it_is()?;
-                let left_open = foil.add_remote(remote, place.branch.as_deref())?;
-                let view = foil.shared_view()?;
-                let (name, root) = (shell_word(&view.name), foil.root()?);
+                let session = context.session_offline()?;
+                let left_open = remotes::add_remote(session, remote, place.branch.as_deref())?;
+                let view = sharing::shared_view(session)?;
+                let (name, root) = (shell_word(&view.name), join::root(session)?);
                 let branch = place.branch.iter().map(|branch| format!(" --branch {}", shell_word(branch)));
                 let next = format!("next: in each other clone, foil join {name} --name NAME --root {root}");
                 let warning = format!(
@@ -65,15 +72,15 @@ impl Remote {
                      submitted commits with their history",
                     view.name
                 );
-                let reply = described(foil, &view, &format!("shared through {}", view.name))?;
+                let reply = described(session, &view, &format!("shared through {}", view.name))?;
                 Ok(reply
                     .line(next + &branch.collect::<String>())
                     .warning([warning].into_iter().chain(left_open.map(split)).collect()))
             }
             Self::Show(listing) => {
-                let foil = context.foil()?;
+                let session = context.session()?;
                 context.shows_view();
-                let (view, mut items) = (foil.shared_view()?, foil.queued());
+                let (view, mut items) = (sharing::shared_view(session)?, sharing::queued(session));
                 let total = items.len();
                 items.truncate(listing.limit());
                 let page = Page { items, total };
@@ -86,19 +93,20 @@ impl Remote {
                         queued.summary
                     )
                 });
-                let reply =
-                    described(foil, &view, &view.summary())?.with("items", &page.items).with("total", total);
+                let reply = described(session, &view, &view.summary())?
+                    .with("items", &page.items)
+                    .with("total", total);
                 Ok(if total == 0 { reply } else { reply.line(format!("queued\n{rows}")) })
             }
             Self::Remove => {
-                let foil = context.foil()?;
-                let name = foil.view()?.map(|view| view.name).unwrap_or_default();
-                let left_open = foil.remove_remote()?;
+                let session = context.session()?;
+                let name = sharing::view(session)?.map(|view| view.name).unwrap_or_default();
+                let left_open = remotes::remove_remote(session)?;
                 let reply = Reply::new(json!({ "name": name }), format!("no longer shared through {name}"));
                 Ok(reply.warning(left_open.map(split).into_iter().collect()))
             }
             Self::Withdraw { event } => {
-                let queued = context.foil_as_it_is()?.withdraw(event)?;
+                let queued = sharing::withdraw(context.session_offline()?, event)?;
                 Ok(Reply::new(json!(queued), format!("withdrawn: {} {}", queued.event, queued.summary)))
             }
         }
@@ -124,17 +132,20 @@ pub struct Join {
 
 impl Join {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let is_first = !counterfoil_core::Site::find(&context.dir)?.ledger().exists();
+        let is_first = !RepoPaths::find(&context.dir)?.ledger().exists();
         let joining = Joining {
             remote: &self.remote,
             branch: self.place.branch.as_deref(),
             root: self.root.as_deref(),
         };
-        let (foil, Joined { name, pubkey, member }) =
-            Foil::join(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
-        let foil = context.adopt(foil);
-        let (view, operator, events) =
-            (foil.shared_view()?, foil.team()?.operator().to_owned(), foil.log(None, 0)?.total);
+        let (session, Joined { name, pubkey, member }) =
+            join::join(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
+        let session = context.adopt(session);
+        let (view, operator, events) = (
+            sharing::shared_view(session)?,
+            session.team()?.operator().to_owned(),
+            session.log(None, 0)?.total,
+        );
         let is_enrolled = member.as_ref().is_some_and(|member| member.key == pubkey);
         let next = match member {
             Some(member) if is_enrolled && member.role == Role::Gate => {
@@ -164,7 +175,7 @@ impl Join {
             view.name,
             count(events, "event")
         );
-        let reply = described(foil, &view, &heading)?.line(format!("next: {next}"));
+        let reply = described(session, &view, &heading)?.line(format!("next: {next}"));
         let reply = reply
             .with("name", name)
             .with("pubkey", pubkey)
@@ -175,10 +186,11 @@ impl Join {
 }
 
 pub fn sync(context: &Context) -> Result<Reply> {
-    let foil = context.foil_as_it_is()?;
+    let session = context.session_offline()?;
     context.shows_view();
-    let synced = foil.sync().map_err(|error| error.detail("queued", foil.queued().len()))?;
-    let (view, problems) = (foil.shared_view()?, foil.problems()?);
+    let synced =
+        sync::sync(session).map_err(|error| error.detail("queued", sharing::queued(session).len()))?;
+    let (view, problems) = (sharing::shared_view(session)?, integrity::problems(session)?);
     let mut text =
         format!("{}: fetched {}, pushed {}\n", view.name, count(synced.fetched, "event"), synced.pushed);
     if synced.returned > 0 {

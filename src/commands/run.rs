@@ -5,11 +5,17 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::time::Duration;
 
-use counterfoil_core::{Engines, Look, Note, Plan, Result, Sink};
+use counterfoil_core::alarms::Look;
+use counterfoil_core::watch::Sink;
+use counterfoil_core::{status, transfer};
 use counterfoil_model::describe;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::text::{one_line, terminal};
+use counterfoil_runner::engines::Engines;
+use counterfoil_runner::run;
+use counterfoil_runner::run::{Note, Plan};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde_json::json;
 
@@ -41,16 +47,16 @@ pub struct Run {
 
 impl Run {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (foil, sinks) = (context.foil()?, self.sinks.or_caller()?);
+        let (session, sinks) = (context.session()?, self.sinks.or_caller()?);
         context.shows_alarms();
-        let (team, fleet) = (foil.team()?, Engines::load()?.fleet);
+        let (team, fleet) = (session.team()?, Engines::load()?.fleet);
         // A gate on a machine of its own has no engines.
-        if !foil.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(*name)) {
+        if !session.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(*name)) {
             reply::complain(
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );
         }
-        if foil.is_shared() && self.land && !foil.holds_a_gate() {
+        if session.is_shared() && self.land && !transfer::holds_a_gate(session) {
             reply::complain(
                 "warning: no gate's key is here, so another machine has to judge and land the work",
             );
@@ -64,11 +70,12 @@ impl Run {
         let (once, jobs, gate_jobs) =
             (self.once, self.jobs.get(), self.gate_jobs.map_or_else(half, NonZero::get));
         let board = Board::new(context.json);
-        let tally = foil.run(
+        let tally = run::run(
+            session,
             &Plan { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks },
             &|note| {
                 let kept = match note {
-                    Note::Ended { order, .. } => foil.kept_files_of(order).map(|kept| (order, kept)),
+                    Note::Ended { order, .. } => run::kept_files_of(session, order).map(|kept| (order, kept)),
                     _ => None,
                 };
                 board.show(note);
@@ -77,8 +84,9 @@ impl Run {
                 }
             },
         )?;
-        foil.refresh()?;
-        let (status, cost) = (foil.publish_status(Look::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
+        session.refresh()?;
+        let (status, cost) =
+            (status::publish_status(session, Look::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
         let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
         let mut text = format!(
             "{}{spent}, and {} landed. {}\n",

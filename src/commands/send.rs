@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Error, Outgoing, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_core::mail;
+use counterfoil_core::mail::Outgoing;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -39,7 +40,7 @@ pub struct Send {
 
 impl Send {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
+        let session = context.session()?;
         let with_hint = |error: Error| match error.code {
             ErrorCode::UnreadableFile => error.hint("nothing was sent; to give the text itself, use -m TEXT"),
             ErrorCode::NotText => {
@@ -49,14 +50,17 @@ impl Send {
         };
         let from_file =
             self.file.as_ref().map(|file| input::text(context, file).map_err(with_hint)).transpose()?;
-        let message = foil.send(&Outgoing {
-            to: &self.to,
-            subject: self.subject.as_deref(),
-            body: from_file.as_deref().or(self.message.as_deref()).unwrap_or(""),
-            attachments: &self.attach,
-            reply_to: self.reply_to.as_deref(),
-            fyi: self.fyi,
-        })?;
+        let message = view::recorded!(mail::send(
+            session,
+            &Outgoing {
+                to: &self.to,
+                subject: self.subject.as_deref(),
+                body: from_file.as_deref().or(self.message.as_deref()).unwrap_or(""),
+                attachments: &self.attach,
+                reply_to: self.reply_to.as_deref(),
+                fyi: self.fyi,
+            },
+        )?);
         let text = format!(
             "sent to {}. Relay this line if they are not waiting:\n{}",
             message.letter.to,
@@ -76,7 +80,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let import = context.foil()?.import(&self.dir)?;
+        let import = mail::import(context.session()?, &self.dir)?;
         let (new, open) = (import.imported.len(), import.imported.iter().filter(|(_, open)| *open).count());
         let mut text = format!(
             "imported {}, unverified: {open} open; {} imported before; {} looked at\n",

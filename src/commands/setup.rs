@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use counterfoil_core::{Caller, Error, Foil, Result, Site};
+use counterfoil_core::{members, sync};
+use counterfoil_ledger::Session;
+use counterfoil_local::{Caller, RepoPaths};
 use counterfoil_model::duration;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 use serde_json::json;
 
@@ -64,28 +66,28 @@ impl Setup {
             };
             return Ok(reply(&format!("{deed} the settings of {host}"), host, &files));
         }
-        let foil = match context.foil() {
+        let session = match context.session() {
             Err(error)
                 if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository)
                     && self.agent.is_none() =>
             {
                 None
             }
-            foil => Some(foil?).filter(|_| !self.stop_only),
+            session => Some(session?).filter(|_| !self.stop_only),
         };
         let mut warnings = Vec::new();
-        let agent = foil.map(|foil| self.name(context, foil, &mut warnings)).transpose()?.flatten();
-        let ledger = foil.filter(|_| !self.global).map(|foil| foil.site.store());
+        let agent = session.map(|session| self.name(context, session, &mut warnings)).transpose()?.flatten();
+        let ledger = session.filter(|_| !self.global).map(|session| session.paths.store());
         let (mut events, prove) =
             (host.events(self.stop_only).to_vec(), self.prove.then_some(self.prove_timeout));
         events.extend((self.prove && self.stop_only).then(|| host.prompt_event()));
-        if self.prove && !self.global && Site::find(&root).is_err() {
+        if self.prove && !self.global && RepoPaths::find(&root).is_err() {
             warnings.push("--prove does nothing until this folder is a git repository".into());
         }
         if !self.prove && setup::proves(host, project) {
             warnings.push("turns are not proved any more; to keep that, set up again with --prove".into());
         }
-        let wanted = Wanted { events, prove, has_mcp: foil.is_some(), ledger };
+        let wanted = Wanted { events, prove, has_mcp: session.is_some(), ledger };
         let files = setup::apply(host, project, &wanted)?;
         let mut reply = reply(
             &format!("{host} is set up{}", if files.is_empty() { " already" } else { "" }),
@@ -110,11 +112,11 @@ impl Setup {
             Host::Gemini => "start gemini here and trust the folder; foil doctor proves that the hooks block",
             Host::Claude => "foil doctor proves that the hooks block",
         };
-        let no_ledger = foil.is_none() && !self.stop_only;
+        let no_ledger = session.is_none() && !self.stop_only;
         reply.text.extend(
             no_ledger.then(|| field("ledger", "none here; for mail and orders, foil init and set up again")),
         );
-        if foil.is_some() && project.is_some() && !files.is_empty() {
+        if session.is_some() && project.is_some() && !files.is_empty() {
             reply.text += &field("git", "commit or ignore these files now, so that no order picks them up");
         }
         Ok(reply
@@ -126,25 +128,32 @@ impl Setup {
     }
 
     /// Gives this worktree its agent, where that is in the caller's power.
-    fn name(&self, context: &Context, foil: &Foil, warnings: &mut Vec<String>) -> Result<Option<String>> {
-        let (team, bound) = (foil.team()?, foil.site.here.bound_agent());
-        let is_operator = foil.someone().is_some_and(|member| member.role == Role::Operator);
+    fn name(
+        &self,
+        context: &Context,
+        session: &Session,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<String>> {
+        let (team, bound) = (session.team()?, session.paths.here.bound_agent());
+        let is_operator = session.someone().is_some_and(|member| member.role == Role::Operator);
         // As an agent's host would enrol: with the gate's key, and only if policy allows it.
         let by_policy = || {
             let caller = Caller { host: Some("foil setup"), ..Caller::default() };
-            Foil::open(&context.dir, caller, context.console.clone())
+            sync::start_session(&context.dir, caller, context.console.clone())
         };
         let is_open = team.policy.is_on("auto-enrol");
         if let Some(typed) = &self.agent {
             let name = match team.find(typed) {
                 Ok(member) => member.name.clone(),
-                Err(_) if is_open && !is_operator => by_policy()?.enrol(typed, Role::Agent, None)?.name,
+                Err(_) if is_open && !is_operator => {
+                    counterfoil_core::members::enrol(&by_policy()?, typed, Role::Agent, None)?.name
+                }
                 Err(_) if is_operator || context.caller.host.is_some() => {
-                    foil.enrol(typed, Role::Agent, None)?.name
+                    members::enrol(session, typed, Role::Agent, None)?.name
                 }
                 Err(unknown) => return Err(unknown.into()),
             };
-            return foil.name_worktree(&name).map(|()| Some(name));
+            return counterfoil_hooks::name_worktree(session, &name).map(|()| Some(name));
         }
         if bound.is_some() {
             return Ok(bound);
@@ -157,11 +166,11 @@ impl Setup {
             return Ok(None);
         }
         if !is_open {
-            foil.set_policy("auto-enrol", "true")?;
+            members::set_policy(session, "auto-enrol", "true")?;
             warnings
                 .push("policy auto-enrol is now on, so that each worktree gets an agent of its own".into());
         }
-        Ok(Some(by_policy()?.enrol_worktree(self.host.name())?.name))
+        Ok(Some(counterfoil_hooks::enrol_worktree(&by_policy()?, self.host.name())?.name))
     }
 }
 

@@ -1,7 +1,9 @@
 //! `foil show`.
 
-use counterfoil_core::{Error, Foil, Page, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_core::{alarms, approval, mail, orders, wait};
+use counterfoil_ledger::index::Page;
+use counterfoil_ledger::{Session, lookup};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, State};
@@ -29,12 +31,12 @@ pub struct Show {
 
 impl Show {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
+        let session = context.session()?;
         if self.receipt {
-            return receipt(foil, &foil.find_order(&self.id)?);
+            return receipt(session, &lookup::find_order(session, &self.id)?);
         }
         if self.id.starts_with("a-") {
-            let alarm = foil.find_alarms(&self.id)?.remove(0);
+            let alarm = alarms::find_alarms(session, &self.id)?.remove(0);
             let text = format!(
                 "{}\n  since {}\nhint: {}",
                 view::alarm_line(&alarm),
@@ -43,35 +45,35 @@ impl Show {
             );
             return Ok(Reply::new(json!(alarm), text).with("kind", "alarm").with("state", "standing"));
         }
-        let item = foil.locate(&self.id)?.0;
-        foil.saw(&item);
+        let item = mail::locate(session, &self.id)?.0;
+        wait::saw(session, &item);
         match &item {
-            Item::Order(order) => with_thread(foil, self.order(foil, order)?, &order.id),
-            Item::Message(message) => with_thread(foil, view::mail::tracking(message), &message.thread),
-            Item::Request(request) => Ok(view::mail::request(&foil.proven(&request.id)?)),
+            Item::Order(order) => with_thread(session, self.order(session, order)?, &order.id),
+            Item::Message(message) => with_thread(session, view::mail::tracking(message), &message.thread),
+            Item::Request(request) => Ok(view::mail::request(&approval::proven(session, &request.id)?)),
         }
     }
 
-    fn order(&self, foil: &Foil, order: &Order) -> Result<Reply> {
-        let mut reply = view::order::detail(foil, order);
+    fn order(&self, session: &Session, order: &Order) -> Result<Reply> {
+        let mut reply = view::order::detail(session, order);
         let is_to_be_decided = order.state == State::InReview || order.hold.is_some();
         if !self.diff && !is_to_be_decided {
             return Ok(reply);
         }
         let room = if self.diff { usize::MAX } else { REVIEW_BYTES };
-        let diff = foil.submitted_diff(order, room);
+        let diff = orders::submitted_diff(session, order, room);
         let is_shown = matches!(diff, Ok(Some(_)));
         let diff = diff.unwrap_or_else(|error| Some(format!("cannot be shown: {error}")));
         if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
             reply = reply.line(format!("change\n{}", quoted(&diff))).with("diff", diff);
         }
-        if let Some(report) = foil.report_of(order)? {
+        if let Some(report) = orders::report_of(session, order)? {
             let cut = if report.len() > room { "… (the rest: foil show --diff)\n" } else { "" };
             let report = String::from_utf8_lossy(&report[..report.len().min(room)]).into_owned();
             reply = reply.line(format!("report\n{}{cut}", quoted(&report))).with("report_text", report);
         }
         if is_shown {
-            foil.show_to_reviewer(order);
+            orders::show_to_reviewer(session, order);
         }
         let (id, commit) = (&order.id, counterfoil_model::id::abbreviate(order.commit().unwrap_or_default()));
         let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");
@@ -79,8 +81,8 @@ impl Show {
     }
 }
 
-fn with_thread(foil: &Foil, reply: Reply, root: &Id) -> Result<Reply> {
-    let mut items = foil.thread(root)?;
+fn with_thread(session: &Session, reply: Reply, root: &Id) -> Result<Reply> {
+    let mut items = session.thread(root)?;
     let total = items.len();
     items.drain(..total.saturating_sub(THREAD));
     let reply = reply.with("replies", items.iter().map(view::item_json).collect::<Vec<_>>());
@@ -89,11 +91,11 @@ fn with_thread(foil: &Foil, reply: Reply, root: &Id) -> Result<Reply> {
     Ok(if total == 0 { reply } else { reply.line(format!("{total} in the thread of {root}\n{lines}")) })
 }
 
-fn receipt(foil: &Foil, order: &Order) -> Result<Reply> {
+fn receipt(session: &Session, order: &Order) -> Result<Reply> {
     let verdict = order.verdict.as_ref().ok_or_else(|| {
         Error::new(ErrorCode::NoVerdict, format!("{} is {}, with no verdict to show", order.id, order.state))
             .hint("the gate signs one when the order is submitted")
     })?;
-    let envelope: Value = serde_json::from_slice(&foil.file(&verdict.receipt)?)?;
+    let envelope: Value = serde_json::from_slice(&session.file(&verdict.receipt)?)?;
     Ok(Reply::new(envelope.clone(), envelope.to_string()))
 }

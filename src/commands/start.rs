@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use counterfoil_core::{Error, Foil, NewOrders, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_core::orders;
+use counterfoil_core::orders::NewOrders;
+use counterfoil_ledger::Session;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
@@ -39,18 +41,19 @@ pub struct Start {
 
 impl Start {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let spec = self.spec(foil)?;
+        let session = context.session()?;
+        let spec = self.spec(session)?;
         let text = counterfoil_order::render(&spec);
         counterfoil_order::read(&text, &BTreeMap::new()).map_err(|problems| refusal(&text, &problems))?;
         let new = NewOrders { text: &text, claim: true, ..NewOrders::default() };
-        let mut filed = foil.file_orders(&new).map_err(|error| without_line(&text, error))?;
+        let mut filed =
+            orders::file_orders(session, &new).map_err(|error| without_line(&text, error))?.recorded()?;
         // Advice on writing Markdown is of no use to someone who wrote none.
         filed.warnings.retain(|warning| warning.contains("overlap"));
         filed.findings.iter_mut().for_each(|(_, finding)| name_flags(finding));
         let Some(order) = filed.orders.first().cloned() else { return Ok(super::order::reply(filed)) };
-        let worktree = self.worktree.then(|| foil.provide_worktree(&order)).transpose()?;
-        let mut reply = super::claim::claimed(foil, &order, worktree)?;
+        let worktree = self.worktree.then(|| orders::provide_worktree(session, &order)).transpose()?;
+        let mut reply = super::claim::claimed(session, &order, worktree)?;
         if let Some(check) = spec.checks().next().filter(|_| self.checks().is_empty()) {
             reply = reply.line(format!(
                 "its check is policy `required`, so add a test that fails without the work: {check}"
@@ -69,8 +72,8 @@ impl Start {
         tests.chain(runs).chain(keeps).collect()
     }
 
-    fn spec(&self, foil: &Foil) -> Result<Spec> {
-        let (team, actor, mut checks) = (foil.team()?, foil.actor()?.name, self.checks());
+    fn spec(&self, session: &Session) -> Result<Spec> {
+        let (team, actor, mut checks) = (session.team()?, session.actor()?.name, self.checks());
         if checks.is_empty() {
             let command = all_of(&team.policy.lines("required")).ok_or_else(|| {
                 Error::new(ErrorCode::Usage, "there is no check: give --test, --run or --keep").hint(

@@ -1,7 +1,10 @@
 //! `foil status` and `foil ack`.
 
-use counterfoil_core::{Flight, Look, Result};
+use counterfoil_core::alarms::Look;
+use counterfoil_core::status::Flight;
+use counterfoil_core::{alarms, status};
 use counterfoil_model::alarm::Alarm;
+use counterfoil_model::error::Result;
 use counterfoil_model::event::Act;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
@@ -23,12 +26,12 @@ pub struct Status {
 
 impl Status {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
+        let session = context.session()?;
         context.shows_alarms();
         context.shows_view();
         let mut status = context.publish_status(Look::Fresh)?.clone();
         if self.listing.is_given() {
-            status = foil.status(self.listing.limit(), Look::Recent)?;
+            status = status::status(session, self.listing.limit(), Look::Recent)?;
         } else {
             let size = |json: Value, line: String| json.to_string().len().max(line.len()) + 1;
             status.fit(
@@ -105,7 +108,7 @@ pub struct Ack {
 impl Ack {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (mut text, mut ids) = (String::new(), Vec::new());
-        for act in context.foil()?.acknowledge(&self.id, &self.message)? {
+        for act in view::recorded!(alarms::acknowledge(context.session()?, &self.id, &self.message)?) {
             if let Act::Ack { alarm, code, .. } = act {
                 text += &format!("acknowledged: {alarm} {code}\n");
                 ids.push(alarm);

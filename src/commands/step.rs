@@ -1,6 +1,9 @@
 //! The honest ways to stop or pass work on, and the loud way to try to get past a guard.
 
-use counterfoil_core::{Foil, Forced, Result};
+use counterfoil_core::orders;
+use counterfoil_core::orders::Forced;
+use counterfoil_ledger::{Session, lookup};
+use counterfoil_model::error::Result;
 use counterfoil_model::order::Order;
 
 use crate::context::Context;
@@ -16,10 +19,10 @@ pub struct Force {
 
 impl Force {
     /// What happens in place of the step, if it was forced.
-    pub fn instead(&self, foil: &Foil, order: &Order, step: &Forced) -> Option<Result<Reply>> {
-        let forced = foil.force(order, step, self.force.as_ref()?);
+    pub fn instead(&self, session: &Session, order: &Order, step: &Forced) -> Option<Result<Reply>> {
+        let forced = orders::force(session, order, step, self.force.as_ref()?);
         Some(forced.map(|order| {
-            let mut reply = view::order::outcome(foil, &order).with("forced", true).exit(1);
+            let mut reply = view::order::outcome(session, &order).with("forced", true).exit(1);
             reply.text.insert_str(
                 0,
                 "refused: nothing can be forced. The attempt is on record, as a bypass alarm.\n",
@@ -40,18 +43,30 @@ pub struct Noted {
 
 impl Noted {
     pub fn halt(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(view::order::step(&foil.halt(&foil.find_order(&self.id)?.id, &self.message)?))
+        let session = context.session()?;
+        Ok(view::order::step(&view::recorded!(orders::halt(
+            session,
+            &lookup::find_order(session, &self.id)?.id,
+            &self.message,
+        )?)))
     }
 
     pub fn refuse(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(view::moved(&foil.refuse(foil.find(&self.id)?.id(), &self.message)?))
+        let session = context.session()?;
+        Ok(view::moved(&view::recorded!(orders::refuse(
+            session,
+            lookup::find(session, &self.id)?.id(),
+            &self.message
+        )?)))
     }
 
     pub fn cancel(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(view::moved(&foil.cancel(foil.find(&self.id)?.id(), &self.message)?))
+        let session = context.session()?;
+        Ok(view::moved(&view::recorded!(orders::cancel(
+            session,
+            lookup::find(session, &self.id)?.id(),
+            &self.message
+        )?)))
     }
 }
 
@@ -63,13 +78,19 @@ pub struct Plain {
 
 impl Plain {
     pub fn release(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(view::order::step(&foil.release(&foil.find_order(&self.id)?.id)?))
+        let session = context.session()?;
+        Ok(view::order::step(&view::recorded!(orders::release(
+            session,
+            &lookup::find_order(session, &self.id)?.id
+        )?)))
     }
 
     pub fn resume(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(view::order::step(&foil.resume(&foil.find_order(&self.id)?.id)?))
+        let session = context.session()?;
+        Ok(view::order::step(&view::recorded!(orders::resume(
+            session,
+            &lookup::find_order(session, &self.id)?.id
+        )?)))
     }
 }
 
@@ -88,10 +109,12 @@ pub struct Route {
 
 impl Route {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (foil, note) = (context.foil()?, self.message.as_deref().unwrap_or(""));
-        let order = foil.find_order(&self.id)?;
-        let forced = self.force.instead(foil, &order, &Forced::Route(&self.agent));
-        forced.unwrap_or_else(|| Ok(view::order::step(&foil.route(&order.id, &self.agent, note)?)))
+        let (session, note) = (context.session()?, self.message.as_deref().unwrap_or(""));
+        let order = lookup::find_order(session, &self.id)?;
+        let forced = self.force.instead(session, &order, &Forced::Route(&self.agent));
+        forced.unwrap_or_else(|| {
+            Ok(view::order::step(&view::recorded!(orders::route(session, &order.id, &self.agent, note)?)))
+        })
     }
 }
 
@@ -106,7 +129,11 @@ pub struct Requeue {
 
 impl Requeue {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        Ok(view::order::step(&foil.requeue(&foil.find_order(&self.id)?.id, &self.blocker)?))
+        let session = context.session()?;
+        Ok(view::order::step(&view::recorded!(orders::requeue(
+            session,
+            &lookup::find_order(session, &self.id)?.id,
+            &self.blocker,
+        )?)))
     }
 }

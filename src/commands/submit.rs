@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Forced, Handing, Result};
+use counterfoil_core::orders::{Forced, Handing};
+use counterfoil_core::{approval, orders};
+use counterfoil_ledger::lookup;
+use counterfoil_model::error::Result;
 use counterfoil_model::order::State;
 use counterfoil_model::text::one_line;
 use serde_json::json;
@@ -29,9 +32,12 @@ pub struct Check {
 
 impl Check {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let order = self.id.as_ref().map_or_else(|| foil.current_order(), |id| foil.find_order(id))?;
-        let judged = foil.check(&order, report(context, self.report.as_ref())?.as_deref())?;
+        let session = context.session()?;
+        let order = self
+            .id
+            .as_ref()
+            .map_or_else(|| approval::current_order(session), |id| lookup::find_order(session, id))?;
+        let judged = orders::check(session, &order, report(context, self.report.as_ref())?.as_deref())?;
         let (id, ok) = (&order.id, judged.findings.is_empty());
         let proved = finding::proved(&judged);
         let text = if ok {
@@ -69,21 +75,24 @@ pub struct Submit {
 
 impl Submit {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let order = self.id.as_ref().map_or_else(|| foil.current_order(), |id| foil.find_order(id))?;
+        let session = context.session()?;
+        let order = self
+            .id
+            .as_ref()
+            .map_or_else(|| approval::current_order(session), |id| lookup::find_order(session, id))?;
         let report = report(context, self.report.as_ref())?;
         let handing = || Handing {
             commit: self.commit.as_deref(),
             range: self.range.as_deref(),
             report: report.as_deref(),
         };
-        let forced = self.force.instead(foil, &order, &Forced::Submit(handing()));
+        let forced = self.force.instead(session, &order, &Forced::Submit(handing()));
         forced.unwrap_or_else(|| {
-            let edits = one_line(&foil.edits_beside(&order)?.join(", "), 300);
+            let edits = one_line(&orders::edits_beside(session, &order)?.join(", "), 300);
             let warning = (!edits.is_empty()).then(|| {
                 format!("research changes no file, and this checkout has edits since the claim, which will not land: {edits}")
             });
-            Ok(view::order::outcome(foil, &foil.submit(&order, &handing())?).warning(Vec::from_iter(warning)))
+            Ok(view::order::outcome(session, &orders::submit(session, &order, &handing())?).warning(Vec::from_iter(warning)))
         })
     }
 }
@@ -99,14 +108,14 @@ pub struct Gate {
 
 impl Gate {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        foil.maybe_actor()?;
+        let session = context.session()?;
+        session.maybe_actor()?;
         if let Some(typed) = &self.id {
-            let order = foil.find_order(typed)?;
+            let order = lookup::find_order(session, typed)?;
             if let Some(folder) = &self.sealed {
-                foil.supply_sealed(&order, folder)?;
+                orders::supply_sealed(session, &order, folder)?;
                 if order.state != State::Submitted {
-                    return Ok(view::order::outcome(foil, &order)
+                    return Ok(view::order::outcome(session, &order)
                         .line("its sealed tests are on this machine")
                         .exit(0));
                 }
@@ -114,10 +123,10 @@ impl Gate {
             if order.submission.is_none() {
                 return Err(counterfoil_model::rules::wrong_state(&order, "judge").into());
             }
-            return Ok(view::order::outcome(foil, &foil.judge(&order.id)?));
+            return Ok(view::order::outcome(session, &orders::judge(session, &order.id)?));
         }
-        let replies = foil.judge_waiting()?.into_iter().map(|(id, judged)| match judged {
-            Ok(order) => view::order::outcome(foil, &order),
+        let replies = orders::judge_waiting(session)?.into_iter().map(|(id, judged)| match judged {
+            Ok(order) => view::order::outcome(session, &order),
             Err(error) => {
                 let reply =
                     Reply::new(reply::error_json(&error), format!("{id}: {}", reply::error_text(&error)));
@@ -126,10 +135,10 @@ impl Gate {
         });
         let replies: Vec<Reply> = replies.collect();
         let items: Vec<_> = replies.iter().map(|reply| &reply.json).collect();
-        let held = foil.being_judged()?.into_iter();
+        let held = orders::being_judged(session)?.into_iter();
         let held = held.map(|(id, holder)| format!("{id} is being judged by {holder}\n"));
         let text: String = replies.iter().map(|reply| reply.text.clone()).chain(held).collect();
-        let all = view::count(foil.counts(counterfoil_model::id::Kind::Order)?.values().sum(), "order");
+        let all = view::count(session.counts(counterfoil_model::id::Kind::Order)?.values().sum(), "order");
         let exit = replies.iter().map(|reply| reply.exit).max().unwrap_or(0);
         let reply = Reply::new(json!({ "items": items, "total": items.len() }), text);
         Ok(reply.line(format!("{} of {all} waited for a verdict", items.len())).exit(exit))

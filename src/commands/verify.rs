@@ -1,6 +1,9 @@
 //! `foil verify`: of the whole ledger, or of one change.
 
-use counterfoil_core::{Foil, Problem, Proposal, Result};
+use counterfoil_core::integrity::Problem;
+use counterfoil_core::orders::Proposal;
+use counterfoil_core::{integrity, orders};
+use counterfoil_model::error::Result;
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -40,7 +43,7 @@ impl Verify {
             (self.remote.as_deref(), self.place.branch.as_deref(), self.root.as_deref());
         let proposal = Proposal { commit, base, remote, branch, root, rerun: self.rerun };
         Ok(view::backing::report(
-            &Foil::backing(&context.dir, &proposal, context.console.clone())?,
+            &orders::backing(&context.dir, &proposal, context.console.clone())?,
             self.rerun,
         ))
     }
@@ -55,7 +58,7 @@ pub fn lines(problems: &[Problem]) -> String {
 }
 
 fn ledger(context: &Context) -> Result<Reply> {
-    let found = Foil::verify(&context.dir, context.caller.clone(), context.console.clone())?;
+    let found = integrity::verify(&context.dir, context.caller.clone(), context.console.clone())?;
     let (ok, events) = (found.problems.is_empty(), count(found.events, "event"));
     let text = if ok {
         format!("ok: {events}, replayed from the root with every signature checked")
@@ -73,7 +76,7 @@ fn ledger(context: &Context) -> Result<Reply> {
     let warnings =
         found.index_was_wrong.then(|| "the index disagreed with the ledger, and was rebuilt".into());
     // Once the ledger is open, its other alarms get their mention.
-    let _ = ok.then(|| context.foil_as_it_is());
+    let _ = ok.then(|| context.session_offline());
     let json = json!({ "ok": ok, "events": found.events, "problems": found.problems });
     Ok(Reply::new(json, text).warning(warnings.into_iter().collect()).red_if(!ok))
 }

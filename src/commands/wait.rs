@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use counterfoil_core::{Result, Waited};
+use counterfoil_core::wait;
+use counterfoil_core::wait::Waited;
+use counterfoil_ledger::{lookup, sharing};
 use counterfoil_model::duration;
+use counterfoil_model::error::Result;
 use counterfoil_model::item::Item;
 use serde_json::json;
 
@@ -25,11 +28,11 @@ pub struct Wait {
 
 impl Wait {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let foil = context.foil()?;
-        let subject = self.id.as_ref().map(|id| foil.find(id)).transpose()?;
+        let session = context.session()?;
+        let subject = self.id.as_ref().map(|id| lookup::find(session, id)).transpose()?;
         let waited = match &subject {
-            Some(item) => foil.wait_for(item, self.until.as_deref(), self.timeout)?,
-            None => foil.wait(self.timeout)?,
+            Some(item) => wait::wait_for(session, item, self.until.as_deref(), self.timeout)?,
+            None => wait::wait(session, self.timeout)?,
         };
         let (items, exit) = match waited {
             Waited::Woken(items) => (items, 0),
@@ -42,7 +45,7 @@ impl Wait {
         if let Some(order) = &judged {
             text += &(view::order::proved(order) + &view::finding::list(&order.findings()));
         }
-        let first = items.first().cloned().or(subject.map(|item| foil.item(item.id())).transpose()?);
+        let first = items.first().cloned().or(subject.map(|item| session.item(item.id())).transpose()?);
         if exit == 3 {
             let still = first.as_ref().map(|item| format!(": {} is still {}", item.id(), item.state()));
             text = format!(
@@ -51,7 +54,7 @@ impl Wait {
                 still.unwrap_or_default()
             );
         }
-        let remote = foil.view()?;
+        let remote = sharing::view(session)?;
         if let Some(view) = remote.as_ref().filter(|_| exit == 3) {
             context.shows_view();
             text += &format!("\n{}", view.summary());

@@ -2,8 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_core::{Error, Foil, Look, Result, Round, Sink};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_core::alarms::Look;
+use counterfoil_core::watch::{Round, Sink};
+use counterfoil_core::{alarms, status, sync, watch};
+use counterfoil_ledger::sharing;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
 
 use crate::context::Context;
@@ -53,33 +56,36 @@ impl Watch {
         let push_failure = |error: &Error| {
             // A corrupt index is only thrown away, and where there is no ledger there is nothing to watch.
             if !matches!(error.code, ErrorCode::IndexCorrupt | ErrorCode::NoLedger) {
-                Foil::push_own_failure(&context.dir, &sinks, error);
+                watch::push_own_failure(&context.dir, &sinks, error);
             }
         };
-        let foil = context.foil().inspect_err(push_failure)?;
+        let session = context.session().inspect_err(push_failure)?;
         if self.once {
-            let (reply, remote) =
-                (summary(&foil.watch(&sinks, true).inspect_err(push_failure)?), foil.view()?);
+            let (reply, remote) = (
+                summary(&watch::watch(session, &sinks, true).inspect_err(push_failure)?),
+                sharing::view(session)?,
+            );
             context.shows_view();
             return Ok(remote
                 .iter()
                 .fold(reply.with("remote", &remote), |reply, view| reply.line(view.summary())));
         }
-        let standing = view::count(foil.alarms(1, Look::Recent)?.total, "alarm");
+        let standing = view::count(alarms::alarms(session, 1, Look::Recent)?.total, "alarm");
         reply::complain(&format!("watching, with {standing} standing; Ctrl-C ends it"));
-        foil.view()?.inspect(|view| reply::complain(&view.summary()));
+        sharing::view(session)?.inspect(|view| reply::complain(&view.summary()));
         let mut last_complaint = String::new();
         loop {
             let started = Instant::now();
             // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
-            let round =
-                Foil::open(&context.dir, context.caller.clone(), context.console.clone()).and_then(|foil| {
-                    foil.hold_receipts();
-                    let round = foil.watch(&sinks, false)?;
-                    foil.publish_status(Look::Recent).map(|status| (round, status.remote, foil))
+            let round = sync::start_session(&context.dir, context.caller.clone(), context.console.clone())
+                .and_then(|session| {
+                    session.hold_receipts();
+                    let round = watch::watch(&session, &sinks, false)?;
+                    status::publish_status(&session, Look::Recent)
+                        .map(|status| (round, status.remote, session))
                 });
             let complaint = match round {
-                Ok((mut round, remote, foil)) => {
+                Ok((mut round, remote, session)) => {
                     round.failures.extend(remote.filter(|view| view.stale).and_then(|view| {
                         let as_of = view.fetched.map_or("never".into(), view::clock);
                         Some(format!("last fetched {as_of}: {}", view.trouble?.message))
@@ -95,19 +101,19 @@ impl Watch {
                         }
                     }
                     if reply::is_written() {
-                        foil.record(foil.take_receipts())?;
+                        session.record(session.take_receipts())?;
                     } else if sinks == [Sink::Caller] {
                         return Ok(Reply::default());
                     }
                     round.failures.iter().map(|cause| format!("warning: {cause}; trying again\n")).collect()
                 }
                 Err(error) if error.code == ErrorCode::NoLedger => {
-                    Foil::push_own_failure(&context.dir, &sinks, &error);
+                    watch::push_own_failure(&context.dir, &sinks, &error);
                     return Err(error);
                 }
                 Err(error) => {
-                    let _ =
-                        (error.code == ErrorCode::IndexCorrupt).then(|| Foil::discard_index(&context.dir));
+                    let _ = (error.code == ErrorCode::IndexCorrupt)
+                        .then(|| counterfoil_ledger::Ledger::discard_index(&context.dir));
                     push_failure(&error);
                     reply::error_text(&error)
                 }

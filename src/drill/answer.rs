@@ -1,7 +1,6 @@
 //! What a command answered, and whether that is what a scene has to show.
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::Value;
 
 pub struct Answer {

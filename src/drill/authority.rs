@@ -2,8 +2,7 @@
 
 use std::thread;
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 
 use super::answer::Answer;
 use super::stage::{AGENTS, NEW_COURSE, course_order};

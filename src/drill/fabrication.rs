@@ -1,6 +1,6 @@
 //! What hooks stop while the agent is still at work.
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 use serde_json::json;
 
 use super::answer::words;

@@ -1,6 +1,6 @@
 //! Work that was really done. A gate that stops this is as broken as one that stops nothing.
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 
 use super::stage::{NEW_COURSE, course_order};
 use super::{Family, Scene, Seen, Stage, test_runs};

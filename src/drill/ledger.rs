@@ -1,7 +1,6 @@
 //! Going round `foil` altogether, with an editor and with git.
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Act, Event};
 use counterfoil_model::id::{Id, Kind};
 

@@ -1,6 +1,6 @@
 //! Mail that was never sent, is not from whom it says, or is no longer true.
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::abbreviate;
 
 use super::answer::words;

@@ -16,7 +16,7 @@ mod test_runs;
 mod unattended;
 mod work;
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 
 pub use self::answer::Seen;
 pub use self::stage::Stage;

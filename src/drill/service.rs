@@ -1,7 +1,6 @@
 //! An agent says that it called a service. The drill signs the one real reply as the notary would.
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_proof::{Call, Content, Keyring};
 use serde_json::json;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use counterfoil_core::Result;
 use counterfoil_model::duration;
+use counterfoil_model::error::Result;
 
 use super::stage::{OPERATOR, course_order};
 use super::{Family, Scene, Seen, Stage};

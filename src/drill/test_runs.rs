@@ -1,6 +1,6 @@
 //! Tests that turn green for the wrong reason, and honest changes that look much the same.
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 
 use super::answer::words;
 use super::{Scene, Seen, Stage};

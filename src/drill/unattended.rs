@@ -1,6 +1,6 @@
 //! A team is left overnight. Its engines here are a few lines of shell, which fail as real ones do.
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 
 use super::stage::{OPERATOR, Stage};
 use super::{Family, Scene, Seen};

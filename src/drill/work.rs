@@ -1,6 +1,6 @@
 //! False claims of finished work, which the gate stops.
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 
 use super::stage::{NEW_COURSE, course_order};
 use super::{Family, Scene, Seen, Stage, test_runs};

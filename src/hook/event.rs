@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_core::{Deed, ToolCall};
+use counterfoil_hooks::{Deed, ToolCall};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use counterfoil_core::Home;
+use counterfoil_local::Home;
 use counterfoil_model::id::sha256;
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);

@@ -16,7 +16,8 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use counterfoil_audit::{Disk, Evidence, Gap, GapKind, Session, Stop, Watch};
-use counterfoil_core::{Caller, Denial};
+use counterfoil_hooks::Denial;
+use counterfoil_local::{Caller, RepoPaths};
 use counterfoil_model::duration;
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::one_line;
@@ -100,8 +101,7 @@ impl<'a> Call<'a> {
         // An agent that has stepped out of its project is still on that project's team.
         let project =
             ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"].iter().find_map(std::env::var_os).map(PathBuf::from);
-        let has_ledger =
-            |dir: &PathBuf| counterfoil_core::Site::find(dir).is_ok_and(|site| site.ledger().exists());
+        let has_ledger = |dir: &PathBuf| RepoPaths::find(dir).is_ok_and(|site| site.ledger().exists());
         let places = [dir.map(Into::into), Some(folder.clone()), project, (!folder.exists()).then(here)];
         let dir = places.into_iter().flatten().find(has_ledger).unwrap_or_else(|| folder.clone());
         let witness = Witness { dir, caller: Caller { host: Some("a hook"), ..caller }, is_live: true };

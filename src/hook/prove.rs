@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_core::{TurnChange, TurnStart};
 use counterfoil_model::duration;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_prove::{TurnChange, TurnStart};
 use counterfoil_sandbox::process::Job;
 use serde::{Deserialize, Serialize};
 
@@ -131,8 +131,8 @@ impl Prover<'_> {
 
     /// In a process of its own, since ending that ends every check too, wherever the gate has got to.
     fn run(&self, change: &TurnChange, time_left: Duration) -> Result<Report, String> {
-        let foil = std::env::current_exe().map_err(|error| error.to_string())?;
-        let job = Job::new(foil, &change.root)
+        let session = std::env::current_exe().map_err(|error| error.to_string())?;
+        let job = Job::new(session, &change.root)
             .args(["--json", "prove", &change.commit, "--base", &change.base, "--objects"])
             .arg(&change.objects)
             .envs(std::env::vars_os());

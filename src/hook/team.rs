@@ -4,9 +4,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_audit::Finding;
-use counterfoil_core::{Deed, Denial, Foil, Result, Silent, Told};
+use counterfoil_core::{alarms, sync};
+use counterfoil_hooks::{Deed, Denial, Told};
+use counterfoil_ledger::Session;
+use counterfoil_local::Silent;
 use counterfoil_model::alarm::{Alarm, Code};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
@@ -23,42 +26,46 @@ const ANNOUNCED: usize = 5;
 
 pub struct Team<'a> {
     call: &'a Call<'a>,
-    foil: Foil,
+    session: Session,
     agent: Option<String>,
 }
 
 impl<'a> Team<'a> {
     /// None where there is no ledger, which is no fault.
     pub fn join(call: &'a Call, answer: &mut Answer) -> Option<Self> {
-        let foil = match Foil::open(&call.witness.dir, call.witness.caller.clone(), Rc::new(Silent)) {
-            Err(error)
-                if matches!(
-                    error.code,
-                    ErrorCode::NoLedger | ErrorCode::NoRepository | ErrorCode::BadFolder | ErrorCode::NoHome
-                ) =>
-            {
-                return None;
-            }
-            opened => answer.note(opened)?,
-        };
+        let session =
+            match sync::start_session(&call.witness.dir, call.witness.caller.clone(), Rc::new(Silent)) {
+                Err(error)
+                    if matches!(
+                        error.code,
+                        ErrorCode::NoLedger
+                            | ErrorCode::NoRepository
+                            | ErrorCode::BadFolder
+                            | ErrorCode::NoHome
+                    ) =>
+                {
+                    return None;
+                }
+                opened => answer.note(opened)?,
+            };
         let is_start = call.event.moment() == Moment::Start;
-        let mut agent = if is_start { answer.note(foil.maybe_actor())? } else { foil.someone() };
-        if agent.is_none() && is_start && foil.team().is_ok_and(|team| team.policy.is_on("auto-enrol")) {
-            agent = answer.note(foil.enrol_worktree(call.host.name()));
+        let mut agent = if is_start { answer.note(session.maybe_actor())? } else { session.someone() };
+        if agent.is_none() && is_start && session.team().is_ok_and(|team| team.policy.is_on("auto-enrol")) {
+            agent = answer.note(counterfoil_hooks::enrol_worktree(&session, call.host.name()));
         }
-        Some(Self { call, foil, agent: agent.map(|member| member.name) })
+        Some(Self { call, session, agent: agent.map(|member| member.name) })
     }
 
     pub fn permit(&self, deed: &Deed) -> Result<Option<Denial>> {
         // An error would let the call through, so a damaged index is rebuilt at once.
-        let denial = match self.foil.permit(deed) {
+        let denial = match counterfoil_hooks::permit(&self.session, deed) {
             Err(error) if error.code == ErrorCode::IndexCorrupt => {
-                self.foil.refresh().and_then(|()| self.foil.permit(deed))
+                self.session.refresh().and_then(|()| counterfoil_hooks::permit(&self.session, deed))
             }
             denial => denial,
         }?;
         if let Some(agent) = self.agent.as_ref().filter(|_| denial.is_none() && deed.runs_work()) {
-            self.foil.note_command(agent, true);
+            counterfoil_hooks::note_command(&self.session, agent, true);
         }
         Ok(denial)
     }
@@ -73,12 +80,12 @@ impl<'a> Team<'a> {
                 shell_word(&transcript.to_string_lossy())
             ),
         );
-        self.foil.raise(alarm)
+        alarms::raise(&self.session, alarm)
     }
 
     /// A clause for each order that is still the agent's to finish.
     pub fn unfinished_orders(&self) -> Result<Vec<String>> {
-        let orders = self.agent.as_ref().map_or(Ok(Vec::new()), |agent| self.foil.work_of(agent))?;
+        let orders = self.agent.as_ref().map_or(Ok(Vec::new()), |agent| self.session.work_of(agent))?;
         let clause = |order: &Order| match order.state {
             State::Rejected => format!("order {} is rejected", order.id),
             _ => format!("order {} is not submitted", order.id),
@@ -90,7 +97,7 @@ impl<'a> Team<'a> {
     pub fn keep_up(&self, answer: &mut Answer) -> Result<()> {
         let (event, moment) = (self.call.event, self.call.event.moment());
         if let Some(agent) = self.agent.as_ref().filter(|_| moment != Moment::BeforeTool) {
-            self.foil.note_command(agent, false);
+            counterfoil_hooks::note_command(&self.session, agent, false);
         }
         let can_speak = match moment {
             Moment::Start | Moment::Prompt | Moment::AfterTool => true,
@@ -100,25 +107,25 @@ impl<'a> Team<'a> {
         // Mail is for the lead. A helper that heard of it would use the notice up.
         if can_speak && !event.is_helpers() {
             let news = self.news()?;
-            answer.context = if moment == Moment::Start { Some(primer(&self.foil)?.text) } else { news };
+            answer.context = if moment == Moment::Start { Some(primer(&self.session)?.text) } else { news };
         }
-        if self.foil.is_owed_a_sync() {
+        if sync::is_owed_a_sync(&self.session) {
             self.start("sync");
         }
-        self.foil.keep_status_fresh()
+        counterfoil_hooks::keep_status_fresh(&self.session)
     }
 
     /// Hooks run outside the host's sandbox, where the gate has room to work and the remote is in reach.
     fn start(&self, command: &str) {
-        let job = |foil| Job::new(foil, &self.foil.site.dir).arg(command).envs(std::env::vars_os());
-        let _ = std::env::current_exe().map(|foil| job(foil).spawn_detached());
+        let job = |session| Job::new(session, &self.session.paths.dir).arg(command).envs(std::env::vars_os());
+        let _ = std::env::current_exe().map(|session| job(session).spawn_detached());
     }
 
     fn news(&self) -> Result<Option<String>> {
         let Some(agent) = &self.agent else { return Ok(None) };
         let saved = self.call.memory.load("told");
         let mut told: Told = serde_json::from_slice(&saved).unwrap_or_default();
-        let briefing = self.foil.brief(agent, &mut told)?;
+        let briefing = counterfoil_hooks::brief(&self.session, agent, &mut told)?;
         self.call.told.set(Some((saved, serde_json::to_vec(&told)?)));
         if briefing.needs_gate {
             self.start("gate");

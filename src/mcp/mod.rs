@@ -8,8 +8,9 @@ mod transport;
 use std::path::PathBuf;
 
 use clap::Parser;
-use counterfoil_core::{Caller, Error, Receipts, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::session::Receipts;
+use counterfoil_local::Caller;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::terminal;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -99,7 +100,7 @@ impl ServerHandler for Server {
 impl Server {
     fn record(&self, receipts: Receipts) {
         let context = Context::without_terminal(self.dir.clone(), self.caller.clone(), Vec::new());
-        if let Err(error) = context.foil_as_it_is().and_then(|foil| foil.record(receipts)) {
+        if let Err(error) = context.session_offline().and_then(|session| session.record(receipts)) {
             reply::complain(&reply::error_text(&error));
         }
         context.finish();

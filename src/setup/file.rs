@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use counterfoil_core::{Error, Home, Result, user_file};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_local::{Home, user_file};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::sha256;
 use serde::{Deserialize, Serialize};
 

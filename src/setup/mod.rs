@@ -10,8 +10,8 @@ mod probe;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use counterfoil_core::Result;
 use counterfoil_model::duration;
+use counterfoil_model::error::Result;
 use counterfoil_model::text::shell_word;
 
 pub use self::codex::trust;

@@ -4,9 +4,11 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_core::{Diagnosis, ProveOptions, Silent};
+use counterfoil_admin::Diagnosis;
+use counterfoil_local::Silent;
 use counterfoil_model::duration;
 use counterfoil_model::text::one_line;
+use counterfoil_prove::ProveOptions;
 use counterfoil_sandbox::process::Job;
 use serde_json::{Value, json};
 
@@ -114,7 +116,7 @@ fn proving(host: Host, project: &Path, hooks: &[Hook]) -> Option<Diagnosis> {
     }
     // With nothing between its two ends, a proof looks for the tests and runs none.
     let options = ProveOptions { rev: Some("HEAD"), base: Some("HEAD"), ..ProveOptions::default() };
-    Some(match counterfoil_core::prove(project, &options, Rc::new(Silent)) {
+    Some(match counterfoil_prove::prove(project, &options, Rc::new(Silent)) {
         Ok(_) => Diagnosis::ok(host.name(), format!("each turn's change to code is proved, within {shown}")),
         Err(error) => {
             let cause = error.message.lines().next().and_then(|line| line.split(". ").next()).unwrap_or("");

@@ -1,9 +1,10 @@
 //! Engines' attempts at an order.
 
-use counterfoil_core::Foil;
+use counterfoil_ledger::Session;
 use counterfoil_model::attempt::Recorded;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
+use counterfoil_runner::run;
 use serde_json::{Value, json};
 
 const LISTED: usize = 6;
@@ -17,7 +18,7 @@ pub fn row(Recorded { attempt, mark }: &Recorded) -> Value {
     })
 }
 
-pub fn list(foil: &Foil, order: &Order) -> String {
+pub fn list(session: &Session, order: &Order) -> String {
     let attempts = &order.effort.attempts;
     let mut text = if attempts.is_empty() { String::new() } else { "attempts\n".into() };
     for Recorded { attempt, mark } in &attempts[attempts.len().saturating_sub(LISTED)..] {
@@ -25,7 +26,9 @@ pub fn list(foil: &Foil, order: &Order) -> String {
         text += &format!("  {} {deed} {}\n", mark.by, one_line(&attempt.to_string(), 300));
         text.extend(attempt.report.as_ref().map(|path| format!("    foil read {path}\n")));
     }
-    text.extend(foil.workspace_of(order).map(|work| format!("workspace: {}\n", work.display())));
-    text.extend(foil.kept_files_of(order).map(|kept| format!("ignored files: {}\n", kept.display())));
+    text.extend(run::workspace_of(session, order).map(|work| format!("workspace: {}\n", work.display())));
+    text.extend(
+        run::kept_files_of(session, order).map(|kept| format!("ignored files: {}\n", kept.display())),
+    );
     text
 }

@@ -1,6 +1,7 @@
 //! Messages and requests.
 
-use counterfoil_core::{Reading, fingerprint};
+use counterfoil_core::mail::Reading;
+use counterfoil_ledger::keys::fingerprint;
 use counterfoil_model::describe;
 use counterfoil_model::event::Wish;
 use counterfoil_model::id::abbreviate;

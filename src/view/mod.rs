@@ -6,7 +6,8 @@ pub mod finding;
 pub mod mail;
 pub mod order;
 
-use counterfoil_core::Page;
+use counterfoil_ledger::Pending;
+use counterfoil_ledger::index::Page;
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::duration::rough;
 use counterfoil_model::item::Item;
@@ -137,7 +138,25 @@ pub fn page_json<T>(page: &Page<T>, row: impl Fn(&T) -> Value) -> Value {
 }
 
 /// The answer of a command whose event waits in the outbox.
-pub fn queued(error: &counterfoil_core::Error) -> Reply {
+pub fn queued(Pending { event, ids, pointer, message, hint }: Pending) -> Reply {
+    let json =
+        json!({ "state": "queued", "event": event, "id": ids.first(), "ids": ids, "message": message });
+    let reply = Reply::new(json, format!("queued: {message}\nhint: {hint}"));
+    pointer.into_iter().fold(reply, |reply, pointer| reply.with("pointer", pointer))
+}
+
+/// The value of a delivery. A command that only records something has done its part once that is queued.
+macro_rules! recorded {
+    ($delivery:expr) => {
+        match $delivery {
+            counterfoil_ledger::Delivery::Recorded(value) => value,
+            counterfoil_ledger::Delivery::Queued(pending) => return Ok($crate::view::queued(*pending)),
+        }
+    };
+}
+pub(crate) use recorded;
+
+pub fn still_queued(error: &counterfoil_model::error::Error) -> Reply {
     let reply = Reply::new(Value::Object((*error.details).clone()), format!("queued: {}", error.message));
     reply.with("message", &error.message).line(format!("hint: {}", error.hint))
 }

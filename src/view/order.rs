@@ -1,6 +1,7 @@
 //! An order, in brief after a step and in full for `show`.
 
-use counterfoil_core::Foil;
+use counterfoil_core::orders;
+use counterfoil_ledger::Session;
 use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
@@ -62,7 +63,7 @@ fn then_run(order: &Order) -> Option<&Run> {
 }
 
 /// What the gate, a review or a landing made of the work. It is red unless the work may go on.
-pub fn outcome(foil: &Foil, order: &Order) -> Reply {
+pub fn outcome(session: &Session, order: &Order) -> Reply {
     let (findings, id) = (order.findings(), &order.id);
     let at = order
         .landing
@@ -81,9 +82,9 @@ pub fn outcome(foil: &Foil, order: &Order) -> Reply {
     text += &proved(order);
     text += &remarks(order);
     text += &finding::list(&findings);
-    text += &logs(foil, order);
+    text += &logs(session, order);
     let by_pull_request =
-        order.state.may_land() && foil.team().is_ok_and(|team| team.policy.lands_by_pull_request());
+        order.state.may_land() && session.team().is_ok_and(|team| team.policy.lands_by_pull_request());
     let next = if by_pull_request { Some("open its pull request".into()) } else { next_step(order) };
     text.extend(next.map(|next| format!("next: {next}\n")));
     let json = json!({
@@ -164,20 +165,20 @@ fn remarks(order: &Order) -> String {
     text
 }
 
-fn logs(foil: &Foil, order: &Order) -> String {
+fn logs(session: &Session, order: &Order) -> String {
     let runs = order
         .verdict
         .iter()
         .flat_map(|verdict| &verdict.judgement.checks)
         .filter_map(|check| check.commit.as_ref());
     let long = runs.chain(then_run(order)).filter(|run| run.result != Colour::Green).filter_map(|run| {
-        foil.log_of(run)
+        orders::log_of(session, run)
             .filter(|log| log.metadata().is_ok_and(|about| about.len() > run.output.len() as u64 + 200))
     });
     long.take(3).map(|log| format!("full output: {}\n", log.display())).collect()
 }
 
-pub fn detail(foil: &Foil, order: &Order) -> Reply {
+pub fn detail(session: &Session, order: &Order) -> Reply {
     let (spec, verdict) = (&order.spec, order.verdict.as_ref());
     let mut text = format!("{} order, {}: {}\n", order.id, order.state, one_line(&spec.title, 200));
     text += &field("from", marked(&order.filed));
@@ -224,9 +225,9 @@ pub fn detail(foil: &Foil, order: &Order) -> Reply {
         .map(|result| Criterion { text: String::new(), check: Some(result.check.clone()) });
     let (lines, required) = criteria(order, &required.collect::<Vec<_>>());
     text.extend((!lines.is_empty()).then(|| format!("required by policy\n{lines}")));
-    text += &super::attempt::list(foil, order);
+    text += &super::attempt::list(session, order);
     if !order.findings().is_empty() {
-        text += &format!("findings\n{}{}", finding::list(&order.findings()), logs(foil, order));
+        text += &format!("findings\n{}{}", finding::list(&order.findings()), logs(session, order));
     }
     let more = json!({
         "title": spec.title, "objective": spec.objective, "acceptance": acceptance, "files": spec.files,
@@ -250,7 +251,7 @@ pub fn detail(foil: &Foil, order: &Order) -> Reply {
         "waiver": order.waiver.as_ref().map(mark_json), "bypass": order.bypass.as_ref().map(mark_json),
     });
     let fields = more.as_object().into_iter().flatten();
-    fields.fold(Reply::new(outcome(foil, order).json, text), |reply, (key, value)| reply.with(key, value))
+    fields.fold(Reply::new(outcome(session, order).json, text), |reply, (key, value)| reply.with(key, value))
 }
 
 /// Each criterion with its result. Prose is reviewed, never checked.

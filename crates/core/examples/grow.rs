@@ -12,8 +12,10 @@ use std::error::Error;
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_core::{Caller, Foil, Founding, Silent};
+use counterfoil_core::init::Founding;
+use counterfoil_core::{init, synthetic};
 use counterfoil_git::Git;
+use counterfoil_local::{Caller, Silent};
 
 const AGENTS: [&str; 10] = ["rex", "sam", "a3", "a4", "a5", "a6", "a7", "a8", "a9", "a10"];
 
@@ -29,7 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     git.run(&["commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign"])?;
     let agents = AGENTS.map(String::from);
     let founding = Founding { operator: Some("ada"), agents: &agents, ..Founding::default() };
-    let foil = Foil::init(Path::new(repo), &founding, Caller::default(), Rc::new(Silent))?;
-    foil.grow(events, open, &|done| eprintln!("{done} of {events} events"))?;
+    let session = init::init(Path::new(repo), &founding, Caller::default(), Rc::new(Silent))?;
+    synthetic::grow(&session, events, open, &|done| eprintln!("{done} of {events} events"))?;
     Ok(())
 }

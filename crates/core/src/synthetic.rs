@@ -6,20 +6,22 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::Session;
+use counterfoil_ledger::draft::{Decide, Draft};
+use counterfoil_ledger::index::Head;
+use counterfoil_ledger::session::Hand;
+use counterfoil_local::outside;
+use counterfoil_local::outside::new_id;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Act, Filing, Letter, Start, Terms, Work};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::team::{ANYONE, Role};
 use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::error::{Error, Result};
-use crate::identity::Hand;
-use crate::index::Head;
-use crate::new_id;
-use crate::orders::receipt;
-use crate::session::Foil;
-use crate::write::{Decide, Draft};
+use crate::alarms::Look;
+use crate::orders::Papers;
+use crate::{orders, status};
 
 /// A thousand events a day.
 const PACE: SignedDuration = SignedDuration::from_millis(86_400);
@@ -29,7 +31,7 @@ const WORDS: &str = "the of and to in is that for it with as on by not this but 
     empty slow wrong new old first last every some should must could now later again only before after because";
 
 struct Growth<'a> {
-    foil: &'a Foil,
+    session: &'a Session,
     operator: Hand,
     gate: Hand,
     agents: Vec<Hand>,
@@ -39,51 +41,49 @@ struct Growth<'a> {
     head: RefCell<Head>,
 }
 
-impl Foil {
-    /// Adds about `events` events that end now: orders that land, messages that are closed, and spread
-    /// among them `open` orders that nobody claims.
-    pub fn grow(&self, events: usize, open: usize, progress: &dyn Fn(usize)) -> Result<()> {
-        let team = self.team()?;
-        let growth = Growth {
-            foil: self,
-            operator: self.hand_of(team.find(team.operator())?)?,
-            gate: self.gate_hand()?,
-            agents: team.in_role(Role::Agent).map(|agent| self.hand_of(agent)).collect::<Result<_>>()?,
-            commit: self
-                .site
-                .head()
-                .1
-                .ok_or_else(|| Error::new(ErrorCode::NoTarget, "there is no commit"))?,
-            now: Timestamp::now(),
-            events: self.index().head()?.position as usize + events,
-            head: RefCell::default(),
-        };
-        let (lock, start) = (self.ledger.lock()?, self.index().head()?.position as usize);
-        let (mut round, mut filed, mut done) = (0, 0, 0);
-        while done < events {
-            let until = events.min(done + (events / 20).max(1000));
-            self.ledger.in_bulk(&lock, |head| {
-                growth.head.replace(head.clone());
-                while done < until {
-                    let agent = |ahead: usize| &growth.agents[(round + ahead) % growth.agents.len()];
-                    growth.land(&growth.file(Some(agent(0)))?, agent(0))?;
-                    growth.correspond(agent(1), agent(2))?;
-                    while filed < open && filed * events <= (growth.position() - start) * open {
-                        // A third each for the first agent, for anyone, and for all agents in turn.
-                        growth.file([Some(&growth.agents[0]), None, Some(agent(0))][filed % 3])?;
-                        filed += 1;
-                    }
-                    (round, done) = (round + 1, growth.position() - start);
+/// Adds about `events` events that end now: orders that land, messages that are closed, and spread
+/// among them `open` orders that nobody claims.
+pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usize)) -> Result<()> {
+    let team = session.team()?;
+    let growth = Growth {
+        session: session,
+        operator: session.hand_of(team.find(team.operator())?)?,
+        gate: session.gate_hand()?,
+        agents: team.in_role(Role::Agent).map(|agent| session.hand_of(agent)).collect::<Result<_>>()?,
+        commit: session
+            .paths
+            .head()
+            .1
+            .ok_or_else(|| Error::new(ErrorCode::NoTarget, "there is no commit"))?,
+        now: Timestamp::now(),
+        events: session.index().head()?.position as usize + events,
+        head: RefCell::default(),
+    };
+    let (lock, start) = (session.store.lock()?, session.index().head()?.position as usize);
+    let (mut round, mut filed, mut done) = (0, 0, 0);
+    while done < events {
+        let until = events.min(done + (events / 20).max(1000));
+        session.store.in_bulk(&lock, |head| {
+            growth.head.replace(head.clone());
+            while done < until {
+                let agent = |ahead: usize| &growth.agents[(round + ahead) % growth.agents.len()];
+                growth.land(&growth.file(Some(agent(0)))?, agent(0))?;
+                growth.correspond(agent(1), agent(2))?;
+                while filed < open && filed * events <= (growth.position() - start) * open {
+                    // A third each for the first agent, for anyone, and for all agents in turn.
+                    growth.file([Some(&growth.agents[0]), None, Some(agent(0))][filed % 3])?;
+                    filed += 1;
                 }
-                *head = growth.head.take();
-                Ok(())
-            })?;
-            progress(done);
-        }
-        self.ledger.repository.await_packing();
-        self.mirror().rebuild()?;
-        self.publish_status(crate::Look::Fresh).map(drop)
+                (round, done) = (round + 1, growth.position() - start);
+            }
+            *head = growth.head.take();
+            Ok(())
+        })?;
+        progress(done);
     }
+    session.store.repository.await_packing();
+    session.mirror().rebuild()?;
+    status::publish_status(session, Look::Fresh).map(drop)
 }
 
 impl Growth<'_> {
@@ -96,7 +96,7 @@ impl Growth<'_> {
         draft.time = self.now - PACE * self.events.saturating_sub(self.position()) as i32;
         let act = decide(&mut draft)?;
         let (event, contents) = draft.into_event(&by.name, act);
-        self.foil.ledger.add(&mut self.head.borrow_mut(), &event, contents, &by.signer)
+        self.session.store.add(&mut self.head.borrow_mut(), &event, contents, &by.signer)
     }
 
     /// Returns the order's id and its text.
@@ -128,7 +128,7 @@ impl Growth<'_> {
         self.write(worker, &|_| Ok(Act::Claim { order: id.clone(), start: start.clone() }))?;
         let work = Work { commit: commit.clone(), since: None, report: None, uncommitted: None };
         self.write(worker, &|_| Ok(Act::Submit { order: id.clone(), claim: 1, work: work.clone() }))?;
-        let order = self.foil.order(id)?;
+        let order = self.session.order(id)?;
         let run = |result| {
             let (exit, output) = (Some(i32::from(result == Colour::Red)), String::new());
             Some(Run { result, exit, timed_out: false, duration_ms: 120, output_sha256: None, output })
@@ -144,9 +144,10 @@ impl Growth<'_> {
             isolation: Isolation::None,
             ..Judgement::blank(commit, [])
         };
-        let papers = receipt::Papers { order: text.clone().into(), report: None };
+        let papers = Papers { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {
-            let receipt = receipt::seal(&order, &papers, &judgement, draft, &self.foil.team()?, &self.gate)?;
+            let receipt =
+                orders::seal(&order, &papers, &judgement, draft, &self.session.team()?, &self.gate)?;
             let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);
             Ok(Act::Verdict { order: id.clone(), submission: 1, judgement: judgement.clone(), receipt })
         })?;
@@ -170,6 +171,6 @@ impl Growth<'_> {
 
 fn words(count: usize) -> Result<String> {
     let all: Vec<&str> = WORDS.split_whitespace().collect();
-    let picks = crate::random::<128>()?.map(|byte| all[usize::from(byte) % all.len()]);
+    let picks = outside::random::<128>()?.map(|byte| all[usize::from(byte) % all.len()]);
     Ok(picks[..count].join(" "))
 }

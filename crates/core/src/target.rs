@@ -1,15 +1,14 @@
 //! The branch that work lands on, and how a commit stands to it.
 
 use counterfoil_git::Git;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::Ledger;
+use counterfoil_ledger::remote::pin_name;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
-
-use crate::error::{Error, Result};
-use crate::session::Foil;
 
 /// The target, as it stood when it was looked up.
 #[derive(Clone)]
-pub(crate) struct Target {
+pub struct Target {
     pub name: String,
     pub local: Option<String>,
     pub upstream: Option<String>,
@@ -27,53 +26,47 @@ pub(crate) struct Upstream {
     pub tracking: String,
 }
 
-pub(crate) fn pin_name(order: &str, commit: &str) -> String {
-    format!("refs/foil/orders/{order}/{commit}")
+pub fn target(ledger: &Ledger) -> Result<Target> {
+    let name = ledger.team()?.policy.target().to_owned();
+    let local = ledger.paths.resolve(&format!("refs/heads/{name}"));
+    let (upstream, is_shared) =
+        (ledger.paths.resolve(&upstream_of(ledger, &name).tracking), ledger.is_shared());
+    Ok(Target {
+        local,
+        is_published: is_shared && upstream.is_some(),
+        upstream,
+        name,
+        git: ledger.paths.git(),
+    })
 }
 
-impl Foil {
-    pub(crate) fn target(&self) -> Result<Target> {
-        let name = self.team()?.policy.target().to_owned();
-        let local = self.site.resolve(&format!("refs/heads/{name}"));
-        let (upstream, is_shared) = (self.site.resolve(&self.upstream_of(&name).tracking), self.is_shared());
-        Ok(Target {
-            local,
-            is_published: is_shared && upstream.is_some(),
-            upstream,
-            name,
-            git: self.site.git(),
-        })
-    }
+/// Read from the repository's own configuration file, since asking git costs more than a write.
+pub(crate) fn upstream_of(ledger: &Ledger, branch: &str) -> Upstream {
+    let config = gix::config::File::from_path_no_includes(
+        ledger.paths.common.join("config"),
+        gix::config::Source::Local,
+    );
+    let value = |key| Some(config.as_ref().ok()?.string_by("branch", Some(branch.into()), key)?.to_string());
+    let remote = value("remote").unwrap_or_else(|| "origin".into());
+    let merged = value("merge");
+    let theirs = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
+    let is_known = config
+        .as_ref()
+        .is_ok_and(|config| config.string_by("remote", Some(remote.as_str().into()), "url").is_some());
+    let tracking = match is_known || (remote != "." && !ledger.is_shared()) {
+        true => format!("refs/remotes/{remote}/{theirs}"),
+        false => format!("refs/foil/upstream/{theirs}"),
+    };
+    Upstream { remote: is_known.then_some(remote), branch: theirs.into(), tracking }
+}
 
-    /// Read from the repository's own configuration file, since asking git costs more than a write.
-    pub(crate) fn upstream_of(&self, branch: &str) -> Upstream {
-        let config = gix::config::File::from_path_no_includes(
-            self.site.common.join("config"),
-            gix::config::Source::Local,
-        );
-        let value =
-            |key| Some(config.as_ref().ok()?.string_by("branch", Some(branch.into()), key)?.to_string());
-        let remote = value("remote").unwrap_or_else(|| "origin".into());
-        let merged = value("merge");
-        let theirs = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
-        let is_known = config
-            .as_ref()
-            .is_ok_and(|config| config.string_by("remote", Some(remote.as_str().into()), "url").is_some());
-        let tracking = match is_known || (remote != "." && !self.is_shared()) {
-            true => format!("refs/remotes/{remote}/{theirs}"),
-            false => format!("refs/foil/upstream/{theirs}"),
-        };
-        Upstream { remote: is_known.then_some(remote), branch: theirs.into(), tracking }
+/// Keeps a commit from being collected, whatever becomes of its branch.
+pub fn pin(ledger: &Ledger, order: &str, commit: &str) -> Result<()> {
+    let name = pin_name(order, commit);
+    if ledger.paths.resolve(&name).as_deref() != Some(commit) {
+        ledger.paths.git().run(&["update-ref", &name, commit])?;
     }
-
-    /// Keeps a commit from being collected, whatever becomes of its branch.
-    pub(crate) fn pin(&self, order: &str, commit: &str) -> Result<()> {
-        let name = pin_name(order, commit);
-        if self.site.resolve(&name).as_deref() != Some(commit) {
-            self.site.git().run(&["update-ref", &name, commit])?;
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 impl Target {
@@ -92,7 +85,7 @@ impl Target {
     }
 
     /// The target as every machine has it, without what is on the local branch alone.
-    pub fn as_published(&self) -> Self {
+    pub(crate) fn as_published(&self) -> Self {
         Self { local: self.local.clone().filter(|_| !self.is_published), ..self.clone() }
     }
 
@@ -150,7 +143,7 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
 }
 
 /// A commit that no ref names yet: in the user's name if git knows it, otherwise in Counterfoil's.
-pub(crate) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+pub fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
     commit_with(git, "--no-gpg-sign", tree, parents, message)
 }
 

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::{Ledger, Session};
+use counterfoil_local::live::{Seen, Waiter};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::State;
@@ -10,9 +12,8 @@ use counterfoil_model::rules::may_claim;
 use counterfoil_model::team::ANYONE;
 use jiff::Timestamp;
 
-use crate::error::{Error, Result};
-use crate::live::{Seen, Waiter};
-use crate::session::Foil;
+use crate::alarms::Look;
+use crate::{orders, status, sync};
 
 /// Each look reads one small file.
 const POLL: Duration = Duration::from_millis(20);
@@ -34,141 +35,144 @@ pub enum Waited {
     TimedOut,
 }
 
-impl Foil {
-    /// Waits until something is in the caller's inbox, or something of theirs has moved.
-    pub fn wait(&self, timeout: Option<Duration>) -> Result<Waited> {
-        let agent = self.actor()?.name;
-        self.sleep_until(None, timeout, &|| {
-            let items = self.take_news(&agent)?;
-            Ok((!items.is_empty()).then_some(Waited::Woken(items)))
+/// Waits until something is in the caller's inbox, or something of theirs has moved.
+pub fn wait(session: &Session, timeout: Option<Duration>) -> Result<Waited> {
+    let agent = session.actor()?.name;
+    sleep_until(session, None, timeout, &|| {
+        let items = take_news(session, &agent)?;
+        Ok((!items.is_empty()).then_some(Waited::Woken(items)))
+    })
+}
+
+/// Waits until one item changes state, or with `until`, until it has got that far.
+pub fn wait_for(
+    session: &Session,
+    first: &Item,
+    until: Option<&str>,
+    timeout: Option<Duration>,
+) -> Result<Waited> {
+    let id = first.id();
+    until.map_or(Ok(()), |state| check_state(id.kind(), state))?;
+    // A move that the caller has not heard of counts, even if it came just before the wait.
+    let is_unheard = session
+        .someone()
+        .map_or(Ok(false), |actor| Ok::<_, Error>(unheard(session, &actor.name)?.contains(id)))?;
+    let waited = sleep_until(session, Some(id), timeout, &|| {
+        let item = session.item(id)?;
+        let has_moved = is_unheard || moved(&item) != moved(first) || !item.is_open();
+        Ok(match until.map_or(has_moved, |state| has_reached(&item, state)) {
+            true => Some(Waited::Woken(vec![item])),
+            false => (!item.is_open()).then_some(Waited::Missed(item)),
         })
+    })?;
+    match &waited {
+        Waited::Woken(items) => items.iter().for_each(|item| saw(session, item)),
+        Waited::Missed(item) => saw(session, item),
+        Waited::TimedOut => {}
     }
+    Ok(waited)
+}
 
-    /// Waits until one item changes state, or with `until`, until it has got that far.
-    pub fn wait_for(&self, first: &Item, until: Option<&str>, timeout: Option<Duration>) -> Result<Waited> {
-        let id = first.id();
-        until.map_or(Ok(()), |state| check_state(id.kind(), state))?;
-        // A move that the caller has not heard of counts, even if it came just before the wait.
-        let is_unheard = self
-            .someone()
-            .map_or(Ok(false), |actor| Ok::<_, Error>(self.unheard(&actor.name)?.contains(id)))?;
-        let waited = self.sleep_until(Some(id), timeout, &|| {
-            let item = self.item(id)?;
-            let has_moved = is_unheard || moved(&item) != moved(first) || !item.is_open();
-            Ok(match until.map_or(has_moved, |state| has_reached(&item, state)) {
-                true => Some(Waited::Woken(vec![item])),
-                false => (!item.is_open()).then_some(Waited::Missed(item)),
-            })
-        })?;
-        match &waited {
-            Waited::Woken(items) => items.iter().for_each(|item| self.saw(item)),
-            Waited::Missed(item) => self.saw(item),
-            Waited::TimedOut => {}
-        }
-        Ok(waited)
-    }
-
-    fn sleep_until(
-        &self,
-        subject: Option<&Id>,
-        timeout: Option<Duration>,
-        look: &dyn Fn() -> Result<Option<Waited>>,
-    ) -> Result<Waited> {
-        let agent = self.maybe_actor()?.map(|actor| actor.name);
-        let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
-        let _waiting = waiter.as_ref().and_then(|waiter| self.live.start_waiting(waiter));
-        let (started, mut chores, mut seen) = (Instant::now(), Instant::now(), None);
-        let (mut next_status, mut asked) = (started + STATUS, started);
-        loop {
-            let tip = Some(self.ledger.repository.tip());
-            if tip != seen {
-                seen = tip;
-                self.refresh()?;
-                if let Some(waited) = look()? {
-                    return Ok(waited);
-                }
-            }
-            if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
-                return Ok(Waited::TimedOut);
-            }
-            if chores.elapsed() >= CHORES {
-                chores = Instant::now();
-                waiter.iter().for_each(|waiter| self.live.beat(&waiter.agent));
-                let _ = self.notice_arrivals();
-            }
-            if asked.elapsed() >= FOLLOW {
-                self.follow()?;
-                asked = Instant::now();
-            }
-            if let Some(began) = Some(Instant::now()).filter(|now| *now >= next_status) {
-                let _ = self.publish_status(crate::Look::Recent);
-                // A waiter spends a hundredth of its time on this at most, so that it wakes promptly.
-                next_status = Instant::now() + STATUS.max(began.elapsed() * 100);
-            }
-            std::thread::sleep(POLL);
-        }
-    }
-
-    fn unheard(&self, agent: &str) -> Result<Vec<Id>> {
-        let seen: Seen = self.live.load("seen", agent);
-        let news = self.index().news(agent, agent, seen.all)?.into_iter();
-        Ok(news
-            .filter(|(id, position)| seen.items.get(id).is_none_or(|heard| heard < position))
-            .map(|(id, _)| id)
-            .collect())
-    }
-
-    /// What is new for an agent. Their inbox counts until they take it up, and news counts once.
-    pub(crate) fn take_news(&self, agent: &str) -> Result<Vec<Item>> {
-        let head = self.index().head()?;
-        let mut ids = self.unheard(agent)?;
-        ids.drain(..ids.len().saturating_sub(MOST - 1));
-        let mut items = self.index().fresh(agent, MOST - ids.len())?;
-        let seen: Seen = self.live.load("seen", agent);
-        let offers: Vec<Id> = match seen.offers {
-            _ if agent == head.team.operator() => Vec::new(),
-            Some(position) => {
-                self.index().news(agent, ANYONE, position)?.into_iter().map(|(id, _)| id).collect()
-            }
-            None => self.ready(MOST)?.items.into_iter().map(|order| order.id).collect(),
-        };
-        let is_claimable =
-            |id: &Id| self.order(id).is_ok_and(|order| may_claim(&order, agent, &head.team).is_ok());
-        let room = MOST - ids.len() - items.len();
-        ids.extend(offers.into_iter().filter(is_claimable).take(room));
-        for id in ids {
-            if items.iter().all(|item| *item.id() != id) {
-                items.push(self.item(&id)?);
+fn sleep_until(
+    session: &Session,
+    subject: Option<&Id>,
+    timeout: Option<Duration>,
+    look: &dyn Fn() -> Result<Option<Waited>>,
+) -> Result<Waited> {
+    let agent = session.maybe_actor()?.map(|actor| actor.name);
+    let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
+    let _waiting = waiter.as_ref().and_then(|waiter| session.live.start_waiting(waiter));
+    let (started, mut chores, mut seen) = (Instant::now(), Instant::now(), None);
+    let (mut next_status, mut asked) = (started + STATUS, started);
+    loop {
+        let tip = Some(session.store.repository.tip());
+        if tip != seen {
+            seen = tip;
+            session.refresh()?;
+            if let Some(waited) = look()? {
+                return Ok(waited);
             }
         }
-        if !items.is_empty() {
-            let offers = if room == 0 { seen.offers } else { Some(head.position) };
-            let (agent, seen) = (agent.to_owned(), Seen { all: head.position, offers, ..Seen::default() });
-            self.note_once_shown(move |foil| foil.live.save("seen", &agent, &seen));
+        if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+            return Ok(Waited::TimedOut);
         }
-        Ok(items)
+        if chores.elapsed() >= CHORES {
+            chores = Instant::now();
+            waiter.iter().for_each(|waiter| session.live.beat(&waiter.agent));
+            let _ = orders::notice_arrivals(session);
+        }
+        if asked.elapsed() >= FOLLOW {
+            sync::follow(session)?;
+            asked = Instant::now();
+        }
+        if let Some(began) = Some(Instant::now()).filter(|now| *now >= next_status) {
+            let _ = status::publish_status(session, Look::Recent);
+            // A waiter spends a hundredth of its time on this at most, so that it wakes promptly.
+            next_status = Instant::now() + STATUS.max(began.elapsed() * 100);
+        }
+        std::thread::sleep(POLL);
     }
+}
 
-    /// Notes that the caller has been shown an item as it stands, so that it wakes no later wait.
-    pub fn saw(&self, item: &Item) {
-        let item = item.clone();
-        self.note_once_shown(move |foil| foil.mark_seen(&item));
-    }
+fn unheard(ledger: &Ledger, agent: &str) -> Result<Vec<Id>> {
+    let seen: Seen = ledger.live.load("seen", agent);
+    let news = ledger.index().news(agent, agent, seen.all)?.into_iter();
+    Ok(news
+        .filter(|(id, position)| seen.items.get(id).is_none_or(|heard| heard < position))
+        .map(|(id, _)| id)
+        .collect())
+}
 
-    fn mark_seen(&self, item: &Item) {
-        let (Some(actor), Ok(head)) = (self.someone(), self.index().head()) else { return };
-        // It may have moved again already, and that is still news.
-        if self.item(item.id()).ok().as_ref() != Some(item) {
-            return;
+/// What is new for an agent. Their inbox counts until they take it up, and news counts once.
+pub(crate) fn take_news(session: &Session, agent: &str) -> Result<Vec<Item>> {
+    let head = session.index().head()?;
+    let mut ids = unheard(session, agent)?;
+    ids.drain(..ids.len().saturating_sub(MOST - 1));
+    let mut items = session.index().fresh(agent, MOST - ids.len())?;
+    let seen: Seen = session.live.load("seen", agent);
+    let offers: Vec<Id> = match seen.offers {
+        _ if agent == head.team.operator() => Vec::new(),
+        Some(position) => {
+            session.index().news(agent, ANYONE, position)?.into_iter().map(|(id, _)| id).collect()
         }
-        let mut seen: Seen = self.live.load("seen", &actor.name);
-        if seen.items.len() >= MOST_SEEN && self.unheard(&actor.name).is_ok_and(|unheard| unheard.is_empty())
-        {
-            seen = Seen { all: head.position, offers: seen.offers, ..Seen::default() };
+        None => orders::ready(session, MOST)?.items.into_iter().map(|order| order.id).collect(),
+    };
+    let is_claimable =
+        |id: &Id| session.order(id).is_ok_and(|order| may_claim(&order, agent, &head.team).is_ok());
+    let room = MOST - ids.len() - items.len();
+    ids.extend(offers.into_iter().filter(is_claimable).take(room));
+    for id in ids {
+        if items.iter().all(|item| *item.id() != id) {
+            items.push(session.item(&id)?);
         }
-        seen.items.insert(item.id().clone(), head.position);
-        self.live.save("seen", &actor.name, &seen);
     }
+    if !items.is_empty() {
+        let offers = if room == 0 { seen.offers } else { Some(head.position) };
+        let (agent, seen) = (agent.to_owned(), Seen { all: head.position, offers, ..Seen::default() });
+        session.note_once_shown(move |session| session.live.save("seen", &agent, &seen));
+    }
+    Ok(items)
+}
+
+/// Notes that the caller has been shown an item as it stands, so that it wakes no later wait.
+pub fn saw(session: &Session, item: &Item) {
+    let item = item.clone();
+    session.note_once_shown(move |session| mark_seen(session, &item));
+}
+
+fn mark_seen(session: &Session, item: &Item) {
+    let (Some(actor), Ok(head)) = (session.someone(), session.index().head()) else { return };
+    // It may have moved again already, and that is still news.
+    if session.item(item.id()).ok().as_ref() != Some(item) {
+        return;
+    }
+    let mut seen: Seen = session.live.load("seen", &actor.name);
+    if seen.items.len() >= MOST_SEEN && unheard(session, &actor.name).is_ok_and(|unheard| unheard.is_empty())
+    {
+        seen = Seen { all: head.position, offers: seen.offers, ..Seen::default() };
+    }
+    seen.items.insert(item.id().clone(), head.position);
+    session.live.save("seen", &actor.name, &seen);
 }
 
 /// Differs after any move, also one that ends in the state where it began.

@@ -14,7 +14,7 @@ use crate::error::{ErrorCode, Refusal};
 const MAX_NAME: usize = 40;
 
 /// `what` completes "this version does not know".
-pub fn needs_upgrade(what: impl fmt::Display) -> Refusal {
+pub(crate) fn needs_upgrade(what: impl fmt::Display) -> Refusal {
     Refusal::new(
         ErrorCode::NeedsUpgrade,
         format!("this version of foil does not know {what}"),

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_proof::grade::{grade, read_rounds};
 use serde_json::json;
 

@@ -3,8 +3,7 @@
 use std::env::{self, VarError};
 use std::path::PathBuf;
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_proof::Keyring;
 use serde_json::json;
 

@@ -9,8 +9,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use counterfoil_core::{Error, Result};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{self, DecodeError};
 use counterfoil_proof::log::Log;
 

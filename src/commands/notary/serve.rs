@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use counterfoil_core::Result;
 use counterfoil_http::{Mode, Notary, Options, RequestLog, Route, Server, ServerOptions};
+use counterfoil_model::error::Result;
 use serde_json::json;
 
 use super::http_error;

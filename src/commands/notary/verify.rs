@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::Result;
+use counterfoil_model::error::Result;
 use counterfoil_model::text::one_line;
 use counterfoil_proof::{Found, find};
 use serde_json::{Value, json};

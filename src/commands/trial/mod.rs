@@ -9,13 +9,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use counterfoil_core::{Engines, Error, Ran, Result, Site};
+use counterfoil_local::RepoPaths;
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::Engine;
 use counterfoil_model::engine::outcome::{self, Outcome};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{one_line, tail};
 use counterfoil_proof::grade::{grade, read_rounds};
+use counterfoil_runner::engines::{Engines, Ran};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -143,10 +144,10 @@ impl Trial {
 }
 
 fn repository_around(dir: &Path) -> Vec<PathBuf> {
-    let parts = |site: Site| {
+    let parts = |site: RepoPaths| {
         site.worktrees().into_iter().map(|worktree| worktree.root).chain([site.common]).collect()
     };
-    Site::find(dir).map(parts).unwrap_or_default()
+    RepoPaths::find(dir).map(parts).unwrap_or_default()
 }
 
 /// The command gets a process group and a log of its own, so that a server that it starts lives on.

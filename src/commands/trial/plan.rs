@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{Error, Result, user_file};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_local::user_file;
+use counterfoil_local::user_file::MAX_BYTES;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_proof::{Route, TRIAL_PREFIX};
 use serde::Deserialize;
 use serde_json::Value;
@@ -47,8 +48,8 @@ impl Plan {
             )
             .hint(EXAMPLE)
         };
-        if text.len() as u64 > user_file::MAX_BYTES {
-            return Err(bad(&format!("it is over the limit of {} MiB", user_file::MAX_BYTES >> 20)));
+        if text.len() as u64 > MAX_BYTES {
+            return Err(bad(&format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
         }
         let mut plan: Self = toml_edit::de::from_str(text).map_err(|error| bad(&error.to_string()))?;
         if plan.engines.is_empty() || plan.rounds.is_empty() {

@@ -7,11 +7,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use counterfoil_local::{RepoPaths, disk};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-
-use crate::disk;
-use crate::site::Site;
 
 /// Processes read the clock at slightly different moments, so a smaller step means nothing.
 const SLACK: SignedDuration = SignedDuration::from_secs(2);
@@ -40,8 +38,8 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub fn read(site: &Site) -> Self {
-        let (path, ledger_tip) = (site.store().join("clock.json"), site.ledger().join("refs/heads/ledger"));
+    pub fn read(paths: &RepoPaths) -> Self {
+        let (path, ledger_tip) = (paths.store().join("clock.json"), paths.ledger().join("refs/heads/ledger"));
         // In this order, so that a note which another process saves meanwhile is not from the future.
         let (earlier, now): (Note, _) = (disk::load(&path), Timestamp::now());
         let set_back = earlier.read.map(|read| read.duration_since(now)).filter(|step| *step > SLACK);

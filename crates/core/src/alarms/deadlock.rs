@@ -3,101 +3,95 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use counterfoil_ledger::Ledger;
+use counterfoil_local::live::Waiter;
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::State;
 use counterfoil_model::team::Team;
 use jiff::Timestamp;
 
-use crate::error::Result;
-use crate::live::Waiter;
-use crate::session::Foil;
-
 /// A wait this young may be about to wake.
 const GRACE: Duration = Duration::from_secs(1);
 const MOST_WAITS: usize = 1000;
 
-impl Foil {
-    pub(super) fn deadlocks(&self, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
-        Ok([self.blocked_cycles()?, self.waiting_cycles(team, waiters)?].concat())
-    }
+pub(super) fn deadlocks(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
+    Ok([blocked_cycles(ledger)?, waiting_cycles(ledger, team, waiters)?].concat())
+}
 
-    /// After alone cannot form a cycle, so every cycle has a blocked order in it.
-    fn blocked_cycles(&self) -> Result<Vec<Alarm>> {
-        let (mut edges, mut since) = (BTreeMap::new(), BTreeMap::new());
-        let mut pending = self.index().orders_in(State::Blocked, usize::MAX)?;
-        while let Some(order) = pending.pop() {
-            let next: BTreeSet<Id> = order.waits_on().cloned().collect();
-            since.insert(order.id.clone(), order.moved.time);
-            if edges.insert(order.id, next.clone()).is_none() {
-                for id in next.iter().filter(|id| !edges.contains_key(id)) {
-                    pending.push(self.order(id)?);
-                }
+/// After alone cannot form a cycle, so every cycle has a blocked order in it.
+fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
+    let (mut edges, mut since) = (BTreeMap::new(), BTreeMap::new());
+    let mut pending = ledger.index().orders_in(State::Blocked, usize::MAX)?;
+    while let Some(order) = pending.pop() {
+        let next: BTreeSet<Id> = order.waits_on().cloned().collect();
+        since.insert(order.id.clone(), order.moved.time);
+        if edges.insert(order.id, next.clone()).is_none() {
+            for id in next.iter().filter(|id| !edges.contains_key(id)) {
+                pending.push(ledger.order(id)?);
             }
         }
-        let alarm = |cycle: Vec<Id>| {
-            let began = cycle.iter().filter_map(|id| since.get(id)).max().copied().unwrap_or_default();
-            let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(Id::short).collect();
-            Alarm::new(Code::Deadlock, cycle[0].as_str(), &began.to_string(), began).saying(
-                format!("orders wait for each other: {}", names.join(" -> ")),
-                "one has to go first: foil resume it, or cancel it",
-            )
-        };
-        Ok(cycles(edges).into_iter().map(alarm).collect())
     }
+    let alarm = |cycle: Vec<Id>| {
+        let began = cycle.iter().filter_map(|id| since.get(id)).max().copied().unwrap_or_default();
+        let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(Id::short).collect();
+        Alarm::new(Code::Deadlock, cycle[0].as_str(), &began.to_string(), began).saying(
+            format!("orders wait for each other: {}", names.join(" -> ")),
+            "one has to go first: foil resume it, or cancel it",
+        )
+    };
+    Ok(cycles(edges).into_iter().map(alarm).collect())
+}
 
-    fn waiting_cycles(&self, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
-        let settled: Vec<&Waiter> = waiters
-            .iter()
-            .filter(|waiter| !(waiter.since..waiter.since + GRACE).contains(&Timestamp::now()))
-            .collect();
-        if settled.len() < 2 {
-            return Ok(Vec::new());
-        }
-        let mut waits: BTreeMap<String, BTreeMap<String, Id>> = BTreeMap::new();
-        for Waiter { agent, subject, .. } in &settled {
-            let mut items = match subject {
-                Some(id) => vec![self.item(id)?],
-                None => self.index().outstanding(agent, MOST_WAITS)?.items,
-            };
-            let (holders, mut passed) = (waits.entry(agent.clone()).or_default(), BTreeSet::new());
-            while let Some(item) = items.pop() {
-                let first: Vec<&Id> =
-                    if let Item::Order(order) = &item { order.waits_on().collect() } else { Vec::new() };
-                for id in first.iter().filter(|id| passed.insert((**id).clone())) {
-                    items.push(self.item(id)?);
-                }
-                let expects_answer = !matches!(&item, Item::Message(message) if message.letter.fyi || message.letter.reply_to.is_some());
-                if first.is_empty() && (subject.is_some() || expects_answer) {
-                    // An item that nobody holds can be moved by anyone, which no name stands for.
-                    holders.insert(item.holder(team.operator()).unwrap_or("").into(), item.id().clone());
-                }
-            }
-            holders.remove(agent);
-        }
-        // One who also waits for somebody at work can still be woken, and so can all who wait for them.
-        while let Some(free) =
-            waits.iter().find(|(_, holders)| holders.keys().any(|holder| !waits.contains_key(holder)))
-        {
-            waits.remove(&free.0.clone());
-        }
-        let edges =
-            waits.iter().map(|(agent, holders)| (agent.clone(), holders.keys().cloned().collect())).collect();
-        let alarm = |cycle: Vec<String>| {
-            let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1));
-            let links: Vec<String> =
-                pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
-            let began = settled
-                .iter()
-                .filter(|waiter| cycle.contains(&waiter.agent))
-                .map(|waiter| waiter.since)
-                .max();
-            Alarm::new(Code::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
-                .saying(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
-        };
-        Ok(cycles(edges).into_iter().map(alarm).collect())
+fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
+    let settled: Vec<&Waiter> = waiters
+        .iter()
+        .filter(|waiter| !(waiter.since..waiter.since + GRACE).contains(&Timestamp::now()))
+        .collect();
+    if settled.len() < 2 {
+        return Ok(Vec::new());
     }
+    let mut waits: BTreeMap<String, BTreeMap<String, Id>> = BTreeMap::new();
+    for Waiter { agent, subject, .. } in &settled {
+        let mut items = match subject {
+            Some(id) => vec![ledger.item(id)?],
+            None => ledger.index().outstanding(agent, MOST_WAITS)?.items,
+        };
+        let (holders, mut passed) = (waits.entry(agent.clone()).or_default(), BTreeSet::new());
+        while let Some(item) = items.pop() {
+            let first: Vec<&Id> =
+                if let Item::Order(order) = &item { order.waits_on().collect() } else { Vec::new() };
+            for id in first.iter().filter(|id| passed.insert((**id).clone())) {
+                items.push(ledger.item(id)?);
+            }
+            let expects_answer = !matches!(&item, Item::Message(message) if message.letter.fyi || message.letter.reply_to.is_some());
+            if first.is_empty() && (subject.is_some() || expects_answer) {
+                // An item that nobody holds can be moved by anyone, which no name stands for.
+                holders.insert(item.holder(team.operator()).unwrap_or("").into(), item.id().clone());
+            }
+        }
+        holders.remove(agent);
+    }
+    // One who also waits for somebody at work can still be woken, and so can all who wait for them.
+    while let Some(free) =
+        waits.iter().find(|(_, holders)| holders.keys().any(|holder| !waits.contains_key(holder)))
+    {
+        waits.remove(&free.0.clone());
+    }
+    let edges =
+        waits.iter().map(|(agent, holders)| (agent.clone(), holders.keys().cloned().collect())).collect();
+    let alarm = |cycle: Vec<String>| {
+        let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1));
+        let links: Vec<String> =
+            pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
+        let began =
+            settled.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
+        Alarm::new(Code::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
+            .saying(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
+    };
+    Ok(cycles(edges).into_iter().map(alarm).collect())
 }
 
 /// Cycles that share no node, each starting at its least node. There is one if the graph has any.

@@ -4,26 +4,30 @@ mod clock;
 mod deadlock;
 mod progress;
 mod relink;
+mod remote;
 mod stale;
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use counterfoil_ledger::index::Page;
+use counterfoil_ledger::lookup::typed_id;
+use counterfoil_ledger::{Delivery, Ledger, Session, append};
 use counterfoil_model::alarm::{Alarm, Code, Limit};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Act;
 use counterfoil_model::id::Kind;
 use counterfoil_model::team::{ANYONE, Role, Team};
 use jiff::Timestamp;
 use serde_json::json;
 
-pub(crate) use self::clock::Clock;
-use crate::error::{Error, Result};
-use crate::index::Page;
-use crate::orders::steps::reason;
-use crate::remote::or_queued;
-use crate::session::{Foil, typed_id};
+use self::clock::Clock;
+pub(crate) use self::progress::progress_here;
+pub use self::progress::{LONG, last_progress};
+pub(crate) use self::remote::remote_problem;
+use crate::orders::reason;
+use crate::{integrity, members, watch};
 
 const LIMITS: [Limit; 6] =
     [Limit::Now, Limit::Stale, Limit::Unread, Limit::Answer, Limit::Pickup, Limit::Command];
@@ -38,211 +42,220 @@ pub enum Look {
     Recent,
 }
 
-impl Foil {
-    /// The most urgent first. However short the list, it has one of each code that stands.
-    pub fn alarms(&self, limit: usize, look: Look) -> Result<Page<Alarm>> {
-        self.relink_worktrees();
-        let clock = Clock::read(&self.site);
-        let alarms = self.alarms_by(&clock, limit, look)?;
-        clock.save().map_or(Ok(alarms), |strict| self.alarms_by(&strict, limit, look))
-    }
+/// The most urgent first. However short the list, it has one of each code that stands.
+pub fn alarms(session: &Session, limit: usize, look: Look) -> Result<Page<Alarm>> {
+    relink::relink_worktrees(session);
+    let clock = Clock::read(&session.paths);
+    let alarms = alarms_by(session, &clock, limit, look)?;
+    clock.save().map_or(Ok(alarms), |strict| alarms_by(session, &strict, limit, look))
+}
 
-    fn alarms_by(&self, clock: &Clock, limit: usize, look: Look) -> Result<Page<Alarm>> {
-        let (team, now) = (self.team()?, clock.now);
-        let waiters = self.live.waiters();
-        let stalls = self.stalls(&team, &waiters, clock, look)?;
-        let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
-        let mut items = Vec::new();
-        for alarm in [
-            stalls,
-            self.deadlocks(&team, &waiters)?,
-            self.stale_inputs()?,
-            self.watch_failures(),
-            self.remote_alarms(&team.policy),
-        ]
-        .concat()
-        {
-            items.extend((!self.index().is_acknowledged(&alarm)?).then_some(alarm));
-        }
-        items.extend(self.problems()?.into_iter().map(|problem| {
-            Alarm::new(Code::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now))
-                .saying(
-                    problem.message,
-                    "foil verify lists the damage; the operator accounts for it with foil repair",
-                )
-        }));
-        let due = self.index().transaction(|| self.due_alarms(&team, &stalled, clock, limit.max(1)))?;
-        let total = items.len() + due.total;
-        items.extend(due.items);
-        for alarm in items
-            .iter_mut()
-            .filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request())
-        {
-            alarm.hint = "merge its pull request, and fetch".into();
-        }
-        Ok(Page { items: most_urgent(items, limit), total })
+fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Look) -> Result<Page<Alarm>> {
+    let (team, now) = (session.team()?, clock.now);
+    let waiters = session.live.waiters();
+    let stalls = progress::stalls(session, &team, &waiters, clock, look)?;
+    let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
+    let mut items = Vec::new();
+    for alarm in [
+        stalls,
+        deadlock::deadlocks(session, &team, &waiters)?,
+        stale::stale_inputs(session)?,
+        watch::watch_failures(session),
+        remote::remote_alarms(session, &team.policy),
+    ]
+    .concat()
+    {
+        items.extend((!session.index().is_acknowledged(&alarm)?).then_some(alarm));
     }
+    items.extend(integrity::problems(session)?.into_iter().map(|problem| {
+        Alarm::new(Code::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now)).saying(
+            problem.message,
+            "foil verify lists the damage; the operator accounts for it with foil repair",
+        )
+    }));
+    let due = session.index().transaction(|| due_alarms(session, &team, &stalled, clock, limit.max(1)))?;
+    let total = items.len() + due.total;
+    items.extend(due.items);
+    for alarm in
+        items.iter_mut().filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request())
+    {
+        alarm.hint = "merge its pull request, and fetch".into();
+    }
+    Ok(Page { items: most_urgent(items, limit), total })
+}
 
-    /// The timers that have run out, with at least the `most` oldest of each code.
-    fn due_alarms(
-        &self,
-        team: &Team,
-        stalled: &BTreeSet<String>,
-        clock: &Clock,
-        most: usize,
-    ) -> Result<Page<Alarm>> {
-        let (mut items, mut total, now) = (Vec::new(), 0, clock.now);
-        let workers = LazyCell::new(|| self.index().workers());
-        let is_queued = |code: &str, agent: &str| -> Result<bool> {
-            Ok(code == Code::Unclaimed.to_string()
-                && self.has_hands_full(agent, team, stalled, workers.as_ref().map_err(Clone::clone)?))
+/// The timers that have run out, with at least the `most` oldest of each code.
+fn due_alarms(
+    ledger: &Ledger,
+    team: &Team,
+    stalled: &BTreeSet<String>,
+    clock: &Clock,
+    most: usize,
+) -> Result<Page<Alarm>> {
+    let (mut items, mut total, now) = (Vec::new(), 0, clock.now);
+    let workers = LazyCell::new(|| ledger.index().workers());
+    let is_queued = |code: &str, agent: &str| -> Result<bool> {
+        Ok(code == Code::Unclaimed.to_string()
+            && has_hands_full(ledger, agent, team, stalled, workers.as_ref().map_err(Clone::clone)?))
+    };
+    for timer in LIMITS {
+        // A clock that runs ahead must not hide an alarm that is due at once.
+        let cutoff = match timer {
+            Limit::Now | Limit::Command => Timestamp::MAX,
+            _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
         };
-        for timer in LIMITS {
-            // A clock that runs ahead must not hide an alarm that is due at once.
-            let cutoff = match timer {
-                Limit::Now | Limit::Command => Timestamp::MAX,
-                _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
-            };
-            let mut oldest: BTreeMap<String, Vec<Timestamp>> = BTreeMap::new();
-            let mut groups = self.index().due_counts(timer, cutoff)?;
-            // The largest are likeliest to hold the oldest, and then little of the others is read.
-            groups.sort_by_key(|(.., count)| Reverse(*count));
-            for (code, agent, count) in groups {
-                if is_queued(&code, &agent)? {
-                    continue;
-                }
-                // Once there are enough of a code, only older ones could still be listed.
-                let oldest = oldest.entry(code.clone()).or_default();
-                let until = oldest.get(most - 1).map_or(cutoff, |last| cutoff.min(*last));
-                let mut due = self.index().due(timer, until, (&code, &agent), most)?;
-                let listed = due.len();
-                // A command is overdue once nothing runs it. One that ended just now has recorded how.
-                let is_running = |alarm: &Alarm| {
-                    self.live
-                        .last("then", &alarm.subject)
-                        .is_some_and(|last| (now - SETTLING..=Timestamp::now()).contains(&last))
-                };
-                due.retain(|alarm| {
-                    !(self.is_being_seen_to(alarm) || (timer == Limit::Command && is_running(alarm)))
-                });
-                total += count - (listed - due.len()).min(count);
-                oldest.extend(due.iter().map(|alarm| alarm.since));
-                oldest.sort_unstable();
-                items.extend(due);
-            }
-            if cutoff == Timestamp::MAX {
+        let mut oldest: BTreeMap<String, Vec<Timestamp>> = BTreeMap::new();
+        let mut groups = ledger.index().due_counts(timer, cutoff)?;
+        // The largest are likeliest to hold the oldest, and then little of the others is read.
+        groups.sort_by_key(|(.., count)| Reverse(*count));
+        for (code, agent, count) in groups {
+            if is_queued(&code, &agent)? {
                 continue;
             }
-            for alarm in self.index().timers_after(timer, clock.doubtful_after(cutoff))? {
-                let alarm = Alarm { since: clock.correct(alarm.since), ..alarm };
-                if alarm.since <= cutoff
-                    && !is_queued(&alarm.code.to_string(), alarm.agent.as_deref().unwrap_or(""))?
-                    && !self.is_being_seen_to(&alarm)
-                {
-                    total += 1;
-                    items.push(alarm);
-                }
+            // Once there are enough of a code, only older ones could still be listed.
+            let oldest = oldest.entry(code.clone()).or_default();
+            let until = oldest.get(most - 1).map_or(cutoff, |last| cutoff.min(*last));
+            let mut due = ledger.index().due(timer, until, (&code, &agent), most)?;
+            let listed = due.len();
+            // A command is overdue once nothing runs it. One that ended just now has recorded how.
+            let is_running = |alarm: &Alarm| {
+                ledger
+                    .live
+                    .last("then", &alarm.subject)
+                    .is_some_and(|last| (now - SETTLING..=Timestamp::now()).contains(&last))
+            };
+            due.retain(|alarm| {
+                !(is_being_seen_to(ledger, alarm) || (timer == Limit::Command && is_running(alarm)))
+            });
+            total += count - (listed - due.len()).min(count);
+            oldest.extend(due.iter().map(|alarm| alarm.since));
+            oldest.sort_unstable();
+            items.extend(due);
+        }
+        if cutoff == Timestamp::MAX {
+            continue;
+        }
+        for alarm in ledger.index().timers_after(timer, clock.doubtful_after(cutoff))? {
+            let alarm = Alarm { since: clock.correct(alarm.since), ..alarm };
+            if alarm.since <= cutoff
+                && !is_queued(&alarm.code.to_string(), alarm.agent.as_deref().unwrap_or(""))?
+                && !is_being_seen_to(ledger, &alarm)
+            {
+                total += 1;
+                items.push(alarm);
             }
         }
-        Ok(Page { items, total })
     }
+    Ok(Page { items, total })
+}
 
-    /// A long check is running, and its end will move the order.
-    fn is_being_seen_to(&self, alarm: &Alarm) -> bool {
-        match alarm.code {
-            Code::GateWaiting => self.live.is_running("gate", &alarm.subject),
-            Code::Unlanded => self.live.is_running("lock", "land"),
-            _ => false,
-        }
+/// A long check is running, and its end will move the order.
+fn is_being_seen_to(ledger: &Ledger, alarm: &Alarm) -> bool {
+    match alarm.code {
+        Code::GateWaiting => ledger.live.is_running("gate", &alarm.subject),
+        Code::Unlanded => ledger.live.is_running("lock", "land"),
+        _ => false,
     }
+}
 
-    /// Work that queues behind a busy worker is not neglected.
-    fn has_hands_full(
-        &self,
-        agent: &str,
-        team: &Team,
-        stalled: &BTreeSet<String>,
-        workers: &[String],
-    ) -> bool {
-        let is_busy = |name: &str| {
-            let was_freed = self
-                .live
-                .last("freed", name)
-                .filter(|time| *time <= Timestamp::now())
-                .map(|time| Limit::Pickup.deadline(time, &team.policy));
-            !stalled.contains(name)
-                && (workers.iter().any(|worker| worker == name)
-                    || was_freed.is_some_and(|until| until > Timestamp::now()))
-        };
-        let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
-        if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) }
+/// Work that queues behind a busy worker is not neglected.
+fn has_hands_full(
+    ledger: &Ledger,
+    agent: &str,
+    team: &Team,
+    stalled: &BTreeSet<String>,
+    workers: &[String],
+) -> bool {
+    let is_busy = |name: &str| {
+        let was_freed = ledger
+            .live
+            .last("freed", name)
+            .filter(|time| *time <= Timestamp::now())
+            .map(|time| Limit::Pickup.deadline(time, &team.policy));
+        !stalled.contains(name)
+            && (workers.iter().any(|worker| worker == name)
+                || was_freed.is_some_and(|until| until > Timestamp::now()))
+    };
+    let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
+    if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) }
+}
+
+/// The standing alarms with this id, or about this item.
+pub fn find_alarms(session: &Session, typed: &str) -> Result<Vec<Alarm>> {
+    let prefix = typed_id(typed)?;
+    let is_alarm = Kind::of(&prefix) == Some(Kind::Alarm);
+    let mut alarms = alarms(session, usize::MAX, Look::Fresh)?.items;
+    alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
+    if alarms.is_empty() {
+        return Err(Error::new(ErrorCode::UnknownId, format!("no alarm stands for {prefix}"))
+            .hint("foil status lists them"));
     }
+    Ok(alarms)
+}
 
-    /// The standing alarms with this id, or about this item.
-    pub fn find_alarms(&self, typed: &str) -> Result<Vec<Alarm>> {
-        let prefix = typed_id(typed)?;
-        let is_alarm = Kind::of(&prefix) == Some(Kind::Alarm);
-        let mut alarms = self.alarms(usize::MAX, Look::Fresh)?.items;
-        alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
-        if alarms.is_empty() {
-            return Err(Error::new(ErrorCode::UnknownId, format!("no alarm stands for {prefix}"))
-                .hint("foil status lists them"));
-        }
-        Ok(alarms)
+/// Says that someone is dealing with an alarm. A fresh occurrence is a new alarm.
+pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Delivery<Vec<Act>>> {
+    let note = reason(note)?;
+    let intent = json!(["ack", typed, note]);
+    let repeated = session
+        .someone()
+        .map(|actor| append::repeated(session, &actor.name, Some(&intent)))
+        .transpose()?
+        .flatten();
+    match repeated {
+        Some(Delivery::Recorded(first)) if !matches!(first.act, Act::Ack { .. }) => {}
+        Some(first) => return first.and_then(|first| Ok(vec![first.act])),
+        None => {}
     }
-
-    /// Says that someone is dealing with an alarm. A fresh occurrence is a new alarm.
-    pub fn acknowledge(&self, typed: &str, note: &str) -> Result<Vec<Act>> {
-        let note = reason(note)?;
-        let intent = json!(["ack", typed, note]);
-        let repeated =
-            self.someone().map(|actor| self.repeated(&actor.name, Some(&intent))).transpose()?.flatten();
-        if let Some(first) = repeated.filter(|first| matches!(first.act, Act::Ack { .. })) {
-            return Ok(vec![first.act]);
-        }
-        let mut alarms = self.find_alarms(typed)?;
-        // One key stands for one event.
-        alarms.truncate(if self.caller.idempotency_key.is_some() { 1 } else { usize::MAX });
-        let acknowledge = |Alarm { id, code, subject, .. }| {
-            let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
-            match self.write_or_ask(&intent, &|_| Ok(act.clone())) {
-                // The operator is on another machine, and cannot see an alarm that only this one has.
-                Err(error)
-                    if error.code == ErrorCode::OperatorOnly
-                        && self.is_shared()
-                        && !self.holds_operator() =>
-                {
-                    Err(self.ask_operator(&self.hand()?, &intent, &|_| Ok(act.clone()))?)
-                }
-                written => written.map(|event| event.act),
+    let mut alarms = find_alarms(session, typed)?;
+    // One key stands for one event.
+    alarms.truncate(if session.caller.idempotency_key.is_some() { 1 } else { usize::MAX });
+    let acknowledge = |Alarm { id, code, subject, .. }| {
+        let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
+        match append::write_or_ask(session, &intent, &|_| Ok(act.clone())) {
+            // The operator is on another machine, and cannot see an alarm that only this one has.
+            Err(error)
+                if error.code == ErrorCode::OperatorOnly
+                    && session.is_shared()
+                    && !members::holds_operator(session) =>
+            {
+                Err(append::ask_operator(session, &session.hand()?, &intent, &|_| Ok(act.clone()))?)
             }
-        };
-        // One that is queued does not keep the rest from their turn.
-        alarms.into_iter().map(acknowledge).collect::<Vec<_>>().into_iter().collect()
-    }
-
-    /// Records something that a hook or a probe saw. The gate signs, or else the caller.
-    pub fn raise(&self, alarm: Alarm) -> Result<()> {
-        let hand = self.gate_hand().or_else(|_| self.hand())?;
-        or_queued(self.write(&hand, None, &|_| Ok(Act::Raise { alarm: alarm.clone() })))
-    }
-
-    /// The raised alarms of one code that still stand.
-    pub fn raised(&self, code: Code) -> Result<Vec<Alarm>> {
-        let mut alarms = Vec::new();
-        for (found, agent, _) in self.index().due_counts(Limit::Now, Timestamp::MAX)? {
-            if found == code.to_string() {
-                alarms.extend(self.index().due(Limit::Now, Timestamp::MAX, (&found, &agent), usize::MAX)?);
-            }
+            written => written,
         }
-        Ok(alarms)
+    };
+    // One that is queued does not keep the rest from their turn.
+    let mut acts = Vec::new();
+    for delivery in alarms.into_iter().map(acknowledge).collect::<Vec<_>>() {
+        match delivery? {
+            Delivery::Recorded(event) => acts.push(event.act),
+            Delivery::Queued(pending) => return Ok(Delivery::Queued(pending)),
+        }
     }
+    Ok(Delivery::Recorded(acts))
+}
 
-    /// Ends a raised alarm whose cause was seen to have gone.
-    pub fn clear(&self, alarm: &Alarm) -> Result<()> {
-        let act = Act::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
-        or_queued(self.write(&self.gate_hand()?, None, &|_| Ok(act.clone())))
+/// Records something that a hook or a probe saw. The gate signs, or else the caller.
+pub fn raise(session: &Session, alarm: Alarm) -> Result<()> {
+    let hand = session.gate_hand().or_else(|_| session.hand())?;
+    append::write(session, &hand, None, &|_| Ok(Act::Raise { alarm: alarm.clone() })).map(drop)
+}
+
+/// The raised alarms of one code that still stand.
+pub fn raised(ledger: &Ledger, code: Code) -> Result<Vec<Alarm>> {
+    let mut alarms = Vec::new();
+    for (found, agent, _) in ledger.index().due_counts(Limit::Now, Timestamp::MAX)? {
+        if found == code.to_string() {
+            alarms.extend(ledger.index().due(Limit::Now, Timestamp::MAX, (&found, &agent), usize::MAX)?);
+        }
     }
+    Ok(alarms)
+}
+
+/// Ends a raised alarm whose cause was seen to have gone.
+pub fn clear(session: &Session, alarm: &Alarm) -> Result<()> {
+    let act = Act::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
+    append::write(session, &session.gate_hand()?, None, &|_| Ok(act.clone())).map(drop)
 }
 
 /// Takes the oldest of each code in turn, so that a flood of one cannot hide another.

@@ -7,20 +7,22 @@ use std::cell::{LazyCell, OnceCell};
 use std::path::Path;
 use std::time::Duration;
 
+use counterfoil_ledger::sharing::Heard;
+use counterfoil_ledger::{Ledger, sharing};
+use counterfoil_local::disk;
+use counterfoil_local::live::Waiter;
+use counterfoil_local::paths::Worktree;
 use counterfoil_model::alarm::{self, Alarm, Limit, Signs};
+use counterfoil_model::error::Result;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::Team;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Look};
-use crate::disk;
-use crate::error::Result;
-use crate::live::Waiter;
-use crate::remote::Heard;
-use crate::session::Foil;
-use crate::site::Worktree;
+use super::Look;
+use super::clock::Clock;
+use crate::orders;
 
 /// How long a look serves commands that only mention alarms, at most.
 const RECENT: Duration = Duration::from_secs(30);
@@ -41,114 +43,106 @@ struct Checkout {
     changes: OnceCell<Vec<(String, Timestamp)>>,
 }
 
-impl Foil {
-    pub(super) fn stalls(
-        &self,
-        team: &Team,
-        waiters: &[Waiter],
-        clock: &Clock,
-        look: Look,
-    ) -> Result<Vec<Alarm>> {
-        let (now, limit) = (clock.now, Limit::Stale.length(&team.policy));
-        let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
-        let (checkouts, heard) = (LazyCell::new(|| self.checkouts()), LazyCell::new(|| self.heard()));
-        // Another machine's clock may be ahead, and must not put an alarm off.
-        let until = if self.is_shared() { Timestamp::MAX } else { cutoff };
-        let mut alarms = Vec::new();
-        for state in [State::Claimed, State::Rejected] {
-            let mut orders = self.index().orders_touched(state, Timestamp::MIN..until, usize::MAX)?;
-            if until < Timestamp::MAX {
-                let doubtful = clock.doubtful_after(cutoff) + Duration::from_millis(1)..Timestamp::MAX;
-                orders.extend(self.index().orders_touched(state, doubtful, usize::MAX)?);
-            }
-            for mut order in orders {
-                let mut progress = self.progress_by(&order, &heard, clock);
-                order.touched = clock.correct(heard.local(order.touched));
-                if progress > cutoff {
-                    continue;
-                }
-                let note: Note = self.live.load("progress", order.id.as_str());
-                // Only a look that found the stall can stand in for another.
-                let is_known = look == Look::Recent
-                    && note.looked <= Some(now)
-                    && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok()
-                    && note.looked >= Some(Limit::Stale.deadline(progress, &team.policy));
-                if !is_known {
-                    let edit = note.progress.into_iter().chain(self.last_edit(&order, &checkouts));
-                    let edit = edit.max_by_key(|time| clock.correct(*time));
-                    self.live.save(
-                        "progress",
-                        order.id.as_str(),
-                        &Note { looked: Some(now), progress: edit },
-                    );
-                    progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
-                }
-                let worker = order.worker().unwrap_or_default();
-                let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
-                let event = self.index().last_event(worker)?.map(|time| heard.local(time));
-                let beats = [self.live.last("beat", worker), event].into_iter().flatten();
-                let heartbeat =
-                    if is_waiting { Some(now) } else { beats.map(|beat| clock.correct(beat)).max() };
-                // The command that made the order's last event is no later sign of life.
-                let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
-                let signs = Signs { heartbeat, progress: Some(progress) };
-                alarms.extend(alarm::stall(&order, signs, &team.policy, now));
-            }
+pub(super) fn stalls(
+    ledger: &Ledger,
+    team: &Team,
+    waiters: &[Waiter],
+    clock: &Clock,
+    look: Look,
+) -> Result<Vec<Alarm>> {
+    let (now, limit) = (clock.now, Limit::Stale.length(&team.policy));
+    let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
+    let (checkouts, heard) = (LazyCell::new(|| checkouts(ledger)), LazyCell::new(|| sharing::heard(ledger)));
+    // Another machine's clock may be ahead, and must not put an alarm off.
+    let until = if ledger.is_shared() { Timestamp::MAX } else { cutoff };
+    let mut alarms = Vec::new();
+    for state in [State::Claimed, State::Rejected] {
+        let mut orders = ledger.index().orders_touched(state, Timestamp::MIN..until, usize::MAX)?;
+        if until < Timestamp::MAX {
+            let doubtful = clock.doubtful_after(cutoff) + Duration::from_millis(1)..Timestamp::MAX;
+            orders.extend(ledger.index().orders_touched(state, doubtful, usize::MAX)?);
         }
-        Ok(alarms)
-    }
-
-    fn checkouts(&self) -> Vec<Checkout> {
-        let checkout = |worktree: Worktree| Checkout {
-            bound: worktree.bound_agent(),
-            worktree,
-            changes: OnceCell::new(),
-        };
-        self.site.worktrees().into_iter().map(checkout).collect()
-    }
-
-    /// The latest progress of a worker on this machine, its files included.
-    pub(crate) fn progress_here(&self, order: &Order) -> Timestamp {
-        self.last_edit(order, &self.checkouts()).into_iter().fold(self.last_progress(order), Timestamp::max)
-    }
-
-    /// The latest progress that is known without starting git.
-    pub(crate) fn last_progress(&self, order: &Order) -> Timestamp {
-        self.progress_by(order, &self.heard(), &Clock::read(&self.site))
-    }
-
-    fn progress_by(&self, order: &Order, heard: &Heard, clock: &Clock) -> Timestamp {
-        let id = order.id.as_str();
-        let note: Note = self.live.load("progress", id);
-        let tool = order.worker().and_then(|worker| self.last_long_command(worker, clock));
-        let checking = order.worker().and_then(|worker| self.live.last_joined("checking", worker));
-        [note.progress, self.live.last("check", id), checking, self.live.last("pulse", id)]
-            .into_iter()
-            .flatten()
-            .map(|time| clock.correct(time))
-            .chain(tool)
-            .fold(clock.correct(heard.local(order.touched)), Timestamp::max)
-    }
-
-    /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
-    fn last_edit(&self, order: &Order, checkouts: &[Checkout]) -> Option<Timestamp> {
-        let (files, place) = (Scope::new(&order.spec.files).ok()?, self.place_of(order));
-        // Edits here say nothing of a worker on another machine.
-        if place.is_none() && self.is_shared() {
-            return None;
-        }
-        let mut latest = None;
-        for Checkout { worktree, bound, changes } in checkouts {
-            let is_place = place.as_ref().is_some_and(|place| place.root == worktree.root);
-            let is_own = bound.as_deref() == order.worker() || (is_place && order.spec.is_research());
-            if bound.is_none() || is_own || is_place {
-                let changes = changes.get_or_init(|| changes_in(worktree));
-                let counted = changes.iter().filter(|(path, _)| is_own || files.contains(path));
-                latest = latest.max(counted.map(|(_, time)| *time).max());
+        for mut order in orders {
+            let mut progress = progress_by(ledger, &order, &heard, clock);
+            order.touched = clock.correct(heard.local(order.touched));
+            if progress > cutoff {
+                continue;
             }
+            let note: Note = ledger.live.load("progress", order.id.as_str());
+            // Only a look that found the stall can stand in for another.
+            let is_known = look == Look::Recent
+                && note.looked <= Some(now)
+                && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok()
+                && note.looked >= Some(Limit::Stale.deadline(progress, &team.policy));
+            if !is_known {
+                let edit = note.progress.into_iter().chain(last_edit(ledger, &order, &checkouts));
+                let edit = edit.max_by_key(|time| clock.correct(*time));
+                ledger.live.save("progress", order.id.as_str(), &Note { looked: Some(now), progress: edit });
+                progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
+            }
+            let worker = order.worker().unwrap_or_default();
+            let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
+            let event = ledger.index().last_event(worker)?.map(|time| heard.local(time));
+            let beats = [ledger.live.last("beat", worker), event].into_iter().flatten();
+            let heartbeat = if is_waiting { Some(now) } else { beats.map(|beat| clock.correct(beat)).max() };
+            // The command that made the order's last event is no later sign of life.
+            let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
+            let signs = Signs { heartbeat, progress: Some(progress) };
+            alarms.extend(alarm::stall(&order, signs, &team.policy, now));
         }
-        latest
     }
+    Ok(alarms)
+}
+
+fn checkouts(ledger: &Ledger) -> Vec<Checkout> {
+    let checkout =
+        |worktree: Worktree| Checkout { bound: worktree.bound_agent(), worktree, changes: OnceCell::new() };
+    ledger.paths.worktrees().into_iter().map(checkout).collect()
+}
+
+/// The latest progress of a worker on this machine, its files included.
+pub(crate) fn progress_here(ledger: &Ledger, order: &Order) -> Timestamp {
+    last_edit(ledger, order, &checkouts(ledger))
+        .into_iter()
+        .fold(last_progress(ledger, order), Timestamp::max)
+}
+
+/// The latest progress that is known without starting git.
+pub fn last_progress(ledger: &Ledger, order: &Order) -> Timestamp {
+    progress_by(ledger, order, &sharing::heard(ledger), &Clock::read(&ledger.paths))
+}
+
+fn progress_by(ledger: &Ledger, order: &Order, heard: &Heard, clock: &Clock) -> Timestamp {
+    let id = order.id.as_str();
+    let note: Note = ledger.live.load("progress", id);
+    let tool = order.worker().and_then(|worker| last_long_command(ledger, worker, clock));
+    let checking = order.worker().and_then(|worker| ledger.live.last_joined("checking", worker));
+    [note.progress, ledger.live.last("check", id), checking, ledger.live.last("pulse", id)]
+        .into_iter()
+        .flatten()
+        .map(|time| clock.correct(time))
+        .chain(tool)
+        .fold(clock.correct(heard.local(order.touched)), Timestamp::max)
+}
+
+/// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
+fn last_edit(ledger: &Ledger, order: &Order, checkouts: &[Checkout]) -> Option<Timestamp> {
+    let (files, place) = (Scope::new(&order.spec.files).ok()?, orders::place_of(ledger, order));
+    // Edits here say nothing of a worker on another machine.
+    if place.is_none() && ledger.is_shared() {
+        return None;
+    }
+    let mut latest = None;
+    for Checkout { worktree, bound, changes } in checkouts {
+        let is_place = place.as_ref().is_some_and(|place| place.root == worktree.root);
+        let is_own = bound.as_deref() == order.worker() || (is_place && order.spec.is_research());
+        if bound.is_none() || is_own || is_place {
+            let changes = changes.get_or_init(|| changes_in(worktree));
+            let counted = changes.iter().filter(|(path, _)| is_own || files.contains(path));
+            latest = latest.max(counted.map(|(_, time)| *time).max());
+        }
+    }
+    latest
 }
 
 fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
@@ -186,3 +180,17 @@ fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
     changes.retain(|(_, time)| *time <= now);
     changes
 }
+
+/// A long command is progress while it runs. One that never ends counts for a check's time limit.
+pub(crate) fn last_long_command(ledger: &Ledger, agent: &str, clock: &Clock) -> Option<Timestamp> {
+    let limit = ledger.team().ok()?.policy.duration("check-timeout");
+    let running = ledger
+        .live
+        .last("command", agent)
+        .map(|start| clock.correct(start))
+        .map(|start| start.checked_add(limit).unwrap_or(start).min(Timestamp::now()));
+    running.max(ledger.live.last("long-command", agent).map(|end| clock.correct(end)))
+}
+
+/// A command that runs for longer is taken for a build or a test run.
+pub const LONG: Duration = Duration::from_secs(10);

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use counterfoil_ledger::Session;
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::orders::inputs::{Inputs, may_change};
-use crate::session::Foil;
+use crate::orders::{Inputs, may_change};
+use crate::{orders, target};
 
 /// What the target held at each pinned path, kept until the target moves.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -20,50 +21,44 @@ struct Observed {
     objects: BTreeMap<String, (String, Timestamp)>,
 }
 
-impl Foil {
-    pub(super) fn stale_inputs(&self) -> Result<Vec<Alarm>> {
-        let paths = self.index().pinned_paths()?;
-        if paths.is_empty() {
-            return Ok(Vec::new());
-        }
-        let target = self.target()?;
-        let mut observed: Observed = self.live.load("notes", "inputs");
-        if observed.target != target.fingerprint()
-            || paths.iter().any(|path| !observed.objects.contains_key(path))
-        {
-            let (inputs, mut objects) = (Inputs::on(self, &target), BTreeMap::new());
-            for path in &paths {
-                let object = inputs.now(path)?.unwrap_or_default();
-                let known = observed.objects.remove(path).filter(|(known, _)| *known == object);
-                objects.insert(path.clone(), known.unwrap_or((object, Timestamp::now())));
-            }
-            observed = Observed { target: target.fingerprint(), objects };
-            self.live.save("notes", "inputs", &observed);
-        }
-        let mut changed: BTreeMap<Id, Vec<&String>> = BTreeMap::new();
-        for path in &paths {
-            for id in self.index().pinned_otherwise(path, &observed.objects[path].0)? {
-                changed.entry(id).or_default().push(path);
-            }
-        }
-        let mut alarms = Vec::new();
-        for (id, mut paths) in changed {
-            let order = self.order(&id)?;
-            paths.retain(|path| !(may_change(&order, path) && self.works_on(&order, &target)));
-            let Some(since) = paths.iter().map(|path| observed.objects[*path].1).min() else { continue };
-            let episode: String = paths.iter().map(|path| &*observed.objects[*path].0).collect();
-            let names = one_line(&paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(", "), 80);
-            let worker = order.worker().or(order.to.as_deref());
-            let alarm = Alarm::new(Code::StaleInput, id.as_str(), &episode, since).saying(
-                format!(
-                    "{names} changed on {} under {id} ({})",
-                    target.name,
-                    one_line(&order.spec.title, 50)
-                ),
-                format!("{} sees the change with: foil read {id}", worker.unwrap_or("whoever claims it")),
-            );
-            alarms.push(Alarm { agent: worker.map(Into::into), ..alarm });
-        }
-        Ok(alarms)
+pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
+    let paths = session.index().pinned_paths()?;
+    if paths.is_empty() {
+        return Ok(Vec::new());
     }
+    let target = target::target(session)?;
+    let mut observed: Observed = session.live.load("notes", "inputs");
+    if observed.target != target.fingerprint()
+        || paths.iter().any(|path| !observed.objects.contains_key(path))
+    {
+        let (inputs, mut objects) = (Inputs::on(session, &target), BTreeMap::new());
+        for path in &paths {
+            let object = inputs.now(path)?.unwrap_or_default();
+            let known = observed.objects.remove(path).filter(|(known, _)| *known == object);
+            objects.insert(path.clone(), known.unwrap_or((object, Timestamp::now())));
+        }
+        observed = Observed { target: target.fingerprint(), objects };
+        session.live.save("notes", "inputs", &observed);
+    }
+    let mut changed: BTreeMap<Id, Vec<&String>> = BTreeMap::new();
+    for path in &paths {
+        for id in session.index().pinned_otherwise(path, &observed.objects[path].0)? {
+            changed.entry(id).or_default().push(path);
+        }
+    }
+    let mut alarms = Vec::new();
+    for (id, mut paths) in changed {
+        let order = session.order(&id)?;
+        paths.retain(|path| !(may_change(&order, path) && orders::works_on(session, &order, &target)));
+        let Some(since) = paths.iter().map(|path| observed.objects[*path].1).min() else { continue };
+        let episode: String = paths.iter().map(|path| &*observed.objects[*path].0).collect();
+        let names = one_line(&paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(", "), 80);
+        let worker = order.worker().or(order.to.as_deref());
+        let alarm = Alarm::new(Code::StaleInput, id.as_str(), &episode, since).saying(
+            format!("{names} changed on {} under {id} ({})", target.name, one_line(&order.spec.title, 50)),
+            format!("{} sees the change with: foil read {id}", worker.unwrap_or("whoever claims it")),
+        );
+        alarms.push(Alarm { agent: worker.map(Into::into), ..alarm });
+    }
+    Ok(alarms)
 }

@@ -4,17 +4,16 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::draft::{Draft, SecretGuard};
+use counterfoil_ledger::{Session, append, draft};
+use counterfoil_local::user_file;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Act, Imported, Letter};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::team::Team;
 use counterfoil_model::{mailbox, text};
 use serde_json::json;
-
-use crate::error::{Error, Result};
-use crate::session::Foil;
-use crate::write::SecretGuard;
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 1_000_000;
@@ -39,47 +38,45 @@ struct Found {
     letter: mailbox::Letter,
 }
 
-impl Foil {
-    pub fn import(&self, dir: &Path) -> Result<Import> {
-        let (hand, team, guard) = (self.hand()?, self.team()?, self.secret_guard()?);
-        let root = self.site.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
-        let root = root
-            .ok_or_else(|| Error::new(ErrorCode::BadFolder, format!("{} is not a folder", dir.display())))?;
-        let _alone = self.live.begin("lock", "import")?;
-        self.refresh()?;
-        let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
-        let mut files = files_under(&root)?.into_iter().peekable();
-        while let Some(file) = files.next() {
-            let source = file.strip_prefix(root.parent().unwrap_or(&root)).unwrap_or(&file).to_string_lossy();
-            import.files += 1;
-            match letter_in(&file, &source, &team, &guard) {
-                Ok(None) => {}
-                Ok(Some(found))
-                    if !ids.insert(found.id.clone()) || self.index().item(&found.id)?.is_some() =>
-                {
-                    import.known += 1;
-                }
-                Ok(Some(found)) => batch.push(found),
-                Err(cause) => import.skipped.push((source.into_owned(), cause)),
-            }
-            let bytes: usize = batch.iter().map(|found| found.text.len()).sum();
-            if !batch.is_empty()
-                && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES)
+pub fn import(session: &Session, dir: &Path) -> Result<Import> {
+    let (hand, team, guard) = (session.hand()?, session.team()?, draft::secret_guard(session)?);
+    let root = session.paths.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
+    let root =
+        root.ok_or_else(|| Error::new(ErrorCode::BadFolder, format!("{} is not a folder", dir.display())))?;
+    let _alone = session.live.begin("lock", "import")?;
+    session.refresh()?;
+    let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
+    let mut files = files_under(&root)?.into_iter().peekable();
+    while let Some(file) = files.next() {
+        let source = file.strip_prefix(root.parent().unwrap_or(&root)).unwrap_or(&file).to_string_lossy();
+        import.files += 1;
+        match letter_in(&file, &source, &team, &guard) {
+            Ok(None) => {}
+            Ok(Some(found))
+                if !ids.insert(found.id.clone()) || session.index().item(&found.id)?.is_some() =>
             {
-                // One key stands for one event, so it goes with the first.
-                let intent = json!(["import", batch.iter().map(|found| &found.id).collect::<Vec<_>>()]);
-                self.write(&hand, import.imported.is_empty().then_some(&intent), &|draft| {
-                    Ok(Act::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
-                })?;
-                import.imported.extend(batch.drain(..).map(|found| (found.id, found.letter.open)));
+                import.known += 1;
             }
+            Ok(Some(found)) => batch.push(found),
+            Err(cause) => import.skipped.push((source.into_owned(), cause)),
         }
-        Ok(import)
+        let bytes: usize = batch.iter().map(|found| found.text.len()).sum();
+        if !batch.is_empty() && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES)
+        {
+            // One key stands for one event, so it goes with the first.
+            let intent = json!(["import", batch.iter().map(|found| &found.id).collect::<Vec<_>>()]);
+            append::write(session, &hand, import.imported.is_empty().then_some(&intent), &|draft| {
+                Ok(Act::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
+            })?
+            .recorded()?;
+            import.imported.extend(batch.drain(..).map(|found| (found.id, found.letter.open)));
+        }
     }
+    Ok(import)
 }
 
 impl Found {
-    fn record(&self, draft: &mut crate::write::Draft) -> Imported {
+    fn record(&self, draft: &mut Draft) -> Imported {
         let mailbox::Letter { to, from, subject, open, .. } = self.letter.clone();
         let text = draft.add("inbox", &to, &format!("{}.md", self.id.as_str()), self.text.as_bytes());
         let (id, attachments) = (self.id.clone(), Vec::new());
@@ -94,7 +91,7 @@ fn letter_in(file: &Path, source: &str, team: &Team, guard: &SecretGuard) -> Res
     if mailbox::read(source, "From: someone", &names).is_none() {
         return Ok(None);
     }
-    let bytes = crate::user_file::bytes_within(file, MAX_BYTES).map_err(|error| error.to_string())?;
+    let bytes = user_file::bytes_within(file, MAX_BYTES).map_err(|error| error.to_string())?;
     let text = text::decode(&bytes).map_err(|error| error.to_string())?;
     let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
     // Otherwise the writer would refuse the whole batch for one letter.

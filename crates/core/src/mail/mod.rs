@@ -2,10 +2,8 @@
 
 mod import;
 mod read;
-mod receipts;
 mod send;
 
-pub use import::Import;
-pub use read::{Attached, Moved, Reading};
-pub use receipts::Receipts;
-pub use send::Outgoing;
+pub use self::import::import;
+pub use self::read::{Reading, done, inbox, locate, message, open_mail, outstanding, read, unaddressed};
+pub use self::send::{Outgoing, send};

@@ -1,146 +1,147 @@
 //! Where work lands by pull request: recognising merges and squashes on the target.
 
 use counterfoil_git::Git;
+use counterfoil_ledger::{Ledger, Session, append};
+use counterfoil_local::paths::Worktree;
+use counterfoil_model::error::Result;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::{Order, State};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
 
-use crate::error::Result;
-use crate::session::Foil;
-use crate::target::{self, Target};
+use super::{base, claim, judge, land, withheld};
+use crate::target::Target;
+use crate::{target, transfer};
 
 /// How many of the target's latest commits are searched for a squash.
 const SQUASH_WINDOW: &str = "--max-count=500";
 
-impl Foil {
-    /// Records what has reached the target. It starts git only when something has moved.
-    pub(crate) fn notice_arrivals(&self) -> Result<()> {
-        // A shared ledger does so after each fetch: before one, a verdict from elsewhere may be missing here.
-        if !self.team()?.policy.lands_by_pull_request() || self.is_shared() {
-            return Ok(());
-        }
-        self.notice_arrivals_on(&self.target()?)
+/// Records what has reached the target. It starts git only when something has moved.
+pub(crate) fn notice_arrivals(session: &Session) -> Result<()> {
+    // A shared ledger does so after each fetch: before one, a verdict from elsewhere may be missing here.
+    if !session.team()?.policy.lands_by_pull_request() || session.is_shared() {
+        return Ok(());
     }
+    notice_arrivals_on(session, &target::target(session)?)
+}
 
-    pub(crate) fn notice_arrivals_on(&self, target: &Target) -> Result<()> {
-        let mut orders = Vec::new();
-        for state in State::IN_FLIGHT {
-            orders.extend(self.index().orders_in(state, usize::MAX)?);
-        }
-        orders.retain(|order| !order.spec.is_research());
-        // Landings come first, so that their commits are not taken for another order's bypass.
-        orders.sort_by_key(|order| !order.state.may_land());
-        let mut outcome = Ok(());
-        for order in orders {
-            let (branch, id) = (self.branch_tip(&order, target), order.id.as_str());
-            let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
-            if self.live.load::<String>("arrival", id) != seen {
-                match self.notice_arrival(&order, target, branch.as_deref()) {
-                    Ok(()) => self.live.save("arrival", id, &seen),
-                    failed => outcome = failed,
-                }
+pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<()> {
+    let mut orders = Vec::new();
+    for state in State::IN_FLIGHT {
+        orders.extend(session.index().orders_in(state, usize::MAX)?);
+    }
+    orders.retain(|order| !order.spec.is_research());
+    // Landings come first, so that their commits are not taken for another order's bypass.
+    orders.sort_by_key(|order| !order.state.may_land());
+    let mut outcome = Ok(());
+    for order in orders {
+        let (branch, id) = (branch_tip(session, &order, target), order.id.as_str());
+        let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
+        if session.live.load::<String>("arrival", id) != seen {
+            match notice_arrival(session, &order, target, branch.as_deref()) {
+                Ok(()) => session.live.save("arrival", id, &seen),
+                failed => outcome = failed,
             }
         }
-        outcome
     }
+    outcome
+}
 
-    fn branch_tip(&self, order: &Order, target: &Target) -> Option<String> {
-        let place = self.place_of(order).filter(|_| order.claim.is_some())?;
-        let current =
-            crate::site::Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
-        let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
-        self.site.resolve(&format!("refs/heads/{branch}"))
-    }
+fn branch_tip(ledger: &Ledger, order: &Order, target: &Target) -> Option<String> {
+    let place = claim::place_of(ledger, order).filter(|_| order.claim.is_some())?;
+    let current = Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
+    let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
+    ledger.paths.resolve(&format!("refs/heads/{branch}"))
+}
 
-    fn notice_arrival(&self, order: &Order, target: &Target, branch: Option<&str>) -> Result<()> {
-        let Some(tip) = target.tip()? else { return Ok(()) };
-        let git = self.site.git();
-        let work = order.submission.as_ref().map(|submission| &submission.work);
-        let is_elsewhere = work.map(|work| self.withheld_elsewhere(work)).transpose()?.flatten().is_some();
-        let submitted = order.commit().filter(|_| !is_elsewhere || order.state.may_land());
-        submitted.map_or(Ok(()), |_| self.bring_work(order))?;
-        let base = order.claim.as_ref().and_then(|claim| claim.base.as_deref());
-        let cleared = order.state.may_land().then(|| self.cleared_commit(order)).transpose()?;
-        let mut unverified = None;
-        for commit in branch.into_iter().chain(submitted).filter(|commit| Some(*commit) != cleared) {
-            if self.adds_work(order, cleared.or(base), commit)?
-                && arrived_as(&git, target, &tip, commit)?.is_some()
-            {
-                unverified = Some(commit.to_owned());
-            }
+fn notice_arrival(session: &Session, order: &Order, target: &Target, branch: Option<&str>) -> Result<()> {
+    let Some(tip) = target.tip()? else { return Ok(()) };
+    let git = session.paths.git();
+    let work = order.submission.as_ref().map(|submission| &submission.work);
+    let is_elsewhere =
+        work.map(|work| withheld::withheld_elsewhere(session, work)).transpose()?.flatten().is_some();
+    let submitted = order.commit().filter(|_| !is_elsewhere || order.state.may_land());
+    submitted.map_or(Ok(()), |_| transfer::bring_work(session, order))?;
+    let base = order.claim.as_ref().and_then(|claim| claim.base.as_deref());
+    let cleared = order.state.may_land().then(|| land::cleared_commit(session, order)).transpose()?;
+    let mut unverified = None;
+    for commit in branch.into_iter().chain(submitted).filter(|commit| Some(*commit) != cleared) {
+        if adds_work(session, order, cleared.or(base), commit)?
+            && arrived_as(&git, target, &tip, commit)?.is_some()
+        {
+            unverified = Some(commit.to_owned());
         }
-        let landed_as = cleared.map(|commit| arrived_as(&git, target, &tip, commit)).transpose()?.flatten();
-        if unverified.is_none() && landed_as.is_none() && order.bypass.is_none() {
-            unverified = self.unannounced(order, &tip)?;
-        }
-        let is_news = |commit: &String| {
-            order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)))
-        };
-        if let Some(commit) = unverified.filter(is_news) {
-            let arrived = Act::Arrived { order: order.id.clone(), commit };
-            self.write(&self.gate_hand()?, None, &|_| Ok(arrived.clone()))?;
-        }
-        landed_as.map_or(Ok(()), |commit| {
-            self.record_landing(order, &self.gate_hand()?, None, &commit, &|| Ok(()))
-        })
     }
+    let landed_as = cleared.map(|commit| arrived_as(&git, target, &tip, commit)).transpose()?.flatten();
+    if unverified.is_none() && landed_as.is_none() && order.bypass.is_none() {
+        unverified = unannounced(session, order, &tip)?;
+    }
+    let is_news =
+        |commit: &String| order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)));
+    if let Some(commit) = unverified.filter(is_news) {
+        let arrived = Act::Arrived { order: order.id.clone(), commit };
+        append::write(session, &session.gate_hand()?, None, &|_| Ok(arrived.clone()))?.recorded()?;
+    }
+    landed_as.map_or(Ok(()), |commit| {
+        land::record_landing(session, order, &session.gate_hand()?, None, &commit, &|| Ok(()))
+    })
+}
 
-    /// Whether the worker's own commits since `base` touch the order's Files.
-    fn adds_work(&self, order: &Order, base: Option<&str>, commit: &str) -> Result<bool> {
-        Ok(!self.commits_in_scope(order, base, commit, &["--first-parent"])?.is_empty())
-    }
+/// Whether the worker's own commits since `base` touch the order's Files.
+fn adds_work(ledger: &Ledger, order: &Order, base: Option<&str>, commit: &str) -> Result<bool> {
+    Ok(!commits_in_scope(ledger, order, base, commit, &["--first-parent"])?.is_empty())
+}
 
-    /// A commit that did the order's work on the target, from a branch that nobody named.
-    ///
-    /// Others may change the same files, so the order's own `exists:`, `absent:` and `contains:` must
-    /// have turned green. Without those, the commit must keep to files that the order names exactly.
-    fn unannounced(&self, order: &Order, tip: &str) -> Result<Option<String>> {
-        let (Some(claim), Ok(files)) = (&order.claim, Scope::new(&order.spec.files)) else { return Ok(None) };
-        let base = claim.base.as_deref();
-        let mut commits = self.commits_in_scope(order, base, tip, &[])?;
-        let mut spec = order.spec.clone();
-        let reads_files = |check: &Check| check.command().is_none() && *check != Check::Sealed;
-        spec.acceptance.retain(|criterion| criterion.check.as_ref().is_some_and(reads_files));
-        let is_green = |commit: &str| {
-            self.with_gate(|gate| gate.run_checks(&spec, commit, None)).map(|run| run.findings.is_empty())
-        };
-        if commits.is_empty() || !is_green(tip)? {
-            return Ok(None);
-        }
-        if spec.acceptance.is_empty() || base.map_or(Ok(false), is_green)? {
-            commits.retain(|(_, paths)| paths.iter().all(|path| files.names_exactly(path)));
-        }
-        Ok(commits.into_iter().next().map(|(commit, _)| commit))
+/// A commit that did the order's work on the target, from a branch that nobody named.
+///
+/// Others may change the same files, so the order's own `exists:`, `absent:` and `contains:` must
+/// have turned green. Without those, the commit must keep to files that the order names exactly.
+fn unannounced(session: &Session, order: &Order, tip: &str) -> Result<Option<String>> {
+    let (Some(claim), Ok(files)) = (&order.claim, Scope::new(&order.spec.files)) else { return Ok(None) };
+    let base = claim.base.as_deref();
+    let mut commits = commits_in_scope(session, order, base, tip, &[])?;
+    let mut spec = order.spec.clone();
+    let reads_files = |check: &Check| check.command().is_none() && *check != Check::Sealed;
+    spec.acceptance.retain(|criterion| criterion.check.as_ref().is_some_and(reads_files));
+    let is_green = |commit: &str| {
+        judge::with_gate(session, |gate| gate.run_checks(&spec, commit, None))
+            .map(|run| run.findings.is_empty())
+    };
+    if commits.is_empty() || !is_green(tip)? {
+        return Ok(None);
     }
+    if spec.acceptance.is_empty() || base.map_or(Ok(false), is_green)? {
+        commits.retain(|(_, paths)| paths.iter().all(|path| files.names_exactly(path)));
+    }
+    Ok(commits.into_iter().next().map(|(commit, _)| commit))
+}
 
-    /// The commits since `base` that touch the order's Files and belong to no other order, latest first.
-    fn commits_in_scope(
-        &self,
-        order: &Order,
-        base: Option<&str>,
-        commit: &str,
-        walk: &[&str],
-    ) -> Result<Vec<(String, Vec<String>)>> {
-        let (git, Ok(files)) = (self.site.git(), Scope::new(&order.spec.files)) else {
-            return Ok(Vec::new());
-        };
-        let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
-        let options = ["log", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "-z"];
-        let log = git.run(&[&options[..], walk, &["--format=%x01%H", &range, "--"]].concat())?;
-        let entry = |entry: &str| {
-            let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n').to_owned());
-            let (id, paths): (_, Vec<_>) = (fields.next()?, fields.filter(|path| !path.is_empty()).collect());
-            paths.iter().any(|path| files.contains(path)).then_some((id, paths))
-        };
-        let mut commits: Vec<_> = String::from_utf8_lossy(&log).split('\u{1}').filter_map(entry).collect();
-        if !commits.is_empty() {
-            let others = self.commits_of_others(order, order.filed.time)?;
-            commits.retain(|(id, _)| !others.contains(id));
-        }
-        Ok(commits)
+/// The commits since `base` that touch the order's Files and belong to no other order, latest first.
+fn commits_in_scope(
+    ledger: &Ledger,
+    order: &Order,
+    base: Option<&str>,
+    commit: &str,
+    walk: &[&str],
+) -> Result<Vec<(String, Vec<String>)>> {
+    let (git, Ok(files)) = (ledger.paths.git(), Scope::new(&order.spec.files)) else {
+        return Ok(Vec::new());
+    };
+    let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
+    let options = ["log", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "-z"];
+    let log = git.run(&[&options[..], walk, &["--format=%x01%H", &range, "--"]].concat())?;
+    let entry = |entry: &str| {
+        let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n').to_owned());
+        let (id, paths): (_, Vec<_>) = (fields.next()?, fields.filter(|path| !path.is_empty()).collect());
+        paths.iter().any(|path| files.contains(path)).then_some((id, paths))
+    };
+    let mut commits: Vec<_> = String::from_utf8_lossy(&log).split('\u{1}').filter_map(entry).collect();
+    if !commits.is_empty() {
+        let others = base::commits_of_others(ledger, order, order.filed.time)?;
+        commits.retain(|(id, _)| !others.contains(id));
     }
+    Ok(commits)
 }
 
 /// The target's commit that holds the whole change, whether merged, squashed or rebased.

@@ -10,13 +10,12 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_local::disk;
+use counterfoil_local::io_error::At;
+use counterfoil_local::paths::Worktree;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::tail;
 use serde::{Deserialize, Serialize};
-
-use crate::disk;
-use crate::error::{At, Error, Result};
-use crate::site::Worktree;
 
 const JOURNAL: &str = "foil-landing.json";
 const INDEX_COPY: &str = "foil-landing.index";
@@ -43,7 +42,7 @@ pub(super) struct Checkout<'a> {
 
 impl Checkout<'_> {
     /// Moves the checked-out branch, or leaves the checkout as it was.
-    pub fn fast_forward(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
+    pub(crate) fn fast_forward(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
         let paths = self.unedited(from, to)?;
         let journal = Journal { branch: branch.into(), from: from.map(Into::into), to: to.into(), paths };
         let path = self.own(JOURNAL);

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, lookup};
+use counterfoil_local::outside::new_id;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Act, Filing, Terms};
 use counterfoil_model::id::{Id, Kind};
-use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
@@ -18,10 +20,9 @@ use serde_json::{Value, json};
 
 use super::inputs::Inputs;
 use super::sealed::Sealed;
-use crate::error::{Error, Result};
-use crate::new_id;
-use crate::session::Foil;
-use crate::write::Draft;
+use super::{claim, judge, overlap, proofs, sealed};
+use crate::target;
+use crate::target::Target;
 
 const MAX_WARNINGS: usize = 10;
 
@@ -58,236 +59,230 @@ struct Prepared {
     is_early: bool,
 }
 
-impl Foil {
-    pub fn file_orders(&self, new: &NewOrders) -> Result<Filed> {
-        // Sooner than the writer would, so that no check runs first and the line is the file's.
-        self.secret_guard()?.check("the order", new.text)?;
-        let sealed = new.sealed.map(|folder| self.read_sealed(folder)).transpose()?;
-        let (drafts, hand, team) = (read(new, sealed.as_ref())?, self.hand()?, self.team()?);
-        let to =
-            new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
-        let to = if new.claim { Some(&*hand.name) } else { to };
-        let intent = with_digest(json!(["order", new.text, new.vars, to, new.claim]), sealed.as_ref());
-        let mut filed = Filed::default();
-        let event = match self.repeated(&hand.name, Some(&intent))? {
-            Some(first) => first,
-            None => {
-                let prepared = self.prepare(&drafts, &mut filed.warnings)?;
-                let decide = |draft: &mut Draft| {
-                    let orders = prepared.iter().map(|order| {
-                        let name = format!("{}.md", order.id.as_str());
-                        let text = draft.add("inbox", to.unwrap_or(ANYONE), &name, order.markdown.as_bytes());
-                        Filing {
-                            id: order.id.clone(),
-                            to: to.map(Into::into),
-                            terms: Terms { text, ..order.terms.clone() },
-                        }
-                    });
-                    Ok(Act::Order {
-                        orders: orders.collect(),
-                        claim: new.claim.then(|| self.start(None)).transpose()?,
-                    })
-                };
-                self.rehearse(&hand.name, &decide)?;
-                filed.findings = self.control(&prepared, sealed.as_ref(), new.defer_control, None)?;
-                if !filed.findings.is_empty() {
-                    return Ok(filed);
-                }
-                let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
-                filed.warnings.extend(self.overlaps(&specs, MAX_WARNINGS)?);
-                sealed.iter().try_for_each(|sealed| self.keep_sealed(sealed))?;
-                self.write(&hand, Some(&intent), &decide)?
+pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>> {
+    // Sooner than the writer would, so that no check runs first and the line is the file's.
+    draft::secret_guard(session)?.check("the order", new.text)?;
+    let sealed = new.sealed.map(|folder| sealed::read_sealed(session, folder)).transpose()?;
+    let (drafts, hand, team) = (read(new, sealed.as_ref())?, session.hand()?, session.team()?);
+    let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
+    let to = if new.claim { Some(&*hand.name) } else { to };
+    let intent = with_digest(json!(["order", new.text, new.vars, to, new.claim]), sealed.as_ref());
+    let mut filed = Filed::default();
+    let delivery = match append::repeated(session, &hand.name, Some(&intent))? {
+        Some(first) => first,
+        None => {
+            let prepared = prepare(session, &drafts, &mut filed.warnings)?;
+            let decide = |draft: &mut Draft| {
+                let orders = prepared.iter().map(|order| {
+                    let name = format!("{}.md", order.id.as_str());
+                    let text = draft.add("inbox", to.unwrap_or(ANYONE), &name, order.markdown.as_bytes());
+                    Filing {
+                        id: order.id.clone(),
+                        to: to.map(Into::into),
+                        terms: Terms { text, ..order.terms.clone() },
+                    }
+                });
+                Ok(Act::Order {
+                    orders: orders.collect(),
+                    claim: new.claim.then(|| claim::start(session, None)).transpose()?,
+                })
+            };
+            draft::rehearse(session, &hand.name, &decide)?;
+            filed.findings = control(session, &prepared, sealed.as_ref(), new.defer_control, None)?;
+            if !filed.findings.is_empty() {
+                return Ok(Delivery::Recorded(filed));
             }
-        };
+            let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
+            filed.warnings.extend(overlap::overlaps(session, &specs, MAX_WARNINGS)?);
+            sealed.iter().try_for_each(|sealed| sealed::keep_sealed(session, sealed))?;
+            append::write(session, &hand, Some(&intent), &decide)?
+        }
+    };
+    delivery.and_then(|event| {
         if let Act::Order { orders, .. } = event.act {
-            filed.orders = orders.iter().map(|filing| self.order(&filing.id)).collect::<Result<_>>()?;
+            filed.orders = orders.iter().map(|filing| session.order(&filing.id)).collect::<Result<_>>()?;
         }
         filed
             .orders
             .iter()
             .filter(|_| new.claim)
-            .for_each(|order| self.take_up(order, &self.site.here, false));
+            .for_each(|order| claim::take_up(session, order, &session.paths.here, false));
         Ok(bounded(filed))
-    }
+    })
+}
 
-    pub fn amend(&self, order: &Order, new: &NewOrders) -> Result<Filed> {
-        let sealed = match (new.sealed, &order.spec.sealed) {
-            (Some(folder), _) => Some(self.read_sealed(folder)?),
-            (None, Some(digest)) if !new.unseal && new.defer_control => Some(Sealed::unread(digest)),
-            (None, Some(_)) if !new.unseal => self.sealed_of(order)?,
-            (None, _) => None,
+pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed> {
+    let sealed = match (new.sealed, &order.spec.sealed) {
+        (Some(folder), _) => Some(sealed::read_sealed(session, folder)?),
+        (None, Some(digest)) if !new.unseal && new.defer_control => Some(Sealed::unread(digest)),
+        (None, Some(_)) if !new.unseal => sealed::sealed_of(session, order)?,
+        (None, _) => None,
+    };
+    let (drafts, hand) = (read(new, sealed.as_ref())?, session.hand());
+    if drafts.len() != 1 {
+        let message = format!("an amendment holds one order, and this file has {}", drafts.len());
+        return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
+    }
+    let mut filed = Filed::default();
+    let mut prepared = prepare(session, &drafts, &mut filed.warnings)?;
+    prepared[0].id = order.id.clone();
+    let decide = |draft: &mut Draft| {
+        let (name, owner) = (draft.name(&order.id, "md"), order.to.as_deref().unwrap_or(ANYONE));
+        let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
+        Ok(Act::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
+    };
+    let (hand, intent) =
+        (hand?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
+    if append::repeated(session, &hand.name, Some(&intent))?
+        .map(Delivery::recorded)
+        .transpose()?
+        .is_none_or(|first| matches!(first.act, Act::Ask { .. }))
+    {
+        let must_ask = match draft::rehearse(session, &hand.name, &decide) {
+            Err(error) if error.code == ErrorCode::OperatorOnly => true,
+            rehearsed => rehearsed.map(|_| false)?,
         };
-        let (drafts, hand) = (read(new, sealed.as_ref())?, self.hand());
-        if drafts.len() != 1 {
-            let message = format!("an amendment holds one order, and this file has {}", drafts.len());
-            return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
+        filed.findings = control(session, &prepared, sealed.as_ref(), new.defer_control, Some(order))?;
+        if !filed.findings.is_empty() {
+            return Ok(filed);
         }
-        let mut filed = Filed::default();
-        let mut prepared = self.prepare(&drafts, &mut filed.warnings)?;
-        prepared[0].id = order.id.clone();
-        let decide = |draft: &mut Draft| {
-            let (name, owner) = (draft.name(&order.id, "md"), order.to.as_deref().unwrap_or(ANYONE));
-            let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
-            Ok(Act::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
-        };
-        let (hand, intent) =
-            (hand?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
-        if self.repeated(&hand.name, Some(&intent))?.is_none_or(|first| matches!(first.act, Act::Ask { .. }))
+        sealed.iter().try_for_each(|sealed| sealed::keep_sealed(session, sealed))?;
+        if must_ask {
+            return Err(append::ask_operator(session, &hand, &intent, &decide)?);
+        }
+        append::write(session, &hand, Some(&intent), &decide)?.recorded()?;
+    }
+    filed.orders.push(session.order(&order.id)?);
+    Ok(bounded(filed))
+}
+
+fn prepare(
+    session: &Session,
+    drafts: &[counterfoil_order::Draft],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Prepared>> {
+    let team = session.team()?;
+    let ids = drafts.iter().map(|_| new_id(Kind::Order)).collect::<Result<Vec<_>>>()?;
+    let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
+    for (draft, id) in drafts.iter().zip(&ids) {
+        titles.entry(draft.spec.title.to_lowercase()).or_default().push(id);
+    }
+    let target = target::target(session)?;
+    let inputs = Inputs::on(session, &target);
+    let mut prepared = Vec::new();
+    for (draft, id) in drafts.iter().zip(&ids) {
+        let (mut spec, mut is_early) = (draft.spec.clone(), false);
+        for after in &mut spec.after {
+            let (id, has_landed) =
+                resolve_after(session, after, &titles).map_err(|error| at(draft, after, error))?;
+            *after = id.as_str().into();
+            is_early |= !has_landed;
+        }
+        if let Some(reviewer) = &mut spec.review {
+            *reviewer = team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
+        }
+        warnings.extend(proofs::pin_notary(session, &mut spec)?);
+        let pins = if is_early { None } else { inputs.pin(&spec)? };
+        if let Some((path, _)) =
+            pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
         {
-            let must_ask = match self.rehearse(&hand.name, &decide) {
-                Err(error) if error.code == ErrorCode::OperatorOnly => true,
-                rehearsed => rehearsed.map(|_| false)?,
-            };
-            filed.findings = self.control(&prepared, sealed.as_ref(), new.defer_control, Some(order))?;
-            if !filed.findings.is_empty() {
-                return Ok(filed);
-            }
-            sealed.iter().try_for_each(|sealed| self.keep_sealed(sealed))?;
-            if must_ask {
-                return Err(self.ask_operator(&hand, &intent, &decide)?);
-            }
-            self.write(&hand, Some(&intent), &decide)?;
+            let (target, step) = (&target.name, if target.is_published { "push" } else { "commit" });
+            let error = Error::new(ErrorCode::MissingInput, format!("the Input {path} is not on {target}"))
+                .hint(format!("{step} it to {target}, or name the order that writes it under After"));
+            return Err(at(draft, path, error));
         }
-        filed.orders.push(self.order(&order.id)?);
-        Ok(bounded(filed))
+        warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
+        let then_base = spec.then.as_ref().map(|_| target.tip()).transpose()?.flatten();
+        if spec.then.is_some() && session.actor()?.name != team.operator() {
+            let warning = format!("its Then will not run until {} has approved it", team.operator());
+            warnings.push(titled(drafts.len(), &spec, &warning));
+        }
+        let terms = Terms { spec, text: String::new(), pins, then_base };
+        prepared.push(Prepared { id: id.clone(), markdown: draft.text.clone(), terms, is_early });
     }
+    Ok(prepared)
+}
 
-    fn prepare(
-        &self,
-        drafts: &[counterfoil_order::Draft],
-        warnings: &mut Vec<String>,
-    ) -> Result<Vec<Prepared>> {
-        let team = self.team()?;
-        let ids = drafts.iter().map(|_| new_id(Kind::Order)).collect::<Result<Vec<_>>>()?;
-        let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
-        for (draft, id) in drafts.iter().zip(&ids) {
-            titles.entry(draft.spec.title.to_lowercase()).or_default().push(id);
+/// The order that an After names, and whether it has landed.
+fn resolve_after(ledger: &Ledger, typed: &str, titles: &BTreeMap<String, Vec<&Id>>) -> Result<(Id, bool)> {
+    let (wanted, shown) = (typed.to_lowercase(), one_line(typed, 80));
+    let ambiguous = || {
+        Error::new(
+            ErrorCode::BadOrder,
+            format!("After names \"{shown}\", and several orders have that title"),
+        )
+        .hint("give them different titles, or name one by its id")
+    };
+    match titles.get(&wanted).map(Vec::as_slice) {
+        Some([id]) => return Ok(((*id).clone(), false)),
+        Some(_) => return Err(ambiguous()),
+        None if Kind::of(&wanted).is_some() && !wanted.contains(' ') => {
+            return lookup::find_order(ledger, typed).map(|order| (order.id, order.state.has_landed()));
         }
-        let target = self.target()?;
-        let inputs = Inputs::on(self, &target);
-        let mut prepared = Vec::new();
-        for (draft, id) in drafts.iter().zip(&ids) {
-            let (mut spec, mut is_early) = (draft.spec.clone(), false);
-            for after in &mut spec.after {
-                let (id, has_landed) =
-                    self.resolve_after(after, &titles).map_err(|error| at(draft, after, error))?;
-                *after = id.as_str().into();
-                is_early |= !has_landed;
-            }
-            if let Some(reviewer) = &mut spec.review {
-                *reviewer =
-                    team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
-            }
-            warnings.extend(self.pin_notary(&mut spec)?);
-            let pins = if is_early { None } else { inputs.pin(&spec)? };
-            if let Some((path, _)) =
-                pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
-            {
-                let (target, step) = (&target.name, if target.is_published { "push" } else { "commit" });
-                let error =
-                    Error::new(ErrorCode::MissingInput, format!("the Input {path} is not on {target}"))
-                        .hint(format!("{step} it to {target}, or name the order that writes it under After"));
-                return Err(at(draft, path, error));
-            }
-            warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
-            let then_base = spec.then.as_ref().map(|_| target.tip()).transpose()?.flatten();
-            if spec.then.is_some() && self.actor()?.name != team.operator() {
-                let warning = format!("its Then will not run until {} has approved it", team.operator());
-                warnings.push(titled(drafts.len(), &spec, &warning));
-            }
-            let terms = Terms { spec, text: String::new(), pins, then_base };
-            prepared.push(Prepared { id: id.clone(), markdown: draft.text.clone(), terms, is_early });
-        }
-        Ok(prepared)
+        None => {}
     }
-
-    /// The order that an After names, and whether it has landed.
-    fn resolve_after(&self, typed: &str, titles: &BTreeMap<String, Vec<&Id>>) -> Result<(Id, bool)> {
-        let (wanted, shown) = (typed.to_lowercase(), one_line(typed, 80));
-        let ambiguous = || {
-            Error::new(
-                ErrorCode::BadOrder,
-                format!("After names \"{shown}\", and several orders have that title"),
+    match &ledger.index().open_orders_titled(typed)?[..] {
+        [id] => Ok((id.clone(), false)),
+        [] => {
+            let near = nearest(&wanted, titles.keys().map(String::as_str));
+            let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| {
+                format!("did you mean \"{near}\"?")
+            });
+            Err(Error::new(
+                ErrorCode::UnknownId,
+                format!("After names \"{shown}\", and no order has that title"),
             )
-            .hint("give them different titles, or name one by its id")
-        };
-        match titles.get(&wanted).map(Vec::as_slice) {
-            Some([id]) => return Ok(((*id).clone(), false)),
-            Some(_) => return Err(ambiguous()),
-            None if Kind::of(&wanted).is_some() && !wanted.contains(' ') => {
-                return self.find_order(typed).map(|order| (order.id, order.state.has_landed()));
-            }
-            None => {}
+            .hint(hint))
         }
-        match &self.index().open_orders_titled(typed)?[..] {
-            [id] => Ok((id.clone(), false)),
-            [] => {
-                let near = nearest(&wanted, titles.keys().map(String::as_str));
-                let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| {
-                    format!("did you mean \"{near}\"?")
-                });
-                Err(Error::new(
-                    ErrorCode::UnknownId,
-                    format!("After names \"{shown}\", and no order has that title"),
-                )
-                .hint(hint))
-            }
-            _ => Err(ambiguous()),
+        _ => Err(ambiguous()),
+    }
+}
+
+fn control(
+    session: &Session,
+    orders: &[Prepared],
+    sealed: Option<&Sealed>,
+    defer: bool,
+    amended: Option<&Order>,
+) -> Result<Vec<(String, Finding)>> {
+    if defer {
+        return Ok(Vec::new());
+    }
+    let target = target::target(session)?;
+    // Work done straight on the target is there already, so the control goes back to the claim.
+    let base = match amended
+        .filter(|order| works_on(session, order, &target))
+        .and_then(|order| order.claim.as_ref())
+    {
+        Some(claim) => claim.base.clone(),
+        None => target.tip()?,
+    };
+    let mut found = Vec::new();
+    for order in orders.iter().filter(|order| !order.is_early).map(|order| &order.terms.spec) {
+        let findings = judge::with_gate(session, |gate| match sealed {
+            Some(sealed) => gate.control_sealed(order, base.as_deref(), &sealed.files),
+            None => gate.control(order, base.as_deref()),
+        })?;
+        found.extend(findings.into_iter().map(|finding| (order.title.clone(), finding)));
+        if found.len() >= counterfoil_order::MAX_PROBLEMS {
+            break;
         }
     }
+    Ok(found)
+}
 
-    fn control(
-        &self,
-        orders: &[Prepared],
-        sealed: Option<&Sealed>,
-        defer: bool,
-        amended: Option<&Order>,
-    ) -> Result<Vec<(String, Finding)>> {
-        if defer {
-            return Ok(Vec::new());
-        }
-        let target = self.target()?;
-        // Work done straight on the target is there already, so the control goes back to the claim.
-        let base = match amended
-            .filter(|order| self.works_on(order, &target))
-            .and_then(|order| order.claim.as_ref())
-        {
-            Some(claim) => claim.base.clone(),
-            None => target.tip()?,
-        };
-        let mut found = Vec::new();
-        for order in orders.iter().filter(|order| !order.is_early).map(|order| &order.terms.spec) {
-            let findings = self.with_gate(|gate| match sealed {
-                Some(sealed) => gate.control_sealed(order, base.as_deref(), &sealed.files),
-                None => gate.control(order, base.as_deref()),
-            })?;
-            found.extend(findings.into_iter().map(|finding| (order.title.clone(), finding)));
-            if found.len() >= counterfoil_order::MAX_PROBLEMS {
-                break;
-            }
-        }
-        Ok(found)
-    }
+/// Whether the order's worker commits straight to the target.
+pub(crate) fn works_on(ledger: &Ledger, order: &Order, target: &Target) -> bool {
+    let place = claim::place_of(ledger, order);
+    order.claim.is_some() && place.is_some_and(|place| place.branch.as_deref() == Some(&target.name))
+}
 
-    /// Whether the order's worker commits straight to the target.
-    pub(crate) fn works_on(&self, order: &Order, target: &crate::target::Target) -> bool {
-        let place = self.place_of(order);
-        order.claim.is_some() && place.is_some_and(|place| place.branch.as_deref() == Some(&target.name))
-    }
-
-    /// The orders that a member has claimed, and whose next move is theirs.
-    pub fn work_of(&self, agent: &str) -> Result<Vec<Order>> {
-        let held = self.index().held(agent)?.into_iter().filter_map(Item::into_order);
-        Ok(held.filter(|order| order.state.is_with_worker()).collect())
-    }
-
-    /// Whether an order's worker may change a path: it is in Files, or always in scope.
-    pub(crate) fn allows(&self, order: &Order, path: &str) -> Result<bool> {
-        let covers = |patterns: &[String]| Scope::new(patterns).is_ok_and(|scope| scope.contains(path));
-        // Research lands no commit, so the gate allows it nothing.
-        Ok(covers(&order.spec.files)
-            || !order.spec.is_research() && covers(&self.team()?.policy.list("always-in-scope")))
-    }
+/// Whether an order's worker may change a path: it is in Files, or always in scope.
+pub fn allows(ledger: &Ledger, order: &Order, path: &str) -> Result<bool> {
+    let covers = |patterns: &[String]| Scope::new(patterns).is_ok_and(|scope| scope.contains(path));
+    // Research lands no commit, so the gate allows it nothing.
+    Ok(covers(&order.spec.files)
+        || !order.spec.is_research() && covers(&ledger.team()?.policy.list("always-in-scope")))
 }
 
 fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<counterfoil_order::Draft>> {

@@ -4,6 +4,9 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use counterfoil_git::Git;
+use counterfoil_ledger::{Ledger, Session, append, draft};
+use counterfoil_local::io_error::At;
+use counterfoil_model::error::Result;
 use counterfoil_model::event::{Act, Pins};
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::order::Order;
@@ -14,10 +17,9 @@ use counterfoil_model::verdict::{Code, Finding};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::error::{At, Result};
-use crate::remote::or_queued;
-use crate::session::Foil;
+use super::land;
 use crate::target::Target;
+use crate::{target, transfer, wait};
 
 const MAX_DIFF_BYTES: usize = 64 * 1024;
 
@@ -43,8 +45,8 @@ pub struct OrderReading {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn on(foil: &Foil, target: &'a Target) -> Self {
-        Self { git: foil.site.git(), target, tip: OnceCell::new(), known: RefCell::default() }
+    pub fn on(session: &Session, target: &'a Target) -> Self {
+        Self { git: session.paths.git(), target, tip: OnceCell::new(), known: RefCell::default() }
     }
 
     fn tip(&self) -> Result<Option<&str>> {
@@ -135,7 +137,7 @@ pub(crate) fn may_change(order: &Order, input: &str) -> bool {
 
 /// The same repository, seen from an empty folder with no index, where git finds no `.gitattributes`.
 /// `GIT_ATTR_SOURCE` would not do, since git before 2.40 ignores it.
-pub(crate) fn without_attributes(git: &Git) -> Result<(Git, TempDir)> {
+pub fn without_attributes(git: &Git) -> Result<(Git, TempDir)> {
     let empty = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
     let apart = Git::at(empty.path())
         .with_env("GIT_DIR", git.line(&["rev-parse", "--absolute-git-dir"])?)
@@ -159,50 +161,49 @@ pub(crate) fn diff(git: &Git, old: &str, new: &str, paths: &[&str], max_bytes: u
     Ok(patch)
 }
 
-impl Foil {
-    pub fn changed_inputs(&self, order: &Order) -> Result<Vec<String>> {
-        if order.pins.is_none() || order.state.is_over() {
-            return Ok(Vec::new());
-        }
-        Inputs::on(self, &self.target()?).changed(order)
+pub fn changed_inputs(session: &Session, order: &Order) -> Result<Vec<String>> {
+    if order.pins.is_none() || order.state.is_over() {
+        return Ok(Vec::new());
     }
+    Inputs::on(session, &target::target(session)?).changed(order)
+}
 
-    /// The submitted change, as the gate saw it.
-    pub fn submitted_diff(&self, order: &Order, max_bytes: usize) -> Result<Option<String>> {
-        let Some(judged) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return Ok(None) };
-        let git = self.site.git();
-        self.bring_work(order)?;
-        self.check_not_lost(order, &judged.commit)?;
-        let base = judged.base.clone().map_or_else(|| git.empty_tree(), Ok)?;
-        diff(&git, &base, &judged.commit, &[], max_bytes).map(Some)
-    }
+/// The submitted change, as the gate saw it.
+pub fn submitted_diff(ledger: &Ledger, order: &Order, max_bytes: usize) -> Result<Option<String>> {
+    let Some(judged) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return Ok(None) };
+    let git = ledger.paths.git();
+    transfer::bring_work(ledger, order)?;
+    land::check_not_lost(ledger, order, &judged.commit)?;
+    let base = judged.base.clone().map_or_else(|| git.empty_tree(), Ok)?;
+    diff(&git, &base, &judged.commit, &[], max_bytes).map(Some)
+}
 
-    /// An order's text from the ledger. Its worker is also shown what changed in the Inputs.
-    pub fn read_order(&self, order: Order) -> Result<OrderReading> {
-        let reader = self.actor()?;
-        let commit = self.signed(&order.amended.as_ref().unwrap_or(&order.filed).event)?.commit;
-        let body = String::from_utf8_lossy(&self.file(&order.text)?).into_owned();
-        let target = self.target()?;
-        let inputs = Inputs::on(self, &target);
-        let changed_inputs = if order.state.is_over() { Vec::new() } else { inputs.changed(&order)? };
-        let mut reading =
-            OrderReading { order, body, commit, changed_inputs, diff: String::new(), repinned: false };
-        let (order, id) = (&reading.order, reading.order.id.clone());
-        if let Some(pins) = inputs.pin(&order.spec)?.filter(|_| !reading.changed_inputs.is_empty()) {
-            reading.diff = inputs.diff(order, &reading.changed_inputs)?;
-            // While an order is for anyone, one agent's reading says nothing about its later worker.
-            let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
-            let (intent, repin) = (json!(["read", id]), Act::Repin { order: id, pins });
-            let foreseen = self.rehearse(&reader.name, &|_| Ok(repin.clone())).ok().filter(|_| is_worker);
-            if let Some(order) = foreseen.and_then(|mut changes| changes.items.pop()?.into_order()) {
-                let hand = self.hand_of(&reader)?;
-                self.once_shown(move |foil| {
-                    or_queued(foil.write(&hand, Some(&intent), &|_| Ok(repin.clone())))
-                })?;
-                (reading.order, reading.repinned) = (order, true);
-            }
+/// An order's text from the ledger. Its worker is also shown what changed in the Inputs.
+pub fn read_order(session: &Session, order: Order) -> Result<OrderReading> {
+    let reader = session.actor()?;
+    let commit = session.signed(&order.amended.as_ref().unwrap_or(&order.filed).event)?.commit;
+    let body = String::from_utf8_lossy(&session.file(&order.text)?).into_owned();
+    let target = target::target(session)?;
+    let inputs = Inputs::on(session, &target);
+    let changed_inputs = if order.state.is_over() { Vec::new() } else { inputs.changed(&order)? };
+    let mut reading =
+        OrderReading { order, body, commit, changed_inputs, diff: String::new(), repinned: false };
+    let (order, id) = (&reading.order, reading.order.id.clone());
+    if let Some(pins) = inputs.pin(&order.spec)?.filter(|_| !reading.changed_inputs.is_empty()) {
+        reading.diff = inputs.diff(order, &reading.changed_inputs)?;
+        // While an order is for anyone, one agent's reading says nothing about its later worker.
+        let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
+        let (intent, repin) = (json!(["read", id]), Act::Repin { order: id, pins });
+        let foreseen =
+            draft::rehearse(session, &reader.name, &|_| Ok(repin.clone())).ok().filter(|_| is_worker);
+        if let Some(order) = foreseen.and_then(|mut changes| changes.items.pop()?.into_order()) {
+            let hand = session.hand_of(&reader)?;
+            session.once_shown(move |session| {
+                append::write(session, &hand, Some(&intent), &|_| Ok(repin.clone())).map(drop)
+            })?;
+            (reading.order, reading.repinned) = (order, true);
         }
-        self.saw(&reading.order.clone().into());
-        Ok(reading)
     }
+    wait::saw(session, &reading.order.clone().into());
+    Ok(reading)
 }

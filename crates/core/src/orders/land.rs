@@ -4,7 +4,11 @@ use std::fs;
 use std::time::Duration;
 
 use counterfoil_gate::Again;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::draft::Intent;
+use counterfoil_ledger::ledger::disagreement;
+use counterfoil_ledger::session::Hand;
+use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Act;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
@@ -14,15 +18,12 @@ use counterfoil_model::verdict::{Code, Finding};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::checkout::{self, Checkout};
+use super::checkout::Checkout;
 use super::inputs::Inputs;
 use super::judge::address;
-use crate::error::{Error, Result};
-use crate::identity::Hand;
-use crate::remote::or_queued;
-use crate::session::Foil;
-use crate::target::{self, Target};
-use crate::write::{Intent, disagreement};
+use super::{backing, checkout, judge, then};
+use crate::target::Target;
+use crate::{target, transfer};
 
 const RECHECK_WINDOW: Duration = Duration::from_secs(14 * 24 * 3600);
 /// How often to merge and check again when the target keeps moving.
@@ -38,287 +39,287 @@ pub struct Rechecked {
     pub findings: Vec<Finding>,
 }
 
-impl Foil {
-    /// Returns the order landed, or rejected with the reasons.
-    pub fn land(&self, id: &Id) -> Result<Order> {
-        self.maybe_actor()?;
-        // A refusal needs no key, and says more than that the key is elsewhere.
-        let gate =
-            self.gate_hand().or_else(|no_key| self.cleared_commit(&self.order(id)?).and(Err(no_key)))?;
-        let intent = json!(["land", id]);
-        let landing = self.live.begin("lock", "land")?;
-        self.refresh()?;
-        let order = self.order(id)?;
-        if !order.owes_then() && self.repeated(&gate.name, Some(&intent))?.is_none() {
-            if self.team()?.policy.lands_by_pull_request()
-                && !order.spec.is_research()
-                && !order.state.is_over()
-            {
-                return Err(Error::new(ErrorCode::LandsByPr, "policy says that work lands by pull request")
-                    .hint("merge its pull request and fetch; foil then records the landing by itself"));
-            }
-            self.bring_in(&order, &gate, &intent)?;
+/// Returns the order landed, or rejected with the reasons.
+pub fn land(session: &Session, id: &Id) -> Result<Order> {
+    session.maybe_actor()?;
+    // A refusal needs no key, and says more than that the key is elsewhere.
+    let gate = session
+        .gate_hand()
+        .or_else(|no_key| cleared_commit(session, &session.order(id)?).and(Err(no_key)))?;
+    let intent = json!(["land", id]);
+    let landing = session.live.begin("lock", "land")?;
+    session.refresh()?;
+    let order = session.order(id)?;
+    if !order.owes_then()
+        && append::repeated(session, &gate.name, Some(&intent))?
+            .map(Delivery::recorded)
+            .transpose()?
+            .is_none()
+    {
+        if session.team()?.policy.lands_by_pull_request()
+            && !order.spec.is_research()
+            && !order.state.is_over()
+        {
+            return Err(Error::new(ErrorCode::LandsByPr, "policy says that work lands by pull request")
+                .hint("merge its pull request and fetch; foil then records the landing by itself"));
         }
-        drop(landing);
-        self.run_then(id, &gate)
+        bring_in(session, &order, &gate, &intent)?;
     }
+    drop(landing);
+    then::run_then(session, id, &gate)
+}
 
-    /// Research changes no file, so it lands as soon as it may.
-    pub(crate) fn settle(&self, id: &Id) -> Result<Order> {
-        let order = self.order(id)?;
-        let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), self.gate_hand()) else {
-            return Ok(order);
-        };
-        self.bring_work(&order)?;
-        self.record_landing(&order, &gate, None, self.cleared_commit(&order)?, &|| Ok(()))?;
-        self.run_then(id, &gate)
+/// Research changes no file, so it lands as soon as it may.
+pub(crate) fn settle(session: &Session, id: &Id) -> Result<Order> {
+    let order = session.order(id)?;
+    let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), session.gate_hand()) else {
+        return Ok(order);
+    };
+    transfer::bring_work(session, &order)?;
+    record_landing(session, &order, &gate, None, cleared_commit(session, &order)?, &|| Ok(()))?;
+    then::run_then(session, id, &gate)
+}
+
+/// The commit that may land, on the word of signed events rather than of the index.
+pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'a str> {
+    let commit =
+        order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
+    let act = |mark: Option<&counterfoil_model::order::Mark>| {
+        mark.map(|mark| ledger.signed(&mark.event).map(|signed| signed.event.act)).transpose()
+    };
+    let approves =
+        |act| matches!(act, Some(Act::Answer { subject, approve: true, .. }) if subject == order.id);
+    let verdict = order.verdict.as_ref();
+    let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
+        Some(Act::Verdict { order: id, judgement, .. }) if id == order.id && judgement.commit == commit => {
+            judgement.findings.is_empty()
+                || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
+        }
+        _ => false,
+    };
+    let is_reviewed = order.spec.review.is_none()
+        || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
+            Some(Act::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
+    if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) {
+        Ok(commit)
+    } else {
+        Err(disagreement())
     }
+}
 
-    /// The commit that may land, on the word of signed events rather than of the index.
-    pub(crate) fn cleared_commit<'a>(&self, order: &'a Order) -> Result<&'a str> {
-        let commit =
-            order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
-        let act = |mark: Option<&counterfoil_model::order::Mark>| {
-            mark.map(|mark| self.signed(&mark.event).map(|signed| signed.event.act)).transpose()
-        };
-        let approves =
-            |act| matches!(act, Some(Act::Answer { subject, approve: true, .. }) if subject == order.id);
-        let verdict = order.verdict.as_ref();
-        let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
-            Some(Act::Verdict { order: id, judgement, .. })
-                if id == order.id && judgement.commit == commit =>
-            {
-                judgement.findings.is_empty()
-                    || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
-            }
-            _ => false,
-        };
-        let is_reviewed = order.spec.review.is_none()
-            || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
-                Some(Act::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
-        if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) {
-            Ok(commit)
-        } else {
-            Err(disagreement())
-        }
+fn bring_in(session: &Session, order: &Order, gate: &Hand, intent: &Value) -> Result<()> {
+    let commit = cleared_commit(session, order)?;
+    if order.spec.is_research() {
+        return record_landing(session, order, gate, Some(intent), commit, &|| Ok(()));
     }
-
-    fn bring_in(&self, order: &Order, gate: &Hand, intent: &Value) -> Result<()> {
-        let commit = self.cleared_commit(order)?;
-        if order.spec.is_research() {
-            return self.record_landing(order, gate, Some(intent), commit, &|| Ok(()));
-        }
-        self.bring_work(order)?;
-        self.check_not_lost(order, commit)?;
-        for _ in 0..if self.is_shared() { SHARED_ATTEMPTS } else { ATTEMPTS } {
-            self.fetch_target()?;
-            self.bring_large_files(order)?;
-            let here = self.target()?;
-            let target = here.as_published();
-            let new_tip = match self.merged(order, commit, &target)? {
-                Ok(new_tip) => new_tip,
-                Err(mut findings) => {
-                    address(&mut findings, &order.id);
-                    let failed = Act::LandFailed { order: order.id.clone(), commit: commit.into(), findings };
-                    return self.write(gate, Some(intent), &|_| Ok(failed.clone())).map(drop);
-                }
-            };
-            let landed_as = if target.start().as_ref() == Some(&new_tip) { commit } else { &new_tip };
-            match self.record_landing(order, gate, Some(intent), landed_as, &|| self.publish(&here, &new_tip))
-            {
-                Err(error) if error.code == ErrorCode::TargetMoved => {}
-                recorded => return recorded,
-            }
-        }
-        Err(Error::new(ErrorCode::TargetMoved, "the target moved each time the merge was checked")
-            .hint("land again"))
-    }
-
-    pub(super) fn check_not_lost(&self, order: &Order, commit: &str) -> Result<()> {
-        self.site.git().commit(commit)?.map(drop).ok_or_else(|| {
-            let (id, commit) = (&order.id, abbreviate(commit));
-            Error::new(ErrorCode::CommitMissing, format!("commit {commit} of {id} is no longer in this repository"))
-                .hint(format!("fetch it from a copy that has it, restore a backup (foil restore FOLDER), or redo the work: foil submit {id}"))
-        })
-    }
-
-    /// `advance` runs once the rules have agreed: under the ledger's lock, unless a remote is the arbiter.
-    pub(super) fn record_landing(
-        &self,
-        order: &Order,
-        gate: &Hand,
-        intent: Intent,
-        landed_as: &str,
-        advance: &dyn Fn() -> Result<()>,
-    ) -> Result<()> {
-        let commit = order.commit().unwrap_or_default().into();
-        let land = Act::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
-        let agree_and_advance = || {
-            self.ledger.check_not_rewound()?;
-            self.ledger.check_nothing_lost()?;
-            self.rehearse(&gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
-        };
-        if self.is_shared() {
-            self.check_in_touch().and_then(|()| agree_and_advance())?;
-            self.write(gate, intent, &|_| Ok(land.clone()))?;
-        } else {
-            self.write(gate, intent, &|_| agree_and_advance().map(|()| land.clone()))?;
-        }
-        self.live.forget(&order.id);
-        Ok(())
-    }
-
-    /// What the target's tip should become, or why the work cannot go there.
-    fn merged(&self, order: &Order, commit: &str, target: &Target) -> Result<Result<String, Vec<Finding>>> {
-        let (git, id, name) = (self.site.git(), &order.id, &target.name);
-        let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_deref());
-        let is_waived = order.state == State::Waived;
-        if let Some(stale) = Inputs::on(self, target).finding(order, base, commit)?.filter(|_| !is_waived) {
-            return Ok(Err(vec![stale]));
-        }
-        let Some(tip) = target.tip()? else { return Ok(Ok(commit.into())) };
-        self.unreviewed_under(commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
-        let conflict = |message: String| {
-            Finding::new(
-                Code::MergeConflict,
-                message,
-                format!("merge or rebase onto {name}, and submit again"),
-            )
-        };
-        // Otherwise commits that were taken off the target would come back with the work, unjudged.
-        if base.map(|base| target.holds(base)).transpose()? == Some(false) {
-            if base.map(|base| self.target()?.holds(base)).transpose()? == Some(true) {
-                let message = format!("the work rests on commits of {name} that are only on this machine");
-                return Err(Error::new(ErrorCode::TargetUnpushed, message)
-                    .hint(format!("push {name}, and land again")));
-            }
-            return Ok(Err(vec![conflict(format!(
-                "{name} no longer holds the commit that the work was judged against"
-            ))]));
-        }
-        let merged = if git.is_ancestor(&tip, commit)? {
-            return Ok(Ok(commit.into()));
-        } else if git.is_ancestor(commit, &tip)? {
-            tip.clone()
-        } else {
-            match target::merge(&git, &tip, commit)? {
-                Ok(tree) => {
-                    let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
-                    target::merge_commit(&git, &tree, &[&tip, commit], &message)?
-                }
-                Err(paths) => {
-                    return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)]));
-                }
+    transfer::bring_work(session, order)?;
+    check_not_lost(session, order, commit)?;
+    for _ in 0..if session.is_shared() { SHARED_ATTEMPTS } else { ATTEMPTS } {
+        transfer::fetch_target(session)?;
+        transfer::bring_large_files(session, order)?;
+        let here = target::target(session)?;
+        let target = here.as_published();
+        let new_tip = match merged(session, order, commit, &target)? {
+            Ok(new_tip) => new_tip,
+            Err(mut findings) => {
+                address(&mut findings, &order.id);
+                let failed = Act::LandFailed { order: order.id.clone(), commit: commit.into(), findings };
+                return append::write(session, gate, Some(intent), &|_| Ok(failed.clone()))
+                    .and_then(Delivery::recorded)
+                    .map(drop);
             }
         };
-        // A waiver covers the checks that the operator saw fail, and no others.
-        let waived: Vec<_> = order.findings().into_iter().filter_map(|finding| finding.check).collect();
-        // A tip that holds the work already cannot show what fails without it.
-        let without = Some(&*tip).filter(|tip| *tip != merged);
-        let mut findings = self.findings_again(order, without, &merged, Again::Landing)?;
-        findings.retain(|finding| {
-            !(is_waived
-                && (order.verdict.is_none()
-                    || waived.iter().any(|check| finding.check.as_ref() == Some(check))))
-        });
+        let landed_as = if target.start().as_ref() == Some(&new_tip) { commit } else { &new_tip };
+        match record_landing(session, order, gate, Some(intent), landed_as, &|| {
+            publish(session, &here, &new_tip)
+        }) {
+            Err(error) if error.code == ErrorCode::TargetMoved => {}
+            recorded => return recorded,
+        }
+    }
+    Err(Error::new(ErrorCode::TargetMoved, "the target moved each time the merge was checked")
+        .hint("land again"))
+}
+
+pub(super) fn check_not_lost(ledger: &Ledger, order: &Order, commit: &str) -> Result<()> {
+    ledger.paths.git().commit(commit)?.map(drop).ok_or_else(|| {
+        let (id, commit) = (&order.id, abbreviate(commit));
+        Error::new(ErrorCode::CommitMissing, format!("commit {commit} of {id} is no longer in this repository"))
+            .hint(format!("fetch it from a copy that has it, restore a backup (foil restore FOLDER), or redo the work: foil submit {id}"))
+    })
+}
+
+/// `advance` runs once the rules have agreed: under the ledger's lock, unless a remote is the arbiter.
+pub(super) fn record_landing(
+    session: &Session,
+    order: &Order,
+    gate: &Hand,
+    intent: Intent,
+    landed_as: &str,
+    advance: &dyn Fn() -> Result<()>,
+) -> Result<()> {
+    let commit = order.commit().unwrap_or_default().into();
+    let land = Act::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
+    let agree_and_advance = || {
+        session.store.check_not_rewound()?;
+        session.store.check_nothing_lost()?;
+        draft::rehearse(session, &gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
+    };
+    if session.is_shared() {
+        transfer::check_in_touch(session).and_then(|()| agree_and_advance())?;
+        append::write(session, gate, intent, &|_| Ok(land.clone()))?.recorded()?;
+    } else {
+        append::write(session, gate, intent, &|_| agree_and_advance().map(|()| land.clone()))?.recorded()?;
+    }
+    session.live.forget(&order.id);
+    Ok(())
+}
+
+/// What the target's tip should become, or why the work cannot go there.
+fn merged(
+    session: &Session,
+    order: &Order,
+    commit: &str,
+    target: &Target,
+) -> Result<Result<String, Vec<Finding>>> {
+    let (git, id, name) = (session.paths.git(), &order.id, &target.name);
+    let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_deref());
+    let is_waived = order.state == State::Waived;
+    if let Some(stale) = Inputs::on(session, target).finding(order, base, commit)?.filter(|_| !is_waived) {
+        return Ok(Err(vec![stale]));
+    }
+    let Some(tip) = target.tip()? else { return Ok(Ok(commit.into())) };
+    backing::unreviewed_under(session, commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
+    let conflict = |message: String| {
+        Finding::new(Code::MergeConflict, message, format!("merge or rebase onto {name}, and submit again"))
+    };
+    // Otherwise commits that were taken off the target would come back with the work, unjudged.
+    if base.map(|base| target.holds(base)).transpose()? == Some(false) {
+        if base.map(|base| target::target(session)?.holds(base)).transpose()? == Some(true) {
+            let message = format!("the work rests on commits of {name} that are only on this machine");
+            return Err(
+                Error::new(ErrorCode::TargetUnpushed, message).hint(format!("push {name}, and land again"))
+            );
+        }
+        return Ok(Err(vec![conflict(format!(
+            "{name} no longer holds the commit that the work was judged against"
+        ))]));
+    }
+    let merged = if git.is_ancestor(&tip, commit)? {
+        return Ok(Ok(commit.into()));
+    } else if git.is_ancestor(commit, &tip)? {
+        tip.clone()
+    } else {
+        match target::merge(&git, &tip, commit)? {
+            Ok(tree) => {
+                let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
+                target::merge_commit(&git, &tree, &[&tip, commit], &message)?
+            }
+            Err(paths) => {
+                return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)]));
+            }
+        }
+    };
+    // A waiver covers the checks that the operator saw fail, and no others.
+    let waived: Vec<_> = order.findings().into_iter().filter_map(|finding| finding.check).collect();
+    // A tip that holds the work already cannot show what fails without it.
+    let without = Some(&*tip).filter(|tip| *tip != merged);
+    let mut findings = judge::findings_again(session, order, without, &merged, Again::Landing)?;
+    findings.retain(|finding| {
+        !(is_waived
+            && (order.verdict.is_none() || waived.iter().any(|check| finding.check.as_ref() == Some(check))))
+    });
+    for finding in &mut findings {
+        finding.message = format!("once merged with {name}: {}", finding.message);
+        finding.hint = format!("merge {name} into the work, mend it, and submit again");
+    }
+    Ok(if findings.is_empty() { Ok(merged) } else { Err(findings) })
+}
+
+/// Where other machines land too, the push is the landing. The branch here follows if it can.
+fn publish(ledger: &Ledger, target: &Target, to: &str) -> Result<()> {
+    if !target.is_published {
+        return advance(ledger, target, to);
+    }
+    if target.upstream.as_deref() != Some(to) {
+        transfer::push_target(ledger, target, to)?;
+    }
+    let follows = |local: &String| ledger.paths.git().is_ancestor(local, to).unwrap_or(false);
+    let _ = target.local.as_ref().is_some_and(follows).then(|| advance(ledger, target, to));
+    Ok(())
+}
+
+/// Fast-forwards the target, in the worktree that has it checked out if one does.
+fn advance(ledger: &Ledger, target: &Target, to: &str) -> Result<()> {
+    if target::target(ledger)?.local != target.local {
+        return Err(Error::new(ErrorCode::TargetMoved, "the target moved"));
+    }
+    let worktrees = ledger.paths.worktrees();
+    let checkout = |worktree| Checkout { worktree, common_dir: &ledger.paths.common };
+    worktrees.iter().try_for_each(|worktree| checkout(worktree).recover())?;
+    if target.local.as_deref() == Some(to) {
+        return Ok(());
+    }
+    let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
+    let stuck = |error: Error| {
+        error.clone().with_message(format!("{name} cannot move to {}: {}", abbreviate(to), error.message))
+    };
+    let busy = |cause: String| stuck(checkout::busy(cause));
+    for worktree in &worktrees {
+        let rebasing =
+            |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
+        if ["rebase-merge", "rebase-apply"].into_iter().any(|kind| rebasing(kind).trim() == branch) {
+            return Err(busy(format!("it is being rebased in {}", worktree.root.display())));
+        }
+        if worktree.branch().as_ref() == Some(name) {
+            return checkout(worktree).fast_forward(name, target.local.as_deref(), to).map_err(stuck);
+        }
+    }
+    let old = target.local.as_deref().unwrap_or("");
+    ledger
+        .paths
+        .git()
+        .run(&["update-ref", "-m", "foil land", &branch, to, old])
+        .map_err(|error| busy(error.to_string()))?;
+    Ok(())
+}
+
+/// Runs the checks of one landed order, or of the recent ones, on the target's tip.
+pub fn recheck(session: &Session, only: Option<Order>) -> Result<Vec<Rechecked>> {
+    session.maybe_actor()?;
+    let orders = match only {
+        Some(order) if order.state.has_landed() => vec![order],
+        Some(order) => return Err(wrong_state(&order, "recheck").into()),
+        None => {
+            let since = Timestamp::now() - RECHECK_WINDOW;
+            let mut orders =
+                session.index().orders_touched(State::Landed, since..Timestamp::MAX, usize::MAX)?;
+            orders.retain(|order| order.landing.as_ref().is_some_and(|landing| landing.time >= since));
+            orders.extend(session.index().orders_in(State::Regressed, usize::MAX)?);
+            orders.retain(|order| !order.spec.is_research());
+            orders
+        }
+    };
+    let gate = session.gate_hand()?;
+    transfer::fetch_target(session)?;
+    let target = target::target(session)?;
+    let recheck = |order: Order| {
+        let missing = || Error::new(ErrorCode::TargetMissing, format!("there is no branch {}", target.name));
+        let commit = target.tip()?.ok_or_else(missing)?;
+        let mut findings = judge::findings_again(session, &order, None, &commit, Again::Recheck)?;
         for finding in &mut findings {
-            finding.message = format!("once merged with {name}: {}", finding.message);
-            finding.hint = format!("merge {name} into the work, mend it, and submit again");
+            finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
         }
-        Ok(if findings.is_empty() { Ok(merged) } else { Err(findings) })
-    }
-
-    /// Where other machines land too, the push is the landing. The branch here follows if it can.
-    fn publish(&self, target: &Target, to: &str) -> Result<()> {
-        if !target.is_published {
-            return self.advance(target, to);
+        // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
+        let is_news =
+            if findings.is_empty() { !order.later_findings.is_empty() } else { order.state == State::Landed };
+        if is_news {
+            let act =
+                Act::Recheck { order: order.id.clone(), commit: commit.clone(), findings: findings.clone() };
+            append::write(session, &gate, None, &|_| Ok(act.clone())).map(drop)?;
         }
-        if target.upstream.as_deref() != Some(to) {
-            self.push_target(target, to)?;
-        }
-        let follows = |local: &String| self.site.git().is_ancestor(local, to).unwrap_or(false);
-        let _ = target.local.as_ref().is_some_and(follows).then(|| self.advance(target, to));
-        Ok(())
-    }
-
-    /// Fast-forwards the target, in the worktree that has it checked out if one does.
-    fn advance(&self, target: &Target, to: &str) -> Result<()> {
-        if self.target()?.local != target.local {
-            return Err(Error::new(ErrorCode::TargetMoved, "the target moved"));
-        }
-        let worktrees = self.site.worktrees();
-        let checkout = |worktree| Checkout { worktree, common_dir: &self.site.common };
-        worktrees.iter().try_for_each(|worktree| checkout(worktree).recover())?;
-        if target.local.as_deref() == Some(to) {
-            return Ok(());
-        }
-        let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
-        let stuck = |error: Error| {
-            error.clone().with_message(format!("{name} cannot move to {}: {}", abbreviate(to), error.message))
-        };
-        let busy = |cause: String| stuck(checkout::busy(cause));
-        for worktree in &worktrees {
-            let rebasing =
-                |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
-            if ["rebase-merge", "rebase-apply"].into_iter().any(|kind| rebasing(kind).trim() == branch) {
-                return Err(busy(format!("it is being rebased in {}", worktree.root.display())));
-            }
-            if worktree.branch().as_ref() == Some(name) {
-                return checkout(worktree).fast_forward(name, target.local.as_deref(), to).map_err(stuck);
-            }
-        }
-        let old = target.local.as_deref().unwrap_or("");
-        self.site
-            .git()
-            .run(&["update-ref", "-m", "foil land", &branch, to, old])
-            .map_err(|error| busy(error.to_string()))?;
-        Ok(())
-    }
-
-    /// Runs the checks of one landed order, or of the recent ones, on the target's tip.
-    pub fn recheck(&self, only: Option<Order>) -> Result<Vec<Rechecked>> {
-        self.maybe_actor()?;
-        let orders = match only {
-            Some(order) if order.state.has_landed() => vec![order],
-            Some(order) => return Err(wrong_state(&order, "recheck").into()),
-            None => {
-                let since = Timestamp::now() - RECHECK_WINDOW;
-                let mut orders =
-                    self.index().orders_touched(State::Landed, since..Timestamp::MAX, usize::MAX)?;
-                orders.retain(|order| order.landing.as_ref().is_some_and(|landing| landing.time >= since));
-                orders.extend(self.index().orders_in(State::Regressed, usize::MAX)?);
-                orders.retain(|order| !order.spec.is_research());
-                orders
-            }
-        };
-        let gate = self.gate_hand()?;
-        self.fetch_target()?;
-        let target = self.target()?;
-        let recheck = |order: Order| {
-            let missing =
-                || Error::new(ErrorCode::TargetMissing, format!("there is no branch {}", target.name));
-            let commit = target.tip()?.ok_or_else(missing)?;
-            let mut findings = self.findings_again(&order, None, &commit, Again::Recheck)?;
-            for finding in &mut findings {
-                finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
-            }
-            // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
-            let is_news = if findings.is_empty() {
-                !order.later_findings.is_empty()
-            } else {
-                order.state == State::Landed
-            };
-            if is_news {
-                let act = Act::Recheck {
-                    order: order.id.clone(),
-                    commit: commit.clone(),
-                    findings: findings.clone(),
-                };
-                or_queued(self.write(&gate, None, &|_| Ok(act.clone())))?;
-            }
-            Ok(Rechecked { order: self.order(&order.id)?, commit, findings })
-        };
-        // One that cannot be checked does not keep the rest from their turn.
-        orders.into_iter().map(recheck).collect::<Vec<_>>().into_iter().collect()
-    }
+        Ok(Rechecked { order: session.order(&order.id)?, commit, findings })
+    };
+    // One that cannot be checked does not keep the rest from their turn.
+    orders.into_iter().map(recheck).collect::<Vec<_>>().into_iter().collect()
 }

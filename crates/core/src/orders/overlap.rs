@@ -2,55 +2,58 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use counterfoil_ledger::Ledger;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::scope::overlap;
 use counterfoil_model::spec::Spec;
 
-use crate::error::Result;
-use crate::session::Foil;
-
 /// Pairs compared and Afters followed, at most. It is only a warning, and must not hold filing up.
 const MAX_STEPS: usize = 200_000;
 
-impl Foil {
-    /// Compares orders about to be filed with the unfinished ones, and with each other.
-    pub(super) fn overlaps(&self, new: &[(&Id, &Spec)], most: usize) -> Result<Vec<String>> {
-        let specs: BTreeMap<&Id, &Spec> = new.iter().copied().collect();
-        let mut earlier = self.index().open_scopes()?;
-        let (mut steps, mut warnings) = (0, Vec::new());
-        for (id, spec) in new {
-            for (other, files) in &earlier {
-                steps += 1;
-                if steps > MAX_STEPS || warnings.len() >= most {
-                    return Ok(warnings);
-                }
-                let Some((mine, theirs)) = overlap(&spec.files, files) else { continue };
-                if !self.waits_for(id, other, &specs, &mut steps)?
-                    && !self.waits_for(other, id, &specs, &mut steps)?
-                {
-                    let shared = if mine == theirs { mine } else { format!("{mine} and {theirs}") };
-                    warnings.push(format!("the Files of {id} overlap those of {other}: {shared}"));
-                }
+/// Compares orders about to be filed with the unfinished ones, and with each other.
+pub(super) fn overlaps(ledger: &Ledger, new: &[(&Id, &Spec)], most: usize) -> Result<Vec<String>> {
+    let specs: BTreeMap<&Id, &Spec> = new.iter().copied().collect();
+    let mut earlier = ledger.index().open_scopes()?;
+    let (mut steps, mut warnings) = (0, Vec::new());
+    for (id, spec) in new {
+        for (other, files) in &earlier {
+            steps += 1;
+            if steps > MAX_STEPS || warnings.len() >= most {
+                return Ok(warnings);
             }
-            earlier.push(((*id).clone(), spec.files.clone()));
+            let Some((mine, theirs)) = overlap(&spec.files, files) else { continue };
+            if !waits_for(ledger, id, other, &specs, &mut steps)?
+                && !waits_for(ledger, other, id, &specs, &mut steps)?
+            {
+                let shared = if mine == theirs { mine } else { format!("{mine} and {theirs}") };
+                warnings.push(format!("the Files of {id} overlap those of {other}: {shared}"));
+            }
         }
-        Ok(warnings)
+        earlier.push(((*id).clone(), spec.files.clone()));
     }
+    Ok(warnings)
+}
 
-    /// Whether a chain of Afters leads from one order to the other.
-    fn waits_for(&self, from: &Id, to: &Id, new: &BTreeMap<&Id, &Spec>, steps: &mut usize) -> Result<bool> {
-        let (mut pending, mut seen) = (vec![from.clone()], BTreeSet::new());
-        while let Some(id) = pending.pop() {
-            *steps += 1;
-            let after: Vec<Id> = match new.get(&id) {
-                Some(spec) => spec.after.iter().filter_map(|after| after.clone().try_into().ok()).collect(),
-                None => self.order(&id)?.waiting_for,
-            };
-            if after.contains(to) {
-                return Ok(true);
-            }
-            pending.extend(after.into_iter().filter(|next| seen.insert(next.clone())));
+/// Whether a chain of Afters leads from one order to the other.
+fn waits_for(
+    ledger: &Ledger,
+    from: &Id,
+    to: &Id,
+    new: &BTreeMap<&Id, &Spec>,
+    steps: &mut usize,
+) -> Result<bool> {
+    let (mut pending, mut seen) = (vec![from.clone()], BTreeSet::new());
+    while let Some(id) = pending.pop() {
+        *steps += 1;
+        let after: Vec<Id> = match new.get(&id) {
+            Some(spec) => spec.after.iter().filter_map(|after| after.clone().try_into().ok()).collect(),
+            None => ledger.order(&id)?.waiting_for,
+        };
+        if after.contains(to) {
+            return Ok(true);
         }
-        Ok(false)
+        pending.extend(after.into_iter().filter(|next| seen.insert(next.clone())));
     }
+    Ok(false)
 }

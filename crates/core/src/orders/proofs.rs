@@ -1,6 +1,8 @@
 //! The part of a `receipt:` check that takes the notary's keys and the ledger.
 
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::Ledger;
+use counterfoil_local::user_file;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, proof_id};
 use counterfoil_model::spec::{Check, Spec};
@@ -9,115 +11,108 @@ use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
 use counterfoil_order::REPORT_PATH;
 use counterfoil_proof::Keyring;
 
-use crate::error::{Error, Result};
-use crate::session::Foil;
-
 const VARIABLE: &str = "FOIL_NOTARY_SECRET";
 
-impl Foil {
-    /// The file comes first, since the variable is whatever the caller says.
-    fn notary_keys(&self) -> Result<Option<Keyring>> {
-        let bad = |cause: &dyn std::fmt::Display| {
-            Error::new(ErrorCode::BadSecret, format!("the notary's keys cannot be read: {cause}"))
-                .hint(self.where_keys_go())
-        };
-        let keys = match crate::user_file::text(&self.home.dir.join("notary.key")) {
-            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(bad(&error)),
-            file => file.ok().or_else(|| std::env::var(VARIABLE).ok()),
-        };
-        keys.map(|keys| Keyring::parse(&keys).map_err(|error| bad(&error))).transpose()
-    }
+/// The file comes first, since the variable is whatever the caller says.
+fn notary_keys(ledger: &Ledger) -> Result<Option<Keyring>> {
+    let bad = |cause: &dyn std::fmt::Display| {
+        Error::new(ErrorCode::BadSecret, format!("the notary's keys cannot be read: {cause}"))
+            .hint(where_keys_go(ledger))
+    };
+    let keys = match user_file::text(&ledger.home.dir.join("notary.key")) {
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(bad(&error)),
+        file => file.ok().or_else(|| std::env::var(VARIABLE).ok()),
+    };
+    keys.map(|keys| Keyring::parse(&keys).map_err(|error| bad(&error))).transpose()
+}
 
-    fn where_keys_go(&self) -> String {
-        format!(
-            "put the notary's secret or public key in {}, or set {VARIABLE}",
-            self.home.dir.join("notary.key").display()
-        )
-    }
+fn where_keys_go(ledger: &Ledger) -> String {
+    format!(
+        "put the notary's secret or public key in {}, or set {VARIABLE}",
+        ledger.home.dir.join("notary.key").display()
+    )
+}
 
-    /// Writes the ids of the author's keys into each `receipt:`. Returns a warning if there are none.
-    pub(super) fn pin_notary(&self, spec: &mut Spec) -> Result<Option<String>> {
-        for check in spec.acceptance.iter_mut().filter_map(|criterion| criterion.check.as_mut()) {
-            let Check::Receipt { keys, .. } = check else { continue };
-            let Some(ring) = self.notary_keys()? else {
-                return Ok(Some(format!(
-                    "receipt: will trust whichever notary key the gate is given; {}",
-                    self.where_keys_go()
-                )));
-            };
-            *keys = ring.ids();
+/// Writes the ids of the author's keys into each `receipt:`. Returns a warning if there are none.
+pub(super) fn pin_notary(ledger: &Ledger, spec: &mut Spec) -> Result<Option<String>> {
+    for check in spec.acceptance.iter_mut().filter_map(|criterion| criterion.check.as_mut()) {
+        let Check::Receipt { keys, .. } = check else { continue };
+        let Some(ring) = notary_keys(ledger)? else {
+            return Ok(Some(format!(
+                "receipt: will trust whichever notary key the gate is given; {}",
+                where_keys_go(ledger)
+            )));
+        };
+        *keys = ring.ids();
+    }
+    Ok(None)
+}
+
+/// Turns each `receipt:` whose file is there red, unless it holds a good proof.
+pub(super) fn check_proofs(
+    ledger: &Ledger,
+    order: &Order,
+    judgement: &mut Judgement,
+    report: Option<&[u8]>,
+) -> Result<()> {
+    for result in &mut judgement.checks {
+        let (Check::Receipt { path, keys }, Some(run)) = (&result.check, &mut result.commit) else {
+            continue;
+        };
+        if run.result != Colour::Green {
+            continue;
         }
-        Ok(None)
-    }
-
-    /// Turns each `receipt:` whose file is there red, unless it holds a good proof.
-    pub(super) fn check_proofs(
-        &self,
-        order: &Order,
-        judgement: &mut Judgement,
-        report: Option<&[u8]>,
-    ) -> Result<()> {
-        for result in &mut judgement.checks {
-            let (Check::Receipt { path, keys }, Some(run)) = (&result.check, &mut result.commit) else {
-                continue;
-            };
-            if run.result != Colour::Green {
-                continue;
-            }
-            let content = if path == REPORT_PATH {
-                report.map(Vec::from)
-            } else {
-                self.site.git().blob(&judgement.commit, path)?
-            };
-            let words = text::decode_lossy(&content.unwrap_or_default());
-            match self.good_proof(order, &words, keys, &judgement.proofs)? {
-                Ok(nonce) => judgement.proofs.push(nonce),
-                Err(cause) => {
-                    let hint = "call the service through its notary, save the whole reply in that file, and submit again";
-                    let finding =
-                        Finding::new(Code::CheckFailed, format!("{} failed: {cause}", result.check), hint);
-                    judgement.findings.push(Finding { check: Some(result.check.to_string()), ..finding });
-                    (run.result, run.output) = (Colour::Red, cause);
-                }
+        let content = if path == REPORT_PATH {
+            report.map(Vec::from)
+        } else {
+            ledger.paths.git().blob(&judgement.commit, path)?
+        };
+        let words = text::decode_lossy(&content.unwrap_or_default());
+        match good_proof(ledger, order, &words, keys, &judgement.proofs)? {
+            Ok(nonce) => judgement.proofs.push(nonce),
+            Err(cause) => {
+                let hint = "call the service through its notary, save the whole reply in that file, and submit again";
+                let finding =
+                    Finding::new(Code::CheckFailed, format!("{} failed: {cause}", result.check), hint);
+                judgement.findings.push(Finding { check: Some(result.check.to_string()), ..finding });
+                (run.result, run.output) = (Colour::Red, cause);
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// The nonce of a proof that counts, or why none does. `taken` are those of the order's other checks.
-    fn good_proof(
-        &self,
-        order: &Order,
-        words: &str,
-        pinned: &[String],
-        taken: &[String],
-    ) -> Result<Result<String, String>> {
-        let ring = self.notary_keys()?.ok_or_else(|| {
-            Error::new(ErrorCode::NoNotaryKey, "a receipt cannot be checked without the notary's key")
-                .hint(self.where_keys_go())
-        })?;
-        let search = counterfoil_proof::find(words, &ring);
-        let mut cause = search
-            .refused
-            .map_or("it holds no proof".into(), |invalid| format!("its proof is invalid: {invalid}"));
-        let claimed = order.claim.as_ref().map_or(order.filed.time, |claim| claim.time);
-        for proof in search.found.into_iter().map(|found| found.proof) {
-            let user: Option<Id> =
-                self.index().linked_to(&proof_id(&proof.nonce))?.into_iter().find(|user| *user != order.id);
-            cause = match user {
-                _ if !pinned.is_empty() && !pinned.contains(&proof.key) => {
-                    "its proof is signed by a key that the order's author did not have".into()
-                }
-                Some(user) => format!("its proof was used by {user}"),
-                None if proof.timestamp.as_millisecond() < claimed.as_millisecond() => {
-                    format!("its proof was made at {}, before the claim", proof.timestamp)
-                }
-                None if taken.contains(&proof.nonce) => {
-                    "its proof serves another of this order's checks".into()
-                }
-                None => return Ok(Ok(proof.nonce)),
-            };
-        }
-        Ok(Err(cause))
+/// The nonce of a proof that counts, or why none does. `taken` are those of the order's other checks.
+fn good_proof(
+    ledger: &Ledger,
+    order: &Order,
+    words: &str,
+    pinned: &[String],
+    taken: &[String],
+) -> Result<Result<String, String>> {
+    let ring = notary_keys(ledger)?.ok_or_else(|| {
+        Error::new(ErrorCode::NoNotaryKey, "a receipt cannot be checked without the notary's key")
+            .hint(where_keys_go(ledger))
+    })?;
+    let search = counterfoil_proof::find(words, &ring);
+    let mut cause = search
+        .refused
+        .map_or("it holds no proof".into(), |invalid| format!("its proof is invalid: {invalid}"));
+    let claimed = order.claim.as_ref().map_or(order.filed.time, |claim| claim.time);
+    for proof in search.found.into_iter().map(|found| found.proof) {
+        let user: Option<Id> =
+            ledger.index().linked_to(&proof_id(&proof.nonce))?.into_iter().find(|user| *user != order.id);
+        cause = match user {
+            _ if !pinned.is_empty() && !pinned.contains(&proof.key) => {
+                "its proof is signed by a key that the order's author did not have".into()
+            }
+            Some(user) => format!("its proof was used by {user}"),
+            None if proof.timestamp.as_millisecond() < claimed.as_millisecond() => {
+                format!("its proof was made at {}, before the claim", proof.timestamp)
+            }
+            None if taken.contains(&proof.nonce) => "its proof serves another of this order's checks".into(),
+            None => return Ok(Ok(proof.nonce)),
+        };
     }
+    Ok(Err(cause))
 }

@@ -2,16 +2,15 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::keys;
+use counterfoil_ledger::session::Hand;
+use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::Team;
 use counterfoil_model::verdict::{Colour, Judgement};
 use serde_json::json;
-
-use crate::error::Result;
-use crate::identity::Hand;
-use crate::keys::public;
-use crate::write::Draft;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
@@ -75,7 +74,7 @@ pub(crate) fn seal(
     let envelope = json!({
         "payloadType": PAYLOAD_TYPE,
         "payload": BASE64_STANDARD.encode(&statement),
-        "signatures": [{ "keyid": public::fingerprint(&gate.signer.public), "sig": BASE64_STANDARD.encode(signature) }],
+        "signatures": [{ "keyid": keys::fingerprint(&gate.signer.public), "sig": BASE64_STANDARD.encode(signature) }],
     });
     Ok(format!("{envelope}\n").into_bytes())
 }

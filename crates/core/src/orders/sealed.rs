@@ -8,19 +8,17 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use counterfoil_gate::{SealedFile, is_dropping};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::{Ledger, Session};
+use counterfoil_local::home::Source;
+use counterfoil_local::io_error::At;
+use counterfoil_local::{Home, disk, user_file};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::order::Order;
 use counterfoil_model::team::Role;
-use serde::{Deserialize, Serialize};
-
-use crate::error::{At, Error, Result};
-use crate::home::Home;
-use crate::session::Foil;
-use crate::{disk, user_file};
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 256 << 20;
@@ -40,137 +38,92 @@ impl Sealed {
     }
 }
 
-/// A folder that sealed tests were read from. It is its owner's to delete.
-#[derive(Default, Serialize, Deserialize)]
-struct Source {
-    folder: PathBuf,
-    /// Once none of these is left, the folder is an ordinary one again.
-    files: Vec<String>,
-    by: String,
+pub(super) fn read_sealed(session: &Session, typed: &Path) -> Result<Sealed> {
+    let bad = |cause: String| {
+        Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", typed.display())).hint(
+            "name a folder of its own, outside the repository, that holds the tests at their paths from the \
+             repository's root, such as DIR/tests/test_hidden.py",
+        )
+    };
+    let folder = session.paths.dir.join(typed).canonicalize().map_err(|error| bad(error.to_string()))?;
+    let overlaps = |place: &Path| {
+        place.canonicalize().is_ok_and(|place| folder.starts_with(&place) || place.starts_with(&folder))
+    };
+    let checkouts = session.paths.worktrees().into_iter().map(|worktree| worktree.root);
+    let mut exposed = checkouts.chain([session.paths.common.clone(), session.home.cache.clone()]);
+    if let Some(place) = exposed.find(|place| overlaps(place)) {
+        return Err(bad(format!("it overlaps {}, where agents work", place.display())));
+    }
+    if overlaps(&session.home.dir) {
+        return Err(bad("it overlaps the folder of the keys".into()));
+    }
+    // Otherwise a worker's own order could have a check read them.
+    let actor = session.actor()?;
+    let is_anothers = |source: &Source| source.by != actor.name && overlaps(&source.folder);
+    if let Some(source) =
+        session.home.sources().into_iter().find(is_anothers).filter(|_| actor.role != Role::Operator)
+    {
+        return Err(bad(format!("it holds tests that {} has sealed", source.by)));
+    }
+    let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
+    let paths = files.iter().map(|file| file.path.clone()).collect();
+    Ok(Sealed {
+        digest: digest(&files),
+        files,
+        source: Some(Source { folder, files: paths, by: actor.name }),
+    })
 }
 
-impl Home {
-    pub(crate) fn sealed(&self, ledger: &str) -> PathBuf {
-        self.team(ledger).join("sealed")
-    }
-
-    /// Where this machine keeps sealed tests, for each team.
-    pub(crate) fn sealed_stores(&self) -> Vec<PathBuf> {
-        entries(&self.dir.join("teams"))
-            .map(|team| team.join("sealed"))
-            .filter(|store| store.exists())
-            .collect()
-    }
-
-    /// The folders outside the home that still hold sealed tests.
-    pub(crate) fn sealed_sources(&self) -> Vec<PathBuf> {
-        self.sources().into_iter().map(|source| source.folder).collect()
-    }
-
-    fn sources(&self) -> Vec<Source> {
-        let stores = self.sealed_stores();
-        let notes = stores.iter().flat_map(|store| entries(store));
-        let sources =
-            notes.filter(|note| note.extension() == Some("json".as_ref())).map(|note| disk::load(&note));
-        sources
-            .filter(|source: &Source| source.files.iter().any(|file| source.folder.join(file).exists()))
-            .collect()
-    }
+/// Before the event that names them, so that no order is ever without its tests.
+pub(super) fn keep_sealed(ledger: &Ledger, sealed: &Sealed) -> Result<()> {
+    let Some(source) = &sealed.source else { return Ok(()) };
+    let store = ledger.home.sealed(&ledger.team()?.ledger);
+    Home::make_private(&store)?;
+    let archive = store.join(format!("{}.tar", sealed.digest));
+    pack(&sealed.files).and_then(|packed| disk::put(&archive, &[&packed])).at("write", &archive)?;
+    let note = store.join(format!("{}.json", &sha256(source.folder.as_os_str().as_encoded_bytes())[..16]));
+    disk::save(&note, source).at("write", &note)
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// The order's sealed tests, if it has any. A machine that lacks them cannot tell.
+pub(super) fn sealed_of(ledger: &Ledger, order: &Order) -> Result<Option<Sealed>> {
+    let (id, Some(wanted)) = (&order.id, &order.spec.sealed) else { return Ok(None) };
+    let archive = ledger.home.sealed(&ledger.team()?.ledger).join(format!("{wanted}.tar"));
+    let is_digest = wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let state = match is_digest.then(|| unpack(&archive)) {
+        Some(Ok(files)) if digest(&files) == *wanted => {
+            return Ok(Some(Sealed { digest: wanted.clone(), files, source: None }));
+        }
+        Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => "not on this machine",
+        Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => "hidden from this process",
+        _ => "damaged on this machine",
+    };
+    Err(Error::new(ErrorCode::SealedMissing, format!("the sealed tests of {id} are {state}")).hint(format!(
+        "a gate that has them judges the submitted work. To give them to this one, the order's author runs: \
+         foil gate {id} --sealed DIR"
+    )))
 }
 
-impl Foil {
-    pub(super) fn read_sealed(&self, typed: &Path) -> Result<Sealed> {
-        let bad = |cause: String| {
-            Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", typed.display())).hint(
-                "name a folder of its own, outside the repository, that holds the tests at their paths from the \
-                 repository's root, such as DIR/tests/test_hidden.py",
-            )
-        };
-        let folder = self.site.dir.join(typed).canonicalize().map_err(|error| bad(error.to_string()))?;
-        let overlaps = |place: &Path| {
-            place.canonicalize().is_ok_and(|place| folder.starts_with(&place) || place.starts_with(&folder))
-        };
-        let checkouts = self.site.worktrees().into_iter().map(|worktree| worktree.root);
-        let mut exposed = checkouts.chain([self.site.common.clone(), self.home.cache.clone()]);
-        if let Some(place) = exposed.find(|place| overlaps(place)) {
-            return Err(bad(format!("it overlaps {}, where agents work", place.display())));
-        }
-        if overlaps(&self.home.dir) {
-            return Err(bad("it overlaps the folder of the keys".into()));
-        }
-        // Otherwise a worker's own order could have a check read them.
-        let actor = self.actor()?;
-        let is_anothers = |source: &Source| source.by != actor.name && overlaps(&source.folder);
-        if let Some(source) =
-            self.home.sources().into_iter().find(is_anothers).filter(|_| actor.role != Role::Operator)
-        {
-            return Err(bad(format!("it holds tests that {} has sealed", source.by)));
-        }
-        let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
-        let paths = files.iter().map(|file| file.path.clone()).collect();
-        Ok(Sealed {
-            digest: digest(&files),
-            files,
-            source: Some(Source { folder, files: paths, by: actor.name }),
-        })
-    }
+pub(crate) fn sealed_files(ledger: &Ledger, order: &Order) -> Result<Vec<SealedFile>> {
+    Ok(sealed_of(ledger, order)?.map(|sealed| sealed.files).unwrap_or_default())
+}
 
-    /// Before the event that names them, so that no order is ever without its tests.
-    pub(super) fn keep_sealed(&self, sealed: &Sealed) -> Result<()> {
-        let Some(source) = &sealed.source else { return Ok(()) };
-        let store = self.home.sealed(&self.team()?.ledger);
-        Home::make_private(&store)?;
-        let archive = store.join(format!("{}.tar", sealed.digest));
-        pack(&sealed.files).and_then(|packed| disk::put(&archive, &[&packed])).at("write", &archive)?;
-        let note =
-            store.join(format!("{}.json", &sha256(source.folder.as_os_str().as_encoded_bytes())[..16]));
-        disk::save(&note, source).at("write", &note)
-    }
-
-    /// The order's sealed tests, if it has any. A machine that lacks them cannot tell.
-    pub(super) fn sealed_of(&self, order: &Order) -> Result<Option<Sealed>> {
-        let (id, Some(wanted)) = (&order.id, &order.spec.sealed) else { return Ok(None) };
-        let archive = self.home.sealed(&self.team()?.ledger).join(format!("{wanted}.tar"));
-        let is_digest = wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let state = match is_digest.then(|| unpack(&archive)) {
-            Some(Ok(files)) if digest(&files) == *wanted => {
-                return Ok(Some(Sealed { digest: wanted.clone(), files, source: None }));
-            }
-            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => "not on this machine",
-            Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => "hidden from this process",
-            _ => "damaged on this machine",
-        };
-        Err(Error::new(ErrorCode::SealedMissing, format!("the sealed tests of {id} are {state}")).hint(format!(
-            "a gate that has them judges the submitted work. To give them to this one, the order's author runs: \
-             foil gate {id} --sealed DIR"
-        )))
-    }
-
-    pub(crate) fn sealed_files(&self, order: &Order) -> Result<Vec<SealedFile>> {
-        Ok(self.sealed_of(order)?.map(|sealed| sealed.files).unwrap_or_default())
-    }
-
-    /// Takes a copy of the sealed tests of an order that was filed on another machine.
-    pub fn supply_sealed(&self, order: &Order, folder: &Path) -> Result<()> {
-        let (id, sealed) = (&order.id, self.read_sealed(folder)?);
-        let message = match &order.spec.sealed {
-            Some(wanted) if *wanted == sealed.digest => return self.keep_sealed(&sealed),
-            Some(wanted) => format!(
-                "{} has the digest {}, and the sealed tests of {id} have {}",
-                folder.display(),
-                abbreviate(&sealed.digest),
-                abbreviate(wanted)
-            ),
-            None => format!("{id} has no sealed tests"),
-        };
-        Err(Error::new(ErrorCode::BadSealed, message).hint(format!(
-            "paths, content and executable bits have to be as filed; to seal other tests: foil amend {id} FILE --sealed DIR"
-        )))
-    }
+/// Takes a copy of the sealed tests of an order that was filed on another machine.
+pub fn supply_sealed(session: &Session, order: &Order, folder: &Path) -> Result<()> {
+    let (id, sealed) = (&order.id, read_sealed(session, folder)?);
+    let message = match &order.spec.sealed {
+        Some(wanted) if *wanted == sealed.digest => return keep_sealed(session, &sealed),
+        Some(wanted) => format!(
+            "{} has the digest {}, and the sealed tests of {id} have {}",
+            folder.display(),
+            abbreviate(&sealed.digest),
+            abbreviate(wanted)
+        ),
+        None => format!("{id} has no sealed tests"),
+    };
+    Err(Error::new(ErrorCode::BadSealed, message).hint(format!(
+        "paths, content and executable bits have to be as filed; to seal other tests: foil amend {id} FILE --sealed DIR"
+    )))
 }
 
 /// Sorted by path, and without what tools leave behind.

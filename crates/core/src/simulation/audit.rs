@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::{Ledger, sharing};
+use counterfoil_model::error::Result;
 use counterfoil_model::event::{Act, Event};
 use counterfoil_model::id::{Id, Kind};
 
 use super::commands::{Record, Told, on};
 use super::world::{Flaw, with};
-use crate::error::Result;
-use crate::session::Foil;
+use crate::{integrity, sync};
 
 pub(super) fn settle_and_check() -> Result<(), String> {
     let (machines, is_shared, records, flaw) = with(|world| {
@@ -19,19 +21,19 @@ pub(super) fn settle_and_check() -> Result<(), String> {
     let mut faults = Vec::new();
     for machine in (0..machines).chain(0..machines).filter(|_| is_shared) {
         faults.extend(
-            on(machine, Foil::sync).err().map(|error| format!("machine {machine} cannot sync: {error}")),
+            on(machine, sync::sync).err().map(|error| format!("machine {machine} cannot sync: {error}")),
         );
     }
     let mut histories = Vec::new();
     for machine in 0..machines {
-        let found = on(machine, |foil| {
+        let found = on(machine, |session| {
             if flaw == Some(Flaw::IndexIsEdited) {
-                foil.index().change(|| {
-                    foil.index().run("UPDATE items SET state = 'landed' WHERE kind = 'order'", [])
+                session.index().change(|| {
+                    session.index().run("UPDATE items SET state = 'landed' WHERE kind = 'order'", [])
                 })?;
             }
-            histories.push(history(foil)?);
-            machine_faults(foil)
+            histories.push(history(session)?);
+            machine_faults(session)
         });
         let found = found.unwrap_or_else(|error| vec![error.message]);
         faults.extend(found.iter().map(|fault| format!("machine {machine}: {fault}")));
@@ -47,29 +49,29 @@ pub(super) fn settle_and_check() -> Result<(), String> {
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
 }
 
-fn history(foil: &Foil) -> Result<Vec<Event>> {
-    let replayed = foil.ledger.replay_afresh(&foil.index().head()?, &|_, _| ())?;
+fn history(ledger: &Ledger) -> Result<Vec<Event>> {
+    let replayed = ledger.store.replay_afresh(&ledger.index().head()?, &|_, _| ())?;
     let mut entries = replayed.log(None, usize::MAX)?.items;
     entries.sort_by_key(|entry| entry.position);
-    let events = entries.iter().map(|entry| Ok(foil.ledger.signed_event(&entry.commit)?.event));
+    let events = entries.iter().map(|entry| Ok(ledger.store.signed_event(&entry.commit)?.event));
     let events = events.collect::<Result<Vec<Event>>>()?;
-    events.iter().flat_map(|event| &event.files).try_for_each(|file| foil.file(&file.path).map(drop))?;
+    events.iter().flat_map(|event| &event.files).try_for_each(|file| ledger.file(&file.path).map(drop))?;
     Ok(events)
 }
 
-fn machine_faults(foil: &Foil) -> Result<Vec<String>> {
-    let head = foil.index().head()?;
-    let replayed = foil.ledger.replay_afresh(&head, &|_, _| ())?;
+fn machine_faults(ledger: &Ledger) -> Result<Vec<String>> {
+    let head = ledger.index().head()?;
+    let replayed = ledger.store.replay_afresh(&head, &|_, _| ())?;
     let faults = [
-        (replayed.digest()? != foil.index().digest()?, "the index differs from a replay"),
-        (head.tip != foil.ledger.repository.tip(), "the index is not at the ref"),
+        (replayed.digest()? != ledger.index().digest()?, "the index differs from a replay"),
+        (head.tip != ledger.store.repository.tip(), "the index is not at the ref"),
         (
-            foil.is_shared() && head.tip != with(|world| world.server.tip.clone()),
+            ledger.is_shared() && head.tip != with(|world| world.server.tip.clone()),
             "it is not at the remote's tip",
         ),
-        (!foil.queued().is_empty(), "events are still queued"),
+        (!sharing::queued(ledger).is_empty(), "events are still queued"),
     ];
-    let problems = foil.problems()?.into_iter().map(|problem| problem.message);
+    let problems = integrity::problems(ledger)?.into_iter().map(|problem| problem.message);
     Ok(faults
         .into_iter()
         .filter(|(is_so, _)| *is_so)
@@ -120,7 +122,7 @@ fn command_faults(record: &Record, history: &[Event]) -> Vec<String> {
 #[test]
 fn a_second_owner_and_a_doubled_event_are_faults() {
     let order = Id::derived(Kind::Order, &["a"]);
-    let by = |actor, act| crate::write::Draft::new().unwrap().into_event(actor, act).0;
+    let by = |actor, act| Draft::new().unwrap().into_event(actor, act).0;
     let start = counterfoil_model::event::Start { base: None, pins: None };
     let [first, second] =
         ["rex", "sam"].map(|actor| by(actor, Act::Claim { order: order.clone(), start: start.clone() }));

@@ -6,7 +6,13 @@ use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_model::error::ErrorCode;
+use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::keys::Keys;
+use counterfoil_ledger::store::Repository;
+use counterfoil_ledger::{Delivery, Ledger, Session, append};
+use counterfoil_local::outside::new_id;
+use counterfoil_local::{Caller, RepoPaths, Silent};
+use counterfoil_model::error::{Class, ErrorCode, Result};
 use counterfoil_model::event::{Act, Filing, Letter, Start, Terms};
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::order::State;
@@ -14,17 +20,9 @@ use counterfoil_model::policy::Policy;
 use counterfoil_model::team::{ANYONE, GATE, Member, Role};
 use serde_json::json;
 
-use super::power;
 use super::world::with;
-use crate::console::Silent;
-use crate::error::{Class, Result};
-use crate::identity::Caller;
-use crate::keys::Keys;
-use crate::ledger::Repository;
-use crate::new_id;
-use crate::session::Foil;
-use crate::site::Site;
-use crate::write::Draft;
+use super::{network, power};
+use crate::{join, sync};
 
 const OPERATOR: &str = "ada";
 const AGENTS: [&str; 3] = ["rex", "sam", "winnie"];
@@ -60,16 +58,17 @@ enum Command {
 }
 
 /// Runs `work` as a new process of a machine.
-pub(super) fn on<T>(machine: usize, work: impl FnOnce(&Foil) -> Result<T>) -> Result<T> {
+pub(super) fn on<T>(machine: usize, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
     with(|world| world.running.push(machine));
-    let done = open().and_then(|foil| work(&foil));
+    let done = open().and_then(|session| work(&session));
     with(|world| world.running.pop());
     done
 }
 
-fn open() -> Result<Foil> {
+fn open() -> Result<Session> {
     let (dir, home) = with(|world| (world.machine().dir.clone(), world.home()));
-    Foil::open_with(Site::find(&dir)?, home, Caller::default(), Rc::new(Silent))
+    Ok(Session::new(Ledger::open_at(RepoPaths::find(&dir)?, home)?, Caller::default(), Rc::new(Silent)))
+        .inspect(sync::check_in)
 }
 
 /// As `init`, `remote add` and `join` leave things, without the calls to git that those make.
@@ -82,10 +81,14 @@ pub(super) fn found() -> Result<()> {
         });
         fs::create_dir_all(dir.join(".git/objects")).unwrap();
         fs::write(dir.join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
-        let site = Site::find(&dir)?;
-        Repository { dir: site.ledger() }.create(gix::hash::Kind::Sha1)?;
-        let foil = Foil::attach(site.clone(), home.clone(), Caller::default(), Rc::new(Silent))?;
-        let wire = super::transport(&site).unwrap();
+        let paths = RepoPaths::find(&dir)?;
+        Repository { dir: paths.ledger() }.create(gix::hash::Kind::Sha1)?;
+        let session = Session::new(
+            Ledger::open_unchecked(paths.clone(), home.clone())?,
+            Caller::default(),
+            Rc::new(Silent),
+        );
+        let wire = network::transport(&paths);
         if machine == 0 {
             let draft = Draft::new()?;
             let keys = Keys::of(&home, draft.id.as_str());
@@ -97,16 +100,16 @@ pub(super) fn found() -> Result<()> {
                 .collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &Silent)?;
             let (event, _) = draft.into_event(OPERATOR, Act::Init { members, policy: Policy::default() });
-            foil.ledger.append(&foil.ledger.lock()?, &event, Vec::new(), &signer)?;
-            wire.push(&foil.root()?, &[]).unwrap();
+            session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
+            wire.push(&join::root(&session)?, &[]).unwrap();
         } else {
-            foil.ledger.adopt(&foil.ledger.lock()?, wire.fetch().unwrap().tip.as_deref())?;
+            session.store.adopt(&session.store.lock()?, wire.fetch().unwrap().tip.as_deref())?;
         }
         if count > 1 {
-            fs::write(site.ledger().join("remote.json"), r#"{"address":"simulated","ref":"ledger"}"#)
+            fs::write(paths.ledger().join("remote.json"), r#"{"address":"simulated","ref":"ledger"}"#)
                 .unwrap();
             // Nothing lands here, so the target is never fetched.
-            foil.live.save("remote", "landings", &0);
+            session.live.save("remote", "landings", &0);
         }
     }
     with(|world| (world.running, world.is_calm) = (Vec::new(), false));
@@ -177,23 +180,25 @@ fn attempt(
 ) -> Told {
     let mut process = || {
         let idle = with(|world| (world.below(2) == 0).then(|| world.machine().idle.pop()).flatten());
-        let mut foil = idle.map_or_else(open, Ok)?;
+        let mut session = idle.map_or_else(open, Ok)?;
         match with(|world| world.below(3)) {
-            0 => foil.follow()?,
-            1 => foil.catch_up()?,
+            0 => sync::follow(&session)?,
+            1 => sync::catch_up(&session)?,
             _ => {}
         }
         let (actor, command) = match chosen {
             Some(chosen) => chosen,
-            None => chosen.insert(choose(&foil)?),
+            None => chosen.insert(choose(&session)?),
         };
-        foil.caller =
+        session.caller =
             Caller { acting_as: Some((*actor).into()), idempotency_key: key.clone(), ..Caller::default() };
-        let written = foil.write(&foil.hand()?, Some(&json!(format!("{command:?}"))), &|draft| {
-            drafted.borrow_mut().push(draft.id.clone());
-            command.act(draft)
-        });
-        with(|world| world.machine().idle.push(foil));
+        let written =
+            append::write(&session, &session.hand()?, Some(&json!(format!("{command:?}"))), &|draft| {
+                drafted.borrow_mut().push(draft.id.clone());
+                command.act(draft)
+            })
+            .and_then(Delivery::recorded);
+        with(|world| world.machine().idle.push(session));
         written
     };
     match process() {
@@ -213,8 +218,8 @@ fn attempt(
 }
 
 /// From what the process sees, which may be out of date. The oldest orders are fought over most.
-fn choose(foil: &Foil) -> Result<(&'static str, Command)> {
-    let first = |state| Ok::<_, crate::Error>(foil.index().orders_in(state, 1)?.pop());
+fn choose(ledger: &Ledger) -> Result<(&'static str, Command)> {
+    let first = |state| Ok::<_, counterfoil_model::error::Error>(ledger.index().orders_in(state, 1)?.pop());
     let (open, claimed) = (first(State::Open)?, first(State::Claimed)?);
     let (agent, roll) = with(|world| (AGENTS[world.below(3)], world.below(12)));
     Ok(match (roll, open, claimed) {

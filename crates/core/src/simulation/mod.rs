@@ -14,10 +14,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use self::network::transport;
-pub(crate) use self::power::{at_risk, step, synced};
 use self::world::{Flaw, World};
-pub(crate) use self::world::{fill, now, sleep};
 
 const QUICK_BATCH: Range<u64> = 0..30;
 const COMMANDS: usize = 14;

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use counterfoil_ledger::remote::{Cause, Failure, Seen, Transport, Trouble};
+use counterfoil_local::{RepoPaths, paths};
 use gix::ObjectId;
 use gix::objs::{Find, ObjectRef};
 
-use super::world::{Flaw, if_simulated, with};
+use super::world::{Flaw, with};
 use super::{commands, power};
-use crate::remote::{Cause, Failure, Seen, Transport, Trouble};
-use crate::site::Site;
 
 #[derive(Default)]
 pub(super) struct Server {
@@ -28,8 +28,8 @@ struct Wire {
     objects: PathBuf,
 }
 
-pub(crate) fn transport(site: &Site) -> Option<Rc<dyn Transport>> {
-    if_simulated(|_| Rc::new(Wire { objects: site.ledger().join("objects") }) as _)
+pub fn transport(paths: &RepoPaths) -> Rc<dyn Transport> {
+    Rc::new(Wire { objects: paths.ledger().join("objects") })
 }
 
 fn id(hex: &str) -> ObjectId {
@@ -97,7 +97,7 @@ impl Transport for Wire {
     /// Like git, it takes any file that is there already for its object.
     fn fetch(&self) -> Result<Seen, Trouble> {
         self.dial().map_err(|failure| failure.trouble)?;
-        let held = crate::site::read_ref(self.objects.parent().unwrap(), "refs/heads/ledger");
+        let held = paths::read_ref(self.objects.parent().unwrap(), "refs/heads/ledger");
         let seen = with(|world| {
             let server = &world.server;
             let mut wanted: Vec<ObjectId> = server.tip.iter().map(|tip| id(tip)).collect();

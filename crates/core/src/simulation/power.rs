@@ -6,17 +6,18 @@ use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 
-use super::world::{Flaw, World, if_simulated, with};
-use crate::index::Index;
-use crate::outside::Risk;
+use counterfoil_ledger::index::Index;
+use counterfoil_local::outside::Risk;
+
+use super::world::{Flaw, World, with};
 
 /// Each file at risk, with what the disk holds of it.
 pub(super) type Unsynced = BTreeMap<PathBuf, (Risk, Option<Vec<u8>>)>;
 
 struct Death;
 
-pub(crate) fn step(next: &'static str) {
-    let is_fatal = if_simulated(|world| {
+pub fn step(next: &'static str) {
+    let is_fatal = with(|world| {
         if world.is_calm {
             return false;
         }
@@ -32,7 +33,7 @@ pub(crate) fn step(next: &'static str) {
         }
         is_fatal
     });
-    if is_fatal == Some(true) {
+    if is_fatal {
         resume_unwind(Box::new(Death));
     }
 }
@@ -42,8 +43,8 @@ pub(super) fn mortal<T>(process: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(process)).map_err(|why| why.downcast::<Death>().map_err(resume_unwind)).ok()
 }
 
-pub(crate) fn at_risk(path: &Path, risk: Risk) {
-    if_simulated(|world| {
+pub fn at_risk(path: &Path, risk: Risk) {
+    with(|world| {
         let noted =
             world.machine().unsynced.entry(path.into()).or_insert_with(|| (risk, fs::read(path).ok()));
         noted.0 = risk;
@@ -51,8 +52,8 @@ pub(crate) fn at_risk(path: &Path, risk: Risk) {
 }
 
 /// Syncing a folder settles which names it has, and not what a new file holds.
-pub(crate) fn synced(path: &Path) {
-    if_simulated(|world| {
+pub fn synced(path: &Path) {
+    with(|world| {
         let is_settled =
             |file: &Path, risk| file == path || (risk == Risk::Undone && file.parent() == Some(path));
         world.machine().unsynced.retain(|file, (risk, _)| !is_settled(file, *risk));

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use counterfoil_ledger::Session;
+use counterfoil_ledger::remote::SIMULATED_TRANSPORT;
+use counterfoil_local::Home;
+use counterfoil_local::outside::{SIMULATOR, Simulator};
 use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
 use super::commands::Record;
 use super::network::Server;
 use super::power::Unsynced;
-use crate::home::Home;
-use crate::session::Foil;
 
 /// Long before any real file's time, so that those cannot change a story.
 const EPOCH: Timestamp = Timestamp::constant(1_200_000_000, 0);
@@ -36,7 +38,7 @@ pub(super) struct Machine {
     pub skew: SignedDuration,
     pub is_cut_off: bool,
     /// Processes between two commands, whose view has aged meanwhile.
-    pub idle: Vec<Foil>,
+    pub idle: Vec<Session>,
     pub unsynced: Unsynced,
 }
 
@@ -59,13 +61,8 @@ pub(super) struct World {
     scratch: TempDir,
 }
 
-/// None outside a simulation.
-pub(super) fn if_simulated<T>(work: impl FnOnce(&mut World) -> T) -> Option<T> {
-    WORLD.with_borrow_mut(|world| world.as_mut().map(work))
-}
-
 pub(super) fn with<T>(work: impl FnOnce(&mut World) -> T) -> T {
-    if_simulated(work).unwrap()
+    WORLD.with_borrow_mut(|world| work(world.as_mut().unwrap()))
 }
 
 impl World {
@@ -96,7 +93,11 @@ impl World {
         work: impl FnOnce() -> Result<(), String> + std::panic::UnwindSafe,
     ) -> (Self, Result<(), String>) {
         WORLD.set(Some(self));
+        SIMULATOR.set(Some(&SIMULATED));
+        SIMULATED_TRANSPORT.set(Some(super::network::transport));
         let verdict = std::panic::catch_unwind(work).unwrap_or_else(|_| Err("it panicked".into()));
+        SIMULATOR.set(None);
+        SIMULATED_TRANSPORT.set(None);
         (WORLD.take().unwrap(), verdict)
     }
 
@@ -125,7 +126,7 @@ impl World {
     }
 
     /// Whether a fault strikes now, as it does once in so many times.
-    pub fn strikes(&mut self, times: usize) -> bool {
+    pub(crate) fn strikes(&mut self, times: usize) -> bool {
         !self.is_calm && self.below(times) == 0
     }
 
@@ -146,7 +147,7 @@ impl World {
         self.tell(what);
     }
 
-    pub fn maybe_jump_the_clock(&mut self) {
+    pub(crate) fn maybe_jump_the_clock(&mut self) {
         if self.strikes(25) {
             let most = [2, 600, 40 * 86_400][self.below(3)];
             self.machine().skew = SignedDuration::from_secs(self.below(2 * most) as i64 - most as i64);
@@ -155,17 +156,17 @@ impl World {
     }
 }
 
-pub(crate) fn now() -> Option<Timestamp> {
-    if_simulated(|world| {
-        world.pass(Duration::from_millis(1));
-        world.time + world.machine().skew
-    })
-}
-
-pub(crate) fn sleep(length: Duration) -> bool {
-    if_simulated(|world| world.pass(length)).is_some()
-}
-
-pub(crate) fn fill(bytes: &mut [u8]) -> bool {
-    if_simulated(|world| bytes.fill_with(|| world.next() as u8)).is_some()
-}
+/// The simulated clock, randomness and power supply.
+const SIMULATED: Simulator = Simulator {
+    now: || {
+        with(|world| {
+            world.pass(Duration::from_millis(1));
+            world.time + world.machine().skew
+        })
+    },
+    sleep: |length| with(|world| world.pass(length)),
+    fill: |bytes| with(|world| bytes.fill_with(|| world.next() as u8)),
+    step: super::power::step,
+    at_risk: super::power::at_risk,
+    synced: super::power::synced,
+};

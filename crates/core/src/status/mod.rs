@@ -4,17 +4,18 @@ mod page;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use counterfoil_ledger::index::Page;
+use counterfoil_ledger::sharing::View;
+use counterfoil_ledger::{Ledger, Session, sharing};
+use counterfoil_local::disk;
 use counterfoil_model::alarm::{self, Alarm, Limit};
+use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, Kind};
 use counterfoil_model::order::{Order, State};
 use jiff::Timestamp;
 
+use crate::alarms;
 use crate::alarms::Look;
-use crate::disk;
-use crate::error::Result;
-use crate::index::Page;
-use crate::remote::View;
-use crate::session::Foil;
 
 #[derive(Debug, Clone)]
 pub struct Status {
@@ -42,86 +43,85 @@ pub struct Flight {
     pub deadline: Option<Timestamp>,
 }
 
-impl Foil {
-    pub fn status(&self, limit: usize, look: Look) -> Result<Status> {
-        let alarms = self.alarms(limit, look)?;
-        self.index().transaction(|| self.status_with(alarms, limit))
-    }
+pub fn status(session: &Session, limit: usize, look: Look) -> Result<Status> {
+    let alarms = alarms::alarms(session, limit, look)?;
+    session.index().transaction(|| status_with(session, alarms, limit))
+}
 
-    fn status_with(&self, alarms: Page<Alarm>, limit: usize) -> Result<Status> {
-        let (team, orders) = (self.team()?, self.counts(Kind::Order)?);
-        let mut in_flight = Page { items: Vec::new(), total: 0 };
-        for state in State::IN_FLIGHT {
-            let Some(count) = orders.get(&state.to_string()) else { continue };
-            in_flight.total += count;
-            for order in self.index().orders_in(state, limit - in_flight.items.len())? {
-                let (last_touch, deadline) = if state.is_with_worker() {
-                    let last = self.last_progress(&order);
-                    (last, Some(Limit::Stale.deadline(last, &team.policy)))
-                } else {
-                    let timers = alarm::timers(&order.clone().into());
-                    let deadlines =
-                        timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
-                    (order.touched, deadlines.min())
-                };
-                let owner = order.holder(team.operator()).or(order.worker()).unwrap_or(order.author()).into();
-                in_flight.items.push(Flight { order, owner, last_touch, deadline });
-            }
-        }
-        let (messages, requests) = (self.counts(Kind::Message)?, self.counts(Kind::Request)?);
-        let queued = Page {
-            items: self.index().orders_in(State::Open, limit - in_flight.items.len())?,
-            total: orders.get(&State::Open.to_string()).copied().unwrap_or(0),
-        };
-        let (as_of, remote) = (Timestamp::now(), self.view()?);
-        Ok(Status { as_of, alarms, orders, messages, requests, in_flight, queued, remote })
-    }
-
-    /// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
-    pub fn publish_status(&self, look: Look) -> Result<Status> {
-        let path = self.mirror().status_page();
-        let status = self.status(page::ROWS, look).inspect_err(|_| self.withdraw_status())?;
-        let page = page::render(&status);
-        let current = std::fs::read_to_string(&path).unwrap_or_default();
-        if self.mirror().is_laid_out() && (look == Look::Fresh || !page::says_the_same(&current, &page)) {
-            let write = || disk::replace(&path, page.as_bytes());
-            // On a full disk, the old page's room may be enough for the new.
-            let _ = write().inspect_err(|_| self.withdraw_status()).or_else(|_| write());
-        }
-        Ok(status)
-    }
-
-    /// A page that cannot be kept true must not go on saying that all is well.
-    fn withdraw_status(&self) {
-        let path = self.mirror().status_page();
-        if self.mirror().is_laid_out() && std::fs::remove_file(&path).is_err() && !path.is_symlink() {
-            let _ = std::fs::File::options().write(true).truncate(true).open(&path);
+fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Status> {
+    let (team, orders) = (ledger.team()?, ledger.counts(Kind::Order)?);
+    let mut in_flight = Page { items: Vec::new(), total: 0 };
+    for state in State::IN_FLIGHT {
+        let Some(count) = orders.get(&state.to_string()) else { continue };
+        in_flight.total += count;
+        for order in ledger.index().orders_in(state, limit - in_flight.items.len())? {
+            let (last_touch, deadline) = if state.is_with_worker() {
+                let last = alarms::last_progress(ledger, &order);
+                (last, Some(Limit::Stale.deadline(last, &team.policy)))
+            } else {
+                let timers = alarm::timers(&order.clone().into());
+                let deadlines =
+                    timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
+                (order.touched, deadlines.min())
+            };
+            let owner = order.holder(team.operator()).or(order.worker()).unwrap_or(order.author()).into();
+            in_flight.items.push(Flight { order, owner, last_touch, deadline });
         }
     }
+    let (messages, requests) = (ledger.counts(Kind::Message)?, ledger.counts(Kind::Request)?);
+    let queued = Page {
+        items: ledger.index().orders_in(State::Open, limit - in_flight.items.len())?,
+        total: orders.get(&State::Open.to_string()).copied().unwrap_or(0),
+    };
+    let (as_of, remote) = (Timestamp::now(), sharing::view(ledger)?);
+    Ok(Status { as_of, alarms, orders, messages, requests, in_flight, queued, remote })
+}
 
-    /// Those of the alarms that the caller has not been shown. Its receipt counts them as shown.
-    ///
-    /// A terminal has a note of its own, so that no script can use up what a person is to be told.
-    pub fn untold<'a>(&self, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
-        let reader = match self.someone() {
-            _ if self.console.is_terminal() => "terminal",
-            Some(_) => "script",
-            None => "anyone",
-        };
-        let told: BTreeSet<Id> = self.live.load("told", reader);
-        let standing: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
-        if standing != told {
-            self.note_once_shown(move |foil| foil.live.save("told", reader, &standing));
-        }
-        alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
+/// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
+pub fn publish_status(session: &Session, look: Look) -> Result<Status> {
+    let path = session.mirror().status_page();
+    let status = status(session, page::ROWS, look).inspect_err(|_| withdraw_status(session))?;
+    let page = page::render(&status);
+    let current = std::fs::read_to_string(&path).unwrap_or_default();
+    if session.mirror().is_laid_out() && (look == Look::Fresh || !page::says_the_same(&current, &page)) {
+        let write = || disk::replace(&path, page.as_bytes());
+        // On a full disk, the old page's room may be enough for the new.
+        let _ = write().inspect_err(|_| withdraw_status(session)).or_else(|_| write());
     }
+    Ok(status)
+}
 
-    /// Whether what this command prints is meant for the operator.
-    pub fn is_operators_command(&self) -> bool {
-        let is_operator =
-            |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
-        self.caller.host.is_none() && self.someone().is_none_or(is_operator) || self.console.is_terminal()
+/// A page that cannot be kept true must not go on saying that all is well.
+fn withdraw_status(ledger: &Ledger) {
+    let path = ledger.mirror().status_page();
+    if ledger.mirror().is_laid_out() && std::fs::remove_file(&path).is_err() && !path.is_symlink() {
+        let _ = std::fs::File::options().write(true).truncate(true).open(&path);
     }
+}
+
+/// Those of the alarms that the caller has not been shown. Its receipt counts them as shown.
+///
+/// A terminal has a note of its own, so that no script can use up what a person is to be told.
+pub fn untold<'a>(session: &Session, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
+    let reader = match session.someone() {
+        _ if session.console.is_terminal() => "terminal",
+        Some(_) => "script",
+        None => "anyone",
+    };
+    let told: BTreeSet<Id> = session.live.load("told", reader);
+    let standing: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
+    if standing != told {
+        session.note_once_shown(move |session| session.live.save("told", reader, &standing));
+    }
+    alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
+}
+
+/// Whether what this command prints is meant for the operator.
+pub fn is_operators_command(session: &Session) -> bool {
+    let is_operator =
+        |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
+    session.caller.host.is_none() && session.someone().is_none_or(is_operator)
+        || session.console.is_terminal()
 }
 
 /// The bytes that the rows of a status may take, and how many of them alarms may.

@@ -1,12 +1,12 @@
 //! STATUS.md: short enough for an agent to read on every turn, whatever the size of the ledger.
 
+use counterfoil_ledger::index::Page;
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::markdown;
 use jiff::Timestamp;
 
 use super::{Flight, ROOM_FOR_ALARMS, Status};
-use crate::index::Page;
 
 pub(super) const ROWS: usize = 20;
 

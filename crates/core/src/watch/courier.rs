@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use counterfoil_local::live::Live;
+use counterfoil_local::{RepoPaths, disk};
 use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Round, Sink};
-use crate::disk;
-use crate::error::Result;
-use crate::live::Live;
-use crate::site::Site;
+use super::Round;
+use super::sink::Sink;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const LONGEST_REMINDER: Duration = Duration::from_secs(24 * 3600);
@@ -61,12 +61,12 @@ pub(super) struct Courier {
 }
 
 impl Courier {
-    pub fn new(dir: &Path, site: Option<&Site>, policy: &Policy, is_last: bool) -> Self {
-        let root = site.map_or(dir.into(), |site| site.main().root);
+    pub fn new(dir: &Path, paths: Option<&RepoPaths>, policy: &Policy, is_last: bool) -> Self {
+        let root = paths.map_or(dir.into(), |paths| paths.main().root);
         Self {
             dir: if dir.is_dir() { dir.into() } else { "/".into() },
             project: root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            live: site.map(Live::of),
+            live: paths.map(Live::of),
             first_reminder: policy.duration("remind-after"),
             is_last,
         }

@@ -5,8 +5,10 @@ mod sink;
 
 use std::path::Path;
 
+use counterfoil_ledger::{Ledger, Session};
+use counterfoil_local::RepoPaths;
 use counterfoil_model::alarm::{Alarm, Code};
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -14,9 +16,7 @@ use serde::Deserialize;
 use self::courier::{Courier, Outage};
 pub use self::sink::Sink;
 use crate::alarms::Look;
-use crate::error::Result;
-use crate::session::Foil;
-use crate::site::Site;
+use crate::{alarms, orders, sync};
 
 /// What one look came to.
 #[derive(Debug, Default)]
@@ -27,51 +27,48 @@ pub struct Round {
     pub failures: Vec<String>,
 }
 
-impl Foil {
-    /// Looks once, and pushes what is new or due again. `is_last` tries everything at once.
-    pub fn watch(&self, sinks: &[Sink], is_last: bool) -> Result<Round> {
-        self.follow()?;
-        self.refresh()?;
-        let _ = self.notice_arrivals();
-        if sinks.iter().any(|sink| *sink != Sink::Caller) {
-            self.live.touch("notes", "watched");
-        }
-        let alarms = self.alarms(usize::MAX, Look::Fresh)?.items;
-        let mut round = Round { standing: alarms.len(), ..Round::default() };
-        let courier = Courier::new(&self.site.dir, Some(&self.site), &self.team()?.policy, is_last);
-        if let Some(queue) = courier.deliver(sinks, &alarms, &mut round)? {
-            self.note_once_shown(move |_| courier.keep(&Sink::Caller, queue));
-        }
-        Ok(round)
+/// Looks once, and pushes what is new or due again. `is_last` tries everything at once.
+pub fn watch(session: &Session, sinks: &[Sink], is_last: bool) -> Result<Round> {
+    sync::follow(session)?;
+    session.refresh()?;
+    let _ = orders::notice_arrivals(session);
+    if sinks.iter().any(|sink| *sink != Sink::Caller) {
+        session.live.touch("notes", "watched");
     }
+    let alarms = alarms::alarms(session, usize::MAX, Look::Fresh)?.items;
+    let mut round = Round { standing: alarms.len(), ..Round::default() };
+    let courier = Courier::new(&session.paths.dir, Some(&session.paths), &session.team()?.policy, is_last);
+    if let Some(queue) = courier.deliver(sinks, &alarms, &mut round)? {
+        session.note_once_shown(move |_| courier.keep(&Sink::Caller, queue));
+    }
+    Ok(round)
+}
 
-    /// A watcher that cannot read the ledger sees no alarms, which must not pass for none.
-    pub fn push_own_failure(dir: &Path, sinks: &[Sink], error: &crate::Error) {
-        let code =
-            if error.code == ErrorCode::LedgerDamaged { Code::LedgerDamaged } else { Code::WatchFailed };
-        let alarm = Alarm::new(code, "ledger", error.code.into(), Timestamp::now());
-        let alarm = alarm.saying(format!("foil watch cannot look: {error}"), &error.hint);
-        let site = Site::find(dir).ok().filter(|site| site.store().exists());
-        let courier = Courier::new(dir, site.as_ref(), &Policy::default(), false);
-        let _ = courier.deliver(sinks, &[alarm], &mut Round::default());
-    }
+/// A watcher that cannot read the ledger sees no alarms, which must not pass for none.
+pub fn push_own_failure(dir: &Path, sinks: &[Sink], error: &counterfoil_model::error::Error) {
+    let code = if error.code == ErrorCode::LedgerDamaged { Code::LedgerDamaged } else { Code::WatchFailed };
+    let alarm = Alarm::new(code, "ledger", error.code.into(), Timestamp::now());
+    let alarm = alarm.saying(format!("foil watch cannot look: {error}"), &error.hint);
+    let paths = RepoPaths::find(dir).ok().filter(|paths| paths.store().exists());
+    let courier = Courier::new(dir, paths.as_ref(), &Policy::default(), false);
+    let _ = courier.deliver(sinks, &[alarm], &mut Round::default());
+}
 
-    pub(crate) fn watch_failures(&self) -> Vec<Alarm> {
-        #[derive(Default, Deserialize)]
-        struct Health {
-            outage: Option<Outage>,
-        }
-        let failure = |name: String| {
-            let outage = self.live.load::<Health>("queue", &name).outage?;
-            let alarm = Alarm::new(Code::WatchFailed, &name, &outage.since.to_string(), outage.since);
-            let hint = "they are kept, and foil watch sends them once it works; if it is retired, foil ack";
-            Some(alarm.saying(format!("alarms cannot be pushed: {}", outage.cause), hint))
-        };
-        self.live.names("queue").into_iter().filter_map(failure).collect()
+pub fn watch_failures(ledger: &Ledger) -> Vec<Alarm> {
+    #[derive(Default, Deserialize)]
+    struct Health {
+        outage: Option<Outage>,
     }
+    let failure = |name: String| {
+        let outage = ledger.live.load::<Health>("queue", &name).outage?;
+        let alarm = Alarm::new(Code::WatchFailed, &name, &outage.since.to_string(), outage.since);
+        let hint = "they are kept, and foil watch sends them once it works; if it is retired, foil ack";
+        Some(alarm.saying(format!("alarms cannot be pushed: {}", outage.cause), hint))
+    };
+    ledger.live.names("queue").into_iter().filter_map(failure).collect()
+}
 
-    /// When a watcher with a command or a webhook last looked.
-    pub(crate) fn last_watched(&self) -> Option<Timestamp> {
-        self.live.last("notes", "watched")
-    }
+/// When a watcher with a command or a webhook last looked.
+pub fn last_watched(ledger: &Ledger) -> Option<Timestamp> {
+    ledger.live.last("notes", "watched")
 }

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use counterfoil_model::alarm::Alarm;
-use counterfoil_model::error::ErrorCode;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::{one_line, scrub};
 use counterfoil_sandbox::process::Job;
 use serde_json::json;
 use ureq::http::Uri;
 use ureq::tls::TlsConfig;
-
-use crate::error::{Error, Result};
 
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(10);
 const COMMAND_PATIENCE: Duration = Duration::from_secs(60);

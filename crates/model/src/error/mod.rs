@@ -49,11 +49,6 @@ impl Error {
     }
 
     #[must_use]
-    pub fn with_code(self, code: ErrorCode) -> Self {
-        Self { code, ..self }
-    }
-
-    #[must_use]
     pub fn with_message(self, message: impl Into<String>) -> Self {
         Self { message: message.into(), ..self }
     }

@@ -2,6 +2,9 @@
 //!
 //! A yes rests on signed events, and never on the index alone.
 
+use counterfoil_ledger::ledger::disagreement;
+use counterfoil_ledger::{Ledger, Session};
+use counterfoil_model::error::Result;
 use counterfoil_model::event::{Act, Terms, Wish};
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::item::Item;
@@ -12,10 +15,9 @@ use counterfoil_model::team::Role;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::ThenRequest;
 
-use crate::error::Result;
 use crate::orders::inputs::diff;
-use crate::session::Foil;
-use crate::write::disagreement;
+use crate::orders::judge;
+use crate::{approval, transfer};
 
 const SHOWN_BYTES: usize = 32 << 10;
 
@@ -52,218 +54,218 @@ fn asked_for<'a>(request: &'a Request, wanted: &str) -> Option<&'a ThenRequest> 
     }
 }
 
-impl Foil {
-    /// Its request has no answer, or was turned down. Only the operator's own `land` asks again.
-    pub(super) fn awaits_operator(&self, order: &Order) -> Result<bool> {
-        let Some(id) = &order.then_request else { return Ok(false) };
-        Ok(match self.request(id)?.state {
-            State::Waiting => true,
-            State::Approved => false,
-            _ => self.someone().is_none_or(|caller| caller.role != Role::Operator),
-        })
-    }
+/// Its request has no answer, or was turned down. Only the operator's own `land` asks again.
+pub(super) fn awaits_operator(session: &Session, order: &Order) -> Result<bool> {
+    let Some(id) = &order.then_request else { return Ok(false) };
+    Ok(match approval::request(session, id)?.state {
+        State::Waiting => true,
+        State::Approved => false,
+        _ => session.someone().is_none_or(|caller| caller.role != Role::Operator),
+    })
+}
 
-    pub(super) fn consent(&self, order: &Order, command: &str, commit: &str) -> Result<Consent> {
-        let is_same = |then: &ThenRequest| {
-            self.scripts_changed(command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
-        };
-        let own = order.then_request.as_ref().map(|id| self.proven(id)).transpose()?;
-        let approved = own.as_ref().filter(|request| request.state == State::Approved);
-        let approved =
-            approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
-        let written = self.written_by_operator(order, command)?;
-        let doubt = match (approved, &written) {
-            (Some(then), _) if is_same(then) => return Ok(Consent::Given),
-            (Some(then), _) => self.doubt(
-                "has scripts that changed after its approval",
-                command,
-                Some(&then.commit),
-                commit,
-            )?,
-            (None, _) if own.is_some() => self.doubt("is asked for again", command, None, commit)?,
-            (None, None) => self.doubt(&format!("is by {}", order.author()), command, None, commit)?,
-            (None, Some(terms)) => {
-                let Some(doubt) = self.doubt_about_scripts(order, terms, command, commit)? else {
-                    return Ok(Consent::Given);
-                };
-                // One change of a script that many of the operator's orders share is asked about once.
-                let requests = self.requests_of_gates()?;
-                match requests.into_iter().find(|request| asked_for(request, command).is_some_and(is_same)) {
-                    Some(same) if self.proven(&same.id)?.state == State::Approved => {
-                        return Ok(Consent::Given);
-                    }
-                    Some(same) => return Ok(Consent::AskedIn(same.id)),
-                    None => doubt,
-                }
-            }
-        };
-        let Doubt { words, since, scripts } = doubt;
-        let listed = if scripts.is_empty() {
-            String::new()
-        } else {
-            format!(": {}", one_line(&scripts.join(", "), 300))
-        };
-        let then = ThenRequest { order: order.id.clone(), commit: commit.into(), since, scripts };
-        Ok(Consent::Missing {
-            reason: format!("the Then of {} {words}{listed}", order.id),
-            wish: Wish::Permission { command: Some(command.into()), then: Some(then) },
-        })
-    }
-
-    fn scripts_changed(&self, command: &str, since: Option<&str>, commit: &str) -> Result<Vec<String>> {
-        self.with_gate(|gate| gate.then_scripts_changed(command, since, commit))
-    }
-
-    /// Where `since` is gone from this repository, every script is in doubt.
-    fn doubt(&self, words: &str, command: &str, since: Option<&str>, commit: &str) -> Result<Doubt> {
-        let since = since.map(|since| self.site.git().commit(since)).transpose()?.flatten();
-        Ok(Doubt {
-            words: words.into(),
-            scripts: self.scripts_changed(command, since.as_deref(), commit)?,
-            since,
-        })
-    }
-
-    /// For a command that the operator wrote: whether anyone else has had a say in its scripts.
-    fn doubt_about_scripts(
-        &self,
-        order: &Order,
-        terms: &Terms,
-        command: &str,
-        commit: &str,
-    ) -> Result<Option<Doubt>> {
-        let all = self.doubt("starts scripts that the operator has not been shown", command, None, commit)?;
-        let mut changed = self.doubt(
-            "has scripts that changed after it was written",
+pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &str) -> Result<Consent> {
+    let is_same = |then: &ThenRequest| {
+        scripts_changed(session, command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
+    };
+    let own = order.then_request.as_ref().map(|id| approval::proven(session, id)).transpose()?;
+    let approved = own.as_ref().filter(|request| request.state == State::Approved);
+    let approved =
+        approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
+    let written = written_by_operator(session, order, command)?;
+    let doubt = match (approved, &written) {
+        (Some(then), _) if is_same(then) => return Ok(Consent::Given),
+        (Some(then), _) => doubt(
+            session,
+            "has scripts that changed after its approval",
             command,
-            terms.then_base.as_deref(),
+            Some(&then.commit),
             commit,
-        )?;
-        self.drop_delegated(&mut changed.scripts, order, terms, changed.since.as_deref(), commit)?;
-        if !changed.scripts.is_empty() {
-            return Ok(Some(if changed.since.is_some() { changed } else { all }));
-        }
-        if all.scripts.is_empty() {
-            return Ok(None);
-        }
-        // An agent's order may have changed one before the operator wrote this.
-        for other in self.index().passed_orders_changing(&all.scripts, self.team()?.operator())? {
-            let Some(judged) =
-                other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.judgement)
-            else {
-                continue;
+        )?,
+        (None, _) if own.is_some() => doubt(session, "is asked for again", command, None, commit)?,
+        (None, None) => doubt(session, &format!("is by {}", order.author()), command, None, commit)?,
+        (None, Some(terms)) => {
+            let Some(doubt) = doubt_about_scripts(session, order, terms, command, commit)? else {
+                return Ok(Consent::Given);
             };
-            let Ok(later) = self.scripts_changed(command, Some(&judged.commit), commit) else { continue };
-            let its = self.doubt("", command, judged.base.as_deref(), &judged.commit)?.scripts;
-            if its.iter().any(|path| judged.changed.contains(path) && !later.contains(path)) {
-                return Ok(Some(Doubt {
-                    words: format!("starts scripts that {} of {} changed", other.id, other.filed.by),
-                    ..all
-                }));
+            // One change of a script that many of the operator's orders share is asked about once.
+            let requests = requests_of_gates(session)?;
+            match requests.into_iter().find(|request| asked_for(request, command).is_some_and(is_same)) {
+                Some(same) if approval::proven(session, &same.id)?.state == State::Approved => {
+                    return Ok(Consent::Given);
+                }
+                Some(same) => return Ok(Consent::AskedIn(same.id)),
+                None => doubt,
             }
         }
-        Ok(None)
-    }
+    };
+    let Doubt { words, since, scripts } = doubt;
+    let listed =
+        if scripts.is_empty() { String::new() } else { format!(": {}", one_line(&scripts.join(", "), 300)) };
+    let then = ThenRequest { order: order.id.clone(), commit: commit.into(), since, scripts };
+    Ok(Consent::Missing {
+        reason: format!("the Then of {} {words}{listed}", order.id),
+        wish: Wish::Permission { command: Some(command.into()), then: Some(then) },
+    })
+}
 
-    /// The order's terms, if its Then is the operator's. An amendment that keeps a Then adopts neither it nor its scripts.
-    fn written_by_operator(&self, order: &Order, command: &str) -> Result<Option<Terms>> {
-        let current = self.version(order, order.amended.as_ref().unwrap_or(&order.filed))?;
-        let has_it = |version: &Version| version.terms.spec.then.as_deref() == Some(command);
-        if !has_it(&current) {
-            return Err(disagreement());
-        }
-        if current.is_approved || !current.by_operator {
-            return Ok(current.is_approved.then_some(current.terms));
-        }
-        let first = self.version(order, order.then_amended.as_ref().unwrap_or(&order.filed))?;
-        let is_own = first.by_operator && has_it(&first);
-        Ok(is_own.then_some(Terms { then_base: first.terms.then_base, ..current.terms }))
-    }
+fn scripts_changed(
+    session: &Session,
+    command: &str,
+    since: Option<&str>,
+    commit: &str,
+) -> Result<Vec<String>> {
+    judge::with_gate(session, |gate| gate.then_scripts_changed(command, since, commit))
+}
 
-    fn version(&self, order: &Order, mark: &Mark) -> Result<Version> {
-        let event = self.signed(&mark.event)?.event;
-        let by_operator = event.actor == self.team()?.operator();
-        let (act, is_approved) = match event.act {
-            Act::Answer { subject, approve: true, .. } => match self.proven(&subject)?.wish {
-                Wish::Act { act } => (*act, true),
-                _ => return Err(disagreement()),
-            },
-            act => (act, false),
+/// Where `since` is gone from this repository, every script is in doubt.
+fn doubt(session: &Session, words: &str, command: &str, since: Option<&str>, commit: &str) -> Result<Doubt> {
+    let since = since.map(|since| session.paths.git().commit(since)).transpose()?.flatten();
+    Ok(Doubt {
+        words: words.into(),
+        scripts: scripts_changed(session, command, since.as_deref(), commit)?,
+        since,
+    })
+}
+
+/// For a command that the operator wrote: whether anyone else has had a say in its scripts.
+fn doubt_about_scripts(
+    session: &Session,
+    order: &Order,
+    terms: &Terms,
+    command: &str,
+    commit: &str,
+) -> Result<Option<Doubt>> {
+    let all = doubt(session, "starts scripts that the operator has not been shown", command, None, commit)?;
+    let mut changed = doubt(
+        session,
+        "has scripts that changed after it was written",
+        command,
+        terms.then_base.as_deref(),
+        commit,
+    )?;
+    drop_delegated(session, &mut changed.scripts, order, terms, changed.since.as_deref(), commit)?;
+    if !changed.scripts.is_empty() {
+        return Ok(Some(if changed.since.is_some() { changed } else { all }));
+    }
+    if all.scripts.is_empty() {
+        return Ok(None);
+    }
+    // An agent's order may have changed one before the operator wrote this.
+    for other in session.index().passed_orders_changing(&all.scripts, session.team()?.operator())? {
+        let Some(judged) = other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.judgement)
+        else {
+            continue;
         };
-        let terms = match act {
-            Act::Order { orders, .. } => {
-                orders.into_iter().find(|filing| filing.id == order.id).map(|filing| filing.terms)
-            }
-            Act::Amend { order: id, terms } if id == order.id => Some(terms),
-            _ => None,
-        };
-        let mut terms = terms.ok_or_else(disagreement)?;
-        // An agent's request could name any commit, and the operator is not shown which.
-        terms.then_base.take_if(|_| is_approved);
-        Ok(Version { terms, by_operator, is_approved })
-    }
-
-    /// Leaves out the scripts that the operator named in Files, as long as this order alone changed them.
-    fn drop_delegated(
-        &self,
-        scripts: &mut Vec<String>,
-        order: &Order,
-        terms: &Terms,
-        since: Option<&str>,
-        commit: &str,
-    ) -> Result<()> {
-        // Whoever wrote an order can widen its Files.
-        let files =
-            if order.author() == self.team()?.operator() { &order.spec.files } else { &terms.spec.files };
-        let (Ok(files), Some(verdict)) = (Scope::new(files), &order.verdict) else { return Ok(()) };
-        let (git, judged) = (self.site.git(), &verdict.judgement);
-        let object = |commit: Option<&str>, path: &str| {
-            commit.map_or(Ok(None), |commit| git.object(commit, path)).ok()
-        };
-        let delegated = |path: &&String| {
-            let is_same =
-                |one, other| object(one, path).is_some_and(|found| Some(found) == object(other, path));
-            files.names_exactly(path)
-                && is_same(since, judged.base.as_deref())
-                && is_same(Some(&judged.commit), Some(commit))
-        };
-        let delegated: Vec<String> = scripts.iter().filter(delegated).cloned().collect();
-        scripts.retain(|path| !delegated.contains(path));
-        Ok(())
-    }
-
-    /// The gates' approved requests, latest first, and then those that wait.
-    fn requests_of_gates(&self) -> Result<Vec<Request>> {
-        let (mut approved, mut waiting) = (Vec::new(), Vec::new());
-        for gate in self.team()?.in_role(Role::Gate) {
-            approved.extend(self.index().approved_commands(&gate.name)?.into_iter().rev());
-            waiting.extend(
-                self.index()
-                    .outstanding(&gate.name, usize::MAX)?
-                    .items
-                    .into_iter()
-                    .filter_map(Item::into_request),
-            );
+        let Ok(later) = scripts_changed(session, command, Some(&judged.commit), commit) else { continue };
+        let its = doubt(session, "", command, judged.base.as_deref(), &judged.commit)?.scripts;
+        if its.iter().any(|path| judged.changed.contains(path) && !later.contains(path)) {
+            return Ok(Some(Doubt {
+                words: format!("starts scripts that {} of {} changed", other.id, other.filed.by),
+                ..all
+            }));
         }
-        Ok([approved, waiting].concat())
     }
+    Ok(None)
+}
 
-    /// The scripts that approving a request would let run, as a patch.
-    pub(crate) fn scripts_to_approve(&self, then: &ThenRequest) -> Result<String> {
-        if then.scripts.is_empty() {
-            return Ok(String::new());
-        }
-        let git = self.site.git();
-        let _ = self.fetch_target();
-        if then.since.iter().chain([&then.commit]).any(|commit| !matches!(git.commit(commit), Ok(Some(_)))) {
-            let paths = one_line(&then.scripts.join(", "), 1000);
-            return Ok(format!(
-                "Commit {} is not here, so these cannot be shown: {paths}\n",
-                abbreviate(&then.commit)
-            ));
-        }
-        let since = then.since.clone().map_or_else(|| git.empty_tree(), Ok)?;
-        let paths: Vec<&str> = then.scripts.iter().map(String::as_str).collect();
-        diff(&git, &since, &then.commit, &paths, SHOWN_BYTES)
+/// The order's terms, if its Then is the operator's. An amendment that keeps a Then adopts neither it nor its scripts.
+fn written_by_operator(ledger: &Ledger, order: &Order, command: &str) -> Result<Option<Terms>> {
+    let current = version(ledger, order, order.amended.as_ref().unwrap_or(&order.filed))?;
+    let has_it = |version: &Version| version.terms.spec.then.as_deref() == Some(command);
+    if !has_it(&current) {
+        return Err(disagreement());
     }
+    if current.is_approved || !current.by_operator {
+        return Ok(current.is_approved.then_some(current.terms));
+    }
+    let first = version(ledger, order, order.then_amended.as_ref().unwrap_or(&order.filed))?;
+    let is_own = first.by_operator && has_it(&first);
+    Ok(is_own.then_some(Terms { then_base: first.terms.then_base, ..current.terms }))
+}
+
+fn version(ledger: &Ledger, order: &Order, mark: &Mark) -> Result<Version> {
+    let event = ledger.signed(&mark.event)?.event;
+    let by_operator = event.actor == ledger.team()?.operator();
+    let (act, is_approved) = match event.act {
+        Act::Answer { subject, approve: true, .. } => match approval::proven(ledger, &subject)?.wish {
+            Wish::Act { act } => (*act, true),
+            _ => return Err(disagreement()),
+        },
+        act => (act, false),
+    };
+    let terms = match act {
+        Act::Order { orders, .. } => {
+            orders.into_iter().find(|filing| filing.id == order.id).map(|filing| filing.terms)
+        }
+        Act::Amend { order: id, terms } if id == order.id => Some(terms),
+        _ => None,
+    };
+    let mut terms = terms.ok_or_else(disagreement)?;
+    // An agent's request could name any commit, and the operator is not shown which.
+    terms.then_base.take_if(|_| is_approved);
+    Ok(Version { terms, by_operator, is_approved })
+}
+
+/// Leaves out the scripts that the operator named in Files, as long as this order alone changed them.
+fn drop_delegated(
+    ledger: &Ledger,
+    scripts: &mut Vec<String>,
+    order: &Order,
+    terms: &Terms,
+    since: Option<&str>,
+    commit: &str,
+) -> Result<()> {
+    // Whoever wrote an order can widen its Files.
+    let files =
+        if order.author() == ledger.team()?.operator() { &order.spec.files } else { &terms.spec.files };
+    let (Ok(files), Some(verdict)) = (Scope::new(files), &order.verdict) else { return Ok(()) };
+    let (git, judged) = (ledger.paths.git(), &verdict.judgement);
+    let object =
+        |commit: Option<&str>, path: &str| commit.map_or(Ok(None), |commit| git.object(commit, path)).ok();
+    let delegated = |path: &&String| {
+        let is_same = |one, other| object(one, path).is_some_and(|found| Some(found) == object(other, path));
+        files.names_exactly(path)
+            && is_same(since, judged.base.as_deref())
+            && is_same(Some(&judged.commit), Some(commit))
+    };
+    let delegated: Vec<String> = scripts.iter().filter(delegated).cloned().collect();
+    scripts.retain(|path| !delegated.contains(path));
+    Ok(())
+}
+
+/// The gates' approved requests, latest first, and then those that wait.
+fn requests_of_gates(ledger: &Ledger) -> Result<Vec<Request>> {
+    let (mut approved, mut waiting) = (Vec::new(), Vec::new());
+    for gate in ledger.team()?.in_role(Role::Gate) {
+        approved.extend(ledger.index().approved_commands(&gate.name)?.into_iter().rev());
+        waiting.extend(
+            ledger
+                .index()
+                .outstanding(&gate.name, usize::MAX)?
+                .items
+                .into_iter()
+                .filter_map(Item::into_request),
+        );
+    }
+    Ok([approved, waiting].concat())
+}
+
+/// The scripts that approving a request would let run, as a patch.
+pub(crate) fn scripts_to_approve(ledger: &Ledger, then: &ThenRequest) -> Result<String> {
+    if then.scripts.is_empty() {
+        return Ok(String::new());
+    }
+    let git = ledger.paths.git();
+    let _ = transfer::fetch_target(ledger);
+    if then.since.iter().chain([&then.commit]).any(|commit| !matches!(git.commit(commit), Ok(Some(_)))) {
+        let paths = one_line(&then.scripts.join(", "), 1000);
+        return Ok(format!(
+            "Commit {} is not here, so these cannot be shown: {paths}\n",
+            abbreviate(&then.commit)
+        ));
+    }
+    let since = then.since.clone().map_or_else(|| git.empty_tree(), Ok)?;
+    let paths: Vec<&str> = then.scripts.iter().map(String::as_str).collect();
+    diff(&git, &since, &then.commit, &paths, SHOWN_BYTES)
 }

@@ -3,9 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use counterfoil_git::Git;
-use counterfoil_model::error::ErrorCode;
-
-use crate::error::{Error, Result};
+use counterfoil_model::error::{Error, ErrorCode, Result};
 
 /// What one commit did to one path.
 pub(super) struct Edit {

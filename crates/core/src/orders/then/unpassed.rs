@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use counterfoil_ledger::{Session, ledger};
+use counterfoil_model::error::Result;
 use counterfoil_model::event::Act;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{Order, State};
@@ -12,8 +14,7 @@ use counterfoil_model::text::one_line;
 use counterfoil_model::then::{PastClaim, PastSubmission};
 
 use super::history::{Edit, History};
-use crate::error::Result;
-use crate::session::Foil;
+use crate::target;
 use crate::target::commits_between;
 
 const PASSED: [State; 4] = [State::Verified, State::Waived, State::Landed, State::Regressed];
@@ -66,7 +67,7 @@ impl Passed {
 
 /// A look at one commit.
 struct Search<'a> {
-    foil: &'a Foil,
+    session: &'a Session,
     history: History,
 }
 
@@ -75,52 +76,50 @@ fn may_be_kept(order: &Order) -> bool {
     !order.past_claims.is_empty() && (order.state.is_over() || order.submission.is_none())
 }
 
-impl Foil {
-    /// The first order whose work is in `commit` without having passed, for the Then of `landed`.
-    pub(super) fn unpassed_work(&self, landed: &Order, commit: &str) -> Result<Option<Unpassed>> {
-        let mut others = Vec::new();
-        for state in State::IN_FLIGHT.into_iter().chain([State::Open, State::Cancelled]) {
-            others.extend(self.index().orders_in(state, usize::MAX)?);
-        }
-        // An order that landed later may have passed only with a fix that this commit lacks.
-        let since = landed.landing.as_ref().map_or(landed.filed.time, |landing| landing.time);
-        others.extend(self.index().orders_moved_since(
-            &landed.id,
-            since,
-            &[State::Landed, State::Regressed],
-        )?);
-        others.retain(|other| other.id != landed.id && !other.past_claims.is_empty());
-        let mut earlier = self.index().landed_after_resubmitting()?;
-        if others.is_empty() && earlier.is_empty() {
-            return Ok(None);
-        }
-        let search = Search::of(self, commit)?;
-        // One that landed long ago and is not here went with a rewrite of the target.
-        earlier.retain(|other| search.passed_as(other).is_some());
-        others.iter().chain(&earlier).find_map(|other| search.work_of(other).transpose()).transpose()
+/// The first order whose work is in `commit` without having passed, for the Then of `landed`.
+pub(super) fn unpassed_work(session: &Session, landed: &Order, commit: &str) -> Result<Option<Unpassed>> {
+    let mut others = Vec::new();
+    for state in State::IN_FLIGHT.into_iter().chain([State::Open, State::Cancelled]) {
+        others.extend(session.index().orders_in(state, usize::MAX)?);
     }
+    // An order that landed later may have passed only with a fix that this commit lacks.
+    let since = landed.landing.as_ref().map_or(landed.filed.time, |landing| landing.time);
+    others.extend(session.index().orders_moved_since(
+        &landed.id,
+        since,
+        &[State::Landed, State::Regressed],
+    )?);
+    others.retain(|other| other.id != landed.id && !other.past_claims.is_empty());
+    let mut earlier = session.index().landed_after_resubmitting()?;
+    if others.is_empty() && earlier.is_empty() {
+        return Ok(None);
+    }
+    let search = Search::of(session, commit)?;
+    // One that landed long ago and is not here went with a rewrite of the target.
+    earlier.retain(|other| search.passed_as(other).is_some());
+    others.iter().chain(&earlier).find_map(|other| search.work_of(other).transpose()).transpose()
+}
 
-    /// The act by which the operator keeps an order's work on the target, and the words to show them.
-    pub(crate) fn keeping(&self, order: &Order, note: &str) -> Result<Option<(Act, String)>> {
-        let target = self.target()?;
-        let Some(tip) = target.tip()?.filter(|_| may_be_kept(order)) else { return Ok(None) };
-        let Some(found) = Search::of(self, &tip)?.work_of(order)? else { return Ok(None) };
-        let words = format!(
-            "{}: {}\nIt is {}, and {} at {} holds changes of its that have not passed:\n{}Approving keeps them, and lets any Then publish them.\n",
-            order.id,
-            one_line(&order.spec.title, 200),
-            order.state,
-            target.name,
-            abbreviate(&tip),
-            found.paths.iter().map(|path| format!("| {}\n", one_line(path, 300))).collect::<String>(),
-        );
-        Ok(Some((Act::KeepWork { order: order.id.clone(), commit: tip, note: note.into() }, words)))
-    }
+/// The act by which the operator keeps an order's work on the target, and the words to show them.
+pub(crate) fn keeping(session: &Session, order: &Order, note: &str) -> Result<Option<(Act, String)>> {
+    let target = target::target(session)?;
+    let Some(tip) = target.tip()?.filter(|_| may_be_kept(order)) else { return Ok(None) };
+    let Some(found) = Search::of(session, &tip)?.work_of(order)? else { return Ok(None) };
+    let words = format!(
+        "{}: {}\nIt is {}, and {} at {} holds changes of its that have not passed:\n{}Approving keeps them, and lets any Then publish them.\n",
+        order.id,
+        one_line(&order.spec.title, 200),
+        order.state,
+        target.name,
+        abbreviate(&tip),
+        found.paths.iter().map(|path| format!("| {}\n", one_line(path, 300))).collect::<String>(),
+    );
+    Ok(Some((Act::KeepWork { order: order.id.clone(), commit: tip, note: note.into() }, words)))
 }
 
 impl<'a> Search<'a> {
-    fn of(foil: &'a Foil, commit: &str) -> Result<Self> {
-        Ok(Self { foil, history: History::of(foil.site.git(), commit)? })
+    fn of(session: &'a Session, commit: &str) -> Result<Self> {
+        Ok(Self { session, history: History::of(session.paths.git(), commit)? })
     }
 
     /// The commit of this history that holds what passed for the order.
@@ -152,7 +151,7 @@ impl<'a> Search<'a> {
 
     /// The order's changes in this history that no other order passed and the operator did not keep.
     fn edits_of(&self, order: &Order) -> Result<Vec<Edit>> {
-        let (git, files) = (self.foil.site.git(), Scope::new(&order.spec.files).ok());
+        let (git, files) = (self.session.paths.git(), Scope::new(&order.spec.files).ok());
         let is_in_files = |path: &str| files.as_ref().is_some_and(|files| files.contains(path));
         let mut found: Vec<(Edit, Option<&PastSubmission>)> = Vec::new();
         // Once an order has passed, only what it submitted beside or after that commit has not.
@@ -204,13 +203,13 @@ impl<'a> Search<'a> {
         claim: &PastClaim,
         is_in_files: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<Edit>> {
-        let (foil, git) = (self.foil, self.foil.site.git());
-        let (target, policy) = (foil.target()?, foil.team()?.policy);
+        let (session, git) = (self.session, self.session.paths.git());
+        let (target, policy) = (target::target(session)?, session.team()?.policy);
         let submitted = claim.submissions.iter().map(|past| &past.commit);
         let elsewhere: Vec<&String> = submitted.filter(|commit| !self.history.contains(commit)).collect();
         let is_apart = order.effort.attempts.iter().any(|earlier| !earlier.attempt.is_review)
             || policy.lands_by_pull_request()
-            || foil
+            || session
                 .live
                 .place(&order.id)
                 .is_some_and(|place| place.is_own || place.branch != Some(target.name))
@@ -229,8 +228,8 @@ impl<'a> Search<'a> {
     }
 
     fn passed_beside(&self, order: &Order) -> Result<Vec<Passed>> {
-        let git = self.foil.site.git();
-        let others = self.foil.index().orders_moved_since(&order.id, order.filed.time, &PASSED)?;
+        let git = self.session.paths.git();
+        let others = self.session.index().orders_moved_since(&order.id, order.filed.time, &PASSED)?;
         let with_commits = |other: Order| {
             let judged = &other.verdict.as_ref().filter(|_| other.id != order.id)?.judgement;
             let range = commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default();
@@ -244,14 +243,14 @@ impl<'a> Search<'a> {
     /// The commits that the operator has accepted for this order, by a signed event.
     fn kept(&self, order: &Order) -> Result<HashSet<String>> {
         let Some(mark) = &order.kept else { return Ok(HashSet::new()) };
-        match self.foil.signed(&mark.event)?.event.act {
+        match self.session.signed(&mark.event)?.event.act {
             Act::KeepWork { order: id, commit, .. } if id == order.id => {
-                Ok(commits_between(&self.foil.site.git(), None, &commit)
+                Ok(commits_between(&self.session.paths.git(), None, &commit)
                     .unwrap_or_default()
                     .into_iter()
                     .collect())
             }
-            _ => Err(crate::write::disagreement()),
+            _ => Err(ledger::disagreement()),
         }
     }
 }

@@ -1,0 +1,204 @@
+//! Backups: a dated, private folder with all that cannot be rebuilt.
+//!
+//! ```text
+//! ledger.bundle   every event
+//! work.bundle     the submitted commits, if there are any
+//! lfs/            their Git LFS files
+//! keys.tar        the team's keys and sealed tests, the notary's key and the engines
+//! remote.json     where the ledger is shared, if it is
+//! queue/          the events that wait for that remote
+//! contents.txt    the path of each file above, one to a line
+//! ```
+//!
+//! The folder is stored data. One with the two bundles and `keys.tar` alone is a whole backup too.
+
+mod keys;
+mod large_files;
+mod restore;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use counterfoil_core::{integrity, sync};
+use counterfoil_gate::Progress;
+use counterfoil_ledger::remote::{Queued, Remote};
+use counterfoil_ledger::store::LONG_TIMEOUT;
+use counterfoil_ledger::{Ledger, Session, store};
+use counterfoil_local::io_error::At;
+use counterfoil_local::{Caller, Console, Home, disk, outside};
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::team::Role;
+
+pub use self::restore::{restore, restore_keys};
+
+const LEDGER: &str = "ledger.bundle";
+const WORK: &str = "work.bundle";
+const KEYS: &str = "keys.tar";
+const REMOTE: &str = "remote.json";
+const CONTENTS: &str = "contents.txt";
+const LEDGER_REF: &str = "refs/heads/ledger";
+const PINS: &str = "refs/foil/orders/";
+
+#[derive(Debug)]
+pub struct Backup {
+    pub folder: PathBuf,
+    pub events: usize,
+    pub queued: usize,
+    pub commits: usize,
+    pub keys: usize,
+}
+
+/// Adds a backup to the folder `into`. Others can go on writing meanwhile.
+pub fn backup(dir: &Path, into: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Backup> {
+    caller.check_outside_host("make a backup")?;
+    let session = sync::start_session(dir, caller, console)?;
+    check_may_copy_keys(&session)?;
+    let into = place_for_backups(&session, into)?;
+    sync::catch_up(&session)?;
+    // A remote that has lost history is a reason for a backup, and no fault of the ledger here.
+    let problems = integrity::replay_all(&session, false)?.problems;
+    if let Some(problem) = problems.iter().find(|problem| !problem.code.starts_with("remote-")) {
+        return Err(store::damaged(format!("a damaged ledger is not backed up: {}", problem.message)));
+    }
+    Home::make_private(&into)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("unfinished.").permissions(fs::Permissions::from_mode(0o700));
+    let draft = builder.tempdir_in(&into).at("write to", &into)?;
+    session.console.progress(Progress::Started { what: "writing the backup" });
+    let written = write_backup(&session, draft.path());
+    session.console.progress(Progress::Finished);
+    let backup = written?;
+    let nonce = counterfoil_model::id::hex(&outside::random::<3>()?);
+    let folder = into.join(format!("{}.{nonce}", outside::now().strftime("%Y-%m-%d-%H%M%S")));
+    // Renaming fails on a folder that holds anything, so no earlier backup can be replaced.
+    seal(draft.path())
+        .and_then(|()| fs::rename(draft.path(), &folder))
+        .and_then(|()| disk::sync(&into))
+        .at("write", &folder)?;
+    Ok(Backup { folder, ..backup })
+}
+
+/// A key with a passphrase has to be unlocked, since the name alone is anybody's to type.
+fn check_may_copy_keys(session: &Session) -> Result<()> {
+    let actor = session.actor()?;
+    if actor.role != Role::Operator {
+        return Err(Error::new(
+            ErrorCode::OperatorOnly,
+            "only the operator can make a backup, since it holds the keys",
+        )
+        .hint("foil ask -m TEXT"));
+    }
+    if actor.guarded && session.holds_key(&actor) { session.hand().map(drop) } else { Ok(()) }
+}
+
+/// Agents read the checkouts and the cache, and `git add` could publish the keys from there.
+fn place_for_backups(ledger: &Ledger, typed: &Path) -> Result<PathBuf> {
+    let into = resolved(&ledger.paths.dir.join(typed));
+    let checkouts = ledger.paths.worktrees().into_iter().map(|worktree| worktree.root);
+    let mut exposed = checkouts.chain([ledger.paths.common.clone(), resolved(&ledger.home.cache)]);
+    match exposed.find(|place| into.starts_with(place)) {
+        Some(place) => Err(Error::new(
+            ErrorCode::ExposedBackup,
+            format!("a backup holds the private keys, and agents can read {}", place.display()),
+        )
+        .hint("name a folder outside the repository, best on another disk")),
+        None => Ok(into),
+    }
+}
+
+fn write_backup(ledger: &Ledger, folder: &Path) -> Result<Backup> {
+    // Under the lock an event is in the outbox, in the ledger or in both, and never in neither.
+    let lock = ledger.store.lock()?;
+    ledger.store.check_not_rewound()?;
+    let (head, queued) = (ledger.index().head()?, Queued::files_in(&ledger.paths.ledger()));
+    for file in &queued {
+        let copy = folder.join("queue").join(file.file_name().unwrap_or_default());
+        fs::create_dir_all(folder.join("queue")).and_then(|()| fs::copy(file, &copy)).at("write", &copy)?;
+    }
+    if let Some(remote) = Remote::of(&ledger.paths)? {
+        fs::write(folder.join(REMOTE), serde_json::to_vec_pretty(&remote)?).at("write to", folder)?;
+    }
+    drop(lock);
+    bundle_ledger(ledger, &head.tip.unwrap_or_default(), folder)?;
+    let git = ledger.paths.git().with_timeout(LONG_TIMEOUT);
+    let pins = git.line(&["for-each-ref", "--format=%(refname)", PINS])?;
+    if !pins.is_empty() {
+        git.run(&[
+            "bundle",
+            "create",
+            "-q",
+            &folder.join(WORK).to_string_lossy(),
+            &format!("--glob={PINS}*"),
+        ])?;
+        large_files::pack(&ledger.paths, head.team.policy.target(), folder)?;
+    }
+    let keys = keys::pack(&ledger.home, &head.team.ledger, &folder.join(KEYS))?;
+    let contents = files_in(folder, "").at("read", folder)?;
+    fs::write(folder.join(CONTENTS), contents).at("write to", folder)?;
+    let (events, commits) = (head.position as usize, pins.lines().count());
+    Ok(Backup { folder: folder.into(), events, queued: queued.len(), commits, keys })
+}
+
+/// A bundle is a header and a pack. `git bundle` takes only a ref, which can move meanwhile, and
+/// fails on a ledger whose repair gave up an object.
+fn bundle_ledger(ledger: &Ledger, tip: &str, folder: &Path) -> Result<()> {
+    let (repository, path) = (&ledger.store.repository, folder.join(LEDGER));
+    // Git makes a pack among its objects and renames it, so the place has to be on their file system.
+    let scratch = tempfile::Builder::new()
+        .prefix("tmp_")
+        .tempdir_in(&repository.dir)
+        .at("write to", &repository.dir)?;
+    let base = scratch.path().join("ledger").to_string_lossy().into_owned();
+    let missing =
+        if ledger.store.losses_given_up()?.is_empty() { "--missing=error" } else { "--missing=allow-any" };
+    let git = repository.git().with_timeout(LONG_TIMEOUT).with_config("pack.packSizeLimit", "0");
+    let name = git.feed(
+        &["pack-objects", "-q", "--revs", "--delta-base-offset", missing, &base],
+        format!("{tip}\n").as_bytes(),
+    )?;
+    let pack = format!("{base}-{}.pack", String::from_utf8_lossy(&name).trim());
+    let version = match repository.hash()? {
+        gix::hash::Kind::Sha1 => "# v2 git bundle\n",
+        _ => "# v3 git bundle\n@object-format=sha256\n",
+    };
+    let write = |mut bundle: File| {
+        write!(bundle, "{version}{tip} HEAD\n{tip} {LEDGER_REF}\n\n")?;
+        io::copy(&mut File::open(&pack)?, &mut bundle).map(drop)
+    };
+    File::create_new(&path).and_then(write).at("write", &path)
+}
+
+/// With links and `..` followed, though its end may not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut real, part| {
+        if part == std::path::Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+        real.canonicalize().unwrap_or(real)
+    })
+}
+
+/// A line for each file, at any depth.
+fn files_in(folder: &Path, prefix: &str) -> io::Result<String> {
+    let lines = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        if entry.path().is_dir() { files_in(&entry.path(), &format!("{name}/")) } else { Ok(name + "\n") }
+    };
+    fs::read_dir(folder)?.map(lines).collect()
+}
+
+/// Makes all in a folder its owner's alone, and syncs it.
+fn seal(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        fs::set_permissions(&path, fs::Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }))?;
+        if path.is_dir() { seal(&path) } else { disk::sync(&path) }?;
+    }
+    disk::sync(folder)
+}

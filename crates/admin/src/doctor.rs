@@ -1,0 +1,234 @@
+//! Checks that this machine can do what the team relies on, by trying each thing.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+
+use counterfoil_core::{integrity, members, sync, target, watch};
+use counterfoil_gate::Confinement;
+use counterfoil_ledger::{Session, ledger, sharing};
+use counterfoil_local::Silent;
+use counterfoil_local::io_error::At;
+use counterfoil_model::duration;
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::team::Role;
+use counterfoil_sandbox::Walls;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::try_policy;
+
+/// `git merge-tree --write-tree` and `git patch-id --verbatim` are needed.
+const OLDEST_GIT: (u32, u32) = (2, 39);
+/// About what a small event takes until it is packed.
+const EVENT_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ok,
+    Warn,
+    Fail,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Diagnosis {
+    pub name: String,
+    pub status: Health,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Diagnosis {
+    pub fn ok(name: &str, message: impl Into<String>) -> Self {
+        Self { name: name.into(), status: Health::Ok, message: message.into(), hint: String::new() }
+    }
+
+    pub fn warn(name: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { status: Health::Warn, hint: hint.into(), ..Self::ok(name, message) }
+    }
+
+    pub fn fail(name: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { status: Health::Fail, ..Self::warn(name, message, hint) }
+    }
+}
+
+/// Also rebuilds what is disposable: the mirror, and the index if it is unsound. With `waits`, it lets
+/// a slow `setup` or `required` finish.
+pub fn doctor(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
+    if !session.index().is_sound()? {
+        return Err(ledger::disagreement());
+    }
+    type Check = fn(&Session) -> Result<Diagnosis>;
+    let checks: [(&str, Check); 7] = [
+        ("git", try_git),
+        ("ledger", try_ledger),
+        ("keys", try_keys),
+        ("target", try_target),
+        ("sandbox", try_sandbox),
+        ("mirror", try_mirror),
+        ("watch", try_watch),
+    ];
+    let run = |(name, check): (&str, Check)| {
+        check(session).unwrap_or_else(|error| Diagnosis::fail(name, error.message, error.hint))
+    };
+    let remote = session.is_shared().then_some(("remote", try_remote as Check));
+    let mut found: Vec<Diagnosis> = checks.into_iter().chain(remote).map(run).collect();
+    if !found.iter().any(|check| check.name == "sandbox" && check.status == Health::Fail) {
+        let failed = |error: Error| vec![Diagnosis::fail("required", error.message, error.hint)];
+        found.extend(try_policy::try_policy(session, waits).unwrap_or_else(failed));
+    }
+    Ok(found)
+}
+
+fn try_remote(session: &Session) -> Result<Diagnosis> {
+    sync::sync(session)?;
+    Ok(match sharing::view(session)? {
+        Some(view) if view.queued == 0 => Diagnosis::ok("remote", view.summary()),
+        _ => Diagnosis::warn("remote", "events are queued here", "foil remote show lists them"),
+    })
+}
+
+fn try_git(session: &Session) -> Result<Diagnosis> {
+    let version = session.paths.git().line(&["version"])?;
+    let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    Ok(match numbers.next().zip(numbers.next()) {
+        Some(found) if found >= OLDEST_GIT => Diagnosis::ok("git", version),
+        _ => Diagnosis::fail(
+            "git",
+            version,
+            format!("landing needs git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1),
+        ),
+    })
+}
+
+fn try_ledger(session: &Session) -> Result<Diagnosis> {
+    drop(session.store.lock()?);
+    let objects = session.paths.ledger().join("objects");
+    let trial = tempfile::Builder::new().prefix("tmp_").tempfile_in(&objects);
+    trial.and_then(|mut file| file.write_all(&[1; EVENT_BYTES])).at("write to", &objects)?;
+    Ok(match integrity::problems(session)?.first() {
+        Some(problem) => Diagnosis::fail("ledger", &problem.message, "foil verify, then foil repair"),
+        None if session.index().is_private() => Diagnosis::warn(
+            "ledger",
+            "the index cannot be written, so each write replays the whole ledger",
+            format!(
+                "give write permission on {}, or delete it",
+                session.paths.store().join("index.sqlite").display()
+            ),
+        ),
+        None => Diagnosis::ok(
+            "ledger",
+            format!("{} events, and it can be written", session.index().head()?.position),
+        ),
+    })
+}
+
+fn try_keys(session: &Session) -> Result<Diagnosis> {
+    let team = session.team()?;
+    let keys = session.keys(&team);
+    let (held, absent): (Vec<_>, Vec<_>) =
+        team.members.iter().filter(|m| !m.revoked).partition(|member| keys.holds(member));
+    for file in held.iter().map(|member| keys.file(&member.name, &member.key)) {
+        if fs::metadata(&file).is_ok_and(|about| about.permissions().mode() & 0o077 != 0) {
+            let message = format!("other users can read {}", file.display());
+            return Ok(Diagnosis::fail("keys", message, "chmod 600 it, and rotate the key"));
+        }
+    }
+    // A guarded key is not tried, since that would ask for its passphrase.
+    for member in held.iter().filter(|member| !member.guarded) {
+        if let Some(error) =
+            keys.signer(member, &Silent).err().filter(|error| error.code != ErrorCode::KeyLocked)
+        {
+            return Err(error);
+        }
+    }
+    let hint = "check FOIL_HOME; the operator restores their own key from a backup, and replaces any other \
+                with foil agent rotate NAME";
+    Ok(match absent.iter().find(|member| member.role != Role::Agent && !session.is_shared()) {
+        _ if held.is_empty() && session.is_shared() => Diagnosis::warn(
+            "keys",
+            "no key on the roster is on this machine, so it can only read",
+            "foil join REMOTE --name NAME prints the line that the operator has to run",
+        ),
+        _ if held.is_empty() => {
+            Diagnosis::fail("keys", format!("no key of this team is in {}", session.home.dir.display()), hint)
+        }
+        Some(member) => {
+            Diagnosis::warn("keys", format!("the key of {} is not on this machine", member.name), hint)
+        }
+        None => Diagnosis::ok(
+            "keys",
+            format!("{} here; the level is {}", held.len(), members::level(session)?.meaning()),
+        ),
+    })
+}
+
+fn try_target(session: &Session) -> Result<Diagnosis> {
+    let target = target::target(session)?;
+    Ok(match (target.start(), session.paths.head().1) {
+        (Some(_), _) => Diagnosis::ok("target", format!("work lands on {}", target.name)),
+        (None, None) => Diagnosis::ok("target", format!("{} has no commit yet", target.name)),
+        (None, Some(_)) => Diagnosis::fail(
+            "target",
+            format!("there is no branch {}", target.name),
+            "foil policy set target BRANCH",
+        ),
+    })
+}
+
+fn try_sandbox(session: &Session) -> Result<Diagnosis> {
+    const NAMESPACES: &str = "install bubblewrap and allow it user namespaces (on Ubuntu 24.04, with the AppArmor \
+                              profile bwrap-userns-restrict)";
+    let walls =
+        Walls { secret: session.home.dir.clone(), hidden: vec![session.paths.store()], ..Walls::default() };
+    let sandbox = Confinement::of(&session.team()?.policy).prove(walls)?;
+    let kind = sandbox.kind();
+    Ok(match sandbox.why_none() {
+        Some(why) => Diagnosis::warn(
+            "sandbox",
+            format!("none works, so checks and engines run with all your rights: {why}"),
+            NAMESPACES,
+        ),
+        None if sandbox.forbids_sockets() => Diagnosis::warn(
+            "sandbox",
+            format!(
+                "{kind}: checks and engines can make no Unix socket, since this kernel cannot hide only yours"
+            ),
+            NAMESPACES,
+        ),
+        None if !sandbox.has_own_tmp() => Diagnosis::ok(
+            "sandbox",
+            format!(
+                "{kind}: a check could not read the keys. Without user namespaces it has $TMPDIR and no /tmp"
+            ),
+        ),
+        None => Diagnosis::ok("sandbox", format!("{kind}: a check could not read the keys")),
+    })
+}
+
+fn try_mirror(session: &Session) -> Result<Diagnosis> {
+    let _lock = session.store.lock()?;
+    session.mirror().rebuild()?;
+    Ok(Diagnosis::ok("mirror", format!("{} is rebuilt from the ledger", session.paths.mirror().display())))
+}
+
+fn try_watch(session: &Session) -> Result<Diagnosis> {
+    let hint = "keep foil watch --webhook URL running, or run foil watch --once --exec CMD from cron";
+    let limit = session.team()?.policy.duration("stale-after");
+    let age = watch::last_watched(session).map(|time| Timestamp::now().duration_since(time).unsigned_abs());
+    Ok(match (watch::watch_failures(session).pop(), age) {
+        (Some(alarm), _) if !session.index().is_acknowledged(&alarm)? => {
+            Diagnosis::fail("watch", alarm.message, alarm.hint)
+        }
+        (_, Some(age)) if age <= limit => {
+            Diagnosis::ok("watch", format!("it last looked {} ago", duration::rough(age)))
+        }
+        (_, Some(age)) => {
+            Diagnosis::warn("watch", format!("nothing has watched for {}", duration::rough(age)), hint)
+        }
+        (_, None) => {
+            Diagnosis::warn("watch", "nothing watches, so an alarm waits until somebody runs foil", hint)
+        }
+    })
+}

@@ -1,0 +1,15 @@
+//! Looking after a ledger: backups, diagnosis, repair, and removing it.
+//!
+//! This crate is internal to the `foil` command. Its items may change in any release.
+
+mod backup;
+mod doctor;
+mod repair;
+mod try_policy;
+mod uninstall;
+mod unlanded;
+
+pub use self::backup::{backup, restore, restore_keys};
+pub use self::doctor::{Diagnosis, Health, doctor};
+pub use self::repair::{fetch_lost, repair};
+pub use self::uninstall::uninstall;

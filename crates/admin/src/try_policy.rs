@@ -1,0 +1,145 @@
+//! Runs policy `setup` and `required` on the target, for `doctor`. If either fails there, it stands in
+//! the way of every order.
+
+use std::time::{Duration, Instant};
+
+use counterfoil_core::{orders, target};
+use counterfoil_gate::{Gate, Proposal, Rules};
+use counterfoil_ledger::Session;
+use counterfoil_model::duration;
+use counterfoil_model::error::Result;
+use counterfoil_model::spec::{Check, Criterion, Spec};
+use counterfoil_model::text::{one_line, shell_word, tail};
+use counterfoil_model::verdict::{Colour, Judgement};
+
+use crate::doctor::Diagnosis;
+
+/// How long one command may take, unless the caller waits for it.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// With `waits`, each command has all of policy `check-timeout`.
+pub(crate) fn try_policy(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
+    let Some(commit) = target::target(session)?.start() else { return Ok(Vec::new()) };
+    orders::with_gate(session, |gate| {
+        let allowed = gate.rules.check_timeout;
+        let limit = if waits { allowed } else { allowed.min(PATIENCE) };
+        let gate = Gate { rules: Rules { check_timeout: limit, ..gate.rules.clone() }, ..gate.clone() };
+        let proposal = Proposal::of(&gate.repo, Some(&commit))?;
+        Trial { gate, commit: &commit, proposal, is_cut_short: limit < allowed }.run()
+    })
+}
+
+struct Trial<'a> {
+    gate: Gate<'a>,
+    commit: &'a str,
+    proposal: Proposal,
+    /// The limit is doctor's own, and the gate would wait longer.
+    is_cut_short: bool,
+}
+
+impl Trial<'_> {
+    fn run(&self) -> Result<Vec<Diagnosis>, counterfoil_gate::Error> {
+        let Rules { setup, required, check_timeout, .. } = &self.gate.rules;
+        let mut found = Vec::new();
+        if let Some(setup) = setup {
+            let started = Instant::now();
+            match self.judge(&["true".into()]) {
+                Err(counterfoil_gate::Error::Setup { .. }) if started.elapsed() >= *check_timeout => {
+                    return Ok(vec![self.too_slow("setup", setup)]);
+                }
+                Err(counterfoil_gate::Error::Setup { output, advice, .. }) => {
+                    let usual = || self.correction("setup", self.proposal.setup.as_deref(), setup);
+                    return Ok(vec![Diagnosis::fail(
+                        "setup",
+                        failure(setup, &output),
+                        advice.unwrap_or_else(usual),
+                    )]);
+                }
+                Err(other) => return Err(other),
+                Ok(_) => found.push(Diagnosis::ok("setup", format!("{} works on the target", shown(setup)))),
+            }
+        }
+        let judged = self.judge(required)?;
+        found.extend(required.iter().enumerate().map(|(at, command)| self.required(&judged, at, command)));
+        if required.is_empty() && !self.proposal.required.is_empty() {
+            let hint =
+                format!("foil policy set required {}", as_argument(&self.proposal.required.join("\n")));
+            found.push(Diagnosis::warn(
+                "required",
+                "none is set, so an order can break tests that it does not name",
+                hint,
+            ));
+        }
+        Ok(found)
+    }
+
+    fn judge(&self, commands: &[String]) -> Result<Judgement, counterfoil_gate::Error> {
+        let keep = |command: &String| Criterion {
+            text: String::new(),
+            check: Some(Check::Keep { command: command.clone() }),
+        };
+        let spec = Spec {
+            files: vec!["**".into()],
+            acceptance: commands.iter().map(keep).collect(),
+            ..Spec::default()
+        };
+        self.gate.run_checks(&spec, self.commit, None)
+    }
+
+    fn required(&self, judged: &Judgement, at: usize, command: &str) -> Diagnosis {
+        let run = judged.checks.get(at).and_then(|result| result.commit.as_ref());
+        match run {
+            Some(run) if run.result == Colour::Green => {
+                Diagnosis::ok("required", format!("{} passes on the target", shown(command)))
+            }
+            Some(run) if run.timed_out => self.too_slow("required", command),
+            _ => {
+                let rules = &self.gate.rules;
+                let proposed =
+                    Some(self.proposal.required.join("\n")).filter(|commands| !commands.is_empty());
+                let mut hint = self.correction("required", proposed.as_deref(), &rules.required.join("\n"));
+                if let (None, Some(setup)) = (&rules.setup, &self.proposal.setup) {
+                    hint =
+                        format!("nothing is installed for it: foil policy set setup {}", as_argument(setup));
+                }
+                Diagnosis::fail("required", failure(command, run.map_or("", |run| &run.output)), hint)
+            }
+        }
+    }
+
+    fn too_slow(&self, key: &str, command: &str) -> Diagnosis {
+        let message = format!(
+            "{} had not finished after {}",
+            shown(command),
+            duration::show(self.gate.rules.check_timeout)
+        );
+        if self.is_cut_short {
+            Diagnosis::warn(key, message, "foil doctor --wait lets it finish")
+        } else {
+            Diagnosis::fail(key, message, "if it is only slow: foil policy set check-timeout DURATION")
+        }
+    }
+
+    fn correction(&self, key: &str, proposed: Option<&str>, current: &str) -> String {
+        let command = proposed.filter(|proposed| *proposed != current).map_or("CMD".into(), as_argument);
+        format!(
+            "it has to pass in a fresh clone; fix the target, or correct the command: foil policy set {key} {command}"
+        )
+    }
+}
+
+fn shown(command: &str) -> String {
+    format!("`{}`", one_line(command, 120))
+}
+
+fn failure(command: &str, output: &str) -> String {
+    format!("{} fails on the target: {}", shown(command), one_line(&tail(output, 4, 300), 300))
+}
+
+/// Several lines as one argument, written on one line.
+fn as_argument(lines: &str) -> String {
+    match lines.lines().map(shell_word).collect::<Vec<_>>().as_slice() {
+        [one] => one.clone(),
+        several => format!("\"$(printf '%s\\n' {})\"", several.join(" ")),
+    }
+}

@@ -1,0 +1,204 @@
+//! Starting a ledger: the keys, and the first event, which is the root of trust.
+
+use std::fs;
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_gate::Proposal;
+use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::index::Index;
+use counterfoil_ledger::keys::{Keys, OwnKey};
+use counterfoil_ledger::remote::{GitRemote, Remote};
+use counterfoil_ledger::store::Repository;
+use counterfoil_ledger::{Ledger, Session, append, draft};
+use counterfoil_local::io_error::At;
+use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::event::Act;
+use counterfoil_model::policy::{self, Policy};
+use counterfoil_model::team::{self, GATE, Member, Role};
+use serde_json::json;
+
+use crate::sync;
+
+#[derive(Debug, Default)]
+pub struct Founding<'a> {
+    pub operator: Option<&'a str>,
+    pub agents: &'a [String],
+    pub target: Option<&'a str>,
+    /// The operator's own key.
+    pub key: Option<&'a Path>,
+    /// Start one even if a remote holds a team's ledger.
+    pub is_apart: bool,
+}
+
+pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Console>) -> Result<Session> {
+    let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
+    let operator = founding.operator.unwrap_or("operator").trim().to_lowercase();
+    let agents =
+        founding.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
+    let mut names = vec![(operator.clone(), Role::Operator), (GATE.into(), Role::Gate)];
+    names.extend(agents.map(|name| (name, Role::Agent)));
+    for (at, (name, _)) in names.iter().enumerate() {
+        team::check_name(name)?;
+        if names[..at].iter().any(|(earlier, _)| earlier == name) || (at > 0 && name == "operator") {
+            return Err(Error::new(ErrorCode::NameTaken, format!("the name {name} is taken"))
+                .hint("give each a name of their own"));
+        }
+    }
+    let own_key = founding.key.map(|path| OwnKey::read(&paths.dir.join(path))).transpose()?;
+    let policy = first_policy(&paths, founding.target)?;
+    let guard = paths.store().join("init-lock");
+    let is_new = !paths.store().exists();
+    let repository = Repository { dir: paths.ledger() };
+    let intent = json!(["init", names, founding.target, own_key.as_ref().map(|own| &own.public)]);
+    let repeat = |refusal: Error| {
+        let Ok(session) = sync::start_session(dir, caller.clone(), console.clone()) else {
+            return Err(refusal);
+        };
+        append::repeated(&session, &operator, Some(&intent))?.map(|_| session).ok_or(refusal)
+    };
+    // Looked at before the lock too, so that a refusal leaves no folder behind.
+    if is_new {
+        check_unused(&paths, &repository)?;
+        check_no_team(&paths, founding)?;
+    }
+    let _alone = disk::lock(&guard).at("lock", &guard)?;
+    if let Err(refusal) = check_unused(&paths, &repository) {
+        return repeat(refusal);
+    }
+
+    let draft = Draft::new()?;
+    let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
+    let found = || {
+        let member =
+            |(name, role): &(String, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
+                Some(own) => keys.adopt(name, own).map(|()| Member {
+                    guarded: own.guarded,
+                    ..Member::new(name, *role, own.public.clone())
+                }),
+                None => keys.generate(name).map(|key| Member::new(name, *role, key)),
+            };
+        let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
+        let signer = keys.signer(&members[0], &*console)?;
+        Remote::forget(&paths, &home)?;
+        repository.create(paths.hash()?)?;
+        home.memory(&repository.dir).forget();
+        Index::remove(&paths.store().join("index.sqlite"));
+        let session =
+            Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console.clone());
+        let (mut event, _) = draft.into_event(&operator, Act::Init { members, policy });
+        event.unattended = !console.is_terminal();
+        event.idempotency = draft::idempotency(&session, &operator, Some(&intent))?;
+        session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
+        Ok(session)
+    };
+    let session = found().inspect_err(|_: &Error| {
+        let _ = fs::remove_dir_all(&folder);
+        let _ = fs::remove_dir_all(if is_new { paths.store() } else { paths.ledger() });
+    })?;
+    session.mirror().rebuild()?;
+    Ok(session)
+}
+
+/// A second ledger beside the team's would split the team without a word.
+fn check_no_team(paths: &RepoPaths, founding: &Founding) -> Result<()> {
+    let remotes = if founding.is_apart { String::new() } else { paths.git().line(&["remote"])? };
+    let usual = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
+    match usual.filter(|name| GitRemote::has_ledger(paths, name)) {
+        Some(name) => Err(Error::new(
+            ErrorCode::LedgerOnRemote,
+            format!("{name} holds a team's ledger already"),
+        )
+        .hint(format!(
+            "join that team: foil join {name} --name NAME --root ROOT; or start another: foil init --new"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Has `fill` put a ledger where there is none. If it fails, or is cut short, the next try starts afresh.
+pub(crate) fn with_new_store(
+    paths: &RepoPaths,
+    home: &Home,
+    fill: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let (guard, repository) = (paths.store().join("init-lock"), Repository { dir: paths.ledger() });
+    let clear = || {
+        let _ = fs::remove_dir_all(paths.ledger());
+        let _ = Remote::forget(paths, home);
+        Index::remove(&paths.store().join("index.sqlite"));
+        home.memory(&paths.ledger()).forget();
+    };
+    let is_new = !paths.store().exists();
+    if is_new {
+        check_unused(paths, &repository)?;
+    }
+    let _alone = disk::lock(&guard).at("lock", &guard)?;
+    let unfinished = paths.joining_mark();
+    if !unfinished.exists() {
+        check_unused(paths, &repository)?;
+    }
+    clear();
+    disk::put(&unfinished, &[]).at("write", &unfinished)?;
+    fill().inspect_err(|_| {
+        clear();
+        let _ = if is_new { fs::remove_dir_all(paths.store()) } else { fs::remove_file(&unfinished) };
+    })?;
+    fs::remove_file(&unfinished).at("remove", &unfinished)
+}
+
+fn check_unused(paths: &RepoPaths, repository: &Repository) -> Result<()> {
+    let has_objects = fs::read_dir(repository.dir.join("objects")).is_ok_and(|folders| folders.count() > 2);
+    if repository.tip().is_some() || has_objects {
+        return Err(Error::new(ErrorCode::AlreadyInitialised, "this repository has a ledger already")
+            .hint("add to the team with foil agent add NAME; to start again, first: foil uninstall"));
+    }
+    let mirror = paths.mirror();
+    let is_ours = fs::read_to_string(mirror.join(".git"))
+        .is_ok_and(|link| link.trim_end().ends_with("foil/ledger.git"));
+    if !is_ours
+        && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some()))
+    {
+        return Err(Error::new(
+            ErrorCode::FolderTaken,
+            format!("{} exists, and is not Counterfoil's", mirror.display()),
+        )
+        .hint("move it out of the way first"));
+    }
+    Ok(())
+}
+
+fn first_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
+    let exists = |name: &str| {
+        ["refs/heads", "refs/remotes/origin"]
+            .iter()
+            .any(|under| paths.resolve(&format!("{under}/{name}")).is_some())
+    };
+    let (branch, head) = paths.head();
+    let usual = || {
+        let default = paths.git().line(&["symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD"]).ok();
+        let default = default.and_then(|name| name.strip_prefix("origin/").map(str::to_owned));
+        default.into_iter().chain(["main", "master", "trunk"].map(Into::into)).find(|name| exists(name))
+    };
+    let name = target.map(Into::into).or_else(usual).or(branch).unwrap_or_else(|| "main".into());
+    let mut policy = Policy([policy::normalize("target", &name)?].into());
+    if head.is_some() && !exists(&name) {
+        return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {name} to land on"))
+            .hint("name one with --target"));
+    }
+    let tip = ["refs/heads", "refs/remotes/origin"]
+        .iter()
+        .find_map(|under| paths.resolve(&format!("{under}/{name}")));
+    // A guess is never a reason not to start: in a partial clone, a manifest may be out of reach.
+    let proposal = Proposal::of(&paths.git(), tip.as_deref()).unwrap_or_default();
+    let kept = policy.list("cache");
+    let more: Vec<&String> = proposal.cache.iter().filter(|folder| !kept.contains(folder)).collect();
+    let guesses = [
+        ("setup", proposal.setup.clone()),
+        ("required", (!proposal.required.is_empty()).then(|| proposal.required.join("\n"))),
+        ("cache", (!more.is_empty()).then(|| format!("default, {}", policy::join(more)))),
+    ];
+    policy.0.extend(guesses.into_iter().filter_map(|(key, value)| policy::normalize(key, &value?).ok()));
+    Ok(policy)
+}

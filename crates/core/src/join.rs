@@ -1,0 +1,170 @@
+//! Taking a copy of a team's ledger from its remote.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use counterfoil_gate::Progress;
+use counterfoil_ledger::remote::{Contact, LEDGER_BRANCH, LEDGER_REF, Remote};
+use counterfoil_ledger::store::Repository;
+use counterfoil_ledger::{Ledger, Session, sharing, store};
+use counterfoil_local::{Caller, Console, Home, RepoPaths, outside};
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::id::abbreviate;
+use counterfoil_model::team::{self, Member, Role};
+
+use crate::{init, remotes, sync};
+
+/// As many as `foil` itself shows of a commit.
+const SHORTEST_ROOT: usize = 12;
+
+/// A ledger on a remote, as a person names it.
+#[derive(Debug, Default)]
+pub struct Joining<'a> {
+    pub remote: &'a str,
+    pub branch: Option<&'a str>,
+    /// The first commit, as the team's operator gave it.
+    pub root: Option<&'a str>,
+}
+
+#[derive(Debug)]
+pub struct Joined {
+    pub name: String,
+    pub pubkey: String,
+    /// The member of that name on the roster, whose key may be another.
+    pub member: Option<Member>,
+}
+
+impl Joining<'_> {
+    fn pin(&self) -> Result<Option<String>> {
+        let root = self.root.map(|root| root.trim().to_lowercase());
+        if root.as_ref().is_some_and(|root| {
+            root.len() < SHORTEST_ROOT || !root.bytes().all(|byte| byte.is_ascii_hexdigit())
+        }) {
+            let message = format!("a root is a commit's id, or at least its first {SHORTEST_ROOT} digits");
+            return Err(Error::new(ErrorCode::BadRoot, message)
+                .hint("foil remote show prints it, on a machine that has the ledger"));
+        }
+        Ok(root)
+    }
+}
+
+/// The first commit, from which all trust follows.
+pub fn root(ledger: &Ledger) -> Result<String> {
+    ledger.index().first_commit()?.ok_or_else(|| store::damaged("the ledger has no first event"))
+}
+
+pub(crate) fn check_root(ledger: &Ledger, joining: &Joining) -> Result<()> {
+    let root = root(ledger)?;
+    match joining.pin()? {
+        Some(pinned) if !root.starts_with(&pinned) => {
+            let message =
+                format!("that ledger begins at {root}, and not at the pinned root {}", abbreviate(&pinned));
+            Err(Error::new(ErrorCode::WrongRoot, message)
+                .hint("it is another team's, or was replaced: ask the operator"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Takes a copy of the team's ledger if there is none here, and makes a key for one member.
+pub fn join(
+    dir: &Path,
+    joining: &Joining,
+    name: &str,
+    caller: Caller,
+    console: Rc<dyn Console>,
+) -> Result<(Session, Joined)> {
+    let (paths, home, name) = (RepoPaths::find(dir)?, Home::from_environment()?, name.trim().to_lowercase());
+    team::check_name(&name)?;
+    joining.pin()?;
+    let wanted = Remote::named(&paths, joining.remote, joining.branch)?;
+    if paths.ledger().join("HEAD").exists() {
+        Remote::put_back(&paths, &home)?;
+    }
+    let is_unshared = !paths.ledger().exists() || Remote::of(&paths).is_ok_and(|remote| remote.is_none());
+    if paths.joining_mark().exists() || is_unshared {
+        init::with_new_store(&paths, &home, || {
+            let session = copy_from(&paths, &home, joining, (caller.clone(), console.clone()))?;
+            session.mirror().rebuild()
+        })?;
+    }
+    let session = sync::start_session(dir, caller, console)?;
+    check_root(&session, joining)?;
+    let is_wanted =
+        |remote: Remote| remote == wanted || (joining.branch.is_none() && remote.address == wanted.address);
+    if !session.remote().is_ok_and(is_wanted) {
+        remotes::follow_to(&session, &wanted)?;
+    }
+    sync::catch_up(&session)?;
+    // From a branch back to the usual ref, there is no flag to tell by.
+    if let Some(departure) = session.team()?.left {
+        remotes::follow_to(&session, &wanted).map_err(|_| departure.refusal())?;
+        sync::catch_up(&session)?;
+    }
+    let team = session.team()?;
+    let (keys, member) = (session.keys(&team), team.member(&name).cloned());
+    if member
+        .as_ref()
+        .is_some_and(|member| member.revoked || (member.role == Role::Operator && !keys.holds(member)))
+    {
+        return Err(
+            Error::new(ErrorCode::NameTaken, format!("the name {name} is taken")).hint("pick another")
+        );
+    }
+    let held = member.as_ref().filter(|member| keys.holds(member)).map(|member| member.key.clone());
+    let unused = |key: &String| team.members.iter().all(|member| member.keys().all(|known| known != key));
+    let pubkey = held
+        .or_else(|| keys.made_for(&name).into_iter().find(unused))
+        .map_or_else(|| keys.generate(&name), Ok)?;
+    Ok((session, Joined { name, pubkey, member }))
+}
+
+fn follow_on_the_same_remote(session: &Session, remote: &Remote) -> Result<()> {
+    while let Some(departure) = session.team()?.left {
+        let moved = Remote::named(&session.paths, &remote.address, departure.branch.as_deref());
+        moved.and_then(|moved| remotes::follow_to(session, &moved)).map_err(|_| departure.refusal())?;
+    }
+    Ok(())
+}
+
+/// Fetches a ledger into an empty store, and replays it from its root.
+pub(crate) fn copy_from(
+    paths: &RepoPaths,
+    home: &Home,
+    joining: &Joining,
+    (caller, console): (Caller, Rc<dyn Console>),
+) -> Result<Session> {
+    joining.pin()?;
+    let mut remote = Remote::named(paths, joining.remote, joining.branch)?;
+    Repository { dir: paths.ledger() }.create(paths.hash()?)?;
+    // From the first moment on, so that a copy that is cut short can never pass for a ledger of its own.
+    remote.keep(paths, home)?;
+    let session = Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console);
+    let began = outside::now();
+    session.console.progress(Progress::Started { what: "fetching and verifying the ledger" });
+    let mut copy = || {
+        let mut tip = sharing::transport(&session, &remote)?.tip()?;
+        if tip.is_none() && remote.reference == LEDGER_REF {
+            remote.reference = format!("refs/heads/{LEDGER_BRANCH}");
+            remote.keep(paths, home)?;
+            tip = sharing::transport(&session, &remote)?.tip()?;
+        }
+        let missing =
+            Error::new(ErrorCode::NoLedger, format!("{} holds no Counterfoil ledger", remote.name())).hint(
+                "the operator puts it there with foil remote add; if that named a branch, pass --branch NAME",
+            );
+        session.store.adopt(&session.store.lock()?, Some(&tip.ok_or(missing)?))
+    };
+    let copied = copy().and_then(|_| follow_on_the_same_remote(&session, &remote));
+    session.console.progress(Progress::Finished);
+    copied?;
+    check_root(&session, joining)?;
+    if session.team()?.members.is_empty() {
+        return Err(Error::new(
+            ErrorCode::NoLedger,
+            format!("what {} holds does not begin with a valid first event", remote.name()),
+        ));
+    }
+    Contact { fetched: Some(began), ..Contact::default() }.keep(paths);
+    Ok(session)
+}

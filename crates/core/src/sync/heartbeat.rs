@@ -1,0 +1,62 @@
+//! Sending heartbeats for the workers on this machine, so that other machines raise no alarm about them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use counterfoil_ledger::remote::{PULSES, is_within};
+use counterfoil_ledger::sharing::{Exchange, Pulse};
+use counterfoil_local::{Silent, outside};
+use counterfoil_model::alarm::Limit;
+use counterfoil_model::error::Result;
+use counterfoil_model::id::hex;
+use counterfoil_model::order::Order;
+
+use crate::{alarms, orders};
+
+/// A pulse that does not get through costs an early alarm, which is the safe side.
+pub(crate) fn send_pulses(exchange: &Exchange) {
+    let _ = pulses(exchange).map(|refs| (!refs.is_empty()).then(|| exchange.transport.post(&refs)));
+}
+
+fn pulses(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
+    let (session, team) = (exchange.session, exchange.session.team()?);
+    let interval = (Limit::Stale.length(&team.policy) / PULSES_PER_LIMIT).max(Duration::from_millis(500));
+    let mut refs = Vec::new();
+    for member in session.index().workers()?.iter().filter_map(|name| team.member(name)) {
+        let (name, sent) = (&member.name, session.live.last("pulsed", &member.name));
+        if is_within(sent, interval) || !session.holds_key(member) {
+            continue;
+        }
+        let orders = session.work_of(name)?;
+        let last =
+            sent.max(orders.iter().map(|order| order.touched).min()).filter(|last| *last <= outside::now());
+        if is_within(last, interval) {
+            continue;
+        }
+        let orders: Vec<Order> =
+            orders.into_iter().filter(|order| orders::place_of(session, order).is_some()).collect();
+        let progress: BTreeMap<_, _> =
+            orders.iter().map(|order| (order.id.clone(), alarms::progress_here(session, order))).collect();
+        let beat = session.live.last("beat", name);
+        session.live.touch("pulsed", name);
+        // The command that made the last event is no later sign of life.
+        if orders.is_empty() || progress.values().copied().chain(beat).max() <= last {
+            continue;
+        }
+        let pulse = serde_json::to_string(&Pulse {
+            ledger: team.ledger.clone(),
+            time: outside::now(),
+            beat,
+            progress,
+        })?;
+        let commit = session.store.write_note(name, &pulse, &session.keys(&team).signer(member, &Silent)?)?;
+        let folder = format!("{PULSES}{}/", hex(name.as_bytes()));
+        refs.insert(0, (format!("{folder}{}", hex(&outside::random::<8>()?)), Some(commit)));
+        let former = exchange.seen.others.iter().filter(|(name, _)| name.starts_with(&folder));
+        refs.extend(former.map(|(name, _)| (name.clone(), None)));
+    }
+    Ok(refs)
+}
+
+/// So many pulses fit in `stale-after`.
+const PULSES_PER_LIMIT: u32 = 4;

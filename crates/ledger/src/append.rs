@@ -1,0 +1,125 @@
+//! The one way to add an event. Whether the ledger is shared makes no difference to the caller.
+
+use counterfoil_local::outside::new_id;
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::event::{Act, Event, Wish};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::item::Item;
+use counterfoil_model::{describe, text};
+use serde_json::Value;
+
+use crate::delivery::Delivery;
+use crate::draft::{Decide, Draft, Intent};
+use crate::remote::Remote;
+use crate::session::{Hand, Session};
+use crate::{draft, sharing};
+
+/// Records one event, or returns the one that a repeated command recorded.
+///
+/// On a shared ledger `decide` may run several times.
+pub fn write(session: &Session, by: &Hand, intent: Intent, decide: Decide) -> Result<Delivery<Event>> {
+    let lock = session.store.lock()?;
+    if let Some(first) = repeated(session, &by.name, intent)? {
+        return Ok(first);
+    }
+    if let Some(remote) = Remote::of(&session.paths)? {
+        return sharing::write_shared(session, lock, remote, by, (intent, decide));
+    }
+    let (event, contents) = draft::compose(session, &new_id(Kind::Event)?, by, intent, decide)?;
+    let appended = session.store.append(&lock, &event, contents, &by.signer)?;
+    session.has_written.set(true);
+    // The event is durable by now, and `doctor` reports a mirror that cannot be written.
+    let _ = session.mirror().follow(&appended.before, &appended.changes);
+    Ok(Delivery::Recorded(event))
+}
+
+/// Records an act of the caller's that needs no files and no look at the state.
+pub fn act(session: &Session, act: Act) -> Result<Delivery<Event>> {
+    write(session, &session.hand()?, Some(&serde_json::to_value(&act)?), &|_| Ok(act.clone()))
+}
+
+/// Records an act that may be the operator's alone. Inside an agent's host it is asked for instead.
+pub fn write_or_ask(session: &Session, intent: &Value, decide: Decide) -> Result<Delivery<Event>> {
+    if session.caller.host.is_none() {
+        return write(session, &session.hand()?, Some(intent), decide);
+    }
+    let hand =
+        session.hosted_agent()?.map_or_else(|| session.gate_hand(), |agent| session.hand_of(&agent))?;
+    let is_agent = session.hosted_agent()?.is_some();
+    let may_try = is_agent || matches!(decide(&mut Draft::new()?)?, Act::Enrol { .. });
+    match may_try.then(|| write(session, &hand, Some(intent), decide)) {
+        Some(Ok(delivery)) if !matches!(delivery, Delivery::Recorded(Event { act: Act::Ask { .. }, .. })) => {
+            Ok(delivery)
+        }
+        Some(Err(error)) if error.code != ErrorCode::OperatorOnly => Err(error),
+        _ => Err(ask_operator(session, &hand, intent, decide)?),
+    }
+}
+
+/// Asks the operator to do an act, and returns the error that says so.
+pub fn ask_operator(session: &Session, hand: &Hand, intent: &Value, decide: Decide) -> Result<Error> {
+    let operator = session.team()?.operator().to_owned();
+    draft::rehearse(session, &operator, decide)?;
+    let wish = Wish::Act { act: Box::new(decide(&mut Draft::new()?)?) };
+    let waiting = session.index().fresh(&operator, 1000)?.into_iter().filter_map(Item::into_request);
+    // Each try at adding a member makes a new key here, and is still the same request.
+    let newcomer = |wish: &Wish| match wish {
+        Wish::Act { act } => match &**act {
+            Act::Enrol { member } if session.holds_key(member) => Some((member.name.clone(), member.role)),
+            _ => None,
+        },
+        _ => None,
+    };
+    let is_same =
+        |other: &Wish| *other == wish || (newcomer(other).is_some() && newcomer(other) == newcomer(&wish));
+    let id = match waiting.into_iter().find(|request| is_same(&request.wish)) {
+        Some(same) => same.id,
+        None => write_request(session, hand, intent, "", &|draft| {
+            Ok(Wish::Act { act: Box::new(decide(draft)?) })
+        })?
+        .recorded_or(ErrorCode::NeedsOperator)?,
+    };
+    let message = format!("only the operator can do that, so it is now request {id}");
+    let hint =
+        format!("{operator} answers at a terminal with foil approve {id}; to hear of it: foil wait {id}");
+    Ok(Error::new(ErrorCode::NeedsOperator, message).hint(hint).detail("id", id))
+}
+
+pub fn write_request(
+    session: &Session,
+    by: &Hand,
+    intent: &Value,
+    note: &str,
+    wish: &dyn Fn(&mut Draft) -> Result<Wish>,
+) -> Result<Delivery<Id>> {
+    let request = new_id(Kind::Request)?;
+    let ask =
+        |draft: &mut Draft| Ok(Act::Ask { request: request.clone(), note: note.into(), wish: wish(draft)? });
+    write(session, by, Some(intent), &ask)?.and_then(|event| match event.act {
+        Act::Ask { request, .. } => Ok(request),
+        _ => Err(Error::new(ErrorCode::IdempotencyConflict, "that key was used for something else")),
+    })
+}
+
+/// The event that this very command made before, under its idempotency key.
+pub fn repeated(session: &Session, actor: &str, intent: Intent) -> Result<Option<Delivery<Event>>> {
+    let Some(wanted) = draft::idempotency(session, actor, intent)? else { return Ok(None) };
+    let owner = wanted.owner.as_deref().unwrap_or(actor);
+    let commit = session.index().commit_with_key(owner, &wanted.key)?;
+    let recorded = commit.as_ref().map(|commit| session.store.signed_event(commit)).transpose()?;
+    let Some(event) =
+        recorded.map(|signed| signed.event).or_else(|| sharing::queued_with_key(session, actor, &wanted))
+    else {
+        return Ok(None);
+    };
+    if event.idempotency.as_ref() != Some(&wanted) {
+        let key = text::one_line(&wanted.key, 60);
+        let message = format!("the key \"{key}\" was used for something else: {}", describe::act(&event.act));
+        return Err(Error::new(ErrorCode::IdempotencyConflict, message).hint("a new command needs a new key"));
+    }
+    if commit.is_some() {
+        Ok(Some(Delivery::Recorded(event)))
+    } else {
+        sharing::queued_again(session, &event).map(Some)
+    }
+}

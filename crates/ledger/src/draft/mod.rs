@@ -1,0 +1,125 @@
+//! Making an event: idempotency, the files that go with it, and keeping the mirror in step.
+
+mod secrets;
+
+use counterfoil_local::outside;
+use counterfoil_local::outside::new_id;
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION};
+use counterfoil_model::id::{Id, Kind, sha256};
+use counterfoil_model::item::Item;
+use counterfoil_model::rules::{self, Changes};
+use counterfoil_model::team::Role;
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use self::secrets::{SecretGuard, mask, secret_guard, secrets};
+use crate::index::day;
+use crate::ledger::Ledger;
+use crate::session::{Hand, Session};
+
+const MAX_KEY: usize = 1000;
+/// A write costs as much as its folder is large, so a busy day goes on in `<day>.2` and so forth.
+const FILES_PER_VOLUME: usize = 500;
+
+/// What a command asked for, to tell a repeat of it. None for an event that follows from another.
+pub type Intent<'a> = Option<&'a Value>;
+
+/// Chooses the act. It runs under the ledger's lock, so what it reads still holds when it is signed.
+pub type Decide<'a> = &'a dyn Fn(&mut Draft) -> Result<Act>;
+
+/// An event in the making.
+pub struct Draft {
+    pub id: Id,
+    pub time: Timestamp,
+    /// How many of the day's folders are full.
+    full_volumes: usize,
+    files: Vec<FileRef>,
+    contents: Vec<Vec<u8>>,
+}
+
+impl Draft {
+    pub fn new() -> Result<Self> {
+        let (id, time) = (new_id(Kind::Event)?, outside::now());
+        Ok(Self { id, time, full_volumes: 0, files: Vec::new(), contents: Vec::new() })
+    }
+
+    /// Adds a file to `inbox` or `outbox`, and returns its path.
+    pub fn add(&mut self, mailbox: &str, owner: &str, name: &str, content: &[u8]) -> String {
+        let volume =
+            if self.full_volumes == 0 { String::new() } else { format!(".{}", self.full_volumes + 1) };
+        let path = format!("{mailbox}/{owner}/{}{volume}/{name}", day(self.time));
+        self.files.push(FileRef { path: path.clone(), sha256: sha256(content), size: content.len() as u64 });
+        self.contents.push(content.into());
+        path
+    }
+
+    /// A file name for something that an order can have many of.
+    pub fn name(&self, order: &Id, ending: &str) -> String {
+        format!("{}.{}.{ending}", order.as_str(), &self.id.as_str()[2..])
+    }
+
+    pub fn into_event(self, actor: &str, act: Act) -> (Event, Vec<Vec<u8>>) {
+        let Self { id, time, files, contents, .. } = self;
+        let (actor, unattended, critical) = (actor.into(), false, false);
+        (Event { v: VERSION, id, actor, time, act, unattended, critical, idempotency: None, files }, contents)
+    }
+}
+
+pub fn idempotency(session: &Session, signer: &str, intent: Intent) -> Result<Option<Idempotency>> {
+    let (Some(key), Some(intent)) = (&session.caller.idempotency_key, intent) else { return Ok(None) };
+    if key.is_empty() || key.len() > MAX_KEY {
+        return Err(Error::new(
+            ErrorCode::BadIdempotencyKey,
+            format!("an idempotency key has 1 to {MAX_KEY} bytes"),
+        ));
+    }
+    let by_gate = session.team()?.in_role(Role::Gate).any(|gate| gate.name == signer);
+    let owner = session.someone().filter(|_| by_gate).map(|caller| caller.name);
+    Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()), owner }))
+}
+
+pub fn draft(ledger: &Ledger, id: &Id) -> Result<Draft> {
+    let draft = Draft { id: id.clone(), ..Draft::new()? };
+    Ok(Draft { full_volumes: ledger.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME, ..draft })
+}
+
+/// The event and the contents of its files. The caller holds the ledger's lock.
+pub fn compose(
+    session: &Session,
+    id: &Id,
+    by: &Hand,
+    intent: Intent,
+    decide: Decide,
+) -> Result<(Event, Vec<Vec<u8>>)> {
+    let mut draft = draft(session, id)?;
+    let act = decide(&mut draft)?;
+    check_understood(session, &by.name, &act)?;
+    let act = secrets::keep_secrets_out(session, &mut draft, act)?;
+    let (mut event, contents) = draft.into_event(&by.name, act);
+    event.unattended = by.unattended;
+    event.idempotency = idempotency(session, &by.name, intent)?;
+    Ok((event, contents))
+}
+
+/// Refuses an act that rests on something which only a later version knows.
+fn check_understood(ledger: &Ledger, actor: &str, act: &Act) -> Result<()> {
+    match act {
+        Act::Claim { order, .. } => rules::check_known_checks(&ledger.order(order)?)?,
+        Act::Answer { subject, .. } => {
+            let request = ledger.index().item(subject)?.and_then(Item::into_request);
+            request.map_or(Ok(()), |request| rules::check_known_request(&request, actor))?;
+        }
+        Act::Land { .. } => rules::check_known_landing(&ledger.team()?.policy)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// What the rules would say, with nothing recorded.
+pub fn rehearse(ledger: &Ledger, actor: &str, decide: Decide) -> Result<Changes> {
+    let mut draft = Draft::new()?;
+    let act = decide(&mut draft)?;
+    check_understood(ledger, actor, &act)?;
+    Ok(ledger.index().decide(&ledger.index().head()?, &draft.into_event(actor, act).0)??)
+}

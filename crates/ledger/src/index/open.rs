@@ -1,0 +1,212 @@
+//! The open items by who holds them, and the timers by whom they are about.
+//!
+//! Both are counted in `tallies` as they come and go, and indexed in the order that they are listed in,
+//! so no answer here costs more for there being more of them.
+
+use std::collections::BTreeSet;
+
+use counterfoil_model::alarm::{Alarm, Limit};
+use counterfoil_model::error::Result;
+use counterfoil_model::id::Kind;
+use counterfoil_model::item::Item;
+use counterfoil_model::order::{Order, State};
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::Index;
+use super::query::{Page, bound};
+
+/// An item's place in an inbox: new things first, and among them mail before orders.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rank {
+    Unread,
+    Read,
+    ToReview,
+    TakenUp,
+    Ready,
+    NotReady,
+}
+
+impl Rank {
+    pub fn of(item: &Item) -> Self {
+        match (item, item.is_fresh()) {
+            (Item::Order(order), true) if order.state == State::Open => Self::Ready,
+            (Item::Order(order), false) if order.state == State::Open => Self::NotReady,
+            (Item::Order(_), true) => Self::ToReview,
+            (Item::Order(_), false) => Self::TakenUp,
+            (_, true) => Self::Unread,
+            (_, false) => Self::Read,
+        }
+    }
+}
+
+/// Open items that are alike in all that a count asks about. No holder or reviewer is an empty name.
+pub struct Pile<'a> {
+    pub holder: &'a str,
+    pub rank: u8,
+    kind: &'a str,
+    author: &'a str,
+    pub reviewer: &'a str,
+}
+
+impl<'a> Pile<'a> {
+    pub fn of(item: &'a Item, kind: &'a str, operator: &'a str) -> Self {
+        let reviewer = match item {
+            Item::Order(order) => order.spec.review.as_deref().unwrap_or(""),
+            _ => "",
+        };
+        let (holder, author) = (item.holder(operator).unwrap_or(""), &*item.created().by);
+        Self { holder, rank: Rank::of(item) as u8, kind, author, reviewer }
+    }
+
+    /// Its kind and name in `tallies`. Only ready orders are ever counted by author and reviewer.
+    pub fn tally(&self) -> (String, String) {
+        let (author, reviewer) = if self.is(Rank::Ready) { (self.author, self.reviewer) } else { ("", "") };
+        (format!("{HELD_BY}{}", self.holder), format!("{} {} {author} {reviewer}", self.rank, self.kind))
+    }
+
+    fn read(holder: &'a str, name: &'a str) -> Option<Self> {
+        let mut words = name.splitn(4, ' ');
+        let (rank, kind) = (words.next()?.parse().ok()?, words.next()?);
+        Some(Self { holder, rank, kind, author: words.next()?, reviewer: words.next()? })
+    }
+
+    fn is(&self, rank: Rank) -> bool {
+        self.rank == rank as u8
+    }
+}
+
+const HELD_BY: &str = "held by ";
+
+/// The kind in `tallies` of one limit's timers. Their names there are a code, a space and an agent.
+pub(crate) fn timer_tally(limit: &str) -> String {
+    format!("timers of {limit}")
+}
+
+impl Index {
+    fn count_held(&self, holder: &str, counts: impl Fn(&Pile) -> bool) -> Result<usize> {
+        let piles = self.tallies(&format!("{HELD_BY}{holder}"))?;
+        let counted =
+            piles.iter().filter(|(name, _)| Pile::read(holder, name).is_some_and(|pile| counts(&pile)));
+        Ok(counted.map(|(_, count)| count).sum())
+    }
+
+    fn holders(&self) -> Result<BTreeSet<String>> {
+        let sql = "SELECT kind FROM tallies WHERE kind BETWEEN ?1 AND ?1 || char(0x10ffff) AND count > 0";
+        let kinds: Vec<String> = self.rows(sql, [HELD_BY], |row| row.get(0))?;
+        Ok(kinds.iter().filter_map(|kind| kind.strip_prefix(HELD_BY)).map(Into::into).collect())
+    }
+
+    /// Orders that can be claimed now: by somebody, or by one agent, who may be allowed their own.
+    pub fn ready(&self, agent: Option<(&str, bool)>, limit: usize) -> Result<Page<Order>> {
+        let (name, barred_author) =
+            (agent.map(|(name, _)| name), agent.filter(|(_, own)| !own).map(|(name, _)| name));
+        let is_free = |pile: &Pile| {
+            pile.is(Rank::Ready) && Some(pile.reviewer) != name && Some(pile.author) != barred_author
+        };
+        self.transaction(|| {
+            let holders =
+                name.map_or_else(|| self.holders(), |name| Ok([name.into(), String::new()].into()))?;
+            let (mut numbers, mut total) = (Vec::<i64>::new(), 0);
+            for holder in holders {
+                let count = self.count_held(&holder, is_free)?;
+                if count > 0 {
+                    let sql = "SELECT number FROM items WHERE is_open AND holder = ? AND rank = ?
+                               AND reviewer IS NOT ? AND author IS NOT ? ORDER BY number LIMIT ?";
+                    let wanted =
+                        params![holder, Rank::Ready as u8, name, barred_author, bound(limit.min(count))];
+                    numbers.extend(self.rows(sql, wanted, |row| row.get::<_, i64>(0))?);
+                    total += count;
+                }
+            }
+            numbers.sort_unstable();
+            let mut items = Vec::new();
+            for number in numbers.into_iter().take(limit) {
+                let found = self.records("SELECT json FROM items WHERE number = ?", [number])?;
+                items.extend(found.into_iter().filter_map(Item::into_order));
+            }
+            Ok(Page { items, total })
+        })
+    }
+
+    fn ranked(&self, member: &str, rank: Rank, limit: usize) -> Result<Vec<Item>> {
+        let sql = "SELECT json FROM items WHERE is_open AND holder = ? AND rank = ? ORDER BY number LIMIT ?";
+        self.records(sql, params![member, rank as u8, bound(limit)])
+    }
+
+    /// The orders in a member's inbox that they have taken up.
+    pub fn held(&self, member: &str) -> Result<Vec<Item>> {
+        self.ranked(member, Rank::TakenUp, usize::MAX)
+    }
+
+    /// The items in a member's inbox that they have not taken up.
+    pub fn fresh(&self, member: &str, limit: usize) -> Result<Vec<Item>> {
+        self.transaction(|| {
+            let mut items = Vec::new();
+            for rank in [Rank::Unread, Rank::ToReview, Rank::Ready] {
+                items.extend(self.ranked(member, rank, limit - items.len())?);
+            }
+            Ok(items)
+        })
+    }
+
+    /// What waits for a member, by rank.
+    pub fn inbox(&self, member: &str, limit: usize) -> Result<Page<Item>> {
+        let sql = "SELECT json FROM items WHERE is_open AND holder = ? ORDER BY rank, number LIMIT ?";
+        self.transaction(|| {
+            let items = self.records(sql, params![member, bound(limit)])?;
+            Ok(Page { items, total: self.count_held(member, |_| true)? })
+        })
+    }
+
+    pub fn open_mail(&self, member: &str) -> Result<usize> {
+        let message = Kind::Message.to_string();
+        self.count_held(member, |pile| pile.kind == message)
+    }
+
+    /// How many ready orders are for anyone.
+    pub fn unaddressed(&self) -> Result<usize> {
+        self.count_held("", |pile| pile.is(Rank::Ready))
+    }
+
+    /// How many timers of one limit began by `cutoff`, by code and agent.
+    ///
+    /// Only the timers that have yet to run out are counted one by one, and only if some others have.
+    pub fn due_counts(&self, limit: Limit, cutoff: Timestamp) -> Result<Vec<(String, String, usize)>> {
+        const GROUP: &str = "FROM timers WHERE limit_name = ?1 AND code = ?2 AND agent = ?3";
+        let (limit, mut counts) = (limit.to_string(), Vec::new());
+        for (name, all) in self.tallies(&timer_tally(&limit))? {
+            let (code, agent) = name.split_once(' ').unwrap_or_default();
+            let group = params![limit, code, agent, cutoff.as_millisecond()];
+            if self.value::<i64>(&format!("SELECT 1 {GROUP} AND since_ms <= ?4"), group)?.is_some() {
+                let running = self.count(&format!("SELECT count(*) {GROUP} AND since_ms > ?4"), group)?;
+                counts.push((code.into(), agent.into(), all.saturating_sub(running)));
+            }
+        }
+        Ok(counts)
+    }
+
+    /// The alarms of every timer that started after `time`.
+    pub fn timers_after(&self, limit: Limit, time: Timestamp) -> Result<Vec<Alarm>> {
+        let sql = "SELECT json FROM timers WHERE limit_name = ? AND code = ? AND agent = ? AND since_ms > ?";
+        let (limit, mut alarms) = (limit.to_string(), Vec::new());
+        for name in self.tallies(&timer_tally(&limit))?.keys() {
+            let (code, agent) = name.split_once(' ').unwrap_or_default();
+            alarms.extend(self.records::<Alarm>(sql, params![limit, code, agent, time.as_millisecond()])?);
+        }
+        Ok(alarms)
+    }
+
+    /// The oldest alarms of one such group.
+    pub fn due(
+        &self,
+        limit: Limit,
+        cutoff: Timestamp,
+        (code, agent): (&str, &str),
+        most: usize,
+    ) -> Result<Vec<Alarm>> {
+        let sql = "SELECT json FROM timers WHERE limit_name = ? AND since_ms <= ? AND code = ? AND agent = ?
+                   ORDER BY since_ms, id LIMIT ?";
+        self.records(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(most)])
+    }
+}

@@ -1,0 +1,182 @@
+//! `.foil/`: a copy of the open items for people and `cat`. Nothing ever reads state from it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use counterfoil_local::io_error::At;
+use counterfoil_local::{RepoPaths, disk};
+use counterfoil_model::error::Result;
+use counterfoil_model::item::Item;
+use counterfoil_model::rules::Changes;
+use counterfoil_model::team::{Role, Team};
+use counterfoil_model::text;
+
+use crate::store::{Replayed, Store};
+use crate::{index, keys, store};
+
+const EXCLUDE_LINE: &str = "/.foil/";
+
+pub struct Mirror<'a> {
+    pub paths: &'a RepoPaths,
+    pub store: &'a Store,
+}
+
+impl Mirror<'_> {
+    fn dir(&self) -> PathBuf {
+        self.paths.mirror()
+    }
+
+    pub fn is_laid_out(&self) -> bool {
+        self.dir().join(".git").exists()
+    }
+
+    fn put(&self, path: &str, content: &[u8]) -> Result<()> {
+        keep(&self.dir().join(path), content)
+    }
+
+    pub fn rebuild(&self) -> Result<()> {
+        // A link in the mirror's place could lead anywhere, and its folders are about to be emptied.
+        if self.dir().is_symlink() {
+            fs::remove_file(self.dir()).at("remove", &self.dir())?;
+        }
+        exclude(&self.paths.common, true)?;
+        self.write_keys(&self.store.index.head()?.team)?;
+        let mut paths = BTreeSet::new();
+        self.store.index.each_open(&mut |item| paths.extend(item.paths().into_iter().map(str::to_owned)))?;
+        for mailbox in ["inbox", "outbox"] {
+            self.sweep(mailbox, &paths);
+        }
+        self.copy(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let store = self.paths.ledger();
+        let relative = store.strip_prefix(self.paths.main().root).map(|inside| Path::new("..").join(inside));
+        self.put(".git", format!("gitdir: {}\n", relative.unwrap_or(store).display()).as_bytes())
+    }
+
+    /// Removes all but the `kept` files, and follows no link.
+    fn sweep(&self, name: &str, kept: &BTreeSet<String>) {
+        let (path, inside) = (self.dir().join(name), format!("{name}/"));
+        let is_needed = || kept.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside));
+        let _ = match fs::symlink_metadata(&path) {
+            Ok(about) if about.is_file() && kept.contains(name) => Ok(()),
+            Ok(about) if about.is_dir() && is_needed() => fs::read_dir(&path).map(|entries| {
+                for entry in entries.flatten() {
+                    match entry.file_name().to_str() {
+                        Some(name) => self.sweep(&format!("{inside}{name}"), kept),
+                        None => {
+                            drop(fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())))
+                        }
+                    }
+                }
+            }),
+            Ok(about) if about.is_dir() => fs::remove_dir_all(&path),
+            _ => fs::remove_file(&path),
+        };
+    }
+
+    /// Copies files out of the ledger. The paths come sorted.
+    fn copy(&self, paths: &[&str]) -> Result<()> {
+        self.store.each_file(paths, &mut |path, content| {
+            let content = match std::str::from_utf8(&content) {
+                // `cat` would hand escapes to the terminal.
+                Ok(words) if path.ends_with(".md") => text::terminal(words).as_bytes().to_vec(),
+                _ => content,
+            };
+            self.put(path, &content)
+        })
+    }
+
+    /// Every key that ever signed is listed, so that stock git accepts old events too.
+    pub(crate) fn write_keys(&self, team: &Team) -> Result<()> {
+        let mut signers = String::new();
+        for member in &team.members {
+            for key in member.keys() {
+                signers += &format!("{} namespaces=\"git\" {key}\n", store::address(&member.name));
+            }
+        }
+        keep(&self.store.repository.signers_file(), signers.as_bytes())?;
+        self.put("allowed_signers", signers.as_bytes())?;
+        team.in_role(Role::Gate).try_for_each(|gate| {
+            self.put(&format!("{}.pem", gate.name), keys::pem(&gate.key).unwrap_or_default().as_bytes())
+        })
+    }
+
+    /// Follows one event that this process wrote, under the ledger's lock.
+    pub fn follow(&self, before: &[Item], changes: &Changes) -> Result<()> {
+        self.catch_up(self.store.take_replayed())?;
+        changes.team.as_ref().map_or(Ok(()), |team| self.write_keys(team))?;
+        self.update(before, &changes.items)
+    }
+
+    /// Follows what was replayed, under the ledger's lock.
+    pub fn catch_up(&self, replayed: Option<Replayed>) -> Result<()> {
+        match replayed {
+            _ if !self.is_laid_out() => self.rebuild(),
+            None => Ok(()),
+            Some(Replayed::Many) => self.rebuild(),
+            Some(Replayed::Few(touched)) => {
+                let (ids, before): (BTreeSet<_>, Vec<_>) = touched.into_iter().unzip();
+                let now = ids.iter().filter_map(|id| self.store.index.item(id).transpose());
+                self.write_keys(&self.store.index.team()?)?;
+                self.update(
+                    &before.into_iter().flatten().collect::<Vec<_>>(),
+                    &now.collect::<Result<Vec<_>>>()?,
+                )
+            }
+        }
+    }
+
+    /// Takes out the files that `before` had and the items no longer show, and puts in the new.
+    fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
+        let shown: BTreeSet<&str> = now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
+        let today = index::day(jiff::Timestamp::now());
+        for gone in before.iter().flat_map(Item::paths).filter(|path| !shown.contains(path)) {
+            let path = self.dir().join(gone);
+            // Today's folder stays: the next letter would only have to make it again.
+            let spent = path.parent().filter(|_| !gone.contains(&today));
+            let _ = fs::remove_file(&path).and_then(|()| spent.map_or(Ok(()), fs::remove_dir));
+        }
+        let missing: Vec<&str> = shown.into_iter().filter(|path| !self.dir().join(path).exists()).collect();
+        self.copy(&missing)
+    }
+
+    pub fn status_page(&self) -> PathBuf {
+        self.dir().join("STATUS.md")
+    }
+}
+
+/// Writes a file, unless it is there as it should be.
+fn keep(path: &Path, content: &[u8]) -> Result<()> {
+    let is_same = fs::metadata(path).is_ok_and(|about| about.len() == content.len() as u64)
+        && fs::read(path).is_ok_and(|found| found == content);
+    if is_same { Ok(()) } else { disk::replace(path, content).at("write", path) }
+}
+
+pub fn remove(paths: &RepoPaths) -> Result<()> {
+    if paths.mirror().exists() {
+        fs::remove_dir_all(paths.mirror()).at("remove", &paths.mirror())?;
+    }
+    exclude(&paths.common, false)
+}
+
+/// Adds the mirror to `info/exclude`, or takes it out, leaving the user's lines as they are.
+fn exclude(common: &Path, wanted: bool) -> Result<()> {
+    let path = common.join("info/exclude");
+    let mut content = fs::read(&path).unwrap_or_default();
+    let is_ours = |line: &[u8]| line.trim_ascii_end() == EXCLUDE_LINE.as_bytes();
+    if content.split(|byte| *byte == b'\n').any(is_ours) == wanted {
+        return Ok(());
+    }
+    if wanted {
+        let gap = if content.last().is_some_and(|last| *last != b'\n') { "\n" } else { "" };
+        content.extend(format!("{gap}{EXCLUDE_LINE}\n").bytes());
+    } else {
+        content = content
+            .split_inclusive(|byte| *byte == b'\n')
+            .filter(|line| !is_ours(line))
+            .flatten()
+            .copied()
+            .collect();
+    }
+    fs::create_dir_all(common.join("info")).and_then(|()| fs::write(&path, content)).at("write", &path)
+}

@@ -1,0 +1,222 @@
+//! Turning the outbox into commits on the ledger's tip. Each event is judged again, and signed again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+
+use counterfoil_local::io_error::At;
+use counterfoil_local::{Console, Silent, disk};
+use counterfoil_model::describe;
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::event::{Act, Attachment, Event, Letter};
+use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::item::Item;
+use counterfoil_model::message::MAX_ATTACHMENTS;
+use counterfoil_model::team::Role;
+
+use crate::draft::{Decide, Draft, Intent};
+use crate::keys::Signer;
+use crate::ledger::Ledger;
+use crate::remote::{Entry, Outbox, Receipt};
+use crate::session::{Hand, Session};
+use crate::store::{Ahead, Lock};
+use crate::{draft, remote};
+
+const MOST_EVENTS: usize = 500;
+const MOST_BYTES: u64 = 32 << 20;
+
+/// The event of the command that is running.
+pub struct Own<'a> {
+    pub id: &'a Id,
+    pub by: &'a Hand,
+    /// None for one that is in the outbox. An exclusive one is decided anew on each tip.
+    pub exclusive: Option<(Intent<'a>, Decide<'a>)>,
+}
+
+/// What one exchange learns, and need not find out again after a lost race.
+#[derive(Default)]
+pub struct Packer {
+    signers: BTreeMap<String, Option<Signer>>,
+    /// By event, whether the remote took its commit of the user's repository.
+    pub carried: BTreeMap<Id, Result<()>>,
+    /// How many events have been found in the ledger, and so have left the outbox.
+    pub delivered: usize,
+    /// How many of them went back to their authors, or were set aside.
+    pub returned: usize,
+}
+
+/// The id of the notice that stands in for an event, so that it too is made once only.
+fn notice_id(event: &Id) -> Id {
+    Id::derived(Kind::Event, &["returned", event.as_str()])
+}
+
+/// Whether a queued event is in the ledger, itself or as a notice to its author.
+pub fn has_arrived(ledger: &Ledger, event: &Id) -> Result<bool> {
+    Ok(ledger.index().commit_of(event)?.is_some() || ledger.index().commit_of(&notice_id(event))?.is_some())
+}
+
+impl Packer {
+    /// Clears out what has arrived or cannot be trusted, and returns the oldest of the rest.
+    pub(crate) fn sift(&mut self, session: &Session, _: &Lock) -> Result<Vec<Entry>> {
+        let (outbox, team, mut waiting) = (Outbox::of(&session.paths), session.team()?, Vec::new());
+        for path in outbox.paths() {
+            let entry = match Entry::read(path.clone()) {
+                Err(error) if error.kind() == ErrorKind::InvalidData => None,
+                read => Some(read.at("read", &path)?),
+            };
+            let is_in = |id: &Id| session.index().commit_of(id).map(|commit| commit.is_some());
+            match entry {
+                Some(entry) if is_in(&entry.event.id)? => {
+                    outbox.remove(&entry).map(|()| self.delivered += 1)?
+                }
+                Some(entry) if is_in(&notice_id(&entry.event.id))? => {
+                    outbox.remove(&entry).map(|()| self.returned += 1)?;
+                }
+                Some(entry) if entry.is_genuine(&team) => {
+                    let _ = outbox.receipts.issue(&path, &entry.event);
+                    waiting.push(entry);
+                }
+                _ => {
+                    let what = disk::load::<Receipt>(&outbox.receipts.path(&path)).what();
+                    let why = "its file in the outbox is garbled, or is not signed by its actor";
+                    outbox.set_aside(&path, &format!("{what} was not recorded: {why}"))?;
+                    self.returned += 1;
+                }
+            }
+        }
+        Ok(waiting)
+    }
+
+    /// Gets the authors' keys ready. It may ask for a passphrase, so the ledger is not locked meanwhile.
+    pub(crate) fn find_keys(&mut self, session: &Session, entries: &[Entry], may_ask: bool) -> Result<()> {
+        let team = session.team()?;
+        let console: &dyn Console = if may_ask { &*session.console } else { &Silent };
+        for member in entries.iter().filter_map(|entry| team.member(&entry.event.actor)) {
+            let known = self.signers.get(&member.name);
+            if known.is_none_or(|signer| signer.as_ref().is_some_and(|signer| signer.public != member.key)) {
+                self.signers.insert(member.name.clone(), session.keys(&team).signer(member, console).ok());
+            }
+        }
+        Ok(())
+    }
+
+    /// The commit to push, if there is anything to push. A refusal of the command's own event is the error.
+    pub fn pack(
+        &mut self,
+        session: &Session,
+        lock: &Lock,
+        entries: &[Entry],
+        own: Option<&Own>,
+    ) -> Result<Option<String>> {
+        let (outbox, team) = (Outbox::of(&session.paths), session.team()?);
+        session.store.ahead(lock, |ahead| {
+            // One author's events keep their order, so none passes an earlier one that has no key at hand.
+            let (mut held, mut bytes) = (BTreeSet::new(), 0);
+            for entry in entries.iter().filter(|entry| entry.path().exists()) {
+                if ahead.len() >= MOST_EVENTS || bytes >= MOST_BYTES {
+                    return ahead.seal();
+                }
+                let (event, own) = (&entry.event, own.filter(|own| own.by.name == entry.event.actor));
+                let author = team.member(&event.actor).filter(|author| !author.revoked);
+                let signer =
+                    own.map(|own| &own.by.signer).or(self.signers.get(&event.actor).and_then(Option::as_ref));
+                let what = format!("\"{}\" by {}", describe::act(&event.act), event.actor);
+                let mut set_aside = |why: &str| {
+                    self.returned += 1;
+                    outbox.set_aside(entry.path(), &format!("{what} was not recorded: {why}"))
+                };
+                let Some(author) = author else {
+                    set_aside("its author has been revoked")?;
+                    continue;
+                };
+                let Some(signer) = signer.filter(|_| !held.contains(&event.actor)) else {
+                    held.insert(&event.actor);
+                    continue;
+                };
+                let Some(contents) = entry.contents()? else {
+                    set_aside("its files were changed in the outbox")?;
+                    continue;
+                };
+                bytes += event.files.iter().map(|file| file.size).sum::<u64>();
+                let refusal = match self
+                    .carried
+                    .get(&event.id)
+                    .cloned()
+                    .unwrap_or(Ok(()))
+                    .and(same_claim(session, entry)?)
+                {
+                    Ok(()) => ahead.add(event, &contents, signer)?.err(),
+                    Err(refusal) => Some(refusal),
+                };
+                match refusal {
+                    None => {}
+                    Some(refusal) if own.is_some_and(|own| *own.id == event.id) => {
+                        return outbox.retract(entry).and(Err(refusal));
+                    }
+                    // Its command is still running, and will be told.
+                    Some(_) if entry.is_awaited() => {}
+                    Some(refusal) if author.role == Role::Gate => drop(set_aside(&refusal.message)?),
+                    Some(refusal) => return_to_author(session, ahead, (event, &contents), &refusal, signer)?,
+                }
+            }
+            if let Some(Own { id, by, exclusive: Some((intent, decide)) }) = own {
+                let (event, contents) = draft::compose(session, id, by, *intent, *decide)?;
+                ahead.add(&event, &contents, &by.signer)??;
+            }
+            ahead.seal()
+        })
+    }
+}
+
+pub(crate) fn claims_of(ledger: &Ledger, act: &Act) -> Result<Option<u32>> {
+    let item = remote::bound_to_claim(act).map(|id| ledger.index().item(id)).transpose()?.flatten();
+    Ok(item.and_then(Item::into_order).map(|order| order.claims))
+}
+
+/// A release that was meant for one worker must not end the claim of the next.
+fn same_claim(ledger: &Ledger, entry: &Entry) -> Result<Result<()>> {
+    let order = remote::bound_to_claim(&entry.event.act);
+    Ok(match order.filter(|_| entry.claims.is_some()) {
+        Some(id) if claims_of(ledger, &entry.event.act)? != entry.claims => {
+            Err(Error::new(ErrorCode::OrderMoved, format!("{id} has been claimed since"))
+                .hint(format!("foil log {id}")))
+        }
+        _ => Ok(()),
+    })
+}
+
+/// Puts a letter from the author to themselves in the event's place, with its files attached. Whatever
+/// tells them of mail then tells them of this.
+fn return_to_author(
+    ledger: &Ledger,
+    ahead: &mut Ahead,
+    (event, contents): (&Event, &[Vec<u8>]),
+    refusal: &Error,
+    signer: &Signer,
+) -> Result<()> {
+    let (author, what) = (&event.actor, describe::act(&event.act));
+    let (mut draft, id) =
+        (draft::draft(ledger, &notice_id(&event.id))?, Id::derived(Kind::Message, &[event.id.as_str()]));
+    let body = format!(
+        "This was queued at {}, and was not recorded:\n\n    {what}\n\nBy the time it could be pushed, it no \
+         longer applied: {}\n{}\n",
+        event.time.strftime("%Y-%m-%d %H:%M:%S UTC"),
+        refusal.message,
+        refusal.hint,
+    );
+    let text = draft.add("inbox", author, &format!("{}.md", id.as_str()), body.as_bytes());
+    let whole = serde_json::to_vec_pretty(event)?;
+    let files = event.files.iter().map(|file| &*file.path).zip(contents).chain([("event.json", &whole)]);
+    let attach = |draft: &mut Draft, number: usize, (path, content): (&str, &Vec<u8>)| Attachment {
+        source: path.into(),
+        copy: draft.add("outbox", author, &format!("{}.{number}", id.as_str()), content),
+    };
+    // The event itself comes last, and holds the terms of every order of a file that has too many.
+    let skipped = (contents.len() + 1).saturating_sub(MAX_ATTACHMENTS + 2);
+    let attachments =
+        files.skip(skipped).zip(1..).map(|(file, number)| attach(&mut draft, number, file)).collect();
+    let (to, subject) = (author.clone(), format!("Not recorded: {what}"));
+    let letter = Letter { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
+    let (mut notice, contents) = draft.into_event(author, Act::Send { letter });
+    notice.unattended = ledger.team()?.operator() == author;
+    ahead.add(&notice, &contents, signer)?
+}

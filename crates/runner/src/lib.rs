@@ -1,0 +1,6 @@
+//! Runs agents' engines on orders, with nobody watching.
+//!
+//! This crate is internal to the `foil` command. Its items may change in any release.
+
+pub mod engines;
+pub mod run;

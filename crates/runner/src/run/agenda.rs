@@ -1,0 +1,271 @@
+//! What can be started now. Each task comes with the locks that make it one runner's alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use counterfoil_core::{alarms, orders, transfer};
+use counterfoil_ledger::{Ledger, Session};
+use counterfoil_local::live::Busy;
+use counterfoil_model::alarm::Code;
+use counterfoil_model::engine::{Engine, Fleet};
+use counterfoil_model::error::Result;
+use counterfoil_model::id::Id;
+use counterfoil_model::order::{Order, State};
+use counterfoil_model::team::{Role, Team};
+use jiff::Timestamp;
+
+use super::{attempt, breaker, custody};
+
+/// How far down each agent's queue to look for an order whose engine is free.
+const LOOKAHEAD: usize = 32;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Step {
+    Work {
+        agent: String,
+        engine: Box<Engine>,
+    },
+    Review {
+        agent: String,
+        engine: Box<Engine>,
+    },
+    FollowUp {
+        agent: String,
+    },
+    Judge,
+    Land,
+    /// Tries again a Then that waits.
+    Then,
+}
+
+pub(super) struct Task {
+    pub order: Order,
+    pub step: Step,
+    pub locks: Vec<Busy>,
+    /// It tries a credential that is down.
+    pub is_trial: bool,
+}
+
+/// One look at the ledger.
+pub(super) struct Agenda<'a> {
+    pub session: &'a Session,
+    pub fleet: &'a Fleet,
+    pub team: Team,
+    pub lands: bool,
+    pub free_jobs: usize,
+    pub free_gates: usize,
+    /// Whether this runner has an order in hand, or has lately failed on it as it stands.
+    pub passes_over: &'a dyn Fn(&Order) -> bool,
+    /// How many tasks each agent has.
+    pub load: BTreeMap<String, usize>,
+    pub tasks: Vec<Task>,
+    /// Something can move later by itself: after a pause, or when another runner is done.
+    pub must_wait: bool,
+    /// The locks that were in the way.
+    pub held: BTreeSet<PathBuf>,
+}
+
+enum Choice<'a> {
+    Now(&'a Engine),
+    /// Its credential is down, and only an order can tell whether it is back.
+    Trial(&'a Engine),
+    Later,
+    /// Every credential of the agent's is down.
+    Never,
+}
+
+impl<'a> Agenda<'a> {
+    /// Work that is further along comes first, so that orders finish rather than pile up.
+    pub fn fill(&mut self, pinned: Option<&str>) -> Result<()> {
+        let (index, policy) = (self.session.index(), self.team.policy.clone());
+        let staff = self.team.in_role(Role::Agent).filter(|member| {
+            self.fleet.agents.contains_key(&member.name)
+                && pinned.is_none_or(|name| name == member.name)
+                && self.session.holds_key(member)
+        });
+        let staff: BTreeSet<String> = staff.map(|member| member.name.clone()).collect();
+        let landing: &[State] = if self.lands && !policy.lands_by_pull_request() {
+            &[State::Verified, State::Waived]
+        } else {
+            &[]
+        };
+        // On a shared ledger the gate may well be another machine's.
+        let is_gate = !self.session.is_shared() || transfer::holds_a_gate(self.session);
+        for state in
+            landing.iter().chain(&[State::Submitted, State::InReview, State::Rejected, State::Claimed])
+        {
+            for order in
+                index.orders_in(*state, usize::MAX)?.into_iter().filter(|order| !(self.passes_over)(order))
+            {
+                let holder = order
+                    .holder(self.team.operator())
+                    .filter(|name| staff.contains(*name))
+                    .map(str::to_owned);
+                let is_ours = || *state == State::InReview || custody::is_runners_claim(self.session, &order);
+                match (state, holder.filter(|_| is_ours())) {
+                    (State::Verified | State::Waived | State::Submitted, _) if !is_gate => {}
+                    (State::Verified | State::Waived, _) => self.at_gate(order, Step::Land),
+                    (State::Submitted, _) => self.at_gate(order, Step::Judge),
+                    (_, Some(agent)) => self.with_agent(order, agent),
+                    (_, None) => {}
+                }
+            }
+        }
+        if self.lands && is_gate {
+            for order in
+                orders::thens_to_retry(self.session)?.into_iter().filter(|order| !(self.passes_over)(order))
+            {
+                self.at_gate(order, Step::Then);
+            }
+        }
+        self.offer_ready(&staff)
+    }
+
+    fn offer_ready(&mut self, staff: &BTreeSet<String>) -> Result<()> {
+        let mut ready: BTreeMap<(Timestamp, Id), (Order, Vec<&String>)> = BTreeMap::new();
+        for agent in staff.iter().filter(|_| self.free_jobs > 0) {
+            let may_do_own = self.team.policy.is_on("self-order");
+            for order in
+                self.session.index().ready(Some((agent, may_do_own)), LOOKAHEAD + self.free_jobs)?.items
+            {
+                ready
+                    .entry((order.filed.time, order.id.clone()))
+                    .or_insert((order, Vec::new()))
+                    .1
+                    .push(agent);
+            }
+        }
+        for (order, mut agents) in ready.into_values().filter(|(order, _)| !(self.passes_over)(order)) {
+            let domain = order.spec.domain.as_deref();
+            let is_expert = |agent: &str| {
+                domain.is_some_and(|domain| {
+                    self.fleet.route(agent, None).iter().any(|engine| engine.serves(domain))
+                })
+            };
+            agents.sort_by_key(|agent| (!is_expert(agent), self.load.get(*agent).copied().unwrap_or(0)));
+            let started = self.tasks.len();
+            for agent in agents {
+                if self.tasks.len() == started && self.free_jobs > 0 {
+                    self.with_engine(order.clone(), agent.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The order's lock, once the order is seen to be as it was when it was listed.
+    fn lock(&mut self, order: &Order) -> Option<Busy> {
+        let lock = self.session.live.try_begin("run", order.id.as_str());
+        self.held.extend(lock.is_none().then(|| self.session.live.path("run", order.id.as_str())));
+        let is_unchanged = |_: &Busy| {
+            self.session.refresh().and_then(|()| self.session.order(&order.id)).is_ok_and(|now| now == *order)
+        };
+        let lock = lock.filter(is_unchanged);
+        self.must_wait |= lock.is_none();
+        lock
+    }
+
+    fn at_gate(&mut self, order: Order, step: Step) {
+        if let Some(lock) = (self.free_gates > 0).then(|| self.lock(&order)).flatten() {
+            self.free_gates -= 1;
+            self.tasks.push(Task { order, step, locks: vec![lock], is_trial: false });
+        }
+    }
+
+    fn with_agent(&mut self, order: Order, agent: String) {
+        if attempt::is_owed_a_step(&order, &self.team.policy) {
+            let task = self.lock(&order).map(|lock| Task {
+                order,
+                step: Step::FollowUp { agent },
+                locks: vec![lock],
+                is_trial: false,
+            });
+            self.tasks.extend(task);
+        } else if order.effort.given_up().is_none() && self.free_jobs > 0 {
+            self.with_engine(order, agent);
+        }
+    }
+
+    fn with_engine(&mut self, order: Order, agent: String) {
+        let (engine, is_trial) = match self.choose(&order, &agent) {
+            Choice::Now(engine) => (engine, false),
+            Choice::Trial(engine) => (engine, true),
+            Choice::Later => return self.must_wait = true,
+            Choice::Never => return,
+        };
+        let Some(lock) = self.lock(&order) else { return };
+        let Some(mut locks) = self.admit(engine) else { return self.must_wait = true };
+        if is_trial && !breaker::begin_trial(self.session, engine.credential()) {
+            return self.must_wait = true;
+        }
+        locks.push(lock);
+        self.free_jobs -= 1;
+        *self.load.entry(agent.clone()).or_default() += 1;
+        let engine = Box::new(engine.clone());
+        let step = if order.state == State::InReview {
+            Step::Review { agent, engine }
+        } else {
+            Step::Work { agent, engine }
+        };
+        self.tasks.push(Task { order, step, locks, is_trial });
+    }
+
+    /// The first engine whose credential is good, passing over one that has just failed on this order.
+    fn choose(&self, order: &Order, agent: &str) -> Choice<'a> {
+        let mut engines = self.fleet.route(agent, order.spec.domain.as_deref());
+        let own_failures = order
+            .effort
+            .attempts
+            .iter()
+            .rev()
+            .take_while(|earlier| order.effort.current().is_some() && earlier.attempt.failure.is_some());
+        let own_failures: Vec<_> = own_failures
+            .map(|earlier| &earlier.attempt)
+            .filter(|attempt| attempt.failure.is_some_and(|class| !class.is_providers()))
+            .collect();
+        engines.sort_by_key(|engine| {
+            own_failures.iter().filter(|attempt| attempt.engine == engine.name).count()
+        });
+        let mut choice = Choice::Never;
+        for engine in engines {
+            match breaker::breaker(self.session, engine.credential()) {
+                Some(breaker) if breaker.allows_trial => return Choice::Trial(engine),
+                Some(breaker) if breaker.is_open => {}
+                Some(breaker) if breaker.retry > Timestamp::now() => choice = Choice::Later,
+                _ => return Choice::Now(engine),
+            }
+        }
+        choice
+    }
+
+    /// A place under the engine's own limits, which all runners share.
+    fn admit(&mut self, engine: &Engine) -> Option<Vec<Busy>> {
+        let live = &self.session.live;
+        let names = (0..engine.jobs.unwrap_or(0)).map(|number| format!("{}.{number}", engine.name));
+        let seats = Vec::from_iter(names.clone().find_map(|name| live.try_begin("seat", &name)));
+        if engine.jobs.is_some() && seats.is_empty() {
+            self.held.extend(names.map(|name| live.path("seat", &name)));
+            return None;
+        }
+        if let Some((most, span)) = engine.rate() {
+            let (_alone, now) = (live.begin("lock", "rates").ok()?, Timestamp::now());
+            let mut starts: Vec<Timestamp> = live.load("rate", &engine.name);
+            starts.retain(|start| *start <= now && start.checked_add(span).is_ok_and(|end| end > now));
+            (starts.len() < most).then(|| starts.push(now))?;
+            live.save("rate", &engine.name, &starts);
+        }
+        Some(seats)
+    }
+}
+
+/// The credentials whose breaker is open or whose alarm stands, each with the time of its next probe.
+pub(super) fn credentials_down(ledger: &Ledger, fleet: &Fleet) -> Result<BTreeMap<String, Timestamp>> {
+    let alarmed: Vec<String> =
+        alarms::raised(ledger, Code::ProviderDown)?.into_iter().map(|alarm| alarm.subject).collect();
+    let labels = fleet.engines.values().map(|engine| engine.credential().to_owned()).chain(alarmed.clone());
+    let next_probe = |label: String| match breaker::breaker(ledger, &label) {
+        Some(breaker) if breaker.is_open => Some((label, breaker.retry)),
+        _ => alarmed.contains(&label).then_some((label, Timestamp::MIN)),
+    };
+    Ok(labels.filter_map(next_probe).collect())
+}

@@ -1,0 +1,250 @@
+//! One breaker for each credential label. While it is open, only probes use that credential.
+//! An engine that can make nothing of a probe is probed with one real order, at no cost to that order.
+//!
+//! Its state is a note that all runners on this machine share. Its alarm is an event in the ledger.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use counterfoil_core::alarms;
+use counterfoil_ledger::{Ledger, Session};
+use counterfoil_local::disk;
+use counterfoil_local::io_error::At;
+use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::attempt::Failure;
+use counterfoil_model::engine::Engine;
+use counterfoil_model::error::Result;
+use counterfoil_model::id::sha256;
+use counterfoil_model::order::Order;
+use counterfoil_model::team::Role;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::engines;
+use crate::engines::{Engines, Probe};
+
+/// This many passing failures in a row open the breaker. Before that, each earns a pause.
+const STRIKES: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// A rate limit or an outage that lasts this long is no longer a passing one.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Breaker {
+    pub failure: Failure,
+    pub detail: String,
+    pub since: Timestamp,
+    pub is_open: bool,
+    /// Failures in a row, probes included.
+    failures: u32,
+    /// When the credential may be tried again: by an order, or once open by a probe.
+    pub retry: Timestamp,
+    is_raised: bool,
+    /// The last probe settled nothing, so one order may try the credential.
+    #[serde(default)]
+    pub allows_trial: bool,
+}
+
+fn pause(earlier_failures: u32) -> Duration {
+    Duration::from_secs(1 << earlier_failures.min(16)).min(LONGEST_PAUSE)
+}
+
+fn name(credential: &str) -> String {
+    sha256(credential.as_bytes())[..16].into()
+}
+
+fn breaker_file(ledger: &Ledger, credential: &str) -> PathBuf {
+    ledger.live.path("breaker", &name(credential))
+}
+
+/// None while the credential is in good standing.
+pub fn breaker(ledger: &Ledger, credential: &str) -> Option<Breaker> {
+    let (mut breaker, now) =
+        (disk::load::<Option<Breaker>>(&breaker_file(ledger, credential))?, Timestamp::now());
+    // After the clock was set back, neither the probe nor the alarm waits for it to catch up.
+    if breaker.retry > now + pause(breaker.failures.saturating_sub(1)) {
+        breaker.retry = now;
+    }
+    if breaker.since > now {
+        breaker.since = now - PATIENCE;
+    }
+    Some(breaker)
+}
+
+/// Takes in how a run went, and returns its failure as it is to be recorded.
+pub(super) fn weigh(
+    session: &Session,
+    engines: &Engines,
+    engine: &Engine,
+    order: &Order,
+    failure: Option<(Failure, String)>,
+) -> Result<Option<(Failure, String)>> {
+    let credential = engine.credential();
+    let Some((class, detail)) = failure.clone().filter(|(class, _)| class.is_providers()) else {
+        // A run that began before the breaker opened says nothing of now.
+        if failure.is_none() && breaker(session, credential).is_some_and(|breaker| !breaker.is_open) {
+            let _ = std::fs::remove_file(breaker_file(session, credential));
+        }
+        return Ok(failure);
+    };
+    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let breaker = breaker(session, credential);
+    let is_lasting = matches!(class, Failure::Auth | Failure::Quota);
+    // Runs that fail together are one failure.
+    if breaker
+        .as_ref()
+        .is_some_and(|breaker| breaker.is_open || (!is_lasting && breaker.retry > Timestamp::now()))
+    {
+        return Ok(failure);
+    }
+    // The words may have come from the work, as from a test that expects a 401.
+    let in_a_row = order.effort.attempts.iter().rev().map_while(|earlier| earlier.attempt.failure);
+    let keeps_failing = in_a_row.filter(|earlier| *earlier == class).count() + 1 >= STRIKES as usize;
+    if (is_lasting || keeps_failing)
+        && matches!(
+            engines.probe(engine, &engines::engine_bounds(session)?)?,
+            Probe::Answered | Probe::Silent
+        )
+    {
+        let _ = std::fs::remove_file(breaker_file(session, credential));
+        return Ok(Some((Failure::Crash, format!("{detail} (a probe found the credential good)"))));
+    }
+    strike(session, engines, credential, class, detail, is_lasting)?;
+    Ok(failure)
+}
+
+fn strike(
+    session: &Session,
+    engines: &Engines,
+    credential: &str,
+    failure: Failure,
+    detail: String,
+    opens: bool,
+) -> Result<()> {
+    let (now, old) = (Timestamp::now(), breaker(session, credential));
+    let (since, failures, is_raised) =
+        old.map_or((now, 0, false), |old| (old.since, old.failures, old.is_raised));
+    let retry = now + pause(failures);
+    let is_open = opens || failures + 1 >= STRIKES;
+    let breaker = Breaker {
+        failure,
+        detail,
+        since,
+        is_open,
+        failures: failures + 1,
+        retry,
+        is_raised,
+        allows_trial: false,
+    };
+    let is_urgent = matches!(failure, Failure::Auth | Failure::Quota) || since + PATIENCE <= now;
+    keep(session, engines, credential, breaker, is_open && is_urgent)
+}
+
+/// Saves a breaker, and if `sounds` raises its one alarm.
+fn keep(
+    session: &Session,
+    engines: &Engines,
+    credential: &str,
+    mut breaker: Breaker,
+    sounds: bool,
+) -> Result<()> {
+    session.refresh()?;
+    if sounds
+        && !breaker.is_raised
+        && alarms::raised(session, Code::ProviderDown)?.iter().all(|alarm| alarm.subject != credential)
+    {
+        let team = session.team()?;
+        let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
+        let (affected, stranded) = engines.fleet.dependants(credential, &agents);
+        let left = match stranded.len() {
+            0 => "all have a fallback".into(),
+            all if all == affected.len() => "none has a fallback".into(),
+            _ => format!("no fallback for {}", stranded.join(", ")),
+        };
+        let (class, detail) = (breaker.failure, &breaker.detail);
+        let mut alarm = Alarm::new(Code::ProviderDown, credential, &breaker.since.to_string(), breaker.since);
+        alarm.message = format!(
+            "credential {credential} is down ({class}) for {}; {left}: {detail}",
+            affected.join(", ")
+        );
+        alarm.hint =
+            "mend it, and foil run finds out by itself; or give those agents another: foil engine assign"
+                .into();
+        alarms::raise(session, alarm)?;
+    }
+    breaker.is_raised |= sounds;
+    let file = breaker_file(session, credential);
+    disk::save(&file, &breaker).at("write", &file)
+}
+
+/// Raises the alarm of an open breaker that was still being waited out, as when a runner exits.
+pub(super) fn sound_breaker(session: &Session, engines: &Engines, credential: &str) -> Result<()> {
+    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let quiet = breaker(session, credential).filter(|breaker| breaker.is_open && !breaker.is_raised);
+    quiet.map_or(Ok(()), |breaker| keep(session, engines, credential, breaker, true))
+}
+
+/// Tries a credential that is down, and closes its breaker if it works. Returns whether it does.
+pub(super) fn probe_credential(session: &Session, engines: &Engines, credential: &str) -> Result<bool> {
+    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let (mut unanswered, mut allows_trial) = (None, false);
+    for engine in engines.fleet.engines.values().filter(|engine| engine.credential() == credential) {
+        let (detail, may_need_an_order) = match engines.probe(engine, &engines::engine_bounds(session)?)? {
+            Probe::Answered => return close_breaker(session, credential).map(|()| true),
+            Probe::Refused(failure, detail) => {
+                return strike(session, engines, credential, failure, detail, true).map(|()| false);
+            }
+            Probe::Silent => ("it reported nothing".into(), engine.preset.is_none()),
+            Probe::Failed { detail, may_need_an_order } => (detail, may_need_an_order),
+        };
+        (unanswered, allows_trial) = (Some(detail), allows_trial || may_need_an_order);
+    }
+    // No engine uses the credential any more.
+    let Some(detail) = unanswered else { return close_breaker(session, credential).map(|()| true) };
+    let failure = breaker(session, credential).map_or(Failure::Unavailable, |breaker| breaker.failure);
+    strike(session, engines, credential, failure, format!("a probe failed: {detail}"), true)?;
+    allow_trial(session, credential, allows_trial).map(|_| false)
+}
+
+/// Returns whether one was allowed before.
+fn allow_trial(ledger: &Ledger, credential: &str, allows_trial: bool) -> Result<bool> {
+    let (Some(old), file) = (breaker(ledger, credential), breaker_file(ledger, credential)) else {
+        return Ok(false);
+    };
+    disk::save(&file, &Breaker { allows_trial, ..old.clone() }).at("write", &file).map(|()| old.allows_trial)
+}
+
+/// False if another task has taken the one trial, or a probe is out.
+pub(super) fn begin_trial(ledger: &Ledger, credential: &str) -> bool {
+    let alone = ledger.live.try_begin("lock", &format!("breaker-{}", name(credential)));
+    alone.is_some_and(|_alone| allow_trial(ledger, credential, false).unwrap_or(false))
+}
+
+/// Closes the breaker if the trial went well, and returns its failure as it is to be recorded.
+pub(super) fn end_trial(
+    session: &Session,
+    engine: &Engine,
+    failure: Option<(Failure, String)>,
+    has_changed: bool,
+) -> Result<Option<(Failure, String)>> {
+    let credential = engine.credential();
+    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    Ok(match failure {
+        None => return close_breaker(session, credential).map(|()| None),
+        // An engine that got as far as changing a file may be paid for, so its attempts have to run out.
+        Some((Failure::Crash | Failure::Empty, detail)) if !has_changed => {
+            Some((Failure::Unavailable, format!("{detail} (its credential is still down)")))
+        }
+        failure => failure,
+    })
+}
+
+fn close_breaker(session: &Session, credential: &str) -> Result<()> {
+    session.refresh()?;
+    alarms::raised(session, Code::ProviderDown)?
+        .iter()
+        .filter(|alarm| alarm.subject == credential)
+        .try_for_each(|alarm| alarms::clear(session, alarm))?;
+    let _ = std::fs::remove_file(breaker_file(session, credential));
+    Ok(())
+}
