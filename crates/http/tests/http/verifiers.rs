@@ -14,7 +14,7 @@ fn run(program: &str, args: &[&str], keys: &str, input: &str) -> Outcome {
     job.env("FOIL_NOTARY_SECRET", keys).stdin(input).run().unwrap()
 }
 
-fn agrees(program: &str, script: &str, has_ed25519: bool) {
+fn agrees(program: &str, script: &str) {
     let check = |keys: &str, input: &str, valid: bool| {
         let outcome = run(program, &[script], keys, input);
         let said = serde_json::from_slice::<Value>(&outcome.stdout).unwrap_or_default()["valid"].as_bool();
@@ -25,9 +25,7 @@ fn agrees(program: &str, script: &str, has_ed25519: bool) {
     for case in vectors["verify"].as_array().unwrap() {
         let keys =
             case["keys"].as_array().unwrap().iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
-        if has_ed25519 || !keys.contains("ed25519") {
-            check(&keys, case["input"].as_str().unwrap(), case["refused"].is_null());
-        }
+        check(&keys, case["input"].as_str().unwrap(), case["refused"].is_null());
     }
     // Doubles from the whole range, where the languages' own spellings differ.
     let doubles = (1..2000_u64)
@@ -40,11 +38,13 @@ fn agrees(program: &str, script: &str, has_ed25519: bool) {
 }
 
 #[test]
+#[ignore = "needs python3 with cryptography"]
 fn the_python_verifier_agrees() {
-    agrees("python3", "verify.py", run("python3", &["-c", "import cryptography"], "", "").success());
+    agrees("python3", "verify.py");
 }
 
 #[test]
+#[ignore = "needs node"]
 fn the_node_verifier_agrees() {
-    agrees("node", "verify.mjs", true);
+    agrees("node", "verify.mjs");
 }

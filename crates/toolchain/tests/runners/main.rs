@@ -157,14 +157,16 @@ macro_rules! cases {
     };
 }
 
-/// With what every machine has, and with output that was recorded from the rest.
+/// With the machine's own tools, and with output that was recorded from the rest.
 mod everywhere {
-    cases!("tests/runners/cases/", unittest node_test cargo recorded_go recorded_jvm junit);
+    cases!("tests/runners/cases/", cargo recorded_go recorded_jvm junit
+        #[ignore = "needs python3"] unittest #[ignore = "needs node"] node_test);
 }
 
 /// `tests/real-runners/run` installs the runners, and then runs these.
 mod installed {
     cases!("../../tests/real-runners/cases/",
-        #[ignore] pytest #[ignore] jest #[ignore] vitest #[ignore] mocha #[ignore] go #[ignore] nextest
-        #[ignore] maven #[ignore] gradle);
+        #[ignore = "needs pytest"] pytest #[ignore = "needs jest"] jest #[ignore = "needs vitest"] vitest
+        #[ignore = "needs mocha"] mocha #[ignore = "needs go"] go #[ignore = "needs nextest"] nextest
+        #[ignore = "needs maven"] maven #[ignore = "needs gradle"] gradle);
 }

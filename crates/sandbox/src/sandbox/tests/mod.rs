@@ -74,7 +74,9 @@ impl World {
             assert_eq!(sandbox.method, Ok(*method));
             sandbox
         };
-        METHODS.iter().filter(present).map(prove).collect()
+        let sandboxes: Vec<_> = METHODS.iter().filter(present).map(prove).collect();
+        assert!(!sandboxes.is_empty(), "this machine has neither bubblewrap nor Landlock");
+        sandboxes
     }
 
     /// Passes a variable to jobs. `@` stands for the root.
@@ -125,6 +127,15 @@ fn has_landlock(abi: landlock::ABI) -> bool {
     } else {
         ruleset.and_then(|r| r.scope(Scope::Signal)).is_ok()
     }
+}
+
+/// The other tests try whatever the machine has. Where this one passes, they have tried everything.
+#[test]
+#[ignore = "needs bwrap, user namespaces and Linux 6.12"]
+fn this_machine_has_every_kind_of_sandbox() {
+    let world = World::new();
+    assert_eq!(world.sandboxes(&world.walls()).len(), METHODS.len());
+    assert!(has_landlock(landlock::ABI::V6));
 }
 
 #[test]
