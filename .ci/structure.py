@@ -10,6 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 MAX_LINES = 8400
@@ -100,7 +101,7 @@ class Crate:
                 return
             except CycleError as error:
                 ring = error.args[1][::-1]
-            steps = list(zip(ring, ring[1:]))
+            steps = list(pairwise(ring))
             yield "".join(f"{'::'.join(a)} -[{', '.join(sorted(graph[a][b])[:5])}]-> " for a, b in steps) + ring[0][-1]
             a, b = min(steps, key=lambda step: len(graph[step[0]][step[1]]))
             del graph[a][b]
