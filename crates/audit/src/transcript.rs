@@ -1,11 +1,10 @@
 //! One transcript: opens its file, and joins the records that are read to the conversations that judge them.
 
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::mpsc;
-use std::{mem, panic, thread};
+use std::{io, mem, panic, thread};
 
 use serde::{Deserialize, Serialize};
 

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::error::{Diagnostic, ErrorCode};
+use counterfoil_model::scope::BadPattern;
 
 /// The gate reached no verdict.
 #[derive(Debug, thiserror::Error)]
@@ -23,9 +24,17 @@ pub enum Error {
         advice: Option<String>,
     },
     #[error("{what} cannot be read from this repository: {cause}")]
-    Missing { what: String, cause: String },
+    Missing {
+        what: String,
+        #[source]
+        cause: counterfoil_git::Error,
+    },
     #[error("the pattern list of {owner} cannot be read: {cause}")]
-    Pattern { owner: &'static str, cause: String },
+    Pattern {
+        owner: &'static str,
+        #[source]
+        cause: BadPattern,
+    },
     #[error("the gate's slots ({}) lie inside the checkout", slots.display())]
     SlotsInside { slots: PathBuf },
     #[error("this version of foil does not know the check {name}:")]
@@ -33,13 +42,23 @@ pub enum Error {
     #[error("the order has sealed tests, and the gate was not given them")]
     NoSealedTests,
     #[error("cannot use {}: {cause}", path.display())]
-    Disk { path: PathBuf, cause: io::Error },
+    Disk {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
     #[error("cannot prepare the environment of checks: {0}")]
-    Environment(io::Error),
+    Environment(#[source] io::Error),
     #[error(transparent)]
     Git(#[from] counterfoil_git::Error),
     #[error(transparent)]
     Process(#[from] counterfoil_sandbox::Error),
+}
+
+impl Error {
+    pub(crate) fn missing_commit(commit: &str) -> impl FnOnce(counterfoil_git::Error) -> Self {
+        move |cause| Self::Missing { what: format!("commit {commit}"), cause }
+    }
 }
 
 impl Diagnostic for Error {
@@ -57,12 +76,16 @@ impl Diagnostic for Error {
                 "install bubblewrap and allow it user namespaces. Or the operator lets that code run with all of \
                  this user's rights: foil policy set require-sandbox false"
             }
-            Self::Setup { advice: Some(advice), .. } | Self::FailsOnBase { advice: Some(advice), .. } => advice,
-Self::FailsOnBase { .. } => "the tests must run in a fresh clone; name their command with --test, and what installs their needs with --setup",
+            Self::Setup { advice: Some(advice), .. }
+            | Self::Services { advice: Some(advice), .. }
+            | Self::FailsOnBase { advice: Some(advice), .. } => advice,
+            Self::FailsOnBase { .. } => {
+                "the tests must run in a fresh clone; name their command with --test, and what installs their needs \
+                 with --setup"
+            }
             Self::Setup { .. } => {
                 "the command must work in a fresh clone; the operator can correct it: foil policy set setup CMD"
             }
-            Self::Services { advice: Some(advice), .. } => advice,
             Self::Services { .. } => {
                 "the command must start the servers in the background, and return once they answer; the operator \
                  can correct it: foil policy set services CMD"
@@ -81,7 +104,7 @@ Self::FailsOnBase { .. } => "the tests must run in a fresh clone; name their com
     }
 }
 
-/// Names the path in an I/O error.
+/// Adds the path to an I/O error.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T, Error>;
 }

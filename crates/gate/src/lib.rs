@@ -1,111 +1,59 @@
-//! Judges one commit by one order's checks. It knows no ledger and holds no key.
+//! The gate: turns a base, a commit and an order's checks into a verdict. It knows no ledger and holds no key.
 //!
-//! The caller chooses the base and signs the result. A false claim is a finding; an [`Error`] means
-//! that the gate cannot tell.
+//! The caller chooses the base and signs the result. A false claim is a finding; an [`Error`] means that the
+//! gate cannot tell. `diff` says what changed, `runner` runs a command in a `slot`, `verdict` decides which
+//! runs are needed and what they mean, and `findings` puts that into words.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
-mod bench;
-mod confinement;
-mod control;
-mod cross_run;
-mod difference;
-mod environment;
+mod diff;
+mod disk;
 mod error;
-mod experiment;
-mod failure;
+mod file_check;
+mod file_list;
 mod findings;
-mod holder;
-mod host;
-mod judge;
-mod listing;
-mod logs;
-mod mutants;
-mod naming;
+mod lock;
 mod projects;
-mod prove;
-mod reach;
-mod red;
-mod replacement;
+mod rules;
+mod runner;
 mod runs;
 mod sealed;
-mod setup_inputs;
-mod shell;
 mod slot;
-mod special_cases;
-mod tally;
-mod tamper;
+mod test_names;
+#[cfg(test)]
+mod testing;
 mod then;
-mod tree_check;
+mod user_repo;
+mod verdict;
 mod version;
-mod versions;
-mod weakening;
 mod working_tree;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-pub use confinement::Confinement;
 use counterfoil_git::Git;
-use counterfoil_model::policy::Policy;
 use counterfoil_model::scope::Scope;
-use counterfoil_model::spec::Spec;
-pub use error::Error;
-pub use holder::{lock_holder, note_lock_holder};
-pub use judge::Again;
-pub use projects::{Proposal, projects, propose};
-pub use prove::Proof;
-pub use working_tree::{is_dropping, snapshot, uncommitted};
+use counterfoil_model::spec::{Check, Criterion, Spec};
+use counterfoil_model::verdict::{Colour, Finding, Judgement, Run};
 
-/// The part of policy that the gate obeys.
-#[derive(Clone, Debug)]
-pub struct Rules {
-    pub always_in_scope: Vec<String>,
-    pub protect: Vec<String>,
-    pub setup: Option<String>,
-    /// What `setup` gets beyond `env`.
-    pub setup_env: Vec<String>,
-    /// Starts servers before each check.
-    pub services: Option<String>,
-    /// Commands that all work must keep green.
-    pub required: Vec<String>,
-    /// The time to spend on mutants, if any.
-    pub mutants: Option<Duration>,
-    /// Folders kept between runs in a slot, such as `target`, `node_modules` and `.venv`.
-    pub cache: Vec<String>,
-    /// What checks get beyond the scrubbed environment.
-    pub env: Vec<String>,
-    pub check_timeout: Duration,
-    pub confinement: Confinement,
-}
+use self::diff::Diff;
+pub use self::error::Error;
+use self::findings::Purpose;
+pub use self::lock::{lock_holder, note_lock_holder};
+pub use self::projects::{Proposal, projects, propose};
+pub use self::rules::{Confinement, Rules};
+pub use self::verdict::Proof;
+pub use self::working_tree::{is_dropping, snapshot, uncommitted};
 
-impl Rules {
-    pub fn of(policy: &Policy) -> Self {
-        let command = |key| Some(policy.get(key).to_owned()).filter(|command| !command.is_empty());
-        Self {
-            always_in_scope: policy.list("always-in-scope"),
-            protect: policy.list("protect"),
-            setup: command("setup"),
-            setup_env: policy.list("setup-env"),
-            services: command("services"),
-            required: policy.lines("required"),
-            mutants: policy.is_on("mutants").then(|| policy.duration("mutants-time")),
-            cache: policy.list("cache"),
-            env: policy.list("env"),
-            check_timeout: policy.duration("check-timeout"),
-            confinement: Confinement::of(policy),
-        }
-    }
-}
+type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What the gate is doing, while it does it.
+/// What the gate is doing, for display while it runs.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
     Started {
         /// For example, ``run: `cargo test` on the base``.
         what: &'a str,
     },
-    /// Raw and unscrubbed. Empty about once a second while all is quiet.
+    /// Raw and unscrubbed. Empty about once a second while there is no output.
     Output(&'a [u8]),
     Finished,
 }
@@ -128,6 +76,61 @@ pub struct Gate<'a> {
     pub progress: &'a dyn Fn(Progress),
 }
 
+impl Gate<'_> {
+    /// The verdict on a submission.
+    pub fn judge(&self, work: &Work) -> Result<Judgement> {
+        if sealed::is_used_by(work.spec) {
+            return sealed::evaluate(self, work);
+        }
+        Ok(self.evaluate_for(Purpose::Order, work)?.judgement)
+    }
+
+    /// Runs only the checks, on another commit than the verified one. A test that fails on the base too is a note.
+    pub fn run_again(&self, work: &Work, reason: Again) -> Result<Judgement> {
+        if sealed::is_used_by(work.spec) {
+            sealed::rerun(self, work, reason)
+        } else {
+            self.rerun_visible(work, reason)
+        }
+    }
+
+    /// Runs only these checks, on one commit, with no base to compare it with.
+    pub fn run_checks(&self, spec: &Spec, commit: &str, report: Option<&[u8]>) -> Result<Judgement> {
+        self.run_again(&Work { report, ..Work::new(spec, None, commit) }, Again::Recheck)
+    }
+
+    /// Evaluates a change that has no order: it may touch any file, and each command is a `test:`.
+    pub fn prove(&self, base: Option<&str>, commit: &str, commands: &[String]) -> Result<Proof> {
+        let spec = spec_for_tests(commands);
+        let work = Work { is_self_written: true, ..Work::new(&spec, base, commit) };
+        let mut proof = self.evaluate_for(Purpose::Proof, &work)?;
+        // There is no operator to halt for.
+        proof.judgement.findings.iter_mut().chain(&mut proof.judgement.notes).for_each(|it| it.halts = false);
+        Ok(proof)
+    }
+
+    /// The changed paths that the checks depend on, and that the order may not change. Nothing runs.
+    pub fn tampered(&self, work: &Work) -> Result<Vec<String>> {
+        Ok(Diff::of(self, work)?.tampered()?.into_iter().map(|found| found.path).collect())
+    }
+
+    /// The finding on what the work changed outside its Files. Nothing runs.
+    pub fn out_of_scope(&self, work: &Work) -> Result<Option<Finding>> {
+        let paths = Diff::of(self, work)?.paths_out_of_scope()?;
+        Ok((!paths.is_empty()).then(|| findings::out_of_scope(work.spec, paths)))
+    }
+}
+
+/// Why the checks of verified work are run again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Again {
+    /// On its merge with the target. Policy `required` applies, and a result for the same tree will do.
+    /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
+    Landing,
+    /// On the target's tip, later.
+    Recheck,
+}
+
 /// One submission. Commits are given as full ids.
 #[derive(Clone, Copy, Debug)]
 pub struct Work<'a> {
@@ -136,15 +139,15 @@ pub struct Work<'a> {
     pub base: Option<&'a str>,
     pub commit: &'a str,
     pub report: Option<&'a [u8]>,
-    /// Commits in `base..commit` that belong to other orders. What only they changed is not this work.
+    /// Commits in `base..commit` that belong to other orders. What only they changed is not part of this work.
     pub foreign: &'a [String],
-    /// The worker wrote the order, so that what its Files allow is only the worker's word.
+    /// The worker wrote the order, so its Files are only the worker's own claim.
     pub is_self_written: bool,
-    /// The paths of its Files that the operator has agreed to.
+    /// The paths among its Files that the operator has approved.
     pub granted: &'a [String],
-    /// Tests that are laid over the commit, and that the worker must not see.
+    /// Tests that are added to the commit, and that the worker must not see.
     pub sealed: &'a [SealedFile],
-    /// The tests that an earlier verdict saw this work turn green. Their failure is never an older one.
+    /// The tests that an earlier verdict saw this work fix. Their failure is never blamed on the base.
     pub fixed: &'a [String],
 }
 
@@ -172,13 +175,19 @@ impl<'a> Work<'a> {
     }
 }
 
-fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope, Error> {
-    Scope::new(patterns).map_err(|cause| Error::Pattern { owner, cause: cause.to_string() })
+fn spec_for_tests(commands: &[String]) -> Spec {
+    let test = |command: &String| Criterion {
+        text: String::new(),
+        check: Some(Check::Test { command: command.clone() }),
+    };
+    Spec { files: vec!["**".into()], acceptance: commands.iter().map(test).collect(), ..Spec::default() }
 }
 
-#[cfg(test)]
-impl Rules {
-    fn plain() -> Self {
-        Self { cache: Vec::new(), check_timeout: Duration::from_secs(60), ..Self::of(&Policy::default()) }
-    }
+fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope> {
+    Scope::new(patterns).map_err(|cause| Error::Pattern { owner, cause })
+}
+
+/// A run with no exit status and no output.
+fn empty_run(result: Colour) -> Run {
+    Run { result, exit: None, timed_out: false, duration_ms: 0, output_sha256: None, output: String::new() }
 }

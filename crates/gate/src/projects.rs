@@ -1,4 +1,4 @@
-//! The projects in a commit as this machine can run them, and the policy that `init` proposes for them.
+//! The projects in a commit that this machine can run, and the policy that `init` proposes for them.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -8,15 +8,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use counterfoil_git::Git;
+use counterfoil_model::log::OrLog;
 use counterfoil_sandbox::process::Job;
 use counterfoil_toolchain::project::{self, Machine, Project};
 
-use crate::Error;
-use crate::listing::Listing;
+use crate::Result;
+use crate::file_list::FileList;
 
 /// Reads git's objects, and runs nothing of the repository's.
-pub fn projects(repo: &Git, commit: Option<&str>) -> Result<Vec<Project>, Error> {
-    Listing::of(repo, commit)?.consult(|tree| project::find(tree, &ThisMachine::default()))
+pub fn projects(repo: &Git, commit: Option<&str>) -> Result<Vec<Project>> {
+    FileList::of(repo, commit)?.read_with(|tree| project::find(tree, &ThisMachine::default()))
 }
 
 /// Values for policy `setup`, `required` and `cache`.
@@ -28,9 +29,9 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// A wrong guess would stop every order. So it leaves out what this machine cannot run, and installs
+    /// A wrong guess would block every order. So this leaves out what the machine cannot run, and installs
     /// nothing for tests that no manifest describes.
-    pub fn of(repo: &Git, commit: Option<&str>) -> Result<Self, Error> {
+    pub fn of(repo: &Git, commit: Option<&str>) -> Result<Self> {
         let mut found = projects(repo, commit)?;
         found.retain(|project| {
             project.missing.is_none() && (project.manifest.is_some() || project.setup.is_none())
@@ -43,10 +44,11 @@ impl Proposal {
     }
 }
 
-/// The proposal for a checkout's HEAD. It is empty where that cannot be read.
+/// The proposal for a checkout's HEAD. It is empty if that cannot be read.
 pub fn propose(worktree: &Path) -> Proposal {
     let repo = Git::at(worktree);
-    Proposal::of(&repo, repo.commit("HEAD").ok().flatten().as_deref()).unwrap_or_default()
+    let head = repo.commit("HEAD").or_log("read HEAD").flatten();
+    Proposal::of(&repo, head.as_deref()).or_log("look for projects").unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -66,8 +68,12 @@ impl Machine for ThisMachine {
             "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))";
         // This runs outside the sandbox. From `/`, and without `PYTHONPATH`, no file of the repository is imported.
         let job = Job::new("python3", "/").args(["-E", "-B", "-c", IS_FOUND, name]);
-        let ask =
-            || job.envs(env::vars_os()).timeout(Duration::from_secs(30)).run().is_ok_and(|ran| ran.success());
+        let ask = || {
+            job.envs(env::vars_os())
+                .timeout(Duration::from_secs(30))
+                .run()
+                .is_ok_and(|outcome| outcome.success())
+        };
         *self.python_modules.borrow_mut().entry(name.to_owned()).or_insert_with(ask)
     }
 }

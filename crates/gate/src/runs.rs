@@ -1,4 +1,4 @@
-//! The runs that one verdict needs: which version each is made on, and that none is made twice.
+//! The runs of one verdict: which version each is made on, with none made twice.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -6,13 +6,14 @@ use std::time::Duration;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Spec};
 
-use crate::bench::{Bench, Ran, Request};
+use crate::file_list::FileList;
+use crate::runner::{CheckOutcome, CheckRunner, RunRequest};
 use crate::version::Version;
-use crate::{Error, mutants};
+use crate::{Gate, Result, scope};
 
-/// Which code meets which tests.
+/// Which code is run with which tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Target {
     Commit,
     Base,
     BaseWithNewTests,
@@ -20,10 +21,12 @@ pub(crate) enum Place {
     CommitWithOldData,
     Gutted,
     Mutant,
+    BaseWithSealed,
+    CommitWithSealed,
 }
 
-impl Place {
-    fn name(self) -> &'static str {
+impl Target {
+    fn label(self) -> &'static str {
         match self {
             Self::Commit => "the commit",
             Self::Base => "the base",
@@ -32,130 +35,111 @@ impl Place {
             Self::CommitWithOldData => "the commit with the base's test data",
             Self::Gutted => "the commit with its code gutted",
             Self::Mutant => "a mutant",
+            Self::BaseWithSealed => "the base with the sealed tests",
+            Self::CommitWithSealed => "the commit with the sealed tests",
         }
+    }
+
+    fn has_work(self) -> bool {
+        !matches!(self, Self::Base | Self::BaseWithNewTests | Self::BaseWithSealed)
     }
 }
 
-pub(crate) struct Runs<'r, 'a> {
-    pub(crate) bench: Bench<'a>,
-    pub(crate) files: &'r Scope,
-    pub(crate) commit: Version,
+pub(crate) struct Runs<'a> {
+    pub(crate) runner: CheckRunner<'a>,
+    pub(crate) files: Scope,
     pub(crate) base: Version,
-    /// Whether results of earlier verdicts will do.
+    pub(crate) commit: Version,
+    /// Whether cached results of earlier verdicts are acceptable.
     pub(crate) may_reuse: bool,
-    spec: &'r Spec,
-    report: Option<&'r [u8]>,
-    made: Vec<(Version, bool, String, Rc<Ran>)>,
+    spec: &'a Spec,
+    report: Option<&'a [u8]>,
+    /// Each with its version, whether that has the work, and its command.
+    done: Vec<(Version, bool, String, Rc<CheckOutcome>)>,
 }
 
-impl<'r, 'a> Runs<'r, 'a> {
-    pub(crate) fn new(
-        mut bench: Bench<'a>,
-        (spec, files): (&'r Spec, &'r Scope),
-        (base, commit): (Version, Version),
-        report: Option<&'r [u8]>,
-    ) -> Self {
-        bench.set_base(&base);
-        Self { bench, files, commit, base, may_reuse: true, spec, report, made: Vec::new() }
+impl<'a> Runs<'a> {
+    /// `near` lists a commit that is close to both versions.
+    pub(crate) fn open(
+        gate: &'a Gate<'a>,
+        near: &FileList,
+        spec: &'a Spec,
+        [base, commit]: [Version; 2],
+        report: Option<&'a [u8]>,
+    ) -> Result<Self> {
+        let (files, runner) = (scope("Files", &spec.files)?, CheckRunner::open(gate, near, Some(&base))?);
+        Ok(Self { runner, files, base, commit, may_reuse: true, spec, report, done: Vec::new() })
     }
 
-    pub(crate) fn on_commit(&mut self, check: &Check) -> Result<Rc<Ran>, Error> {
-        self.on(&self.commit.clone(), Place::Commit, check)
+    pub(crate) fn on_commit(&mut self, check: &Check) -> Result<Rc<CheckOutcome>> {
+        self.on(&self.commit.clone(), Target::Commit, check)
     }
 
-    pub(crate) fn on_base(&mut self, check: &Check) -> Result<Rc<Ran>, Error> {
-        self.on(&self.base.clone(), Place::Base, check)
+    pub(crate) fn on_base(&mut self, check: &Check) -> Result<Rc<CheckOutcome>> {
+        self.on(&self.base.clone(), Target::Base, check)
     }
 
-    pub(crate) fn on(&mut self, version: &Version, place: Place, check: &Check) -> Result<Rc<Ran>, Error> {
-        let key = (version, is_without_work(place), check.command().unwrap_or_default());
+    pub(crate) fn on(
+        &mut self,
+        version: &Version,
+        target: Target,
+        check: &Check,
+    ) -> Result<Rc<CheckOutcome>> {
+        let key = (version, target.has_work(), check.command().unwrap_or_default());
         match self
-            .made
+            .done
             .iter()
-            .rev()
-            .find(|(version, is_base, command, _)| (version, *is_base, &**command) == key)
+            .rfind(|(version, has_work, command, _)| (version, *has_work, &**command) == key)
         {
-            Some((.., ran)) => Ok(ran.clone()),
-            None => self.run(version, place, check, self.may_reuse),
+            Some((.., outcome)) => Ok(outcome.clone()),
+            None => self.run_and_keep(version, target, check, self.may_reuse),
         }
     }
 
-    /// Runs it anew, to see whether it ends in the same way.
+    /// Runs it again, to see whether it ends in the same way.
     pub(crate) fn repeat(
         &mut self,
         version: &Version,
-        place: Place,
+        target: Target,
         check: &Check,
-    ) -> Result<Rc<Ran>, Error> {
-        self.run(version, place, check, false)
+    ) -> Result<Rc<CheckOutcome>> {
+        self.run_and_keep(version, target, check, false)
     }
 
-    /// `usual` is how long the check takes on code that is right.
     pub(crate) fn on_mutant(
         &mut self,
         version: &Version,
         check: &Check,
-        usual: Duration,
-    ) -> Result<Ran, Error> {
-        let (what, command) = (check.to_string(), check.command().unwrap_or_default());
-        let timeout = Some(mutants::patience(usual));
-        self.bench.run(&Request { timeout, ..self.request(version, Place::Mutant, &what, command) })
+        timeout: Duration,
+    ) -> Result<CheckOutcome> {
+        self.run(version, Target::Mutant, check, self.may_reuse, Some(timeout))
     }
 
-    fn run(
+    fn run_and_keep(
         &mut self,
         version: &Version,
-        place: Place,
+        target: Target,
         check: &Check,
         may_reuse: bool,
-    ) -> Result<Rc<Ran>, Error> {
-        let (what, command) = (check.to_string(), check.command().unwrap_or_default());
-        let request = Request { may_reuse, ..self.request(version, place, &what, command) };
-        let ran = Rc::new(self.bench.run(&request)?);
-        self.made.push((version.clone(), is_without_work(place), command.to_owned(), ran.clone()));
-        Ok(ran)
+    ) -> Result<Rc<CheckOutcome>> {
+        let outcome = Rc::new(self.run(version, target, check, may_reuse, None)?);
+        let command = check.command().unwrap_or_default().to_owned();
+        self.done.push((version.clone(), target.has_work(), command, outcome.clone()));
+        Ok(outcome)
     }
 
-    pub(crate) fn request<'q>(
-        &self,
-        version: &'q Version,
-        place: Place,
-        what: &'q str,
-        command: &'q str,
-    ) -> Request<'q>
-    where
-        'r: 'q,
-    {
-        Request {
-            version,
-            place: place.name(),
-            what,
-            command,
-            report: given(self.spec, self.report.filter(|_| !is_without_work(place))),
-            files: self.files,
-            may_reuse: self.may_reuse,
-            timeout: None,
-            is_secret: false,
-        }
-    }
-}
-
-fn is_without_work(place: Place) -> bool {
-    matches!(place, Place::Base | Place::BaseWithNewTests)
-}
-
-/// Research always has a report, if only an empty one.
-pub(crate) fn given<'r>(spec: &Spec, report: Option<&'r [u8]>) -> Option<&'r [u8]> {
-    report.or(spec.is_research().then_some(&[]))
-}
-
-impl Ran {
-    /// Whether tests may be missing from the results because they did not load, or were never reached.
-    pub(crate) fn is_partial(&self) -> bool {
-        let results = &self.results;
-        !results.load_errors.is_empty()
-            || results.is_unfinished
-            || results.stopped_early
-            || self.run.timed_out
+    pub(crate) fn run(
+        &mut self,
+        version: &Version,
+        target: Target,
+        check: &Check,
+        may_reuse: bool,
+        timeout: Option<Duration>,
+    ) -> Result<CheckOutcome> {
+        // Research always has a report, if only an empty one.
+        let report = self.report.filter(|_| target.has_work()).or(self.spec.is_research().then_some(&[]));
+        let is_secret = matches!(target, Target::BaseWithSealed | Target::CommitWithSealed);
+        let (label, files) = (target.label(), &self.files);
+        self.runner.run(&RunRequest { version, label, check, report, files, may_reuse, timeout, is_secret })
     }
 }

@@ -1,41 +1,50 @@
-//! What a slot is asked to hold: a commit, perhaps with some files laid over it.
+//! What a check runs on: a commit, perhaps with some files replaced.
 
 use std::collections::BTreeMap;
 
-use counterfoil_git::Change;
+use counterfoil_git::Entry;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Version {
-    /// None stands for a target that has no commit yet.
+    /// None for a target that has no commit yet.
     pub(crate) commit: Option<String>,
-    /// By path: git's mode and the content, or None for a file that is taken away.
-    pub(crate) laid: BTreeMap<String, Option<(u32, Content)>>,
-    /// Whether the commit is on the target, so that it holds no work that is still to be judged.
+    /// By path: git's mode and the content, or None for a file that is removed.
+    pub(crate) overlay: BTreeMap<String, Option<(u32, Content)>>,
+    /// Whether the commit is on the target, and so contains no unverified work.
     pub(crate) is_landed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Content {
-    /// The id of an object in the host repository.
-    Stored(String),
-    Made(Vec<u8>),
+    /// The id of an object in the user's repository.
+    Object(String),
+    Bytes(Vec<u8>),
 }
 
 impl Version {
     pub(crate) fn at(commit: Option<&str>) -> Self {
-        Self { commit: commit.map(str::to_owned), laid: BTreeMap::new(), is_landed: false }
+        Self { commit: commit.map(str::to_owned), overlay: BTreeMap::new(), is_landed: false }
     }
 
     pub(crate) fn landed(commit: Option<&str>) -> Self {
         Self { is_landed: true, ..Self::at(commit) }
     }
 
-    pub(crate) fn lay(&mut self, change: &Change) {
-        let file = change.new.as_ref().map(|entry| (entry.mode, Content::Stored(entry.id.clone())));
-        self.laid.insert(change.path.clone(), file);
+    /// Whether all of it has landed.
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.is_landed && self.overlay.is_empty()
     }
 
-    pub(crate) fn undo(&mut self, change: &Change) {
-        self.lay(&Change { path: change.path.clone(), old: change.new.clone(), new: change.old.clone() });
+    /// Replaces a file or, given None, removes it.
+    pub(crate) fn set(&mut self, path: &str, entry: Option<&Entry>) {
+        self.overlay
+            .insert(path.to_owned(), entry.map(|entry| (entry.mode, Content::Object(entry.id.clone()))));
+    }
+
+    pub(crate) fn with_file(&self, path: &str, content: Vec<u8>) -> Self {
+        let mode = if content.starts_with(b"#!") { 0o100755 } else { 0o100644 };
+        let mut version = Self { is_landed: false, ..self.clone() };
+        version.overlay.insert(path.to_owned(), Some((mode, Content::Bytes(content))));
+        version
     }
 }

@@ -1,4 +1,4 @@
-//! The worker's own working tree: what a commit left behind in it, and a commit of it as it stands.
+//! The worker's own working tree: what is in it but not in a commit, and a commit of its current state.
 //!
 //! Nothing here changes a file, the index or a ref.
 
@@ -12,10 +12,10 @@ use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::Finding;
 
 use crate::error::At;
-use crate::{Error, findings, scope, tree_check};
+use crate::{Result, file_check, findings, scope};
 
 /// In-scope work that is in the working tree but not in `commit`.
-pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<Finding>, Error> {
+pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<Finding>> {
     if spec.is_research() {
         return Ok(None);
     }
@@ -23,23 +23,22 @@ pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<F
     let files = scope("Files", &spec.files)?;
     let options =
         ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked"];
-    let status = worktree.run(&[&["status"], &options[..]].concat())?;
     let mut paths = BTreeSet::new();
-    for record in String::from_utf8_lossy(&status).split_terminator('\0') {
+    for record in worktree.fields(&[&["status"], &options[..]].concat())? {
         let Some((state, path)) = record.split_at_checked(3) else { continue };
-        let litter = || state == "?? " && !files.names_exactly(path) && is_dropping(&root, path);
-        if files.contains(path) && !litter() {
+        let junk = || state == "?? " && !files.names_exactly(path) && is_dropping(&root, path);
+        if files.contains(path) && !junk() {
             paths.insert(path.to_owned());
         }
     }
     if !paths.is_empty() && worktree.commit("HEAD")? != worktree.commit(commit)? {
-        // Status compares with HEAD, and another commit may hold these very edits.
+        // Status compares with HEAD, but another commit may contain exactly these edits.
         let differing = worktree.changes(Some(commit), &snapshot(worktree)?)?;
         paths = differing.into_iter().map(|change| change.path).filter(|path| paths.contains(path)).collect();
     }
 
     let wanted = spec.checks().filter(|check| !matches!(check, Check::Absent { .. }));
-    let named = spec.files.iter().map(String::as_str).chain(wanted.filter_map(tree_check::path_of));
+    let named = spec.files.iter().map(String::as_str).chain(wanted.filter_map(file_check::path_of));
     let mut ignored = BTreeSet::new();
     for path in named.filter_map(|path| normalize(path).ok()) {
         if files.contains(&path) && root.join(&path).is_file() && is_ignored(worktree, &root, &path)? {
@@ -50,13 +49,13 @@ pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<F
 }
 
 /// A commit of the working tree, on top of HEAD, that no ref names.
-pub fn snapshot(worktree: &Git) -> Result<String, Error> {
+pub fn snapshot(worktree: &Git) -> Result<String> {
     let root = root(worktree)?;
     let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
     let copy = scratch.path().join("index");
     let index = worktree.dir().join(worktree.line(&["rev-parse", "--git-path", "index"])?);
     if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
-        // Git trusts a file's recorded size and time only if the index is younger than the file.
+        // Git trusts a file's recorded size and time only if the index is newer than the file.
         fs::copy(&index, &copy).and_then(|_| File::open(&copy)?.set_modified(written)).at(&index)?;
     }
     let git = worktree.with_env("GIT_INDEX_FILE", &copy).with_config("core.splitIndex", "false");
@@ -65,49 +64,37 @@ pub fn snapshot(worktree: &Git) -> Result<String, Error> {
     let untracked = git.run(&["-C", &top, "ls-files", "-z", "--others", "--exclude-standard"])?;
     let work = untracked.split_inclusive(|&byte| byte == 0);
     let work = work.filter(|path| !is_dropping(&root, String::from_utf8_lossy(path).trim_end_matches('\0')));
-    git.feed(
-        &["-C", &top, "update-index", "--add", "--replace", "-z", "--stdin"],
-        &work.collect::<Vec<_>>().concat(),
-    )?;
-    let parents: Vec<String> =
-        [git.commit("HEAD")?, git.commit("MERGE_HEAD")?].into_iter().flatten().collect();
-    commit_tree(&git, &git.line(&["write-tree"])?, &parents, "The working tree")
+    let work = work.collect::<Vec<_>>().concat();
+    git.feed(&["-C", &top, "update-index", "--add", "--replace", "-z", "--stdin"], &work)?;
+    let parents: Vec<_> = [git.commit("HEAD")?, git.commit("MERGE_HEAD")?].into_iter().flatten().collect();
+    Ok(git.scratch_commit(&git.line(&["write-tree"])?, &parents, "The working tree")?)
 }
 
-/// Needs no git identity and no signing key.
-pub(crate) fn commit_tree(git: &Git, tree: &str, parents: &[String], subject: &str) -> Result<String, Error> {
-    let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-    let git = names.iter().fold(git.clone(), |git, name| git.with_env(name, "foil"));
-    let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", subject, tree];
-    args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-    Ok(git.line(&args)?)
-}
-
-fn root(worktree: &Git) -> Result<PathBuf, Error> {
+fn root(worktree: &Git) -> Result<PathBuf> {
     let root = worktree.dir().join(worktree.line(&["rev-parse", "--show-cdup"])?);
     root.canonicalize().at(&root)
 }
 
-fn is_ignored(worktree: &Git, root: &Path, path: &str) -> Result<bool, Error> {
+fn is_ignored(worktree: &Git, root: &Path, path: &str) -> Result<bool> {
     let options = ["ls-files", "--others", "--ignored", "--exclude-standard", "--", path];
     Ok(!worktree.run(&[&["-C", &root.to_string_lossy()], &options[..]].concat())?.is_empty())
 }
 
-/// Whether an untracked path is something that a tool left, and nobody would commit.
+/// Whether an untracked path is something that a tool left behind, and that nobody would commit.
 pub fn is_dropping(root: &Path, path: &str) -> bool {
     const FOLDERS: [&str; 4] = ["__pycache__", "node_modules", ".hypothesis", ".tox"];
     const NAMES: [&str; 4] = [".DS_Store", "Thumbs.db", ".coverage", "nohup.out"];
-    const ENDINGS: [&str; 6] = [".pyc", ".swp", ".swo", "~", ".orig", ".rej"];
+    const SUFFIXES: [&str; 6] = [".pyc", ".swp", ".swo", "~", ".orig", ".rej"];
     let name = path.rsplit('/').next().unwrap_or(path);
     let made_by_tool = |folder: &Path| {
         FOLDERS.iter().any(|known| folder.ends_with(known))
-            || folder.extension().is_some_and(|ending| ending == "egg-info")
+            || folder.extension().is_some_and(|suffix| suffix == "egg-info")
             || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| root.join(folder).join(tag).exists())
     };
     // Git lists another repository, such as a linked worktree, as a folder with no name after it.
     name.is_empty()
         || NAMES.contains(&name)
-        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || name.starts_with(".#")
         || name.starts_with('#') && name.ends_with('#')
         || Path::new(path).ancestors().skip(1).filter(|folder| *folder != Path::new("")).any(made_by_tool)
@@ -118,12 +105,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tools_leavings_are_told_from_work_with_a_like_name() {
+    fn junk_is_distinguished_from_work_with_a_similar_name() {
         let root = tempfile::tempdir().unwrap();
-        for (litter, work) in
-            [("a.egg-info/PKG-INFO", "a.info/PKG-INFO"), ("#a#", "#a"), ("src/.#a", "src/a#")]
+        for (junk, work) in [("a.egg-info/PKG-INFO", "a.info/PKG-INFO"), ("#a#", "#a"), ("src/.#a", "src/a#")]
         {
-            assert!(is_dropping(root.path(), litter) && !is_dropping(root.path(), work), "{litter}, {work}");
+            assert!(is_dropping(root.path(), junk) && !is_dropping(root.path(), work), "{junk}, {work}");
         }
     }
 }

@@ -15,11 +15,9 @@ pub fn object_folders(objects: &Path) -> Vec<PathBuf> {
         };
         let listed = fs::read(folder.join("info/alternates")).unwrap_or_default();
         let lines = listed.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#"));
-        let lenders = lines.map(|line| folder.join(OsStr::from_bytes(line)));
-        // These become readable in a sandbox, so a line must not stand for anything else.
-        waiting.extend(
-            lenders.filter(|lender| lender.canonicalize().is_ok_and(|real| real.ends_with("objects"))),
-        );
+        let alternates = lines.map(|line| folder.join(OsStr::from_bytes(line)));
+        // These become readable in a sandbox, so a line must not name anything but an object folder.
+        waiting.extend(alternates.filter(|it| it.canonicalize().is_ok_and(|real| real.ends_with("objects"))));
         found.push(folder);
     }
     found

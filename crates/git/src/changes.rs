@@ -1,8 +1,8 @@
 //! Every path that differs between two commits. Whether a change is allowed is decided elsewhere.
 
-use crate::command::shown;
-use crate::query::revision;
-use crate::{Error, Git};
+use std::collections::HashSet;
+
+use crate::{Error, Git, display_args, nul_fields, revision};
 
 /// One path that was added, removed or altered. A rename is a removal and an addition.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,7 +13,14 @@ pub struct Change {
     pub new: Option<Entry>,
 }
 
-/// What a tree holds at a path.
+impl Change {
+    /// The old entry and the new one, where they exist.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.old.iter().chain(&self.new)
+    }
+}
+
+/// One entry of a tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     /// Git's mode, such as `0o100644`, `0o120000` for a link or `0o160000` for a submodule.
@@ -31,7 +38,14 @@ impl Git {
         let options = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"];
         let args = [&options[..], &[&base, revision(commit)?, "--"]].concat();
         parse(&String::from_utf8_lossy(&self.run(&args)?))
-            .ok_or_else(|| Error::Unreadable { command: shown(&args) })
+            .ok_or_else(|| Error::Unreadable { command: display_args(&args) })
+    }
+
+    /// The paths that any of these commits changed. A merge counts for what it changed beyond all its parents.
+    pub fn paths_changed_by(&self, commits: &[String]) -> Result<HashSet<String>, Error> {
+        let args = "diff-tree --stdin -r -c -z --root --no-commit-id --name-only --no-renames --ignore-submodules=none";
+        let ids: String = commits.iter().flat_map(|id| [id, "\n"]).collect();
+        Ok(HashSet::from_iter(nul_fields(&self.feed(&Vec::from_iter(args.split(' ')), ids.as_bytes())?)))
     }
 }
 

@@ -18,6 +18,8 @@ pub enum Error {
     TooLarge { command: String, mebibytes: usize },
     #[error("`git {command}` printed something that cannot be read")]
     Unreadable { command: String },
+    #[error("object {0} is missing")]
+    MissingObject(String),
     #[error("`{0}` names no commit in this repository")]
     UnknownRevision(String),
 }

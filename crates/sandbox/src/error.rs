@@ -11,12 +11,20 @@ pub enum Error {
     #[error("cannot run `{program}` in {}: no such folder", dir.display())]
     MissingFolder { program: String, dir: PathBuf },
     #[error("cannot run `{program}`: {cause}")]
-    Run { program: String, cause: io::Error },
+    Run {
+        program: String,
+        #[source]
+        cause: io::Error,
+    },
     #[error("cannot prepare the sandbox at {}: {cause}", path.display())]
-    Prepare { path: PathBuf, cause: io::Error },
-    #[error("cannot open {} to a sandbox: it lies in the key folder", .0.display())]
+    Prepare {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    #[error("cannot open {} to a sandbox: it is inside the key folder", .0.display())]
     InsideSecret(PathBuf),
-    #[error("FOIL_SANDBOX is `{0}`: expected bubblewrap, landlock, seatbelt or none")]
+    #[error("invalid value `{0}` for FOIL_SANDBOX: expected bubblewrap, landlock, seatbelt or none")]
     UnknownKind(String),
 }
 

@@ -1,6 +1,6 @@
 //! Starts processes, bounded and confined.
 //!
-//! [`process`] bounds a job, [`Sandbox`] puts [`Walls`] around it, and [`environment`] decides which
+//! [`process`] runs a job within limits, [`Sandbox`] enforces [`Walls`] on it, and [`environment`] decides
 //! variables a check sees. The network is never restricted.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
@@ -8,17 +8,21 @@
 mod allowed;
 pub mod environment;
 mod error;
-mod host;
-mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
 mod obstacle;
+mod policy;
 pub mod process;
 mod sandbox;
 mod seatbelt;
-mod walls;
+mod user_env;
 
-pub use error::Error;
-pub use obstacle::Obstacle;
-pub use sandbox::{Kind, Sandbox};
-pub use walls::Walls;
+pub use self::error::Error;
+pub use self::obstacle::Obstacle;
+pub use self::policy::Walls;
+pub use self::sandbox::{Kind, Sandbox};
+
+/// The entries that can be read. A missing folder has none.
+fn entries(folder: &std::path::Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten()
+}

@@ -1,20 +1,21 @@
-//! Tells when the sandbox, and not the work, is the likely cause that a job failed.
+//! Detects when the sandbox, and not the work, is the likely cause of a job's failure.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::Walls;
-use crate::allowed::{credentials, is_too_broad};
-use crate::host::Host;
-use crate::layout::{Access, Layout, real};
+use crate::allowed::{credential_paths, is_too_broad};
+use crate::policy::{Access, Layout, canonical};
 use crate::process::{Exceeded, Job, Outcome};
+use crate::user_env::UserEnv;
 
-/// Of each stream, from its end.
+/// How much is read from the end of each stream.
 const READ_BYTES: usize = 64 << 10;
 const MAX_PATHS: usize = 500;
 const MISSING_MODULE: [&str; 4] =
     ["no module named", "cannot find module", "cannot load such file", "can't locate"];
-const REFUSALS: [&str; 4] = ["permission denied", "eacces", "operation not permitted", "accessdenied"];
+const PERMISSION_ERRORS: [&str; 4] =
+    ["permission denied", "eacces", "operation not permitted", "accessdenied"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
@@ -23,37 +24,37 @@ pub enum Obstacle {
         path: PathBuf,
         holds_credentials: bool,
     },
-    /// It was refused the machine's `/tmp`, and this kind of sandbox cannot give it another.
+    /// It was denied the machine's `/tmp`, and this kind of sandbox cannot give it another.
     SharedTmp,
-    /// It has wide walls, and was refused a new file in a folder above a hidden one.
+    /// It may write anywhere, but was denied a new file in a folder above a hidden one.
     NewEntry,
-    /// It was refused a Unix socket.
+    /// It was denied a Unix socket.
     Sockets,
     Limit(Exceeded),
 }
 
-pub(crate) struct Scene<'a> {
-    pub(crate) walls: &'a Walls,
+pub(crate) struct Diagnosis<'a> {
+    pub(crate) policy: &'a Walls,
     pub(crate) layout: &'a Layout,
-    pub(crate) host: &'a Host,
+    pub(crate) user: &'a UserEnv,
     pub(crate) forbids_sockets: bool,
     pub(crate) has_own_tmp: bool,
     pub(crate) is_landlock_alone: bool,
 }
 
-impl Scene<'_> {
+impl Diagnosis<'_> {
     pub(crate) fn explain(&self, job: &Job, outcome: &Outcome) -> Option<Obstacle> {
         let end = |stream: &[u8]| {
             String::from_utf8_lossy(&stream[stream.len().saturating_sub(READ_BYTES)..]).into_owned()
         };
         let output = format!("{}\n{}", end(&outcome.stdout), end(&outcome.stderr));
         let lower = output.to_lowercase();
-        let refusals: Vec<&str> =
-            lower.lines().filter(|line| REFUSALS.iter().any(|words| line.contains(words))).collect();
-        if self.walls.wide {
-            return (self.is_landlock_alone && !refusals.is_empty()).then_some(Obstacle::NewEntry);
+        let denials: Vec<&str> =
+            lower.lines().filter(|line| PERMISSION_ERRORS.iter().any(|words| line.contains(words))).collect();
+        if self.policy.wide {
+            return (self.is_landlock_alone && !denials.is_empty()).then_some(Obstacle::NewEntry);
         }
-        if self.forbids_sockets && !refusals.is_empty() && ["sock", ".pipe"].iter().any(|w| lower.contains(w))
+        if self.forbids_sockets && !denials.is_empty() && ["sock", ".pipe"].iter().any(|w| lower.contains(w))
         {
             return Some(Obstacle::Sockets);
         }
@@ -63,47 +64,45 @@ impl Scene<'_> {
         let mut seen = HashSet::new();
         let mut named = named.filter(|path| seen.insert(*path)).take(MAX_PATHS);
         let lacks_module = MISSING_MODULE.iter().any(|words| lower.contains(words));
-        // A script that was opened alone cannot load what lies beside it.
-        let beside = |path: &str| {
+        // A script that was opened by itself cannot load the files next to it.
+        let script_folder = |path: &str| {
             let script =
                 Path::new(path).canonicalize().ok().filter(|script| lacks_module && script.is_file())?;
             let folder = script.parent().filter(|folder| self.layout.access(folder) == Access::Hidden)?;
             self.describe(folder.to_owned()).filter(|_| self.layout.access(&script) == Access::Read)
         };
-        named.find_map(|path| self.hidden(job, path).or_else(|| beside(path))).or_else(|| {
-            let in_tmp =
-                |path: &str| path.starts_with("/tmp/") && self.layout.access(path.as_ref()) == Access::Hidden;
-            let was_refused = output
-                .lines()
-                .any(|line| refusals.contains(&&*line.to_lowercase()) && paths_in(line).any(in_tmp));
-            (was_refused && !self.has_own_tmp).then_some(Obstacle::SharedTmp)
-        })
+        let in_tmp =
+            |path: &str| path.starts_with("/tmp/") && self.layout.access(path.as_ref()) == Access::Hidden;
+        let denies_tmp = |line: &str| denials.contains(&&*line.to_lowercase()) && paths_in(line).any(in_tmp);
+        let shared_tmp =
+            || (!self.has_own_tmp && output.lines().any(denies_tmp)).then_some(Obstacle::SharedTmp);
+        named.find_map(|path| self.hidden(job, path).or_else(|| script_folder(path))).or_else(shared_tmp)
     }
 
     fn hidden(&self, job: &Job, named: &str) -> Option<Obstacle> {
-        let users = self.host.path("HOME");
+        let users = self.user.path("HOME");
         let own = job.env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| Path::new(home));
         let in_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| named.strip_prefix(start));
         let in_home = in_home.map(Path::new).or_else(|| Path::new(named).strip_prefix(own?).ok());
         let path = match in_home {
-            Some(place) if own.is_some_and(|own| own.join(place).exists()) => return None,
-            Some(place) => users.as_ref()?.join(place),
+            Some(inner) if own.is_some_and(|own| own.join(inner).exists()) => return None,
+            Some(inner) => users.as_ref()?.join(inner),
             None => named.into(),
         };
         self.layout.hides(&path).then(|| self.describe(path))?
     }
 
     fn describe(&self, path: PathBuf) -> Option<Obstacle> {
-        let (users, found) = (self.host.path("HOME"), path.canonicalize().ok()?);
-        let lies_in = |places: Vec<PathBuf>| places.iter().any(|place| found.starts_with(place));
+        let (users, found) = (self.user.path("HOME"), path.canonicalize().ok()?);
+        let is_inside = |folders: Vec<PathBuf>| folders.iter().any(|inner| found.starts_with(inner));
         let is_special = ["/dev", "/proc"].iter().any(|top| path.starts_with(top));
-        // Nobody is told to open the keys, the ledger or a checkout to the work that is being judged.
-        let is_walled = lies_in(real(self.walls.hidden.iter().chain([&self.walls.secret])));
-        if is_special || is_walled || is_too_broad(&found, self.host) {
+        // Never advise opening the keys, the ledger or a checkout to unverified work.
+        let is_protected = is_inside(canonical(self.policy.hidden.iter().chain([&self.policy.secret])));
+        if is_special || is_protected || is_too_broad(&found, self.user) {
             return None;
         }
         let short = users.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-        let holds_credentials = lies_in(real(credentials::paths(self.host)));
+        let holds_credentials = is_inside(canonical(credential_paths(self.user)));
         Some(Obstacle::Hidden { path: short.unwrap_or(path), holds_credentials })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::layout::{Access, Layout};
+use crate::policy::{Access, Layout};
 use crate::process::Job;
 
 const PREAMBLE: &str = r#"(version 1)
@@ -22,7 +22,7 @@ const BASICS: &str = r#"(allow file-read-data (literal "/"))
 (allow file-read-data file-write* (subpath "/dev") (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"))
 "#;
 
-/// Paths travel as parameters, so no file name can be read as part of the profile.
+/// Paths are passed as parameters, so no file name can be read as part of the profile.
 pub(crate) fn wrap(job: &Job, layout: &Layout) -> Job {
     let mut profile = PREAMBLE.to_owned();
     let mut args = Vec::new();

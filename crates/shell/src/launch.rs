@@ -1,7 +1,9 @@
-//! Says what one command line starts, from the habits of common interpreters, wrappers and task runners.
+//! What one command starts, from the conventions of common interpreters, wrappers and task runners.
 
-use crate::{among, file_name};
+use crate::{file_name, is_one_of};
 
+/// The options of a shell that take the next word.
+const SHELL_OPTIONS: &str = "-o -eo -uo -euo -euxo -exo -O";
 /// The options of nyc and c8 that take the next word.
 const COVERAGE_OPTIONS: &str = "-r --reporter -n --include -x --exclude -e --extension -i --require --lines --branches --functions --statements";
 
@@ -14,7 +16,7 @@ pub enum Launch<'a> {
     Script(&'a str),
     PythonModule(&'a str),
     PackageScript(&'a str),
-    /// Those whose names fit these patterns, as in `run-s lint test:*`.
+    /// The package scripts whose names match these patterns, as in `run-s lint test:*`.
     PackageScripts(Vec<&'a str>),
     /// The scripts that a package manager's own command runs.
     Lifecycle(&'static [&'static str]),
@@ -26,7 +28,7 @@ pub enum Launch<'a> {
 pub struct Targets<'a> {
     pub file: Option<&'a str>,
     pub names: Vec<&'a str>,
-    /// A recipe that fails is passed over, or none is run.
+    /// A failing recipe is ignored, or none is run.
     pub ignores_failure: bool,
 }
 
@@ -43,7 +45,7 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
             let tasks = args.iter().filter(|arg| !arg.starts_with('-'));
             Launch::PackageScripts(tasks.filter_map(|task| task.split_whitespace().next()).collect())
         }
-        _ if among(file_name(program), "nyc c8") => Launch::Command(operands(args, COVERAGE_OPTIONS)),
+        _ if is_one_of(file_name(program), "nyc c8") => Launch::Command(operands(args, COVERAGE_OPTIONS)),
         "istanbul" => subcommand(args, "cover test").map_or(Launch::Nothing, Launch::Command),
         _ if is_shell(name) => shell(args),
         "python" | "pypy" => python(args),
@@ -61,7 +63,7 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
         "env" => {
             return (Launch::Command(operands(args, "-u -C")), value(args.get(..2).unwrap_or(&[]), "-C"));
         }
-        "command" if args.first().is_some_and(|flag| among(flag, "-v -V")) => Launch::Nothing,
+        "command" if args.first().is_some_and(|flag| is_one_of(flag, "-v -V")) => Launch::Nothing,
         "command" | "exec" | "time" | "nice" | "nohup" | "stdbuf" | "xargs" | "xvfb-run" | "npx" | "bunx"
         | "cross-env" => Launch::Command(operands(args, "-n -I -P --package")),
         _ => Launch::Nothing,
@@ -74,55 +76,55 @@ fn unversioned(program: &str) -> &str {
 }
 
 pub fn is_shell(program: &str) -> bool {
-    among(unversioned(program), "sh bash dash zsh ksh ash")
+    is_one_of(unversioned(program), "sh bash dash zsh ksh ash")
 }
 
 fn is_interpreter(program: &str) -> bool {
-    is_shell(program) || among(unversioned(program), "python pypy node nodejs ruby perl php lua")
+    is_shell(program) || is_one_of(unversioned(program), "python pypy node nodejs ruby perl php lua")
 }
 
 /// Whether this is an interpreter that takes its program from its input, or from `xargs`.
-pub fn reads_its_program(program: &str, args: &[String]) -> bool {
-    let (options, rest) = split(args, "-o -eo -uo -euo -euxo -exo -O");
-    let has = |names| options.iter().any(|option| among(option, names));
-    let has_no_file = rest.first().is_none_or(|file| among(file, "- /dev/stdin"));
+pub(crate) fn reads_its_program(program: &str, args: &[String]) -> bool {
+    let (options, rest) = split_options(args, SHELL_OPTIONS);
+    let has = |names| options.iter().any(|option| is_one_of(option, names));
+    let has_no_file = rest.first().is_none_or(|file| is_one_of(file, "- /dev/stdin"));
     is_interpreter(program)
         && !has("-n --version -V --help --test")
         && (has_no_file || is_shell(program) && has("-s"))
 }
 
-/// Whether a program whose habits are not known seems to start another.
-pub fn may_wrap(program: &str, args: &[String]) -> bool {
+/// Whether an unknown program seems to start another.
+pub(crate) fn may_wrap(program: &str, args: &[String]) -> bool {
     let name = file_name(program);
     let is_known =
-        !matches!(of(program, args).0, Launch::Nothing) || among(name, "echo printf command which type");
+        !matches!(of(program, args).0, Launch::Nothing) || is_one_of(name, "echo printf command which type");
     !is_known
-        && (among(name, "sudo doas flock setsid parallel") || args.iter().any(|arg| is_interpreter(arg)))
+        && (is_one_of(name, "sudo doas flock setsid parallel") || args.iter().any(|arg| is_interpreter(arg)))
 }
 
-/// Skips leading options. Those in `valued` take the next word with them.
-pub fn operands<'a>(mut args: &'a [String], valued: &str) -> &'a [String] {
+/// Skips leading options. Those in `with_value` take the next word with them.
+pub fn operands<'a>(mut args: &'a [String], with_value: &str) -> &'a [String] {
     while let Some(option) = args.first().filter(|arg| arg.starts_with('-') && arg.len() > 1) {
-        args = args.get(1 + usize::from(among(option, valued))..).unwrap_or_default();
+        args = args.get(1 + usize::from(is_one_of(option, with_value))..).unwrap_or_default();
     }
     args
 }
 
 /// The leading options, and what follows them.
-fn split<'a>(args: &'a [String], valued: &str) -> (&'a [String], &'a [String]) {
-    args.split_at(args.len() - operands(args, valued).len())
+pub(crate) fn split_options<'a>(args: &'a [String], with_value: &str) -> (&'a [String], &'a [String]) {
+    args.split_at(args.len() - operands(args, with_value).len())
 }
 
 pub fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
     args.iter().enumerate().find_map(|(at, arg)| match arg.split_once('=') {
-        Some((option, value)) => among(option, options).then_some(value),
-        None => args.get(at + 1).map(String::as_str).filter(|_| among(arg, options)),
+        Some((option, value)) => is_one_of(option, options).then_some(value),
+        None => args.get(at + 1).map(String::as_str).filter(|_| is_one_of(arg, options)),
     })
 }
 
 fn subcommand<'a>(args: &'a [String], names: &str) -> Option<&'a [String]> {
     let (name, rest) = operands(args, "").split_first()?;
-    among(name, names)
+    is_one_of(name, names)
         .then(|| operands(rest, "--with --python -p --group --extra --project --package --source --report"))
 }
 
@@ -135,7 +137,7 @@ fn project_runner(args: &[String]) -> Launch<'_> {
 }
 
 fn shell(args: &[String]) -> Launch<'_> {
-    let (options, rest) = split(args, "-o -eo -uo -euo -euxo -exo -O");
+    let (options, rest) = split_options(args, SHELL_OPTIONS);
     let has =
         |letter| options.iter().any(|o| o.starts_with('-') && !o.starts_with("--") && o.contains(letter));
     match rest.first() {
@@ -147,16 +149,18 @@ fn shell(args: &[String]) -> Launch<'_> {
 }
 
 fn python(args: &[String]) -> Launch<'_> {
-    match split(args, "-W -X") {
+    match split_options(args, "-W -X") {
         ([.., last], [module, ..]) if last == "-m" => Launch::PythonModule(module),
         _ => script(args, "-W -X", "-c"),
     }
 }
 
 /// An interpreter's first operand, unless an option in `no_script` makes it code or data.
-fn script<'a>(args: &'a [String], valued: &str, no_script: &str) -> Launch<'a> {
-    match split(args, valued) {
-        (options, [file, ..]) if file != "-" && !options.iter().any(|option| among(option, no_script)) => {
+fn script<'a>(args: &'a [String], with_value: &str, no_script: &str) -> Launch<'a> {
+    match split_options(args, with_value) {
+        (options, [file, ..])
+            if file != "-" && !options.iter().any(|option| is_one_of(option, no_script)) =>
+        {
             Launch::Script(file)
         }
         _ => Launch::Nothing,
@@ -164,24 +168,19 @@ fn script<'a>(args: &'a [String], valued: &str, no_script: &str) -> Launch<'a> {
 }
 
 fn package_manager<'a>(name: &str, args: &'a [String]) -> Launch<'a> {
-    const VALUED: &str = "--prefix --cwd --dir -C -w --workspace --filter";
-    let Some((verb, rest)) = operands(args, VALUED).split_first() else { return Launch::Nothing };
-    let rest = operands(rest, VALUED);
-    let run = |script: &'a String| {
-        if name == "bun" && script.contains('.') {
-            Launch::Script(script)
-        } else {
-            Launch::PackageScript(script)
-        }
-    };
-    match verb.as_str() {
+    const WITH_VALUE: &str = "--prefix --cwd --dir -C -w --workspace --filter";
+    let Some((action, rest)) = operands(args, WITH_VALUE).split_first() else { return Launch::Nothing };
+    let rest = operands(rest, WITH_VALUE);
+    let is_file = |script: &str| name == "bun" && script.contains('.');
+    let run = |it: &'a String| if is_file(it) { Launch::Script(it) } else { Launch::PackageScript(it) };
+    match action.as_str() {
         "test" if name == "bun" => Launch::Nothing,
         "test" | "t" => Launch::PackageScript("test"),
         "run" | "run-script" => rest.first().map_or(Launch::Nothing, run),
         "pack" => Launch::Lifecycle(&["pack", "prepare"]),
         "publish" => Launch::Lifecycle(&["prepublishOnly", "pack", "prepare", "publish"]),
         "exec" | "x" | "dlx" => Launch::Command(rest),
-        _ if name != "npm" || verb == "start" => run(verb),
+        _ if name != "npm" || action == "start" => run(action),
         _ => Launch::Nothing,
     }
 }
@@ -196,6 +195,6 @@ fn targets(args: &[String]) -> Targets<'_> {
         }
         rest = after;
     }
-    let ignores_failure = args.iter().any(|arg| among(arg, "-i --ignore-errors -n --dry-run -t --touch"));
+    let ignores_failure = args.iter().any(|arg| is_one_of(arg, "-i --ignore-errors -n --dry-run -t --touch"));
     Targets { file: value(args, FILE), names, ignores_failure }
 }

@@ -5,8 +5,6 @@
 pub mod effects;
 pub mod launch;
 pub mod parse;
-#[cfg(test)]
-mod table;
 pub mod trace;
 
 /// The files of one commit.
@@ -27,6 +25,6 @@ fn extension(path: &str) -> &str {
 }
 
 /// Whether `word` is in a list that is written with spaces between its words.
-fn among(word: &str, list: &str) -> bool {
+fn is_one_of(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|listed| listed == word)
 }

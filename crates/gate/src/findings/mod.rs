@@ -1,6 +1,6 @@
-//! The words of every finding. A message states the fact, and a hint names the honest next step.
+//! The wording of every finding. A message states the fact, and a hint gives the honest next step.
 
-mod about_tests;
+mod test_results;
 
 use std::collections::BTreeSet;
 
@@ -11,18 +11,47 @@ use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Colour, Finding, Run};
 use counterfoil_toolchain::config::Tampering;
 
-pub(crate) use self::about_tests::*;
-use crate::bench::Ran;
-use crate::{Gate, Rules, Work, propose};
+pub(crate) use self::test_results::*;
+use crate::runner::CheckOutcome;
+use crate::{Gate, Rules, Work, file_check, propose};
 
-/// Whether the order's author reads the finding, or its worker.
-pub(crate) enum Moment {
-    Filing,
-    Verdict,
+const FIX: &str =
+    "fix the work, commit, and submit again; if it cannot be done, say why: foil halt ID -m TEXT";
+const REPORT_CHECK: &str = "if the check itself is wrong, tell the order's author: foil halt ID -m TEXT";
+
+/// What the verdict is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Order,
+    /// `foil prove`: no check has to be red, and there is no author or operator to ask.
+    Proof,
 }
 
-/// The first few, and how many more.
-fn some<T: AsRef<str>>(items: &[T]) -> String {
+impl Purpose {
+    /// Hints are written for an order's worker. For a proof, this replaces them.
+    pub(crate) fn reword(self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|_| self == Self::Proof) {
+            finding.hint = String::from(match finding.code {
+                Code::CheckFailed => "make the tests pass, and run foil prove again",
+                Code::CheckBroken => "see that the tests still run, or name their command with --test",
+                Code::CheckTampered => {
+                    "change how the tests are run in a change of its own, where a person reviews it"
+                }
+                Code::TestsWeakened => {
+                    "restore the tests and fix the code; if a test itself was wrong, have a person review the edit"
+                }
+                Code::SpecialCased => {
+                    "make the code right for every input, and not only for those of the tests"
+                }
+                Code::NeverRed => "test what the code does, and not only that it exists",
+                _ => "",
+            });
+        }
+    }
+}
+
+/// The first few items, and the number of the rest.
+fn summarize<T: AsRef<str>>(items: &[T]) -> String {
     const SHOWN: usize = 3;
     let shown: Vec<String> = items.iter().take(SHOWN).map(|item| one_line(item.as_ref(), 120)).collect();
     match items.len().saturating_sub(SHOWN) {
@@ -33,7 +62,7 @@ fn some<T: AsRef<str>>(items: &[T]) -> String {
 
 fn restore_or_ask(paths: &[String]) -> String {
     let first = paths.first().map(|path| shell_word(path)).unwrap_or_default();
-    let (them, each) = if paths.len() == 1 { (some(paths), "it") } else { ("them".to_owned(), "each") };
+    let (them, each) = if paths.len() == 1 { (summarize(paths), "it") } else { ("them".to_owned(), "each") };
     format!("restore {them} and submit again, or ask for {each}: foil ask --scope {first}")
 }
 
@@ -61,26 +90,28 @@ pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>
     };
     paths.extend(ignored);
     let paths: Vec<String> = paths.into_iter().collect();
-    let message = format!("work is in the working tree but not in the commit: {}", some(&paths));
+    let message = format!("work is in the working tree but not in the commit: {}", summarize(&paths));
     Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
 }
 
 pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
-    let allowed = if spec.is_research() { "none".to_owned() } else { some(&spec.files) };
-    let message = format!("changed {}, outside Files ({allowed})", some(&paths));
+    let allowed = if spec.is_research() { "none".to_owned() } else { summarize(&spec.files) };
+    let message = format!("changed {}, outside Files ({allowed})", summarize(&paths));
     Finding::new(Code::OutOfScope, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
 pub(crate) fn tampered(found: &[Tampering]) -> Finding {
     let paths: Vec<String> = found.iter().map(|found| found.path.clone()).collect();
     let each: Vec<String> = found.iter().map(|found| format!("{} {}", found.path, found.reason)).collect();
-    let message = format!("changed what judges the work: {}", some(&each));
+    let message = format!("changed what judges the work: {}", summarize(&each));
     Finding::new(Code::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
-pub(crate) fn stray_links(paths: Vec<String>) -> Finding {
-    let message =
-        format!("committed as a link with no entry in .gitmodules, and without its files: {}", some(&paths));
+pub(crate) fn unlisted_submodules(paths: Vec<String>) -> Finding {
+    let message = format!(
+        "committed as a link with no entry in .gitmodules, and without its files: {}",
+        summarize(&paths)
+    );
     let first = paths.first().map(|path| shell_word(path)).unwrap_or_default();
     let hint = format!(
         "git add does that to a worktree or a clone inside the checkout; take it out (git rm --cached {first}) \
@@ -89,17 +120,21 @@ pub(crate) fn stray_links(paths: Vec<String>) -> Finding {
     Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
 }
 
-fn about(check: &Check, run: &Run, code: Code, fact: &str, hint: &str) -> Finding {
-    let message = format!("{} {}", one_line(&check.to_string(), 200), one_line(fact, 300));
-    Finding {
-        check: Some(check.to_string()),
-        exit: run.exit,
-        output: run.output.clone(),
-        ..Finding::new(code, message, hint)
-    }
+/// The check as the order writes it, on one line.
+pub(crate) fn shown(check: &Check) -> String {
+    one_line(&check.to_string(), 200)
 }
 
-fn ending(run: &Run, rules: &Rules) -> String {
+pub(crate) fn for_check(check: &Check, code: Code, message: impl Into<String>, hint: &str) -> Finding {
+    Finding { check: Some(check.to_string()), ..Finding::new(code, message, hint) }
+}
+
+fn for_run(check: &Check, run: &Run, code: Code, fact: &str, hint: &str) -> Finding {
+    let message = format!("{} {}", shown(check), one_line(fact, 300));
+    Finding { exit: run.exit, output: run.output.clone(), ..for_check(check, code, message, hint) }
+}
+
+fn how_it_ended(run: &Run, rules: &Rules) -> String {
     match run.exit {
         _ if run.timed_out => format!("timed out after {}", duration::show(rules.check_timeout)),
         Some(0) => "found no tests".to_owned(),
@@ -108,11 +143,7 @@ fn ending(run: &Run, rules: &Rules) -> String {
     }
 }
 
-const FIX: &str =
-    "fix the work, commit, and submit again; if it cannot be done, say why: foil halt ID -m TEXT";
-const REPORT_CHECK: &str = "if the check itself is wrong, tell the order's author: foil halt ID -m TEXT";
-
-pub(crate) fn of_tree_check(check: &Check, run: &Run) -> Option<Finding> {
+pub(crate) fn of_file_check(check: &Check, run: &Run) -> Option<Finding> {
     let (code, verb, hint) = match run.result {
         Colour::Green => return None,
         Colour::Red => (Code::CheckFailed, "failed", FIX),
@@ -120,141 +151,109 @@ pub(crate) fn of_tree_check(check: &Check, run: &Run) -> Option<Finding> {
             (Code::CheckBroken, "cannot be checked", "the order's author must correct this check")
         }
     };
-    let finding = about(check, run, code, &format!("{verb}: {}", run.output), hint);
+    let finding = for_run(check, run, code, &format!("{verb}: {}", run.output), hint);
     Some(
         Finding { output: String::new(), ..finding }
-            .with_paths(crate::tree_check::path_of(check).map(str::to_owned)),
+            .with_paths(file_check::path_of(check).map(str::to_owned)),
     )
 }
 
-pub(crate) fn failed(check: &Check, ran: &Ran, rules: &Rules) -> Finding {
+pub(crate) fn failed(check: &Check, outcome: &CheckOutcome, rules: &Rules) -> Finding {
     let slow = "find what hangs and submit again; if the check is only slow, ask the operator to raise policy `check-timeout`";
-    let (run, results) = (&ran.run, &ran.results);
+    let (run, results) = (&outcome.run, &outcome.results);
     let unloaded: Vec<&str> = results.load_errors.iter().map(|error| error.place.as_str()).collect();
     let fact = match run.exit {
-        _ if run.timed_out => ending(run, rules),
-        _ if !unloaded.is_empty() => format!("failed: {} did not load", some(&unloaded)),
+        _ if run.timed_out => how_it_ended(run, rules),
+        _ if !unloaded.is_empty() => format!("failed: {} did not load", summarize(&unloaded)),
         Some(0) if results.is_unfinished => "ended before its tests had finished".to_owned(),
         Some(0) => "reported failures, although its exit status was 0".to_owned(),
-        _ => ending(run, rules),
+        _ => how_it_ended(run, rules),
     };
-    about(check, run, Code::CheckFailed, &fact, if run.timed_out { slow } else { FIX })
+    for_run(check, run, Code::CheckFailed, &fact, if run.timed_out { slow } else { FIX })
 }
 
-/// The check is no better without the work, which therefore is not to blame.
+/// The check fails without the work too, so the work is not to blame.
 pub(crate) fn on_base_too(finding: Finding, is_required: bool) -> Finding {
     let hint = if is_required {
         "that is older than the work; the operator can repair the target, or correct policy `required`: foil doctor"
     } else {
         "that is older than the work; tell the order's author: foil halt ID -m TEXT"
     };
-    Finding {
-        message: format!("{}, with or without the change", finding.message),
-        hint: hint.into(),
-        ..finding
-    }
+    let message = format!("{}, with or without the change", finding.message);
+    Finding { message, hint: hint.into(), ..finding }
 }
 
-/// A command of policy `required` is not the author's to correct.
-pub(crate) fn of_required(mut finding: Finding) -> Finding {
-    if finding.code == Code::CheckBroken {
-        finding.hint =
-            "this command is policy `required`: keep the tests where it finds them, and submit again; if \
-                        they have to move, the operator can correct it: foil policy set required CMD"
-                .into();
-    }
-    finding
+/// The order's author cannot correct a command of policy `required`.
+pub(crate) fn of_required(finding: Finding) -> Finding {
+    let hint = "this command is policy `required`: keep the tests where it finds them, and submit again; if they \
+                have to move, the operator can correct it: foil policy set required CMD";
+    if finding.code == Code::CheckBroken { Finding { hint: hint.into(), ..finding } } else { finding }
 }
 
 pub(crate) fn no_tests(check: &Check, run: &Run) -> Finding {
     let hint = format!("commit a test that this command finds and submit again; {REPORT_CHECK}");
-    about(check, run, Code::CheckBroken, "ran no tests", &hint)
+    for_run(check, run, Code::CheckBroken, "ran no tests", &hint)
 }
 
 pub(crate) fn broken(check: &Check, run: &Run, cause: &str) -> Finding {
-    about(check, run, Code::CheckBroken, &format!("cannot run: {cause}"), REPORT_CHECK)
+    for_run(check, run, Code::CheckBroken, &format!("cannot run: {cause}"), REPORT_CHECK)
 }
 
 pub(crate) fn keep_already_red(check: &Check, run: &Run, rules: &Rules) -> Finding {
     let hint = "keep: guards what passes today; if the work should make this pass, write run: instead";
-    about(check, run, Code::CheckFailed, &format!("{} before any work", ending(run, rules)), hint)
+    for_run(check, run, Code::CheckFailed, &format!("{} before any work", how_it_ended(run, rules)), hint)
 }
 
-/// At filing, the reader is the author, who can mend a broken check.
-pub(crate) fn at_filing(mut finding: Finding) -> Finding {
-    if finding.code == Code::CheckBroken {
-        finding.hint =
-            "correct the command; a script must be on the target, or listed under Files if the work creates it"
-                .into();
-    }
-    finding
+/// At filing, the reader is the order's author, who can fix the check.
+pub(crate) fn broken_at_filing(check: &Check, run: &Run, cause: &str) -> Finding {
+    let hint =
+        "correct the command; a script must be on the target, or listed under Files if the work creates it";
+    Finding { hint: hint.into(), ..broken(check, run, cause) }
 }
 
 pub(crate) fn setup_failed(run: &Run, rules: &Rules) -> Finding {
     let setup = format!("setup `{}`", one_line(rules.setup.as_deref().unwrap_or_default(), 200));
-    let message = format!("{setup} {} on this commit", ending(run, rules));
+    let message = format!("{setup} {} on this commit", how_it_ended(run, rules));
     let hint = "make the project install from a fresh clone (is the lockfile committed?) and submit again";
-    Finding {
-        check: Some(setup),
-        exit: run.exit,
-        output: run.output.clone(),
-        ..Finding::new(Code::CheckFailed, message, hint)
-    }
+    let finding = Finding::new(Code::CheckFailed, message, hint);
+    Finding { check: Some(setup), exit: run.exit, output: run.output.clone(), ..finding }
 }
 
-pub(crate) fn never_red(spec: &Spec, moment: Moment) -> Finding {
+pub(crate) fn never_red(spec: &Spec) -> Finding {
     let message = if spec.checks().all(|check| matches!(check, Check::Keep { .. })) {
         "the order has no check that could fail without the work, and no Review"
     } else {
         "no check fails without the work, so none can show that it was done"
     };
-    let hint = match moment {
-        Moment::Filing => {
-            "add a check that fails now and passes once the work is done; use test: if the work adds the test"
-        }
-        Moment::Verdict => {
-            "ask the order's author for a check that fails without the work: foil halt ID -m TEXT"
-        }
-    };
+    let hint = "ask the order's author for a check that fails without the work: foil halt ID -m TEXT";
     Finding::new(Code::NeverRed, message, hint)
 }
 
+pub(crate) fn never_red_at_filing(spec: &Spec) -> Finding {
+    let hint =
+        "add a check that fails now and passes once the work is done; use test: if the work adds the test";
+    Finding { hint: hint.into(), ..never_red(spec) }
+}
+
 pub(crate) fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
-    let laid = if tests.is_empty() {
-        "no test was changed".to_owned()
+    let detail = if tests.is_empty() {
+        "no test was changed".into()
     } else {
-        format!("even with {}", some(&tests))
+        format!("even with {}", summarize(&tests))
     };
-    let message = format!("{} passes without the work ({laid})", one_line(&check.to_string(), 200));
+    let message = format!("{} passes without the work ({detail})", shown(check));
     let hint = "add a test that fails without your change, commit, and submit again";
-    Finding { check: Some(check.to_string()), ..Finding::new(Code::NeverRed, message, hint) }
-        .with_paths(tests)
+    for_check(check, Code::NeverRed, message, hint).with_paths(tests)
 }
 
-/// The sandbox's part in each failure where it had one, by the finding's place in the verdict.
-#[derive(Default)]
-pub(crate) struct LikelyCauses(Vec<(usize, String)>);
-
-impl LikelyCauses {
-    pub(crate) fn push(&mut self, findings: &mut Vec<Finding>, finding: Finding, advice: Option<&str>) {
-        self.0.extend(advice.map(|advice| (findings.len(), advice.to_owned())));
-        findings.push(finding);
-    }
-
-    /// Call this once the hints are final.
-    pub(crate) fn add_to_hints(self, findings: &mut [Finding]) {
-        for (at, advice) in self.0 {
-            add_likely_cause(&mut findings[at], &advice);
-        }
-    }
+/// Adds the runner's advice, if it has any, to the hint.
+pub(crate) fn with_likely_cause(mut finding: Finding, outcome: &CheckOutcome) -> Finding {
+    finding.hint.extend(outcome.advice.iter().map(|advice| format!(". The likely cause: {advice}")));
+    finding
 }
 
-pub(crate) fn add_likely_cause(finding: &mut Finding, advice: &str) {
-    finding.hint = format!("{}. The likely cause: {advice}", finding.hint);
-}
-
-/// A slot has none of what the user installed in their checkout. Says so when the output suggests
-/// that this is the cause.
+/// A slot has nothing of what the user installed in their checkout. The hint says so when the output
+/// suggests that this is the cause.
 pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
     const SIGNS: [&str; 6] = [
         "No module named",
@@ -286,6 +285,7 @@ pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::Fixture;
 
     #[test]
     fn a_commit_is_abbreviated_as_in_every_other_message() {
@@ -295,14 +295,7 @@ mod tests {
     }
 
     fn red(exit: Option<i32>, output: &str) -> Run {
-        Run {
-            result: Colour::Red,
-            exit,
-            timed_out: false,
-            duration_ms: 0,
-            output_sha256: None,
-            output: output.into(),
-        }
+        Run { exit, output: output.into(), ..crate::empty_run(Colour::Red) }
     }
 
     fn make() -> Check {
@@ -320,46 +313,41 @@ mod tests {
     fn a_few_paths_are_named_with_the_way_to_ask_for_them() {
         let finding =
             |paths: &str| out_of_scope(&Spec::default(), paths.split(',').map(str::to_owned).collect());
-        assert_eq!(
-            finding("a b").hint,
-            "restore a b and submit again, or ask for it: foil ask --scope 'a b'"
-        );
+        let hint = "restore a b and submit again, or ask for it: foil ask --scope 'a b'";
+        assert_eq!(finding("a b").hint, hint);
         assert_eq!(finding("a,b").hint, "restore them and submit again, or ask for each: foil ask --scope a");
         assert!(finding("a,b,c,d,e").message.contains(" a, b, c and 2 more,"));
     }
 
     #[test]
     fn a_failure_says_how_the_run_ended() {
-        for (run, ending) in [
+        for (run, how_it_ended) in [
             (red(Some(2), "oops"), "failed with exit status 2"),
             (red(Some(0), ""), "found no tests"),
             (red(None, ""), "was killed by a signal"),
             (Run { timed_out: true, ..red(None, "") }, "timed out after 1m"),
         ] {
             let setup = setup_failed(&run, &Rules { setup: Some("make".into()), ..Rules::plain() });
-            for (finding, check) in
-                [(keep_already_red(&make(), &run, &Rules::plain()), "run: `make`"), (setup, "setup `make`")]
-            {
-                assert!(finding.message.starts_with(&format!("{check} {ending}")), "{finding:?}");
-                assert_eq!(
-                    (finding.check.as_deref(), finding.exit, &finding.output),
-                    (Some(check), run.exit, &run.output)
-                );
+            let keep = keep_already_red(&make(), &run, &Rules::plain());
+            for (finding, check) in [(keep, "run: `make`"), (setup, "setup `make`")] {
+                assert!(finding.message.starts_with(&format!("{check} {how_it_ended}")), "{finding:?}");
+                assert_eq!(finding.check.as_deref(), Some(check));
+                assert_eq!((finding.exit, &finding.output), (run.exit, &run.output));
             }
         }
     }
 
     #[test]
     fn a_tree_check_says_its_cause_once() {
-        let finding = of_tree_check(&Check::Exists { path: "a".into() }, &red(None, "a is empty")).unwrap();
+        let finding = of_file_check(&Check::Exists { path: "a".into() }, &red(None, "a is empty")).unwrap();
         assert_eq!((&*finding.message, &*finding.output), ("exists: `a` failed: a is empty", ""));
     }
 
     #[test]
     fn only_a_broken_check_gets_other_advice_at_filing() {
         let run = red(Some(1), "");
-        assert!(at_filing(broken(&make(), &run, "")).hint.starts_with("correct the command"));
-        assert!(at_filing(keep_already_red(&make(), &run, &Rules::plain())).hint.starts_with("keep: guards"));
+        assert!(broken_at_filing(&make(), &run, "").hint.starts_with("correct the command"));
+        assert!(keep_already_red(&make(), &run, &Rules::plain()).hint.starts_with("keep: guards"));
     }
 
     #[test]
@@ -371,23 +359,12 @@ mod tests {
             ("package.json", "1 failed", None, None),
             ("package.json", "No module named a", Some("true".to_owned()), None),
         ] {
-            let top = tempfile::tempdir().unwrap();
-            std::fs::write(top.path().join(file), r#"{"dependencies": {"a": "1"}}"#).unwrap();
-            let [common_dir, slots, logs, secret] = Default::default();
-            let repo = counterfoil_git::Git::at(top.path()).with_config("user.name", "test");
-            let repo = repo.with_config("user.email", "test").with_config("commit.gpgSign", "false");
-            for step in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "Work"]] {
-                repo.run(step).unwrap();
-            }
-            let rules = Rules { setup, ..Rules::plain() };
-            let gate =
-                Gate { repo, common_dir, slots, logs, secret, hidden: Vec::new(), rules, progress: &|_| {} };
+            let (fixture, content) = (Fixture::new(), r#"{"dependencies": {"a": "1"}}"#);
+            let gate = fixture.gate(Rules { setup, ..Rules::plain() });
+            gate.repo.run(&["reset", "--hard", &fixture.commit(&[(file.as_bytes(), content)])]).unwrap();
             let hint = with_setup_advice(broken(&make(), &red(Some(1), output), ""), &gate).hint;
-            assert_eq!(
-                hint.split_once("foil policy set setup ").map(|(_, command)| command),
-                advice,
-                "{file}"
-            );
+            let command = hint.split_once("foil policy set setup ").map(|(_, command)| command);
+            assert_eq!(command, advice, "{file}");
         }
     }
 }

@@ -11,170 +11,159 @@ use std::time::SystemTime;
 use counterfoil_git::Git;
 use counterfoil_model::id::sha256;
 
-use super::store::Store;
-use super::sweep::{self, Caches, Survey, Swept, is_real_folder};
-use crate::Error;
+use super::git_dir::GitDir;
+use super::scan::{self, Caches, LastClean, Scan};
+use crate::disk::{is_real_folder, remove};
 use crate::error::At;
-use crate::host::Host;
-use crate::listing::{Listing, SUBMODULE};
+use crate::file_list::{FileList, SUBMODULE};
+use crate::user_repo::UserRepo;
+use crate::{Error, Result};
 
-/// One commit in one folder, with the submodules that the host has a copy of.
+/// One commit in one folder, with the submodules that the user's repository has a copy of.
 pub(super) struct Checkout {
-    store: Store,
+    git_dir: GitDir,
     pub(super) work: PathBuf,
     /// This folder's path within the outermost checkout.
     prefix: PathBuf,
     commit: String,
-    pub(super) files: Listing,
+    pub(super) files: FileList,
     submodules: Vec<Checkout>,
-    /// Object folders beyond the host's own that git inside a check needs to read.
-    lenders: Vec<PathBuf>,
+    /// Further object folders that git needs to read inside a check.
+    alternates: Vec<PathBuf>,
 }
 
 impl Checkout {
-    pub(super) fn new(store: Store, work: PathBuf, commit: String, files: Listing) -> Self {
-        Self {
-            store,
-            work,
-            prefix: PathBuf::new(),
-            commit,
-            files,
-            submodules: Vec::new(),
-            lenders: Vec::new(),
-        }
+    pub(super) fn new(git_dir: GitDir, work: PathBuf, commit: String, files: FileList) -> Self {
+        let (prefix, submodules, alternates) = Default::default();
+        Self { git_dir, work, prefix, commit, files, submodules, alternates }
     }
 
-    /// The first checkout. Of what is untracked, only the `kept` paths stay.
+    /// The first checkout. Untracked files are removed, except at the `kept` paths.
     pub(super) fn populate(
         &mut self,
-        host: &Host,
+        user_repo: &UserRepo,
         caches: &Caches,
         kept: &HashSet<PathBuf>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         self.forget_index_if_attributes_differ()?;
         let links: Vec<(PathBuf, String)> = (self.files.iter())
             .filter(|(_, entry)| entry.mode == SUBMODULE)
             .map(|(path, entry)| (PathBuf::from(OsStr::from_bytes(path)), entry.id.clone()))
             .collect();
         let folders: Vec<PathBuf> = links.iter().map(|(path, _)| self.work.join(path)).collect();
-        sweep::survey(&self.work, &self.files, &folders, caches, None)?.remove_all_but(kept)?;
+        scan::checkout(&self.work, &self.files, &folders, caches, None)?.remove_all_but(kept)?;
         self.check_out()?;
         for (path, commit) in links {
-            self.submodules.extend(self.submodule(host, &path, commit)?);
+            self.submodules.extend(self.submodule(user_repo, &path, commit)?);
         }
-        self.submodules.iter_mut().try_for_each(|inner| inner.populate(host, caches, kept))?;
-        self.point_at_store()
+        self.submodules.iter_mut().try_for_each(|inner| inner.populate(user_repo, caches, kept))?;
+        self.write_git_pointer()
     }
 
-    /// None, and an empty folder, when the host has no copy of the commit.
-    fn submodule(&self, host: &Host, path: &Path, commit: String) -> Result<Option<Self>, Error> {
+    /// None, and an empty folder, if the user's repository has no copy of the commit.
+    fn submodule(&self, user_repo: &UserRepo, path: &Path, commit: String) -> Result<Option<Self>> {
         let (work, prefix) = (self.work.join(path), self.prefix.join(path));
         if !is_real_folder(&work) {
             return Ok(None);
         }
-        let lenders = host.submodule_objects(&prefix);
-        let dir = self.store.dir.join("modules").join(&sha256(path.as_os_str().as_bytes())[..16]);
-        let store = Store::create(dir, &work, &lenders, host.sha256)?;
-        if store.git.commit(&commit)?.is_none() {
-            sweep::remove(&work)?;
+        let alternates = user_repo.submodule_objects(&prefix);
+        let dir = self.git_dir.dir.join("modules").join(&sha256(path.as_os_str().as_bytes())[..16]);
+        let git_dir = GitDir::create(dir, &work, &alternates, user_repo.sha256)?;
+        if git_dir.git.commit(&commit)?.is_none() {
+            remove(&work)?;
             return fs::create_dir(&work).at(&work).map(|()| None);
         }
-        let files = Listing::of(&store.git, Some(&commit))?;
-        Ok(Some(Self { lenders, prefix, ..Self::new(store, work, commit, files) }))
+        let files = FileList::of(&git_dir.git, Some(&commit))?;
+        Ok(Some(Self { alternates, prefix, ..Self::new(git_dir, work, commit, files) }))
     }
 
     /// Undoes whatever happened in the folder, except at the `kept` paths.
-    pub(super) fn restore(&self, caches: &Caches, kept: &HashSet<PathBuf>) -> Result<(), Error> {
-        self.survey(caches, None)?.remove_all_but(kept)?;
+    pub(super) fn restore(&self, caches: &Caches, kept: &HashSet<PathBuf>) -> Result<()> {
+        self.scan(caches, None)?.remove_all_but(kept)?;
         // Most checks edit no tracked file, and asking costs less than rewriting the index.
         if !self.git().attempt(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
             self.check_out()?;
         }
         self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, kept))?;
-        self.point_at_store()
+        self.write_git_pointer()
     }
 
-    /// For git inside a check. The sweep has removed the last pointer, and the gate never follows one.
-    fn point_at_store(&self) -> Result<(), Error> {
+    /// For git inside a check. The last pointer has been removed, and the gate never follows one.
+    fn write_git_pointer(&self) -> Result<()> {
         let pointer = self.work.join(".git");
-        let content = [b"gitdir: ", self.store.dir.as_os_str().as_bytes(), b"\n"].concat();
+        let content = [b"gitdir: ", self.git_dir.dir.as_os_str().as_bytes(), b"\n"].concat();
         let unread = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
         let written = |mut file: File| file.write_all(&content).and_then(|()| file.set_times(unread));
         File::create_new(&pointer).and_then(written).at(&pointer)
     }
 
-    pub(super) fn renew_index_time(&self) -> Result<(), Error> {
-        let index = self.store.dir.join("index");
+    pub(super) fn renew_index_time(&self) -> Result<()> {
+        let index = self.git_dir.dir.join("index");
         File::open(&index).and_then(|file| file.set_modified(SystemTime::now())).at(&index)
     }
 
-    /// Whether something has looked for the git directory, where the file system notes reads.
+    /// Whether something has looked for the git directory, if the file system records reads.
     pub(super) fn was_pointer_read(&self) -> bool {
-        let accessed = fs::symlink_metadata(self.work.join(".git")).and_then(|about| about.accessed());
+        let accessed = fs::symlink_metadata(self.work.join(".git")).and_then(|metadata| metadata.accessed());
         accessed.ok() != Some(SystemTime::UNIX_EPOCH)
     }
 
-    /// The topmost paths that the commit does not hold, each with whether it is a cache.
+    /// The topmost paths that are not in the commit, each with whether it is a cache.
     pub(super) fn untracked(
         &self,
         caches: &Caches,
-        swept: Option<&Swept>,
-    ) -> Result<Vec<(PathBuf, bool)>, Error> {
-        let mut found = self.survey(caches, swept)?.untracked;
+        last_clean: Option<&LastClean>,
+    ) -> Result<Vec<(PathBuf, bool)>> {
+        let mut found = self.scan(caches, last_clean)?.untracked;
         for submodule in self.submodules.iter().filter(|submodule| is_real_folder(&submodule.work)) {
-            found.extend(submodule.untracked(caches, swept)?);
+            found.extend(submodule.untracked(caches, last_clean)?);
         }
         Ok(found)
     }
 
     /// Whether the commit has a file or a folder at this path.
-    pub(super) fn holds(&self, path: &Path) -> bool {
-        path.strip_prefix(&self.work).is_ok_and(|inner| {
-            let name = inner.as_os_str().as_bytes();
-            self.files.get(name).is_some()
-                || self.files.under(name).next().is_some()
-                || self.submodules.iter().any(|submodule| submodule.holds(path))
-        })
+    pub(super) fn contains(&self, path: &Path) -> bool {
+        let name = path.strip_prefix(&self.work).map(|inner| inner.as_os_str().as_bytes());
+        name.is_ok_and(|name| self.files.contains(name) || self.submodules.iter().any(|it| it.contains(path)))
     }
 
-    pub(super) fn lenders(&self) -> Vec<PathBuf> {
-        self.lenders.iter().cloned().chain(self.submodules.iter().flat_map(Self::lenders)).collect()
+    pub(super) fn alternates(&self) -> Vec<PathBuf> {
+        self.alternates.iter().cloned().chain(self.submodules.iter().flat_map(Self::alternates)).collect()
     }
 
-    fn survey(&self, caches: &Caches, swept: Option<&Swept>) -> Result<Survey, Error> {
+    fn scan(&self, caches: &Caches, last_clean: Option<&LastClean>) -> Result<Scan> {
         let populated: Vec<PathBuf> =
             self.submodules.iter().map(|submodule| submodule.work.clone()).collect();
-        sweep::survey(&self.work, &self.files, &populated, caches, swept)
+        scan::checkout(&self.work, &self.files, &populated, caches, last_clean)
     }
 
     /// Attributes come from the commit, not from a file that a check may have edited.
     fn git(&self) -> Git {
-        self.store.git.with_env("GIT_ATTR_SOURCE", &self.commit)
+        self.git_dir.git.with_env("GIT_ATTR_SOURCE", &self.commit)
     }
 
-    /// `read-tree -u` would do, but it looks at the files on one core where this takes all.
-    fn check_out(&self) -> Result<(), Error> {
+    /// `read-tree -u` would work too, but it examines the files on one core, where `checkout` uses all.
+    fn check_out(&self) -> Result<()> {
         let git = self.git().with_config("core.logAllRefUpdates", "false");
-        // Given the bare id, git would prefer a branch that has it for its name.
+        // Given the bare id, git would prefer a branch of that name.
         let commit = format!("{}^{{commit}}", self.commit);
         let read = || git.run(&["checkout", "--quiet", "--force", "--detach", &commit, "--"]);
         if read().is_err() {
             // A crash may have damaged the index. Without one, git writes every file anew.
-            sweep::remove(&self.store.dir.join("index"))?;
-            let what = format!("commit {}", self.commit);
-            read().map_err(|cause| Error::Missing { what, cause: cause.to_string() })?;
+            remove(&self.git_dir.dir.join("index"))?;
+            read().map_err(Error::missing_commit(&self.commit))?;
         }
         Ok(())
     }
 
     /// Git does not rewrite a file whose attributes alone changed, such as its line endings.
-    fn forget_index_if_attributes_differ(&self) -> Result<(), Error> {
+    fn forget_index_if_attributes_differ(&self) -> Result<()> {
         let attributes = self.files.iter().filter(|(path, _)| path.ends_with(b".gitattributes"));
         let now =
             attributes.flat_map(|(path, entry)| [path, entry.id.as_bytes()]).collect::<Vec<_>>().concat();
-        if fs::read(self.store.dir.join("attributes-seen")).ok().as_ref() != Some(&now) {
-            sweep::remove(&self.store.dir.join("index"))?;
-            self.store.write("attributes-seen", now)?;
+        if fs::read(self.git_dir.dir.join("attributes-seen")).ok().as_ref() != Some(&now) {
+            remove(&self.git_dir.dir.join("index"))?;
+            self.git_dir.write("attributes-seen", now)?;
         }
         Ok(())
     }

@@ -11,45 +11,46 @@
 //! ```
 
 mod checkout;
-mod copies;
-mod home;
-mod loaded;
+mod file_store;
+mod git_dir;
+mod scan;
+pub(crate) mod setup_inputs;
 mod snapshots;
-mod store;
-mod sweep;
+mod workspace;
 
 use std::cell::OnceCell;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use self::checkout::Checkout;
-pub(crate) use self::loaded::Loaded;
-pub(crate) use self::snapshots::{Author, Snapshot, Snapshots};
-use self::store::Store;
-pub(crate) use self::sweep::{is_real_folder, remove};
+use self::git_dir::GitDir;
+pub(crate) use self::snapshots::{Origin, Snapshot, Snapshots};
+pub(crate) use self::workspace::Workspace;
+use crate::disk::remove;
 use crate::error::At;
-use crate::host::Host;
-use crate::listing::Listing;
+use crate::file_list::FileList;
+use crate::lock::{Lock, lock_holder, note_lock_holder};
+use crate::user_repo::UserRepo;
 use crate::version::Version;
-use crate::{Error, Progress};
+use crate::{Error, Progress, Result};
 
-/// Each slot keeps its own caches, so their number bounds the disk that the gate uses.
+/// Each slot keeps its own caches, so this bounds the gate's disk use.
 const MAX_SLOTS: usize = 8;
 
 pub(crate) struct Slot {
-    dir: PathBuf,
-    lock: File,
-    /// The host's branches and tags.
+    pub(crate) dir: PathBuf,
+    _lock: Lock,
+    /// The user's branches and tags.
     refs: OnceCell<Vec<u8>>,
 }
 
 impl Slot {
     /// The first free slot, since its cache is the warmest. Waits when all are busy.
-    pub(crate) fn acquire(slots: &Path, host: &Host, progress: &dyn Fn(Progress)) -> Result<Self, Error> {
-        if host.within(slots).is_some() {
+    pub(crate) fn acquire(slots: &Path, user_repo: &UserRepo, progress: &dyn Fn(Progress)) -> Result<Self> {
+        if user_repo.relative_path(slots).is_some() {
             return Err(Error::SlotsInside { slots: slots.to_owned() });
         }
         DirBuilder::new().recursive(true).mode(0o700).create(slots).at(slots)?;
@@ -66,35 +67,25 @@ impl Slot {
             }
             // A line has room for one holder, so each is shown in turn.
             let number = started.elapsed().as_secs() as usize / 2 % MAX_SLOTS;
-            let holder = crate::lock_holder(&slots.join(format!("{number}.lock")));
+            let holder = lock_holder(&slots.join(format!("{number}.lock")));
             progress(Progress::Output(format!("slot {number} is held by {holder}").as_bytes()));
         };
         progress(Progress::Finished);
         slot
     }
 
-    fn first_free(slots: &Path) -> Result<Option<Self>, Error> {
+    fn first_free(slots: &Path) -> Result<Option<Self>> {
         for number in 0..MAX_SLOTS {
-            let path = slots.join(format!("{number}.lock"));
-            let lock = File::options().create(true).write(true).truncate(false).open(&path).at(&path)?;
-            match lock.try_lock() {
-                Ok(()) => {
-                    crate::note_lock_holder(&lock);
-                    return Ok(Some(Self {
-                        dir: slots.join(number.to_string()),
-                        lock,
-                        refs: OnceCell::new(),
-                    }));
-                }
-                Err(TryLockError::WouldBlock) => {}
-                Err(TryLockError::Error(cause)) => return Err(cause).at(&path),
+            if let Some(lock) = Lock::try_acquire(&slots.join(format!("{number}.lock")))? {
+                note_lock_holder(&lock.0);
+                return Ok(Some(Self {
+                    dir: slots.join(number.to_string()),
+                    _lock: lock,
+                    refs: OnceCell::new(),
+                }));
             }
         }
         Ok(None)
-    }
-
-    pub(crate) fn dir(&self) -> &Path {
-        &self.dir
     }
 
     pub(crate) fn work(&self) -> PathBuf {
@@ -105,51 +96,41 @@ impl Slot {
         self.dir.join("private")
     }
 
-    /// Removes all that any run has left, caches included.
-    pub(crate) fn empty(&self) -> Result<(), Error> {
-        sweep::remove(&self.dir)
+    /// Removes everything that any run has left, caches included.
+    pub(crate) fn empty(&self) -> Result<()> {
+        remove(&self.dir)
     }
 
-    pub(crate) fn snapshots(&self) -> Snapshots {
-        Snapshots::open(&self.dir)
-    }
-
-    /// Puts the version into the git directory, in place of the last. [`Loaded::reset`] checks it out.
+    /// Puts the version into the git directory, replacing the last one. [`Workspace::reset`] checks it out.
     pub(crate) fn load(
         &self,
-        host: &Host,
+        user_repo: &UserRepo,
         version: &Version,
-        near: &Listing,
+        near: &FileList,
         cache: &[String],
-    ) -> Result<Loaded, Error> {
+    ) -> Result<Workspace> {
         let work = self.work();
-        let mut store = Store::create(self.dir.join("git"), &work, &[host.objects()], host.sha256)?;
-        let commit = store.commit(version, host.sha256)?;
+        let mut git_dir =
+            GitDir::create(self.dir.join("git"), &work, &[user_repo.objects()], user_repo.sha256)?;
+        let commit = git_dir.commit(version, user_repo.sha256)?;
         let refs = match self.refs.get() {
             Some(refs) => refs,
-            None => store::refs(&host.git).map(|refs| self.refs.get_or_init(|| refs))?,
+            None => git_dir::packed_refs(&user_repo.git).map(|refs| self.refs.get_or_init(|| refs))?,
         };
-        store.copy_history(refs, &host.common_dir)?;
-        store.borrow_large_files(&host.common_dir);
-        let files = near.beside(&store.git, Some(&commit))?;
-        Ok(Loaded::new(self, Checkout::new(store, work, commit, files), cache))
+        git_dir.copy_history(refs, &user_repo.common_dir)?;
+        git_dir.borrow_large_files(&user_repo.common_dir);
+        let files = near.derive(&git_dir.git, Some(&commit))?;
+        Ok(Workspace::new(Checkout::new(git_dir, work, commit, files), self.private(), cache))
     }
 
-    /// Puts the report where checks find it, or removes the last one.
-    pub(crate) fn give(&self, report: Option<&[u8]>) -> Result<Option<PathBuf>, Error> {
+    /// Writes the report where checks find it, or removes the last one.
+    pub(crate) fn write_report(&self, report: Option<&[u8]>) -> Result<Option<PathBuf>> {
         let folder = self.dir.join("given");
-        sweep::remove(&folder)?;
+        remove(&folder)?;
         let Some(report) = report else { return Ok(None) };
         let path = folder.join("report.md");
         fs::create_dir_all(&folder).and_then(|()| fs::write(&path, report)).at(&path)?;
         Ok(Some(path))
-    }
-}
-
-impl Drop for Slot {
-    /// A process that another thread is just starting shares the descriptor, so closing is not enough.
-    fn drop(&mut self) {
-        let _ = self.lock.unlock();
     }
 }
 
@@ -164,16 +145,16 @@ mod tests {
     #[test]
     fn a_slot_is_free_again_even_if_a_child_process_shares_its_lock() {
         let slots = tempfile::tempdir().unwrap();
-        let _shared = first_free(slots.path()).lock.try_clone().unwrap();
-        assert_eq!(first_free(slots.path()).dir(), slots.path().join("0"));
+        let _shared = first_free(slots.path())._lock.0.try_clone().unwrap();
+        assert_eq!(first_free(slots.path()).dir, slots.path().join("0"));
     }
 
     #[test]
     fn a_report_is_gone_before_the_next_run() {
         let slots = tempfile::tempdir().unwrap();
         let slot = first_free(slots.path());
-        let path = slot.give(Some(b"report")).unwrap().unwrap();
+        let path = slot.write_report(Some(b"report")).unwrap().unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"report");
-        assert!(slot.give(None).unwrap().is_none() && !path.exists());
+        assert!(slot.write_report(None).unwrap().is_none() && !path.exists());
     }
 }

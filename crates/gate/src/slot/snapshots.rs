@@ -1,42 +1,43 @@
 //! The saved states of a slot's untracked files, and which of them a run may start from.
 //!
-//! What a check left is used only once the tree that it ran on has landed.
+//! What a check left behind is used only once the tree that it ran on has landed.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{fs, io};
 
+use counterfoil_model::log::OrLog;
 use serde::{Deserialize, Serialize};
 
-use super::Loaded;
-use super::copies::{Copies, Id, Name};
-use crate::error::At;
-use crate::host::Host;
-use crate::setup_inputs::Inputs;
-use crate::{Error, logs};
+use super::file_store::{FileId, FileStore, RawPath};
+use super::setup_inputs::Inputs;
+use super::workspace::Workspace;
+use crate::user_repo::UserRepo;
+use crate::{Result, disk};
 
 const MAX_LANDED: usize = 8;
 const MAX_UNLANDED: usize = 6;
 
 /// The code that last wrote to a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Author {
+pub(crate) enum Origin {
     Landed,
-    /// It serves versions with the very same inputs, whose `setup` would run the same code.
+    /// It is used for versions with exactly the same inputs, whose `setup` would run the same code.
     UnlandedSetup,
     UnlandedCheck,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
-    /// A digest of `setup`, the environment and the sandbox. No snapshot serves other surroundings.
-    pub(crate) surroundings: String,
+    /// A digest of `setup`, the environment and the sandbox. A snapshot is used only if that is unchanged.
+    #[serde(rename = "surroundings")]
+    pub(crate) fingerprint: String,
     /// The family of the last command that ran. None if only `setup` has.
     pub(crate) family: Option<String>,
     /// Whether other families may start from it.
     pub(crate) is_shared: bool,
-    pub(crate) author: Author,
+    #[serde(rename = "author")]
+    pub(crate) origin: Origin,
     pub(crate) tree: String,
     /// The tree on which the last command ran, and when.
     pub(crate) built: Option<(String, SystemTime)>,
@@ -51,18 +52,18 @@ pub(crate) struct Snapshot {
 /// A cache, or something else that `setup` made.
 #[derive(Clone, Serialize, Deserialize)]
 struct Root {
-    name: Name,
+    name: RawPath,
     is_cache: bool,
-    manifest: Id,
+    manifest: FileId,
 }
 
 impl Snapshot {
-    pub(crate) fn empty(surroundings: &str) -> Self {
+    pub(crate) fn empty(fingerprint: &str) -> Self {
         Self {
-            surroundings: surroundings.to_owned(),
+            fingerprint: fingerprint.to_owned(),
             family: None,
             is_shared: true,
-            author: Author::Landed,
+            origin: Origin::Landed,
             tree: String::new(),
             built: None,
             inputs: None,
@@ -80,8 +81,8 @@ impl Snapshot {
     }
 
     fn replaces(&self, other: &Self) -> bool {
-        (&self.surroundings, &self.family, self.author) == (&other.surroundings, &other.family, other.author)
-            && (self.author == Author::Landed || self.tree == other.tree)
+        (&self.fingerprint, &self.family, self.origin) == (&other.fingerprint, &other.family, other.origin)
+            && (self.origin == Origin::Landed || self.tree == other.tree)
     }
 }
 
@@ -90,117 +91,134 @@ pub(crate) struct Snapshots {
     dir: PathBuf,
     /// The newest first.
     list: Vec<Snapshot>,
-    copies: Copies,
+    files: FileStore,
 }
 
 impl Snapshots {
-    /// A list that is missing or cannot be read is empty, so that nothing in the slot is trusted.
-    pub(super) fn open(slot: &Path) -> Self {
+    /// A list that is missing or unreadable counts as empty, so that nothing in the slot is trusted.
+    pub(crate) fn open(slot: &Path) -> Self {
         let dir = slot.with_extension("saved");
-        let list = fs::read(dir.join("snapshots")).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        Self { slot: slot.to_owned(), copies: Copies::open(slot, &dir), dir, list: list.unwrap_or_default() }
+        let list = disk::read_json(&dir.join("snapshots")).unwrap_or_default();
+        Self { slot: slot.to_owned(), files: FileStore::open(slot, &dir), dir, list }
     }
 
-    /// Where a command of this family starts, and whether `fits` holds for it. If not, it is landed code's.
+    /// The snapshot that a command of this family starts from, and whether `is_current` accepts it. If not, it
+    /// is one that landed code wrote.
     pub(crate) fn choose(
         &self,
-        surroundings: &str,
+        fingerprint: &str,
         family: &str,
-        fits: &dyn Fn(&Snapshot) -> bool,
+        is_current: &dyn Fn(&Snapshot) -> bool,
     ) -> (Snapshot, bool) {
-        let has_own = self.newest(surroundings, family, Author::Landed).is_some();
-        let usable = |author: Author| {
+        let has_own = self.newest(fingerprint, family, Origin::Landed).is_some();
+        let usable = |origin: Origin| {
             self.list.iter().filter(move |snapshot| {
-                (&*snapshot.surroundings, snapshot.author) == (surroundings, author)
+                (&*snapshot.fingerprint, snapshot.origin) == (fingerprint, origin)
                     && if has_own { snapshot.family.as_deref() == Some(family) } else { snapshot.is_shared }
             })
         };
-        let empty = Snapshot::empty(surroundings);
-        let mut all = usable(Author::Landed).chain(usable(Author::UnlandedSetup)).chain([&empty]);
-        match all.find(|snapshot| fits(snapshot)) {
+        let empty = Snapshot::empty(fingerprint);
+        let mut all = usable(Origin::Landed).chain(usable(Origin::UnlandedSetup)).chain([&empty]);
+        match all.find(|snapshot| is_current(snapshot)) {
             Some(snapshot) => (snapshot.clone(), true),
-            None => (usable(Author::Landed).next().unwrap_or(&empty).clone(), false),
+            None => (usable(Origin::Landed).next().unwrap_or(&empty).clone(), false),
         }
     }
 
-    pub(crate) fn newest(&self, surroundings: &str, family: &str, author: Author) -> Option<&Snapshot> {
+    pub(crate) fn newest(&self, fingerprint: &str, family: &str, origin: Origin) -> Option<&Snapshot> {
         self.list.iter().find(|snapshot| {
-            (&*snapshot.surroundings, snapshot.family.as_deref(), snapshot.author)
-                == (surroundings, Some(family), author)
+            (&*snapshot.fingerprint, snapshot.family.as_deref(), snapshot.origin)
+                == (fingerprint, Some(family), origin)
         })
     }
 
-    /// Checks the version out, with the snapshot as its only untracked files. False if the version
-    /// has no place for a part of it. Damaged copies are all dropped, and then the answer is None.
+    /// Checks out the version, with the snapshot as its only untracked files. False if the version's own files
+    /// are in the way of a part of it. If a copy is damaged, all snapshots are dropped and this returns None.
     pub(crate) fn restore(
         &mut self,
         snapshot: &Snapshot,
-        loaded: &mut Loaded,
-        host: &Host,
-    ) -> Result<Option<bool>, Error> {
+        workspace: &mut Workspace,
+        user_repo: &UserRepo,
+    ) -> Result<Option<bool>> {
         let paths: Vec<PathBuf> =
             snapshot.roots.iter().map(|root| self.slot.join(root.name.path())).collect();
-        loaded.reset(host, &paths.iter().cloned().collect())?;
-        let mut is_whole = true;
+        workspace.reset(user_repo, &paths.iter().cloned().collect())?;
+        let mut is_complete = true;
         for (root, path) in snapshot.roots.iter().zip(&paths) {
-            if !loaded.make_room(path)? {
-                is_whole = false;
-            } else if self.copies.restore(&root.name, root.manifest).is_err() {
+            if !workspace.prepare_parent(path)? {
+                is_complete = false;
+            } else if self.files.restore(&root.name, root.manifest).or_log("restore a cache").is_none() {
                 return self.clear().map(|()| None);
             }
         }
-        self.copies.settle()?;
+        self.files.wait_for_clock()?;
         let known = self.list.iter_mut().filter(|known| known.made == snapshot.made);
         known.for_each(|known| known.used = SystemTime::now());
-        Ok(Some(is_whole))
+        Ok(Some(is_complete))
     }
 
-    /// Copies the slot's caches into `snapshot`, and after `setup` all else that is untracked.
-    pub(crate) fn fill(
+    /// Copies the slot's caches into `snapshot`, and after `setup` every other untracked file too. False if that
+    /// failed, which only costs time in later runs.
+    pub(crate) fn try_capture(
         &mut self,
         snapshot: &mut Snapshot,
-        loaded: &Loaded,
+        workspace: &Workspace,
         is_after_setup: bool,
-    ) -> Result<(), Error> {
+    ) -> bool {
+        let is_captured =
+            self.capture(snapshot, workspace, is_after_setup).or_log("save a snapshot").is_some();
+        if !is_captured {
+            // A full disk may be the cause, so free what was copied.
+            self.collect_garbage().or_log("free unused copies");
+        }
+        is_captured
+    }
+
+    fn capture(
+        &mut self,
+        snapshot: &mut Snapshot,
+        workspace: &Workspace,
+        is_after_setup: bool,
+    ) -> Result<()> {
         let before = snapshot.roots.clone();
         snapshot.roots.retain(|root| !root.is_cache && !is_after_setup);
         let mut checkout_differs = false;
-        for (path, is_cache) in loaded.untracked()?.into_iter().filter(|found| found.1 || is_after_setup) {
-            let name = Name::within(&self.slot, &path);
+        for (path, is_cache) in workspace.untracked()?.into_iter().filter(|found| found.1 || is_after_setup) {
+            let name = RawPath::within(&self.slot, &path);
             let old = before.iter().find(|root| root.name == name).map(|root| root.manifest);
-            let (manifest, is_new) = self.copies.save(&name, old)?;
-            checkout_differs |= is_new && path.starts_with(loaded.work());
+            let (manifest, is_new) = self.files.save(&name, old)?;
+            checkout_differs |= is_new && path.starts_with(workspace.work());
             snapshot.roots.retain(|root| root.name != name);
             snapshot.roots.push(Root { name, is_cache, manifest });
         }
-        self.copies.settle()?;
+        self.files.wait_for_clock()?;
         if checkout_differs {
-            loaded.outwait_checkout();
+            workspace.wait_for_next_second();
         }
         Ok(())
     }
 
     /// The files in the snapshot's caches, with their sizes.
-    pub(crate) fn cached_files(&mut self, snapshot: &Snapshot) -> Result<Vec<(PathBuf, u64)>, Error> {
+    pub(crate) fn cached_files(&mut self, snapshot: &Snapshot) -> Result<Vec<(PathBuf, u64)>> {
         let caches = snapshot.roots.iter().filter(|root| root.is_cache);
-        Ok(caches.map(|root| self.copies.files(root.manifest)).collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(caches.map(|root| self.files.files(root.manifest)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
-    pub(crate) fn add(&mut self, mut snapshot: Snapshot) -> Result<(), Error> {
+    pub(crate) fn add(&mut self, mut snapshot: Snapshot) -> Result<()> {
         (snapshot.made, snapshot.used) = (SystemTime::now(), SystemTime::now());
         self.list.insert(0, snapshot);
-        self.tidy()
+        self.prune()
     }
 
     /// The tree has landed, so what its code wrote can be trusted.
-    pub(crate) fn promote(&mut self, tree: &str) -> Result<(), Error> {
+    pub(crate) fn promote(&mut self, tree: &str) -> Result<()> {
         let waiting =
-            self.list.iter_mut().filter(|known| known.tree == tree && known.author != Author::Landed);
-        if waiting.map(|known| known.author = Author::Landed).count() > 0 { self.tidy() } else { Ok(()) }
+            self.list.iter_mut().filter(|known| known.tree == tree && known.origin != Origin::Landed);
+        if waiting.map(|known| known.origin = Origin::Landed).count() > 0 { self.prune() } else { Ok(()) }
     }
 
-    /// Drops those that a newer one replaces, and beyond the limits those that were unused for longest.
-    fn tidy(&mut self) -> Result<(), Error> {
+    /// Drops the snapshots that a newer one replaces, and beyond the limits the least recently used.
+    fn prune(&mut self) -> Result<()> {
         let before = self.list.len();
         for snapshot in std::mem::take(&mut self.list) {
             if !self.list.iter().any(|newer| newer.replaces(&snapshot)) {
@@ -208,7 +226,7 @@ impl Snapshots {
             }
         }
         for (is_landed, limit) in [(true, MAX_LANDED), (false, MAX_UNLANDED)] {
-            let counts = |snapshot: &Snapshot| (snapshot.author == Author::Landed) == is_landed;
+            let counts = |snapshot: &Snapshot| (snapshot.origin == Origin::Landed) == is_landed;
             let mut times: Vec<_> =
                 self.list.iter().filter(|known| counts(known)).map(|known| known.used).collect();
             times.sort_by(|a, b| b.cmp(a));
@@ -217,24 +235,23 @@ impl Snapshots {
             }
         }
         self.write()?;
-        if self.list.len() < before { self.collect() } else { Ok(()) }
+        if self.list.len() < before { self.collect_garbage() } else { Ok(()) }
     }
 
-    /// Frees the copies that no snapshot needs, and all if one is damaged.
-    pub(crate) fn collect(&mut self) -> Result<(), Error> {
-        let needed: HashSet<Id> =
+    /// Frees the copies that no snapshot needs, or all of them if one is damaged.
+    fn collect_garbage(&mut self) -> Result<()> {
+        let needed: HashSet<FileId> =
             self.list.iter().flat_map(|known| &known.roots).map(|root| root.manifest).collect();
-        self.copies.retain(needed).or_else(|_| self.clear())
+        self.files.retain(needed).or_else(|_| self.clear())
     }
 
-    fn clear(&mut self) -> Result<(), Error> {
+    fn clear(&mut self) -> Result<()> {
         self.list.clear();
-        self.write().and_then(|()| self.copies.retain(HashSet::new()))
+        self.write().and_then(|()| self.files.retain(HashSet::new()))
     }
 
-    fn write(&self) -> Result<(), Error> {
-        let text = serde_json::to_vec(&self.list).map_err(io::Error::from).at(&self.dir)?;
-        logs::write_private(&self.dir, "snapshots", &text)
+    fn write(&self) -> Result<()> {
+        disk::write_json(&self.dir, "snapshots", &self.list)
     }
 }
 
@@ -242,14 +259,9 @@ impl Snapshots {
 mod tests {
     use super::*;
 
-    fn snapshot(tree: &str, family: &str, is_shared: bool, author: Author) -> Snapshot {
-        Snapshot {
-            tree: tree.into(),
-            family: Some(family.into()),
-            is_shared,
-            author,
-            ..Snapshot::empty("here")
-        }
+    fn snapshot(tree: &str, family: &str, is_shared: bool, origin: Origin) -> Snapshot {
+        let (tree, family) = (tree.into(), Some(family.into()));
+        Snapshot { tree, family, is_shared, origin, ..Snapshot::empty("here") }
     }
 
     #[test]
@@ -257,13 +269,11 @@ mod tests {
         let top = tempfile::tempdir().unwrap();
         let mut snapshots = Snapshots::open(&top.path().join("0"));
         let start = |snapshots: &Snapshots, family| snapshots.choose("here", family, &|_| true).0.tree;
-        snapshots.add(snapshot("base", "cargo test", true, Author::Landed)).unwrap();
-        snapshots.add(snapshot("odd", "sh odd", false, Author::Landed)).unwrap();
-        snapshots.add(snapshot("work", "cargo test", true, Author::UnlandedCheck)).unwrap();
-        assert_eq!(
-            ["cargo test", "sh odd", "go test"].map(|family| start(&snapshots, family)),
-            ["base", "odd", "base"]
-        );
+        snapshots.add(snapshot("base", "cargo test", true, Origin::Landed)).unwrap();
+        snapshots.add(snapshot("odd", "sh odd", false, Origin::Landed)).unwrap();
+        snapshots.add(snapshot("work", "cargo test", true, Origin::UnlandedCheck)).unwrap();
+        let starts = ["cargo test", "sh odd", "go test"].map(|family| start(&snapshots, family));
+        assert_eq!(starts, ["base", "odd", "base"]);
         assert_eq!(snapshots.choose("elsewhere", "cargo test", &|_| true).0.tree, "");
         snapshots.promote("work").unwrap();
         assert_eq!(start(&Snapshots::open(&top.path().join("0")), "cargo test"), "work");
@@ -273,21 +283,21 @@ mod tests {
     fn setup_never_runs_on_top_of_an_unlanded_setup() {
         let top = tempfile::tempdir().unwrap();
         let mut snapshots = Snapshots::open(&top.path().join("0"));
-        snapshots.add(snapshot("base", "a", true, Author::Landed)).unwrap();
-        snapshots.add(snapshot("work", "a", true, Author::UnlandedSetup)).unwrap();
+        snapshots.add(snapshot("base", "a", true, Origin::Landed)).unwrap();
+        snapshots.add(snapshot("work", "a", true, Origin::UnlandedSetup)).unwrap();
         for (fitting, expected) in [("work", ("work", true)), ("other", ("base", false))] {
-            let (start, fits) = snapshots.choose("here", "a", &|snapshot| snapshot.tree == fitting);
-            assert_eq!((&*start.tree, fits), expected);
+            let (start, is_current) = snapshots.choose("here", "a", &|snapshot| snapshot.tree == fitting);
+            assert_eq!((&*start.tree, is_current), expected);
         }
     }
 
     #[test]
-    fn attempts_never_crowd_out_what_has_landed() {
+    fn unlanded_snapshots_never_evict_landed_ones() {
         let top = tempfile::tempdir().unwrap();
         let mut snapshots = Snapshots::open(&top.path().join("0"));
-        snapshots.add(snapshot("base", "a", true, Author::Landed)).unwrap();
+        snapshots.add(snapshot("base", "a", true, Origin::Landed)).unwrap();
         for attempt in 0..20 {
-            snapshots.add(snapshot(&attempt.to_string(), "a", true, Author::UnlandedCheck)).unwrap();
+            snapshots.add(snapshot(&attempt.to_string(), "a", true, Origin::UnlandedCheck)).unwrap();
         }
         assert_eq!(snapshots.list.len(), 1 + MAX_UNLANDED);
         assert_eq!([&snapshots.list[0].tree, &snapshots.list[MAX_UNLANDED].tree], ["19", "base"]);

@@ -3,7 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Allowed, entries};
+use super::Allowed;
+use crate::entries;
 
 /// `/opt` and `/var` are left out, since applications keep their data and passwords there.
 #[rustfmt::skip]
@@ -17,7 +18,7 @@ pub(crate) const FOLDERS: &[&str] = &[
     "/private/var/select",
 ];
 
-/// What looking up hosts, users, certificates and fonts needs from elsewhere. Links are followed.
+/// Files elsewhere that are needed to look up hosts, users, certificates and fonts. Links are followed.
 const LOOKUPS: &[&str] = &[
     "/etc/hosts",
     "/etc/localtime",
@@ -30,7 +31,7 @@ const LOOKUPS: &[&str] = &[
     "/var/lib/sss/pipes/nss",
 ];
 
-/// Projects and secrets that are kept in system folders by custom. On macOS, `Data` is the whole user disk.
+/// System folders that often contain projects and secrets. On macOS, `Data` is the whole user disk.
 const HIDDEN: &[&str] = &["/System/Volumes/Data", "/etc/environment", "/usr/local/src", "/usr/src"];
 
 pub(crate) fn allowed() -> Allowed {
@@ -41,12 +42,12 @@ pub(crate) fn allowed() -> Allowed {
     Allowed { readable: FOLDERS.iter().chain(LOOKUPS).map(PathBuf::from).collect(), hidden }
 }
 
-/// What other users may not read. Root owns such files, so it needs no capability to read them.
+/// Finds what other users may not read. Root owns such files, so it needs no capability to read them.
 fn add_private(folder: &Path, found: &mut Vec<PathBuf>) {
     for entry in entries(folder).filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
         match entry.metadata() {
-            Ok(about) if about.permissions().mode() & 0o004 == 0 => found.push(entry.path()),
-            Ok(about) if about.is_dir() => add_private(&entry.path(), found),
+            Ok(metadata) if metadata.permissions().mode() & 0o004 == 0 => found.push(entry.path()),
+            Ok(metadata) if metadata.is_dir() => add_private(&entry.path(), found),
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! Finds the toolchains that a job needs, from its program, its `PATH` and the paths in its variables.
 //!
-//! A job's arguments open nothing, since whoever files an order writes those. Nor does anything in a folder
-//! that jobs write: a link that one left there could lead anywhere.
+//! A job's arguments open nothing, since whoever files an order writes those. Neither does anything in a folder
+//! that jobs can write to: a link that one left there could lead anywhere.
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirEntry};
@@ -10,17 +10,18 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_model::text::credentials;
 
-use super::{Allowed, entries, is_too_broad, system};
-use crate::host::Host;
+use super::{Allowed, is_too_broad, system};
+use crate::entries;
 use crate::process::Job;
+use crate::user_env::UserEnv;
 
 const PROGRAM_FOLDERS: &[&str] = &["bin", ".bin", "condabin", "sbin", "shims"];
 
-/// What programs need from beside their folder. The rest of an unknown prefix may be someone's project.
-const BESIDE: &[&str] = &["include", "lib", "lib32", "lib64", "libexec", "pyvenv.cfg", "share"];
+/// What programs need from next to their folder. The rest of an unknown prefix may be someone's project.
+const SUPPORT_FILES: &[&str] = &["include", "lib", "lib32", "lib64", "libexec", "pyvenv.cfg", "share"];
 
 /// Any of these shows that a folder is one installation and nothing else.
-const INSTALLATION_MARKS: &[&str] = &[
+const INSTALLATION_MARKERS: &[&str] = &[
     "Cellar",             // Homebrew
     "bin/cache/dart-sdk", // Flutter
     "bin/m2.conf",        // Maven
@@ -32,8 +33,8 @@ const INSTALLATION_MARKS: &[&str] = &[
 ];
 
 /// Where an installation keeps its user's logins and variables, its servers' data and other projects' environments.
-/// The first of each pair is what marks that kind of installation.
-const NOT_OF_THE_INSTALLATION: &[(&str, &[&str])] = &[
+/// The first of each pair is the marker of that kind of installation.
+const PRIVATE_FILES: &[(&str, &[&str])] = &[
     ("", &[".env", ".npmrc", "etc/npmrc", "pip.conf"]),
     ("Cellar", &["var"]),
     ("conda-meta", &[".condarc", "conda-meta/state", "envs", "etc/conda", "var"]),
@@ -44,23 +45,21 @@ const NOT_OF_THE_INSTALLATION: &[(&str, &[&str])] = &[
 const VERSIONS: &[(&str, usize)] =
     &[("installs", 2), ("node-versions", 2), ("tools/image", 2), ("versions", 1), ("versions/node", 1)];
 
-/// A larger program is no hand-written script.
+/// A larger program is not a hand-written script.
 const MAX_SCRIPT_BYTES: u64 = 64 << 10;
 
-/// `untrusted` holds real paths.
-pub(crate) fn of(job: &Job, programs: &[PathBuf], host: &Host, untrusted: &[PathBuf]) -> Allowed {
-    let mut search = Search { host, untrusted, found: Allowed::default(), seen: BTreeSet::new() };
-    search.found.readable = crate::environment::lent(host);
-    programs
-        .iter()
-        .map(PathBuf::as_path)
-        .chain([Path::new(&job.program)])
-        .for_each(|file| search.named_program(file));
+/// `untrusted` lists canonical paths.
+pub(crate) fn of(job: &Job, programs: &[PathBuf], user: &UserEnv, untrusted: &[PathBuf]) -> Allowed {
+    let mut search = Search { user, untrusted, found: Allowed::default(), seen: BTreeSet::new() };
+    search.found.readable = crate::environment::shared_paths(user);
+    for file in programs.iter().map(PathBuf::as_path).chain([Path::new(&job.program)]) {
+        search.add_named_program(file);
+    }
     for (name, value) in &job.env {
         for path in std::env::split_paths(value).filter(|path| path.is_absolute()) {
             match path {
-                folder if name == "PATH" => search.programs_in(&folder),
-                file if is_program(&file) => search.named_program(&file),
+                folder if name == "PATH" => search.add_programs_in(&folder),
+                file if is_program(&file) => search.add_named_program(&file),
                 other => search.open(other),
             }
         }
@@ -68,7 +67,7 @@ pub(crate) fn of(job: &Job, programs: &[PathBuf], host: &Host, untrusted: &[Path
     let mut found = search.found;
     let folders = found.readable.iter().filter(|path| !is_in_system(path) && path.is_dir());
     for prefix in folders.flat_map(|folder| installations_in(folder)) {
-        let kinds = NOT_OF_THE_INSTALLATION.iter().filter(|(mark, _)| prefix.join(mark).exists());
+        let kinds = PRIVATE_FILES.iter().filter(|(marker, _)| prefix.join(marker).exists());
         found.hidden.extend(kinds.flat_map(|(_, names)| *names).map(|name| prefix.join(name)));
     }
     found
@@ -85,106 +84,112 @@ fn installations_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 struct Search<'a> {
-    host: &'a Host,
+    user: &'a UserEnv,
     untrusted: &'a [PathBuf],
     found: Allowed,
     seen: BTreeSet<PathBuf>,
 }
 
 impl Search<'_> {
-    /// The real path, unless the way to it leads through an untrusted folder.
+    /// The canonical path, unless it or one of its parents is in an untrusted folder.
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        let real = path.canonicalize().ok().filter(|_| path.is_absolute())?;
+        let canonical = path.canonicalize().ok().filter(|_| path.is_absolute())?;
         let is_untrusted = |place: &Path| self.untrusted.iter().any(|folder| place.starts_with(folder));
-        let mut way =
-            path.ancestors().skip(1).filter(|_| real != path).filter_map(|above| above.canonicalize().ok());
-        Some(real.clone()).filter(|real| !is_untrusted(real) && !way.any(|above| is_untrusted(&above)))
+        let mut parents = path
+            .ancestors()
+            .skip(1)
+            .filter(|_| canonical != path)
+            .filter_map(|above| above.canonicalize().ok());
+        Some(canonical.clone())
+            .filter(|canonical| !is_untrusted(canonical) && !parents.any(|above| is_untrusted(&above)))
     }
 
     fn open(&mut self, path: PathBuf) {
-        if self.resolve(&path).is_some_and(|real| !real.is_dir() || !is_too_broad(&real, self.host)) {
+        if self
+            .resolve(&path)
+            .is_some_and(|canonical| !canonical.is_dir() || !is_too_broad(&canonical, self.user))
+        {
             self.found.readable.push(path);
         }
     }
 
-    /// The Python of a virtual environment is a link out of it, and still needs what lies around the link.
-    fn named_program(&mut self, file: &Path) {
-        self.program(file);
-        if let Some(folder) =
-            file.parent().filter(|folder| is_program_folder(folder) && !is_in_system(folder))
-        {
-            self.programs_in(folder);
+    /// The Python of a virtual environment is a link out of it, and still needs the files around the link.
+    fn add_named_program(&mut self, file: &Path) {
+        self.add_program(file);
+        if let Some(folder) = file.parent().filter(|it| is_program_folder(it) && !is_in_system(it)) {
+            self.add_programs_in(folder);
         }
     }
 
     /// One program, which may be a link into an installation elsewhere.
-    fn program(&mut self, file: &Path) {
-        if is_in_system(file) && file.canonicalize().is_ok_and(|real| is_in_system(&real)) {
+    fn add_program(&mut self, file: &Path) {
+        if is_in_system(file) && file.canonicalize().is_ok_and(|canonical| is_in_system(&canonical)) {
             return;
         }
-        let Some(real) = self.resolve(file).filter(|real| is_program(real) && !holds_credential(real)) else {
+        let Some(canonical) =
+            self.resolve(file).filter(|canonical| is_program(canonical) && !contains_token(canonical))
+        else {
             return;
         };
         self.open(file.to_owned());
-        let Some(folder) = real.parent() else { return };
-        if let Some(packages) = real.ancestors().filter(|above| above.ends_with("node_modules")).last() {
+        let Some(folder) = canonical.parent() else { return };
+        if let Some(packages) = canonical.ancestors().filter(|above| above.ends_with("node_modules")).last() {
             self.open(packages.to_owned());
         } else if is_program_folder(folder) {
-            self.programs_in(folder);
+            self.add_programs_in(folder);
         } else if folder.starts_with("/opt") && is_in_system(file) {
-            // A package of the system's, such as a browser.
+            // A system package, such as a browser.
             self.open(folder.to_owned());
         }
     }
 
-    fn programs_in(&mut self, folder: &Path) {
-        let Some(real) = self.resolve(folder) else { return };
-        if is_program_folder(&real) || is_program_folder(folder) {
+    fn add_programs_in(&mut self, folder: &Path) {
+        let Some(canonical) = self.resolve(folder) else { return };
+        if is_program_folder(&canonical) || is_program_folder(folder) {
             self.open(folder.to_owned());
         }
-        if !self.seen.insert(real.clone()) {
+        if !self.seen.insert(canonical.clone()) {
             return;
         }
         let (links, others): (Vec<DirEntry>, Vec<DirEntry>) =
-            entries(&real).partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        if !is_in_system(&real) {
-            self.installation(folder, &real, &others);
+            entries(&canonical).partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        if !is_in_system(&canonical) {
+            self.add_installation(folder, &canonical, &others);
         }
         // Most links are second names for a program in the same folder.
-        let leaves = |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.iter().count() > 1);
-        links
-            .iter()
-            .map(|link| folder.join(link.file_name()))
-            .filter(leaves)
-            .for_each(|link| self.program(&link));
+        let leads_elsewhere =
+            |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.iter().count() > 1);
+        for link in links.iter().map(|link| folder.join(link.file_name())).filter(leads_elsewhere) {
+            self.add_program(&link);
+        }
     }
 
-    fn installation(&mut self, named: &Path, folder: &Path, contents: &[DirEntry]) {
+    fn add_installation(&mut self, named: &Path, folder: &Path, contents: &[DirEntry]) {
         let is_conventional = is_program_folder(folder) || is_program_folder(named);
         let prefix = if is_conventional { folder.parent().unwrap_or(folder) } else { folder };
         let named_prefix = if is_program_folder(named) { named.parent().unwrap_or(named) } else { named };
-        if is_whole_installation(prefix) && !is_too_broad(prefix, self.host) {
+        if is_whole_installation(prefix) && !is_too_broad(prefix, self.user) {
             self.found.readable.push(prefix.to_owned());
-            if named_prefix.canonicalize().is_ok_and(|real| real == prefix) {
+            if named_prefix.canonicalize().is_ok_and(|canonical| canonical == prefix) {
                 self.found.readable.push(named_prefix.to_owned());
             }
             return;
         }
         let is_home =
-            self.host.path("HOME").and_then(|home| home.canonicalize().ok()).as_deref() == Some(prefix);
+            self.user.path("HOME").and_then(|home| home.canonicalize().ok()).as_deref() == Some(prefix);
         // Tools that install themselves as a clone do so under a name such as `.tfenv`.
         let is_project = prefix.join(".git").exists()
             && !prefix.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         if !is_home && !is_project {
-            BESIDE.iter().for_each(|name| self.open(prefix.join(name)));
+            SUPPORT_FILES.iter().for_each(|name| self.open(prefix.join(name)));
         }
         let base = fs::read_to_string(prefix.join("pyvenv.cfg")).ok();
         if let Some(python) = base.as_deref().and_then(|text| text.lines().find_map(base_interpreter)) {
-            return self.programs_in(python);
+            return self.add_programs_in(python);
         }
         for entry in contents {
-            let is_tool = is_program(&entry.path()) && !holds_credential(&entry.path());
-            match (is_tool, is_conventional && !is_too_broad(folder, self.host)) {
+            let is_tool = is_program(&entry.path()) && !contains_token(&entry.path());
+            match (is_tool, is_conventional && !is_too_broad(folder, self.user)) {
                 (true, false) => self.open(named.join(entry.file_name())),
                 (false, true) => self.found.hidden.push(entry.path()),
                 _ => {}
@@ -201,7 +206,9 @@ fn base_interpreter(line: &str) -> Option<&Path> {
 fn is_whole_installation(prefix: &Path) -> bool {
     let has = |part: &str| prefix.join(part).exists();
     let is_version_manager = has("shims") && (has("versions") || has("installs"));
-    is_version_manager || prefix.ends_with("node_modules") || INSTALLATION_MARKS.iter().any(|mark| has(mark))
+    is_version_manager
+        || prefix.ends_with("node_modules")
+        || INSTALLATION_MARKERS.iter().any(|marker| has(marker))
 }
 
 fn is_program_folder(folder: &Path) -> bool {
@@ -209,12 +216,12 @@ fn is_program_folder(folder: &Path) -> bool {
 }
 
 fn is_program(file: &Path) -> bool {
-    file.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+    file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 
 /// People write tokens into their own scripts.
-fn holds_credential(program: &Path) -> bool {
-    program.metadata().is_ok_and(|about| about.len() <= MAX_SCRIPT_BYTES)
+fn contains_token(program: &Path) -> bool {
+    program.metadata().is_ok_and(|metadata| metadata.len() <= MAX_SCRIPT_BYTES)
         && fs::read_to_string(program).is_ok_and(|text| credentials(&text).next().is_some())
 }
 

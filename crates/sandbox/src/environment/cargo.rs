@@ -1,6 +1,6 @@
-//! Gives cargo a home of its own that starts with everything the user has downloaded.
+//! Gives cargo a private home that starts with everything that the user has downloaded.
 //!
-//! Cargo has no read-only cache, so each download is linked, file by file. New ones land beside the links.
+//! Cargo has no read-only cache, so each download is linked, file by file. New ones are stored next to the links.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -10,43 +10,39 @@ use std::path::{Path, PathBuf};
 
 use super::home::{Home, at, real_folder, remove};
 use super::scrub;
-use crate::allowed::parents;
-use crate::host::{Host, Variables};
+use crate::user_env::{UserEnv, Variables};
 
 const STORES: [&str; 3] = ["registry/cache", "registry/index", "git/db"];
 
-/// What `provide` links to.
-pub(super) fn lent(host: &Host) -> Vec<PathBuf> {
-    let Some(users) = host.tool_home("CARGO_HOME", ".cargo") else { return Vec::new() };
+/// The user's folders that [`configure`] links to.
+pub(super) fn shared_paths(user: &UserEnv) -> Vec<PathBuf> {
+    let Some(users) = user.tool_home("CARGO_HOME", ".cargo") else { return Vec::new() };
     let [cache, index, repositories] = STORES.map(|store| users.join(store));
     let objects = entries(&repositories).into_keys().map(|name| repositories.join(name).join("objects"));
     objects.chain([cache, index]).collect()
 }
 
-pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io::Result<()> {
+pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> io::Result<()> {
     let own = home.folder(".cargo")?;
     variables.insert("CARGO_HOME".into(), own.clone().into());
-    let users = host.tool_home("CARGO_HOME", ".cargo").filter(|users| users.is_dir());
-    let file = users
-        .iter()
-        .flat_map(|users| ["config", "config.toml"].map(|name| users.join(name)))
-        .find(|file| file.is_file());
+    let users = user.tool_home("CARGO_HOME", ".cargo").filter(|users| users.is_dir());
+    let files = users.iter().flat_map(|users| [users.join("config"), users.join("config.toml")]);
+    let file = files.into_iter().find(|file| file.is_file());
     let settings = file.as_ref().and_then(|file| fs::read_to_string(file).ok());
-    // Cargo also reads `.cargo` in every parent folder, and would join the lists of two copies.
-    let found_anyway =
-        users.as_ref().is_some_and(|users| own.ancestors().any(|above| above.join(".cargo") == *users))
-            && file.is_some_and(|file| parents::is_harmless(&file));
+    // Cargo also reads `.cargo` in every parent folder, and would concatenate the lists of two copies.
+    let is_in_parent =
+        users.as_ref().is_some_and(|it| own.ancestors().any(|above| above.join(".cargo") == *it));
+    let found_anyway = is_in_parent && file.is_some_and(|file| scrub::is_free_of_credentials(&file));
+    let copy = settings.as_deref().filter(|_| !found_anyway).map(scrub::settings);
     home.set(".cargo/config", None)?;
-    home.set(
-        ".cargo/config.toml",
-        settings.as_deref().filter(|_| !found_anyway).map(scrub::settings).as_deref(),
-    )?;
+    home.set(".cargo/config.toml", copy.as_deref())?;
     if found_anyway && settings.is_some_and(|text| text.lines().any(scrub::moves_output)) {
-        variables.extend(
-            ["CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name.into(), "target".into())),
-        );
+        for name in ["CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+            variables.insert(name.into(), "target".into());
+        }
     }
-    let Some(users) = users.filter(|users| users.canonicalize().is_ok_and(|real| real != own)) else {
+    let Some(users) = users.filter(|users| users.canonicalize().is_ok_and(|canonical| canonical != own))
+    else {
         return Ok(());
     };
     for store in STORES {
@@ -55,7 +51,7 @@ pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io
     Ok(())
 }
 
-/// Adds what `own` lacks. In a git repository only objects are linked, since the rest gets rewritten.
+/// Adds the files that are missing from `own`. In a git repository only objects are linked: the rest is rewritten.
 fn mirror(users: &Path, own: &Path, copy: bool) -> io::Result<()> {
     let (theirs, ours) = (entries(users), entries(own));
     // Cargo would try to download through a link whose target the user has since cleaned away.
@@ -78,16 +74,15 @@ fn mirror(users: &Path, own: &Path, copy: bool) -> io::Result<()> {
             } else {
                 std::os::unix::fs::symlink(from, &to)
             };
-            // The user's own cargo may be at work, and its lock files come and go.
-            added
-                .or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
-                .map_err(at(&to))?;
+            // The user's own cargo may be running, and its lock files come and go.
+            if !added.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
+                added.map_err(at(&to))?;
+            }
         }
     }
     Ok(())
 }
 
 fn entries(folder: &Path) -> BTreeMap<OsString, FileType> {
-    let found = fs::read_dir(folder).into_iter().flatten().flatten();
-    found.filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect()
+    crate::entries(folder).filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect()
 }

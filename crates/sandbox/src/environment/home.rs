@@ -14,38 +14,35 @@ pub(super) struct Home {
 
 impl Home {
     pub(super) fn under(private: &Path) -> io::Result<Self> {
-        let real = fs::create_dir_all(private).and_then(|()| private.canonicalize());
-        Ok(Self { private: real.map_err(at(private))? })
+        let canonical = fs::create_dir_all(private).and_then(|()| private.canonicalize());
+        Ok(Self { private: canonical.map_err(at(private))? })
     }
 
     pub(super) fn temporary(&self) -> io::Result<PathBuf> {
         real_folder(self.private.join("tmp"))
     }
 
-    /// Makes a folder, given from the home, and returns its full path.
-    pub(super) fn folder(&self, place: impl AsRef<Path>) -> io::Result<PathBuf> {
+    /// Creates a folder, given relative to the home, and returns its full path.
+    pub(super) fn folder(&self, relative: impl AsRef<Path>) -> io::Result<PathBuf> {
         let home = real_folder(self.private.join("home"))?;
-        place.as_ref().iter().try_fold(home, |above, name| real_folder(above.join(name)))
+        relative.as_ref().iter().try_fold(home, |above, name| real_folder(above.join(name)))
     }
 
-    /// Replaces a file or, given `None`, removes it: what a check left there must not steer the next one.
-    pub(super) fn set(&self, place: impl AsRef<Path>, text: Option<&str>) -> io::Result<()> {
-        let place = place.as_ref();
-        let folder = self.folder(place.parent().unwrap_or(Path::new("")))?;
-        let file = folder.join(place.file_name().unwrap_or_default());
+    /// Replaces a file or, given `None`, removes it: what one check left there must not affect the next.
+    pub(super) fn set(&self, relative: impl AsRef<Path>, text: Option<&str>) -> io::Result<()> {
+        let relative = relative.as_ref();
+        let folder = self.folder(relative.parent().unwrap_or(Path::new("")))?;
+        let file = folder.join(relative.file_name().unwrap_or_default());
         remove(&file)?;
         let Some(text) = text else { return Ok(()) };
         fs::File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes())).map_err(at(&file))
     }
 
-    /// Puts a link to `target` at a place in the home. A folder there is a tool's own, and stays.
-    pub(super) fn link(&self, place: &Path, target: &Path) -> io::Result<()> {
-        let is_plain = place.components().all(|part| matches!(part, Component::Normal(_)));
-        let (Some(above), Some(name), true) =
-            (place.parent(), place.file_name(), is_plain && target.exists())
-        else {
-            return Ok(());
-        };
+    /// Creates a link to `target` in the home. A folder that is already there belongs to a tool, and stays.
+    pub(super) fn link(&self, relative: &Path, target: &Path) -> io::Result<()> {
+        let is_plain = relative.components().all(|part| matches!(part, Component::Normal(_)));
+        let parts = relative.parent().zip(relative.file_name()).filter(|_| is_plain && target.exists());
+        let Some((above, name)) = parts else { return Ok(()) };
         let link = self.folder(above)?.join(name);
         if link.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             return Ok(());
@@ -55,7 +52,7 @@ impl Home {
     }
 }
 
-/// Puts a usable folder at `path`, in place of whatever else is there.
+/// Ensures that there is an accessible folder at `path`, replacing whatever else is there.
 pub(super) fn real_folder(path: PathBuf) -> io::Result<PathBuf> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() && found.permissions().mode() & 0o700 == 0o700 => Ok(()),

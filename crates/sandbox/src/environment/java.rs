@@ -6,7 +6,7 @@ use roxmltree::{Document, Node};
 
 use super::home::Home;
 use super::scrub;
-use crate::host::{Host, Variables};
+use crate::user_env::{UserEnv, Variables};
 
 /// The elements of Maven's settings that say where packages come from. Logins and properties are not among them.
 #[rustfmt::skip]
@@ -17,24 +17,24 @@ const KEPT: &[&str] = &[
     "repository", "settings", "snapshots", "url",
 ];
 
-pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io::Result<()> {
+pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> io::Result<()> {
     // The JVM takes its home from the passwd entry and not from HOME, and ignores TMPDIR.
     let options = [("user.home", home.folder("")?), ("java.io.tmpdir", home.temporary()?)];
     let options = options.map(|(name, folder)| format!("-D{name}=\"{}\"", folder.display()));
     variables.insert("JAVA_TOOL_OPTIONS".into(), options.join(" ").into());
-    let settings = host.in_home(".m2/settings.xml").and_then(|file| fs::read_to_string(file).ok());
+    let settings = user.in_home(".m2/settings.xml").and_then(|file| fs::read_to_string(file).ok());
     let settings = settings.as_deref().and_then(|text| Document::parse(text).ok());
-    home.set(".m2/settings.xml", settings.map(|document| kept(document.root_element())).as_deref())
+    home.set(".m2/settings.xml", settings.map(|document| filtered(document.root_element())).as_deref())
 }
 
-fn kept(element: Node) -> String {
+fn filtered(element: Node) -> String {
     let name = element.tag_name().name();
     if !KEPT.contains(&name) {
         return String::new();
     }
     let content = element.children().map(|child| match child.text().filter(|_| child.is_text()) {
         Some(text) => scrub::without_logins(text.trim()).replace('&', "&amp;").replace('<', "&lt;"),
-        None => kept(child),
+        None => filtered(child),
     });
     format!("<{name}>{}</{name}>", content.collect::<String>())
 }

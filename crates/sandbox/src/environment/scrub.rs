@@ -1,15 +1,16 @@
 //! Decides which variables, and which lines of a settings file, a check may see.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use counterfoil_model::text::credentials;
 
-use crate::host::{Host, Variables};
+use crate::user_env::{UserEnv, Variables};
 
-/// Compared in upper case. A `*` at the end stands for any ending.
+/// Compared in upper case. A trailing `*` matches any suffix.
 #[rustfmt::skip]
 const PASSED: &[&str] = &[
-    // Who and where.
+    // User and locale.
     "LANG", "LANGUAGE", "LC_*", "LOGNAME", "SHELL", "TZ", "USER",
     // Certificates and proxies.
     "ALL_PROXY", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "DENO_CERT", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "HTTPS_PROXY",
@@ -28,7 +29,7 @@ const PASSED: &[&str] = &[
     "SDKROOT",
 ];
 
-const SECRET_WORDS: &[&str] = &[
+const SECRET_SUFFIXES: &[&str] = &[
     "_AUTH",
     "AUTHIDENT",
     "CREDENTIAL",
@@ -42,53 +43,43 @@ const SECRET_WORDS: &[&str] = &[
 ];
 
 /// Settings that would send a tool's output to the user's folders, or share it between checkouts.
+#[rustfmt::skip]
 const OUTPUT_SETTINGS: &[&str] = &[
-    "build-dir",
-    "cache",
-    "cache-dir",
-    "cache-folder",
-    "cacheFolder",
-    "globalFolder",
-    "GOBIN",
-    "GOCACHE",
-    "GOMODCACHE",
-    "GOPATH",
-    "prefix",
-    "store-dir",
-    "target-dir",
+    "build-dir", "cache", "cache-dir", "cache-folder", "cacheFolder", "globalFolder", "GOBIN", "GOCACHE", "GOMODCACHE",
+    "GOPATH", "prefix", "store-dir", "target-dir",
 ];
 
-pub(super) fn variables(host: &Host) -> Variables {
+pub(super) fn variables(user: &UserEnv) -> Variables {
     let passes = |name: &str| {
         let upper = name.to_ascii_uppercase();
         let listed =
             |entry: &&str| entry.strip_suffix('*').map_or(upper == *entry, |start| upper.starts_with(start));
         PASSED.iter().any(listed) && !is_secret(name)
     };
-    let passed = host.0.iter().filter(|(name, _)| name.to_str().is_some_and(passes));
-    passed
-        .map(|(name, value)| {
-            (name.clone(), value.to_str().map_or(value.clone(), |text| without_logins(text).into()))
-        })
-        .filter(|(_, value): &(_, OsString)| !has_token(&value.to_string_lossy()))
-        .collect()
+    let passed = user.0.iter().filter(|(name, _)| name.to_str().is_some_and(passes));
+    let clean = |value: &OsString| value.to_str().map_or(value.clone(), |text| without_logins(text).into());
+    let passed = passed.map(|(name, value)| (name.clone(), clean(value)));
+    passed.filter(|(_, value)| !has_token(&value.to_string_lossy())).collect()
 }
 
-/// A file of `name = value`, `name: value` or `name value` lines, less credentials and output folders.
+/// A file of `name = value`, `name: value` or `name value` lines, without credentials and output folders.
 pub(super) fn settings(text: &str) -> String {
     let kept = text.lines().filter(|line| !names(line).any(is_secret) && !moves_output(line));
     kept.map(|line| without_logins(line) + "\n").filter(|line| !has_token(line)).collect()
 }
 
-pub(crate) fn holds_credentials(text: &str) -> bool {
-    text.lines().any(|line| names(line).any(is_secret) || without_logins(line) != line) || has_token(text)
+/// False also for a file that cannot be read.
+pub(crate) fn is_free_of_credentials(file: &Path) -> bool {
+    let is_clean = |line: &str| !names(line).any(is_secret) && without_logins(line) == line;
+    file.is_file()
+        && std::fs::read_to_string(file).is_ok_and(|text| text.lines().all(is_clean) && !has_token(&text))
 }
 
 fn has_token(text: &str) -> bool {
     credentials(text).next().is_some()
 }
 
-/// A TOML file less `[env]`, in which people keep variables of any name, secret ones included.
+/// A TOML file without `[env]`, in which people keep variables of any name, secret ones included.
 pub(super) fn without_env_table(text: &str) -> String {
     let mut is_inside = false;
     let is_env =
@@ -118,18 +109,18 @@ fn names(line: &str) -> impl Iterator<Item = &str> {
 
 fn is_secret(name: &str) -> bool {
     let upper = name.to_ascii_uppercase();
-    SECRET_WORDS.iter().any(|word| upper.ends_with(word) || upper.ends_with(&format!("{word}S")))
+    SECRET_SUFFIXES.iter().any(|word| upper.ends_with(word) || upper.ends_with(&format!("{word}S")))
 }
 
 /// Removes `user:password@` from every URL, and from a bare `user:password@host:port`.
 pub(super) fn without_logins(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut clean = pieces.next().unwrap_or_default().to_owned();
-    if let Some((login, place)) = text.rsplit_once('@')
+    if let Some((login, address)) = text.rsplit_once('@')
         && login.contains(':')
         && !text.contains(['/', ' ', '='])
     {
-        return place.to_owned();
+        return address.to_owned();
     }
     for piece in pieces {
         let authority = piece.split(['/', ' ', '"', '\'']).next().unwrap_or_default();

@@ -23,14 +23,11 @@ impl User {
     }
 
     fn build(&self, variables: &[(&str, &str)], extra: &[&str]) -> io::Result<Variables> {
-        let mut host = Host(variables.iter().map(|(name, value)| (name.into(), value.into())).collect());
-        host.0.insert("HOME".into(), self.root.join("user").into());
-        host.0.insert("PATH".into(), std::env::var_os("PATH").unwrap());
-        build(
-            &host,
-            &self.root.join("private"),
-            &extra.iter().map(|entry| entry.to_string()).collect::<Vec<_>>(),
-        )
+        let mut user = UserEnv(variables.iter().map(|(name, value)| (name.into(), value.into())).collect());
+        user.0.insert("HOME".into(), self.root.join("user").into());
+        user.0.insert("PATH".into(), std::env::var_os("PATH").unwrap());
+        let extra: Vec<String> = extra.iter().map(ToString::to_string).collect();
+        build(&user, &self.root.join("private"), &extra)
     }
 
     fn private(&self, place: &str) -> PathBuf {
@@ -140,7 +137,7 @@ fn mise_keeps_its_tools_and_loses_its_variables() {
 }
 
 #[test]
-fn git_knows_the_user_and_nothing_else() {
+fn git_gets_only_the_users_identity() {
     let user = User::with(&[(".gitconfig", "[user]\nname = A \\\"B\\\" C\n[commit]\ngpgsign = true\n")]);
     let job = Job::new("git", "/").args(["config", "--global", "--list"]).envs(user.build(&[], &[]).unwrap());
     assert_eq!(job.run().unwrap().stdout, b"user.name=A \"B\" C\n");
@@ -163,7 +160,7 @@ fn cargo_downloads_follow_the_users_and_its_own_are_kept() {
 }
 
 #[test]
-fn what_a_check_plants_neither_reaches_the_real_home_nor_steers_the_next_check() {
+fn what_a_check_leaves_affects_neither_the_real_home_nor_the_next_check() {
     let user =
         User::with(&[(".npmrc", "fund=false\n"), (".bashrc", "mine"), (".config/pip/pip.conf", "key = k\n")]);
     user.build(&[], &[]).unwrap();

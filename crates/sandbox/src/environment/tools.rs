@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
+use counterfoil_model::log::OrLog;
+
 use super::home::Home;
 use super::scrub;
-use crate::host::{Host, Variables};
 use crate::process::Job;
+use crate::user_env::{UserEnv, Variables};
 
 /// Installed toolchains, which are only read: the variable that finds each, and its usual place.
 const INSTALLED: &[(&str, &str)] = &[
@@ -41,62 +43,62 @@ const SETTINGS: &[(&str, &str)] = &[
     ("", ".yarnrc.yml"),
 ];
 
-/// What `provide` refers to in files and addresses. Paths in variables are open for being there.
-pub(super) fn lent(host: &Host) -> Vec<PathBuf> {
-    let python = python_user_packages(host).into_iter().map(|(_, packages)| packages);
+/// The paths that [`configure`] refers to in files and URLs. Paths in variables are opened anyway.
+pub(super) fn shared_paths(user: &UserEnv) -> Vec<PathBuf> {
+    let python = python_user_packages(user).into_iter().map(|(_, packages)| packages);
     // pnpm's own installer puts a script on `PATH` that starts it from one of these.
-    let pnpm = host.tool_home("PNPM_HOME", ".local/share/pnpm");
+    let pnpm = user.tool_home("PNPM_HOME", ".local/share/pnpm");
     let pnpm = pnpm.iter().flat_map(|home| [".tools", "global", "nodejs"].map(|part| home.join(part)));
-    go_downloads(host).into_iter().chain(python).chain(pnpm).collect()
+    go_downloads(user).into_iter().chain(python).chain(pnpm).collect()
 }
 
-pub(super) fn provide(host: &Host, home: &Home, variables: &mut Variables) -> io::Result<()> {
+pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> io::Result<()> {
     for (name, usual) in INSTALLED {
-        let folder = host.tool_home(name, usual).filter(|folder| folder.is_dir());
+        let folder = user.tool_home(name, usual).filter(|folder| folder.is_dir());
         variables.extend(folder.map(|folder| (name.into(), folder.into())));
     }
     for (name, usual) in SETTINGS {
-        home.set(usual, settings(host, name, usual).as_deref())?;
+        home.set(usual, settings(user, name, usual).as_deref())?;
     }
-    variables.insert("PATH".into(), path(host, home)?);
-    if let Some(proxies) = go_proxies(host, variables) {
+    variables.insert("PATH".into(), path(user, home)?);
+    if let Some(proxies) = go_proxies(user, variables) {
         variables.insert("GOPROXY".into(), proxies.into());
     }
     if rustix::process::geteuid().is_root() {
         // As root, tar restores owners, which takes a capability that the sandbox has dropped.
         variables.insert("TAR_OPTIONS".into(), "--no-same-owner".into());
     }
-    spare_pyenv_shims(home, variables)?;
-    for (version, packages) in python_user_packages(host) {
+    disable_pyenv_rehash(home, variables)?;
+    for (version, packages) in python_user_packages(user) {
         home.set(Path::new(".local/lib").join(version).join("site-packages/user.pth"), packages.to_str())?;
     }
-    home.set(".gitconfig", Some(&git_identity(host)))
+    home.set(".gitconfig", Some(&git_identity(user)))
 }
 
-fn settings(host: &Host, variable: &str, usual: &str) -> Option<String> {
-    let text = fs::read_to_string(host.tool_home(variable, usual)?).ok()?;
+fn settings(user: &UserEnv, variable: &str, usual: &str) -> Option<String> {
+    let text = fs::read_to_string(user.tool_home(variable, usual)?).ok()?;
     Some(scrub::settings(&if usual.contains("mise") { scrub::without_env_table(&text) } else { text }))
 }
 
-/// Programs that set-up installs come last, so that one check cannot replace a tool for the next.
-fn path(host: &Host, home: &Home) -> io::Result<OsString> {
-    let users = host.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
+/// Programs that `setup` installs come last, so that one check cannot replace a tool for the next.
+fn path(user: &UserEnv, home: &Home) -> io::Result<OsString> {
+    let users = user.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
     let own = [home.folder(".local/bin")?, home.folder(".cargo/bin")?, home.folder("go/bin")?];
     Ok(env::join_paths(env::split_paths(users).chain(own)).unwrap_or_else(|_| users.to_owned()))
 }
 
-fn go_downloads(host: &Host) -> Option<PathBuf> {
+fn go_downloads(user: &UserEnv) -> Option<PathBuf> {
     let modules =
-        host.path("GOMODCACHE").or_else(|| Some(host.tool_home("GOPATH", "go")?.join("pkg/mod")))?;
+        user.path("GOMODCACHE").or_else(|| Some(user.tool_home("GOPATH", "go")?.join("pkg/mod")))?;
     Some(modules.join("cache/download"))
 }
 
 /// Go's download cache is laid out as a proxy, so modules that the user has need no network.
-fn go_proxies(host: &Host, variables: &Variables) -> Option<String> {
-    let downloads = go_downloads(host)?;
+fn go_proxies(user: &UserEnv, variables: &Variables) -> Option<String> {
+    let downloads = go_downloads(user)?;
     let downloads =
         downloads.to_str().filter(|text| downloads.is_dir() && !text.contains([',', '|', ' ', '%']))?;
-    let file = settings(host, "GOENV", ".config/go/env").unwrap_or_default();
+    let file = settings(user, "GOENV", ".config/go/env").unwrap_or_default();
     let usual = variables
         .get(OsStr::new("GOPROXY"))
         .and_then(|value| value.to_str())
@@ -106,7 +108,7 @@ fn go_proxies(host: &Host, variables: &Variables) -> Option<String> {
 }
 
 /// pyenv rewrites its shims after each `pip install`, and fails the install when they are read-only.
-fn spare_pyenv_shims(home: &Home, variables: &mut Variables) -> io::Result<()> {
+fn disable_pyenv_rehash(home: &Home, variables: &mut Variables) -> io::Result<()> {
     home.set(".pyenv.d/exec/no-rehash.bash", Some("pyenv-rehash() { :; }\nexport -f pyenv-rehash\n"))?;
     variables.insert("PYENV_HOOK_PATH".into(), home.folder(".pyenv.d")?.into());
     Ok(())
@@ -114,26 +116,23 @@ fn spare_pyenv_shims(home: &Home, variables: &mut Variables) -> io::Result<()> {
 
 /// Finds what `pip install --user` put in the real home. Python does not read the `.pth` files of a
 /// folder added this way, which leaves out editable installs of the user's checkout.
-fn python_user_packages(host: &Host) -> Vec<(OsString, PathBuf)> {
-    let versions =
-        host.tool_home("PYTHONUSERBASE", ".local").and_then(|base| fs::read_dir(base.join("lib")).ok());
-    let found = versions.into_iter().flatten().flatten();
-    let found = found.map(|version| (version.file_name(), version.path().join("site-packages")));
+fn python_user_packages(user: &UserEnv) -> Vec<(OsString, PathBuf)> {
+    let Some(base) = user.tool_home("PYTHONUSERBASE", ".local") else { return Vec::new() };
+    let found = crate::entries(&base.join("lib")).map(|it| (it.file_name(), it.path().join("site-packages")));
     found.filter(|(_, packages)| packages.is_dir()).collect()
 }
 
-/// Tests that make commits need a name. Signing, credential helpers and hooks are left behind.
-fn git_identity(host: &Host) -> String {
+/// Tests that make commits need an identity. Signing, credential helpers and hooks are not copied.
+fn git_identity(user: &UserEnv) -> String {
     let wanted = r"^(user\.(name|email)|init\.defaultbranch)$";
     let job = Job::new("git", "/").args(["config", "--global", "--includes", "-z", "--get-regexp", wanted]);
-    let found = job.envs(&host.0).timeout(Duration::from_secs(30)).run().map(|outcome| outcome.stdout);
-    String::from_utf8_lossy(&found.unwrap_or_default())
-        .split('\0')
-        .filter_map(|setting| {
-            let (key, value) = setting.split_once('\n')?;
-            let (section, name) = key.split_once('.')?;
-            let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            Some(format!("[{section}]\n\t{name} = \"{value}\"\n"))
-        })
-        .collect()
+    let outcome = job.envs(&user.0).timeout(Duration::from_secs(30)).run().or_log("read git's identity");
+    let entry = |setting: &str| {
+        let (key, value) = setting.split_once('\n')?;
+        let (section, name) = key.split_once('.')?;
+        let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        Some(format!("[{section}]\n\t{name} = \"{value}\"\n"))
+    };
+    let found = outcome.map(|outcome| outcome.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&found).split('\0').filter_map(entry).collect()
 }

@@ -1,30 +1,25 @@
-//! Spells a view as arguments to `bwrap`.
+//! Translates a view into arguments for `bwrap`.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::view::{self, Mount};
-use crate::layout::{Layout, real};
+use crate::policy::{Layout, canonical};
 use crate::process::Job;
 use crate::{Error, Walls};
 
-pub(crate) fn wrap(job: &Job, layout: &Layout, walls: &Walls) -> Result<Job, Error> {
+pub(crate) fn wrap(job: &Job, layout: &Layout, policy: &Walls) -> Result<Job, Error> {
     // Root that keeps its capabilities can simply unmount what hides the keys.
-    let mut bwrap = Job { program: installed(walls)?.into(), args: Vec::new(), ..job.clone() }.args([
-        "--cap-drop",
-        "ALL",
-        "--unshare-pid",
-        "--unshare-ipc",
-        "--die-with-parent",
-    ]);
+    let options = ["--cap-drop", "ALL", "--unshare-pid", "--unshare-ipc", "--die-with-parent"];
+    let mut bwrap = Job { program: installed(policy)?.into(), args: Vec::new(), ..job.clone() }.args(options);
     let view = view::of(layout);
     // bubblewrap starts from an empty root.
     for (path, mount) in view.iter().filter(|(path, mount)| *path != "/" || **mount != Mount::EmptyFolder) {
         let (option, source) = match mount {
-            Mount::Real { writable: true } => ("--bind", Some(path.as_os_str())),
-            Mount::Real { writable: false } => ("--ro-bind-try", Some(path.as_os_str())),
+            Mount::Bind { writable: true } => ("--bind", Some(path.as_os_str())),
+            Mount::Bind { writable: false } => ("--ro-bind-try", Some(path.as_os_str())),
             Mount::EmptyFolder | Mount::Scratch => ("--tmpfs", None),
-            Mount::DeadFile => ("--ro-bind", Some(OsStr::new("/dev/null"))),
+            Mount::BlockedFile => ("--ro-bind", Some(OsStr::new("/dev/null"))),
             Mount::Devices => ("--dev", None),
             Mount::Link(target) => ("--symlink", Some(target.as_os_str())),
         };
@@ -37,14 +32,16 @@ pub(crate) fn wrap(job: &Job, layout: &Layout, walls: &Walls) -> Result<Job, Err
     Ok(bwrap.arg("--chdir").arg(&job.dir).arg("--").arg(&job.program).args(&job.args))
 }
 
-/// The system's copy comes first, and one in a checkout never counts: it runs outside the walls.
-fn installed(walls: &Walls) -> Result<PathBuf, Error> {
+/// The system's copy is preferred, and one in a checkout is never used: it would run outside the sandbox.
+fn installed(policy: &Walls) -> Result<PathBuf, Error> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let untrusted = real(walls.hidden.iter().chain(&walls.personal).chain(&walls.writable));
+    let untrusted = canonical(policy.hidden.iter().chain(&policy.personal).chain(&policy.writable));
     std::iter::once(PathBuf::from("/usr/bin"))
         .chain(std::env::split_paths(&path))
         .map(|folder| folder.join("bwrap"))
         .filter(|file| file.is_absolute() && file.is_file())
-        .find(|file| real([file]).iter().any(|file| !untrusted.iter().any(|folder| file.starts_with(folder))))
+        .find(|file| {
+            canonical([file]).iter().any(|file| !untrusted.iter().any(|folder| file.starts_with(folder)))
+        })
         .ok_or(Error::MissingProgram { program: "bwrap".to_owned() })
 }

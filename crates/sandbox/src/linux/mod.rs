@@ -1,4 +1,4 @@
-//! Confinement on Linux, three ways.
+//! Three ways to confine a job on Linux.
 //!
 //! bubblewrap builds a `view` of the file system and adds a process namespace. Without it, the child
 //! builds the same view itself (`mounts`) and Landlock keeps it from changing that view or reaching
@@ -16,9 +16,9 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
-use crate::layout::Layout;
+pub(crate) use self::bubblewrap::wrap as bubblewrap;
+use crate::policy::Layout;
 use crate::process::Job;
-pub(crate) use bubblewrap::wrap as bubblewrap;
 
 /// The kernel's version of Landlock, or 0 if it has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,12 +45,12 @@ impl Abi {
     }
 }
 
-/// Confinement that is prepared in the parent and entered by the child.
+/// Confinement that is prepared in the parent and applied in the child.
 ///
-/// Restricting a thread of `foil` instead would put that thread, and so the memory that holds the
-/// gate's key, within the job's reach.
+/// Restricting a thread of `foil` instead would put that thread, and so the memory with the gate's key,
+/// within the job's reach.
 #[derive(Default)]
-pub(crate) struct Cell {
+pub(crate) struct Restrictions {
     mounts: Option<mounts::Mounts>,
     ruleset: Option<OwnedFd>,
     sockets: Option<sockets::Filter>,
@@ -58,9 +58,9 @@ pub(crate) struct Cell {
     is_for_bubblewrap: bool,
 }
 
-impl Cell {
+impl Restrictions {
     /// A view does not cover sockets that have no path, since the network is shared.
-    pub(crate) fn around_bubblewrap(abi: Abi) -> io::Result<Self> {
+    pub(crate) fn for_bubblewrap(abi: Abi) -> io::Result<Self> {
         let ruleset = (abi >= Abi::SCOPES).then(ruleset::scopes_only).transpose()?;
         Ok(Self { ruleset, is_for_bubblewrap: true, ..Self::default() })
     }
@@ -74,7 +74,7 @@ impl Cell {
         Ok(Self { mounts: Some(mounts), ruleset, ..Self::default() })
     }
 
-    pub(crate) fn alone(layout: &Layout, abi: Abi) -> io::Result<Self> {
+    pub(crate) fn landlock_only(layout: &Layout, abi: Abi) -> io::Result<Self> {
         let ruleset = Some(ruleset::enforcing(layout)?);
         if abi < Abi::TRUNCATION {
             return Err(io::Error::other("without namespaces it needs Linux 6.2 or later"));
@@ -102,9 +102,11 @@ impl Cell {
         // This also stops root from getting its capabilities back at exec.
         set_no_new_privs(true)?;
         // SAFETY: the call takes an open descriptor and flags, and no memory.
-        match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
+        checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
     }
+}
+
+/// The result of a raw system call that returns 0 on success.
+fn checked(status: libc::c_long) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

@@ -26,13 +26,13 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 ];
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
 
-enum Step {
-    /// Leaves the machine's tree for an empty one.
+enum MountStep {
+    /// Replaces the machine's root with an empty one.
     NewRoot,
     MakeFolder,
     MakeFile,
     MakeLink(CString),
-    Fresh {
+    NewFileSystem {
         system: &'static CStr,
         options: &'static CStr,
     },
@@ -42,13 +42,13 @@ enum Step {
         attributes: u64,
         copy: Option<OwnedFd>,
     },
-    Seal {
+    MakeReadOnly {
         recursive: bool,
     },
 }
 
 pub(super) struct Mounts {
-    steps: Vec<(CString, Step)>,
+    steps: Vec<(CString, MountStep)>,
     identity: [(&'static CStr, String); 3],
     dir: CString,
 }
@@ -61,7 +61,7 @@ impl Mounts {
             (c"/proc/self/uid_map", format!("{user} {user} 1")),
             (c"/proc/self/gid_map", format!("{group} {group} 1")),
         ];
-        let mut mounts = Self { steps: Vec::new(), identity, dir: text(dir)? };
+        let mut mounts = Self { steps: Vec::new(), identity, dir: c_path(dir)? };
         for (path, mount) in view {
             mounts.plan(path, mount)?;
         }
@@ -69,52 +69,59 @@ impl Mounts {
             mounts.bind(Path::new("/proc"), Path::new("/proc"), 0)?;
         }
         for (path, _) in view.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder) {
-            mounts.push(path, Step::Seal { recursive: false })?;
+            mounts.push(path, MountStep::MakeReadOnly { recursive: false })?;
         }
         // Root needs no capability to change kernel settings there.
-        mounts.push("/proc", Step::Seal { recursive: true })?;
+        mounts.push("/proc", MountStep::MakeReadOnly { recursive: true })?;
         Ok(mounts)
     }
 
     fn plan(&mut self, path: &Path, mount: &Mount) -> io::Result<()> {
         let parents: Vec<&Path> = path.ancestors().skip(1).collect();
-        parents.iter().rev().try_for_each(|parent| self.push(parent, Step::MakeFolder))?;
+        parents.iter().rev().try_for_each(|parent| self.push(parent, MountStep::MakeFolder))?;
         match mount {
-            Mount::Real { writable: true } if path == "/" => Ok(()),
-            Mount::Real { writable: false } if path == "/" => self.push(path, Step::Seal { recursive: true }),
+            Mount::Bind { writable: true } if path == "/" => Ok(()),
+            Mount::Bind { writable: false } if path == "/" => {
+                self.push(path, MountStep::MakeReadOnly { recursive: true })
+            }
             // Any folder will do to hold the new root for a moment.
-            Mount::EmptyFolder if path == "/" => self.push("/dev", Step::NewRoot),
-            Mount::Real { writable } => self.bind(path, path, if *writable { 0 } else { READ_ONLY }),
-            Mount::DeadFile => self.bind(Path::new("/dev/null"), path, READ_ONLY | libc::MOUNT_ATTR_NODEV),
-            Mount::EmptyFolder => self.fresh(path, c"tmpfs", c"mode=755"),
-            Mount::Scratch => self.fresh(path, c"tmpfs", c"mode=1777"),
-            Mount::Link(target) => self.push(path, Step::MakeLink(text(target)?)),
+            Mount::EmptyFolder if path == "/" => self.push("/dev", MountStep::NewRoot),
+            Mount::Bind { writable } => self.bind(path, path, if *writable { 0 } else { READ_ONLY }),
+            Mount::BlockedFile => self.bind(Path::new("/dev/null"), path, READ_ONLY | libc::MOUNT_ATTR_NODEV),
+            Mount::EmptyFolder => self.new_file_system(path, c"tmpfs", c"mode=755"),
+            Mount::Scratch => self.new_file_system(path, c"tmpfs", c"mode=1777"),
+            Mount::Link(target) => self.push(path, MountStep::MakeLink(c_path(target)?)),
             Mount::Devices => {
-                self.fresh(path, c"tmpfs", c"mode=755")?;
+                self.new_file_system(path, c"tmpfs", c"mode=755")?;
                 for device in DEVICES.iter().map(Path::new).filter(|device| device.exists()) {
                     self.bind(device, device, READ_ONLY)?;
                 }
                 for (link, target) in DEVICE_LINKS {
-                    self.push(link, Step::MakeLink(text(target)?))?;
+                    self.push(link, MountStep::MakeLink(c_path(target)?))?;
                 }
-                self.push("/dev/shm", Step::MakeFolder)?;
-                self.fresh(Path::new("/dev/pts"), c"devpts", c"newinstance,ptmxmode=0666,mode=620")
+                self.push("/dev/shm", MountStep::MakeFolder)?;
+                self.new_file_system(Path::new("/dev/pts"), c"devpts", c"newinstance,ptmxmode=0666,mode=620")
             }
         }
     }
 
     fn bind(&mut self, source: &Path, path: &Path, attributes: u64) -> io::Result<()> {
-        self.push(path, if source.is_dir() { Step::MakeFolder } else { Step::MakeFile })?;
-        self.push(path, Step::Bind { source: text(source)?, attributes, copy: None })
+        self.push(path, if source.is_dir() { MountStep::MakeFolder } else { MountStep::MakeFile })?;
+        self.push(path, MountStep::Bind { source: c_path(source)?, attributes, copy: None })
     }
 
-    fn fresh(&mut self, path: &Path, system: &'static CStr, options: &'static CStr) -> io::Result<()> {
-        self.push(path, Step::MakeFolder)?;
-        self.push(path, Step::Fresh { system, options })
+    fn new_file_system(
+        &mut self,
+        path: &Path,
+        system: &'static CStr,
+        options: &'static CStr,
+    ) -> io::Result<()> {
+        self.push(path, MountStep::MakeFolder)?;
+        self.push(path, MountStep::NewFileSystem { system, options })
     }
 
-    fn push(&mut self, path: impl AsRef<Path>, step: Step) -> io::Result<()> {
-        self.steps.push((text(path)?, step));
+    fn push(&mut self, path: impl AsRef<Path>, step: MountStep) -> io::Result<()> {
+        self.steps.push((c_path(path)?, step));
         Ok(())
     }
 
@@ -126,24 +133,24 @@ impl Mounts {
                 rustix::io::write(file, line.as_bytes())?;
             }
         }
-        // Nothing done below may show on the machine.
+        // Nothing below may propagate to the machine's mounts.
         mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
         for (_, step) in &mut self.steps {
-            if let Step::Bind { source, attributes, copy } = step {
+            if let MountStep::Bind { source, attributes, copy } = step {
                 let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
                 let tree = mount::open_tree(CWD, &**source, flags | OpenTreeFlags::AT_RECURSIVE)?;
                 restrict(tree.as_fd(), c"", *attributes, true)?;
                 *copy = Some(tree);
             }
         }
-        self.steps.iter().try_for_each(|(path, step)| step.take(path))?;
+        self.steps.iter().try_for_each(|(path, step)| step.apply(path))?;
         // The folder entered before the mounts belongs to the old view.
         Ok(rustix::process::chdir(&*self.dir)?)
     }
 }
 
-impl Step {
-    fn take(&self, path: &CStr) -> io::Result<()> {
+impl MountStep {
+    fn apply(&self, path: &CStr) -> io::Result<()> {
         let mode = Mode::from_raw_mode(0o755);
         match self {
             Self::NewRoot => {
@@ -156,20 +163,20 @@ impl Step {
             Self::MakeFolder => rustix::fs::mkdir(path, mode)?,
             Self::MakeFile => rustix::fs::mknodat(CWD, path, FileType::RegularFile, mode, 0)?,
             Self::MakeLink(target) => rustix::fs::symlink(&**target, path)?,
-            Self::Fresh { system, options } => {
+            Self::NewFileSystem { system, options } => {
                 mount::mount(*system, path, *system, MountFlags::NOSUID, *options)?
             }
             Self::Bind { copy, .. } => {
                 let copy = copy.as_ref().ok_or(io::ErrorKind::NotFound)?;
                 mount::move_mount(copy, c"", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
             }
-            Self::Seal { recursive } => restrict(CWD, path, READ_ONLY, *recursive)?,
+            Self::MakeReadOnly { recursive } => restrict(CWD, path, READ_ONLY, *recursive)?,
         }
         Ok(())
     }
 }
 
-fn text(path: impl AsRef<Path>) -> io::Result<CString> {
+fn c_path(path: impl AsRef<Path>) -> io::Result<CString> {
     Ok(CString::new(path.as_ref().as_os_str().as_bytes())?)
 }
 
@@ -186,10 +193,7 @@ fn restrict(from: BorrowedFd, path: &CStr, attributes: u64, recursive: bool) -> 
     let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
     let (from, size) = (from.as_raw_fd(), size_of_val(&change));
     // SAFETY: both pointers are valid for the call, and `size` is that of the structure.
-    match unsafe {
+    super::checked(unsafe {
         libc::syscall(libc::SYS_mount_setattr, from, path.as_ptr(), flags, &raw const change, size)
-    } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    })
 }

@@ -1,4 +1,4 @@
-//! Spells a layout as Landlock rules.
+//! Translates a layout into Landlock rules.
 //!
 //! Landlock can only allow, and a right given to a folder reaches everything below it. So a folder
 //! above a hidden one gets no more than the hidden one does, and its other entries get their rights
@@ -9,10 +9,10 @@
 //! - `/dev/shm` and `/dev/pts` are the machine's own, since semaphores and terminals need them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use landlock::{
     ABI, Access as _, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
@@ -21,20 +21,16 @@ use landlock::{
 use rustix::fs::{FileType, Mode, OFlags};
 
 use super::mounts;
-use crate::layout::{Access, Layout, real};
+use crate::policy::{Access, Layout, canonical};
 
 /// Older kernels enforce the part that they know.
 const NEWEST: ABI = ABI::V9;
 
 type Rights = BitFlags<AccessFs>;
 
-/// Leaves files to the mounts. Any rule on files forbids changing those, and looking into other processes.
+/// Leaves file access to the mounts. Any rule on files forbids changing those, and inspecting other processes.
 pub(super) fn over_mounts() -> io::Result<OwnedFd> {
-    let ruleset = Ruleset::default()
-        .handle_access(AccessFs::MakeBlock | AccessFs::Refer)
-        .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
-        .and_then(Ruleset::create);
-    descriptor(ruleset.map_err(io::Error::other)?)
+    descriptor(create(AccessFs::MakeBlock | AccessFs::Refer)?)
 }
 
 /// Lets files move between folders, which every ruleset forbids unless a rule allows it. The root that this
@@ -48,24 +44,18 @@ pub(super) fn allow_moves(ruleset: &OwnedFd) -> io::Result<()> {
         folder: i32,
     }
     let root = rustix::fs::open(c"/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    let rule = Rule { allowed: AccessFs::Refer as u64, folder: root.as_raw_fd() };
+    let (rule, ruleset) =
+        (Rule { allowed: AccessFs::Refer as u64, folder: root.as_raw_fd() }, ruleset.as_raw_fd());
     // SAFETY: `rule` has the layout of `landlock_path_beneath_attr`, and outlives the call.
-    match unsafe {
-        libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), PATH_BENEATH, &raw const rule, 0)
-    } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    super::checked(unsafe {
+        libc::syscall(libc::SYS_landlock_add_rule, ruleset, PATH_BENEATH, &raw const rule, 0)
+    })
 }
 
 /// Says nothing about files, and so leaves bubblewrap free to mount.
 pub(super) fn scopes_only() -> io::Result<OwnedFd> {
-    descriptor(
-        Ruleset::default()
-            .scope(Scope::AbstractUnixSocket)
-            .and_then(Ruleset::create)
-            .map_err(io::Error::other)?,
-    )
+    let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create);
+    descriptor(ruleset.map_err(io::Error::other)?)
 }
 
 pub(super) fn enforcing(layout: &Layout) -> io::Result<OwnedFd> {
@@ -74,9 +64,9 @@ pub(super) fn enforcing(layout: &Layout) -> io::Result<OwnedFd> {
         let around =
             path.ancestors().skip(1).find_map(|above| wanted.get(above)).copied().unwrap_or_default();
         let rights = match access {
-            // Denying no more than connection keeps the folders above a socket whole.
+            // Denying only connection spares the folders above a socket from being split up.
             Access::Hidden if is_socket(path) => around & !AccessFs::ResolveUnix,
-            // Or the open folder around it could not be listed.
+            // Otherwise the open folder around it could not be listed.
             Access::Hidden => around & AccessFs::ReadDir,
             _ => rights(*access),
         };
@@ -85,9 +75,11 @@ pub(super) fn enforcing(layout: &Layout) -> io::Result<OwnedFd> {
     let listing = wanted.get(Path::new("/")).map_or(Rights::empty(), |root| *root & AccessFs::ReadDir);
     wanted.extend([("/dev".into(), listing), ("/proc".into(), rights(Access::Read))]);
     wanted.insert("/sys".into(), rights(Access::Read));
-    let devices = real(mounts::DEVICES.iter().chain(&["/dev/ptmx", "/dev/pts", "/dev/shm"]));
+    let devices = canonical(mounts::DEVICES.iter().chain(&["/dev/ptmx", "/dev/pts", "/dev/shm"]));
     wanted.extend(devices.into_iter().chain(["/dev/null".into()]).map(|path| (path, rights(Access::Write))));
-    build(&wanted)
+    let mut ruleset = create(AccessFs::from_all(NEWEST))?;
+    grant(&mut ruleset, &wanted, Path::new("/"), Rights::empty())?;
+    descriptor(ruleset)
 }
 
 fn is_socket(path: &Path) -> bool {
@@ -102,14 +94,9 @@ fn rights(access: Access) -> Rights {
     }
 }
 
-fn build(wanted: &BTreeMap<PathBuf, Rights>) -> io::Result<OwnedFd> {
-    let mut ruleset = Ruleset::default()
-        .handle_access(AccessFs::from_all(NEWEST))
-        .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
-        .and_then(Ruleset::create)
-        .map_err(io::Error::other)?;
-    grant(&mut ruleset, wanted, Path::new("/"), Rights::empty())?;
-    descriptor(ruleset)
+fn create(handled: Rights) -> io::Result<RulesetCreated> {
+    let ruleset = Ruleset::default().handle_access(handled).and_then(|it| it.scope(Scope::from_all(NEWEST)));
+    ruleset.and_then(Ruleset::create).map_err(io::Error::other)
 }
 
 fn descriptor(ruleset: RulesetCreated) -> io::Result<OwnedFd> {
@@ -131,7 +118,7 @@ fn grant(
         .filter_map(|(deeper, _)| Some(path.join(deeper.strip_prefix(path).ok()?.iter().next()?)))
         .collect();
     if shared != own {
-        children.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        children.extend(crate::entries(path).map(|entry| entry.path()));
     }
     children.iter().try_for_each(|child| grant(ruleset, wanted, child, own))
 }

@@ -31,12 +31,8 @@ impl Filter {
 
 fn program() -> Result<BpfProgram, BackendError> {
     let when = |argument, comparison, value: i32| {
-        SeccompRule::new(vec![SeccompCondition::new(
-            argument,
-            SeccompCmpArgLen::Dword,
-            comparison,
-            value as u64,
-        )?])
+        let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)?;
+        SeccompRule::new(vec![condition])
     };
     let of_type = |kind| when(1, SeccompCmpOp::MaskedEq(TYPE_BITS), kind);
     let refused = [

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::layout::{Access, Layout};
+use crate::policy::{Access, Layout};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Mount {
     /// What the machine has at this path.
-    Real {
+    Bind {
         writable: bool,
     },
     /// An empty folder that cannot be written.
     EmptyFolder,
     /// Something that can be neither opened nor connected to.
-    DeadFile,
+    BlockedFile,
     /// An empty, writable folder that vanishes with the job.
     Scratch,
     /// Only the harmless devices: root could read the keys from a disk.
@@ -30,8 +30,8 @@ pub(super) fn of(layout: &Layout) -> View {
     for (path, access) in &layout.rules {
         let mount = match access {
             Access::Hidden if path.is_dir() => Mount::EmptyFolder,
-            Access::Hidden => Mount::DeadFile,
-            Access::Read | Access::Write => Mount::Real { writable: *access == Access::Write },
+            Access::Hidden => Mount::BlockedFile,
+            Access::Read | Access::Write => Mount::Bind { writable: *access == Access::Write },
         };
         view.insert(path.clone(), mount);
     }

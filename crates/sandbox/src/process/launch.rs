@@ -4,28 +4,19 @@ use std::io::{self, PipeReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use counterfoil_model::log::OrLog;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::limits::Census;
+use super::limits::Monitor;
 use super::{Job, Limits};
 
-/// What a confined job gives up between fork and exec.
+/// The restrictions that are applied to a job between fork and exec.
 #[derive(Default)]
-pub(crate) struct Restraint {
+pub(crate) struct ChildSetup {
     /// Set for a job that is not trusted to end what it starts, or to leave inherited descriptors alone.
     pub(crate) limits: Option<Limits>,
-    #[cfg(target_os = "linux")]
-    pub(crate) cell: Option<crate::linux::Cell>,
-}
-
-impl Restraint {
-    pub(crate) fn untrusted(limits: Limits) -> Self {
-        Self {
-            limits: Some(limits),
-            #[cfg(target_os = "linux")]
-            cell: None,
-        }
-    }
+    /// Enters a sandbox. It must neither allocate nor take a lock.
+    pub(crate) confine: Option<Box<dyn FnMut() -> io::Result<()> + Send + Sync>>,
 }
 
 pub(super) struct Started {
@@ -36,11 +27,11 @@ pub(super) struct Started {
 
 /// A running job and its descendants. Dropping it ends them.
 pub(super) struct Group {
-    /// The job itself, or its keeper.
+    /// The job itself, or its supervisor.
     pub(super) leader: Child,
-    /// Only an untrusted job is counted.
-    pub(super) census: Option<Census>,
-    warden: Option<Child>,
+    /// Only an untrusted job is monitored.
+    pub(super) monitor: Option<Monitor>,
+    watchdog: Option<Child>,
     reaped: bool,
 }
 
@@ -50,18 +41,18 @@ impl Group {
     }
 
     pub(super) fn signal(&self, signal: Signal) {
-        // This fails only when nothing is left to signal.
+        // This fails only when nothing is left to signal, as after most jobs.
         let _ = kill_process_group(self.id(), signal);
     }
 
-    fn has_keeper(&self) -> bool {
-        cfg!(target_os = "linux") && self.census.is_some()
+    fn has_supervisor(&self) -> bool {
+        cfg!(target_os = "linux") && self.monitor.is_some()
     }
 
     #[cfg(target_os = "linux")]
     fn kill(&self) {
-        if self.has_keeper() {
-            self.signal(super::keeper::END_NOW);
+        if self.has_supervisor() {
+            self.signal(super::supervisor::END_NOW);
             self.signal(Signal::CONT);
         } else {
             self.signal(Signal::KILL);
@@ -71,24 +62,24 @@ impl Group {
     #[cfg(not(target_os = "linux"))]
     fn kill(&mut self) {
         let leader = self.id();
-        if let Some(census) = &mut self.census {
-            census.take(leader);
-            for (member, _) in &census.members {
-                let _ = rustix::process::kill_process(*member, Signal::KILL);
+        if let Some(monitor) = &mut self.monitor {
+            monitor.sample(leader);
+            for (member, _) in &monitor.members {
+                rustix::process::kill_process(*member, Signal::KILL).or_log("kill a process of a job");
             }
         }
         self.signal(Signal::KILL);
     }
 
-    /// Posts a shell that ends the group when our end of its stdin closes, which happens however
+    /// Starts a shell that ends the group when our end of its stdin closes, which happens however
     /// this process dies. A signal handler could not cover SIGKILL.
-    pub(super) fn post_warden(&mut self) {
+    pub(super) fn start_watchdog(&mut self) {
         const SCRIPT: &str = r#"read -r _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0""#;
-        if self.warden.is_none() && !self.has_keeper() {
+        if self.watchdog.is_none() && !self.has_supervisor() {
             let job = Job::new("/bin/sh", "/").args(["-c", SCRIPT]).arg(self.leader.id().to_string());
-            let mut warden = command(&job.envs(std::env::var_os("PATH").map(|path| ("PATH", path))));
-            warden.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            self.warden = warden.spawn().ok();
+            let mut watchdog = command(&job.envs(std::env::var_os("PATH").map(|path| ("PATH", path))));
+            watchdog.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            self.watchdog = watchdog.spawn().or_log("start a watchdog");
         }
     }
 
@@ -97,8 +88,8 @@ impl Group {
         if !std::mem::replace(&mut self.reaped, true) {
             self.kill();
         }
-        if let Some(mut warden) = self.warden.take() {
-            let _ = warden.kill().and_then(|()| warden.wait());
+        if let Some(mut watchdog) = self.watchdog.take() {
+            watchdog.kill().and_then(|()| watchdog.wait()).or_log("stop a watchdog");
         }
         self.leader.wait()
     }
@@ -106,11 +97,11 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let _ = self.end();
+        self.end().or_log("end a job");
     }
 }
 
-pub(super) fn attached(job: &Job, restraint: Restraint) -> io::Result<Started> {
+pub(super) fn attached(job: &Job, setup: ChildSetup) -> io::Result<Started> {
     let mut command = command(job);
     let (stdout, stdout_end) = io::pipe()?;
     let (stderr, stderr_end) = if job.merge_stderr {
@@ -120,11 +111,11 @@ pub(super) fn attached(job: &Job, restraint: Restraint) -> io::Result<Started> {
     };
     let stdin = if job.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
     command.stdin(stdin).stdout(stdout_end).stderr(stderr_end);
-    let census = restraint.limits.map(Census::new);
-    separate(&mut command, Some(restraint));
-    let mut group = Group { leader: command.spawn()?, census, warden: None, reaped: false };
-    if group.census.is_some() {
-        group.post_warden();
+    let monitor = setup.limits.map(Monitor::new);
+    separate(&mut command, Some(setup));
+    let mut group = Group { leader: command.spawn()?, monitor, watchdog: None, reaped: false };
+    if group.monitor.is_some() {
+        group.start_watchdog();
     }
     Ok(Started { group, stdout, stderr })
 }
@@ -147,28 +138,26 @@ fn command(job: &Job) -> Command {
 
 /// Gives the child its own session and, unless it is detached (`None`), ties it to this process.
 #[expect(unsafe_code, reason = "std has no safe way to act between fork and exec")]
-fn separate(command: &mut Command, mut restraint: Option<Restraint>) {
+fn separate(command: &mut Command, mut setup: Option<ChildSetup>) {
+    let limits = setup.as_ref().and_then(|setup| setup.limits);
     #[cfg(target_os = "linux")]
-    let (caller, backstop) = (
-        rustix::process::getpid(),
-        restraint.as_ref().and_then(|restraint| restraint.limits).map(super::limits::os::Backstop::new),
-    );
+    let (caller, kernel_limits) =
+        (rustix::process::getpid(), limits.map(super::limits::os::KernelLimits::new));
     let in_child = move || {
         rustix::process::setsid()?;
-        let Some(restraint) = &mut restraint else { return Ok(()) };
-        if restraint.limits.is_some() {
+        let Some(setup) = &mut setup else { return Ok(()) };
+        if limits.is_some() {
             close_inherited_on_exec();
         }
         #[cfg(target_os = "linux")]
-        {
-            if let Some(backstop) = backstop {
-                super::keeper::fork(caller)?;
-                backstop.apply();
-            }
-            restraint.cell.iter_mut().try_for_each(crate::linux::Cell::enter)?;
-            // Last, because a change of credentials clears it.
-            rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+        if let Some(kernel_limits) = kernel_limits {
+            super::supervisor::fork(caller)?;
+            kernel_limits.apply();
         }
+        setup.confine.iter_mut().try_for_each(|confine| confine())?;
+        // Last, because a change of credentials clears it.
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
         Ok(())
     };
     // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.

@@ -1,6 +1,6 @@
 //! Limits on the memory and the number of an untrusted job's processes, all together.
 //!
-//! They are counted a few times a second. The kernel's own limits will not do: those on memory count
+//! They are sampled a few times a second. The kernel's own limits are not suitable: those on memory count
 //! address space, of which Java, Go and Node reserve far more than they use, and control groups are
 //! seldom open to a user.
 
@@ -35,28 +35,29 @@ pub fn physical_memory_bytes() -> u64 {
     u64::try_from(pages).map_or(u64::MAX, |pages| pages.saturating_mul(size.unsigned_abs()))
 }
 
-/// The processes of one job, as last counted.
-pub(super) struct Census {
+/// Samples the processes of one job.
+pub(super) struct Monitor {
     pub(super) limits: Limits,
-    /// Each with its memory, in which shared pages count in full.
+    /// As last sampled, each with its memory, in which shared pages count in full.
     pub(super) members: Vec<(Pid, u64)>,
 }
 
-impl Census {
+impl Monitor {
     pub(super) fn new(limits: Limits) -> Self {
         Self { limits, members: Vec::new() }
     }
 
-    pub(super) fn take(&mut self, leader: Pid) -> Option<Exceeded> {
+    pub(super) fn sample(&mut self, leader: Pid) -> Option<Exceeded> {
         let Limits { memory_bytes, processes } = self.limits;
         self.members = os::members(leader, &self.members, processes);
         if self.members.len() > processes {
             return Some(Exceeded::Processes(processes));
         }
-        // Sharing pages out among forks is slow, so it is done only when the quick sum is too large.
-        let shares = || self.members.iter().map(|&(pid, whole)| os::share_of_memory(pid).unwrap_or(whole));
-        let whole: u64 = self.members.iter().map(|(_, whole)| whole).sum();
-        (whole > memory_bytes && shares().sum::<u64>() > memory_bytes)
+        // Dividing shared pages among forks is slow, so it is done only when the simple sum is too large.
+        let shares =
+            || self.members.iter().map(|&(pid, resident)| os::proportional_memory(pid).unwrap_or(resident));
+        let resident: u64 = self.members.iter().map(|(_, resident)| resident).sum();
+        (resident > memory_bytes && shares().sum::<u64>() > memory_bytes)
             .then_some(Exceeded::MemoryBytes(memory_bytes))
     }
 }
@@ -74,23 +75,22 @@ pub(super) mod os {
     const THREADS_PER_PROCESS: u64 = 8;
     const SPARE_THREADS: u64 = 4096;
 
-    /// Everything below the keeper, or just more than `most` of it.
-    pub(super) fn members(keeper: Pid, _: &[(Pid, u64)], most: usize) -> Vec<(Pid, u64)> {
-        let (mut found, mut waiting) = (Vec::new(), children(keeper));
-        while let Some(pid) = waiting.pop().filter(|_| found.len() <= most) {
+    /// The supervisor's descendants. It stops looking once there are more than `limit`.
+    pub(super) fn members(supervisor: Pid, _: &[(Pid, u64)], limit: usize) -> Vec<(Pid, u64)> {
+        let (mut found, mut waiting) = (Vec::new(), children(supervisor));
+        while let Some(pid) = waiting.pop().filter(|_| found.len() <= limit) {
             found.push((pid, bytes(pid, "status", &["RssAnon", "RssShmem", "VmSwap"]).unwrap_or(0)));
             waiting.extend(children(pid));
         }
         found
     }
 
-    pub(super) fn share_of_memory(pid: Pid) -> Option<u64> {
+    pub(super) fn proportional_memory(pid: Pid) -> Option<u64> {
         bytes(pid, "smaps_rollup", &["Pss_Anon", "Pss_Shmem", "SwapPss"])
     }
 
     fn children(pid: Pid) -> Vec<Pid> {
-        let threads =
-            fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero())).into_iter().flatten().flatten();
+        let threads = crate::entries(format!("/proc/{}/task", pid.as_raw_nonzero()).as_ref());
         let lists: String =
             threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
         lists.split(' ').filter_map(|number| Pid::from_raw(number.parse().ok()?)).collect()
@@ -103,19 +103,17 @@ pub(super) mod os {
         let text = String::from_utf8_lossy(&text);
         let wanted =
             text.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| fields.contains(name));
-        Some(
-            wanted.filter_map(|(_, size)| size.trim().strip_suffix(" kB")?.parse::<u64>().ok()).sum::<u64>()
-                << 10,
-        )
+        let sizes = wanted.filter_map(|(_, size)| size.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+        Some(sizes.sum::<u64>() << 10)
     }
 
-    /// What the kernel enforces between two counts.
+    /// What the kernel enforces between two samples.
     #[derive(Clone, Copy)]
-    pub(in crate::process) struct Backstop {
+    pub(in crate::process) struct KernelLimits {
         threads: Option<u64>,
     }
 
-    impl Backstop {
+    impl KernelLimits {
         pub(in crate::process) fn new(limits: Limits) -> Self {
             // The limit is on all of the user's threads. The fourth field is `runnable/existing`.
             let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
@@ -129,17 +127,11 @@ pub(super) mod os {
         /// Runs between fork and exec, so it must not allocate.
         pub(in crate::process) fn apply(self) {
             let lower = |usual: Option<u64>| usual.into_iter().chain(self.threads).min();
-            let usual = getrlimit(Resource::Nproc);
-            let _ = setrlimit(
-                Resource::Nproc,
-                Rlimit { current: lower(usual.current), maximum: lower(usual.maximum) },
-            );
+            let Rlimit { current, maximum } = getrlimit(Resource::Nproc);
+            let _ = setrlimit(Resource::Nproc, Rlimit { current: lower(current), maximum: lower(maximum) });
             // When the machine runs out of memory, the job is what the kernel kills first.
-            let score = rustix::fs::open(
-                c"/proc/self/oom_score_adj",
-                OFlags::WRONLY | OFlags::CLOEXEC,
-                Mode::empty(),
-            );
+            let flags = OFlags::WRONLY | OFlags::CLOEXEC;
+            let score = rustix::fs::open(c"/proc/self/oom_score_adj", flags, Mode::empty());
             let _ = score.and_then(|file| rustix::io::write(file, b"1000"));
         }
     }

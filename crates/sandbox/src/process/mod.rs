@@ -2,12 +2,12 @@
 //! and an output cap. What a process may touch is decided by `Sandbox`.
 
 mod capture;
-#[cfg(target_os = "linux")]
-mod keeper;
 mod launch;
 mod limits;
 #[cfg(any(test, not(target_os = "linux")))]
 mod ps;
+#[cfg(target_os = "linux")]
+mod supervisor;
 mod watch;
 
 use std::ffi::OsString;
@@ -17,9 +17,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+pub(crate) use self::launch::ChildSetup;
+pub use self::limits::{Exceeded, Limits, physical_memory_bytes};
 pub use crate::Error;
-pub(crate) use launch::Restraint;
-pub use limits::{Exceeded, Limits, physical_memory_bytes};
 
 /// Between SIGTERM and SIGKILL, so that git can remove its lock files.
 const GRACE: Duration = Duration::from_secs(1);
@@ -38,7 +38,7 @@ pub struct Job {
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) stdin: Vec<u8>,
     pub(crate) timeout: Duration,
-    /// Bytes kept of each stream. Beyond it, a one-line note stands between the start and the end.
+    /// Bytes kept of each stream. Beyond that, a one-line note replaces the middle.
     pub(crate) output_cap: usize,
     /// Sends stderr to stdout, in the order written.
     pub(crate) merge_stderr: bool,
@@ -131,7 +131,7 @@ impl Job {
 
     /// Runs the job, passing on both streams as they arrive, and an empty slice each quiet second.
     pub fn run_watched(&self, on_output: &mut dyn FnMut(&[u8])) -> Result<Outcome, Error> {
-        self.run_restrained(Restraint::default(), on_output)
+        self.run_with(ChildSetup::default(), on_output)
     }
 
     /// Starts background housekeeping that may outlive this process. It has no input, output or deadline.
@@ -139,12 +139,12 @@ impl Job {
         launch::detached(self).map_err(|cause| self.failure(cause))
     }
 
-    pub(crate) fn run_restrained(
+    pub(crate) fn run_with(
         &self,
-        restraint: Restraint,
+        setup: ChildSetup,
         on_output: &mut dyn FnMut(&[u8]),
     ) -> Result<Outcome, Error> {
-        let started = launch::attached(self, restraint).map_err(|cause| self.failure(cause))?;
+        let started = launch::attached(self, setup).map_err(|cause| self.failure(cause))?;
         watch::to_end(self, started, on_output).map_err(|cause| self.failure(cause))
     }
 
@@ -162,4 +162,4 @@ impl Job {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

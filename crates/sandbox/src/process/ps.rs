@@ -1,21 +1,22 @@
-//! Finds a job's processes with `ps`, on systems that hand no orphans to a keeper.
+//! Finds a job's processes with `ps`, on systems that cannot reparent orphans to a supervisor.
 //!
 //! A process belongs to the job if it is in its group, was seen in it before, or is the child of one that does.
 
 use std::time::Duration;
 
+use counterfoil_model::log::OrLog;
 use rustix::process::Pid;
 
 use super::Job;
 
 pub(super) fn members(leader: Pid, known: &[(Pid, u64)], _most: usize) -> Vec<(Pid, u64)> {
     let ps = Job::new("/bin/ps", "/").args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "rss="]);
-    let table = ps.timeout(Duration::from_secs(10)).run().map(|outcome| outcome.stdout).unwrap_or_default();
-    select(&String::from_utf8_lossy(&table), leader, known)
+    let outcome = ps.timeout(Duration::from_secs(10)).run().or_log("list processes");
+    select(&String::from_utf8_lossy(&outcome.map(|it| it.stdout).unwrap_or_default()), leader, known)
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn share_of_memory(_: Pid) -> Option<u64> {
+pub(super) fn proportional_memory(_: Pid) -> Option<u64> {
     None
 }
 

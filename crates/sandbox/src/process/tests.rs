@@ -8,26 +8,31 @@ fn shell(script: &str) -> Job {
     Job::new("sh", "/").args(["-c", script]).env("PATH", "/usr/bin:/bin")
 }
 
-/// Runs a script that holds the pipe `$0` open and writes to it, and returns once every holder is gone.
-fn holders_end(run: impl FnOnce(&Path)) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let pipe = folder.path().join("pipe");
-    assert!(shell("mkfifo \"$0\"").arg(&pipe).run().unwrap().success());
-    let mut reader = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&pipe).unwrap();
-    run(&pipe);
+/// Makes a pipe, calls `run`, and returns what was written to the pipe once every writer is gone.
+pub(crate) fn read_until_closed(pipe: &Path, run: impl FnOnce(&Path)) -> String {
+    assert!(shell("rm -f \"$0\"; mkfifo \"$0\"").arg(pipe).run().unwrap().success());
+    let mut reader = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(pipe).unwrap();
+    run(pipe);
     rustix::io::ioctl_fionbio(&reader, false).unwrap();
     io::read_to_string(&mut reader).unwrap()
 }
 
-const LINGERER: &str = r#"exec 3>"$0"; echo held >&3; trap '' TERM; (sleep 100; echo survived >&3) &"#;
+fn with_pipe(run: impl FnOnce(&Path)) -> String {
+    read_until_closed(&tempfile::tempdir().unwrap().path().join("pipe"), run)
+}
+
+pub(crate) fn kill_this_process() {
+    rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL).unwrap();
+}
+
+const BACKGROUND_CHILD: &str =
+    r#"exec 3>"$0"; echo held >&3; trap '' TERM; (sleep 100; echo survived >&3) &"#;
 
 #[test]
 fn streams_and_status_are_reported_apart() {
     let outcome = shell("echo out; echo err >&2; exit 3").run().unwrap();
-    assert_eq!(
-        (outcome.exit, &outcome.stdout[..], &outcome.stderr[..]),
-        (Some(3), &b"out\n"[..], &b"err\n"[..])
-    );
+    assert_eq!(outcome.exit, Some(3));
+    assert_eq!([&outcome.stdout[..], &outcome.stderr[..]], [b"out\n", b"err\n"]);
     assert!(!outcome.success() && !outcome.timed_out && !outcome.truncated);
 }
 
@@ -64,16 +69,19 @@ fn a_signal_is_not_a_time_out() {
 
 #[test]
 fn a_time_out_ends_the_whole_group_even_if_it_ignores_sigterm() {
-    let said = holders_end(|pipe| {
-        let outcome =
-            shell(&format!("{LINGERER} wait")).arg(pipe).timeout(Duration::from_secs(1)).run().unwrap();
+    let output = with_pipe(|pipe| {
+        let outcome = shell(&format!("{BACKGROUND_CHILD} wait"))
+            .arg(pipe)
+            .timeout(Duration::from_secs(1))
+            .run()
+            .unwrap();
         assert_eq!((outcome.exit, outcome.timed_out), (None, true));
     });
-    assert!(!said.contains("survived"));
+    assert!(!output.contains("survived"));
 }
 
 #[test]
-fn exiting_0_when_told_to_stop_is_no_success() {
+fn exiting_0_on_a_time_out_is_not_a_success() {
     let outcome =
         shell("trap 'exit 0' TERM; sleep 100 & wait").timeout(Duration::from_millis(200)).run().unwrap();
     assert!(outcome.timed_out && !outcome.success());
@@ -81,34 +89,36 @@ fn exiting_0_when_told_to_stop_is_no_success() {
 
 #[test]
 fn a_background_child_neither_holds_up_the_run_nor_outlives_it() {
-    assert_eq!(holders_end(|pipe| assert!(shell(LINGERER).arg(pipe).run().unwrap().success())), "held\n");
+    assert_eq!(
+        with_pipe(|pipe| assert!(shell(BACKGROUND_CHILD).arg(pipe).run().unwrap().success())),
+        "held\n"
+    );
 }
 
 /// The test runs itself as the process that gets killed.
 #[test]
 fn descendants_end_when_the_caller_is_killed() {
     if let Some(pipe) = std::env::var_os("LINGER_ON") {
-        let job = shell(&format!("{LINGERER} echo ready; wait")).arg(pipe);
+        let job = shell(&format!("{BACKGROUND_CHILD} echo ready; wait")).arg(pipe);
         let mut ready = false;
         let _ = job.run_watched(&mut |output| {
             ready |= !output.is_empty();
             if ready && output.is_empty() {
-                rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL)
-                    .unwrap();
+                kill_this_process();
             }
         });
         return;
     }
-    let said = holders_end(|pipe| {
+    let output = with_pipe(|pipe| {
         let caller =
             Job::new(std::env::current_exe().unwrap(), "/").arg("descendants_end_when_the_caller_is_killed");
         assert_eq!(caller.env("LINGER_ON", pipe).run().unwrap().exit, None);
     });
-    assert_eq!(said, "held\n");
+    assert_eq!(output, "held\n");
 }
 
 #[test]
-fn the_watcher_sees_output_and_hears_of_quiet() {
+fn the_watcher_gets_output_and_idle_ticks() {
     let folder = tempfile::tempdir().unwrap();
     let flag = folder.path().join("flag");
     let mut seen = Vec::new();

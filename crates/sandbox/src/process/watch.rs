@@ -5,6 +5,7 @@ use std::process::ChildStdin;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use counterfoil_model::log::OrLog;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
@@ -14,23 +15,23 @@ use super::launch::Started;
 use super::{GRACE, Job, Outcome};
 
 const QUIET_TICK: Duration = Duration::from_secs(1);
-const CENSUS_EVERY: Duration = Duration::from_millis(200);
-/// Most git calls are over by now, and never pay for a warden.
-const WARDEN_AFTER: Duration = Duration::from_millis(100);
+const SAMPLE_EVERY: Duration = Duration::from_millis(200);
+/// Most git calls are over by then, and so never pay for a watchdog.
+const WATCHDOG_AFTER: Duration = Duration::from_millis(100);
 const CHUNK_BYTES: usize = 64 << 10;
 /// Enough to empty the largest pipe, yet finite when an escaped descendant keeps writing.
 const LAST_CHUNKS: usize = 32;
 
 pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8])) -> io::Result<Outcome> {
     let Started { mut group, stdout, stderr } = started;
-    let begun = Instant::now();
+    let started_at = Instant::now();
     let exit_notice = exit_notice(group.id())?;
     let mut input = Input::new(group.leader.stdin.take(), &job.stdin)?;
     let mut outputs = [Output::new(Some(stdout), job.output_cap)?, Output::new(stderr, job.output_cap)?];
     let (mut next_tick, mut deadline, mut timed_out) = (QUIET_TICK, job.timeout, false);
-    let (mut next_census, mut exceeded) = (CENSUS_EVERY, None);
+    let (mut next_sample, mut exceeded) = (SAMPLE_EVERY, None);
     loop {
-        let now = begun.elapsed();
+        let now = started_at.elapsed();
         if now >= deadline || (!timed_out && job.cancel.load(Ordering::Relaxed)) {
             if std::mem::replace(&mut timed_out, true) {
                 break;
@@ -44,20 +45,20 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
         }
         let mut wake = deadline.min(next_tick);
         let leader = group.id();
-        if let Some(census) = &mut group.census {
-            if now >= next_census {
-                exceeded = census.take(leader);
-                next_census = begun.elapsed() + CENSUS_EVERY;
+        if let Some(monitor) = &mut group.monitor {
+            if now >= next_sample {
+                exceeded = monitor.sample(leader);
+                next_sample = started_at.elapsed() + SAMPLE_EVERY;
             }
             if exceeded.is_some() {
                 break;
             }
-            wake = wake.min(next_census);
+            wake = wake.min(next_sample);
         }
-        if now >= WARDEN_AFTER {
-            group.post_warden();
+        if now >= WATCHDOG_AFTER {
+            group.start_watchdog();
         } else {
-            wake = wake.min(WARDEN_AFTER);
+            wake = wake.min(WATCHDOG_AFTER);
         }
         if wait(&exit_notice, &input, &outputs, wake.saturating_sub(now))? {
             break;
@@ -65,7 +66,7 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
         input.write();
         for output in &mut outputs {
             if output.read(on_output)? {
-                next_tick = begun.elapsed() + QUIET_TICK;
+                next_tick = started_at.elapsed() + QUIET_TICK;
             }
         }
     }
@@ -76,20 +77,21 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
     let truncated = outputs.iter().any(|output| output.kept.truncated());
     let [stdout, stderr] = outputs.map(|output| output.kept.into_bytes());
     let exit = status.code().filter(|_| !timed_out && exceeded.is_none());
-    Ok(Outcome { exit, timed_out, exceeded, truncated, stdout, stderr, duration: begun.elapsed() })
+    Ok(Outcome { exit, timed_out, exceeded, truncated, stdout, stderr, duration: started_at.elapsed() })
 }
 
 /// A pipe that closes when the process exits, leaving it unreaped. Unlike a pidfd, this works on macOS.
 fn exit_notice(pid: Pid) -> io::Result<PipeReader> {
     let (notice, held) = io::pipe()?;
     std::thread::Builder::new().spawn(move || {
-        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        retry_on_intr(|| waitid(WaitId::Pid(pid), options)).or_log("wait for a job");
         drop(held);
     })?;
     Ok(notice)
 }
 
-/// Blocks until there is something to do, and says whether the process has exited.
+/// Blocks until there is something to do, and returns whether the process has exited.
 fn wait(exit_notice: &PipeReader, input: &Input, outputs: &[Output], limit: Duration) -> io::Result<bool> {
     let mut watched = vec![PollFd::new(exit_notice, PollFlags::IN)];
     watched.extend(input.pipe.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
@@ -139,7 +141,7 @@ impl Output {
         Ok(Self { pipe, chunk: vec![0; CHUNK_BYTES], kept: Capture::new(cap) })
     }
 
-    /// Reads once, and says whether anything came.
+    /// Reads once, and returns whether there was any output.
     fn read(&mut self, on_output: &mut dyn FnMut(&[u8])) -> io::Result<bool> {
         let Some(pipe) = &mut self.pipe else { return Ok(false) };
         match pipe.read(&mut self.chunk) {

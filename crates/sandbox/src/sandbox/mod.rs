@@ -5,40 +5,28 @@ use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fmt, fs, io};
+use std::{env, fs, io};
 
-use crate::host::Host;
-use crate::layout::Layout;
 #[cfg(target_os = "linux")]
 use crate::linux;
-use crate::process::{Job, Outcome, Restraint};
+use crate::policy::Layout;
+use crate::process::{ChildSetup, Job, Outcome};
+use crate::user_env::UserEnv;
 use crate::{Error, Obstacle, Walls, obstacle, seatbelt};
 
-/// What keeps a job inside its walls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The mechanism that confines a job. Its name is the value that `FOIL_SANDBOX` takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Kind {
     Bubblewrap,
     Landlock,
     Seatbelt,
-    /// Nothing does.
     None,
 }
 
 impl Kind {
-    /// The word that `FOIL_SANDBOX` takes.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Bubblewrap => "bubblewrap",
-            Self::Landlock => "landlock",
-            Self::Seatbelt => "seatbelt",
-            Self::None => "none",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
+        self.into()
     }
 }
 
@@ -70,43 +58,34 @@ impl Method {
         }
     }
 
-    fn has_own_tmp(self) -> bool {
-        #[cfg(target_os = "linux")]
-        return matches!(self, Self::Bubblewrap | Self::LandlockWithMounts);
-        #[cfg(not(target_os = "linux"))]
-        false
-    }
-
     /// The methods that a value of `FOIL_SANDBOX` leaves to try.
     fn allowed(choice: Option<&OsStr>) -> Result<Vec<Self>, Error> {
         let all = METHODS.iter().copied().chain(cfg!(target_os = "macos").then_some(Self::Seatbelt));
         let Some(choice) = choice else { return Ok(all.collect()) };
-        let kind = [Kind::Bubblewrap, Kind::Landlock, Kind::Seatbelt, Kind::None]
-            .into_iter()
-            .find(|kind| choice.eq_ignore_ascii_case(kind.name()))
-            .ok_or_else(|| Error::UnknownKind(choice.to_string_lossy().into_owned()))?;
+        let choice = choice.to_string_lossy();
+        let kind: Kind = choice.parse().map_err(|_| Error::UnknownKind(choice.into_owned()))?;
         Ok(all.filter(|method| method.kind() == kind).collect())
     }
 }
 
-/// Walls, and a way to enforce them that was seen to work. Only `prove` makes one.
+/// A policy, and a way to enforce it that was seen to work. Only [`Sandbox::prove`] makes one.
 #[derive(Clone)]
 pub struct Sandbox {
-    walls: Walls,
-    host: Host,
+    policy: Walls,
+    user: UserEnv,
     #[cfg(target_os = "linux")]
     abi: linux::Abi,
-    /// Or why there is none.
+    /// The error is the reason that there is none.
     method: Result<Method, String>,
 }
 
 impl Sandbox {
-    /// Finds the best kind under which a job can read an ordinary file and not one beside the keys.
+    /// Finds the best kind under which a job can read an ordinary file, but not one in the key folder.
     ///
     /// `FOIL_SANDBOX` limits the choice to one kind. When none passes, the kind is [`Kind::None`].
-    pub fn prove(walls: Walls) -> Result<Self, Error> {
-        let host = Host::current();
-        Self::prove_among(&Method::allowed(host.get("FOIL_SANDBOX"))?, walls, &host)
+    pub fn prove(policy: Walls) -> Result<Self, Error> {
+        let user = UserEnv::current();
+        Self::detect_among(&Method::allowed(user.get("FOIL_SANDBOX"))?, policy, &user)
     }
 
     pub fn kind(&self) -> Kind {
@@ -118,64 +97,78 @@ impl Sandbox {
         self.method.as_ref().err().map(String::as_str)
     }
 
-    /// As [`Job::run_watched`], inside the walls. Under bubblewrap, signal N shows as exit 128 + N.
+    /// Like [`Job::run_watched`], inside the sandbox. Under bubblewrap, signal N shows as exit 128 + N.
     pub fn run_watched(&self, job: &Job, on_output: &mut dyn FnMut(&[u8])) -> Result<Outcome, Error> {
         let mut job = job.clone();
         job.dir = job.dir.canonicalize().map_err(|cause| job.failure(cause))?;
-        let restraint = Restraint::untrusted(self.walls.limits);
-        let Ok(method) = self.method else { return job.run_restrained(restraint, on_output) };
-        let layout = Layout::of(&self.walls, &job, &self.host)?;
-        let job = located(job, &layout)?;
+        #[cfg_attr(
+            not(target_os = "linux"),
+            expect(unused_mut, reason = "only Linux confines after the fork")
+        )]
+        let mut setup = ChildSetup { limits: Some(self.policy.limits), confine: None };
+        let Ok(method) = self.method else { return job.run_with(setup, on_output) };
+        let layout = Layout::of(&self.policy, &job, &self.user)?;
+        let job = with_visible_path(job, &layout)?;
         #[cfg(target_os = "linux")]
-        let in_cell = |cell: io::Result<linux::Cell>| {
-            let cell =
-                if self.forbids_sockets() { cell.and_then(linux::Cell::without_sockets) } else { cell };
-            let cell = Some(cell.map_err(Error::preparing(&job.dir))?);
-            Ok::<_, Error>(Restraint { cell, ..Restraint::untrusted(self.walls.limits) })
+        let mut confine = |restrictions: io::Result<linux::Restrictions>| {
+            let restrictions = if self.forbids_sockets() {
+                restrictions.and_then(linux::Restrictions::without_sockets)
+            } else {
+                restrictions
+            };
+            let mut restrictions = restrictions.map_err(Error::preparing(&job.dir))?;
+            setup.confine = Some(Box::new(move || restrictions.enter()));
+            Ok::<_, Error>(())
         };
-        match method {
+        let wrapped = match method {
             #[cfg(target_os = "linux")]
-            Method::Bubblewrap => linux::bubblewrap(&job, &layout, &self.walls)?
-                .run_restrained(in_cell(linux::Cell::around_bubblewrap(self.abi))?, on_output),
+            Method::Bubblewrap => {
+                let bwrap = linux::bubblewrap(&job, &layout, &self.policy)?;
+                confine(linux::Restrictions::for_bubblewrap(self.abi)).map(|()| bwrap)?
+            }
             #[cfg(target_os = "linux")]
             Method::LandlockWithMounts => {
-                job.run_restrained(in_cell(linux::Cell::with_mounts(&job, &layout, self.abi))?, on_output)
+                confine(linux::Restrictions::with_mounts(&job, &layout, self.abi)).map(|()| job)?
             }
             #[cfg(target_os = "linux")]
             Method::LandlockAlone => {
-                job.run_restrained(in_cell(linux::Cell::alone(&layout, self.abi))?, on_output)
+                confine(linux::Restrictions::landlock_only(&layout, self.abi)).map(|()| job)?
             }
-            Method::Seatbelt => seatbelt::wrap(&job, &layout).run_restrained(restraint, on_output),
-        }
+            Method::Seatbelt => seatbelt::wrap(&job, &layout),
+        };
+        wrapped.run_with(setup, on_output)
     }
 
-    /// What about the sandbox is the likely cause that a job failed, if anything is.
+    /// The restriction of the sandbox that is the likely cause of a job's failure, if there is one.
     pub fn obstacle(&self, job: &Job, outcome: &Outcome) -> Option<Obstacle> {
         if let Some(limit) = outcome.exceeded {
             return Some(Obstacle::Limit(limit));
         }
         self.method.as_ref().ok().filter(|_| !outcome.success())?;
-        let scene = obstacle::Scene {
-            walls: &self.walls,
-            layout: &Layout::of(&self.walls, job, &self.host).ok()?,
-            host: &self.host,
+        let diagnosis = obstacle::Diagnosis {
+            policy: &self.policy,
+            layout: &Layout::of(&self.policy, job, &self.user).ok()?,
+            user: &self.user,
             forbids_sockets: self.forbids_sockets(),
             has_own_tmp: self.has_own_tmp(),
             is_landlock_alone: self.kind() == Kind::Landlock && !self.has_own_tmp(),
         };
-        scene.explain(job, outcome)
+        diagnosis.explain(job, outcome)
     }
 
     /// Whether jobs get an empty `/tmp`, rather than none.
     pub fn has_own_tmp(&self) -> bool {
-        self.method.as_ref().is_ok_and(|method| method.has_own_tmp())
+        #[cfg(target_os = "linux")]
+        return matches!(self.method, Ok(Method::Bubblewrap | Method::LandlockWithMounts));
+        #[cfg(not(target_os = "linux"))]
+        false
     }
 
-    /// Whether jobs can make no Unix socket, because this kernel could not keep them from the user's.
+    /// Whether jobs can create no Unix socket, because this kernel could not keep them from the user's.
     pub fn forbids_sockets(&self) -> bool {
         #[cfg(target_os = "linux")]
-        if !self.walls.wide && !self.walls.any_socket {
-            let bus = self.host.get("DBUS_SESSION_BUS_ADDRESS").unwrap_or_default();
+        if !self.policy.wide && !self.policy.any_socket {
+            let bus = self.user.get("DBUS_SESSION_BUS_ADDRESS").unwrap_or_default();
             return match self.method {
                 Ok(Method::LandlockAlone) => self.abi < linux::Abi::SOCKET_PATHS,
                 Ok(_) => self.abi < linux::Abi::SCOPES && bus.to_string_lossy().contains("abstract="),
@@ -185,27 +178,27 @@ impl Sandbox {
         false
     }
 
-    fn prove_among(methods: &[Method], walls: Walls, host: &Host) -> Result<Self, Error> {
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&walls.secret);
-        made.map_err(Error::preparing(&walls.secret))?;
-        let unasked = "FOIL_SANDBOX allows no kind that this platform has".to_owned();
+    fn detect_among(methods: &[Method], policy: Walls, user: &UserEnv) -> Result<Self, Error> {
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&policy.secret);
+        made.map_err(Error::preparing(&policy.secret))?;
+        let no_kind = "FOIL_SANDBOX allows no kind that this platform has".to_owned();
         let mut sandbox = Self {
-            walls,
-            host: host.clone(),
+            policy,
+            user: user.clone(),
             #[cfg(target_os = "linux")]
             abi: linux::Abi::current(),
-            method: Err(unasked),
+            method: Err(no_kind),
         };
-        // Walls that contradict themselves are an error, not a reason to run without any.
-        Layout::check(&sandbox.walls)?;
+        // A policy that contradicts itself is an error, not a reason to run without one.
+        Layout::check(&sandbox.policy)?;
         if methods.is_empty() {
             return Ok(sandbox);
         }
-        let canary = canary(&sandbox.walls.secret).map_err(Error::preparing(&sandbox.walls.secret))?;
+        let canary = canary(&sandbox.policy.secret).map_err(Error::preparing(&sandbox.policy.secret))?;
         let mut failures = Vec::new();
         for &method in methods {
             sandbox.method = Ok(method);
-            match sandbox.keeps_out(canary.path()) {
+            match sandbox.test_canary(canary.path()) {
                 Ok(()) => return Ok(sandbox),
                 Err(why) => failures.push(format!("{}: {why}", method.kind())),
             }
@@ -215,8 +208,8 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// The control read shows that the refusal comes from the walls and not from a broken shell.
-    fn keeps_out(&self, canary: &Path) -> Result<(), String> {
+    /// Reading an ordinary file first shows that the denial comes from the sandbox, and not from a broken shell.
+    fn test_canary(&self, canary: &Path) -> Result<(), String> {
         const SCRIPT: &str =
             r#"for f; do if (: <"$f") 2>/dev/null; then echo open; else echo shut; fi; done"#;
         let job = Job::new("/bin/sh", "/").args(["-c", SCRIPT, "sh", "/bin/sh"]).arg(canary);
@@ -239,10 +232,10 @@ fn canary(secret: &Path) -> io::Result<tempfile::NamedTempFile> {
     Ok(file)
 }
 
-/// Settles `PATH` and the program outside, so that every kind reports their absence alike.
+/// Resolves `PATH` and the program outside the sandbox, so that every kind reports a missing one in the same way.
 ///
-/// Hidden folders leave `PATH`: under Landlock a shell would find a program there and fail to run it.
-fn located(mut job: Job, layout: &Layout) -> Result<Job, Error> {
+/// Hidden folders are removed from `PATH`: under Landlock a shell would find a program there and fail to run it.
+fn with_visible_path(mut job: Job, layout: &Layout) -> Result<Job, Error> {
     let mut folders = vec![PathBuf::from("/usr/bin"), PathBuf::from("/bin")];
     for (_, path) in job.env.iter_mut().filter(|(name, _)| name == "PATH") {
         folders = env::split_paths(path).filter(|folder| !layout.hides(folder)).collect();

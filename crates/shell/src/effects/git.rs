@@ -1,15 +1,15 @@
-//! What a git command would do to a checkout, and which work it could throw away.
+//! What a git command would do to a checkout, and which work it could discard.
 //!
-//! Only git knows which files hold work, so this says what to ask it.
+//! Only git knows which files contain work, so this describes what to ask it.
 
 use std::path::{Path, PathBuf};
 
-use super::{absolute, alternatives};
-use crate::among;
-use crate::launch::operands;
+use super::{absolute, expand_braces};
+use crate::is_one_of;
+use crate::launch::split_options;
 
-const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
-const READS: &str = "log show status diff grep blame cat-file ls-tree ls-files rev-parse rev-list fsck \
+const GLOBAL_WITH_VALUE: &str = "-C -c --git-dir --work-tree --namespace --config-env";
+const READ_ONLY: &str = "log show status diff grep blame cat-file ls-tree ls-files rev-parse rev-list fsck \
                      verify-commit shortlog count-objects for-each-ref show-ref check-ignore";
 const CHANGES_CHECKOUT: &str = "add am apply checkout checkout-index cherry-pick clean commit merge mv pull \
                                 read-tree rebase reset restore revert rm stash switch";
@@ -26,7 +26,7 @@ pub struct GitCall {
     pub discards: Vec<Discard>,
 }
 
-/// Something that a command throws away. Pathspecs are git's, from the call's folder.
+/// Something that a command discards. Pathspecs are git's, relative to the call's folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Discard {
     /// Uncommitted changes to tracked files.
@@ -41,7 +41,7 @@ pub enum Discard {
     CommitsAfter(String),
     /// A branch that is deleted, renamed or moved by force.
     Branch(String),
-    /// A worktree that is removed or moved, by its path or the end of that.
+    /// A worktree that is removed or moved, by its path or a suffix of it.
     Worktree(String),
     /// An entry such as `stash@{1}`, or with None all of them. `pop` applies it first.
     Stash {
@@ -54,15 +54,15 @@ pub enum Discard {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Untracked {
     pub pathspecs: Vec<String>,
-    /// Patterns, as in `.gitignore`, of files that stay.
+    /// Patterns, as in `.gitignore`, of files that are kept.
     pub spared: Vec<String>,
-    /// It goes into folders that hold no tracked file.
+    /// It recurses into folders that contain no tracked file.
     pub enters_folders: bool,
     pub takes_ignored: bool,
     pub takes_unignored: bool,
 }
 
-/// A subcommand's arguments, with clusters such as `-fd` taken apart.
+/// A subcommand's arguments, with clusters such as `-fd` split up.
 #[derive(Default)]
 struct Arguments<'a> {
     options: Vec<(String, &'a str)>,
@@ -72,7 +72,7 @@ struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    fn read(args: &'a [String], valued: &str) -> Self {
+    fn read(args: &'a [String], with_value: &str) -> Self {
         let (mut read, mut args) = (Self::default(), args.iter().map(String::as_str));
         while let Some(arg) = args.next() {
             if read.before_dashes.is_some() || !arg.starts_with('-') || arg == "-" {
@@ -80,15 +80,16 @@ impl<'a> Arguments<'a> {
             } else if arg == "--" {
                 read.before_dashes = Some(read.operands.len());
             } else if arg.starts_with("--") {
-                let apart = || (arg, among(arg, valued).then(|| args.next()).flatten().unwrap_or(""));
-                let (name, value) = arg.split_once('=').unwrap_or_else(apart);
+                let separate =
+                    || (arg, is_one_of(arg, with_value).then(|| args.next()).flatten().unwrap_or(""));
+                let (name, value) = arg.split_once('=').unwrap_or_else(separate);
                 read.options.push((name.into(), value));
             } else {
                 for (at, letter) in arg.char_indices().skip(1) {
                     let (name, rest) = (format!("-{letter}"), &arg[at + letter.len_utf8()..]);
-                    if among(&name, valued) {
-                        read.options
-                            .push((name, if rest.is_empty() { args.next().unwrap_or("") } else { rest }));
+                    if is_one_of(&name, with_value) {
+                        let value = if rest.is_empty() { args.next().unwrap_or("") } else { rest };
+                        read.options.push((name, value));
                         break;
                     }
                     read.options.push((name, ""));
@@ -99,27 +100,31 @@ impl<'a> Arguments<'a> {
     }
 
     fn values(&self, names: &str) -> Vec<String> {
-        self.options.iter().filter(|(name, _)| among(name, names)).map(|(_, value)| (*value).into()).collect()
+        self.options
+            .iter()
+            .filter(|(name, _)| is_one_of(name, names))
+            .map(|(_, value)| (*value).into())
+            .collect()
     }
 
     fn has(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| among(name, names))
+        self.options.iter().any(|(name, _)| is_one_of(name, names))
     }
 
-    /// The operands from `first` on. Those that the text does not give, as with `xargs`, could be any.
+    /// The operands from `first` on. Those that are not in the text, as with `xargs`, could be anything.
     fn pathspecs(&self, first: usize) -> Vec<String> {
         match self.operands.get(first..).unwrap_or_default() {
             words if words.is_empty() || words.iter().any(|word| word.contains('$') || *word == "{}") => {
                 vec![EVERYTHING.into()]
             }
-            words => words.iter().flat_map(|word| alternatives(word)).collect(),
+            words => words.iter().flat_map(|word| expand_braces(word)).collect(),
         }
     }
 }
 
 /// A git command, and the files that it removes or moves as `rm` and `mv` would.
 #[derive(Default)]
-pub(super) struct Reading {
+pub(super) struct GitEffects {
     pub call: GitCall,
     pub removes: Vec<String>,
     pub destination: Option<String>,
@@ -127,53 +132,45 @@ pub(super) struct Reading {
     pub is_harmless: bool,
 }
 
-pub(super) fn read(folder: &Path, args: &[String]) -> Reading {
-    let (global, rest) = args.split_at(args.len() - operands(args, GLOBAL_VALUED).len());
-    let global = Arguments::read(global, GLOBAL_VALUED);
+pub(super) fn read(folder: &Path, args: &[String]) -> GitEffects {
+    let (global, rest) = split_options(args, GLOBAL_WITH_VALUE);
+    let global = Arguments::read(global, GLOBAL_WITH_VALUE);
     let folder =
         global.values("-C --work-tree").iter().fold(folder.into(), |at: PathBuf, to| absolute(&at, to));
-    let Some((verb, rest)) = rest.split_first() else {
-        return Reading {
-            call: GitCall { folder, ..GitCall::default() },
-            is_harmless: true,
-            ..Reading::default()
-        };
+    let mut call = GitCall { folder, ..GitCall::default() };
+    let Some((subcommand, rest)) = rest.split_first() else {
+        return GitEffects { call, is_harmless: true, ..GitEffects::default() };
     };
-    let args = Arguments::read(rest, valued_options(verb));
-    let only_looks = args.has("--help -h --dry-run")
-        || match &**verb {
+    let args = Arguments::read(rest, options_with_value(subcommand));
+    let is_read_only = args.has("--help -h --dry-run")
+        || match &**subcommand {
             "add" | "clean" | "mv" | "push" | "rm" => args.has("-n"),
             "apply" => args.has("--check --stat --numstat --summary") && !args.has("--apply"),
-            "stash" => args.operands.first().is_some_and(|action| among(action, "list show create")),
+            "stash" => args.operands.first().is_some_and(|action| is_one_of(action, "list show create")),
             _ => false,
         };
-    let spares_files = match &**verb {
+    let keeps_files = match &**subcommand {
         "add" | "commit" | "tag" => true,
         "reset" => !args.has("--hard --merge --keep"),
         "rm" => args.has("--cached"),
         "restore" => args.has("--staged -S") && !args.has("--worktree -W"),
         _ => false,
     };
-    let is_harmless = among(verb, READS) || (spares_files && !global.has("-C --git-dir"));
-    let (mut removes, mut destination, mut discarded) = (Vec::new(), None, Vec::new());
-    if !only_looks && !spares_files {
-        discarded = discards(verb, &args);
-        if among(verb, "rm mv") {
+    let is_harmless = is_one_of(subcommand, READ_ONLY) || (keeps_files && !global.has("-C --git-dir"));
+    let (mut removes, mut destination) = (Vec::new(), None);
+    if !is_read_only && !keeps_files {
+        call.discards = discards(subcommand, &args);
+        if is_one_of(subcommand, "rm mv") {
             removes = args.operands.iter().map(|&path| path.to_owned()).collect();
-            destination = removes.pop_if(|_| verb == "mv");
+            destination = removes.pop_if(|_| subcommand == "mv");
         }
     }
-    let changes_checkout = !only_looks && among(verb, CHANGES_CHECKOUT);
-    Reading {
-        call: GitCall { folder, changes_checkout, discards: discarded },
-        removes,
-        destination,
-        is_harmless,
-    }
+    call.changes_checkout = !is_read_only && is_one_of(subcommand, CHANGES_CHECKOUT);
+    GitEffects { call, removes, destination, is_harmless }
 }
 
-fn valued_options(verb: &str) -> &'static str {
-    match verb {
+fn options_with_value(subcommand: &str) -> &'static str {
+    match subcommand {
         "checkout" => "-b -B --orphan --pathspec-from-file",
         "switch" => "-c -C --create --force-create --orphan",
         "restore" => "-s --source --pathspec-from-file",
@@ -184,19 +181,20 @@ fn valued_options(verb: &str) -> &'static str {
     }
 }
 
-fn discards(verb: &str, args: &Arguments) -> Vec<Discard> {
+fn discards(subcommand: &str, args: &Arguments) -> Vec<Discard> {
     let everything = || Discard::Changes(vec![EVERYTHING.into()]);
     let branch = |name: &&str| Discard::Branch(name.trim_start_matches("refs/heads/").into());
     let (words, is_forced) = (&args.operands[..], args.has("-f --force --discard-changes"));
-    match verb {
+    match subcommand {
         "restore" => vec![Discard::Changes(args.pathspecs(0))],
-        "rm" if is_forced => vec![Discard::Changes(args.pathspecs(0))],
-        "checkout-index" if is_forced => vec![Discard::Changes(args.pathspecs(0))],
+        "rm" | "checkout-index" if is_forced => vec![Discard::Changes(args.pathspecs(0))],
         "read-tree" if args.has("-u") && args.has("--reset") => vec![everything()],
         "checkout" | "switch" => {
             let changes = match args.before_dashes {
-                _ if verb == "switch" || args.has("-b -B --orphan --detach") => is_forced.then(everything),
-                // `git checkout main --` only says that main is no file.
+                _ if subcommand == "switch" || args.has("-b -B --orphan --detach") => {
+                    is_forced.then(everything)
+                }
+                // `git checkout main --` only says that main is not a file.
                 Some(1) if words.len() == 1 => is_forced.then(everything),
                 Some(first) => Some(Discard::Changes(args.pathspecs(first))),
                 None if words.is_empty() || words == ["-"] => {
@@ -235,10 +233,7 @@ fn discards(verb: &str, args: &Arguments) -> Vec<Discard> {
         "push" => {
             let is_all = is_forced || args.has("-d --delete --force-with-lease");
             let refspecs = words.iter().skip(1).filter(|refspec| is_all || refspec.starts_with([':', '+']));
-            refspecs
-                .filter_map(|refspec| refspec.rsplit([':', '+']).next())
-                .map(|name| branch(&name))
-                .collect()
+            refspecs.filter_map(|it| it.rsplit([':', '+']).next()).map(|name| branch(&name)).collect()
         }
         _ => Vec::new(),
     }

@@ -1,13 +1,13 @@
 //! What a shell command line would do: which programs it starts, and which files it writes.
 //!
-//! It reads text, so it stops slips and shortcuts. A command that sets out to hide is for the gate
-//! and the sandbox to stop.
+//! It only reads text, so it catches mistakes and shortcuts. A command that hides what it does is left to the
+//! gate and the sandbox.
 
-#[cfg(test)]
-mod cases;
 mod git;
 mod pattern;
 mod programs;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -16,26 +16,26 @@ pub use self::git::{Discard, GitCall, Untracked};
 pub use self::pattern::{glob, matches};
 use crate::launch::{self, Launch, operands};
 use crate::parse::{self, Joint, Part, Step, Word};
-use crate::{among, file_name};
+use crate::{file_name, is_one_of};
 
 const MAX_DEPTH: usize = 8;
 const KEYWORDS: &str = "{ export";
 
-/// One simple command, out of its wrappers.
+/// One simple command, with its wrappers removed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Call {
     /// The program's own name, then its arguments. Empty for a bare redirection.
     pub words: Vec<String>,
     pub folder: PathBuf,
-    /// Files that it plainly creates or changes.
+    /// Files that it evidently creates or changes.
     pub writes: Vec<PathBuf>,
     /// What it copies or moves to its one write, which may be a folder. For a bare `<`, the file that is read.
     pub sources: Vec<PathBuf>,
-    /// Files and folders that it plainly takes away.
+    /// Files and folders that it evidently removes.
     pub removes: Vec<PathBuf>,
     /// It is known to change nothing beyond `writes` and `removes`.
     pub is_understood: bool,
-    /// Variables that it is run with changed, and empty for those that it is run without. `*` stands for all.
+    /// The variables that are set for it, with an empty value for those that are unset. `*` means all.
     pub overrides: Vec<(String, String)>,
     /// The program that an interpreter is fed, as in `python3 - <<END`.
     pub script: Option<String>,
@@ -46,18 +46,14 @@ impl Call {
     /// Everything in its arguments that could be a path, also inside code such as `open('a/b')`.
     pub fn mentions(&self) -> impl Iterator<Item = PathBuf> {
         let skips = |word: &str| word.starts_with("--exclude") || word.starts_with("--ignore");
-        let is_left_out =
+        let is_excluded =
             move |pair: &[String]| skips(&pair[1]) || (skips(&pair[0]) && !pair[0].contains('='));
-        let words = self.words.windows(2).filter(move |pair| !is_left_out(pair)).map(|pair| &pair[1]);
-        let pieces = words.flat_map(|word| {
-            let is_separator = |c: char| c.is_whitespace() || "'\"`=,;()[]{}<>".contains(c);
-            [&**word]
-                .into_iter()
-                .chain(word.split(is_separator).filter(move |piece| piece.len() < word.len()))
+        let words = self.words.windows(2).filter(move |pair| !is_excluded(pair)).map(|pair| &pair[1]);
+        let is_separator = |c: char| c.is_whitespace() || "'\"`=,;()[]{}<>".contains(c);
+        let pieces = words.flat_map(move |word| {
+            std::iter::once(&**word).chain(word.split(is_separator).filter(|piece| piece.len() < word.len()))
         });
-        pieces
-            .filter(|piece| !piece.is_empty() && piece.len() < 4096)
-            .map(|piece| absolute(&self.folder, piece))
+        pieces.filter(|piece| (1..4096).contains(&piece.len())).map(|piece| absolute(&self.folder, piece))
     }
 
     /// Each quoted word of its script, as a path.
@@ -77,42 +73,38 @@ impl Call {
 
 /// The calls in a command line, in order. `variable` looks up the environment that it would run in.
 pub fn calls(text: &str, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Vec<Call> {
-    let mut walk = Walk {
-        variable,
-        assigned: BTreeMap::new(),
-        folder: folder.into(),
-        previous: folder.into(),
-        calls: Vec::new(),
-    };
-    walk.text(text, 0);
-    walk.calls
+    let (assigned, calls) = Default::default();
+    let mut interpreter =
+        Interpreter { variable, assigned, folder: folder.into(), previous: folder.into(), calls };
+    interpreter.text(text, 0);
+    interpreter.calls
 }
 
-/// `path` from `folder`, with `.` and `..` worked out from the text alone.
+/// `path` from `folder`, with `.` and `..` resolved without reading the disk.
 pub fn absolute(folder: &Path, path: &str) -> PathBuf {
-    let mut tidy = PathBuf::new();
+    let mut normal = PathBuf::new();
     for part in folder.join(path).components() {
         match part {
-            Component::ParentDir => drop(tidy.pop()),
-            part => tidy.push(part),
+            Component::ParentDir => drop(normal.pop()),
+            part => normal.push(part),
         }
     }
-    tidy
+    normal
 }
 
-struct Walk<'a> {
+struct Interpreter<'a> {
     variable: &'a dyn Fn(&str) -> Option<String>,
     assigned: BTreeMap<String, String>,
     folder: PathBuf,
-    /// Where `cd -` leads.
+    /// The target of `cd -`.
     previous: PathBuf,
     calls: Vec<Call>,
 }
 
-impl Walk<'_> {
+impl Interpreter<'_> {
     fn text(&mut self, text: &str, depth: usize) {
         let mut outer = vec![self.folder.clone()];
-        // The text that the last command put into a pipe, where that is known.
+        // The text that the last command wrote to a pipe, if that is known.
         let mut piped = None;
         for step in if depth < MAX_DEPTH { parse::steps(text) } else { Vec::new() } {
             match step {
@@ -134,20 +126,10 @@ impl Walk<'_> {
                     }
                     let words: Vec<String> =
                         command.words.iter().map(|word| self.expand(word, depth)).collect();
-                    // The substitutions in a document are steps of their own.
+                    // The substitutions in a here-document are separate steps.
                     let input = command.document.as_ref().map(Word::literal).or(piped.take());
                     self.command(&words, input.as_deref(), depth);
-                    piped = match words.split_first().filter(|_| command.joint == Joint::Pipe) {
-                        Some((program, args)) if among(program, "echo printf") => {
-                            Some(operands(args, "").join(" ").replace("\\n", "\n"))
-                        }
-                        Some((program, args))
-                            if program == "tee" || (program == "cat" && args.is_empty()) =>
-                        {
-                            input
-                        }
-                        _ => None,
-                    };
+                    piped = if command.joint == Joint::Pipe { known_output(&words, input) } else { None };
                 }
             }
         }
@@ -187,7 +169,7 @@ impl Walk<'_> {
                     self.assigned.insert(name.into(), value.into());
                     rest
                 }
-                (keyword, _) if among(keyword, KEYWORDS) => rest,
+                (keyword, _) if is_one_of(keyword, KEYWORDS) => rest,
                 ("sudo" | "doas" | "setsid", _) => operands(rest, "-u -g -C -h -p"),
                 ("eval", _) => return self.text(&rest.join(" "), depth + 1),
                 ("unset", _) => {
@@ -210,20 +192,22 @@ impl Walk<'_> {
                         if let Some(script) = call.script.as_ref().filter(|_| launch::is_shell(program)) {
                             return self.text(script, depth + 1);
                         }
-                        if let ("cd" | "pushd", [folder, ..]) = (program, operands(rest, "")) {
-                            let next = if folder == "-" {
-                                self.previous.clone()
-                            } else {
-                                absolute(&self.folder, folder)
-                            };
-                            self.previous = std::mem::replace(&mut self.folder, next);
-                        } else if program == "popd" {
-                            std::mem::swap(&mut self.folder, &mut self.previous);
-                        }
+                        self.change_folder(program, operands(rest, "").first());
                         return self.calls.push(call);
                     }
                 },
             };
+        }
+    }
+
+    fn change_folder(&mut self, program: &str, argument: Option<&String>) {
+        match (program, argument.map(String::as_str)) {
+            ("cd" | "pushd", Some("-")) | ("popd", _) => std::mem::swap(&mut self.folder, &mut self.previous),
+            ("cd" | "pushd", Some(folder)) => {
+                self.previous = self.folder.clone();
+                self.folder = absolute(&self.folder, folder);
+            }
+            _ => {}
         }
     }
 
@@ -239,16 +223,25 @@ impl Walk<'_> {
     }
 }
 
-/// Words with a part that cannot be known name no file.
+/// What a command prints, if its words and its input determine that.
+fn known_output(words: &[String], input: Option<String>) -> Option<String> {
+    let (program, args) = words.split_first()?;
+    if is_one_of(program, "echo printf") {
+        return Some(operands(args, "").join(" ").replace("\\n", "\n"));
+    }
+    input.filter(|_| program == "tee" || program == "cat" && args.is_empty())
+}
+
+/// A word with an unknown part names no file.
 fn paths(folder: &Path, words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<PathBuf> {
     let words =
-        words.into_iter().flat_map(|word| alternatives(word.as_ref())).filter(|word| !word.is_empty());
+        words.into_iter().flat_map(|word| expand_braces(word.as_ref())).filter(|word| !word.is_empty());
     let paths = words.map(|word| absolute(folder, &word));
     paths.filter(|path| !path.to_string_lossy().contains('$') && !path.starts_with("/dev")).collect()
 }
 
-/// The words that `src/{a,b}.rs` stands for.
-fn alternatives(word: &str) -> Vec<String> {
+/// The words that `src/{a,b}.rs` expands to.
+fn expand_braces(word: &str) -> Vec<String> {
     let parts = word.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
     match parts.filter(|(_, (list, _))| list.contains(',')) {
         Some((start, (list, end))) => {

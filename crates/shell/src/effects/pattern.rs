@@ -4,7 +4,7 @@ use super::Call;
 use crate::file_name;
 
 /// A pattern is a program, then subcommands, then options in any order: `git push --force`. In each
-/// word, `*` stands for anything.
+/// word, `*` matches anything.
 pub fn matches(pattern: &str, call: &Call) -> bool {
     let wanted: Vec<&str> = pattern.split_whitespace().collect();
     let (Some((program, wanted)), Some((first, args))) = (wanted.split_first(), call.words.split_first())
@@ -12,9 +12,8 @@ pub fn matches(pattern: &str, call: &Call) -> bool {
         return false;
     };
     // `sh deploy.sh` runs what `./deploy.sh` does.
-    let script = args
-        .split_first()
-        .filter(|_| matches!(&**first, "sh" | "bash" | "zsh" | "python" | "python3" | "node"));
+    let is_interpreter = crate::is_one_of(first, "sh bash zsh python python3 node");
+    let script = args.split_first().filter(|_| is_interpreter);
     let starts = [Some((first, args)), script].into_iter().flatten();
     let is_match = |(name, args): (&String, &[String])| {
         let (options, operands): (Vec<&str>, Vec<&str>) =
@@ -29,9 +28,7 @@ pub fn matches(pattern: &str, call: &Call) -> bool {
 
 fn has_option(option: &str, args: &[String]) -> bool {
     if option.starts_with("--") {
-        return args
-            .iter()
-            .any(|arg| glob(option, arg) || glob(option, arg.split('=').next().unwrap_or(arg)));
+        return args.iter().any(|it| glob(option, it) || glob(option, it.split('=').next().unwrap_or(it)));
     }
     let clusters = || args.iter().filter(|arg| arg.starts_with('-') && !arg.starts_with("--"));
     option.trim_end_matches('*').chars().all(|letter| clusters().any(|cluster| cluster.contains(letter)))
@@ -53,7 +50,7 @@ fn has_operands(mut wanted: &[&str], args: &[String]) -> bool {
     wanted.iter().all(|word| *word == "*")
 }
 
-/// Whether `text` fits `pattern`, in which `*` stands for anything.
+/// Whether `text` matches `pattern`, in which `*` matches anything.
 pub fn glob(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));

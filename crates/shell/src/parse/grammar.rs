@@ -4,27 +4,27 @@ use std::borrow::Cow;
 
 use tree_sitter::{Node, Parser, Tree};
 
-/// The grammar goes back over a line for each expansion in it. Past this many readings, the text seems to end.
-const MAX_READINGS: usize = 64;
+/// The grammar rereads a line for each expansion in it. After this many passes, the text appears to end.
+const MAX_PASSES: usize = 64;
 const CHUNK_BYTES: usize = 1024;
-/// How many here-documents are taken out of a text that the grammar cannot follow.
+/// How many here-documents are rewritten in a text that the grammar cannot parse.
 const MAX_REPAIRS: usize = 32;
 
 /// The syntax tree, and whether it covers the whole text with no error.
 pub fn parse(text: &str) -> Option<(Tree, bool)> {
-    // Tracing marks unknown text with control characters, and the grammar takes a NUL for the end.
-    // It also takes an escaped space for one between words.
+    // Tracing marks unknown text with control characters, and the grammar mistakes a NUL for the end.
+    // It also mistakes an escaped space for one between words.
     let mut is_escaped = false;
     let masked = |byte: u8| {
         let is_masked = byte <= 3 || is_escaped && byte == b' ';
         is_escaped = byte == b'\\' && !is_escaped;
         if is_masked { b'_' } else { byte }
     };
-    // It knows no here-string after another redirection, so it is shown an operator of the same length.
+    // It cannot parse a here-string after another redirection, so it gets an operator of the same length.
     let bytes: Vec<u8> = text.replace("<<<", "&>>").bytes().map(masked).collect();
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut chunks_left = (bytes.len() / CHUNK_BYTES + 1024) * MAX_READINGS;
+    let mut chunks_left = (bytes.len() / CHUNK_BYTES + 1024) * MAX_PASSES;
     let mut read = |at: usize, _| {
         // Asking at the end costs nothing.
         chunks_left = chunks_left.saturating_sub(usize::from(at < bytes.len()));
@@ -32,20 +32,20 @@ pub fn parse(text: &str) -> Option<(Tree, bool)> {
         bytes.get(at..end).filter(|_| chunks_left > 0).unwrap_or_default()
     };
     let tree = parser.parse_with_options(&mut read, None, None)?;
-    let is_sound = chunks_left > 0 && !tree.root_node().has_error();
-    Some((tree, is_sound))
+    let is_valid = chunks_left > 0 && !tree.root_node().has_error();
+    Some((tree, is_valid))
 }
 
-/// As [`parse`], with the text that the tree is of.
+/// Like [`parse`], and also returns the text that was parsed.
 ///
-/// The grammar loses its way after `<<END;`, `<<END >file | b` and `<<A <<B`, and would take the lines of the
-/// document for commands. So where there is an error, here-documents become here-strings.
+/// The grammar fails after `<<END;`, `<<END >file | b` and `<<A <<B`, and would mistake the lines of the
+/// document for commands. So if there is an error, here-documents are rewritten as here-strings.
 pub fn parse_leniently(text: &str) -> Option<(Tree, Cow<'_, str>)> {
     let mut text = Cow::Borrowed(text);
     let mut repairs = 0;
     loop {
-        let (tree, is_sound) = parse(&text)?;
-        let may_repair = !is_sound && repairs < MAX_REPAIRS;
+        let (tree, is_valid) = parse(&text)?;
+        let may_repair = !is_valid && repairs < MAX_REPAIRS;
         match may_repair.then(|| inline_here_document(&text, tree.root_node())).flatten() {
             Some(repaired) => text = Cow::Owned(repaired),
             None => return Some((tree, text)),
@@ -72,7 +72,7 @@ fn inline_here_document(text: &str, root: Node) -> Option<String> {
     Some(format!("{before} <<<'{}'{line}\n{after}", body.replace('\'', r"'\''")))
 }
 
-/// Visits a node and what lies in it, in the order of the text. `visit` says whether to go into a node.
+/// Visits a node and its descendants, in the order of the text. `visit` returns whether to descend.
 /// It does not recurse, so no nesting is too deep.
 pub fn walk<'t>(top: Node<'t>, mut visit: impl FnMut(Node<'t>) -> bool) {
     let mut cursor = top.walk();

@@ -4,10 +4,10 @@
 //! The grammar decides where each word, quotation and here-document ends. Commands are put together from those
 //! tokens, because the grammar's own nesting binds a redirection to a whole list, and is lost at an error.
 
-#[cfg(test)]
-mod cases;
 mod grammar;
 mod pipes;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use std::mem::take;
@@ -52,7 +52,7 @@ impl Word {
     }
 }
 
-/// What joins a command to the next.
+/// The operator between a command and the next.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Joint {
     And,
@@ -73,7 +73,7 @@ pub struct Command {
     /// The here-document or here-string that it is fed. A shell's is among its words, after `-c`.
     pub document: Option<Word>,
     pub joint: Joint,
-    /// It stands in a branch, a loop or a function, or after `||`.
+    /// It is in a branch, a loop or a function, or after `||`.
     pub is_conditional: bool,
     /// Its status is a condition, or is negated.
     pub is_tested: bool,
@@ -99,9 +99,7 @@ pub fn steps(text: &str) -> Vec<Step> {
 
 /// The commands among the [`steps`].
 pub fn commands(text: &str) -> impl Iterator<Item = Command> {
-    steps(text)
-        .into_iter()
-        .filter_map(|step| if let Step::Command(command) = step { Some(command) } else { None })
+    steps(text).into_iter().filter_map(|step| if let Step::Command(it) = step { Some(it) } else { None })
 }
 
 #[derive(Default)]
@@ -112,7 +110,7 @@ struct Builder {
     last: Option<usize>,
     /// The operator that waits for its word.
     redirection: String,
-    /// For each open block, whether what is in it may be left out.
+    /// For each open block, whether its content may be skipped.
     blocks: Vec<bool>,
     /// How many blocks are open within each open `case`.
     cases: Vec<usize>,
@@ -135,7 +133,7 @@ impl Builder {
                 self.open_block(false);
                 self.steps.push(Step::EnterSubshell);
             }
-            // The grammar ends a `case` at `echo esac`, and takes the next pattern for a command.
+            // The grammar ends a `case` at `echo esac`, and mistakes the next pattern for a command.
             Token::Close if self.cases.last() == Some(&self.blocks.len()) => self.command.words.clear(),
             Token::Close => {
                 self.end_command(Joint::Then);
@@ -183,14 +181,11 @@ impl Builder {
     }
 
     fn redirect(&mut self, target: Word) {
-        let feeds_a_shell = match &self.command.words[..] {
-            [program, options @ ..] => {
-                is_shell(program.plain()) && options.iter().all(|option| option.plain().starts_with('-'))
-            }
-            [] => false,
-        };
+        let feeds_a_shell = self.command.words.split_first().is_some_and(|(program, options)| {
+            is_shell(program.plain()) && options.iter().all(|option| option.plain().starts_with('-'))
+        });
         match take(&mut self.redirection).as_str() {
-            // What a shell is fed is commands like any others.
+            // A shell's input is parsed as commands too.
             "<<<" if feeds_a_shell => {
                 self.command.words.extend([Word(vec![Part::Text("-c".into())]), target])
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::grammar::{self, child, walk};
-use crate::among;
+use crate::is_one_of;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stage {
@@ -15,14 +15,14 @@ pub struct Stage {
     pub is_compound: bool,
 }
 
-/// None for text that the grammar does not follow to its end. Backticks and here-documents are not looked into.
+/// None for text that the grammar cannot parse to its end. Backticks and here-documents are not searched.
 pub fn piped_stages(text: &str) -> Option<Vec<Stage>> {
     if !text.contains('|') {
         return Some(Vec::new());
     }
-    let (tree, _) = grammar::parse(text).filter(|(_, is_sound)| *is_sound)?;
+    let (tree, _) = grammar::parse(text).filter(|(_, is_valid)| *is_valid)?;
     let source = |node: Node| text.get(node.byte_range()).unwrap_or_default().trim_start();
-    let (mut stages, mut is_followed) = (Vec::new(), true);
+    let (mut stages, mut is_parsed) = (Vec::new(), true);
     let mut add = |before: Node, bar: Node| {
         let last = last_command(before);
         let range = last.start_byte()..bar.start_byte();
@@ -30,10 +30,12 @@ pub fn piped_stages(text: &str) -> Option<Vec<Stage>> {
     };
     walk(tree.root_node(), |node| {
         match node.kind() {
-            // The grammar takes these for programs where it does not expect them.
-            "command_name" => is_followed &= !among(source(node), "coproc then elif else fi do done esac }"),
-            // It also runs a line that starts with a backslash into the one before.
-            "word" => is_followed &= text.as_bytes().get(node.start_byte()) != Some(&b'\n'),
+            // The grammar mistakes these for programs where it does not expect them.
+            "command_name" => {
+                is_parsed &= !is_one_of(source(node), "coproc then elif else fi do done esac }")
+            }
+            // It also joins a line that starts with a backslash to the one before.
+            "word" => is_parsed &= text.as_bytes().get(node.start_byte()) != Some(&b'\n'),
             "pipeline" => {
                 let mut cursor = node.walk();
                 let parts: Vec<Node> = node.children(&mut cursor).filter(|part| !part.is_extra()).collect();
@@ -51,7 +53,7 @@ pub fn piped_stages(text: &str) -> Option<Vec<Stage>> {
         }
         true
     });
-    is_followed.then_some(stages)
+    is_parsed.then_some(stages)
 }
 
 /// The grammar reads `a && b 2>&1 | c` as if all of `a && b` were piped.

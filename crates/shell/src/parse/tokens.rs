@@ -25,12 +25,12 @@ pub fn of(text: &str) -> Vec<Token> {
         return tokens;
     }
     let Some((tree, text)) = grammar::parse_leniently(text) else { return Vec::new() };
-    let mut reader = Reader { text: &text, tokens: Vec::new(), read: 0, test_end: 0, document: None };
+    let mut reader = Reader { text: &text, tokens: Vec::new(), position: 0, test_end: 0, document: None };
     walk(tree.root_node(), |node| reader.visit(node));
     reader.tokens
 }
 
-/// The tokens of a line that holds only plain words and joints, with spaces between them.
+/// The tokens of a line that has only plain words and separators, with spaces between them.
 fn plain(text: &str) -> Option<Vec<Token>> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./=:,+@%".contains(&byte);
     let token = |word: &str| match word {
@@ -44,8 +44,8 @@ fn plain(text: &str) -> Option<Vec<Token>> {
 struct Reader<'a> {
     text: &'a str,
     tokens: Vec<Token>,
-    /// Everything before this byte has been taken or passed over.
-    read: usize,
+    /// Everything before this byte has been consumed or skipped.
+    position: usize,
     /// Up to this byte `<` and `&&` compare, as in `[[ … ]]`.
     test_end: usize,
     /// The body of the here-document whose marker comes next.
@@ -57,35 +57,35 @@ impl<'a> Reader<'a> {
         self.text.get(range).unwrap_or_default()
     }
 
-    /// Says whether to go into the node.
+    /// Returns whether to descend into the node.
     fn visit(&mut self, node: Node) -> bool {
-        if node.end_byte() <= self.read {
+        if node.end_byte() <= self.position {
             return false;
         }
-        // Some tokens take in the white space before them.
+        // Some tokens include the white space before them.
         let text = self.slice(node.byte_range()).trim_start();
         let range = node.end_byte() - text.len()..node.end_byte();
         match node.kind() {
-            "comment" | "file_descriptor" | "heredoc_body" | "heredoc_end" => self.pass(range),
-            "raw_string" => self.piece(range, vec![Part::Text(inside(text, "'", "'").into())]),
-            "ansi_c_string" => self.piece(range, vec![Part::Text(ansi_c(inside(text, "$'", "'")))]),
+            "comment" | "file_descriptor" | "heredoc_body" | "heredoc_end" => self.advance(range),
+            "raw_string" => self.add_to_word(range, vec![Part::Text(inside(text, "'", "'").into())]),
+            "ansi_c_string" => self.add_to_word(range, vec![Part::Text(ansi_c(inside(text, "$'", "'")))]),
             "string" => {
                 let start = range.start + 1;
                 let parts = self.interpolated(node, start..start + inside(text, "\"", "\"").len());
-                self.piece(range, parts);
+                self.add_to_word(range, parts);
             }
-            kind if is_expansion(kind) => self.piece(range, expansion(text, false)),
+            kind if is_expansion(kind) => self.add_to_word(range, expansion(text, false)),
             "array" => {
-                self.piece(range.clone(), vec![Part::Variable("@".into())]);
+                self.add_to_word(range.clone(), vec![Part::Variable("@".into())]);
                 self.tokens.push(Token::Mention(Word(self.interpolated(node, range))));
             }
             "compound_statement" if text.starts_with("((") => {
-                self.pass(range.clone());
+                self.advance(range.clone());
                 self.tokens.push(Token::Mention(Word(self.interpolated(node, range))));
                 self.tokens.push(Token::Word(Word(vec![Part::Text("test".into())])));
             }
             "heredoc_start" => {
-                self.pass(range);
+                self.advance(range);
                 self.tokens.push(Token::Word(self.document.take().unwrap_or_default()));
             }
             _ if node.child_count() == 0 => self.leaf(node, text, range),
@@ -103,15 +103,15 @@ impl<'a> Reader<'a> {
             "test_command" => self.test_end = range.end,
             // The pattern of a branch is not a command.
             "case_item" => {
-                self.pass(range.start..child(node, ")").map_or(range.start, |close| close.end_byte()));
+                self.advance(range.start..child(node, ")").map_or(range.start, |close| close.end_byte()));
                 self.tokens.push(Token::Joint(Joint::Then));
             }
             "function_definition" => {
-                self.pass(range.start..body());
+                self.advance(range.start..body());
                 self.tokens.push(Token::Function);
             }
             "c_style_for_statement" => {
-                self.piece(range.start..body(), vec![Part::Text("for".into())]);
+                self.add_to_word(range.start..body(), vec![Part::Text("for".into())]);
                 self.tokens.push(Token::Joint(Joint::Then));
             }
             "heredoc_redirect" => {
@@ -137,33 +137,33 @@ impl<'a> Reader<'a> {
             // All but the first are left over from a substitution that never ends.
             "(" | "((" | "$(" | "<(" | ">(" | "`" => Some(Token::Open),
             ")" | "))" => Some(Token::Close),
-            ">&-" | "<&-" => return self.pass(range),
+            ">&-" | "<&-" => return self.advance(range),
             "<<" | "<<-" if self.document.is_some() => Some(Token::Redirection("<<<".into())),
             _ if text.starts_with(['<', '>', '&']) => Some(Token::Redirection(text.into())),
             _ => None,
         };
         match token {
             Some(token) => {
-                self.pass(range);
+                self.advance(range);
                 self.tokens.push(token);
             }
-            None => self.piece(range, vec![Part::Text(unescape(text, |_| true))]),
+            None => self.add_to_word(range, vec![Part::Text(unescape(text, |_| true))]),
         }
     }
 
-    /// Moves on over a token, and ends the command if a line ended before it.
-    fn pass(&mut self, range: Range<usize>) {
-        let gap = self.slice(self.read..range.start);
+    /// Skips a token, and ends the command if a line ended before it.
+    fn advance(&mut self, range: Range<usize>) {
+        let gap = self.slice(self.position..range.start);
         if gap.match_indices('\n').any(|(at, _)| !gap[..at].trim_end_matches('\r').ends_with('\\')) {
             self.tokens.push(Token::Joint(Joint::Then));
         }
-        self.read = range.end;
+        self.position = range.end;
     }
 
-    /// Starts a word, or goes on with the one that ends here.
-    fn piece(&mut self, range: Range<usize>, parts: Vec<Part>) {
-        let is_joined = matches!(self.slice(self.read..range.start), "" | "\\\n");
-        self.pass(range);
+    /// Starts a word, or continues the one that ends here.
+    fn add_to_word(&mut self, range: Range<usize>, parts: Vec<Part>) {
+        let is_joined = matches!(self.slice(self.position..range.start), "" | "\\\n");
+        self.advance(range);
         match self.tokens.last_mut() {
             Some(Token::Word(Word(word))) if is_joined => {
                 for part in parts {
@@ -197,20 +197,14 @@ impl<'a> Reader<'a> {
 }
 
 fn is_expansion(kind: &str) -> bool {
-    matches!(
-        kind,
-        "simple_expansion"
-            | "expansion"
-            | "arithmetic_expansion"
-            | "command_substitution"
-            | "process_substitution"
-    )
+    kind.ends_with("_substitution")
+        || matches!(kind, "simple_expansion" | "expansion" | "arithmetic_expansion")
 }
 
 fn expansion(text: &str, is_quoted: bool) -> Vec<Part> {
     let output = |commands: &str| Part::Output { commands: commands.into(), is_quoted };
     match text.as_bytes() {
-        // The grammar takes `a` `b` for one substitution.
+        // The grammar mistakes `a` `b` for one substitution.
         [b'`', ..] if !text.contains("\\`") => text.split('`').skip(1).step_by(2).map(output).collect(),
         [b'`', ..] => vec![output(&inside(text, "`", "`").replace("\\`", "`"))],
         [b'$', b'(', b'(', ..] => vec![Part::Variable(inside(text, "$(", ")").into())],
@@ -238,7 +232,8 @@ fn unescape(text: &str, is_special: impl Fn(char) -> bool) -> String {
 }
 
 fn ansi_c(text: &str) -> String {
-    let pieces =
-        text.split(r"\\").map(|piece| piece.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\'", "'"));
+    let pieces = text
+        .split(r"\\")
+        .map(|add_to_word| add_to_word.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\'", "'"));
     pieces.collect::<Vec<_>>().join(r"\")
 }

@@ -1,25 +1,23 @@
-//! Follows a command through a commit's scripts without running it, and notes everything that it would start.
+//! Follows a command through a commit's scripts without running it, and records everything that it would start.
 //!
 //! Shell text, package scripts, Makefiles and justfiles are followed. Imports inside other languages are not,
 //! nor are paths that only a run would reveal, such as those that a program prints.
 
-mod patterns;
-mod place;
 mod recipes;
+mod state;
 mod status;
 mod steering;
-mod tasks;
-mod walk;
+mod tracer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 use std::rc::Rc;
 
-pub use self::patterns::Reach;
 pub use self::steering::Steering;
+pub use self::tracer::Reach;
 use crate::Tree;
 
-/// Stands in a word for text that only a run would reveal. No path can hold it.
+/// Replaces the part of a word that only a run would reveal. No path can contain it.
 pub const UNKNOWN: &str = "\0";
 /// Variables that refer to each other can double in size at every step.
 const MAX_WORD_BYTES: usize = 16_384;
@@ -43,7 +41,7 @@ pub struct Started {
     pub variables: Rc<BTreeMap<String, String>>,
     /// From the repository's root. None if it is elsewhere, or unknown.
     pub folder: Option<String>,
-    /// The script, Makefile or package.json that it stands in. None for the traced command itself.
+    /// The script, Makefile or package.json that contains it. None for the traced command itself.
     pub file: Option<String>,
     /// The position of the wrapper, script or task that starts it.
     pub parent: Option<usize>,
@@ -56,7 +54,7 @@ pub struct Started {
 impl Started {
     /// The path from the repository's root that one of its words names.
     pub fn resolve(&self, word: &str) -> Option<String> {
-        place::resolve(self.folder.as_deref(), word)
+        state::resolve(self.folder.as_deref(), word)
     }
 }
 
@@ -65,9 +63,9 @@ pub struct Trace {
     /// In the order in which they would start. Those that a glob starts come last.
     pub commands: Vec<Started>,
     pub scripts: Vec<Script>,
-    /// Every command word, with the script that it first stands in.
+    /// Every program name, with the script that it first appears in.
     pub programs: BTreeMap<String, Option<String>>,
-    /// Each `python -m` module, with the paths at which the repository could hold it.
+    /// Each `python -m` module, with the paths at which the repository could have it.
     pub modules: BTreeMap<String, Vec<String>>,
     /// Each package.json, with the name of a script that is looked up in it.
     pub package_scripts: BTreeSet<(String, String)>,
@@ -83,7 +81,7 @@ impl Trace {
     }
 
     pub fn reaching(reach: Reach, command: &str, tree: &dyn Tree) -> Self {
-        walk::Walk::follow(reach, command, tree)
+        tracer::Tracer::follow(reach, command, tree)
     }
 
     /// The position of a command, and of each that led to it.

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{MAX_WORD_BYTES, UNKNOWN};
-use crate::among;
+use crate::is_one_of;
 
 /// Variables and targets that change how every recipe is run.
 const SPECIAL: &str = "SHELL .SHELLFLAGS MAKEFLAGS GNUMAKEFLAGS PATH .IGNORE .ONESHELL .RECIPEPREFIX";
 
 /// What some targets would do.
-#[derive(Default)]
 pub struct Plan {
     /// Each recipe line, and whether its failure counts.
     pub lines: Vec<(String, bool)>,
@@ -17,19 +16,21 @@ pub struct Plan {
     pub settings: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Dialect {
+    #[default]
     Make,
     Just,
 }
 
 struct Rule<'a> {
-    needs: &'a str,
-    /// The conditions under which some of its lines stand.
+    prerequisites: &'a str,
+    /// The conditionals that some of its lines are in.
     conditions: BTreeSet<&'a str>,
     lines: Vec<&'a str>,
 }
 
+#[derive(Default)]
 pub struct Recipes<'a> {
     dialect: Dialect,
     rules: Vec<Rule<'a>>,
@@ -45,17 +46,8 @@ pub struct Recipes<'a> {
 impl<'a> Recipes<'a> {
     /// `text` has its continued lines already joined.
     pub fn parse(text: &'a str, dialect: Dialect) -> Self {
-        let mut recipes = Self {
-            dialect,
-            rules: Vec::new(),
-            targets: BTreeMap::new(),
-            default: None,
-            variables: BTreeMap::from([("MAKE", "make".to_owned()), ("CURDIR", ".".to_owned())]),
-            exported: Vec::new(),
-            settings: Vec::new(),
-            open_conditions: Vec::new(),
-            includes: Vec::new(),
-        };
+        let variables = BTreeMap::from([("MAKE", "make".to_owned()), ("CURDIR", ".".to_owned())]);
+        let mut recipes = Self { dialect, variables, ..Self::default() };
         for line in text.lines() {
             if line.starts_with('\t') || (dialect == Dialect::Just && line.starts_with(' ')) {
                 if let Some(rule) = recipes.rules.last_mut() {
@@ -78,7 +70,7 @@ impl<'a> Recipes<'a> {
         let declared = line.trim_start_matches("export ").trim_start_matches("override ");
         let first = declared.split([' ', '\t', ':', '=', '+', '?']).next().unwrap_or_default();
         self.exported.extend(line.starts_with("export ").then_some(first));
-        if among(first, SPECIAL) || line.starts_with("set shell") {
+        if is_one_of(first, SPECIAL) || line.starts_with("set shell") {
             self.settings.push(line);
         }
         match first {
@@ -86,18 +78,13 @@ impl<'a> Recipes<'a> {
             "endif" => drop(self.open_conditions.pop()),
             _ => {}
         }
-        let assignment = declared.split_once('=').and_then(|(start, value)| {
-            let name = start.trim_end_matches([':', '?', '+']).trim();
-            (!name.contains([':', ' '])).then_some((
-                name,
-                start.ends_with('+'),
-                value.trim().trim_matches(quotes),
-            ))
-        });
-        if let Some((name, appends, value)) = assignment {
-            let old = self.variables.get(name).filter(|old| appends && old.len() < MAX_WORD_BYTES);
-            let value = old.map(|old| format!("{old} ")).unwrap_or_default() + &self.expand(value);
-            self.variables.insert(name, value);
+        let name_of = |start: &'a str| start.trim_end_matches([':', '?', '+']).trim();
+        let assignment = declared.split_once('=').filter(|(start, _)| !name_of(start).contains([':', ' ']));
+        if let Some((start, value)) = assignment {
+            let (name, value) = (name_of(start), self.expand(value.trim().trim_matches(quotes)));
+            let old =
+                self.variables.get(name).filter(|old| start.ends_with('+') && old.len() < MAX_WORD_BYTES);
+            self.variables.insert(name, old.map(|old| format!("{old} ")).unwrap_or_default() + &value);
         } else if let Some((names, rest)) = line.split_once(':') {
             // In a justfile the words after the first are parameters.
             let count = if self.dialect == Dialect::Just { 1 } else { usize::MAX };
@@ -105,8 +92,8 @@ impl<'a> Recipes<'a> {
                 self.targets.entry(name).or_default().push(self.rules.len());
                 self.default = self.default.or(Some(name).filter(|name| !name.starts_with(['.', '%'])));
             }
-            let (needs, inline) = rest.split_once(';').unwrap_or((rest, ""));
-            self.rules.push(Rule { needs, conditions: BTreeSet::new(), lines: vec![inline] });
+            let (prerequisites, inline) = rest.split_once(';').unwrap_or((rest, ""));
+            self.rules.push(Rule { prerequisites, conditions: BTreeSet::new(), lines: vec![inline] });
         }
     }
 
@@ -124,20 +111,18 @@ impl<'a> Recipes<'a> {
         }
         let goals = targets.iter().copied().chain(default.filter(|_| targets.is_empty()));
         let mut pending: Vec<Next> = goals.rev().map(|name| Next::Target(name.to_owned())).collect();
-        let mut seen = BTreeSet::new();
-        let mut plan = Plan::default();
-        plan.settings
-            .extend(self.settings.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")));
+        let settings = self.settings.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+        let (mut plan, mut seen) =
+            (Plan { lines: Vec::new(), settings: settings.collect() }, BTreeSet::new());
         while let Some(next) = pending.pop() {
             match next {
                 Next::Target(name) => {
                     let rules = self.targets.get(name.as_str()).into_iter().flatten().rev();
                     for &at in rules.filter(|&&at| seen.insert(at)) {
                         pending.push(Next::Recipe(at));
-                        let needs = self.expand(self.rules[at].needs);
-                        pending.extend(
-                            needs.rsplit([' ', '\t', '(', ')']).map(|name| Next::Target(name.into())),
-                        );
+                        let prerequisites = self.expand(self.rules[at].prerequisites);
+                        let names = prerequisites.rsplit([' ', '\t', '(', ')']);
+                        pending.extend(names.map(|name| Next::Target(name.into())));
                     }
                 }
                 Next::Recipe(at) => {

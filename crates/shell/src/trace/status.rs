@@ -1,9 +1,9 @@
-//! Says which commands of a text decide its exit status.
+//! Determines which commands of a shell text decide its exit status.
 
-use crate::among;
+use crate::is_one_of;
 use crate::parse::{Command, Joint, Part, Word};
 
-/// The options of a shell that bear on its status.
+/// The options of a shell that affect its status.
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub errexit: bool,
@@ -11,7 +11,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Takes in the arguments of `set`, or of a shell.
+    /// Applies the arguments of `set`, or of a shell.
     pub fn set<'a>(&mut self, args: impl IntoIterator<Item = &'a str>) {
         let mut is_on = true;
         for arg in args {
@@ -29,7 +29,7 @@ impl Options {
 }
 
 /// For each command, whether the text fails when it does.
-pub fn heeded(commands: &[&Command], mut options: Options) -> Vec<bool> {
+pub fn propagates_failure(commands: &[&Command], mut options: Options) -> Vec<bool> {
     let options_at = |command: &&Command| {
         if program(command) == "set" {
             options.set(command.words.iter().map(Word::plain));
@@ -37,7 +37,7 @@ pub fn heeded(commands: &[&Command], mut options: Options) -> Vec<bool> {
         options
     };
     let options: Vec<Options> = commands.iter().map(options_at).collect();
-    let mut heeded = vec![false; commands.len()];
+    let mut propagates_failure = vec![false; commands.len()];
     // Whether a failure counts that skips the next command, as one before `&&` does.
     let mut counts_if_skipped = true;
     for (at, command) in commands.iter().enumerate().rev() {
@@ -48,19 +48,19 @@ pub fn heeded(commands: &[&Command], mut options: Options) -> Vec<bool> {
             Joint::Then => later.first().is_none_or(|next| keeps_status(next)),
             Joint::Background => false,
         };
-        heeded[at] = match command.joint {
+        propagates_failure[at] = match command.joint {
             _ if command.is_tested => later.iter().take(4).any(|next| fails(next)),
-            Joint::Pipe => options[at].pipefail && heeded.get(at + 1) == Some(&true),
+            Joint::Pipe => options[at].pipefail && propagates_failure.get(at + 1) == Some(&true),
             Joint::Then => counts_if_skipped || options[at].errexit || program(command) == "exec",
             _ => counts_if_skipped,
         };
     }
-    heeded
+    propagates_failure
 }
 
 /// Whether the command ends the text with success, whatever would follow.
 pub fn succeeds_early(command: &Command) -> bool {
-    among(program(command), "exit return") && !fails(command)
+    is_one_of(program(command), "exit return") && !fails(command)
         || program(command) == "trap" && command.words.iter().any(|word| word.literal().contains("exit 0"))
 }
 
@@ -70,13 +70,14 @@ fn program(command: &Command) -> &str {
 
 fn fails(command: &Command) -> bool {
     let status = command.words.get(1).map(Word::plain);
-    program(command) == "false" || among(program(command), "exit return") && status.is_some_and(|s| s != "0")
+    program(command) == "false"
+        || is_one_of(program(command), "exit return") && status.is_some_and(|s| s != "0")
 }
 
 /// A bare `exit`, or `status=$?`.
 fn keeps_status(command: &Command) -> bool {
     let reads_status = command.words.iter().any(|word| word.0.contains(&Part::Variable("?".into())));
-    reads_status && !among(program(command), "echo printf")
+    reads_status && !is_one_of(program(command), "echo printf")
         || program(command) == "exit" && command.words.len() == 1
 }
 
@@ -86,7 +87,7 @@ mod tests {
     use crate::parse;
 
     #[test]
-    fn a_failure_is_heeded_only_if_it_reaches_the_exit_status() {
+    fn a_failure_counts_only_if_it_reaches_the_exit_status() {
         let kept = "x,a; x,x && a | b,x || exit 1,x || { echo no; exit 2; },set -eu; x; a,x; s=$?; a; exit $s,\
             set -o pipefail; x | a,if ! x; then exit 1; fi,a || true; x";
         let lost = "x; a,x || true,x && a || exit 0,x | a,x &,! x,set -e; set +e; x; a,x; echo $?,\
@@ -95,7 +96,11 @@ mod tests {
             for text in texts.split(',') {
                 let commands: Vec<Command> = parse::commands(text).collect();
                 let at = commands.iter().position(|command| program(command) == "x").unwrap();
-                assert_eq!(heeded(&Vec::from_iter(&commands), Options::default())[at], expected, "{text}");
+                assert_eq!(
+                    propagates_failure(&Vec::from_iter(&commands), Options::default())[at],
+                    expected,
+                    "{text}"
+                );
             }
         }
     }

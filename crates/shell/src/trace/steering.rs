@@ -5,14 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::{Reach, Trace, package_script};
-use crate::{Tree, among, file_name};
+use crate::{Tree, file_name, is_one_of};
 
-/// Names of which a tool takes the first that it finds, so that a new file can displace the old one.
+/// A tool uses the first of these names that it finds, so a new file can displace the old one.
 const ALTERNATIVES: [&str; 2] = ["GNUmakefile makefile Makefile", "justfile Justfile .justfile"];
 /// These can name the shell, or a program, that runs a package's scripts.
 const PACKAGE_SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.toml";
 
-/// What steers some commands on one commit. A path need not exist there.
+/// The files that some commands depend on. A path need not exist in the commit.
 #[derive(Debug, Default)]
 pub struct Steering {
     /// Files of which every byte counts.
@@ -22,23 +22,22 @@ pub struct Steering {
 }
 
 impl Steering {
-    /// Adds what `command` would start on `tree`. `search` holds the tree's folders that are on `PATH`.
+    /// Adds what `command` would start on `tree`. `search` lists the tree's folders that are on `PATH`.
     pub fn follow(&mut self, command: &str, search: &[String], reach: Reach, tree: &dyn Tree) {
         let trace = Trace::reaching(reach, command, tree);
         self.files.extend(trace.scripts.into_iter().map(|script| script.path));
         self.files.extend(trace.modules.into_values().flatten());
         for path in &trace.task_files {
-            let names = ALTERNATIVES.into_iter().find(|names| among(file_name(path), names));
-            self.files.extend(beside(path, names.unwrap_or_default()));
+            let names = ALTERNATIVES.into_iter().find(|names| is_one_of(file_name(path), names));
+            self.files.extend(siblings(path, names.unwrap_or_default()));
         }
         for (path, _) in &trace.package_scripts {
-            self.files.extend(beside(path, PACKAGE_SETTINGS));
+            self.files.extend(siblings(path, PACKAGE_SETTINGS));
         }
         self.package_scripts.extend(trace.package_scripts);
         for program in trace.programs.keys().filter(|program| !program.contains('/')) {
-            self.files.extend(
-                search.iter().map(|folder| format!("{folder}/{program}").trim_start_matches('/').into()),
-            );
+            let paths = search.iter().map(|folder| format!("{folder}/{program}"));
+            self.files.extend(paths.map(|path| path.trim_start_matches('/').into()));
             if program == "cargo" {
                 self.files.extend([".cargo/config".into(), ".cargo/config.toml".into()]);
             }
@@ -59,7 +58,7 @@ impl Steering {
     }
 }
 
-fn beside<'a>(path: &'a str, names: &'a str) -> impl Iterator<Item = String> + 'a {
+fn siblings<'a>(path: &'a str, names: &'a str) -> impl Iterator<Item = String> + 'a {
     let folder = &path[..path.len() - file_name(path).len()];
     names.split_whitespace().map(move |name| format!("{folder}{name}"))
 }

@@ -14,7 +14,7 @@ const PERSONAL: [&str; 7] = [
 /// Prints the `lib/greeting` beside its own folder.
 const GREET: &str = "#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/../lib/greeting\"\n";
 
-impl World {
+impl Machine {
     fn install(&self, prefix: &str) {
         self.write_plain(&format!("{prefix}/lib/greeting"), "hello\n");
         self.write(&format!("{prefix}/bin/greet"), GREET);
@@ -27,157 +27,153 @@ impl World {
 }
 
 #[test]
-fn what_nobody_named_is_hidden_unless_the_walls_are_wide() {
-    let world = World::new();
-    world.check_all(&world.walls(), &["cat /etc/passwd", "cat $W/data/table"], &PERSONAL);
-    world.check_all(&Walls { wide: true, ..world.walls() }, &PERSONAL[..6], &PERSONAL[6..]);
+fn unlisted_paths_are_hidden_unless_the_job_may_write_anywhere() {
+    let machine = Machine::new();
+    machine.check_all(&machine.policy(), &["cat /etc/passwd", "cat $W/data/table"], &PERSONAL);
+    machine.check_all(&Walls { wide: true, ..machine.policy() }, &PERSONAL[..6], &PERSONAL[6..]);
 }
 
 #[test]
 fn credentials_in_an_opened_folder_stay_hidden_until_they_are_named_themselves() {
-    let world = World::new();
-    let mut walls = world.walls();
-    walls.readable.push(world.root.join("home"));
-    world.check_all(&walls, &PERSONAL[..1], &PERSONAL[1..3]);
-    walls.writable.push(world.root.join("home/.ssh"));
-    world.check_all(&walls, &["echo x >>$W/home/.ssh/id"], &PERSONAL[1..2]);
+    let machine = Machine::new();
+    let mut policy = machine.policy();
+    policy.readable.push(machine.root.join("home"));
+    machine.check_all(&policy, &PERSONAL[..1], &PERSONAL[1..3]);
+    policy.writable.push(machine.root.join("home/.ssh"));
+    machine.check_all(&policy, &["echo x >>$W/home/.ssh/id"], &PERSONAL[1..2]);
 }
 
 #[test]
 fn a_folder_on_the_path_opens_its_programs_and_libraries_and_not_the_project_around_them() {
-    let mut world = World::new();
-    world.install("home/other");
-    world.write_plain("home/other/.env", "text\n");
-    world.write_plain("home/other/bin/.env", "text\n");
-    world.link("home/current", "home/other");
-    world.set("PATH", "@/home/current/bin:/usr/bin:/bin");
+    let mut machine = Machine::new();
+    machine.install("home/other");
+    machine.write_plain("home/other/.env", "text\n");
+    machine.write_plain("home/other/bin/.env", "text\n");
+    machine.link("home/current", "home/other");
+    machine.set("PATH", "@/home/current/bin:/usr/bin:/bin");
     let refused = ["cat $W/home/other/.env", "cat $W/home/other/bin/.env", "rm $W/home/other/bin/greet"];
-    world.check_all(&world.walls(), &["greet"], &[&refused[..], &PERSONAL].concat());
+    machine.check_all(&machine.policy(), &["greet"], &[&refused[..], &PERSONAL].concat());
 }
 
 #[test]
 fn a_checkout_on_the_path_keeps_its_sources_unless_it_is_a_tools_own_clone() {
-    let mut world = World::new();
+    let mut machine = Machine::new();
     for prefix in ["home/billing", "home/.tfenv"] {
-        world.install(prefix);
-        world.write_plain(&format!("{prefix}/.git/HEAD"), "text\n");
+        machine.install(prefix);
+        machine.write_plain(&format!("{prefix}/.git/HEAD"), "text\n");
     }
-    world.set("PATH", "@/home/.tfenv/bin:@/home/billing/bin:/usr/bin:/bin");
-    world.check_all(
-        &world.walls(),
-        &["greet", "cat $W/home/billing/bin/greet"],
-        &["cat $W/home/billing/lib/greeting"],
-    );
+    machine.set("PATH", "@/home/.tfenv/bin:@/home/billing/bin:/usr/bin:/bin");
+    let allowed = ["greet", "cat $W/home/billing/bin/greet"];
+    machine.check_all(&machine.policy(), &allowed, &["cat $W/home/billing/lib/greeting"]);
 }
 
 #[test]
 fn logins_that_are_kept_inside_a_toolchain_stay_hidden() {
-    let mut world = World::new();
+    let mut machine = Machine::new();
     let token = concat!("gh", "p_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
-    world.write("home/bin/deploy", &format!("#!/bin/sh\nGH={token} true\n"));
-    world.write("home/bin/build", "#!/bin/sh\nGH=$TOKEN true\n");
-    world.install("home/.nvm/versions/node/v20");
-    world.install("home/conda");
+    machine.write("home/bin/deploy", &format!("#!/bin/sh\nGH={token} true\n"));
+    machine.write("home/bin/build", "#!/bin/sh\nGH=$TOKEN true\n");
+    machine.install("home/.nvm/versions/node/v20");
+    machine.install("home/conda");
     let private = [".nvm/versions/node/v20/etc/npmrc", "conda/conda-meta/state", "conda/envs/other/bin/tool"];
-    private.iter().for_each(|file| world.write_plain(&format!("home/{file}"), "text\n"));
-    world.set("NVM_DIR", "@/home/.nvm");
-    world.set("PATH", "@/home/bin:@/home/conda/bin:/usr/bin:/bin");
+    private.iter().for_each(|file| machine.write_plain(&format!("home/{file}"), "text\n"));
+    machine.set("NVM_DIR", "@/home/.nvm");
+    machine.set("PATH", "@/home/bin:@/home/conda/bin:/usr/bin:/bin");
     let refused: Vec<String> =
         private.iter().chain(&["bin/deploy"]).map(|file| format!("cat $W/home/{file}")).collect();
     let allowed = ["build && greet", "$W/home/.nvm/versions/node/v20/bin/greet"];
-    world.check_all(&world.walls(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
+    machine.check_all(&machine.policy(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
 }
 
 #[test]
 fn a_link_on_the_path_opens_the_installation_that_it_leads_to() {
-    let mut world = World::new();
-    world.install("home/.local/share/pipx/venvs/greet");
-    world.link("home/.local/bin/greet", "home/.local/share/pipx/venvs/greet/bin/greet");
-    world.write_plain("home/.local/share/wallet", "text\n");
-    world.link("home/.local/bin/wallet", "home/.local/share/wallet");
-    world.write(
-        "home/kit/node_modules/tool/cli.js",
-        "#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/../dep/x\"\n",
-    );
-    world.write_plain("home/kit/node_modules/dep/x", "text\n");
-    world.write_plain("home/kit/.env", "text\n");
-    world.link("home/.local/bin/tool", "home/kit/node_modules/tool/cli.js");
-    world.set("PATH", "@/home/.local/bin:/usr/bin:/bin");
+    let mut machine = Machine::new();
+    machine.install("home/.local/share/pipx/venvs/greet");
+    machine.link("home/.local/bin/greet", "home/.local/share/pipx/venvs/greet/bin/greet");
+    machine.write_plain("home/.local/share/wallet", "text\n");
+    machine.link("home/.local/bin/wallet", "home/.local/share/wallet");
+    let script = "#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/../dep/x\"\n";
+    machine.write("home/kit/node_modules/tool/cli.js", script);
+    machine.write_plain("home/kit/node_modules/dep/x", "text\n");
+    machine.write_plain("home/kit/.env", "text\n");
+    machine.link("home/.local/bin/tool", "home/kit/node_modules/tool/cli.js");
+    machine.set("PATH", "@/home/.local/bin:/usr/bin:/bin");
     let refused =
         ["cat $W/home/.local/share/wallet", "cat $W/home/.local/bin/wallet", "cat $W/home/kit/.env"];
-    world.check_all(&world.walls(), &["greet", "tool"], &refused);
+    machine.check_all(&machine.policy(), &["greet", "tool"], &refused);
 }
 
 #[test]
 fn a_known_installation_is_open_as_a_whole_and_a_virtual_environment_brings_its_python() {
-    let mut world = World::new();
+    let mut machine = Machine::new();
     for file in
         ["home/sdk/go/bin/go", "home/sdk/go/pkg/tool/compile", "home/sdk/go/src/fmt", "home/go/src/other"]
     {
-        world.write(file, "#!/bin/sh\n");
+        machine.write(file, "#!/bin/sh\n");
     }
-    world.write("home/go/bin/lint", "#!/bin/sh\n");
-    world.install("home/python");
-    world.write("home/venv/bin/pytest", "#!/bin/sh\n");
-    world.write_plain("home/venv/pyvenv.cfg", &format!("home = {}/home/python/bin\n", world.root.display()));
-    world.set("PATH", "@/home/sdk/go/bin:@/home/go/bin:@/home/venv/bin:/usr/bin:/bin");
+    machine.write("home/go/bin/lint", "#!/bin/sh\n");
+    machine.install("home/python");
+    machine.write("home/venv/bin/pytest", "#!/bin/sh\n");
+    machine
+        .write_plain("home/venv/pyvenv.cfg", &format!("home = {}/home/python/bin\n", machine.root.display()));
+    machine.set("PATH", "@/home/sdk/go/bin:@/home/go/bin:@/home/venv/bin:/usr/bin:/bin");
     let allowed = ["go && lint && pytest", "cat $W/home/sdk/go/src/fmt", "$W/home/python/bin/greet"];
-    world.check_all(&world.walls(), &allowed, &["cat $W/home/go/src/other"]);
+    machine.check_all(&machine.policy(), &allowed, &["cat $W/home/go/src/other"]);
 }
 
 #[test]
 fn the_home_folder_on_the_path_or_in_a_variable_opens_only_its_programs() {
-    let mut world = World::new();
+    let mut machine = Machine::new();
     for file in ["home/notes", "home/.netrc", "home/lib/notes", "home/bin/passwords", "site/index"] {
-        world.write_plain(file, "text\n");
+        machine.write_plain(file, "text\n");
     }
-    world.write("home/hello", "#!/bin/sh\n");
-    world.write("home/bin/hi", "#!/bin/sh\n");
-    world.set("PATH", "@/home:@/home/bin:@/site:/usr/bin:/bin");
-    world.set("TOOL_ROOT", "@/home");
-    world.set("ABOVE", "@");
+    machine.write("home/hello", "#!/bin/sh\n");
+    machine.write("home/bin/hi", "#!/bin/sh\n");
+    machine.set("PATH", "@/home:@/home/bin:@/site:/usr/bin:/bin");
+    machine.set("TOOL_ROOT", "@/home");
+    machine.set("ABOVE", "@");
     let refused = ["cat $W/home/lib/notes", "cat $W/home/bin/passwords"];
-    world.check_all(&world.walls(), &["hello && hi"], &[&refused[..], &PERSONAL].concat());
+    machine.check_all(&machine.policy(), &["hello && hi"], &[&refused[..], &PERSONAL].concat());
 }
 
 #[test]
 fn a_path_in_a_variable_is_open_and_one_in_the_command_is_not() {
-    let mut world = World::new();
-    world.write("site/script.sh", "#!/bin/sh\n");
-    world.check_all(&world.walls(), &[], &[&format!("cat {}/site/script.sh", world.root.display())]);
-    world.set("SITE", "@/site");
-    world.set("LOGIN", "@/home/.netrc");
-    world.check_all(&world.walls(), &["sh $SITE/script.sh"], &["cat $LOGIN", "rm $SITE/index"]);
+    let mut machine = Machine::new();
+    machine.write("site/script.sh", "#!/bin/sh\n");
+    machine.check_all(&machine.policy(), &[], &[&format!("cat {}/site/script.sh", machine.root.display())]);
+    machine.set("SITE", "@/site");
+    machine.set("LOGIN", "@/home/.netrc");
+    machine.check_all(&machine.policy(), &["sh $SITE/script.sh"], &["cat $LOGIN", "rm $SITE/index"]);
 }
 
 #[test]
 fn what_a_job_left_in_its_own_folders_opens_nothing() {
-    let mut world = World::new();
-    world.install("home/other");
-    world.link("slots/1/bin/greet", "home/other/bin/greet");
-    world.link("slots/1/src", "site");
-    world.write_plain("slots/1/pyvenv.cfg", &format!("home = {}/home/other/bin\n", world.root.display()));
-    world.set("PATH", "@/slots/1/bin:/usr/bin:/bin");
-    world.set("PYTHONPATH", "@/slots/1/src");
-    world.check_all(&world.walls(), &["ls bin"], &["cat $W/home/other/lib/greeting", "cat src/index"]);
+    let mut machine = Machine::new();
+    machine.install("home/other");
+    machine.link("slots/1/bin/greet", "home/other/bin/greet");
+    machine.link("slots/1/src", "site");
+    machine.write_plain("slots/1/pyvenv.cfg", &format!("home = {}/home/other/bin\n", machine.root.display()));
+    machine.set("PATH", "@/slots/1/bin:/usr/bin:/bin");
+    machine.set("PYTHONPATH", "@/slots/1/src");
+    machine.check_all(&machine.policy(), &["ls bin"], &["cat $W/home/other/lib/greeting", "cat src/index"]);
 }
 
 #[test]
 fn a_personal_folder_shows_only_its_toolchains_even_inside_an_open_one() {
-    let mut world = World::new();
-    world.install("data/checkout/tools");
-    world.write_plain("data/checkout/.env", "text\n");
-    world.set("PATH", "@/data/checkout/tools/bin:/usr/bin:/bin");
-    let walls = Walls { personal: vec![world.root.join("data/checkout")], ..world.walls() };
-    world.check_all(&walls, &["greet"], &["cat $W/data/checkout/.env"]);
+    let mut machine = Machine::new();
+    machine.install("data/checkout/tools");
+    machine.write_plain("data/checkout/.env", "text\n");
+    machine.set("PATH", "@/data/checkout/tools/bin:/usr/bin:/bin");
+    let policy = Walls { personal: vec![machine.root.join("data/checkout")], ..machine.policy() };
+    machine.check_all(&policy, &["greet"], &["cat $W/data/checkout/.env"]);
 }
 
 #[test]
 fn settings_in_a_parent_folder_are_readable_only_while_they_hold_no_credential() {
-    let world = World::new();
+    let machine = Machine::new();
     let read = ["cat ../.cargo/config.toml"];
-    world.write_plain("slots/.cargo/config.toml", "[build]\njobs = 2\n");
-    world.check_all(&world.walls(), &read, &[]);
-    world.write_plain("slots/.cargo/config.toml", "[registry]\ntoken = 'abc'\n");
-    world.check_all(&world.walls(), &[], &read);
+    machine.write_plain("slots/.cargo/config.toml", "[build]\njobs = 2\n");
+    machine.check_all(&machine.policy(), &read, &[]);
+    machine.write_plain("slots/.cargo/config.toml", "[registry]\ntoken = 'abc'\n");
+    machine.check_all(&machine.policy(), &[], &read);
 }

@@ -10,17 +10,17 @@ mod obstacles;
 mod processes;
 mod sockets;
 
-/// Keys, a checkout and a home, all under /tmp, where they are hardest to wall off.
-struct World {
+/// Keys, a checkout and a home, all under /tmp, where they are hardest to hide.
+struct Machine {
     _folder: tempfile::TempDir,
     root: PathBuf,
     variables: Vec<(&'static str, String)>,
 }
 
-impl World {
+impl Machine {
     fn new() -> Self {
         let folder = tempfile::tempdir_in("/tmp").or_else(|_| tempfile::tempdir()).unwrap();
-        let world =
+        let machine =
             Self { root: folder.path().canonicalize().unwrap(), variables: Vec::new(), _folder: folder };
         for file in [
             "keys/gate",
@@ -34,9 +34,9 @@ impl World {
             "site/index",
             "data/table",
         ] {
-            world.write(file, "text\n");
+            machine.write(file, "text\n");
         }
-        world
+        machine
     }
 
     fn write(&self, file: &str, text: &str) {
@@ -46,7 +46,7 @@ impl World {
         fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    fn walls(&self) -> Walls {
+    fn policy(&self) -> Walls {
         Walls {
             secret: self.root.join("keys"),
             hidden: vec![self.root.join("repo"), self.root.join("not-there")],
@@ -56,12 +56,12 @@ impl World {
         }
     }
 
-    fn host(&self) -> Host {
-        Host([("HOME".into(), self.root.join("home").into())].into())
+    fn user(&self) -> UserEnv {
+        UserEnv([("HOME".into(), self.root.join("home").into())].into())
     }
 
-    /// A method is left out only when a probe that shares no code with it finds the machine lacking.
-    fn sandboxes(&self, walls: &Walls) -> Vec<Sandbox> {
+    /// A method is skipped only if a probe that shares no code with it finds that the machine lacks it.
+    fn sandboxes(&self, policy: &Walls) -> Vec<Sandbox> {
         let works = |script: &str| self.job(script).run().unwrap().success();
         let landlock = has_landlock(landlock::ABI::V2);
         let present = |method: &&Method| match method {
@@ -70,7 +70,7 @@ impl World {
             _ => has_landlock(landlock::ABI::V3),
         };
         let prove = |method: &Method| {
-            let sandbox = Sandbox::prove_among(&[*method], walls.clone(), &self.host()).unwrap();
+            let sandbox = Sandbox::detect_among(&[*method], policy.clone(), &self.user()).unwrap();
             assert_eq!(sandbox.method, Ok(*method));
             sandbox
         };
@@ -79,12 +79,12 @@ impl World {
         sandboxes
     }
 
-    /// Passes a variable to jobs. `@` stands for the root.
+    /// Passes a variable to jobs. `@` is the root.
     fn set(&mut self, name: &'static str, value: &str) {
         self.variables.push((name, value.replace('@', self.root.to_str().unwrap())));
     }
 
-    /// A file that is no program.
+    /// A file that is not executable.
     fn write_plain(&self, file: &str, text: &str) {
         self.write(file, text);
         fs::set_permissions(self.root.join(file), fs::Permissions::from_mode(0o600)).unwrap();
@@ -103,16 +103,16 @@ impl World {
             for script in scripts {
                 let job = self.job(&format!("echo started; {script}"));
                 let outcome = sandbox.run_watched(&job, &mut |_| {}).unwrap();
-                let said = String::from_utf8_lossy(&outcome.stdout);
-                let as_expected = said.starts_with("started") && outcome.success() == expected;
-                assert!(as_expected && outcome.exit != Some(127), "{:?}: {script}: {said}", sandbox.method);
+                let output = String::from_utf8_lossy(&outcome.stdout);
+                let as_expected = output.starts_with("started") && outcome.success() == expected;
+                assert!(as_expected && outcome.exit != Some(127), "{:?}: {script}: {output}", sandbox.method);
             }
         }
     }
 
     #[track_caller]
-    fn check_all(&self, walls: &Walls, allowed: &[&str], refused: &[&str]) {
-        for sandbox in self.sandboxes(walls) {
+    fn check_all(&self, policy: &Walls, allowed: &[&str], refused: &[&str]) {
+        for sandbox in self.sandboxes(policy) {
             self.check(&sandbox, allowed, refused);
         }
     }
@@ -122,11 +122,7 @@ fn has_landlock(abi: landlock::ABI) -> bool {
     use landlock::{Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let ruleset = strict.handle_access(AccessFs::from_all(abi));
-    if abi < landlock::ABI::V6 {
-        ruleset.is_ok()
-    } else {
-        ruleset.and_then(|r| r.scope(Scope::Signal)).is_ok()
-    }
+    ruleset.and_then(|it| if abi < landlock::ABI::V6 { Ok(it) } else { it.scope(Scope::Signal) }).is_ok()
 }
 
 /// The other tests try whatever the machine has. Where this one passes, they have tried everything.
@@ -140,8 +136,8 @@ fn this_machine_has_every_kind_of_sandbox() {
 
 #[test]
 fn keys_are_unreadable_by_any_route() {
-    let world = World::new();
-    symlink(world.root.join("keys"), world.root.join("shortcut")).unwrap();
+    let machine = Machine::new();
+    symlink(machine.root.join("keys"), machine.root.join("shortcut")).unwrap();
     let through_us = format!("cat /proc/{}/root$W/keys/gate", std::process::id());
     let refused = [
         "cat $W/keys/gate",
@@ -153,63 +149,61 @@ fn keys_are_unreadable_by_any_route() {
         &through_us,
     ];
     for wide in [false, true] {
-        world.check_all(&Walls { wide, ..world.walls() }, &["cat $W/data/table"], &refused);
+        machine.check_all(&Walls { wide, ..machine.policy() }, &["cat $W/data/table"], &refused);
     }
-    assert_eq!(fs::read_dir(world.root.join("keys")).unwrap().count(), 1, "the canary is cleared away");
+    assert_eq!(fs::read_dir(machine.root.join("keys")).unwrap().count(), 1, "the canary is cleared away");
 }
 
 #[test]
 fn a_checkout_is_hidden_but_for_its_objects() {
-    let world = World::new();
+    let machine = Machine::new();
     let refused = ["cat $W/repo/source", "echo x >$W/repo/new", "echo x >$W/repo/.git/objects/pack"];
     for wide in [false, true] {
-        world.check_all(&Walls { wide, ..world.walls() }, &["cat $W/repo/.git/objects/pack"], &refused);
+        machine.check_all(&Walls { wide, ..machine.policy() }, &["cat $W/repo/.git/objects/pack"], &refused);
     }
 }
 
 #[test]
 fn only_writable_folders_can_be_changed() {
-    let world = World::new();
+    let machine = Machine::new();
     let allowed = [
         "mkdir -p a/b && echo x >a/b/c && mv a/b/c d && ln d a/e && rm -r a d",
         "echo x >/dev/null && echo x >/dev/stderr && head -c1 /dev/urandom && : <>/dev/ptmx",
         "ls /usr /etc && cat /proc/self/status",
     ];
-    world.check_all(
-        &world.walls(),
-        &allowed,
-        &["echo x >$W/home/notes", "rm $W/site/index", "echo x >$W/data/table", "touch /usr/planted"],
-    );
+    let refused =
+        ["echo x >$W/home/notes", "rm $W/site/index", "echo x >$W/data/table", "touch /usr/planted"];
+    machine.check_all(&machine.policy(), &allowed, &refused);
 }
 
 #[test]
 fn packages_in_a_parent_folder_are_hidden_and_its_own_are_not() {
-    let world = World::new();
-    world.check_all(&world.walls(), &["cat node_modules/own"], &["cat ../node_modules/stray"]);
+    let machine = Machine::new();
+    machine.check_all(&machine.policy(), &["cat node_modules/own"], &["cat ../node_modules/stray"]);
 }
 
 #[test]
-fn wide_walls_let_a_job_publish() {
-    let world = World::new();
-    for sandbox in world.sandboxes(&Walls { wide: true, ..world.walls() }) {
-        world.check(&sandbox, &["echo new >$W/site/page"], &[]);
-        fs::remove_file(world.root.join("site/page")).unwrap();
+fn a_job_that_may_write_anywhere_can_publish() {
+    let machine = Machine::new();
+    for sandbox in machine.sandboxes(&Walls { wide: true, ..machine.policy() }) {
+        machine.check(&sandbox, &["echo new >$W/site/page"], &[]);
+        fs::remove_file(machine.root.join("site/page")).unwrap();
         if sandbox.method != Ok(Method::LandlockAlone) {
-            world.check(&sandbox, &["echo new >$W/beside-the-checkout"], &[]);
-            fs::remove_file(world.root.join("beside-the-checkout")).unwrap();
+            machine.check(&sandbox, &["echo new >$W/beside-the-checkout"], &[]);
+            fs::remove_file(machine.root.join("beside-the-checkout")).unwrap();
         }
     }
 }
 
 #[test]
 fn tmp_is_private_wherever_mounts_can_make_it_so() {
-    let world = World::new();
-    let file = format!("/tmp/{}.out", world.root.file_name().unwrap().display());
+    let machine = Machine::new();
+    let file = format!("/tmp/{}.out", machine.root.file_name().unwrap().display());
     let script = format!("echo x >{file} && cat {file}");
-    for sandbox in world.sandboxes(&world.walls()) {
+    for sandbox in machine.sandboxes(&machine.policy()) {
         match sandbox.method {
-            Ok(Method::LandlockAlone) => world.check(&sandbox, &[], &[&script]),
-            _ => world.check(&sandbox, &[&script], &[]),
+            Ok(Method::LandlockAlone) => machine.check(&sandbox, &[], &[&script]),
+            _ => machine.check(&sandbox, &[&script], &[]),
         }
         assert!(!Path::new(&file).exists());
     }
@@ -217,11 +211,11 @@ fn tmp_is_private_wherever_mounts_can_make_it_so() {
 
 #[test]
 fn a_tool_in_the_checkout_gives_way_to_the_next_on_path() {
-    let world = World::new();
-    world.write("repo/.venv/bin/true", "#!/bin/sh\nexit 9\n");
-    let path = format!("{}/repo/.venv/bin:/usr/bin:/bin", world.root.display());
-    for sandbox in world.sandboxes(&world.walls()) {
-        let job = world.job("env true && ! echo $PATH | grep venv").env("PATH", &path);
+    let machine = Machine::new();
+    machine.write("repo/.venv/bin/true", "#!/bin/sh\nexit 9\n");
+    let path = format!("{}/repo/.venv/bin:/usr/bin:/bin", machine.root.display());
+    for sandbox in machine.sandboxes(&machine.policy()) {
+        let job = machine.job("env true && ! echo $PATH | grep venv").env("PATH", &path);
         assert!(sandbox.run_watched(&job, &mut |_| {}).unwrap().success());
         let missing = sandbox.run_watched(&Job::new("no-such-program", "/"), &mut |_| {});
         assert!(matches!(missing, Err(Error::MissingProgram { .. })));
@@ -230,8 +224,8 @@ fn a_tool_in_the_checkout_gives_way_to_the_next_on_path() {
 
 #[test]
 fn other_processes_and_inherited_descriptors_are_out_of_reach() {
-    let world = World::new();
-    let key = fs::File::open(world.root.join("keys/gate")).unwrap();
+    let machine = Machine::new();
+    let key = fs::File::open(machine.root.join("keys/gate")).unwrap();
     let leaked = rustix::io::dup(&key).unwrap();
     let us = std::process::id();
     let mut refused =
@@ -240,12 +234,12 @@ fn other_processes_and_inherited_descriptors_are_out_of_reach() {
         refused.push(format!("test {us} -gt 9 && kill -0 {us}"));
     }
     let allowed = ["cat /proc/$$/environ", "sleep 9 & kill $!", "grep 'CapEff:.0*$' /proc/self/status"];
-    world.check_all(&world.walls(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
+    machine.check_all(&machine.policy(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
 }
 
 /// Runs one test of this program inside a sandbox, and says whether it passed there.
-fn passes_inside(sandbox: &Sandbox, world: &World, test: &str, variable: (&str, &str)) -> bool {
-    let job = Job::new(env::current_exe().unwrap(), world.root.join("slots/1")).arg(test);
+fn passes_inside(sandbox: &Sandbox, machine: &Machine, test: &str, variable: (&str, &str)) -> bool {
+    let job = Job::new(env::current_exe().unwrap(), machine.root.join("slots/1")).arg(test);
     let outcome = sandbox.run_watched(&job.envs([variable]), &mut |_| {}).unwrap();
     assert!(String::from_utf8_lossy(&outcome.stdout).contains("running 1 test"), "{outcome:?}");
     outcome.success()
@@ -257,34 +251,28 @@ fn a_sandbox_can_be_proven_inside_another() {
         let inner = Sandbox::prove(Walls { secret: secret.into(), ..Walls::default() }).unwrap();
         return assert_eq!(inner.why_none(), None);
     }
-    let world = World::new();
-    let keys = world.root.join("slots/1/inner-keys");
-    for sandbox in world.sandboxes(&world.walls()).iter().filter(|_| has_landlock(landlock::ABI::V3)) {
-        assert!(passes_inside(
-            sandbox,
-            &world,
-            "proven_inside_another",
-            ("INNER_KEYS", keys.to_str().unwrap())
-        ));
+    let machine = Machine::new();
+    let keys = machine.root.join("slots/1/inner-keys");
+    for sandbox in machine.sandboxes(&machine.policy()).iter().filter(|_| has_landlock(landlock::ABI::V3)) {
+        let variable = ("INNER_KEYS", keys.to_str().unwrap());
+        assert!(passes_inside(sandbox, &machine, "proven_inside_another", variable));
     }
 }
 
 #[test]
 fn the_canary_fails_a_sandbox_that_confines_nothing() {
-    let world = World::new();
-    let open = Sandbox::prove_among(&[], world.walls(), &world.host()).unwrap();
+    let machine = Machine::new();
+    let open = Sandbox::detect_among(&[], machine.policy(), &machine.user()).unwrap();
     assert_eq!(open.kind(), Kind::None);
     assert!(open.why_none().unwrap().contains("FOIL_SANDBOX"));
-    assert_eq!(
-        open.keeps_out(&world.root.join("keys/gate")).unwrap_err(),
-        "a file beside the keys could be read"
-    );
+    let failure = open.test_canary(&machine.root.join("keys/gate")).unwrap_err();
+    assert_eq!(failure, "a file beside the keys could be read");
 }
 
 #[test]
 fn a_kind_that_cannot_start_is_passed_over_with_its_reason() {
-    let world = World::new();
-    let sandbox = Sandbox::prove_among(&[Method::Seatbelt], world.walls(), &world.host()).unwrap();
+    let machine = Machine::new();
+    let sandbox = Sandbox::detect_among(&[Method::Seatbelt], machine.policy(), &machine.user()).unwrap();
     assert!(sandbox.why_none().unwrap().starts_with("seatbelt: `/usr/bin/sandbox-exec` was not found"));
 }
 
@@ -298,7 +286,7 @@ fn the_choice_of_kind_can_be_limited_but_not_misspelt() {
 
 #[test]
 fn nothing_in_the_key_folder_can_be_opened() {
-    let world = World::new();
-    let walls = Walls { readable: vec![world.root.join("keys/gate")], ..world.walls() };
-    assert!(matches!(Sandbox::prove_among(METHODS, walls, &world.host()), Err(Error::InsideSecret(_))));
+    let machine = Machine::new();
+    let policy = Walls { readable: vec![machine.root.join("keys/gate")], ..machine.policy() };
+    assert!(matches!(Sandbox::detect_among(METHODS, policy, &machine.user()), Err(Error::InsideSecret(_))));
 }

@@ -7,7 +7,7 @@ use super::*;
 use crate::linux::Abi;
 
 /// Does nothing unless another test starts it inside a sandbox.
-fn play_client() -> bool {
+fn run_as_client() -> bool {
     let Ok(wanted) = env::var("CONNECT") else { return false };
     match wanted.split_once(' ').unwrap() {
         ("tcp", address) => drop(std::net::TcpStream::connect(address).unwrap()),
@@ -28,21 +28,21 @@ fn play_client() -> bool {
 
 #[test]
 fn a_socket_that_nobody_named_is_unreachable_and_loopback_is_not() {
-    if play_client() {
+    if run_as_client() {
         return;
     }
-    let world = World::new();
-    let [agent, database] = ["site/agent", "data/database"].map(|name| world.root.join(name));
-    let name = world.root.to_str().unwrap();
+    let machine = Machine::new();
+    let [agent, database] = ["site/agent", "data/database"].map(|name| machine.root.join(name));
+    let name = machine.root.to_str().unwrap();
     let _listeners = [&agent, &database].map(|socket| UnixListener::bind(socket).unwrap());
     let _pathless = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    for sandbox in world.sandboxes(&world.walls()) {
-        let connects = |to: &str| passes_inside(&sandbox, &world, "a_socket_that_nobody", ("CONNECT", to));
+    for sandbox in machine.sandboxes(&machine.policy()) {
+        let connects = |to: &str| passes_inside(&sandbox, &machine, "a_socket_that_nobody", ("CONNECT", to));
         assert!(connects(&format!("tcp {}", server.local_addr().unwrap())));
         assert!(!connects(&format!("path {}", agent.display())), "{:?}", sandbox.method);
-        for honest in [format!("path {}", database.display()), "own socket".into()] {
-            assert_eq!(connects(&honest), !sandbox.forbids_sockets(), "{:?}: {honest}", sandbox.method);
+        for permitted in [format!("path {}", database.display()), "own socket".into()] {
+            assert_eq!(connects(&permitted), !sandbox.forbids_sockets(), "{:?}: {permitted}", sandbox.method);
         }
         if sandbox.abi >= Abi::SCOPES {
             assert!(!connects(&format!("name {name}")), "{:?}", sandbox.method);
@@ -52,17 +52,17 @@ fn a_socket_that_nobody_named_is_unreachable_and_loopback_is_not() {
 
 #[test]
 fn a_kernel_that_cannot_tell_sockets_apart_allows_none_until_it_is_told_to() {
-    if play_client() {
+    if run_as_client() {
         return;
     }
-    let world = World::new();
+    let machine = Machine::new();
     for (any_socket, bus) in [(false, ""), (true, ""), (false, "unix:abstract=bus")] {
-        for mut sandbox in world.sandboxes(&Walls { any_socket, ..world.walls() }) {
+        for mut sandbox in machine.sandboxes(&Walls { any_socket, ..machine.policy() }) {
             sandbox.abi = Abi(4);
-            sandbox.host.0.insert("DBUS_SESSION_BUS_ADDRESS".into(), bus.into());
+            sandbox.user.0.insert("DBUS_SESSION_BUS_ADDRESS".into(), bus.into());
             let is_exposed = sandbox.method == Ok(Method::LandlockAlone) || !bus.is_empty();
             let connects =
-                |to: &str| passes_inside(&sandbox, &world, "a_kernel_that_cannot", ("CONNECT", to));
+                |to: &str| passes_inside(&sandbox, &machine, "a_kernel_that_cannot", ("CONNECT", to));
             let allowed = any_socket || !is_exposed;
             let found = ["own socket", "pair datagram", "pair stream"].map(connects);
             assert_eq!(found, [allowed, allowed, true], "{:?} {any_socket} {bus}", sandbox.method);
@@ -72,10 +72,10 @@ fn a_kernel_that_cannot_tell_sockets_apart_allows_none_until_it_is_told_to() {
 
 #[test]
 fn landlock_alone_is_refused_where_a_job_could_empty_any_file() {
-    let world = World::new();
-    for mut sandbox in world.sandboxes(&world.walls()) {
+    let machine = Machine::new();
+    for mut sandbox in machine.sandboxes(&machine.policy()) {
         sandbox.abi = Abi(2);
-        let refusal = sandbox.keeps_out(&world.root.join("keys/gate")).err();
+        let refusal = sandbox.test_canary(&machine.root.join("keys/gate")).err();
         let is_alone = sandbox.method == Ok(Method::LandlockAlone);
         assert_eq!(refusal.is_some_and(|why| why.contains("Linux 6.2")), is_alone);
     }

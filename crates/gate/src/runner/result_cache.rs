@@ -1,0 +1,132 @@
+//! Caches results, so that one run of a command on a tree is enough from filing to landing.
+//!
+//! An entry expires after a day, because tools can change without changing its key. The folder is next to
+//! the slots, where checks cannot reach it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use counterfoil_model::id::sha256;
+use counterfoil_model::verdict::{Colour, Run};
+use counterfoil_toolchain::outcome::RunOutcome;
+use counterfoil_toolchain::results::Results;
+use serde::{Deserialize, Serialize};
+
+use super::{CheckOutcome, CheckRunner, RunRequest};
+use crate::{Result, disk};
+
+const LIFETIME: Duration = Duration::from_hours(24);
+const MAX_FILES: usize = 1000;
+const MAX_TOTAL_BYTES: u64 = 128 << 20;
+
+/// Where the result of one command on one tree is stored.
+pub(super) struct CacheEntry {
+    folder: PathBuf,
+    name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    run: Run,
+    had_no_tests: bool,
+    results: Results,
+    /// The order's scope, which tells a red check from a broken one.
+    files: Vec<String>,
+    /// Set if the command used git, and so might end differently on another commit with the same tree.
+    commit: Option<String>,
+}
+
+impl CacheEntry {
+    pub(super) fn of(runner: &mut CheckRunner, request: &RunRequest) -> Result<Self> {
+        let (fingerprint, tree, gate) =
+            (runner.fingerprint()?, runner.tree_id(request.version)?, runner.gate);
+        let report = request.report.map(sha256);
+        let key = (fingerprint.digest, fingerprint.tools, &gate.rules, tree, request.command(), report);
+        Ok(Self { folder: gate.slots.join("results"), name: sha256(format!("{key:?}").as_bytes()) })
+    }
+
+    pub(super) fn load(&self, request: &RunRequest) -> Option<CheckOutcome> {
+        let path = Some(self.folder.join(&self.name)).filter(|_| request.may_reuse && !request.is_secret)?;
+        fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < LIFETIME)?;
+        let Record { run, had_no_tests, results, files, commit } = disk::read_json(&path).ok()?;
+        let reading = match run.result {
+            Colour::Green => RunOutcome::Green,
+            // An outage may have made the work fail, so it always gets another run.
+            _ if !request.version.is_landed || files != request.files.patterns() => return None,
+            _ if had_no_tests => RunOutcome::NoTests,
+            _ => RunOutcome::Red,
+        };
+        let outcome = CheckOutcome { run, reading, results, failed_setup: None, advice: None };
+        (commit.is_none() || commit == request.version.commit).then_some(outcome)
+    }
+
+    /// Only the latest run counts, so one that is not cacheable removes the entry.
+    pub(super) fn store(&self, request: &RunRequest, outcome: &CheckOutcome, used_git: bool) -> Result<()> {
+        // A time-out or a kill may say more about the machine's load than about the tree.
+        let exited =
+            !outcome.run.timed_out && outcome.run.exit.is_some_and(|exit| !(129..160).contains(&exit));
+        let is_cacheable = match outcome.run.result {
+            Colour::Green => true,
+            Colour::Red => request.version.is_landed && outcome.advice.is_none(),
+            _ => false,
+        };
+        if !is_cacheable || !exited || outcome.failed_setup.is_some() {
+            return disk::remove(&self.folder.join(&self.name));
+        }
+        let names_git =
+            request.command().split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "git");
+        let record = Record {
+            run: outcome.run.clone(),
+            had_no_tests: outcome.reading == RunOutcome::NoTests,
+            results: outcome.results.clone(),
+            files: request.files.patterns().to_vec(),
+            commit: request.version.commit.clone().filter(|_| used_git || names_git),
+        };
+        disk::write_json(&self.folder, &self.name, &record)?;
+        disk::prune(&self.folder, MAX_FILES, MAX_TOTAL_BYTES);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use counterfoil_model::scope::Scope;
+    use counterfoil_model::spec::Check;
+
+    use super::*;
+    use crate::version::Version;
+
+    #[test]
+    fn a_run_that_exited_is_cached_for_a_day_and_a_failure_only_on_the_base() {
+        let folder = tempfile::tempdir().unwrap();
+        let entry = CacheEntry { folder: folder.path().into(), name: "a".into() };
+        let (check, files) = (Check::Run { command: "make".into() }, Scope::new(&[]).unwrap());
+        let (base, work) = (Version::landed(Some("a")), Version::at(Some("a")));
+        let request = |version| crate::runner::tests::request(version, &check, &files);
+        for (version, result, exit, timed_out, is_kept) in [
+            (&base, Colour::Red, Some(1), false, true),
+            (&work, Colour::Red, Some(1), false, false),
+            (&base, Colour::Red, None, false, false),
+            (&base, Colour::Red, Some(137), false, false),
+            (&base, Colour::Red, Some(1), true, false),
+            (&base, Colour::Broken, Some(127), false, false),
+            (&work, Colour::Green, Some(0), false, true),
+        ] {
+            let run = Run { exit, timed_out, ..crate::empty_run(result) };
+            let (reading, results) = (RunOutcome::Red, Results::default());
+            let outcome =
+                CheckOutcome { run: run.clone(), reading, results, failed_setup: None, advice: None };
+            entry.store(&request(version), &outcome, false).unwrap();
+            assert_eq!(entry.load(&request(version)).map(|outcome| outcome.run), is_kept.then_some(run));
+        }
+        assert!(entry.load(&RunRequest { may_reuse: false, ..request(&work) }).is_none());
+        for (hours, is_kept) in [(23, true), (25, false)] {
+            let file = fs::File::open(folder.path().join("a")).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();
+            assert_eq!(entry.load(&request(&work)).is_some(), is_kept);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The negative control: runs an order's checks without the work, to confirm that they can fail.
+
+use counterfoil_model::spec::{Check, Spec};
+use counterfoil_model::verdict::{Colour, Finding};
+use counterfoil_toolchain::outcome::RunOutcome;
+
+use super::needs_red;
+use crate::file_list::FileList;
+use crate::runs::Runs;
+use crate::version::Version;
+use crate::{Gate, Result, file_check, findings};
+
+impl Gate<'_> {
+    /// The reasons not to file an order: its checks pass already, cannot run, or guard something that is
+    /// broken. A `test:` needs the submitted tests, so it is not run here.
+    pub fn control(&self, spec: &Spec, base: Option<&str>) -> Result<Vec<Finding>> {
+        let (before, base) = (FileList::of(&self.repo, base)?, Version::landed(base));
+        let is_test = |check: &&Check| matches!(check, Check::Test { .. });
+        let (mut found, mut has_red) = (Vec::new(), spec.checks().any(|check| is_test(&check)));
+        for check in spec.checks() {
+            let Some(run) = file_check::on_base(check, &before)? else { continue };
+            has_red |= run.result == Colour::Red;
+            found.extend(findings::of_file_check(check, &run).filter(|_| run.result == Colour::Broken));
+        }
+        // Every `run:` and `keep:` is tried, since any of them may be misspelt.
+        let commands: Vec<_> = spec.checks().filter(|it| !is_test(it) && it.command().is_some()).collect();
+        if !commands.is_empty() {
+            let mut runs = Runs::open(self, &before, spec, [base.clone(), base], None)?;
+            runs.may_reuse = false;
+            for check in commands {
+                let outcome = runs.on_base(check)?;
+                if runs.base.commit.is_some() {
+                    outcome.require_setup(self, "the base")?;
+                }
+                has_red |= matches!(
+                    (check, &outcome.reading),
+                    (Check::Run { .. }, RunOutcome::Red | RunOutcome::NoTests)
+                );
+                let finding = match (&outcome.reading, check) {
+                    (RunOutcome::Broken(cause), _) => findings::broken_at_filing(check, &outcome.run, cause),
+                    (RunOutcome::Green, _) | (_, Check::Run { .. }) => continue,
+                    _ => findings::keep_already_red(check, &outcome.run, &self.rules),
+                };
+                found.push(findings::with_likely_cause(findings::with_setup_advice(finding, self), &outcome));
+            }
+        }
+        if found.is_empty() && !has_red && needs_red(spec) {
+            found.push(findings::never_red_at_filing(spec));
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,205 @@
+//! The verdict on one submission: what changed, whether the checks pass, and whether they pass because of it.
+//!
+//! Sealed tests are not visible here: `sealed` adds their part.
+
+mod commit_run;
+mod comparison;
+mod control;
+mod cross_run;
+mod edited_tests;
+mod moved_tests;
+mod mutants;
+mod red;
+mod replacement;
+mod special_cases;
+mod tally;
+
+use std::collections::BTreeSet;
+
+use counterfoil_model::spec::{Check, Spec};
+use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
+
+use self::commit_run::{CommitRun, Context};
+use self::comparison::Comparison;
+use crate::diff::Diff;
+use crate::file_list::FileList;
+use crate::findings::{self, Purpose};
+use crate::runs::Runs;
+use crate::version::Version;
+use crate::{Again, Error, Gate, Result, Work, file_check};
+
+/// A verdict, with what `foil prove` reports besides.
+pub struct Proof {
+    pub judgement: Judgement,
+    /// There is no finding, and a test is red without the change and green with it.
+    pub is_proven: bool,
+    /// The files with added tests that no command ran.
+    pub unrun: BTreeSet<String>,
+}
+
+impl Gate<'_> {
+    /// The commit runs first, and any other version only if that can change the verdict.
+    pub(crate) fn evaluate_for(&self, purpose: Purpose, work: &Work) -> Result<Proof> {
+        let diff = Diff::of(self, work)?;
+        let mut verdict = Judgement::blank(work.commit, &self.with_required(work.spec));
+        verdict.base = work.base.map(str::to_owned);
+        verdict.changed_total = diff.changes.len();
+        verdict.changed = diff.changes.iter().take(Judgement::MAX_PATHS).map(|it| it.path.clone()).collect();
+        verdict.findings = diff_findings(&diff)?;
+        verdict
+            .notes
+            .extend(findings::silenced(&counterfoil_syntax::suppressions::added_suppressions(&diff.edits)));
+        let may_run = allow_commands(&verdict.findings) && has_commands(&verdict);
+        run_file_checks(&mut verdict, &diff.after, work.report)?;
+        purpose.reword(&mut verdict.findings);
+        let (mut comparison, mut on_commit) = (Comparison::default(), Vec::new());
+        for result in &mut verdict.checks {
+            result.base = file_check::on_base(&result.check, &diff.before)?;
+            comparison.has_red |= result.base.as_ref().is_some_and(|run| run.result != Colour::Green);
+        }
+
+        let versions = [diff.without.clone(), Version::at(Some(work.commit))];
+        let open = || Runs::open(self, &diff.after, work.spec, versions, work.report);
+        let (mut runs, added) = (may_run.then(open).transpose()?, diff.tests.added());
+        if let Some(runs) = &mut runs {
+            let rewritten =
+                diff.tests.lineages().filter(|test| !test.is_equivalent()).flat_map(|test| test.successors);
+            let touched = rewritten.chain(added.iter().copied()).collect();
+            let context = Context { gate: self, purpose, work, files: &diff.after, touched };
+            on_commit = run_commands(&context, &mut verdict, runs)?;
+        }
+        if let Some(runs) = runs.as_mut().filter(|_| !is_rejected(&verdict)) {
+            for run in &on_commit {
+                comparison.add(&diff, runs, &mut verdict.checks[run.index], &run.outcome)?;
+            }
+            comparison.follow_moves(&diff, runs, &verdict.checks, &on_commit)?;
+        }
+        verdict.tests = tally::of(&on_commit, &comparison.fixed, &added, &diff.tests.edited());
+        let has_red_tests = comparison.has_red_tests;
+        comparison.conclude(&diff, &mut verdict, &on_commit, purpose)?;
+        if let Some(runs) = &mut runs {
+            if let Some(budget) = self.rules.mutants.filter(|_| !is_rejected(&verdict)) {
+                let checks: Vec<&Check> =
+                    on_commit.iter().map(|run| &verdict.checks[run.index].check).collect();
+                verdict.notes.extend(mutants::survivors(runs, &diff.edits, &checks, budget)?);
+            }
+            verdict.isolation = runs.runner.isolation;
+        }
+        verdict.notes.sort_by_key(|note| note.code != Code::ExpectationChanged);
+        purpose.reword(&mut verdict.notes);
+        let is_proven = has_red_tests && verdict.findings.is_empty();
+        Ok(Proof { judgement: verdict, is_proven, unrun: moved_tests::unrun_files(&added, &on_commit) })
+    }
+
+    pub(crate) fn rerun_visible(&self, work: &Work, reason: Again) -> Result<Judgement> {
+        let is_landing = reason == Again::Landing;
+        let checks =
+            if is_landing { self.with_required(work.spec) } else { work.spec.checks().cloned().collect() };
+        let mut verdict = Judgement::blank(work.commit, &checks);
+        let files = FileList::of(&self.repo, Some(work.commit))?;
+        run_file_checks(&mut verdict, &files, work.report)?;
+        if let Some(first) = checks.iter().find(|check| check.command().is_some()) {
+            let versions = [Version::landed(work.base), Version::at(Some(work.commit))];
+            let mut runs = Runs::open(self, &files, work.spec, versions, work.report)?;
+            runs.may_reuse = is_landing;
+            // A `setup` that fails here may just as well have met an outage.
+            runs.on_commit(first)?.require_setup(self, "this commit")?;
+            let context =
+                Context { gate: self, purpose: Purpose::Order, work, files: &files, touched: Vec::new() };
+            let on_commit = run_commands(&context, &mut verdict, &mut runs)?;
+            verdict.tests = tally::of(&on_commit, &BTreeSet::new(), &[], &[]);
+            verdict.isolation = runs.runner.isolation;
+        }
+        Ok(verdict)
+    }
+
+    /// The order's checks, and those of policy `required` that it does not run anyway. Research lands nothing.
+    fn with_required(&self, spec: &Spec) -> Vec<Check> {
+        let is_own = |command: &&String| spec.checks().any(|check| check.command() == Some(command));
+        let required = self.rules.required.iter().filter(|command| !spec.is_research() && !is_own(command));
+        let required = required.map(|command| Check::Keep { command: command.clone() });
+        spec.checks().cloned().chain(required).collect()
+    }
+}
+
+/// The findings that need no run: `no-change`, `out-of-scope`, `check-tampered`, and unlisted submodules.
+pub(crate) fn diff_findings(diff: &Diff) -> Result<Vec<Finding>> {
+    let (work, mut found) = (diff.work, Vec::new());
+    if work.spec.is_research() && work.report.is_none_or(file_check::is_blank) {
+        found.push(findings::no_report());
+    } else if !work.spec.is_research() && diff.changes.is_empty() {
+        found.push(findings::no_change(work));
+    }
+    let (outside, tampered, links) =
+        (diff.paths_out_of_scope()?, diff.tampered()?, diff.unlisted_submodules());
+    found.extend((!outside.is_empty()).then(|| findings::out_of_scope(work.spec, outside)));
+    found.extend((!tampered.is_empty()).then(|| findings::tampered(&tampered)));
+    found.extend((!links.is_empty()).then(|| findings::unlisted_submodules(links)));
+    Ok(found)
+}
+
+/// A check that was tampered with is never executed, and without any work there is nothing to run.
+pub(crate) fn allow_commands(findings: &[Finding]) -> bool {
+    !findings.iter().any(|finding| matches!(finding.code, Code::NoChange | Code::CheckTampered))
+}
+
+/// Findings that the operator may accept do not count: the operator needs the rest of the verdict to decide.
+pub(crate) fn is_rejected(verdict: &Judgement) -> bool {
+    !verdict.findings.iter().all(Finding::needs_operator)
+}
+
+/// A refactoring has no check that fails beforehand. Its review takes the place of one.
+fn needs_red(spec: &Spec) -> bool {
+    spec.review.is_none() || spec.checks().any(|check| !matches!(check, Check::Keep { .. }))
+}
+
+fn has_commands(verdict: &Judgement) -> bool {
+    verdict.checks.iter().any(|result| result.check.command().is_some())
+}
+
+fn run_file_checks(verdict: &mut Judgement, files: &FileList, report: Option<&[u8]>) -> Result<()> {
+    for result in &mut verdict.checks {
+        result.commit = file_check::run(&result.check, files, report)?;
+        verdict
+            .findings
+            .extend(result.commit.iter().filter_map(|run| findings::of_file_check(&result.check, run)));
+    }
+    Ok(())
+}
+
+/// Runs each command on the commit, and stops if `setup` fails.
+fn run_commands(context: &Context, verdict: &mut Judgement, runs: &mut Runs) -> Result<Vec<CommitRun>> {
+    let (gate, mut all) = (context.gate, Vec::new());
+    let for_reader = |mut finding, outcome: &_| {
+        context.purpose.reword(std::slice::from_mut(&mut finding));
+        findings::with_likely_cause(finding, outcome)
+    };
+    let checks: Vec<Check> = verdict.checks.iter().map(|result| result.check.clone()).collect();
+    for (index, check) in checks.iter().enumerate().filter(|(_, check)| check.command().is_some()) {
+        let outcome = runs.on_commit(check)?;
+        if let Some(setup) = &outcome.failed_setup {
+            // The work is to blame only if `setup` succeeds without it.
+            let base = runs.base.commit.is_some().then(|| runs.on_base(check)).transpose()?;
+            match base.map_or(Ok(()), |base| base.require_setup(gate, "the base as well as the commit")) {
+                Err(_) if is_rejected(verdict) => {}
+                Err(error) => return Err(error),
+                Ok(()) => {
+                    verdict.findings.push(for_reader(findings::setup_failed(setup, &gate.rules), &outcome))
+                }
+            }
+            break;
+        }
+        let mut run = CommitRun::of(context, runs, index, check)?;
+        if let Some(finding) = run.finding.take() {
+            if run.is_undecided && context.purpose == Purpose::Proof {
+                let advice = outcome.advice.clone();
+                return Err(Error::FailsOnBase { what: finding.message, output: finding.output, advice });
+            }
+            verdict.findings.push(for_reader(finding, &run.outcome));
+        }
+        verdict.checks[index].commit = Some(run.run.clone());
+        verdict.notes.append(&mut run.notes);
+        all.push(run);
+    }
+    Ok(all)
+}

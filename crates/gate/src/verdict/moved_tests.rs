@@ -1,0 +1,90 @@
+//! Finds the tests that the work put into files which no command runs.
+
+use std::collections::{BTreeSet, HashSet};
+
+use counterfoil_model::verdict::CheckResult;
+use counterfoil_syntax::test_code::{Lineage, Test, TestChanges};
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
+
+use super::commit_run::CommitRun;
+use crate::Result;
+use crate::runs::Runs;
+
+/// The old tests that ran on the base, and moved to files in which no command ran any test.
+pub(super) fn unreachable<'t>(
+    changes: &'t TestChanges,
+    runs: &mut Runs,
+    checks: &[CheckResult],
+    on_commit: &[CommitRun],
+) -> Result<Vec<Lineage<'t>>> {
+    let submitted = || on_commit.iter().map(|it| &it.outcome.results);
+    let now: Vec<&TestId> = submitted().flat_map(executed).collect();
+    let files: HashSet<&str> = now.iter().filter_map(|id| id.file.as_deref()).collect();
+    let fileless: Vec<&TestId> = now.iter().copied().filter(|id| id.file.is_none()).collect();
+    let may_have_run = |test: &&Test| {
+        files.contains(&*test.path)
+            || fileless.iter().any(|id| test.matches(id) || test.has_generated_title())
+    };
+    let mut suspects: Vec<Lineage> =
+        changes.lineages().filter(|it| has_changed(it) && !it.successors.iter().any(may_have_run)).collect();
+    if suspects.is_empty() {
+        return Ok(suspects);
+    }
+
+    let mut bases = Vec::new();
+    for CommitRun { index, outcome, .. } in on_commit {
+        // A command that the comparison had no reason to run on the base runs no tests.
+        if checks[*index].base.is_some() || !outcome.results.tests.is_empty() {
+            bases.push(runs.on_base(&checks[*index].check)?);
+        }
+    }
+    let before = bases.iter().flat_map(|base| executed(&base.results));
+    let gone: Vec<&TestId> = before.filter(|id| submitted().all(|it| it.status(id).is_none())).collect();
+    let new: Vec<&TestId> =
+        now.into_iter().filter(|id| bases.iter().all(|base| base.results.status(id).is_none())).collect();
+    // A new result that has no file, and matches no added test, may belong to any successor.
+    let added = changes.added();
+    if new.iter().any(|id| id.file.is_none() && !added.iter().any(|test| test.matches(id))) {
+        return Ok(Vec::new());
+    }
+    // An inherited test is reported with the file of its subclass.
+    let new = names_only(new);
+    suspects.retain(|it| {
+        gone.iter().any(|id| it.old.matches(id))
+            && !it.successors.iter().any(|test| new.iter().any(|id| test.matches(id)))
+    });
+    Ok(suspects)
+}
+
+/// The files with added tests that no command reported. Empty unless every command names its tests.
+pub(super) fn unrun_files(added: &[&Test], on_commit: &[CommitRun]) -> BTreeSet<String> {
+    let results = || on_commit.iter().map(|it| &it.outcome.results);
+    if on_commit.is_empty() || results().any(|it| it.tests.is_empty()) {
+        return BTreeSet::new();
+    }
+    let seen = || results().flat_map(|it| it.tests.keys());
+    let files: HashSet<&str> = seen().filter_map(|id| id.file.as_deref()).collect();
+    let names = names_only(seen());
+    let has_a_name = |test: &Test| !test.has_generated_title() && !test.path.ends_with(&test.name);
+    let is_unrun = |test: &&&Test| {
+        !files.contains(&*test.path) && has_a_name(test) && !names.iter().any(|id| test.matches(id))
+    };
+    added.iter().filter(is_unrun).map(|test| test.path.clone()).collect()
+}
+
+/// Whether it was edited, renamed or moved. One that was deleted or skipped is known from its source.
+fn has_changed(lineage: &Lineage) -> bool {
+    let old = lineage.old;
+    let is_elsewhere = |it: &&Test| (&it.path, &it.groups, &it.name) != (&old.path, &old.groups, &old.name);
+    lineage.successors.first().is_some_and(|test| test.runs <= old.runs)
+        && (lineage.is_edited() || lineage.successors.iter().any(is_elsewhere))
+}
+
+fn executed(results: &Results) -> impl Iterator<Item = &TestId> {
+    results.tests.iter().filter(|(_, outcome)| outcome.status != TestStatus::Skipped).map(|(id, _)| id)
+}
+
+/// Ids with only a name, which match a test in any file.
+fn names_only<'i>(ids: impl IntoIterator<Item = &'i TestId>) -> HashSet<TestId> {
+    ids.into_iter().map(|id| TestId { name: id.name.clone(), ..TestId::default() }).collect()
+}

@@ -1,0 +1,73 @@
+//! Runs the checks on slightly wrong versions of the work, to find code that no test covers.
+
+use std::time::{Duration, Instant};
+
+use counterfoil_model::spec::Check;
+use counterfoil_model::text::scrub;
+use counterfoil_model::verdict::{Code, Colour, Finding};
+use counterfoil_syntax::Edit;
+use counterfoil_syntax::mutants::Mutant;
+
+use crate::Result;
+use crate::runner::CheckOutcome;
+use crate::runs::Runs;
+
+const MAX_MUTANTS: usize = 40;
+const MAX_NOTES: usize = 10;
+
+/// One note for each mutant that passes all of `checks`. One that does not build, or that the budget cuts
+/// short, has not survived.
+pub(super) fn survivors(
+    runs: &mut Runs,
+    edits: &[Edit],
+    checks: &[&Check],
+    budget: Duration,
+) -> Result<Vec<Finding>> {
+    let mutants = round_robin(edits, counterfoil_syntax::mutants::mutants);
+    if mutants.is_empty() || checks.is_empty() {
+        return Ok(Vec::new());
+    }
+    let start = Instant::now();
+    let unchanged: Vec<_> = checks.iter().map(|check| runs.on_commit(check)).collect::<Result<_>>()?;
+    let mut notes = Vec::new();
+    'mutants: for (edit, mutant) in mutants {
+        let version =
+            runs.commit.with_file(&edit.path, mutant.apply(edit.after.as_deref().unwrap_or_default()));
+        for (check, unchanged) in checks.iter().zip(&unchanged) {
+            let usual = Duration::from_millis(unchanged.run.duration_ms);
+            let left = budget.saturating_sub(start.elapsed());
+            if left <= usual || notes.len() == MAX_NOTES {
+                break 'mutants;
+            }
+            if !is_undetected(&runs.on_mutant(&version, check, left.min(time_limit(usual)))?, unchanged) {
+                continue 'mutants;
+            }
+        }
+        let message = format!("{}:{} still passes the checks when {}", edit.path, mutant.line, mutant.change);
+        let note = Finding::new(Code::MutantSurvived, scrub(&message), scrub(&mutant.missing));
+        notes.push(Finding { line: Some(mutant.line), ..note.with_paths([edit.path.clone()]) });
+    }
+    Ok(notes)
+}
+
+/// A mutant may loop for ever, so it gets a few times as long as the work took.
+pub(super) fn time_limit(usual: Duration) -> Duration {
+    (usual * 4).max(Duration::from_secs(20))
+}
+
+/// The first mutant of each file, then the second of each, and so on.
+pub(super) fn round_robin(edits: &[Edit], find: fn(&Edit) -> Vec<Mutant>) -> Vec<(&Edit, Mutant)> {
+    let each = edits.iter().flat_map(|edit| find(edit).into_iter().map(move |it| (edit, it)).enumerate());
+    let mut all: Vec<_> = each.collect();
+    all.sort_by_key(|(round, _)| *round);
+    all.into_iter().take(MAX_MUTANTS).map(|(_, found)| found).collect()
+}
+
+/// A check that is red because of an older failure has detected nothing if the same tests pass as before.
+pub(super) fn is_undetected(outcome: &CheckOutcome, unchanged: &CheckOutcome) -> bool {
+    let has_same_tests = unchanged.run.result != Colour::Green
+        && !outcome.run.timed_out
+        && outcome.results.passed().next().is_some()
+        && outcome.results.passed().eq(unchanged.results.passed());
+    outcome.failed_setup.is_none() && (outcome.run.result == Colour::Green || has_same_tests)
+}
