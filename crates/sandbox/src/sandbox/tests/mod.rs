@@ -129,8 +129,8 @@ fn has_landlock(abi: landlock::ABI) -> bool {
 #[test]
 #[ignore = "needs bwrap, user namespaces and Linux 6.12"]
 fn this_machine_has_every_kind_of_sandbox() {
-    let world = World::new();
-    assert_eq!(world.sandboxes(&world.walls()).len(), METHODS.len());
+    let machine = Machine::new();
+    assert_eq!(machine.sandboxes(&machine.policy()).len(), METHODS.len());
     assert!(has_landlock(landlock::ABI::V6));
 }
 
