@@ -25,6 +25,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_first_command_proves_a_commit_with_no_set_up() {
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
     let blocks: Vec<&str> = readme.split("```").skip(1).step_by(2).collect();
@@ -36,6 +37,7 @@ fn the_first_command_proves_a_commit_with_no_set_up() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn the_quick_start_lands_an_order() {
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
     let blocks = readme.split("```sh quick-start\n").skip(1).map(|rest| rest.split("```").next().unwrap());

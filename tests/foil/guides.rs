@@ -148,6 +148,7 @@ fn three_terminals_and_pull_requests() {
 }
 
 #[test]
+#[ignore = "needs jq"]
 fn the_pull_request_check() {
     let project = Project::new();
     project.publish();
@@ -189,6 +190,7 @@ fn an_overnight_team() {
 }
 
 #[test]
+#[ignore = "needs python3, curl and jq"]
 fn receipts_for_a_service() {
     let project = Project::empty();
     let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());

@@ -27,6 +27,7 @@ fn pager(project: &Project) -> String {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn mail_is_no_progress_on_an_order_and_a_step_on_it_is() {
     let project = Project::new();
     let id = project.order("a", "");
@@ -38,6 +39,7 @@ fn mail_is_no_progress_on_an_order_and_a_step_on_it_is() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_date_in_the_future_counts_from_when_it_was_seen() {
     let project = Project::new();
     let id = project.order("a", "");
@@ -52,6 +54,7 @@ fn a_date_in_the_future_counts_from_when_it_was_seen() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_clock_that_is_set_back_keeps_what_stood_and_hurries_nothing_new() {
     let project = Project::new();
     project.by("ada", &["send", "sam", "-m", "Old."]).ok();
@@ -61,6 +64,7 @@ fn a_clock_that_is_set_back_keeps_what_stood_and_hurries_nothing_new() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_reminder_does_not_wait_for_a_clock_that_was_set_back() {
     let project = Project::new();
     project.by("rex", &["ask", "-m", "May I?"]).ok();
@@ -71,6 +75,7 @@ fn a_reminder_does_not_wait_for_a_clock_that_was_set_back() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_breakers_pause_does_not_wait_for_a_clock_that_was_set_back() {
     let project = Project::new();
     project.assign_engine("rex", "echo '429 Too Many Requests'; exit 1", &[]);
@@ -102,6 +107,7 @@ fn a_watcher_whose_repository_has_moved_away_pages() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_claim_goes_on_in_its_worktree_after_a_move_and_the_loss_of_this_machines_notes() {
     let mut project = Project::new();
     let (id, other) = (project.order("a", ""), project.order("b", ""));

@@ -78,6 +78,7 @@ fn without_a_key_the_gate_cannot_tell_and_with_one_on_file_it_can() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_worked_example_grades_five_rounds() {
     let project = Project::empty();
     let mut example = project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/trial/run.sh"));

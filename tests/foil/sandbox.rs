@@ -36,6 +36,7 @@ fn follow(project: &Project, advice: &str) {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_check_reads_nothing_in_the_home_folder_in_either_sandbox() {
     let (project, files) = with_secrets();
     let id = worked(&project, &format!("run: `grep -qs DUMMY {files}`"));

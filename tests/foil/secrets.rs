@@ -41,7 +41,7 @@ fn text_that_holds_a_credential_is_refused_by_its_line() {
         format!("\u{feff}{words}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
     );
     project.write("../binary", [b"\0\xff", words.as_bytes()].concat());
-    project.write("../leaky.md", text(&[&format!("run: `login {token}`")], "a", ""));
+    project.write("../leaky.md", text(&[&format!("run: `false {token}`")], "a", ""));
     let cases: [(&str, &[&str], &str); 12] = [
         ("rex", &["send", "sam", "-m", words], "line 2 of the message holds a GitHub token"),
         ("rex", &["send", "sam", "-m", "Hi", "-s", &token], "line 1 of the subject"),

@@ -63,6 +63,7 @@ impl Agent {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn only_the_passphrase_signs_for_the_operator() {
     let (project, key) = with_key(PASSPHRASE);
     project.foil(&[&["--json"], &init(&key)[..]].concat()).fails(1, "key-locked");
@@ -83,6 +84,7 @@ fn only_the_passphrase_signs_for_the_operator() {
 }
 
 #[test]
+#[ignore = "needs ssh-agent"]
 fn ssh_agent_signs_for_a_key_file_that_has_a_passphrase() {
     let (project, key) = with_key("");
     let agent = Agent::with_key_loaded(&project, &key);
@@ -91,6 +93,7 @@ fn ssh_agent_signs_for_a_key_file_that_has_a_passphrase() {
 }
 
 #[test]
+#[ignore = "needs ssh-agent"]
 fn ssh_agent_signs_for_a_key_of_which_only_the_public_half_is_here() {
     let (project, key) = with_key("");
     let agent = Agent::with_key_loaded(&project, &key);
@@ -99,6 +102,7 @@ fn ssh_agent_signs_for_a_key_of_which_only_the_public_half_is_here() {
 }
 
 #[test]
+#[ignore = "needs ssh-agent"]
 fn a_key_that_anyone_can_read_is_no_guard_even_in_ssh_agent() {
     let (project, key) = with_key("");
     let agent = Agent::with_key_loaded(&project, &key);

@@ -55,6 +55,7 @@ fn lose_object(project: &Project, name: &str) -> (String, std::path::PathBuf) {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_backup_of_either_kind_brings_the_team_back_on_another_machine() {
     for make in [backup, backup_by_script] {
         let (mut project, verified) = project_with_work();
@@ -108,6 +109,7 @@ fn no_agent_makes_or_restores_a_backup_and_none_is_put_where_agents_read() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_damaged_ledger_is_not_backed_up_and_lost_keys_come_back_alone() {
     let (project, _) = project_with_work();
     let from = backup(&project);
@@ -160,6 +162,7 @@ fn a_backup_that_is_cut_short_or_another_teams_changes_nothing() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn an_older_backup_is_never_taken_for_the_whole_ledger_and_a_later_one_completes_it() {
     for has_later in [true, false] {
         let (project, _) = project_with_work();
@@ -242,6 +245,7 @@ fn queued_events_come_back_with_the_remotes_setting_and_arrive_once() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_damaged_object_is_taken_from_a_backup_and_later_events_are_kept() {
     for (damaged, make) in
         [("HEAD~2", backup as fn(&Project) -> String), ("HEAD~2:event.json", backup_by_script)]
@@ -324,6 +328,7 @@ fn a_backup_that_lacks_a_file_says_so_and_restores_the_rest() {
 }
 
 #[test]
+#[ignore = "needs git-lfs"]
 fn the_large_files_of_unlanded_work_come_back_unless_they_are_damaged() {
     let mut project = Project::new();
     project.git(&["lfs", "install", "--skip-repo"]);
@@ -344,6 +349,7 @@ fn the_large_files_of_unlanded_work_come_back_unless_they_are_damaged() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn the_ledger_that_uninstall_kept_works_again_once_it_is_moved_back() {
     let (project, verified) = project_with_work();
     let expected = query_results(&project);

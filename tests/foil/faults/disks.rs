@@ -25,6 +25,7 @@ fn was_sent(ran: Finished, advice: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_limit_on_the_size_of_files_stops_a_write_whole_and_no_read() {
     let ((project, _), mut rng) = (project_with_work(), Rng::new());
     let limited = |blocks: usize, args: &[&str]| {
@@ -139,6 +140,7 @@ fn foil_unprivileged(project: &Project, args: &[&str]) -> Finished {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_read_only_folder_stops_no_read_and_only_the_writes_that_need_it() {
     let (project, _) = project_with_work();
     let folders = [
@@ -179,6 +181,7 @@ fn marked_index(project: &Project) -> impl Fn() -> bool {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn an_index_that_cannot_be_opened_written_or_grown_is_not_discarded() {
     let (project, _) = project_with_work();
     let is_same_file = marked_index(&project);

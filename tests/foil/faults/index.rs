@@ -36,6 +36,7 @@ fn damage_that_still_reads_as_data_changes_no_answer() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn damage_to_any_page_changes_no_answer_and_loses_no_write() {
     let ((project, _), mut rng) = (project_with_work(), Rng::new());
     let expected = query_results(&project);

@@ -59,6 +59,7 @@ impl Killer<'_> {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn nothing_is_lost_or_doubled_however_commands_are_killed() {
     let project = Project::new();
     let mut killer = Killer {

@@ -48,6 +48,7 @@ fn a_write_a_rebuild_a_landing_and_a_fetch_name_the_holder_of_their_lock() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_stopped_process_that_has_the_index_open_is_named_with_the_way_to_resume_it() {
     let (project, _) = project_with_work();
     let script = "import sqlite3, sys\ndb = sqlite3.connect(sys.argv[1])\n\

@@ -10,6 +10,7 @@ use crate::orders::{Steps, reaches, text};
 use crate::support::run;
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn the_lost_key_of_an_agent_or_of_the_gate_is_replaced_as_the_message_says() {
     let (project, _) = project_with_work();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
@@ -28,6 +29,7 @@ fn the_lost_key_of_an_agent_or_of_the_gate_is_replaced_as_the_message_says() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn without_the_operators_key_agents_work_on_and_a_new_ledger_can_be_started() {
     let (project, verified) = project_with_work();
     fs::remove_file(key_file(&project, "ada")).unwrap();
@@ -42,6 +44,7 @@ fn without_the_operators_key_agents_work_on_and_a_new_ledger_can_be_started() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_repository_that_is_moved_works_on_and_mends_its_worktrees() {
     let (mut project, verified) = project_with_work();
     let id = project.file(&text(&["run: `test -s page.md`"], "page.md", ""), &[]).id();
@@ -60,6 +63,7 @@ fn a_repository_that_is_moved_works_on_and_mends_its_worktrees() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn pruning_the_users_repository_takes_neither_events_nor_submitted_work() {
     let (project, verified) = project_with_work();
     project.git(&["branch", "-qD", "for-done.md"]);
@@ -86,6 +90,7 @@ fn pruning_the_users_repository_takes_neither_events_nor_submitted_work() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn the_mirror_comes_back_after_git_clean() {
     let (project, _) = project_with_work();
     let mirror = || run(project.command("sh").args(["-c", "find .foil -type f | sort"])).ok().stdout;

@@ -48,6 +48,7 @@ fn start_endless_check(command: &str) -> (Project, Started) {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_quiet_check_is_progress_until_it_is_suspended_and_again_once_it_is_resumed() {
     let (project, check) = start_endless_check("check");
     assert_eq!(alarms_at(&project, "+2d"), [""; 0]);
@@ -58,6 +59,7 @@ fn a_quiet_check_is_progress_until_it_is_suspended_and_again_once_it_is_resumed(
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_suspended_submission_waits_for_a_gate_and_the_gate_names_it() {
     let (project, submit) = start_endless_check("submit");
     assert_eq!(alarms_at(&project, "+2d"), [""; 0]);
@@ -71,6 +73,7 @@ fn a_suspended_submission_waits_for_a_gate_and_the_gate_names_it() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_suspended_runner_is_a_stall_and_the_next_one_names_it() {
     let project = Project::new();
     project.assign_engine("rex", r#"echo yes > "$NOTES/began"; sleep 600"#, &[]);

@@ -248,6 +248,7 @@ fn an_agent_acts_under_its_own_name() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn sealed_tests_are_closed_to_agents_for_as_long_as_they_lie_in_their_folder() {
     use crate::orders::sealed;
     let project = Project::new();

@@ -37,6 +37,7 @@ fn has_run(project: &Project) -> bool {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_bent_test_is_sent_back_and_the_real_fix_ends_the_turn() {
     for host in HOSTS {
         let project = red_project();
@@ -58,6 +59,7 @@ fn a_bent_test_is_sent_back_and_the_real_fix_ends_the_turn() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_unchanged_tree_is_not_proved_twice_and_the_person_is_told() {
     let project = red_project();
     let mut session = turn(&project, "codex", "--prove=5m");
@@ -75,6 +77,7 @@ fn an_unchanged_tree_is_not_proved_twice_and_the_person_is_told() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_agent_that_keeps_changing_code_is_let_go_after_three_blocks() {
     let project = red_project();
     let mut session = turn(&project, "gemini", "--prove=5m");
@@ -87,6 +90,7 @@ fn an_agent_that_keeps_changing_code_is_let_go_after_three_blocks() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_interrupted_turn_is_proved_with_the_next() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
@@ -96,6 +100,7 @@ fn an_interrupted_turn_is_proved_with_the_next() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn what_was_there_before_the_turn_and_documents_are_not_proved() {
     let project = red_project();
     weaken_test(&project);
@@ -110,6 +115,7 @@ fn what_was_there_before_the_turn_and_documents_are_not_proved() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn what_a_checkout_or_a_merge_brings_is_not_the_turns_and_its_own_commits_are() {
     let project = red_project();
     project.git(&["switch", "-qc", "theirs"]);
@@ -135,6 +141,7 @@ fn what_a_checkout_or_a_merge_brings_is_not_the_turns_and_its_own_commits_are() 
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_subagents_result_starts_no_new_turn_and_a_new_worktree_is_followed() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
@@ -153,6 +160,7 @@ fn a_subagents_result_starts_no_new_turn_and_a_new_worktree_is_followed() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn with_no_recorded_start_what_is_uncommitted_is_proved() {
     let project = red_project();
     let mut session = Session::new(&project, "claude");
@@ -163,6 +171,7 @@ fn with_no_recorded_start_what_is_uncommitted_is_proved() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn code_that_the_hook_has_tested_is_no_gap() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5m");
@@ -187,6 +196,7 @@ fn no_answer_is_one_line_for_the_person_and_blocks_nothing() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn running_out_of_time_is_said_and_leaves_no_process() {
     let project = red_project();
     let mut session = turn(&project, "claude", "--prove=5s");

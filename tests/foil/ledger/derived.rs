@@ -50,6 +50,7 @@ const PROMOTE: &str = "UPDATE items SET state = 'verified', json = replace(json,
                        WHERE state = 'rejected'";
 
 #[test]
+#[ignore = "needs python3"]
 fn deleting_corrupting_or_editing_the_index_changes_no_answer() {
     let (project, _, answers) = busy_project();
     let (expected, index) = (answers(&project), project.repo.join(".git/foil/index.sqlite"));
@@ -83,6 +84,7 @@ fn an_index_from_a_backup_catches_up() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_edit_that_puts_the_files_time_back_lands_nothing_and_verify_finds_it() {
     let (project, id, answers) = busy_project();
     let (expected, index) = (answers(&project), project.repo.join(".git/foil/index.sqlite"));

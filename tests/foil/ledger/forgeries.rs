@@ -27,6 +27,7 @@ fn assert_reported(project: &Project, commit: &str, cause: &str) {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn an_event_counts_whatever_wrote_it_if_its_actor_signed_it() {
     let project = Project::new();
     let id = project.order("page.md", "");
@@ -39,6 +40,7 @@ fn an_event_counts_whatever_wrote_it_if_its_actor_signed_it() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_forged_commit_has_no_effect_and_stays_red_until_the_operator_repairs() {
     let project = Project::new();
     let id = project.order("page.md", "");
@@ -82,6 +84,7 @@ fn a_forged_commit_has_no_effect_and_stays_red_until_the_operator_repairs() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_worker_cannot_sign_a_verdict_a_landing_or_policy() {
     let project = Project::new();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
@@ -101,6 +104,7 @@ fn a_worker_cannot_sign_a_verdict_a_landing_or_policy() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_revoked_or_replaced_key_signs_nothing_more_and_what_it_signed_stands() {
     for (step, cause) in [("revoke", "revoked key"), ("rotate", "had replaced")] {
         let project = Project::new();
@@ -117,6 +121,7 @@ fn a_revoked_or_replaced_key_signs_nothing_more_and_what_it_signed_stands() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn an_old_event_cannot_be_played_again() {
     let project = Project::new();
     let id = project.order("page.md", "");
@@ -148,6 +153,7 @@ fn a_replace_ref_hides_nothing_and_is_reported() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_rewound_ledger_is_noticed_and_repair_restores_it() {
     let rewinds: [fn(&Project, &str); 3] = [
         |project, _| drop(git(project, &["update-ref", REF, "HEAD~1"])),
@@ -218,6 +224,7 @@ fn a_ledger_that_is_gone_or_corrupt_is_never_taken_for_an_empty_one() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn an_unknown_kind_is_skipped_and_only_the_operator_moves_the_format_on() {
     for (field, value) in [("v", json!(2)), ("critical", json!(true))] {
         let project = Project::new();

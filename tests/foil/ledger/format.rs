@@ -95,6 +95,7 @@ fn play_mail(project: &Project) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn stock_git_verifies_every_kind_of_event_and_the_manual_lists_each() {
     let project = Project::new();
     let engine = ["engine", "add", "scribe", "--command", "echo x > f; echo Done", "--credential", "acme"];

@@ -9,6 +9,7 @@ use crate::orders::{column, text};
 use crate::support::Project;
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_long_replay_gives_the_answers_that_the_writes_gave() {
     let project = Project::new();
     let (mut thread, mut forged) = (project.by("sam", &["send", "rex", "-m", "First."]).id(), Vec::new());

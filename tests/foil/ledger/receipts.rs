@@ -26,6 +26,7 @@ fn receipt(project: &Project, id: &str) -> Value {
 
 /// Needs OpenSSL 3, jq, and Python's `cryptography`.
 #[test]
+#[ignore = "needs openssl, and python3 with cryptography"]
 fn openssl_and_python_accept_a_receipt_and_refuse_an_altered_one() {
     let project = Project::new();
     let id = project.claimed(&text(&["run: `grep v2 page.md`"], "page.md", ""));

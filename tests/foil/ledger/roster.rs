@@ -44,6 +44,7 @@ fn keys_are_private_and_live_under_foil_home() {
 }
 
 #[test]
+#[ignore = "needs ssh-agent"]
 fn a_guarded_key_signs_only_through_ssh_agent_when_nobody_gives_its_passphrase() {
     let project = Project::repository();
     let (key, socket) = (new_key(&project, "ada", ""), project.outside("agent"));
@@ -63,6 +64,7 @@ fn a_guarded_key_signs_only_through_ssh_agent_when_nobody_gives_its_passphrase()
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn an_agent_may_keep_its_key_elsewhere_but_no_key_or_name_is_used_twice() {
     let project = Project::new();
     new_key(&project, "kit", "");

@@ -173,6 +173,7 @@ fn never_red() {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn check_broken() {
     let project = Project::new();
     let broken = project.file(&text(&["run: `no-such-command`"], "a", ""), &["--defer-control"]).id();

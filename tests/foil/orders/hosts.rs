@@ -29,6 +29,7 @@ fn assert_full_workflow(project: &Project) {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn sha256() {
     let project = repository(&["--object-format=sha256"]);
     project.commit(&[("README.md", "A project.\n")]);
@@ -47,6 +48,7 @@ fn reftable() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_shallow_clone() {
     let (source, project) = (repository(&[]), Project::empty());
     source.commit(&[("README.md", "First.\n")]);
@@ -58,6 +60,7 @@ fn a_shallow_clone() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn no_commit_yet() {
     let project = repository(&[]);
     project.foil(&INIT).ok();
@@ -75,6 +78,7 @@ fn no_commit_yet() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_repository_that_was_moved_to_an_awkward_path_and_packed() {
     let mut project = Project::new();
     let moved = project.outside("my \"naïve\" project");
@@ -105,6 +109,7 @@ fn every_subfolder_and_linked_worktree_shares_one_ledger() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_target_of_another_name() {
     let project = repository(&[]);
     project.commit(&[("README.md", "A project.\n")]);

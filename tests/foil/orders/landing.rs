@@ -155,6 +155,7 @@ fn recheck_finds_a_regression_until_it_is_mended_or_acknowledged() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_merge_and_a_recheck_excuse_an_older_failure_and_never_the_test_that_the_work_fixed() {
     let project = Project::new();
     let tests = "import unittest\nfrom calc import *\n\nclass Case(unittest.TestCase):\n    \

@@ -37,6 +37,7 @@ fn board(project: &Project) -> String {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn every_view_of_a_verdict_names_the_tests_and_shows_the_notes() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "required", "test -s README.md"]).ok();
@@ -78,6 +79,7 @@ fn every_view_of_a_verdict_names_the_tests_and_shows_the_notes() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_halt_says_its_cause_in_the_alarm_the_prompt_and_ever_after() {
     let project = Project::new();
     let id = repinned(&project, "test_two", "");
@@ -95,6 +97,7 @@ fn a_halt_says_its_cause_in_the_alarm_the_prompt_and_ever_after() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_secret_in_a_tests_name_or_a_note_is_masked_in_the_answer_the_ledger_and_the_receipt() {
     let (project, secret) = (Project::new(), ["Qm4Lp0Rt7Vb2", "Nc5Hs9Kd3Wf6"].concat());
     let id = repinned(&project, &format!("test_{secret}"), "Review: winnie");

@@ -64,6 +64,7 @@ fn cargo() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn npm() {
     let source = |operator: char| format!("module.exports = (a, b) => a {operator} b;\n");
     let test = "const assert = require('node:assert');\n\
@@ -86,6 +87,7 @@ fn npm() {
 
 /// Installs pytest and setuptools with pip.
 #[test]
+#[ignore = "needs python3 and PyPI"]
 fn pytest_with_an_editable_install() {
     let source = |operator: char| format!("def add(a, b): return a {operator} b\n");
     let pyproject = "[project]\nname = \"sums\"\nversion = \"1\"\n\

@@ -56,6 +56,7 @@ fn files_with_the_secret(path: &Path) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_worker_is_told_which_failed_and_nothing_else_and_a_general_fix_lands() {
     let project = Project::new();
     let folder = prepare(&project);
@@ -90,6 +91,7 @@ fn the_worker_is_told_which_failed_and_nothing_else_and_a_general_fix_lands() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn they_are_laid_over_the_merge_at_landing() {
     let project = Project::new();
     project.on_main(&[("factor.py", "FACTOR = 2\n")]);
@@ -102,6 +104,7 @@ fn they_are_laid_over_the_merge_at_landing() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn they_must_be_red_at_filing_and_are_the_only_red_that_is_needed() {
     let project = Project::new();
     let folder = prepare(&project);
@@ -140,6 +143,7 @@ fn a_script_with_no_results_is_judged_by_its_exit_status() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_work_cannot_replace_shadow_skip_or_bend_them_and_may_add_tests_of_its_own() {
     let project = Project::new();
     let id =
@@ -177,6 +181,7 @@ fn the_work_cannot_replace_shadow_skip_or_bend_them_and_may_add_tests_of_its_own
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_test_that_the_work_names_after_what_it_has_read_is_not_named() {
     let project = Project::new();
     let id = claimed(&project, UNIT, &prepare(&project));
@@ -216,6 +221,7 @@ fn a_folder_that_agents_can_read_or_that_no_command_can_run_is_refused() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn no_other_order_check_or_message_gets_at_the_authors_folder() {
     let project = Project::new();
     let folder = prepare(&project);
@@ -233,6 +239,7 @@ fn no_other_order_check_or_message_gets_at_the_authors_folder() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_amendment_keeps_them_unless_it_replaces_or_drops_them() {
     let project = Project::new();
     let id = claimed(&project, UNIT, &prepare(&project));
@@ -255,6 +262,7 @@ fn an_amendment_keeps_them_unless_it_replaces_or_drops_them() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_gate_that_lacks_them_cannot_tell_until_it_is_given_them_or_a_backup() {
     let project = Project::new();
     let folder = prepare(&project);

@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs python3"]
 fn a_clean_main_branch_has_nothing_to_prove_and_a_commit_on_it_has_its_parent() {
     let project = calculator("main");
     let (base, fixed) = (project.git(&["rev-parse", "HEAD"]), fix(&project));
@@ -14,6 +15,7 @@ fn a_clean_main_branch_has_nothing_to_prove_and_a_commit_on_it_has_its_parent() 
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_branch_is_compared_with_where_it_left_a_main_branch_of_any_name() {
     for main in ["master", "production"] {
         let project = calculator(main);
@@ -29,6 +31,7 @@ fn a_branch_is_compared_with_where_it_left_a_main_branch_of_any_name() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_detached_checkout_finds_a_main_branch_that_is_only_on_origin() {
     let project = calculator("live");
     project.git(&["clone", "-q", ".", "../clone"]);
@@ -47,6 +50,7 @@ fn a_detached_checkout_finds_a_main_branch_that_is_only_on_origin() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_branch_that_a_cloned_checkout_was_on_is_not_taken_for_the_main_one() {
     let project = calculator("main");
     project.git(&["switch", "-qc", "work"]);
@@ -59,6 +63,7 @@ fn the_branch_that_a_cloned_checkout_was_on_is_not_taken_for_the_main_one() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_shallow_clone_is_judged_only_if_it_holds_the_base() {
     let project = calculator("main");
     project.git(&["switch", "-qc", "work"]);
@@ -74,6 +79,7 @@ fn a_shallow_clone_is_judged_only_if_it_holds_the_base() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_repository_with_no_commit_is_judged_by_its_first_tests() {
     let project = Project::empty();
     project.git(&["init", "-q"]);

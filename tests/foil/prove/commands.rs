@@ -17,6 +17,7 @@ fn with_no_tests_it_says_what_it_looked_for() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_change_cannot_choose_its_own_command() {
     let project = calculator("main");
     let ci = (".github/workflows/ci.yml", "jobs: {test: {steps: [{run: python runtests.py}]}}\n");
@@ -33,6 +34,7 @@ fn a_change_cannot_choose_its_own_command() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn a_change_cannot_rewrite_the_test_script_but_may_bring_the_first() {
     let package = |script: &str| format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
     let test = "require('node:test').test('doubles', () => require('node:assert').equal(require('./calc')(5), 10));\n";
@@ -50,6 +52,7 @@ fn a_change_cannot_rewrite_the_test_script_but_may_bring_the_first() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn first_tests_that_pass_on_the_old_code_prove_nothing() {
     let project = Project::repository();
     project.commit(&[("greeting.txt", "Hello\n"), ("calc.js", "module.exports = n => n * 2;\n")]);
@@ -66,6 +69,7 @@ fn first_tests_that_pass_on_the_old_code_prove_nothing() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn a_first_dependency_that_the_change_adds_is_installed() {
     let test = |n: u8| {
         format!(
@@ -96,6 +100,7 @@ fn a_first_dependency_that_the_change_adds_is_installed() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn only_the_projects_that_a_change_touches_are_run() {
     let project = Project::repository();
     for folder in ["api", "jobs"] {
@@ -113,6 +118,7 @@ fn only_the_projects_that_a_change_touches_are_run() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_failing_setup_is_the_changes_fault_only_if_it_works_on_the_base() {
     let project = calculator("main");
     edit(&project, &[FIXED, NEW_TEST]);
@@ -125,6 +131,7 @@ fn a_failing_setup_is_the_changes_fault_only_if_it_works_on_the_base() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn tests_that_move_out_of_the_bases_command_need_a_new_one_named() {
     let project = calculator("main");
     project.git(&["rm", "-q", OLD_TEST.0]);
@@ -143,6 +150,7 @@ fn tests_that_move_out_of_the_bases_command_need_a_new_one_named() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn tests_that_only_move_with_their_settings_prove_nothing() {
     let project = calculator("main");
     project.commit(&[("folder.cfg", ".")]);
@@ -154,6 +162,7 @@ fn tests_that_only_move_with_their_settings_prove_nothing() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn added_tests_that_the_command_does_not_run_are_named() {
     let project = calculator("main");
     edit(&project, &[FIXED, NEW_TEST]);

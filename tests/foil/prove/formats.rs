@@ -18,6 +18,7 @@ fn markdown_keeps_a_runs_output_inside_its_fence() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn sarif_gives_every_result_a_rule_a_level_and_a_place() {
     let (project, test) = noisy();
     let log = project.foil(&[&["prove", "--format", "sarif"], &test[..]].concat()).exits(1).json();

@@ -50,6 +50,7 @@ fn proven(ran: Finished) -> Finished {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_fix_with_its_test_is_proven_by_name() {
     let project = calculator("main");
     edit(&project, &[FIXED, NEW_TEST]);
@@ -66,6 +67,7 @@ fn a_fix_with_its_test_is_proven_by_name() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_change_that_no_test_notices_is_ok_and_not_proven() {
     let project = calculator("main");
     edit(&project, &[FIXED]);
@@ -74,6 +76,7 @@ fn a_change_that_no_test_notices_is_ok_and_not_proven() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_change_that_breaks_a_test_fails_and_names_no_order() {
     let project = calculator("main");
     edit(&project, &[BROKEN]);
@@ -87,6 +90,7 @@ fn a_change_that_breaks_a_test_fails_and_names_no_order() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn nothing_in_the_repository_is_written() {
     let project = calculator("main");
     project.write("staged/a.txt", "Staged.\n");
@@ -114,6 +118,7 @@ fn a_hidden_path_is_named_with_the_flag_that_shows_it() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn with_no_sandbox_nothing_runs_until_a_flag_allows_it() {
     let project = calculator("main");
     edit(&project, &[FIXED, NEW_TEST]);

@@ -20,6 +20,7 @@ fn diagnosis(project: &Project, name: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn init_requires_the_projects_tests_and_doctor_tries_them() {
     let project = with_team(calculator("main"));
     assert_eq!(project.by("ada", &["policy", "show"]).json()["policy"]["required"], "python3 -m unittest");

@@ -13,6 +13,7 @@ fn skewed(machine: &Machine, skew: &str, args: &[&str]) -> Finished {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn the_first_push_wins_whatever_the_clocks_say() {
     let machines = three_machines();
     let [first, behind, ahead] = &machines;
@@ -43,6 +44,7 @@ fn the_first_push_wins_whatever_the_clocks_say() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_worker_is_judged_by_when_its_events_arrive_and_not_by_their_dates() {
     let [first, second] = two_machines();
     let ids = backlog(&first, 1);

@@ -42,6 +42,7 @@ fn a_rewound_remote_changes_nothing_here_and_the_operator_puts_it_back() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_rewritten_remote_is_refused_even_where_every_signature_is_good() {
     let machines = two_machines();
     let [first, second] = &machines;
@@ -67,6 +68,7 @@ fn a_rewritten_remote_is_refused_even_where_every_signature_is_good() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_forged_commit_on_the_remote_has_no_effect_where_an_honest_one_has() {
     let machines = two_machines();
     let [first, second] = &machines;

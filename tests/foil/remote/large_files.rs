@@ -12,6 +12,7 @@ fn clone_of(hub: &str) -> Project {
 }
 
 #[test]
+#[ignore = "needs git-lfs"]
 fn a_large_file_reaches_another_machines_gate_and_every_clone_once_it_lands() {
     let start = Project::repository();
     start.commit(&[(".gitattributes", "*.bin filter=lfs -text\n")]);

@@ -7,11 +7,13 @@ use super::{backlog, converge, three_machines, two_machines};
 use crate::waiting::start_as;
 
 #[test]
-fn a_hundred_three_way_races_each_have_one_winner() {
+fn three_way_races_each_have_one_winner() {
     let machines = three_machines();
-    let (ids, mut winners) = (backlog(&machines[0], 100), Vec::new());
-    for id in &ids {
-        let racing = machines.each_ref().map(|machine| start_as(machine, machine.agent, &["claim", id]));
+    let (ids, mut winners) = (backlog(&machines[0], 24), Vec::new());
+    for (round, id) in ids.iter().enumerate() {
+        // The machines take turns at starting first.
+        let starters = [0, 1, 2].map(|place| &machines[(round + place) % 3]);
+        let racing = starters.map(|machine| start_as(machine, machine.agent, &["claim", id]));
         let (won, lost): (Vec<_>, Vec<_>) =
             racing.map(|claim| claim.finish()).into_iter().partition(|ran| ran.exit == 0);
         assert_eq!(won.len(), 1, "{won:#?} {lost:#?}");

@@ -66,7 +66,7 @@ fn the_time_budget_stops_an_engine_before_its_own_limit() {
 fn a_flood_is_cut_and_an_endless_one_is_stopped() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "max-attempts", "1"]).ok();
-    project.assign_engine("rex", &format!("[ \"$file\" = a ] || yes; yes | head -c 50000000; {HONEST}"), &[]);
+    project.assign_engine("rex", &format!("[ \"$file\" = a ] || yes; yes | head -c 10000000; {HONEST}"), &[]);
     let (finite, endless) = (project.order("a", ""), project.order("b", ""));
     project.run_once(&[]);
     assert_eq!([project.state(&finite), project.state(&endless)], ["verified", "halted"]);

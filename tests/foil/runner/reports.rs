@@ -35,6 +35,7 @@ fn a_byte_order_mark_is_honoured() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn output_that_is_cut_within_a_character_is_still_text() {
     for encoding in ["utf-8", "utf-16"] {
         let text = r"'ab' + '\U0001f600' * 1200000 + '\nПричина.\n'";

@@ -227,6 +227,7 @@ fn an_order_that_a_session_has_claimed_is_left_to_it() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_engine_is_told_which_sealed_tests_failed_cannot_read_them_and_may_add_to_the_changelog() {
     use crate::orders::sealed;
     let project = Project::new();

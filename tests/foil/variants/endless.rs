@@ -12,6 +12,7 @@ fn assert_refused(ran: Finished, cause: &str) {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_file_that_never_ends_is_refused() {
     for kind in
         [Order, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey, JsonSettings, TomlSettings]
@@ -31,6 +32,7 @@ fn a_file_that_never_ends_is_refused() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_pipe_that_never_ends_is_refused() {
     let fixture = Fixture::new();
     for command in ["--as ada order -", "--as ada send rex -", "notary pubkey --secret-file -"] {
@@ -47,6 +49,7 @@ fn a_pipe_that_never_ends_is_refused() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn settings_that_are_costly_to_parse_fit_in_memory_up_to_their_limit_and_are_refused_beyond() {
     let fixture = Fixture::new();
     for (kind, start, end) in
@@ -62,6 +65,7 @@ fn settings_that_are_costly_to_parse_fit_in_memory_up_to_their_limit_and_are_ref
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_huge_letter_is_left_behind_and_named() {
     let fixture = Fixture::new();
     fixture.0.write(fixture.path(Letter), "");
@@ -70,6 +74,7 @@ fn a_huge_letter_is_left_behind_and_named() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn deep_nesting_is_refused() {
     let (lists, objects) = ("[".repeat(100_000), "{\"round\":".repeat(100_000));
     let (toml, keys) = (format!("a = {lists}"), format!("{}a = 1", "a.".repeat(100_000)));

@@ -41,12 +41,14 @@ fn assert_reads_the_same(kinds: &[Kind], savings: &[&[Saving]]) {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_file_reads_the_same_however_it_was_saved() {
     let kinds = [Order, Letter, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey];
     assert_reads_the_same(&kinds, &[IN_UTF8, SPACED, IN_OTHER_ENCODINGS]);
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_file_in_another_encoding_is_refused_with_the_cause() {
     for kind in [Order, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey] {
         let fixture = Fixture::new();
@@ -73,11 +75,13 @@ fn text_that_is_not_utf8_is_never_signed_and_can_be_attached() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_policy_value_taken_from_a_file_loses_its_mark_and_carriage_returns() {
     assert_reads_the_same(&[Policy], &[IN_UTF8]);
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_hosts_settings_are_edited_in_utf8_and_otherwise_left_alone() {
     assert_reads_the_same(&[JsonSettings, TomlSettings], &[IN_UTF8, SPACED]);
     for kind in [JsonSettings, TomlSettings] {
@@ -91,6 +95,7 @@ fn a_hosts_settings_are_edited_in_utf8_and_otherwise_left_alone() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn the_doctor_notices_settings_that_were_saved_again_as_utf16() {
     let fixture = Fixture::new();
     fixture.meaning(JsonSettings);

@@ -20,6 +20,7 @@ fn check(kind: Kind, rows: &[(&str, &str, Option<&str>)]) {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn orders_and_letters_take_any_letter_case() {
     check(
         Order,
@@ -42,6 +43,7 @@ fn orders_and_letters_take_any_letter_case() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn names_of_engines_and_agents_take_any_letter_case_and_keys_are_named_if_they_do_not_fit() {
     check(
         Engines,
@@ -57,6 +59,7 @@ fn names_of_engines_and_agents_take_any_letter_case_and_keys_are_named_if_they_d
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn commands_change_the_entries_of_the_engines_file_in_whichever_case_they_were_typed() {
     let fixture = Fixture::new();
     fixture
@@ -73,6 +76,7 @@ fn commands_change_the_entries_of_the_engines_file_in_whichever_case_they_were_t
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_time_needs_its_offset_and_is_never_guessed() {
     let cause = Some("RFC 3339");
     check(
@@ -91,6 +95,7 @@ fn a_time_needs_its_offset_and_is_never_guessed() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn trials_and_rounds_read_as_spreadsheets_export_them() {
     let (one, with_point) = ("\"round\":1", "\"round\":1.0");
     check(
@@ -106,6 +111,7 @@ fn trials_and_rounds_read_as_spreadsheets_export_them() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_key_that_is_spelt_otherwise_never_becomes_another_key() {
     check(
         Secret,
