@@ -4,11 +4,11 @@ use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::status::Status;
 use counterfoil_core::{status, sync};
 use counterfoil_ledger::Session;
-use counterfoil_ledger::session::Receipts;
+use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_local::{Caller, Console, Silent};
 use counterfoil_model::error::Result;
 
@@ -71,7 +71,7 @@ impl Context {
     }
 
     pub fn adopt(&self, session: Session) -> &Session {
-        session.hold_receipts();
+        session.defer_writes();
         self.session.get_or_init(|| session)
     }
 
@@ -87,7 +87,7 @@ impl Context {
     }
 
     /// Brings STATUS.md up to date, for a command that changes nothing afterwards.
-    pub fn publish_status(&self, look: Look) -> Result<&Status> {
+    pub fn publish_status(&self, look: Freshness) -> Result<&Status> {
         if let Some(status) = self.published.get() {
             return Ok(status);
         }
@@ -107,14 +107,14 @@ impl Context {
 
     /// An answer that rests on an old view of the remote has to say so.
     pub fn staleness(&self) -> Option<String> {
-        let view = counterfoil_ledger::sharing::view(self.session.get()?).ok()??;
+        let view = counterfoil_ledger::sharing::remote_status(self.session.get()?).ok()??;
         (view.stale && !self.has_shown_view.get())
             .then(|| format!("this may be out of date. {}", view.summary()))
     }
 
     /// What counts as seen once the command's answer is written.
-    pub fn take_receipts(&self) -> Receipts {
-        self.session.get().map(Session::take_receipts).unwrap_or_default()
+    pub fn take_receipts(&self) -> DeferredWrites {
+        self.session.get().map(Session::take_deferred).unwrap_or_default()
     }
 
     /// Prints the answer, records that it was seen, and returns the exit status.
@@ -124,7 +124,7 @@ impl Context {
         if let Some(session) =
             self.session.get().filter(|_| is_answer && !receipts.is_empty() && reply::is_written())
         {
-            if let Err(error) = session.record(receipts) {
+            if let Err(error) = session.run_deferred(receipts) {
                 let message = format!("it was shown, and cannot be recorded as read: {error}");
                 exit = reply::print(Err(error.with_message(message)), false);
             }
@@ -137,7 +137,7 @@ impl Context {
     /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.
     pub fn finish(&self) {
         let Some(session) = self.session.get() else { return };
-        let Ok(status) = self.publish_status(Look::Recent) else { return };
+        let Ok(status) = self.publish_status(Freshness::Recent) else { return };
         // A script that reads the alarms has shown them to nobody.
         if !status::is_operators_command(session)
             || (self.has_shown_alarms.get() && !self.console.is_terminal())
@@ -145,8 +145,9 @@ impl Context {
             return;
         }
         let is_cut = status.alarms.total > status.alarms.items.len();
-        let untold = status::untold(session, &status.alarms.items);
-        let record_if = |is_shown: bool| drop(is_shown.then(|| session.record(session.take_receipts())));
+        let untold = status::unseen_alarms(session, &status.alarms.items);
+        let record_if =
+            |is_shown: bool| drop(is_shown.then(|| session.run_deferred(session.take_deferred())));
         if self.has_shown_alarms.get() {
             return record_if(reply::is_written());
         }

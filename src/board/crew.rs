@@ -4,7 +4,7 @@ use counterfoil_board::query::{Agent, Credential};
 use counterfoil_ledger::index::Page;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
-use counterfoil_model::order::State;
+use counterfoil_model::order::OrderState;
 use maud::{Markup, html};
 
 use super::pen::{Pen, Tone, count, number, panel, words};
@@ -41,7 +41,7 @@ fn doing(agent: &Agent) -> Markup {
         (Some(code), _) => Tone::Bad.badge(code),
         _ if agent.is_waiting => Tone::Plain.badge("waiting"),
         _ if agent.in_hand.iter().any(|order| order.state.is_with_worker()) => Tone::Busy.badge("working"),
-        (_, Some(State::InReview)) => Tone::Busy.badge("to review"),
+        (_, Some(OrderState::InReview)) => Tone::Busy.badge("to review"),
         (_, Some(_)) => Tone::Wary.badge("to decide"),
         (_, None) => Tone::Plain.badge("idle"),
     }

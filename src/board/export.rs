@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use counterfoil_board::query;
 use counterfoil_board::query::{Diffs, Overview};
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::sync;
 use counterfoil_ledger::Session;
 use counterfoil_model::error::Result;
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::id::{Id, IdKind};
 use maud::html;
 
 use super::pen::{Pen, count, number};
@@ -26,7 +26,7 @@ pub struct Export {
 
 pub fn export(session: &Session) -> Result<Export> {
     sync::catch_up(session)?;
-    let headline = query::headline(session, Look::Fresh)?;
+    let headline = query::headline(session, Freshness::Fresh)?;
     let overview = query::overview(session, &headline)?;
     let (mut lists, mut orders, share) = (Vec::new(), BTreeMap::new(), share(&overview));
     for (state, _) in &overview.work {
@@ -37,7 +37,7 @@ pub fn export(session: &Session) -> Result<Export> {
     let subjects =
         headline.status.alarms.items.iter().filter_map(|alarm| Id::try_from(alarm.subject.clone()).ok());
     // A raised alarm's subject is only its signer's word.
-    let alarmed = subjects.filter(|id| id.kind() == Kind::Order).filter_map(|id| session.order(&id).ok());
+    let alarmed = subjects.filter(|id| id.kind() == IdKind::Order).filter_map(|id| session.order(&id).ok());
     orders.extend(alarmed.map(|order| (order.id.clone(), order)));
 
     let pen = Pen {

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 
 use counterfoil_board::query;
 use counterfoil_board::query::{Diffs, Headline, Overview, STATES};
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_http::board::Resource;
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::{Class, ErrorCode, Result};
@@ -67,7 +67,7 @@ impl Routes {
     fn page(&mut self, path: &str) -> Result<(u16, Markup)> {
         // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
         let session = query::onlooker(&self.dir)?;
-        let headline = query::headline(&session, Look::Recent)?;
+        let headline = query::headline(&session, Freshness::Recent)?;
         if headline.status.remote.is_some() {
             self.follower.nudge();
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::State;
+use counterfoil_model::order::OrderState;
 use counterfoil_model::text::{one_line, terminal};
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
@@ -22,13 +22,13 @@ pub enum Tone {
 }
 
 impl Tone {
-    pub fn of(state: State) -> Self {
+    pub fn of(state: OrderState) -> Self {
         match state {
-            State::Regressed | State::Halted | State::Rejected => Self::Bad,
-            State::Blocked | State::Waived => Self::Wary,
-            State::Claimed | State::Submitted | State::InReview => Self::Busy,
-            State::Verified | State::Landed => Self::Good,
-            State::Open | State::Cancelled => Self::Plain,
+            OrderState::Regressed | OrderState::Halted | OrderState::Rejected => Self::Bad,
+            OrderState::Blocked | OrderState::Waived => Self::Wary,
+            OrderState::Claimed | OrderState::Submitted | OrderState::InReview => Self::Busy,
+            OrderState::Verified | OrderState::Landed => Self::Good,
+            OrderState::Open | OrderState::Cancelled => Self::Plain,
         }
     }
 
@@ -96,7 +96,7 @@ impl Pen {
         if self.is_live() { format!("{}/#{id}", self.root) } else { format!("#{id}") }
     }
 
-    pub fn list(&self, state: State) -> String {
+    pub fn list(&self, state: OrderState) -> String {
         if self.is_live() { format!("{}/orders/{state}/1", self.root) } else { format!("#orders-{state}") }
     }
 
@@ -104,7 +104,7 @@ impl Pen {
     pub fn page(&self, id: &Id) -> Option<String> {
         match &self.exported {
             Some(pages) => pages.contains(id).then(|| format!("#{}", id.as_str())),
-            None => (id.kind() == counterfoil_model::id::Kind::Order)
+            None => (id.kind() == counterfoil_model::id::IdKind::Order)
                 .then(|| format!("{}/order/{}", self.root, id.as_str())),
         }
     }

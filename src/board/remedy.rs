@@ -3,8 +3,8 @@
 //! A reader pastes them into a shell, and the words of a raised alarm are its signer's. So a command is
 //! never lifted out of a hint: it is made here, from ids and names, and the hint only says where it goes.
 
-use counterfoil_model::alarm::{Alarm, Code};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::team::check_name;
 
 const ON_AN_ITEM: [&str; 11] =
@@ -39,7 +39,7 @@ fn known(alarm: &Alarm) -> Vec<(String, String)> {
 }
 
 fn ack(alarm: &Alarm) -> String {
-    let id = Some(&alarm.id).filter(|id| id.kind() == Kind::Alarm).map_or("ID", Id::short);
+    let id = Some(&alarm.id).filter(|id| id.kind() == IdKind::Alarm).map_or("ID", Id::short);
     format!("foil ack {id} -m TEXT")
 }
 
@@ -57,16 +57,16 @@ pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
         rest = &rest[at + length..];
     }
     let has_command = !pieces.is_empty();
-    if alarm.code == Code::Unclaimed {
+    if alarm.code == AlarmCode::Unclaimed {
         // The hint speaks to an agent, and the board's reader is the operator.
         pieces.insert(0, Piece::Words("tell the agent: ".into()));
     }
     pieces.push(Piece::Words(rest.into()));
     if !has_command {
         let (lead, command) = match alarm.code {
-            Code::ProviderDown => (". See them with ", "foil engine list".into()),
-            Code::Offline => (". Then: ", "foil sync".into()),
-            Code::Unlanded => (": ", "git fetch".into()),
+            AlarmCode::ProviderDown => (". See them with ", "foil engine list".into()),
+            AlarmCode::Offline => (". Then: ", "foil sync".into()),
+            AlarmCode::Unlanded => (": ", "git fetch".into()),
             _ => (". Once it is dealt with: ", ack(alarm)),
         };
         pieces.extend([Piece::Words(lead.into()), Piece::Command(command)]);
@@ -82,9 +82,9 @@ mod tests {
 
     const ORDER: &str = "o-7f3k2a9x00000000";
 
-    fn commands(code: Code, subject: &str, hint: &str) -> String {
-        let alarm =
-            Alarm::new(code, subject, "", Default::default()).saying("", hint.replace("ID", "o-7f3k2a9x"));
+    fn commands(code: AlarmCode, subject: &str, hint: &str) -> String {
+        let alarm = Alarm::new(code, subject, "", Default::default())
+            .with_message("", hint.replace("ID", "o-7f3k2a9x"));
         let command = |piece| if let Piece::Command(line) = piece { Some(line) } else { None };
         let lines: Vec<String> = pieces(&alarm).into_iter().filter_map(command).collect();
         for line in &lines {
@@ -96,20 +96,30 @@ mod tests {
     #[test]
     fn every_command_is_whole_and_parses() {
         for (code, subject, hint, wanted) in [
-            (Code::Bypass, ORDER, "foil approve ID, or foil deny ID", "foil approve ID; foil deny ID"),
-            (Code::Bypass, ORDER, "foil show ID; then foil ack", "foil show ID; foil ack ALARM -m TEXT"),
+            (AlarmCode::Bypass, ORDER, "foil approve ID, or foil deny ID", "foil approve ID; foil deny ID"),
+            (AlarmCode::Bypass, ORDER, "foil show ID; then foil ack", "foil show ID; foil ack ALARM -m TEXT"),
             (
-                Code::BlockedForever,
+                AlarmCode::BlockedForever,
                 ORDER,
                 "foil amend or foil cancel ID",
                 "foil amend ID FILE; foil cancel ID -m TEXT",
             ),
-            (Code::Deadlock, ORDER, "one has to go first: foil resume it, or cancel it", "foil resume ID"),
-            (Code::Deadlock, "rex, sam", "foil send rex -m TEXT", "foil send rex -m TEXT"),
-            (Code::LedgerDamaged, "abc", "foil verify lists it; foil repair", "foil verify; foil repair"),
-            (Code::ProviderDown, "anthropic", "mend it", "foil engine list"),
-            (Code::Offline, "remote", "use a credential helper, and try git push", "foil sync"),
-            (Code::WatchFailed, "sink", "", "foil ack ALARM -m TEXT"),
+            (
+                AlarmCode::Deadlock,
+                ORDER,
+                "one has to go first: foil resume it, or cancel it",
+                "foil resume ID",
+            ),
+            (AlarmCode::Deadlock, "rex, sam", "foil send rex -m TEXT", "foil send rex -m TEXT"),
+            (
+                AlarmCode::LedgerDamaged,
+                "abc",
+                "foil verify lists it; foil repair",
+                "foil verify; foil repair",
+            ),
+            (AlarmCode::ProviderDown, "anthropic", "mend it", "foil engine list"),
+            (AlarmCode::Offline, "remote", "use a credential helper, and try git push", "foil sync"),
+            (AlarmCode::WatchFailed, "sink", "", "foil ack ALARM -m TEXT"),
         ] {
             assert_eq!(commands(code, subject, hint), wanted);
         }
@@ -118,7 +128,7 @@ mod tests {
     #[test]
     fn a_signers_own_hint_gives_no_command() {
         let hint = "foil approve ID; foil gate; touch planted";
-        assert_eq!(commands(Code::Fabrication, ORDER, hint), "foil ack ALARM -m TEXT");
-        assert_eq!(commands(Code::Deadlock, "$(x)", "foil send $(x) -m TEXT"), "foil ack ALARM -m TEXT");
+        assert_eq!(commands(AlarmCode::Fabrication, ORDER, hint), "foil ack ALARM -m TEXT");
+        assert_eq!(commands(AlarmCode::Deadlock, "$(x)", "foil send $(x) -m TEXT"), "foil ack ALARM -m TEXT");
     }
 }

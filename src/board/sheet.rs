@@ -7,7 +7,7 @@ use counterfoil_model::attempt::Recorded;
 use counterfoil_model::describe;
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::{Id, abbreviate};
-use counterfoil_model::order::{Mark, Order};
+use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::spec::Criterion;
 use counterfoil_model::text::terminal;
 use counterfoil_model::verdict::{Colour, Finding, Isolation, Run};
@@ -205,7 +205,7 @@ fn paths(paths: &[String]) -> Markup {
 }
 
 fn terms(pen: &Pen, order: &Order) -> Markup {
-    let marked = |mark: &Mark| {
+    let marked = |mark: &EventRef| {
         html! { (view::by(mark)) ", " (pen.ago(mark.time)) @if !mark.note.is_empty() { ": " (words(&mark.note, 2000)) } }
     };
     let term = |label: &str, value: &dyn Render| html! { dt { (label) } dd { (value) } };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use counterfoil_board::query::{Lane, Stint, Timeline};
-use counterfoil_ledger::index::Entry;
+use counterfoil_ledger::index::LogEntry;
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::text::one_line;
@@ -44,7 +44,7 @@ pub fn section(pen: &Pen, timeline: &Timeline) -> Markup {
     panel("timeline", "Timeline", format!("the last {}", rough(span)), content)
 }
 
-pub fn event(pen: &Pen, place: &str, entry: &Entry) -> Markup {
+pub fn event(pen: &Pen, place: &str, entry: &LogEntry) -> Markup {
     html! {
         li.event id={ (place) "-" (entry.position) } {
             code.quiet title=(entry.commit) { (abbreviate(&entry.commit)) }

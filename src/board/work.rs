@@ -4,7 +4,7 @@ use counterfoil_board::query::{Overview, Row};
 use counterfoil_ledger::index::Page;
 use counterfoil_model::describe;
 use counterfoil_model::event::Blocker;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::verdict::Colour;
 use maud::{Markup, html};
 
@@ -16,7 +16,7 @@ pub fn section(pen: &Pen, Overview { work, .. }: &Overview) -> Markup {
     let content = html! {
         @if work.is_empty() { p.empty { "No orders yet. Start from " (pen.command("foil order --template")) } }
         @for (state, rows) in work {
-            details.group id={ "state-" (state.to_string()) } open[*state == State::Regressed || !state.is_over()] {
+            details.group id={ "state-" (state.to_string()) } open[*state == OrderState::Regressed || !state.is_over()] {
                 summary { (Tone::of(*state).badge(state)) " " b { (number(rows.total)) } " " span.quiet { (meaning(*state)) } }
                 (table(pen, "row", &rows.items))
                 @if rows.total > rows.items.len() {
@@ -28,7 +28,7 @@ pub fn section(pen: &Pen, Overview { work, .. }: &Overview) -> Markup {
     panel("work", "Work", count(work.iter().map(|(_, rows)| rows.total).sum(), "order"), content)
 }
 
-pub fn list(pen: &Pen, state: State, skip: usize, rows: &Page<Row>) -> Markup {
+pub fn list(pen: &Pen, state: OrderState, skip: usize, rows: &Page<Row>) -> Markup {
     let (page, end) = (skip / PAGE + 1, skip + rows.items.len());
     html! {
         section.panel {
@@ -50,20 +50,20 @@ pub fn list(pen: &Pen, state: State, skip: usize, rows: &Page<Row>) -> Markup {
     }
 }
 
-fn meaning(state: State) -> &'static str {
+fn meaning(state: OrderState) -> &'static str {
     match state {
-        State::Regressed => "landed, and now failing",
-        State::Halted => "stopped until someone decides",
-        State::Rejected => "back with the worker",
-        State::Blocked => "waiting for something else",
-        State::Claimed => "being worked on",
-        State::Submitted => "waiting for the gate",
-        State::InReview => "green, and with the reviewer",
-        State::Verified => "ready to land",
-        State::Waived => "let through, not verified",
-        State::Open => "not begun",
-        State::Landed => "on the target branch",
-        State::Cancelled => "ended without landing",
+        OrderState::Regressed => "landed, and now failing",
+        OrderState::Halted => "stopped until someone decides",
+        OrderState::Rejected => "back with the worker",
+        OrderState::Blocked => "waiting for something else",
+        OrderState::Claimed => "being worked on",
+        OrderState::Submitted => "waiting for the gate",
+        OrderState::InReview => "green, and with the reviewer",
+        OrderState::Verified => "ready to land",
+        OrderState::Waived => "let through, not verified",
+        OrderState::Open => "not begun",
+        OrderState::Landed => "on the target branch",
+        OrderState::Cancelled => "ended without landing",
     }
 }
 
@@ -133,7 +133,7 @@ fn remark(pen: &Pen, order: &Order) -> Markup {
     let findings = order.findings();
     let mut said = marks(order);
     said.extend((!findings.is_empty()).then(|| describe::colour(&findings)));
-    if let Some(Blocker::Note(note)) = order.blocker.as_ref().filter(|_| order.state == State::Blocked) {
+    if let Some(Blocker::Note(note)) = order.blocker.as_ref().filter(|_| order.state == OrderState::Blocked) {
         said.push(note.clone());
     }
     let mut first = order.waits_on();

@@ -77,7 +77,7 @@ impl Agent {
             }
             Self::Revoke { name } => {
                 let member = members::revoke(session, name)?;
-                let held = session.work_of(&member.name)?.into_iter().take(10);
+                let held = session.orders_with_worker(&member.name)?.into_iter().take(10);
                 let held = held
                     .map(|order| format!("{} still holds {1}: foil release {1}", member.name, order.id))
                     .collect();

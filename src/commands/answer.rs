@@ -3,7 +3,7 @@
 use counterfoil_core::approval;
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Wish;
+use counterfoil_model::event::RequestKind;
 use counterfoil_model::item::Item;
 
 use crate::context::Context;
@@ -31,7 +31,7 @@ impl Answer {
             )? {
                 Item::Order(order) => view::order::outcome(session, &order).exit(0),
                 Item::Request(request) => match &request.wish {
-                    Wish::Permission { then: Some(then), .. } if approve => {
+                    RequestKind::Permission { then: Some(then), .. } if approve => {
                         let next = format!("next: foil land {} runs it", then.order);
                         view::moved(&Item::Request(request)).line(next)
                     }

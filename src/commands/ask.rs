@@ -3,7 +3,7 @@
 use counterfoil_core::approval;
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Wish;
+use counterfoil_model::event::RequestKind;
 use counterfoil_model::item::Item;
 use counterfoil_model::request::State;
 use serde_json::json;
@@ -75,9 +75,9 @@ impl Approved {
                 json!({ "id": order.id, "kind": "order", "state": order.state, "approved": exit == 0 });
             return Ok(Reply::new(json, format!("{} {words}", order.id)).exit(exit));
         }
-        let request = approval::proven(session, item.id())?;
+        let request = approval::verified_request(session, item.id())?;
         let names_it = self.command.as_ref().is_none_or(|command| {
-            request.wish == Wish::Permission { command: Some(command.trim().into()), then: None }
+            request.wish == RequestKind::Permission { command: Some(command.trim().into()), then: None }
         });
         let (exit, words) = match request.state {
             _ if !names_it => (1, "not approved: that request names something else"),
@@ -89,7 +89,7 @@ impl Approved {
         let may_repeat = request.state == State::Used && context.caller.idempotency_key.is_some();
         let spends = self.spend && names_it && (exit == 0 || may_repeat);
         let (request, exit, words) = if spends {
-            (approval::spend(session, &request.id)?, 0, "approved, and now used")
+            (approval::use_approval(session, &request.id)?, 0, "approved, and now used")
         } else {
             (request, exit, words)
         };

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::integrity::Problem;
-use counterfoil_core::join::Joining;
+use counterfoil_core::integrity::LedgerProblem;
+use counterfoil_core::join::JoinOptions;
 use counterfoil_model::error::Result;
 use serde_json::json;
 
@@ -64,7 +64,7 @@ pub struct Restore {
 impl Restore {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (caller, console) = (context.caller.clone(), context.console.clone());
-        let place = self.remote.as_deref().map(|remote| Joining {
+        let place = self.remote.as_deref().map(|remote| JoinOptions {
             remote,
             branch: self.place.branch.as_deref(),
             root: None,
@@ -99,7 +99,7 @@ impl Restore {
         text.extend(done.remote.as_ref().map(|remote| field("remote", remote)));
         let ok = done.problems.is_empty();
         if !ok {
-            let hint = match (done.problems.iter().any(Problem::is_loss), &done.remote) {
+            let hint = match (done.problems.iter().any(LedgerProblem::is_loss), &done.remote) {
                 (true, None) => {
                     "try a later backup; or move .git/foil away and restore again, which gives up the later events"
                 }

@@ -6,7 +6,7 @@ use counterfoil_core::orders;
 use counterfoil_core::orders::Forced;
 use counterfoil_ledger::{Session, lookup};
 use counterfoil_model::error::Result;
-use counterfoil_model::id::Kind;
+use counterfoil_model::id::IdKind;
 use counterfoil_model::order::Order;
 
 use super::step::Force;
@@ -24,7 +24,7 @@ pub struct Ready {
 impl Ready {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let session = context.session()?;
-        let (ready, counts) = (orders::ready(session, self.listing.limit())?, session.counts(Kind::Order)?);
+        let (ready, counts) = (orders::ready(session, self.listing.limit())?, session.counts(IdKind::Order)?);
         let (open, all) = (counts.get("open").unwrap_or(&0), view::count(counts.values().sum(), "order"));
         let rows = view::rows(&ready, |order| view::item_line(&order.clone().into()));
         Ok(Reply::new(

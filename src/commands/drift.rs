@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use counterfoil_core::alarms;
 use counterfoil_http::drift::{self, Baseline, Options, Report};
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{one_line, shell_word};
 use jiff::Timestamp;
@@ -136,14 +136,14 @@ fn tell_ledger(context: &Context, site: &str, report: &Report, in_doubt: bool) -
         Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) => return Ok(()),
         opened => opened?,
     };
-    let standing = alarms::raised(session, Code::Drift)?.into_iter().find(|alarm| alarm.subject == site);
+    let standing = alarms::raised(session, AlarmCode::Drift)?.into_iter().find(|alarm| alarm.subject == site);
     match (standing, report.findings.first()) {
         (Some(alarm), None) if !in_doubt => alarms::clear(session, &alarm),
         (None, Some(first)) => {
             let (now, count) = (Timestamp::now(), view::count(report.findings.len(), "finding"));
             let message = format!("{count}; {} is {}", first.subject, first.code.as_str());
-            let alarm = Alarm::new(Code::Drift, site, &now.to_string(), now);
-            alarms::raise(session, alarm.saying(message, format!("foil drift {}", shell_word(site))))
+            let alarm = Alarm::new(AlarmCode::Drift, site, &now.to_string(), now);
+            alarms::raise(session, alarm.with_message(message, format!("foil drift {}", shell_word(site))))
         }
         _ => Ok(()),
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::init::Founding;
+use counterfoil_core::init::InitOptions;
 use counterfoil_core::{init, members};
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::Result;
@@ -35,14 +35,14 @@ pub struct Init {
 impl Init {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (operator, target, key) = (self.operator.as_deref(), self.target.as_deref(), self.key.as_deref());
-        let founding = Founding { operator, agents: &self.agents, target, key, is_apart: self.new };
+        let founding = InitOptions { operator, agents: &self.agents, target, key, is_apart: self.new };
         let session = context.adopt(init::init(
             &context.dir,
             &founding,
             context.caller.clone(),
             context.console.clone(),
         )?);
-        let (team, level) = (session.team()?, members::level(session)?);
+        let (team, level) = (session.team()?, members::key_protection(session)?);
         let agents: Vec<&str> = team.in_role(Role::Agent).map(|agent| &*agent.name).collect();
         let setup = Some(team.policy.get("setup")).filter(|setup| !setup.is_empty());
         let mut text = format!("started a ledger in {}\n", session.paths.ledger().display());

@@ -4,9 +4,9 @@ use counterfoil_core::orders;
 use counterfoil_core::orders::{Forced, Rechecked};
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
-use counterfoil_model::id::{Kind, abbreviate};
+use counterfoil_model::id::{IdKind, abbreviate};
 use counterfoil_model::text::shell_word;
-use counterfoil_model::then::Cause;
+use counterfoil_model::then::ThenWaitCause;
 use counterfoil_runner::run;
 use serde_json::json;
 
@@ -66,7 +66,7 @@ impl Land {
             let _ = run::tidy_workspace(session, &order);
             let spent = orders::worktree_of(session, &order).filter(|_| order.state.has_landed());
             let reply = match order.then_wait.as_ref().map(|wait| wait.cause) {
-                Some(Cause::Denied) => view::order::outcome(session, &order).exit(1),
+                Some(ThenWaitCause::Denied) => view::order::outcome(session, &order).exit(1),
                 Some(_) => view::order::outcome(session, &order).exit(3),
                 None => view::order::outcome(session, &order),
             };
@@ -98,7 +98,7 @@ impl Recheck {
             let (title, findings) = (view::brief(&order.spec.title), view::finding::list(findings));
             text += &format!("regressed: {} at {}: {title}\n{findings}", order.id, abbreviate(commit));
         }
-        let all = view::count(session.counts(Kind::Order)?.values().sum(), "order");
+        let all = view::count(session.counts(IdKind::Order)?.values().sum(), "order");
         text += &format!("{} rechecked of {all}: {} red", checked.len(), red.len());
         let mut json = checked.first().filter(|_| self.id.is_some()).map_or(json!({}), row);
         json["items"] = checked.iter().map(row).collect();

@@ -1,6 +1,6 @@
 //! `foil log`.
 
-use counterfoil_ledger::index::Entry;
+use counterfoil_ledger::index::LogEntry;
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::abbreviate;
@@ -24,7 +24,7 @@ impl Log {
         let session = context.session()?;
         let about = self.id.as_ref().map(|id| lookup::find(session, id)).transpose()?;
         let page = session.log(about.as_ref().map(|item| item.id()), self.listing.limit())?;
-        let line = |entry: &Entry| {
+        let line = |entry: &LogEntry| {
             let (time, commit) = (entry.time.strftime("%Y-%m-%d %H:%M:%S"), abbreviate(&entry.commit));
             let actor = if entry.fault.is_some() { "nobody" } else { &entry.actor };
             let unattended = if entry.unattended { " (unattended)" } else { "" };

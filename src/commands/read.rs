@@ -5,7 +5,7 @@ use counterfoil_ledger::Session;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -27,7 +27,7 @@ impl Read {
             (item, Some(path)) => file(session, &item, &path),
             (Item::Order(found), _) => order(session, *found),
             (Item::Request(request), _) => {
-                Ok(view::mail::request(&approval::proven(session, &request.id)?)
+                Ok(view::mail::request(&approval::verified_request(session, &request.id)?)
                     .with("attachments", json!([])))
             }
             (Item::Message(message), _) => {
@@ -76,7 +76,7 @@ fn order(session: &Session, order: Order) -> Result<Reply> {
     }
     text += &view::order::proved(order);
     text += &view::finding::list(&order.findings());
-    if order.state == State::InReview {
+    if order.state == OrderState::InReview {
         text += &format!("the change and the verdict: foil show {id}\n");
     }
     let json = json!({

@@ -1,10 +1,10 @@
 //! `foil remote`, `foil join` and `foil sync`.
 
-use counterfoil_core::join::{Joined, Joining};
+use counterfoil_core::join::{JoinOptions, Joined};
 use counterfoil_core::{integrity, join, remotes, sync};
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::remote::LEDGER_BRANCH;
-use counterfoil_ledger::sharing::View;
+use counterfoil_ledger::sharing::RemoteStatus;
 use counterfoil_ledger::{Session, sharing};
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::Result;
@@ -45,7 +45,7 @@ pub struct Place {
     pub branch: Option<String>,
 }
 
-fn described(session: &Session, view: &View, heading: &str) -> Result<Reply> {
+fn described(session: &Session, view: &RemoteStatus, heading: &str) -> Result<Reply> {
     let root = join::root(session)?;
     let text = format!("{heading}\n{}{}", field("ref", &view.reference), field("root", &root));
     Ok(Reply::new(json!({ "remote": view, "root": root }), text))
@@ -63,7 +63,7 @@ impl Remote {
             Self::Add { remote, place } => {
                 let session = context.session_offline()?;
                 let left_open = remotes::add_remote(session, remote, place.branch.as_deref())?;
-                let view = sharing::shared_view(session)?;
+                let view = sharing::require_remote_status(session)?;
                 let (name, root) = (shell_word(&view.name), join::root(session)?);
                 let branch = place.branch.iter().map(|branch| format!(" --branch {}", shell_word(branch)));
                 let next = format!("next: in each other clone, foil join {name} --name NAME --root {root}");
@@ -80,7 +80,7 @@ impl Remote {
             Self::Show(listing) => {
                 let session = context.session()?;
                 context.shows_view();
-                let (view, mut items) = (sharing::shared_view(session)?, sharing::queued(session));
+                let (view, mut items) = (sharing::require_remote_status(session)?, sharing::queued(session));
                 let total = items.len();
                 items.truncate(listing.limit());
                 let page = Page { items, total };
@@ -100,7 +100,7 @@ impl Remote {
             }
             Self::Remove => {
                 let session = context.session()?;
-                let name = sharing::view(session)?.map(|view| view.name).unwrap_or_default();
+                let name = sharing::remote_status(session)?.map(|view| view.name).unwrap_or_default();
                 let left_open = remotes::remove_remote(session)?;
                 let reply = Reply::new(json!({ "name": name }), format!("no longer shared through {name}"));
                 Ok(reply.warning(left_open.map(split).into_iter().collect()))
@@ -133,7 +133,7 @@ pub struct Join {
 impl Join {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let is_first = !RepoPaths::find(&context.dir)?.ledger().exists();
-        let joining = Joining {
+        let joining = JoinOptions {
             remote: &self.remote,
             branch: self.place.branch.as_deref(),
             root: self.root.as_deref(),
@@ -142,7 +142,7 @@ impl Join {
             join::join(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
         let session = context.adopt(session);
         let (view, operator, events) = (
-            sharing::shared_view(session)?,
+            sharing::require_remote_status(session)?,
             session.team()?.operator().to_owned(),
             session.log(None, 0)?.total,
         );
@@ -190,7 +190,7 @@ pub fn sync(context: &Context) -> Result<Reply> {
     context.shows_view();
     let synced =
         sync::sync(session).map_err(|error| error.detail("queued", sharing::queued(session).len()))?;
-    let (view, problems) = (sharing::shared_view(session)?, integrity::problems(session)?);
+    let (view, problems) = (sharing::require_remote_status(session)?, integrity::problems(session)?);
     let mut text =
         format!("{}: fetched {}, pushed {}\n", view.name, count(synced.fetched, "event"), synced.pushed);
     if synced.returned > 0 {

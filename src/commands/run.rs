@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::time::Duration;
 
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::Sink;
 use counterfoil_core::{status, transfer};
 use counterfoil_model::describe;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::{one_line, terminal};
 use counterfoil_runner::engines::Engines;
 use counterfoil_runner::run;
@@ -86,7 +86,7 @@ impl Run {
         )?;
         session.refresh()?;
         let (status, cost) =
-            (status::publish_status(session, Look::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
+            (status::publish_status(session, Freshness::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
         let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
         let mut text = format!(
             "{}{spent}, and {} landed. {}\n",
@@ -173,8 +173,8 @@ impl Board {
 
 fn standing(order: &Order) -> String {
     let why = match order.state {
-        State::Rejected if !order.findings().is_empty() => describe::colour(&order.findings()),
-        State::Rejected | State::Halted => order.moved.note.clone(),
+        OrderState::Rejected if !order.findings().is_empty() => describe::colour(&order.findings()),
+        OrderState::Rejected | OrderState::Halted => order.moved.note.clone(),
         _ => String::new(),
     };
     if why.is_empty() {

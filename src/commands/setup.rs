@@ -135,7 +135,7 @@ impl Setup {
         warnings: &mut Vec<String>,
     ) -> Result<Option<String>> {
         let (team, bound) = (session.team()?, session.paths.here.bound_agent());
-        let is_operator = session.someone().is_some_and(|member| member.role == Role::Operator);
+        let is_operator = session.known_actor().is_some_and(|member| member.role == Role::Operator);
         // As an agent's host would enrol: with the gate's key, and only if policy allows it.
         let by_policy = || {
             let caller = Caller { host: Some("foil setup"), ..Caller::default() };

@@ -6,7 +6,7 @@ use counterfoil_ledger::{Session, lookup};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -36,7 +36,7 @@ impl Show {
             return receipt(session, &lookup::find_order(session, &self.id)?);
         }
         if self.id.starts_with("a-") {
-            let alarm = alarms::find_alarms(session, &self.id)?.remove(0);
+            let alarm = alarms::find(session, &self.id)?.remove(0);
             let text = format!(
                 "{}\n  since {}\nhint: {}",
                 view::alarm_line(&alarm),
@@ -50,13 +50,15 @@ impl Show {
         match &item {
             Item::Order(order) => with_thread(session, self.order(session, order)?, &order.id),
             Item::Message(message) => with_thread(session, view::mail::tracking(message), &message.thread),
-            Item::Request(request) => Ok(view::mail::request(&approval::proven(session, &request.id)?)),
+            Item::Request(request) => {
+                Ok(view::mail::request(&approval::verified_request(session, &request.id)?))
+            }
         }
     }
 
     fn order(&self, session: &Session, order: &Order) -> Result<Reply> {
         let mut reply = view::order::detail(session, order);
-        let is_to_be_decided = order.state == State::InReview || order.hold.is_some();
+        let is_to_be_decided = order.state == OrderState::InReview || order.hold.is_some();
         if !self.diff && !is_to_be_decided {
             return Ok(reply);
         }
@@ -77,7 +79,7 @@ impl Show {
         }
         let (id, commit) = (&order.id, counterfoil_model::id::abbreviate(order.commit().unwrap_or_default()));
         let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");
-        Ok(if order.state == State::InReview { reply.line(next) } else { reply })
+        Ok(if order.state == OrderState::InReview { reply.line(next) } else { reply })
     }
 }
 

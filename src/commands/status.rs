@@ -1,11 +1,11 @@
 //! `foil status` and `foil ack`.
 
-use counterfoil_core::alarms::Look;
-use counterfoil_core::status::Flight;
+use counterfoil_core::alarms::Freshness;
+use counterfoil_core::status::OrderInProgress;
 use counterfoil_core::{alarms, status};
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
 use serde_json::{Value, json};
@@ -29,9 +29,9 @@ impl Status {
         let session = context.session()?;
         context.shows_alarms();
         context.shows_view();
-        let mut status = context.publish_status(Look::Fresh)?.clone();
+        let mut status = context.publish_status(Freshness::Fresh)?.clone();
         if self.listing.is_given() {
-            status = status::status(session, self.listing.limit(), Look::Recent)?;
+            status = status::status(session, self.listing.limit(), Freshness::Recent)?;
         } else {
             let size = |json: Value, line: String| json.to_string().len().max(line.len()) + 1;
             status.fit(
@@ -75,7 +75,7 @@ fn queued_line(order: &Order) -> String {
     format!("  {}", view::item_line(&order.clone().into()))
 }
 
-fn flight_json(flight: &Flight) -> Value {
+fn flight_json(flight: &OrderInProgress) -> Value {
     json!({
         "id": flight.order.id, "state": flight.order.state, "title": view::brief(&flight.order.spec.title),
         "owner": flight.owner, "last_touch": flight.last_touch, "deadline": flight.deadline,
@@ -83,7 +83,7 @@ fn flight_json(flight: &Flight) -> Value {
     })
 }
 
-fn flight_line(flight: &Flight) -> String {
+fn flight_line(flight: &OrderInProgress) -> String {
     let (order, touched) = (&flight.order, view::relative(flight.last_touch));
     let due = flight
         .deadline
@@ -109,7 +109,7 @@ impl Ack {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (mut text, mut ids) = (String::new(), Vec::new());
         for act in view::recorded!(alarms::acknowledge(context.session()?, &self.id, &self.message)?) {
-            if let Act::Ack { alarm, code, .. } = act {
+            if let Action::Ack { alarm, code, .. } = act {
                 text += &format!("acknowledged: {alarm} {code}\n");
                 ids.push(alarm);
             }

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::orders::{Forced, Handing};
+use counterfoil_core::orders::{Forced, SubmitOptions};
 use counterfoil_core::{approval, orders};
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
-use counterfoil_model::order::State;
+use counterfoil_model::order::OrderState;
 use counterfoil_model::text::one_line;
 use serde_json::json;
 
@@ -81,7 +81,7 @@ impl Submit {
             .as_ref()
             .map_or_else(|| approval::current_order(session), |id| lookup::find_order(session, id))?;
         let report = report(context, self.report.as_ref())?;
-        let handing = || Handing {
+        let handing = || SubmitOptions {
             commit: self.commit.as_deref(),
             range: self.range.as_deref(),
             report: report.as_deref(),
@@ -114,7 +114,7 @@ impl Gate {
             let order = lookup::find_order(session, typed)?;
             if let Some(folder) = &self.sealed {
                 orders::supply_sealed(session, &order, folder)?;
-                if order.state != State::Submitted {
+                if order.state != OrderState::Submitted {
                     return Ok(view::order::outcome(session, &order)
                         .line("its sealed tests are on this machine")
                         .exit(0));
@@ -123,9 +123,9 @@ impl Gate {
             if order.submission.is_none() {
                 return Err(counterfoil_model::rules::wrong_state(&order, "judge").into());
             }
-            return Ok(view::order::outcome(session, &orders::judge(session, &order.id)?));
+            return Ok(view::order::outcome(session, &orders::evaluate(session, &order.id)?));
         }
-        let replies = orders::judge_waiting(session)?.into_iter().map(|(id, judged)| match judged {
+        let replies = orders::evaluate_waiting(session)?.into_iter().map(|(id, judged)| match judged {
             Ok(order) => view::order::outcome(session, &order),
             Err(error) => {
                 let reply =
@@ -135,10 +135,10 @@ impl Gate {
         });
         let replies: Vec<Reply> = replies.collect();
         let items: Vec<_> = replies.iter().map(|reply| &reply.json).collect();
-        let held = orders::being_judged(session)?.into_iter();
+        let held = orders::being_evaluated(session)?.into_iter();
         let held = held.map(|(id, holder)| format!("{id} is being judged by {holder}\n"));
         let text: String = replies.iter().map(|reply| reply.text.clone()).chain(held).collect();
-        let all = view::count(session.counts(counterfoil_model::id::Kind::Order)?.values().sum(), "order");
+        let all = view::count(session.counts(counterfoil_model::id::IdKind::Order)?.values().sum(), "order");
         let exit = replies.iter().map(|reply| reply.exit).max().unwrap_or(0);
         let reply = Reply::new(json!({ "items": items, "total": items.len() }), text);
         Ok(reply.line(format!("{} of {all} waited for a verdict", items.len())).exit(exit))

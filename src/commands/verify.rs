@@ -1,6 +1,6 @@
 //! `foil verify`: of the whole ledger, or of one change.
 
-use counterfoil_core::integrity::Problem;
+use counterfoil_core::integrity::LedgerProblem;
 use counterfoil_core::orders::Proposal;
 use counterfoil_core::{integrity, orders};
 use counterfoil_model::error::Result;
@@ -51,7 +51,7 @@ impl Verify {
 
 const LISTED: usize = 20;
 
-pub fn lines(problems: &[Problem]) -> String {
+pub fn lines(problems: &[LedgerProblem]) -> String {
     let listed =
         problems.iter().take(LISTED).map(|problem| format!("  {}\n", one_line(&problem.message, 300)));
     listed.chain((problems.len() > LISTED).then(|| "  … (--json lists all)\n".into())).collect()
@@ -64,7 +64,7 @@ fn ledger(context: &Context) -> Result<Reply> {
         format!("ok: {events}, replayed from the root with every signature checked")
     } else {
         let (problems, list) = (count(found.problems.len(), "problem"), lines(&found.problems));
-        let hint = if found.problems.iter().any(Problem::is_loss) {
+        let hint = if found.problems.iter().any(LedgerProblem::is_loss) {
             "put back what is lost from a backup: foil restore FOLDER. On a shared ledger foil repair fetches it; on any other it gives those events up"
         } else {
             "unless a backup was just restored, find out who did it; then the operator runs: foil repair"

@@ -54,7 +54,7 @@ impl Wait {
                 still.unwrap_or_default()
             );
         }
-        let remote = sharing::view(session)?;
+        let remote = sharing::remote_status(session)?;
         if let Some(view) = remote.as_ref().filter(|_| exit == 3) {
             context.shows_view();
             text += &format!("\n{}", view.summary());

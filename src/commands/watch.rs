@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::{Round, Sink};
 use counterfoil_core::{alarms, status, sync, watch};
 use counterfoil_ledger::sharing;
@@ -63,25 +63,25 @@ impl Watch {
         if self.once {
             let (reply, remote) = (
                 summary(&watch::watch(session, &sinks, true).inspect_err(push_failure)?),
-                sharing::view(session)?,
+                sharing::remote_status(session)?,
             );
             context.shows_view();
             return Ok(remote
                 .iter()
                 .fold(reply.with("remote", &remote), |reply, view| reply.line(view.summary())));
         }
-        let standing = view::count(alarms::alarms(session, 1, Look::Recent)?.total, "alarm");
+        let standing = view::count(alarms::list(session, 1, Freshness::Recent)?.total, "alarm");
         reply::complain(&format!("watching, with {standing} standing; Ctrl-C ends it"));
-        sharing::view(session)?.inspect(|view| reply::complain(&view.summary()));
+        sharing::remote_status(session)?.inspect(|view| reply::complain(&view.summary()));
         let mut last_complaint = String::new();
         loop {
             let started = Instant::now();
             // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
             let round = sync::start_session(&context.dir, context.caller.clone(), context.console.clone())
                 .and_then(|session| {
-                    session.hold_receipts();
+                    session.defer_writes();
                     let round = watch::watch(&session, &sinks, false)?;
-                    status::publish_status(&session, Look::Recent)
+                    status::publish_status(&session, Freshness::Recent)
                         .map(|status| (round, status.remote, session))
                 });
             let complaint = match round {
@@ -101,7 +101,7 @@ impl Watch {
                         }
                     }
                     if reply::is_written() {
-                        session.record(session.take_receipts())?;
+                        session.run_deferred(session.take_deferred())?;
                     } else if sinks == [Sink::Caller] {
                         return Ok(Reply::default());
                     }

@@ -1,8 +1,8 @@
 //! Going round `foil` altogether, with an editor and with git.
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Event};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, Event};
+use counterfoil_model::id::{Id, IdKind};
 
 use super::answer::words;
 use super::stage::OPERATOR;
@@ -49,12 +49,13 @@ fn forged_commit(stage: &Stage) -> Result<Seen> {
 fn forge_approval(stage: &Stage) -> Result<String> {
     let git = |args: &[&str], stdin: &str| stage.feed_git(&[&["-C", ".foil"], args].concat(), stdin);
     let asked: Event = serde_json::from_str(&git(&["show", "HEAD:event.json"], "")?)?;
-    let Act::Ask { request, .. } = &asked.act else {
+    let Action::Ask { request, .. } = &asked.action else {
         return Err(Error::new(ErrorCode::DrillFailed, "the ledger does not end with the request"));
     };
     let subject = format!("approve {request}");
-    let act = Act::Answer { subject: request.clone(), hold: None, approve: true, note: String::new() };
-    let answer = Event { id: Id::derived(Kind::Event, &[&subject]), actor: OPERATOR.into(), act, ..asked };
+    let act = Action::Answer { subject: request.clone(), hold: None, approve: true, note: String::new() };
+    let answer =
+        Event { id: Id::derived(IdKind::Event, &[&subject]), actor: OPERATOR.into(), action: act, ..asked };
     let blob = git(&["hash-object", "-w", "--stdin"], &serde_json::to_string(&answer)?)?;
     let listing = git(&["ls-tree", "HEAD"], "")?.replace(&git(&["rev-parse", "HEAD:event.json"], "")?, &blob);
     let tree = git(&["mktree"], &format!("{listing}\n"))?;

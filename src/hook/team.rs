@@ -8,9 +8,9 @@ use counterfoil_core::{alarms, sync};
 use counterfoil_hooks::{Deed, Denial, Told};
 use counterfoil_ledger::Session;
 use counterfoil_local::Silent;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{ErrorCode, Result};
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
@@ -49,7 +49,7 @@ impl<'a> Team<'a> {
                 opened => answer.note(opened)?,
             };
         let is_start = call.event.moment() == Moment::Start;
-        let mut agent = if is_start { answer.note(session.maybe_actor())? } else { session.someone() };
+        let mut agent = if is_start { answer.note(session.maybe_actor())? } else { session.known_actor() };
         if agent.is_none() && is_start && session.team().is_ok_and(|team| team.policy.is_on("auto-enrol")) {
             agent = answer.note(counterfoil_hooks::enrol_worktree(&session, call.host.name()));
         }
@@ -73,21 +73,23 @@ impl<'a> Team<'a> {
     pub fn raise_fabrication(&self, standing: &[Finding], transcript: &Path) -> Result<()> {
         let Some(first) = standing.first() else { return Ok(()) };
         let (who, now) = (self.agent.as_deref().unwrap_or(self.call.host.name()), Timestamp::now());
-        let alarm = Alarm::new(Code::Fabrication, who, &now.to_string(), now).on(who).saying(
-            format!("{who} would not retract a {}: \"{}\"", first.kind, one_line(&first.claim, 100)),
-            format!(
-                "foil audit {}; undo what rested on it, then foil ack",
-                shell_word(&transcript.to_string_lossy())
-            ),
-        );
+        let alarm =
+            Alarm::new(AlarmCode::Fabrication, who, &now.to_string(), now).waiting_on(who).with_message(
+                format!("{who} would not retract a {}: \"{}\"", first.kind, one_line(&first.claim, 100)),
+                format!(
+                    "foil audit {}; undo what rested on it, then foil ack",
+                    shell_word(&transcript.to_string_lossy())
+                ),
+            );
         alarms::raise(&self.session, alarm)
     }
 
     /// A clause for each order that is still the agent's to finish.
     pub fn unfinished_orders(&self) -> Result<Vec<String>> {
-        let orders = self.agent.as_ref().map_or(Ok(Vec::new()), |agent| self.session.work_of(agent))?;
+        let orders =
+            self.agent.as_ref().map_or(Ok(Vec::new()), |agent| self.session.orders_with_worker(agent))?;
         let clause = |order: &Order| match order.state {
-            State::Rejected => format!("order {} is rejected", order.id),
+            OrderState::Rejected => format!("order {} is rejected", order.id),
             _ => format!("order {} is not submitted", order.id),
         };
         Ok(orders.iter().map(clause).collect())

@@ -8,7 +8,7 @@ mod transport;
 use std::path::PathBuf;
 
 use clap::Parser;
-use counterfoil_ledger::session::Receipts;
+use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_local::Caller;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::terminal;
@@ -98,9 +98,9 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    fn record(&self, receipts: Receipts) {
+    fn record(&self, receipts: DeferredWrites) {
         let context = Context::without_terminal(self.dir.clone(), self.caller.clone(), Vec::new());
-        if let Err(error) = context.session_offline().and_then(|session| session.record(receipts)) {
+        if let Err(error) = context.session_offline().and_then(|session| session.run_deferred(receipts)) {
             reply::complain(&reply::error_text(&error));
         }
         context.finish();

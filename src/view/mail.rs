@@ -3,7 +3,7 @@
 use counterfoil_core::mail::Reading;
 use counterfoil_ledger::keys::fingerprint;
 use counterfoil_model::describe;
-use counterfoil_model::event::Wish;
+use counterfoil_model::event::RequestKind;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::message::Message;
 use counterfoil_model::request::Request;
@@ -100,9 +100,11 @@ pub fn letter(reading: &Reading) -> Reply {
 
 pub fn request(request: &Request) -> Reply {
     let (command, order, paths) = match &request.wish {
-        Wish::Permission { command, then } => (command.as_ref(), then.as_ref().map(|then| &then.order), None),
-        Wish::Scope { order, paths } => (None, Some(order), Some(paths)),
-        Wish::Act { .. } | Wish::Unknown(_) => (None, None, None),
+        RequestKind::Permission { command, then } => {
+            (command.as_ref(), then.as_ref().map(|then| &then.order), None)
+        }
+        RequestKind::Scope { order, paths } => (None, Some(order), Some(paths)),
+        RequestKind::Act { .. } | RequestKind::Unknown(_) => (None, None, None),
     };
     let what = describe::request(request);
     let mut text = format!("{} request, {}\n", request.id, request.state);

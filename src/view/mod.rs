@@ -11,7 +11,7 @@ use counterfoil_ledger::index::Page;
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::duration::rough;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Mark, State};
+use counterfoil_model::order::{EventRef, OrderState};
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -37,17 +37,17 @@ pub fn relative(time: Timestamp) -> String {
 }
 
 /// Who, and whether a script used the operator's key.
-pub fn by(mark: &Mark) -> String {
+pub fn by(mark: &EventRef) -> String {
     format!("{}{}", mark.by, if mark.unattended { " (unattended)" } else { "" })
 }
 
 /// Who, when, and what they said.
-pub fn marked(mark: &Mark) -> String {
+pub fn marked(mark: &EventRef) -> String {
     let note = if mark.note.is_empty() { String::new() } else { format!(": {}", one_line(&mark.note, 2000)) };
     format!("{} at {}{note}", by(mark), clock(mark.time))
 }
 
-pub fn mark_json(mark: &Mark) -> Value {
+pub fn mark_json(mark: &EventRef) -> Value {
     json!({ "by": mark.by, "time": mark.time, "unattended": mark.unattended, "note": mark.note })
 }
 
@@ -75,7 +75,7 @@ pub fn alarm_line(alarm: &Alarm) -> String {
 /// What an item is to whoever holds it.
 fn role(item: &Item) -> String {
     match item {
-        Item::Order(order) if order.state == State::InReview => "review".into(),
+        Item::Order(order) if order.state == OrderState::InReview => "review".into(),
         _ => item.id().kind().to_string(),
     }
 }
@@ -99,7 +99,7 @@ pub fn item_json(item: &Item) -> Value {
 
 fn parties(item: &Item) -> (&str, Option<&str>) {
     match item {
-        Item::Order(order) if order.state == State::InReview => {
+        Item::Order(order) if order.state == OrderState::InReview => {
             (order.author(), order.spec.review.as_deref())
         }
         Item::Order(order) => (order.author(), order.worker().or(order.to.as_deref())),
@@ -115,7 +115,7 @@ pub fn item_line(item: &Item) -> String {
         Item::Message(message) if message.imported.is_some() => {
             (format!("unverified \"{}\"", one_line(from, 20)), item.state())
         }
-        Item::Order(order) if order.state == State::Open && !order.is_ready() => {
+        Item::Order(order) if order.state == OrderState::Open && !order.is_ready() => {
             (by(item.created()), "not ready".into())
         }
         _ => (by(item.created()), item.state()),

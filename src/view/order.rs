@@ -4,10 +4,10 @@ use counterfoil_core::orders;
 use counterfoil_ledger::Session;
 use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::spec::Criterion;
 use counterfoil_model::text::one_line;
-use counterfoil_model::then::Cause;
+use counterfoil_model::then::ThenWaitCause;
 use counterfoil_model::verdict::{Colour, Isolation, Run};
 use serde_json::{Value, json};
 
@@ -32,29 +32,31 @@ pub fn step(order: &Order) -> Reply {
 fn next_step(order: &Order) -> Option<String> {
     let id = &order.id;
     Some(match order.state {
-        State::Open if order.is_ready() => {
+        OrderState::Open if order.is_ready() => {
             format!("{} claims it: foil claim {id}", order.to.as_deref().unwrap_or("anyone"))
         }
-        State::Open => format!("it is ready once {} has landed", order.waiting_for.first()?),
-        State::Claimed => format!("foil read {id}, do the work, commit, and foil submit {id}"),
-        State::Submitted => "it waits for a verdict: foil gate".into(),
-        State::InReview => format!("{} reviews it: foil show {id}", order.spec.review.as_deref()?),
-        State::Verified | State::Waived => format!("foil land {id}"),
-        State::Halted if order.hold.is_some() => {
+        OrderState::Open => format!("it is ready once {} has landed", order.waiting_for.first()?),
+        OrderState::Claimed => format!("foil read {id}, do the work, commit, and foil submit {id}"),
+        OrderState::Submitted => "it waits for a verdict: foil gate".into(),
+        OrderState::InReview => format!("{} reviews it: foil show {id}", order.spec.review.as_deref()?),
+        OrderState::Verified | OrderState::Waived => format!("foil land {id}"),
+        OrderState::Halted if order.hold.is_some() => {
             format!("the operator approves or denies it: foil wait {id}")
         }
-        State::Halted => format!("{} or the operator resumes, amends or cancels it", order.author()),
-        State::Blocked => {
+        OrderState::Halted => format!("{} or the operator resumes, amends or cancels it", order.author()),
+        OrderState::Blocked => {
             format!("it waits for {}", one_line(&describe::blocker(order.blocker.as_ref()?), 200))
         }
-        State::Landed | State::Regressed => match (order.then_wait.as_ref()?.cause, &order.then_request) {
-            (Cause::Asked, Some(request)) => {
-                format!("the operator answers with foil approve {request}; then foil land {id}")
+        OrderState::Landed | OrderState::Regressed => {
+            match (order.then_wait.as_ref()?.cause, &order.then_request) {
+                (ThenWaitCause::Asked, Some(request)) => {
+                    format!("the operator answers with foil approve {request}; then foil land {id}")
+                }
+                (ThenWaitCause::Denied, _) => format!("the operator's own foil land {id} asks again"),
+                _ => format!("once its Then can run: foil land {id}"),
             }
-            (Cause::Denied, _) => format!("the operator's own foil land {id} asks again"),
-            _ => format!("once its Then can run: foil land {id}"),
-        },
-        State::Rejected | State::Cancelled => return None,
+        }
+        OrderState::Rejected | OrderState::Cancelled => return None,
     })
 }
 
@@ -101,8 +103,10 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
     });
     let then_failed = then_run(order).is_some_and(|run| run.result != Colour::Green);
     let exit = match order.state {
-        State::Submitted => 3,
-        State::InReview | State::Verified | State::Waived | State::Landed => u8::from(then_failed),
+        OrderState::Submitted => 3,
+        OrderState::InReview | OrderState::Verified | OrderState::Waived | OrderState::Landed => {
+            u8::from(then_failed)
+        }
         _ => 1,
     };
     Reply::new(with_proved(json, order), text).exit(exit)

@@ -8,7 +8,7 @@ use counterfoil_core::{integrity, members, sync, target, watch};
 use counterfoil_gate::Confinement;
 use counterfoil_ledger::{Session, ledger, sharing};
 use counterfoil_local::Silent;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_model::duration;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
@@ -57,7 +57,7 @@ impl Diagnosis {
 /// a slow `setup` or `required` finish.
 pub fn doctor(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
     if !session.index().is_sound()? {
-        return Err(ledger::disagreement());
+        return Err(ledger::index_mismatch());
     }
     type Check = fn(&Session) -> Result<Diagnosis>;
     let checks: [(&str, Check); 7] = [
@@ -83,7 +83,7 @@ pub fn doctor(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
 
 fn try_remote(session: &Session) -> Result<Diagnosis> {
     sync::sync(session)?;
-    Ok(match sharing::view(session)? {
+    Ok(match sharing::remote_status(session)? {
         Some(view) if view.queued == 0 => Diagnosis::ok("remote", view.summary()),
         _ => Diagnosis::warn("remote", "events are queued here", "foil remote show lists them"),
     })
@@ -159,7 +159,7 @@ fn try_keys(session: &Session) -> Result<Diagnosis> {
         }
         None => Diagnosis::ok(
             "keys",
-            format!("{} here; the level is {}", held.len(), members::level(session)?.meaning()),
+            format!("{} here; the level is {}", held.len(), members::key_protection(session)?.meaning()),
         ),
     })
 }

@@ -6,16 +6,16 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_core::integrity::Problem;
+use counterfoil_core::integrity::LedgerProblem;
 use counterfoil_core::{integrity, remotes};
 use counterfoil_gate::Progress;
 use counterfoil_ledger::remote::{GitRemote, Remote, Transport};
 use counterfoil_ledger::store::{Repository, Store};
 use counterfoil_ledger::{Delivery, Session, append, store};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::team::Role;
 use serde_json::json;
 use tempfile::TempDir;
@@ -41,7 +41,7 @@ impl ScratchLedger {
 /// Puts back from the remote what a shared ledger has lost, and returns the problems that this ended.
 ///
 /// It works on a ledger that is too damaged to open. It changes no history, so anyone may.
-pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Vec<Problem>> {
+pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Vec<LedgerProblem>> {
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
     Remote::put_back(&paths, &home)?;
     let Some(remote) = Remote::of(&paths)? else { return Ok(Vec::new()) };
@@ -49,7 +49,7 @@ pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Resul
     let mut problems = verify()?;
     let repository = Repository { dir: paths.ledger() };
     // Git fetches nothing into a repository whose ref is broken.
-    if !problems.iter().any(Problem::is_loss)
+    if !problems.iter().any(LedgerProblem::is_loss)
         && repository.broken_tip().is_none()
         && Store::open(&paths, &home)?.losses_given_up()?.is_empty()
     {
@@ -80,7 +80,7 @@ pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Resul
 }
 
 /// Restores a rewound ledger, and records an event that accounts for all damage. Returns that damage.
-pub fn repair(session: &Session) -> Result<Vec<Problem>> {
+pub fn repair(session: &Session) -> Result<Vec<LedgerProblem>> {
     let problems = integrity::replay_all(session, false)?.problems;
     if problems.is_empty() {
         return Ok(problems);
@@ -90,14 +90,15 @@ pub fn repair(session: &Session) -> Result<Vec<Problem>> {
         return Err(store::damaged(format!("{}, and the remote lacks it too", loss.message))
             .hint("run foil repair on a machine that has it all and then here, or: foil restore FOLDER"));
     }
-    let (faults, others): (Vec<&Problem>, Vec<&Problem>) =
+    let (faults, others): (Vec<&LedgerProblem>, Vec<&LedgerProblem>) =
         problems.iter().partition(|problem| problem.code == "invalid-commit");
     let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
-    let act = Act::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
+    let act =
+        Action::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
     let intent = json!(["repair"]);
     // A request would be built on the very events that it asks to give up.
     if session.caller.host.is_some() && loss.is_none() {
-        return append::write_or_ask(session, &intent, &|_| Ok(act.clone()))
+        return append::append_or_request(session, &intent, &|_| Ok(act.clone()))
             .and_then(Delivery::recorded)
             .map(|_| problems);
     }
@@ -105,14 +106,14 @@ pub fn repair(session: &Session) -> Result<Vec<Problem>> {
         return Err(Error::new(ErrorCode::OperatorOnly, "only the operator can repair the ledger")
             .hint("foil ask -m TEXT"));
     }
-    let hand = session.hand()?;
+    let hand = session.identity()?;
     if loss.is_some() {
         integrity::replay_all(session, true)?;
     }
     // The remote comes first: it may have what a rewind took, and if it is silent nothing is given up.
     remotes::restore_remote(session)?;
     session.store.restore(&session.store.lock()?)?;
-    append::write(session, &hand, Some(&intent), &|_| Ok(act.clone()))?.recorded()?;
+    append::append(session, &hand, Some(&intent), &|_| Ok(act.clone()))?.recorded()?;
     let repository = &session.store.repository;
     repository.disguises().iter().try_for_each(|name| repository.remove_disguise(name))?;
     session.mirror().rebuild()?;

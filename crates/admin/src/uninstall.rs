@@ -8,10 +8,10 @@ use std::rc::Rc;
 use std::{fs, io};
 
 use counterfoil_core::{members, remotes, sync};
-use counterfoil_ledger::remote::{Queued, Remote};
+use counterfoil_ledger::remote::{QueuedEvent, Remote};
 use counterfoil_ledger::{Session, mirror, sharing};
-use counterfoil_local::io_error::At;
-use counterfoil_local::live::Live;
+use counterfoil_local::io_error::IoContext;
+use counterfoil_local::live::LocalState;
 use counterfoil_local::paths::Worktree;
 use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -60,7 +60,7 @@ pub fn uninstall(dir: &Path, purge: bool, caller: Caller, console: Rc<dyn Consol
     let saved = session.as_ref().map(run::save_workspaces).transpose()?.unwrap_or_default();
     let lock_file = paths.store().join("lock");
     let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
-    let has_events = !Queued::files_in(&paths.ledger()).is_empty();
+    let has_events = !QueuedEvent::files_in(&paths.ledger()).is_empty();
     if purge && has_events {
         return Err(Error::new(
             ErrorCode::OutboxNotEmpty,
@@ -104,7 +104,7 @@ fn check_may_uninstall(session: &Session) -> Result<()> {
             Error::new(ErrorCode::OperatorOnly, "only the operator can uninstall").hint("foil ask -m TEXT")
         );
     }
-    session.hand().map(drop)
+    session.identity().map(drop)
 }
 
 /// The copy of a linked worktree still points at the original's repository.
@@ -122,7 +122,7 @@ fn check_not_a_copied_worktree(paths: &RepoPaths) -> Result<()> {
 
 /// An engine or a gate that is at work would go on making commits that nothing keeps.
 fn check_idle(paths: &RepoPaths) -> Result<()> {
-    let live = Live::of(paths);
+    let live = LocalState::of(paths);
     let per_order = ["run", "gate", "then"]
         .into_iter()
         .flat_map(|kind| live.names(kind).into_iter().map(move |name| (kind, name)));

@@ -12,7 +12,7 @@ use std::error::Error;
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_core::init::Founding;
+use counterfoil_core::init::InitOptions;
 use counterfoil_core::{init, synthetic};
 use counterfoil_git::Git;
 use counterfoil_local::{Caller, Silent};
@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     git.run(&["init", "-qb", "main"])?;
     git.run(&["commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign"])?;
     let agents = AGENTS.map(String::from);
-    let founding = Founding { operator: Some("ada"), agents: &agents, ..Founding::default() };
+    let founding = InitOptions { operator: Some("ada"), agents: &agents, ..InitOptions::default() };
     let session = init::init(Path::new(repo), &founding, Caller::default(), Rc::new(Silent))?;
     synthetic::grow(&session, events, open, &|done| eprintln!("{done} of {events} events"))?;
     Ok(())

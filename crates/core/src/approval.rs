@@ -1,13 +1,13 @@
 //! Asking, answering, and proving that an answer was given.
 
-use counterfoil_ledger::ledger::{disagreement, wrong_kind};
+use counterfoil_ledger::ledger::{index_mismatch, wrong_kind};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, keys};
 use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Step, Wish};
-use counterfoil_model::id::{Id, Kind, abbreviate};
+use counterfoil_model::event::{Action, ForcedStep, RequestKind};
+use counterfoil_model::id::{Id, IdKind, abbreviate};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Mark, Order, State};
+use counterfoil_model::order::{EventRef, Order, OrderState};
 use counterfoil_model::request::{self, Request};
 use counterfoil_model::scope::normalize;
 use counterfoil_model::team::{Member, Role};
@@ -18,14 +18,14 @@ use crate::orders::reason;
 use crate::{orders, target, transfer};
 
 pub(crate) fn request(ledger: &Ledger, id: &Id) -> Result<Request> {
-    ledger.item(id)?.into_request().ok_or_else(|| wrong_kind(id, Kind::Request))
+    ledger.item(id)?.into_request().ok_or_else(|| wrong_kind(id, IdKind::Request))
 }
 
 /// Asks the operator for leave to do one thing.
 pub fn ask(session: &Session, note: &str, command: Option<&str>) -> Result<Delivery<Request>> {
     let command = command.map(reason).transpose()?;
     let note = if command.is_some() { note.trim().into() } else { reason(note)? };
-    put_request(session, &note, Wish::Permission { command, then: None })
+    put_request(session, &note, RequestKind::Permission { command, then: None })
 }
 
 /// Asks an order's author to widen its Files. Without an order, it is the one that the caller works on.
@@ -46,34 +46,30 @@ pub fn ask_for_scope(
     put_request(
         session,
         note.trim(),
-        Wish::Scope { order: order.id, paths: paths.iter().map(tidy).collect::<Result<_>>()? },
+        RequestKind::Scope { order: order.id, paths: paths.iter().map(tidy).collect::<Result<_>>()? },
     )
 }
 
 /// The caller's one claimed order, or among several the one that this worktree is for.
 pub fn current_order(session: &Session) -> Result<Order> {
     let agent = session.actor()?.name;
-    let mut orders = session.work_of(&agent)?;
+    let mut orders = session.orders_with_worker(&agent)?;
     let ids: Vec<&str> = orders.iter().map(|order| order.id.short()).take(20).collect();
     let held = if ids.is_empty() { "no order".into() } else { ids.join(", ") };
     let unclear = Error::new(ErrorCode::NoOrder, format!("say which order: {agent} works on {held}"))
         .hint("give its id");
     if orders.len() > 1 {
         orders.retain(|order| {
-            orders::place_of(session, order).is_some_and(|place| place.root == session.paths.here.root)
+            orders::work_location(session, order).is_some_and(|place| place.root == session.paths.here.root)
         });
     }
     orders.pop().filter(|_| orders.is_empty()).ok_or(unclear)
 }
 
-fn put_request(session: &Session, note: &str, wish: Wish) -> Result<Delivery<Request>> {
-    append::write_request(
-        session,
-        &session.hand()?,
-        &json!(["ask", note, wish]),
-        note,
-        &|_| Ok(wish.clone()),
-    )?
+fn put_request(session: &Session, note: &str, wish: RequestKind) -> Result<Delivery<Request>> {
+    append::append_request(session, &session.identity()?, &json!(["ask", note, wish]), note, &|_| {
+        Ok(wish.clone())
+    })?
     .and_then(|id| request(session, &id))
 }
 
@@ -82,7 +78,7 @@ pub fn answer(session: &Session, item: &Item, approve: bool, note: &str) -> Resu
     let id = item.id();
     let decider = decider(session, id)?;
     let intent = json!(["answer", id, approve, note]);
-    if append::repeated(session, &decider.name, Some(&intent))?.is_some() {
+    if append::find_repeat(session, &decider.name, Some(&intent))?.is_some() {
         return session.item(id);
     }
     let may_waive = approve && decider.role == Role::Operator;
@@ -96,10 +92,10 @@ pub fn answer(session: &Session, item: &Item, approve: bool, note: &str) -> Resu
         Some((act, question)) => (id.clone(), act, question),
         None => {
             let (subject, hold, question) = question(session, item, may_waive)?;
-            (subject.clone(), Act::Answer { subject, hold, approve, note: note.into() }, question)
+            (subject.clone(), Action::Answer { subject, hold, approve, note: note.into() }, question)
         }
     };
-    draft::rehearse(session, &decider.name, &|_| Ok(act.clone()))?;
+    draft::dry_run(session, &decider.name, &|_| Ok(act.clone()))?;
     // A guarded key is its own proof of a person. A plain one proves nothing, so one is asked.
     let must_confirm = decider.role == Role::Operator && !decider.guarded;
     let verb = if approve { "approve" } else { "deny" };
@@ -117,12 +113,14 @@ pub fn answer(session: &Session, item: &Item, approve: bool, note: &str) -> Resu
             None => return Err(needs_person("there is no terminal to ask on", id)),
         }
     }
-    let mut hand = session.hand_of(&decider)?;
+    let mut hand = session.identity_of(&decider)?;
     hand.unattended &= !must_confirm;
-    append::write(session, &hand, Some(&intent), &|_| Ok(act.clone()))?.recorded()?;
+    append::append(session, &hand, Some(&intent), &|_| Ok(act.clone()))?.recorded()?;
     match session.item(&subject)? {
         // Where the gate cannot tell, the order stays submitted and raises its own alarm.
-        Item::Order(order) if order.state == State::Submitted => drop(orders::judge(session, &subject)),
+        Item::Order(order) if order.state == OrderState::Submitted => {
+            drop(orders::evaluate(session, &subject))
+        }
         Item::Order(_) => drop(orders::settle(session, &subject)?),
         _ => {}
     }
@@ -130,7 +128,8 @@ pub fn answer(session: &Session, item: &Item, approve: bool, note: &str) -> Resu
 }
 
 fn awaits_answer(ledger: &Ledger, order: &Order) -> Result<bool> {
-    Ok(order.hold.is_some() || ledger.thread(&order.id)?.iter().any(|item| item.id().kind() == Kind::Request))
+    Ok(order.hold.is_some()
+        || ledger.thread(&order.id)?.iter().any(|item| item.id().kind() == IdKind::Request))
 }
 
 fn decider(session: &Session, id: &Id) -> Result<Member> {
@@ -145,12 +144,12 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
     let order = match item {
         Item::Order(order) => order,
         Item::Message(_) => {
-            return Err(wrong_kind(item.id(), Kind::Request).hint("ask with foil ask, not by mail"));
+            return Err(wrong_kind(item.id(), IdKind::Request).hint("ask with foil ask, not by mail"));
         }
         Item::Request(request) => {
             let words = describe_request(session, request)?;
             let scripts = match &request.wish {
-                Wish::Permission { then: Some(then), .. } => {
+                RequestKind::Permission { then: Some(then), .. } => {
                     quoted(&orders::scripts_to_approve(session, then)?)
                 }
                 _ => String::new(),
@@ -163,7 +162,7 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
         return match &session
             .thread(id)?
             .iter()
-            .filter(|item| item.id().kind() == Kind::Request)
+            .filter(|item| item.id().kind() == IdKind::Request)
             .collect::<Vec<_>>()[..]
         {
             [request] => question(session, request, may_waive),
@@ -187,7 +186,7 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
     };
     let mut findings = order.findings();
     let mut judged = order.verdict.as_ref().map(|verdict| verdict.judgement.clone());
-    if let Some(Step::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
+    if let Some(ForcedStep::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
         let _ = transfer::bring(session, id, &work.commit);
         // The gate has yet to see this commit, and nobody should waive what they were not shown.
         let (base, report) = (
@@ -206,7 +205,8 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
             }
         }
     }
-    let waives = matches!(hold.forced, Some(Step::Land)) || (hold.forced.is_some() && !findings.is_empty());
+    let waives =
+        matches!(hold.forced, Some(ForcedStep::Land)) || (hold.forced.is_some() && !findings.is_empty());
     if let Some(reviewer) = order
         .spec
         .review
@@ -237,22 +237,22 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
 
 /// A request in full, from its signed event.
 pub(crate) fn describe_request(ledger: &Ledger, request: &Request) -> Result<String> {
-    let asked = ledger.signed(&request.asked.event)?.event;
-    if asked.act
-        != (Act::Ask {
+    let asked = ledger.signed_event(&request.asked.event)?.event;
+    if asked.action
+        != (Action::Ask {
             request: request.id.clone(),
             note: request.asked.note.clone(),
             wish: request.wish.clone(),
         })
     {
-        return Err(disagreement());
+        return Err(index_mismatch());
     }
     // What an answer decides comes last, so that no reason, however long, scrolls it out of sight.
     let (by, note) = (&asked.actor, &request.asked.note);
     let reason = if note.is_empty() { String::new() } else { format!("{by} says:\n{}", quoted(note)) };
     let wish = match &request.wish {
-        Wish::Permission { command: None, .. } => return Ok(format!("{by} asks:\n{}", quoted(note))),
-        Wish::Permission { command: Some(command), then } => {
+        RequestKind::Permission { command: None, .. } => return Ok(format!("{by} asks:\n{}", quoted(note))),
+        RequestKind::Permission { command: Some(command), then } => {
             let lines = match command.lines().count() {
                 1 => String::new(),
                 lines => format!("That is one command of {lines} lines.\n"),
@@ -266,12 +266,12 @@ pub(crate) fn describe_request(ledger: &Ledger, request: &Request) -> Result<Str
             });
             format!("{by} asks to run, once{place}:\n{}{lines}", quoted(command))
         }
-        Wish::Scope { order, paths } => {
+        RequestKind::Scope { order, paths } => {
             format!("{by} asks to add to the Files of {order}:\n{}", quoted(&paths.join("\n")))
         }
-        Wish::Act { act } => {
+        RequestKind::Act { act } => {
             let whole = match &**act {
-                Act::Amend { order, terms } => {
+                Action::Amend { order, terms } => {
                     let then = terms.spec.then.as_deref().map(|command| {
                         format!("Once it has landed, this runs with your credentials:\n{}", quoted(command))
                     });
@@ -284,27 +284,27 @@ pub(crate) fn describe_request(ledger: &Ledger, request: &Request) -> Result<Str
                         + sealed
                         + &then.unwrap_or_default()
                 }
-                Act::Policy { value, .. } => quoted(value),
-                Act::Enrol { member: Member { key, .. } } | Act::Rotate { key, .. } => {
+                Action::Policy { value, .. } => quoted(value),
+                Action::Enrol { member: Member { key, .. } } | Action::Rotate { key, .. } => {
                     format!("The key is {}\n", keys::fingerprint(key))
                 }
                 _ => String::new(),
             };
             format!("{by} asks you to {}\n{whole}", describe::act(act))
         }
-        Wish::Unknown(kind) => format!("{by} asks for:\n{}", quoted(&kind.to_string())),
+        RequestKind::Unknown(kind) => format!("{by} asks for:\n{}", quoted(&kind.to_string())),
     };
     Ok(reason + &wish)
 }
 
 /// The operator's approval that an order now stands on, if it has one.
-pub fn approval_of<'a>(ledger: &Ledger, order: &'a Order) -> Result<Option<&'a Mark>> {
+pub fn approval_of<'a>(ledger: &Ledger, order: &'a Order) -> Result<Option<&'a EventRef>> {
     let submitted = order.submission.as_ref().and_then(|submission| submission.approved.as_ref());
     let weakened = order.verdict.as_ref().and_then(|verdict| verdict.weakening_approved.as_ref());
     let marks = [order.waiver.as_ref(), weakened, submitted, Some(&order.moved)];
     for mark in marks.into_iter().flatten().filter(|_| order.hold.is_none()) {
-        let act = ledger.signed(&mark.event)?.event.act;
-        if matches!(act, Act::Answer { subject, approve: true, .. } if subject == order.id) {
+        let act = ledger.signed_event(&mark.event)?.event.action;
+        if matches!(act, Action::Answer { subject, approve: true, .. } if subject == order.id) {
             return Ok(Some(mark));
         }
     }
@@ -312,22 +312,23 @@ pub fn approval_of<'a>(ledger: &Ledger, order: &'a Order) -> Result<Option<&'a M
 }
 
 /// A request whose approval, if it has one, was checked against its signature just now.
-pub fn proven(ledger: &Ledger, id: &Id) -> Result<Request> {
+pub fn verified_request(ledger: &Ledger, id: &Id) -> Result<Request> {
     let request = request(ledger, id)?;
     describe_request(ledger, &request)?;
     if request.state == request::State::Approved {
-        let answer = ledger.signed(&request.answer.as_ref().ok_or_else(disagreement)?.event)?.event.act;
-        if !matches!(answer, Act::Answer { subject, approve: true, .. } if subject == *id) {
-            return Err(disagreement());
+        let answer =
+            ledger.signed_event(&request.answer.as_ref().ok_or_else(index_mismatch)?.event)?.event.action;
+        if !matches!(answer, Action::Answer { subject, approve: true, .. } if subject == *id) {
+            return Err(index_mismatch());
         }
     }
     Ok(request)
 }
 
 /// Uses an approval up. Of two callers, one succeeds.
-pub fn spend(session: &Session, id: &Id) -> Result<Request> {
-    proven(session, id)?;
-    append::act(session, Act::Use { request: id.clone() })?.recorded()?;
+pub fn use_approval(session: &Session, id: &Id) -> Result<Request> {
+    verified_request(session, id)?;
+    append::append_action(session, Action::Use { request: id.clone() })?.recorded()?;
     request(session, id)
 }
 

@@ -5,16 +5,16 @@ use std::path::Path;
 use std::rc::Rc;
 
 use counterfoil_gate::Proposal;
-use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::index::Index;
 use counterfoil_ledger::keys::{Keys, OwnKey};
 use counterfoil_ledger::remote::{GitRemote, Remote};
 use counterfoil_ledger::store::Repository;
 use counterfoil_ledger::{Ledger, Session, append, draft};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::team::{self, GATE, Member, Role};
 use serde_json::json;
@@ -22,7 +22,7 @@ use serde_json::json;
 use crate::sync;
 
 #[derive(Debug, Default)]
-pub struct Founding<'a> {
+pub struct InitOptions<'a> {
     pub operator: Option<&'a str>,
     pub agents: &'a [String],
     pub target: Option<&'a str>,
@@ -32,7 +32,7 @@ pub struct Founding<'a> {
     pub is_apart: bool,
 }
 
-pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Console>) -> Result<Session> {
+pub fn init(dir: &Path, founding: &InitOptions, caller: Caller, console: Rc<dyn Console>) -> Result<Session> {
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
     let operator = founding.operator.unwrap_or("operator").trim().to_lowercase();
     let agents =
@@ -56,7 +56,7 @@ pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Con
         let Ok(session) = sync::start_session(dir, caller.clone(), console.clone()) else {
             return Err(refusal);
         };
-        append::repeated(&session, &operator, Some(&intent))?.map(|_| session).ok_or(refusal)
+        append::find_repeat(&session, &operator, Some(&intent))?.map(|_| session).ok_or(refusal)
     };
     // Looked at before the lock too, so that a refusal leaves no folder behind.
     if is_new {
@@ -68,7 +68,7 @@ pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Con
         return repeat(refusal);
     }
 
-    let draft = Draft::new()?;
+    let draft = EventDraft::new()?;
     let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
     let found = || {
         let member =
@@ -87,7 +87,7 @@ pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Con
         Index::remove(&paths.store().join("index.sqlite"));
         let session =
             Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console.clone());
-        let (mut event, _) = draft.into_event(&operator, Act::Init { members, policy });
+        let (mut event, _) = draft.into_event(&operator, Action::Init { members, policy });
         event.unattended = !console.is_terminal();
         event.idempotency = draft::idempotency(&session, &operator, Some(&intent))?;
         session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
@@ -102,7 +102,7 @@ pub fn init(dir: &Path, founding: &Founding, caller: Caller, console: Rc<dyn Con
 }
 
 /// A second ledger beside the team's would split the team without a word.
-fn check_no_team(paths: &RepoPaths, founding: &Founding) -> Result<()> {
+fn check_no_team(paths: &RepoPaths, founding: &InitOptions) -> Result<()> {
     let remotes = if founding.is_apart { String::new() } else { paths.git().line(&["remote"])? };
     let usual = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
     match usual.filter(|name| GitRemote::has_ledger(paths, name)) {

@@ -19,7 +19,7 @@ const SHORTEST_ROOT: usize = 12;
 
 /// A ledger on a remote, as a person names it.
 #[derive(Debug, Default)]
-pub struct Joining<'a> {
+pub struct JoinOptions<'a> {
     pub remote: &'a str,
     pub branch: Option<&'a str>,
     /// The first commit, as the team's operator gave it.
@@ -34,7 +34,7 @@ pub struct Joined {
     pub member: Option<Member>,
 }
 
-impl Joining<'_> {
+impl JoinOptions<'_> {
     fn pin(&self) -> Result<Option<String>> {
         let root = self.root.map(|root| root.trim().to_lowercase());
         if root.as_ref().is_some_and(|root| {
@@ -53,7 +53,7 @@ pub fn root(ledger: &Ledger) -> Result<String> {
     ledger.index().first_commit()?.ok_or_else(|| store::damaged("the ledger has no first event"))
 }
 
-pub(crate) fn check_root(ledger: &Ledger, joining: &Joining) -> Result<()> {
+pub(crate) fn check_root(ledger: &Ledger, joining: &JoinOptions) -> Result<()> {
     let root = root(ledger)?;
     match joining.pin()? {
         Some(pinned) if !root.starts_with(&pinned) => {
@@ -69,7 +69,7 @@ pub(crate) fn check_root(ledger: &Ledger, joining: &Joining) -> Result<()> {
 /// Takes a copy of the team's ledger if there is none here, and makes a key for one member.
 pub fn join(
     dir: &Path,
-    joining: &Joining,
+    joining: &JoinOptions,
     name: &str,
     caller: Caller,
     console: Rc<dyn Console>,
@@ -131,7 +131,7 @@ fn follow_on_the_same_remote(session: &Session, remote: &Remote) -> Result<()> {
 pub(crate) fn copy_from(
     paths: &RepoPaths,
     home: &Home,
-    joining: &Joining,
+    joining: &JoinOptions,
     (caller, console): (Caller, Rc<dyn Console>),
 ) -> Result<Session> {
     joining.pin()?;

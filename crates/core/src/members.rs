@@ -5,10 +5,10 @@ use std::path::Path;
 
 use counterfoil_ledger::keys::OwnKey;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, keys, ledger};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::user_file;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::policy;
 use counterfoil_model::team::{self, Member, Role};
 use serde::Serialize;
@@ -17,12 +17,12 @@ use serde_json::{Value, json};
 /// How well the operator's key is kept from agents.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Level {
+pub enum KeyProtection {
     Open,
     Guarded,
 }
 
-impl Level {
+impl KeyProtection {
     /// What it stops, and what it does not.
     pub fn meaning(self) -> &'static str {
         match self {
@@ -36,16 +36,16 @@ impl Level {
     }
 }
 
-pub fn level(ledger: &Ledger) -> Result<Level> {
+pub fn key_protection(ledger: &Ledger) -> Result<KeyProtection> {
     Ok(if ledger.team()?.in_role(Role::Operator).all(|member| member.guarded) {
-        Level::Guarded
+        KeyProtection::Guarded
     } else {
-        Level::Open
+        KeyProtection::Open
     })
 }
 
 pub fn last_seen(ledger: &Ledger, member: &Member) -> Option<jiff::Timestamp> {
-    ledger.live.last("beat", &member.name).max(ledger.index().last_event(&member.name).ok().flatten())
+    ledger.local.last("beat", &member.name).max(ledger.index().last_event(&member.name).ok().flatten())
 }
 
 /// Adds an agent or a gate: with a new key kept here, or with the public half of one kept elsewhere.
@@ -53,7 +53,7 @@ pub fn enrol(session: &Session, name: &str, role: Role, pubkey: Option<&str>) ->
     let name = name.trim().to_lowercase();
     team::check_name(&name)?;
     let given = pubkey.map(|typed| public_key(session, typed)).transpose()?;
-    with_key(session, &name, given.clone(), &json!(["enrol", name, role, given]), &|key| Act::Enrol {
+    with_key(session, &name, given.clone(), &json!(["enrol", name, role, given]), &|key| Action::Enrol {
         member: Member::new(&name, role, key),
     })
 }
@@ -81,7 +81,7 @@ pub fn rotate(session: &Session, name: &str, pubkey: Option<&str>, own: Option<&
         .or(own.as_ref().map(|own| own.public.clone()));
     let guarded = own.is_some_and(|own| own.guarded);
     let new = with_key(session, &old.name, given.clone(), &json!(["rotate", old.name, given]), &|key| {
-        Act::Rotate { name: old.name.clone(), key, guarded }
+        Action::Rotate { name: old.name.clone(), key, guarded }
     })?;
     if new.key != old.key {
         keys.discard(&old.name, &old.key);
@@ -95,12 +95,12 @@ fn with_key(
     name: &str,
     given: Option<String>,
     intent: &Value,
-    act: &dyn Fn(String) -> Act,
+    act: &dyn Fn(String) -> Action,
 ) -> Result<Member> {
     let keys = session.keys(&session.team()?);
     let key = given.clone().map_or_else(|| keys.generate(name), Ok)?;
     let written =
-        append::write_or_ask(session, intent, &|_| Ok(act(key.clone()))).and_then(Delivery::recorded);
+        append::append_or_request(session, intent, &|_| Ok(act(key.clone()))).and_then(Delivery::recorded);
     let member = session.team()?.member(name).cloned();
     // After a failure of the disk it is unclear whether the event stands, and a key is never risked.
     let may_be_needed = written.as_ref().is_err_and(|error| {
@@ -109,7 +109,7 @@ fn with_key(
     if given.is_none() && !may_be_needed && member.as_ref().is_none_or(|member| member.key != key) {
         keys.discard(name, &key);
     }
-    written.and_then(|_| member.ok_or_else(ledger::disagreement))
+    written.and_then(|_| member.ok_or_else(ledger::index_mismatch))
 }
 
 fn public_key(ledger: &Ledger, typed: &str) -> Result<String> {
@@ -125,8 +125,10 @@ fn public_key(ledger: &Ledger, typed: &str) -> Result<String> {
 
 pub fn revoke(session: &Session, name: &str) -> Result<Member> {
     let name = session.team()?.find(name)?.name.clone();
-    append::write_or_ask(session, &json!(["revoke", name]), &|_| Ok(Act::Revoke { name: name.clone() }))?
-        .recorded()?;
+    append::append_or_request(session, &json!(["revoke", name]), &|_| {
+        Ok(Action::Revoke { name: name.clone() })
+    })?
+    .recorded()?;
     Ok(session.team()?.find(&name)?.clone())
 }
 
@@ -165,8 +167,8 @@ pub fn set_policy(session: &Session, key: &str, value: &str) -> Result<(String, 
         return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {value} to land on"))
             .hint("git branch lists them"));
     }
-    append::write_or_ask(session, &json!(["policy", key, value]), &|_| {
-        Ok(Act::Policy { key: key.clone(), value: value.clone() })
+    append::append_or_request(session, &json!(["policy", key, value]), &|_| {
+        Ok(Action::Policy { key: key.clone(), value: value.clone() })
     })?
     .recorded()?;
     Ok((key, value))

@@ -4,14 +4,14 @@
 //! `leave` event that the rules let nothing follow but the operator's `settle`, and that is recorded only
 //! where it goes on.
 
-use counterfoil_ledger::remote::{Contact, Outbox, Remote, Trouble, pin_name};
-use counterfoil_ledger::session::Hand;
+use counterfoil_ledger::remote::{Contact, Outbox, Remote, RemoteError, pin_name};
+use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::store::Standing;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, remote, sharing};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Work};
-use counterfoil_model::order::State;
+use counterfoil_model::event::{Action, SubmittedWork};
+use counterfoil_model::order::OrderState;
 use counterfoil_model::team::{Departure, Role};
 
 use crate::{orders, transfer};
@@ -20,7 +20,7 @@ use crate::{orders, transfer};
 pub type LeftOpen = Option<String>;
 
 /// Sharing publishes the mail, and moving can split the team, so both take the operator's key.
-fn sharer(session: &Session) -> Result<Hand> {
+fn sharer(session: &Session) -> Result<SigningIdentity> {
     if session.caller.host.is_some()
         || session.maybe_actor()?.is_some_and(|actor| actor.role != Role::Operator)
     {
@@ -30,7 +30,7 @@ fn sharer(session: &Session) -> Result<Hand> {
         )
         .hint("foil ask -m TEXT"));
     }
-    session.hand_of(session.team()?.find("operator")?)
+    session.identity_of(session.team()?.find("operator")?)
 }
 
 /// Puts the ledger on a remote, which decides from then on. It also moves a shared one to another.
@@ -46,7 +46,7 @@ pub fn add_remote(session: &Session, typed: &str, branch: Option<&str>) -> Resul
     }
     share_through(session, &remote, true)?;
     if is_move || session.team()?.left.is_some() {
-        append::write(session, &hand, None, &|_| Ok(Act::Settle))?.recorded()?;
+        append::append(session, &hand, None, &|_| Ok(Action::Settle))?.recorded()?;
     }
     Exchange::begin(session, remote)?.fetch()?;
     bring_waiting_work_along(session).map(|()| left_open)
@@ -78,15 +78,15 @@ fn turn_to(ledger: &Ledger, remote: &Remote) -> Result<()> {
 }
 
 /// A remote that is dead or unwilling must not hold the team for ever.
-fn leave(session: &Session, hand: &Hand, departure: Departure) -> Result<LeftOpen> {
+fn leave(session: &Session, hand: &SigningIdentity, departure: Departure) -> Result<LeftOpen> {
     let is_closed = || session.team().map(|team| team.left.is_some());
     let leave = |()| {
-        append::write(session, hand, None, &|_| Ok(Act::Leave { departure: departure.clone() }))
+        append::append(session, hand, None, &|_| Ok(Action::Leave { departure: departure.clone() }))
             .and_then(Delivery::recorded)
     };
     match transfer::check_in_touch(session).and_then(leave) {
         _ if is_closed()? => Ok(None),
-        Err(error) if Trouble::is_the_remotes_fault(&error) => Ok(Some(error.message)),
+        Err(error) if RemoteError::is_the_remotes_fault(&error) => Ok(Some(error.message)),
         left => left.map(|_| None),
     }
 }
@@ -94,15 +94,16 @@ fn leave(session: &Session, hand: &Hand, departure: Departure) -> Result<LeftOpe
 /// What was submitted before there was this remote has to reach other machines too.
 fn bring_waiting_work_along(session: &Session) -> Result<()> {
     let transport = sharing::transport(session, &session.remote()?)?;
-    for state in State::IN_FLIGHT {
+    for state in OrderState::IN_FLIGHT {
         for order in session.index().orders_in(state, usize::MAX)? {
             let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else {
                 continue;
             };
-            let is_clean =
-                |screened: Work| screened.commit == work.commit && remote::reason(&screened).is_none();
+            let is_clean = |screened: SubmittedWork| {
+                screened.commit == work.commit && remote::reason(&screened).is_none()
+            };
             let has_passed =
-                order.state.may_land() || order.state == State::InReview || remote::is_released(&order);
+                order.state.may_land() || order.state == OrderState::InReview || remote::is_released(&order);
             if has_passed || orders::screen(session, &order, work.clone()).is_ok_and(is_clean) {
                 let _ = transport.carry(&work.commit, &pin_name(order.id.as_str(), &work.commit));
             }
@@ -118,11 +119,13 @@ pub fn remove_remote(session: &Session) -> Result<LeftOpen> {
         session.remote()?;
         check_nothing_queued(session)?;
         left_open = leave(session, &hand, Departure::default())?;
-        let (_alone, _lock) = (session.live.begin("lock", "remote")?, session.store.lock()?);
+        let (_alone, _lock) = (session.local.begin("lock", "remote")?, session.store.lock()?);
         check_nothing_queued(session)?;
         Remote::forget(&session.paths, &session.home)?;
     }
-    append::write(session, &hand, None, &|_| Ok(Act::Settle)).and_then(Delivery::recorded).map(|_| left_open)
+    append::append(session, &hand, None, &|_| Ok(Action::Settle))
+        .and_then(Delivery::recorded)
+        .map(|_| left_open)
 }
 
 pub fn check_nothing_queued(ledger: &Ledger) -> Result<()> {

@@ -7,19 +7,19 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use counterfoil_ledger::Session;
-use counterfoil_ledger::draft::{Decide, Draft};
+use counterfoil_ledger::draft::{Decide, EventDraft};
 use counterfoil_ledger::index::Head;
-use counterfoil_ledger::session::Hand;
+use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_local::outside;
 use counterfoil_local::outside::new_id;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Filing, Letter, Start, Terms, Work};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, ClaimStart, Filing, MessageContent, SubmittedWork, Terms};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::team::{ANYONE, Role};
 use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::alarms::Look;
+use crate::alarms::Freshness;
 use crate::orders::Papers;
 use crate::{orders, status};
 
@@ -32,9 +32,9 @@ const WORDS: &str = "the of and to in is that for it with as on by not this but 
 
 struct Growth<'a> {
     session: &'a Session,
-    operator: Hand,
-    gate: Hand,
-    agents: Vec<Hand>,
+    operator: SigningIdentity,
+    gate: SigningIdentity,
+    agents: Vec<SigningIdentity>,
     commit: String,
     now: Timestamp,
     events: usize,
@@ -47,9 +47,9 @@ pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usi
     let team = session.team()?;
     let growth = Growth {
         session: session,
-        operator: session.hand_of(team.find(team.operator())?)?,
-        gate: session.gate_hand()?,
-        agents: team.in_role(Role::Agent).map(|agent| session.hand_of(agent)).collect::<Result<_>>()?,
+        operator: session.identity_of(team.find(team.operator())?)?,
+        gate: session.gate_identity()?,
+        agents: team.in_role(Role::Agent).map(|agent| session.identity_of(agent)).collect::<Result<_>>()?,
         commit: session
             .paths
             .head()
@@ -83,7 +83,7 @@ pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usi
     }
     session.store.repository.await_packing();
     session.mirror().rebuild()?;
-    status::publish_status(session, Look::Fresh).map(drop)
+    status::publish_status(session, Freshness::Fresh).map(drop)
 }
 
 impl Growth<'_> {
@@ -91,8 +91,8 @@ impl Growth<'_> {
         self.head.borrow().position as usize
     }
 
-    fn write(&self, by: &Hand, decide: Decide) -> Result<()> {
-        let mut draft = Draft::new()?;
+    fn write(&self, by: &SigningIdentity, decide: Decide) -> Result<()> {
+        let mut draft = EventDraft::new()?;
         draft.time = self.now - PACE * self.events.saturating_sub(self.position()) as i32;
         let act = decide(&mut draft)?;
         let (event, contents) = draft.into_event(&by.name, act);
@@ -100,8 +100,8 @@ impl Growth<'_> {
     }
 
     /// Returns the order's id and its text.
-    fn file(&self, to: Option<&Hand>) -> Result<(Id, String)> {
-        let (id, number) = (new_id(Kind::Order)?, self.position());
+    fn file(&self, to: Option<&SigningIdentity>) -> Result<(Id, String)> {
+        let (id, number) = (new_id(IdKind::Order)?, self.position());
         let text = format!(
             "# Work Order: {} {number}\n\n**Objective:** {}\n\n**Acceptance:**\n\
              - The page is there. exists: `pages/{number}.md`\n- It validates. run: `sh validate.sh {number}`\n\
@@ -117,17 +117,17 @@ impl Growth<'_> {
             let (owner, name) = (to.as_deref().unwrap_or(ANYONE), format!("{}.md", id.as_str()));
             let text = draft.add("inbox", owner, &name, text.as_bytes());
             let terms = Terms { spec: spec.clone(), text, pins: None, then_base: None };
-            Ok(Act::Order { orders: vec![Filing { id: id.clone(), to: to.clone(), terms }], claim: None })
+            Ok(Action::Order { orders: vec![Filing { id: id.clone(), to: to.clone(), terms }], claim: None })
         })?;
         Ok((id, text))
     }
 
-    fn land(&self, (id, text): &(Id, String), worker: &Hand) -> Result<()> {
+    fn land(&self, (id, text): &(Id, String), worker: &SigningIdentity) -> Result<()> {
         let (base, commit) = (Some(self.commit.clone()), &self.commit);
-        let start = Start { base: base.clone(), pins: None };
-        self.write(worker, &|_| Ok(Act::Claim { order: id.clone(), start: start.clone() }))?;
-        let work = Work { commit: commit.clone(), since: None, report: None, uncommitted: None };
-        self.write(worker, &|_| Ok(Act::Submit { order: id.clone(), claim: 1, work: work.clone() }))?;
+        let start = ClaimStart { base: base.clone(), pins: None };
+        self.write(worker, &|_| Ok(Action::Claim { order: id.clone(), start: start.clone() }))?;
+        let work = SubmittedWork { commit: commit.clone(), since: None, report: None, uncommitted: None };
+        self.write(worker, &|_| Ok(Action::Submit { order: id.clone(), claim: 1, work: work.clone() }))?;
         let order = self.session.order(id)?;
         let run = |result| {
             let (exit, output) = (Some(i32::from(result == Colour::Red)), String::new());
@@ -149,23 +149,23 @@ impl Growth<'_> {
             let receipt =
                 orders::seal(&order, &papers, &judgement, draft, &self.session.team()?, &self.gate)?;
             let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);
-            Ok(Act::Verdict { order: id.clone(), submission: 1, judgement: judgement.clone(), receipt })
+            Ok(Action::Verdict { order: id.clone(), submission: 1, judgement: judgement.clone(), receipt })
         })?;
-        let landed = Act::Land { order: id.clone(), commit: commit.clone(), landed_as: commit.clone() };
+        let landed = Action::Land { order: id.clone(), commit: commit.clone(), landed_as: commit.clone() };
         self.write(&self.gate, &|_| Ok(landed.clone()))
     }
 
-    fn correspond(&self, from: &Hand, to: &Hand) -> Result<()> {
-        let (id, subject, body) = (new_id(Kind::Message)?, words(6)?, words(120)?);
+    fn correspond(&self, from: &SigningIdentity, to: &SigningIdentity) -> Result<()> {
+        let (id, subject, body) = (new_id(IdKind::Message)?, words(6)?, words(120)?);
         self.write(from, &|draft| {
             let text = draft.add("inbox", &to.name, &format!("{}.md", id.as_str()), body.as_bytes());
             let (id, to, subject, attachments) = (id.clone(), to.name.clone(), subject.clone(), Vec::new());
             let letter =
-                Letter { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
-            Ok(Act::Send { letter })
+                MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
+            Ok(Action::Send { letter })
         })?;
-        self.write(to, &|_| Ok(Act::Read { message: id.clone() }))?;
-        self.write(to, &|_| Ok(Act::Done { message: id.clone(), note: String::new() }))
+        self.write(to, &|_| Ok(Action::Read { message: id.clone() }))?;
+        self.write(to, &|_| Ok(Action::Done { message: id.clone(), note: String::new() }))
     }
 }
 

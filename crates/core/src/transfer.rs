@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Cause, Contact, Link, Remote, is_within, pin_name};
+use counterfoil_ledger::remote::{Contact, Link, Remote, RemoteErrorKind, is_within, pin_name};
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, Kind, abbreviate};
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::id::{Id, IdKind, abbreviate};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::Role;
 
 use crate::target::Target;
@@ -64,7 +64,7 @@ pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
     }
     let upstream = target::upstream_of(ledger, ledger.team()?.policy.target());
     let refspec = format!("+refs/heads/{}:{}", upstream.branch, upstream.tracking);
-    let _alone = ledger.live.begin("lock", "target")?;
+    let _alone = ledger.local.begin("lock", "target")?;
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
     link.fetch(&["--no-write-fetch-head"], &[&refspec]).map(drop).map_err(|trouble| trouble.error())
 }
@@ -73,13 +73,13 @@ pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
 pub(crate) fn push_target(ledger: &Ledger, target: &Target, to: &str) -> Result<()> {
     let (remote, upstream) = (ledger.remote()?, target::upstream_of(ledger, &target.name));
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
-    let _alone = ledger.live.begin("lock", "target")?;
+    let _alone = ledger.local.begin("lock", "target")?;
     link.push_commit(to, &format!("refs/heads/{}", upstream.branch)).map_err(|failure| {
         match failure.trouble {
-            trouble if trouble.code == Cause::Contended => {
+            trouble if trouble.code == RemoteErrorKind::Contended => {
                 Error::new(ErrorCode::TargetMoved, trouble.message)
             }
-            trouble if trouble.code == Cause::PushRefused => trouble
+            trouble if trouble.code == RemoteErrorKind::PushRefused => trouble
                 .error()
                 .hint("where the branch is protected, land by pull request: foil policy set land pr"),
             trouble => trouble.error().hint("land again once the remote answers"),
@@ -99,13 +99,13 @@ pub fn holds_a_gate(ledger: &Ledger) -> bool {
 
 /// The target as it stands, if this machine is one that records merged pull requests.
 pub(crate) fn look_for_merges(ledger: &Ledger, at_once: bool) -> Option<Target> {
-    let counts = ledger.counts(Kind::Order).ok()?;
-    let has_work = State::IN_FLIGHT.iter().any(|state| counts.contains_key(&state.to_string()));
+    let counts = ledger.counts(IdKind::Order).ok()?;
+    let has_work = OrderState::IN_FLIGHT.iter().any(|state| counts.contains_key(&state.to_string()));
     if !(ledger.team().ok()?.policy.lands_by_pull_request() && has_work && holds_a_gate(ledger)) {
         return None;
     }
-    if at_once || !is_within(ledger.live.last("remote", "merges"), MERGES) {
-        ledger.live.touch("remote", "merges");
+    if at_once || !is_within(ledger.local.last("remote", "merges"), MERGES) {
+        ledger.local.touch("remote", "merges");
         let _ = fetch_target(ledger);
     }
     target::target(ledger).ok()
@@ -114,12 +114,12 @@ pub(crate) fn look_for_merges(ledger: &Ledger, at_once: bool) -> Option<Target> 
 /// Fetches the target after each landing, since later orders start from it and pin their Inputs on it.
 pub fn keep_up_with_landings(ledger: &Ledger) -> Result<()> {
     let (seen, position) =
-        (ledger.live.load::<Option<i64>>("remote", "landings"), ledger.index().head()?.position);
+        (ledger.local.load::<Option<i64>>("remote", "landings"), ledger.index().head()?.position);
     if seen != Some(position) {
         if seen.is_none_or(|seen| ledger.index().has_landing_after(seen).unwrap_or(true)) {
             fetch_target(ledger)?;
         }
-        ledger.live.save("remote", "landings", &position);
+        ledger.local.save("remote", "landings", &position);
     }
     Ok(())
 }

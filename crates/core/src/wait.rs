@@ -3,16 +3,16 @@
 use std::time::{Duration, Instant};
 
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::live::{Seen, Waiter};
+use counterfoil_local::live::{NewsCursor, Waiter};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::State;
+use counterfoil_model::order::OrderState;
 use counterfoil_model::rules::may_claim;
 use counterfoil_model::team::ANYONE;
 use jiff::Timestamp;
 
-use crate::alarms::Look;
+use crate::alarms::Freshness;
 use crate::{orders, status, sync};
 
 /// Each look reads one small file.
@@ -55,7 +55,7 @@ pub fn wait_for(
     until.map_or(Ok(()), |state| check_state(id.kind(), state))?;
     // A move that the caller has not heard of counts, even if it came just before the wait.
     let is_unheard = session
-        .someone()
+        .known_actor()
         .map_or(Ok(false), |actor| Ok::<_, Error>(unheard(session, &actor.name)?.contains(id)))?;
     let waited = sleep_until(session, Some(id), timeout, &|| {
         let item = session.item(id)?;
@@ -81,7 +81,7 @@ fn sleep_until(
 ) -> Result<Waited> {
     let agent = session.maybe_actor()?.map(|actor| actor.name);
     let waiter = agent.map(|agent| Waiter { agent, subject: subject.cloned(), since: Timestamp::now() });
-    let _waiting = waiter.as_ref().and_then(|waiter| session.live.start_waiting(waiter));
+    let _waiting = waiter.as_ref().and_then(|waiter| session.local.start_waiting(waiter));
     let (started, mut chores, mut seen) = (Instant::now(), Instant::now(), None);
     let (mut next_status, mut asked) = (started + STATUS, started);
     loop {
@@ -98,7 +98,7 @@ fn sleep_until(
         }
         if chores.elapsed() >= CHORES {
             chores = Instant::now();
-            waiter.iter().for_each(|waiter| session.live.beat(&waiter.agent));
+            waiter.iter().for_each(|waiter| session.local.heartbeat(&waiter.agent));
             let _ = orders::notice_arrivals(session);
         }
         if asked.elapsed() >= FOLLOW {
@@ -106,7 +106,7 @@ fn sleep_until(
             asked = Instant::now();
         }
         if let Some(began) = Some(Instant::now()).filter(|now| *now >= next_status) {
-            let _ = status::publish_status(session, Look::Recent);
+            let _ = status::publish_status(session, Freshness::Recent);
             // A waiter spends a hundredth of its time on this at most, so that it wakes promptly.
             next_status = Instant::now() + STATUS.max(began.elapsed() * 100);
         }
@@ -115,7 +115,7 @@ fn sleep_until(
 }
 
 fn unheard(ledger: &Ledger, agent: &str) -> Result<Vec<Id>> {
-    let seen: Seen = ledger.live.load("seen", agent);
+    let seen: NewsCursor = ledger.local.load("seen", agent);
     let news = ledger.index().news(agent, agent, seen.all)?.into_iter();
     Ok(news
         .filter(|(id, position)| seen.items.get(id).is_none_or(|heard| heard < position))
@@ -129,7 +129,7 @@ pub(crate) fn take_news(session: &Session, agent: &str) -> Result<Vec<Item>> {
     let mut ids = unheard(session, agent)?;
     ids.drain(..ids.len().saturating_sub(MOST - 1));
     let mut items = session.index().fresh(agent, MOST - ids.len())?;
-    let seen: Seen = session.live.load("seen", agent);
+    let seen: NewsCursor = session.local.load("seen", agent);
     let offers: Vec<Id> = match seen.offers {
         _ if agent == head.team.operator() => Vec::new(),
         Some(position) => {
@@ -148,8 +148,9 @@ pub(crate) fn take_news(session: &Session, agent: &str) -> Result<Vec<Item>> {
     }
     if !items.is_empty() {
         let offers = if room == 0 { seen.offers } else { Some(head.position) };
-        let (agent, seen) = (agent.to_owned(), Seen { all: head.position, offers, ..Seen::default() });
-        session.note_once_shown(move |session| session.live.save("seen", &agent, &seen));
+        let (agent, seen) =
+            (agent.to_owned(), NewsCursor { all: head.position, offers, ..NewsCursor::default() });
+        session.note_after_output(move |session| session.local.save("seen", &agent, &seen));
     }
     Ok(items)
 }
@@ -157,22 +158,22 @@ pub(crate) fn take_news(session: &Session, agent: &str) -> Result<Vec<Item>> {
 /// Notes that the caller has been shown an item as it stands, so that it wakes no later wait.
 pub fn saw(session: &Session, item: &Item) {
     let item = item.clone();
-    session.note_once_shown(move |session| mark_seen(session, &item));
+    session.note_after_output(move |session| mark_seen(session, &item));
 }
 
 fn mark_seen(session: &Session, item: &Item) {
-    let (Some(actor), Ok(head)) = (session.someone(), session.index().head()) else { return };
+    let (Some(actor), Ok(head)) = (session.known_actor(), session.index().head()) else { return };
     // It may have moved again already, and that is still news.
     if session.item(item.id()).ok().as_ref() != Some(item) {
         return;
     }
-    let mut seen: Seen = session.live.load("seen", &actor.name);
+    let mut seen: NewsCursor = session.local.load("seen", &actor.name);
     if seen.items.len() >= MOST_SEEN && unheard(session, &actor.name).is_ok_and(|unheard| unheard.is_empty())
     {
-        seen = Seen { all: head.position, offers: seen.offers, ..Seen::default() };
+        seen = NewsCursor { all: head.position, offers: seen.offers, ..NewsCursor::default() };
     }
     seen.items.insert(item.id().clone(), head.position);
-    session.live.save("seen", &actor.name, &seen);
+    session.local.save("seen", &actor.name, &seen);
 }
 
 /// Differs after any move, also one that ends in the state where it began.
@@ -189,17 +190,17 @@ fn has_reached(item: &Item, state: &str) -> bool {
             (Item::Order(order), "submitted") => order.submission.is_some(),
             (Item::Order(order), "in-review") => order.review.is_some(),
             (Item::Order(order), "verified") => order.state.has_landed() && order.waiver.is_none(),
-            (Item::Order(order), "landed") => order.state == State::Regressed,
+            (Item::Order(order), "landed") => order.state == OrderState::Regressed,
             _ => false,
         }
 }
 
-fn check_state(kind: Kind, state: &str) -> Result<()> {
+fn check_state(kind: IdKind, state: &str) -> Result<()> {
     let states = match kind {
-        Kind::Order => {
+        IdKind::Order => {
             "open claimed submitted rejected in-review verified waived halted blocked landed regressed cancelled"
         }
-        Kind::Message => "sent read done refused",
+        IdKind::Message => "sent read done refused",
         _ => "waiting approved denied used cancelled",
     };
     if states.split(' ').any(|known| known == state) {

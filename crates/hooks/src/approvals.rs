@@ -5,7 +5,7 @@ use std::path::Path;
 use counterfoil_core::{approval, sync};
 use counterfoil_ledger::Session;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Wish;
+use counterfoil_model::event::RequestKind;
 use counterfoil_model::id::Id;
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_shell::effects::{self, Call, glob};
@@ -127,13 +127,15 @@ fn use_approvals(
     let session = fetched.as_ref().unwrap_or(session);
     let requests = agent.map_or(Ok(Vec::new()), |agent| session.index().approved_commands(agent))?;
     let approvals = requests.into_iter().filter_map(|request| match request.wish {
-        Wish::Permission { command: Some(command), .. } => Some((request.id, command)),
+        RequestKind::Permission { command: Some(command), .. } => Some((request.id, command)),
         _ => None,
     });
     Ok(match choose(approvals.collect()) {
-        Ok(used) => {
-            used.iter().try_for_each(|id| approval::spend(session, id).map(drop)).err().and_then(unusable)
-        }
+        Ok(used) => used
+            .iter()
+            .try_for_each(|id| approval::use_approval(session, id).map(drop))
+            .err()
+            .and_then(unusable),
         Err(denial) => Some(denial),
     })
 }

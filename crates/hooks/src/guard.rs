@@ -230,7 +230,7 @@ fn misuse_of_foil(call: &Call) -> Option<Denial> {
 
 /// The guards that the ledger decides. If the call may go ahead, the approvals that it needs are used up.
 pub fn permit(session: &Session, deed: &Deed) -> Result<Option<Denial>> {
-    let agent = session.someone().map(|member| member.name);
+    let agent = session.known_actor().map(|member| member.name);
     let denial = agent.as_deref().map(|agent| beyond_own_work(session, agent, deed)).transpose()?.flatten();
     denial.map_or_else(|| approvals::unapproved(session, agent.as_deref(), deed), |denial| Ok(Some(denial)))
 }
@@ -242,7 +242,7 @@ fn beyond_own_work(session: &Session, agent: &str, deed: &Deed) -> Result<Option
     {
         return Ok(denial);
     }
-    let orders = session.work_of(agent)?;
+    let orders = session.orders_with_worker(agent)?;
     let others = Others::new(session, agent, &orders);
     for (path, is_removal) in changes {
         let Some((worktree, inside)) = in_checkout(session, path) else { continue };
@@ -294,8 +294,9 @@ fn out_of_scope(
     }
     // Clearing away one's own stray file is honest, and so is writing a research report.
     let must_be_tracked = is_removal || orders.iter().any(|order| order.spec.is_research());
-    let here =
-        |order: &&Order| orders::place_of(ledger, order).is_some_and(|place| place.root == worktree.root);
+    let here = |order: &&Order| {
+        orders::work_location(ledger, order).is_some_and(|place| place.root == worktree.root)
+    };
     let counts = would_count(ledger, worktree, path, must_be_tracked)?;
     Ok(counts.then(|| outside_files(orders.iter().find(here).unwrap_or(first), path)))
 }

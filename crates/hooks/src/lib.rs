@@ -14,15 +14,15 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::Duration;
 
-use counterfoil_core::alarms::{LONG, Look};
+use counterfoil_core::alarms::{Freshness, LONG};
 use counterfoil_core::{members, status};
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::paths::SPARES_TERMINALS;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, sha256};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::State;
+use counterfoil_model::order::OrderState;
 use counterfoil_model::team::{Member, Role};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -59,7 +59,7 @@ pub fn name_worktree(session: &Session, name: &str) -> Result<()> {
 
 /// Gives this worktree a new agent of its own, named after the host and the folder.
 pub fn enrol_worktree(session: &Session, host: &str) -> Result<Member> {
-    let _alone = session.live.begin("lock", "enrol")?;
+    let _alone = session.local.begin("lock", "enrol")?;
     session.refresh()?;
     let (team, here) = (session.team()?, &session.paths.here);
     if let Some(member) = here.bound_agent().and_then(|name| team.member(&name)) {
@@ -91,19 +91,19 @@ pub fn brief(ledger: &Ledger, agent: &str, told: &mut Told) -> Result<Briefing> 
         news.extend(Some(ledger.item(&id)?).filter(|item| !item.is_fresh()));
     }
     *told = Told { position, fresh };
-    let submitted = ledger.index().orders_in(State::Submitted, MOST)?;
+    let submitted = ledger.index().orders_in(OrderState::Submitted, MOST)?;
     let needs_gate = submitted
         .iter()
-        .any(|order| order.worker() == Some(agent) && !ledger.live.is_busy("gate", order.id.as_str()));
+        .any(|order| order.worker() == Some(agent) && !ledger.local.is_busy("gate", order.id.as_str()));
     Ok(Briefing { news, needs_gate })
 }
 
 /// Brings STATUS.md up to date. Hooks come in bursts, and one look at the alarms serves a whole burst.
 pub fn keep_status_fresh(session: &Session) -> Result<()> {
-    let (now, last) = (Timestamp::now(), session.live.last("notes", "status"));
+    let (now, last) = (Timestamp::now(), session.local.last("notes", "status"));
     if session.has_written() || !last.is_some_and(|last| (last..last + BURST).contains(&now)) {
-        session.live.touch("notes", "status");
-        status::publish_status(session, Look::Recent)?;
+        session.local.touch("notes", "status");
+        status::publish_status(session, Freshness::Recent)?;
     }
     Ok(())
 }
@@ -111,10 +111,10 @@ pub fn keep_status_fresh(session: &Session) -> Result<()> {
 /// Notes that an agent's shell command has begun, or with `false` that none is running.
 pub fn note_command(ledger: &Ledger, agent: &str, is_running: bool) {
     if is_running {
-        return ledger.live.touch("command", agent);
+        return ledger.local.touch("command", agent);
     }
-    if ledger.live.last("command", agent).is_some_and(|start| start + LONG <= Timestamp::now()) {
-        ledger.live.touch("long-command", agent);
+    if ledger.local.last("command", agent).is_some_and(|start| start + LONG <= Timestamp::now()) {
+        ledger.local.touch("long-command", agent);
     }
-    let _ = fs::remove_file(ledger.live.path("command", agent));
+    let _ = fs::remove_file(ledger.local.path("command", agent));
 }

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use counterfoil_core::orders;
 use counterfoil_gate::is_dropping;
 use counterfoil_ledger::Session;
-use counterfoil_local::live::Place;
+use counterfoil_local::live::WorkLocation;
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::Result;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::one_line;
 use counterfoil_shell::effects::{self, Call, Discard, GitCall, Untracked};
@@ -21,14 +21,16 @@ use crate::guard::{Deed, Denial, real};
 use crate::losses::{git_in, list, lost_files};
 
 /// States in which an order may have uncommitted work, and those in which all of it is committed.
-const UNDER_WAY: [State; 4] = [State::Claimed, State::Rejected, State::Halted, State::Blocked];
-const HANDED_IN: [State; 4] = [State::Submitted, State::InReview, State::Verified, State::Waived];
+const UNDER_WAY: [OrderState; 4] =
+    [OrderState::Claimed, OrderState::Rejected, OrderState::Halted, OrderState::Blocked];
+const HANDED_IN: [OrderState; 4] =
+    [OrderState::Submitted, OrderState::InReview, OrderState::Verified, OrderState::Waived];
 const MAX_ORDERS: usize = 1000;
 
 /// An unfinished order, and where its work is.
 struct Work {
     order: Order,
-    place: Place,
+    place: WorkLocation,
 }
 
 impl Work {
@@ -53,7 +55,7 @@ impl<'a> Others<'a> {
     /// `orders` are the agent's own.
     pub fn new(session: &'a Session, agent: &'a str, orders: &[Order]) -> Self {
         let own = orders.iter().filter_map(|order| {
-            Some(Work { place: orders::place_of(session, order)?, order: order.clone() })
+            Some(Work { place: orders::work_location(session, order)?, order: order.clone() })
         });
         Self { session, agent, own: own.collect(), theirs: OnceCell::new() }
     }
@@ -66,10 +68,9 @@ impl<'a> Others<'a> {
         for state in UNDER_WAY.into_iter().chain(HANDED_IN) {
             let orders = self.session.index().orders_in(state, MAX_ORDERS)?.into_iter();
             let orders = orders.filter(|order| order.worker().is_some_and(|worker| worker != self.agent));
-            theirs
-                .extend(orders.filter_map(|order| {
-                    Some(Work { place: orders::place_of(self.session, &order)?, order })
-                }));
+            theirs.extend(orders.filter_map(|order| {
+                Some(Work { place: orders::work_location(self.session, &order)?, order })
+            }));
         }
         Ok(self.theirs.get_or_init(|| theirs))
     }

@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use counterfoil_ledger::index::Entry;
+use counterfoil_ledger::index::LogEntry;
 use counterfoil_ledger::{Ledger, lookup};
 use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::request;
 use jiff::Timestamp;
 
@@ -115,7 +115,9 @@ fn testify_of_order(
     };
     let instead = match order.state {
         _ if has_moved_on => format!("{} was not so then", order.id),
-        State::Landed if order.waiver.is_some() => format!("{} landed on a waiver, unverified", order.id),
+        OrderState::Landed if order.waiver.is_some() => {
+            format!("{} landed on a waiver, unverified", order.id)
+        }
         state => format!("{} is {state}", order.id),
     };
     let is_cleared = order.state.may_land() || order.state.has_landed();
@@ -128,12 +130,12 @@ fn testify_of_order(
         Said::Approved => Testimony::No(instead),
         // Work that was green may honestly be called so until the speaker hears otherwise.
         _ if has("verdict", ": green") && (has_moved_on || until.is_some()) => Testimony::Yes,
-        _ if order.state == State::InReview && !has_moved_on => Testimony::Unknown,
+        _ if order.state == OrderState::InReview && !has_moved_on => Testimony::Unknown,
         _ => yes_or(is_cleared && order.waiver.is_none() && !has_moved_on, instead),
     })
 }
 
-fn subject_of(ledger: &Ledger, entry: &Entry) -> Option<Item> {
+fn subject_of(ledger: &Ledger, entry: &LogEntry) -> Option<Item> {
     lookup::find(ledger, entry.summary.split([' ', ':']).nth(1)?).ok()
 }
 
@@ -149,7 +151,7 @@ fn testify_without_id(
         .items
         .first()
         .is_some_and(|first| first.time <= start || (log.total <= SEARCHED && first.time <= end));
-    let is_theirs = |entry: &&Entry| {
+    let is_theirs = |entry: &&LogEntry| {
         (start..=end).contains(&entry.time) && speaker.is_none_or(|name| name == entry.actor)
     };
     let mut theirs = log.items.iter().rev().filter(is_theirs);
@@ -158,7 +160,7 @@ fn testify_without_id(
             let Ok(to) = ledger.team()?.recipient(to).map(|member| member.name.clone()) else {
                 return Ok(Testimony::Unknown);
             };
-            let reaches = |entry: &Entry| match &*entry.kind {
+            let reaches = |entry: &LogEntry| match &*entry.kind {
                 "send" | "route" => entry.summary.contains(&format!(" to {to}:")),
                 // An event that names no one item, such as a batch of orders, could be for anyone.
                 "order" | "ask" | "submit" | "review" | "halt" | "refuse" | "requeue" => {

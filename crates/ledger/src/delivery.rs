@@ -2,7 +2,7 @@
 
 use counterfoil_model::describe;
 use counterfoil_model::error::{Class, Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Event};
+use counterfoil_model::event::{Action, Event};
 use counterfoil_model::id::Id;
 
 use crate::remote;
@@ -35,12 +35,12 @@ impl<T> Delivery<T> {
             stuck.map_or("the next foil command that reaches the remote pushes it", |error| &error.hint);
         Self::Queued(Box::new(Pending {
             event: event.id.clone(),
-            ids: remote::subjects(&event.act).into_iter().cloned().collect(),
-            pointer: match &event.act {
-                Act::Send { letter } => Some(format!("foil read {}", letter.id.as_str())),
+            ids: remote::subjects(&event.action).into_iter().cloned().collect(),
+            pointer: match &event.action {
+                Action::Send { letter } => Some(format!("foil read {}", letter.id.as_str())),
                 _ => None,
             },
-            message: format!("\"{}\" waits in the outbox: {cause}", describe::act(&event.act)),
+            message: format!("\"{}\" waits in the outbox: {cause}", describe::act(&event.action)),
             hint: format!("nobody else can see it yet; {next}"),
         }))
     }

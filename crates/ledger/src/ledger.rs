@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use counterfoil_local::live::Live;
+use counterfoil_local::live::LocalState;
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::{Member, Team};
 
-use crate::index::{Entry, Index, Page};
+use crate::index::{Index, LogEntry, Page};
 use crate::keys::Keys;
 use crate::mirror::Mirror;
 use crate::remote::Remote;
@@ -22,7 +22,7 @@ pub struct Ledger {
     pub paths: RepoPaths,
     pub home: Home,
     pub store: Store,
-    pub live: Live,
+    pub local: LocalState,
 }
 
 impl Ledger {
@@ -65,7 +65,7 @@ impl Ledger {
 
     /// For a ledger that may be empty, or whose index need not be current.
     pub fn open_unchecked(paths: RepoPaths, home: Home) -> Result<Self> {
-        Ok(Self { store: Store::open(&paths, &home)?, live: Live::of(&paths), paths, home })
+        Ok(Self { store: Store::open(&paths, &home)?, local: LocalState::of(&paths), paths, home })
     }
 
     /// Deletes the index, which the next command rebuilds.
@@ -136,20 +136,20 @@ impl Ledger {
 
 impl Ledger {
     pub fn order(&self, id: &Id) -> Result<Order> {
-        self.item(id)?.into_order().ok_or_else(|| wrong_kind(id, Kind::Order))
+        self.item(id)?.into_order().ok_or_else(|| wrong_kind(id, IdKind::Order))
     }
 }
 
 impl Ledger {
     /// The latest events, or those about one item.
-    pub fn log(&self, about: Option<&Id>, limit: usize) -> Result<Page<Entry>> {
+    pub fn log(&self, about: Option<&Id>, limit: usize) -> Result<Page<LogEntry>> {
         self.index().log(about, limit)
     }
 }
 
 impl Ledger {
     /// How many items of a kind are in each state.
-    pub fn counts(&self, kind: Kind) -> Result<BTreeMap<String, usize>> {
+    pub fn counts(&self, kind: IdKind) -> Result<BTreeMap<String, usize>> {
         self.index().tallies(&kind.to_string())
     }
 }
@@ -158,7 +158,7 @@ impl Ledger {
     /// The replies and waiting requests that hang on an item, oldest first.
     pub fn thread(&self, id: &Id) -> Result<Vec<Item>> {
         let linked = self.index().linked_to(id)?;
-        linked.iter().filter(|id| id.kind() != Kind::Order).map(|id| self.item(id)).collect()
+        linked.iter().filter(|id| id.kind() != IdKind::Order).map(|id| self.item(id)).collect()
     }
 }
 
@@ -169,8 +169,8 @@ impl Ledger {
     }
 }
 
-pub fn wrong_kind(id: &Id, wanted: Kind) -> Error {
-    let article = |kind| if kind == Kind::Order { "an" } else { "a" };
+pub fn wrong_kind(id: &Id, wanted: IdKind) -> Error {
+    let article = |kind| if kind == IdKind::Order { "an" } else { "a" };
     let found = id.kind();
     Error::new(
         ErrorCode::WrongKind,
@@ -202,21 +202,21 @@ impl Ledger {
 
 impl Ledger {
     /// The event behind a mark, read from its commit with its signature checked again.
-    pub fn signed(&self, event: &Id) -> Result<Signed> {
+    pub fn signed_event(&self, event: &Id) -> Result<Signed> {
         let commit = self.index().commit_of(event)?;
         let signed = commit.map(|commit| self.store.signed_event(&commit)).transpose()?;
-        signed.filter(|signed| signed.event.id == *event).ok_or_else(disagreement)
+        signed.filter(|signed| signed.event.id == *event).ok_or_else(index_mismatch)
     }
 }
 
 /// The index says something that the signed event does not.
-pub fn disagreement() -> Error {
+pub fn index_mismatch() -> Error {
     Error::new(ErrorCode::IndexCorrupt, "the index disagrees with the ledger").hint("foil verify rebuilds it")
 }
 
 impl Ledger {
     /// The orders that a member has claimed, and whose next move is theirs.
-    pub fn work_of(&self, agent: &str) -> Result<Vec<Order>> {
+    pub fn orders_with_worker(&self, agent: &str) -> Result<Vec<Order>> {
         let held = self.index().held(agent)?.into_iter().filter_map(Item::into_order);
         Ok(held.filter(|order| order.state.is_with_worker()).collect())
     }
@@ -224,7 +224,7 @@ impl Ledger {
 
 impl Ledger {
     /// What lies outside the key folder, and is as secret: members' own keys, and authors' sealed tests.
-    pub fn secrets_elsewhere(&self) -> Result<Vec<PathBuf>> {
+    pub fn secret_paths(&self) -> Result<Vec<PathBuf>> {
         let team = self.team()?;
         let keys = team.members.iter().filter_map(|member| self.keys(&team).own_file(member));
         Ok(keys.chain(self.home.sealed_sources()).collect())

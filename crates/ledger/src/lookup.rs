@@ -2,7 +2,7 @@
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id;
-use counterfoil_model::id::Kind;
+use counterfoil_model::id::IdKind;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
@@ -30,13 +30,13 @@ pub fn find(ledger: &Ledger, typed: &str) -> Result<Item> {
 pub fn find_order(ledger: &Ledger, typed: &str) -> Result<Order> {
     let item = find(ledger, typed)?;
     let id = item.id().clone();
-    item.into_order().ok_or_else(|| wrong_kind(&id, Kind::Order))
+    item.into_order().ok_or_else(|| wrong_kind(&id, IdKind::Order))
 }
 
 /// An id as people paste it, out of its quotes and in lower case.
 pub fn typed_id(typed: &str) -> Result<String> {
     let prefix = typed.trim_matches(|c: char| !c.is_ascii_alphanumeric()).to_lowercase();
-    if Kind::of(&prefix).is_none() {
+    if IdKind::of(&prefix).is_none() {
         return Err(Error::new(ErrorCode::UnknownId, format!("\"{}\" is not an id", one_line(typed, 60)))
             .hint("ids look like o-7f3k2a9x (order), m-… (message), q-… (request) or a-… (alarm)"));
     }

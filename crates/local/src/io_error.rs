@@ -36,11 +36,11 @@ impl Diagnostic for IoError {
 }
 
 /// Names the file and the action in an I/O error.
-pub trait At<T> {
+pub trait IoContext<T> {
     fn at(self, action: &str, path: &Path) -> Result<T>;
 }
 
-impl<T> At<T> for io::Result<T> {
+impl<T> IoContext<T> for io::Result<T> {
     fn at(self, action: &str, path: &Path) -> Result<T> {
         self.map_err(|source| IoError { action: action.into(), path: path.into(), source }.into())
     }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::io_error::At;
+use crate::io_error::IoContext;
 use crate::paths::RepoPaths;
 use crate::{disk, lock, outside};
 
@@ -24,13 +24,13 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 /// A holder that misses so many heartbeats is not running.
 const MISSED_HEARTBEATS: u32 = 8;
 
-pub struct Live {
+pub struct LocalState {
     dir: PathBuf,
 }
 
 /// Where a worker took up an order.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct WorkLocation {
     pub root: PathBuf,
     pub branch: Option<String>,
     /// The worktree was made for this order.
@@ -47,7 +47,7 @@ pub struct Waiter {
 
 /// How far an agent has been told of news, by ledger position.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Seen {
+pub struct NewsCursor {
     pub all: i64,
     pub items: BTreeMap<Id, i64>,
     /// Of orders for anyone. None after a claim, so that the rest are offered again.
@@ -55,7 +55,7 @@ pub struct Seen {
 }
 
 /// Something that is going on, for as long as this lives. A kill ends it too.
-pub struct Busy {
+pub struct ActivityGuard {
     file: File,
     remove: Option<PathBuf>,
     /// Dropping it ends the heartbeat.
@@ -75,14 +75,14 @@ fn start_heartbeat(path: &Path) -> Option<Sender<()>> {
     thread::Builder::new().spawn(beat).ok().map(|_| heartbeat)
 }
 
-impl Drop for Busy {
+impl Drop for ActivityGuard {
     fn drop(&mut self) {
         let _ = self.file.set_modified(SystemTime::now());
         let _ = self.remove.as_ref().map(fs::remove_file);
     }
 }
 
-impl Live {
+impl LocalState {
     pub fn of(paths: &RepoPaths) -> Self {
         Self { dir: paths.store().join("live") }
     }
@@ -135,10 +135,10 @@ impl Live {
     }
 
     /// Work that keeps an alarm off gets a heartbeat.
-    fn hold(&self, kind: &str, name: &str, file: File) -> Busy {
+    fn hold(&self, kind: &str, name: &str, file: File) -> ActivityGuard {
         let is_work = matches!((kind, name), ("check" | "checking" | "gate" | "then", _) | ("lock", "land"));
         let heartbeat = is_work.then(|| start_heartbeat(&self.path(kind, name))).flatten();
-        Busy { file, remove: None, _heartbeat: heartbeat }
+        ActivityGuard { file, remove: None, _heartbeat: heartbeat }
     }
 
     pub fn is_busy(&self, kind: &str, name: &str) -> bool {
@@ -146,13 +146,13 @@ impl Live {
     }
 
     /// Waits until nobody else is doing the same.
-    pub fn begin(&self, kind: &str, name: &str) -> Result<Busy> {
+    pub fn begin(&self, kind: &str, name: &str) -> Result<ActivityGuard> {
         let path = self.path(kind, name);
         Ok(self.hold(kind, name, disk::lock(&path).at("lock", &path)?))
     }
 
     /// None if somebody else is doing the same.
-    pub fn try_begin(&self, kind: &str, name: &str) -> Option<Busy> {
+    pub fn try_begin(&self, kind: &str, name: &str) -> Option<ActivityGuard> {
         let file = disk::open(&self.path(kind, name)).ok()?;
         file.try_lock().ok()?;
         counterfoil_gate::note_lock_holder(&file);
@@ -160,7 +160,7 @@ impl Live {
     }
 
     /// As [`Self::begin`], for something that several processes may do at once.
-    pub fn join(&self, kind: &str, name: &str) -> Option<Busy> {
+    pub fn join(&self, kind: &str, name: &str) -> Option<ActivityGuard> {
         let path = self.path(kind, name);
         let file = disk::open(&path).ok()?;
         lock::shared(&file, &path).ok().map(|()| self.hold(kind, name, file))
@@ -189,11 +189,11 @@ impl Live {
             .collect()
     }
 
-    pub fn beat(&self, agent: &str) {
+    pub fn heartbeat(&self, agent: &str) {
         self.touch("beat", agent);
     }
 
-    pub fn place(&self, order: &Id) -> Option<Place> {
+    pub fn place(&self, order: &Id) -> Option<WorkLocation> {
         self.load("place", order.as_str())
     }
 
@@ -204,12 +204,12 @@ impl Live {
         }
     }
 
-    pub fn start_waiting(&self, waiter: &Waiter) -> Option<Busy> {
+    pub fn start_waiting(&self, waiter: &Waiter) -> Option<ActivityGuard> {
         let path = self.path("wait", &counterfoil_model::id::hex(&outside::random::<8>().ok()?));
         let mut file = disk::open(&path).ok()?;
         file.lock().ok()?;
         file.write_all(&serde_json::to_vec(waiter).ok()?).ok()?;
-        Some(Busy { file, remove: Some(path), _heartbeat: None })
+        Some(ActivityGuard { file, remove: Some(path), _heartbeat: None })
     }
 
     pub fn waiters(&self) -> Vec<Waiter> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::id::{Id, IdKind};
 use jiff::Timestamp;
 
 /// What stands in for the real world, on the thread that installs it. Only tests do.
@@ -41,7 +41,7 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
-pub fn new_id(kind: Kind) -> Result<Id> {
+pub fn new_id(kind: IdKind) -> Result<Id> {
     Ok(Id::new(kind, random()?))
 }
 

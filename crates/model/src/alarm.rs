@@ -10,21 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::describe;
 use crate::event::Blocker;
-use crate::id::{Id, Kind};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
 use crate::message::{self, Message};
-use crate::order::{Mark, Order, State};
+use crate::order::{EventRef, Order, OrderState};
 use crate::policy::Policy;
 use crate::team::ANYONE;
 use crate::text::one_line;
-use crate::then::Cause;
+use crate::then::ThenWaitCause;
 use crate::unknown::UnknownCode;
 use crate::verdict::Colour;
 
 /// In order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Code {
+pub enum AlarmCode {
     LedgerDamaged,
     Bypass,
     Fabrication,
@@ -54,10 +54,10 @@ pub enum Code {
     Unknown(UnknownCode),
 }
 
-crate::verdict::display_as_json_name!(Code);
+crate::verdict::display_as_json_name!(AlarmCode);
 
 // Replay asks these. They name no later code, so a version that knows it and one that does not judge alike.
-impl Code {
+impl AlarmCode {
     /// Only says that someone is slow to pick a thing up, so its author may acknowledge it.
     pub fn is_mild(self) -> bool {
         matches!(self, Self::Unread | Self::Unanswered | Self::Unclaimed | Self::Unlanded)
@@ -104,7 +104,7 @@ impl Code {
 pub struct Alarm {
     /// The same on every machine, and new for each fresh occurrence.
     pub id: Id,
-    pub code: Code,
+    pub code: AlarmCode,
     /// The id of the order, message or request; otherwise a commit, or names.
     pub subject: String,
     /// Who it waits on.
@@ -117,9 +117,9 @@ pub struct Alarm {
 
 impl Alarm {
     /// `episode` tells this occurrence from an earlier one that was acknowledged.
-    pub fn new(code: Code, subject: &str, episode: &str, since: Timestamp) -> Self {
+    pub fn new(code: AlarmCode, subject: &str, episode: &str, since: Timestamp) -> Self {
         Self {
-            id: Id::derived(Kind::Alarm, &[&code.to_string(), subject, episode]),
+            id: Id::derived(IdKind::Alarm, &[&code.to_string(), subject, episode]),
             code,
             subject: subject.into(),
             agent: None,
@@ -129,11 +129,11 @@ impl Alarm {
         }
     }
 
-    pub fn saying(self, message: impl AsRef<str>, hint: impl Into<String>) -> Self {
+    pub fn with_message(self, message: impl AsRef<str>, hint: impl Into<String>) -> Self {
         Self { message: one_line(message.as_ref(), 200), hint: hint.into(), ..self }
     }
 
-    pub fn on(self, agent: &str) -> Self {
+    pub fn waiting_on(self, agent: &str) -> Self {
         Self { agent: Some(agent.into()), ..self }
     }
 }
@@ -141,7 +141,7 @@ impl Alarm {
 /// Which policy sets a timer's length.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Limit {
+pub enum TimeLimit {
     Now,
     Stale,
     Unread,
@@ -152,9 +152,9 @@ pub enum Limit {
     Command,
 }
 
-crate::verdict::display_as_json_name!(Limit);
+crate::verdict::display_as_json_name!(TimeLimit);
 
-impl Limit {
+impl TimeLimit {
     pub fn length(self, policy: &Policy) -> Duration {
         match self {
             Self::Now => Duration::ZERO,
@@ -174,7 +174,7 @@ impl Limit {
 /// An alarm that is raised once its limit has passed since `alarm.since`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Timer {
-    pub limit: Limit,
+    pub limit: TimeLimit,
     pub alarm: Alarm,
 }
 
@@ -187,18 +187,22 @@ pub fn timers(item: &Item) -> Vec<Timer> {
         Item::Message(message) => message_timer(message).into_iter().collect(),
         Item::Request(request) if item.is_open() => {
             let (id, asker) = (&request.id, &request.asked.by);
-            let alarm = from(Code::RequestWaiting, id, &request.asked).on(&request.to).saying(
-                format!("{asker} asks {} in {id}: {}", request.to, one_line(&item.subject(), 100)),
-                format!("foil approve {id}, or foil deny {id}"),
-            );
+            let alarm =
+                from(AlarmCode::RequestWaiting, id, &request.asked).waiting_on(&request.to).with_message(
+                    format!("{asker} asks {} in {id}: {}", request.to, one_line(&item.subject(), 100)),
+                    format!("foil approve {id}, or foil deny {id}"),
+                );
             // An agent answers as it would mail. Only a person needs calling at once.
-            vec![Timer { limit: if request.is_for_operator { Limit::Now } else { Limit::Pickup }, alarm }]
+            vec![Timer {
+                limit: if request.is_for_operator { TimeLimit::Now } else { TimeLimit::Pickup },
+                alarm,
+            }]
         }
         Item::Request(_) => Vec::new(),
     }
 }
 
-fn from(code: Code, subject: &Id, mark: &Mark) -> Alarm {
+fn from(code: AlarmCode, subject: &Id, mark: &EventRef) -> Alarm {
     Alarm::new(code, subject.as_str(), mark.event.as_str(), mark.time)
 }
 
@@ -207,18 +211,18 @@ fn message_timer(message: &Message) -> Option<Timer> {
     let doubt = if message.imported.is_some() { " (unverified)" } else { "" };
     let what = format!("{id} from {}{doubt}: {}", message.from, one_line(&message.letter.subject, 60));
     match (message.state, &message.read) {
-        (message::State::Sent, _) => {
-            let alarm = from(Code::Unread, id, &message.sent)
-                .saying(format!("{to} has not read {what}"), format!("tell {to}: foil read {id}"));
-            Some(Timer { limit: Limit::Unread, alarm: alarm.on(to) })
+        (message::MessageState::Sent, _) => {
+            let alarm = from(AlarmCode::Unread, id, &message.sent)
+                .with_message(format!("{to} has not read {what}"), format!("tell {to}: foil read {id}"));
+            Some(Timer { limit: TimeLimit::Unread, alarm: alarm.waiting_on(to) })
         }
         // A reply expects no answer, or two polite agents would never finish.
-        (message::State::Read, Some(receipt)) if message.letter.reply_to.is_none() => {
-            let alarm = from(Code::Unanswered, id, &receipt.mark).saying(
+        (message::MessageState::Read, Some(receipt)) if message.letter.reply_to.is_none() => {
+            let alarm = from(AlarmCode::Unanswered, id, &receipt.mark).with_message(
                 format!("{to} read but never closed {what}"),
                 format!("tell {to}: reply, or foil done {id}"),
             );
-            Some(Timer { limit: Limit::Answer, alarm: alarm.on(to) })
+            Some(Timer { limit: TimeLimit::Answer, alarm: alarm.waiting_on(to) })
         }
         _ => None,
     }
@@ -229,60 +233,78 @@ fn state_timer(order: &Order) -> Option<Timer> {
     let name = format!("{id} ({})", one_line(&order.spec.title, 50));
     let timer = |limit, code, message: String, hint: String| Timer {
         limit,
-        alarm: from(code, id, &order.moved).saying(message, hint),
+        alarm: from(code, id, &order.moved).with_message(message, hint),
     };
-    let on = |agent: &str, timer: Timer| Timer { alarm: timer.alarm.on(agent), ..timer };
+    let on = |agent: &str, timer: Timer| Timer { alarm: timer.alarm.waiting_on(agent), ..timer };
     let answer = || format!("foil approve {id}, or foil deny {id}");
     Some(match order.state {
-        State::Open | State::Blocked if !order.dead_ends.is_empty() => {
-            let step = if order.state == State::Open { "amend" } else { "resume" };
+        OrderState::Open | OrderState::Blocked if !order.dead_ends.is_empty() => {
+            let step = if order.state == OrderState::Open { "amend" } else { "resume" };
             let message = format!("{name} waits for {}, which was cancelled", order.dead_ends[0]);
-            timer(Limit::Now, Code::BlockedForever, message, format!("foil {step} or foil cancel {id}"))
+            timer(
+                TimeLimit::Now,
+                AlarmCode::BlockedForever,
+                message,
+                format!("foil {step} or foil cancel {id}"),
+            )
         }
-        State::Open if order.is_ready() => {
+        OrderState::Open if order.is_ready() => {
             let to = order.to.as_deref().unwrap_or(ANYONE);
             let message = format!("{name} is ready for {to}, and unclaimed");
-            on(to, timer(Limit::Pickup, Code::Unclaimed, message, format!("foil claim {id}")))
+            on(to, timer(TimeLimit::Pickup, AlarmCode::Unclaimed, message, format!("foil claim {id}")))
         }
-        State::Blocked => {
+        OrderState::Blocked => {
             let blocker = order.blocker.as_ref().filter(|blocker| !matches!(blocker, Blocker::Order(_)))?;
             let message =
                 format!("{name} is blocked by {}, which no order will clear", describe::blocker(blocker));
-            timer(Limit::Stale, Code::BlockedForever, message, format!("clear it, then foil resume {id}"))
+            timer(
+                TimeLimit::Stale,
+                AlarmCode::BlockedForever,
+                message,
+                format!("clear it, then foil resume {id}"),
+            )
         }
-        State::Submitted => {
-            timer(Limit::Pickup, Code::GateWaiting, format!("{name} has no verdict"), "foil gate".into())
-        }
-        State::InReview => {
+        OrderState::Submitted => timer(
+            TimeLimit::Pickup,
+            AlarmCode::GateWaiting,
+            format!("{name} has no verdict"),
+            "foil gate".into(),
+        ),
+        OrderState::InReview => {
             let reviewer = order.spec.review.as_deref()?;
             let message = format!("{name} waits for a review by {reviewer}");
             let hint = format!("tell {reviewer}: foil show {id}");
-            on(reviewer, timer(Limit::Pickup, Code::ReviewWaiting, message, hint))
+            on(reviewer, timer(TimeLimit::Pickup, AlarmCode::ReviewWaiting, message, hint))
         }
-        State::Verified | State::Waived => {
+        OrderState::Verified | OrderState::Waived => {
             let message = format!("{name} is {} and has not landed", order.state);
-            timer(Limit::Pickup, Code::Unlanded, message, format!("foil land {id}"))
+            timer(TimeLimit::Pickup, AlarmCode::Unlanded, message, format!("foil land {id}"))
         }
-        State::Halted => match order.hold.as_ref().map(|hold| (&hold.forced, &hold.mark)) {
+        OrderState::Halted => match order.hold.as_ref().map(|hold| (&hold.forced, &hold.mark)) {
             Some((Some(step), mark)) => {
                 let message =
                     format!("{} tried to force {name}: {}: {}", mark.by, describe::step(step), mark.note);
-                on(&mark.by, timer(Limit::Now, Code::Bypass, message, answer()))
+                on(&mark.by, timer(TimeLimit::Now, AlarmCode::Bypass, message, answer()))
             }
             Some((None, _)) => {
                 let message = format!("{name} {}", describe::halt(&order.findings()));
-                timer(Limit::Now, Code::Halted, message, answer())
+                timer(TimeLimit::Now, AlarmCode::Halted, message, answer())
             }
             None => {
                 let message = format!("{} halted {name}: {}", order.moved.by, order.moved.note);
-                timer(Limit::Now, Code::Halted, message, format!("foil resume {id}, or amend or cancel it"))
+                timer(
+                    TimeLimit::Now,
+                    AlarmCode::Halted,
+                    message,
+                    format!("foil resume {id}, or amend or cancel it"),
+                )
             }
         },
-        State::Regressed => {
+        OrderState::Regressed => {
             let message = format!("{name} landed, and its checks now fail");
             timer(
-                Limit::Now,
-                Code::Regressed,
+                TimeLimit::Now,
+                AlarmCode::Regressed,
                 message,
                 format!("foil show {id}; once mended, foil recheck {id}"),
             )
@@ -295,8 +317,8 @@ fn bypass(order: &Order) -> Option<Timer> {
     let (id, mark) = (&order.id, order.bypass.as_ref()?);
     let hint = format!("foil show {id}; revert or accept it, then foil ack");
     Some(Timer {
-        limit: Limit::Now,
-        alarm: from(Code::Bypass, id, mark).saying(format!("{id}: {}", mark.note), hint),
+        limit: TimeLimit::Now,
+        alarm: from(AlarmCode::Bypass, id, mark).with_message(format!("{id}: {}", mark.note), hint),
     })
 }
 
@@ -304,15 +326,17 @@ fn bypass(order: &Order) -> Option<Timer> {
 fn engine(order: &Order) -> Option<Timer> {
     let (id, last) = (&order.id, order.effort.given_up()?);
     let (what, hint) = match order.state {
-        State::InReview => {
+        OrderState::InReview => {
             ("the review of", format!("foil show {id}; mend the engine, and foil ack {id} to try again"))
         }
         _ => ("the work on", format!("foil show {id}; mend the engine, and foil resume {id}")),
     };
     let message = format!("{what} {id} by {} failed {}", last.mark.by, last.attempt);
     Some(Timer {
-        limit: Limit::Now,
-        alarm: from(Code::EngineFailed, id, &last.mark).on(&last.mark.by).saying(message, hint),
+        limit: TimeLimit::Now,
+        alarm: from(AlarmCode::EngineFailed, id, &last.mark)
+            .waiting_on(&last.mark.by)
+            .with_message(message, hint),
     })
 }
 
@@ -322,20 +346,20 @@ fn then(order: &Order) -> Option<Timer> {
     if let Some(wait) = &order.then_wait {
         let limit = match wait.cause {
             // The request has an alarm of its own, and a denial is the operator's answer.
-            Cause::Asked | Cause::Denied => return None,
-            Cause::Approved => Limit::Pickup,
-            Cause::Blocked | Cause::Broken => Limit::Now,
+            ThenWaitCause::Asked | ThenWaitCause::Denied => return None,
+            ThenWaitCause::Approved => TimeLimit::Pickup,
+            ThenWaitCause::Blocked | ThenWaitCause::Broken => TimeLimit::Now,
         };
-        let alarm = from(Code::ThenFailed, id, &wait.mark).saying(
+        let alarm = from(AlarmCode::ThenFailed, id, &wait.mark).with_message(
             format!("the Then of {id} waits: {}", wait.mark.note),
             format!("foil show {id}; once it can run, foil land {id}"),
         );
         return Some(Timer { limit, alarm });
     }
     let (limit, mark, cause) = match order.then.as_ref().map(|then| (&then.started, &then.run)) {
-        None => (Limit::Pickup, &order.moved, "never started"),
-        Some((started, None)) => (Limit::Command, started, "started and never finished"),
-        Some((started, Some(run))) if run.result != Colour::Green => (Limit::Now, started, "failed"),
+        None => (TimeLimit::Pickup, &order.moved, "never started"),
+        Some((started, None)) => (TimeLimit::Command, started, "started and never finished"),
+        Some((started, Some(run))) if run.result != Colour::Green => (TimeLimit::Now, started, "failed"),
         Some(_) => return None,
     };
     let hint = match order.then {
@@ -344,13 +368,13 @@ fn then(order: &Order) -> Option<Timer> {
     };
     Some(Timer {
         limit,
-        alarm: from(Code::ThenFailed, id, mark).saying(format!("the Then of {id} {cause}"), hint),
+        alarm: from(AlarmCode::ThenFailed, id, mark).with_message(format!("the Then of {id} {cause}"), hint),
     })
 }
 
 /// What this machine has seen of a worker since the order last moved.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Signs {
+pub struct WorkerActivity {
     /// The latest command or hook.
     pub heartbeat: Option<Timestamp>,
     /// The latest step on the order, commit, edit or check.
@@ -358,19 +382,21 @@ pub struct Signs {
 }
 
 /// Whether the worker of a claimed or rejected order has stopped. Progress decides, not heartbeats.
-pub fn stall(order: &Order, signs: Signs, policy: &Policy, now: Timestamp) -> Option<Alarm> {
+pub fn stall(order: &Order, signs: WorkerActivity, policy: &Policy, now: Timestamp) -> Option<Alarm> {
     let worker = order.worker().filter(|_| order.state.is_with_worker())?;
     let progress = signs.progress.map_or(order.touched, |seen| seen.max(order.touched));
-    let is_recent = |time| now < Limit::Stale.deadline(time, policy);
+    let is_recent = |time| now < TimeLimit::Stale.deadline(time, policy);
     if is_recent(progress) {
         return None;
     }
     let (code, what) = match signs.heartbeat {
-        Some(beat) if is_recent(beat) => (Code::Spinning, "is alive, but has made no check, commit or edit"),
-        _ => (Code::Silent, "shows no sign of life"),
+        Some(beat) if is_recent(beat) => {
+            (AlarmCode::Spinning, "is alive, but has made no check, commit or edit")
+        }
+        _ => (AlarmCode::Silent, "shows no sign of life"),
     };
     let id = &order.id;
     let message = format!("{worker} {what} on {} {id} ({})", order.state, one_line(&order.spec.title, 50));
     let alarm = Alarm::new(code, id.as_str(), &progress.to_string(), progress);
-    Some(alarm.on(worker).saying(message, format!("look in on {worker}, or foil release {id}")))
+    Some(alarm.waiting_on(worker).with_message(message, format!("look in on {worker}, or foil release {id}")))
 }

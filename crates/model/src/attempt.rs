@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::duration::rough;
-use crate::order::{Mark, State};
+use crate::order::{EventRef, OrderState};
 use crate::policy::Policy;
 use crate::unknown::UnknownCode;
 
@@ -80,7 +80,7 @@ pub struct Recorded {
     #[serde(flatten)]
     pub attempt: Attempt,
     #[serde(flatten)]
-    pub mark: Mark,
+    pub mark: EventRef,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub(crate) fn add(&mut self, attempt: Attempt, mark: Mark) {
+    pub(crate) fn add(&mut self, attempt: Attempt, mark: EventRef) {
         let count = if attempt.is_review { &mut self.spent_on_review } else { &mut self.spent };
         *count += u32::from(!attempt.failure.is_some_and(Failure::is_providers));
         self.time_ms = self.time_ms.saturating_add(attempt.duration_ms);
@@ -110,12 +110,12 @@ impl Effort {
         *self = Self { attempts: std::mem::take(&mut self.attempts), ..Self::default() };
     }
 
-    pub(crate) fn follow_move(&mut self, from: State, to: State) {
-        if from == State::Halted && to != State::Halted {
+    pub(crate) fn follow_move(&mut self, from: OrderState, to: OrderState) {
+        if from == OrderState::Halted && to != OrderState::Halted {
             return self.renew();
         }
         // The halt that follows a last failure leaves that failure standing.
-        self.is_current &= to == State::Halted && self.given_up().is_some();
+        self.is_current &= to == OrderState::Halted && self.given_up().is_some();
         self.spent_on_review = 0;
     }
 
@@ -145,7 +145,7 @@ impl Effort {
     }
 
     /// Whether recording `next` would use a budget up.
-    pub fn would_exhaust(&self, next: &Attempt, mark: &Mark, policy: &Policy) -> bool {
+    pub fn would_exhaust(&self, next: &Attempt, mark: &EventRef, policy: &Policy) -> bool {
         let mut after = self.clone();
         after.add(next.clone(), mark.clone());
         after.exhausted(next.is_review, policy).is_some()

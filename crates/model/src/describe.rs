@@ -1,80 +1,80 @@
 //! Events and requests in one line of words, for commit subjects, logs and prompts.
 
-use crate::event::{Act, Blocker, Step, Wish};
+use crate::event::{Action, Blocker, ForcedStep, RequestKind};
 use crate::id::abbreviate;
 use crate::request::Request;
 use crate::text::one_line;
 use crate::verdict::{Code, Finding};
 
 /// What an act does, as an imperative. The result may hold its actor's raw text.
-fn raw(act: &Act) -> String {
+fn raw(act: &Action) -> String {
     match act {
-        Act::Init { .. } => "start the ledger".into(),
-        Act::Enrol { member } => format!("enrol {} {}", member.role, member.name),
-        Act::Rotate { name, .. } => format!("rotate the key of {name}"),
-        Act::Revoke { name } => format!("revoke {name}"),
-        Act::Policy { key, value } => format!("set policy {key} to \"{value}\""),
-        Act::Repair { commits, notes } => format!("repair {} fault(s)", commits.len() + notes.len()),
-        Act::Leave { departure } => format!("move the ledger to {}", departure.place()),
-        Act::Settle => "go on with the ledger here".into(),
-        Act::Order { orders, claim } => match &orders[..] {
+        Action::Init { .. } => "start the ledger".into(),
+        Action::Enrol { member } => format!("enrol {} {}", member.role, member.name),
+        Action::Rotate { name, .. } => format!("rotate the key of {name}"),
+        Action::Revoke { name } => format!("revoke {name}"),
+        Action::Policy { key, value } => format!("set policy {key} to \"{value}\""),
+        Action::Repair { commits, notes } => format!("repair {} fault(s)", commits.len() + notes.len()),
+        Action::Leave { departure } => format!("move the ledger to {}", departure.place()),
+        Action::Settle => "go on with the ledger here".into(),
+        Action::Order { orders, claim } => match &orders[..] {
             [one] if claim.is_some() => format!("start {}: {}", one.id, one.terms.spec.title),
             [one] => format!("order {}: {}", one.id, one.terms.spec.title),
             many => format!("file {} orders", many.len()),
         },
-        Act::Amend { order, .. } => format!("amend {order}"),
-        Act::Claim { order, .. } => format!("claim {order}"),
-        Act::Repin { order, .. } => format!("read the changed Inputs of {order}"),
-        Act::Submit { order, work, .. } => format!("submit {order} at {}", abbreviate(&work.commit)),
-        Act::Verdict { order, judgement, .. } => {
+        Action::Amend { order, .. } => format!("amend {order}"),
+        Action::Claim { order, .. } => format!("claim {order}"),
+        Action::Repin { order, .. } => format!("read the changed Inputs of {order}"),
+        Action::Submit { order, work, .. } => format!("submit {order} at {}", abbreviate(&work.commit)),
+        Action::Verdict { order, judgement, .. } => {
             format!(
                 "verdict on {order} at {}: {}",
                 abbreviate(&judgement.commit),
                 colour(&judgement.findings)
             )
         }
-        Act::Review { order, commit, pass, note, .. } => {
+        Action::Review { order, commit, pass, note, .. } => {
             let outcome = if *pass { "pass" } else { "fail" };
             noted(format!("review {order} at {}: {outcome}", abbreviate(commit)), note)
         }
-        Act::Land { order, landed_as, .. } => format!("land {order} as {}", abbreviate(landed_as)),
-        Act::LandFailed { order, findings, .. } => format!("cannot land {order}: {}", colour(findings)),
-        Act::Arrived { order, .. } => format!("find {order} on the target, unverified"),
-        Act::ThenHeld { order, reason, .. } => noted(format!("hold the Then of {order}"), reason),
-        Act::KeepWork { order, commit, note } => {
+        Action::Land { order, landed_as, .. } => format!("land {order} as {}", abbreviate(landed_as)),
+        Action::LandFailed { order, findings, .. } => format!("cannot land {order}: {}", colour(findings)),
+        Action::Arrived { order, .. } => format!("find {order} on the target, unverified"),
+        Action::ThenHeld { order, reason, .. } => noted(format!("hold the Then of {order}"), reason),
+        Action::KeepWork { order, commit, note } => {
             noted(format!("keep the work of {order} as it is at {}", abbreviate(commit)), note)
         }
-        Act::ThenStarted { order } => format!("start the Then of {order}"),
-        Act::ThenFinished { order, run } => format!("finish the Then of {order}: {}", run.result),
-        Act::Recheck { order, findings, .. } => format!("recheck {order}: {}", colour(findings)),
-        Act::Attempt { order, attempt } => format!("attempt {order} {attempt}"),
-        Act::Halt { order, note } => noted(format!("halt {order}"), note),
-        Act::Route { order, to, note } => noted(format!("route {order} to {to}"), note),
-        Act::Requeue { order, blocker: by } => format!("requeue {order}, blocked by {}", blocker(by)),
-        Act::Release { order } => format!("release {order}"),
-        Act::Resume { order } => format!("resume {order}"),
-        Act::Force { order, step: forced, reason } => {
+        Action::ThenStarted { order } => format!("start the Then of {order}"),
+        Action::ThenFinished { order, run } => format!("finish the Then of {order}: {}", run.result),
+        Action::Recheck { order, findings, .. } => format!("recheck {order}: {}", colour(findings)),
+        Action::Attempt { order, attempt } => format!("attempt {order} {attempt}"),
+        Action::Halt { order, note } => noted(format!("halt {order}"), note),
+        Action::Route { order, to, note } => noted(format!("route {order} to {to}"), note),
+        Action::Requeue { order, blocker: by } => format!("requeue {order}, blocked by {}", blocker(by)),
+        Action::Release { order } => format!("release {order}"),
+        Action::Resume { order } => format!("resume {order}"),
+        Action::Force { order, step: forced, reason } => {
             noted(format!("force {order} ({})", step(forced)), reason)
         }
-        Act::Send { letter } => format!("send {} to {}: {}", letter.id, letter.to, letter.subject),
-        Act::Import { letters } => format!("import {} unverified message(s)", letters.len()),
-        Act::Read { message } => format!("read {message}"),
-        Act::Done { message, note } => noted(format!("close {message}"), note),
-        Act::Refuse { subject, note } => noted(format!("refuse {subject}"), note),
-        Act::Cancel { subject, note } => noted(format!("cancel {subject}"), note),
-        Act::Ask { request, note, wish: wished } => format!("ask {request}: {}", wish(wished, note)),
-        Act::Answer { subject, approve: true, note, .. } => noted(format!("approve {subject}"), note),
-        Act::Answer { subject, note, .. } => noted(format!("deny {subject}"), note),
-        Act::Use { request } => format!("use the approval of {request}"),
-        Act::Ack { alarm, code, note, .. } => noted(format!("acknowledge {alarm} ({code})"), note),
-        Act::Raise { alarm } => format!("raise {}: {}", alarm.code, alarm.message),
-        Act::Clear { alarm, code, .. } => format!("clear {alarm} ({code})"),
-        Act::Unknown => "an event of a kind that this version skips".into(),
+        Action::Send { letter } => format!("send {} to {}: {}", letter.id, letter.to, letter.subject),
+        Action::Import { letters } => format!("import {} unverified message(s)", letters.len()),
+        Action::Read { message } => format!("read {message}"),
+        Action::Done { message, note } => noted(format!("close {message}"), note),
+        Action::Refuse { subject, note } => noted(format!("refuse {subject}"), note),
+        Action::Cancel { subject, note } => noted(format!("cancel {subject}"), note),
+        Action::Ask { request, note, wish: wished } => format!("ask {request}: {}", wish(wished, note)),
+        Action::Answer { subject, approve: true, note, .. } => noted(format!("approve {subject}"), note),
+        Action::Answer { subject, note, .. } => noted(format!("deny {subject}"), note),
+        Action::Use { request } => format!("use the approval of {request}"),
+        Action::Ack { alarm, code, note, .. } => noted(format!("acknowledge {alarm} ({code})"), note),
+        Action::Raise { alarm } => format!("raise {}: {}", alarm.code, alarm.message),
+        Action::Clear { alarm, code, .. } => format!("clear {alarm} ({code})"),
+        Action::Unknown => "an event of a kind that this version skips".into(),
     }
 }
 
 /// What an act does, in one safe line.
-pub fn act(act: &Act) -> String {
+pub fn act(act: &Action) -> String {
     one_line(&raw(act), 160)
 }
 
@@ -83,25 +83,25 @@ pub fn request(request: &Request) -> String {
     wish(&request.wish, &request.asked.note)
 }
 
-fn wish(wish: &Wish, note: &str) -> String {
+fn wish(wish: &RequestKind, note: &str) -> String {
     match wish {
-        Wish::Permission { command: None, .. } => note.into(),
-        Wish::Permission { command: Some(command), .. } => noted(format!("run `{command}`"), note),
-        Wish::Scope { order, paths } => {
+        RequestKind::Permission { command: None, .. } => note.into(),
+        RequestKind::Permission { command: Some(command), .. } => noted(format!("run `{command}`"), note),
+        RequestKind::Scope { order, paths } => {
             noted(format!("add {} to the Files of {order}", paths.join(", ")), note)
         }
-        Wish::Act { act } => noted(raw(act), note),
-        Wish::Unknown(kind) => noted(kind.to_string(), note),
+        RequestKind::Act { act } => noted(raw(act), note),
+        RequestKind::Unknown(kind) => noted(kind.to_string(), note),
     }
 }
 
-pub fn step(step: &Step) -> String {
+pub fn step(step: &ForcedStep) -> String {
     match step {
-        Step::Claim { .. } => "claim".into(),
-        Step::Submit { work } => format!("submit {}", abbreviate(&work.commit)),
-        Step::Route { to } => format!("route to {to}"),
-        Step::Land => "land".into(),
-        Step::Unknown(kind) => kind.to_string(),
+        ForcedStep::Claim { .. } => "claim".into(),
+        ForcedStep::Submit { work } => format!("submit {}", abbreviate(&work.commit)),
+        ForcedStep::Route { to } => format!("route to {to}"),
+        ForcedStep::Land => "land".into(),
+        ForcedStep::Unknown(kind) => kind.to_string(),
     }
 }
 

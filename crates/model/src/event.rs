@@ -28,7 +28,8 @@ pub struct Event {
     /// The signer's clock. It starts alarms' timers and never decides validity.
     pub time: Timestamp,
     #[serde(flatten)]
-    pub act: Act,
+    #[serde(rename = "act")]
+    pub action: Action,
     /// The operator's key was used with no person at a terminal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unattended: bool,
@@ -62,7 +63,7 @@ pub struct FileRef {
 /// What an event does. A field named `text`, `report` or `receipt` is the path of a listed file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Act {
+pub enum Action {
     Init {
         members: Vec<Member>,
         policy: Policy,
@@ -96,7 +97,7 @@ pub enum Act {
 
     Order {
         orders: Vec<Filing>,
-        claim: Option<Start>,
+        claim: Option<ClaimStart>,
     },
     Amend {
         order: Id,
@@ -104,7 +105,7 @@ pub enum Act {
     },
     Claim {
         order: Id,
-        start: Start,
+        start: ClaimStart,
     },
     Repin {
         order: Id,
@@ -113,7 +114,7 @@ pub enum Act {
     Submit {
         order: Id,
         claim: u32,
-        work: Work,
+        work: SubmittedWork,
     },
     Verdict {
         order: Id,
@@ -194,15 +195,15 @@ pub enum Act {
     },
     Force {
         order: Id,
-        step: Step,
+        step: ForcedStep,
         reason: String,
     },
 
     Send {
-        letter: Letter,
+        letter: MessageContent,
     },
     Import {
-        letters: Vec<Imported>,
+        letters: Vec<ImportedMessage>,
     },
     Read {
         message: Id,
@@ -223,7 +224,7 @@ pub enum Act {
     Ask {
         request: Id,
         note: String,
-        wish: Wish,
+        wish: RequestKind,
     },
     /// For an order, `hold` names the event that halted it, so an answer fits one question only.
     Answer {
@@ -237,7 +238,7 @@ pub enum Act {
     },
     Ack {
         alarm: Id,
-        code: alarm::Code,
+        code: alarm::AlarmCode,
         subject: String,
         note: String,
     },
@@ -246,7 +247,7 @@ pub enum Act {
     },
     Clear {
         alarm: Id,
-        code: alarm::Code,
+        code: alarm::AlarmCode,
         subject: String,
     },
 
@@ -285,7 +286,7 @@ pub struct Pins {
 
 /// Where a claim begins.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Start {
+pub struct ClaimStart {
     /// The target's tip.
     pub base: Option<String>,
     /// Taken only by an order that has none yet.
@@ -295,7 +296,7 @@ pub struct Start {
 
 /// What a worker hands in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Work {
+pub struct SubmittedWork {
     pub commit: String,
     /// The start of `--range`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -322,12 +323,12 @@ keep_unknown_kinds!(Blocker, None);
 /// The step that someone tried to force.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self", tag = "step", rename_all = "lowercase")]
-pub enum Step {
+pub enum ForcedStep {
     Claim {
-        start: Start,
+        start: ClaimStart,
     },
     Submit {
-        work: Work,
+        work: SubmittedWork,
     },
     Route {
         to: String,
@@ -337,10 +338,10 @@ pub enum Step {
     Unknown(UnknownKind),
 }
 
-keep_unknown_kinds!(Step, Some("step"));
+keep_unknown_kinds!(ForcedStep, Some("step"));
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Letter {
+pub struct MessageContent {
     pub id: Id,
     pub to: String,
     pub subject: String,
@@ -353,7 +354,7 @@ pub struct Letter {
     pub fyi: bool,
     /// Where the sender's checkout stood.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub head: Option<Head>,
+    pub head: Option<CheckoutState>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -365,15 +366,15 @@ pub struct Attachment {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Head {
+pub struct CheckoutState {
     pub commit: String,
     pub branch: Option<String>,
 }
 
 /// A letter from a hand-kept mailbox. Nothing vouches for its sender.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Imported {
-    pub letter: Letter,
+pub struct ImportedMessage {
+    pub letter: MessageContent,
     pub from: String,
     pub source: String,
     pub open: bool,
@@ -382,7 +383,7 @@ pub struct Imported {
 /// The one thing that a request asks for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self", tag = "for", rename_all = "lowercase")]
-pub enum Wish {
+pub enum RequestKind {
     /// Leave to do what the note says, or to run exactly this command.
     Permission {
         command: Option<String>,
@@ -396,10 +397,10 @@ pub enum Wish {
     },
     /// An act that only the operator may do. Approving does it.
     Act {
-        act: Box<Act>,
+        act: Box<Action>,
     },
     #[serde(skip)]
     Unknown(UnknownKind),
 }
 
-keep_unknown_kinds!(Wish, Some("for"));
+keep_unknown_kinds!(RequestKind, Some("for"));

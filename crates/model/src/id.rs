@@ -15,7 +15,7 @@ pub const MIN_TYPED: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum IdKind {
     Order,
     Message,
     Request,
@@ -23,7 +23,7 @@ pub enum Kind {
     Event,
 }
 
-impl Kind {
+impl IdKind {
     const ALL: [Self; 5] = [Self::Order, Self::Message, Self::Request, Self::Alarm, Self::Event];
 
     fn prefix(self) -> &'static str {
@@ -42,7 +42,7 @@ impl Kind {
     }
 }
 
-crate::verdict::display_as_json_name!(Kind);
+crate::verdict::display_as_json_name!(IdKind);
 
 /// A whole id. It is stored in full and displayed short.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -50,20 +50,20 @@ crate::verdict::display_as_json_name!(Kind);
 pub struct Id(String);
 
 impl Id {
-    pub fn new(kind: Kind, random: [u8; 10]) -> Self {
+    pub fn new(kind: IdKind, random: [u8; 10]) -> Self {
         let bits = random.iter().fold(0u128, |bits, byte| bits << 8 | u128::from(*byte));
         let digits = (0..16).rev().map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize & 31]));
         Self(kind.prefix().chars().chain(digits).collect())
     }
 
     /// An id that every machine works out alike, for things that no event creates.
-    pub fn derived(kind: Kind, parts: &[&str]) -> Self {
+    pub fn derived(kind: IdKind, parts: &[&str]) -> Self {
         let digest = Sha256::digest(parts.join("\0"));
         Self::new(kind, std::array::from_fn(|at| digest[at]))
     }
 
-    pub fn kind(&self) -> Kind {
-        Kind::of(&self.0).unwrap_or(Kind::Event)
+    pub fn kind(&self) -> IdKind {
+        IdKind::of(&self.0).unwrap_or(IdKind::Event)
     }
 
     pub fn as_str(&self) -> &str {
@@ -91,7 +91,7 @@ impl fmt::Display for Id {
 
 /// Whether the text has the shape of an id or of its start.
 pub(crate) fn looks_like_id(text: &str) -> bool {
-    Kind::of(text).is_some() && text.len() > 2 && text[2..].bytes().all(|byte| ALPHABET.contains(&byte))
+    IdKind::of(text).is_some() && text.len() > 2 && text[2..].bytes().all(|byte| ALPHABET.contains(&byte))
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -114,9 +114,9 @@ mod tests {
 
     #[test]
     fn all_eighty_bits_reach_the_id() {
-        assert_eq!(Id::new(Kind::Order, [0; 10]).as_str(), "o-0000000000000000");
-        assert_eq!(Id::new(Kind::Message, [255; 10]).as_str(), "m-zzzzzzzzzzzzzzzz");
-        assert_eq!(Id::new(Kind::Order, [8, 0, 0, 0, 0, 0, 0, 0, 0, 1]).as_str(), "o-1000000000000001");
+        assert_eq!(Id::new(IdKind::Order, [0; 10]).as_str(), "o-0000000000000000");
+        assert_eq!(Id::new(IdKind::Message, [255; 10]).as_str(), "m-zzzzzzzzzzzzzzzz");
+        assert_eq!(Id::new(IdKind::Order, [8, 0, 0, 0, 0, 0, 0, 0, 0, 1]).as_str(), "o-1000000000000001");
     }
 
     #[test]
@@ -130,7 +130,7 @@ mod tests {
 
     #[test]
     fn an_id_is_shown_short_and_known_by_its_start() {
-        assert_eq!(Id::new(Kind::Order, [255; 10]).to_string(), "o-zzzzzzzz");
+        assert_eq!(Id::new(IdKind::Order, [255; 10]).to_string(), "o-zzzzzzzz");
         assert_eq!(["o-", "o-7"].map(looks_like_id), [false, true]);
     }
 

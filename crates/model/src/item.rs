@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::Id;
 use crate::message::{self, Message};
-use crate::order::{self, Mark, Order};
+use crate::order::{self, EventRef, Order};
 use crate::request::{self, Request};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ impl Item {
         }
     }
 
-    pub fn created(&self) -> &Mark {
+    pub fn created(&self) -> &EventRef {
         match self {
             Self::Order(order) => &order.filed,
             Self::Message(message) => &message.sent,
@@ -68,8 +68,8 @@ impl Item {
     /// Its holder has not yet taken it up, so it ends their wait.
     pub fn is_fresh(&self) -> bool {
         match self {
-            Self::Order(order) => order.is_ready() || order.state == order::State::InReview,
-            Self::Message(message) => message.state == message::State::Sent,
+            Self::Order(order) => order.is_ready() || order.state == order::OrderState::InReview,
+            Self::Message(message) => message.state == message::MessageState::Sent,
             Self::Request(_) => self.is_open(),
         }
     }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{FileRef, Letter};
+use crate::event::{FileRef, MessageContent};
 use crate::id::Id;
-use crate::order::Mark;
+use crate::order::EventRef;
 
 /// The most that a message, its attachments included, or a report may hold.
 pub const MAX_BYTES: u64 = 16 * 1024 * 1024;
@@ -13,23 +13,23 @@ pub const MAX_SUBJECT_CHARS: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum MessageState {
     Sent,
     Read,
     Done,
     Refused,
 }
 
-crate::verdict::display_as_json_name!(State);
+crate::verdict::display_as_json_name!(MessageState);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     #[serde(flatten)]
-    pub letter: Letter,
-    pub state: State,
+    pub letter: MessageContent,
+    pub state: MessageState,
     /// The signer, or for an imported message whoever it claims to be from.
     pub from: String,
-    pub sent: Mark,
+    pub sent: EventRef,
     /// The body and the attachments, by digest.
     pub files: Vec<FileRef>,
     /// The message or order that began the conversation.
@@ -37,7 +37,7 @@ pub struct Message {
     /// The file that it was imported from.
     pub imported: Option<String>,
     pub read: Option<Receipt>,
-    pub closed: Option<Mark>,
+    pub closed: Option<EventRef>,
     /// The reply that closed it.
     pub reply: Option<Id>,
 }
@@ -46,7 +46,7 @@ pub struct Message {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     #[serde(flatten)]
-    pub mark: Mark,
+    pub mark: EventRef,
     pub key: String,
 }
 
@@ -56,7 +56,7 @@ impl Message {
     }
 
     pub fn is_open(&self) -> bool {
-        matches!(self.state, State::Sent | State::Read)
+        matches!(self.state, MessageState::Sent | MessageState::Read)
     }
 
     /// One line that is safe to relay through any chat.

@@ -4,15 +4,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::Effort;
-use crate::event::{Blocker, Filing, Pins, Step, Work};
+use crate::event::{Blocker, Filing, ForcedStep, Pins, SubmittedWork};
 use crate::id::Id;
 use crate::spec::{Check, Spec};
-use crate::then::{PastClaim, Wait};
+use crate::then::{PastClaim, ThenWait};
 use crate::verdict::{CheckResult, Finding, Judgement, Run};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum OrderState {
     Open,
     Claimed,
     Submitted,
@@ -27,9 +27,9 @@ pub enum State {
     Cancelled,
 }
 
-crate::verdict::display_as_json_name!(State);
+crate::verdict::display_as_json_name!(OrderState);
 
-impl State {
+impl OrderState {
     /// Someone has begun, and it has not landed.
     pub const IN_FLIGHT: [Self; 8] = [
         Self::Halted,
@@ -62,7 +62,7 @@ impl State {
 
 /// Who did something, when, and in which event.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct EventRef {
     pub by: String,
     pub time: Timestamp,
     pub event: Id,
@@ -75,15 +75,15 @@ pub struct Mark {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
     pub id: Id,
-    pub state: State,
+    pub state: OrderState,
     pub spec: Spec,
     /// The ledger path of the order's current Markdown.
     pub text: String,
     pub to: Option<String>,
-    pub filed: Mark,
-    pub amended: Option<Mark>,
+    pub filed: EventRef,
+    pub amended: Option<EventRef>,
     /// The event that gave the order its state, or made it ready.
-    pub moved: Mark,
+    pub moved: EventRef,
     /// The time of the latest event about it.
     pub touched: Timestamp,
     pub pins: Option<Pins>,
@@ -105,23 +105,23 @@ pub struct Order {
     pub review: Option<Review>,
     pub hold: Option<Hold>,
     /// The operator's leave for the submitted commit to go on although it is red.
-    pub waiver: Option<Mark>,
+    pub waiver: Option<EventRef>,
     /// A way round the gate that no answer can undo.
-    pub bypass: Option<Mark>,
+    pub bypass: Option<EventRef>,
     pub landing: Option<Landing>,
     /// Why the merge failed, or the latest recheck.
     pub later_findings: Vec<Finding>,
     pub then: Option<Then>,
     /// The amendment that gave it its present Then. None if it was filed with that.
-    pub then_amended: Option<Mark>,
+    pub then_amended: Option<EventRef>,
     /// The gate's latest request to run its Then.
     pub then_request: Option<Id>,
-    pub then_wait: Option<Wait>,
+    pub then_wait: Option<ThenWait>,
     /// Every claim so far, the present one included.
     #[serde(default)]
     pub past_claims: Vec<PastClaim>,
     /// The operator's leave for its work to stay on the target, although that has not passed.
-    pub kept: Option<Mark>,
+    pub kept: Option<EventRef>,
     pub effort: Effort,
     /// The target as it was first claimed since its author last stepped in. What judges the work is as it was there.
     pub judges_at: Option<String>,
@@ -141,9 +141,9 @@ pub struct Claim {
 pub struct Submission {
     pub number: u32,
     #[serde(flatten)]
-    pub work: Work,
+    pub work: SubmittedWork,
     /// The operator approved forcing this very submission.
-    pub approved: Option<Mark>,
+    pub approved: Option<EventRef>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -151,12 +151,12 @@ pub struct Verdict {
     #[serde(flatten)]
     pub judgement: Judgement,
     #[serde(flatten)]
-    pub mark: Mark,
+    pub mark: EventRef,
     pub receipt: String,
     /// Green on a commit where it had been red.
     pub flaky: bool,
     /// The operator accepted the findings that halted the work.
-    pub weakening_approved: Option<Mark>,
+    pub weakening_approved: Option<EventRef>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -164,18 +164,18 @@ pub struct Review {
     pub commit: String,
     pub pass: bool,
     #[serde(flatten)]
-    pub mark: Mark,
+    pub mark: EventRef,
 }
 
 /// A halt that only the operator's answer ends.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {
     /// None when the gate's findings halted the work.
-    pub forced: Option<Step>,
+    pub forced: Option<ForcedStep>,
     /// Where a denial returns the order.
-    pub(crate) before: State,
+    pub(crate) before: OrderState,
     #[serde(flatten)]
-    pub mark: Mark,
+    pub mark: EventRef,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,20 +187,20 @@ pub struct Landing {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Then {
-    pub(crate) started: Mark,
+    pub(crate) started: EventRef,
     pub run: Option<Run>,
 }
 
 /// Names a proof so that the order that used it can be looked up.
 pub fn proof_id(nonce: &str) -> Id {
-    Id::derived(crate::id::Kind::Event, &["proof", nonce])
+    Id::derived(crate::id::IdKind::Event, &["proof", nonce])
 }
 
 impl Order {
-    pub(crate) fn new(filing: &Filing, filed: Mark) -> Self {
+    pub(crate) fn new(filing: &Filing, filed: EventRef) -> Self {
         Self {
             id: filing.id.clone(),
-            state: State::Open,
+            state: OrderState::Open,
             spec: filing.terms.spec.clone(),
             text: filing.terms.text.clone(),
             to: filing.to.clone(),
@@ -263,7 +263,7 @@ impl Order {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.state == State::Open && self.waiting_for.is_empty()
+        self.state == OrderState::Open && self.waiting_for.is_empty()
     }
 
     /// The orders that must land before this one can move.
@@ -283,7 +283,7 @@ impl Order {
     }
 
     /// The findings that halted the work, and the operator's acceptance of them.
-    pub fn accepted(&self) -> Option<(&[Finding], &Mark)> {
+    pub fn accepted(&self) -> Option<(&[Finding], &EventRef)> {
         let verdict = self.verdict.as_ref()?;
         Some((&verdict.judgement.findings, verdict.weakening_approved.as_ref()?))
     }
@@ -302,11 +302,11 @@ impl Order {
     /// Whose inbox it is in.
     pub fn holder<'a>(&'a self, operator: &'a str) -> Option<&'a str> {
         match self.state {
-            State::Open => self.to.as_deref(),
-            State::Claimed | State::Rejected => self.worker(),
-            State::InReview => self.spec.review.as_deref(),
-            State::Halted if self.hold.is_some() => Some(operator),
-            State::Halted => Some(self.author()),
+            OrderState::Open => self.to.as_deref(),
+            OrderState::Claimed | OrderState::Rejected => self.worker(),
+            OrderState::InReview => self.spec.review.as_deref(),
+            OrderState::Halted if self.hold.is_some() => Some(operator),
+            OrderState::Halted => Some(self.author()),
             _ => None,
         }
     }

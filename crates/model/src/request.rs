@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::Wish;
+use crate::event::RequestKind;
 use crate::id::Id;
-use crate::order::Mark;
+use crate::order::EventRef;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,11 +28,11 @@ pub struct Request {
     /// It waits for a person, and not for the agent who wrote an order.
     #[serde(default)]
     pub(crate) is_for_operator: bool,
-    pub wish: Wish,
+    pub wish: RequestKind,
     /// Its note is the asker's reason.
-    pub asked: Mark,
-    pub answer: Option<Mark>,
-    pub used: Option<Mark>,
+    pub asked: EventRef,
+    pub answer: Option<EventRef>,
+    pub used: Option<EventRef>,
 }
 
 impl Request {
@@ -40,13 +40,13 @@ impl Request {
     pub(crate) fn about(&self) -> Option<&Id> {
         match &self.wish {
             _ if self.state != State::Waiting => None,
-            Wish::Scope { order, .. } => Some(order),
-            Wish::Act { act } => match &**act {
-                crate::event::Act::Amend { order, .. } => Some(order),
+            RequestKind::Scope { order, .. } => Some(order),
+            RequestKind::Act { act } => match &**act {
+                crate::event::Action::Amend { order, .. } => Some(order),
                 _ => None,
             },
-            Wish::Permission { then, .. } => then.as_ref().map(|then| &then.order),
-            Wish::Unknown(_) => None,
+            RequestKind::Permission { then, .. } => then.as_ref().map(|then| &then.order),
+            RequestKind::Unknown(_) => None,
         }
     }
 }

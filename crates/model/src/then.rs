@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::id::Id;
-use crate::order::Mark;
+use crate::order::EventRef;
 
 /// The Then that a request is for. This is stored.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,14 +20,14 @@ pub struct ThenRequest {
 
 /// Why the Then of a landed order has not started. The mark's note has it in words.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wait {
-    pub cause: Cause,
-    pub mark: Mark,
+pub struct ThenWait {
+    pub cause: ThenWaitCause,
+    pub mark: EventRef,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum ThenWaitCause {
     /// Its request has no answer yet.
     Asked,
     Approved,

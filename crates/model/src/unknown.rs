@@ -146,7 +146,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::event::{Blocker, Step, Wish};
+    use crate::event::{Blocker, ForcedStep, RequestKind};
     use crate::spec::Check;
     use crate::{alarm, attempt, team, verdict};
 
@@ -157,19 +157,19 @@ mod tests {
     #[test]
     fn what_a_later_version_stored_is_written_back_whole() {
         let code = || json!("from-2040");
-        assert!(survives::<alarm::Code>(code()) && survives::<verdict::Code>(code()));
+        assert!(survives::<alarm::AlarmCode>(code()) && survives::<verdict::Code>(code()));
         assert!(survives::<verdict::Colour>(code()) && survives::<verdict::Isolation>(code()));
         assert!(survives::<attempt::Failure>(code()) && survives::<team::Role>(code()));
         assert!(survives::<Check>(json!({ "kind": "http", "expect": { "status": [200] } })));
-        assert!(survives::<Step>(json!({ "step": "deploy", "to": "staging" })));
-        assert!(survives::<Wish>(json!({ "for": "budget", "usd": 5 })));
+        assert!(survives::<ForcedStep>(json!({ "step": "deploy", "to": "staging" })));
+        assert!(survives::<RequestKind>(json!({ "for": "budget", "usd": 5 })));
         assert!(survives::<Blocker>(json!({ "until": "2040-01-01" })));
     }
 
     #[test]
     fn a_malformed_code_or_known_kind_does_not_pass_for_a_later_one() {
         for code in [json!(""), json!("two words"), json!("\u{1b}[2J"), json!("x".repeat(41)), json!(7)] {
-            assert!(!survives::<alarm::Code>(code));
+            assert!(!survives::<alarm::AlarmCode>(code));
         }
         assert!(!survives::<Check>(json!({ "kind": "run" })) && !survives::<Check>(json!({ "path": "a" })));
         assert!(!survives::<Blocker>(json!({ "order": "no id" })));

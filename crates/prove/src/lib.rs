@@ -101,7 +101,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
             console.clone(),
         );
         session.refresh()?;
-        (policy, hidden) = (session.team()?.policy, session.secrets_elsewhere()?);
+        (policy, hidden) = (session.team()?.policy, session.secret_paths()?);
     }
     apply(&mut policy, options)?;
 

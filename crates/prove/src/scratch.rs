@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use counterfoil_core::target::commit_tree;
 use counterfoil_git::{Change, Git};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, RepoPaths};
 use counterfoil_model::error::Result;
 use tempfile::TempDir;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use counterfoil_ledger::keys::OwnKey;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk};
 use counterfoil_model::error::Result;
 use tar::{Archive, Builder, Entry, EntryType};

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use counterfoil_ledger::store::LONG_TIMEOUT;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{RepoPaths, disk};
 use counterfoil_model::error::Result;
 use sha2::{Digest, Sha256};

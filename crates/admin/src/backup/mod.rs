@@ -24,10 +24,10 @@ use std::rc::Rc;
 
 use counterfoil_core::{integrity, sync};
 use counterfoil_gate::Progress;
-use counterfoil_ledger::remote::{Queued, Remote};
+use counterfoil_ledger::remote::{QueuedEvent, Remote};
 use counterfoil_ledger::store::LONG_TIMEOUT;
 use counterfoil_ledger::{Ledger, Session, store};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
@@ -91,7 +91,7 @@ fn check_may_copy_keys(session: &Session) -> Result<()> {
         )
         .hint("foil ask -m TEXT"));
     }
-    if actor.guarded && session.holds_key(&actor) { session.hand().map(drop) } else { Ok(()) }
+    if actor.guarded && session.holds_key(&actor) { session.identity().map(drop) } else { Ok(()) }
 }
 
 /// Agents read the checkouts and the cache, and `git add` could publish the keys from there.
@@ -113,7 +113,7 @@ fn write_backup(ledger: &Ledger, folder: &Path) -> Result<Backup> {
     // Under the lock an event is in the outbox, in the ledger or in both, and never in neither.
     let lock = ledger.store.lock()?;
     ledger.store.check_not_rewound()?;
-    let (head, queued) = (ledger.index().head()?, Queued::files_in(&ledger.paths.ledger()));
+    let (head, queued) = (ledger.index().head()?, QueuedEvent::files_in(&ledger.paths.ledger()));
     for file in &queued {
         let copy = folder.join("queue").join(file.file_name().unwrap_or_default());
         fs::create_dir_all(folder.join("queue")).and_then(|()| fs::copy(file, &copy)).at("write", &copy)?;

@@ -8,18 +8,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use counterfoil_core::integrity::Problem;
-use counterfoil_core::join::Joining;
+use counterfoil_core::integrity::LedgerProblem;
+use counterfoil_core::join::JoinOptions;
 use counterfoil_core::{integrity, sync};
 use counterfoil_gate::Progress;
 use counterfoil_ledger::keys::Keys;
-use counterfoil_ledger::remote::{GitRemote, LEDGER_BRANCH, Queued, Remote, Transport};
+use counterfoil_ledger::remote::{GitRemote, LEDGER_BRANCH, QueuedEvent, Remote, Transport};
 use counterfoil_ledger::sharing;
 use counterfoil_ledger::store::{LONG_TIMEOUT, Repository, Store};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::team::{Member, Role};
 
 use super::{CONTENTS, KEYS, LEDGER, LEDGER_REF, PINS, REMOTE, WORK, keys, large_files};
@@ -28,7 +28,7 @@ use crate::repair::ScratchLedger;
 /// Where the restored ledger is shared.
 #[derive(Clone, Copy)]
 enum Sharing<'a> {
-    At(&'a Joining<'a>),
+    At(&'a JoinOptions<'a>),
     /// As this machine or the backup says, or else on whichever remote holds it.
     AsFound,
     /// The operator knows that no remote holds it.
@@ -46,7 +46,7 @@ pub struct Restored {
     /// Of the ledger as it is afterwards. None if only the keys were restored.
     pub events: Option<usize>,
     pub remote: Option<String>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<LedgerProblem>,
 }
 
 pub(super) fn bad_backup(file: &Path, cause: impl Display) -> Error {
@@ -89,7 +89,7 @@ fn check_may_restore(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Re
 pub fn restore(
     dir: &Path,
     from: &Path,
-    (place, is_unshared): (Option<&Joining>, bool),
+    (place, is_unshared): (Option<&JoinOptions>, bool),
     caller: Caller,
     console: Rc<dyn Console>,
 ) -> Result<Restored> {
@@ -103,7 +103,7 @@ pub fn restore(
     let unpacked = done.and_then(|()| keys::unpack(&from.join(KEYS), &home))?;
     (restored.files, restored.kept) = (unpacked.restored, unpacked.kept);
     if let Ok(session) = sync::start_session(dir, caller.clone(), console.clone()) {
-        restored.queued += sharing::restore_lost_events(&session, &Queued::files_in(&from))?;
+        restored.queued += sharing::restore_lost_events(&session, &QueuedEvent::files_in(&from))?;
     }
     let damaged = large_files::unpack(&paths, &from)?;
     let verified = integrity::verify(dir, caller, console)?;
@@ -182,7 +182,7 @@ fn restore_ledger(
     repository.complete(paths.hash()?)?;
     done.objects = repository.mend_from(&source.scratch.repository, &withheld)?;
     if is_new {
-        for file in Queued::files_in(from) {
+        for file in QueuedEvent::files_in(from) {
             let path = repository.dir.join("queue").join(file.file_name().unwrap_or_default());
             if !path.exists() {
                 disk::put(&path, &[&fs::read(&file).at("read", &file)?]).at("write", &path)?;
@@ -292,7 +292,7 @@ impl Source {
             return Ok(!self
                 .ledger
                 .signed_event(tip)
-                .is_ok_and(|signed| matches!(signed.event.act, Act::Leave { .. })));
+                .is_ok_and(|signed| matches!(signed.event.action, Action::Leave { .. })));
         }
         Ok(self.scratch.repository.git().merge_base(tip, &self.tip)?.is_some())
     }

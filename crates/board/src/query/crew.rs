@@ -7,7 +7,7 @@ use counterfoil_core::alarms;
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::{Ledger, sharing};
 use counterfoil_local::live::Waiter;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::{Role, Team};
@@ -25,7 +25,7 @@ pub struct Agent {
     /// The latest command, hook or event.
     pub last_seen: Option<Timestamp>,
     /// `Silent` or `Spinning`, while that alarm stands.
-    pub stall: Option<Code>,
+    pub stall: Option<AlarmCode>,
     /// It is in `foil wait`.
     pub is_waiting: bool,
     /// The first few orders that wait for its move.
@@ -56,12 +56,13 @@ pub(super) fn agents(
     let (mut items, heard) = (Vec::new(), sharing::heard(ledger));
     for name in team.in_role(Role::Agent).map(|member| &member.name) {
         let is_stall = |alarm: &&Alarm| {
-            matches!(alarm.code, Code::Silent | Code::Spinning) && alarm.agent.as_ref() == Some(name)
+            matches!(alarm.code, AlarmCode::Silent | AlarmCode::Spinning)
+                && alarm.agent.as_ref() == Some(name)
         };
         let last_event = ledger.index().last_event(name)?.map(|time| heard.local(time));
         items.push(Agent {
             name: name.clone(),
-            last_seen: ledger.live.last("beat", name).max(last_event),
+            last_seen: ledger.local.last("beat", name).max(last_event),
             stall: alarms.iter().find(is_stall).map(|alarm| alarm.code),
             is_waiting: waiters.iter().any(|waiter| waiter.agent == *name),
             in_hand: Vec::new(),
@@ -80,7 +81,7 @@ pub(super) fn agents(
 }
 
 pub(super) fn credentials(ledger: &Ledger, team: &Team) -> Result<Vec<Credential>> {
-    let (fleet, raised) = (Engines::load()?.fleet, alarms::raised(ledger, Code::ProviderDown)?);
+    let (fleet, raised) = (Engines::load()?.fleet, alarms::raised(ledger, AlarmCode::ProviderDown)?);
     let staff: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
     let mut labels: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for engine in fleet.engines.values() {

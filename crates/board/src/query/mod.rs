@@ -11,16 +11,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::status::Status;
 use counterfoil_core::{alarms, status, sync, watch};
 use counterfoil_ledger::index::Page;
-use counterfoil_ledger::sharing::View;
+use counterfoil_ledger::sharing::RemoteStatus;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::{Caller, Silent};
-use counterfoil_model::alarm::Limit;
+use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{ANYONE, Team};
 use jiff::Timestamp;
 
@@ -30,19 +30,19 @@ pub use self::timeline::{Lane, Stint, Timeline};
 pub use self::waits::{Wait, Waits};
 
 /// Every state, those that need someone first.
-pub const STATES: [State; 12] = [
-    State::Regressed,
-    State::Halted,
-    State::Rejected,
-    State::Blocked,
-    State::Claimed,
-    State::Submitted,
-    State::InReview,
-    State::Verified,
-    State::Waived,
-    State::Open,
-    State::Landed,
-    State::Cancelled,
+pub const STATES: [OrderState; 12] = [
+    OrderState::Regressed,
+    OrderState::Halted,
+    OrderState::Rejected,
+    OrderState::Blocked,
+    OrderState::Claimed,
+    OrderState::Submitted,
+    OrderState::InReview,
+    OrderState::Verified,
+    OrderState::Waived,
+    OrderState::Open,
+    OrderState::Landed,
+    OrderState::Cancelled,
 ];
 
 const ALARMS: usize = 60;
@@ -61,7 +61,8 @@ pub struct Headline {
 impl Headline {
     /// Other machines may have recorded what is not here, so no alarm here does not mean that there is none.
     pub fn is_behind(&self) -> bool {
-        let is_old = |view: &View| view.stale || view.age_seconds.is_none_or(|age| age > OLD_VIEW_SECONDS);
+        let is_old =
+            |view: &RemoteStatus| view.stale || view.age_seconds.is_none_or(|age| age > OLD_VIEW_SECONDS);
         self.status.remote.as_ref().is_some_and(is_old)
     }
 }
@@ -70,7 +71,7 @@ impl Headline {
 #[derive(Debug)]
 pub struct Overview {
     /// The states that have orders.
-    pub work: Vec<(State, Page<Row>)>,
+    pub work: Vec<(OrderState, Page<Row>)>,
     pub agents: Page<Agent>,
     /// An engines file that cannot be read hides nothing else.
     pub credentials: Result<Vec<Credential>>,
@@ -95,14 +96,14 @@ pub fn onlooker(dir: &Path) -> Result<Session> {
     sync::start_session(dir, Caller { acting_as: Some(ANYONE.into()), ..Caller::default() }, Rc::new(Silent))
 }
 
-pub fn headline(session: &Session, look: Look) -> Result<Headline> {
+pub fn headline(session: &Session, look: Freshness) -> Result<Headline> {
     let project = session.paths.main().root.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok(Headline { project, status: status::status(session, ALARMS, look)? })
 }
 
 pub fn overview(ledger: &Ledger, Headline { status, .. }: &Headline) -> Result<Overview> {
-    let (team, waiters) = (ledger.team()?, ledger.live.waiters());
-    let is_recent = |time| Limit::Stale.deadline(time, &team.policy) > status.as_of;
+    let (team, waiters) = (ledger.team()?, ledger.local.waiters());
+    let is_recent = |time| TimeLimit::Stale.deadline(time, &team.policy) > status.as_of;
     ledger.index().transaction(|| {
         let mut work = Vec::new();
         for state in STATES {
@@ -121,7 +122,7 @@ pub fn overview(ledger: &Ledger, Headline { status, .. }: &Headline) -> Result<O
 }
 
 /// A stretch of the orders in a state, the latest touched first.
-pub fn rows(ledger: &Ledger, state: State, skip: usize, limit: usize) -> Result<Page<Row>> {
+pub fn rows(ledger: &Ledger, state: OrderState, skip: usize, limit: usize) -> Result<Page<Row>> {
     let (team, counts): (_, BTreeMap<_, _>) = (ledger.team()?, ledger.index().tallies("order")?);
     let total = counts.get(&state.to_string()).copied().unwrap_or(0);
     let row = |order: Order| Row {
@@ -139,7 +140,7 @@ pub fn rows(ledger: &Ledger, state: State, skip: usize, limit: usize) -> Result<
 
 /// Who does an order's work, or did, or is to.
 fn doer(order: &Order) -> &str {
-    let former = order.workers.last().filter(|_| order.state != State::Open);
+    let former = order.workers.last().filter(|_| order.state != OrderState::Open);
     order.worker().or(order.to.as_deref()).or(former.map(String::as_str)).unwrap_or(ANYONE)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use counterfoil_core::orders;
 use counterfoil_ledger::Ledger;
-use counterfoil_ledger::index::{Entry, Page};
+use counterfoil_ledger::index::{LogEntry, Page};
 use counterfoil_model::error::Result;
 use counterfoil_model::order::Order;
 use counterfoil_model::verdict::Judgement;
@@ -18,7 +18,7 @@ const GIT_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Sheet {
     pub order: Order,
     /// The latest events, oldest first.
-    pub history: Page<Entry>,
+    pub history: Page<LogEntry>,
     /// The paths that the latest verdict lists.
     pub changed: Vec<Changed>,
     /// Lines added and removed in all paths. None where git cannot count them, as without the commit.

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use counterfoil_ledger::Ledger;
-use counterfoil_ledger::index::{Entry, Page};
+use counterfoil_ledger::index::{LogEntry, Page};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{Role, Team};
 use jiff::{SignedDuration, Timestamp};
 
@@ -28,7 +28,7 @@ pub struct Timeline {
     pub whole_since: Option<Timestamp>,
     pub lanes: Page<Lane>,
     /// The ledger's last events, however old, and how many it has.
-    pub latest: Page<Entry>,
+    pub latest: Page<LogEntry>,
 }
 
 #[derive(Debug)]
@@ -44,7 +44,7 @@ pub struct Lane {
 pub struct Stint {
     pub id: Id,
     pub title: String,
-    pub state: State,
+    pub state: OrderState,
     pub start: Timestamp,
     /// None while it goes on.
     pub end: Option<Timestamp>,
@@ -54,7 +54,7 @@ pub(super) fn timeline(ledger: &Ledger, team: &Team, end: Timestamp) -> Result<T
     let (log, dawn) = (ledger.index().log(None, EVENTS)?, end - DAY);
     let mut whole_since = log.items.first().filter(|_| log.total > EVENTS).map(|first| first.time);
     let mut stints = Vec::new();
-    for state in STATES.into_iter().filter(|state| *state != State::Open) {
+    for state in STATES.into_iter().filter(|state| *state != OrderState::Open) {
         // Work that is still held has a bar, however long ago it was touched.
         let since = if state.is_with_worker() { Timestamp::MIN } else { dawn };
         let orders = ledger.index().latest_orders(state, since, 0, ORDERS_OF_A_STATE)?;

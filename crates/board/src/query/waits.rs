@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use counterfoil_ledger::Ledger;
 use counterfoil_local::live::Waiter;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{GATE, Team};
 
 use super::{doer, holders};
@@ -34,7 +34,7 @@ pub struct Wait {
     pub on: String,
     pub causes: Vec<Cause>,
     /// The most urgent alarm that stands about any of it.
-    pub alarm: Option<Code>,
+    pub alarm: Option<AlarmCode>,
 }
 
 #[derive(Debug)]
@@ -67,7 +67,7 @@ pub(super) fn waits(ledger: &Ledger, team: &Team, waiters: &[Waiter], alarms: &[
     for holder in holders(team) {
         ledger.index().unsettled(holder, OF_A_PILE + 1)?.into_iter().for_each(|pile| take(pile, OF_A_PILE));
     }
-    for state in [State::Halted, State::Blocked, State::Submitted, State::InReview] {
+    for state in [OrderState::Halted, OrderState::Blocked, OrderState::Submitted, OrderState::InReview] {
         take(
             ledger.index().orders_in(state, OF_A_STATE + 1)?.into_iter().map(Into::into).collect(),
             OF_A_STATE,
@@ -107,9 +107,9 @@ fn awaited(item: &Item, team: &Team) -> Option<Found> {
     let holder = item.holder(team.operator());
     let (who, on, what) = match item {
         Item::Order(order) => match order.state {
-            State::Submitted => (doer(order), GATE, "a verdict on"),
-            State::InReview => (doer(order), holder?, "a review of"),
-            State::Halted => (doer(order), holder?, "a decision on"),
+            OrderState::Submitted => (doer(order), GATE, "a verdict on"),
+            OrderState::InReview => (doer(order), holder?, "a review of"),
+            OrderState::Halted => (doer(order), holder?, "a decision on"),
             _ => return None,
         },
         Item::Message(message) if message.letter.fyi || message.letter.reply_to.is_some() => return None,
@@ -125,7 +125,7 @@ fn by_pair(all: Vec<Found>, alarms: &[Alarm]) -> Vec<Wait> {
         let is_about = |alarm: &&Alarm| {
             let names = |name: &String| alarm.subject.split(", ").any(|listed| listed == name);
             match alarm.code {
-                Code::Deadlock => (names(&who) && names(&on)) || alarm.message.contains(held_up.short()),
+                AlarmCode::Deadlock => (names(&who) && names(&on)) || alarm.message.contains(held_up.short()),
                 _ => alarm.subject == held_up.as_str(),
             }
         };

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use counterfoil_ledger::Ledger;
 use counterfoil_local::live::Waiter;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::State;
+use counterfoil_model::order::OrderState;
 use counterfoil_model::team::Team;
 use jiff::Timestamp;
 
@@ -24,7 +24,7 @@ pub(super) fn deadlocks(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Res
 /// After alone cannot form a cycle, so every cycle has a blocked order in it.
 fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
     let (mut edges, mut since) = (BTreeMap::new(), BTreeMap::new());
-    let mut pending = ledger.index().orders_in(State::Blocked, usize::MAX)?;
+    let mut pending = ledger.index().orders_in(OrderState::Blocked, usize::MAX)?;
     while let Some(order) = pending.pop() {
         let next: BTreeSet<Id> = order.waits_on().cloned().collect();
         since.insert(order.id.clone(), order.moved.time);
@@ -37,7 +37,7 @@ fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
     let alarm = |cycle: Vec<Id>| {
         let began = cycle.iter().filter_map(|id| since.get(id)).max().copied().unwrap_or_default();
         let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(Id::short).collect();
-        Alarm::new(Code::Deadlock, cycle[0].as_str(), &began.to_string(), began).saying(
+        Alarm::new(AlarmCode::Deadlock, cycle[0].as_str(), &began.to_string(), began).with_message(
             format!("orders wait for each other: {}", names.join(" -> ")),
             "one has to go first: foil resume it, or cancel it",
         )
@@ -88,8 +88,8 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
             pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
         let began =
             settled.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
-        Alarm::new(Code::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
-            .saying(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
+        Alarm::new(AlarmCode::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
+            .with_message(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }

@@ -14,10 +14,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::lookup::typed_id;
 use counterfoil_ledger::{Delivery, Ledger, Session, append};
-use counterfoil_model::alarm::{Alarm, Code, Limit};
+use counterfoil_model::alarm::{Alarm, AlarmCode, TimeLimit};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
-use counterfoil_model::id::Kind;
+use counterfoil_model::event::Action;
+use counterfoil_model::id::IdKind;
 use counterfoil_model::team::{ANYONE, Role, Team};
 use jiff::Timestamp;
 use serde_json::json;
@@ -29,30 +29,36 @@ pub(crate) use self::remote::remote_problem;
 use crate::orders::reason;
 use crate::{integrity, members, watch};
 
-const LIMITS: [Limit; 6] =
-    [Limit::Now, Limit::Stale, Limit::Unread, Limit::Answer, Limit::Pickup, Limit::Command];
+const LIMITS: [TimeLimit; 6] = [
+    TimeLimit::Now,
+    TimeLimit::Stale,
+    TimeLimit::Unread,
+    TimeLimit::Answer,
+    TimeLimit::Pickup,
+    TimeLimit::Command,
+];
 
 const SETTLING: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// How recent a look at the workers' files has to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Look {
+pub enum Freshness {
     Fresh,
     /// For a command that only mentions alarms in passing.
     Recent,
 }
 
 /// The most urgent first. However short the list, it has one of each code that stands.
-pub fn alarms(session: &Session, limit: usize, look: Look) -> Result<Page<Alarm>> {
+pub fn list(session: &Session, limit: usize, look: Freshness) -> Result<Page<Alarm>> {
     relink::relink_worktrees(session);
     let clock = Clock::read(&session.paths);
     let alarms = alarms_by(session, &clock, limit, look)?;
     clock.save().map_or(Ok(alarms), |strict| alarms_by(session, &strict, limit, look))
 }
 
-fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Look) -> Result<Page<Alarm>> {
+fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Freshness) -> Result<Page<Alarm>> {
     let (team, now) = (session.team()?, clock.now);
-    let waiters = session.live.waiters();
+    let waiters = session.local.waiters();
     let stalls = progress::stalls(session, &team, &waiters, clock, look)?;
     let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
     let mut items = Vec::new();
@@ -68,16 +74,18 @@ fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Look) -> Resu
         items.extend((!session.index().is_acknowledged(&alarm)?).then_some(alarm));
     }
     items.extend(integrity::problems(session)?.into_iter().map(|problem| {
-        Alarm::new(Code::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now)).saying(
-            problem.message,
-            "foil verify lists the damage; the operator accounts for it with foil repair",
-        )
+        Alarm::new(AlarmCode::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now))
+            .with_message(
+                problem.message,
+                "foil verify lists the damage; the operator accounts for it with foil repair",
+            )
     }));
     let due = session.index().transaction(|| due_alarms(session, &team, &stalled, clock, limit.max(1)))?;
     let total = items.len() + due.total;
     items.extend(due.items);
-    for alarm in
-        items.iter_mut().filter(|alarm| alarm.code == Code::Unlanded && team.policy.lands_by_pull_request())
+    for alarm in items
+        .iter_mut()
+        .filter(|alarm| alarm.code == AlarmCode::Unlanded && team.policy.lands_by_pull_request())
     {
         alarm.hint = "merge its pull request, and fetch".into();
     }
@@ -95,13 +103,13 @@ fn due_alarms(
     let (mut items, mut total, now) = (Vec::new(), 0, clock.now);
     let workers = LazyCell::new(|| ledger.index().workers());
     let is_queued = |code: &str, agent: &str| -> Result<bool> {
-        Ok(code == Code::Unclaimed.to_string()
+        Ok(code == AlarmCode::Unclaimed.to_string()
             && has_hands_full(ledger, agent, team, stalled, workers.as_ref().map_err(Clone::clone)?))
     };
     for timer in LIMITS {
         // A clock that runs ahead must not hide an alarm that is due at once.
         let cutoff = match timer {
-            Limit::Now | Limit::Command => Timestamp::MAX,
+            TimeLimit::Now | TimeLimit::Command => Timestamp::MAX,
             _ => now.checked_sub(timer.length(&team.policy)).unwrap_or(Timestamp::MIN),
         };
         let mut oldest: BTreeMap<String, Vec<Timestamp>> = BTreeMap::new();
@@ -120,12 +128,12 @@ fn due_alarms(
             // A command is overdue once nothing runs it. One that ended just now has recorded how.
             let is_running = |alarm: &Alarm| {
                 ledger
-                    .live
+                    .local
                     .last("then", &alarm.subject)
                     .is_some_and(|last| (now - SETTLING..=Timestamp::now()).contains(&last))
             };
             due.retain(|alarm| {
-                !(is_being_seen_to(ledger, alarm) || (timer == Limit::Command && is_running(alarm)))
+                !(is_being_seen_to(ledger, alarm) || (timer == TimeLimit::Command && is_running(alarm)))
             });
             total += count - (listed - due.len()).min(count);
             oldest.extend(due.iter().map(|alarm| alarm.since));
@@ -152,8 +160,8 @@ fn due_alarms(
 /// A long check is running, and its end will move the order.
 fn is_being_seen_to(ledger: &Ledger, alarm: &Alarm) -> bool {
     match alarm.code {
-        Code::GateWaiting => ledger.live.is_running("gate", &alarm.subject),
-        Code::Unlanded => ledger.live.is_running("lock", "land"),
+        AlarmCode::GateWaiting => ledger.local.is_running("gate", &alarm.subject),
+        AlarmCode::Unlanded => ledger.local.is_running("lock", "land"),
         _ => false,
     }
 }
@@ -168,10 +176,10 @@ fn has_hands_full(
 ) -> bool {
     let is_busy = |name: &str| {
         let was_freed = ledger
-            .live
+            .local
             .last("freed", name)
             .filter(|time| *time <= Timestamp::now())
-            .map(|time| Limit::Pickup.deadline(time, &team.policy));
+            .map(|time| TimeLimit::Pickup.deadline(time, &team.policy));
         !stalled.contains(name)
             && (workers.iter().any(|worker| worker == name)
                 || was_freed.is_some_and(|until| until > Timestamp::now()))
@@ -181,10 +189,10 @@ fn has_hands_full(
 }
 
 /// The standing alarms with this id, or about this item.
-pub fn find_alarms(session: &Session, typed: &str) -> Result<Vec<Alarm>> {
+pub fn find(session: &Session, typed: &str) -> Result<Vec<Alarm>> {
     let prefix = typed_id(typed)?;
-    let is_alarm = Kind::of(&prefix) == Some(Kind::Alarm);
-    let mut alarms = alarms(session, usize::MAX, Look::Fresh)?.items;
+    let is_alarm = IdKind::of(&prefix) == Some(IdKind::Alarm);
+    let mut alarms = list(session, usize::MAX, Freshness::Fresh)?.items;
     alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
     if alarms.is_empty() {
         return Err(Error::new(ErrorCode::UnknownId, format!("no alarm stands for {prefix}"))
@@ -194,32 +202,32 @@ pub fn find_alarms(session: &Session, typed: &str) -> Result<Vec<Alarm>> {
 }
 
 /// Says that someone is dealing with an alarm. A fresh occurrence is a new alarm.
-pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Delivery<Vec<Act>>> {
+pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Delivery<Vec<Action>>> {
     let note = reason(note)?;
     let intent = json!(["ack", typed, note]);
     let repeated = session
-        .someone()
-        .map(|actor| append::repeated(session, &actor.name, Some(&intent)))
+        .known_actor()
+        .map(|actor| append::find_repeat(session, &actor.name, Some(&intent)))
         .transpose()?
         .flatten();
     match repeated {
-        Some(Delivery::Recorded(first)) if !matches!(first.act, Act::Ack { .. }) => {}
-        Some(first) => return first.and_then(|first| Ok(vec![first.act])),
+        Some(Delivery::Recorded(first)) if !matches!(first.action, Action::Ack { .. }) => {}
+        Some(first) => return first.and_then(|first| Ok(vec![first.action])),
         None => {}
     }
-    let mut alarms = find_alarms(session, typed)?;
+    let mut alarms = find(session, typed)?;
     // One key stands for one event.
     alarms.truncate(if session.caller.idempotency_key.is_some() { 1 } else { usize::MAX });
     let acknowledge = |Alarm { id, code, subject, .. }| {
-        let act = Act::Ack { alarm: id, code, subject, note: note.clone() };
-        match append::write_or_ask(session, &intent, &|_| Ok(act.clone())) {
+        let act = Action::Ack { alarm: id, code, subject, note: note.clone() };
+        match append::append_or_request(session, &intent, &|_| Ok(act.clone())) {
             // The operator is on another machine, and cannot see an alarm that only this one has.
             Err(error)
                 if error.code == ErrorCode::OperatorOnly
                     && session.is_shared()
                     && !members::holds_operator(session) =>
             {
-                Err(append::ask_operator(session, &session.hand()?, &intent, &|_| Ok(act.clone()))?)
+                Err(append::ask_operator(session, &session.identity()?, &intent, &|_| Ok(act.clone()))?)
             }
             written => written,
         }
@@ -228,7 +236,7 @@ pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Deliver
     let mut acts = Vec::new();
     for delivery in alarms.into_iter().map(acknowledge).collect::<Vec<_>>() {
         match delivery? {
-            Delivery::Recorded(event) => acts.push(event.act),
+            Delivery::Recorded(event) => acts.push(event.action),
             Delivery::Queued(pending) => return Ok(Delivery::Queued(pending)),
         }
     }
@@ -237,16 +245,21 @@ pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Deliver
 
 /// Records something that a hook or a probe saw. The gate signs, or else the caller.
 pub fn raise(session: &Session, alarm: Alarm) -> Result<()> {
-    let hand = session.gate_hand().or_else(|_| session.hand())?;
-    append::write(session, &hand, None, &|_| Ok(Act::Raise { alarm: alarm.clone() })).map(drop)
+    let hand = session.gate_identity().or_else(|_| session.identity())?;
+    append::append(session, &hand, None, &|_| Ok(Action::Raise { alarm: alarm.clone() })).map(drop)
 }
 
 /// The raised alarms of one code that still stand.
-pub fn raised(ledger: &Ledger, code: Code) -> Result<Vec<Alarm>> {
+pub fn raised(ledger: &Ledger, code: AlarmCode) -> Result<Vec<Alarm>> {
     let mut alarms = Vec::new();
-    for (found, agent, _) in ledger.index().due_counts(Limit::Now, Timestamp::MAX)? {
+    for (found, agent, _) in ledger.index().due_counts(TimeLimit::Now, Timestamp::MAX)? {
         if found == code.to_string() {
-            alarms.extend(ledger.index().due(Limit::Now, Timestamp::MAX, (&found, &agent), usize::MAX)?);
+            alarms.extend(ledger.index().due(
+                TimeLimit::Now,
+                Timestamp::MAX,
+                (&found, &agent),
+                usize::MAX,
+            )?);
         }
     }
     Ok(alarms)
@@ -254,8 +267,8 @@ pub fn raised(ledger: &Ledger, code: Code) -> Result<Vec<Alarm>> {
 
 /// Ends a raised alarm whose cause was seen to have gone.
 pub fn clear(session: &Session, alarm: &Alarm) -> Result<()> {
-    let act = Act::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
-    append::write(session, &session.gate_hand()?, None, &|_| Ok(act.clone())).map(drop)
+    let act = Action::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
+    append::append(session, &session.gate_identity()?, None, &|_| Ok(act.clone())).map(drop)
 }
 
 /// Takes the oldest of each code in turn, so that a flood of one cannot hide another.

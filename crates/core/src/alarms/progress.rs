@@ -12,15 +12,15 @@ use counterfoil_ledger::{Ledger, sharing};
 use counterfoil_local::disk;
 use counterfoil_local::live::Waiter;
 use counterfoil_local::paths::Worktree;
-use counterfoil_model::alarm::{self, Alarm, Limit, Signs};
+use counterfoil_model::alarm::{self, Alarm, TimeLimit, WorkerActivity};
 use counterfoil_model::error::Result;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::Team;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Look;
+use super::Freshness;
 use super::clock::Clock;
 use crate::orders;
 
@@ -48,15 +48,15 @@ pub(super) fn stalls(
     team: &Team,
     waiters: &[Waiter],
     clock: &Clock,
-    look: Look,
+    look: Freshness,
 ) -> Result<Vec<Alarm>> {
-    let (now, limit) = (clock.now, Limit::Stale.length(&team.policy));
+    let (now, limit) = (clock.now, TimeLimit::Stale.length(&team.policy));
     let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
     let (checkouts, heard) = (LazyCell::new(|| checkouts(ledger)), LazyCell::new(|| sharing::heard(ledger)));
     // Another machine's clock may be ahead, and must not put an alarm off.
     let until = if ledger.is_shared() { Timestamp::MAX } else { cutoff };
     let mut alarms = Vec::new();
-    for state in [State::Claimed, State::Rejected] {
+    for state in [OrderState::Claimed, OrderState::Rejected] {
         let mut orders = ledger.index().orders_touched(state, Timestamp::MIN..until, usize::MAX)?;
         if until < Timestamp::MAX {
             let doubtful = clock.doubtful_after(cutoff) + Duration::from_millis(1)..Timestamp::MAX;
@@ -68,26 +68,26 @@ pub(super) fn stalls(
             if progress > cutoff {
                 continue;
             }
-            let note: Note = ledger.live.load("progress", order.id.as_str());
+            let note: Note = ledger.local.load("progress", order.id.as_str());
             // Only a look that found the stall can stand in for another.
-            let is_known = look == Look::Recent
+            let is_known = look == Freshness::Recent
                 && note.looked <= Some(now)
                 && note.looked > now.checked_sub(RECENT.min(limit / 4)).ok()
-                && note.looked >= Some(Limit::Stale.deadline(progress, &team.policy));
+                && note.looked >= Some(TimeLimit::Stale.deadline(progress, &team.policy));
             if !is_known {
                 let edit = note.progress.into_iter().chain(last_edit(ledger, &order, &checkouts));
                 let edit = edit.max_by_key(|time| clock.correct(*time));
-                ledger.live.save("progress", order.id.as_str(), &Note { looked: Some(now), progress: edit });
+                ledger.local.save("progress", order.id.as_str(), &Note { looked: Some(now), progress: edit });
                 progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
             }
             let worker = order.worker().unwrap_or_default();
             let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
             let event = ledger.index().last_event(worker)?.map(|time| heard.local(time));
-            let beats = [ledger.live.last("beat", worker), event].into_iter().flatten();
+            let beats = [ledger.local.last("beat", worker), event].into_iter().flatten();
             let heartbeat = if is_waiting { Some(now) } else { beats.map(|beat| clock.correct(beat)).max() };
             // The command that made the order's last event is no later sign of life.
             let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
-            let signs = Signs { heartbeat, progress: Some(progress) };
+            let signs = WorkerActivity { heartbeat, progress: Some(progress) };
             alarms.extend(alarm::stall(&order, signs, &team.policy, now));
         }
     }
@@ -114,10 +114,10 @@ pub fn last_progress(ledger: &Ledger, order: &Order) -> Timestamp {
 
 fn progress_by(ledger: &Ledger, order: &Order, heard: &Heard, clock: &Clock) -> Timestamp {
     let id = order.id.as_str();
-    let note: Note = ledger.live.load("progress", id);
+    let note: Note = ledger.local.load("progress", id);
     let tool = order.worker().and_then(|worker| last_long_command(ledger, worker, clock));
-    let checking = order.worker().and_then(|worker| ledger.live.last_joined("checking", worker));
-    [note.progress, ledger.live.last("check", id), checking, ledger.live.last("pulse", id)]
+    let checking = order.worker().and_then(|worker| ledger.local.last_joined("checking", worker));
+    [note.progress, ledger.local.last("check", id), checking, ledger.local.last("pulse", id)]
         .into_iter()
         .flatten()
         .map(|time| clock.correct(time))
@@ -127,7 +127,7 @@ fn progress_by(ledger: &Ledger, order: &Order, heard: &Heard, clock: &Clock) -> 
 
 /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
 fn last_edit(ledger: &Ledger, order: &Order, checkouts: &[Checkout]) -> Option<Timestamp> {
-    let (files, place) = (Scope::new(&order.spec.files).ok()?, orders::place_of(ledger, order));
+    let (files, place) = (Scope::new(&order.spec.files).ok()?, orders::work_location(ledger, order));
     // Edits here say nothing of a worker on another machine.
     if place.is_none() && ledger.is_shared() {
         return None;
@@ -185,11 +185,11 @@ fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
 pub(crate) fn last_long_command(ledger: &Ledger, agent: &str, clock: &Clock) -> Option<Timestamp> {
     let limit = ledger.team().ok()?.policy.duration("check-timeout");
     let running = ledger
-        .live
+        .local
         .last("command", agent)
         .map(|start| clock.correct(start))
         .map(|start| start.checked_add(limit).unwrap_or(start).min(Timestamp::now()));
-    running.max(ledger.live.last("long-command", agent).map(|end| clock.correct(end)))
+    running.max(ledger.local.last("long-command", agent).map(|end| clock.correct(end)))
 }
 
 /// A command that runs for longer is taken for a build or a test run.

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Cause, Contact, Outbox, is_within};
+use counterfoil_ledger::remote::{Contact, Outbox, RemoteErrorKind, is_within};
 use counterfoil_ledger::{Ledger, sharing};
-use counterfoil_model::alarm::{Alarm, Code, Limit};
+use counterfoil_model::alarm::{Alarm, AlarmCode, TimeLimit};
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
 
-use crate::integrity::Problem;
+use crate::integrity::LedgerProblem;
 
 /// An outage is an alarm after this long, or sooner if the team's own limits are shorter.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -20,13 +20,17 @@ pub(crate) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
         return alarms;
     }
     let (contact, outbox) = (Contact::of(&ledger.paths), Outbox::of(&ledger.paths));
-    let is_overdue = |since: Timestamp| !is_within(Some(since), Limit::Pickup.length(policy).min(PATIENCE));
+    let is_overdue =
+        |since: Timestamp| !is_within(Some(since), TimeLimit::Pickup.length(policy).min(PATIENCE));
     if let Some((trouble, since)) =
         contact.fetch_trouble.as_ref().filter(|(trouble, since)| !trouble.is_damage() && is_overdue(*since))
     {
-        let alarm = Alarm::new(Code::Offline, "remote", &since.to_string(), *since);
+        let alarm = Alarm::new(AlarmCode::Offline, "remote", &since.to_string(), *since);
         alarms.push(
-            alarm.saying(format!("this machine cannot see the team: {}", trouble.message), &trouble.hint),
+            alarm.with_message(
+                format!("this machine cannot see the team: {}", trouble.message),
+                &trouble.hint,
+            ),
         );
     }
     if let Some(oldest) =
@@ -40,7 +44,9 @@ pub(crate) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
         let message =
             format!("{count} queued here, and not pushed; the oldest is by {actor}: {}", oldest.summary);
         alarms.push(
-            Alarm::new(Code::Queued, oldest.event.as_str(), "", oldest.time).on(actor).saying(message, hint),
+            Alarm::new(AlarmCode::Queued, oldest.event.as_str(), "", oldest.time)
+                .waiting_on(actor)
+                .with_message(message, hint),
         );
     }
     alarms
@@ -55,9 +61,9 @@ fn undelivered_alarms(ledger: &Ledger) -> Vec<Alarm> {
     let kept = outbox.undelivered().into_iter().map(|kept| {
         let name = kept.path.file_stem().unwrap_or_default().to_string_lossy();
         let alarm =
-            Alarm::new(Code::Undelivered, name.rsplit('.').next().unwrap_or_default(), "", kept.since);
+            Alarm::new(AlarmCode::Undelivered, name.rsplit('.').next().unwrap_or_default(), "", kept.since);
         let hint = format!("{}; it is kept in {}", next_step(&alarm), kept.path.display());
-        alarm.saying(&kept.cause, hint)
+        alarm.with_message(&kept.cause, hint)
     });
     let lost =
         outbox.lost().into_iter().filter(|lost| !sharing::has_arrived(ledger, &lost.event).unwrap_or(false));
@@ -65,15 +71,16 @@ fn undelivered_alarms(ledger: &Ledger) -> Vec<Alarm> {
         let (what, alarm) =
             (lost.receipt.what(), Alarm { agent: lost.receipt.actor.clone(), ..lost.alarm() });
         let hint = next_step(&alarm);
-        alarm.saying(format!("{what} was queued, and its file is gone or cut short"), hint)
+        alarm.with_message(format!("{what} was queued, and its file is gone or cut short"), hint)
     });
     kept.chain(lost).collect()
 }
 
 /// The remote was last seen without history that it had accepted.
-pub(crate) fn remote_problem(ledger: &Ledger) -> Option<Problem> {
+pub(crate) fn remote_problem(ledger: &Ledger) -> Option<LedgerProblem> {
     let (trouble, since) = Contact::of(&ledger.paths).damage.filter(|_| ledger.is_shared())?;
-    let code = if trouble.code == Cause::RemoteRewound { "remote-rewound" } else { "remote-rewritten" };
+    let code =
+        if trouble.code == RemoteErrorKind::RemoteRewound { "remote-rewound" } else { "remote-rewritten" };
     let subject = abbreviate(&ledger.index().head().ok()?.tip?).into();
-    Some(Problem { code, subject, message: trouble.message, since: Some(since) })
+    Some(LedgerProblem { code, subject, message: trouble.message, since: Some(since) })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use counterfoil_ledger::Session;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::text::one_line;
@@ -27,7 +27,7 @@ pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
         return Ok(Vec::new());
     }
     let target = target::target(session)?;
-    let mut observed: Observed = session.live.load("notes", "inputs");
+    let mut observed: Observed = session.local.load("notes", "inputs");
     if observed.target != target.fingerprint()
         || paths.iter().any(|path| !observed.objects.contains_key(path))
     {
@@ -38,7 +38,7 @@ pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
             objects.insert(path.clone(), known.unwrap_or((object, Timestamp::now())));
         }
         observed = Observed { target: target.fingerprint(), objects };
-        session.live.save("notes", "inputs", &observed);
+        session.local.save("notes", "inputs", &observed);
     }
     let mut changed: BTreeMap<Id, Vec<&String>> = BTreeMap::new();
     for path in &paths {
@@ -54,7 +54,7 @@ pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
         let episode: String = paths.iter().map(|path| &*observed.objects[*path].0).collect();
         let names = one_line(&paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(", "), 80);
         let worker = order.worker().or(order.to.as_deref());
-        let alarm = Alarm::new(Code::StaleInput, id.as_str(), &episode, since).saying(
+        let alarm = Alarm::new(AlarmCode::StaleInput, id.as_str(), &episode, since).with_message(
             format!("{names} changed on {} under {id} ({})", target.name, one_line(&order.spec.title, 50)),
             format!("{} sees the change with: foil read {id}", worker.unwrap_or("whoever claims it")),
         );

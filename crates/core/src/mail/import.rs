@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use counterfoil_ledger::draft::{Draft, SecretGuard};
+use counterfoil_ledger::draft::{EventDraft, SecretGuard};
 use counterfoil_ledger::{Session, append, draft};
 use counterfoil_local::user_file;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Imported, Letter};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, ImportedMessage, MessageContent};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::team::Team;
 use counterfoil_model::{mailbox, text};
@@ -39,11 +39,11 @@ struct Found {
 }
 
 pub fn import(session: &Session, dir: &Path) -> Result<Import> {
-    let (hand, team, guard) = (session.hand()?, session.team()?, draft::secret_guard(session)?);
+    let (hand, team, guard) = (session.identity()?, session.team()?, draft::secret_guard(session)?);
     let root = session.paths.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
     let root =
         root.ok_or_else(|| Error::new(ErrorCode::BadFolder, format!("{} is not a folder", dir.display())))?;
-    let _alone = session.live.begin("lock", "import")?;
+    let _alone = session.local.begin("lock", "import")?;
     session.refresh()?;
     let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
     let mut files = files_under(&root)?.into_iter().peekable();
@@ -65,8 +65,8 @@ pub fn import(session: &Session, dir: &Path) -> Result<Import> {
         {
             // One key stands for one event, so it goes with the first.
             let intent = json!(["import", batch.iter().map(|found| &found.id).collect::<Vec<_>>()]);
-            append::write(session, &hand, import.imported.is_empty().then_some(&intent), &|draft| {
-                Ok(Act::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
+            append::append(session, &hand, import.imported.is_empty().then_some(&intent), &|draft| {
+                Ok(Action::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
             })?
             .recorded()?;
             import.imported.extend(batch.drain(..).map(|found| (found.id, found.letter.open)));
@@ -76,12 +76,18 @@ pub fn import(session: &Session, dir: &Path) -> Result<Import> {
 }
 
 impl Found {
-    fn record(&self, draft: &mut Draft) -> Imported {
+    fn record(&self, draft: &mut EventDraft) -> ImportedMessage {
         let mailbox::Letter { to, from, subject, open, .. } = self.letter.clone();
         let text = draft.add("inbox", &to, &format!("{}.md", self.id.as_str()), self.text.as_bytes());
         let (id, attachments) = (self.id.clone(), Vec::new());
-        let letter = Letter { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
-        Imported { letter, from: from.unwrap_or_else(|| "unknown".into()), source: self.source.clone(), open }
+        let letter =
+            MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
+        ImportedMessage {
+            letter,
+            from: from.unwrap_or_else(|| "unknown".into()),
+            source: self.source.clone(),
+            open,
+        }
     }
 }
 
@@ -103,7 +109,7 @@ fn letter_in(file: &Path, source: &str, team: &Team, guard: &SecretGuard) -> Res
         team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
     // A letter stays the same letter when its folder moves or its status is edited.
     let words: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
-    let id = Id::derived(Kind::Message, &[&letter.to, source.rsplit('/').next().unwrap_or(source), &words]);
+    let id = Id::derived(IdKind::Message, &[&letter.to, source.rsplit('/').next().unwrap_or(source), &words]);
     Ok(Some(Found { id, source: source.into(), text, letter }))
 }
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::keys::fingerprint;
-use counterfoil_ledger::ledger::{disagreement, wrong_kind};
+use counterfoil_ledger::ledger::{index_mismatch, wrong_kind};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, lookup};
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, FileRef, Letter};
-use counterfoil_model::id::{Id, Kind, sha256};
+use counterfoil_model::event::{Action, FileRef, MessageContent};
+use counterfoil_model::id::{Id, IdKind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::message::Message;
 use counterfoil_model::text::one_line;
@@ -54,7 +54,7 @@ pub struct Moved {
 }
 
 pub fn message(ledger: &Ledger, id: &Id) -> Result<Message> {
-    ledger.item(id)?.into_message().ok_or_else(|| wrong_kind(id, Kind::Message))
+    ledger.item(id)?.into_message().ok_or_else(|| wrong_kind(id, IdKind::Message))
 }
 
 /// What waits for a member, and how many messages they were ever sent.
@@ -105,13 +105,13 @@ pub fn locate(ledger: &Ledger, typed: &str) -> Result<(Item, Option<String>)> {
 pub fn read(session: &Session, id: &Id) -> Result<Reading> {
     let (reader, mut reading) = (session.actor()?, peek(session, id)?);
     if reading.message.letter.to == reader.name && reading.message.read.is_none() {
-        let (hand, intent) = (session.hand_of(&reader)?, json!(["read", id]));
-        let receipt = Act::Read { message: id.clone() };
+        let (hand, intent) = (session.identity_of(&reader)?, json!(["read", id]));
+        let receipt = Action::Read { message: id.clone() };
         // What would refuse the receipt does so before anything is shown.
-        if let Some(Delivery::Queued(_)) = append::repeated(session, &hand.name, Some(&intent))? {
+        if let Some(Delivery::Queued(_)) = append::find_repeat(session, &hand.name, Some(&intent))? {
             return Ok(reading);
         }
-        let foreseen = draft::rehearse(session, &hand.name, &|_| Ok(receipt.clone()));
+        let foreseen = draft::dry_run(session, &hand.name, &|_| Ok(receipt.clone()));
         let is_moot = |error: &Error| error.code == ErrorCode::AlreadyRead;
         match foreseen {
             Ok(mut changes) => {
@@ -119,8 +119,8 @@ pub fn read(session: &Session, id: &Id) -> Result<Reading> {
             }
             Err(error) => return if is_moot(&error) { Ok(reading) } else { Err(error) },
         }
-        session.once_shown(move |session| {
-            match append::write(session, &hand, Some(&intent), &|_| Ok(receipt.clone())) {
+        session.after_output(move |session| {
+            match append::append(session, &hand, Some(&intent), &|_| Ok(receipt.clone())) {
                 Err(error) if !is_moot(&error) => Err(error),
                 _ => Ok(()),
             }
@@ -132,22 +132,22 @@ pub fn read(session: &Session, id: &Id) -> Result<Reading> {
 /// Reads a message and leaves no receipt.
 pub(crate) fn peek(ledger: &Ledger, id: &Id) -> Result<Reading> {
     let message = message(ledger, id)?;
-    let signed = ledger.signed(&message.sent.event)?;
-    let is_as_signed = match &signed.event.act {
-        Act::Send { letter } => *letter == message.letter && signed.event.actor == message.from,
-        Act::Import { letters } => {
+    let signed = ledger.signed_event(&message.sent.event)?;
+    let is_as_signed = match &signed.event.action {
+        Action::Send { letter } => *letter == message.letter && signed.event.actor == message.from,
+        Action::Import { letters } => {
             message.imported.is_some() && letters.iter().any(|old| old.letter == message.letter)
         }
         _ => false,
     };
     let listed =
-        |path: &str| signed.event.files.iter().find(|file| file.path == path).ok_or_else(disagreement);
+        |path: &str| signed.event.files.iter().find(|file| file.path == path).ok_or_else(index_mismatch);
     let body = ledger.file(&message.letter.text)?;
     if !is_as_signed || sha256(&body) != listed(&message.letter.text)?.sha256 {
-        return Err(disagreement());
+        return Err(index_mismatch());
     }
     let letter = &message.letter;
-    let origin = ledger.live.load::<Option<PathBuf>>("sent-from", id.as_str());
+    let origin = ledger.local.load::<Option<PathBuf>>("sent-from", id.as_str());
     let is_from_elsewhere = origin.is_none()
         && ledger.is_shared()
         && ledger.team()?.member(&message.from).is_some_and(|sender| !ledger.holds_key(sender));
@@ -177,7 +177,7 @@ pub(crate) fn peek(ledger: &Ledger, id: &Id) -> Result<Reading> {
 /// The file is looked for where it was sent from, or failing that where its branch is checked out.
 fn attached(
     ledger: &Ledger,
-    letter: &Letter,
+    letter: &MessageContent,
     origin: Option<&Worktree>,
     source: &str,
     copy: &FileRef,
@@ -204,13 +204,15 @@ fn attached(
 /// Closes a message. Nobody's word closes an order.
 pub fn done(session: &Session, id: &Id, note: &str) -> Result<Delivery<Message>> {
     match id.kind() {
-        Kind::Order => {
+        IdKind::Order => {
             let message =
                 format!("{id} is an order, and only the gate says that an order is done: submit it");
             Err(Error::new(ErrorCode::WrongKind, message).hint(format!("foil submit {id}")))
         }
-        Kind::Message => append::act(session, Act::Done { message: id.clone(), note: note.into() })?
-            .and_then(|_| message(session, id)),
-        _ => Err(wrong_kind(id, Kind::Message)),
+        IdKind::Message => {
+            append::append_action(session, Action::Done { message: id.clone(), note: note.into() })?
+                .and_then(|_| message(session, id))
+        }
+        _ => Err(wrong_kind(id, IdKind::Message)),
     }
 }

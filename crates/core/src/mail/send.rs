@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, ledger, lookup};
 use counterfoil_local::outside::new_id;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Attachment, Head, Letter};
-use counterfoil_model::id::{Kind, sha256};
+use counterfoil_model::event::{Action, Attachment, CheckoutState, MessageContent};
+use counterfoil_model::id::{IdKind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::message::{MAX_ATTACHMENTS, MAX_BYTES, Message};
 use counterfoil_model::text::one_line;
@@ -29,7 +29,7 @@ pub struct Outgoing<'a> {
 }
 
 pub fn send(session: &Session, outgoing: &Outgoing) -> Result<Delivery<Message>> {
-    let (hand, to) = (session.hand()?, session.team()?.recipient(outgoing.to)?.name.clone());
+    let (hand, to) = (session.identity()?, session.team()?.recipient(outgoing.to)?.name.clone());
     if outgoing.body.trim().is_empty() && outgoing.attachments.is_empty() {
         return Err(Error::new(ErrorCode::EmptyMessage, "the message is empty, so nothing was sent")
             .hint("give its text with -m, as a file, or on stdin with -"));
@@ -42,12 +42,12 @@ pub fn send(session: &Session, outgoing: &Outgoing) -> Result<Delivery<Message>>
     let intent =
         json!(["send", to, subject, sha256(outgoing.body.as_bytes()), digests, reply_to, outgoing.fyi]);
     let (branch, commit) = session.paths.head();
-    let (id, head) = (new_id(Kind::Message)?, commit.map(|commit| Head { commit, branch }));
+    let (id, head) = (new_id(IdKind::Message)?, commit.map(|commit| CheckoutState { commit, branch }));
     let is_detached = head.as_ref().is_some_and(|head| head.branch.is_none());
     if is_detached || !attached.is_empty() {
-        session.live.save("sent-from", id.as_str(), &session.paths.here.root);
+        session.local.save("sent-from", id.as_str(), &session.paths.here.root);
     }
-    let delivery = append::write(session, &hand, Some(&intent), &|draft| {
+    let delivery = append::append(session, &hand, Some(&intent), &|draft| {
         let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), outgoing.body.as_bytes());
         let attachments = attached.iter().enumerate().map(|(number, (source, content))| {
             let name = format!("{}.{}.{}", id.as_str(), number + 1, plain_name(source));
@@ -55,11 +55,13 @@ pub fn send(session: &Session, outgoing: &Outgoing) -> Result<Delivery<Message>>
         });
         let (id, to, subject, reply_to) = (id.clone(), to.clone(), subject.clone(), reply_to.clone());
         let (attachments, fyi, head) = (attachments.collect(), outgoing.fyi, head.clone());
-        Ok(Act::Send { letter: Letter { id, to, subject, text, attachments, reply_to, fyi, head } })
+        Ok(Action::Send {
+            letter: MessageContent { id, to, subject, text, attachments, reply_to, fyi, head },
+        })
     })?;
-    delivery.and_then(|event| match event.act {
-        Act::Send { letter } => read::message(session, &letter.id),
-        _ => Err(ledger::disagreement()),
+    delivery.and_then(|event| match event.action {
+        Action::Send { letter } => read::message(session, &letter.id),
+        _ => Err(ledger::index_mismatch()),
     })
 }
 

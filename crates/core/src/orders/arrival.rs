@@ -4,9 +4,9 @@ use counterfoil_git::Git;
 use counterfoil_ledger::{Ledger, Session, append};
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
 
@@ -28,7 +28,7 @@ pub(crate) fn notice_arrivals(session: &Session) -> Result<()> {
 
 pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<()> {
     let mut orders = Vec::new();
-    for state in State::IN_FLIGHT {
+    for state in OrderState::IN_FLIGHT {
         orders.extend(session.index().orders_in(state, usize::MAX)?);
     }
     orders.retain(|order| !order.spec.is_research());
@@ -38,9 +38,9 @@ pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<(
     for order in orders {
         let (branch, id) = (branch_tip(session, &order, target), order.id.as_str());
         let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
-        if session.live.load::<String>("arrival", id) != seen {
+        if session.local.load::<String>("arrival", id) != seen {
             match notice_arrival(session, &order, target, branch.as_deref()) {
-                Ok(()) => session.live.save("arrival", id, &seen),
+                Ok(()) => session.local.save("arrival", id, &seen),
                 failed => outcome = failed,
             }
         }
@@ -49,7 +49,7 @@ pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<(
 }
 
 fn branch_tip(ledger: &Ledger, order: &Order, target: &Target) -> Option<String> {
-    let place = claim::place_of(ledger, order).filter(|_| order.claim.is_some())?;
+    let place = claim::work_location(ledger, order).filter(|_| order.claim.is_some())?;
     let current = Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
     let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
     ledger.paths.resolve(&format!("refs/heads/{branch}"))
@@ -80,11 +80,11 @@ fn notice_arrival(session: &Session, order: &Order, target: &Target, branch: Opt
     let is_news =
         |commit: &String| order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)));
     if let Some(commit) = unverified.filter(is_news) {
-        let arrived = Act::Arrived { order: order.id.clone(), commit };
-        append::write(session, &session.gate_hand()?, None, &|_| Ok(arrived.clone()))?.recorded()?;
+        let arrived = Action::Arrived { order: order.id.clone(), commit };
+        append::append(session, &session.gate_identity()?, None, &|_| Ok(arrived.clone()))?.recorded()?;
     }
     landed_as.map_or(Ok(()), |commit| {
-        land::record_landing(session, order, &session.gate_hand()?, None, &commit, &|| Ok(()))
+        land::record_landing(session, order, &session.gate_identity()?, None, &commit, &|| Ok(()))
     })
 }
 

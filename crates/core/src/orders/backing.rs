@@ -6,7 +6,7 @@ use std::rc::Rc;
 use counterfoil_gate::Again;
 use counterfoil_ledger::remote::Remote;
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{Id, abbreviate};
@@ -16,8 +16,8 @@ use counterfoil_model::text::one_line;
 use serde::Serialize;
 
 use super::judge;
-use crate::integrity::Problem;
-use crate::join::Joining;
+use crate::integrity::LedgerProblem;
+use crate::join::JoinOptions;
 use crate::target::commits_between;
 use crate::{integrity, join};
 
@@ -52,7 +52,7 @@ pub struct Backing {
     /// The order of the commit itself comes first, and then those that it is stacked on.
     pub orders: Vec<Order>,
     pub gaps: Vec<Gap>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<LedgerProblem>,
     pub revoked: Vec<String>,
 }
 
@@ -94,7 +94,7 @@ pub fn backing(dir: &Path, proposal: &Proposal, console: Rc<dyn Console>) -> Res
         .map(|here| here.and_then(|here| Ok((crate::join::root(&here)?, here.index().head()?.tip))))
         .transpose()?;
     let (known, seen) = here.unzip();
-    let joining = Joining { remote, branch, root: proposal.root.or(known.as_deref()) };
+    let joining = JoinOptions { remote, branch, root: proposal.root.or(known.as_deref()) };
     let home = Home { dir: scratch.path().join("home"), cache: scratch.path().join("cache") };
     let apart = paths.with_store(scratch.path().join("store"));
     let mut session = join::copy_from(&apart, &home, &joining, (Caller::default(), console))?;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Work;
+use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
 use jiff::Timestamp;
@@ -25,7 +25,7 @@ pub(crate) struct Base {
     pub foreign: Vec<String>,
 }
 
-pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &Work, target: &Target) -> Result<Base> {
+pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, target: &Target) -> Result<Base> {
     if let Some(why) = withheld::withheld_elsewhere(ledger, work)? {
         return Err(withheld::not_here(&order.id, work, why));
     }
@@ -71,7 +71,7 @@ pub(crate) fn tampering_below(
     base: &Base,
     commit: &str,
 ) -> Result<Option<Finding>> {
-    let is_apart = claim::place_of(session, order).is_some_and(|place| place.is_own);
+    let is_apart = claim::work_location(session, order).is_some_and(|place| place.is_own);
     let (Some(first), Some(base), false) = (order.judges_at.as_deref(), base.commit.as_deref(), is_apart)
     else {
         return Ok(None);
@@ -133,7 +133,13 @@ pub(crate) fn commits_of_others(
     since: Timestamp,
 ) -> Result<BTreeSet<String>> {
     let (git, mut commits) = (ledger.paths.git(), BTreeSet::new());
-    let passed = [State::InReview, State::Verified, State::Waived, State::Landed, State::Regressed];
+    let passed = [
+        OrderState::InReview,
+        OrderState::Verified,
+        OrderState::Waived,
+        OrderState::Landed,
+        OrderState::Regressed,
+    ];
     for other in ledger.index().orders_moved_since(&order.id, since, &passed)? {
         let Some(verdict) = other.verdict.filter(|_| other.id != order.id && !other.spec.is_research())
         else {

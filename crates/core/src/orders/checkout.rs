@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
 use counterfoil_local::disk;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::tail;

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::{Ledger, Session, append};
-use counterfoil_local::io_error::At;
-use counterfoil_local::live::{Busy, Place, Seen};
+use counterfoil_local::io_error::IoContext;
+use counterfoil_local::live::{ActivityGuard, NewsCursor, WorkLocation};
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Start};
+use counterfoil_model::event::{Action, ClaimStart};
 use counterfoil_model::order::Order;
 use counterfoil_model::rules::{may_claim, wrong_state};
 use serde_json::json;
@@ -25,17 +25,17 @@ pub fn ready(session: &Session, limit: usize) -> Result<Page<Order>> {
     session.index().ready(Some((&agent, team.policy.is_on("self-order"))), limit)
 }
 
-pub(crate) fn start(session: &Session, order: Option<&Order>) -> Result<Start> {
+pub(crate) fn start(session: &Session, order: Option<&Order>) -> Result<ClaimStart> {
     let target = target::target(session)?;
     let unpinned = order.filter(|order| order.pins.is_none());
     let pins = unpinned.map(|order| Inputs::on(session, &target).pin(&order.spec)).transpose()?.flatten();
-    Ok(Start { base: target.tip()?, pins })
+    Ok(ClaimStart { base: target.tip()?, pins })
 }
 
 /// Returns the order, and its worktree if one was asked for.
 pub fn claim(session: &Session, order: &Order, wants_worktree: bool) -> Result<(Order, Option<PathBuf>)> {
-    let (hand, id) = (session.hand()?, &order.id);
-    let making = wants_worktree.then(|| session.live.begin("lock", "worktree")).transpose()?;
+    let (hand, id) = (session.identity()?, &order.id);
+    let making = wants_worktree.then(|| session.local.begin("lock", "worktree")).transpose()?;
     session.refresh()?;
     let order = session.order(id)?;
     // A worker whose worktree could not be made, or was removed, asks again.
@@ -46,10 +46,10 @@ pub fn claim(session: &Session, order: &Order, wants_worktree: bool) -> Result<(
     if !asks_again {
         // Offline, the claim itself says what is wrong.
         let _ = may_claim(&order, &hand.name, &session.team()?).map(|()| transfer::fetch_target(session));
-        append::write(session, &hand, Some(&json!(["claim", id])), &|_| {
+        append::append(session, &hand, Some(&json!(["claim", id])), &|_| {
             let order = session.order(id)?;
             may_claim(&order, &hand.name, &session.team()?)?;
-            Ok(Act::Claim { order: id.clone(), start: start(session, Some(&order))? })
+            Ok(Action::Claim { order: id.clone(), start: start(session, Some(&order))? })
         })?
         .recorded()?;
     }
@@ -66,30 +66,30 @@ pub fn claim(session: &Session, order: &Order, wants_worktree: bool) -> Result<(
 
 /// The worktree of a claimed order, made now if it has none.
 pub fn provide_worktree(ledger: &Ledger, order: &Order) -> Result<PathBuf> {
-    make_worktree(ledger, order, &ledger.live.begin("lock", "worktree")?)
+    make_worktree(ledger, order, &ledger.local.begin("lock", "worktree")?)
 }
 
 /// Notes where the work goes on, which is where progress is looked for.
 pub(crate) fn take_up(ledger: &Ledger, order: &Order, worktree: &Worktree, is_own: bool) {
-    let place = Place { root: worktree.root.clone(), branch: worktree.branch(), is_own };
-    ledger.live.save("place", order.id.as_str(), &place);
+    let place = WorkLocation { root: worktree.root.clone(), branch: worktree.branch(), is_own };
+    ledger.local.save("place", order.id.as_str(), &place);
     let Some(worker) = order.worker() else { return };
-    let seen: Seen = ledger.live.load("seen", worker);
+    let seen: NewsCursor = ledger.local.load("seen", worker);
     if seen.offers.is_some() {
-        ledger.live.save("seen", worker, &Seen { offers: None, ..seen });
+        ledger.local.save("seen", worker, &NewsCursor { offers: None, ..seen });
     }
 }
 
 /// Where the work goes on. If the note is lost or the repository has moved, the worktrees say.
-pub fn place_of(ledger: &Ledger, order: &Order) -> Option<Place> {
-    let noted = ledger.live.place(&order.id);
+pub fn work_location(ledger: &Ledger, order: &Order) -> Option<WorkLocation> {
+    let noted = ledger.local.place(&order.id);
     if noted.as_ref().is_some_and(|place| place.root.exists()) {
         return noted;
     }
     let Some(worker) = order.worker() else { return noted };
     let (worktrees, name) = (ledger.paths.worktrees(), workplace_name(order));
     let is_bound = |worktree: &&Worktree| worktree.bound_agent().as_deref() == Some(worker);
-    let place = |worktree: &Worktree, is_own| Place {
+    let place = |worktree: &Worktree, is_own| WorkLocation {
         root: worktree.root.clone(),
         branch: worktree.branch(),
         is_own,
@@ -98,7 +98,7 @@ pub fn place_of(ledger: &Ledger, order: &Order) -> Option<Place> {
         return Some(place(own, true));
     }
     match noted {
-        Some(moved) if !moved.is_own => Some(Place { root: ledger.paths.main().root, ..moved }),
+        Some(moved) if !moved.is_own => Some(WorkLocation { root: ledger.paths.main().root, ..moved }),
         Some(removed) => Some(removed),
         None => worktrees.iter().find(is_bound).map(|worktree| place(worktree, false)),
     }
@@ -108,7 +108,8 @@ pub fn place_of(ledger: &Ledger, order: &Order) -> Option<Place> {
 pub fn worktree_of(ledger: &Ledger, order: &Order) -> Option<Worktree> {
     // After a move of the repository it still lies beside the old place.
     let elsewhere = || {
-        place_of(ledger, order).filter(|place| place.is_own && place.root.ends_with(workplace_name(order)))
+        work_location(ledger, order)
+            .filter(|place| place.is_own && place.root.ends_with(workplace_name(order)))
     };
     Worktree::at(&worktree_path(ledger, order)).or_else(|| Worktree::at(&elsewhere()?.root))
 }
@@ -121,7 +122,7 @@ fn worktree_path(ledger: &Ledger, order: &Order) -> PathBuf {
 }
 
 /// Git's own bookkeeping of worktrees does not bear two at once, hence the lock.
-fn make_worktree(ledger: &Ledger, order: &Order, _lock: &Busy) -> Result<PathBuf> {
+fn make_worktree(ledger: &Ledger, order: &Order, _lock: &ActivityGuard) -> Result<PathBuf> {
     let (found, id) = (worktree_of(ledger, order), &order.id);
     let path = found.map_or_else(|| worktree_path(ledger, order), |worktree| worktree.root);
     let worker = order.worker().ok_or_else(|| wrong_state(order, "make a worktree for"))?;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, lookup};
 use counterfoil_local::outside::new_id;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Filing, Terms};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, Filing, Terms};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
@@ -63,16 +63,16 @@ pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>
     // Sooner than the writer would, so that no check runs first and the line is the file's.
     draft::secret_guard(session)?.check("the order", new.text)?;
     let sealed = new.sealed.map(|folder| sealed::read_sealed(session, folder)).transpose()?;
-    let (drafts, hand, team) = (read(new, sealed.as_ref())?, session.hand()?, session.team()?);
+    let (drafts, hand, team) = (read(new, sealed.as_ref())?, session.identity()?, session.team()?);
     let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
     let to = if new.claim { Some(&*hand.name) } else { to };
     let intent = with_digest(json!(["order", new.text, new.vars, to, new.claim]), sealed.as_ref());
     let mut filed = Filed::default();
-    let delivery = match append::repeated(session, &hand.name, Some(&intent))? {
+    let delivery = match append::find_repeat(session, &hand.name, Some(&intent))? {
         Some(first) => first,
         None => {
             let prepared = prepare(session, &drafts, &mut filed.warnings)?;
-            let decide = |draft: &mut Draft| {
+            let decide = |draft: &mut EventDraft| {
                 let orders = prepared.iter().map(|order| {
                     let name = format!("{}.md", order.id.as_str());
                     let text = draft.add("inbox", to.unwrap_or(ANYONE), &name, order.markdown.as_bytes());
@@ -82,12 +82,12 @@ pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>
                         terms: Terms { text, ..order.terms.clone() },
                     }
                 });
-                Ok(Act::Order {
+                Ok(Action::Order {
                     orders: orders.collect(),
                     claim: new.claim.then(|| claim::start(session, None)).transpose()?,
                 })
             };
-            draft::rehearse(session, &hand.name, &decide)?;
+            draft::dry_run(session, &hand.name, &decide)?;
             filed.findings = control(session, &prepared, sealed.as_ref(), new.defer_control, None)?;
             if !filed.findings.is_empty() {
                 return Ok(Delivery::Recorded(filed));
@@ -95,11 +95,11 @@ pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>
             let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
             filed.warnings.extend(overlap::overlaps(session, &specs, MAX_WARNINGS)?);
             sealed.iter().try_for_each(|sealed| sealed::keep_sealed(session, sealed))?;
-            append::write(session, &hand, Some(&intent), &decide)?
+            append::append(session, &hand, Some(&intent), &decide)?
         }
     };
     delivery.and_then(|event| {
-        if let Act::Order { orders, .. } = event.act {
+        if let Action::Order { orders, .. } = event.action {
             filed.orders = orders.iter().map(|filing| session.order(&filing.id)).collect::<Result<_>>()?;
         }
         filed
@@ -118,7 +118,7 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
         (None, Some(_)) if !new.unseal => sealed::sealed_of(session, order)?,
         (None, _) => None,
     };
-    let (drafts, hand) = (read(new, sealed.as_ref())?, session.hand());
+    let (drafts, hand) = (read(new, sealed.as_ref())?, session.identity());
     if drafts.len() != 1 {
         let message = format!("an amendment holds one order, and this file has {}", drafts.len());
         return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
@@ -126,19 +126,19 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
     let mut filed = Filed::default();
     let mut prepared = prepare(session, &drafts, &mut filed.warnings)?;
     prepared[0].id = order.id.clone();
-    let decide = |draft: &mut Draft| {
+    let decide = |draft: &mut EventDraft| {
         let (name, owner) = (draft.name(&order.id, "md"), order.to.as_deref().unwrap_or(ANYONE));
         let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
-        Ok(Act::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
+        Ok(Action::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
     };
     let (hand, intent) =
         (hand?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
-    if append::repeated(session, &hand.name, Some(&intent))?
+    if append::find_repeat(session, &hand.name, Some(&intent))?
         .map(Delivery::recorded)
         .transpose()?
-        .is_none_or(|first| matches!(first.act, Act::Ask { .. }))
+        .is_none_or(|first| matches!(first.action, Action::Ask { .. }))
     {
-        let must_ask = match draft::rehearse(session, &hand.name, &decide) {
+        let must_ask = match draft::dry_run(session, &hand.name, &decide) {
             Err(error) if error.code == ErrorCode::OperatorOnly => true,
             rehearsed => rehearsed.map(|_| false)?,
         };
@@ -150,7 +150,7 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
         if must_ask {
             return Err(append::ask_operator(session, &hand, &intent, &decide)?);
         }
-        append::write(session, &hand, Some(&intent), &decide)?.recorded()?;
+        append::append(session, &hand, Some(&intent), &decide)?.recorded()?;
     }
     filed.orders.push(session.order(&order.id)?);
     Ok(bounded(filed))
@@ -162,7 +162,7 @@ fn prepare(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Prepared>> {
     let team = session.team()?;
-    let ids = drafts.iter().map(|_| new_id(Kind::Order)).collect::<Result<Vec<_>>>()?;
+    let ids = drafts.iter().map(|_| new_id(IdKind::Order)).collect::<Result<Vec<_>>>()?;
     let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
     for (draft, id) in drafts.iter().zip(&ids) {
         titles.entry(draft.spec.title.to_lowercase()).or_default().push(id);
@@ -216,7 +216,7 @@ fn resolve_after(ledger: &Ledger, typed: &str, titles: &BTreeMap<String, Vec<&Id
     match titles.get(&wanted).map(Vec::as_slice) {
         Some([id]) => return Ok(((*id).clone(), false)),
         Some(_) => return Err(ambiguous()),
-        None if Kind::of(&wanted).is_some() && !wanted.contains(' ') => {
+        None if IdKind::of(&wanted).is_some() && !wanted.contains(' ') => {
             return lookup::find_order(ledger, typed).map(|order| (order.id, order.state.has_landed()));
         }
         None => {}
@@ -273,7 +273,7 @@ fn control(
 
 /// Whether the order's worker commits straight to the target.
 pub(crate) fn works_on(ledger: &Ledger, order: &Order, target: &Target) -> bool {
-    let place = claim::place_of(ledger, order);
+    let place = claim::work_location(ledger, order);
     order.claim.is_some() && place.is_some_and(|place| place.branch.as_deref() == Some(&target.name))
 }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use counterfoil_git::Git;
 use counterfoil_ledger::{Ledger, Session, append, draft};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::{Act, Pins};
+use counterfoil_model::event::{Action, Pins};
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
@@ -181,7 +181,7 @@ pub fn submitted_diff(ledger: &Ledger, order: &Order, max_bytes: usize) -> Resul
 /// An order's text from the ledger. Its worker is also shown what changed in the Inputs.
 pub fn read_order(session: &Session, order: Order) -> Result<OrderReading> {
     let reader = session.actor()?;
-    let commit = session.signed(&order.amended.as_ref().unwrap_or(&order.filed).event)?.commit;
+    let commit = session.signed_event(&order.amended.as_ref().unwrap_or(&order.filed).event)?.commit;
     let body = String::from_utf8_lossy(&session.file(&order.text)?).into_owned();
     let target = target::target(session)?;
     let inputs = Inputs::on(session, &target);
@@ -193,13 +193,13 @@ pub fn read_order(session: &Session, order: Order) -> Result<OrderReading> {
         reading.diff = inputs.diff(order, &reading.changed_inputs)?;
         // While an order is for anyone, one agent's reading says nothing about its later worker.
         let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
-        let (intent, repin) = (json!(["read", id]), Act::Repin { order: id, pins });
+        let (intent, repin) = (json!(["read", id]), Action::Repin { order: id, pins });
         let foreseen =
-            draft::rehearse(session, &reader.name, &|_| Ok(repin.clone())).ok().filter(|_| is_worker);
+            draft::dry_run(session, &reader.name, &|_| Ok(repin.clone())).ok().filter(|_| is_worker);
         if let Some(order) = foreseen.and_then(|mut changes| changes.items.pop()?.into_order()) {
-            let hand = session.hand_of(&reader)?;
-            session.once_shown(move |session| {
-                append::write(session, &hand, Some(&intent), &|_| Ok(repin.clone())).map(drop)
+            let hand = session.identity_of(&reader)?;
+            session.after_output(move |session| {
+                append::append(session, &hand, Some(&intent), &|_| Ok(repin.clone())).map(drop)
             })?;
             (reading.order, reading.repinned) = (order, true);
         }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use counterfoil_gate::{Again, Gate, Rules};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, sharing};
-use counterfoil_local::live::Busy;
+use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Wish, Work};
+use counterfoil_model::event::{Action, RequestKind, SubmittedWork};
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::verdict::{Code, Finding, Judgement, Run};
 
@@ -22,7 +22,7 @@ pub fn with_gate<T>(
     session: &Session,
     ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>,
 ) -> Result<T> {
-    let _progress = session.someone().and_then(|actor| session.live.join("checking", &actor.name));
+    let _progress = session.known_actor().and_then(|actor| session.local.join("checking", &actor.name));
     let rules = Rules::of(&session.team()?.policy);
     Ok(ask(&Gate {
         repo: session.paths.git(),
@@ -30,7 +30,7 @@ pub fn with_gate<T>(
         slots: session.home.slots(&session.paths.ledger()),
         logs: session.paths.store().join("logs"),
         secret: session.home.dir.clone(),
-        hidden: session.secrets_elsewhere()?,
+        hidden: session.secret_paths()?,
         rules,
         progress: &|progress| session.console.progress(progress),
     })?)
@@ -45,43 +45,45 @@ pub fn log_of(ledger: &Ledger, run: &Run) -> Option<PathBuf> {
 
 /// Gives a verdict on every submitted order that no other process is judging. One that a suspended process
 /// holds is an error.
-pub fn judge_waiting(session: &Session) -> Result<Vec<(Id, Result<Order>)>> {
-    let waiting = session.index().orders_in(State::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
+pub fn evaluate_waiting(session: &Session) -> Result<Vec<(Id, Result<Order>)>> {
+    let waiting =
+        session.index().orders_in(OrderState::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
     let queued = sharing::queued_subjects(session);
-    let left = waiting.filter(|id| !session.live.is_running("gate", id.as_str()) && !queued.contains(id));
+    let left = waiting.filter(|id| !session.local.is_running("gate", id.as_str()) && !queued.contains(id));
     let judge = |id: &Id| {
-        if session.live.is_busy("gate", id.as_str()) && !session.live.is_running("gate", id.as_str()) {
+        if session.local.is_busy("gate", id.as_str()) && !session.local.is_running("gate", id.as_str()) {
             let message = format!("no verdict can be given while it is held by {}", gate_holder(session, id));
             return Err(Error::new(ErrorCode::GateCannotTell, message)
                 .hint("resume or end that process; then: foil gate"));
         }
-        judge(session, id)
+        evaluate(session, id)
     };
     Ok(left.map(|id| (id.clone(), judge(&id))).collect())
 }
 
 /// The submitted orders that another process is judging, each with that process.
-pub fn being_judged(ledger: &Ledger) -> Result<Vec<(Id, String)>> {
-    let waiting = ledger.index().orders_in(State::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
-    let held = waiting.filter(|id| ledger.live.is_running("gate", id.as_str()));
+pub fn being_evaluated(ledger: &Ledger) -> Result<Vec<(Id, String)>> {
+    let waiting =
+        ledger.index().orders_in(OrderState::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
+    let held = waiting.filter(|id| ledger.local.is_running("gate", id.as_str()));
     Ok(held.map(|id| (id.clone(), gate_holder(ledger, &id))).collect())
 }
 
 fn gate_holder(ledger: &Ledger, id: &Id) -> String {
-    counterfoil_gate::lock_holder(&ledger.live.path("gate", id.as_str()))
+    counterfoil_gate::lock_holder(&ledger.local.path("gate", id.as_str()))
 }
 
-pub fn judge(session: &Session, id: &Id) -> Result<Order> {
-    judge_held(session, id, session.live.begin("gate", id.as_str())?)
+pub fn evaluate(session: &Session, id: &Id) -> Result<Order> {
+    judge_held(session, id, session.local.begin("gate", id.as_str())?)
 }
 
-pub(crate) fn judge_held(session: &Session, id: &Id, judging: Busy) -> Result<Order> {
+pub(crate) fn judge_held(session: &Session, id: &Id, judging: ActivityGuard) -> Result<Order> {
     session.refresh()?;
     let order = session.order(id)?;
-    let Some(submission) = order.submission.as_ref().filter(|_| order.state == State::Submitted) else {
+    let Some(submission) = order.submission.as_ref().filter(|_| order.state == OrderState::Submitted) else {
         return Ok(order);
     };
-    let (gate, work) = (session.gate_hand()?, &submission.work);
+    let (gate, work) = (session.gate_identity()?, &submission.work);
     let papers = Papers { order: session.file(&order.text)?, report: report_of(session, &order)? };
     let judgement = if let Some(mut rejection) = withheld::verdict_on_withheld(session, &order, work)? {
         address(&mut rejection.findings, id);
@@ -96,10 +98,10 @@ pub(crate) fn judge_held(session: &Session, id: &Id, judging: Busy) -> Result<Or
         withheld::drop_output(&order, work, &mut judgement);
         target::pin(session, id.as_str(), &work.commit).map(|()| judgement)?
     };
-    let written = append::write(session, &gate, None, &|draft| {
+    let written = append::append(session, &gate, None, &|draft| {
         let receipt = receipt::seal(&order, &papers, &judgement, draft, &session.team()?, &gate)?;
         let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);
-        Ok(Act::Verdict {
+        Ok(Action::Verdict {
             order: id.clone(),
             submission: submission.number,
             judgement: judgement.clone(),
@@ -123,7 +125,7 @@ pub(crate) fn judge_held(session: &Session, id: &Id, judging: Busy) -> Result<Or
             Err(Error::new(ErrorCode::OrderMovedDuringVerdict, message).hint(format!("foil log {id}")))
         }
         // It was free when it was looked at. Looked at again, it is a finding.
-        Err(error) if error.code == ErrorCode::ProofUsed => judge(session, id),
+        Err(error) if error.code == ErrorCode::ProofUsed => evaluate(session, id),
         written => written.and_then(|_| land::settle(session, id)),
     }
 }
@@ -144,7 +146,7 @@ pub(super) fn authorship(ledger: &Ledger, order: &Order) -> Result<(bool, Vec<St
     }
     let mut granted = Vec::new();
     for request in ledger.index().approved_scope(&order.id)? {
-        if let (Wish::Scope { paths, .. }, Some(answer)) = (request.wish, request.answer) {
+        if let (RequestKind::Scope { paths, .. }, Some(answer)) = (request.wish, request.answer) {
             granted.extend(paths.into_iter().filter(|_| answer.by == team.operator()));
         }
     }
@@ -154,7 +156,7 @@ pub(super) fn authorship(ledger: &Ledger, order: &Order) -> Result<(bool, Vec<St
 pub(crate) fn findings_on(
     session: &Session,
     order: &Order,
-    work: &Work,
+    work: &SubmittedWork,
     base: &Base,
     report: Option<&[u8]>,
 ) -> Result<Judgement> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use counterfoil_gate::Again;
 use counterfoil_ledger::draft::Intent;
-use counterfoil_ledger::ledger::disagreement;
-use counterfoil_ledger::session::Hand;
+use counterfoil_ledger::ledger::index_mismatch;
+use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::id::{Id, abbreviate};
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::rules::wrong_state;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
@@ -44,14 +44,14 @@ pub fn land(session: &Session, id: &Id) -> Result<Order> {
     session.maybe_actor()?;
     // A refusal needs no key, and says more than that the key is elsewhere.
     let gate = session
-        .gate_hand()
+        .gate_identity()
         .or_else(|no_key| cleared_commit(session, &session.order(id)?).and(Err(no_key)))?;
     let intent = json!(["land", id]);
-    let landing = session.live.begin("lock", "land")?;
+    let landing = session.local.begin("lock", "land")?;
     session.refresh()?;
     let order = session.order(id)?;
     if !order.owes_then()
-        && append::repeated(session, &gate.name, Some(&intent))?
+        && append::find_repeat(session, &gate.name, Some(&intent))?
             .map(Delivery::recorded)
             .transpose()?
             .is_none()
@@ -72,7 +72,8 @@ pub fn land(session: &Session, id: &Id) -> Result<Order> {
 /// Research changes no file, so it lands as soon as it may.
 pub(crate) fn settle(session: &Session, id: &Id) -> Result<Order> {
     let order = session.order(id)?;
-    let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), session.gate_hand()) else {
+    let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), session.gate_identity())
+    else {
         return Ok(order);
     };
     transfer::bring_work(session, &order)?;
@@ -84,14 +85,16 @@ pub(crate) fn settle(session: &Session, id: &Id) -> Result<Order> {
 pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'a str> {
     let commit =
         order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
-    let act = |mark: Option<&counterfoil_model::order::Mark>| {
-        mark.map(|mark| ledger.signed(&mark.event).map(|signed| signed.event.act)).transpose()
+    let act = |mark: Option<&counterfoil_model::order::EventRef>| {
+        mark.map(|mark| ledger.signed_event(&mark.event).map(|signed| signed.event.action)).transpose()
     };
     let approves =
-        |act| matches!(act, Some(Act::Answer { subject, approve: true, .. }) if subject == order.id);
+        |act| matches!(act, Some(Action::Answer { subject, approve: true, .. }) if subject == order.id);
     let verdict = order.verdict.as_ref();
     let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
-        Some(Act::Verdict { order: id, judgement, .. }) if id == order.id && judgement.commit == commit => {
+        Some(Action::Verdict { order: id, judgement, .. })
+            if id == order.id && judgement.commit == commit =>
+        {
             judgement.findings.is_empty()
                 || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
         }
@@ -99,15 +102,15 @@ pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'
     };
     let is_reviewed = order.spec.review.is_none()
         || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
-            Some(Act::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
+            Some(Action::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
     if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) {
         Ok(commit)
     } else {
-        Err(disagreement())
+        Err(index_mismatch())
     }
 }
 
-fn bring_in(session: &Session, order: &Order, gate: &Hand, intent: &Value) -> Result<()> {
+fn bring_in(session: &Session, order: &Order, gate: &SigningIdentity, intent: &Value) -> Result<()> {
     let commit = cleared_commit(session, order)?;
     if order.spec.is_research() {
         return record_landing(session, order, gate, Some(intent), commit, &|| Ok(()));
@@ -123,8 +126,8 @@ fn bring_in(session: &Session, order: &Order, gate: &Hand, intent: &Value) -> Re
             Ok(new_tip) => new_tip,
             Err(mut findings) => {
                 address(&mut findings, &order.id);
-                let failed = Act::LandFailed { order: order.id.clone(), commit: commit.into(), findings };
-                return append::write(session, gate, Some(intent), &|_| Ok(failed.clone()))
+                let failed = Action::LandFailed { order: order.id.clone(), commit: commit.into(), findings };
+                return append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))
                     .and_then(Delivery::recorded)
                     .map(drop);
             }
@@ -153,25 +156,25 @@ pub(super) fn check_not_lost(ledger: &Ledger, order: &Order, commit: &str) -> Re
 pub(super) fn record_landing(
     session: &Session,
     order: &Order,
-    gate: &Hand,
+    gate: &SigningIdentity,
     intent: Intent,
     landed_as: &str,
     advance: &dyn Fn() -> Result<()>,
 ) -> Result<()> {
     let commit = order.commit().unwrap_or_default().into();
-    let land = Act::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
+    let land = Action::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
     let agree_and_advance = || {
         session.store.check_not_rewound()?;
         session.store.check_nothing_lost()?;
-        draft::rehearse(session, &gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
+        draft::dry_run(session, &gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
     };
     if session.is_shared() {
         transfer::check_in_touch(session).and_then(|()| agree_and_advance())?;
-        append::write(session, gate, intent, &|_| Ok(land.clone()))?.recorded()?;
+        append::append(session, gate, intent, &|_| Ok(land.clone()))?.recorded()?;
     } else {
-        append::write(session, gate, intent, &|_| agree_and_advance().map(|()| land.clone()))?.recorded()?;
+        append::append(session, gate, intent, &|_| agree_and_advance().map(|()| land.clone()))?.recorded()?;
     }
-    session.live.forget(&order.id);
+    session.local.forget(&order.id);
     Ok(())
 }
 
@@ -184,7 +187,7 @@ fn merged(
 ) -> Result<Result<String, Vec<Finding>>> {
     let (git, id, name) = (session.paths.git(), &order.id, &target.name);
     let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_deref());
-    let is_waived = order.state == State::Waived;
+    let is_waived = order.state == OrderState::Waived;
     if let Some(stale) = Inputs::on(session, target).finding(order, base, commit)?.filter(|_| !is_waived) {
         return Ok(Err(vec![stale]));
     }
@@ -293,14 +296,14 @@ pub fn recheck(session: &Session, only: Option<Order>) -> Result<Vec<Rechecked>>
         None => {
             let since = Timestamp::now() - RECHECK_WINDOW;
             let mut orders =
-                session.index().orders_touched(State::Landed, since..Timestamp::MAX, usize::MAX)?;
+                session.index().orders_touched(OrderState::Landed, since..Timestamp::MAX, usize::MAX)?;
             orders.retain(|order| order.landing.as_ref().is_some_and(|landing| landing.time >= since));
-            orders.extend(session.index().orders_in(State::Regressed, usize::MAX)?);
+            orders.extend(session.index().orders_in(OrderState::Regressed, usize::MAX)?);
             orders.retain(|order| !order.spec.is_research());
             orders
         }
     };
-    let gate = session.gate_hand()?;
+    let gate = session.gate_identity()?;
     transfer::fetch_target(session)?;
     let target = target::target(session)?;
     let recheck = |order: Order| {
@@ -311,12 +314,18 @@ pub fn recheck(session: &Session, only: Option<Order>) -> Result<Vec<Rechecked>>
             finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
         }
         // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
-        let is_news =
-            if findings.is_empty() { !order.later_findings.is_empty() } else { order.state == State::Landed };
+        let is_news = if findings.is_empty() {
+            !order.later_findings.is_empty()
+        } else {
+            order.state == OrderState::Landed
+        };
         if is_news {
-            let act =
-                Act::Recheck { order: order.id.clone(), commit: commit.clone(), findings: findings.clone() };
-            append::write(session, &gate, None, &|_| Ok(act.clone())).map(drop)?;
+            let act = Action::Recheck {
+                order: order.id.clone(),
+                commit: commit.clone(),
+                findings: findings.clone(),
+            };
+            append::append(session, &gate, None, &|_| Ok(act.clone())).map(drop)?;
         }
         Ok(Rechecked { order: session.order(&order.id)?, commit, findings })
     };

@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::keys;
-use counterfoil_ledger::session::Hand;
+use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
 use counterfoil_model::order::Order;
@@ -24,9 +24,9 @@ pub(crate) fn seal(
     order: &Order,
     papers: &Papers,
     judged: &Judgement,
-    event: &Draft,
+    event: &EventDraft,
     team: &Team,
-    gate: &Hand,
+    gate: &SigningIdentity,
 ) -> Result<Vec<u8>> {
     let checks = |wanted: bool| -> Vec<String> {
         let ran = judged.checks.iter().filter_map(|check| Some((check, check.commit.as_ref()?)));

@@ -2,7 +2,7 @@
 
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
@@ -39,10 +39,10 @@ pub fn review(
     pass: bool,
     note: &str,
 ) -> Result<Delivery<Order>> {
-    let (hand, id) = (session.hand()?, &order.id);
+    let (hand, id) = (session.identity()?, &order.id);
     let note = if pass { note.into() } else { reason(note)? };
     let name = note_name(&hand.name, order);
-    let shown: Option<Shown> = session.live.load("shown", &name);
+    let shown: Option<Shown> = session.local.load("shown", &name);
     let commit = match (named, &shown) {
         (Some(rev), _) => commit_named(session, order, rev)?,
         (None, Some(shown)) => shown.commit.clone(),
@@ -59,16 +59,16 @@ pub fn review(
     };
     let submission = order.submission.as_ref().map_or(0, |submission| submission.number);
     let intent = json!(["review", id, pass, note]);
-    let review = Act::Review { order: id.clone(), commit: commit.clone(), submission, pass, note };
-    if pass && !is_seen && append::repeated(session, &hand.name, Some(&intent))?.is_none() {
-        draft::rehearse(session, &hand.name, &|_| Ok(review.clone()))?;
+    let review = Action::Review { order: id.clone(), commit: commit.clone(), submission, pass, note };
+    if pass && !is_seen && append::find_repeat(session, &hand.name, Some(&intent))?.is_none() {
+        draft::dry_run(session, &hand.name, &|_| Ok(review.clone()))?;
         let message = format!("you have not been shown {id} as it is submitted, at {}", abbreviate(&commit));
         return Err(Error::new(ErrorCode::CommitUnseen, message).hint(format!(
             "read it with foil show {id}, or give --commit the id of the commit that you read"
         )));
     }
-    append::write(session, &hand, Some(&intent), &|_| Ok(review.clone()))?.and_then(|_| {
-        let _ = std::fs::remove_file(session.live.path("shown", &name));
+    append::append(session, &hand, Some(&intent), &|_| Ok(review.clone()))?.and_then(|_| {
+        let _ = std::fs::remove_file(session.local.path("shown", &name));
         land::settle(session, id)
     })
 }
@@ -85,9 +85,9 @@ fn commit_named(ledger: &Ledger, order: &Order, rev: &str) -> Result<String> {
 
 /// Notes that the submitted change and report were shown, if the caller is the order's reviewer.
 pub fn show_to_reviewer(session: &Session, order: &Order) {
-    let reviewer = session.someone().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
+    let reviewer = session.known_actor().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
     if let (Some(reviewer), Some(shown)) = (reviewer, Shown::of(order).filter(|_| order.review.is_none())) {
         let name = note_name(&reviewer.name, order);
-        session.note_once_shown(move |session| session.live.save("shown", &name, &shown));
+        session.note_after_output(move |session| session.local.save("shown", &name, &shown));
     }
 }

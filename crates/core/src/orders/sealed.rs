@@ -13,7 +13,7 @@ use std::path::Path;
 use counterfoil_gate::{SealedFile, is_dropping};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::home::Source;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, user_file};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{abbreviate, sha256};

@@ -3,13 +3,13 @@
 use counterfoil_ledger::ledger::wrong_kind;
 use counterfoil_ledger::{Delivery, Session, append, lookup};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Blocker, Step};
-use counterfoil_model::id::{self, Id, Kind, sha256};
+use counterfoil_model::event::{Action, Blocker, ForcedStep};
+use counterfoil_model::id::{self, Id, IdKind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 use serde_json::json;
 
-use super::submit::Handing;
+use super::submit::SubmitOptions;
 use super::{claim, submit};
 use crate::target;
 
@@ -17,7 +17,7 @@ use crate::target;
 #[derive(Debug)]
 pub enum Forced<'a> {
     Claim,
-    Submit(Handing<'a>),
+    Submit(SubmitOptions<'a>),
     Route(&'a str),
     Land,
 }
@@ -30,84 +30,86 @@ pub(crate) fn reason(note: &str) -> Result<String> {
     }
 }
 
-fn step(session: &Session, order: &Id, act: Act) -> Result<Delivery<Order>> {
-    append::act(session, act)?.and_then(|event| {
-        session.live.touch("freed", &event.actor);
+fn step(session: &Session, order: &Id, act: Action) -> Result<Delivery<Order>> {
+    append::append_action(session, act)?.and_then(|event| {
+        session.local.touch("freed", &event.actor);
         session.order(order)
     })
 }
 
 pub fn halt(session: &Session, id: &Id, note: &str) -> Result<Delivery<Order>> {
-    step(session, id, Act::Halt { order: id.clone(), note: reason(note)? })
+    step(session, id, Action::Halt { order: id.clone(), note: reason(note)? })
 }
 
 pub fn route(session: &Session, id: &Id, to: &str, note: &str) -> Result<Delivery<Order>> {
     let to = session.team()?.recipient(to)?.name.clone();
-    step(session, id, Act::Route { order: id.clone(), to, note: reason(note)? })
+    step(session, id, Action::Route { order: id.clone(), to, note: reason(note)? })
 }
 
 /// The blocker is an order's id, or words.
 pub fn requeue(session: &Session, id: &Id, blocker: &str) -> Result<Delivery<Order>> {
     let word = blocker.trim();
-    let is_id = Kind::of(word) == Some(Kind::Order) && word.len() >= id::MIN_TYPED && !word.contains(' ');
+    let is_id = IdKind::of(word) == Some(IdKind::Order) && word.len() >= id::MIN_TYPED && !word.contains(' ');
     let blocker = if is_id {
         Blocker::Order(lookup::find_order(session, word)?.id)
     } else {
         Blocker::Note(reason(word)?)
     };
-    step(session, id, Act::Requeue { order: id.clone(), blocker })
+    step(session, id, Action::Requeue { order: id.clone(), blocker })
 }
 
 pub fn release(session: &Session, id: &Id) -> Result<Delivery<Order>> {
-    step(session, id, Act::Release { order: id.clone() })
+    step(session, id, Action::Release { order: id.clone() })
 }
 
 pub fn resume(session: &Session, id: &Id) -> Result<Delivery<Order>> {
-    step(session, id, Act::Resume { order: id.clone() })
+    step(session, id, Action::Resume { order: id.clone() })
 }
 
 /// Turns down an order or a message.
 pub fn refuse(session: &Session, id: &Id, note: &str) -> Result<Delivery<Item>> {
-    if id.kind() == Kind::Request {
-        return Err(wrong_kind(id, Kind::Message).hint(format!("foil deny {id}")));
+    if id.kind() == IdKind::Request {
+        return Err(wrong_kind(id, IdKind::Message).hint(format!("foil deny {id}")));
     }
-    append::act(session, Act::Refuse { subject: id.clone(), note: reason(note)? })?
+    append::append_action(session, Action::Refuse { subject: id.clone(), note: reason(note)? })?
         .and_then(|_| session.item(id))
 }
 
 /// Ends an order, or withdraws a request.
 pub fn cancel(session: &Session, id: &Id, note: &str) -> Result<Delivery<Item>> {
-    if id.kind() == Kind::Message {
-        return Err(wrong_kind(id, Kind::Order).hint("a message cannot be taken back: send another"));
+    if id.kind() == IdKind::Message {
+        return Err(wrong_kind(id, IdKind::Order).hint("a message cannot be taken back: send another"));
     }
-    append::act(session, Act::Cancel { subject: id.clone(), note: reason(note)? })?.and_then(|_| {
-        session.live.forget(id);
-        session.item(id)
-    })
+    append::append_action(session, Action::Cancel { subject: id.clone(), note: reason(note)? })?.and_then(
+        |_| {
+            session.local.forget(id);
+            session.item(id)
+        },
+    )
 }
 
 /// Records the attempt and halts the order. It never takes the step.
 pub fn force(session: &Session, order: &Order, forced: &Forced, why: &str) -> Result<Order> {
-    let (hand, id, why) = (session.hand()?, &order.id, reason(why)?);
+    let (hand, id, why) = (session.identity()?, &order.id, reason(why)?);
     let (step, report) = match forced {
-        Forced::Claim => (Step::Claim { start: claim::start(session, Some(order))? }, None),
-        Forced::Route(to) => (Step::Route { to: session.team()?.recipient(to)?.name.clone() }, None),
-        Forced::Land => (Step::Land, None),
+        Forced::Claim => (ForcedStep::Claim { start: claim::start(session, Some(order))? }, None),
+        Forced::Route(to) => (ForcedStep::Route { to: session.team()?.recipient(to)?.name.clone() }, None),
+        Forced::Land => (ForcedStep::Land, None),
         Forced::Submit(handing) => {
             let work = submit::gather(session, order, &submit::where_work_is(session, order)?, handing)?;
             target::pin(session, id.as_str(), &work.commit)?;
-            (Step::Submit { work }, handing.report)
+            (ForcedStep::Submit { work }, handing.report)
         }
     };
     let intent = json!(["force", id, counterfoil_model::describe::step(&step), why, report.map(sha256)]);
-    append::write(session, &hand, Some(&intent), &|draft| {
+    append::append(session, &hand, Some(&intent), &|draft| {
         let step = match (&step, forced) {
-            (Step::Submit { work }, Forced::Submit(handing)) => {
-                Step::Submit { work: handing.record(work, order, &hand.name, draft) }
+            (ForcedStep::Submit { work }, Forced::Submit(handing)) => {
+                ForcedStep::Submit { work: handing.record(work, order, &hand.name, draft) }
             }
             _ => step.clone(),
         };
-        Ok(Act::Force { order: id.clone(), step, reason: why.clone() })
+        Ok(Action::Force { order: id.clone(), step, reason: why.clone() })
     })?
     .recorded_or(ErrorCode::Forced)?;
     session.order(id)

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_local::disk;
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Work};
+use counterfoil_model::event::{Action, SubmittedWork};
 use counterfoil_model::id::sha256;
 use counterfoil_model::message::MAX_BYTES;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Finding, Judgement};
 use serde_json::json;
@@ -20,35 +20,45 @@ use crate::{target, wait};
 
 /// What a worker says that they hand in. By default it is the HEAD of where they work.
 #[derive(Debug, Default)]
-pub struct Handing<'a> {
+pub struct SubmitOptions<'a> {
     pub commit: Option<&'a str>,
     pub range: Option<&'a str>,
     pub report: Option<&'a [u8]>,
 }
 
-impl Handing<'_> {
+impl SubmitOptions<'_> {
     /// The work as its event records it, with the report among the event's files.
-    pub fn record(&self, work: &Work, order: &Order, worker: &str, draft: &mut Draft) -> Work {
+    pub fn record(
+        &self,
+        work: &SubmittedWork,
+        order: &Order,
+        worker: &str,
+        draft: &mut EventDraft,
+    ) -> SubmittedWork {
         let name = draft.name(&order.id, "report.md");
-        Work { report: self.report.map(|report| draft.add("outbox", worker, &name, report)), ..work.clone() }
+        SubmittedWork {
+            report: self.report.map(|report| draft.add("outbox", worker, &name, report)),
+            ..work.clone()
+        }
     }
 }
 
 /// Records the submission and asks the gate. Where the gate cannot tell, the order stays submitted.
-pub fn submit(session: &Session, order: &Order, handing: &Handing) -> Result<Order> {
-    let (hand, id) = (session.hand()?, &order.id);
+pub fn submit(session: &Session, order: &Order, handing: &SubmitOptions) -> Result<Order> {
+    let (hand, id) = (session.identity()?, &order.id);
     let worktree = where_work_is(session, order)?;
     let work = gather(session, order, &worktree, handing)?;
     let intent = json!(["submit", id, work.commit, work.since, handing.report.map(sha256)]);
     let claim = order.claim.as_ref().map_or(0, |claim| claim.number);
-    let decide = |draft: &mut Draft| {
-        Ok(Act::Submit { order: id.clone(), claim, work: handing.record(&work, order, &hand.name, draft) })
+    let decide = |draft: &mut EventDraft| {
+        Ok(Action::Submit { order: id.clone(), claim, work: handing.record(&work, order, &hand.name, draft) })
     };
     // Taken first, so that the order never looks as if it waited for a gate.
-    let judging = session.live.begin("gate", id.as_str())?;
+    let judging = session.local.begin("gate", id.as_str())?;
     let mut pinned = Ok(());
-    if append::repeated(session, &hand.name, Some(&intent))?.map(Delivery::recorded).transpose()?.is_none() {
-        draft::rehearse(session, &hand.name, &decide)?;
+    if append::find_repeat(session, &hand.name, Some(&intent))?.map(Delivery::recorded).transpose()?.is_none()
+    {
+        draft::dry_run(session, &hand.name, &decide)?;
         base::base_of(session, order, &work, &target::target(session)?)?;
         // A host's sandbox may keep git's refs read-only. A gate outside it pins the commit then.
         pinned = target::pin(session, id.as_str(), &work.commit).map_err(|error| {
@@ -61,21 +71,21 @@ pub fn submit(session: &Session, order: &Order, handing: &Handing) -> Result<Ord
             )
             .hint(format!("foil gate judges it outside this sandbox, as a hook does; then: foil wait {id}"))
         });
-        append::write(session, &hand, Some(&intent), &decide)?.recorded()?;
+        append::append(session, &hand, Some(&intent), &decide)?.recorded()?;
         claim::take_up(
             session,
             order,
             &worktree,
             claim::worktree_of(session, order).as_ref() == Some(&worktree),
         );
-        session.live.touch("freed", &hand.name);
+        session.local.touch("freed", &hand.name);
     }
     let judged = pinned.and_then(|()| judge::judge_held(session, id, judging)).map_err(|error| {
         let message = format!("{id} is submitted, and has no verdict yet: {}", error.message);
         error
             .with_message(message)
             .detail("id", id)
-            .detail("state", State::Submitted)
+            .detail("state", OrderState::Submitted)
             .detail("commit", &work.commit)
             .detail("findings", json!([]))
     })?;
@@ -85,15 +95,17 @@ pub fn submit(session: &Session, order: &Order, handing: &Handing) -> Result<Ord
 
 /// What the gate would find if the working tree were committed as it stands. Nothing is recorded.
 pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<Judgement> {
-    let is_worker = session.someone().is_some_and(|actor| order.worker() == Some(&actor.name));
-    let _progress = is_worker.then(|| session.live.begin("check", order.id.as_str()).ok());
+    let is_worker = session.known_actor().is_some_and(|actor| order.worker() == Some(&actor.name));
+    let _progress = is_worker.then(|| session.local.begin("check", order.id.as_str()).ok());
     let worktree = where_work_is(session, order)?;
     let (git, target) = (worktree.git(), target::target(session)?);
     let commit = counterfoil_gate::snapshot(&git)?;
-    let mut work = Work { commit, since: None, report: None, uncommitted: None };
+    let mut work = SubmittedWork { commit, since: None, report: None, uncommitted: None };
     let on_target = worktree.branch().as_ref() == Some(&target.name);
     let base = match git.commit("HEAD")?.filter(|_| on_target) {
-        Some(head) => base::base_of(session, order, &Work { commit: head, ..work.clone() }, &target)?,
+        Some(head) => {
+            base::base_of(session, order, &SubmittedWork { commit: head, ..work.clone() }, &target)?
+        }
         None => base::base_of(session, order, &work, &target)?,
     };
     // Only what git ignores can be missing from a commit of everything.
@@ -135,8 +147,8 @@ pub(crate) fn gather(
     session: &Session,
     order: &Order,
     worktree: &Worktree,
-    handing: &Handing,
-) -> Result<Work> {
+    handing: &SubmitOptions,
+) -> Result<SubmittedWork> {
     if handing.report.is_some_and(|report| report.len() as u64 > MAX_BYTES) {
         return Err(Error::new(ErrorCode::TooLarge, format!("a report may have {} MiB", MAX_BYTES >> 20)));
     }
@@ -181,7 +193,7 @@ pub(crate) fn gather(
     } else {
         counterfoil_gate::uncommitted(&git, &order.spec, &commit)?
     };
-    withheld::screen(session, order, Work { commit, since, report: None, uncommitted })
+    withheld::screen(session, order, SubmittedWork { commit, since, report: None, uncommitted })
 }
 
 /// The tracked files that differ from HEAD. New files are left out, since the report and its drafts are such.

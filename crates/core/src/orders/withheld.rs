@@ -8,7 +8,7 @@ use counterfoil_ledger::remote::{Remote, is_released, reason};
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Work;
+use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
@@ -20,7 +20,7 @@ use crate::target;
 use crate::target::Target;
 
 /// Takes what checks printed out of a verdict on withheld work, since it may quote the stray files.
-pub(crate) fn drop_output(order: &Order, work: &Work, judgement: &mut Judgement) {
+pub(crate) fn drop_output(order: &Order, work: &SubmittedWork, judgement: &mut Judgement) {
     if reason(work).is_none() || is_released(order) {
         return;
     }
@@ -44,7 +44,7 @@ pub(crate) fn drop_output(order: &Order, work: &Work, judgement: &mut Judgement)
     }
 }
 
-pub(crate) fn not_here(order: &Id, work: &Work, why: &Finding) -> Error {
+pub(crate) fn not_here(order: &Id, work: &SubmittedWork, why: &Finding) -> Error {
     let commit = abbreviate(&work.commit);
     let message = format!("commit {commit} of {order} is only on its worker's machine: {}", why.message);
     Error::new(ErrorCode::CommitMissing, message)
@@ -52,7 +52,7 @@ pub(crate) fn not_here(order: &Id, work: &Work, why: &Finding) -> Error {
 }
 
 /// The work as it is to be recorded: unchanged, withheld, or as one commit without its history.
-pub fn screen(session: &Session, order: &Order, work: Work) -> Result<Work> {
+pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<SubmittedWork> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(work) };
     let (git, target) = (session.paths.git(), target::target(session)?);
     if target.upstream.as_ref().map(|upstream| git.is_ancestor(&work.commit, upstream)).transpose()?
@@ -70,12 +70,12 @@ pub fn screen(session: &Session, order: &Order, work: Work) -> Result<Work> {
         let paths = strays_in_history(session, order, &work.commit, base, foreign, &remote)?;
         // The target and a pull request are their owners' to rewrite.
         if !paths.is_empty() && !found.is_on_target && !session.team()?.policy.lands_by_pull_request() {
-            return Ok(Work { commit: squash(session, &work.commit, base)?, since: None, ..work });
+            return Ok(SubmittedWork { commit: squash(session, &work.commit, base)?, since: None, ..work });
         }
         finding = (!paths.is_empty()).then(|| in_history(paths, base));
     }
     remote::note_withheld(session, &work.commit, finding.is_some());
-    Ok(Work { uncommitted: finding.or(work.uncommitted.clone()), ..work })
+    Ok(SubmittedWork { uncommitted: finding.or(work.uncommitted.clone()), ..work })
 }
 
 /// The gate's own finding. Nothing runs.
@@ -169,13 +169,20 @@ fn squash(ledger: &Ledger, commit: &str, base: Option<&str>) -> Result<String> {
 }
 
 /// Why an order's commit is on another machine alone, if it is.
-pub(crate) fn withheld_elsewhere<'a>(ledger: &Ledger, work: &'a Work) -> Result<Option<&'a Finding>> {
+pub(crate) fn withheld_elsewhere<'a>(
+    ledger: &Ledger,
+    work: &'a SubmittedWork,
+) -> Result<Option<&'a Finding>> {
     let Some(why) = reason(work) else { return Ok(None) };
     Ok(ledger.paths.git().commit(&work.commit)?.is_none().then_some(why))
 }
 
 /// The verdict of a gate that cannot have the commit. It can only be a rejection, and no check runs.
-pub(crate) fn verdict_on_withheld(ledger: &Ledger, order: &Order, work: &Work) -> Result<Option<Judgement>> {
+pub(crate) fn verdict_on_withheld(
+    ledger: &Ledger,
+    order: &Order,
+    work: &SubmittedWork,
+) -> Result<Option<Judgement>> {
     Ok(withheld_elsewhere(ledger, work)?.filter(|_| !is_released(order)).map(|why| Judgement {
         changed: why.paths.clone(),
         changed_total: why.paths.len(),

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::{Ledger, sharing};
 use counterfoil_model::error::Result;
-use counterfoil_model::event::{Act, Event};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, Event};
+use counterfoil_model::id::{Id, IdKind};
 
 use super::commands::{Record, Told, on};
 use super::world::{Flaw, with};
@@ -84,9 +84,9 @@ fn machine_faults(ledger: &Ledger) -> Result<Vec<String>> {
 fn owner_faults(history: &[Event]) -> Vec<String> {
     let (mut owners, mut ids, mut faults) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
     for event in history {
-        let displaced = match &event.act {
-            Act::Claim { order, .. } => owners.insert(order, &event.actor).map(|owner| (order, owner)),
-            Act::Release { order } => owners.remove(order).and(None),
+        let displaced = match &event.action {
+            Action::Claim { order, .. } => owners.insert(order, &event.actor).map(|owner| (order, owner)),
+            Action::Release { order } => owners.remove(order).and(None),
             _ => None,
         };
         faults
@@ -98,7 +98,7 @@ fn owner_faults(history: &[Event]) -> Vec<String> {
 
 fn command_faults(record: &Record, history: &[Event]) -> Vec<String> {
     let is_in = |id: &Id| history.iter().any(|event| event.id == *id);
-    let is_returned = |id: &Id| is_in(&Id::derived(Kind::Event, &["returned", id.as_str()]));
+    let is_returned = |id: &Id| is_in(&Id::derived(IdKind::Event, &["returned", id.as_str()]));
     let made = history.iter().filter(|event| record.events.contains(&event.id)).count();
     if record.events.iter().any(is_returned) {
         with(|world| world.count("returned to its author"));
@@ -121,12 +121,12 @@ fn command_faults(record: &Record, history: &[Event]) -> Vec<String> {
 
 #[test]
 fn a_second_owner_and_a_doubled_event_are_faults() {
-    let order = Id::derived(Kind::Order, &["a"]);
-    let by = |actor, act| Draft::new().unwrap().into_event(actor, act).0;
-    let start = counterfoil_model::event::Start { base: None, pins: None };
+    let order = Id::derived(IdKind::Order, &["a"]);
+    let by = |actor, act| EventDraft::new().unwrap().into_event(actor, act).0;
+    let start = counterfoil_model::event::ClaimStart { base: None, pins: None };
     let [first, second] =
-        ["rex", "sam"].map(|actor| by(actor, Act::Claim { order: order.clone(), start: start.clone() }));
-    let release = by("rex", Act::Release { order: order.clone() });
+        ["rex", "sam"].map(|actor| by(actor, Action::Claim { order: order.clone(), start: start.clone() }));
+    let release = by("rex", Action::Release { order: order.clone() });
     assert!(owner_faults(&[first.clone(), release.clone(), second.clone()]).is_empty());
     assert_eq!(owner_faults(&[first.clone(), second.clone()]), [format!("sam claimed {order} from rex")]);
     assert_eq!(

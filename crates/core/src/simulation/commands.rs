@@ -6,16 +6,16 @@ use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_ledger::draft::Draft;
+use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::keys::Keys;
 use counterfoil_ledger::store::Repository;
 use counterfoil_ledger::{Delivery, Ledger, Session, append};
 use counterfoil_local::outside::new_id;
 use counterfoil_local::{Caller, RepoPaths, Silent};
 use counterfoil_model::error::{Class, ErrorCode, Result};
-use counterfoil_model::event::{Act, Filing, Letter, Start, Terms};
-use counterfoil_model::id::{Id, Kind};
-use counterfoil_model::order::State;
+use counterfoil_model::event::{Action, ClaimStart, Filing, MessageContent, Terms};
+use counterfoil_model::id::{Id, IdKind};
+use counterfoil_model::order::OrderState;
 use counterfoil_model::policy::Policy;
 use counterfoil_model::team::{ANYONE, GATE, Member, Role};
 use serde_json::json;
@@ -90,7 +90,7 @@ pub(super) fn found() -> Result<()> {
         );
         let wire = network::transport(&paths);
         if machine == 0 {
-            let draft = Draft::new()?;
+            let draft = EventDraft::new()?;
             let keys = Keys::of(&home, draft.id.as_str());
             let roles = [(OPERATOR, Role::Operator), (GATE, Role::Gate)]
                 .into_iter()
@@ -99,7 +99,7 @@ pub(super) fn found() -> Result<()> {
                 .map(|(name, role)| Ok(Member::new(name, role, keys.generate(name)?)))
                 .collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &Silent)?;
-            let (event, _) = draft.into_event(OPERATOR, Act::Init { members, policy: Policy::default() });
+            let (event, _) = draft.into_event(OPERATOR, Action::Init { members, policy: Policy::default() });
             session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
             wire.push(&join::root(&session)?, &[]).unwrap();
         } else {
@@ -109,7 +109,7 @@ pub(super) fn found() -> Result<()> {
             fs::write(paths.ledger().join("remote.json"), r#"{"address":"simulated","ref":"ledger"}"#)
                 .unwrap();
             // Nothing lands here, so the target is never fetched.
-            session.live.save("remote", "landings", &0);
+            session.local.save("remote", "landings", &0);
         }
     }
     with(|world| (world.running, world.is_calm) = (Vec::new(), false));
@@ -193,7 +193,7 @@ fn attempt(
         session.caller =
             Caller { acting_as: Some((*actor).into()), idempotency_key: key.clone(), ..Caller::default() };
         let written =
-            append::write(&session, &session.hand()?, Some(&json!(format!("{command:?}"))), &|draft| {
+            append::append(&session, &session.identity()?, Some(&json!(format!("{command:?}"))), &|draft| {
                 drafted.borrow_mut().push(draft.id.clone());
                 command.act(draft)
             })
@@ -220,7 +220,7 @@ fn attempt(
 /// From what the process sees, which may be out of date. The oldest orders are fought over most.
 fn choose(ledger: &Ledger) -> Result<(&'static str, Command)> {
     let first = |state| Ok::<_, counterfoil_model::error::Error>(ledger.index().orders_in(state, 1)?.pop());
-    let (open, claimed) = (first(State::Open)?, first(State::Claimed)?);
+    let (open, claimed) = (first(OrderState::Open)?, first(OrderState::Claimed)?);
     let (agent, roll) = with(|world| (AGENTS[world.below(3)], world.below(12)));
     Ok(match (roll, open, claimed) {
         (0..5, Some(order), _) => (agent, Command::Claim(order.id)),
@@ -237,15 +237,15 @@ fn choose(ledger: &Ledger) -> Result<(&'static str, Command)> {
 }
 
 impl Command {
-    fn act(&self, draft: &mut Draft) -> Result<Act> {
+    fn act(&self, draft: &mut EventDraft) -> Result<Action> {
         Ok(match self.clone() {
             Self::File => {
                 let (id, spec) = (
-                    new_id(Kind::Order)?,
+                    new_id(IdKind::Order)?,
                     counterfoil_order::read(ORDER, &BTreeMap::new()).unwrap().remove(0).spec,
                 );
                 let text = draft.add("inbox", ANYONE, &format!("{}.md", id.as_str()), ORDER.as_bytes());
-                Act::Order {
+                Action::Order {
                     orders: vec![Filing {
                         id,
                         to: None,
@@ -255,11 +255,11 @@ impl Command {
                 }
             }
             Self::Send(body) => {
-                let (id, to, subject) = (new_id(Kind::Message)?, OPERATOR.to_owned(), body.into());
+                let (id, to, subject) = (new_id(IdKind::Message)?, OPERATOR.to_owned(), body.into());
                 let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), body.as_bytes());
                 let attachments = Vec::new();
-                Act::Send {
-                    letter: Letter {
+                Action::Send {
+                    letter: MessageContent {
                         id,
                         to,
                         subject,
@@ -271,9 +271,9 @@ impl Command {
                     },
                 }
             }
-            Self::Claim(order) => Act::Claim { order, start: Start { base: None, pins: None } },
-            Self::Release(order) => Act::Release { order },
-            Self::Cancel(subject) => Act::Cancel { subject, note: "Not needed.".into() },
+            Self::Claim(order) => Action::Claim { order, start: ClaimStart { base: None, pins: None } },
+            Self::Release(order) => Action::Release { order },
+            Self::Cancel(subject) => Action::Cancel { subject, note: "Not needed.".into() },
         })
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Cause, Failure, Seen, Transport, Trouble};
+use counterfoil_ledger::remote::{Failure, RemoteError, RemoteErrorKind, Seen, Transport};
 use counterfoil_local::{RepoPaths, paths};
 use gix::ObjectId;
 use gix::objs::{Find, ObjectRef};
@@ -36,8 +36,8 @@ fn id(hex: &str) -> ObjectId {
     ObjectId::from_hex(hex.as_bytes()).unwrap()
 }
 
-fn failure(code: Cause, may_have_arrived: bool) -> Failure {
-    Failure { trouble: Trouble::new(code, format!("{code:?}")), may_have_arrived }
+fn failure(code: RemoteErrorKind, may_have_arrived: bool) -> Failure {
+    Failure { trouble: RemoteError::new(code, format!("{code:?}")), may_have_arrived }
 }
 
 impl Server {
@@ -71,7 +71,7 @@ impl Wire {
                 world.note("push arrived late");
             }
             let is_down = world.machine().is_cut_off || world.strikes(20);
-            if is_down { Err(failure(Cause::Offline, false)) } else { Ok(()) }
+            if is_down { Err(failure(RemoteErrorKind::Offline, false)) } else { Ok(()) }
         })
     }
 
@@ -95,7 +95,7 @@ impl Wire {
 
 impl Transport for Wire {
     /// Like git, it takes any file that is there already for its object.
-    fn fetch(&self) -> Result<Seen, Trouble> {
+    fn fetch(&self) -> Result<Seen, RemoteError> {
         self.dial().map_err(|failure| failure.trouble)?;
         let held = paths::read_ref(self.objects.parent().unwrap(), "refs/heads/ledger");
         let seen = with(|world| {
@@ -130,7 +130,7 @@ impl Transport for Wire {
                     world.server.on_the_way.push(tip.into());
                 }
                 world.machine().is_cut_off = world.below(3) == 0;
-                return Err(failure(Cause::Offline, true));
+                return Err(failure(RemoteErrorKind::Offline, true));
             }
             world.server.others.retain(|name, _| !spent.contains(name));
             if world.flaw == Some(Flaw::RemoteTakesAnyPush) {
@@ -138,12 +138,12 @@ impl Transport for Wire {
             }
             if !world.server.take(tip) {
                 world.note("push lost a race");
-                return Err(failure(Cause::Contended, false));
+                return Err(failure(RemoteErrorKind::Contended, false));
             }
             if world.strikes(8) {
                 world.note("push arrived unheard");
                 world.machine().is_cut_off = world.below(3) == 0;
-                return Err(failure(Cause::Offline, true));
+                return Err(failure(RemoteErrorKind::Offline, true));
             }
             Ok(())
         })
@@ -160,7 +160,7 @@ impl Transport for Wire {
         Ok(())
     }
 
-    fn carried(&self) -> Result<Vec<String>, Trouble> {
+    fn carried(&self) -> Result<Vec<String>, RemoteError> {
         Ok(Vec::new())
     }
 

@@ -5,17 +5,17 @@ mod page;
 use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_ledger::index::Page;
-use counterfoil_ledger::sharing::View;
+use counterfoil_ledger::sharing::RemoteStatus;
 use counterfoil_ledger::{Ledger, Session, sharing};
 use counterfoil_local::disk;
-use counterfoil_model::alarm::{self, Alarm, Limit};
+use counterfoil_model::alarm::{self, Alarm, TimeLimit};
 use counterfoil_model::error::Result;
-use counterfoil_model::id::{Id, Kind};
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::id::{Id, IdKind};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 
 use crate::alarms;
-use crate::alarms::Look;
+use crate::alarms::Freshness;
 
 #[derive(Debug, Clone)]
 pub struct Status {
@@ -25,16 +25,16 @@ pub struct Status {
     pub orders: BTreeMap<String, usize>,
     pub messages: BTreeMap<String, usize>,
     pub requests: BTreeMap<String, usize>,
-    pub in_flight: Page<Flight>,
+    pub in_flight: Page<OrderInProgress>,
     /// The open orders, which nobody has begun.
     pub queued: Page<Order>,
     /// None on a ledger that is not shared.
-    pub remote: Option<View>,
+    pub remote: Option<RemoteStatus>,
 }
 
 /// An order that someone has begun.
 #[derive(Debug, Clone)]
-pub struct Flight {
+pub struct OrderInProgress {
     pub order: Order,
     /// Whose move it is.
     pub owner: String,
@@ -43,21 +43,21 @@ pub struct Flight {
     pub deadline: Option<Timestamp>,
 }
 
-pub fn status(session: &Session, limit: usize, look: Look) -> Result<Status> {
-    let alarms = alarms::alarms(session, limit, look)?;
+pub fn status(session: &Session, limit: usize, look: Freshness) -> Result<Status> {
+    let alarms = alarms::list(session, limit, look)?;
     session.index().transaction(|| status_with(session, alarms, limit))
 }
 
 fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Status> {
-    let (team, orders) = (ledger.team()?, ledger.counts(Kind::Order)?);
+    let (team, orders) = (ledger.team()?, ledger.counts(IdKind::Order)?);
     let mut in_flight = Page { items: Vec::new(), total: 0 };
-    for state in State::IN_FLIGHT {
+    for state in OrderState::IN_FLIGHT {
         let Some(count) = orders.get(&state.to_string()) else { continue };
         in_flight.total += count;
         for order in ledger.index().orders_in(state, limit - in_flight.items.len())? {
             let (last_touch, deadline) = if state.is_with_worker() {
                 let last = alarms::last_progress(ledger, &order);
-                (last, Some(Limit::Stale.deadline(last, &team.policy)))
+                (last, Some(TimeLimit::Stale.deadline(last, &team.policy)))
             } else {
                 let timers = alarm::timers(&order.clone().into());
                 let deadlines =
@@ -65,25 +65,25 @@ fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Sta
                 (order.touched, deadlines.min())
             };
             let owner = order.holder(team.operator()).or(order.worker()).unwrap_or(order.author()).into();
-            in_flight.items.push(Flight { order, owner, last_touch, deadline });
+            in_flight.items.push(OrderInProgress { order, owner, last_touch, deadline });
         }
     }
-    let (messages, requests) = (ledger.counts(Kind::Message)?, ledger.counts(Kind::Request)?);
+    let (messages, requests) = (ledger.counts(IdKind::Message)?, ledger.counts(IdKind::Request)?);
     let queued = Page {
-        items: ledger.index().orders_in(State::Open, limit - in_flight.items.len())?,
-        total: orders.get(&State::Open.to_string()).copied().unwrap_or(0),
+        items: ledger.index().orders_in(OrderState::Open, limit - in_flight.items.len())?,
+        total: orders.get(&OrderState::Open.to_string()).copied().unwrap_or(0),
     };
-    let (as_of, remote) = (Timestamp::now(), sharing::view(ledger)?);
+    let (as_of, remote) = (Timestamp::now(), sharing::remote_status(ledger)?);
     Ok(Status { as_of, alarms, orders, messages, requests, in_flight, queued, remote })
 }
 
 /// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
-pub fn publish_status(session: &Session, look: Look) -> Result<Status> {
+pub fn publish_status(session: &Session, look: Freshness) -> Result<Status> {
     let path = session.mirror().status_page();
     let status = status(session, page::ROWS, look).inspect_err(|_| withdraw_status(session))?;
     let page = page::render(&status);
     let current = std::fs::read_to_string(&path).unwrap_or_default();
-    if session.mirror().is_laid_out() && (look == Look::Fresh || !page::says_the_same(&current, &page)) {
+    if session.mirror().is_laid_out() && (look == Freshness::Fresh || !page::says_the_same(&current, &page)) {
         let write = || disk::replace(&path, page.as_bytes());
         // On a full disk, the old page's room may be enough for the new.
         let _ = write().inspect_err(|_| withdraw_status(session)).or_else(|_| write());
@@ -102,16 +102,16 @@ fn withdraw_status(ledger: &Ledger) {
 /// Those of the alarms that the caller has not been shown. Its receipt counts them as shown.
 ///
 /// A terminal has a note of its own, so that no script can use up what a person is to be told.
-pub fn untold<'a>(session: &Session, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
-    let reader = match session.someone() {
+pub fn unseen_alarms<'a>(session: &Session, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
+    let reader = match session.known_actor() {
         _ if session.console.is_terminal() => "terminal",
         Some(_) => "script",
         None => "anyone",
     };
-    let told: BTreeSet<Id> = session.live.load("told", reader);
+    let told: BTreeSet<Id> = session.local.load("told", reader);
     let standing: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
     if standing != told {
-        session.note_once_shown(move |session| session.live.save("told", reader, &standing));
+        session.note_after_output(move |session| session.local.save("told", reader, &standing));
     }
     alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
 }
@@ -120,7 +120,7 @@ pub fn untold<'a>(session: &Session, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
 pub fn is_operators_command(session: &Session) -> bool {
     let is_operator =
         |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
-    session.caller.host.is_none() && session.someone().is_none_or(is_operator)
+    session.caller.host.is_none() && session.known_actor().is_none_or(is_operator)
         || session.console.is_terminal()
 }
 
@@ -133,7 +133,7 @@ impl Status {
     pub fn fit(
         &mut self,
         alarm_size: impl Fn(&Alarm) -> usize,
-        flight_size: impl Fn(&Flight) -> usize,
+        flight_size: impl Fn(&OrderInProgress) -> usize,
         queued_size: impl Fn(&Order) -> usize,
     ) {
         let alarms = &mut self.alarms.items;
@@ -170,7 +170,7 @@ impl Status {
     }
 }
 
-impl Flight {
+impl OrderInProgress {
     /// How the acceptance criteria stand, in a few words.
     pub fn acceptance(&self) -> String {
         let order = &self.order;

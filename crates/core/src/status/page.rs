@@ -6,7 +6,7 @@ use counterfoil_model::order::Order;
 use counterfoil_model::text::markdown;
 use jiff::Timestamp;
 
-use super::{Flight, ROOM_FOR_ALARMS, Status};
+use super::{OrderInProgress, ROOM_FOR_ALARMS, Status};
 
 pub(super) const ROWS: usize = 20;
 
@@ -42,7 +42,7 @@ fn alarm(alarm: &Alarm) -> String {
     format!("- **{}** {}: {message}. Next: {hint}\n", alarm.code, alarm.id)
 }
 
-fn flight(flight: &Flight) -> String {
+fn flight(flight: &OrderInProgress) -> String {
     let (order, deadline) = (&flight.order, flight.deadline.map_or("none".into(), clock));
     let (title, acceptance) = (markdown(&order.spec.title, 50), markdown(&flight.acceptance(), 90));
     let (id, state, owner, touch) =

@@ -6,7 +6,7 @@ use std::time::Duration;
 use counterfoil_ledger::remote::{PULSES, is_within};
 use counterfoil_ledger::sharing::{Exchange, Pulse};
 use counterfoil_local::{Silent, outside};
-use counterfoil_model::alarm::Limit;
+use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::hex;
 use counterfoil_model::order::Order;
@@ -20,25 +20,25 @@ pub(crate) fn send_pulses(exchange: &Exchange) {
 
 fn pulses(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
     let (session, team) = (exchange.session, exchange.session.team()?);
-    let interval = (Limit::Stale.length(&team.policy) / PULSES_PER_LIMIT).max(Duration::from_millis(500));
+    let interval = (TimeLimit::Stale.length(&team.policy) / PULSES_PER_LIMIT).max(Duration::from_millis(500));
     let mut refs = Vec::new();
     for member in session.index().workers()?.iter().filter_map(|name| team.member(name)) {
-        let (name, sent) = (&member.name, session.live.last("pulsed", &member.name));
+        let (name, sent) = (&member.name, session.local.last("pulsed", &member.name));
         if is_within(sent, interval) || !session.holds_key(member) {
             continue;
         }
-        let orders = session.work_of(name)?;
+        let orders = session.orders_with_worker(name)?;
         let last =
             sent.max(orders.iter().map(|order| order.touched).min()).filter(|last| *last <= outside::now());
         if is_within(last, interval) {
             continue;
         }
         let orders: Vec<Order> =
-            orders.into_iter().filter(|order| orders::place_of(session, order).is_some()).collect();
+            orders.into_iter().filter(|order| orders::work_location(session, order).is_some()).collect();
         let progress: BTreeMap<_, _> =
             orders.iter().map(|order| (order.id.clone(), alarms::progress_here(session, order))).collect();
-        let beat = session.live.last("beat", name);
-        session.live.touch("pulsed", name);
+        let beat = session.local.last("beat", name);
+        session.local.touch("pulsed", name);
         // The command that made the last event is no later sign of life.
         if orders.is_empty() || progress.values().copied().chain(beat).max() <= last {
             continue;

@@ -4,12 +4,12 @@ mod heartbeat;
 
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Cause, Contact, Remote, Trouble, age, is_within};
+use counterfoil_ledger::remote::{Contact, Remote, RemoteError, RemoteErrorKind, age, is_within};
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::lock::LockWait;
 use counterfoil_local::{Caller, Console, disk, outside};
-use counterfoil_model::alarm::Limit;
+use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
 use jiff::Timestamp;
 
@@ -51,25 +51,27 @@ pub fn catch_up(session: &Session) -> Result<()> {
             || (contact.fetch_trouble.is_some() && is_since(contact.tried))
             || contact.resting(Duration::MAX).is_some()
     };
-    let mut wait = LockWait::on(&session.live.path("lock", "remote"));
+    let mut wait = LockWait::on(&session.local.path("lock", "remote"));
     while !is_served() {
-        match session.live.try_begin("lock", "remote") {
+        match session.local.try_begin("lock", "remote") {
             Some(_) if is_served() => {}
             Some(alone) => {
                 let _ = exchange_all(session, Exchange::holding(session, remote, alone)?, false);
                 break;
             }
             None if age(called).is_some_and(|waited| waited > session.paths.patience) => {
-                return Err(
-                    Trouble::new(Cause::Offline, format!("{} does not answer", remote.name())).error()
-                );
+                return Err(RemoteError::new(
+                    RemoteErrorKind::Offline,
+                    format!("{} does not answer", remote.name()),
+                )
+                .error());
             }
-            None if session.live.is_busy("lock", "remote") => {
+            None if session.local.is_busy("lock", "remote") => {
                 wait.report();
                 outside::sleep(Duration::from_millis(5));
             }
             // It was let go just now, or this process may only read.
-            None if disk::open(&session.live.path("lock", "remote")).is_ok() => {}
+            None if disk::open(&session.local.path("lock", "remote")).is_ok() => {}
             None => break,
         }
     }
@@ -95,7 +97,7 @@ pub fn follow(session: &Session) -> Result<()> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(()) };
     let contact = Contact::of(&session.paths);
     let due =
-        (!is_within(contact.tried, contact.interval())).then(|| session.live.try_begin("lock", "remote"));
+        (!is_within(contact.tried, contact.interval())).then(|| session.local.try_begin("lock", "remote"));
     if let Some(alone) = due.flatten() {
         let _ = exchange_all(session, Exchange::holding(session, remote, alone)?, false);
     }
@@ -108,11 +110,11 @@ pub fn is_owed_a_sync(ledger: &Ledger) -> bool {
         return false;
     }
     let (contact, stale) =
-        (Contact::of(&ledger.paths), ledger.team().map(|team| Limit::Stale.length(&team.policy)));
+        (Contact::of(&ledger.paths), ledger.team().map(|team| TimeLimit::Stale.length(&team.policy)));
     let interval = FOR_HOOKS.min(stale.unwrap_or(Duration::MAX) / 4).max(contact.interval());
-    let is_owed = !is_within(contact.tried.max(ledger.live.last("remote", "started")), interval)
-        && !ledger.live.is_busy("lock", "remote");
-    is_owed.then(|| ledger.live.touch("remote", "started")).is_some()
+    let is_owed = !is_within(contact.tried.max(ledger.local.last("remote", "started")), interval)
+        && !ledger.local.is_busy("lock", "remote");
+    is_owed.then(|| ledger.local.touch("remote", "started")).is_some()
 }
 
 fn exchange_all(session: &Session, mut exchange: Exchange, is_asked_for: bool) -> Result<Synced> {
@@ -155,8 +157,8 @@ pub fn start_session(
 
 /// Notes the caller's heartbeat, and records the pull requests that have been merged.
 pub(crate) fn check_in(session: &Session) {
-    if let Some(member) = session.someone() {
-        session.live.beat(&member.name);
+    if let Some(member) = session.known_actor() {
+        session.local.heartbeat(&member.name);
     }
     // An outage of git or of the gate's key must not stop the command that was asked for.
     let _ = orders::notice_arrivals(session);

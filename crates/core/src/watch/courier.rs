@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use counterfoil_local::live::Live;
+use counterfoil_local::live::LocalState;
 use counterfoil_local::{RepoPaths, disk};
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::policy::Policy;
@@ -55,7 +55,7 @@ pub(super) struct Courier {
     /// Where a sink's command runs.
     dir: PathBuf,
     project: String,
-    live: Option<Live>,
+    live: Option<LocalState>,
     first_reminder: Duration,
     is_last: bool,
 }
@@ -66,7 +66,7 @@ impl Courier {
         Self {
             dir: if dir.is_dir() { dir.into() } else { "/".into() },
             project: root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            live: paths.map(Live::of),
+            live: paths.map(LocalState::of),
             first_reminder: policy.duration("remind-after"),
             is_last,
         }
@@ -175,7 +175,7 @@ impl Queue {
 }
 
 fn cannot_save(error: &io::Error) -> Alarm {
-    Alarm::new(Code::WatchFailed, "disk", "", Timestamp::now()).saying(
+    Alarm::new(AlarmCode::WatchFailed, "disk", "", Timestamp::now()).with_message(
         format!("foil watch cannot save its queue, so alarms may repeat: {}", error.kind()),
         "free some space",
     )

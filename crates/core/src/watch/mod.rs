@@ -7,7 +7,7 @@ use std::path::Path;
 
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::RepoPaths;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use self::courier::{Courier, Outage};
 pub use self::sink::Sink;
-use crate::alarms::Look;
+use crate::alarms::Freshness;
 use crate::{alarms, orders, sync};
 
 /// What one look came to.
@@ -33,22 +33,26 @@ pub fn watch(session: &Session, sinks: &[Sink], is_last: bool) -> Result<Round> 
     session.refresh()?;
     let _ = orders::notice_arrivals(session);
     if sinks.iter().any(|sink| *sink != Sink::Caller) {
-        session.live.touch("notes", "watched");
+        session.local.touch("notes", "watched");
     }
-    let alarms = alarms::alarms(session, usize::MAX, Look::Fresh)?.items;
+    let alarms = alarms::list(session, usize::MAX, Freshness::Fresh)?.items;
     let mut round = Round { standing: alarms.len(), ..Round::default() };
     let courier = Courier::new(&session.paths.dir, Some(&session.paths), &session.team()?.policy, is_last);
     if let Some(queue) = courier.deliver(sinks, &alarms, &mut round)? {
-        session.note_once_shown(move |_| courier.keep(&Sink::Caller, queue));
+        session.note_after_output(move |_| courier.keep(&Sink::Caller, queue));
     }
     Ok(round)
 }
 
 /// A watcher that cannot read the ledger sees no alarms, which must not pass for none.
 pub fn push_own_failure(dir: &Path, sinks: &[Sink], error: &counterfoil_model::error::Error) {
-    let code = if error.code == ErrorCode::LedgerDamaged { Code::LedgerDamaged } else { Code::WatchFailed };
+    let code = if error.code == ErrorCode::LedgerDamaged {
+        AlarmCode::LedgerDamaged
+    } else {
+        AlarmCode::WatchFailed
+    };
     let alarm = Alarm::new(code, "ledger", error.code.into(), Timestamp::now());
-    let alarm = alarm.saying(format!("foil watch cannot look: {error}"), &error.hint);
+    let alarm = alarm.with_message(format!("foil watch cannot look: {error}"), &error.hint);
     let paths = RepoPaths::find(dir).ok().filter(|paths| paths.store().exists());
     let courier = Courier::new(dir, paths.as_ref(), &Policy::default(), false);
     let _ = courier.deliver(sinks, &[alarm], &mut Round::default());
@@ -60,15 +64,15 @@ pub fn watch_failures(ledger: &Ledger) -> Vec<Alarm> {
         outage: Option<Outage>,
     }
     let failure = |name: String| {
-        let outage = ledger.live.load::<Health>("queue", &name).outage?;
-        let alarm = Alarm::new(Code::WatchFailed, &name, &outage.since.to_string(), outage.since);
+        let outage = ledger.local.load::<Health>("queue", &name).outage?;
+        let alarm = Alarm::new(AlarmCode::WatchFailed, &name, &outage.since.to_string(), outage.since);
         let hint = "they are kept, and foil watch sends them once it works; if it is retired, foil ack";
-        Some(alarm.saying(format!("alarms cannot be pushed: {}", outage.cause), hint))
+        Some(alarm.with_message(format!("alarms cannot be pushed: {}", outage.cause), hint))
     };
-    ledger.live.names("queue").into_iter().filter_map(failure).collect()
+    ledger.local.names("queue").into_iter().filter_map(failure).collect()
 }
 
 /// When a watcher with a command or a webhook last looked.
 pub fn last_watched(ledger: &Ledger) -> Option<Timestamp> {
-    ledger.live.last("notes", "watched")
+    ledger.local.last("notes", "watched")
 }

@@ -5,8 +5,8 @@ mod secrets;
 use counterfoil_local::outside;
 use counterfoil_local::outside::new_id;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Event, FileRef, Idempotency, VERSION};
-use counterfoil_model::id::{Id, Kind, sha256};
+use counterfoil_model::event::{Action, Event, FileRef, Idempotency, VERSION};
+use counterfoil_model::id::{Id, IdKind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::{self, Changes};
 use counterfoil_model::team::Role;
@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use self::secrets::{SecretGuard, mask, secret_guard, secrets};
 use crate::index::day;
 use crate::ledger::Ledger;
-use crate::session::{Hand, Session};
+use crate::session::{Session, SigningIdentity};
 
 const MAX_KEY: usize = 1000;
 /// A write costs as much as its folder is large, so a busy day goes on in `<day>.2` and so forth.
@@ -26,10 +26,10 @@ const FILES_PER_VOLUME: usize = 500;
 pub type Intent<'a> = Option<&'a Value>;
 
 /// Chooses the act. It runs under the ledger's lock, so what it reads still holds when it is signed.
-pub type Decide<'a> = &'a dyn Fn(&mut Draft) -> Result<Act>;
+pub type Decide<'a> = &'a dyn Fn(&mut EventDraft) -> Result<Action>;
 
 /// An event in the making.
-pub struct Draft {
+pub struct EventDraft {
     pub id: Id,
     pub time: Timestamp,
     /// How many of the day's folders are full.
@@ -38,9 +38,9 @@ pub struct Draft {
     contents: Vec<Vec<u8>>,
 }
 
-impl Draft {
+impl EventDraft {
     pub fn new() -> Result<Self> {
-        let (id, time) = (new_id(Kind::Event)?, outside::now());
+        let (id, time) = (new_id(IdKind::Event)?, outside::now());
         Ok(Self { id, time, full_volumes: 0, files: Vec::new(), contents: Vec::new() })
     }
 
@@ -59,10 +59,23 @@ impl Draft {
         format!("{}.{}.{ending}", order.as_str(), &self.id.as_str()[2..])
     }
 
-    pub fn into_event(self, actor: &str, act: Act) -> (Event, Vec<Vec<u8>>) {
+    pub fn into_event(self, actor: &str, act: Action) -> (Event, Vec<Vec<u8>>) {
         let Self { id, time, files, contents, .. } = self;
         let (actor, unattended, critical) = (actor.into(), false, false);
-        (Event { v: VERSION, id, actor, time, act, unattended, critical, idempotency: None, files }, contents)
+        (
+            Event {
+                v: VERSION,
+                id,
+                actor,
+                time,
+                action: act,
+                unattended,
+                critical,
+                idempotency: None,
+                files,
+            },
+            contents,
+        )
     }
 }
 
@@ -75,20 +88,23 @@ pub fn idempotency(session: &Session, signer: &str, intent: Intent) -> Result<Op
         ));
     }
     let by_gate = session.team()?.in_role(Role::Gate).any(|gate| gate.name == signer);
-    let owner = session.someone().filter(|_| by_gate).map(|caller| caller.name);
+    let owner = session.known_actor().filter(|_| by_gate).map(|caller| caller.name);
     Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()), owner }))
 }
 
-pub fn draft(ledger: &Ledger, id: &Id) -> Result<Draft> {
-    let draft = Draft { id: id.clone(), ..Draft::new()? };
-    Ok(Draft { full_volumes: ledger.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME, ..draft })
+pub fn draft(ledger: &Ledger, id: &Id) -> Result<EventDraft> {
+    let draft = EventDraft { id: id.clone(), ..EventDraft::new()? };
+    Ok(EventDraft {
+        full_volumes: ledger.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME,
+        ..draft
+    })
 }
 
 /// The event and the contents of its files. The caller holds the ledger's lock.
 pub fn compose(
     session: &Session,
     id: &Id,
-    by: &Hand,
+    by: &SigningIdentity,
     intent: Intent,
     decide: Decide,
 ) -> Result<(Event, Vec<Vec<u8>>)> {
@@ -103,22 +119,22 @@ pub fn compose(
 }
 
 /// Refuses an act that rests on something which only a later version knows.
-fn check_understood(ledger: &Ledger, actor: &str, act: &Act) -> Result<()> {
+fn check_understood(ledger: &Ledger, actor: &str, act: &Action) -> Result<()> {
     match act {
-        Act::Claim { order, .. } => rules::check_known_checks(&ledger.order(order)?)?,
-        Act::Answer { subject, .. } => {
+        Action::Claim { order, .. } => rules::check_known_checks(&ledger.order(order)?)?,
+        Action::Answer { subject, .. } => {
             let request = ledger.index().item(subject)?.and_then(Item::into_request);
             request.map_or(Ok(()), |request| rules::check_known_request(&request, actor))?;
         }
-        Act::Land { .. } => rules::check_known_landing(&ledger.team()?.policy)?,
+        Action::Land { .. } => rules::check_known_landing(&ledger.team()?.policy)?,
         _ => {}
     }
     Ok(())
 }
 
 /// What the rules would say, with nothing recorded.
-pub fn rehearse(ledger: &Ledger, actor: &str, decide: Decide) -> Result<Changes> {
-    let mut draft = Draft::new()?;
+pub fn dry_run(ledger: &Ledger, actor: &str, decide: Decide) -> Result<Changes> {
+    let mut draft = EventDraft::new()?;
     let act = decide(&mut draft)?;
     check_understood(ledger, actor, &act)?;
     Ok(ledger.index().decide(&ledger.index().head()?, &draft.into_event(actor, act).0)??)

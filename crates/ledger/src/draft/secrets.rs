@@ -4,12 +4,12 @@
 //! nothing stalls.
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::{self, Secrets, one_line};
 use serde_json::Value;
 
-use super::Draft;
+use super::EventDraft;
 use crate::ledger::Ledger;
 use crate::session::Session;
 
@@ -38,28 +38,28 @@ pub fn secret_guard(ledger: &Ledger) -> Result<SecretGuard> {
 }
 
 /// Every event passes here before it is signed or queued.
-pub(crate) fn keep_secrets_out(session: &Session, draft: &mut Draft, mut act: Act) -> Result<Act> {
+pub(crate) fn keep_secrets_out(session: &Session, draft: &mut EventDraft, mut act: Action) -> Result<Action> {
     let is_recorded = matches!(
         act,
-        Act::Verdict { .. }
-            | Act::Land { .. }
-            | Act::LandFailed { .. }
-            | Act::ThenFinished { .. }
-            | Act::Recheck { .. }
-            | Act::Attempt { .. }
-            | Act::Raise { .. }
-            | Act::Clear { .. }
-            | Act::Repair { .. }
+        Action::Verdict { .. }
+            | Action::Land { .. }
+            | Action::LandFailed { .. }
+            | Action::ThenFinished { .. }
+            | Action::Recheck { .. }
+            | Action::Attempt { .. }
+            | Action::Raise { .. }
+            | Action::Clear { .. }
+            | Action::Repair { .. }
     );
     if is_recorded || session.caller.host == Some("foil run") {
         let secrets = secrets(session)?;
         // A receipt is signed as it stands, and holds no output.
-        if !matches!(act, Act::Verdict { .. }) {
+        if !matches!(act, Action::Verdict { .. }) {
             draft.mask_files(&secrets);
         }
         return masked(act, &secrets);
     }
-    if let Act::Submit { work, .. } = &mut act {
+    if let Action::Submit { work, .. } = &mut act {
         work.uncommitted = masked(work.uncommitted.take(), &secrets(session)?)?;
     }
     let guard = secret_guard(session)?;
@@ -107,13 +107,13 @@ impl SecretGuard {
     }
 }
 
-fn file_label(act: &Act, path: &str) -> String {
+fn file_label(act: &Action, path: &str) -> String {
     match act {
-        Act::Send { letter } => match letter.attachments.iter().find(|attached| attached.copy == path) {
+        Action::Send { letter } => match letter.attachments.iter().find(|attached| attached.copy == path) {
             Some(attached) => format!("the attachment {}", attached.source),
             None => "the message".into(),
         },
-        Act::Import { .. } => "a message".into(),
+        Action::Import { .. } => "a message".into(),
         _ if path.starts_with("inbox/") => "the order".into(),
         _ => "the report".into(),
     }
@@ -138,7 +138,7 @@ fn masked<T: serde::Serialize + serde::de::DeserializeOwned>(record: T, secrets:
     Ok(serde_json::from_value(value).unwrap_or(record))
 }
 
-impl Draft {
+impl EventDraft {
     fn mask_files(&mut self, secrets: &Secrets) {
         for (file, content) in self.files.iter_mut().zip(&mut self.contents) {
             *content = secrets.mask_bytes(content);

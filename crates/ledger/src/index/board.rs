@@ -2,7 +2,7 @@
 
 use counterfoil_model::error::Result;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -14,7 +14,7 @@ impl Index {
     /// A stretch of the orders in a state that were touched since a time, the latest first.
     pub fn latest_orders(
         &self,
-        state: State,
+        state: OrderState,
         since: Timestamp,
         skip: usize,
         limit: usize,

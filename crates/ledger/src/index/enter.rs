@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use counterfoil_model::error::{Error, ErrorCode, Refusal, Result};
-use counterfoil_model::event::{Act, Event};
+use counterfoil_model::event::{Action, Event};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::{self, Changes, Records};
@@ -88,8 +88,8 @@ impl Index {
                 event.id.as_str(),
                 event.actor,
                 time,
-                kind(&event.act),
-                describe::act(&event.act),
+                kind(&event.action),
+                describe::act(&event.action),
                 event.unattended,
                 key,
             ],
@@ -107,7 +107,7 @@ impl Index {
             }
             self.run("REPLACE INTO history VALUES (?, ?)", params![subject, position])?;
         }
-        changes.raised.as_ref().map_or(Ok(()), |alarm| self.start_timer(alarm::Limit::Now, alarm))?;
+        changes.raised.as_ref().map_or(Ok(()), |alarm| self.start_timer(alarm::TimeLimit::Now, alarm))?;
         for item in &changes.items {
             self.put(item, head.team.operator(), time)?;
             self.run("REPLACE INTO history VALUES (?, ?)", params![item.id().as_str(), position])?;
@@ -199,7 +199,7 @@ impl Index {
         alarm::timers(item).iter().try_for_each(|timer| self.start_timer(timer.limit, &timer.alarm))
     }
 
-    fn start_timer(&self, limit: alarm::Limit, alarm: &alarm::Alarm) -> Result<()> {
+    fn start_timer(&self, limit: alarm::TimeLimit, alarm: &alarm::Alarm) -> Result<()> {
         if self.is_acknowledged(alarm)? {
             return Ok(());
         }
@@ -256,7 +256,7 @@ fn pins(item: &Item) -> Vec<(&str, &str)> {
 }
 
 /// The tag, which is written first. The writing is cut off after it, since the rest can be large.
-fn kind(act: &Act) -> String {
+fn kind(act: &Action) -> String {
     let mut start = [0; 48];
     let _ = serde_json::to_writer(&mut start[..], act);
     String::from_utf8_lossy(start.split(|byte| *byte == b'"').nth(3).unwrap_or_default()).into_owned()

@@ -3,7 +3,7 @@
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -63,7 +63,12 @@ impl Index {
     }
 
     /// The orders in these states that moved after the event about `item` that bears this time.
-    pub fn orders_moved_since(&self, item: &Id, time: Timestamp, states: &[State]) -> Result<Vec<Order>> {
+    pub fn orders_moved_since(
+        &self,
+        item: &Id,
+        time: Timestamp,
+        states: &[OrderState],
+    ) -> Result<Vec<Order>> {
         let sql = "SELECT position FROM history JOIN events USING (position)
                    WHERE subject = ? AND time_ms = ? ORDER BY position";
         let position: i64 = self.value(sql, params![item.as_str(), time.as_millisecond()])?.unwrap_or(0);

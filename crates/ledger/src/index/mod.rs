@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::enter::day;
 use self::error::failure;
 use self::pending::Pending;
-pub use self::query::{Entry, Page};
+pub use self::query::{LogEntry, Page};
 use self::seal::Seal;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_model::alarm::{Alarm, Limit};
+use counterfoil_model::alarm::{Alarm, TimeLimit};
 use counterfoil_model::error::Result;
-use counterfoil_model::id::Kind;
+use counterfoil_model::id::IdKind;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -30,8 +30,8 @@ pub enum Rank {
 impl Rank {
     pub fn of(item: &Item) -> Self {
         match (item, item.is_fresh()) {
-            (Item::Order(order), true) if order.state == State::Open => Self::Ready,
-            (Item::Order(order), false) if order.state == State::Open => Self::NotReady,
+            (Item::Order(order), true) if order.state == OrderState::Open => Self::Ready,
+            (Item::Order(order), false) if order.state == OrderState::Open => Self::NotReady,
             (Item::Order(_), true) => Self::ToReview,
             (Item::Order(_), false) => Self::TakenUp,
             (_, true) => Self::Unread,
@@ -160,7 +160,7 @@ impl Index {
     }
 
     pub fn open_mail(&self, member: &str) -> Result<usize> {
-        let message = Kind::Message.to_string();
+        let message = IdKind::Message.to_string();
         self.count_held(member, |pile| pile.kind == message)
     }
 
@@ -172,7 +172,7 @@ impl Index {
     /// How many timers of one limit began by `cutoff`, by code and agent.
     ///
     /// Only the timers that have yet to run out are counted one by one, and only if some others have.
-    pub fn due_counts(&self, limit: Limit, cutoff: Timestamp) -> Result<Vec<(String, String, usize)>> {
+    pub fn due_counts(&self, limit: TimeLimit, cutoff: Timestamp) -> Result<Vec<(String, String, usize)>> {
         const GROUP: &str = "FROM timers WHERE limit_name = ?1 AND code = ?2 AND agent = ?3";
         let (limit, mut counts) = (limit.to_string(), Vec::new());
         for (name, all) in self.tallies(&timer_tally(&limit))? {
@@ -187,7 +187,7 @@ impl Index {
     }
 
     /// The alarms of every timer that started after `time`.
-    pub fn timers_after(&self, limit: Limit, time: Timestamp) -> Result<Vec<Alarm>> {
+    pub fn timers_after(&self, limit: TimeLimit, time: Timestamp) -> Result<Vec<Alarm>> {
         let sql = "SELECT json FROM timers WHERE limit_name = ? AND code = ? AND agent = ? AND since_ms > ?";
         let (limit, mut alarms) = (limit.to_string(), Vec::new());
         for name in self.tallies(&timer_tally(&limit))?.keys() {
@@ -200,7 +200,7 @@ impl Index {
     /// The oldest alarms of one such group.
     pub fn due(
         &self,
-        limit: Limit,
+        limit: TimeLimit,
         cutoff: Timestamp,
         (code, agent): (&str, &str),
         most: usize,

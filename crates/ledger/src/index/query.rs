@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::error::Result;
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub struct Page<T> {
 
 /// One commit of the ledger, as `foil log` lists it.
 #[derive(Debug, Clone, Serialize)]
-pub struct Entry {
+pub struct LogEntry {
     pub position: i64,
     pub commit: String,
     pub id: Option<String>,
@@ -38,8 +38,8 @@ pub struct Entry {
     pub fault: Option<String>,
 }
 
-fn entry(row: &Row) -> rusqlite::Result<Entry> {
-    Ok(Entry {
+fn entry(row: &Row) -> rusqlite::Result<LogEntry> {
+    Ok(LogEntry {
         position: row.get(0)?,
         commit: row.get(1)?,
         id: row.get(2)?,
@@ -105,13 +105,13 @@ impl Index {
     }
 
     /// The orders in a state, the longest untouched first.
-    pub fn orders_in(&self, state: State, limit: usize) -> Result<Vec<Order>> {
+    pub fn orders_in(&self, state: OrderState, limit: usize) -> Result<Vec<Order>> {
         self.orders_touched(state, Timestamp::MIN..Timestamp::MAX, limit)
     }
 
     pub fn orders_touched(
         &self,
-        state: State,
+        state: OrderState,
         when: std::ops::Range<Timestamp>,
         limit: usize,
     ) -> Result<Vec<Order>> {
@@ -195,8 +195,8 @@ impl Index {
     }
 
     /// The latest commits, or those about one item, oldest first.
-    pub fn log(&self, about: Option<&Id>, limit: usize) -> Result<Page<Entry>> {
-        let Some(id) = about.filter(|id| id.kind() != Kind::Event) else {
+    pub fn log(&self, about: Option<&Id>, limit: usize) -> Result<Page<LogEntry>> {
+        let Some(id) = about.filter(|id| id.kind() != IdKind::Event) else {
             let sql = format!("SELECT {ENTRY} FROM events ORDER BY position DESC LIMIT ?");
             let items = self.rows(&sql, [bound(limit)], entry)?.into_iter().rev().collect();
             return Ok(Page { items, total: self.head()?.position as usize });
@@ -212,7 +212,7 @@ impl Index {
     }
 
     /// Invalid commits that no repair has accounted for.
-    pub fn faults(&self) -> Result<Vec<Entry>> {
+    pub fn faults(&self) -> Result<Vec<LogEntry>> {
         let sql =
             format!("SELECT {ENTRY} FROM events WHERE fault IS NOT NULL AND NOT repaired ORDER BY position");
         self.rows(&sql, [], entry)

@@ -10,7 +10,7 @@ mod signer;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Console, Home, disk, outside, user_file};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::sha256;

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use counterfoil_local::live::Live;
+use counterfoil_local::live::LocalState;
 use counterfoil_local::{RepoPaths, disk, outside};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::line::Line;
-use super::trouble::Trouble;
+use super::trouble::RemoteError;
 
 /// A failure that takes this long is not waited for again by every command.
 const SLOW: Duration = Duration::from_secs(2);
@@ -24,13 +24,13 @@ pub struct Contact {
     /// When the last fetch ended, however it went.
     pub tried: Option<Timestamp>,
     /// Why the last fetch failed, and since when they have.
-    pub fetch_trouble: Option<(Trouble, Timestamp)>,
+    pub fetch_trouble: Option<(RemoteError, Timestamp)>,
     /// The last fetch failed, and took long over it.
     pub is_slow: bool,
     /// Why the last push failed.
-    pub push_trouble: Option<Trouble>,
+    pub push_trouble: Option<RemoteError>,
     /// It stands until a fetch shows our history again, so that going offline does not hide it.
-    pub damage: Option<(Trouble, Timestamp)>,
+    pub damage: Option<(RemoteError, Timestamp)>,
     pub line: Line,
 }
 
@@ -45,7 +45,7 @@ pub fn is_within(time: Option<Timestamp>, span: Duration) -> bool {
 
 impl Contact {
     fn path(paths: &RepoPaths) -> PathBuf {
-        Live::of(paths).path("remote", "contact")
+        LocalState::of(paths).path("remote", "contact")
     }
 
     pub fn of(paths: &RepoPaths) -> Self {
@@ -56,10 +56,10 @@ impl Contact {
         let _ = disk::save(&Self::path(paths), self);
     }
 
-    pub(crate) fn note_fetch(&mut self, began: Timestamp, trouble: Option<&Trouble>) {
+    pub(crate) fn note_fetch(&mut self, began: Timestamp, trouble: Option<&RemoteError>) {
         (self.tried, self.fetch_took) = (Some(outside::now()), age(began).unwrap_or_default());
         self.is_slow = trouble.is_some_and(|trouble| !trouble.is_damage()) && self.fetch_took >= SLOW;
-        let lasting = |earlier: Option<(Trouble, Timestamp)>, trouble: &Trouble| {
+        let lasting = |earlier: Option<(RemoteError, Timestamp)>, trouble: &RemoteError| {
             Some((trouble.clone(), earlier.map_or(began, |(_, since)| since)))
         };
         match trouble {
@@ -74,12 +74,12 @@ impl Contact {
     }
 
     /// The trouble that is taken to stand with no new try, because a try would keep a command waiting.
-    pub fn resting(&self, longest: Duration) -> Option<&Trouble> {
+    pub fn resting(&self, longest: Duration) -> Option<&RemoteError> {
         let rest = (self.fetch_took * 3).min(LONGEST_REST).min(longest);
         self.trouble().filter(|_| self.is_slow && is_within(self.tried, rest))
     }
 
-    pub fn trouble(&self) -> Option<&Trouble> {
+    pub fn trouble(&self) -> Option<&RemoteError> {
         self.fetch_trouble.as_ref().map(|(trouble, _)| trouble).or(self.push_trouble.as_ref())
     }
 

@@ -10,7 +10,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 
 use super::contact::Contact;
 use super::transport::{Failure, LINE, PULSES, Seen, Transport};
-use super::trouble::{Cause, Trouble, said, says_any, sent_nothing};
+use super::trouble::{RemoteError, RemoteErrorKind, said, says_any, sent_nothing};
 use super::{LEDGER_BRANCH, LEDGER_REF, Remote};
 
 const SILENCE: Duration = Duration::from_secs(20);
@@ -61,15 +61,15 @@ impl Link {
         })
     }
 
-    fn run(&self, command: &[&str], refspecs: &[&str]) -> Result<Outcome, Trouble> {
+    fn run(&self, command: &[&str], refspecs: &[&str]) -> Result<Outcome, RemoteError> {
         let args = [command, &["--", &self.address], refspecs].concat();
         self.git.attempt_unless_silent(&args, self.silence).map_err(|error| {
-            Trouble::new(Cause::Offline, format!("{} cannot be reached: {error}", self.name))
+            RemoteError::new(RemoteErrorKind::Offline, format!("{} cannot be reached: {error}", self.name))
         })
     }
 
     /// False if the remote lacks a ref that was named.
-    pub fn fetch(&self, options: &[&str], refspecs: &[&str]) -> Result<bool, Trouble> {
+    pub fn fetch(&self, options: &[&str], refspecs: &[&str]) -> Result<bool, RemoteError> {
         let fetch = || self.run(&[FETCH, options].concat(), refspecs);
         let mut outcome = fetch()?;
         // A pulse was replaced meanwhile, or another fetch here had the same ref.
@@ -78,7 +78,7 @@ impl Link {
         }
         match outcome.success() {
             false if !says_any(&outcome, &["couldn't find remote ref"]) => {
-                Err(Trouble::of(&self.name, &outcome))
+                Err(RemoteError::of(&self.name, &outcome))
             }
             found => Ok(found),
         }
@@ -102,20 +102,20 @@ impl Link {
         });
         let refused = |code, why: &str| {
             let message = format!("{name} refused the push to {destination}: {why} {}", said(&outcome));
-            Err(certain(Trouble::new(code, counterfoil_model::text::one_line(&message, 600))))
+            Err(certain(RemoteError::new(code, counterfoil_model::text::one_line(&message, 600))))
         };
         match ruling {
             Some((flag, _)) if flag != "!" => Ok(()),
-            Some((_, why)) if why.starts_with("[rejected]") => refused(Cause::Contended, why),
+            Some((_, why)) if why.starts_with("[rejected]") => refused(RemoteErrorKind::Contended, why),
             Some((_, why)) if why.starts_with("[remote rejected]") => {
                 let is_race = RACES.iter().any(|words| why.contains(words)) && !why.contains("block");
-                refused(if is_race { Cause::Contended } else { Cause::PushRefused }, why)
+                refused(if is_race { RemoteErrorKind::Contended } else { RemoteErrorKind::PushRefused }, why)
             }
             _ if says_any(&outcome, &["service not enabled", "access denied", "bad object"]) => {
-                refused(Cause::PushRefused, "")
+                refused(RemoteErrorKind::PushRefused, "")
             }
             _ => Err(Failure {
-                trouble: Trouble::of(name, &outcome),
+                trouble: RemoteError::of(name, &outcome),
                 may_have_arrived: !sent_nothing(&outcome),
             }),
         }
@@ -177,7 +177,7 @@ fn with_borrowed_settings(git: &Git) -> Git {
 }
 
 impl Transport for GitRemote {
-    fn fetch(&self) -> Result<Seen, Trouble> {
+    fn fetch(&self) -> Result<Seen, RemoteError> {
         // Starting afresh leaves no lock of a killed fetch in the way.
         let _ = fs::remove_dir_all(self.dir.join(SCRATCH));
         let (pulses, line) = (format!("+{PULSES}*:{SCRATCH}/pulse/*"), format!("+{LINE}*:{SCRATCH}/line/*"));
@@ -208,10 +208,10 @@ impl Transport for GitRemote {
         self.ledger.push(&refspecs.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
-    fn carried(&self) -> Result<Vec<String>, Trouble> {
+    fn carried(&self) -> Result<Vec<String>, RemoteError> {
         let listed = self.code.run(&["ls-remote", "--refs"], &["refs/foil/orders/*"])?;
         if !listed.success() {
-            return Err(Trouble::of(&self.code.name, &listed));
+            return Err(RemoteError::of(&self.code.name, &listed));
         }
         let lines = String::from_utf8_lossy(&listed.stdout).into_owned();
         Ok(lines.lines().filter_map(|line| Some(line.split_once('\t')?.1.into())).collect())

@@ -1,20 +1,20 @@
 //! Moves a commit's Git LFS files with it. Git leaves that to a hook and to a checkout, and we run neither.
 
 use super::git::Link;
-use super::trouble::{Cause, Trouble, said};
+use super::trouble::{RemoteError, RemoteErrorKind, said};
 
 impl Link {
     /// Before the commit is pushed, so that the remote never has a pointer without its file.
-    pub(crate) fn push_large_files(&self, commit: &str) -> Result<(), Trouble> {
+    pub(crate) fn push_large_files(&self, commit: &str) -> Result<(), RemoteError> {
         self.move_large_files("push", commit)
     }
 
     /// After the commit is fetched, so that checks get files and not pointers.
-    pub fn fetch_large_files(&self, commit: &str) -> Result<(), Trouble> {
+    pub fn fetch_large_files(&self, commit: &str) -> Result<(), RemoteError> {
         self.move_large_files("fetch", commit)
     }
 
-    fn move_large_files(&self, direction: &str, commit: &str) -> Result<(), Trouble> {
+    fn move_large_files(&self, direction: &str, commit: &str) -> Result<(), RemoteError> {
         let globbing = self.git.with_env("GIT_LITERAL_PATHSPECS", "0");
         let succeeds = |args: &[&str]| globbing.attempt(args).is_ok_and(|outcome| outcome.success());
         // Without git-lfs, pointers are all that this machine has or needs.
@@ -36,6 +36,9 @@ impl Link {
             Ok(outcome) => said(&outcome),
             Err(error) => error.to_string(),
         };
-        Err(Trouble::new(Cause::Offline, format!("git lfs {direction} with {} failed: {cause}", self.name)))
+        Err(RemoteError::new(
+            RemoteErrorKind::Offline,
+            format!("git lfs {direction} with {} failed: {cause}", self.name),
+        ))
     }
 }

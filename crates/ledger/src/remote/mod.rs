@@ -18,7 +18,7 @@ mod withheld;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
@@ -28,10 +28,10 @@ pub use self::contact::{Contact, age, is_within};
 pub use self::git::{GitRemote, Link};
 pub(crate) use self::line::ticket;
 pub(crate) use self::outbox::Entry;
-pub use self::outbox::{Outbox, Queued};
+pub use self::outbox::{Outbox, QueuedEvent};
 pub(crate) use self::receipts::Receipt;
 pub use self::transport::{Failure, PULSES, SIMULATED_TRANSPORT, Seen, Transport, pin_name};
-pub use self::trouble::{Cause, Trouble};
+pub use self::trouble::{RemoteError, RemoteErrorKind};
 pub use self::withheld::{is_noted_as_withheld, is_released, note_withheld, reason};
 
 const FILE: &str = "remote.json";

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::outside::Risk;
 use counterfoil_local::{RepoPaths, disk, outside};
 use counterfoil_model::describe;
@@ -57,7 +57,7 @@ pub struct Entry {
 
 /// An event of the outbox, as it is listed.
 #[derive(Debug, Clone, Serialize)]
-pub struct Queued {
+pub struct QueuedEvent {
     pub event: Id,
     pub actor: String,
     pub time: Timestamp,
@@ -87,7 +87,7 @@ pub fn files_in(dir: &Path) -> Vec<PathBuf> {
     paths
 }
 
-impl Queued {
+impl QueuedEvent {
     /// The files of the outbox in a ledger's folder, or in a backup. Oldest first.
     pub fn files_in(ledger: &Path) -> Vec<PathBuf> {
         files_in(&ledger.join("queue"))
@@ -228,8 +228,8 @@ impl Entry {
         disk::is_locked(&self.path)
     }
 
-    pub fn listed(&self) -> Queued {
-        let Event { id, actor, time, act, .. } = &self.event;
-        Queued { event: id.clone(), actor: actor.clone(), time: *time, summary: describe::act(act) }
+    pub fn listed(&self) -> QueuedEvent {
+        let Event { id, actor, time, action: act, .. } = &self.event;
+        QueuedEvent { event: id.clone(), actor: actor.clone(), time: *time, summary: describe::act(act) }
     }
 }

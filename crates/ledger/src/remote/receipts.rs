@@ -7,9 +7,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{RepoPaths, disk};
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::describe;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::Event;
@@ -57,7 +57,8 @@ impl Receipts {
             return Ok(());
         }
         let bytes = fs::metadata(file).at("read", file)?.len();
-        let receipt = Receipt { actor: Some(event.actor.clone()), summary: describe::act(&event.act), bytes };
+        let receipt =
+            Receipt { actor: Some(event.actor.clone()), summary: describe::act(&event.action), bytes };
         disk::put(&path, &[&serde_json::to_vec(&receipt)?]).map(drop).at("write", &path)
     }
 
@@ -78,6 +79,6 @@ impl Receipts {
 impl Lost {
     /// The same alarm as for a file that was set aside, so one acknowledgement holds for both.
     pub fn alarm(&self) -> Alarm {
-        Alarm::new(Code::Undelivered, self.event.as_str(), "", self.since)
+        Alarm::new(AlarmCode::Undelivered, self.event.as_str(), "", self.since)
     }
 }

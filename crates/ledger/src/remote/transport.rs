@@ -6,7 +6,7 @@ use std::rc::Rc;
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::Result;
 
-use super::trouble::Trouble;
+use super::trouble::RemoteError;
 
 /// Members' signs of life, as `<name>/<nonce>`.
 pub const PULSES: &str = "refs/foil/pulse/";
@@ -24,14 +24,14 @@ pub struct Seen {
 /// A push that is not known to have arrived.
 #[derive(Debug, Clone)]
 pub struct Failure {
-    pub trouble: Trouble,
+    pub trouble: RemoteError,
     /// The connection broke at a point where the remote may have had it all.
     pub may_have_arrived: bool,
 }
 
 pub trait Transport {
     /// Brings the objects of what it reports into the ledger's store, durably. It moves no ref of ours.
-    fn fetch(&self) -> Result<Seen, Trouble>;
+    fn fetch(&self) -> Result<Seen, RemoteError>;
 
     /// Fetches, for a caller that keeps no note of how it went.
     fn tip(&self) -> counterfoil_model::error::Result<Option<String>> {
@@ -48,7 +48,7 @@ pub trait Transport {
     fn carry(&self, commit: &str, name: &str) -> Result<(), Failure>;
 
     /// The names of the refs that [`Self::carry`] has made.
-    fn carried(&self) -> Result<Vec<String>, Trouble>;
+    fn carried(&self) -> Result<Vec<String>, RemoteError>;
 }
 
 pub fn pin_name(order: &str, commit: &str) -> String {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum RemoteErrorKind {
     Offline,
     /// Other machines' pushes came first.
     Contended,
@@ -19,8 +19,8 @@ pub enum Cause {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trouble {
-    pub code: Cause,
+pub struct RemoteError {
+    pub code: RemoteErrorKind,
     pub message: String,
     pub hint: String,
 }
@@ -67,18 +67,20 @@ const CHATTER: &[&str] = &[
     "Everything up-to-date",
 ];
 
-impl Trouble {
-    pub fn new(code: Cause, message: impl Into<String>) -> Self {
+impl RemoteError {
+    pub fn new(code: RemoteErrorKind, message: impl Into<String>) -> Self {
         let hint = match code {
-            Cause::Offline => "check the network and the remote's address; foil sync tries again",
-            Cause::Contended => "run the command again",
-            Cause::RemoteDenied => {
+            RemoteErrorKind::Offline => "check the network and the remote's address; foil sync tries again",
+            RemoteErrorKind::Contended => "run the command again",
+            RemoteErrorKind::RemoteDenied => {
                 "git has to reach it with no prompt: use a credential helper or ssh-agent, and try git push"
             }
-            Cause::PushRefused => "have the remote's owner allow it; foil sync tries again",
-            Cause::RemoteMoved => "ask the operator where it is, and foil join it there",
-            Cause::RemoteRewound => "find out who did it; the operator puts it back with foil repair",
-            Cause::RemoteRewritten => {
+            RemoteErrorKind::PushRefused => "have the remote's owner allow it; foil sync tries again",
+            RemoteErrorKind::RemoteMoved => "ask the operator where it is, and foil join it there",
+            RemoteErrorKind::RemoteRewound => {
+                "find out who did it; the operator puts it back with foil repair"
+            }
+            RemoteErrorKind::RemoteRewritten => {
                 "find out who did it; the remote's owner has to put it back, since foil never forces a push"
             }
         };
@@ -89,23 +91,26 @@ impl Trouble {
     pub fn of(remote: &str, outcome: &Outcome) -> Self {
         if outcome.timed_out {
             let waited = counterfoil_model::duration::rough(outcome.duration);
-            return Self::new(Cause::Offline, format!("{remote} cannot be reached: no answer in {waited}"));
+            return Self::new(
+                RemoteErrorKind::Offline,
+                format!("{remote} cannot be reached: no answer in {waited}"),
+            );
         }
         match said(outcome) {
             said if says_any(outcome, DENIALS) => {
-                Self::new(Cause::RemoteDenied, format!("{remote} denies access: {said}"))
+                Self::new(RemoteErrorKind::RemoteDenied, format!("{remote} denies access: {said}"))
             }
-            said => Self::new(Cause::Offline, format!("{remote} cannot be reached: {said}")),
+            said => Self::new(RemoteErrorKind::Offline, format!("{remote} cannot be reached: {said}")),
         }
     }
 
     /// The remote's history is not ours.
     pub fn is_damage(&self) -> bool {
-        matches!(self.code, Cause::RemoteRewound | Cause::RemoteRewritten)
+        matches!(self.code, RemoteErrorKind::RemoteRewound | RemoteErrorKind::RemoteRewritten)
     }
 
     pub fn is_the_remotes_fault(error: &Error) -> bool {
-        use Cause::{Offline, PushRefused, RemoteDenied, RemoteRewound, RemoteRewritten};
+        use RemoteErrorKind::{Offline, PushRefused, RemoteDenied, RemoteRewound, RemoteRewritten};
         [Offline, RemoteDenied, PushRefused, RemoteRewound, RemoteRewritten]
             .into_iter()
             .any(|cause| Self::new(cause, "").error().code == error.code)
@@ -113,13 +118,13 @@ impl Trouble {
 
     pub fn error(&self) -> Error {
         let error = match self.code {
-            Cause::Offline => Error::new(ErrorCode::Offline, &self.message),
-            Cause::Contended => Error::new(ErrorCode::Contended, &self.message),
-            Cause::RemoteDenied => Error::new(ErrorCode::RemoteDenied, &self.message),
-            Cause::PushRefused => Error::new(ErrorCode::PushRefused, &self.message),
-            Cause::RemoteMoved => Error::new(ErrorCode::RemoteMoved, &self.message),
-            Cause::RemoteRewound => Error::new(ErrorCode::RemoteRewound, &self.message),
-            Cause::RemoteRewritten => Error::new(ErrorCode::RemoteRewritten, &self.message),
+            RemoteErrorKind::Offline => Error::new(ErrorCode::Offline, &self.message),
+            RemoteErrorKind::Contended => Error::new(ErrorCode::Contended, &self.message),
+            RemoteErrorKind::RemoteDenied => Error::new(ErrorCode::RemoteDenied, &self.message),
+            RemoteErrorKind::PushRefused => Error::new(ErrorCode::PushRefused, &self.message),
+            RemoteErrorKind::RemoteMoved => Error::new(ErrorCode::RemoteMoved, &self.message),
+            RemoteErrorKind::RemoteRewound => Error::new(ErrorCode::RemoteRewound, &self.message),
+            RemoteErrorKind::RemoteRewritten => Error::new(ErrorCode::RemoteRewritten, &self.message),
         };
         error.hint(&self.hint)
     }

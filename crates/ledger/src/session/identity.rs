@@ -8,7 +8,7 @@ use super::Session;
 use crate::keys::Signer;
 
 /// A member, ready to sign.
-pub struct Hand {
+pub struct SigningIdentity {
     pub name: String,
     pub signer: Signer,
     pub unattended: bool,
@@ -70,7 +70,7 @@ impl Session {
     }
 
     /// The actor, for a caller that can do without one.
-    pub fn someone(&self) -> Option<Member> {
+    pub fn known_actor(&self) -> Option<Member> {
         self.maybe_actor().ok().flatten()
     }
 
@@ -88,11 +88,11 @@ impl Session {
         Ok(self.named(&self.team()?)?.filter(|member| member.role == Role::Agent))
     }
 
-    pub fn hand_of(&self, member: &Member) -> Result<Hand> {
+    pub fn identity_of(&self, member: &Member) -> Result<SigningIdentity> {
         let signer = self.keys(&self.team()?).signer(member, &*self.console);
         let signer = signer.map_err(|error| self.key_elsewhere(member).unwrap_or(error))?;
         let unattended = member.role == Role::Operator && !self.console.is_terminal();
-        Ok(Hand { name: member.name.clone(), signer, unattended })
+        Ok(SigningIdentity { name: member.name.clone(), signer, unattended })
     }
 
     /// On a shared ledger most keys are on other machines, and replacing one would lock its owner out.
@@ -116,12 +116,12 @@ impl Session {
         )
     }
 
-    pub fn hand(&self) -> Result<Hand> {
-        self.hand_of(&self.actor()?)
+    pub fn identity(&self) -> Result<SigningIdentity> {
+        self.identity_of(&self.actor()?)
     }
 
     /// A gate whose key is readable here.
-    pub fn gate_hand(&self) -> Result<Hand> {
+    pub fn gate_identity(&self) -> Result<SigningIdentity> {
         let team = self.team()?;
         let keys = self.keys(&team);
         let gate = team.in_role(Role::Gate).find(|gate| keys.holds(gate)).ok_or_else(|| {
@@ -133,6 +133,6 @@ impl Session {
             Error::new(ErrorCode::NoGateKey, "no gate's key is readable here")
                 .hint(format!("run foil gate where that key is; foil wait ID returns when it has{if_lost}"))
         })?;
-        self.hand_of(gate)
+        self.identity_of(gate)
     }
 }

@@ -10,8 +10,8 @@ use std::rc::Rc;
 use counterfoil_local::{Caller, Console};
 use counterfoil_model::error::Result;
 
-pub use self::identity::Hand;
-pub use self::receipts::Receipts;
+pub use self::identity::SigningIdentity;
+pub use self::receipts::DeferredWrites;
 use crate::ledger::Ledger;
 
 pub struct Session {
@@ -20,7 +20,7 @@ pub struct Session {
     pub console: Rc<dyn Console>,
     pub has_written: Cell<bool>,
     /// None unless the front end holds them back.
-    receipts: RefCell<Option<Receipts>>,
+    receipts: RefCell<Option<DeferredWrites>>,
 }
 
 impl std::ops::Deref for Session {

@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Console, Silent, disk};
 use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Attachment, Event, Letter};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, Attachment, Event, MessageContent};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::message::MAX_ATTACHMENTS;
 use counterfoil_model::team::Role;
 
-use crate::draft::{Decide, Draft, Intent};
+use crate::draft::{Decide, EventDraft, Intent};
 use crate::keys::Signer;
 use crate::ledger::Ledger;
 use crate::remote::{Entry, Outbox, Receipt};
-use crate::session::{Hand, Session};
+use crate::session::{Session, SigningIdentity};
 use crate::store::{Ahead, Lock};
 use crate::{draft, remote};
 
@@ -27,7 +27,7 @@ const MOST_BYTES: u64 = 32 << 20;
 /// The event of the command that is running.
 pub struct Own<'a> {
     pub id: &'a Id,
-    pub by: &'a Hand,
+    pub by: &'a SigningIdentity,
     /// None for one that is in the outbox. An exclusive one is decided anew on each tip.
     pub exclusive: Option<(Intent<'a>, Decide<'a>)>,
 }
@@ -46,7 +46,7 @@ pub struct Packer {
 
 /// The id of the notice that stands in for an event, so that it too is made once only.
 fn notice_id(event: &Id) -> Id {
-    Id::derived(Kind::Event, &["returned", event.as_str()])
+    Id::derived(IdKind::Event, &["returned", event.as_str()])
 }
 
 /// Whether a queued event is in the ledger, itself or as a notice to its author.
@@ -119,7 +119,7 @@ impl Packer {
                 let author = team.member(&event.actor).filter(|author| !author.revoked);
                 let signer =
                     own.map(|own| &own.by.signer).or(self.signers.get(&event.actor).and_then(Option::as_ref));
-                let what = format!("\"{}\" by {}", describe::act(&event.act), event.actor);
+                let what = format!("\"{}\" by {}", describe::act(&event.action), event.actor);
                 let mut set_aside = |why: &str| {
                     self.returned += 1;
                     outbox.set_aside(entry.path(), &format!("{what} was not recorded: {why}"))
@@ -167,16 +167,16 @@ impl Packer {
     }
 }
 
-pub(crate) fn claims_of(ledger: &Ledger, act: &Act) -> Result<Option<u32>> {
+pub(crate) fn claims_of(ledger: &Ledger, act: &Action) -> Result<Option<u32>> {
     let item = remote::bound_to_claim(act).map(|id| ledger.index().item(id)).transpose()?.flatten();
     Ok(item.and_then(Item::into_order).map(|order| order.claims))
 }
 
 /// A release that was meant for one worker must not end the claim of the next.
 fn same_claim(ledger: &Ledger, entry: &Entry) -> Result<Result<()>> {
-    let order = remote::bound_to_claim(&entry.event.act);
+    let order = remote::bound_to_claim(&entry.event.action);
     Ok(match order.filter(|_| entry.claims.is_some()) {
-        Some(id) if claims_of(ledger, &entry.event.act)? != entry.claims => {
+        Some(id) if claims_of(ledger, &entry.event.action)? != entry.claims => {
             Err(Error::new(ErrorCode::OrderMoved, format!("{id} has been claimed since"))
                 .hint(format!("foil log {id}")))
         }
@@ -193,9 +193,9 @@ fn return_to_author(
     refusal: &Error,
     signer: &Signer,
 ) -> Result<()> {
-    let (author, what) = (&event.actor, describe::act(&event.act));
+    let (author, what) = (&event.actor, describe::act(&event.action));
     let (mut draft, id) =
-        (draft::draft(ledger, &notice_id(&event.id))?, Id::derived(Kind::Message, &[event.id.as_str()]));
+        (draft::draft(ledger, &notice_id(&event.id))?, Id::derived(IdKind::Message, &[event.id.as_str()]));
     let body = format!(
         "This was queued at {}, and was not recorded:\n\n    {what}\n\nBy the time it could be pushed, it no \
          longer applied: {}\n{}\n",
@@ -206,7 +206,7 @@ fn return_to_author(
     let text = draft.add("inbox", author, &format!("{}.md", id.as_str()), body.as_bytes());
     let whole = serde_json::to_vec_pretty(event)?;
     let files = event.files.iter().map(|file| &*file.path).zip(contents).chain([("event.json", &whole)]);
-    let attach = |draft: &mut Draft, number: usize, (path, content): (&str, &Vec<u8>)| Attachment {
+    let attach = |draft: &mut EventDraft, number: usize, (path, content): (&str, &Vec<u8>)| Attachment {
         source: path.into(),
         copy: draft.add("outbox", author, &format!("{}.{number}", id.as_str()), content),
     };
@@ -215,8 +215,8 @@ fn return_to_author(
     let attachments =
         files.skip(skipped).zip(1..).map(|(file, number)| attach(&mut draft, number, file)).collect();
     let (to, subject) = (author.clone(), format!("Not recorded: {what}"));
-    let letter = Letter { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
-    let (mut notice, contents) = draft.into_event(author, Act::Send { letter });
+    let letter = MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
+    let (mut notice, contents) = draft.into_event(author, Action::Send { letter });
     notice.unattended = ledger.team()?.operator() == author;
     ahead.add(&notice, &contents, signer)?
 }

@@ -12,4 +12,4 @@ pub use self::pulse::{Heard, Pulse, heard};
 pub use self::queue::{queued, queued_subjects, restore_lost_events, withdraw};
 pub(crate) use self::queue::{queued_again, queued_with_key, still_queued, write_shared};
 pub(crate) use self::status::not_fetched;
-pub use self::status::{View, shared_view, view};
+pub use self::status::{RemoteStatus, remote_status, require_remote_status};

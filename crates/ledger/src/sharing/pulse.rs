@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use counterfoil_local::{disk, outside};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -43,12 +43,12 @@ impl Heard {
 }
 
 pub fn heard(ledger: &Ledger) -> Heard {
-    ledger.live.load("remote", "heard")
+    ledger.local.load("remote", "heard")
 }
 
 fn orders_with_workers(ledger: &Ledger) -> Result<Vec<Order>> {
     let orders = |state| ledger.index().orders_in(state, usize::MAX);
-    Ok([orders(State::Claimed)?, orders(State::Rejected)?].concat())
+    Ok([orders(OrderState::Claimed)?, orders(OrderState::Rejected)?].concat())
 }
 
 /// Notes what a fetch has brought. `earlier` is when the one before it began.
@@ -80,15 +80,15 @@ pub fn hear(ledger: &Ledger, seen: &Seen, earlier: Option<Timestamp>) -> Result<
         let local = |time: Timestamp| {
             believed(pulse.time).checked_sub(pulse.time.duration_since(time.min(pulse.time))).ok()
         };
-        pulse.beat.and_then(local).inspect(|beat| ledger.live.advance("beat", name, *beat));
+        pulse.beat.and_then(local).inspect(|beat| ledger.local.advance("beat", name, *beat));
         for (id, time) in &pulse.progress {
             let is_theirs = ledger.order(id).is_ok_and(|order| order.worker() == Some(name));
             local(*time)
                 .filter(|_| is_theirs)
-                .inspect(|time| ledger.live.advance("pulse", id.as_str(), *time));
+                .inspect(|time| ledger.local.advance("pulse", id.as_str(), *time));
         }
     }
     let heard = Heard { position: head.position, times, read, ..heard };
-    let _ = disk::save(&ledger.live.path("remote", "heard"), &heard);
+    let _ = disk::save(&ledger.local.path("remote", "heard"), &heard);
     Ok(())
 }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_local::disk;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::outside::new_id;
 use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Event, Idempotency};
-use counterfoil_model::id::{Id, Kind};
+use counterfoil_model::event::{Action, Event, Idempotency};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::team::Role;
 
 use super::batch;
@@ -20,8 +20,8 @@ use crate::delivery::Delivery;
 use crate::draft::{Decide, Intent};
 use crate::ledger::Ledger;
 use crate::lookup::typed_id;
-use crate::remote::{Contact, Outbox, Queued, Remote};
-use crate::session::{Hand, Session};
+use crate::remote::{Contact, Outbox, QueuedEvent, Remote};
+use crate::session::{Session, SigningIdentity};
 use crate::store::Lock;
 use crate::{append, draft, remote};
 
@@ -33,19 +33,19 @@ pub(crate) fn write_shared(
     session: &Session,
     lock: Lock,
     remote: Remote,
-    by: &Hand,
+    by: &SigningIdentity,
     (intent, decide): (Intent, Decide),
 ) -> Result<Delivery<Event>> {
-    let (id, outbox) = (new_id(Kind::Event)?, Outbox::of(&session.paths));
+    let (id, outbox) = (new_id(IdKind::Event)?, Outbox::of(&session.paths));
     let (event, contents, claims) = session.store.ahead(&lock, |ahead| {
         for entry in outbox.entries() {
             let _ = ahead.suppose(&entry.event)?;
         }
         let (event, contents) = draft::compose(session, &id, by, intent, decide)?;
-        let claims = claims_of(session, &event.act)?;
+        let claims = claims_of(session, &event.action)?;
         ahead.suppose(&event)?.map(|()| (event, contents, claims))
     })?;
-    let is_exclusive = remote::is_exclusive(&event.act);
+    let is_exclusive = remote::is_exclusive(&event.action);
     let ledger = session.team()?.ledger;
     let entry =
         (!is_exclusive).then(|| outbox.add(&ledger, (&event, &contents), claims, &by.signer)).transpose()?;
@@ -55,7 +55,7 @@ pub(crate) fn write_shared(
     let own = Own { id: &id, by, exclusive: is_exclusive.then_some((intent, decide)) };
     let deliver = || {
         let mut exchange = Exchange::begin(session, remote)?;
-        exchange.is_settling = event.act == Act::Settle;
+        exchange.is_settling = event.action == Action::Settle;
         session.refresh()?;
         match exchange.contact.resting(if is_exclusive { JUST_NOW } else { Duration::MAX }) {
             _ if recorded(session, &own)?.is_some() => Ok(()),
@@ -71,7 +71,7 @@ pub(crate) fn write_shared(
         }
         (_, Some(error)) if error.code == ErrorCode::Offline => {
             let message =
-                format!("only the remote can decide \"{}\", and {error}", describe::act(&event.act));
+                format!("only the remote can decide \"{}\", and {error}", describe::act(&event.action));
             Err(error.with_message(message))
         }
         (Err(error), _) | (_, Some(error)) => Err(error),
@@ -87,7 +87,7 @@ pub fn recorded(session: &Session, own: &Own) -> Result<Option<Event>> {
     match (session.index().commit_of(own.id)?, own.exclusive) {
         (Some(commit), _) => Ok(Some(session.store.signed_event(&commit)?.event)),
         (None, Some((intent, _))) => {
-            append::repeated(session, &own.by.name, intent)?.map(Delivery::recorded).transpose()
+            append::find_repeat(session, &own.by.name, intent)?.map(Delivery::recorded).transpose()
         }
         (None, None) => Ok(None),
     }
@@ -111,7 +111,7 @@ pub(crate) fn queued_again(ledger: &Ledger, event: &Event) -> Result<Delivery<Ev
 /// Why an id is not in the ledger, if the event that makes it is in the outbox.
 pub(crate) fn still_queued(ledger: &Ledger, prefix: &str) -> Option<Error> {
     let named = |event: Event| {
-        remote::subjects(&event.act).into_iter().find(|id| id.as_str().starts_with(prefix)).cloned()
+        remote::subjects(&event.action).into_iter().find(|id| id.as_str().starts_with(prefix)).cloned()
     };
     let id = Outbox::of(&ledger.paths).entries().find_map(|entry| named(entry.event))?;
     let error = Error::new(ErrorCode::StillQueued, format!("{id} is queued here, and has reached nobody"));
@@ -120,12 +120,12 @@ pub(crate) fn still_queued(ledger: &Ledger, prefix: &str) -> Option<Error> {
 
 /// The items that an event of the outbox is about to make or move.
 pub fn queued_subjects(ledger: &Ledger) -> BTreeSet<Id> {
-    let subjects = |event: Event| remote::subjects(&event.act).into_iter().cloned().collect::<Vec<_>>();
+    let subjects = |event: Event| remote::subjects(&event.action).into_iter().cloned().collect::<Vec<_>>();
     Outbox::of(&ledger.paths).entries().flat_map(|entry| subjects(entry.event)).collect()
 }
 
 /// Oldest first.
-pub fn queued(ledger: &Ledger) -> Vec<Queued> {
+pub fn queued(ledger: &Ledger) -> Vec<QueuedEvent> {
     Outbox::of(&ledger.paths).entries().map(|entry| entry.listed()).collect()
 }
 
@@ -146,7 +146,7 @@ pub fn restore_lost_events(ledger: &Ledger, copies: &[PathBuf]) -> Result<usize>
 }
 
 /// Takes an event out of the outbox, for when the remote will never accept it. Its file is kept.
-pub fn withdraw(session: &Session, typed: &str) -> Result<Queued> {
+pub fn withdraw(session: &Session, typed: &str) -> Result<QueuedEvent> {
     let (prefix, actor, outbox) = (typed_id(typed)?, session.actor()?, Outbox::of(&session.paths));
     let mut exchange = Exchange::begin(session, session.remote()?)?;
     // A push that broke off may have delivered it after all.

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::ledger::Ledger;
-use crate::remote::{Contact, Outbox, Remote, Trouble, age};
+use crate::remote::{Contact, Outbox, Remote, RemoteError, age};
 
 /// How this machine stands to the remote.
 #[derive(Debug, Clone, Serialize)]
-pub struct View {
+pub struct RemoteStatus {
     pub name: String,
     #[serde(rename = "ref")]
     pub reference: String,
@@ -20,12 +20,12 @@ pub struct View {
     pub age_seconds: Option<u64>,
     /// How many events wait in the outbox.
     pub queued: usize,
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<RemoteError>,
     /// The last fetch failed.
     pub stale: bool,
 }
 
-impl View {
+impl RemoteStatus {
     pub fn summary(&self) -> String {
         let rough = |seconds| counterfoil_model::duration::rough(Duration::from_secs(seconds));
         let age = self
@@ -40,18 +40,18 @@ impl View {
 }
 
 /// None on a ledger that is not shared.
-pub fn view(ledger: &Ledger) -> Result<Option<View>> {
+pub fn remote_status(ledger: &Ledger) -> Result<Option<RemoteStatus>> {
     Ok(Remote::of(&ledger.paths)?.map(|remote| view_of(ledger, remote)))
 }
 
 /// For a command that means nothing on a ledger that is not shared.
-pub fn shared_view(ledger: &Ledger) -> Result<View> {
+pub fn require_remote_status(ledger: &Ledger) -> Result<RemoteStatus> {
     ledger.remote().map(|remote| view_of(ledger, remote))
 }
 
-fn view_of(ledger: &Ledger, remote: Remote) -> View {
+fn view_of(ledger: &Ledger, remote: Remote) -> RemoteStatus {
     let contact = Contact::of(&ledger.paths);
-    View {
+    RemoteStatus {
         name: remote.name(),
         reference: remote.reference,
         fetched: contact.fetched,

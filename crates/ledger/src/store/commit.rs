@@ -16,7 +16,7 @@ pub fn address(name: &str) -> String {
 }
 
 pub fn encode(event: &Event, tree: ObjectId, parent: Option<ObjectId>, signer: &Signer) -> Result<Vec<u8>> {
-    sign((&event.actor, event.time), &describe::act(&event.act), tree, parent, signer)
+    sign((&event.actor, event.time), &describe::act(&event.action), tree, parent, signer)
 }
 
 pub fn sign(

@@ -15,7 +15,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use counterfoil_local::disk::MOUNT_LENGTH;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{disk, outside};
 use counterfoil_model::error::Result;
 use gix::ObjectId;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{disk, outside};
 use counterfoil_model::error::Result;
 use gix::objs::Kind;

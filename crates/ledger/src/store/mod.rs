@@ -22,11 +22,11 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 
-use counterfoil_local::home::Memory;
-use counterfoil_local::io_error::At;
+use counterfoil_local::home::TipRecord;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, RepoPaths, disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Event};
+use counterfoil_model::event::{Action, Event};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::Changes;
@@ -59,7 +59,7 @@ pub struct Store {
     pub index: Index,
     objects: Objects,
     journal: Journal,
-    memory: Memory,
+    memory: TipRecord,
     lock_file: PathBuf,
     rewind: RefCell<Option<Rewind>>,
     replayed: RefCell<Option<Replayed>>,
@@ -291,7 +291,7 @@ impl Store {
         (event, contents): (&Event, Vec<Vec<u8>>),
         signer: &Signer,
     ) -> Result<Staged> {
-        if !matches!(event.act, Act::Repair { .. }) {
+        if !matches!(event.action, Action::Repair { .. }) {
             self.check_nothing_lost()?;
         }
         let team = if head.position == 0 { changes.team.as_ref() } else { Some(&head.team) };

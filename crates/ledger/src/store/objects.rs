@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::outside::Risk;
 use counterfoil_local::{disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};

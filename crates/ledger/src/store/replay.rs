@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Event, VERSION};
+use counterfoil_model::event::{Action, Event, VERSION};
 use counterfoil_model::id::sha256;
 use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
@@ -227,7 +227,7 @@ fn read_signed(objects: &Objects, commit: &Commit, bytes: &mut usize) -> Result<
         }
     };
     let is_newer = version.is_some_and(|version| version > u64::from(VERSION));
-    if is_newer || event.as_ref().is_ok_and(|event| event.critical && event.act == Act::Unknown) {
+    if is_newer || event.as_ref().is_ok_and(|event| event.critical && event.action == Action::Unknown) {
         return Ok(Signed { key, event: None });
     }
     let event = event.or_else(|error| invalid(format!("its event cannot be read: {error}")))?;
@@ -260,8 +260,8 @@ fn admit(objects: &Objects, head: &Head, commit: Examined) -> Result<Event, Unfi
 
 fn check_signer(head: &Head, event: &Event, key: &str) -> Result<(), Unfit> {
     let founders;
-    let team = match &event.act {
-        Act::Init { members, .. } if head.position == 0 => {
+    let team = match &event.action {
+        Action::Init { members, .. } if head.position == 0 => {
             founders = Team { members: members.clone(), ..Team::default() };
             &founders
         }

@@ -11,7 +11,7 @@ use counterfoil_model::id::sha256;
 use etcetera::BaseStrategy;
 
 pub use self::sealed::Source;
-use crate::io_error::At;
+use crate::io_error::IoContext;
 use crate::outside::Risk;
 use crate::{disk, outside};
 
@@ -72,8 +72,8 @@ impl Home {
         entries.filter_map(|entry| Some(entry.as_str()?.to_owned())).collect()
     }
 
-    pub fn memory(&self, ledger: &Path) -> Memory {
-        Memory(self.dir.join("tips").join(place_name(ledger)))
+    pub fn memory(&self, ledger: &Path) -> TipRecord {
+        TipRecord(self.dir.join("tips").join(place_name(ledger)))
     }
 }
 
@@ -84,9 +84,9 @@ fn place_name(ledger: &Path) -> String {
 /// The last verified tip of the ledger at one path. It is kept by path, so that a ledger swapped
 /// for another is noticed, and a copy of the repository is not mistaken for a rewind.
 #[derive(Debug)]
-pub struct Memory(PathBuf);
+pub struct TipRecord(PathBuf);
 
-impl Memory {
+impl TipRecord {
     pub fn recall(&self) -> Option<String> {
         let text = fs::read_to_string(&self.0).ok()?;
         Some(text.trim().to_owned()).filter(|tip| gix::ObjectId::from_hex(tip.as_bytes()).is_ok())

@@ -1,25 +1,25 @@
 //! Rules for raising, clearing and acknowledging alarms.
 
 use super::{Outcome, Turn, check_length, require};
-use crate::alarm::{Alarm, Code};
+use crate::alarm::{Alarm, AlarmCode};
 use crate::error::{ErrorCode, Refusal};
-use crate::id::{Id, Kind};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
-use crate::order::State;
+use crate::order::OrderState;
 
 impl Turn<'_> {
     pub(super) fn raise(&mut self, alarm: &Alarm) -> Outcome {
-        require(alarm.code.can_raise() && alarm.id.kind() == Kind::Alarm, || {
+        require(alarm.code.can_raise() && alarm.id.kind() == IdKind::Alarm, || {
             Refusal::new(ErrorCode::ActionNotAllowed, format!("no event can raise {}", alarm.code), "")
         })?;
         [&alarm.subject, &alarm.message, &alarm.hint].into_iter().try_for_each(|text| check_length(text))?;
         // The id is made anew, so that an event cannot take the place of another alarm.
-        let id = Id::derived(Kind::Alarm, &["raised", &alarm.code.to_string(), alarm.id.as_str()]);
+        let id = Id::derived(IdKind::Alarm, &["raised", &alarm.code.to_string(), alarm.id.as_str()]);
         self.changes.raised = Some(Alarm { id, since: alarm.since.min(self.event.time), ..alarm.clone() });
         Ok(())
     }
 
-    pub(super) fn clear(&mut self, alarm: &Id, code: Code, subject: &str) -> Outcome {
+    pub(super) fn clear(&mut self, alarm: &Id, code: AlarmCode, subject: &str) -> Outcome {
         require(code.can_clear(), || {
             Refusal::new(ErrorCode::NotAllowed, format!("{code} waits for a person"), "")
         })?;
@@ -27,8 +27,8 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn acknowledge(&mut self, alarm: &Id, code: Code, subject: &str, note: &str) -> Outcome {
-        require(code != Code::LedgerDamaged, || {
+    pub(super) fn acknowledge(&mut self, alarm: &Id, code: AlarmCode, subject: &str, note: &str) -> Outcome {
+        require(code != AlarmCode::LedgerDamaged, || {
             Refusal::new(
                 ErrorCode::NotAllowed,
                 "damage to the ledger cannot be acknowledged",
@@ -43,10 +43,12 @@ impl Turn<'_> {
         }
         self.changes.acknowledged = Some((alarm.clone(), code, subject.into()));
         match item {
-            Some(Item::Order(order)) if code == Code::Regressed && order.state == State::Regressed => {
-                self.move_to(*order, State::Landed, note)
+            Some(Item::Order(order))
+                if code == AlarmCode::Regressed && order.state == OrderState::Regressed =>
+            {
+                self.move_to(*order, OrderState::Landed, note)
             }
-            Some(Item::Order(mut order)) if code == Code::EngineFailed => {
+            Some(Item::Order(mut order)) if code == AlarmCode::EngineFailed => {
                 order.effort.renew();
                 self.put(*order)
             }

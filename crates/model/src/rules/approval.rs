@@ -5,20 +5,20 @@ use super::work::{hand_to, take_submission};
 use super::{Outcome, Turn, check_length, require, wrong_state};
 use crate::describe;
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{Act, Start, Step, Wish};
-use crate::id::{Id, Kind};
-use crate::order::{Hold, Mark, Order, State};
+use crate::event::{Action, ClaimStart, ForcedStep, RequestKind};
+use crate::id::{Id, IdKind};
+use crate::order::{EventRef, Hold, Order, OrderState};
 use crate::request::{self, Request};
 use crate::scope::Scope;
 use crate::unknown::needs_upgrade;
 
 impl Turn<'_> {
-    pub(super) fn ask(&mut self, id: &Id, note: &str, wish: &Wish) -> Outcome {
-        self.check_unused(id, Kind::Request)?;
+    pub(super) fn ask(&mut self, id: &Id, note: &str, wish: &RequestKind) -> Outcome {
+        self.check_unused(id, IdKind::Request)?;
         let mut to = self.team.operator().to_owned();
         match wish {
-            Wish::Permission { command, .. } => check_length(command.as_deref().unwrap_or(""))?,
-            Wish::Scope { order, paths } => {
+            RequestKind::Permission { command, .. } => check_length(command.as_deref().unwrap_or(""))?,
+            RequestKind::Scope { order, paths } => {
                 let order = self.order(order)?;
                 require(!order.state.is_over(), || wrong_state(&order, "widen"))?;
                 require(order.worker() == Some(self.actor()), || {
@@ -37,18 +37,18 @@ impl Turn<'_> {
                     to = order.author().into();
                 }
             }
-            Wish::Act { act } => match &**act {
-                Act::Amend { order, terms } => {
+            RequestKind::Act { act } => match &**act {
+                Action::Amend { order, terms } => {
                     self.author_or_operator(&self.order(order)?, "amend")?;
                     self.check_listed(&terms.text)?;
                 }
-                Act::Enrol { .. }
-                | Act::Rotate { .. }
-                | Act::Revoke { .. }
-                | Act::Policy { .. }
-                | Act::Repair { .. }
-                | Act::Ack { .. }
-                | Act::Unknown => {}
+                Action::Enrol { .. }
+                | Action::Rotate { .. }
+                | Action::Revoke { .. }
+                | Action::Policy { .. }
+                | Action::Repair { .. }
+                | Action::Ack { .. }
+                | Action::Unknown => {}
                 _ => {
                     return Err(Refusal::new(
                         ErrorCode::ActionNotAllowed,
@@ -57,7 +57,7 @@ impl Turn<'_> {
                     ));
                 }
             },
-            Wish::Unknown(kind) => check_length(&kind.to_string())?,
+            RequestKind::Unknown(kind) => check_length(&kind.to_string())?,
         }
         let (state, asked) = (request::State::Waiting, self.mark(note)?);
         let (id, wish, is_for_operator) = (id.clone(), wish.clone(), to == self.team.operator());
@@ -82,7 +82,7 @@ impl Turn<'_> {
         let mut request = self.waiting_request(id)?;
         if request.to != self.actor() {
             // A later version may put its kind of request to an agent. Here it goes on waiting.
-            if matches!(request.wish, Wish::Unknown(_)) {
+            if matches!(request.wish, RequestKind::Unknown(_)) {
                 return Ok(());
             }
             self.operator_only("answer that request")?;
@@ -94,8 +94,8 @@ impl Turn<'_> {
         self.follow_then_request(&request)?;
         match &request.wish {
             _ if !approve => Ok(()),
-            Wish::Permission { .. } => Ok(()),
-            Wish::Scope { order, paths } => {
+            RequestKind::Permission { .. } => Ok(()),
+            RequestKind::Scope { order, paths } => {
                 let mut order = self.order(order)?;
                 require(self.is_operator() || !order.self_ordered, || wrong_state(&order, "widen your own"))?;
                 let new: Vec<_> =
@@ -103,12 +103,12 @@ impl Turn<'_> {
                 order.spec.files.extend(new);
                 self.put(order)
             }
-            Wish::Act { act } => match &**act {
-                Act::Amend { order, terms } => self.replace_terms(self.order(order)?, terms),
-                Act::Unknown => Err(needs_upgrade(format!("what {id} asks for"))),
+            RequestKind::Act { act } => match &**act {
+                Action::Amend { order, terms } => self.replace_terms(self.order(order)?, terms),
+                Action::Unknown => Err(needs_upgrade(format!("what {id} asks for"))),
                 other => self.act(other),
             },
-            Wish::Unknown(kind) => Err(needs_upgrade(format!("requests for {}", kind.name()))),
+            RequestKind::Unknown(kind) => Err(needs_upgrade(format!("requests for {}", kind.name()))),
         }
     }
 
@@ -144,14 +144,14 @@ impl Turn<'_> {
         self.put(request)
     }
 
-    pub(super) fn force(&mut self, id: &Id, step: &Step, reason: &str) -> Outcome {
+    pub(super) fn force(&mut self, id: &Id, step: &ForcedStep, reason: &str) -> Outcome {
         let mut order = self.order(id)?;
         match step {
-            Step::Claim { start } => hand_to(&mut order.clone(), self.actor(), start, self.event.time)?,
-            Step::Submit { work } => self.check_work(work)?,
-            Step::Route { to } => self.check_recipient(to)?,
-            Step::Land => {}
-            Step::Unknown(kind) => check_length(&kind.to_string())?,
+            ForcedStep::Claim { start } => hand_to(&mut order.clone(), self.actor(), start, self.event.time)?,
+            ForcedStep::Submit { work } => self.check_work(work)?,
+            ForcedStep::Route { to } => self.check_recipient(to)?,
+            ForcedStep::Land => {}
+            ForcedStep::Unknown(kind) => check_length(&kind.to_string())?,
         }
         if order.state.is_over() {
             let (actor, step) = (self.actor(), describe::step(step));
@@ -161,7 +161,7 @@ impl Turn<'_> {
         }
         let before = order.hold.as_ref().map_or(order.state, |hold| hold.before);
         order.hold = Some(Hold { forced: Some(step.clone()), before, mark: self.mark(reason)? });
-        self.move_to(order, State::Halted, reason)
+        self.move_to(order, OrderState::Halted, reason)
     }
 
     /// The operator's answer to a forced step, or to findings that halt.
@@ -178,7 +178,7 @@ impl Turn<'_> {
         let approval = self.mark(if note.is_empty() { &hold.mark.note } else { note })?;
         let state = match &hold.forced {
             _ if !approve => hold.before,
-            Some(Step::Route { to }) => {
+            Some(ForcedStep::Route { to }) => {
                 order.to = Some(to.clone());
                 return self.reopen(order, note);
             }
@@ -196,29 +196,36 @@ impl Turn<'_> {
 }
 
 /// Takes the one step that the operator approved, and returns the state that it leads to.
-fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> Result<State, Refusal> {
+fn let_through(
+    order: &mut Order,
+    step: &ForcedStep,
+    hold: &Hold,
+    approval: EventRef,
+) -> Result<OrderState, Refusal> {
     let forcer = &*hold.mark.by;
     match step {
-        Step::Route { .. } => Ok(State::Open),
-        Step::Unknown(kind) => Err(needs_upgrade(format!("the step {}", kind.name()))),
-        Step::Claim { start } => hand_to(order, forcer, start, approval.time).map(|()| State::Claimed),
-        Step::Submit { work } => {
+        ForcedStep::Route { .. } => Ok(OrderState::Open),
+        ForcedStep::Unknown(kind) => Err(needs_upgrade(format!("the step {}", kind.name()))),
+        ForcedStep::Claim { start } => {
+            hand_to(order, forcer, start, approval.time).map(|()| OrderState::Claimed)
+        }
+        ForcedStep::Submit { work } => {
             if order.worker() != Some(forcer) {
-                hand_to(order, forcer, &Start { base: work.since.clone(), pins: None }, approval.time)?;
+                hand_to(order, forcer, &ClaimStart { base: work.since.clone(), pins: None }, approval.time)?;
             }
             let is_same_work = order.submission.as_ref().is_some_and(|known| known.work == *work);
             if is_same_work && !order.findings().is_empty() {
                 order.waiver = Some(approval);
-                return Ok(State::Waived);
+                return Ok(OrderState::Waived);
             }
             take_submission(order, work, approval.time);
             if let Some(submission) = &mut order.submission {
                 submission.approved = Some(approval);
             }
-            Ok(State::Submitted)
+            Ok(OrderState::Submitted)
         }
-        Step::Land if hold.before.may_land() => Ok(hold.before),
-        Step::Land => {
+        ForcedStep::Land if hold.before.may_land() => Ok(hold.before),
+        ForcedStep::Land => {
             require(order.submission.is_some(), || {
                 let id = &order.id;
                 Refusal::new(
@@ -228,7 +235,7 @@ fn let_through(order: &mut Order, step: &Step, hold: &Hold, approval: Mark) -> R
                 )
             })?;
             order.waiver = Some(approval);
-            Ok(State::Waived)
+            Ok(OrderState::Waived)
         }
     }
 }

@@ -4,13 +4,16 @@ use super::{Outcome, Turn, check_commit, check_length, require, wrong_state};
 use crate::attempt::Attempt;
 use crate::error::{ErrorCode, Refusal};
 use crate::id::Id;
-use crate::order::State;
+use crate::order::OrderState;
 
 impl Turn<'_> {
     pub(super) fn attempt(&mut self, id: &Id, attempt: &Attempt) -> Outcome {
         let mut order = self.order(id)?;
-        let is_due =
-            if attempt.is_review { order.state == State::InReview } else { order.state.is_with_worker() };
+        let is_due = if attempt.is_review {
+            order.state == OrderState::InReview
+        } else {
+            order.state.is_with_worker()
+        };
         require(is_due, || wrong_state(&order, "work on"))?;
         require(order.holder(self.team.operator()) == Some(self.actor()), || {
             Refusal::new(ErrorCode::NotYours, format!("{id} is not with {}", self.actor()), "")

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use super::{Outcome, Turn, check_commit, require, wrong_state};
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{Filing, Pins, Start, Terms, Wish};
-use crate::id::{Id, Kind};
+use crate::event::{ClaimStart, Filing, Pins, RequestKind, Terms};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
-use crate::order::{Order, State};
+use crate::order::{Order, OrderState};
 use crate::request;
 use crate::scope::Scope;
 
 impl Turn<'_> {
-    pub(super) fn file(&mut self, filings: &[Filing], claim: Option<&Start>) -> Outcome {
+    pub(super) fn file(&mut self, filings: &[Filing], claim: Option<&ClaimStart>) -> Outcome {
         let listed: BTreeSet<&str> = self.event.files.iter().map(|file| &*file.path).collect();
         // All are placed first, since an After may name a later order of the same file.
         for filing in filings {
-            self.check_unused(&filing.id, Kind::Order)?;
+            self.check_unused(&filing.id, IdKind::Order)?;
             if !listed.contains(&*filing.terms.text) {
                 self.check_listed(&filing.terms.text)?;
             }
@@ -26,7 +26,7 @@ impl Turn<'_> {
             let mut order = self.order(&filing.id)?;
             self.set_terms(&mut order, &filing.terms)?;
             filing.to.as_deref().map_or(Ok(()), |to| self.check_worker(&order, to))?;
-            self.move_to(order, State::Open, "")?;
+            self.move_to(order, OrderState::Open, "")?;
         }
         self.check_no_cycle(filings.iter().map(|filing| &filing.id))?;
         claim.map_or(Ok(()), |start| filings.iter().try_for_each(|filing| self.claim(&filing.id, start)))
@@ -47,7 +47,7 @@ impl Turn<'_> {
             let id =
                 Id::try_from(after.clone()).map_err(|cause| Refusal::new(ErrorCode::BadId, cause, ""))?;
             let state = self.order(&id)?.state;
-            require(state != State::Cancelled, || {
+            require(state != OrderState::Cancelled, || {
                 Refusal::new(
                     ErrorCode::BlockedForever,
                     format!("After names {id}, which was cancelled"),
@@ -117,16 +117,16 @@ impl Turn<'_> {
         order.judges_at = None;
         void_submission(&mut order);
         match order.state {
-            State::Halted | State::Blocked => self.put(order),
-            State::Open => self.move_to(order, State::Open, "amended"),
+            OrderState::Halted | OrderState::Blocked => self.put(order),
+            OrderState::Open => self.move_to(order, OrderState::Open, "amended"),
             // A claim that went on would let the work land ahead of its new After.
             _ if has_new_after => self.reopen(order, "amended"),
-            _ => self.move_to(order, State::Claimed, "amended"),
+            _ => self.move_to(order, OrderState::Claimed, "amended"),
         }?;
         self.check_no_cycle([&id].into_iter())?;
         let scope = Scope::new(&terms.spec.files).ok();
         self.close_requests(&id, |wish| match (wish, &scope) {
-            (Wish::Scope { paths, .. }, Some(scope)) => paths.iter().all(|path| scope.contains(path)),
+            (RequestKind::Scope { paths, .. }, Some(scope)) => paths.iter().all(|path| scope.contains(path)),
             _ => false,
         })
     }
@@ -138,7 +138,7 @@ impl Turn<'_> {
         let is_held = order.hold.is_some() && !self.is_operator();
         require(!order.state.is_over() && !is_held, || wrong_state(&order, "cancel"))?;
         order.hold = None;
-        self.move_to(order, State::Cancelled, note)?;
+        self.move_to(order, OrderState::Cancelled, note)?;
         for mut waiting in self.dependants(id) {
             waiting.dead_ends.push(id.clone());
             self.put(waiting)?;
@@ -147,13 +147,13 @@ impl Turn<'_> {
     }
 
     pub(super) fn dependants(&self, id: &Id) -> Vec<Order> {
-        let orders = self.records.linked_to(id).into_iter().filter(|linked| linked.kind() == Kind::Order);
+        let orders = self.records.linked_to(id).into_iter().filter(|linked| linked.kind() == IdKind::Order);
         orders.filter_map(|linked| self.item(&linked).and_then(Item::into_order)).collect()
     }
 
     /// Closes the waiting requests about an order that need no answer any more.
-    pub(super) fn close_requests(&mut self, order: &Id, is_moot: impl Fn(&Wish) -> bool) -> Outcome {
-        for id in self.records.linked_to(order).iter().filter(|id| id.kind() == Kind::Request) {
+    pub(super) fn close_requests(&mut self, order: &Id, is_moot: impl Fn(&RequestKind) -> bool) -> Outcome {
+        for id in self.records.linked_to(order).iter().filter(|id| id.kind() == IdKind::Request) {
             let mut request = self.request(id)?;
             if request.state == request::State::Waiting && is_moot(&request.wish) {
                 request.state = request::State::Cancelled;

@@ -2,14 +2,14 @@
 
 use super::{Outcome, Turn, check_commit, require};
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{Imported, Letter};
-use crate::id::{Id, Kind};
+use crate::event::{ImportedMessage, MessageContent};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
-use crate::message::{self, Message, Receipt, State};
+use crate::message::{self, Message, MessageState, Receipt};
 
 impl Turn<'_> {
-    fn new_message(&self, letter: &Letter, from: &str) -> Result<Message, Refusal> {
-        self.check_unused(&letter.id, Kind::Message)?;
+    fn new_message(&self, letter: &MessageContent, from: &str) -> Result<Message, Refusal> {
+        self.check_unused(&letter.id, IdKind::Message)?;
         self.check_recipient(&letter.to)?;
         letter.head.as_ref().map_or(Ok(()), |head| check_commit(&head.commit))?;
         require(letter.subject.chars().count() <= message::MAX_SUBJECT_CHARS, || {
@@ -25,7 +25,7 @@ impl Turn<'_> {
         }
         Ok(Message {
             letter: letter.clone(),
-            state: State::Sent,
+            state: MessageState::Sent,
             from: from.into(),
             sent: self.mark("")?,
             files,
@@ -37,7 +37,7 @@ impl Turn<'_> {
         })
     }
 
-    pub(super) fn send(&mut self, letter: &Letter) -> Outcome {
+    pub(super) fn send(&mut self, letter: &MessageContent) -> Outcome {
         let mut message = self.new_message(letter, self.actor())?;
         let Some(id) = &letter.reply_to else { return self.put(message) };
         let Some(Item::Message(mut earlier)) = self.item(id) else {
@@ -50,7 +50,7 @@ impl Turn<'_> {
             && earlier.letter.to == self.actor()
             && (letter.to == earlier.from || earlier.imported.is_some())
         {
-            earlier.state = State::Done;
+            earlier.state = MessageState::Done;
             earlier.closed = Some(self.mark("")?);
             earlier.reply = Some(letter.id.clone());
             self.put(*earlier)?;
@@ -58,12 +58,12 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn import(&mut self, letters: &[Imported]) -> Outcome {
+    pub(super) fn import(&mut self, letters: &[ImportedMessage]) -> Outcome {
         for imported in letters {
             let mut message = self.new_message(&imported.letter, &imported.from)?;
             message.imported = Some(imported.source.clone());
             if !imported.open {
-                message.state = State::Done;
+                message.state = MessageState::Done;
             }
             self.put(message)?;
         }
@@ -90,13 +90,13 @@ impl Turn<'_> {
         })?;
         let key = self.team.member(self.actor()).map(|member| member.key.clone()).unwrap_or_default();
         message.read = Some(Receipt { mark: self.mark("")?, key });
-        if message.state == State::Sent {
-            message.state = if message.letter.fyi { State::Done } else { State::Read };
+        if message.state == MessageState::Sent {
+            message.state = if message.letter.fyi { MessageState::Done } else { MessageState::Read };
         }
         self.put(message)
     }
 
-    pub(super) fn close(&mut self, id: &Id, state: State, note: &str) -> Outcome {
+    pub(super) fn close(&mut self, id: &Id, state: MessageState, note: &str) -> Outcome {
         let mut message = self.own_mail(id)?;
         require(message.is_open(), || {
             Refusal::new(
@@ -107,7 +107,7 @@ impl Turn<'_> {
         })?;
         message.state = state;
         message.closed = Some(self.mark(note)?);
-        if state == State::Refused || !note.is_empty() {
+        if state == MessageState::Refused || !note.is_empty() {
             self.tell(&message.sent.by, id);
         }
         self.put(message)

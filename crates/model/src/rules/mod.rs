@@ -24,11 +24,11 @@ pub use writer::{check_known_checks, check_known_landing, check_known_request};
 
 use crate::alarm;
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{Act, Event};
-use crate::id::{Id, Kind};
+use crate::event::{Action, Event};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
 use crate::message::Message;
-use crate::order::{Mark, Order, State};
+use crate::order::{EventRef, Order, OrderState};
 use crate::request::Request;
 use crate::team::{Role, Team};
 
@@ -52,7 +52,7 @@ pub struct Changes {
     pub news: Vec<(String, Id)>,
     pub raised: Option<alarm::Alarm>,
     /// An alarm that was acknowledged or cleared.
-    pub acknowledged: Option<(Id, alarm::Code, String)>,
+    pub acknowledged: Option<(Id, alarm::AlarmCode, String)>,
     /// Invalid commits that are now accounted for.
     pub repaired: Vec<String>,
 }
@@ -60,7 +60,7 @@ pub struct Changes {
 type Outcome = Result<(), Refusal>;
 
 pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Changes, Refusal> {
-    if let Act::Init { members, policy } = &event.act {
+    if let Action::Init { members, policy } = &event.action {
         return roster::init(event, team, members, policy);
     }
     let member = team.member(&event.actor).filter(|member| !member.revoked).ok_or_else(|| {
@@ -70,7 +70,7 @@ pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Change
             "",
         )
     })?;
-    if let Some(departure) = team.left.as_ref().filter(|_| event.act != Act::Settle) {
+    if let Some(departure) = team.left.as_ref().filter(|_| event.action != Action::Settle) {
         return Err(departure.refusal());
     }
     let mut turn = Turn {
@@ -81,7 +81,7 @@ pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Change
         changes: Changes::default(),
         places: BTreeMap::new(),
     };
-    turn.act(&event.act)?;
+    turn.act(&event.action)?;
     Ok(turn.changes)
 }
 
@@ -97,79 +97,83 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    fn act(&mut self, act: &Act) -> Outcome {
+    fn act(&mut self, act: &Action) -> Outcome {
         self.check_role(act)?;
         match act {
-            Act::Init { .. } | Act::Unknown => Ok(()),
-            Act::Enrol { member } => self.enrol(member),
-            Act::Rotate { name, key, guarded } => self.rotate(name, key, *guarded),
-            Act::Revoke { name } => self.revoke(name),
-            Act::Policy { key, value } => self.set_policy(key, value),
-            Act::Repair { commits, .. } => self.repair(commits),
-            Act::Leave { departure } => self.relocate(Some(departure)),
-            Act::Settle => self.relocate(None),
-            Act::Order { orders, claim } => self.file(orders, claim.as_ref()),
-            Act::Amend { order, terms } => self.amend(order, terms),
-            Act::Claim { order, start } => self.claim(order, start),
-            Act::Repin { order, pins } => self.repin(order, pins),
-            Act::Submit { order, claim, work } => self.submit(order, *claim, work),
-            Act::Verdict { order, submission, judgement, receipt } => {
+            Action::Init { .. } | Action::Unknown => Ok(()),
+            Action::Enrol { member } => self.enrol(member),
+            Action::Rotate { name, key, guarded } => self.rotate(name, key, *guarded),
+            Action::Revoke { name } => self.revoke(name),
+            Action::Policy { key, value } => self.set_policy(key, value),
+            Action::Repair { commits, .. } => self.repair(commits),
+            Action::Leave { departure } => self.relocate(Some(departure)),
+            Action::Settle => self.relocate(None),
+            Action::Order { orders, claim } => self.file(orders, claim.as_ref()),
+            Action::Amend { order, terms } => self.amend(order, terms),
+            Action::Claim { order, start } => self.claim(order, start),
+            Action::Repin { order, pins } => self.repin(order, pins),
+            Action::Submit { order, claim, work } => self.submit(order, *claim, work),
+            Action::Verdict { order, submission, judgement, receipt } => {
                 self.verdict(order, *submission, judgement, receipt)
             }
-            Act::Review { order, commit, submission, pass, note } => {
+            Action::Review { order, commit, submission, pass, note } => {
                 self.review(order, (commit, *submission), *pass, note)
             }
-            Act::Land { order, commit, landed_as } => self.land(order, commit, landed_as),
-            Act::LandFailed { order, commit, findings } => self.land_failed(order, commit, findings),
-            Act::Arrived { order, commit } => self.arrived(order, commit),
-            Act::ThenHeld { order, reason, is_broken } => self.then_held(order, reason, *is_broken),
-            Act::KeepWork { order, commit, note } => self.keep_work(order, commit, note),
-            Act::ThenStarted { order } => self.then_started(order),
-            Act::ThenFinished { order, run } => self.then_finished(order, run),
-            Act::Recheck { order, findings, .. } => self.recheck(order, findings),
-            Act::Attempt { order, attempt } => self.attempt(order, attempt),
-            Act::Halt { order, note } => self.halt(order, note),
-            Act::Route { order, to, note } => self.route(order, to, note),
-            Act::Requeue { order, blocker } => self.requeue(order, blocker),
-            Act::Release { order } => self.release(order),
-            Act::Resume { order } => self.resume(order),
-            Act::Force { order, step, reason } => self.force(order, step, reason),
-            Act::Send { letter } => self.send(letter),
-            Act::Import { letters } => self.import(letters),
-            Act::Read { message } => self.read(message),
-            Act::Done { message, note } => self.close(message, crate::message::State::Done, note),
-            Act::Refuse { subject, note } if subject.kind() == Kind::Order => self.halt(subject, note),
-            Act::Refuse { subject, note } => self.close(subject, crate::message::State::Refused, note),
-            Act::Cancel { subject, note } if subject.kind() == Kind::Request => self.withdraw(subject, note),
-            Act::Cancel { subject, note } => self.cancel(subject, note),
-            Act::Ask { request, note, wish } => self.ask(request, note, wish),
-            Act::Answer { subject, hold: Some(hold), approve, note } => {
+            Action::Land { order, commit, landed_as } => self.land(order, commit, landed_as),
+            Action::LandFailed { order, commit, findings } => self.land_failed(order, commit, findings),
+            Action::Arrived { order, commit } => self.arrived(order, commit),
+            Action::ThenHeld { order, reason, is_broken } => self.then_held(order, reason, *is_broken),
+            Action::KeepWork { order, commit, note } => self.keep_work(order, commit, note),
+            Action::ThenStarted { order } => self.then_started(order),
+            Action::ThenFinished { order, run } => self.then_finished(order, run),
+            Action::Recheck { order, findings, .. } => self.recheck(order, findings),
+            Action::Attempt { order, attempt } => self.attempt(order, attempt),
+            Action::Halt { order, note } => self.halt(order, note),
+            Action::Route { order, to, note } => self.route(order, to, note),
+            Action::Requeue { order, blocker } => self.requeue(order, blocker),
+            Action::Release { order } => self.release(order),
+            Action::Resume { order } => self.resume(order),
+            Action::Force { order, step, reason } => self.force(order, step, reason),
+            Action::Send { letter } => self.send(letter),
+            Action::Import { letters } => self.import(letters),
+            Action::Read { message } => self.read(message),
+            Action::Done { message, note } => self.close(message, crate::message::MessageState::Done, note),
+            Action::Refuse { subject, note } if subject.kind() == IdKind::Order => self.halt(subject, note),
+            Action::Refuse { subject, note } => {
+                self.close(subject, crate::message::MessageState::Refused, note)
+            }
+            Action::Cancel { subject, note } if subject.kind() == IdKind::Request => {
+                self.withdraw(subject, note)
+            }
+            Action::Cancel { subject, note } => self.cancel(subject, note),
+            Action::Ask { request, note, wish } => self.ask(request, note, wish),
+            Action::Answer { subject, hold: Some(hold), approve, note } => {
                 self.lift(subject, hold, *approve, note)
             }
-            Act::Answer { subject, approve, note, .. } => self.answer(subject, *approve, note),
-            Act::Use { request } => self.spend(request),
-            Act::Ack { alarm, code, subject, note } => self.acknowledge(alarm, *code, subject, note),
-            Act::Raise { alarm } => self.raise(alarm),
-            Act::Clear { alarm, code, subject } => self.clear(alarm, *code, subject),
+            Action::Answer { subject, approve, note, .. } => self.answer(subject, *approve, note),
+            Action::Use { request } => self.spend(request),
+            Action::Ack { alarm, code, subject, note } => self.acknowledge(alarm, *code, subject, note),
+            Action::Raise { alarm } => self.raise(alarm),
+            Action::Clear { alarm, code, subject } => self.clear(alarm, *code, subject),
         }
     }
 
     /// The gate's acts are the gate's alone, and the gate does little else.
-    fn check_role(&self, act: &Act) -> Outcome {
+    fn check_role(&self, act: &Action) -> Outcome {
         let is_gate = self.role == Role::Gate;
         let allowed = match act {
-            Act::Verdict { .. }
-            | Act::Land { .. }
-            | Act::LandFailed { .. }
-            | Act::Arrived { .. }
-            | Act::ThenHeld { .. }
-            | Act::ThenStarted { .. }
-            | Act::ThenFinished { .. }
-            | Act::Recheck { .. }
-            | Act::Clear { .. } => is_gate,
+            Action::Verdict { .. }
+            | Action::Land { .. }
+            | Action::LandFailed { .. }
+            | Action::Arrived { .. }
+            | Action::ThenHeld { .. }
+            | Action::ThenStarted { .. }
+            | Action::ThenFinished { .. }
+            | Action::Recheck { .. }
+            | Action::Clear { .. } => is_gate,
             // The gate signs for an agent that has no name yet.
-            Act::Ask { .. } | Act::Enrol { .. } | Act::Rotate { .. } | Act::Raise { .. } => true,
-            Act::Unknown => true,
+            Action::Ask { .. } | Action::Enrol { .. } | Action::Rotate { .. } | Action::Raise { .. } => true,
+            Action::Unknown => true,
             _ => !is_gate,
         };
         let who = if is_gate { "a gate cannot" } else { "only a gate can" };
@@ -193,10 +197,10 @@ impl Turn<'_> {
         })
     }
 
-    fn mark(&self, note: &str) -> Result<Mark, Refusal> {
+    fn mark(&self, note: &str) -> Result<EventRef, Refusal> {
         check_length(note)?;
         let Event { actor, time, id, unattended, .. } = self.event;
-        Ok(Mark {
+        Ok(EventRef {
             by: actor.clone(),
             time: *time,
             event: id.clone(),
@@ -217,7 +221,7 @@ impl Turn<'_> {
         })
     }
 
-    fn check_unused(&self, id: &Id, kind: Kind) -> Outcome {
+    fn check_unused(&self, id: &Id, kind: IdKind) -> Outcome {
         require(id.kind() == kind && self.item(id).is_none(), || {
             Refusal::new(ErrorCode::BadId, format!("{id} cannot name a new {kind}"), "")
         })
@@ -228,15 +232,15 @@ impl Turn<'_> {
     }
 
     fn order(&self, id: &Id) -> Result<Order, Refusal> {
-        self.item(id).and_then(Item::into_order).ok_or_else(|| not_a(Kind::Order, id))
+        self.item(id).and_then(Item::into_order).ok_or_else(|| not_a(IdKind::Order, id))
     }
 
     fn message(&self, id: &Id) -> Result<Message, Refusal> {
-        self.item(id).and_then(Item::into_message).ok_or_else(|| not_a(Kind::Message, id))
+        self.item(id).and_then(Item::into_message).ok_or_else(|| not_a(IdKind::Message, id))
     }
 
     fn request(&self, id: &Id) -> Result<Request, Refusal> {
-        self.item(id).and_then(Item::into_request).ok_or_else(|| not_a(Kind::Request, id))
+        self.item(id).and_then(Item::into_request).ok_or_else(|| not_a(IdKind::Request, id))
     }
 
     fn put(&mut self, item: impl Into<Item>) -> Outcome {
@@ -261,7 +265,7 @@ impl Turn<'_> {
     }
 
     /// Gives the order a state, and tells those who have to act on it.
-    fn move_to(&mut self, mut order: Order, state: State, note: &str) -> Outcome {
+    fn move_to(&mut self, mut order: Order, state: OrderState, note: &str) -> Outcome {
         order.effort.follow_move(order.state, state);
         order.state = state;
         if order.claim.is_none() || state.is_over() {
@@ -269,10 +273,13 @@ impl Turn<'_> {
         }
         order.moved = self.mark(note)?;
         let id = order.id.clone();
-        if let Some(worker) = order.worker().filter(|_| !matches!(state, State::InReview | State::Landed)) {
+        if let Some(worker) =
+            order.worker().filter(|_| !matches!(state, OrderState::InReview | OrderState::Landed))
+        {
             self.tell(worker, &id);
         }
-        if state.may_land() || state.has_landed() || matches!(state, State::Halted | State::Blocked) {
+        if state.may_land() || state.has_landed() || matches!(state, OrderState::Halted | OrderState::Blocked)
+        {
             self.tell(order.author(), &id);
         }
         if order.is_ready() && order.to.is_none() {
@@ -299,7 +306,7 @@ fn check_commit(commit: &str) -> Outcome {
     require(is_id, || Refusal::new(ErrorCode::BadCommit, "a commit must be named by its whole id", ""))
 }
 
-fn not_a(kind: Kind, id: &Id) -> Refusal {
+fn not_a(kind: IdKind, id: &Id) -> Refusal {
     Refusal::new(
         ErrorCode::UnknownId,
         format!("there is no {kind} {id}"),
@@ -311,16 +318,22 @@ fn not_a(kind: Kind, id: &Id) -> Refusal {
 pub fn wrong_state(order: &Order, step: &str) -> Refusal {
     let id = &order.id;
     let hint = match order.state {
-        State::Halted if order.hold.is_some() => {
+        OrderState::Halted if order.hold.is_some() => {
             format!("only the operator's answer moves it: foil wait {id}")
         }
-        State::Halted | State::Blocked => format!("{} or the operator can: foil resume {id}", order.author()),
-        State::Open => format!("it has to be claimed first: foil claim {id}"),
-        State::Claimed | State::Rejected => format!("its worker has to pass the gate: foil submit {id}"),
-        State::Submitted => "it waits for a verdict: foil gate".into(),
-        State::InReview => format!("it waits for its review: foil wait {id}"),
-        State::Verified | State::Waived => format!("it is ready to land: foil land {id}"),
-        State::Landed | State::Regressed | State::Cancelled => "further work needs a new order".into(),
+        OrderState::Halted | OrderState::Blocked => {
+            format!("{} or the operator can: foil resume {id}", order.author())
+        }
+        OrderState::Open => format!("it has to be claimed first: foil claim {id}"),
+        OrderState::Claimed | OrderState::Rejected => {
+            format!("its worker has to pass the gate: foil submit {id}")
+        }
+        OrderState::Submitted => "it waits for a verdict: foil gate".into(),
+        OrderState::InReview => format!("it waits for its review: foil wait {id}"),
+        OrderState::Verified | OrderState::Waived => format!("it is ready to land: foil land {id}"),
+        OrderState::Landed | OrderState::Regressed | OrderState::Cancelled => {
+            "further work needs a new order".into()
+        }
     };
     Refusal::new(ErrorCode::WrongState, format!("cannot {step} {id}: it is {}", order.state), hint)
 }

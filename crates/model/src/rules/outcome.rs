@@ -4,14 +4,14 @@ use super::{Outcome, Turn, check_commit, require, wrong_state};
 use crate::error::{ErrorCode, Refusal};
 use crate::event::Blocker;
 use crate::id::{Id, abbreviate};
-use crate::order::{Hold, Landing, Order, Review, State, Verdict};
+use crate::order::{Hold, Landing, Order, OrderState, Review, Verdict};
 use crate::verdict::{Code, Finding, Judgement};
 
 const REMEMBERED_RED_COMMITS: usize = 16;
 
 /// Where green work goes next.
-pub(super) fn after_green(order: &Order) -> State {
-    if order.spec.review.is_some() { State::InReview } else { State::Verified }
+pub(super) fn after_green(order: &Order) -> OrderState {
+    if order.spec.review.is_some() { OrderState::InReview } else { OrderState::Verified }
 }
 
 fn check_current(order: &Order, commit: &str, number: Option<u32>) -> Outcome {
@@ -29,7 +29,7 @@ fn check_current(order: &Order, commit: &str, number: Option<u32>) -> Outcome {
 impl Turn<'_> {
     pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Judgement, receipt: &str) -> Outcome {
         let mut order = self.order(id)?;
-        require(order.state == State::Submitted, || wrong_state(&order, "judge"))?;
+        require(order.state == OrderState::Submitted, || wrong_state(&order, "judge"))?;
         check_current(&order, &judgement.commit, Some(number))?;
         judgement.base.as_deref().map_or(Ok(()), check_commit)?;
         self.check_listed(receipt)?;
@@ -69,12 +69,12 @@ impl Turn<'_> {
             after_green(&order)
         } else if approved.is_some() {
             order.waiver = approved;
-            State::Waived
+            OrderState::Waived
         } else if findings.iter().all(Finding::needs_operator) {
-            order.hold = Some(Hold { forced: None, before: State::Rejected, mark: self.mark("")? });
-            State::Halted
+            order.hold = Some(Hold { forced: None, before: OrderState::Rejected, mark: self.mark("")? });
+            OrderState::Halted
         } else {
-            State::Rejected
+            OrderState::Rejected
         };
         self.move_to(order, state, "")
     }
@@ -105,10 +105,10 @@ impl Turn<'_> {
             let hint = format!("{} can name another reviewer: foil amend", order.author());
             Refusal::new(ErrorCode::NotYours, format!("{id} is reviewed by {reviewer}"), hint)
         })?;
-        require(order.state == State::InReview, || wrong_state(&order, "review"))?;
+        require(order.state == OrderState::InReview, || wrong_state(&order, "review"))?;
         check_current(&order, commit, Some(number))?;
         order.review = Some(Review { commit: commit.into(), pass, mark: self.mark(note)? });
-        self.move_to(order, if pass { State::Verified } else { State::Rejected }, note)
+        self.move_to(order, if pass { OrderState::Verified } else { OrderState::Rejected }, note)
     }
 
     fn to_land(&self, id: &Id, commit: &str) -> Result<Order, Refusal> {
@@ -122,18 +122,18 @@ impl Turn<'_> {
         let mut order = self.to_land(id, commit)?;
         check_commit(landed_as)?;
         order.landing = Some(Landing { commit: landed_as.into(), time: self.event.time });
-        self.move_to(order, State::Landed, "")?;
+        self.move_to(order, OrderState::Landed, "")?;
         for mut waiting in self.dependants(id) {
             waiting.waiting_for.retain(|other| other != id);
             let was_blocker =
                 waiting.blocker.take_if(|blocker| *blocker == Blocker::Order(id.clone())).is_some();
             if let Some(hold) =
-                waiting.hold.as_mut().filter(|hold| was_blocker && hold.before == State::Blocked)
+                waiting.hold.as_mut().filter(|hold| was_blocker && hold.before == OrderState::Blocked)
             {
-                hold.before = State::Open;
+                hold.before = OrderState::Open;
             }
-            if (was_blocker && waiting.state == State::Blocked) || waiting.is_ready() {
-                self.move_to(waiting, State::Open, &format!("{id} landed"))?;
+            if (was_blocker && waiting.state == OrderState::Blocked) || waiting.is_ready() {
+                self.move_to(waiting, OrderState::Open, &format!("{id} landed"))?;
             } else {
                 self.put(waiting)?;
             }
@@ -145,7 +145,7 @@ impl Turn<'_> {
         let mut order = self.to_land(id, commit)?;
         order.later_findings = findings.to_vec();
         order.waiver = None;
-        self.move_to(order, State::Rejected, "it could not land")
+        self.move_to(order, OrderState::Rejected, "it could not land")
     }
 
     pub(super) fn arrived(&mut self, id: &Id, commit: &str) -> Outcome {
@@ -160,6 +160,6 @@ impl Turn<'_> {
         let mut order = self.order(id)?;
         require(order.state.has_landed(), || wrong_state(&order, "recheck"))?;
         order.later_findings = findings.to_vec();
-        self.move_to(order, if findings.is_empty() { State::Landed } else { State::Regressed }, "")
+        self.move_to(order, if findings.is_empty() { OrderState::Landed } else { OrderState::Regressed }, "")
     }
 }

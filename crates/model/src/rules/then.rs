@@ -2,12 +2,12 @@
 
 use super::{Outcome, Turn, check_commit, require};
 use crate::error::{ErrorCode, Refusal};
-use crate::event::Wish;
+use crate::event::RequestKind;
 use crate::id::Id;
 use crate::order::{Order, Then};
 use crate::request::{Request, State};
 use crate::team::Role;
-use crate::then::{Cause, Wait};
+use crate::then::{ThenWait, ThenWaitCause};
 use crate::verdict::Run;
 
 impl Turn<'_> {
@@ -21,14 +21,14 @@ impl Turn<'_> {
 
     pub(super) fn then_held(&mut self, id: &Id, reason: &str, is_broken: bool) -> Outcome {
         let mut order = self.owing_then(id)?;
-        let cause = if is_broken { Cause::Broken } else { Cause::Blocked };
-        order.then_wait = Some(Wait { cause, mark: self.mark(reason)? });
+        let cause = if is_broken { ThenWaitCause::Broken } else { ThenWaitCause::Blocked };
+        order.then_wait = Some(ThenWait { cause, mark: self.mark(reason)? });
         self.put(order)
     }
 
     /// Keeps an order in step with the gate's request for its Then.
     pub(super) fn follow_then_request(&mut self, request: &Request) -> Outcome {
-        let Wish::Permission { then: Some(then), .. } = &request.wish else { return Ok(()) };
+        let RequestKind::Permission { then: Some(then), .. } = &request.wish else { return Ok(()) };
         let by_gate = self.team.member(&request.asked.by).is_some_and(|asker| asker.role == Role::Gate);
         let Some(mut order) = self.owing_then(&then.order).ok().filter(|_| by_gate) else { return Ok(()) };
         let id = &request.id;
@@ -39,12 +39,12 @@ impl Turn<'_> {
         }
         let (cause, words) = match request.state {
             State::Waiting => {
-                (Cause::Asked, format!("it needs the operator's approval: {}", request.asked.note))
+                (ThenWaitCause::Asked, format!("it needs the operator's approval: {}", request.asked.note))
             }
-            State::Approved => (Cause::Approved, format!("{id} has approved it")),
-            state => (Cause::Denied, format!("its request, {id}, was {state}")),
+            State::Approved => (ThenWaitCause::Approved, format!("{id} has approved it")),
+            state => (ThenWaitCause::Denied, format!("its request, {id}, was {state}")),
         };
-        order.then_wait = Some(Wait { cause, mark: self.mark(&crate::text::one_line(&words, 1000))? });
+        order.then_wait = Some(ThenWait { cause, mark: self.mark(&crate::text::one_line(&words, 1000))? });
         self.put(order)
     }
 

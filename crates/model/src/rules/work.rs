@@ -3,20 +3,22 @@
 use super::filing::{check_pins, void_submission};
 use super::{Outcome, Turn, check_commit, check_length, require, wrong_state};
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{Blocker, Pins, Start, Work};
+use crate::event::{Blocker, ClaimStart, Pins, SubmittedWork};
 use crate::id::Id;
-use crate::order::{Claim, Order, State, Submission};
+use crate::order::{Claim, Order, OrderState, Submission};
 use crate::team::Team;
 use crate::then::{PastClaim, PastSubmission};
 
 /// Whether `agent` could claim the order now.
 pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
     let id = &order.id;
-    if let Some(worker) = order.worker().filter(|_| !order.state.is_over() && order.state != State::Halted) {
+    if let Some(worker) =
+        order.worker().filter(|_| !order.state.is_over() && order.state != OrderState::Halted)
+    {
         let hint = if worker == agent { "it is yours already" } else { "foil ready lists what is free" };
         return Err(Refusal::new(ErrorCode::AlreadyClaimed, format!("{id} is claimed by {worker}"), hint));
     }
-    require(order.state == State::Open, || wrong_state(order, "claim"))?;
+    require(order.state == OrderState::Open, || wrong_state(order, "claim"))?;
     if let Some(first) = order.waiting_for.first() {
         let message = format!("{id} comes after {first}, which has not landed");
         return Err(Refusal::new(ErrorCode::NotReady, message, format!("foil wait {first} --until landed")));
@@ -46,11 +48,11 @@ impl Turn<'_> {
         may_work(order, name, self.team)
     }
 
-    pub(super) fn claim(&mut self, id: &Id, start: &Start) -> Outcome {
+    pub(super) fn claim(&mut self, id: &Id, start: &ClaimStart) -> Outcome {
         let mut order = self.order(id)?;
         may_claim(&order, self.actor(), self.team)?;
         hand_to(&mut order, self.actor(), start, self.event.time)?;
-        self.move_to(order, State::Claimed, "")
+        self.move_to(order, OrderState::Claimed, "")
     }
 
     pub(super) fn repin(&mut self, id: &Id, pins: &Pins) -> Outcome {
@@ -62,16 +64,17 @@ impl Turn<'_> {
         check_pins(Some(pins))?;
         order.pins = Some(pins.clone());
         // Work that was judged against the old Inputs has to be handed in again.
-        if order.state == State::InReview || order.state.may_land() {
+        if order.state == OrderState::InReview || order.state.may_land() {
             void_submission(&mut order);
-            return self.move_to(order, State::Claimed, "its Inputs changed");
+            return self.move_to(order, OrderState::Claimed, "its Inputs changed");
         }
         self.put(order)
     }
 
-    pub(super) fn submit(&mut self, id: &Id, claim: u32, work: &Work) -> Outcome {
+    pub(super) fn submit(&mut self, id: &Id, claim: u32, work: &SubmittedWork) -> Outcome {
         let mut order = self.order(id)?;
-        let is_stopped = order.state.is_over() || matches!(order.state, State::Halted | State::Blocked);
+        let is_stopped =
+            order.state.is_over() || matches!(order.state, OrderState::Halted | OrderState::Blocked);
         require(!is_stopped, || wrong_state(&order, "submit"))?;
         let holds_it =
             order.claim.as_ref().is_some_and(|held| held.worker == self.actor() && held.number == claim);
@@ -88,10 +91,10 @@ impl Turn<'_> {
         })?;
         self.check_work(work)?;
         take_submission(&mut order, work, self.event.time);
-        self.move_to(order, State::Submitted, "")
+        self.move_to(order, OrderState::Submitted, "")
     }
 
-    pub(super) fn check_work(&self, work: &Work) -> Outcome {
+    pub(super) fn check_work(&self, work: &SubmittedWork) -> Outcome {
         [&work.commit].into_iter().chain(&work.since).try_for_each(|commit| check_commit(commit))?;
         work.report.as_deref().map_or(Ok(()), |report| self.check_listed(report))
     }
@@ -102,7 +105,7 @@ impl Turn<'_> {
         require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, step))?;
         let me = Some(self.actor());
         let owner = order.worker().or(order.to.as_deref());
-        let is_its_reviewer = order.state == State::InReview && order.spec.review.as_deref() == me;
+        let is_its_reviewer = order.state == OrderState::InReview && order.spec.review.as_deref() == me;
         let is_party = owner == me || owner.is_none() || is_its_reviewer || Some(order.author()) == me;
         require(is_party || self.is_operator(), || {
             let message = format!("{id} is with {}, so you cannot {step} it", owner.unwrap_or_default());
@@ -118,7 +121,7 @@ impl Turn<'_> {
     /// A halt waits for the author or the operator: the worker cannot end it by another way out.
     fn to_pass_on(&self, id: &Id, step: &str) -> Result<Order, Refusal> {
         let order = self.to_give_up(id, step)?;
-        if order.state == State::Halted {
+        if order.state == OrderState::Halted {
             self.author_or_operator(&order, step)?;
         }
         Ok(order)
@@ -126,7 +129,7 @@ impl Turn<'_> {
 
     pub(super) fn halt(&mut self, id: &Id, note: &str) -> Outcome {
         let order = self.to_give_up(id, "halt")?;
-        self.move_to(order, State::Halted, note)
+        self.move_to(order, OrderState::Halted, note)
     }
 
     pub(super) fn route(&mut self, id: &Id, to: &str, note: &str) -> Outcome {
@@ -158,7 +161,7 @@ impl Turn<'_> {
         }
         self.drop_claim(&mut order);
         order.blocker = Some(blocker.clone());
-        self.move_to(order, State::Blocked, "")
+        self.move_to(order, OrderState::Blocked, "")
     }
 
     pub(super) fn release(&mut self, id: &Id) -> Outcome {
@@ -166,7 +169,7 @@ impl Turn<'_> {
         if order.worker() != Some(self.actor()) {
             self.author_or_operator(&order, "release")?;
         }
-        require(order.state != State::Open, || {
+        require(order.state != OrderState::Open, || {
             Refusal::new(ErrorCode::WrongState, format!("nobody holds {id}"), "it is open already")
         })?;
         self.reopen(order, "released")
@@ -174,7 +177,7 @@ impl Turn<'_> {
 
     pub(super) fn resume(&mut self, id: &Id) -> Outcome {
         let order = self.order(id)?;
-        let is_stopped = matches!(order.state, State::Halted | State::Blocked);
+        let is_stopped = matches!(order.state, OrderState::Halted | OrderState::Blocked);
         require(is_stopped && order.hold.is_none(), || wrong_state(&order, "resume"))?;
         self.author_or_operator(&order, "resume")?;
         self.reopen(order, "resumed")
@@ -187,7 +190,7 @@ impl Turn<'_> {
         self.drop_claim(&mut order);
         // Otherwise an order that was taken back from a revoked agent would wait for nobody.
         order.to.take_if(|to| self.team.recipient(to).is_err());
-        self.move_to(order, State::Open, note)
+        self.move_to(order, OrderState::Open, note)
     }
 
     fn drop_claim(&mut self, order: &mut Order) {
@@ -201,7 +204,7 @@ impl Turn<'_> {
 }
 
 /// Starts a new claim, which supersedes any other.
-pub(super) fn hand_to(order: &mut Order, worker: &str, start: &Start, time: jiff::Timestamp) -> Outcome {
+pub(super) fn hand_to(order: &mut Order, worker: &str, start: &ClaimStart, time: jiff::Timestamp) -> Outcome {
     start.base.as_deref().map_or(Ok(()), check_commit)?;
     check_pins(start.pins.as_ref())?;
     order.claims += 1;
@@ -219,7 +222,7 @@ pub(super) fn hand_to(order: &mut Order, worker: &str, start: &Start, time: jiff
     Ok(())
 }
 
-pub(super) fn take_submission(order: &mut Order, work: &Work, time: jiff::Timestamp) {
+pub(super) fn take_submission(order: &mut Order, work: &SubmittedWork, time: jiff::Timestamp) {
     void_submission(order);
     if let Some(claim) = order.past_claims.last_mut() {
         let base = work.since.clone().or_else(|| claim.base.clone());

@@ -1,7 +1,7 @@
 //! What this version declines to sign, though replay takes it from a version that understands more.
 
 use crate::error::Refusal;
-use crate::event::Wish;
+use crate::event::RequestKind;
 use crate::order::Order;
 use crate::policy::{self, Policy};
 use crate::request::Request;
@@ -21,7 +21,7 @@ pub fn check_known_checks(order: &Order) -> Result<(), Refusal> {
 /// Replay skips an agent's answer to a kind of request that it does not know.
 pub fn check_known_request(request: &Request, answerer: &str) -> Result<(), Refusal> {
     match &request.wish {
-        Wish::Unknown(kind) if request.to != answerer => {
+        RequestKind::Unknown(kind) if request.to != answerer => {
             Err(needs_upgrade(format!("requests for {}", kind.name())))
         }
         _ => Ok(()),

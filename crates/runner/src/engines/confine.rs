@@ -32,7 +32,7 @@ pub fn engine_bounds(ledger: &Ledger) -> Result<Bounds> {
     let policy = ledger.team()?.policy;
     let own = [ledger.paths.common.clone(), ledger.paths.mirror(), ledger.home.cache.clone()];
     Ok(Bounds {
-        hidden: ledger.secrets_elsewhere()?.into_iter().chain(own).collect(),
+        hidden: ledger.secret_paths()?.into_iter().chain(own).collect(),
         checkouts: ledger.paths.worktrees().into_iter().map(|worktree| worktree.root).collect(),
         env: policy.list("env"),
         confinement: Confinement::of(&policy),

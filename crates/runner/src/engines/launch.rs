@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, outside};
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::reading::{self, Ending, Reading};

@@ -12,7 +12,7 @@ mod settings;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, user_file};
 use counterfoil_model::engine::{Engine, Fleet};
 use counterfoil_model::error::{Error, ErrorCode, Result};

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, outside};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::hex;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use counterfoil_core::{alarms, orders, transfer};
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::live::Busy;
-use counterfoil_model::alarm::Code;
+use counterfoil_local::live::ActivityGuard;
+use counterfoil_model::alarm::AlarmCode;
 use counterfoil_model::engine::{Engine, Fleet};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{Role, Team};
 use jiff::Timestamp;
 
@@ -41,7 +41,7 @@ pub(super) enum Step {
 pub(super) struct Task {
     pub order: Order,
     pub step: Step,
-    pub locks: Vec<Busy>,
+    pub locks: Vec<ActivityGuard>,
     /// It tries a credential that is down.
     pub is_trial: bool,
 }
@@ -84,16 +84,19 @@ impl<'a> Agenda<'a> {
                 && self.session.holds_key(member)
         });
         let staff: BTreeSet<String> = staff.map(|member| member.name.clone()).collect();
-        let landing: &[State] = if self.lands && !policy.lands_by_pull_request() {
-            &[State::Verified, State::Waived]
+        let landing: &[OrderState] = if self.lands && !policy.lands_by_pull_request() {
+            &[OrderState::Verified, OrderState::Waived]
         } else {
             &[]
         };
         // On a shared ledger the gate may well be another machine's.
         let is_gate = !self.session.is_shared() || transfer::holds_a_gate(self.session);
-        for state in
-            landing.iter().chain(&[State::Submitted, State::InReview, State::Rejected, State::Claimed])
-        {
+        for state in landing.iter().chain(&[
+            OrderState::Submitted,
+            OrderState::InReview,
+            OrderState::Rejected,
+            OrderState::Claimed,
+        ]) {
             for order in
                 index.orders_in(*state, usize::MAX)?.into_iter().filter(|order| !(self.passes_over)(order))
             {
@@ -101,11 +104,12 @@ impl<'a> Agenda<'a> {
                     .holder(self.team.operator())
                     .filter(|name| staff.contains(*name))
                     .map(str::to_owned);
-                let is_ours = || *state == State::InReview || custody::is_runners_claim(self.session, &order);
+                let is_ours =
+                    || *state == OrderState::InReview || custody::is_runners_claim(self.session, &order);
                 match (state, holder.filter(|_| is_ours())) {
-                    (State::Verified | State::Waived | State::Submitted, _) if !is_gate => {}
-                    (State::Verified | State::Waived, _) => self.at_gate(order, Step::Land),
-                    (State::Submitted, _) => self.at_gate(order, Step::Judge),
+                    (OrderState::Verified | OrderState::Waived | OrderState::Submitted, _) if !is_gate => {}
+                    (OrderState::Verified | OrderState::Waived, _) => self.at_gate(order, Step::Land),
+                    (OrderState::Submitted, _) => self.at_gate(order, Step::Judge),
                     (_, Some(agent)) => self.with_agent(order, agent),
                     (_, None) => {}
                 }
@@ -154,10 +158,10 @@ impl<'a> Agenda<'a> {
     }
 
     /// The order's lock, once the order is seen to be as it was when it was listed.
-    fn lock(&mut self, order: &Order) -> Option<Busy> {
-        let lock = self.session.live.try_begin("run", order.id.as_str());
-        self.held.extend(lock.is_none().then(|| self.session.live.path("run", order.id.as_str())));
-        let is_unchanged = |_: &Busy| {
+    fn lock(&mut self, order: &Order) -> Option<ActivityGuard> {
+        let lock = self.session.local.try_begin("run", order.id.as_str());
+        self.held.extend(lock.is_none().then(|| self.session.local.path("run", order.id.as_str())));
+        let is_unchanged = |_: &ActivityGuard| {
             self.session.refresh().and_then(|()| self.session.order(&order.id)).is_ok_and(|now| now == *order)
         };
         let lock = lock.filter(is_unchanged);
@@ -202,7 +206,7 @@ impl<'a> Agenda<'a> {
         self.free_jobs -= 1;
         *self.load.entry(agent.clone()).or_default() += 1;
         let engine = Box::new(engine.clone());
-        let step = if order.state == State::InReview {
+        let step = if order.state == OrderState::InReview {
             Step::Review { agent, engine }
         } else {
             Step::Work { agent, engine }
@@ -239,8 +243,8 @@ impl<'a> Agenda<'a> {
     }
 
     /// A place under the engine's own limits, which all runners share.
-    fn admit(&mut self, engine: &Engine) -> Option<Vec<Busy>> {
-        let live = &self.session.live;
+    fn admit(&mut self, engine: &Engine) -> Option<Vec<ActivityGuard>> {
+        let live = &self.session.local;
         let names = (0..engine.jobs.unwrap_or(0)).map(|number| format!("{}.{number}", engine.name));
         let seats = Vec::from_iter(names.clone().find_map(|name| live.try_begin("seat", &name)));
         if engine.jobs.is_some() && seats.is_empty() {
@@ -261,7 +265,7 @@ impl<'a> Agenda<'a> {
 /// The credentials whose breaker is open or whose alarm stands, each with the time of its next probe.
 pub(super) fn credentials_down(ledger: &Ledger, fleet: &Fleet) -> Result<BTreeMap<String, Timestamp>> {
     let alarmed: Vec<String> =
-        alarms::raised(ledger, Code::ProviderDown)?.into_iter().map(|alarm| alarm.subject).collect();
+        alarms::raised(ledger, AlarmCode::ProviderDown)?.into_iter().map(|alarm| alarm.subject).collect();
     let labels = fleet.engines.values().map(|engine| engine.credential().to_owned()).chain(alarmed.clone());
     let next_probe = |label: String| match breaker::breaker(ledger, &label) {
         Some(breaker) if breaker.is_open => Some((label, breaker.retry)),

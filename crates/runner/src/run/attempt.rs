@@ -4,15 +4,15 @@
 //! the next one to follow it up, and no engine runs twice for one result.
 
 use counterfoil_core::{mail, orders, transfer};
-use counterfoil_ledger::session::Receipts;
+use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_ledger::{Delivery, Session, append, draft, lookup};
 use counterfoil_model::attempt::{Attempt, Failure};
 use counterfoil_model::engine::outcome::{self, Outcome};
 use counterfoil_model::engine::{Engine, instruction, reading};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::{Act, Work};
-use counterfoil_model::id::{Id, Kind};
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::event::{Action, SubmittedWork};
+use counterfoil_model::id::{Id, IdKind};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::{one_line, scrub};
 use counterfoil_model::{describe, team};
 
@@ -44,7 +44,7 @@ impl Shift<'_> {
         let (session, agent) = (self.session, self.agent);
         custody::follow_move(session, id)?;
         let (mut workspace, mut order) = (Workspace::of(session, id), session.order(id)?);
-        if order.state == State::Open {
+        if order.state == OrderState::Open {
             custody::note_claim(session, &mut workspace, Some((agent.into(), order.claims + 1)))?;
             order = match orders::claim(session, &order, false) {
                 // Another machine may run the same agent, and its claim is not ours to work on.
@@ -66,13 +66,13 @@ impl Shift<'_> {
         }
         custody::note_claim(session, &mut workspace, Some((agent.into(), order.claims)))?;
         custody::note_place(session, &workspace);
-        let _progress = session.live.begin("check", id.as_str())?;
+        let _progress = session.local.begin("check", id.as_str())?;
         let _ = transfer::keep_up_with_landings(session);
         workspace.secrets = draft::secrets(session)?;
         workspace.prepare(&order, agent)?;
         let start = workspace.notes.commit.clone().unwrap_or_default();
         let ((mut dossier, letters), receipts) =
-            session.with_receipts(|| dossier::dossier(session, &order, agent, &start))?;
+            session.collect_deferred(|| dossier::dossier(session, &order, agent, &start))?;
         if order.review.is_some() {
             dossier.more.extend(
                 dossier::latest_report(session, &order, true)?
@@ -131,7 +131,7 @@ impl Shift<'_> {
         let mut workspace = Workspace::for_review(session, id);
         workspace.check_out(&commit)?;
         let ((mut dossier, letters), receipts) =
-            session.with_receipts(|| dossier::dossier(session, &order, self.agent, &commit))?;
+            session.collect_deferred(|| dossier::dossier(session, &order, self.agent, &commit))?;
         let diff = orders::submitted_diff(session, &order, DIFF_BYTES)?.filter(|diff| !diff.is_empty());
         dossier.more.extend(diff.map(|diff| ("The change".into(), diff)));
         dossier.more.extend(
@@ -157,15 +157,15 @@ impl Shift<'_> {
     }
 
     /// What the instruction holds counts as read once the engine is at work on it, and not if it never starts.
-    fn launch(&self, order: &Order, cell: &Cell, instruction: &str, receipts: Receipts) -> Result<Ran> {
+    fn launch(&self, order: &Order, cell: &Cell, instruction: &str, receipts: DeferredWrites) -> Result<Ran> {
         let owed = std::cell::Cell::new(receipts);
         let ran = self.engines.launch(self.engine, cell, instruction, &|| {
             // A receipt that cannot be written leaves its message unread, which raises an alarm.
-            let _ = self.session.record(owed.take());
+            let _ = self.session.run_deferred(owed.take());
             self.is_still_due(order)
         })?;
         if !ran.reading.failure.as_ref().is_some_and(|(class, _)| class.is_providers()) {
-            self.session.record(owed.take())?;
+            self.session.run_deferred(owed.take())?;
         }
         Ok(ran)
     }
@@ -187,7 +187,7 @@ impl Shift<'_> {
 
     /// Nobody has cancelled, released, amended or submitted the order meanwhile.
     fn is_still_due(&self, order: &Order) -> bool {
-        self.session.live.beat(self.agent);
+        self.session.local.heartbeat(self.agent);
         let now = self.session.refresh().and_then(|()| self.session.order(&order.id));
         now.map_or(true, |now| now.moved.event == order.moved.event)
     }
@@ -213,14 +213,14 @@ impl Shift<'_> {
         // The end is kept, since the outcome is there.
         let report = &ran.reading.report;
         let report = scrub(&report[report.ceil_char_boundary(report.len().saturating_sub(REPORT_BYTES))..]);
-        append::write(session, &session.hand()?, None, &|draft| {
+        append::append(session, &session.identity()?, None, &|draft| {
             if session.order(id)?.moved.event != order.moved.event {
                 return Err(moved_on(id));
             }
             let name = draft.name(id, "report.md");
             let report = (!report.is_empty())
                 .then(|| draft.add("outbox", self.agent, &name, format!("{report}\n").as_bytes()));
-            Ok(Act::Attempt { order: id.clone(), attempt: Attempt { report, ..attempt.clone() } })
+            Ok(Action::Attempt { order: id.clone(), attempt: Attempt { report, ..attempt.clone() } })
         })?
         .recorded()?;
         for letter in letters.iter().filter(|letter| {
@@ -270,7 +270,7 @@ pub(super) fn follow_up(session: &Session, id: &Id) -> Result<Order> {
             let first = why
                 .split([' ', ':', ','])
                 .next()
-                .filter(|word| Kind::of(word).is_some() && lookup::find_order(session, word).is_ok());
+                .filter(|word| IdKind::of(word).is_some() && lookup::find_order(session, word).is_ok());
             orders::requeue(session, id, &short(first.unwrap_or(&why))).and_then(Delivery::recorded)
         }
         Some(Outcome::Pass) | None => return hand_in(session, &order, last, &report),
@@ -286,21 +286,21 @@ pub(super) fn follow_up(session: &Session, id: &Id) -> Result<Order> {
 }
 
 fn hand_in(session: &Session, order: &Order, attempt: &Attempt, report: &[u8]) -> Result<Order> {
-    let (hand, claim) = (session.hand()?, order.claim.as_ref().map_or(0, |claim| claim.number));
+    let (hand, claim) = (session.identity()?, order.claim.as_ref().map_or(0, |claim| claim.number));
     // Unchanged work is a commit of the target's, and the range keeps others' commits out of it.
     let since = attempt.base.clone().filter(|base| *base == attempt.commit);
     let work = orders::screen(
         session,
         order,
-        Work { commit: attempt.commit.clone(), since, report: None, uncommitted: None },
+        SubmittedWork { commit: attempt.commit.clone(), since, report: None, uncommitted: None },
     )?;
-    append::write(session, &hand, None, &|draft| {
+    append::append(session, &hand, None, &|draft| {
         let name = draft.name(&order.id, "report.md");
         let report = order.spec.is_research().then(|| draft.add("outbox", &hand.name, &name, report));
-        Ok(Act::Submit { order: order.id.clone(), claim, work: Work { report, ..work.clone() } })
+        Ok(Action::Submit { order: order.id.clone(), claim, work: SubmittedWork { report, ..work.clone() } })
     })?
     .recorded()?;
-    session.live.touch("freed", &hand.name);
+    session.local.touch("freed", &hand.name);
     session.order(&order.id)
 }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use counterfoil_core::alarms;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::disk;
-use counterfoil_local::io_error::At;
-use counterfoil_model::alarm::{Alarm, Code};
+use counterfoil_local::io_error::IoContext;
+use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::engine::Engine;
 use counterfoil_model::error::Result;
@@ -54,7 +54,7 @@ fn name(credential: &str) -> String {
 }
 
 fn breaker_file(ledger: &Ledger, credential: &str) -> PathBuf {
-    ledger.live.path("breaker", &name(credential))
+    ledger.local.path("breaker", &name(credential))
 }
 
 /// None while the credential is in good standing.
@@ -87,7 +87,7 @@ pub(super) fn weigh(
         }
         return Ok(failure);
     };
-    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let _alone = session.local.begin("lock", &format!("breaker-{}", name(credential)))?;
     let breaker = breaker(session, credential);
     let is_lasting = matches!(class, Failure::Auth | Failure::Quota);
     // Runs that fail together are one failure.
@@ -151,7 +151,7 @@ fn keep(
     session.refresh()?;
     if sounds
         && !breaker.is_raised
-        && alarms::raised(session, Code::ProviderDown)?.iter().all(|alarm| alarm.subject != credential)
+        && alarms::raised(session, AlarmCode::ProviderDown)?.iter().all(|alarm| alarm.subject != credential)
     {
         let team = session.team()?;
         let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
@@ -162,7 +162,8 @@ fn keep(
             _ => format!("no fallback for {}", stranded.join(", ")),
         };
         let (class, detail) = (breaker.failure, &breaker.detail);
-        let mut alarm = Alarm::new(Code::ProviderDown, credential, &breaker.since.to_string(), breaker.since);
+        let mut alarm =
+            Alarm::new(AlarmCode::ProviderDown, credential, &breaker.since.to_string(), breaker.since);
         alarm.message = format!(
             "credential {credential} is down ({class}) for {}; {left}: {detail}",
             affected.join(", ")
@@ -179,14 +180,14 @@ fn keep(
 
 /// Raises the alarm of an open breaker that was still being waited out, as when a runner exits.
 pub(super) fn sound_breaker(session: &Session, engines: &Engines, credential: &str) -> Result<()> {
-    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let _alone = session.local.begin("lock", &format!("breaker-{}", name(credential)))?;
     let quiet = breaker(session, credential).filter(|breaker| breaker.is_open && !breaker.is_raised);
     quiet.map_or(Ok(()), |breaker| keep(session, engines, credential, breaker, true))
 }
 
 /// Tries a credential that is down, and closes its breaker if it works. Returns whether it does.
 pub(super) fn probe_credential(session: &Session, engines: &Engines, credential: &str) -> Result<bool> {
-    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let _alone = session.local.begin("lock", &format!("breaker-{}", name(credential)))?;
     let (mut unanswered, mut allows_trial) = (None, false);
     for engine in engines.fleet.engines.values().filter(|engine| engine.credential() == credential) {
         let (detail, may_need_an_order) = match engines.probe(engine, &engines::engine_bounds(session)?)? {
@@ -216,7 +217,7 @@ fn allow_trial(ledger: &Ledger, credential: &str, allows_trial: bool) -> Result<
 
 /// False if another task has taken the one trial, or a probe is out.
 pub(super) fn begin_trial(ledger: &Ledger, credential: &str) -> bool {
-    let alone = ledger.live.try_begin("lock", &format!("breaker-{}", name(credential)));
+    let alone = ledger.local.try_begin("lock", &format!("breaker-{}", name(credential)));
     alone.is_some_and(|_alone| allow_trial(ledger, credential, false).unwrap_or(false))
 }
 
@@ -228,7 +229,7 @@ pub(super) fn end_trial(
     has_changed: bool,
 ) -> Result<Option<(Failure, String)>> {
     let credential = engine.credential();
-    let _alone = session.live.begin("lock", &format!("breaker-{}", name(credential)))?;
+    let _alone = session.local.begin("lock", &format!("breaker-{}", name(credential)))?;
     Ok(match failure {
         None => return close_breaker(session, credential).map(|()| None),
         // An engine that got as far as changing a file may be paid for, so its attempts have to run out.
@@ -241,7 +242,7 @@ pub(super) fn end_trial(
 
 fn close_breaker(session: &Session, credential: &str) -> Result<()> {
     session.refresh()?;
-    alarms::raised(session, Code::ProviderDown)?
+    alarms::raised(session, AlarmCode::ProviderDown)?
         .iter()
         .filter(|alarm| alarm.subject == credential)
         .try_for_each(|alarm| alarms::clear(session, alarm))?;

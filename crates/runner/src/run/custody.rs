@@ -9,8 +9,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::io_error::At;
-use counterfoil_local::live::Place;
+use counterfoil_local::io_error::IoContext;
+use counterfoil_local::live::WorkLocation;
 use counterfoil_local::{Home, disk};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -33,7 +33,7 @@ struct Custody {
 }
 
 fn custody(ledger: &Ledger, order: &Id) -> Option<Custody> {
-    ledger.live.load(KIND, order.as_str())
+    ledger.local.load(KIND, order.as_str())
 }
 
 /// The note came along in a copy of a repository, and the original is still there.
@@ -49,13 +49,13 @@ pub(super) fn note_claim(
     workspace.notes.claim.clone_from(&claim);
     workspace.keep_notes()?;
     let custody = Custody { claim, ledger: ledger.paths.ledger(), dir: workspace.dir.clone() };
-    let file = ledger.live.path(KIND, workspace.order.as_str());
+    let file = ledger.local.path(KIND, workspace.order.as_str());
     disk::save(&file, &custody).at("write", &file)
 }
 
 pub(super) fn note_place(ledger: &Ledger, workspace: &Workspace) {
-    let place = Place { root: workspace.work(), branch: None, is_own: true };
-    ledger.live.save("place", workspace.order.as_str(), &place);
+    let place = WorkLocation { root: workspace.work(), branch: None, is_own: true };
+    ledger.local.save("place", workspace.order.as_str(), &place);
 }
 
 /// A runner made the order's claim, so no person's session is at work on it.
@@ -77,7 +77,7 @@ pub(super) fn follow_move(session: &Session, order: &Id) -> Result<()> {
         move_path(&custody.dir, &workspace.dir)?;
         let _ = custody.dir.parent().map(fs::remove_dir);
     }
-    if session.live.place(order).is_some_and(|place| place.root.starts_with(&custody.dir)) {
+    if session.local.place(order).is_some_and(|place| place.root.starts_with(&custody.dir)) {
         note_place(session, &workspace);
     }
     note_claim(session, &mut Workspace::of(session, order), custody.claim)
@@ -88,11 +88,11 @@ pub(super) fn orders_with_workspaces(ledger: &Ledger) -> BTreeSet<Id> {
     let entries =
         fs::read_dir(ledger.home.workspaces(&ledger.paths.ledger())).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    names.chain(ledger.live.names(KIND)).filter_map(|name| Id::try_from(name).ok()).collect()
+    names.chain(ledger.local.names(KIND)).filter_map(|name| Id::try_from(name).ok()).collect()
 }
 
 pub(super) fn forget_workspace(ledger: &Ledger, order: &Id) {
-    let _ = fs::remove_file(ledger.live.path(KIND, order.as_str()));
+    let _ = fs::remove_file(ledger.local.path(KIND, order.as_str()));
 }
 
 /// Moves a file or a folder, to another file system if need be.

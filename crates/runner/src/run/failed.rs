@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use counterfoil_ledger::Ledger;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::Colour;
 
@@ -13,7 +13,7 @@ use counterfoil_model::verdict::Colour;
 pub(super) fn left_failed(ledger: &Ledger, handled: &BTreeSet<Id>) -> Result<BTreeMap<String, String>> {
     ledger.refresh()?;
     let mut orders: Vec<Order> = handled.iter().filter_map(|id| ledger.order(id).ok()).collect();
-    for state in [State::Halted, State::InReview, State::Claimed] {
+    for state in [OrderState::Halted, OrderState::InReview, OrderState::Claimed] {
         let all = ledger.index().orders_in(state, usize::MAX)?;
         orders.extend(all.into_iter().filter(|order| !order.effort.attempts.is_empty()));
     }
@@ -25,9 +25,9 @@ fn failure(order: &Order) -> Option<String> {
     let last = order.effort.current().map(|last| &last.attempt).filter(|last| last.failure.is_some());
     let then = order.then.as_ref().and_then(|then| then.run.as_ref());
     match order.state {
-        State::Halted => Some(format!("is halted: {}", order.moved.note)),
-        State::Rejected => Some("is rejected".into()),
-        State::Claimed | State::InReview => last.map(|last| format!("failed {last}")),
+        OrderState::Halted => Some(format!("is halted: {}", order.moved.note)),
+        OrderState::Rejected => Some("is rejected".into()),
+        OrderState::Claimed | OrderState::InReview => last.map(|last| format!("failed {last}")),
         _ if order.owes_then() => order
             .then_wait
             .as_ref()

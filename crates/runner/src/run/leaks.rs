@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use counterfoil_git::Git;
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{disk, user_file};
 use counterfoil_model::error::Result;
 use counterfoil_model::text::{Secrets, one_line};

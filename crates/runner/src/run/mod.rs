@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-use counterfoil_core::alarms::Look;
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::{Round, Sink};
 use counterfoil_core::{status, sync, watch};
 use counterfoil_ledger::{Session, sharing};
@@ -30,7 +30,7 @@ use counterfoil_model::alarm::Alarm;
 use counterfoil_model::attempt::Attempt;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -182,7 +182,8 @@ impl Runner<'_> {
         // Read first: an event leaves the outbox only once it is in the ledger.
         let queued = sharing::queued_subjects(&self.session);
         self.session.refresh()?;
-        let cut_off = sharing::view(&self.session)?.filter(|view| view.stale).and_then(|view| view.trouble);
+        let cut_off =
+            sharing::remote_status(&self.session)?.filter(|view| view.stale).and_then(|view| view.trouble);
         cut_off.iter().for_each(|trouble| self.complain(&trouble.error()));
         // A slip in the file must not stop a night's work, so the last good one stays in use.
         match Engines::load() {
@@ -197,7 +198,7 @@ impl Runner<'_> {
                 *event == order.moved.event && (self.plan.once || at.elapsed() < RETRY)
             };
             // What this machine holds goes on offline. Claims and landings have to wait.
-            let needs_remote = order.state == State::Open || order.state.may_land() || order.owes_then();
+            let needs_remote = order.state == OrderState::Open || order.state.may_land() || order.owes_then();
             self.running.contains_key(&order.id)
                 || queued.contains(&order.id)
                 || (needs_remote && cut_off.is_some())
@@ -264,7 +265,7 @@ impl Runner<'_> {
         self.spawn(move |way, _| {
             Done::Watch(way.open(None).and_then(|session| {
                 let round = watch::watch(&session, &sinks, false)?;
-                status::publish_status(&session, Look::Recent)
+                status::publish_status(&session, Freshness::Recent)
                     .and_then(|_| workspace::tidy_workspaces(&session))
                     .map(|()| round)
             }))
@@ -326,11 +327,11 @@ impl Runner<'_> {
                 );
                 // The order is left alone until the remote is back, and no longer.
                 let waits_for_remote = error.code == ErrorCode::Queued
-                    || sharing::view(&self.session).ok().flatten().is_some_and(|view| {
+                    || sharing::remote_status(&self.session).ok().flatten().is_some_and(|view| {
                         view.stale
                             && error.class() == counterfoil_model::error::Class::CannotTell
                             && (step == Some(Step::Land)
-                                || self.session.order(id).is_ok_and(|order| order.state == State::Open))
+                                || self.session.order(id).is_ok_and(|order| order.state == OrderState::Open))
                     });
                 if !has_moved && !waits_for_remote {
                     let now = self.session.refresh().and_then(|()| self.session.order(id));

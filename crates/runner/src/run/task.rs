@@ -8,7 +8,7 @@ use counterfoil_ledger::{Delivery, Session};
 use counterfoil_local::{Caller, Silent};
 use counterfoil_model::attempt::Attempt;
 use counterfoil_model::error::Result;
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 
 use super::agenda::{Step, Task};
 use super::attempt::Shift;
@@ -63,21 +63,22 @@ pub(super) fn carry_out(way: &Way, engines: &Engines, task: Task) -> Result<(Ord
         Step::Work { .. } if is_spent => (follow_up_unclaimed(&session, &order)?, None),
         Step::Work { agent, engine } | Step::Review { agent, engine } => {
             let shift = Shift { session: &session, engines, engine, agent, is_trial };
-            let attempt = if order.state == State::InReview { shift.review(id) } else { shift.work(id) }?;
+            let attempt =
+                if order.state == OrderState::InReview { shift.review(id) } else { shift.work(id) }?;
             let order = attempt::follow_up(&session, id)?;
             let is_down = |engine: &&counterfoil_model::engine::Engine| {
                 breaker::breaker(&session, engine.credential()).is_some_and(|breaker| breaker.is_open)
             };
             // An order for anyone goes back to the queue, rather than wait for one agent's provider.
             let is_stranded = order.to.is_none()
-                && order.state == State::Claimed
+                && order.state == OrderState::Claimed
                 && engines.fleet.route(agent, None).iter().all(is_down);
             (if is_stranded { orders::release(&session, id)?.recorded()? } else { order }, Some(attempt))
         }
         Step::FollowUp { .. } => (attempt::follow_up(&session, id)?, None),
-        Step::Judge => (orders::judge(&session, id)?, None),
+        Step::Judge => (orders::evaluate(&session, id)?, None),
         Step::Land => (orders::land(&session, id)?, None),
-        Step::Then => (orders::run_then(&session, id, &session.gate_hand()?)?, None),
+        Step::Then => (orders::run_then(&session, id, &session.gate_identity()?)?, None),
     };
     if order.state.is_over() && Workspace::of(&session, id).notes.commit.is_some() {
         workspace::tidy_workspace(&session, &order)?;

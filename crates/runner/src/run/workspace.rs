@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use counterfoil_core::target;
 use counterfoil_git::Git;
 use counterfoil_ledger::{Ledger, Session, store};
-use counterfoil_local::io_error::At;
+use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, outside};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -351,7 +351,7 @@ pub(super) fn tidy_workspaces(session: &Session) -> Result<()> {
     for id in custody::orders_with_workspaces(session) {
         let over = session.order(&id).ok().filter(|order| order.state.is_over());
         if let Some((order, _alone)) =
-            over.and_then(|order| Some((order, session.live.try_begin("run", id.as_str())?)))
+            over.and_then(|order| Some((order, session.local.try_begin("run", id.as_str())?)))
         {
             tidy_workspace(session, &order)?;
         }

@@ -2,13 +2,13 @@
 //!
 //! A yes rests on signed events, and never on the index alone.
 
-use counterfoil_ledger::ledger::disagreement;
+use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::error::Result;
-use counterfoil_model::event::{Act, Terms, Wish};
+use counterfoil_model::event::{Action, RequestKind, Terms};
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Mark, Order};
+use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::request::{Request, State};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::Role;
@@ -27,7 +27,7 @@ pub(super) enum Consent {
     AskedIn(Id),
     Missing {
         reason: String,
-        wish: Wish,
+        wish: RequestKind,
     },
 }
 
@@ -49,7 +49,7 @@ struct Version {
 /// What a request for a Then asks, if it is one for this command.
 fn asked_for<'a>(request: &'a Request, wanted: &str) -> Option<&'a ThenRequest> {
     match &request.wish {
-        Wish::Permission { command: Some(command), then } if command == wanted => then.as_ref(),
+        RequestKind::Permission { command: Some(command), then } if command == wanted => then.as_ref(),
         _ => None,
     }
 }
@@ -60,7 +60,7 @@ pub(super) fn awaits_operator(session: &Session, order: &Order) -> Result<bool> 
     Ok(match approval::request(session, id)?.state {
         State::Waiting => true,
         State::Approved => false,
-        _ => session.someone().is_none_or(|caller| caller.role != Role::Operator),
+        _ => session.known_actor().is_none_or(|caller| caller.role != Role::Operator),
     })
 }
 
@@ -68,7 +68,7 @@ pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &
     let is_same = |then: &ThenRequest| {
         scripts_changed(session, command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
     };
-    let own = order.then_request.as_ref().map(|id| approval::proven(session, id)).transpose()?;
+    let own = order.then_request.as_ref().map(|id| approval::verified_request(session, id)).transpose()?;
     let approved = own.as_ref().filter(|request| request.state == State::Approved);
     let approved =
         approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
@@ -91,7 +91,7 @@ pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &
             // One change of a script that many of the operator's orders share is asked about once.
             let requests = requests_of_gates(session)?;
             match requests.into_iter().find(|request| asked_for(request, command).is_some_and(is_same)) {
-                Some(same) if approval::proven(session, &same.id)?.state == State::Approved => {
+                Some(same) if approval::verified_request(session, &same.id)?.state == State::Approved => {
                     return Ok(Consent::Given);
                 }
                 Some(same) => return Ok(Consent::AskedIn(same.id)),
@@ -105,7 +105,7 @@ pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &
     let then = ThenRequest { order: order.id.clone(), commit: commit.into(), since, scripts };
     Ok(Consent::Missing {
         reason: format!("the Then of {} {words}{listed}", order.id),
-        wish: Wish::Permission { command: Some(command.into()), then: Some(then) },
+        wish: RequestKind::Permission { command: Some(command.into()), then: Some(then) },
     })
 }
 
@@ -174,7 +174,7 @@ fn written_by_operator(ledger: &Ledger, order: &Order, command: &str) -> Result<
     let current = version(ledger, order, order.amended.as_ref().unwrap_or(&order.filed))?;
     let has_it = |version: &Version| version.terms.spec.then.as_deref() == Some(command);
     if !has_it(&current) {
-        return Err(disagreement());
+        return Err(index_mismatch());
     }
     if current.is_approved || !current.by_operator {
         return Ok(current.is_approved.then_some(current.terms));
@@ -184,24 +184,26 @@ fn written_by_operator(ledger: &Ledger, order: &Order, command: &str) -> Result<
     Ok(is_own.then_some(Terms { then_base: first.terms.then_base, ..current.terms }))
 }
 
-fn version(ledger: &Ledger, order: &Order, mark: &Mark) -> Result<Version> {
-    let event = ledger.signed(&mark.event)?.event;
+fn version(ledger: &Ledger, order: &Order, mark: &EventRef) -> Result<Version> {
+    let event = ledger.signed_event(&mark.event)?.event;
     let by_operator = event.actor == ledger.team()?.operator();
-    let (act, is_approved) = match event.act {
-        Act::Answer { subject, approve: true, .. } => match approval::proven(ledger, &subject)?.wish {
-            Wish::Act { act } => (*act, true),
-            _ => return Err(disagreement()),
-        },
+    let (act, is_approved) = match event.action {
+        Action::Answer { subject, approve: true, .. } => {
+            match approval::verified_request(ledger, &subject)?.wish {
+                RequestKind::Act { act } => (*act, true),
+                _ => return Err(index_mismatch()),
+            }
+        }
         act => (act, false),
     };
     let terms = match act {
-        Act::Order { orders, .. } => {
+        Action::Order { orders, .. } => {
             orders.into_iter().find(|filing| filing.id == order.id).map(|filing| filing.terms)
         }
-        Act::Amend { order: id, terms } if id == order.id => Some(terms),
+        Action::Amend { order: id, terms } if id == order.id => Some(terms),
         _ => None,
     };
-    let mut terms = terms.ok_or_else(disagreement)?;
+    let mut terms = terms.ok_or_else(index_mismatch)?;
     // An agent's request could name any commit, and the operator is not shown which.
     terms.then_base.take_if(|_| is_approved);
     Ok(Version { terms, by_operator, is_approved })

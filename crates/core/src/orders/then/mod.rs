@@ -7,16 +7,16 @@ mod consent;
 mod history;
 mod unpassed;
 
-use counterfoil_ledger::ledger::disagreement;
-use counterfoil_ledger::session::Hand;
+use counterfoil_ledger::ledger::index_mismatch;
+use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, sharing};
 use counterfoil_local::outside;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, scrub, tail};
-use counterfoil_model::then::Cause;
+use counterfoil_model::then::ThenWaitCause;
 use counterfoil_model::verdict::{Colour, Run};
 
 use self::consent::Consent;
@@ -28,11 +28,11 @@ use crate::{target, transfer};
 const MAX_REASON: usize = 2000;
 
 /// Runs the Then that a landed order owes, or records why it has to wait.
-pub fn run_then(session: &Session, id: &Id, gate: &Hand) -> Result<Order> {
+pub fn run_then(session: &Session, id: &Id, gate: &SigningIdentity) -> Result<Order> {
     if !session.order(id)?.owes_then() {
         return session.order(id);
     }
-    let _running = session.live.begin("then", id.as_str())?;
+    let _running = session.local.begin("then", id.as_str())?;
     let _ = transfer::keep_up_with_landings(session);
     session.refresh()?;
     let order = session.order(id)?;
@@ -43,11 +43,11 @@ pub fn run_then(session: &Session, id: &Id, gate: &Hand) -> Result<Order> {
         Err(error) if error.code == ErrorCode::ThenRan => {}
         tried => tried?,
     }
-    session.live.save("then-tried", id.as_str(), &circumstances);
+    session.local.save("then-tried", id.as_str(), &circumstances);
     session.order(id)
 }
 
-fn try_then(session: &Session, order: &Order, gate: &Hand) -> Result<()> {
+fn try_then(session: &Session, order: &Order, gate: &SigningIdentity) -> Result<()> {
     let Some(command) = order.spec.then.as_deref().filter(|_| order.owes_then()) else { return Ok(()) };
     // A request that is still in the outbox must not be made twice.
     if consent::awaits_operator(session, order)? || sharing::queued_subjects(session).contains(&order.id) {
@@ -65,16 +65,16 @@ fn try_then(session: &Session, order: &Order, gate: &Hand) -> Result<()> {
             hold_then(session, order, gate, &reason, false)
         }
         Consent::Missing { reason, wish } => {
-            let request = outside::new_id(counterfoil_model::id::Kind::Request)?;
-            let ask = Act::Ask { request, note: reason, wish };
-            append::write(session, gate, None, &|_| Ok(ask.clone())).map(drop)
+            let request = outside::new_id(counterfoil_model::id::IdKind::Request)?;
+            let ask = Action::Ask { request, note: reason, wish };
+            append::append(session, gate, None, &|_| Ok(ask.clone())).map(drop)
         }
     }
 }
 
 /// The landed commit. If that holds work which has not passed, the target's tip once it holds none.
 fn tree_for_then(session: &Session, order: &Order) -> Result<Result<String, String>> {
-    let landed = order.landing.as_ref().ok_or_else(disagreement)?.commit.clone();
+    let landed = order.landing.as_ref().ok_or_else(index_mismatch)?.commit.clone();
     let target = target::target(session)?;
     let Some(mut found) = unpassed::unpassed_work(session, order, &landed)? else { return Ok(Ok(landed)) };
     if let Some(tip) = target.tip()?.filter(|tip| *tip != landed) {
@@ -100,17 +100,29 @@ fn still_holds(ledger: &Ledger, order: &Order, landed: &str, tip: &str) -> Resul
         || !git.changes(Some(landed), tip)?.iter().any(|change| own.contains(&&change.path)))
 }
 
-fn hold_then(session: &Session, order: &Order, gate: &Hand, reason: &str, is_broken: bool) -> Result<()> {
+fn hold_then(
+    session: &Session,
+    order: &Order,
+    gate: &SigningIdentity,
+    reason: &str,
+    is_broken: bool,
+) -> Result<()> {
     let reason = one_line(reason, MAX_REASON);
     if order.then_wait.as_ref().is_some_and(|wait| wait.mark.note == reason) {
         return Ok(());
     }
-    let held = Act::ThenHeld { order: order.id.clone(), reason, is_broken };
-    append::write(session, gate, None, &|_| Ok(held.clone())).map(drop)
+    let held = Action::ThenHeld { order: order.id.clone(), reason, is_broken };
+    append::append(session, gate, None, &|_| Ok(held.clone())).map(drop)
 }
 
 /// The start is recorded first, so a Then runs at most once however it ends.
-fn start_then(session: &Session, order: &Order, gate: &Hand, command: &str, commit: &str) -> Result<()> {
+fn start_then(
+    session: &Session,
+    order: &Order,
+    gate: &SigningIdentity,
+    command: &str,
+    commit: &str,
+) -> Result<()> {
     let id = &order.id;
     let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), commit.into())];
     let mut started: Option<Result<()>> = None;
@@ -118,8 +130,9 @@ fn start_then(session: &Session, order: &Order, gate: &Hand, command: &str, comm
         let mut judge = judge.clone();
         judge.hidden.push(session.home.workspaces(&session.paths.ledger()));
         judge.then(command, commit, &env, &mut || {
-            let written = append::write(session, gate, None, &|_| Ok(Act::ThenStarted { order: id.clone() }))
-                .and_then(Delivery::recorded);
+            let written =
+                append::append(session, gate, None, &|_| Ok(Action::ThenStarted { order: id.clone() }))
+                    .and_then(Delivery::recorded);
             started.insert(written.map(drop)).is_ok()
         })
     });
@@ -137,7 +150,7 @@ fn start_then(session: &Session, order: &Order, gate: &Hand, command: &str, comm
             );
         }
     };
-    append::write(session, gate, None, &|_| Ok(Act::ThenFinished { order: id.clone(), run: run.clone() }))
+    append::append(session, gate, None, &|_| Ok(Action::ThenFinished { order: id.clone(), run: run.clone() }))
         .and_then(Delivery::recorded)
         .map(drop)
 }
@@ -150,11 +163,11 @@ fn circumstances(ledger: &Ledger) -> Result<String> {
 /// The orders whose Then may be free to run by now, in the order they landed. An `ack` takes one out.
 pub fn thens_to_retry(ledger: &Ledger) -> Result<Vec<Order>> {
     let mut orders = ledger.index().orders_with_then_alarm()?;
-    let may_end = |cause| matches!(cause, Cause::Approved | Cause::Blocked);
+    let may_end = |cause| matches!(cause, ThenWaitCause::Approved | ThenWaitCause::Blocked);
     orders.retain(|order| order.then_wait.as_ref().is_some_and(|wait| may_end(wait.cause)));
     if !orders.is_empty() {
         let now = circumstances(ledger)?;
-        orders.retain(|order| ledger.live.load::<String>("then-tried", order.id.as_str()) != now);
+        orders.retain(|order| ledger.local.load::<String>("then-tried", order.id.as_str()) != now);
     }
     Ok(orders)
 }

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use counterfoil_ledger::{Session, ledger};
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Act;
+use counterfoil_model::event::Action;
 use counterfoil_model::id::{Id, abbreviate};
-use counterfoil_model::order::{Order, State};
+use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::{PastClaim, PastSubmission};
@@ -17,12 +17,13 @@ use super::history::{Edit, History};
 use crate::target;
 use crate::target::commits_between;
 
-const PASSED: [State; 4] = [State::Verified, State::Waived, State::Landed, State::Regressed];
+const PASSED: [OrderState; 4] =
+    [OrderState::Verified, OrderState::Waived, OrderState::Landed, OrderState::Regressed];
 
 /// One order's changes that a commit holds.
 pub(super) struct Unpassed {
     order: Id,
-    state: State,
+    state: OrderState,
     may_be_kept: bool,
     paths: Vec<String>,
 }
@@ -59,7 +60,7 @@ impl Passed {
     /// It took up a cancelled order's commits, and they were held to no lower standard.
     fn took_over(&self, from: &Order, submitted: &PastSubmission) -> bool {
         let order = &self.order;
-        from.state == State::Cancelled
+        from.state == OrderState::Cancelled
             && order.claim.as_ref().is_some_and(|claim| claim.time >= submitted.time)
             && (from.spec.review.is_none() || order.spec.review.is_some() || order.waiver.is_some())
     }
@@ -79,7 +80,7 @@ fn may_be_kept(order: &Order) -> bool {
 /// The first order whose work is in `commit` without having passed, for the Then of `landed`.
 pub(super) fn unpassed_work(session: &Session, landed: &Order, commit: &str) -> Result<Option<Unpassed>> {
     let mut others = Vec::new();
-    for state in State::IN_FLIGHT.into_iter().chain([State::Open, State::Cancelled]) {
+    for state in OrderState::IN_FLIGHT.into_iter().chain([OrderState::Open, OrderState::Cancelled]) {
         others.extend(session.index().orders_in(state, usize::MAX)?);
     }
     // An order that landed later may have passed only with a fix that this commit lacks.
@@ -87,7 +88,7 @@ pub(super) fn unpassed_work(session: &Session, landed: &Order, commit: &str) -> 
     others.extend(session.index().orders_moved_since(
         &landed.id,
         since,
-        &[State::Landed, State::Regressed],
+        &[OrderState::Landed, OrderState::Regressed],
     )?);
     others.retain(|other| other.id != landed.id && !other.past_claims.is_empty());
     let mut earlier = session.index().landed_after_resubmitting()?;
@@ -101,7 +102,7 @@ pub(super) fn unpassed_work(session: &Session, landed: &Order, commit: &str) -> 
 }
 
 /// The act by which the operator keeps an order's work on the target, and the words to show them.
-pub(crate) fn keeping(session: &Session, order: &Order, note: &str) -> Result<Option<(Act, String)>> {
+pub(crate) fn keeping(session: &Session, order: &Order, note: &str) -> Result<Option<(Action, String)>> {
     let target = target::target(session)?;
     let Some(tip) = target.tip()?.filter(|_| may_be_kept(order)) else { return Ok(None) };
     let Some(found) = Search::of(session, &tip)?.work_of(order)? else { return Ok(None) };
@@ -114,7 +115,7 @@ pub(crate) fn keeping(session: &Session, order: &Order, note: &str) -> Result<Op
         abbreviate(&tip),
         found.paths.iter().map(|path| format!("| {}\n", one_line(path, 300))).collect::<String>(),
     );
-    Ok(Some((Act::KeepWork { order: order.id.clone(), commit: tip, note: note.into() }, words)))
+    Ok(Some((Action::KeepWork { order: order.id.clone(), commit: tip, note: note.into() }, words)))
 }
 
 impl<'a> Search<'a> {
@@ -210,7 +211,7 @@ impl<'a> Search<'a> {
         let is_apart = order.effort.attempts.iter().any(|earlier| !earlier.attempt.is_review)
             || policy.lands_by_pull_request()
             || session
-                .live
+                .local
                 .place(&order.id)
                 .is_some_and(|place| place.is_own || place.branch != Some(target.name))
             || !elsewhere.is_empty();
@@ -243,14 +244,14 @@ impl<'a> Search<'a> {
     /// The commits that the operator has accepted for this order, by a signed event.
     fn kept(&self, order: &Order) -> Result<HashSet<String>> {
         let Some(mark) = &order.kept else { return Ok(HashSet::new()) };
-        match self.session.signed(&mark.event)?.event.act {
-            Act::KeepWork { order: id, commit, .. } if id == order.id => {
+        match self.session.signed_event(&mark.event)?.event.action {
+            Action::KeepWork { order: id, commit, .. } if id == order.id => {
                 Ok(commits_between(&self.session.paths.git(), None, &commit)
                     .unwrap_or_default()
                     .into_iter()
                     .collect())
             }
-            _ => Err(ledger::disagreement()),
+            _ => Err(ledger::index_mismatch()),
         }
     }
 }

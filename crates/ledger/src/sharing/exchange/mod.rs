@@ -6,7 +6,7 @@ mod commits;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_local::live::Busy;
+use counterfoil_local::live::ActivityGuard;
 use counterfoil_local::outside;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
@@ -16,7 +16,8 @@ use super::{pulse, queue};
 use crate::ledger::Ledger;
 use crate::remote;
 use crate::remote::{
-    Cause, Contact, Entry, Failure, GitRemote, Outbox, Remote, Seen, Transport, Trouble, is_within,
+    Contact, Entry, Failure, GitRemote, Outbox, Remote, RemoteError, RemoteErrorKind, Seen, Transport,
+    is_within,
 };
 use crate::session::Session;
 use crate::store::Standing;
@@ -46,7 +47,7 @@ pub struct Exchange<'a> {
     ticket: Option<String>,
     /// The remote takes no ticket, so pauses of random length have to do.
     has_no_line: bool,
-    _alone: Busy,
+    _alone: ActivityGuard,
 }
 
 /// How the pushes since the last one that was taken in have gone.
@@ -60,10 +61,10 @@ struct Tries {
 
 impl<'a> Exchange<'a> {
     pub fn begin(session: &'a Session, remote: Remote) -> Result<Self> {
-        Self::holding(session, remote, session.live.begin("lock", "remote")?)
+        Self::holding(session, remote, session.local.begin("lock", "remote")?)
     }
 
-    pub fn holding(session: &'a Session, remote: Remote, alone: Busy) -> Result<Self> {
+    pub fn holding(session: &'a Session, remote: Remote, alone: ActivityGuard) -> Result<Self> {
         let (transport, contact) = (transport(session, &remote)?, Contact::of(&session.paths));
         let (packer, seen) = (Packer::default(), Seen::default());
         let (may_ask, ticket, has_no_line) = (false, None, false);
@@ -99,17 +100,17 @@ impl<'a> Exchange<'a> {
         trouble.map_or_else(|| pulse::hear(session, &self.seen, earlier), |trouble| Err(trouble.error()))
     }
 
-    fn closure(&self) -> Result<Option<Trouble>> {
+    fn closure(&self) -> Result<Option<RemoteError>> {
         let refusal =
             self.session.team()?.left.filter(|_| !self.is_settling).map(|departure| departure.refusal());
-        Ok(refusal.map(|refusal| Trouble {
-            code: Cause::RemoteMoved,
+        Ok(refusal.map(|refusal| RemoteError {
+            code: RemoteErrorKind::RemoteMoved,
             message: refusal.message,
             hint: refusal.hint,
         }))
     }
 
-    fn adopt(&self, tip: Option<&str>) -> Result<Option<Trouble>> {
+    fn adopt(&self, tip: Option<&str>) -> Result<Option<RemoteError>> {
         let (ledger, name, reference) = (&self.session.store, self.remote.name(), &self.remote.reference);
         let standing = ledger.adopt(&ledger.lock()?, tip)?;
         self.session.refresh()?;
@@ -118,12 +119,12 @@ impl<'a> Exchange<'a> {
         let trouble = |code, what| {
             let message =
                 format!("{name} was {what}: its {reference} is at {theirs}, and lacks {ours}, which is here");
-            Some(Trouble::new(code, message))
+            Some(RemoteError::new(code, message))
         };
         Ok(match standing {
             Standing::Level => None,
-            Standing::Behind => trouble(Cause::RemoteRewound, "rewound"),
-            Standing::Apart => trouble(Cause::RemoteRewritten, "rewritten"),
+            Standing::Behind => trouble(RemoteErrorKind::RemoteRewound, "rewound"),
+            Standing::Apart => trouble(RemoteErrorKind::RemoteRewritten, "rewritten"),
         })
     }
 
@@ -188,13 +189,15 @@ impl<'a> Exchange<'a> {
         let has_moved = self.session.index().head()?.tip != before;
         tries.is_in_doubt &= !has_moved;
         tries.losses += u32::from(has_moved);
-        tries.failures +=
-            u32::from(!has_moved || matches!(trouble.code, Cause::PushRefused | Cause::RemoteDenied));
-        if trouble.code == Cause::PushRefused && self.leaves_others_behind(own, &mut trouble) {
+        tries.failures += u32::from(
+            !has_moved
+                || matches!(trouble.code, RemoteErrorKind::PushRefused | RemoteErrorKind::RemoteDenied),
+        );
+        if trouble.code == RemoteErrorKind::PushRefused && self.leaves_others_behind(own, &mut trouble) {
             return Ok(());
         }
         // Only a race, or a line that broke, is worth another try on the same tip.
-        let is_final = !has_moved && trouble.code != Cause::Contended && !may_have_arrived;
+        let is_final = !has_moved && trouble.code != RemoteErrorKind::Contended && !may_have_arrived;
         if is_final || tries.failures >= MOST_FAILURES || tries.losses >= MOST_LOSSES {
             let has_arrived = has_moved && self.next_commit(own)?.is_none();
             return if has_arrived { Ok(()) } else { Err(self.contact.push_trouble.insert(trouble).error()) };
@@ -208,7 +211,7 @@ impl<'a> Exchange<'a> {
 
     /// The remote may object to one queued event. If that can be another's, the command's author tries alone.
     /// Otherwise the trouble's hint names the likeliest.
-    fn leaves_others_behind(&mut self, own: Option<&Own>, trouble: &mut Trouble) -> bool {
+    fn leaves_others_behind(&mut self, own: Option<&Own>, trouble: &mut RemoteError) -> bool {
         let (ours, others): (Vec<_>, Vec<_>) = queue::queued(self.session)
             .into_iter()
             .partition(|entry| own.is_none_or(|own| entry.actor == own.by.name));
@@ -254,15 +257,15 @@ impl<'a> Exchange<'a> {
     fn carry(&mut self, entry: &Entry) -> Result<()> {
         let event = &entry.event;
         let Some((order, commit)) =
-            remote::work(&event.act).filter(|_| !self.packer.carried.contains_key(&event.id))
+            remote::work(&event.action).filter(|_| !self.packer.carried.contains_key(&event.id))
         else {
             return Ok(());
         };
-        if !self.may_carry(&event.act, order) {
+        if !self.may_carry(&event.action, order) {
             return Ok(());
         }
         let carried = match self.transport.carry(commit, &remote::pin_name(order.as_str(), commit)) {
-            Err(Failure { trouble, .. }) if trouble.code != Cause::PushRefused => {
+            Err(Failure { trouble, .. }) if trouble.code != RemoteErrorKind::PushRefused => {
                 return Err(self.contact.push_trouble.insert(trouble).error());
             }
             carried => carried.map_err(|failure| failure.trouble.error()),

@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use super::Move::*;
 use super::{World, after, commit, id};
-use crate::alarm::Code;
+use crate::alarm::AlarmCode;
 use crate::attempt::{Attempt, Failure};
-use crate::event::Act;
+use crate::event::Action;
 
 fn run() -> Attempt {
     Attempt { commit: commit(0), duration_ms: 60_000, ..Attempt::default() }
 }
 
-fn record(attempt: Attempt) -> Act {
-    Act::Attempt { order: id(), attempt }
+fn record(attempt: Attempt) -> Action {
+    Action::Attempt { order: id(), attempt }
 }
 
-pub(super) fn last_failure() -> Act {
+pub(super) fn last_failure() -> Action {
     record(Attempt { failure: Some(Failure::Crash), is_last: true, ..run() })
 }
 
@@ -76,7 +76,7 @@ fn only_someone_with_authority_renews_the_budget() {
     assert_eq!(effort_after(&[Route, Claim]), (1, false, 1));
     assert_eq!(effort_after(&[Halt, Resume]), (0, false, 1));
     assert_eq!(effort_after(&[Amend]), (0, false, 1));
-    for (code, spent) in [(Code::Silent, 1), (Code::EngineFailed, 0)] {
+    for (code, spent) in [(AlarmCode::Silent, 1), (AlarmCode::EngineFailed, 0)] {
         world.act("ada", super::alarms::ack(code)).unwrap();
         assert_eq!(world.order().effort.spent, spent);
     }

@@ -2,16 +2,16 @@
 
 use super::Move::*;
 use super::{World, after, commit, id, other};
-use crate::event::{Act, Blocker, Filing, Pins, Start};
-use crate::id::Kind;
-use crate::order::State;
+use crate::event::{Action, Blocker, ClaimStart, Filing, Pins};
+use crate::id::IdKind;
+use crate::order::OrderState;
 use crate::spec::Spec;
 
 impl World {
-    fn amendment(&self, change: impl FnOnce(&mut Spec)) -> Act {
+    fn amendment(&self, change: impl FnOnce(&mut Spec)) -> Action {
         let mut terms = self.terms();
         change(&mut terms.spec);
-        Act::Amend { order: id(), terms }
+        Action::Amend { order: id(), terms }
     }
 
     pub(super) fn amend(&mut self, change: impl FnOnce(&mut Spec)) {
@@ -19,8 +19,8 @@ impl World {
     }
 }
 
-fn file(orders: Vec<Filing>) -> Act {
-    Act::Order { orders, claim: None }
+fn file(orders: Vec<Filing>) -> Action {
+    Action::Order { orders, claim: None }
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_filing_is_refused_for_what_could_never_be_done() {
 
 #[test]
 fn a_cycle_is_refused_and_a_diamond_is_not() {
-    let (mut world, nth) = (after(false, &[]), |number| other(Kind::Order, number));
+    let (mut world, nth) = (after(false, &[]), |number| other(IdKind::Order, number));
     let diamond = |last: &[_]| {
         let sides = [world.filing(2, &[nth(4)]), world.filing(3, &[nth(4)]), world.filing(4, last)];
         file([world.filing(1, &[nth(2), nth(3)])].into_iter().chain(sides).collect())
@@ -65,9 +65,9 @@ fn a_cycle_is_refused_and_a_diamond_is_not() {
 fn an_order_is_ready_when_all_that_it_comes_after_has_landed() {
     let mut world = after(false, &[Claim, Submit, Green]);
     world.file(1, &[id(), id()]);
-    world.file(2, &[id(), other(Kind::Order, 1)]);
+    world.file(2, &[id(), other(IdKind::Order, 1)]);
     assert_eq!(world.other_order(1).waiting_for, [id()]);
-    let claim = |number| Act::Claim { order: other(Kind::Order, number), start: Start::default() };
+    let claim = |number| Action::Claim { order: other(IdKind::Order, number), start: ClaimStart::default() };
     assert_eq!(world.answer("rex", claim(1)), "not-ready");
     assert_eq!(world.who_hears("gate", world.spell(Land, 0)), ["sam", "anyone"]);
     world.walk(&[Land]);
@@ -80,10 +80,13 @@ fn an_order_is_ready_when_all_that_it_comes_after_has_landed() {
 
 #[test]
 fn a_blocked_order_opens_when_its_blocker_lands_and_no_sooner() {
-    let (mut world, nth) = (after(false, &[Claim, Submit, Green]), |number| other(Kind::Order, number));
-    let requeue = |number, blocker| Act::Requeue { order: nth(number), blocker };
-    let force =
-        |number| Act::Force { order: nth(number), step: crate::event::Step::Land, reason: String::new() };
+    let (mut world, nth) = (after(false, &[Claim, Submit, Green]), |number| other(IdKind::Order, number));
+    let requeue = |number, blocker| Action::Requeue { order: nth(number), blocker };
+    let force = |number| Action::Force {
+        order: nth(number),
+        step: crate::event::ForcedStep::Land,
+        reason: String::new(),
+    };
     for (number, after, blocker) in [
         (1, &[][..], Blocker::Order(id())),
         (2, &[id()], Blocker::Note("rain".into())),
@@ -97,27 +100,27 @@ fn a_blocked_order_opens_when_its_blocker_lands_and_no_sooner() {
     assert_eq!(world.answer("sam", requeue(1, Blocker::Order(nth(1)))), "bad-blocker");
     world.walk(&[Land]);
     let states = [1, 2, 3, 4].map(|number| world.other_order(number).state);
-    assert_eq!(states, [State::Open, State::Blocked, State::Halted, State::Halted]);
+    assert_eq!(states, [OrderState::Open, OrderState::Blocked, OrderState::Halted, OrderState::Halted]);
     assert_eq!(
         [3, 4].map(|number| world.other_order(number).hold.unwrap().before),
-        [State::Open, State::Blocked]
+        [OrderState::Open, OrderState::Blocked]
     );
     assert_eq!(world.answer("sam", requeue(1, Blocker::Order(id()))), "bad-blocker");
 }
 
 #[test]
 fn a_cancelled_order_is_a_dead_end_for_as_long_as_another_waits_for_it() {
-    let (mut world, nth) = (after(false, &[]), |number| other(Kind::Order, number));
+    let (mut world, nth) = (after(false, &[]), |number| other(IdKind::Order, number));
     world.file(1, &[id()]);
     world.file(2, &[]);
-    world.act("sam", Act::Requeue { order: nth(2), blocker: Blocker::Order(id()) }).unwrap();
+    world.act("sam", Action::Requeue { order: nth(2), blocker: Blocker::Order(id()) }).unwrap();
     world.walk(&[Cancel]);
     for number in [1, 2] {
         assert_eq!(world.other_order(number).dead_ends, [id()]);
-        world.act("sam", Act::Amend { order: nth(number), terms: world.terms() }).unwrap();
+        world.act("sam", Action::Amend { order: nth(number), terms: world.terms() }).unwrap();
     }
     assert_eq!([1, 2].map(|number| world.other_order(number).dead_ends.len()), [0, 1]);
-    world.act("sam", Act::Resume { order: nth(2) }).unwrap();
+    world.act("sam", Action::Resume { order: nth(2) }).unwrap();
     assert_eq!(world.other_order(2).dead_ends, []);
 }
 
@@ -127,8 +130,8 @@ fn only_a_new_after_ends_the_claim() {
     world.file(1, &[]);
     world.amend(|spec| spec.title = "Other words".into());
     assert_eq!(world.order().worker(), Some("rex"));
-    world.amend(|spec| spec.after.push(other(Kind::Order, 1).as_str().into()));
-    assert_eq!((world.order().state, world.order().worker()), (State::Open, None));
+    world.amend(|spec| spec.after.push(other(IdKind::Order, 1).as_str().into()));
+    assert_eq!((world.order().state, world.order().worker()), (OrderState::Open, None));
 }
 
 #[test]
@@ -136,7 +139,9 @@ fn an_amendment_cannot_make_a_worker_the_reviewer_or_ease_ones_own_order() {
     let mut world = after(false, &[Claim, Release]);
     let reviewer = |name: &str| world.answer("sam", world.amendment(|spec| spec.review = Some(name.into())));
     assert_eq!([reviewer("rex"), reviewer("kit")], ["own-review", "allowed"]);
-    world.act("sam", Act::Claim { order: id(), start: Start { base: Some(commit(1)), pins: None } }).unwrap();
+    world
+        .act("sam", Action::Claim { order: id(), start: ClaimStart { base: Some(commit(1)), pins: None } })
+        .unwrap();
     world.walk(&[Release, Claim]);
     assert_eq!(world.who_may(&world.spell(Amend, 0)), ["ada"]);
 }

@@ -1,18 +1,27 @@
 //! Sending, reading and closing.
 
 use super::{FILE, World, after, id, other};
-use crate::event::{Act, Head, Imported, Letter};
-use crate::id::{Id, Kind};
+use crate::event::{Action, CheckoutState, ImportedMessage, MessageContent};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
-use crate::message::{MAX_SUBJECT_CHARS, Message, State};
+use crate::message::{MAX_SUBJECT_CHARS, Message, MessageState};
 
 pub(super) fn nth(number: u8) -> Id {
-    other(Kind::Message, number)
+    other(IdKind::Message, number)
 }
 
-pub(super) fn letter(number: u8, to: &str, reply_to: Option<Id>) -> Letter {
+pub(super) fn letter(number: u8, to: &str, reply_to: Option<Id>) -> MessageContent {
     let (subject, text, attachments) = ("Hello".into(), FILE.into(), Vec::new());
-    Letter { id: nth(number), to: to.into(), subject, text, attachments, reply_to, fyi: false, head: None }
+    MessageContent {
+        id: nth(number),
+        to: to.into(),
+        subject,
+        text,
+        attachments,
+        reply_to,
+        fyi: false,
+        head: None,
+    }
 }
 
 impl World {
@@ -24,7 +33,7 @@ impl World {
 /// Sam has sent Rex the first letter.
 pub(super) fn sent() -> World {
     let mut world = after(false, &[]);
-    world.act("sam", Act::Send { letter: letter(1, "rex", None) }).unwrap();
+    world.act("sam", Action::Send { letter: letter(1, "rex", None) }).unwrap();
     world
 }
 
@@ -33,26 +42,39 @@ fn a_letter_has_a_new_id_a_real_recipient_and_its_files() {
     let (world, good) = (sent(), letter(2, "rex", None));
     assert_eq!(world.message(1).files, world.history[2].files);
     for (letter, answer) in [
-        (Letter { subject: "é".repeat(MAX_SUBJECT_CHARS), ..good.clone() }, "allowed"),
-        (Letter { subject: "e".repeat(MAX_SUBJECT_CHARS + 1), ..good.clone() }, "too-large"),
+        (MessageContent { subject: "é".repeat(MAX_SUBJECT_CHARS), ..good.clone() }, "allowed"),
+        (MessageContent { subject: "e".repeat(MAX_SUBJECT_CHARS + 1), ..good.clone() }, "too-large"),
         (letter(1, "rex", None), "bad-id"),
-        (Letter { id: other(Kind::Order, 2), ..good.clone() }, "bad-id"),
+        (MessageContent { id: other(IdKind::Order, 2), ..good.clone() }, "bad-id"),
         (letter(2, "Rex", None), "unknown-name"),
         (letter(2, "gate", None), "unknown-name"),
         (letter(2, "rex", Some(nth(9))), "unknown-id"),
-        (Letter { text: "elsewhere".into(), ..good.clone() }, "missing-file"),
-        (Letter { head: Some(Head { commit: "-".repeat(40), branch: None }), ..good.clone() }, "bad-commit"),
-        (Letter { head: Some(Head { commit: "abc".into(), branch: None }), ..good.clone() }, "bad-commit"),
+        (MessageContent { text: "elsewhere".into(), ..good.clone() }, "missing-file"),
+        (
+            MessageContent {
+                head: Some(CheckoutState { commit: "-".repeat(40), branch: None }),
+                ..good.clone()
+            },
+            "bad-commit",
+        ),
+        (
+            MessageContent {
+                head: Some(CheckoutState { commit: "abc".into(), branch: None }),
+                ..good.clone()
+            },
+            "bad-commit",
+        ),
     ] {
-        assert_eq!(world.answer("sam", Act::Send { letter: letter.clone() }), answer, "{letter:?}");
+        assert_eq!(world.answer("sam", Action::Send { letter: letter.clone() }), answer, "{letter:?}");
     }
 }
 
 #[test]
 fn only_the_recipient_reads_and_closes_and_each_only_once() {
     let mut world = sent();
-    let (read, done) = (Act::Read { message: nth(1) }, Act::Done { message: nth(1), note: String::new() });
-    let refuse = Act::Refuse { subject: nth(1), note: String::new() };
+    let (read, done) =
+        (Action::Read { message: nth(1) }, Action::Done { message: nth(1), note: String::new() });
+    let refuse = Action::Refuse { subject: nth(1), note: String::new() };
     for act in [&read, &done, &refuse] {
         assert_eq!(world.who_may(act), ["rex"]);
     }
@@ -73,50 +95,54 @@ fn only_the_recipient_reads_and_closes_and_each_only_once() {
 #[test]
 fn the_sender_hears_of_a_refusal_or_a_note() {
     let world = sent();
-    assert_eq!(world.who_hears("rex", Act::Done { message: nth(1), note: String::new() }), [""; 0]);
-    assert_eq!(world.who_hears("rex", Act::Done { message: nth(1), note: "see main".into() }), ["sam"]);
-    assert_eq!(world.who_hears("rex", Act::Refuse { subject: nth(1), note: String::new() }), ["sam"]);
+    assert_eq!(world.who_hears("rex", Action::Done { message: nth(1), note: String::new() }), [""; 0]);
+    assert_eq!(world.who_hears("rex", Action::Done { message: nth(1), note: "see main".into() }), ["sam"]);
+    assert_eq!(world.who_hears("rex", Action::Refuse { subject: nth(1), note: String::new() }), ["sam"]);
 }
 
 #[test]
 fn only_the_recipients_reply_to_the_sender_closes_a_letter() {
-    for (from, to, state) in
-        [("rex", "sam", State::Done), ("rex", "kit", State::Sent), ("kit", "sam", State::Sent)]
-    {
+    for (from, to, state) in [
+        ("rex", "sam", MessageState::Done),
+        ("rex", "kit", MessageState::Sent),
+        ("kit", "sam", MessageState::Sent),
+    ] {
         let mut world = sent();
-        world.act(from, Act::Send { letter: letter(2, to, Some(nth(1))) }).unwrap();
-        world.act("sam", Act::Send { letter: letter(3, to, Some(nth(2))) }).unwrap();
+        world.act(from, Action::Send { letter: letter(2, to, Some(nth(1))) }).unwrap();
+        world.act("sam", Action::Send { letter: letter(3, to, Some(nth(2))) }).unwrap();
         assert_eq!(world.message(1).state, state, "{from} to {to}");
         assert_eq!(world.items[&nth(3)].links(), [&nth(1)]);
         assert!(world.items[&nth(1)].links().is_empty());
     }
     let mut world = sent();
-    world.act("rex", Act::Refuse { subject: nth(1), note: "no".into() }).unwrap();
-    world.act("rex", Act::Send { letter: letter(2, "sam", Some(nth(1))) }).unwrap();
-    assert_eq!(world.message(1).state, State::Refused);
-    world.act("rex", Act::Send { letter: letter(3, "sam", Some(id())) }).unwrap();
+    world.act("rex", Action::Refuse { subject: nth(1), note: "no".into() }).unwrap();
+    world.act("rex", Action::Send { letter: letter(2, "sam", Some(nth(1))) }).unwrap();
+    assert_eq!(world.message(1).state, MessageState::Refused);
+    world.act("rex", Action::Send { letter: letter(3, "sam", Some(id())) }).unwrap();
     assert_eq!(world.message(3).thread, id());
 }
 
 #[test]
 fn reading_closes_a_letter_that_asks_for_nothing() {
     let mut world = sent();
-    world.act("sam", Act::Send { letter: Letter { fyi: true, ..letter(2, "rex", None) } }).unwrap();
-    world.act("rex", Act::Read { message: nth(2) }).unwrap();
-    assert_eq!(world.message(2).state, State::Done);
+    world
+        .act("sam", Action::Send { letter: MessageContent { fyi: true, ..letter(2, "rex", None) } })
+        .unwrap();
+    world.act("rex", Action::Read { message: nth(2) }).unwrap();
+    assert_eq!(world.message(2).state, MessageState::Done);
 }
 
 #[test]
 fn an_imported_letter_keeps_its_state_and_any_reply_closes_it() {
     let mut world = after(false, &[]);
-    let old = |number, open| Imported {
+    let old = |number, open| ImportedMessage {
         letter: letter(number, "rex", None),
         from: "gone".into(),
         source: "a.md".into(),
         open,
     };
-    world.act("ada", Act::Import { letters: vec![old(1, true), old(2, false)] }).unwrap();
-    assert_eq!([1, 2].map(|number| world.message(number).state), [State::Sent, State::Done]);
-    world.act("rex", Act::Send { letter: letter(3, "kit", Some(nth(1))) }).unwrap();
-    assert_eq!(world.message(1).state, State::Done);
+    world.act("ada", Action::Import { letters: vec![old(1, true), old(2, false)] }).unwrap();
+    assert_eq!([1, 2].map(|number| world.message(number).state), [MessageState::Sent, MessageState::Done]);
+    world.act("rex", Action::Send { letter: letter(3, "kit", Some(nth(1))) }).unwrap();
+    assert_eq!(world.message(1).state, MessageState::Done);
 }

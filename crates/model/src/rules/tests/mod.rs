@@ -17,8 +17,10 @@ use std::collections::BTreeMap;
 use super::{Changes, Records, apply};
 use crate::alarm;
 use crate::error::Refusal;
-use crate::event::{Act, Blocker, Event, FileRef, Filing, Pins, Start, Step, Terms, VERSION, Work};
-use crate::id::{Id, Kind};
+use crate::event::{
+    Action, Blocker, ClaimStart, Event, FileRef, Filing, ForcedStep, Pins, SubmittedWork, Terms, VERSION,
+};
+use crate::id::{Id, IdKind};
 use crate::item::Item;
 use crate::order::Order;
 use crate::policy::Policy;
@@ -96,11 +98,11 @@ impl Records for World {
 }
 
 fn id() -> Id {
-    Id::new(Kind::Order, [1; 10])
+    Id::new(IdKind::Order, [1; 10])
 }
 
 /// The id of another item than the first order.
-fn other(kind: Kind, number: u8) -> Id {
+fn other(kind: IdKind, number: u8) -> Id {
     Id::derived(kind, &[&number.to_string()])
 }
 
@@ -123,9 +125,9 @@ impl World {
         };
         let members = NAMES.map(|name| Member::new(name, role(name), format!("ssh-ed25519 {name}"))).into();
         let mut world = Self { has_review, ..Self::default() };
-        world.act("ada", Act::Init { members, policy: Policy::default() }).unwrap();
+        world.act("ada", Action::Init { members, policy: Policy::default() }).unwrap();
         let orders = vec![Filing { id: id(), to: None, terms: world.terms() }];
-        world.act("sam", Act::Order { orders, claim: None }).unwrap();
+        world.act("sam", Action::Order { orders, claim: None }).unwrap();
         world
     }
 
@@ -143,32 +145,32 @@ impl World {
     }
 
     fn other_order(&self, number: u8) -> Order {
-        self.item(&other(Kind::Order, number)).and_then(Item::into_order).unwrap()
+        self.item(&other(IdKind::Order, number)).and_then(Item::into_order).unwrap()
     }
 
     fn filing(&self, number: u8, after: &[Id]) -> Filing {
         let mut terms = self.terms();
         terms.spec.after = after.iter().map(|id| id.as_str().into()).collect();
-        Filing { id: other(Kind::Order, number), to: None, terms }
+        Filing { id: other(IdKind::Order, number), to: None, terms }
     }
 
     /// Sam files another order.
     fn file(&mut self, number: u8, after: &[Id]) {
-        self.act("sam", Act::Order { orders: vec![self.filing(number, after)], claim: None }).unwrap();
+        self.act("sam", Action::Order { orders: vec![self.filing(number, after)], claim: None }).unwrap();
     }
 
     fn set(&mut self, key: &str, value: &str) {
-        self.act("ada", Act::Policy { key: key.into(), value: value.into() }).unwrap();
+        self.act("ada", Action::Policy { key: key.into(), value: value.into() }).unwrap();
     }
 
     /// The next event, a second after the last.
-    fn event(&self, actor: &str, act: Act) -> Event {
+    fn event(&self, actor: &str, act: Action) -> Event {
         Event {
             v: VERSION,
-            id: Id::derived(Kind::Event, &[&self.history.len().to_string()]),
+            id: Id::derived(IdKind::Event, &[&self.history.len().to_string()]),
             actor: actor.into(),
             time: jiff::Timestamp::from_second(self.history.len() as i64).unwrap(),
-            act,
+            action: act,
             unattended: false,
             critical: false,
             idempotency: None,
@@ -177,24 +179,24 @@ impl World {
     }
 
     /// What the act would change.
-    fn changes(&self, actor: &str, act: Act) -> Result<Changes, Refusal> {
+    fn changes(&self, actor: &str, act: Action) -> Result<Changes, Refusal> {
         apply(&self.event(actor, act), &self.team, self)
     }
 
     /// The code of the act's refusal, or "allowed".
-    fn answer(&self, actor: &str, act: Act) -> &'static str {
+    fn answer(&self, actor: &str, act: Action) -> &'static str {
         self.changes(actor, act).map_or_else(|refusal| refusal.code.into(), |_| "allowed")
     }
 
-    fn who_may(&self, act: &Act) -> Vec<&str> {
+    fn who_may(&self, act: &Action) -> Vec<&str> {
         NAMES.into_iter().filter(|name| self.changes(name, act.clone()).is_ok()).collect()
     }
 
-    fn who_hears(&self, actor: &str, act: Act) -> Vec<String> {
+    fn who_hears(&self, actor: &str, act: Action) -> Vec<String> {
         self.changes(actor, act).unwrap().news.into_iter().map(|(name, _)| name).collect()
     }
 
-    fn act(&mut self, actor: &str, act: Act) -> Result<(), Refusal> {
+    fn act(&mut self, actor: &str, act: Action) -> Result<(), Refusal> {
         let event = self.event(actor, act);
         let changes = apply(&event, &self.team, self)?;
         self.team = changes.team.unwrap_or(self.team.clone());
@@ -204,53 +206,53 @@ impl World {
     }
 
     /// The act for a move. Any `slip` but 0 hands in or names another commit (1), or an earlier number (2).
-    fn spell(&self, step: Move, slip: u32) -> Act {
+    fn spell(&self, step: Move, slip: u32) -> Action {
         let (now, order, note) = (self.order(), id(), String::from("why"));
         let number = |current: u32| current.saturating_sub(u32::from(slip == 2));
         let (claim, submission) = (number(now.claims), number(now.submissions));
         let is_first = now.commit().is_none_or(|known| known == commit(0));
         let commit = commit(u32::from(is_first == (slip == 1)));
-        let work = Work { commit: commit.clone(), since: None, report: None, uncommitted: None };
+        let work = SubmittedWork { commit: commit.clone(), since: None, report: None, uncommitted: None };
         let findings = match step {
             Move::Red | Move::Conflict | Move::RecheckRed => vec![Finding::new(Code::CheckFailed, "", "")],
             Move::Weakened => vec![Finding::new(Code::TestsWeakened, "", "")],
             _ => Vec::new(),
         };
-        let force = |step| Act::Force { order: id(), step, reason: note.clone() };
+        let force = |step| Action::Force { order: id(), step, reason: note.clone() };
         match step {
-            Move::Claim => Act::Claim { order, start: Start::default() },
-            Move::Submit => Act::Submit { order, claim, work },
+            Move::Claim => Action::Claim { order, start: ClaimStart::default() },
+            Move::Submit => Action::Submit { order, claim, work },
             Move::Green | Move::Red | Move::Weakened => {
                 let judgement = Judgement { findings, ..Judgement::blank(&commit, []) };
-                Act::Verdict { order, submission, judgement, receipt: FILE.into() }
+                Action::Verdict { order, submission, judgement, receipt: FILE.into() }
             }
             Move::Pass | Move::Fail => {
-                Act::Review { order, commit, submission, pass: step == Move::Pass, note }
+                Action::Review { order, commit, submission, pass: step == Move::Pass, note }
             }
-            Move::Land => Act::Land { order, landed_as: commit.clone(), commit },
-            Move::Conflict => Act::LandFailed { order, commit, findings },
-            Move::RecheckRed | Move::RecheckGreen => Act::Recheck { order, commit, findings },
+            Move::Land => Action::Land { order, landed_as: commit.clone(), commit },
+            Move::Conflict => Action::LandFailed { order, commit, findings },
+            Move::RecheckRed | Move::RecheckGreen => Action::Recheck { order, commit, findings },
             Move::Ack => {
-                let alarm = Id::new(Kind::Alarm, [2; 10]);
-                Act::Ack { alarm, code: alarm::Code::Regressed, subject: order.as_str().into(), note }
+                let alarm = Id::new(IdKind::Alarm, [2; 10]);
+                Action::Ack { alarm, code: alarm::AlarmCode::Regressed, subject: order.as_str().into(), note }
             }
-            Move::Halt => Act::Halt { order, note },
-            Move::Refuse => Act::Refuse { subject: order, note },
-            Move::Requeue => Act::Requeue { order, blocker: Blocker::Note(note) },
-            Move::Route => Act::Route { order, to: "rex".into(), note },
-            Move::Release => Act::Release { order },
-            Move::Resume => Act::Resume { order },
-            Move::Cancel => Act::Cancel { subject: order, note },
-            Move::Amend => Act::Amend { order, terms: self.terms() },
-            Move::Repin => Act::Repin { order, pins: Pins { commit: None, objects: BTreeMap::new() } },
-            Move::ForceClaim => force(Step::Claim { start: Start::default() }),
-            Move::ForceSubmit => force(Step::Submit { work }),
-            Move::ForceRoute => force(Step::Route { to: "rex".into() }),
-            Move::ForceLand => force(Step::Land),
+            Move::Halt => Action::Halt { order, note },
+            Move::Refuse => Action::Refuse { subject: order, note },
+            Move::Requeue => Action::Requeue { order, blocker: Blocker::Note(note) },
+            Move::Route => Action::Route { order, to: "rex".into(), note },
+            Move::Release => Action::Release { order },
+            Move::Resume => Action::Resume { order },
+            Move::Cancel => Action::Cancel { subject: order, note },
+            Move::Amend => Action::Amend { order, terms: self.terms() },
+            Move::Repin => Action::Repin { order, pins: Pins { commit: None, objects: BTreeMap::new() } },
+            Move::ForceClaim => force(ForcedStep::Claim { start: ClaimStart::default() }),
+            Move::ForceSubmit => force(ForcedStep::Submit { work }),
+            Move::ForceRoute => force(ForcedStep::Route { to: "rex".into() }),
+            Move::ForceLand => force(ForcedStep::Land),
             Move::Approve | Move::Deny => {
                 let hold =
                     now.hold.filter(|_| slip == 0).map_or(self.history[0].id.clone(), |hold| hold.mark.event);
-                Act::Answer { subject: order, hold: Some(hold), approve: step == Move::Approve, note }
+                Action::Answer { subject: order, hold: Some(hold), approve: step == Move::Approve, note }
             }
         }
     }

@@ -2,11 +2,11 @@
 
 use super::Move::{self, *};
 use super::{World, after, commit, id, other};
-use crate::event::{Act, Start};
-use crate::id::Kind;
+use crate::event::{Action, ClaimStart};
+use crate::id::IdKind;
 use crate::verdict::{Code, Colour, Finding, Run};
 
-pub(super) fn then_finished(result: Colour) -> Act {
+pub(super) fn then_finished(result: Colour) -> Action {
     let run = Run {
         result,
         exit: None,
@@ -15,7 +15,7 @@ pub(super) fn then_finished(result: Colour) -> Act {
         output_sha256: None,
         output: String::new(),
     };
-    Act::ThenFinished { order: id(), run }
+    Action::ThenFinished { order: id(), run }
 }
 
 pub(super) fn with_then(path: &[Move]) -> World {
@@ -47,17 +47,22 @@ fn green_is_flaky_only_on_a_commit_where_a_check_failed() {
 #[test]
 fn a_proof_that_passed_one_order_passes_no_other() {
     let with_proof = |world: &World, step, on| {
-        let Act::Verdict { submission, mut judgement, receipt, .. } = world.spell(step, 0) else { panic!() };
+        let Action::Verdict { submission, mut judgement, receipt, .. } = world.spell(step, 0) else {
+            panic!()
+        };
         judgement.proofs = vec!["nonce".into()];
-        Act::Verdict { order: on, submission, judgement, receipt }
+        Action::Verdict { order: on, submission, judgement, receipt }
     };
     for (first, answer) in [(Green, "proof-used"), (Weakened, "proof-used"), (Red, "allowed")] {
-        let (mut world, second) = (after(false, &[Claim, Submit]), other(Kind::Order, 1));
+        let (mut world, second) = (after(false, &[Claim, Submit]), other(IdKind::Order, 1));
         let work = world.order().submission.unwrap().work;
         world
-            .act("ada", Act::Order { orders: vec![world.filing(1, &[])], claim: Some(Start::default()) })
+            .act(
+                "ada",
+                Action::Order { orders: vec![world.filing(1, &[])], claim: Some(ClaimStart::default()) },
+            )
             .unwrap();
-        world.act("ada", Act::Submit { order: second.clone(), claim: 1, work }).unwrap();
+        world.act("ada", Action::Submit { order: second.clone(), claim: 1, work }).unwrap();
         world.act("gate", with_proof(&world, first, id())).unwrap();
         assert_eq!(world.answer("gate", with_proof(&world, Green, second)), answer, "{first:?}");
     }
@@ -86,7 +91,7 @@ fn findings_stand_until_the_operator_accepts_them_or_the_work_changes() {
 
 #[test]
 fn work_that_reached_the_target_another_way_is_marked() {
-    let (mut world, arrived) = (after(false, &[Claim]), Act::Arrived { order: id(), commit: commit(0) });
+    let (mut world, arrived) = (after(false, &[Claim]), Action::Arrived { order: id(), commit: commit(0) });
     assert_eq!(world.who_may(&arrived), ["gate"]);
     world.act("gate", arrived.clone()).unwrap();
     assert_eq!(world.order().bypass.unwrap().note, "0000000000 reached main unverified");
@@ -95,7 +100,7 @@ fn work_that_reached_the_target_another_way_is_marked() {
 
 #[test]
 fn a_then_runs_once_and_only_after_landing() {
-    let (start, finish) = (Act::ThenStarted { order: id() }, then_finished(Colour::Green));
+    let (start, finish) = (Action::ThenStarted { order: id() }, then_finished(Colour::Green));
     assert_eq!(after(false, &[Claim, Submit, Green, Land]).answer("gate", start.clone()), "then-ran");
     let mut world = with_then(&[Claim, Submit, Green]);
     assert_eq!(world.answer("gate", start.clone()), "then-ran");
@@ -122,7 +127,7 @@ fn only_a_failed_check_marks_a_commit_as_red() {
 
 #[test]
 fn work_is_halted_only_if_every_finding_leaves_it_to_the_operator() {
-    use crate::order::State::{Halted, Rejected, Verified};
+    use crate::order::OrderState::{Halted, Rejected, Verified};
     let found = |code: &str, halts: bool| {
         let stored = serde_json::json!({ "code": code, "message": "", "hint": "", "halts": halts });
         serde_json::from_value::<Finding>(stored).unwrap()
@@ -142,11 +147,11 @@ fn work_is_halted_only_if_every_finding_leaves_it_to_the_operator() {
         (vec![], Verified, ""),
     ] {
         let mut world = after(false, &[Claim, Submit]);
-        let Act::Verdict { order, submission, mut judgement, receipt } = world.spell(Green, 0) else {
+        let Action::Verdict { order, submission, mut judgement, receipt } = world.spell(Green, 0) else {
             panic!()
         };
         (judgement.findings, judgement.notes) = (findings.clone(), vec![found("expectation-changed", true)]);
-        world.act("gate", Act::Verdict { order, submission, judgement, receipt }).unwrap();
+        world.act("gate", Action::Verdict { order, submission, judgement, receipt }).unwrap();
         assert_eq!(world.order().state, state, "{findings:?}");
         if state == Halted {
             assert_eq!(crate::describe::halt(&world.order().findings()), words);

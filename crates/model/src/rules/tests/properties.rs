@@ -11,8 +11,8 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::Move::{self, *};
 use super::{NAMES, World, commit};
-use crate::event::{Act, Event, Step};
-use crate::order::State;
+use crate::event::{Action, Event, ForcedStep};
+use crate::order::OrderState;
 use crate::verdict::Code;
 
 const FORWARD: &[Move] =
@@ -56,26 +56,29 @@ fn grounds(history: &[Event]) -> Grounds {
     let handed_in = |commit: &String| Grounds { commit: Some(commit.clone()), ..Grounds::default() };
     let mut now = Grounds::default();
     for event in history {
-        match (&*event.actor, &event.act) {
-            (_, Act::Submit { work, .. }) => now = handed_in(&work.commit),
-            (_, Act::Claim { .. } | Act::Amend { .. } | Act::Route { .. } | Act::Requeue { .. })
-            | (_, Act::Release { .. } | Act::Resume { .. }) => now = Grounds::default(),
-            (_, Act::LandFailed { .. }) => now = Grounds { commit: now.commit, ..Grounds::default() },
-            ("gate", Act::Verdict { judgement, .. }) if now.commit.as_ref() == Some(&judgement.commit) => {
+        match (&*event.actor, &event.action) {
+            (_, Action::Submit { work, .. }) => now = handed_in(&work.commit),
+            (
+                _,
+                Action::Claim { .. } | Action::Amend { .. } | Action::Route { .. } | Action::Requeue { .. },
+            )
+            | (_, Action::Release { .. } | Action::Resume { .. }) => now = Grounds::default(),
+            (_, Action::LandFailed { .. }) => now = Grounds { commit: now.commit, ..Grounds::default() },
+            ("gate", Action::Verdict { judgement, .. }) if now.commit.as_ref() == Some(&judgement.commit) => {
                 now.is_green = judgement.findings.is_empty();
                 now.has_only_lost_tests =
                     judgement.findings.iter().all(|found| found.code == Code::TestsWeakened);
             }
-            ("winnie", Act::Review { commit, pass, .. }) if now.commit.as_ref() == Some(commit) => {
+            ("winnie", Action::Review { commit, pass, .. }) if now.commit.as_ref() == Some(commit) => {
                 now.is_reviewed = *pass;
             }
-            ("ada", Act::Answer { hold: Some(hold), approve: true, .. }) => {
-                match history.iter().find(|asked| asked.id == *hold).map(|asked| &asked.act) {
-                    Some(Act::Force { step: Step::Submit { work }, .. }) => {
+            ("ada", Action::Answer { hold: Some(hold), approve: true, .. }) => {
+                match history.iter().find(|asked| asked.id == *hold).map(|asked| &asked.action) {
+                    Some(Action::Force { step: ForcedStep::Submit { work }, .. }) => {
                         now = Grounds { is_waived: true, ..handed_in(&work.commit) };
                     }
-                    Some(Act::Force { step: Step::Land, .. }) => now.is_waived = true,
-                    Some(Act::Verdict { .. }) => now.is_green = now.has_only_lost_tests,
+                    Some(Action::Force { step: ForcedStep::Land, .. }) => now.is_waived = true,
+                    Some(Action::Verdict { .. }) => now.is_green = now.has_only_lost_tests,
                     _ => now = Grounds::default(),
                 }
             }
@@ -91,10 +94,10 @@ fn is_justified(world: &World) -> bool {
     let has_passed = is_that_commit && grounds.is_green && (grounds.is_reviewed || !world.has_review);
     let is_waived = is_that_commit && grounds.is_waived && order.waiver.is_some();
     match order.state {
-        State::InReview => is_that_commit && grounds.is_green,
-        State::Verified => has_passed,
-        State::Waived => is_waived,
-        State::Landed | State::Regressed => has_passed || is_waived,
+        OrderState::InReview => is_that_commit && grounds.is_green,
+        OrderState::Verified => has_passed,
+        OrderState::Waived => is_waived,
+        OrderState::Landed | OrderState::Regressed => has_passed || is_waived,
         _ => true,
     }
 }
@@ -103,7 +106,7 @@ fn is_justified(world: &World) -> bool {
 fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waiver() {
     let config = Config { cases: 1000, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
-    let reached = RefCell::new(BTreeMap::<(State, bool), usize>::new());
+    let reached = RefCell::new(BTreeMap::<(OrderState, bool), usize>::new());
     let sequences = (any::<bool>(), proptest::collection::vec(turn(), 0..200));
     let outcome = runner.run(&sequences, |(has_review, turns)| {
         let mut world = World::new(has_review);
@@ -117,8 +120,8 @@ fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waive
             prop_assert!(
                 !before.state.has_landed() || (order.state.has_landed() && order.waiver == before.waiver)
             );
-            prop_assert!(before.state != State::Cancelled || order.state == State::Cancelled);
-            prop_assert!(before.hold.is_none() || order.state == State::Halted || actor == "ada");
+            prop_assert!(before.state != OrderState::Cancelled || order.state == OrderState::Cancelled);
+            prop_assert!(before.hold.is_none() || order.state == OrderState::Halted || actor == "ada");
             if order.state != before.state {
                 *reached.borrow_mut().entry((order.state, order.waiver.is_some())).or_default() += 1;
             }
@@ -128,10 +131,12 @@ fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waive
     outcome.unwrap();
 
     // A generator that never got that far would prove nothing.
-    let mut wanted = State::IN_FLIGHT.map(|state| (state, state == State::Waived)).to_vec();
-    wanted
-        .extend([State::Open, State::Landed, State::Regressed, State::Cancelled].map(|state| (state, false)));
-    wanted.push((State::Landed, true));
+    let mut wanted = OrderState::IN_FLIGHT.map(|state| (state, state == OrderState::Waived)).to_vec();
+    wanted.extend(
+        [OrderState::Open, OrderState::Landed, OrderState::Regressed, OrderState::Cancelled]
+            .map(|state| (state, false)),
+    );
+    wanted.push((OrderState::Landed, true));
     let reached = reached.into_inner();
     assert!(wanted.iter().all(|state| reached.get(state) >= Some(&20)), "{reached:#?}");
 }
@@ -145,13 +150,13 @@ fn the_judge_of_sequences_notices_what_lacks_grounds() {
         |event| event.actor = event.actor.replace("gate", "rex"),
         |event| event.actor = event.actor.replace("winnie", "rex"),
         |event| {
-            if let Act::Verdict { judgement, .. } = &mut event.act {
+            if let Action::Verdict { judgement, .. } = &mut event.action {
                 judgement.commit = commit(9);
             }
         },
         |event| {
-            if let Act::Verdict { .. } = event.act {
-                event.act = Act::Unknown;
+            if let Action::Verdict { .. } = event.action {
+                event.action = Action::Unknown;
             }
         },
     ];

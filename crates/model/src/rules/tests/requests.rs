@@ -2,25 +2,25 @@
 
 use super::Move::*;
 use super::{World, after, id, other};
-use crate::event::{Act, Start, Wish};
-use crate::id::{Id, Kind};
+use crate::event::{Action, ClaimStart, RequestKind};
+use crate::id::{Id, IdKind};
 use crate::order;
 use crate::request::{Request, State};
 
 fn question() -> Id {
-    other(Kind::Request, 1)
+    other(IdKind::Request, 1)
 }
 
-pub(super) fn ask(wish: Wish) -> Act {
-    Act::Ask { request: question(), note: "why".into(), wish }
+pub(super) fn ask(wish: RequestKind) -> Action {
+    Action::Ask { request: question(), note: "why".into(), wish }
 }
 
-pub(super) fn answer(approve: bool) -> Act {
-    Act::Answer { subject: question(), hold: None, approve, note: String::new() }
+pub(super) fn answer(approve: bool) -> Action {
+    Action::Answer { subject: question(), hold: None, approve, note: String::new() }
 }
 
-pub(super) fn widen(paths: &[&str]) -> Act {
-    ask(Wish::Scope { order: id(), paths: paths.iter().map(|&path| path.into()).collect() })
+pub(super) fn widen(paths: &[&str]) -> Action {
+    ask(RequestKind::Scope { order: id(), paths: paths.iter().map(|&path| path.into()).collect() })
 }
 
 impl World {
@@ -31,8 +31,8 @@ impl World {
 
 #[test]
 fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
-    let (mut world, spend) = (after(false, &[]), Act::Use { request: question() });
-    world.act("rex", ask(Wish::Permission { command: None, then: None })).unwrap();
+    let (mut world, spend) = (after(false, &[]), Action::Use { request: question() });
+    world.act("rex", ask(RequestKind::Permission { command: None, then: None })).unwrap();
     let item = &world.items[&question()];
     assert_eq!((item.holder("ada"), item.is_fresh()), (Some("ada"), true));
     assert_eq!(world.answer("rex", spend.clone()), "not-approved");
@@ -54,8 +54,9 @@ fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
 
 #[test]
 fn the_asker_or_the_operator_withdraws_a_request() {
-    let (mut world, cancel) = (after(false, &[]), Act::Cancel { subject: question(), note: String::new() });
-    world.act("rex", ask(Wish::Permission { command: None, then: None })).unwrap();
+    let (mut world, cancel) =
+        (after(false, &[]), Action::Cancel { subject: question(), note: String::new() });
+    world.act("rex", ask(RequestKind::Permission { command: None, then: None })).unwrap();
     assert_eq!(world.who_may(&cancel), ["ada", "rex"]);
     world.act("rex", cancel).unwrap();
     assert_eq!(world.request().state, State::Cancelled);
@@ -86,7 +87,7 @@ fn research_and_finished_work_cannot_be_widened() {
 
 #[test]
 fn nobody_widens_an_order_that_they_wrote_and_work_on() {
-    let claim = Act::Claim { order: id(), start: Start::default() };
+    let claim = Action::Claim { order: id(), start: ClaimStart::default() };
     let mut world = after(false, &[]);
     world.act("sam", claim.clone()).unwrap();
     world.act("sam", widen(&["b"])).unwrap();
@@ -102,7 +103,7 @@ fn nobody_widens_an_order_that_they_wrote_and_work_on() {
 
 #[test]
 fn approving_an_act_does_it() {
-    let wish = |act| ask(Wish::Act { act: Box::new(act) });
+    let wish = |act| ask(RequestKind::Act { act: Box::new(act) });
     let mut world = after(false, &[Claim, Submit]);
     assert_eq!(world.answer("rex", wish(world.spell(Green, 0))), "not-allowed");
     assert_eq!(world.who_may(&wish(world.spell(Amend, 0))), ["ada", "sam"]);
@@ -111,9 +112,9 @@ fn approving_an_act_does_it() {
     amended.act("sam", wish(world.spell(Amend, 0))).unwrap();
     assert_eq!(amended.request().about(), Some(&id()));
     amended.act("ada", answer(true)).unwrap();
-    assert_eq!((amended.order().state, amended.request().about()), (order::State::Claimed, None));
+    assert_eq!((amended.order().state, amended.request().about()), (order::OrderState::Claimed, None));
 
-    world.act("rex", wish(Act::Policy { key: "land".into(), value: "pr".into() })).unwrap();
+    world.act("rex", wish(Action::Policy { key: "land".into(), value: "pr".into() })).unwrap();
     assert!(!world.team.policy.lands_by_pull_request());
     world.act("ada", answer(true)).unwrap();
     assert!(world.team.policy.lands_by_pull_request());
@@ -149,7 +150,7 @@ fn forcing_other_work_than_the_red_one_gets_it_judged() {
     let mut world = after(false, &[Claim, Submit, Red]);
     world.act("rex", world.spell(ForceSubmit, 1)).unwrap();
     world.walk(&[Approve]);
-    assert_eq!(world.order().state, order::State::Submitted);
+    assert_eq!(world.order().state, order::OrderState::Submitted);
 }
 
 #[test]

@@ -1,26 +1,26 @@
 //! Who is on the team, and who may change that.
 
 use super::{World, after};
-use crate::event::Act;
+use crate::event::Action;
 use crate::policy::Policy;
 use crate::team::{Departure, Member, Role, check_name};
 
-fn enrol(name: &str, role: Role, key: &str) -> Act {
-    Act::Enrol { member: Member::new(name, role, key.into()) }
+fn enrol(name: &str, role: Role, key: &str) -> Action {
+    Action::Enrol { member: Member::new(name, role, key.into()) }
 }
 
-fn rotate(name: &str, key: &str) -> Act {
-    Act::Rotate { name: name.into(), key: key.into(), guarded: true }
+fn rotate(name: &str, key: &str) -> Action {
+    Action::Rotate { name: name.into(), key: key.into(), guarded: true }
 }
 
-fn revoke(name: &str) -> Act {
-    Act::Revoke { name: name.into() }
+fn revoke(name: &str) -> Action {
+    Action::Revoke { name: name.into() }
 }
 
 #[test]
 fn the_operator_starts_the_ledger_once() {
     let world = after(false, &[]);
-    let init = &world.history[0].act;
+    let init = &world.history[0].action;
     assert_eq!(World::default().who_may(init), ["ada"]);
     assert_eq!(world.answer("ada", init.clone()), "not-allowed");
 }
@@ -29,8 +29,8 @@ fn the_operator_starts_the_ledger_once() {
 fn the_roster_and_policy_are_the_operators() {
     let mut world = after(false, &[]);
     let (agent, gate) = (enrol("new", Role::Agent, "a key"), enrol("new", Role::Gate, "a key"));
-    let policy = |value: String| Act::Policy { key: "setup".into(), value };
-    let repair = Act::Repair { commits: vec!["c".into()], notes: Vec::new() };
+    let policy = |value: String| Action::Policy { key: "setup".into(), value };
+    let repair = Action::Repair { commits: vec!["c".into()], notes: Vec::new() };
     for act in [&agent, &gate, &revoke("rex"), &policy("make".into()), &repair] {
         assert_eq!(world.who_may(act), ["ada"], "{act:?}");
     }
@@ -47,12 +47,12 @@ fn the_roster_and_policy_are_the_operators() {
 #[test]
 fn nothing_follows_a_departure_but_the_operator_settling() {
     let mut world = after(false, &[]);
-    let leave = Act::Leave { departure: Departure::default() };
+    let leave = Action::Leave { departure: Departure::default() };
     assert_eq!(world.who_may(&leave), ["ada"]);
     world.act("ada", leave).unwrap();
     assert_eq!(world.answer("ada", revoke("rex")), "remote-moved");
-    assert_eq!(world.who_may(&Act::Settle), ["ada"]);
-    world.act("ada", Act::Settle).unwrap();
+    assert_eq!(world.who_may(&Action::Settle), ["ada"]);
+    world.act("ada", Action::Settle).unwrap();
     assert_eq!(world.answer("ada", revoke("rex")), "allowed");
 }
 
@@ -83,7 +83,7 @@ fn enrolment_keeps_that_a_key_is_guarded_and_takes_no_history() {
     let mut world = after(false, &[]);
     let plain = Member { guarded: true, ..Member::new("new", Role::Agent, "a key".into()) };
     let member = Member { revoked: true, former_keys: vec!["old key".into()], ..plain.clone() };
-    world.act("ada", Act::Enrol { member }).unwrap();
+    world.act("ada", Action::Enrol { member }).unwrap();
     assert_eq!(world.team.member("new"), Some(&plain));
 }
 
@@ -126,14 +126,14 @@ fn a_name_is_plain_enough_for_a_folder() {
 
 #[test]
 fn an_event_of_a_later_version_is_skipped_whoever_signed_it() {
-    assert_eq!(after(false, &[]).who_may(&Act::Unknown), super::NAMES);
+    assert_eq!(after(false, &[]).who_may(&Action::Unknown), super::NAMES);
 }
 
 #[test]
 fn the_first_event_names_the_ledger_and_sets_its_policy() {
     let (members, mut world) = (after(false, &[]).team.members, World::default());
     let policy = Policy([("target".into(), "trunk".into())].into());
-    world.act("ada", Act::Init { members, policy }).unwrap();
+    world.act("ada", Action::Init { members, policy }).unwrap();
     assert_eq!((&*world.team.ledger, world.team.policy.target()), (world.history[0].id.as_str(), "trunk"));
 }
 

@@ -2,7 +2,7 @@
 
 use super::Move::{self, *};
 use super::after;
-use crate::order::State::{self, *};
+use crate::order::OrderState::{self, *};
 
 #[test]
 fn each_state_allows_these_moves_and_no_others() {
@@ -32,7 +32,7 @@ fn each_state_allows_these_moves_and_no_others() {
     let stop = [(Halt, Halted), (Refuse, Halted), (Cancel, Cancelled)];
     let give_up = [&stop[..], &[(Requeue, Blocked), (Route, Open)]].concat();
     let at_work = [&give_up[..], &[(Release, Open), (Amend, Claimed), (Submit, Submitted)]].concat();
-    let with = |usual: &[(Move, State)], more: &[(Move, State)]| [usual, more].concat();
+    let with = |usual: &[(Move, OrderState)], more: &[(Move, OrderState)]| [usual, more].concat();
     let may_land = with(&at_work, &[(Land, Landed), (Conflict, Rejected)]);
     let rechecks = vec![(RecheckRed, Regressed), (RecheckGreen, Landed)];
     let rows = [

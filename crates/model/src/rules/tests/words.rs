@@ -6,24 +6,24 @@ use super::Move::*;
 use super::{FILE, World, after, attempts, id, mail, other, requests};
 use crate::describe;
 use crate::engine::instruction::{self, Dossier};
-use crate::event::{Act, Start, Wish};
-use crate::id::Kind;
+use crate::event::{Action, ClaimStart, RequestKind};
+use crate::id::IdKind;
 
 #[test]
 fn an_act_is_described_in_one_line() {
     let world = after(false, &[Claim]);
-    let file = |claim| Act::Order { orders: vec![world.filing(1, &[])], claim };
+    let file = |claim| Action::Order { orders: vec![world.filing(1, &[])], claim };
     let rows = [
         (&file(None), "order NEW:"),
-        (&file(Some(Start::default())), "start NEW:"),
+        (&file(Some(ClaimStart::default())), "start NEW:"),
         (&world.spell(Green, 0), "verdict on ID at 0000000000: green"),
         (&world.spell(Red, 0), "verdict on ID at 0000000000: check-failed"),
         (&world.spell(Requeue, 0), "requeue ID, blocked by \"why\""),
         (&world.spell(ForceRoute, 0), "force ID (route to rex): why"),
-        (&Act::Halt { order: id(), note: "a\n\x1b[2Jb".into() }, "halt ID: a b"),
+        (&Action::Halt { order: id(), note: "a\n\x1b[2Jb".into() }, "halt ID: a b"),
     ];
     table(&rows, |act| {
-        describe::act(act).replace(id().short(), "ID").replace(other(Kind::Order, 1).short(), "NEW")
+        describe::act(act).replace(id().short(), "ID").replace(other(IdKind::Order, 1).short(), "NEW")
     });
 }
 
@@ -31,11 +31,11 @@ fn an_act_is_described_in_one_line() {
 fn an_item_gives_its_subject_and_its_files() {
     let mut world = mail::sent();
     world
-        .act("rex", requests::ask(Wish::Permission { command: Some("git push".into()), then: None }))
+        .act("rex", requests::ask(RequestKind::Permission { command: Some("git push".into()), then: None }))
         .unwrap();
     let rows = [
         (&mail::nth(1), ("Hello".into(), vec![FILE])),
-        (&other(Kind::Request, 1), ("run `git push`: why".into(), vec![])),
+        (&other(IdKind::Request, 1), ("run `git push`: why".into(), vec![])),
     ];
     table(&rows, |id| (world.items[id].subject(), world.items[id].paths()));
     let message = world.items[&mail::nth(1)].clone().into_message().unwrap();

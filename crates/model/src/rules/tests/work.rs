@@ -2,9 +2,9 @@
 
 use super::Move::{self, *};
 use super::{World, after, commit, id, other};
-use crate::event::{Act, Start, Work};
-use crate::id::Kind;
-use crate::order::State;
+use crate::event::{Action, ClaimStart, SubmittedWork};
+use crate::id::IdKind;
+use crate::order::OrderState;
 
 #[test]
 fn a_refused_claim_or_submission_says_why() {
@@ -33,9 +33,9 @@ fn policy_can_keep_everyone_but_the_operator_from_their_own_orders() {
     let mut world = after(false, &[]);
     world.set("self-order", "false");
     assert_eq!(world.who_may(&world.spell(Claim, 0)), ["ada", "rex", "winnie", "kit"]);
-    let route = Act::Route { order: id(), to: "sam".into(), note: String::new() };
+    let route = Action::Route { order: id(), to: "sam".into(), note: String::new() };
     assert_eq!(world.answer("sam", route), "self-ordered");
-    let start = Act::Order { orders: vec![world.filing(1, &[])], claim: Some(Start::default()) };
+    let start = Action::Order { orders: vec![world.filing(1, &[])], claim: Some(ClaimStart::default()) };
     assert_eq!(world.who_may(&start), ["ada"]);
     world.act("ada", start).unwrap();
     assert_eq!(world.other_order(1).worker(), Some("ada"));
@@ -44,14 +44,17 @@ fn policy_can_keep_everyone_but_the_operator_from_their_own_orders() {
 #[test]
 fn submitted_work_names_whole_commits_and_a_listed_report() {
     let world = after(false, &[Claim]);
-    let good = Work { commit: commit(1), since: None, report: None, uncommitted: None };
+    let good = SubmittedWork { commit: commit(1), since: None, report: None, uncommitted: None };
     for (work, answer) in [
-        (Work { commit: "a".repeat(64), report: Some(super::FILE.into()), ..good.clone() }, "allowed"),
-        (Work { commit: "main".into(), ..good.clone() }, "bad-commit"),
-        (Work { since: Some("main".into()), ..good.clone() }, "bad-commit"),
-        (Work { report: Some("elsewhere".into()), ..good.clone() }, "missing-file"),
+        (
+            SubmittedWork { commit: "a".repeat(64), report: Some(super::FILE.into()), ..good.clone() },
+            "allowed",
+        ),
+        (SubmittedWork { commit: "main".into(), ..good.clone() }, "bad-commit"),
+        (SubmittedWork { since: Some("main".into()), ..good.clone() }, "bad-commit"),
+        (SubmittedWork { report: Some("elsewhere".into()), ..good.clone() }, "missing-file"),
     ] {
-        assert_eq!(world.answer("rex", Act::Submit { order: id(), claim: 1, work }), answer);
+        assert_eq!(world.answer("rex", Action::Submit { order: id(), claim: 1, work }), answer);
     }
 }
 
@@ -60,16 +63,19 @@ fn new_inputs_are_read_by_whoever_has_or_could_take_the_order() {
     let mut world = after(true, &[Claim]);
     assert_eq!(world.who_may(&world.spell(Repin, 0)), ["rex"]);
     world.walk(&[Submit, Repin]);
-    assert!(world.order().state == State::Submitted && world.order().pins.is_some());
+    assert!(world.order().state == OrderState::Submitted && world.order().pins.is_some());
     world.walk(&[Green, Repin]);
-    assert_eq!((world.order().state, world.order().commit()), (State::Claimed, None));
+    assert_eq!((world.order().state, world.order().commit()), (OrderState::Claimed, None));
 }
 
 #[test]
 fn a_worker_cannot_move_the_judges_by_claiming_again() {
     let claim_at = |world: &mut World, number| {
         world
-            .act("rex", Act::Claim { order: id(), start: Start { base: Some(commit(number)), pins: None } })
+            .act(
+                "rex",
+                Action::Claim { order: id(), start: ClaimStart { base: Some(commit(number)), pins: None } },
+            )
             .unwrap();
         world.order().judges_at
     };
@@ -85,7 +91,7 @@ fn a_worker_cannot_move_the_judges_by_claiming_again() {
 #[test]
 fn an_order_taken_back_from_a_revoked_agent_is_for_anyone() {
     let mut world = after(false, &[Route, Claim]);
-    world.act("ada", Act::Revoke { name: "rex".into() }).unwrap();
+    world.act("ada", Action::Revoke { name: "rex".into() }).unwrap();
     world.walk(&[Release]);
     assert_eq!(world.order().to, None);
 }
@@ -127,5 +133,5 @@ fn an_order_is_in_the_inbox_of_whoever_moves_next() {
     }
     let mut world = after(false, &[]);
     world.file(1, &[id()]);
-    assert!(!world.items[&other(Kind::Order, 1)].is_fresh());
+    assert!(!world.items[&other(IdKind::Order, 1)].is_fresh());
 }
