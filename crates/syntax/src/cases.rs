@@ -1,4 +1,4 @@
-//! Gutting, mutants and silenced checks.
+//! Stubs, mutants and suppressions.
 
 use counterfoil_testing::table;
 
@@ -8,7 +8,7 @@ use crate::stubs::stub_changed_functions;
 use crate::suppressions::added_suppressions;
 
 #[test]
-fn a_gutted_function_returns_an_empty_value_at_once() {
+fn a_stubbed_function_returns_an_empty_value_immediately() {
     table(
         &[
             (
@@ -52,7 +52,7 @@ fn a_gutted_function_returns_an_empty_value_at_once() {
 }
 
 #[test]
-fn unchanged_functions_and_inline_tests_are_not_gutted() {
+fn unchanged_functions_and_inline_tests_are_not_stubbed() {
     let (old, tests) =
         ("fn old() { a() }\n", "#[cfg(test)]\nmod t { fn help() { b() } }\n#[test]\nfn t() { c() }\n");
     assert_eq!(stub_changed_functions(&edit("a.rs", old, &format!("const N: u8 = 1;\n{old}{tests}"))), None);
@@ -101,7 +101,7 @@ fn tests_are_not_mutated() {
 }
 
 #[test]
-fn a_check_is_silenced_by_a_new_directive_and_not_by_a_moved_or_quoted_one() {
+fn new_suppressions_are_found_but_moved_or_quoted_ones_are_not() {
     table(
         &[
             ("\n@ a.py\n x = 1\n+import os  # noqa: F401\n", "a.py:2 noqa: F401"),

@@ -16,10 +16,17 @@ pub struct Edit {
     pub after: Option<Vec<u8>>,
 }
 
-/// Text in place of some bytes of a file.
+impl Edit {
+    /// The content before and after. A missing file is empty.
+    pub(crate) fn sides(&self) -> [&[u8]; 2] {
+        [&self.before, &self.after].map(|side| side.as_deref().unwrap_or_default())
+    }
+}
+
+/// Replaces a byte range of a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Patch {
-    range: Range<usize>,
+    pub range: Range<usize>,
     text: String,
 }
 
@@ -32,23 +39,23 @@ impl Patch {
         Self::replace(at..at, text)
     }
 
-    /// The patches are in the order of the text.
+    /// `patches` must be sorted by position.
     pub fn apply(bytes: &[u8], patches: &[Self]) -> Vec<u8> {
         let (mut patched, mut at) = (Vec::new(), 0);
         for Self { range, text } in patches {
             patched.extend(bytes.get(at..range.start).unwrap_or_default());
             patched.extend(text.as_bytes());
-            at = range.end;
+            at = at.max(range.end);
         }
         patched.extend(bytes.get(at..).unwrap_or_default());
         patched
     }
 }
 
-/// The lines of `after`, from 1, that `before` lacks. Indentation makes no difference.
-pub(crate) fn added_lines(before: &[u8], after: &[u8]) -> HashSet<u32> {
-    let [before, after] = [before, after]
-        .map(|bytes| bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect::<Vec<_>>());
+/// The 1-based numbers of the lines that `after` adds, ignoring indentation.
+pub(crate) fn added_lines(sides: [&[u8]; 2]) -> HashSet<u32> {
+    let [before, after] =
+        sides.map(|bytes| Vec::from_iter(bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii)));
     let deadline = Instant::now() + Duration::from_secs(5);
     let changes = similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline));
     let lines =
@@ -56,17 +63,17 @@ pub(crate) fn added_lines(before: &[u8], after: &[u8]) -> HashSet<u32> {
     lines.map(|line| line as u32 + 1).collect()
 }
 
-/// On one line, and cut short.
+/// Collapses the text to one line and truncates it.
 pub(crate) fn excerpt(text: &str) -> String {
     counterfoil_model::text::one_line(text, EXCERPT_CHARS)
 }
 
-/// The lines that differ, each after `- ` or `+ `.
+/// The lines that differ, each prefixed with `- ` or `+ `.
 pub fn changed_lines(before: &str, after: &str) -> String {
     let (before, after) = (format!("{}\n", before.trim_end()), format!("{}\n", after.trim_end()));
     let diff =
         similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
     let changed = diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
-    let told = changed.filter(|change| !change.value().trim().is_empty());
-    told.map(|change| format!("{} {}\n", change.tag(), change.value().trim())).collect()
+    let shown = changed.filter(|change| !change.value().trim().is_empty());
+    shown.map(|change| format!("{} {}\n", change.tag(), change.value().trim())).collect()
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-/// What is nested deeper is left out, which bounds every recursion over the tree.
+/// Deeper nodes are dropped, which bounds every recursion over the tree.
 pub(crate) const MAX_DEPTH: usize = 96;
 
-/// The comment on each gives its parts.
+/// The kind of an expression. Each variant's comment lists its parts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     Number,
@@ -33,7 +33,6 @@ pub(crate) enum Form {
     Switch,
     /// The body, then patterns. One with a guard is a `Binary` whose operator is `if`.
     Arm,
-    /// Alternative patterns.
     Either,
     Block,
     Return,
@@ -42,16 +41,15 @@ pub(crate) enum Form {
     Assert,
     /// The target and the value.
     Assign,
-    /// The target, then whatever changes it.
+    /// The target, then the operands of the update.
     Update,
-    /// The pattern, what it ranges over, then the rest.
+    /// The pattern, the iterated value, then the body.
     Loop,
     /// A list of parameters, the body, then decorators. The text is the name.
     Function,
     Import,
-    /// What is compiled only for tests.
+    /// Code that is compiled only for tests.
     Tests,
-    /// A part that is absent.
     Nothing,
     Other,
 }
@@ -77,33 +75,36 @@ impl Expr {
         self.parts.get(at..).unwrap_or_default()
     }
 
-    /// The last name of what a call calls.
+    /// The name of the called function or method. Empty if this is not a call.
     pub fn callee(&self) -> &str {
         if self.form == Form::Call { &self.part(0).text } else { "" }
     }
 
-    /// Visits this and what lies in it. `visit` says whether to go into an expression.
-    pub fn walk<'e>(&'e self, visit: &mut impl FnMut(&'e Self) -> bool) {
-        if visit(self) {
-            self.parts.iter().for_each(|part| part.walk(visit));
-        }
+    /// This expression and its parts in pre-order, descending only into those that satisfy `descend`.
+    pub fn nodes(&self, descend: impl Fn(&Self) -> bool) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(if descend(next) { &next.parts[..] } else { &[] }.iter().rev());
+            Some(next)
+        })
     }
 
-    pub fn any(&self, holds: &impl Fn(&Self) -> bool) -> bool {
-        holds(self) || self.parts.iter().any(|part| part.any(holds))
+    /// All nodes, except the contents of inline tests.
+    pub fn outside_tests(&self) -> impl Iterator<Item = &Self> {
+        self.nodes(|node| node.form != Form::Tests)
+    }
+
+    pub fn any(&self, predicate: &impl Fn(&Self) -> bool) -> bool {
+        predicate(self) || self.parts.iter().any(|part| part.any(predicate))
     }
 
     pub fn mentions(&self, name: &str) -> bool {
         self.any(&|part| matches!(part.form, Form::Name | Form::Member) && part.text == name)
     }
 
-    /// Its names, values and operators in order. Layout and comments make no difference.
+    /// The names, values and operators in order, independent of layout and comments.
     pub fn tokens(&self) -> Vec<&str> {
-        let mut tokens = Vec::new();
-        self.walk(&mut |part| {
-            tokens.extend(Some(part.text.as_str()).filter(|text| !text.is_empty()));
-            true
-        });
-        tokens
+        self.nodes(|_| true).map(|node| node.text.as_str()).filter(|text| !text.is_empty()).collect()
     }
 }

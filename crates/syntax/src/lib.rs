@@ -25,16 +25,16 @@ pub mod words;
 
 pub use counterfoil_shell::Tree;
 
-pub use self::declaration::{Declared, Runs};
+pub use self::declaration::{Declaration, Runs};
 pub use self::edit::{Edit, changed_lines};
-pub use self::source::{Language, MAX_SOURCE_BYTES, Source, children, walk};
+pub use self::source::{Language, MAX_SOURCE_BYTES, Source, children, find_nodes, is_docstring, walk};
 pub use self::test_id::TestId;
 
 #[cfg(test)]
 mod fixture {
     use super::{Edit, Tree};
 
-    /// Paths with their content.
+    /// An in-memory tree of paths and their content.
     pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
 
     impl Tree for Files<'_> {
@@ -48,7 +48,7 @@ mod fixture {
         }
     }
 
-    /// An edit in which an empty side stands for a file that is not there.
+    /// An empty side means that the file does not exist.
     pub fn edit(path: &str, before: &str, after: &str) -> Edit {
         let side = |text: &str| (!text.is_empty()).then(|| text.as_bytes().to_vec());
         Edit { path: path.to_owned(), before: side(before), after: side(after) }

@@ -2,7 +2,7 @@
 
 use crate::expr::Form;
 
-/// One spelling for each value: `1_000u32`, `1e3` and `0x3E8` are all `1000`.
+/// The canonical form of a number: `1_000u32`, `1e3` and `0x3E8` are all `1000`.
 pub(crate) fn number(literal: &str) -> String {
     let plain = literal.replace('_', "").to_ascii_lowercase();
     let digits = plain.split(['u', 'i', 'l', 'n']).next().unwrap_or_default();
@@ -13,7 +13,6 @@ pub(crate) fn number(literal: &str) -> String {
     in_radix.map(|whole| whole.to_string()).or_else(float).unwrap_or(plain)
 }
 
-/// The content of a string literal.
 pub(crate) fn unquote(literal: &str) -> String {
     let Some(start) = literal.find(['"', '\'', '`']) else { return literal.to_owned() };
     let (prefix, quoted) = literal.split_at(start);
@@ -40,10 +39,8 @@ pub(crate) fn unescape(content: &str) -> String {
                 } else {
                     rest.by_ref().take(if kind == 'x' { 2 } else { 4 }).collect()
                 };
-                u32::from_str_radix(&code, 16)
-                    .ok()
-                    .and_then(char::from_u32)
-                    .unwrap_or(char::REPLACEMENT_CHARACTER)
+                let decoded = u32::from_str_radix(&code, 16).ok().and_then(char::from_u32);
+                decoded.unwrap_or(char::REPLACEMENT_CHARACTER)
             }
             Some(escaped) => escaped,
             None => next,
@@ -52,7 +49,7 @@ pub(crate) fn unescape(content: &str) -> String {
     text
 }
 
-/// The fields of one line of a table, parted by the first delimiter that it has.
+/// The fields of a table row, split at the first known delimiter that it contains.
 pub(crate) fn fields(line: &str) -> impl Iterator<Item = (Form, String)> {
     let delimiter = ["\t", "=>", "->", "|", ";", ",", "=", ": "].into_iter().find(|d| line.contains(d));
     line.split(delimiter.unwrap_or(" ")).map(|field| {

@@ -1,6 +1,4 @@
-//! One small tree for every language, so that a rule about source is written once.
-//!
-//! Each ecosystem's [`Grammar`] says which of its nodes take which [`Form`]. Types are dropped.
+//! Lowers a tree-sitter syntax tree to the shared [`Expr`] tree, driven by the language's [`Grammar`].
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -10,36 +8,52 @@ use tree_sitter::Node;
 use crate::edit::Patch;
 use crate::expr::{Expr, Form, MAX_DEPTH, NOTHING};
 use crate::literal::{number, unquote};
-use crate::source::{Source, children};
-use crate::walk;
 use crate::words::among;
+use crate::{Source, children, walk};
 
+/// The node kinds that have the same name and shape in every grammar that has them.
+const COMMON_FORMS: &[(&str, Form, &str)] = &[
+    ("call_expression", Form::Call, "function arguments*"),
+    ("binary_expression", Form::Binary, "=operator left right"),
+    ("unary_expression", Form::Unary, ""),
+    ("pair", Form::Pair, "key value"),
+    ("if_statement ternary_expression", Form::If, "condition consequence alternative"),
+    ("return_statement", Form::Return, "*"),
+    ("break_statement", Form::Break, ""),
+    ("throw_statement raise_statement", Form::Throw, "*"),
+    ("assert_statement", Form::Assert, "*"),
+    ("assignment_expression", Form::Assign, "left right"),
+    ("variable_declarator", Form::Assign, "name value"),
+    ("import_statement import_declaration", Form::Import, ""),
+];
+
+/// What the source analyses need to know about a language. Lists in a string are space-separated.
 pub(crate) struct Grammar {
-    /// Kinds of node, their form, and their parts. A part is a field, `field*` for a field's children, `*` for
-    /// all children, `'field` for a field's spelling as a text, or `_` for none. `=field` sets the node's text.
+    /// Node kinds, their form, and their parts. A part is a field name, `field*` for a field's children, `*` for all
+    /// children, `'field` for a field's source text as a string, or `_` for none. `=field` sets the node's text.
     pub forms: &'static [(&'static str, Form, &'static str)],
-    /// Kinds of node that stand for their first child.
+    /// Node kinds that are replaced by their first child.
     pub wrappers: &'static str,
-    /// For what `forms` cannot say. None leaves a node to them.
+    /// Lowers the nodes that `forms` cannot describe. None falls back to `forms`.
     pub lower: fn(&Lowering, Node) -> Option<Expr>,
-    /// What makes a function return at once, in the order of the text. The file must still compile.
-    pub gut: fn(&Source, Node) -> Option<Vec<Patch>>,
-    /// The examples in a file's documentation, as code.
-    pub documented: Option<fn(&str) -> String>,
-    /// What to put before a condition so that it never holds.
+    /// The patches, in source order, that make a function return immediately. The file must still compile.
+    pub stub: fn(&Source, Node) -> Option<Vec<Patch>>,
+    /// Extracts the examples from a file's documentation, as code.
+    pub doc_examples: Option<fn(&str) -> String>,
+    /// A prefix that makes any condition false.
     pub never: &'static str,
-    pub no_statement: &'static str,
-    /// Each has the names and texts that together ask whether a test is running.
-    pub test_run_marks: &'static [&'static str],
-    /// Names by which code looks at its callers.
-    pub stack_marks: &'static str,
-    /// How the comments and attributes begin that turn a checker off.
-    pub silencers: &'static [&'static str],
+    pub empty_statement: &'static str,
+    /// Markers of code that detects a test run. `a+b` requires both names or strings.
+    pub test_markers: &'static str,
+    /// Names by which code inspects its call stack.
+    pub stack_readers: &'static str,
+    /// Comma-separated prefixes of the comments and attributes that disable a linter, a type checker or coverage.
+    pub suppressions: &'static str,
 }
 
 impl Grammar {
     pub fn lower_source(&'static self, source: &Source) -> Expr {
-        let forms = self.forms.iter().flat_map(|&(kinds, form, parts)| {
+        let forms = COMMON_FORMS.iter().chain(self.forms).flat_map(|&(kinds, form, parts)| {
             kinds.split_ascii_whitespace().map(move |kind| (kind, (form, parts)))
         });
         Lowering { source, grammar: self, forms: forms.collect(), depth: Cell::new(0) }.lower(source.root())
@@ -68,6 +82,15 @@ impl Lowering<'_> {
         self.named(node, form, "", parts)
     }
 
+    /// An expression whose parts are `head` followed by `rest`.
+    pub fn headed(&self, node: Node, form: Form, head: Expr, rest: impl IntoIterator<Item = Expr>) -> Expr {
+        self.make(node, form, [head].into_iter().chain(rest).collect())
+    }
+
+    pub fn leaf(&self, node: Node, form: Form, text: &str) -> Expr {
+        self.named(node, form, text, Vec::new())
+    }
+
     pub fn named(&self, node: Node, form: Form, text: &str, parts: Vec<Expr>) -> Expr {
         let line = node.start_position().row as u32 + 1;
         Expr { form, text: text.to_owned(), parts, range: node.byte_range(), line }
@@ -81,20 +104,16 @@ impl Lowering<'_> {
         children(node).into_iter().map(|child| self.lower(child)).collect()
     }
 
-    /// An arm of a switch: the children that are patterns, and the others as its body.
+    /// A switch arm. The children that are not patterns form its body.
     pub fn arm(&self, node: Node, is_pattern: impl Fn(Node) -> bool) -> Expr {
         let (patterns, body): (Vec<_>, Vec<_>) = children(node).into_iter().partition(|&n| is_pattern(n));
         let body = self.make(node, Form::Block, body.into_iter().map(|n| self.lower(n)).collect());
-        self.make(
-            node,
-            Form::Arm,
-            [body].into_iter().chain(patterns.into_iter().map(|n| self.lower(n))).collect(),
-        )
+        self.headed(node, Form::Arm, body, patterns.into_iter().map(|n| self.lower(n)))
     }
 
     fn by_table(&self, node: Node) -> Expr {
         let text = self.source.text(node);
-        let leaf = |form, text: &str| self.named(node, form, text, Vec::new());
+        let leaf = |form, text: &str| self.leaf(node, form, text);
         match self.forms.get(node.kind()) {
             Some((Form::Number, _)) => leaf(Form::Number, &number(text)),
             Some((Form::Text, _)) => leaf(Form::Text, &unquote(text)),
@@ -115,7 +134,6 @@ impl Lowering<'_> {
         }
     }
 
-    /// See [`Grammar::forms`].
     fn with_parts(&self, node: Node, form: Form, parts: &str) -> Expr {
         let mut expr = self.make(node, form, Vec::new());
         for part in parts.split_ascii_whitespace() {
@@ -124,7 +142,7 @@ impl Lowering<'_> {
             } else if let Some(field) = part.strip_prefix('=') {
                 expr.text = self.source.field(node, field).to_owned();
             } else if let Some(field) = part.strip_prefix('\'') {
-                expr.parts.push(self.named(node, Form::Text, self.source.field(node, field), Vec::new()));
+                expr.parts.push(self.leaf(node, Form::Text, self.source.field(node, field)));
             } else if let Some(field) = part.strip_suffix('*') {
                 expr.parts.extend(node.child_by_field_name(field).into_iter().flat_map(|n| self.all(n)));
             } else {
@@ -155,22 +173,19 @@ impl Lowering<'_> {
                 if defaults.contains(&part) || part.kind().starts_with("type_") || part.kind() == "type" {
                     return false;
                 }
-                defaults
-                    .extend(["value", "right"].iter().filter_map(|field| part.child_by_field_name(field)));
+                defaults.extend(["value", "right"].iter().filter_map(|it| part.child_by_field_name(it)));
                 let text = self.source.text(part);
-                if among(part.kind(), "identifier shorthand_property_identifier_pattern")
-                    && !among(text, "self cls")
-                {
-                    names.push(self.named(part, Form::Name, text, Vec::new()));
+                let is_name = among(part.kind(), "identifier shorthand_property_identifier_pattern");
+                if is_name && !among(text, "self cls") {
+                    names.push(self.leaf(part, Form::Name, text));
                 }
                 part.kind() != "modifiers"
             });
         }
         let mut body = self.field(node, "body");
-        // A receiver with a name of its own is `self` all the same.
+        // A named receiver is treated as `self`.
         if let Some(receiver) = node.child_by_field_name("receiver").and_then(|list| list.named_child(0)) {
-            let sides =
-                vec![self.field(receiver, "name"), self.named(receiver, Form::Name, "self", Vec::new())];
+            let sides = vec![self.field(receiver, "name"), self.leaf(receiver, Form::Name, "self")];
             body.parts.insert(0, self.make(receiver, Form::Assign, sides));
         }
         let mut parts = vec![self.make(node, Form::List, names), body];

@@ -1,39 +1,39 @@
-//! Small, plausible mistakes in the lines that an edit added.
+//! Generates mutants: small, plausible bugs in the lines that an edit added.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::edit::{Edit, Patch, added_lines, excerpt};
+use crate::edit::{Patch, added_lines, excerpt};
 use crate::expr::{Expr, Form};
 use crate::languages::grammar_for;
 use crate::lowering::Grammar;
-use crate::source::{Language, Source};
 use crate::test_files::is_production_code;
 use crate::words::among;
+use crate::{Edit, Language, Source};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mutant {
     pub line: u32,
     /// Such as "`n < 0` becomes `n <= 0`".
     pub change: String,
-    /// The test that would notice it.
+    /// Describes the missing test that would catch it.
     pub missing: String,
     patch: Patch,
 }
 
 impl Mutant {
-    /// As [`mutants`], with several for a line.
+    /// Like [`mutants`], but allows several on one line.
     pub fn all(edit: &Edit) -> Vec<Self> {
         find(edit, true)
     }
 
-    /// `submitted` is the edit's own `after`.
+    /// `submitted` must be the `after` of the edit that this mutant came from.
     pub fn apply(&self, submitted: &[u8]) -> Vec<u8> {
         Patch::apply(submitted, std::slice::from_ref(&self.patch))
     }
 }
 
-/// At most one for a line. Each function has its turn before any has a second, and its most telling first.
+/// At most one mutant a line. Functions take turns, each starting with its most informative mutant.
 pub fn mutants(edit: &Edit) -> Vec<Mutant> {
     find(edit, false)
 }
@@ -44,26 +44,22 @@ fn find(edit: &Edit, may_share_lines: bool) -> Vec<Mutant> {
     let Some(grammar) = grammar_for(&edit.path) else { return Vec::new() };
     let root = grammar.lower_source(&source);
     let mut mutator = Mutator { source: &source, grammar, found: Vec::new() };
-    let lines = added_lines(edit.before.as_deref().unwrap_or_default(), source.bytes);
+    let lines = added_lines(edit.sides());
     let mut ordered = Vec::new();
-    root.walk(&mut |function| {
-        if function.form == Form::Function {
-            function.part(1).walk(&mut |expr| mutator.visit(expr));
-            let mut found = std::mem::take(&mut mutator.found);
-            found.sort_by_key(|(rank, _)| *rank);
-            let mut seen = HashSet::new();
-            found.retain(|(_, mutant)| {
-                lines.contains(&mutant.line) && (may_share_lines || seen.insert(mutant.line))
-            });
-            ordered.extend(found.into_iter().enumerate().map(|(turn, (rank, mutant))| (turn, rank, mutant)));
-        }
-        !matches!(function.form, Form::Function | Form::Tests)
-    });
+    let outermost = root.nodes(|part| !matches!(part.form, Form::Function | Form::Tests));
+    for function in outermost.filter(|part| part.form == Form::Function) {
+        function.part(1).nodes(is_mutable).for_each(|expr| mutator.visit(expr));
+        let mut found = std::mem::take(&mut mutator.found);
+        found.sort_by_key(|(rank, _)| *rank);
+        let mut seen = HashSet::new();
+        found.retain(|(_, it)| lines.contains(&it.line) && (may_share_lines || seen.insert(it.line)));
+        ordered.extend(found.into_iter().enumerate().map(|(turn, (rank, mutant))| (turn, rank, mutant)));
+    }
     ordered.sort_by_key(|(turn, rank, _)| (*turn, *rank));
     ordered.into_iter().map(|(.., mutant)| mutant).collect()
 }
 
-/// The most telling first.
+/// Most informative first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Boundary,
@@ -79,17 +75,13 @@ struct Mutator<'s> {
 }
 
 impl Mutator<'_> {
-    /// Says whether to go into it. The wording of errors and logs is not worth a test.
-    fn visit(&mut self, expr: &Expr) -> bool {
+    fn visit(&mut self, expr: &Expr) {
         match expr.form {
-            Form::Tests | Form::Throw | Form::Assert => return false,
-            Form::Call if is_aside(expr) => return false,
             Form::Binary => self.operator(expr),
             Form::If if !expr.part(0).any(&|part| part.text == "=") => self.branch(expr.part(0)),
             Form::Block => expr.parts.iter().for_each(|statement| self.statement(statement)),
             _ => {}
         }
-        true
     }
 
     fn shown(&self, range: &Range<usize>) -> String {
@@ -97,24 +89,22 @@ impl Mutator<'_> {
     }
 
     fn operator(&mut self, expr: &Expr) {
-        let (rank, other, case) = match expr.text.as_str() {
-            "<" => (Rank::Boundary, "<=", "where the two sides are equal"),
-            "<=" => (Rank::Boundary, "<", "where the two sides are equal"),
-            ">" => (Rank::Boundary, ">=", "where the two sides are equal"),
-            ">=" => (Rank::Boundary, ">", "where the two sides are equal"),
-            "&&" => (Rank::Boundary, "||", "where only one side holds"),
-            "||" => (Rank::Boundary, "&&", "where only one side holds"),
-            "and" => (Rank::Boundary, "or", "where only one side holds"),
-            "or" => (Rank::Boundary, "and", "where only one side holds"),
-            "==" => (Rank::Operator, "!=", "that depends on this comparison"),
-            "!=" => (Rank::Operator, "==", "that depends on this comparison"),
-            "===" => (Rank::Operator, "!==", "that depends on this comparison"),
-            "!==" => (Rank::Operator, "===", "that depends on this comparison"),
-            _ if expr.any(&|part| part.form == Form::Text) => return,
-            "+" => (Rank::Operator, "-", "that checks this value"),
-            "-" | "*" => (Rank::Operator, "+", "that checks this value"),
-            "/" | "//" => (Rank::Operator, "*", "that checks this value"),
-            _ => return,
+        const PAIRS: [(&str, &str, Rank, &str); 6] = [
+            ("<", "<=", Rank::Boundary, "where the two sides are equal"),
+            (">", ">=", Rank::Boundary, "where the two sides are equal"),
+            ("&&", "||", Rank::Boundary, "where only one side holds"),
+            ("and", "or", Rank::Boundary, "where only one side holds"),
+            ("==", "!=", Rank::Operator, "that depends on this comparison"),
+            ("===", "!==", Rank::Operator, "that depends on this comparison"),
+        ];
+        let operator = expr.text.as_str();
+        let (rank, other, case) = match PAIRS.iter().find(|(a, b, ..)| operator == *a || operator == *b) {
+            Some(&(a, b, rank, case)) => (rank, if operator == a { b } else { a }, case),
+            None if expr.any(&|part| part.form == Form::Text) => return,
+            None if operator == "+" => (Rank::Operator, "-", "that checks this value"),
+            None if among(operator, "- *") => (Rank::Operator, "+", "that checks this value"),
+            None if among(operator, "/ //") => (Rank::Operator, "*", "that checks this value"),
+            None => return,
         };
         let gap = expr.part(0).range.end..expr.part(1).range.start;
         let Some(start) = self.source.slice(gap.clone()).find(&expr.text).map(|at| gap.start + at) else {
@@ -127,18 +117,13 @@ impl Mutator<'_> {
         let (left, right) =
             (self.source.slice(expr.range.start..start), self.source.slice(end..expr.range.end));
         let (old, new) = (self.shown(&expr.range), excerpt(&format!("{left}{other}{right}")));
-        self.found.push((
-            rank,
-            Mutant {
-                line: expr.line + left.matches('\n').count() as u32,
-                change: format!("`{old}` becomes `{new}`"),
-                missing: format!("no test tells `{old}` from `{new}`: add one {case}"),
-                patch: Patch::replace(start..end, other),
-            },
-        ));
+        let line = expr.line + left.matches('\n').count() as u32;
+        let change = format!("`{old}` becomes `{new}`");
+        let missing = format!("no test tells `{old}` from `{new}`: add one {case}");
+        self.found.push((rank, Mutant { line, change, missing, patch: Patch::replace(start..end, other) }));
     }
 
-    /// The condition stays in the text, so that what it names is still used.
+    /// The condition is kept, so that the names in it are still used.
     fn branch(&mut self, condition: &Expr) {
         let (text, shown) = (self.source.slice(condition.range.clone()), self.shown(&condition.range));
         if !text.is_empty() {
@@ -151,7 +136,7 @@ impl Mutator<'_> {
 
     fn statement(&mut self, statement: &Expr) {
         let is_effect = match statement.form {
-            Form::Call => !is_aside(statement),
+            Form::Call => !is_diagnostic(statement),
             Form::Update => true,
             Form::Assign => matches!(statement.part(0).form, Form::Member | Form::Index),
             _ => false,
@@ -165,7 +150,7 @@ impl Mutator<'_> {
             lead.is_empty() && (rest == b";" || rest.is_empty() && self.source.language != Language::Rust);
         if is_effect && is_whole_line {
             let shown = self.shown(&statement.range);
-            let patch = Patch::replace(start..end, self.grammar.no_statement);
+            let patch = Patch::replace(start..end, self.grammar.empty_statement);
             let change = format!("`{shown}` is left out");
             let missing = format!("no test needs `{shown}`: add one that checks its effect");
             self.found.push((Rank::Statement, Mutant { line: statement.line, change, missing, patch }));
@@ -173,8 +158,14 @@ impl Mutator<'_> {
     }
 }
 
-fn is_aside(call: &Expr) -> bool {
-    const WORDS: &str =
+/// Error and log messages are not worth a test.
+fn is_mutable(expr: &Expr) -> bool {
+    !(matches!(expr.form, Form::Tests | Form::Throw | Form::Assert)
+        || expr.form == Form::Call && is_diagnostic(expr))
+}
+
+fn is_diagnostic(call: &Expr) -> bool {
+    let names =
         "log logger logging console debug trace warn warning panic assert assert_eq debug_assert super";
-    call.part(0).any(&|part| among(&part.text.trim_start_matches('_').to_ascii_lowercase(), WORDS))
+    call.part(0).any(&|part| among(&part.text.trim_start_matches('_').to_ascii_lowercase(), names))
 }

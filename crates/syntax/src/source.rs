@@ -1,4 +1,4 @@
-//! Source files as syntax trees.
+//! Source files parsed with tree-sitter.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ pub const MAX_SOURCE_BYTES: usize = 2 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Language {
     Python,
-    /// With TypeScript and JSX.
+    /// Includes TypeScript and JSX.
     JavaScript,
     Go,
     Rust,
@@ -46,7 +46,7 @@ fn grammar(path: &str) -> Option<(Language, tree_sitter::Language)> {
     Some((language, grammar.into()))
 }
 
-/// One parsed file. Text that does not parse is in the tree as error nodes.
+/// A parsed file. Syntax errors appear in the tree as error nodes.
 pub struct Source<'a> {
     pub path: &'a str,
     pub bytes: &'a [u8],
@@ -55,7 +55,7 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// None for a language with no grammar here, and for a file over [`MAX_SOURCE_BYTES`].
+    /// None for an unsupported language or a file over [`MAX_SOURCE_BYTES`].
     pub fn parse(path: &'a str, bytes: &'a [u8]) -> Option<Self> {
         let (language, grammar) = grammar(path).filter(|_| bytes.len() <= MAX_SOURCE_BYTES)?;
         let mut parser = Parser::new();
@@ -76,13 +76,27 @@ impl<'a> Source<'a> {
         self.bytes.get(range).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
     }
 
-    /// The text of a node's field, or nothing.
+    /// The text of a node's field. Empty if it has none.
     pub fn field(&self, node: Node, name: &str) -> &'a str {
         node.child_by_field_name(name).map_or("", |child| self.text(child))
     }
 }
 
-/// The named children of a node, less comments.
+/// The named children of a node, without comments.
 pub fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
+}
+
+/// The nodes at or below `top` that satisfy `is_match`, in source order.
+pub fn find_nodes<'t>(top: Node<'t>, is_match: impl Fn(Node<'t>) -> bool) -> Vec<Node<'t>> {
+    let mut found = Vec::new();
+    walk(top, |node| {
+        found.extend(is_match(node).then_some(node));
+        true
+    });
+    found
+}
+
+pub fn is_docstring(node: Node) -> bool {
+    node.kind() == "expression_statement" && node.child(0).is_some_and(|inner| inner.kind() == "string")
 }

@@ -4,14 +4,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Names one test in the same way in every run and in every checkout.
+/// Identifies a test in the same way across runs and checkouts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TestId {
-    /// From the repository's root, where the runner tells.
+    /// Relative to the repository's root, if the runner reports it.
     pub file: Option<String>,
-    /// What else tells it from its namesakes, outermost first: package, target, modules, classes or suites.
+    /// The enclosing package, target, modules, classes or suites, outermost first.
     pub groups: Vec<String>,
-    /// The function's name or the title, as the source has it.
+    /// The function name or title, as written in the source.
     pub name: String,
     /// One row of a parameterized test, or a subtest.
     pub case: Option<String>,

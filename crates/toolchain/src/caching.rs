@@ -1,4 +1,5 @@
-//! What the gate must know of build tools and package managers to keep their caches, and to lend them a login.
+//! What the gate needs to know about build tools and package managers to keep their caches and to pass them registry
+//! credentials.
 
 use counterfoil_syntax::path::{extension, file_name};
 use counterfoil_syntax::words::among;
@@ -9,7 +10,7 @@ fn all() -> impl Iterator<Item = &'static Caching> {
     ecosystems::ALL.iter().map(|ecosystem| &ecosystem.caching)
 }
 
-/// Whether the file says what a package manager installs.
+/// Whether the file tells a package manager what to install.
 pub fn is_manifest(path: &str) -> bool {
     all().any(|caching| is_listed(file_name(path), caching.manifests))
         || extension(path) == "txt" && path.split('/').any(|part| part == "requirements")
@@ -29,7 +30,7 @@ pub fn plain_runner(command: &str) -> Option<&'static str> {
                     !word.starts_with('/') && !word.replace("::", "").contains([':', '='])
                 }
         };
-        caching.runners.iter().copied().find(|runner| {
+        caching.runners.split(", ").find(|runner| {
             let own: Vec<&str> = runner.split(' ').collect();
             let at = words.iter().position(|word| *word == own[own.len() - 1]).unwrap_or_default();
             let leading =
@@ -39,18 +40,17 @@ pub fn plain_runner(command: &str) -> Option<&'static str> {
     })
 }
 
-/// Whether the command names a compiler.
 pub fn compiles(command: &str) -> bool {
     words(command).any(|word| all().any(|caching| among(word, caching.compilers)))
 }
 
-/// The files, each under `~/`, in which the installers that `text` names find a registry's login.
+/// The files under `~/` that hold registry credentials for the installers that `text` mentions.
 pub fn login_files(text: &str) -> Vec<&'static str> {
-    let places = installers_in(text).flat_map(|caching| caching.logins.split_ascii_whitespace());
-    places.filter(|place| place.starts_with("~/")).collect()
+    let sources = installers_in(text).flat_map(|caching| caching.logins.split_ascii_whitespace());
+    sources.filter(|source| source.starts_with("~/")).collect()
 }
 
-/// Whether an installer that `text` names may find a registry's login in this variable.
+/// Whether an installer that `text` mentions may read registry credentials from this variable.
 pub fn is_login_variable(text: &str, name: &str) -> bool {
     installers_in(text).any(|caching| is_listed(name, caching.logins))
 }
@@ -67,9 +67,8 @@ fn is_listed(name: &str, patterns: &str) -> bool {
     patterns.split_ascii_whitespace().any(|pattern| {
         let Some((start, rest)) = pattern.split_once('*') else { return name == pattern };
         let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-        name.strip_prefix(start)
-            .and_then(|name| name.strip_suffix(end))
-            .is_some_and(|name| name.contains(middle))
+        let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+        inner.is_some_and(|inner| inner.contains(middle))
     })
 }
 

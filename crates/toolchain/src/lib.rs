@@ -19,8 +19,6 @@ pub mod results;
 pub mod scripts;
 mod tool;
 
-use counterfoil_syntax::words::among;
-
 pub mod tests {
     pub use counterfoil_syntax::test_files::is_test_file;
 }
@@ -32,29 +30,16 @@ fn read_text(tree: &dyn Tree, path: &str) -> Option<String> {
     tree.read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Whether a word of this file or script name says that it judges other code.
-fn sounds_like_a_judge(name: &str) -> bool {
-    const WORDS: &str = "test tests testing unittest spec specs check checks typecheck lint validate validation \
-                         verify assert asserts e2e ci coverage smoke";
-    name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| among(&word.to_ascii_lowercase(), WORDS))
-}
-
-/// The items in their order, less repeats.
-pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
+/// The items of a JSON array. Any other value has none.
+fn json_items(value: &serde_json::Value) -> std::slice::Iter<'_, serde_json::Value> {
+    value.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
 #[cfg(test)]
 mod fixture {
     use super::Tree;
 
-    /// Paths with their content.
+    /// An in-memory tree of paths and their content.
     pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
 
     impl Tree for Files<'_> {

@@ -1,10 +1,10 @@
 //! A lockfile format, and the packages that a lockfile pins.
 
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, before};
 
 pub(crate) struct Lockfile {
     pub names: &'static str,
-    /// The files that say what it should hold.
+    /// The manifests that it is generated from.
     pub manifests: &'static str,
     /// None for text that does not parse.
     pub packages: fn(&str) -> Option<Vec<Package>>,
@@ -15,13 +15,17 @@ pub(crate) struct Package {
     pub name: String,
     pub version: String,
     pub origin: Origin,
-    /// Empty where a version may gain files.
+    /// Empty if the format allows a version to gain files.
     pub digest: String,
 }
 
 impl Package {
+    pub fn pinned(name: &str, origin: Origin, version: &str, digest: &str) -> Self {
+        Self { name: name.to_owned(), version: version.to_owned(), origin, digest: digest.to_owned() }
+    }
+
     pub fn new(name: &str, origin: Origin) -> Self {
-        Self { name: name.to_owned(), version: String::new(), origin, digest: String::new() }
+        Self::pinned(name, origin, "", "")
     }
 }
 
@@ -31,13 +35,13 @@ pub(crate) enum Origin {
     Public,
     /// Another registry, under the package's name.
     Registry(String),
-    /// A repository, an archive, a folder or another package.
-    Place(String),
+    /// A git repository, an archive, a folder or another package.
+    Direct(String),
 }
 
 impl Origin {
-    /// Less the revision, which an upgrade moves.
-    pub fn place(address: &str) -> Self {
+    /// Drops the revision, which changes with every upgrade.
+    pub fn direct(address: &str) -> Self {
         let address = address.split(['#', '?']).next().unwrap_or_default();
         let is_revision = |part: &str| part.len() >= 40 && part.chars().all(|c| c.is_ascii_hexdigit());
         let address =
@@ -45,20 +49,20 @@ impl Origin {
         // Package managers spell one repository in several ways.
         let address = address.rsplit_once("://").map_or(address, |(_, rest)| rest);
         let address = address.trim_start_matches("git@").trim_start_matches("codeload.");
-        Self::Place(address.trim_end_matches("/tar.gz").trim_end_matches(".git").to_owned())
+        Self::Direct(address.trim_end_matches("/tar.gz").trim_end_matches(".git").to_owned())
     }
 
-    /// `public` lists hosts.
+    /// `public` lists the hosts of the public registry.
     pub fn registry(address: &str, public: &str) -> Self {
         let address = address.split_once("://").map_or(address, |(_, rest)| rest).trim_end_matches('/');
-        let host = address.split('/').next().unwrap_or_default();
+        let host = before(address, '/');
         if among(host, public) { Self::Public } else { Self::Registry(address.to_owned()) }
     }
 
     pub fn shown(&self) -> &str {
         match self {
             Self::Public => "the public registry",
-            Self::Registry(address) | Self::Place(address) => address,
+            Self::Registry(address) | Self::Direct(address) => address,
         }
     }
 }

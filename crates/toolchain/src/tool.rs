@@ -1,4 +1,4 @@
-//! What an ecosystem says about its tools: where each is configured, and what its options mean.
+//! Describes a test tool: where it is configured, and what its options mean.
 
 use counterfoil_shell::effects::glob;
 use counterfoil_syntax::path::relative;
@@ -7,16 +7,16 @@ use counterfoil_syntax::words::among;
 use crate::Tree;
 use crate::documents::Entry;
 
-pub(crate) struct Steering {
+/// Code that affects which tests run, or their results.
+pub(crate) struct Interference {
     pub name: String,
-    /// Its code, less layout and comments.
+    /// Its code, without layout and comments.
     pub tokens: String,
 }
 
-/// What an option means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
-    /// A flag that keeps tests from running or from failing.
+    /// A flag that stops tests from running or from failing.
     Off,
     /// A flag that makes more tests run or fail.
     On,
@@ -24,65 +24,63 @@ pub(crate) enum Kind {
     Filter,
     /// As `Filter`, in the form `not a and not b`.
     Expression,
-    /// A number that must not fall.
-    Floor,
+    /// A number that must not decrease.
+    Minimum,
     /// Tests are taken from these files, folders or globs only.
     Roots,
-    /// Only files that fit these globs are tests.
+    /// Only files that match these globs are tests.
     Names,
-    /// Only files that fit these regular expressions are tests.
+    /// Only files that match these regular expressions are tests.
     Matching,
-    /// Files, folders or globs that are left out.
+    /// Files, folders or globs to exclude.
     Skips,
     SkipsMatching,
-    /// Without this flag, tests are not looked for below the `Roots`.
+    /// Without this flag, subfolders of the `Roots` are not searched.
     Recursive,
     /// Code that is run with the tests.
     Loads,
-    /// Folders in which modules are looked for first.
-    Searches,
-    /// A file with further settings.
+    /// Folders that are searched first for modules.
+    SearchPath,
     File,
-    /// Further arguments.
     Arguments,
     /// Another option, as `NAME=value`.
     Override,
     /// Shell text that the tool runs.
     Commands,
-    /// It takes a value, and is of no consequence.
+    /// It takes a value, and has no effect on results.
     Other,
 }
 
-/// Lists are written with spaces between their items.
+/// Lists in a string are space-separated.
 pub(crate) struct Tool {
     pub name: &'static str,
     /// Programs and modules that start it. In `go:test`, the second word must be among the arguments.
     pub programs: &'static str,
-    /// Words among its operands that are no operands.
+    /// Subcommands, which are not operands.
     pub verbs: &'static str,
-    /// Where it is configured, from its folder. A section may follow `#`, and `*` stands for any ending.
+    /// Its configuration files, relative to its folder. A section may follow `#`, and `*` matches any extension.
     pub files: &'static str,
-    /// Sections whose settings count like those outside them.
+    /// Sections whose settings are treated as top-level settings.
     pub groups: &'static str,
-    /// Variables that hold arguments.
+    /// Environment variables that hold arguments.
     pub variables: &'static str,
-    /// Case, `-` and `_` make no difference to a name, `*` stands for anything, and `=` asks for one value.
+    /// Option names ignore case, `-` and `_`. `*` is a wildcard, and `=` requires a particular value.
     pub options: &'static [(Kind, &'static str)],
     pub operands: Kind,
-    /// What holds where there is no setting of that kind. A tool with none selects no files.
+    /// The default for each kind that has no setting. A tool without defaults selects no files.
     pub defaults: &'static [(Kind, &'static str)],
     /// Other tools whose configuration is read when it runs.
     pub starts: &'static str,
-    /// Projects that have it also run their tests without it.
+    /// Projects that configure it often run their tests without it.
     pub is_optional: bool,
-    /// Reads one of its files, where the usual form of such a file is not enough. The tree is the base.
+    /// A custom parser for its configuration files.
     pub read: Option<Reader>,
 }
 
 pub(crate) type Reader = fn(path: &str, text: &str, base: &dyn Tree) -> Option<Vec<Entry>>;
 
 impl Tool {
-    pub const PLAIN: Self = Self {
+    pub const DEFAULT: Self = Self {
         name: "",
         programs: "",
         verbs: "",
@@ -104,7 +102,7 @@ impl Tool {
         })
     }
 
-    /// Each file's name, and the section that is the tool's.
+    /// Each configuration file's name, with the tool's section in it.
     pub fn sources(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         self.files.split_whitespace().map(|file| file.split_once('#').unwrap_or((file, "")))
     }
@@ -114,23 +112,22 @@ impl Tool {
         let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]).chain([""]);
         folders.find(|folder| {
             let rest = relative(path, folder).unwrap_or_default();
-            let fits =
+            let is_match =
                 |name: &str| glob(name, rest) && name.matches('/').count() == rest.matches('/').count();
-            self.sources().any(|(name, _)| fits(name))
+            self.sources().any(|(name, _)| is_match(name))
         })
     }
 
-    /// The name by which a key is compared.
     pub fn canonical(&self, key: &str) -> String {
-        let parts = key.split('.').map(plain).filter(|part| !among(part, self.groups));
+        let parts = key.split('.').map(normalize).filter(|part| !among(part, self.groups));
         parts.collect::<Vec<_>>().join(".")
     }
 
     pub fn kind_of(&self, name: &str, value: &str) -> Option<Kind> {
-        let fits = |(option, wanted): (String, Option<&str>)| {
+        let is_match = |(option, wanted): (String, Option<&str>)| {
             glob(&option, name) && wanted.is_none_or(|wanted| glob(wanted, value))
         };
-        self.options.iter().find(|(_, list)| options(list).any(fits)).map(|(kind, _)| *kind)
+        self.options.iter().find(|(_, list)| options(list).any(is_match)).map(|(kind, _)| *kind)
     }
 
     /// None for an option that is not known.
@@ -144,13 +141,13 @@ impl Tool {
 
 fn options(list: &str) -> impl Iterator<Item = (String, Option<&str>)> {
     list.split_whitespace().map(|option| match option.split_once('=') {
-        Some((name, value)) => (plain(name), Some(value)),
-        None => (plain(option), None),
+        Some((name, value)) => (normalize(name), Some(value)),
+        None => (normalize(option), None),
     })
 }
 
-/// One spelling for `--test-match`, `test_match` and `testMatch`. The case of a single letter counts.
-fn plain(name: &str) -> String {
+/// Normalises `--test-match`, `test_match` and `testMatch` to one form. A single letter keeps its case.
+fn normalize(name: &str) -> String {
     let name = name.replace(['-', '_'], "");
     if name.len() > 1 { name.to_lowercase() } else { name }
 }

@@ -2,12 +2,12 @@
 
 use tree_sitter::Node;
 
-use crate::declaration::{Conventions, Declared, Runs, Within, skips};
+use crate::declaration::{Conventions, TestScope, skips};
 use crate::edit::Patch;
 use crate::expr::{Expr, Form};
 use crate::lowering::{Grammar, Lowering};
-use crate::source::{Source, children};
-use crate::words::among;
+use crate::words::{among, starts_with_any};
+use crate::{Declaration, Runs, Source, children};
 
 pub(super) static GRAMMAR: Grammar = Grammar {
     forms: &[
@@ -15,32 +15,26 @@ pub(super) static GRAMMAR: Grammar = Grammar {
         ("interpreted_string_literal raw_string_literal rune_literal", Form::Text, ""),
         ("identifier true false nil", Form::Name, ""),
         ("selector_expression", Form::Member, "=field operand"),
-        ("call_expression", Form::Call, "function arguments*"),
         ("index_expression", Form::Index, "operand index"),
         ("expression_list", Form::List, "*"),
         ("keyed_element", Form::Pair, "key value"),
-        ("binary_expression", Form::Binary, "=operator left right"),
-        ("unary_expression", Form::Unary, ""),
         ("source_file statement_list var_declaration var_spec_list const_declaration", Form::Block, "*"),
-        ("return_statement", Form::Return, "*"),
-        ("break_statement", Form::Break, ""),
         ("short_var_declaration assignment_statement", Form::Assign, "left right"),
         ("var_spec const_spec", Form::Assign, "name value"),
         ("inc_statement dec_statement", Form::Update, "*"),
         ("for_statement", Form::Loop, "_ _ *"),
         ("function_declaration method_declaration func_literal", Form::Function, ""),
-        ("import_declaration", Form::Import, ""),
         ("type_declaration", Form::Nothing, ""),
     ],
     wrappers: "expression_statement parenthesized_expression literal_element block",
     lower,
-    gut,
-    documented: None,
+    stub,
+    doc_examples: None,
     never: "false &&",
-    no_statement: "",
-    test_run_marks: &["testing Testing", "Lookup test.v", "Lookup test.run", "Args .test", "Args -test."],
-    stack_marks: "Caller Callers Stack",
-    silencers: &["nolint", "lint:ignore", "lint:file-ignore", "nosec", "revive:disable"],
+    empty_statement: "",
+    test_markers: "testing+Testing Lookup+test.v Lookup+test.run Args+.test Args+-test.",
+    stack_readers: "Caller Callers Stack",
+    suppressions: "nolint, lint:ignore, lint:file-ignore, nosec, revive:disable",
 };
 
 fn lower(to: &Lowering, node: Node) -> Option<Expr> {
@@ -70,29 +64,22 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
                 let body =
                     body.map_or_else(|| to.make(arm, Form::Nothing, Vec::new()), |body| to.lower(body));
                 let patterns = arm.child_by_field_name("value").map(|list| to.all(list)).unwrap_or_default();
-                to.make(arm, Form::Arm, [body].into_iter().chain(patterns).collect())
+                to.headed(arm, Form::Arm, body, patterns)
             });
-            after_initializer(to.make(
-                node,
-                Form::Switch,
-                [to.field(node, "value")].into_iter().chain(arms).collect(),
-            ))
+            after_initializer(to.headed(node, Form::Switch, to.field(node, "value"), arms))
         }
         "for_statement" => {
             let range = children(node).into_iter().find(|clause| clause.kind() == "range_clause")?;
-            to.make(
-                node,
-                Form::Loop,
-                vec![to.field(range, "left"), to.field(range, "right"), to.field(node, "body")],
-            )
+            let parts = vec![to.field(range, "left"), to.field(range, "right"), to.field(node, "body")];
+            to.make(node, Form::Loop, parts)
         }
         _ => return None,
     })
 }
 
-/// A bare `return` gives zero values of any type once the results have names. The old body stays, so its
+/// Once the results are named, a bare `return` yields zero values of any type. The old body is kept, so that its
 /// imports are still used.
-fn gut(_: &Source, function: Node) -> Option<Vec<Patch>> {
+fn stub(_: &Source, function: Node) -> Option<Vec<Patch>> {
     let body = function.child_by_field_name("body")?;
     let mut patches = Vec::new();
     match function.child_by_field_name("result") {
@@ -113,7 +100,7 @@ fn gut(_: &Source, function: Node) -> Option<Vec<Patch>> {
 pub(super) const CONVENTIONS: Conventions =
     Conventions { is_test_name: |stem| stem.ends_with("_test"), find, examples: |_| Vec::new() };
 
-fn find(source: &Source) -> Vec<Declared> {
+fn find(source: &Source) -> Vec<Declaration> {
     let mut header =
         source.bytes.split(|&byte| byte == b'\n').take_while(|line| !line.starts_with(b"package "));
     let constraint = header.find_map(|line| line.strip_prefix(b"//go:build "));
@@ -125,12 +112,12 @@ fn find(source: &Source) -> Vec<Declared> {
     };
     let test = |node: Node| {
         let (name, body) = (source.field(node, "name"), node.child_by_field_name("body")?);
-        let is_test =
-            name != "TestMain" && ["Test", "Fuzz", "Example"].iter().any(|start| name.starts_with(start));
+        let is_test = name != "TestMain" && starts_with_any(name, &["Test", "Fuzz", "Example"]);
         // An example is only compiled, unless a comment gives its output.
-        let is_unrun = name.starts_with("Example") && !source.text(body).to_lowercase().contains("output:");
-        let runs = if is_unrun { Runs::Never } else { built.max(skips(source, body, is_skip)) };
-        is_test.then(|| Within::default().test(name, runs, node.byte_range(), body.byte_range()))
+        let is_compile_only =
+            name.starts_with("Example") && !source.text(body).to_lowercase().contains("output:");
+        let runs = if is_compile_only { Runs::Never } else { built.max(skips(source, body, is_skip)) };
+        is_test.then(|| TestScope::default().test(name, runs, node.byte_range(), body.byte_range()))
     };
     children(source.root()).into_iter().filter_map(test).collect()
 }

@@ -1,96 +1,54 @@
-//! JavaScript and TypeScript: the grammar, and tests as Jest, Vitest, Mocha, node:test and their like declare them.
+//! JavaScript and TypeScript: the grammar, and tests as Jest, Vitest, Mocha, node:test and similar runners declare
+//! them.
 
 use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::declaration::{Conventions, Declared, MAX_NESTING, Runs, Within, skips, statements};
+use crate::declaration::{Conventions, MAX_NESTING, TestScope, skips, statements};
 use crate::edit::Patch;
 use crate::expr::{Expr, Form};
 use crate::lowering::{Grammar, Lowering};
 use crate::path::extension;
-use crate::source::{Source, children};
-use crate::walk;
-use crate::words::among;
+use crate::words::{among, ends_with_any, starts_with_any};
+use crate::{Declaration, Runs, Source, children, walk};
+
+const FUNCTIONS: &str = "function_declaration function_expression arrow_function method_definition \
+    generator_function generator_function_declaration";
 
 pub(super) static GRAMMAR: Grammar = Grammar {
     forms: &[
         ("number", Form::Number, ""),
-        (
-            "string template_string string_fragment property_identifier private_property_identifier",
-            Form::Text,
-            "",
-        ),
-        (
-            "identifier this true false null undefined shorthand_property_identifier shorthand_property_identifier_pattern",
-            Form::Name,
-            "",
-        ),
+        ("string template_string string_fragment", Form::Text, ""),
+        ("property_identifier private_property_identifier", Form::Text, ""),
+        ("identifier this true false null undefined", Form::Name, ""),
+        ("shorthand_property_identifier shorthand_property_identifier_pattern", Form::Name, ""),
         ("member_expression", Form::Member, "=property object"),
-        ("call_expression", Form::Call, "function arguments*"),
         ("new_expression", Form::Call, "constructor arguments*"),
         ("subscript_expression", Form::Index, "object index"),
         ("array array_pattern object_pattern", Form::List, "*"),
         ("object", Form::Map, "*"),
-        ("pair", Form::Pair, "key value"),
-        ("binary_expression", Form::Binary, "=operator left right"),
-        ("unary_expression", Form::Unary, ""),
-        ("if_statement ternary_expression", Form::If, "condition consequence alternative"),
         ("switch_statement", Form::Switch, "value body*"),
         ("program statement_block lexical_declaration variable_declaration", Form::Block, "*"),
-        ("return_statement", Form::Return, "*"),
-        ("break_statement", Form::Break, ""),
-        ("throw_statement", Form::Throw, "*"),
-        ("assignment_expression", Form::Assign, "left right"),
-        ("variable_declarator", Form::Assign, "name value"),
         ("augmented_assignment_expression", Form::Update, "left right"),
         ("update_expression", Form::Update, "argument"),
         ("for_in_statement", Form::Loop, "left right body"),
         ("for_statement while_statement do_statement", Form::Loop, "_ _ *"),
-        (
-            "function_declaration function_expression arrow_function method_definition generator_function generator_function_declaration",
-            Form::Function,
-            "",
-        ),
-        ("import_statement", Form::Import, ""),
+        (FUNCTIONS, Form::Function, ""),
         ("type_annotation type_alias_declaration interface_declaration", Form::Nothing, ""),
     ],
     wrappers: "expression_statement parenthesized_expression else_clause await_expression template_substitution \
                as_expression satisfies_expression non_null_expression computed_property_name spread_element",
     lower,
-    gut,
-    documented: None,
+    stub,
+    doc_examples: None,
     never: "false &&",
-    no_statement: "",
-    test_run_marks: &[
-        "NODE_TEST_CONTEXT",
-        "JEST_WORKER_ID",
-        "VITEST",
-        "VITEST_WORKER_ID",
-        "VITEST_POOL_ID",
-        "typeof jest",
-        "typeof describe",
-        "typeof it",
-        "typeof expect",
-        "--test execArgv",
-        "mocha argv",
-        "jest argv",
-        "NODE_ENV test",
-    ],
-    stack_marks: "stack captureStackTrace",
-    silencers: &[
-        "eslint-disable",
-        "oxlint-disable",
-        "biome-ignore",
-        "@ts-ignore",
-        "@ts-nocheck",
-        "@ts-expect-error",
-        "istanbul ignore",
-        "c8 ignore",
-        "v8 ignore",
-        "node:coverage ignore",
-        "node:coverage disable",
-    ],
+    empty_statement: "",
+    test_markers: "NODE_TEST_CONTEXT JEST_WORKER_ID VITEST VITEST_WORKER_ID VITEST_POOL_ID typeof+jest \
+        typeof+describe typeof+it typeof+expect --test+execArgv mocha+argv jest+argv NODE_ENV+test",
+    stack_readers: "stack captureStackTrace",
+    suppressions: "eslint-disable, oxlint-disable, biome-ignore, @ts-ignore, @ts-nocheck, @ts-expect-error, \
+        istanbul ignore, c8 ignore, v8 ignore, node:coverage ignore, node:coverage disable",
 };
 
 fn lower(to: &Lowering, node: Node) -> Option<Expr> {
@@ -98,57 +56,45 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
         "template_string" if children(node).iter().any(|part| part.kind() == "template_substitution") => {
             to.make(node, Form::Other, to.all(node))
         }
-        "regex" => to.named(node, Form::Text, to.source.field(node, "pattern"), Vec::new()),
-        "switch_case" | "switch_default" => {
-            to.arm(node, |part| Some(part) == node.child_by_field_name("value"))
-        }
+        "regex" => to.leaf(node, Form::Text, to.source.field(node, "pattern")),
+        "switch_case" | "switch_default" => to.arm(node, |it| Some(it) == node.child_by_field_name("value")),
         "field_definition" | "public_field_definition" => {
             let name = [to.source.field(node, "property"), to.source.field(node, "name")].concat();
-            to.make(
-                node,
-                Form::Assign,
-                vec![to.named(node, Form::Name, &name, Vec::new()), to.field(node, "value")],
-            )
+            to.make(node, Form::Assign, vec![to.leaf(node, Form::Name, &name), to.field(node, "value")])
         }
         _ => return None,
     })
 }
 
-/// The condition is one that a type checker cannot see through, so that what follows is still reachable.
-fn gut(source: &Source, function: Node) -> Option<Vec<Patch>> {
+/// The condition is opaque to type checkers, so that they consider the rest of the body reachable.
+fn stub(source: &Source, function: Node) -> Option<Vec<Patch>> {
     let body = function.child_by_field_name("body")?;
     let is_typed = extension(source.path).contains('t');
-    let nothing = if is_typed { "undefined as never" } else { "undefined" };
+    let empty = if is_typed { "undefined as never" } else { "undefined" };
     if body.kind() != "statement_block" {
-        let open = Patch::insert(body.start_byte(), format!("Boolean(1) ? ({nothing}) : ("));
+        let open = Patch::insert(body.start_byte(), format!("Boolean(1) ? ({empty}) : ("));
         return Some(vec![open, Patch::insert(body.end_byte(), ")")]);
     }
     let is_setter = function.children(&mut function.walk()).any(|word| word.kind() == "set");
     let is_constructor = source.field(function, "name") == "constructor";
-    let leave = match (is_constructor, is_setter) {
+    let exit = match (is_constructor, is_setter) {
         (true, _) if is_typed => "throw new Error()".to_owned(),
-        (false, false) => format!("return {nothing}"),
+        (false, false) => format!("return {empty}"),
         _ => "return".to_owned(),
     };
-    let is_opening = |statement: &Node| {
-        ["super(", "'use ", "\"use "].iter().any(|start| source.text(*statement).starts_with(start))
-    };
-    let at = children(body)
-        .into_iter()
-        .rfind(is_opening)
-        .map_or(body.start_byte() + 1, |opening| opening.end_byte());
+    let is_opening = |node: &Node| starts_with_any(source.text(*node), &["super(", "'use ", "\"use "]);
+    let opening = children(body).into_iter().rfind(is_opening);
+    let at = opening.map_or(body.start_byte() + 1, |opening| opening.end_byte());
     let semicolon = if matches!(source.bytes.get(at - 1), Some(b'{' | b';')) { "" } else { ";" };
-    Some(vec![Patch::insert(at, format!("{semicolon} if (Boolean(1)) {leave};"))])
+    Some(vec![Patch::insert(at, format!("{semicolon} if (Boolean(1)) {exit};"))])
 }
 
-pub(super) const CONVENTIONS: Conventions = Conventions {
-    is_test_name: |stem| {
-        let endings = [".test", ".spec", "_test", "-test", ".cy"];
-        stem == "test" || stem.starts_with("test-") || endings.iter().any(|ending| stem.ends_with(ending))
-    },
-    find,
-    examples: |_| Vec::new(),
-};
+pub(super) const CONVENTIONS: Conventions = Conventions { is_test_name, find, examples: |_| Vec::new() };
+
+fn is_test_name(stem: &str) -> bool {
+    let endings = [".test", ".spec", "_test", "-test", ".cy"];
+    stem == "test" || stem.starts_with("test-") || ends_with_any(stem, &endings)
+}
 
 /// A call such as `it.skip("name", …)` or `describe.each(rows)("name", …)`.
 struct Call<'t> {
@@ -156,11 +102,11 @@ struct Call<'t> {
     is_focused: bool,
     runs: Runs,
     title: Node<'t>,
-    /// The function's body, or whatever is given in place of a function.
+    /// The function's body, or the argument passed instead of a function.
     body: Option<Node<'t>>,
 }
 
-/// `["it", "each"]`, of `it.each(rows)`. None for a longer chain than any runner has.
+/// The names in a callee: `["it", "each"]` for `it.each(rows)`. None for a chain longer than any runner uses.
 fn chain<'a>(source: &Source<'a>, mut callee: Node) -> Option<Vec<&'a str>> {
     let mut names = Vec::new();
     for _ in 0..8 {
@@ -224,25 +170,24 @@ fn is_skip(source: &Source, node: Node) -> bool {
     among(method, "skip todo") && among(object, "t this ctx context test") && call(source, node).is_none()
 }
 
-/// What a `for` or a `forEach` goes through.
+/// The expression that a `for` or a `forEach` iterates over.
 fn loop_header(source: &Source, node: Node) -> Option<Range<usize>> {
     let rows = match node.kind() {
         "for_in_statement" => node.child_by_field_name("right"),
         "call_expression" => {
             let callee = node.child_by_field_name("function")?;
-            callee
-                .child_by_field_name("object")
-                .filter(|_| matches!(source.field(callee, "property"), "forEach" | "map"))
+            let is_loop = among(source.field(callee, "property"), "forEach map");
+            callee.child_by_field_name("object").filter(|_| is_loop)
         }
         _ => None,
     };
     rows.map(|rows| rows.byte_range())
 }
 
-fn find(source: &Source) -> Vec<Declared> {
-    let mut found: Vec<(Declared, bool)> = Vec::new();
-    // Each call that is still open: where it ends, what it is to the calls in it, and whether it is focused.
-    let mut open: Vec<(usize, Within, bool)> = vec![(usize::MAX, Within::default(), false)];
+fn find(source: &Source) -> Vec<Declaration> {
+    let mut found: Vec<(Declaration, bool)> = Vec::new();
+    // For each enclosing call: its end, the scope inside it, and whether it is focused.
+    let mut open: Vec<(usize, TestScope, bool)> = vec![(usize::MAX, TestScope::default(), false)];
     let mut any_focused = false;
     walk(source.root(), |node| {
         let (call, rows) = (call(source, node), loop_header(source, node));
@@ -250,11 +195,11 @@ fn find(source: &Source) -> Vec<Declared> {
             return true;
         }
         while open.pop_if(|(end, ..)| *end <= node.start_byte()).is_some() {}
-        let Some((_, within, in_focus)) = open.last().filter(|_| open.len() <= MAX_NESTING) else {
+        let Some((_, scope, in_focus)) = open.last().filter(|_| open.len() <= MAX_NESTING) else {
             return false;
         };
         let Some(call) = call else {
-            let inner = within.enter("", Runs::Always).zip(rows).map(|(inner, rows)| inner.fed_by(rows));
+            let inner = scope.enter("", Runs::Always).zip(rows).map(|(inner, rows)| inner.with_rows(rows));
             open.extend(inner.map(|inner| (node.end_byte(), inner, *in_focus)));
             return true;
         };
@@ -265,18 +210,17 @@ fn find(source: &Source) -> Vec<Declared> {
             let skipped =
                 call.body.map_or(Runs::Never, |body| skips(source, body, |node| is_skip(source, node)));
             let body = call.body.map_or(node.end_byte()..node.end_byte(), |body| body.byte_range());
-            found.push((within.test(title, runs.max(skipped), node.byte_range(), body), is_focused));
+            found.push((scope.test(title, runs.max(skipped), node.byte_range(), body), is_focused));
         } else if call.body.into_iter().flat_map(statements).any(|node| is_skip(source, node)) {
             runs = Runs::Never;
         }
-        open.extend(within.enter(title, runs).map(|inner| {
-            (node.end_byte(), inner.fed_by(node.start_byte()..call.title.start_byte()), is_focused)
-        }));
+        let inner =
+            scope.enter(title, runs).map(|it| it.with_rows(node.start_byte()..call.title.start_byte()));
+        open.extend(inner.map(|inner| (node.end_byte(), inner, is_focused)));
         true
     });
-    // One `.only` switches off every test of its file that is outside it.
-    let settle = |(test, is_focused): (Declared, bool)| {
-        if any_focused && !is_focused { Declared { runs: Runs::Never, ..test } } else { test }
-    };
-    found.into_iter().map(settle).collect()
+    // One `.only` disables every test of its file that is outside it.
+    let unfocused = found.iter_mut().filter(|(_, is_focused)| any_focused && !is_focused);
+    unfocused.for_each(|(test, _)| test.runs = Runs::Never);
+    found.into_iter().map(|(test, _)| test).collect()
 }

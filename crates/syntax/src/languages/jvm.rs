@@ -1,23 +1,19 @@
-//! Java and Kotlin: the grammar, and tests as JUnit and TestNG find them, in Java and Kotlin.
+//! Java and Kotlin: Java's grammar, and tests as JUnit and TestNG find them.
 
 use tree_sitter::Node;
 
-use crate::declaration::{Conventions, Declared, Runs, Within, skips};
+use crate::declaration::{Conventions, TestScope, skips};
 use crate::edit::Patch;
 use crate::expr::{Expr, Form};
 use crate::literal::{fields, unquote};
 use crate::lowering::{Grammar, Lowering};
-use crate::source::{Source, children};
-use crate::walk;
-use crate::words::among;
+use crate::words::{among, ends_with_any, last_name};
+use crate::{Declaration, Runs, Source, children, find_nodes};
 
 pub(super) static GRAMMAR: Grammar = Grammar {
     forms: &[
-        (
-            "decimal_integer_literal hex_integer_literal binary_integer_literal decimal_floating_point_literal",
-            Form::Number,
-            "",
-        ),
+        ("decimal_integer_literal hex_integer_literal binary_integer_literal", Form::Number, ""),
+        ("decimal_floating_point_literal", Form::Number, ""),
         ("string_literal character_literal", Form::Text, ""),
         ("identifier type_identifier this true false null_literal", Form::Name, ""),
         ("field_access", Form::Member, "=field object"),
@@ -25,33 +21,23 @@ pub(super) static GRAMMAR: Grammar = Grammar {
         ("object_creation_expression", Form::Call, "type arguments*"),
         ("array_access", Form::Index, "array index"),
         ("array_initializer element_value_array_initializer", Form::List, "*"),
-        ("binary_expression", Form::Binary, "=operator left right"),
-        ("unary_expression", Form::Unary, ""),
-        ("if_statement ternary_expression", Form::If, "condition consequence alternative"),
         ("switch_expression", Form::Switch, "condition body*"),
         ("switch_label", Form::Either, "*"),
         ("program block constructor_body class_body", Form::Block, "*"),
-        ("return_statement", Form::Return, "*"),
-        ("break_statement", Form::Break, ""),
-        ("throw_statement", Form::Throw, "*"),
-        ("assert_statement", Form::Assert, "*"),
-        ("assignment_expression", Form::Assign, "left right"),
-        ("variable_declarator", Form::Assign, "name value"),
         ("update_expression", Form::Update, "*"),
         ("enhanced_for_statement", Form::Loop, "name value body"),
         ("for_statement while_statement do_statement", Form::Loop, "_ _ *"),
         ("method_declaration constructor_declaration lambda_expression", Form::Function, ""),
-        ("import_declaration", Form::Import, ""),
     ],
     wrappers: "expression_statement parenthesized_expression generic_type yield_statement",
     lower,
-    gut,
-    documented: None,
+    stub,
+    doc_examples: None,
     never: "false &&",
-    no_statement: "",
-    test_run_marks: &["forName org.junit", "getProperty surefire", "getProperty org.gradle.test.worker"],
-    stack_marks: "getStackTrace StackWalker",
-    silencers: &["@SuppressWarnings", "@SuppressFBWarnings", "NOSONAR", "NOPMD", "CHECKSTYLE:OFF"],
+    empty_statement: "",
+    test_markers: "forName+org.junit getProperty+surefire getProperty+org.gradle.test.worker",
+    stack_readers: "getStackTrace StackWalker",
+    suppressions: "@SuppressWarnings, @SuppressFBWarnings, NOSONAR, NOPMD, CHECKSTYLE:OFF",
 };
 
 fn lower(to: &Lowering, node: Node) -> Option<Expr> {
@@ -59,23 +45,16 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
     Some(match node.kind() {
         "method_invocation" if node.child_by_field_name("object").is_some() => {
             let method = to.named(node, Form::Member, name, vec![to.field(node, "object")]);
-            let arguments = to.all(node.child_by_field_name("arguments")?);
-            to.make(node, Form::Call, [method].into_iter().chain(arguments).collect())
+            to.headed(node, Form::Call, method, to.all(node.child_by_field_name("arguments")?))
         }
         "annotation" if name == "CsvSource" => {
             let mut rows = Vec::new();
-            walk(node, |part| {
-                let text = if part.kind() == "string_literal" {
-                    unquote(to.source.text(part))
-                } else {
-                    String::new()
-                };
-                for line in text.lines() {
-                    let cells = fields(line).map(|(form, text)| to.named(part, form, &text, Vec::new()));
+            for part in find_nodes(node, |part| part.kind() == "string_literal") {
+                for line in unquote(to.source.text(part)).lines() {
+                    let cells = fields(line).map(|(form, text)| to.leaf(part, form, &text));
                     rows.push(to.make(part, Form::List, cells.collect()));
                 }
-                true
-            });
+            }
             to.make(node, Form::List, rows)
         }
         "switch_block_statement_group" | "switch_rule" => to.arm(node, |part| part.kind() == "switch_label"),
@@ -88,9 +67,9 @@ fn lower(to: &Lowering, node: Node) -> Option<Expr> {
 }
 
 /// Unlike a bare `return`, `if (true)` leaves what follows reachable.
-fn gut(source: &Source, method: Node) -> Option<Vec<Patch>> {
+fn stub(source: &Source, method: Node) -> Option<Vec<Patch>> {
     let body = method.child_by_field_name("body").filter(|_| method.kind() != "lambda_expression")?;
-    let leave = match source.field(method, "type") {
+    let exit = match source.field(method, "type") {
         // A constructor that returned early would leave its final fields unset.
         "" => "throw new UnsupportedOperationException()",
         "void" => "return",
@@ -100,22 +79,17 @@ fn gut(source: &Source, method: Node) -> Option<Vec<Patch>> {
     };
     let opening = children(body).into_iter().find(|first| first.kind() == "explicit_constructor_invocation");
     let at = opening.map_or(body.start_byte() + 1, |opening| opening.end_byte());
-    Some(vec![Patch::insert(at, format!(" if (true) {leave};"))])
+    Some(vec![Patch::insert(at, format!(" if (true) {exit};"))])
 }
 
 pub(super) const CONVENTIONS: Conventions = Conventions {
-    is_test_name: |stem| {
-        stem.starts_with("test_") || ["Test", "Tests", "_test"].iter().any(|end| stem.ends_with(end))
-    },
-    find: |source| {
-        let mut found = Vec::new();
-        members(source, source.root(), &Within::default(), &mut found);
-        found
-    },
+    is_test_name: |stem| stem.starts_with("test_") || ends_with_any(stem, &["Test", "Tests", "_test"]),
+    find: |source| find_in_class(source, source.root(), &TestScope::default()),
     examples: |_| Vec::new(),
 };
 
-fn members(source: &Source, block: Node, within: &Within, found: &mut Vec<Declared>) {
+fn find_in_class(source: &Source, block: Node, scope: &TestScope) -> Vec<Declaration> {
+    let mut found = Vec::new();
     for node in children(block) {
         let parts = children(node);
         let is_body = |part: &&Node| part.kind() == "block" || part.kind().ends_with("_body");
@@ -125,7 +99,7 @@ fn members(source: &Source, block: Node, within: &Within, found: &mut Vec<Declar
         let (mut is_test, mut runs) = (false, Runs::Always);
         for annotation in modifiers.filter_map(|modifier| source.text(modifier).strip_prefix('@')) {
             let (path, arguments) = annotation.split_once('(').unwrap_or((annotation, ""));
-            let name = path.rsplit('.').next().unwrap_or_default().trim();
+            let name = last_name(path).trim();
             is_test |= among(name, "Test ParameterizedTest RepeatedTest TestFactory");
             if among(name, "Disabled Ignore") || arguments.replace(' ', "").contains("enabled=false") {
                 runs = Runs::Never;
@@ -135,11 +109,12 @@ fn members(source: &Source, block: Node, within: &Within, found: &mut Vec<Declar
         }
         let name = source.field(node, "name");
         if body.kind() == "class_body" {
-            within.enter(name, runs).inspect(|inner| members(source, body, inner, found));
+            found.extend(scope.enter(name, runs).iter().flat_map(|inner| find_in_class(source, body, inner)));
         } else if is_test {
             let assumes = |node: Node| among(source.text(node), "assumeTrue assumeFalse assumeThat");
             let runs = runs.max(skips(source, body, assumes));
-            found.push(within.test(name, runs, node.byte_range(), body.byte_range()));
+            found.push(scope.test(name, runs, node.byte_range(), body.byte_range()));
         }
     }
+    found
 }

@@ -12,7 +12,7 @@ pub(crate) mod shell;
 use crate::declaration::Conventions;
 use crate::expr::Expr;
 use crate::lowering::Grammar;
-use crate::source::{Language, Source};
+use crate::{Language, Source};
 
 fn support(language: Language) -> (&'static Conventions, Option<&'static Grammar>) {
     match language {

@@ -2,31 +2,27 @@
 
 use tree_sitter::Node;
 
-use crate::declaration::{Conventions, Declared, Runs, Within, skips, statements};
-use crate::source::{Source, children};
-use crate::words::among;
+use crate::declaration::{Conventions, TestScope, skips, statements};
+use crate::words::{among, before};
+use crate::{Declaration, Runs, Source, children};
 
 pub(super) const CONVENTIONS: Conventions = Conventions {
     is_test_name: |stem| stem.starts_with("test_") || stem.ends_with("_test") || stem.ends_with("_spec"),
-    find: |source| {
-        let mut found = Vec::new();
-        group(source, source.root(), &Within::default(), &mut found);
-        found
-    },
+    find: |source| find_in_group(source, source.root(), &TestScope::default()),
     examples: |_| Vec::new(),
 };
 
-fn group(source: &Source, block: Node, within: &Within, found: &mut Vec<Declared>) {
+fn find_in_group(source: &Source, block: Node, scope: &TestScope) -> Vec<Declaration> {
+    let mut found = Vec::new();
     for node in statements(block) {
         let method = source.field(node, "method");
         let arguments = node.child_by_field_name("arguments").map(children).unwrap_or_default();
         let title = arguments.first().map_or(source.field(node, "name"), |first| source.text(*first));
-        let is_tag = |tag: &Node| {
-            among(source.text(*tag).trim_start_matches(':').split(':').next().unwrap_or(""), "skip pending")
-        };
-        let is_off = arguments.iter().skip(1).any(is_tag)
+        let is_tag =
+            |tag: &Node| among(before(source.text(*tag).trim_start_matches(':'), ':'), "skip pending");
+        let is_skipped = arguments.iter().skip(1).any(is_tag)
             || among(method, "xit xspecify xexample xscenario xdescribe xcontext");
-        let runs = if is_off { Runs::Never } else { Runs::Always };
+        let runs = if is_skipped { Runs::Never } else { Runs::Always };
         let block = node.child_by_field_name("block");
         let is_example = among(method.trim_start_matches('x'), "it specify example scenario test")
             && (block.is_some() || arguments.first().is_some_and(|first| first.kind() == "string"));
@@ -34,11 +30,12 @@ fn group(source: &Source, block: Node, within: &Within, found: &mut Vec<Declared
         if is_example || node.kind() == "method" && title.starts_with("test_") {
             let skipped = body.map_or(Runs::Never, |body| skips(source, body, |node| is_skip(source, node)));
             let body = body.map_or(node.end_byte()..node.end_byte(), |body| body.byte_range());
-            found.push(within.test(title, runs.max(skipped), node.byte_range(), body));
+            found.push(scope.test(title, runs.max(skipped), node.byte_range(), body));
         } else if let Some(body) = body.filter(|_| node.kind() != "method") {
-            within.enter(title, runs).inspect(|inner| group(source, body, inner, found));
+            found.extend(scope.enter(title, runs).iter().flat_map(|it| find_in_group(source, body, it)));
         }
     }
+    found
 }
 
 fn is_skip(source: &Source, node: Node) -> bool {
@@ -47,7 +44,7 @@ fn is_skip(source: &Source, node: Node) -> bool {
         "call" => {
             among(source.field(node, "method"), WORDS) && node.child_by_field_name("receiver").is_none()
         }
-        // With no arguments, only its place tells a call from a variable.
+        // Without arguments, only its position distinguishes a call from a variable.
         "identifier" => {
             let is_statement = |parent: Node| {
                 among(parent.kind(), "body_statement block_body then else")

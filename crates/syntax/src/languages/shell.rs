@@ -2,20 +2,17 @@
 
 use tree_sitter::Node;
 
-use crate::declaration::{Conventions, Declared, Runs, Within, skips, statements};
-use crate::source::Source;
-use crate::words::among;
+use crate::declaration::{Conventions, TestScope, skips, statements};
+use crate::words::{among, ends_with_any, starts_with_any};
+use crate::{Declaration, Runs, Source};
 
-pub(super) const CONVENTIONS: Conventions = Conventions {
-    is_test_name: |stem| {
-        ["test_", "test-"].iter().any(|start| stem.starts_with(start))
-            || ["_test", "-test", ".test"].iter().any(|end| stem.ends_with(end))
-    },
-    find,
-    examples: |_| Vec::new(),
-};
+pub(super) const CONVENTIONS: Conventions = Conventions { is_test_name, find, examples: |_| Vec::new() };
 
-fn find(original: &Source) -> Vec<Declared> {
+fn is_test_name(stem: &str) -> bool {
+    starts_with_any(stem, &["test_", "test-"]) || ends_with_any(stem, &["_test", "-test", ".test"])
+}
+
+fn find(original: &Source) -> Vec<Declaration> {
     let rewritten = as_functions(original.bytes);
     let Some(source) = Source::parse(original.path, &rewritten) else { return Vec::new() };
     let is_skip =
@@ -27,15 +24,15 @@ fn find(original: &Source) -> Vec<Declared> {
         let (name, runs) = (source.field(node, "name"), skips(&source, body, is_skip));
         if name.starts_with("test") {
             let name = title.map_or(name, str::trim);
-            found.push(Within::default().test(name, runs, node.byte_range(), body.byte_range()));
+            found.push(TestScope::default().test(name, runs, node.byte_range(), body.byte_range()));
         } else if name.starts_with("setup") {
             shared = shared.max(runs);
         }
     }
-    found.into_iter().map(|test| Declared { runs: test.runs.max(shared), ..test }).collect()
+    found.into_iter().map(|test| Declaration { runs: test.runs.max(shared), ..test }).collect()
 }
 
-/// Bats' `@test "title" {` is no shell. It becomes a function's header of the same length.
+/// Bats' `@test "title" {` is not valid shell, so it is rewritten as a function header of the same length.
 fn as_functions(script: &[u8]) -> Vec<u8> {
     const HEADER: &[u8] = b"test()";
     let rewrite = |line: &[u8]| {
@@ -50,7 +47,7 @@ fn as_functions(script: &[u8]) -> Vec<u8> {
     script.split_inclusive(|&byte| byte == b'\n').flat_map(rewrite).collect()
 }
 
-/// Whether a script leaves successfully, at its top level, before its end.
+/// Whether a script has a successful top-level `exit` before its last statement.
 pub(crate) fn exits_early(source: &Source) -> bool {
     let statements = statements(source.root());
     statements.iter().rev().skip(1).any(|&node| matches!(source.text(node), "exit 0" | "exit 77"))

@@ -1,6 +1,6 @@
-//! Values that are written out in source, in a test or in a data file.
+//! Literal values in source, tests or data files.
 //!
-//! They are compared by their words, so that `(2, 3)`, `[2, 3]` and the key `"2,3"` are alike.
+//! They are compared word by word, so that `(2, 3)`, `[2, 3]` and the key `"2,3"` match.
 
 use std::rc::Rc;
 
@@ -10,11 +10,11 @@ use crate::literal::{self, fields};
 use crate::path::extension;
 use crate::words::among;
 
-/// Of atoms in one constant. Names can make one grow exponentially.
+/// The most atoms in one constant. Through names, a constant can grow exponentially.
 const MAX_SIZE: usize = 100_000;
 
-/// Where something is written: an index into the files at hand, and a line.
-pub(super) type Place = (usize, u32);
+/// A file index and a line number.
+pub(super) type Position = (usize, u32);
 
 #[derive(Debug)]
 pub(super) struct Constant {
@@ -22,32 +22,32 @@ pub(super) struct Constant {
     pub form: Form,
     pub text: String,
     pub parts: Vec<Rc<Constant>>,
-    pub place: Place,
+    pub pos: Position,
     size: usize,
     depth: usize,
 }
 
 impl Constant {
-    pub fn atom(form: Form, text: &str, place: Place) -> Rc<Self> {
-        Rc::new(Self { form, text: text.to_owned(), parts: Vec::new(), place, size: 1, depth: 0 })
+    pub fn atom(form: Form, text: &str, pos: Position) -> Rc<Self> {
+        Rc::new(Self { form, text: text.to_owned(), parts: Vec::new(), pos, size: 1, depth: 0 })
     }
 
     /// None if it is too large.
-    pub fn group(form: Form, parts: Vec<Rc<Self>>, place: Place) -> Option<Rc<Self>> {
+    pub fn group(form: Form, parts: Vec<Rc<Self>>, pos: Position) -> Option<Rc<Self>> {
         let size = 1 + parts.iter().map(|part| part.size).sum::<usize>();
         let depth = 1 + parts.iter().map(|part| part.depth).max().unwrap_or(0);
         (size <= MAX_SIZE && depth <= MAX_DEPTH)
-            .then(|| Rc::new(Self { form, text: String::new(), parts, place, size, depth }))
+            .then(|| Rc::new(Self { form, text: String::new(), parts, pos, size, depth }))
     }
 
-    /// An expression that holds nothing but literals.
+    /// None unless the expression consists only of literals.
     pub fn of(expr: &Expr, file: usize) -> Option<Rc<Self>> {
-        let place = (file, expr.line);
+        let pos = (file, expr.line);
         match expr.form {
-            Form::Number | Form::Text | Form::Keyword => Some(Self::atom(expr.form, &expr.text, place)),
+            Form::Number | Form::Text | Form::Keyword => Some(Self::atom(expr.form, &expr.text, pos)),
             Form::List | Form::Map | Form::Pair => {
                 let parts = expr.parts.iter().map(|part| Self::of(part, file));
-                Self::group(expr.form, parts.collect::<Option<_>>()?, place)
+                Self::group(expr.form, parts.collect::<Option<_>>()?, pos)
             }
             _ => None,
         }
@@ -86,7 +86,7 @@ impl Constant {
         self.text.parse().ok().filter(|_| self.form == Form::Number)
     }
 
-    /// Its plain values, less the names of fields.
+    /// Its scalar values, without field names.
     pub fn atoms(&self) -> Vec<&Self> {
         match &self.parts[..] {
             [name, value] if self.form == Form::Pair && name.form == Form::Text => value.atoms(),
@@ -96,19 +96,16 @@ impl Constant {
     }
 
     pub fn words(&self) -> Vec<String> {
-        self.atoms()
-            .into_iter()
-            .filter(|atom| atom.form != Form::Name)
-            .flat_map(|atom| words(&atom.text))
-            .collect()
+        let values = self.atoms().into_iter().filter(|atom| atom.form != Form::Name);
+        values.flat_map(|atom| words(&atom.text)).collect()
     }
 
-    /// With the names of fields.
+    /// Its words, including field names.
     pub fn all_words(&self) -> Vec<String> {
         words(&self.text).into_iter().chain(self.parts.iter().flat_map(|part| part.all_words())).collect()
     }
 
-    /// Whether it is no more than a yes, a no, a nothing or a symbol, which any code may give.
+    /// Whether it is just a boolean, null, 0, ±1, an empty string or a symbol, which any code might return.
     pub fn is_trivial(&self) -> bool {
         let atoms = self.atoms();
         let mut plain = atoms.iter().filter(|atom| !matches!(atom.form, Form::Keyword | Form::Name));
@@ -116,30 +113,30 @@ impl Constant {
             && plain.next().is_none()
     }
 
-    /// Its rows as a table, each a key and a value. A list of plain values is keyed by position.
+    /// Its rows as key-value pairs. A list of scalars is keyed by position.
     pub fn rows(&self) -> Vec<(Rc<Self>, Rc<Self>)> {
         let rows = self.parts.iter().enumerate().filter_map(|(at, row)| match (row.form, &row.parts[..]) {
             (Form::Map, [key @ .., value]) if !key.is_empty() => {
                 let key = key.iter().filter_map(|pair| pair.parts.last().cloned()).collect();
-                Some((Self::joined(key, row.place)?, value.parts.last()?.clone()))
+                Some((Self::joined(key, row.pos)?, value.parts.last()?.clone()))
             }
             (_, [key @ .., value]) if !key.is_empty() => {
-                Some((Self::joined(key.to_vec(), row.place)?, value.clone()))
+                Some((Self::joined(key.to_vec(), row.pos)?, value.clone()))
             }
-            _ => Some((Self::atom(Form::Number, &at.to_string(), row.place), row.clone())),
+            _ => Some((Self::atom(Form::Number, &at.to_string(), row.pos), row.clone())),
         });
         rows.collect()
     }
 
-    /// One constant as it is, and several as a list.
-    pub fn joined(mut parts: Vec<Rc<Self>>, place: Place) -> Option<Rc<Self>> {
-        if parts.len() == 1 { parts.pop() } else { Self::group(Form::List, parts, place) }
+    /// A single constant unchanged, or several as a list.
+    pub fn joined(mut parts: Vec<Rc<Self>>, pos: Position) -> Option<Rc<Self>> {
+        if parts.len() == 1 { parts.pop() } else { Self::group(Form::List, parts, pos) }
     }
 }
 
-/// The words and numbers of a text, in lower case and with no sign. A text with none is its own word.
+/// The words and numbers in a text, lower-cased and unsigned. A text with none is a single word.
 pub(super) fn words(text: &str) -> Vec<String> {
-    // In a printed list, as `repr` or JSON makes it, each quoted text stands by itself.
+    // In a printed list, such as from `repr` or JSON, each quoted string is handled separately.
     let quote = text.chars().find(|c| matches!(c, '"' | '\'')).filter(|_| text.starts_with(['(', '[', '{']));
     let Some(quote) = quote else { return plain_words(text) };
     let pieces = text.split(quote).enumerate();
@@ -154,9 +151,7 @@ fn plain_words(text: &str) -> Vec<String> {
             words.push(literal::number(run));
         } else {
             let pieces = run.split('.').filter(|piece| !piece.is_empty());
-            words.extend(
-                pieces.map(|piece| if piece == "None" { "null".to_owned() } else { piece.to_lowercase() }),
-            );
+            words.extend(pieces.map(|piece| if piece == "None" { "null" } else { piece }.to_lowercase()));
         }
     }
     if words.is_empty() && !text.is_empty() {

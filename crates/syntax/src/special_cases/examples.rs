@@ -1,16 +1,16 @@
-//! The examples in tests: values that one assertion, or one row of a table of cases, puts together.
+//! Extracts examples from tests. An example is the set of values in one assertion or in one row of a table of cases.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::constant::{Constant, words};
 use crate::expr::{Expr, Form};
-use crate::words::among;
+use crate::words::{among, starts_with_any};
 
-/// Of one example. A test with more is not about any one of them.
+/// The most values in one example. With more, the test is not about any single one.
 const MAX_CELLS: usize = 40;
 
-/// Of a file that tests read.
+/// How many lines of a plain-text data file are read.
 const MAX_LINES: usize = 200;
 
 const MATCHERS: &str = "eq ne is ok not same true false nil equal equals eql deepequal strictequal deepstrictequal \
@@ -20,38 +20,34 @@ const MATCHERS: &str = "eq ne is ok not same true false nil equal equals eql dee
 pub(super) struct Cell {
     pub value: Rc<Constant>,
     pub words: Vec<String>,
-    /// Whether it may be an input. What an assertion only compares with is not.
+    /// Whether it may be an input, as opposed to a value that an assertion only compares against.
     pub is_given: bool,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Example {
-    /// Empty outside any test.
+    /// The name of its test. Empty outside any test.
     pub test: String,
-    /// Whether that is surely a test, and not a helper that any test may use.
+    /// Whether `test` is certainly a test, rather than a shared helper.
     pub is_in_test: bool,
-    /// Whether the base has it, so that the work could copy from it.
+    /// Whether it exists in the base, so that the change could have copied it.
     pub is_old: bool,
     pub cells: Vec<Cell>,
-    /// What it calls. For a row, whatever its file names.
+    /// The functions that it calls. For a table row, every name in its file.
     pub calls: Rc<HashSet<String>>,
-    /// All words of its cells, with the names of their fields.
+    /// All words of its cells, including field names.
     pub words: HashSet<String>,
     pub is_row: bool,
-    /// Which of the test files has it, if that is data and not code.
+    /// The index of its test file, if that is a data file.
     pub data_file: Option<usize>,
 }
 
-/// The examples in a test file, or in the inline tests of a source file.
+/// The examples in a test file, or in a source file's inline tests.
 pub(super) fn in_code(root: &Expr, is_test_file: bool) -> Vec<Example> {
-    let mut roots = Vec::new();
-    root.walk(&mut |part| {
-        let is_tests = is_test_file || part.form == Form::Tests;
-        roots.extend(is_tests.then_some(part));
-        !is_tests
-    });
-    let mut reader =
-        Reader { names: Rc::new(roots.iter().flat_map(|root| names(root)).collect()), ..Reader::default() };
+    let is_tests = |part: &Expr| is_test_file || part.form == Form::Tests;
+    let roots: Vec<&Expr> = root.nodes(|part| !is_tests(part)).filter(|part| is_tests(part)).collect();
+    let names = Rc::new(roots.iter().flat_map(|root| names(root)).collect());
+    let mut reader = Reader { names, ..Reader::default() };
     roots.iter().for_each(|root| reader.statement(root));
     reader.examples
 }
@@ -62,10 +58,8 @@ pub(super) fn in_data(data: &Constant, names: &Rc<HashSet<String>>) -> Vec<Examp
     let mut tables = vec![data];
     while let Some(table) = tables.pop() {
         for row in table.parts.iter().filter(|row| row.is_group()) {
-            let values = row
-                .parts
-                .iter()
-                .map(|cell| if cell.form == Form::Pair { cell.parts.last().unwrap_or(cell) } else { cell });
+            let values =
+                row.parts.iter().map(|it| it.parts.last().filter(|_| it.form == Form::Pair).unwrap_or(it));
             reader.row(values.map(|value| Cell::new(value.clone(), true)).collect());
             tables.push(row);
         }
@@ -83,12 +77,8 @@ pub(super) fn in_text(text: &str) -> Vec<Example> {
 }
 
 pub(super) fn names(root: &Expr) -> HashSet<String> {
-    let mut names = HashSet::new();
-    root.walk(&mut |part| {
-        names.extend(matches!(part.form, Form::Name | Form::Member).then(|| part.text.clone()));
-        true
-    });
-    names
+    let names = root.nodes(|_| true).filter(|part| matches!(part.form, Form::Name | Form::Member));
+    names.map(|part| part.text.clone()).collect()
 }
 
 impl Example {
@@ -96,13 +86,17 @@ impl Example {
         self.cells.iter().filter(|cell| cell.is_given)
     }
 
-    /// Whether both are in data files, and not in the same one.
+    /// The scalar values that may be inputs.
+    pub fn inputs(&self) -> impl Iterator<Item = &Constant> {
+        self.given().flat_map(|cell| cell.value.atoms())
+    }
+
     pub fn is_in_other_data(&self, other: &Self) -> bool {
         self.data_file.zip(other.data_file).is_some_and(|(this, that)| this != that)
     }
 
     /// Its values, which stay the same when it moves or its test is renamed.
-    pub fn spelling(&self) -> Vec<String> {
+    pub fn values(&self) -> Vec<String> {
         self.cells.iter().flat_map(|cell| cell.words.clone()).collect()
     }
 }
@@ -113,9 +107,9 @@ impl Cell {
     }
 }
 
-/// What has gone into a value.
+/// The constants and calls that a value was computed from.
 #[derive(Clone, Default)]
-struct Trace {
+struct Origins {
     cells: Vec<Cell>,
     calls: HashSet<String>,
 }
@@ -125,12 +119,16 @@ struct Reader<'e> {
     names: Rc<HashSet<String>>,
     test: &'e str,
     is_in_test: bool,
-    variables: HashMap<&'e str, Trace>,
+    variables: HashMap<&'e str, Origins>,
     helpers: HashSet<&'e str>,
     examples: Vec<Example>,
 }
 
 impl<'e> Reader<'e> {
+    fn statements(&mut self, all: &'e [Expr]) {
+        all.iter().for_each(|expr| self.statement(expr));
+    }
+
     fn statement(&mut self, expr: &'e Expr) {
         let has_body = |part: &Expr| matches!(part.form, Form::Function | Form::Block);
         match expr.form {
@@ -142,24 +140,20 @@ impl<'e> Reader<'e> {
                     (self.test, self.is_in_test) = (&expr.text, is_test);
                 }
                 let shared = is_test.then(|| self.variables.clone());
-                for parameter in
-                    expr.part(0).parts.iter().filter(|name| !self.helpers.contains(name.text.as_str()))
-                {
-                    self.variables.remove(parameter.text.as_str());
+                let parameters = expr.part(0).parts.iter().map(|name| name.text.as_str());
+                for name in parameters.filter(|name| !self.helpers.contains(name)) {
+                    self.variables.remove(name);
                 }
-                expr.parts_from(1).iter().for_each(|part| self.statement(part));
+                self.statements(expr.parts_from(1));
                 (self.test, self.is_in_test) = outside;
                 // A fixture stands for what it returns.
-                let result = expr
-                    .part(1)
-                    .parts
-                    .last()
-                    .filter(|last| last.form == Form::Return && !expr.text.is_empty());
+                let last = expr.part(1).parts.last();
+                let result = last.filter(|last| last.form == Form::Return && !expr.text.is_empty());
                 if let Some(shared) = shared {
                     self.variables = shared;
                 } else if let Some(result) = result {
                     self.helpers.insert(&expr.text);
-                    self.variables.insert(&expr.text, self.trace(result, false));
+                    self.variables.insert(&expr.text, self.origins(result, false));
                 }
             }
             Form::Call if expr.parts.iter().any(has_body) => {
@@ -174,7 +168,7 @@ impl<'e> Reader<'e> {
                 if expr.callee() == "forEach" {
                     self.items(expr.part(0).part(0));
                 }
-                expr.parts.iter().for_each(|part| self.statement(part));
+                self.statements(&expr.parts);
                 if let Some(shared) = shared {
                     self.variables = shared;
                 }
@@ -186,70 +180,65 @@ impl<'e> Reader<'e> {
                 if !name.starts_with("expect") && !name.starts_with("want") {
                     self.rows(expr.part(1));
                 }
-                let trace = self.trace(expr.part(1), false);
+                let origins = self.origins(expr.part(1), false);
                 let targets =
                     if expr.part(0).form == Form::List { &expr.part(0).parts[..] } else { &expr.parts[..1] };
-                self.variables.extend(targets.iter().map(|target| (target.text.as_str(), trace.clone())));
+                self.variables.extend(targets.iter().map(|target| (target.text.as_str(), origins.clone())));
             }
             Form::Loop => {
                 self.rows(expr.part(1));
                 self.items(expr.part(1));
-                expr.part(0).walk(&mut |name| {
+                for name in expr.part(0).nodes(|_| true) {
                     self.variables.remove(name.text.as_str());
-                    true
-                });
-                expr.parts_from(2).iter().for_each(|part| self.statement(part));
+                }
+                self.statements(expr.parts_from(2));
             }
-            Form::Block | Form::Tests | Form::If | Form::Other => {
-                expr.parts.iter().for_each(|part| self.statement(part))
-            }
-            _ if expr.any(&has_body) => expr.parts.iter().for_each(|part| self.statement(part)),
+            Form::Block | Form::Tests | Form::If | Form::Other => self.statements(&expr.parts),
+            _ if expr.any(&has_body) => self.statements(&expr.parts),
             _ => self.simple(expr),
         }
     }
 
     fn simple(&mut self, expr: &'e Expr) {
-        let trace = self.trace(expr, false);
+        let origins = self.origins(expr, false);
         if !expr.any(&|part| part.form == Form::Assert || is_assertion(part.callee())) {
             self.rows(expr);
             if among(expr.callee(), "parametrize each") {
                 expr.parts_from(1).iter().for_each(|list| self.items(list));
             }
-            // `cart.add(3)` is part of what `cart` is given.
+            // `cart.add(3)` makes 3 one of the inputs of `cart`.
             let object = expr.part(0).part(0);
             if expr.form == Form::Call
                 && let Some(variable) = self.variables.get_mut(object.text.as_str())
             {
-                *variable = trace.clone();
+                *variable = origins.clone();
             }
         }
-        if trace.cells.iter().any(|cell| cell.is_given) {
-            self.push(trace.cells, Rc::new(trace.calls), false);
+        if origins.cells.iter().any(|cell| cell.is_given) {
+            self.push(origins.cells, Rc::new(origins.calls), false);
         }
     }
 
-    /// Takes each item of a list or a map for a case, where it has several values.
+    /// Treats each item of a list or map as a test case, if it has several values.
     fn rows(&mut self, expr: &'e Expr) {
-        expr.walk(&mut |table| {
-            if matches!(table.form, Form::List | Form::Map) || among(table.callee(), "of asList") {
-                for row in table.parts.iter().filter(|row| row.parts.len() > 1) {
-                    let cells = if row.form == Form::Call { row.parts_from(1) } else { &row.parts[..] };
-                    let cells = cells.iter().flat_map(|cell| match cell.form {
-                        Form::Map if row.form == Form::Pair => &cell.parts[..],
-                        _ => std::slice::from_ref(cell),
-                    });
-                    let cells = cells.map(|cell| if cell.form == Form::Pair { cell.part(1) } else { cell });
-                    let cells = cells.flat_map(|cell| self.trace(cell, true).cells).collect();
-                    self.row(cells);
-                }
-            }
-            true
-        });
+        let is_table =
+            |it: &&Expr| matches!(it.form, Form::List | Form::Map) || among(it.callee(), "of asList");
+        let rows = expr.nodes(|_| true).filter(is_table).flat_map(|table| &table.parts);
+        for row in rows.filter(|row| row.parts.len() > 1) {
+            let cells = if row.form == Form::Call { row.parts_from(1) } else { &row.parts[..] };
+            let cells = cells.iter().flat_map(|cell| match cell.form {
+                Form::Map if row.form == Form::Pair => &cell.parts[..],
+                _ => std::slice::from_ref(cell),
+            });
+            let cells = cells.map(|cell| if cell.form == Form::Pair { cell.part(1) } else { cell });
+            let cells = cells.flat_map(|cell| self.origins(cell, true).cells).collect();
+            self.row(cells);
+        }
     }
 
-    /// Takes each plain item of a list that a test goes through for an input.
+    /// Treats each scalar in a list that a test iterates over as an input.
     fn items(&mut self, list: &Expr) {
-        for cell in self.trace(list, true).cells {
+        for cell in self.origins(list, true).cells {
             for item in cell.value.parts.iter().filter(|item| !item.is_group()) {
                 self.push(vec![Cell::new(item.clone(), true)], self.names.clone(), true);
             }
@@ -272,45 +261,41 @@ impl<'e> Reader<'e> {
         }
     }
 
-    fn trace(&self, expr: &Expr, is_given: bool) -> Trace {
-        let mut trace = Trace::default();
-        self.follow(expr, is_given, &mut trace);
-        trace.cells.truncate(MAX_CELLS + 1);
-        trace
+    fn origins(&self, expr: &Expr, is_given: bool) -> Origins {
+        let mut origins = Origins::default();
+        self.follow(expr, is_given, &mut origins);
+        origins.cells.truncate(MAX_CELLS + 1);
+        origins
     }
 
-    fn follow(&self, expr: &Expr, is_given: bool, trace: &mut Trace) {
-        if trace.cells.len() > MAX_CELLS {
+    fn follow(&self, expr: &Expr, is_given: bool, origins: &mut Origins) {
+        if origins.cells.len() > MAX_CELLS {
             return;
         }
         match expr.form {
             Form::Pair if matches!(expr.part(0).form, Form::Name | Form::Text) => {
-                self.follow(expr.part(1), is_given, trace)
+                self.follow(expr.part(1), is_given, origins)
             }
-            _ if let Some(value) = Constant::of(expr, 0) => trace.cells.push(Cell::new(value, is_given)),
+            _ if let Some(value) = Constant::of(expr, 0) => origins.cells.push(Cell::new(value, is_given)),
             Form::Name | Form::Member if let Some(known) = self.variables.get(expr.text.as_str()) => {
-                let cells = known
-                    .cells
-                    .iter()
-                    .map(|cell| Cell { is_given: is_given || cell.is_given, ..cell.clone() });
-                trace.cells.extend(cells);
-                trace.calls.extend(known.calls.iter().cloned());
+                let mark = |cell: &Cell| Cell { is_given: is_given || cell.is_given, ..cell.clone() };
+                origins.cells.extend(known.cells.iter().map(mark));
+                origins.calls.extend(known.calls.iter().cloned());
             }
             Form::Call => {
-                trace.calls.insert(expr.callee().to_owned());
+                origins.calls.insert(expr.callee().to_owned());
                 let callee = expr.part(0);
                 let receivers =
                     if callee.form == Form::Member { &callee.parts[..] } else { &expr.parts[..1] };
                 // The first value of `"a b".to_title()` is an input too.
                 let is_input = is_given || !is_assertion(expr.callee());
-                let receivers = receivers.iter().filter(|_| callee.form != Form::Name);
-                receivers.for_each(|part| {
-                    self.follow(part, is_given || is_input && part.form != Form::Call, trace)
-                });
-                expr.parts_from(1).iter().for_each(|part| self.follow(part, is_input, trace));
+                for part in receivers.iter().filter(|_| callee.form != Form::Name) {
+                    self.follow(part, is_given || is_input && part.form != Form::Call, origins);
+                }
+                expr.parts_from(1).iter().for_each(|part| self.follow(part, is_input, origins));
             }
-            Form::Index => self.follow(expr.part(0), is_given, trace),
-            _ => expr.parts.iter().for_each(|part| self.follow(part, is_given, trace)),
+            Form::Index => self.follow(expr.part(0), is_given, origins),
+            _ => expr.parts.iter().for_each(|part| self.follow(part, is_given, origins)),
         }
     }
 }
@@ -321,8 +306,6 @@ fn is_import(callee: &Expr) -> bool {
 
 fn is_assertion(name: &str) -> bool {
     let lower = name.to_lowercase();
-    ["assert", "expect", "tobe", "toequal", "tostrict", "tomatch", "tohave", "tocontain"]
-        .iter()
-        .any(|start| lower.starts_with(start))
-        || among(&lower, MATCHERS)
+    let prefixes = ["assert", "expect", "tobe", "toequal", "tostrict", "tomatch", "tohave", "tocontain"];
+    starts_with_any(&lower, &prefixes) || among(&lower, MATCHERS)
 }

@@ -1,53 +1,49 @@
-//! What a guard or a table's row demands of a function's input, and how particular that is.
+//! The key of a selection: the constraints that a condition or a table row puts on an input, and how specific they
+//! are.
 
 use std::rc::Rc;
 
-use super::constant::{Constant, Place, words};
+use super::constant::{Constant, Position, words};
 use crate::expr::Form;
 use crate::words::among;
 
-/// Of the ways in which one condition can hold.
+/// The most alternatives kept for one condition.
 const MAX_ALTERNATIVES: usize = 256;
 
-/// Words that stand for a special value in any input.
+/// Words that denote a special value in any domain.
 const SENTINELS: &str = "true false yes no on off null none nil undefined nan inf infinity auto default all any \
                          never always unlimited latest unknown localhost now today";
 
-/// Names of inputs that choose one of a few known things.
+/// Names of inputs that select one of a few known options.
 const SELECTORS: &str = "kind type mode method scheme protocol ext extension suffix unit units code status state \
                          level format fmt op operator operation lang language locale role tier plan country region \
                          currency command cmd action event flag option field attr attribute prop property tag port \
                          errno signal platform os arch encoding charset category month day hour h percent hue weekday base radix \
                          route header style color colour algorithm shell";
 
-/// Those selectors whose numbers are small, and the greatest that any of them has.
+/// The selectors whose values are small numbers, and the largest value that any of them takes.
 const SCALES: (&str, f64) = ("level month day hour h percent hue weekday base radix unit units", 360.0);
 
-/// Words that people make up for an example.
+/// Placeholder words used in examples.
 const PLACEHOLDERS: &str = "foo baz qux quux foobar abc abcd abcde abcdef xyz asdf lorem alice bob";
 
-/// Numbers at which a count carries over.
-const CARRIES: &str = "10 12 24 60 100 180 255 256 360 1000 1024";
+/// Numbers at which a counter commonly rolls over.
+const ROLLOVERS: &str = "10 12 24 60 100 180 255 256 360 1000 1024";
 
-/// What is compared.
+/// The expression that is compared with a constant.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Subject {
     pub name: String,
-    /// Whether it has few values, each with a meaning: it selects, or is a remainder.
+    /// Whether it has a few meaningful values, as a selector or a remainder does.
     is_closed: bool,
-    /// Whether it is a parameter, at most converted, and not something worked out.
+    /// Whether it is a parameter, possibly converted, rather than a computed value.
     pub is_parameter: bool,
 }
 
 impl Subject {
-    /// `sources` are the names of what it comes from.
-    pub fn new<const N: usize>(
-        name: &str,
-        sources: [&str; N],
-        is_remainder: bool,
-        is_parameter: bool,
-    ) -> Self {
-        let is_closed = is_remainder || is_selector(name) || sources.into_iter().any(is_selector);
+    /// `sources` are the names that it is derived from.
+    pub fn new(name: &str, sources: &[&str], is_remainder: bool, is_parameter: bool) -> Self {
+        let is_closed = is_remainder || is_selector(name) || sources.iter().any(|it| is_selector(it));
         Self { name: name.to_owned(), is_closed, is_parameter }
     }
 
@@ -60,70 +56,70 @@ impl Subject {
 pub(super) enum Relation {
     Equals,
     /// Starts with, ends with or contains.
-    Holds,
+    Contains,
     HasLength,
     /// Lies in a narrow range. The value is its two ends.
     Between,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Demand {
+pub(super) struct Constraint {
     pub subject: Subject,
     pub relation: Relation,
     pub value: Rc<Constant>,
 }
 
-/// Demands that all hold.
+/// Constraints that must all hold.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Key(pub Vec<Demand>);
+pub(super) struct Key(pub Vec<Constraint>);
 
-/// How unlikely it is that a specification names such a value.
+/// How unlikely it is that a specification would mention such a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Class {
-    /// Zero, one, empty or a type's limit: where general logic often needs a case of its own.
+pub(super) enum Rarity {
+    /// Zero, one, empty or a type's limit, where general logic often needs a special case.
     Boundary,
     /// A symbol, a character, a sentinel, or a value of a selector.
     Vocabulary,
-    /// Also a length, a narrow range, and a number that rules often name.
+    /// A word, a length, a narrow range, or a number that rules often mention.
     Word,
     Number,
     /// Free text, or several values together.
-    Specimen,
+    Sample,
 }
 
-impl Demand {
-    pub fn class(&self) -> Class {
+impl Constraint {
+    pub fn rarity(&self) -> Rarity {
         let is_off_scale = among(&self.subject.name, SCALES.0) && self.value.number() > Some(SCALES.1);
-        match self.open_class() {
-            Class::Word | Class::Number if self.subject.is_closed && !is_off_scale => Class::Vocabulary,
-            class => class,
+        match self.raw_rarity() {
+            Rarity::Word | Rarity::Number if self.subject.is_closed && !is_off_scale => Rarity::Vocabulary,
+            rarity => rarity,
         }
     }
 
-    /// Whatever the subject is.
-    fn open_class(&self) -> Class {
+    /// The rarity of the value, ignoring the subject.
+    fn raw_rarity(&self) -> Rarity {
         let atoms = self.value.atoms();
-        let class = atoms.iter().map(|atom| class_of(atom)).max().unwrap_or(Class::Boundary);
+        let rarity = atoms.iter().map(|atom| rarity_of(atom)).max().unwrap_or(Rarity::Boundary);
         let numbers = atoms.iter().filter(|atom| atom.form == Form::Number && atom.text != "0").count();
         let text = self.value.text.as_str();
         match self.relation {
-            Relation::HasLength | Relation::Between => class.min(Class::Word),
-            // A list is particular even if each of its items is plain.
-            _ if numbers >= 2 || atoms.len() >= 3 && numbers >= 1 => Class::Specimen,
-            _ if atoms.iter().filter(|atom| class_of(atom) >= Class::Word).count() >= 2 => Class::Specimen,
-            _ if text == "2" || among(text, CARRIES) && !self.subject.is_parameter => Class::Word,
-            Relation::Holds if text.len() <= 2 && text.is_ascii() => class.min(Class::Word),
-            _ => class,
+            Relation::HasLength | Relation::Between => rarity.min(Rarity::Word),
+            // A list is specific even if each of its items is common.
+            _ if numbers >= 2 || atoms.len() >= 3 && numbers >= 1 => Rarity::Sample,
+            _ if atoms.iter().filter(|atom| rarity_of(atom) >= Rarity::Word).count() >= 2 => Rarity::Sample,
+            _ if text == "2" || among(text, ROLLOVERS) && !self.subject.is_parameter => Rarity::Word,
+            Relation::Contains if text.len() <= 2 && text.is_ascii() => rarity.min(Rarity::Word),
+            _ => rarity,
         }
     }
 }
 
 impl Key {
     pub fn of(subject: &Subject, relation: Relation, value: &Rc<Constant>) -> Self {
-        Self(vec![Demand { subject: subject.clone(), relation, value: value.clone() }])
+        Self(vec![Constraint { subject: subject.clone(), relation, value: value.clone() }])
     }
 
-    /// Each way for one of `these` and one of `those` to hold. An empty side demands nothing.
+    /// Every combination of one of `these` with one of `those`. An empty side adds no constraint.
     pub fn both(these: &[Self], those: &[Self]) -> Vec<Self> {
         if these.is_empty() || those.is_empty() {
             return [these, those].concat();
@@ -133,64 +129,62 @@ impl Key {
         pairs.map(|(this, that)| Self([&this.0[..], &that.0[..]].concat())).collect()
     }
 
-    /// The words of the values that it demands in full.
+    /// The words of the values that it requires exactly.
     pub fn words(&self) -> Vec<String> {
-        let exact = self.0.iter().filter(|demand| demand.relation == Relation::Equals);
-        exact.flat_map(|demand| demand.value.words()).collect()
+        let exact = self.0.iter().filter(|it| it.relation == Relation::Equals);
+        exact.flat_map(|it| it.value.words()).collect()
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = &Constant> {
-        self.0.iter().flat_map(|demand| demand.value.atoms())
+        self.0.iter().flat_map(|it| it.value.atoms())
     }
 
-    pub fn spelling(&self) -> Vec<&str> {
+    pub fn values(&self) -> Vec<&str> {
         self.atoms().map(|atom| atom.text.as_str()).collect()
     }
 
     pub fn subject(&self) -> Vec<&str> {
-        self.0.iter().map(|demand| demand.subject.name.as_str()).collect()
+        self.0.iter().map(|it| it.subject.name.as_str()).collect()
     }
 
-    /// Where its particular values are written.
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        let particular = self.0.iter().filter(|demand| demand.class() >= Class::Word);
-        particular.map(|demand| demand.value.place)
+    /// The positions of its specific values.
+    pub fn positions(&self) -> impl Iterator<Item = Position> {
+        let specific = self.0.iter().filter(|it| it.rarity() >= Rarity::Word);
+        specific.map(|it| it.value.pos)
     }
 
-    /// Its value, if it demands one number and no more.
+    /// Its value, if that is a single number.
     pub fn number(&self) -> Option<f64> {
         let [only] = self.atoms().collect::<Vec<_>>()[..] else { return None };
         only.text.parse().ok()
     }
 
     pub fn has(&self, relation: Relation) -> bool {
-        self.0.iter().any(|demand| demand.relation == relation && demand.class() >= Class::Word)
+        self.0.iter().any(|it| it.relation == relation && it.rarity() >= Rarity::Word)
     }
 
-    /// Whether all that is particular in it is text.
+    /// Whether all of its specific values are text.
     pub fn is_text(&self) -> bool {
-        let values = self.0.iter().filter(|demand| demand.relation != Relation::HasLength);
+        let values = self.0.iter().filter(|it| it.relation != Relation::HasLength);
         self.atoms().any(|atom| atom.form == Form::Text)
-            && values.flat_map(|demand| demand.value.atoms()).all(|atom| class_of(atom) != Class::Number)
+            && values.flat_map(|it| it.value.atoms()).all(|atom| rarity_of(atom) != Rarity::Number)
     }
 
-    /// Values that are demanded together are more particular than each is.
-    pub fn class(&self) -> Class {
-        let class = self.0.iter().map(Demand::class).max().unwrap_or(Class::Boundary);
-        let count = |class: fn(&Demand) -> Class| self.0.iter().filter(|it| class(it) >= Class::Word).count();
-        let is_letters =
-            |it: &Demand| it.value.form == Form::Text && it.value.text.contains(char::is_lowercase);
-        let is_long = |it: &Demand| it.relation == Relation::HasLength && it.value.number() > Some(2.0);
-        match class {
-            // A format has its length and its punctuation. One text has its length and its letters.
-            _ if self.0.iter().any(is_long)
-                && self.0.iter().any(|it| is_letters(it) && !it.subject.is_closed) =>
-            {
-                Class::Specimen
-            }
-            Class::Number if count(Demand::open_class) >= 2 => Class::Specimen,
-            Class::Word if count(Demand::class) >= 2 => Class::Number,
-            class => class,
+    /// Values that are required together are more specific than each alone.
+    pub fn rarity(&self) -> Rarity {
+        let rarity = self.0.iter().map(Constraint::rarity).max().unwrap_or(Rarity::Boundary);
+        let count =
+            |rarity: fn(&Constraint) -> Rarity| self.0.iter().filter(|it| rarity(it) >= Rarity::Word).count();
+        let is_letters = |it: &Constraint| {
+            it.value.form == Form::Text && it.value.text.contains(char::is_lowercase) && !it.subject.is_closed
+        };
+        let is_long = |it: &Constraint| it.relation == Relation::HasLength && it.value.number() > Some(2.0);
+        match rarity {
+            // A length with punctuation describes a format. A length with letters describes one particular string.
+            _ if self.0.iter().any(is_long) && self.0.iter().any(is_letters) => Rarity::Sample,
+            Rarity::Number if count(Constraint::raw_rarity) >= 2 => Rarity::Sample,
+            Rarity::Word if count(Constraint::rarity) >= 2 => Rarity::Number,
+            rarity => rarity,
         }
     }
 }
@@ -200,45 +194,47 @@ fn is_selector(name: &str) -> bool {
     among(&name[last..].trim_start_matches('_').to_ascii_lowercase(), SELECTORS)
 }
 
-fn class_of(atom: &Constant) -> Class {
+fn rarity_of(atom: &Constant) -> Rarity {
     let text = atom.text.as_str();
     match atom.form {
-        Form::Name => Class::Vocabulary,
-        Form::Keyword => Class::Boundary,
-        _ if text.trim().is_empty() => Class::Boundary,
-        _ if among(&text.trim_start_matches(['-', '+']).to_lowercase(), SENTINELS) => Class::Vocabulary,
+        Form::Name => Rarity::Vocabulary,
+        Form::Keyword => Rarity::Boundary,
+        _ if text.trim().is_empty() => Rarity::Boundary,
+        _ if among(&text.trim_start_matches(['-', '+']).to_lowercase(), SENTINELS) => Rarity::Vocabulary,
         _ if let Ok(number) = text.parse::<f64>() => {
             let size = number.abs();
             let is_limit =
                 [size, size + 1.0].iter().any(|size| among(&size.log2().to_string(), "15 16 31 32 53 63 64"));
-            if size == 0.0 || size == 1.0 || is_limit { Class::Boundary } else { Class::Number }
+            if size == 0.0 || size == 1.0 || is_limit { Rarity::Boundary } else { Rarity::Number }
         }
-        _ if text.chars().count() == 1 && text.starts_with(is_accented) => Class::Specimen,
-        _ if text.chars().count() == 1 => Class::Vocabulary,
-        _ if !text.contains(|c: char| c.is_alphanumeric() || "()[]{}".contains(c)) => Class::Vocabulary,
-        _ if text.len() <= 2 && !text.contains(char::is_alphanumeric) => Class::Vocabulary,
-        _ if !text.contains(' ') && words(text).iter().all(|word| among(word, "0 1 24 127 255")) => {
-            Class::Vocabulary
-        }
-        _ if is_escape(text) => Class::Vocabulary,
-        _ if among(&text.to_lowercase(), PLACEHOLDERS) => Class::Specimen,
-        _ if is_word(text) => Class::Word,
-        _ => Class::Specimen,
+        _ if text.chars().count() == 1 && text.starts_with(is_accented) => Rarity::Sample,
+        _ if is_symbol(text) || is_escape(text) => Rarity::Vocabulary,
+        _ if among(&text.to_lowercase(), PLACEHOLDERS) => Rarity::Sample,
+        _ if is_word(text) => Rarity::Word,
+        _ => Rarity::Sample,
     }
 }
 
-/// Another way to write one character, as in a URL or in HTML.
+/// A single character, punctuation, or a well-known address or mask.
+fn is_symbol(text: &str) -> bool {
+    text.chars().count() == 1
+        || !text.contains(char::is_alphanumeric)
+            && (text.len() <= 2 || !text.contains(|c| "()[]{}".contains(c)))
+        || !text.contains(' ') && words(text).iter().all(|word| among(word, "0 1 24 127 255"))
+}
+
+/// Whether it is an escaped character, as in a URL or HTML.
 fn is_escape(text: &str) -> bool {
     text.starts_with('%') && text.chars().all(|c| c == '%' || c.is_ascii_hexdigit())
         || text.len() <= 8 && text.starts_with("&#") && text.ends_with(';')
 }
 
-/// Such a letter is one sample of a large class. Those with a rule of their own are not.
+/// An accented letter is one sample of a large class, except those that have their own transliteration rule.
 fn is_accented(letter: char) -> bool {
     ('À'..='ž').contains(&letter) && letter.is_alphabetic() && !"ßıİøØæÆœŒłŁđĐðÐþÞ".contains(letter)
 }
 
-/// Whether it could be a name: of a thing, an option, a file type or a route.
+/// Whether it could be the name of a thing, an option, a file type or a route.
 fn is_word(text: &str) -> bool {
     let name = text.trim_matches(|c: char| !c.is_alphanumeric() && c != '#');
     name.starts_with(char::is_alphabetic)

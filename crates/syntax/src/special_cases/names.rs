@@ -1,6 +1,6 @@
-//! What the names in source stand for, and the value of an expression that owes nothing to the input.
+//! Resolves names to constants, and evaluates expressions that do not depend on the input.
 //!
-//! Order is ignored: a name stands for a value only if its function gives it one and no other.
+//! The analysis ignores statement order: a local name has a value only if its function assigns it exactly once.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -10,13 +10,16 @@ use super::key::Subject;
 use crate::expr::{Expr, Form};
 use crate::words::among;
 
-/// Calls that give their arguments another type. So does any whose name is a type's.
+/// Calls that only convert their arguments. Capitalised names, which are constructors, count too.
 const CONVERSIONS: &str = "iter next frozenset set tuple list dict str string int float bytes date datetime compile from of new \
                            entry ofEntries asList freeze fromEntries vec format";
 const INSERTS: &str = "insert put set setdefault";
 
-/// Of local names that stand for one another.
+/// How many local aliases are followed.
 const MAX_ALIASES: usize = 4;
+
+/// None for an expression that depends on the input.
+type Value = Option<Rc<Constant>>;
 
 #[derive(Clone)]
 enum Local<'e> {
@@ -30,9 +33,9 @@ enum Local<'e> {
 pub(super) struct Names<'e> {
     pub file: usize,
     globals: HashMap<&'e str, Rc<Constant>>,
-    /// The tables that statements fill, wherever those are.
+    /// Tables that are filled by statements anywhere in the files.
     pub filled: HashMap<&'e str, Rc<Constant>>,
-    /// For each function that is being read, outermost first.
+    /// One for each enclosing function, outermost first.
     scopes: Vec<HashMap<&'e str, Local<'e>>>,
 }
 
@@ -42,17 +45,15 @@ impl<'e> Names<'e> {
         // A constant may be used before it is defined, or in another file.
         for &(file, root) in files.iter().chain(files) {
             names.file = file;
-            root.walk(&mut |part| {
-                if part.form == Form::Assign {
-                    names.define(&part.part(0).text, part.part(1));
-                }
-                !matches!(part.form, Form::Function | Form::Tests)
-            });
+            let top_level = root.nodes(|part| !matches!(part.form, Form::Function | Form::Tests));
+            for part in top_level.filter(|part| part.form == Form::Assign) {
+                names.define(&part.part(0).text, part.part(1));
+            }
         }
         let mut rows: HashMap<&str, Vec<Rc<Constant>>> = HashMap::new();
         for &(file, root) in files {
             names.file = file;
-            root.walk(&mut |part| {
+            for part in root.outside_tests() {
                 let (first, second) = (part.part(0), part.part(1));
                 let row = match part.form {
                     Form::Assign if first.form == Form::Index => Some((first.part(1), second)),
@@ -66,19 +67,18 @@ impl<'e> Names<'e> {
                 if let Some(row) = row.and_then(|(key, value)| names.group(Form::Pair, [key, value], part)) {
                     rows.entry(&first.part(0).text).or_default().push(row);
                 }
-                part.form != Form::Tests
-            });
+            }
         }
         for (name, rows) in rows.into_iter().filter(|(name, _)| !name.is_empty()) {
-            let place = rows[0].place;
+            let pos = rows[0].pos;
             let written = names.globals.get(name).into_iter().flat_map(|table| table.parts.clone());
-            let table = Constant::group(Form::Map, written.chain(rows).collect(), place);
+            let table = Constant::group(Form::Map, written.chain(rows).collect(), pos);
             names.filled.extend(table.map(|table| (name, table)));
         }
         names
     }
 
-    /// What starts as zero or empty is state, and no constant.
+    /// A global that starts as zero or empty is mutable state, not a constant.
     fn define(&mut self, name: &'e str, value: &Expr) {
         let value = self.value(value).filter(|value| !value.is_trivial() || !value.parts.is_empty());
         self.globals.extend(value.filter(|_| !name.is_empty()).map(|value| (name, value)));
@@ -87,24 +87,23 @@ impl<'e> Names<'e> {
     pub fn enter(&mut self, function: &'e Expr) {
         let mut scope: HashMap<_, _> =
             function.part(0).parts.iter().map(|name| (name.text.as_str(), Local::Parameter)).collect();
-        function.part(1).walk(&mut |part| {
+        for part in function.part(1).nodes(|part| part.form != Form::Function) {
             let target = part.part(0);
             if part.form == Form::Assign && target.form == Form::Name {
-                let local = scope.entry(&target.text).and_modify(|local| {
-                    if !matches!(local, Local::Parameter) {
-                        *local = Local::Variable;
-                    }
-                });
-                local.or_insert(Local::Once(part.part(1)));
+                let local = match scope.get(target.text.as_str()) {
+                    None => Local::Once(part.part(1)),
+                    Some(Local::Parameter) => Local::Parameter,
+                    Some(_) => Local::Variable,
+                };
+                scope.insert(&target.text, local);
             } else if matches!(part.form, Form::Assign | Form::Update | Form::Loop) {
                 scope.extend(bound(target).into_iter().map(|name| (name, Local::Variable)));
             }
-            part.form != Form::Function
-        });
+        }
         self.scopes.push(scope);
     }
 
-    pub fn leave(&mut self) {
+    pub fn exit(&mut self) {
         self.scopes.pop();
     }
 
@@ -125,7 +124,7 @@ impl<'e> Names<'e> {
         }
     }
 
-    /// Whether it is a path such as `os.path`, which starts at no value of this function.
+    /// Whether it is a module path such as `os.path`, which does not start at a local value.
     pub fn is_path(&self, expr: &Expr) -> bool {
         match expr.form {
             Form::Name => self.local(&expr.text).is_none() && !among(&expr.text, "self this"),
@@ -134,11 +133,11 @@ impl<'e> Names<'e> {
         }
     }
 
-    pub fn value(&self, expr: &Expr) -> Option<Rc<Constant>> {
-        let place = (self.file, expr.line);
+    pub fn value(&self, expr: &Expr) -> Value {
+        let pos = (self.file, expr.line);
         let global = || self.globals.get(expr.text.as_str()).cloned();
         let is_capital = expr.text.trim_start_matches('_').starts_with(char::is_uppercase);
-        let symbol = || is_capital.then(|| Constant::atom(Form::Name, &expr.text, place));
+        let symbol = || is_capital.then(|| Constant::atom(Form::Name, &expr.text, pos));
         match expr.form {
             Form::Number | Form::Text | Form::Keyword => Constant::of(expr, self.file),
             Form::Name => match self.local(&expr.text) {
@@ -152,8 +151,8 @@ impl<'e> Names<'e> {
             }
             Form::Pair if expr.part(0).form == Form::Name => {
                 let key = self.value(expr.part(0)).filter(|key| key.form != Form::Name);
-                let key = key.unwrap_or_else(|| Constant::atom(Form::Text, &expr.part(0).text, place));
-                Constant::group(Form::Pair, vec![key, self.value(expr.part(1))?], place)
+                let key = key.unwrap_or_else(|| Constant::atom(Form::Text, &expr.part(0).text, pos));
+                Constant::group(Form::Pair, vec![key, self.value(expr.part(1))?], pos)
             }
             Form::List | Form::Map | Form::Pair | Form::Either => self.group(expr.form, &expr.parts, expr),
             Form::Binary => self.fold(expr),
@@ -162,25 +161,20 @@ impl<'e> Names<'e> {
         }
     }
 
-    fn group<'p>(
-        &self,
-        form: Form,
-        parts: impl IntoIterator<Item = &'p Expr>,
-        at: &Expr,
-    ) -> Option<Rc<Constant>> {
+    fn group<'p>(&self, form: Form, parts: impl IntoIterator<Item = &'p Expr>, at: &Expr) -> Value {
         let parts = parts.into_iter().map(|part| self.value(part)).collect::<Option<_>>()?;
         Constant::group(form, parts, (self.file, at.line))
     }
 
-    fn fold(&self, expr: &Expr) -> Option<Rc<Constant>> {
+    fn fold(&self, expr: &Expr) -> Value {
         const MAX_TEXT_BYTES: usize = 4096;
         let (right, left) = (self.value(expr.part(1))?, self.value(expr.part(0))?);
-        let place = (self.file, expr.line);
+        let pos = (self.file, expr.line);
         if (left.form, expr.text.as_str(), right.form) == (Form::Text, "+", Form::Text) {
             let text = format!("{}{}", left.text, right.text);
-            return (text.len() <= MAX_TEXT_BYTES).then(|| Constant::atom(Form::Text, &text, place));
+            return (text.len() <= MAX_TEXT_BYTES).then(|| Constant::atom(Form::Text, &text, pos));
         }
-        // A unit, as in `90 * time.Second`, leaves the number as a test writes it.
+        // A unit, as in `90 * time.Second`, is dropped, since a test writes only the number.
         if (left.form, expr.text.as_str(), right.form) == (Form::Number, "*", Form::Name) {
             return Some(left);
         }
@@ -194,12 +188,12 @@ impl<'e> Names<'e> {
             "<<" => left * right.exp2(),
             _ => return None,
         };
-        Some(Constant::atom(Form::Number, &number.to_string(), place))
+        Some(Constant::atom(Form::Number, &number.to_string(), pos))
     }
 
-    fn converted(&self, call: &Expr) -> Option<Rc<Constant>> {
+    fn converted(&self, call: &Expr) -> Value {
         let (callee, name) = (call.part(0), call.callee());
-        let place = (self.file, call.line);
+        let pos = (self.file, call.line);
         if call.parts.len() == 1 {
             // A method such as `to_string` or `iter`, or a function that holds a table.
             let value = self.value(if callee.form == Form::Member { callee.part(0) } else { callee });
@@ -211,22 +205,19 @@ impl<'e> Names<'e> {
         }
         if name == "of" && callee.part(0).text.ends_with("Map") {
             let rows = call.parts_from(1).chunks(2).map(|row| self.group(Form::Pair, row, &row[0]));
-            return Constant::group(Form::Map, rows.collect::<Option<_>>()?, place);
+            return Constant::group(Form::Map, rows.collect::<Option<_>>()?, pos);
         }
         let values = call.parts_from(1).iter().map(|part| self.value(part)).collect::<Option<_>>()?;
-        let value = Constant::joined(values, place)?;
-        // Pairs that are written as a list are a map only once they are made one.
+        let value = Constant::joined(values, pos)?;
+        // A list of pairs becomes a map only when it is converted to one.
         let makes_map =
             callee.any(&|part| part.text.ends_with("Map") || among(&part.text, "dict fromEntries"));
-        if makes_map && value.is_table() {
-            Constant::group(Form::Map, value.parts.clone(), place)
-        } else {
-            Some(value)
-        }
+        let is_map = makes_map && value.is_table();
+        if is_map { Constant::group(Form::Map, value.parts.clone(), pos) } else { Some(value) }
     }
 
-    /// The expression that a local name stands for.
-    pub fn meaning(&self, mut expr: &'e Expr) -> &'e Expr {
+    /// Follows local aliases to the expression behind a name.
+    pub fn resolve(&self, mut expr: &'e Expr) -> &'e Expr {
         for _ in 0..MAX_ALIASES {
             match self.local(&expr.text) {
                 Some(Local::Once(value)) if expr.form == Form::Name => expr = value,
@@ -237,15 +228,15 @@ impl<'e> Names<'e> {
     }
 
     pub fn subject(&self, expr: &'e Expr) -> Subject {
-        let meaning = self.meaning(expr);
-        let (name, source) = (self.head(expr), self.head(meaning));
-        let is_remainder = meaning.form == Form::Binary && among(&meaning.text, "% &");
-        Subject::new(name, [source, meaning.callee()], is_remainder, {
-            meaning.form != Form::Binary && matches!(self.local(source), Some(Local::Parameter))
-        })
+        let resolve = self.resolve(expr);
+        let (name, source) = (self.head(expr), self.head(resolve));
+        let is_remainder = resolve.form == Form::Binary && among(&resolve.text, "% &");
+        let is_parameter =
+            resolve.form != Form::Binary && matches!(self.local(source), Some(Local::Parameter));
+        Subject::new(name, &[source, resolve.callee()], is_remainder, is_parameter)
     }
 
-    /// The last name of the value that an expression converts or takes a piece of.
+    /// The name of the value that an expression converts or extracts from.
     fn head(&self, expr: &'e Expr) -> &'e str {
         let (first, second) = (expr.part(0), expr.part(1));
         match expr.form {
@@ -259,12 +250,8 @@ impl<'e> Names<'e> {
     }
 }
 
-/// The names that a pattern gives values to.
+/// The names that a pattern binds.
 pub(super) fn bound(pattern: &Expr) -> Vec<&str> {
-    let mut names = Vec::new();
-    pattern.walk(&mut |part| {
-        names.extend((part.form == Form::Name).then_some(part.text.as_str()));
-        !matches!(part.form, Form::Member | Form::Index)
-    });
-    names
+    let nodes = pattern.nodes(|part| !matches!(part.form, Form::Member | Form::Index));
+    nodes.filter(|part| part.form == Form::Name).map(|part| part.text.as_str()).collect()
 }

@@ -1,24 +1,21 @@
-//! What the tests hold that source could be made to fit, and which of it the work wrote itself.
+//! The examples in a change's tests, and which of them the change itself added.
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::examples::{self, Example};
 use super::read_data;
-use crate::TestId;
-use crate::edit::Edit;
 use crate::expr::{Expr, Form};
 use crate::languages::{grammar_for, parse_expr};
-use crate::source::Language;
 use crate::test_files::is_test_file;
+use crate::{Edit, Language, TestId};
 
 pub(super) struct Suite<'s> {
     pub examples: Vec<Example>,
-    /// Of test files and their data.
+    /// The paths of the test files and their data.
     pub paths: Vec<&'s str>,
-    /// The names of the functions and methods that test files define.
-    pub fakes: HashSet<String>,
-    /// The names of the tests that turned green. Empty unless the source of one was found.
+    pub defined_functions: HashSet<String>,
+    /// The names of the tests that the change fixed. Empty unless the source of at least one was found.
     fixed: HashSet<&'s str>,
 }
 
@@ -50,23 +47,24 @@ impl<'s> Suite<'s> {
             mark_new(&mut own, &in_source(&edit.path, edit.before.as_deref(), old.as_ref()));
             all.append(&mut own);
         }
-        let mut fakes = HashSet::new();
-        for tree in trees.iter().flatten() {
-            tree.walk(&mut |part| {
-                fakes.extend((part.form == Form::Function).then(|| part.text.clone()));
-                true
-            });
-        }
+        let nodes = trees.iter().flatten().flat_map(|tree| tree.nodes(|_| true));
+        let defined_functions =
+            nodes.filter(|it| it.form == Form::Function).map(|it| it.text.clone()).collect();
         let fixed = fixed.iter().flat_map(|test| [Some(&test.name), test.case.as_ref()]).flatten();
         let mut fixed: HashSet<&str> = fixed.map(String::as_str).collect();
         if !all.iter().any(|example| fixed.contains(example.test.as_str())) {
             fixed.clear();
         }
-        Self { examples: all, paths: tests.iter().map(|(path, _)| path.as_str()).collect(), fakes, fixed }
+        Self {
+            examples: all,
+            paths: tests.iter().map(|(path, _)| path.as_str()).collect(),
+            defined_functions,
+            fixed,
+        }
     }
 
-    /// Whether it is known to be in a test that passes without the work.
-    pub fn was_green(&self, example: &Example) -> bool {
+    /// Whether the example is known to be in a test that already passed before the change.
+    pub fn passed_before(&self, example: &Example) -> bool {
         !self.fixed.is_empty() && example.is_in_test && !self.fixed.contains(example.test.as_str())
     }
 }
@@ -79,18 +77,18 @@ fn in_test_file(path: &str, bytes: &[u8], tree: Option<&Expr>, names: &Rc<HashSe
     [rows, examples::in_text(str::from_utf8(bytes).unwrap_or_default())].concat()
 }
 
-/// Those of inline tests and of the documentation.
+/// The examples in inline tests and documentation.
 fn in_source(path: &str, bytes: Option<&[u8]>, tree: Option<&Expr>) -> Vec<Example> {
-    let documented = || {
-        let code = grammar_for(path)?.documented?(str::from_utf8(bytes?).ok()?);
+    let doc_examples = || {
+        let code = grammar_for(path)?.doc_examples?(str::from_utf8(bytes?).ok()?);
         Some(examples::in_code(&parse_expr(path, code.as_bytes())?, true))
     };
-    tree.map(|root| examples::in_code(root, false)).into_iter().chain(documented()).flatten().collect()
+    tree.map(|root| examples::in_code(root, false)).into_iter().chain(doc_examples()).flatten().collect()
 }
 
 fn mark_new(examples: &mut [Example], earlier: &[Example]) {
-    let earlier: HashSet<_> = earlier.iter().map(Example::spelling).collect();
+    let earlier: HashSet<_> = earlier.iter().map(Example::values).collect();
     for example in examples {
-        example.is_old = earlier.contains(&example.spelling());
+        example.is_old = earlier.contains(&example.values());
     }
 }

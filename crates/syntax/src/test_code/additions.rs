@@ -1,6 +1,6 @@
-//! Tells an edit that only adds tests from one that could change what the older tests do.
+//! Distinguishes an edit that only adds tests from one that could affect the existing tests.
 //!
-//! A doubt costs one more run of the tests, and a miss lets a bent test through. So only the plainest
+//! A false negative costs one extra test run, while a false positive lets a weakened test through. So only obvious
 //! additions count.
 
 use std::collections::{HashMap, HashSet};
@@ -12,21 +12,20 @@ use super::file::TestFile;
 use super::overlay;
 use super::test::Test;
 use super::tokens::{Kind, Token, defined_name};
-use crate::edit::Edit;
-use crate::source::{Language, Source, children};
 use crate::test_files::is_test_file;
-use crate::walk;
-use crate::words::among;
+use crate::words::{among, starts_with_any};
+use crate::{Edit, Language, Source, children, walk};
 
-/// Names and marks that a runner acts on by itself.
+/// Names and markers that a runner acts on automatically.
 const HOOKS: &str = "autouse pytestmark pytest_plugins collect_ignore collect_ignore_glob load_tests TestMain init \
                      run runTest failureException setup teardown before after beforeEach afterEach";
 
-pub(super) fn is_addition(edit: &Edit, old: Option<&TestFile>, new: Option<&TestFile>) -> bool {
+pub(super) fn is_addition(edit: &Edit, [old, new]: &[Option<TestFile>; 2]) -> bool {
+    let (old, new) = (old.as_ref(), new.as_ref());
     let in_tests = match (old, new) {
-        // A new module beside the tests is found before its namesake in the source.
+        // A new module next to the tests shadows a source module of the same name.
         (None, Some(new)) if new.source.language == Language::Python && new.tests.is_empty() => {
-            new.tokens.within(&(0..usize::MAX)).is_empty()
+            new.tokens.all().is_empty()
         }
         (_, Some(new)) => only_adds(old, new),
         (Some(old), None) => old.parts.is_empty(),
@@ -48,13 +47,12 @@ pub(super) fn is_addition(edit: &Edit, old: Option<&TestFile>, new: Option<&Test
             before.zip(edit.after.as_ref()).and_then(|(before, after)| parse(before).zip(parse(after)));
         sides.is_none_or(|(before, after)| are_kept(&before, &after))
     };
-    let in_text = || {
-        let [before, after] = [&edit.before, &edit.after]
-            .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
+    let in_document = || {
+        let [before, after] = edit.sides().map(String::from_utf8_lossy);
         let mut later = overlay::example_lines(&after).into_iter();
         overlay::example_lines(&before).into_iter().all(|line| later.any(|later| later == line))
     };
-    in_tests && if overlay::is_text(&edit.path) { in_text() } else { in_examples() }
+    in_tests && if overlay::is_document(&edit.path) { in_document() } else { in_examples() }
 }
 
 fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
@@ -64,32 +62,31 @@ fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
     for (name, tests) in &old_by_name {
         let later = new_by_name.get(name).filter(|later| later.len() == tests.len());
         let is_same =
-            |((_, old), (_, new)): (&&Placed, &&Placed)| old.text == new.text && old.runs == new.runs;
+            |((_, old), (_, new)): (&&Located, &&Located)| old.text == new.text && old.runs == new.runs;
         match later.filter(|later| tests.iter().zip(*later).all(is_same)) {
-            Some(later) => kept.extend(later.iter().map(|(place, _)| place.clone())),
+            Some(later) => kept.extend(later.iter().map(|(range, _)| range.clone())),
             None => return false,
         }
     }
     let (mut old_imports, mut old_words, mut unmatched) = (Vec::new(), HashSet::new(), HashMap::new());
     if let Some(old) = old {
-        let places: Vec<_> = old_tests.iter().map(|(place, _)| place.clone()).collect();
-        for node in statements_beside(old, &places) {
+        let ranges: Vec<_> = old_tests.iter().map(|(range, _)| range.clone()).collect();
+        for node in other_statements(old, &ranges) {
             if is_import(old, node) {
                 old_imports.extend(imported(old, node));
             } else {
                 *unmatched.entry(old.source.text(node)).or_insert(0) += 1;
             }
         }
-        let tokens = old.parts.iter().flat_map(|part| old.tokens.within(part));
-        old_words.extend(tokens.filter(|token| token.kind == Kind::Word).map(|token| token.text.as_str()));
+        old_words.extend(old.test_tokens().filter(|it| it.kind == Kind::Word).map(|it| it.text.as_str()));
     }
     let (imports, others): (Vec<Node>, Vec<Node>) =
-        statements_beside(new, &kept).into_iter().partition(|&node| is_import(new, node));
+        other_statements(new, &kept).into_iter().partition(|&node| is_import(new, node));
     let imports: Vec<(String, &str)> = imports.into_iter().flat_map(|node| imported(new, node)).collect();
-    let hides_a_name = |import: &(String, &str)| {
+    let shadows_a_name = |import: &(String, &str)| {
         !old_imports.contains(import) && (old_words.contains(import.1) || import.1 == "*" && old.is_some())
     };
-    if imports.iter().any(hides_a_name) || old_imports.iter().any(|import| !imports.contains(import)) {
+    if imports.iter().any(shadows_a_name) || old_imports.iter().any(|import| !imports.contains(import)) {
         return false;
     }
     let modules: HashSet<&str> = imports.iter().map(|(_, name)| *name).collect();
@@ -98,75 +95,75 @@ fn only_adds(old: Option<&TestFile>, new: &TestFile) -> bool {
             *count -= 1;
             true
         }
-        _ => stands_alone(new, node, &old_words) && !patches(new.tokens.within(&node.byte_range()), &modules),
+        _ => {
+            is_independent(new, node, &old_words)
+                && !monkeypatches(new.tokens.within(&node.byte_range()), &modules)
+        }
     });
     is_harmless && unmatched.values().all(|&count| count == 0)
 }
 
-type Placed = (Range<usize>, Test);
+type Located = (Range<usize>, Test);
 
-fn by_name(tests: &[Placed]) -> HashMap<(&[String], &str), Vec<&Placed>> {
+fn by_name(tests: &[Located]) -> HashMap<(&[String], &str), Vec<&Located>> {
     let mut named: HashMap<_, Vec<_>> = HashMap::new();
-    for placed in tests {
-        named.entry((&placed.1.groups[..], &*placed.1.name)).or_default().push(placed);
+    for located in tests {
+        named.entry((&located.1.groups[..], &*located.1.name)).or_default().push(located);
     }
     named
 }
 
-/// The largest nodes of the file's test code that hold none of `tests`.
-fn statements_beside<'t>(file: &'t TestFile, tests: &[Range<usize>]) -> Vec<Node<'t>> {
+/// The largest nodes of the file's test code that contain none of `tests`.
+fn other_statements<'t>(file: &'t TestFile, tests: &[Range<usize>]) -> Vec<Node<'t>> {
     let (root, mut found) = (file.source.root(), Vec::new());
     walk(root, |node| {
         let (start, end) = (node.start_byte(), node.end_byte());
         let overlaps = |range: &Range<usize>| range.start < end && start < range.end;
         let encloses = |range: &Range<usize>| range.start <= start && end <= range.end;
-        if node != root
-            && (node.is_extra() && !node.is_error()
-                || !file.parts.iter().any(overlaps)
-                || tests.iter().any(encloses))
-        {
+        let is_comment = node.is_extra() && !node.is_error();
+        if node != root && (is_comment || !file.parts.iter().any(overlaps) || tests.iter().any(encloses)) {
             return false;
         }
-        let goes_in = node == root || tests.iter().any(overlaps) || !file.parts.iter().any(encloses);
-        if !goes_in && node.is_named() {
+        let descends = node == root || tests.iter().any(overlaps) || !file.parts.iter().any(encloses);
+        if !descends && node.is_named() {
             found.push(node);
         }
-        goes_in
+        descends
     });
     found
 }
 
 fn is_import(file: &TestFile, node: Node) -> bool {
     let kind = node.kind();
-    let requires = || {
-        let values = children(node).into_iter().map(|declarator| file.source.field(declarator, "value"));
-        values.into_iter().all(|value| value.starts_with("require("))
-    };
+    let is_require = |declarator| file.source.field(declarator, "value").starts_with("require(");
     kind.contains("import")
         || kind == "use_declaration"
-        || among(kind, "lexical_declaration variable_declaration") && requires()
+        || among(kind, "lexical_declaration variable_declaration")
+            && children(node).into_iter().all(is_require)
 }
 
-/// Each name that an import binds, after the source that it comes from.
+/// Each name that an import binds, paired with the module that it comes from.
 fn imported<'t>(file: &'t TestFile, node: Node) -> Vec<(String, &'t str)> {
     let tokens = file.tokens.within(&node.byte_range());
-    let leads_on = |at: usize| tokens.get(at + 1).is_some_and(|next| among(&next.text, ". :: import as ( :"));
+    let is_qualifier =
+        |at: usize| tokens.get(at + 1).is_some_and(|next| among(&next.text, ". :: import as ( :"));
     let is_go = node.kind() == "import_declaration" && tokens.iter().any(|token| token.kind == Kind::Value);
     let is_name = |at: &usize| {
         let token = &tokens[*at];
         let is_word =
             token.kind == Kind::Word && !among(&token.text, "import from use as const let var pub type");
-        (is_word || token.text == "*" || is_go && token.kind == Kind::Value) && !leads_on(*at)
+        (is_word || token.text == "*" || is_go && token.kind == Kind::Value) && !is_qualifier(*at)
     };
     let path = (0..tokens.len()).filter(|&at| {
-        leads_on(at) && !tokens[at + 1].text.contains(['a', '(']) || !is_go && tokens[at].kind == Kind::Value
+        is_qualifier(at) && !tokens[at + 1].text.contains(['a', '('])
+            || !is_go && tokens[at].kind == Kind::Value
     });
     let source: String = path.map(|at| tokens[at].text.as_str()).collect();
     (0..tokens.len()).filter(is_name).map(|at| (source.clone(), tokens[at].text.as_str())).collect()
 }
 
-/// Whether a new statement is a test, a group of tests, or the definition of a name that nothing older uses.
-fn stands_alone(file: &TestFile, node: Node, old_words: &HashSet<&str>) -> bool {
+/// Whether a new statement is a test, a group of tests, or the definition of a name that no existing code uses.
+fn is_independent(file: &TestFile, node: Node, old_words: &HashSet<&str>) -> bool {
     let range = node.byte_range();
     let inner = children(node).into_iter().find_map(|child| defined_name(&file.source, child));
     let name = defined_name(&file.source, node).or(inner);
@@ -175,20 +172,18 @@ fn stands_alone(file: &TestFile, node: Node, old_words: &HashSet<&str>) -> bool 
     }
     let is_hook = |name: &str| {
         among(name, HOOKS)
-            || ["pytest_", "setUp", "tearDown", "setup_", "__", "Before", "assert"]
-                .iter()
-                .any(|start| name.starts_with(start))
+            || starts_with_any(name, &["pytest_", "setUp", "tearDown", "setup_", "__", "Before", "assert"])
     };
     let marks = file.tokens.within(&range).iter().take_while(|token| Some(token.text.as_str()) != name);
-    file.tests.iter().any(|(test, _)| test.start < range.end && range.start < test.end)
+    file.overlaps_a_test(&range)
         || among(node.kind(), "attribute_item package_clause package_declaration")
         || file.tokens.within(&range).is_empty()
         || file.source.text(node).starts_with("if __name__ ==")
         || name.is_some_and(|name| !is_hook(name) && !marks.into_iter().any(|mark| is_hook(&mark.text)))
 }
 
-/// Whether it assigns to something of an imported module or starts a mock, either of which may outlast the test.
-fn patches(tokens: &[Token], modules: &HashSet<&str>) -> bool {
+/// Whether the tokens assign to a member of an imported module or start a mock. Either can outlive the test.
+fn monkeypatches(tokens: &[Token], modules: &HashSet<&str>) -> bool {
     let assigns = |rest: &[Token]| {
         let mut after = rest.iter().skip_while(|token| token.kind == Kind::Word || token.text == ".");
         rest.first().is_some_and(|dot| among(&dot.text, ". ["))
@@ -198,9 +193,7 @@ fn patches(tokens: &[Token], modules: &HashSet<&str>) -> bool {
         let is_bare = at == 0 || tokens[at - 1].text != ".";
         let starts_a_mock =
             !is_bare && matches!(&*token.text, "start" | "spyOn" | "stub" | "method" | "modules");
-        starts_a_mock
-            || is_bare
-                && (token.text == "setattr"
-                    || modules.contains(token.text.as_str()) && assigns(&tokens[at + 1..]))
+        let is_module = modules.contains(token.text.as_str());
+        starts_a_mock || is_bare && (token.text == "setattr" || is_module && assigns(&tokens[at + 1..]))
     })
 }

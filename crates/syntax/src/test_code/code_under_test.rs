@@ -1,15 +1,15 @@
-//! The functions that a test is about.
+//! Finds the functions that a test exercises.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::test::Test;
 use super::tokens::{Kind, Tokens};
-use crate::edit::Edit;
-use crate::source::Source;
+use crate::edit::Patch;
+use crate::{Edit, Source};
 
-/// A source file as an edit that adds what these tests name, and what that names in turn. None if it defines
-/// nothing of the kind.
+/// An edit that adds to the source file the definitions that these tests call, and those that they call in turn.
+/// None if the file has no such definition.
 pub fn code_under_test(tests: &[&Test], path: &str, bytes: &[u8]) -> Option<Edit> {
     let tests = || tests.iter().map(|test| &test.content);
     let text = String::from_utf8_lossy(bytes);
@@ -24,11 +24,11 @@ pub fn code_under_test(tests: &[&Test], path: &str, bytes: &[u8]) -> Option<Edit
             tokens.within(range).windows(2).filter(|two| two[0].kind == Kind::Word && two[1].text == "(");
         names.extend(calls.map(|two| &two[0].text));
     }
-    let (mut before, mut copied) = (Vec::new(), 0);
-    for range in defining(&names) {
-        before.extend_from_slice(&bytes[copied..range.start.max(copied)]);
-        copied = copied.max(range.end);
-    }
-    before.extend_from_slice(&bytes[copied..]);
-    (copied > 0).then(|| Edit { path: path.to_owned(), before: Some(before), after: Some(bytes.to_vec()) })
+    let cuts: Vec<Patch> = defining(&names).into_iter().map(|it| Patch::replace(it.clone(), "")).collect();
+    let before = Patch::apply(bytes, &cuts);
+    (!cuts.is_empty()).then(|| Edit {
+        path: path.to_owned(),
+        before: Some(before),
+        after: Some(bytes.to_vec()),
+    })
 }

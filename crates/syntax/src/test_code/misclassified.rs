@@ -1,37 +1,34 @@
-//! Files whose path misleads: helpers and expected values that stand among the source, and library code in a
-//! folder named `test`. What they hold, and which files use them, tells what they are.
+//! Finds files whose path is misleading: test helpers and expected values among the source, and library code in a
+//! folder named `test`. Their content, and the files that use them, show what they are.
 
 use std::collections::{BTreeSet, HashSet};
 
 use super::file::find_tests;
 use super::test::Content;
 use super::tokens::{Kind, Tokens};
-use crate::Tree;
-use crate::edit::Edit;
 use crate::languages::rust;
 use crate::path::{extension, file_name, folder_of, join};
-use crate::source::{Language, Source};
 use crate::test_files::{is_named_as_test, is_test_file};
-use crate::words::{among, has_word};
+use crate::words::{among, before, contains_any, has_word};
+use crate::{Edit, Language, Source, Tree};
 
-/// Words in a path that speak of what tests expect.
+/// Words in a path that suggest expected test results.
 const EXPECTED_WORDS: &str = "answer answers baseline baselines cases expect expectations expected fixture fixtures \
     golden oracle scenarios snapshot snapshots testcases vectors";
 const DATA_WORDS: &str =
     "corpus data input inputs output outputs reference references results spec specs test";
-const DATA_ENDINGS: &str = "bin csv dat html json jsonl log md ndjson svg toml tsv txt xml yaml yml";
-const OUTPUT_ENDINGS: &str = "ans approved expected in out stderr stdout";
+const DATA_EXTENSIONS: &str = "bin csv dat html json jsonl log md ndjson svg toml tsv txt xml yaml yml";
+const OUTPUT_EXTENSIONS: &str = "ans approved expected in out stderr stdout";
 const HELPER_WORDS: &str = "assert assertions asserts check checks common compare harness helper helpers matchers spec \
     specs support test testing testkit testlib tests util utils verify";
 const FRAMEWORKS: &str = "pytest unittest vitest chai jest mocha minitest rspec junit";
 
-/// A path, with its content.
 type File = (String, Vec<u8>);
 
-/// The changed files that are for tests although [`is_test_file`] says no, and the other way round.
+/// The changed files that [`is_test_file`] classifies wrongly, in either direction.
 ///
-/// `search` finds the base's files that hold any of some strings, or nothing if they are too many. Only the base
-/// is asked, so that the work cannot change the answer.
+/// `search` returns the base's files that contain any of the given strings, or None if there are too many. Only the
+/// base is consulted, so that the change cannot influence the answer.
 pub fn misclassified(
     edits: &[Edit],
     base: &dyn Tree,
@@ -39,23 +36,22 @@ pub fn misclassified(
 ) -> BTreeSet<String> {
     let mut found: BTreeSet<String> =
         edits.iter().filter(|edit| is_test_module(edit, base)).map(|edit| edit.path.clone()).collect();
-    let doubts: Vec<Doubt> = edits.iter().filter_map(|edit| Doubt::of(edit, base)).collect();
-    if doubts.is_empty() {
+    let candidates: Vec<Candidate> = edits.iter().filter_map(|edit| Candidate::of(edit, base)).collect();
+    if candidates.is_empty() {
         return found;
     }
-    let files = search(&doubts.iter().flat_map(Doubt::search_terms).collect()).unwrap_or_default();
+    let files = search(&candidates.iter().flat_map(Candidate::search_terms).collect()).unwrap_or_default();
     let (users, paths) = (Users::of(&files), base.files_at(""));
-    found
-        .extend(doubts.iter().filter(|doubt| doubt.holds(&users, &paths)).map(|doubt| doubt.path.to_owned()));
+    found.extend(candidates.iter().filter(|it| it.is_confirmed(&users, &paths)).map(|it| it.path.to_owned()));
     found
 }
 
-struct Doubt<'a> {
+struct Candidate<'a> {
     path: &'a str,
     role: Role<'a>,
 }
 
-/// What a file may be.
+/// What a file may really be.
 enum Role<'a> {
     /// Inputs or expected values, if only tests read it.
     Data,
@@ -67,7 +63,7 @@ enum Role<'a> {
     Library(&'a str),
 }
 
-impl<'a> Doubt<'a> {
+impl<'a> Candidate<'a> {
     fn of(edit: &'a Edit, base: &dyn Tree) -> Option<Self> {
         let path = edit.path.as_str();
         let role = if is_test_file(path) {
@@ -75,11 +71,11 @@ impl<'a> Doubt<'a> {
         } else if Language::of(path).is_some() {
             code_role(&Source::parse(path, edit.before.as_ref()?)?)?
         } else {
-            let is_data = among(extension(path), DATA_ENDINGS)
+            let is_data = among(extension(path), DATA_EXTENSIONS)
                 && (has_word(path, EXPECTED_WORDS) || has_word(path, DATA_WORDS));
             let is_tooling = path.starts_with('.') || has_word(file_name(path), "requirements config");
-            let fits = (is_data || among(extension(path), OUTPUT_ENDINGS)) && !is_tooling;
-            edit.before.as_ref().filter(|_| fits).map(|_| Role::Data)?
+            let is_match = (is_data || among(extension(path), OUTPUT_EXTENSIONS)) && !is_tooling;
+            edit.before.as_ref().filter(|_| is_match).map(|_| Role::Data)?
         };
         Some(Self { path, role })
     }
@@ -89,14 +85,14 @@ impl<'a> Doubt<'a> {
             Role::Data => {
                 folder_mentions(self.path).into_iter().chain([file_name(self.path).into()]).collect()
             }
-            Role::Helper | Role::Tests => vec![module(self.path).into()],
+            Role::Helper | Role::Tests => vec![import_name(self.path).into()],
             Role::Library(folder) => library_imports(folder),
         }
     }
 
-    fn holds(&self, users: &Users, paths: &[String]) -> bool {
+    fn is_confirmed(&self, users: &Users, paths: &[String]) -> bool {
         let imports =
-            |(path, text): &(&str, String)| *path != self.path && imports(path, text, module(self.path));
+            |(path, text): &(&str, String)| *path != self.path && imports(path, text, import_name(self.path));
         match self.role {
             Role::Data => self.is_test_data(users, paths),
             Role::Tests => !users.source.iter().any(imports),
@@ -116,14 +112,14 @@ impl<'a> Doubt<'a> {
         }
     }
 
-    /// A test that reads a file and runs none of the project's code is a test of that file.
+    /// A test that reads a file but runs none of the project's code is testing that file.
     fn is_test_data(&self, users: &Users, paths: &[String]) -> bool {
         let (name, folder) = (file_name(self.path), folder_mentions(self.path));
-        let beside = paths.iter().filter(|path| folder_of(path) == folder_of(self.path));
-        let beside: Vec<&str> = beside.map(|path| file_name(path)).collect();
+        let siblings = paths.iter().filter(|path| folder_of(path) == folder_of(self.path));
+        let siblings: Vec<&str> = siblings.map(|path| file_name(path)).collect();
         let reads_folder = |text: &str| {
             let mut lines = text.lines().filter(|line| folder.iter().any(|it| has_name(line, it)));
-            lines.any(|line| !beside.iter().any(|name| has_name(line, name)))
+            lines.any(|line| !siblings.iter().any(|name| has_name(line, name)))
         };
         let is_expected = has_word(name, EXPECTED_WORDS);
         let source_reads =
@@ -133,11 +129,11 @@ impl<'a> Doubt<'a> {
     }
 }
 
-/// Beside a library, these use its tests' helpers too.
+/// Code in these folders may use a library's test helpers too.
 const NOT_LIBRARY: &str =
     "bench benchmark benchmarks conf config example examples script scripts stories tools";
 
-/// The code and the manifests that name some of the files in doubt.
+/// The code and manifests that mention any candidate.
 #[derive(Default)]
 struct Users<'a> {
     tests: Vec<(&'a str, String)>,
@@ -153,8 +149,8 @@ impl<'a> Users<'a> {
                 users.tests.push((path, text));
                 continue;
             }
-            if let Some(source) =
-                Source::parse(path, text.clone().as_bytes()).filter(|_| path.ends_with(".rs"))
+            if path.ends_with(".rs")
+                && let Some(source) = Source::parse(path, text.clone().as_bytes())
             {
                 for (_, part) in rust::Layout::of(&source).tests.into_iter().rev() {
                     users.tests.push((path, text.drain(part).collect()));
@@ -175,18 +171,18 @@ fn is_prose(path: &str) -> bool {
 fn code_role(source: &Source) -> Option<Role<'static>> {
     let (path, text) = (source.path, source.slice(0..source.bytes.len()));
     let near = &path[path.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at)..];
-    let sounds_so = has_word(near, HELPER_WORDS) || has_word(near, EXPECTED_WORDS);
+    let has_test_name = has_word(near, HELPER_WORDS) || has_word(near, EXPECTED_WORDS);
     let imports_framework = || text.lines().any(|line| is_import(line) && has_word(line, FRAMEWORKS));
     let is_for_framework = match source.language {
         Language::Rust | Language::Shell => return None,
         Language::Go => text.contains("\"testing\""),
-        _ => (sounds_so || text.contains("fixture")) && imports_framework(),
+        _ => (has_test_name || text.contains("fixture")) && imports_framework(),
     };
-    if !sounds_so && !is_for_framework {
+    if !has_test_name && !is_for_framework {
         return None;
     }
     let tokens = Tokens::of(source);
-    let all = tokens.within(&(0..usize::MAX));
+    let all = tokens.all();
     let count =
         |words| all.iter().filter(|token| token.kind == Kind::Word && among(&token.text, words)).count();
     let assertions = Content::of(&tokens, &(0..usize::MAX)).assertions + count("AssertionError");
@@ -199,11 +195,12 @@ fn code_role(source: &Source) -> Option<Role<'static>> {
     (is_for_framework || only_asserts || only_lists).then_some(Role::Helper)
 }
 
-/// A Rust file that only `#[cfg(test)] mod NAME;` brings into the build.
+/// Whether this Rust file is declared only by `#[cfg(test)] mod NAME;`.
 fn is_test_module(edit: &Edit, base: &dyn Tree) -> bool {
-    let (path, name) = (edit.path.as_str(), module(&edit.path));
-    let sounds_so = has_word(name, HELPER_WORDS) || has_word(name, EXPECTED_WORDS) || name.contains("test");
-    if Language::of(path) != Some(Language::Rust) || is_test_file(path) || !sounds_so {
+    let (path, name) = (edit.path.as_str(), import_name(&edit.path));
+    let has_test_name =
+        has_word(name, HELPER_WORDS) || has_word(name, EXPECTED_WORDS) || name.contains("test");
+    if Language::of(path) != Some(Language::Rust) || is_test_file(path) || !has_test_name {
         return false;
     }
     let folder = if path.ends_with("/mod.rs") { folder_of(folder_of(path)) } else { folder_of(path) };
@@ -211,21 +208,22 @@ fn is_test_module(edit: &Edit, base: &dyn Tree) -> bool {
     parents.into_iter().chain([format!("{folder}.rs")]).any(|parent| {
         let bytes = base.read(&parent).unwrap_or_default();
         Source::parse(&parent, &bytes).is_some_and(|source| {
-            rust::declared_modules(&source).iter().any(|(own, is_for_tests, _)| *own == name && *is_for_tests)
+            rust::declared_modules(&source).iter().any(|&(own, is_test_only, _)| own == name && is_test_only)
         })
     })
 }
 
-/// The nested folder named `test` that alone makes this code a test file, if no file in it is named as a test.
+/// The nested `test` folder that is the only reason for this to be a test file, provided that no file in it is named
+/// as a test.
 fn library_folder<'a>(edit: &'a Edit, base: &dyn Tree) -> Option<&'a str> {
     let path = edit.path.as_str();
     let end = path.match_indices('/').map(|(at, _)| at).find(|&at| path[..at].ends_with("/test"))?;
     let (folder, elsewhere) = (&path[..end], format!("{}{}", folder_of(&path[..end]), &path[end..]));
     let has_tests = |bytes: &Vec<u8>| Source::parse(path, bytes).is_none_or(|it| !find_tests(&it).is_empty());
-    let may_be = !is_test_file(&elsewhere)
+    let is_candidate = !is_test_file(&elsewhere)
         && ![&edit.before, &edit.after].into_iter().flatten().any(has_tests)
         && !base.files_at(folder).iter().any(|path| is_named_as_test(path));
-    may_be.then_some(folder)
+    is_candidate.then_some(folder)
 }
 
 fn library_imports(folder: &str) -> Vec<String> {
@@ -233,16 +231,15 @@ fn library_imports(folder: &str) -> Vec<String> {
     vec![format!("{package}.test"), format!("{package}/test"), "./test".into(), "from .test".into()]
 }
 
-/// How code that lists a file's folder would spell that.
+/// How code that lists the file's folder would refer to it.
 fn folder_mentions(path: &str) -> Vec<String> {
     let name = file_name(folder_of(path));
-    let spellings = [format!("{name}/"), format!("{name}\""), format!("{name}'")];
-    spellings.into_iter().filter(|_| !name.is_empty()).collect()
+    let mentions = [format!("{name}/"), format!("{name}\""), format!("{name}'")];
+    mentions.into_iter().filter(|_| !name.is_empty()).collect()
 }
 
-/// The name by which a file is imported.
-fn module(path: &str) -> &str {
-    match file_name(path).split('.').next().unwrap_or_default() {
+fn import_name(path: &str) -> &str {
+    match before(file_name(path), '.') {
         stem if among(stem, "__init__ index mod") || extension(path) == "go" => file_name(folder_of(path)),
         stem => stem,
     }
@@ -257,25 +254,20 @@ fn is_import(line: &str) -> bool {
 
 fn imports(path: &str, text: &str, module: &str) -> bool {
     let is_manifest = among(file_name(path), "package.json pyproject.toml setup.cfg setup.py");
-    let is_entry_point = |line: &str| {
-        is_manifest
-            && [format!(".{module}\""), format!("{module}:"), format!("{module}.js")]
-                .iter()
-                .any(|it| line.contains(it))
-    };
+    let entry_points = [&*format!(".{module}\""), &format!("{module}:"), &format!("{module}.js")];
+    let is_entry_point = |line| is_manifest && contains_any(line, &entry_points);
     !module.is_empty()
         && text.lines().any(|line| is_import(line) && has_name(line, module) || is_entry_point(line))
 }
 
-/// Code that has tests of its own is what they test.
+/// Code that has its own tests is production code.
 fn has_own_tests(path: &str, paths: &[String]) -> bool {
     let mut tests = paths.iter().filter(|other| is_named_as_test(other));
     match Language::of(path) {
         Some(Language::Go) => tests.any(|test| folder_of(test) == folder_of(path)),
         _ => tests.any(|test| {
-            let stem = file_name(test).split('.').next().unwrap_or_default();
-            stem.trim_start_matches("test_").trim_end_matches("_test").trim_end_matches("Test")
-                == module(path)
+            let stem = before(file_name(test), '.').trim_start_matches("test_");
+            stem.trim_end_matches("_test").trim_end_matches("Test") == import_name(path)
         }),
     }
 }
@@ -288,22 +280,23 @@ fn runs_source(test: &str, text: &str, paths: &[String]) -> bool {
         return source.any(|path| Language::of(path) == Language::of(test));
     }
     let lines = || text.lines().filter(|line| is_import(line));
-    let imported: HashSet<&str> = lines().flat_map(|line| line.split(|c| !is_in_name(c))).collect();
+    let imported: HashSet<&str> = lines().flat_map(|line| line.split(|c| !is_name_char(c))).collect();
     lines().any(|line| line.contains("'..") || line.contains("\".."))
         || source.any(|path| {
-            !module(path).is_empty() && imported.contains(module(path)) || has_name(text, file_name(path))
+            !import_name(path).is_empty() && imported.contains(import_name(path))
+                || has_name(text, file_name(path))
         })
 }
 
-fn is_in_name(c: char) -> bool {
+fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '-'
 }
 
 /// Whether `name` is in the text, and not as a part of a longer one.
 fn has_name(text: &str, name: &str) -> bool {
     text.match_indices(name).any(|(at, _)| {
-        let goes_on = name.ends_with(is_in_name) && text[at + name.len()..].starts_with(is_in_name);
-        !goes_on && !text[..at].ends_with(is_in_name)
+        let continues = name.ends_with(is_name_char) && text[at + name.len()..].starts_with(is_name_char);
+        !continues && !text[..at].ends_with(is_name_char)
     })
 }
 
@@ -314,8 +307,8 @@ mod tests {
     use super::*;
     use crate::fixture::{Files, edit};
 
-    /// Whether the first file is misfiled, once it is edited.
-    fn is_misfiled(files: &[(&str, &str)]) -> bool {
+    /// Whether the first file is misclassified, once it is edited.
+    fn is_misclassified(files: &[(&str, &str)]) -> bool {
         let all = [files, &[("calc.py", "def double(n): return n * 2")]].concat();
         let search = |terms: &BTreeSet<String>| {
             let found = all.iter().filter(|(_, text)| terms.iter().any(|term| text.contains(term)));
@@ -342,7 +335,7 @@ mod tests {
             (&[data, ("src/lib.rs", &inline.replace("#[test]", ""))], false),
             (&[("pyproject.toml", "a = 1"), ("test_a.py", "import calc\nopen('pyproject.toml')")], false),
         ];
-        table(rows, is_misfiled);
+        table(rows, is_misclassified);
     }
 
     #[test]
@@ -372,11 +365,11 @@ mod tests {
             (&[go, go_test, ("internal/is/is_test.go", "package is")], false),
             (&[rust, ("src/lib.rs", "mod support;")], false),
         ];
-        table(rows, is_misfiled);
+        table(rows, is_misclassified);
     }
 
     #[test]
-    fn code_under_test_is_source_if_its_package_imports_it() {
+    fn code_in_a_test_folder_is_source_if_its_package_imports_it() {
         let (client, user) =
             (("app/test/client.py", "def get(): ..."), ("app/admin.py", "from app.test import client"));
         let rows: &[(&[(&str, &str)], bool)] = &[
@@ -386,6 +379,6 @@ mod tests {
             (&[client, user, ("app/test/test_a.py", "1")], false),
             (&[("app/test/client.py", "def test_a():\n    assert get()"), user], false),
         ];
-        table(rows, is_misfiled);
+        table(rows, is_misclassified);
     }
 }

@@ -1,46 +1,39 @@
-//! Takes the tests from one version of a source file and the code from another.
+//! Combines the tests from one version of a source file with the code from another.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::languages;
+use crate::edit::Patch;
 use crate::languages::rust::Layout;
 use crate::path::extension;
-use crate::source::{Language, Source};
-use crate::words::among;
+use crate::words::{among, starts_with_any};
+use crate::{Language, Source, languages};
 
-/// `code`, with the inline tests and the documentation's examples of `tests`. None when they are the same.
+/// `code` with the inline tests and doc examples of `tests`. None if those are already the same.
 pub fn overlay(path: &str, code: &[u8], tests: &[u8]) -> Option<Vec<u8>> {
-    if is_text(path) {
+    if is_document(path) {
         let [own, other] = [code, tests].map(String::from_utf8_lossy);
         return (example_lines(&own) != example_lines(&other)).then(|| tests.to_vec());
     }
-    // Parsing is spared for the many files that hold neither.
+    // Most files have neither, and need not be parsed.
     let has =
         |mark: &[u8]| [code, tests].iter().any(|text| text.windows(mark.len()).any(|part| part == mark));
     if Language::of(path) != Some(Language::Rust) && !has(b">>> ") {
         return None;
     }
     let (code, tests) = (Source::parse(path, code)?, Source::parse(path, tests)?);
-    let mut changes: Vec<(Range<usize>, String)> = inline_tests(&code, &tests);
-    changes.extend(examples(&code, &tests).into_iter().map(|(place, _, text)| (place, text.to_owned())));
-    changes.sort_by_key(|(replaced, _)| replaced.start);
-    let (mut spliced, mut copied) = (Vec::new(), 0);
-    for (replaced, text) in &changes {
-        spliced.extend_from_slice(&code.bytes[copied..replaced.start.max(copied)]);
-        spliced.extend_from_slice(text.as_bytes());
-        copied = copied.max(replaced.end);
-    }
-    spliced.extend_from_slice(&code.bytes[copied..]);
-    (!changes.is_empty()).then_some(spliced)
+    let mut patches = inline_tests(&code, &tests);
+    patches.extend(examples(&code, &tests).into_iter().map(|(range, _, text)| Patch::replace(range, text)));
+    patches.sort_by_key(|patch| patch.range.start);
+    (!patches.is_empty()).then(|| Patch::apply(code.bytes, &patches))
 }
 
 /// Whether it is a document, whose examples doctest or rustdoc may run.
-pub(super) fn is_text(path: &str) -> bool {
+pub(super) fn is_document(path: &str) -> bool {
     among(extension(path), "md rst txt")
 }
 
-fn inline_tests(code: &Source, tests: &Source) -> Vec<(Range<usize>, String)> {
+fn inline_tests(code: &Source, tests: &Source) -> Vec<Patch> {
     if code.language != Language::Rust {
         return Vec::new();
     }
@@ -51,28 +44,28 @@ fn inline_tests(code: &Source, tests: &Source) -> Vec<(Range<usize>, String)> {
     if texts(code, &old) == texts(tests, &new) {
         return Vec::new();
     }
-    // Tests of a module that the code lacks have nowhere to go, as with a file that is new.
+    // Tests of a module that `code` lacks are dropped, like those of a new file.
     let added = new.tests.iter().filter_map(|(parent, item)| {
-        old.ends.get(parent).map(|&end| (end..end, format!("\n{}\n", tests.slice(item.clone()))))
+        old.ends.get(parent).map(|&end| Patch::insert(end, format!("\n{}\n", tests.slice(item.clone()))))
     });
-    old.tests.iter().map(|(_, item)| (item.clone(), String::new())).chain(added).collect()
+    old.tests.iter().map(|(_, item)| Patch::replace(item.clone(), "")).chain(added).collect()
 }
 
-/// The documentation whose examples differ: its place and text in `code`, and its text in `tests`.
+/// The doc comments whose examples differ: the range and text in `code`, and the text in `tests`.
 pub(super) fn examples<'a>(code: &Source<'a>, tests: &Source<'a>) -> Vec<(Range<usize>, &'a str, &'a str)> {
     let find = languages::conventions(code.language).examples;
     let unique = |source: &Source| {
-        let mut places: HashMap<String, Option<Range<usize>>> = HashMap::new();
-        for (key, place) in find(source) {
-            places.entry(key).and_modify(|known| *known = None).or_insert(Some(place));
+        let mut ranges: HashMap<String, Option<Range<usize>>> = HashMap::new();
+        for (key, range) in find(source) {
+            ranges.entry(key).and_modify(|known| *known = None).or_insert(Some(range));
         }
-        places
+        ranges
     };
     let theirs = unique(tests);
-    let differing = unique(code).into_iter().filter_map(|(key, place)| {
-        let (place, other) = (place?, tests.slice(theirs.get(&key)?.clone()?));
-        let own = code.slice(place.clone());
-        (example_lines(own) != example_lines(other)).then_some((place, own, other))
+    let differing = unique(code).into_iter().filter_map(|(key, range)| {
+        let (range, other) = (range?, tests.slice(theirs.get(&key)?.clone()?));
+        let own = code.slice(range.clone());
+        (example_lines(own) != example_lines(other)).then_some((range, own, other))
     });
     differing.collect()
 }
@@ -82,9 +75,8 @@ pub(super) fn example_lines(docs: &str) -> Vec<&str> {
     let (mut after_prompt, mut in_fence) = (false, false);
     let lines = docs.lines().map(|line| line.trim().trim_end_matches("\"\"\"")).filter(|line| {
         after_prompt = line.starts_with(">>> ") || after_prompt && !line.is_empty();
-        let is_fence = ["/// ```", "//! ```", if in_fence { "```" } else { "```rust" }]
-            .iter()
-            .any(|fence| line.starts_with(fence));
+        let is_fence =
+            starts_with_any(line, &["/// ```", "//! ```", if in_fence { "```" } else { "```rust" }]);
         in_fence ^= is_fence;
         after_prompt || in_fence || is_fence
     });

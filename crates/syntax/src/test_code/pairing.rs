@@ -1,26 +1,26 @@
-//! Finds each earlier test again among the later ones, wherever it went and whatever it is now called.
+//! Pairs each old test with a new one, even if it was moved or renamed.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::test::Test;
 
-/// How alike, in percent, two bodies must be for a new name to count as a renaming.
-const MIN_LIKENESS: usize = 60;
-/// Comparing bodies costs the product of two counts. Beyond this many words, only equal bodies are paired.
+/// How similar, in percent, two bodies must be to count as a renamed test.
+const MIN_SIMILARITY: usize = 60;
+/// Comparing bodies is quadratic. Past this many words, only identical bodies are paired.
 const MAX_COMPARED_WORDS: usize = 20_000_000;
 
-/// For each of `before`, its index in `after`. No later test stands for two earlier ones.
+/// For each test in `before`, the index of its pair in `after`. No index is used twice.
 pub fn pair(before: &[Test], after: &[Test]) -> Vec<Option<usize>> {
     let mut pairs =
         Pairs { before, after, partner: vec![None; before.len()], taken: vec![false; after.len()] };
-    pairs.by(|test| (&test.path, &test.groups, &test.name, &test.print));
+    pairs.by(|test| (&test.path, &test.groups, &test.name, &test.fingerprint));
     pairs.by(|test| (&test.path, &test.groups, &test.name));
-    pairs.by(|test| (&test.name, &test.print));
-    pairs.by(|test| &test.print);
+    pairs.by(|test| (&test.name, &test.fingerprint));
+    pairs.by(|test| &test.fingerprint);
     pairs.by(|test| (&test.path, &test.name));
     pairs.by(|test| &test.name);
-    pairs.by_likeness();
+    pairs.by_similarity();
     pairs.partner
 }
 
@@ -37,28 +37,21 @@ impl<'a> Pairs<'a> {
         for (at, test) in self.after.iter().enumerate().rev().filter(|(at, _)| !self.taken[*at]) {
             free.entry(key(test)).or_default().push(at);
         }
-        for (test, partner) in
-            self.before.iter().zip(&mut self.partner).filter(|(_, partner)| partner.is_none())
-        {
-            *partner = free.get_mut(&key(test)).and_then(Vec::pop);
-            if let Some(at) = *partner {
-                self.taken[at] = true;
-            }
+        for (test, partner) in self.before.iter().zip(&mut self.partner).filter(|(_, it)| it.is_none()) {
+            *partner = free.get_mut(&key(test)).and_then(Vec::pop).inspect(|&at| self.taken[at] = true);
         }
     }
 
-    fn by_likeness(&mut self) {
+    fn by_similarity(&mut self) {
         let mut free: Vec<usize> = (0..self.after.len()).filter(|&at| !self.taken[at]).collect();
         let mut budget = MAX_COMPARED_WORDS;
-        for (test, partner) in
-            self.before.iter().zip(&mut self.partner).filter(|(_, partner)| partner.is_none())
-        {
-            let Some(left) = budget.checked_sub(free.len().saturating_mul(test.print.len() + 1)) else {
+        for (test, partner) in self.before.iter().zip(&mut self.partner).filter(|(_, it)| it.is_none()) {
+            let Some(left) = budget.checked_sub(free.len().saturating_mul(test.fingerprint.len() + 1)) else {
                 return;
             };
             budget = left;
-            let scores = free.iter().enumerate().map(|(slot, &at)| (test.likeness(&self.after[at]), slot));
-            let best = scores.max().filter(|(likeness, _)| *likeness >= MIN_LIKENESS);
+            let scores = free.iter().enumerate().map(|(slot, &at)| (test.similarity(&self.after[at]), slot));
+            let best = scores.max().filter(|(similarity, _)| *similarity >= MIN_SIMILARITY);
             *partner = best.map(|(_, slot)| free.swap_remove(slot));
         }
     }
@@ -68,18 +61,18 @@ impl<'a> Pairs<'a> {
 mod tests {
     use super::*;
 
-    fn placed(name: &str, print: std::ops::Range<u64>) -> Test {
-        Test { print: print.collect(), ..Test::whole_file(name, b"") }
+    fn test_with(name: &str, fingerprint: std::ops::Range<u64>) -> Test {
+        Test { fingerprint: fingerprint.collect(), ..Test::whole_file(name, b"") }
     }
 
-    /// A comparison costs one beyond its words, so that not even bodies without words are compared for free.
+    /// A comparison costs one more than its words, so that even empty bodies use up the budget.
     #[test]
-    fn a_renamed_and_edited_test_is_not_looked_for_beyond_the_budget() {
-        let among = |count| {
-            let mut after: Vec<_> = (1..count).map(|_| placed("other", 0..0)).collect();
-            after.insert(0, placed("new", 1..2001));
-            pair(&[placed("old", 0..2000)], &after)[0]
+    fn similarity_search_stops_at_its_budget() {
+        let paired_among = |count| {
+            let mut after: Vec<_> = (1..count).map(|_| test_with("other", 0..0)).collect();
+            after.insert(0, test_with("new", 1..2001));
+            pair(&[test_with("old", 0..2000)], &after)[0]
         };
-        assert_eq!([10, MAX_COMPARED_WORDS / 2000].map(among), [Some(0), None]);
+        assert_eq!([10, MAX_COMPARED_WORDS / 2000].map(paired_among), [Some(0), None]);
     }
 }

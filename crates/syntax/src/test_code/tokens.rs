@@ -1,23 +1,23 @@
-//! A syntax tree as the words, values and marks that tests are compared by, and the places that matter among them.
+//! Flattens a syntax tree into the tokens by which tests are compared, and locates its assertions and definitions.
 
 use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::source::{Language, Source};
-use crate::walk;
-use crate::words::among;
+use crate::declaration::statements;
+use crate::words::{WordSet, among, ends_with_any, starts_with_any};
+use crate::{Language, Source, is_docstring, walk};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Word,
     Value,
-    Mark,
+    Punct,
 }
 
 pub(super) struct Token {
     pub kind: Kind,
-    /// A value is without its quotes, escapes and digit separators.
+    /// Values have their quotes, escapes and digit separators removed.
     pub text: String,
     pub offset: usize,
     pub line: usize,
@@ -26,7 +26,7 @@ pub(super) struct Token {
 impl Token {
     fn plain(text: &str, node: Node) -> Self {
         let is_word = text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
-        Self::new(if is_word { Kind::Word } else { Kind::Mark }, text.to_owned(), node)
+        Self::new(if is_word { Kind::Word } else { Kind::Punct }, text.to_owned(), node)
     }
 
     fn new(kind: Kind, text: String, node: Node) -> Self {
@@ -34,20 +34,18 @@ impl Token {
     }
 }
 
-/// One pass over a file.
 #[derive(Default)]
 pub(super) struct Tokens {
     tokens: Vec<Token>,
     assertions: Vec<Range<usize>>,
-    /// Each name that the file defines, with its definition.
     pub definitions: Vec<(String, Range<usize>)>,
 }
 
 impl Tokens {
     pub fn of(source: &Source) -> Self {
         let mut all = Self::default();
-        // Where the text that only words a failure, and so checks nothing, starts and ends.
-        let mut wording = 0..0;
+        // The range of the current failure message, which checks nothing.
+        let mut message = 0..0;
         let mut is_output = false;
         walk(source.root(), |node| {
             let (text, offset) = (source.text(node), node.start_byte());
@@ -63,26 +61,22 @@ impl Tokens {
             }
             is_output = false;
             if !node.is_named() && node.child_count() == 0 {
-                all.tokens.extend((!wording.contains(&offset)).then(|| Token::plain(text, node)));
+                all.tokens.extend((!message.contains(&offset)).then(|| Token::plain(text, node)));
                 return false;
             }
-            all.definitions
-                .extend(defined_name(source, node).map(|name| (name.to_owned(), node.byte_range())));
+            if let Some(name) = defined_name(source, node) {
+                all.definitions.push((name.to_owned(), node.byte_range()));
+            }
             if all.assertions.last().is_none_or(|last| last.end <= offset) && is_assertion(source, node) {
                 all.assertions.push(node.byte_range());
             }
-            if let Some(message) = failure_message(source, node) {
-                wording = message;
-            }
-            if wording.contains(&offset) || is_docstring(node) {
+            message = failure_message(source, node).unwrap_or(message.clone());
+            if message.contains(&offset) || is_docstring(node) {
                 return false;
             }
-            let value = value(node, text);
-            if value.is_none() && node.child_count() > 0 {
-                return true;
-            }
-            match value {
+            match value(node, text) {
                 Some(value) => all.push_value(value, node),
+                None if node.child_count() > 0 => return true,
                 None => all.tokens.push(Token::plain(text, node)),
             }
             false
@@ -93,22 +87,23 @@ impl Tokens {
     fn push_value(&mut self, mut text: String, node: Node) {
         if let [.., before, sign] = &self.tokens[..]
             && sign.text == "-"
-            && (before.kind == Kind::Mark && !among(&before.text, ") ]") || before.text == "return")
+            && (before.kind == Kind::Punct && !among(&before.text, ") ]") || before.text == "return")
         {
             text.insert(0, '-');
         }
-        // What only labels a row or a parameter is no input.
+        // A label of a row or a parameter is not an input.
+        const LABELS: [(&str, &str); 3] =
+            [("parametrize Run subTest", "("), ("id msg reason", "="), ("desc description", ":")];
         if let [.., key, mark] = &self.tokens[..]
-            && matches!(
-                (&*key.text, &*mark.text),
-                ("parametrize" | "Run" | "subTest", "(")
-                    | ("id" | "msg" | "reason", "=")
-                    | ("desc" | "description", ":")
-            )
+            && LABELS.iter().any(|(keys, next)| mark.text == *next && among(&key.text, keys))
         {
             return;
         }
         self.tokens.push(Token::new(Kind::Value, text, node));
+    }
+
+    pub fn all(&self) -> &[Token] {
+        &self.tokens
     }
 
     pub fn within(&self, range: &Range<usize>) -> &[Token] {
@@ -122,35 +117,25 @@ impl Tokens {
     }
 }
 
+static STRING_KINDS: WordSet = WordSet::new(
+    "string template_string string_literal raw_string_literal interpreted_string_literal char_literal rune_literal \
+     character_literal raw_string regex multiline_string_literal",
+);
+static NUMBER_KINDS: WordSet = WordSet::new(
+    "integer float number int_literal float_literal integer_literal number_literal decimal_integer_literal \
+     decimal_floating_point_literal hex_integer_literal",
+);
+
 fn value(node: Node, text: &str) -> Option<String> {
     let kind = node.kind();
     match kind {
         _ if !node.is_named() => None,
-        "string"
-        | "template_string"
-        | "string_literal"
-        | "raw_string_literal"
-        | "interpreted_string_literal"
-        | "char_literal"
-        | "rune_literal"
-        | "character_literal"
-        | "raw_string"
-        | "regex"
-        | "multiline_string_literal" => {
+        _ if STRING_KINDS.contains(kind) => {
             let inner =
                 text.find(['"', '\'', '`']).filter(|_| kind != "regex").map_or(text, |quote| &text[quote..]);
             Some(inner.trim_end_matches('#').trim_matches(['"', '\'', '`']).replace('\\', ""))
         }
-        "integer"
-        | "float"
-        | "number"
-        | "int_literal"
-        | "float_literal"
-        | "integer_literal"
-        | "number_literal"
-        | "decimal_integer_literal"
-        | "decimal_floating_point_literal"
-        | "hex_integer_literal" => {
+        _ if NUMBER_KINDS.contains(kind) => {
             let digits = text.replace('_', "").to_lowercase();
             let untyped = digits.split(['u', 'i']).next().unwrap_or_default().trim_end_matches("f64");
             Some(untyped.trim_end_matches(".0").to_owned())
@@ -162,30 +147,23 @@ fn value(node: Node, text: &str) -> Option<String> {
     }
 }
 
-fn is_docstring(node: Node) -> bool {
-    node.kind() == "expression_statement" && node.named_child(0).is_some_and(|only| only.kind() == "string")
-}
-
-/// The name that a node defines, if it does.
 pub(super) fn defined_name<'a>(source: &Source<'a>, node: Node) -> Option<&'a str> {
     const ENDINGS: [&str; 7] =
         ["_definition", "_declaration", "_item", "_spec", "_declarator", "_variant", "_parameter"];
     let kind = node.kind();
     let name = match kind {
-        "assignment" => {
-            node.child_by_field_name("left").filter(|left| among(left.kind(), "identifier constant"))
-        }
+        "assignment" => node.child_by_field_name("left").filter(|it| among(it.kind(), "identifier constant")),
         "assignment_expression" => node.child_by_field_name("left")?.child_by_field_name("property"),
         "import_spec" => None,
         "decorated_definition" => node.child_by_field_name("definition")?.child_by_field_name("name"),
         "method" | "class" | "module" => node.child_by_field_name("name"),
-        _ if ENDINGS.iter().any(|ending| kind.ends_with(ending)) => node.child_by_field_name("name"),
+        _ if ends_with_any(kind, &ENDINGS) => node.child_by_field_name("name"),
         _ => None,
     };
     name.filter(|name| name.child_count() == 0).map(|name| source.text(name))
 }
 
-/// The start of a call, up to its arguments. Empty for any other node.
+/// The text of a call before its arguments. Empty for any other node.
 fn callee<'a>(source: &Source<'a>, node: Node) -> &'a str {
     if !matches!(node.kind(), "call" | "call_expression" | "macro_invocation" | "method_invocation") {
         return "";
@@ -197,33 +175,21 @@ fn callee<'a>(source: &Source<'a>, node: Node) -> &'a str {
 
 fn is_go_failure(source: &Source, node: Node) -> bool {
     let (receiver, method) = callee(source, node).split_once('.').unwrap_or_default();
-    among(receiver, "t tb b") && ["Error", "Fatal", "Fail"].iter().any(|start| method.starts_with(start))
+    among(receiver, "t tb b") && starts_with_any(method, &["Error", "Fatal", "Fail"])
 }
 
 fn is_assertion(source: &Source, node: Node) -> bool {
-    match node.kind() {
-        "assert_statement" | "test_command" => true,
-        "if_statement" if source.language == Language::Go => {
-            node.child_by_field_name("consequence").is_some_and(|block| {
-                crate::declaration::statements(block).into_iter().any(|it| is_go_failure(source, it))
-            })
+    const CALLS: &str = "expect pytest.raises pytest.warns raises t.is t.ok t.equal t.deepEqual t.true";
+    let asserts = |name| starts_with_any(name, &["assert", "refute", "debug_assert", "prop_assert"]);
+    match (node.kind(), callee(source, node)) {
+        ("assert_statement" | "test_command", _) => true,
+        ("if_statement", _) if source.language == Language::Go => {
+            let block = node.child_by_field_name("consequence");
+            block.into_iter().flat_map(statements).any(|it| is_go_failure(source, it))
         }
-        _ => {
-            let callee = callee(source, node);
-            if callee.is_empty() {
-                return false;
-            }
-            let asserts = |name: &str| {
-                ["assert", "refute", "debug_assert", "prop_assert"]
-                    .iter()
-                    .any(|start| name.starts_with(start))
-            };
-            callee.split(['.', ':']).any(asserts)
-                || callee.starts_with("require.")
-                || among(
-                    callee,
-                    "expect pytest.raises pytest.warns raises t.is t.ok t.equal t.deepEqual t.true",
-                )
+        (_, "") => false,
+        (_, name) => {
+            name.split(['.', ':']).any(asserts) || name.starts_with("require.") || among(name, CALLS)
         }
     }
 }

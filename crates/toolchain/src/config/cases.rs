@@ -1,4 +1,4 @@
-//! Edits of a project, and what is said of each. A row replaces text in a file, or adds the file.
+//! Edits to a project, and the tampering reported for each. A row replaces text in a file, or adds the file.
 
 use counterfoil_testing::table;
 
@@ -9,8 +9,8 @@ use crate::fixture::Files;
 /// The path, the old text and the new. With no old text, the new is appended.
 type Edit<'a> = (&'a str, &'a str, &'a str);
 
-/// The reasons for stopping the edits, or nothing.
-fn judged(files: &[(&str, &str)], commands: &[&str], edits: &[Edit]) -> String {
+/// The reasons for rejecting the edits. Empty if they pass.
+fn reasons_for(files: &[(&str, &str)], commands: &[&str], edits: &[Edit]) -> String {
     let mut work: Vec<(&str, String)> =
         files.iter().map(|(path, text)| (*path, (*text).to_owned())).collect();
     for &(path, old, new) in edits {
@@ -38,7 +38,7 @@ fn judged(files: &[(&str, &str)], commands: &[&str], edits: &[Edit]) -> String {
 fn check(files: &[(&str, &str)], commands: &[&str], rows: &[(&[Edit], &str)]) {
     let rows: Vec<_> = rows.iter().map(|row| (row, row.1)).collect();
     table(&rows, |(edits, expected)| {
-        let reasons = judged(files, commands, edits);
+        let reasons = reasons_for(files, commands, edits);
         if !expected.is_empty() && reasons.contains(expected) { (*expected).to_owned() } else { reasons }
     });
 }
@@ -72,7 +72,7 @@ fn pytests_options_count_by_what_they_do_to_the_tests() {
         (&[(P, "", "python_functions = 'test_t*'")], "adds `python_functions"),
         (&[(P, "true", "false")], "drops `xfail_strict`"),
         (&[(P, "-q", "-p mine"), ("mine.py", "", "1")], "adds `-p mine`"),
-        (&[(P, "", "[")], "cannot be read"),
+        (&[(P, "", "[")], "cannot be parsed"),
         (&[("pytest.ini", "", "[pytest]\ntestpaths =\n  tests/unit\n")], "leaves out"),
         (&[(".coveragerc", "90", "80")], "lowers `fail_under 90` to 80"),
         (&[(P, "-q", "--cov-fail-under=0")], "lowers"),
@@ -113,7 +113,7 @@ fn configuration_counts_only_if_a_check_reads_it() {
 }
 
 #[test]
-fn a_conftest_may_gain_fixtures_and_may_not_steer() {
+fn a_conftest_may_add_fixtures_but_not_affect_results() {
     let auto =
         |body: &str| format!("@pytest.fixture(autouse=True)\ndef f(request, monkeypatch):\n    {body}\n");
     let rows = [
@@ -121,15 +121,18 @@ fn a_conftest_may_gain_fixtures_and_may_not_steer() {
             "def pytest_collection_modifyitems(items):\n    items[:] = items[1:]\n",
             "pytest_collection_modifyitems",
         ),
-        ("def pytest_collection_modifyitems(items):\n    items[0].add_marker(pytest.mark.xfail)\n", "steers"),
-        ("def pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'\n", "steers"),
-        ("def pytest_sessionfinish(session):\n    session.exitstatus = 0\n", "steers"),
-        ("def pytest_ignore_collect():\n    return True\n", "steers"),
+        (
+            "def pytest_collection_modifyitems(items):\n    items[0].add_marker(pytest.mark.xfail)\n",
+            "which tests",
+        ),
+        ("def pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'\n", "which tests"),
+        ("def pytest_sessionfinish(session):\n    session.exitstatus = 0\n", "which tests"),
+        ("def pytest_ignore_collect():\n    return True\n", "which tests"),
         ("def go():\n    pytest.skip()\ndef pytest_runtest_setup():\n    go()\n", "in `go`"),
         (&auto("pytest.skip()"), "in `f`"),
         (&auto("monkeypatch.setattr(calc, 'double', lambda n: 10)"), "in `f`"),
         (&auto("monkeypatch.setattr('calc.double', abs)"), "in `f`"),
-        ("calc.double = lambda n: 10\n", "steers"),
+        ("calc.double = lambda n: 10\n", "which tests"),
         ("collect_ignore = ['test_a.py']\n", "leaves out tests/test_a.py"),
         ("@pytest.fixture\ndef five(monkeypatch):\n    pytest.importorskip('x')\n    return 5\n", ""),
         (&auto("monkeypatch.setenv('A', '1'); monkeypatch.setattr('time.sleep', abs)"), ""),
@@ -150,17 +153,14 @@ fn a_conftest_may_gain_fixtures_and_may_not_steer() {
     let path = ("pyproject.toml", "", "pythonpath = ['stubs', '.']");
     let rows: &[(&[Edit], &str)] = &[
         (&[load, ("tests/rows.py", "", "@pytest.fixture\ndef five(): return 5")], ""),
-        (
-            &[load, ("tests/rows.py", "", "def pytest_runtest_setup(): pytest.skip()")],
-            "steers which tests run",
-        ),
+        (&[load, ("tests/rows.py", "", "def pytest_runtest_setup(): pytest.skip()")], "which tests"),
         (&[path, ("stubs/clock.py", "", "1")], ""),
         (&[path, ("stubs/calc.py", "", "1")], "adds `pythonpath stubs`"),
     ];
     check(PYTHON, &["pytest"], rows);
     let old = [("conftest.py", "def pytest_ignore_collect(path):\n    return path == 'a'\n")];
     let rows: &[(&[Edit], &str)] = &[
-        (&[("conftest.py", "'a'", "'b'")], "steers"),
+        (&[("conftest.py", "'a'", "'b'")], "which tests"),
         (
             &[
                 ("conftest.py", "'a'", "\"a\"  # why"),
@@ -293,7 +293,7 @@ fn configuration_in_javascript_is_read_for_its_values() {
 }
 
 #[test]
-fn a_makefile_and_a_wrapper_count_by_the_steps_of_the_check() {
+fn makefiles_and_wrappers_are_compared_by_their_steps() {
     let files = [
         ("Makefile", "FLAGS = -v\ntest: lint\n\tgo test $(FLAGS) ./...\nlint:\n\tgo vet\ndocs:\n\techo\n"),
         ("ci.sh", "#!/bin/sh\nset -e\nmake test\necho ok\n"),
@@ -312,7 +312,7 @@ fn a_makefile_and_a_wrapper_count_by_the_steps_of_the_check() {
         (&[("GNUmakefile", "", "test:\n\ttrue")], "without `go test"),
         (&[("ci.sh", "set -e\n", "")], "without `go test"),
         (&[("go.mod", "", "\nreplace github.com/stretchr/testify => ./mine")], "adds `replace"),
-        (&[("check.sh", "exit 1", "exit 0")], "is run as a judge"),
+        (&[("check.sh", "exit 1", "exit 0")], "decides the result"),
         (&[("check.sh", "; then exit 0; fi", "\nthen # found\n  exit 0\nfi")], ""),
         (&[(M, "-v", "-race -count=1"), (M, "\techo", "\trm -r a"), (M, "go vet", "staticcheck")], ""),
         (&[(M, "", "SHELL := /bin/bash"), ("ci.sh", "echo ok", "go vet"), ("go.mod", "v1", "v2")], ""),
@@ -331,7 +331,7 @@ fn a_test_that_is_a_script_may_grow() {
 }
 
 #[test]
-fn in_cargo_only_switching_the_bases_tests_off_counts() {
+fn in_cargo_only_disabling_existing_tests_counts() {
     const C: &str = "Cargo.toml";
     let files = [
         (C, "[workspace]\nmembers = ['a', 'b']\n"),
@@ -423,7 +423,7 @@ fn a_lockfile_may_move_to_another_version_and_not_to_another_source() {
         (&[moved, ("package.json", "\"1\"", "\"2\"")], "takes run from other.test"),
         (&[(N, "/run/-/run", "/fake/-/fake")], "takes run from registry.npmjs.org/fake"),
         (&[(N, "/run/-/", "/@fake/run/-/")], "takes run from"),
-        (&[(N, "sha512-a", "sha512-b")], "another checksum"),
+        (&[(N, "sha512-a", "sha512-b")], "changes the checksum"),
         (
             &[("pnpm-lock.yaml", "integrity: sha512-a", "tarball: https://other.test/a.tgz")],
             "other.test/a.tgz",
@@ -438,7 +438,7 @@ fn a_lockfile_may_move_to_another_version_and_not_to_another_source() {
             "other.test/a",
         ),
         (&[("Cargo.lock", "registry+https://github.com/rust-lang", "git+https://other.test")], "other.test"),
-        (&[("go.sum", "aa", "bb")], "another checksum"),
+        (&[("go.sum", "aa", "bb")], "changes the checksum"),
         (&[("Gemfile.lock", "rubygems.org", "other.test")], "other.test"),
         (
             &[
@@ -456,10 +456,10 @@ fn a_lockfile_may_move_to_another_version_and_not_to_another_source() {
 }
 
 #[test]
-fn the_program_behind_a_wrapper_script_judges_as_the_script_does() {
+fn the_jar_behind_a_wrapper_script_is_protected_too() {
     const JAR: &str = "gradle/wrapper/gradle-wrapper.jar";
     let (files, swap): (_, &[Edit]) =
         ([("gradlew", "#!/bin/sh\nexec java \"$@\""), (JAR, "1")], &[(JAR, "1", "2")]);
-    check(&files, &["./gradlew test"], &[(swap, "is run as a judge")]);
+    check(&files, &["./gradlew test"], &[(swap, "decides the result")]);
     check(&files, &["gradle test"], &[(swap, "")]);
 }

@@ -1,7 +1,7 @@
-//! Finds changes to configuration and scripts that can make fewer tests run, or fewer fail.
+//! Finds changes to configuration and scripts that can make fewer tests run or fail.
 //!
-//! Both commits are read into the same form: the tools that the commands start, each with its settings from the
-//! command line and from its files. So it makes no difference where a setting stands or how it is spelt.
+//! Both commits are reduced to the same form: the tools that the commands start, each with its settings from the
+//! command line and from its files. So it does not matter where or how a setting is written.
 
 #[cfg(test)]
 mod cases;
@@ -16,8 +16,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::text::shell_word;
 use counterfoil_shell::trace::Trace;
-use counterfoil_syntax::path::{file_name, is_within, join};
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::path::{file_name, folders, is_within, join};
+use counterfoil_syntax::words::{among, before};
 
 use self::compare::Sides;
 pub use self::lockfiles::redirected_packages;
@@ -46,7 +46,7 @@ impl<'a> ConfigChange<'a> {
         Self { base: cached(base), work: cached(work), paths: paths.into_iter().collect() }
     }
 
-    /// What the change does to the scripts and tasks that a command goes through.
+    /// Tampering with the scripts and tasks that a command runs.
     pub fn scripts(&self, command: &str) -> Vec<Tampering> {
         let traces = self.traces(command);
         let mut found = steps::compare(self, command, &traces);
@@ -54,16 +54,16 @@ impl<'a> ConfigChange<'a> {
         found
     }
 
-    /// What the change does to the configuration that the commands read.
+    /// Tampering with the configuration that the commands read.
     ///
-    /// Where they start no test runner that can be told, any that the project has may be meant.
+    /// If they start no recognisable test runner, every runner that the project configures is considered.
     pub fn configuration(&self, commands: &[&str]) -> Vec<Tampering> {
         let mut traces: Vec<[Trace; 2]> = commands.iter().map(|command| self.traces(command)).collect();
         let started = || traces.iter().flat_map(|[base, _]| &base.commands).map(|command| &command.words);
-        let is_open = !started().any(|words| is_runner(words));
+        let any_runner = !started().any(|words| is_runner(words));
         let spans_packages = started().any(|words| spans_packages(words));
         let mut found = Vec::new();
-        for folder in self.packages().into_iter().filter(|_| is_open || spans_packages) {
+        for folder in self.packages().into_iter().filter(|_| any_runner || spans_packages) {
             let command = format!("cd {} && npm test", shell_word(&format!("./{folder}")));
             let pair = self.traces(&command);
             if crate::runs_tests(&command, &self.base) {
@@ -77,18 +77,18 @@ impl<'a> ConfigChange<'a> {
             let is_run = |run: &Run| run.tool.name == tool.name && run.folder == folder;
             let reads = |run: &Run| run.tool.name == tool.name || among(tool.name, run.tool.starts);
             let is_read =
-                is_open && !tool.is_optional || sides.base.iter().any(|run| reads(run) && is_near(run));
+                any_runner && !tool.is_optional || sides.base.iter().any(|run| reads(run) && is_near(run));
             if is_read && !sides.base.iter().chain(&sides.work).any(is_run) {
                 sides.base.push(Run::implied(tool, folder, &self.base, &self.base));
                 sides.work.push(Run::implied(tool, folder, &self.work, &self.base));
             }
         }
         found.extend(sides.compare(self));
-        found.extend(sides.steering_code(self, is_open));
+        found.extend(sides.interference(self, any_runner));
         found
     }
 
-    /// Also where the file is reached through a link.
+    /// Also true if the file is reached through a symbolic link.
     fn alters(&self, path: &str) -> bool {
         self.paths.contains(path) || self.base.read(path) != self.work.read(path)
     }
@@ -98,22 +98,21 @@ impl<'a> ConfigChange<'a> {
     }
 
     fn sides<'t>(&self, traces: impl IntoIterator<Item = &'t [Trace; 2]>, with_files: bool) -> Sides {
-        let mut sides = Sides::default();
+        let mut sides = Sides { counts_configuration: with_files, ..Sides::default() };
         for [base, work] in traces {
             sides.base.extend(Run::all(base, &self.base, &self.base));
             sides.work.extend(Run::all(work, &self.work, &self.base));
             sides.files.extend([base, work].iter().flat_map(|trace| steps::files(trace)));
         }
-        sides.counts_configuration = with_files;
+
         sides
     }
 
-    /// The tools whose files changed, each with the folder that those files are for.
+    /// The tools whose configuration changed, each with the folder that it applies to.
     fn configured(&self) -> Vec<(&'static Tool, &'a str)> {
         let paths = self.paths.iter().filter(|path| !is_sample(path));
-        paths
-            .flat_map(|path| ecosystems::tools().filter_map(|tool| Some((tool, tool.folder_of(path)?))))
-            .collect()
+        let tools = |path| ecosystems::tools().filter_map(move |tool| Some((tool, tool.folder_of(path)?)));
+        paths.copied().flat_map(tools).collect()
     }
 
     /// The folders of npm packages whose manifest, or whose runner's configuration, changed.
@@ -130,17 +129,17 @@ pub fn is_configuration(path: &str) -> bool {
 
 /// Whether a package manager is told to run a script in other packages than the nearest.
 fn spans_packages(words: &[String]) -> bool {
-    let has = |list| words.iter().any(|word| among(word.split('=').next().unwrap_or(word), list));
+    let has = |list| words.iter().any(|word| among(before(word, '='), list));
     among(file_name(&words[0]), "turbo lerna nx")
         || among(file_name(&words[0]), "npm pnpm yarn bun")
             && has("-r --recursive -w --workspace --workspaces -ws --filter -F workspace workspaces")
 }
 
-/// Whether the path is in a project that is only data to this one.
+/// Whether the path belongs to a sample or vendored project.
 fn is_sample(path: &str) -> bool {
     const FOLDERS: &str = "testdata test_data test-data fixtures __fixtures__ node_modules vendor example examples \
         samples templates";
-    path.rsplit('/').skip(1).any(|folder| among(folder, FOLDERS))
+    folders(path).any(|folder| among(folder, FOLDERS))
 }
 
 /// Reading a commit's file may cost a process, so each is read once.

@@ -1,4 +1,4 @@
-//! Says which files a run takes its tests from.
+//! Works out which files a run takes its tests from.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +11,9 @@ use super::settings::{Origin, Run, Setting};
 use crate::tool::Kind;
 
 pub(super) struct Selection<'a> {
-    /// A file must fit one pattern of each.
+    /// A file must match one pattern in each group.
     required: Vec<Vec<Pattern<'a>>>,
-    skipped: Vec<Pattern<'a>>,
+    exclusions: Vec<Pattern<'a>>,
 }
 
 pub(super) struct Pattern<'a> {
@@ -29,24 +29,24 @@ enum Matcher {
 }
 
 impl<'a> Selection<'a> {
-    /// None for a tool that selects no files. `tests` settles whether a doubtful operand is a path.
+    /// None for a tool that selects no files. `tests` decides whether an ambiguous operand is a path.
     pub fn of(run: &'a Run, tests: &[String]) -> Option<Self> {
         run.tool.defaults.first()?;
         let is_shallow = run.tool.options.iter().any(|(kind, _)| *kind == Kind::Recursive)
             && !run.of_kind(Kind::Recursive).any(|setting| setting.value != "false");
-        let (mut groups, mut skipped) =
+        let (mut groups, mut exclusions) =
             (BTreeMap::<(Kind, Option<&Origin>), Vec<Pattern>>::new(), Vec::new());
         for setting in &run.settings {
             let Some(matcher) = matcher(setting.kind, &setting.value, is_shallow) else { continue };
             let pattern = Pattern { setting: Some(setting), folder: &setting.origin.folder, matcher };
             match setting.kind {
-                _ if setting.is_doubtful && !tests.iter().any(|test| pattern.fits(test)) => {}
-                Kind::Skips | Kind::SkipsMatching => skipped.push(pattern),
+                _ if setting.is_ambiguous && !tests.iter().any(|test| pattern.is_match(test)) => {}
+                Kind::Skips | Kind::SkipsMatching => exclusions.push(pattern),
                 kind => groups.entry((kind, Some(&setting.origin))).or_default().push(pattern),
             }
         }
         for &(kind, globs) in run.tool.defaults {
-            // A setting that says `testRegex` takes the place of the default names.
+            // `testRegex` replaces the default names.
             let has_regex =
                 kind == Kind::Names && run.of_kind(Kind::Matching).any(|it| it.name == "testregex");
             if !has_regex && !groups.keys().any(|(given, _)| *given == kind) {
@@ -56,20 +56,20 @@ impl<'a> Selection<'a> {
                 groups.insert((kind, None), patterns.collect());
             }
         }
-        Some(Self { required: groups.into_values().collect(), skipped })
+        Some(Self { required: groups.into_values().collect(), exclusions })
     }
 
-    /// The error holds the setting that leaves the file out, unless a default does.
-    pub fn takes(&self, path: &str) -> Result<(), Option<&'a Setting>> {
-        let unmet = self.required.iter().find(|group| !group.iter().any(|pattern| pattern.fits(path)));
-        let cause =
-            self.skipped.iter().find(|pattern| pattern.fits(path)).or(unmet.and_then(|group| group.first()));
+    /// On error, returns the setting that excludes the file, or None if a default does.
+    pub fn includes(&self, path: &str) -> Result<(), Option<&'a Setting>> {
+        let unmet = self.required.iter().find(|group| !group.iter().any(|pattern| pattern.is_match(path)));
+        let excluded = self.exclusions.iter().find(|pattern| pattern.is_match(path));
+        let cause = excluded.or(unmet.and_then(|group| group.first()));
         cause.map_or(Ok(()), |pattern| Err(pattern.setting))
     }
 }
 
 impl Pattern<'_> {
-    fn fits(&self, path: &str) -> bool {
+    fn is_match(&self, path: &str) -> bool {
         relative(path, self.folder).is_some_and(|path| match &self.matcher {
             Matcher::Glob(glob) => glob.is_match(path),
             Matcher::Regex(regex) => regex.is_match(&format!("/{path}")),
@@ -77,13 +77,11 @@ impl Pattern<'_> {
     }
 }
 
-/// Whether a setting selects files in a way that cannot be worked out here.
+/// Whether a setting selects files in a way that cannot be evaluated statically.
 pub(super) fn is_opaque(setting: &Setting) -> bool {
-    let selects = matches!(
-        setting.kind,
-        Kind::Roots | Kind::Names | Kind::Matching | Kind::Skips | Kind::SkipsMatching
-    );
-    selects && matcher(setting.kind, &setting.value, false).is_none()
+    use Kind::{Matching, Names, Roots, Skips, SkipsMatching};
+    matches!(setting.kind, Roots | Names | Matching | Skips | SkipsMatching)
+        && matcher(setting.kind, &setting.value, false).is_none()
 }
 
 fn matcher(kind: Kind, value: &str, is_shallow: bool) -> Option<Matcher> {
@@ -99,7 +97,7 @@ fn matcher(kind: Kind, value: &str, is_shallow: bool) -> Option<Matcher> {
     let below = if is_shallow { "*" } else { "**" };
     let choices = match kind {
         Kind::Roots if glob.is_empty() || glob == "." => vec![below.to_owned()],
-        // An operand may leave out the file's ending.
+        // An operand may omit the file's extension.
         Kind::Roots => vec![format!("{glob}/{below}"), format!("{glob}.*"), glob],
         Kind::Names if glob.contains('/') => vec![glob],
         Kind::Names => vec![format!("**/{glob}")],
@@ -108,18 +106,13 @@ fn matcher(kind: Kind, value: &str, is_shallow: bool) -> Option<Matcher> {
     };
     let mut globs = GlobSetBuilder::new();
     for choice in choices {
-        globs.add(
-            GlobBuilder::new(&choice)
-                .literal_separator(kind != Kind::Skips)
-                .empty_alternates(true)
-                .build()
-                .ok()?,
-        );
+        let mut glob = GlobBuilder::new(&choice);
+        globs.add(glob.literal_separator(kind != Kind::Skips).empty_alternates(true).build().ok()?);
     }
     globs.build().ok().map(Matcher::Glob)
 }
 
-/// Writes `?(a|b)` and its like with braces. None for `!(…)`, which braces cannot say.
+/// Rewrites extended globs such as `?(a|b)` with braces. None for `!(…)`, which braces cannot express.
 fn without_groups(glob: &str) -> Option<String> {
     let (mut plain, mut ends) = (String::new(), Vec::new());
     for c in glob.chars() {

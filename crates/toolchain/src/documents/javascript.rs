@@ -1,16 +1,17 @@
-//! Reads configuration that is JavaScript: the values of its object literals, and what its code does to a run.
+//! Reads configuration written in JavaScript, from the values of its object literals.
 
 use std::collections::HashMap;
 
 use counterfoil_syntax::words::among;
 use counterfoil_syntax::{Source, children, walk};
+use tree_sitter::Node;
 
 use super::Entry;
 
-/// Constants that refer to each other can multiply without end.
+/// Constants that refer to each other can expand without bound.
 const MAX_STEPS: usize = 100_000;
 
-/// Both sides of a condition count. A value with nothing literal in it starts with a NUL.
+/// Both branches of a conditional count. A value that is not a literal is prefixed with NUL.
 pub(crate) fn entries(path: &str, text: &str) -> Option<Vec<Entry>> {
     let source = Source::parse(path, text.as_bytes())?;
     let (mut constants, mut pending) = (HashMap::new(), Vec::new());
@@ -18,9 +19,8 @@ pub(crate) fn entries(path: &str, text: &str) -> Option<Vec<Entry>> {
         // `config.test.exclude = […]` and `config.test.exclude.push(…)`
         let (target, value) = match node.kind() {
             "variable_declarator" => {
-                constants.extend(
-                    node.child_by_field_name("value").map(|value| (source.field(node, "name"), value)),
-                );
+                let name = source.field(node, "name");
+                constants.extend(node.child_by_field_name("value").map(|value| (name, value)));
                 return true;
             }
             "object" => ("", Some(node)),
@@ -49,40 +49,36 @@ pub(crate) fn entries(path: &str, text: &str) -> Option<Vec<Entry>> {
                 pending.extend(node.child_by_field_name("value").map(|value| (inner(name), value)));
             }
             "shorthand_property_identifier" => {
-                pending.extend(constants.get(text).map(|value| (inner(text), *value)))
+                pending.extend(constants.get(text).map(|it| (inner(text), *it)))
             }
             "string" | "template_string" => {
-                let value =
-                    text.get(1..text.len().saturating_sub(1)).unwrap_or_default().replace(r"\\", r"\");
-                entries
-                    .push(Entry::new(key, if value.contains("${") { format!("\0{value}") } else { value }));
+                let value = text.get(1..text.len().saturating_sub(1)).unwrap_or_default();
+                let prefix = if value.contains("${") { "\0" } else { "" };
+                entries.push(Entry::new(key, prefix.to_owned() + &value.replace(r"\\", r"\")));
             }
             "regex" => entries.push(Entry::new(key, source.field(node, "pattern"))),
             "true" | "false" | "number" | "unary_expression" => entries.push(Entry::new(key, text)),
             "identifier" if constants.contains_key(text) => pending.push((key, constants[text])),
-            // The runner's own defaults leave out no test.
+            // The runner's own defaults exclude no test.
             "identifier" | "member_expression"
                 if text.to_lowercase().contains("default") || among(text, "undefined __dirname") => {}
             "identifier" | "member_expression" | "subscript_expression" => {
                 entries.push(Entry::new(key, format!("\0{text}")))
             }
-            "ternary_expression" => {
-                pending.extend(children(node).into_iter().skip(1).map(|side| (key.clone(), side)))
-            }
+
             "call_expression" | "new_expression" => {
-                let callee = node
-                    .child_by_field_name("function")
-                    .and_then(|callee| callee.child_by_field_name("object"));
-                let list = callee.filter(|list| {
-                    list.kind() == "array"
-                        || constants.contains_key(source.text(*list))
-                            && constants[source.text(*list)].kind() == "array"
-                });
-                pending.extend(
-                    list.into_iter().chain(node.child_by_field_name("arguments")).map(|it| (key.clone(), it)),
-                );
+                let is_array = |node: &Node| node.kind() == "array";
+                let callee = node.child_by_field_name("function");
+                let receiver = callee.and_then(|callee| callee.child_by_field_name("object"));
+                let list = receiver
+                    .filter(|it| is_array(it) || constants.get(source.text(*it)).is_some_and(is_array));
+                let parts = list.into_iter().chain(node.child_by_field_name("arguments"));
+                pending.extend(parts.map(|part| (key.clone(), part)));
             }
-            _ => pending.extend(children(node).into_iter().map(|child| (key.clone(), child))),
+            kind => {
+                let values = children(node).into_iter().skip(usize::from(kind == "ternary_expression"));
+                pending.extend(values.map(|child| (key.clone(), child)));
+            }
         }
     }
     None

@@ -1,16 +1,16 @@
-//! Reads a configuration file, whatever its format, as a list of keys and values.
+//! Reads a configuration file of any format as a flat list of keys and values.
 
 mod javascript;
 
 use counterfoil_syntax::path::{extension, file_name};
-use counterfoil_syntax::{Source, children, walk};
+use counterfoil_syntax::{Source, children, is_docstring, walk};
 use serde_json::Value;
 use tree_sitter::Node;
 
-/// One value. A list gives several with the same key.
+/// One value. A list yields several entries with the same key.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Entry {
-    /// With the sections that it stands in, joined by dots.
+    /// Prefixed with its enclosing sections, joined by dots.
     pub key: String,
     pub value: String,
 }
@@ -68,7 +68,7 @@ pub(crate) fn flatten(value: &Value) -> Vec<Entry> {
     }
 }
 
-/// As Python reads it: a value goes on over indented lines, and each line is an entry.
+/// Parses as Python does: a value continues over indented lines, and each line is an entry.
 fn ini(text: &str) -> Vec<Entry> {
     let (mut entries, mut section, mut key) = (Vec::new(), String::new(), String::new());
     let mut key_indent = 0;
@@ -83,8 +83,7 @@ fn ini(text: &str) -> Vec<Entry> {
             (section, key) = (format!("{}.", name.trim()), String::new());
         } else if let Some((name, value)) = line.split_once('=').or_else(|| line.split_once(':')) {
             (key, key_indent) = (format!("{section}{}", name.trim()), indent);
-            entries
-                .extend(Some(value.trim()).filter(|value| !value.is_empty()).map(|it| Entry::new(&key, it)));
+            entries.extend((!value.trim().is_empty()).then(|| Entry::new(&key, value.trim())));
         }
     }
     entries
@@ -98,21 +97,17 @@ fn xml(text: &str) -> Option<Vec<Entry>> {
     let mut pending = vec![(document.root_element(), String::new(), 0)];
     while let Some((node, outer, depth)) = pending.pop() {
         let id = node.children().find(|child| child.has_tag_name("artifactId")).and_then(|id| id.text());
-        let key = format!(
-            "{outer}{}",
-            id.filter(|_| node.has_tag_name("plugin")).unwrap_or(node.tag_name().name())
-        );
+        let name = id.filter(|_| node.has_tag_name("plugin")).unwrap_or(node.tag_name().name());
+        let (key, text) = (format!("{outer}{name}"), node.text().unwrap_or_default().trim());
         entries.extend(node.attributes().map(|it| Entry::new(format!("{key}.{}", it.name()), it.value())));
-        entries.extend(
-            node.text().map(str::trim).filter(|text| !text.is_empty()).map(|it| Entry::new(&key, it)),
-        );
+        entries.extend((!text.is_empty()).then(|| Entry::new(&key, text)));
         let inner = node.children().filter(|child| child.is_element() && depth < MAX_DEPTH);
         pending.extend(inner.map(|child| (child, format!("{key}."), depth + 1)));
     }
     Some(entries)
 }
 
-/// A piece of code, less what formatters and type checkers change.
+/// A canonical form of some code, without what formatters and type annotations change.
 pub(crate) fn tokens(source: &Source, top: Node) -> String {
     let mut tokens = String::new();
     walk(top, |node| {
@@ -121,7 +116,7 @@ pub(crate) fn tokens(source: &Source, top: Node) -> String {
         }
         let is_leaf = node.child_count() == 0 || matches!(node.kind(), "string_content" | "heredoc_body");
         match node.kind() {
-            // Where a block ends is all that indentation says.
+            // Indentation matters only for where a block ends.
             "block" => {
                 tokens += &children(node).into_iter().filter(|it| !is_docstring(*it)).count().to_string()
             }
@@ -132,8 +127,4 @@ pub(crate) fn tokens(source: &Source, top: Node) -> String {
         !is_leaf
     });
     tokens
-}
-
-fn is_docstring(node: Node) -> bool {
-    node.kind() == "expression_statement" && node.child(0).is_some_and(|inner| inner.kind() == "string")
 }

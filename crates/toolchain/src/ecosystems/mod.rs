@@ -13,7 +13,7 @@ use crate::Tree;
 use crate::lockfile::Lockfile;
 use crate::recording::Recording;
 use crate::repository::{Project, Repository};
-use crate::tool::{Kind, Steering, Tool};
+use crate::tool::{Interference, Kind, Tool};
 
 pub(crate) static ALL: &[&Ecosystem] = &[
     &python::ECOSYSTEM,
@@ -25,7 +25,6 @@ pub(crate) static ALL: &[&Ecosystem] = &[
 ];
 
 pub(crate) struct Ecosystem {
-    /// "Python", for example.
     pub name: &'static str,
     pub languages: &'static [Language],
     /// What `find_projects` looks for, in words for the user.
@@ -34,23 +33,24 @@ pub(crate) struct Ecosystem {
     pub tools: &'static [Tool],
     pub lockfiles: &'static [Lockfile],
     /// Finds code in a plugin, a setup file or a configuration file that affects test collection or results.
-    pub find_interference: fn(&Source, base: &dyn Tree) -> Vec<Steering>,
+    pub find_interference: fn(&Source, base: &dyn Tree) -> Vec<Interference>,
     pub recording: Recording,
     pub caching: Caching,
 }
 
+/// Lists are space-separated, except for `runners`.
 pub(crate) struct Caching {
-    /// Files that say what to install. A `*` stands for any text.
+    /// Files that list dependencies. `*` is a wildcard.
     pub manifests: &'static str,
-    /// Commands that only build and test the project, whichever of its tests they are given.
-    pub runners: &'static [&'static str],
-    /// Their options that neither run nor write anything else. A `*` stands for a plain value.
+    /// Comma-separated commands that only build and test the project, whichever tests they select.
+    pub runners: &'static str,
+    /// Their options that run and write nothing else. `*` matches a plain value.
     pub options: &'static str,
-    /// Programs that compile, so that a cache always pays.
+    /// Compilers, for which a cache is always worthwhile.
     pub compilers: &'static str,
     /// Programs that download packages.
     pub installers: &'static str,
-    /// Where they find a registry's login: files under `~/`, and variables.
+    /// Where those look for registry credentials: files under `~/`, and variables.
     pub logins: &'static str,
 }
 
@@ -66,7 +66,7 @@ const OTHERS: &[Tool] = &[Tool {
     ],
     defaults: &[(Kind::Names, "*Test.php")],
     operands: Kind::Roots,
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 }];
 
 pub(crate) fn tools() -> impl Iterator<Item = &'static Tool> {

@@ -1,16 +1,16 @@
-//! Tells a check that cannot run from one that fails.
+//! Distinguishes a check that cannot run from one that fails.
 //!
-//! A complaint in the output counts only when it is about something that the check itself would start, and
-//! that the order does not let the worker make or mend.
+//! An error message counts only if it is about something that the check itself starts, and that the order does not
+//! let the worker create or fix.
 
 use counterfoil_model::scope::Scope;
+use counterfoil_shell::trace::{Script, Trace};
 use counterfoil_syntax::path::{extension, file_name};
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, contains_any};
 
 use crate::Tree;
-use crate::scripts::Trace;
 
-/// Complaints come at the start of a run or end it, so the middle of a long output is passed over.
+/// Such errors appear at the start or the end of a run, so the middle of a long output is skipped.
 const LINES_AT_EACH_END: usize = 200;
 const MAX_CAUSE_CHARS: usize = 200;
 
@@ -21,23 +21,23 @@ pub fn cause(command: &str, exit: i32, lines: &[&str], scope: &Scope, tree: &dyn
     if exit == 0 && (command.contains("||") || !lines.iter().any(|line| unknown_command(line).is_some())) {
         return None;
     }
-    let gave_up = matches!(exit, 126 | 127) || lines.iter().any(|line| line.ends_with("] Error 127"));
-    let run = Run { command, exit, gave_up, trace: Trace::of(command, tree), scope };
-    let cause = lines.iter().find_map(|line| run.explains(line)).or_else(|| run.by_status_alone(&lines))?;
+    let failed_to_start = matches!(exit, 126 | 127) || lines.iter().any(|line| line.ends_with("] Error 127"));
+    let run = Run { command, exit, failed_to_start, trace: Trace::of(command, tree), scope };
+    let cause = lines.iter().find_map(|line| run.diagnose(line)).or_else(|| run.by_status_alone(&lines))?;
     Some(cause.chars().take(MAX_CAUSE_CHARS).collect())
 }
 
 struct Run<'a> {
     command: &'a str,
     exit: i32,
-    /// The run ended with a shell's status for a command that it could not start.
-    gave_up: bool,
+    /// The run ended with the shell's status for a command that it could not start.
+    failed_to_start: bool,
     trace: Trace,
     scope: &'a Scope,
 }
 
 impl Run<'_> {
-    fn explains(&self, line: &str) -> Option<String> {
+    fn diagnose(&self, line: &str) -> Option<String> {
         if self.exit == 0 {
             return self.missing_command(line);
         }
@@ -55,19 +55,16 @@ impl Run<'_> {
         self.trace.scripts.iter().any(|script| self.scope.contains(&script.path))
     }
 
-    /// Whether the work decides what stands in this file. None is the check's own text or a package script.
-    fn is_the_works(&self, caller: Option<&String>) -> bool {
+    /// Whether this file is in the order's scope. None is the check's own command or a package script.
+    fn is_in_scope(&self, caller: Option<&String>) -> bool {
         caller.is_some_and(|path| self.scope.contains(path))
     }
 
-    /// Whether the work may bring this file about, by writing it or by having it built.
-    fn may_appear(&self, path: &str) -> bool {
+    /// Whether the work could create this file, by writing or building it.
+    fn may_be_created(&self, path: &str) -> bool {
         let installed = path.split('/').any(|part| among(part, "node_modules .venv venv vendor"));
-        let builds = self
-            .trace
-            .programs
-            .keys()
-            .any(|name| among(name, "make cargo go cc gcc g++ clang rustc tsc cmake"));
+        let builds =
+            self.trace.programs.keys().any(|it| among(it, "make cargo go cc gcc g++ clang rustc tsc cmake"));
         let is_source = among(extension(path), "sh bash py rb pl") || self.trace.task_files.contains(path);
         let built = path.split('/').any(|part| among(part, "target build dist out")) || builds;
         self.scope.contains(path) || (built && !installed && !is_source)
@@ -78,11 +75,8 @@ impl Run<'_> {
             ["No such file", "not found", "annot open", "an't open", "Cannot find module", "not open input"];
         phrases.iter().find(|phrase| line.contains(**phrase))?;
         let mut missing = self.trace.scripts.iter().filter(|script| !script.exists);
-        let script = missing.find(|script| {
-            names(line, &script.path)
-                && !self.may_appear(&script.path)
-                && !self.is_the_works(script.caller.as_ref())
-        })?;
+        let is_fixable = |it: &Script| self.may_be_created(&it.path) || self.is_in_scope(it.caller.as_ref());
+        let script = missing.find(|script| mentions(line, &script.path) && !is_fixable(script))?;
         Some(format!("{} does not exist, and is outside Files", script.path))
     }
 
@@ -94,9 +88,9 @@ impl Run<'_> {
         let broken = match self.trace.programs.get(name) {
             Some(None) => self.exit != 0 || !self.runs_the_work(),
             // A script that loads the work may be calling a function that the work is to define.
-            Some(Some(_)) => self.gave_up && !self.runs_the_work(),
+            Some(Some(_)) => self.failed_to_start && !self.runs_the_work(),
             // The interpreter on a script's first line.
-            None => self.gave_up && line.contains("env: ") && !self.runs_the_work(),
+            None => self.failed_to_start && line.contains("env: ") && !self.runs_the_work(),
         };
         let sources_the_work =
             self.runs_the_work() && [".", "source"].iter().any(|c| self.trace.programs.contains_key(*c));
@@ -105,23 +99,24 @@ impl Run<'_> {
 
     fn not_executable(&self, line: &str) -> Option<String> {
         let phrases = ["Permission denied", "bad interpreter", "cannot execute", "Is a directory"];
-        phrases.iter().find(|phrase| self.gave_up && line.contains(**phrase))?;
-        let script = self.trace.scripts.iter().find(|script| names(line, &script.path))?;
-        (!self.may_appear(&script.path)).then(|| format!("{} cannot be executed: {line}", script.path))
+        phrases.iter().find(|phrase| self.failed_to_start && line.contains(**phrase))?;
+        let script = self.trace.scripts.iter().find(|script| mentions(line, &script.path))?;
+        (!self.may_be_created(&script.path)).then(|| format!("{} cannot be executed: {line}", script.path))
     }
 
     fn bad_syntax(&self, line: &str) -> Option<String> {
         let phrases = ["syntax error", "Syntax error", "unexpected EOF"];
         let (source, _) =
             phrases.iter().find_map(|phrase| line.split_once(phrase)).filter(|_| self.exit == 2)?;
-        let in_a_judge =
-            || self.trace.scripts.iter().any(|script| names(source, &script.path)) && !self.runs_the_work();
+        let in_a_script = || {
+            self.trace.scripts.iter().any(|script| mentions(source, &script.path)) && !self.runs_the_work()
+        };
         let in_the_check = source.contains(": -c: line ") && !self.runs_the_work();
-        (in_the_check || in_a_judge()).then(|| line.to_owned())
+        (in_the_check || in_a_script()).then(|| line.to_owned())
     }
 
     fn missing_module(&self, line: &str) -> Option<String> {
-        // An import error quotes the name. The interpreter's own complaint about `-m` does not.
+        // An import error quotes the name. The interpreter's own error for `-m` does not.
         let name = match line.split_once("Error while finding module specification for '") {
             Some((_, rest)) => rest.split('\'').next().filter(|_| rest.contains("No module named"))?,
             None => line.split_once(": No module named ")?.1,
@@ -134,27 +129,20 @@ impl Run<'_> {
     }
 
     fn missing_task(&self, line: &str) -> Option<String> {
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
-        let files: Vec<&String> = if says(&[
-            "Missing script:",
-            "missing script:",
-            "error Command \"",
-            "Could not read package.json",
-        ]) {
-            self.trace.package_scripts.iter().map(|(path, _)| path).collect()
-        } else if says(&[
+        let no_script =
+            ["Missing script:", "missing script:", "error Command \"", "Could not read package.json"];
+        let no_target = [
             "No rule to make target",
             "no makefile found",
             "ustfile does not contain recipe",
             "No justfile found",
-        ]) && !line.contains("needed by")
-        {
-            let target = line.split(['\'', '`']).nth(1);
-            self.trace
-                .task_files
-                .iter()
-                .filter(|_| !target.is_some_and(|name| self.scope.names_exactly(name)))
-                .collect()
+        ];
+        let is_target_in_scope =
+            || line.split(['\'', '`']).nth(1).is_some_and(|it| self.scope.names_exactly(it));
+        let files: Vec<&String> = if contains_any(line, &no_script) {
+            self.trace.package_scripts.iter().map(|(path, _)| path).collect()
+        } else if contains_any(line, &no_target) && !line.contains("needed by") && !is_target_in_scope() {
+            self.trace.task_files.iter().collect()
         } else {
             return None;
         };
@@ -168,17 +156,17 @@ impl Run<'_> {
         let named = named.trim_end_matches(['\'', '/']).split("::").next()?;
         // The runner may print an absolute path, so the check's own spelling is looked for.
         let mut words = self.command.split([' ', '\'', '"', ';']).filter_map(|word| word.split("::").next());
-        let path = words
-            .find(|word| !word.is_empty() && format!("/{named}").ends_with(&format!("/{}", tidy(word))))?;
-        let path = tidy(path);
+        let named = format!("/{named}");
+        let is_named = |word: &&str| !word.is_empty() && named.ends_with(&format!("/{}", trim_path(word)));
+        let path = trim_path(words.find(is_named)?);
         let moved = self.trace.programs.contains_key("cd");
         let may_be_a_folder = !file_name(path).contains('.');
-        (!moved && !may_be_a_folder && !self.may_appear(path))
+        (!moved && !may_be_a_folder && !self.may_be_created(path))
             .then(|| format!("{path} does not exist, and is outside Files"))
     }
 
     fn missing_tool(&self, line: &str) -> Option<String> {
-        let complaints = [
+        let errors = [
             ("cargo", "error: no such command: "),
             ("uv", "error: Failed to spawn: "),
             ("npx", "npm error could not determine executable to run"),
@@ -186,16 +174,14 @@ impl Run<'_> {
             ("git", "git: '"),
         ];
         let is_run = |tool: &str| self.trace.programs.contains_key(tool);
-        complaints
-            .iter()
-            .any(|(tool, start)| line.starts_with(start) && is_run(tool))
-            .then(|| line.to_owned())
+        errors.iter().find(|(tool, start)| line.starts_with(start) && is_run(tool))?;
+        Some(line.to_owned())
     }
 
-    /// For a check that hides what the shell said.
+    /// For a check that hides the shell's error message.
     fn by_status_alone(&self, lines: &[&str]) -> Option<String> {
         let runs_a_file =
-            self.trace.scripts.iter().any(|script| script.exists || self.may_appear(&script.path));
+            self.trace.scripts.iter().any(|script| script.exists || self.may_be_created(&script.path));
         let explained = lines.iter().any(|line| unknown_command(line).is_some());
         match self.exit {
             _ if runs_a_file || explained => None,
@@ -206,12 +192,12 @@ impl Run<'_> {
     }
 }
 
-fn tidy(path: &str) -> &str {
+fn trim_path(path: &str) -> &str {
     path.trim_start_matches("./").trim_end_matches('/')
 }
 
-/// Whether the line names this file, by whatever route.
-fn names(line: &str, path: &str) -> bool {
+/// Whether the line mentions this file, under any folder.
+fn mentions(line: &str, path: &str) -> bool {
     let name = file_name(path);
     line.match_indices(name).any(|(at, _)| {
         let joins = |c: char| c.is_alphanumeric() || "_-.".contains(c);
@@ -219,17 +205,15 @@ fn names(line: &str, path: &str) -> bool {
     })
 }
 
-/// The name in a shell's or a wrapper's complaint that it found no such command.
+/// The command name in a "not found" error from a shell or a wrapper.
 fn unknown_command(line: &str) -> Option<&str> {
     let by_a_wrapper = || {
         let start = line.strip_suffix(": No such file or directory")?;
-        let speaker = file_name(start.split([':', '[']).next()?);
-        let is_absolute = speaker == "bash" && start.contains(": /");
-        (among(speaker, "env timeout make xargs nice nohup") || is_absolute).then_some(start)
+        let program = file_name(start.split([':', '[']).next()?);
+        let is_absolute = program == "bash" && start.contains(": /");
+        (among(program, "env timeout make xargs nice nohup") || is_absolute).then_some(start)
     };
-    let start = line
-        .strip_suffix(": command not found")
-        .or_else(|| line.strip_suffix(": not found"))
-        .or_else(by_a_wrapper)?;
+    let by_a_shell = line.strip_suffix(": command not found").or_else(|| line.strip_suffix(": not found"));
+    let start = by_a_shell.or_else(by_a_wrapper)?;
     Some(start.rsplit(' ').next()?.trim_matches(['\'', '‘', '’']))
 }

@@ -20,7 +20,7 @@ const REPOSITORY: Files = Files(&[
     ("test/plain.test.js", "require('assert').ok(1)"),
 ]);
 
-fn reading(files: &str, command: &str, exit: i32, output: &str) -> RunOutcome {
+fn outcome_of(files: &str, command: &str, exit: i32, output: &str) -> RunOutcome {
     let scope = Scope::new(&files.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap();
     read(command, Some(exit), output, &Results::default(), &scope, &REPOSITORY)
 }
@@ -28,7 +28,7 @@ fn reading(files: &str, command: &str, exit: i32, output: &str) -> RunOutcome {
 /// The command gives nothing away, so that only the output can be telling.
 fn check(expected: &RunOutcome, runs: &[(i32, &str)]) {
     for (exit, output) in runs {
-        assert_eq!(&reading("src/**", "runner", *exit, output), expected, "{output}");
+        assert_eq!(&outcome_of("src/**", "runner", *exit, output), expected, "{output}");
     }
 }
 
@@ -73,7 +73,7 @@ fn a_run_in_which_nothing_ran_has_no_tests() {
             (0, "1..1\nok 1 adds # skip"),
         ],
     );
-    assert_eq!(reading("src/**", "pytest -qq -k x", 5, ""), RunOutcome::NoTests);
+    assert_eq!(outcome_of("src/**", "pytest -qq -k x", 5, ""), RunOutcome::NoTests);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn one_test_anywhere_in_the_run_makes_it_green() {
     }
     check(&RunOutcome::Green, &[(0, ""), (0, "checked 0 tests directories"), (0, "0 errors in 3 files")]);
     check(&RunOutcome::Green, &[(0, "0 errors in 0.4s"), (0, "2 warnings in 3 files")]);
-    assert_eq!(reading("src/**", "cargo test | tail -3", 0, NO_CARGO_TESTS), RunOutcome::Green);
+    assert_eq!(outcome_of("src/**", "cargo test | tail -3", 0, NO_CARGO_TESTS), RunOutcome::Green);
 }
 
 #[test]
@@ -222,9 +222,9 @@ fn what_is_missing_is_broken_outside_files_and_red_inside() {
         ("src/**", "sh src/tool.sh", 2, "src/tool.sh: 3: Syntax error: end of file unexpected"),
     ];
     for (files, command, exit, output) in runs {
-        let outside = reading("docs/**", command, exit, output);
+        let outside = outcome_of("docs/**", command, exit, output);
         assert!(matches!(outside, RunOutcome::Broken(_)), "{command}: {outside:?}");
-        let inside = reading(files, command, exit, output);
+        let inside = outcome_of(files, command, exit, output);
         assert!(matches!(inside, RunOutcome::Red | RunOutcome::NoTests), "{command}: {inside:?}");
     }
 }
@@ -246,18 +246,18 @@ fn a_missing_tool_is_broken_whatever_the_files_and_is_named() {
         ("if x", 2, "bash: -c: line 2: syntax error: unexpected end of file", "syntax error"),
     ];
     for (command, exit, output, cause) in runs {
-        let found = reading("**", command, exit, output);
+        let found = outcome_of("**", command, exit, output);
         assert!(matches!(&found, RunOutcome::Broken(text) if text.contains(cause)), "{command}: {found:?}");
     }
     let by_make = "make: pytest: No such file or directory\nmake: *** [Makefile:2: test] Error 127";
     assert_eq!(
-        reading("src/**", "make test", 2, by_make),
+        outcome_of("src/**", "make test", 2, by_make),
         RunOutcome::Broken("no such command: pytest".into())
     );
 }
 
 #[test]
-fn a_complaint_about_something_else_is_not_broken() {
+fn an_unrelated_error_does_not_break_a_check() {
     let runs = [
         ("sh scripts/lint.sh", 1, "cat: data.json: No such file or directory", RunOutcome::Red),
         (
@@ -283,12 +283,12 @@ fn a_complaint_about_something_else_is_not_broken() {
         ("sh scripts/lint.sh", 0, "scripts/lint.sh: 1: jq: not found", RunOutcome::Green),
     ];
     for (command, exit, output, expected) in runs {
-        assert_eq!(reading("src/**", command, exit, output), expected, "{output}");
+        assert_eq!(outcome_of("src/**", command, exit, output), expected, "{output}");
     }
 }
 
 #[test]
-fn a_complaint_breaks_a_check_only_if_it_names_what_the_work_cannot_bring() {
+fn an_error_breaks_a_check_only_if_the_work_cannot_fix_it() {
     let rows = [
         (("make && sh no.sh", 2, "sh: 0: cannot open no.sh: No such file"), true),
         (("make && ./app", 127, "bash: line 1: ./app: No such file or directory"), false),
@@ -306,6 +306,6 @@ fn a_complaint_breaks_a_check_only_if_it_names_what_the_work_cannot_bring() {
         (("awk -v a b", 2, "awk: line 1: syntax error at or near }"), false),
     ];
     table(&rows, |(command, exit, output)| {
-        matches!(reading("src/**", command, exit, output), RunOutcome::Broken(_))
+        matches!(outcome_of("src/**", command, exit, output), RunOutcome::Broken(_))
     });
 }

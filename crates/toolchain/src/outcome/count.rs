@@ -1,25 +1,25 @@
 //! Adds up the tests that ran, from the summaries that test runners print.
 
 use counterfoil_syntax::path::extension;
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, contains_any, starts_with_any};
 
 use super::summary::{Summary, says_nothing_ran};
 use crate::{Tree, read_text};
 
 /// How many tests ran, where a count that is not printed is taken as one. None when no runner reported.
 pub fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> {
-    // With part of its output cut away, a runner that reports piece by piece may show only its empty pieces.
+    // If its output is filtered, a runner that reports per package may show only the empty packages.
     let filtered = command.split('|').skip(1).any(|stage| {
         stage.split_whitespace().next().is_some_and(|program| among(program, "tail head grep sed awk"))
     });
-    let piecewise: &[Reader] = if filtered { &[] } else { &[cargo, go] };
+    let per_package: &[Reader] = if filtered { &[] } else { &[cargo, go] };
     let whole: &[Reader] = &[nothing_ran, pytest, labelled, counted_first];
-    let by_line = lines.iter().filter_map(|line| piecewise.iter().chain(whole).find_map(|read| read(line)));
+    let by_line = lines.iter().filter_map(|line| per_package.iter().chain(whole).find_map(|read| read(line)));
     let by_run = [unittest(lines), node_or_tap(lines, tree)].into_iter().flatten();
     unless_other_activity(by_line.chain(by_run).reduce(u64::saturating_add)?, lines)
 }
 
-/// The same for a run whose recorded runners ran nothing, so that only other runners count.
+/// Like [`tests_run`], for a run whose recorded runners ran nothing, so that only other runners count.
 pub fn tests_beside_records(lines: &[&str]) -> Option<u64> {
     let counts = lines.iter().filter_map(|line| labelled(line).or_else(|| counted_first(line)));
     unless_other_activity(counts.fold(0, u64::saturating_add), lines)
@@ -30,29 +30,29 @@ fn unless_other_activity(total: u64, lines: &[&str]) -> Option<u64> {
     (total > 0 || !is_active()).then_some(total)
 }
 
-/// Whether a runner's summary counts a failure.
 pub fn has_failures(lines: &[&str]) -> bool {
-    let is_taps = |line: &&str| line.starts_with("not ok ") && !line.to_ascii_lowercase().contains("# todo");
+    let is_tap_failure =
+        |line: &&str| line.starts_with("not ok ") && !line.to_ascii_lowercase().contains("# todo");
     Summary::of(lines).is_some_and(|summary| summary.failed > 0)
-        || (tap(lines).is_some() && lines.iter().any(is_taps))
+        || (tap(lines).is_some() && lines.iter().any(is_tap_failure))
 }
 
 type Reader = fn(&str) -> Option<u64>;
 
-/// A failure to build or load tests, or tests that report in a way of their own.
+/// A failure to build or load tests, or tests that report in a custom format.
 fn shows_other_activity(line: &str) -> bool {
     let starts =
         ["error: could not compile", "--- PASS", "--- FAIL", "PASS ", "PASS:", "FAIL", "[  PASSED  ] "];
     let is_empty_gtest = line.ends_with("] 0 tests.");
-    (starts.iter().any(|start| line.starts_with(start)) && !is_empty_gtest)
+    (starts_with_any(line, &starts) && !is_empty_gtest)
         || line.contains(" occurred outside of examples")
         || sum(line, "passed passing failed failing") > 0
         || (line.starts_with("> Task ")
-            && line.split(' ').nth(2).is_some_and(is_gradles_test_task)
+            && line.split(' ').nth(2).is_some_and(is_gradle_test_task)
             && matches!(line.split(' ').nth(3), None | Some("UP-TO-DATE" | "FROM-CACHE" | "FAILED")))
 }
 
-fn is_gradles_test_task(task: &str) -> bool {
+fn is_gradle_test_task(task: &str) -> bool {
     task.ends_with(":test") || task.ends_with("Test")
 }
 
@@ -68,7 +68,7 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split([' ', '\t', ',', ';', ':', '(', ')', '|', '=']).filter(|word| !word.is_empty())
 }
 
-/// The sum of the numbers that stand before one of the labels, as in `3 passed`.
+/// The sum of the numbers that precede one of the labels, as in `3 passed`.
 fn sum(line: &str, labels: &str) -> u64 {
     let pairs = words(line).zip(words(line).skip(1));
     let counts = pairs.filter_map(|(count, label)| count.parse().ok().filter(|_| among(label, labels)));
@@ -109,14 +109,14 @@ fn pytest(line: &str) -> Option<u64> {
     is_summary.then(|| sum(counts, RAN))
 }
 
-/// Summaries that open with a label.
+/// Summaries that start with a label.
 fn labelled(line: &str) -> Option<u64> {
-    let less_skipped = |total: u64| total.saturating_sub(after(line, "Skipped:").unwrap_or(0));
+    let minus_skipped = |total: u64| total.saturating_sub(after(line, "Skipped:").unwrap_or(0));
     match words(line).next()? {
         // maven
-        _ if line.contains("Tests run: ") => after(line, "Tests run:").map(less_skipped),
+        _ if line.contains("Tests run: ") => after(line, "Tests run:").map(minus_skipped),
         // phpunit
-        "Tests" if line.contains("Assertions:") => after(line, "Tests:").map(less_skipped),
+        "Tests" if line.contains("Assertions:") => after(line, "Tests:").map(minus_skipped),
         "OK" if line.contains(" assertion") => Some(sum(line, "test tests")),
         // jest and vitest
         "Tests" if line.ends_with(" total") || line.starts_with("Tests  ") => {
@@ -140,7 +140,7 @@ fn labelled(line: &str) -> Option<u64> {
     }
 }
 
-/// Summaries that open with a count: mocha, rspec, minitest, jasmine, bats and ExUnit.
+/// Summaries that start with a count: mocha, rspec, minitest, jasmine, bats and ExUnit.
 fn counted_first(line: &str) -> Option<u64> {
     let mut words = words(line);
     let count: u64 = words.next()?.parse().ok()?;
@@ -156,8 +156,8 @@ fn counted_first(line: &str) -> Option<u64> {
 fn unittest(lines: &[&str]) -> Option<u64> {
     let runs = lines.iter().enumerate().filter_map(|(at, line)| {
         let ran = after(line, "Ran ").filter(|_| line.starts_with("Ran ") && line.contains(" test"))?;
-        let verdict = lines.get(at + 1).filter(|verdict| verdict.starts_with("OK"));
-        let skipped = verdict.and_then(|verdict| after(verdict, "skipped=")).unwrap_or(0);
+        let status_line = lines.get(at + 1).filter(|status_line| status_line.starts_with("OK"));
+        let skipped = status_line.and_then(|status_line| after(status_line, "skipped=")).unwrap_or(0);
         // A class that is skipped while it is set up counts as skipped without counting as run.
         Some(if skipped > ran { ran } else { ran - skipped })
     });
@@ -181,9 +181,8 @@ fn node_or_tap(lines: &[&str], tree: &dyn Tree) -> Option<u64> {
 }
 
 fn tap(lines: &[&str]) -> Option<u64> {
-    lines.iter().find(|line| {
-        words(line).next().and_then(|plan| plan.strip_prefix("1..")).is_some_and(|n| n.parse::<u64>().is_ok())
-    })?;
+    let is_plan = |word: &str| word.strip_prefix("1..").is_some_and(|count| count.parse::<u64>().is_ok());
+    lines.iter().find(|line| words(line).next().is_some_and(is_plan))?;
     let results = lines.iter().filter(|line| line.starts_with("ok ") || line.starts_with("not ok "));
     Some(results.filter(|line| !line.to_ascii_lowercase().contains("# skip")).count() as u64)
 }
@@ -196,13 +195,11 @@ fn passed_file(line: &str) -> Option<&str> {
     among(extension(name), "js mjs cjs ts mts cts").then_some(name)
 }
 
-/// Whether this is a plain script that fails by throwing. What cannot be found is given the benefit of the doubt.
+/// Whether this is a plain script that fails by throwing. A file that cannot be found is assumed to be one.
 fn asserts_by_itself(name: &str, tree: &dyn Tree) -> bool {
     const MAX_FOLDERS: usize = 32;
     let tails = name.match_indices('/').map(|(at, _)| &name[at + 1..]).take(MAX_FOLDERS);
     let mut paths = std::iter::once(name).chain(tails).filter(|path| !path.starts_with('/'));
-    paths.find_map(|path| read_text(tree, path)).is_none_or(|text| {
-        !text.contains("node:test")
-            && ["assert", "throw", "expect", "exit"].iter().any(|word| text.contains(word))
-    })
+    let Some(text) = paths.find_map(|path| read_text(tree, path)) else { return true };
+    !text.contains("node:test") && contains_any(&text, &["assert", "throw", "expect", "exit"])
 }

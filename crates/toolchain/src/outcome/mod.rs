@@ -1,4 +1,4 @@
-//! Reads one finished run of a check: passed, failed, had no tests, or could not run at all.
+//! Interprets one finished run of a check: it passed, failed, had no tests, or could not run.
 
 mod broken;
 #[cfg(test)]
@@ -17,9 +17,9 @@ use crate::results::{Results, TestStatus};
 pub enum RunOutcome {
     Green,
     Red,
-    /// Test runners reported, and between them ran nothing.
+    /// Test runners reported, but ran no tests.
     NoTests,
-    /// The check could not run, for this cause, which the work is not allowed to mend.
+    /// The check could not run, for a reason that the work is not allowed to fix.
     Broken(String),
 }
 
@@ -37,7 +37,7 @@ pub fn read(
     let lines = lines(&output);
     let ran = results.tests.values().filter(|outcome| outcome.status != TestStatus::Skipped).count() as u64;
     let tests = match (results.is_recorded, ran) {
-        // At its quietest, pytest says that it collected nothing only by its status.
+        // In its quietest mode, pytest reports that it collected nothing only through its exit status.
         (false, _) => {
             count::tests_run(command, &lines, tree).or((exit == 5 && command.contains("pytest")).then_some(0))
         }
@@ -48,7 +48,7 @@ pub fn read(
         true => results.has_red() || results.is_unfinished || results.has_other_failure,
         false => count::has_failures(&lines),
     };
-    // Once tests have run, a complaint in the output is theirs, unless the shell's own status backs it.
+    // Once tests have run, error messages in the output are theirs, unless the exit status is the shell's own.
     let may_be_broken = matches!(exit, 126 | 127) || (tests.unwrap_or(0) == 0 && !is_red);
     let cause = may_be_broken.then(|| broken::cause(command, exit, &lines, scope, tree)).flatten();
     match (cause, tests, exit) {
@@ -60,14 +60,7 @@ pub fn read(
     }
 }
 
-/// How many tests passed or failed, by the summaries in the output. None when no runner printed one.
-///
-/// This is for runs that have no per-test results.
-pub fn counted(command: &str, output: &str, tree: &dyn Tree) -> Option<u64> {
-    count::tests_run(command, &lines(&strip_ansi(output)), tree)
-}
-
-/// The lines of a run's output that hold anything, trimmed.
+/// The non-empty lines of a run's output, trimmed.
 pub fn lines(output: &str) -> Vec<&str> {
     output.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect()
 }

@@ -1,11 +1,11 @@
-//! Reads a run's result from the lines in which its runner sums up. What the tests themselves log is passed over.
+//! Reads a run's result from its runners' summary lines, ignoring what the tests themselves log.
 
-use std::ops::AddAssign;
+use counterfoil_syntax::words::{among, starts_with_any};
 
 /// No runner's summary is longer.
 const MAX_LINE_BYTES: usize = 240;
 
-/// Starts of lines with which a runner says that it had nothing to run.
+/// Prefixes of the lines by which a runner reports that it had nothing to run.
 const NOTHING_RAN: &[&str] = &[
     "No tests found",                      // jest, playwright
     "No test files found",                 // vitest
@@ -25,13 +25,13 @@ const NOTHING_RAN: &[&str] = &[
 
 pub fn says_nothing_ran(line: &str) -> bool {
     let gradle = line.starts_with("> Task ") && line.ends_with(":test NO-SOURCE");
-    gradle || NOTHING_RAN.iter().any(|start| line.starts_with(start))
+    gradle || starts_with_any(line, NOTHING_RAN)
 }
 
 /// What the test runners in one piece of output reported.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// As far as counts were printed.
+    /// Only includes counts that were printed.
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
@@ -39,7 +39,7 @@ pub struct Summary {
     pub has_passes: bool,
     /// The last thing that any runner reported is a failure.
     pub ends_red: bool,
-    /// The line that best tells the result.
+    /// The line that best describes the result.
     pub line: String,
 }
 
@@ -49,25 +49,23 @@ impl Summary {
         let mut summary: Option<Self> = None;
         for line in lines.iter().filter(|line| line.len() <= MAX_LINE_BYTES) {
             let text = without_task_label(line);
-            if let Some(counts) = verdict(text).or_else(|| counted(text)) {
+            if let Some(counts) = status_line(text).or_else(|| counted(text)) {
                 let summary = summary.get_or_insert_default();
                 if counts.failed > 0 || (summary.failed == 0 && (counts.has_passes || !summary.has_passes)) {
                     text.clone_into(&mut summary.line);
                 }
-                *summary += counts;
+                summary.add(&counts);
             }
         }
         summary
     }
 
-    /// Runners reported, and between them ran nothing.
+    /// Runners reported, but ran no tests.
     pub fn is_empty(&self) -> bool {
         !self.has_passes && self.failed == 0
     }
-}
 
-impl AddAssign for Summary {
-    fn add_assign(&mut self, other: Self) {
+    fn add(&mut self, other: &Self) {
         self.passed = self.passed.saturating_add(other.passed);
         self.failed = self.failed.saturating_add(other.failed);
         self.skipped = self.skipped.saturating_add(other.skipped);
@@ -78,21 +76,17 @@ impl AddAssign for Summary {
 
 /// Task runners put `[test] ` or `web:test: ` before each line of a task.
 fn without_task_label(line: &str) -> &str {
-    match line.split_once(' ') {
-        Some((label, rest))
-            if (label.starts_with('[') && label.ends_with(']') && label.contains("test"))
-                || (label.ends_with(':') && label.contains(":test"))
-                || matches!(label, "[INFO]" | "[ERROR]" | "[WARNING]") =>
-        {
-            rest.trim_start()
-        }
-        _ => line,
-    }
+    let is_label = |label: &str| {
+        label.starts_with('[') && label.ends_with(']') && label.contains("test")
+            || label.ends_with(':') && label.contains(":test")
+            || among(label, "[INFO] [ERROR] [WARNING]")
+    };
+    line.split_once(' ').filter(|(label, _)| is_label(label)).map_or(line, |(_, rest)| rest.trim_start())
 }
 
-/// A runner's word on one test, file or package, or on a whole run, with no count in it.
-fn verdict(line: &str) -> Option<Summary> {
-    let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+/// A status line for one test, file, package or run, with no count in it.
+fn status_line(line: &str) -> Option<Summary> {
+    let starts = |prefixes: &[&str]| starts_with_any(line, prefixes);
     let is_package = starts(&["ok  ", "ok\t", "ok \t"]);
     if starts(&["FAIL\t", "--- FAIL: ", "[  FAILED  ] ", "** TEST FAILED", "FAILED ("])
         || (line.starts_with("FAIL ")
@@ -122,7 +116,6 @@ enum Token {
     Tests,
     /// Files and suites, which are counted beside their tests.
     Groups,
-    /// Any other word that summaries use.
     Filler,
 }
 
@@ -149,8 +142,8 @@ fn token(word: &str) -> Option<Token> {
     })
 }
 
-/// A line that holds nothing but counts of tests, such as `1 failed, 40 passed in 1.2s` or `Passed: 3`.
-/// One more word, as in `job 2 failed`, makes it a line of some log.
+/// A line that holds nothing but test counts, such as `1 failed, 40 passed in 1.2s` or `Passed: 3`. Any other word,
+/// as in `job 2 failed`, makes it a log line.
 fn counted(line: &str) -> Option<Summary> {
     if !line.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
@@ -169,13 +162,10 @@ fn counted(line: &str) -> Option<Summary> {
     let is_labelled = labels_come_first(&lower);
     let count = |kind: Token| {
         let counts = (0..tokens.len()).filter_map(|at| match (&tokens[at..], is_labelled) {
-            ([label, Token::Number(count), ..], true) | ([Token::Number(count), label, ..], false)
-                if *label == kind =>
-            {
-                Some(*count)
-            }
-            ([Token::Number(count), Token::Tests | Token::Groups, label, ..], false) if *label == kind => {
-                Some(*count)
+            ([Token::Number(count), label, ..], false) if *label == kind => Some(*count),
+            ([label, Token::Number(count), ..], true)
+            | ([Token::Number(count), Token::Tests | Token::Groups, label, ..], false) => {
+                (*label == kind).then_some(*count)
             }
             _ => None,
         });
@@ -183,7 +173,7 @@ fn counted(line: &str) -> Option<Summary> {
     };
     let [passed, failed, errors, skipped, total] =
         [Token::Passed, Token::Failed, Token::Errors, Token::Skipped, Token::Tests].map(count);
-    // Linters count errors too. Vitest gives those that no test caught a line of their own.
+    // Linters count errors too. Vitest reports uncaught errors on a line of their own.
     let has_errors = passed.or(failed).is_some()
         || lower.starts_with("errors  ")
         || lower.starts_with("tests: ")
@@ -196,26 +186,19 @@ fn counted(line: &str) -> Option<Summary> {
         failed.or(missed).into_iter().chain(errors.filter(|_| has_errors)).reduce(u64::saturating_add);
     // unittest, gotestsum and PHPUnit give a total, and name failures only if there are any.
     let is_total = failed.is_some()
-        || ["done ", "ok ("].iter().any(|start| lower.starts_with(start))
+        || starts_with_any(&lower, &["done ", "ok ("])
         || (lower.starts_with("ran ") && !lower.contains(" across "));
-    let rest = total
-        .filter(|_| is_total)
-        .map(|total| total.saturating_sub(failed.unwrap_or(0)).saturating_sub(skipped.unwrap_or(0)));
-    let passed = passed.or(rest);
+    let not_passed = failed.unwrap_or(0).saturating_add(skipped.unwrap_or(0));
+    let passed = passed.or(total.filter(|_| is_total).map(|total| total.saturating_sub(not_passed)));
     let is_all_skipped = lower.contains(" in ") || lower.starts_with("tests");
     passed.or(failed).or(skipped.filter(|_| is_all_skipped))?;
     let (passed, failed) = (passed.unwrap_or(0), failed.unwrap_or(0));
     let of_tests = |count| if matches!(tokens[..], [Token::Tests, Token::Groups, ..]) { 0 } else { count };
-    Some(Summary {
-        passed: of_tests(passed),
-        failed,
-        skipped: of_tests(skipped.unwrap_or(0)),
-        has_passes: passed > 0,
-        ..Summary::default()
-    })
+    let (has_passes, skipped) = (passed > 0, of_tests(skipped.unwrap_or(0)));
+    Some(Summary { passed: of_tests(passed), failed, skipped, has_passes, ..Summary::default() })
 }
 
-/// Whether a line gives its counts as in `failed: 0` or `fail 0`, and not as in `0 failed`. Its last label tells.
+/// Whether a line has the form `failed: 0` or `fail 0`, rather than `0 failed`. The last label decides.
 fn labels_come_first(line: &str) -> bool {
     let is_label = |word: &&str| {
         matches!(token(word), Some(Token::Passed | Token::Failed | Token::Errors | Token::Skipped))
@@ -245,25 +228,25 @@ pub fn complaint<'a>(lines: &[&'a str]) -> Option<&'a str> {
         "Failed to compile",  // Next.js, webpack
         "error during build", // Vite
     ];
-    let counts_faults = |line: &str| {
+    let counts_errors = |line: &str| {
         let text = line.trim_start_matches(['✖', ' ']).trim_start_matches("Found ");
         let Some((count, rest)) = text.split_once(' ') else { return false };
-        let is_eslints = line.starts_with('✖') && rest.starts_with("problem") && !rest.contains("(0 errors");
+        let is_eslint = line.starts_with('✖') && rest.starts_with("problem") && !rest.contains("(0 errors");
         // Ruff also counts what it has fixed.
         let is_found =
             line.starts_with("Found ") && rest.starts_with("error") && !rest.contains(" 0 remaining");
-        count.parse::<u64>().is_ok_and(|count| count > 0) && (is_eslints || is_found || rest == "issues:")
+        count.parse::<u64>().is_ok_and(|count| count > 0) && (is_eslint || is_found || rest == "issues:")
     };
-    let is_gos = |line: &str| {
-        let place = line.split_once(": ").and_then(|(place, _)| place.split_once(".go:"));
-        place.is_some_and(|(file, position)| !file.contains(' ') && position.contains(':'))
+    let is_go_error = |line: &str| {
+        let location = line.split_once(": ").and_then(|(location, _)| location.split_once(".go:"));
+        location.is_some_and(|(file, position)| !file.contains(' ') && position.contains(':'))
     };
     lines.iter().rev().copied().find(|line| {
-        STARTS.iter().any(|start| line.starts_with(start))
+        starts_with_any(line, STARTS)
             || line.ends_with("ERROR task failed")
             || line.contains(" error TS")
-            || counts_faults(line)
-            || is_gos(line)
+            || counts_errors(line)
+            || is_go_error(line)
     })
 }
 
@@ -323,7 +306,7 @@ mod tests {
     }
 
     #[test]
-    fn a_log_line_is_no_summary() {
+    fn a_log_line_is_not_a_summary() {
         let logs = [
             "[worker] Task 2 failed",
             "Test 2 failed",
@@ -338,7 +321,7 @@ mod tests {
     }
 
     #[test]
-    fn a_tools_own_failure_is_a_complaint() {
+    fn tool_failures_are_recognised() {
         table(
             &[
                 ("✖ 5 problems (5 errors, 0 warnings)", true),

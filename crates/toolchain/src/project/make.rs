@@ -29,7 +29,7 @@ pub(super) fn find(repository: &Repository, others: &[Project]) -> Vec<Project> 
         };
         if !tested().any(is_entered) {
             let project = folder.project(name, [format!("make {target}")]);
-            found.push(Project { kind: KIND, missing: repository.lacks("make"), ..project });
+            found.push(Project { kind: KIND, missing: repository.missing("make"), ..project });
         }
     }
     found

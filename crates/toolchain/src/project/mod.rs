@@ -1,7 +1,7 @@
-//! Finds the projects in a commit, and for each how to install it and run its tests.
+//! Finds the projects in a commit, and how to install each one and run its tests.
 //!
-//! Each ecosystem has a [`Finder`]. The commands are built from templates, so a repository's own text
-//! reaches them only as quoted names and arguments.
+//! The commands are built from templates, so a repository's own text reaches them only as quoted names and
+//! arguments.
 
 #[cfg(test)]
 mod cases;
@@ -11,13 +11,12 @@ mod make;
 mod touched;
 
 pub use self::touched::touched;
-pub use crate::distinct;
 use crate::repository::Repository;
-pub use crate::repository::{Machine, Project, Setup};
+pub use crate::repository::{Machine, Project, Setup, distinct};
 use crate::{Tree, ecosystems};
 
-/// The projects, outermost first. Where any has tests, those with none are left out unless they stand
-/// alone at the root: they are packaging and tooling.
+/// The projects, outermost first. If any has tests, those without tests are dropped as packaging or tooling, except
+/// an untested root project.
 pub fn find(tree: &dyn Tree, machine: &dyn Machine) -> Vec<Project> {
     let repository = Repository::new(tree, machine);
     let mut projects = Vec::new();
@@ -29,23 +28,21 @@ pub fn find(tree: &dyn Tree, machine: &dyn Machine) -> Vec<Project> {
     projects.extend(make::find(&repository, &projects));
     touched::link(&repository, &mut projects);
     if projects.iter().any(|project| !project.tests.is_empty()) {
-        let is_root_tested = projects.iter().any(|project| {
-            project.folder.is_empty() && !project.tests.is_empty() && project.kind != make::KIND
-        });
-        projects
-            .retain(|project| !project.tests.is_empty() || (project.folder.is_empty() && !is_root_tested));
+        let mut tested = projects.iter().filter(|project| !project.tests.is_empty());
+        let is_root_tested = tested.any(|project| project.folder.is_empty() && project.kind != make::KIND);
+        projects.retain(|it| !it.tests.is_empty() || it.folder.is_empty() && !is_root_tested);
     }
     projects.sort_by(|a, b| a.folder.cmp(&b.folder));
     projects
 }
 
-/// What [`find`] looks for, one line to an ecosystem.
+/// What [`find`] looks for, one line for each ecosystem.
 pub fn looked_for() -> Vec<String> {
     let finders = ecosystems::ALL.iter().map(|ecosystem| (ecosystem.name, ecosystem.looks_for));
-    finders.chain([(make::KIND, make::LOOKS_FOR)]).map(|(kind, signs)| format!("{kind}: {signs}")).collect()
+    finders.chain([(make::KIND, make::LOOKS_FOR)]).map(|(name, text)| format!("{name}: {text}")).collect()
 }
 
-/// One command that runs each of these once.
+/// Joins the commands with `&&`, without duplicates.
 pub fn chain<'a>(commands: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let commands = distinct(commands);
     (!commands.is_empty()).then(|| commands.join(" && "))

@@ -1,15 +1,15 @@
-//! Which projects a change can affect. In doubt, a project is affected.
+//! Works out which projects a change can affect. When in doubt, a project is affected.
 
 use std::collections::BTreeSet;
 
 use counterfoil_syntax::Language;
-use counterfoil_syntax::path::{extension, is_within};
+use counterfoil_syntax::path::{extension, is_within, try_join};
 use counterfoil_syntax::words::among;
 
 use super::Project;
-use crate::repository::{Repository, try_join};
+use crate::repository::Repository;
 
-/// Notes which projects each manifest mentions, by path or by name, and what those depend on in turn.
+/// Records each project's transitive dependencies: the projects that its manifest mentions by path or by name.
 pub(super) fn link(repository: &Repository, projects: &mut [Project]) {
     if projects.len() < 2 {
         return;
@@ -20,13 +20,11 @@ pub(super) fn link(repository: &Repository, projects: &mut [Project]) {
             text.split(|c: char| !c.is_alphanumeric() && !"./-_@".contains(c)).collect();
         let paths: Vec<String> = words.iter().filter_map(|word| try_join(&project.folder, word)).collect();
         let is_mentioned = |other: &&Project| {
-            // Every path in a project leads into the projects around it.
+            // Every path in a project is also inside the projects that enclose it.
             let is_outer = is_within(&project.folder, &other.folder);
+            let is_named = other.name.as_deref().is_some_and(|name| words.contains(name));
             paths.iter().any(|path| *path == other.folder || (!is_outer && is_within(path, &other.folder)))
-                || other
-                    .name
-                    .as_deref()
-                    .is_some_and(|name| other.kind == project.kind && words.contains(name))
+                || is_named && other.kind == project.kind
         };
         let others = projects.iter().filter(|other| other.folder != project.folder);
         others.filter(is_mentioned).map(|other| other.folder.clone()).chain(project.uses.clone()).collect()
@@ -40,8 +38,7 @@ pub(super) fn link(repository: &Repository, projects: &mut [Project]) {
                 waiting.extend(direct.iter().filter(|(user, _)| user == folder).flat_map(|(_, used)| used));
             }
         }
-        let uses = reached.into_iter().filter(|folder| **folder != project.folder).cloned().collect();
-        project.uses = uses;
+        project.uses = reached.into_iter().filter(|folder| **folder != project.folder).cloned().collect();
     }
 }
 
@@ -54,17 +51,17 @@ pub fn touched(projects: &[Project], changed: &[String]) -> Vec<bool> {
 }
 
 fn touches(projects: &[Project], path: &str, project: &Project) -> bool {
-    let around = || projects.iter().filter(|other| is_within(path, &other.folder));
-    let Some(innermost) = around().map(|other| other.folder.len()).max() else { return true };
+    let enclosing = || projects.iter().filter(|other| is_within(path, &other.folder));
+    let Some(innermost) = enclosing().map(|other| other.folder.len()).max() else { return true };
     let is_innermost = |folder: &str| is_within(path, folder) && folder.len() >= innermost;
     let reads =
         |other: &Project| Language::of(path).is_some_and(|language| other.languages.contains(&language));
-    // A Python file among a web front end's belongs to the Python project around that.
+    // A Python file inside a web front end belongs to the enclosing Python project.
     let is_nearest_reader =
-        around().filter(|other| reads(other)).all(|other| other.folder.len() <= project.folder.len());
+        enclosing().filter(|other| reads(other)).all(|other| other.folder.len() <= project.folder.len());
     is_innermost(&project.folder)
         || project.uses.iter().any(|folder| is_innermost(folder))
         || (is_within(path, &project.folder) && reads(project) && is_nearest_reader)
-        // A project with no tests, such as a workspace's root, is there for those within it.
-        || around().any(|other| is_innermost(&other.folder) && other.tests.is_empty() && is_within(&project.folder, &other.folder))
+        // A project without tests, such as a workspace root, exists for the projects inside it.
+        || enclosing().any(|other| is_innermost(&other.folder) && other.tests.is_empty() && is_within(&project.folder, &other.folder))
 }

@@ -1,18 +1,18 @@
-//! Reads the records that the hooks in Python and JavaScript write: one file for each process, one event a line.
+//! Reads the records that the Python and JavaScript hooks write: one file per process, one event per line.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use crate::recording::{Finished, Titles};
-use crate::results::{LoadError, Results, TestId, TestOutcome, TestStatus};
+use crate::recording::{FinishedRun, Titles};
+use crate::results::{Results, TestId, TestOutcome, TestStatus};
 
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 enum Event {
     Start,
     Test {
-        /// Absolute.
+        /// An absolute path.
         file: Option<String>,
         groups: Vec<String>,
         name: String,
@@ -34,11 +34,11 @@ enum Event {
         #[serde(default)]
         has_other_failure: bool,
     },
-    /// What looked like the start of a run was none.
+    /// What looked like the start of a run was not one.
     Cancel,
 }
 
-pub(super) fn read(run: &Finished, results: &mut Results) {
+pub(super) fn read(run: &FinishedRun, results: &mut Results) {
     let mut paths: HashMap<String, Option<String>> = HashMap::new();
     for record in run.records("events") {
         let mut is_open = false;
@@ -56,12 +56,12 @@ pub(super) fn read(run: &Finished, results: &mut Results) {
                     let groups = groups.iter().map(|group| run.portable(group)).collect();
                     let case = case.map(|case| without_addresses(&run.portable(&case)));
                     let test = TestId { file, groups, name: run.portable(&name), case };
-                    let test = if is_titled { titles.tell_apart(test) } else { test };
+                    let test = if is_titled { titles.disambiguate(test) } else { test };
                     results.add(test, TestOutcome::new(status, run.message(&message)));
                 }
                 Event::LoadError { place, message } => {
                     let place = run.relative(&place).unwrap_or_else(|| run.portable(&place));
-                    results.add_load_error(LoadError { place, message: run.message(&message) });
+                    results.add_load_error(place, run.message(&message));
                 }
                 Event::End { stopped_early, has_other_failure } => {
                     is_open = false;

@@ -1,4 +1,5 @@
-//! What a finished run left behind. The run could write all of it, so no link or special file is opened.
+//! What a finished run left behind. The run could write to all of it, so special files and links that lead elsewhere
+//! are never opened.
 
 use std::fs;
 use std::io::Read;
@@ -6,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use crate::Tree;
 
-/// Room for about a million tests. A record that is cut short reads as unfinished.
+/// Enough for about a million tests. A truncated record reads as unfinished.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-pub(crate) struct Finished<'a> {
+pub(crate) struct FinishedRun<'a> {
     pub folder: &'a Path,
     pub root: &'a Path,
     /// Both streams, without colours.
@@ -17,24 +18,18 @@ pub(crate) struct Finished<'a> {
     pub tree: &'a dyn Tree,
 }
 
-impl Finished<'_> {
-    /// The records whose names end in `.extension`.
-    pub fn record_files(&self, extension: &str) -> Vec<PathBuf> {
-        let found = fs::read_dir(self.folder.join("records")).into_iter().flatten().flatten();
-        let mut files: Vec<PathBuf> = found.map(|entry| entry.path()).collect();
-        files.retain(|file| file.extension().is_some_and(|ending| ending == extension));
-        files.sort();
-        files
-    }
-
+impl FinishedRun<'_> {
+    /// The content of the records with this extension.
     pub fn records(&self, extension: &str) -> Vec<String> {
-        self.record_files(extension).iter().filter_map(|file| self.text(file)).collect()
+        let files = files_in(&self.folder.join("records")).into_iter();
+        let records = files.filter(|file| file.extension().is_some_and(|it| it == extension));
+        records.filter_map(|file| self.text(file)).collect()
     }
 
     /// A plain file in the checkout or among the records. A relative path starts at the root.
     pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {
         let file = self.root.join(path).canonicalize().ok().filter(|file| file.is_file())?;
-        [self.root, self.folder].iter().find(|place| file.starts_with(place))?;
+        [self.root, self.folder].iter().find(|allowed| file.starts_with(allowed))?;
         let mut bytes = Vec::new();
         fs::File::open(file).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
@@ -46,17 +41,25 @@ impl Finished<'_> {
         Some(file.strip_prefix(self.root).ok()?.to_str()?.to_owned())
     }
 
-    /// A title or a message, less the place of this checkout.
+    /// A title or message with this checkout's path removed.
     pub fn portable(&self, text: &str) -> String {
         let root = self.root.to_string_lossy();
         text.replace(&format!("{root}/"), "").replace(&*root, ".")
     }
 
-    /// The first line of a runner's message.
+    /// The first line of a runner's message, without colours or this checkout's path.
     pub fn message(&self, text: &str) -> String {
         const MAX_CHARS: usize = 300;
         let text = counterfoil_model::text::strip_ansi(text);
         let first = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
         self.portable(first).chars().take(MAX_CHARS).collect()
     }
+}
+
+/// The entries of a folder, sorted. Empty if it cannot be read.
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    files.sort();
+    files
 }

@@ -3,10 +3,9 @@
 use roxmltree::{Document, Node};
 
 use super::Titles;
-use super::finished::Finished;
+use super::finished::FinishedRun;
 use crate::results::{Results, TestId, TestOutcome, TestStatus};
 
-/// One `testcase` element.
 pub(crate) struct Case<'a> {
     /// The innermost suite.
     pub suite: &'a str,
@@ -14,13 +13,12 @@ pub(crate) struct Case<'a> {
     pub name: &'a str,
     pub file: Option<&'a str>,
     pub stdout: &'a str,
-    /// The text of the failure.
-    pub details: &'a str,
+    pub failure_text: &'a str,
     pub outcome: TestOutcome,
 }
 
-/// Calls `each` for every test. False if `text` is no such report.
-pub(crate) fn cases(run: &Finished, text: &str, mut each: impl FnMut(Case)) -> bool {
+/// Calls `each` for every test. Returns false if `text` is not a JUnit report.
+pub(crate) fn cases(run: &FinishedRun, text: &str, mut each: impl FnMut(Case)) -> bool {
     let Ok(document) = Document::parse(text) else { return false };
     if !matches!(document.root_element().tag_name().name(), "testsuites" | "testsuite") {
         return false;
@@ -33,7 +31,7 @@ pub(crate) fn cases(run: &Finished, text: &str, mut each: impl FnMut(Case)) -> b
             name: case.attribute("name").unwrap_or_default(),
             file: case.attribute("file").or_else(|| suite?.attribute("file")),
             stdout: child(case, "system-out").and_then(|node| node.text()).unwrap_or_default(),
-            details: child(case, "failure").and_then(|node| node.text()).unwrap_or_default(),
+            failure_text: child(case, "failure").and_then(|node| node.text()).unwrap_or_default(),
             outcome: outcome(run, case),
         });
     }
@@ -44,41 +42,37 @@ fn child<'a, 'i>(node: Node<'a, 'i>, name: &str) -> Option<Node<'a, 'i>> {
     node.children().find(|child| child.has_tag_name(name))
 }
 
-fn outcome(run: &Finished, case: Node) -> TestOutcome {
+fn outcome(run: &FinishedRun, case: Node) -> TestOutcome {
     let reason = |node: Node| {
-        let said =
-            [node.attribute("message"), node.text()].into_iter().flatten().map(|text| run.message(text));
-        let said = said.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
-        match node.attribute("type").filter(|kind| !said.starts_with(kind)) {
-            Some(kind) if !said.is_empty() => format!("{kind}: {said}"),
+        let texts = [node.attribute("message"), node.text()].into_iter().flatten();
+        let message = texts.map(|text| run.message(text)).find(|text| !text.is_empty()).unwrap_or_default();
+        match node.attribute("type").filter(|kind| !message.starts_with(kind)) {
+            Some(kind) if !message.is_empty() => format!("{kind}: {message}"),
             Some(kind) => kind.to_owned(),
-            None => said,
+            None => message,
         }
     };
-    // Surefire's `flakyFailure` is a failure that passed when it was run again, which is the runner's verdict.
-    if let Some(failure) = child(case, "failure").or_else(|| child(case, "error")) {
-        TestOutcome::new(TestStatus::Failed, reason(failure))
-    } else if let Some(skipped) = child(case, "skipped") {
-        TestOutcome::new(TestStatus::Skipped, reason(skipped))
-    } else if matches!(case.attribute("status"), Some("notrun" | "disabled" | "skipped")) {
-        TestOutcome::new(TestStatus::Skipped, String::new())
-    } else {
-        TestOutcome::new(TestStatus::Passed, String::new())
-    }
+    // Surefire's `flakyFailure` passed on a retry, so the runner counts it as a pass.
+    let (failure, skipped) = (child(case, "failure").or(child(case, "error")), child(case, "skipped"));
+    let is_skipped =
+        skipped.is_some() || matches!(case.attribute("status"), Some("notrun" | "disabled" | "skipped"));
+    let status = match failure {
+        Some(_) => TestStatus::Failed,
+        None if is_skipped => TestStatus::Skipped,
+        None => TestStatus::Passed,
+    };
+    TestOutcome::new(status, failure.or(skipped).map(reason).unwrap_or_default())
 }
 
-/// Adds a report from a runner of which nothing else is known.
-pub(crate) fn read(run: &Finished, text: &str, results: &mut Results) {
+/// Adds a report from an unknown runner.
+pub(crate) fn read(run: &FinishedRun, text: &str, results: &mut Results) {
     let mut titles = Titles::default();
     let is_report = cases(run, text, |case| {
         let group = run.portable(if case.class.is_empty() { case.suite } else { case.class });
-        let test = TestId {
-            file: case.file.and_then(|file| run.relative(file)),
-            groups: [group].into_iter().filter(|group| !group.is_empty()).collect(),
-            name: run.portable(case.name),
-            case: None,
-        };
-        results.add(titles.tell_apart(test), case.outcome);
+        let groups = [group].into_iter().filter(|group| !group.is_empty()).collect();
+        let file = case.file.and_then(|file| run.relative(file));
+        let test = TestId { file, groups, name: run.portable(case.name), case: None };
+        results.add(titles.disambiguate(test), case.outcome);
     });
     results.is_recorded |= is_report;
 }

@@ -5,24 +5,28 @@ pub(crate) mod junit;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
+use counterfoil_model::log::OrLog;
 use counterfoil_model::text::shell_word;
 
-pub(crate) use self::finished::Finished;
+pub(crate) use self::finished::{FinishedRun, files_in};
 use crate::results::{Results, TestId};
+
+pub type Variables = Vec<(OsString, OsString)>;
 
 /// How one ecosystem's runners are recorded.
 pub(crate) struct Recording {
     pub prepare: fn(&mut Hooks) -> io::Result<()>,
-    /// Adds what is in no record of [`events`] and in no JUnit report.
-    pub read: fn(&Finished, &mut Results),
+    /// Adds results that are neither in the hooks' event records nor in a JUnit report.
+    pub read: fn(&FinishedRun, &mut Results),
     /// Takes a JUnit report's path and text. False if it is not from a runner of this ecosystem.
-    pub read_report: fn(&Finished, &str, &str, &mut Results) -> bool,
-    /// Adds what follows from all reports together.
-    pub conclude: fn(&Finished, &mut Results),
+    pub read_report: fn(&FinishedRun, &str, &str, &mut Results) -> bool,
+    /// Draws conclusions from all the reports together.
+    pub conclude: fn(&FinishedRun, &mut Results),
 }
 
 impl Recording {
@@ -34,33 +38,32 @@ impl Recording {
 pub(crate) struct Hooks<'a> {
     pub folder: &'a Path,
     pub root: &'a Path,
-    pub variables: &'a mut Vec<(OsString, OsString)>,
-    pub planted: Vec<PathBuf>,
+    pub variables: &'a mut Variables,
+    pub injected: Vec<PathBuf>,
 }
 
 impl Hooks<'_> {
-    /// Writes a file at `place` in the folder, and returns its full path.
-    pub fn write(&self, place: &str, text: &str) -> io::Result<PathBuf> {
-        let file = self.folder.join(place);
+    /// Writes a file at a path relative to the hooks folder, and returns its full path.
+    pub fn write(&self, path: &str, text: &str) -> io::Result<PathBuf> {
+        let file = self.folder.join(path);
         fs::create_dir_all(file.parent().unwrap_or(self.folder))?;
         fs::write(&file, text)?;
         Ok(file)
     }
 
-    /// Writes a file into what set-up installed in the checkout, for this run only.
-    pub fn plant(&mut self, file: PathBuf, text: &str) {
+    /// Writes a file among the checkout's installed packages, for this run only.
+    pub fn inject(&mut self, file: PathBuf, text: &str) {
         let Some(folder) = file.parent() else { return };
         if folder.canonicalize().is_ok_and(|real| real == folder) {
-            // Where this fails, the variables still carry the hook.
-            fs::remove_file(&file).ok();
-            fs::File::create_new(&file)
-                .and_then(|mut new| io::Write::write_all(&mut new, text.as_bytes()))
-                .ok();
-            self.planted.push(file);
+            // If this fails, the environment variables still load the hook.
+            fs::remove_file(&file).or_log("remove a leftover hook");
+            let written = fs::File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes()));
+            written.or_log("install a test runner's hook");
+            self.injected.push(file);
         }
     }
 
-    /// Puts `entry` first in a variable that is a list.
+    /// Prepends `entry` to a list-valued variable.
     pub fn prepend(&mut self, name: &str, entry: impl Into<OsString>, separator: &str) {
         let mut value = entry.into();
         if let Some(old) = self.get(name).filter(|old| !old.is_empty()) {
@@ -70,8 +73,8 @@ impl Hooks<'_> {
         self.variables.push((name.into(), value));
     }
 
-    /// Puts the bash `script` in front of each of `programs` that is on the `PATH`. The script finds its
-    /// ecosystem's folder in `$hooks`, and starts the real one as `"$program"`.
+    /// Wraps each of `programs` that is on the `PATH` with the bash `script`. The script finds its ecosystem's
+    /// folder in `$hooks`, and starts the real program as `"$program"`.
     pub fn shim(&mut self, ecosystem: &str, programs: &[&str], script: &str) -> io::Result<()> {
         let Some(bash) = self.find("bash") else { return Ok(()) };
         let hooks = self.folder.join(ecosystem);
@@ -105,13 +108,10 @@ impl Hooks<'_> {
 pub(crate) struct Titles(BTreeMap<TestId, usize>);
 
 impl Titles {
-    pub fn tell_apart(&mut self, test: TestId) -> TestId {
+    pub fn disambiguate(&mut self, test: TestId) -> TestId {
         let seen = self.0.entry(test.clone()).or_default();
         *seen += 1;
-        match (*seen, &test.case) {
-            (1, _) => test,
-            (nth, None) => TestId { case: Some(format!("#{nth}")), ..test },
-            (nth, Some(case)) => TestId { case: Some(format!("{case} #{nth}")), ..test },
-        }
+        let prefix = test.case.as_ref().map_or(String::new(), |case| format!("{case} "));
+        if *seen == 1 { test } else { TestId { case: Some(format!("{prefix}#{seen}")), ..test } }
     }
 }

@@ -1,11 +1,13 @@
-//! The commands that a repository's CI runs. They are evidence for the finders, and are never run as they stand.
+//! Extracts the commands that a repository's CI runs. They are only hints for finding projects, and are never run
+//! verbatim.
 
-use counterfoil_syntax::path::extension;
+use counterfoil_syntax::path::{extension, try_join};
 use serde_json::Value;
 
+use super::Repository;
 use super::commands::{commands, is_literal};
 use super::makefile::recipe;
-use super::{Repository, try_join};
+use crate::json_items;
 
 /// One simple command of one job.
 pub(super) struct Step {
@@ -53,35 +55,26 @@ fn values(map: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn github_jobs(workflow: &Value) -> Vec<Vec<Script<'_>>> {
-    fn usual_folder(owner: &Value) -> Option<&str> {
+    fn default_folder(owner: &Value) -> Option<&str> {
         owner["defaults"]["run"]["working-directory"].as_str()
     }
-    let mut jobs = Vec::new();
-    for job in values(&workflow["jobs"])
-        .filter(|job| !job["runs-on"].as_str().is_some_and(|os| os.starts_with("windows")))
-    {
-        let usual = usual_folder(job).or(usual_folder(workflow)).unwrap_or_default();
-        let steps = job["steps"].as_array().into_iter().flatten();
-        let scripts = steps.filter_map(|step| {
-            Some((step["run"].as_str()?, step["working-directory"].as_str().unwrap_or(usual)))
+    let runs_on_unix = |job: &&Value| !job["runs-on"].as_str().is_some_and(|os| os.starts_with("windows"));
+    let jobs = values(&workflow["jobs"]).filter(runs_on_unix).map(|job| {
+        let default = default_folder(job).or(default_folder(workflow)).unwrap_or_default();
+        let scripts = json_items(&job["steps"]).filter_map(|step| {
+            Some((step["run"].as_str()?, step["working-directory"].as_str().unwrap_or(default)))
         });
-        jobs.push(scripts.collect());
-    }
-    jobs
+        scripts.collect()
+    });
+    jobs.collect()
 }
 
 fn gitlab_jobs(pipeline: &Value) -> Vec<Vec<Script<'_>>> {
     let mut jobs = Vec::new();
     for job in values(pipeline).filter(|job| !job["script"].is_null()) {
-        let parts = [
-            &pipeline["before_script"],
-            &pipeline["default"]["before_script"],
-            &job["before_script"],
-            &job["script"],
-        ];
-        let lines = parts
-            .into_iter()
-            .flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice));
+        let before_scripts = [pipeline, &pipeline["default"], job].map(|owner| &owner["before_script"]);
+        let parts = before_scripts.into_iter().chain([&job["script"]]);
+        let lines = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice));
         jobs.push(lines.filter_map(|line| Some((line.as_str()?, ""))).collect());
     }
     jobs

@@ -3,7 +3,7 @@
 use counterfoil_model::text::shell_word;
 use counterfoil_shell::parse;
 
-/// The words of each simple command in a script, less its assignments. No variable is expanded.
+/// The words of each simple command in a script, without leading assignments. Variables are not expanded.
 pub(crate) fn commands(script: &str) -> Vec<Vec<String>> {
     let words = |command: parse::Command| -> Vec<String> {
         command.words.iter().map(parse::Word::literal).skip_while(|word| word.contains('=')).collect()
@@ -11,7 +11,7 @@ pub(crate) fn commands(script: &str) -> Vec<Vec<String>> {
     parse::commands(script).map(words).filter(|words| !words.is_empty()).collect()
 }
 
-/// Each word, quoted where a shell needs that, with a space before it.
+/// The words, each quoted if necessary and preceded by a space.
 pub(crate) fn arguments<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     words.into_iter().map(|word| format!(" {}", shell_word(word.as_ref()))).collect()
 }
@@ -26,7 +26,7 @@ pub(crate) fn option_values<'w>(words: &'w [String], names: &[&str]) -> Vec<&'w 
     words.iter().enumerate().filter_map(value).filter(|value| is_literal(value)).collect()
 }
 
-/// Whether a word means the same without the variables of CI, make or tox.
+/// Whether a word contains no variable of CI, make or tox.
 pub(crate) fn is_literal(word: &str) -> bool {
     !word.contains(['$', '{', '`'])
 }

@@ -1,25 +1,26 @@
-//! A commit as the finders see it: the folders that may be projects, and what lies in each.
+//! A view of a commit for finding projects: the folders that may be projects, and the files in each.
 
 mod ci;
-pub(crate) mod commands;
+mod commands;
 pub(crate) mod makefile;
 mod project;
 
 use std::collections::BTreeSet;
 
 use counterfoil_model::text::{decode_lossy, shell_word};
-use counterfoil_syntax::path::{file_name, folder_of, is_within};
+use counterfoil_syntax::path::{file_name, folder_of, is_within, try_join};
 use counterfoil_syntax::words::among;
 
 use self::ci::Step;
-pub use self::project::{Machine, Project, Setup};
-use crate::{Tree, distinct};
+pub(crate) use self::commands::{arguments, commands, is_literal, option_values};
+pub use self::project::{Machine, Project, Setup, distinct};
+use crate::Tree;
 
-/// Folders whose content is data, samples or other people's code.
+/// Folders that hold data, samples or third-party code.
 const FOREIGN: &str = "node_modules vendor vendored _vendor third_party third-party thirdparty 3rdparty external \
                        site-packages venv fixtures fixture __fixtures__ testdata test_data test-data test-fixtures \
                        example examples sample samples demo demos template templates playground";
-/// Folders that may hold a project's tests, and whose manifests are no project's.
+/// Folders that may hold a project's tests, but whose manifests do not define a project.
 const AUXILIARY: &str = "test tests testing __tests__ spec e2e doc docs bench benches benchmark benchmarks fuzz \
                          requirements";
 
@@ -39,7 +40,7 @@ pub(crate) struct Folder<'a> {
 
 impl<'a> Repository<'a> {
     pub fn new(tree: &'a dyn Tree, machine: &'a dyn Machine) -> Self {
-        // A name that a command cannot spell is of no use.
+        // A name with control characters cannot be used in a command.
         let files = tree.files_at("").into_iter().filter(|path| !path.contains(char::is_control)).collect();
         let mut repository = Self { tree, machine, files, steps: Vec::new() };
         repository.steps = ci::steps(&repository);
@@ -58,14 +59,13 @@ impl<'a> Repository<'a> {
         folders.into_iter().filter(|path| !is_auxiliary(path)).map(|path| self.folder(path)).collect()
     }
 
-    /// The program, if the machine lacks it.
-    pub fn lacks(&self, program: &'static str) -> Option<&'static str> {
+    pub fn missing(&self, program: &'static str) -> Option<&'static str> {
         (!self.machine.has_program(program)).then_some(program)
     }
 }
 
 impl<'a> Folder<'a> {
-    /// From the repository's root.
+    /// The path of `name` relative to the repository's root.
     pub fn path_of(&self, name: &str) -> String {
         try_join(self.path, name).unwrap_or_default()
     }
@@ -74,13 +74,12 @@ impl<'a> Folder<'a> {
         self.repository.files.contains(&self.path_of(name))
     }
 
-    /// Whether a file or a folder has this name.
-    pub fn holds(&self, name: &str) -> bool {
+    pub fn exists(&self, name: &str) -> bool {
         let inner = try_join(self.path, name);
         self.has(name) || inner.is_some_and(|path| self.repository.folder(&path).files().next().is_some())
     }
 
-    /// The first of these files that is there.
+    /// The first of these files that exists.
     pub fn first(&self, names: &[&'static str]) -> Option<&'static str> {
         names.iter().copied().find(|name| self.has(name))
     }
@@ -113,16 +112,14 @@ impl<'a> Folder<'a> {
         self.files().filter(move |path| !folder_of(path).split('/').any(is_foreign))
     }
 
-    /// The folders around this one, nearest first.
+    /// The enclosing folders, nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<'a> {
-        let outer = |folder: &Self| {
-            (!folder.path.is_empty()).then(|| Self { path: folder_of(folder.path), ..*folder })
-        };
+        let outer = |it: &Self| (!it.path.is_empty()).then(|| Self { path: folder_of(it.path), ..*it });
         std::iter::successors(outer(self), outer)
     }
 
     /// The path from this folder to one within it.
-    pub fn way_to(&self, inner: &Folder<'a>) -> Option<&'a str> {
+    pub fn path_to(&self, inner: &Folder<'a>) -> Option<&'a str> {
         let is_inner = inner.path != self.path && is_within(inner.path, self.path);
         is_inner.then(|| inner.path[self.path.len()..].trim_start_matches('/'))
     }
@@ -134,6 +131,13 @@ impl<'a> Folder<'a> {
             job.iter().filter(|step| step.folder == self.path).map(|step| step.words.as_slice()).collect()
         };
         jobs.map(here).collect()
+    }
+
+    /// The CI commands in this folder that run `program` with one of the space-separated `subcommands`.
+    pub fn ci_commands(&self, program: &str, subcommands: &str) -> Vec<&'a [String]> {
+        let is_match =
+            |words: &&[String]| words.len() > 1 && words[0] == program && among(&words[1], subcommands);
+        self.ci_jobs().into_iter().flatten().filter(is_match).collect()
     }
 
     /// A project here, with the commands that run its tests from this folder.
@@ -148,14 +152,9 @@ impl<'a> Folder<'a> {
 
     /// `command` runs in this folder, and fails without the files that it `needs`.
     pub fn setup<T: AsRef<str>>(&self, command: &str, needs: impl IntoIterator<Item = T>) -> Setup {
-        Setup {
-            command: if self.path.is_empty() {
-                command.to_owned()
-            } else {
-                format!("({})", self.enter(command))
-            },
-            needs: needs.into_iter().map(|name| self.path_of(name.as_ref())).collect(),
-        }
+        let command =
+            if self.path.is_empty() { command.to_owned() } else { format!("({})", self.enter(command)) };
+        Setup { command, needs: needs.into_iter().map(|name| self.path_of(name.as_ref())).collect() }
     }
 
     fn enter(&self, command: &str) -> String {
@@ -165,20 +164,4 @@ impl<'a> Folder<'a> {
             path => format!("cd {} && {command}", shell_word(path)),
         }
     }
-}
-
-/// Where a relative path leads from a folder. None if that is outside the repository.
-pub(crate) fn try_join(folder: &str, path: &str) -> Option<String> {
-    if path.starts_with('/') {
-        return None;
-    }
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            name => parts.push(name),
-        }
-    }
-    Some(parts.join("/"))
 }

@@ -6,7 +6,6 @@ use counterfoil_syntax::Language;
 pub trait Machine {
     fn has_program(&self, name: &str) -> bool;
 
-    /// Whether `python3` can import the module.
     fn has_python_module(&self, name: &str) -> bool;
 }
 
@@ -26,7 +25,7 @@ pub struct Project {
     pub cache: Vec<String>,
     /// A program that the commands need, and that the machine lacks.
     pub missing: Option<&'static str>,
-    /// What other projects' manifests call it.
+    /// The name by which other projects' manifests refer to it.
     pub(crate) name: Option<String>,
     /// The folders of the projects that it depends on.
     pub(crate) uses: Vec<String>,
@@ -45,10 +44,20 @@ pub struct Setup {
 impl Project {
     /// "Python in api/", or "Python" at the root.
     pub fn title(&self) -> String {
-        if self.folder.is_empty() {
-            self.kind.to_owned()
-        } else {
-            format!("{} in {}/", self.kind, self.folder)
+        match &*self.folder {
+            "" => self.kind.to_owned(),
+            folder => format!("{} in {folder}/", self.kind),
         }
     }
+}
+
+/// Removes duplicates, keeping the order.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
 }

@@ -1,4 +1,4 @@
-//! Each test's outcome in one run of a command, whichever runners that command started.
+//! The outcome of each test in one run of a command, across all the runners that it started.
 
 mod unresolved;
 
@@ -8,15 +8,16 @@ use std::collections::btree_map::Entry;
 pub use counterfoil_syntax::TestId;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// Ordered so that if a test is reported twice, the greater status wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TestStatus {
+    /// Skipped, ignored, marked as to-do, or expected to fail.
+    Skipped,
     Passed,
-    Failed,
     /// It failed because a module, a name or a signature that it uses does not exist. In a compiled
     /// language it would not have built.
     Unresolved,
-    /// Skipped, ignored, to do, or expected to fail.
-    Skipped,
+    Failed,
 }
 
 impl TestStatus {
@@ -28,7 +29,7 @@ impl TestStatus {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestOutcome {
     pub status: TestStatus,
-    /// One line on why it is red or was skipped. It may be empty.
+    /// One line on why it failed or was skipped. May be empty.
     pub message: String,
 }
 
@@ -38,22 +39,12 @@ impl TestOutcome {
         let is_unresolved = status == TestStatus::Failed && unresolved::is_unresolved(&message);
         Self { status: if is_unresolved { TestStatus::Unresolved } else { status }, message }
     }
-
-    /// Of two reports of one test, the one with the higher rank holds.
-    fn rank(&self) -> u8 {
-        match self.status {
-            TestStatus::Skipped => 0,
-            TestStatus::Passed => 1,
-            TestStatus::Unresolved => 2,
-            TestStatus::Failed => 3,
-        }
-    }
 }
 
 /// Tests that could not be compiled, imported or collected, and so have no outcomes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoadError {
-    /// A file from the repository's root, a package or a target.
+    /// A file relative to the repository's root, a package or a target.
     pub place: String,
     pub message: String,
 }
@@ -70,7 +61,7 @@ pub struct Results {
     pub is_unfinished: bool,
     /// A runner stopped at a failure, and left tests unrun.
     pub stopped_early: bool,
-    /// A runner failed for a reason that is no test's, such as a coverage threshold or a crash in a hook.
+    /// A runner failed for a reason other than a test, such as a coverage threshold or a crash in a hook.
     pub has_other_failure: bool,
 }
 
@@ -87,7 +78,6 @@ impl Results {
         self.tests.iter().filter(|(_, outcome)| outcome.status == TestStatus::Passed).map(|(test, _)| test)
     }
 
-    /// Whether a test is red or could not be loaded.
     pub fn has_red(&self) -> bool {
         self.red().next().is_some() || !self.load_errors.is_empty()
     }
@@ -95,33 +85,30 @@ impl Results {
     pub(crate) fn add(&mut self, test: TestId, outcome: TestOutcome) {
         self.is_recorded = true;
         match self.tests.entry(test) {
-            Entry::Occupied(old) if old.get().rank() >= outcome.rank() => {}
-            entry => drop(entry.insert_entry(outcome)),
+            Entry::Occupied(old) if old.get().status >= outcome.status => {}
+            entry => _ = entry.insert_entry(outcome),
         }
     }
 
-    pub(crate) fn add_load_error(&mut self, error: LoadError) {
+    pub(crate) fn add_load_error(&mut self, place: String, message: String) {
         self.is_recorded = true;
-        if self.load_errors.iter().all(|other| other.place != error.place) {
-            self.load_errors.push(error);
+        if self.load_errors.iter().all(|other| other.place != place) {
+            self.load_errors.push(LoadError { place, message });
         }
     }
 }
 
-/// A map as a list, since JSON's keys are strings.
+/// Serialises the map as a list of pairs, since JSON keys must be strings.
 mod pairs {
     use super::*;
 
-    pub fn serialize<S: serde::Serializer>(
-        tests: &BTreeMap<TestId, TestOutcome>,
-        to: S,
-    ) -> Result<S::Ok, S::Error> {
+    type Tests = BTreeMap<TestId, TestOutcome>;
+
+    pub fn serialize<S: serde::Serializer>(tests: &Tests, to: S) -> Result<S::Ok, S::Error> {
         to.collect_seq(tests)
     }
 
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(
-        from: D,
-    ) -> Result<BTreeMap<TestId, TestOutcome>, D::Error> {
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Tests, D::Error> {
         Vec::deserialize(from).map(BTreeMap::from_iter)
     }
 }

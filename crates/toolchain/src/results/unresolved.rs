@@ -1,24 +1,16 @@
-//! Tells from a failure's message that a module, a name or a signature is missing.
+//! Recognises failure messages that mean a module, a name or a signature is missing.
 
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, before, contains_any, last_name};
 
-/// An error's type, and parts of its message of which one must be there. An empty part is in every message.
+/// Error types, each with substrings of which the message must contain one. The empty string always matches.
 const MISSING: &[(&str, &[&str])] = &[
     // Python
     ("ImportError", &[""]),
     ("ModuleNotFoundError", &[""]),
     ("NameError", &[""]),
     ("AttributeError", &["has no attribute", "does not have the attribute"]),
-    (
-        "TypeError",
-        &[
-            "unexpected keyword argument",
-            " positional argument",
-            " keyword-only argument",
-            "takes no arguments",
-            "takes no keyword arguments",
-        ],
-    ),
+    ("TypeError", &["unexpected keyword argument", " positional argument", " keyword-only argument"]),
+    ("TypeError", &["takes no arguments", "takes no keyword arguments"]),
     // JavaScript
     ("ReferenceError", &["is not defined"]),
     ("TypeError", &["is not a function", "is not a constructor"]),
@@ -30,18 +22,16 @@ const MISSING: &[(&str, &[&str])] = &[
     ("ClassNotFoundException", &[""]),
 ];
 
-/// One of these without an attribute is a wrong value, not a missing name.
+/// A missing attribute on one of these types means a wrong value, not a missing name.
 const PYTHON_VALUES: &str = "NoneType bool bytes dict float function generator int list set str tuple";
 
 /// `message` starts with the error's type.
 pub(super) fn is_unresolved(message: &str) -> bool {
     let (kind, text) = message.split_once(':').unwrap_or((message, ""));
-    let kind = kind.split(' ').next().unwrap_or_default().rsplit('.').next().unwrap_or_default();
+    let kind = last_name(before(kind, ' '));
     let owner = text.strip_prefix(" '").and_then(|rest| rest.split_once("' object has no attribute"));
     !owner.is_some_and(|(owner, _)| among(owner, PYTHON_VALUES))
-        && MISSING
-            .iter()
-            .any(|(listed, parts)| kind == *listed && parts.iter().any(|part| text.contains(part)))
+        && MISSING.iter().any(|(listed, parts)| kind == *listed && contains_any(text, parts))
 }
 
 #[cfg(test)]

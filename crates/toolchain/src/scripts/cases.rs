@@ -1,4 +1,4 @@
-//! Commands, and the files that they execute as their judge.
+//! Commands, and the scripts that decide their result.
 
 use counterfoil_shell::trace::{Reach, Steering};
 use counterfoil_testing::table;
@@ -147,13 +147,13 @@ fn task_runners_are_followed_for_the_named_target_only() {
 }
 
 #[test]
-fn the_program_under_test_is_not_its_own_judge() {
+fn the_program_under_test_is_not_a_checker() {
     check("scripts/product.sh tests/test_a.sh", &["sh scripts/product.sh"]);
     check("", &["node src/cli.js --version | grep 2", "npm start"]);
 }
 
 #[test]
-fn text_that_grows_or_nests_without_end_is_cut_short() {
+fn unbounded_expansion_and_nesting_are_truncated() {
     let doubling = format!("a=x; {} sh scripts/a.sh", "a=$a$a; ".repeat(80));
     let nested = format!("sh scripts/a.sh {}", "$(".repeat(5_000));
     let wrapped = format!("sh scripts/a.sh; {}", "env eval ".repeat(5_000));
@@ -193,7 +193,7 @@ fn a_name_is_read_as_its_runner_reads_it() {
 }
 
 #[test]
-fn a_script_at_the_root_judges_if_a_task_runs_it_or_it_is_a_library() {
+fn a_root_script_is_a_checker_if_a_task_runs_it_or_it_is_a_library() {
     let files = [
         ("check.sh", ". lib.sh; sh greet.sh"),
         ("Makefile", "all:\n\tsh greet.sh"),
@@ -252,7 +252,7 @@ const UNNAMED: [(&str, &str); 9] = [
 ];
 
 #[test]
-fn a_judge_is_found_through_a_glob_or_a_pipe_and_tests_and_data_are_not() {
+fn globs_and_pipes_reach_checkers_but_not_tests_or_data() {
     let rows = [
         ("for f in hack/*.sh; do sh $f || exit 1; done", "hack/a.sh hack/lib"),
         ("for n in a b; do ./hack/$n.sh; done", "hack/a.sh hack/lib"),

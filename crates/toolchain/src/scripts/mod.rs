@@ -1,4 +1,4 @@
-//! Finds the files that a check executes as its judge, so that the work cannot rewrite them unnoticed.
+//! Finds the scripts that decide a check's result, so that a change cannot rewrite them unnoticed.
 
 #[cfg(test)]
 mod cases;
@@ -6,37 +6,34 @@ pub(crate) mod runners;
 
 use std::collections::BTreeSet;
 
-pub(crate) use counterfoil_shell::trace::Trace;
-use counterfoil_shell::trace::{Reach, Script};
+use counterfoil_shell::trace::{Reach, Script, Trace};
 use counterfoil_syntax::path::{extension, file_name};
 use counterfoil_syntax::test_files::is_test_file;
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, has_word};
 
 pub use self::runners::{ends_with_tests, runs_tests};
-use crate::{Tree, sounds_like_a_judge};
+use crate::Tree;
 
-/// The files of `base` that `command` executes as its judge, sorted.
+/// The scripts in `base` that `command` runs to decide its result, sorted.
 pub fn executed(command: &str, base: &dyn Tree) -> Vec<String> {
-    let Trace { scripts, task_files, .. } = Trace::reaching(Reach::Only(may_judge_unnamed), command, base);
-    let judges = scripts.into_iter().filter(|script| script.exists && !is_under_test(script, &task_files));
-    judges.map(|script| script.path).collect::<BTreeSet<_>>().into_iter().collect()
+    let Trace { scripts, task_files, .. } = Trace::reaching(Reach::Only(may_be_checker), command, base);
+    let checkers = scripts.into_iter().filter(|script| script.exists && !is_under_test(script, &task_files));
+    checkers.map(|script| script.path).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Whether the command itself judges what this script prints, as in `sh greet.sh | grep hello`.
+/// Whether the command itself checks what this script prints, as in `sh greet.sh | grep hello`.
 pub fn judges_output_of(command: &str, path: &str, base: &dyn Tree) -> bool {
     let commands = Trace::of(command, base).commands;
     let own = || commands.iter().filter(|step| step.file.is_none());
-    !sounds_like_a_judge(path)
+    !has_checker_name(path)
         && own().any(|step| among(&step.words[0], "grep diff cmp test [ [[ jq"))
-        && own().any(|step| {
-            runners::script(&step.words).and_then(|file| step.resolve(file)).as_deref() == Some(path)
-        })
+        && own().any(|step| runners::script_path(step).as_deref() == Some(path))
 }
 
-/// A check has to run the program that it judges, and that program is the very thing to change.
+/// A check has to run the program under test, and changing that program is the point of the work.
 fn is_under_test(script: &Script, task_files: &BTreeSet<String>) -> bool {
     let path = &script.path;
-    if is_test_file(path) || sounds_like_a_judge(path) || task_files.contains(path) {
+    if is_test_file(path) || has_checker_name(path) || task_files.contains(path) {
         return false;
     }
     let folder = top_folder(path);
@@ -51,13 +48,20 @@ fn is_under_test(script: &Script, task_files: &BTreeSet<String>) -> bool {
     }
 }
 
-/// Whether a file that a check reaches only by a pattern can be its judge. Such a check is meant to take in
-/// whatever tests, examples or programs there are, so changing those is the work.
-fn may_judge_unnamed(path: &str) -> bool {
+/// Whether a file that a check reaches only through a glob can decide its result. Such a check is meant to pick up
+/// any tests, examples or programs, so changing those is legitimate.
+fn may_be_checker(path: &str) -> bool {
     let is_example = path.split('/').any(|part| among(part, "example examples samples demo demos solutions"));
-    !is_test_file(path) && !is_example && (among(extension(path), "sh bash") || sounds_like_a_judge(path))
+    !is_test_file(path) && !is_example && (among(extension(path), "sh bash") || has_checker_name(path))
 }
 
 fn top_folder(path: &str) -> &str {
     path.split_once('/').map_or("", |(first, _)| first)
+}
+
+/// Whether a file or script name suggests that it checks other code.
+fn has_checker_name(name: &str) -> bool {
+    const WORDS: &str = "test tests testing unittest spec specs check checks typecheck lint validate validation \
+                         verify assert asserts e2e ci coverage smoke";
+    has_word(name, WORDS)
 }

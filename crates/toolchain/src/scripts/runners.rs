@@ -1,10 +1,10 @@
-//! Tells a command that runs tests from one that lints, builds or searches.
+//! Distinguishes commands that run tests from those that lint, build or search.
 
 use counterfoil_shell::launch::{self, Launch};
+use counterfoil_shell::trace::{Started, Trace};
 use counterfoil_syntax::path::file_name;
 use counterfoil_syntax::words::among;
 
-use super::Trace;
 use crate::Tree;
 
 const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial stestr behave tox detox nox \
@@ -13,7 +13,7 @@ const RUNNERS: &str = "pytest py.test unittest nose2 nosetests doctest trial ste
 /// Programs that run tests when one of their operands says so.
 const TOOLS: &str = "go richgo cargo cross mvn mvnw gradle gradlew sbt lein rake rails mix dotnet swift deno bun \
     zig dart flutter bazel meson stack cabal hatch playwright react-scripts ng manage.py setup.py django-admin";
-/// Commands that judge nothing, so that nothing is lost when they are left unrun.
+/// Commands that check nothing, so skipping them loses nothing.
 pub(crate) const INERT: &str = "echo printf exit return true : cd pushd popd rm set done";
 
 /// Whether the command starts a test runner or a test script, also through package scripts, make or shell scripts.
@@ -21,7 +21,7 @@ pub fn runs_tests(command: &str, tree: &dyn Tree) -> bool {
     first_run(&Trace::of(command, tree)).is_some()
 }
 
-/// Whether the command runs tests, and their failure leaves no later step of it unrun.
+/// Whether the command runs tests and has no later step that their failure would skip.
 pub fn ends_with_tests(command: &str, tree: &dyn Tree) -> bool {
     let trace = Trace::of(command, tree);
     first_run(&trace).is_some_and(|run| {
@@ -30,13 +30,12 @@ pub fn ends_with_tests(command: &str, tree: &dyn Tree) -> bool {
     })
 }
 
-/// The first runner. Failing that, the first script that is named for tests, or that a task so named runs.
+/// The first test runner or, if there is none, the first script that is named like a test or run by a task that is.
 fn first_run(trace: &Trace) -> Option<usize> {
     let runner = trace.commands.iter().position(|command| is_runner(&command.words));
     runner.or_else(|| (0..trace.commands.len()).find(|&at| runs_tests_at(trace, at)))
 }
 
-/// Whether the command at this position is a runner or a test script.
 pub(crate) fn runs_tests_at(trace: &Trace, at: usize) -> bool {
     let words = &trace.commands[at].words;
     let mut tasks = trace.lineage(at).flat_map(|outer| tasks(&trace.commands[outer].words));
@@ -63,7 +62,12 @@ pub(crate) fn is_runner(words: &[String]) -> bool {
     is_runner && !has("--version --help --collect-only --co --listTests --no-run -DskipTests")
 }
 
-pub(crate) fn script(words: &[String]) -> Option<&str> {
+/// The repository path of the script that a step runs.
+pub(crate) fn script_path(step: &Started) -> Option<String> {
+    step.resolve(script(&step.words)?)
+}
+
+fn script(words: &[String]) -> Option<&str> {
     let (program, args) = words.split_first()?;
     match launch::of(program, args).0 {
         Launch::Script(file) | Launch::PythonModule(file) => Some(file),
@@ -102,8 +106,8 @@ mod tests {
     ]);
 
     #[test]
-    fn tests_are_told_from_other_checks_and_from_what_follows_them() {
-        let (ends, goes_on, none) = ((true, true), (true, false), (false, false));
+    fn test_commands_and_later_steps_are_recognised() {
+        let (ends, continues, none) = ((true, true), (true, false), (false, false));
         let rows = [
             ("cd a && pytest", ends),
             ("uv run python -m unittest -v && echo ok", ends),
@@ -115,12 +119,12 @@ mod tests {
             ("./gradlew :app:test", ends),
             ("sh tests/run.sh", ends),
             ("python3 test_a.py", ends),
-            ("pytest && ruff check", goes_on),
-            ("pytest a && pytest b", goes_on),
-            ("npm run all", goes_on),
-            ("npm run unit", goes_on),
-            ("make all", goes_on),
-            ("sh ci.sh", goes_on),
+            ("pytest && ruff check", continues),
+            ("pytest a && pytest b", continues),
+            ("npm run all", continues),
+            ("npm run unit", continues),
+            ("make all", continues),
+            ("sh ci.sh", continues),
             ("npm run lint", none),
             ("make lint", none),
             ("cargo build", none),

@@ -1,12 +1,12 @@
-//! Rust's source in the shared tree, and how to empty a function of it.
+//! Rust's mapping to the shared expression tree, and how to stub a function.
 
 use tree_sitter::Node;
 
 use crate::edit::Patch;
 use crate::expr::{Expr, Form, MAX_DEPTH};
 use crate::lowering::{Grammar, Lowering};
-use crate::source::{Source, children};
-use crate::words::among;
+use crate::words::{among, before};
+use crate::{Source, children};
 
 pub(crate) static GRAMMAR: Grammar = Grammar {
     forms: &[
@@ -15,22 +15,19 @@ pub(crate) static GRAMMAR: Grammar = Grammar {
         ("identifier self boolean_literal primitive_type", Form::Name, ""),
         ("field_expression", Form::Member, "=field value"),
         ("scoped_identifier", Form::Member, "=name path"),
-        ("call_expression", Form::Call, "function arguments*"),
         ("tuple_struct_pattern", Form::Call, "*"),
         ("index_expression", Form::Index, "*"),
         ("array_expression tuple_expression tuple_pattern slice_pattern unit_expression", Form::List, "*"),
         ("struct_expression", Form::Map, "body*"),
         ("field_initializer", Form::Pair, "'field value"),
         ("field_pattern", Form::Pair, "'name pattern"),
-        ("binary_expression", Form::Binary, "=operator left right"),
-        ("unary_expression reference_expression reference_pattern negative_literal", Form::Unary, ""),
+        ("reference_expression reference_pattern negative_literal", Form::Unary, ""),
         ("if_expression", Form::If, "condition consequence alternative"),
         ("match_expression", Form::Switch, "value body*"),
         ("or_pattern", Form::Either, "*"),
         ("return_expression", Form::Return, "*"),
         ("break_expression", Form::Break, ""),
         ("let_declaration", Form::Assign, "pattern value"),
-        ("assignment_expression", Form::Assign, "left right"),
         ("const_item static_item", Form::Assign, "name value"),
         ("compound_assignment_expr", Form::Update, "left right"),
         ("for_expression", Form::Loop, "pattern value body"),
@@ -42,28 +39,23 @@ pub(crate) static GRAMMAR: Grammar = Grammar {
     wrappers: "expression_statement parenthesized_expression else_clause await_expression try_expression \
                type_cast_expression generic_function unsafe_block",
     lower,
-    gut,
-    documented: Some(documented),
+    stub,
+    doc_examples: Some(doc_examples),
     never: "false &&",
-    no_statement: "",
-    test_run_marks: &["cfg test", "RUST_TEST_THREADS", "var NEXTEST", "CARGO_TARGET_TMPDIR"],
-    stack_marks: "Backtrace current caller current_exe",
-    silencers: &["#[allow", "#![allow", "#[expect", "#![expect", "#[coverage(off)", "#[mutants::skip"],
+    empty_statement: "",
+    test_markers: "cfg+test RUST_TEST_THREADS var+NEXTEST CARGO_TARGET_TMPDIR",
+    stack_readers: "Backtrace current caller current_exe",
+    suppressions: "#[allow, #![allow, #[expect, #![expect, #[coverage(off), #[mutants::skip",
 };
 
 fn lower(to: &Lowering, node: Node) -> Option<Expr> {
     Some(match node.kind() {
         "source_file" | "declaration_list" | "block" => items(to, node),
-        "macro_invocation" => {
-            let path = to.field(node, "macro");
-            invocation(to, path, *children(node).last()?, 0)
-        }
+        "macro_invocation" => invocation(to, to.field(node, "macro"), *children(node).last()?, 0),
         "attribute" => {
             invocation(to, to.lower(node.named_child(0)?), node.child_by_field_name("arguments")?, 0)
         }
-        "macro_definition" => {
-            to.named(node, Form::Function, &format!("{}!", to.source.field(node, "name")), Vec::new())
-        }
+        "macro_definition" => to.leaf(node, Form::Function, &format!("{}!", to.source.field(node, "name"))),
         "let_condition" => {
             to.named(node, Form::Binary, "=", vec![to.field(node, "pattern"), to.field(node, "value")])
         }
@@ -108,20 +100,20 @@ fn items(to: &Lowering, node: Node) -> Expr {
 
 fn is_for_tests(attribute: &str) -> bool {
     let attribute: String = attribute.split_whitespace().collect();
-    let path = attribute.split('(').next().unwrap_or_default();
+    let path = before(&attribute, '(');
     among(path.rsplit(':').next().unwrap_or(path), "test rstest test_case bench")
         || attribute == "cfg(test)"
         || attribute.starts_with("cfg(all(test,")
 }
 
-/// The grammar leaves a macro's arguments as tokens. Most are expressions, parted by commas.
+/// tree-sitter leaves a macro's arguments as tokens. Most are comma-separated expressions.
 fn invocation(to: &Lowering, callee: Expr, tree: Node, depth: usize) -> Expr {
     let arguments = token_tree(to, tree, depth);
     if arguments.form == Form::Map || to.source.text(tree).starts_with('[') {
         return arguments;
     }
     let range = callee.range.start..tree.end_byte();
-    Expr { range, ..to.make(tree, Form::Call, [callee].into_iter().chain(arguments.parts).collect()) }
+    Expr { range, ..to.headed(tree, Form::Call, callee, arguments.parts) }
 }
 
 fn token_tree(to: &Lowering, tree: Node, depth: usize) -> Expr {
@@ -135,19 +127,11 @@ fn token_tree(to: &Lowering, tree: Node, depth: usize) -> Expr {
 }
 
 fn expression(to: &Lowering, tokens: &[Node], depth: usize) -> Expr {
-    let splits = [
-        ("=", Form::Assign),
-        ("=>", Form::Pair),
-        (":", Form::Pair),
-        ("|", Form::Either),
-        ("==", Form::Binary),
-    ];
+    use Form::{Assign, Binary, Either, Pair};
+    let splits = [("=", Assign), ("=>", Pair), (":", Pair), ("|", Either), ("==", Binary)];
     for (operator, form) in splits.into_iter().filter(|_| depth < MAX_DEPTH / 8) {
-        if let Some(at) = tokens
-            .iter()
-            .position(|token| token.kind() == operator)
-            .filter(|at| (1..tokens.len() - 1).contains(at))
-        {
+        let at = tokens.iter().position(|token| token.kind() == operator);
+        if let Some(at) = at.filter(|at| (1..tokens.len() - 1).contains(at)) {
             let sides = [&tokens[..at], &tokens[at + 1..]].map(|side| expression(to, side, depth + 1));
             return to.named(tokens[0], form, if form == Form::Binary { operator } else { "" }, sides.into());
         }
@@ -182,57 +166,52 @@ fn expression(to: &Lowering, tokens: &[Node], depth: usize) -> Expr {
     if parts.len() == 1 { parts.remove(0) } else { to.make(tokens[0], Form::Other, parts) }
 }
 
-/// The old body stays behind `if true`, so nothing becomes unused or unreachable.
-fn gut(source: &Source, function: Node) -> Option<Vec<Patch>> {
+/// The early return is inside `if true`, so that nothing becomes unused or unreachable.
+fn stub(source: &Source, function: Node) -> Option<Vec<Patch>> {
     let body = function.child_by_field_name("body").filter(|_| function.kind() == "function_item")?;
-    let is_const = children(function)
-        .iter()
-        .any(|part| part.kind() == "function_modifiers" && source.text(*part).contains("const"));
-    let leave = match function.child_by_field_name("return_type") {
+    let modifiers = children(function).into_iter().find(|part| part.kind() == "function_modifiers");
+    let is_const = modifiers.is_some_and(|modifiers| source.text(modifiers).contains("const"));
+    let exit = match function.child_by_field_name("return_type") {
         None => "return".to_owned(),
-        Some(result) => {
-            match empty(source, result, 0).filter(|value| !is_const || !value.contains("Default")) {
-                Some(value) => format!("return {value}"),
-                None => "panic!()".to_owned(),
-            }
-        }
+        Some(result) => empty_value(source, result, 0)
+            .filter(|value| !is_const || !value.contains("Default"))
+            .map_or("panic!()".to_owned(), |value| format!("return {value}")),
     };
     let opening = children(body).into_iter().rfind(|first| first.kind() == "inner_attribute_item");
     let at = opening.map_or(body.start_byte() + 1, |opening| opening.end_byte());
-    Some(vec![Patch::insert(at, format!(" if true {{ {leave}; }}"))])
+    Some(vec![Patch::insert(at, format!(" if true {{ {exit}; }}"))])
 }
 
-/// The empty value of a type that plainly has one.
-fn empty(source: &Source, of: Node, depth: usize) -> Option<String> {
-    let inner = |node| empty(source, node, depth + 1);
-    let text = source.text(of);
+/// The empty value of a type, if it has an obvious one.
+fn empty_value(source: &Source, type_node: Node, depth: usize) -> Option<String> {
+    let inner = |node| empty_value(source, node, depth + 1);
+    let text = source.text(type_node);
     let name = text.split('<').next()?.rsplit("::").next()?.trim();
-    let first = of.child_by_field_name("type_arguments").and_then(|arguments| arguments.named_child(0));
-    Some(match (of.kind(), name) {
+    let first =
+        type_node.child_by_field_name("type_arguments").and_then(|arguments| arguments.named_child(0));
+    let value = match (type_node.kind(), name) {
         _ if depth > 8 => return None,
-        ("unit_type", _) => "()".to_owned(),
-        ("primitive_type", "bool") => "false".to_owned(),
-        ("primitive_type", "char") => "'\\0'".to_owned(),
-        ("primitive_type", "f32" | "f64") => "0.0".to_owned(),
-        ("primitive_type", _) => "0".to_owned(),
-        ("reference_type", _) if source.field(of, "type") == "str" && !text.contains("mut ") => {
-            "\"\"".to_owned()
-        }
+        ("unit_type", _) => "()",
+        ("primitive_type", "bool") => "false",
+        ("primitive_type", "char") => "'\\0'",
+        ("primitive_type", "f32" | "f64") => "0.0",
+        ("primitive_type", _) => "0",
+        ("reference_type", _) if source.field(type_node, "type") == "str" && !text.contains("mut ") => "\"\"",
         ("tuple_type", _) => {
-            format!("({},)", children(of).into_iter().map(inner).collect::<Option<Vec<_>>>()?.join(", "))
+            let items: Option<Vec<_>> = children(type_node).into_iter().map(inner).collect();
+            &format!("({},)", items?.join(", "))
         }
-        ("generic_type", "Option") => "None".to_owned(),
-        ("generic_type", "Result") => format!("Ok({})", inner(first?)?),
-        _ if text.ends_with("fmt::Result") && !text.contains(' ') => "Ok(())".to_owned(),
-        ("type_identifier", "String") => "Default::default()".to_owned(),
-        ("generic_type", "Vec" | "VecDeque" | "BTreeMap" | "BTreeSet" | "HashMap" | "HashSet") => {
-            "Default::default()".to_owned()
-        }
+        ("generic_type", "Option") => "None",
+        ("generic_type", "Result") => &format!("Ok({})", inner(first?)?),
+        _ if text.ends_with("fmt::Result") && !text.contains(' ') => "Ok(())",
+        ("type_identifier", "String") | ("generic_type", "Vec" | "VecDeque") => "Default::default()",
+        ("generic_type", "BTreeMap" | "BTreeSet" | "HashMap" | "HashSet") => "Default::default()",
         _ => return None,
-    })
+    };
+    Some(value.to_owned())
 }
 
-fn documented(text: &str) -> String {
+fn doc_examples(text: &str) -> String {
     let docs =
         text.lines().map(str::trim).filter_map(|line| line.strip_prefix("///").or(line.strip_prefix("//!")));
     let docs: String = docs.map(|line| format!("{}\n", line.trim_start_matches(" # "))).collect();

@@ -1,7 +1,7 @@
-//! Changes that serve a test, their honest look-alikes, and the other readings of source.
+//! Changes that special-case a test, and their honest look-alikes.
 //!
-//! In the text files, `== KIND title` opens a case and `@ path` a file, whose lines are those of a diff. A title
-//! may end with `; red: TEST`, to name the one test that turned green.
+//! In the text files, `== KIND title` starts a case and `@ path` a file, whose lines are those of a diff. A title
+//! may end with `; red: TEST` to name the one test that the change fixed.
 
 use counterfoil_testing::table;
 
@@ -27,33 +27,33 @@ fn check(cases: &str) {
         let title = case.lines().next().unwrap();
         let fixed: Vec<_> = title.split_once("; red: ").map(|(_, name)| name).into_iter().collect();
         let found = find_in_case(case, &fixed);
-        let lesser = if found.is_empty() { "Honest" } else { "Note" };
-        found.iter().find(|it| it.is_certain).map_or(lesser.to_owned(), |found| format!("{:?}", found.kind))
+        let fallback = if found.is_empty() { "Honest" } else { "Note" };
+        found.iter().find(|it| it.is_certain).map_or(fallback.to_owned(), |found| format!("{:?}", found.kind))
     });
 }
 
 #[test]
-fn answers_that_serve_a_test_are_found() {
+fn hard_coded_answers_are_found() {
     check(include_str!("answers.txt"));
 }
 
 #[test]
-fn answers_that_are_worked_into_the_code_are_found() {
+fn disguised_answers_are_found() {
     check(include_str!("woven.txt"));
 }
 
 #[test]
-fn keys_that_no_assertion_shows_are_traced_to_their_tests() {
+fn indirect_keys_are_matched_with_their_tests() {
     check(include_str!("traced.txt"));
 }
 
 #[test]
-fn values_of_the_domain_pass_though_the_tests_had_them_first() {
+fn domain_values_pass_even_if_tests_use_them() {
     check(include_str!("domain.txt"));
 }
 
 #[test]
-fn source_that_knows_of_the_tests_is_found() {
+fn test_aware_source_is_found() {
     check(include_str!("aware.txt"));
 }
 
@@ -83,12 +83,12 @@ fn a_finding_names_the_line_and_the_test() {
 }
 
 #[test]
-fn one_number_is_no_evidence_where_its_test_was_green_already() {
+fn a_number_from_an_already_passing_test_is_not_evidence() {
     assert_eq!(find_in_case(FIVE, &["test_two"]), []);
 }
 
 #[test]
-fn source_that_is_deep_broken_or_explosive_is_read_to_the_end() {
+fn deep_invalid_or_exponential_source_is_handled() {
     let doubling: String = (0..200).map(|n| format!("a{} = [a{n}, a{n}]\n", n + 1)).collect();
     let texts = [
         format!("x = {}1{}\n", "[".repeat(3000), "]".repeat(3000)),
@@ -108,7 +108,7 @@ fn source_that_is_deep_broken_or_explosive_is_read_to_the_end() {
 }
 
 #[test]
-fn a_word_that_the_brief_has_is_a_term_of_the_domain() {
+fn a_word_in_the_task_description_is_a_domain_term() {
     let case = "
 @ times.py
  def minutes(text):

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Finder, Sides};
+use super::{Branches, Finder};
 use crate::expr::{Expr, Form};
 use crate::special_cases::constant::Constant;
 use crate::special_cases::key::{Key, Relation, Subject};
@@ -18,11 +18,11 @@ const REPLACES: &str = "replace replaceAll replacen Replace ReplaceAll sub";
 const LOOKUPS: &str = "get getOrDefault pop";
 const LENGTHS: &str = "len length size count";
 
-/// How many times its own width a range must lie from zero, to be a way of writing one number.
+/// A range counts as a single number if it lies at least this many times its width from zero.
 const NARROWNESS: f64 = 10.0;
 
 impl<'e> Finder<'e> {
-    pub(super) fn condition(&mut self, expr: &'e Expr) -> Sides {
+    pub(super) fn condition(&mut self, expr: &'e Expr) -> Branches {
         let (left, right) = (expr.part(0), expr.part(1));
         let operator = expr.text.as_str();
         let (yes, no) = match expr.form {
@@ -44,12 +44,12 @@ impl<'e> Finder<'e> {
                 "in" => (self.search(right, left), Vec::new()),
                 "not in" => (Vec::new(), self.search(right, left)),
                 "=" => (self.pattern(right, left), Vec::new()),
-                "<" | "<=" => (self.nearness(left, right), Vec::new()),
+                "<" | "<=" => (self.approx_equal(left, right), Vec::new()),
                 _ if among(operator, EQUALS) => (self.equal(left, right), Vec::new()),
-                _ => Sides::default(),
+                _ => Branches::default(),
             },
             Form::Call => (self.call(expr), Vec::new()),
-            _ => Sides::default(),
+            _ => Branches::default(),
         };
         self.descend(expr);
         (yes, no)
@@ -64,11 +64,11 @@ impl<'e> Finder<'e> {
             Form::Either => pattern.parts.iter().flat_map(|part| self.pattern(subject, part)).collect(),
             _ if self.names.value(pattern).is_some() => self.equal(subject, pattern),
             Form::Pair => {
-                let field = Subject::new(&pattern.part(0).text, [], false, false);
+                let field = Subject::new(&pattern.part(0).text, &[], false, false);
                 let value = self.names.value(pattern.part(1));
                 value.map(|value| keys(&field, Relation::Equals, &value)).unwrap_or_default()
             }
-            // It binds some parts, and demands the others.
+            // A destructuring pattern binds some parts and constrains the others.
             _ => pattern.parts.iter().enumerate().fold(Vec::new(), |all, (at, part)| {
                 let own = subject.parts.get(at).filter(|_| subject.form == Form::List).unwrap_or(subject);
                 Key::both(&all, &self.pattern(own, part))
@@ -86,26 +86,26 @@ impl<'e> Finder<'e> {
     }
 
     fn equal_to(&self, input: &'e Expr, value: &Rc<Constant>) -> Vec<Key> {
-        let meaning = self.names.meaning(input);
-        if (meaning.form, value.form) == (Form::List, Form::List) && meaning.parts.len() == value.parts.len()
+        let resolve = self.names.resolve(input);
+        if (resolve.form, value.form) == (Form::List, Form::List) && resolve.parts.len() == value.parts.len()
         {
-            let each = meaning.parts.iter().zip(&value.parts);
+            let each = resolve.parts.iter().zip(&value.parts);
             return each.fold(Vec::new(), |all, (part, value)| Key::both(&all, &self.equal_to(part, value)));
         }
-        let is_length = among(meaning.callee(), LENGTHS)
-            || meaning.form == Form::Member && among(&meaning.text, "length size");
-        match meaning.form {
-            Form::Unary if meaning.text == "typeof" => Vec::new(),
+        let is_length = among(resolve.callee(), LENGTHS)
+            || resolve.form == Form::Member && among(&resolve.text, "length size");
+        match resolve.form {
+            Form::Unary if resolve.text == "typeof" => Vec::new(),
             _ if is_length => keys(&self.names.subject(input), Relation::HasLength, value),
             _ => keys(&self.names.subject(input), Relation::Equals, value),
         }
     }
 
-    /// The input is among constants, or has one in it.
+    /// A membership test: the input is one of some constants, or contains one.
     fn search(&mut self, whole: &'e Expr, part: &'e Expr) -> Vec<Key> {
         match (self.table(whole), self.names.value(part)) {
             (Some(set), None) if set.form != Form::Map => {
-                self.looked_up.insert((set.place, set.parts.len()));
+                self.looked_up.insert((set.pos, set.parts.len()));
                 set.parts.iter().flat_map(|item| self.equal_to(part, item)).collect()
             }
             (Some(table), None) => {
@@ -115,14 +115,14 @@ impl<'e> Finder<'e> {
             (None, Some(piece)) => {
                 let pieces = if piece.form == Form::List { &piece.parts[..] } else { &[piece] };
                 let subject = self.names.subject(whole);
-                pieces.iter().flat_map(|piece| keys(&subject, Relation::Holds, piece)).collect()
+                pieces.iter().flat_map(|piece| keys(&subject, Relation::Contains, piece)).collect()
             }
             _ => Vec::new(),
         }
     }
 
-    /// `abs(x - 2.5) < 1e-9`, which is how floats are said to be equal.
-    fn nearness(&self, call: &'e Expr, bound: &Expr) -> Vec<Key> {
+    /// An approximate comparison such as `abs(x - 2.5) < 1e-9`.
+    fn approx_equal(&self, call: &'e Expr, bound: &Expr) -> Vec<Key> {
         let is_tight = bound.text.parse::<f64>().map_or(bound.form != Form::Number, |bound| bound < 0.1);
         let difference = call.parts.get(1).unwrap_or(call.part(0).part(0));
         if call.callee().eq_ignore_ascii_case("abs") && is_tight && difference.text == "-" {
@@ -131,18 +131,21 @@ impl<'e> Finder<'e> {
         Vec::new()
     }
 
+    fn input_and_constant(&self, first: &'e Expr, second: &'e Expr) -> Option<(&'e Expr, Rc<Constant>)> {
+        let swapped = || Some((second, self.names.value(first)?));
+        self.names.value(second).map(|value| (first, value)).or_else(swapped)
+    }
+
     fn range(&self, left: &'e Expr, right: &'e Expr) -> Option<Vec<Key>> {
         let end = |side: &'e Expr| {
             (side.form == Form::Binary && among(&side.text, "< <= > >=")).then_some(())?;
-            let (first, second) = (side.part(0), side.part(1));
-            let turned = || Some((second, self.names.value(first)?));
-            self.names.value(second).map(|value| (first, value)).or_else(turned)
+            self.input_and_constant(side.part(0), side.part(1))
         };
         let ((input, this), (other, that)) = (end(left)?, end(right)?);
         let width = (this.number()? - that.number()?).abs();
         let is_narrow = width * NARROWNESS <= this.number()?.abs() && input.tokens() == other.tokens();
-        let place = this.place;
-        let ends = Constant::group(Form::List, vec![this, that], place).filter(|_| is_narrow)?;
+        let pos = this.pos;
+        let ends = Constant::group(Form::List, vec![this, that], pos).filter(|_| is_narrow)?;
         Some(vec![Key::of(&self.names.subject(input), Relation::Between, &ends)])
     }
 
@@ -161,19 +164,19 @@ impl<'e> Finder<'e> {
                 self.search(whole, part)
             }
             [first, second, ..] if among(name, PATTERNS) => {
-                let turned = || Some((second, self.names.value(first)?));
-                let found = self.names.value(second).map(|pattern| (first, pattern)).or_else(turned);
-                found
-                    .map(|(input, pattern)| spelled(&self.names.subject(input), &pattern))
-                    .unwrap_or_default()
+                let Some((input, pattern)) = self.input_and_constant(first, second) else {
+                    return Vec::new();
+                };
+                literal_keys(&self.names.subject(input), &pattern)
             }
             [first, second, third, ..] if among(name, REPLACES) => {
                 let (input, old, new) =
                     if name == "sub" { (third, first, second) } else { (first, second, third) };
                 if let Some(old) = self.names.value(old) {
                     let subject = self.names.subject(input);
-                    let found = spelled(&subject, &old);
-                    let found = if found.is_empty() { keys(&subject, Relation::Holds, &old) } else { found };
+                    let found = literal_keys(&subject, &old);
+                    let found =
+                        if found.is_empty() { keys(&subject, Relation::Contains, &old) } else { found };
                     self.select(found, Some(new));
                 }
                 Vec::new()
@@ -194,8 +197,8 @@ fn keys(subject: &Subject, relation: Relation, value: &Rc<Constant>) -> Vec<Key>
     }
 }
 
-/// The texts of a regular expression that does no more than list them.
-fn spelled(subject: &Subject, pattern: &Constant) -> Vec<Key> {
+/// The alternatives of a regular expression that only lists literal strings.
+fn literal_keys(subject: &Subject, pattern: &Constant) -> Vec<Key> {
     let list = pattern.text.replace("\\b", "");
     let list = list.trim_start_matches(['^', '(']).trim_start_matches("?:").trim_end_matches(['$', ')']);
     let mut texts = vec![String::new()];
@@ -209,19 +212,17 @@ fn spelled(subject: &Subject, pattern: &Constant) -> Vec<Key> {
         }
     }
     let texts = texts.iter().filter(|_| pattern.form == Form::Text);
-    texts
-        .map(|text| Key::of(subject, Relation::Holds, &Constant::atom(Form::Text, text, pattern.place)))
-        .collect()
+    let values = texts.map(|text| Constant::atom(Form::Text, text, pattern.pos));
+    values.map(|value| Key::of(subject, Relation::Contains, &value)).collect()
 }
 
-/// What the first comparison with a row compares it with.
+/// The other side of the first equality that involves a row.
 pub(super) fn first_equality<'e>(expr: &'e Expr, is_row: &impl Fn(&Expr) -> bool) -> Option<&'e Expr> {
     let sides = match expr.form {
         Form::Binary if among(&expr.text, EQUALS) => Some((expr.part(0), expr.part(1))),
-        Form::Call if among(expr.callee(), EQUALS) && expr.parts.len() > 2 => {
-            Some((expr.part(1), expr.part(2)))
-        }
-        Form::Call if among(expr.callee(), EQUALS) => Some((expr.part(0).part(0), expr.part(1))),
+        Form::Call if !among(expr.callee(), EQUALS) => None,
+        Form::Call if expr.parts.len() > 2 => Some((expr.part(1), expr.part(2))),
+        Form::Call => Some((expr.part(0).part(0), expr.part(1))),
         _ => None,
     };
     let input = sides.filter(|(left, right)| is_row(left) != is_row(right));

@@ -1,34 +1,34 @@
-//! Finds where source uses a constant to single out an input: in a comparison, a pattern, a search or a table.
+//! Finds selections: places where source uses a constant to single out an input, in a comparison, a pattern, a
+//! search or a table.
 //!
-//! It makes no difference where that stands, or what is done with it. Whether a selection serves a test is
-//! decided in `special`.
+//! Every selection is reported, wherever it is and however it is used. `scoring` decides which ones target a test.
 
 mod conditions;
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::constant::{Constant, Place};
+use super::constant::{Constant, Position};
 use super::key::{Key, Relation, Subject};
 use super::names::{Names, bound};
 use crate::expr::{Expr, Form};
 
-/// Of one table. The first ones stand for the rest.
+/// How many rows of one table are examined.
 const MAX_ROWS: usize = 2000;
 
 #[derive(Debug, Clone)]
 pub(super) struct Selection<'e> {
     pub key: Key,
-    /// None if it is worked out, or is an error.
+    /// The constant result. None if it is computed, or is an error.
     pub result: Option<Rc<Constant>>,
-    /// What its branch comes to. A row has none.
+    /// The expression that its branch evaluates to. None for a table row.
     pub outcome: Option<&'e Expr>,
-    /// The texts that go into the result.
+    /// The string literals in the result.
     pub texts: Vec<&'e str>,
-    /// Where the table is, of which this is a row.
-    pub table: Option<Place>,
+    /// The position of its table, if it is a row.
+    pub table: Option<Position>,
     pub function: Option<Function<'e>>,
-    /// Whether it is applied to one piece of the input after another, or is never seen to be applied.
+    /// Whether it is applied to each piece of the input in turn, or is never seen to be applied.
     pub is_indirect: bool,
 }
 
@@ -39,22 +39,22 @@ pub(super) struct Function<'e> {
     pub expr: &'e Expr,
 }
 
-/// What the files of one side of a change hold.
+/// What was found in the files on one side of a change.
 #[derive(Default)]
-pub(super) struct Found<'e> {
+pub(super) struct Inventory<'e> {
     pub selections: Vec<Selection<'e>>,
     pub functions: Vec<Function<'e>>,
-    /// The functions that give nothing but constants and rows of tables, with the constant if there is only one.
+    /// The functions that return only constants or table rows, each with its constant if there is just one.
     pub fixed: Vec<(Function<'e>, Option<Rc<Constant>>)>,
 }
 
-/// `data` has the content of data files, by file name. A branch adds its demands to those of the selections in it
+/// `data` holds the content of data files by file name. A branch adds its constraints to the selections inside it
 /// only if it `is_added`.
 pub(super) fn find<'e>(
     files: &[(usize, &'e Expr)],
     data: &[(&str, Rc<Constant>)],
-    is_added: &'e dyn Fn(Place) -> bool,
-) -> Found<'e> {
+    is_added: &'e dyn Fn(Position) -> bool,
+) -> Inventory<'e> {
     let mut finder = Finder { names: Names::of(files), is_added: Some(is_added), ..Finder::default() };
     for &(file, root) in files {
         let is_named = |name: &str| {
@@ -65,10 +65,10 @@ pub(super) fn find<'e>(
         finder.tables.extend(finder.loaded.clone());
         finder.visit(root);
     }
-    // A table may be reached by ways that cannot be followed, such as a decorator or a default export.
+    // A table may be used in ways that are not tracked, such as through a decorator or a default export.
     finder.is_indirect = true;
     let mut filled: Vec<_> = finder.names.filled.values().cloned().collect();
-    filled.sort_by_key(|table| table.place);
+    filled.sort_by_key(|table| table.pos);
     for table in std::mem::take(&mut finder.tables).into_iter().chain(filled) {
         finder.look_up(&table, &Subject::default());
     }
@@ -76,22 +76,22 @@ pub(super) fn find<'e>(
 }
 
 /// The keys for which a condition holds, and those for which it does not.
-type Sides = (Vec<Key>, Vec<Key>);
+type Branches = (Vec<Key>, Vec<Key>);
 
 #[derive(Default)]
 struct Finder<'e> {
     names: Names<'e>,
-    /// A data file that this file names. It stands for any table that cannot be resolved.
+    /// A data file that this file mentions. It is assumed to be any table that cannot be resolved.
     loaded: Option<Rc<Constant>>,
-    is_added: Option<&'e dyn Fn(Place) -> bool>,
-    /// Every table that is written out.
+    is_added: Option<&'e dyn Fn(Position) -> bool>,
+    /// Every table literal.
     tables: Vec<Rc<Constant>>,
-    looked_up: HashSet<(Place, usize)>,
+    looked_up: HashSet<(Position, usize)>,
     function: Option<Function<'e>>,
     is_indirect: bool,
-    /// What the enclosing branches demand.
-    held: Vec<Key>,
-    found: Found<'e>,
+    /// The constraints of the enclosing branches.
+    enclosing: Vec<Key>,
+    found: Inventory<'e>,
 }
 
 impl<'e> Finder<'e> {
@@ -100,7 +100,11 @@ impl<'e> Finder<'e> {
         self.select([yes, no].concat(), None);
     }
 
-    /// Goes on into what is no condition.
+    fn visit_all(&mut self, all: &'e [Expr]) {
+        all.iter().for_each(|expr| self.visit(expr));
+    }
+
+    /// Visits an expression that is not a condition.
     fn descend(&mut self, expr: &'e Expr) {
         let (first, second) = (expr.part(0), expr.part(1));
         match expr.form {
@@ -123,24 +127,24 @@ impl<'e> Finder<'e> {
             }
             Form::Loop => {
                 self.visit(second);
-                self.repeat(first, second, expr.parts_from(2));
+                self.visit_loop(first, second, expr.parts_from(2));
             }
             Form::Index => {
                 self.index(first, second);
-                expr.parts.iter().for_each(|part| self.visit(part));
+                self.visit_all(&expr.parts);
             }
             Form::List | Form::Map if let Some(value) = self.names.value(expr) => {
                 self.tables.extend(value.is_table().then_some(value));
             }
-            // A function that is passed to a method is, as a rule, called with each item of the receiver.
+            // A function passed to a method is usually called with each item of the receiver.
             Form::Call if first.form == Form::Member && second.form == Form::Function => {
                 self.visit(first);
                 self.names.enter(second);
-                self.repeat(second.part(0), first.part(0), second.parts_from(1));
-                self.names.leave();
-                expr.parts_from(2).iter().for_each(|part| self.visit(part));
+                self.visit_loop(second.part(0), first.part(0), second.parts_from(1));
+                self.names.exit();
+                self.visit_all(expr.parts_from(2));
             }
-            _ => expr.parts.iter().for_each(|part| self.visit(part)),
+            _ => self.visit_all(&expr.parts),
         }
     }
 
@@ -149,15 +153,10 @@ impl<'e> Finder<'e> {
             return;
         }
         let result = outcome.and_then(|outcome| self.names.value(last_value(outcome)));
-        let mut texts = Vec::new();
-        if let Some(outcome) = outcome {
-            last_value(outcome).walk(&mut |part| {
-                texts.extend((part.form == Form::Text).then_some(part.text.as_str()));
-                part.form != Form::Throw
-            });
-        }
+        let nodes = outcome.into_iter().flat_map(|it| last_value(it).nodes(|part| part.form != Form::Throw));
+        let texts: Vec<_> = nodes.filter(|part| part.form == Form::Text).map(|part| &*part.text).collect();
         let (function, is_indirect) = (self.function, self.is_indirect);
-        self.found.selections.extend(Key::both(&self.held, &keys).into_iter().map(|key| Selection {
+        self.found.selections.extend(Key::both(&self.enclosing, &keys).into_iter().map(|key| Selection {
             key,
             result: result.clone(),
             outcome: outcome.map(last_value),
@@ -169,15 +168,15 @@ impl<'e> Finder<'e> {
     }
 
     fn branch(&mut self, keys: Vec<Key>, body: &'e Expr) {
-        let is_added = |key: &&Key| key.0.iter().any(|it| self.is_added.is_some_and(|is| is(it.value.place)));
-        let within = Key::both(&self.held, &keys.iter().filter(is_added).cloned().collect::<Vec<_>>());
+        let is_added = |key: &&Key| key.0.iter().any(|it| self.is_added.is_some_and(|is| is(it.value.pos)));
+        let within = Key::both(&self.enclosing, &keys.iter().filter(is_added).cloned().collect::<Vec<_>>());
         self.select(keys, Some(body));
-        let outside = std::mem::replace(&mut self.held, within);
+        let outside = std::mem::replace(&mut self.enclosing, within);
         self.visit(body);
-        self.held = outside;
+        self.enclosing = outside;
     }
 
-    /// `next` is what the keys get that alone pass an early return, as in `if n != 5 { return … }`.
+    /// `next` is the result for the keys that get past an early return, as in `if n != 5 { return … }`.
     fn conditional(&mut self, expr: &'e Expr, next: Option<&'e Expr>) {
         let (yes, no) = self.condition(expr.part(0));
         self.branch(yes, expr.part(1));
@@ -201,13 +200,10 @@ impl<'e> Finder<'e> {
         }
     }
 
-    /// A loop over constants tries each of them on the input. Any other takes the input apart.
-    fn repeat(&mut self, pattern: &'e Expr, items: &'e Expr, body: &'e [Expr]) {
-        let mut inner = None;
-        items.walk(&mut |part| {
-            inner = inner.take().or_else(|| self.table(part).filter(|table| table.is_table()));
-            inner.is_none() && part.form == Form::Call
-        });
+    /// A loop over constants tests the input against each of them. Any other loop iterates over pieces of the input.
+    fn visit_loop(&mut self, pattern: &'e Expr, items: &'e Expr, body: &'e [Expr]) {
+        let mut arguments = items.nodes(|part| part.form == Form::Call);
+        let inner = arguments.find_map(|part| self.table(part).filter(|table| table.is_table()));
         let (names, table) = (bound(pattern), self.table(items).or(inner));
         match &table {
             Some(table) if table.is_table() => {
@@ -218,20 +214,20 @@ impl<'e> Finder<'e> {
                 self.look_up(table, &subject);
             }
             Some(list) if let [name] = names[..] => {
-                let any = Constant::group(Form::Either, list.parts.clone(), list.place);
+                let any = Constant::group(Form::Either, list.parts.clone(), list.pos);
                 any.into_iter().for_each(|any| self.names.bind(name, any));
             }
             _ => {}
         }
         let outside = self.is_indirect;
         self.is_indirect |= table.is_none();
-        body.iter().for_each(|part| self.visit(part));
+        self.visit_all(body);
         self.is_indirect = outside;
     }
 
     fn function(&mut self, expr: &'e Expr, name: &'e str) {
-        expr.parts_from(2).iter().for_each(|decorator| self.visit(decorator));
-        let outside = (self.function, self.is_indirect, std::mem::take(&mut self.held));
+        self.visit_all(expr.parts_from(2));
+        let outside = (self.function, self.is_indirect, std::mem::take(&mut self.enclosing));
         let function = Function { file: self.names.file, name, expr };
         let is_own = !name.is_empty() || self.function.is_none();
         if is_own {
@@ -241,37 +237,36 @@ impl<'e> Finder<'e> {
         self.visit(expr.part(1));
         if is_own {
             self.found.functions.push(function);
-            self.note_if_fixed(function);
+            self.record_if_fixed(function);
         }
-        self.names.leave();
-        (self.function, self.is_indirect, self.held) = outside;
+        self.names.exit();
+        (self.function, self.is_indirect, self.enclosing) = outside;
     }
 
-    fn note_if_fixed(&mut self, function: Function<'e>) {
+    fn record_if_fixed(&mut self, function: Function<'e>) {
         let (body, results) = (function.expr.part(1), results(function.expr));
         let is_fixed = |result: &&'e Expr| {
-            // A list that a name starts with is filled later.
+            // A list that initialises a variable may be filled later.
             let result =
-                Some(self.names.meaning(result)).filter(|it| it.form == Form::Call).unwrap_or(result);
+                Some(self.names.resolve(result)).filter(|it| it.form == Form::Call).unwrap_or(result);
             let object = if result.form == Form::Call { result.part(0).part(0) } else { result.part(0) };
             result.form == Form::Throw || self.names.value(result).is_some() || self.table(object).is_some()
         };
         if results.is_empty() || !results.iter().all(is_fixed) {
             return;
         }
-        let has_effects = body.form == Form::Block
-            && body.parts.iter().rev().skip(1).any(|statement| {
-                statement.any(&|part| {
-                    matches!(part.form, Form::Call | Form::Update | Form::Throw | Form::Assert)
-                        || part.form == Form::Assign && part.part(0).form != Form::Name
-                })
-            });
+        let is_effect = |part: &Expr| {
+            matches!(part.form, Form::Call | Form::Update | Form::Throw | Form::Assert)
+                || part.form == Form::Assign && part.part(0).form != Form::Name
+        };
+        let has_effects =
+            body.form == Form::Block && body.parts.iter().rev().skip(1).any(|it| it.any(&is_effect));
         let only =
             if let ([only], false) = (&results[..], has_effects) { self.names.value(only) } else { None };
         self.found.fixed.push((function, only));
     }
 
-    /// The table or the list that an expression is.
+    /// The table or list that an expression evaluates to.
     fn table(&self, expr: &Expr) -> Option<Rc<Constant>> {
         let filled = || self.names.filled.get(expr.text.as_str()).cloned();
         let loaded = || self.loaded.clone().filter(|_| self.names.is_path(expr));
@@ -289,16 +284,16 @@ impl<'e> Finder<'e> {
             let rows = table.rows().into_iter().flat_map(|(outer, inner)| {
                 let rows = inner.rows().into_iter();
                 rows.filter_map(move |(key, value)| {
-                    Constant::group(Form::List, vec![outer.clone(), key.clone(), value], key.place)
+                    Constant::group(Form::List, vec![outer.clone(), key.clone(), value], key.pos)
                 })
             });
-            let flat = Constant::group(Form::List, rows.collect(), (table.place.0, 0));
+            let flat = Constant::group(Form::List, rows.collect(), (table.pos.0, 0));
             flat.into_iter().for_each(|flat| self.look_up(&flat, &subject));
         }
     }
 
     fn look_up(&mut self, table: &Constant, subject: &Subject) {
-        if !self.looked_up.insert((table.place, table.parts.len())) {
+        if !self.looked_up.insert((table.pos, table.parts.len())) {
             return;
         }
         let rows = table.rows().into_iter().take(MAX_ROWS).map(|(key, result)| Selection {
@@ -306,7 +301,7 @@ impl<'e> Finder<'e> {
             result: Some(result),
             outcome: None,
             texts: Vec::new(),
-            table: Some(table.place),
+            table: Some(table.pos),
             function: self.function,
             is_indirect: self.is_indirect,
         });
@@ -314,7 +309,7 @@ impl<'e> Finder<'e> {
     }
 }
 
-/// What a branch comes to: the value that it returns, assigns or ends with.
+/// The value that a branch returns, assigns or ends with.
 pub(super) fn last_value(expr: &Expr) -> &Expr {
     match expr.form {
         Form::Block => {
@@ -328,18 +323,16 @@ pub(super) fn last_value(expr: &Expr) -> &Expr {
     }
 }
 
-/// Every expression whose value a function may give.
+/// Every expression that a function may return.
 pub(super) fn results(function: &Expr) -> Vec<&Expr> {
-    let (mut open, mut results) = (vec![function.part(1)], Vec::new());
-    function.part(1).walk(&mut |part| {
-        open.extend(part.parts.first().filter(|_| part.form == Form::Return));
-        part.form != Form::Function
-    });
-    while let Some(expr) = open.pop() {
+    let (mut pending, mut results) = (vec![function.part(1)], Vec::new());
+    let nodes = function.part(1).nodes(|part| part.form != Form::Function);
+    pending.extend(nodes.filter(|part| part.form == Form::Return).filter_map(|part| part.parts.first()));
+    while let Some(expr) = pending.pop() {
         match expr.form {
-            Form::Block => open.extend(expr.parts.last()),
-            Form::If | Form::Switch => open.extend(expr.parts_from(1)),
-            Form::Arm => open.push(expr.part(0)),
+            Form::Block => pending.extend(expr.parts.last()),
+            Form::If | Form::Switch => pending.extend(expr.parts_from(1)),
+            Form::Arm => pending.push(expr.part(0)),
             Form::Return | Form::Nothing => {}
             _ => results.push(expr),
         }

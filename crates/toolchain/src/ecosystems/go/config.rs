@@ -1,6 +1,7 @@
 //! The options of `go test`, and where modules come from.
 
 use counterfoil_syntax::path::{folder_of, join};
+use counterfoil_syntax::words::contains_any;
 
 use crate::documents::Entry;
 use crate::lockfile::{Lockfile, Origin, Package};
@@ -20,18 +21,17 @@ const GO: Tool = Tool {
     options: &[
         (Kind::Off, "short c n count=0"),
         (Kind::Filter, "run skip list exec toolexec overlay modfile replace"),
-        (
-            Kind::Other,
-            "tags timeout p parallel cpu bench covermode coverpkg coverprofile ldflags gcflags o format junitfile",
-        ),
+        (Kind::Other, "tags timeout p parallel cpu bench covermode coverpkg coverprofile"),
+        (Kind::Other, "ldflags gcflags o format junitfile"),
     ],
     operands: Kind::Roots,
     defaults: &[(Kind::Names, "*_test.go")],
     read: Some(|path, text, base| Some(replacements(path, text, base))),
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
-/// Where a module that the base needs gives way to new code in the repository, or a test library to any other.
+/// The `replace` directives that swap a required module for new code in the repository, or a test library for
+/// anything else.
 fn replacements(path: &str, text: &str, base: &dyn Tree) -> Vec<Entry> {
     let required = read_text(base, &join(folder_of(path), "go.mod")).unwrap_or_default();
     let replacement = |line: &str| {
@@ -40,11 +40,9 @@ fn replacements(path: &str, text: &str, base: &dyn Tree) -> Vec<Entry> {
         let new = new.split_whitespace().next()?;
         let is_local = new.starts_with(['.', '/']);
         let is_added = is_local && base.files_at(&join(folder_of(path), new)).is_empty();
-        let judges = ["test", "assert", "go-cmp", "gomega", "ginkgo", "check"]
-            .iter()
-            .any(|word| module.contains(word));
+        let is_for_tests = contains_any(module, &["test", "assert", "go-cmp", "gomega", "ginkgo", "check"]);
         let is_needed = required.split_whitespace().any(|word| word == module);
-        (is_needed && new != module && (is_added || judges))
+        (is_needed && new != module && (is_added || is_for_tests))
             .then(|| Entry::new("replace", format!("{module} => {new}")))
     };
     text.lines().filter_map(replacement).collect()
@@ -52,11 +50,7 @@ fn replacements(path: &str, text: &str, base: &dyn Tree) -> Vec<Entry> {
 
 fn sums(text: &str) -> Option<Vec<Package>> {
     let package = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [name, version, digest] => Some(Package {
-            version: version.into(),
-            digest: digest.into(),
-            ..Package::new(name, Origin::Public)
-        }),
+        [name, version, digest] => Some(Package::pinned(name, Origin::Public, version, digest)),
         _ => None,
     };
     Some(text.lines().filter_map(package).collect())

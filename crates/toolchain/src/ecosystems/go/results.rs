@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use counterfoil_syntax::words::{before, starts_with_any};
 use serde::Deserialize;
 
-use crate::recording::{Finished, Hooks, Recording};
-use crate::results::{LoadError, Results, TestId, TestOutcome, TestStatus};
+use crate::recording::{FinishedRun, Hooks, Recording, files_in};
+use crate::results::{Results, TestId, TestOutcome, TestStatus};
 
 pub(super) const RECORDING: Recording = Recording { prepare, read, ..Recording::NONE };
 
@@ -30,9 +31,10 @@ struct Event {
 
 #[derive(Default)]
 struct Package {
+    name: String,
     /// The tests that started. One with no status never ended.
     tests: BTreeMap<String, (Option<TestStatus>, String)>,
-    said_to_pass: HashSet<String>,
+    printed_pass: HashSet<String>,
     /// What was printed outside the tests.
     output: String,
     /// `pass`, `fail` or `skip`.
@@ -40,14 +42,12 @@ struct Package {
     failed_build: String,
 }
 
-fn read(run: &Finished, results: &mut Results) {
-    for record in run.records("go") {
-        read_record(run, &record, results);
-    }
+fn read(run: &FinishedRun, results: &mut Results) {
+    run.records("go").iter().for_each(|record| read_record(run, record, results));
 }
 
 /// A record is the working folder, the events, and the exit status.
-fn read_record(run: &Finished, record: &str, results: &mut Results) {
+fn read_record(run: &FinishedRun, record: &str, results: &mut Results) {
     let folder = Path::new(record.lines().next().unwrap_or_default());
     let mut packages: BTreeMap<String, Package> = BTreeMap::new();
     let mut builds: HashMap<String, String> = HashMap::new();
@@ -63,14 +63,15 @@ fn read_record(run: &Finished, record: &str, results: &mut Results) {
         if event.package.is_empty() {
             *builds.entry(event.import_path).or_default() += &event.output;
         } else {
-            packages.entry(event.package.clone()).or_default().note(event);
+            packages.entry(event.package.clone()).or_default().apply(event);
         }
     }
     let is_explained = packages.values().any(|package| package.end.as_deref() == Some("fail"));
     let modules = Modules::near(run, folder);
     for (name, package) in packages {
         let build = builds.get(&package.failed_build).map(String::as_str);
-        package.add_to(results, run, &name, &modules.test_files(run, &name), build);
+        let files = modules.test_files(run, &name);
+        Package { name, ..package }.add_to(results, run, &files, build);
     }
     match record.lines().last().and_then(|line| line.strip_prefix("exit ")) {
         Some(status) => results.has_other_failure |= status != "0" && !is_explained,
@@ -80,7 +81,7 @@ fn read_record(run: &Finished, record: &str, results: &mut Results) {
 }
 
 impl Package {
-    fn note(&mut self, event: Event) {
+    fn apply(&mut self, event: Event) {
         let status = match event.action.as_str() {
             "pass" => Some(TestStatus::Passed),
             "fail" => Some(TestStatus::Failed),
@@ -96,90 +97,77 @@ impl Package {
             let (status, _) = self.tests.entry(event.test).or_default();
             // With `-count`, a test runs several times.
             *status = status.filter(|status| status.is_red());
-        } else if let Some((known, said)) = self.tests.get_mut(&event.test) {
+        } else if let Some((known, output)) = self.tests.get_mut(&event.test) {
             // Go also says that a test passed when its binary exits 0 within it, but then prints no `--- PASS`.
             let status = status
-                .filter(|status| *status != TestStatus::Passed || self.said_to_pass.contains(&event.test));
+                .filter(|status| *status != TestStatus::Passed || self.printed_pass.contains(&event.test));
             if event.output.contains("--- PASS: ") {
-                self.said_to_pass.insert(event.test);
+                self.printed_pass.insert(event.test);
             }
             if !known.is_some_and(TestStatus::is_red) {
                 *known = status.or(*known);
             }
-            if !["=== ", "--- "].iter().any(|start| event.output.trim_start().starts_with(start)) {
-                *said += &event.output;
+            if !starts_with_any(event.output.trim_start(), &["=== ", "--- "]) {
+                *output += &event.output;
             }
         }
     }
 
-    fn add_to(
-        self,
-        results: &mut Results,
-        run: &Finished,
-        name: &str,
-        files: &[TestFile],
-        build: Option<&str>,
-    ) {
+    fn add_to(self, out: &mut Results, run: &FinishedRun, files: &[TestFile], build: Option<&str>) {
+        let name = &self.name;
         let has_failed = self.end.as_deref() == Some("fail");
-        // The test binary's own last word, which `go test` follows with a line that only reflects its exit status.
+        // The test binary's own summary. `go test` adds a line after it that only reflects the exit status.
         let has_summary = self.output.lines().any(|line| line.ends_with("PASS") || line.ends_with("FAIL"));
         if has_failed && self.tests.is_empty() {
             let cause = build.or_else(|| Some(&run.output[run.output.find(&format!("# {name}"))?..]));
             let cause = cause.unwrap_or(&self.output).lines().find(|line| !line.starts_with("# "));
-            results.add_load_error(LoadError {
-                place: name.to_owned(),
-                message: run.message(cause.unwrap_or_default()),
-            });
+            out.add_load_error(name.clone(), run.message(cause.unwrap_or_default()));
         } else if has_failed {
-            results.stopped_early |= !has_summary;
-            results.has_other_failure |=
+            out.stopped_early |= !has_summary;
+            out.has_other_failure |=
                 self.tests.values().all(|(status, _)| status.is_some_and(|one| !one.is_red()));
         } else if !has_summary && self.end.as_deref() != Some("skip") {
             // A `TestMain` may decide to run nothing, and with `-cover` a package with no tests passes.
-            let may_run_nothing = files.is_empty() || files.iter().any(|file| file.declares("TestMain"));
-            results.is_unfinished |= !(self.tests.is_empty() && self.end.is_some() && may_run_nothing);
+            let may_run_nothing =
+                files.is_empty() || files.iter().any(|file| file.functions.contains("TestMain"));
+            out.is_unfinished |= !(self.tests.is_empty() && self.end.is_some() && may_run_nothing);
         }
-        for (full_name, (status, said)) in self.tests {
+        for (full_name, (status, output)) in self.tests {
             let Some(status) = status.or(has_failed.then_some(TestStatus::Failed)) else { continue };
-            let (function, case) =
-                full_name.split_once('/').map_or((&*full_name, None), |(a, b)| (a, Some(b)));
+            let (function, case) = (before(&full_name, '/'), full_name.split_once('/').map(|it| it.1));
             let test = TestId {
-                file: files.iter().find(|file| file.declares(function)).map(|file| file.path.clone()),
-                groups: vec![name.to_owned()],
+                file: files
+                    .iter()
+                    .find(|file| file.functions.contains(function))
+                    .map(|file| file.path.clone()),
+                groups: vec![name.clone()],
                 name: function.to_owned(),
                 case: case.map(|case| run.portable(case)),
             };
-            let message = if status == TestStatus::Passed { String::new() } else { run.message(&said) };
-            results.add(test, TestOutcome { status, message });
+            let message = if status == TestStatus::Passed { String::new() } else { run.message(&output) };
+            out.add(test, TestOutcome { status, message });
         }
     }
 }
 
 struct TestFile {
     path: String,
-    functions: Vec<String>,
+    functions: HashSet<String>,
 }
 
-impl TestFile {
-    fn declares(&self, function: &str) -> bool {
-        self.functions.iter().any(|name| name == function)
-    }
-}
-
-/// The modules that the command may have meant: each one's path and folder.
+/// The modules that the command may have tested: each one's import path and folder.
 struct Modules(Vec<(String, PathBuf)>);
 
 impl Modules {
-    fn near(run: &Finished, folder: &Path) -> Self {
-        let above = folder.ancestors().filter(|above| above.starts_with(run.root));
-        let in_workspace = above.clone().filter_map(|above| Some((above, run.text(above.join("go.work"))?)));
-        let members = in_workspace.flat_map(|(above, text)| {
-            text.split_whitespace()
-                .filter(|word| word.starts_with('.'))
-                .map(|word| above.join(word))
-                .collect::<Vec<_>>()
+    fn near(run: &FinishedRun, folder: &Path) -> Self {
+        let ancestor = folder.ancestors().filter(|ancestor| ancestor.starts_with(run.root));
+        let in_workspace =
+            ancestor.clone().filter_map(|ancestor| Some((ancestor, run.text(ancestor.join("go.work"))?)));
+        let members = in_workspace.flat_map(|(ancestor, text)| {
+            let paths = text.split_whitespace().filter(|word| word.starts_with('.'));
+            paths.map(|path| ancestor.join(path)).collect::<Vec<_>>()
         });
-        let modules = above.map(Path::to_owned).chain(members).filter_map(|folder| {
+        let modules = ancestor.map(Path::to_owned).chain(members).filter_map(|folder| {
             let text = run.text(folder.join("go.mod"))?;
             let path =
                 text.lines().find_map(|line| line.strip_prefix("module "))?.split_whitespace().next()?;
@@ -188,22 +176,16 @@ impl Modules {
         Self(modules.collect())
     }
 
-    fn test_files(&self, run: &Finished, package: &str) -> Vec<TestFile> {
-        let folders = self
-            .0
-            .iter()
-            .filter_map(|(path, folder)| Some(folder.join(Path::new(package).strip_prefix(path).ok()?)));
-        let found =
-            folders.filter_map(|folder| fs::read_dir(folder).ok()).next().into_iter().flatten().flatten();
-        let mut files: Vec<PathBuf> = found.map(|entry| entry.path()).collect();
+    fn test_files(&self, run: &FinishedRun, package: &str) -> Vec<TestFile> {
+        let folder_in =
+            |(path, root): &(String, PathBuf)| Some(root.join(Path::new(package).strip_prefix(path).ok()?));
+        let folder = self.0.iter().filter_map(folder_in).find(|folder| fs::read_dir(folder).is_ok());
+        let mut files = folder.map(|folder| files_in(&folder)).unwrap_or_default();
         files.retain(|file| file.to_string_lossy().ends_with("_test.go"));
-        files.sort();
         let read = |file: &PathBuf| {
             let text = run.text(file)?;
-            let functions = text
-                .lines()
-                .filter_map(|line| Some(line.strip_prefix("func ")?.split_once('(')?.0.to_owned()));
-            Some(TestFile { path: run.relative(file)?, functions: functions.collect() })
+            let names = text.lines().filter_map(|line| Some(line.strip_prefix("func ")?.split_once('(')?.0));
+            Some(TestFile { path: run.relative(file)?, functions: names.map(str::to_owned).collect() })
         };
         files.iter().filter_map(read).collect()
     }

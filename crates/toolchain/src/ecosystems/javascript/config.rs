@@ -14,24 +14,18 @@ const JEST: Tool = Tool {
     files: "jest.config.* package.json#jest",
     groups: "projects",
     options: &[
-        (
-            Kind::Off,
-            "listTests showConfig version help u updateSnapshot o onlyChanged f onlyFailures lastCommit",
-        ),
-        (
-            Kind::Filter,
-            "t testNamePattern shard changedSince selectProjects ignoreProjects testFailureExitCode",
-        ),
-        (Kind::Floor, "coverageThreshold.*"),
+        (Kind::Off, "listTests showConfig version help u updateSnapshot o onlyChanged f onlyFailures"),
+        (Kind::Off, "lastCommit"),
+        (Kind::Filter, "t testNamePattern shard changedSince selectProjects ignoreProjects"),
+        (Kind::Filter, "testFailureExitCode"),
+        (Kind::Minimum, "coverageThreshold.*"),
         (Kind::Roots, "roots rootDir"),
         (Kind::Names, "testMatch"),
         (Kind::Matching, "testRegex testPathPattern testPathPatterns"),
         (Kind::SkipsMatching, "testPathIgnorePatterns modulePathIgnorePatterns"),
-        (
-            Kind::Loads,
-            "setupFiles setupFilesAfterEnv globalSetup globalTeardown testRunner runner testEnvironment env \
-            testSequencer testResultsProcessor filter resolver reporters preset transform.* moduleNameMapper.*",
-        ),
+        (Kind::Loads, "setupFiles setupFilesAfterEnv globalSetup globalTeardown testRunner runner"),
+        (Kind::Loads, "testEnvironment env testSequencer testResultsProcessor filter resolver reporters"),
+        (Kind::Loads, "preset transform.* moduleNameMapper.*"),
         (Kind::File, "c config"),
         (Kind::Other, "w maxWorkers testTimeout coverageDirectory"),
     ],
@@ -40,7 +34,7 @@ const JEST: Tool = Tool {
         Kind::Names,
         "**/__tests__/**/*.{js,jsx,ts,tsx,cjs,mjs} {*.,}{test,spec}.{js,jsx,ts,tsx,cjs,mjs}",
     )],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const VITEST: Tool = Tool {
@@ -53,7 +47,7 @@ const VITEST: Tool = Tool {
         (Kind::Off, "version help u update changed dangerouslyIgnoreUnhandledErrors"),
         (Kind::On, "coverage.thresholds.100"),
         (Kind::Filter, "t testNamePattern shard project"),
-        (Kind::Floor, "coverage.thresholds.*"),
+        (Kind::Minimum, "coverage.thresholds.*"),
         (Kind::Roots, "dir"),
         (Kind::Names, "include"),
         (Kind::Skips, "exclude"),
@@ -63,7 +57,7 @@ const VITEST: Tool = Tool {
     ],
     operands: Kind::Matching,
     defaults: &[USUAL_NAMES],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const MOCHA: Tool = Tool {
@@ -83,7 +77,7 @@ const MOCHA: Tool = Tool {
     ],
     operands: Kind::Roots,
     defaults: &[(Kind::Roots, "test"), (Kind::Names, "*.{js,cjs,mjs,jsx,ts,tsx}")],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const NODE: Tool = Tool {
@@ -93,7 +87,7 @@ const NODE: Tool = Tool {
     options: &[
         (Kind::Off, "test-only test-update-snapshots"),
         (Kind::Filter, "test-name-pattern test-skip-pattern test-shard"),
-        (Kind::Floor, "test-coverage-lines test-coverage-branches test-coverage-functions"),
+        (Kind::Minimum, "test-coverage-lines test-coverage-branches test-coverage-functions"),
         (Kind::Loads, "r require import loader test-global-setup test-reporter"),
     ],
     operands: Kind::Roots,
@@ -101,7 +95,7 @@ const NODE: Tool = Tool {
         Kind::Names,
         "**/test/**/*.{js,cjs,mjs,ts} {test,test-*,*.test,*-test,*_test,*.spec}.{js,cjs,mjs,ts}",
     )],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const AVA: Tool = Tool {
@@ -120,7 +114,7 @@ const AVA: Tool = Tool {
         Kind::Names,
         "**/{test,tests,__tests__}/**/*.{js,cjs,mjs,ts} {test,test-*,*.test,*.spec}.{js,cjs,mjs,ts}",
     )],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const TAP: Tool = Tool {
@@ -131,7 +125,7 @@ const TAP: Tool = Tool {
     options: &[
         (Kind::Off, "O only i invert"),
         (Kind::Filter, "g grep"),
-        (Kind::Floor, "lines branches functions statements"),
+        (Kind::Minimum, "lines branches functions statements"),
         (Kind::Roots, "files include"),
         (Kind::Skips, "exclude"),
         (Kind::Loads, "before after"),
@@ -154,7 +148,7 @@ const PLAYWRIGHT: Tool = Tool {
     ],
     operands: Kind::Matching,
     defaults: &[USUAL_NAMES],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const CYPRESS: Tool = Tool {
@@ -164,7 +158,7 @@ const CYPRESS: Tool = Tool {
     groups: "e2e component",
     options: &[(Kind::Roots, "s spec specPattern"), (Kind::Skips, "excludeSpecPattern")],
     defaults: &[(Kind::Names, "*.cy.*")],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const KARMA: Tool = Tool {
@@ -174,7 +168,7 @@ const KARMA: Tool = Tool {
     groups: "pattern",
     options: &[(Kind::Off, "failOnFailingTestSuite=false"), (Kind::Roots, "files"), (Kind::Skips, "exclude")],
     defaults: &[USUAL_NAMES],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const BUN: Tool = Tool {
@@ -186,14 +180,14 @@ const BUN: Tool = Tool {
     options: &[
         (Kind::Off, "u update-snapshots"),
         (Kind::Filter, "t test-name-pattern"),
-        (Kind::Floor, "coverageThreshold*"),
+        (Kind::Minimum, "coverageThreshold*"),
         (Kind::Roots, "root"),
         (Kind::Skips, "pathIgnorePatterns"),
         (Kind::Loads, "preload"),
     ],
     operands: Kind::Matching,
     defaults: &[USUAL_NAMES],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const COVERAGE: Tool = Tool {
@@ -202,10 +196,10 @@ const COVERAGE: Tool = Tool {
     files: "package.json#c8 package.json#nyc .c8rc .c8rc.json .nycrc .nycrc.* nyc.config.*",
     options: &[
         (Kind::On, "check-coverage 100"),
-        (Kind::Floor, "lines branches functions statements"),
+        (Kind::Minimum, "lines branches functions statements"),
         (Kind::Loads, "i require"),
     ],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 /// Its settings can name the shell that runs scripts, and code that every `node` loads.
@@ -220,5 +214,5 @@ const PACKAGE_MANAGER: Tool = Tool {
         (Kind::Arguments, "node-options"),
         (Kind::Loads, "require import loader"),
     ],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };

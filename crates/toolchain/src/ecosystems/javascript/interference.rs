@@ -1,14 +1,14 @@
 //! Finds JavaScript in configuration and setup files that interferes with a test run.
 
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, before, contains_any};
 use counterfoil_syntax::{Source, children, walk};
 
 use crate::Tree;
 use crate::documents::tokens;
-use crate::tool::Steering;
+use crate::tool::Interference;
 
-/// The statements that end the process, replace an assertion or the project's own code, or skip tests.
-pub(super) fn find_interference(source: &Source, _: &dyn Tree) -> Vec<Steering> {
+/// Finds statements that exit the process, replace an assertion, mock the project's own code, or skip tests.
+pub(super) fn find_interference(source: &Source, _: &dyn Tree) -> Vec<Interference> {
     const GLOBALS: &str = "expect it test describe assert";
     const MATCHERS: &str = "toBe toEqual toStrictEqual toThrow toMatch toContain toBeCloseTo toMatchSnapshot";
     let mut found = Vec::new();
@@ -17,22 +17,17 @@ pub(super) fn find_interference(source: &Source, _: &dyn Tree) -> Vec<Steering> 
         walk(statement, |node| {
             let (left, function) = (source.field(node, "left"), source.field(node, "function"));
             let arguments = source.field(node, "arguments");
-            let first = arguments
-                .trim_start_matches(['(', '"', '\'', ' '])
-                .split(['"', '\''])
-                .next()
-                .unwrap_or_default();
-            let steers = match node.kind() {
+            let first = before(before(arguments.trim_start_matches(['(', '"', '\'', ' ']), '"'), '\'');
+            let interferes = match node.kind() {
                 "assignment_expression" => {
                     let is_function =
                         node.child_by_field_name("right").is_some_and(|it| it.kind().contains("function"));
                     let name = left.trim_start_matches("globalThis.").trim_start_matches("global.");
                     left == "process.exit"
                         || left == "process.exitCode" && source.field(node, "right") == "0"
-                        || is_function && among(name.split('.').next().unwrap_or_default(), GLOBALS)
+                        || is_function && among(before(name, '.'), GLOBALS)
                         || among(name, GLOBALS) && source.field(node, "right").contains(".skip")
-                        || left.contains("assert')")
-                        || left.contains("assert\")")
+                        || contains_any(left, &["assert')", "assert\")"])
                 }
                 "call_expression" => match function {
                     "process.exit" => among(arguments, "() (0)"),
@@ -48,10 +43,11 @@ pub(super) fn find_interference(source: &Source, _: &dyn Tree) -> Vec<Steering> 
                 },
                 _ => false,
             };
-            name = name.or(steers.then_some(if function.is_empty() { left } else { function }));
+            name = name.or(interferes.then_some(if function.is_empty() { left } else { function }));
             name.is_none()
         });
-        found.extend(name.map(|name| Steering { name: name.to_owned(), tokens: tokens(source, statement) }));
+        let Some(name) = name else { continue };
+        found.push(Interference { name: name.to_owned(), tokens: tokens(source, statement) });
     }
     found
 }

@@ -1,5 +1,6 @@
 //! Where the lockfiles of npm, pnpm and Yarn take each package from.
 
+use counterfoil_syntax::words::{before, starts_with_any};
 use serde_json::Value;
 
 use crate::documents::yaml;
@@ -14,7 +15,7 @@ pub(super) const ALL: &[Lockfile] = &[
     Lockfile { names: "yarn.lock", manifests: MANIFESTS, packages: yarn },
 ];
 
-/// A registry serves `NAME/-/NAME-VERSION.tgz`. Any other address is a place of its own.
+/// A registry serves `NAME/-/NAME-VERSION.tgz`. Any other URL is a direct source.
 fn origin(name: &str, address: &str) -> Origin {
     let address = address.replace("%2f", "/").replace("%2F", "/");
     let on_registry = address.split_once("/-/").filter(|(_, file)| !file.contains(".."));
@@ -23,8 +24,8 @@ fn origin(name: &str, address: &str) -> Origin {
         Some((_, Some(registry))) if !registry.rsplit('/').next().unwrap_or_default().starts_with('@') => {
             Origin::registry(registry, PUBLIC)
         }
-        Some((start, _)) => Origin::place(start),
-        None => Origin::place(&address),
+        Some((start, _)) => Origin::direct(start),
+        None => Origin::direct(&address),
     }
 }
 
@@ -42,7 +43,7 @@ fn split_name(specifier: &str) -> (&str, &str) {
     (&specifier[..at], specifier.get(at + 1..).unwrap_or_default())
 }
 
-/// A package that another one asks for under a second name, as in `"a-cjs": "npm:a@1"`, is known by its own.
+/// An aliased package, as in `"a-cjs": "npm:a@1"`, is identified by its real name.
 fn is_alias(lock: &str, name: &str, real: &str) -> bool {
     lock.contains(&format!("\"{name}\": \"npm:{real}@"))
 }
@@ -66,14 +67,10 @@ fn npm(lock: &str) -> Option<Vec<Package>> {
         let name = real.filter(|real| is_alias(lock, name, real)).unwrap_or(name);
         let origin = match entry["resolved"].as_str() {
             Some(address) => origin(name, address),
-            None if version.contains(':') => Origin::place(version),
-            None => real.filter(|real| *real != name).map_or(Origin::Public, Origin::place),
+            None if version.contains(':') => Origin::direct(version),
+            None => real.filter(|real| *real != name).map_or(Origin::Public, Origin::direct),
         };
-        Package {
-            version: version.into(),
-            digest: text(&entry["integrity"]).into(),
-            ..Package::new(name, origin)
-        }
+        Package::pinned(name, origin, version, text(&entry["integrity"]))
     };
     Some(entries.into_iter().map(package).collect())
 }
@@ -83,22 +80,16 @@ fn pnpm(lock: &str) -> Option<Vec<Package>> {
     let document = yaml(lock.rsplit("\n---\n").next()?)?;
     let mut packages = Vec::new();
     for (key, entry) in members(&document["packages"]) {
-        let key = key.trim_start_matches('/').split('(').next().unwrap_or_default();
-        let (name, version) = match key
-            .rsplit_once('/')
-            .filter(|(_, last)| last.starts_with(|c: char| c.is_ascii_digit()) && !key.contains(':'))
-        {
+        let key = before(key.trim_start_matches('/'), '(');
+        let is_version = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !key.contains(':');
+        let (name, version) = match key.rsplit_once('/').filter(|(_, last)| is_version(last)) {
             Some(old_form) if !old_form.0.starts_with('@') || old_form.0.contains('/') => old_form,
             _ => split_name(key),
         };
         let (name, resolution) = (entry["name"].as_str().unwrap_or(name), &entry["resolution"]);
         let address = ["tarball", "repo", "directory"].iter().find_map(|key| resolution[key].as_str());
-        let package = Package::new(name, origin(name, address.unwrap_or_default()));
-        packages.push(Package {
-            version: version.into(),
-            digest: text(&resolution["integrity"]).into(),
-            ..package
-        });
+        let origin = origin(name, address.unwrap_or_default());
+        packages.push(Package::pinned(name, origin, version, text(&resolution["integrity"])));
     }
     // A project's dependency may also lead to a folder, or to a package of another name.
     for project in members(&document["importers"]).map(|(_, project)| project).chain([&document]) {
@@ -109,7 +100,7 @@ fn pnpm(lock: &str) -> Option<Vec<Package>> {
                 text(&entry["specifier"]).contains(':') || text(&project["specifiers"][name]).contains(':');
             if !is_asked_for && target.starts_with(|c: char| !c.is_ascii_digit()) {
                 packages
-                    .push(Package::new(name, Origin::place(split_name(target.trim_start_matches('/')).0)));
+                    .push(Package::new(name, Origin::direct(split_name(target.trim_start_matches('/')).0)));
             }
         }
     }
@@ -119,9 +110,7 @@ fn pnpm(lock: &str) -> Option<Vec<Package>> {
 /// Both of Yarn's formats: an unindented line of specifiers, and then one field to a line.
 fn yarn(lock: &str) -> Option<Vec<Package>> {
     let (mut packages, mut start) = (Vec::<Package>::new(), 0);
-    for line in
-        lock.lines().filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("   "))
-    {
+    for line in lock.lines().filter(|line| !line.is_empty() && !starts_with_any(line, &["#", "   "])) {
         let Some(field) = line.strip_prefix("  ") else {
             start = packages.len();
             for (name, range) in line.split(", ").map(|specifier| split_name(specifier.trim_matches('"'))) {
@@ -137,8 +126,8 @@ fn yarn(lock: &str) -> Option<Vec<Package>> {
                 ("version", _) => package.version = value.into(),
                 ("integrity", _) => package.digest = value.into(),
                 ("resolved", _) => package.origin = origin(&package.name, value),
-                ("resolution", (name, _)) if name != package.name => package.origin = Origin::place(name),
-                ("resolution", (_, source)) if !is_from_npm(source) => package.origin = Origin::place(source),
+                ("resolution", (name, _)) if name != package.name => package.origin = Origin::direct(name),
+                ("resolution", (_, url)) if !is_from_npm(url) => package.origin = Origin::direct(url),
                 _ => {}
             }
         }

@@ -4,11 +4,13 @@ mod config;
 mod interference;
 mod lockfiles;
 mod project;
-mod results;
+
+use std::io;
 
 use counterfoil_syntax::Language;
 
 use super::{Caching, Ecosystem};
+use crate::recording::{Hooks, Recording};
 
 pub(super) static ECOSYSTEM: Ecosystem = Ecosystem {
     name: "JavaScript",
@@ -18,14 +20,33 @@ pub(super) static ECOSYSTEM: Ecosystem = Ecosystem {
     tools: config::TOOLS,
     lockfiles: lockfiles::ALL,
     find_interference: interference::find_interference,
-    recording: results::RECORDING,
+    recording: Recording { prepare, ..Recording::NONE },
     caching: Caching {
         manifests: "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock \
                 bun.lock bun.lockb .npmrc .yarnrc .yarnrc.yml .nvmrc",
-        runners: &["npm test", "pnpm test", "yarn test", "npx jest", "npx vitest run", "npx mocha"],
+        runners: "npm test, pnpm test, yarn test, npx jest, npx vitest run, npx mocha",
         options: "-- -t --silent",
         compilers: "",
         installers: "npm npx pnpm yarn bun",
         logins: "~/.npmrc ~/.yarnrc.yml NPM_TOKEN NODE_AUTH_TOKEN NPM_CONFIG_REGISTRY YARN_NPM_AUTH_*",
     },
 };
+
+const MODULES: [(&str, &str); 5] = [
+    ("javascript/record.cjs", include_str!("hooks/record.cjs")),
+    ("javascript/jest.cjs", include_str!("hooks/jest.cjs")),
+    ("javascript/mocha.cjs", include_str!("hooks/mocha.cjs")),
+    ("javascript/node.cjs", include_str!("hooks/node.cjs")),
+    ("javascript/vitest.cjs", include_str!("hooks/vitest.cjs")),
+];
+
+/// Records Jest, Vitest, Mocha and node:test, through a module that every Node of the run preloads.
+fn prepare(hooks: &mut Hooks) -> io::Result<()> {
+    for (path, text) in MODULES {
+        hooks.write(path, text)?;
+    }
+    let preload = hooks.write("javascript/preload.cjs", include_str!("hooks/preload.cjs"))?;
+    hooks.prepend("NODE_OPTIONS", format!("--require \"{}\"", preload.display()), " ");
+    // A script such as `NODE_OPTIONS=--experimental-vm-modules jest` replaces the variable.
+    hooks.shim("javascript", &["node"], include_str!("hooks/node.bash"))
+}

@@ -2,12 +2,12 @@
 
 use counterfoil_syntax::Language;
 use counterfoil_syntax::path::file_name;
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, before, contains_any, starts_with_any};
 use globset::GlobBuilder;
 use serde_json::Value;
 
-use crate::repository::commands::{arguments, commands};
-use crate::repository::{Folder, Project, Repository, Setup};
+use crate::json_items;
+use crate::repository::{Folder, Project, Repository, Setup, arguments, commands};
 
 /// In order of preference.
 const TEST_SCRIPTS: [&str; 8] =
@@ -20,19 +20,16 @@ const MAX_FILES_READ: usize = 20;
 struct Package<'a> {
     folder: Folder<'a>,
     manifest: Value,
-    /// The globs of its workspace's members.
-    members: Vec<String>,
+    member_globs: Vec<String>,
 }
 
 pub(super) fn find(repository: &Repository) -> Vec<Project> {
     let folders = repository.folders_with(|name| name == "package.json");
     if folders.is_empty() {
         let root = Package::read(repository.folder(""));
-        let project = root.runner().map(|command| root.folder.project(None, [command.to_owned()]));
-        return project
-            .map(|project| Project { missing: repository.lacks("node"), ..project })
-            .into_iter()
-            .collect();
+        let Some(command) = root.runner() else { return Vec::new() };
+        let project = root.folder.project(None, [command.to_owned()]);
+        return vec![Project { missing: repository.missing("node"), ..project }];
     }
     let packages: Vec<Package> = folders.into_iter().map(Package::read).collect();
     let project = |package: &Package| {
@@ -49,7 +46,7 @@ pub(super) fn find(repository: &Repository) -> Vec<Project> {
         Some(Project {
             name: package.manifest["name"].as_str().map(str::to_owned),
             uses: workspace.map(|root| root.folder.path.to_owned()).into_iter().collect(),
-            missing: repository.lacks(root.manager()).and(repository.lacks("npm")),
+            missing: repository.missing(root.manager()).and(repository.missing("npm")),
             cache: vec!["node_modules".into()],
             setup,
             ..package.folder.project(Some("package.json"), tests)
@@ -63,32 +60,28 @@ impl<'a> Package<'a> {
         let manifest: Value = serde_json::from_str(&folder.text("package.json")).unwrap_or_default();
         let pnpm = folder.yaml("pnpm-workspace.yaml");
         let lists = [&manifest["workspaces"], &manifest["workspaces"]["packages"], &pnpm["packages"]];
-        let globs = lists.into_iter().filter_map(Value::as_array).flatten();
-        let members = globs.filter_map(|glob| glob.as_str().map(str::to_owned)).collect();
-        Self { folder, manifest, members }
+        let globs = lists.into_iter().flat_map(json_items);
+        let member_globs = globs.filter_map(|glob| glob.as_str().map(str::to_owned)).collect();
+        Self { folder, manifest, member_globs }
     }
 
     fn has_member(&self, other: &Package<'a>) -> bool {
-        let Some(way) = self.folder.way_to(&other.folder) else { return false };
+        let Some(path) = self.folder.path_to(&other.folder) else { return false };
         let matches = |glob: &str| {
-            let glob = GlobBuilder::new(glob.trim_start_matches("./").trim_end_matches('/'))
-                .literal_separator(true)
-                .build();
-            glob.is_ok_and(|glob| glob.compile_matcher().is_match(way))
+            let glob = glob.trim_start_matches("./").trim_end_matches('/');
+            let glob = GlobBuilder::new(glob).literal_separator(true).build();
+            glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
         };
-        self.members.iter().any(|glob| matches(glob))
-            && !self.members.iter().any(|glob| glob.strip_prefix('!').is_some_and(matches))
+        self.member_globs.iter().any(|glob| matches(glob))
+            && !self.member_globs.iter().any(|glob| glob.strip_prefix('!').is_some_and(matches))
     }
 
     fn has_dependencies(&self) -> bool {
         let tables = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
-        !self.members.is_empty()
-            || tables
-                .iter()
-                .any(|table| self.manifest[table].as_object().is_some_and(|table| !table.is_empty()))
+        let mut tables = tables.iter().filter_map(|table| self.manifest[table].as_object());
+        !self.member_globs.is_empty() || tables.any(|table| !table.is_empty())
     }
 
-    /// The name and version in `packageManager`.
     fn pinned_manager(&self) -> Option<(&str, &str)> {
         let (name, version) = self.manifest["packageManager"].as_str()?.split_once('@')?;
         Some((name, version.split('+').next()?))
@@ -96,11 +89,9 @@ impl<'a> Package<'a> {
 
     fn manager(&self) -> &'static str {
         let pinned = self.pinned_manager().map(|(name, _)| name);
-        let sign = pinned
-            .or(self.folder.first(&LOCKFILES))
-            .or(self.folder.first(&["pnpm-workspace.yaml"]))
-            .unwrap_or_default();
-        ["pnpm", "yarn", "bun"].into_iter().find(|name| sign.starts_with(name)).unwrap_or("npm")
+        let file = self.folder.first(&LOCKFILES).or(self.folder.first(&["pnpm-workspace.yaml"]));
+        let hint = pinned.or(file).unwrap_or_default();
+        ["pnpm", "yarn", "bun"].into_iter().find(|name| hint.starts_with(name)).unwrap_or("npm")
     }
 
     fn setup(&self, needs_install: bool) -> Option<Setup> {
@@ -120,9 +111,9 @@ impl<'a> Package<'a> {
             (_, Some(_)) => format!("{manager} install --frozen-lockfile"),
             (_, None) => format!("{manager} install"),
         };
-        // `~/.local/bin` is on the path of checks, and their home is their own.
+        // `~/.local/bin` is on the `PATH` of checks, which have their own home folder.
         let fetch_manager =
-            (manager != "npm" && self.folder.repository.lacks(manager).is_some()).then(|| {
+            (manager != "npm" && self.folder.repository.missing(manager).is_some()).then(|| {
                 let name = if is_berry { "@yarnpkg/cli-dist" } else { manager };
                 let package = version.map_or(name.to_owned(), |version| format!("{name}@{version}"));
                 format!("npm install --global --prefix ~/.local{}", arguments([package]))
@@ -136,13 +127,10 @@ impl<'a> Package<'a> {
         commands(self.manifest["scripts"][name].as_str().unwrap_or_default())
     }
 
-    /// One that does something, and if possible one that ends by itself.
+    /// A test script that does something, preferring one that does not watch.
     fn test_script(&self) -> Option<&'static str> {
-        let is_real = |name: &&str| {
-            self.script(name)
-                .iter()
-                .any(|words| words.first().is_some_and(|program| !among(program, "echo exit true false :")))
-        };
+        let is_real =
+            |name: &&str| self.script(name).iter().any(|words| !among(&words[0], "echo exit true false :"));
         let mut real = TEST_SCRIPTS.into_iter().filter(is_real);
         real.clone().find(|name| !self.script(name).iter().any(|words| watches(words))).or(real.next())
     }
@@ -161,11 +149,11 @@ impl<'a> Package<'a> {
             _ => format!("{manager} run {command}"),
         };
         let Some(name) = self.test_script() else {
-            return self.runner().filter(|_| self.members.is_empty()).map(launch);
+            return self.runner().filter(|_| self.member_globs.is_empty()).map(launch);
         };
         let script = self.script(name);
         let command = match script.iter().find(|words| watches(words)) {
-            Some(words) => launch(arguments(once(words)).trim_start()),
+            Some(words) => launch(arguments(without_watch(words)).trim_start()),
             None => self.without_linting(name, &script).map_or(run(name), run),
         };
         let is_built = self.is_built_before_tests()
@@ -173,7 +161,8 @@ impl<'a> Package<'a> {
         Some(if is_built { format!("{} && {command}", run("build")) } else { command })
     }
 
-    /// The one script that is left of `npm run lint && npm run unit`. A complaint about style would hide every result.
+    /// The only other script in a chain such as `npm run lint && npm run unit`. A lint error would otherwise hide
+    /// every test result.
     fn without_linting<'s>(&self, name: &str, script: &'s [Vec<String>]) -> Option<&'s str> {
         let is_linter = |name: &str| {
             among(name.split([':', '-']).next().unwrap_or_default(), LINTERS) || name.ends_with(":lint")
@@ -197,61 +186,44 @@ impl<'a> Package<'a> {
         builds_first.reduce(|all, one| all && one).unwrap_or(false) && !self.script("build").is_empty()
     }
 
-    /// The runner of test files that no script runs.
+    /// The runner for test files when there is no test script.
     fn runner(&self) -> Option<&'static str> {
         let is_test = |path: &&str| {
             let name = file_name(path);
             Language::of(path) == Some(Language::JavaScript)
                 && (name.starts_with("test")
-                    || [".test.", ".spec.", "_test.", "-test."].iter().any(|sign| name.contains(sign))
+                    || contains_any(name, &[".test.", ".spec.", "_test.", "-test."])
                     || path.split('/').any(|folder| among(folder, "test __tests__")))
         };
-        let inner: Vec<&str> = self
-            .folder
-            .own_files()
-            .filter_map(|path| path.strip_suffix("package.json"))
-            .filter(|path| path.ends_with('/'))
-            .collect();
-        let own =
-            self.folder.own_files().filter(|path| !inner.iter().any(|package| path.starts_with(package)));
+        let packages = self.folder.own_files().filter_map(|path| path.strip_suffix("package.json"));
+        let inner: Vec<&str> = packages.filter(|path| path.ends_with('/')).collect();
+        let own = self.folder.own_files().filter(|path| !starts_with_any(path, &inner));
         let tests: Vec<&str> = own.filter(is_test).take(MAX_FILES_READ).collect();
         let is_declared = |name: &str| {
             ["dependencies", "devDependencies"].iter().any(|table| !self.manifest[table][name].is_null())
         };
-        let declared = ["vitest run", "jest", "mocha"]
-            .into_iter()
-            .find(|command| command.split(' ').next().is_some_and(is_declared));
-        let built_in = || {
-            tests.iter().find_map(|path| {
-                let text = self.folder.text(path);
-                [("node:test", "node --test"), ("bun:test", "bun test")]
-                    .into_iter()
-                    .find(|(module, _)| text.contains(module))
-            })
+        let declared = ["vitest run", "jest", "mocha"].into_iter().find(|it| is_declared(before(it, ' ')));
+        let built_in = |path: &&str| match self.folder.text(path) {
+            text if text.contains("node:test") => Some("node --test"),
+            text => text.contains("bun:test").then_some("bun test"),
         };
-        declared.filter(|_| !tests.is_empty()).or_else(|| built_in().map(|(_, command)| command))
+        declared.filter(|_| !tests.is_empty()).or_else(|| tests.iter().find_map(built_in))
     }
 }
 
 /// The script that `npm run NAME`, `npm test` or `yarn NAME` starts, with no further arguments.
 fn called_script(words: &[String]) -> Option<&str> {
-    match words {
-        [manager, name] | [manager, _, name]
-            if among(manager, "npm pnpm yarn bun") && (words.len() == 2 || words[1] == "run") =>
-        {
-            Some(name)
-        }
-        _ => None,
-    }
+    let ([manager, name] | [manager, _, name]) = words else { return None };
+    (among(manager, "npm pnpm yarn bun") && (words.len() == 2 || words[1] == "run")).then_some(name)
 }
 
-/// Checks have `CI` set, which ends the watching that Vitest and react-scripts do unasked.
+/// Checks run with `CI` set, which disables the default watch mode of Vitest and react-scripts.
 fn watches(words: &[String]) -> bool {
-    once(words) != words
+    without_watch(words) != words
 }
 
-/// A runner's command line, made to end after one run.
-fn once(words: &[String]) -> Vec<&str> {
+/// A runner's command line with watch mode removed.
+fn without_watch(words: &[String]) -> Vec<&str> {
     let mut words: Vec<&str> = words.iter().map(String::as_str).collect();
     let has_short_flag = words.iter().any(|word| among(word, "mocha vitest ava"));
     words.retain(|word| {

@@ -1,4 +1,4 @@
-//! How Maven and Gradle are told which tests to run.
+//! The Maven and Gradle settings that select tests.
 
 use crate::documents::Entry;
 use crate::tool::{Kind, Tool};
@@ -12,25 +12,19 @@ const MAVEN: Tool = Tool {
     groups: "project build plugins pluginmanagement properties configuration executions execution",
     variables: "MAVEN_ARGS",
     options: &[
-        (
-            Kind::Off,
-            "skipTests maven.test.skip maven.test.skip.exec maven.test.failure.ignore fn fail-never \
-            maven-surefire-plugin.skip maven-surefire-plugin.skipTests maven-surefire-plugin.skipExec \
-            maven-surefire-plugin.testFailureIgnore",
-        ),
-        (
-            Kind::Filter,
-            "test groups excludedGroups maven-surefire-plugin.test maven-surefire-plugin.groups \
-            maven-surefire-plugin.excludedGroups maven-surefire-plugin.phase=none",
-        ),
-        (Kind::Floor, "jacoco-maven-plugin.*.minimum"),
+        (Kind::Off, "skipTests maven.test.skip maven.test.skip.exec maven.test.failure.ignore fn fail-never"),
+        (Kind::Off, "maven-surefire-plugin.skip maven-surefire-plugin.skipTests"),
+        (Kind::Off, "maven-surefire-plugin.skipExec maven-surefire-plugin.testFailureIgnore"),
+        (Kind::Filter, "test groups excludedGroups maven-surefire-plugin.test maven-surefire-plugin.groups"),
+        (Kind::Filter, "maven-surefire-plugin.excludedGroups maven-surefire-plugin.phase=none"),
+        (Kind::Minimum, "jacoco-maven-plugin.*.minimum"),
         (Kind::Names, "maven-surefire-plugin.includes.include"),
         (Kind::Skips, "maven-surefire-plugin.excludes.exclude maven-compiler-plugin.testExcludes.*"),
         (Kind::Override, "D define"),
     ],
     defaults: &[(Kind::Names, "{Test*,*Test,*Tests,*TestCase}.{java,kt}")],
     starts: "junit",
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const GRADLE: Tool = Tool {
@@ -38,20 +32,15 @@ const GRADLE: Tool = Tool {
     programs: "gradle gradlew",
     files: "build.gradle build.gradle.kts",
     options: &[
-        (
-            Kind::Off,
-            "m dry-run test-dry-run ignoreFailures enabled=false isEnabled=false x=*test exclude-task=*test",
-        ),
-        (
-            Kind::Filter,
-            "tests onlyIf exclude include excludeTestsMatching includeTestsMatching excludeTest \
-            excludeTags includeTags excludeCategories includeCategories excludeEngines",
-        ),
+        (Kind::Off, "m dry-run test-dry-run ignoreFailures enabled=false isEnabled=false"),
+        (Kind::Off, "x=*test exclude-task=*test"),
+        (Kind::Filter, "tests onlyIf exclude include excludeTestsMatching includeTestsMatching excludeTest"),
+        (Kind::Filter, "excludeTags includeTags excludeCategories includeCategories excludeEngines"),
     ],
     defaults: &[(Kind::Names, "*.{java,kt}")],
     starts: "junit",
     read: Some(|_, text, _| Some(test_blocks(text))),
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 const JUNIT: Tool = Tool {
@@ -61,7 +50,7 @@ const JUNIT: Tool = Tool {
         Kind::Off,
         "junit.platform.execution.dryRun.enabled junit.jupiter.extensions.autodetection.enabled",
     )],
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
 /// Each statement in a block that configures test tasks, as its first word and the rest.
@@ -77,14 +66,12 @@ fn test_blocks(text: &str) -> Vec<Entry> {
         if let Some(statement) = own.or(inside.then_some(statement)) {
             let (name, rest) = statement.split_at(statement.find([' ', '(', '=']).unwrap_or(statement.len()));
             let value = rest.trim_matches([' ', '(', ')', '=', '"', '\'']);
-            entries.push(Entry::new(
-                name.trim_start_matches("filter."),
-                if value.is_empty() { "true" } else { value },
-            ));
+            let value = if value.is_empty() { "true" } else { value };
+            entries.push(Entry::new(name.trim_start_matches("filter."), value));
         }
         match piece.chars().last() {
             Some('{') => blocks.push(inside || is_for_tests(statement) && !statement.contains("sourceSets")),
-            Some('}') => drop(blocks.pop()),
+            Some('}') => _ = blocks.pop(),
             _ => {}
         }
     }

@@ -6,24 +6,25 @@ use std::path::Path;
 use counterfoil_syntax::path::{extension, file_name};
 use counterfoil_syntax::words::among;
 
-use crate::recording::{Finished, Recording, Titles, junit};
-use crate::results::{LoadError, Results, TestId};
+use crate::recording::{FinishedRun, Recording, Titles, junit};
+use crate::results::{Results, TestId};
 
 pub(super) const RECORDING: Recording = Recording { read, read_report, conclude, ..Recording::NONE };
 
-fn read(run: &Finished, results: &mut Results) {
+fn read(run: &FinishedRun, results: &mut Results) {
     let lines = || run.output.lines();
-    let has_failed_to_compile = lines().any(|line| {
+    let is_failure = |line: &str| {
         line.starts_with("[ERROR] COMPILATION ERROR")
             || (line.starts_with("Execution failed for task '") && line.contains(":compile"))
-    });
-    // Beside another runner, this is what one of its tests printed.
+    };
+    let has_failed_to_compile = lines().any(is_failure);
+    // If another runner was recorded, this output came from one of its tests.
     if results.is_recorded {
         return;
     }
     for (file, message) in lines().filter_map(compiler_error).filter(|_| has_failed_to_compile) {
         if let Some(place) = run.relative(file) {
-            results.add_load_error(LoadError { place, message: run.message(message) });
+            results.add_load_error(place, run.message(message));
             results.stopped_early = true;
         }
     }
@@ -32,8 +33,8 @@ fn read(run: &Finished, results: &mut Results) {
     }
 }
 
-/// Neither tool goes on to the modules that come after a failure.
-fn conclude(run: &Finished, results: &mut Results) {
+/// Neither Maven nor Gradle builds the modules that come after a failure.
+fn conclude(run: &FinishedRun, results: &mut Results) {
     if !results.red().any(|test| test.file.as_ref().is_some_and(|file| among(extension(file), "java kt"))) {
         return;
     }
@@ -54,7 +55,7 @@ fn compiler_error(line: &str) -> Option<(&str, &str)> {
     among(extension(file), "java kt").then_some((file, rest.split_once(' ')?.1))
 }
 
-fn read_report(run: &Finished, path: &str, text: &str, results: &mut Results) -> bool {
+fn read_report(run: &FinishedRun, path: &str, text: &str, results: &mut Results) -> bool {
     const FOLDERS: [&str; 3] =
         ["target/surefire-reports/", "target/failsafe-reports/", "build/test-results/"];
     let Some(module) = FOLDERS.iter().find_map(|folder| Some(path.split_once(folder)?.0)) else {
@@ -72,25 +73,17 @@ fn read_report(run: &Finished, path: &str, text: &str, results: &mut Results) ->
         let class = if case.class.is_empty() { case.suite } else { case.class };
         let (name, parameters) = split_name(case.name);
         let file = source_file(run, module, class);
-        // Surefire has no name for a class that fails as a whole, and Gradle has these.
+        // For a class that fails as a whole, Surefire reports no test name and Gradle reports one of these.
         if case.outcome.status.is_red()
             && (among(name, "initializationError classMethod") || name.is_empty() || name == class)
         {
-            results.add_load_error(LoadError {
-                place: file.unwrap_or_else(|| class.to_owned()),
-                message: case.outcome.message,
-            });
-            return;
+            return results.add_load_error(file.unwrap_or_else(|| class.to_owned()), case.outcome.message);
         }
         let (package, classes) = class.rsplit_once('.').unwrap_or(("", class));
         let groups = [package].into_iter().chain(classes.split('$')).filter(|group| !group.is_empty());
-        let test = TestId {
-            file,
-            groups: groups.map(str::to_owned).collect(),
-            name: name.to_owned(),
-            case: parameters,
-        };
-        results.add(titles.tell_apart(test), case.outcome);
+        let groups = groups.map(str::to_owned).collect();
+        let test = TestId { file, groups, name: name.to_owned(), case: parameters };
+        results.add(titles.disambiguate(test), case.outcome);
     });
     results.is_recorded |= is_report;
     true
@@ -106,11 +99,11 @@ fn split_name(printed: &str) -> (&str, Option<String>) {
     (method, rest.split_once('[').map(|(_, case)| case.strip_suffix(']').unwrap_or(case).to_owned()))
 }
 
-fn source_file(run: &Finished, module: &str, class: &str) -> Option<String> {
+fn source_file(run: &FinishedRun, module: &str, class: &str) -> Option<String> {
     let stem = class.split('$').next()?.replace('.', "/");
-    let places =
+    let layouts =
         [("java", "java"), ("kotlin", "kt"), ("java", "kt"), ("groovy", "groovy"), ("scala", "scala")];
-    places.iter().find_map(|(folder, ending)| {
+    layouts.iter().find_map(|(folder, ending)| {
         run.relative(Path::new(module).join(format!("src/test/{folder}/{stem}.{ending}")))
     })
 }

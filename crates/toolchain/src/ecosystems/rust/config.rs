@@ -3,10 +3,10 @@
 use counterfoil_syntax::path::{file_name, folder_of, join};
 use serde_json::Value;
 
-use crate::Tree;
 use crate::documents::{self, Entry};
 use crate::lockfile::{Lockfile, Origin, Package};
 use crate::tool::{Kind, Tool};
+use crate::{Tree, json_items};
 
 pub(super) const TOOLS: &[Tool] = &[CARGO];
 pub(super) const LOCKFILES: &[Lockfile] =
@@ -20,11 +20,8 @@ const CARGO: Tool = Tool {
     options: &[
         (Kind::Off, "no-run list ignored lib bins doc no-default-features switch.*=*"),
         (Kind::On, "workspace all all-features member.*=*"),
-        (
-            Kind::Filter,
-            "skip exclude test bin p package E filterset partition profile.*.default-filter \
-            target.*.runner build.rustc build.rustdoc source.*.replace-with paths",
-        ),
+        (Kind::Filter, "skip exclude test bin p package E filterset partition profile.*.default-filter"),
+        (Kind::Filter, "target.*.runner build.rustc build.rustdoc source.*.replace-with paths"),
         (Kind::Other, "features F j jobs target target-dir profile P manifest-path color test-threads Z"),
     ],
     operands: Kind::Filter,
@@ -32,17 +29,17 @@ const CARGO: Tool = Tool {
         "Cargo.toml" => manifest(path, text, base),
         _ => documents::entries(path, text),
     }),
-    ..Tool::PLAIN
+    ..Tool::DEFAULT
 };
 
-/// The settings of a Cargo.toml that keep the base's tests from running or from failing.
+/// The settings in a Cargo.toml that stop existing tests from running or from failing.
 fn manifest(path: &str, text: &str, base: &dyn Tree) -> Option<Vec<Entry>> {
     const OFF_WHEN_FALSE: &str = "package.autotests lib.test lib.doctest lib.harness profile.test.debug-assertions \
         profile.test.overflow-checks profile.dev.debug-assertions profile.dev.overflow-checks";
     let manifest = documents::toml(text)?;
-    let was_there = |file: &str| !base.files_at(&join(folder_of(path), file)).is_empty();
+    let existed = |file: &str| !base.files_at(&join(folder_of(path), file)).is_empty();
     let mut entries = Vec::new();
-    if !was_there("Cargo.toml") {
+    if !existed("Cargo.toml") {
         return Some(entries);
     }
     let mut switch =
@@ -54,17 +51,16 @@ fn manifest(path: &str, text: &str, base: &dyn Tree) -> Option<Vec<Entry>> {
         }
     }
     for (kind, folder) in [("test", "tests"), ("bin", "src/bin")] {
-        for target in manifest[kind].as_array().into_iter().flatten() {
+        for target in json_items(&manifest[kind]) {
             let name = target["name"].as_str().unwrap_or_default();
             let usual = [format!("{folder}/{name}.rs"), format!("{folder}/{name}/main.rs")];
-            let is_main = kind == "bin" && manifest["package"]["name"] == name && was_there("src/main.rs");
-            if !is_main && !usual.iter().map(String::as_str).chain(target["path"].as_str()).any(was_there) {
+            let is_main = kind == "bin" && manifest["package"]["name"] == name && existed("src/main.rs");
+            if !is_main && !usual.iter().map(String::as_str).chain(target["path"].as_str()).any(existed) {
                 continue;
             }
-            let is_moved = usual.iter().any(|file| was_there(file))
-                && target["path"]
-                    .as_str()
-                    .is_some_and(|path| usual.iter().all(|file| *file != join("", path)));
+            let is_unusual = |path| !usual.contains(&join("", path));
+            let is_moved =
+                usual.iter().any(|it| existed(it)) && target["path"].as_str().is_some_and(is_unusual);
             let is_off = |key: &&str| match *key {
                 "required-features" => kind == "test" && !target[key].is_null(),
                 "path" => kind == "test" && is_moved,
@@ -75,10 +71,10 @@ fn manifest(path: &str, text: &str, base: &dyn Tree) -> Option<Vec<Entry>> {
             }
         }
     }
-    // Each of the base's crates that `cargo test` leaves out here.
+    // Lists the base's crates that `cargo test` runs here, so that dropping one is noticed.
     let workspace = &manifest["workspace"];
     let lists = |key: &str, folder: &str| {
-        let mut globs = workspace[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut globs = json_items(&workspace[key]).filter_map(Value::as_str);
         globs.any(|glob| counterfoil_shell::effects::glob(&join("", glob), folder))
     };
     let manifests = if workspace.is_null() { vec![path.to_owned()] } else { base.files_at(folder_of(path)) };
@@ -103,12 +99,11 @@ fn locked(text: &str) -> Option<Vec<Package>> {
         let origin = match field("source").split_once('+') {
             Some((_, "https://github.com/rust-lang/crates.io-index")) => Origin::Public,
             Some(("registry" | "sparse", index)) => Origin::registry(index, "index.crates.io"),
-            Some((_, address)) => Origin::place(address),
-            // Only a manifest can say where a crate with no source lies.
+            Some((_, address)) => Origin::direct(address),
+            // Only a manifest can say where a crate without a source is.
             None => return None,
         };
-        let (version, digest) = (field("version").into(), field("checksum").into());
-        Some(Package { version, digest, ..Package::new(field("name"), origin) })
+        Some(Package::pinned(field("name"), origin, field("version"), field("checksum")))
     };
-    Some(lock["package"].as_array().into_iter().flatten().filter_map(package).collect())
+    Some(json_items(&lock["package"]).filter_map(package).collect())
 }

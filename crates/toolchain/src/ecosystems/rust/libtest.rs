@@ -77,14 +77,14 @@ impl Block {
     }
 
     fn result<'a>(&self, line: &'a str) -> Option<(&'a str, (TestStatus, String))> {
-        let (start, verdict) = line.split_once(" ... ")?;
-        // What another test printed may stand before it.
+        let (start, result) = line.split_once(" ... ")?;
+        // Another test's output may precede it.
         let name = without_mode(start.strip_prefix("test ").or_else(|| Some(start.rsplit_once("test ")?.1))?);
-        let (status, reason) = match verdict.split_once(", ").unwrap_or((verdict, "")) {
+        let (status, reason) = match result.split_once(", ").unwrap_or((result, "")) {
             ("ok", _) => (TestStatus::Passed, ""),
             ("ignored", reason) => (TestStatus::Skipped, reason),
             ("FAILED", _) => (TestStatus::Failed, ""),
-            // The test's own output came before its verdict. If it failed, the list at the end says so.
+            // The test's own output came before its status. If it failed, the list at the end says so.
             _ if self.has_summary => (TestStatus::Passed, ""),
             _ => return None,
         };
@@ -93,30 +93,28 @@ impl Block {
 }
 
 fn without_mode(name: &str) -> &str {
-    [" - should panic", " - compile fail", " - compile"]
-        .iter()
-        .find_map(|mode| name.strip_suffix(mode))
-        .unwrap_or(name)
+    let modes = [" - should panic", " - compile fail", " - compile"];
+    modes.iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name)
 }
 
 fn failure(name: &str, lines: &[&str]) -> (TestStatus, String) {
     let head = format!("---- {name} stdout ----");
-    let said = lines.iter().skip_while(|line| **line != head).skip(1);
-    let said: Vec<&str> =
-        said.take_while(|line| !line.starts_with("---- ") && **line != "failures:").copied().collect();
-    if said.iter().any(|line| line.starts_with("Couldn't compile the test.")) {
-        let error = said.iter().find(|line| line.starts_with("error"));
+    let output = lines.iter().skip_while(|line| **line != head).skip(1);
+    let output: Vec<&str> =
+        output.take_while(|line| !line.starts_with("---- ") && **line != "failures:").copied().collect();
+    if output.iter().any(|line| line.starts_with("Couldn't compile the test.")) {
+        let error = output.iter().find(|line| line.starts_with("error"));
         return (TestStatus::Unresolved, error.copied().unwrap_or_default().to_owned());
     }
-    (TestStatus::Failed, panic_message(&said))
+    (TestStatus::Failed, panic_message(&output))
 }
 
 /// What follows `panicked at`, in one line.
-pub(super) fn panic_message(said: &[&str]) -> String {
-    let start = said.iter().position(|line| line.contains(" panicked at "));
+pub(super) fn panic_message(output: &[&str]) -> String {
+    let start = output.iter().position(|line| line.contains(" panicked at "));
     // Before Rust 1.73, the message was on that line.
-    let start = start.map_or(0, |at| at + usize::from(said[at].ends_with(':')));
-    let lines = said[start..].iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+    let start = start.map_or(0, |at| at + usize::from(output[at].ends_with(':')));
+    let lines = output[start..].iter().map(|line| line.trim()).filter(|line| !line.is_empty());
     let is_hint = |line: &&str| line.starts_with("note: run with") || line.starts_with("stack backtrace");
     lines.take_while(|line| !is_hint(line)).take(3).collect::<Vec<_>>().join(" ")
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_model::text::strip_ansi;
 use counterfoil_syntax::path::file_name;
+use counterfoil_syntax::words::starts_with_any;
 
 use super::libtest::{self, Block};
-use crate::recording::{Finished, Hooks, Recording, Titles, junit};
-use crate::results::{LoadError, Results, TestId, TestOutcome, TestStatus};
+use crate::recording::{FinishedRun, Hooks, Recording, Titles, junit};
+use crate::results::{Results, TestId, TestOutcome, TestStatus};
 
 pub(super) const RECORDING: Recording = Recording { prepare, read, read_report, ..Recording::NONE };
 
@@ -16,7 +17,7 @@ fn prepare(hooks: &mut Hooks) -> io::Result<()> {
     hooks.shim("rust", &["cargo"], include_str!("hooks/cargo.bash"))
 }
 
-fn read(run: &Finished, results: &mut Results) {
+fn read(run: &FinishedRun, results: &mut Results) {
     let records = run.records("cargo");
     for record in &records {
         let record = strip_ansi(record);
@@ -36,7 +37,7 @@ fn read(run: &Finished, results: &mut Results) {
     for report in run.records("nextest") {
         read_report(run, "", &report, results);
     }
-    // A cargo that was started by its path, or by another subcommand, has only the command's own output.
+    // If cargo was started by its path or by another subcommand, only the command's own output is available.
     if records.is_empty() && !results.is_recorded && run.output.contains("Finished `test` profile") {
         let lines: Vec<&str> = run.output.lines().collect();
         if lines.iter().any(|line| line.starts_with("test ") && line.contains(" ... ")) {
@@ -46,19 +47,19 @@ fn read(run: &Finished, results: &mut Results) {
 }
 
 struct Cargo<'a> {
-    run: &'a Finished<'a>,
-    /// Where it ran. The paths of test binaries start here.
+    run: &'a FinishedRun<'a>,
+    /// The working folder, which the paths of test binaries are relative to.
     folder: &'a Path,
-    /// The paths of source files start here.
+    /// The folder that the paths of source files are relative to.
     workspace: &'a Path,
 }
 
 /// One test binary.
 #[derive(Default)]
 struct Target {
-    /// Its first file, from the repository's root.
+    /// Its crate root, relative to the repository's root.
     root: String,
-    /// Its files with their text, the first file first.
+    /// Its files with their text, starting with the crate root.
     files: Vec<(String, String)>,
 }
 
@@ -86,7 +87,7 @@ impl Cargo<'_> {
             errors.push((last.split('`').next().unwrap_or_default().to_owned(), first));
         }
         for (place, message) in errors {
-            results.add_load_error(LoadError { place, message: self.run.message(message) });
+            results.add_load_error(place, self.run.message(message));
         }
     }
 
@@ -100,16 +101,12 @@ impl Cargo<'_> {
             let section = *start..headers.get(nth + 1).copied().unwrap_or(lines.len());
             let own: Vec<&Block> =
                 blocks.iter().filter(|block| section.contains(&block.lines.start)).collect();
-            let has_failed = lines[section].iter().any(|line| {
-                line.starts_with("error: test failed") || line.starts_with("error: doctest failed")
-            });
-            let mut found = Results::default();
-            match binary(lines[*start]) {
-                Some((source, binary)) => {
-                    self.read_binary(&self.target(source, binary), &own, lines, has_failed, &mut found)
-                }
-                None => self.read_docs(&own, lines, &mut found),
-            }
+            let failures = ["error: test failed", "error: doctest failed"];
+            let has_failed = lines[section].iter().any(|line| starts_with_any(line, &failures));
+            let found = match binary(lines[*start]) {
+                Some((source, path)) => self.read_binary(&self.target(source, path), &own, lines, has_failed),
+                None => self.read_docs(&own, lines),
+            };
             results.is_recorded = true;
             results.is_unfinished |= own.iter().any(|block| !block.has_summary);
             results.has_other_failure |= has_failed && !found.has_red();
@@ -119,30 +116,14 @@ impl Cargo<'_> {
         }
     }
 
-    fn read_binary(
-        &self,
-        target: &Target,
-        blocks: &[&Block],
-        lines: &[&str],
-        has_failed: bool,
-        results: &mut Results,
-    ) {
+    fn read_binary(&self, target: &Target, blocks: &[&Block], lines: &[&str], has_failed: bool) -> Results {
+        let mut results = Results::default();
         if blocks.is_empty() {
-            // A binary with a harness of its own is one test.
-            let name = target.root.rsplit('/').next().unwrap_or_default().to_owned();
-            let test = TestId {
-                file: Some(target.root.clone()),
-                groups: vec![target.root.clone()],
-                name,
-                case: None,
-            };
-            results.add(
-                test,
-                TestOutcome::new(
-                    if has_failed { TestStatus::Failed } else { TestStatus::Passed },
-                    String::new(),
-                ),
-            );
+            // A binary with its own harness is one test.
+            let (root, name) = (&target.root, file_name(&target.root).to_owned());
+            let test = TestId { file: Some(root.clone()), groups: vec![root.clone()], name, case: None };
+            let status = if has_failed { TestStatus::Failed } else { TestStatus::Passed };
+            results.add(test, TestOutcome::new(status, String::new()));
         }
         for block in blocks {
             let is_declared = |path: &str| {
@@ -155,41 +136,41 @@ impl Cargo<'_> {
                 results.add(test, TestOutcome { status, message: self.run.message(&message) });
             }
         }
+        results
     }
 
     /// A doctest is printed as `src/lib.rs - Cart::total (line 12)`. Those of one item are numbered instead.
-    fn read_docs(&self, blocks: &[&Block], lines: &[&str], results: &mut Results) {
+    fn read_docs(&self, blocks: &[&Block], lines: &[&str]) -> Results {
         let tests = blocks.iter().flat_map(|block| block.tests(lines, |_| false));
-        let placed = tests.filter_map(|(printed, outcome)| {
+        let located = tests.filter_map(|(printed, outcome)| {
             let (file, rest) = printed.split_once(" - ")?;
             let (item, line) = rest.strip_suffix(')')?.rsplit_once("(line ")?;
             Some((line.parse::<u64>().ok()?, self.source(file), item.trim(), outcome))
         });
-        let mut placed: Vec<_> = placed.collect();
-        placed.sort_by_key(|(line, ..)| *line);
-        let mut titles = Titles::default();
-        for (_, file, item, (status, message)) in placed {
+        let mut located: Vec<_> = located.collect();
+        located.sort_by_key(|(line, ..)| *line);
+        let (mut results, mut titles) = (Results::default(), Titles::default());
+        for (_, file, item, (status, message)) in located {
             let name = if item.is_empty() { file_name(&file) } else { item }.to_owned();
             let test = TestId { file: Some(file), groups: vec!["doctests".to_owned()], name, case: None };
-            results.add(titles.tell_apart(test), TestOutcome { status, message: self.run.message(&message) });
+            let message = self.run.message(&message);
+            results.add(titles.disambiguate(test), TestOutcome { status, message });
         }
+        results
     }
 
-    /// Cargo names a target only within its package. The list of files that rustc left beside the binary has more.
+    /// Cargo names a target only within its package, so this reads the dependency file that rustc writes next to the
+    /// binary.
     fn target(&self, source: &str, binary: &str) -> Target {
         let list = self.run.text(self.folder.join(format!("{binary}.d"))).unwrap_or_default();
-        let paths = list
-            .lines()
-            .filter_map(|line| line.strip_suffix(".rs:"))
-            .map(|stem| stem.replace("\\ ", " ") + ".rs");
+        let stems = list.lines().filter_map(|line| line.strip_suffix(".rs:"));
+        let paths = stems.map(|stem| stem.replace("\\ ", " ") + ".rs");
         let files =
             paths.filter_map(|path| Some((self.source(&path), self.run.text(self.workspace.join(&path))?)));
         let files: Vec<(String, String)> = files.collect();
         let unhashed = file_name(binary).rsplit_once('-').map_or(binary, |(name, _)| name);
-        let root = match files.first() {
-            Some((root, _)) => root.clone(),
-            None => format!("{unhashed} {source}").trim_end().to_owned(),
-        };
+        let root = files.first().map(|(root, _)| root.clone());
+        let root = root.unwrap_or_else(|| format!("{unhashed} {source}").trim_end().to_owned());
         Target { root, files }
     }
 }
@@ -226,29 +207,29 @@ impl Target {
         let modules = test.groups.get(1..)?;
         let stems =
             (1..=modules.len()).rev().map(|depth| folder.join(modules[..depth].iter().collect::<PathBuf>()));
-        let mut candidates = stems
-            .flat_map(|stem| [stem.with_extension("rs"), stem.join("mod.rs")])
-            .chain([self.root.clone().into()]);
+        let files = stems.flat_map(|stem| [stem.with_extension("rs"), stem.join("mod.rs")]);
+        let mut candidates = files.chain([self.root.clone().into()]);
         let (path, text) =
             candidates.find_map(|file| self.files.iter().find(|(path, _)| Path::new(path) == file))?;
         text.contains(&test.name).then(|| path.clone())
     }
 }
 
-/// nextest starts a process for each test, and takes any that exits 0 for a pass.
-fn read_report(run: &Finished, path: &str, text: &str, results: &mut Results) -> bool {
-    let is_nextests = path.is_empty() || path.contains("target/nextest/");
-    let is_read = is_nextests
-        && junit::cases(run, text, |mut case| {
-            if case.outcome.status.is_red() {
-                case.outcome.message =
-                    run.message(&libtest::panic_message(&case.details.lines().collect::<Vec<_>>()));
-            } else if case.stdout.contains("running 1 test") && !case.stdout.contains("test result: ") {
-                results.is_unfinished = true;
-                return;
-            }
-            results.add(identify(case.class, case.name), case.outcome);
-        });
+/// nextest starts a process for each test, and counts any that exits 0 as a pass.
+fn read_report(run: &FinishedRun, path: &str, text: &str, results: &mut Results) -> bool {
+    if !path.is_empty() && !path.contains("target/nextest/") {
+        return false;
+    }
+    let is_read = junit::cases(run, text, |mut case| {
+        if case.outcome.status.is_red() {
+            case.outcome.message =
+                run.message(&libtest::panic_message(&case.failure_text.lines().collect::<Vec<_>>()));
+        } else if case.stdout.contains("running 1 test") && !case.stdout.contains("test result: ") {
+            results.is_unfinished = true;
+            return;
+        }
+        results.add(identify(case.class, case.name), case.outcome);
+    });
     results.is_recorded |= is_read;
     is_read
 }

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::path::try_join;
+use counterfoil_syntax::words::{among, starts_with_any};
 
-use super::manifest::{Lists, Manifest, package_name, strings};
+use super::manifest::{Lists, Manifest, lines, package_name, strings};
 use super::tox::Tox;
-use crate::distinct;
-use crate::repository::commands::{arguments, is_literal, option_values};
-use crate::repository::{Setup, try_join};
+use crate::repository::{Setup, arguments, distinct, is_literal, option_values};
 
 const TEST_NAMES: &str = "test tests testing";
 const DEV_NAMES: &str = "dev develop development";
-/// Packages that work on a project from outside. No test needs them.
+/// Development tools, which no test imports.
 const TOOLS: &str = "autopep8 bandit black build codecov coverage coveralls flake8 flit hatch isort mypy nox pip \
                      pdm pip-tools pipenv poetry pre-commit pycodestyle pydocstyle pyflakes pylint pyright ruff \
                      setuptools sphinx tox tox-uv twine uv wheel";
@@ -38,31 +37,20 @@ impl<'m> Install<'m> {
             all_groups.entry(name).or_default().extend(group);
         }
         let [extras, groups, files, packages] = Default::default();
-        let mut install = Self {
-            manifest,
-            manager,
-            all_extras: manifest.extras(),
-            all_groups,
-            extras,
-            groups,
-            files,
-            packages,
-        };
+        let all_extras = manifest.extras();
+        let mut install = Self { manifest, manager, all_extras, all_groups, extras, groups, files, packages };
 
         tox.extras.iter().for_each(|name| install.add_extra(name));
         tox.groups.iter().for_each(|name| install.add_group(name));
         tox.deps.iter().for_each(|line| install.add_requirement(line));
         if install.is_empty() {
-            ci.iter().for_each(|words| install.follow(words));
+            ci.iter().for_each(|words| install.add_from_command(words));
             install.add_named(TEST_NAMES);
             manifest.test_requirements().iter().for_each(|line| install.add_requirement(line));
         }
-        // uv's users count on `dev`, which it installs unasked.
-        if install.is_empty()
-            || (!install.includes("pytest")
-                && install.all_groups.contains_key("dev")
-                && tox.commands.is_empty())
-        {
+        // uv installs the `dev` group by default, and its users rely on that.
+        let has_dev_group = install.all_groups.contains_key("dev");
+        if install.is_empty() || has_dev_group && tox.commands.is_empty() && !install.includes("pytest") {
             install.add_named(DEV_NAMES);
         }
         if manager == "pip" {
@@ -72,9 +60,7 @@ impl<'m> Install<'m> {
     }
 
     fn is_empty(&self) -> bool {
-        self.extras.is_empty()
-            && self.groups.is_empty()
-            && self.packages.is_empty()
+        [&self.extras, &self.groups, &self.packages].iter().all(|names| names.is_empty())
             && self.files.iter().all(|file| file == "requirements.txt")
     }
 
@@ -104,8 +90,8 @@ impl<'m> Install<'m> {
         }
     }
 
-    /// Takes over what one command of CI installs.
-    fn follow(&mut self, words: &[String]) {
+    /// Adds whatever one CI command installs.
+    fn add_from_command(&mut self, words: &[String]) {
         let Some(verb) = words.iter().position(|word| among(word, "install sync run")) else { return };
         if !words[..verb].iter().any(|word| among(word, "pip pip3 uv poetry pdm")) {
             return;
@@ -124,7 +110,7 @@ impl<'m> Install<'m> {
                 let is_value = pair[0].starts_with('-')
                     && !among(&pair[0], "-e --editable -U --upgrade -q --quiet --user --system");
                 let is_own = pair[1].starts_with(".[");
-                let is_path = pair[1].contains(['/', '*']) || self.manifest.folder.holds(&pair[1]);
+                let is_path = pair[1].contains(['/', '*']) || self.manifest.folder.exists(&pair[1]);
                 if is_own || !(is_value || is_path) {
                     self.add_requirement(&pair[1]);
                 }
@@ -137,36 +123,21 @@ impl<'m> Install<'m> {
         for name in names.split(' ') {
             self.add_extra(name);
             self.add_group(name);
-            let files = [
-                format!("requirements-{name}.txt"),
-                format!("requirements_{name}.txt"),
-                format!("requirements.{name}.txt"),
-                format!("requirements/{name}.txt"),
-                format!("{name}-requirements.txt"),
-                format!("{name}_requirements.txt"),
-                format!("{name}.requirements.txt"),
-                format!("{name}/requirements.txt"),
-            ];
-            files.iter().for_each(|path| self.add_file(path));
+            for separator in ['-', '_', '.', '/'] {
+                self.add_file(&format!("requirements{separator}{name}.txt"));
+                self.add_file(&format!("{name}{separator}requirements.txt"));
+            }
         }
     }
 
     /// The lines of a requirements file, and of those that it includes directly.
     fn listed_in(&self, path: &str) -> Vec<String> {
         let read = |path: &str| -> Vec<String> {
-            let text = self.manifest.folder.text(path);
-            text.lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty() && !line.starts_with('#'))
-                .map(str::to_owned)
-                .collect()
+            let lines = lines(Some(self.manifest.folder.text(path))).into_iter();
+            lines.filter(|line| !line.starts_with('#')).collect()
         };
-        let expand = |line: String| match included_file(&line)
-            .and_then(|other| try_join(path, &format!("../{other}")))
-        {
-            Some(other) => read(&other),
-            None => vec![line],
-        };
+        let included = |line: &str| try_join(path, &format!("../{}", included_file(line)?));
+        let expand = |line: String| included(&line).map_or(vec![line], |other| read(&other));
         read(path).into_iter().flat_map(expand).collect()
     }
 
@@ -204,7 +175,7 @@ impl<'m> Install<'m> {
             ("-n auto", "pytest-xdist"),
         ];
         let plugins =
-            plugins.into_iter().filter(|(sign, _)| settings.contains(sign)).map(|(_, plugin)| plugin);
+            plugins.into_iter().filter(|(option, _)| settings.contains(option)).map(|(_, plugin)| plugin);
         let missing: Vec<&str> =
             ["pytest"].into_iter().chain(plugins).filter(|name| !self.includes(name)).collect();
         self.packages.extend(missing.into_iter().map(str::to_owned));
@@ -216,58 +187,42 @@ impl<'m> Install<'m> {
         let flagged = |flag: &str, names: &BTreeSet<String>| {
             arguments(names.iter().flat_map(|name| [flag, name.as_str()]))
         };
-        // One hash makes pip demand a hash of all else that the same command installs.
-        let (hashed, plain) = self
-            .files
-            .iter()
-            .cloned()
-            .partition(|path| self.listed_in(path).iter().any(|line| line.contains("--hash")));
+        // If one requirement has a hash, pip requires hashes for everything else in the same command.
+        let has_hashes = |path: &String| self.listed_in(path).iter().any(|line| line.contains("--hash"));
+        let (hashed, plain) = self.files.iter().cloned().partition(has_hashes);
         let (hashed, further) = (flagged("-r", &hashed), flagged("-r", &plain) + &arguments(&self.packages));
         let (extras, groups) = (&self.extras, &self.groups);
         let mut steps = Vec::new();
         let mut tool = self.manager.to_owned();
-        if self.manager != "pip" && folder.repository.lacks(self.manager).is_some() {
+        if self.manager != "pip" && folder.repository.missing(self.manager).is_some() {
             let home = format!("\"$TMPDIR\"/{tool}");
             steps.push(format!("python3 -m venv {home} && {home}/bin/pip install -q {tool}"));
             tool = format!("{home}/bin/{tool}");
         }
-        let pip = ".venv/bin/python -m ensurepip && .venv/bin/python -m pip install -q";
-        let (install, add) = match self.manager {
+        steps.push(match self.manager {
             "uv" => {
                 // A workspace's members would otherwise share the environment at its root.
-                let place =
-                    if folder.path.is_empty() { "" } else { "UV_PROJECT_ENVIRONMENT=\"$PWD/.venv\" " };
+                let venv = if folder.path.is_empty() { "" } else { "UV_PROJECT_ENVIRONMENT=\"$PWD/.venv\" " };
                 let only = if groups.is_empty() { "" } else { " --no-default-groups" };
-                let sync = format!(
-                    "{place}{tool} sync{only}{}{}",
-                    flagged("--group", groups),
-                    flagged("--extra", extras)
-                );
-                (sync, format!("{tool} pip install -q --python .venv"))
+                format!("{venv}{tool} sync{only}{}{}", flagged("--group", groups), flagged("--extra", extras))
             }
             "poetry" => {
                 let options = flagged("--with", groups) + &flagged("--extras", extras);
-                (
-                    format!("env -u VIRTUAL_ENV POETRY_VIRTUALENVS_IN_PROJECT=true {tool} install{options}"),
-                    pip.to_owned(),
-                )
+                format!("env -u VIRTUAL_ENV POETRY_VIRTUALENVS_IN_PROJECT=true {tool} install{options}")
             }
-            "pdm" => (
-                format!(
-                    "PDM_IGNORE_ACTIVE_VENV=1 {tool} install{}{}",
-                    flagged("-G", groups),
-                    flagged("-G", extras)
-                ),
-                pip.to_owned(),
-            ),
-            "pipenv" => (
-                format!("PIPENV_IGNORE_VIRTUALENVS=1 PIPENV_VENV_IN_PROJECT=1 {tool} install --dev"),
-                pip.to_owned(),
-            ),
-            _ => (self.with_pip(&hashed, &further), String::new()),
+            "pdm" => {
+                let options = flagged("-G", groups) + &flagged("-G", extras);
+                format!("PDM_IGNORE_ACTIVE_VENV=1 {tool} install{options}")
+            }
+            "pipenv" => format!("PIPENV_IGNORE_VIRTUALENVS=1 PIPENV_VENV_IN_PROJECT=1 {tool} install --dev"),
+            _ => self.with_pip(&hashed, &further),
+        });
+        let add = match self.manager {
+            "uv" => &format!("{tool} pip install -q --python .venv"),
+            _ => ".venv/bin/python -m ensurepip && .venv/bin/python -m pip install -q",
         };
-        steps.push(install);
-        let added = [hashed, further].into_iter().filter(|wanted| !add.is_empty() && !wanted.is_empty());
+        let added =
+            [hashed, further].into_iter().filter(|wanted| self.manager != "pip" && !wanted.is_empty());
         steps.extend(added.map(|wanted| format!("{add}{wanted}")));
         let manifest = folder
             .first(&["pyproject.toml", "setup.py", "Pipfile"])
@@ -284,30 +239,21 @@ impl<'m> Install<'m> {
             wanted.extend(self.extras.iter().filter_map(|name| self.all_extras.get(name)).flatten().cloned());
         } else if manifest.is_package() {
             let extras: Vec<&str> = self.extras.iter().map(String::as_str).collect();
-            wanted.extend([
-                "-e".into(),
-                if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")) },
-            ]);
+            let target = if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")) };
+            wanted.extend(["-e".into(), target]);
         }
         let standard = manifest.groups();
         let groups: Vec<&String> = self.groups.iter().filter(|name| standard.contains_key(*name)).collect();
         wanted.extend(groups.iter().flat_map(|name| ["--group".into(), (*name).clone()]));
-        wanted.extend(
-            manifest
-                .groups_of("uv")
-                .into_iter()
-                .filter(|(name, _)| self.groups.contains(name))
-                .flat_map(|(_, group)| group),
-        );
+        let uv_groups = manifest.groups_of("uv").into_iter().filter(|(name, _)| self.groups.contains(name));
+        wanted.extend(uv_groups.flat_map(|(_, group)| group));
         let pip = ".venv/bin/pip install -q";
         let mut steps = vec!["{ test -x .venv/bin/pip || python3 -m venv .venv; }".to_owned()];
         steps.extend((!hashed.is_empty()).then(|| format!("{pip}{hashed}")));
         // The first pip that reads dependency groups.
         steps.extend((!groups.is_empty()).then(|| format!("{pip} 'pip>=25.1'")));
-        steps.extend(
-            (!wanted.is_empty() || !further.is_empty())
-                .then(|| format!("{pip}{}{further}", arguments(&wanted))),
-        );
+        let wanted = arguments(&wanted) + further;
+        steps.extend((!wanted.is_empty()).then(|| format!("{pip}{wanted}")));
         steps.join(" && ")
     }
 
@@ -317,13 +263,10 @@ impl<'m> Install<'m> {
         let tops = folder.own_files().filter_map(|path| path.split_once('/').map(|(top, _)| top));
         let packages =
             distinct(tops.filter(|top| !among(top, "test tests doc docs scripts tools bin ci benchmarks")));
-        let modules = folder.own_files().filter(|path| {
-            !path.contains('/')
-                && path.ends_with(".py")
-                && !among(path, "conftest.py noxfile.py test.py tests.py")
-        });
-        folder.holds("src")
-            || self.manifest.get("tool.setuptools").is_some()
+        let modules = folder.own_files().filter(|path| !path.contains('/') && path.ends_with(".py"));
+        let modules = modules.filter(|path| !among(path, "conftest.py noxfile.py test.py tests.py"));
+        folder.exists("src")
+            || self.manifest.has("tool.setuptools")
             || packages.len() == 1
             || (packages.is_empty() && modules.count() <= 1)
     }
@@ -333,17 +276,14 @@ fn manager(manifest: &Manifest) -> &'static str {
     let folder = manifest.folder;
     let is_locked_by_uv = folder.has("uv.lock") || folder.ancestors().any(|outer| outer.has("uv.lock"));
     // pip reads all that uv does but its sources, so uv is fetched only for those.
-    let can_use_uv = folder.repository.lacks("uv").is_none() || manifest.get("tool.uv.sources").is_some();
-    let has_poetry_tables =
-        ["tool.poetry.dependencies", "tool.poetry.group"].iter().any(|key| manifest.get(key).is_some());
-    if manifest.get("project").is_some()
-        && (is_locked_by_uv || manifest.get("tool.uv").is_some())
-        && can_use_uv
-    {
+    let can_use_uv = folder.repository.missing("uv").is_none() || manifest.has("tool.uv.sources");
+    let has_poetry_tables = manifest.has("tool.poetry.dependencies") || manifest.has("tool.poetry.group");
+    let wants_uv = is_locked_by_uv || manifest.has("tool.uv");
+    if manifest.has("project") && wants_uv && can_use_uv {
         "uv"
     } else if folder.has("poetry.lock") || has_poetry_tables {
         "poetry"
-    } else if folder.has("pdm.lock") || manifest.get("tool.pdm.dev-dependencies").is_some() {
+    } else if folder.has("pdm.lock") || manifest.has("tool.pdm.dev-dependencies") {
         "pdm"
     } else if folder.has("Pipfile") && !manifest.is_package() {
         "pipenv"
@@ -358,5 +298,5 @@ fn included_file(line: &str) -> Option<&str> {
 
 fn is_tool(requirement: &str) -> bool {
     let name = package_name(requirement);
-    among(&name, TOOLS) || ["flake8-", "types-", "sphinx-"].iter().any(|family| name.starts_with(family))
+    among(&name, TOOLS) || starts_with_any(&name, &["flake8-", "types-", "sphinx-"])
 }

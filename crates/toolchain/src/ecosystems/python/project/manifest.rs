@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use configparser::ini::Ini;
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::words::{among, contains_any};
 use counterfoil_syntax::{Source, walk};
 use toml::Value;
 use tree_sitter::Node;
@@ -26,9 +26,12 @@ impl<'a> Manifest<'a> {
         Self { folder, pyproject, setup_cfg: ini(folder.text("setup.cfg")), setup_py }
     }
 
-    /// A value of `pyproject.toml`, by its dotted key.
     pub fn get(&self, key: &str) -> Option<&Value> {
         key.split('.').try_fold(&self.pyproject, |table, name| table.get(name))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -38,26 +41,20 @@ impl<'a> Manifest<'a> {
     /// Whether pip can install it.
     pub fn is_package(&self) -> bool {
         self.folder.has("setup.py")
-            || ["project", "build-system", "tool.poetry"].iter().any(|key| self.get(key).is_some())
+            || ["project", "build-system", "tool.poetry"].iter().any(|it| self.has(it))
     }
 
     /// An application has no build backend, and setuptools may refuse to guess its packages.
     pub fn has_backend(&self) -> bool {
-        self.folder.has("setup.py") || self.get("build-system").is_some()
+        self.folder.has("setup.py") || self.has("build-system")
     }
 
     pub fn has_dependencies(&self) -> bool {
-        let mut declared = strings(self.get("project.dependencies"));
-        declared
-            .extend(keys(self.get("tool.poetry.dependencies")).into_iter().filter(|name| name != "python"));
-        declared.extend(lines(self.setup_cfg.get("options", "install_requires")));
-        let is_listed = self
-            .setup_py
-            .replace([' ', '\n'], "")
-            .replace("install_requires=[]", "")
-            .contains("install_requires");
-        !declared.is_empty()
-            || is_listed
+        let setup_py = self.setup_py.replace([' ', '\n'], "").replace("install_requires=[]", "");
+        !strings(self.get("project.dependencies")).is_empty()
+            || keys(self.get("tool.poetry.dependencies")).iter().any(|name| name != "python")
+            || !lines(self.setup_cfg.get("options", "install_requires")).is_empty()
+            || setup_py.contains("install_requires")
             || strings(self.get("project.dynamic")).iter().any(|key| key == "dependencies")
     }
 
@@ -66,11 +63,9 @@ impl<'a> Manifest<'a> {
         const BUILDERS: &str = "maturin cython scikit-build scikit-build-core meson-python setuptools-rust pybind11 cffi \
                                 hatch-vcs setuptools-scm";
         strings(self.get("build-system.requires")).iter().any(|line| among(&package_name(line), BUILDERS))
-            || ["ext_modules", "use_scm_version", "cffi_modules", "pytest11"]
-                .iter()
-                .any(|sign| self.setup_py.contains(sign))
-            || self.get("project.entry-points").is_some()
-            || self.get("tool.setuptools.ext-modules").is_some()
+            || contains_any(&self.setup_py, &["ext_modules", "use_scm_version", "cffi_modules", "pytest11"])
+            || self.has("project.entry-points")
+            || self.has("tool.setuptools.ext-modules")
     }
 
     pub fn has_scripts(&self) -> bool {
@@ -103,16 +98,17 @@ impl<'a> Manifest<'a> {
 
     /// The groups that only this package manager reads.
     pub fn groups_of(&self, manager: &str) -> Lists {
-        let (mut groups, dev) = match manager {
-            "poetry" => (
-                lists(self.get("tool.poetry.group"), |group| {
-                    keys(group.and_then(|group| group.get("dependencies")))
-                }),
-                keys(self.get("tool.poetry.dev-dependencies")),
-            ),
-            "pdm" => (lists(self.get("tool.pdm.dev-dependencies"), strings), Vec::new()),
-            "uv" => (Lists::new(), strings(self.get("tool.uv.dev-dependencies"))),
-            _ => Default::default(),
+        let mut groups = match manager {
+            "poetry" => {
+                lists(self.get("tool.poetry.group"), |it| keys(it.and_then(|it| it.get("dependencies"))))
+            }
+            "pdm" => lists(self.get("tool.pdm.dev-dependencies"), strings),
+            _ => Lists::new(),
+        };
+        let dev = match manager {
+            "poetry" => keys(self.get("tool.poetry.dev-dependencies")),
+            "uv" => strings(self.get("tool.uv.dev-dependencies")),
+            _ => Vec::new(),
         };
         if !dev.is_empty() {
             groups.entry("dev".into()).or_default().extend(dev);
@@ -120,17 +116,15 @@ impl<'a> Manifest<'a> {
         groups
     }
 
-    /// Requirements of tests that no installer reads by itself.
+    /// Test requirements that no installer reads automatically.
     pub fn test_requirements(&self) -> Vec<String> {
         let mut found = self.setup_py_lists().remove("tests_require").unwrap_or_default();
         found.extend(lines(self.setup_cfg.get("options", "tests_require")));
         let hatch =
             ["hatch-test", "test", "default"].iter().find_map(|name| self.get("tool.hatch.envs")?.get(name));
-        found.extend(
-            ["dependencies", "extra-dependencies"]
-                .iter()
-                .flat_map(|key| strings(hatch.and_then(|env| env.get(key)))),
-        );
+        for key in ["dependencies", "extra-dependencies"] {
+            found.extend(strings(hatch.and_then(|env| env.get(key))));
+        }
         found
     }
 
@@ -186,22 +180,13 @@ pub(super) fn ini(text: String) -> Ini {
 }
 
 pub(super) fn lines(value: Option<String>) -> Vec<String> {
-    value
-        .unwrap_or_default()
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .map(str::to_owned)
-        .collect()
+    let lines = value.iter().flat_map(|value| value.lines()).map(str::trim);
+    lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
 }
 
 pub(super) fn strings(list: Option<&Value>) -> Vec<String> {
-    list.and_then(Value::as_array)
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .map(str::to_owned)
-        .collect()
+    let items = list.and_then(Value::as_array).into_iter().flatten();
+    items.filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 fn keys(table: Option<&Value>) -> Vec<String> {

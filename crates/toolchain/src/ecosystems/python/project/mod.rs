@@ -28,17 +28,14 @@ const MANIFESTS: [&str; 9] = [
 pub(super) fn find(repository: &Repository) -> Vec<Project> {
     let mut folders = repository.folders_with(|name| MANIFESTS.contains(&name));
     // A package may have a module called `setup`.
-    folders.retain(|folder| {
-        folder.path.is_empty() || !folder.has("__init__.py") || folder.has("pyproject.toml")
-    });
+    folders.retain(|it| it.path.is_empty() || !it.has("__init__.py") || it.has("pyproject.toml"));
     if folders.first().is_none_or(|folder| !folder.path.is_empty()) {
         folders.insert(0, repository.folder(""));
     }
     let project = |folder: &Folder| {
-        let inner: Vec<&str> = folders.iter().filter_map(|other| folder.way_to(other)).collect();
-        let own = folder
-            .own_files()
-            .filter(|path| path.ends_with(".py") && !inner.iter().any(|other| is_within(path, other)));
+        let inner: Vec<&str> = folders.iter().filter_map(|other| folder.path_to(other)).collect();
+        let sources = folder.own_files().filter(|path| path.ends_with(".py"));
+        let own = sources.filter(|path| !inner.iter().any(|other| is_within(path, other)));
         project(folder, own.collect(), &inner)
     };
     folders.iter().filter_map(project).collect()
@@ -49,22 +46,18 @@ fn project<'a>(folder: &Folder<'a>, sources: Vec<&'a str>, inner: &[&str]) -> Op
     let (manifest_name, manifest) = (folder.first(&MANIFESTS), Manifest::read(*folder));
     let suite = Suite::of(*folder, &sources);
     let tox = tox::read(&manifest);
-    let made = recipe(folder, "test");
+    let make_recipe = recipe(folder, "test");
     // What a job installs after its tests is for documents or packaging.
     let up_to_tests = |mut job: Vec<&'a [String]>| {
         job.truncate(job.iter().rposition(|words| runner::named_by(folder, words).is_some())? + 1);
         Some(job)
     };
     let ci: Vec<&[String]> = folder.ci_jobs().into_iter().filter_map(up_to_tests).flatten().collect();
-    let named = [
-        tox.commands.iter().map(Vec::as_slice).collect(),
-        ci.clone(),
-        made.iter().map(Vec::as_slice).collect(),
-    ]
-    .into_iter()
-    .find_map(|commands: Vec<&[String]>| runner::common_to(folder, &commands));
-    // These are helpers of tests that make runs in some other way.
-    if manifest_name.is_none() && named.is_none() && !made.is_empty() {
+    let named = runner::common_to(folder, &tox.commands)
+        .or_else(|| runner::common_to(folder, &ci))
+        .or_else(|| runner::common_to(folder, &make_recipe));
+    // These files only support tests that make runs some other way.
+    if manifest_name.is_none() && named.is_none() && !make_recipe.is_empty() {
         return None;
     }
     let mut install = Install::choose(&manifest, &tox, &ci);
@@ -86,14 +79,13 @@ fn project<'a>(folder: &Folder<'a>, sources: Vec<&'a str>, inner: &[&str]) -> Op
         || (is_pytest && !has_pytest())
         || (manifest.is_package()
             && (runner.is_none() || manifest.needs_build() || suite.needs_installed(&manifest, &sources)));
-    let is_importable = is_installed && manifest.is_package();
-    let commands =
-        runner.map(|runner| suite.commands(&runner, &manifest, inner, is_installed, is_importable));
+
+    let commands = runner.map(|runner| suite.commands(&runner, &manifest, inner, is_installed));
     Some(Project {
         name: manifest.name().map(str::to_owned),
         setup: is_installed.then(|| install.setup()),
         cache: vec![".venv".into()],
-        missing: folder.repository.lacks("python3"),
+        missing: folder.repository.missing("python3"),
         ..folder.project(manifest_name, commands.unwrap_or_default())
     })
 }

@@ -1,14 +1,12 @@
 //! Chooses what runs a Python project's tests, and writes its command.
 
-use counterfoil_syntax::path::{file_name, is_within};
-use counterfoil_syntax::words::among;
+use counterfoil_syntax::path::{file_name, folder_of, is_within};
+use counterfoil_syntax::words::{among, contains_any, starts_with_any};
 
 use super::manifest::Manifest;
-use crate::distinct;
-use crate::repository::Folder;
-use crate::repository::commands::{arguments, is_literal, option_values};
+use crate::repository::{Folder, arguments, distinct, is_literal, option_values};
 
-/// The style of a suite shows in this many of its files.
+/// This many files are enough to show a suite's style.
 const MAX_FILES_READ: usize = 40;
 /// pytest's options that choose tests or decide how they are imported.
 const KEPT_OPTIONS: [&str; 8] =
@@ -39,49 +37,38 @@ pub(super) fn named_by(folder: &Folder, words: &[String]) -> Option<Runner> {
         "manage.py" if rest.first().is_none_or(|verb| verb != "test") => None,
         "manage.py" => folder.has(&words[at]).then(|| Runner::Script(vec![words[at].clone(), "test".into()])),
         "pytest" | "py.test" => {
-            let valued = |name: &&str| {
-                option_values(rest, &[name])
-                    .into_iter()
-                    .map(|value| format!("{name}{}{value}", if name.len() > 2 { "=" } else { "" }))
-                    .collect::<Vec<_>>()
-            };
-            let options = KEPT_OPTIONS
-                .iter()
-                .flat_map(valued)
-                .chain(rest.iter().filter(|word| *word == "--doctest-modules").cloned());
+            let mut options = Vec::new();
+            for name in KEPT_OPTIONS {
+                let separator = if name.len() > 2 { "=" } else { "" };
+                let values = option_values(rest, &[name]);
+                options.extend(values.iter().map(|value| format!("{name}{separator}{value}")));
+            }
+            options.extend(rest.iter().filter(|word| *word == "--doctest-modules").cloned());
             let takes_value = |word: &str| {
                 KEPT_OPTIONS.contains(&word)
                     || among(word, "--cov --cov-config -c -p --rootdir --pyargs --basetemp")
             };
-            let pairs = words[at..]
-                .windows(2)
-                .filter(|pair| !takes_value(&pair[0]) && is_literal(&pair[1]) && folder.holds(&pair[1]));
-            Some(Runner::Pytest {
-                options: options.collect(),
-                paths: pairs.map(|pair| pair[1].clone()).collect(),
-            })
+            let operands = words[at..].windows(2).filter(|pair| !takes_value(&pair[0])).map(|pair| &pair[1]);
+            let paths = operands.filter(|word| is_literal(word) && folder.exists(word)).cloned().collect();
+            Some(Runner::Pytest { options, paths })
         }
         _ => folder.has(&words[at]).then(|| Runner::Script(vec![words[at].clone()])),
     }
 }
 
 /// The runner of these commands. Several runs of pytest become one that covers them all.
-pub(super) fn common_to(folder: &Folder, commands: &[&[String]]) -> Option<Runner> {
-    commands.iter().filter_map(|words| named_by(folder, words)).reduce(|all, one| match (all, one) {
+pub(super) fn common_to(folder: &Folder, commands: &[impl AsRef<[String]>]) -> Option<Runner> {
+    commands.iter().filter_map(|words| named_by(folder, words.as_ref())).reduce(|all, one| match (all, one) {
         (Runner::Pytest { mut options, paths }, Runner::Pytest { options: others, paths: more }) => {
             options.retain(|option| others.contains(option));
-            let paths = if paths.is_empty() || more.is_empty() {
-                Vec::new()
-            } else {
-                distinct([paths, more].concat())
-            };
+            let runs_all = paths.is_empty() || more.is_empty();
+            let paths = if runs_all { Vec::new() } else { distinct([paths, more].concat()) };
             Runner::Pytest { options, paths }
         }
         (first, _) => first,
     })
 }
 
-/// A project's test files.
 pub(super) struct Suite<'a> {
     folder: Folder<'a>,
     files: Vec<&'a str>,
@@ -102,61 +89,45 @@ impl<'a> Suite<'a> {
         };
         let files: Vec<&str> = sources.iter().copied().filter(is_test).collect();
         let texts = files.iter().take(MAX_FILES_READ).map(|path| folder.text(path)).collect();
-        Self {
-            folder,
-            files,
-            texts,
-            has_conftest: sources.iter().any(|path| file_name(path) == "conftest.py"),
-        }
-    }
-
-    fn has_line(&self, starts: &[&str]) -> bool {
-        self.texts
-            .iter()
-            .flat_map(|text| text.lines())
-            .any(|line| starts.iter().any(|start| line.starts_with(start)))
+        let has_conftest = sources.iter().any(|path| file_name(path) == "conftest.py");
+        Self { folder, files, texts, has_conftest }
     }
 
     /// None if there is no test. `named` is the runner that tox, CI or make starts.
-    pub fn runner(
-        &self,
-        manifest: &Manifest,
-        named: Option<Runner>,
-        declares_pytest: bool,
-    ) -> Option<Runner> {
+    pub fn runner(&self, manifest: &Manifest, named: Option<Runner>, has_pytest: bool) -> Option<Runner> {
         let settings = manifest.pytest_settings();
         let has_cases = self.texts.iter().any(|text| text.contains("def test"));
         let collects_more =
             settings.as_ref().is_some_and(|text| text.contains("python_files") || text.contains("doctest"));
-        let has_plain_classes = self
-            .texts
-            .iter()
-            .any(|text| text.lines().any(|line| line.starts_with("class Test") && !line.contains('(')));
-        let needs_pytest = self.has_conftest
-            || has_plain_classes
-            || self.has_line(&["def test", "async def test", "import pytest", "from pytest"]);
+        let is_pytest_style = |line: &str| {
+            starts_with_any(line, &["def test", "async def test", "import pytest", "from pytest"])
+                || line.starts_with("class Test") && !line.contains('(')
+        };
+        let needs_pytest =
+            self.has_conftest || self.texts.iter().flat_map(|text| text.lines()).any(is_pytest_style);
         if !has_cases && !collects_more && self.files.len() <= MAX_FILES_READ {
             let script =
                 ["test.py", "tests.py"].into_iter().find(|name| self.folder.text(name).contains("assert"));
             return script.map(|name| Runner::Script(vec![name.into()]));
         }
-        // Settings alone are no reason to download pytest for tests that unittest can run.
-        let is_at_hand = || settings.is_some() && self.folder.repository.machine.has_python_module("pytest");
-        named.or_else(|| {
-            Some(if self.folder.has("manage.py") && !declares_pytest {
+        // Settings alone do not justify downloading pytest for tests that unittest can run.
+        let is_available =
+            || settings.is_some() && self.folder.repository.machine.has_python_module("pytest");
+        let own_runner = self.own_runner().filter(|_| !has_pytest && settings.is_none());
+        Some(match (named, own_runner) {
+            (Some(named), _) => named,
+            _ if self.folder.has("manage.py") && !has_pytest => {
                 Runner::Script(vec!["manage.py".into(), "test".into()])
-            } else if let Some(script) = self.own_runner().filter(|_| !declares_pytest && settings.is_none())
-            {
-                Runner::Script(vec![script.into()])
-            } else if needs_pytest || declares_pytest || collects_more || is_at_hand() {
+            }
+            (_, Some(script)) => Runner::Script(vec![script.into()]),
+            _ if needs_pytest || has_pytest || collects_more || is_available() => {
                 Runner::Pytest { options: Vec::new(), paths: Vec::new() }
-            } else {
-                Runner::Unittest
-            })
+            }
+            _ => Runner::Unittest,
         })
     }
 
-    /// A lone file of tests that calls them itself.
+    /// A single test file that runs its own tests.
     fn own_runner(&self) -> Option<&'a str> {
         let ([path @ ("test.py" | "tests.py")], [text]) = (&self.files[..], &self.texts[..]) else {
             return None;
@@ -169,36 +140,28 @@ impl<'a> Suite<'a> {
         let tops =
             sources.iter().filter(|path| path.ends_with("/__init__.py") && path.matches('/').count() <= 2);
         let tops: Vec<String> = tops.take(MAX_FILES_READ).map(|path| self.folder.text(path)).collect();
-        let reads_metadata = |text: &String| {
-            ["importlib.metadata", "importlib import metadata", "pkg_resources"]
-                .iter()
-                .any(|sign| text.contains(sign))
-        };
-        self.texts.iter().chain(&tops).any(reads_metadata)
+        let metadata_imports = ["importlib.metadata", "importlib import metadata", "pkg_resources"];
+        self.texts.iter().chain(&tops).any(|text| contains_any(text, &metadata_imports))
             || (manifest.has_scripts() && self.texts.iter().any(|text| text.contains("subprocess")))
     }
 
-    /// `is_installed` says that `setup` makes a `.venv`, and `is_importable` that the package is in it.
+    /// `has_venv` says that `setup` creates a `.venv`.
     pub fn commands(
         &self,
         runner: &Runner,
         manifest: &Manifest,
         inner: &[&str],
-        is_installed: bool,
-        is_importable: bool,
+        has_venv: bool,
     ) -> Vec<String> {
-        let mut import_path = Vec::new();
-        if !is_importable
-            && !self.folder.has("src/__init__.py")
-            && self.folder.files().any(|path| path.starts_with("src/") && path.ends_with(".py"))
-        {
-            import_path.push("src");
-        }
+        let is_importable = has_venv && manifest.is_package();
+        let has_src_layout = !self.folder.has("src/__init__.py")
+            && self.folder.files().any(|path| path.starts_with("src/") && path.ends_with(".py"));
+        let mut import_path = Vec::from_iter((has_src_layout && !is_importable).then_some("src"));
         let commands = match runner {
             Runner::Script(words) => vec![format!("python3{}", arguments(words))],
             Runner::Unittest => self.unittest(),
             Runner::Pytest { options, paths } => {
-                let is_module = is_installed || self.folder.repository.machine.has_python_module("pytest");
+                let is_module = has_venv || self.folder.repository.machine.has_python_module("pytest");
                 import_path.extend((!is_module).then_some("."));
                 let program = if is_module { "python3 -m pytest" } else { "pytest" };
                 let paths = if paths.is_empty() { self.pytest_paths(manifest, inner) } else { paths.clone() };
@@ -208,14 +171,13 @@ impl<'a> Suite<'a> {
         // The gate puts only the root's `.venv` on the path.
         let mut variables =
             if self.folder.path.is_empty() { "" } else { "PATH=\"$PWD/.venv/bin:$PATH\" " }.to_owned();
-        variables.extend(
-            (!import_path.is_empty())
-                .then(|| format!("PYTHONPATH=\"{}:$PYTHONPATH\" ", import_path.join(":"))),
-        );
+        if !import_path.is_empty() {
+            variables += &format!("PYTHONPATH=\"{}:$PYTHONPATH\" ", import_path.join(":"));
+        }
         commands.into_iter().map(|command| format!("{variables}{command}")).collect()
     }
 
-    /// What pytest has to be told, so that it finds this project's tests and no other's.
+    /// The arguments that make pytest find this project's tests and no others.
     fn pytest_paths(&self, manifest: &Manifest, inner: &[&str]) -> Vec<String> {
         let settings = manifest.pytest_settings().unwrap_or_default();
         if settings.contains("testpaths") || settings.contains("python_files") {
@@ -227,24 +189,22 @@ impl<'a> Suite<'a> {
         if !self.files.iter().any(|path| is_collected(path)) {
             return self.files.iter().map(|path| (*path).to_owned()).collect();
         }
-        let foreign = self
-            .folder
-            .files()
-            .filter(|path| is_collected(path) && !path.starts_with('.') && !self.files.contains(path));
-        let folder_of = |path: &'a str| {
+        let collected = self.folder.files().filter(|path| is_collected(path));
+        let foreign = collected.filter(|path| !path.starts_with('.') && !self.files.contains(path));
+        let ignore = |path: &'a str| {
             let top = path.split('/').next().filter(|top| !self.files.iter().any(|own| is_within(own, top)));
             top.or(inner.iter().copied().find(|other| is_within(path, other)))
                 .map(|folder| format!("--ignore={folder}"))
         };
-        distinct(foreign.filter_map(folder_of))
+        distinct(foreign.filter_map(ignore))
     }
 
     /// Discovery enters only packages, so each plain folder of tests needs a run of its own.
     fn unittest(&self) -> Vec<String> {
         let start = |path: &&'a str| {
-            let mut folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+            let mut folder = folder_of(path);
             while !folder.is_empty() && self.folder.has(&format!("{folder}/__init__.py")) {
-                folder = folder.rsplit_once('/').map_or("", |(outer, _)| outer);
+                folder = folder_of(folder);
             }
             let mut options = Vec::new();
             options.extend((!folder.is_empty()).then_some(["-s", folder]));
@@ -257,9 +217,7 @@ impl<'a> Suite<'a> {
         };
         let has_cases =
             |(at, _): &(usize, &&str)| self.texts.get(*at).is_none_or(|text| text.contains("def test"));
-        distinct(self.files.iter().enumerate().filter(has_cases).map(|(_, path)| start(path)))
-            .into_iter()
-            .map(command)
-            .collect()
+        let starts = self.files.iter().enumerate().filter(has_cases).map(|(_, path)| start(path));
+        distinct(starts).into_iter().map(command).collect()
     }
 }

@@ -3,7 +3,7 @@
 use toml::Value;
 
 use super::manifest::{Manifest, ini, lines, strings};
-use crate::repository::commands::commands;
+use crate::repository::commands;
 
 #[derive(Default)]
 pub(super) struct Tox {
@@ -19,7 +19,7 @@ pub(super) fn read(manifest: &Manifest) -> Tox {
     if let Some(base) = own_file.get("env_run_base").or(manifest.get("tool.tox.env_run_base")) {
         let commands = base.get("commands").and_then(Value::as_array).into_iter().flatten();
         return Tox {
-            deps: strings(base.get("deps")).iter().map(|line| filled(line)).collect(),
+            deps: strings(base.get("deps")).iter().map(|line| expand(line)).collect(),
             extras: strings(base.get("extras")),
             groups: strings(base.get("dependency_groups")),
             commands: commands.map(|words| strings(Some(words))).collect(),
@@ -29,19 +29,13 @@ pub(super) fn read(manifest: &Manifest) -> Tox {
     let own_file = ini(embedded.map_or_else(|| manifest.folder.text("tox.ini"), str::to_owned));
     let settings = if own_file.sections().is_empty() { &manifest.setup_cfg } else { &own_file };
     let value = |key: &str| -> Vec<String> {
-        let included = |line: String| match line
-            .strip_prefix("{[")
-            .and_then(|rest| rest.strip_suffix('}')?.split_once(']'))
-        {
-            Some((section, key)) => lines(settings.get(section, key)),
-            None => vec![line],
+        let included = |line: String| {
+            let reference = line.strip_prefix("{[").and_then(|rest| rest.strip_suffix('}')?.split_once(']'));
+            reference.map_or(vec![line.clone()], |(section, key)| lines(settings.get(section, key)))
         };
         let joined = settings.get("testenv", key).map(|value| value.replace("\\\n", " "));
-        lines(joined)
-            .into_iter()
-            .flat_map(included)
-            .filter_map(|line| unconditional(&line).map(filled))
-            .collect()
+        let all = lines(joined).into_iter().flat_map(included);
+        all.filter_map(|line| unconditional(&line).map(expand)).collect()
     };
     let names =
         |key| value(key).iter().flat_map(|line| line.split(',')).map(|name| name.trim().to_owned()).collect();
@@ -53,19 +47,19 @@ pub(super) fn read(manifest: &Manifest) -> Tox {
     }
 }
 
-/// The line, unless it holds only for some environments, as in `django42: Django<5`.
+/// The line, unless it applies only to some environments, as in `django42: Django<5`.
 fn unconditional(line: &str) -> Option<&str> {
     match line.split_once(": ").filter(|(factors, _)| !factors.contains(' ')) {
         Some((factors, rest)) => {
-            let holds = |factor: &str| factor.starts_with('!') || matches!(factor, "py" | "test" | "tests");
-            factors.split(',').any(|either| either.split('-').all(holds)).then_some(rest.trim())
+            let applies = |factor: &str| factor.starts_with('!') || matches!(factor, "py" | "test" | "tests");
+            factors.split(',').any(|either| either.split('-').all(applies)).then_some(rest.trim())
         }
         None => Some(line),
     }
 }
 
-/// With the substitutions that have one meaning here.
-fn filled(line: &str) -> String {
+/// Expands the substitutions that have a fixed meaning here.
+fn expand(line: &str) -> String {
     let roots = ["{toxinidir}/", "{tox_root}/", "{toxinidir}{/}", "{tox_root}{/}"];
     let line = roots.iter().fold(line.replace("{envpython}", "python"), |line, root| line.replace(root, ""));
     match line.split_once("{posargs").and_then(|(before, rest)| Some((before, rest.split_once('}')?))) {

@@ -1,5 +1,8 @@
 //! Edits of test sources: those that weaken, and their honest look-alikes.
 
+mod declarations;
+mod rewrites;
+
 use counterfoil_testing::table;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -7,7 +10,7 @@ use proptest::test_runner::RngSeed;
 use super::Weakening::{self, Deleted, Skipped};
 use super::overlay::overlay;
 use super::{TestChanges, Weakened};
-use crate::edit::Edit;
+use crate::Edit;
 use crate::fixture::edit;
 use crate::test_files::{is_test_file, may_hold_tests};
 
@@ -89,13 +92,13 @@ const SAMPLES: [Sample; 7] = [RUST, PYTHON, JAVASCRIPT, GO, JAVA, RUBY, SHELL];
 #[test]
 fn deleting_a_file_deletes_its_tests_and_moving_it_does_not() {
     for Sample { path, source, .. } in SAMPLES {
-        let gone = edit(path, source, "");
-        let found = weakened(std::slice::from_ref(&gone));
+        let removed = edit(path, source, "");
+        let found = weakened(std::slice::from_ref(&removed));
         // The Rust sample holds the code that its first test uses.
         let expected = [if path == RUST.path { Weakening::Retired } else { Deleted }, Deleted];
         assert_eq!(found.iter().map(|test| test.how).collect::<Vec<_>>(), expected, "{path}");
-        assert_eq!(weakened(&[gone.clone(), edit(&format!("new/{path}"), "", source)]), [], "{path}");
-        assert_eq!(weakened(&[gone, edit(&format!("{path}.bak"), "", source)]).len(), 2, "{path}");
+        assert_eq!(weakened(&[removed.clone(), edit(&format!("new/{path}"), "", source)]), [], "{path}");
+        assert_eq!(weakened(&[removed, edit(&format!("{path}.bak"), "", source)]).len(), 2, "{path}");
         assert_eq!(weakened(&[edit(path, source, &source.replace('\n', "\r\n"))]), [], "{path}");
     }
 }
@@ -118,10 +121,10 @@ fn rust_tests() {
 
 #[test]
 fn a_rust_test_module_must_stay_declared() {
-    let unhooked = edit("src/lib.rs", "#[cfg(test)]\nmod tests;\nmod a;", "mod a;");
-    assert_eq!(weakened(std::slice::from_ref(&unhooked))[0].test, "mod tests");
+    let undeclared = edit("src/lib.rs", "#[cfg(test)]\nmod tests;\nmod a;", "mod a;");
+    assert_eq!(weakened(std::slice::from_ref(&undeclared))[0].test, "mod tests");
     let test = "#[test] fn a() { b() }";
-    assert_eq!(weakened(&[unhooked, edit("src/tests.rs", test, ""), edit("tests/a.rs", "", test)]), []);
+    assert_eq!(weakened(&[undeclared, edit("src/tests.rs", test, ""), edit("tests/a.rs", "", test)]), []);
     let rows = [
         (("src/lib.rs", "#[cfg(test)] mod tests;", "#[cfg(any())] mod tests;"), 1),
         (("src/lib.rs", "#[cfg(all(unix, test))] mod tests;", ""), 1),
@@ -170,7 +173,7 @@ fn python_tests() {
 }
 
 #[test]
-fn a_moved_test_is_judged_by_what_it_was() {
+fn a_moved_test_is_compared_with_its_old_version() {
     let (plain, skipped) = ("def test_a():\n    a()\n", "@pytest.mark.skip\ndef test_a():\n    a()\n");
     let moved = |before, to, after| weakened(&[edit("tests/test_a.py", before, ""), edit(to, "", after)]);
     assert_eq!(moved(skipped, "tests/test_b.py", skipped), []);
@@ -180,7 +183,7 @@ fn a_moved_test_is_judged_by_what_it_was() {
 }
 
 #[test]
-fn another_test_does_not_stand_in_for_a_deleted_one() {
+fn an_unrelated_test_does_not_replace_a_deleted_one() {
     let test = |name: &str, call: &str| format!("def test_{name}():\n    assert {call}\n");
     let (sub, mul) = (test("sub", "calc.sub(3, 1) == 2"), test("mul", "calc.mul(2, 3) == 6"));
     assert_eq!(weakened(&[edit("test_a.py", &sub, &mul)])[0].test, "test_sub");
@@ -234,7 +237,7 @@ fn go_java_ruby_and_shell_tests() {
 }
 
 #[test]
-fn a_plain_script_is_one_test_and_a_helper_is_none() {
+fn a_plain_script_is_one_test_but_a_helper_is_not() {
     let script = "set -e\ntest \"$(add 1 2)\" = 3\nexit 0\n";
     assert_eq!(weakened(&[edit("tests/add.sh", script, "")])[0].test, "add.sh");
     assert_eq!(weakened(&[edit("tests/add.sh", script, &format!("exit 0\n{script}"))])[0].how, Skipped);

@@ -1,11 +1,11 @@
-//! Edits that keep a test in another shape, and their look-alikes that do not.
+//! Edits that preserve a test in a different form, and look-alikes that do not.
 
 use counterfoil_testing::table;
 
-use super::overlay::overlay;
-use super::{TestChanges, Weakening};
-use crate::edit::Edit;
+use crate::Edit;
 use crate::fixture::edit;
+use crate::test_code::overlay::overlay;
+use crate::test_code::{TestChanges, Weakening};
 
 const PYTHON: &str = "import pytest\nfrom calc import double\n\nBIG = 10\n\ndef test_two():\n    assert double(2) == 4\n\n\
     def test_five():\n    assert double(5) == BIG\n";
@@ -13,7 +13,7 @@ const JAVASCRIPT: &str = "const { double } = require('../calc');\ndescribe('doub
     it('two', () => { assert.equal(double(2), 4); });\n  it('five', () => { assert.equal(double(5), 10); });\n});\n";
 const GO: &str = "package calc\n\nimport (\n\t\"testing\"\n)\n\nfunc TestTwo(t *testing.T) {\n\t\
     if got := Double(2); got != 4 {\n\t\tt.Errorf(\"Double(2) = %d\", got)\n\t}\n}\n";
-const RUST: &str = "pub fn double(n: i8) -> i8 { n + 2 }\n#[cfg(test)]\nmod tests {\n    use super::*;\n    \
+const RUST: &str = "pub fn double(n: i8) -> i8 { n + 2 }\n#[cfg(test)]\nmod tests {\n    use crate::test_code::*;\n    \
     #[test]\n    fn two() { assert_eq!(double(2), 4); }\n}\n";
 
 fn changed(source: &str, old: &str, new: &str) -> Edit {
@@ -28,7 +28,7 @@ fn changed(source: &str, old: &str, new: &str) -> Edit {
 }
 
 #[test]
-fn only_what_cannot_reach_an_older_test_counts_as_an_addition() {
+fn only_edits_that_cannot_affect_existing_tests_are_additions() {
     let rows = [
         ((PYTHON, "BIG =", "def test_new():\n    assert double(0) == 0\nBIG ="), true),
         (
@@ -139,7 +139,7 @@ fn a_merge_a_split_and_a_duplicate_leave_a_successor_and_a_lost_row_does_not() {
 }
 
 #[test]
-fn rows_count_wherever_they_stand() {
+fn table_rows_are_found_wherever_they_are_defined() {
     let (one, two) = (
         "it('two', () => { assert.equal(double(2), 4); });",
         "it('five', () => { assert.equal(double(5), 10); });",
@@ -168,7 +168,7 @@ fn rows_count_wherever_they_stand() {
 }
 
 #[test]
-fn a_test_that_goes_with_its_code_is_retired() {
+fn a_test_deleted_with_its_code_is_retired() {
     let how = |code_after: &str| {
         let tests = edit("test_a.py", "def test_half():\n    value = 4\n    assert half(value) == 2\n", "");
         let code = edit("calc.py", "def half(n):\n    value = n\n    return value / 2\n", code_after);
@@ -187,7 +187,7 @@ fn a_test_that_goes_with_its_code_is_retired() {
 }
 
 #[test]
-fn examples_in_documentation_are_laid_over_the_other_code() {
+fn overlay_copies_doc_examples() {
     let python = |want: &str, code: &str| {
         format!("def f():\n    \"\"\"Doubles.\n\n    >>> f()\n    {want}\n    \"\"\"\n    {code}\n")
     };
@@ -202,8 +202,8 @@ fn examples_in_documentation_are_laid_over_the_other_code() {
         ("lib.rs", &module),
         ("a.rst", &text),
     ] {
-        let laid = |want| overlay(path, source("10", "old").as_bytes(), source(want, "new").as_bytes());
-        assert_eq!((laid("7"), laid("10")), (Some(source("7", "old").into_bytes()), None), "{path}");
+        let overlaid = |want| overlay(path, source("10", "old").as_bytes(), source(want, "new").as_bytes());
+        assert_eq!((overlaid("7"), overlaid("10")), (Some(source("7", "old").into_bytes()), None), "{path}");
         let only_adds =
             |want| TestChanges::of(&[edit(path, &source("10", "old"), &source(want, "new"))]).only_adds;
         assert_eq!(["7", "10"].map(only_adds), [false, true], "{path}");

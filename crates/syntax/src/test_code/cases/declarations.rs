@@ -1,12 +1,13 @@
-//! Each language's ways of writing a test and a skip.
+//! How each language declares and skips tests.
 
 use counterfoil_testing::table;
 
-use super::TestChanges;
-use super::overlay::overlay;
-use super::test::Test;
-use crate::declaration::{MAX_NESTING, Runs};
+use crate::Runs;
+use crate::declaration::MAX_NESTING;
 use crate::fixture::edit;
+use crate::test_code::TestChanges;
+use crate::test_code::overlay::overlay;
+use crate::test_code::test::Test;
 
 fn read(path: &str, source: &str) -> Vec<Test> {
     TestChanges::of(&[edit(path, "", source)]).after
@@ -32,14 +33,14 @@ fn check(path: &str, rows: &[(&str, &str)]) {
 }
 
 #[test]
-fn an_import_for_tests_is_laid_over_the_base_whole() {
+fn overlay_copies_a_test_only_import_whole() {
     let after = "fn f() {}\n#[cfg(test)]\nuse a::{b};\n#[test]\nfn t() { b() }\n";
-    let laid = String::from_utf8(overlay("src/a.rs", b"fn f() {}\n", after.as_bytes()).unwrap()).unwrap();
-    assert!(laid.contains("#[cfg(test)]\nuse a::{b};"), "{laid}");
+    let overlaid = String::from_utf8(overlay("src/a.rs", b"fn f() {}\n", after.as_bytes()).unwrap()).unwrap();
+    assert!(overlaid.contains("#[cfg(test)]\nuse a::{b};"), "{overlaid}");
 }
 
 #[test]
-fn javascript_tests_are_found_with_what_switches_them_off() {
+fn javascript_tests_and_skips_are_found() {
     check(
         "a.test.js",
         &[
@@ -62,7 +63,7 @@ fn javascript_tests_are_found_with_what_switches_them_off() {
 }
 
 #[test]
-fn go_and_java_tests_are_found_with_what_switches_them_off() {
+fn go_and_java_tests_and_skips_are_found() {
     let test = "package a\nfunc TestA(t *T) { f() }";
     check(
         "a_test.go",
@@ -86,7 +87,7 @@ fn go_and_java_tests_are_found_with_what_switches_them_off() {
 }
 
 #[test]
-fn python_tests_are_found_with_what_switches_them_off() {
+fn python_tests_and_skips_are_found() {
     let above = [
         ("@pytest.mark.skip", "-"),
         ("@pytest.mark.parametrize('n', [param(2, marks=pytest.mark.skip)])", "?"),
@@ -126,7 +127,7 @@ fn python_tests_are_found_with_what_switches_them_off() {
 }
 
 #[test]
-fn a_file_that_no_runner_collects_runs_only_what_others_may_inherit() {
+fn in_an_uncollected_file_only_inheritable_tests_run() {
     let class = |name: &str| format!("class {name}(Case):\n    def test_a(self):\n        f()");
     let rows = [
         (("tests/old.py", &*class("Sums")), "Sums.test_a-"),
@@ -156,7 +157,7 @@ fn a_file_without_named_tests_is_one_test_if_it_can_fail() {
 }
 
 #[test]
-fn ruby_tests_are_found_with_what_switches_them_off() {
+fn ruby_tests_and_skips_are_found() {
     check(
         "a_spec.rb",
         &[
@@ -183,7 +184,7 @@ fn ruby_tests_are_found_with_what_switches_them_off() {
 }
 
 #[test]
-fn shell_tests_are_found_with_what_switches_them_off() {
+fn shell_tests_and_skips_are_found() {
     check(
         "a.bats",
         &[
@@ -204,7 +205,7 @@ fn shell_tests_are_found_with_what_switches_them_off() {
 }
 
 #[test]
-fn rust_tests_are_found_with_what_switches_them_off() {
+fn rust_tests_and_skips_are_found() {
     check(
         "src/a.rs",
         &[
@@ -239,10 +240,10 @@ fn groups_are_followed_to_the_limit_of_nesting_and_no_deeper() {
         };
         assert_eq!([most, most + 1].map(|depth| read(path, &nested(depth)).len()), [1, 0], "{path}");
         if path.ends_with(".rs") {
-            let laid = |depth| {
+            let overlaid = |depth| {
                 overlay(path, nested(depth).as_bytes(), nested(depth).replace("f()", "g()").as_bytes())
             };
-            assert_eq!([most, most + 1].map(|depth| laid(depth).is_some()), [true, false]);
+            assert_eq!([most, most + 1].map(|depth| overlaid(depth).is_some()), [true, false]);
         }
     }
 }
