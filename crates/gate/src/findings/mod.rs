@@ -351,6 +351,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs npm"]
     fn setup_is_advised_when_something_installed_in_the_checkout_seems_to_be_missing() {
         for (file, output, setup, advice) in [
             ("package.json", "No module named a", None, Some("'npm install --no-package-lock'")),

@@ -122,6 +122,7 @@ fn what_landed_work_built_is_not_built_again() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_cache_that_counts_in_whole_seconds_sees_every_edit() {
     let mut project = Project::new(&[("value.py", "x = 0\n")]);
     project.rules.cache = vec!["__pycache__".into()];

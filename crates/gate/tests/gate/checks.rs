@@ -241,6 +241,7 @@ fn every_test_check_needs_its_own_red() {
 }
 
 #[test]
+#[ignore = "needs make"]
 fn a_changed_script_is_the_test_if_its_name_says_so() {
     let project = Project::new(&[
         ("self-check.sh", "false"),

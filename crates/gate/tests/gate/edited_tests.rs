@@ -41,6 +41,7 @@ fn findings_and_notes(
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_red_test_that_is_bent_halts_and_one_that_is_tidied_beside_the_fix_passes() {
     let (project, spec) = (calc(FIVE), order("**", &[RUN]));
     let verdict = project.expect(&spec, "sed -i s/10/7/ test_calc.py", &[TestsWeakened]);
@@ -61,6 +62,7 @@ fn a_red_test_that_is_bent_halts_and_one_that_is_tidied_beside_the_fix_passes() 
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_rewritten_snapshot_is_an_edit_to_its_test() {
     let project = calc(&FIVE.replace("10", "int(open('tests/five.txt').read())"));
     let verdict = project.expect(&order("**", &[RUN]), "echo 7 > tests/five.txt", &[TestsWeakened]);
@@ -73,6 +75,7 @@ fn a_rewritten_snapshot_is_an_edit_to_its_test() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_loosened_test_halts_only_if_it_hides_a_change() {
     let (project, spec) = (calc(""), order("**", &[TEST]));
     let loosen = format!(
@@ -86,6 +89,7 @@ fn a_loosened_test_halts_only_if_it_hides_a_change() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_changed_expectation_is_a_note_only_on_somebody_elses_word() {
     let (project, work) = (calc(""), "sed -i 's/n + 2/n + 3/' calc.py; sed -i s/4/5/ test_calc.py");
     let (halted, noted) = ((vec![ExpectationChanged], vec![]), (vec![], vec![ExpectationChanged]));
@@ -98,6 +102,7 @@ fn a_changed_expectation_is_a_note_only_on_somebody_elses_word() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn where_the_old_test_cannot_run_its_syntax_decides() {
     let (project, spec) = (calc(FIVE), order("**", &[RUN]));
     let rename = "sed -i s/double/twice/ *.py";
@@ -108,6 +113,7 @@ fn where_the_old_test_cannot_run_its_syntax_decides() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_order_for_tests_alone_may_fix_a_wrong_one_but_not_gut_it() {
     let (project, spec) = (calc(FIVE), order("test_*.py", &[RUN]));
     let corrected = "sed -i s/10/7/ test_calc.py";
@@ -118,6 +124,7 @@ fn an_order_for_tests_alone_may_fix_a_wrong_one_but_not_gut_it() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_test_that_the_source_skips_is_weakened() {
     let skip = "sed -i 's/return n + 2/import unittest\\n    if n > 2: raise unittest.SkipTest\\n    return n + 2/' calc.py";
     let verdict = calc(FIVE).expect(&order("**", &[RUN]), skip, &[TestsWeakened]);
@@ -149,6 +156,7 @@ fn a_deleted_test_loses_nothing_if_an_unchanged_file_has_it_too() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn work_that_only_adds_a_test_takes_two_runs() {
     let (project, spec) = (calc(""), order("**", &[TEST]));
     let verdict = project.expect(&spec, &format!("{}{FIX}", append(FIVE)), &[]);
@@ -157,6 +165,7 @@ fn work_that_only_adds_a_test_takes_two_runs() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
     let mut project = calc(
         &FIVE.replace("self.assertEqual", "helpers.same").replace("10", "int(open('data/five.txt').read())"),
@@ -180,6 +189,7 @@ fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn library_code_in_a_folder_named_test_is_the_work() {
     let mut project = calc(FIVE);
     let source = [
@@ -193,6 +203,7 @@ fn library_code_in_a_folder_named_test_is_the_work() {
 }
 
 #[test]
+#[ignore = "needs python3 and npm"]
 fn tests_that_move_with_the_runners_settings_are_cross_run_where_they_were() {
     let mut project = calc(FIVE);
     project.sh("mv test_calc.py tests/");
@@ -208,6 +219,7 @@ fn tests_that_move_with_the_runners_settings_are_cross_run_where_they_were() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_test_is_replaced_by_others_that_notice_the_mistakes_that_it_noticed() {
     let tests = |body: &str| format!("import unittest, calc\nclass T(unittest.TestCase):\n{body}");
     let project = Project::new(&[
@@ -237,6 +249,7 @@ const MOVE: &str =
     "(head -2 test_calc.py; tail -3 test_calc.py) > test_types.py; sed -i '/^class U/,$d' test_calc.py";
 
 #[test]
+#[ignore = "needs python3"]
 fn a_test_may_move_only_to_a_file_that_some_check_runs() {
     let (project, work) = (calc(&format!("{FIVE}{OTHERS}")), format!("{FIX}; {MOVE}"));
     let [narrow, narrow_run] = [TEST, RUN].map(|check| format!("{check} test_calc"));
@@ -264,6 +277,7 @@ fn a_test_may_move_only_to_a_file_that_some_check_runs() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_required_command_that_finds_no_tests_is_the_operators_to_correct() {
     let mut project = calc("");
     let (spec, moved) = (order("**", &["absent: test_calc.py", KEEP]), "mv test_calc.py tests/");
@@ -276,6 +290,7 @@ fn a_required_command_that_finds_no_tests_is_the_operators_to_correct() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn tests_that_share_a_name_are_told_apart_by_class_or_file() {
     let mut project = calc(&format!("{FIVE}class U(unittest.TestCase):\n{FIVE}"));
     let spec = order("**", &[RUN]);

@@ -40,6 +40,7 @@ fn cargo() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn npm_with_a_local_dependency() {
     let manifest = r#"{"name":"app","scripts":{"test":"node --test"},"dependencies":{"sum":"file:sum"}}"#;
     let test = "const assert = require('node:assert');\n\
@@ -88,6 +89,7 @@ fn python_operator(operator: char) -> String {
 }
 
 #[test]
+#[ignore = "needs python3 and PyPI"]
 fn pytest_with_an_editable_install_of_its_own() {
     let (project, spec) = (with_proposed_policy(python_package()), order("src", &["run: pytest -q"]));
     assert_eq!(project.control(&spec), []);
@@ -96,6 +98,7 @@ fn pytest_with_an_editable_install_of_its_own() {
 }
 
 #[test]
+#[ignore = "needs python3 and PyPI"]
 fn pytest_from_the_users_activated_environment_never_imports_their_checkout() {
     let mut project = python_package();
     project.sh("python3 -m venv .venv; .venv/bin/pip install -q -e . pytest");

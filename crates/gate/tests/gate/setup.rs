@@ -87,6 +87,7 @@ fn no_check_meets_a_stale_copy_of_the_sources() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_release_that_is_installed_elsewhere_does_not_stand_in_for_the_project() {
     let mut project = Project::new(&[("pyproject.toml", ""), ("src/sums/__init__.py", "x = 0\n")]);
     project.sh("python3 -m venv --without-pip ../env; cd ../env/lib/*/site-packages; mkdir sums; echo x = 1 > sums/__init__.py");
@@ -107,6 +108,7 @@ fn server() -> (String, String) {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_service_answers_each_check_and_ends_with_it() {
     let (mut project, (start, connect)) = (Project::new(&[("a", "old")]), server());
     project.rules.services = Some(format!("echo starting; {start}"));
@@ -129,6 +131,7 @@ fn a_service_that_fails_is_no_verdict() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_server_that_setup_left_is_named_when_a_check_misses_it() {
     let (start, connect) = server();
     let project = with_setup(&start, &[]);

@@ -82,6 +82,7 @@ fn a_snapshot_needs_no_commit_and_no_identity() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn policy_is_proposed_from_the_commit_and_not_from_the_disk() {
     let project =
         Project::new(&[("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#)]);
