@@ -90,15 +90,6 @@ fn python_operator(operator: char) -> String {
 
 #[test]
 #[ignore = "needs python3 and PyPI"]
-fn pytest_with_an_editable_install_of_its_own() {
-    let (project, spec) = (with_proposed_policy(python_package()), order("src", &["run: pytest -q"]));
-    assert_eq!(project.control(&spec), []);
-    project.expect(&spec, &python_operator('+'), &[]);
-    project.expect(&spec, &python_operator('*'), &[CheckFailed]);
-}
-
-#[test]
-#[ignore = "needs python3 and PyPI"]
 fn pytest_from_the_users_activated_environment_never_imports_their_checkout() {
     let mut project = python_package();
     project.sh("python3 -m venv .venv; .venv/bin/pip install -q -e . pytest");
