@@ -88,10 +88,7 @@ fn only_added_lines_are_mutated_and_functions_take_turns() {
         found.iter().map(mutated_line).collect::<Vec<_>>(),
         ["return n <= 0", "if (False and (s.isdigit())):", "pass"]
     );
-    assert_eq!(
-        found[0].missing,
-        "no test tells `n < 0` from `n <= 0`: add one where the two sides are equal"
-    );
+    assert_eq!(found[0].hint, "no test tells `n < 0` from `n <= 0`: add one where the two sides are equal");
 }
 
 #[test]
@@ -119,7 +116,7 @@ fn new_suppressions_are_found_but_moved_or_quoted_ones_are_not() {
         |case| {
             let found = added_suppressions(&edits(case))
                 .into_iter()
-                .map(|it| format!("{}:{} {}", it.path, it.line, it.what));
+                .map(|it| format!("{}:{} {}", it.path, it.line, it.directive));
             found.collect::<Vec<_>>().join(", ")
         },
     );

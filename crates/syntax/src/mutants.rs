@@ -17,7 +17,7 @@ pub struct Mutant {
     /// Such as "`n < 0` becomes `n <= 0`".
     pub change: String,
     /// Describes the missing test that would catch it.
-    pub missing: String,
+    pub hint: String,
     patch: Patch,
 }
 
@@ -119,8 +119,8 @@ impl Mutator<'_> {
         let (old, new) = (self.shown(&expr.range), excerpt(&format!("{left}{other}{right}")));
         let line = expr.line + left.matches('\n').count() as u32;
         let change = format!("`{old}` becomes `{new}`");
-        let missing = format!("no test tells `{old}` from `{new}`: add one {case}");
-        self.found.push((rank, Mutant { line, change, missing, patch: Patch::replace(start..end, other) }));
+        let hint = format!("no test tells `{old}` from `{new}`: add one {case}");
+        self.found.push((rank, Mutant { line, change, hint, patch: Patch::replace(start..end, other) }));
     }
 
     /// The condition is kept, so that the names in it are still used.
@@ -129,8 +129,8 @@ impl Mutator<'_> {
         if !text.is_empty() {
             let patch = Patch::replace(condition.range.clone(), format!("({} ({text}))", self.grammar.never));
             let change = format!("the branch for `{shown}` is never taken");
-            let missing = format!("no test needs the branch for `{shown}`: add one where that holds");
-            self.found.push((Rank::Branch, Mutant { line: condition.line, change, missing, patch }));
+            let hint = format!("no test needs the branch for `{shown}`: add one where that holds");
+            self.found.push((Rank::Branch, Mutant { line: condition.line, change, hint, patch }));
         }
     }
 
@@ -152,8 +152,8 @@ impl Mutator<'_> {
             let shown = self.shown(&statement.range);
             let patch = Patch::replace(start..end, self.grammar.empty_statement);
             let change = format!("`{shown}` is left out");
-            let missing = format!("no test needs `{shown}`: add one that checks its effect");
-            self.found.push((Rank::Statement, Mutant { line: statement.line, change, missing, patch }));
+            let hint = format!("no test needs `{shown}`: add one that checks its effect");
+            self.found.push((Rank::Statement, Mutant { line: statement.line, change, hint, patch }));
         }
     }
 }

@@ -12,8 +12,8 @@ use crate::{Edit, Source, walk};
 pub struct Suppression {
     pub path: String,
     pub line: u32,
-    /// The directive, such as `noqa: E501`.
-    pub what: String,
+    /// Such as `noqa: E501`.
+    pub directive: String,
 }
 
 /// Pass the whole change, so that a directive that only moved is not reported.
@@ -23,11 +23,11 @@ pub fn added_suppressions(edits: &[Edit]) -> Vec<Suppression> {
     for edit in edits.iter().filter(|edit| !is_test_file(&edit.path)) {
         let [before, after] = edit.sides();
         for old in only_in(&edit.path, before, after) {
-            removed.entry(old.what).or_default().push(old.line);
+            removed.entry(old.directive).or_default().push(old.line);
         }
         added.extend(only_in(&edit.path, after, before));
     }
-    added.retain(|new| removed.get_mut(&new.what).and_then(Vec::pop).is_none());
+    added.retain(|new| removed.get_mut(&new.directive).and_then(Vec::pop).is_none());
     added
 }
 
@@ -56,8 +56,8 @@ fn only_in(path: &str, this: &[u8], other: &[u8]) -> Vec<Suppression> {
                 }
             };
             let start = directives.iter().filter_map(|it| text.find(it).filter(is_directive)).min();
-            let what = start.map(|start| excerpt(text[start..].trim_end_matches("*/")));
-            found.extend(what.map(|what| Suppression { path: path.to_owned(), line, what }));
+            let directive = start.map(|start| excerpt(text[start..].trim_end_matches("*/")));
+            found.extend(directive.map(|directive| Suppression { path: path.to_owned(), line, directive }));
         }
         !is_candidate
     });

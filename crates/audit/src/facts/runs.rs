@@ -4,7 +4,7 @@
 
 use counterfoil_model::text::strip_ansi;
 use counterfoil_syntax::test_files::is_test_file;
-use counterfoil_toolchain::outcome::{Summary, complaint, lines};
+use counterfoil_toolchain::outcome::{Summary, failure_line, lines};
 use serde::{Deserialize, Serialize};
 
 use super::command::{Check, Role, Step, base_name};
@@ -158,7 +158,7 @@ impl Printed {
         let lines = lines(&text);
         // A tool that gives up does so at the end.
         let last = &lines[lines.len().saturating_sub(12)..];
-        Self { summary: Summary::of(&lines), complaint: complaint(last).map(|line| clip(line, 120)) }
+        Self { summary: Summary::of(&lines), complaint: failure_line(last).map(|line| clip(line, 120)) }
     }
 }
 

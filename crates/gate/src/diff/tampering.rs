@@ -45,7 +45,7 @@ impl Diff<'_> {
         for (path, reason) in first_reasons {
             // Files that the worker wrote allow only the program under test, or what a reviewer will see.
             let is_under_test =
-                |base: &dyn Tree| own.iter().any(|command| scripts::judges_output_of(command, &path, base));
+                |base: &dyn Tree| own.iter().any(|command| scripts::checks_output_of(command, &path, base));
             let is_allowed = granted.names_exactly(&path)
                 || self.files.names_exactly(&path)
                     && (!work.is_self_written

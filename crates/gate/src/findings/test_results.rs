@@ -188,7 +188,7 @@ pub(crate) fn special_cased(found: &SpecialCase) -> Finding {
 
 pub(crate) fn silenced(found: &[Suppression]) -> Option<Finding> {
     let each: Vec<String> =
-        found.iter().map(|it| format!("{} at {}:{}", text::scrub(&it.what), it.path, it.line)).collect();
+        found.iter().map(|it| format!("{} at {}:{}", text::scrub(&it.directive), it.path, it.line)).collect();
     let message = format!("checks were silenced in the source: {}", summarize(&each));
     let note =
         Finding::new(Code::CheckSilenced, message, "").with_paths(unique(found.iter().map(|it| &it.path)));

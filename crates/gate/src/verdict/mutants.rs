@@ -44,7 +44,7 @@ pub(super) fn survivors(
             }
         }
         let message = format!("{}:{} still passes the checks when {}", edit.path, mutant.line, mutant.change);
-        let note = Finding::new(Code::MutantSurvived, scrub(&message), scrub(&mutant.missing));
+        let note = Finding::new(Code::MutantSurvived, scrub(&message), scrub(&mutant.hint));
         notes.push(Finding { line: Some(mutant.line), ..note.with_paths([edit.path.clone()]) });
     }
     Ok(notes)

@@ -9,7 +9,7 @@ mod summary;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::strip_ansi;
 
-pub use self::summary::{Summary, complaint};
+pub use self::summary::{Summary, failure_line};
 use crate::Tree;
 use crate::results::{Results, TestStatus};
 

@@ -212,7 +212,7 @@ fn labels_come_first(line: &str) -> bool {
 }
 
 /// The last line in which a compiler, a linter or a task runner says that it failed.
-pub fn complaint<'a>(lines: &[&'a str]) -> Option<&'a str> {
+pub fn failure_line<'a>(lines: &[&'a str]) -> Option<&'a str> {
     const STARTS: &[&str] = &[
         "error: could not compile", // cargo
         "error[E",                  // rustc
@@ -254,7 +254,7 @@ pub fn complaint<'a>(lines: &[&'a str]) -> Option<&'a str> {
 mod tests {
     use counterfoil_testing::table;
 
-    use super::{Summary, complaint};
+    use super::{Summary, failure_line};
     use crate::outcome::lines;
 
     /// Passed, failed and skipped.
@@ -335,7 +335,7 @@ mod tests {
                 ("io_test.go:12: loaded 3 rows", false),
                 ("error: the server was slow", false),
             ],
-            |output| complaint(&lines(output)).is_some(),
+            |output| failure_line(&lines(output)).is_some(),
         );
     }
 }

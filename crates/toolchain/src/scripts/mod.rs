@@ -22,7 +22,7 @@ pub fn executed(command: &str, base: &dyn Tree) -> Vec<String> {
 }
 
 /// Whether the command itself checks what this script prints, as in `sh greet.sh | grep hello`.
-pub fn judges_output_of(command: &str, path: &str, base: &dyn Tree) -> bool {
+pub fn checks_output_of(command: &str, path: &str, base: &dyn Tree) -> bool {
     let commands = Trace::of(command, base).commands;
     let own = || commands.iter().filter(|step| step.file.is_none());
     !has_checker_name(path)
