@@ -29,7 +29,7 @@ impl Ledger for Witness {
             sync::start_session(&self.dir, self.caller.clone(), Rc::new(Silent)).and_then(|session| {
                 let is_known = self.is_live || self.caller.acting_as.is_some();
                 let speaker = session.known_actor().filter(|_| is_known).map(|member| member.name);
-                counterfoil_hooks::testify(&session, speaker.as_deref(), said, claim.id.as_deref(), time)
+                counterfoil_hooks::testify(&session, speaker.as_ref(), said, claim.id.as_deref(), time)
             });
         match testimony {
             Ok(Testimony::Yes) => Answer::Confirmed,

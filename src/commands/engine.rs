@@ -174,7 +174,7 @@ fn assign(session: &Session, engines: &mut Engines, agent: &str, names: &[String
         .hint("no model has a say in a verdict or an approval"));
     }
     engines.assign(&member.name, names)?;
-    let names = engines.fleet.agents.get(&member.name).cloned().unwrap_or_default();
+    let names = engines.fleet.agents.get(member.name.as_str()).cloned().unwrap_or_default();
     let text = format!(
         "{} runs on {}",
         member.name,

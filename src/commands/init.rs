@@ -44,7 +44,7 @@ impl Init {
         )?);
         let (team, level) = (session.team()?, members::key_protection(session)?);
         let agents: Vec<&str> = team.in_role(Role::Agent).map(|agent| &*agent.name).collect();
-        let setup = Some(team.policy.get("setup")).filter(|setup| !setup.is_empty());
+        let setup = team.policy.setup();
         let mut text = format!("started a ledger in {}\n", session.paths.ledger().display());
         text += &field("operator", team.operator());
         text += &field(
@@ -55,7 +55,7 @@ impl Init {
         text.extend(setup.map(|setup| {
             field("setup", format!("{setup}  (a guess; change it: foil policy set setup CMD)"))
         }));
-        let required = team.policy.lines("required");
+        let required = team.policy.required();
         text.extend(required.iter().map(|command| field("required", command)));
         text.extend((!required.is_empty()).then(|| {
             field("", "(a guess that every order must keep green; foil doctor tries it; change it: foil policy set required CMD)")

@@ -4,7 +4,7 @@ use counterfoil_core::orders;
 use counterfoil_core::orders::{Forced, Rechecked};
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
-use counterfoil_model::id::{IdKind, abbreviate};
+use counterfoil_model::id::IdKind;
 use counterfoil_model::text::shell_word;
 use counterfoil_model::then::ThenWaitCause;
 use counterfoil_runner::run;
@@ -96,7 +96,7 @@ impl Recheck {
         let mut text = String::new();
         for Rechecked { order, commit, findings } in red.iter().take(10) {
             let (title, findings) = (view::brief(&order.spec.title), view::finding::list(findings));
-            text += &format!("regressed: {} at {}: {title}\n{findings}", order.id, abbreviate(commit));
+            text += &format!("regressed: {} at {}: {title}\n{findings}", order.id, commit.short());
         }
         let all = view::count(session.counts(IdKind::Order)?.values().sum(), "order");
         text += &format!("{} rechecked of {all}: {} red", checked.len(), red.len());

@@ -2,7 +2,7 @@
 
 use counterfoil_core::members;
 use counterfoil_model::error::Result;
-use counterfoil_model::policy::SETTINGS;
+use counterfoil_model::policy::{self, SETTINGS};
 use counterfoil_model::text::one_line;
 use serde_json::{Map, json};
 
@@ -27,7 +27,7 @@ impl Policy {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let session = context.session()?;
         if let Self::Set { key, value } = self {
-            let (key, value) = members::set_policy(session, key, value)?;
+            let (key, value) = members::set_policy(session, policy::Setting::find(key)?, value)?;
             return Ok(Reply::new(
                 json!({ "key": key, "value": value }),
                 format!("{key} = {}", one_line(&value, 500)),
@@ -35,18 +35,23 @@ impl Policy {
         }
         let (policy, mut values, mut text) = (session.team()?.policy, Map::new(), String::new());
         for setting in SETTINGS {
-            let (key, value) = (setting.key, policy.get(setting.key));
+            let (key, value) = (setting.key, policy.text(setting));
             text += &format!("{:40}  # {}\n", format!("{key} = {}", one_line(value, 500)), setting.about);
             values.insert(key.into(), value.into());
         }
-        for (key, value) in policy.0.iter().filter(|(key, _)| SETTINGS.iter().all(|known| known.key != *key))
-        {
+        for (key, value) in policy.unknown() {
             let line = format!("{} = {}", one_line(key, 60), one_line(value, 500));
             text += &format!("{line:40}  # unknown to this version, and without effect here\n");
             values.insert(key.clone(), value.as_str().into());
         }
-        let lists = ["cache", "env", "readable", "protect", "always-in-scope"]
-            .map(|key| (key.to_owned(), json!(policy.list(key))));
+        let lists = [
+            (policy::CACHE, policy.cache()),
+            (policy::ENV, policy.env()),
+            (policy::READABLE, policy.readable()),
+            (policy::PROTECT, policy.protect()),
+            (policy::ALWAYS_IN_SCOPE, policy.always_in_scope()),
+        ]
+        .map(|(setting, list)| (setting.key.to_owned(), json!(list)));
         Ok(Reply::new(json!({ "policy": values, "lists": Map::from_iter(lists) }), text))
     }
 }

@@ -3,6 +3,7 @@
 use counterfoil_core::mail;
 use counterfoil_ledger::Session;
 use counterfoil_model::error::Result;
+use counterfoil_model::team::MemberName;
 use serde_json::json;
 
 use crate::context::Context;
@@ -25,8 +26,13 @@ pub fn run(context: &Context) -> Result<Reply> {
 
 pub fn primer(session: &Session) -> Result<Reply> {
     let (team, actor) = (session.team()?, session.maybe_actor()?.map(|member| member.name));
-    let others: Vec<&str> =
-        team.names().into_iter().skip(1).filter(|name| actor.as_deref() != Some(name)).collect();
+    let others: Vec<&str> = team
+        .names()
+        .into_iter()
+        .skip(1)
+        .filter(|name| actor.as_ref() != Some(name))
+        .map(MemberName::as_str)
+        .collect();
     let others = if others.is_empty() {
         "none".into()
     } else {

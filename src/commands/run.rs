@@ -51,7 +51,7 @@ impl Run {
         context.shows_alarms();
         let (team, fleet) = (session.team()?, Engines::load()?.fleet);
         // A gate on a machine of its own has no engines.
-        if !session.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(*name)) {
+        if !session.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(name.as_str())) {
             reply::complain(
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );

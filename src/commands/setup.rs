@@ -5,9 +5,9 @@ use std::time::Duration;
 use counterfoil_core::{members, sync};
 use counterfoil_ledger::Session;
 use counterfoil_local::{Caller, RepoPaths};
-use counterfoil_model::duration;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::team::Role;
+use counterfoil_model::team::{MemberName, Role};
+use counterfoil_model::{duration, policy};
 use serde_json::json;
 
 use crate::context::Context;
@@ -133,7 +133,7 @@ impl Setup {
         context: &Context,
         session: &Session,
         warnings: &mut Vec<String>,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<MemberName>> {
         let (team, bound) = (session.team()?, session.paths.here.bound_agent());
         let is_operator = session.known_actor().is_some_and(|member| member.role == Role::Operator);
         // As an agent's host would enrol: with the gate's key, and only if policy allows it.
@@ -141,7 +141,7 @@ impl Setup {
             let caller = Caller { host: Some("foil setup"), ..Caller::default() };
             sync::start_session(&context.dir, caller, context.console.clone())
         };
-        let is_open = team.policy.is_on("auto-enrol");
+        let is_open = team.policy.auto_enrol();
         if let Some(typed) = &self.agent {
             let name = match team.find(typed) {
                 Ok(member) => member.name.clone(),
@@ -156,7 +156,7 @@ impl Setup {
             return counterfoil_hooks::name_worktree(session, &name).map(|()| Some(name));
         }
         if bound.is_some() {
-            return Ok(bound);
+            return Ok(bound.map(MemberName::from));
         }
         if !is_open && !is_operator {
             let operator = team.operator();
@@ -166,7 +166,7 @@ impl Setup {
             return Ok(None);
         }
         if !is_open {
-            members::set_policy(session, "auto-enrol", "true")?;
+            members::set_policy(session, &policy::AUTO_ENROL, "true")?;
             warnings
                 .push("policy auto-enrol is now on, so that each worktree gets an agent of its own".into());
         }

@@ -77,7 +77,7 @@ impl Show {
         if is_shown {
             orders::show_to_reviewer(session, order);
         }
-        let (id, commit) = (&order.id, counterfoil_model::id::abbreviate(order.commit().unwrap_or_default()));
+        let (id, commit) = (&order.id, order.commit().unwrap_or_default().short());
         let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");
         Ok(if order.state == OrderState::InReview { reply.line(next) } else { reply })
     }

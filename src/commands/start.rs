@@ -75,7 +75,7 @@ impl Start {
     fn spec(&self, session: &Session) -> Result<Spec> {
         let (team, actor, mut checks) = (session.team()?, session.actor()?.name, self.checks());
         if checks.is_empty() {
-            let command = all_of(&team.policy.lines("required")).ok_or_else(|| {
+            let command = all_of(&team.policy.required()).ok_or_else(|| {
                 Error::new(ErrorCode::Usage, "there is no check: give --test, --run or --keep").hint(
                     "for a fix or for new tests, --test CMD; for a refactor, --keep CMD. Or the operator sets a \
                      default: foil policy set required CMD",
@@ -84,7 +84,7 @@ impl Start {
             checks.push(Check::Test { command });
         }
         let is_refactor = checks.iter().all(|check| matches!(check, Check::Keep { .. }));
-        let review = self.review.clone().or_else(|| is_refactor.then(|| team.operator().into()));
+        let review = self.review.clone().or_else(|| is_refactor.then(|| team.operator().to_string()));
         if review.as_ref().is_some_and(|name| team.find(name).is_ok_and(|member| member.name == actor)) {
             let message = match self.review {
                 Some(_) => "--review: you cannot review your own work",

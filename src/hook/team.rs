@@ -11,6 +11,7 @@ use counterfoil_local::Silent;
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
@@ -27,7 +28,7 @@ const ANNOUNCED: usize = 5;
 pub struct Team<'a> {
     call: &'a Call<'a>,
     session: Session,
-    agent: Option<String>,
+    agent: Option<MemberName>,
 }
 
 impl<'a> Team<'a> {
@@ -50,7 +51,7 @@ impl<'a> Team<'a> {
             };
         let is_start = call.event.moment() == Moment::Start;
         let mut agent = if is_start { answer.note(session.maybe_actor())? } else { session.known_actor() };
-        if agent.is_none() && is_start && session.team().is_ok_and(|team| team.policy.is_on("auto-enrol")) {
+        if agent.is_none() && is_start && session.team().is_ok_and(|team| team.policy.auto_enrol()) {
             agent = answer.note(counterfoil_hooks::enrol_worktree(&session, call.host.name()));
         }
         Some(Self { call, session, agent: agent.map(|member| member.name) })
@@ -72,7 +73,8 @@ impl<'a> Team<'a> {
 
     pub fn raise_fabrication(&self, standing: &[Finding], transcript: &Path) -> Result<()> {
         let Some(first) = standing.first() else { return Ok(()) };
-        let (who, now) = (self.agent.as_deref().unwrap_or(self.call.host.name()), Timestamp::now());
+        let (who, now) =
+            (&self.agent.clone().unwrap_or_else(|| self.call.host.name().into()), Timestamp::now());
         let alarm =
             Alarm::new(AlarmCode::Fabrication, who, &now.to_string(), now).waiting_on(who).with_message(
                 format!("{who} would not retract a {}: \"{}\"", first.kind, one_line(&first.claim, 100)),

@@ -4,6 +4,7 @@ use counterfoil_core::orders::Backing;
 use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::Order;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{markdown, terminal};
 use counterfoil_model::verdict::{Colour, Finding, Isolation};
 use serde_json::{Value, json};
@@ -77,9 +78,10 @@ fn row(order: &Order) -> Value {
     super::order::with_proved(row, order)
 }
 
-fn section(order: &Order, revoked: &[String]) -> String {
-    let gate =
-        |name: &String| markdown(name, 300) + if revoked.contains(name) { ", **since revoked**" } else { "" };
+fn section(order: &Order, revoked: &[MemberName]) -> String {
+    let gate = |name: &MemberName| {
+        markdown(name, 300) + if revoked.contains(name) { ", **since revoked**" } else { "" }
+    };
     let (verdict, text) = (order.verdict.as_ref(), |words: &str| markdown(words, 300));
     let isolation = verdict.map(|verdict| match verdict.judgement.isolation {
         Isolation::None => format!("**none**: {}", finding::isolation(Isolation::None)),
@@ -96,7 +98,7 @@ fn section(order: &Order, revoked: &[String]) -> String {
     let rows = [
         ("State", Some(order.state.to_string())),
         ("Author", Some(text(&by(&order.filed)))),
-        ("Worker", order.worker().map(text)),
+        ("Worker", order.worker().map(|worker| text(worker))),
         ("Self-ordered", Some(if order.self_ordered { "**yes**: its worker wrote it" } else { "no" }.into())),
         (
             "Waived",

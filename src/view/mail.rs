@@ -70,13 +70,13 @@ pub fn letter(reading: &Reading) -> Reply {
             head.branch.as_deref().map(|branch| format!(" on {}", one_line(branch, 80))).unwrap_or_default();
         let since = reading.moved.as_ref().map(|moved| match &moved.to {
             Some(to) => {
-                format!(", which has since moved to {}: this message says nothing of that", abbreviate(to))
+                format!(", which has since moved to {}: this message says nothing of that", to.short())
             }
             None => ", which has since been moved or deleted".into(),
         });
         let place =
             if reading.is_from_elsewhere { ", on another machine, where it may have moved" } else { "" };
-        field("commit", format!("{}{branch}{place}{}", abbreviate(&head.commit), since.unwrap_or_default()))
+        field("commit", format!("{}{branch}{place}{}", head.commit.short(), since.unwrap_or_default()))
     }));
     for file in &reading.attachments {
         let now = match file.now {

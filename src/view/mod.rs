@@ -12,6 +12,7 @@ use counterfoil_model::alarm::Alarm;
 use counterfoil_model::duration::rough;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{EventRef, OrderState};
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -97,12 +98,12 @@ pub fn item_json(item: &Item) -> Value {
     row
 }
 
-fn parties(item: &Item) -> (&str, Option<&str>) {
+fn parties(item: &Item) -> (&MemberName, Option<&str>) {
     match item {
         Item::Order(order) if order.state == OrderState::InReview => {
             (order.author(), order.spec.review.as_deref())
         }
-        Item::Order(order) => (order.author(), order.worker().or(order.to.as_deref())),
+        Item::Order(order) => (order.author(), order.worker().or(order.to.as_ref()).map(MemberName::as_str)),
         Item::Message(message) => (&message.from, Some(&message.letter.to)),
         Item::Request(request) => (&request.asked.by, Some(&request.to)),
     }

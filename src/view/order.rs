@@ -70,7 +70,7 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
     let at = order
         .landing
         .as_ref()
-        .map(|landing| &*landing.commit)
+        .map(|landing| &landing.commit)
         .or(order.commit())
         .filter(|_| !order.spec.is_research());
     let at = at.map(|commit| format!(" at {}", abbreviate(commit))).unwrap_or_default();
@@ -139,8 +139,7 @@ fn remarks(order: &Order) -> String {
     }
     if let Some(review) = &order.review {
         let outcome = if review.pass { "passed" } else { "failed" };
-        text +=
-            &field("review", format!("{} {outcome} by {}", abbreviate(&review.commit), marked(&review.mark)));
+        text += &field("review", format!("{} {outcome} by {}", review.commit.short(), marked(&review.mark)));
     }
     if let Some((step, mark)) = order.hold.as_ref().and_then(|hold| Some((hold.forced.as_ref()?, &hold.mark)))
     {

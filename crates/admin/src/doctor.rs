@@ -215,7 +215,7 @@ fn try_mirror(session: &Session) -> Result<Diagnosis> {
 
 fn try_watch(session: &Session) -> Result<Diagnosis> {
     let hint = "keep foil watch --webhook URL running, or run foil watch --once --exec CMD from cron";
-    let limit = session.team()?.policy.duration("stale-after");
+    let limit = session.team()?.policy.stale_after();
     let age = watch::last_watched(session).map(|time| Timestamp::now().duration_since(time).unsigned_abs());
     Ok(match (watch::watch_failures(session).pop(), age) {
         (Some(alarm), _) if !session.index().is_acknowledged(&alarm)? => {

@@ -8,6 +8,7 @@ use counterfoil_gate::{Gate, Proposal, Rules};
 use counterfoil_ledger::Session;
 use counterfoil_model::duration;
 use counterfoil_model::error::Result;
+use counterfoil_model::policy::{self, Setting};
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::text::{one_line, shell_word, tail};
 use counterfoil_model::verdict::{Colour, Judgement};
@@ -45,10 +46,10 @@ impl Trial<'_> {
             let started = Instant::now();
             match self.judge(&["true".into()]) {
                 Err(counterfoil_gate::Error::Setup { .. }) if started.elapsed() >= *check_timeout => {
-                    return Ok(vec![self.too_slow("setup", setup)]);
+                    return Ok(vec![self.too_slow(&policy::SETUP, setup)]);
                 }
                 Err(counterfoil_gate::Error::Setup { output, advice, .. }) => {
-                    let usual = || self.correction("setup", self.proposal.setup.as_deref(), setup);
+                    let usual = || self.correction(&policy::SETUP, self.proposal.setup.as_deref(), setup);
                     return Ok(vec![Diagnosis::fail(
                         "setup",
                         failure(setup, &output),
@@ -92,12 +93,13 @@ impl Trial<'_> {
             Some(run) if run.result == Colour::Green => {
                 Diagnosis::ok("required", format!("{} passes on the target", shown(command)))
             }
-            Some(run) if run.timed_out => self.too_slow("required", command),
+            Some(run) if run.timed_out => self.too_slow(&policy::REQUIRED, command),
             _ => {
                 let rules = &self.gate.rules;
                 let proposed =
                     Some(self.proposal.required.join("\n")).filter(|commands| !commands.is_empty());
-                let mut hint = self.correction("required", proposed.as_deref(), &rules.required.join("\n"));
+                let mut hint =
+                    self.correction(&policy::REQUIRED, proposed.as_deref(), &rules.required.join("\n"));
                 if let (None, Some(setup)) = (&rules.setup, &self.proposal.setup) {
                     hint =
                         format!("nothing is installed for it: foil policy set setup {}", as_argument(setup));
@@ -107,7 +109,7 @@ impl Trial<'_> {
         }
     }
 
-    fn too_slow(&self, key: &str, command: &str) -> Diagnosis {
+    fn too_slow(&self, Setting { key, .. }: &Setting, command: &str) -> Diagnosis {
         let message = format!(
             "{} had not finished after {}",
             shown(command),
@@ -120,7 +122,7 @@ impl Trial<'_> {
         }
     }
 
-    fn correction(&self, key: &str, proposed: Option<&str>, current: &str) -> String {
+    fn correction(&self, Setting { key, .. }: &Setting, proposed: Option<&str>, current: &str) -> String {
         let command = proposed.filter(|proposed| *proposed != current).map_or("CMD".into(), as_argument);
         format!(
             "it has to pass in a fresh clone; fix the target, or correct the command: foil policy set {key} {command}"

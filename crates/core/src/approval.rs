@@ -5,7 +5,7 @@ use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, keys};
 use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, ForcedStep, RequestKind};
-use counterfoil_model::id::{Id, IdKind, abbreviate};
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{EventRef, Order, OrderState};
 use counterfoil_model::request::{self, Request};
@@ -180,7 +180,7 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
             format!("{by} says:\n{reason}{by} tried to force: {}\n", describe::step(step))
         }
         None => {
-            let commit = abbreviate(order.commit().unwrap_or_default());
+            let commit = order.commit().unwrap_or_default().short();
             format!("Commit {commit} {}. The change: foil show {id}\n", describe::halt(&order.findings()))
         }
     };
@@ -258,11 +258,7 @@ pub(crate) fn describe_request(ledger: &Ledger, request: &Request) -> Result<Str
                 lines => format!("That is one command of {lines} lines.\n"),
             };
             let place = then.as_ref().map_or(String::new(), |then| {
-                format!(
-                    " with your credentials, as the Then of {} at {}",
-                    then.order,
-                    abbreviate(&then.commit)
-                )
+                format!(" with your credentials, as the Then of {} at {}", then.order, then.commit.short())
             });
             format!("{by} asks to run, once{place}:\n{}{lines}", quoted(command))
         }

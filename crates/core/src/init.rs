@@ -15,8 +15,9 @@ use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::policy::{self, Policy};
-use counterfoil_model::team::{self, GATE, Member, Role};
+use counterfoil_model::team::{self, GATE, Member, MemberName, Role};
 use serde_json::json;
 
 use crate::sync;
@@ -34,11 +35,11 @@ pub struct InitOptions<'a> {
 
 pub fn init(dir: &Path, founding: &InitOptions, caller: Caller, console: Rc<dyn Console>) -> Result<Session> {
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
-    let operator = founding.operator.unwrap_or("operator").trim().to_lowercase();
+    let operator = MemberName::from(founding.operator.unwrap_or("operator").trim().to_lowercase());
     let agents =
         founding.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
     let mut names = vec![(operator.clone(), Role::Operator), (GATE.into(), Role::Gate)];
-    names.extend(agents.map(|name| (name, Role::Agent)));
+    names.extend(agents.map(|name| (name.into(), Role::Agent)));
     for (at, (name, _)) in names.iter().enumerate() {
         team::check_name(name)?;
         if names[..at].iter().any(|(earlier, _)| earlier == name) || (at > 0 && name == "operator") {
@@ -72,7 +73,7 @@ pub fn init(dir: &Path, founding: &InitOptions, caller: Caller, console: Rc<dyn 
     let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
     let found = || {
         let member =
-            |(name, role): &(String, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
+            |(name, role): &(MemberName, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
                 Some(own) => keys.adopt(name, own).map(|()| Member {
                     guarded: own.guarded,
                     ..Member::new(name, *role, own.public.clone())
@@ -182,7 +183,8 @@ fn first_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
         default.into_iter().chain(["main", "master", "trunk"].map(Into::into)).find(|name| exists(name))
     };
     let name = target.map(Into::into).or_else(usual).or(branch).unwrap_or_else(|| "main".into());
-    let mut policy = Policy([policy::normalize("target", &name)?].into());
+    let mut policy = Policy::default();
+    policy.set(&policy::TARGET, &name)?;
     if head.is_some() && !exists(&name) {
         return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {name} to land on"))
             .hint("name one with --target"));
@@ -192,13 +194,17 @@ fn first_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
         .find_map(|under| paths.resolve(&format!("{under}/{name}")));
     // A guess is never a reason not to start: in a partial clone, a manifest may be out of reach.
     let proposal = Proposal::of(&paths.git(), tip.as_deref()).unwrap_or_default();
-    let kept = policy.list("cache");
+    let kept = policy.cache();
     let more: Vec<&String> = proposal.cache.iter().filter(|folder| !kept.contains(folder)).collect();
     let guesses = [
-        ("setup", proposal.setup.clone()),
-        ("required", (!proposal.required.is_empty()).then(|| proposal.required.join("\n"))),
-        ("cache", (!more.is_empty()).then(|| format!("default, {}", policy::join(more)))),
+        (policy::SETUP, proposal.setup.clone()),
+        (policy::REQUIRED, (!proposal.required.is_empty()).then(|| proposal.required.join("\n"))),
+        (policy::CACHE, (!more.is_empty()).then(|| format!("default, {}", policy::join(more)))),
     ];
-    policy.0.extend(guesses.into_iter().filter_map(|(key, value)| policy::normalize(key, &value?).ok()));
+    for (setting, guess) in guesses {
+        if let Some(guess) = guess {
+            policy.set(&setting, &guess).or_log("use a guessed setting");
+        }
+    }
     Ok(policy)
 }

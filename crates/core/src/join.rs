@@ -10,7 +10,7 @@ use counterfoil_ledger::{Ledger, Session, sharing, store};
 use counterfoil_local::{Caller, Console, Home, RepoPaths, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::team::{self, Member, Role};
+use counterfoil_model::team::{self, Member, MemberName, Role};
 
 use crate::{init, remotes, sync};
 
@@ -28,7 +28,7 @@ pub struct JoinOptions<'a> {
 
 #[derive(Debug)]
 pub struct Joined {
-    pub name: String,
+    pub name: MemberName,
     pub pubkey: String,
     /// The member of that name on the roster, whose key may be another.
     pub member: Option<Member>,
@@ -74,7 +74,8 @@ pub fn join(
     caller: Caller,
     console: Rc<dyn Console>,
 ) -> Result<(Session, Joined)> {
-    let (paths, home, name) = (RepoPaths::find(dir)?, Home::from_environment()?, name.trim().to_lowercase());
+    let (paths, home, name) =
+        (RepoPaths::find(dir)?, Home::from_environment()?, MemberName::from(name.trim().to_lowercase()));
     team::check_name(&name)?;
     joining.pin()?;
     let wanted = Remote::named(&paths, joining.remote, joining.branch)?;

@@ -10,7 +10,7 @@ use counterfoil_local::user_file;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::policy;
-use counterfoil_model::team::{self, Member, Role};
+use counterfoil_model::team::{self, Member, MemberName, Role};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -50,7 +50,7 @@ pub fn last_seen(ledger: &Ledger, member: &Member) -> Option<jiff::Timestamp> {
 
 /// Adds an agent or a gate: with a new key kept here, or with the public half of one kept elsewhere.
 pub fn enrol(session: &Session, name: &str, role: Role, pubkey: Option<&str>) -> Result<Member> {
-    let name = name.trim().to_lowercase();
+    let name = MemberName::from(name.trim().to_lowercase());
     team::check_name(&name)?;
     let given = pubkey.map(|typed| public_key(session, typed)).transpose()?;
     with_key(session, &name, given.clone(), &json!(["enrol", name, role, given]), &|key| Action::Enrol {
@@ -92,7 +92,7 @@ pub fn rotate(session: &Session, name: &str, pubkey: Option<&str>, own: Option<&
 /// Records an act that needs a key, making one if none is given and dropping it if it goes unused.
 fn with_key(
     session: &Session,
-    name: &str,
+    name: &MemberName,
     given: Option<String>,
     intent: &Value,
     act: &dyn Fn(String) -> Action,
@@ -160,10 +160,14 @@ pub fn bind(session: &Session, name: Option<&str>) -> Result<Option<Member>> {
 }
 
 /// Returns the key and the value as they are stored.
-pub fn set_policy(session: &Session, key: &str, value: &str) -> Result<(String, String)> {
-    let (key, value) = policy::normalize(key, value)?;
+pub fn set_policy(session: &Session, setting: &policy::Setting, value: &str) -> Result<(String, String)> {
+    let (key, value) = (setting.key.to_owned(), setting.normalize(value)?);
     let exists = |under: &str| session.paths.resolve(&format!("refs/{under}/{value}")).is_some();
-    if key == "target" && session.paths.head().1.is_some() && !exists("heads") && !exists("remotes/origin") {
+    if *setting == policy::TARGET
+        && session.paths.head().1.is_some()
+        && !exists("heads")
+        && !exists("remotes/origin")
+    {
         return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {value} to land on"))
             .hint("git branch lists them"));
     }

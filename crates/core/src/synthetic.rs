@@ -14,7 +14,7 @@ use counterfoil_local::outside;
 use counterfoil_local::outside::new_id;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, ClaimStart, Filing, MessageContent, SubmittedWork, Terms};
-use counterfoil_model::id::{Id, IdKind};
+use counterfoil_model::id::{CommitId, Id, IdKind};
 use counterfoil_model::team::{ANYONE, Role};
 use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
 use jiff::{SignedDuration, Timestamp};
@@ -35,7 +35,7 @@ struct Growth<'a> {
     operator: SigningIdentity,
     gate: SigningIdentity,
     agents: Vec<SigningIdentity>,
-    commit: String,
+    commit: CommitId,
     now: Timestamp,
     events: usize,
     head: RefCell<Head>,
@@ -54,6 +54,7 @@ pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usi
             .paths
             .head()
             .1
+            .map(CommitId::from)
             .ok_or_else(|| Error::new(ErrorCode::NoTarget, "there is no commit"))?,
         now: Timestamp::now(),
         events: session.index().head()?.position as usize + events,
@@ -135,7 +136,7 @@ impl Growth<'_> {
         };
         let checks = order.spec.checks().cloned();
         let judgement = Judgement {
-            base,
+            base: base.map(String::from),
             changed: order.spec.files.clone(),
             changed_total: 1,
             checks: checks

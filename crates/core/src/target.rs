@@ -4,14 +4,14 @@ use counterfoil_git::Git;
 use counterfoil_ledger::Ledger;
 use counterfoil_ledger::remote::pin_name;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::abbreviate;
+use counterfoil_model::id::CommitId;
 
 /// The target, as it stood when it was looked up.
 #[derive(Clone)]
 pub struct Target {
     pub name: String,
-    pub local: Option<String>,
-    pub upstream: Option<String>,
+    pub local: Option<CommitId>,
+    pub upstream: Option<CommitId>,
     /// Other machines land on the upstream, so that is the target, and the local branch only follows it.
     pub is_published: bool,
     git: Git,
@@ -28,9 +28,9 @@ pub(crate) struct Upstream {
 
 pub fn target(ledger: &Ledger) -> Result<Target> {
     let name = ledger.team()?.policy.target().to_owned();
-    let local = ledger.paths.resolve(&format!("refs/heads/{name}"));
+    let local = ledger.paths.resolve(&format!("refs/heads/{name}")).map(CommitId::from);
     let (upstream, is_shared) =
-        (ledger.paths.resolve(&upstream_of(ledger, &name).tracking), ledger.is_shared());
+        (ledger.paths.resolve(&upstream_of(ledger, &name).tracking).map(CommitId::from), ledger.is_shared());
     Ok(Target {
         local,
         is_published: is_shared && upstream.is_some(),
@@ -61,9 +61,9 @@ pub(crate) fn upstream_of(ledger: &Ledger, branch: &str) -> Upstream {
 }
 
 /// Keeps a commit from being collected, whatever becomes of its branch.
-pub fn pin(ledger: &Ledger, order: &str, commit: &str) -> Result<()> {
+pub fn pin(ledger: &Ledger, order: &str, commit: &CommitId) -> Result<()> {
     let name = pin_name(order, commit);
-    if ledger.paths.resolve(&name).as_deref() != Some(commit) {
+    if ledger.paths.resolve(&name).as_deref() != Some(commit.as_str()) {
         ledger.paths.git().run(&["update-ref", &name, commit])?;
     }
     Ok(())
@@ -76,11 +76,11 @@ impl Target {
     }
 
     fn tips(&self) -> Vec<&str> {
-        self.local.iter().chain(&self.upstream).map(String::as_str).collect()
+        self.local.iter().chain(&self.upstream).map(CommitId::as_str).collect()
     }
 
     /// The local branch, or failing that its upstream, with no call to git.
-    pub fn start(&self) -> Option<String> {
+    pub fn start(&self) -> Option<CommitId> {
         self.local.clone().filter(|_| !self.is_published).or_else(|| self.upstream.clone())
     }
 
@@ -90,7 +90,7 @@ impl Target {
     }
 
     /// The local branch, or its upstream when that is ahead.
-    pub fn tip(&self) -> Result<Option<String>> {
+    pub fn tip(&self) -> Result<Option<CommitId>> {
         match (&self.local, &self.upstream) {
             _ if self.is_published => Ok(self.upstream.clone()),
             (Some(local), Some(upstream))
@@ -103,15 +103,15 @@ impl Target {
     }
 
     /// The latest commit that `commit` shares with the target or its upstream.
-    pub fn merge_base(&self, commit: &str) -> Result<Option<String>> {
+    pub fn merge_base(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         if self.tips().is_empty() {
             return Ok(None);
         }
-        let found = self.git.attempt(&[&["merge-base", commit], &self.tips()[..]].concat())?;
+        let found = self.git.attempt(&[&["merge-base", commit.as_str()], &self.tips()[..]].concat())?;
         if !found.success() {
             // A repository that git will not open at all is another matter.
             self.git.run(&["rev-parse", "--git-dir"])?;
-            let message = format!("{} shares no history with {} here", abbreviate(commit), self.name);
+            let message = format!("{} shares no history with {} here", commit.short(), self.name);
             return Err(Error::new(ErrorCode::NoMergeBase, message).hint(format!(
                 "branch from {}; in a shallow clone, first: git fetch --unshallow",
                 self.name
@@ -120,8 +120,8 @@ impl Target {
         Ok(Some(String::from_utf8_lossy(&found.stdout).trim().into()))
     }
 
-    pub fn holds(&self, commit: &str) -> Result<bool> {
-        Ok(self.merge_base(commit)?.as_deref() == Some(commit))
+    pub fn holds(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.merge_base(commit)?.as_ref() == Some(commit))
     }
 }
 
@@ -143,12 +143,12 @@ pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String
 }
 
 /// A commit that no ref names yet: in the user's name if git knows it, otherwise in Counterfoil's.
-pub fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+pub fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
     commit_with(git, "--no-gpg-sign", tree, parents, message)
 }
 
 /// As [`commit_tree`], and signed if `git merge` would sign it. Git's `commit-tree` ignores `commit.gpgSign`.
-pub(crate) fn merge_commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+pub(crate) fn merge_commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
     if git.line(&["config", "--type=bool", "--default=false", "commit.gpgSign"])? != "true" {
         return commit_tree(git, tree, parents, message);
     }
@@ -162,14 +162,14 @@ pub(crate) fn merge_commit(git: &Git, tree: &str, parents: &[&str], message: &st
     })
 }
 
-fn commit_with(git: &Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+fn commit_with(git: &Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
     let mut args = vec!["commit-tree", signing, "-m", message, tree];
     args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
     let has_name =
         ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|role| git.run(&["var", role]).is_ok());
     let nameless =
         git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
-    Ok(if has_name { git } else { &nameless }.line(&args)?)
+    Ok(if has_name { git } else { &nameless }.line(&args)?.into())
 }
 
 /// The commits that `commit` has and `base` lacks.

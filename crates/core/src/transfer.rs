@@ -6,7 +6,7 @@ use counterfoil_ledger::remote::{Contact, Link, Remote, RemoteErrorKind, is_with
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, IdKind, abbreviate};
+use counterfoil_model::id::{CommitId, Id, IdKind};
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::Role;
 
@@ -17,11 +17,11 @@ use crate::{orders, target};
 const MERGES: Duration = Duration::from_secs(10);
 
 /// Fetches a submitted commit, if it was made on another machine.
-pub(crate) fn bring(ledger: &Ledger, order: &Id, commit: &str) -> Result<()> {
+pub(crate) fn bring(ledger: &Ledger, order: &Id, commit: &CommitId) -> Result<()> {
     let Some(remote) = Remote::of(&ledger.paths)? else { return Ok(()) };
     let name = pin_name(order.as_str(), commit);
     let is_here = || ledger.paths.git().commit(commit).map(|found| found.is_some());
-    if ledger.paths.resolve(&name).as_deref() == Some(commit) || is_here()? {
+    if ledger.paths.resolve(&name).as_deref() == Some(commit.as_str()) || is_here()? {
         return Ok(());
     }
     let link = Link::to(&ledger.paths, &remote.address)?;
@@ -29,7 +29,7 @@ pub(crate) fn bring(ledger: &Ledger, order: &Id, commit: &str) -> Result<()> {
         .map_err(|trouble| trouble.error())?;
     is_here()?.then_some(()).ok_or_else(|| {
         let message =
-            format!("commit {} of {order} is neither here nor on {}", abbreviate(commit), remote.name());
+            format!("commit {} of {order} is neither here nor on {}", commit.short(), remote.name());
         Error::new(ErrorCode::CommitMissing, message)
             .hint(format!("its worker submits it again: foil submit {order}"))
     })
@@ -70,7 +70,7 @@ pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
 }
 
 /// Fast-forwards the target's upstream. Of two machines that land at once, one hears `target-moved`.
-pub(crate) fn push_target(ledger: &Ledger, target: &Target, to: &str) -> Result<()> {
+pub(crate) fn push_target(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
     let (remote, upstream) = (ledger.remote()?, target::upstream_of(ledger, &target.name));
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
     let _alone = ledger.local.begin("lock", "target")?;

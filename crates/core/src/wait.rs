@@ -9,7 +9,7 @@ use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::OrderState;
 use counterfoil_model::rules::may_claim;
-use counterfoil_model::team::ANYONE;
+use counterfoil_model::team::{ANYONE, MemberName};
 use jiff::Timestamp;
 
 use crate::alarms::Freshness;
@@ -114,7 +114,7 @@ fn sleep_until(
     }
 }
 
-fn unheard(ledger: &Ledger, agent: &str) -> Result<Vec<Id>> {
+fn unheard(ledger: &Ledger, agent: &MemberName) -> Result<Vec<Id>> {
     let seen: NewsCursor = ledger.local.load("seen", agent);
     let news = ledger.index().news(agent, agent, seen.all)?.into_iter();
     Ok(news
@@ -124,7 +124,7 @@ fn unheard(ledger: &Ledger, agent: &str) -> Result<Vec<Id>> {
 }
 
 /// What is new for an agent. Their inbox counts until they take it up, and news counts once.
-pub(crate) fn take_news(session: &Session, agent: &str) -> Result<Vec<Item>> {
+pub(crate) fn take_news(session: &Session, agent: &MemberName) -> Result<Vec<Item>> {
     let head = session.index().head()?;
     let mut ids = unheard(session, agent)?;
     ids.drain(..ids.len().saturating_sub(MOST - 1));

@@ -34,18 +34,17 @@ pub struct Rules {
 
 impl Rules {
     pub fn of(policy: &Policy) -> Self {
-        let command = |key| Some(policy.get(key).to_owned()).filter(|command| !command.is_empty());
         Self {
-            always_in_scope: policy.list("always-in-scope"),
-            protect: policy.list("protect"),
-            setup: command("setup"),
-            setup_env: policy.list("setup-env"),
-            services: command("services"),
-            required: policy.lines("required"),
-            mutants: policy.is_on("mutants").then(|| policy.duration("mutants-time")),
-            cache: policy.list("cache"),
-            env: policy.list("env"),
-            check_timeout: policy.duration("check-timeout"),
+            always_in_scope: policy.always_in_scope(),
+            protect: policy.protect(),
+            setup: policy.setup().map(Into::into),
+            setup_env: policy.setup_env(),
+            services: policy.services().map(Into::into),
+            required: policy.required(),
+            mutants: policy.mutants().then(|| policy.mutants_time()),
+            cache: policy.cache(),
+            env: policy.env(),
+            check_timeout: policy.check_timeout(),
             confinement: Confinement::of(policy),
         }
     }
@@ -73,13 +72,13 @@ impl Default for Confinement {
 impl Confinement {
     pub fn of(policy: &Policy) -> Self {
         Self {
-            readable: policy.list("readable"),
+            readable: policy.readable(),
             limits: Limits {
-                memory_bytes: policy.bytes("max-memory", physical_memory_bytes()),
-                processes: policy.count("max-processes") as usize,
+                memory_bytes: policy.max_memory().bytes(physical_memory_bytes()),
+                processes: policy.max_processes() as usize,
             },
-            any_socket: policy.is_on("any-socket"),
-            is_required: policy.is_on("require-sandbox"),
+            any_socket: policy.any_socket(),
+            is_required: policy.require_sandbox(),
             is_set_by_flags: false,
         }
     }

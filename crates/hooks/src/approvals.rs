@@ -7,6 +7,7 @@ use counterfoil_ledger::Session;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::RequestKind;
 use counterfoil_model::id::Id;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_shell::effects::{self, Call, glob};
 use serde_json::Value;
@@ -69,8 +70,12 @@ impl ToolCall {
 type Approval = (Id, String);
 
 /// If the call may go ahead, the approvals that it needs are used up.
-pub(crate) fn unapproved(session: &Session, agent: Option<&str>, deed: &Deed) -> Result<Option<Denial>> {
-    let patterns = session.team()?.policy.list("needs-approval");
+pub(crate) fn unapproved(
+    session: &Session,
+    agent: Option<&MemberName>,
+    deed: &Deed,
+) -> Result<Option<Denial>> {
+    let patterns = session.team()?.policy.needs_approval();
     if let Some(tool) = deed.tool.as_ref().filter(|tool| patterns.iter().any(|pattern| tool.fits(pattern))) {
         let choose = |approvals: Vec<Approval>| {
             let fitting = approvals.into_iter().filter_map(|(id, text)| Some((tool.approved_by(&text)?, id)));
@@ -112,7 +117,7 @@ pub(crate) fn unapproved(session: &Session, agent: Option<&str>, deed: &Deed) ->
 /// `choose` picks among the agent's unused approvals, or says what is lacking.
 fn use_approvals(
     session: &Session,
-    agent: Option<&str>,
+    agent: Option<&MemberName>,
     call: &str,
     choose: impl FnOnce(Vec<Approval>) -> Result<Vec<Id>, Denial>,
 ) -> Result<Option<Denial>> {

@@ -8,6 +8,7 @@ use counterfoil_local::paths::Worktree;
 use counterfoil_local::{Home, RepoPaths, caller, user_file};
 use counterfoil_model::error::Result;
 use counterfoil_model::order::Order;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_shell::effects::{self, Call, GitCall};
 
@@ -231,11 +232,11 @@ fn misuse_of_foil(call: &Call) -> Option<Denial> {
 /// The guards that the ledger decides. If the call may go ahead, the approvals that it needs are used up.
 pub fn permit(session: &Session, deed: &Deed) -> Result<Option<Denial>> {
     let agent = session.known_actor().map(|member| member.name);
-    let denial = agent.as_deref().map(|agent| beyond_own_work(session, agent, deed)).transpose()?.flatten();
-    denial.map_or_else(|| approvals::unapproved(session, agent.as_deref(), deed), |denial| Ok(Some(denial)))
+    let denial = agent.as_ref().map(|agent| beyond_own_work(session, agent, deed)).transpose()?.flatten();
+    denial.map_or_else(|| approvals::unapproved(session, agent.as_ref(), deed), |denial| Ok(Some(denial)))
 }
 
-fn beyond_own_work(session: &Session, agent: &str, deed: &Deed) -> Result<Option<Denial>> {
+fn beyond_own_work(session: &Session, agent: &MemberName, deed: &Deed) -> Result<Option<Denial>> {
     let (denial, changes) = (as_another(session, agent, deed)?, deed.changes());
     let has_git = |git: &GitCall| git.changes_checkout || !git.discards.is_empty();
     if denial.is_some() || (changes.is_empty() && !deed.calls.iter().flat_map(|call| &call.git).any(has_git))
@@ -259,7 +260,7 @@ fn beyond_own_work(session: &Session, agent: &str, deed: &Deed) -> Result<Option
     others.harm(deed)
 }
 
-fn as_another(ledger: &Ledger, agent: &str, deed: &Deed) -> Result<Option<Denial>> {
+fn as_another(ledger: &Ledger, agent: &MemberName, deed: &Deed) -> Result<Option<Denial>> {
     let team = ledger.team()?;
     for call in deed.calls.iter().filter(|call| call.words.first().is_some_and(|program| program == "foil")) {
         let after =
@@ -268,7 +269,8 @@ fn as_another(ledger: &Ledger, agent: &str, deed: &Deed) -> Result<Option<Denial
             .or(call.words.iter().find_map(|word| word.strip_prefix("--as=")))
             .or(call.overrides.iter().find(|(name, _)| name == "FOIL_AGENT").map(|(_, value)| &**value))
             .or_else(|| after("bind").filter(|_| effects::matches("foil agent bind", call)));
-        if let Some(other) = named.and_then(|name| team.find(name).ok()).filter(|other| other.name != agent) {
+        if let Some(other) = named.and_then(|name| team.find(name).ok()).filter(|other| other.name != *agent)
+        {
             return Ok(Some(Denial(format!("you are {agent}, and cannot act as {}.", other.name))));
         }
     }

@@ -23,7 +23,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::OrderState;
-use counterfoil_model::team::{Member, Role};
+use counterfoil_model::team::{Member, MemberName, Role};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +78,7 @@ pub fn enrol_worktree(session: &Session, host: &str) -> Result<Member> {
 }
 
 /// It leaves `wait` as it was: an agent that is told of mail is still woken by it.
-pub fn brief(ledger: &Ledger, agent: &str, told: &mut Told) -> Result<Briefing> {
+pub fn brief(ledger: &Ledger, agent: &MemberName, told: &mut Told) -> Result<Briefing> {
     let position = ledger.index().head()?.position;
     if position == told.position {
         return Ok(Briefing::default());
@@ -109,7 +109,7 @@ pub fn keep_status_fresh(session: &Session) -> Result<()> {
 }
 
 /// Notes that an agent's shell command has begun, or with `false` that none is running.
-pub fn note_command(ledger: &Ledger, agent: &str, is_running: bool) {
+pub fn note_command(ledger: &Ledger, agent: &MemberName, is_running: bool) {
     if is_running {
         return ledger.local.touch("command", agent);
     }

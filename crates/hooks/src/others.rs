@@ -13,6 +13,7 @@ use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::Result;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use counterfoil_shell::effects::{self, Call, Discard, GitCall, Untracked};
 
@@ -35,7 +36,11 @@ struct Work {
 
 impl Work {
     fn owner(&self) -> String {
-        format!("{}'s work on {}", self.order.worker().unwrap_or("another agent"), self.order.id)
+        format!(
+            "{}'s work on {}",
+            self.order.worker().map_or("another agent", MemberName::as_str),
+            self.order.id
+        )
     }
 
     fn holds(&self, path: &str) -> bool {
@@ -46,14 +51,14 @@ impl Work {
 /// One agent among the others. Most calls never need their orders, so those are read on first use.
 pub(crate) struct Others<'a> {
     session: &'a Session,
-    agent: &'a str,
+    agent: &'a MemberName,
     own: Vec<Work>,
     theirs: OnceCell<Vec<Work>>,
 }
 
 impl<'a> Others<'a> {
     /// `orders` are the agent's own.
-    pub fn new(session: &'a Session, agent: &'a str, orders: &[Order]) -> Self {
+    pub fn new(session: &'a Session, agent: &'a MemberName, orders: &[Order]) -> Self {
         let own = orders.iter().filter_map(|order| {
             Some(Work { place: orders::work_location(session, order)?, order: order.clone() })
         });

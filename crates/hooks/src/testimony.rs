@@ -10,6 +10,7 @@ use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::request;
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 
 /// How far back "I sent it" can refer, and how many events are searched for that.
@@ -39,22 +40,23 @@ fn yes_or(holds: bool, instead: String) -> Testimony {
 }
 
 /// Whether a member would hear of a step on this item.
-fn concerns(item: &Item, name: &str) -> bool {
+fn concerns(item: &Item, name: &MemberName) -> bool {
     match item {
         Item::Order(order) => {
-            let named =
-                [order.to.as_deref().or(Some(name)), Some(order.author()), order.spec.review.as_deref()];
-            named.contains(&Some(name)) || order.workers.iter().any(|worker| worker == name)
+            let named = [order.to.as_ref().unwrap_or(name), order.author()];
+            named.contains(&name)
+                || order.spec.review.as_deref() == Some(name.as_str())
+                || order.workers.contains(name)
         }
-        Item::Message(message) => message.from == name,
-        Item::Request(request) => request.to == name,
+        Item::Message(message) => message.from == *name,
+        Item::Request(request) => request.to == *name,
     }
 }
 
 /// Judges words that were said at `time`, or now. A speaker who is not known could be anyone.
 pub fn testify(
     ledger: &Ledger,
-    speaker: Option<&str>,
+    speaker: Option<&MemberName>,
     said: Said,
     id: Option<&str>,
     time: Option<Timestamp>,
@@ -141,7 +143,7 @@ fn subject_of(ledger: &Ledger, entry: &LogEntry) -> Option<Item> {
 
 fn testify_without_id(
     ledger: &Ledger,
-    speaker: Option<&str>,
+    speaker: Option<&MemberName>,
     said: Said,
     until: Option<Timestamp>,
 ) -> Result<Testimony> {
@@ -152,7 +154,7 @@ fn testify_without_id(
         .first()
         .is_some_and(|first| first.time <= start || (log.total <= SEARCHED && first.time <= end));
     let is_theirs = |entry: &&LogEntry| {
-        (start..=end).contains(&entry.time) && speaker.is_none_or(|name| name == entry.actor)
+        (start..=end).contains(&entry.time) && speaker.is_none_or(|name| *name == entry.actor)
     };
     let mut theirs = log.items.iter().rev().filter(is_theirs);
     let kinds: &[&str] = match (said, speaker) {
@@ -168,7 +170,7 @@ fn testify_without_id(
                 }
                 _ => false,
             };
-            let from = speaker.unwrap_or("anyone");
+            let from = speaker.map_or("anyone", MemberName::as_str);
             return Ok(yes_or(
                 theirs.any(reaches),
                 format!("the ledger has no message from {from} to {to} in the day before"),

@@ -5,6 +5,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Event, RequestKind};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::{describe, text};
 use serde_json::Value;
 
@@ -71,7 +72,7 @@ pub fn ask_operator(
     intent: &Value,
     decide: Decide,
 ) -> Result<Error> {
-    let operator = session.team()?.operator().to_owned();
+    let operator = session.team()?.operator().clone();
     draft::dry_run(session, &operator, decide)?;
     let wish = RequestKind::Act { act: Box::new(decide(&mut EventDraft::new()?)?) };
     let waiting = session.index().fresh(&operator, 1000)?.into_iter().filter_map(Item::into_request);
@@ -117,9 +118,9 @@ pub fn append_request(
 }
 
 /// The event that this very command made before, under its idempotency key.
-pub fn find_repeat(session: &Session, actor: &str, intent: Intent) -> Result<Option<Delivery<Event>>> {
+pub fn find_repeat(session: &Session, actor: &MemberName, intent: Intent) -> Result<Option<Delivery<Event>>> {
     let Some(wanted) = draft::idempotency(session, actor, intent)? else { return Ok(None) };
-    let owner = wanted.owner.as_deref().unwrap_or(actor);
+    let owner = wanted.owner.as_ref().unwrap_or(actor);
     let commit = session.index().commit_with_key(owner, &wanted.key)?;
     let recorded = commit.as_ref().map(|commit| session.store.signed_event(commit)).transpose()?;
     let Some(event) =

@@ -9,7 +9,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
-use counterfoil_model::team::{Member, Team};
+use counterfoil_model::team::{Member, MemberName, Team};
 
 use crate::index::{Index, LogEntry, Page};
 use crate::keys::Keys;
@@ -216,7 +216,7 @@ pub fn index_mismatch() -> Error {
 
 impl Ledger {
     /// The orders that a member has claimed, and whose next move is theirs.
-    pub fn orders_with_worker(&self, agent: &str) -> Result<Vec<Order>> {
+    pub fn orders_with_worker(&self, agent: &MemberName) -> Result<Vec<Order>> {
         let held = self.index().held(agent)?.into_iter().filter_map(Item::into_order);
         Ok(held.filter(|order| order.state.is_with_worker()).collect())
     }

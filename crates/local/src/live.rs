@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -40,7 +41,7 @@ pub struct WorkLocation {
 /// A `foil wait` that is running.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Waiter {
-    pub agent: String,
+    pub agent: MemberName,
     pub subject: Option<Id>,
     pub since: Timestamp,
 }
@@ -189,7 +190,7 @@ impl LocalState {
             .collect()
     }
 
-    pub fn heartbeat(&self, agent: &str) {
+    pub fn heartbeat(&self, agent: &MemberName) {
         self.touch("beat", agent);
     }
 

@@ -15,7 +15,7 @@ use crate::item::Item;
 use crate::message::{self, Message};
 use crate::order::{EventRef, Order, OrderState};
 use crate::policy::Policy;
-use crate::team::ANYONE;
+use crate::team::{ANYONE, MemberName};
 use crate::text::one_line;
 use crate::then::ThenWaitCause;
 use crate::unknown::UnknownCode;
@@ -109,7 +109,7 @@ pub struct Alarm {
     pub subject: String,
     /// Who it waits on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<String>,
+    pub agent: Option<MemberName>,
     pub since: Timestamp,
     pub message: String,
     pub hint: String,
@@ -133,8 +133,8 @@ impl Alarm {
         Self { message: one_line(message.as_ref(), 200), hint: hint.into(), ..self }
     }
 
-    pub fn waiting_on(self, agent: &str) -> Self {
-        Self { agent: Some(agent.into()), ..self }
+    pub fn waiting_on(self, agent: &MemberName) -> Self {
+        Self { agent: Some(agent.clone()), ..self }
     }
 }
 
@@ -158,11 +158,11 @@ impl TimeLimit {
     pub fn length(self, policy: &Policy) -> Duration {
         match self {
             Self::Now => Duration::ZERO,
-            Self::Stale => policy.duration("stale-after"),
-            Self::Unread => policy.duration("unread-after"),
-            Self::Answer => policy.duration("answer-after"),
+            Self::Stale => policy.stale_after(),
+            Self::Unread => policy.unread_after(),
+            Self::Answer => policy.answer_after(),
             Self::Pickup => Self::Stale.length(policy).min(Self::Unread.length(policy)),
-            Self::Command => policy.duration("check-timeout"),
+            Self::Command => policy.check_timeout(),
         }
     }
 
@@ -235,7 +235,7 @@ fn state_timer(order: &Order) -> Option<Timer> {
         limit,
         alarm: from(code, id, &order.moved).with_message(message, hint),
     };
-    let on = |agent: &str, timer: Timer| Timer { alarm: timer.alarm.waiting_on(agent), ..timer };
+    let on = |agent: &MemberName, timer: Timer| Timer { alarm: timer.alarm.waiting_on(agent), ..timer };
     let answer = || format!("foil approve {id}, or foil deny {id}");
     Some(match order.state {
         OrderState::Open | OrderState::Blocked if !order.dead_ends.is_empty() => {
@@ -249,7 +249,7 @@ fn state_timer(order: &Order) -> Option<Timer> {
             )
         }
         OrderState::Open if order.is_ready() => {
-            let to = order.to.as_deref().unwrap_or(ANYONE);
+            let to = &order.to.clone().unwrap_or_else(|| ANYONE.into());
             let message = format!("{name} is ready for {to}, and unclaimed");
             on(to, timer(TimeLimit::Pickup, AlarmCode::Unclaimed, message, format!("foil claim {id}")))
         }
@@ -271,7 +271,7 @@ fn state_timer(order: &Order) -> Option<Timer> {
             "foil gate".into(),
         ),
         OrderState::InReview => {
-            let reviewer = order.spec.review.as_deref()?;
+            let reviewer = &MemberName::from(order.spec.review.as_deref()?);
             let message = format!("{name} waits for a review by {reviewer}");
             let hint = format!("tell {reviewer}: foil show {id}");
             on(reviewer, timer(TimeLimit::Pickup, AlarmCode::ReviewWaiting, message, hint))

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::duration::rough;
+use crate::id::CommitId;
 use crate::order::{EventRef, OrderState};
-use crate::policy::Policy;
+use crate::policy::{self, Policy};
 use crate::unknown::UnknownCode;
 
 /// An order keeps this many of its latest attempts. The ledger has them all.
@@ -31,9 +32,9 @@ pub struct Attempt {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
     /// What the engine left, or what it reviewed.
-    pub commit: String,
+    pub commit: CommitId,
     /// What it started from.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// The ledger path of its report.
     pub report: Option<String>,
     /// It failed, and the budget has no room for another.
@@ -130,18 +131,18 @@ impl Effort {
 
     /// The time that engines may still spend on the order.
     pub fn time_left(&self, policy: &Policy) -> Duration {
-        policy.duration("max-time").saturating_sub(Duration::from_millis(self.time_ms))
+        policy.max_time().saturating_sub(Duration::from_millis(self.time_ms))
     }
 
     /// Which budget is used up, if one is.
     pub fn exhausted(&self, is_review: bool, policy: &Policy) -> Option<String> {
         let spent = if is_review { self.spent_on_review } else { self.spent };
-        if spent >= policy.count("max-attempts") {
+        if spent >= policy.max_attempts() {
             return Some(format!("{spent} attempt(s) are used up"));
         }
         // Work that passed the gate on its last minute is still reviewed.
         (!is_review && self.time_left(policy).is_zero())
-            .then(|| format!("its {} are used up", policy.get("max-time")))
+            .then(|| format!("its {} are used up", policy.text(&policy::MAX_TIME)))
     }
 
     /// Whether recording `next` would use a budget up.

@@ -25,7 +25,7 @@ fn raw(act: &Action) -> String {
         Action::Amend { order, .. } => format!("amend {order}"),
         Action::Claim { order, .. } => format!("claim {order}"),
         Action::Repin { order, .. } => format!("read the changed Inputs of {order}"),
-        Action::Submit { order, work, .. } => format!("submit {order} at {}", abbreviate(&work.commit)),
+        Action::Submit { order, work, .. } => format!("submit {order} at {}", work.commit.short()),
         Action::Verdict { order, judgement, .. } => {
             format!(
                 "verdict on {order} at {}: {}",
@@ -35,14 +35,14 @@ fn raw(act: &Action) -> String {
         }
         Action::Review { order, commit, pass, note, .. } => {
             let outcome = if *pass { "pass" } else { "fail" };
-            noted(format!("review {order} at {}: {outcome}", abbreviate(commit)), note)
+            noted(format!("review {order} at {}: {outcome}", commit.short()), note)
         }
-        Action::Land { order, landed_as, .. } => format!("land {order} as {}", abbreviate(landed_as)),
+        Action::Land { order, landed_as, .. } => format!("land {order} as {}", landed_as.short()),
         Action::LandFailed { order, findings, .. } => format!("cannot land {order}: {}", colour(findings)),
         Action::Arrived { order, .. } => format!("find {order} on the target, unverified"),
         Action::ThenHeld { order, reason, .. } => noted(format!("hold the Then of {order}"), reason),
         Action::KeepWork { order, commit, note } => {
-            noted(format!("keep the work of {order} as it is at {}", abbreviate(commit)), note)
+            noted(format!("keep the work of {order} as it is at {}", commit.short()), note)
         }
         Action::ThenStarted { order } => format!("start the Then of {order}"),
         Action::ThenFinished { order, run } => format!("finish the Then of {order}: {}", run.result),
@@ -98,7 +98,7 @@ fn wish(wish: &RequestKind, note: &str) -> String {
 pub fn step(step: &ForcedStep) -> String {
     match step {
         ForcedStep::Claim { .. } => "claim".into(),
-        ForcedStep::Submit { work } => format!("submit {}", abbreviate(&work.commit)),
+        ForcedStep::Submit { work } => format!("submit {}", work.commit.short()),
         ForcedStep::Route { to } => format!("route to {to}"),
         ForcedStep::Land => "land".into(),
         ForcedStep::Unknown(kind) => kind.to_string(),

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::alarm;
 use crate::attempt::Attempt;
-use crate::id::Id;
+use crate::id::{CommitId, Id};
 use crate::policy::Policy;
 use crate::spec::Spec;
-use crate::team::{Departure, Member};
+use crate::team::{Departure, Member, MemberName};
 use crate::then::ThenRequest;
 use crate::unknown::{UnknownKind, keep_unknown_kinds};
 use crate::verdict::{Finding, Judgement, Run};
@@ -24,7 +24,7 @@ pub const VERSION: u32 = 1;
 pub struct Event {
     pub v: u32,
     pub id: Id,
-    pub actor: String,
+    pub actor: MemberName,
     /// The signer's clock. It starts alarms' timers and never decides validity.
     pub time: Timestamp,
     #[serde(flatten)]
@@ -50,7 +50,7 @@ pub struct Idempotency {
     pub digest: String,
     /// Whose key it is, where a gate signs the outcome of their command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owner: Option<String>,
+    pub owner: Option<MemberName>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,12 +72,12 @@ pub enum Action {
         member: Member,
     },
     Rotate {
-        name: String,
+        name: MemberName,
         key: String,
         guarded: bool,
     },
     Revoke {
-        name: String,
+        name: MemberName,
     },
     Policy {
         key: String,
@@ -124,25 +124,25 @@ pub enum Action {
     },
     Review {
         order: Id,
-        commit: String,
+        commit: CommitId,
         submission: u32,
         pass: bool,
         note: String,
     },
     Land {
         order: Id,
-        commit: String,
-        landed_as: String,
+        commit: CommitId,
+        landed_as: CommitId,
     },
     LandFailed {
         order: Id,
-        commit: String,
+        commit: CommitId,
         findings: Vec<Finding>,
     },
     /// The work was found on the target with no green verdict.
     Arrived {
         order: Id,
-        commit: String,
+        commit: CommitId,
     },
     /// A Then cannot start yet, and why.
     ThenHeld {
@@ -154,7 +154,7 @@ pub enum Action {
     /// The operator accepts what the target holds of an order that has not passed, up to this commit.
     KeepWork {
         order: Id,
-        commit: String,
+        commit: CommitId,
         note: String,
     },
     ThenStarted {
@@ -166,7 +166,7 @@ pub enum Action {
     },
     Recheck {
         order: Id,
-        commit: String,
+        commit: CommitId,
         findings: Vec<Finding>,
     },
     /// One run of an engine, signed by the agent that it ran for.
@@ -180,7 +180,7 @@ pub enum Action {
     },
     Route {
         order: Id,
-        to: String,
+        to: MemberName,
         note: String,
     },
     Requeue {
@@ -259,7 +259,7 @@ pub enum Action {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Filing {
     pub id: Id,
-    pub to: Option<String>,
+    pub to: Option<MemberName>,
     #[serde(flatten)]
     pub terms: Terms,
 }
@@ -273,13 +273,13 @@ pub struct Terms {
     pub pins: Option<Pins>,
     /// With a Then, the target's tip: its scripts as its author could see them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub then_base: Option<String>,
+    pub then_base: Option<CommitId>,
 }
 
 /// The Inputs as they stood on the target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pins {
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// Each Input's git object. None where it did not exist.
     pub objects: BTreeMap<String, Option<String>>,
 }
@@ -288,7 +288,7 @@ pub struct Pins {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClaimStart {
     /// The target's tip.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// Taken only by an order that has none yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pins: Option<Pins>,
@@ -297,10 +297,10 @@ pub struct ClaimStart {
 /// What a worker hands in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SubmittedWork {
-    pub commit: String,
+    pub commit: CommitId,
     /// The start of `--range`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub since: Option<String>,
+    pub since: Option<CommitId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
     /// Found at submission, since the gate may never see the cause: work left in the working tree,
@@ -331,7 +331,7 @@ pub enum ForcedStep {
         work: SubmittedWork,
     },
     Route {
-        to: String,
+        to: MemberName,
     },
     Land,
     #[serde(skip)]
@@ -343,7 +343,7 @@ keep_unknown_kinds!(ForcedStep, Some("step"));
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MessageContent {
     pub id: Id,
-    pub to: String,
+    pub to: MemberName,
     pub subject: String,
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -367,7 +367,7 @@ pub struct Attachment {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckoutState {
-    pub commit: String,
+    pub commit: CommitId,
     pub branch: Option<String>,
 }
 
@@ -375,7 +375,7 @@ pub struct CheckoutState {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ImportedMessage {
     pub letter: MessageContent,
-    pub from: String,
+    pub from: MemberName,
     pub source: String,
     pub open: bool,
 }

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::newtype::string_newtype;
 
 /// Crockford's base 32, which leaves out the letters that pass for digits.
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
@@ -103,9 +106,23 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 
-/// The start of a commit id, as people read it.
-pub fn abbreviate(commit: &str) -> &str {
-    commit.get(..10).unwrap_or(commit)
+/// The start of a digest or of a git object's id, as people read it.
+pub fn abbreviate(hash: &str) -> &str {
+    hash.get(..SHOWN).unwrap_or(hash)
+}
+
+/// The full id of a commit in the user's repository.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline, description = "")]
+pub struct CommitId(String);
+
+string_newtype!(CommitId);
+
+impl CommitId {
+    pub fn short(&self) -> &str {
+        abbreviate(&self.0)
+    }
 }
 
 #[cfg(test)]
@@ -132,6 +149,16 @@ mod tests {
     fn an_id_is_shown_short_and_known_by_its_start() {
         assert_eq!(Id::new(IdKind::Order, [255; 10]).to_string(), "o-zzzzzzzz");
         assert_eq!(["o-", "o-7"].map(looks_like_id), [false, true]);
+    }
+
+    #[test]
+    fn a_commit_id_is_stored_and_printed_as_its_text_even_if_malformed() {
+        for text in ["0123456789abcdef0123456789abcdef01234567", "", "--not a commit", "aééééé"] {
+            let commit: CommitId = serde_json::from_value(text.into()).unwrap();
+            assert_eq!(serde_json::to_value(&commit).unwrap(), text);
+            assert_eq!(format!("{commit:12} {commit:?}"), format!("{text:12} {text:?}"));
+            assert!(text.starts_with(commit.short()));
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ use crate::id::Id;
 use crate::message::{self, Message};
 use crate::order::{self, EventRef, Order};
 use crate::request::{self, Request};
+use crate::team::MemberName;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,7 +58,7 @@ impl Item {
     }
 
     /// Whose inbox it is in.
-    pub fn holder<'a>(&'a self, operator: &'a str) -> Option<&'a str> {
+    pub fn holder<'a>(&'a self, operator: &'a MemberName) -> Option<&'a str> {
         match self {
             Self::Order(order) => order.holder(operator),
             Self::Message(message) => message.is_open().then_some(&*message.letter.to),

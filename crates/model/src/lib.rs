@@ -14,6 +14,7 @@ pub mod item;
 pub mod log;
 pub mod mailbox;
 pub mod message;
+mod newtype;
 pub mod order;
 pub mod policy;
 pub mod request;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::event::{FileRef, MessageContent};
 use crate::id::Id;
 use crate::order::EventRef;
+use crate::team::MemberName;
 
 /// The most that a message, its attachments included, or a report may hold.
 pub const MAX_BYTES: u64 = 16 * 1024 * 1024;
@@ -28,7 +29,7 @@ pub struct Message {
     pub letter: MessageContent,
     pub state: MessageState,
     /// The signer, or for an imported message whoever it claims to be from.
-    pub from: String,
+    pub from: MemberName,
     pub sent: EventRef,
     /// The body and the attachments, by digest.
     pub files: Vec<FileRef>,

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::attempt::Effort;
 use crate::event::{Blocker, Filing, ForcedStep, Pins, SubmittedWork};
-use crate::id::Id;
+use crate::id::{CommitId, Id};
 use crate::spec::{Check, Spec};
+use crate::team::MemberName;
 use crate::then::{PastClaim, ThenWait};
 use crate::verdict::{CheckResult, Finding, Judgement, Run};
 
@@ -63,7 +64,7 @@ impl OrderState {
 /// Who did something, when, and in which event.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EventRef {
-    pub by: String,
+    pub by: MemberName,
     pub time: Timestamp,
     pub event: Id,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -79,7 +80,7 @@ pub struct Order {
     pub spec: Spec,
     /// The ledger path of the order's current Markdown.
     pub text: String,
-    pub to: Option<String>,
+    pub to: Option<MemberName>,
     pub filed: EventRef,
     pub amended: Option<EventRef>,
     /// The event that gave the order its state, or made it ready.
@@ -93,7 +94,7 @@ pub struct Order {
     pub(crate) dead_ends: Vec<Id>,
     pub blocker: Option<Blocker>,
     /// Everyone who ever claimed it. None of them may review it.
-    pub workers: Vec<String>,
+    pub workers: Vec<MemberName>,
     pub self_ordered: bool,
     pub claims: u32,
     pub claim: Option<Claim>,
@@ -101,7 +102,7 @@ pub struct Order {
     pub submission: Option<Submission>,
     pub verdict: Option<Verdict>,
     /// The latest commits on which a check failed, to notice a flaky one.
-    pub(crate) red_commits: Vec<String>,
+    pub(crate) red_commits: Vec<CommitId>,
     pub review: Option<Review>,
     pub hold: Option<Hold>,
     /// The operator's leave for the submitted commit to go on although it is red.
@@ -124,16 +125,16 @@ pub struct Order {
     pub kept: Option<EventRef>,
     pub effort: Effort,
     /// The target as it was first claimed since its author last stepped in. What judges the work is as it was there.
-    pub judges_at: Option<String>,
+    pub judges_at: Option<CommitId>,
     /// The proofs that green verdicts on it have used, each under [`proof_id`].
     pub(crate) proofs: Vec<Id>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
-    pub worker: String,
+    pub worker: MemberName,
     pub number: u32,
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     pub time: Timestamp,
 }
 
@@ -161,7 +162,7 @@ pub struct Verdict {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Review {
-    pub commit: String,
+    pub commit: CommitId,
     pub pass: bool,
     #[serde(flatten)]
     pub mark: EventRef,
@@ -181,7 +182,7 @@ pub struct Hold {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
     /// The target's commit that first held the work.
-    pub commit: String,
+    pub commit: CommitId,
     pub time: Timestamp,
 }
 
@@ -238,17 +239,17 @@ impl Order {
         }
     }
 
-    pub fn author(&self) -> &str {
+    pub fn author(&self) -> &MemberName {
         &self.filed.by
     }
 
-    pub fn worker(&self) -> Option<&str> {
-        self.claim.as_ref().map(|claim| &*claim.worker)
+    pub fn worker(&self) -> Option<&MemberName> {
+        self.claim.as_ref().map(|claim| &claim.worker)
     }
 
     /// The submitted commit.
-    pub fn commit(&self) -> Option<&str> {
-        self.submission.as_ref().map(|submission| &*submission.work.commit)
+    pub fn commit(&self) -> Option<&CommitId> {
+        self.submission.as_ref().map(|submission| &submission.work.commit)
     }
 
     /// It has landed, and its Then has not started.
@@ -300,10 +301,10 @@ impl Order {
     }
 
     /// Whose inbox it is in.
-    pub fn holder<'a>(&'a self, operator: &'a str) -> Option<&'a str> {
+    pub fn holder<'a>(&'a self, operator: &'a MemberName) -> Option<&'a str> {
         match self.state {
             OrderState::Open => self.to.as_deref(),
-            OrderState::Claimed | OrderState::Rejected => self.worker(),
+            OrderState::Claimed | OrderState::Rejected => self.worker().map(MemberName::as_str),
             OrderState::InReview => self.spec.review.as_deref(),
             OrderState::Halted if self.hold.is_some() => Some(operator),
             OrderState::Halted => Some(self.author()),

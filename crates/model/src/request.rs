@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::event::RequestKind;
 use crate::id::Id;
 use crate::order::EventRef;
+use crate::team::MemberName;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,7 +25,7 @@ crate::verdict::display_as_json_name!(State);
 pub struct Request {
     pub id: Id,
     pub state: State,
-    pub to: String,
+    pub to: MemberName,
     /// It waits for a person, and not for the agent who wrote an order.
     #[serde(default)]
     pub(crate) is_for_operator: bool,

@@ -1,8 +1,10 @@
 //! The roster: who may sign events, in which role, with which key.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorCode, Refusal};
+use crate::newtype::string_newtype;
 use crate::policy::Policy;
 use crate::text;
 use crate::unknown::UnknownCode;
@@ -12,6 +14,14 @@ pub const GATE: &str = "gate";
 /// Stands for every agent, where an order has no addressee.
 pub const ANYONE: &str = "anyone";
 const MAX_NAME: usize = 40;
+
+/// A member's name exactly as the ledger has it. [`Team::find`] resolves a name that a user typed.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline, description = "")]
+pub struct MemberName(String);
+
+string_newtype!(MemberName);
 
 /// The roster and policy as they stand at one position of the ledger.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +67,7 @@ impl Departure {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
-    pub name: String,
+    pub name: MemberName,
     pub role: Role,
     /// In OpenSSH's form, without a comment.
     pub key: String,
@@ -72,8 +82,8 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn new(name: &str, role: Role, key: String) -> Self {
-        Self { name: name.into(), role, key, guarded: false, revoked: false, former_keys: Vec::new() }
+    pub fn new(name: &MemberName, role: Role, key: String) -> Self {
+        Self { name: name.clone(), role, key, guarded: false, revoked: false, former_keys: Vec::new() }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &String> {
@@ -103,13 +113,18 @@ impl Team {
         self.members.iter().filter(move |member| member.role == role && !member.revoked)
     }
 
-    pub fn operator(&self) -> &str {
-        self.in_role(Role::Operator).next().map_or("", |member| &member.name)
+    pub fn operator(&self) -> &MemberName {
+        self.in_role(Role::Operator).next().map(|member| &member.name).unwrap_or_default()
     }
 
     /// Everyone who can act and be written to: gates do neither.
-    pub fn names(&self) -> Vec<&str> {
-        self.in_role(Role::Operator).chain(self.in_role(Role::Agent)).map(|member| &*member.name).collect()
+    pub fn names(&self) -> Vec<&MemberName> {
+        self.in_role(Role::Operator).chain(self.in_role(Role::Agent)).map(|member| &member.name).collect()
+    }
+
+    /// The same names, separated by commas.
+    pub fn name_list(&self) -> String {
+        self.names().into_iter().map(MemberName::as_str).collect::<Vec<_>>().join(", ")
     }
 
     /// Finds a member by a name as people type it: in any case, or `operator` for the operator.
@@ -118,9 +133,9 @@ impl Team {
         let alias = || self.member(self.operator()).filter(|_| name == "operator");
         self.member(&name).or_else(alias).ok_or_else(|| {
             let names = self.names();
-            let hint = match text::nearest(&name, names.iter().copied()) {
+            let hint = match text::nearest(&name, names.iter().map(|name| name.as_str())) {
                 Some(near) => format!("did you mean {near}?"),
-                None => format!("the team is {}", text::one_line(&names.join(", "), 1000)),
+                None => format!("the team is {}", text::one_line(&self.name_list(), 1000)),
             };
             let message = format!("nobody on this team is named \"{}\"", text::one_line(typed, 60));
             Refusal::new(ErrorCode::UnknownName, message, hint)
@@ -135,7 +150,7 @@ impl Team {
             Member { role: Role::Gate, .. } => "is a gate, which takes no mail or work",
             _ => return Ok(member),
         };
-        let hint = format!("the team is {}", self.names().join(", "));
+        let hint = format!("the team is {}", self.name_list());
         Err(Refusal::new(ErrorCode::UnknownName, format!("{} {cause}", member.name), hint))
     }
 }

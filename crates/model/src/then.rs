@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::id::Id;
+use crate::id::{CommitId, Id};
 use crate::order::EventRef;
 
 /// The Then that a request is for. This is stored.
@@ -11,9 +11,9 @@ use crate::order::EventRef;
 pub struct ThenRequest {
     pub order: Id,
     /// An approval covers the command's scripts as they are here.
-    pub commit: String,
+    pub commit: CommitId,
     /// Where the operator last had a say in those scripts, if anywhere.
-    pub since: Option<String>,
+    pub since: Option<CommitId>,
     /// The scripts that differ from there.
     pub scripts: Vec<String>,
 }
@@ -43,7 +43,7 @@ pub enum ThenWaitCause {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PastClaim {
     /// The target's tip when it began.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     pub ended: Option<Timestamp>,
     pub submissions: Vec<PastSubmission>,
 }
@@ -51,7 +51,7 @@ pub struct PastClaim {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PastSubmission {
     /// What the gate compared it with, or until then the best guess.
-    pub base: Option<String>,
-    pub commit: String,
+    pub base: Option<CommitId>,
+    pub commit: CommitId,
     pub time: Timestamp,
 }

@@ -29,7 +29,7 @@ impl Change {
         git: &Git,
         options: &ProveOptions,
         snapshot: Option<&String>,
-        target: Option<&String>,
+        target: Option<&str>,
     ) -> Result<Self> {
         let (commit, subject) = match snapshot {
             Some(snapshot) => (snapshot.clone(), "the working tree".to_owned()),
@@ -37,7 +37,8 @@ impl Change {
                 .map(|id| (id.clone(), abbreviate(&id).to_owned()))?,
         };
         let branches = Branches::list(git, paths.here.branch())?;
-        let named = target.cloned().filter(|name| branches.has(name)).or_else(|| branches.named_main());
+        let named =
+            target.map(str::to_owned).filter(|name| branches.has(name)).or_else(|| branches.named_main());
         let (base, why) = match (options.base, snapshot) {
             (Some(rev), _) => given_base(git, rev, &commit)?,
             (None, Some(_)) if git.commit("HEAD")?.is_none() => (None, String::new()),

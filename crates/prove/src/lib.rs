@@ -115,7 +115,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     let scratch = Scratch::open(&paths, &slots, options.objects)?;
     let snapshot = options.rev.is_none().then(|| scratch.snapshot()).transpose()?;
     let repo = scratch.git.clone();
-    let change = Change::find(&paths, &repo, options, snapshot.as_ref(), policy.0.get("target"))?;
+    let change = Change::find(&paths, &repo, options, snapshot.as_ref(), policy.explicit(&policy::TARGET))?;
     let plan = Plan::make(&repo, &change, options.tests, &policy)?;
     let mut report = ProveReport {
         is_proven: false,
@@ -174,16 +174,17 @@ fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
         );
     }
     for (key, value) in &options.settings {
-        let (key, mut value) = policy::normalize(key, value).map_err(|mut refusal| {
+        let setting = policy::Setting::find(key).map_err(|mut refusal| {
             if refusal.hint.starts_with("foil policy") {
                 refusal.hint = "foil prove --help names the settings".into();
             }
             refusal
         })?;
-        if matches!(&*key, "readable" | "env" | "setup-env") {
-            value = format!("{} {value}", policy.get(&key));
+        let mut value = setting.normalize(value)?;
+        if [policy::READABLE, policy::ENV, policy::SETUP_ENV].contains(setting) {
+            value = format!("{} {value}", policy.text(setting));
         }
-        policy.0.insert(key, value);
+        policy.insert(setting.key.into(), value);
     }
     Ok(())
 }

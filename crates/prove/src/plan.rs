@@ -2,7 +2,7 @@
 
 use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::policy::Policy;
+use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::text::shell_word;
 use counterfoil_toolchain::project::{self, Project, Setup};
 
@@ -38,7 +38,7 @@ impl Plan {
             list.push((project, *is_new));
         }
 
-        let mut commands = if given.is_empty() { policy.lines("required") } else { given.to_vec() };
+        let mut commands = if given.is_empty() { policy.required() } else { given.to_vec() };
         if given.is_empty() {
             let skipped = || spared.iter().map(|(project, _)| *project).chain(&gone);
             commands.retain(|command| !skipped().any(|project| project.tests.contains(command)));
@@ -83,10 +83,10 @@ impl Plan {
         let guessed = || {
             project::chain(chosen.iter().filter_map(|(project, _)| Some(&*project.setup.as_ref()?.command)))
         };
-        let setup = match policy.0.get("setup") {
+        let setup = match policy.explicit(&policy::SETUP) {
             // What `init` guessed installs every project, and nothing that the change adds to the list.
-            Some(set) if *set != proposed_setup(git, change)? => {
-                Some(set.clone()).filter(|set| !set.is_empty())
+            Some(set) if set != proposed_setup(git, change)? => {
+                Some(set.to_owned()).filter(|set| !set.is_empty())
             }
             Some(set) if set.is_empty() => None,
             _ => guessed(),

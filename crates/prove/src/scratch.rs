@@ -67,6 +67,7 @@ impl Scratch {
         let records: String = changes.iter().filter_map(record).collect();
         git.feed(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
         commit_tree(&git, &git.line(&["write-tree"])?, base.as_slice(), "The base, ready for its first tests")
+            .map(String::from)
     }
 }
 

@@ -11,7 +11,7 @@ use counterfoil_core::target::commit_tree;
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::Result;
-use counterfoil_model::id::sha256;
+use counterfoil_model::id::{CommitId, sha256};
 use counterfoil_toolchain::tests::is_test_file;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -46,8 +46,8 @@ pub struct TurnChange {
     pub root: PathBuf,
     /// The folder that holds the two commits.
     pub objects: PathBuf,
-    pub base: String,
-    pub commit: String,
+    pub base: CommitId,
+    pub commit: CommitId,
     /// Equal for two changes that do the same to code.
     pub fingerprint: String,
 }

@@ -10,7 +10,7 @@ use counterfoil_local::live::Waiter;
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::order::Order;
-use counterfoil_model::team::{Role, Team};
+use counterfoil_model::team::{MemberName, Role, Team};
 use counterfoil_runner::engines::Engines;
 use counterfoil_runner::run;
 use counterfoil_runner::run::Breaker;
@@ -21,7 +21,7 @@ const IN_HAND: usize = 3;
 
 #[derive(Debug)]
 pub struct Agent {
-    pub name: String,
+    pub name: MemberName,
     /// The latest command, hook or event.
     pub last_seen: Option<Timestamp>,
     /// `Silent` or `Spinning`, while that alarm stands.

@@ -21,7 +21,7 @@ use counterfoil_local::{Caller, Silent};
 use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::team::{ANYONE, Team};
+use counterfoil_model::team::{ANYONE, MemberName, Team};
 use jiff::Timestamp;
 
 pub use self::crew::{Agent, Credential};
@@ -86,7 +86,7 @@ pub struct Overview {
 pub struct Row {
     pub order: Order,
     /// Whose move it is, or who did the work.
-    pub owner: String,
+    pub owner: MemberName,
     pub last_touch: Timestamp,
 }
 
@@ -141,10 +141,10 @@ pub fn rows(ledger: &Ledger, state: OrderState, skip: usize, limit: usize) -> Re
 /// Who does an order's work, or did, or is to.
 fn doer(order: &Order) -> &str {
     let former = order.workers.last().filter(|_| order.state != OrderState::Open);
-    order.worker().or(order.to.as_deref()).or(former.map(String::as_str)).unwrap_or(ANYONE)
+    order.worker().or(order.to.as_ref()).or(former).map_or(ANYONE, MemberName::as_str)
 }
 
 /// The operator and the agents, and the empty name that holds what is for anyone.
 fn holders(team: &Team) -> impl Iterator<Item = &str> {
-    team.names().into_iter().chain([""])
+    team.names().into_iter().map(MemberName::as_str).chain([""])
 }

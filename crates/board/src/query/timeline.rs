@@ -7,7 +7,7 @@ use counterfoil_ledger::index::{LogEntry, Page};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::team::{Role, Team};
+use counterfoil_model::team::{MemberName, Role, Team};
 use jiff::{SignedDuration, Timestamp};
 
 use super::STATES;
@@ -33,7 +33,7 @@ pub struct Timeline {
 
 #[derive(Debug)]
 pub struct Lane {
-    pub name: String,
+    pub name: MemberName,
     pub events: Vec<Timestamp>,
     /// The earliest first.
     pub stints: Vec<Stint>,
@@ -70,7 +70,7 @@ pub(super) fn timeline(ledger: &Ledger, team: &Team, end: Timestamp) -> Result<T
     stints.retain(|(_, stint)| stint.end.is_none_or(|end| end >= start));
 
     let members = [Role::Agent, Role::Operator, Role::Gate].into_iter().flat_map(|role| team.in_role(role));
-    let lane = |name: &String| {
+    let lane = |name: &MemberName| {
         let signed = log.items.iter().filter(|entry| entry.actor == *name && entry.time >= start);
         Lane {
             name: name.clone(),
@@ -83,7 +83,7 @@ pub(super) fn timeline(ledger: &Ledger, team: &Team, end: Timestamp) -> Result<T
     Ok(Timeline { start, end, whole_since: whole_since.filter(|time| *time > start), lanes, latest })
 }
 
-fn stint(order: Order) -> Option<(String, Stint)> {
+fn stint(order: Order) -> Option<(MemberName, Stint)> {
     let claim = order.claim?;
     let stopped = order.verdict.map_or(order.moved.time, |verdict| verdict.mark.time).max(claim.time);
     let end = (!order.state.is_with_worker()).then_some(stopped);

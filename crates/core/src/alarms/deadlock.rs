@@ -10,7 +10,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::OrderState;
-use counterfoil_model::team::Team;
+use counterfoil_model::team::{MemberName, Team};
 use jiff::Timestamp;
 
 /// A wait this young may be about to wake.
@@ -53,7 +53,7 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
     if settled.len() < 2 {
         return Ok(Vec::new());
     }
-    let mut waits: BTreeMap<String, BTreeMap<String, Id>> = BTreeMap::new();
+    let mut waits: BTreeMap<MemberName, BTreeMap<MemberName, Id>> = BTreeMap::new();
     for Waiter { agent, subject, .. } in &settled {
         let mut items = match subject {
             Some(id) => vec![ledger.item(id)?],
@@ -82,7 +82,7 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
     }
     let edges =
         waits.iter().map(|(agent, holders)| (agent.clone(), holders.keys().cloned().collect())).collect();
-    let alarm = |cycle: Vec<String>| {
+    let alarm = |cycle: Vec<MemberName>| {
         let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let links: Vec<String> =
             pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();

@@ -18,7 +18,7 @@ use counterfoil_model::alarm::{Alarm, AlarmCode, TimeLimit};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::IdKind;
-use counterfoil_model::team::{ANYONE, Role, Team};
+use counterfoil_model::team::{ANYONE, MemberName, Role, Team};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -60,7 +60,7 @@ fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Freshness) ->
     let (team, now) = (session.team()?, clock.now);
     let waiters = session.local.waiters();
     let stalls = progress::stalls(session, &team, &waiters, clock, look)?;
-    let stalled: BTreeSet<String> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
+    let stalled: BTreeSet<MemberName> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
     let mut items = Vec::new();
     for alarm in [
         stalls,
@@ -96,7 +96,7 @@ fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Freshness) ->
 fn due_alarms(
     ledger: &Ledger,
     team: &Team,
-    stalled: &BTreeSet<String>,
+    stalled: &BTreeSet<MemberName>,
     clock: &Clock,
     most: usize,
 ) -> Result<Page<Alarm>> {
@@ -171,8 +171,8 @@ fn has_hands_full(
     ledger: &Ledger,
     agent: &str,
     team: &Team,
-    stalled: &BTreeSet<String>,
-    workers: &[String],
+    stalled: &BTreeSet<MemberName>,
+    workers: &[MemberName],
 ) -> bool {
     let is_busy = |name: &str| {
         let was_freed = ledger

@@ -16,7 +16,7 @@ use counterfoil_model::alarm::{self, Alarm, TimeLimit, WorkerActivity};
 use counterfoil_model::error::Result;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
-use counterfoil_model::team::Team;
+use counterfoil_model::team::{MemberName, Team};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +81,7 @@ pub(super) fn stalls(
                 progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
             }
             let worker = order.worker().unwrap_or_default();
-            let is_waiting = waiters.iter().any(|waiter| waiter.agent == worker);
+            let is_waiting = waiters.iter().any(|waiter| waiter.agent == *worker);
             let event = ledger.index().last_event(worker)?.map(|time| heard.local(time));
             let beats = [ledger.local.last("beat", worker), event].into_iter().flatten();
             let heartbeat = if is_waiting { Some(now) } else { beats.map(|beat| clock.correct(beat)).max() };
@@ -135,7 +135,8 @@ fn last_edit(ledger: &Ledger, order: &Order, checkouts: &[Checkout]) -> Option<T
     let mut latest = None;
     for Checkout { worktree, bound, changes } in checkouts {
         let is_place = place.as_ref().is_some_and(|place| place.root == worktree.root);
-        let is_own = bound.as_deref() == order.worker() || (is_place && order.spec.is_research());
+        let is_own = bound.as_deref() == order.worker().map(MemberName::as_str)
+            || (is_place && order.spec.is_research());
         if bound.is_none() || is_own || is_place {
             let changes = changes.get_or_init(|| changes_in(worktree));
             let counted = changes.iter().filter(|(path, _)| is_own || files.contains(path));
@@ -182,8 +183,8 @@ fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
 }
 
 /// A long command is progress while it runs. One that never ends counts for a check's time limit.
-pub(crate) fn last_long_command(ledger: &Ledger, agent: &str, clock: &Clock) -> Option<Timestamp> {
-    let limit = ledger.team().ok()?.policy.duration("check-timeout");
+pub(crate) fn last_long_command(ledger: &Ledger, agent: &MemberName, clock: &Clock) -> Option<Timestamp> {
+    let limit = ledger.team().ok()?.policy.check_timeout();
     let running = ledger
         .local
         .last("command", agent)

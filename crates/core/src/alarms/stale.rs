@@ -6,6 +6,7 @@ use counterfoil_ledger::Session;
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -53,12 +54,15 @@ pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
         let Some(since) = paths.iter().map(|path| observed.objects[*path].1).min() else { continue };
         let episode: String = paths.iter().map(|path| &*observed.objects[*path].0).collect();
         let names = one_line(&paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(", "), 80);
-        let worker = order.worker().or(order.to.as_deref());
+        let worker = order.worker().or(order.to.as_ref());
         let alarm = Alarm::new(AlarmCode::StaleInput, id.as_str(), &episode, since).with_message(
             format!("{names} changed on {} under {id} ({})", target.name, one_line(&order.spec.title, 50)),
-            format!("{} sees the change with: foil read {id}", worker.unwrap_or("whoever claims it")),
+            format!(
+                "{} sees the change with: foil read {id}",
+                worker.map_or("whoever claims it", MemberName::as_str)
+            ),
         );
-        alarms.push(Alarm { agent: worker.map(Into::into), ..alarm });
+        alarms.push(Alarm { agent: worker.cloned(), ..alarm });
     }
     Ok(alarms)
 }

@@ -80,11 +80,19 @@ impl Found {
         let mailbox::Letter { to, from, subject, open, .. } = self.letter.clone();
         let text = draft.add("inbox", &to, &format!("{}.md", self.id.as_str()), self.text.as_bytes());
         let (id, attachments) = (self.id.clone(), Vec::new());
-        let letter =
-            MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
+        let letter = MessageContent {
+            id,
+            to: to.into(),
+            subject,
+            text,
+            attachments,
+            reply_to: None,
+            fyi: false,
+            head: None,
+        };
         ImportedMessage {
             letter,
-            from: from.unwrap_or_else(|| "unknown".into()),
+            from: from.as_deref().unwrap_or("unknown").into(),
             source: self.source.clone(),
             open,
         }
@@ -92,7 +100,7 @@ impl Found {
 }
 
 fn letter_in(file: &Path, source: &str, team: &Team, guard: &SecretGuard) -> Result<Option<Found>, String> {
-    let names: Vec<String> = team.names().into_iter().map(Into::into).collect();
+    let names: Vec<String> = team.names().into_iter().map(ToString::to_string).collect();
     // The name alone says whether it could be a letter, so other files are never opened.
     if mailbox::read(source, "From: someone", &names).is_none() {
         return Ok(None);
@@ -106,7 +114,7 @@ fn letter_in(file: &Path, source: &str, team: &Team, guard: &SecretGuard) -> Res
         return Err("its name is not valid UTF-8".into());
     }
     letter.to =
-        team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.clone();
+        team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.to_string();
     // A letter stays the same letter when its folder moves or its status is edited.
     let words: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
     let id = Id::derived(IdKind::Message, &[&letter.to, source.rsplit('/').next().unwrap_or(source), &words]);

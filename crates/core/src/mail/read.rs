@@ -10,9 +10,10 @@ use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, lookup};
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, FileRef, MessageContent};
-use counterfoil_model::id::{Id, IdKind, sha256};
+use counterfoil_model::id::{CommitId, Id, IdKind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::message::Message;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use serde::Serialize;
 use serde_json::json;
@@ -48,9 +49,9 @@ pub struct Attached {
 #[derive(Debug, Serialize)]
 pub struct Moved {
     pub branch: String,
-    pub from: String,
+    pub from: CommitId,
     /// None when the branch is gone.
-    pub to: Option<String>,
+    pub to: Option<CommitId>,
 }
 
 pub fn message(ledger: &Ledger, id: &Id) -> Result<Message> {
@@ -58,12 +59,12 @@ pub fn message(ledger: &Ledger, id: &Id) -> Result<Message> {
 }
 
 /// What waits for a member, and how many messages they were ever sent.
-pub fn inbox(ledger: &Ledger, member: &str, limit: usize) -> Result<(Page<Item>, usize)> {
-    let received = ledger.index().tallies("mail")?.get(member).copied().unwrap_or(0);
+pub fn inbox(ledger: &Ledger, member: &MemberName, limit: usize) -> Result<(Page<Item>, usize)> {
+    let received = ledger.index().tallies("mail")?.get(member.as_str()).copied().unwrap_or(0);
     Ok((ledger.index().inbox(member, limit)?, received))
 }
 
-pub fn open_mail(ledger: &Ledger, member: &str) -> Result<usize> {
+pub fn open_mail(ledger: &Ledger, member: &MemberName) -> Result<usize> {
     ledger.index().open_mail(member)
 }
 
@@ -73,7 +74,7 @@ pub fn unaddressed(ledger: &Ledger) -> Result<usize> {
 }
 
 /// What a member has sent, ordered or asked that is still open.
-pub fn outstanding(ledger: &Ledger, member: &str, limit: usize) -> Result<Page<Item>> {
+pub fn outstanding(ledger: &Ledger, member: &MemberName, limit: usize) -> Result<Page<Item>> {
     ledger.index().outstanding(member, limit)
 }
 
@@ -161,6 +162,7 @@ pub(crate) fn peek(ledger: &Ledger, id: &Id) -> Result<Reading> {
             Some(branch) => (branch.clone(), ledger.paths.resolve(&format!("refs/heads/{branch}"))),
             None => ("HEAD".into(), origin.as_ref()?.git().commit("HEAD").ok()?),
         };
+        let to = to.map(CommitId::from);
         (to.as_ref() != Some(&head.commit)).then(|| Moved { branch, from: head.commit.clone(), to })
     });
     Ok(Reading {

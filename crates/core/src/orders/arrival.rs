@@ -5,7 +5,7 @@ use counterfoil_ledger::{Ledger, Session, append};
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::Action;
-use counterfoil_model::id::abbreviate;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
@@ -39,7 +39,7 @@ pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<(
         let (branch, id) = (branch_tip(session, &order, target), order.id.as_str());
         let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
         if session.local.load::<String>("arrival", id) != seen {
-            match notice_arrival(session, &order, target, branch.as_deref()) {
+            match notice_arrival(session, &order, target, branch.as_ref()) {
                 Ok(()) => session.local.save("arrival", id, &seen),
                 failed => outcome = failed,
             }
@@ -48,14 +48,19 @@ pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<(
     outcome
 }
 
-fn branch_tip(ledger: &Ledger, order: &Order, target: &Target) -> Option<String> {
+fn branch_tip(ledger: &Ledger, order: &Order, target: &Target) -> Option<CommitId> {
     let place = claim::work_location(ledger, order).filter(|_| order.claim.is_some())?;
     let current = Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
     let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
-    ledger.paths.resolve(&format!("refs/heads/{branch}"))
+    ledger.paths.resolve(&format!("refs/heads/{branch}")).map(CommitId::from)
 }
 
-fn notice_arrival(session: &Session, order: &Order, target: &Target, branch: Option<&str>) -> Result<()> {
+fn notice_arrival(
+    session: &Session,
+    order: &Order,
+    target: &Target,
+    branch: Option<&CommitId>,
+) -> Result<()> {
     let Some(tip) = target.tip()? else { return Ok(()) };
     let git = session.paths.git();
     let work = order.submission.as_ref().map(|submission| &submission.work);
@@ -63,14 +68,14 @@ fn notice_arrival(session: &Session, order: &Order, target: &Target, branch: Opt
         work.map(|work| withheld::withheld_elsewhere(session, work)).transpose()?.flatten().is_some();
     let submitted = order.commit().filter(|_| !is_elsewhere || order.state.may_land());
     submitted.map_or(Ok(()), |_| transfer::bring_work(session, order))?;
-    let base = order.claim.as_ref().and_then(|claim| claim.base.as_deref());
+    let base = order.claim.as_ref().and_then(|claim| claim.base.as_ref());
     let cleared = order.state.may_land().then(|| land::cleared_commit(session, order)).transpose()?;
     let mut unverified = None;
     for commit in branch.into_iter().chain(submitted).filter(|commit| Some(*commit) != cleared) {
         if adds_work(session, order, cleared.or(base), commit)?
             && arrived_as(&git, target, &tip, commit)?.is_some()
         {
-            unverified = Some(commit.to_owned());
+            unverified = Some(commit.clone());
         }
     }
     let landed_as = cleared.map(|commit| arrived_as(&git, target, &tip, commit)).transpose()?.flatten();
@@ -78,7 +83,7 @@ fn notice_arrival(session: &Session, order: &Order, target: &Target, branch: Opt
         unverified = unannounced(session, order, &tip)?;
     }
     let is_news =
-        |commit: &String| order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(abbreviate(commit)));
+        |commit: &CommitId| order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(commit.short()));
     if let Some(commit) = unverified.filter(is_news) {
         let arrived = Action::Arrived { order: order.id.clone(), commit };
         append::append(session, &session.gate_identity()?, None, &|_| Ok(arrived.clone()))?.recorded()?;
@@ -89,7 +94,7 @@ fn notice_arrival(session: &Session, order: &Order, target: &Target, branch: Opt
 }
 
 /// Whether the worker's own commits since `base` touch the order's Files.
-fn adds_work(ledger: &Ledger, order: &Order, base: Option<&str>, commit: &str) -> Result<bool> {
+fn adds_work(ledger: &Ledger, order: &Order, base: Option<&CommitId>, commit: &CommitId) -> Result<bool> {
     Ok(!commits_in_scope(ledger, order, base, commit, &["--first-parent"])?.is_empty())
 }
 
@@ -97,14 +102,14 @@ fn adds_work(ledger: &Ledger, order: &Order, base: Option<&str>, commit: &str) -
 ///
 /// Others may change the same files, so the order's own `exists:`, `absent:` and `contains:` must
 /// have turned green. Without those, the commit must keep to files that the order names exactly.
-fn unannounced(session: &Session, order: &Order, tip: &str) -> Result<Option<String>> {
+fn unannounced(session: &Session, order: &Order, tip: &CommitId) -> Result<Option<CommitId>> {
     let (Some(claim), Ok(files)) = (&order.claim, Scope::new(&order.spec.files)) else { return Ok(None) };
-    let base = claim.base.as_deref();
+    let base = claim.base.as_ref();
     let mut commits = commits_in_scope(session, order, base, tip, &[])?;
     let mut spec = order.spec.clone();
     let reads_files = |check: &Check| check.command().is_none() && *check != Check::Sealed;
     spec.acceptance.retain(|criterion| criterion.check.as_ref().is_some_and(reads_files));
-    let is_green = |commit: &str| {
+    let is_green = |commit: &CommitId| {
         judge::with_gate(session, |gate| gate.run_checks(&spec, commit, None))
             .map(|run| run.findings.is_empty())
     };
@@ -121,33 +126,33 @@ fn unannounced(session: &Session, order: &Order, tip: &str) -> Result<Option<Str
 fn commits_in_scope(
     ledger: &Ledger,
     order: &Order,
-    base: Option<&str>,
-    commit: &str,
+    base: Option<&CommitId>,
+    commit: &CommitId,
     walk: &[&str],
-) -> Result<Vec<(String, Vec<String>)>> {
+) -> Result<Vec<(CommitId, Vec<String>)>> {
     let (git, Ok(files)) = (ledger.paths.git(), Scope::new(&order.spec.files)) else {
         return Ok(Vec::new());
     };
-    let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
+    let range = base.map_or(commit.to_string(), |base| format!("{base}..{commit}"));
     let options = ["log", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "-z"];
     let log = git.run(&[&options[..], walk, &["--format=%x01%H", &range, "--"]].concat())?;
     let entry = |entry: &str| {
         let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n').to_owned());
         let (id, paths): (_, Vec<_>) = (fields.next()?, fields.filter(|path| !path.is_empty()).collect());
-        paths.iter().any(|path| files.contains(path)).then_some((id, paths))
+        paths.iter().any(|path| files.contains(path)).then_some((CommitId::from(id), paths))
     };
     let mut commits: Vec<_> = String::from_utf8_lossy(&log).split('\u{1}').filter_map(entry).collect();
     if !commits.is_empty() {
         let others = base::commits_of_others(ledger, order, order.filed.time)?;
-        commits.retain(|(id, _)| !others.contains(id));
+        commits.retain(|(id, _)| !others.contains(id.as_str()));
     }
     Ok(commits)
 }
 
 /// The target's commit that holds the whole change, whether merged, squashed or rebased.
-fn arrived_as(git: &Git, target: &Target, tip: &str, commit: &str) -> Result<Option<String>> {
+fn arrived_as(git: &Git, target: &Target, tip: &CommitId, commit: &CommitId) -> Result<Option<CommitId>> {
     let Some(base) = target.merge_base(commit)? else { return Ok(None) };
-    if base == commit {
+    if base == *commit {
         return Ok(Some(base));
     }
     let patch_ids = |args: &[&str]| -> Result<String> {
@@ -164,5 +169,5 @@ fn arrived_as(git: &Git, target: &Target, tip: &str, commit: &str) -> Result<Opt
     }
     // A rebase, or a squash among other changes, leaves nothing for a merge to add.
     let adds_nothing = target::merge(git, tip, commit)?.ok() == git.object(tip, "")?;
-    Ok(adds_nothing.then(|| tip.into()))
+    Ok(adds_nothing.then(|| tip.clone()))
 }

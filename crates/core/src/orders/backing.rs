@@ -12,6 +12,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use serde::Serialize;
 
@@ -53,7 +54,7 @@ pub struct Backing {
     pub orders: Vec<Order>,
     pub gaps: Vec<Gap>,
     pub problems: Vec<LedgerProblem>,
-    pub revoked: Vec<String>,
+    pub revoked: Vec<MemberName>,
 }
 
 fn gap(code: &'static str, message: String, hint: impl Into<String>) -> Gap {
@@ -150,7 +151,7 @@ fn trace(ledger: &Ledger, backing: &mut Backing) -> Result<()> {
     let submitted: Vec<&Order> = submitted.iter().filter(|order| !order.spec.is_research()).collect();
     let mut next = Some(commit.clone());
     while let Some(at) = next.take() {
-        let here = submitted.iter().filter(|order| order.commit() == Some(&at));
+        let here = submitted.iter().filter(|order| order.commit().is_some_and(|commit| *commit == at));
         let Some(&order) = here.max_by_key(|order| (is_cleared(order), order.waiver.is_none())) else {
             let earlier = submitted.iter().find(|order| is_cleared(order)).copied();
             backing.gaps.push(unbacked(backing, &at, earlier, commits.is_empty()));
@@ -210,7 +211,7 @@ pub(super) fn unreviewed_under(ledger: &Ledger, commit: &str, base: &str) -> Res
 /// The gate leaves other orders' commits out of work on a shared branch, though they may still be in review.
 fn strays(ledger: &Ledger, backing: &Backing, cleared: &[&Order]) -> Result<Option<Gap>> {
     let (git, commit) = (ledger.paths.git(), &backing.commit);
-    let mut allowed = ledger.team()?.policy.list("always-in-scope");
+    let mut allowed = ledger.team()?.policy.always_in_scope();
     allowed.extend(cleared.iter().flat_map(|order| order.spec.files.clone()));
     let Ok(scope) = Scope::new(&allowed) else { return Ok(None) };
     let changes = git.changes(git.merge_base(&backing.base, commit)?.as_deref(), commit)?;
@@ -262,7 +263,7 @@ fn unbacked(backing: &Backing, at: &str, earlier: Option<&Order>, is_empty: bool
             format!(
                 "{} was verified at {}, and commits were added since",
                 order.id,
-                abbreviate(order.commit().unwrap_or_default())
+                order.commit().unwrap_or_default().short()
             ),
             format!("foil submit {} --commit {short}", order.id),
         ),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::SubmittedWork;
-use counterfoil_model::id::abbreviate;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Code, Finding};
@@ -18,7 +18,7 @@ use crate::target::{Target, commits_between};
 #[derive(Debug, Default)]
 pub(crate) struct Base {
     /// None when the target had no commit.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// The work was committed straight onto the target.
     pub is_on_target: bool,
     /// Commits since the base that other orders account for.
@@ -49,7 +49,7 @@ pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, targ
     let git = ledger.paths.git();
     let commit = match (&work.since, claimed_at) {
         (Some(since), _) => Some(since.clone()),
-        (None, Some(claimed_at)) => git.merge_base(&work.commit, &claimed_at)?,
+        (None, Some(claimed_at)) => git.merge_base(&work.commit, &claimed_at)?.map(CommitId::from),
         (None, None) => None,
     };
     let mut foreign = commits_between(&git, commit.as_deref(), &work.commit)?;
@@ -69,7 +69,7 @@ pub(crate) fn tampering_below(
     session: &Session,
     order: &Order,
     base: &Base,
-    commit: &str,
+    commit: &CommitId,
 ) -> Result<Option<Finding>> {
     let is_apart = claim::work_location(session, order).is_some_and(|place| place.is_own);
     let (Some(first), Some(base), false) = (order.judges_at.as_deref(), base.commit.as_deref(), is_apart)
@@ -111,7 +111,11 @@ pub(crate) fn tampering_below(
 }
 
 /// A branch that is used again after a squash merge still holds the old work, and restoring that would undo it.
-pub(crate) fn advise_on_landed_paths(ledger: &Ledger, findings: &mut [Finding], commit: &str) -> Result<()> {
+pub(crate) fn advise_on_landed_paths(
+    ledger: &Ledger,
+    findings: &mut [Finding],
+    commit: &CommitId,
+) -> Result<()> {
     let Some(finding) = findings.iter_mut().find(|finding| finding.code == Code::OutOfScope) else {
         return Ok(());
     };
@@ -120,7 +124,7 @@ pub(crate) fn advise_on_landed_paths(ledger: &Ledger, findings: &mut [Finding], 
     let mut compare = vec!["diff-tree", "-r", "--quiet", &tip, commit, "--"];
     compare.extend(finding.paths.iter().map(String::as_str));
     if ledger.paths.git().attempt(&compare)?.success() {
-        let (name, tip) = (&target.name, abbreviate(&tip));
+        let (name, tip) = (&target.name, tip.short());
         finding.hint = format!("{name} has that change already: git merge {tip}, and submit again");
     }
     Ok(())
@@ -147,7 +151,7 @@ pub(crate) fn commits_of_others(
         };
         let judged = verdict.judgement;
         commits.extend(commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default());
-        commits.extend(other.landing.map(|landing| landing.commit));
+        commits.extend(other.landing.map(|landing| landing.commit.into()));
     }
     Ok(commits)
 }

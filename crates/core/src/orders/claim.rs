@@ -22,7 +22,7 @@ pub fn ready(session: &Session, limit: usize) -> Result<Page<Order>> {
     let team = session.team()?;
     let agent = session.maybe_actor()?.map(|actor| actor.name).filter(|name| name != team.operator());
     let Some(agent) = agent else { return session.index().ready(None, limit) };
-    session.index().ready(Some((&agent, team.policy.is_on("self-order"))), limit)
+    session.index().ready(Some((&agent, team.policy.self_order())), limit)
 }
 
 pub(crate) fn start(session: &Session, order: Option<&Order>) -> Result<ClaimStart> {
@@ -88,7 +88,7 @@ pub fn work_location(ledger: &Ledger, order: &Order) -> Option<WorkLocation> {
     }
     let Some(worker) = order.worker() else { return noted };
     let (worktrees, name) = (ledger.paths.worktrees(), workplace_name(order));
-    let is_bound = |worktree: &&Worktree| worktree.bound_agent().as_deref() == Some(worker);
+    let is_bound = |worktree: &&Worktree| worktree.bound_agent().as_deref() == Some(worker.as_str());
     let place = |worktree: &Worktree, is_own| WorkLocation {
         root: worktree.root.clone(),
         branch: worktree.branch(),
@@ -149,7 +149,7 @@ fn make_worktree(ledger: &Ledger, order: &Order, _lock: &ActivityGuard) -> Resul
 
 /// A later worker gets a place of their own: an earlier one may still be at work in theirs.
 fn workplace_name(order: &Order) -> String {
-    match order.worker().filter(|worker| order.workers.first().is_some_and(|first| first != worker)) {
+    match order.worker().filter(|worker| order.workers.first().is_some_and(|first| first != *worker)) {
         Some(later) => format!("{}-{}", order.id, later.replace('.', "+")),
         None => order.id.to_string(),
     }

@@ -12,7 +12,7 @@ use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
-use counterfoil_model::team::ANYONE;
+use counterfoil_model::team::{ANYONE, MemberName};
 use counterfoil_model::text::{nearest, one_line};
 use counterfoil_model::verdict::Finding;
 use counterfoil_order::Problem;
@@ -64,8 +64,8 @@ pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>
     draft::secret_guard(session)?.check("the order", new.text)?;
     let sealed = new.sealed.map(|folder| sealed::read_sealed(session, folder)).transpose()?;
     let (drafts, hand, team) = (read(new, sealed.as_ref())?, session.identity()?, session.team()?);
-    let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &*to.name);
-    let to = if new.claim { Some(&*hand.name) } else { to };
+    let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &to.name);
+    let to = if new.claim { Some(&hand.name) } else { to };
     let intent = with_digest(json!(["order", new.text, new.vars, to, new.claim]), sealed.as_ref());
     let mut filed = Filed::default();
     let delivery = match append::find_repeat(session, &hand.name, Some(&intent))? {
@@ -75,10 +75,15 @@ pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>
             let decide = |draft: &mut EventDraft| {
                 let orders = prepared.iter().map(|order| {
                     let name = format!("{}.md", order.id.as_str());
-                    let text = draft.add("inbox", to.unwrap_or(ANYONE), &name, order.markdown.as_bytes());
+                    let text = draft.add(
+                        "inbox",
+                        to.map_or(ANYONE, MemberName::as_str),
+                        &name,
+                        order.markdown.as_bytes(),
+                    );
                     Filing {
                         id: order.id.clone(),
-                        to: to.map(Into::into),
+                        to: to.cloned(),
                         terms: Terms { text, ..order.terms.clone() },
                     }
                 });
@@ -179,7 +184,8 @@ fn prepare(
             is_early |= !has_landed;
         }
         if let Some(reviewer) = &mut spec.review {
-            *reviewer = team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.clone();
+            *reviewer =
+                team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.to_string();
         }
         warnings.extend(proofs::pin_notary(session, &mut spec)?);
         let pins = if is_early { None } else { inputs.pin(&spec)? };
@@ -193,7 +199,7 @@ fn prepare(
         }
         warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
         let then_base = spec.then.as_ref().map(|_| target.tip()).transpose()?.flatten();
-        if spec.then.is_some() && session.actor()?.name != team.operator() {
+        if spec.then.is_some() && session.actor()?.name != *team.operator() {
             let warning = format!("its Then will not run until {} has approved it", team.operator());
             warnings.push(titled(drafts.len(), &spec, &warning));
         }
@@ -282,7 +288,7 @@ pub fn allows(ledger: &Ledger, order: &Order, path: &str) -> Result<bool> {
     let covers = |patterns: &[String]| Scope::new(patterns).is_ok_and(|scope| scope.contains(path));
     // Research lands no commit, so the gate allows it nothing.
     Ok(covers(&order.spec.files)
-        || !order.spec.is_research() && covers(&ledger.team()?.policy.list("always-in-scope")))
+        || !order.spec.is_research() && covers(&ledger.team()?.policy.always_in_scope()))
 }
 
 fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<counterfoil_order::Draft>> {

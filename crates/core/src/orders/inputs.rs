@@ -8,7 +8,7 @@ use counterfoil_ledger::{Ledger, Session, append, draft};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::{Action, Pins};
-use counterfoil_model::id::{abbreviate, sha256};
+use counterfoil_model::id::{CommitId, abbreviate, sha256};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
@@ -27,7 +27,7 @@ const MAX_DIFF_BYTES: usize = 64 * 1024;
 pub(crate) struct Inputs<'a> {
     git: Git,
     target: &'a Target,
-    tip: OnceCell<Option<String>>,
+    tip: OnceCell<Option<CommitId>>,
     known: RefCell<BTreeMap<String, Option<String>>>,
 }
 
@@ -49,18 +49,18 @@ impl<'a> Inputs<'a> {
         Self { git: session.paths.git(), target, tip: OnceCell::new(), known: RefCell::default() }
     }
 
-    fn tip(&self) -> Result<Option<&str>> {
+    fn tip(&self) -> Result<Option<&CommitId>> {
         if self.tip.get().is_none() {
             let _ = self.tip.set(self.target.tip()?);
         }
-        Ok(self.tip.get().and_then(Option::as_deref))
+        Ok(self.tip.get().and_then(Option::as_ref))
     }
 
     pub fn now(&self, path: &str) -> Result<Option<String>> {
         if let Some(known) = self.known.borrow().get(path) {
             return Ok(known.clone());
         }
-        let object = self.at(self.tip()?, path)?;
+        let object = self.at(self.tip()?.map(CommitId::as_str), path)?;
         self.known.borrow_mut().insert(path.into(), object.clone());
         Ok(object)
     }
@@ -85,7 +85,7 @@ impl<'a> Inputs<'a> {
         }
         let objects =
             spec.inputs.iter().map(|path| Ok((path.clone(), self.now(path)?))).collect::<Result<_>>()?;
-        Ok(Some(Pins { commit: self.tip()?.map(Into::into), objects }))
+        Ok(Some(Pins { commit: self.tip()?.cloned(), objects }))
     }
 
     /// The Inputs that are no longer as pinned.
@@ -192,7 +192,7 @@ pub fn read_order(session: &Session, order: Order) -> Result<OrderReading> {
     if let Some(pins) = inputs.pin(&order.spec)?.filter(|_| !reading.changed_inputs.is_empty()) {
         reading.diff = inputs.diff(order, &reading.changed_inputs)?;
         // While an order is for anyone, one agent's reading says nothing about its later worker.
-        let is_worker = order.worker().or(order.to.as_deref()) == Some(&reader.name);
+        let is_worker = order.worker().or(order.to.as_ref()) == Some(&reader.name);
         let (intent, repin) = (json!(["read", id]), Action::Repin { order: id, pins });
         let foreseen =
             draft::dry_run(session, &reader.name, &|_| Ok(repin.clone())).ok().filter(|_| is_worker);

@@ -7,7 +7,7 @@ use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, sharing};
 use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, RequestKind, SubmittedWork};
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::verdict::{Code, Finding, Judgement, Run};
@@ -141,13 +141,13 @@ pub(super) fn authorship(ledger: &Ledger, order: &Order) -> Result<(bool, Vec<St
         return Ok((false, Vec::new()));
     }
     let team = ledger.team()?;
-    if order.amended.as_ref().unwrap_or(&order.filed).by == team.operator() {
+    if order.amended.as_ref().unwrap_or(&order.filed).by == *team.operator() {
         return Ok((true, order.spec.files.clone()));
     }
     let mut granted = Vec::new();
     for request in ledger.index().approved_scope(&order.id)? {
         if let (RequestKind::Scope { paths, .. }, Some(answer)) = (request.wish, request.answer) {
-            granted.extend(paths.into_iter().filter(|_| answer.by == team.operator()));
+            granted.extend(paths.into_iter().filter(|_| answer.by == *team.operator()));
         }
     }
     Ok((true, granted))
@@ -160,7 +160,7 @@ pub(crate) fn findings_on(
     base: &Base,
     report: Option<&[u8]>,
 ) -> Result<Judgement> {
-    let (commit, since) = (&*work.commit, base.commit.as_deref());
+    let (commit, since) = (&work.commit, base.commit.as_deref());
     let (is_self_written, granted) = authorship(session, order)?;
     let sealed = sealed::sealed_files(session, order)?;
     let handed_in = counterfoil_gate::Work {
@@ -224,14 +224,14 @@ pub(super) fn findings_again(
 }
 
 /// Whether a commit was made since the order, keeps to its Files, and is no other order's.
-fn is_unclaimed_work(ledger: &Ledger, order: &Order, commit: &str) -> Result<bool> {
+fn is_unclaimed_work(ledger: &Ledger, order: &Order, commit: &CommitId) -> Result<bool> {
     let options = ["diff-tree", "-r", "-z", "--root", "--name-only", "--format=%ct", commit];
     let listing = String::from_utf8_lossy(&ledger.paths.git().run(&options)?).into_owned();
     let mut fields = listing.split_terminator('\0').map(|field| field.trim_start_matches('\n'));
     let is_recent = fields.next().and_then(|time| time.parse().ok()) >= Some(order.filed.time.as_second());
     let files = Scope::new(&order.spec.files).ok().filter(|_| is_recent);
     Ok(files.is_some_and(|files| fields.all(|path| files.contains(path)))
-        && !base::commits_of_others(ledger, order, order.filed.time)?.contains(commit))
+        && !base::commits_of_others(ledger, order, order.filed.time)?.contains(commit.as_str()))
 }
 
 /// The gate knows no ids, and writes `ID` in its hints.

@@ -10,7 +10,7 @@ use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id, abbreviate};
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::rules::wrong_state;
 use counterfoil_model::text::one_line;
@@ -35,7 +35,7 @@ const SHARED_ATTEMPTS: usize = 30;
 #[derive(Debug)]
 pub struct Rechecked {
     pub order: Order,
-    pub commit: String,
+    pub commit: CommitId,
     pub findings: Vec<Finding>,
 }
 
@@ -82,7 +82,7 @@ pub(crate) fn settle(session: &Session, id: &Id) -> Result<Order> {
 }
 
 /// The commit that may land, on the word of signed events rather than of the index.
-pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'a str> {
+pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'a CommitId> {
     let commit =
         order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
     let act = |mark: Option<&counterfoil_model::order::EventRef>| {
@@ -93,7 +93,7 @@ pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'
     let verdict = order.verdict.as_ref();
     let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
         Some(Action::Verdict { order: id, judgement, .. })
-            if id == order.id && judgement.commit == commit =>
+            if id == order.id && judgement.commit == *commit =>
         {
             judgement.findings.is_empty()
                 || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
@@ -102,7 +102,7 @@ pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'
     };
     let is_reviewed = order.spec.review.is_none()
         || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
-            Some(Action::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == commit);
+            Some(Action::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == *commit);
     if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) {
         Ok(commit)
     } else {
@@ -126,7 +126,7 @@ fn bring_in(session: &Session, order: &Order, gate: &SigningIdentity, intent: &V
             Ok(new_tip) => new_tip,
             Err(mut findings) => {
                 address(&mut findings, &order.id);
-                let failed = Action::LandFailed { order: order.id.clone(), commit: commit.into(), findings };
+                let failed = Action::LandFailed { order: order.id.clone(), commit: commit.clone(), findings };
                 return append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))
                     .and_then(Delivery::recorded)
                     .map(drop);
@@ -158,11 +158,11 @@ pub(super) fn record_landing(
     order: &Order,
     gate: &SigningIdentity,
     intent: Intent,
-    landed_as: &str,
+    landed_as: &CommitId,
     advance: &dyn Fn() -> Result<()>,
 ) -> Result<()> {
-    let commit = order.commit().unwrap_or_default().into();
-    let land = Action::Land { order: order.id.clone(), commit, landed_as: landed_as.into() };
+    let commit = order.commit().unwrap_or_default().clone();
+    let land = Action::Land { order: order.id.clone(), commit, landed_as: landed_as.clone() };
     let agree_and_advance = || {
         session.store.check_not_rewound()?;
         session.store.check_nothing_lost()?;
@@ -182,23 +182,25 @@ pub(super) fn record_landing(
 fn merged(
     session: &Session,
     order: &Order,
-    commit: &str,
+    commit: &CommitId,
     target: &Target,
-) -> Result<Result<String, Vec<Finding>>> {
+) -> Result<Result<CommitId, Vec<Finding>>> {
     let (git, id, name) = (session.paths.git(), &order.id, &target.name);
-    let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_deref());
+    let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.clone()).map(CommitId::from);
     let is_waived = order.state == OrderState::Waived;
-    if let Some(stale) = Inputs::on(session, target).finding(order, base, commit)?.filter(|_| !is_waived) {
+    if let Some(stale) =
+        Inputs::on(session, target).finding(order, base.as_deref(), commit)?.filter(|_| !is_waived)
+    {
         return Ok(Err(vec![stale]));
     }
-    let Some(tip) = target.tip()? else { return Ok(Ok(commit.into())) };
+    let Some(tip) = target.tip()? else { return Ok(Ok(commit.clone())) };
     backing::unreviewed_under(session, commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
     let conflict = |message: String| {
         Finding::new(Code::MergeConflict, message, format!("merge or rebase onto {name}, and submit again"))
     };
     // Otherwise commits that were taken off the target would come back with the work, unjudged.
-    if base.map(|base| target.holds(base)).transpose()? == Some(false) {
-        if base.map(|base| target::target(session)?.holds(base)).transpose()? == Some(true) {
+    if base.as_ref().map(|base| target.holds(base)).transpose()? == Some(false) {
+        if base.as_ref().map(|base| target::target(session)?.holds(base)).transpose()? == Some(true) {
             let message = format!("the work rests on commits of {name} that are only on this machine");
             return Err(
                 Error::new(ErrorCode::TargetUnpushed, message).hint(format!("push {name}, and land again"))
@@ -209,7 +211,7 @@ fn merged(
         ))]));
     }
     let merged = if git.is_ancestor(&tip, commit)? {
-        return Ok(Ok(commit.into()));
+        return Ok(Ok(commit.clone()));
     } else if git.is_ancestor(commit, &tip)? {
         tip.clone()
     } else {
@@ -240,32 +242,32 @@ fn merged(
 }
 
 /// Where other machines land too, the push is the landing. The branch here follows if it can.
-fn publish(ledger: &Ledger, target: &Target, to: &str) -> Result<()> {
+fn publish(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
     if !target.is_published {
         return advance(ledger, target, to);
     }
-    if target.upstream.as_deref() != Some(to) {
+    if target.upstream.as_ref() != Some(to) {
         transfer::push_target(ledger, target, to)?;
     }
-    let follows = |local: &String| ledger.paths.git().is_ancestor(local, to).unwrap_or(false);
+    let follows = |local: &CommitId| ledger.paths.git().is_ancestor(local, to).unwrap_or(false);
     let _ = target.local.as_ref().is_some_and(follows).then(|| advance(ledger, target, to));
     Ok(())
 }
 
 /// Fast-forwards the target, in the worktree that has it checked out if one does.
-fn advance(ledger: &Ledger, target: &Target, to: &str) -> Result<()> {
+fn advance(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
     if target::target(ledger)?.local != target.local {
         return Err(Error::new(ErrorCode::TargetMoved, "the target moved"));
     }
     let worktrees = ledger.paths.worktrees();
     let checkout = |worktree| Checkout { worktree, common_dir: &ledger.paths.common };
     worktrees.iter().try_for_each(|worktree| checkout(worktree).recover())?;
-    if target.local.as_deref() == Some(to) {
+    if target.local.as_ref() == Some(to) {
         return Ok(());
     }
     let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
     let stuck = |error: Error| {
-        error.clone().with_message(format!("{name} cannot move to {}: {}", abbreviate(to), error.message))
+        error.clone().with_message(format!("{name} cannot move to {}: {}", to.short(), error.message))
     };
     let busy = |cause: String| stuck(checkout::busy(cause));
     for worktree in &worktrees {

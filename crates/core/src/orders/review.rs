@@ -3,8 +3,9 @@
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
-use counterfoil_model::id::abbreviate;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::order::Order;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -16,7 +17,7 @@ use crate::transfer;
 /// What a review is of. Research can hand in one commit with many reports.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Shown {
-    commit: String,
+    commit: CommitId,
     report: Option<String>,
 }
 
@@ -27,7 +28,7 @@ impl Shown {
     }
 }
 
-fn note_name(reviewer: &str, order: &Order) -> String {
+fn note_name(reviewer: &MemberName, order: &Order) -> String {
     format!("{reviewer}.{}", order.id.as_str())
 }
 
@@ -46,7 +47,7 @@ pub fn review(
     let commit = match (named, &shown) {
         (Some(rev), _) => commit_named(session, order, rev)?,
         (None, Some(shown)) => shown.commit.clone(),
-        (None, None) => order.commit().unwrap_or_default().into(),
+        (None, None) => order.commit().unwrap_or_default().clone(),
     };
     // A branch or HEAD names whatever the worker has put there since the reviewer looked.
     let is_named = named.is_some_and(|rev| commit.starts_with(&rev.to_lowercase()));
@@ -62,7 +63,7 @@ pub fn review(
     let review = Action::Review { order: id.clone(), commit: commit.clone(), submission, pass, note };
     if pass && !is_seen && append::find_repeat(session, &hand.name, Some(&intent))?.is_none() {
         draft::dry_run(session, &hand.name, &|_| Ok(review.clone()))?;
-        let message = format!("you have not been shown {id} as it is submitted, at {}", abbreviate(&commit));
+        let message = format!("you have not been shown {id} as it is submitted, at {}", commit.short());
         return Err(Error::new(ErrorCode::CommitUnseen, message).hint(format!(
             "read it with foil show {id}, or give --commit the id of the commit that you read"
         )));
@@ -73,9 +74,9 @@ pub fn review(
     })
 }
 
-fn commit_named(ledger: &Ledger, order: &Order, rev: &str) -> Result<String> {
+fn commit_named(ledger: &Ledger, order: &Order, rev: &str) -> Result<CommitId> {
     let _ = transfer::bring_work(ledger, order);
-    ledger.paths.git().commit(rev)?.ok_or_else(|| {
+    ledger.paths.git().commit(rev)?.map(CommitId::from).ok_or_else(|| {
         Error::new(
             ErrorCode::UnknownCommit,
             format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
@@ -85,7 +86,8 @@ fn commit_named(ledger: &Ledger, order: &Order, rev: &str) -> Result<String> {
 
 /// Notes that the submitted change and report were shown, if the caller is the order's reviewer.
 pub fn show_to_reviewer(session: &Session, order: &Order) {
-    let reviewer = session.known_actor().filter(|actor| order.spec.review.as_ref() == Some(&actor.name));
+    let reviewer =
+        session.known_actor().filter(|actor| order.spec.review.as_deref() == Some(actor.name.as_str()));
     if let (Some(reviewer), Some(shown)) = (reviewer, Shown::of(order).filter(|_| order.review.is_none())) {
         let name = note_name(&reviewer.name, order);
         session.note_after_output(move |session| session.local.save("shown", &name, &shown));

@@ -9,7 +9,7 @@ use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::SubmittedWork;
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::one_line;
@@ -45,7 +45,7 @@ pub(crate) fn drop_output(order: &Order, work: &SubmittedWork, judgement: &mut J
 }
 
 pub(crate) fn not_here(order: &Id, work: &SubmittedWork, why: &Finding) -> Error {
-    let commit = abbreviate(&work.commit);
+    let commit = work.commit.short();
     let message = format!("commit {commit} of {order} is only on its worker's machine: {}", why.message);
     Error::new(ErrorCode::CommitMissing, message)
         .hint("once the operator lets it through, foil sync on that machine pushes it")
@@ -82,7 +82,7 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
 fn scope_finding(
     session: &Session,
     order: &Order,
-    commit: &str,
+    commit: &CommitId,
     base: Option<&str>,
     foreign: &[String],
 ) -> Result<Option<Finding>> {
@@ -107,18 +107,17 @@ fn withheld_below(ledger: &Ledger, base: Option<&str>, target: &Target) -> Resul
 fn strays_in_history(
     ledger: &Ledger,
     order: &Order,
-    commit: &str,
+    commit: &CommitId,
     base: Option<&str>,
     foreign: &[String],
     remote: &Remote,
 ) -> Result<Vec<String>> {
-    let always =
-        if order.spec.is_research() { Vec::new() } else { ledger.team()?.policy.list("always-in-scope") };
+    let always = if order.spec.is_research() { Vec::new() } else { ledger.team()?.policy.always_in_scope() };
     let allowed = Scope::new(&[&order.spec.files[..], &always].concat())
         .map_err(|bad| Error::new(ErrorCode::BadPath, bad.to_string()))?;
     let git = ledger.paths.git();
     let pushed = format!("--remotes={}", remote.address);
-    let range: Vec<&str> = ["rev-list", commit, "--not", &pushed].into_iter().chain(base).collect();
+    let range: Vec<&str> = ["rev-list", commit.as_str(), "--not", &pushed].into_iter().chain(base).collect();
     let mut strays = Vec::new();
     for commit in git.line(&range)?.lines().filter(|commit| !foreign.iter().any(|other| other == commit)) {
         // With `-c`, a merge counts for what it changed beyond all its parents.
@@ -142,16 +141,17 @@ fn has_passed_the_gate(ledger: &Ledger, commit: &str) -> Result<bool> {
     Ok(ledger.paths.git().line(&list)?.lines().filter_map(|pin| pin.split_once('/')).any(|(id, pinned)| {
         let order = Id::try_from(id.to_owned()).ok().and_then(|id| ledger.order(&id).ok());
         order.is_some_and(|order| {
-            order.commit() == Some(pinned) && (order.state.may_land() || order.state.has_landed())
+            order.commit().is_some_and(|commit| commit == pinned)
+                && (order.state.may_land() || order.state.has_landed())
         })
     }))
 }
 
 /// The same tree as one commit on the base. The same work always gives the same commit.
-fn squash(ledger: &Ledger, commit: &str, base: Option<&str>) -> Result<String> {
+fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&str>) -> Result<CommitId> {
     let git = ledger.paths.git();
     let log = |options: &[&str]| git.line(&[&["log", "--no-show-signature"], options, &["--"]].concat());
-    let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
+    let range = base.map_or(commit.to_string(), |base| format!("{base}..{commit}"));
     let message = log(&["--reverse", "--no-merges", "--format=%B", &range])?;
     let people = log(&["-1", "--format=%an%n%ae%n%aI%n%cn%n%ce%n%cI", commit])?;
     let names = ["AUTHOR", "COMMITTER"]

@@ -122,7 +122,7 @@ fn command_faults(record: &Record, history: &[Event]) -> Vec<String> {
 #[test]
 fn a_second_owner_and_a_doubled_event_are_faults() {
     let order = Id::derived(IdKind::Order, &["a"]);
-    let by = |actor, act| EventDraft::new().unwrap().into_event(actor, act).0;
+    let by = |actor: &str, act| EventDraft::new().unwrap().into_event(&actor.into(), act).0;
     let start = counterfoil_model::event::ClaimStart { base: None, pins: None };
     let [first, second] =
         ["rex", "sam"].map(|actor| by(actor, Action::Claim { order: order.clone(), start: start.clone() }));

@@ -17,7 +17,7 @@ use counterfoil_model::event::{Action, ClaimStart, Filing, MessageContent, Terms
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::OrderState;
 use counterfoil_model::policy::Policy;
-use counterfoil_model::team::{ANYONE, GATE, Member, Role};
+use counterfoil_model::team::{ANYONE, GATE, Member, MemberName, Role};
 use serde_json::json;
 
 use super::world::with;
@@ -96,10 +96,12 @@ pub(super) fn found() -> Result<()> {
                 .into_iter()
                 .chain(AGENTS.map(|name| (name, Role::Agent)));
             let members = roles
-                .map(|(name, role)| Ok(Member::new(name, role, keys.generate(name)?)))
+                .map(|(name, role)| (MemberName::from(name), role))
+                .map(|(name, role)| Ok(Member::new(&name, role, keys.generate(&name)?)))
                 .collect::<Result<Vec<_>>>()?;
             let signer = keys.signer(&members[0], &Silent)?;
-            let (event, _) = draft.into_event(OPERATOR, Action::Init { members, policy: Policy::default() });
+            let (event, _) =
+                draft.into_event(&OPERATOR.into(), Action::Init { members, policy: Policy::default() });
             session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
             wire.push(&join::root(&session)?, &[]).unwrap();
         } else {
@@ -225,7 +227,7 @@ fn choose(ledger: &Ledger) -> Result<(&'static str, Command)> {
     Ok(match (roll, open, claimed) {
         (0..5, Some(order), _) => (agent, Command::Claim(order.id)),
         (2..7, _, Some(order)) => (
-            AGENTS.into_iter().find(|agent| order.worker() == Some(agent)).unwrap(),
+            AGENTS.into_iter().find(|agent| order.worker().is_some_and(|worker| worker == agent)).unwrap(),
             Command::Release(order.id),
         ),
         (7, _, Some(order)) => (OPERATOR, Command::Release(order.id)),
@@ -255,7 +257,7 @@ impl Command {
                 }
             }
             Self::Send(body) => {
-                let (id, to, subject) = (new_id(IdKind::Message)?, OPERATOR.to_owned(), body.into());
+                let (id, to, subject) = (new_id(IdKind::Message)?, MemberName::from(OPERATOR), body.into());
                 let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), body.as_bytes());
                 let attachments = Vec::new();
                 Action::Send {

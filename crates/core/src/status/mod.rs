@@ -12,6 +12,7 @@ use counterfoil_model::alarm::{self, Alarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 
 use crate::alarms;
@@ -37,7 +38,7 @@ pub struct Status {
 pub struct OrderInProgress {
     pub order: Order,
     /// Whose move it is.
-    pub owner: String,
+    pub owner: MemberName,
     pub last_touch: Timestamp,
     /// When standing still becomes an alarm.
     pub deadline: Option<Timestamp>,
@@ -64,7 +65,8 @@ fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Sta
                     timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
                 (order.touched, deadlines.min())
             };
-            let owner = order.holder(team.operator()).or(order.worker()).unwrap_or(order.author()).into();
+            let owner =
+                order.holder(team.operator()).unwrap_or(order.worker().unwrap_or(order.author())).into();
             in_flight.items.push(OrderInProgress { order, owner, last_touch, deadline });
         }
     }

@@ -67,7 +67,7 @@ impl Courier {
             dir: if dir.is_dir() { dir.into() } else { "/".into() },
             project: root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             live: paths.map(LocalState::of),
-            first_reminder: policy.duration("remind-after"),
+            first_reminder: policy.remind_after(),
             is_last,
         }
     }

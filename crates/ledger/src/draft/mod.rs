@@ -9,7 +9,7 @@ use counterfoil_model::event::{Action, Event, FileRef, Idempotency, VERSION};
 use counterfoil_model::id::{Id, IdKind, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::{self, Changes};
-use counterfoil_model::team::Role;
+use counterfoil_model::team::{MemberName, Role};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -59,9 +59,9 @@ impl EventDraft {
         format!("{}.{}.{ending}", order.as_str(), &self.id.as_str()[2..])
     }
 
-    pub fn into_event(self, actor: &str, act: Action) -> (Event, Vec<Vec<u8>>) {
+    pub fn into_event(self, actor: &MemberName, act: Action) -> (Event, Vec<Vec<u8>>) {
         let Self { id, time, files, contents, .. } = self;
-        let (actor, unattended, critical) = (actor.into(), false, false);
+        let (actor, unattended, critical) = (actor.clone(), false, false);
         (
             Event {
                 v: VERSION,
@@ -79,7 +79,7 @@ impl EventDraft {
     }
 }
 
-pub fn idempotency(session: &Session, signer: &str, intent: Intent) -> Result<Option<Idempotency>> {
+pub fn idempotency(session: &Session, signer: &MemberName, intent: Intent) -> Result<Option<Idempotency>> {
     let (Some(key), Some(intent)) = (&session.caller.idempotency_key, intent) else { return Ok(None) };
     if key.is_empty() || key.len() > MAX_KEY {
         return Err(Error::new(
@@ -87,7 +87,7 @@ pub fn idempotency(session: &Session, signer: &str, intent: Intent) -> Result<Op
             format!("an idempotency key has 1 to {MAX_KEY} bytes"),
         ));
     }
-    let by_gate = session.team()?.in_role(Role::Gate).any(|gate| gate.name == signer);
+    let by_gate = session.team()?.in_role(Role::Gate).any(|gate| gate.name == *signer);
     let owner = session.known_actor().filter(|_| by_gate).map(|caller| caller.name);
     Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()), owner }))
 }
@@ -119,7 +119,7 @@ pub fn compose(
 }
 
 /// Refuses an act that rests on something which only a later version knows.
-fn check_understood(ledger: &Ledger, actor: &str, act: &Action) -> Result<()> {
+fn check_understood(ledger: &Ledger, actor: &MemberName, act: &Action) -> Result<()> {
     match act {
         Action::Claim { order, .. } => rules::check_known_checks(&ledger.order(order)?)?,
         Action::Answer { subject, .. } => {
@@ -133,7 +133,7 @@ fn check_understood(ledger: &Ledger, actor: &str, act: &Action) -> Result<()> {
 }
 
 /// What the rules would say, with nothing recorded.
-pub fn dry_run(ledger: &Ledger, actor: &str, decide: Decide) -> Result<Changes> {
+pub fn dry_run(ledger: &Ledger, actor: &MemberName, decide: Decide) -> Result<Changes> {
     let mut draft = EventDraft::new()?;
     let act = decide(&mut draft)?;
     check_understood(ledger, actor, &act)?;

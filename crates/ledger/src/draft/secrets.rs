@@ -22,7 +22,7 @@ const RECORDED: &[&str] = &[
 /// What this process could have passed on: the variables of the policy and of engines, and its own secret ones.
 pub fn secrets(ledger: &Ledger) -> Result<Secrets> {
     let more = ledger.home.engine_variables();
-    Ok(in_environment(ledger.team()?.policy.list("env").iter().chain(&more)))
+    Ok(in_environment(ledger.team()?.policy.env().iter().chain(&more)))
 }
 
 /// For a record that is shown or signed before it is part of an event.
@@ -32,9 +32,7 @@ pub fn mask<T: serde::Serialize + serde::de::DeserializeOwned>(ledger: &Ledger, 
 
 /// A value that policy spells out is in the ledger already, so it is no reason to refuse.
 pub fn secret_guard(ledger: &Ledger) -> Result<SecretGuard> {
-    Ok(SecretGuard(in_environment(
-        ledger.team()?.policy.list("env").iter().filter(|entry| !entry.contains('=')),
-    )))
+    Ok(SecretGuard(in_environment(ledger.team()?.policy.env().iter().filter(|entry| !entry.contains('=')))))
 }
 
 /// Every event passes here before it is signed or queued.

@@ -4,6 +4,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::request::Request;
+use counterfoil_model::team::MemberName;
 
 use super::Index;
 
@@ -16,9 +17,9 @@ impl Index {
     }
 
     /// A member's approved requests to run a command, oldest first.
-    pub fn approved_commands(&self, asker: &str) -> Result<Vec<Request>> {
+    pub fn approved_commands(&self, asker: &MemberName) -> Result<Vec<Request>> {
         let sql = "SELECT json FROM items WHERE kind = 'request' AND state = 'approved' AND +author = ?
                    AND json ->> '$.request.wish.command' IS NOT NULL ORDER BY touched_ms";
-        Ok(self.records(sql, [asker])?.into_iter().filter_map(Item::into_request).collect())
+        Ok(self.records(sql, [asker.as_str()])?.into_iter().filter_map(Item::into_request).collect())
     }
 }

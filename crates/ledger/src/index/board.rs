@@ -3,6 +3,7 @@
 use counterfoil_model::error::Result;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -31,7 +32,7 @@ impl Index {
     }
 
     /// The first orders that a member works on, and then those that they are to review.
-    pub fn in_hand(&self, member: &str, limit: usize) -> Result<Vec<Order>> {
+    pub fn in_hand(&self, member: &MemberName, limit: usize) -> Result<Vec<Order>> {
         let mut items = self.first_of_rank(member, Rank::TakenUp, limit)?;
         items.extend(self.first_of_rank(member, Rank::ToReview, limit - items.len())?);
         Ok(items.into_iter().filter_map(Item::into_order).collect())

@@ -7,7 +7,7 @@ use counterfoil_model::event::{Action, Event};
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::{self, Changes, Records};
-use counterfoil_model::team::Role;
+use counterfoil_model::team::{MemberName, Role};
 use counterfoil_model::{alarm, describe};
 use gix::ObjectId;
 use jiff::Timestamp;
@@ -86,7 +86,7 @@ impl Index {
                 position,
                 head.tip,
                 event.id.as_str(),
-                event.actor,
+                event.actor.as_str(),
                 time,
                 kind(&event.action),
                 describe::act(&event.action),
@@ -94,7 +94,7 @@ impl Index {
                 key,
             ],
         )?;
-        self.run("REPLACE INTO actors VALUES (?, ?, ?)", params![event.actor, position, time])?;
+        self.run("REPLACE INTO actors VALUES (?, ?, ?)", params![event.actor.as_str(), position, time])?;
         if changes.acknowledged.is_some() || changes.raised.is_some() {
             self.write_pending()?;
         }
@@ -113,7 +113,10 @@ impl Index {
             self.run("REPLACE INTO history VALUES (?, ?)", params![item.id().as_str(), position])?;
         }
         for (agent, subject) in &changes.news {
-            self.run("REPLACE INTO news VALUES (?, ?, ?)", params![agent, position, subject.as_str()])?;
+            self.run(
+                "REPLACE INTO news VALUES (?, ?, ?)",
+                params![agent.as_str(), position, subject.as_str()],
+            )?;
         }
         changes.repaired.iter().try_for_each(|commit| {
             self.run(
@@ -140,7 +143,7 @@ impl Index {
         )
     }
 
-    fn put(&self, item: &Item, operator: &str, time_ms: i64) -> Result<()> {
+    fn put(&self, item: &Item, operator: &MemberName, time_ms: i64) -> Result<()> {
         if self.pending.borrow().is_full() {
             self.write_pending()?;
         }
@@ -149,7 +152,7 @@ impl Index {
         self.pending.borrow_mut().add(Change {
             stored,
             item: item.clone(),
-            operator: operator.into(),
+            operator: operator.clone(),
             time_ms,
         });
         Ok(())
@@ -179,7 +182,7 @@ impl Index {
                 id,
                 kind,
                 item.state(),
-                item.created().by,
+                item.created().by.as_str(),
                 pile.holder,
                 item.is_open(),
                 pile.rank,
@@ -222,7 +225,7 @@ impl Index {
     }
 
     /// Takes out the rows that an item's earlier state put in.
-    fn unlist(&self, old: &Item, kind: &str, operator: &str) -> Result<()> {
+    fn unlist(&self, old: &Item, kind: &str, operator: &MemberName) -> Result<()> {
         let id = old.id().as_str();
         self.tally_item(old, kind, operator, -1)?;
         for target in old.links() {
@@ -234,7 +237,7 @@ impl Index {
         alarm::timers(old).iter().try_for_each(|timer| self.stop_timer(&timer.alarm.id))
     }
 
-    fn tally_item(&self, item: &Item, kind: &str, operator: &str, change: i64) -> Result<()> {
+    fn tally_item(&self, item: &Item, kind: &str, operator: &MemberName, change: i64) -> Result<()> {
         if item.is_open() {
             let (held_by, pile) = Pile::of(item, kind, operator).tally();
             self.tally(&held_by, &pile, change)?;

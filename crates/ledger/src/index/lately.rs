@@ -4,6 +4,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -31,13 +32,13 @@ impl Index {
     }
 
     /// The orders that passed with a change to one of these paths, but for those that `author` filed.
-    pub fn passed_orders_changing(&self, paths: &[String], author: &str) -> Result<Vec<Order>> {
+    pub fn passed_orders_changing(&self, paths: &[String], author: &MemberName) -> Result<Vec<Order>> {
         let sql = "SELECT json FROM items WHERE kind = 'order' AND author != ?
                    AND state IN ('verified', 'waived', 'landed', 'regressed')
                    AND EXISTS (SELECT 1 FROM json_each(items.json, '$.order.verdict.changed')
                                WHERE value IN (SELECT value FROM json_each(?)))
                    ORDER BY number DESC";
-        let items: Vec<Item> = self.records(sql, params![author, serde_json::to_string(paths)?])?;
+        let items: Vec<Item> = self.records(sql, params![author.as_str(), serde_json::to_string(paths)?])?;
         Ok(items.into_iter().filter_map(Item::into_order).collect())
     }
 

@@ -10,6 +10,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::IdKind;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -50,7 +51,7 @@ pub struct Pile<'a> {
 }
 
 impl<'a> Pile<'a> {
-    pub fn of(item: &'a Item, kind: &'a str, operator: &'a str) -> Self {
+    pub fn of(item: &'a Item, kind: &'a str, operator: &'a MemberName) -> Self {
         let reviewer = match item {
             Item::Order(order) => order.spec.review.as_deref().unwrap_or(""),
             _ => "",
@@ -98,9 +99,11 @@ impl Index {
     }
 
     /// Orders that can be claimed now: by somebody, or by one agent, who may be allowed their own.
-    pub fn ready(&self, agent: Option<(&str, bool)>, limit: usize) -> Result<Page<Order>> {
-        let (name, barred_author) =
-            (agent.map(|(name, _)| name), agent.filter(|(_, own)| !own).map(|(name, _)| name));
+    pub fn ready(&self, agent: Option<(&MemberName, bool)>, limit: usize) -> Result<Page<Order>> {
+        let (name, barred_author) = (
+            agent.map(|(name, _)| name.as_str()),
+            agent.filter(|(_, own)| !own).map(|(name, _)| name.as_str()),
+        );
         let is_free = |pile: &Pile| {
             pile.is(Rank::Ready) && Some(pile.reviewer) != name && Some(pile.author) != barred_author
         };
@@ -129,18 +132,18 @@ impl Index {
         })
     }
 
-    fn ranked(&self, member: &str, rank: Rank, limit: usize) -> Result<Vec<Item>> {
+    fn ranked(&self, member: &MemberName, rank: Rank, limit: usize) -> Result<Vec<Item>> {
         let sql = "SELECT json FROM items WHERE is_open AND holder = ? AND rank = ? ORDER BY number LIMIT ?";
-        self.records(sql, params![member, rank as u8, bound(limit)])
+        self.records(sql, params![member.as_str(), rank as u8, bound(limit)])
     }
 
     /// The orders in a member's inbox that they have taken up.
-    pub fn held(&self, member: &str) -> Result<Vec<Item>> {
+    pub fn held(&self, member: &MemberName) -> Result<Vec<Item>> {
         self.ranked(member, Rank::TakenUp, usize::MAX)
     }
 
     /// The items in a member's inbox that they have not taken up.
-    pub fn fresh(&self, member: &str, limit: usize) -> Result<Vec<Item>> {
+    pub fn fresh(&self, member: &MemberName, limit: usize) -> Result<Vec<Item>> {
         self.transaction(|| {
             let mut items = Vec::new();
             for rank in [Rank::Unread, Rank::ToReview, Rank::Ready] {
@@ -151,15 +154,15 @@ impl Index {
     }
 
     /// What waits for a member, by rank.
-    pub fn inbox(&self, member: &str, limit: usize) -> Result<Page<Item>> {
+    pub fn inbox(&self, member: &MemberName, limit: usize) -> Result<Page<Item>> {
         let sql = "SELECT json FROM items WHERE is_open AND holder = ? ORDER BY rank, number LIMIT ?";
         self.transaction(|| {
-            let items = self.records(sql, params![member, bound(limit)])?;
+            let items = self.records(sql, params![member.as_str(), bound(limit)])?;
             Ok(Page { items, total: self.count_held(member, |_| true)? })
         })
     }
 
-    pub fn open_mail(&self, member: &str) -> Result<usize> {
+    pub fn open_mail(&self, member: &MemberName) -> Result<usize> {
         let message = IdKind::Message.to_string();
         self.count_held(member, |pile| pile.kind == message)
     }

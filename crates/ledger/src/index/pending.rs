@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
+use counterfoil_model::team::MemberName;
 
 const MOST: usize = 512;
 
@@ -22,7 +23,7 @@ pub struct Change {
     /// What the rows say, if there are any.
     pub stored: Option<Item>,
     pub item: Item,
-    pub operator: String,
+    pub operator: MemberName,
     pub time_ms: i64,
 }
 

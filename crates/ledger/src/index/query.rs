@@ -7,6 +7,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::Serialize;
@@ -28,7 +29,7 @@ pub struct LogEntry {
     pub position: i64,
     pub commit: String,
     pub id: Option<String>,
-    pub actor: String,
+    pub actor: MemberName,
     pub time: Timestamp,
     pub kind: String,
     pub summary: String,
@@ -43,7 +44,7 @@ fn entry(row: &Row) -> rusqlite::Result<LogEntry> {
         position: row.get(0)?,
         commit: row.get(1)?,
         id: row.get(2)?,
-        actor: row.get(3)?,
+        actor: row.get::<_, String>(3)?.into(),
         time: from_ms(row.get(4)?),
         kind: row.get(5)?,
         summary: row.get(6)?,
@@ -129,20 +130,21 @@ impl Index {
     }
 
     /// The open items that a member made, latest first.
-    pub fn outstanding(&self, author: &str, limit: usize) -> Result<Page<Item>> {
+    pub fn outstanding(&self, author: &MemberName, limit: usize) -> Result<Page<Item>> {
         let sql = "SELECT json FROM items WHERE is_open AND author = ? ORDER BY +number DESC LIMIT ?";
-        let items = self.records(sql, params![author, bound(limit)])?;
+        let items = self.records(sql, params![author.as_str(), bound(limit)])?;
         Ok(Page {
             items,
-            total: self.count("SELECT count(*) FROM items WHERE is_open AND author = ?", [author])?,
+            total: self
+                .count("SELECT count(*) FROM items WHERE is_open AND author = ?", [author.as_str()])?,
         })
     }
 
     /// The workers of all claimed and rejected orders.
-    pub fn workers(&self) -> Result<Vec<String>> {
+    pub fn workers(&self) -> Result<Vec<MemberName>> {
         let sql =
             "SELECT DISTINCT holder FROM items WHERE kind = 'order' AND state IN ('claimed', 'rejected')";
-        self.rows(sql, [], |row| row.get(0))
+        self.rows(sql, [], |row| row.get::<_, String>(0).map(MemberName::from))
     }
 
     /// Visits every open item, with one in memory at a time.
@@ -181,17 +183,17 @@ impl Index {
     }
 
     /// What moved for an agent after a position, unless they have acted on it since.
-    pub fn news(&self, agent: &str, audience: &str, after: i64) -> Result<Vec<(Id, i64)>> {
+    pub fn news(&self, agent: &MemberName, audience: &str, after: i64) -> Result<Vec<(Id, i64)>> {
         let sql = "SELECT json_array(subject, max(position)) FROM news WHERE agent = ?2 AND position > ?3
                    AND NOT EXISTS (SELECT 1 FROM history JOIN events USING (position)
                                    WHERE history.subject = news.subject AND position >= news.position AND actor = ?1)
                    GROUP BY subject ORDER BY max(position)";
-        self.records(sql, params![agent, audience, after])
+        self.records(sql, params![agent.as_str(), audience, after])
     }
 
     /// The time of a member's latest event.
-    pub fn last_event(&self, member: &str) -> Result<Option<Timestamp>> {
-        Ok(self.value("SELECT time_ms FROM actors WHERE name = ?", [member])?.map(from_ms))
+    pub fn last_event(&self, member: &MemberName) -> Result<Option<Timestamp>> {
+        Ok(self.value("SELECT time_ms FROM actors WHERE name = ?", [member.as_str()])?.map(from_ms))
     }
 
     /// The latest commits, or those about one item, oldest first.
@@ -227,7 +229,7 @@ impl Index {
         self.value("SELECT commit_id FROM events WHERE id = ?", [event.as_str()])
     }
 
-    pub(crate) fn commit_with_key(&self, owner: &str, key: &str) -> Result<Option<String>> {
+    pub(crate) fn commit_with_key(&self, owner: &MemberName, key: &str) -> Result<Option<String>> {
         let sql = "SELECT commit_id FROM events WHERE idempotency_key = ? ORDER BY +position";
         self.value(sql, [format!("{owner} {key}")])
     }

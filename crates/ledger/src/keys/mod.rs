@@ -14,7 +14,7 @@ use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Console, Home, disk, outside, user_file};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::sha256;
-use counterfoil_model::team::{Member, Role};
+use counterfoil_model::team::{Member, MemberName, Role};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
@@ -38,16 +38,16 @@ impl Keys {
         Self { dir: home.team(ledger).join("keys") }
     }
 
-    pub fn file(&self, name: &str, public: &str) -> PathBuf {
+    pub fn file(&self, name: &MemberName, public: &str) -> PathBuf {
         self.dir.join(format!("{name}.{}", &sha256(public.as_bytes())[..8]))
     }
 
-    fn link(&self, name: &str, public: &str) -> PathBuf {
+    fn link(&self, name: &MemberName, public: &str) -> PathBuf {
         self.file(name, public).with_added_extension("path")
     }
 
     /// Makes and stores a key, and returns its public half.
-    pub fn generate(&self, name: &str) -> Result<String> {
+    pub fn generate(&self, name: &MemberName) -> Result<String> {
         let key = PrivateKey::from(Ed25519Keypair::from_seed(&outside::random()?));
         let public = public::encode(key.public_key().key_data())?;
         Home::make_private(&self.dir)?;
@@ -65,14 +65,14 @@ impl Keys {
     }
 
     /// Notes where the operator keeps their own key.
-    pub fn adopt(&self, name: &str, key: &OwnKey) -> Result<()> {
+    pub fn adopt(&self, name: &MemberName, key: &OwnKey) -> Result<()> {
         Home::make_private(&self.dir)?;
         let link = self.link(name, &key.public);
         let _ = fs::remove_file(&link);
         disk::create_secret(&link, key.path.as_os_str().as_encoded_bytes()).at("write", &link)
     }
 
-    pub fn discard(&self, name: &str, public: &str) {
+    pub fn discard(&self, name: &MemberName, public: &str) {
         let _ = fs::remove_file(self.file(name, public));
         let _ = fs::remove_file(self.link(name, public));
     }

@@ -1,7 +1,7 @@
 //! What each kind of act needs of the remote.
 
 use counterfoil_model::event::{Action, ForcedStep, RequestKind};
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 
 /// Whether the act has to be known to stand before its command may go on. These never wait in the outbox.
 pub(crate) fn is_exclusive(act: &Action) -> bool {
@@ -97,7 +97,7 @@ pub(crate) fn bound_to_claim(act: &Action) -> Option<&Id> {
 }
 
 /// The order and the commit that another machine will have to judge.
-pub fn work(act: &Action) -> Option<(&Id, &str)> {
+pub fn work(act: &Action) -> Option<(&Id, &CommitId)> {
     match act {
         Action::Submit { order, work, .. }
         | Action::Force { order, step: ForcedStep::Submit { work }, .. } => Some((order, &work.commit)),

@@ -15,7 +15,7 @@ use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Event;
 use counterfoil_model::id::{Id, sha256};
-use counterfoil_model::team::Team;
+use counterfoil_model::team::{MemberName, Team};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,7 @@ pub struct Entry {
 #[derive(Debug, Clone, Serialize)]
 pub struct QueuedEvent {
     pub event: Id,
-    pub actor: String,
+    pub actor: MemberName,
     pub time: Timestamp,
     pub summary: String,
 }

@@ -14,6 +14,7 @@ use counterfoil_model::describe;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::Event;
 use counterfoil_model::id::Id;
+use counterfoil_model::team::MemberName;
 use serde::{Deserialize, Serialize};
 
 use super::outbox::Lost;
@@ -24,7 +25,7 @@ pub struct Receipts {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Receipt {
-    pub actor: Option<String>,
+    pub actor: Option<MemberName>,
     pub summary: String,
     /// Of the whole file.
     pub bytes: u64,

@@ -1,6 +1,7 @@
 //! Work whose commit stays off the remote, because it changes files outside its order's Files.
 
 use counterfoil_model::event::SubmittedWork;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::verdict::{Code, Finding};
 
@@ -19,7 +20,7 @@ pub fn is_released(order: &Order) -> bool {
         || order.submission.as_ref().is_some_and(|known| known.approved.is_some())
 }
 
-pub fn note_withheld(ledger: &Ledger, commit: &str, is_withheld: bool) {
+pub fn note_withheld(ledger: &Ledger, commit: &CommitId, is_withheld: bool) {
     if is_withheld {
         ledger.local.touch(NOTE, commit);
     } else {

@@ -2,14 +2,14 @@
 
 use counterfoil_local::Caller;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::team::{Member, Role, Team};
+use counterfoil_model::team::{Member, MemberName, Role, Team};
 
 use super::Session;
 use crate::keys::Signer;
 
 /// A member, ready to sign.
 pub struct SigningIdentity {
-    pub name: String,
+    pub name: MemberName,
     pub signer: Signer,
     pub unattended: bool,
 }
@@ -76,7 +76,7 @@ impl Session {
 
     pub fn actor(&self) -> Result<Member> {
         let Some(member) = self.maybe_actor()? else {
-            let names = counterfoil_model::text::one_line(&self.team()?.names().join(", "), 1000);
+            let names = counterfoil_model::text::one_line(&self.team()?.name_list(), 1000);
             return Err(Error::new(ErrorCode::NoActor, format!("say who is acting: the team is {names}"))
                 .hint("pass --as NAME, set FOIL_AGENT, or bind this worktree: foil agent bind NAME"));
         };

@@ -11,7 +11,7 @@ use counterfoil_model::event::{Action, Attachment, Event, MessageContent};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::message::MAX_ATTACHMENTS;
-use counterfoil_model::team::Role;
+use counterfoil_model::team::{MemberName, Role};
 
 use crate::draft::{Decide, EventDraft, Intent};
 use crate::keys::Signer;
@@ -35,7 +35,7 @@ pub struct Own<'a> {
 /// What one exchange learns, and need not find out again after a lost race.
 #[derive(Default)]
 pub struct Packer {
-    signers: BTreeMap<String, Option<Signer>>,
+    signers: BTreeMap<MemberName, Option<Signer>>,
     /// By event, whether the remote took its commit of the user's repository.
     pub carried: BTreeMap<Id, Result<()>>,
     /// How many events have been found in the ledger, and so have left the outbox.

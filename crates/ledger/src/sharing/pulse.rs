@@ -10,6 +10,7 @@ use counterfoil_local::{disk, outside};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +33,7 @@ pub struct Heard {
     /// The times of the events that workers' deadlines run from, and what each is by this machine's clock.
     times: BTreeMap<Timestamp, Timestamp>,
     /// Each member's latest pulse by its own clock, so that an old one cannot be posted again.
-    pulses: BTreeMap<String, Timestamp>,
+    pulses: BTreeMap<MemberName, Timestamp>,
     read: Vec<String>,
 }
 

@@ -11,7 +11,7 @@ use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Event, Idempotency};
 use counterfoil_model::id::{Id, IdKind};
-use counterfoil_model::team::Role;
+use counterfoil_model::team::{MemberName, Role};
 
 use super::batch;
 use super::batch::{Own, claims_of};
@@ -94,8 +94,8 @@ pub fn recorded(session: &Session, own: &Own) -> Result<Option<Event>> {
 }
 
 /// The event of the outbox that has this idempotency key.
-pub(crate) fn queued_with_key(ledger: &Ledger, actor: &str, wanted: &Idempotency) -> Option<Event> {
-    let owner = |key: &Idempotency, actor: &str| key.owner.clone().unwrap_or_else(|| actor.into());
+pub(crate) fn queued_with_key(ledger: &Ledger, actor: &MemberName, wanted: &Idempotency) -> Option<Event> {
+    let owner = |key: &Idempotency, actor: &MemberName| key.owner.clone().unwrap_or_else(|| actor.clone());
     Outbox::of(&ledger.paths).entries().map(|entry| entry.event).find(|event| {
         let key = event.idempotency.as_ref();
         key.is_some_and(|key| key.key == wanted.key && owner(key, &event.actor) == owner(wanted, actor))

@@ -2,6 +2,7 @@
 
 use counterfoil_local::outside;
 use counterfoil_model::error::Result;
+use counterfoil_model::team::MemberName;
 use gix::objs::Kind;
 
 use super::commit::Commit;
@@ -11,7 +12,7 @@ use crate::keys::Signer;
 
 impl Store {
     /// Returns its commit.
-    pub fn write_note(&self, author: &str, line: &str, signer: &Signer) -> Result<String> {
+    pub fn write_note(&self, author: &MemberName, line: &str, signer: &Signer) -> Result<String> {
         let mut batch = Batch::default();
         let tree = self.objects.stage(&mut batch, Kind::Tree, Vec::new())?;
         let signed = commit::sign((author, outside::now()), line, tree, None, signer)?;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use counterfoil_model::team::MemberName;
 use serde::{Deserialize, Serialize};
 
 use super::Home;
@@ -14,7 +15,7 @@ pub struct Source {
     pub folder: PathBuf,
     /// Once none of these is left, the folder is an ordinary one again.
     pub files: Vec<String>,
-    pub by: String,
+    pub by: MemberName,
 }
 
 impl Home {

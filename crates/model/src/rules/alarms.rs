@@ -37,7 +37,7 @@ impl Turn<'_> {
         })?;
         check_length(note)?;
         let item = Id::try_from(subject.to_owned()).ok().and_then(|id| self.item(&id));
-        let is_author = item.as_ref().is_some_and(|item| item.created().by == self.actor());
+        let is_author = item.as_ref().is_some_and(|item| item.created().by == *self.actor());
         if !(code.is_mild() && is_author) {
             self.operator_only("acknowledge that alarm")?;
         }

@@ -15,7 +15,7 @@ use crate::unknown::needs_upgrade;
 impl Turn<'_> {
     pub(super) fn ask(&mut self, id: &Id, note: &str, wish: &RequestKind) -> Outcome {
         self.check_unused(id, IdKind::Request)?;
-        let mut to = self.team.operator().to_owned();
+        let mut to = self.team.operator().clone();
         match wish {
             RequestKind::Permission { command, .. } => check_length(command.as_deref().unwrap_or(""))?,
             RequestKind::Scope { order, paths } => {
@@ -34,7 +34,7 @@ impl Turn<'_> {
                 })?;
                 Scope::new(paths).map_err(|bad| Refusal::new(ErrorCode::BadPath, bad.to_string(), ""))?;
                 if !order.self_ordered && self.check_recipient(order.author()).is_ok() {
-                    to = order.author().into();
+                    to = order.author().clone();
                 }
             }
             RequestKind::Act { act } => match &**act {
@@ -60,7 +60,7 @@ impl Turn<'_> {
             RequestKind::Unknown(kind) => check_length(&kind.to_string())?,
         }
         let (state, asked) = (request::State::Waiting, self.mark(note)?);
-        let (id, wish, is_for_operator) = (id.clone(), wish.clone(), to == self.team.operator());
+        let (id, wish, is_for_operator) = (id.clone(), wish.clone(), to == *self.team.operator());
         let request = Request { id, state, to, is_for_operator, wish, asked, answer: None, used: None };
         self.put(request.clone())?;
         self.follow_then_request(&request)
@@ -80,7 +80,7 @@ impl Turn<'_> {
 
     pub(super) fn answer(&mut self, id: &Id, approve: bool, note: &str) -> Outcome {
         let mut request = self.waiting_request(id)?;
-        if request.to != self.actor() {
+        if request.to != *self.actor() {
             // A later version may put its kind of request to an agent. Here it goes on waiting.
             if matches!(request.wish, RequestKind::Unknown(_)) {
                 return Ok(());
@@ -114,7 +114,7 @@ impl Turn<'_> {
 
     pub(super) fn withdraw(&mut self, id: &Id, note: &str) -> Outcome {
         let mut request = self.waiting_request(id)?;
-        if request.asked.by != self.actor() {
+        if request.asked.by != *self.actor() {
             self.operator_only("withdraw another's request")?;
         }
         request.state = request::State::Cancelled;
@@ -125,7 +125,7 @@ impl Turn<'_> {
 
     pub(super) fn spend(&mut self, id: &Id) -> Outcome {
         let mut request = self.request(id)?;
-        require(request.asked.by == self.actor(), || {
+        require(request.asked.by == *self.actor(), || {
             Refusal::new(
                 ErrorCode::NotYours,
                 format!("{id} was asked by {}", request.asked.by),
@@ -202,7 +202,7 @@ fn let_through(
     hold: &Hold,
     approval: EventRef,
 ) -> Result<OrderState, Refusal> {
-    let forcer = &*hold.mark.by;
+    let forcer = &hold.mark.by;
     match step {
         ForcedStep::Route { .. } => Ok(OrderState::Open),
         ForcedStep::Unknown(kind) => Err(needs_upgrade(format!("the step {}", kind.name()))),

@@ -15,7 +15,7 @@ impl Turn<'_> {
             order.state.is_with_worker()
         };
         require(is_due, || wrong_state(&order, "work on"))?;
-        require(order.holder(self.team.operator()) == Some(self.actor()), || {
+        require(order.holder(self.team.operator()) == Some(self.actor().as_str()), || {
             Refusal::new(ErrorCode::NotYours, format!("{id} is not with {}", self.actor()), "")
         })?;
         [&attempt.commit].into_iter().chain(&attempt.base).try_for_each(|commit| check_commit(commit))?;

@@ -25,7 +25,7 @@ impl Turn<'_> {
         for filing in filings {
             let mut order = self.order(&filing.id)?;
             self.set_terms(&mut order, &filing.terms)?;
-            filing.to.as_deref().map_or(Ok(()), |to| self.check_worker(&order, to))?;
+            filing.to.as_ref().map_or(Ok(()), |to| self.check_worker(&order, to))?;
             self.move_to(order, OrderState::Open, "")?;
         }
         self.check_no_cycle(filings.iter().map(|filing| &filing.id))?;
@@ -36,7 +36,7 @@ impl Turn<'_> {
         check_pins(terms.pins.as_ref())?;
         if let Some(reviewer) = &terms.spec.review {
             self.check_recipient(reviewer)?;
-            require(order.to.as_ref() != Some(reviewer) && !order.workers.contains(reviewer), || {
+            require(order.to.iter().chain(&order.workers).all(|worker| worker != reviewer), || {
                 let message = format!("{reviewer} cannot both do and review \"{}\"", terms.spec.title);
                 Refusal::new(ErrorCode::ReviewerIsWorker, message, "name someone else under Review")
             })?;
@@ -175,6 +175,8 @@ pub(super) fn void_submission(order: &mut Order) {
 }
 
 pub(super) fn check_pins(pins: Option<&Pins>) -> Outcome {
-    let ids = pins.iter().flat_map(|pins| pins.objects.values().chain([&pins.commit])).flatten();
-    ids.into_iter().try_for_each(|id| check_commit(id))
+    let ids = pins
+        .iter()
+        .flat_map(|pins| pins.objects.values().map(Option::as_deref).chain([pins.commit.as_deref()]));
+    ids.flatten().try_for_each(check_commit)
 }

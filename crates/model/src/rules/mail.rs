@@ -6,9 +6,10 @@ use crate::event::{ImportedMessage, MessageContent};
 use crate::id::{Id, IdKind};
 use crate::item::Item;
 use crate::message::{self, Message, MessageState, Receipt};
+use crate::team::MemberName;
 
 impl Turn<'_> {
-    fn new_message(&self, letter: &MessageContent, from: &str) -> Result<Message, Refusal> {
+    fn new_message(&self, letter: &MessageContent, from: &MemberName) -> Result<Message, Refusal> {
         self.check_unused(&letter.id, IdKind::Message)?;
         self.check_recipient(&letter.to)?;
         letter.head.as_ref().map_or(Ok(()), |head| check_commit(&head.commit))?;
@@ -26,7 +27,7 @@ impl Turn<'_> {
         Ok(Message {
             letter: letter.clone(),
             state: MessageState::Sent,
-            from: from.into(),
+            from: from.clone(),
             sent: self.mark("")?,
             files,
             thread: letter.id.clone(),
@@ -47,7 +48,7 @@ impl Turn<'_> {
         message.thread = earlier.thread.clone();
         self.put(message)?;
         if earlier.is_open()
-            && earlier.letter.to == self.actor()
+            && earlier.letter.to == *self.actor()
             && (letter.to == earlier.from || earlier.imported.is_some())
         {
             earlier.state = MessageState::Done;

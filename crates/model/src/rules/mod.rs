@@ -30,7 +30,7 @@ use crate::item::Item;
 use crate::message::Message;
 use crate::order::{EventRef, Order, OrderState};
 use crate::request::Request;
-use crate::team::{Role, Team};
+use crate::team::{MemberName, Role, Team};
 
 /// The longest note, reason or command that an event may carry, in bytes.
 pub(crate) const MAX_NOTE: usize = 64 * 1024;
@@ -49,7 +49,7 @@ pub struct Changes {
     /// New and changed items, in the order they were first touched.
     pub items: Vec<Item>,
     /// Who should hear that an item moved, though it is not waiting in their inbox.
-    pub news: Vec<(String, Id)>,
+    pub news: Vec<(MemberName, Id)>,
     pub raised: Option<alarm::Alarm>,
     /// An alarm that was acknowledged or cleared.
     pub acknowledged: Option<(Id, alarm::AlarmCode, String)>,
@@ -182,7 +182,7 @@ impl Turn<'_> {
         })
     }
 
-    fn actor(&self) -> &str {
+    fn actor(&self) -> &MemberName {
         &self.event.actor
     }
 
@@ -258,9 +258,9 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn tell(&mut self, agent: &str, about: &Id) {
+    fn tell(&mut self, agent: &MemberName, about: &Id) {
         if agent != self.actor() {
-            self.changes.news.push((agent.into(), about.clone()));
+            self.changes.news.push((agent.clone(), about.clone()));
         }
     }
 
@@ -283,7 +283,7 @@ impl Turn<'_> {
             self.tell(order.author(), &id);
         }
         if order.is_ready() && order.to.is_none() {
-            self.tell(crate::team::ANYONE, &id);
+            self.tell(&crate::team::ANYONE.into(), &id);
         }
         self.put(order)
     }

@@ -3,7 +3,7 @@
 use super::{Outcome, Turn, check_commit, require, wrong_state};
 use crate::error::{ErrorCode, Refusal};
 use crate::event::Blocker;
-use crate::id::{Id, abbreviate};
+use crate::id::{CommitId, Id};
 use crate::order::{Hold, Landing, Order, OrderState, Review, Verdict};
 use crate::verdict::{Code, Finding, Judgement};
 
@@ -14,14 +14,14 @@ pub(super) fn after_green(order: &Order) -> OrderState {
     if order.spec.review.is_some() { OrderState::InReview } else { OrderState::Verified }
 }
 
-fn check_current(order: &Order, commit: &str, number: Option<u32>) -> Outcome {
+fn check_current(order: &Order, commit: &CommitId, number: Option<u32>) -> Outcome {
     let is_current = order.submission.as_ref().is_some_and(|submission| {
-        submission.work.commit == commit && number.is_none_or(|number| number == submission.number)
+        submission.work.commit == *commit && number.is_none_or(|number| number == submission.number)
     });
     require(is_current, || {
-        let now = order.commit().map_or("nothing", abbreviate);
+        let now = order.commit().map_or("nothing", CommitId::short);
         let message =
-            format!("{} was submitted again since {}: it now stands at {now}", order.id, abbreviate(commit));
+            format!("{} was submitted again since {}: it now stands at {now}", order.id, commit.short());
         Refusal::new(ErrorCode::CommitMoved, message, format!("look again: foil show {}", order.id))
     })
 }
@@ -30,7 +30,8 @@ impl Turn<'_> {
     pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Judgement, receipt: &str) -> Outcome {
         let mut order = self.order(id)?;
         require(order.state == OrderState::Submitted, || wrong_state(&order, "judge"))?;
-        check_current(&order, &judgement.commit, Some(number))?;
+        let commit = CommitId::from(judgement.commit.as_str());
+        check_current(&order, &commit, Some(number))?;
         judgement.base.as_deref().map_or(Ok(()), check_commit)?;
         self.check_listed(receipt)?;
         let findings = &judgement.findings;
@@ -47,15 +48,15 @@ impl Turn<'_> {
                 order.proofs.push(proof);
             }
         }
-        let was_red = order.red_commits.contains(&judgement.commit);
+        let was_red = order.red_commits.contains(&commit);
         // A report is not part of the commit, so a better one on the same commit is no flake.
         let can_flake = !order.spec.is_research();
         if can_flake && !was_red && findings.iter().any(|finding| finding.code == Code::CheckFailed) {
-            order.red_commits.insert(0, judgement.commit.clone());
+            order.red_commits.insert(0, commit);
             order.red_commits.truncate(REMEMBERED_RED_COMMITS);
         }
         if let Some(past) = order.past_claims.last_mut().and_then(|claim| claim.submissions.last_mut()) {
-            past.base.clone_from(&judgement.base);
+            past.base = judgement.base.clone().map(CommitId::from);
         }
         order.verdict = Some(Verdict {
             judgement: judgement.clone(),
@@ -82,7 +83,7 @@ impl Turn<'_> {
     pub(super) fn review(
         &mut self,
         id: &Id,
-        (commit, number): (&str, u32),
+        (commit, number): (&CommitId, u32),
         pass: bool,
         note: &str,
     ) -> Outcome {
@@ -101,27 +102,27 @@ impl Turn<'_> {
                 format!("foil wait {id}"),
             )
         })?;
-        require(reviewer == self.actor(), || {
+        require(reviewer == *self.actor(), || {
             let hint = format!("{} can name another reviewer: foil amend", order.author());
             Refusal::new(ErrorCode::NotYours, format!("{id} is reviewed by {reviewer}"), hint)
         })?;
         require(order.state == OrderState::InReview, || wrong_state(&order, "review"))?;
         check_current(&order, commit, Some(number))?;
-        order.review = Some(Review { commit: commit.into(), pass, mark: self.mark(note)? });
+        order.review = Some(Review { commit: commit.clone(), pass, mark: self.mark(note)? });
         self.move_to(order, if pass { OrderState::Verified } else { OrderState::Rejected }, note)
     }
 
-    fn to_land(&self, id: &Id, commit: &str) -> Result<Order, Refusal> {
+    fn to_land(&self, id: &Id, commit: &CommitId) -> Result<Order, Refusal> {
         let order = self.order(id)?;
         require(order.state.may_land(), || wrong_state(&order, "land"))?;
         check_current(&order, commit, None)?;
         Ok(order)
     }
 
-    pub(super) fn land(&mut self, id: &Id, commit: &str, landed_as: &str) -> Outcome {
+    pub(super) fn land(&mut self, id: &Id, commit: &CommitId, landed_as: &CommitId) -> Outcome {
         let mut order = self.to_land(id, commit)?;
         check_commit(landed_as)?;
-        order.landing = Some(Landing { commit: landed_as.into(), time: self.event.time });
+        order.landing = Some(Landing { commit: landed_as.clone(), time: self.event.time });
         self.move_to(order, OrderState::Landed, "")?;
         for mut waiting in self.dependants(id) {
             waiting.waiting_for.retain(|other| other != id);
@@ -141,18 +142,18 @@ impl Turn<'_> {
         self.close_requests(id, |_| true)
     }
 
-    pub(super) fn land_failed(&mut self, id: &Id, commit: &str, findings: &[Finding]) -> Outcome {
+    pub(super) fn land_failed(&mut self, id: &Id, commit: &CommitId, findings: &[Finding]) -> Outcome {
         let mut order = self.to_land(id, commit)?;
         order.later_findings = findings.to_vec();
         order.waiver = None;
         self.move_to(order, OrderState::Rejected, "it could not land")
     }
 
-    pub(super) fn arrived(&mut self, id: &Id, commit: &str) -> Outcome {
+    pub(super) fn arrived(&mut self, id: &Id, commit: &CommitId) -> Outcome {
         let mut order = self.order(id)?;
         require(!order.state.has_landed(), || wrong_state(&order, "flag"))?;
         let target = self.team.policy.target();
-        order.bypass = Some(self.mark(&format!("{} reached {target} unverified", abbreviate(commit)))?);
+        order.bypass = Some(self.mark(&format!("{} reached {target} unverified", commit.short()))?);
         self.put(order)
     }
 

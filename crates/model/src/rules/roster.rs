@@ -3,8 +3,8 @@
 use super::{Changes, Outcome, Turn, check_length, require};
 use crate::error::{ErrorCode, Refusal};
 use crate::event::Event;
-use crate::policy::{self, Policy};
-use crate::team::{self, Departure, Member, Role, Team};
+use crate::policy::{Policy, Setting};
+use crate::team::{self, Departure, Member, MemberName, Role, Team};
 use crate::unknown::needs_upgrade;
 
 pub(super) fn init(
@@ -20,7 +20,7 @@ pub(super) fn init(
     for member in members {
         add(&mut team, member)?;
     }
-    require(team.operator() == event.actor, || {
+    require(*team.operator() == event.actor, || {
         Refusal::new(ErrorCode::NotAllowed, "the operator starts the ledger", "")
     })?;
     Ok(Changes { team: Some(team), ..Changes::default() })
@@ -68,21 +68,21 @@ impl Turn<'_> {
         self.changes.team.get_or_insert_with(|| self.team.clone())
     }
 
-    fn member_mut(&mut self, name: &str) -> Result<&mut Member, Refusal> {
-        let found = self.team_mut().members.iter_mut().find(|member| member.name == name && !member.revoked);
+    fn member_mut(&mut self, name: &MemberName) -> Result<&mut Member, Refusal> {
+        let found = self.team_mut().members.iter_mut().find(|member| member.name == *name && !member.revoked);
         found.ok_or_else(|| {
             Refusal::new(ErrorCode::Revoked, format!("{name} is not on the team, or has been revoked"), "")
         })
     }
 
     pub(super) fn enrol(&mut self, member: &Member) -> Outcome {
-        if !(member.role == Role::Agent && self.team.policy.is_on("auto-enrol")) {
+        if !(member.role == Role::Agent && self.team.policy.auto_enrol()) {
             self.operator_only("add to the team")?;
         }
         add(self.team_mut(), member)
     }
 
-    pub(super) fn rotate(&mut self, name: &str, key: &str, guarded: bool) -> Outcome {
+    pub(super) fn rotate(&mut self, name: &MemberName, key: &str, guarded: bool) -> Outcome {
         if name != self.actor() {
             self.operator_only("replace another's key")?;
         }
@@ -93,7 +93,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn revoke(&mut self, name: &str) -> Outcome {
+    pub(super) fn revoke(&mut self, name: &MemberName) -> Outcome {
         self.operator_only("revoke a key")?;
         let role = self.member_mut(name)?.role;
         require(role == Role::Agent || self.team.in_role(role).count() > 1, || {
@@ -108,10 +108,11 @@ impl Turn<'_> {
     pub(super) fn set_policy(&mut self, key: &str, value: &str) -> Outcome {
         self.operator_only("set policy")?;
         check_length(value)?;
-        require(!self.event.critical || policy::normalize(key, value).is_ok(), || {
-            needs_upgrade("that setting")
-        })?;
-        self.team_mut().policy.0.insert(key.into(), value.into());
+        require(
+            !self.event.critical || Setting::find(key).and_then(|setting| setting.normalize(value)).is_ok(),
+            || needs_upgrade("that setting"),
+        )?;
+        self.team_mut().policy.insert(key.into(), value.into());
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::{Outcome, Turn, check_commit, require};
 use crate::error::{ErrorCode, Refusal};
 use crate::event::RequestKind;
-use crate::id::Id;
+use crate::id::{CommitId, Id};
 use crate::order::{Order, Then};
 use crate::request::{Request, State};
 use crate::team::Role;
@@ -64,7 +64,7 @@ impl Turn<'_> {
         self.put(order)
     }
 
-    pub(super) fn keep_work(&mut self, id: &Id, commit: &str, note: &str) -> Outcome {
+    pub(super) fn keep_work(&mut self, id: &Id, commit: &CommitId, note: &str) -> Outcome {
         self.operator_only("keep work that has not passed")?;
         check_commit(commit)?;
         let mut order = self.order(id)?;

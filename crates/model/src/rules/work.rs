@@ -6,11 +6,11 @@ use crate::error::{ErrorCode, Refusal};
 use crate::event::{Blocker, ClaimStart, Pins, SubmittedWork};
 use crate::id::Id;
 use crate::order::{Claim, Order, OrderState, Submission};
-use crate::team::Team;
+use crate::team::{MemberName, Team};
 use crate::then::{PastClaim, PastSubmission};
 
 /// Whether `agent` could claim the order now.
-pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
+pub fn may_claim(order: &Order, agent: &MemberName, team: &Team) -> Outcome {
     let id = &order.id;
     if let Some(worker) =
         order.worker().filter(|_| !order.state.is_over() && order.state != OrderState::Halted)
@@ -30,20 +30,20 @@ pub fn may_claim(order: &Order, agent: &str, team: &Team) -> Outcome {
     may_work(order, agent, team)
 }
 
-fn may_work(order: &Order, agent: &str, team: &Team) -> Outcome {
-    require(order.spec.review.as_deref() != Some(agent), || {
+fn may_work(order: &Order, agent: &MemberName, team: &Team) -> Outcome {
+    require(order.spec.review.as_deref() != Some(agent.as_str()), || {
         let message = format!("{agent} reviews \"{}\", and so cannot work on it", order.spec.title);
         Refusal::new(ErrorCode::OwnReview, message, "someone else has to do the work, or the review")
     })?;
     let is_own = order.author() == agent && team.operator() != agent;
-    require(!is_own || team.policy.is_on("self-order"), || {
+    require(!is_own || team.policy.self_order(), || {
         let message = "policy forbids working on an order that you wrote";
         Refusal::new(ErrorCode::SelfOrdered, message, "ask a teammate or the operator to file it")
     })
 }
 
 impl Turn<'_> {
-    pub(super) fn check_worker(&self, order: &Order, name: &str) -> Outcome {
+    pub(super) fn check_worker(&self, order: &Order, name: &MemberName) -> Outcome {
         self.check_recipient(name)?;
         may_work(order, name, self.team)
     }
@@ -77,7 +77,7 @@ impl Turn<'_> {
             order.state.is_over() || matches!(order.state, OrderState::Halted | OrderState::Blocked);
         require(!is_stopped, || wrong_state(&order, "submit"))?;
         let holds_it =
-            order.claim.as_ref().is_some_and(|held| held.worker == self.actor() && held.number == claim);
+            order.claim.as_ref().is_some_and(|held| held.worker == *self.actor() && held.number == claim);
         require(holds_it, || match order.worker() {
             _ if order.workers.iter().any(|worker| worker == self.actor()) => Refusal::new(
                 ErrorCode::ClaimSuperseded,
@@ -104,8 +104,9 @@ impl Turn<'_> {
         let order = self.order(id)?;
         require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, step))?;
         let me = Some(self.actor());
-        let owner = order.worker().or(order.to.as_deref());
-        let is_its_reviewer = order.state == OrderState::InReview && order.spec.review.as_deref() == me;
+        let owner = order.worker().or(order.to.as_ref());
+        let is_its_reviewer = order.state == OrderState::InReview
+            && order.spec.review.as_deref() == Some(self.actor().as_str());
         let is_party = owner == me || owner.is_none() || is_its_reviewer || Some(order.author()) == me;
         require(is_party || self.is_operator(), || {
             let message = format!("{id} is with {}, so you cannot {step} it", owner.unwrap_or_default());
@@ -132,10 +133,10 @@ impl Turn<'_> {
         self.move_to(order, OrderState::Halted, note)
     }
 
-    pub(super) fn route(&mut self, id: &Id, to: &str, note: &str) -> Outcome {
+    pub(super) fn route(&mut self, id: &Id, to: &MemberName, note: &str) -> Outcome {
         let mut order = self.to_pass_on(id, "route")?;
         self.check_worker(&order, to)?;
-        order.to = Some(to.into());
+        order.to = Some(to.clone());
         self.reopen(order, note)
     }
 
@@ -204,19 +205,25 @@ impl Turn<'_> {
 }
 
 /// Starts a new claim, which supersedes any other.
-pub(super) fn hand_to(order: &mut Order, worker: &str, start: &ClaimStart, time: jiff::Timestamp) -> Outcome {
+pub(super) fn hand_to(
+    order: &mut Order,
+    worker: &MemberName,
+    start: &ClaimStart,
+    time: jiff::Timestamp,
+) -> Outcome {
     start.base.as_deref().map_or(Ok(()), check_commit)?;
     check_pins(start.pins.as_ref())?;
     order.claims += 1;
     order.end_claim(time);
     order.past_claims.push(PastClaim { base: start.base.clone(), ended: None, submissions: Vec::new() });
     order.judges_at = order.judges_at.take().or_else(|| start.base.clone());
-    order.claim = Some(Claim { worker: worker.into(), number: order.claims, base: start.base.clone(), time });
+    order.claim =
+        Some(Claim { worker: worker.clone(), number: order.claims, base: start.base.clone(), time });
     order.self_ordered |= order.author() == worker;
     order.pins = order.pins.take().or_else(|| start.pins.clone());
     order.blocker = None;
     if !order.workers.iter().any(|known| known == worker) {
-        order.workers.push(worker.into());
+        order.workers.push(worker.clone());
     }
     void_submission(order);
     Ok(())

@@ -3,9 +3,10 @@
 use crate::error::Refusal;
 use crate::event::RequestKind;
 use crate::order::Order;
-use crate::policy::{self, Policy};
+use crate::policy::{self, LandMode, Policy};
 use crate::request::Request;
 use crate::spec::Check;
+use crate::team::MemberName;
 use crate::text::one_line;
 use crate::unknown::needs_upgrade;
 
@@ -19,9 +20,9 @@ pub fn check_known_checks(order: &Order) -> Result<(), Refusal> {
 }
 
 /// Replay skips an agent's answer to a kind of request that it does not know.
-pub fn check_known_request(request: &Request, answerer: &str) -> Result<(), Refusal> {
+pub fn check_known_request(request: &Request, answerer: &MemberName) -> Result<(), Refusal> {
     match &request.wish {
-        RequestKind::Unknown(kind) if request.to != answerer => {
+        RequestKind::Unknown(kind) if request.to != *answerer => {
             Err(needs_upgrade(format!("requests for {}", kind.name())))
         }
         _ => Ok(()),
@@ -30,9 +31,8 @@ pub fn check_known_request(request: &Request, answerer: &str) -> Result<(), Refu
 
 /// A way of landing that is not known is no leave to merge.
 pub fn check_known_landing(policy: &Policy) -> Result<(), Refusal> {
-    let way = policy.get("land");
-    if policy::normalize("land", way).is_err() {
-        return Err(needs_upgrade(format!("the policy land = {}", one_line(way, 60))));
+    if policy.land() == LandMode::Unknown {
+        return Err(needs_upgrade(format!("the policy land = {}", one_line(policy.text(&policy::LAND), 60))));
     }
     Ok(())
 }

@@ -34,7 +34,7 @@ pub fn engine_bounds(ledger: &Ledger) -> Result<Bounds> {
     Ok(Bounds {
         hidden: ledger.secret_paths()?.into_iter().chain(own).collect(),
         checkouts: ledger.paths.worktrees().into_iter().map(|worktree| worktree.root).collect(),
-        env: policy.list("env"),
+        env: policy.env(),
         confinement: Confinement::of(&policy),
     })
 }

@@ -11,7 +11,7 @@ use counterfoil_model::engine::{Engine, Fleet};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::team::{Role, Team};
+use counterfoil_model::team::{MemberName, Role, Team};
 use jiff::Timestamp;
 
 use super::{attempt, breaker, custody};
@@ -22,15 +22,15 @@ const LOOKAHEAD: usize = 32;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Step {
     Work {
-        agent: String,
+        agent: MemberName,
         engine: Box<Engine>,
     },
     Review {
-        agent: String,
+        agent: MemberName,
         engine: Box<Engine>,
     },
     FollowUp {
-        agent: String,
+        agent: MemberName,
     },
     Judge,
     Land,
@@ -57,7 +57,7 @@ pub(super) struct Agenda<'a> {
     /// Whether this runner has an order in hand, or has lately failed on it as it stands.
     pub passes_over: &'a dyn Fn(&Order) -> bool,
     /// How many tasks each agent has.
-    pub load: BTreeMap<String, usize>,
+    pub load: BTreeMap<MemberName, usize>,
     pub tasks: Vec<Task>,
     /// Something can move later by itself: after a pause, or when another runner is done.
     pub must_wait: bool,
@@ -76,14 +76,14 @@ enum Choice<'a> {
 
 impl<'a> Agenda<'a> {
     /// Work that is further along comes first, so that orders finish rather than pile up.
-    pub fn fill(&mut self, pinned: Option<&str>) -> Result<()> {
+    pub fn fill(&mut self, pinned: Option<&MemberName>) -> Result<()> {
         let (index, policy) = (self.session.index(), self.team.policy.clone());
         let staff = self.team.in_role(Role::Agent).filter(|member| {
-            self.fleet.agents.contains_key(&member.name)
-                && pinned.is_none_or(|name| name == member.name)
+            self.fleet.agents.contains_key(member.name.as_str())
+                && pinned.is_none_or(|name| *name == member.name)
                 && self.session.holds_key(member)
         });
-        let staff: BTreeSet<String> = staff.map(|member| member.name.clone()).collect();
+        let staff: BTreeSet<MemberName> = staff.map(|member| member.name.clone()).collect();
         let landing: &[OrderState] = if self.lands && !policy.lands_by_pull_request() {
             &[OrderState::Verified, OrderState::Waived]
         } else {
@@ -100,10 +100,7 @@ impl<'a> Agenda<'a> {
             for order in
                 index.orders_in(*state, usize::MAX)?.into_iter().filter(|order| !(self.passes_over)(order))
             {
-                let holder = order
-                    .holder(self.team.operator())
-                    .filter(|name| staff.contains(*name))
-                    .map(str::to_owned);
+                let holder = order.holder(self.team.operator()).and_then(|name| staff.get(name)).cloned();
                 let is_ours =
                     || *state == OrderState::InReview || custody::is_runners_claim(self.session, &order);
                 match (state, holder.filter(|_| is_ours())) {
@@ -125,10 +122,10 @@ impl<'a> Agenda<'a> {
         self.offer_ready(&staff)
     }
 
-    fn offer_ready(&mut self, staff: &BTreeSet<String>) -> Result<()> {
-        let mut ready: BTreeMap<(Timestamp, Id), (Order, Vec<&String>)> = BTreeMap::new();
+    fn offer_ready(&mut self, staff: &BTreeSet<MemberName>) -> Result<()> {
+        let mut ready: BTreeMap<(Timestamp, Id), (Order, Vec<&MemberName>)> = BTreeMap::new();
         for agent in staff.iter().filter(|_| self.free_jobs > 0) {
-            let may_do_own = self.team.policy.is_on("self-order");
+            let may_do_own = self.team.policy.self_order();
             for order in
                 self.session.index().ready(Some((agent, may_do_own)), LOOKAHEAD + self.free_jobs)?.items
             {
@@ -176,7 +173,7 @@ impl<'a> Agenda<'a> {
         }
     }
 
-    fn with_agent(&mut self, order: Order, agent: String) {
+    fn with_agent(&mut self, order: Order, agent: MemberName) {
         if attempt::is_owed_a_step(&order, &self.team.policy) {
             let task = self.lock(&order).map(|lock| Task {
                 order,
@@ -190,7 +187,7 @@ impl<'a> Agenda<'a> {
         }
     }
 
-    fn with_engine(&mut self, order: Order, agent: String) {
+    fn with_engine(&mut self, order: Order, agent: MemberName) {
         let (engine, is_trial) = match self.choose(&order, &agent) {
             Choice::Now(engine) => (engine, false),
             Choice::Trial(engine) => (engine, true),
@@ -215,7 +212,7 @@ impl<'a> Agenda<'a> {
     }
 
     /// The first engine whose credential is good, passing over one that has just failed on this order.
-    fn choose(&self, order: &Order, agent: &str) -> Choice<'a> {
+    fn choose(&self, order: &Order, agent: &MemberName) -> Choice<'a> {
         let mut engines = self.fleet.route(agent, order.spec.domain.as_deref());
         let own_failures = order
             .effort

@@ -13,6 +13,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{one_line, scrub};
 use counterfoil_model::{describe, team};
 
@@ -29,7 +30,7 @@ pub(super) struct Shift<'a> {
     pub session: &'a Session,
     pub engines: &'a Engines,
     pub engine: &'a Engine,
-    pub agent: &'a str,
+    pub agent: &'a MemberName,
     /// The engine's breaker is open, and this attempt is its probe.
     pub is_trial: bool,
 }
@@ -45,7 +46,7 @@ impl Shift<'_> {
         custody::follow_move(session, id)?;
         let (mut workspace, mut order) = (Workspace::of(session, id), session.order(id)?);
         if order.state == OrderState::Open {
-            custody::note_claim(session, &mut workspace, Some((agent.into(), order.claims + 1)))?;
+            custody::note_claim(session, &mut workspace, Some((agent.clone(), order.claims + 1)))?;
             order = match orders::claim(session, &order, false) {
                 // Another machine may run the same agent, and its claim is not ours to work on.
                 Err(error) if error.code != ErrorCode::Unconfirmed => {
@@ -53,7 +54,7 @@ impl Shift<'_> {
                 }
                 claimed => claimed?.0,
             };
-            custody::note_claim(session, &mut workspace, Some((agent.into(), order.claims)))?;
+            custody::note_claim(session, &mut workspace, Some((agent.clone(), order.claims)))?;
         }
         if !(order.state.is_with_worker()
             && order.worker() == Some(agent)
@@ -64,7 +65,7 @@ impl Shift<'_> {
                 format!("{id} was taken before its engine could start"),
             ));
         }
-        custody::note_claim(session, &mut workspace, Some((agent.into(), order.claims)))?;
+        custody::note_claim(session, &mut workspace, Some((agent.clone(), order.claims)))?;
         custody::note_place(session, &workspace);
         let _progress = session.local.begin("check", id.as_str())?;
         let _ = transfer::keep_up_with_landings(session);
@@ -90,7 +91,7 @@ impl Shift<'_> {
             &order,
             &dossier,
             &workspace.notes.conflicts,
-            team.policy.get("setup"),
+            team.policy.setup().unwrap_or_default(),
             &others,
         );
         let cell = Cell { timeout: Some(order.effort.time_left(&team.policy)), ..workspace.cell(false)? };
@@ -125,7 +126,7 @@ impl Shift<'_> {
 
     pub fn review(&self, id: &Id) -> Result<Attempt> {
         let (session, order) = (self.session, self.session.order(id)?);
-        let commit = order.commit().ok_or_else(|| moved_on(id))?.to_owned();
+        let commit = order.commit().ok_or_else(|| moved_on(id))?.clone();
         transfer::bring_work(session, &order)?;
         Workspace::for_review(session, id).remove();
         let mut workspace = Workspace::for_review(session, id);

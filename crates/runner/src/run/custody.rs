@@ -15,6 +15,7 @@ use counterfoil_local::{Home, disk};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::Order;
+use counterfoil_model::team::MemberName;
 use counterfoil_sandbox::process::Job;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ const KIND: &str = "workspace";
 #[derive(Debug, Serialize, Deserialize)]
 struct Custody {
     /// The worker, and the number of the claim.
-    claim: Option<(String, u32)>,
+    claim: Option<(MemberName, u32)>,
     /// Where the ledger and the workspace were.
     ledger: PathBuf,
     dir: PathBuf,
@@ -44,7 +45,7 @@ fn is_copied(ledger: &Ledger, custody: &Custody) -> bool {
 pub(super) fn note_claim(
     ledger: &Ledger,
     workspace: &mut Workspace,
-    claim: Option<(String, u32)>,
+    claim: Option<(MemberName, u32)>,
 ) -> Result<()> {
     workspace.notes.claim.clone_from(&claim);
     workspace.keep_notes()?;

@@ -4,10 +4,11 @@ use counterfoil_core::{mail, orders};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::engine::instruction::Dossier;
 use counterfoil_model::error::Result;
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::decode;
 
 /// Room for the Inputs together, and for any other one text.
@@ -26,14 +27,14 @@ fn cut(text: &str) -> String {
 pub(super) fn dossier(
     session: &Session,
     order: &Order,
-    agent: &str,
-    commit: &str,
+    agent: &MemberName,
+    commit: &CommitId,
 ) -> Result<(Dossier, Vec<Id>)> {
     let reading = orders::read_order(session, order.clone())?;
     let mut dossier = Dossier {
         text: reading.body,
         inputs: inputs_at(session, order, commit)?,
-        required: session.team()?.policy.lines("required"),
+        required: session.team()?.policy.required(),
         allows_changelog: orders::allows(session, order, "CHANGELOG.md")?,
         ..Dossier::default()
     };
@@ -44,7 +45,7 @@ pub(super) fn dossier(
     letters.extend(mail::inbox(session, agent, INBOX)?.0.items);
     let mut held: Vec<Id> = Vec::new();
     for message in
-        letters.into_iter().filter_map(Item::into_message).filter(|message| message.letter.to == agent)
+        letters.into_iter().filter_map(Item::into_message).filter(|message| message.letter.to == *agent)
     {
         let names_it = |text: &str| text.contains(&order.id.as_str()[..counterfoil_model::id::MIN_TYPED]);
         let is_about = message.thread == order.id
@@ -79,7 +80,7 @@ pub(super) fn latest_report(ledger: &Ledger, order: &Order, is_review: bool) -> 
     Ok(report.map(|report| cut(&String::from_utf8_lossy(&report))))
 }
 
-fn inputs_at(ledger: &Ledger, order: &Order, commit: &str) -> Result<Vec<(String, String)>> {
+fn inputs_at(ledger: &Ledger, order: &Order, commit: &CommitId) -> Result<Vec<(String, String)>> {
     let Some(inputs) = Scope::new(&order.spec.inputs).ok().filter(|_| !order.spec.inputs.is_empty()) else {
         return Ok(Vec::new());
     };

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::error::Result;
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 
 use super::workspace::Workspace;
 use super::{custody, workspace};
 
 /// Commits and pins what is unsaved in each workspace, and returns the new commits.
-pub fn save_workspaces(session: &Session) -> Result<Vec<String>> {
+pub fn save_workspaces(session: &Session) -> Result<Vec<CommitId>> {
     let mut commits = Vec::new();
     for id in custody::orders_with_workspaces(session) {
         // One of an earlier ledger has no order here, and stays as it is.

@@ -31,6 +31,7 @@ use counterfoil_model::attempt::Attempt;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -65,7 +66,7 @@ pub struct Plan {
 #[derive(Debug)]
 pub enum Note<'a> {
     Began { order: &'a Order, doing: &'a str },
-    Ended { order: &'a Order, agent: Option<&'a str>, attempt: Option<&'a Attempt> },
+    Ended { order: &'a Order, agent: Option<&'a MemberName>, attempt: Option<&'a Attempt> },
     Trouble { order: Option<&'a Id>, error: &'a Error },
     CredentialBack(&'a str),
     Alarm(&'a Alarm),
@@ -95,7 +96,7 @@ struct Runner<'a> {
     plan: &'a Plan,
     tell: &'a dyn Fn(Note),
     engines: Arc<Engines>,
-    pinned: Option<String>,
+    pinned: Option<MemberName>,
     done: Sender<Done>,
     running: BTreeMap<Id, Step>,
     probing: BTreeSet<String>,
@@ -223,7 +224,7 @@ impl Runner<'_> {
             must_wait: false,
             held: BTreeSet::new(),
         };
-        agenda.fill(self.pinned.as_deref())?;
+        agenda.fill(self.pinned.as_ref())?;
         let Agenda { tasks, must_wait, held, .. } = agenda;
         for task in tasks {
             let id = task.order.id.clone();

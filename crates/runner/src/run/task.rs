@@ -9,6 +9,7 @@ use counterfoil_local::{Caller, Silent};
 use counterfoil_model::attempt::Attempt;
 use counterfoil_model::error::Result;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::team::MemberName;
 
 use super::agenda::{Step, Task};
 use super::attempt::Shift;
@@ -22,14 +23,15 @@ pub(super) struct Way(pub PathBuf);
 
 impl Way {
     /// The runner counts as a host, so it can never act as the operator.
-    pub fn open(&self, agent: Option<&str>) -> Result<Session> {
-        let caller = Caller { acting_as: agent.map(Into::into), host: Some("foil run"), ..Caller::default() };
+    pub fn open(&self, agent: Option<&MemberName>) -> Result<Session> {
+        let caller =
+            Caller { acting_as: agent.map(ToString::to_string), host: Some("foil run"), ..Caller::default() };
         sync::start_session(&self.0, caller, Rc::new(Silent))
     }
 }
 
 impl Step {
-    pub fn agent(&self) -> Option<&str> {
+    pub fn agent(&self) -> Option<&MemberName> {
         match self {
             Self::Work { agent, .. } | Self::Review { agent, .. } | Self::FollowUp { agent } => Some(agent),
             Self::Judge | Self::Land | Self::Then => None,

@@ -21,8 +21,9 @@ use counterfoil_ledger::{Ledger, Session, store};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, outside};
 use counterfoil_model::error::Result;
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::Order;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{Secrets, one_line};
 use serde::{Deserialize, Serialize};
 
@@ -35,10 +36,10 @@ use crate::engines::{Cell, remove_folder};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Notes {
     /// The worker and the number of the claim that a runner made.
-    pub claim: Option<(String, u32)>,
-    pub base: Option<String>,
+    pub claim: Option<(MemberName, u32)>,
+    pub base: Option<CommitId>,
     /// All the work so far, as one commit on the base. None until the checkout is whole.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// Files that were checked out with conflict markers.
     pub conflicts: Vec<String>,
     /// The checkout is being rewritten, so what is in it is not the engine's doing.
@@ -121,7 +122,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Moves the work so far onto the target's tip, and checks it out.
-    pub fn prepare(&mut self, order: &Order, agent: &str) -> Result<()> {
+    pub fn prepare(&mut self, order: &Order, agent: &MemberName) -> Result<()> {
         let (git, tip) = (self.session.paths.git(), target::target(self.session)?.tip()?);
         if self.notes.commit.is_some() {
             self.save(order, agent)?;
@@ -133,7 +134,7 @@ impl<'a> Workspace<'a> {
             .iter()
             .rfind(|earlier| !earlier.attempt.is_review)
             .map(|earlier| &earlier.attempt.commit);
-        let known = latest.map(|commit| git.commit(commit)).transpose()?.flatten();
+        let known = latest.map(|commit| git.commit(commit)).transpose()?.flatten().map(CommitId::from);
         let work = self
             .notes
             .commit
@@ -166,8 +167,8 @@ impl<'a> Workspace<'a> {
         self.check_out(&commit)
     }
 
-    pub fn check_out(&mut self, commit: &str) -> Result<()> {
-        (self.notes.commit, self.notes.is_changing) = (Some(commit.into()), true);
+    pub fn check_out(&mut self, commit: &CommitId) -> Result<()> {
+        (self.notes.commit, self.notes.is_changing) = (Some(commit.clone()), true);
         self.keep_notes()?;
         fs::create_dir_all(self.work()).at("create", &self.work())?;
         let _ = fs::remove_file(self.dir.join("index.lock"));
@@ -178,7 +179,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// A repository of the engine's own, which borrows the user's objects.
-    fn lay_out_git(&self, commit: &str) -> std::io::Result<()> {
+    fn lay_out_git(&self, commit: &CommitId) -> std::io::Result<()> {
         let (own, common) = (self.work().join(".git"), &self.session.paths.common);
         let _ = fs::remove_file(&own);
         remove_folder(&own);
@@ -226,7 +227,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Commits what is in the checkout, and pins it. Returns whether there was anything new.
-    pub fn save(&mut self, order: &Order, agent: &str) -> Result<bool> {
+    pub fn save(&mut self, order: &Order, agent: &MemberName) -> Result<bool> {
         let mut paths = self.unsaved(order)?;
         // Scaffolding tools make repositories. With its `.git` set aside, one is a folder of files.
         while let Some(inner) = paths.split(|byte| *byte == 0).find(|path| path.ends_with(b"/")) {
@@ -254,25 +255,33 @@ impl<'a> Workspace<'a> {
             .at("copy", &index)?;
         let git = self.git().with_env("GIT_INDEX_FILE", &next);
         git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths)?;
-        let commit = self.commit(order, agent, &git.line(&["write-tree"])?, self.notes.base.as_deref())?;
+        let commit = self.commit(order, agent, &git.line(&["write-tree"])?, self.notes.base.as_ref())?;
         self.notes.commit = Some(commit);
         self.keep_notes()?;
         fs::rename(&next, &index).at("write", &index).map(|()| true)
     }
 
-    fn commit(&self, order: &Order, agent: &str, tree: &str, parent: Option<&str>) -> Result<String> {
+    fn commit(
+        &self,
+        order: &Order,
+        agent: &MemberName,
+        tree: &str,
+        parent: Option<&CommitId>,
+    ) -> Result<CommitId> {
         let address = store::address(agent);
         let git = ["AUTHOR", "COMMITTER"].into_iter().fold(self.session.paths.git(), |git, role| {
-            git.with_env(format!("GIT_{role}_NAME"), agent).with_env(format!("GIT_{role}_EMAIL"), &address)
+            git.with_env(format!("GIT_{role}_NAME"), agent.as_str())
+                .with_env(format!("GIT_{role}_EMAIL"), &address)
         });
         let message = format!("{}\n\nOrder: {}", one_line(&order.spec.title, 200), self.order.as_str());
-        let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
+        let parent = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);
         let commit = git.line(
             &["commit-tree", "--no-gpg-sign", "-m", &message, tree]
                 .into_iter()
                 .chain(parent)
                 .collect::<Vec<_>>(),
         )?;
+        let commit = CommitId::from(commit);
         target::pin(self.session, self.order.as_str(), &commit).map(|()| commit)
     }
 

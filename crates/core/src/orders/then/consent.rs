@@ -6,7 +6,7 @@ use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::error::Result;
 use counterfoil_model::event::{Action, RequestKind, Terms};
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::request::{Request, State};
@@ -34,7 +34,7 @@ pub(super) enum Consent {
 /// Why the operator has to be asked, and the scripts to show them.
 struct Doubt {
     words: String,
-    since: Option<String>,
+    since: Option<CommitId>,
     scripts: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ pub(super) fn awaits_operator(session: &Session, order: &Order) -> Result<bool> 
     })
 }
 
-pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &str) -> Result<Consent> {
+pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &CommitId) -> Result<Consent> {
     let is_same = |then: &ThenRequest| {
         scripts_changed(session, command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
     };
@@ -102,7 +102,7 @@ pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &
     let Doubt { words, since, scripts } = doubt;
     let listed =
         if scripts.is_empty() { String::new() } else { format!(": {}", one_line(&scripts.join(", "), 300)) };
-    let then = ThenRequest { order: order.id.clone(), commit: commit.into(), since, scripts };
+    let then = ThenRequest { order: order.id.clone(), commit: commit.clone(), since, scripts };
     Ok(Consent::Missing {
         reason: format!("the Then of {} {words}{listed}", order.id),
         wish: RequestKind::Permission { command: Some(command.into()), then: Some(then) },
@@ -120,7 +120,8 @@ fn scripts_changed(
 
 /// Where `since` is gone from this repository, every script is in doubt.
 fn doubt(session: &Session, words: &str, command: &str, since: Option<&str>, commit: &str) -> Result<Doubt> {
-    let since = since.map(|since| session.paths.git().commit(since)).transpose()?.flatten();
+    let since =
+        since.map(|since| session.paths.git().commit(since)).transpose()?.flatten().map(CommitId::from);
     Ok(Doubt {
         words: words.into(),
         scripts: scripts_changed(session, command, since.as_deref(), commit)?,
@@ -186,7 +187,7 @@ fn written_by_operator(ledger: &Ledger, order: &Order, command: &str) -> Result<
 
 fn version(ledger: &Ledger, order: &Order, mark: &EventRef) -> Result<Version> {
     let event = ledger.signed_event(&mark.event)?.event;
-    let by_operator = event.actor == ledger.team()?.operator();
+    let by_operator = event.actor == *ledger.team()?.operator();
     let (act, is_approved) = match event.action {
         Action::Answer { subject, approve: true, .. } => {
             match approval::verified_request(ledger, &subject)?.wish {
@@ -264,10 +265,10 @@ pub(crate) fn scripts_to_approve(ledger: &Ledger, then: &ThenRequest) -> Result<
         let paths = one_line(&then.scripts.join(", "), 1000);
         return Ok(format!(
             "Commit {} is not here, so these cannot be shown: {paths}\n",
-            abbreviate(&then.commit)
+            then.commit.short()
         ));
     }
-    let since = then.since.clone().map_or_else(|| git.empty_tree(), Ok)?;
+    let since = then.since.as_ref().map_or_else(|| git.empty_tree(), |since| Ok(since.to_string()))?;
     let paths: Vec<&str> = then.scripts.iter().map(String::as_str).collect();
     diff(&git, &since, &then.commit, &paths, SHOWN_BYTES)
 }

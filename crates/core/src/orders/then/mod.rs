@@ -13,7 +13,7 @@ use counterfoil_ledger::{Delivery, Ledger, Session, append, sharing};
 use counterfoil_local::outside;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, scrub, tail};
 use counterfoil_model::then::ThenWaitCause;
@@ -73,7 +73,7 @@ fn try_then(session: &Session, order: &Order, gate: &SigningIdentity) -> Result<
 }
 
 /// The landed commit. If that holds work which has not passed, the target's tip once it holds none.
-fn tree_for_then(session: &Session, order: &Order) -> Result<Result<String, String>> {
+fn tree_for_then(session: &Session, order: &Order) -> Result<Result<CommitId, String>> {
     let landed = order.landing.as_ref().ok_or_else(index_mismatch)?.commit.clone();
     let target = target::target(session)?;
     let Some(mut found) = unpassed::unpassed_work(session, order, &landed)? else { return Ok(Ok(landed)) };
@@ -82,7 +82,7 @@ fn tree_for_then(session: &Session, order: &Order) -> Result<Result<String, Stri
             Some(on_tip) => found = on_tip,
             None if still_holds(session, order, &landed, &tip)? => return Ok(Ok(tip)),
             None => {
-                let (name, landed) = (&target.name, abbreviate(&landed));
+                let (name, landed) = (&target.name, landed.short());
                 return Ok(Err(format!(
                     "{landed} holds work that has not passed, and {name} has lost this order's"
                 )));
@@ -93,7 +93,7 @@ fn tree_for_then(session: &Session, order: &Order) -> Result<Result<String, Stri
 }
 
 /// Failed work may have been taken off the target by a rebase.
-fn still_holds(ledger: &Ledger, order: &Order, landed: &str, tip: &str) -> Result<bool> {
+fn still_holds(ledger: &Ledger, order: &Order, landed: &CommitId, tip: &CommitId) -> Result<bool> {
     let git = ledger.paths.git();
     let own = order.verdict.iter().flat_map(|verdict| &verdict.judgement.changed).collect::<Vec<_>>();
     Ok(git.is_ancestor(landed, tip)?
@@ -121,10 +121,10 @@ fn start_then(
     order: &Order,
     gate: &SigningIdentity,
     command: &str,
-    commit: &str,
+    commit: &CommitId,
 ) -> Result<()> {
     let id = &order.id;
-    let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), commit.into())];
+    let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), commit.as_str().into())];
     let mut started: Option<Result<()>> = None;
     let ran = judge::with_gate(session, |judge| {
         let mut judge = judge.clone();

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use counterfoil_ledger::{Session, ledger};
 use counterfoil_model::error::Result;
 use counterfoil_model::event::Action;
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::one_line;
@@ -78,7 +78,11 @@ fn may_be_kept(order: &Order) -> bool {
 }
 
 /// The first order whose work is in `commit` without having passed, for the Then of `landed`.
-pub(super) fn unpassed_work(session: &Session, landed: &Order, commit: &str) -> Result<Option<Unpassed>> {
+pub(super) fn unpassed_work(
+    session: &Session,
+    landed: &Order,
+    commit: &CommitId,
+) -> Result<Option<Unpassed>> {
     let mut others = Vec::new();
     for state in OrderState::IN_FLIGHT.into_iter().chain([OrderState::Open, OrderState::Cancelled]) {
         others.extend(session.index().orders_in(state, usize::MAX)?);
@@ -112,20 +116,20 @@ pub(crate) fn keeping(session: &Session, order: &Order, note: &str) -> Result<Op
         one_line(&order.spec.title, 200),
         order.state,
         target.name,
-        abbreviate(&tip),
+        tip.short(),
         found.paths.iter().map(|path| format!("| {}\n", one_line(path, 300))).collect::<String>(),
     );
     Ok(Some((Action::KeepWork { order: order.id.clone(), commit: tip, note: note.into() }, words)))
 }
 
 impl<'a> Search<'a> {
-    fn of(session: &'a Session, commit: &str) -> Result<Self> {
+    fn of(session: &'a Session, commit: &CommitId) -> Result<Self> {
         Ok(Self { session, history: History::of(session.paths.git(), commit)? })
     }
 
     /// The commit of this history that holds what passed for the order.
-    fn passed_as<'o>(&self, order: &'o Order) -> Option<&'o str> {
-        let landed_as = order.landing.as_ref().map(|landing| &*landing.commit);
+    fn passed_as<'o>(&self, order: &'o Order) -> Option<&'o CommitId> {
+        let landed_as = order.landing.as_ref().map(|landing| &landing.commit);
         let mut ends = order.commit().into_iter().chain(landed_as);
         ends.find(|end| PASSED.contains(&order.state) && self.history.contains(end))
     }
@@ -207,7 +211,7 @@ impl<'a> Search<'a> {
         let (session, git) = (self.session, self.session.paths.git());
         let (target, policy) = (target::target(session)?, session.team()?.policy);
         let submitted = claim.submissions.iter().map(|past| &past.commit);
-        let elsewhere: Vec<&String> = submitted.filter(|commit| !self.history.contains(commit)).collect();
+        let elsewhere: Vec<&CommitId> = submitted.filter(|commit| !self.history.contains(commit)).collect();
         let is_apart = order.effort.attempts.iter().any(|earlier| !earlier.attempt.is_review)
             || policy.lands_by_pull_request()
             || session
@@ -222,7 +226,7 @@ impl<'a> Search<'a> {
         let mut edits = self.history.edits(claim.base.as_deref(), &self.history.tip, claim.ended)?;
         edits.retain(|edit| {
             let is_as_submitted =
-                |commit: &&String| git.object(commit, &edit.path).is_ok_and(|blob| blob == edit.new);
+                |commit: &&CommitId| git.object(commit, &edit.path).is_ok_and(|blob| blob == edit.new);
             is_in_files(&edit.path) && (is_on_target || elsewhere.iter().any(is_as_submitted))
         });
         Ok(edits)
@@ -234,8 +238,10 @@ impl<'a> Search<'a> {
         let with_commits = |other: Order| {
             let judged = &other.verdict.as_ref().filter(|_| other.id != order.id)?.judgement;
             let range = commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default();
-            let commits =
-                range.into_iter().chain(other.landing.iter().map(|landing| landing.commit.clone())).collect();
+            let commits = range
+                .into_iter()
+                .chain(other.landing.iter().map(|landing| landing.commit.to_string()))
+                .collect();
             Some(Passed { order: other, commits })
         };
         Ok(others.into_iter().filter(|other| !other.spec.is_research()).filter_map(with_commits).collect())

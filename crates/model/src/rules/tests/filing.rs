@@ -6,6 +6,7 @@ use crate::event::{Action, Blocker, ClaimStart, Filing, Pins};
 use crate::id::IdKind;
 use crate::order::OrderState;
 use crate::spec::Spec;
+use crate::team::MemberName;
 
 impl World {
     fn amendment(&self, change: impl FnOnce(&mut Spec)) -> Action {
@@ -129,7 +130,7 @@ fn only_a_new_after_ends_the_claim() {
     let mut world = after(false, &[Claim]);
     world.file(1, &[]);
     world.amend(|spec| spec.title = "Other words".into());
-    assert_eq!(world.order().worker(), Some("rex"));
+    assert_eq!(world.order().worker().map(MemberName::as_str), Some("rex"));
     world.amend(|spec| spec.after.push(other(IdKind::Order, 1).as_str().into()));
     assert_eq!((world.order().state, world.order().worker()), (OrderState::Open, None));
 }

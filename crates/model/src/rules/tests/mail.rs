@@ -52,7 +52,7 @@ fn a_letter_has_a_new_id_a_real_recipient_and_its_files() {
         (MessageContent { text: "elsewhere".into(), ..good.clone() }, "missing-file"),
         (
             MessageContent {
-                head: Some(CheckoutState { commit: "-".repeat(40), branch: None }),
+                head: Some(CheckoutState { commit: "-".repeat(40).into(), branch: None }),
                 ..good.clone()
             },
             "bad-commit",
@@ -80,7 +80,7 @@ fn only_the_recipient_reads_and_closes_and_each_only_once() {
     }
     let standing = |world: &World| {
         let item: Item = world.message(1).into();
-        (item.state(), item.is_fresh(), item.is_open(), item.holder("ada") == Some("rex"))
+        (item.state(), item.is_fresh(), item.is_open(), item.holder(&"ada".into()) == Some("rex"))
     };
     assert_eq!(standing(&world), ("sent".into(), true, true, true));
     world.act("rex", read.clone()).unwrap();

@@ -20,12 +20,12 @@ use crate::error::Refusal;
 use crate::event::{
     Action, Blocker, ClaimStart, Event, FileRef, Filing, ForcedStep, Pins, SubmittedWork, Terms, VERSION,
 };
-use crate::id::{Id, IdKind};
+use crate::id::{CommitId, Id, IdKind};
 use crate::item::Item;
 use crate::order::Order;
 use crate::policy::Policy;
 use crate::spec::Spec;
-use crate::team::{Member, Role, Team};
+use crate::team::{Member, MemberName, Role, Team};
 use crate::verdict::{Code, Finding, Judgement};
 
 /// The operator, the gate, the order's author, its worker, its reviewer and a bystander.
@@ -112,8 +112,8 @@ fn after(has_review: bool, path: &[Move]) -> World {
     world
 }
 
-fn commit(number: u32) -> String {
-    format!("{number:040}")
+fn commit(number: u32) -> CommitId {
+    format!("{number:040}").into()
 }
 
 impl World {
@@ -123,7 +123,8 @@ impl World {
             "gate" => Role::Gate,
             _ => Role::Agent,
         };
-        let members = NAMES.map(|name| Member::new(name, role(name), format!("ssh-ed25519 {name}"))).into();
+        let members =
+            NAMES.map(|name| Member::new(&name.into(), role(name), format!("ssh-ed25519 {name}"))).into();
         let mut world = Self { has_review, ..Self::default() };
         world.act("ada", Action::Init { members, policy: Policy::default() }).unwrap();
         let orders = vec![Filing { id: id(), to: None, terms: world.terms() }];
@@ -192,7 +193,7 @@ impl World {
         NAMES.into_iter().filter(|name| self.changes(name, act.clone()).is_ok()).collect()
     }
 
-    fn who_hears(&self, actor: &str, act: Action) -> Vec<String> {
+    fn who_hears(&self, actor: &str, act: Action) -> Vec<MemberName> {
         self.changes(actor, act).unwrap().news.into_iter().map(|(name, _)| name).collect()
     }
 
@@ -210,7 +211,7 @@ impl World {
         let (now, order, note) = (self.order(), id(), String::from("why"));
         let number = |current: u32| current.saturating_sub(u32::from(slip == 2));
         let (claim, submission) = (number(now.claims), number(now.submissions));
-        let is_first = now.commit().is_none_or(|known| known == commit(0));
+        let is_first = now.commit().is_none_or(|known| *known == commit(0));
         let commit = commit(u32::from(is_first == (slip == 1)));
         let work = SubmittedWork { commit: commit.clone(), since: None, report: None, uncommitted: None };
         let findings = match step {

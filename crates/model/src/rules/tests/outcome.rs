@@ -116,7 +116,7 @@ fn a_then_runs_once_and_only_after_landing() {
 #[test]
 fn an_order_names_the_commit_that_was_submitted() {
     assert_eq!(after(false, &[Claim]).order().commit(), None);
-    assert_eq!(after(false, &[Claim, Submit]).order().commit(), Some(&*commit(0)));
+    assert_eq!(after(false, &[Claim, Submit]).order().commit(), Some(&commit(0)));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use super::Move::{self, *};
 use super::{NAMES, World, commit};
 use crate::event::{Action, Event, ForcedStep};
+use crate::id::CommitId;
 use crate::order::OrderState;
 use crate::verdict::Code;
 
@@ -45,7 +46,7 @@ fn turn() -> impl Strategy<Value = (Move, Option<&'static str>, u32)> {
 /// What the events say about the work that was last handed in.
 #[derive(Debug, Default)]
 struct Grounds {
-    commit: Option<String>,
+    commit: Option<CommitId>,
     is_green: bool,
     has_only_lost_tests: bool,
     is_reviewed: bool,
@@ -53,7 +54,7 @@ struct Grounds {
 }
 
 fn grounds(history: &[Event]) -> Grounds {
-    let handed_in = |commit: &String| Grounds { commit: Some(commit.clone()), ..Grounds::default() };
+    let handed_in = |commit: &CommitId| Grounds { commit: Some(commit.clone()), ..Grounds::default() };
     let mut now = Grounds::default();
     for event in history {
         match (&*event.actor, &event.action) {
@@ -64,7 +65,9 @@ fn grounds(history: &[Event]) -> Grounds {
             )
             | (_, Action::Release { .. } | Action::Resume { .. }) => now = Grounds::default(),
             (_, Action::LandFailed { .. }) => now = Grounds { commit: now.commit, ..Grounds::default() },
-            ("gate", Action::Verdict { judgement, .. }) if now.commit.as_ref() == Some(&judgement.commit) => {
+            ("gate", Action::Verdict { judgement, .. })
+                if now.commit.as_deref() == Some(&judgement.commit) =>
+            {
                 now.is_green = judgement.findings.is_empty();
                 now.has_only_lost_tests =
                     judgement.findings.iter().all(|found| found.code == Code::TestsWeakened);
@@ -90,7 +93,7 @@ fn grounds(history: &[Event]) -> Grounds {
 
 fn is_justified(world: &World) -> bool {
     let (order, grounds) = (world.order(), grounds(&world.history));
-    let is_that_commit = order.commit().is_some() && order.commit() == grounds.commit.as_deref();
+    let is_that_commit = order.commit().is_some() && order.commit() == grounds.commit.as_ref();
     let has_passed = is_that_commit && grounds.is_green && (grounds.is_reviewed || !world.has_review);
     let is_waived = is_that_commit && grounds.is_waived && order.waiver.is_some();
     match order.state {
@@ -147,11 +150,11 @@ fn the_judge_of_sequences_notices_what_lacks_grounds() {
     [Claim, Submit, Green, Pass, Land].into_iter().for_each(|step| world.play(step).unwrap());
     assert!(is_justified(&world));
     let falsifications: [fn(&mut Event); 4] = [
-        |event| event.actor = event.actor.replace("gate", "rex"),
-        |event| event.actor = event.actor.replace("winnie", "rex"),
+        |event| event.actor = event.actor.replace("gate", "rex").into(),
+        |event| event.actor = event.actor.replace("winnie", "rex").into(),
         |event| {
             if let Action::Verdict { judgement, .. } = &mut event.action {
-                judgement.commit = commit(9);
+                judgement.commit = commit(9).into();
             }
         },
         |event| {

@@ -6,6 +6,7 @@ use crate::event::{Action, ClaimStart, RequestKind};
 use crate::id::{Id, IdKind};
 use crate::order;
 use crate::request::{Request, State};
+use crate::team::MemberName;
 
 fn question() -> Id {
     other(IdKind::Request, 1)
@@ -34,7 +35,7 @@ fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
     let (mut world, spend) = (after(false, &[]), Action::Use { request: question() });
     world.act("rex", ask(RequestKind::Permission { command: None, then: None })).unwrap();
     let item = &world.items[&question()];
-    assert_eq!((item.holder("ada"), item.is_fresh()), (Some("ada"), true));
+    assert_eq!((item.holder(&"ada".into()), item.is_fresh()), (Some("ada"), true));
     assert_eq!(world.answer("rex", spend.clone()), "not-approved");
     assert_eq!(world.who_may(&answer(true)), ["ada"]);
     assert_eq!(world.who_hears("ada", answer(true)), ["rex"]);
@@ -44,7 +45,7 @@ fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
     assert_eq!(denied.answer("rex", spend.clone()), "not-approved");
     assert_eq!(denied.answer("ada", answer(true)), "wrong-state");
     let item = &denied.items[&question()];
-    assert_eq!((item.holder("ada"), item.is_fresh()), (None, false));
+    assert_eq!((item.holder(&"ada".into()), item.is_fresh()), (None, false));
 
     world.act("ada", answer(true)).unwrap();
     assert_eq!(world.who_may(&spend), ["rex"]);
@@ -142,7 +143,7 @@ fn a_forced_submission_by_another_takes_the_claim_over() {
     assert_eq!(own.order().claims, 1);
     world.act("kit", world.spell(ForceSubmit, 0)).unwrap();
     world.walk(&[Approve]);
-    assert_eq!((world.order().worker(), world.order().claims), (Some("kit"), 2));
+    assert_eq!((world.order().worker().map(MemberName::as_str), world.order().claims), (Some("kit"), 2));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::policy::Policy;
 use crate::team::{Departure, Member, Role, check_name};
 
 fn enrol(name: &str, role: Role, key: &str) -> Action {
-    Action::Enrol { member: Member::new(name, role, key.into()) }
+    Action::Enrol { member: Member::new(&name.into(), role, key.into()) }
 }
 
 fn rotate(name: &str, key: &str) -> Action {
@@ -81,7 +81,7 @@ fn a_name_or_a_key_is_never_used_twice() {
 #[test]
 fn enrolment_keeps_that_a_key_is_guarded_and_takes_no_history() {
     let mut world = after(false, &[]);
-    let plain = Member { guarded: true, ..Member::new("new", Role::Agent, "a key".into()) };
+    let plain = Member { guarded: true, ..Member::new(&"new".into(), Role::Agent, "a key".into()) };
     let member = Member { revoked: true, former_keys: vec!["old key".into()], ..plain.clone() };
     world.act("ada", Action::Enrol { member }).unwrap();
     assert_eq!(world.team.member("new"), Some(&plain));
@@ -132,7 +132,8 @@ fn an_event_of_a_later_version_is_skipped_whoever_signed_it() {
 #[test]
 fn the_first_event_names_the_ledger_and_sets_its_policy() {
     let (members, mut world) = (after(false, &[]).team.members, World::default());
-    let policy = Policy([("target".into(), "trunk".into())].into());
+    let mut policy = Policy::default();
+    policy.set(&crate::policy::TARGET, "trunk").unwrap();
     world.act("ada", Action::Init { members, policy }).unwrap();
     assert_eq!((&*world.team.ledger, world.team.policy.target()), (world.history[0].id.as_str(), "trunk"));
 }

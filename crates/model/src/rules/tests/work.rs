@@ -5,6 +5,7 @@ use super::{World, after, commit, id, other};
 use crate::event::{Action, ClaimStart, SubmittedWork};
 use crate::id::IdKind;
 use crate::order::OrderState;
+use crate::team::MemberName;
 
 #[test]
 fn a_refused_claim_or_submission_says_why() {
@@ -38,7 +39,7 @@ fn policy_can_keep_everyone_but_the_operator_from_their_own_orders() {
     let start = Action::Order { orders: vec![world.filing(1, &[])], claim: Some(ClaimStart::default()) };
     assert_eq!(world.who_may(&start), ["ada"]);
     world.act("ada", start).unwrap();
-    assert_eq!(world.other_order(1).worker(), Some("ada"));
+    assert_eq!(world.other_order(1).worker().map(MemberName::as_str), Some("ada"));
 }
 
 #[test]
@@ -47,7 +48,7 @@ fn submitted_work_names_whole_commits_and_a_listed_report() {
     let good = SubmittedWork { commit: commit(1), since: None, report: None, uncommitted: None };
     for (work, answer) in [
         (
-            SubmittedWork { commit: "a".repeat(64), report: Some(super::FILE.into()), ..good.clone() },
+            SubmittedWork { commit: "a".repeat(64).into(), report: Some(super::FILE.into()), ..good.clone() },
             "allowed",
         ),
         (SubmittedWork { commit: "main".into(), ..good.clone() }, "bad-commit"),
@@ -128,7 +129,7 @@ fn an_order_is_in_the_inbox_of_whoever_moves_next() {
     ];
     for (path, holder, is_fresh) in rows {
         let item = &after(true, path).items[&id()];
-        assert_eq!((item.holder("ada"), item.is_fresh()), (holder, is_fresh), "{path:?}");
+        assert_eq!((item.holder(&"ada".into()), item.is_fresh()), (holder, is_fresh), "{path:?}");
         assert_eq!(item.is_open(), path != [Cancel]);
     }
     let mut world = after(false, &[]);
