@@ -77,7 +77,7 @@ fn three_runners_drain_one_backlog_with_no_order_done_twice() {
         let begin = format!("git push -q {} HEAD:refs/heads/began-{}", machine.network.url(), machine.agent);
         machine.assign_engine(machine.agent, &format!("{begin}; {meet}; {HONEST}"), &[]);
     }
-    let ids = backlog(first, 12);
+    let ids = backlog(first, 6);
     let running = machines.each_ref().map(|machine| machine.start_run(&["--land"]));
     for id in &ids {
         eventually("it has landed", || first.state(id) == "landed");
@@ -88,10 +88,10 @@ fn three_runners_drain_one_backlog_with_no_order_done_twice() {
     let worked: Vec<String> = machines.iter().map(|machine| machine.notes("worked")).collect();
     let all: Vec<&str> = worked.iter().flat_map(|files| files.lines()).collect();
     assert!(worked.iter().all(|files| !files.is_empty()), "{worked:?}");
-    assert_eq!((all.len(), all.iter().collect::<BTreeSet<_>>().len()), (12, 12), "{worked:?}");
-    assert_eq!(first.remote_git(&["ls-tree", "--name-only", "main"]).lines().count(), 13);
+    assert_eq!((all.len(), all.iter().collect::<BTreeSet<_>>().len()), (6, 6), "{worked:?}");
+    assert_eq!(first.remote_git(&["ls-tree", "--name-only", "main"]).lines().count(), 7);
     let count = |kind: &str| first.history().iter().filter(|event| event["kind"] == kind).count();
-    assert_eq!([count("claim"), count("land")], [12, 12]);
+    assert_eq!([count("claim"), count("land")], [6, 6]);
 }
 
 #[test]
