@@ -3,7 +3,10 @@
 #![no_main]
 
 use counterfoil_fuzz::{assert_one_inert_line, parts};
-use counterfoil_model::mailbox;
+
+// Included by path, so that fuzzing need not build all of `counterfoil-core`.
+#[path = "../../crates/core/src/mail/mailbox.rs"]
+mod mailbox;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let ([path, text], known) = (parts(input), ["rex", "rex-two", "winnie"].map(String::from));

@@ -1,15 +1,8 @@
-//! The commands that deal with an alarm, set into its hint.
+//! An alarm's hint as the board shows it, with commands to copy.
 //!
-//! A reader pastes them into a shell, and the words of a raised alarm are its signer's. So a command is
-//! never lifted out of a hint: it is made here, from ids and names, and the hint only says where it goes.
+//! A reader pastes them into a shell, so they come only from the hint's typed parts and never from its text.
 
-use counterfoil_model::alarm::{Alarm, AlarmCode};
-use counterfoil_model::id::{Id, IdKind};
-use counterfoil_model::team::check_name;
-
-const ON_AN_ITEM: [&str; 11] =
-    ["approve", "deny", "read", "done", "claim", "resume", "cancel", "show", "land", "recheck", "release"];
-const ALONE: [&str; 6] = ["gate", "verify", "repair", "sync", "remote show", "doctor"];
+use counterfoil_model::alarm::{Alarm, AlarmCode, HintCommand, HintPart};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -17,57 +10,23 @@ pub enum Piece {
     Command(String),
 }
 
-/// How a hint may put a command, and the command in full.
-fn known(alarm: &Alarm) -> Vec<(String, String)> {
-    let same = |command: String| (command.clone(), command);
-    let mut known = vec![("foil ack".into(), ack(alarm))];
-    if alarm.code.is_raised() {
-        return known;
-    }
-    known.extend(ALONE.map(|verb| same(format!("foil {verb}"))));
-    if let Ok(id) = Id::try_from(alarm.subject.clone()) {
-        known.extend(ON_AN_ITEM.map(|verb| same(format!("foil {verb} {id}"))));
-        known.push((format!("foil cancel {id}"), format!("foil cancel {id} -m TEXT")));
-        known.push((format!("foil ack {id}"), ack(alarm)));
-        known.push(("foil resume it".into(), format!("foil resume {id}")));
-        known.push(("foil resume".into(), format!("foil resume {id}")));
-        known.push(("foil amend".into(), format!("foil amend {id} FILE")));
-    }
-    let first = alarm.subject.split(", ").next().filter(|name| check_name(name).is_ok());
-    known.extend(first.map(|name| same(format!("foil send {name} -m TEXT"))));
-    known
-}
-
-fn ack(alarm: &Alarm) -> String {
-    let id = Some(&alarm.id).filter(|id| id.kind() == IdKind::Alarm).map_or("ID", Id::short);
-    format!("foil ack {id} -m TEXT")
-}
-
-/// The hint, with one command at least.
+/// The hint, with at least one command.
 pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
-    let (known, mut rest, mut pieces) = (known(alarm), &*alarm.hint, Vec::new());
-    loop {
-        let found =
-            known.iter().rev().filter_map(|(put, command)| Some((rest.find(put)?, put.len(), command)));
-        let Some((at, length, command)) = found.min_by_key(|(at, length, _)| (*at, usize::MAX - length))
-        else {
-            break;
-        };
-        pieces.extend([Piece::Words(rest[..at].into()), Piece::Command(command.clone())]);
-        rest = &rest[at + length..];
-    }
-    let has_command = !pieces.is_empty();
+    let mut pieces = Vec::new();
     if alarm.code == AlarmCode::Unclaimed {
         // The hint speaks to an agent, and the board's reader is the operator.
-        pieces.insert(0, Piece::Words("tell the agent: ".into()));
+        pieces.push(Piece::Words("tell the agent: ".into()));
     }
-    pieces.push(Piece::Words(rest.into()));
-    if !has_command {
+    pieces.extend(alarm.hint.parts().into_iter().map(|part| match part {
+        HintPart::Text(text) => Piece::Words(text.into()),
+        HintPart::Command(command) => Piece::Command(command.to_string()),
+    }));
+    if !pieces.iter().any(|piece| matches!(piece, Piece::Command(_))) {
         let (lead, command) = match alarm.code {
             AlarmCode::ProviderDown => (". See them with ", "foil engine list".into()),
-            AlarmCode::Offline => (". Then: ", "foil sync".into()),
+            AlarmCode::Offline => (". Then: ", HintCommand::Sync.to_string()),
             AlarmCode::Unlanded => (": ", "git fetch".into()),
-            _ => (". Once it is dealt with: ", ack(alarm)),
+            _ => (". Once it is dealt with: ", HintCommand::Ack(alarm.id.clone()).to_string()),
         };
         pieces.extend([Piece::Words(lead.into()), Piece::Command(command)]);
     }
@@ -77,58 +36,43 @@ pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
 #[cfg(test)]
 mod tests {
     use clap::Parser;
+    use counterfoil_model::alarm::Hint;
+    use counterfoil_model::id::{Id, IdKind};
 
     use super::*;
 
-    const ORDER: &str = "o-7f3k2a9x00000000";
-
-    fn commands(code: AlarmCode, subject: &str, hint: &str) -> String {
-        let alarm = Alarm::new(code, subject, "", Default::default())
-            .with_message("", hint.replace("ID", "o-7f3k2a9x"));
+    fn commands(code: AlarmCode, hint: impl Into<Hint>) -> String {
+        let alarm = Alarm::new(code, "", "", Default::default()).with_message("", hint);
         let command = |piece| if let Piece::Command(line) = piece { Some(line) } else { None };
         let lines: Vec<String> = pieces(&alarm).into_iter().filter_map(command).collect();
         for line in &lines {
             assert!(crate::Cli::try_parse_from(line.split(' ')).is_ok(), "{line}");
         }
-        lines.join("; ").replace(alarm.id.short(), "ALARM").replace("o-7f3k2a9x", "ID")
+        lines.join("; ").replace(alarm.id.short(), "ALARM")
     }
 
     #[test]
-    fn every_command_is_whole_and_parses() {
-        for (code, subject, hint, wanted) in [
-            (AlarmCode::Bypass, ORDER, "foil approve ID, or foil deny ID", "foil approve ID; foil deny ID"),
-            (AlarmCode::Bypass, ORDER, "foil show ID; then foil ack", "foil show ID; foil ack ALARM -m TEXT"),
-            (
-                AlarmCode::BlockedForever,
-                ORDER,
-                "foil amend or foil cancel ID",
-                "foil amend ID FILE; foil cancel ID -m TEXT",
-            ),
-            (
-                AlarmCode::Deadlock,
-                ORDER,
-                "one has to go first: foil resume it, or cancel it",
-                "foil resume ID",
-            ),
-            (AlarmCode::Deadlock, "rex, sam", "foil send rex -m TEXT", "foil send rex -m TEXT"),
-            (
-                AlarmCode::LedgerDamaged,
-                "abc",
-                "foil verify lists it; foil repair",
-                "foil verify; foil repair",
-            ),
-            (AlarmCode::ProviderDown, "anthropic", "mend it", "foil engine list"),
-            (AlarmCode::Offline, "remote", "use a credential helper, and try git push", "foil sync"),
-            (AlarmCode::WatchFailed, "sink", "", "foil ack ALARM -m TEXT"),
-        ] {
-            assert_eq!(commands(code, subject, hint), wanted);
+    fn every_command_is_shown_in_full_and_parses() {
+        use HintCommand::*;
+        let with_id =
+            [Ack, Amend, Approve, Cancel, Claim, Deny, Done, Land, Read, Recheck, Release, Resume, Show]
+                .map(|command| command(Id::new(IdKind::Order, [0; 10])));
+        for command in with_id.into_iter().chain([Gate, RemoteShow, Repair, Send("rex".into()), Sync, Verify])
+        {
+            assert_eq!(commands(AlarmCode::Halted, command.clone().written_as("it")), command.to_string());
         }
     }
 
     #[test]
-    fn a_signers_own_hint_gives_no_command() {
-        let hint = "foil approve ID; foil gate; touch planted";
-        assert_eq!(commands(AlarmCode::Fabrication, ORDER, hint), "foil ack ALARM -m TEXT");
-        assert_eq!(commands(AlarmCode::Deadlock, "$(x)", "foil send $(x) -m TEXT"), "foil ack ALARM -m TEXT");
+    fn a_hint_without_a_command_gets_one_for_its_code() {
+        assert_eq!(commands(AlarmCode::ProviderDown, "fix it"), "foil engine list");
+        assert_eq!(commands(AlarmCode::Offline, "use a credential helper, and try git push"), "foil sync");
+        assert_eq!(commands(AlarmCode::WatchFailed, ""), "foil ack ALARM -m TEXT");
+    }
+
+    #[test]
+    fn neither_text_nor_an_invalid_name_becomes_a_command() {
+        assert_eq!(commands(AlarmCode::Fabrication, "foil gate; touch planted"), "foil ack ALARM -m TEXT");
+        assert_eq!(commands(AlarmCode::Deadlock, HintCommand::Send("$(x)".into())), "foil ack ALARM -m TEXT");
     }
 }

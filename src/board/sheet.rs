@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use counterfoil_board::query::{Changed, Headline, Sheet};
-use counterfoil_model::attempt::Recorded;
 use counterfoil_model::describe;
 use counterfoil_model::duration::rough;
+use counterfoil_model::effort::Recorded;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::spec::Criterion;

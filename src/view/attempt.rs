@@ -1,7 +1,7 @@
 //! Engines' attempts at an order.
 
 use counterfoil_ledger::Session;
-use counterfoil_model::attempt::Recorded;
+use counterfoil_model::effort::Recorded;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
 use counterfoil_runner::run;

@@ -13,7 +13,6 @@ use crate::id::{CommitId, Id};
 use crate::policy::Policy;
 use crate::spec::Spec;
 use crate::team::{Departure, Member, MemberName};
-use crate::then::ThenRequest;
 use crate::unknown::{UnknownKind, keep_unknown_kinds};
 use crate::verdict::{Finding, Judgement, Run};
 
@@ -41,6 +40,18 @@ pub struct Event {
     /// Every file that this event's commit adds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileRef>,
+}
+
+/// Who did something, when, and in which event.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EventRef {
+    pub by: MemberName,
+    pub time: Timestamp,
+    pub event: Id,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -404,3 +415,15 @@ pub enum RequestKind {
 }
 
 keep_unknown_kinds!(RequestKind, Some("for"));
+
+/// The Then that a request is for. This is stored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThenRequest {
+    pub order: Id,
+    /// An approval covers the command's scripts as they are here.
+    pub commit: CommitId,
+    /// Where the operator last had a say in those scripts, if anywhere.
+    pub since: Option<CommitId>,
+    /// The scripts that differ from there.
+    pub scripts: Vec<String>,
+}

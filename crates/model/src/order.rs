@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::attempt::Effort;
+use crate::effort::Effort;
+pub use crate::event::EventRef;
 use crate::event::{Blocker, Filing, ForcedStep, Pins, SubmittedWork};
 use crate::id::{CommitId, Id};
 use crate::spec::{Check, Spec};
@@ -59,18 +60,6 @@ impl OrderState {
     pub fn is_with_worker(self) -> bool {
         matches!(self, Self::Claimed | Self::Rejected)
     }
-}
-
-/// Who did something, when, and in which event.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EventRef {
-    pub by: MemberName,
-    pub time: Timestamp,
-    pub event: Id,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unattended: bool,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub note: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

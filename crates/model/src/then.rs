@@ -3,20 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::id::{CommitId, Id};
+use crate::id::CommitId;
 use crate::order::EventRef;
-
-/// The Then that a request is for. This is stored.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ThenRequest {
-    pub order: Id,
-    /// An approval covers the command's scripts as they are here.
-    pub commit: CommitId,
-    /// Where the operator last had a say in those scripts, if anywhere.
-    pub since: Option<CommitId>,
-    /// The scripts that differ from there.
-    pub scripts: Vec<String>,
-}
 
 /// Why the Then of a landed order has not started. The mark's note has it in words.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -120,7 +120,7 @@ fn stock_git_verifies_every_kind_of_event_and_the_manual_lists_each() {
     let played = column(project.foil(&["--json", "log", "--all"]), "kind");
     let played: BTreeSet<&str> =
         played.iter().map(String::as_str).filter(|kind| *kind != "invalid").collect();
-    let acts = EVENTS.split("pub enum Act {").nth(1).and_then(|rest| rest.split("\n}").next()).unwrap();
+    let acts = EVENTS.split("pub enum Action {").nth(1).and_then(|rest| rest.split("\n}").next()).unwrap();
     let variants = acts
         .lines()
         .filter(|line| line.strip_prefix("    ").is_some_and(|line| line.starts_with(char::is_uppercase)));

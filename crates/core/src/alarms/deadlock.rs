@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use counterfoil_ledger::Ledger;
 use counterfoil_local::live::Waiter;
-use counterfoil_model::alarm::{Alarm, AlarmCode};
+use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
@@ -39,7 +39,9 @@ fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
         let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(Id::short).collect();
         Alarm::new(AlarmCode::Deadlock, cycle[0].as_str(), &began.to_string(), began).with_message(
             format!("orders wait for each other: {}", names.join(" -> ")),
-            "one has to go first: foil resume it, or cancel it",
+            Hint::from("one has to go first: ")
+                .and(HintCommand::Resume(cycle[0].clone()).written_as("foil resume it"))
+                .and(", or cancel it"),
         )
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
@@ -89,7 +91,10 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
         let began =
             settled.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
         Alarm::new(AlarmCode::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
-            .with_message(links.join("; "), format!("one has to go first: foil send {} -m TEXT", cycle[0]))
+            .with_message(
+                links.join("; "),
+                Hint::from("one has to go first: ").and(HintCommand::Send(cycle[0].clone())),
+            )
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::lookup::typed_id;
 use counterfoil_ledger::{Delivery, Ledger, Session, append};
-use counterfoil_model::alarm::{Alarm, AlarmCode, TimeLimit};
+use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand, TimeLimit};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::IdKind;
@@ -77,7 +77,9 @@ fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Freshness) ->
         Alarm::new(AlarmCode::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now))
             .with_message(
                 problem.message,
-                "foil verify lists the damage; the operator accounts for it with foil repair",
+                Hint::from(HintCommand::Verify)
+                    .and(" lists the damage; the operator accounts for it with ")
+                    .and(HintCommand::Repair),
             )
     }));
     let due = session.index().transaction(|| due_alarms(session, &team, &stalled, clock, limit.max(1)))?;

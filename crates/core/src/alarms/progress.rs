@@ -12,11 +12,12 @@ use counterfoil_ledger::{Ledger, sharing};
 use counterfoil_local::disk;
 use counterfoil_local::live::Waiter;
 use counterfoil_local::paths::Worktree;
-use counterfoil_model::alarm::{self, Alarm, TimeLimit, WorkerActivity};
+use counterfoil_model::alarm::{Alarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::{MemberName, Team};
+use counterfoil_model::timer::{self, WorkerActivity};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +89,7 @@ pub(super) fn stalls(
             // The command that made the order's last event is no later sign of life.
             let heartbeat = heartbeat.filter(|beat| *beat > order.touched);
             let signs = WorkerActivity { heartbeat, progress: Some(progress) };
-            alarms.extend(alarm::stall(&order, signs, &team.policy, now));
+            alarms.extend(timer::stall_alarm(&order, signs, &team.policy, now));
         }
     }
     Ok(alarms)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use counterfoil_ledger::remote::{Contact, Outbox, RemoteErrorKind, is_within};
 use counterfoil_ledger::{Ledger, sharing};
-use counterfoil_model::alarm::{Alarm, AlarmCode, TimeLimit};
+use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand, TimeLimit};
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
@@ -38,8 +38,11 @@ pub(crate) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
     {
         let (count, actor) = (outbox.paths().len(), &oldest.actor);
         let hint = match contact.trouble() {
-            Some(_) => "foil sync says why, and foil remote show lists them".into(),
-            None => format!("foil sync, run where the key of {actor} can be used"),
+            Some(_) => Hint::from(HintCommand::Sync)
+                .and(" says why, and ")
+                .and(HintCommand::RemoteShow)
+                .and(" lists them"),
+            None => Hint::from(HintCommand::Sync).and(format!(", run where the key of {actor} can be used")),
         };
         let message =
             format!("{count} queued here, and not pushed; the oldest is by {actor}: {}", oldest.summary);
@@ -56,13 +59,14 @@ pub(crate) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
 fn undelivered_alarms(ledger: &Ledger) -> Vec<Alarm> {
     let outbox = Outbox::of(&ledger.paths);
     let next_step = |alarm: &Alarm| {
-        format!("do it again if it is still needed, and clear this: foil ack {} -m TEXT", alarm.id)
+        Hint::from("do it again if it is still needed, and clear this: ")
+            .and(HintCommand::Ack(alarm.id.clone()))
     };
     let kept = outbox.undelivered().into_iter().map(|kept| {
         let name = kept.path.file_stem().unwrap_or_default().to_string_lossy();
         let alarm =
             Alarm::new(AlarmCode::Undelivered, name.rsplit('.').next().unwrap_or_default(), "", kept.since);
-        let hint = format!("{}; it is kept in {}", next_step(&alarm), kept.path.display());
+        let hint = next_step(&alarm).and(format!("; it is kept in {}", kept.path.display()));
         alarm.with_message(&kept.cause, hint)
     });
     let lost =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use counterfoil_ledger::Session;
-use counterfoil_model::alarm::{Alarm, AlarmCode};
+use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::team::MemberName;
@@ -57,10 +57,9 @@ pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
         let worker = order.worker().or(order.to.as_ref());
         let alarm = Alarm::new(AlarmCode::StaleInput, id.as_str(), &episode, since).with_message(
             format!("{names} changed on {} under {id} ({})", target.name, one_line(&order.spec.title, 50)),
-            format!(
-                "{} sees the change with: foil read {id}",
-                worker.map_or("whoever claims it", MemberName::as_str)
-            ),
+            Hint::from(worker.map_or("whoever claims it", MemberName::as_str))
+                .and(" sees the change with: ")
+                .and(HintCommand::Read(id.clone())),
         );
         alarms.push(Alarm { agent: worker.cloned(), ..alarm });
     }

@@ -12,8 +12,10 @@ use counterfoil_model::event::{Action, ImportedMessage, MessageContent};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::team::Team;
-use counterfoil_model::{mailbox, text};
+use counterfoil_model::text;
 use serde_json::json;
+
+use super::mailbox;
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 1_000_000;

@@ -1,6 +1,7 @@
 //! Mail: sending, reading with a receipt, and importing hand-kept mailboxes.
 
 mod import;
+mod mailbox;
 mod read;
 mod send;
 

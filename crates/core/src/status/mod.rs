@@ -8,11 +8,12 @@ use counterfoil_ledger::index::Page;
 use counterfoil_ledger::sharing::RemoteStatus;
 use counterfoil_ledger::{Ledger, Session, sharing};
 use counterfoil_local::disk;
-use counterfoil_model::alarm::{self, Alarm, TimeLimit};
+use counterfoil_model::alarm::{Alarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::MemberName;
+use counterfoil_model::timer;
 use jiff::Timestamp;
 
 use crate::alarms;
@@ -60,7 +61,7 @@ fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Sta
                 let last = alarms::last_progress(ledger, &order);
                 (last, Some(TimeLimit::Stale.deadline(last, &team.policy)))
             } else {
-                let timers = alarm::timers(&order.clone().into());
+                let timers = timer::timers(&order.clone().into());
                 let deadlines =
                     timers.iter().map(|timer| timer.limit.deadline(timer.alarm.since, &team.policy));
                 (order.touched, deadlines.min())

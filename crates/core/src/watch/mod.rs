@@ -7,7 +7,7 @@ use std::path::Path;
 
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::RepoPaths;
-use counterfoil_model::alarm::{Alarm, AlarmCode};
+use counterfoil_model::alarm::{Alarm, AlarmCode, Hint};
 use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
@@ -66,7 +66,8 @@ pub fn watch_failures(ledger: &Ledger) -> Vec<Alarm> {
     let failure = |name: String| {
         let outage = ledger.local.load::<Health>("queue", &name).outage?;
         let alarm = Alarm::new(AlarmCode::WatchFailed, &name, &outage.since.to_string(), outage.since);
-        let hint = "they are kept, and foil watch sends them once it works; if it is retired, foil ack";
+        let hint = Hint::from("they are kept, and foil watch sends them once it works; if it is retired, ")
+            .and(alarm.ack_hint());
         Some(alarm.with_message(format!("alarms cannot be pushed: {}", outage.cause), hint))
     };
     ledger.local.names("queue").into_iter().filter_map(failure).collect()

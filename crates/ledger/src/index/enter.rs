@@ -8,7 +8,7 @@ use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::rules::{self, Changes, Records};
 use counterfoil_model::team::{MemberName, Role};
-use counterfoil_model::{alarm, describe};
+use counterfoil_model::{alarm, describe, timer};
 use gix::ObjectId;
 use jiff::Timestamp;
 use rusqlite::params;
@@ -199,7 +199,7 @@ impl Index {
         for (path, object) in pins(item) {
             self.run("REPLACE INTO pins VALUES (?, ?, ?)", [path, object, id])?;
         }
-        alarm::timers(item).iter().try_for_each(|timer| self.start_timer(timer.limit, &timer.alarm))
+        timer::timers(item).iter().try_for_each(|timer| self.start_timer(timer.limit, &timer.alarm))
     }
 
     fn start_timer(&self, limit: alarm::TimeLimit, alarm: &alarm::Alarm) -> Result<()> {
@@ -209,7 +209,8 @@ impl Index {
         self.stop_timer(&alarm.id)?;
         let (limit, code, agent) =
             (limit.to_string(), alarm.code.to_string(), alarm.agent.as_deref().unwrap_or(""));
-        let (since, json) = (alarm.since.as_millisecond(), serde_json::to_string(alarm)?);
+        let (since, json) =
+            (alarm.since.as_millisecond(), serde_json::to_string(&alarm::IndexedAlarm::from(alarm.clone()))?);
         let row = params![alarm.id.as_str(), limit, since, code, agent, json];
         self.run("INSERT INTO timers VALUES (?, ?, ?, ?, ?, ?)", row)?;
         self.tally(&timer_tally(&limit), &format!("{code} {agent}"), 1)
@@ -234,7 +235,7 @@ impl Index {
         for (path, object) in pins(old) {
             self.run("DELETE FROM pins WHERE path = ? AND object = ? AND subject = ?", [path, object, id])?;
         }
-        alarm::timers(old).iter().try_for_each(|timer| self.stop_timer(&timer.alarm.id))
+        timer::timers(old).iter().try_for_each(|timer| self.stop_timer(&timer.alarm.id))
     }
 
     fn tally_item(&self, item: &Item, kind: &str, operator: &MemberName, change: i64) -> Result<()> {

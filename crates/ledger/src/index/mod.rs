@@ -32,7 +32,7 @@ pub use self::query::{LogEntry, Page};
 use self::seal::Seal;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 10;
+const LAYOUT: i32 = 11;
 const WIDE_CACHE_KIB: i32 = 32 << 10;
 
 pub struct Index {

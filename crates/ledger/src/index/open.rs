@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_model::alarm::{Alarm, TimeLimit};
+use counterfoil_model::alarm::{Alarm, IndexedAlarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::IdKind;
 use counterfoil_model::item::Item;
@@ -195,7 +195,7 @@ impl Index {
         let (limit, mut alarms) = (limit.to_string(), Vec::new());
         for name in self.tallies(&timer_tally(&limit))?.keys() {
             let (code, agent) = name.split_once(' ').unwrap_or_default();
-            alarms.extend(self.records::<Alarm>(sql, params![limit, code, agent, time.as_millisecond()])?);
+            alarms.extend(self.alarms(sql, params![limit, code, agent, time.as_millisecond()])?);
         }
         Ok(alarms)
     }
@@ -210,6 +210,10 @@ impl Index {
     ) -> Result<Vec<Alarm>> {
         let sql = "SELECT json FROM timers WHERE limit_name = ? AND since_ms <= ? AND code = ? AND agent = ?
                    ORDER BY since_ms, id LIMIT ?";
-        self.records(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(most)])
+        self.alarms(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(most)])
+    }
+
+    fn alarms(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Alarm>> {
+        Ok(self.records::<IndexedAlarm>(sql, params)?.into_iter().map(Alarm::from).collect())
     }
 }

@@ -12,10 +12,12 @@ impl Turn<'_> {
         require(alarm.code.can_raise() && alarm.id.kind() == IdKind::Alarm, || {
             Refusal::new(ErrorCode::ActionNotAllowed, format!("no event can raise {}", alarm.code), "")
         })?;
-        [&alarm.subject, &alarm.message, &alarm.hint].into_iter().try_for_each(|text| check_length(text))?;
+        [&*alarm.subject, &*alarm.message, &*alarm.hint].into_iter().try_for_each(check_length)?;
         // The id is made anew, so that an event cannot take the place of another alarm.
         let id = Id::derived(IdKind::Alarm, &["raised", &alarm.code.to_string(), alarm.id.as_str()]);
-        self.changes.raised = Some(Alarm { id, since: alarm.since.min(self.event.time), ..alarm.clone() });
+        // Only the hint's text is kept, so that the writer gets the same alarm as a replay does.
+        let (since, hint) = (alarm.since.min(self.event.time), alarm.hint.to_string().into());
+        self.changes.raised = Some(Alarm { id, since, hint, ..alarm.clone() });
         Ok(())
     }
 

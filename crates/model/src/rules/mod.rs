@@ -266,7 +266,7 @@ impl Turn<'_> {
 
     /// Gives the order a state, and tells those who have to act on it.
     fn move_to(&mut self, mut order: Order, state: OrderState, note: &str) -> Outcome {
-        order.effort.follow_move(order.state, state);
+        order.effort.on_transition(order.state == OrderState::Halted, state == OrderState::Halted);
         order.state = state;
         if order.claim.is_none() || state.is_over() {
             order.end_claim(self.event.time);

@@ -5,7 +5,7 @@
 use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_model::error::Result;
-use counterfoil_model::event::{Action, RequestKind, Terms};
+use counterfoil_model::event::{Action, RequestKind, Terms, ThenRequest};
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{EventRef, Order};
@@ -13,7 +13,6 @@ use counterfoil_model::request::{Request, State};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::Role;
 use counterfoil_model::text::one_line;
-use counterfoil_model::then::ThenRequest;
 
 use crate::orders::inputs::diff;
 use crate::orders::judge;

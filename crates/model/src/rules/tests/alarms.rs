@@ -5,10 +5,12 @@ use jiff::Timestamp;
 use super::Move::{self, *};
 use super::outcome::{then_finished, with_then};
 use super::{World, after, attempts, id, mail, other, requests};
-use crate::alarm::{self, Alarm, AlarmCode, TimeLimit, WorkerActivity};
+use crate::alarm::{Alarm, AlarmCode, TimeLimit};
 use crate::event::{Action, Blocker, RequestKind};
 use crate::id::{Id, IdKind};
 use crate::order::OrderState;
+use crate::timer;
+use crate::timer::WorkerActivity;
 use crate::verdict::Colour;
 
 pub(super) fn ack(code: AlarmCode) -> Action {
@@ -21,7 +23,7 @@ fn at(second: i64) -> Timestamp {
 
 impl World {
     fn timers(&self, id: &Id) -> Vec<(AlarmCode, TimeLimit)> {
-        alarm::timers(&self.items[id]).iter().map(|timer| (timer.alarm.code, timer.limit)).collect()
+        timer::timers(&self.items[id]).iter().map(|timer| (timer.alarm.code, timer.limit)).collect()
     }
 }
 
@@ -60,7 +62,7 @@ fn waiting_for_an_order_is_quiet_until_it_is_cancelled() {
     world.walk(&[Cancel]);
     for (id, remedy) in waiting.iter().zip(["foil amend", "foil resume"]) {
         assert_eq!(world.timers(id), [(AlarmCode::BlockedForever, TimeLimit::Now)]);
-        assert!(alarm::timers(&world.items[id])[0].alarm.hint.starts_with(remedy));
+        assert!(timer::timers(&world.items[id])[0].alarm.hint.starts_with(remedy));
     }
 }
 
@@ -110,7 +112,7 @@ fn a_worker_stalls_without_progress_whatever_its_heartbeat() {
     let stall = |heartbeat: Option<i64>, progress: Option<i64>, now: i64| {
         let [heartbeat, progress] = [heartbeat, progress].map(|time| time.map(|time| at(start + time)));
         let signs = WorkerActivity { heartbeat, progress };
-        alarm::stall(&world.order(), signs, &world.team.policy, at(start + now)).map(|alarm| alarm.code)
+        timer::stall_alarm(&world.order(), signs, &world.team.policy, at(start + now)).map(|alarm| alarm.code)
     };
     assert_eq!(stall(None, None, 99), None);
     assert_eq!(stall(None, None, 100), Some(AlarmCode::Silent));
@@ -156,7 +158,7 @@ fn only_what_a_probe_sees_is_raised_and_a_fabrication_is_never_cleared() {
 #[test]
 fn an_alarm_says_what_waits_and_on_whom() {
     let said = |world: World| {
-        let alarm = alarm::timers(&world.items[&id()]).pop().unwrap().alarm;
+        let alarm = timer::timers(&world.items[&id()]).pop().unwrap().alarm;
         (alarm.agent.unwrap(), alarm.message.replace(id().short(), "ID"))
     };
     let mut world = after(true, &[Claim, Submit, Green]);

@@ -3,7 +3,7 @@
 //! Nothing in such a file is signed, so every field is only what the file claims. Where the status is
 //! in any doubt the letter is open, because a closed letter is one that nobody looks at again.
 
-use crate::text;
+use counterfoil_model::text;
 
 const CLOSED: &str = "done closed complete completed resolved finished answered replied handled archived \
                       cancelled canceled refused declined superseded obsolete wontfix";
