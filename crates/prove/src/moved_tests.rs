@@ -6,7 +6,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::shell_word;
 use counterfoil_model::verdict::{Code, Finding, Judgement};
-use counterfoil_toolchain::tests::is_test_file;
+use counterfoil_syntax::test_files::is_test_file;
 
 use crate::plan::Plan;
 

@@ -12,7 +12,7 @@ use counterfoil_git::{Change, Entry, Git};
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{CommitId, sha256};
-use counterfoil_toolchain::tests::is_test_file;
+use counterfoil_syntax::test_files::is_test_file;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -19,10 +19,6 @@ pub mod results;
 pub mod scripts;
 mod tool;
 
-pub mod tests {
-    pub use counterfoil_syntax::test_files::is_test_file;
-}
-
 pub use counterfoil_shell::Tree;
 pub use scripts::{ends_with_tests, runs_tests};
 
