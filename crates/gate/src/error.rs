@@ -48,7 +48,7 @@ pub enum Error {
         cause: io::Error,
     },
     #[error("cannot prepare the environment of checks: {0}")]
-    Environment(#[source] io::Error),
+    Environment(#[source] counterfoil_sandbox::Error),
     #[error(transparent)]
     Git(#[from] counterfoil_git::Error),
     #[error(transparent)]

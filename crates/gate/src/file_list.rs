@@ -171,10 +171,8 @@ impl FileList {
     fn contents(&self, files: Vec<(&str, &Entry)>, max_bytes: usize) -> Result<Vec<File>> {
         let ids: Vec<&str> = files.iter().map(|(_, entry)| entry.id.as_str()).collect();
         let blobs = read_blobs(&self.git, &ids, |_| max_bytes)?;
-        Ok(files
-            .iter()
-            .filter_map(|&(path, entry)| Some((path.into(), blobs.get(&entry.id)?.clone())))
-            .collect())
+        let read = |(path, entry): (&str, &Entry)| Some((path.to_owned(), blobs.get(&entry.id)?.clone()));
+        Ok(files.into_iter().filter_map(read).collect())
     }
 
     fn defer_error<T>(&self, result: Result<Option<T>>) -> Option<T> {
@@ -272,11 +270,8 @@ mod tests {
         let lists = commits.each_ref().map(|commit| FileList::of(git, Some(commit)).unwrap());
         for (from, near) in lists.iter().enumerate() {
             for (to, commit) in commits.iter().enumerate() {
-                assert_eq!(
-                    near.derive(git, Some(commit)).unwrap().entries,
-                    lists[to].entries,
-                    "{from} to {to}"
-                );
+                let derived = near.derive(git, Some(commit)).unwrap();
+                assert_eq!(derived.entries, lists[to].entries, "{from} to {to}");
             }
         }
     }

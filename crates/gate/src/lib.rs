@@ -124,7 +124,7 @@ impl Gate<'_> {
 /// Why the checks of verified work are run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Again {
-    /// On its merge with the target. Policy `required` applies, and a result for the same tree will do.
+    /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
     /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
     Landing,
     /// On the target's tip, later.

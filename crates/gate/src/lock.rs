@@ -44,10 +44,7 @@ pub fn note_lock_holder(file: &File) {
     let mut note = describe(std::process::id(), words).into_bytes();
     note.resize(NOTE_BYTES, b' ');
     let write = |time| file.write_all_at(&note, 0).and_then(|()| file.set_modified(time));
-    file.metadata()
-        .and_then(|metadata| metadata.modified())
-        .and_then(write)
-        .or_log("note the holder of a lock");
+    file.metadata().and_then(|it| write(it.modified()?)).or_log("note the holder of a lock");
 }
 
 /// For example, `process 4711 (foil land o-7f3k2a9x)`.

@@ -68,12 +68,8 @@ impl Machine for ThisMachine {
             "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))";
         // This runs outside the sandbox. From `/`, and without `PYTHONPATH`, no file of the repository is imported.
         let job = Job::new("python3", "/").args(["-E", "-B", "-c", IS_FOUND, name]);
-        let ask = || {
-            job.envs(env::vars_os())
-                .timeout(Duration::from_secs(30))
-                .run()
-                .is_ok_and(|outcome| outcome.success())
-        };
+        let job = job.timeout(Duration::from_secs(30));
+        let ask = || job.envs(env::vars_os()).run().or_log("run python3").is_some_and(|it| it.success());
         *self.python_modules.borrow_mut().entry(name.to_owned()).or_insert_with(ask)
     }
 }

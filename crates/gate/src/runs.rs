@@ -86,11 +86,8 @@ impl<'a> Runs<'a> {
         check: &Check,
     ) -> Result<Rc<CheckOutcome>> {
         let key = (version, target.has_work(), check.command().unwrap_or_default());
-        match self
-            .done
-            .iter()
-            .rfind(|(version, has_work, command, _)| (version, *has_work, &**command) == key)
-        {
+        let mut done = self.done.iter();
+        match done.rfind(|(version, has_work, command, _)| (version, *has_work, &**command) == key) {
             Some((.., outcome)) => Ok(outcome.clone()),
             None => self.run_and_keep(version, target, check, self.may_reuse),
         }

@@ -48,9 +48,7 @@ impl Gate<'_> {
         let after = FileList::of(&self.repo, Some(commit))?;
         let search = search_path(&UserRepo::of(&self.repo, &self.common_dir)?);
         let sides = [&after.derive(&self.repo, since)?, &after];
-        Ok(changed_then_scripts(command, &self.rules, &search, Reach::Mentioned, sides)?
-            .into_iter()
-            .collect())
+        changed_then_scripts(command, &self.rules, &search, Reach::Mentioned, sides).map(Vec::from_iter)
     }
 }
 

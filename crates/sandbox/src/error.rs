@@ -22,6 +22,14 @@ pub enum Error {
         #[source]
         cause: io::Error,
     },
+    #[error("{}: {cause}", path.display())]
+    PrivateHome {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    #[error("{0:?} is not a variable: expected NAME or NAME=value")]
+    InvalidVariable(String),
     #[error("cannot open {} to a sandbox: it is inside the key folder", .0.display())]
     InsideSecret(PathBuf),
     #[error("invalid value `{0}` for FOIL_SANDBOX: expected bubblewrap, landlock, seatbelt or none")]

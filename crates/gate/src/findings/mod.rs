@@ -60,8 +60,12 @@ fn summarize<T: AsRef<str>>(items: &[T]) -> String {
     }
 }
 
+fn first_as_word(paths: &[String]) -> String {
+    paths.first().map(|path| shell_word(path)).unwrap_or_default()
+}
+
 fn restore_or_ask(paths: &[String]) -> String {
-    let first = paths.first().map(|path| shell_word(path)).unwrap_or_default();
+    let first = first_as_word(paths);
     let (them, each) = if paths.len() == 1 { (summarize(paths), "it") } else { ("them".to_owned(), "each") };
     format!("restore {them} and submit again, or ask for {each}: foil ask --scope {first}")
 }
@@ -81,11 +85,8 @@ pub(crate) fn no_report() -> Finding {
 }
 
 pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>) -> Finding {
-    let hint = match ignored.first() {
-        Some(path) => format!(
-            "git ignores {0}: add it by name (git add -f {0}), commit, and submit again",
-            shell_word(path)
-        ),
+    let hint = match ignored.first().map(|path| shell_word(path)) {
+        Some(it) => format!("git ignores {it}: add it by name (git add -f {it}), commit, and submit again"),
         None => "commit what belongs to the work, remove what does not, and submit again".to_owned(),
     };
     paths.extend(ignored);
@@ -108,11 +109,9 @@ pub(crate) fn tampered(found: &[Tampering]) -> Finding {
 }
 
 pub(crate) fn unlisted_submodules(paths: Vec<String>) -> Finding {
-    let message = format!(
-        "committed as a link with no entry in .gitmodules, and without its files: {}",
-        summarize(&paths)
-    );
-    let first = paths.first().map(|path| shell_word(path)).unwrap_or_default();
+    let (listed, first) = (summarize(&paths), first_as_word(&paths));
+    let message =
+        format!("committed as a link with no entry in .gitmodules, and without its files: {listed}");
     let hint = format!(
         "git add does that to a worktree or a clone inside the checkout; take it out (git rm --cached {first}) \
          and ignore it, or make it a submodule (git submodule add URL {first})"
@@ -152,10 +151,8 @@ pub(crate) fn of_file_check(check: &Check, run: &Run) -> Option<Finding> {
         }
     };
     let finding = for_run(check, run, code, &format!("{verb}: {}", run.output), hint);
-    Some(
-        Finding { output: String::new(), ..finding }
-            .with_paths(file_check::path_of(check).map(str::to_owned)),
-    )
+    let path = file_check::path_of(check).map(str::to_owned);
+    Some(Finding { output: String::new(), ..finding }.with_paths(path))
 }
 
 pub(crate) fn failed(check: &Check, outcome: &CheckOutcome, rules: &Rules) -> Finding {

@@ -166,11 +166,8 @@ pub(crate) fn unreachable(tests: &[Lineage], purpose: Purpose) -> Option<Finding
     let later = tests.iter().flat_map(|it| &it.successors);
     let paths = Vec::from_iter(later.map(|test| test.path.clone()).collect::<BTreeSet<_>>());
     let verb = plural(tests.len(), "is", "are");
-    let message = format!(
-        "{} ran before, and {verb} now in {}, where no check runs a test",
-        names(&old),
-        summarize(&paths)
-    );
+    let (names, files) = (names(&old), summarize(&paths));
+    let message = format!("{names} ran before, and {verb} now in {files}, where no check runs a test");
     let alternative = match purpose {
         Purpose::Order => "unless the operator accepts that they do not run",
         Purpose::Proof => "or name a command that runs them all with --test",

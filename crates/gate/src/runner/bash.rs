@@ -18,11 +18,8 @@ const IGNORE_SIGPIPE: &str = "exit $(( $? == 141 ? 0 : $? )); }";
 /// The caller's bash. A check's own `PATH` may lead into the slot, where the work could supply one.
 pub(super) fn program(user_repo: &UserRepo) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
-    let mut candidates =
-        env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join("bash"));
-    candidates
-        .find(|bash| bash.is_file() && user_repo.relative_path(bash).is_none())
-        .unwrap_or("/bin/bash".into())
+    let is_usable = |it: &PathBuf| it.is_absolute() && it.is_file() && user_repo.relative_path(it).is_none();
+    env::split_paths(&path).map(|folder| folder.join("bash")).find(is_usable).unwrap_or("/bin/bash".into())
 }
 
 pub(super) fn arguments(command: &str) -> Vec<String> {
@@ -124,9 +121,7 @@ mod tests {
     /// The command with brackets around each stage that is wrapped, or nothing if it is left alone.
     fn stages(command: &str) -> String {
         let script = ignoring_sigpipe(command).unwrap_or_default().replace(OPEN, "«");
-        script
-            .replace(&format!(" ) || {IGNORE_SIGPIPE} "), "»")
-            .replace(&format!(" ) ; {IGNORE_SIGPIPE} "), "»")
+        ["||", ";"].iter().fold(script, |it, then| it.replace(&format!(" ) {then} {IGNORE_SIGPIPE} "), "»"))
     }
 
     #[test]

@@ -180,10 +180,8 @@ mod tests {
     #[test]
     fn the_slots_own_virtual_environment_comes_first_and_ends_the_borrowing() {
         let checkout = Checkout { own_venv: Some("/own".into()), ..Checkout::with(&[VENV]) };
-        assert_eq!(
-            checkout.redirect("PATH", "@/.venv/bin"),
-            "PATH=/own/bin:/slot/.venv/bin VIRTUAL_ENV=/own"
-        );
+        let path = checkout.redirect("PATH", "@/.venv/bin");
+        assert_eq!(path, "PATH=/own/bin:/slot/.venv/bin VIRTUAL_ENV=/own");
         assert_eq!(checkout.redirect("LANG", "C"), "LANG=C VIRTUAL_ENV=/own");
     }
 
@@ -195,11 +193,8 @@ mod tests {
             (r#"{"vcs_info": {}}"#, BORROWED),
         ] {
             let package = (".venv/lib/python3/site-packages/a-1.dist-info/direct_url.json", origin);
-            assert_eq!(
-                Checkout::with(&[VENV, package]).redirect("PATH", "@/.venv/bin"),
-                expected,
-                "{origin}"
-            );
+            let path = Checkout::with(&[VENV, package]).redirect("PATH", "@/.venv/bin");
+            assert_eq!(path, expected, "{origin}");
         }
     }
 }

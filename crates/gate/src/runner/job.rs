@@ -212,14 +212,15 @@ impl CheckRunner<'_> {
             let end = end.replace(&format!("{}/", self.slot.work().display()), "");
             output = text::tail(&text::terminal(&text::scrub(&end)), TAIL_LINES, TAIL_BYTES);
         }
+        let output_sha256 =
+            (!is_secret).then(|| disk::store_log(&self.gate.logs, &outcome.stdout)).transpose()?;
+        let duration_ms = outcome.duration.as_millis() as u64;
         Ok(Run {
             result,
             exit: outcome.exit,
             timed_out: outcome.timed_out,
-            duration_ms: outcome.duration.as_millis() as u64,
-            output_sha256: (!is_secret)
-                .then(|| disk::store_log(&self.gate.logs, &outcome.stdout))
-                .transpose()?,
+            duration_ms,
+            output_sha256,
             output,
         })
     }

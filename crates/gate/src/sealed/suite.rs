@@ -59,21 +59,14 @@ impl Observed {
     }
 
     pub fn ran_tests(&self) -> bool {
-        self.results
-            .tests
-            .values()
-            .any(|outcome| matches!(outcome.status, TestStatus::Passed | TestStatus::Failed))
+        self.results.tests.values().any(|it| matches!(it.status, TestStatus::Passed | TestStatus::Failed))
     }
 }
 
 impl RunPair {
     fn has_new_load_error(&self) -> bool {
-        let known = &self.without.results.load_errors;
-        self.sealed
-            .results
-            .load_errors
-            .iter()
-            .any(|error| known.iter().all(|other| other.place != error.place))
+        let (known, all) = (&self.without.results.load_errors, &self.sealed.results.load_errors);
+        all.iter().any(|error| known.iter().all(|other| other.place != error.place))
     }
 
     /// Whether the sealed files add no failure. One that occurs without them is reported without them.
@@ -212,10 +205,8 @@ impl<'a> Suite<'a> {
                 let may_skip = || {
                     let is_conditional =
                         |(declared, must_run): &(TestId, bool)| !must_run && is_declared_as(id, declared);
-                    was.map_or_else(
-                        || self.declared.iter().any(is_conditional),
-                        |was| was == TestStatus::Skipped,
-                    )
+                    was == Some(TestStatus::Skipped)
+                        || was.is_none() && self.declared.iter().any(is_conditional)
                 };
                 match status {
                     TestStatus::Passed => {
@@ -253,9 +244,7 @@ impl<'a> Suite<'a> {
         let wanted =
             self.declared.iter().filter(|(test, must_run)| *must_run && (!selects || is_selected(test)));
         let missing = wanted.map(|(id, _)| id).filter(|id| !is_reported(id));
-        missing
-            .map(|id| SealedTest { name: Some(id.name.clone()), id: id.clone(), is_visible: false })
-            .collect()
+        missing.cloned().map(|id| SealedTest { name: Some(id.name.clone()), id, is_visible: false }).collect()
     }
 }
 

@@ -46,10 +46,9 @@ impl Checkout {
         kept: &HashSet<PathBuf>,
     ) -> Result<()> {
         self.forget_index_if_attributes_differ()?;
-        let links: Vec<(PathBuf, String)> = (self.files.iter())
-            .filter(|(_, entry)| entry.mode == SUBMODULE)
-            .map(|(path, entry)| (PathBuf::from(OsStr::from_bytes(path)), entry.id.clone()))
-            .collect();
+        let links = self.files.iter().filter(|(_, entry)| entry.mode == SUBMODULE);
+        let links: Vec<_> =
+            links.map(|(path, it)| (PathBuf::from(OsStr::from_bytes(path)), it.id.clone())).collect();
         let folders: Vec<PathBuf> = links.iter().map(|(path, _)| self.work.join(path)).collect();
         scan::checkout(&self.work, &self.files, &folders, caches, None)?.remove_all_but(kept)?;
         self.check_out()?;

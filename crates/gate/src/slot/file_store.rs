@@ -229,9 +229,8 @@ impl FileStore {
     }
 
     fn read_manifest(&self, id: FileId) -> Result<Rc<Manifest>> {
-        self.manifests
-            .get(&id)
-            .map_or_else(|| disk::read_json(&self.path(id)).map(Rc::new), |it| Ok(it.clone()))
+        let cached = self.manifests.get(&id).cloned();
+        cached.map_or_else(|| disk::read_json(&self.path(id)).map(Rc::new), Ok)
     }
 
     fn remember(&mut self, id: FileId, metadata: &Metadata) {
@@ -252,10 +251,8 @@ impl FileStore {
 impl Drop for FileStore {
     /// A stamp that is lost or out of date only costs a copy.
     fn drop(&mut self) {
-        if self.newest.is_some() {
-            self.wait_for_clock()
-                .and_then(|()| disk::write_json(&self.dir, "stamps", &self.stamps))
-                .or_log("save stamps");
+        if self.newest.is_some() && self.wait_for_clock().or_log("read the clock").is_some() {
+            disk::write_json(&self.dir, "stamps", &self.stamps).or_log("save stamps");
         }
     }
 }

@@ -118,11 +118,8 @@ impl<'e> Comparison<'e> {
             }
             Red::None => self.never_red.extend(is_test.then(|| findings::test_never_red(check, overlaid))),
         }
-        for test in crossed
-            .edited
-            .iter()
-            .filter(|test| test.effect == Effect::HidesFailure && !diff.is_for_tests_only())
-        {
+        let hiding = crossed.edited.iter().filter(|test| test.effect == Effect::HidesFailure);
+        for test in hiding.filter(|_| !diff.is_for_tests_only()) {
             self.fixed.retain(|id| id.name != test.test);
         }
         self.edited.extend(crossed.edited);
@@ -205,11 +202,8 @@ fn missing_tests<'r>(
             return id.file.as_ref().is_some_and(is_changed);
         };
         let old = lineage.old;
-        lineage.is_edited()
-            || lineage
-                .successors
-                .iter()
-                .any(|it| it.path != old.path || it.name != id.name || it.groups != old.groups)
+        let has_moved = |it: &&Test| it.path != old.path || it.name != id.name || it.groups != old.groups;
+        lineage.is_edited() || lineage.successors.iter().any(has_moved)
     };
     let is_missing = |id: &&TestId| !is_seen(id) && !is_explained(id);
     let mut missing: Vec<&TestId> = before.red().filter(is_missing).collect();

@@ -32,13 +32,14 @@ impl Gate<'_> {
                 if runs.base.commit.is_some() {
                     outcome.require_setup(self, "the base")?;
                 }
-                has_red |= matches!(
-                    (check, &outcome.reading),
-                    (Check::Run { .. }, RunOutcome::Red | RunOutcome::NoTests)
-                );
+
                 let finding = match (&outcome.reading, check) {
                     (RunOutcome::Broken(cause), _) => findings::broken_at_filing(check, &outcome.run, cause),
-                    (RunOutcome::Green, _) | (_, Check::Run { .. }) => continue,
+                    (RunOutcome::Green, _) => continue,
+                    (_, Check::Run { .. }) => {
+                        has_red = true;
+                        continue;
+                    }
                     _ => findings::keep_already_red(check, &outcome.run, &self.rules),
                 };
                 found.push(findings::with_likely_cause(findings::with_setup_advice(finding, self), &outcome));

@@ -132,11 +132,8 @@ impl<'c> CrossRun<'c> {
             .collect();
         // Tests that load on neither version are known only from their source.
         if old_tests.is_partial() && base.is_partial() {
-            let was_seen = |test: &Test| {
-                [&base.results, &old_tests.results]
-                    .iter()
-                    .any(|it| it.tests.keys().any(|id| test.matches(id)))
-            };
+            let seen = || base.results.tests.keys().chain(old_tests.results.tests.keys());
+            let was_seen = |test: &Test| seen().any(|id| test.matches(id));
             for lineage in changes.lineages().filter(|lineage| lineage.is_edited() && !was_seen(lineage.old))
             {
                 let successor =

@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
+use counterfoil_syntax::suppressions::added_suppressions;
 
 use self::commit_run::{CommitRun, Context};
 use self::comparison::Comparison;
@@ -46,9 +47,7 @@ impl Gate<'_> {
         verdict.changed_total = diff.changes.len();
         verdict.changed = diff.changes.iter().take(Judgement::MAX_PATHS).map(|it| it.path.clone()).collect();
         verdict.findings = diff_findings(&diff)?;
-        verdict
-            .notes
-            .extend(findings::silenced(&counterfoil_syntax::suppressions::added_suppressions(&diff.edits)));
+        verdict.notes.extend(findings::silenced(&added_suppressions(&diff.edits)));
         let may_run = allow_commands(&verdict.findings) && has_commands(&verdict);
         run_file_checks(&mut verdict, &diff.after, work.report)?;
         purpose.reword(&mut verdict.findings);
@@ -160,9 +159,8 @@ fn has_commands(verdict: &Judgement) -> bool {
 fn run_file_checks(verdict: &mut Judgement, files: &FileList, report: Option<&[u8]>) -> Result<()> {
     for result in &mut verdict.checks {
         result.commit = file_check::run(&result.check, files, report)?;
-        verdict
-            .findings
-            .extend(result.commit.iter().filter_map(|run| findings::of_file_check(&result.check, run)));
+        let finding = result.commit.as_ref().and_then(|run| findings::of_file_check(&result.check, run));
+        verdict.findings.extend(finding);
     }
     Ok(())
 }

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use counterfoil_syntax::mutants::Mutant;
 use counterfoil_syntax::test_code::{self, Lineage, Test};
 use counterfoil_syntax::{Edit, Language};
 use counterfoil_toolchain::results::{Results, TestId, TestStatus};
@@ -44,11 +45,8 @@ pub(super) fn find<'d>(
         return Ok(Vec::new());
     }
     let is_lost = |id| lost.iter().any(|lost| lost.ids.contains(&id));
-    let written = submitted
-        .results
-        .passed()
-        .filter(|id| old_tests.results.status(id).is_none() || red.is_touched(id) || is_lost(*id));
-    let written: Vec<&TestId> = written.collect();
+    let is_new = |id| old_tests.results.status(id).is_none() || red.is_touched(id) || is_lost(id);
+    let written: Vec<&TestId> = submitted.results.passed().filter(|id| is_new(*id)).collect();
     let usual = Duration::from_millis(submitted.run.duration_ms.max(old_tests.run.duration_ms));
     let affordable = BUDGET.as_millis() / (2 * usual.as_millis()).max(1);
     if written.is_empty() || affordable < 2 {
@@ -116,9 +114,7 @@ fn mutated_files(diff: &Diff, lost: &[LostTest]) -> Result<Vec<File>> {
     let gutted = subjects.iter().filter_map(|edit| {
         Some((edit.path.clone(), counterfoil_syntax::stubs::stub_changed_functions(edit)?))
     });
-    let mutants = mutants::round_robin(&subjects, counterfoil_syntax::mutants::Mutant::all)
-        .into_iter()
-        .take(MAX_MUTANTS);
+    let mutants = mutants::round_robin(&subjects, Mutant::all).into_iter().take(MAX_MUTANTS);
     let mutated = mutants
         .map(|(edit, mutant)| (edit.path.clone(), mutant.apply(edit.after.as_deref().unwrap_or_default())));
     Ok(gutted.take(MAX_GUTTED).chain(mutated).collect())

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::home::{Home, at, real_folder, remove};
 use super::scrub;
+use crate::Error;
 use crate::user_env::{UserEnv, Variables};
 
 const STORES: [&str; 3] = ["registry/cache", "registry/index", "git/db"];
@@ -22,7 +23,7 @@ pub(super) fn shared_paths(user: &UserEnv) -> Vec<PathBuf> {
     objects.chain([cache, index]).collect()
 }
 
-pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> io::Result<()> {
+pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> Result<(), Error> {
     let own = home.folder(".cargo")?;
     variables.insert("CARGO_HOME".into(), own.clone().into());
     let users = user.tool_home("CARGO_HOME", ".cargo").filter(|users| users.is_dir());
@@ -52,7 +53,7 @@ pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) 
 }
 
 /// Adds the files that are missing from `own`. In a git repository only objects are linked: the rest is rewritten.
-fn mirror(users: &Path, own: &Path, copy: bool) -> io::Result<()> {
+fn mirror(users: &Path, own: &Path, copy: bool) -> Result<(), Error> {
     let (theirs, ours) = (entries(users), entries(own));
     // Cargo would try to download through a link whose target the user has since cleaned away.
     for (name, kind) in ours.iter().filter(|(name, _)| !theirs.contains_key(*name)) {

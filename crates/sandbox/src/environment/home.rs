@@ -8,28 +8,30 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use crate::Error;
+
 pub(super) struct Home {
     private: PathBuf,
 }
 
 impl Home {
-    pub(super) fn under(private: &Path) -> io::Result<Self> {
+    pub(super) fn under(private: &Path) -> Result<Self, Error> {
         let canonical = fs::create_dir_all(private).and_then(|()| private.canonicalize());
         Ok(Self { private: canonical.map_err(at(private))? })
     }
 
-    pub(super) fn temporary(&self) -> io::Result<PathBuf> {
+    pub(super) fn temporary(&self) -> Result<PathBuf, Error> {
         real_folder(self.private.join("tmp"))
     }
 
     /// Creates a folder, given relative to the home, and returns its full path.
-    pub(super) fn folder(&self, relative: impl AsRef<Path>) -> io::Result<PathBuf> {
+    pub(super) fn folder(&self, relative: impl AsRef<Path>) -> Result<PathBuf, Error> {
         let home = real_folder(self.private.join("home"))?;
         relative.as_ref().iter().try_fold(home, |above, name| real_folder(above.join(name)))
     }
 
     /// Replaces a file or, given `None`, removes it: what one check left there must not affect the next.
-    pub(super) fn set(&self, relative: impl AsRef<Path>, text: Option<&str>) -> io::Result<()> {
+    pub(super) fn set(&self, relative: impl AsRef<Path>, text: Option<&str>) -> Result<(), Error> {
         let relative = relative.as_ref();
         let folder = self.folder(relative.parent().unwrap_or(Path::new("")))?;
         let file = folder.join(relative.file_name().unwrap_or_default());
@@ -39,7 +41,7 @@ impl Home {
     }
 
     /// Creates a link to `target` in the home. A folder that is already there belongs to a tool, and stays.
-    pub(super) fn link(&self, relative: &Path, target: &Path) -> io::Result<()> {
+    pub(super) fn link(&self, relative: &Path, target: &Path) -> Result<(), Error> {
         let is_plain = relative.components().all(|part| matches!(part, Component::Normal(_)));
         let parts = relative.parent().zip(relative.file_name()).filter(|_| is_plain && target.exists());
         let Some((above, name)) = parts else { return Ok(()) };
@@ -53,17 +55,17 @@ impl Home {
 }
 
 /// Ensures that there is an accessible folder at `path`, replacing whatever else is there.
-pub(super) fn real_folder(path: PathBuf) -> io::Result<PathBuf> {
+pub(super) fn real_folder(path: PathBuf) -> Result<PathBuf, Error> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() && found.permissions().mode() & 0o700 == 0o700 => Ok(()),
         Ok(found) if found.is_dir() => fs::set_permissions(&path, fs::Permissions::from_mode(0o700)),
-        _ => remove(&path).and_then(|()| fs::create_dir(&path)),
+        _ => remove(&path).map(|()| fs::create_dir(&path))?,
     }
     .map_err(at(&path))?;
     Ok(path)
 }
 
-pub(super) fn remove(path: &Path) -> io::Result<()> {
+pub(super) fn remove(path: &Path) -> Result<(), Error> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).map_err(at(path)),
         Ok(_) => fs::remove_file(path).map_err(at(path)),
@@ -71,6 +73,6 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display()))
+pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::PrivateHome { path: path.to_owned(), cause }
 }

@@ -1,11 +1,12 @@
 //! Keeps Java, Maven and Gradle working once the home folder has moved.
 
-use std::{fs, io};
+use std::fs;
 
 use roxmltree::{Document, Node};
 
 use super::home::Home;
 use super::scrub;
+use crate::Error;
 use crate::user_env::{UserEnv, Variables};
 
 /// The elements of Maven's settings that say where packages come from. Logins and properties are not among them.
@@ -17,7 +18,7 @@ const KEPT: &[&str] = &[
     "repository", "settings", "snapshots", "url",
 ];
 
-pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> io::Result<()> {
+pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> Result<(), Error> {
     // The JVM takes its home from the passwd entry and not from HOME, and ignores TMPDIR.
     let options = [("user.home", home.folder("")?), ("java.io.tmpdir", home.temporary()?)];
     let options = options.map(|(name, folder)| format!("-D{name}=\"{}\"", folder.display()));

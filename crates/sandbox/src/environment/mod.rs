@@ -9,22 +9,22 @@ mod scrub;
 mod tools;
 
 use std::ffi::OsString;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use self::home::Home;
 pub(crate) use self::scrub::is_free_of_credentials;
+use crate::Error;
 use crate::user_env::{UserEnv, Variables};
 
 /// Prepares `private`, which the sandbox must leave writable, and returns the whole environment.
 ///
 /// Each of `extra` is `NAME`, to pass the user's value through untouched, or `NAME=value`.
-pub fn for_checks(private: &Path, extra: &[String]) -> io::Result<Vec<(OsString, OsString)>> {
+pub fn for_checks(private: &Path, extra: &[String]) -> Result<Vec<(OsString, OsString)>, Error> {
     Ok(build(&UserEnv::current(), private, extra)?.into_iter().collect())
 }
 
 /// Makes those of `paths` that are in the user's home folder appear at the same place in the private one.
-pub fn link_into_home(private: &Path, paths: &[PathBuf]) -> io::Result<()> {
+pub fn link_into_home(private: &Path, paths: &[PathBuf]) -> Result<(), Error> {
     let (Some(users), home) = (UserEnv::current().path("HOME"), Home::under(private)?) else { return Ok(()) };
     let mut inner: Vec<&Path> = paths.iter().filter_map(|path| path.strip_prefix(&users).ok()).collect();
     inner.retain(|path| path.file_name().is_some());
@@ -38,7 +38,7 @@ pub(crate) fn shared_paths(user: &UserEnv) -> Vec<PathBuf> {
     cargo::shared_paths(user).into_iter().chain(tools::shared_paths(user)).collect()
 }
 
-fn build(user: &UserEnv, private: &Path, extra: &[String]) -> io::Result<Variables> {
+fn build(user: &UserEnv, private: &Path, extra: &[String]) -> Result<Variables, Error> {
     let home = Home::under(private)?;
     let mut variables = scrub::variables(user);
     variables.extend([("CI", "1"), ("TERM", "dumb")].map(|(name, value)| (name.into(), value.into())));
@@ -53,8 +53,7 @@ fn build(user: &UserEnv, private: &Path, extra: &[String]) -> io::Result<Variabl
             None => (entry.as_str(), user.0.get(&OsString::from(entry)).cloned()),
         };
         if name.is_empty() || name.contains(char::is_whitespace) || entry.contains('\0') {
-            let message = format!("{entry:?} is not a variable: expected NAME or NAME=value");
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+            return Err(Error::InvalidVariable(entry.clone()));
         }
         variables.extend(value.map(|value| (name.into(), value)));
     }

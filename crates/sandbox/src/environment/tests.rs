@@ -22,7 +22,7 @@ impl User {
         Self { _folder: folder, root }
     }
 
-    fn build(&self, variables: &[(&str, &str)], extra: &[&str]) -> io::Result<Variables> {
+    fn build(&self, variables: &[(&str, &str)], extra: &[&str]) -> Result<Variables, Error> {
         let mut user = UserEnv(variables.iter().map(|(name, value)| (name.into(), value.into())).collect());
         user.0.insert("HOME".into(), self.root.join("user").into());
         user.0.insert("PATH".into(), std::env::var_os("PATH").unwrap());

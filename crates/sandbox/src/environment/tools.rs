@@ -3,12 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use counterfoil_model::log::OrLog;
 
 use super::home::Home;
 use super::scrub;
+use crate::Error;
 use crate::process::Job;
 use crate::user_env::{UserEnv, Variables};
 
@@ -52,7 +53,7 @@ pub(super) fn shared_paths(user: &UserEnv) -> Vec<PathBuf> {
     go_downloads(user).into_iter().chain(python).chain(pnpm).collect()
 }
 
-pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> io::Result<()> {
+pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) -> Result<(), Error> {
     for (name, usual) in INSTALLED {
         let folder = user.tool_home(name, usual).filter(|folder| folder.is_dir());
         variables.extend(folder.map(|folder| (name.into(), folder.into())));
@@ -81,7 +82,7 @@ fn settings(user: &UserEnv, variable: &str, usual: &str) -> Option<String> {
 }
 
 /// Programs that `setup` installs come last, so that one check cannot replace a tool for the next.
-fn path(user: &UserEnv, home: &Home) -> io::Result<OsString> {
+fn path(user: &UserEnv, home: &Home) -> Result<OsString, Error> {
     let users = user.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
     let own = [home.folder(".local/bin")?, home.folder(".cargo/bin")?, home.folder("go/bin")?];
     Ok(env::join_paths(env::split_paths(users).chain(own)).unwrap_or_else(|_| users.to_owned()))
@@ -108,7 +109,7 @@ fn go_proxies(user: &UserEnv, variables: &Variables) -> Option<String> {
 }
 
 /// pyenv rewrites its shims after each `pip install`, and fails the install when they are read-only.
-fn disable_pyenv_rehash(home: &Home, variables: &mut Variables) -> io::Result<()> {
+fn disable_pyenv_rehash(home: &Home, variables: &mut Variables) -> Result<(), Error> {
     home.set(".pyenv.d/exec/no-rehash.bash", Some("pyenv-rehash() { :; }\nexport -f pyenv-rehash\n"))?;
     variables.insert("PYENV_HOOK_PATH".into(), home.folder(".pyenv.d")?.into());
     Ok(())

@@ -84,7 +84,7 @@ impl Mounts {
             Mount::Bind { writable: false } if path == "/" => {
                 self.push(path, MountStep::MakeReadOnly { recursive: true })
             }
-            // Any folder will do to hold the new root for a moment.
+            // Any folder can be the new root's temporary mount point.
             Mount::EmptyFolder if path == "/" => self.push("/dev", MountStep::NewRoot),
             Mount::Bind { writable } => self.bind(path, path, if *writable { 0 } else { READ_ONLY }),
             Mount::BlockedFile => self.bind(Path::new("/dev/null"), path, READ_ONLY | libc::MOUNT_ATTR_NODEV),

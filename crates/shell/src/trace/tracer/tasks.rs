@@ -16,7 +16,7 @@ use crate::trace::status::Options;
 impl Tracer<'_> {
     /// Changes to the folder of the nearest package.json, and returns that file's path and content.
     fn manifest(&mut self, state: &mut ShellState) -> Option<(String, Value)> {
-        // Package managers look upwards for the manifest, and run its scripts beside it.
+        // Package managers look upwards for the manifest, and run its scripts next to it.
         let mut above = (0..MAX_DEPTH).map(|levels| "../".repeat(levels));
         let folder = above.find(|up| self.exists(&format!("{up}package.json"), state));
         state.enter(&folder.unwrap_or_default());
