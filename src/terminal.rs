@@ -5,8 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use counterfoil_gate::Progress;
-use counterfoil_local::Console;
+use counterfoil_local::{Console, Progress};
 use counterfoil_model::duration::rough;
 use counterfoil_model::text::{one_line, scrub, strip_ansi};
 use indicatif::{ProgressBar, ProgressStyle};

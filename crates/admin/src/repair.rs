@@ -8,12 +8,11 @@ use std::rc::Rc;
 
 use counterfoil_core::integrity::LedgerProblem;
 use counterfoil_core::{integrity, remotes};
-use counterfoil_gate::Progress;
 use counterfoil_ledger::remote::{GitRemote, Remote, Transport};
 use counterfoil_ledger::store::{Repository, Store};
 use counterfoil_ledger::{Delivery, Session, append, store};
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::{Caller, Console, Home, RepoPaths};
+use counterfoil_local::{Caller, Console, Home, Progress, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::team::Role;

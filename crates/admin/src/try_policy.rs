@@ -8,6 +8,7 @@ use counterfoil_gate::{Gate, Proposal, Rules};
 use counterfoil_ledger::Session;
 use counterfoil_model::duration;
 use counterfoil_model::error::Result;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::policy::{self, Setting};
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::text::{one_line, shell_word, tail};
@@ -32,7 +33,7 @@ pub(crate) fn try_policy(session: &Session, waits: bool) -> Result<Vec<Diagnosis
 
 struct Trial<'a> {
     gate: Gate<'a>,
-    commit: &'a str,
+    commit: &'a CommitId,
     proposal: Proposal,
     /// The limit is doctor's own, and the gate would wait longer.
     is_cut_short: bool,

@@ -128,7 +128,7 @@ fn check_idle(paths: &RepoPaths) -> Result<()> {
         .flat_map(|kind| live.names(kind).into_iter().map(move |name| (kind, name)));
     let busy = per_order.chain([("lock", "land".into())]).find(|(kind, name)| live.is_busy(kind, name));
     busy.map_or(Ok(()), |(kind, name)| {
-        let holder = counterfoil_gate::lock_holder(&live.path(kind, &name));
+        let holder = counterfoil_local::lock_holder(&live.path(kind, &name));
         Err(Error::new(ErrorCode::InUse, format!("{holder} is at work on an order"))
             .hint("let it finish, or stop it"))
     })

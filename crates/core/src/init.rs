@@ -193,7 +193,7 @@ fn first_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
         .iter()
         .find_map(|under| paths.resolve(&format!("{under}/{name}")));
     // A guess is never a reason not to start: in a partial clone, a manifest may be out of reach.
-    let proposal = Proposal::of(&paths.git(), tip.as_deref()).unwrap_or_default();
+    let proposal = Proposal::of(&paths.git(), tip.as_ref()).unwrap_or_default();
     let kept = policy.cache();
     let more: Vec<&String> = proposal.cache.iter().filter(|folder| !kept.contains(folder)).collect();
     let guesses = [

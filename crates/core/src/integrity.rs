@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_gate::Progress;
 use counterfoil_ledger::index::Index;
 use counterfoil_ledger::{Ledger, Session, store};
-use counterfoil_local::{Caller, Console, disk};
+use counterfoil_local::{Caller, Console, Progress, disk};
 use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
 use jiff::Timestamp;

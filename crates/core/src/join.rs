@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_gate::Progress;
 use counterfoil_ledger::remote::{Contact, LEDGER_BRANCH, LEDGER_REF, Remote};
 use counterfoil_ledger::store::Repository;
 use counterfoil_ledger::{Ledger, Session, sharing, store};
-use counterfoil_local::{Caller, Console, Home, RepoPaths, outside};
+use counterfoil_local::{Caller, Console, Home, Progress, RepoPaths, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::team::{self, Member, MemberName, Role};

@@ -54,7 +54,6 @@ pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usi
             .paths
             .head()
             .1
-            .map(CommitId::from)
             .ok_or_else(|| Error::new(ErrorCode::NoTarget, "there is no commit"))?,
         now: Timestamp::now(),
         events: session.index().head()?.position as usize + events,
@@ -136,7 +135,7 @@ impl Growth<'_> {
         };
         let checks = order.spec.checks().cloned();
         let judgement = Judgement {
-            base: base.map(String::from),
+            base,
             changed: order.spec.files.clone(),
             changed_total: 1,
             checks: checks

@@ -28,9 +28,9 @@ pub(crate) struct Upstream {
 
 pub fn target(ledger: &Ledger) -> Result<Target> {
     let name = ledger.team()?.policy.target().to_owned();
-    let local = ledger.paths.resolve(&format!("refs/heads/{name}")).map(CommitId::from);
+    let local = ledger.paths.resolve(&format!("refs/heads/{name}"));
     let (upstream, is_shared) =
-        (ledger.paths.resolve(&upstream_of(ledger, &name).tracking).map(CommitId::from), ledger.is_shared());
+        (ledger.paths.resolve(&upstream_of(ledger, &name).tracking), ledger.is_shared());
     Ok(Target {
         local,
         is_published: is_shared && upstream.is_some(),
@@ -63,7 +63,7 @@ pub(crate) fn upstream_of(ledger: &Ledger, branch: &str) -> Upstream {
 /// Keeps a commit from being collected, whatever becomes of its branch.
 pub fn pin(ledger: &Ledger, order: &str, commit: &CommitId) -> Result<()> {
     let name = pin_name(order, commit);
-    if ledger.paths.resolve(&name).as_deref() != Some(commit.as_str()) {
+    if ledger.paths.resolve(&name).as_ref() != Some(commit) {
         ledger.paths.git().run(&["update-ref", &name, commit])?;
     }
     Ok(())
@@ -123,57 +123,4 @@ impl Target {
     pub fn holds(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.merge_base(commit)?.as_ref() == Some(commit))
     }
-}
-
-/// The tree that merging gives, or the paths that conflict. No file or ref changes.
-pub(crate) fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
-    // Work that began before the target's first commit has a root of its own.
-    let options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
-    let merged = git.attempt(&[&["merge-tree"], &options[..], &[ours, theirs]].concat())?;
-    let output = String::from_utf8_lossy(&merged.stdout);
-    let mut fields = output.split_terminator('\0').map(str::to_owned);
-    match (merged.exit, fields.next()) {
-        (Some(0), Some(tree)) => Ok(Ok(tree)),
-        (Some(1), Some(_)) => Ok(Err(fields.collect())),
-        _ => {
-            let message = format!("git cannot merge: {}", String::from_utf8_lossy(&merged.stderr).trim());
-            Err(Error::new(ErrorCode::MergeFailed, message).hint("merging needs git 2.38 or later"))
-        }
-    }
-}
-
-/// A commit that no ref names yet: in the user's name if git knows it, otherwise in Counterfoil's.
-pub fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
-    commit_with(git, "--no-gpg-sign", tree, parents, message)
-}
-
-/// As [`commit_tree`], and signed if `git merge` would sign it. Git's `commit-tree` ignores `commit.gpgSign`.
-pub(crate) fn merge_commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
-    if git.line(&["config", "--type=bool", "--default=false", "commit.gpgSign"])? != "true" {
-        return commit_tree(git, tree, parents, message);
-    }
-    commit_with(git, "--gpg-sign", tree, parents, message).map_err(|error| {
-        let cause = error.message.split_once("` failed: ").map_or(&*error.message, |(_, said)| said);
-        Error::new(
-            ErrorCode::MergeFailed,
-            format!("commit.gpgSign is set, and git cannot sign the merge: {cause}"),
-        )
-        .hint("make git's signing key available (user.signingKey, and its agent), and land again")
-    })
-}
-
-fn commit_with(git: &Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
-    let mut args = vec!["commit-tree", signing, "-m", message, tree];
-    args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-    let has_name =
-        ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|role| git.run(&["var", role]).is_ok());
-    let nameless =
-        git.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid");
-    Ok(if has_name { git } else { &nameless }.line(&args)?.into())
-}
-
-/// The commits that `commit` has and `base` lacks.
-pub(crate) fn commits_between(git: &Git, base: Option<&str>, commit: &str) -> Result<Vec<String>> {
-    let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
-    Ok(git.line(&["rev-list", &range, "--"])?.lines().map(str::to_owned).collect())
 }

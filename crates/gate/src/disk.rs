@@ -2,7 +2,7 @@
 //!
 //! They run outside the sandbox, so they follow no link.
 
-use std::fs::{self, DirBuilder, Metadata};
+use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
@@ -17,6 +17,28 @@ use crate::error::At;
 
 const MAX_LOG_BYTES: u64 = 256 << 20;
 const MAX_LOGS: usize = 2000;
+
+/// An exclusive lock, which is released on drop.
+pub(crate) struct Lock(pub(crate) File);
+
+impl Lock {
+    /// None if it is held already.
+    pub(crate) fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let file = File::options().create(true).write(true).truncate(false).open(path).at(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause).at(path),
+        }
+    }
+}
+
+impl Drop for Lock {
+    /// A process that another thread is just starting shares the descriptor, so closing is not enough.
+    fn drop(&mut self) {
+        self.0.unlock().or_log("release a lock");
+    }
+}
 
 /// Stores a run's full output under its SHA-256, and returns that.
 pub(crate) fn store_log(folder: &Path, output: &[u8]) -> Result<String> {
@@ -120,7 +142,7 @@ mod tests {
         for second in 0..4 {
             let name = second.to_string();
             write_private(folder.path(), &name, b"ten bytes.").unwrap();
-            let file = fs::File::open(folder.path().join(name)).unwrap();
+            let file = File::open(folder.path().join(name)).unwrap();
             file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)).unwrap();
         }
         let left = || ["0", "1", "2", "3"].map(|name| folder.path().join(name).exists());

@@ -35,7 +35,7 @@ pub enum Error {
         #[source]
         cause: BadPattern,
     },
-    #[error("the gate's slots ({}) lie inside the checkout", slots.display())]
+    #[error("the gate's slots ({}) are inside the checkout", slots.display())]
     SlotsInside { slots: PathBuf },
     #[error("this version of foil does not know the check {name}:")]
     UnknownCheck { name: String },
@@ -48,7 +48,7 @@ pub enum Error {
         cause: io::Error,
     },
     #[error("cannot prepare the environment of checks: {0}")]
-    Environment(#[source] counterfoil_sandbox::Error),
+    Environment(#[source] io::Error),
     #[error(transparent)]
     Git(#[from] counterfoil_git::Error),
     #[error(transparent)]
@@ -94,7 +94,7 @@ impl Diagnostic for Error {
             Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",
             Self::SlotsInside { .. } => "set FOIL_CACHE to a folder outside the repository",
             Self::UnknownCheck { .. } => "upgrade Counterfoil",
-            Self::NoSealedTests => "judge it where they are, or give them to this machine: foil gate ID --sealed DIR",
+            Self::NoSealedTests => "run the gate where they are, or give them to this machine: foil gate ID --sealed DIR",
             Self::Disk { .. } => "check the folder's permissions and free space, then try again",
             Self::Environment(_) => "look at policy `env` (foil policy show) and at free space, then try again",
             Self::Git(error @ counterfoil_git::Error::ForeignOwner { .. }) => return error.hint(),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Error as GitError, Git};
+use counterfoil_model::id::CommitId;
 use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::Tree;
 
@@ -27,7 +28,7 @@ pub(crate) struct FileList {
     /// Paths are bytes, because a slot must distinguish names that are not UTF-8.
     entries: Rc<BTreeMap<Rc<[u8]>, Rc<Entry>>>,
     /// The commit, if these are exactly its files and its trees are sorted as git sorts them.
-    commit: Option<String>,
+    commit: Option<CommitId>,
     /// [`Tree::read`] cannot fail, so its first error is kept here for [`FileList::read_with`].
     read_error: RefCell<Option<Error>>,
 }
@@ -41,8 +42,8 @@ impl Clone for FileList {
 
 impl FileList {
     /// With no commit, the list is empty.
-    pub(crate) fn of(git: &Git, commit: Option<&str>) -> Result<Self> {
-        let read = |commit| {
+    pub(crate) fn of(git: &Git, commit: Option<&CommitId>) -> Result<Self> {
+        let read = |commit: &CommitId| {
             let raw = git.run(&["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit])?;
             let records = raw.split(|&byte| byte == 0).filter(|record| !record.is_empty());
             let malformed = || GitError::Unreadable { command: format!("ls-tree {commit}") };
@@ -50,14 +51,14 @@ impl FileList {
         };
         let entries =
             commit.map_or(Ok(Vec::new()), |commit| read(commit).map_err(Error::missing_commit(commit)))?;
-        let commit = commit.filter(|_| entries.is_sorted_by(|a, b| a.0 < b.0)).map(str::to_owned);
+        let commit = commit.filter(|_| entries.is_sorted_by(|a, b| a.0 < b.0)).cloned();
         let entries = Rc::new(entries.into_iter().collect());
         Ok(Self { git: git.clone(), entries, commit, read_error: RefCell::new(None) })
     }
 
     /// Like [`Self::of`], but much faster for a commit that differs little from this one.
-    pub(crate) fn derive(&self, git: &Git, commit: Option<&str>) -> Result<Self> {
-        let changes = self.commit.as_deref().zip(commit).and_then(|(known, commit)| {
+    pub(crate) fn derive(&self, git: &Git, commit: Option<&CommitId>) -> Result<Self> {
+        let changes = self.commit.as_ref().zip(commit).and_then(|(known, commit)| {
             if known == commit { Some(Vec::new()) } else { git.changes(Some(known), commit).ok() }
         });
         // A name that is not UTF-8, or a tree with a duplicate name, makes the changes ambiguous.
@@ -72,7 +73,7 @@ impl FileList {
         };
         let mut derived = Self { git: git.clone(), ..self.clone() };
         derived.apply(&changes);
-        Ok(Self { commit: commit.map(str::to_owned), ..derived })
+        Ok(Self { commit: commit.cloned(), ..derived })
     }
 
     pub(crate) fn apply(&mut self, changes: &[Change]) {
@@ -154,10 +155,10 @@ impl FileList {
     }
 
     /// The text files of `commit`, which this lists, that contain one of the terms. None if there are too many.
-    pub(crate) fn search(&self, commit: &str, terms: &BTreeSet<String>) -> Result<Option<Vec<File>>> {
+    pub(crate) fn search(&self, commit: &CommitId, terms: &BTreeSet<String>) -> Result<Option<Vec<File>>> {
         let mut args = vec!["grep", "--no-color", "--no-recurse-submodules", "--full-name", "-lzIF"];
         args.extend(terms.iter().flat_map(|term| ["-e", term]));
-        args.extend([commit, "--", ":/"]);
+        args.extend([commit.as_str(), "--", ":/"]);
         let git = self.git.with_env("GIT_LITERAL_PATHSPECS", "0");
         let found = git.attempt(&args)?;
         // It exits 1 if it finds nothing. After another failure, running it again gives git's error.
@@ -284,7 +285,7 @@ mod tests {
         let third = first.derive(git, Some(&second)).unwrap().derive(git, Some(&third)).unwrap();
         assert!(std::ptr::eq(first.get(b"a").unwrap(), third.get(b"a").unwrap()));
         assert_eq!((third.read("b"), third.read("c")), (Some(b"3".to_vec()), None));
-        let elsewhere = third.derive(&Git::at("/elsewhere"), third.commit.as_deref()).unwrap();
+        let elsewhere = third.derive(&Git::at("/elsewhere"), third.commit.as_ref()).unwrap();
         assert_eq!(elsewhere.git.dir(), "/elsewhere");
     }
 

@@ -6,13 +6,14 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
+mod conclude;
 mod diff;
 mod disk;
 mod error;
 mod file_check;
 mod file_list;
-mod findings;
-mod lock;
+pub mod findings;
+mod merge;
 mod projects;
 mod rules;
 mod runner;
@@ -26,37 +27,29 @@ mod then;
 mod user_repo;
 mod verdict;
 mod version;
+pub mod withheld;
 mod working_tree;
 
 use std::path::PathBuf;
 
 use counterfoil_git::Git;
+pub use counterfoil_local::Progress;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Colour, Finding, Judgement, Run};
 
+pub use self::conclude::{LedgerFacts, Position};
 use self::diff::Diff;
 pub use self::error::Error;
 use self::findings::Purpose;
-pub use self::lock::{lock_holder, note_lock_holder};
+pub use self::merge::{Merge, Waived};
 pub use self::projects::{Proposal, projects, propose};
 pub use self::rules::{Confinement, Rules};
 pub use self::verdict::Proof;
 pub use self::working_tree::{is_dropping, snapshot, uncommitted};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// What the gate is doing, for display while it runs.
-#[derive(Clone, Copy, Debug)]
-pub enum Progress<'a> {
-    Started {
-        /// For example, ``run: `cargo test` on the base``.
-        what: &'a str,
-    },
-    /// Raw and unscrubbed. Empty about once a second while there is no output.
-    Output(&'a [u8]),
-    Finished,
-}
 
 /// The gate of one repository.
 #[derive(Clone)]
@@ -85,6 +78,13 @@ impl Gate<'_> {
         Ok(self.evaluate_for(Purpose::Order, work)?.judgement)
     }
 
+    /// The findings on landed work at a later commit, and what to do about them.
+    pub fn recheck(&self, work: &Work, order: &Id) -> Result<Vec<Finding>> {
+        let hint = format!("file an order that fixes it, then: foil recheck {order}");
+        let found = self.run_again(work, Again::Recheck)?.findings;
+        Ok(found.into_iter().map(|finding| Finding { hint: hint.clone(), ..finding }).collect())
+    }
+
     /// Runs only the checks, on another commit than the verified one. A test that fails on the base too is a note.
     pub fn run_again(&self, work: &Work, reason: Again) -> Result<Judgement> {
         if sealed::is_used_by(work.spec) {
@@ -95,12 +95,12 @@ impl Gate<'_> {
     }
 
     /// Runs only these checks, on one commit, with no base to compare it with.
-    pub fn run_checks(&self, spec: &Spec, commit: &str, report: Option<&[u8]>) -> Result<Judgement> {
+    pub fn run_checks(&self, spec: &Spec, commit: &CommitId, report: Option<&[u8]>) -> Result<Judgement> {
         self.run_again(&Work { report, ..Work::new(spec, None, commit) }, Again::Recheck)
     }
 
     /// Evaluates a change that has no order: it may touch any file, and each command is a `test:`.
-    pub fn prove(&self, base: Option<&str>, commit: &str, commands: &[String]) -> Result<Proof> {
+    pub fn prove(&self, base: Option<&CommitId>, commit: &CommitId, commands: &[String]) -> Result<Proof> {
         let spec = spec_for_tests(commands);
         let work = Work { is_self_written: true, ..Work::new(&spec, base, commit) };
         let mut proof = self.evaluate_for(Purpose::Proof, &work)?;
@@ -112,6 +112,16 @@ impl Gate<'_> {
     /// The changed paths that the checks depend on, and that the order may not change. Nothing runs.
     pub fn tampered(&self, work: &Work) -> Result<Vec<String>> {
         Ok(Diff::of(self, work)?.tampered()?.into_iter().map(|found| found.path).collect())
+    }
+
+    /// The changed paths that these test commands depend on, for a change that has no order. Nothing runs.
+    pub fn tampered_for(
+        &self,
+        base: Option<&CommitId>,
+        commit: &CommitId,
+        commands: &[String],
+    ) -> Result<Vec<String>> {
+        self.tampered(&Work::new(&spec_for_tests(commands), base, commit))
     }
 
     /// The finding on what the work changed outside its Files. Nothing runs.
@@ -136,11 +146,11 @@ pub enum Again {
 pub struct Work<'a> {
     pub spec: &'a Spec,
     /// None when the target has no commit yet.
-    pub base: Option<&'a str>,
-    pub commit: &'a str,
+    pub base: Option<&'a CommitId>,
+    pub commit: &'a CommitId,
     pub report: Option<&'a [u8]>,
     /// Commits in `base..commit` that belong to other orders. What only they changed is not part of this work.
-    pub foreign: &'a [String],
+    pub foreign: &'a [CommitId],
     /// The worker wrote the order, so its Files are only the worker's own claim.
     pub is_self_written: bool,
     /// The paths among its Files that the operator has approved.
@@ -160,7 +170,7 @@ pub struct SealedFile {
 }
 
 impl<'a> Work<'a> {
-    pub fn new(spec: &'a Spec, base: Option<&'a str>, commit: &'a str) -> Self {
+    pub fn new(spec: &'a Spec, base: Option<&'a CommitId>, commit: &'a CommitId) -> Self {
         Self {
             spec,
             base,

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use counterfoil_git::Git;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::log::OrLog;
 use counterfoil_sandbox::process::Job;
 use counterfoil_toolchain::project::{self, Machine, Project};
@@ -16,7 +17,7 @@ use crate::Result;
 use crate::file_list::FileList;
 
 /// Reads git's objects, and runs nothing of the repository's.
-pub fn projects(repo: &Git, commit: Option<&str>) -> Result<Vec<Project>> {
+pub fn projects(repo: &Git, commit: Option<&CommitId>) -> Result<Vec<Project>> {
     FileList::of(repo, commit)?.read_with(|tree| project::find(tree, &ThisMachine::default()))
 }
 
@@ -31,7 +32,7 @@ pub struct Proposal {
 impl Proposal {
     /// A wrong guess would block every order. So this leaves out what the machine cannot run, and installs
     /// nothing for tests that no manifest describes.
-    pub fn of(repo: &Git, commit: Option<&str>) -> Result<Self> {
+    pub fn of(repo: &Git, commit: Option<&CommitId>) -> Result<Self> {
         let mut found = projects(repo, commit)?;
         found.retain(|project| {
             project.missing.is_none() && (project.manifest.is_some() || project.setup.is_none())
@@ -48,7 +49,7 @@ impl Proposal {
 pub fn propose(worktree: &Path) -> Proposal {
     let repo = Git::at(worktree);
     let head = repo.commit("HEAD").or_log("read HEAD").flatten();
-    Proposal::of(&repo, head.as_deref()).or_log("look for projects").unwrap_or_default()
+    Proposal::of(&repo, head.as_ref()).or_log("look for projects").unwrap_or_default()
 }
 
 #[derive(Default)]

@@ -98,7 +98,9 @@ impl Confinement {
 
     /// Makes the allowed paths under `~` visible in the home folder in `private` too.
     pub fn link_into_home(&self, private: &Path) -> Result<()> {
-        environment::link_into_home(private, &self.paths()).map_err(Error::Environment)
+        environment::link_into_home(private, &self.paths())
+            .map_err(std::io::Error::other)
+            .map_err(Error::Environment)
     }
 
     fn paths(&self) -> Vec<PathBuf> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use counterfoil_git::Git;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::policy::Policy;
 
 use crate::{Gate, Rules};
@@ -20,7 +21,7 @@ impl Fixture {
     }
 
     /// The tree has exactly these names, even if one is repeated.
-    pub(crate) fn commit(&self, files: &[(&[u8], &str)]) -> String {
+    pub(crate) fn commit(&self, files: &[(&[u8], &str)]) -> CommitId {
         let line = |(name, content): &(&[u8], &str)| {
             let id = self.git.write_blob(content.as_bytes()).unwrap();
             [format!("100644 blob {id}\t").as_bytes(), name, b"\n"].concat()

@@ -2,6 +2,7 @@
 
 use std::path::{Component, PathBuf};
 
+use counterfoil_model::id::CommitId;
 use counterfoil_model::log::OrLog;
 use counterfoil_model::verdict::Run;
 use counterfoil_shell::trace::Reach;
@@ -20,7 +21,7 @@ impl Gate<'_> {
     pub fn then(
         &self,
         command: &str,
-        commit: &str,
+        commit: &CommitId,
         env: &[(String, String)],
         may_start: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Run>> {
@@ -42,8 +43,8 @@ impl Gate<'_> {
     pub fn then_scripts_changed(
         &self,
         command: &str,
-        since: Option<&str>,
-        commit: &str,
+        since: Option<&CommitId>,
+        commit: &CommitId,
     ) -> Result<Vec<String>> {
         let after = FileList::of(&self.repo, Some(commit))?;
         let search = search_path(&UserRepo::of(&self.repo, &self.common_dir)?);

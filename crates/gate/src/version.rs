@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use counterfoil_git::Entry;
+use counterfoil_model::id::CommitId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Version {
     /// None for a target that has no commit yet.
-    pub(crate) commit: Option<String>,
+    pub(crate) commit: Option<CommitId>,
     /// By path: git's mode and the content, or None for a file that is removed.
     pub(crate) overlay: BTreeMap<String, Option<(u32, Content)>>,
     /// Whether the commit is on the target, and so contains no unverified work.
@@ -22,11 +23,11 @@ pub(crate) enum Content {
 }
 
 impl Version {
-    pub(crate) fn at(commit: Option<&str>) -> Self {
-        Self { commit: commit.map(str::to_owned), overlay: BTreeMap::new(), is_landed: false }
+    pub(crate) fn at(commit: Option<&CommitId>) -> Self {
+        Self { commit: commit.cloned(), overlay: BTreeMap::new(), is_landed: false }
     }
 
-    pub(crate) fn landed(commit: Option<&str>) -> Self {
+    pub(crate) fn landed(commit: Option<&CommitId>) -> Self {
         Self { is_landed: true, ..Self::at(commit) }
     }
 

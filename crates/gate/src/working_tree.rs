@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::scope::normalize;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::Finding;
@@ -15,7 +16,7 @@ use crate::error::At;
 use crate::{Result, file_check, findings, scope};
 
 /// In-scope work that is in the working tree but not in `commit`.
-pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<Finding>> {
+pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &CommitId) -> Result<Option<Finding>> {
     if spec.is_research() {
         return Ok(None);
     }
@@ -49,7 +50,7 @@ pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &str) -> Result<Option<F
 }
 
 /// A commit of the working tree, on top of HEAD, that no ref names.
-pub fn snapshot(worktree: &Git) -> Result<String> {
+pub fn snapshot(worktree: &Git) -> Result<CommitId> {
     let root = root(worktree)?;
     let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
     let copy = scratch.path().join("index");
@@ -66,7 +67,8 @@ pub fn snapshot(worktree: &Git) -> Result<String> {
     let work = work.filter(|path| !is_dropping(&root, String::from_utf8_lossy(path).trim_end_matches('\0')));
     let work = work.collect::<Vec<_>>().concat();
     git.feed(&["-C", &top, "update-index", "--add", "--replace", "-z", "--stdin"], &work)?;
-    let parents: Vec<_> = [git.commit("HEAD")?, git.commit("MERGE_HEAD")?].into_iter().flatten().collect();
+    let heads = [git.commit("HEAD")?, git.commit("MERGE_HEAD")?];
+    let parents: Vec<&str> = heads.iter().flat_map(Option::as_deref).collect();
     Ok(git.scratch_commit(&git.line(&["write-tree"])?, &parents, "The working tree")?)
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use counterfoil_model::id::CommitId;
+
 use crate::{Error, Git, display_args, nul_fields, revision};
 
 /// One path that was added, removed or altered. A rename is a removal and an addition.
@@ -42,9 +44,9 @@ impl Git {
     }
 
     /// The paths that any of these commits changed. A merge counts for what it changed beyond all its parents.
-    pub fn paths_changed_by(&self, commits: &[String]) -> Result<HashSet<String>, Error> {
+    pub fn paths_changed_by(&self, commits: &[CommitId]) -> Result<HashSet<String>, Error> {
         let args = "diff-tree --stdin -r -c -z --root --no-commit-id --name-only --no-renames --ignore-submodules=none";
-        let ids: String = commits.iter().flat_map(|id| [id, "\n"]).collect();
+        let ids: String = commits.iter().flat_map(|id| [id.as_str(), "\n"]).collect();
         Ok(HashSet::from_iter(nul_fields(&self.feed(&Vec::from_iter(args.split(' ')), ids.as_bytes())?)))
     }
 }

@@ -18,6 +18,10 @@ pub enum Error {
     TooLarge { command: String, mebibytes: usize },
     #[error("`git {command}` printed something that cannot be read")]
     Unreadable { command: String },
+    #[error("git cannot merge: {stderr}")]
+    Merge { stderr: String },
+    #[error("commit.gpgSign is set, and git cannot sign the merge: {}", .0.reason())]
+    Signing(#[source] Box<Error>),
     #[error("object {0} is missing")]
     MissingObject(String),
     #[error("`{0}` names no commit in this repository")]
@@ -33,11 +37,19 @@ impl Error {
             None => Self::Failed { command, exit, stderr },
         }
     }
+
+    /// The message without the command.
+    fn reason(&self) -> String {
+        if let Self::Failed { stderr, .. } = self { stderr.clone() } else { self.to_string() }
+    }
 }
 
 impl Diagnostic for Error {
     fn code(&self) -> ErrorCode {
-        ErrorCode::GitFailed
+        match self {
+            Self::Merge { .. } | Self::Signing(_) => ErrorCode::MergeFailed,
+            _ => ErrorCode::GitFailed,
+        }
     }
 
     fn hint(&self) -> String {
@@ -46,6 +58,10 @@ impl Diagnostic for Error {
                 "run foil as that user; or, if you trust them: git config --global --add safe.directory {}",
                 shell_word(path)
             ),
+            Self::Merge { .. } => "merging needs git 2.38 or later".into(),
+            Self::Signing(_) => {
+                "make git's signing key available (user.signingKey, and its agent), and land again".into()
+            }
             _ => "foil doctor checks git and the repository".into(),
         }
     }

@@ -8,6 +8,7 @@
 mod alternates;
 mod changes;
 mod error;
+mod merge;
 mod objects;
 
 use std::ffi::OsString;

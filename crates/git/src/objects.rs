@@ -1,10 +1,12 @@
-//! Reads and writes commits and their files. A missing one is `None`; an unreadable repository is an error.
+//! Looks up commits and their files. A missing one is `None`; an unreadable repository is an error.
+
+use counterfoil_model::id::CommitId;
 
 use crate::{Error, Git, display_args, revision, trimmed};
 
 impl Git {
     /// The full id of the commit that `rev` names.
-    pub fn commit(&self, rev: &str) -> Result<Option<String>, Error> {
+    pub fn commit(&self, rev: &str) -> Result<Option<CommitId>, Error> {
         // A leading `^` would be echoed back as an exclusion.
         if rev.is_empty() || rev.starts_with(['-', '^']) || rev.contains('\0') {
             return Ok(None);
@@ -14,7 +16,9 @@ impl Git {
             Err(Error::Failed { .. }) if rev.contains("@{") => {
                 self.run(&["rev-parse", "--git-dir"]).map(|_| None)
             }
-            answer => Ok(answer?.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))),
+            answer => {
+                Ok(answer?.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())).map(CommitId::from))
+            }
         }
     }
 
@@ -32,8 +36,8 @@ impl Git {
     }
 
     /// `None` when the histories are unrelated, or a shallow clone lacks the part that they share.
-    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>, Error> {
-        self.query(&["merge-base", revision(a)?, revision(b)?])
+    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<CommitId>, Error> {
+        Ok(self.query(&["merge-base", revision(a)?, revision(b)?])?.map(CommitId::from))
     }
 
     /// Whether `a` is `b` or one of its ancestors.
@@ -42,22 +46,13 @@ impl Git {
     }
 
     /// The commits that `commit` has and `base` lacks, the newest first.
-    pub fn commits_between(&self, base: Option<&str>, commit: &str) -> Result<Vec<String>, Error> {
+    pub fn commits_between(&self, base: Option<&str>, commit: &str) -> Result<Vec<CommitId>, Error> {
         let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
-        Ok(self.line(&["rev-list", revision(&range)?, "--"])?.lines().map(str::to_owned).collect())
+        Ok(self.line(&["rev-list", revision(&range)?, "--"])?.lines().map(CommitId::from).collect())
     }
 
     pub fn write_blob(&self, content: &[u8]) -> Result<String, Error> {
         self.feed(&["hash-object", "-w", "--no-filters", "--stdin"], content).map(|id| trimmed(&id))
-    }
-
-    /// A commit that is never published, and so needs no git identity and no signing key.
-    pub fn scratch_commit(&self, tree: &str, parents: &[String], subject: &str) -> Result<String, Error> {
-        let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-        let git = names.iter().fold(self.clone(), |git, name| git.with_env(name, "foil"));
-        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", subject, tree];
-        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        git.line(&args)
     }
 
     /// The id of the empty tree, which depends on the repository's hash function.

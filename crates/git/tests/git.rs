@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use counterfoil_git::{Error, Git};
+use counterfoil_model::id::CommitId;
 use counterfoil_sandbox::process::Job;
 
 struct Repo {
@@ -38,13 +39,13 @@ impl Repo {
         fs::set_permissions(self.folder.path().join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    fn commit(&self, files: &[(&str, &str)]) -> String {
+    fn commit(&self, files: &[(&str, &str)]) -> CommitId {
         files.iter().for_each(|(path, text)| self.write(path, text));
         self.git.run(&["add", "-A"]).unwrap();
         self.commit_index()
     }
 
-    fn commit_index(&self) -> String {
+    fn commit_index(&self) -> CommitId {
         self.git.run(&["commit", "--allow-empty", "-m", "work"]).unwrap();
         self.git.commit("HEAD").unwrap().unwrap()
     }

@@ -1,6 +1,16 @@
 //! What core needs of whoever is watching a command.
 
-use counterfoil_gate::Progress;
+/// What a long command is doing, for display while it runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    Started {
+        /// For example, ``run: `cargo test` on the base``.
+        what: &'a str,
+    },
+    /// Raw and unscrubbed. Empty about once a second while there is no output.
+    Output(&'a [u8]),
+    Finished,
+}
 
 /// Every method's default is that of a caller with nobody watching.
 pub trait Console {

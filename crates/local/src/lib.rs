@@ -9,11 +9,13 @@ pub mod home;
 pub mod io_error;
 pub mod live;
 pub mod lock;
+mod lock_holder;
 pub mod outside;
 pub mod paths;
 pub mod user_file;
 
 pub use self::caller::Caller;
-pub use self::console::{Console, Silent};
+pub use self::console::{Console, Progress, Silent};
 pub use self::home::Home;
+pub use self::lock_holder::{lock_holder, note_lock_holder};
 pub use self::paths::RepoPaths;

@@ -156,7 +156,7 @@ impl LocalState {
     pub fn try_begin(&self, kind: &str, name: &str) -> Option<ActivityGuard> {
         let file = disk::open(&self.path(kind, name)).ok()?;
         file.try_lock().ok()?;
-        counterfoil_gate::note_lock_holder(&file);
+        crate::note_lock_holder(&file);
         Some(self.hold(kind, name, file))
     }
 

@@ -39,14 +39,14 @@ impl LockWait {
         let waited = self.elapsed();
         if let Some(reporter) = REPORTER.get().filter(|_| waited >= self.next_report) {
             self.next_report = waited + (waited * 2).min(LONGEST_PAUSE);
-            let holder = counterfoil_gate::lock_holder(&self.path);
+            let holder = crate::lock_holder(&self.path);
             reporter(&format!("waiting for the lock on {}, held by {holder}\n", self.path.display()));
         }
     }
 }
 
 pub fn exclusive(file: &File, path: &Path) -> io::Result<()> {
-    acquire(path, file.try_lock(), || file.lock()).map(|()| counterfoil_gate::note_lock_holder(file))
+    acquire(path, file.try_lock(), || file.lock()).map(|()| crate::note_lock_holder(file))
 }
 
 pub fn shared(file: &File, path: &Path) -> io::Result<()> {

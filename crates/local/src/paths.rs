@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::id::CommitId;
 
 /// Ends a binding that does not hold at a terminal.
 pub const SPARES_TERMINALS: &str = " except-at-a-terminal\n";
@@ -101,18 +102,18 @@ impl RepoPaths {
     }
 
     /// What a ref points at. Only a reftable repository needs git to answer.
-    pub fn resolve(&self, name: &str) -> Option<String> {
+    pub fn resolve(&self, name: &str) -> Option<CommitId> {
         if self.common.join("reftable").exists() {
             return self.git().commit(name).ok().flatten();
         }
         match read_ref(&self.common, name)? {
             symbolic if symbolic.starts_with("ref:") => self.git().commit(name).ok().flatten(),
-            id => Some(id),
+            id => Some(id.into()),
         }
     }
 
     /// The branch that is checked out here, and its commit.
-    pub fn head(&self) -> (Option<String>, Option<String>) {
+    pub fn head(&self) -> (Option<String>, Option<CommitId>) {
         match self.here.branch() {
             Some(branch) => (Some(branch.clone()), self.resolve(&format!("refs/heads/{branch}"))),
             None => (None, self.git().commit("HEAD").ok().flatten()),

@@ -4,16 +4,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::id::CommitId;
 use crate::spec::Check;
 use crate::text::one_line;
 use crate::unknown::UnknownCode;
 
-/// The gate's account of one commit. It is green when it has no findings.
+/// What the gate found on one commit. It is green when it has no findings.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Judgement {
-    pub commit: String,
+    pub commit: CommitId,
     /// What the commit was compared with. None when the target had no commit yet.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// The first [`Judgement::MAX_PATHS`] changed paths.
     pub changed: Vec<String>,
     pub changed_total: usize,
@@ -31,14 +32,14 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// The most paths that a judgement or a finding lists.
+    /// The most paths that an evaluation or a finding lists.
     pub const MAX_PATHS: usize = 100;
 
-    /// Before anything has been looked at.
-    pub fn blank<'a>(commit: &str, checks: impl IntoIterator<Item = &'a Check>) -> Self {
+    /// With no check run yet.
+    pub fn blank<'a>(commit: &CommitId, checks: impl IntoIterator<Item = &'a Check>) -> Self {
         let unrun = |check: &Check| CheckResult { check: check.clone(), commit: None, base: None };
         Self {
-            commit: commit.to_owned(),
+            commit: commit.clone(),
             base: None,
             changed: Vec::new(),
             changed_total: 0,
@@ -106,10 +107,10 @@ impl Tests {
             (added, added.to_string(), "was added", "were added"),
             (edited, edited.to_string(), "was edited", "were edited"),
         ];
-        let said = parts.into_iter().filter(|(count, ..)| *count > 0);
-        let said = said
+        let parts = parts.into_iter().filter(|(count, ..)| *count > 0);
+        let parts = parts
             .map(|(count, subject, one, many)| format!("{subject} {}", if count == 1 { one } else { many }));
-        said.collect::<Vec<_>>().join("; ")
+        parts.collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -131,7 +132,7 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
     pub duration_ms: u64,
-    /// Names the full output, which stays on the gate's machine.
+    /// Identifies the full output, which stays on the gate's machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_sha256: Option<String>,
     /// The end of the output, with secrets scrubbed. Empty for a green run.
@@ -282,7 +283,7 @@ mod tests {
 
     #[test]
     fn the_sentence_names_a_few_tests_and_counts_the_rest() {
-        for (fixed, broken, counts, said) in [
+        for (fixed, broken, counts, expected) in [
             ("", "", [0, 0, 0, 0, 0], ""),
             ("", "", [0, 0, 1, 0, 0], "1 test passes"),
             ("", "", [0, 0, 9, 2, 2], "9 tests pass; 2 were added; 2 were edited"),
@@ -291,7 +292,7 @@ mod tests {
             ("a,b,c,d", "", [150, 0, 150, 0, 0], "a, b, c and 147 more were red and are green"),
             ("a", "x,y", [1, 2, 1, 0, 0], "a was red and is green; x, y are red"),
         ] {
-            assert_eq!(sentence(fixed, broken, counts), said);
+            assert_eq!(sentence(fixed, broken, counts), expected);
         }
     }
 

@@ -3,7 +3,7 @@
 use counterfoil_git::Git;
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::abbreviate;
+use counterfoil_model::id::{CommitId, abbreviate};
 use counterfoil_model::text::one_line;
 
 use crate::ProveOptions;
@@ -12,15 +12,15 @@ const DEEPEN: &str = "in a shallow clone, first: git fetch --unshallow; or name 
 
 pub(crate) struct Change {
     /// None before the first commit.
-    pub base: Option<String>,
-    pub commit: String,
+    pub base: Option<CommitId>,
+    pub commit: CommitId,
     pub paths: Vec<String>,
     /// What is compared with what, in words.
     pub compared: String,
 }
 
 /// A base, and why it is the base.
-type Base = (Option<String>, String);
+type Base = (Option<CommitId>, String);
 
 impl Change {
     /// `snapshot` is the commit of the working tree, and `target` the team's main branch, if there is a team.
@@ -28,7 +28,7 @@ impl Change {
         paths: &RepoPaths,
         git: &Git,
         options: &ProveOptions,
-        snapshot: Option<&String>,
+        snapshot: Option<&CommitId>,
         target: Option<&str>,
     ) -> Result<Self> {
         let (commit, subject) = match snapshot {
@@ -42,25 +42,19 @@ impl Change {
         let (base, why) = match (options.base, snapshot) {
             (Some(rev), _) => given_base(git, rev, &commit)?,
             (None, Some(_)) if git.commit("HEAD")?.is_none() => (None, String::new()),
-            (None, _) => {
-                match (named.clone().map_or_else(|| branches.guess_main(), |name| Ok(Some(name)))?, snapshot)
-                {
-                    (Some(main), _) if snapshot.is_none() || branches.current.as_ref() != Some(&main) => {
-                        branches.fork_point(&main, &commit)?
-                    }
-                    (_, Some(_)) => (git.commit("HEAD")?, "HEAD".into()),
-                    (_, None) => first_parent(git, &commit)?,
+            (None, _) => match named.clone().map_or_else(|| branches.guess_main(), |name| Ok(Some(name)))? {
+                Some(main) if snapshot.is_none() || branches.current.as_ref() != Some(&main) => {
+                    branches.fork_point(&main, &commit)?
                 }
-            }
+                _ if snapshot.is_some() => (git.commit("HEAD")?, "HEAD".into()),
+                _ => first_parent(git, &commit)?,
+            },
         };
         let changed: Vec<String> =
             git.changes(base.as_deref(), &commit)?.into_iter().map(|change| change.path).collect();
-        // CI fetches a pull request alone. To find no change there must not look like a pass.
-        if changed.is_empty()
-            && named.is_none()
-            && options.base.is_none()
-            && paths.common.join("shallow").exists()
-        {
+        // CI fetches a pull request alone. Finding no change there must not look like a pass.
+        let is_guessed = named.is_none() && options.base.is_none();
+        if changed.is_empty() && is_guessed && paths.common.join("shallow").exists() {
             let message =
                 "there is nothing to prove in the working tree, and this shallow clone has no main branch";
             return Err(Error::new(ErrorCode::NoBase, message)
@@ -74,22 +68,19 @@ impl Change {
     }
 }
 
-fn resolve(git: &Git, rev: &str) -> Result<String> {
+fn resolve(git: &Git, rev: &str) -> Result<CommitId> {
     git.commit(rev)?.ok_or_else(|| {
         let hint = if rev.contains("..") {
-            "name the two ends apart: foil prove B --base A"
+            "name the two ends separately: foil prove B --base A"
         } else {
             "name a branch, a tag or a commit; with no REV, foil prove takes the working tree"
         };
-        Error::new(
-            ErrorCode::UnknownRevision,
-            format!("\"{}\" names no commit in this repository", one_line(rev, 100)),
-        )
-        .hint(hint)
+        let message = format!("\"{}\" names no commit in this repository", one_line(rev, 100));
+        Error::new(ErrorCode::UnknownRevision, message).hint(hint)
     })
 }
 
-/// What the base has gained since the work began is no part of the work.
+/// What the base has gained since the work began is not part of the work.
 fn given_base(git: &Git, rev: &str, commit: &str) -> Result<Base> {
     let named = resolve(git, rev)?;
     Ok(match git.merge_base(&named, commit)? {
@@ -108,7 +99,7 @@ fn first_parent(git: &Git, commit: &str) -> Result<Base> {
             let message = format!("the parent of {} is not in this clone", abbreviate(commit));
             Err(Error::new(ErrorCode::NoBase, message).hint(DEEPEN))
         }
-        parent => Ok((parent.map(str::to_owned), "its first parent".into())),
+        parent => Ok((parent.map(CommitId::from), "its first parent".into())),
     }
 }
 
@@ -117,7 +108,7 @@ struct Branch {
     name: String,
     full_name: String,
     commit: String,
-    /// For a remote's HEAD, the full name of the branch that it stands for.
+    /// For a remote's HEAD, the full name of the branch that it points to.
     points_to: String,
 }
 
@@ -129,21 +120,13 @@ struct Branches<'a> {
 
 impl<'a> Branches<'a> {
     fn list(git: &'a Git, current: Option<String>) -> Result<Self> {
-        let listed = git.line(&[
-            "for-each-ref",
-            "--format=%(objectname) %(refname) %(symref)",
-            "refs/heads",
-            "refs/remotes",
-        ])?;
+        let format = "--format=%(objectname) %(refname) %(symref)";
+        let listed = git.line(&["for-each-ref", format, "refs/heads", "refs/remotes"])?;
         let branch = |line: &str| {
             let mut words = line.split(' ').map(str::to_owned);
             let (commit, full_name) = (words.next()?, words.next()?);
-            Some(Branch {
-                name: short_name(&full_name)?.to_owned(),
-                full_name,
-                commit,
-                points_to: words.next().unwrap_or_default(),
-            })
+            let (name, points_to) = (short_name(&full_name)?.to_owned(), words.next().unwrap_or_default());
+            Some(Branch { name, full_name, commit, points_to })
         };
         Ok(Self { git, all: listed.lines().filter_map(branch).collect(), current })
     }
@@ -162,15 +145,11 @@ impl<'a> Branches<'a> {
         let is_checkout =
             !url.is_empty() && self.git.dir().join(url.trim_start_matches("file://")).join(".git").exists();
         let (first, last) = if is_checkout { (None, default) } else { (default, None) };
-        first
-            .into_iter()
-            .chain(["main", "master", "trunk"])
-            .chain(last)
-            .find(|name| self.has(name))
-            .map(str::to_owned)
+        let mut candidates = first.into_iter().chain(["main", "master", "trunk"]).chain(last);
+        candidates.find(|name| self.has(name)).map(str::to_owned)
     }
 
-    /// None where there is no branch at all.
+    /// None if there is no branch at all.
     fn guess_main(&self) -> Result<Option<String>> {
         let names = |under: &str| {
             let listed =
@@ -182,41 +161,29 @@ impl<'a> Branches<'a> {
             return Ok(all.first().map(|name| (*name).to_owned()));
         }
         let configured = self.git.line(&["config", "init.defaultBranch"]).unwrap_or_default();
-        let usual = [&*configured, "develop", "development", "default", "mainline"]
-            .into_iter()
-            .find(|name| self.has(name));
+        let usual = [&*configured, "develop", "development", "default", "mainline"];
         let is_first = |name: &&str| {
             let log = self.git.line(&["reflog", "show", "--format=%gs", &format!("refs/heads/{name}"), "--"]);
-            log.is_ok_and(|log| {
-                log.lines()
-                    .last()
-                    .is_some_and(|entry| entry.starts_with("commit (initial)") || entry.starts_with("clone:"))
-            })
+            let is_start = |entry: &str| entry.starts_with("commit (initial)") || entry.starts_with("clone:");
+            log.is_ok_and(|log| log.lines().last().is_some_and(is_start))
+        };
+        let others = |under| {
+            Vec::from_iter(names(under).into_iter().filter(|it| Some(*it) != self.current.as_deref()))
         };
         let only_other = || {
-            let others = |under| {
-                names(under)
-                    .into_iter()
-                    .filter(|name| Some(*name) != self.current.as_deref())
-                    .collect::<Vec<_>>()
-            };
-            [names("refs/remotes/"), others("refs/remotes/"), others("refs/")]
-                .into_iter()
-                .find(|names| names.len() == 1)?
-                .pop()
+            let lists = [names("refs/remotes/"), others("refs/remotes/"), others("refs/")];
+            lists.into_iter().find(|names| names.len() == 1)?.pop()
         };
-        let main = usual
-            .or_else(|| names("refs/heads/").into_iter().find(is_first))
-            .or_else(only_other)
-            .ok_or_else(|| {
-                let message =
-                    format!("cannot tell which is the main branch: {}", one_line(&all.join(", "), 200));
-                Error::new(ErrorCode::NoBase, message).hint("name it with --base BRANCH")
-            })?;
+        let main = usual.into_iter().find(|name| self.has(name));
+        let main = main.or_else(|| names("refs/heads/").into_iter().find(is_first)).or_else(only_other);
+        let main = main.ok_or_else(|| {
+            let message = format!("cannot tell which is the main branch: {}", one_line(&all.join(", "), 200));
+            Error::new(ErrorCode::NoBase, message).hint("name it with --base BRANCH")
+        })?;
         Ok(Some(main.to_owned()))
     }
 
-    /// Where a commit left the main branch, here or on any remote. One that is on it has its first parent.
+    /// Where a commit forked from the main branch, here or on any remote. For one that is on it, its first parent.
     fn fork_point(&self, main: &str, commit: &str) -> Result<Base> {
         let tips = self.all.iter().filter(|branch| branch.name == main).map(|branch| branch.commit.as_str());
         let found = self.git.attempt(&["merge-base", commit].into_iter().chain(tips).collect::<Vec<_>>())?;
@@ -224,7 +191,7 @@ impl<'a> Branches<'a> {
             "" => Err(Error::new(ErrorCode::NoBase, format!("this work shares no history with {main} here"))
                 .hint(DEEPEN)),
             shared if shared == commit => first_parent(self.git, commit),
-            shared => Ok((Some(shared.to_owned()), format!("its merge base with {main}"))),
+            shared => Ok((Some(shared.into()), format!("its merge base with {main}"))),
         }
     }
 }

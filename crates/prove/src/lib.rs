@@ -31,11 +31,11 @@ pub struct ProveOptions<'a> {
     /// None for the working tree.
     pub rev: Option<&'a str>,
     pub base: Option<&'a str>,
-    /// In place of the commands that would be found.
+    /// Replaces the commands that would be found.
     pub tests: &'a [String],
     /// Policy for this run alone, as it is typed.
     pub settings: Vec<(String, String)>,
-    /// A folder of further git objects, for commits that the repository does not hold.
+    /// A folder of further git objects, for commits that the repository does not have.
     pub objects: Option<&'a Path>,
 }
 
@@ -90,7 +90,7 @@ impl ProveReport {
     }
 }
 
-/// Judges a change by its project's own tests.
+/// Evaluates a change with its project's own tests.
 pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Result<ProveReport> {
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
     let (mut policy, mut hidden) = (Policy::default(), Vec::new());
@@ -146,13 +146,13 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     };
     let prepared = first_tests::prepared_base(&gate, &scratch, &change, &plan)?;
     if prepared.is_some() {
-        // The gate trusts what a base leaves in its caches, and this base holds a part of the change.
+        // The gate trusts what a base leaves in its caches, and this base contains a part of the change.
         gate.slots.push("first-tests");
     }
-    let base = prepared.as_ref().or(change.base.as_ref()).map(String::as_str);
-    let proof = gate.prove(base, &change.commit, &plan.commands).map_err(cannot_tell)?;
+    let base = prepared.as_ref().or(change.base.as_ref());
+    let proof = gate.prove(base, &change.commit, &plan.commands).map_err(prove_error)?;
     if options.tests.is_empty() {
-        moved_tests::require_a_fitting_command(&gate.repo, &proof.judgement, &plan)?;
+        moved_tests::require_matching_command(&gate.repo, &proof.judgement, &plan)?;
     }
     report.has_unrun_tests = !proof.unrun.is_empty();
     let unrun = proof.unrun.iter().take(Judgement::MAX_PATHS);
@@ -166,7 +166,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     Ok(ProveReport { setup: plan.setup, commands: plan.commands, remarks, ..report })
 }
 
-/// Lays the flags over the policy. Those for lists of paths and variables add to the team's.
+/// Applies the flags to the policy. Those for lists of paths and variables add to the team's.
 fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
     if options.tests.iter().any(|command| command.trim().is_empty()) {
         return Err(
@@ -192,12 +192,12 @@ fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
 /// A command that the user names is a test, even if it reports nothing but its exit status.
 fn is_proven_by_status(judgement: &Judgement) -> bool {
     let was_red = judgement.checks.iter().flat_map(|check| &check.base).any(|run| run.result == Colour::Red);
-    let is_hollow = judgement.notes.iter().any(|note| note.code == Code::NeverRed);
-    was_red && !is_hollow && judgement.findings.is_empty() && judgement.tests.counts.passed == 0
+    let is_vacuous = judgement.notes.iter().any(|note| note.code == Code::NeverRed);
+    was_red && !is_vacuous && judgement.findings.is_empty() && judgement.tests.counts.passed == 0
 }
 
 /// The gate's hints are for a team with a policy. These name flags.
-fn cannot_tell(error: counterfoil_gate::Error) -> Error {
+fn prove_error(error: counterfoil_gate::Error) -> Error {
     use counterfoil_gate::Error as Gate;
     let hint = match &error {
         Gate::NoSandbox { why } => {
@@ -210,17 +210,10 @@ fn cannot_tell(error: counterfoil_gate::Error) -> Error {
         Gate::Setup { command, place, output, advice } => {
             let usual = "name a command that works in a fresh clone with --setup CMD, or none with --setup ''; \
                          --set setup-env=NAME gives it a variable, such as a registry's login";
-            return Error::new(ErrorCode::SetupFailed,
-                format!("setup `{command}` fails on {place}:\n{output}"),
-            )
-            .hint(advice.as_deref().unwrap_or(usual));
+            let message = format!("setup `{command}` fails on {place}:\n{output}");
+            return Error::new(ErrorCode::SetupFailed, message).hint(advice.as_deref().unwrap_or(usual));
         }
-        Gate::FailsOnBase { advice, .. } => {
-            let usual = "the tests must run in a fresh clone; name their command with --test, and what installs \
-                         their needs with --setup";
-            return Error::new(ErrorCode::NoTestsRan, error.to_string())
-                .hint(advice.as_deref().unwrap_or(usual));
-        }
+        Gate::FailsOnBase { .. } => return Error::new(ErrorCode::NoTestsRan, error.to_string()).hint(error.hint()),
         Gate::Services { advice, .. } => advice.clone().unwrap_or_else(|| {
             "the command must start the servers in the background, and return once they answer: --set services=CMD".into()
         }),

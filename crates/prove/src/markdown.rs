@@ -1,5 +1,5 @@
-//! A proof as a comment for a pull request. Whatever comes from the repository is set as code, where it
-//! can be no markup, link or mention.
+//! A proof as a comment for a pull request. Whatever comes from the repository is formatted as code, so
+//! that it cannot be markup, a link or a mention.
 
 use counterfoil_model::text::{markdown, one_line, terminal};
 use counterfoil_model::verdict::{Finding, Isolation};
@@ -27,46 +27,38 @@ impl ProveReport {
                 }
             }
         }
-        page.extend(
-            (left_out > 0).then(|| format!("\n{left_out} more are listed by `foil prove --json`.\n")),
-        );
+        if left_out > 0 {
+            page += &format!("\n{left_out} more are listed by `foil prove --json`.\n");
+        }
 
         let (tests, counts) = (&judgement.tests, judgement.tests.counts);
         let lists = [
+            ("Tests", &self.commands, self.commands.len()),
             ("Red before, green now", &tests.fixed, counts.fixed),
             ("Broken", &tests.broken, counts.broken),
             ("Added", &tests.added, counts.added),
             ("Edited", &tests.edited, counts.edited),
+            ("Remarks", &self.remarks, self.remarks.len()),
         ];
         page += "\n### What was run\n\n";
         page += &format!("- Compared: {}\n", code(&self.compared, 300));
         page.extend(self.setup.iter().map(|setup| format!("- Setup: {}\n", code(setup, 600))));
-        page.extend(
-            (!self.commands.is_empty())
-                .then(|| format!("- Tests: {}\n", some(&self.commands, self.commands.len()))),
-        );
+
         for (title, names, count) in lists.into_iter().filter(|(.., count)| *count > 0) {
-            page += &format!("- {title}: {}\n", some(names, count));
+            page += &format!("- {title}: {}\n", summarize(names, count));
         }
-        page.extend(
-            (!self.remarks.is_empty())
-                .then(|| format!("- Remarks: {}\n", some(&self.remarks, self.remarks.len()))),
-        );
-        page.extend(
-            (judgement.isolation == Isolation::None).then_some("- **No sandbox confined the tests.**\n"),
-        );
+
+        if judgement.isolation == Isolation::None {
+            page += "- **No sandbox confined the tests.**\n";
+        }
         page
     }
 }
 
 fn entry(finding: &Finding) -> String {
     let mut text = format!("\n**{}**", markdown(&finding.code.to_string(), 60));
-    text.extend(
-        finding
-            .location()
-            .or(finding.paths.first().cloned())
-            .map(|place| format!(" in {}", code(&place, 200))),
-    );
+    let location = finding.location().or(finding.paths.first().cloned());
+    text.extend(location.map(|location| format!(" in {}", code(&location, 200))));
     text += &format!(": {}\n", code(&finding.message, 600));
     if !finding.output.is_empty() {
         let output: String = terminal(&finding.output).chars().take(4000).collect();
@@ -77,7 +69,7 @@ fn entry(finding: &Finding) -> String {
     text
 }
 
-fn some(names: &[String], count: usize) -> String {
+fn summarize(names: &[String], count: usize) -> String {
     let shown: Vec<String> = names.iter().take(MAX_NAMES).map(|name| code(name, 200)).collect();
     match count.saturating_sub(shown.len()) {
         0 => shown.join(", "),

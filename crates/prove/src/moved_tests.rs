@@ -1,5 +1,5 @@
-//! A change that moves its tests can leave the base's command with nothing to run. That is no fault of the
-//! change, and it may not choose another command either, so the user has to.
+//! A change that moves its tests can leave the base's command with nothing to run. That is not the change's
+//! fault, but it may not choose another command either, so the user has to.
 
 use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -10,9 +10,9 @@ use counterfoil_syntax::test_files::is_test_file;
 
 use crate::plan::Plan;
 
-/// Cannot tell, if every finding is a command that looks for tests where they were. A test that was deleted
+/// Fails if every finding is a command that looks for tests where they were. A test that was deleted
 /// rather than moved has a finding of its own.
-pub(super) fn require_a_fitting_command(git: &Git, judgement: &Judgement, plan: &Plan) -> Result<()> {
+pub(super) fn require_matching_command(git: &Git, judgement: &Judgement, plan: &Plan) -> Result<()> {
     if judgement.findings.is_empty() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! Which commands judge a change. They come from the base, so the change can add to them and take nothing away.
+//! Which commands test a change. They come from the base, so the change can add to them and take nothing away.
 
 use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -6,15 +6,15 @@ use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::text::shell_word;
 use counterfoil_toolchain::project::{self, Project, Setup};
 
-use crate::cannot_tell;
 use crate::change::Change;
+use crate::prove_error;
 
 pub(crate) struct Plan {
     pub setup: Option<String>,
     pub commands: Vec<String>,
     /// The commands that only the change would run.
     pub unused: Vec<String>,
-    /// Those whose commands were found from the change.
+    /// The projects whose commands were found from the change.
     pub new_projects: Vec<Project>,
     pub cache: Vec<String>,
     pub remarks: Vec<String>,
@@ -23,35 +23,28 @@ pub(crate) struct Plan {
 impl Plan {
     /// `given` are the commands of `--test`.
     pub fn make(git: &Git, change: &Change, given: &[String], policy: &Policy) -> Result<Self> {
-        let (mut remarks, mut new_projects) = (Vec::new(), Vec::new());
-        let mut ignored = Vec::new();
-        let (found, gone) = merged_projects(git, change, &mut ignored)?;
+        let (mut remarks, mut new_projects, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        let (found, gone) = merged_projects(git, change, &mut unused)?;
         let projects: Vec<Project> = found.iter().map(|(project, _)| project.clone()).collect();
         let touched = project::touched(&projects, &change.paths);
-        let (mut chosen, mut spared) = (Vec::new(), Vec::new());
+        let (mut chosen, mut not_chosen) = (Vec::new(), Vec::new());
         for ((project, is_new), is_touched) in found.iter().zip(touched) {
-            let list = if is_touched || change.paths.is_empty() || !given.is_empty() {
-                &mut chosen
-            } else {
-                &mut spared
-            };
-            list.push((project, *is_new));
+            let is_chosen = is_touched || change.paths.is_empty() || !given.is_empty();
+            if is_chosen { chosen.push((project, *is_new)) } else { not_chosen.push(project) }
         }
 
         let mut commands = if given.is_empty() { policy.required() } else { given.to_vec() };
         if given.is_empty() {
-            let skipped = || spared.iter().map(|(project, _)| *project).chain(&gone);
+            let skipped = || not_chosen.iter().copied().chain(&gone);
             commands.retain(|command| !skipped().any(|project| project.tests.contains(command)));
-            let untouched = spared.iter().filter(|(project, _)| !project.tests.is_empty());
-            remarks.extend(untouched.map(|(project, _)| {
-                format!("{} was not run: the change does not touch it", project.title())
-            }));
-            remarks.extend(
-                gone.iter().map(|project| format!("{} was not run: the change removes it", project.title())),
-            );
+            let not_run =
+                |project: &Project, why| format!("{} was not run: the change {why}", project.title());
+            let untouched = not_chosen.iter().filter(|project| !project.tests.is_empty());
+            remarks.extend(untouched.map(|project| not_run(project, "does not touch it")));
+            remarks.extend(gone.iter().map(|project| not_run(project, "removes it")));
         }
         if commands.is_empty() {
-            remarks.extend(ignored.iter().map(|command| {
+            remarks.extend(unused.iter().map(|command| {
                 format!("commands come from the base, so `{command}` was not run; --test runs it")
             }));
             for (project, is_new) in chosen.iter().filter(|(project, _)| !project.tests.is_empty()) {
@@ -92,36 +85,27 @@ impl Plan {
             _ => guessed(),
         };
         let cache = chosen.iter().flat_map(|(project, _)| project.cache.clone()).collect();
-        Ok(Self {
-            setup,
-            commands: project::distinct(commands),
-            unused: ignored,
-            new_projects,
-            cache,
-            remarks,
-        })
+        Ok(Self { setup, commands: project::distinct(commands), unused, new_projects, cache, remarks })
     }
 }
 
 fn proposed_setup(git: &Git, change: &Change) -> Result<String> {
-    Ok(counterfoil_gate::Proposal::of(git, change.base.as_deref())
-        .map_err(cannot_tell)?
-        .setup
-        .unwrap_or_default())
+    let proposal = counterfoil_gate::Proposal::of(git, change.base.as_ref()).map_err(prove_error)?;
+    Ok(proposal.setup.unwrap_or_default())
 }
 
 /// A project, and whether its tests are new.
 type Merged = (Project, bool);
 
-/// The base's projects and those that the change adds. Then those
-/// whose whole folder the change removes. `ignored` gets the commands that only the change would run.
+/// The base's projects and those that the change adds. Then those whose whole folder the change removes.
+/// `unused` gets the commands that only the change would run.
 fn merged_projects(
     git: &Git,
     change: &Change,
-    ignored: &mut Vec<String>,
+    unused: &mut Vec<String>,
 ) -> Result<(Vec<Merged>, Vec<Project>)> {
-    let find = |commit| counterfoil_gate::projects(git, commit).map_err(cannot_tell);
-    let (mut before, after) = (find(change.base.as_deref())?, find(Some(&change.commit))?);
+    let find = |commit| counterfoil_gate::projects(git, commit).map_err(prove_error);
+    let (mut before, after) = (find(change.base.as_ref())?, find(Some(&change.commit))?);
     let (mut merged, mut gone) = (Vec::new(), Vec::new());
     for new in after {
         let same = before.iter().position(|old| old.kind == new.kind && old.folder == new.folder);
@@ -130,12 +114,8 @@ fn merged_projects(
             setup_of_both(git, change, old.as_ref().and_then(|old| old.setup.clone()), new.setup.clone())?;
         let old = old.filter(|old| !old.tests.is_empty());
         let is_new = old.is_none();
-        ignored.extend(
-            new.tests
-                .iter()
-                .filter(|command| old.as_ref().is_some_and(|old| !old.tests.contains(command)))
-                .cloned(),
-        );
+        let is_unused = |command: &&String| old.as_ref().is_some_and(|old| !old.tests.contains(command));
+        unused.extend(new.tests.iter().filter(is_unused).cloned());
         let mut project = old.unwrap_or(new);
         project.setup = setup;
         merged.push((project, is_new));
@@ -160,7 +140,7 @@ fn setup_of_both(
     let has = |commit: Option<&str>, path: &str| -> Result<bool> {
         Ok(commit.map(|commit| git.object(commit, path)).transpose()?.flatten().is_some())
     };
-    let first_lacked = |commit: Option<&str>, setup: &Option<Setup>| -> Result<Option<String>> {
+    let first_missing = |commit: Option<&str>, setup: &Option<Setup>| -> Result<Option<String>> {
         for path in setup.iter().flat_map(|setup| &setup.needs) {
             if !has(commit, path)? {
                 return Ok(Some(shell_word(path)));
@@ -169,7 +149,7 @@ fn setup_of_both(
         Ok(None)
     };
     let (added, removed) =
-        (first_lacked(change.base.as_deref(), &new)?, first_lacked(Some(&change.commit), &old)?);
+        (first_missing(change.base.as_deref(), &new)?, first_missing(Some(&change.commit), &old)?);
     let [old, new] = [old, new].map(|setup| setup.map(|setup| setup.command));
     let command = match (added, removed, old, new) {
         (Some(path), _, None, Some(new)) => format!("if test -e {path}; then {new}; fi"),
@@ -185,11 +165,8 @@ fn setup_of_both(
 
 fn no_tests(projects: &[Project]) -> Error {
     let looked_for = project::looked_for();
-    let place = if projects.iter().any(|project| !project.tests.is_empty()) {
-        " that this change can touch"
-    } else {
-        ""
-    };
+    let has_tests = projects.iter().any(|project| !project.tests.is_empty());
+    let place = if has_tests { " that this change can touch" } else { "" };
     let message = format!(
         "found no tests{place}. Looked in every folder but fixtures, examples and vendored code for\n{}",
         looked_for.join("\n")

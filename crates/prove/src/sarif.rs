@@ -111,7 +111,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_is_a_relative_uri_and_a_message_holds_no_placeholder_or_link() {
+    fn a_path_is_a_relative_uri_and_a_message_has_no_placeholder_or_link() {
         assert_eq!(uri("a:b/c d#é.py"), "a%3Ab/c%20d%23%C3%A9.py");
         assert_eq!(literal("test[{0}](x)"), "test[{{0}}] (x)");
     }

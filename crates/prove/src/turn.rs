@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use counterfoil_core::target::commit_tree;
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::Result;
@@ -22,7 +21,7 @@ use crate::scratch::Scratch;
 const GIT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How many moves of HEAD in one turn are looked at.
 const MAX_MOVES: usize = 1000;
-/// How git's reflog opens the entry of a commit that holds new work.
+/// The prefixes of reflog entries for commits with new work.
 const OWN_COMMITS: [&str; 4] = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
 const NOT_CODE: &str = "md markdown mdx rst adoc txt pdf png jpg jpeg gif webp svg ico log";
 const HOST_FOLDERS: [&str; 3] = [".claude/", ".codex/", ".gemini/"];
@@ -30,12 +29,12 @@ const HOST_FOLDERS: [&str; 3] = [".claude/", ".codex/", ".gemini/"];
 /// A checkout as a turn began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TurnStart {
-    /// Of the folder that holds this conversation's objects.
+    /// The name of the folder with this conversation's objects.
     name: String,
     root: PathBuf,
     time: Timestamp,
     /// The working tree. None for no files at all.
-    commit: Option<String>,
+    commit: Option<CommitId>,
     /// The latest entry of HEAD's reflog.
     last_move: Option<String>,
 }
@@ -44,7 +43,7 @@ pub struct TurnStart {
 #[derive(Debug)]
 pub struct TurnChange {
     pub root: PathBuf,
-    /// The folder that holds the two commits.
+    /// The folder with the two commits.
     pub objects: PathBuf,
     pub base: CommitId,
     pub commit: CommitId,
@@ -53,7 +52,7 @@ pub struct TurnChange {
 }
 
 impl TurnStart {
-    /// Records the checkout that holds `dir`. None outside any.
+    /// Records the checkout that contains `dir`, if there is one.
     pub fn record(dir: &Path, conversation: &str) -> Result<Option<Self>> {
         Self::at(dir, conversation, |scratch| scratch.snapshot().map(Some))
     }
@@ -66,14 +65,14 @@ impl TurnStart {
     fn at(
         dir: &Path,
         conversation: &str,
-        commit: fn(&Scratch) -> Result<Option<String>>,
+        commit: fn(&Scratch) -> Result<Option<CommitId>>,
     ) -> Result<Option<Self>> {
         let Some(paths) = RepoPaths::find(dir).ok().filter(|paths| !paths.here.is_bare()) else {
             return Ok(None);
         };
         let (name, time) = (format!("turn-{}", &sha256(conversation.as_bytes())[..32]), Timestamp::now());
         let scratch = open(&paths, &name)?;
-        let (commit, last_move) = (commit(&scratch)?, moves(&scratch.git, 1)?.pop());
+        let (commit, last_move) = (commit(&scratch)?, reflog(&scratch.git, 1)?.pop());
         Ok(Some(Self { name, root: paths.here.root, time, commit, last_move }))
     }
 
@@ -85,14 +84,14 @@ impl TurnStart {
         }
     }
 
-    /// The start of a worktree that was made during the turn. Any other may hold someone else's work.
+    /// The start of a worktree that was made during the turn. Any other may contain someone else's work.
     fn in_new_worktree(&self, dir: &Path) -> Result<Option<Self>> {
         let is_new = |paths: &RepoPaths| {
             paths.here.root != self.root
                 && disk::modified(&paths.here.git_dir.join("commondir")) >= Some(self.time)
         };
         let Some(paths) = RepoPaths::find(dir).ok().filter(is_new) else { return Ok(None) };
-        Ok(moves(&paths.git(), MAX_MOVES)?.pop().map(|first| Self {
+        Ok(reflog(&paths.git(), MAX_MOVES)?.pop().map(|first| Self {
             root: paths.here.root,
             commit: Some(commit_of(&first).into()),
             last_move: Some(first),
@@ -118,22 +117,18 @@ impl TurnStart {
             return Ok(None);
         }
         // The base is the end with the turn's own changes undone, on the history that the end has.
-        let undo = |change: &Change| Change {
-            path: change.path.clone(),
-            old: change.new.clone(),
-            new: change.old.clone(),
-        };
+        let undo = |it: &Change| Change { path: it.path.clone(), old: it.new.clone(), new: it.old.clone() };
         let undone: Vec<Change> = changes.iter().map(undo).collect();
         let tree = |commit: &str| format!("{commit}^{{tree}}");
         let (base, head) = (scratch.commit(Some(&end), &Vec::from_iter(&undone))?, git.commit("HEAD")?);
         // With a fixed date a second try has the same base, whose results the gate has kept.
         let date = format!("{} +0000", self.time.as_second());
         let dated = git.with_env("GIT_AUTHOR_DATE", &date).with_env("GIT_COMMITTER_DATE", &date);
-        let base = commit_tree(&dated, &tree(&base), head.as_deref().as_slice(), "Before the turn")?;
+        let base = dated.commit_tree(&tree(&base), head.as_deref().as_slice(), "Before the turn")?;
         Ok(Some(TurnChange {
             root: self.root.clone(),
             objects: git.objects().map(Into::into).unwrap_or_default(),
-            commit: commit_tree(&dated, &tree(&end), &[&base], "The turn")?,
+            commit: dated.commit_tree(&tree(&end), &[&base], "The turn")?,
             base,
             fingerprint: sha256(format!("{code:?}").as_bytes()),
         }))
@@ -141,26 +136,22 @@ impl TurnStart {
 
     /// What a checkout, a pull, a merge, a rebase or a reset put at each path. That is not the turn's work.
     ///
-    /// Such moves in a row count as one, so that the turn's own commits stay its own when they are rebased or merged.
+    /// Consecutive such moves count as one, so that the turn's own commits stay its own when they are rebased or merged.
     fn imported(&self, git: &Git) -> Result<BTreeMap<String, Option<Entry>>> {
         let mut imported = BTreeMap::new();
-        let moves = moves(git, MAX_MOVES)?;
+        let reflog = reflog(git, MAX_MOVES)?;
         let mut new =
-            Vec::from_iter(moves.iter().take_while(|entry| Some(*entry) != self.last_move.as_ref()));
+            Vec::from_iter(reflog.iter().take_while(|entry| Some(*entry) != self.last_move.as_ref()));
         new.reverse();
         let is_own = |entry: &String| {
-            entry
-                .splitn(3, ' ')
-                .nth(2)
-                .is_some_and(|subject| OWN_COMMITS.iter().any(|own| subject.starts_with(own)))
+            let subject = entry.splitn(3, ' ').nth(2).unwrap_or_default();
+            OWN_COMMITS.iter().any(|own| subject.starts_with(own))
         };
         let mut before = self.last_move.as_deref().map(commit_of);
         for run in new.chunk_by(|a, b| is_own(a) == is_own(b)) {
             let after = run.last().map(|entry| commit_of(entry));
             if let (Some(before), Some(after), false) = (before, after, is_own(run[0])) {
-                imported.extend(
-                    git.changes(Some(before), after)?.into_iter().map(|change| (change.path, change.new)),
-                );
+                imported.extend(git.changes(Some(before), after)?.into_iter().map(|it| (it.path, it.new)));
             }
             before = after;
         }
@@ -170,16 +161,16 @@ impl TurnStart {
 
 fn open(paths: &RepoPaths, name: &str) -> Result<Scratch> {
     let slots = Home::from_environment()?.slots(&paths.ledger()).join("prove");
-    let mut scratch = Scratch::open_lasting(paths, &slots, name)?;
+    let mut scratch = Scratch::open_persistent(paths, &slots, name)?;
     scratch.git = scratch.git.with_timeout(GIT_TIMEOUT);
     Ok(scratch)
 }
 
 /// HEAD's reflog, latest first: the commit, the time and the subject. It is empty before the first commit.
-fn moves(git: &Git, most: usize) -> Result<Vec<String>> {
-    let most = format!("--max-count={most}");
+fn reflog(git: &Git, limit: usize) -> Result<Vec<String>> {
+    let limit = format!("--max-count={limit}");
     let options = ["log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
-    let listed = git.attempt(&[&options[..], &[&most, "HEAD", "--"]].concat())?;
+    let listed = git.attempt(&[&options[..], &[&limit, "HEAD", "--"]].concat())?;
     Ok(String::from_utf8_lossy(&listed.stdout).lines().map(Into::into).collect())
 }
 
@@ -187,14 +178,14 @@ fn commit_of(entry: &str) -> &str {
     entry.split(' ').next().unwrap_or(entry)
 }
 
-/// Whatever is not plainly a document or a picture. A test's data counts, whatever its form.
+/// Anything that is not clearly a document or a picture. A test's data counts, whatever its form.
 fn is_code(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     let is_manifest =
         name == "cmakelists.txt" || path.contains("requirements") || name.starts_with("constraints");
     let is_document = match name.rsplit_once('.') {
         Some((_, "txt")) if is_manifest => false,
-        Some((_, ending)) => NOT_CODE.split(' ').any(|listed| listed == ending),
+        Some((_, extension)) => NOT_CODE.split(' ').any(|listed| listed == extension),
         None => ["readme", "license", "notice", "authors", "changelog"]
             .iter()
             .any(|start| name.starts_with(start)),

@@ -23,12 +23,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use counterfoil_core::{integrity, sync};
-use counterfoil_gate::Progress;
 use counterfoil_ledger::remote::{QueuedEvent, Remote};
 use counterfoil_ledger::store::LONG_TIMEOUT;
 use counterfoil_ledger::{Ledger, Session, store};
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::{Caller, Console, Home, disk, outside};
+use counterfoil_local::{Caller, Console, Home, Progress, disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 

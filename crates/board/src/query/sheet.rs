@@ -7,6 +7,7 @@ use counterfoil_core::orders;
 use counterfoil_ledger::Ledger;
 use counterfoil_ledger::index::{LogEntry, Page};
 use counterfoil_model::error::Result;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::order::Order;
 use counterfoil_model::verdict::Judgement;
 
@@ -36,7 +37,7 @@ type Counted = (Vec<Changed>, Option<(u64, u64)>);
 
 /// Changes that were counted before, so that a page left open starts git once.
 #[derive(Debug, Default)]
-pub struct Diffs(HashMap<(Option<String>, String), Counted>);
+pub struct Diffs(HashMap<(Option<CommitId>, CommitId), Counted>);
 
 pub fn sheet(ledger: &Ledger, order: Order, diffs: &mut Diffs) -> Result<Sheet> {
     let judged = order.verdict.as_ref().map(|verdict| &verdict.judgement);

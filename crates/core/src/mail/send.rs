@@ -42,8 +42,7 @@ pub fn send(session: &Session, outgoing: &Outgoing) -> Result<Delivery<Message>>
     let intent =
         json!(["send", to, subject, sha256(outgoing.body.as_bytes()), digests, reply_to, outgoing.fyi]);
     let (branch, commit) = session.paths.head();
-    let (id, head) =
-        (new_id(IdKind::Message)?, commit.map(|commit| CheckoutState { commit: commit.into(), branch }));
+    let (id, head) = (new_id(IdKind::Message)?, commit.map(|commit| CheckoutState { commit, branch }));
     let is_detached = head.as_ref().is_some_and(|head| head.branch.is_none());
     if is_detached || !attached.is_empty() {
         session.local.save("sent-from", id.as_str(), &session.paths.here.root);

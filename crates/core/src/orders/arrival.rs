@@ -52,7 +52,7 @@ fn branch_tip(ledger: &Ledger, order: &Order, target: &Target) -> Option<CommitI
     let place = claim::work_location(ledger, order).filter(|_| order.claim.is_some())?;
     let current = Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
     let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
-    ledger.paths.resolve(&format!("refs/heads/{branch}")).map(CommitId::from)
+    ledger.paths.resolve(&format!("refs/heads/{branch}"))
 }
 
 fn notice_arrival(
@@ -144,7 +144,7 @@ fn commits_in_scope(
     let mut commits: Vec<_> = String::from_utf8_lossy(&log).split('\u{1}').filter_map(entry).collect();
     if !commits.is_empty() {
         let others = base::commits_of_others(ledger, order, order.filed.time)?;
-        commits.retain(|(id, _)| !others.contains(id.as_str()));
+        commits.retain(|(id, _)| !others.contains(id));
     }
     Ok(commits)
 }
@@ -168,6 +168,6 @@ fn arrived_as(git: &Git, target: &Target, tip: &CommitId, commit: &CommitId) -> 
         return Ok(Some(squash.trim().into()));
     }
     // A rebase, or a squash among other changes, leaves nothing for a merge to add.
-    let adds_nothing = target::merge(git, tip, commit)?.ok() == git.object(tip, "")?;
+    let adds_nothing = git.merge_tree(tip, commit)?.ok() == git.object(tip, "")?;
     Ok(adds_nothing.then(|| tip.clone()))
 }

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_gate::Again;
 use counterfoil_ledger::remote::Remote;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::MemberName;
@@ -19,7 +18,6 @@ use serde::Serialize;
 use super::judge;
 use crate::integrity::LedgerProblem;
 use crate::join::JoinOptions;
-use crate::target::commits_between;
 use crate::{integrity, join};
 
 /// A change, and where the ledger that should back it is.
@@ -44,8 +42,8 @@ pub struct Gap {
 
 #[derive(Debug, Default)]
 pub struct Backing {
-    pub commit: String,
-    pub base: String,
+    pub commit: CommitId,
+    pub base: CommitId,
     pub root: String,
     /// The root was given, or the ledger is this machine's own.
     pub is_trusted: bool,
@@ -145,7 +143,7 @@ fn trace(ledger: &Ledger, backing: &mut Backing) -> Result<()> {
         )
         .hint("git fetch --unshallow"));
     }
-    let commits = commits_between(&git, Some(&base), &commit)?;
+    let commits = git.commits_between(Some(&base), &commit)?;
     let submitted =
         ledger.index().orders_at(&[&commits[..], std::slice::from_ref(&commit)].concat(), true)?;
     let submitted: Vec<&Order> = submitted.iter().filter(|order| !order.spec.is_research()).collect();
@@ -180,7 +178,7 @@ fn trace(ledger: &Ledger, backing: &mut Backing) -> Result<()> {
 /// Work that is stacked on another order's would take that past its reviewer.
 pub(super) fn unreviewed_under(ledger: &Ledger, commit: &str, base: &str) -> Result<Vec<Error>> {
     let git = ledger.paths.git();
-    let mut others = ledger.index().orders_at(&commits_between(&git, Some(base), commit)?, false)?;
+    let mut others = ledger.index().orders_at(&git.commits_between(Some(base), commit)?, false)?;
     others.retain(|order| order.spec.review.is_some() && !order.spec.is_research() && !is_cleared(order));
     if others.is_empty() {
         return Ok(Vec::new());
@@ -230,9 +228,11 @@ fn rerun(session: &Session, backing: &mut Backing) -> Result<()> {
             .filter(|_| order.waiver.is_some())
             .filter_map(|finding| finding.check)
             .collect();
-        let red = judge::findings_again(session, order, None, &backing.commit, Again::Recheck)?
-            .into_iter()
-            .filter(|finding| finding.check.as_ref().is_none_or(|check| !waived.contains(check)));
+        let red = judge::findings_again(session, order, None, &backing.commit, |gate, work| {
+            gate.recheck(work, &order.id)
+        })?
+        .into_iter()
+        .filter(|finding| finding.check.as_ref().is_none_or(|check| !waived.contains(check)));
         backing.gaps.extend(red.map(|finding| {
             let message = format!("{}, run again here: {}\n{}", order.id, finding.message, finding.output);
             gap(

@@ -7,13 +7,10 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding};
 use jiff::Timestamp;
 
-use super::{claim, judge, withheld};
-use crate::target;
-use crate::target::{Target, commits_between};
+use super::{claim, withheld};
+use crate::target::Target;
 
 #[derive(Debug, Default)]
 pub(crate) struct Base {
@@ -22,7 +19,7 @@ pub(crate) struct Base {
     /// The work was committed straight onto the target.
     pub is_on_target: bool,
     /// Commits since the base that other orders account for.
-    pub foreign: Vec<String>,
+    pub foreign: Vec<CommitId>,
 }
 
 pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, target: &Target) -> Result<Base> {
@@ -49,10 +46,10 @@ pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, targ
     let git = ledger.paths.git();
     let commit = match (&work.since, claimed_at) {
         (Some(since), _) => Some(since.clone()),
-        (None, Some(claimed_at)) => git.merge_base(&work.commit, &claimed_at)?.map(CommitId::from),
+        (None, Some(claimed_at)) => git.merge_base(&work.commit, &claimed_at)?,
         (None, None) => None,
     };
-    let mut foreign = commits_between(&git, commit.as_deref(), &work.commit)?;
+    let mut foreign = git.commits_between(commit.as_deref(), &work.commit)?;
     if !foreign.is_empty() {
         // A range can reach back past the claim, to what other orders did before it.
         let claim = order.claim.as_ref().filter(|_| work.since.is_none());
@@ -62,72 +59,31 @@ pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, targ
     Ok(Base { commit, is_on_target: true, foreign })
 }
 
-/// A worker that shares the target's checkout can commit a check script there, below its base.
+/// A worker that shares the target's checkout can commit a check script there, below its base. This returns the
+/// last commit from before that was possible, and the commits since that other orders account for.
 ///
-/// Other orders' commits and the upstream's are accounted for. Any other change needs the author's word.
-pub(crate) fn tampering_below(
+/// The upstream's commits are trusted too. Any other change needs the author's approval.
+pub(crate) fn trusted_ancestor(
     session: &Session,
     order: &Order,
     base: &Base,
-    commit: &CommitId,
-) -> Result<Option<Finding>> {
+    target: &Target,
+) -> Result<Option<(CommitId, Vec<CommitId>)>> {
     let is_apart = claim::work_location(session, order).is_some_and(|place| place.is_own);
-    let (Some(first), Some(base), false) = (order.judges_at.as_deref(), base.commit.as_deref(), is_apart)
-    else {
+    let (Some(first), Some(base), false) = (&order.judges_at, &base.commit, is_apart) else {
         return Ok(None);
     };
-    let (git, target) = (session.paths.git(), target::target(session)?);
-    let pushed = target
-        .upstream
-        .as_ref()
-        .filter(|_| first != base)
-        .map(|upstream| git.merge_base(base, upstream))
-        .transpose()?
-        .flatten();
+    let (git, upstream) = (session.paths.git(), target.upstream.as_ref().filter(|_| first != base));
+    let pushed = upstream.map(|upstream| git.merge_base(base, upstream)).transpose()?.flatten();
     let from =
-        pushed.as_deref().filter(|pushed| git.is_ancestor(first, pushed).unwrap_or(false)).unwrap_or(first);
-    if from == base || !git.is_ancestor(from, base).unwrap_or(false) {
+        pushed.filter(|pushed| git.is_ancestor(first, pushed).unwrap_or(false)).unwrap_or(first.clone());
+    if from == *base || !git.is_ancestor(&from, base).unwrap_or(false) {
         return Ok(None);
     }
-    let (theirs, mut foreign) =
-        (commits_of_others(session, order, order.filed.time)?, commits_between(&git, Some(from), base)?);
+    let theirs = commits_of_others(session, order, order.filed.time)?;
+    let mut foreign = git.commits_between(Some(&from), base)?;
     foreign.retain(|commit| theirs.contains(commit));
-    let (is_self_written, granted) = judge::authorship(session, order)?;
-    let below = counterfoil_gate::Work {
-        is_self_written,
-        granted: &granted,
-        foreign: &foreign,
-        ..counterfoil_gate::Work::new(&order.spec, Some(from), base)
-    };
-    let mut paths = judge::with_gate(session, |gate| gate.tampered(&below))?;
-    paths.retain(|path| git.object(commit, path).ok() != git.object(from, path).ok());
-    let (id, name, listed) = (&order.id, &target.name, one_line(&paths.join(", "), 200));
-    let message =
-        format!("what judges the work was changed on {name} since the claim, by no order: {listed}");
-    let hint = format!(
-        "revert it on {name}; if the change is meant, the order's author accepts it: foil amend {id} FILE"
-    );
-    Ok((!paths.is_empty()).then(|| Finding::new(Code::CheckTampered, message, hint).with_paths(paths)))
-}
-
-/// A branch that is used again after a squash merge still holds the old work, and restoring that would undo it.
-pub(crate) fn advise_on_landed_paths(
-    ledger: &Ledger,
-    findings: &mut [Finding],
-    commit: &CommitId,
-) -> Result<()> {
-    let Some(finding) = findings.iter_mut().find(|finding| finding.code == Code::OutOfScope) else {
-        return Ok(());
-    };
-    let target = target::target(ledger)?;
-    let Some(tip) = target.tip()? else { return Ok(()) };
-    let mut compare = vec!["diff-tree", "-r", "--quiet", &tip, commit, "--"];
-    compare.extend(finding.paths.iter().map(String::as_str));
-    if ledger.paths.git().attempt(&compare)?.success() {
-        let (name, tip) = (&target.name, tip.short());
-        finding.hint = format!("{name} has that change already: git merge {tip}, and submit again");
-    }
-    Ok(())
+    Ok(Some((from, foreign)))
 }
 
 /// The commits that the gate has passed for other orders lately, and the merges that landed them.
@@ -135,7 +91,7 @@ pub(crate) fn commits_of_others(
     ledger: &Ledger,
     order: &Order,
     since: Timestamp,
-) -> Result<BTreeSet<String>> {
+) -> Result<BTreeSet<CommitId>> {
     let (git, mut commits) = (ledger.paths.git(), BTreeSet::new());
     let passed = [
         OrderState::InReview,
@@ -150,8 +106,8 @@ pub(crate) fn commits_of_others(
             continue;
         };
         let judged = verdict.judgement;
-        commits.extend(commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default());
-        commits.extend(other.landing.map(|landing| landing.commit.into()));
+        commits.extend(git.commits_between(judged.base.as_deref(), &judged.commit).unwrap_or_default());
+        commits.extend(other.landing.map(|landing| landing.commit));
     }
     Ok(commits)
 }

@@ -118,7 +118,7 @@ impl Checkout<'_> {
     fn put_back(&self, journal: &Journal) -> Result<()> {
         let (git, from) = (self.worktree.git(), journal.from.as_deref());
         let differing = |base: Option<&str>| -> Result<BTreeSet<String>> {
-            let head = git.commit("HEAD")?.map_or_else(|| git.empty_tree(), Ok)?;
+            let head = git.commit("HEAD")?.map_or_else(|| git.empty_tree(), |head| Ok(head.into()))?;
             Ok(git.changes(base, &head)?.into_iter().map(|change| change.path).collect())
         };
         let (moved, unmoved, edited) = (differing(from)?, differing(Some(&journal.to))?, self.edited()?);

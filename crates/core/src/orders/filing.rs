@@ -266,8 +266,8 @@ fn control(
     let mut found = Vec::new();
     for order in orders.iter().filter(|order| !order.is_early).map(|order| &order.terms.spec) {
         let findings = judge::with_gate(session, |gate| match sealed {
-            Some(sealed) => gate.control_sealed(order, base.as_deref(), &sealed.files),
-            None => gate.control(order, base.as_deref()),
+            Some(sealed) => gate.control_sealed(order, base.as_ref(), &sealed.files),
+            None => gate.control(order, base.as_ref()),
         })?;
         found.extend(findings.into_iter().map(|finding| (order.title.clone(), finding)));
         if found.len() >= counterfoil_order::MAX_PROBLEMS {

@@ -12,8 +12,6 @@ use counterfoil_model::id::{CommitId, abbreviate, sha256};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
-use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -97,8 +95,8 @@ impl<'a> Inputs<'a> {
         Ok(changed)
     }
 
-    /// What stands against work that was done on older Inputs. Its own change to one does not.
-    pub fn finding(&self, order: &Order, base: Option<&str>, commit: &str) -> Result<Option<Finding>> {
+    /// The Inputs that changed since they were pinned, other than by this work itself.
+    pub fn stale(&self, order: &Order, base: Option<&str>, commit: &str) -> Result<Vec<String>> {
         let mut stale = Vec::new();
         for path in self.changed(order)? {
             let pinned = order.pins.as_ref().and_then(|pins| pins.objects.get(&path));
@@ -107,10 +105,7 @@ impl<'a> Inputs<'a> {
                 && self.at(Some(commit), &path)? == self.now(&path)?;
             stale.extend((!is_own).then_some(path));
         }
-        let message =
-            format!("{} changed on {} since the order", one_line(&stale.join(", "), 200), self.target.name);
-        let hint = format!("see what changed with foil read {}, adapt the work, and submit again", order.id);
-        Ok((!stale.is_empty()).then(|| Finding::new(Code::StaleInput, message, hint).with_paths(stale)))
+        Ok(stale)
     }
 
     fn diff(&self, order: &Order, paths: &[String]) -> Result<String> {
@@ -174,7 +169,7 @@ pub fn submitted_diff(ledger: &Ledger, order: &Order, max_bytes: usize) -> Resul
     let git = ledger.paths.git();
     transfer::bring_work(ledger, order)?;
     land::check_not_lost(ledger, order, &judged.commit)?;
-    let base = judged.base.clone().map_or_else(|| git.empty_tree(), Ok)?;
+    let base = judged.base.as_ref().map_or_else(|| git.empty_tree(), |base| Ok(base.to_string()))?;
     diff(&git, &base, &judged.commit, &[], max_bytes).map(Some)
 }
 

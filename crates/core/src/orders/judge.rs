@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_gate::{Again, Gate, Rules};
+use counterfoil_gate::{Gate, LedgerFacts, Position, Rules};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, sharing};
 use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -70,7 +70,7 @@ pub fn being_evaluated(ledger: &Ledger) -> Result<Vec<(Id, String)>> {
 }
 
 fn gate_holder(ledger: &Ledger, id: &Id) -> String {
-    counterfoil_gate::lock_holder(&ledger.local.path("gate", id.as_str()))
+    counterfoil_local::lock_holder(&ledger.local.path("gate", id.as_str()))
 }
 
 pub fn evaluate(session: &Session, id: &Id) -> Result<Order> {
@@ -85,8 +85,7 @@ pub(crate) fn judge_held(session: &Session, id: &Id, judging: ActivityGuard) -> 
     };
     let (gate, work) = (session.gate_identity()?, &submission.work);
     let papers = Papers { order: session.file(&order.text)?, report: report_of(session, &order)? };
-    let judgement = if let Some(mut rejection) = withheld::verdict_on_withheld(session, &order, work)? {
-        address(&mut rejection.findings, id);
+    let judgement = if let Some(rejection) = withheld::verdict_on_withheld(session, &order, work)? {
         rejection
     } else {
         transfer::bring_work(session, &order)?;
@@ -160,7 +159,7 @@ pub(crate) fn findings_on(
     base: &Base,
     report: Option<&[u8]>,
 ) -> Result<Judgement> {
-    let (commit, since) = (&work.commit, base.commit.as_deref());
+    let (commit, since) = (&work.commit, base.commit.as_ref());
     let (is_self_written, granted) = authorship(session, order)?;
     let sealed = sealed::sealed_files(session, order)?;
     let handed_in = counterfoil_gate::Work {
@@ -171,48 +170,45 @@ pub(crate) fn findings_on(
         granted: &granted,
         ..counterfoil_gate::Work::new(&order.spec, since, commit)
     };
-    let mut judgement = with_gate(session, |gate| gate.judge(&handed_in))?;
-    judgement.findings.extend(base::tampering_below(session, order, base, commit)?);
-    proofs::check_proofs(session, order, &mut judgement, report)?;
-    judgement.findings.extend(Inputs::on(session, &target::target(session)?).finding(order, since, commit)?);
-    let may_be_done = matches!(&judgement.findings[..], [only] if only.code == Code::NoChange)
-        && work.uncommitted.is_none()
-        && is_unclaimed_work(session, order, commit)?;
-    for finding in judgement.findings.iter_mut().filter(|_| base.is_on_target && work.since.is_none()) {
-        finding.hint += match finding.code {
-            Code::OutOfScope if order.spec.is_research() => {
-                "; if those commits are not yours, say that none is: foil submit ID --report FILE --range HEAD..HEAD"
-            }
-            Code::OutOfScope => "; if those commits are not yours, name yours: foil submit ID --range A..B",
-            Code::NoChange if may_be_done => {
-                "; if you committed it before this claim, name the commits: foil submit ID --range A..B"
-            }
-            _ => "",
+    let facts = |judgement: &Judgement| -> Result<_> {
+        let target = target::target(session)?;
+        let has = |code| judgement.findings.iter().any(|finding| finding.code == code);
+        let position = match (base.is_on_target, &work.since) {
+            (false, _) => Position::Branch { tip: if has(Code::OutOfScope) { target.tip()? } else { None } },
+            (true, Some(_)) => Position::Range,
+            (true, None) => Position::SinceClaim {
+                is_unclaimed: has(Code::NoChange) && is_unclaimed_work(session, order, commit)?,
+            },
         };
-    }
-    if !base.is_on_target {
-        base::advise_on_landed_paths(session, &mut judgement.findings, commit)?;
-    }
-    let is_new = |early: &Finding| judgement.findings.iter().all(|finding| finding.code != early.code);
-    let found_at_submission = work.uncommitted.clone().filter(is_new);
-    judgement.findings.splice(..0, found_at_submission);
-    address(&mut judgement.findings, &order.id);
-    address(&mut judgement.notes, &order.id);
+        Ok(LedgerFacts {
+            order: &order.id,
+            position,
+            trusted_ancestor: base::trusted_ancestor(session, order, base, &target)?,
+            receipts: proofs::check_proofs(session, order, judgement, report)?,
+            stale_inputs: Inputs::on(session, &target).stale(order, since.map(CommitId::as_str), commit)?,
+            found_at_submission: work.uncommitted.clone(),
+            target: target.name,
+        })
+    };
+    let judgement = with_gate(session, |gate| {
+        let judgement = gate.judge(&handed_in)?;
+        Ok(facts(&judgement).and_then(|facts| Ok(gate.conclude(&handed_in, judgement, facts)?)))
+    })??;
     draft::mask(session, judgement)
 }
 
-/// What stands against judged work on another commit. A test that fails on `base` too is excused, unless
-/// the work had turned it green. Without a `base`, it is the verdict's.
+/// The findings of `rerun` on verified work at another commit. A test that fails on `base` too is excused, unless
+/// the work had fixed it. Without a `base`, the verdict's is used.
 pub(super) fn findings_again(
     session: &Session,
     order: &Order,
-    base: Option<&str>,
-    commit: &str,
-    why: Again,
+    base: Option<&CommitId>,
+    commit: &CommitId,
+    rerun: impl FnOnce(&Gate, &counterfoil_gate::Work) -> Result<Vec<Finding>, counterfoil_gate::Error>,
 ) -> Result<Vec<Finding>> {
     let (judged, report) =
         (order.verdict.as_ref().map(|verdict| &verdict.judgement), report_of(session, order)?);
-    let base = base.or_else(|| judged?.base.as_deref());
+    let base = base.or_else(|| judged?.base.as_ref());
     let sealed = sealed::sealed_files(session, order)?;
     let work = counterfoil_gate::Work {
         sealed: &sealed,
@@ -220,7 +216,7 @@ pub(super) fn findings_again(
         fixed: judged.map_or(&[], |judged| &judged.tests.fixed),
         ..counterfoil_gate::Work::new(&order.spec, base, commit)
     };
-    draft::mask(session, with_gate(session, |gate| gate.run_again(&work, why))?.findings)
+    draft::mask(session, with_gate(session, |gate| rerun(gate, &work))?)
 }
 
 /// Whether a commit was made since the order, keeps to its Files, and is no other order's.
@@ -231,15 +227,5 @@ fn is_unclaimed_work(ledger: &Ledger, order: &Order, commit: &CommitId) -> Resul
     let is_recent = fields.next().and_then(|time| time.parse().ok()) >= Some(order.filed.time.as_second());
     let files = Scope::new(&order.spec.files).ok().filter(|_| is_recent);
     Ok(files.is_some_and(|files| fields.all(|path| files.contains(path)))
-        && !base::commits_of_others(ledger, order, order.filed.time)?.contains(commit.as_str()))
-}
-
-/// The gate knows no ids, and writes `ID` in its hints.
-pub(super) fn address(findings: &mut [Finding], order: &Id) {
-    for finding in findings {
-        finding.hint = finding.hint.replace(" ID ", &format!(" {order} "));
-        if let Some(start) = finding.hint.strip_suffix(" ID") {
-            finding.hint = format!("{start} {order}");
-        }
-    }
+        && !base::commits_of_others(ledger, order, order.filed.time)?.contains(commit))
 }

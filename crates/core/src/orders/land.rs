@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use counterfoil_gate::Again;
+use counterfoil_gate::{Merge, Waived, findings};
 use counterfoil_ledger::draft::Intent;
 use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::session::SigningIdentity;
@@ -14,13 +14,12 @@ use counterfoil_model::id::{CommitId, Id, abbreviate};
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::rules::wrong_state;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_model::verdict::Finding;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::checkout::Checkout;
 use super::inputs::Inputs;
-use super::judge::address;
 use super::{backing, checkout, judge, then};
 use crate::target::Target;
 use crate::{target, transfer};
@@ -124,8 +123,7 @@ fn bring_in(session: &Session, order: &Order, gate: &SigningIdentity, intent: &V
         let target = here.as_published();
         let new_tip = match merged(session, order, commit, &target)? {
             Ok(new_tip) => new_tip,
-            Err(mut findings) => {
-                address(&mut findings, &order.id);
+            Err(findings) => {
                 let failed = Action::LandFailed { order: order.id.clone(), commit: commit.clone(), findings };
                 return append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))
                     .and_then(Delivery::recorded)
@@ -185,60 +183,43 @@ fn merged(
     commit: &CommitId,
     target: &Target,
 ) -> Result<Result<CommitId, Vec<Finding>>> {
-    let (git, id, name) = (session.paths.git(), &order.id, &target.name);
-    let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.clone()).map(CommitId::from);
-    let is_waived = order.state == OrderState::Waived;
-    if let Some(stale) =
-        Inputs::on(session, target).finding(order, base.as_deref(), commit)?.filter(|_| !is_waived)
-    {
-        return Ok(Err(vec![stale]));
+    let (id, name, is_waived) = (&order.id, &target.name, order.state == OrderState::Waived);
+    let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_ref());
+    let stale = Inputs::on(session, target).stale(order, base.map(CommitId::as_str), commit)?;
+    if let Some(finding) = findings::stale_inputs(id, name, stale).filter(|_| !is_waived) {
+        return Ok(Err(vec![finding]));
     }
     let Some(tip) = target.tip()? else { return Ok(Ok(commit.clone())) };
     backing::unreviewed_under(session, commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
-    let conflict = |message: String| {
-        Finding::new(Code::MergeConflict, message, format!("merge or rebase onto {name}, and submit again"))
-    };
-    // Otherwise commits that were taken off the target would come back with the work, unjudged.
-    if base.as_ref().map(|base| target.holds(base)).transpose()? == Some(false) {
-        if base.as_ref().map(|base| target::target(session)?.holds(base)).transpose()? == Some(true) {
-            let message = format!("the work rests on commits of {name} that are only on this machine");
-            return Err(
-                Error::new(ErrorCode::TargetUnpushed, message).hint(format!("push {name}, and land again"))
-            );
+    if let Some(base) = base
+        && !target.holds(base)?
+    {
+        if !target::target(session)?.holds(base)? {
+            return Ok(Err(vec![findings::base_left_target(name)]));
         }
-        return Ok(Err(vec![conflict(format!(
-            "{name} no longer holds the commit that the work was judged against"
-        ))]));
+        let message = format!("the work rests on commits of {name} that are only on this machine");
+        return Err(
+            Error::new(ErrorCode::TargetUnpushed, message).hint(format!("push {name}, and land again"))
+        );
     }
-    let merged = if git.is_ancestor(&tip, commit)? {
-        return Ok(Ok(commit.clone()));
-    } else if git.is_ancestor(commit, &tip)? {
-        tip.clone()
-    } else {
-        match target::merge(&git, &tip, commit)? {
-            Ok(tree) => {
-                let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
-                target::merge_commit(&git, &tree, &[&tip, commit], &message)?
-            }
-            Err(paths) => {
-                return Ok(Err(vec![conflict(format!("it conflicts with {name}")).with_paths(paths)]));
-            }
-        }
+    let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
+    let merged = match Merge::of(&session.paths.git(), name, &tip, commit, &message)? {
+        Merge::FastForward => return Ok(Ok(commit.clone())),
+        Merge::Conflict(finding) => return Ok(Err(vec![*finding])),
+        Merge::Commit(merged) => merged,
     };
-    // A waiver covers the checks that the operator saw fail, and no others.
-    let waived: Vec<_> = order.findings().into_iter().filter_map(|finding| finding.check).collect();
-    // A tip that holds the work already cannot show what fails without it.
-    let without = Some(&*tip).filter(|tip| *tip != merged);
-    let mut findings = judge::findings_again(session, order, without, &merged, Again::Landing)?;
-    findings.retain(|finding| {
-        !(is_waived
-            && (order.verdict.is_none() || waived.iter().any(|check| finding.check.as_ref() == Some(check))))
-    });
-    for finding in &mut findings {
-        finding.message = format!("once merged with {name}: {}", finding.message);
-        finding.hint = format!("merge {name} into the work, mend it, and submit again");
-    }
-    Ok(if findings.is_empty() { Ok(merged) } else { Err(findings) })
+    let waived = match order.verdict {
+        None if is_waived => Waived::Everything,
+        _ => Waived::Checks(
+            order.findings().into_iter().filter(|_| is_waived).filter_map(|it| it.check).collect(),
+        ),
+    };
+    // A tip that contains the work already cannot show what fails without it.
+    let without = Some(&tip).filter(|tip| **tip != merged);
+    let found = judge::findings_again(session, order, without, &merged, |gate, work| {
+        gate.check_merge(work, name, &waived)
+    })?;
+    Ok(if found.is_empty() { Ok(merged) } else { Err(found) })
 }
 
 /// Where other machines land too, the push is the landing. The branch here follows if it can.
@@ -311,10 +292,9 @@ pub fn recheck(session: &Session, only: Option<Order>) -> Result<Vec<Rechecked>>
     let recheck = |order: Order| {
         let missing = || Error::new(ErrorCode::TargetMissing, format!("there is no branch {}", target.name));
         let commit = target.tip()?.ok_or_else(missing)?;
-        let mut findings = judge::findings_again(session, &order, None, &commit, Again::Recheck)?;
-        for finding in &mut findings {
-            finding.hint = format!("file an order that mends it, then: foil recheck {}", order.id);
-        }
+        let findings = judge::findings_again(session, &order, None, &commit, |gate, work| {
+            gate.recheck(work, &order.id)
+        })?;
         // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
         let is_news = if findings.is_empty() {
             !order.later_findings.is_empty()

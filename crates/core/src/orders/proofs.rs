@@ -7,7 +7,7 @@ use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, proof_id};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text;
-use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
+use counterfoil_model::verdict::{Colour, Judgement};
 use counterfoil_order::REPORT_PATH;
 use counterfoil_proof::Keyring;
 
@@ -48,38 +48,28 @@ pub(super) fn pin_notary(ledger: &Ledger, spec: &mut Spec) -> Result<Option<Stri
     Ok(None)
 }
 
-/// Turns each `receipt:` whose file is there red, unless it holds a good proof.
+/// For each `receipt:` whose file exists, by its position: the nonce of its proof, or why it has no valid one.
 pub(super) fn check_proofs(
     ledger: &Ledger,
     order: &Order,
-    judgement: &mut Judgement,
+    judgement: &Judgement,
     report: Option<&[u8]>,
-) -> Result<()> {
-    for result in &mut judgement.checks {
-        let (Check::Receipt { path, keys }, Some(run)) = (&result.check, &mut result.commit) else {
-            continue;
-        };
-        if run.result != Colour::Green {
-            continue;
-        }
+) -> Result<Vec<(usize, Result<String, String>)>> {
+    let (mut receipts, mut nonces) = (Vec::new(), Vec::new());
+    for (index, result) in judgement.checks.iter().enumerate() {
+        let exists = result.commit.as_ref().is_some_and(|run| run.result == Colour::Green);
+        let (Check::Receipt { path, keys }, true) = (&result.check, exists) else { continue };
         let content = if path == REPORT_PATH {
             report.map(Vec::from)
         } else {
             ledger.paths.git().blob(&judgement.commit, path)?
         };
-        let words = text::decode_lossy(&content.unwrap_or_default());
-        match good_proof(ledger, order, &words, keys, &judgement.proofs)? {
-            Ok(nonce) => judgement.proofs.push(nonce),
-            Err(cause) => {
-                let hint = "call the service through its notary, save the whole reply in that file, and submit again";
-                let finding =
-                    Finding::new(Code::CheckFailed, format!("{} failed: {cause}", result.check), hint);
-                judgement.findings.push(Finding { check: Some(result.check.to_string()), ..finding });
-                (run.result, run.output) = (Colour::Red, cause);
-            }
-        }
+        let proof =
+            good_proof(ledger, order, &text::decode_lossy(&content.unwrap_or_default()), keys, &nonces)?;
+        nonces.extend(proof.iter().cloned());
+        receipts.push((index, proof));
     }
-    Ok(())
+    Ok(receipts)
 }
 
 /// The nonce of a proof that counts, or why none does. `taken` are those of the order's other checks.

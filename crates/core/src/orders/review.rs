@@ -76,7 +76,7 @@ pub fn review(
 
 fn commit_named(ledger: &Ledger, order: &Order, rev: &str) -> Result<CommitId> {
     let _ = transfer::bring_work(ledger, order);
-    ledger.paths.git().commit(rev)?.map(CommitId::from).ok_or_else(|| {
+    ledger.paths.git().commit(rev)?.ok_or_else(|| {
         Error::new(
             ErrorCode::UnknownCommit,
             format!("\"{}\" names no commit in this repository", one_line(rev, 80)),

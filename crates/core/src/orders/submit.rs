@@ -8,12 +8,12 @@ use counterfoil_local::disk;
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
-use counterfoil_model::id::{CommitId, sha256};
+use counterfoil_model::id::sha256;
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::MemberName;
-use counterfoil_model::text::{one_line, shell_word};
-use counterfoil_model::verdict::{Code, Finding, Judgement};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::Judgement;
 use serde_json::json;
 
 use super::{base, claim, judge, withheld};
@@ -100,10 +100,10 @@ pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<
     let _progress = is_worker.then(|| session.local.begin("check", order.id.as_str()).ok());
     let worktree = where_work_is(session, order)?;
     let (git, target) = (worktree.git(), target::target(session)?);
-    let commit = CommitId::from(counterfoil_gate::snapshot(&git)?);
+    let commit = counterfoil_gate::snapshot(&git)?;
     let mut work = SubmittedWork { commit, since: None, report: None, uncommitted: None };
     let on_target = worktree.branch().as_ref() == Some(&target.name);
-    let base = match git.commit("HEAD")?.map(CommitId::from).filter(|_| on_target) {
+    let base = match git.commit("HEAD")?.filter(|_| on_target) {
         Some(head) => {
             base::base_of(session, order, &SubmittedWork { commit: head, ..work.clone() }, &target)?
         }
@@ -139,7 +139,6 @@ pub(crate) fn where_work_is(ledger: &Ledger, order: &Order) -> Result<Worktree> 
     let git = own.git();
     let has_commits = git
         .commit("HEAD")?
-        .map(CommitId::from)
         .map_or(Ok(false), |head| target::target(ledger)?.holds(&head).map(|held| !held))?;
     let is_used = has_commits || !git.run(&["status", "--porcelain"])?.is_empty();
     Ok(if is_used { own } else { ledger.paths.here.clone() })
@@ -156,15 +155,13 @@ pub(crate) fn gather(
     }
     let git = worktree.git();
     let resolve = |rev: &str| {
-        session.paths.git().commit(if rev.is_empty() { "HEAD" } else { rev })?.map(CommitId::from).ok_or_else(
-            || {
-                Error::new(
-                    ErrorCode::UnknownCommit,
-                    format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
-                )
-                .hint("git log --oneline shows what there is")
-            },
-        )
+        session.paths.git().commit(if rev.is_empty() { "HEAD" } else { rev })?.ok_or_else(|| {
+            Error::new(
+                ErrorCode::UnknownCommit,
+                format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
+            )
+            .hint("git log --oneline shows what there is")
+        })
     };
     let (since, commit) = match (handing.range, handing.commit) {
         (Some(range), _) => {
@@ -176,10 +173,10 @@ pub(crate) fn gather(
             (Some(resolve(from)?), resolve(to)?)
         }
         (None, Some(rev)) => (None, resolve(rev)?),
-        (None, None) => match git.commit("HEAD")?.map(CommitId::from) {
+        (None, None) => match git.commit("HEAD")? {
             Some(head) => (None, head),
             // The gate judges commits, so where there is none yet it gets an empty one.
-            None => (None, target::commit_tree(&git, &git.empty_tree()?, &[], "Nothing is committed yet")?),
+            None => (None, git.commit_tree(&git.empty_tree()?, &[], "Nothing is committed yet")?),
         },
     };
     if since.as_ref().map(|since| git.is_ancestor(since, &commit)).transpose()? == Some(false) {
@@ -193,7 +190,7 @@ pub(crate) fn gather(
         None
     } else if order.spec.is_research() {
         let is_own = claim::worktree_of(session, order).as_ref() == Some(worktree);
-        is_own.then(|| edited(worktree)).transpose()?.and_then(left_by_research)
+        is_own.then(|| edited(worktree)).transpose()?.and_then(counterfoil_gate::findings::research_edits)
     } else {
         counterfoil_gate::uncommitted(&git, &order.spec, &commit)?
     };
@@ -208,16 +205,4 @@ fn edited(worktree: &Worktree) -> Result<Vec<String>> {
     let status = String::from_utf8_lossy(&status);
     let records = status.split_terminator('\0').filter(|record| !record.starts_with('A'));
     Ok(records.filter_map(|record| record.get(3..)).map(str::to_owned).collect())
-}
-
-fn left_by_research(paths: Vec<String>) -> Option<Finding> {
-    let first = shell_word(paths.first()?);
-    let message = format!(
-        "research changes no file, and its worktree has edits to {}",
-        one_line(&paths.join(", "), 300)
-    );
-    let hint = format!(
-        "put what matters in the report, undo each edit (git checkout HEAD -- {first}), and submit again"
-    );
-    Some(Finding::new(Code::Uncommitted, message, hint).with_paths(paths))
 }

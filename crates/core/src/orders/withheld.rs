@@ -4,16 +4,15 @@
 //! So scope is looked at before the submission is recorded. The finding goes into the event, where any
 //! gate can reject the work on it, and the commit stays on its worker's machine.
 
+use counterfoil_gate::{findings, withheld};
 use counterfoil_ledger::remote::{Remote, is_released, reason};
 use counterfoil_ledger::{Ledger, Session, remote};
-use counterfoil_model::describe;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::SubmittedWork;
-use counterfoil_model::id::{CommitId, Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
-use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding, Judgement, Tests};
+use counterfoil_model::verdict::{Finding, Judgement};
 
 use super::{base, judge};
 use crate::target;
@@ -21,26 +20,8 @@ use crate::target::Target;
 
 /// Takes what checks printed out of a verdict on withheld work, since it may quote the stray files.
 pub(crate) fn drop_output(order: &Order, work: &SubmittedWork, judgement: &mut Judgement) {
-    if reason(work).is_none() || is_released(order) {
-        return;
-    }
-    for result in &mut judgement.checks {
-        result.commit.iter_mut().chain(&mut result.base).for_each(|run| run.output.clear());
-    }
-    judgement.notes.clear();
-    judgement.tests = Tests { counts: judgement.tests.counts, ..Tests::default() };
-    for finding in &mut judgement.findings {
-        finding.output.clear();
-        if finding.needs_operator() {
-            finding.message = format!("the work {}", describe::halt(std::slice::from_ref(finding)));
-        }
-        // Their words and their advice are drawn from the output too.
-        if matches!(finding.code, Code::CheckFailed | Code::CheckBroken) {
-            let check = one_line(finding.check.as_deref().unwrap_or("a check"), 200);
-            finding.message =
-                format!("{check} did not pass; the output of work outside its Files is not recorded");
-            finding.hint = format!("foil check {} shows the output", order.id);
-        }
+    if reason(work).is_some() && !is_released(order) {
+        withheld::redact(judgement, &order.id);
     }
 }
 
@@ -61,7 +42,7 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
         return Ok(work);
     }
     let found = base::base_of(session, order, &work, &target)?;
-    let (base, foreign) = (found.commit.as_deref(), &found.foreign);
+    let (base, foreign) = (found.commit.as_ref(), &found.foreign);
     let mut finding = scope_finding(session, order, &work.commit, base, foreign)?;
     if finding.is_none() {
         finding = withheld_below(session, base, &target)?;
@@ -72,7 +53,7 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
         if !paths.is_empty() && !found.is_on_target && !session.team()?.policy.lands_by_pull_request() {
             return Ok(SubmittedWork { commit: squash(session, &work.commit, base)?, since: None, ..work });
         }
-        finding = (!paths.is_empty()).then(|| in_history(paths, base));
+        finding = (!paths.is_empty()).then(|| findings::history_out_of_scope(paths, base));
     }
     remote::note_withheld(session, &work.commit, finding.is_some());
     Ok(SubmittedWork { uncommitted: finding.or(work.uncommitted.clone()), ..work })
@@ -83,24 +64,19 @@ fn scope_finding(
     session: &Session,
     order: &Order,
     commit: &CommitId,
-    base: Option<&str>,
-    foreign: &[String],
+    base: Option<&CommitId>,
+    foreign: &[CommitId],
 ) -> Result<Option<Finding>> {
     let work = counterfoil_gate::Work { foreign, ..counterfoil_gate::Work::new(&order.spec, base, commit) };
     judge::with_gate(session, |gate| gate.out_of_scope(&work))
 }
 
 /// Work that was withheld may sit on the local target, where it would go along with whatever follows it.
-fn withheld_below(ledger: &Ledger, base: Option<&str>, target: &Target) -> Result<Option<Finding>> {
+fn withheld_below(ledger: &Ledger, base: Option<&CommitId>, target: &Target) -> Result<Option<Finding>> {
     let Some((base, upstream)) = base.zip(target.upstream.as_ref()) else { return Ok(None) };
-    let unpushed = target::commits_between(&ledger.paths.git(), Some(upstream), base)?;
-    Ok(unpushed.iter().find(|commit| remote::is_noted_as_withheld(ledger, commit)).map(|commit| {
-        let (name, commit) = (&target.name, abbreviate(commit));
-        let message =
-            format!("it builds on {commit}, which was rejected for its scope and is on {name} only here");
-        let hint = format!("take that commit off {name}, or push {name} if it is meant; then submit again");
-        Finding::new(Code::OutOfScope, message, hint)
-    }))
+    let unpushed = ledger.paths.git().commits_between(Some(upstream), base)?;
+    let commit = unpushed.iter().find(|commit| remote::is_noted_as_withheld(ledger, commit));
+    Ok(commit.map(|commit| findings::builds_on_withheld(commit, &target.name)))
 }
 
 /// The paths outside Files that a commit wrote and a later one put back, unless the remote has them.
@@ -108,8 +84,8 @@ fn strays_in_history(
     ledger: &Ledger,
     order: &Order,
     commit: &CommitId,
-    base: Option<&str>,
-    foreign: &[String],
+    base: Option<&CommitId>,
+    foreign: &[CommitId],
     remote: &Remote,
 ) -> Result<Vec<String>> {
     let always = if order.spec.is_research() { Vec::new() } else { ledger.team()?.policy.always_in_scope() };
@@ -117,9 +93,12 @@ fn strays_in_history(
         .map_err(|bad| Error::new(ErrorCode::BadPath, bad.to_string()))?;
     let git = ledger.paths.git();
     let pushed = format!("--remotes={}", remote.address);
-    let range: Vec<&str> = ["rev-list", commit.as_str(), "--not", &pushed].into_iter().chain(base).collect();
+    let range: Vec<&str> = ["rev-list", commit.as_str(), "--not", &pushed]
+        .into_iter()
+        .chain(base.map(CommitId::as_str))
+        .collect();
     let mut strays = Vec::new();
-    for commit in git.line(&range)?.lines().filter(|commit| !foreign.iter().any(|other| other == commit)) {
+    for commit in git.line(&range)?.lines().filter(|commit| !foreign.iter().any(|other| *other == *commit)) {
         // With `-c`, a merge counts for what it changed beyond all its parents.
         let options =
             ["diff-tree", "-r", "-c", "-z", "--root", "--no-commit-id", "--name-only", "--no-renames"];
@@ -148,7 +127,7 @@ fn has_passed_the_gate(ledger: &Ledger, commit: &str) -> Result<bool> {
 }
 
 /// The same tree as one commit on the base. The same work always gives the same commit.
-fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&str>) -> Result<CommitId> {
+fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&CommitId>) -> Result<CommitId> {
     let git = ledger.paths.git();
     let log = |options: &[&str]| git.line(&[&["log", "--no-show-signature"], options, &["--"]].concat());
     let range = base.map_or(commit.to_string(), |base| format!("{base}..{commit}"));
@@ -162,7 +141,7 @@ fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&str>) -> Result<Comm
         .zip(people.lines())
         .fold(git.clone(), |git, (name, value)| git.with_env(name, value));
     let tree = format!("{commit}^{{tree}}");
-    let parent = base.iter().flat_map(|base| ["-p", base]);
+    let parent = base.iter().flat_map(|base| ["-p", base.as_str()]);
     let args: Vec<&str> = ["commit-tree", "--no-gpg-sign", &tree].into_iter().chain(parent).collect();
     let made = as_them.feed(&args, format!("{message}\n").as_bytes())?;
     Ok(String::from_utf8_lossy(&made).trim().into())
@@ -183,19 +162,6 @@ pub(crate) fn verdict_on_withheld(
     order: &Order,
     work: &SubmittedWork,
 ) -> Result<Option<Judgement>> {
-    Ok(withheld_elsewhere(ledger, work)?.filter(|_| !is_released(order)).map(|why| Judgement {
-        changed: why.paths.clone(),
-        changed_total: why.paths.len(),
-        findings: vec![why.clone()],
-        ..Judgement::blank(&work.commit, order.spec.checks())
-    }))
-}
-
-fn in_history(paths: Vec<String>, base: Option<&str>) -> Finding {
-    let listed = one_line(&paths.join(", "), 200);
-    let message = format!("its history holds changes outside Files, which a push would publish: {listed}");
-    let start =
-        base.map_or("git update-ref -d HEAD".into(), |base| format!("git reset --soft {}", abbreviate(base)));
-    let hint = format!("make the work one commit, and submit again: {start} && git commit");
-    Finding::new(Code::OutOfScope, message, hint).with_paths(paths)
+    let why = withheld_elsewhere(ledger, work)?.filter(|_| !is_released(order));
+    Ok(why.map(|why| withheld::rejection(&order.spec, &work.commit, why)))
 }

@@ -7,6 +7,7 @@ mod versions;
 use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_git::{Change, Entry, Git};
+use counterfoil_model::id::CommitId;
 use counterfoil_model::scope::Scope;
 use counterfoil_syntax::Edit;
 use counterfoil_syntax::test_code::{self, TestChanges};
@@ -46,7 +47,8 @@ impl<'a> Diff<'a> {
         let git = &gate.repo;
         let after = FileList::of(git, Some(work.commit))?;
         let mut before = after.derive(git, work.base)?;
-        let (others, mut changes) = (foreign_paths(git, work)?, git.changes(work.base, work.commit)?);
+        let (others, mut changes) =
+            (foreign_paths(git, work)?, git.changes(work.base.map(CommitId::as_str), work.commit)?);
         let foreign: Vec<Change> = changes.extract_if(.., |change| others.contains(&change.path)).collect();
         let mut without = Version::landed(work.base);
         foreign.iter().for_each(|change| without.set(&change.path, change.new.as_ref()));
@@ -152,7 +154,7 @@ fn foreign_paths(git: &Git, work: &Work) -> Result<HashSet<String>> {
     if work.foreign.is_empty() {
         return Ok(HashSet::new());
     }
-    let commits = git.commits_between(work.base, work.commit)?;
+    let commits = git.commits_between(work.base.map(CommitId::as_str), work.commit)?;
     let (foreign, own): (Vec<_>, Vec<_>) = commits.into_iter().partition(|id| work.foreign.contains(id));
     Ok(&git.paths_changed_by(&foreign)? - &git.paths_changed_by(&own)?)
 }

@@ -32,7 +32,7 @@ impl Diff<'_> {
             let scripts =
                 changed_then_scripts(command, self.rules, &[], Reach::Started, [&self.before, &self.after])?;
             let old = self.changes.iter().filter(|it| it.old.is_some() && scripts.contains(&it.path));
-            found.extend(old.map(|change| because(&change.path, "steers the order's Then")));
+            found.extend(old.map(|change| because(&change.path, "is used by the order's Then")));
         }
 
         let first_reasons: BTreeMap<String, String> =

@@ -1,16 +1,19 @@
 //! The wording of every finding. A message states the fact, and a hint gives the honest next step.
+//!
+//! A hint writes `ID` for the order, which is filled in when the verdict is concluded.
 
+mod target;
 mod test_results;
 
 use std::collections::BTreeSet;
 
 use counterfoil_model::duration;
-use counterfoil_model::id::abbreviate;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, shell_word};
 use counterfoil_model::verdict::{Code, Colour, Finding, Run};
 use counterfoil_toolchain::config::Tampering;
 
+pub use self::target::*;
 pub(crate) use self::test_results::*;
 use crate::runner::CheckOutcome;
 use crate::{Gate, Rules, Work, file_check, propose};
@@ -72,8 +75,8 @@ fn restore_or_ask(paths: &[String]) -> String {
 
 pub(crate) fn no_change(work: &Work) -> Finding {
     let message = match work.base {
-        Some(base) if base != work.commit => format!("this work changed no file since {}", abbreviate(base)),
-        _ => format!("{} holds no new work", abbreviate(work.commit)),
+        Some(base) if base != work.commit => format!("this work changed no file since {}", base.short()),
+        _ => format!("{} contains no new work", work.commit.short()),
     };
     let hint = "commit the work and submit again; if there is nothing to do, say so: foil halt ID -m TEXT";
     Finding::new(Code::NoChange, message, hint)
@@ -95,6 +98,21 @@ pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>
     Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
 }
 
+/// Research changes no file, so edits in its own worktree would be lost. None if there are none.
+pub fn research_edits(paths: Vec<String>) -> Option<Finding> {
+    let (first, listed) = (shell_word(paths.first()?), one_line(&paths.join(", "), 300));
+    let message = format!("research changes no file, and its worktree has edits to {listed}");
+    let hint = format!(
+        "put what matters in the report, undo each edit (git checkout HEAD -- {first}), and submit again"
+    );
+    Some(Finding::new(Code::Uncommitted, message, hint).with_paths(paths))
+}
+
+pub(crate) fn bad_receipt(check: &Check, cause: &str) -> Finding {
+    let hint = "call the service through its notary, save the whole reply in that file, and submit again";
+    for_check(check, Code::CheckFailed, format!("{check} failed: {cause}"), hint)
+}
+
 pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
     let allowed = if spec.is_research() { "none".to_owned() } else { summarize(&spec.files) };
     let message = format!("changed {}, outside Files ({allowed})", summarize(&paths));
@@ -104,7 +122,7 @@ pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
 pub(crate) fn tampered(found: &[Tampering]) -> Finding {
     let paths: Vec<String> = found.iter().map(|found| found.path.clone()).collect();
     let each: Vec<String> = found.iter().map(|found| format!("{} {}", found.path, found.reason)).collect();
-    let message = format!("changed what judges the work: {}", summarize(&each));
+    let message = format!("changed files that the checks depend on: {}", summarize(&each));
     Finding::new(Code::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
@@ -286,9 +304,9 @@ mod tests {
 
     #[test]
     fn a_commit_is_abbreviated_as_in_every_other_message() {
-        let (spec, commit) = (Spec::default(), "0123456789abcdef");
+        let (spec, commit) = (Spec::default(), &"0123456789abcdef".into());
         let work = Work::new(&spec, None, commit);
-        assert_eq!(no_change(&work).message, "0123456789 holds no new work");
+        assert_eq!(no_change(&work).message, "0123456789 contains no new work");
     }
 
     fn red(exit: Option<i32>, output: &str) -> Run {
@@ -302,8 +320,11 @@ mod tests {
     #[test]
     fn no_new_commit_differs_from_commits_that_change_nothing() {
         let spec = Spec::default();
-        let message = |base| no_change(&Work::new(&spec, Some(base), "b")).message;
-        assert_eq!(["a", "b"].map(message), ["this work changed no file since a", "b holds no new work"]);
+        let message = |base| no_change(&Work::new(&spec, Some(&base), &"b".into())).message;
+        assert_eq!(
+            ["a".into(), "b".into()].map(message),
+            ["this work changed no file since a", "b contains no new work"]
+        );
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::diff::{EditedTest, Effect};
 use crate::runner::CheckOutcome;
 use crate::{Rules, test_names};
 
-const RESTORE: &str = "the tests have to go back, unless the operator accepts their loss";
+const RESTORE: &str = "restore the tests, unless the operator accepts their loss";
 const MAX_LINES: usize = 40;
 const MAX_BYTES: usize = 3000;
 

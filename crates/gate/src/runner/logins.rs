@@ -127,7 +127,7 @@ impl Logins {
         (!removed.is_empty()).then(|| {
             let value = shell_word(&policy::join(rules.setup_env.iter().chain(&removed)));
             let (names, command) = (removed.join(" and "), rules.confinement.how_to_set("setup-env", &value));
-            format!("the gate took away the registry's login in {names}. It can be passed to `setup` alone: {command}")
+            format!("the gate removed the registry's login in {names}. It can be passed to `setup` alone: {command}")
         })
     }
 }

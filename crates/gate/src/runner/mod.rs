@@ -15,7 +15,7 @@ mod setup;
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use counterfoil_model::id::sha256;
+use counterfoil_model::id::{CommitId, sha256};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::{self, Secrets};
@@ -48,7 +48,7 @@ pub(crate) struct CheckRunner<'a> {
     /// The version that is in the slot.
     current: Option<(Version, Workspace)>,
     /// Tree ids, by commit.
-    trees: HashMap<String, String>,
+    trees: HashMap<CommitId, String>,
     sandbox: Option<CachedSandbox>,
     fingerprint: Option<Fingerprint>,
     /// The weakest confinement of any run so far.
@@ -113,7 +113,7 @@ impl<'a> CheckRunner<'a> {
     pub(crate) fn open(gate: &'a Gate<'a>, near: &FileList, base: Option<&Version>) -> Result<Self> {
         let user_repo = UserRepo::of(&gate.repo, &gate.common_dir)?;
         let slot = Slot::acquire(&gate.slots, &user_repo, gate.progress)?;
-        let landed = base.filter(|base| base.is_landed).and_then(|base| base.commit.as_deref());
+        let landed = base.filter(|base| base.is_landed).and_then(|base| base.commit.as_ref());
         Ok(Self {
             gate,
             user_repo,
@@ -149,7 +149,7 @@ impl<'a> CheckRunner<'a> {
     /// Runs policy `setup` and then an order's Then, which may write outside the slot. Nothing is cached.
     pub(crate) fn run_then(
         &mut self,
-        commit: &str,
+        commit: &CommitId,
         command: &str,
         extra: &[(String, String)],
         may_start: &mut dyn FnMut() -> bool,
@@ -229,7 +229,7 @@ impl<'a> CheckRunner<'a> {
         let fingerprint = self.fingerprint()?.digest;
         let (start, _) = self.snapshots.choose(&fingerprint, &family.name, &|_| true);
         self.current = None;
-        let restored = self.load(&Version::at(version.commit.as_deref())).and_then(|()| self.restore(start));
+        let restored = self.load(&Version::at(version.commit.as_ref())).and_then(|()| self.restore(start));
         restored.map(drop).or_else(|_| {
             self.current = None;
             self.slot.empty()

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use counterfoil_model::id::sha256;
+use counterfoil_model::id::{CommitId, sha256};
 use counterfoil_model::verdict::{Colour, Run};
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::Results;
@@ -34,7 +34,7 @@ struct Record {
     /// The order's scope, which tells a red check from a broken one.
     files: Vec<String>,
     /// Set if the command used git, and so might end differently on another commit with the same tree.
-    commit: Option<String>,
+    commit: Option<CommitId>,
 }
 
 impl CacheEntry {
@@ -104,7 +104,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let entry = CacheEntry { folder: folder.path().into(), name: "a".into() };
         let (check, files) = (Check::Run { command: "make".into() }, Scope::new(&[]).unwrap());
-        let (base, work) = (Version::landed(Some("a")), Version::at(Some("a")));
+        let (base, work) = (Version::landed(Some(&"a".into())), Version::at(Some(&"a".into())));
         let request = |version| crate::runner::tests::request(version, &check, &files);
         for (version, result, exit, timed_out, is_kept) in [
             (&base, Colour::Red, Some(1), false, true),

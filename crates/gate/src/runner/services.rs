@@ -11,8 +11,8 @@ use counterfoil_toolchain::results::Results;
 
 use super::job::{FinishedJob, JobSpec};
 use super::{CheckOutcome, CheckRunner, RunRequest, bash};
+use crate::disk::Lock;
 use crate::error::At;
-use crate::lock::Lock;
 use crate::{Error, Progress, Result, Rules};
 
 const START_TIMEOUT: Duration = Duration::from_mins(5);

@@ -7,6 +7,7 @@ mod findings;
 mod runs;
 mod suite;
 
+use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement, Tests};
 use counterfoil_toolchain::outcome::RunOutcome;
@@ -59,7 +60,7 @@ impl Gate<'_> {
     pub fn control_sealed(
         &self,
         spec: &Spec,
-        base: Option<&str>,
+        base: Option<&CommitId>,
         files: &[SealedFile],
     ) -> Result<Vec<Finding>> {
         let (suite, near) = (Suite::of(files), FileList::of(&self.repo, base)?);
@@ -109,7 +110,8 @@ fn run(
     base: Version,
     rerun: Option<Again>,
 ) -> Result<SealedResult> {
-    let (suite, changes) = (Suite::of(work.sealed), gate.repo.changes(work.base, work.commit)?);
+    let (suite, changes) =
+        (Suite::of(work.sealed), gate.repo.changes(work.base.map(CommitId::as_str), work.commit)?);
     let versions = [base, Version::at(Some(work.commit))];
     let mut sealed = SealedRuns::open(gate, after, work.spec, versions, work.report, work.sealed)?;
     sealed.runs.may_reuse = rerun != Some(Again::Recheck);

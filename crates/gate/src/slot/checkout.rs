@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use counterfoil_git::Git;
-use counterfoil_model::id::sha256;
+use counterfoil_model::id::{CommitId, sha256};
 
 use super::git_dir::GitDir;
 use super::scan::{self, Caches, LastClean, Scan};
@@ -25,7 +25,7 @@ pub(super) struct Checkout {
     pub(super) work: PathBuf,
     /// This folder's path within the outermost checkout.
     prefix: PathBuf,
-    commit: String,
+    commit: CommitId,
     pub(super) files: FileList,
     submodules: Vec<Checkout>,
     /// Further object folders that git needs to read inside a check.
@@ -33,7 +33,7 @@ pub(super) struct Checkout {
 }
 
 impl Checkout {
-    pub(super) fn new(git_dir: GitDir, work: PathBuf, commit: String, files: FileList) -> Self {
+    pub(super) fn new(git_dir: GitDir, work: PathBuf, commit: CommitId, files: FileList) -> Self {
         let (prefix, submodules, alternates) = Default::default();
         Self { git_dir, work, prefix, commit, files, submodules, alternates }
     }
@@ -47,8 +47,9 @@ impl Checkout {
     ) -> Result<()> {
         self.forget_index_if_attributes_differ()?;
         let links = self.files.iter().filter(|(_, entry)| entry.mode == SUBMODULE);
-        let links: Vec<_> =
-            links.map(|(path, it)| (PathBuf::from(OsStr::from_bytes(path)), it.id.clone())).collect();
+        let links: Vec<_> = links
+            .map(|(path, it)| (PathBuf::from(OsStr::from_bytes(path)), CommitId::from(&*it.id)))
+            .collect();
         let folders: Vec<PathBuf> = links.iter().map(|(path, _)| self.work.join(path)).collect();
         scan::checkout(&self.work, &self.files, &folders, caches, None)?.remove_all_but(kept)?;
         self.check_out()?;
@@ -60,7 +61,7 @@ impl Checkout {
     }
 
     /// None, and an empty folder, if the user's repository has no copy of the commit.
-    fn submodule(&self, user_repo: &UserRepo, path: &Path, commit: String) -> Result<Option<Self>> {
+    fn submodule(&self, user_repo: &UserRepo, path: &Path, commit: CommitId) -> Result<Option<Self>> {
         let (work, prefix) = (self.work.join(path), self.prefix.join(path));
         if !is_real_folder(&work) {
             return Ok(None);
@@ -138,7 +139,7 @@ impl Checkout {
 
     /// Attributes come from the commit, not from a file that a check may have edited.
     fn git(&self) -> Git {
-        self.git_dir.git.with_env("GIT_ATTR_SOURCE", &self.commit)
+        self.git_dir.git.with_env("GIT_ATTR_SOURCE", self.commit.as_str())
     }
 
     /// `read-tree -u` would work too, but it examines the files on one core, where `checkout` uses all.

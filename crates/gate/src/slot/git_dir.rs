@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_git::Git;
+use counterfoil_model::id::CommitId;
 
 use crate::Result;
 use crate::disk::{entries, remove};
@@ -76,7 +77,7 @@ impl GitDir {
     }
 
     /// The version as a commit. One with an overlay is created here.
-    pub(super) fn commit(&self, version: &Version, sha256: bool) -> Result<String> {
+    pub(super) fn commit(&self, version: &Version, sha256: bool) -> Result<CommitId> {
         if let (Some(commit), true) = (&version.commit, version.overlay.is_empty()) {
             return Ok(commit.clone());
         }
@@ -95,6 +96,6 @@ impl GitDir {
         }
         git.feed(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
         let tree = git.line(&["write-tree"])?;
-        Ok(git.scratch_commit(&tree, version.commit.as_slice(), "The base, without the work")?)
+        Ok(git.scratch_commit(&tree, version.commit.as_deref().as_slice(), "The base, without the work")?)
     }
 }

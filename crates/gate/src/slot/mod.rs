@@ -25,14 +25,15 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use counterfoil_local::{lock_holder, note_lock_holder};
+
 use self::checkout::Checkout;
 use self::git_dir::GitDir;
 pub(crate) use self::snapshots::{Origin, Snapshot, Snapshots};
 pub(crate) use self::workspace::Workspace;
-use crate::disk::remove;
+use crate::disk::{Lock, remove};
 use crate::error::At;
 use crate::file_list::FileList;
-use crate::lock::{Lock, lock_holder, note_lock_holder};
 use crate::user_repo::UserRepo;
 use crate::version::Version;
 use crate::{Error, Progress, Result};

@@ -1,5 +1,6 @@
 //! The negative control: runs an order's checks without the work, to confirm that they can fail.
 
+use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{Colour, Finding};
 use counterfoil_toolchain::outcome::RunOutcome;
@@ -13,7 +14,7 @@ use crate::{Gate, Result, file_check, findings};
 impl Gate<'_> {
     /// The reasons not to file an order: its checks pass already, cannot run, or guard something that is
     /// broken. A `test:` needs the submitted tests, so it is not run here.
-    pub fn control(&self, spec: &Spec, base: Option<&str>) -> Result<Vec<Finding>> {
+    pub fn control(&self, spec: &Spec, base: Option<&CommitId>) -> Result<Vec<Finding>> {
         let (before, base) = (FileList::of(&self.repo, base)?, Version::landed(base));
         let is_test = |check: &&Check| matches!(check, Check::Test { .. });
         let (mut found, mut has_red) = (Vec::new(), spec.checks().any(|check| is_test(&check)));

@@ -43,7 +43,7 @@ impl Gate<'_> {
     pub(crate) fn evaluate_for(&self, purpose: Purpose, work: &Work) -> Result<Proof> {
         let diff = Diff::of(self, work)?;
         let mut verdict = Judgement::blank(work.commit, &self.with_required(work.spec));
-        verdict.base = work.base.map(str::to_owned);
+        verdict.base = work.base.cloned();
         verdict.changed_total = diff.changes.len();
         verdict.changed = diff.changes.iter().take(Judgement::MAX_PATHS).map(|it| it.path.clone()).collect();
         verdict.findings = diff_findings(&diff)?;

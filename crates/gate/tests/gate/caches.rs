@@ -99,7 +99,7 @@ fn a_build_starts_from_the_last_landed_one_and_sees_every_edit() {
     };
     built(&project, "printf 1 > c");
     assert_eq!(built(&project, "printf 1 > a; printf 1 > c"), "built=ac has=101");
-    project.base = Some(project.sh("git rev-parse HEAD"));
+    project.base = Some(project.sh("git rev-parse HEAD").into());
     project.started.take();
     assert!(built(&project, "printf 1 > b").ends_with("has=111"));
     assert!(!project.started.take().iter().any(|what| what.contains("warm")));
@@ -111,13 +111,13 @@ fn what_landed_work_built_is_not_built_again() {
     let mut project = with_caches(&[("a", "0"), ("b", "0"), ("c", "0"), ("build.sh", BUILD)]);
     let spec = order("a b c", &["run: bash build.sh"]);
     let output = |project: &Project, script| {
-        let work = Work { commit: &project.attempt(script), ..project.work(&spec, "") };
+        let work = Work { commit: &project.attempt(script), ..project.work(&spec, Default::default()) };
         let verdict = project.with_gate(|gate| gate.run_again(&work, Again::Landing)).unwrap();
         verdict.findings[0].output.trim().to_owned()
     };
     project.control(&spec);
     assert_eq!(output(&project, "printf 1 > a"), "built=a has=100");
-    project.base = Some(project.sh("git rev-parse HEAD"));
+    project.base = Some(project.sh("git rev-parse HEAD").into());
     assert_eq!(output(&project, "printf 1 > b"), "built=b has=110");
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use counterfoil_gate::Error;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::Code::*;
 use counterfoil_model::verdict::Colour::{self, *};
@@ -68,7 +69,7 @@ fn tree_checks_read_the_commit() {
 }
 
 /// Whether each check is green on the commit.
-fn check_results<const N: usize>(project: &Project, commit: &str, checks: [&str; N]) -> [bool; N] {
+fn check_results<const N: usize>(project: &Project, commit: &CommitId, checks: [&str; N]) -> [bool; N] {
     let verdict = project.with_gate(|gate| gate.run_checks(&order("**", &checks), commit, None)).unwrap();
     std::array::from_fn(|at| verdict.checks[at].commit.as_ref().unwrap().result == Green)
 }
@@ -225,7 +226,7 @@ fn setup_is_blamed_on_the_work_only_if_the_base_sets_up() {
 fn run_checks_looks_at_one_commit_and_nothing_else() {
     let project = Project::new(&[("a", "new")]);
     let spec = order("a", &["test: grep new a"]);
-    let found = |commit: &str| {
+    let found = |commit: &CommitId| {
         codes(&project.with_gate(|gate| gate.run_checks(&spec, commit, None)).unwrap().findings)
     };
     assert_eq!(found(&project.attempt("echo x > stray")), []);

@@ -44,7 +44,7 @@ fn a_shallow_clone_cannot_tell_only_when_it_lacks_the_base() {
     assert_usual_verdicts(&project);
 
     let (spec, commit) = (order("**", &["exists: c"]), project.attempt("echo new > a"));
-    let work = Work { base: cut_off.as_deref(), ..project.work(&spec, &commit) };
+    let work = Work { base: cut_off.as_ref(), ..project.work(&spec, &commit) };
     let error = project.with_gate(|gate| gate.judge(&work)).unwrap_err();
     assert!(matches!(error, Error::Missing { .. }) && error.hint().contains("--unshallow"), "{error}");
 }
@@ -93,7 +93,7 @@ fn submodules_are_filled_from_the_local_copy() {
         "1".repeat(40)
     ));
     let empty = order("vendor/lib", &["run: rmdir vendor/lib"]);
-    assert_eq!(project.try_verdict(&empty, &unknown).unwrap().findings, []);
+    assert_eq!(project.try_verdict(&empty, &unknown.into()).unwrap().findings, []);
 }
 
 #[test]

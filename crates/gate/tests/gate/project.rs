@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use counterfoil_gate::{Confinement, Error, Gate, Progress, Rules, Work};
+use counterfoil_gate::{Confinement, Error, Gate, Rules, Work};
 use counterfoil_git::Git;
+use counterfoil_local::Progress;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Code, Finding, Judgement};
 use counterfoil_sandbox::process::Job;
@@ -16,7 +18,7 @@ use tempfile::TempDir;
 pub struct Project {
     pub top: TempDir,
     pub dir: PathBuf,
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     pub rules: Rules,
     /// Everything that the gate has said it started.
     pub started: RefCell<Vec<String>>,
@@ -78,15 +80,15 @@ impl Project {
         }
     }
 
-    pub fn commit(&self, files: &[(&str, &str)]) -> String {
+    pub fn commit(&self, files: &[(&str, &str)]) -> CommitId {
         self.write(files);
-        self.sh("git add -A; git commit -q --allow-empty -m work; git rev-parse HEAD")
+        self.sh("git add -A; git commit -q --allow-empty -m work; git rev-parse HEAD").into()
     }
 
     /// A commit on the base that holds whatever the script does.
-    pub fn attempt(&self, script: &str) -> String {
+    pub fn attempt(&self, script: &str) -> CommitId {
         let base = self.base.as_ref().unwrap();
-        self.sh(&format!("git reset -q --hard {base}\n{script}\ngit add -A; git commit -q --allow-empty -m work; git rev-parse HEAD"))
+        self.sh(&format!("git reset -q --hard {base}\n{script}\ngit add -A; git commit -q --allow-empty -m work; git rev-parse HEAD")).into()
     }
 
     pub fn git(&self) -> Git {
@@ -106,11 +108,11 @@ impl Project {
         act(&gate(&self.git(), self.dir.parent().unwrap(), &self.rules, &progress))
     }
 
-    pub fn work<'a>(&'a self, spec: &'a Spec, commit: &'a str) -> Work<'a> {
-        Work::new(spec, self.base.as_deref(), commit)
+    pub fn work<'a>(&'a self, spec: &'a Spec, commit: &'a CommitId) -> Work<'a> {
+        Work::new(spec, self.base.as_ref(), commit)
     }
 
-    pub fn try_verdict(&self, spec: &Spec, commit: &str) -> Result<Judgement, Error> {
+    pub fn try_verdict(&self, spec: &Spec, commit: &CommitId) -> Result<Judgement, Error> {
         self.with_gate(|gate| gate.judge(&self.work(spec, commit)))
     }
 
@@ -123,7 +125,7 @@ impl Project {
     }
 
     pub fn control(&self, spec: &Spec) -> Vec<Finding> {
-        self.with_gate(|gate| gate.control(spec, self.base.as_deref())).unwrap()
+        self.with_gate(|gate| gate.control(spec, self.base.as_ref())).unwrap()
     }
 }
 

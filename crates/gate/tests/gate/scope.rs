@@ -1,6 +1,7 @@
 //! Findings that follow from the difference alone.
 
 use counterfoil_gate::Work;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::verdict::Code::*;
 use counterfoil_model::verdict::Isolation;
 
@@ -105,7 +106,7 @@ fn a_deleted_or_skipped_test_is_reported_and_a_moved_one_is_not() {
 fn another_orders_commits_are_neither_blamed_nor_credited() {
     let project = courses();
     let foreign = [project.commit(&[("courses/938.md", "v2\n")])];
-    let verdict_on = |check: &str, commit: &str| {
+    let verdict_on = |check: &str, commit: &CommitId| {
         let spec = order("courses/936.md", &[check]);
         let work = Work { foreign: &foreign, ..project.work(&spec, commit) };
         codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
@@ -123,7 +124,7 @@ fn another_orders_commits_are_neither_blamed_nor_credited() {
 fn research_is_judged_by_its_report() {
     let project = courses();
     let spec = order("", &["contains: $FOIL_REPORT Findings", "run: grep -q 936 \"$FOIL_REPORT\""]);
-    let verdict_on = |commit: &str, report: Option<&str>| {
+    let verdict_on = |commit: &CommitId, report: Option<&str>| {
         let work = Work { report: report.map(str::as_bytes), ..project.work(&spec, commit) };
         codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
     };

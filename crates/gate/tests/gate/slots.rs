@@ -3,7 +3,9 @@
 use std::fs;
 use std::sync::Barrier;
 
-use counterfoil_gate::{Error, Progress};
+use counterfoil_gate::Error;
+use counterfoil_local::Progress;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::verdict::Code::*;
 use counterfoil_model::verdict::{Colour, Isolation};
 use counterfoil_sandbox::process::Job;
@@ -94,7 +96,7 @@ fn gates_that_run_at_once_get_a_slot_each() {
     let commits = [project.attempt("echo new > a"), project.attempt("echo else > a")];
     let (git, top, rules, both_running) =
         (project.git(), project.sibling(""), &project.rules, Barrier::new(2));
-    let findings = |commit: &str| {
+    let findings = |commit: &CommitId| {
         let progress = |progress: Progress| {
             if matches!(progress, Progress::Started { .. }) {
                 both_running.wait();
@@ -116,7 +118,7 @@ fn gates_that_run_at_once_get_a_slot_each() {
 fn slots_inside_the_checkout_are_refused() {
     let project = Project::new(&[("a", "old")]);
     let gate = gate(&project.git(), &project.dir, &project.rules, &|_| {});
-    let error = gate.control(&order("a", &["run: false"]), project.base.as_deref()).unwrap_err();
+    let error = gate.control(&order("a", &["run: false"]), project.base.as_ref()).unwrap_err();
     assert!(matches!(error, Error::SlotsInside { .. }), "{error}");
     assert!(!project.dir.join("slots").exists());
 }
@@ -225,7 +227,7 @@ fn a_gate_waits_and_names_a_holder_when_every_slot_is_busy() {
     let locks: Vec<_> =
         (0..8).map(|n| fs::File::create(project.sibling(&format!("slots/{n}.lock"))).unwrap()).collect();
     locks.iter().for_each(|lock| lock.lock().unwrap());
-    locks.iter().for_each(counterfoil_gate::note_lock_holder);
+    locks.iter().for_each(counterfoil_local::note_lock_holder);
     let holder = format!("is held by process {} (", std::process::id());
     let progress = |progress: Progress| {
         if matches!(progress, Progress::Output(said) if String::from_utf8_lossy(said).contains(&holder)) {
@@ -233,6 +235,6 @@ fn a_gate_waits_and_names_a_holder_when_every_slot_is_busy() {
         }
     };
     let gate = gate(&project.git(), &project.sibling(""), &project.rules, &progress);
-    assert_eq!(gate.control(&order("a", &["run: false"]), project.base.as_deref()).unwrap(), []);
+    assert_eq!(gate.control(&order("a", &["run: false"]), project.base.as_ref()).unwrap(), []);
     assert!(project.sibling("slots/5/work/a").exists());
 }

@@ -1,7 +1,7 @@
 //! What has happened since some event. Position says so, since machines' clocks need not agree.
 
 use counterfoil_model::error::Result;
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::MemberName;
@@ -56,7 +56,7 @@ impl Index {
     }
 
     /// The orders whose submitted commit is one of these. It reads every order, or every one that has not landed.
-    pub fn orders_at(&self, commits: &[String], with_landed: bool) -> Result<Vec<Order>> {
+    pub fn orders_at(&self, commits: &[CommitId], with_landed: bool) -> Result<Vec<Order>> {
         let sql = "SELECT json FROM items WHERE kind = 'order' AND (? OR state != 'landed')
                    AND json ->> '$.order.submission.commit' IN (SELECT value FROM json_each(?))";
         let items: Vec<Item> = self.records(sql, params![with_landed, serde_json::to_string(commits)?])?;

@@ -30,7 +30,7 @@ impl Turn<'_> {
     pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Judgement, receipt: &str) -> Outcome {
         let mut order = self.order(id)?;
         require(order.state == OrderState::Submitted, || wrong_state(&order, "judge"))?;
-        let commit = CommitId::from(judgement.commit.as_str());
+        let commit = judgement.commit.clone();
         check_current(&order, &commit, Some(number))?;
         judgement.base.as_deref().map_or(Ok(()), check_commit)?;
         self.check_listed(receipt)?;
@@ -56,7 +56,7 @@ impl Turn<'_> {
             order.red_commits.truncate(REMEMBERED_RED_COMMITS);
         }
         if let Some(past) = order.past_claims.last_mut().and_then(|claim| claim.submissions.last_mut()) {
-            past.base = judgement.base.clone().map(CommitId::from);
+            past.base = judgement.base.clone();
         }
         order.verdict = Some(Verdict {
             judgement: judgement.clone(),

@@ -134,7 +134,7 @@ impl<'a> Workspace<'a> {
             .iter()
             .rfind(|earlier| !earlier.attempt.is_review)
             .map(|earlier| &earlier.attempt.commit);
-        let known = latest.map(|commit| git.commit(commit)).transpose()?.flatten().map(CommitId::from);
+        let known = latest.map(|commit| git.commit(commit)).transpose()?.flatten();
         let work = self
             .notes
             .commit

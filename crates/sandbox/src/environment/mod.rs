@@ -19,8 +19,8 @@ use crate::user_env::{UserEnv, Variables};
 /// Prepares `private`, which the sandbox must leave writable, and returns the whole environment.
 ///
 /// Each of `extra` is `NAME`, to pass the user's value through untouched, or `NAME=value`.
-pub fn for_checks(private: &Path, extra: &[String]) -> Result<Vec<(OsString, OsString)>, Error> {
-    Ok(build(&UserEnv::current(), private, extra)?.into_iter().collect())
+pub fn for_checks(private: &Path, extra: &[String]) -> std::io::Result<Vec<(OsString, OsString)>> {
+    Ok(build(&UserEnv::current(), private, extra).map_err(std::io::Error::other)?.into_iter().collect())
 }
 
 /// Makes those of `paths` that are in the user's home folder appear at the same place in the private one.

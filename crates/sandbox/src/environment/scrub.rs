@@ -5,7 +5,6 @@ use std::path::Path;
 
 use counterfoil_model::text::credentials;
 
-use crate::Error;
 use crate::user_env::{UserEnv, Variables};
 
 /// Compared in upper case. A trailing `*` matches any suffix.

@@ -111,19 +111,24 @@ pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &
 fn scripts_changed(
     session: &Session,
     command: &str,
-    since: Option<&str>,
-    commit: &str,
+    since: Option<&CommitId>,
+    commit: &CommitId,
 ) -> Result<Vec<String>> {
     judge::with_gate(session, |gate| gate.then_scripts_changed(command, since, commit))
 }
 
 /// Where `since` is gone from this repository, every script is in doubt.
-fn doubt(session: &Session, words: &str, command: &str, since: Option<&str>, commit: &str) -> Result<Doubt> {
-    let since =
-        since.map(|since| session.paths.git().commit(since)).transpose()?.flatten().map(CommitId::from);
+fn doubt(
+    session: &Session,
+    words: &str,
+    command: &str,
+    since: Option<&str>,
+    commit: &CommitId,
+) -> Result<Doubt> {
+    let since = since.map(|since| session.paths.git().commit(since)).transpose()?.flatten();
     Ok(Doubt {
         words: words.into(),
-        scripts: scripts_changed(session, command, since.as_deref(), commit)?,
+        scripts: scripts_changed(session, command, since.as_ref(), commit)?,
         since,
     })
 }
@@ -134,7 +139,7 @@ fn doubt_about_scripts(
     order: &Order,
     terms: &Terms,
     command: &str,
-    commit: &str,
+    commit: &CommitId,
 ) -> Result<Option<Doubt>> {
     let all = doubt(session, "starts scripts that the operator has not been shown", command, None, commit)?;
     let mut changed = doubt(

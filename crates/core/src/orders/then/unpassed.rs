@@ -15,7 +15,6 @@ use counterfoil_model::then::{PastClaim, PastSubmission};
 
 use super::history::{Edit, History};
 use crate::target;
-use crate::target::commits_between;
 
 const PASSED: [OrderState; 4] =
     [OrderState::Verified, OrderState::Waived, OrderState::Landed, OrderState::Regressed];
@@ -43,7 +42,7 @@ impl Unpassed {
 /// An order that has passed, with the commits that its verdict covered.
 struct Passed {
     order: Order,
-    commits: BTreeSet<String>,
+    commits: BTreeSet<CommitId>,
 }
 
 impl Passed {
@@ -52,7 +51,7 @@ impl Passed {
             return false;
         };
         let in_scope = || Scope::new(&self.order.spec.files).is_ok_and(|files| files.contains(&edit.path));
-        self.commits.contains(&edit.commit)
+        self.commits.contains(edit.commit.as_str())
             && (judged.changed.contains(&edit.path)
                 || (judged.changed.len() < judged.changed_total && in_scope()))
     }
@@ -182,7 +181,7 @@ impl<'a> Search<'a> {
         }
         let (passed, kept) = (self.passed_beside(order)?, self.kept(order)?);
         let mut edits = Vec::new();
-        for (edit, submitted) in found.into_iter().filter(|(edit, _)| !kept.contains(&edit.commit)) {
+        for (edit, submitted) in found.into_iter().filter(|(edit, _)| !kept.contains(edit.commit.as_str())) {
             let mut is_others = false;
             for other in passed.iter().filter(|other| other.covers(&edit)) {
                 // Where both orders could have made it, it is the other's only if that was handed in first.
@@ -237,26 +236,21 @@ impl<'a> Search<'a> {
         let others = self.session.index().orders_moved_since(&order.id, order.filed.time, &PASSED)?;
         let with_commits = |other: Order| {
             let judged = &other.verdict.as_ref().filter(|_| other.id != order.id)?.judgement;
-            let range = commits_between(&git, judged.base.as_deref(), &judged.commit).unwrap_or_default();
-            let commits = range
-                .into_iter()
-                .chain(other.landing.iter().map(|landing| landing.commit.to_string()))
-                .collect();
+            let range = git.commits_between(judged.base.as_deref(), &judged.commit).unwrap_or_default();
+            let commits =
+                range.into_iter().chain(other.landing.iter().map(|landing| landing.commit.clone())).collect();
             Some(Passed { order: other, commits })
         };
         Ok(others.into_iter().filter(|other| !other.spec.is_research()).filter_map(with_commits).collect())
     }
 
     /// The commits that the operator has accepted for this order, by a signed event.
-    fn kept(&self, order: &Order) -> Result<HashSet<String>> {
+    fn kept(&self, order: &Order) -> Result<HashSet<CommitId>> {
         let Some(mark) = &order.kept else { return Ok(HashSet::new()) };
         match self.session.signed_event(&mark.event)?.event.action {
-            Action::KeepWork { order: id, commit, .. } if id == order.id => {
-                Ok(commits_between(&self.session.paths.git(), None, &commit)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .collect())
-            }
+            Action::KeepWork { order: id, commit, .. } if id == order.id => Ok(HashSet::from_iter(
+                self.session.paths.git().commits_between(None, &commit).unwrap_or_default(),
+            )),
             _ => Err(ledger::index_mismatch()),
         }
     }

@@ -1,42 +1,16 @@
-//! File locks, and which process holds one, for a command that has to wait for it.
+//! Finds out which process holds a file's lock, for a command that has to wait for it.
 //!
 //! Linux lists the locks of each open file in `/proc`. Where that shows nothing, as on macOS or from
 //! another pid namespace, the note that the holder wrote into the file is used instead.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use counterfoil_model::log::OrLog;
 use counterfoil_model::text::{one_line, scrub};
 
-use crate::Result;
-use crate::disk::entries;
-use crate::error::At;
-
 const NOTE_BYTES: usize = 200;
-
-/// An exclusive lock, which is released on drop.
-pub(crate) struct Lock(pub(crate) File);
-
-impl Lock {
-    /// None if it is held already.
-    pub(crate) fn try_acquire(path: &Path) -> Result<Option<Self>> {
-        let file = File::options().create(true).write(true).truncate(false).open(path).at(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause).at(path),
-        }
-    }
-}
-
-impl Drop for Lock {
-    /// A process that another thread is just starting shares the descriptor, so closing is not enough.
-    fn drop(&mut self) {
-        self.0.unlock().or_log("release a lock");
-    }
-}
 
 /// Writes this process's name into a file that it has locked. The modification time is kept: callers use it.
 pub fn note_lock_holder(file: &File) {
@@ -59,6 +33,7 @@ pub fn lock_holder(path: &Path) -> String {
 
 fn listed_holders(path: &Path) -> Vec<String> {
     let Ok(path) = path.canonicalize() else { return Vec::new() };
+    let entries = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
     let holder = |process: fs::DirEntry| {
         let (pid, dir) = (process.file_name().to_str()?.parse::<u32>().ok()?, process.path());
         let is_lock = |open: &fs::DirEntry| {
