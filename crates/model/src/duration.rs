@@ -1,25 +1,17 @@
-//! Lengths of time as people type and read them: `2s`, `30m`, `1h30m`.
+//! Durations as people type and read them: `2s`, `30m`, `1h30m`.
+//!
+//! jiff supplies the units and the printer. Input is split into terms here, because jiff's grammar rejects
+//! `1.5d`, `1.5h 10m`, `30m 1h` and `1 hour and 5 secs`.
 
 use std::time::Duration;
 
+use jiff::fmt::friendly::{Spacing, SpanParser, SpanPrinter};
+use jiff::{Span, SpanRelativeTo};
+
 use crate::text;
 
-const SECOND_NS: u128 = 1_000_000_000;
-const DAY_NS: u128 = 86_400 * SECOND_NS;
-const MAX_NS: u128 = 3653 * DAY_NS;
-
-/// Nanoseconds and spellings, longest unit first. The first spelling is the one shown.
-const UNITS: [(u128, &[&str]); 9] = [
-    (365 * DAY_NS, &["y", "yr", "yrs", "year", "years"]),
-    (7 * DAY_NS, &["w", "wk", "wks", "week", "weeks"]),
-    (DAY_NS, &["d", "day", "days"]),
-    (3600 * SECOND_NS, &["h", "hr", "hrs", "hour", "hours"]),
-    (60 * SECOND_NS, &["m", "min", "mins", "minute", "minutes"]),
-    (SECOND_NS, &["s", "sec", "secs", "second", "seconds"]),
-    (1_000_000, &["ms", "msec", "millisecond", "milliseconds"]),
-    (1_000, &["us", "µs"]),
-    (1, &["ns"]),
-];
+const DAY_SECS: u64 = 86_400;
+const MAX: Duration = Duration::from_secs(3653 * DAY_SECS);
 
 /// Why some text is not a duration. Each holds the text, made safe to print.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +27,7 @@ pub fn parse(typed: &str) -> Result<Duration, DurationError> {
     let shown = || text::one_line(typed, 40);
     match nanoseconds(typed.trim().to_lowercase().as_str()) {
         None => Err(DurationError::Unreadable(shown())),
-        Some(total) if total > MAX_NS => Err(DurationError::TooLong(shown())),
+        Some(total) if total > MAX.as_nanos() => Err(DurationError::TooLong(shown())),
         Some(total) => Ok(Duration::from_nanos_u128(total)),
     }
 }
@@ -43,18 +35,24 @@ pub fn parse(typed: &str) -> Result<Duration, DurationError> {
 fn nanoseconds(typed: &str) -> Option<u128> {
     let is_number = |c: char| c.is_ascii_digit() || c == '.';
     if typed.chars().all(is_number) {
-        return scaled(typed, SECOND_NS);
+        return scaled(typed, unit_nanoseconds("s")?);
     }
     let (mut rest, mut total) = (typed, 0_u128);
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|c| !is_number(c))?);
         let after = after.trim_start();
         let (name, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
-        let (unit, _) = UNITS.iter().find(|(_, names)| names.contains(&name))?;
-        total = total.saturating_add(scaled(number, *unit)?);
+        total = total.saturating_add(scaled(number, unit_nanoseconds(name)?)?);
         rest = after.trim_start_matches([' ', ',']).trim_start_matches("and ");
     }
     Some(total)
+}
+
+/// A year is 365 days. A month has no fixed length, and is rejected.
+fn unit_nanoseconds(name: &str) -> Option<u128> {
+    let unit = SpanParser::new().parse_span(format!("1{name}")).ok()?;
+    let unit = if unit.get_years() == 1 { Span::new().days(365) } else { unit };
+    Some(unit.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.unsigned_abs().as_nanos())
 }
 
 /// Whole-number arithmetic, so that `0.1s` is exactly 100 ms.
@@ -71,29 +69,32 @@ fn scaled(number: &str, unit: u128) -> Option<u128> {
     Some(value(whole).saturating_mul(unit).saturating_add(part))
 }
 
-/// How many of each unit, from days down.
-fn parts(duration: Duration) -> impl Iterator<Item = (u128, &'static str)> {
-    let mut left = duration.as_nanos();
-    UNITS.iter().filter(|(unit, _)| *unit <= DAY_NS).map(move |(unit, names)| {
-        let count = left / unit;
-        left %= unit;
-        (count, names[0])
-    })
-}
-
-fn spell(parts: impl Iterator<Item = (u128, &'static str)>, gap: &str) -> String {
-    let words: Vec<_> = parts.filter(|(count, _)| *count > 0).map(|(n, unit)| format!("{n}{unit}")).collect();
-    if words.is_empty() { "0s".to_owned() } else { words.join(gap) }
+/// jiff prints a `Duration` in hours at most, and microseconds as `µs`.
+fn print(duration: Duration, spacing: Spacing, gap: &str) -> String {
+    let days = duration.as_secs() / DAY_SECS;
+    let rest = duration - Duration::from_secs(days * DAY_SECS);
+    let time = SpanPrinter::new().spacing(spacing).unsigned_duration_to_string(&rest).replace('µ', "u");
+    match days {
+        0 => time,
+        _ if rest.is_zero() => format!("{days}d"),
+        _ => format!("{days}d{gap}{time}"),
+    }
 }
 
 /// The exact length, in a form that [`parse`] reads back: `1h30m`.
 pub fn show(duration: Duration) -> String {
-    spell(parts(duration), "")
+    print(duration, Spacing::None, "")
 }
 
 /// The two largest units, rounded down to the second: `3h 5m`.
 pub fn rough(duration: Duration) -> String {
-    spell(parts(Duration::from_secs(duration.as_secs())).skip_while(|(count, _)| *count == 0).take(2), " ")
+    let seconds = duration.as_secs();
+    let step = match seconds {
+        DAY_SECS.. => 3600,
+        3600.. => 60,
+        _ => 1,
+    };
+    print(Duration::from_secs(seconds - seconds % step), Spacing::BetweenUnits, " ")
 }
 
 #[cfg(test)]
@@ -112,6 +113,8 @@ mod tests {
             ("2 minutes", "2m"),
             ("1 hour and 5 secs", "1h5s"),
             ("2w", "14d"),
+            ("30m, 1.5d .5h", "1d13h"),
+            ("1yr 1wk 1msec 1µs", "372d1ms1us"),
             ("10y", "3650d"),
             ("3653d", "3653d"),
             ("1.000001001", "1s1us1ns"),
@@ -134,7 +137,7 @@ mod tests {
 
     #[test]
     fn rough_keeps_the_two_largest_units() {
-        let shown = ["3h5m59s", "2d5m", "45.9s", "10ms"].map(|typed| rough(parse(typed).unwrap()));
-        assert_eq!(shown, ["3h 5m", "2d", "45s", "0s"]);
+        let shown = ["3h5m59s", "2d5m", "1d2h3m", "45.9s", "10ms"].map(|typed| rough(parse(typed).unwrap()));
+        assert_eq!(shown, ["3h 5m", "2d", "1d 2h", "45s", "0s"]);
     }
 }
