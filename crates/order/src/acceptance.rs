@@ -1,87 +1,88 @@
-//! Reads the Acceptance section into criteria, and holds them to the rules on prose and `keep:`.
+//! Reads the Acceptance section into criteria, and enforces the rules on prose and `keep:`.
 
 use counterfoil_model::spec::{Check, Criterion};
 
-use super::check::{self, Found};
+use super::check::{self, ParsedCheck};
 use super::inline::{self, Span};
 use super::items::Item;
 use super::vars::Vars;
-use super::{MAX_CRITERIA, REPORT_PATH, Report, paths, quoted};
+use super::{Diagnostics, MAX_CRITERIA, REPORT_PATH, paths, quoted};
 
-const WITH_A_REVIEW: &str = "- The tests pass. run: `cargo test`\nor name a reviewer:\n**Review:** winnie";
+const CHECK_OR_REVIEW: &str = "- The tests pass. run: `cargo test`\nor name a reviewer:\n**Review:** winnie";
 
-/// `line` is the section's own, and `reviewed` says whether the order has a Review.
+/// `line` is that of the section's label, and `reviewed` says whether the order has a Review.
 pub fn read(
     items: Vec<Item>,
     line: usize,
     reviewed: bool,
     vars: &Vars,
-    report: &mut Report,
+    diag: &mut Diagnostics,
 ) -> Vec<Criterion> {
-    let refusals = report.refusals;
+    let errors_before = diag.error_count;
     let mut criteria = Vec::new();
-    for item in bullets(items, report) {
+    for item in group_bullets(items, diag) {
         let bullet = match check::read(&item.text) {
             Ok(bullet) => bullet,
-            Err(fault) => {
-                report.refuse(item.line, fault.cause, fault.example);
+            Err(error) => {
+                diag.error(item.line, error.cause, error.example);
                 continue;
             }
         };
         if bullet.checks.is_empty() {
             let text = vars.fill(&inline::prose(&item.text));
             if !reviewed {
-                let doubt = bullet.doubts.first().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
+                let why = bullet.warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
                 let cause =
-                    format!("{} has no check, and the order has no Review to judge it{doubt}", quoted(&text));
-                report.refuse(item.line, cause, WITH_A_REVIEW);
+                    format!("{} has no check, and the order has no Review to judge it{why}", quoted(&text));
+                diag.error(item.line, cause, CHECK_OR_REVIEW);
             }
             criteria.push(Criterion { text, check: None });
         }
-        bullet.doubts.iter().for_each(|doubt| report.warn(item.line, doubt));
-        for found in bullet.checks {
-            let check = finish(&found, item.line, vars, report);
-            criteria.push(Criterion { text: vars.fill(&found.text), check });
+        bullet.warnings.iter().for_each(|warning| diag.warn(item.line, warning));
+        for parsed in bullet.checks {
+            let check = build_check(&parsed, item.line, vars, diag);
+            criteria.push(Criterion { text: vars.fill(&parsed.text), check });
         }
     }
-    if report.refusals == refusals {
-        judge_whole(&criteria, line, reviewed, report);
+    if diag.error_count == errors_before {
+        validate_criteria(&criteria, line, reviewed, diag);
     }
     criteria
 }
 
-fn judge_whole(criteria: &[Criterion], line: usize, reviewed: bool, report: &mut Report) {
+fn validate_criteria(criteria: &[Criterion], line: usize, reviewed: bool, diag: &mut Diagnostics) {
     let count = criteria.len();
     if count == 0 {
-        report.refuse(line, "Acceptance has no bullets", check::example("run"));
+        diag.error(line, "Acceptance has no bullets", check::example("run"));
     } else if count > MAX_CRITERIA {
         let cause = format!("Acceptance has {count} criteria, more than the limit of {MAX_CRITERIA}");
-        report.refuse(line, cause, "- All the pages pass. run: `sh scripts/check-pages.sh`");
+        diag.error(line, cause, "- All the pages pass. run: `sh scripts/check-pages.sh`");
     } else if !reviewed
-        && !report.has_sealed_tests
+        && !diag.has_sealed_tests
         && criteria.iter().all(|criterion| matches!(criterion.check, Some(Check::Keep { .. })))
     {
         let cause = "every check is `keep:`, so none can show that the work was done; add one that fails \
                      without it, or a Review";
-        report.refuse(line, cause, WITH_A_REVIEW);
+        diag.error(line, cause, CHECK_OR_REVIEW);
     } else if !(3..=5).contains(&count) {
         let bullets = if count == 1 { "bullet" } else { "bullets" };
-        report.warn(line, format!("Acceptance has {count} {bullets}; 3 to 5 usually serve best"));
+        diag.warn(line, format!("Acceptance has {count} {bullets}; 3 to 5 usually serve best"));
     }
 }
 
-/// Joins each check to the words it belongs to, and sets aside the paragraphs around a list.
-fn bullets(items: Vec<Item>, report: &mut Report) -> Vec<Item> {
+/// Joins each check to its description, and skips the paragraphs around a list.
+fn group_bullets(items: Vec<Item>, diag: &mut Diagnostics) -> Vec<Item> {
     let has_list = items.iter().any(|item| item.bulleted);
     let mut bullets: Vec<Item> = Vec::new();
     // Only its first line tells whether a bullet is waiting for a check, so each is read once.
     let mut waiting = false;
     for item in items {
-        let starts_check = check::word_at(&item.text).is_some();
+        let starts_check = check::keyword_at(&item.text).is_some();
         let is_prose = check::read(&item.text).is_ok_and(|bullet| bullet.checks.is_empty());
         let belongs = bullets.last().is_some_and(|last| match (item.indent > last.indent, item.bulleted) {
             (true, true) if last.bulleted => {
-                let is_code = inline::code(&item.text).is_some_and(|span| span.length == item.text.len());
+                let is_code =
+                    inline::code_span(&item.text).is_some_and(|span| span.length == item.text.len());
                 waiting || is_code || is_prose && inline::after_remark(&item.text).is_some()
             }
             (_, false) => waiting && (starts_check || last.text.ends_with(':') && item.text.starts_with('`')),
@@ -90,11 +91,11 @@ fn bullets(items: Vec<Item>, report: &mut Report) -> Vec<Item> {
         match bullets.last_mut() {
             Some(last) if belongs => last.join(&item.text),
             _ if is_prose && has_list && !item.bulleted => {
-                item.warn_unread(report);
+                item.warn_ignored(diag);
                 continue;
             }
             _ => {
-                waiting = !check::holds_one(&item.text);
+                waiting = !check::contains_check(&item.text);
                 bullets.push(item);
                 continue;
             }
@@ -104,50 +105,46 @@ fn bullets(items: Vec<Item>, report: &mut Report) -> Vec<Item> {
     bullets
 }
 
-fn finish(found: &Found, line: usize, vars: &Vars, report: &mut Report) -> Option<Check> {
-    let first = found.arguments.first()?;
-    Some(match found.word {
-        "exists" => Check::Exists { path: path(found, line, vars, report)? },
-        "absent" => Check::Absent { path: path(found, line, vars, report)? },
+fn build_check(parsed: &ParsedCheck, line: usize, vars: &Vars, diag: &mut Diagnostics) -> Option<Check> {
+    let first = parsed.arguments.first()?;
+    Some(match parsed.keyword {
+        "exists" => Check::Exists { path: check_path(parsed, line, vars, diag)? },
+        "absent" => Check::Absent { path: check_path(parsed, line, vars, diag)? },
         "contains" => {
-            let text = filled(&found.arguments.get(1)?.content, line, vars, report);
-            Check::Contains { path: path(found, line, vars, report)?, text }
+            let text = fill_argument(&parsed.arguments.get(1)?.content, line, vars, diag);
+            Check::Contains { path: check_path(parsed, line, vars, diag)?, text }
         }
-        "receipt" => Check::Receipt { path: path(found, line, vars, report)?, keys: Vec::new() },
-        "test" => Check::Test { command: command(first, line, vars, report) },
-        "keep" => Check::Keep { command: command(first, line, vars, report) },
-        _ => Check::Run { command: command(first, line, vars, report) },
+        "receipt" => Check::Receipt { path: check_path(parsed, line, vars, diag)?, keys: Vec::new() },
+        "test" => Check::Test { command: clean_command(first, line, vars, diag) },
+        "keep" => Check::Keep { command: clean_command(first, line, vars, diag) },
+        _ => Check::Run { command: clean_command(first, line, vars, diag) },
     })
 }
 
-fn filled(argument: &str, line: usize, vars: &Vars, report: &mut Report) -> String {
+fn fill_argument(argument: &str, line: usize, vars: &Vars, diag: &mut Diagnostics) -> String {
     let filled = vars.fill(argument);
     if filled.trim().is_empty() {
-        report.refuse(line, format!("{} is empty", quoted(argument)), check::example("run"));
+        diag.error(line, format!("{} is empty", quoted(argument)), check::example("run"));
     } else if filled.contains('\0') {
-        report.refuse(line, "this argument holds a zero byte", check::example("run"));
+        diag.error(line, "this argument holds a zero byte", check::example("run"));
     }
     filled
 }
 
-fn path(found: &Found, line: usize, vars: &Vars, report: &mut Report) -> Option<String> {
-    let typed = vars.fill(&found.arguments.first()?.content);
+fn check_path(parsed: &ParsedCheck, line: usize, vars: &Vars, diag: &mut Diagnostics) -> Option<String> {
+    let typed = vars.fill(&parsed.arguments.first()?.content);
     if !["$FOIL_REPORT", "${FOIL_REPORT}"].contains(&typed.trim_matches(['"', ' '])) {
-        return paths::normal(&typed, line, check::example(found.word), report);
+        return paths::normalize(&typed, line, check::example(parsed.keyword), diag);
     }
-    if found.word == "absent" {
-        let example = "- The report names a cause. contains: `$FOIL_REPORT` `Cause:`";
-        report.refuse(
-            line,
-            "a report is never absent; it can be the path of `exists:` or `contains:`",
-            example,
-        );
+    if parsed.keyword == "absent" {
+        let cause = "a report is never absent; it can be the path of `exists:` or `contains:`";
+        diag.error(line, cause, "- The report names a cause. contains: `$FOIL_REPORT` `Cause:`");
     }
     Some(REPORT_PATH.to_owned())
 }
 
-/// Curly quotes in a command that has no straight ones are a word processor's doing.
-pub fn command(typed: &Span, line: usize, vars: &Vars, report: &mut Report) -> String {
+/// Curly quotes in a command that has no straight ones were put there by a word processor.
+pub fn clean_command(typed: &Span, line: usize, vars: &Vars, diag: &mut Diagnostics) -> String {
     let mut command = typed.content.clone();
     if !typed.literal {
         command = command.trim().to_owned();
@@ -157,8 +154,8 @@ pub fn command(typed: &Span, line: usize, vars: &Vars, report: &mut Report) -> S
         if curly.iter().any(Option::is_some) && !command.contains(['"', '\'']) {
             command =
                 curly.into_iter().flatten().fold(command, |text, (marks, plain)| text.replace(marks, plain));
-            report.warn(line, "curly quotes in the command are read as straight ones");
+            diag.warn(line, "curly quotes in the command are read as straight ones");
         }
     }
-    filled(&command, line, vars, report)
+    fill_argument(&command, line, vars, diag)
 }

@@ -1,4 +1,4 @@
-//! The marks within a line: bullets, code spans, quotes and remarks in brackets.
+//! Syntax within a line: bullets, code spans, quotes and remarks in brackets.
 
 use counterfoil_model::scope::MAX_PATTERN_BYTES;
 
@@ -7,26 +7,33 @@ use counterfoil_model::scope::MAX_PATTERN_BYTES;
 pub const WRAP: char = '\r';
 
 /// Text between backticks or quotes.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Span {
     pub content: String,
-    /// Two or more backticks: the content is meant exactly as it stands.
+    /// Two or more backticks: the content is taken verbatim.
     pub literal: bool,
-    /// Bytes taken, with the marks.
+    /// In bytes, with the delimiters.
     pub length: usize,
 }
 
-pub fn ticks(text: &str) -> usize {
+impl Span {
+    /// Text that was typed without delimiters.
+    pub fn plain(content: &str) -> Self {
+        Self { content: content.to_owned(), literal: false, length: content.len() }
+    }
+}
+
+pub fn leading_backticks(text: &str) -> usize {
     text.len() - text.trim_start_matches('`').len()
 }
 
 /// The code span at the start of `text`, if it is closed.
-pub fn code(text: &str) -> Option<Span> {
-    let width = Some(ticks(text)).filter(|width| *width > 0)?;
+pub fn code_span(text: &str) -> Option<Span> {
+    let width = Some(leading_backticks(text)).filter(|width| *width > 0)?;
     let mut end = width;
     loop {
         end += text[end..].find('`')?;
-        match ticks(&text[end..]) {
+        match leading_backticks(&text[end..]) {
             run if run == width => break,
             run => end += run,
         }
@@ -43,7 +50,7 @@ pub fn enclosed(text: &str) -> Option<Span> {
         '"' | '“' | '„' => &['"', '”', '“'],
         '\'' | '‘' => &['\'', '’'],
         '«' => &['»'],
-        _ => return code(text),
+        _ => return code_span(text),
     };
     // Looking no further keeps a line full of apostrophes quick to read.
     let inner = &text[open.len_utf8()..text.floor_char_boundary(MAX_PATTERN_BYTES)];
@@ -54,41 +61,45 @@ pub fn enclosed(text: &str) -> Option<Span> {
     Some(Span { content: inner[..end].replace(WRAP, " "), literal: false, length })
 }
 
-/// `text` in stretches, each with its offset and whether it is a code span.
-pub fn stretches(text: &str) -> impl Iterator<Item = (usize, &str, bool)> {
+/// Splits `text` into segments, each with its offset and whether it is a code span.
+pub fn segments(text: &str) -> impl Iterator<Item = (usize, &str, bool)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let rest = Some(&text[at..]).filter(|rest| !rest.is_empty())?;
-        let span = code(rest);
-        let plain = || rest[ticks(rest)..].find('`').map_or(rest.len(), |next| next + ticks(rest));
+        let span = code_span(rest);
+        let plain = || {
+            rest[leading_backticks(rest)..]
+                .find('`')
+                .map_or(rest.len(), |next| next + leading_backticks(rest))
+        };
         let length = span.as_ref().map_or_else(plain, |span| span.length);
         at += length;
         Some((at - length, &rest[..length], span.is_some()))
     })
 }
 
-/// `content` as a code span that `code` reads back.
+/// `content` as a code span that `code_span` reads back.
 pub fn as_code(content: &str, literal: bool) -> String {
-    let marks = "`".repeat((longest_ticks(content) + 1).max(if literal { 2 } else { 1 }));
-    let pad = if marks.len() > 1 || content.starts_with(' ') { " " } else { "" };
-    format!("{marks}{pad}{content}{pad}{marks}")
+    let delimiters = "`".repeat((longest_backtick_run(content) + 1).max(if literal { 2 } else { 1 }));
+    let pad = if delimiters.len() > 1 || content.starts_with(' ') { " " } else { "" };
+    format!("{delimiters}{pad}{content}{pad}{delimiters}")
 }
 
-pub fn longest_ticks(text: &str) -> usize {
+pub fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// Words on one line. Words that are all one literal span are its content.
+/// Collapses white space. Text that is one literal span gives its content instead.
 pub fn prose(text: &str) -> String {
     let text = text.trim();
-    match code(text) {
+    match code_span(text) {
         Some(span) if span.literal && span.length == text.len() => span.content,
         _ => text.split_whitespace().collect::<Vec<_>>().join(" "),
     }
 }
 
 /// What follows the list marker and any tick box, if `line` is a bullet.
-pub fn bullet(line: &str) -> Option<&str> {
+pub fn strip_bullet(line: &str) -> Option<&str> {
     let number = line.trim_start_matches('(').trim_start_matches(|c: char| c.is_ascii_digit());
     let digits = line.trim_start_matches('(').len() - number.len();
     let rest = if (1..=4).contains(&digits) {
@@ -101,23 +112,23 @@ pub fn bullet(line: &str) -> Option<&str> {
     } else {
         return match line.strip_prefix(['-', '*', '+', '–', '—']) {
             Some(rest) if rest.starts_with([' ', '\t']) => {
-                Some(unboxed(rest.trim_start()).unwrap_or(rest).trim())
+                Some(strip_checkbox(rest.trim_start()).unwrap_or(rest).trim())
             }
             Some(rest) if line.starts_with('-') && !rest.starts_with(['-', '>']) => {
-                unboxed(rest).or(Some(rest))
+                strip_checkbox(rest).or(Some(rest))
             }
-            _ => unboxed(line),
+            _ => strip_checkbox(line),
         };
     };
-    rest.starts_with([' ', '\t']).then(|| unboxed(rest.trim_start()).unwrap_or(rest).trim())
+    rest.starts_with([' ', '\t']).then(|| strip_checkbox(rest.trim_start()).unwrap_or(rest).trim())
 }
 
-fn unboxed(text: &str) -> Option<&str> {
-    let rest = ["[ ]", "[x]", "[X]", "[]"].iter().find_map(|tick_box| text.strip_prefix(tick_box))?;
+fn strip_checkbox(text: &str) -> Option<&str> {
+    let rest = ["[ ]", "[x]", "[X]", "[]"].iter().find_map(|checkbox| text.strip_prefix(checkbox))?;
     (rest.is_empty() || rest.starts_with(' ')).then(|| rest.trim_start())
 }
 
-/// What follows the remark in brackets that `text` starts with. `(auth)/page.tsx` is no remark.
+/// What follows the remark in brackets that `text` starts with. `(auth)/page.tsx` is not a remark.
 pub fn after_remark(text: &str) -> Option<&str> {
     let text = text.trim_start_matches(['*', '_']);
     let (open, close) = [('(', ')'), ('[', ']')].into_iter().find(|(open, _)| text.starts_with(*open))?;
@@ -131,31 +142,31 @@ pub fn after_remark(text: &str) -> Option<&str> {
 }
 
 /// Whether `text` starts a remark that runs to the end of the entry.
-pub fn starts_aside(text: &str) -> bool {
+pub fn starts_comment(text: &str) -> bool {
     text.starts_with(['—', '–', '←', '→', ':', '|'])
         || ["- ", "-- ", "# ", "// ", "<- ", "-> "].iter().any(|mark| text.starts_with(mark))
 }
 
 /// Whether an entry says that there is nothing to list, with or without a remark.
 pub fn says_none(text: &str) -> bool {
-    let marks = ['*', '_', '`', '(', ')', '[', ']', '"', '\'', '“', '”'];
+    let delimiters = ['*', '_', '`', '(', ')', '[', ']', '"', '\'', '“', '”'];
     let lower = text.to_lowercase();
-    let words = lower.trim_start_matches(marks);
+    let words = lower.trim_start_matches(delimiters);
     let rest = ["none", "n/a", "nothing", "nobody", "no one", "no files", "no", "null", "-", "—", "–"]
         .iter()
         .find_map(|none| words.strip_prefix(none));
     let ends = |rest: &str| {
-        let rest = rest.trim_start_matches(marks);
+        let rest = rest.trim_start_matches(delimiters);
         let next = rest.trim_start();
         matches!(next, "" | "." | "needed" | "required")
             || [". ", ", ", "; "].iter().any(|stop| rest.starts_with(stop))
-            || starts_aside(next)
+            || starts_comment(next)
             || after_remark(next).is_some()
     };
-    ticks(text) < 2 && (text == "[]" || rest.is_some_and(ends))
+    leading_backticks(text) < 2 && (text == "[]" || rest.is_some_and(ends))
 }
 
-/// Whether a word has the marks of a file's name or a glob.
+/// Whether a word looks like a file name or a glob.
 pub fn is_path_like(word: &str) -> bool {
     word.contains(['/', '\\', '*']) || word.trim_end_matches('.').contains('.')
 }

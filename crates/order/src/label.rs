@@ -6,7 +6,7 @@ use counterfoil_model::text;
 
 use super::inline;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray)]
 pub enum Section {
     Objective,
     Acceptance,
@@ -19,7 +19,7 @@ pub enum Section {
     Branching,
 }
 
-/// A section's own spellings, then looser words, which count only if it has no label of its own.
+/// Each section's names, then its synonyms, which count only if none of its names is used.
 const SPELLINGS: [(Section, &str, &str); 9] = [
     (Section::Objective, "objective|objectives", "goal|goals|task"),
     (
@@ -46,26 +46,15 @@ const NOTES: &str = "note|notes|context|background|why|rationale|motivation|over
     estimate|status|date|author|from|to|owner|assignee|important|warning|see|out|non|do|don't|never|not|\
     except|excluded|forbidden|read|readonly|off|ps";
 
-/// Real words that lie within a slip of a section's name.
-const NO_SLIPS: &str =
+/// Real words that would otherwise be taken for a typo of a section's name.
+const NOT_TYPOS: &str =
     "fixes|filed|tiles|when|them|they|than|the|preview|reviewed|branch|branches|alter|object";
 
-pub fn listed(words: &str, word: &str) -> bool {
+pub fn in_list(words: &str, word: &str) -> bool {
     !word.is_empty() && words.split('|').any(|listed| listed == word)
 }
 
 impl Section {
-    pub const ALL: [Self; 9] = [
-        Self::Objective,
-        Self::Acceptance,
-        Self::Files,
-        Self::Inputs,
-        Self::After,
-        Self::Review,
-        Self::Domain,
-        Self::Then,
-        Self::Branching,
-    ];
     pub const REQUIRED: [Self; 3] = [Self::Objective, Self::Acceptance, Self::Files];
 
     pub fn example(self) -> &'static str {
@@ -97,10 +86,20 @@ pub enum Meaning {
     /// `Title:`
     Title,
     Section(Section),
-    Loose(Section),
+    Synonym(Section),
     Misspelt(Section),
     Note,
     Other,
+}
+
+impl Meaning {
+    /// The section that the label names, however it is spelt.
+    pub fn section(self) -> Option<Section> {
+        match self {
+            Self::Section(section) | Self::Synonym(section) | Self::Misspelt(section) => Some(section),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -115,7 +114,7 @@ pub struct Label<'a> {
     pub words: &'a str,
 }
 
-pub fn names(line: &str, section: Section) -> bool {
+pub fn is_section(line: &str, section: Section) -> bool {
     read(line).is_some_and(|label| label.meaning == Meaning::Section(section))
 }
 
@@ -124,28 +123,28 @@ pub fn read(line: &str) -> Option<Label<'_>> {
     let level = line.len() - after_marks.len();
     let is_heading =
         (1..=6).contains(&level) && !after_marks.starts_with(|c: char| c == '!' || c.is_numeric());
-    let bullet = inline::bullet(line);
+    let bullet = inline::strip_bullet(line);
     let words = if is_heading { without_closing_marks(after_marks.trim()) } else { bullet.unwrap_or(line) };
-    let start = if is_heading { inline::bullet(words).unwrap_or(words) } else { words };
+    let start = if is_heading { inline::strip_bullet(words).unwrap_or(words) } else { words };
     let start = start.trim_start_matches(|c: char| c == ' ' || !c.is_ascii() && !c.is_alphanumeric());
-    let (name, value, bold, colon) = split(start);
+    let (name, value, bold, colon) = split_label(start);
     let (meaning, value) = match order_title(words) {
         Some(title) => (Meaning::Order, title),
         None if !is_heading && !is_name(name) => return None,
-        None => (meaning(name), value),
+        None => (classify(name), value),
     };
     let form = match (is_heading, bold) {
         (true, _) => Form::Heading(level),
         (false, true) => Form::Bold,
         (false, false) => Form::Plain,
     };
-    let stands = match meaning {
+    let is_label = match meaning {
         _ if is_heading => true,
         Meaning::Order => true,
         Meaning::Section(_) => colon || bold || bullet.is_none() && name.starts_with(char::is_uppercase),
         _ => colon || bold && value.is_empty(),
     };
-    stands.then_some(Label { form, meaning, bulleted: bullet.is_some(), name, value, words })
+    is_label.then_some(Label { form, meaning, bulleted: bullet.is_some(), name, value, words })
 }
 
 fn without_closing_marks(heading: &str) -> &str {
@@ -159,7 +158,7 @@ fn is_name(name: &str) -> bool {
 }
 
 /// The name, the value, and whether there were emphasis and a colon.
-fn split(text: &str) -> (&str, &str, bool, bool) {
+fn split_label(text: &str) -> (&str, &str, bool, bool) {
     const COLONS: [char; 2] = [':', '：'];
     let inner = text.trim_start_matches(['*', '_']);
     let marks = &text[..text.len() - inner.len()];
@@ -184,7 +183,7 @@ fn split(text: &str) -> (&str, &str, bool, bool) {
     }
 }
 
-fn meaning(name: &str) -> Meaning {
+fn classify(name: &str) -> Meaning {
     let name = name.split(['(', '[']).next().unwrap_or_default();
     if name.len() > 60 || name.contains(['`', '>', '"', '/']) {
         return Meaning::Other;
@@ -194,25 +193,25 @@ fn meaning(name: &str) -> Meaning {
         .to_lowercase()
         .replace(['-', '_'], " ");
     let key = key.split_whitespace().collect::<Vec<_>>().join(" ");
-    for (section, own, loose) in SPELLINGS {
-        if listed(own, &key) {
+    for (section, names, synonyms) in SPELLINGS {
+        if in_list(names, &key) {
             return Meaning::Section(section);
-        } else if listed(loose, &key) {
-            return Meaning::Loose(section);
+        } else if in_list(synonyms, &key) {
+            return Meaning::Synonym(section);
         }
     }
     let words: Vec<_> = key.split(' ').collect();
+    let starts_like_note = words.len() <= 4 && in_list(NOTES, words[0]);
     if key == "title" {
         return Meaning::Title;
-    } else if words.len() <= 4 && listed(NOTES, words[0]) || words.contains(&"not") || key.ends_with(" notes")
-    {
+    } else if starts_like_note || words.contains(&"not") || key.ends_with(" notes") {
         return Meaning::Note;
     }
-    let close = |own: &&str| own.len().abs_diff(key.len()) <= 2 && strsim::osa_distance(own, &key) <= 2;
-    let slip =
-        SPELLINGS.iter().find(|(_, own, _)| text::nearest(&key, own.split('|').filter(close)).is_some());
-    match slip {
-        Some((section, ..)) if !listed(NO_SLIPS, &key) => Meaning::Misspelt(*section),
+    let close = |name: &&str| name.len().abs_diff(key.len()) <= 2 && strsim::osa_distance(name, &key) <= 2;
+    let typo =
+        SPELLINGS.iter().find(|(_, names, _)| text::nearest(&key, names.split('|').filter(close)).is_some());
+    match typo {
+        Some((section, ..)) if !in_list(NOT_TYPOS, &key) => Meaning::Misspelt(*section),
         _ => Meaning::Other,
     }
 }
@@ -235,14 +234,14 @@ pub fn order_title(words: &str) -> Option<&str> {
 }
 
 /// Splits `**Review:** winnie | **Domain:** content` into its labels.
-pub fn side_by_side(line: &str) -> Vec<&str> {
+pub fn split_labels(line: &str) -> Vec<&str> {
     let mut starts = vec![0];
-    if line.starts_with("**") && !names(line, Section::Objective) {
-        for (at, stretch, _) in inline::stretches(line).filter(|(_, _, is_code)| !is_code) {
-            starts.extend(stretch.match_indices(" **").map(|(space, _)| at + space + 1).filter(|start| {
+    if line.starts_with("**") && !is_section(line, Section::Objective) {
+        for (at, segment, _) in inline::segments(line).filter(|(_, _, is_code)| !is_code) {
+            starts.extend(segment.match_indices(" **").map(|(space, _)| at + space + 1).filter(|start| {
                 let near = &line[*start..line.floor_char_boundary(start + 30)];
-                let is_section = |label: Label| matches!(label.meaning, Meaning::Section(_));
-                near.contains(':') && read(near).is_some_and(is_section) && split(near).3
+                let starts_section = |label: Label| matches!(label.meaning, Meaning::Section(_));
+                near.contains(':') && read(near).is_some_and(starts_section) && split_label(near).3
             }));
         }
     }

@@ -4,8 +4,8 @@
 //! a label typed right below a list belongs to its last bullet. It knows no ledger and no disk, so
 //! whether a name, an id or a file exists is for the caller to find out.
 //!
-//! `source` marks code and comments, `label` and `outline` find orders and their sections, `items`
-//! finds a section's entries, and `order` gives each section to its reader.
+//! `source` classifies lines, `label` and `outline` find orders and their sections, `items` finds a
+//! section's entries, and `order` passes each section to its reader.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
@@ -32,18 +32,18 @@ pub use render::render;
 use serde::Serialize;
 
 /// The size of a file of orders, before and after its variables are filled.
-pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
-pub(crate) const MAX_FILE_LINES: usize = 1_000_000;
-pub(crate) const MAX_ORDERS: usize = 20_000;
-pub(crate) const MAX_ORDER_BYTES: usize = 1 << 20;
+const MAX_FILE_BYTES: usize = 16 << 20;
+const MAX_FILE_LINES: usize = 1_000_000;
+const MAX_ORDERS: usize = 20_000;
+const MAX_ORDER_BYTES: usize = 1 << 20;
 /// Criteria in one order.
-pub(crate) const MAX_CRITERIA: usize = 200;
+const MAX_CRITERIA: usize = 200;
 /// The size of one bullet, with its command.
-pub(crate) const MAX_BULLET_BYTES: usize = 64 << 10;
+const MAX_BULLET_BYTES: usize = 64 << 10;
 /// Entries under each of Files, Inputs and After.
-pub(crate) const MAX_ENTRIES: usize = 5_000;
-/// A longer title is cut.
-pub(crate) const MAX_TITLE_CHARS: usize = 200;
+const MAX_ENTRIES: usize = 5_000;
+/// A longer title is truncated.
+const MAX_TITLE_CHARS: usize = 200;
 /// Only the first problems are reported.
 pub const MAX_PROBLEMS: usize = 50;
 
@@ -81,81 +81,76 @@ impl fmt::Display for Problem {
 
 /// Reads every order in `text`, or none. `vars` fills each `{{name}}`.
 pub fn read(text: &str, vars: &BTreeMap<String, String>) -> Result<Vec<Draft>, Vec<Problem>> {
-    read_into(Report::default(), text, vars)
+    read_into(Diagnostics::default(), text, vars)
 }
 
 /// As [`read`], for an order that has sealed tests, and so needs no other check that can fail.
 pub fn read_sealed(text: &str, vars: &BTreeMap<String, String>) -> Result<Vec<Draft>, Vec<Problem>> {
-    read_into(Report { has_sealed_tests: true, ..Report::default() }, text, vars)
+    read_into(Diagnostics { has_sealed_tests: true, ..Diagnostics::default() }, text, vars)
 }
 
 fn read_into(
-    mut report: Report,
+    mut diag: Diagnostics,
     text: &str,
     vars: &BTreeMap<String, String>,
 ) -> Result<Vec<Draft>, Vec<Problem>> {
-    let drafts = drafts(text, &vars::Vars::new(vars), &mut report);
-    if report.problems.is_empty() {
-        return Ok(drafts);
-    }
-    report.problems.sort_by_key(|problem| problem.line);
-    Err(report.problems)
+    let drafts = read_drafts(text, &vars::Vars::new(vars), &mut diag);
+    diag.problems.sort_by_key(|problem| problem.line);
+    drafts.filter(|_| diag.problems.is_empty()).ok_or(diag.problems)
 }
 
-fn drafts(text: &str, vars: &vars::Vars, report: &mut Report) -> Vec<Draft> {
+/// `None` after an error that makes the rest of the file not worth reading.
+fn read_drafts(text: &str, vars: &vars::Vars, diag: &mut Diagnostics) -> Option<Vec<Draft>> {
     const SPLIT: &str = "split the orders over several files";
     if text.len().max(vars.filled_size(text)) > MAX_FILE_BYTES {
-        report.refuse(1, format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20), SPLIT);
-        return Vec::new();
+        diag.error(1, format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20), SPLIT);
+        return None;
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let raw: Vec<&str> = text.lines().take(MAX_FILE_LINES + 1).collect();
     if raw.len() > MAX_FILE_LINES {
-        report.refuse(1, format!("the file has more than the limit of {MAX_FILE_LINES} lines"), SPLIT);
-        return Vec::new();
+        diag.error(1, format!("the file has more than the limit of {MAX_FILE_LINES} lines"), SPLIT);
+        return None;
     }
     if let Some(at) = raw.iter().position(|line| line.len() > MAX_ORDER_BYTES) {
-        order::refuse_size(at + 1, report);
-        return Vec::new();
+        order::report_too_large(at + 1, diag);
+        return None;
     }
-    let mut lines = source::lines(&raw, report);
-    if report.refusals > 0 {
-        // What an open fence or comment swallowed would only be reported again as missing.
-        return Vec::new();
+    let mut lines = source::classify_lines(&raw, diag);
+    if diag.error_count > 0 {
+        // The sections inside an unclosed fence or comment would only be reported again as missing.
+        return None;
     }
-    lines.iter_mut().for_each(|line| vars.tighten(&mut line.text));
-    let outline = outline::outline(&lines, report);
+    lines.iter_mut().for_each(|line| vars.trim_placeholders(&mut line.text));
+    let outline = outline::build(&lines, diag);
     if let Some(extra) = outline.orders.get(MAX_ORDERS) {
-        report.refuse(
-            extra.line(),
-            format!("the file holds more than the limit of {MAX_ORDERS} orders"),
-            SPLIT,
-        );
-        return Vec::new();
+        let cause = format!("the file holds more than the limit of {MAX_ORDERS} orders");
+        diag.error(extra.line(), cause, SPLIT);
+        return None;
     }
     if outline.orders.is_empty() {
         let cause = "there is no work order here: one needs Objective, Acceptance and Files";
-        report.refuse(1, cause, order::SHORTEST);
+        diag.error(1, cause, order::MINIMAL_ORDER);
     }
     for name in vars.unused(&lines) {
-        report.warnings.push(format!("--var {} is not used in the file", text::one_line(name, 60)));
+        diag.warnings.push(format!("--var {} is not used in the file", text::one_line(name, 60)));
     }
-    order::read_all(&outline, &raw, &lines, vars, report)
+    Some(order::read_all(&outline, &raw, &lines, vars, diag))
 }
 
-/// What there is to say about a file so far. Warnings move to a draft when it is finished.
+/// The errors and warnings of a file so far. Warnings move to a draft when it is finished.
 #[derive(Default)]
-struct Report {
+struct Diagnostics {
     problems: Vec<Problem>,
     /// Counts the problems beyond `MAX_PROBLEMS` too.
-    refusals: usize,
+    error_count: usize,
     has_sealed_tests: bool,
     warnings: Vec<String>,
 }
 
-impl Report {
-    fn refuse(&mut self, line: usize, cause: impl Into<String>, example: impl Into<String>) {
-        self.refusals += 1;
+impl Diagnostics {
+    fn error(&mut self, line: usize, cause: impl Into<String>, example: impl Into<String>) {
+        self.error_count += 1;
         let problem = Problem { line, cause: cause.into(), example: example.into() };
         if self.problems.len() < MAX_PROBLEMS && !self.problems.contains(&problem) {
             self.problems.push(problem);
@@ -169,7 +164,7 @@ impl Report {
     }
 }
 
-/// The author's words, for a message.
+/// Text from the file, quoted and made safe for a message.
 fn quoted(words: &str) -> String {
     format!("\"{}\"", text::one_line(words, 60))
 }

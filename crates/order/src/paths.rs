@@ -6,11 +6,11 @@ use counterfoil_model::scope;
 
 use super::inline::{self, WRAP, is_path_like};
 use super::items::Item;
-use super::label::{Section, listed};
+use super::label::{Section, in_list};
 use super::vars::Vars;
-use super::{Report, check, quoted};
+use super::{Diagnostics, check, quoted};
 
-/// A path that starts in one of these is the machine's. Any other leading slash means the repository's root.
+/// A path under one of these is absolute. Any other leading slash means the repository's root.
 const MACHINE_ROOTS: &str = "etc|home|Users|root|tmp|var|usr|opt|mnt|media|private|Volumes|dev|proc|sys|srv|run|\
     work|workspace|workspaces|repo|path|absolute|abs";
 
@@ -24,48 +24,53 @@ const PLACEHOLDERS: &str = "tbd|todo|any|all|everything|...|…";
 const MAX_PATH_WORDS: usize = 12;
 
 /// The normal form of one path, which must stay inside the repository.
-pub fn normal(typed: &str, line: usize, example: &str, report: &mut Report) -> Option<String> {
+pub fn normalize(typed: &str, line: usize, example: &str, diag: &mut Diagnostics) -> Option<String> {
     let rooted = typed.trim().strip_prefix(['/', '\\']);
     let first = rooted.unwrap_or(typed).split(['/', '\\']).next().unwrap_or_default();
-    let from_variable = rooted.is_none() && listed("$HOME|${HOME}|$PWD|${PWD}|$TMPDIR|$FOIL_REPORT|~", first);
-    if from_variable || rooted.is_some() && (first.is_empty() || listed(MACHINE_ROOTS, first)) {
+    let from_variable =
+        rooted.is_none() && in_list("$HOME|${HOME}|$PWD|${PWD}|$TMPDIR|$FOIL_REPORT|~", first);
+    if from_variable || rooted.is_some() && (first.is_empty() || in_list(MACHINE_ROOTS, first)) {
         let cause =
             format!("{} is an absolute path, and paths start at the repository's root", quoted(typed));
-        report.refuse(line, cause, example);
+        diag.error(line, cause, example);
         return None;
     }
-    let path = scope::normalize(typed).map_err(|bad| report.refuse(line, bad.to_string(), example)).ok()?;
+    let path = scope::normalize(typed).map_err(|bad| diag.error(line, bad.to_string(), example)).ok()?;
     if rooted.is_some() {
-        report.warn(
-            line,
-            format!("{} is read from the repository's root, as {}", quoted(typed), quoted(&path)),
-        );
+        let warning = format!("{} is read from the repository's root, as {}", quoted(typed), quoted(&path));
+        diag.warn(line, warning);
     }
     Some(path)
 }
 
-/// `line` is the section's own. The list is empty for `none`.
-pub fn read(items: &[Item], section: Section, line: usize, vars: &Vars, report: &mut Report) -> Vec<String> {
-    let refusals = report.refusals;
-    let mut list = List { section, vars, paths: Vec::new(), none: None, parent: None };
+/// `line` is that of the section's label. The list is empty for `none`.
+pub fn read(
+    items: &[Item],
+    section: Section,
+    line: usize,
+    vars: &Vars,
+    diag: &mut Diagnostics,
+) -> Vec<String> {
+    let errors_before = diag.error_count;
+    let mut list = PathList { section, vars, paths: Vec::new(), none: None, parent: None };
     let has_bullets = items.iter().any(|item| item.bulleted);
-    items.iter().for_each(|item| list.add(item, has_bullets, report));
+    items.iter().for_each(|item| list.add(item, has_bullets, diag));
     let (mut paths, mut seen) = (list.paths, HashSet::new());
     paths.retain(|path| seen.insert(path.clone()));
     if let Some(line) = list.none.filter(|_| !paths.is_empty()) {
-        report.refuse(line, format!("{section:?} says none, and also lists paths"), section.example());
+        diag.error(line, format!("{section:?} says none, and also lists paths"), section.example());
     } else if list.none.is_none()
         && paths.is_empty()
         && section == Section::Files
-        && report.refusals == refusals
+        && diag.error_count == errors_before
     {
         let cause = "Files lists no path; for research that changes no file, write `Files: none`";
-        report.refuse(line, cause, section.example());
+        diag.error(line, cause, section.example());
     }
     paths
 }
 
-struct List<'a> {
+struct PathList<'a> {
     section: Section,
     vars: &'a Vars<'a>,
     paths: Vec<String>,
@@ -75,44 +80,44 @@ struct List<'a> {
     parent: Option<(usize, String)>,
 }
 
-impl List<'_> {
-    fn add(&mut self, item: &Item, has_bullets: bool, report: &mut Report) {
+impl PathList<'_> {
+    fn add(&mut self, item: &Item, has_bullets: bool, diag: &mut Diagnostics) {
         let (section, text) = (self.section, item.text.replace(WRAP, " "));
         self.parent.take_if(|(indent, _)| item.indent <= *indent || !item.bulleted);
         let started = self.none.is_some() || !self.paths.is_empty();
-        // Words under a path, or in a paragraph beside the list, are remarks unless they are plainly paths.
-        let aside = self.parent.is_some() || !item.bulleted && (has_bullets || item.apart && started);
+        // Text under a path, or in a paragraph beside the list, is a remark unless it is clearly a path.
+        let is_remark =
+            self.parent.is_some() || !item.bulleted && (has_bullets || item.after_blank && started);
         let is_check =
-            check::word_at(&text).is_none_or(|(word, _)| word != "test") && check::holds_one(&text);
+            check::keyword_at(&text).is_none_or(|(word, _)| word != "test") && check::contains_check(&text);
         if inline::says_none(&self.vars.fill(&text)) {
-            self.none = self.none.or((!aside || !started).then_some(item.line));
+            self.none = self.none.or((!is_remark || !started).then_some(item.line));
         } else if is_check {
             let cause = format!("this check is under {section:?}; move it to Acceptance");
-            report.refuse(item.line, cause, Section::Acceptance.example());
-        } else if let Some((found, remark)) = entry(&text) {
-            let doubtful = aside && (item.apart || self.parent.is_some());
-            if doubtful && !found.iter().any(|path| is_path_like(path)) {
-                return item.warn_unread(report);
-            } else if remark.split(' ').any(|word| is_path_like(word) || listed(NEGATIONS, word)) {
-                report
-                    .warn(item.line, format!("{} is read as a remark, and changes no scope", quoted(remark)));
+            diag.error(item.line, cause, Section::Acceptance.example());
+        } else if let Some((found, remark)) = parse_entry(&text) {
+            let is_set_apart = is_remark && (item.after_blank || self.parent.is_some());
+            if is_set_apart && !found.iter().any(|path| is_path_like(path)) {
+                return item.warn_ignored(diag);
+            } else if remark.split(' ').any(|word| is_path_like(word) || in_list(NEGATIONS, word)) {
+                diag.warn(item.line, format!("{} is read as a remark, and changes no scope", quoted(remark)));
             }
-            self.take(found, item, report);
-        } else if aside || text.ends_with(':') || is_negative(&text) {
-            item.warn_unread(report);
+            self.push_paths(found, item, diag);
+        } else if is_remark || text.ends_with(':') || is_negative(&text) {
+            item.warn_ignored(diag);
         } else {
             let advice = "put each path in backticks, and remarks in brackets";
-            report.refuse(item.line, format!("{} is not a path; {advice}", quoted(&text)), section.example());
+            diag.error(item.line, format!("{} is not a path; {advice}", quoted(&text)), section.example());
         }
     }
 
     /// A name nested under a folder, as in a drawn tree, is inside that folder.
-    fn take(&mut self, found: Vec<String>, item: &Item, report: &mut Report) {
+    fn push_paths(&mut self, found: Vec<String>, item: &Item, diag: &mut Diagnostics) {
         let folder = self.parent.as_ref().map(|(_, path)| path.as_str()).filter(|path| path.ends_with('/'));
         for path in &found {
             let folder = folder.filter(|_| !path.contains('/')).unwrap_or_default();
             let typed = self.vars.fill(&format!("{folder}{path}"));
-            self.paths.extend(normal(&typed, item.line, self.section.example(), report));
+            self.paths.extend(normalize(&typed, item.line, self.section.example(), diag));
         }
         if item.bulleted && self.parent.is_none() {
             self.parent = found.into_iter().next().map(|path| (item.indent, path));
@@ -121,11 +126,11 @@ impl List<'_> {
 }
 
 fn is_negative(text: &str) -> bool {
-    text.split(' ').take(3).any(|word| listed(NEGATIONS, &word.trim_matches(['*', ':']).to_lowercase()))
+    text.split(' ').take(3).any(|word| in_list(NEGATIONS, &word.trim_matches(['*', ':']).to_lowercase()))
 }
 
 /// The paths in one entry, and any words after them that are not marked as a remark.
-fn entry(text: &str) -> Option<(Vec<String>, &str)> {
+fn parse_entry(text: &str) -> Option<(Vec<String>, &str)> {
     let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     let list = list.filter(|list| {
         !list.contains(']') && list.split(',').all(|path| is_path_like(path) && !path.trim().contains(' '))
@@ -135,13 +140,14 @@ fn entry(text: &str) -> Option<(Vec<String>, &str)> {
         rest = rest.trim_start_matches([' ', ',', ';']);
         let renamed = ["-> ", "→ "].iter().find_map(|arrow| rest.strip_prefix(arrow));
         let renamed = renamed.filter(|to| !to.contains(' ') && is_path_like(to));
-        let joined = ["and ", "& ", "+ "].iter().find_map(|joint| rest.strip_prefix(joint));
+        let joined = ["and ", "& ", "+ "].iter().find_map(|connector| rest.strip_prefix(connector));
         rest = renamed.or(joined).filter(|_| !found.is_empty()).unwrap_or(rest);
-        if rest.is_empty() || !found.is_empty() && (rest == "." || inline::starts_aside(rest)) {
+        if rest.is_empty() || !found.is_empty() && (rest == "." || inline::starts_comment(rest)) {
             return Some((found, ""));
         } else if let Some(after) = inline::after_remark(rest) {
             rest = after;
-        } else if let Some((path, after)) = marked(rest).or_else(|| unmarked(rest, found.is_empty())) {
+        } else if let Some((path, after)) = delimited_path(rest).or_else(|| bare_path(rest, found.is_empty()))
+        {
             found.push(path);
             rest = after;
             if rest.starts_with(' ') && !continues_list(rest.trim_start()) {
@@ -163,11 +169,11 @@ fn without_verb(text: &str) -> &str {
     let verb = first.trim_matches(['*', ':']).to_lowercase();
     let next = rest.split(' ').next().unwrap_or_default();
     let introduces = first.contains(':') && is_path_like(next) || next.starts_with('`') || next.contains('/');
-    if listed(VERBS, &verb) && introduces { rest } else { text }
+    if in_list(VERBS, &verb) && introduces { rest } else { text }
 }
 
 /// A path in backticks, quotes, bold or a link.
-fn marked(text: &str) -> Option<(String, &str)> {
+fn delimited_path(text: &str) -> Option<(String, &str)> {
     if let Some(span) = inline::enclosed(text) {
         return Some((span.content, &text[span.length..]));
     }
@@ -183,19 +189,19 @@ fn marked(text: &str) -> Option<(String, &str)> {
     Some((path.to_owned(), after))
 }
 
-/// A path as it stands, and what follows it.
-fn unmarked(text: &str, first: bool) -> Option<(String, &str)> {
-    let path = path_in(phrase(text))?;
-    let stopped =
+/// A path without delimiters, and what follows it.
+fn bare_path(text: &str, first: bool) -> Option<(String, &str)> {
+    let path = path_in_phrase(phrase(text))?;
+    let without_full_stop =
         path.strip_suffix('.').filter(|rest| rest.ends_with(|c: char| c.is_alphanumeric() || c == '*'));
-    let name = stopped.or(path.strip_suffix(':')).unwrap_or(path);
+    let name = without_full_stop.or(path.strip_suffix(':')).unwrap_or(path);
     let is_word =
-        path.ends_with(['!', ':']) || listed(PLACEHOLDERS, &name.to_lowercase()) || !first && name == "etc";
+        path.ends_with(['!', ':']) || in_list(PLACEHOLDERS, &name.to_lowercase()) || !first && name == "etc";
     let is_prose = name.is_empty() || name.contains('`') || is_word && !is_path_like(name);
     (!is_prose).then(|| (name.to_owned(), &text[name.len()..]))
 }
 
-/// The words up to the next comma or remark. Commas in braces are a glob's own.
+/// The text up to the next comma or remark. Commas in braces belong to a glob.
 fn phrase(text: &str) -> &str {
     let (mut depth, mut spaces) = (0_usize, 0);
     for (at, mark) in text.match_indices(['{', '}', ',', ';', ' ']) {
@@ -206,30 +212,30 @@ fn phrase(text: &str) -> &str {
             "}" => depth = depth.saturating_sub(1),
             _ if spaces > MAX_PATH_WORDS => return text[..at].trim_end(),
             _ if depth > 0 => {}
-            " " if !inline::starts_aside(next) && inline::after_remark(next).is_none() => {}
+            " " if !inline::starts_comment(next) && inline::after_remark(next).is_none() => {}
             _ => return text[..at].trim_end(),
         }
     }
     text
 }
 
-/// The first word, if it is a path by itself; else all of them, if they end in a file's name and read as
-/// no sentence.
-fn path_in(phrase: &str) -> Option<&str> {
+/// The first word, if it is a path by itself; else the whole phrase, if it ends in a file name and is not
+/// a sentence.
+fn path_in_phrase(phrase: &str) -> Option<&str> {
     let words: Vec<_> = phrase.split(' ').collect();
     let [head, next, ..] = words[..] else { return Some(phrase) };
     let is_whole = |word: &str| {
         let name = word.rsplit('/').next().unwrap_or_default();
         word.ends_with(['/', '*', ':']) || name.trim_end_matches('.').contains('.')
     };
-    let is_filler = |word: &&str| [FILLERS, NEGATIONS].iter().any(|list| listed(list, &word.to_lowercase()));
+    let is_filler = |word: &&str| [FILLERS, NEGATIONS].iter().any(|list| in_list(list, &word.to_lowercase()));
     let several = words.iter().all(|word| word.contains('/'));
     if head.contains('{') && !head.contains('}') {
         Some(phrase)
     } else if is_path_like(head) && (is_whole(head) || several || is_filler(&next)) {
         Some(head)
     } else {
-        let brief = words.len() <= 3 || head.contains('/');
-        (brief && is_whole(words[words.len() - 1]) && !words.iter().any(is_filler)).then_some(phrase)
+        let is_short = words.len() <= 3 || head.contains('/');
+        (is_short && is_whole(words[words.len() - 1]) && !words.iter().any(is_filler)).then_some(phrase)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use counterfoil_model::spec::{Check, Criterion, Spec};
 
-use super::inline::{as_code, longest_ticks};
+use super::inline::{as_code, longest_backtick_run};
 use super::vars;
 
 /// The canonical text of `spec`. Reading it gives `spec` again, provided that `spec` is a valid order
@@ -14,9 +14,9 @@ pub fn render(spec: &Spec) -> String {
         super::read(text, &BTreeMap::new())
             .is_ok_and(|drafts| matches!(&drafts[..], [draft] if draft.spec == *spec))
     };
-    // Words that look like syntax have to be quoted, and asking the reader is the sure way to find out.
-    let texts = [false, true].map(|literal| Style { literal }).into_iter().map(|style| style.order(spec));
-    texts.into_iter().find(reads_back).unwrap_or_else(|| Style { literal: false }.order(spec))
+    // Text that looks like syntax has to be quoted, and parsing it back is the reliable way to find out.
+    let text = |literal| Style { literal }.order(spec);
+    [false, true].into_iter().map(text).find(reads_back).unwrap_or_else(|| text(false))
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ fn list(label: &str, entries: impl Iterator<Item = String>) -> String {
 }
 
 fn fence(text: &str, indent: &str) -> String {
-    let marks = "`".repeat((longest_ticks(text) + 1).max(3));
+    let marks = "`".repeat((longest_backtick_run(text) + 1).max(3));
     let lines = [marks.as_str()].into_iter().chain(text.split('\n')).chain([marks.as_str()]);
     lines.map(|line| format!("{indent}{line}")).collect::<Vec<_>>().join("\n")
 }

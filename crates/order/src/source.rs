@@ -1,18 +1,18 @@
-//! Sorts a file's lines into text and code, and takes out what is only packaging: comments, odd
-//! spaces, and a fence or quotation around a whole order.
+//! Classifies a file's lines as text or code, and removes what carries no meaning: comments, unusual
+//! spaces, and a fence or block quote around a whole order.
 
 use super::label::{self, Section};
-use super::{Report, inline};
+use super::{Diagnostics, inline};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Text,
     Blank,
-    /// A line across the page.
+    /// A horizontal rule.
     Rule,
-    /// An edge of a fence around a whole order.
+    /// The opening or closing line of a fence around a whole order.
     Wrapper,
-    /// An edge of a block of code.
+    /// The opening or closing line of a code block.
     Fence,
     Code,
 }
@@ -26,25 +26,26 @@ pub struct Line {
     pub text: String,
 }
 
-pub fn lines(raw: &[&str], report: &mut Report) -> Vec<Line> {
-    let is_objective = |line: &&str| label::names(line.trim(), Section::Objective);
-    let quoted = !raw.iter().any(is_objective) && raw.iter().any(|line| is_objective(&unquoted(line)));
-    let raw: Vec<&str> = raw.iter().map(|line| if quoted { unquoted(line) } else { line }).collect();
-    // A fence is packaging only if no order stands outside one. Otherwise it holds an example.
-    let mut scan = Scan::over(&raw, true);
-    if scan.bare_order && scan.lines.iter().any(|line| line.kind == Kind::Wrapper) {
-        scan = Scan::over(&raw, false);
+pub fn classify_lines(raw: &[&str], diag: &mut Diagnostics) -> Vec<Line> {
+    let is_objective = |line: &&str| label::is_section(line.trim(), Section::Objective);
+    let quoted =
+        !raw.iter().any(is_objective) && raw.iter().any(|line| is_objective(&strip_block_quote(line)));
+    let raw: Vec<&str> = raw.iter().map(|line| if quoted { strip_block_quote(line) } else { line }).collect();
+    // A fence is a wrapper only if there is no order outside one. Otherwise it holds an example.
+    let mut scanner = Scanner::scan(&raw, true);
+    if scanner.has_unfenced_order && scanner.lines.iter().any(|line| line.kind == Kind::Wrapper) {
+        scanner = Scanner::scan(&raw, false);
     }
-    if let Some(fence) = scan.fence {
-        report.refuse(fence.number, "this code fence is never closed", "```sh\ncargo test\n```");
+    if let Some(fence) = scanner.fence {
+        diag.error(fence.number, "this code fence is never closed", "```sh\ncargo test\n```");
     }
-    if let Some(number) = scan.comment {
-        report.refuse(number, "this comment is never closed", "<!-- a comment -->");
+    if let Some(number) = scanner.comment {
+        diag.error(number, "this comment is never closed", "<!-- a comment -->");
     }
-    scan.lines
+    scanner.lines
 }
 
-fn unquoted(line: &str) -> &str {
+fn strip_block_quote(line: &str) -> &str {
     line.trim_start().strip_prefix('>').map_or(line, |rest| rest.strip_prefix(' ').unwrap_or(rest))
 }
 
@@ -57,7 +58,7 @@ struct Fence<'a> {
 }
 
 impl<'a> Fence<'a> {
-    fn on(line: &'a str, number: usize) -> Option<Self> {
+    fn parse(line: &'a str, number: usize) -> Option<Self> {
         let text = line.trim();
         let mark = text.chars().next().filter(|c| matches!(c, '`' | '~'))?;
         let (marks, language) = text.split_at(text.len() - text.trim_start_matches(mark).len());
@@ -71,88 +72,88 @@ impl<'a> Fence<'a> {
 }
 
 #[derive(Default)]
-struct Scan<'a> {
+struct Scanner<'a> {
     lines: Vec<Line>,
     wrapper: Option<Fence<'a>>,
     fence: Option<Fence<'a>>,
     /// The line on which the open comment began.
     comment: Option<usize>,
     /// An Objective was seen outside every fence.
-    bare_order: bool,
+    has_unfenced_order: bool,
 }
 
-impl<'a> Scan<'a> {
-    fn over(raw: &[&'a str], unwrap: bool) -> Self {
-        let mut scan = Self::default();
+impl<'a> Scanner<'a> {
+    fn scan(raw: &[&'a str], unwrap: bool) -> Self {
+        let mut scanner = Self::default();
         for (at, line) in raw.iter().enumerate() {
             let (number, below) = (at + 1, &raw[at + 1..]);
-            let edge = Fence::on(line, number).filter(|_| scan.comment.is_none());
-            match (scan.fence, edge) {
-                (Some(open), Some(edge)) if edge.closes(&open) => {
-                    scan.fence = None;
-                    scan.push(number, Kind::Fence, open.indent, line.trim());
+            let marker = Fence::parse(line, number).filter(|_| scanner.comment.is_none());
+            match (scanner.fence, marker) {
+                (Some(open), Some(marker)) if marker.closes(&open) => {
+                    scanner.fence = None;
+                    scanner.push(number, Kind::Fence, open.indent, line.trim());
                 }
                 (Some(open), _) => {
                     let margin = line.bytes().take(open.indent).take_while(|b| b" \t".contains(b)).count();
-                    scan.push(number, Kind::Code, open.indent, &line[margin..]);
+                    scanner.push(number, Kind::Code, open.indent, &line[margin..]);
                 }
-                (None, Some(edge)) if unwrap && scan.is_wrapper(&edge, below) => {
-                    scan.wrapper = scan.wrapper.xor(Some(edge));
-                    scan.push(number, Kind::Wrapper, 0, "");
+                (None, Some(marker)) if unwrap && scanner.is_wrapper(&marker, below) => {
+                    scanner.wrapper = scanner.wrapper.xor(Some(marker));
+                    scanner.push(number, Kind::Wrapper, 0, "");
                 }
-                (None, Some(edge)) => {
-                    scan.fence = Some(edge);
-                    scan.push(number, Kind::Fence, edge.indent, line.trim());
+                (None, Some(marker)) => {
+                    scanner.fence = Some(marker);
+                    scanner.push(number, Kind::Fence, marker.indent, line.trim());
                 }
-                (None, None) => scan.text(line, number, below),
+                (None, None) => scanner.push_text(line, number, below),
             }
         }
-        scan
+        scanner
     }
 
     fn push(&mut self, number: usize, kind: Kind, indent: usize, text: &str) {
         self.lines.push(Line { number, kind, indent, text: text.to_owned() });
     }
 
-    fn is_wrapper(&self, edge: &Fence, below: &[&str]) -> bool {
+    fn is_wrapper(&self, marker: &Fence, below: &[&str]) -> bool {
         let Some(open) = &self.wrapper else {
-            let mut inside = below.iter().take_while(|line| Fence::on(line, 0).is_none());
-            return ["", "markdown", "md", "text", "txt"].contains(&edge.language.to_lowercase().as_str())
-                && inside.any(|line| label::names(line.trim(), Section::Objective));
+            let mut inside = below.iter().take_while(|line| Fence::parse(line, 0).is_none());
+            return ["", "markdown", "md", "text", "txt"].contains(&marker.language.to_lowercase().as_str())
+                && inside.any(|line| label::is_section(line.trim(), Section::Objective));
         };
-        // Models nest fences of one width. A bare one opens a block if the line above asks for one.
+        // Models nest fences of equal width. A bare one opens a block if the line above ends in a colon.
         let above = self.lines.iter().rev().find(|line| line.kind != Kind::Blank);
-        let awaited = above.is_some_and(|line| line.text.trim_end_matches('*').ends_with(':'));
-        edge.closes(open) && edge.indent <= open.indent && !awaited
+        let expects_block = above.is_some_and(|line| line.text.trim_end_matches('*').ends_with(':'));
+        marker.closes(open) && marker.indent <= open.indent && !expects_block
     }
 
-    fn text(&mut self, line: &'a str, number: usize, below: &[&str]) {
-        // Colours come along when an order is copied from a terminal.
+    fn push_text(&mut self, line: &'a str, number: usize, below: &[&str]) {
+        // An order that was copied from a terminal may contain colour codes.
         let plain = (line.contains('\x1b') && !line.contains("``"))
             .then(|| counterfoil_model::text::strip_ansi(line));
         let cleaned = self.clean(plain.as_deref().unwrap_or(line), number, below);
         let text = cleaned.trim();
-        // A fence may open at the end of a bullet, right after its check word.
+        // A fence may open at the end of a bullet, right after its keyword.
         if let Some((words, marks)) = line.find("```").map(|at| line.split_at(at))
             && words.trim_end().trim_end_matches('*').ends_with(':')
             && self.comment.is_none()
-            && let Some(fence) = Fence::on(marks, number)
+            && let Some(fence) = Fence::parse(marks, number)
         {
             self.push(number, Kind::Text, indent(line), words.trim());
             self.push(number, Kind::Fence, indent(line), marks.trim());
             let indent = below.first().map_or(0, |first| indent(first));
             self.fence = Some(Fence { indent, ..fence });
         } else if text.is_empty() {
-            // A comment between two bullets does not part them.
+            // A comment between two bullets does not count as a blank line.
             if line.trim().is_empty() && self.comment.is_none() {
                 self.push(number, Kind::Blank, 0, "");
             }
         } else if is_rule(text) {
             self.push(number, Kind::Rule, 0, text);
         } else {
-            self.bare_order =
-                self.bare_order || self.wrapper.is_none() && label::names(text, Section::Objective);
-            for part in label::side_by_side(text) {
+            self.has_unfenced_order = self.has_unfenced_order
+                || self.wrapper.is_none() && label::is_section(text, Section::Objective);
+            for part in label::split_labels(text) {
                 self.push(number, Kind::Text, indent(&cleaned), part);
             }
         }
@@ -181,13 +182,15 @@ impl<'a> Scan<'a> {
                 self.comment = Some(number);
                 "<!".len()
             } else if c == '`' {
-                let span = inline::code(rest);
-                let length = span.as_ref().map_or(inline::ticks(rest), |span| span.length);
+                let span = inline::code_span(rest);
+                let length = span.as_ref().map_or(inline::leading_backticks(rest), |span| span.length);
                 let literal = span.is_some_and(|span| span.literal);
-                kept.extend(rest[..length].chars().filter_map(|c| if literal { Some(c) } else { plain(c) }));
+                let code = rest[..length].chars();
+                kept.extend(code.filter_map(|c| if literal { Some(c) } else { normalize_char(c) }));
                 length
             } else {
-                kept.extend(plain(if c == '\t' && !kept.ends_with('\t') && at > 0 { ' ' } else { c }));
+                let is_inner_tab = c == '\t' && !kept.ends_with('\t') && at > 0;
+                kept.extend(normalize_char(if is_inner_tab { ' ' } else { c }));
                 c.len_utf8()
             };
             rest = &rest[length..];
@@ -196,7 +199,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn plain(c: char) -> Option<char> {
+fn normalize_char(c: char) -> Option<char> {
     match c {
         '\u{200b}' | '\u{2060}' | '\u{feff}' | '\u{ad}' | '\u{1a}' => None,
         _ if c.is_whitespace() && c != '\t' => Some(' '),

@@ -6,13 +6,13 @@ use super::label::Section;
 use super::outline::Block;
 use super::source::Kind;
 use super::vars::Vars;
-use super::{Report, acceptance, check, quoted};
+use super::{Diagnostics, acceptance, check, quoted};
 
 /// Wrapped lines are joined. Paragraphs, lists and code keep their breaks.
 pub fn objective(block: &Block) -> String {
-    let solid: Vec<_> =
+    let non_blank: Vec<_> =
         block.body.iter().filter(|line| !matches!(line.kind, Kind::Blank | Kind::Rule)).collect();
-    if let [open, code @ .., _] = &solid[..]
+    if let [open, code @ .., _] = &non_blank[..]
         && block.value().is_empty()
         && open.kind == Kind::Fence
         && code.iter().all(|line| line.kind == Kind::Code)
@@ -22,10 +22,10 @@ pub fn objective(block: &Block) -> String {
     let mut text = inline::prose(block.value());
     let mut previous = Kind::Text;
     for line in block.body {
-        let bullet = inline::bullet(&line.text);
+        let bullet = inline::strip_bullet(&line.text);
         let (gap, words) = match (previous, line.kind) {
             (_, Kind::Blank | Kind::Rule | Kind::Wrapper) => ("", String::new()),
-            (_, Kind::Text) if text.is_empty() && solid.len() == 1 => {
+            (_, Kind::Text) if text.is_empty() && non_blank.len() == 1 => {
                 ("", inline::prose(bullet.unwrap_or(&line.text)))
             }
             (Kind::Text, Kind::Text) if bullet.is_none() => (" ", inline::prose(&line.text)),
@@ -39,87 +39,88 @@ pub fn objective(block: &Block) -> String {
 }
 
 /// The one entry of a section, unless it says "none". Paragraphs below it are notes.
-fn only<'a>(items: &'a [Item], section: Section, vars: &Vars, report: &mut Report) -> Option<&'a Item> {
+fn single_item<'a>(
+    items: &'a [Item],
+    section: Section,
+    vars: &Vars,
+    diag: &mut Diagnostics,
+) -> Option<&'a Item> {
     let (first, others) = items.split_first()?;
-    let mut apart = false;
+    let mut after_blank = false;
     for other in others {
-        apart |= other.apart;
+        after_blank |= other.after_blank;
         let is_sentence = other.text.contains(' ') && !other.text.starts_with('`');
-        if other.bulleted || !apart && !is_sentence {
-            report.refuse(
-                other.line,
-                format!("{section:?} takes one value, and this is a second"),
-                section.example(),
-            );
+        if other.bulleted || !after_blank && !is_sentence {
+            let cause = format!("{section:?} takes one value, and this is a second");
+            diag.error(other.line, cause, section.example());
         } else {
-            other.warn_unread(report);
+            other.warn_ignored(diag);
         }
     }
     (!inline::says_none(&vars.fill(&first.text))).then_some(first)
 }
 
 /// The value of Review or Domain.
-pub fn name(items: &[Item], section: Section, vars: &Vars, report: &mut Report) -> Option<String> {
-    let item = only(items, section, vars, report)?;
+pub fn single_name(items: &[Item], section: Section, vars: &Vars, diag: &mut Diagnostics) -> Option<String> {
+    let item = single_item(items, section, vars, diag)?;
     let text = item.text.replace(WRAP, " ");
-    if let Some(span) = inline::code(&text).filter(|span| span.literal && span.length == text.len()) {
+    if let Some(span) = inline::code_span(&text).filter(|span| span.literal && span.length == text.len()) {
         return Some(vars.fill(&span.content));
     }
     let is_remark = |at: &usize| {
         let rest = &text[at + 1..];
-        inline::starts_aside(rest) || rest.starts_with(['(', '[']) && inline::after_remark(rest).is_some()
+        inline::starts_comment(rest) || rest.starts_with(['(', '[']) && inline::after_remark(rest).is_some()
     };
     let end = text.match_indices(' ').map(|(at, _)| at).take(8).find(is_remark).unwrap_or(text.len());
     let name = vars.fill(&text[..end]);
     let name = name.trim_matches(|c: char| !c.is_alphanumeric() && !"+#{}<>".contains(c));
     let name = name.strip_prefix("by ").map_or(name, |rest| rest.trim_start_matches(['@', '`']));
-    let most_words = if section == Section::Review { 1 } else { 3 };
+    let max_words = if section == Section::Review { 1 } else { 3 };
     if name.is_empty()
-        || name.split(' ').count() > most_words
+        || name.split(' ').count() > max_words
         || name.contains([',', ';', ':', '`', '<'])
         || name.contains(char::is_control)
     {
-        report.refuse(
-            item.line,
-            format!("{section:?} takes one name, not {}", quoted(&text)),
-            section.example(),
-        );
+        let cause = format!("{section:?} takes one name, not {}", quoted(&text));
+        diag.error(item.line, cause, section.example());
     }
     Some(name.to_owned())
 }
 
-pub fn then(items: &[Item], vars: &Vars, report: &mut Report) -> Option<String> {
-    let item = only(items, Section::Then, vars, report)?;
-    let text =
-        check::word_at(&item.text).filter(|(word, _)| *word == "run").map_or(&*item.text, |(_, rest)| rest);
-    let pieces: Vec<_> = inline::stretches(text).collect();
-    let spans: Vec<_> = pieces.iter().filter(|(.., is_code)| *is_code).collect();
-    let unclosed = pieces.iter().any(|(_, stretch, is_code)| !is_code && stretch.contains('`'));
-    // Whatever is read here gets run, so "tell the team about `deploy.sh`" must not pass for a command.
+pub fn then(items: &[Item], vars: &Vars, diag: &mut Diagnostics) -> Option<String> {
+    let item = single_item(items, Section::Then, vars, diag)?;
+    let text = check::keyword_at(&item.text)
+        .filter(|(word, _)| *word == "run")
+        .map_or(&*item.text, |(_, rest)| rest);
+    let segments: Vec<_> = inline::segments(text).collect();
+    let spans: Vec<_> = segments.iter().filter(|(.., is_code)| *is_code).collect();
+    let unclosed = segments.iter().any(|(_, segment, is_code)| !is_code && segment.contains('`'));
+    // The result gets executed, so "tell the team about `deploy.sh`" must not be read as a command.
     let introduces = |words: &str| {
         let words = words.trim_end().to_lowercase();
         words.is_empty() || words.ends_with([':', '.']) || words == "run"
     };
     let command = match spans[..] {
         _ if unclosed => None,
-        [(at, stretch, _)] if introduces(&text[..*at]) => inline::code(stretch),
-        [] => inline::enclosed(text).filter(|span| span.length == text.len()).or_else(|| {
-            let command = check::bare_command(text).filter(|_| !text.contains(WRAP))?;
-            Some(Span { content: command.to_owned(), literal: false, length: command.len() })
-        }),
+        [(at, segment, _)] if introduces(&text[..*at]) => inline::code_span(segment),
+        [] => inline::enclosed(text)
+            .filter(|span| span.length == text.len())
+            .or_else(|| check::bare_command(text).filter(|_| !text.contains(WRAP)).map(Span::plain)),
         _ => None,
     };
     if command.is_none() {
         let cause = format!("Then takes one command in backticks, not {}", quoted(text));
-        report.refuse(item.line, cause, Section::Then.example());
+        diag.error(item.line, cause, Section::Then.example());
     }
-    Some(acceptance::command(&command?, item.line, vars, report))
+    Some(acceptance::clean_command(&command?, item.line, vars, diag))
 }
 
 pub fn branching(items: &[Item], vars: &Vars) -> Vec<String> {
     let has_list = items.iter().any(|item| item.bulleted);
-    let entries =
-        items.iter().enumerate().filter(|(at, item)| item.bulleted || !has_list && (*at == 0 || !item.apart));
+    let entries = items
+        .iter()
+        .enumerate()
+        .filter(|(at, item)| item.bulleted || !has_list && (*at == 0 || !item.after_blank));
     let advice = entries.filter(|(_, item)| !inline::says_none(&item.text));
     advice.map(|(_, item)| vars.fill(&inline::prose(&item.text))).collect()
 }

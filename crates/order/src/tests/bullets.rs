@@ -5,15 +5,15 @@ use super::*;
 /// Each check as `words<kind argument>`, then `?` before each doubt; or `!` and the fault.
 #[track_caller]
 fn assert_bullets(rows: &[(&str, &str)]) {
-    let show = |found: &check::Found| {
+    let show = |found: &check::ParsedCheck| {
         let arguments: Vec<_> = found.arguments.iter().map(|span| &*span.content).collect();
-        format!("{}<{} {}>", found.text, found.word, arguments.join("|"))
+        format!("{}<{} {}>", found.text, found.keyword, arguments.join("|"))
     };
     table(rows, |text| {
-        Brief(match check::read(&text.replace('\n', "\r")) {
+        Summary(match check::read(&text.replace('\n', "\r")) {
             Ok(bullet) => {
-                let doubts = bullet.doubts.iter().map(|doubt| format!("?{doubt}"));
-                bullet.checks.iter().map(show).chain(doubts).collect()
+                let warnings = bullet.warnings.iter().map(|doubt| format!("?{doubt}"));
+                bullet.checks.iter().map(show).chain(warnings).collect()
             }
             Err(fault) => format!("!{}", fault.cause),
         })
@@ -21,7 +21,7 @@ fn assert_bullets(rows: &[(&str, &str)]) {
 }
 
 #[test]
-fn a_check_word_may_be_emphasised_and_its_argument_quoted() {
+fn a_keyword_may_be_emphasised_and_its_argument_quoted() {
     assert_bullets(&[
         ("**run:** `a`", "<run a>"),
         ("_run:_ `a`", "<run a>"),
@@ -50,7 +50,7 @@ fn a_check_inside_backticks_counts_only_where_it_ends_the_bullet() {
 }
 
 #[test]
-fn words_after_a_check_are_never_taken_for_more_of_it() {
+fn text_after_a_check_is_not_part_of_its_argument() {
     assert_bullets(&[
         ("run: `a`. (slow)", "(slow)<run a>"),
         ("exists: `a`, `b` is gone", "…<exists a>?…follows the check…"),
@@ -87,7 +87,7 @@ fn an_argument_without_backticks_must_look_like_a_command_or_a_path() {
 }
 
 #[test]
-fn within_a_sentence_a_check_word_needs_something_plainly_meant_to_run() {
+fn a_keyword_in_mid_sentence_needs_an_obvious_command() {
     let mention = "?…it is in the middle of a sentence";
     assert_bullets(&[
         ("It can run: nothing at all", ""),
@@ -102,7 +102,7 @@ fn within_a_sentence_a_check_word_needs_something_plainly_meant_to_run() {
 }
 
 #[test]
-fn a_near_miss_is_refused_doubted_or_left_by_how_much_it_looks_like_a_check() {
+fn a_misspelt_keyword_is_an_error_a_warning_or_prose_by_context() {
     let (refused, doubted) = ("!…did you mean…", "?…did you mean…");
     assert_bullets(&[
         ("rnu: make", refused),
@@ -133,18 +133,18 @@ fn the_example_for_each_check_is_that_check() {
 }
 
 #[test]
-fn a_list_marker_and_its_tick_box_come_off() {
+fn list_markers_and_checkboxes_are_stripped() {
     let rows =
         [("-a", Some("a")), ("- [x] a", Some("a")), ("[ ] a", Some("a")), ("--a", None), ("[x]a", None)];
-    table(&rows, inline::bullet);
+    table(&rows, inline::strip_bullet);
 }
 
 #[test]
 fn code_keeps_its_backticks_and_only_literal_code_its_spaces() {
     for content in ["a`b", "a``b", " a"] {
-        assert_eq!(inline::code(&inline::as_code(content, false)).unwrap().content, content);
+        assert_eq!(inline::code_span(&inline::as_code(content, false)).unwrap().content, content);
     }
     table(&[("`` a  b ``", "a  b"), ("`a  b`", "`a b`"), ("``a`` b", "``a`` b")], inline::prose);
-    let stretches: Vec<_> = inline::stretches("``abc`d`").collect();
-    assert_eq!(stretches, [(0, "``abc", false), (5, "`d`", true)]);
+    let segments: Vec<_> = inline::segments("``abc`d`").collect();
+    assert_eq!(segments, [(0, "``abc", false), (5, "`d`", true)]);
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn prose_that_uses_a_check_word_stays_prose() {
+fn prose_that_uses_a_keyword_stays_prose() {
     for prose in [
         "A dry run: nothing is written.",
         "It has a dry run: `tool --dry-run`",

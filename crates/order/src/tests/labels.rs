@@ -1,5 +1,7 @@
 //! One line at a time: what is a label, and what it names.
 
+use strum::VariantArray;
+
 use super::label::Meaning::*;
 use super::label::Section::{self, Files};
 use super::*;
@@ -23,14 +25,14 @@ fn a_line_is_a_label_only_if_it_is_shaped_like_one() {
 }
 
 #[test]
-fn an_ornament_is_no_part_of_a_labels_name_and_a_letter_is() {
+fn symbols_are_stripped_from_a_label_but_letters_are_not() {
     table(&[("🎯 **Files:** a", ("Files", "a")), ("Étape: a", ("Étape", "a"))], |line| {
         label::read(line).map(|label| (label.name, label.value)).unwrap()
     });
 }
 
 #[test]
-fn a_name_is_a_section_a_slip_for_one_a_note_or_none_of_those() {
+fn a_name_is_classified_as_section_typo_note_or_other() {
     let rows = [
         ("Files ✅", Section(Files)),
         ("_Files", Section(Files)),
@@ -50,7 +52,7 @@ fn a_name_is_a_section_a_slip_for_one_a_note_or_none_of_those() {
 }
 
 #[test]
-fn only_the_bold_around_a_whole_heading_comes_off_its_title() {
+fn bold_is_stripped_only_around_a_whole_heading() {
     let rows = [
         ("**Work Order: a**", "a"),
         ("Work Order: a **b**", "a **b**"),
@@ -60,16 +62,16 @@ fn only_the_bold_around_a_whole_heading_comes_off_its_title() {
 }
 
 #[test]
-fn a_line_is_cut_only_before_a_bold_section_with_its_colon() {
-    assert_eq!(label::side_by_side("**Review:** a **Domain:** b"), ["**Review:** a", "**Domain:** b"]);
+fn a_line_is_split_only_before_a_bold_section_with_a_colon() {
+    assert_eq!(label::split_labels("**Review:** a **Domain:** b"), ["**Review:** a", "**Domain:** b"]);
     for line in ["**Review:** a **Note:** b", "**Review:** a **Files** b: c", "**Review:** a **Files** - b"] {
-        assert_eq!(label::side_by_side(line), [line]);
+        assert_eq!(label::split_labels(line), [line]);
     }
 }
 
 #[test]
 fn the_example_for_each_section_starts_with_that_section() {
-    for section in Section::ALL {
-        assert!(label::names(section.example().lines().next().unwrap(), section), "{section:?}");
+    for section in Section::VARIANTS.iter().copied() {
+        assert!(label::is_section(section.example().lines().next().unwrap(), section), "{section:?}");
     }
 }

@@ -19,7 +19,7 @@ fn assert_layouts(rows: &[(&str, &str)]) {
         let text = typed
             .replace('@', "**Objective:** Do it.\n$")
             .replace('$', "**Acceptance:**\n- exists: `a`\n**Files:** a\n");
-        brief(&text.replace('%', &headed("##")).replace('&', &headed("#")), show)
+        summary(&text.replace('%', &headed("##")).replace('&', &headed("#")), show)
     });
 }
 
@@ -46,7 +46,7 @@ fn a_heading_is_the_title_if_it_outranks_the_sections() {
 }
 
 #[test]
-fn only_marks_around_the_whole_title_come_off() {
+fn delimiters_are_stripped_only_around_a_whole_title() {
     assert_layouts(&[
         ("# **a**\n@", "a"),
         ("# **a** and **b**\n@", "**a** and **b**"),
@@ -76,7 +76,7 @@ fn a_section_given_again_starts_an_order_only_after_a_title_or_a_rule() {
 }
 
 #[test]
-fn a_fence_is_packaging_only_around_markdown_with_no_order_outside() {
+fn a_fence_is_a_wrapper_only_around_markdown_with_no_order_outside() {
     assert_layouts(&[("```yaml\n@```", "!…no work order…"), ("# a\n@## Example\n```md\n# b\n@```", "a")]);
 }
 
@@ -106,7 +106,7 @@ fn a_plain_label_in_prose_is_a_section_if_it_is_terse_or_the_others_are_plain_to
 }
 
 #[test]
-fn a_label_that_seems_meant_for_more_than_a_note_earns_advice() {
+fn an_unknown_label_that_resembles_a_section_gets_a_warning() {
     assert_layouts(&[
         ("@**Fils:** b", "Do it ?…Files is given elsewhere"),
         ("@**Scope:** b", "Do it ?…Files is given elsewhere"),

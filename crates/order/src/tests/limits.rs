@@ -17,38 +17,38 @@ fn accepting(bullets: &str) -> String {
 }
 
 #[test]
-fn an_order_has_200_criteria() {
+fn an_order_is_limited_to_200_criteria() {
     assert_limit(200, "limit of 200", |count| accepting(&"- run: `a`\n".repeat(count)));
     assert_limit(200, "200 checks", |count| accepting(&"run: `a` ".repeat(count)));
 }
 
 #[test]
-fn an_entry_has_64_kib() {
+fn an_entry_is_limited_to_64_kib() {
     assert_limit(65_536, "64 KiB", |bytes| {
         edited("halt-with-note if the course is already converted", &"a".repeat(bytes))
     });
 }
 
 #[test]
-fn a_list_has_5000_entries() {
+fn a_list_is_limited_to_5000_entries() {
     assert_limit(5_000, "5000 entries", |count| {
         edited("o-7f3k2a9x", &(0..count).map(|n| format!("\n- o-{n:04}")).collect::<String>())
     });
 }
 
 #[test]
-fn an_order_has_1_mib() {
+fn an_order_is_limited_to_1_mib() {
     let code = |bytes: usize| format!("{CLEAN}# Data\n```\n{}\n```\n", " ".repeat(bytes));
     assert_limit(1 << 20, "1 MiB", |bytes| code(bytes - code(0).len()));
 }
 
 #[test]
-fn a_file_has_16_mib() {
+fn a_file_is_limited_to_16_mib() {
     assert_limit(16 << 20, "16 MiB", |bytes| "a".repeat(bytes));
 }
 
 #[test]
-fn a_file_has_a_million_lines() {
+fn a_file_is_limited_to_a_million_lines() {
     // The long line has it refused before all the others are read.
     assert_limit(1_000_000, "1000000 lines", |count| "a".repeat(MAX_ORDER_BYTES + 1) + &"\n".repeat(count));
 }

@@ -65,11 +65,11 @@ fn run(command: &str) -> Option<Check> {
     Some(Check::Run { command: command.into() })
 }
 
-/// A result in brief. In the pattern that it is compared with, `…` stands for anything.
+/// A summary of a result. In the pattern that it is compared with, `…` matches anything.
 #[derive(Debug)]
-struct Brief(String);
+struct Summary(String);
 
-impl PartialEq<&str> for Brief {
+impl PartialEq<&str> for Summary {
     fn eq(&self, pattern: &&str) -> bool {
         let Some((start, rest)) = pattern.split_once('…') else { return self.0 == *pattern };
         let (middle, end) = rest.rsplit_once('…').unwrap_or(("", rest));
@@ -81,12 +81,12 @@ impl PartialEq<&str> for Brief {
 }
 
 /// What `show` makes of each order, with `?` before each warning; or `!` and the first problem.
-fn brief(text: &str, show: impl Fn(&Spec) -> String) -> Brief {
+fn summary(text: &str, show: impl Fn(&Spec) -> String) -> Summary {
     let shown = |draft: &Draft| {
         let warnings = draft.warnings.iter().filter(|warning| !warning.contains("3 to 5"));
         warnings.fold(show(&draft.spec), |shown, warning| format!("{shown} ?{warning}"))
     };
-    Brief(match read(text, &BTreeMap::new()) {
+    Summary(match read(text, &BTreeMap::new()) {
         Ok(drafts) => drafts.iter().map(shown).collect::<Vec<_>>().join(" | "),
         Err(problems) => format!("!{}", problems[0]),
     })
@@ -134,5 +134,5 @@ fn the_clean_order_reads_field_by_field() {
 fn the_template_and_the_example_in_errors_are_orders() {
     let template = one(TEMPLATE);
     assert_eq!((template.spec.checks().count(), template.spec.review, template.warnings), (3, None, vec![]));
-    assert_eq!(one(order::SHORTEST).spec.files, ["docs/guide.md"]);
+    assert_eq!(one(order::MINIMAL_ORDER).spec.files, ["docs/guide.md"]);
 }

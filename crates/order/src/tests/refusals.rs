@@ -66,7 +66,7 @@ fn a_faulty_check_is_refused_even_with_a_review() {
 }
 
 #[test]
-fn a_path_outside_the_repository_is_refused_wherever_it_stands() {
+fn a_path_outside_the_repository_is_refused_in_every_section() {
     for (path, cause) in [
         ("/etc/passwd", "absolute"),
         ("/home/rex/repo/a.md", "absolute"),
@@ -95,7 +95,7 @@ fn prose_and_refactors_need_a_review() {
 }
 
 #[test]
-fn what_is_not_acted_on_earns_a_warning() {
+fn ignored_text_gets_a_warning() {
     for (old, new, warning) in [
         (RUN, "run: `a` `b` `c`", "line 5: Acceptance has 6 bullets"),
         (RUN, "run: `make` prints 42", "line 8: \"prints 42\" follows the check"),
@@ -122,7 +122,10 @@ fn what_is_not_acted_on_earns_a_warning() {
         let warnings = one(&edited(old, new)).warnings;
         assert!(matches!(&warnings[..], [only] if only.contains(warning)), "{warning}: {warnings:?}");
     }
-    assert_eq!(one(order::SHORTEST).warnings, ["line 3: Acceptance has 1 bullet; 3 to 5 usually serve best"]);
+    assert_eq!(
+        one(order::MINIMAL_ORDER).warnings,
+        ["line 3: Acceptance has 1 bullet; 3 to 5 usually serve best"]
+    );
 }
 
 #[test]

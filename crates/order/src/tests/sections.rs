@@ -22,7 +22,7 @@ fn assert_section(section: Section, rows: &[(&str, &str)]) {
         Then => spec.then.clone().unwrap_or_default(),
         Branching => spec.branching.join("|"),
     };
-    table(rows, |typed| brief(&format!("**{section:?}:** {typed}{others}"), show));
+    table(rows, |typed| summary(&format!("**{section:?}:** {typed}{others}"), show));
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn an_objective_keeps_its_paragraphs_lists_and_code() {
 }
 
 #[test]
-fn a_comment_vanishes_if_its_paragraph_closes_it() {
+fn a_comment_is_removed_if_its_paragraph_closes_it() {
     assert_section(
         Objective,
         &[
@@ -56,7 +56,7 @@ fn a_comment_vanishes_if_its_paragraph_closes_it() {
 }
 
 #[test]
-fn a_check_joins_the_words_that_wait_for_one() {
+fn a_check_joins_the_description_above_it() {
     assert_section(
         Acceptance,
         &[
@@ -124,7 +124,7 @@ fn braces_need_a_value_unless_they_are_another_languages() {
 }
 
 #[test]
-fn words_beside_a_list_of_files_widen_no_scope() {
+fn remarks_beside_a_list_of_files_do_not_widen_the_scope() {
     assert_section(
         Files,
         &[

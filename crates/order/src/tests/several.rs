@@ -23,7 +23,7 @@ fn each_order_keeps_its_own_text_and_line() {
 }
 
 #[test]
-fn rules_and_fences_part_orders_without_titles() {
+fn rules_and_fences_separate_orders_without_titles() {
     let untitled = order("", "");
     assert_eq!(all(&format!("{untitled}---\n{untitled}")).len(), 2);
     assert_eq!(all(&format!("First:\n```md\n{untitled}```\nSecond:\n```md\n{untitled}```")).len(), 2);
@@ -71,7 +71,7 @@ fn variables_fill_every_field_and_the_text() {
 }
 
 #[test]
-fn a_value_stays_a_value() {
+fn a_value_cannot_inject_syntax() {
     let text = edited("It validates.", "{{x}}").replace("validate.sh 936", "validate.sh {{x}}");
     for value in ["a` run: `true", "<!--", "{{x}}", "**Review:** rex"] {
         let criteria = with(&text, &[("x", value)]).unwrap().remove(0).spec.acceptance;

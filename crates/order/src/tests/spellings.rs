@@ -1,5 +1,7 @@
 //! The ways of typing an order that must read the same, and the look-alikes that must not.
 
+use strum::VariantArray;
+
 use super::*;
 
 /// Runs every case before failing, since one change to the reader can move several.
@@ -24,7 +26,7 @@ fn assert_same_for(old: &str, spellings: &[&str]) {
 }
 
 fn relabelled(shape: &str) -> String {
-    label::Section::ALL.iter().fold(CLEAN.to_owned(), |text, section| {
+    label::Section::VARIANTS.iter().fold(CLEAN.to_owned(), |text, section| {
         text.replace(&format!("**{section:?}:**"), &shape.replace('@', &format!("{section:?}")))
     })
 }
@@ -109,7 +111,7 @@ fn bullets_take_any_form() {
 }
 
 #[test]
-fn packaging_is_taken_off() {
+fn wrappers_and_comments_are_removed() {
     let indented = |margin| CLEAN.lines().map(|line| format!("{margin}{line}\n")).collect();
     let fenced_run = edited(RUN, "run:\n```\nsh scripts/validate.sh 936\n```");
     assert_same([
@@ -351,7 +353,7 @@ fn a_name_under_a_folder_is_inside_it() {
 }
 
 #[test]
-fn an_objective_may_have_parts_and_speak_of_sections() {
+fn an_objective_may_have_parts_and_mention_sections() {
     let objective =
         |typed| one(&edited("**Objective:** Course 936 uses the new lesson template.", typed)).spec.objective;
     assert_eq!(objective("## Objective\n### Problem\nSlow.\n### Fix\nCache."), "Slow.\n\nCache.");
