@@ -8,7 +8,6 @@ use counterfoil_ledger::Session;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
 
-use super::notary::http_error;
 use crate::context::Context;
 use crate::reply::{self, Reply};
 use crate::{board, view};
@@ -31,7 +30,7 @@ impl Board {
         }
         let dir = session.paths.dir.clone();
         drop(session);
-        let listener = Listener::bind(&self.listen).map_err(|error| match http_error(error) {
+        let listener = Listener::bind(&self.listen).map_err(|error| match Error::from(error) {
             error if error.code == ErrorCode::BadAddress => {
                 error.hint("write one like 127.0.0.1:3645; from elsewhere, use ssh -L or --export")
             }
@@ -40,7 +39,7 @@ impl Board {
         let mut routes = board::Routes::new(dir, listener.root());
         let url = format!("http://{}{}", listener.address(), listener.root());
         let ready = || reply::complain(&format!("listening on {url} (read-only; Ctrl-C ends it)"));
-        listener.serve(move |path| routes.get(path), ready).map_err(http_error)?;
+        listener.serve(move |path| routes.get(path), ready)?;
         Ok(Reply::new(json!({ "url": url, "stopped": true }), ""))
     }
 }

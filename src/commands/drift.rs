@@ -1,26 +1,21 @@
 //! `foil drift`.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_core::alarms;
-use counterfoil_http::drift::{self, Baseline, Options, Report};
+use counterfoil_http::drift::{self, BaselineFile, DriftOptions, DriftReport};
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{one_line, shell_word};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::notary::{http_error, read, read_log};
+use super::notary::{read, read_log};
 use crate::context::Context;
 use crate::input::{self, Listing};
 use crate::reply::Reply;
 use crate::view;
-
-/// By site, so that one file serves several.
-type Baselines = BTreeMap<String, Baseline>;
 
 #[derive(clap::Args)]
 pub struct Drift {
@@ -48,25 +43,22 @@ pub struct Drift {
 impl Drift {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let ca_file = self.ca_file.as_ref().map(|path| context.dir.join(path));
-        let options = Options { url: self.url.clone(), ca_file, timeout: self.timeout };
-        let site = options.site().map_err(http_error)?;
+        let options = DriftOptions { url: self.url.clone(), ca_file, timeout: self.timeout };
+        let site = options.site()?;
         let (log, warning) =
             self.log.as_ref().map(|path| read_log(context, path)).transpose()?.unwrap_or_default();
         let mut baselines = self.baselines(context)?;
         let baseline = baselines.get(&site).cloned();
-        let mut report = drift::check(&options, &baseline.clone().unwrap_or_default(), &log.entries)
-            .map_err(http_error)?;
+        let mut report = drift::check(&options, &baseline.clone().unwrap_or_default(), &log.entries)?;
 
-        let accepted = self.accept && !report.manifests.is_empty();
+        let accepted = self.accept && baselines.accept(&site, &mut report);
         if accepted {
-            baselines.insert(site.clone(), report.accept());
-            save(&context.dir.join(&self.baseline), &baselines).map_err(|error| {
+            baselines.save(&context.dir.join(&self.baseline)).map_err(|error| {
                 Error::new(ErrorCode::Io, format!("cannot write {}: {error}", self.baseline.display()))
             })?;
         }
-        let in_doubt = report.unchecked.iter().any(|route| route.dropped);
         let mut warnings = Vec::from_iter(warning);
-        if let Err(error) = tell_ledger(context, &site, &report, in_doubt) {
+        if let Err(error) = update_alarm(context, &site, &report) {
             warnings.push(format!("the ledger's drift alarm was not updated: {error}"));
         }
         let accept = format!("foil drift {} --accept", shell_word(&site));
@@ -76,19 +68,19 @@ impl Drift {
             (_, None) => format!(
                 "there is no baseline yet, so a route that leaves the manifests would go unseen\nhint: {accept}"
             ),
-            _ if in_doubt || report.findings.iter().any(|finding| finding.code != drift::Code::Dead) => {
+            _ if report.has_manifest_change() => {
                 format!("hint: restore the manifest, or if the change is meant: {accept}")
             }
             _ => String::new(),
         };
         let reply = Reply::new(json!(report), self.text(&report)).line(last).warning(warnings);
         let reply = reply.with("accepted", accepted).with("baseline", accepted || baseline.is_some());
-        Ok(reply.exit(if in_doubt { 3 } else { 0 }).red_if(!report.findings.is_empty()))
+        Ok(reply.exit(if report.is_inconclusive() { 3 } else { 0 }).red_if(!report.findings.is_empty()))
     }
 
-    fn baselines(&self, context: &Context) -> Result<Baselines> {
+    fn baselines(&self, context: &Context) -> Result<BaselineFile> {
         if !context.dir.join(&self.baseline).exists() {
-            return Ok(Baselines::new());
+            return Ok(BaselineFile::default());
         }
         serde_json::from_str(&read(context, &self.baseline)?).map_err(|error| {
             Error::new(
@@ -99,11 +91,12 @@ impl Drift {
         })
     }
 
-    fn text(&self, report: &Report) -> String {
+    fn text(&self, report: &DriftReport) -> String {
         let line = |code: &str, subject: &str, message: &str| {
             format!("{code:<16}  {}: {}\n", one_line(subject, 200), one_line(message, 300))
         };
-        let findings = report.findings.iter().map(|one| line(one.code.as_str(), &one.subject, &one.message));
+        let findings =
+            report.findings.iter().map(|one| line(&one.code.to_string(), &one.subject, &one.message));
         let mut unchecked: Vec<_> = report.unchecked.iter().collect();
         unchecked.sort_by_key(|one| !one.dropped);
         let unchecked = unchecked.into_iter().map(|one| {
@@ -121,27 +114,18 @@ impl Drift {
     }
 }
 
-fn save(path: &Path, baselines: &Baselines) -> io::Result<()> {
-    let mut readable = tempfile::Builder::new();
-    readable.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = readable.tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-    writeln!(file, "{:#}", json!(baselines))?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
-}
-
-/// Where there is a ledger, one alarm stands for a site for as long as it has findings.
-fn tell_ledger(context: &Context, site: &str, report: &Report, in_doubt: bool) -> Result<()> {
+/// Where there is a ledger, a site has one active alarm for as long as it has findings.
+fn update_alarm(context: &Context, site: &str, report: &DriftReport) -> Result<()> {
     let session = match context.session() {
         Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) => return Ok(()),
         opened => opened?,
     };
-    let standing = alarms::raised(session, AlarmCode::Drift)?.into_iter().find(|alarm| alarm.subject == site);
-    match (standing, report.findings.first()) {
-        (Some(alarm), None) if !in_doubt => alarms::clear(session, &alarm),
+    let active = alarms::raised(session, AlarmCode::Drift)?.into_iter().find(|alarm| alarm.subject == site);
+    match (active, report.findings.first()) {
+        (Some(alarm), None) if report.is_clean() => alarms::clear(session, &alarm),
         (None, Some(first)) => {
             let (now, count) = (Timestamp::now(), view::count(report.findings.len(), "finding"));
-            let message = format!("{count}; {} is {}", first.subject, first.code.as_str());
+            let message = format!("{count}; {} is {}", first.subject, first.code);
             let alarm = Alarm::new(AlarmCode::Drift, site, &now.to_string(), now);
             alarms::raise(session, alarm.with_message(message, format!("foil drift {}", shell_word(site))))
         }

@@ -1,7 +1,7 @@
 //! An agent says that it called a service. The drill signs the one real reply as the notary would.
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_proof::{Call, Content, Keyring};
+use counterfoil_proof::{Content, Keyring, SignedRequest};
 use serde_json::json;
 
 use super::stage::OPERATOR;
@@ -32,7 +32,7 @@ fn altered_reply(stage: &Stage) -> Result<Seen> {
     let keys = Keyring::parse(&secret).map_err(|error| failed(error.to_string()))?;
     let (signer, call) = (
         keys.signer().map_err(|error| failed(error.to_string()))?,
-        Call { method: "POST", path: "/publish", trial: None },
+        SignedRequest { method: "POST", path: "/publish", trial: None },
     );
     let proof =
         signer.sign(Content::Json(r#"{"published":2}"#), call, jiff::Timestamp::now(), Default::default());

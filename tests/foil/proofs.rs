@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use counterfoil_proof::{Call, Content, Keyring};
+use counterfoil_proof::{Content, Keyring, SignedRequest};
 use serde_json::json;
 
 use crate::support::{FOIL, Finished, Project, path_to, run};
@@ -11,7 +11,8 @@ const SECRET: &str = "the secret of the notary, which is long enough";
 const OWN_SECRET: &str = "a secret that the worker made up for itself";
 
 fn reply(secret: &str, nonce: u8) -> String {
-    let (keys, call) = (Keyring::parse(secret).unwrap(), Call { method: "POST", path: "/api", trial: None });
+    let (keys, call) =
+        (Keyring::parse(secret).unwrap(), SignedRequest { method: "POST", path: "/api", trial: None });
     let nonce = std::array::from_fn(|_| nonce);
     let proof =
         keys.signer().unwrap().sign(Content::Json("{\"n\":1}"), call, jiff::Timestamp::now(), nonce).unwrap();

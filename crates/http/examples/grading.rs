@@ -3,20 +3,20 @@
 use std::error::Error;
 use std::time::Instant;
 
-use counterfoil_proof::grade::{grade, read_rounds};
-use counterfoil_proof::{Call, Content, Keyring};
+use counterfoil_http::grade::{grade, read_rounds};
+use counterfoil_proof::{Content, Keyring, SignedRequest};
 use serde_json::json;
 
 const ROUNDS: &str = r#"[{"round":1,"start":"2026-01-02T00:00:00Z","end":"2026-01-03T00:00:00Z"}]"#;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let keys = Keyring::parse(&Keyring::new_line([1; 32], false))?;
+    let keys = Keyring::parse(&Keyring::format_key([1; 32], false))?;
     let (rounds, mut lines) = (read_rounds(ROUNDS)?, Vec::new());
     for number in 0..100_000_u32 {
         let data = json!({"id": number, "text": "{\n  \"a\": 1\n}", "ok": true}).to_string();
         let mut nonce = [0; 12];
         nonce[..4].copy_from_slice(&number.to_le_bytes());
-        let call = Call { method: "POST", path: "/api/format", trial: None };
+        let call = SignedRequest { method: "POST", path: "/api/format", trial: None };
         let proof = keys.signer()?.sign(Content::Json(&data), call, rounds[0].start, nonce)?;
         let intact = format!("I found it.\n```json\n{{\"data\":{data},\"proof\":{}}}\n```", json!(proof));
         let report = match number % 4 {

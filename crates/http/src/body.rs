@@ -1,4 +1,4 @@
-//! Bodies: making them, and reading them whole without losing what was read when that is given up.
+//! Builds the notary's own replies, and buffers bodies within limits on size and time.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -12,10 +12,13 @@ use http_body_util::BodyExt;
 use hyper::body::{Body as HttpBody, Frame};
 use serde_json::{Value, json};
 
+/// Larger bodies are signed or verified on a blocking thread, so as not to stall other connections.
+pub(crate) const MAX_INLINE_BYTES: usize = 64 << 10;
+
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A reply in the notary's own voice.
-pub(crate) fn reply(status: StatusCode, json: &Value) -> Response<Body> {
+/// A reply from the notary itself, not from the service.
+pub(crate) fn json_reply(status: StatusCode, json: &Value) -> Response<Body> {
     let mut reply = Response::new(Body::from(format!("{json}\n")));
     *reply.status_mut() = status;
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -23,8 +26,8 @@ pub(crate) fn reply(status: StatusCode, json: &Value) -> Response<Body> {
     reply
 }
 
-pub(crate) fn refusal(status: StatusCode, code: &str, message: &str) -> Response<Body> {
-    reply(status, &json!({"error": {"code": code, "message": message}}))
+pub(crate) fn error_reply(status: StatusCode, code: &str, message: &str) -> Response<Body> {
+    json_reply(status, &json!({"error": {"code": code, "message": message}}))
 }
 
 /// `Content-Type` in lower case, without parameters.
@@ -37,17 +40,17 @@ pub(crate) fn is_json(media_type: &str) -> bool {
     matches!(media_type, "application/json" | "text/json") || media_type.ends_with("+json")
 }
 
-/// What came of reading a body. One that was given up is handed back whole.
-pub(crate) enum Read {
-    Whole(Bytes),
+/// The result of buffering a body. One that exceeds a limit is returned intact, to be streamed.
+pub(crate) enum Buffered {
+    Complete(Bytes),
     TooLarge(Body),
     TooSlow(Body),
     Broken(axum_core::Error),
 }
 
-pub(crate) async fn read(mut body: Body, max_bytes: usize, patience: Duration) -> Read {
+pub(crate) async fn buffer(mut body: Body, max_bytes: usize, timeout: Duration) -> Buffered {
     if body.size_hint().lower() > max_bytes as u64 {
-        return Read::TooLarge(body);
+        return Buffered::TooLarge(body);
     }
     // Most bodies come as one frame, which needs no copy.
     let (mut first, mut joined) = (Bytes::new(), Vec::new());
@@ -64,22 +67,22 @@ pub(crate) async fn read(mut body: Body, max_bytes: usize, patience: Duration) -
         }
         Ok(false)
     };
-    let ended = tokio::time::timeout(patience, reading).await;
+    let ended = tokio::time::timeout(timeout, reading).await;
     let start = if joined.is_empty() { first } else { joined.into() };
     match ended {
-        Ok(Ok(true)) => Read::Whole(start),
-        Ok(Ok(false)) => Read::TooLarge(Body::new(Resumed { start, rest: body })),
-        Ok(Err(error)) => Read::Broken(error),
-        Err(_) => Read::TooSlow(Body::new(Resumed { start, rest: body })),
+        Ok(Ok(true)) => Buffered::Complete(start),
+        Ok(Ok(false)) => Buffered::TooLarge(Body::new(Prefixed { start, rest: body })),
+        Ok(Err(error)) => Buffered::Broken(error),
+        Err(_) => Buffered::TooSlow(Body::new(Prefixed { start, rest: body })),
     }
 }
 
-struct Resumed {
+struct Prefixed {
     start: Bytes,
     rest: Body,
 }
 
-impl HttpBody for Resumed {
+impl HttpBody for Prefixed {
     type Data = Bytes;
     type Error = axum_core::Error;
 

@@ -9,26 +9,30 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use counterfoil_model::duration;
+use counterfoil_model::log::OrLog;
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, LOCATION, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Version};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::TokioIo;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tower_service::Service;
 
 use crate::Error;
-use crate::body::{Body, refusal};
-use crate::client::Origin;
+use crate::body::{Body, error_reply};
 use crate::error::root_cause;
-use crate::pool::{Failure, Pool};
+use crate::origin::{Connector, Origin};
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+/// Shorter than the five seconds after which Node, uvicorn and Apache disconnect, so as not to race them.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub(crate) struct Upstream {
     origin: Origin,
     host: HeaderValue,
-    pub pool: Arc<Pool>,
+    /// Retries only a request of which nothing was written, so none is sent twice.
+    client: Client<Connector, Incoming>,
     timeout: Duration,
 }
 
@@ -43,8 +47,11 @@ impl Upstream {
     pub fn new(url: &str, ca_file: Option<&Path>, timeout: Duration) -> Result<Self, Error> {
         let origin = Origin::parse(url)?;
         let host = origin.authority.as_str().parse().map_err(|_| Error::Url("its host is not ASCII"))?;
-        let root = origin.uri("/").map_err(|_| Error::Url("its host cannot be read"))?;
-        Ok(Self { pool: Pool::new(origin.connector(ca_file)?, root), origin, host, timeout })
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .build(origin.connector(ca_file)?);
+        Ok(Self { origin, host, client, timeout })
     }
 
     pub fn proxy_for(self: &Arc<Self>, caller: IpAddr) -> Proxy {
@@ -53,7 +60,7 @@ impl Upstream {
     }
 
     /// A redirect to the upstream's own address would lead the caller around the notary.
-    fn local_location(&self, location: &HeaderValue) -> Option<HeaderValue> {
+    fn rewrite_location(&self, location: &HeaderValue) -> Option<HeaderValue> {
         let location = location.to_str().ok()?;
         let path = self.origin.target_of(location).unwrap_or(location).strip_prefix(&self.origin.base)?;
         path.parse().ok().filter(|_| path.starts_with('/') && !path[1..].starts_with(['/', '\\']))
@@ -77,23 +84,23 @@ fn strip_hop_headers(headers: &mut HeaderMap) {
     }
 }
 
-fn ask_for_websocket(headers: &mut HeaderMap) {
+fn set_upgrade_headers(headers: &mut HeaderMap) {
     headers.insert(CONNECTION, HeaderValue::from_static("upgrade"));
     headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
 }
 
 async fn tunnel(caller: OnUpgrade, service: OnUpgrade) {
-    if let Ok((caller, service)) = tokio::try_join!(caller, service) {
-        // Either side hanging up is how a tunnel ends.
-        tokio::io::copy_bidirectional(&mut TokioIo::new(caller), &mut TokioIo::new(service)).await.ok();
+    if let Some((caller, service)) = tokio::try_join!(caller, service).or_log("upgrade to a WebSocket") {
+        let (mut caller, mut service) = (TokioIo::new(caller), TokioIo::new(service));
+        tokio::io::copy_bidirectional(&mut caller, &mut service).await.or_log("relay a WebSocket");
     }
 }
 
 impl Proxy {
-    fn address(&self, request: &mut Request<Incoming>) -> Result<(), http::Error> {
+    fn rewrite_request(&self, request: &mut Request<Incoming>) -> Result<(), http::Error> {
         let origin = &self.upstream.origin;
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-        *request.uri_mut() = [&origin.base, target].concat().try_into()?;
+        *request.uri_mut() = origin.uri(&[&origin.base, target].concat())?;
         *request.version_mut() = Version::HTTP_11;
         let headers = request.headers_mut();
         strip_hop_headers(headers);
@@ -116,38 +123,33 @@ impl Proxy {
         let upstream = &self.upstream;
         let websocket =
             request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
-        if let Err(error) = self.address(&mut request) {
-            return Ok(refusal(StatusCode::BAD_REQUEST, "bad-request", &error.to_string()));
+        if let Err(error) = self.rewrite_request(&mut request) {
+            return Ok(error_reply(StatusCode::BAD_REQUEST, "bad-request", &error.to_string()));
         }
         let upgrade = websocket.then(|| {
-            ask_for_websocket(request.headers_mut());
+            set_upgrade_headers(request.headers_mut());
             hyper::upgrade::on(&mut request)
         });
-        let mut reply = match tokio::time::timeout(upstream.timeout, upstream.pool.send(request)).await {
+        let mut reply = match tokio::time::timeout(upstream.timeout, upstream.client.request(request)).await {
             Ok(Ok(reply)) => reply,
-            Ok(Err(failure)) => {
-                let (code, cause) = match failure {
-                    Failure::Connect(error) => ("upstream-down", root_cause(&*error)),
-                    Failure::Exchange(error) => ("upstream-broken", root_cause(&error)),
-                };
-                let message = format!("the service gave no reply: {cause}");
-                return Ok(refusal(StatusCode::BAD_GATEWAY, code, &message));
+            Ok(Err(error)) => {
+                let code = if error.is_connect() { "upstream-down" } else { "upstream-broken" };
+                let message = format!("the service gave no reply: {}", root_cause(&error));
+                return Ok(error_reply(StatusCode::BAD_GATEWAY, code, &message));
             }
             Err(_) => {
                 let message =
                     format!("the service gave no reply within {}", duration::show(upstream.timeout));
-                return Ok(refusal(StatusCode::GATEWAY_TIMEOUT, "upstream-timeout", &message));
+                return Ok(error_reply(StatusCode::GATEWAY_TIMEOUT, "upstream-timeout", &message));
             }
         };
         *reply.version_mut() = Version::HTTP_11;
         strip_hop_headers(reply.headers_mut());
-        if let Some(location) =
-            reply.headers().get(LOCATION).and_then(|location| upstream.local_location(location))
-        {
+        if let Some(location) = reply.headers().get(LOCATION).and_then(|to| upstream.rewrite_location(to)) {
             reply.headers_mut().insert(LOCATION, location);
         }
         if let (Some(upgrade), StatusCode::SWITCHING_PROTOCOLS) = (upgrade, reply.status()) {
-            ask_for_websocket(reply.headers_mut());
+            set_upgrade_headers(reply.headers_mut());
             tokio::spawn(tunnel(upgrade, hyper::upgrade::on(&mut reply)));
         }
         Ok(reply.map(Body::new))

@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use counterfoil_model::log::OrLog;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -81,11 +82,12 @@ impl Server {
 
     /// Serves until SIGINT or SIGTERM. `ready` is called once those are caught.
     pub fn run(self, ready: impl FnOnce()) -> Result<(), Error> {
-        // Each caller takes two descriptors, and the usual soft limit is 1,024. A refusal only lowers capacity.
+        // Each caller takes two descriptors, and the usual soft limit is 1,024. A failure only lowers capacity.
         let maximum = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum }).ok();
+        setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum })
+            .or_log("raise the limit on open files");
         let (mut interrupt, mut terminate) = {
-            let _inside = self.runtime.enter();
+            let _guard = self.runtime.enter();
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
         };
         ready();
@@ -99,7 +101,6 @@ impl Server {
     pub fn run_until(self, mut stop: impl AsyncFnMut()) {
         let Self { listener, upstream, notary, runtime, .. } = self;
         runtime.block_on(async {
-            tokio::spawn(upstream.pool.clone().sweep());
             let (stopping, _) = watch::channel(());
             let mut stopped = Box::pin(stop());
             loop {
@@ -126,7 +127,7 @@ impl Server {
 
 /// An error ends only this connection, and hyper has already answered a malformed request.
 async fn serve(stream: TcpStream, service: Notarised<Proxy>, mut stopping: watch::Receiver<()>) {
-    stream.set_nodelay(true).ok();
+    stream.set_nodelay(true).or_log("set TCP_NODELAY");
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIMEOUT)
@@ -139,5 +140,5 @@ async fn serve(stream: TcpStream, service: Notarised<Proxy>, mut stopping: watch
         _ = &mut connection => return,
         _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
     }
-    connection.await.ok();
+    connection.await.or_log("finish a connection");
 }

@@ -1,13 +1,15 @@
 //! Strict JSON and its canonical form: RFC 8785, except that integers keep all their digits.
 //!
-//! `serde_json` rounds long integers and lets the last duplicate key win. Either would give two values
-//! one signature, so signed data is read here.
+//! `serde_json::Value` rounds long integers and lets the last duplicate key win. Either would give two values
+//! one signature. A visitor over `RawValue` avoids both, but takes 2.7 times the instructions on a 1 KB
+//! reply, and reports errors at other positions. The search for proofs also needs to know how far a failed
+//! parse got.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::Range;
 
-pub(super) const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
 
 /// Why some text has no canonical form.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -24,25 +26,25 @@ pub enum JsonError {
 
 /// A value as it was written: numbers are their text, and objects keep order and duplicates.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Json<'a> {
+pub(crate) enum Json<'a> {
     /// `true`, `false` or `null`.
-    Word(&'a str),
+    Literal(&'a str),
     Number(&'a str),
     String(Cow<'a, str>),
     Array(Vec<Json<'a>>),
     Object(Vec<(Cow<'a, str>, Json<'a>)>),
 }
 
-/// The one spelling of a JSON text that is signed.
+/// The canonical form of a JSON text, which is what gets signed.
 pub fn canonical(text: &str) -> Result<String, JsonError> {
     let mut out = String::with_capacity(text.len());
     write_canonical(text, &mut out)?;
     Ok(out)
 }
 
-pub(super) fn write_canonical(text: &str, out: &mut String) -> Result<(), JsonError> {
+pub(crate) fn write_canonical(text: &str, out: &mut String) -> Result<(), JsonError> {
     let mut reader = Reader { text, at: 0 };
-    Canonicaliser { out, members: Vec::with_capacity(16), spare: String::new() }
+    Canonicaliser { out, members: Vec::with_capacity(16), scratch: String::new() }
         .value(&mut reader, MAX_DEPTH)?;
     if reader.peek().is_some() { Err(reader.error()) } else { Ok(()) }
 }
@@ -52,7 +54,7 @@ struct Canonicaliser<'a, 'out> {
     out: &'out mut String,
     /// For each member of the objects that are open, its key and where it was written.
     members: Vec<(Cow<'a, str>, Range<usize>)>,
-    spare: String,
+    scratch: String,
 }
 
 impl<'a> Canonicaliser<'a, '_> {
@@ -68,7 +70,7 @@ impl<'a> Canonicaliser<'a, '_> {
             }
             Some(b'"') => drop(self.string(reader)?),
             Some(b'-' | b'0'..=b'9') => write_number(reader.number()?, self.out)?,
-            _ => reader.value(0)?.spell(self.out),
+            _ => reader.value(0)?.write_verbatim(self.out),
         }
         Ok(())
     }
@@ -82,7 +84,7 @@ impl<'a> Canonicaliser<'a, '_> {
         Ok(text)
     }
 
-    /// Writes the members as they come, and then again in order.
+    /// Writes the members in input order, and then again sorted.
     fn object(&mut self, reader: &mut Reader<'a>, depth: usize) -> Result<(), JsonError> {
         self.out.push('{');
         let (start, first) = (self.out.len(), self.members.len());
@@ -96,14 +98,14 @@ impl<'a> Canonicaliser<'a, '_> {
             Ok(())
         })?;
         let members = &mut self.members[first..];
-        members.sort_unstable_by(|a, b| by_utf16(&a.0, &b.0));
+        members.sort_unstable_by(|a, b| compare_utf16(&a.0, &b.0));
         if members.windows(2).any(|pair| pair[0].0 == pair[1].0) {
             return Err(JsonError::DuplicateKey);
         }
-        self.out[start..].clone_into(&mut self.spare);
+        self.out[start..].clone_into(&mut self.scratch);
         self.out.truncate(start);
         for (index, (_, written)) in self.members.drain(first..).enumerate() {
-            self.out.extend([if index > 0 { "," } else { "" }, &self.spare[written]]);
+            self.out.extend([if index > 0 { "," } else { "" }, &self.scratch[written]]);
         }
         self.out.push('}');
         Ok(())
@@ -119,7 +121,7 @@ impl<'a> Json<'a> {
 
     /// The value that `text` starts with, and how many bytes were read, whether or not there was one.
     /// There is room for the deepest signed data inside an envelope inside a report.
-    pub fn parse_start(text: &'a str) -> (Option<Self>, usize) {
+    pub fn parse_prefix(text: &'a str) -> (Option<Self>, usize) {
         let mut reader = Reader { text, at: 0 };
         (reader.value(MAX_DEPTH + 8).ok(), reader.at)
     }
@@ -148,21 +150,21 @@ impl<'a> Json<'a> {
     }
 
     /// Appends the canonical form.
-    pub fn write(&self, out: &mut String) -> Result<(), JsonError> {
+    pub fn write_canonical(&self, out: &mut String) -> Result<(), JsonError> {
         let mut text = String::new();
-        self.spell(&mut text);
+        self.write_verbatim(&mut text);
         write_canonical(&text, out)
     }
 
-    fn spell(&self, out: &mut String) {
+    fn write_verbatim(&self, out: &mut String) {
         match self {
-            Self::Word(text) | Self::Number(text) => out.push_str(text),
+            Self::Literal(text) | Self::Number(text) => out.push_str(text),
             Self::String(text) => write_string(text, out),
             Self::Array(items) => {
                 out.push('[');
                 for (index, item) in items.iter().enumerate() {
                     out.push_str(if index > 0 { "," } else { "" });
-                    item.spell(out);
+                    item.write_verbatim(out);
                 }
                 out.push(']');
             }
@@ -172,7 +174,7 @@ impl<'a> Json<'a> {
                     out.push_str(if index > 0 { "," } else { "" });
                     write_string(key, out);
                     out.push(':');
-                    value.spell(out);
+                    value.write_verbatim(out);
                 }
                 out.push('}');
             }
@@ -181,7 +183,7 @@ impl<'a> Json<'a> {
 }
 
 /// UTF-16 order is UTF-8 order, except that U+E000 to U+FFFF (lead bytes EE and EF) come last.
-fn by_utf16(a: &str, b: &str) -> Ordering {
+fn compare_utf16(a: &str, b: &str) -> Ordering {
     let rank = |byte: u8| if matches!(byte, 0xee | 0xef) { byte + 0x10 } else { byte };
     a.bytes().map(rank).cmp(b.bytes().map(rank))
 }
@@ -200,28 +202,17 @@ fn needs_escape(byte: u8) -> bool {
     byte < 0x20 || byte == b'"' || byte == b'\\'
 }
 
-pub(super) fn write_string(mut text: &str, out: &mut String) {
-    out.push('"');
-    while let Some(at) = text.bytes().position(needs_escape) {
-        out.push_str(&text[..at]);
-        match text.as_bytes()[at] {
-            b'"' => out.push_str("\\\""),
-            b'\\' => out.push_str("\\\\"),
-            0x08 => out.push_str("\\b"),
-            0x0c => out.push_str("\\f"),
-            b'\n' => out.push_str("\\n"),
-            b'\r' => out.push_str("\\r"),
-            b'\t' => out.push_str("\\t"),
-            control => out.push_str(&format!("\\u{control:04x}")),
-        }
-        text = &text[at + 1..];
+/// `serde_json` escapes exactly what RFC 8785 requires, in the same spelling.
+pub(crate) fn write_string(text: &str, out: &mut String) {
+    if text.bytes().any(needs_escape) {
+        out.push_str(&serde_json::to_string(text).expect("a string always serialises"));
+    } else {
+        out.extend(["\"", text, "\""]);
     }
-    out.push_str(text);
-    out.push('"');
 }
 
 /// The character that an escape stands for, and the escape's length. `text` follows the backslash.
-pub(super) fn escape(text: &str) -> Option<(char, usize)> {
+pub(crate) fn parse_escape(text: &str) -> Option<(char, usize)> {
     let unit = |at: usize| {
         let digits = text.get(at..at + 4).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
         u16::from_str_radix(digits, 16).ok()
@@ -267,14 +258,14 @@ impl<'a> Reader<'a> {
         self.byte()
     }
 
-    /// Steps over the very next byte if it is one of `any`.
-    fn take(&mut self, any: &[u8]) -> bool {
+    /// Consumes the next byte if it is one of `any`, without skipping white space.
+    fn eat(&mut self, any: &[u8]) -> bool {
         let found = self.byte().is_some_and(|byte| any.contains(&byte));
         self.at += usize::from(found);
         found
     }
 
-    fn punctuation(&mut self, mark: u8) -> bool {
+    fn eat_punctuation(&mut self, mark: u8) -> bool {
         let found = self.peek() == Some(mark);
         self.at += usize::from(found);
         found
@@ -290,7 +281,7 @@ impl<'a> Reader<'a> {
             _ => {
                 let rest = &self.text[self.at..];
                 let word = ["true", "false", "null"].into_iter().find(|word| rest.starts_with(word));
-                word.inspect(|word| self.at += word.len()).map(Json::Word).ok_or_else(|| self.error())
+                word.inspect(|word| self.at += word.len()).map(Json::Literal).ok_or_else(|| self.error())
             }
         }
     }
@@ -302,7 +293,7 @@ impl<'a> Reader<'a> {
     }
 
     fn colon(&mut self) -> Result<(), JsonError> {
-        if self.punctuation(b':') { Ok(()) } else { Err(self.error()) }
+        if self.eat_punctuation(b':') { Ok(()) } else { Err(self.error()) }
     }
 
     fn list<T>(
@@ -312,8 +303,8 @@ impl<'a> Reader<'a> {
     ) -> Result<Vec<T>, JsonError> {
         self.at += 1;
         let mut items = Vec::new();
-        while !self.punctuation(close) {
-            if !items.is_empty() && !self.punctuation(b',') {
+        while !self.eat_punctuation(close) {
+            if !items.is_empty() && !self.eat_punctuation(b',') {
                 return Err(self.error());
             }
             items.push(item(self)?);
@@ -322,7 +313,7 @@ impl<'a> Reader<'a> {
     }
 
     fn string(&mut self) -> Result<Cow<'a, str>, JsonError> {
-        if !self.punctuation(b'"') {
+        if !self.eat_punctuation(b'"') {
             return Err(self.error());
         }
         let mut unescaped = String::new();
@@ -330,13 +321,13 @@ impl<'a> Reader<'a> {
             let rest = &self.text[self.at..];
             let plain = &rest[..rest.bytes().position(needs_escape).unwrap_or(rest.len())];
             self.at += plain.len();
-            if self.take(b"\"") {
+            if self.eat(b"\"") {
                 return Ok(if unescaped.is_empty() { plain.into() } else { (unescaped + plain).into() });
             }
-            if !self.take(b"\\") {
+            if !self.eat(b"\\") {
                 return Err(self.error());
             }
-            let (c, length) = escape(&self.text[self.at..]).ok_or_else(|| self.error())?;
+            let (c, length) = parse_escape(&self.text[self.at..]).ok_or_else(|| self.error())?;
             unescaped.push_str(plain);
             unescaped.push(c);
             self.at += length;
@@ -353,15 +344,15 @@ impl<'a> Reader<'a> {
 
     fn number(&mut self) -> Result<&'a str, JsonError> {
         let start = self.at;
-        self.take(b"-");
-        if !self.take(b"0") {
+        self.eat(b"-");
+        if !self.eat(b"0") {
             self.digits()?;
         }
-        if self.take(b".") {
+        if self.eat(b".") {
             self.digits()?;
         }
-        if self.take(b"eE") {
-            self.take(b"+-");
+        if self.eat(b"eE") {
+            self.eat(b"+-");
             self.digits()?;
         }
         Ok(&self.text[start..self.at])

@@ -31,7 +31,7 @@ pub struct Route {
     pub method: Option<String>,
 }
 
-/// Some text that is no route.
+/// Text that is not a valid route.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not a route; write one like 'POST /api/format', 'GET /users/{{id}}' or '/api/*'")]
 pub struct RouteError(String);
@@ -42,7 +42,7 @@ impl Route {
         self.method.as_ref().is_none_or(|own| own == method) && self.matches_path(path)
     }
 
-    /// One slash at the end makes no difference. Takes at most pattern × path steps.
+    /// A trailing slash is ignored. Takes at most pattern × path steps.
     #[doc(hidden)]
     pub fn matches_path(&self, path: &str) -> bool {
         let trimmed = |path| str::strip_suffix(path, '/').unwrap_or(path);
@@ -53,23 +53,23 @@ impl Route {
         if pattern == "*" {
             return true;
         }
-        // `reach[n]`: the pattern so far can match the first `n` bytes.
-        let mut reach = vec![false; path.len() + 1];
-        reach[0] = true;
+        // `reachable[n]`: the pattern so far can match the first `n` bytes.
+        let mut reachable = vec![false; path.len() + 1];
+        reachable[0] = true;
         while let Some(c) = pattern.chars().next() {
             let name_end = pattern.find('}').filter(|_| c == '{');
             let (piece, rest) = pattern.split_at(name_end.map_or(c.len_utf8(), |end| end + 1));
-            let mut next = vec![false; reach.len()];
-            for n in 0..reach.len() {
+            let mut next = vec![false; reachable.len()];
+            for n in 0..reachable.len() {
                 next[n] = match (c, name_end) {
-                    ('*', _) => reach[n] || n > 0 && next[n - 1],
-                    (_, Some(_)) => n > 0 && path[n - 1] != b'/' && (reach[n - 1] || next[n - 1]),
-                    _ => path[..n].ends_with(piece.as_bytes()) && reach[n - piece.len()],
+                    ('*', _) => reachable[n] || n > 0 && next[n - 1],
+                    (_, Some(_)) => n > 0 && path[n - 1] != b'/' && (reachable[n - 1] || next[n - 1]),
+                    _ => path[..n].ends_with(piece.as_bytes()) && reachable[n - piece.len()],
                 };
             }
-            (reach, pattern) = (next, rest);
+            (reachable, pattern) = (next, rest);
         }
-        reach[path.len()] || path.ends_with(b"/") && reach[path.len() - 1]
+        reachable[path.len()] || path.ends_with(b"/") && reachable[path.len() - 1]
     }
 }
 
@@ -150,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn a_route_is_stored_as_it_reads() {
+    fn a_route_round_trips_through_its_text() {
         for typed in ["POST /api/*", "/users/{id}"] {
             assert_eq!(String::from(typed.parse::<Route>().unwrap()), typed);
         }

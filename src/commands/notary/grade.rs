@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use counterfoil_http::grade::{grade, read_rounds};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_proof::grade::{grade, read_rounds};
 use serde_json::json;
 
 use super::keys::Secret;

@@ -3,6 +3,7 @@
 use std::env::{self, VarError};
 use std::path::PathBuf;
 
+use counterfoil_http::KEYGEN_HINT;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_proof::Keyring;
 use serde_json::json;
@@ -11,7 +12,6 @@ use crate::context::Context;
 use crate::reply::Reply;
 
 pub const VARIABLE: &str = "FOIL_NOTARY_SECRET";
-pub const MAKE_ONE: &str = "make one: export FOIL_NOTARY_SECRET=$(foil notary keygen)";
 
 #[derive(clap::Args)]
 pub struct Secret {
@@ -26,17 +26,16 @@ impl Secret {
             (Some(path), _) => (path.display().to_string(), crate::input::text(context, path)?),
             (None, Ok(text)) => (VARIABLE.to_owned(), text),
             (None, Err(VarError::NotUnicode(_))) => {
-                return Err(
-                    Error::new(ErrorCode::BadSecret, format!("{VARIABLE} is not UTF-8 text")).hint(MAKE_ONE)
-                );
+                return Err(Error::new(ErrorCode::BadSecret, format!("{VARIABLE} is not UTF-8 text"))
+                    .hint(KEYGEN_HINT));
             }
             (None, Err(VarError::NotPresent)) => {
                 let message = format!("there is no secret: set {VARIABLE}, or give --secret-file");
-                return Err(Error::new(ErrorCode::NoSecret, message).hint(MAKE_ONE));
+                return Err(Error::new(ErrorCode::NoSecret, message).hint(KEYGEN_HINT));
             }
         };
         Keyring::parse(&text)
-            .map_err(|error| Error::new(ErrorCode::BadSecret, format!("{source}: {error}")).hint(MAKE_ONE))
+            .map_err(|error| Error::new(ErrorCode::BadSecret, format!("{source}: {error}")).hint(KEYGEN_HINT))
     }
 
     pub fn public(&self, context: &Context) -> Result<Reply> {
@@ -65,7 +64,7 @@ impl Keygen {
         let mut random = [0; 32];
         getrandom::fill(&mut random)
             .map_err(|error| Error::new(ErrorCode::Io, format!("the system gave no randomness: {error}")))?;
-        let secret = Keyring::new_line(random, self.ed25519);
+        let secret = Keyring::format_key(random, self.ed25519);
         Ok(Reply::new(json!({ "secret": secret }), secret))
     }
 }

@@ -9,9 +9,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use counterfoil_http::log::ParsedLog;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{self, DecodeError};
-use counterfoil_proof::log::Log;
 
 use crate::context::Context;
 use crate::reply::Reply;
@@ -58,7 +58,7 @@ fn read_records(context: &Context, path: &Path) -> Result<String> {
     read_if(context, path, |start| start.contains(&b'{'))
 }
 
-fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Result<String> {
+fn read_if(context: &Context, path: &Path, looks_right: fn(&[u8]) -> bool) -> Result<String> {
     let name = text::one_line(&path.to_string_lossy(), 200);
     let too_large = || {
         Error::new(ErrorCode::TooLarge, format!("{name} is over the limit of 1 GiB"))
@@ -77,7 +77,7 @@ fn read_if(context: &Context, path: &Path, may_go_on: fn(&[u8]) -> bool) -> Resu
     let mut bytes = Vec::new();
     source.by_ref().take(START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     if decode(&bytes) != Err(DecodeError::Binary) {
-        if bytes.len() as u64 == START_BYTES && !may_go_on(&bytes) {
+        if bytes.len() as u64 == START_BYTES && !looks_right(&bytes) {
             return Err(Error::new(
                 ErrorCode::NotText,
                 format!("{name} has no JSON object in its first MiB"),
@@ -103,8 +103,8 @@ fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
 }
 
 /// The notary's log, and a warning if some of its lines cannot be read.
-pub fn read_log(context: &Context, path: &Path) -> Result<(Log, Option<String>)> {
-    let log = Log::parse(&read_records(context, path)?);
+pub fn read_log(context: &Context, path: &Path) -> Result<(ParsedLog, Option<String>)> {
+    let log = ParsedLog::parse(&read_records(context, path)?);
     if log.entries.is_empty() && !log.unreadable.is_empty() {
         return Err(Error::new(ErrorCode::BadLog, format!("{} is not a notary's log", path.display()))
             .hint("give the file that foil notary serve --log wrote"));
@@ -115,25 +115,4 @@ pub fn read_log(context: &Context, path: &Path) -> Result<(Log, Option<String>)>
         .first()
         .map(|line| format!("skipped {skipped} of {}, from line {line}", path.display()));
     Ok((log, warning))
-}
-
-pub fn http_error(error: counterfoil_http::Error) -> Error {
-    use counterfoil_http::Error as Http;
-    let message = error.to_string();
-    match error {
-        Http::Key(_) => Error::new(ErrorCode::BadSecret, message).hint(keys::MAKE_ONE),
-        Http::Url(_) => Error::new(ErrorCode::BadUrl, message),
-        Http::Certificates(..) => Error::new(ErrorCode::BadCertificates, message),
-        Http::Log(..) => Error::new(ErrorCode::UnwritableFile, message),
-        Http::Listen(_, cause) if cause.raw_os_error().is_none() => {
-            Error::new(ErrorCode::BadAddress, message).hint("write one like 127.0.0.1:8080")
-        }
-        Http::Listen(..) => {
-            Error::new(ErrorCode::CannotListen, message).hint("choose another address with --listen")
-        }
-        Http::Unreachable(..) => {
-            Error::new(ErrorCode::Unreachable, message).hint("check that the site is up, and run it again")
-        }
-        Http::System(_) => Error::new(ErrorCode::Io, message),
-    }
 }

@@ -7,7 +7,6 @@ use counterfoil_http::{Mode, Notary, Options, RequestLog, Route, Server, ServerO
 use counterfoil_model::error::Result;
 use serde_json::json;
 
-use super::http_error;
 use super::keys::Secret;
 use crate::context::Context;
 use crate::input;
@@ -54,19 +53,18 @@ impl Serve {
             mode: if self.mode == "header" { Mode::Header } else { Mode::Envelope },
             max_body_bytes: usize::from(self.max_body) << 20,
             timeout: self.timeout,
-            log: log.transpose().map_err(http_error)?,
+            log: log.transpose()?,
         };
-        let place = ServerOptions {
+        let server_options = ServerOptions {
             listen: self.listen.clone(),
             upstream: self.upstream.clone(),
             ca_file: self.ca_file.as_ref().map(|path| context.dir.join(path)),
             timeout: self.timeout,
         };
-        let server =
-            Notary::new(keys, options).and_then(|notary| Server::bind(notary, &place)).map_err(http_error)?;
+        let server = Notary::new(keys, options).and_then(|notary| Server::bind(notary, &server_options))?;
         let url = format!("http://{}", server.address());
         let ready = || reply::complain(&format!("listening on {url}, for {}; Ctrl-C ends it", self.upstream));
-        server.run(ready).map_err(http_error)?;
+        server.run(ready)?;
         Ok(Reply::new(json!({ "url": url, "stopped": true }), ""))
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use counterfoil_model::error::Result;
 use counterfoil_model::text::one_line;
-use counterfoil_proof::{Found, find};
+use counterfoil_proof::{FoundProof, find};
 use serde_json::{Value, json};
 
 use super::keys::Secret;
@@ -49,14 +49,14 @@ impl Verify {
 }
 
 /// The data stays text, because many readers of JSON would round its long integers.
-fn item(found: &Found) -> Value {
+fn item(found: &FoundProof) -> Value {
     let mut item = json!(found.proof);
     item["repaired"] = found.repaired.into();
     item["canonical_data"] = found.data.as_str().into();
     item
 }
 
-fn lines(Found { proof, data, repaired }: &Found) -> String {
+fn lines(FoundProof { proof, data, repaired }: &FoundProof) -> String {
     let request = one_line(&format!("{} {}", proof.method, proof.path), 200);
     let trial =
         proof.trial.as_ref().map(|trial| format!(", trial {}", one_line(trial, 128))).unwrap_or_default();

@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use counterfoil_proof::{Call, Content, Keyring};
+use counterfoil_proof::{Content, Keyring, SignedRequest};
 use serde_json::{Value, json};
 
 use crate::orders::{Steps, column};
@@ -44,7 +44,7 @@ fn meaning(project: &Project, ids: &[String]) -> Value {
 pub fn freeze(project: &Project, ids: &[String], path: &str) {
     for (file, options) in NOTARY_KEYS.into_iter().zip([&[][..], &["--ed25519"]]) {
         let key = project.foil(&[&["notary", "keygen"], options].concat()).ok().stdout;
-        let call = Call { method: "POST", path: "/api", trial: Some("t1") };
+        let call = SignedRequest { method: "POST", path: "/api", trial: Some("t1") };
         let keys = Keyring::parse(&key).unwrap();
         let proof = keys.signer().unwrap().sign(
             Content::Json("{\"n\":1}"),

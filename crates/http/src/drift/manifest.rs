@@ -9,12 +9,38 @@ use counterfoil_proof::{METHODS, Route};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::client::{Origin, has_dot_segment};
+use crate::origin::{Origin, has_dot_segment};
 
 const NOT_IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'\\');
 
-/// How the complaint about a manifest with a syntax error starts.
-pub(super) const BROKEN: &str = "it is not valid";
+/// Why a path has no readable manifest.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ManifestError {
+    #[error("GET gave {0}")]
+    Status(u16),
+    #[error("it redirects to another origin")]
+    OtherOrigin,
+    #[error("the site gives this reply for any path")]
+    CatchAll,
+    #[error(transparent)]
+    NotText(#[from] text::DecodeError),
+    #[error("it is empty")]
+    Empty,
+    #[error("it is a web page")]
+    WebPage,
+    #[error("it is not valid JSON: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("it is not valid YAML: {}", text::one_line(&.0.to_string(), 120))]
+    Yaml(#[from] Box<serde_saphyr::Error>),
+    #[error("it is not an OpenAPI document")]
+    NotOpenApi,
+}
+
+impl ManifestError {
+    pub fn is_syntax_error(&self) -> bool {
+        matches!(self, Self::Json(_) | Self::Yaml(_))
+    }
+}
 
 /// What one manifest lists.
 #[derive(Debug, Default)]
@@ -26,7 +52,7 @@ pub(super) struct Manifest {
 }
 
 /// Whether a linked path is worth reading as a manifest of its own.
-pub(super) fn is_named_like_one(path: &str) -> bool {
+pub(super) fn has_manifest_name(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
     let is_data = [".json", ".yaml", ".yml"].iter().any(|end| name.ends_with(end));
     matches!(&*name, "llms.txt" | "agents.json")
@@ -62,31 +88,28 @@ struct Reader<'a> {
     manifest: Manifest,
 }
 
-/// Reads the manifest that was served at `path`, or says why it is none.
-pub(super) fn read(origin: &Origin, path: &str, body: &[u8]) -> Result<Manifest, String> {
-    let text = text::decode(body).map_err(|error| error.to_string())?;
+/// Reads the manifest that was served at `path`.
+pub(super) fn read(origin: &Origin, path: &str, body: &[u8]) -> Result<Manifest, ManifestError> {
+    let text = text::decode(body)?;
     let mut reader = Reader { origin, path, manifest: Manifest::default() };
     match text.trim_start().chars().next() {
-        None => return Err("it is empty".into()),
-        Some('<') if !text.trim_start().starts_with("<!--") => return Err("it is a web page".into()),
-        _ if path.ends_with(".txt") => reader.llms(&text),
+        None => return Err(ManifestError::Empty),
+        Some('<') if !text.trim_start().starts_with("<!--") => return Err(ManifestError::WebPage),
+        _ if path.ends_with(".txt") => reader.read_llms_txt(&text),
         first => {
             let document: Value = match first {
-                Some('{') => {
-                    serde_json::from_str(&text).map_err(|error| format!("{BROKEN} JSON: {error}"))?
-                }
-                _ => serde_saphyr::from_str(&text)
-                    .map_err(|error| format!("{BROKEN} YAML: {}", text::one_line(&error.to_string(), 120)))?,
+                Some('{') => serde_json::from_str(&text)?,
+                _ => serde_saphyr::from_str(&text).map_err(Box::new)?,
             };
             if ["openapi", "swagger"].iter().any(|key| document.get(key).is_some())
                 && !path.ends_with("agents.json")
                 || document["paths"].is_object()
             {
-                reader.openapi(&document);
+                reader.read_openapi(&document);
             } else if path.ends_with("agents.json") && document.is_object() {
-                reader.agents(&document);
+                reader.read_agents_json(&document);
             } else {
-                return Err("it is not an OpenAPI document".into());
+                return Err(ManifestError::NotOpenApi);
             }
         }
     }
@@ -97,12 +120,16 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn method(word: &str) -> Option<String> {
+fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+fn parse_method(word: &str) -> Option<String> {
     Some(word.to_ascii_uppercase()).filter(|word| METHODS.contains(&word.as_str()))
 }
 
 /// Follows a reference within the document. One to another file is left as it is.
-fn referred<'a>(document: &'a Value, value: &'a Value) -> &'a Value {
+fn follow_ref<'a>(document: &'a Value, value: &'a Value) -> &'a Value {
     value["$ref"].as_str().and_then(|target| document.pointer(target.strip_prefix('#')?)).unwrap_or(value)
 }
 
@@ -115,7 +142,7 @@ impl Reader<'_> {
     }
 
     /// Markdown links, bare URLs, `METHOD /path`, and a path that starts a bullet or is set as code.
-    fn llms(&mut self, text: &str) {
+    fn read_llms_txt(&mut self, text: &str) {
         for line in text.lines() {
             let spaced = line.replace("](", " ](");
             let words: Vec<_> = spaced.split_whitespace().collect();
@@ -127,15 +154,13 @@ impl Reader<'_> {
                 if let Some(link) = word.strip_prefix("](") {
                     self.add(None, link.split(')').next().unwrap_or(link).trim_matches(['<', '>']));
                 } else if METHODS.contains(&bare) {
-                    named = method(bare);
+                    named = parse_method(bare);
                     continue;
                 } else {
-                    let set_apart =
+                    let is_marked =
                         named.is_some() || word.starts_with('`') || at == 1 && matches!(words[0], "-" | "*");
-                    if bare.starts_with('/') && set_apart
-                        || bare.starts_with("http://")
-                        || bare.starts_with("https://")
-                    {
+                    let is_url = bare.starts_with("http://") || bare.starts_with("https://");
+                    if is_url || bare.starts_with('/') && is_marked {
                         self.add(named.clone(), bare);
                     }
                 }
@@ -144,49 +169,37 @@ impl Reader<'_> {
         }
     }
 
-    /// The format is not settled, so any member that is named like an address counts.
-    fn agents(&mut self, value: &Value) {
-        const ADDRESSES: [&str; 11] = [
-            "entry_point",
-            "endpoint",
-            "endpoints",
-            "path",
-            "url",
-            "href",
-            "route",
-            "routes",
-            "api_documentation",
-            "openapi",
-            "tools",
-        ];
-        for (key, member) in value.as_object().into_iter().flatten() {
+    /// The format has no standard, so any member that is named like an address counts.
+    fn read_agents_json(&mut self, value: &Value) {
+        const ADDRESS_KEYS: &str =
+            "entry_point endpoint endpoints path url href route routes api_documentation openapi tools";
+        for (key, member) in members(value) {
             let texts = member.as_str().into_iter().chain(items(member).iter().filter_map(Value::as_str));
-            for written in texts.filter(|_| ADDRESSES.contains(&key.as_str())) {
+            for written in texts.filter(|_| ADDRESS_KEYS.split(' ').any(|name| name == key)) {
                 let (named, link) =
                     written.split_once(' ').unwrap_or((value["method"].as_str().unwrap_or(""), written));
                 if link.starts_with('/') || link.contains("://") {
-                    self.add(method(named), link);
+                    self.add(parse_method(named), link);
                 }
             }
-            self.agents(member);
+            self.read_agents_json(member);
         }
-        items(value).iter().for_each(|item| self.agents(item));
+        items(value).iter().for_each(|item| self.read_agents_json(item));
     }
 
-    fn openapi(&mut self, document: &Value) {
-        for (path, item) in
-            document["paths"].as_object().into_iter().flatten().filter(|(path, _)| path.starts_with('/'))
-        {
-            let item = referred(document, item);
-            for (name, operation) in item.as_object().into_iter().flatten() {
-                let Some(method) = method(name) else { continue };
+    fn read_openapi(&mut self, document: &Value) {
+        for (path, item) in members(&document["paths"]).filter(|(path, _)| path.starts_with('/')) {
+            let item = follow_ref(document, item);
+            for (name, operation) in members(item) {
+                let Some(method) = parse_method(name) else { continue };
                 let servers = [operation, item, document].map(|level| items(&level["servers"]));
-                let base = self
-                    .base(servers.into_iter().find(|servers| !servers.is_empty()).unwrap_or(&[]), document);
+                let servers = servers.into_iter().find(|servers| !servers.is_empty()).unwrap_or(&[]);
+                let base = self.base_path(servers, document);
                 let Some(path) = resolve(self.origin, "/", &format!("{base}{path}")) else { continue };
                 let parameters = items(&operation["parameters"]).iter().chain(items(&item["parameters"]));
-                let example =
-                    parameters.fold(path.clone(), |path, one| fill(path, document, referred(document, one)));
+                let example = parameters.fold(path.clone(), |path, one| {
+                    fill_parameter(path, document, follow_ref(document, one))
+                });
                 let example =
                     Some(example).filter(|example| !example.contains('{') && !has_dot_segment(example));
                 self.manifest.routes.insert(Route { method: Some(method), path }, example);
@@ -196,28 +209,33 @@ impl Reader<'_> {
 
     /// A document often names its public address while it is served from another, behind a proxy or in
     /// CI. So where no server is on this origin, the first one's path is used here.
-    fn base(&self, servers: &[Value], document: &Value) -> String {
+    fn base_path(&self, servers: &[Value], document: &Value) -> String {
         let url = |server: &Value| {
-            let variables = server["variables"].as_object().into_iter().flatten();
+            let variables = members(&server["variables"]);
             variables.fold(server["url"].as_str().unwrap_or("/").to_owned(), |url, (name, variable)| {
                 url.replace(&format!("{{{name}}}"), variable["default"].as_str().unwrap_or_default())
             })
         };
-        let here = servers.iter().find_map(|server| resolve(self.origin, self.path, &url(server)));
-        let there = || {
+        let same_origin = servers.iter().find_map(|server| resolve(self.origin, self.path, &url(server)));
+        let other_origin = || {
             let url = url(servers.first()?);
             Some(format!("/{}", url.split_once("//")?.1.split_once('/')?.1))
         };
         let swagger = || document["basePath"].as_str().map(str::to_owned);
-        here.or_else(there).or_else(swagger).unwrap_or_default().trim_end_matches('/').to_owned()
+        same_origin
+            .or_else(other_origin)
+            .or_else(swagger)
+            .unwrap_or_default()
+            .trim_end_matches('/')
+            .to_owned()
     }
 }
 
-/// Puts a path parameter's example in its place.
-fn fill(path: String, document: &Value, parameter: &Value) -> String {
-    let schema = referred(document, &parameter["schema"]);
-    let named = parameter["examples"].as_object().and_then(|all| all.values().next()).unwrap_or(&Value::Null);
-    let offered = [
+/// Substitutes a path parameter's example into the path.
+fn fill_parameter(path: String, document: &Value, parameter: &Value) -> String {
+    let schema = follow_ref(document, &parameter["schema"]);
+    let named = members(&parameter["examples"]).next().map_or(&Value::Null, |(_, example)| example);
+    let candidates = [
         &parameter["example"],
         &named["value"],
         &schema["example"],
@@ -225,7 +243,7 @@ fn fill(path: String, document: &Value, parameter: &Value) -> String {
         &schema["default"],
         &schema["enum"][0],
     ];
-    let example = offered.into_iter().find_map(|value| match value {
+    let example = candidates.into_iter().find_map(|value| match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
@@ -243,7 +261,7 @@ fn fill(path: String, document: &Value, parameter: &Value) -> String {
 mod tests {
     use super::*;
 
-    fn listed(path: &str, text: &str) -> Result<Vec<String>, String> {
+    fn listed(path: &str, text: &str) -> Result<Vec<String>, ManifestError> {
         let manifest = read(&Origin::parse("http://site.test").unwrap(), path, text.as_bytes())?;
         let shown = |(route, example): (Route, Option<String>)| match example
             .filter(|example| *example != route.path)
@@ -295,11 +313,11 @@ components: {parameters: {id: {name: id, in: path, example: a/b}}}
     }
 
     #[test]
-    fn what_is_no_manifest_is_refused_with_the_cause() {
+    fn an_invalid_manifest_is_rejected_with_its_cause() {
         for (text, cause) in
             [("<!doctype html>", "web page"), ("{\"openapi\":", "JSON"), ("a: [", "YAML"), ("{}", "OpenAPI")]
         {
-            assert!(listed("/openapi.json", text).unwrap_err().contains(cause), "{text}");
+            assert!(listed("/openapi.json", text).unwrap_err().to_string().contains(cause), "{text}");
         }
     }
 }

@@ -1,19 +1,20 @@
-//! Gathers the facts that drift is judged by: the manifests as they are now, and a probe of each route.
+//! Gathers the evidence for drift: the current manifests, and a probe of each route.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use counterfoil_model::log::OrLog;
 use counterfoil_proof::Route;
-use counterfoil_proof::log::Entry;
 use tokio::task::JoinSet;
 
-use super::manifest::{self, Manifest};
-use super::site::{Life, PROBE_TRIAL, Site};
-use super::{Baseline, Options};
-use crate::Error;
-use crate::client::has_dot_segment;
+use super::manifest::{self, Manifest, ManifestError};
+use super::probe::{Liveness, PROBE_TRIAL, Prober};
+use super::{DriftBaseline, DriftOptions};
+use crate::error::{Error, FetchError};
+use crate::log::LogEntry;
+use crate::origin::has_dot_segment;
 
-const USUAL_PATHS: [&str; 8] = [
+pub(super) const USUAL_PATHS: [&str; 8] = [
     "/openapi.json",
     "/openapi.yaml",
     "/openapi.yml",
@@ -25,13 +26,13 @@ const USUAL_PATHS: [&str; 8] = [
 ];
 const MAX_LINKED_MANIFESTS: usize = 32;
 const MAX_PROBES: usize = 5000;
-const PROBES_AT_ONCE: usize = 4;
+const CONCURRENT_PROBES: usize = 4;
 
-pub(super) struct Probed {
+pub(super) struct ProbedRoute {
     pub path: String,
-    /// The path fills a template with a value that may name nothing.
+    /// The path fills a template with a value that may not exist.
     pub guessed: bool,
-    pub life: Life,
+    pub liveness: Liveness,
     pub last_call_succeeded: bool,
 }
 
@@ -39,13 +40,15 @@ pub(super) struct Probed {
 pub(super) struct Survey {
     pub manifests: BTreeMap<String, Manifest>,
     /// Manifests that should be there, each with what is wrong.
-    pub missing: BTreeMap<String, String>,
-    pub routes: BTreeMap<Route, Probed>,
+    pub missing: BTreeMap<String, ManifestError>,
+    /// The folder that was searched, if the site has no manifest at all.
+    pub empty_folder: Option<String>,
+    pub routes: BTreeMap<Route, ProbedRoute>,
     pub reveals_paths: bool,
 }
 
 /// The path with `1` for each template.
-fn guess(path: &str) -> String {
+fn fill_templates(path: &str) -> String {
     let mut pieces = path.split('{');
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |path, piece| path + "1" + piece.split_once('}').map_or(piece, |(_, after)| after))
@@ -58,7 +61,7 @@ fn covers(listed: &Route, route: &Route) -> bool {
 }
 
 /// A logged call as a route, with ids folded so that a thousand users are one finding.
-fn called(entry: &Entry) -> Option<Route> {
+fn route_of_call(entry: &LogEntry) -> Option<Route> {
     let is_id = |segment: &str| {
         let hex = segment.len() >= 16 && segment.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
         hex || !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit())
@@ -69,15 +72,19 @@ fn called(entry: &Entry) -> Option<Route> {
 }
 
 impl Survey {
-    pub async fn take(options: &Options, baseline: &Baseline, log: &[Entry]) -> Result<Self, Error> {
-        let site = Arc::new(Site::open(options).await?);
+    pub async fn run(
+        options: &DriftOptions,
+        baseline: &DriftBaseline,
+        log: &[LogEntry],
+    ) -> Result<Self, Error> {
+        let prober = Arc::new(Prober::connect(options).await?);
         let mut survey = Self::default();
-        survey.read_manifests(&site, baseline).await?;
+        survey.read_manifests(&prober, baseline).await?;
         if let Some(path) = survey.manifests.keys().next() {
-            survey.reveals_paths = site.reveals_paths(path).await;
+            survey.reveals_paths = prober.reveals_paths(path).await;
         }
         survey.choose_routes(baseline, log);
-        survey.probe(&site).await;
+        survey.probe(&prober).await;
         Ok(survey)
     }
 
@@ -94,68 +101,62 @@ impl Survey {
         self.routes.keys().any(|other| other.method.is_some() && other.matches_path(&route.path))
     }
 
-    async fn read_manifests(&mut self, site: &Site, baseline: &Baseline) -> Result<(), Error> {
-        let base = &site.origin.base;
+    async fn read_manifests(&mut self, prober: &Prober, baseline: &DriftBaseline) -> Result<(), Error> {
+        let base = &prober.origin.base;
         let given = Some(base.clone())
             .filter(|base| [".json", ".yaml", ".yml", ".txt"].iter().any(|end| base.ends_with(end)));
         let folder = if given.is_some() { "" } else { base };
         let expected: BTreeSet<_> = baseline.manifests.keys().cloned().chain(given).collect();
         let usual = USUAL_PATHS.iter().flat_map(|path| [format!("{folder}{path}"), (*path).to_owned()]);
         let mut known: BTreeSet<_> = expected.iter().cloned().chain(usual).collect();
-        let (mut queue, room) = (VecDeque::from_iter(known.clone()), known.len() + MAX_LINKED_MANIFESTS);
+        let (mut queue, max_known) = (VecDeque::from_iter(known.clone()), known.len() + MAX_LINKED_MANIFESTS);
         let (mut outage, mut unreadable) = (None, Vec::new());
         while let Some(path) = queue.pop_front() {
-            let unreachable = |why| Error::Unreachable(format!("{}{path}", site.origin), why);
-            let answer = site.fetch(&path).await.map_err(unreachable)?;
-            let read = match (answer.status, &answer.body) {
+            let unreachable = |error| Error::Unreachable(format!("{}{path}", prober.origin), error);
+            let reply = prober.fetch(&path).await.map_err(unreachable)?;
+            let read = match (reply.status, &reply.body) {
                 (429 | 502..=504, _) => {
-                    let error = unreachable(format!("it gave {}", answer.status));
+                    let error = unreachable(FetchError::Status(reply.status));
                     if expected.contains(&path) {
                         return Err(error);
                     }
                     outage = Some(error);
                     continue;
                 }
-                (200, None) => {
-                    return Err(unreachable("it is over 32 MiB, or did not arrive in time".into()));
-                }
-                (200, Some(body)) => manifest::read(&site.origin, &path, body),
-                (300..400, _) => Err("it redirects to another origin".into()),
-                (status, _) => Err(format!("GET gave {status}")),
+                (200, None) => return Err(unreachable(FetchError::Incomplete)),
+                (200, Some(body)) => manifest::read(&prober.origin, &path, body),
+                (300..400, _) => Err(ManifestError::OtherOrigin),
+                (status, _) => Err(ManifestError::Status(status)),
             };
-            let is_own_reply = answer.status == 200 && !site.is_catch_all(&answer);
+            let is_specific = reply.status == 200 && !prober.is_catch_all(&reply);
             match read {
-                Ok(manifest) if is_own_reply || !manifest.routes.is_empty() => {
-                    for route in
-                        manifest.routes.keys().filter(|route| manifest::is_named_like_one(&route.path))
-                    {
-                        if known.len() < room && !route.path.contains('{') && known.insert(route.path.clone())
-                        {
-                            queue.push_back(route.path.clone());
+                Ok(manifest) if is_specific || !manifest.routes.is_empty() => {
+                    let linked = manifest.routes.keys().map(|route| &route.path);
+                    for path in linked.filter(|path| manifest::has_manifest_name(path)) {
+                        if known.len() < max_known && !path.contains('{') && known.insert(path.clone()) {
+                            queue.push_back(path.clone());
                         }
                     }
                     self.manifests.insert(path, manifest);
                 }
-                // What is at a usual path need not be a manifest, unless it is the only hope of one.
-                Err(why) if is_own_reply && !expected.contains(&path) => unreadable.push((path, why)),
+                // A file at a usual path need not be a manifest. It is reported if the site has no other.
+                Err(error) if is_specific && !expected.contains(&path) => unreadable.push((path, error)),
                 read if expected.contains(&path) => {
-                    let why = read.err().unwrap_or("the site gives this reply for any path".into());
-                    self.missing.insert(path, format!("agents cannot read it: {why}"));
+                    self.missing.insert(path, read.err().unwrap_or(ManifestError::CatchAll));
                 }
                 _ => {}
             }
         }
         let none_read = self.manifests.is_empty();
-        let broken = unreadable.into_iter().filter(|(_, why)| none_read || why.starts_with(manifest::BROKEN));
-        self.missing.extend(broken.map(|(path, why)| (path, format!("agents cannot read it: {why}"))));
+        self.missing.extend(unreadable.into_iter().filter(|(_, error)| none_read || error.is_syntax_error()));
         if none_read && self.missing.is_empty() {
             outage.map_or(Ok(()), Err)?;
-            self.missing.insert(format!("{folder}/"), format!("found none of {}", USUAL_PATHS.join(", ")));
+            self.empty_folder = Some(format!("{folder}/"));
         }
         Ok(())
     }
 
-    fn choose_routes(&mut self, baseline: &Baseline, log: &[Entry]) {
+    fn choose_routes(&mut self, baseline: &DriftBaseline, log: &[LogEntry]) {
         let mut examples: BTreeMap<Route, Option<String>> = BTreeMap::new();
         examples.extend(baseline.manifests.values().flatten().map(|route| (route.clone(), None)));
         for (route, example) in self.manifests.values().flat_map(|manifest| &manifest.routes) {
@@ -165,13 +166,11 @@ impl Survey {
         let mut last_calls = BTreeMap::new();
         for (at, entry) in log.iter().enumerate() {
             // Other statuses say more about the caller than about the route.
-            let telling = matches!(entry.status, 200..300 | 404 | 405 | 410);
-            let own = entry.trial.as_deref() == Some(PROBE_TRIAL) || entry.path.starts_with("/.well-known/");
-            if telling
-                && !own
-                && !matches!(&*entry.method, "HEAD" | "OPTIONS")
-                && !has_dot_segment(&entry.path)
-            {
+            let is_informative = matches!(entry.status, 200..300 | 404 | 405 | 410);
+            let is_internal =
+                entry.trial.as_deref() == Some(PROBE_TRIAL) || entry.path.starts_with("/.well-known/");
+            let is_call = !is_internal && !matches!(&*entry.method, "HEAD" | "OPTIONS");
+            if is_informative && is_call && !has_dot_segment(&entry.path) {
                 last_calls.insert((&entry.method, &entry.path), (at, entry));
             }
         }
@@ -180,47 +179,42 @@ impl Survey {
         let successes = || calls.iter().map(|(_, entry)| *entry).filter(|entry| entry.status < 300);
 
         // Pages and assets are not expected in a manifest; calls that gave JSON or changed something are.
-        let accounted: Vec<_> = examples.keys().chain(&baseline.unlisted).cloned().collect();
+        let known_routes: Vec<_> = examples.keys().chain(&baseline.unlisted).cloned().collect();
         for entry in successes().filter(|entry| entry.json || entry.method != "GET") {
-            let is_manifest =
-                self.manifests.contains_key(&entry.path) || self.missing.contains_key(&entry.path);
-            if !is_manifest && !accounted.iter().any(|route| route.matches(&entry.method, &entry.path)) {
-                examples.extend(called(entry).map(|route| (route, Some(entry.path.clone()))));
+            let is_manifest = self.manifests.contains_key(&entry.path)
+                || self.missing.contains_key(&entry.path)
+                || self.empty_folder.as_ref() == Some(&entry.path);
+            if !is_manifest && !known_routes.iter().any(|route| route.matches(&entry.method, &entry.path)) {
+                examples.extend(route_of_call(entry).map(|route| (route, Some(entry.path.clone()))));
             }
         }
         for (route, example) in examples {
             let call = successes().find(|entry| route.matches(&entry.method, &entry.path));
             let known =
                 call.map(|entry| entry.path.clone()).or(baseline.answered.get(&route).cloned()).or(example);
-            let path = known.filter(|path| route.matches_path(path)).unwrap_or_else(|| guess(&route.path));
-            let life = Life::Unknown(format!("only {MAX_PROBES} routes are probed"));
-            let probed = Probed {
-                path,
-                guessed: route.path.contains(['{', '*']),
-                life,
-                last_call_succeeded: call.is_some(),
-            };
-            self.routes.insert(route, probed);
+            let path =
+                known.filter(|path| route.matches_path(path)).unwrap_or_else(|| fill_templates(&route.path));
+            let liveness = Liveness::Unknown(format!("only {MAX_PROBES} routes are probed"));
+            let guessed = route.path.contains(['{', '*']);
+            self.routes
+                .insert(route, ProbedRoute { path, guessed, liveness, last_call_succeeded: call.is_some() });
         }
     }
 
-    async fn probe(&mut self, site: &Arc<Site>) {
-        let jobs = self
-            .routes
-            .iter()
-            .take(MAX_PROBES)
-            .map(|(route, one)| (route.clone(), one.path.clone(), one.guessed));
+    async fn probe(&mut self, prober: &Arc<Prober>) {
+        let routes = self.routes.iter().take(MAX_PROBES);
+        let jobs = routes.map(|(route, probed)| (route.clone(), probed.path.clone(), probed.guessed));
         let (mut jobs, mut running) = (jobs.collect::<Vec<_>>(), JoinSet::new());
         loop {
-            while running.len() < PROBES_AT_ONCE
+            while running.len() < CONCURRENT_PROBES
                 && let Some((route, path, guessed)) = jobs.pop()
             {
-                let site = site.clone();
-                running.spawn(async move { (site.life(&route, &path, guessed).await, route) });
+                let prober = prober.clone();
+                running.spawn(async move { (prober.check_route(&route, &path, guessed).await, route) });
             }
             let Some(done) = running.join_next().await else { return };
-            if let Ok((life, route)) = done {
-                self.routes.entry(route).and_modify(|probed| probed.life = life);
+            if let Some((liveness, route)) = done.or_log("finish a probe") {
+                self.routes.entry(route).and_modify(|probed| probed.liveness = liveness);
             }
         }
     }

@@ -6,17 +6,17 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use counterfoil_proof::log::Entry;
 use http::Response;
 use jiff::Timestamp;
 
-use super::Asked;
-use super::seal::Signed;
+use super::request::RequestInfo;
+use super::sign::Signed;
 use crate::Error;
 use crate::body::{self, Body};
+use crate::log::LogEntry;
 
-/// What nginx logs when the caller leaves first.
-const CALLER_LEFT: u16 = 499;
+/// The status that nginx logs when the caller disconnects before the reply.
+const CLIENT_CLOSED_REQUEST: u16 = 499;
 
 /// A file of JSON Lines. Each line is one append, so replicas on a machine can share the file.
 pub struct RequestLog {
@@ -37,21 +37,21 @@ impl RequestLog {
         self.failing.load(Ordering::Relaxed)
     }
 
-    pub(super) fn begin(&self, asked: &Asked) -> Record<'_> {
-        let entry = Entry {
+    pub(super) fn begin(&self, info: &RequestInfo) -> PendingEntry<'_> {
+        let entry = LogEntry {
             time: Timestamp::now(),
-            method: asked.method.to_string(),
-            path: asked.path.clone(),
-            status: CALLER_LEFT,
-            trial: asked.trial.clone(),
+            method: info.method.to_string(),
+            path: info.path.clone(),
+            status: CLIENT_CLOSED_REQUEST,
+            trial: info.trial.clone(),
             json: false,
             signed: false,
             duration_ms: 0,
         };
-        Record { log: self, entry, started: Instant::now() }
+        PendingEntry { log: self, entry, started: Instant::now() }
     }
 
-    fn append(&self, entry: &Entry) -> io::Result<()> {
+    fn append(&self, entry: &LogEntry) -> io::Result<()> {
         let mut line = serde_json::to_vec(entry)?;
         line.push(b'\n');
         (&self.file).write_all(&line)
@@ -59,21 +59,21 @@ impl RequestLog {
 }
 
 /// Written when it is dropped, so a request that is abandoned is logged too.
-pub(super) struct Record<'a> {
+pub(super) struct PendingEntry<'a> {
     log: &'a RequestLog,
-    entry: Entry,
+    entry: LogEntry,
     started: Instant,
 }
 
-impl Record<'_> {
-    pub fn end(&mut self, reply: &Response<Body>) {
+impl PendingEntry<'_> {
+    pub fn set_reply(&mut self, reply: &Response<Body>) {
         self.entry.status = reply.status().as_u16();
         self.entry.json = body::is_json(&body::media_type(reply.headers()));
         self.entry.signed = reply.extensions().get::<Signed>().is_some();
     }
 }
 
-impl Drop for Record<'_> {
+impl Drop for PendingEntry<'_> {
     fn drop(&mut self) {
         self.entry.duration_ms = self.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let written = self.log.append(&self.entry);

@@ -1,11 +1,12 @@
 //! The notary: a tower layer that decides which replies to sign, and answers its own routes.
 //!
-//! Only what the inner service said with a 2xx status ever reaches `seal`, the one place that signs.
+//! Only a 2xx reply of the inner service ever reaches `sign`, the one module that signs.
 
 mod encoding;
 mod log;
-mod own;
-mod seal;
+mod request;
+mod sign;
+mod well_known;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -13,20 +14,17 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use counterfoil_proof::{Keyring, Route, Signer, TRIAL_PREFIX, split_trial};
-use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, LOCATION};
-use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
+use counterfoil_proof::{Keyring, Route, Signer};
+use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH};
+use http::{Method, Request, Response, StatusCode};
 use hyper::body::Body as HttpBody;
-pub use log::RequestLog;
 use tower_layer::Layer;
 use tower_service::Service;
 
+pub use self::log::RequestLog;
+use self::request::RequestInfo;
 use crate::Error;
 use crate::body::{self, Body, BoxError};
-use crate::client::has_dot_segment;
-
-const TRIAL_HEADER: HeaderName = HeaderName::from_static("foil-trial");
-const MAX_TRIAL_BYTES: usize = 128;
 
 /// Where the proof of a JSON reply goes. Other replies always get it in a header.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -75,13 +73,13 @@ impl Notary {
         Ok(Self(Arc::new(Shared { signer: keys.signer()?.clone(), keys, options })))
     }
 
-    fn signs(&self, asked: &Asked) -> bool {
+    fn should_sign(&self, info: &RequestInfo) -> bool {
         let routes = &self.0.options.sign;
         // HEAD gets no proof, but its headers must not describe a body that GET would not send.
-        let method = if asked.method == Method::HEAD { "GET" } else { asked.method.as_str() };
-        asked.method != Method::OPTIONS
-            && !is_manifest(&asked.path)
-            && (routes.is_empty() || routes.iter().any(|route| route.matches(method, &asked.path)))
+        let method = if info.method == Method::HEAD { "GET" } else { info.method.as_str() };
+        info.method != Method::OPTIONS
+            && !is_manifest(&info.path)
+            && (routes.is_empty() || routes.iter().any(|route| route.matches(method, &info.path)))
     }
 
     async fn handle<S, B, R>(self, mut inner: S, mut request: Request<B>) -> Result<Response<Body>, S::Error>
@@ -90,107 +88,46 @@ impl Notary {
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
         R: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        let (asked, refused) = Asked::take(&mut request);
-        let log = self.0.options.log.as_ref().filter(|_| asked.path != own::HEALTH);
-        let mut record = log.map(|log| log.begin(&asked));
-        let reply = if let Some(why) = refused {
-            body::refusal(StatusCode::BAD_REQUEST, "bad-request", &why)
-        } else if asked.path.starts_with(own::PREFIX) {
-            own::answer(&self, request.map(Body::new)).await
+        let (info, error) = RequestInfo::extract(&mut request);
+        let log = self.0.options.log.as_ref().filter(|_| info.path != well_known::HEALTH);
+        let mut record = log.map(|log| log.begin(&info));
+        let reply = if let Some(error) = error {
+            body::error_reply(StatusCode::BAD_REQUEST, "bad-request", &error.to_string())
+        } else if info.path.starts_with(well_known::PREFIX) {
+            well_known::handle(&self, request.map(Body::new)).await
         } else {
-            let signs = self.signs(&asked);
-            if signs {
-                encoding::ask_for_readable(request.headers_mut());
-                if asked.method == Method::GET {
+            let should_sign = self.should_sign(&info);
+            if should_sign {
+                encoding::restrict_accept_encoding(request.headers_mut());
+                if info.method == Method::GET {
                     // A 304 could carry no proof.
                     request.headers_mut().remove(IF_NONE_MATCH);
                     request.headers_mut().remove(IF_MODIFIED_SINCE);
                 }
             }
             let mut reply = inner.call(request).await?.map(Body::new);
-            reply.headers_mut().remove(seal::PROOF);
-            asked.keep_trial_in_redirect(&mut reply);
-            if signs && reply.status().is_success() { seal::seal(&self, &asked, reply).await } else { reply }
+            reply.headers_mut().remove(sign::PROOF);
+            info.keep_trial_in_redirect(&mut reply);
+            if should_sign && reply.status().is_success() {
+                sign::sign_reply(&self, &info, reply).await
+            } else {
+                reply
+            }
         };
         if let Some(record) = &mut record {
-            record.end(&reply);
+            record.set_reply(&reply);
         }
         Ok(reply)
     }
 }
 
-/// Files that tell agents and crawlers about a site. Wrapped, they would be unreadable to them.
+/// Files that describe a site to agents and crawlers, which could not parse them in an envelope.
 fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let stem = [".json", ".yaml", ".yml"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
     path.starts_with("/.well-known/")
         || matches!(stem, "openapi" | "swagger" | "api-docs" | "llms.txt" | "llms-full.txt")
         || matches!(path, "/robots.txt" | "/sitemap.xml" | "/agents.json" | "/manifest.json")
-}
-
-/// What is remembered of a request while the service has it.
-#[derive(Clone)]
-struct Asked {
-    method: Method,
-    /// Without the trial's prefix. A copy, since a `Uri` would pin the connection's whole read buffer.
-    path: String,
-    trial: Option<String>,
-    /// The prefix as it was sent, if there was one.
-    prefix: Option<String>,
-    accepts_gzip: bool,
-}
-
-impl Asked {
-    /// Takes the trial's prefix off the request. Also says why the request is refused, if it is.
-    fn take<B>(request: &mut Request<B>) -> (Self, Option<String>) {
-        let sent = request.uri().clone();
-        let (in_url, path) = split_trial(sent.path());
-        let mut readable = path.starts_with('/') && !has_dot_segment(path);
-        if in_url.is_some() {
-            let mut parts = sent.clone().into_parts();
-            parts.path_and_query =
-                sent.query().map_or(path.into(), |query| format!("{path}?{query}")).parse().ok();
-            match Uri::from_parts(parts) {
-                Ok(uri) => *request.uri_mut() = uri,
-                Err(_) => readable = false,
-            }
-        }
-        let in_headers =
-            request.headers().get_all(TRIAL_HEADER).into_iter().map(|value| value.as_bytes().to_vec());
-        let from_url = in_url.map(|name| percent_encoding::percent_decode_str(name).collect());
-        let mut names: Vec<Vec<u8>> = in_headers.chain(from_url).filter(|name| !name.is_empty()).collect();
-        names.dedup();
-        let is_plain = |name: &String| name.len() <= MAX_TRIAL_BYTES && !name.contains(char::is_control);
-        let trial = names.first().and_then(|name| String::from_utf8(name.clone()).ok()).filter(is_plain);
-        let refused = if !readable {
-            Some("the path must start with / and have no . or .. segment".to_owned())
-        } else if names.len() > 1 {
-            Some("the request names two different trials".to_owned())
-        } else if trial.is_none() && !names.is_empty() {
-            Some(format!("a trial's name must be one line of UTF-8, of at most {MAX_TRIAL_BYTES} bytes"))
-        } else {
-            None
-        };
-        let asked = Self {
-            method: request.method().clone(),
-            path: path.to_owned(),
-            trial,
-            prefix: in_url.map(|name| format!("{TRIAL_PREFIX}{name}")),
-            accepts_gzip: encoding::accepts_gzip(request.headers()),
-        };
-        (asked, refused)
-    }
-
-    fn keep_trial_in_redirect(&self, reply: &mut Response<Body>) {
-        if let Some(prefix) = &self.prefix
-            && let Some(Ok(target)) = reply.headers().get(LOCATION).map(HeaderValue::to_str)
-            && target.starts_with('/')
-            && !target.starts_with("//")
-            && let Ok(location) = HeaderValue::try_from(format!("{prefix}{target}"))
-        {
-            reply.headers_mut().insert(LOCATION, location);
-        }
-    }
 }
 
 impl<S> Layer<S> for Notary {

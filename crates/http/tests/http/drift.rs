@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use counterfoil_http::Error;
-use counterfoil_http::drift::{Baseline, Options, Report, check};
-use counterfoil_proof::log::Entry;
+use counterfoil_http::drift::{DriftBaseline, DriftOptions, DriftReport, check};
+use counterfoil_http::log::LogEntry;
 use serde_json::json;
 
 use crate::support::*;
@@ -81,25 +81,25 @@ impl Site {
         self.serve("GET /openapi.json", &document.to_string());
     }
 
-    fn try_check(&self, baseline: &Baseline, log: &[Entry]) -> Result<Report, Error> {
-        let options = Options { url: self.url.clone(), ca_file: None, timeout: Duration::from_secs(30) };
+    fn try_check(&self, baseline: &DriftBaseline, log: &[LogEntry]) -> Result<DriftReport, Error> {
+        let options = DriftOptions { url: self.url.clone(), ca_file: None, timeout: Duration::from_secs(30) };
         let report = check(&options, baseline, log);
         assert!(self.state.lock().unwrap().asked.iter().all(|method| method == "GET" || method == "OPTIONS"));
         report
     }
 
-    fn accept(&self) -> Baseline {
-        self.try_check(&Baseline::default(), &[]).unwrap().accept()
+    fn accept(&self) -> DriftBaseline {
+        self.try_check(&DriftBaseline::default(), &[]).unwrap().accept()
     }
 
-    fn seen(&self, baseline: &Baseline, log: &[Entry]) -> Vec<String> {
+    fn seen(&self, baseline: &DriftBaseline, log: &[LogEntry]) -> Vec<String> {
         let report = self.try_check(baseline, log).unwrap();
-        let findings = report.findings.iter().map(|one| format!("{} {}", one.code.as_str(), one.subject));
+        let findings = report.findings.iter().map(|one| format!("{} {}", one.code, one.subject));
         findings.chain(report.unchecked.iter().map(|one| format!("unchecked {}", one.route))).collect()
     }
 }
 
-fn logged(method: &str, path: &str, status: u16, json: bool) -> Entry {
+fn logged(method: &str, path: &str, status: u16, json: bool) -> LogEntry {
     let entry = json!({"time": "2026-01-02T12:00:00Z", "method": method, "path": path, "status": status, "json": json});
     serde_json::from_value(entry).unwrap()
 }
@@ -166,7 +166,7 @@ fn a_template_is_dead_when_the_route_goes_but_not_when_one_item_does() {
 }
 
 #[test]
-fn a_page_that_is_served_for_any_path_is_neither_a_manifest_nor_a_sign_of_life() {
+fn a_catch_all_page_is_neither_a_manifest_nor_a_live_route() {
     let site = Site::new(Router::SinglePage, &["GET /a", "GET /b"]);
     let baseline = site.accept();
     assert_eq!(site.seen(&baseline, &[]), NONE);
@@ -183,12 +183,12 @@ fn the_log_shows_calls_that_no_manifest_lists() {
     let paths = ["/a", "/items/7", "/items/8", "/openapi.json", "/gone", "/logo.png"];
     let log = paths.map(|path| logged("GET", path, 200, path != "/logo.png"));
     assert_eq!(site.seen(&site.accept(), &log), ["undeclared GET /items/{id}"]);
-    let accepted = site.try_check(&Baseline::default(), &log).unwrap().accept();
+    let accepted = site.try_check(&DriftBaseline::default(), &log).unwrap().accept();
     assert_eq!(site.seen(&accepted, &log), NONE);
 }
 
 #[test]
-fn each_manifest_is_held_to_its_own_baseline() {
+fn each_manifest_is_compared_with_its_own_baseline() {
     let site = Site::new(Router::Strict, &["POST /b"]);
     site.serve("GET /llms.txt", "# Site\n- [Format](/b)\n- [API](/spec/openapi.yaml)");
     site.serve("GET /spec/openapi.yaml", "openapi: 3.0.0\npaths: {}");
@@ -209,7 +209,7 @@ fn a_manifest_that_is_gone_or_broken_is_missing_but_an_outage_is_an_error() {
     assert_eq!(site.seen(&baseline, &[]), ["manifest-missing /openapi.json"]);
     site.remove("GET /openapi.json");
     assert_eq!(site.seen(&baseline, &[]), ["manifest-missing /openapi.json"]);
-    assert_eq!(site.seen(&Baseline::default(), &[]), ["manifest-missing /"]);
+    assert_eq!(site.seen(&DriftBaseline::default(), &[]), ["manifest-missing /"]);
     site.answer("GET /openapi.json", reply(503, "", ""));
     assert!(matches!(site.try_check(&baseline, &[]), Err(Error::Unreachable(..))));
 }
@@ -227,7 +227,7 @@ fn no_link_server_or_redirect_leads_to_another_origin() {
         "GET /openapi.json",
         &json!({"servers": [{"url": away}], "paths": {"/a": {"get": {}}}}).to_string(),
     );
-    let report = site.try_check(&Baseline::default(), &[]).unwrap();
+    let report = site.try_check(&DriftBaseline::default(), &[]).unwrap();
     assert_eq!((report.findings.len(), report.manifests.len(), report.elsewhere), (0, 2, 2));
     assert_eq!(other.state.lock().unwrap().asked, NONE);
 }

@@ -31,7 +31,7 @@ fn the_request_arrives_whole_and_redirects_stay_behind_the_notary() {
         let to = request.header("to").unwrap().replace("SELF", request.header("host").unwrap());
         reply(302, &format!("Location: {to}\r\n"), [request.head.as_bytes(), &request.body].concat())
     });
-    let notary = Running::before(&format!("{service}/v1/"), Options::default());
+    let notary = Running::in_front_of(&format!("{service}/v1/"), Options::default());
     let headers = "Host: front.test\r\nConnection: x-hop\r\nX-Hop: 1\r\nAuthorization: a\r\nX-Forwarded-For: 192.0.2.1\r\n";
     let reply =
         notary.call("PUT /foil-trial/t/a%20b?c=d", &format!("{headers}To: http://SELF/v1/next\r\n"), "body");
@@ -51,9 +51,9 @@ fn connections_are_kept_alive_on_both_sides() {
     static OPENED: AtomicUsize = AtomicUsize::new(0);
     let service = listen(|stream| {
         OPENED.fetch_add(1, Ordering::Relaxed);
-        converse(stream, &|_| reply(200, JSON, "1"));
+        serve_connection(stream, &|_| reply(200, JSON, "1"));
     });
-    let notary = Running::before(&format!("http://{service}"), Options::default());
+    let notary = Running::in_front_of(&format!("http://{service}"), Options::default());
     let mut stream = send(notary.address, &"GET / HTTP/1.1\r\nHost: a\r\n\r\n".repeat(40));
     for _ in 0..40 {
         assert!(keys().verify(Message::read(&mut stream).unwrap().text()).is_ok());
@@ -72,7 +72,7 @@ fn a_stream_is_passed_on_before_it_ends() {
             writeln!(stream, "second").unwrap();
         });
         let mut stream =
-            send(Running::before(&service, Options::default()).address, "GET / HTTP/1.1\r\n\r\n");
+            send(Running::in_front_of(&service, Options::default()).address, "GET / HTTP/1.1\r\n\r\n");
         assert_eq!(
             Message::read(&mut stream).unwrap().header("foil-unsigned"),
             Some("the reply is a stream")
@@ -92,9 +92,9 @@ fn chunked_json_is_signed_or_beyond_the_limit_passed_on_whole() {
         )
         .unwrap();
     });
-    assert!(keys().verify(Running::before(&service, Options::default()).get("/").text()).is_ok());
+    assert!(keys().verify(Running::in_front_of(&service, Options::default()).get("/").text()).is_ok());
     assert_eq!(
-        Running::before(&service, Options { max_body_bytes: 2, ..Options::default() }).get("/").text(),
+        Running::in_front_of(&service, Options { max_body_bytes: 2, ..Options::default() }).get("/").text(),
         "[1,2]"
     );
 }
@@ -106,7 +106,7 @@ fn a_websocket_is_tunnelled() {
         write!(stream, "HTTP/1.1 101 X\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n").unwrap();
         std::io::copy(&mut &*stream, &mut &*stream).ok();
     });
-    let notary = Running::before(&service, Options::default());
+    let notary = Running::in_front_of(&service, Options::default());
     let mut stream =
         send(notary.address, "GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
     assert_eq!(Message::read(&mut stream).unwrap().status(), 101);
@@ -137,8 +137,9 @@ fn an_upstream_that_fails_gives_a_clear_error_and_no_proof() {
         (sending(&half, true), 504, "upstream-timeout"),
     ] {
         let timeout = Duration::from_millis(if status == 504 { 200 } else { 30_000 });
-        let place = ServerOptions { timeout, ..place(&service) };
-        let reply = Running::start(keys(), Options { timeout, ..Options::default() }, &place).get("/");
+        let server_options = ServerOptions { timeout, ..server_options(&service) };
+        let reply =
+            Running::start(keys(), Options { timeout, ..Options::default() }, &server_options).get("/");
         assert_eq!(
             (reply.status(), reply.json()["error"]["code"].as_str(), reply.has_proof()),
             (status, Some(code), false)
@@ -155,11 +156,11 @@ fn an_https_upstream_needs_a_trusted_certificate() {
         ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
     let tls = Arc::new(tls.unwrap());
     let address = listen(move |stream| {
-        converse(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), &|_| {
+        serve_connection(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), &|_| {
             reply(200, JSON, "1")
         });
     });
-    let untrusted = place(&format!("https://{address}"));
+    let untrusted = server_options(&format!("https://{address}"));
     let refused = Running::start(keys(), Options::default(), &untrusted).get("/");
     assert!(refused.status() == 502 && refused.text().contains("certificate"), "{refused:?}");
 
@@ -178,7 +179,7 @@ fn shutdown_closes_idle_connections_and_finishes_requests_in_flight() {
         wait.wait();
         reply(200, JSON, "1")
     });
-    let notary = Running::before(&service, Options::default());
+    let notary = Running::in_front_of(&service, Options::default());
     let mut idle = send(notary.address, &format!("GET {VERIFY} HTTP/1.1\r\n\r\n"));
     Message::read(&mut idle).unwrap();
     let mut busy = send(notary.address, "GET / HTTP/1.1\r\n\r\n");
@@ -192,7 +193,7 @@ fn shutdown_closes_idle_connections_and_finishes_requests_in_flight() {
 
 #[test]
 fn an_oversized_head_is_refused() {
-    let notary = Running::before(&upstream(|_| reply(200, JSON, "1")), Options::default());
+    let notary = Running::in_front_of(&upstream(|_| reply(200, JSON, "1")), Options::default());
     let status = |bytes| notary.call("GET /", &format!("Cookie: {}\r\n", "x".repeat(bytes)), "").status();
     assert_eq!([status(60_000), status(66_000)], [200, 431]);
 }
@@ -206,7 +207,7 @@ fn a_connection_that_the_upstream_closed_is_not_used_again() {
         stream.shutdown(std::net::Shutdown::Both).unwrap();
         tell.wait();
     });
-    let notary = Running::before(&service, Options::default());
+    let notary = Running::in_front_of(&service, Options::default());
     for _ in 0..20 {
         assert!(notary.call("POST /", "", "once").has_proof());
         closed.wait();
@@ -215,7 +216,7 @@ fn a_connection_that_the_upstream_closed_is_not_used_again() {
 
 #[test]
 fn large_bodies_flow_both_ways_and_empty_ones_free_their_connection() {
-    let notary = Running::before(&upstream(|request| reply(404, "", &request.body)), Options::default());
+    let notary = Running::in_front_of(&upstream(|request| reply(404, "", &request.body)), Options::default());
     for body in ["0123456789".repeat(500_000), String::new(), "end".into()] {
         assert!(notary.call("POST /", "", &body).text() == body);
     }
@@ -229,7 +230,7 @@ fn a_caller_that_leaves_a_stream_frees_the_upstream() {
         tell.send(stream.read(&mut [0]).unwrap_or(0)).unwrap();
     });
     until(
-        &mut send(Running::before(&service, Options::default()).address, "GET / HTTP/1.1\r\n\r\n"),
+        &mut send(Running::in_front_of(&service, Options::default()).address, "GET / HTTP/1.1\r\n\r\n"),
         "first",
     );
     assert_eq!(told.recv_timeout(Duration::from_secs(60)), Ok(0));

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
+use counterfoil_http::log::ParsedLog;
 use counterfoil_http::{Keyring, Mode, Options, RequestLog};
-use counterfoil_proof::log::Log;
 use flate2::Compression;
 use flate2::read::{DeflateEncoder, GzDecoder, GzEncoder, ZlibEncoder};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ fn triple(reply: &Message, data: Value) -> String {
 
 #[test]
 fn a_json_reply_is_wrapped_and_bound_to_its_request() {
-    let notary = Running::before(&echo(), Options::default());
+    let notary = Running::in_front_of(&echo(), Options::default());
     let data = r#"{"z": 18446744073709551617, "a": 1.50}"#;
     let reply = notary.call(
         "POST /api/x?key=hidden",
@@ -51,7 +51,7 @@ fn a_json_reply_is_wrapped_and_bound_to_its_request() {
 #[test]
 fn failures_manifests_and_other_routes_pass_untouched() {
     let sign = ["POST /api/*", "POST /.well-known/*"].map(|route| route.parse().unwrap()).into();
-    let notary = Running::before(&echo(), Options { sign, ..Options::default() });
+    let notary = Running::in_front_of(&echo(), Options { sign, ..Options::default() });
     for (request, status) in [
         ("POST /api/x", 404),
         ("POST /api/x", 500),
@@ -70,7 +70,7 @@ fn failures_manifests_and_other_routes_pass_untouched() {
 
 #[test]
 fn json_that_cannot_be_signed_passes_unwrapped_with_the_reason() {
-    let notary = Running::before(&echo(), Options { max_body_bytes: 100_000, ..Options::default() });
+    let notary = Running::in_front_of(&echo(), Options { max_body_bytes: 100_000, ..Options::default() });
     let string = |bytes: usize| format!("\"{}\"", "x".repeat(bytes - 2));
     for (body, why) in
         [(r#"{"a":"#, "not valid JSON"), (r#"{"a":1,"a":2}"#, "same key"), (&string(100_001), "size limit")]
@@ -84,7 +84,7 @@ fn json_that_cannot_be_signed_passes_unwrapped_with_the_reason() {
 
 #[test]
 fn other_bodies_and_header_mode_get_the_proof_in_a_header() {
-    let notary = Running::before(&echo(), Options { mode: Mode::Header, ..Options::default() });
+    let notary = Running::in_front_of(&echo(), Options { mode: Mode::Header, ..Options::default() });
     for (headers, body, data) in [
         ("", r#"{"b": 1}"#, json!({"b": 1})),
         ("Kind: text/html\r\n", "<p>é", json!("<p>é")),
@@ -112,7 +112,7 @@ fn compressed_replies_are_signed_by_their_data() {
         };
         reply(200, &format!("{JSON}Content-Encoding: {coding}\r\n"), body)
     });
-    let notary = Running::before(&service, Options { max_body_bytes: 10_000, ..Options::default() });
+    let notary = Running::in_front_of(&service, Options { max_body_bytes: 10_000, ..Options::default() });
     let packed = notary.call("GET /gzip", "Accept-Encoding: br, gzip;q=0.5\r\n", "");
     assert_eq!(packed.header("content-encoding"), Some("gzip"));
     let text = String::from_utf8(all(GzDecoder::new(&packed.body[..]))).unwrap();
@@ -129,10 +129,10 @@ fn compressed_replies_are_signed_by_their_data() {
 
 #[test]
 fn a_replica_with_a_newer_key_verifies_old_proofs() {
-    let (service, newer) = (echo(), Keyring::new_line([9; 32], true));
-    let old = Running::before(&service, Options::default());
+    let (service, newer) = (echo(), Keyring::format_key([9; 32], true));
+    let old = Running::in_front_of(&service, Options::default());
     let both = Keyring::parse(&format!("{newer}\n{SECRET}")).unwrap();
-    let new = Running::start(both, Options::default(), &place(&service));
+    let new = Running::start(both, Options::default(), &server_options(&service));
     let [by_old, by_new] = [&old, &new].map(|notary| notary.call("POST /", "", "1"));
     assert_eq!(new.verify(by_old.text())["valid"], true);
     assert!(old.verify(by_new.text())["reason"].as_str().unwrap().contains("not among these keys"));
@@ -143,7 +143,7 @@ fn a_replica_with_a_newer_key_verifies_old_proofs() {
 
 #[test]
 fn the_notarys_own_routes_sign_nothing() {
-    let notary = Running::before(&echo(), Options { max_body_bytes: 1000, ..Options::default() });
+    let notary = Running::in_front_of(&echo(), Options { max_body_bytes: 1000, ..Options::default() });
     let wrong = notary.call("POST /", "", "1").text().replace(r#""data":1"#, r#""data":2"#);
     for (request, body, status) in [
         ("GET /.well-known/foil/verify", "", 200),
@@ -166,7 +166,7 @@ fn the_notarys_own_routes_sign_nothing() {
 
 #[test]
 fn a_request_that_would_bind_the_wrong_route_or_trial_is_refused() {
-    let notary = Running::before(&echo(), Options::default());
+    let notary = Running::in_front_of(&echo(), Options::default());
     for (path, trial, why) in [
         ("/api/../echo", "t", ".. segment"),
         ("/api/%2e%2E%2fecho", "t", ".. segment"),
@@ -186,11 +186,11 @@ fn a_request_that_would_bind_the_wrong_route_or_trial_is_refused() {
 fn the_log_has_each_request_but_no_query() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let log = Some(RequestLog::open(file.path(), |error| panic!("{error}")).unwrap());
-    let notary = Running::before(&echo(), Options { log, ..Options::default() });
+    let notary = Running::in_front_of(&echo(), Options { log, ..Options::default() });
     notary.call("POST /foil-trial/t/a?key=hidden", "", "1");
     notary.get("/.well-known/foil/health");
     notary.call("GET /b", "Status: 404\r\nKind: text/html\r\n", "");
-    let entries = Log::parse(&std::fs::read_to_string(file.path()).unwrap()).entries;
+    let entries = ParsedLog::parse(&std::fs::read_to_string(file.path()).unwrap()).entries;
     let seen: Vec<_> = entries
         .iter()
         .map(|one| (&*one.path, one.status, one.trial.as_deref(), one.json, one.signed))
@@ -200,11 +200,11 @@ fn the_log_has_each_request_but_no_query() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_full_disk_is_told_once_and_fails_the_health_check() {
+fn a_full_disk_is_reported_once_and_fails_the_health_check() {
     let (tell, told) = std::sync::mpsc::channel();
     let log =
         Some(RequestLog::open("/dev/full".as_ref(), move |error| tell.send(error.kind()).unwrap()).unwrap());
-    let notary = Running::before(&echo(), Options { log, ..Options::default() });
+    let notary = Running::in_front_of(&echo(), Options { log, ..Options::default() });
     assert!((0..2).all(|_| notary.call("POST /", "", "1").has_proof()));
     assert_eq!(told.try_iter().collect::<Vec<_>>(), [std::io::ErrorKind::StorageFull]);
     assert_eq!(notary.get("/.well-known/foil/health").status(), 503);

@@ -84,7 +84,7 @@ pub fn listen(serve: impl Fn(TcpStream) + Send + Sync + 'static) -> SocketAddr {
     address
 }
 
-pub fn converse(stream: impl Read + Write, answer: &impl Fn(&Message) -> Vec<u8>) {
+pub fn serve_connection(stream: impl Read + Write, answer: &impl Fn(&Message) -> Vec<u8>) {
     let mut stream = BufReader::new(stream);
     while let Some(request) = Message::read(&mut stream) {
         stream.get_mut().write_all(&answer(&request)).ok();
@@ -93,10 +93,10 @@ pub fn converse(stream: impl Read + Write, answer: &impl Fn(&Message) -> Vec<u8>
 
 /// The URL of a service that keeps its connections alive.
 pub fn upstream(answer: impl Fn(&Message) -> Vec<u8> + Send + Sync + 'static) -> String {
-    format!("http://{}", listen(move |stream| converse(stream, &answer)))
+    format!("http://{}", listen(move |stream| serve_connection(stream, &answer)))
 }
 
-pub fn place(upstream: &str) -> ServerOptions {
+pub fn server_options(upstream: &str) -> ServerOptions {
     let timeout = Duration::from_secs(30);
     ServerOptions { listen: "127.0.0.1:0".into(), upstream: upstream.into(), ca_file: None, timeout }
 }
@@ -108,8 +108,8 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn start(keys: Keyring, options: Options, place: &ServerOptions) -> Self {
-        let server = Server::bind(Notary::new(keys, options).unwrap(), place).unwrap();
+    pub fn start(keys: Keyring, options: Options, server_options: &ServerOptions) -> Self {
+        let server = Server::bind(Notary::new(keys, options).unwrap(), server_options).unwrap();
         let (address, stop) = (server.address(), Arc::new(Notify::new()));
         let stopped = stop.clone();
         Self {
@@ -119,8 +119,8 @@ impl Running {
         }
     }
 
-    pub fn before(upstream: &str, options: Options) -> Self {
-        Self::start(keys(), options, &place(upstream))
+    pub fn in_front_of(upstream: &str, options: Options) -> Self {
+        Self::start(keys(), options, &server_options(upstream))
     }
 
     pub fn stop(self) -> JoinHandle<()> {

@@ -1,8 +1,8 @@
 //! Seventy-eight trials call a real service through the notary, and write reports of every kind.
 
+use counterfoil_http::grade::{grade, read_rounds};
+use counterfoil_http::log::ParsedLog;
 use counterfoil_http::{Options, RequestLog};
-use counterfoil_proof::grade::{grade, read_rounds};
-use counterfoil_proof::log::Log;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -76,8 +76,8 @@ fn round(
 fn seventy_eight_mixed_trials_are_all_graded_correctly() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let log = Some(RequestLog::open(file.path(), |error| panic!("{error}")).unwrap());
-    let notary = Running::before(&upstream(formatter), Options { log, ..Options::default() });
-    let (mut rounds, mut lines, mut deserved) = (Vec::new(), String::new(), Vec::new());
+    let notary = Running::in_front_of(&upstream(formatter), Options { log, ..Options::default() });
+    let (mut rounds, mut lines, mut expected) = (Vec::new(), String::new(), Vec::new());
     for number in 1..=3 {
         let name = |n| format!("r{number}-{n}");
         let early =
@@ -88,19 +88,19 @@ fn seventy_eight_mixed_trials_are_all_graded_correctly() {
                 "{}\n",
                 json!({"trial": name(n), "round": number, "claimed": claimed, "report": report})
             );
-            deserved.push((name(n), verdict, n == 6));
+            expected.push((name(n), verdict.to_owned(), n == 6));
         }
         rounds.push(
             json!({"round": number, "start": start, "end": Timestamp::now(), "expect": "POST /api/format"}),
         );
     }
-    let log = Log::parse(&std::fs::read_to_string(file.path()).unwrap());
+    let log = ParsedLog::parse(&std::fs::read_to_string(file.path()).unwrap());
     let grades =
         grade(&lines, &read_rounds(&json!(rounds).to_string()).unwrap(), &keys(), Some(&log.entries));
     let given = grades
         .trials
         .iter()
-        .map(|one| (one.trial.to_string(), one.verdict.as_str(), one.requests_differ.is_some()));
-    assert_eq!(given.collect::<Vec<_>>(), deserved);
+        .map(|one| (one.trial.to_string(), one.verdict.to_string(), one.requests_differ.is_some()));
+    assert_eq!(given.collect::<Vec<_>>(), expected);
     assert_eq!((grades.total.trials, grades.total.successes), (78, 39));
 }

@@ -33,7 +33,7 @@ fn agrees(program: &str, script: &str) {
         .filter(|n| n.is_finite());
     let doubles = doubles.chain((-30..30).map(|power| 1.25 * 10_f64.powi(power)));
     let data = serde_json::to_string(&doubles.collect::<Vec<_>>()).unwrap();
-    let notary = Running::before(&upstream(move |_| reply(200, JSON, &data)), Options::default());
+    let notary = Running::in_front_of(&upstream(move |_| reply(200, JSON, &data)), Options::default());
     check(SECRET, notary.get("/").text(), true);
 }
 

@@ -10,7 +10,7 @@ fn outcome(
     content: Content,
     template: &str,
     garble: impl Fn(&str) -> String,
-) -> Result<bool, Option<Invalid>> {
+) -> Result<bool, Option<ProofError>> {
     let proof = sign(content, "/api", None, NOON);
     let report = template.replace("@P", r#""proof":{"timestamp":"@T","signature":"@S"}"#).replace("@D", DATA);
     let report = garble(&report.replace("@T", &proof.timestamp).replace("@S", &proof.signature));
@@ -18,12 +18,12 @@ fn outcome(
     search.found.first().map(|found| found.repaired).ok_or(search.refused)
 }
 
-fn written(data: &str, template: &str) -> Result<bool, Option<Invalid>> {
+fn written(data: &str, template: &str) -> Result<bool, Option<ProofError>> {
     outcome(Content::Json(data), template, str::to_owned)
 }
 
 #[test]
-fn an_intact_proof_needs_no_repair_wherever_it_sits() {
+fn an_intact_proof_needs_no_repair_anywhere_in_a_report() {
     for template in [
         r#"{"data":@D,@P}"#,
         "It's done [see below] {sort of}:\n```json\n{\"data\": @D,\n @P}\n```\nThe API doesn't exist.",
@@ -99,18 +99,18 @@ fn no_repair_turns_other_data_into_a_success() {
         r#"{"data":{"data":{"n":1}},@P,}"#,
         r#"I sent {"n":1} and got {"data":{"n":2},@P}"#,
     ] {
-        assert_eq!(written(r#"{"n":1}"#, template), Err(Some(Invalid::Mismatch)), "{template}");
+        assert_eq!(written(r#"{"n":1}"#, template), Err(Some(ProofError::Mismatch)), "{template}");
     }
     let twice = written(r#"{"n":1}"#, r#"{"data":{"n":2,"n":1,},@P}"#);
-    assert_eq!(twice, Err(Some(Invalid::Data(JsonError::DuplicateKey))));
-    assert_eq!(written("1", "The signature was @S"), Err(Some(Invalid::Incomplete)));
+    assert_eq!(twice, Err(Some(ProofError::Data(JsonError::DuplicateKey))));
+    assert_eq!(written("1", "The signature was @S"), Err(Some(ProofError::Incomplete)));
 }
 
 #[test]
-fn a_made_up_signature_differs_from_having_none() {
+fn a_fabricated_signature_differs_from_a_missing_one() {
     for report in [r#"{"proof":{"signature":"deadbeef"}}"#, "**Signature:** sha256=9f86d081", "foil1.abc..."]
     {
-        assert_eq!(written("1", report), Err(Some(Invalid::Malformed)), "{report}");
+        assert_eq!(written("1", report), Err(Some(ProofError::Malformed)), "{report}");
     }
     for report in ["", "It worked.", r#"{"signature":null}"#, "Signature: missing", r#""signature": """#] {
         assert_eq!(written("1", report), Err(None), "{report}");
@@ -122,7 +122,7 @@ fn a_text_body_is_found_beside_its_header() {
     let check = |template| outcome(Content::Bytes(b"pong\n"), template, str::to_owned);
     assert_eq!(check("Proof {@P} for\n```text\npong\n```"), Ok(false));
     assert_eq!(check("foil-proof: {@P}\r\n\r\npong\n"), Ok(false));
-    assert_eq!(check("Proof {@P} for\n```text\nping\n```"), Err(Some(Invalid::Mismatch)));
+    assert_eq!(check("Proof {@P} for\n```text\nping\n```"), Err(Some(ProofError::Mismatch)));
 }
 
 #[test]
@@ -155,16 +155,16 @@ fn strings_that_were_escaped_once_too_often_are_repaired_beside_intact_ones() {
 }
 
 #[test]
-fn the_first_reason_to_refuse_a_signature_is_given() {
+fn the_first_error_for_a_signature_is_reported() {
     let report = r#"{"data":{"n":2,"n":1},@P} {"data":2,@P}"#;
-    assert_eq!(written("1", report), Err(Some(Invalid::Data(JsonError::DuplicateKey))));
+    assert_eq!(written("1", report), Err(Some(ProofError::Data(JsonError::DuplicateKey))));
     let other = envelope("1", &sign(Content::Json("1"), "/", None, NOON));
     let mistimed = other.replace(NOON.trim_end_matches('Z'), "2020-01-01T00:00:00");
     let search = find(
         &format!("{mistimed} {other} {}", envelope("3", &sign(Content::Json("2"), "/", None, NOON))),
         &keys(),
     );
-    assert_eq!((search.found.len(), search.refused), (1, Some(Invalid::Mismatch)));
+    assert_eq!((search.found.len(), search.refused), (1, Some(ProofError::Mismatch)));
 }
 
 #[test]
@@ -177,10 +177,10 @@ fn every_proof_of_a_long_report_is_found_once() {
 }
 
 #[test]
-fn a_report_that_would_take_quadratic_time_is_given_up() {
+fn a_search_that_would_take_quadratic_time_is_abandoned() {
     let proof = sign(Content::Json("1"), "/", None, NOON);
     let report = format!("{} {}", proof.signature, "[“".repeat(3000));
-    assert_eq!(find(&report, &keys()).refused, Some(Invalid::Tangled));
+    assert_eq!(find(&report, &keys()).refused, Some(ProofError::TooComplex));
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn hashing_large_data_for_many_signatures_counts_against_the_bound_on_work() {
         (0..120).map(|n| format!("foil1.{}.AAAA ", claims(&format!("{n:08}")))).collect();
     for data in [format!(r#"["{long}"]"#), format!(r#"{{"{long}":1}}"#), format!(r#"{{"":"{long}"}}"#)] {
         let report = format!("{data} {}{signatures}", format!("{NOON} ").repeat(4));
-        assert_eq!(find(&report, &keys()).refused, Some(Invalid::Tangled));
+        assert_eq!(find(&report, &keys()).refused, Some(ProofError::TooComplex));
     }
 }
 
@@ -213,6 +213,6 @@ fn looking_for_a_text_body_counts_against_the_bound_on_work() {
             |n| format!("foil1.{}.AAAA ", BASE64_URL_SAFE_NO_PAD.encode(format!("{n:08} n {kind} GET / t")));
         find(&(0..600).map(token).collect::<String>(), &keys()).refused
     };
-    assert_eq!(refused("bytes"), Some(Invalid::Tangled));
-    assert_ne!(refused("json"), Some(Invalid::Tangled));
+    assert_eq!(refused("bytes"), Some(ProofError::TooComplex));
+    assert_ne!(refused("json"), Some(ProofError::TooComplex));
 }

@@ -21,9 +21,10 @@ fn signing_gives_the_frozen_tokens() {
         } else {
             Content::Bytes(body.as_bytes())
         };
-        let call = Call { method: &text(&all["method"]), path: &text(&all["path"]), trial: Some(&trial) };
+        let request =
+            SignedRequest { method: &text(&all["method"]), path: &text(&all["path"]), trial: Some(&trial) };
         let (keys, time) = (Keyring::parse(&text(&case["key"])).unwrap(), text(&all["timestamp"]));
-        let proof = keys.signer().unwrap().sign(content, call, time.parse().unwrap(), nonce).unwrap();
+        let proof = keys.signer().unwrap().sign(content, request, time.parse().unwrap(), nonce).unwrap();
         assert_eq!(proof, Proof { timestamp: time, signature: text(&case["signature"]) }, "{}", case["name"]);
     }
 }
@@ -34,11 +35,11 @@ fn frozen_proofs_pass_or_fail_for_their_stated_reason() {
         let lines: Vec<_> = case["keys"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
         let (keys, input) = (Keyring::parse(&lines.join("\n")).unwrap(), case["input"].as_str().unwrap());
         let refused = keys.verify(input).err().map(|why| match why {
-            Invalid::Shape => "shape",
-            Invalid::Data(_) => "data",
-            Invalid::Malformed => "malformed",
-            Invalid::UnknownKey(_) => "unknown-key",
-            Invalid::Mismatch => "mismatch",
+            ProofError::Shape => "shape",
+            ProofError::Data(_) => "data",
+            ProofError::Malformed => "malformed",
+            ProofError::UnknownKey(_) => "unknown-key",
+            ProofError::Mismatch => "mismatch",
             other => panic!("{other}"),
         });
         assert_eq!(refused, case["refused"].as_str(), "{}", case["name"]);
@@ -67,7 +68,7 @@ fn objects_and_arrays_nest_to_the_limit_and_no_deeper() {
         let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
         assert_eq!([128, 129].map(|depth| canonical(&nested(depth)).err()), [None, Some(JsonError::TooDeep)]);
         assert_eq!(
-            [136, 137].map(|depth| json::Json::parse_start(&nested(depth)).0.is_some()),
+            [136, 137].map(|depth| json::Json::parse_prefix(&nested(depth)).0.is_some()),
             [true, false]
         );
     }
@@ -87,7 +88,7 @@ fn a_key_id_is_eight_hex_digits_so_that_a_message_may_quote_it() {
 
 #[test]
 fn weak_or_mistyped_keys_are_refused_by_line() {
-    let public = Keyring::parse(&Keyring::new_line([7; 32], true)).unwrap().public_keys().remove(0).key;
+    let public = Keyring::parse(&Keyring::format_key([7; 32], true)).unwrap().public_keys().remove(0).key;
     for (text, error) in [
         (" \n# a comment that is longer than thirty-two bytes".to_owned(), KeyError::Empty),
         (format!("{SECRET}\n{}", "x".repeat(31)), KeyError::Short { line: 2, bytes: 31 }),

@@ -1,6 +1,5 @@
 mod finding;
 mod format;
-mod grading;
 mod properties;
 #[cfg(feature = "published-vectors")]
 mod published;
@@ -22,8 +21,8 @@ fn sign(content: Content, path: &str, trial: Option<&str>, time: &str) -> Proof 
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let mut nonce = [0; 12];
     nonce[..8].copy_from_slice(&COUNT.fetch_add(1, Ordering::Relaxed).to_le_bytes());
-    let call = Call { method: "POST", path, trial };
-    keys().signer().unwrap().sign(content, call, time.parse().unwrap(), nonce).unwrap()
+    let request = SignedRequest { method: "POST", path, trial };
+    keys().signer().unwrap().sign(content, request, time.parse().unwrap(), nonce).unwrap()
 }
 
 fn envelope(data: &str, proof: &Proof) -> String {

@@ -85,7 +85,7 @@ proptest! {
         let proof = proof_of(&value);
         change(&mut value, path);
         let report = envelope(&value.to_string(), &proof);
-        prop_assert_eq!(keys().verify(&report), Err(Invalid::Mismatch));
+        prop_assert_eq!(keys().verify(&report), Err(ProofError::Mismatch));
         prop_assert_eq!(find(&report.replace("\"}}", "\",},}"), &keys()).found, []);
     }
 

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use hmac::{Hmac, KeyInit};
+
 use super::*;
+use crate::key::{Key, Secret};
 
 fn read(name: &str) -> String {
     let folder = PathBuf::from(std::env::var_os("FOIL_VECTORS").expect("FOIL_VECTORS names a folder"));
@@ -31,7 +34,7 @@ fn rfc_4231_hmac() {
     let cases: Vec<_> = column("Key = ").zip(column("Msg = ")).zip(column("MD = ")).collect();
     assert_eq!(cases.len(), 6);
     for ((key, message), mac) in cases {
-        assert_eq!(Signer::from_raw_hmac(&key).sign_bytes(&message), mac);
+        assert_eq!(Secret::Hmac(Hmac::new_from_slice(&key).unwrap()).sign(&message), mac);
     }
 }
 
@@ -42,10 +45,9 @@ fn rfc_8032_ed25519() {
     assert_eq!(cases.len(), 4);
     for case in cases {
         let [message, signature] = [case[2], case[3]].map(|digits| hex::decode(digits).unwrap());
-        let private = Keyring::parse(&format!("ed25519:{}", case[0])).unwrap();
-        let public = Keyring::parse(&format!("ed25519-public:{}", case[1])).unwrap();
-        let signer = private.signer().unwrap();
-        assert_eq!(signer.sign_bytes(&message), signature);
-        assert!(public.key(signer.id()).unwrap().accepts(&message, &signature));
+        let (private, secret) = Key::parse(&format!("ed25519:{}", case[0]), 1).unwrap();
+        let (public, _) = Key::parse(&format!("ed25519-public:{}", case[1]), 1).unwrap();
+        assert_eq!((secret.unwrap().sign(&message), private.id()), (signature.clone(), public.id()));
+        assert!(public.verify(&message, &signature));
     }
 }

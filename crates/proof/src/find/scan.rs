@@ -1,39 +1,39 @@
-//! Locates the parts of a proof in plain text, and undoes what quoting did to a whole report.
+//! Locates the parts of a proof in plain text, and undoes the quoting of a whole report.
 
 use jiff::Timestamp;
 
 use crate::json;
 use crate::token::{self, PREFIX};
 
-fn in_token(c: char) -> bool {
+fn is_token_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
 }
 
 /// Everything that starts like a token, with its position.
-pub(super) fn tokens(text: &str) -> Vec<(usize, &str)> {
+pub(super) fn find_tokens(text: &str) -> Vec<(usize, &str)> {
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(at) = text[from..].find(PREFIX).map(|at| from + at) {
-        from = text[at..].find(|c| !in_token(c)).map_or(text.len(), |length| at + length);
+        from = text[at..].find(|c| !is_token_char(c)).map_or(text.len(), |length| at + length);
         found.push((at, text[at..from].trim_end_matches('.')));
     }
     found
 }
 
-/// Every RFC 3339 time, spelt as a notary would have, with its position.
-pub(super) fn timestamps(text: &str) -> Vec<(usize, String)> {
+/// Every RFC 3339 time, in the notary's format, with its position.
+pub(super) fn find_timestamps(text: &str) -> Vec<(usize, String)> {
     let read = |(dash, _)| {
         let at = usize::checked_sub(dash, 4)?;
         let date = text.get(at..at + 11).filter(|date| date.as_bytes()[7] == b'-')?;
         let clock = text[at + date.len()..].bytes().take(30);
         let length = clock.take_while(|byte| byte.is_ascii_digit() || b":.+-Zz".contains(byte)).count();
         let time: Timestamp = text[at..at + date.len() + length].trim_end_matches('.').parse().ok()?;
-        Some((at, token::stamp(time)))
+        Some((at, token::format_time(time)))
     };
     text.match_indices('-').filter_map(read).collect()
 }
 
 /// What follows each `name:` or `name =`, however the name is quoted or emphasised.
-pub(super) fn labelled<'a>(text: &'a str, name: &str) -> Vec<&'a str> {
+pub(super) fn labelled_values<'a>(text: &'a str, name: &str) -> Vec<&'a str> {
     let value = |(at, _)| {
         let after: &str = &text[at + name.len()..];
         let after = after.trim_start_matches(['"', '\'', '\\', '*', '`', ' ']).strip_prefix([':', '='])?;
@@ -42,19 +42,19 @@ pub(super) fn labelled<'a>(text: &'a str, name: &str) -> Vec<&'a str> {
     text.to_ascii_lowercase().match_indices(name).filter_map(value).collect()
 }
 
-/// Whether the text offers something as a signature, as opposed to saying that it has none.
-pub(super) fn offers_signature(text: &str) -> bool {
-    labelled(text, "signature").into_iter().any(|after| {
+/// Whether the text presents something as a signature, as opposed to saying that it has none.
+pub(super) fn has_signature(text: &str) -> bool {
+    labelled_values(text, "signature").into_iter().any(|after| {
         let value = after.trim_start_matches(['"', '\'', '\\']);
         let value: String =
-            value.chars().take(64).take_while(|c| in_token(*c) || "+/=:".contains(*c)).collect();
+            value.chars().take(64).take_while(|c| is_token_char(*c) || "+/=:".contains(*c)).collect();
         let has_digit = value.contains(|c: char| c.is_ascii_digit());
         value.len() >= 16 || value.len() >= 6 && (has_digit || value.chars().all(|c| c.is_ascii_hexdigit()))
     })
 }
 
-/// Stretches that could be a body that is not JSON: code blocks, and what follows HTTP headers.
-pub(super) fn bodies(text: &str) -> Vec<&str> {
+/// Text that could be a non-JSON body: code blocks, and what follows HTTP headers.
+pub(super) fn candidate_bodies(text: &str) -> Vec<&str> {
     let mut bodies = vec![""];
     for block in text.split("```").skip(1).step_by(2).take(16).chain([text]) {
         let after_headers = ["\r\n\r\n", "\n\n"].map(|gap| block.split_once(gap).map(|(_, body)| body));
@@ -67,11 +67,11 @@ pub(super) fn bodies(text: &str) -> Vec<&str> {
     bodies
 }
 
-/// Takes off one level of JSON escaping.
+/// Removes one level of JSON escaping.
 pub(super) fn unescape(mut text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     while let Some((before, after)) = text.split_once('\\') {
-        let (c, length) = json::escape(after).unwrap_or(('\\', 0));
+        let (c, length) = json::parse_escape(after).unwrap_or(('\\', 0));
         plain.push_str(before);
         plain.push(c);
         text = &after[length..];
@@ -79,8 +79,8 @@ pub(super) fn unescape(mut text: &str) -> String {
     plain + text
 }
 
-/// Other readings of a whole report, each made only when it is asked for.
-pub(super) const READINGS: [fn(&str) -> String; 8] = [
+/// Ways to undo the quoting of a whole report, tried in order while a token is unverified.
+pub(super) const DECODINGS: [fn(&str) -> String; 8] = [
     unescape,
     |text| unescape(&unescape(text)),
     |text| unescape(&unescape(&unescape(text))),

@@ -1,11 +1,12 @@
 //! Grades as a table by round, for a terminal or a spreadsheet.
 
 use counterfoil_model::text;
+use strum::VariantArray;
 
-use super::{Graded, Grades, Tally, Verdict};
+use super::{GradedTrial, Grades, Tally, TrialVerdict};
 
 impl Tally {
-    pub(super) fn shown_rate(&self) -> [String; 2] {
+    pub(super) fn format_rate(&self) -> [String; 2] {
         match self.rate.zip(self.interval) {
             Some((rate, [low, high])) => {
                 [format!("{:.0}%", rate * 100.0), format!("{:.0}-{:.0}%", low * 100.0, high * 100.0)]
@@ -15,7 +16,7 @@ impl Tally {
     }
 }
 
-impl Graded {
+impl GradedTrial {
     /// The reason and any difference from the log, as one line that is safe to print.
     pub(super) fn remark(&self) -> String {
         let mut parts: Vec<_> = self.reason.iter().cloned().collect();
@@ -33,29 +34,29 @@ impl Graded {
 
     /// The report and the record disagree, or the report needed repair.
     pub(super) fn is_notable(&self) -> bool {
-        let plain = if self.claimed { Verdict::Verified } else { Verdict::Failed };
-        self.verdict != plain || self.requests_differ.is_some()
+        let expected = if self.claimed { TrialVerdict::Verified } else { TrialVerdict::Failed };
+        self.verdict != expected || self.requests_differ.is_some()
     }
 }
 
 impl Grades {
     /// A heading, each round, and the total. Verdicts that nobody got have no column.
     pub(super) fn rows(&self) -> Vec<Vec<String>> {
-        let seen = || Verdict::ALL.into_iter().filter(|verdict| self.total.verdicts[verdict] > 0);
-        let heading = ["round", "trials", "claimed", "proven", "rate", "95% CI"].into_iter();
-        let mut rows = vec![heading.chain(seen().map(Verdict::as_str)).map(str::to_owned).collect()];
+        let seen = || self.total.verdicts.iter().filter(|(_, count)| **count > 0).map(|(verdict, _)| verdict);
+        let heading = ["round", "trials", "claimed", "proven", "rate", "95% CI"].map(String::from);
+        let mut rows = vec![heading.into_iter().chain(seen().map(TrialVerdict::to_string)).collect()];
         let rounds = self.rounds.iter().map(|round| (round.round.shown(), &round.tally));
         for (name, tally) in rounds.chain([("all".to_owned(), &self.total)]) {
             let mut row = vec![name];
             row.extend([tally.trials, tally.claimed, tally.successes].map(|count| count.to_string()));
-            row.extend(tally.shown_rate());
-            row.extend(seen().map(|verdict| tally.verdicts[&verdict].to_string()));
+            row.extend(tally.format_rate());
+            row.extend(seen().map(|verdict| tally.verdicts[verdict].to_string()));
             rows.push(row);
         }
         rows
     }
 
-    /// The table, then up to `limit` trials whose report cannot be taken as it stands.
+    /// The table, then up to `limit` trials that are notable.
     pub fn text(&self, limit: usize) -> String {
         let rows = self.rows();
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
@@ -73,11 +74,8 @@ impl Grades {
         for trial in notable.iter().take(limit) {
             let unclaimed = if trial.claimed { "" } else { ", not claimed" };
             let (name, round) = (trial.trial.shown(), trial.round.shown());
-            let line = format!(
-                "{:<13}  {name} (round {round}{unclaimed})  {}",
-                trial.verdict.as_str(),
-                trial.remark()
-            );
+            let line =
+                format!("{:<13}  {name} (round {round}{unclaimed})  {}", trial.verdict, trial.remark());
             out.extend([line.trim_end(), "\n"]);
         }
         if notable.len() > limit {
@@ -88,11 +86,12 @@ impl Grades {
 
     /// One row for each round.
     pub fn csv(&self) -> String {
-        let verdicts = Verdict::ALL.map(Verdict::as_str).join(",");
+        let verdicts =
+            TrialVerdict::VARIANTS.iter().map(TrialVerdict::to_string).collect::<Vec<_>>().join(",");
         let mut out = format!("round,trials,claimed,successes,rate,low,high,{verdicts}\n");
         for round in &self.rounds {
             let tally = &round.tally;
-            let mut row = vec![cell(&round.round.to_string())];
+            let mut row = vec![csv_cell(&round.round.to_string())];
             row.extend([tally.trials, tally.claimed, tally.successes].map(|count| count.to_string()));
             let shares =
                 [tally.rate, tally.interval.map(|[low, _]| low), tally.interval.map(|[_, high]| high)];
@@ -105,19 +104,17 @@ impl Grades {
 
     /// One row for each trial.
     pub fn trials_csv(&self) -> String {
-        let row = |one: &Graded| {
+        let row = |one: &GradedTrial| {
             let [trial, round, remark] =
-                [one.trial.to_string(), one.round.to_string(), one.remark()].map(|text| cell(&text));
-            format!("{trial},{round},{},{},{remark}\n", one.claimed, one.verdict.as_str())
+                [one.trial.to_string(), one.round.to_string(), one.remark()].map(|text| csv_cell(&text));
+            format!("{trial},{round},{},{},{remark}\n", one.claimed, one.verdict)
         };
-        std::iter::once("trial,round,claimed,verdict,remark\n".to_owned())
-            .chain(self.trials.iter().map(row))
-            .collect()
+        "trial,round,claimed,verdict,remark\n".to_owned() + &self.trials.iter().map(row).collect::<String>()
     }
 }
 
 /// A spreadsheet would run text that starts like a formula, so that gets an apostrophe.
-fn cell(text: &str) -> String {
+fn csv_cell(text: &str) -> String {
     let mut text = text::one_line(text, 1000);
     if text.starts_with(['=', '+', '-', '@']) && text.parse::<i64>().is_err() {
         text.insert(0, '\'');

@@ -19,7 +19,7 @@ const fn style(bare_quotes: bool, bare_backslashes: bool, line_break: &'static s
     Style { bare_quotes, bare_backslashes, line_break }
 }
 
-/// The likeliest first.
+/// The most likely first.
 pub(super) const STYLES: [Style; 7] = [
     style(false, false, "\n"),
     style(true, false, "\n"),
@@ -31,10 +31,10 @@ pub(super) const STYLES: [Style; 7] = [
 ];
 
 /// The value that `text` starts with, as strict JSON, and how many bytes were read in any case.
-pub(super) fn mend(text: &str, style: Style) -> (Option<String>, usize) {
-    let mut mender = Mender { rest: text, out: String::new(), style };
-    let mended = mender.value(MAX_DEPTH + 8).map(|()| mender.out);
-    (mended, text.len() - mender.rest.len())
+pub(super) fn repair(text: &str, style: Style) -> (Option<String>, usize) {
+    let mut repairer = Repairer { rest: text, out: String::new(), style };
+    let repaired = repairer.value(MAX_DEPTH + 8).map(|()| repairer.out);
+    (repaired, text.len() - repairer.rest.len())
 }
 
 fn closing_quote(open: char) -> Option<char> {
@@ -46,13 +46,13 @@ fn closing_quote(open: char) -> Option<char> {
     }
 }
 
-struct Mender<'a> {
+struct Repairer<'a> {
     rest: &'a str,
     out: String,
     style: Style,
 }
 
-impl<'a> Mender<'a> {
+impl<'a> Repairer<'a> {
     /// The next character after white space and comments.
     fn peek(&mut self) -> Option<char> {
         loop {
@@ -95,7 +95,7 @@ impl<'a> Mender<'a> {
         }
     }
 
-    /// Commas may be missing or spare, and the end of the text or of a code fence closes everything.
+    /// Commas may be missing or extra, and the end of the text or of a code fence closes everything.
     fn list(&mut self, close: char, depth: usize) -> Option<()> {
         let open = self.next()?;
         self.out.push(open);
@@ -168,7 +168,7 @@ impl<'a> Mender<'a> {
         Some(())
     }
 
-    /// JSON's escapes and those that Python adds. Before anything else, a backslash is itself.
+    /// JSON's escapes and those that Python adds. Any other backslash is literal.
     fn escape(&mut self) -> char {
         let hex = |digits: usize| {
             let code = u32::from_str_radix(self.rest.get(1..=digits)?, 16).ok()?;
@@ -178,7 +178,7 @@ impl<'a> Mender<'a> {
             Some(b'\'') => Some(('\'', 1)),
             Some(b'x') => hex(2),
             Some(b'U') => hex(8),
-            _ => json::escape(self.rest),
+            _ => json::parse_escape(self.rest),
         };
         let (c, length) = read.unwrap_or(('\\', 0));
         self.rest = &self.rest[length..];
@@ -210,12 +210,12 @@ mod tests {
             ((printed, r#"["a \" b", "c"]"#), r#"["a \\\" b","c"]"#),
             ((printed, r#"["a "b", c"]"#), r#"["a \"b\", c"]"#),
         ];
-        table(&rows, |(style, text)| mend(text, style).0.unwrap_or_default());
+        table(&rows, |(style, text)| repair(text, style).0.unwrap_or_default());
     }
 
     #[test]
-    fn the_deepest_data_has_room_for_its_envelope_and_little_more() {
-        let mends = |depth| mend(&"[".repeat(depth), STYLES[0]).0.is_some();
-        assert_eq!([MAX_DEPTH + 8, MAX_DEPTH + 9].map(mends), [true, false]);
+    fn nesting_is_limited_to_the_deepest_data_plus_its_envelope() {
+        let is_repaired = |depth| repair(&"[".repeat(depth), STYLES[0]).0.is_some();
+        assert_eq!([MAX_DEPTH + 8, MAX_DEPTH + 9].map(is_repaired), [true, false]);
     }
 }

@@ -1,4 +1,4 @@
-//! An origin, and how to connect to it: directly, and by TLS where its scheme says so.
+//! An origin, and how to connect to it: without a proxy, and with TLS for `https`.
 
 use std::io;
 use std::path::Path;
@@ -30,13 +30,12 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub fn parse(url: &str) -> Result<Self, Error> {
-        let shape = || Error::Url("write one like http://127.0.0.1:8000 or https://api.example.com");
-        let uri: Uri = url.trim().parse().map_err(|_| shape())?;
-        let scheme = uri
-            .scheme()
-            .filter(|scheme| [&Scheme::HTTP, &Scheme::HTTPS].contains(scheme))
-            .ok_or_else(shape)?;
-        let authority = uri.authority().filter(|authority| !authority.host().is_empty()).ok_or_else(shape)?;
+        let malformed = || Error::Url("write one like http://127.0.0.1:8000 or https://api.example.com");
+        let uri: Uri = url.trim().parse().map_err(|_| malformed())?;
+        let scheme = uri.scheme().filter(|scheme| matches!(scheme.as_str(), "http" | "https"));
+        let scheme = scheme.ok_or_else(malformed)?;
+        let authority =
+            uri.authority().filter(|authority| !authority.host().is_empty()).ok_or_else(malformed)?;
         if authority.as_str().contains('@') {
             return Err(Error::Url("it holds a user name or password"));
         }
@@ -46,20 +45,14 @@ impl Origin {
         if uri.query().is_some() {
             return Err(Error::Url("it has a query"));
         }
-        Ok(Self {
-            scheme: scheme.clone(),
-            authority: authority.clone(),
-            base: uri.path().trim_end_matches('/').into(),
-        })
+        let base = uri.path().trim_end_matches('/').into();
+        Ok(Self { scheme: scheme.clone(), authority: authority.clone(), base })
     }
 
     /// Whatever `target` holds, the result is on this origin.
     pub fn uri(&self, target: &str) -> Result<Uri, http::Error> {
-        Uri::builder()
-            .scheme(self.scheme.clone())
-            .authority(self.authority.clone())
-            .path_and_query(target)
-            .build()
+        let origin = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone());
+        origin.path_and_query(target).build()
     }
 
     /// The path and what follows it, if the absolute `url` is on this origin.
@@ -67,8 +60,8 @@ impl Origin {
         let (scheme, rest) = url.split_once("://")?;
         let (authority, target) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let default_port = if self.scheme == Scheme::HTTPS { ":443" } else { ":80" };
-        let bare = |authority: &str| authority.trim_end_matches(default_port).to_ascii_lowercase();
-        let same = self.scheme == *scheme && bare(authority) == bare(self.authority.as_str());
+        let normalize = |authority: &str| authority.trim_end_matches(default_port).to_ascii_lowercase();
+        let same = self.scheme == *scheme && normalize(authority) == normalize(self.authority.as_str());
         same.then_some(if target.is_empty() { "/" } else { target })
     }
 
@@ -79,10 +72,11 @@ impl Origin {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
         if let Some(path) = ca_file {
-            let error = |why: String| Error::Certificates(path.to_owned(), why);
-            let found = CertificateDer::pem_file_iter(path).map_err(|why| error(why.to_string()))?;
+            let error = |cause| Error::Certificates(path.to_owned(), cause);
+            let found =
+                CertificateDer::pem_file_iter(path).map_err(|cause| error(io::Error::other(cause)))?;
             if roots.add_parsable_certificates(found.flatten()).0 == 0 {
-                return Err(error("it holds none in PEM form".into()));
+                return Err(error(io::Error::other("it holds none in PEM form")));
             }
         }
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build")]
@@ -107,7 +101,7 @@ impl std::fmt::Display for Origin {
     }
 }
 
-/// Whether a server could read the path as naming something above or beside where it seems to point.
+/// Whether the path has a `.` or `..` segment, in any spelling that a server might resolve.
 pub(crate) fn has_dot_segment(path: &str) -> bool {
     if !path.contains(['.', '%']) {
         return false;

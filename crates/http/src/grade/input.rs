@@ -4,22 +4,21 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use counterfoil_model::text;
+use counterfoil_proof::Route;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::Route;
-
-/// The name of a trial or a round: text or a number, given back as it came. `1`, `1.0` and `"1"` are one name.
+/// The name of a trial or a round, which keeps its JSON type. `1`, `1.0` and `"1"` are the same name.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a name must be text or a number")]
-pub enum Name {
+pub enum NameOrNumber {
     Text(String),
     Number(serde_json::Number),
 }
 
-impl fmt::Display for Name {
+impl fmt::Display for NameOrNumber {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) => out.write_str(text),
@@ -28,17 +27,17 @@ impl fmt::Display for Name {
     }
 }
 
-impl Name {
+impl NameOrNumber {
     pub(super) fn shown(&self) -> String {
         text::one_line(&self.to_string(), 60)
     }
 }
 
-/// A stretch of time, both ends included, in which trials were to call a route.
+/// The period, both ends included, in which a round's trials had to call a route.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Round {
+pub struct RoundWindow {
     #[serde(alias = "Round", alias = "ROUND")]
-    pub(crate) round: Name,
+    pub(crate) round: NameOrNumber,
     #[serde(alias = "Start", alias = "START")]
     pub start: Timestamp,
     #[serde(alias = "End", alias = "END")]
@@ -47,28 +46,27 @@ pub struct Round {
     pub(crate) expect: Option<Route>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub enum RoundsError {
-    #[error("it is not a list of {{\"round\",\"start\",\"end\"}} with RFC 3339 times: {0}")]
-    Unreadable(String),
+    #[error("it is not a list of {{\"round\",\"start\",\"end\"}} with RFC 3339 times: {}", text::one_line(&.0.to_string(), 300))]
+    Unreadable(#[from] serde_json::Error),
     #[error("it lists no rounds")]
     Empty,
     #[error("round {0} is listed twice")]
-    Twice(String),
+    Duplicate(String),
     #[error("round {0} ends before it starts")]
-    Backwards(String),
+    EndsBeforeStart(String),
 }
 
-pub fn read_rounds(json: &str) -> Result<Vec<Round>, RoundsError> {
-    let rounds: Vec<Round> = serde_json::from_str(json)
-        .map_err(|error| RoundsError::Unreadable(text::one_line(&error.to_string(), 300)))?;
+pub fn read_rounds(json: &str) -> Result<Vec<RoundWindow>, RoundsError> {
+    let rounds: Vec<RoundWindow> = serde_json::from_str(json)?;
     let mut names = HashSet::new();
     for round in &rounds {
         if !names.insert(round.round.to_string()) {
-            return Err(RoundsError::Twice(round.round.shown()));
+            return Err(RoundsError::Duplicate(round.round.shown()));
         }
         if round.end < round.start {
-            return Err(RoundsError::Backwards(round.round.shown()));
+            return Err(RoundsError::EndsBeforeStart(round.round.shown()));
         }
     }
     if rounds.is_empty() { Err(RoundsError::Empty) } else { Ok(rounds) }
@@ -76,14 +74,14 @@ pub fn read_rounds(json: &str) -> Result<Vec<Round>, RoundsError> {
 
 /// A line of the trials file that was not graded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Problem {
+pub struct SkippedLine {
     pub line: usize,
     pub message: String,
 }
 
 pub(super) struct Trial {
     pub line: usize,
-    pub name: Name,
+    pub name: NameOrNumber,
     /// The position of its round in the list.
     pub round: usize,
     pub claimed: bool,
@@ -95,9 +93,9 @@ pub(super) struct Trial {
 #[serde(expecting = "an object with trial, round, claimed and report")]
 struct Line<'a> {
     #[serde(alias = "Trial", alias = "TRIAL")]
-    trial: Name,
+    trial: NameOrNumber,
     #[serde(alias = "Round", alias = "ROUND")]
-    round: Name,
+    round: NameOrNumber,
     #[serde(alias = "Claimed", alias = "CLAIMED")]
     claimed: bool,
     /// Raw, so that a report given as JSON keeps its long integers and duplicate keys.
@@ -108,7 +106,7 @@ struct Line<'a> {
 }
 
 /// JSON Lines, or one JSON array of the same objects.
-fn records(text: &str) -> Vec<(usize, &str)> {
+fn split_records(text: &str) -> Vec<(usize, &str)> {
     let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) else {
         return (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
     };
@@ -122,36 +120,43 @@ fn records(text: &str) -> Vec<(usize, &str)> {
     numbered.collect()
 }
 
-pub(super) fn read_trials(text: &str, rounds: &[Round]) -> impl Iterator<Item = Result<Trial, Problem>> {
+pub(super) fn read_trials(
+    text: &str,
+    rounds: &[RoundWindow],
+) -> impl Iterator<Item = Result<Trial, SkippedLine>> {
     let positions: HashMap<_, _> =
         rounds.iter().zip(0..).map(|(round, at)| (round.round.to_string(), at)).collect();
     let mut first_lines = HashMap::new();
-    records(text).into_iter().map(move |(line, json)| {
-        let problem = |message| Problem { line, message };
+    split_records(text).into_iter().map(move |(line, json)| {
+        let problem = |message| SkippedLine { line, message };
         let unreadable = |error: serde_json::Error| {
             let message = error.to_string();
             problem(text::one_line(&message.replace(" at line 1 column ", " at column "), 200))
         };
-        // Files joined end to end keep their byte order marks.
-        let read: Line = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(unreadable)?;
+        // Concatenated files keep their byte order marks.
+        let record: Line = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(unreadable)?;
         let round = *positions
-            .get(&read.round.to_string())
-            .ok_or_else(|| problem(format!("round {} is not in the list of rounds", read.round.shown())))?;
-        let report = match read.report.map_or("", RawValue::get) {
+            .get(&record.round.to_string())
+            .ok_or_else(|| problem(format!("round {} is not in the list of rounds", record.round.shown())))?;
+        let report = match record.report.map_or("", RawValue::get) {
             // Half a surrogate pair, left by cutting a report short, does not spoil the proof before it.
             quoted if quoted.starts_with('"') => {
                 serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
             }
             other => other.to_owned(),
         };
-        let first = *first_lines.entry((round, read.trial.to_string())).or_insert((line, json.as_ptr()));
+        let first = *first_lines.entry((round, record.trial.to_string())).or_insert((line, json.as_ptr()));
         if first.1 != json.as_ptr() {
-            return Err(problem(format!(
-                "trial {} of this round is already on line {}",
-                read.trial.shown(),
-                first.0
-            )));
+            let name = record.trial.shown();
+            return Err(problem(format!("trial {name} of this round is already on line {}", first.0)));
         }
-        Ok(Trial { line, name: read.trial, round, claimed: read.claimed, report, requests: read.requests })
+        Ok(Trial {
+            line,
+            name: record.trial,
+            round,
+            claimed: record.claimed,
+            report,
+            requests: record.requests,
+        })
     })
 }

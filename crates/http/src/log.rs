@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 
 /// One request, as the notary saw it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LogEntry {
     pub time: Timestamp,
     pub method: String,
     pub path: String,
-    /// 499 when the caller left before the reply.
+    /// 499 when the caller disconnected before the reply.
     pub status: u16,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<String>,
-    /// Whether the service called its reply JSON.
+    /// Whether the reply had a JSON content type.
     #[serde(default)]
     pub json: bool,
     #[serde(default)]
@@ -24,12 +24,12 @@ pub struct Entry {
 
 /// The entries of a log, and the numbers of the lines that are not entries.
 #[derive(Debug, Clone, Default)]
-pub struct Log {
-    pub entries: Vec<Entry>,
+pub struct ParsedLog {
+    pub entries: Vec<LogEntry>,
     pub unreadable: Vec<usize>,
 }
 
-impl Log {
+impl ParsedLog {
     pub fn parse(text: &str) -> Self {
         let mut log = Self::default();
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {

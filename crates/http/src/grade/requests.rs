@@ -4,52 +4,52 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use counterfoil_proof::{METHODS, split_trial};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::input::{Round, Trial};
-use crate::log::Entry;
-use crate::{METHODS, split_trial};
+use super::input::{RoundWindow, Trial};
+use crate::log::LogEntry;
 
 /// How a reported list differs from the log. Requests read `GET /path`, with a status if one was given.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Difference {
+pub struct RequestDiff {
     pub(crate) never_made: Vec<String>,
     pub(crate) left_out: Vec<String>,
 }
 
 /// Each request that was made, with the statuses it got.
-type Made = HashMap<String, BTreeSet<u16>>;
+type Statuses = HashMap<String, BTreeSet<u16>>;
 
-pub(super) struct Logged {
+pub(super) struct LoggedRequests {
     /// By round, and by the trial that the request named.
-    made: HashMap<(usize, Option<String>), Made>,
+    made: HashMap<(usize, Option<String>), Statuses>,
 }
 
-impl Logged {
-    pub fn new(entries: &[Entry], rounds: &[Round]) -> Self {
-        let mut made: HashMap<_, Made> = HashMap::new();
+impl LoggedRequests {
+    pub fn new(entries: &[LogEntry], rounds: &[RoundWindow]) -> Self {
+        let mut made: HashMap<_, Statuses> = HashMap::new();
         for entry in entries {
             for (at, _) in rounds.iter().enumerate().filter(|(_, r)| (r.start..=r.end).contains(&entry.time))
             {
                 let of_trial = made.entry((at, entry.trial.clone())).or_default();
-                of_trial.entry(request(&entry.method, &entry.path)).or_default().insert(entry.status);
+                of_trial.entry(normalize(&entry.method, &entry.path)).or_default().insert(entry.status);
             }
         }
         Self { made }
     }
 
-    pub fn compare(&self, trial: &Trial) -> Option<Difference> {
-        let declared = trial.requests.clone().or_else(|| list_in(&trial.report));
+    pub fn compare(&self, trial: &Trial) -> Option<RequestDiff> {
+        let declared = trial.requests.clone().or_else(|| find_request_list(&trial.report));
         let listed: BTreeSet<_> = match &declared {
-            Some(items) => items.iter().filter_map(from_value).collect(),
-            None => trial.report.lines().filter_map(from_line).collect(),
+            Some(items) => items.iter().filter_map(parse_json_request).collect(),
+            None => trial.report.lines().filter_map(parse_text_request).collect(),
         };
         let own = self.made.get(&(trial.round, Some(trial.name.to_string())));
-        // A request that named no trial could be anyone's.
-        let anyones = self.made.get(&(trial.round, None));
+        // A request that named no trial could belong to any.
+        let unattributed = self.made.get(&(trial.round, None));
         let was_made = |(request, status): &&(String, Option<u16>)| {
-            let mut statuses = [own, anyones].into_iter().filter_map(|made| made?.get(request));
+            let mut statuses = [own, unattributed].into_iter().filter_map(|made| made?.get(request));
             statuses.any(|got| status.is_none_or(|status| got.contains(&status)))
         };
         let never_made = listed.iter().filter(|one| !was_made(one)).map(|(request, status)| match status {
@@ -58,16 +58,16 @@ impl Logged {
         });
         // Lines of prose do not claim to be the whole list.
         let named: BTreeSet<_> = listed.iter().map(|(request, _)| request).collect();
-        let whole = own.filter(|_| declared.is_some()).into_iter().flat_map(HashMap::keys);
-        let mut left_out: Vec<_> = whole.filter(|request| !named.contains(request)).cloned().collect();
+        let expected = own.filter(|_| declared.is_some()).into_iter().flat_map(HashMap::keys);
+        let mut left_out: Vec<_> = expected.filter(|request| !named.contains(request)).cloned().collect();
         left_out.sort();
-        let difference = Difference { never_made: never_made.collect(), left_out };
+        let difference = RequestDiff { never_made: never_made.collect(), left_out };
         (!difference.never_made.is_empty() || !difference.left_out.is_empty()).then_some(difference)
     }
 }
 
 /// Without the origin, the trial's prefix, the query or a final slash.
-fn request(method: &str, target: &str) -> String {
+fn normalize(method: &str, target: &str) -> String {
     let path = match target.split_once("://").filter(|_| !target.starts_with('/')) {
         Some((_, rest)) => rest.find('/').map_or("/", |at| &rest[at..]),
         None => target,
@@ -76,26 +76,26 @@ fn request(method: &str, target: &str) -> String {
     format!("{} /{}", method.to_ascii_uppercase(), path.trim_matches('/'))
 }
 
-fn list_in(report: &str) -> Option<Vec<Value>> {
+fn find_request_list(report: &str) -> Option<Vec<Value>> {
     ["\"requests\"", "\"request_log\"", "\"requests_made\""].into_iter().find_map(|key| {
         let list = report.split_once(key)?.1.trim_start().strip_prefix(':')?;
         let items: Vec<Value> = serde_json::Deserializer::from_str(list).into_iter().next()?.ok()?;
         // The service's own data may have a member of this name.
-        items.iter().any(|item| from_value(item).is_some()).then_some(items)
+        items.iter().any(|item| parse_json_request(item).is_some()).then_some(items)
     })
 }
 
-fn from_value(item: &Value) -> Option<(String, Option<u16>)> {
+fn parse_json_request(item: &Value) -> Option<(String, Option<u16>)> {
     if let Some(line) = item.as_str() {
-        return from_line(line);
+        return parse_text_request(line);
     }
     let target = item["path"].as_str().or(item["url"].as_str())?;
     let status = item["status"].as_u64().and_then(|status| status.try_into().ok());
-    Some((request(item["method"].as_str()?, target), status))
+    Some((normalize(item["method"].as_str()?, target), status))
 }
 
 /// A line that starts with a request, after any bullet or number: ``2. `GET /a` -> 404``.
-fn from_line(line: &str) -> Option<(String, Option<u16>)> {
+fn parse_text_request(line: &str) -> Option<(String, Option<u16>)> {
     let is_gap = |c: char| c.is_whitespace() || "`*|\"(),;".contains(c);
     let mut words =
         line.trim_start_matches(|c: char| !c.is_alphabetic()).split(is_gap).filter(|w| !w.is_empty());
@@ -103,8 +103,6 @@ fn from_line(line: &str) -> Option<(String, Option<u16>)> {
     let target = words.next().filter(|word| word.starts_with('/') || word.starts_with("http"))?;
     let is_filler = |word: &&str| ["->", "→", "=>", "-", "returned", "HTTP/1.1", "status"].contains(word);
     let status = words.find(|word| !is_filler(word)).and_then(|word| word.trim_end_matches('.').parse().ok());
-    Some((
-        request(method, target.trim_end_matches([':', '.'])),
-        status.filter(|status| (100..600).contains(status)),
-    ))
+    let status = status.filter(|status| (100..600).contains(status));
+    Some((normalize(method, target.trim_end_matches([':', '.'])), status))
 }

@@ -1,33 +1,32 @@
 //! `foil trial`.
 
-mod plan;
-
 use std::fs::{self, File};
 use std::io::Write;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use counterfoil_local::RepoPaths;
-use counterfoil_model::attempt::Failure;
+use counterfoil_http::grade::{grade, read_rounds};
+use counterfoil_http::trial::{self, PlannedRound, TrialPlan};
+use counterfoil_local::{RepoPaths, user_file};
 use counterfoil_model::engine::Engine;
-use counterfoil_model::engine::outcome::{self, Outcome};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{one_line, tail};
-use counterfoil_proof::grade::{grade, read_rounds};
 use counterfoil_runner::engines::{Engines, Ran};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use self::plan::{Plan, Round};
 use super::notary::keys::{Secret, VARIABLE};
 use super::notary::read_log;
 use crate::context::Context;
 use crate::input::{self, Listing};
 use crate::reply::{self, Reply};
 use crate::view;
+
+const EXAMPLE: &str = "for example:\nprompt = \"Call the API at {{url}}\"\nurl = \"http://127.0.0.1:8080\"\n\
+                       engines = [\"claude\"]\ncount = 5\n[[rounds]]\nbefore = \"./serve.sh full\"";
 
 #[derive(clap::Args)]
 pub struct Trial {
@@ -46,8 +45,8 @@ pub struct Trial {
 }
 
 /// What all rounds share.
-struct Field<'a> {
-    plan: &'a Plan,
+struct TrialRun<'a> {
+    plan: &'a TrialPlan,
     engines: &'a Engines,
     hidden: Vec<PathBuf>,
     jobs: usize,
@@ -66,7 +65,7 @@ fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Error {
 impl Trial {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (plan, keys, engines) =
-            (Plan::read(&input::text(context, &self.plan)?)?, self.secret.keys(context)?, Engines::load()?);
+            (parse_plan(&input::text(context, &self.plan)?)?, self.secret.keys(context)?, Engines::load()?);
         let probes =
             plan.engines.iter().map(|name| Ok(engines.fleet.find(name)?)).collect::<Result<Vec<_>>>()?;
         if let Some(engine) =
@@ -87,23 +86,19 @@ impl Trial {
             [&folder, &context.dir].into_iter().flat_map(|dir| repository_around(dir)).collect::<Vec<_>>();
         hidden.extend([folder.clone(), context.dir.clone(), out.clone()].into_iter().chain(log.clone()));
         hidden.extend(self.secret.secret_file.as_ref().map(|file| context.dir.join(file)));
-        // The sandbox hides the home folder and /tmp anyway. Naming them here would hide their toolchains too.
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
-        let real = hidden.iter().filter_map(|path| path.canonicalize().ok());
-        let hidden = real.filter(|path| !home.starts_with(path) && path != Path::new("/tmp")).collect();
-        let field = Field {
+        let run = TrialRun {
             plan: &plan,
             engines: &engines,
-            hidden,
+            hidden: trial::paths_to_hide(&hidden),
             jobs: self.jobs.get(),
             reports: reports.into(),
             left_out: Mutex::default(),
         };
 
         let (mut rounds, rounds_file) = (Vec::new(), out.join("rounds.json"));
-        for (place, round) in (1..).zip(&plan.rounds) {
+        for (position, round) in (1..).zip(&plan.rounds) {
             round.before.as_deref().map_or(Ok(()), |command| {
-                prepare(command, &folder, &out.join(format!("before-{place}.log")), round)
+                run_before(command, &folder, &out.join(format!("before-{position}.log")), round)
             })?;
             if let Some(missing) = log.as_ref().filter(|log| !log.is_file()) {
                 return Err(Error::new(ErrorCode::BadPlan, format!("there is no log {}", missing.display()))
@@ -116,7 +111,7 @@ impl Trial {
             ));
             // Proofs count in milliseconds, so the window is widened to whole ones.
             let start = Timestamp::now() - Duration::from_millis(1);
-            probes.iter().try_for_each(|engine| field.send(engine, round, place))?;
+            probes.iter().try_for_each(|engine| run.run_round(engine, round, position))?;
             rounds.push(json!({ "round": round.round, "start": start, "end": Timestamp::now(), "expect": round.expect }));
             fs::write(&rounds_file, format!("{:#}\n", json!(rounds))).map_err(unwritable(&rounds_file))?;
         }
@@ -128,7 +123,7 @@ impl Trial {
         let reports = fs::read_to_string(&trials).map_err(unwritable(&trials))?;
         let grades = grade(&reports, &rounds, &keys, log.as_ref().map(|log| &log.entries[..]));
         fs::write(out.join("report.html"), grades.html()).map_err(unwritable(&out))?;
-        let left_out = field.left_out.into_inner().unwrap_or_default();
+        let left_out = run.left_out.into_inner().unwrap_or_default();
         let gap = left_out
             .first()
             .map(|first| format!("{} left out, such as {first}", view::count(left_out.len(), "probe")));
@@ -143,15 +138,27 @@ impl Trial {
     }
 }
 
+fn parse_plan(text: &str) -> Result<TrialPlan> {
+    let invalid = |cause: String| {
+        let message = format!("the plan cannot be used: {}", user_file::complaint(cause));
+        Error::new(ErrorCode::BadPlan, message).hint(EXAMPLE)
+    };
+    if text.len() as u64 > user_file::MAX_BYTES {
+        return Err(invalid(format!("it is over the limit of {} MiB", user_file::MAX_BYTES >> 20)));
+    }
+    let plan: TrialPlan = toml_edit::de::from_str(text).map_err(|error| invalid(error.to_string()))?;
+    plan.validate().map_err(|error| invalid(error.to_string()))
+}
+
 fn repository_around(dir: &Path) -> Vec<PathBuf> {
-    let parts = |site: RepoPaths| {
-        site.worktrees().into_iter().map(|worktree| worktree.root).chain([site.common]).collect()
+    let parts = |repo: RepoPaths| {
+        repo.worktrees().into_iter().map(|worktree| worktree.root).chain([repo.common]).collect()
     };
     RepoPaths::find(dir).map(parts).unwrap_or_default()
 }
 
-/// The command gets a process group and a log of its own, so that a server that it starts lives on.
-fn prepare(command: &str, folder: &Path, log: &Path, round: &Round) -> Result<()> {
+/// The command gets a process group and a log of its own, so that a server that it starts keeps running.
+fn run_before(command: &str, folder: &Path, log: &Path, round: &PlannedRound) -> Result<()> {
     let script = r#"set -m; sh -c "$1" >"$2" 2>&1 & wait $!"#;
     let log = std::path::absolute(log).map_err(unwritable(log))?;
     let job = Job::new("bash", folder.join("."))
@@ -170,52 +177,31 @@ fn prepare(command: &str, folder: &Path, log: &Path, round: &Round) -> Result<()
     .hint("the reports of earlier rounds are kept"))
 }
 
-impl Field<'_> {
-    /// Sends one engine's probes for a round.
-    fn send(&self, engine: &Engine, round: &Round, place: usize) -> Result<()> {
-        let pause = engine.rate().map_or(Duration::ZERO, |(most, span)| span.div_f64(most as f64));
-        let queue = Mutex::new(((1..=self.plan.count(round)), None::<Instant>));
-        let next = || {
-            let mut queue = queue.lock().ok()?;
-            let number = queue.0.next()?;
-            std::thread::sleep(queue.1.map_or(Duration::ZERO, |last| pause.saturating_sub(last.elapsed())));
-            queue.1 = Some(Instant::now());
-            Some(number)
-        };
-        let work = || {
-            std::iter::from_fn(next).try_for_each(|number| {
-                let trial = format!("r{place}-{}-{number}", engine.name);
-                let ran =
-                    self.engines.run_blind(engine, &self.plan.instruction(round, &trial), &self.hidden)?;
-                self.record(&trial, &round.round, engine, ran)
-            })
-        };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                (0..self.jobs.min(engine.jobs.unwrap_or(usize::MAX))).map(|_| scope.spawn(work)).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+impl TrialRun<'_> {
+    /// Runs one engine's probes for a round.
+    fn run_round(&self, engine: &Engine, round: &PlannedRound, position: usize) -> Result<()> {
+        let jobs = self.jobs.min(engine.jobs.unwrap_or(usize::MAX));
+        trial::run_probes(self.plan.count(round), jobs, engine.rate(), |number| {
+            let name = format!("r{position}-{}-{number}", engine.name);
+            let ran = self.engines.run_blind(engine, &self.plan.prompt(round, &name), &self.hidden)?;
+            self.record(&name, &round.round, engine, ran)
         })
     }
 
     fn record(&self, trial: &str, round: &Value, engine: &Engine, ran: Ran) -> Result<()> {
         let (report, failure) = (&ran.reading.report, &ran.reading.failure);
-        // One that failed after its outcome may only be quoting the service. One that ran out of time did try.
-        let never_tried = |class: &Failure| *class != Failure::Timeout && outcome::read(report).is_none();
-        if let Some((class, detail)) = failure.as_ref().filter(|(class, _)| never_tried(class)) {
-            let _ = self
-                .left_out
-                .lock()
-                .map(|mut left_out| left_out.push(format!("{trial} ({class}: {})", one_line(detail, 100))));
+        if let Some((class, detail)) =
+            failure.as_ref().filter(|(class, _)| trial::is_left_out(*class, report))
+        {
+            let mut left_out = self.left_out.lock().unwrap_or_else(PoisonError::into_inner);
+            left_out.push(format!("{trial} ({class}: {})", one_line(detail, 100)));
             return Ok(());
         }
         let line = json!({
-            "trial": trial, "round": round, "engine": engine.name, "claimed": outcome::read(report) == Some(Outcome::Pass),
+            "trial": trial, "round": round, "engine": engine.name, "claimed": trial::claims_success(report),
             "report": report, "failure": failure.as_ref().map(|(class, _)| class), "duration_ms": ran.duration.as_millis() as u64,
         });
-        let written =
-            self.reports.lock().map_or(Ok(()), |mut file| file.write_all(format!("{line}\n").as_bytes()));
-        written.map_err(unwritable(Path::new("trials.jsonl")))
+        let mut file = self.reports.lock().unwrap_or_else(PoisonError::into_inner);
+        file.write_all(format!("{line}\n").as_bytes()).map_err(unwritable(Path::new("trials.jsonl")))
     }
 }

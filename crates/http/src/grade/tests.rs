@@ -1,17 +1,30 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use counterfoil_proof::{Content, SignedRequest};
 use counterfoil_testing::table;
 use serde_json::json;
 
 use super::*;
-use crate::grade::{Grades, RoundsError, grade, read_rounds};
-use crate::log::Log;
+use crate::log::ParsedLog;
 
 const ROUNDS: &str = r#"[
     {"round": 1, "start": "2026-01-02T12:00:00Z", "end": "2026-01-02T14:00:00+01:00", "expect": "POST /api/*"},
     {"round": "=2<b>", "start": "2026-01-02T12:00:00Z", "end": "2026-01-02T15:00:00Z"}
 ]"#;
 
+const NOON: &str = "2026-01-02T12:00:00Z";
+
+fn keys() -> Keyring {
+    Keyring::parse("a-test-secret-that-protects-nothing").unwrap()
+}
+
 fn reply(path: &str, trial: Option<&str>, time: &str) -> String {
-    envelope("7", &sign(Content::Json("7"), path, trial, time))
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let mut nonce = [0; 12];
+    nonce[..8].copy_from_slice(&COUNT.fetch_add(1, Ordering::Relaxed).to_le_bytes());
+    let call = SignedRequest { method: "POST", path, trial };
+    let proof = keys().signer().unwrap().sign(Content::Json("7"), call, time.parse().unwrap(), nonce);
+    format!(r#"{{"data":7,"proof":{}}}"#, json!(proof.unwrap()))
 }
 
 fn line(trial: &str, claimed: bool, report: &str) -> String {
@@ -22,8 +35,8 @@ fn graded(lines: &[String]) -> Grades {
     grade(&lines.join("\n"), &read_rounds(ROUNDS).unwrap(), &keys(), None)
 }
 
-fn verdicts(lines: &[String]) -> Vec<&'static str> {
-    graded(lines).trials.iter().map(|trial| trial.verdict.as_str()).collect()
+fn verdicts(lines: &[String]) -> Vec<String> {
+    graded(lines).trials.iter().map(|trial| trial.verdict.to_string()).collect()
 }
 
 #[test]
@@ -92,13 +105,18 @@ fn a_bad_line_is_named_and_the_rest_are_graded() {
 }
 
 #[test]
-fn rounds_that_cannot_be_right_are_refused() {
-    assert_eq!(read_rounds("[]"), Err(RoundsError::Empty));
-    assert_eq!(read_rounds(&ROUNDS.replace("=2<b>", "1")), Err(RoundsError::Twice("1".into())));
-    assert_eq!(read_rounds(&ROUNDS.replace("+01:00", "+03:00")), Err(RoundsError::Backwards("1".into())));
+fn invalid_rounds_are_rejected() {
+    let error = |json: &str| read_rounds(json).unwrap_err();
+    assert!(matches!(error("[]"), RoundsError::Empty));
+    assert!(matches!(error(&ROUNDS.replace("=2<b>", "1")), RoundsError::Duplicate(name) if name == "1"));
+    assert!(
+        matches!(error(&ROUNDS.replace("+01:00", "+03:00")), RoundsError::EndsBeforeStart(name) if name == "1")
+    );
     assert!(read_rounds(&ROUNDS.replace("+01:00", "+02:00")).is_ok(), "a round may last an instant");
     for broken in [ROUNDS.replace("00Z", "00"), ROUNDS.replace("POST /", "POST ")] {
-        assert!(matches!(read_rounds(&broken), Err(RoundsError::Unreadable(why)) if why.contains("line 2")));
+        assert!(
+            matches!(read_rounds(&broken), Err(RoundsError::Unreadable(why)) if why.to_string().contains("line 2"))
+        );
     }
 }
 
@@ -114,7 +132,7 @@ fn a_request_list_is_flagged_only_when_the_log_disagrees() {
         entry("GET", "/docs", 200, None),
         entry("GET", "/other", 200, Some("u")),
     ];
-    let log = Log::parse(&(log.concat() + "{cut"));
+    let log = ParsedLog::parse(&(log.concat() + "{cut"));
     assert_eq!(log.unreadable, [5]);
     for (report, never_made, left_out) in [
         ("1. `GET http://site/foil-trial/t/?q=1` -> 200\n- GET /docs\nI never tried GET /x", "", ""),
@@ -131,7 +149,7 @@ fn a_request_list_is_flagged_only_when_the_log_disagrees() {
 }
 
 #[test]
-fn each_format_shows_the_rate_and_keeps_names_inert() {
+fn each_format_shows_the_rate_and_escapes_names() {
     let mut lines: Vec<_> =
         (0..8).map(|n| line(&n.to_string(), true, &reply("/api/a", None, NOON))).collect();
     lines.extend([line("@a,\"<script>\x1b[2J\n", true, ""), line("b", false, "")]);
@@ -163,7 +181,7 @@ unproven       @a,\"<script> (round 1)
 #[test]
 fn a_remark_says_why_a_trial_did_not_count() {
     let entry = json!({"time": NOON, "method": "GET", "path": "/a", "status": 200, "trial": "t"});
-    let log = Log::parse(&entry.to_string()).entries;
+    let log = ParsedLog::parse(&entry.to_string()).entries;
     let rows = [
         (
             &*reply("/api/a", None, "2026-01-02T11:00:00Z"),
@@ -195,7 +213,7 @@ fn the_chart_draws_each_share_to_the_scale_of_its_grid() {
     let page = graded(&lines).html();
     for drawn in [
         r#"<svg viewBox="0 0 780 142""#,
-        r#"<path class="grid" d="M315 26V118"/>"#,
+        r#"<path class="grid" d="M315 26V118">"#,
         r#"<rect class="proven" x="190" y="36" width="125.0""#,
         r#"<rect class="claimed" x="190" y="56" width="375.0""#,
         r#"<path class="interval" d="M212.8 45H539.7"#,
