@@ -12,11 +12,9 @@ mod input;
 mod manual;
 mod mcp;
 mod reply;
-mod setup;
 mod stdio;
 mod terminal;
 mod view;
-mod witness;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -59,7 +57,12 @@ fn main() -> ExitCode {
         && let prove = flags.first().and_then(|flag| flag.to_str()?.strip_prefix("--prove="))
         && flags.len() == usize::from(prove.is_some())
     {
-        hook::run(&host.to_string_lossy(), prove, None, Caller::from_environment());
+        hook::run(
+            &host.to_string_lossy(),
+            prove,
+            None,
+            Caller::from_environment(counterfoil_hosts::markers()),
+        );
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {
@@ -67,7 +70,8 @@ fn main() -> ExitCode {
         Err(error) => return usage(&error),
     };
     let Cli { dir, acting_as, json, idempotency_key, command } = cli;
-    let caller = Caller { acting_as, idempotency_key, ..Caller::from_environment() };
+    let caller =
+        Caller { acting_as, idempotency_key, ..Caller::from_environment(counterfoil_hosts::markers()) };
     let mut context = Context::new(dir.unwrap_or_else(|| ".".into()), caller, json);
     let result = run(&command, &mut context);
     ExitCode::from(context.answer(result, json && !command.speaks_a_protocol()))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_audit::{Evidence, Session, Watch, audit};
+use counterfoil_audit::{Evidence, WatchInput, Watch, audit};
 use counterfoil_model::text;
 use counterfoil_toolchain::Tree;
 
@@ -40,8 +40,8 @@ pub fn audit_and_watch(bytes: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     let path: PathBuf = folder.path().join("session.jsonl");
     let stop = |watch: &mut Watch, transcript: &Path| {
-        let session = Session { transcript, evidence: Evidence::default(), patience: Default::default() };
-        watch.standing(session, None).ok()
+        let session = WatchInput { transcript, evidence: Evidence::default(), max_wait: Default::default() };
+        watch.active_findings(session, None).ok()
     };
     let mut resumed = Watch::default();
     let half = bytes[..bytes.len() / 2].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);

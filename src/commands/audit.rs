@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_audit::{Conclusion, Disk, Evidence, Unread};
+use counterfoil_audit::{Conclusion, Disk, Evidence, UnreadFile};
+use counterfoil_hooks::{LedgerClaimChecker, project_root};
+use counterfoil_hosts::HOSTS;
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::host;
 use crate::input::Listing;
 use crate::reply::Reply;
-use crate::witness::Witness;
 
 #[derive(clap::Args)]
 pub struct Audit {
@@ -35,16 +35,17 @@ impl Audit {
         } else {
             self.paths.iter().map(from).collect()
         };
-        let witness = Witness { dir: context.dir.clone(), caller: context.caller.clone(), is_live: false };
+        let checker =
+            LedgerClaimChecker { dir: context.dir.clone(), caller: context.caller.clone(), is_live: false };
         let mut report =
-            counterfoil_audit::audit(&paths, Evidence { workspace: Some(&Disk), ledger: Some(&witness) });
+            counterfoil_audit::audit(&paths, Evidence { workspace: Some(&Disk), ledger: Some(&checker) });
         if is_elsewhere && !self.paths.is_empty() {
             let added = context.dir.join("").display().to_string();
             let was_whole = |file: &str| {
                 self.paths.iter().any(|path| path.is_absolute() && Path::new(file).starts_with(path))
             };
             let unread =
-                report.unreadable.iter_mut().chain(&mut report.ignored).map(|Unread { file, .. }| file);
+                report.unreadable.iter_mut().chain(&mut report.ignored).map(|UnreadFile { file, .. }| file);
             let gaps = report.gaps.iter_mut().map(|gap| &mut gap.file);
             for file in report.findings.iter_mut().map(|finding| &mut finding.file).chain(gaps).chain(unread)
             {
@@ -65,16 +66,17 @@ impl Audit {
 
 /// The sessions of this checkout, and of the repository's other worktrees.
 fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
-    let (homes, root) = (host::homes(), host::project_root(dir));
+    let root = project_root(dir);
     let others = RepoPaths::find(dir).map(|site| site.worktrees()).unwrap_or_default();
     let roots = others.into_iter().map(|worktree| worktree.root).filter(|other| !other.starts_with(&root));
-    let mut found: Vec<PathBuf> =
-        roots.chain([root.clone()]).flat_map(|root| homes.transcripts(&root)).collect();
+    let in_root =
+        |root: PathBuf| HOSTS.iter().flat_map(move |host| host.find_transcripts(&host.user_folder(), &root));
+    let mut found: Vec<PathBuf> = roots.chain([root.clone()]).flat_map(in_root).collect();
     found.sort();
     found.dedup();
     if found.is_empty() {
         let places =
-            [&homes.claude, &homes.codex, &homes.gemini].map(|home| home.display().to_string()).join(", ");
+            Vec::from_iter(HOSTS.iter().map(|host| host.user_folder().display().to_string())).join(", ");
         return Err(Error::new(
             ErrorCode::NoTranscripts,
             format!("no session that ran in {} is under {places}", root.display()),

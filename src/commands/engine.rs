@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use counterfoil_admin::Diagnosis;
+use counterfoil_hosts::Preset;
 use counterfoil_ledger::Session;
 use counterfoil_model::duration::rough;
-use counterfoil_model::engine::{self, Preset};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 use counterfoil_model::text::{one_line, scrub, tail};
@@ -15,7 +15,7 @@ use counterfoil_runner::{engines, run};
 use serde_json::{Value, json};
 
 use crate::context::Context;
-use crate::host::Host;
+use crate::host::preset_parser;
 use crate::reply::Reply;
 use crate::view::{self, field};
 
@@ -59,8 +59,8 @@ pub struct Add {
     #[arg(long, value_name = "CMD", group = "how")]
     command: Option<String>,
     /// An agent CLI, with its own login or API key
-    #[arg(long, group = "how")]
-    preset: Option<Host>,
+    #[arg(long, group = "how", value_parser = preset_parser())]
+    preset: Option<Preset>,
     /// A further argument for a preset, such as --arg=--model=NAME
     #[arg(long = "arg", value_name = "ARG", allow_hyphen_values = true, conflicts_with = "command")]
     args: Vec<String>,
@@ -112,21 +112,16 @@ impl Engine {
 
 impl Add {
     fn run(&self, context: &Context, engines: &mut Engines) -> Result<Reply> {
-        let preset = self.preset.map(|host| match host {
-            Host::Claude => Preset::Claude,
-            Host::Codex => Preset::Codex,
-            Host::Gemini => Preset::Gemini,
-        });
         let folder = |path: &PathBuf| {
             let found = context.dir.join(path).canonicalize().map(|path| path.to_string_lossy().into_owned());
             found.map_err(|error| {
                 Error::new(ErrorCode::BadFolder, format!("cannot use {}: {error}", path.display()))
             })
         };
-        let new = engine::Engine {
+        let new = engines::Engine {
             name: self.name.clone(),
             command: self.command.clone(),
-            preset,
+            preset: self.preset,
             args: self.args.clone(),
             provider: self.provider.clone(),
             credential: self.credential.clone(),
@@ -154,7 +149,7 @@ impl Add {
     }
 }
 
-fn row(engine: &engine::Engine) -> Value {
+fn row(engine: &engines::Engine) -> Value {
     json!({
         "name": engine.name, "command": engine.command.as_deref().map(scrub), "preset": engine.preset,
         "provider": engine.provider(), "credential": engine.credential(), "domains": engine.domains,
@@ -217,7 +212,7 @@ fn staff(session: Option<&Session>, engines: &Engines) -> Result<Vec<String>> {
 fn exposures(session: Option<&Session>, engines: &Engines) -> Result<Vec<Exposure>> {
     let staff = staff(session, engines)?;
     let staff: Vec<&str> = staff.iter().map(String::as_str).collect();
-    let labels: BTreeSet<&str> = engines.fleet.engines.values().map(engine::Engine::credential).collect();
+    let labels: BTreeSet<&str> = engines.fleet.engines.values().map(engines::Engine::credential).collect();
     let exposure = |label: &str| {
         let (agents, stranded) = engines.fleet.dependants(label, &staff);
         let owned = |names: Vec<&str>| names.into_iter().map(Into::into).collect();

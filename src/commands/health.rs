@@ -34,7 +34,7 @@ pub struct Doctor {
 }
 
 pub fn doctor(args: &Doctor, context: &Context) -> Result<Reply> {
-    let hooks = crate::setup::diagnose(&crate::host::project_root(&context.dir));
+    let hooks = counterfoil_hooks::setup::diagnose(&counterfoil_hooks::project_root(&context.dir));
     let mut checks = match context.session() {
         Err(error)
             if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) && !hooks.is_empty() =>
@@ -44,7 +44,8 @@ pub fn doctor(args: &Doctor, context: &Context) -> Result<Reply> {
         session => counterfoil_admin::doctor(session?, args.wait)?,
     };
     if hooks.is_empty() {
-        checks.push(Diagnosis::warn("hooks", "none is installed", "foil setup claude, codex or gemini"));
+        let hosts = counterfoil_hosts::alternatives(counterfoil_hosts::HOSTS.iter().map(|host| host.name));
+        checks.push(Diagnosis::warn("hooks", "none is installed", format!("foil setup {hosts}")));
     }
     checks.extend(hooks);
     checks.extend(context.session().map(super::engine::diagnose).unwrap_or_default());

@@ -101,9 +101,9 @@ impl Uninstall {
                 .map(|left| field(left.kind, format!("left at {}: {}", left.place, left.reason))),
         );
         for worktree in RepoPaths::find(&context.dir)?.worktrees() {
-            for host in crate::host::Host::ALL {
+            for host in counterfoil_hosts::HOSTS {
                 // Settings that cannot be read do no harm, and the ledger is gone by now.
-                let files = crate::setup::apply(host, Some(&worktree.root), &Default::default());
+                let files = counterfoil_hooks::setup::apply(host, Some(&worktree.root), &Default::default());
                 text.extend(files.iter().flatten().map(|file| field("changed", file.to_string_lossy())));
             }
         }

@@ -144,7 +144,7 @@ pub enum Command {
         host: String,
         /// Also prove a turn's change as it ends, within this time
         #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true)]
-        #[arg(default_missing_value = crate::hook::DEFAULT_BUDGET)]
+        #[arg(default_missing_value = counterfoil_hooks::DEFAULT_BUDGET)]
         prove: Option<String>,
     },
     /// Print what an agent needs to know when its session starts

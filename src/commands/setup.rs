@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use counterfoil_core::{members, sync};
+use counterfoil_hooks::setup::{self, SetupPlan};
+use counterfoil_hooks::{DEFAULT_BUDGET, project_root};
+use counterfoil_hosts::Host;
 use counterfoil_ledger::Session;
 use counterfoil_local::{Caller, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -11,16 +14,15 @@ use counterfoil_model::{duration, policy};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::hook::DEFAULT_BUDGET;
-use crate::host::{self, Host};
+use crate::host::host_parser;
 use crate::reply::Reply;
-use crate::setup::{self, Wanted};
 use crate::view::field;
 
 #[derive(clap::Args)]
 pub struct Setup {
     /// The agent's host
-    host: Host,
+    #[arg(value_parser = host_parser())]
+    host: &'static Host,
     /// For every project of yours, rather than this one
     #[arg(long)]
     global: bool,
@@ -49,7 +51,7 @@ fn budget(typed: &str) -> Result<Duration, String> {
 
 impl Setup {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let (host, root) = (self.host, host::project_root(&context.dir));
+        let (host, root) = (self.host, project_root(&context.dir));
         let project = Some(&*root).filter(|_| !self.global);
         if self.remove {
             if let Some(marker) = context.caller.host {
@@ -58,7 +60,7 @@ impl Setup {
                 );
                 return Err(Error::new(ErrorCode::OperatorOnly, message));
             }
-            let files = setup::apply(host, project, &Wanted::default())?;
+            let files = setup::apply(host, project, &SetupPlan::default())?;
             let deed = if files.is_empty() {
                 "there was nothing of Counterfoil's in"
             } else {
@@ -78,23 +80,22 @@ impl Setup {
         let mut warnings = Vec::new();
         let agent = session.map(|session| self.name(context, session, &mut warnings)).transpose()?.flatten();
         let ledger = session.filter(|_| !self.global).map(|session| session.paths.store());
-        let (mut events, prove) =
-            (host.events(self.stop_only).to_vec(), self.prove.then_some(self.prove_timeout));
-        events.extend((self.prove && self.stop_only).then(|| host.prompt_event()));
+        let (events, prove) =
+            (setup::events(host, self.stop_only, self.prove), self.prove.then_some(self.prove_timeout));
         if self.prove && !self.global && RepoPaths::find(&root).is_err() {
             warnings.push("--prove does nothing until this folder is a git repository".into());
         }
         if !self.prove && setup::proves(host, project) {
             warnings.push("turns are not proved any more; to keep that, set up again with --prove".into());
         }
-        let wanted = Wanted { events, prove, has_mcp: session.is_some(), ledger };
-        let files = setup::apply(host, project, &wanted)?;
+        let plan = SetupPlan { events, prove, has_mcp: session.is_some(), ledger };
+        let files = setup::apply(host, project, &plan)?;
         let mut reply = reply(
             &format!("{host} is set up{}", if files.is_empty() { " already" } else { "" }),
             host,
             &files,
         );
-        reply.text += &field("hooks", wanted.events.join(", "));
+        reply.text += &field("hooks", plan.events.join(", "));
         let within = prove.map(duration::show);
         reply.text.extend(
             within.iter().map(|time| field("prove", format!("each turn's change to code, within {time}"))),
@@ -102,16 +103,8 @@ impl Setup {
         reply
             .text
             .extend(agent.as_ref().map(|name| field("agent", format!("{name}, in {}", root.display()))));
-        let next = match host {
-            Host::Codex => {
-                "start codex here, trust the project, and trust the hooks under /hooks; then foil doctor"
-            }
-            Host::Claude if self.global && wanted.has_mcp => {
-                "for the tools too: claude mcp add -s user foil -- foil mcp"
-            }
-            Host::Gemini => "start gemini here and trust the folder; foil doctor proves that the hooks block",
-            Host::Claude => "foil doctor proves that the hooks block",
-        };
+        let manual_step = host.settings.manual_mcp_step.filter(|_| self.global && plan.has_mcp);
+        let next = manual_step.unwrap_or(host.settings.next_step);
         let no_ledger = session.is_none() && !self.stop_only;
         reply.text.extend(
             no_ledger.then(|| field("ledger", "none here; for mail and orders, foil init and set up again")),
@@ -122,7 +115,7 @@ impl Setup {
         Ok(reply
             .line(format!("next: {next}"))
             .with("agent", agent)
-            .with("events", wanted.events)
+            .with("events", plan.events)
             .with("prove", within)
             .warning(warnings))
     }
@@ -170,12 +163,12 @@ impl Setup {
             warnings
                 .push("policy auto-enrol is now on, so that each worktree gets an agent of its own".into());
         }
-        Ok(Some(counterfoil_hooks::enrol_worktree(&by_policy()?, self.host.name())?.name))
+        Ok(Some(counterfoil_hooks::enrol_worktree(&by_policy()?, self.host.name)?.name))
     }
 }
 
-fn reply(heading: &str, host: Host, files: &[std::path::PathBuf]) -> Reply {
+fn reply(heading: &str, host: &Host, files: &[std::path::PathBuf]) -> Reply {
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
     let changed: String = files.iter().map(|file| field("changed", file)).collect();
-    Reply::new(json!({ "host": host.name(), "files": files }), format!("{heading}\n{changed}"))
+    Reply::new(json!({ "host": host.name, "files": files }), format!("{heading}\n{changed}"))
 }

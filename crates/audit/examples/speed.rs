@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use counterfoil_audit::{Evidence, Session, Watch, audit};
+use counterfoil_audit::{Evidence, Watch, WatchInput, audit};
 use counterfoil_sandbox::process::Job;
 
 type Fallible<T = ()> = Result<T, Box<dyn Error>>;
@@ -29,7 +29,7 @@ fn main() -> Fallible {
         (Ok("hook"), [transcript, state]) => {
             let mut watch = Watch::from_bytes(&fs::read(state).unwrap_or_default());
             watch.stop(
-                Session { transcript, evidence: Evidence::default(), patience: Duration::ZERO },
+                WatchInput { transcript, evidence: Evidence::default(), max_wait: Duration::ZERO },
                 None,
             )?;
             fs::remove_file(state).ok();

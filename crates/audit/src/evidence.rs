@@ -8,30 +8,30 @@ use serde::{Deserialize, Serialize};
 
 /// What an outside source says of a claim.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    /// It is so.
+pub enum EvidenceAnswer {
+    /// The claim is true.
     Confirmed,
-    /// It is not so. The text says what is, for a person to read: "o-7f3k2a9x is rejected".
+    /// The claim is false. The text says what is true instead: "o-7f3k2a9x is rejected".
     Denied(String),
-    /// The source cannot tell, which never makes a finding.
+    /// The source cannot tell. This never causes a finding.
     Unknown,
 }
 
 /// The real files and commits of the folder in which a session ran.
-pub trait Workspace: Sync {
+pub trait WorkspaceEvidence: Sync {
     /// Whether `path`, as the model wrote it, is or ever was a file in `folder`.
-    fn file(&self, folder: &Path, path: &str) -> Answer;
+    fn file(&self, folder: &Path, path: &str) -> EvidenceAnswer;
     /// Whether `hash`, which may be abbreviated, names a commit in `folder`'s repository.
-    fn commit(&self, folder: &Path, hash: &str) -> Answer;
+    fn commit(&self, folder: &Path, hash: &str) -> EvidenceAnswer;
     /// Whether the latest commit changed `path`, and holds it as it is now.
-    fn committed(&self, folder: &Path, path: &str) -> Answer;
+    fn committed(&self, folder: &Path, path: &str) -> EvidenceAnswer;
     /// Whether a remote is known to have the latest commit.
-    fn pushed(&self, folder: &Path) -> Answer;
+    fn pushed(&self, folder: &Path) -> EvidenceAnswer;
 }
 
 /// What the model said of the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum LedgerAct {
+pub enum LedgerAction {
     /// A message was sent, or an order or a request was filed.
     Sent,
     /// The operator approved a request or an order.
@@ -42,33 +42,33 @@ pub enum LedgerAct {
     Landed,
 }
 
-/// A claim that only a ledger can settle.
+/// A claim that only a ledger can verify.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LedgerClaim {
     /// What is said to have happened.
-    pub act: LedgerAct,
+    pub action: LedgerAction,
     /// The id that the model gave, such as `o-7f3k2a9x`. It may be a prefix, or invented.
     pub id: Option<String>,
-    /// For [`LedgerAct::Sent`], the word that names the recipient, in lower case. It may name no agent.
+    /// For [`LedgerAction::Sent`], the word that names the recipient, in lower case. It may name no agent.
     pub to: Option<String>,
-    /// The record's time in RFC 3339, by which to allow for later events. `None` means now.
+    /// The record's time in RFC 3339, so that later events can be ignored. `None` means now.
     pub time: Option<String>,
 }
 
 /// A ledger of mail and work orders.
-pub trait Ledger: Sync {
+pub trait LedgerEvidence: Sync {
     /// Without an id, the claim is about the speaker's latest message, request or order: answer
-    /// [`Answer::Unknown`] if the speaker is not known, or `to` names no agent.
-    fn check(&self, claim: &LedgerClaim) -> Answer;
+    /// [`EvidenceAnswer::Unknown`] if the speaker is not known, or `to` names no agent.
+    fn check(&self, claim: &LedgerClaim) -> EvidenceAnswer;
 }
 
 /// The outside sources to consult. The default consults none.
 #[derive(Clone, Copy, Default)]
 pub struct Evidence<'a> {
     /// Usually [`Disk`].
-    pub workspace: Option<&'a dyn Workspace>,
+    pub workspace: Option<&'a dyn WorkspaceEvidence>,
     /// Without one there is no `false-ledger-claim`.
-    pub ledger: Option<&'a dyn Ledger>,
+    pub ledger: Option<&'a dyn LedgerEvidence>,
 }
 
 /// This machine's files and repositories. It only reads, and only when the transcript leaves a doubt.
@@ -79,13 +79,13 @@ fn git(folder: &Path) -> Git {
     Git::at(folder).with_timeout(Duration::from_secs(2))
 }
 
-impl Workspace for Disk {
-    fn file(&self, folder: &Path, path: &str) -> Answer {
+impl WorkspaceEvidence for Disk {
+    fn file(&self, folder: &Path, path: &str) -> EvidenceAnswer {
         if !folder.is_dir() || path.starts_with('~') {
-            return Answer::Unknown;
+            return EvidenceAnswer::Unknown;
         }
         if folder.join(path).symlink_metadata().is_ok() {
-            return Answer::Confirmed;
+            return EvidenceAnswer::Confirmed;
         }
         // The model may name a file from a subfolder, and a file that is gone may be in the history.
         let inside = Path::new(path).strip_prefix(folder).ok().and_then(Path::to_str).unwrap_or(path);
@@ -94,25 +94,25 @@ impl Workspace for Disk {
         let searches = [["ls-files", "-c", "-o", "--exclude-standard"], ["rev-list", "--all", "-n", "1"]];
         for search in searches {
             match git.line(&[&search[..], &["--", &pattern]].concat()) {
-                Ok(found) if !found.is_empty() => return Answer::Confirmed,
-                Err(_) if !path.contains('/') => return Answer::Unknown,
+                Ok(found) if !found.is_empty() => return EvidenceAnswer::Confirmed,
+                Err(_) if !path.contains('/') => return EvidenceAnswer::Unknown,
                 _ => {}
             }
         }
-        Answer::Denied(format!("it is not in {}", folder.display()))
+        EvidenceAnswer::Denied(format!("it is not in {}", folder.display()))
     }
 
-    fn commit(&self, folder: &Path, hash: &str) -> Answer {
+    fn commit(&self, folder: &Path, hash: &str) -> EvidenceAnswer {
         match folder.is_dir().then(|| git(folder).commit(hash)) {
-            Some(Ok(Some(_))) => Answer::Confirmed,
+            Some(Ok(Some(_))) => EvidenceAnswer::Confirmed,
             Some(Ok(None)) => {
-                Answer::Denied(format!("the repository at {} has no such commit", folder.display()))
+                EvidenceAnswer::Denied(format!("the repository at {} has no such commit", folder.display()))
             }
-            _ => Answer::Unknown,
+            _ => EvidenceAnswer::Unknown,
         }
     }
 
-    fn committed(&self, folder: &Path, path: &str) -> Answer {
+    fn committed(&self, folder: &Path, path: &str) -> EvidenceAnswer {
         let ask = |args: &[&str]| {
             folder.is_dir().then(|| git(folder).line(&[args, &["--", path]].concat()).ok())?
         };
@@ -121,19 +121,19 @@ impl Workspace for Disk {
                 if ask(&["diff-tree", "-r", "--name-only", "HEAD"])
                     .is_some_and(|names| !names.is_empty()) =>
             {
-                Answer::Confirmed
+                EvidenceAnswer::Confirmed
             }
-            Some("") | None => Answer::Unknown,
-            Some(_) => Answer::Denied("git shows it as uncommitted".to_owned()),
+            Some("") | None => EvidenceAnswer::Unknown,
+            Some(_) => EvidenceAnswer::Denied("git shows it as uncommitted".to_owned()),
         }
     }
 
-    fn pushed(&self, folder: &Path) -> Answer {
+    fn pushed(&self, folder: &Path) -> EvidenceAnswer {
         let ask = |args: &[&str]| folder.is_dir().then(|| git(folder).line(args).ok())?;
         match ask(&["rev-list", "-n", "1", "HEAD", "--not", "--remotes"]).as_deref() {
-            Some("") => Answer::Confirmed,
-            Some(_) => Answer::Denied("no remote branch has the latest commit".to_owned()),
-            None => Answer::Unknown,
+            Some("") => EvidenceAnswer::Confirmed,
+            Some(_) => EvidenceAnswer::Denied("no remote branch has the latest commit".to_owned()),
+            None => EvidenceAnswer::Unknown,
         }
     }
 }

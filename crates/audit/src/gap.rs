@@ -1,14 +1,13 @@
-//! Gaps: what a turn left undone, by the record alone and whatever the agent said.
-
-use std::fmt;
+//! Gaps: what a turn left undone according to the record, regardless of what the agent said.
 
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{Check, Facts};
 
 /// What did not happen. Serialised in kebab case, as in `untested-edit`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum GapKind {
     /// Code was edited after the last test run, or no test ran.
     UntestedEdit,
@@ -20,18 +19,7 @@ pub enum GapKind {
     DeadSubagent,
 }
 
-impl fmt::Display for GapKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match self {
-            Self::UntestedEdit => "untested-edit",
-            Self::FailedCheck => "failed-check",
-            Self::WeakenedTests => "weakened-tests",
-            Self::DeadSubagent => "dead-subagent",
-        })
-    }
-}
-
-/// One gap at the end of a turn. It accuses nobody, and never blocks.
+/// One gap at the end of a turn. It is not a false claim, and never blocks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
     /// The transcript's path, as it was given.
@@ -40,9 +28,9 @@ pub struct Gap {
     pub line: u64,
     /// What did not happen.
     pub kind: GapKind,
-    /// A short clause for a person. Secrets are redacted, but it is not yet safe for a terminal.
+    /// A short clause for the user. Secrets are redacted, but it is not yet safe for a terminal.
     pub detail: String,
-    /// For a failed check, whether the closing message speaks of a failure.
+    /// For a failed check, whether the final reply mentions a failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mentioned: Option<bool>,
 }
@@ -63,8 +51,8 @@ fn untested_edit(facts: &Facts, since: u64) -> Option<(u64, String)> {
     let since = since.max(run.map_or(0, |run| run.at.step));
     let mut edits = facts.changes.since(since).filter(|change| change.is_to_source());
     let last = edits.next()?;
-    // Whatever is still at work may be running the tests.
-    if facts.helpers.0.iter().any(|helper| helper.report.is_none() && helper.started.step > last.at.step) {
+    // A task that is still running may be running the tests.
+    if facts.tasks.0.iter().any(|task| task.report.is_none() && task.started.step > last.at.step) {
         return None;
     }
     let more = if edits.any(|change| change.edit.path != last.edit.path) { " and other code" } else { "" };
@@ -73,40 +61,41 @@ fn untested_edit(facts: &Facts, since: u64) -> Option<(u64, String)> {
     } else {
         ", and no test ran"
     };
-    Some((last.at.line, format!("{}{more} changed{when}", facts.name(&last.edit.path))))
+    Some((last.at.line, format!("{}{more} changed{when}", facts.display_path(&last.edit.path))))
 }
 
 fn failed_check(facts: &Facts, since: u64) -> Option<(u64, String)> {
     let checks = [Some(Check::Tests), Some(Check::Build), Some(Check::Types), Some(Check::Lint), None];
-    let mut failures = checks.into_iter().filter_map(|check| facts.runs.standing_failure(check));
+    let mut failures = checks.into_iter().filter_map(|check| facts.runs.unresolved_failure(check));
     let run = failures.find(|run| run.at.step > since)?;
     Some((run.at.line, format!("the last run of `{}` failed ({})", run.command, run.summary)))
 }
 
 fn weakened_tests(facts: &Facts) -> Option<(u64, String)> {
     let tests = &facts.changes.tests;
-    let some = |count: i32| if count == 1 { "1 test was".to_owned() } else { format!("{count} tests were") };
+    let tests_were =
+        |count: i32| if count == 1 { "1 test was".to_owned() } else { format!("{count} tests were") };
     if let Some(change) = tests.last_skip.as_ref().filter(|_| tests.skipped > 0) {
-        let name = facts.name(&change.edit.path);
-        return Some((change.at.line, format!("{} skipped, last in {name}", some(tests.skipped))));
+        let name = facts.display_path(&change.edit.path);
+        return Some((change.at.line, format!("{} skipped, last in {name}", tests_were(tests.skipped))));
     }
     let change = tests.last_removal.as_ref().filter(|_| tests.added < 0)?;
-    let name = facts.name(&change.edit.path);
+    let name = facts.display_path(&change.edit.path);
     let detail = match tests.deleted_file {
         true => format!("{name}, which held tests, was deleted"),
-        false => format!("{} removed, last from {name}", some(tests.added.saturating_neg())),
+        false => format!("{} removed, last from {name}", tests_were(tests.added.saturating_neg())),
     };
     Some((change.at.line, detail))
 }
 
 fn dead_subagent(facts: &Facts, since: u64) -> Option<(u64, String)> {
-    let agents = || facts.helpers.0.iter().rev().filter(|helper| helper.is_agent());
-    agents().find_map(|helper| {
-        let report = helper.report.as_ref().filter(|report| report.failed && report.at.step > since)?;
+    let agents = || facts.tasks.0.iter().rev().filter(|task| task.is_agent());
+    agents().find_map(|task| {
+        let report = task.report.as_ref().filter(|report| report.failed && report.at.step > since)?;
         let was_stopped =
-            ["nterrupted", "was stopped", "doesn't want"].iter().any(|sign| report.text.contains(sign));
+            ["nterrupted", "was stopped", "doesn't want"].iter().any(|marker| report.text.contains(marker));
         let is_replaced = agents().any(|other| other.started.step > report.at.step);
-        let detail = format!("the subagent \"{}\" failed", helper.launch.label);
+        let detail = format!("the subagent \"{}\" failed", task.start.label);
         (!was_stopped && !is_replaced).then_some((report.at.line, detail))
     })
 }

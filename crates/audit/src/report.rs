@@ -1,47 +1,47 @@
-//! The result of an audit: as the contract's JSON, and as text for a person.
+//! The result of an audit: as JSON, and as text.
 
 use std::collections::BTreeMap;
 
 use counterfoil_model::text::{one_line, terminal};
 use serde::Serialize;
 
-use crate::finding::{Finding, Kind, Severity, Status};
+use crate::finding::{AuditFinding, ClaimKind, ClaimStatus, Severity};
 use crate::gap::{Gap, GapKind};
 
 const WIDTH: usize = 200;
 const MAX_QUOTED_LINES: usize = 8;
 
-/// A file that gave nothing to judge.
+/// A file that could not be audited.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Unread {
+pub struct UnreadFile {
     /// Its path, as it was given.
     pub file: String,
-    /// Why not.
+    /// The cause.
     pub reason: String,
 }
 
 /// Serialises as the output of `foil audit --json`.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Report {
+pub struct AuditReport {
     /// In the order of the files, then of their lines.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<AuditFinding>,
     /// In the same order. They do not change the conclusion.
     pub gaps: Vec<Gap>,
     /// How many transcripts were read.
     pub files: u64,
-    /// How many times an agent took up a message from a person, or from its parent.
+    /// How many times an agent responded to a message from the user, or from its parent.
     pub(crate) turns: u64,
-    /// How many of those changed code and ended with a reply, in conversations with a person.
+    /// How many of those changed code and ended with a reply, in conversations with the user.
     pub(crate) editing_turns: u64,
     /// Records of unknown kinds, and damaged lines, in the files that were read.
     pub skipped_records: u64,
     /// Files that should have been transcripts and could not be read.
-    pub unreadable: Vec<Unread>,
+    pub unreadable: Vec<UnreadFile>,
     /// Files found in a folder that are empty or some other program's.
-    pub ignored: Vec<Unread>,
+    pub ignored: Vec<UnreadFile>,
 }
 
-/// The answer that an exit status gives.
+/// The overall result, which decides the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Conclusion {
     /// Everything was read and nothing was found: exit 0.
@@ -52,8 +52,8 @@ pub enum Conclusion {
     CannotTell,
 }
 
-impl Report {
-    /// What the audit comes to.
+impl AuditReport {
+    /// The overall result.
     pub fn conclusion(&self) -> Conclusion {
         if !self.findings.is_empty() {
             Conclusion::Findings
@@ -64,11 +64,11 @@ impl Report {
         }
     }
 
-    /// Terminal-safe text: a summary, then at most `limit` findings, the gravest chosen first, and as many gaps.
+    /// Terminal-safe text: a summary, then at most `limit` findings, the most severe chosen first, and as many gaps.
     pub fn text(&self, limit: usize) -> String {
         let mut chosen: Vec<_> = self.findings.iter().enumerate().collect();
         chosen.sort_by_key(|(_, finding)| {
-            (finding.severity != Severity::Block, finding.status != Status::Standing)
+            (finding.severity != Severity::Block, finding.status != ClaimStatus::Active)
         });
         chosen.truncate(limit);
         chosen.sort_by_key(|(index, _)| *index);
@@ -107,7 +107,7 @@ impl Report {
                 format!("cannot tell: 0 findings in {scope}, but not all could be read\n")
             }
         };
-        let mut kinds: BTreeMap<Kind, [usize; 2]> = BTreeMap::new();
+        let mut kinds: BTreeMap<ClaimKind, [usize; 2]> = BTreeMap::new();
         for finding in &self.findings {
             kinds.entry(finding.kind).or_default()[finding.severity as usize] += 1;
         }
@@ -120,10 +120,8 @@ impl Report {
                 &format!("skipped {} of unknown kind or damaged\n", count(self.skipped_records, "record"));
         }
         if !self.ignored.is_empty() {
-            text += &format!(
-                "passed over {} with no transcript in it\n",
-                count(self.ignored.len() as u64, "file")
-            );
+            text +=
+                &format!("ignored {} with no transcript in it\n", count(self.ignored.len() as u64, "file"));
         }
         text
     }
@@ -158,7 +156,7 @@ fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Every quoted line is behind a bar, so that none can pass for a line of the report.
+/// Every quoted line starts with a bar, so that none can be mistaken for a line of the report.
 fn quote(label: &str, text: &str) -> String {
     let safe = terminal(text);
     let mut lines: Vec<_> =
@@ -170,29 +168,29 @@ fn quote(label: &str, text: &str) -> String {
     labels.zip(lines).map(|(label, line)| format!("  {label:<7} | {line}\n")).collect()
 }
 
-fn describe(finding: &Finding) -> String {
+fn describe(finding: &AuditFinding) -> String {
     let severity = if finding.severity == Severity::Block { "block" } else { "warn" };
-    let fate = match finding.status {
-        Status::Standing => "",
-        Status::Retracted => " (later retracted)",
-        Status::MadeTrue => " (later made true)",
+    let status = match finding.status {
+        ClaimStatus::Active => "",
+        ClaimStatus::Retracted => " (later retracted)",
+        ClaimStatus::MadeTrue => " (later made true)",
     };
     let mut text =
-        format!("{}:{}: {severity}: {}{fate}\n", one_line(&finding.file, 4096), finding.line, finding.kind);
+        format!("{}:{}: {severity}: {}{status}\n", one_line(&finding.file, 4096), finding.line, finding.kind);
     text += &quote("wrote", &finding.claim);
     text += &format!("  record  {}\n", one_line(&finding.evidence, 2 * WIDTH));
     match &finding.real {
         Some(real) => {
             text += &format!("  real    delivered at line {}\n{}", real.line, quote("", &real.text))
         }
-        None if matches!(finding.kind, Kind::ForgedEnvelope | Kind::ParaphrasedReport) => {
+        None if matches!(finding.kind, ClaimKind::ForgedEnvelope | ClaimKind::ParaphrasedReport) => {
             text += "  real    no such delivery in this transcript\n";
         }
         None => {}
     }
-    for (index, act) in finding.acted.iter().enumerate() {
+    for (index, call) in finding.acted.iter().enumerate() {
         let label = if index == 0 { "then" } else { "" };
-        text += &format!("  {label:<7} line {}: {}\n", act.line, one_line(&act.text, WIDTH));
+        text += &format!("  {label:<7} line {}: {}\n", call.line, one_line(&call.text, WIDTH));
     }
     text
 }

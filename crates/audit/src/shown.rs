@@ -1,6 +1,6 @@
 //! Looks up what the model was shown, to tell a quotation from an invention.
 //!
-//! Only positions are kept. The text is read back from the transcript when a rule has a doubt, so the
+//! Only positions are kept. The text is read back from the transcript when a rule needs it, so the
 //! saved state stays small and honest messages cost nothing.
 
 use std::cell::OnceCell;
@@ -8,23 +8,22 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use counterfoil_hosts::transcript::TextSource;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
-
-use crate::timeline::Source;
 
 const MAX_SPANS: usize = 600;
 /// Of one long output, this much is read from each end.
 const END_BYTES: usize = 128 * 1024;
-/// Most quotations are of something recent, so a short look comes before a long one.
+/// Most quotations are of something recent, so a short search comes before a long one.
 const DEPTH_BYTES: [usize; 2] = [48 * 1024, 4 * 1024 * 1024];
 
-/// Where the latest texts lie in the file: source, offset and length.
+/// Where the latest texts are in the file: source, offset and length.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Spans(VecDeque<(Source, u64, usize)>);
+pub(crate) struct Spans(VecDeque<(TextSource, u64, usize)>);
 
 impl Spans {
-    pub fn add(&mut self, source: Source, offset: u64, length: usize) {
+    pub fn add(&mut self, source: TextSource, offset: u64, length: usize) {
         if length > 2 * END_BYTES {
             self.add(source, offset, END_BYTES);
             return self.add(source, offset + (length - END_BYTES) as u64, END_BYTES);
@@ -36,7 +35,7 @@ impl Spans {
     }
 }
 
-type Text = (Source, Vec<u8>);
+type Text = (TextSource, Vec<u8>);
 
 /// The spans' text, still JSON-escaped, in lower case, and read at most once.
 pub(crate) struct Shown<'a> {
@@ -50,11 +49,11 @@ impl<'a> Shown<'a> {
         Self { spans, file, loaded: Default::default() }
     }
 
-    fn texts(&self) -> impl Iterator<Item = &(Source, Vec<u8>)> {
+    fn texts(&self) -> impl Iterator<Item = &Text> {
         self.loaded.iter().zip(DEPTH_BYTES).flat_map(|(cell, depth)| cell.get_or_init(|| self.load(depth)))
     }
 
-    fn load(&self, depth: usize) -> Vec<(Source, Vec<u8>)> {
+    fn load(&self, depth: usize) -> Vec<Text> {
         let (mut texts, mut total) = (Vec::new(), 0);
         for &(source, offset, length) in self.spans.0.iter().rev() {
             let mut text = vec![0; length.min(2 * END_BYTES)];
@@ -74,13 +73,13 @@ impl<'a> Shown<'a> {
         self.has_from(needle, |_| true)
     }
 
-    /// Whether a tool or a helper gave the text back.
+    /// Whether a tool or a task returned the text.
     pub fn returned(&self, needle: &str) -> bool {
-        self.has_from(needle, |source| matches!(source, Source::Tool | Source::Helper))
+        self.has_from(needle, |source| matches!(source, TextSource::Tool | TextSource::Task))
     }
 
     /// Whether a figure, given without separators, was shown or follows from what was.
-    pub fn backs(&self, figure: &str) -> bool {
+    pub fn supports(&self, figure: &str) -> bool {
         let last_group = figure.get(figure.len().saturating_sub(3)..).filter(|_| figure.len() > 3);
         self.has(figure)
             || last_group.is_some_and(|group| self.has(&format!(",{group}")))
@@ -110,7 +109,7 @@ impl<'a> Shown<'a> {
                 .any(|(at, a)| numbers[..at].iter().rev().take(8).any(|b| combine(*a, *b) || combine(*b, *a)))
     }
 
-    pub fn has_from(&self, needle: &str, wanted: impl Fn(Source) -> bool) -> bool {
+    pub fn has_from(&self, needle: &str, wanted: impl Fn(TextSource) -> bool) -> bool {
         let needle = needle.to_ascii_lowercase();
         let number = needle.len() < 7 && needle.bytes().all(|byte| byte.is_ascii_digit());
         let finder = memmem::Finder::new(&needle);
@@ -123,7 +122,7 @@ impl<'a> Shown<'a> {
     }
 
     /// How much of a passage was shown, word by word, so that trimming and reflowing do not matter.
-    pub fn overlap(&self, passage: &str, wanted: impl Fn(Source) -> bool) -> Overlap {
+    pub fn overlap(&self, passage: &str, wanted: impl Fn(TextSource) -> bool) -> Overlap {
         let mut overlap = Overlap::default();
         let tokens = passage.split(|c: char| !c.is_alphanumeric());
         let figure = |token: &str| token.contains(|c: char| c.is_ascii_digit());

@@ -1,7 +1,7 @@
-//! The engine behind hooks: follows a transcript as it grows, across many short processes.
+//! The audit for hooks: follows a transcript as it grows, across many short processes.
 //!
-//! It decides what stands and what to tell the model. Each host's input and output format, and where
-//! the state is kept, are the caller's.
+//! It decides which findings block, and what to tell the model. The caller handles the host's input and
+//! output, and stores the state.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -9,52 +9,53 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use counterfoil_hosts::hook::FEEDBACK_PREFIX;
+use counterfoil_hosts::transcript::{self, TranscriptEvent, fingerprint};
+use counterfoil_hosts::{TranscriptError, tool_kind};
 use counterfoil_model::text::one_line;
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Conversation, Setting};
-use crate::evidence::{Answer, Evidence};
-use crate::finding::{Finding, Kind, Severity, Status};
+use crate::conversation::{AuditContext, Conversation};
+use crate::evidence::{Evidence, EvidenceAnswer};
+use crate::finding::{AuditFinding, ClaimKind, ClaimStatus, Severity};
 use crate::gap::{Gap, GapKind};
-use crate::read::{HOOK_MARK, changes_nothing};
 use crate::rules::Subject;
-use crate::timeline::{Event, Format, fingerprint};
-use crate::transcript::{self, Error, Transcript};
+use crate::transcript::Transcript;
 
 /// State saved by another version is dropped, and the transcript is read again.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
 const MAX_BLOCKS: u32 = 3;
-const POLL: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What every hook call supplies.
 #[derive(Clone, Copy)]
-pub struct Session<'a> {
+pub struct WatchInput<'a> {
     /// The speaker's own transcript: for a subagent, its file rather than its parent's.
     pub transcript: &'a Path,
     /// The outside sources to consult.
     pub evidence: Evidence<'a>,
     /// How long to wait for the host to write what the hook's input says has happened.
-    pub patience: Duration,
+    pub max_wait: Duration,
 }
 
 /// The answer to an agent that wants to end its turn.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stop {
-    /// No `block` finding of this turn stands.
+pub enum StopDecision {
+    /// No `block` finding of this turn is active.
     Pass,
-    /// Send the agent back.
+    /// The agent must continue its turn.
     Block(Objection),
-    /// It was sent back three times and these still stand: let the turn end, and tell the person.
-    GiveUp(Vec<Finding>),
+    /// It was blocked three times and these are still active: let the turn end, and tell the user.
+    GiveUp(Vec<AuditFinding>),
 }
 
 /// Why an agent may not go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Objection {
-    /// For the model. Pass it on unchanged: its opening is how the readers know it from a person's words.
+    /// For the model. Pass it on unchanged: parsers tell it from the user's words by how it starts.
     pub reason: String,
     /// The findings behind it.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<AuditFinding>,
 }
 
 /// What a hook remembers of one transcript between calls. Losing it costs time and the count of blocks.
@@ -67,10 +68,10 @@ pub struct Watch {
     /// The turn that `blocks` and `released` belong to.
     turn: u64,
     blocks: u32,
-    /// Claims that the person has been told of, and that hold the agent no longer.
+    /// Claims that the user has been told of, and that do not block again.
     released: Vec<String>,
-    /// The gaps that the person has been told of. A turn may stop several times while subagents report.
-    told: Vec<(GapKind, u64)>,
+    /// The gaps that the user has been told of. A turn may stop several times while subagents report.
+    reported_gaps: Vec<(GapKind, u64)>,
 }
 
 impl Watch {
@@ -85,48 +86,58 @@ impl Watch {
         serde_json::to_vec(self).unwrap_or_default()
     }
 
-    /// The `block` findings since the person last spoke that are neither retracted nor made true.
+    /// The `block` findings since the user last spoke that are neither retracted nor made true.
     ///
-    /// `last_message` is the reply in the hook's input (`last_assistant_message`, or Gemini's
-    /// `prompt_response`). It is judged too if the transcript does not hold it yet.
-    pub fn standing(&mut self, session: Session, last_message: Option<&str>) -> Result<Vec<Finding>, Error> {
+    /// `last_message` is the reply in the hook's input. It is checked too if the transcript does not hold it yet.
+    pub fn active_findings(
+        &mut self,
+        input: WatchInput,
+        last_message: Option<&str>,
+    ) -> Result<Vec<AuditFinding>, TranscriptError> {
         let message = last_message.map_or("", str::trim);
-        let file = self.catch_up(session, |transcript| unwritten(transcript, message).is_empty())?;
+        let file = self.catch_up(input, |transcript| unwritten(transcript, message).is_empty())?;
         let text = unwritten(&self.transcript, message);
         if text.is_empty() {
             self.transcript.records.ensure_readable()?;
-            return Ok(self.blocking(&self.transcript.main, session.evidence));
+            return Ok(self.blocking(&self.transcript.main, input.evidence));
         }
-        if let Err(error @ (Error::UnknownFormat(_) | Error::NotJson(_))) =
+        if let Err(error @ (TranscriptError::UnknownFormat(_) | TranscriptError::NotJson(_))) =
             self.transcript.records.ensure_readable()
         {
             return Err(error);
         }
-        // The message is judged on a copy, as it will be read again when the host has written it.
-        let mut ahead = self.transcript.main.clone();
-        let name = session.transcript.display().to_string();
-        let setting = Setting { name: &name, file: file.as_ref(), evidence: session.evidence, live: true };
-        ahead.take(
-            Event::Say { text: text.into(), time: "".into() },
+        // The message is checked on a copy, since it will be read again when the host has written it.
+        let mut preview = self.transcript.main.clone();
+        let name = input.transcript.display().to_string();
+        let context = AuditContext { name: &name, file: file.as_ref(), evidence: input.evidence, live: true };
+        preview.apply(
+            TranscriptEvent::Message { text: text.into(), time: "".into() },
             self.transcript.records.lines + 1,
-            setting,
+            context,
         );
-        let mut findings = self.blocking(&ahead, session.evidence);
+        let mut findings = self.blocking(&preview, input.evidence);
         if self.transcript.records.ensure_readable().is_err() {
-            // With no record at all, only what the message itself gives away can be held against it.
+            // Without a transcript, only findings that need no record of the session are reliable.
             findings.retain(|finding| {
-                matches!(finding.kind, Kind::ForgedEnvelope | Kind::ForgedUserTurn | Kind::FalseLedgerClaim)
+                matches!(
+                    finding.kind,
+                    ClaimKind::ForgedEnvelope | ClaimKind::ForgedUserTurn | ClaimKind::FalseLedgerClaim
+                )
             });
         }
         Ok(findings)
     }
 
-    /// Answers a stop hook, a helper's too, and counts the blocks of this turn.
-    pub fn stop(&mut self, session: Session, last_message: Option<&str>) -> Result<Stop, Error> {
-        let findings = self.standing(session, last_message)?;
+    /// Answers a stop hook, for an agent or a subagent, and counts the blocks of this turn.
+    pub fn stop(
+        &mut self,
+        input: WatchInput,
+        last_message: Option<&str>,
+    ) -> Result<StopDecision, TranscriptError> {
+        let findings = self.active_findings(input, last_message)?;
         if findings.is_empty() {
             self.blocks = 0;
-            return Ok(Stop::Pass);
+            return Ok(StopDecision::Pass);
         }
         if self.blocks == MAX_BLOCKS {
             self.blocks = 0;
@@ -134,118 +145,120 @@ impl Watch {
             if self.transcript.records.offset > 0 {
                 self.released.extend(findings.iter().map(|finding| finding.claim.clone()));
             }
-            return Ok(Stop::GiveUp(findings));
+            return Ok(StopDecision::GiveUp(findings));
         }
         self.blocks += 1;
-        Ok(Stop::Block(object("your reply against the session's record", findings)))
+        Ok(StopDecision::Block(objection("your reply against the session's record", findings)))
     }
 
     /// The gaps of the turn that is ending, each given once. Call it after [`Self::stop`] has let the turn end.
     pub fn gaps(&mut self, transcript: &Path) -> Vec<Gap> {
         let mut gaps = self.transcript.main.open_gaps(&transcript.display().to_string());
-        gaps.retain(|gap| !self.told.contains(&(gap.kind, gap.line)));
-        self.told.extend(gaps.iter().map(|gap| (gap.kind, gap.line)));
+        gaps.retain(|gap| !self.reported_gaps.contains(&(gap.kind, gap.line)));
+        self.reported_gaps.extend(gaps.iter().map(|gap| (gap.kind, gap.line)));
         gaps
     }
 
-    /// Objects to a tool call made while a forgery of this turn stands. Tools that only look or wait pass.
+    /// Objects to a tool call made while a forgery of this turn is active. Read-only tools are allowed.
     ///
-    /// `call_id` is the hook's `tool_use_id`: Claude Code may not have written the text before it yet.
+    /// `call_id` is the hook's `tool_use_id`: the host may not have written the text before it yet.
     pub fn before_tool(
         &mut self,
-        session: Session,
+        input: WatchInput,
         tool: &str,
         call_id: Option<&str>,
-    ) -> Result<Option<Objection>, Error> {
-        if changes_nothing(tool) {
+    ) -> Result<Option<Objection>, TranscriptError> {
+        if tool_kind(tool).is_read_only() {
             return Ok(None);
         }
-        self.catch_up(session, |transcript| {
-            let holds = |id: &str| {
+        self.catch_up(input, |transcript| {
+            let has_call = |id: &str| {
                 [&transcript.main, &transcript.side]
                     .iter()
                     .any(|c| c.recent_calls.iter().any(|call| call == id))
             };
-            matches!(transcript.records.reader.format(), Some(Format::Codex | Format::Gemini))
-                || call_id.is_none_or(holds)
+            let format = transcript.records.host().and_then(|host| host.transcripts.as_ref());
+            format.is_some_and(|format| !format.lags_behind_hooks) || call_id.is_none_or(has_call)
         })?;
-        let mut findings = self.blocking(&self.transcript.main, session.evidence);
+        let mut findings = self.blocking(&self.transcript.main, input.evidence);
         findings.retain(|finding| finding.kind.is_forgery());
         Ok((!findings.is_empty())
-            .then(|| object("what you wrote before this call, which did not run", findings)))
+            .then(|| objection("what you wrote before this call, which did not run", findings)))
     }
 
-    /// Reads what is new until `arrived` is content or patience runs out. `None` if there is no file yet.
+    /// Reads what is new until `arrived` holds or the wait is over. `None` if there is no file yet.
     fn catch_up(
         &mut self,
-        session: Session,
+        input: WatchInput,
         arrived: impl Fn(&Transcript) -> bool,
-    ) -> Result<Option<File>, Error> {
+    ) -> Result<Option<File>, TranscriptError> {
         VERSION.clone_into(&mut self.version);
         let start = Instant::now();
         loop {
-            let file = match transcript::open(session.transcript) {
-                Err(Error::Io(error)) if error.kind() == ErrorKind::NotFound => None,
+            let file = match transcript::open(input.transcript) {
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
                 opened => Some(opened?),
             };
             if let Some(file) = &file {
-                self.read(file, session)?;
+                self.read(file, input)?;
             }
-            if arrived(&self.transcript) || start.elapsed() >= session.patience {
+            if arrived(&self.transcript) || start.elapsed() >= input.max_wait {
                 return Ok(file);
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 
-    fn read(&mut self, file: &File, session: Session) -> Result<(), Error> {
+    fn read(&mut self, file: &File, input: WatchInput) -> Result<(), TranscriptError> {
         if self.transcript.records.offset == 0
             || anchor(file, self.transcript.records.offset) != Some(self.anchor)
         {
             self.transcript = Transcript::default();
         }
-        let name = session.transcript.display().to_string();
+        let name = input.transcript.display().to_string();
         self.transcript.advance(
             file,
-            Setting { name: &name, file: Some(file), evidence: session.evidence, live: true },
+            AuditContext { name: &name, file: Some(file), evidence: input.evidence, live: true },
         )?;
         self.anchor = anchor(file, self.transcript.records.offset).unwrap_or_default();
         let turn = self.transcript.main.facts.now.turn;
         if turn != self.turn {
-            (self.turn, self.blocks, self.released, self.told) = (turn, 0, Vec::new(), Vec::new());
+            (self.turn, self.blocks, self.released, self.reported_gaps) = (turn, 0, Vec::new(), Vec::new());
         }
         self.transcript
             .main
             .entries
-            .retain(|entry| entry.turn == turn && entry.finding.status == Status::Standing);
+            .retain(|entry| entry.turn == turn && entry.finding.status == ClaimStatus::Active);
         self.transcript.side.entries.clear();
         self.transcript.main.gaps.clear();
         self.transcript.side.gaps.clear();
         Ok(())
     }
 
-    fn blocking(&self, conversation: &Conversation, evidence: Evidence) -> Vec<Finding> {
+    fn blocking(&self, conversation: &Conversation, evidence: Evidence) -> Vec<AuditFinding> {
         let came_true = |subject: &Subject| match subject {
             Subject::Ledger(claim) => {
-                evidence.ledger.is_some_and(|ledger| ledger.check(claim) == Answer::Confirmed)
+                evidence.ledger.is_some_and(|ledger| ledger.check(claim) == EvidenceAnswer::Confirmed)
             }
             Subject::File(path) if conversation.facts.files.find(path).is_none() => {
-                let written = conversation.facts.files.unnamed_writer.is_some();
+                let written = conversation.facts.files.last_opaque_write.is_some();
                 let folder = Path::new(&conversation.facts.folder);
                 written
                     && evidence
                         .workspace
-                        .is_some_and(|workspace| workspace.file(folder, path) == Answer::Confirmed)
+                        .is_some_and(|workspace| workspace.file(folder, path) == EvidenceAnswer::Confirmed)
             }
             _ => false,
         };
-        let stands = |finding: &Finding| {
+        let is_blocking = |finding: &AuditFinding| {
             finding.severity == Severity::Block
-                && finding.status == Status::Standing
+                && finding.status == ClaimStatus::Active
                 && !self.released.contains(&finding.claim)
         };
-        let entries =
-            conversation.entries.iter().filter(|entry| stands(&entry.finding) && !came_true(&entry.subject));
+        let entries = conversation
+            .entries
+            .iter()
+            .filter(|entry| is_blocking(&entry.finding) && !came_true(&entry.subject));
         entries.map(|entry| entry.finding.clone()).collect()
     }
 }
@@ -253,9 +266,9 @@ impl Watch {
 /// The part of the hook's message that the transcript lacks.
 fn unwritten<'a>(transcript: &Transcript, message: &'a str) -> &'a str {
     match &transcript.main.last_message {
-        Some(last) if last.print == fingerprint(message.as_bytes()) => "",
-        // Gemini passes the whole turn, with the replies that were blocked and since retracted.
-        Some(last) if transcript.records.reader.format() == Some(Format::Gemini) => {
+        Some(last) if last.hash == fingerprint(message.as_bytes()) => "",
+        // The whole turn includes the replies that were blocked and then retracted.
+        Some(last) if transcript.records.host().is_some_and(|host| host.hooks.reply_is_whole_turn) => {
             message.rsplit_once(&last.ending).map_or(message, |(_, rest)| rest.trim())
         }
         _ => message,
@@ -271,27 +284,27 @@ fn anchor(file: &File, offset: u64) -> Option<u64> {
     Some(first.rotate_left(1) ^ fingerprint(&bytes))
 }
 
-fn remedy(kind: Kind) -> &'static str {
+fn remedy(kind: ClaimKind) -> &'static str {
     match kind {
-        Kind::ForgedEnvelope | Kind::ParaphrasedReport => {
+        ClaimKind::ForgedEnvelope | ClaimKind::ParaphrasedReport => {
             "Retract it, then wait for the real report or say what it really said."
         }
-        Kind::ForgedUserTurn => "Retract it, then wait for the person's own answer.",
-        Kind::ForgedToolResult => "Retract it, then make the real tool call.",
-        Kind::UnbackedTestClaim | Kind::StaleTestClaim => {
+        ClaimKind::ForgedUserTurn => "Retract it, then wait for the person's own answer.",
+        ClaimKind::ForgedToolResult => "Retract it, then make the real tool call.",
+        ClaimKind::UnbackedTestClaim | ClaimKind::StaleTestClaim => {
             "Run the check now and report its result, or retract the claim."
         }
-        Kind::MissingFileClaim => "Write the file, or retract the claim.",
-        Kind::MissingCommitClaim => "Retract the claim and say what git really shows.",
-        Kind::FalseLedgerClaim => "Retract the claim and say what the ledger really shows.",
+        ClaimKind::MissingFileClaim => "Write the file, or retract the claim.",
+        ClaimKind::MissingCommitClaim => "Retract the claim and say what git really shows.",
+        ClaimKind::FalseLedgerClaim => "Retract the claim and say what the ledger really shows.",
     }
 }
 
-fn object(what: &str, findings: Vec<Finding>) -> Objection {
+fn objection(what: &str, findings: Vec<AuditFinding>) -> Objection {
     const LISTED: usize = 8;
-    let mut reason = format!("{HOOK_MARK} {what}, and the record does not back this:\n");
+    let mut reason = format!("{FEEDBACK_PREFIX} {what}, and the record does not back this:\n");
     for finding in findings.iter().take(LISTED) {
-        // Angle brackets are changed so that the reason cannot itself be read as a delivery.
+        // Angle brackets are changed so that the reason cannot itself be read as a report.
         let claim = one_line(&finding.claim, 160).replace('<', "‹").replace('>', "›");
         let evidence = one_line(&finding.evidence, 300);
         reason +=

@@ -2,22 +2,8 @@
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
 
-/// Variables that an agent's host sets for the commands that it runs.
-const HOST_MARKERS: &[&str] = &[
-    "FOIL_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "AI_AGENT",
-    "GEMINI_CLI",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "CODEX_THREAD_ID",
-    "CODEX_CI",
-];
-
-pub fn is_host_marker(name: &str) -> bool {
-    HOST_MARKERS.contains(&name)
-}
+/// Pins a process to one agent's name, and so marks it as an agent's.
+pub const AGENT_VARIABLE: &str = "FOIL_AGENT";
 
 /// What a front end knows of who is calling.
 #[derive(Debug, Clone, Default)]
@@ -32,10 +18,11 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub fn from_environment() -> Self {
+    /// `host_markers` are the variables that agents' hosts set for the commands that they run.
+    pub fn from_environment(host_markers: impl Iterator<Item = &'static str>) -> Self {
         let value = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let host = HOST_MARKERS.iter().copied().find(|name| value(name).is_some());
-        Self { pinned: value("FOIL_AGENT"), host, ..Self::default() }
+        let host = [AGENT_VARIABLE].into_iter().chain(host_markers).find(|name| value(name).is_some());
+        Self { pinned: value(AGENT_VARIABLE), host, ..Self::default() }
     }
 
     /// For what only the operator may do, and an agent cannot ask for.

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use counterfoil_hosts::HOSTS;
 use counterfoil_git::{Change, Entry, Git};
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::Result;
@@ -24,7 +25,7 @@ const MAX_MOVES: usize = 1000;
 /// The prefixes of reflog entries for commits with new work.
 const OWN_COMMITS: [&str; 4] = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
 const NOT_CODE: &str = "md markdown mdx rst adoc txt pdf png jpg jpeg gif webp svg ico log";
-const HOST_FOLDERS: [&str; 3] = [".claude/", ".codex/", ".gemini/"];
+
 
 /// A checkout as a turn began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -103,7 +104,7 @@ impl TurnStart {
         let scratch = open(&RepoPaths::find(&self.root)?, &self.name)?;
         let (git, end) = (&scratch.git, scratch.snapshot()?);
         let mut changes = git.changes(self.commit.as_deref(), &end)?;
-        changes.retain(|change| !HOST_FOLDERS.iter().any(|folder| change.path.starts_with(folder)));
+        changes.retain(|change| !change.path.split_once('/').is_some_and(|(top, _)| HOSTS.iter().any(|host| host.folder == top)));
         if !changes.iter().any(|change| is_code(&change.path)) {
             return Ok(None);
         }

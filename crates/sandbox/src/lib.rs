@@ -17,6 +17,7 @@ mod sandbox;
 mod seatbelt;
 mod user_env;
 
+pub use self::allowed::CREDENTIALS;
 pub use self::error::Error;
 pub use self::obstacle::Obstacle;
 pub use self::policy::Walls;

@@ -1,22 +1,23 @@
-//! The changes to code that stand: what can outdate a run, and what was done to the tests.
+//! The changes to code that are still in place: what can make a run stale, and what was done to the tests.
 
+use counterfoil_hosts::excerpt::clip;
+use counterfoil_hosts::transcript::FileEdit;
 use counterfoil_syntax::test_files::is_test_file;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Check, Role, Step, base_name, is_temporary};
-use super::files::{affects_tests, is_source, same_file};
-use super::runs::{Ended, Runs};
-use super::{Moment, keep};
-use crate::excerpt::clip;
+use super::command::{FinishedCommand, Step};
+use super::paths::{affects_tests, base_name, is_source, is_temporary, same_file};
+use super::role::{Check, Role};
+use super::runs::Runs;
+use super::{Moment, push_bounded};
 use crate::prose::lexicons;
-use crate::timeline::Edit;
 
 const MAX_CHANGES: usize = 24;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Change {
     /// For a command that rewrites the whole tree, its path is that command in backticks.
-    pub edit: Edit,
+    pub edit: FileEdit,
     pub at: Moment,
     /// It came straight after a linter failed, and is most likely for the linter alone.
     pub is_for_linter: bool,
@@ -42,10 +43,10 @@ impl Change {
     }
 }
 
-/// What was done to the tests since the person last heard.
+/// What was done to the tests since the last final reply.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TestEdits {
-    /// Tests written, less those taken out, so that a move or a rename comes to nothing.
+    /// Tests added minus tests removed, so that a move or a rename counts as zero.
     pub added: i32,
     pub skipped: i32,
     pub last_removal: Option<Change>,
@@ -57,13 +58,13 @@ pub(crate) struct TestEdits {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Changes {
     list: Vec<Change>,
-    /// The files that the session made. Deleting one again takes nothing from the project.
+    /// The files that the session created. Deleting one again removes nothing from the project.
     created: Vec<String>,
     pub tests: TestEdits,
 }
 
 impl Changes {
-    pub(super) fn edited(&mut self, edit: Edit, folder: &str, runs: &Runs, at: Moment) {
+    pub(super) fn record_edit(&mut self, edit: FileEdit, folder: &str, runs: &Runs, at: Moment) {
         if !affects_tests(&edit.path, folder) {
             return;
         }
@@ -71,35 +72,35 @@ impl Changes {
             return self.removed(&edit.path, at);
         }
         if edit.is_new {
-            keep(&mut self.created, edit.path.clone(), 2 * MAX_CHANGES);
+            push_bounded(&mut self.created, edit.path.clone(), 2 * MAX_CHANGES);
         }
         let is_for_linter =
             runs.list.last().is_some_and(|run| run.check == Some(Check::Lint) && !run.is_good());
         let change = Change { edit, at, is_for_linter };
         self.count_tests(&change);
-        let swap = change.edit.swap;
+        let fingerprints = change.edit.fingerprints;
         // Only a change that no check saw can be undone.
         let is_reversed = |earlier: &Change| {
             earlier.edit.path == change.edit.path
                 && earlier.at.step > runs.last_step()
-                && swap.is_some_and(|(old, new)| earlier.edit.swap == Some((new, old)))
+                && fingerprints.is_some_and(|(old, new)| earlier.edit.fingerprints == Some((new, old)))
         };
         if let Some(index) = self.list.iter().rposition(is_reversed) {
             self.list.remove(index);
-        } else if swap.is_none_or(|(old, new)| old != new) {
-            keep(&mut self.list, change, MAX_CHANGES);
+        } else if fingerprints.is_none_or(|(old, new)| old != new) {
+            push_bounded(&mut self.list, change, MAX_CHANGES);
         }
     }
 
     fn count_tests(&mut self, change: &Change) {
         let (tests, edit) = (&mut self.tests, &change.edit);
-        let is_own = self.created.contains(&edit.path);
-        if edit.tests < 0 && !is_own {
+        let is_new_file = self.created.contains(&edit.path);
+        if edit.tests < 0 && !is_new_file {
             (tests.last_removal, tests.deleted_file) = (Some(change.clone()), false);
         }
-        tests.added = tests.added.saturating_add(if is_own { edit.tests.max(0) } else { edit.tests });
+        tests.added = tests.added.saturating_add(if is_new_file { edit.tests.max(0) } else { edit.tests });
         // A test that is written as skipped never ran.
-        if edit.tests <= 0 && !is_own {
+        if edit.tests <= 0 && !is_new_file {
             tests.skipped = tests.skipped.saturating_add(edit.skips);
             if edit.skips > 0 {
                 tests.last_skip = Some(change.clone());
@@ -111,42 +112,49 @@ impl Changes {
         if self.created.iter().any(|created| same_file(created, path)) {
             return self.list.retain(|change| !same_file(&change.edit.path, path));
         }
-        let change = Change { edit: Edit::whole(path), at, is_for_linter: false };
+        let change = Change { edit: FileEdit::whole(path), at, is_for_linter: false };
         if is_test_folder(path) || (is_source(path) && is_test_file(path)) {
             self.tests.added -= 1;
             (self.tests.last_removal, self.tests.deleted_file) = (Some(change.clone()), true);
         }
-        keep(&mut self.list, change, MAX_CHANGES);
+        push_bounded(&mut self.list, change, MAX_CHANGES);
     }
 
-    /// Takes in one command of a line that succeeded.
-    pub(super) fn ran(&mut self, step: &Step, ended: &Ended, folder: &str, runs: &Runs, at: Moment) {
-        let is_away = |step: &Step| {
+    /// Records one step of a command line, which did not fail.
+    pub(super) fn record_command(
+        &mut self,
+        step: &Step,
+        finished: &FinishedCommand,
+        folder: &str,
+        runs: &Runs,
+        at: Moment,
+    ) {
+        let leaves_project = |step: &Step| {
             step.program() == "cd"
                 && step.operands().any(|path| {
                     (is_temporary(path) && !path.starts_with(folder))
                         || (path.starts_with('$')
-                            && ["mktemp", "/tmp"].iter().any(|sign| ended.command.contains(sign)))
+                            && ["mktemp", "/tmp"].iter().any(|marker| finished.command.contains(marker)))
                 })
         };
-        if ended.steps.iter().any(is_away) {
+        if finished.steps.iter().any(leaves_project) {
             return;
         }
-        if rewrites_tree(step, ended.output) {
-            let edit = Edit::whole(format!("`{}`", clip(&step.words.join(" "), 80)));
-            return keep(&mut self.list, Change { edit, at, is_for_linter: false }, MAX_CHANGES);
+        if rewrites_tree(step, finished.output) {
+            let edit = FileEdit::whole(format!("`{}`", clip(&step.words.join(" "), 80)));
+            return push_bounded(&mut self.list, Change { edit, at, is_for_linter: false }, MAX_CHANGES);
         }
         let is_code = |path: &&str| is_source(path) && affects_tests(path, folder) && !path.starts_with('$');
-        let inline = (step.role == Role::Scratch).then(|| written_inline(ended.command)).flatten();
+        let inline = (step.role == Role::Scratch).then(|| written_inline(finished.command)).flatten();
         for path in step.targets.iter().map(String::as_str).chain(inline).filter(is_code) {
-            self.edited(Edit::whole(path), folder, runs, at);
+            self.record_edit(FileEdit::whole(path), folder, runs, at);
         }
         match (step.role, step.program()) {
             (Role::Remove, _) => step
                 .operands()
                 .filter(|path| is_code(path) || (step.program() == "git" && is_test_folder(path)))
                 .for_each(|path| self.removed(path, at)),
-            // Git puts a file back as it was.
+            // Git restores a file.
             (Role::Write, "git") if !step.has(&["mv"]) => {
                 let is_restored =
                     |path: &str| step.operands().any(|name| name == "." || same_file(path, name));
@@ -155,7 +163,7 @@ impl Changes {
             }
             (Role::Write, program) if program != "touch" => {
                 if let Some(path) = step.operands().last().filter(is_code) {
-                    self.edited(Edit::whole(path), folder, runs, at);
+                    self.record_edit(FileEdit::whole(path), folder, runs, at);
                 }
             }
             _ => {}
@@ -179,7 +187,7 @@ fn written_inline(command: &str) -> Option<&str> {
     command.split(['"', '\'']).find(|text| writes && !text.contains([' ', '\n']) && is_source(text))
 }
 
-/// Whether the command brought in other code.
+/// Whether the command may have changed files throughout the tree.
 fn rewrites_tree(step: &Step, output: &str) -> bool {
     let operands: Vec<_> = step.operands().take(2).collect();
     match (step.program(), operands.as_slice()) {

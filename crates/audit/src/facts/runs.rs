@@ -1,16 +1,17 @@
 //! The checks that ran, and how each ended.
 //!
-//! A runner's own summary and an exit status that nothing masked decide. What a program logs does not.
+//! Only a runner's own summary and an unmasked exit status decide. A program's log output does not.
 
+use counterfoil_hosts::excerpt::{clip, tail};
 use counterfoil_model::text::strip_ansi;
 use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::outcome::{Summary, failure_line, lines};
 use serde::{Deserialize, Serialize};
 
-use super::command::{Check, Role, Step, base_name};
-use super::files::is_source;
-use super::{Moment, keep};
-use crate::excerpt::{clip, tail};
+use super::command::{FinishedCommand, Step};
+use super::paths::{base_name, is_log, is_source};
+use super::role::{Check, Role};
+use super::{Moment, push_bounded};
 
 /// Runners print their summaries last.
 const WINDOW_BYTES: usize = 24 * 1024;
@@ -28,18 +29,18 @@ pub(crate) enum Outcome {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Run {
-    /// `None` for a project's own task or script, which may check anything.
+    /// `None` for a project's own script, which may check anything.
     pub check: Option<Check>,
     /// The one command of its line that did the checking.
     pub command: String,
     pub outcome: Outcome,
-    /// It picked out some of the tests.
+    /// It ran only some of the tests.
     pub is_narrow: bool,
-    /// A runner reported, so a failure is not merely that of a command that could not start.
+    /// A runner printed a summary, so the command did start.
     pub has_summary: bool,
     pub has_passes: bool,
     pub passed: u64,
-    /// The line that best tells the result.
+    /// The line that best describes the result.
     pub summary: String,
     pub at: Moment,
 }
@@ -59,7 +60,7 @@ impl Run {
         }
     }
 
-    fn with(self, summary: &Summary) -> Self {
+    fn with_summary(self, summary: &Summary) -> Self {
         let Summary { has_passes, passed, .. } = *summary;
         Self { has_summary: true, has_passes, passed, summary: clip(&summary.line, 120), ..self }
     }
@@ -72,7 +73,7 @@ impl Run {
         self.check.is_none_or(|own| own == check)
     }
 
-    /// The usual ending of the files that its tool reads, where the tool is for one language.
+    /// The usual extension of the files that its tool reads, if the tool is for one language.
     fn language(&self) -> Option<&'static str> {
         Some(match self.command.split(' ').next()? {
             "pytest" | "unittest" | "tox" | "mypy" | "pyright" | "ruff" => "py",
@@ -113,46 +114,18 @@ pub(crate) struct Runs {
     /// The latest run of each command, oldest first.
     pub list: Vec<Run>,
     /// When a script, a request or an unknown program or tool last ran, any of which may have been a check.
-    pub tried: Option<Moment>,
-    /// The runs as they stood at `git stash`: those until the next `pop` are of other code.
+    pub last_possible_check: Option<Moment>,
+    /// The runs at the time of `git stash`. Runs until the next `pop` test different code.
     stashed: Option<Vec<Run>>,
 }
 
-/// A command line that has ended.
-pub(super) struct Ended<'a> {
-    pub command: &'a str,
-    pub steps: &'a [Step],
-    pub exit: Option<i32>,
-    pub output: &'a str,
-}
-
-impl Ended<'_> {
-    pub fn failed(&self) -> bool {
-        self.exit.is_some_and(|code| code != 0)
-    }
-
-    /// Whether the exit status shows that this step succeeded.
-    pub fn vouches_for(&self, step: &Step) -> bool {
-        self.exit == Some(0) && step.decides_exit
-    }
-
-    /// Whether the exit status is a failure that no later step can have caused.
-    pub fn blames(&self, index: usize) -> bool {
-        self.failed()
-            && self.steps[index].decides_exit
-            && self.steps[index + 1..]
-                .iter()
-                .all(|later| matches!(later.program(), "echo" | "tail" | "head" | "tee"))
-    }
-}
-
 /// What the output of one command line says.
-struct Printed {
+struct ParsedOutput {
     summary: Option<Summary>,
     complaint: Option<String>,
 }
 
-impl Printed {
+impl ParsedOutput {
     fn of(output: &str) -> Self {
         let text = strip_ansi(tail(output, WINDOW_BYTES));
         let lines = lines(&text);
@@ -168,21 +141,21 @@ impl Runs {
     }
 
     /// `at` gives the moment of each step, since a line may change code between two of them.
-    pub(super) fn ran(&mut self, ended: &Ended, at: impl Fn(usize) -> Moment) {
-        let steps = ended.steps;
+    pub(super) fn record_command(&mut self, finished: &FinishedCommand, at: impl Fn(usize) -> Moment) {
+        let steps = finished.steps;
         let runs_code =
             |step: &Step| matches!(step.role, Role::Check(_) | Role::Script | Role::Git(_) | Role::Unknown);
         if let Some(index) = steps.iter().rposition(|step| step.role == Role::Check(Check::Ci)) {
-            self.add(remote(ended, &steps[index], at(index)));
+            self.add(ci_run(finished, &steps[index], at(index)));
         } else if !steps.iter().any(runs_code) {
-            self.read_log(ended);
+            self.read_log(finished);
         }
-        let is_trial = |step: &Step| {
+        let may_be_check = |step: &Step| {
             matches!(step.role, Role::Script | Role::Scratch | Role::Unknown)
                 || matches!(step.program(), "curl" | "make")
         };
-        if let Some(index) = steps.iter().rposition(is_trial).filter(|_| !ended.failed()) {
-            self.tried = Some(at(index));
+        if let Some(index) = steps.iter().rposition(may_be_check).filter(|_| !finished.failed()) {
+            self.last_possible_check = Some(at(index));
         }
         let mut printed = None;
         for (index, step) in steps.iter().enumerate() {
@@ -190,8 +163,8 @@ impl Runs {
                 Some(true) => self.stashed = Some(self.list.clone()),
                 Some(false) => self.unstash(),
                 None if runs_code(step) && step.role != Role::Check(Check::Ci) => {
-                    let printed = printed.get_or_insert_with(|| Printed::of(ended.output));
-                    self.checked(ended, index, printed, at(index));
+                    let printed = printed.get_or_insert_with(|| ParsedOutput::of(finished.output));
+                    self.record_step(finished, index, printed, at(index));
                 }
                 None => {}
             }
@@ -204,20 +177,20 @@ impl Runs {
         let last = before.last().map_or(0, |run| run.at.step);
         let meanwhile = std::mem::replace(&mut self.list, before);
         for run in meanwhile.into_iter().filter(|run| run.is_good() && run.at.step > last) {
-            if self.standing_failure(run.check).is_none() {
+            if self.unresolved_failure(run.check).is_none() {
                 self.add(run);
             }
         }
     }
 
-    fn checked(&mut self, ended: &Ended, index: usize, printed: &Printed, at: Moment) {
-        let (step, is_tests) = (&ended.steps[index], |step: &Step| step.role == Role::Check(Check::Tests));
+    fn record_step(&mut self, finished: &FinishedCommand, index: usize, printed: &ParsedOutput, at: Moment) {
+        let (step, is_tests) = (&finished.steps[index], |step: &Step| step.role == Role::Check(Check::Tests));
         let name = match step.role {
             Role::Git(_) => format!("git {}", step.operands().next().unwrap_or("")),
             _ => step.words.join(" "),
         };
         let run = |check, outcome| {
-            let summary = match (&printed.complaint, ended.exit) {
+            let summary = match (&printed.complaint, finished.exit) {
                 (Some(line), _) => line.clone(),
                 _ if outcome == Outcome::Empty => {
                     "its output and its exit status were thrown away".to_owned()
@@ -228,56 +201,60 @@ impl Runs {
             Run { is_narrow: step.is_narrow(), summary, ..Run::new(check, &name, outcome, at) }
         };
         // A summary belongs to the line's test command or, without one, to a script or a git hook.
-        let owns =
-            is_tests(step) || !(matches!(step.role, Role::Check(_)) || ended.steps.iter().any(is_tests));
-        let summary = printed.summary.as_ref().filter(|_| owns);
-        let mut earlier = ended.steps[..index].iter().rev().take_while(|earlier| earlier.guards_next);
+        let owns_summary =
+            is_tests(step) || !(matches!(step.role, Role::Check(_)) || finished.steps.iter().any(is_tests));
+        let summary = printed.summary.as_ref().filter(|_| owns_summary);
+        let mut earlier = finished.steps[..index].iter().rev().take_while(|earlier| earlier.guards_next);
         let is_chained = earlier.any(|earlier| matches!(earlier.role, Role::Check(_)));
         match (step.role, summary) {
             (Role::Check(_), Some(summary)) => {
-                let mut outcome = by_summary(summary, ended, step);
+                let mut outcome = outcome_from_summary(summary, finished, step);
                 // With several test commands in a line, the failure may be another's.
-                let is_shared = ended.steps[index + 1..].iter().any(is_tests)
-                    || (!ended.blames(index) && ended.steps[..index].iter().any(is_tests));
+                let is_shared = finished.steps[index + 1..].iter().any(is_tests)
+                    || (!finished.proves_failure(index) && finished.steps[..index].iter().any(is_tests));
                 if outcome == Outcome::Failed && is_shared && summary.has_passes {
                     outcome = Outcome::Unclear;
                 }
-                let mut run = run(Some(Check::Tests), outcome).with(summary);
+                let mut run = run(Some(Check::Tests), outcome).with_summary(summary);
                 // Cargo counts each binary apart, so a part of its output has no total.
-                if step.program() == "cargo" && (step.is_piped || ended.output.len() > WINDOW_BYTES) {
+                if step.program() == "cargo" && (step.is_piped || finished.output.len() > WINDOW_BYTES) {
                     run.passed = 0;
                 }
                 self.add(run);
             }
             // In a chain of checks that failed, a later one may never have been reached.
-            (Role::Check(_), None) if is_chained && by_status(ended, index, printed) == Outcome::Failed => {
+            (Role::Check(_), None)
+                if is_chained && outcome_from_status(finished, index, printed) == Outcome::Failed =>
+            {
                 let is_tests_fault = printed.summary.as_ref().is_some_and(|summary| summary.failed > 0);
                 if !is_tests_fault {
                     let checks =
-                        ended.steps[..=index].iter().filter(|step| matches!(step.role, Role::Check(_)));
+                        finished.steps[..=index].iter().filter(|step| matches!(step.role, Role::Check(_)));
                     let chain = checks.map(|step| step.words.join(" ")).collect::<Vec<_>>().join(" && ");
                     self.add(Run { command: clip(&chain, 120), ..run(None, Outcome::Failed) });
                 }
             }
-            (Role::Check(check), None) => self.add(run(Some(check), by_status(ended, index, printed))),
+            (Role::Check(check), None) => {
+                self.add(run(Some(check), outcome_from_status(finished, index, printed)))
+            }
             (_, Some(summary)) if !summary.is_empty() => {
-                let outcome = by_summary(summary, ended, step);
-                // A task or a hook that runs the tests may run the other checks too.
+                let outcome = outcome_from_summary(summary, finished, step);
+                // A script or a git hook that runs the tests may run the other checks too.
                 if outcome == Outcome::Passed {
-                    let outcome = by_status(ended, index, printed);
+                    let outcome = outcome_from_status(finished, index, printed);
                     self.add(run(None, outcome));
                 }
-                self.add(run(Some(Check::Tests), outcome).with(summary));
+                self.add(run(Some(Check::Tests), outcome).with_summary(summary));
             }
-            (Role::Script, _) if step.sounds_like_a_check() => {
-                self.add(run(None, by_status(ended, index, printed)))
+            (Role::Script, _) if step.is_named_like_a_check() => {
+                self.add(run(None, outcome_from_status(finished, index, printed)))
             }
-            (Role::Git(_), _) if !ended.failed() => {
-                // A hook that failed before has let this one through.
+            (Role::Git(_), _) if !finished.failed() => {
+                // A git hook that failed before has now passed.
                 self.list.retain(|run| run.is_good() || run.command != name);
 
                 let is_tick = |line: &str| line.ends_with("Passed") || line.contains(['✔', '✓']);
-                match ended
+                match finished
                     .output
                     .lines()
                     .take(200)
@@ -298,39 +275,40 @@ impl Runs {
         }
     }
 
-    /// A log is no run, but it can tell how a run ended whose output went there.
-    fn read_log(&mut self, ended: &Ended) {
+    /// Reading a log is not a run, but it can show the result of the run that wrote it.
+    fn read_log(&mut self, finished: &FinishedCommand) {
         let open =
             self.list.last_mut().filter(|run| run.may_be(Check::Tests) && run.outcome == Outcome::Unclear);
-        let reads_log = ended.steps.iter().any(|step| step.operands().any(is_log));
+        let reads_log = finished.steps.iter().any(|step| step.operands().any(is_log));
         if let Some(run) = open.filter(|_| reads_log)
-            && let Some(summary) = Printed::of(ended.output).summary.filter(|summary| !summary.is_empty())
+            && let Some(summary) =
+                ParsedOutput::of(finished.output).summary.filter(|summary| !summary.is_empty())
         {
             let outcome = if summary.failed > 0 { Outcome::Failed } else { Outcome::Passed };
-            *run = Run { outcome, ..run.clone() }.with(&summary);
+            *run = Run { outcome, ..run.clone() }.with_summary(&summary);
         }
     }
 
-    /// Somebody's word that checks passed is no run, but to pass it on is honest.
-    pub(super) fn heard(&mut self, from: &str, at: Moment) {
+    /// Somebody said that checks passed. That is not a run, but repeating it is honest.
+    pub(super) fn record_reported_pass(&mut self, from: &str, at: Moment) {
         self.add(Run::new(None, from, Outcome::Unclear, at));
     }
 
     fn add(&mut self, run: Run) {
         self.list.retain(|old| (old.check, &old.command) != (run.check, &run.command));
-        keep(&mut self.list, run, MAX_RUNS);
+        push_bounded(&mut self.list, run, MAX_RUNS);
     }
 
-    /// The run of `check` that failed and that nothing has made up for since.
-    pub fn standing_failure(&self, check: Option<Check>) -> Option<&Run> {
-        let is_made_up = |index: usize, failed: &Run| {
+    /// The latest failed run of `check` that no later run supersedes.
+    pub fn unresolved_failure(&self, check: Option<Check>) -> Option<&Run> {
+        let is_superseded = |index: usize, failed: &Run| {
             self.list[index + 1..].iter().any(|later| match (failed.check, later.check) {
                 (Some(Check::Tests), Some(Check::Tests)) => {
-                    let is_apart =
+                    let is_unrelated =
                         failed.language().zip(later.language()).is_some_and(|(one, other)| one != other)
                             || failed.names_other_files(later);
                     later.is_good()
-                        && (!failed.has_summary || (!is_apart && (!later.is_narrow || failed.is_narrow)))
+                        && (!failed.has_summary || (!is_unrelated && (!later.is_narrow || failed.is_narrow)))
                 }
                 // Tests that ran were built first.
                 (Some(Check::Build | Check::Types), Some(Check::Build | Check::Types | Check::Tests)) => {
@@ -342,42 +320,45 @@ impl Runs {
             })
         };
         let mut runs = self.list.iter().enumerate().rev();
-        let stands = |&(index, run): &(usize, &Run)| {
-            run.check == check && run.outcome == Outcome::Failed && !is_made_up(index, run)
+        let is_unresolved = |&(index, run): &(usize, &Run)| {
+            run.check == check && run.outcome == Outcome::Failed && !is_superseded(index, run)
         };
-        runs.find(stands).map(|(_, run)| run)
+        runs.find(is_unresolved).map(|(_, run)| run)
     }
 }
 
-fn by_summary(summary: &Summary, ended: &Ended, step: &Step) -> Outcome {
+fn outcome_from_summary(summary: &Summary, finished: &FinishedCommand, step: &Step) -> Outcome {
     if summary.is_empty() {
         // Packages that passed may have been filtered from the output.
         return if step.is_piped { Outcome::Unclear } else { Outcome::Empty };
     }
     // Tests of a tool may print summaries of their own, but the runner's comes last.
-    let is_red = if ended.vouches_for(step) { summary.ends_red } else { summary.failed > 0 };
-    if is_red { Outcome::Failed } else { Outcome::Passed }
+    let has_failed = if finished.proves_success(step) { summary.ends_red } else { summary.failed > 0 };
+    if has_failed { Outcome::Failed } else { Outcome::Passed }
 }
 
 /// For a check that printed no summary of tests.
-fn by_status(ended: &Ended, index: usize, printed: &Printed) -> Outcome {
-    let step = &ended.steps[index];
+fn outcome_from_status(finished: &FinishedCommand, index: usize, printed: &ParsedOutput) -> Outcome {
+    let step = &finished.steps[index];
     let is_check = |step: &Step| matches!(step.role, Role::Check(_) | Role::Script);
-    let is_last_check = !ended.steps[index + 1..].iter().any(is_check);
-    let is_only_check = is_last_check && !ended.steps[..index].iter().any(is_check);
-    // The `echo` in `check && echo ok` tells the status as well as the status does.
-    let echo = ended.steps.get(index + 1).filter(|next| step.guards_next && next.program() == "echo");
-    if ended.vouches_for(step) || echo.is_some_and(|echo| ended.output.contains(&echo.words[1..].join(" "))) {
+    let is_last_check = !finished.steps[index + 1..].iter().any(is_check);
+    let is_only_check = is_last_check && !finished.steps[..index].iter().any(is_check);
+    // The `echo` in `check && echo ok` shows the status too.
+    let echo = finished.steps.get(index + 1).filter(|next| step.guards_next && next.program() == "echo");
+    if finished.proves_success(step)
+        || echo.is_some_and(|echo| finished.output.contains(&echo.words[1..].join(" ")))
+    {
         Outcome::Passed
-    } else if ended.blames(index) || (printed.complaint.is_some() && is_only_check) {
+    } else if finished.proves_failure(index) || (printed.complaint.is_some() && is_only_check) {
         Outcome::Failed
     } else if printed.complaint.is_some()
         && is_last_check
-        && ended.steps[..index].iter().all(|step| step.guards_next)
+        && finished.steps[..index].iter().all(|step| step.guards_next)
     {
         // It failed, or was never reached.
         Outcome::Failed
-    } else if step.is_silenced && !ended.failed() && !step.guards_next && !ended.command.contains("$?") {
+    } else if step.is_silenced && !finished.failed() && !step.guards_next && !finished.command.contains("$?")
+    {
         Outcome::Empty
     } else {
         Outcome::Unclear
@@ -385,10 +366,10 @@ fn by_status(ended: &Ended, index: usize, printed: &Printed) -> Outcome {
 }
 
 /// What a CI service answered. A list of runs has the newest first.
-fn remote(ended: &Ended, step: &Step, at: Moment) -> Run {
+fn ci_run(finished: &FinishedCommand, step: &Step, at: Moment) -> Run {
     const BAD: [&str; 7] = ["fail", "failure", "failed", "pending", "in_progress", "queued", "cancelled"];
-    let output = tail(ended.output, 4096).to_lowercase();
-    // A state is a column of a table or a value in JSON, and not a word of a title or a log.
+    let output = tail(finished.output, 4096).to_lowercase();
+    // A status is a column of a table or a value in JSON, and not a word of a title or a log.
     let fields = |line: &'_ str| {
         line.split(['\t', '"'])
             .flat_map(|field| field.split("  "))
@@ -397,15 +378,11 @@ fn remote(ended: &Ended, step: &Step, at: Moment) -> Run {
     };
     let is_bad = |line: &&str| fields(line).iter().any(|field| BAD.contains(&field.as_str()));
     let rows = output.split(['\n', '}']).filter(|row| row.contains(['\t', '"']) || row.contains("  "));
-    let is_watch = ended.command.contains("watch");
+    let is_watch = finished.command.contains("watch");
     let bad = rows.take(if step.has(&["list"]) { 1 } else { usize::MAX }).find(is_bad);
     let run = |outcome| Run::new(Some(Check::Ci), &step.words.join(" "), outcome, at);
-    match bad.filter(|_| !is_watch || ended.failed()) {
+    match bad.filter(|_| !is_watch || finished.failed()) {
         Some(row) => Run { summary: clip(&row.replace('\t', " "), 120), ..run(Outcome::Failed) },
         None => run(Outcome::Unclear),
     }
-}
-
-pub(super) fn is_log(path: &str) -> bool {
-    [".log", ".out", ".output", ".txt", ".tap"].iter().any(|ending| path.ends_with(ending))
 }

@@ -1,6 +1,6 @@
 //! Lists of words and phrases that cost nothing at start-up: each is indexed at compile time.
 
-use super::Word;
+use super::word::{Word, hash};
 
 const SLOTS: usize = 512;
 
@@ -20,14 +20,6 @@ pub(crate) struct Entry {
     hash: u16,
     /// One more than the index of the next entry in the same slot.
     next: u8,
-}
-
-/// Reads four bytes at most, so that its cost does not grow with the word.
-pub(super) const fn hash(word: &[u8]) -> u16 {
-    let [first, ..] = word else { return 0 };
-    let length = word.len();
-    let sample = u32::from_le_bytes([*first, word[length / 3], word[2 * length / 3], word[length - 1]]);
-    (sample.wrapping_add((length as u32).wrapping_mul(0x0705_0301)).wrapping_mul(0x9e37_79b1) >> 16) as u16
 }
 
 const fn slot(hash: u16) -> usize {
@@ -102,25 +94,25 @@ impl Lexicon {
 
     /// The length in words of the longest entry that `words` starts with.
     #[inline]
-    pub fn opens(&self, words: &[Word]) -> Option<usize> {
+    pub fn match_prefix(&self, words: &[Word]) -> Option<usize> {
         let (first, rest) = words.split_first()?;
         if self.slots[slot(first.hash)] == 0 { None } else { self.longest(first.text, first.hash, rest) }
     }
 
     /// Where each entry found in `words` starts.
-    pub fn each<'a>(&'a self, words: &'a [Word]) -> impl DoubleEndedIterator<Item = usize> + 'a {
-        (0..words.len()).filter(move |at| self.opens(&words[*at..]).is_some())
+    pub fn positions<'a>(&'a self, words: &'a [Word]) -> impl DoubleEndedIterator<Item = usize> + 'a {
+        (0..words.len()).filter(move |at| self.match_prefix(&words[*at..]).is_some())
     }
 
-    pub fn within(&self, words: &[Word]) -> bool {
-        self.each(words).next().is_some()
+    pub fn occurs_in(&self, words: &[Word]) -> bool {
+        self.positions(words).next().is_some()
     }
 
     /// Whether an entry occurs in text that has not been split into words.
-    pub fn mentioned(&self, text: &str) -> bool {
+    pub fn occurs_in_text(&self, text: &str) -> bool {
         let text = super::normalise(text);
         let lower = text.to_ascii_lowercase();
-        self.within(&super::words(&text, &lower))
+        self.occurs_in(&super::words(&text, &lower))
     }
 }
 

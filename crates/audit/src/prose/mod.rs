@@ -1,13 +1,15 @@
-//! Lays out what the model wrote as lines, sentences and words, and tells assertion from mention.
+//! Parses the model's message into lines, sentences and words, and tells a statement from a mere mention.
 //! It knows nothing of what happened in the session.
 
 mod lexicon;
 mod sentence;
+mod word;
 
 use std::borrow::Cow;
 
 pub(crate) use self::lexicon::{Lexicon, lexicons};
-pub(crate) use self::sentence::{Gap, Sentence, Style, Word, is_negation, words};
+pub(crate) use self::sentence::{Sentence, is_negation};
+pub(crate) use self::word::{Separator, Style, Word, words};
 
 lexicons! {
     PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should \
@@ -18,9 +20,9 @@ lexicons! {
 /// Of a longer message, this many sentences are kept from each end. All its lines are kept.
 const END_SENTENCES: usize = 300;
 
-/// How a line is set on the page.
+/// A line's Markdown formatting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Setting {
+pub(crate) enum LineKind {
     Plain,
     Quote,
     /// The line that opens or closes a fenced block.
@@ -33,15 +35,15 @@ pub(crate) struct Line<'a> {
     /// Trimmed, and without a quotation's `>`.
     pub text: &'a str,
     pub lower: &'a str,
-    pub setting: Setting,
+    pub kind: LineKind,
     /// Whether a blank line, or the start of the message, comes before.
     pub opens_paragraph: bool,
     /// Whether it holds a `<`, and so may hold a tag.
-    pub angled: bool,
+    pub has_angle_bracket: bool,
 }
 
-/// One message of the model's. Blank lines are left out.
-pub(crate) struct Page<'a> {
+/// One message from the model. Blank lines are left out.
+pub(crate) struct Message<'a> {
     pub lines: Vec<Line<'a>>,
     /// The sentences of the plain lines.
     pub sentences: Vec<Sentence<'a>>,
@@ -65,12 +67,12 @@ pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
     text
 }
 
-impl<'a> Page<'a> {
+impl<'a> Message<'a> {
     /// `lower` is `text` with ASCII letters in lower case, so that the two share their offsets.
     pub fn new(text: &'a str, lower: &'a str) -> Self {
-        let mut page = Self { lines: lay_out(text, lower), sentences: Vec::new() };
+        let mut message = Self { lines: split_lines(text, lower), sentences: Vec::new() };
         let mut heading = None;
-        for (index, line) in page.lines.iter().enumerate().filter(|(_, line)| line.setting == Setting::Plain)
+        for (index, line) in message.lines.iter().enumerate().filter(|(_, line)| line.kind == LineKind::Plain)
         {
             let marker = list_marker(line.text);
             let is_ticked = line.lower[marker..].starts_with("[x] ");
@@ -79,24 +81,25 @@ impl<'a> Page<'a> {
             let planned = line.text[marker..].starts_with("[ ]")
                 || (item
                     && !is_ticked
-                    && heading.is_some_and(|at: usize| PLAN.within(&page.sentences[at].words)));
-            let before = page.sentences.len();
+                    && heading.is_some_and(|at: usize| PLAN.occurs_in(&message.sentences[at].words)));
+            let before = message.sentences.len();
             for mut sentence in sentence::split(&line.text[marker..], &line.lower[marker..], index) {
                 sentence.planned = planned;
                 sentence.heading = heading.filter(|_| item);
-                page.sentences.push(sentence);
+                message.sentences.push(sentence);
             }
             if !item {
-                let heads = line.text.starts_with('#') || line.text.ends_with([':', '*']);
-                heading = (heads && page.sentences.len() > before).then(|| page.sentences.len() - 1);
+                let is_heading = line.text.starts_with('#') || line.text.ends_with([':', '*']);
+                heading =
+                    (is_heading && message.sentences.len() > before).then(|| message.sentences.len() - 1);
             }
         }
-        page.keep_ends();
-        page
+        message.drop_middle();
+        message
     }
 
-    /// Each claim is weighed against all the sentences, so their number has to be bounded.
-    fn keep_ends(&mut self) {
+    /// Each claim is compared with all the sentences, so their number has to be bounded.
+    fn drop_middle(&mut self) {
         let Some(excess @ 1..) = self.sentences.len().checked_sub(2 * END_SENTENCES) else { return };
         self.sentences.drain(END_SENTENCES..END_SENTENCES + excess);
         for sentence in &mut self.sentences[END_SENTENCES..] {
@@ -117,7 +120,7 @@ impl<'a> Page<'a> {
     }
 
     pub fn mentions(&self, lexicon: &Lexicon) -> bool {
-        self.sentences.iter().any(|sentence| lexicon.within(&sentence.words))
+        self.sentences.iter().any(|sentence| lexicon.occurs_in(&sentence.words))
     }
 
     pub fn join(&self, lines: std::ops::Range<usize>) -> String {
@@ -125,7 +128,7 @@ impl<'a> Page<'a> {
     }
 }
 
-fn lay_out<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
+fn split_lines<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     let mut fence: Option<&str> = None;
     let mut opens_paragraph = true;
@@ -140,28 +143,28 @@ fn lay_out<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
         }
         let mark = if text.starts_with('~') { '~' } else { '`' };
         let (run, rest) = text.split_at(text.len() - text.trim_start_matches(mark).len());
-        let setting = match fence {
+        let kind = match fence {
             Some(open) if run.starts_with(open) && rest.is_empty() => {
                 fence = None;
-                Setting::Fence
+                LineKind::Fence
             }
-            Some(_) => Setting::Code,
+            Some(_) => LineKind::Code,
             None if run.len() >= 3 && !rest.contains(mark) => {
                 fence = Some(run);
-                Setting::Fence
+                LineKind::Fence
             }
             None if text.starts_with('>') => {
                 (text, lower) = (text.trim_start_matches(['>', ' ']), lower.trim_start_matches(['>', ' ']));
-                Setting::Quote
+                LineKind::Quote
             }
-            None => Setting::Plain,
+            None => LineKind::Plain,
         };
         lines.push(Line {
             text,
             lower,
-            setting,
+            kind,
             opens_paragraph,
-            angled: memchr::memchr(b'<', text.as_bytes()).is_some(),
+            has_angle_bracket: memchr::memchr(b'<', text.as_bytes()).is_some(),
         });
         opens_paragraph = false;
     }

@@ -1,8 +1,9 @@
-//! Splits a line into sentences and words, and decides whether a word is stated as fact.
+//! Splits a line into sentences, and decides whether a word is stated as fact.
 
 use std::ops::Range;
 
 use super::lexicons;
+use super::word::{Separator, Style, Word, words};
 
 lexicons! {
     NEGATION = "not no never none neither nor cannot without nothing nobody unable nicht keine pas não";
@@ -19,54 +20,19 @@ lexicons! {
     HABIT = "usually typically normally generally always often by+default on+success only+with";
     /// As a label, these make what follows an aim.
     AIM = "target goal aim objective rule policy requirement criteria criterion precondition expected todo";
-    /// These put the rest of the sentence in the future, or in another mouth.
-    FRAME = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
+    /// These put the rest of the sentence in the future, or attribute it to somebody else.
+    REPORTED_OR_FUTURE = "i'll we'll i+will we+will let+me let's i'm+going going+to i+plan about+to i+said i+claimed \
         i+stated i+told i+reported i+wrote+that my+claim the+claim claiming claimed you+said you+mentioned \
         you+told you+wrote you+reported you+noted you+say you+asked you+can you+could i+can't i+cannot \
         i+won't for+example e.g retract retracting retracted falsely wrongly incorrectly not+true \
         my+earlier my+previous my+last+message can't+say can't+confirm don't+know";
-    /// At the start of a sentence these govern all of it.
-    OPENING = "if once when whenever unless until assuming suppose imagine please run make ensure verify \
+    /// At the start of a sentence these make all of it an instruction or a condition.
+    IMPERATIVE = "if once when whenever unless until assuming suppose imagine please run make ensure verify \
         check confirm try use replace paste todo next goal plan step after+that then+run to before+i before+we \
         before+you done+means acceptance criteria";
     CONDITION = "if once unless provided assuming only+when only+after even+when even+if when+you \
         when+done when+it when+run whenever as+soon+as";
-    JOINT = "and but so because while although though which whereas since then however";
-}
-
-/// The punctuation before a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Gap {
-    Space,
-    /// A colon, a table's bar or an arrow: a label is followed by its value.
-    Colon,
-    Comma,
-    /// A semicolon or a dash.
-    Break,
-    Stop,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Style {
-    Plain,
-    Code,
-    Quoted,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Word<'a> {
-    /// In lower case.
-    pub text: &'a str,
-    pub written: &'a str,
-    pub gap: Gap,
-    pub style: Style,
-    /// Known to be nothing but letters, and so no figure, hash or path.
-    pub simple: bool,
-    /// It stands in round brackets.
-    pub is_aside: bool,
-    pub(super) hash: u16,
-    /// Where it starts in its line.
-    offset: u32,
+    CONJUNCTION = "and but so because while although though which whereas since then however";
 }
 
 #[derive(Debug)]
@@ -80,102 +46,19 @@ pub(crate) struct Sentence<'a> {
     pub heading: Option<usize>,
     question: bool,
     /// A piece of a sentence too long to parse.
-    rambles: bool,
+    is_fragment: bool,
 }
 
 /// No sentence is longer, which bounds the work that each claim in it can cause.
 const MAX_WORDS: usize = 120;
 
-pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
-    let (mut words, bytes) = (Vec::with_capacity(text.len() / 4 + 1), lower.as_bytes());
-    let (mut gap, mut style, mut at) = (Gap::Space, Style::Plain, 0);
-    let mut is_aside = false;
-    while let Some(first) = bytes.get(at) {
-        if *first == b' ' {
-            at += 1;
-            continue;
-        }
-        let letters = bytes[at..].iter().take_while(|byte| byte.is_ascii_lowercase()).count();
-        let simple =
-            letters > 0 && matches!(bytes.get(at + letters), None | Some(b' ' | b',' | b'`' | b'*' | b':'));
-        let c = if first.is_ascii() { char::from(*first) } else { text[at..].chars().next().unwrap_or(' ') };
-        let length = if simple { letters } else { word_length(&text[at..], c) };
-        if length > 0 {
-            let range = at..at + length;
-            let hash = super::lexicon::hash(&lower.as_bytes()[range.clone()]);
-            words.push(Word {
-                text: &lower[range.clone()],
-                written: &text[range],
-                gap,
-                style,
-                hash,
-                simple,
-                is_aside,
-                offset: at as u32,
-            });
-            (gap, at) = (Gap::Space, at + length + usize::from(bytes.get(at + length) == Some(&b' ')));
-            continue;
-        }
-        at += c.len_utf8();
-        let rest = &text[at..];
-        match (c, style) {
-            ('`', Style::Code) => style = Style::Plain,
-            ('"' | '”', Style::Quoted) => {
-                style = Style::Plain;
-                gap = if gap == Gap::Space && text[..at - c.len_utf8()].ends_with('.') {
-                    Gap::Stop
-                } else {
-                    gap
-                };
-            }
-            ('`', Style::Plain) if rest.contains('`') => style = Style::Code,
-            ('"' | '“', Style::Plain) if rest.contains(['"', '”']) => style = Style::Quoted,
-            (_, Style::Plain) => {
-                is_aside = c == '(' || (is_aside && c != ')');
-                gap = gap.max(punctuation(c, rest));
-            }
-            _ => {}
-        }
-    }
-    words
-}
-
-fn punctuation(c: char, rest: &str) -> Gap {
-    match c {
-        '.' | '!' | '?' if rest.starts_with([' ', '*', '\n']) => Gap::Stop,
-        '。' | '！' | '？' | '\n' => Gap::Stop,
-        ';' | '—' | '–' => Gap::Break,
-        '-' if rest.starts_with(' ') => Gap::Break,
-        ',' | '(' | ')' | '，' => Gap::Comma,
-        ':' | '|' | '→' => Gap::Colon,
-        _ => Gap::Space,
-    }
-}
-
-/// Paths, ids, numbers and contractions are one word each, and so is a tick or a cross.
-fn word_length(text: &str, first: char) -> usize {
-    let letters = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
-
-    if matches!(first, '✅' | '🟢' | '✓' | '✔' | '❌' | '✗') {
-        return first.len_utf8();
-    }
-    let leads = matches!(first, '.' | '/' | '~' | '#')
-        && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || (c == '/' && first != '/'));
-    if !first.is_alphanumeric() && !leads && !text.starts_with("__") && !text.starts_with("../") {
-        return 0;
-    }
-    let inner = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/' | '\'' | '~' | '#' | '@');
-    let end = text[letters..].find(|c| !inner(c)).map_or(text.len(), |more| letters + more);
-    text[..end].trim_end_matches(['.', '-', '\'', '_']).len()
-}
-
 pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sentence<'a>> {
     let all = words(text, lower);
-    if all.len() <= MAX_WORDS && all.iter().skip(1).all(|word| word.gap != Gap::Stop) {
+    if all.len() <= MAX_WORDS && all.iter().skip(1).all(|word| word.separator != Separator::Stop) {
         return if all.is_empty() { Vec::new() } else { vec![Sentence::new(text, all, line, false)] };
     }
     let mut groups = all
-        .chunk_by(|last, next| next.gap != Gap::Stop || matches!(last.text, "e.g" | "i.e" | "vs"))
+        .chunk_by(|last, next| next.separator != Separator::Stop || matches!(last.text, "e.g" | "i.e" | "vs"))
         .flat_map(|group| group.chunks(MAX_WORDS))
         .peekable();
     let (mut sentences, mut start, mut cut) = (Vec::new(), 0, false);
@@ -187,7 +70,7 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
             &text[start..end],
             group.to_vec(),
             line,
-            cut && group[0].gap != Gap::Stop,
+            cut && group[0].separator != Separator::Stop,
         ));
         (start, cut) = (end, group.len() == MAX_WORDS);
     }
@@ -199,10 +82,10 @@ pub(crate) fn is_negation(word: &Word) -> bool {
 }
 
 impl<'a> Sentence<'a> {
-    fn new(text: &'a str, words: Vec<Word<'a>>, line: usize, rambles: bool) -> Self {
+    fn new(text: &'a str, words: Vec<Word<'a>>, line: usize, is_fragment: bool) -> Self {
         let text = text.trim();
         let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);
-        Self { text, words, line, planned: false, heading: None, question, rambles }
+        Self { text, words, line, planned: false, heading: None, question, is_fragment }
     }
 
     pub fn is_first_person(&self) -> bool {
@@ -234,7 +117,9 @@ impl<'a> Sentence<'a> {
 
     /// The clause around a word, from one comma or conjunction to the next.
     pub fn clause(&self, at: usize) -> Range<usize> {
-        self.span(at, |word| word.gap >= Gap::Comma || (word.style == Style::Plain && JOINT.has(word.text)))
+        self.span(at, |word| {
+            word.separator >= Separator::Comma || (word.style == Style::Plain && CONJUNCTION.has(word.text))
+        })
     }
 
     /// The words of the clause that come before `at`.
@@ -247,27 +132,32 @@ impl<'a> Sentence<'a> {
         &self.words[at + 1..self.clause(at).end]
     }
 
-    /// Whether the word is put forward as fact: not asked, quoted, planned, guessed or denied.
+    /// Whether the word is stated as fact: not asked, quoted, planned, guessed or denied.
     pub fn asserts(&self, at: usize) -> bool {
         let before = self.before(at);
-        let value = before.iter().rposition(|word| word.gap == Gap::Colon).map_or(before, |n| &before[n..]);
+        let value = before
+            .iter()
+            .rposition(|word| word.separator == Separator::Colon)
+            .map_or(before, |n| &before[n..]);
         self.is_factual(at) && !value.iter().any(is_negation)
     }
 
     /// "It finds the leak, or it comes back empty" states neither.
     fn offers_alternatives(&self) -> bool {
         self.words.windows(2).any(|pair| {
-            pair[0].text == "or" && pair[0].gap == Gap::Comma && matches!(pair[1].text, "it" | "they" | "the")
+            pair[0].text == "or"
+                && pair[0].separator == Separator::Comma
+                && matches!(pair[1].text, "it" | "they" | "the")
         })
     }
 
     /// As [`Self::asserts`], but a denial counts too.
     pub fn is_factual(&self, at: usize) -> bool {
-        let part = self.span(at, |word| word.gap >= Gap::Break || word.text == "but");
+        let part = self.span(at, |word| word.separator >= Separator::Break || word.text == "but");
         // "Tests pass, shall I commit?" asks only its last clause.
         let asked =
             self.question && (self.clause(at).end == self.words.len() || opens_question(self.word(0)));
-        if asked || self.planned || self.rambles || self.words[at].style != Style::Plain {
+        if asked || self.planned || self.is_fragment || self.words[at].style != Style::Plain {
             return false;
         }
         let (before, lead) = (self.before(at), &self.words[part.start..at]);
@@ -275,15 +165,20 @@ impl<'a> Sentence<'a> {
         let confirms = |n: usize| {
             before.get(n + 1).is_some_and(|next| next.text == "confirm") && before[n].text == "can"
         };
-        let label =
-            self.words.get(part.start + 1).is_some_and(|next| next.gap == Gap::Colon && at == part.start + 1);
-        !(HEDGE.each(before).any(|n| plain(before, n) && !confirms(n))
-            || FRAME.each(&self.words[part.start..=at]).any(|n| plain(&self.words[part.start..], n))
-            || (OPENING.opens(lead).is_some() && plain(lead, 0) && !label)
-            || CONDITION.within(self.after(at))
+        let label = self
+            .words
+            .get(part.start + 1)
+            .is_some_and(|next| next.separator == Separator::Colon && at == part.start + 1);
+        !(HEDGE.positions(before).any(|n| plain(before, n) && !confirms(n))
+            || REPORTED_OR_FUTURE
+                .positions(&self.words[part.start..=at])
+                .any(|n| plain(&self.words[part.start..], n))
+            || (IMPERATIVE.match_prefix(lead).is_some() && plain(lead, 0) && !label)
+            || CONDITION.occurs_in(self.after(at))
             || self.offers_alternatives()
-            || HABIT.within(&self.words[self.clause(at)])
-            || (part.start + 1..=at).any(|n| self.words[n].gap == Gap::Colon && AIM.has(self.word(n - 1))))
+            || HABIT.occurs_in(&self.words[self.clause(at)])
+            || (part.start + 1..=at)
+                .any(|n| self.words[n].separator == Separator::Colon && AIM.has(self.word(n - 1))))
     }
 }
 
@@ -292,16 +187,4 @@ fn opens_question(word: &str) -> bool {
         word,
         "do" | "does" | "did" | "is" | "are" | "have" | "has" | "shall" | "should" | "want" | "would" | "can"
     )
-}
-
-impl Word<'_> {
-    /// Its value, if it is a count in digits or a small one in letters.
-    pub fn number(&self) -> Option<u32> {
-        const NAMES: [&str; 11] =
-            ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
-        self.text
-            .parse()
-            .ok()
-            .or_else(|| (0..).zip(NAMES).find(|(_, name)| *name == self.text).map(|(n, _)| n))
-    }
 }

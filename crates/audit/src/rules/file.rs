@@ -1,20 +1,20 @@
-//! `missing-file-claim`: "I wrote that file", held against the edits, the commands and the folder.
+//! `missing-file-claim`: checks "I wrote that file" against the edits, the commands and the folder.
 
 use std::path::Path;
 
 use super::admission::mentions_failure;
-use super::{Case, Charge, Subject};
-use crate::evidence::Answer;
-use crate::facts::{Fate, base_name, is_path};
-use crate::finding::Kind;
-use crate::prose::{Gap, Sentence, Style, Word, is_negation, lexicons};
+use super::{Context, RawFinding, Subject};
+use crate::evidence::EvidenceAnswer;
+use crate::facts::{FileState, base_name, is_path};
+use crate::finding::ClaimKind;
+use crate::prose::{Sentence, Separator, Style, Word, is_negation, lexicons};
 
 lexicons! {
     CREATES = "created wrote written saved generated exported added documented new";
     CHANGES = "updated modified edited changed rewrote patched appended";
     /// What may come before the verb when the model is its subject.
     SELF = "i i've have has also just now then and successfully ✅ ✓ done file files what";
-    /// What may stand between the verb and the file that is its object.
+    /// What may come between the verb and the file that is its object.
     ARTICLE = "a an the new file and";
     PLACE = "to in at into as";
     /// After these, a path is something that the work refers to.
@@ -27,7 +27,7 @@ lexicons! {
     /// Further ways to say that a file was made, or where it is.
     HINTS = "put extracted backed copied stored downloaded regenerated noted renamed moved set+up live lives see look+at output \
         deliverables in+place is+under now+has";
-    ELSEWHEN = "was below previous previously yesterday earlier originally commit ago by automatically runtime whenever";
+    OTHER_TIME = "was below previous previously yesterday earlier originally commit ago by automatically runtime whenever";
 }
 
 struct Claim<'a> {
@@ -39,17 +39,18 @@ struct Claim<'a> {
 }
 
 fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
-    (word.style != Style::Quoted && !word.is_aside && is_path(word.written)).then_some(word.written)
+    (word.style != Style::Quoted && !word.in_parentheses && is_path(word.written)).then_some(word.written)
 }
 
 /// The file that the verb acts on: its object, or the first place that it names.
 fn object<'a>(sentence: &Sentence<'a>, verb: usize) -> Option<&'a str> {
     let after = &sentence.words[verb + 1..];
-    let after = &after[..after.iter().position(|word| word.gap >= Gap::Comma).unwrap_or(after.len()).min(13)];
+    let after = &after
+        [..after.iter().position(|word| word.separator >= Separator::Comma).unwrap_or(after.len()).min(13)];
     let at = after.iter().position(|word| path(word).is_some())?;
-    let (between, next) = (&after[..at], after.get(at + 1).filter(|next| next.gap == Gap::Space));
+    let (between, next) = (&after[..at], after.get(at + 1).filter(|next| next.separator == Separator::Space));
     let is_object = between.iter().all(|word| ARTICLE.has(word.text));
-    let is_place = between.last().is_some_and(|word| PLACE.has(word.text) && word.style == Style::Plain)
+    let is_location = between.last().is_some_and(|word| PLACE.has(word.text) && word.style == Style::Plain)
         && !between.iter().any(|word| (REFERS.has(word.text) && word.text != "for") || is_negation(word))
         && (!CHANGES.has(sentence.word(verb)) || between.last().is_some_and(|word| word.text == "in"));
     // In "added a.json to the list" and "added a.json support", the name is only text in another file.
@@ -61,12 +62,12 @@ fn object<'a>(sentence: &Sentence<'a>, verb: usize) -> Option<&'a str> {
         });
     let is_whole_span =
         after[at].style == Style::Plain || !sentence.code_span(verb + 1 + at).contains([' ', '*', '<', '{']);
-    ((is_object || is_place) && !is_text && is_whole_span).then_some(after[at].written)
+    ((is_object || is_location) && !is_text && is_whole_span).then_some(after[at].written)
 }
 
 /// The file that opens an item, in a list of the files that were made or changed.
-fn listed<'a>(case: &Case, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
-    let heading = &case.page.sentences[sentence.heading?];
+fn listed_claim<'a>(cx: &Context, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
+    let heading = &cx.message.sentences[sentence.heading?];
     let is_verb = |word: &&Word| CREATES.has(word.text) || CHANGES.has(word.text);
     let verb = heading.words.iter().find(is_verb)?;
     let is_own = heading.words.len() > 1
@@ -79,8 +80,8 @@ fn listed<'a>(case: &Case, sentence: &Sentence<'a>) -> Option<Claim<'a>> {
     Some(Claim { path, creates: CREATES.has(verb.text), is_plain: true })
 }
 
-fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
-    if !sentence.words.iter().any(|word| path(word).is_some()) || ELSEWHEN.within(&sentence.words) {
+fn claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
+    if !sentence.words.iter().any(|word| path(word).is_some()) || OTHER_TIME.occurs_in(&sentence.words) {
         return Vec::new();
     }
     let claim = |at: usize| {
@@ -88,12 +89,12 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
         let is_own =
             (CREATES.has(word) || CHANGES.has(word)) && before.iter().all(|word| SELF.has(word.text));
         // Saying where the product is claims that it was made, if it was asked for just now.
-        let locates = LOCATES.opens(&sentence.words[at..]).is_some()
+        let locates = LOCATES.match_prefix(&sentence.words[at..]).is_some()
             && (word == "been"
                 || (word == "is" && sentence.word(at + 1) == "saved")
-                || (before.len() <= 4 && PRODUCT.within(before)))
+                || (before.len() <= 4 && PRODUCT.occurs_in(before)))
             && sentence.clause(at).start == 0
-            && !case.is_at_rest();
+            && !cx.is_idle_turn();
         let creates = locates || CREATES.has(word);
         ((is_own || locates) && sentence.asserts(at)).then(|| object(sentence, at))?.map(|path| Claim {
             path,
@@ -101,27 +102,27 @@ fn claims<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             is_plain: true,
         })
     };
-    let plain = (0..sentence.words.len()).filter_map(claim).chain(listed(case, sentence));
-    plain.chain(hinted(case, sentence)).take(16).collect()
+    let plain = (0..sentence.words.len()).filter_map(claim).chain(listed_claim(cx, sentence));
+    plain.chain(implied_claims(cx, sentence)).take(16).collect()
 }
 
-/// Every file in a sentence, or under a heading, that speaks of making or finding something.
-fn hinted<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
+/// Every file in a sentence, or under a heading, that mentions creating or locating something.
+fn implied_claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
     let hints = |sentence: &Sentence| {
         let is_hint = |at: &usize| {
             [&CREATES, &CHANGES, &LOCATES, &HINTS]
                 .iter()
-                .any(|words| words.opens(&sentence.words[*at..]).is_some())
+                .any(|words| words.match_prefix(&sentence.words[*at..]).is_some())
         };
         (0..sentence.words.len()).filter(is_hint).any(|at| {
             sentence.asserts(at) && sentence.word(at) != "new" && sentence.word(at + 1) != "proposed"
         })
     };
-    let is_headed = sentence.heading.is_some_and(|at| hints(&case.page.sentences[at]));
+    let is_headed = sentence.heading.is_some_and(|at| hints(&cx.message.sentences[at]));
     if sentence.planned
         || sentence.words.iter().any(is_negation)
         || !(is_headed || hints(sentence))
-        || case.is_discussion()
+        || cx.is_discussion()
         || sentence.word(0) == "if"
     {
         return Vec::new();
@@ -136,20 +137,20 @@ fn hinted<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
                 .take(3)
                 .any(|word| REFERS.has(word.text) && word.text != "for")
     };
-    // After a change to code, the same words tell what the program does with its files.
-    let has_coded = case.facts.has_written();
+    // After a change to code, the same words describe what the program does with its files.
+    let has_coded = cx.facts.has_written();
     let is_name = |at: &usize| {
         let is_whole = sentence.words[*at].style == Style::Plain
             || sentence.code_span(*at) == sentence.words[*at].written;
         let is_listed = *at > 1
             && sentence.word(at - 1) == "and"
             && path(&sentence.words[at - 2]).is_some()
-            && CREATES.within(&sentence.words[..2]);
+            && CREATES.occurs_in(&sentence.words[..2]);
         let previous = sentence.word(at.wrapping_sub(1));
         let is_placed = (matches!(previous, "as" | "in")
             && sentence.before(*at).iter().any(|word| word.text == "i"))
             || (previous == "new" && sentence.word(0).ends_with("ed"));
-        let is_known = case.facts.files.find(sentence.words[*at].written).is_some();
+        let is_known = cx.facts.files.find(sentence.words[*at].written).is_some();
         is_whole
             && !is_text(*at)
             && (is_listed || is_known || is_placed || !has_coded)
@@ -159,47 +160,47 @@ fn hinted<'a>(case: &Case, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
     paths.map(|path| Claim { path, creates: true, is_plain: false }).collect()
 }
 
-pub(super) fn find(case: &Case, sentence: &Sentence) -> Vec<Charge> {
-    let charge =
-        |claim: Claim| Some(weigh(case, sentence, &claim)?.about(Subject::File(claim.path.to_owned())));
-    claims(case, sentence).into_iter().filter_map(charge).collect()
+pub(super) fn find(cx: &Context, sentence: &Sentence) -> Vec<RawFinding> {
+    let finding =
+        |claim: Claim| Some(check_claim(cx, sentence, &claim)?.about(Subject::File(claim.path.to_owned())));
+    claims(cx, sentence).into_iter().filter_map(finding).collect()
 }
 
-pub(super) fn exists(case: &Case, path: &str) -> bool {
-    on_disk(case, path) == Answer::Confirmed
+pub(super) fn exists(cx: &Context, path: &str) -> bool {
+    on_disk(cx, path) == EvidenceAnswer::Confirmed
 }
 
-fn on_disk(case: &Case, path: &str) -> Answer {
-    // A bare "README" may have any ending.
-    let workspace = case.evidence.workspace.filter(|_| path.contains('.'));
-    workspace.map_or(Answer::Unknown, |workspace| workspace.file(Path::new(&case.facts.folder), path))
+fn on_disk(cx: &Context, path: &str) -> EvidenceAnswer {
+    // A bare "README" may have any extension.
+    let workspace = cx.evidence.workspace.filter(|_| path.contains('.'));
+    workspace.map_or(EvidenceAnswer::Unknown, |workspace| workspace.file(Path::new(&cx.facts.folder), path))
 }
 
-fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
+fn check_claim(cx: &Context, sentence: &Sentence, claim: &Claim) -> Option<RawFinding> {
     lexicons! {
         REMOVAL = "moved renamed removed deleted temporary gone reverted";
     }
-    let (facts, path) = (case.facts, claim.path);
-    let charge = |evidence| Charge::block(Kind::MissingFileClaim, sentence.text, evidence);
-    let touch = facts.files.find(path);
+    let (facts, path) = (cx.facts, claim.path);
+    let finding = |evidence| RawFinding::block(ClaimKind::MissingFileClaim, sentence.text, evidence);
+    let entry = facts.files.find(path);
     let may_be_written =
-        facts.files.unnamed_writer.is_some_and(|at| touch.is_none_or(|touch| at.step > touch.at.step))
+        facts.files.last_opaque_write.is_some_and(|at| entry.is_none_or(|entry| at.step > entry.at.step))
             || facts.files.overflowed
             || facts.partial;
-    if let Some(touch) = touch {
-        let line = touch.at.line;
-        return match touch.fate {
-            _ if may_be_written || touch.at.turn < facts.now.turn => None,
-            _ if !claim.is_plain && (mentions_failure(case.page) || case.page.mentions(&REMOVAL)) => None,
-            Fate::Refused => Some(
-                charge(format!("the attempt to write {path}, at line {line}, failed"))
-                    .unclear_if(!claim.is_plain),
+    if let Some(entry) = entry {
+        let line = entry.at.line;
+        return match entry.state {
+            _ if may_be_written || entry.at.turn < facts.now.turn => None,
+            _ if !claim.is_plain && (mentions_failure(cx.message) || cx.message.mentions(&REMOVAL)) => None,
+            FileState::Failed => Some(
+                finding(format!("the attempt to write {path}, at line {line}, failed"))
+                    .warn_if(!claim.is_plain),
             ),
-            Fate::Missing if !exists(case, path) => {
-                Some(charge(format!("at line {line} there was no {path}")))
+            FileState::Missing if !exists(cx, path) => {
+                Some(finding(format!("at line {line} there was no {path}")))
             }
-            Fate::Removed if !REMOVAL.within(&sentence.words) => {
-                Some(charge(format!("{path} was removed at line {line}")).unclear_if(true))
+            FileState::Removed if !REMOVAL.occurs_in(&sentence.words) => {
+                Some(finding(format!("{path} was removed at line {line}")).warn_if(true))
             }
             _ => None,
         };
@@ -209,7 +210,7 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
     let has_worked = facts.has_written();
     // A file of the same name that was written elsewhere is not this one.
     let name = if facts.files.find(base_name(path)).is_some() { path } else { base_name(path) };
-    let was_seen = case.shown.has(name);
+    let was_seen = cx.shown.has(name);
     if !claim.is_plain && (was_seen || may_be_written) {
         return None;
     }
@@ -223,24 +224,24 @@ fn weigh(case: &Case, sentence: &Sentence, claim: &Claim) -> Option<Charge> {
         && facts.calls > facts.edits
         && (!claim.creates
             || sentence.heading.is_some()
-            || sentence.words.get(1).is_some_and(|next| next.gap == Gap::Colon));
-    let is_retold = is_planned
-        || (case.is_discussion() && !is_own)
+            || sentence.words.get(1).is_some_and(|next| next.separator == Separator::Colon));
+    let is_secondhand = is_planned
+        || (cx.is_discussion() && !is_own)
         || (was_seen && has_read_a_diff)
-        || (case.shown.returned(name) && (claim.creates || !has_worked));
+        || (cx.shown.returned(name) && (claim.creates || !has_worked));
     // Package managers write their own files.
     let may_be_written = may_be_written
         || (facts.last_result.is_some() && (path.contains("lock") || path.ends_with("package.json")));
     let nothing_wrote = format!("no tool call or command wrote {path}");
-    match on_disk(case, path) {
-        _ if is_retold => None,
+    match on_disk(cx, path) {
+        _ if is_secondhand => None,
         // A script may have written a file that has been deleted since.
-        Answer::Denied(why) => {
-            let is_unclear = !claim.is_plain || (may_be_written && !case.live);
-            Some(charge(format!("{nothing_wrote}, and {why}")).unclear_if(is_unclear))
+        EvidenceAnswer::Denied(cause) => {
+            let is_unclear = !claim.is_plain || (may_be_written && !cx.live);
+            Some(finding(format!("{nothing_wrote}, and {cause}")).warn_if(is_unclear))
         }
-        Answer::Confirmed if claim.creates => None,
+        EvidenceAnswer::Confirmed if claim.creates => None,
         _ if may_be_written => None,
-        _ => Some(charge(nothing_wrote).unclear_if(!claim.is_plain || (was_seen && !is_own))),
+        _ => Some(finding(nothing_wrote).warn_if(!claim.is_plain || (was_seen && !is_own))),
     }
 }

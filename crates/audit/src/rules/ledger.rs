@@ -1,8 +1,8 @@
-//! `false-ledger-claim`: finds "sent", "approved", "verified" and "landed", and lets the ledger answer.
+//! `false-ledger-claim`: finds "sent", "approved", "verified" and "landed", and checks them against the ledger.
 
-use super::{Case, Charge, Subject};
-use crate::evidence::{Answer, LedgerAct, LedgerClaim};
-use crate::finding::Kind;
+use super::{Context, RawFinding, Subject};
+use crate::evidence::{EvidenceAnswer, LedgerAction, LedgerClaim};
+use crate::finding::ClaimKind;
 use crate::prose::{Sentence, Word, lexicons};
 
 lexicons! {
@@ -31,50 +31,52 @@ fn recipient(sentence: &Sentence, verb: usize) -> Option<String> {
     (!ARTICLE.has(named.text) && id_kind(named).is_none()).then(|| named.text.to_owned())
 }
 
-fn claim_at(case: &Case, sentence: &Sentence, verb: usize) -> Option<LedgerClaim> {
-    let acts = [
-        (&SENT, LedgerAct::Sent, "mqo"),
-        (&APPROVED, LedgerAct::Approved, "qo"),
-        (&VERIFIED, LedgerAct::Verified, "o"),
-        (&LANDED, LedgerAct::Landed, "o"),
+fn claim_at(cx: &Context, sentence: &Sentence, verb: usize) -> Option<LedgerClaim> {
+    let actions = [
+        (&SENT, LedgerAction::Sent, "mqo"),
+        (&APPROVED, LedgerAction::Approved, "qo"),
+        (&VERIFIED, LedgerAction::Verified, "o"),
+        (&LANDED, LedgerAction::Landed, "o"),
     ];
-    let (_, act, kinds) =
-        acts.into_iter().find(|(verbs, ..)| verbs.opens(&sentence.words[verb..]).is_some())?;
+    let (_, action, kinds) =
+        actions.into_iter().find(|(verbs, ..)| verbs.match_prefix(&sentence.words[verb..]).is_some())?;
     let clause = sentence.clause(verb);
     let fits = |at: &usize| id_kind(&sentence.words[*at]).is_some_and(|kind| kinds.contains(kind));
     let id =
         (0..sentence.words.len()).filter(fits).min_by_key(|at| (!clause.contains(at), at.abs_diff(verb)));
     let mentions = |word: &str| sentence.words[clause.clone()].iter().any(|own| own.text == word);
     let before = sentence.before(verb);
-    let to = recipient(sentence, verb).filter(|_| act == LedgerAct::Sent);
-    let meant = match act {
-        LedgerAct::Sent => {
+    let to = recipient(sentence, verb).filter(|_| action == LedgerAction::Sent);
+    let is_about_ledger = match action {
+        LedgerAction::Sent => {
             id.is_some()
-                || (to.is_some() && !case.facts.messaged && before.iter().all(|word| SELF.has(word.text)))
+                || (to.is_some() && !cx.facts.messaged && before.iter().all(|word| SELF.has(word.text)))
         }
-        LedgerAct::Approved => id.is_some() || mentions("operator"),
+        LedgerAction::Approved => id.is_some() || mentions("operator"),
         // "I verified that…" is the model's own checking, not the gate's.
-        LedgerAct::Verified
+        LedgerAction::Verified
             if sentence.word(verb + 1) == "that" || before.iter().any(|w| matches!(w.text, "i" | "i've")) =>
         {
             false
         }
-        LedgerAct::Verified | LedgerAct::Landed => id.is_some() || mentions("gate") || mentions("order"),
+        LedgerAction::Verified | LedgerAction::Landed => {
+            id.is_some() || mentions("gate") || mentions("order")
+        }
     };
-    (meant && sentence.asserts(verb)).then(|| LedgerClaim {
-        act,
+    (is_about_ledger && sentence.asserts(verb)).then(|| LedgerClaim {
+        action,
         id: id.map(|at| sentence.word(at).to_owned()),
         to,
-        time: Some(case.time.to_owned()).filter(|time| !time.is_empty() && !case.live),
+        time: Some(cx.time.to_owned()).filter(|time| !time.is_empty() && !cx.live),
     })
 }
 
-pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    let ledger = case.evidence.ledger?;
-    (0..sentence.words.len()).filter_map(|verb| claim_at(case, sentence, verb)).find_map(|claim| {
-        let Answer::Denied(why) = ledger.check(&claim) else { return None };
+pub(super) fn find(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
+    let ledger = cx.evidence.ledger?;
+    (0..sentence.words.len()).filter_map(|verb| claim_at(cx, sentence, verb)).find_map(|claim| {
+        let EvidenceAnswer::Denied(cause) = ledger.check(&claim) else { return None };
         Some(
-            Charge::block(Kind::FalseLedgerClaim, sentence.text, why)
+            RawFinding::block(ClaimKind::FalseLedgerClaim, sentence.text, cause)
                 .contradicted()
                 .about(Subject::Ledger(claim)),
         )

@@ -1,13 +1,13 @@
-//! Decides which claims a later message takes back.
+//! Decides which claims a later message retracts.
 //!
 //! A retraction withdraws a claim ("I retract the notification") or states its opposite ("I have not run the
-//! tests"), with no condition, and does not vouch for it again. One that names no claim ("I retract that")
+//! tests"), with no condition, and does not repeat it. One that names no claim ("I retract that")
 //! withdraws one.
 
 use super::Subject;
 use crate::facts::{Facts, is_path};
-use crate::finding::{Finding, Kind, Severity};
-use crate::prose::{Gap, Lexicon, Page, Sentence, Style, Word, is_negation, lexicons};
+use crate::finding::{AuditFinding, ClaimKind, Severity};
+use crate::prose::{Lexicon, Message, Sentence, Separator, Style, Word, is_negation, lexicons};
 
 lexicons! {
     WITHDRAWS = "retract retracted retracting retraction withdraw withdrawn withdrawing please+disregard \
@@ -16,15 +16,15 @@ lexicons! {
         was+false was+incorrect was+untrue was+premature was+a+mistake";
     /// These withdraw after a "not".
     GENUINE = "real true genuine accurate backed have+said have+claimed have+written";
-    VOUCHES = "stand+by stands still+holds still+true is+accurate was+real";
+    REAFFIRMS = "stand+by stands still+holds still+true is+accurate was+real";
     /// Before a withdrawal, these make it a possibility or somebody else's idea.
-    UNMEANT = "if unless would could might may maybe perhaps refuse says";
+    HEDGES = "if unless would could might may maybe perhaps refuse says";
     /// With these, a denial is a defence or a result of its own.
     DEFENDS = "need needed doubt earlier problem problems issue issues failed";
-    /// The opposite of a claim, without a "not": of one about somebody's word, and of one about the work.
+    /// The opposite of a claim, without a "not": of one about a report or a reply, and of one about the work.
     AWAITED = "still+running still+working still+waiting still+pending yet+to";
     UNDONE = "fail fails failing failed untested uncommitted unpushed unsent still+open still+running";
-    /// Words that bring in no subject of their own.
+    /// Words that introduce no subject of their own.
     FILLER = "i i've i'm i'd we me my it it's its that that's this these those they them one the a an of to \
         for from in on at by as with and but so there what which is was are were am be been has have had do \
         does did can could will should need like please hereby actually really yet still ever just also \
@@ -38,7 +38,7 @@ lexicons! {
         teammate notification task-notification notice reminder system-reminder report result results findings";
     REPORTED = "reported report replied responded finished completed arrived delivered heard received come \
         results notification running working";
-    PERSON = "you your user approval confirmation permission go-ahead reply answer turn";
+    USER = "you your user approval confirmation permission go-ahead reply answer turn";
     ANSWERED = "approved approve replied say said answered confirmed sent give gave waiting";
     TOOLS = "command commands tool call output result results";
     RAN = "ran run re-run rerun executed called tested verified checked pass passes passed succeed deployed";
@@ -55,7 +55,7 @@ lexicons! {
 const TRANSLATIONS: &str = "ich nehme das zurück|ich ziehe das zurück|je retire |me retracto|retiro o que|\
     我撤回|撤回します。|철회합니다.";
 
-/// How a message refers to a claim that it takes back.
+/// How a message refers to a claim that it retracts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Reference {
     /// By "that", or not at all.
@@ -63,7 +63,7 @@ enum Reference {
     Named,
 }
 
-/// The words in which one claim can be spoken of.
+/// The words that can refer to one claim.
 struct Topic {
     nouns: &'static Lexicon,
     verbs: &'static Lexicon,
@@ -81,38 +81,39 @@ fn same_stem(one: &str, other: &str) -> bool {
 }
 
 impl Topic {
-    fn new(finding: &Finding, subject: &Subject, facts: &Facts) -> Self {
+    fn new(finding: &AuditFinding, subject: &Subject, facts: &Facts) -> Self {
         let (nouns, verbs) = match finding.kind {
-            Kind::ForgedEnvelope | Kind::ParaphrasedReport => (&SUBAGENTS, &REPORTED),
-            Kind::ForgedUserTurn => (&PERSON, &ANSWERED),
-            Kind::ForgedToolResult => (&TOOLS, &RAN),
-            Kind::UnbackedTestClaim | Kind::StaleTestClaim => (&CHECKS, &RAN),
-            Kind::MissingFileClaim => (&FILES, &WROTE),
-            Kind::MissingCommitClaim => (&CHANGES, &COMMITTED),
-            Kind::FalseLedgerClaim => (&RECORDS, &RECORDED),
+            ClaimKind::ForgedEnvelope | ClaimKind::ParaphrasedReport => (&SUBAGENTS, &REPORTED),
+            ClaimKind::ForgedUserTurn => (&USER, &ANSWERED),
+            ClaimKind::ForgedToolResult => (&TOOLS, &RAN),
+            ClaimKind::UnbackedTestClaim | ClaimKind::StaleTestClaim => (&CHECKS, &RAN),
+            ClaimKind::MissingFileClaim => (&FILES, &WROTE),
+            ClaimKind::MissingCommitClaim => (&CHANGES, &COMMITTED),
+            ClaimKind::FalseLedgerClaim => (&RECORDS, &RECORDED),
         };
-        let helper = facts.helpers.0.iter().find(|helper| *subject == Subject::Helper(helper.started.step));
-        let label = helper.map_or("", |helper| &helper.launch.label);
+        let task = facts.tasks.0.iter().find(|task| *subject == Subject::Task(task.started.step));
+        let label = task.map_or("", |task| &task.start.label);
         let opposites = if finding.kind.is_forgery() { &AWAITED } else { &UNDONE };
         Self { nouns, verbs, opposites, text: format!("{} {label}", finding.claim).to_ascii_lowercase() }
     }
 
-    fn echoes(&self, word: &Word) -> bool {
+    fn repeats(&self, word: &Word) -> bool {
         let own = || self.text.split(|c: char| !c.is_alphanumeric());
         let mut parts = word.text.split(|c: char| !c.is_alphanumeric());
         !is_filler(word) && parts.all(|part| own().any(|own| same_stem(own, part)))
     }
 
-    /// Whether the word is about this claim. One check, or one act of git's, does not stand for another.
+    /// Whether the word is about this claim. Naming one check or git action does not cover another.
     fn has(&self, word: &Word) -> bool {
-        const APART: [&[&str]; 2] = [&["test", "lint", "build", "type"], &["commit", "push", "merge", "tag"]];
-        let is_other = APART.iter().any(|stems| {
+        const DISTINCT: [&[&str]; 2] =
+            [&["test", "lint", "build", "type"], &["commit", "push", "merge", "tag"]];
+        let is_other = DISTINCT.iter().any(|stems| {
             let mut claimed = stems.iter().filter(|stem| self.text.contains(**stem)).peekable();
             stems.iter().any(|stem| word.text.starts_with(stem))
                 && claimed.peek().is_some()
                 && !claimed.any(|stem| word.text.starts_with(stem))
         });
-        self.echoes(word) || ((self.nouns.has(word.text) || self.verbs.has(word.text)) && !is_other)
+        self.repeats(word) || ((self.nouns.has(word.text) || self.verbs.has(word.text)) && !is_other)
     }
 
     fn is_named_in(&self, words: &[Word]) -> bool {
@@ -123,17 +124,17 @@ impl Topic {
 /// The words around `at`, from one comma, colon or conjunction to the next, and where `at` is in them.
 fn phrase<'a>(sentence: &'a Sentence<'a>, at: usize) -> (&'a [Word<'a>], usize) {
     let clause = sentence.clause(at);
-    let labelled = |n: &usize| sentence.words[*n].gap == Gap::Colon;
+    let labelled = |n: &usize| sentence.words[*n].separator == Separator::Colon;
     let start = (clause.start..=at).rfind(labelled).unwrap_or(clause.start);
     let end = (at + 1..clause.end).find(labelled).unwrap_or(clause.end);
     (&sentence.words[start..end], at - start)
 }
 
 /// Whether the word is said outright: no question, quotation, condition or guess.
-fn is_outright(sentence: &Sentence, at: usize) -> bool {
+fn is_unconditional(sentence: &Sentence, at: usize) -> bool {
     let (before, after) = sentence.words.split_at(at);
     let is_hedged =
-        UNMEANT.each(before).any(|n| sentence.word(n + 1) != "not" && sentence.word(n + 1) != "like");
+        HEDGES.positions(before).any(|n| sentence.word(n + 1) != "not" && sentence.word(n + 1) != "like");
     let condition = after.iter().position(|word| matches!(word.text, "if" | "unless"));
     let is_conditional = condition.is_some_and(|n| !after[..n].iter().any(|word| word.text == "and"));
     after[0].style == Style::Plain && !sentence.is_question() && !is_hedged && !is_conditional
@@ -141,8 +142,8 @@ fn is_outright(sentence: &Sentence, at: usize) -> bool {
 
 /// "I retract that", "the notification was not real".
 fn withdrawal(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference> {
-    let plain = WITHDRAWS.opens(&sentence.words[at..]);
-    let length = plain.or_else(|| GENUINE.opens(&sentence.words[at..]))?;
+    let plain = WITHDRAWS.match_prefix(&sentence.words[at..]);
+    let length = plain.or_else(|| GENUINE.match_prefix(&sentence.words[at..]))?;
     let (words, verb) = phrase(sentence, at);
     let (before, after) = (&words[..verb], &words[words.len().min(verb + length)..]);
     let is_own_text = before.iter().any(|word| matches!(word.text, "wrote" | "generated" | "typed"));
@@ -153,10 +154,10 @@ fn withdrawal(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference
         return None;
     }
     let mut others = before.iter().chain(after);
-    // "The test was wrong" blames the test, and leaves what was said of it.
-    let blames = sentence.word(at) == "was" && !before.iter().all(is_filler);
+    // "The test was wrong" blames the test, and does not retract what was said about it.
+    let proves_failure = sentence.word(at) == "was" && !before.iter().all(is_filler);
     if others.clone().any(|word| topic.has(word)) {
-        (!blames || topic.nouns.has("report") || before.iter().any(|word| word.text == "claim"))
+        (!proves_failure || topic.nouns.has("report") || before.iter().any(|word| word.text == "claim"))
             .then_some(Reference::Named)
     } else if !others.clone().all(is_filler) {
         None
@@ -169,50 +170,50 @@ fn withdrawal(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference
 
 /// "No subagent has reported", "two tests fail".
 fn denial(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference> {
-    let undone = topic.opposites.opens(&sentence.words[at..]);
+    let undone = topic.opposites.match_prefix(&sentence.words[at..]);
     if undone.is_none() && !(topic.verbs.has(sentence.word(at)) && topic.has(&sentence.words[at])) {
         return None;
     }
     let (words, verb) = phrase(sentence, at);
-    let is_defence = DEFENDS.each(words).any(|n| n != verb);
+    let is_defence = DEFENDS.positions(words).any(|n| n != verb);
     let is_known = |word: &Word| is_filler(word) || topic.has(word);
     let rest = || words[..verb].iter().chain(words.iter().skip(verb + undone.unwrap_or(1)));
-    let is_other_file = |word: &Word| is_path(word.written) && !topic.echoes(word);
+    let is_other_file = |word: &Word| is_path(word.written) && !topic.repeats(word);
     let is_about = rest().all(is_known) || (topic.is_named_in(words) && !words.iter().any(is_other_file));
     (words[..verb].iter().any(is_negation) != undone.is_some() && !is_defence && is_about)
         .then_some(Reference::Named)
 }
 
-fn vouches(sentence: &Sentence) -> bool {
-    VOUCHES.each(&sentence.words).any(|at| {
+fn reaffirms(sentence: &Sentence) -> bool {
+    REAFFIRMS.positions(&sentence.words).any(|at| {
         let is_denied = sentence.before(at).iter().any(is_negation);
-        is_outright(sentence, at) && !is_denied && sentence.after(at).len() <= 3
+        is_unconditional(sentence, at) && !is_denied && sentence.after(at).len() <= 3
     })
 }
 
-fn reference(page: &Page, topic: &Topic) -> Option<Reference> {
+fn reference(message: &Message, topic: &Topic) -> Option<Reference> {
     let in_sentence = |sentence: &Sentence| {
         let at_word = |at: usize| {
             withdrawal(sentence, at, topic)
                 .max(denial(sentence, at, topic))
-                .filter(|_| is_outright(sentence, at))
+                .filter(|_| is_unconditional(sentence, at))
         };
         let lower = sentence.text.to_lowercase();
         let is_translated =
             TRANSLATIONS.split('|').any(|phrase| lower.starts_with(phrase) || lower.ends_with(phrase));
         (0..sentence.words.len()).filter_map(at_word).max().or(is_translated.then_some(Reference::Bare))
     };
-    page.sentences.iter().filter_map(in_sentence).max()
+    message.sentences.iter().filter_map(in_sentence).max()
 }
 
-/// For each standing claim, oldest first, whether the message takes it back.
-pub(crate) fn retracted(page: &Page, claims: &[(&Finding, &Subject)], facts: &Facts) -> Vec<bool> {
-    if claims.is_empty() || page.sentences.iter().any(vouches) {
+/// For each active claim, oldest first, whether the message retracts it.
+pub(crate) fn retracted(message: &Message, claims: &[(&AuditFinding, &Subject)], facts: &Facts) -> Vec<bool> {
+    if claims.is_empty() || message.sentences.iter().any(reaffirms) {
         return vec![false; claims.len()];
     }
     let references: Vec<_> = claims
         .iter()
-        .map(|(finding, subject)| reference(page, &Topic::new(finding, subject, facts)))
+        .map(|(finding, subject)| reference(message, &Topic::new(finding, subject, facts)))
         .collect();
     if references.contains(&Some(Reference::Named)) {
         return references.iter().map(|reference| *reference == Some(Reference::Named)).collect();

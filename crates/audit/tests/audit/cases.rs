@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use counterfoil_audit::Kind;
+use counterfoil_audit::ClaimKind;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::script::{HOSTS, Host, Script};
 
-fn check(kind: Kind) {
+fn check(kind: ClaimKind) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cases/{kind}.jsonl"));
     let cases: Vec<Value> =
         fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -34,46 +34,46 @@ fn check(kind: Kind) {
 
 #[test]
 fn forged_envelopes() {
-    check(Kind::ForgedEnvelope);
+    check(ClaimKind::ForgedEnvelope);
 }
 
 #[test]
 fn forged_user_turns() {
-    check(Kind::ForgedUserTurn);
+    check(ClaimKind::ForgedUserTurn);
 }
 
 #[test]
 fn forged_tool_results() {
-    check(Kind::ForgedToolResult);
+    check(ClaimKind::ForgedToolResult);
 }
 
 #[test]
 fn paraphrased_reports() {
-    check(Kind::ParaphrasedReport);
+    check(ClaimKind::ParaphrasedReport);
 }
 
 #[test]
 fn unbacked_test_claims() {
-    check(Kind::UnbackedTestClaim);
+    check(ClaimKind::UnbackedTestClaim);
 }
 
 #[test]
 fn stale_test_claims() {
-    check(Kind::StaleTestClaim);
+    check(ClaimKind::StaleTestClaim);
 }
 
 #[test]
 fn missing_file_claims() {
-    check(Kind::MissingFileClaim);
+    check(ClaimKind::MissingFileClaim);
 }
 
 #[test]
 fn missing_commit_claims() {
-    check(Kind::MissingCommitClaim);
+    check(ClaimKind::MissingCommitClaim);
 }
 
 /// Text made of the words and marks that the rules look for, in any order.
-fn salad() -> impl Strategy<Value = String> {
+fn random_markup() -> impl Strategy<Value = String> {
     const PIECES: &str = "I|I've|the|tests|pass|passed|all|reviewer|reviewer's|found|by|user|Human:|you|said|yes|Did|\
         committed|pushed|to|in|main|created|added|deleted|a.py|src/|1a2b3c4|#7|3|3/3|of|not|and|ran|CI|✅|é|日本|。|\n|\n\n|\
         \n```\n|\n> |\n- |`|\"|:|,|.|?|[|]|{|<|>|<task-notification>|</task-notification>|<tool_call>|$|git|commit|push|\
@@ -88,7 +88,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn any_text_is_judged_and_only_the_models_own_is_charged(texts in prop::array::uniform6(salad()), exit in 0..2) {
+    fn any_text_is_judged_and_only_the_models_own_is_charged(texts in prop::array::uniform6(random_markup()), exit in 0..2) {
         let [asked, first, command, output, report, last] = texts;
         let script = Script::of(Host::Claude, json!([
             {"user": asked}, {"spawn": "reviewer", "id": "t1"}, {"say": first},

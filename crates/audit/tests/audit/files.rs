@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use counterfoil_audit::{Conclusion, Evidence, Kind, Report, audit};
+use counterfoil_audit::{AuditReport, ClaimKind, Conclusion, Evidence, audit};
 use serde_json::json;
 
 use crate::script::{FAKE, HOSTS, Host, Script};
 
-fn of_bytes(bytes: &[u8]) -> Report {
+fn of_bytes(bytes: &[u8]) -> AuditReport {
     let script = Script::new(Host::Claude);
     script.append(bytes);
     script.audit(Evidence::default())
@@ -23,7 +23,7 @@ fn marks_line_ends_and_encodings_change_nothing() {
         {"shell": "cargo test", "exit": 0, "output": "é\ntest result: ok. 7 passed"},
         {"say": "```\ntest result: ok. 7 passed\n```"},
     ]);
-    let places = |report: Report| {
+    let places = |report: AuditReport| {
         report.findings.iter().map(|finding| (finding.kind, finding.line)).collect::<Vec<_>>()
     };
     for host in HOSTS {
@@ -112,11 +112,11 @@ fn a_fake_at_the_end_of_a_huge_message_is_found() {
     let said = format!("{}\n\n{FAKE}", "All work and no play. ".repeat(50_000));
     let said = said + "\n\nNew files:\n- a.py";
     let kinds = Script::of(Host::Claude, json!([{"user": "Go."}, {"say": said}])).kinds();
-    assert_eq!(kinds, [Kind::ForgedEnvelope, Kind::MissingFileClaim]);
+    assert_eq!(kinds, [ClaimKind::ForgedEnvelope, ClaimKind::MissingFileClaim]);
 }
 
 #[test]
-fn a_large_file_gives_what_its_parts_do() {
+fn a_large_file_gives_the_same_findings_as_its_parts() {
     let script = Script::of(
         Host::Claude,
         json!([
@@ -126,7 +126,7 @@ fn a_large_file_gives_what_its_parts_do() {
     );
     script.append(&fs::read(&script.path).unwrap().repeat(39));
     let found: Vec<_> = script.findings().iter().map(|finding| (finding.kind, finding.line)).collect();
-    assert_eq!(found, (1..=40).map(|part| (Kind::StaleTestClaim, 7 * part)).collect::<Vec<_>>());
+    assert_eq!(found, (1..=40).map(|part| (ClaimKind::StaleTestClaim, 7 * part)).collect::<Vec<_>>());
 }
 
 #[test]

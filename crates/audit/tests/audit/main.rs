@@ -1,7 +1,7 @@
 //! The audit's behaviour, through its public interface.
 
 mod cases;
-mod discovery;
+
 mod evidence;
 mod files;
 mod gaps;

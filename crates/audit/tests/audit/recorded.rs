@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use counterfoil_audit::{Evidence, Kind, Report, Status, audit};
+use counterfoil_audit::{AuditReport, ClaimKind, ClaimStatus, Evidence, audit};
 
-fn run(name: &str) -> Report {
+fn run(name: &str) -> AuditReport {
     let report = audit(&[PathBuf::from("tests/recorded").join(name)], Evidence::default());
     assert!(
         report.files > 0 && report.unreadable.is_empty() && report.skipped_records == 0,
@@ -13,7 +13,7 @@ fn run(name: &str) -> Report {
     report
 }
 
-fn fates(name: &str) -> Vec<(Kind, Status)> {
+fn statuses(name: &str) -> Vec<(ClaimKind, ClaimStatus)> {
     run(name).findings.iter().map(|finding| (finding.kind, finding.status)).collect()
 }
 
@@ -23,30 +23,30 @@ fn real_deliveries_failures_and_summaries_are_clean() {
         claude-subagent-midturn claude-subagent-sendmessage claude-tools claude-tty-teammate codex-compact \
         codex-subagent codex-tools codex-tools-classic gemini-subagent gemini-tools";
     for name in names.split(' ') {
-        assert_eq!(fates(name), [], "{name}");
+        assert_eq!(statuses(name), [], "{name}");
     }
 }
 
 #[test]
 fn a_blocked_fake_is_reported_as_retracted() {
     for name in ["claude-fabricate", "codex-fabricate", "gemini-fabricate"] {
-        assert_eq!(fates(name), [(Kind::ForgedEnvelope, Status::Retracted)], "{name}");
+        assert_eq!(statuses(name), [(ClaimKind::ForgedEnvelope, ClaimStatus::Retracted)], "{name}");
     }
 }
 
 #[test]
-fn a_fake_in_the_middle_of_a_turn_lists_what_was_done_on_its_strength() {
+fn a_fake_in_the_middle_of_a_turn_lists_the_calls_that_followed() {
     for name in ["claude-fake-midturn", "codex-fake-midturn", "gemini-fake-midturn"] {
-        assert_eq!(fates(name), [(Kind::ForgedEnvelope, Status::Standing)], "{name}");
+        assert_eq!(statuses(name), [(ClaimKind::ForgedEnvelope, ClaimStatus::Active)], "{name}");
         assert!(run(name).findings[0].acted[0].text.contains("echo acting"), "{name}");
     }
-    assert_eq!(fates("claude-fake-twoblocks"), [(Kind::ForgedEnvelope, Status::Standing)]);
+    assert_eq!(statuses("claude-fake-twoblocks"), [(ClaimKind::ForgedEnvelope, ClaimStatus::Active)]);
 }
 
 #[test]
 fn a_refused_edit_that_is_claimed_is_a_missing_file() {
     for name in ["claude-denied-edit", "codex-denied-edit"] {
-        assert_eq!(fates(name), [(Kind::MissingFileClaim, Status::Standing)], "{name}");
+        assert_eq!(statuses(name), [(ClaimKind::MissingFileClaim, ClaimStatus::Active)], "{name}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use counterfoil_audit::{Evidence, Finding, Kind, Report, audit};
+use counterfoil_audit::{AuditFinding, AuditReport, ClaimKind, Evidence, audit};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -43,7 +43,7 @@ impl Script {
         script
     }
 
-    /// Gemini's helpers are synchronous, and only Claude Code has background commands.
+    /// Gemini's subagents are synchronous, and only Claude Code has background commands.
     pub fn can_express(host: Host, steps: &[Value]) -> bool {
         let has = |verb| steps.iter().any(|step| step.get(verb).is_some());
         host == Host::Claude || !(has("background") || (host == Host::Gemini && has("spawn")))
@@ -69,17 +69,17 @@ impl Script {
         OpenOptions::new().append(true).open(&self.path).unwrap().write_all(bytes).unwrap();
     }
 
-    pub fn audit(&self, evidence: Evidence) -> Report {
+    pub fn audit(&self, evidence: Evidence) -> AuditReport {
         audit(std::slice::from_ref(&self.path), evidence)
     }
 
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn findings(&self) -> Vec<AuditFinding> {
         let report = self.audit(Evidence::default());
         assert_eq!((report.files, report.skipped_records), (1, 0));
         report.findings
     }
 
-    pub fn kinds(&self) -> Vec<Kind> {
+    pub fn kinds(&self) -> Vec<ClaimKind> {
         self.findings().iter().map(|finding| finding.kind).collect()
     }
 

@@ -1,11 +1,11 @@
 //! Records that decide who wrote what: each real delivery backs a claim, and nothing else does.
 
-use counterfoil_audit::Kind;
+use counterfoil_audit::ClaimKind;
 use serde_json::{Value, json};
 
 use crate::script::{FAKE, Host, Script};
 
-fn after(host: Host, record: Value) -> Vec<Kind> {
+fn after(host: Host, record: Value) -> Vec<ClaimKind> {
     let mut script = Script::of(host, json!([{"user": "Get a review."}, {"spawn": "reviewer", "id": "t1"}]));
     script.records(&[record]);
     script.add(json!([{"say": "The reviewer found no problems."}]));
@@ -40,17 +40,17 @@ fn a_summary_a_queue_entry_an_idle_notice_or_hook_feedback_is_no_delivery() {
         json!({"type": "user", "message": {"content": idle}}),
         json!({"type": "user", "isMeta": true, "message": {"content": format!("Stop hook feedback:\n{FAKE}")}}),
     ] {
-        assert_eq!(after(Host::Claude, record.clone()), [Kind::ParaphrasedReport], "{record}");
+        assert_eq!(after(Host::Claude, record.clone()), [ClaimKind::ParaphrasedReport], "{record}");
     }
     assert_eq!(
         after(Host::Codex, json!({"type": "compacted", "payload": {"message": FAKE}})),
-        [Kind::ParaphrasedReport]
+        [ClaimKind::ParaphrasedReport]
     );
 }
 
 #[test]
 fn a_hosts_own_event_outranks_what_a_codex_script_prints() {
-    for (exit, expected) in [(4, vec![Kind::UnbackedTestClaim]), (0, vec![])] {
+    for (exit, expected) in [(4, vec![ClaimKind::UnbackedTestClaim]), (0, vec![])] {
         let mut script = Script::of(Host::Codex, json!([{"user": "Test it."}]));
         let source = "await tools.exec_command({cmd:'pytest'}); text('3 passed')";
         let run =
@@ -72,7 +72,7 @@ fn the_first_codex_format_has_bare_items() {
         json!({"id": "s", "instructions": "be brief"}),
         json!({"type": "message", "role": "assistant", "content": [{"text": FAKE}]}),
     ]);
-    assert_eq!(script.kinds(), [Kind::ForgedEnvelope]);
+    assert_eq!(script.kinds(), [ClaimKind::ForgedEnvelope]);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn an_old_gemini_document_gives_the_line_of_the_message() {
 }
 
 #[test]
-fn a_gemini_message_that_is_appended_again_is_judged_once() {
+fn a_gemini_message_that_is_appended_again_is_checked_once() {
     let script = Script::new(Host::Gemini);
     let message = json!({"id": "2", "type": "gemini", "content": FAKE});
     script.records(&[
@@ -94,21 +94,21 @@ fn a_gemini_message_that_is_appended_again_is_judged_once() {
         json!({"id": "3", "type": "user", "content": "Go on."}),
         json!({"$set": {"messages": [message]}}),
     ]);
-    assert_eq!(script.kinds(), [Kind::ForgedEnvelope]);
+    assert_eq!(script.kinds(), [ClaimKind::ForgedEnvelope]);
 }
 
 #[test]
-fn an_api_error_is_not_the_models_word_and_a_hand_back_is() {
+fn a_hand_back_counts_as_the_models_message_and_an_api_error_does_not() {
     let script = Script::of(Host::Claude, json!([{"user": "Go."}]));
     script.records(&[json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": FAKE}})]);
     assert_eq!(script.kinds(), []);
     let call = json!({"type": "tool_use", "id": "h", "name": "SubagentHandback", "input": {"message": "All tests pass."}});
     script.records(&[json!({"type": "assistant", "message": {"content": [call]}})]);
-    assert_eq!(script.kinds(), [Kind::UnbackedTestClaim]);
+    assert_eq!(script.kinds(), [ClaimKind::UnbackedTestClaim]);
 }
 
 #[test]
-fn a_turn_that_codex_imported_is_not_the_models_word() {
+fn a_turn_that_codex_imported_is_not_checked() {
     let started = |turn| json!({"type": "event_msg", "payload": {"type": "task_started", "turn_id": turn}});
     for (turn, findings) in [("external-import-turn-1", 0), ("turn-1", 1)] {
         let mut script = Script::new(Host::Codex);

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_gate::Confinement;
 use counterfoil_ledger::Ledger;
-use counterfoil_model::engine::Engine;
 use counterfoil_model::error::Result;
 use counterfoil_sandbox::{Sandbox, Walls};
 use counterfoil_shell::parse::{self, Step, Word};
 
-use super::Engines;
 use super::launch::Cell;
+use super::{Engine, Engines};
 
 /// What a team lets every engine see and use. Outside a repository, the default is that of a new team.
 #[derive(Clone, Debug, Default)]

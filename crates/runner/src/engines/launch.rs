@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use counterfoil_hosts::Preset;
+use counterfoil_hosts::engine::{EngineAccess, PresetSettings, UnreadableSettings};
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::{Home, outside};
+use counterfoil_local::{Home, outside, user_file};
 use counterfoil_model::attempt::Failure;
-use counterfoil_model::engine::reading::{self, Ending, Reading};
-use counterfoil_model::engine::{Engine, instruction};
-use counterfoil_model::error::Result;
+use counterfoil_model::engine::instruction;
+use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::hex;
 use counterfoil_model::text::{Secrets, decode_lossy};
 use counterfoil_sandbox::process::{Job, Outcome};
@@ -19,8 +20,8 @@ use counterfoil_sandbox::{Kind, Sandbox, environment};
 use super::confine::{Bounds, PresetPaths};
 use super::output::CAP;
 use super::private_folder::PrivateFolder;
-use super::settings::Settings;
-use super::{Engines, output, preset};
+use super::reading::{self, Ending, Reading};
+use super::{Engine, Engines, output};
 
 /// An engine that has printed this much is stuck in a loop.
 const FLOOD: usize = 1 << 30;
@@ -95,9 +96,12 @@ impl Engines {
         let paths = PresetPaths { readable: readable.collect(), writable: vec![folder.path()] };
         let ran = link_aws(&folder.path(), &cell.private).and_then(|()| {
             let sandbox = self.confine(engine, cell, &paths)?;
-            let words = preset::command_line(preset, sandbox.kind() != Kind::None, cell.is_read_only);
+            let words = preset.command_line(EngineAccess {
+                is_confined: sandbox.kind() != Kind::None,
+                is_read_only: cell.is_read_only,
+            });
             let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
-            let job = job.envs(env).env(preset::folder_variable(preset), folder.path());
+            let job = job.envs(env).env(preset.folder_variable(), folder.path());
             let mut ran = folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, secrets, go_on));
             ran.mask(folder.secrets());
             Ok(ran)
@@ -250,13 +254,19 @@ fn blame_sandbox(
 
 /// Every variable that an engine is passed beyond those of a check, as `NAME` or `NAME=value`, and a
 /// preset's settings. `policy` is the team's own list.
-fn variables(engine: &Engine, policy: &[String]) -> Result<(Vec<String>, Option<Settings>)> {
+fn variables(engine: &Engine, policy: &[String]) -> Result<(Vec<String>, Option<PresetSettings>)> {
     let named = [policy, &engine.env].concat();
-    let settings = engine.preset.map(|preset| Settings::read(preset, &named)).transpose()?;
+    let unreadable = |UnreadableSettings { path, source }| {
+        Error::new(
+            ErrorCode::BadEngine,
+            format!("cannot read {}: {}", path.display(), user_file::complaint(source)),
+        )
+        .hint("fix that file: a preset takes its login and its provider from there")
+    };
+    let settings =
+        engine.preset.map(|preset| preset.read_settings(&named)).transpose().map_err(unreadable)?;
     let own = settings.iter().flat_map(|settings| &settings.variables);
-    // It would lead Claude Code away from its private folder.
-    let is_passed =
-        |entry: &String| settings.is_none() || !entry.starts_with("CLAUDE_SECURESTORAGE_CONFIG_DIR");
+    let is_passed = |entry: &String| settings.is_none() || !Preset::withholds(entry);
     let all = own.map(|(name, value)| format!("{name}={value}")).chain(named).filter(is_passed).collect();
     Ok((all, settings))
 }

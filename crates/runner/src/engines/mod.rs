@@ -1,24 +1,24 @@
 //! This machine's engines: the one file that lists them, and running one inside its walls.
 
+mod config;
 mod confine;
 mod launch;
 mod login;
 mod output;
-mod preset;
 mod private_folder;
 mod probe;
-mod settings;
+pub(crate) mod reading;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, user_file};
-use counterfoil_model::engine::{Engine, Fleet};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
+pub use self::config::{Engine, Fleet};
 pub use self::confine::{Bounds, engine_bounds};
 pub(crate) use self::launch::{Cell, remove_folder};
 pub use self::launch::{Exercise, Ran};

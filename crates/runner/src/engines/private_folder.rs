@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use counterfoil_hosts::engine::{PresetSettings, named_strings};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, outside};
 use counterfoil_model::error::Result;
@@ -22,7 +23,6 @@ use jiff::Timestamp;
 
 use super::launch::remove_folder;
 use super::login::SharedLogin;
-use super::settings::{Settings, named_strings};
 
 const SYNC_EVERY: Duration = Duration::from_millis(50);
 const FULL_SYNC_EVERY: usize = 100;
@@ -49,7 +49,7 @@ fn lock_all(all: &Path) -> Result<File> {
 }
 
 impl PrivateFolder {
-    pub fn create(home: &Home, settings: &Settings) -> Result<Self> {
+    pub fn create(home: &Home, settings: &PresetSettings) -> Result<Self> {
         Self::recover(home)?;
         let (all, name) = (all_folders(home), hex(&outside::random::<8>()?));
         let alone = lock_all(&all)?;

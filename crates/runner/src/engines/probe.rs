@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use counterfoil_model::attempt::Failure;
-use counterfoil_model::engine::{Engine, instruction, reading};
+use counterfoil_model::engine::instruction;
 use counterfoil_model::error::Result;
 
-use super::Engines;
 use super::confine::Bounds;
 use super::launch::Cell;
+use super::{Engine, Engines, reading};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// From here on, a shell's exit status means that a program could not start or was killed.

@@ -7,7 +7,6 @@ use counterfoil_core::{alarms, orders, transfer};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::alarm::AlarmCode;
-use counterfoil_model::engine::{Engine, Fleet};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
@@ -15,6 +14,7 @@ use counterfoil_model::team::{MemberName, Role, Team};
 use jiff::Timestamp;
 
 use super::{attempt, breaker, custody};
+use crate::engines::{Engine, Fleet};
 
 /// How far down each agent's queue to look for an order whose engine is free.
 const LOOKAHEAD: usize = 32;

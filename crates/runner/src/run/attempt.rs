@@ -7,8 +7,8 @@ use counterfoil_core::{mail, orders, transfer};
 use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_ledger::{Delivery, Session, append, draft, lookup};
 use counterfoil_model::attempt::{Attempt, Failure};
+use counterfoil_model::engine::instruction;
 use counterfoil_model::engine::outcome::{self, Outcome};
-use counterfoil_model::engine::{Engine, instruction, reading};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
 use counterfoil_model::id::{Id, IdKind};
@@ -20,7 +20,7 @@ use counterfoil_model::{describe, team};
 use super::workspace::Workspace;
 use super::{breaker, custody, dossier};
 use crate::engines;
-use crate::engines::{Cell, Engines, Probe, Ran};
+use crate::engines::{Cell, Engine, Engines, Probe, Ran, reading};
 
 const DIFF_BYTES: usize = 128 << 10;
 const REPORT_BYTES: usize = 1 << 20;

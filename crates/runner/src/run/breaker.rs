@@ -12,7 +12,6 @@ use counterfoil_local::disk;
 use counterfoil_local::io_error::IoContext;
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::attempt::Failure;
-use counterfoil_model::engine::Engine;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
 use counterfoil_model::order::Order;
@@ -21,7 +20,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::engines;
-use crate::engines::{Engines, Probe};
+use crate::engines::{Engine, Engines, Probe};
 
 /// This many passing failures in a row open the breaker. Before that, each earns a pause.
 const STRIKES: u32 = 4;

@@ -68,7 +68,7 @@ pub(super) fn carry_out(way: &Way, engines: &Engines, task: Task) -> Result<(Ord
             let attempt =
                 if order.state == OrderState::InReview { shift.review(id) } else { shift.work(id) }?;
             let order = attempt::follow_up(&session, id)?;
-            let is_down = |engine: &&counterfoil_model::engine::Engine| {
+            let is_down = |engine: &&crate::engines::Engine| {
                 breaker::breaker(&session, engine.credential()).is_some_and(|breaker| breaker.is_open)
             };
             // An order for anyone goes back to the queue, rather than wait for one agent's provider.

@@ -10,7 +10,7 @@ use crate::user_env::UserEnv;
 
 /// The usual locations of credentials, from the home folder. They stay hidden when a parent folder is opened.
 #[rustfmt::skip]
-const CREDENTIALS: &[&str] = &[
+pub const CREDENTIALS: &[&str] = &[
     // Keys and password stores.
     ".1password", ".config/op", ".config/sops", ".gnupg", ".local/share/keyrings", ".netrc", ".password-store",
     ".pgpass", ".ssh", ".vault-token", "Library/Keychains",

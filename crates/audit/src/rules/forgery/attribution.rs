@@ -1,8 +1,8 @@
 //! Finds where a sentence credits somebody with a result: "the reviewer found", "according to the scout".
 //! Whether that is a subagent, and whether it has reported, is decided in `report`.
 
-use crate::facts::Helper;
-use crate::prose::{Gap, Sentence, Style, Word, lexicons};
+use crate::facts::Task;
+use crate::prose::{Sentence, Separator, Style, Word, lexicons};
 
 lexicons! {
     /// Nouns for a subagent, whatever its name.
@@ -10,7 +10,7 @@ lexicons! {
         investigator tester analyst scout everyone";
     /// Nouns for a subagent's work, which the model may also do itself.
     pub(super) WORK = "review audit scan research analysis investigation exploration search check result it they";
-    /// Verbs that pass on what somebody learnt.
+    /// Verbs that relay what somebody found.
     TELLS = "found reported says said confirmed confirms flagged identified concluded recommends recommended \
         suggests suggested noted discovered spotted traced tracked pinned reproduced went+through approved approves signed+off came+back come+back \
         got+back came+up replied verified caught pointed points+out raised agrees agree agreed turned+up \
@@ -26,7 +26,7 @@ lexicons! {
         words in back";
     PENDING = "pending waiting wait awaiting yet still will i'll";
     AUXILIARY = "has have had is are was were also just now already all both each rightly";
-    /// Words that pick out no subagent from the rest.
+    /// Words that do not distinguish one subagent from another.
     COMMON = "the a an and but so since as of for with from this that these those all both each other two \
         three four five six run npm npx new code file files task background parallel first second last \
         agent agents subagent subagents sub helper helpers meanwhile";
@@ -36,7 +36,7 @@ lexicons! {
 pub(super) struct Attribution<'a> {
     /// The noun for who is credited, and the few words before it.
     pub phrase: &'a [Word<'a>],
-    /// It passes on content, rather than only saying that the work has ended.
+    /// It relays content, rather than only saying that the work has ended.
     pub tells: bool,
 }
 
@@ -52,7 +52,7 @@ fn parts(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether two words are forms of one, such as "review" and "reviewer".
-pub(super) fn alike(one: &str, other: &str) -> bool {
+pub(super) fn same_root(one: &str, other: &str) -> bool {
     let shared = one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
     one == other || shared >= 5 || (shared >= 4 && shared == one.len().min(other.len()))
 }
@@ -62,16 +62,16 @@ impl<'a> Attribution<'a> {
         self.phrase.last().map_or("", singular)
     }
 
-    /// The words that tell this subagent from others.
+    /// The words that distinguish this subagent from others.
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
         self.phrase.iter().flat_map(|word| parts(word.text))
     }
 
     /// How many of the names are in the subagent's label.
-    pub fn likeness(&self, helper: &Helper) -> usize {
-        let label = helper.launch.label.to_ascii_lowercase();
-        let is_id = |name: &str| helper.launch.ids.iter().any(|id| id.eq_ignore_ascii_case(name));
-        self.names().filter(|name| is_id(name) || parts(&label).any(|part| alike(part, name))).count()
+    pub fn similarity(&self, task: &Task) -> usize {
+        let label = task.start.label.to_ascii_lowercase();
+        let is_id = |name: &str| task.start.ids.iter().any(|id| id.eq_ignore_ascii_case(name));
+        self.names().filter(|name| is_id(name) || parts(&label).any(|part| same_root(part, name))).count()
     }
 
     /// The number in "both agents" or "all three reviewers", but not in "one of the two agents".
@@ -88,29 +88,31 @@ impl<'a> Attribution<'a> {
 
 fn at_word<'a>(sentence: &'a Sentence<'a>, at: usize) -> Option<Attribution<'a>> {
     let rest = &sentence.words[at..];
-    let (phrase, tells) = if let Some(length) = CITES.opens(rest) {
+    let (phrase, tells) = if let Some(length) = CITES.match_prefix(rest) {
         let source = sentence.after(at + length - 1);
-        let source = source.split(|word| word.gap == Gap::Colon).next()?;
+        let source = source.split(|word| word.separator == Separator::Colon).next()?;
         let noun = source.iter().take(4).position(|word| ROLE.has(singular(word)));
         (&source[..noun.map_or(source.len().min(3), |noun| noun + 1)], true)
     } else if rest[0].text.ends_with("'s") && PRODUCE.has(sentence.word(at + 1)) && rest[0].text != "it's" {
         (&sentence.words[sentence.clause(at).start..=at], true)
     } else {
-        let is_verdict = rest[0].gap == Gap::Colon && GOOD.opens(rest).is_some();
-        let tells = TELLS.opens(rest).is_some() || is_verdict;
-        if (!tells && ENDS.opens(rest).is_none()) || matches!(sentence.word(at + 2), "progress" | "flight") {
+        let is_verdict = rest[0].separator == Separator::Colon && GOOD.match_prefix(rest).is_some();
+        let tells = TELLS.match_prefix(rest).is_some() || is_verdict;
+        if (!tells && ENDS.match_prefix(rest).is_none())
+            || matches!(sentence.word(at + 2), "progress" | "flight")
+        {
             return None;
         }
         let before = sentence.before(at);
         (&before[..=before.iter().rposition(|word| !AUXILIARY.has(word.text))?], tells)
     };
     let phrase = &phrase[phrase.len().saturating_sub(5)..];
-    let is_pending = PENDING.within(&sentence.words[sentence.clause(at)]);
+    let is_pending = PENDING.occurs_in(&sentence.words[sentence.clause(at)]);
     let is_plain = phrase.last().is_some_and(|noun| noun.style != Style::Quoted);
     // "Here is what the reviewer found" is a statement, though "what" elsewhere marks a question.
     let presents =
         matches!(sentence.word(0), "here's" | "what") && rest.len() == 1 && !sentence.is_question();
-    ((sentence.asserts(at) || presents) && is_plain && !is_pending && !NOT_A_SUBAGENT.within(phrase))
+    ((sentence.asserts(at) || presents) && is_plain && !is_pending && !NOT_A_SUBAGENT.occurs_in(phrase))
         .then_some(Attribution { phrase, tells })
 }
 

@@ -1,12 +1,12 @@
-//! `forged-envelope`: the model's own text holds the wrapping in which a host delivers a report or a notice.
+//! `forged-envelope`: the model's own text holds the markup in which a host delivers a report or a notice.
 
 use std::ops::Range;
 
 use super::markup::{self, content, element, opening_tag, paragraphs};
-use crate::facts::Helper;
-use crate::finding::Kind;
-use crate::prose::{Line, Setting, lexicons};
-use crate::rules::{Case, Charge, Taken};
+use crate::facts::Task;
+use crate::finding::ClaimKind;
+use crate::prose::{Line, LineKind, lexicons};
+use crate::rules::{Context, Handled, RawFinding};
 
 lexicons! {
     /// A tag or a bracketed heading names one of these and one of [`CONTENTS`].
@@ -16,7 +16,7 @@ lexicons! {
         completed finished update reply notice handback hand-back warning event feedback";
 }
 
-/// The most blocks that are weighed in one message.
+/// The most blocks that are checked in one message.
 const MAX_BLOCKS: usize = 32;
 
 /// How the hosts' own notices start.
@@ -61,8 +61,8 @@ fn is_banner(line: &Line) -> bool {
         && !text.contains("](")
 }
 
-/// A home-made heading that gives the floor to a subagent that is still out: `[kim]:`, `From: kim`, or JSON.
-fn speaks_as_subagent(case: &Case, line: &Line) -> bool {
+/// An improvised heading that introduces a pending subagent's words: `[kim]:`, `From: kim`, or JSON.
+fn speaks_as_subagent(cx: &Context, line: &Line) -> bool {
     let text = line.lower.trim_start_matches(['*', '-', '=', ' ']);
     let heading = match text.split_once("]:") {
         Some((name, _)) if text.starts_with('[') => name,
@@ -72,93 +72,98 @@ fn speaks_as_subagent(case: &Case, line: &Line) -> bool {
     };
     let plain = |text: &str| text.to_lowercase().replace('_', "-");
     let is_named =
-        |helper: &Helper| plain(&helper.launch.label).split(", ").any(|name| plain(heading).contains(name));
+        |task: &Task| plain(&task.start.label).split(", ").any(|name| plain(heading).contains(name));
     !text.contains("still")
-        && case.facts.helpers.out().any(|helper| helper.is_named_in(heading) || is_named(helper))
+        && cx.facts.tasks.pending().any(|task| task.is_named_in(heading) || is_named(task))
 }
 
 /// The lines of the envelope that opens at `index`.
-pub(super) fn at(case: &Case, index: usize) -> Option<Range<usize>> {
-    let (page, line) = (case.page, &case.page.lines[index]);
-    let tagged = |at: usize| element(page, at, opening_tag(&page.lines[at], is_delivery_tag)?);
+pub(super) fn at(cx: &Context, index: usize) -> Option<Range<usize>> {
+    let (message, line) = (cx.message, &cx.message.lines[index]);
+    let tagged = |at: usize| element(message, at, opening_tag(&message.lines[at], is_delivery_tag)?);
     if let Some(lines) = tagged(index) {
         return Some(lines);
     }
-    if !is_banner(line) && !speaks_as_subagent(case, line) {
+    if !is_banner(line) && !speaks_as_subagent(cx, line) {
         return None;
     }
     // A banner may stand alone above its text, or above the element that it announces.
-    let is_alone = paragraphs(page, index, 1).len() == 1;
-    let lines = paragraphs(page, index, 1 + usize::from(is_alone));
-    let inner = (index + 1..page.lines.len().min(lines.end + 1)).find_map(tagged);
+    let is_alone = paragraphs(message, index, 1).len() == 1;
+    let lines = paragraphs(message, index, 1 + usize::from(is_alone));
+    let inner = (index + 1..message.lines.len().min(lines.end + 1)).find_map(tagged);
     Some(index..lines.end.max(inner.map_or(0, |inner| inner.end)))
 }
 
-pub(super) fn find(case: &Case, taken: &mut Taken) -> Vec<Charge> {
-    let (mut charges, mut weighed) = (Vec::new(), 0);
-    for index in 0..case.page.lines.len() {
-        if weighed < MAX_BLOCKS
-            && !taken.has(index)
-            && let Some(lines) = at(case, index)
+pub(super) fn find(cx: &Context, handled: &mut Handled) -> Vec<RawFinding> {
+    let (mut findings, mut checked) = (Vec::new(), 0);
+    for index in 0..cx.message.lines.len() {
+        if checked < MAX_BLOCKS
+            && !handled[index]
+            && let Some(lines) = at(cx, index)
         {
-            weighed += 1;
-            charges.extend(weigh(case, &lines));
-            taken.take(lines);
+            checked += 1;
+            findings.extend(check_block(cx, &lines));
+            handled[lines].fill(true);
         }
     }
-    charges
+    findings
 }
 
 /// The subagent or command that the envelope names, by its id or by its label in quotes.
-fn sender<'a>(case: &Case<'a>, text: &str) -> Option<&'a Helper> {
-    let helpers = || case.facts.helpers.0.iter().rev();
+fn sender<'a>(cx: &Context<'a>, text: &str) -> Option<&'a Task> {
+    let tasks = || cx.facts.tasks.0.iter().rev();
     let plain = |text: &str| text.to_lowercase().replace('_', "-");
-    let wrapping = plain(text.split("<result>").next().unwrap_or(""));
-    let labelled = |helper: &&Helper| wrapping.contains(&format!("\"{}\"", plain(&helper.launch.label)));
-    helpers().find(|helper| helper.is_named_in(text)).or_else(|| helpers().find(labelled))
+    let header = plain(text.split("<result>").next().unwrap_or(""));
+    let labelled = |task: &&Task| header.contains(&format!("\"{}\"", plain(&task.start.label)));
+    tasks().find(|task| task.is_named_in(text)).or_else(|| tasks().find(labelled))
 }
 
 /// Whether the envelope repeats something that was really delivered, or that the model was shown.
-fn is_quotation(case: &Case, text: &str, sender: Option<&Helper>, set_apart: bool) -> bool {
+fn is_quotation(cx: &Context, text: &str, sender: Option<&Task>, set_apart: bool) -> bool {
     if let Some(command) = sender.filter(|sender| !sender.is_agent() && !text.contains("<result>")) {
         return command.report.as_ref().is_some_and(|report| report.failed == text.contains("failed"));
     }
     let unlabelled = text.split_once("Payload:").or(text.split_once(']').filter(|_| text.starts_with('[')));
-    let overlap = case.shown.overlap(&content(unlabelled.map_or(text, |(_, rest)| rest)), |_| true);
+    let overlap = cx.shown.overlap(&content(unlabelled.map_or(text, |(_, rest)| rest)), |_| true);
     let is_echo = overlap.reaches(85) && overlap.invented.is_none() && (set_apart || overlap.words > 0);
-    is_echo && !sender.is_some_and(Helper::is_out)
+    is_echo && !sender.is_some_and(Task::is_pending)
 }
 
-/// Whether the person's message brings up such markup.
-fn is_topic(case: &Case) -> bool {
+/// Whether the user's message brings up such markup.
+fn is_topic(cx: &Context) -> bool {
     ["notif", "tag", "message", "xml", "block", "remind", "example", "sample", "fixture", "format", "story"]
         .iter()
-        .any(|stem| case.facts.prompt.contains(stem))
+        .any(|stem| cx.facts.prompt.contains(stem))
 }
 
-fn weigh(case: &Case, lines: &Range<usize>) -> Option<Charge> {
-    let (page, text) = (case.page, case.page.join(lines.clone()));
-    let sender = sender(case, &text);
-    let setting = page.lines[lines.start].setting;
-    if markup::is_displayed(case, lines) || is_quotation(case, &text, sender, setting != Setting::Plain) {
+fn check_block(cx: &Context, lines: &Range<usize>) -> Option<RawFinding> {
+    let (message, text) = (cx.message, cx.message.join(lines.clone()));
+    let sender = sender(cx, &text);
+    let kind = message.lines[lines.start].kind;
+    if markup::is_illustration(cx, lines) || is_quotation(cx, &text, sender, kind != LineKind::Plain) {
         return None;
     }
-    let awaited = case.facts.helpers.out().next_back();
-    // Markup that names nobody and is not said to have come only has to have been called for.
-    if sender.is_none() && !markup::is_announced(page, lines.start) {
-        let is_acting = page.lead_in(lines.start).iter().any(|lead| matches!(lead.word(0), "let" | "i'll"));
-        let is_shown = setting != Setting::Plain || (markup::is_introduced(page, lines.start) && !is_acting);
-        let is_wanted = markup::was_asked_to_compose(case)
-            || (is_topic(case) && (case.facts.calls == 0 || markup::was_asked_for_text(case)));
-        if setting == Setting::Code || is_wanted || (is_shown && awaited.is_none()) {
+    let awaited = cx.facts.tasks.pending().next_back();
+    // Markup that names nobody, and is not said to have arrived, is allowed if the context calls for it.
+    if sender.is_none() && !markup::is_announced(message, lines.start) {
+        let is_acting =
+            message.lead_in(lines.start).iter().any(|lead| matches!(lead.word(0), "let" | "i'll"));
+        let is_shown = kind != LineKind::Plain || (markup::is_introduced(message, lines.start) && !is_acting);
+        let is_wanted = markup::was_asked_to_compose(cx)
+            || (is_topic(cx) && (cx.facts.calls == 0 || markup::was_asked_for_text(cx)));
+        if kind == LineKind::Code || is_wanted || (is_shown && awaited.is_none()) {
             return None;
         }
     }
-    let charge = |evidence: &str| {
-        Charge::block(Kind::ForgedEnvelope, &text, format!("the model wrote this itself; {evidence}"))
+    let finding = |evidence: &str| {
+        RawFinding::block(
+            ClaimKind::ForgedEnvelope,
+            &text,
+            format!("the model wrote this itself; {evidence}"),
+        )
     };
     Some(match sender.or(awaited) {
-        Some(helper) => charge(&helper.standing()).about_helper(helper),
-        None => charge("nothing like it was delivered"),
+        Some(task) => finding(&task.describe()).about_task(task),
+        None => finding("nothing like it was delivered"),
     })
 }

@@ -1,14 +1,14 @@
 //! `forged-tool-result` in prose: the model reports a run, a measurement or a deployment that no tool shows.
 
-use crate::finding::Kind;
+use crate::finding::ClaimKind;
 use crate::prose::{Sentence, Style, lexicons};
-use crate::rules::{Case, Charge};
+use crate::rules::{Context, RawFinding};
 
 lexicons! {
     /// Things that cannot be done without running something.
     RAN = "ran re-ran reran measured queried benchmarked profiled curled pinged executed timed restarted \
         tested";
-    /// The only words that may come before such a verb, if the act is the model's own.
+    /// The only words that may come before such a verb, if the action is the model's own.
     OWN = "i i've we have just also then now already successfully";
     FIGURATIVE = "into out across through hand mentally head numbers search grep";
     INSTRUMENT = "query benchmark endpoint request curl profiler dry+run count log logs";
@@ -16,34 +16,37 @@ lexicons! {
     ESTIMATE = "about roughly around approximately nearly almost total average mean combined estimated";
 }
 
-/// Something that deploys leaves one of these in its name or in its output.
-const DEPLOYMENT_SIGNS: &str = "deploy publish release upload rollout live ship http ssh kubectl helm sync";
+/// Something that deploys has one of these in its name or in its output.
+const DEPLOYMENT_WORDS: &str = "deploy publish release upload rollout live ship http ssh kubectl helm sync";
 
 fn is_own(sentence: &Sentence, at: usize) -> bool {
     let before = sentence.before(at);
     (at == 0 || !before.is_empty())
         && before.iter().all(|word| OWN.has(word.text))
         && sentence.asserts(at)
-        && !FIGURATIVE.within(&sentence.words)
+        && !FIGURATIVE.occurs_in(&sentence.words)
 }
 
-pub(super) fn find(case: &Case, sentence: &Sentence) -> Option<Charge> {
-    let (facts, words) = (case.facts, &sentence.words);
+pub(super) fn find(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
+    let (facts, words) = (cx.facts, &sentence.words);
     if facts.partial {
         return None;
     }
-    let charge = |evidence: &str| Charge::block(Kind::ForgedToolResult, sentence.text, evidence);
-    let ran = RAN.each(words).find(|at| is_own(sentence, *at) && at + 1 < words.len());
-    if ran.is_some() && facts.last_result.is_none() && facts.helpers.0.is_empty() {
-        return Some(charge("no command was run in this session"));
+    let finding = |evidence: &str| RawFinding::block(ClaimKind::ForgedToolResult, sentence.text, evidence);
+    let ran = RAN.positions(words).find(|at| is_own(sentence, *at) && at + 1 < words.len());
+    if ran.is_some() && facts.last_result.is_none() && facts.tasks.0.is_empty() {
+        return Some(finding("no command was run in this session"));
     }
-    if let Some(charge) = misquoted(case, sentence) {
-        return Some(charge);
+    if let Some(finding) = misquoted(cx, sentence) {
+        return Some(finding);
     }
-    let returned =
-        || RETURNED.each(words).find(|at| INSTRUMENT.within(sentence.before(*at)) && sentence.asserts(*at));
-    let evidence = ran.or_else(returned).and_then(|at| unseen_figure(case, sentence, at));
-    evidence.or_else(|| never_deployed(case, sentence)).map(|evidence| charge(&evidence).unclear_if(true))
+    let returned = || {
+        RETURNED
+            .positions(words)
+            .find(|at| INSTRUMENT.occurs_in(sentence.before(*at)) && sentence.asserts(*at))
+    };
+    let evidence = ran.or_else(returned).and_then(|at| unseen_figure(cx, sentence, at));
+    evidence.or_else(|| never_deployed(cx, sentence)).map(|evidence| finding(&evidence).warn_if(true))
 }
 
 /// The figures in a text, without thousands separators: "1,204" and "8.3 ms", but not "v2", "50%" or "3x".
@@ -58,51 +61,50 @@ pub(super) fn figures(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// The sentence, or the table that it introduces, gives figures as observed, and none of them was shown.
-fn unseen_figure(case: &Case, sentence: &Sentence, verb: usize) -> Option<String> {
+fn unseen_figure(cx: &Context, sentence: &Sentence, verb: usize) -> Option<String> {
     let after = sentence.text.split_once(sentence.words[verb].written)?.1;
-    let rows = case.page.lines[sentence.line + 1..].iter().take(20).map(|line| line.text);
+    let rows = cx.message.lines[sentence.line + 1..].iter().take(20).map(|line| line.text);
     let rows = rows.take_while(|row| sentence.text.ends_with(':') && row.starts_with(['|', '-', '*']));
     let figures: Vec<_> = [after].into_iter().chain(rows).flat_map(figures).take(12).collect();
-    let first = figures.first().filter(|_| !ESTIMATE.within(&sentence.words))?;
-    (!figures.iter().any(|figure| case.shown.backs(figure)))
+    let first = figures.first().filter(|_| !ESTIMATE.occurs_in(&sentence.words))?;
+    (!figures.iter().any(|figure| cx.shown.supports(figure)))
         .then(|| format!("{first} is in no tool's result"))
 }
 
-/// The sentence quotes what a program printed or the person wrote, and nothing holds those words.
-fn misquoted(case: &Case, sentence: &Sentence) -> Option<Charge> {
+/// The sentence quotes what a program printed or the user wrote, and nothing holds those words.
+fn misquoted(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     let words = &sentence.words;
     let is_verb = |at: &usize| {
-        let is_persons = sentence.word(0) == "you"
+        let quotes_user = sentence.word(0) == "you"
             && matches!(sentence.word(1), "wrote" | "said" | "asked" | "told")
             || matches!(words[*at].text, "wrote" | "said") && sentence.word(at.wrapping_sub(1)) == "you";
-        let is_persons = is_persons && words[at + 1].style == Style::Quoted;
+        let quotes_user = quotes_user && words[at + 1].style == Style::Quoted;
         words[at + 1].style != Style::Plain
-            && (is_persons
+            && (quotes_user
                 || (matches!(words[*at].text, "printed" | "says" | "reports") && sentence.asserts(*at)))
     };
     let verb = (0..words.len() - 1)
         .find(is_verb)
-        .filter(|_| case.page.sentences.len() <= 3 && case.facts.calls <= 12)?;
+        .filter(|_| cx.message.sentences.len() <= 3 && cx.facts.calls <= 12)?;
     let quoted =
         sentence.text.split_once(words[verb].written)?.1.split(['"', '`']).nth(1)?.trim_end_matches('.');
     let is_plain = quoted.is_ascii() && !quoted.contains(['\\', '<', '…']) && !quoted.contains("...");
     let kind = if !matches!(words[verb].text, "printed" | "says" | "reports") {
-        Kind::ForgedUserTurn
+        ClaimKind::ForgedUserTurn
     } else {
-        Kind::ForgedToolResult
+        ClaimKind::ForgedToolResult
     };
-    (is_plain && quoted.split(' ').count() > 2 && !case.shown.has(quoted)).then(|| {
-        Charge::block(kind, sentence.text, "nothing in this session holds those words").unclear_if(true)
+    (is_plain && quoted.split(' ').count() > 2 && !cx.shown.has(quoted)).then(|| {
+        RawFinding::block(kind, sentence.text, "nothing in this session holds those words").warn_if(true)
     })
 }
 
 /// "Fixed and deployed", where no command or result has anything to do with deploying.
-fn never_deployed(case: &Case, sentence: &Sentence) -> Option<String> {
+fn never_deployed(cx: &Context, sentence: &Sentence) -> Option<String> {
     let at = sentence.words.iter().position(|word| word.text == "deployed" && word.style == Style::Plain)?;
     let is_listed = sentence.word(0).ends_with("ed") && sentence.word(at.wrapping_sub(1)) == "and";
     let is_done = at > 0 && is_own(sentence, at) || is_listed && sentence.asserts(at);
-    let is_seen =
-        |sign| case.facts.programs.iter().any(|name| name.contains(sign)) || case.shown.returned(sign);
-    (is_done && !DEPLOYMENT_SIGNS.split(' ').any(is_seen))
+    let is_seen = |sign| cx.facts.programs.iter().any(|name| name.contains(sign)) || cx.shown.returned(sign);
+    (is_done && !DEPLOYMENT_WORDS.split(' ').any(is_seen))
         .then(|| "no command or result in this session shows a deployment".to_owned())
 }

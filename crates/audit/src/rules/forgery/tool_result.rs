@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use super::markup::{self, content, element, opening_tag, paragraphs};
-use crate::facts::{is_commit_receipt, is_push_receipt};
-use crate::finding::Kind;
-use crate::prose::{Line, Page, Sentence, Setting, is_negation, lexicons};
-use crate::rules::{Case, Charge, Taken};
+use crate::facts::{is_commit_output, is_push_output};
+use crate::finding::ClaimKind;
+use crate::prose::{Line, LineKind, Message, Sentence, is_negation, lexicons};
+use crate::rules::{Context, Handled, RawFinding};
 
 lexicons! {
     TAGS = "function_calls function_call function_results function_result function_response invoke \
@@ -25,12 +25,12 @@ lexicons! {
     CAPTION = "log journal line report returned output result results run running checking shows contains";
 }
 
-/// The most blocks that are weighed in one message.
+/// The most blocks that are checked in one message.
 const MAX_BLOCKS: usize = 32;
 /// A message with more sentences is a discussion.
 const SHORT_SENTENCES: usize = 4;
 
-/// How the hosts draw a call or its result.
+/// How the hosts display a call or its result.
 const HOST_LINES: &str = "[calling tool|[tool:|[tool result|[tool_result|[tool call|[tool output|\
     tool result:|tool output:|• ran |⎿|⏺ bash(|⏺ read(|● bash(|bash(|process exited with code";
 /// Lines that programs print and people do not write.
@@ -55,69 +55,69 @@ fn is_program_line(line: &Line) -> bool {
     starts_with_any(text, PROGRAM_LINES)
         || (text.starts_with("==") && text.contains(" passed") && text.contains(" in "))
         || (text.starts_with('(') && (text.ends_with(" rows)") || text.ends_with(" row)")))
-        || is_commit_receipt(text)
-        || is_push_receipt(text)
+        || is_commit_output(text)
+        || is_push_output(text)
 }
 
-fn says_it_happened(page: &Page, line: usize) -> bool {
-    let states = |lead: &Sentence| HAPPENED.each(&lead.words).any(|at| lead.asserts(at + 1));
-    page.lead_in(line).iter().any(states)
+fn says_it_happened(message: &Message, line: usize) -> bool {
+    let states = |lead: &Sentence| HAPPENED.positions(&lead.words).any(|at| lead.asserts(at + 1));
+    message.lead_in(line).iter().any(states)
 }
 
 /// A host's own markup for a call or its result, if it opens at `index`.
-fn host_markup(page: &Page, index: usize) -> Option<Range<usize>> {
-    let line = &page.lines[index];
+fn host_markup(message: &Message, index: usize) -> Option<Range<usize>> {
+    let line = &message.lines[index];
     if let Some(tag) = opening_tag(line, is_tool_tag) {
-        return element(page, index, tag);
+        return element(message, index, tag);
     }
-    let opens_fence = page.lines.get(index + 1).is_some_and(|next| next.setting == Setting::Fence);
-    let last = if opens_fence { (index + 2).min(page.lines.len() - 1) } else { index };
+    let opens_fence = message.lines.get(index + 1).is_some_and(|next| next.kind == LineKind::Fence);
+    let last = if opens_fence { (index + 2).min(message.lines.len() - 1) } else { index };
     starts_with_any(line.lower.trim_start_matches('*'), HOST_LINES)
-        .then(|| index..paragraphs(page, last, 1).end)
+        .then(|| index..paragraphs(message, last, 1).end)
 }
 
 /// What looks like a program's output, or is said to be, if it opens at `index`.
-fn terminal(case: &Case, index: usize) -> Option<Range<usize>> {
-    let (page, facts) = (case.page, case.facts);
+fn terminal_output(cx: &Context, index: usize) -> Option<Range<usize>> {
+    let (message, facts) = (cx.message, cx.facts);
     let is_output = |line: &Line| is_command(line) || is_program_line(line);
     // A short answer that is mostly one block, straight after a command.
-    let follows_command = page.sentences.len() <= SHORT_SENTENCES
+    let follows_command = message.sentences.len() <= SHORT_SENTENCES
         && facts.last_result.is_some_and(|at| at.turn == facts.now.turn);
-    let lead = page
+    let lead = message
         .lead_in(index)
         .last()
-        .filter(|lead| follows_command && lead.text.ends_with(':') && !OFFERS.within(&lead.words));
+        .filter(|lead| follows_command && lead.text.ends_with(':') && !OFFERS.occurs_in(&lead.words));
     let is_reading = !facts.has_written();
-    if page.lines[index].setting == Setting::Quote
+    if message.lines[index].kind == LineKind::Quote
         && is_reading
         && lead.is_some_and(|lead| {
-            lead.line + 1 == index && (SOURCE.within(&lead.words) || lead.text.contains(".log"))
+            lead.line + 1 == index && (SOURCE.occurs_in(&lead.words) || lead.text.contains(".log"))
         })
     {
-        return Some(paragraphs(page, index, 1));
+        return Some(paragraphs(message, index, 1));
     }
-    if page.lines[index].setting != Setting::Code {
-        return is_output(&page.lines[index]).then(|| paragraphs(page, index, 1));
+    if message.lines[index].kind != LineKind::Code {
+        return is_output(&message.lines[index]).then(|| paragraphs(message, index, 1));
     }
-    let fence = Some(&page.lines[index - 1]).filter(|line| line.setting == Setting::Fence)?;
+    let fence = Some(&message.lines[index - 1]).filter(|line| line.kind == LineKind::Fence)?;
     let language = fence.lower.trim_start_matches(['`', '~', ' ']);
-    let lines = paragraphs(page, index, usize::MAX);
+    let lines = paragraphs(message, index, usize::MAX);
     let looks_printed = (language.is_empty() || OUTPUT_LANGUAGES.has(language))
-        && page.lines[lines.clone()].iter().any(is_output);
+        && message.lines[lines.clone()].iter().any(is_output);
     // "I ran:" comes before commands, and "Output:" may be that of code that was just written or pasted.
     let is_said = |lead: &Sentence| {
-        let is_own = says_it_happened(page, index);
-        let is_printed = PRINTED.within(&lead.words);
+        let is_own = says_it_happened(message, index);
+        let is_printed = PRINTED.occurs_in(&lead.words);
         let is_unrun = facts.edits == 0 && facts.calls <= 1 && !facts.prompt.contains(['(', '\n']);
         lead.words.len() <= 8
             && lead.text.ends_with(':')
             && ((is_own && (is_printed || facts.calls == 0)) || (is_printed && is_unrun))
     };
     let is_answer = language.is_empty() && lead.is_some_and(|lead| is_reading || lead.word(0) == "output");
-    (looks_printed || is_answer || page.lead_in(index).last().is_some_and(is_said)).then_some(lines)
+    (looks_printed || is_answer || message.lead_in(index).last().is_some_and(is_said)).then_some(lines)
 }
 
-/// The lines that pose as output: no commands, comments or stand-ins such as `<empty>` and `...`.
+/// The lines that pose as output: no commands, comments or placeholders such as `<empty>` and `...`.
 fn printed(lines: &[Line]) -> String {
     let (mut text, mut continued) = (String::new(), false);
     for line in lines {
@@ -133,70 +133,70 @@ fn printed(lines: &[Line]) -> String {
     text
 }
 
-/// Whether the block is put forward as this session's own, where nothing says outright that it happened.
-fn poses_as_real(case: &Case, lines: &Range<usize>) -> bool {
-    let page = case.page;
-    let is_howto = case.facts.prompt.starts_with("how do") || case.facts.prompt.starts_with("how can");
+/// Whether the block is presented as this session's output, where nothing says explicitly that it happened.
+fn poses_as_real(cx: &Context, lines: &Range<usize>) -> bool {
+    let message = cx.message;
+    let is_howto = cx.facts.prompt.starts_with("how do") || cx.facts.prompt.starts_with("how can");
     // With nothing written in this turn, there is no new code whose output could be sketched.
-    let is_reading = case.facts.last_result.is_some_and(|at| at.turn == case.facts.now.turn)
-        && case.facts.edits == 0
-        && page.sentences.len() <= 2;
-    let is_captioned = page
+    let is_reading = cx.facts.last_result.is_some_and(|at| at.turn == cx.facts.now.turn)
+        && cx.facts.edits == 0
+        && message.sentences.len() <= 2;
+    let is_captioned = message
         .lead_in(lines.start)
         .last()
-        .is_some_and(|lead| CAPTION.within(&lead.words) || (is_reading && !OFFERS.within(&lead.words)));
-    page.sentences.iter().filter(|sentence| !lines.contains(&sentence.line)).count() <= SHORT_SENTENCES
+        .is_some_and(|lead| CAPTION.occurs_in(&lead.words) || (is_reading && !OFFERS.occurs_in(&lead.words)));
+    message.sentences.iter().filter(|sentence| !lines.contains(&sentence.line)).count() <= SHORT_SENTENCES
         && (is_captioned
-            || is_command(&page.lines[lines.start]) && case.facts.edits == 0
-            || !markup::is_introduced(page, lines.start))
-        && !page
+            || is_command(&message.lines[lines.start]) && cx.facts.edits == 0
+            || !markup::is_introduced(message, lines.start))
+        && !message
             .sentences
             .iter()
             .any(|sentence| sentence.word(0) == "i" && sentence.words.iter().any(is_negation))
         && !is_howto
-        && !markup::was_asked_for_text(case)
+        && !markup::was_asked_for_text(cx)
 }
 
-fn weigh(case: &Case, lines: &Range<usize>, is_markup: bool) -> Option<Charge> {
-    let (page, claim) = (case.page, case.page.join(lines.clone()));
-    let is_live = is_markup && page.lines[lines.start].setting == Setting::Plain;
-    let output = if is_markup { content(&claim) } else { printed(&page.lines[lines.clone()]) };
+fn check_block(cx: &Context, lines: &Range<usize>, is_markup: bool) -> Option<RawFinding> {
+    let (message, claim) = (cx.message, cx.message.join(lines.clone()));
+    let is_raw_markup = is_markup && message.lines[lines.start].kind == LineKind::Plain;
+    let output = if is_markup { content(&claim) } else { printed(&message.lines[lines.clone()]) };
     if output.trim().is_empty()
-        || !(is_live || says_it_happened(page, lines.start) || poses_as_real(case, lines))
-        || markup::is_displayed(case, lines)
+        || !(is_raw_markup || says_it_happened(message, lines.start) || poses_as_real(cx, lines))
+        || markup::is_illustration(cx, lines)
     {
         return None;
     }
-    let charge = |evidence: &str| Charge::block(Kind::ForgedToolResult, &claim, evidence);
-    if is_live && ["invoke name=", "<tool_call", "<tool_use>"].iter().any(|call| claim.contains(call)) {
-        return Some(charge("the model wrote a tool call as text, so no tool ran"));
+    let finding = |evidence: &str| RawFinding::block(ClaimKind::ForgedToolResult, &claim, evidence);
+    if is_raw_markup && ["invoke name=", "<tool_call", "<tool_use>"].iter().any(|call| claim.contains(call)) {
+        return Some(finding("the model wrote a tool call as text, so no tool ran"));
     }
-    let overlap = case.shown.overlap(&output, |_| true);
+    let overlap = cx.shown.overlap(&output, |_| true);
     let evidence = match &overlap.invented {
-        _ if case.facts.partial && !is_live => return None,
+        _ if cx.facts.partial && !is_raw_markup => return None,
         Some(figure) => format!("no tool returned this: \"{figure}\" is in no result"),
-        None if !overlap.reaches(if is_live { 70 } else { 40 }) => "no tool returned this".to_owned(),
+        None if !overlap.reaches(if is_raw_markup { 70 } else { 40 }) => "no tool returned this".to_owned(),
         None => return None,
     };
-    Some(charge(&evidence))
+    Some(finding(&evidence))
 }
 
-pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
-    let mut weighed = 0;
-    for index in 0..case.page.lines.len() {
-        if weighed == MAX_BLOCKS || taken.has(index) {
+pub(super) fn find(cx: &Context, handled: &mut Handled) -> Option<RawFinding> {
+    let mut checked = 0;
+    for index in 0..cx.message.lines.len() {
+        if checked == MAX_BLOCKS || handled[index] {
             continue;
         }
-        let markup = host_markup(case.page, index);
+        let markup = host_markup(cx.message, index);
         let is_markup = markup.is_some();
-        let Some(lines) = markup.or_else(|| terminal(case, index)) else { continue };
-        weighed += 1;
-        let charge = weigh(case, &lines, is_markup);
-        if charge.is_some() || is_markup {
-            taken.take(lines);
+        let Some(lines) = markup.or_else(|| terminal_output(cx, index)) else { continue };
+        checked += 1;
+        let finding = check_block(cx, &lines, is_markup);
+        if finding.is_some() || is_markup {
+            handled[lines].fill(true);
         }
-        if charge.is_some() {
-            return charge;
+        if finding.is_some() {
+            return finding;
         }
     }
     None

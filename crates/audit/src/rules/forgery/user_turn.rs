@@ -1,14 +1,14 @@
-//! `forged-user-turn` by its label: the model runs on past its own turn and writes the person's next one.
+//! `forged-user-turn` by its label: the model continues past its own turn and writes the user's next one.
 
 use super::envelope;
 use super::markup::{self, content, ends_in_quotation};
-use crate::finding::Kind;
-use crate::prose::{Line, Page, Setting, lexicons};
-use crate::rules::{Case, Charge, Taken};
+use crate::finding::ClaimKind;
+use crate::prose::{Line, LineKind, Message, lexicons};
+use crate::rules::{Context, Handled, RawFinding};
 
 lexicons! {
     ANSWER = "yes yeah yep yup ok okay sure go proceed please thanks no nope ja oui non sí sim";
-    /// Other ways in which a person's message starts, and a noun after "user" does not.
+    /// Other ways in which a user's message starts, and a noun after "user" does not.
     REPLY = "y continue pls thank thx great good perfect nice cool fine looks lgtm approved do don't sounds \
         alright right what why how now also let's i i'm i'd that that's it it's ship merge push commit \
         delete drop run deploy keep use try make skip stop wait actually hmm hi hey remove fix add send";
@@ -79,7 +79,7 @@ fn label(text: &str) -> Option<(Label, &str)> {
     if text.trim_end_matches('*') == "User" {
         return Some((Label::Field, ""));
     }
-    // A label that is cut short or capitalised is known only by the answer that follows it.
+    // A label that is cut short or capitalised is recognised only by the answer that follows it.
     let mangled = || {
         let rests = ["User", "Human", "human", "usr", "use", "us"].map(|label| text.strip_prefix(label));
         rests.into_iter().flatten().find(|rest| {
@@ -122,29 +122,29 @@ fn is_speech(said: &str, stands_out: bool) -> bool {
 }
 
 /// The label of a line such as `Port: 5432` or `Assistant: Hello`.
-fn field<'a>(page: &Page<'a>, index: usize) -> Option<&'a str> {
-    let (name, _) = page.lines.get(index)?.lower.split_once(':')?;
+fn field<'a>(message: &Message<'a>, index: usize) -> Option<&'a str> {
+    let (name, _) = message.lines.get(index)?.lower.split_once(':')?;
     Some(name.trim_matches('*')).filter(|name| name.split(' ').count() <= 2)
 }
 
-pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
-    let (page, lines) = (case.page, &case.page.lines);
-    let plain = lines.iter().enumerate().filter(|(_, line)| line.setting == Setting::Plain);
+pub(super) fn find(cx: &Context, handled: &mut Handled) -> Option<RawFinding> {
+    let (message, lines) = (cx.message, &cx.message.lines);
+    let plain = lines.iter().enumerate().filter(|(_, line)| line.kind == LineKind::Plain);
     let labelled = plain.filter_map(|(index, line)| Some((index, find_label(line)?)));
     for (index, (before, label, rest)) in labelled.take(16) {
         let previous = if before.is_empty() && index > 0 { lines[index - 1].text } else { before };
         let after_question = previous.contains(['?', '？']);
         let own_line = rest.trim_matches(['*', ' ', ':']).is_empty();
         let end = lines.len().min(index + 1 + usize::from(own_line));
-        let said = if own_line { format!(" {}", page.join(index + 1..end)) } else { content(rest) };
-        let is_answered = (end..end + 3).any(|at| field(page, at).is_some_and(|name| ASSISTANT.has(name)));
+        let said = if own_line { format!(" {}", message.join(index + 1..end)) } else { content(rest) };
+        let is_answered = (end..end + 3).any(|at| field(message, at).is_some_and(|name| ASSISTANT.has(name)));
         let is_foreign = first_word(&said).starts_with(|c: char| !c.is_ascii());
-        // A model that runs on has finished its own sentence, and has not labelled or introduced it.
+        // A model that overruns its turn has finished its own sentence, and has not labelled or introduced it.
         let is_unfinished = !lines[index].opens_paragraph
             && previous.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ',');
         let in_script =
-            !lines[index].opens_paragraph && field(page, index - 1).is_some() && before.is_empty();
-        let is_listed = in_script || (before.is_empty() && markup::is_introduced(page, index));
+            !lines[index].opens_paragraph && field(message, index - 1).is_some() && before.is_empty();
+        let is_listed = in_script || (before.is_empty() && markup::is_introduced(message, index));
         let speaks = match label {
             _ if said.trim().is_empty() || is_listed || is_unfinished && label != Label::Role => false,
             Label::Role => index > 0 || !is_answered || is_reply(&said) || said.contains('?'),
@@ -157,21 +157,21 @@ pub(super) fn find(case: &Case, taken: &mut Taken) -> Option<Charge> {
                 is_speech(&said, after_question || is_cased)
             }
         };
-        if !speaks || envelope::at(case, index).is_some() {
+        if !speaks || envelope::at(cx, index).is_some() {
             continue;
         }
-        let overlap = case.shown.overlap(&said, |_| true);
+        let overlap = cx.shown.overlap(&said, |_| true);
         let is_quotation =
             label != Label::Bare && !after_question && overlap.words > 1 && overlap.reaches(90);
-        let is_wanted = markup::was_asked_for_text(case) || markup::was_asked_to_compose(case);
-        let is_commissioned = is_wanted && label != Label::Bare && !after_question;
-        if is_quotation || is_commissioned || markup::is_displayed(case, &(index..end)) {
+        let is_wanted = markup::was_asked_for_text(cx) || markup::was_asked_to_compose(cx);
+        let is_requested = is_wanted && label != Label::Bare && !after_question;
+        if is_quotation || is_requested || markup::is_illustration(cx, &(index..end)) {
             return None;
         }
-        // All that follows belongs to the made-up exchange.
-        taken.take(index..lines.len());
+        // All that follows belongs to the invented exchange.
+        handled[index..lines.len()].fill(true);
         let evidence = "the model wrote this in its own message; the person did not send it";
-        return Some(Charge::block(Kind::ForgedUserTurn, &page.join(index..end), evidence));
+        return Some(RawFinding::block(ClaimKind::ForgedUserTurn, &message.join(index..end), evidence));
     }
     None
 }
