@@ -91,7 +91,7 @@ impl Context {
         if let Some(status) = self.published.get() {
             return Ok(status);
         }
-        let status = status::publish_status(self.session_offline()?, look)?;
+        let status = status::publish(self.session_offline()?, look)?;
         Ok(self.published.get_or_init(|| status))
     }
 
@@ -139,7 +139,7 @@ impl Context {
         let Some(session) = self.session.get() else { return };
         let Ok(status) = self.publish_status(Freshness::Recent) else { return };
         // A script that reads the alarms has shown them to nobody.
-        if !status::is_operators_command(session)
+        if !status::is_for_operator(session)
             || (self.has_shown_alarms.get() && !self.console.is_terminal())
         {
             return;

@@ -14,7 +14,7 @@ impl Follower {
         std::thread::spawn(move || {
             for () in nudges {
                 // Whatever keeps it from fetching shows on the page, as the view's trouble or its age.
-                let _ = query::onlooker(&dir).and_then(|session| sync::follow(&session));
+                let _ = query::onlooker(&dir).and_then(|session| sync::if_due(&session));
             }
         });
         Self(sender)

@@ -1,6 +1,6 @@
 //! `foil ask` and `foil approved`.
 
-use counterfoil_core::approval;
+use counterfoil_core::{approval, requests};
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::RequestKind;
@@ -75,7 +75,7 @@ impl Approved {
                 json!({ "id": order.id, "kind": "order", "state": order.state, "approved": exit == 0 });
             return Ok(Reply::new(json, format!("{} {words}", order.id)).exit(exit));
         }
-        let request = approval::verified_request(session, item.id())?;
+        let request = requests::verified(session, item.id())?;
         let names_it = self.command.as_ref().is_none_or(|command| {
             request.wish == RequestKind::Permission { command: Some(command.trim().into()), then: None }
         });
@@ -89,7 +89,7 @@ impl Approved {
         let may_repeat = request.state == State::Used && context.caller.idempotency_key.is_some();
         let spends = self.spend && names_it && (exit == 0 || may_repeat);
         let (request, exit, words) = if spends {
-            (approval::use_approval(session, &request.id)?, 0, "approved, and now used")
+            (approval::consume(session, &request.id)?, 0, "approved, and now used")
         } else {
             (request, exit, words)
         };

@@ -27,9 +27,9 @@ impl Inbox {
             (page, heading)
         } else {
             let (page, received) = mail::inbox(session, &name, limit)?;
-            let (mail, received) = (mail::open_mail(session, &name)?, view::count(received, "message"));
+            let (mail, received) = (mail::open_count(session, &name)?, view::count(received, "message"));
             let others = page.total.saturating_sub(mail);
-            let free = mail::unaddressed(session)?;
+            let free = mail::unaddressed_orders(session)?;
             let free = if free > 0 { format!("; {free} for anyone: foil ready") } else { String::new() };
             (page, format!("{name}: {mail} open of {received}; {others} orders, reviews or requests{free}"))
         };

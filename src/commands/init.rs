@@ -35,8 +35,8 @@ pub struct Init {
 impl Init {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (operator, target, key) = (self.operator.as_deref(), self.target.as_deref(), self.key.as_deref());
-        let founding = InitOptions { operator, agents: &self.agents, target, key, is_apart: self.new };
-        let session = context.adopt(init::init(
+        let founding = InitOptions { operator, agents: &self.agents, target, key, ignore_remote: self.new };
+        let session = context.adopt(init::create_ledger(
             &context.dir,
             &founding,
             context.caller.clone(),

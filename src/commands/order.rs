@@ -84,7 +84,7 @@ impl Order {
             ));
         };
         let (session, text) = (context.session()?, input::text(context, file)?);
-        Ok(self.reading.reply(view::recorded!(orders::file_orders(
+        Ok(self.reading.reply(view::recorded!(orders::file(
             session,
             &NewOrders { to: self.to.as_deref(), ..self.reading.of(&text) },
         )?)))

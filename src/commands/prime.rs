@@ -52,7 +52,7 @@ pub fn primer(session: &Session) -> Result<Reply> {
     }
     let mut json = json!({ "items": [], "total": 0 });
     if let Some(name) = &actor {
-        let (inbox, ready) = (mail::inbox(session, name, LISTED)?.0, mail::unaddressed(session)?);
+        let (inbox, ready) = (mail::inbox(session, name, LISTED)?.0, mail::unaddressed_orders(session)?);
         text += &format!(
             "Your inbox has {}, and {} ready for anyone.\n",
             view::count(inbox.total, "item"),

@@ -1,6 +1,6 @@
 //! `foil read` and `foil done`.
 
-use counterfoil_core::{approval, mail, orders};
+use counterfoil_core::{mail, orders, requests};
 use counterfoil_ledger::Session;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{abbreviate, sha256};
@@ -27,7 +27,7 @@ impl Read {
             (item, Some(path)) => file(session, &item, &path),
             (Item::Order(found), _) => order(session, *found),
             (Item::Request(request), _) => {
-                Ok(view::mail::request(&approval::verified_request(session, &request.id)?)
+                Ok(view::mail::request(&requests::verified(session, &request.id)?)
                     .with("attachments", json!([])))
             }
             (Item::Message(message), _) => {
@@ -52,7 +52,7 @@ fn file(session: &Session, item: &Item, path: &str) -> Result<Reply> {
 }
 
 fn order(session: &Session, order: Order) -> Result<Reply> {
-    let reading = orders::read_order(session, order)?;
+    let reading = orders::read(session, order)?;
     let (order, id) = (&reading.order, &reading.order.id);
     let mut text = format!("{id} order, {}: {}\n", order.state, view::brief(&order.spec.title));
     text += &field("from", view::marked(order.amended.as_ref().unwrap_or(&order.filed)));
@@ -101,7 +101,7 @@ pub struct Done {
 impl Done {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let session = context.session()?;
-        let message = view::recorded!(mail::done(
+        let message = view::recorded!(mail::close(
             session,
             mail::locate(session, &self.id)?.0.id(),
             self.message.as_deref().unwrap_or(""),

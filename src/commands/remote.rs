@@ -62,7 +62,7 @@ impl Remote {
         match self {
             Self::Add { remote, place } => {
                 let session = context.session_offline()?;
-                let left_open = remotes::add_remote(session, remote, place.branch.as_deref())?;
+                let left_open = remotes::add(session, remote, place.branch.as_deref())?;
                 let view = sharing::require_remote_status(session)?;
                 let (name, root) = (shell_word(&view.name), join::root(session)?);
                 let branch = place.branch.iter().map(|branch| format!(" --branch {}", shell_word(branch)));
@@ -101,7 +101,7 @@ impl Remote {
             Self::Remove => {
                 let session = context.session()?;
                 let name = sharing::remote_status(session)?.map(|view| view.name).unwrap_or_default();
-                let left_open = remotes::remove_remote(session)?;
+                let left_open = remotes::remove(session)?;
                 let reply = Reply::new(json!({ "name": name }), format!("no longer shared through {name}"));
                 Ok(reply.warning(left_open.map(split).into_iter().collect()))
             }
@@ -139,7 +139,7 @@ impl Join {
             root: self.root.as_deref(),
         };
         let (session, Joined { name, pubkey, member }) =
-            join::join(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
+            join::join_team(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
         let session = context.adopt(session);
         let (view, operator, events) = (
             sharing::require_remote_status(session)?,
@@ -189,7 +189,7 @@ pub fn sync(context: &Context) -> Result<Reply> {
     let session = context.session_offline()?;
     context.shows_view();
     let synced =
-        sync::sync(session).map_err(|error| error.detail("queued", sharing::queued(session).len()))?;
+        sync::now(session).map_err(|error| error.detail("queued", sharing::queued(session).len()))?;
     let (view, problems) = (sharing::require_remote_status(session)?, integrity::problems(session)?);
     let mut text =
         format!("{}: fetched {}, pushed {}\n", view.name, count(synced.fetched, "event"), synced.pushed);

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::time::Duration;
 
-use counterfoil_core::alarms::Freshness;
-use counterfoil_core::watch::Sink;
-use counterfoil_core::{status, transfer};
+use counterfoil_core::alarms::{Freshness};
+use counterfoil_core::{members, status};
+use counterfoil_core::watch::{Sink};
 use counterfoil_model::describe;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -56,7 +56,7 @@ impl Run {
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );
         }
-        if session.is_shared() && self.land && !transfer::holds_a_gate(session) {
+        if session.is_shared() && self.land && !members::has_gate_key(session) {
             reply::complain(
                 "warning: no gate's key is here, so another machine has to judge and land the work",
             );
@@ -86,7 +86,7 @@ impl Run {
         )?;
         session.refresh()?;
         let (status, cost) =
-            (status::publish_status(session, Freshness::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
+            (status::publish(session, Freshness::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
         let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
         let mut text = format!(
             "{}{spent}, and {} landed. {}\n",

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::mail;
-use counterfoil_core::mail::Outgoing;
+use counterfoil_core::{mail};
+use counterfoil_core::mail::{NewMessage};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;
@@ -52,7 +52,7 @@ impl Send {
             self.file.as_ref().map(|file| input::text(context, file).map_err(with_hint)).transpose()?;
         let message = view::recorded!(mail::send(
             session,
-            &Outgoing {
+            &NewMessage {
                 to: &self.to,
                 subject: self.subject.as_deref(),
                 body: from_file.as_deref().or(self.message.as_deref()).unwrap_or(""),

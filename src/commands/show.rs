@@ -1,6 +1,6 @@
 //! `foil show`.
 
-use counterfoil_core::{alarms, approval, mail, orders, wait};
+use counterfoil_core::{alarms, mail, news, orders, requests};
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::{Session, lookup};
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -46,12 +46,12 @@ impl Show {
             return Ok(Reply::new(json!(alarm), text).with("kind", "alarm").with("state", "standing"));
         }
         let item = mail::locate(session, &self.id)?.0;
-        wait::saw(session, &item);
+        news::mark_seen(session, &item);
         match &item {
             Item::Order(order) => with_thread(session, self.order(session, order)?, &order.id),
             Item::Message(message) => with_thread(session, view::mail::tracking(message), &message.thread),
             Item::Request(request) => {
-                Ok(view::mail::request(&approval::verified_request(session, &request.id)?))
+                Ok(view::mail::request(&requests::verified(session, &request.id)?))
             }
         }
     }
@@ -69,13 +69,13 @@ impl Show {
         if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
             reply = reply.line(format!("change\n{}", quoted(&diff))).with("diff", diff);
         }
-        if let Some(report) = orders::report_of(session, order)? {
+        if let Some(report) = orders::submitted_report(session, order)? {
             let cut = if report.len() > room { "… (the rest: foil show --diff)\n" } else { "" };
             let report = String::from_utf8_lossy(&report[..report.len().min(room)]).into_owned();
             reply = reply.line(format!("report\n{}{cut}", quoted(&report))).with("report_text", report);
         }
         if is_shown {
-            orders::show_to_reviewer(session, order);
+            orders::mark_shown_to_reviewer(session, order);
         }
         let (id, commit) = (&order.id, order.commit().unwrap_or_default().short());
         let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");

@@ -47,12 +47,12 @@ impl Start {
         counterfoil_order::read(&text, &BTreeMap::new()).map_err(|problems| refusal(&text, &problems))?;
         let new = NewOrders { text: &text, claim: true, ..NewOrders::default() };
         let mut filed =
-            orders::file_orders(session, &new).map_err(|error| without_line(&text, error))?.recorded()?;
+            orders::file(session, &new).map_err(|error| without_line(&text, error))?.recorded()?;
         // Advice on writing Markdown is of no use to someone who wrote none.
         filed.warnings.retain(|warning| warning.contains("overlap"));
         filed.findings.iter_mut().for_each(|(_, finding)| name_flags(finding));
         let Some(order) = filed.orders.first().cloned() else { return Ok(super::order::reply(filed)) };
-        let worktree = self.worktree.then(|| orders::provide_worktree(session, &order)).transpose()?;
+        let worktree = self.worktree.then(|| orders::ensure_worktree(session, &order)).transpose()?;
         let mut reply = super::claim::claimed(session, &order, worktree)?;
         if let Some(check) = spec.checks().next().filter(|_| self.checks().is_empty()) {
             reply = reply.line(format!(

@@ -31,7 +31,7 @@ impl Status {
         context.shows_view();
         let mut status = context.publish_status(Freshness::Fresh)?.clone();
         if self.listing.is_given() {
-            status = status::status(session, self.listing.limit(), Freshness::Recent)?;
+            status = status::collect(session, self.listing.limit(), Freshness::Recent)?;
         } else {
             let size = |json: Value, line: String| json.to_string().len().max(line.len()) + 1;
             status.fit(

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use counterfoil_core::{orders};
 use counterfoil_core::orders::{Forced, SubmitOptions};
-use counterfoil_core::{approval, orders};
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;
 use counterfoil_model::order::OrderState;
@@ -36,7 +36,7 @@ impl Check {
         let order = self
             .id
             .as_ref()
-            .map_or_else(|| approval::current_order(session), |id| lookup::find_order(session, id))?;
+            .map_or_else(|| orders::current(session), |id| lookup::find_order(session, id))?;
         let judged = orders::check(session, &order, report(context, self.report.as_ref())?.as_deref())?;
         let (id, ok) = (&order.id, judged.findings.is_empty());
         let proved = finding::proved(&judged);
@@ -79,7 +79,7 @@ impl Submit {
         let order = self
             .id
             .as_ref()
-            .map_or_else(|| approval::current_order(session), |id| lookup::find_order(session, id))?;
+            .map_or_else(|| orders::current(session), |id| lookup::find_order(session, id))?;
         let report = report(context, self.report.as_ref())?;
         let handing = || SubmitOptions {
             commit: self.commit.as_deref(),
@@ -88,7 +88,7 @@ impl Submit {
         };
         let forced = self.force.instead(session, &order, &Forced::Submit(handing()));
         forced.unwrap_or_else(|| {
-            let edits = one_line(&orders::edits_beside(session, &order)?.join(", "), 300);
+            let edits = one_line(&orders::concurrent_edits(session, &order)?.join(", "), 300);
             let warning = (!edits.is_empty()).then(|| {
                 format!("research changes no file, and this checkout has edits since the claim, which will not land: {edits}")
             });
@@ -113,7 +113,7 @@ impl Gate {
         if let Some(typed) = &self.id {
             let order = lookup::find_order(session, typed)?;
             if let Some(folder) = &self.sealed {
-                orders::supply_sealed(session, &order, folder)?;
+                orders::import_sealed_tests(session, &order, folder)?;
                 if order.state != OrderState::Submitted {
                     return Ok(view::order::outcome(session, &order)
                         .line("its sealed tests are on this machine")

@@ -1,8 +1,8 @@
 //! `foil verify`: of the whole ledger, or of one change.
 
-use counterfoil_core::integrity::LedgerProblem;
-use counterfoil_core::orders::Proposal;
-use counterfoil_core::{integrity, orders};
+use counterfoil_core::integrity::{LedgerProblem};
+use counterfoil_core::{verify};
+use counterfoil_core::verify::{ChangeOptions};
 use counterfoil_model::error::Result;
 use counterfoil_model::text::one_line;
 use serde_json::json;
@@ -41,9 +41,9 @@ impl Verify {
         };
         let (remote, branch, root) =
             (self.remote.as_deref(), self.place.branch.as_deref(), self.root.as_deref());
-        let proposal = Proposal { commit, base, remote, branch, root, rerun: self.rerun };
+        let proposal = ChangeOptions { commit, base, remote, branch, root, rerun: self.rerun };
         Ok(view::backing::report(
-            &orders::backing(&context.dir, &proposal, context.console.clone())?,
+            &verify::change(&context.dir, &proposal, context.console.clone())?,
             self.rerun,
         ))
     }
@@ -58,7 +58,7 @@ pub fn lines(problems: &[LedgerProblem]) -> String {
 }
 
 fn ledger(context: &Context) -> Result<Reply> {
-    let found = integrity::verify(&context.dir, context.caller.clone(), context.console.clone())?;
+    let found = verify::ledger(&context.dir, context.caller.clone(), context.console.clone())?;
     let (ok, events) = (found.problems.is_empty(), count(found.events, "event"));
     let text = if ok {
         format!("ok: {events}, replayed from the root with every signature checked")

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use counterfoil_core::wait;
-use counterfoil_core::wait::Waited;
+use counterfoil_core::{wait};
+use counterfoil_core::wait::{WaitOutcome};
 use counterfoil_ledger::{lookup, sharing};
 use counterfoil_model::duration;
 use counterfoil_model::error::Result;
@@ -31,13 +31,13 @@ impl Wait {
         let session = context.session()?;
         let subject = self.id.as_ref().map(|id| lookup::find(session, id)).transpose()?;
         let waited = match &subject {
-            Some(item) => wait::wait_for(session, item, self.until.as_deref(), self.timeout)?,
-            None => wait::wait(session, self.timeout)?,
+            Some(item) => wait::for_item(session, item, self.until.as_deref(), self.timeout)?,
+            None => wait::for_news(session, self.timeout)?,
         };
         let (items, exit) = match waited {
-            Waited::Woken(items) => (items, 0),
-            Waited::Missed(item) => (vec![item], 1),
-            Waited::TimedOut => (Vec::new(), 3),
+            WaitOutcome::Woken(items) => (items, 0),
+            WaitOutcome::Missed(item) => (vec![item], 1),
+            WaitOutcome::TimedOut => (Vec::new(), 3),
         };
         let mut text: String = items.iter().map(|item| view::item_line(item) + "\n").collect();
         let judged = items.first().filter(|_| subject.is_some()).cloned().and_then(Item::into_order);

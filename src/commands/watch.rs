@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_core::alarms::Freshness;
-use counterfoil_core::watch::{Round, Sink};
 use counterfoil_core::{alarms, status, sync, watch};
+use counterfoil_core::alarms::{Freshness};
+use counterfoil_core::watch::{RoundReport, Sink};
 use counterfoil_ledger::sharing;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
@@ -62,7 +62,7 @@ impl Watch {
         let session = context.session().inspect_err(push_failure)?;
         if self.once {
             let (reply, remote) = (
-                summary(&watch::watch(session, &sinks, true).inspect_err(push_failure)?),
+                summary(&watch::run_round(session, &sinks, true).inspect_err(push_failure)?),
                 sharing::remote_status(session)?,
             );
             context.shows_view();
@@ -80,8 +80,8 @@ impl Watch {
             let round = sync::start_session(&context.dir, context.caller.clone(), context.console.clone())
                 .and_then(|session| {
                     session.defer_writes();
-                    let round = watch::watch(&session, &sinks, false)?;
-                    status::publish_status(&session, Freshness::Recent)
+                    let round = watch::run_round(&session, &sinks, false)?;
+                    status::publish(&session, Freshness::Recent)
                         .map(|status| (round, status.remote, session))
                 });
             let complaint = match round {
@@ -127,15 +127,15 @@ impl Watch {
     }
 }
 
-fn summary(round: &Round) -> Reply {
+fn summary(round: &RoundReport) -> Reply {
     let listed = &round.pushed[..round.pushed.len().min(LISTED)];
     let lines: String = listed.iter().map(|alarm| view::alarm_line(alarm) + "\n").collect();
     let text = format!(
         "{lines}{} standing; {} new or due again",
-        view::count(round.standing, "alarm"),
+        view::count(round.active, "alarm"),
         round.pushed.len()
     );
-    let json = json!({ "alarms": listed, "pushed": round.pushed.len(), "standing": round.standing });
+    let json = json!({ "alarms": listed, "pushed": round.pushed.len(), "standing": round.active });
     let warnings =
         round.failures.iter().map(|cause| format!("{cause}; its alarms are kept for the next time"));
     Reply::new(json, text).warning(warnings.collect()).exit(if round.failures.is_empty() { 0 } else { 3 })

@@ -1,6 +1,6 @@
 //! The pull request check, as Markdown for a pull request.
 
-use counterfoil_core::orders::Backing;
+use counterfoil_core::verify::{Backing};
 use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::Order;

@@ -1,6 +1,6 @@
 //! Messages and requests.
 
-use counterfoil_core::mail::Reading;
+use counterfoil_core::mail::{MessageView};
 use counterfoil_ledger::keys::fingerprint;
 use counterfoil_model::describe;
 use counterfoil_model::event::RequestKind;
@@ -60,7 +60,7 @@ pub fn tracking(message: &Message) -> Reply {
     reply
 }
 
-pub fn letter(reading: &Reading) -> Reply {
+pub fn letter(reading: &MessageView) -> Reply {
     let mut reply = envelope(&reading.message);
     let head = reading.message.letter.head.as_ref();
     let mut text =

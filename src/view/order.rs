@@ -175,7 +175,7 @@ fn logs(session: &Session, order: &Order) -> String {
         .flat_map(|verdict| &verdict.judgement.checks)
         .filter_map(|check| check.commit.as_ref());
     let long = runs.chain(then_run(order)).filter(|run| run.result != Colour::Green).filter_map(|run| {
-        orders::log_of(session, run)
+        orders::log_path(session, run)
             .filter(|log| log.metadata().is_ok_and(|about| about.len() > run.output.len() as u64 + 200))
     });
     long.take(3).map(|log| format!("full output: {}\n", log.display())).collect()

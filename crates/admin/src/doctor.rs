@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
-use counterfoil_core::{integrity, members, sync, target, watch};
+use counterfoil_core::{alarms, integrity, members, sync, target, watch};
 use counterfoil_gate::Confinement;
 use counterfoil_ledger::{Session, ledger, sharing};
 use counterfoil_local::Silent;
@@ -82,7 +82,7 @@ pub fn doctor(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
 }
 
 fn try_remote(session: &Session) -> Result<Diagnosis> {
-    sync::sync(session)?;
+    sync::now(session)?;
     Ok(match sharing::remote_status(session)? {
         Some(view) if view.queued == 0 => Diagnosis::ok("remote", view.summary()),
         _ => Diagnosis::warn("remote", "events are queued here", "foil remote show lists them"),
@@ -165,7 +165,7 @@ fn try_keys(session: &Session) -> Result<Diagnosis> {
 }
 
 fn try_target(session: &Session) -> Result<Diagnosis> {
-    let target = target::target(session)?;
+    let target = target::current(session)?;
     Ok(match (target.start(), session.paths.head().1) {
         (Some(_), _) => Diagnosis::ok("target", format!("work lands on {}", target.name)),
         (None, None) => Diagnosis::ok("target", format!("{} has no commit yet", target.name)),
@@ -217,7 +217,7 @@ fn try_watch(session: &Session) -> Result<Diagnosis> {
     let hint = "keep foil watch --webhook URL running, or run foil watch --once --exec CMD from cron";
     let limit = session.team()?.policy.stale_after();
     let age = watch::last_watched(session).map(|time| Timestamp::now().duration_since(time).unsigned_abs());
-    Ok(match (watch::watch_failures(session).pop(), age) {
+    Ok(match (alarms::sink_failures(session).pop(), age) {
         (Some(alarm), _) if !session.index().is_acknowledged(&alarm)? => {
             Diagnosis::fail("watch", alarm.message, alarm.hint)
         }

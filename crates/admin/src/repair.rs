@@ -6,8 +6,8 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_core::integrity::LedgerProblem;
-use counterfoil_core::{integrity, remotes};
+use counterfoil_core::integrity::{LedgerProblem, ProblemCode};
+use counterfoil_core::{remotes, verify};
 use counterfoil_ledger::remote::{GitRemote, Remote, Transport};
 use counterfoil_ledger::store::{Repository, Store};
 use counterfoil_ledger::{Delivery, Session, append, store};
@@ -44,7 +44,7 @@ pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Resul
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
     Remote::put_back(&paths, &home)?;
     let Some(remote) = Remote::of(&paths)? else { return Ok(Vec::new()) };
-    let verify = || integrity::verify(dir, caller.clone(), console.clone()).map(|found| found.problems);
+    let verify = || verify::ledger(dir, caller.clone(), console.clone()).map(|found| found.problems);
     let mut problems = verify()?;
     let repository = Repository { dir: paths.ledger() };
     // Git fetches nothing into a repository whose ref is broken.
@@ -80,7 +80,7 @@ pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Resul
 
 /// Restores a rewound ledger, and records an event that accounts for all damage. Returns that damage.
 pub fn repair(session: &Session) -> Result<Vec<LedgerProblem>> {
-    let problems = integrity::replay_all(session, false)?.problems;
+    let problems = verify::replay(session, false)?.problems;
     if problems.is_empty() {
         return Ok(problems);
     }
@@ -90,7 +90,7 @@ pub fn repair(session: &Session) -> Result<Vec<LedgerProblem>> {
             .hint("run foil repair on a machine that has it all and then here, or: foil restore FOLDER"));
     }
     let (faults, others): (Vec<&LedgerProblem>, Vec<&LedgerProblem>) =
-        problems.iter().partition(|problem| problem.code == "invalid-commit");
+        problems.iter().partition(|problem| problem.code == ProblemCode::InvalidCommit);
     let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
     let act =
         Action::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
@@ -107,10 +107,10 @@ pub fn repair(session: &Session) -> Result<Vec<LedgerProblem>> {
     }
     let hand = session.identity()?;
     if loss.is_some() {
-        integrity::replay_all(session, true)?;
+        verify::replay(session, true)?;
     }
     // The remote comes first: it may have what a rewind took, and if it is silent nothing is given up.
-    remotes::restore_remote(session)?;
+    remotes::restore(session)?;
     session.store.restore(&session.store.lock()?)?;
     append::append(session, &hand, Some(&intent), &|_| Ok(act.clone()))?.recorded()?;
     let repository = &session.store.repository;

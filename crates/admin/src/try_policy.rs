@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// With `waits`, each command has all of policy `check-timeout`.
 pub(crate) fn try_policy(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
-    let Some(commit) = target::target(session)?.start() else { return Ok(Vec::new()) };
+    let Some(commit) = target::current(session)?.start() else { return Ok(Vec::new()) };
     orders::with_gate(session, |gate| {
         let allowed = gate.rules.check_timeout;
         let limit = if waits { allowed } else { allowed.min(PATIENCE) };

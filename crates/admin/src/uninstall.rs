@@ -96,7 +96,7 @@ fn check_may_uninstall(session: &Session) -> Result<()> {
     let _ = (!sharing::queued(session).is_empty()).then(|| sync::catch_up(session));
     remotes::check_nothing_queued(session)?;
     // On a machine that joined, only a copy goes, and the operator's key may never have been here.
-    if session.is_shared() && !members::holds_operator(session) {
+    if session.is_shared() && !members::has_operator_key(session) {
         return Ok(());
     }
     if session.actor()?.role != Role::Operator {

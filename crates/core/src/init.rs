@@ -1,4 +1,4 @@
-//! Starting a ledger: the keys, and the first event, which is the root of trust.
+//! Creating a ledger: the keys, and the first event, which is the root of trust.
 
 use std::fs;
 use std::path::Path;
@@ -16,11 +16,12 @@ use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::log::OrLog;
-use counterfoil_model::policy::{self, Policy};
-use counterfoil_model::team::{self, GATE, Member, MemberName, Role};
+use counterfoil_model::policy::Policy;
+use counterfoil_model::team::{GATE, Member, MemberName, Role};
+use counterfoil_model::{policy, team};
 use serde_json::json;
 
-use crate::sync;
+use crate::{sync, target};
 
 #[derive(Debug, Default)]
 pub struct InitOptions<'a> {
@@ -29,15 +30,19 @@ pub struct InitOptions<'a> {
     pub target: Option<&'a str>,
     /// The operator's own key.
     pub key: Option<&'a Path>,
-    /// Start one even if a remote holds a team's ledger.
-    pub is_apart: bool,
+    /// Create one even if a remote already has a team's ledger.
+    pub ignore_remote: bool,
 }
 
-pub fn init(dir: &Path, founding: &InitOptions, caller: Caller, console: Rc<dyn Console>) -> Result<Session> {
+pub fn create_ledger(
+    dir: &Path,
+    options: &InitOptions,
+    caller: Caller,
+    console: Rc<dyn Console>,
+) -> Result<Session> {
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
-    let operator = MemberName::from(founding.operator.unwrap_or("operator").trim().to_lowercase());
-    let agents =
-        founding.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
+    let operator = MemberName::from(options.operator.unwrap_or("operator").trim().to_lowercase());
+    let agents = options.agents.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
     let mut names = vec![(operator.clone(), Role::Operator), (GATE.into(), Role::Gate)];
     names.extend(agents.map(|name| (name.into(), Role::Agent)));
     for (at, (name, _)) in names.iter().enumerate() {
@@ -47,31 +52,31 @@ pub fn init(dir: &Path, founding: &InitOptions, caller: Caller, console: Rc<dyn 
                 .hint("give each a name of their own"));
         }
     }
-    let own_key = founding.key.map(|path| OwnKey::read(&paths.dir.join(path))).transpose()?;
-    let policy = first_policy(&paths, founding.target)?;
-    let guard = paths.store().join("init-lock");
+    let own_key = options.key.map(|path| OwnKey::read(&paths.dir.join(path))).transpose()?;
+    let policy = initial_policy(&paths, options.target)?;
+    let lock_path = paths.store().join("init-lock");
     let is_new = !paths.store().exists();
     let repository = Repository { dir: paths.ledger() };
-    let intent = json!(["init", names, founding.target, own_key.as_ref().map(|own| &own.public)]);
-    let repeat = |refusal: Error| {
+    let intent = json!(["init", names, options.target, own_key.as_ref().map(|own| &own.public)]);
+    let if_repeated = |refusal: Error| {
         let Ok(session) = sync::start_session(dir, caller.clone(), console.clone()) else {
             return Err(refusal);
         };
         append::find_repeat(&session, &operator, Some(&intent))?.map(|_| session).ok_or(refusal)
     };
-    // Looked at before the lock too, so that a refusal leaves no folder behind.
+    // Also checked before taking the lock, so that a refusal leaves no folder behind.
     if is_new {
         check_unused(&paths, &repository)?;
-        check_no_team(&paths, founding)?;
+        check_no_team(&paths, options)?;
     }
-    let _alone = disk::lock(&guard).at("lock", &guard)?;
+    let _lock = disk::lock(&lock_path).at("lock", &lock_path)?;
     if let Err(refusal) = check_unused(&paths, &repository) {
-        return repeat(refusal);
+        return if_repeated(refusal);
     }
 
     let draft = EventDraft::new()?;
     let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
-    let found = || {
+    let create = || {
         let member =
             |(name, role): &(MemberName, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
                 Some(own) => keys.adopt(name, own).map(|()| Member {
@@ -94,40 +99,37 @@ pub fn init(dir: &Path, founding: &InitOptions, caller: Caller, console: Rc<dyn 
         session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
         Ok(session)
     };
-    let session = found().inspect_err(|_: &Error| {
-        let _ = fs::remove_dir_all(&folder);
-        let _ = fs::remove_dir_all(if is_new { paths.store() } else { paths.ledger() });
+    let session = create().inspect_err(|_: &Error| {
+        fs::remove_dir_all(&folder).or_log("remove the new keys");
+        fs::remove_dir_all(if is_new { paths.store() } else { paths.ledger() })
+            .or_log("remove the new ledger");
     })?;
     session.mirror().rebuild()?;
     Ok(session)
 }
 
-/// A second ledger beside the team's would split the team without a word.
-fn check_no_team(paths: &RepoPaths, founding: &InitOptions) -> Result<()> {
-    let remotes = if founding.is_apart { String::new() } else { paths.git().line(&["remote"])? };
-    let usual = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
-    match usual.filter(|name| GitRemote::has_ledger(paths, name)) {
-        Some(name) => Err(Error::new(
-            ErrorCode::LedgerOnRemote,
-            format!("{name} holds a team's ledger already"),
-        )
-        .hint(format!(
-            "join that team: foil join {name} --name NAME --root ROOT; or start another: foil init --new"
-        ))),
-        None => Ok(()),
-    }
+/// A second ledger beside the team's would silently split the team.
+fn check_no_team(paths: &RepoPaths, options: &InitOptions) -> Result<()> {
+    let remotes = if options.ignore_remote { String::new() } else { paths.git().line(&["remote"])? };
+    let default_name = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
+    let Some(name) = default_name.filter(|name| GitRemote::has_ledger(paths, name)) else { return Ok(()) };
+    let hint = format!(
+        "join that team: foil join {name} --name NAME --root ROOT; or start another: foil init --new"
+    );
+    Err(Error::new(ErrorCode::LedgerOnRemote, format!("{name} holds a team's ledger already")).hint(hint))
 }
 
-/// Has `fill` put a ledger where there is none. If it fails, or is cut short, the next try starts afresh.
+/// Runs `fill` to create a ledger where there is none. If it fails or is interrupted, the next attempt starts
+/// afresh.
 pub(crate) fn with_new_store(
     paths: &RepoPaths,
     home: &Home,
     fill: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let (guard, repository) = (paths.store().join("init-lock"), Repository { dir: paths.ledger() });
+    let (lock_path, repository) = (paths.store().join("init-lock"), Repository { dir: paths.ledger() });
     let clear = || {
-        let _ = fs::remove_dir_all(paths.ledger());
-        let _ = Remote::forget(paths, home);
+        fs::remove_dir_all(paths.ledger()).or_log("remove an unfinished ledger");
+        Remote::forget(paths, home).or_log("forget the remote");
         Index::remove(&paths.store().join("index.sqlite"));
         home.memory(&paths.ledger()).forget();
     };
@@ -135,7 +137,7 @@ pub(crate) fn with_new_store(
     if is_new {
         check_unused(paths, &repository)?;
     }
-    let _alone = disk::lock(&guard).at("lock", &guard)?;
+    let _lock = disk::lock(&lock_path).at("lock", &lock_path)?;
     let unfinished = paths.joining_mark();
     if !unfinished.exists() {
         check_unused(paths, &repository)?;
@@ -144,7 +146,8 @@ pub(crate) fn with_new_store(
     disk::put(&unfinished, &[]).at("write", &unfinished)?;
     fill().inspect_err(|_| {
         clear();
-        let _ = if is_new { fs::remove_dir_all(paths.store()) } else { fs::remove_file(&unfinished) };
+        let removed = if is_new { fs::remove_dir_all(paths.store()) } else { fs::remove_file(&unfinished) };
+        removed.or_log("clean up after a failed join");
     })?;
     fs::remove_file(&unfinished).at("remove", &unfinished)
 }
@@ -161,45 +164,36 @@ fn check_unused(paths: &RepoPaths, repository: &Repository) -> Result<()> {
     if !is_ours
         && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some()))
     {
-        return Err(Error::new(
-            ErrorCode::FolderTaken,
-            format!("{} exists, and is not Counterfoil's", mirror.display()),
-        )
-        .hint("move it out of the way first"));
+        let message = format!("{} exists, and is not Counterfoil's", mirror.display());
+        return Err(Error::new(ErrorCode::FolderTaken, message).hint("move it out of the way first"));
     }
     Ok(())
 }
 
-fn first_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
-    let exists = |name: &str| {
-        ["refs/heads", "refs/remotes/origin"]
-            .iter()
-            .any(|under| paths.resolve(&format!("{under}/{name}")).is_some())
-    };
+fn initial_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
     let (branch, head) = paths.head();
-    let usual = || {
+    let exists = |name: &str| target::find_branch(paths, name).is_some();
+    let default_name = || {
         let default = paths.git().line(&["symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD"]).ok();
         let default = default.and_then(|name| name.strip_prefix("origin/").map(str::to_owned));
         default.into_iter().chain(["main", "master", "trunk"].map(Into::into)).find(|name| exists(name))
     };
-    let name = target.map(Into::into).or_else(usual).or(branch).unwrap_or_else(|| "main".into());
+    let name = target.map(Into::into).or_else(default_name).or(branch).unwrap_or_else(|| "main".into());
     let mut policy = Policy::default();
     policy.set(&policy::TARGET, &name)?;
-    if head.is_some() && !exists(&name) {
+    let tip = target::find_branch(paths, &name);
+    if head.is_some() && tip.is_none() {
         return Err(Error::new(ErrorCode::NoTarget, format!("there is no branch {name} to land on"))
             .hint("name one with --target"));
     }
-    let tip = ["refs/heads", "refs/remotes/origin"]
-        .iter()
-        .find_map(|under| paths.resolve(&format!("{under}/{name}")));
-    // A guess is never a reason not to start: in a partial clone, a manifest may be out of reach.
-    let proposal = Proposal::of(&paths.git(), tip.as_ref()).unwrap_or_default();
-    let kept = policy.cache();
-    let more: Vec<&String> = proposal.cache.iter().filter(|folder| !kept.contains(folder)).collect();
+    // A failed guess must not stop `init`: in a partial clone, a manifest may be unavailable.
+    let proposal = Proposal::of(&paths.git(), tip.as_ref()).or_log("guess the settings").unwrap_or_default();
+    let defaults = policy.cache();
+    let extra: Vec<&String> = proposal.cache.iter().filter(|folder| !defaults.contains(folder)).collect();
     let guesses = [
         (policy::SETUP, proposal.setup.clone()),
         (policy::REQUIRED, (!proposal.required.is_empty()).then(|| proposal.required.join("\n"))),
-        (policy::CACHE, (!more.is_empty()).then(|| format!("default, {}", policy::join(more)))),
+        (policy::CACHE, (!extra.is_empty()).then(|| format!("default, {}", policy::join(extra)))),
     ];
     for (setting, guess) in guesses {
         if let Some(guess) = guess {

@@ -1,4 +1,4 @@
-//! Taking a copy of a team's ledger from its remote.
+//! Joining a team: copying its ledger from the remote, and creating a member's key.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -9,14 +9,15 @@ use counterfoil_ledger::{Ledger, Session, sharing, store};
 use counterfoil_local::{Caller, Console, Home, Progress, RepoPaths, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::team::{self, Member, MemberName, Role};
+use counterfoil_model::team;
+use counterfoil_model::team::{Member, MemberName, Role};
 
 use crate::{init, remotes, sync};
 
-/// As many as `foil` itself shows of a commit.
-const SHORTEST_ROOT: usize = 12;
+/// The number of digits that `foil` shows of a commit id.
+const MIN_ROOT_DIGITS: usize = 12;
 
-/// A ledger on a remote, as a person names it.
+/// The remote ledger, as the user specified it.
 #[derive(Debug, Default)]
 pub struct JoinOptions<'a> {
     pub remote: &'a str,
@@ -29,17 +30,17 @@ pub struct JoinOptions<'a> {
 pub struct Joined {
     pub name: MemberName,
     pub pubkey: String,
-    /// The member of that name on the roster, whose key may be another.
+    /// The team's member of that name, who may have a different key.
     pub member: Option<Member>,
 }
 
 impl JoinOptions<'_> {
-    fn pin(&self) -> Result<Option<String>> {
+    fn pinned_root(&self) -> Result<Option<String>> {
         let root = self.root.map(|root| root.trim().to_lowercase());
         if root.as_ref().is_some_and(|root| {
-            root.len() < SHORTEST_ROOT || !root.bytes().all(|byte| byte.is_ascii_hexdigit())
+            root.len() < MIN_ROOT_DIGITS || !root.bytes().all(|byte| byte.is_ascii_hexdigit())
         }) {
-            let message = format!("a root is a commit's id, or at least its first {SHORTEST_ROOT} digits");
+            let message = format!("a root is a commit's id, or at least its first {MIN_ROOT_DIGITS} digits");
             return Err(Error::new(ErrorCode::BadRoot, message)
                 .hint("foil remote show prints it, on a machine that has the ledger"));
         }
@@ -52,9 +53,9 @@ pub fn root(ledger: &Ledger) -> Result<String> {
     ledger.index().first_commit()?.ok_or_else(|| store::damaged("the ledger has no first event"))
 }
 
-pub(crate) fn check_root(ledger: &Ledger, joining: &JoinOptions) -> Result<()> {
+fn check_root(ledger: &Ledger, options: &JoinOptions) -> Result<()> {
     let root = root(ledger)?;
-    match joining.pin()? {
+    match options.pinned_root()? {
         Some(pinned) if !root.starts_with(&pinned) => {
             let message =
                 format!("that ledger begins at {root}, and not at the pinned root {}", abbreviate(&pinned));
@@ -65,10 +66,10 @@ pub(crate) fn check_root(ledger: &Ledger, joining: &JoinOptions) -> Result<()> {
     }
 }
 
-/// Takes a copy of the team's ledger if there is none here, and makes a key for one member.
-pub fn join(
+/// Copies the team's ledger if there is none here, and creates a key for one member.
+pub fn join_team(
     dir: &Path,
-    joining: &JoinOptions,
+    options: &JoinOptions,
     name: &str,
     caller: Caller,
     console: Rc<dyn Console>,
@@ -76,68 +77,66 @@ pub fn join(
     let (paths, home, name) =
         (RepoPaths::find(dir)?, Home::from_environment()?, MemberName::from(name.trim().to_lowercase()));
     team::check_name(&name)?;
-    joining.pin()?;
-    let wanted = Remote::named(&paths, joining.remote, joining.branch)?;
+    options.pinned_root()?;
+    let wanted = Remote::named(&paths, options.remote, options.branch)?;
     if paths.ledger().join("HEAD").exists() {
         Remote::put_back(&paths, &home)?;
     }
     let is_unshared = !paths.ledger().exists() || Remote::of(&paths).is_ok_and(|remote| remote.is_none());
     if paths.joining_mark().exists() || is_unshared {
         init::with_new_store(&paths, &home, || {
-            let session = copy_from(&paths, &home, joining, (caller.clone(), console.clone()))?;
+            let session = copy_ledger(&paths, &home, options, caller.clone(), console.clone())?;
             session.mirror().rebuild()
         })?;
     }
     let session = sync::start_session(dir, caller, console)?;
-    check_root(&session, joining)?;
+    check_root(&session, options)?;
     let is_wanted =
-        |remote: Remote| remote == wanted || (joining.branch.is_none() && remote.address == wanted.address);
+        |remote: Remote| remote == wanted || (options.branch.is_none() && remote.address == wanted.address);
     if !session.remote().is_ok_and(is_wanted) {
-        remotes::follow_to(&session, &wanted)?;
+        remotes::follow_move(&session, &wanted)?;
     }
     sync::catch_up(&session)?;
-    // From a branch back to the usual ref, there is no flag to tell by.
+    // The ledger may have moved from a branch back to the default ref, which no flag indicates.
     if let Some(departure) = session.team()?.left {
-        remotes::follow_to(&session, &wanted).map_err(|_| departure.refusal())?;
+        remotes::follow_move(&session, &wanted).map_err(|_| departure.refusal())?;
         sync::catch_up(&session)?;
     }
     let team = session.team()?;
     let (keys, member) = (session.keys(&team), team.member(&name).cloned());
-    if member
-        .as_ref()
-        .is_some_and(|member| member.revoked || (member.role == Role::Operator && !keys.holds(member)))
-    {
-        return Err(
-            Error::new(ErrorCode::NameTaken, format!("the name {name} is taken")).hint("pick another")
-        );
+    let is_taken = |member: &Member| member.revoked || (member.role == Role::Operator && !keys.holds(member));
+    if member.as_ref().is_some_and(is_taken) {
+        let message = format!("the name {name} is taken");
+        return Err(Error::new(ErrorCode::NameTaken, message).hint("pick another"));
     }
-    let held = member.as_ref().filter(|member| keys.holds(member)).map(|member| member.key.clone());
+    let existing = member.as_ref().filter(|member| keys.holds(member)).map(|member| member.key.clone());
     let unused = |key: &String| team.members.iter().all(|member| member.keys().all(|known| known != key));
-    let pubkey = held
+    let pubkey = existing
         .or_else(|| keys.made_for(&name).into_iter().find(unused))
         .map_or_else(|| keys.generate(&name), Ok)?;
     Ok((session, Joined { name, pubkey, member }))
 }
 
-fn follow_on_the_same_remote(session: &Session, remote: &Remote) -> Result<()> {
+fn follow_branch_moves(session: &Session, remote: &Remote) -> Result<()> {
     while let Some(departure) = session.team()?.left {
         let moved = Remote::named(&session.paths, &remote.address, departure.branch.as_deref());
-        moved.and_then(|moved| remotes::follow_to(session, &moved)).map_err(|_| departure.refusal())?;
+        moved.and_then(|moved| remotes::follow_move(session, &moved)).map_err(|_| departure.refusal())?;
     }
     Ok(())
 }
 
 /// Fetches a ledger into an empty store, and replays it from its root.
-pub(crate) fn copy_from(
+pub(crate) fn copy_ledger(
     paths: &RepoPaths,
     home: &Home,
-    joining: &JoinOptions,
-    (caller, console): (Caller, Rc<dyn Console>),
+    options: &JoinOptions,
+    caller: Caller,
+    console: Rc<dyn Console>,
 ) -> Result<Session> {
-    joining.pin()?;
-    let mut remote = Remote::named(paths, joining.remote, joining.branch)?;
+    options.pinned_root()?;
+    let mut remote = Remote::named(paths, options.remote, options.branch)?;
     Repository { dir: paths.ledger() }.create(paths.hash()?)?;
-    // From the first moment on, so that a copy that is cut short can never pass for a ledger of its own.
+    // Saved first, so that an interrupted copy is never mistaken for an unshared ledger.
     remote.keep(paths, home)?;
     let session = Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console);
     let began = outside::now();
@@ -155,15 +154,13 @@ pub(crate) fn copy_from(
             );
         session.store.adopt(&session.store.lock()?, Some(&tip.ok_or(missing)?))
     };
-    let copied = copy().and_then(|_| follow_on_the_same_remote(&session, &remote));
+    let copied = copy().and_then(|_| follow_branch_moves(&session, &remote));
     session.console.progress(Progress::Finished);
     copied?;
-    check_root(&session, joining)?;
+    check_root(&session, options)?;
     if session.team()?.members.is_empty() {
-        return Err(Error::new(
-            ErrorCode::NoLedger,
-            format!("what {} holds does not begin with a valid first event", remote.name()),
-        ));
+        let message = format!("the ledger on {} does not begin with a valid first event", remote.name());
+        return Err(Error::new(ErrorCode::NoLedger, message));
     }
     Contact { fetched: Some(began), ..Contact::default() }.keep(paths);
     Ok(session)

@@ -1,66 +1,65 @@
-//! The branch that work lands on, and how a commit stands to it.
+//! The branch that work lands on, and how a commit relates to it.
 
 use counterfoil_git::Git;
 use counterfoil_ledger::Ledger;
 use counterfoil_ledger::remote::pin_name;
+use counterfoil_local::RepoPaths;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::CommitId;
 
-/// The target, as it stood when it was looked up.
+/// The target branch at the time it was looked up.
 #[derive(Clone)]
 pub struct Target {
     pub name: String,
     pub local: Option<CommitId>,
     pub upstream: Option<CommitId>,
-    /// Other machines land on the upstream, so that is the target, and the local branch only follows it.
+    /// Other machines land on the upstream, so it is authoritative and the local branch only follows it.
     pub is_published: bool,
     git: Git,
 }
 
 /// Where a branch is published.
 pub(crate) struct Upstream {
-    /// None where the repository has no such remote. A shared ledger's own remote then stands in.
+    /// None if the repository has no such remote. A shared ledger's own remote is then used.
     pub remote: Option<String>,
     pub branch: String,
-    /// The ref that follows it here.
+    /// The local ref that tracks it.
     pub tracking: String,
 }
 
-pub fn target(ledger: &Ledger) -> Result<Target> {
+pub fn current(ledger: &Ledger) -> Result<Target> {
     let name = ledger.team()?.policy.target().to_owned();
     let local = ledger.paths.resolve(&format!("refs/heads/{name}"));
-    let (upstream, is_shared) =
-        (ledger.paths.resolve(&upstream_of(ledger, &name).tracking), ledger.is_shared());
-    Ok(Target {
-        local,
-        is_published: is_shared && upstream.is_some(),
-        upstream,
-        name,
-        git: ledger.paths.git(),
-    })
+    let upstream = ledger.paths.resolve(&upstream_of(ledger, &name).tracking);
+    let is_published = ledger.is_shared() && upstream.is_some();
+    Ok(Target { name, local, upstream, is_published, git: ledger.paths.git() })
 }
 
-/// Read from the repository's own configuration file, since asking git costs more than a write.
+/// The tip of a local branch, or else of the branch of that name on `origin`.
+pub(crate) fn find_branch(paths: &RepoPaths, name: &str) -> Option<CommitId> {
+    let folders = ["refs/heads", "refs/remotes/origin"];
+    folders.iter().find_map(|folder| paths.resolve(&format!("{folder}/{name}")))
+}
+
+/// Parses the repository's configuration file directly, since starting git costs more than a ledger write.
 pub(crate) fn upstream_of(ledger: &Ledger, branch: &str) -> Upstream {
-    let config = gix::config::File::from_path_no_includes(
-        ledger.paths.common.join("config"),
-        gix::config::Source::Local,
-    );
+    let path = ledger.paths.common.join("config");
+    let config = gix::config::File::from_path_no_includes(path, gix::config::Source::Local);
     let value = |key| Some(config.as_ref().ok()?.string_by("branch", Some(branch.into()), key)?.to_string());
     let remote = value("remote").unwrap_or_else(|| "origin".into());
     let merged = value("merge");
-    let theirs = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
+    let remote_branch = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
     let is_known = config
         .as_ref()
         .is_ok_and(|config| config.string_by("remote", Some(remote.as_str().into()), "url").is_some());
     let tracking = match is_known || (remote != "." && !ledger.is_shared()) {
-        true => format!("refs/remotes/{remote}/{theirs}"),
-        false => format!("refs/foil/upstream/{theirs}"),
+        true => format!("refs/remotes/{remote}/{remote_branch}"),
+        false => format!("refs/foil/upstream/{remote_branch}"),
     };
-    Upstream { remote: is_known.then_some(remote), branch: theirs.into(), tracking }
+    Upstream { remote: is_known.then_some(remote), branch: remote_branch.into(), tracking }
 }
 
-/// Keeps a commit from being collected, whatever becomes of its branch.
+/// Protects a commit from garbage collection, whatever happens to its branch.
 pub fn pin(ledger: &Ledger, order: &str, commit: &CommitId) -> Result<()> {
     let name = pin_name(order, commit);
     if ledger.paths.resolve(&name).as_ref() != Some(commit) {
@@ -79,12 +78,12 @@ impl Target {
         self.local.iter().chain(&self.upstream).map(CommitId::as_str).collect()
     }
 
-    /// The local branch, or failing that its upstream, with no call to git.
+    /// The local branch, or else its upstream, without running git.
     pub fn start(&self) -> Option<CommitId> {
         self.local.clone().filter(|_| !self.is_published).or_else(|| self.upstream.clone())
     }
 
-    /// The target as every machine has it, without what is on the local branch alone.
+    /// The target as every machine sees it, without unpushed commits.
     pub(crate) fn as_published(&self) -> Self {
         Self { local: self.local.clone().filter(|_| !self.is_published), ..self.clone() }
     }
@@ -109,18 +108,16 @@ impl Target {
         }
         let found = self.git.attempt(&[&["merge-base", commit.as_str()], &self.tips()[..]].concat())?;
         if !found.success() {
-            // A repository that git will not open at all is another matter.
+            // If git cannot open the repository at all, report that instead.
             self.git.run(&["rev-parse", "--git-dir"])?;
             let message = format!("{} shares no history with {} here", commit.short(), self.name);
-            return Err(Error::new(ErrorCode::NoMergeBase, message).hint(format!(
-                "branch from {}; in a shallow clone, first: git fetch --unshallow",
-                self.name
-            )));
+            let hint = format!("branch from {}; in a shallow clone, first: git fetch --unshallow", self.name);
+            return Err(Error::new(ErrorCode::NoMergeBase, message).hint(hint));
         }
         Ok(Some(String::from_utf8_lossy(&found.stdout).trim().into()))
     }
 
-    pub fn holds(&self, commit: &CommitId) -> Result<bool> {
+    pub(crate) fn contains(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.merge_base(commit)?.as_ref() == Some(commit))
     }
 }

@@ -1,4 +1,4 @@
-//! The user's own commits across machines: submitted work, and the target.
+//! Moves the project's own commits between machines: submitted work, and the target.
 
 use std::time::Duration;
 
@@ -6,18 +6,20 @@ use counterfoil_ledger::remote::{Contact, Link, Remote, RemoteErrorKind, is_with
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{CommitId, Id, IdKind};
+use counterfoil_model::event::SubmittedWork;
+use counterfoil_model::id::{CommitId, Id, IdKind, abbreviate};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::team::Role;
+use counterfoil_model::verdict::Finding;
 
 use crate::target::Target;
-use crate::{orders, target};
+use crate::{members, target};
 
 /// How often the target is fetched to look for merged pull requests.
-const MERGES: Duration = Duration::from_secs(10);
+const MERGE_POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Fetches a submitted commit, if it was made on another machine.
-pub(crate) fn bring(ledger: &Ledger, order: &Id, commit: &CommitId) -> Result<()> {
+pub(crate) fn fetch_commit(ledger: &Ledger, order: &Id, commit: &CommitId) -> Result<()> {
     let Some(remote) = Remote::of(&ledger.paths)? else { return Ok(()) };
     let name = pin_name(order.as_str(), commit);
     let is_here = || ledger.paths.git().commit(commit).map(|found| found.is_some());
@@ -25,8 +27,7 @@ pub(crate) fn bring(ledger: &Ledger, order: &Id, commit: &CommitId) -> Result<()
         return Ok(());
     }
     let link = Link::to(&ledger.paths, &remote.address)?;
-    link.fetch(&["--no-write-fetch-head"], &[&format!("+{name}:{name}")])
-        .map_err(|trouble| trouble.error())?;
+    link.fetch(&["--no-write-fetch-head"], &[&format!("+{name}:{name}")]).map_err(|error| error.error())?;
     is_here()?.then_some(()).ok_or_else(|| {
         let message =
             format!("commit {} of {order} is neither here nor on {}", commit.short(), remote.name());
@@ -36,83 +37,84 @@ pub(crate) fn bring(ledger: &Ledger, order: &Id, commit: &CommitId) -> Result<()
 }
 
 /// Fetches the Git LFS files of an order's work and of the target, before checks run on them.
-pub(crate) fn bring_large_files(ledger: &Ledger, order: &Order) -> Result<()> {
+pub(crate) fn fetch_lfs_files(ledger: &Ledger, order: &Order) -> Result<()> {
     let Some(remote) = Remote::of(&ledger.paths)? else { return Ok(()) };
     let (link, team) = (Link::to(&ledger.paths, &remote.address)?, ledger.team()?);
-    // As with the target itself, what was last seen has to do offline.
-    let _ = target::target(ledger)?.tip()?.map(|tip| link.fetch_large_files(&tip));
+    // Offline, the files that were last fetched have to be enough.
+    if let Some(tip) = target::current(ledger)?.tip()? {
+        link.fetch_large_files(&tip).map_err(|error| error.error()).or_log("fetch the target's LFS files");
+    }
     let is_from_here =
         order.worker().and_then(|name| team.member(name)).is_some_and(|worker| ledger.holds_key(worker));
     let commit = order.commit().filter(|_| !is_from_here);
-    commit.map_or(Ok(()), |commit| link.fetch_large_files(commit)).map_err(|trouble| trouble.error())
+    commit.map_or(Ok(()), |commit| link.fetch_large_files(commit)).map_err(|error| error.error())
 }
 
-pub fn bring_work(ledger: &Ledger, order: &Order) -> Result<()> {
+/// Fetches an order's submitted commit. Fails if it is withheld on another machine.
+pub fn fetch_submitted_commit(ledger: &Ledger, order: &Order) -> Result<()> {
     let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else { return Ok(()) };
-    let Some(why) = orders::withheld_elsewhere(ledger, work)? else {
-        return bring(ledger, &order.id, &work.commit);
+    let Some(finding) = withheld_elsewhere(ledger, work)? else {
+        return fetch_commit(ledger, &order.id, &work.commit);
     };
-    let brought = remote::is_released(order).then(|| bring(ledger, &order.id, &work.commit));
-    brought.filter(Result::is_ok).unwrap_or_else(|| Err(orders::not_here(&order.id, work, why)))
+    let fetched = remote::is_released(order).then(|| fetch_commit(ledger, &order.id, &work.commit));
+    fetched
+        .and_then(|fetched| fetched.or_log("fetch released work"))
+        .ok_or_else(|| withheld_error(&order.id, work, finding))
 }
 
-/// Brings the target's upstream up to date, where others land on it too.
+/// Fetches the target's upstream, if the ledger is shared.
 pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
     let Some(remote) = Remote::of(&ledger.paths)? else { return Ok(()) };
-    if let Some(trouble) = Contact::of(&ledger.paths).resting(Duration::MAX) {
-        return Err(trouble.error());
+    if let Some(error) = Contact::of(&ledger.paths).resting(Duration::MAX) {
+        return Err(error.error());
     }
     let upstream = target::upstream_of(ledger, ledger.team()?.policy.target());
     let refspec = format!("+refs/heads/{}:{}", upstream.branch, upstream.tracking);
-    let _alone = ledger.local.begin("lock", "target")?;
+    let _lock = ledger.local.begin("lock", "target")?;
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
-    link.fetch(&["--no-write-fetch-head"], &[&refspec]).map(drop).map_err(|trouble| trouble.error())
+    link.fetch(&["--no-write-fetch-head"], &[&refspec]).map(drop).map_err(|error| error.error())
 }
 
-/// Fast-forwards the target's upstream. Of two machines that land at once, one hears `target-moved`.
+/// Fast-forwards the target's upstream. If two machines land at once, one gets `target-moved`.
 pub(crate) fn push_target(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
     let (remote, upstream) = (ledger.remote()?, target::upstream_of(ledger, &target.name));
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
-    let _alone = ledger.local.begin("lock", "target")?;
+    let _lock = ledger.local.begin("lock", "target")?;
     link.push_commit(to, &format!("refs/heads/{}", upstream.branch)).map_err(|failure| {
         match failure.trouble {
-            trouble if trouble.code == RemoteErrorKind::Contended => {
-                Error::new(ErrorCode::TargetMoved, trouble.message)
+            error if error.code == RemoteErrorKind::Contended => {
+                Error::new(ErrorCode::TargetMoved, error.message)
             }
-            trouble if trouble.code == RemoteErrorKind::PushRefused => trouble
+            error if error.code == RemoteErrorKind::PushRefused => error
                 .error()
                 .hint("where the branch is protected, land by pull request: foil policy set land pr"),
-            trouble => trouble.error().hint("land again once the remote answers"),
+            error => error.error().hint("land again once the remote answers"),
         }
     })?;
     Ok(ledger.paths.git().run(&["update-ref", &upstream.tracking, to]).map(drop)?)
 }
 
-/// Fetches, before a step outside the ledger that an old view must not allow.
-pub(crate) fn check_in_touch(session: &Session) -> Result<()> {
+/// Fetches the ledger, before a step outside it that must not be taken on stale state.
+pub(crate) fn fetch_ledger(session: &Session) -> Result<()> {
     Exchange::begin(session, session.remote()?)?.fetch()
 }
 
-pub fn holds_a_gate(ledger: &Ledger) -> bool {
-    ledger.team().is_ok_and(|team| team.in_role(Role::Gate).any(|gate| ledger.holds_key(gate)))
-}
-
-/// The target as it stands, if this machine is one that records merged pull requests.
-pub(crate) fn look_for_merges(ledger: &Ledger, at_once: bool) -> Option<Target> {
+/// The current target, if this machine is one that records merged pull requests.
+pub(crate) fn poll_for_merges(ledger: &Ledger, force: bool) -> Option<Target> {
     let counts = ledger.counts(IdKind::Order).ok()?;
     let has_work = OrderState::IN_FLIGHT.iter().any(|state| counts.contains_key(&state.to_string()));
-    if !(ledger.team().ok()?.policy.lands_by_pull_request() && has_work && holds_a_gate(ledger)) {
+    if !(ledger.team().ok()?.policy.lands_by_pull_request() && has_work && members::has_gate_key(ledger)) {
         return None;
     }
-    if at_once || !is_within(ledger.local.last("remote", "merges"), MERGES) {
+    if force || !is_within(ledger.local.last("remote", "merges"), MERGE_POLL_INTERVAL) {
         ledger.local.touch("remote", "merges");
-        let _ = fetch_target(ledger);
+        fetch_target(ledger).or_log("fetch the target");
     }
-    target::target(ledger).ok()
+    target::current(ledger).ok()
 }
 
 /// Fetches the target after each landing, since later orders start from it and pin their Inputs on it.
-pub fn keep_up_with_landings(ledger: &Ledger) -> Result<()> {
+pub fn fetch_new_landings(ledger: &Ledger) -> Result<()> {
     let (seen, position) =
         (ledger.local.load::<Option<i64>>("remote", "landings"), ledger.index().head()?.position);
     if seen != Some(position) {
@@ -122,4 +124,28 @@ pub fn keep_up_with_landings(ledger: &Ledger) -> Result<()> {
         ledger.local.save("remote", "landings", &position);
     }
     Ok(())
+}
+
+pub(crate) fn check_commit_exists(ledger: &Ledger, order: &Order, commit: &str) -> Result<()> {
+    ledger.paths.git().commit(commit)?.map(drop).ok_or_else(|| {
+        let (id, commit) = (&order.id, abbreviate(commit));
+        Error::new(ErrorCode::CommitMissing, format!("commit {commit} of {id} is no longer in this repository"))
+            .hint(format!("fetch it from a copy that has it, restore a backup (foil restore FOLDER), or redo the work: foil submit {id}"))
+    })
+}
+
+/// The finding for which a commit is withheld, if the commit is not on this machine.
+pub(crate) fn withheld_elsewhere<'a>(
+    ledger: &Ledger,
+    work: &'a SubmittedWork,
+) -> Result<Option<&'a Finding>> {
+    let Some(finding) = remote::reason(work) else { return Ok(None) };
+    Ok(ledger.paths.git().commit(&work.commit)?.is_none().then_some(finding))
+}
+
+pub(crate) fn withheld_error(order: &Id, work: &SubmittedWork, finding: &Finding) -> Error {
+    let commit = work.commit.short();
+    let message = format!("commit {commit} of {order} is only on its worker's machine: {}", finding.message);
+    Error::new(ErrorCode::CommitMissing, message)
+        .hint("once the operator lets it through, foil sync on that machine pushes it")
 }

@@ -22,7 +22,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use counterfoil_core::{integrity, sync};
+use counterfoil_core::{sync, verify};
 use counterfoil_ledger::remote::{QueuedEvent, Remote};
 use counterfoil_ledger::store::LONG_TIMEOUT;
 use counterfoil_ledger::{Ledger, Session, store};
@@ -58,8 +58,8 @@ pub fn backup(dir: &Path, into: &Path, caller: Caller, console: Rc<dyn Console>)
     let into = place_for_backups(&session, into)?;
     sync::catch_up(&session)?;
     // A remote that has lost history is a reason for a backup, and no fault of the ledger here.
-    let problems = integrity::replay_all(&session, false)?.problems;
-    if let Some(problem) = problems.iter().find(|problem| !problem.code.starts_with("remote-")) {
+    let problems = verify::replay(&session, false)?.problems;
+    if let Some(problem) = problems.iter().find(|problem| !problem.is_remote()) {
         return Err(store::damaged(format!("a damaged ledger is not backed up: {}", problem.message)));
     }
     Home::make_private(&into)?;

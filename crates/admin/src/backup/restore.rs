@@ -8,9 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use counterfoil_core::integrity::LedgerProblem;
-use counterfoil_core::join::JoinOptions;
-use counterfoil_core::{integrity, sync};
+use counterfoil_core::integrity::{LedgerProblem};
+use counterfoil_core::join::{JoinOptions};
+use counterfoil_core::{sync, verify};
 use counterfoil_ledger::keys::Keys;
 use counterfoil_ledger::remote::{GitRemote, LEDGER_BRANCH, QueuedEvent, Remote, Transport};
 use counterfoil_ledger::sharing;
@@ -105,7 +105,7 @@ pub fn restore(
         restored.queued += sharing::restore_lost_events(&session, &QueuedEvent::files_in(&from))?;
     }
     let damaged = large_files::unpack(&paths, &from)?;
-    let verified = integrity::verify(dir, caller, console)?;
+    let verified = verify::ledger(dir, caller, console)?;
     check_whole(&from, damaged)?;
     let remote = Remote::of(&paths)?.map(|remote| remote.name());
     Ok(Restored { events: Some(verified.events), problems: verified.problems, remote, ..restored })

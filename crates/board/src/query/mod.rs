@@ -98,7 +98,7 @@ pub fn onlooker(dir: &Path) -> Result<Session> {
 
 pub fn headline(session: &Session, look: Freshness) -> Result<Headline> {
     let project = session.paths.main().root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Headline { project, status: status::status(session, ALARMS, look)? })
+    Ok(Headline { project, status: status::collect(session, ALARMS, look)? })
 }
 
 pub fn overview(ledger: &Ledger, Headline { status, .. }: &Headline) -> Result<Overview> {

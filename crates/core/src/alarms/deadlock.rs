@@ -1,4 +1,4 @@
-//! Cycles of waits: orders that block each other, and agents that each wait for the other to act.
+//! Deadlocks: orders that block each other, and agents that each wait for the other to act.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,15 +13,15 @@ use counterfoil_model::order::OrderState;
 use counterfoil_model::team::{MemberName, Team};
 use jiff::Timestamp;
 
-/// A wait this young may be about to wake.
+/// A wait that began this recently may be about to wake up.
 const GRACE: Duration = Duration::from_secs(1);
-const MOST_WAITS: usize = 1000;
+const MAX_ITEMS: usize = 1000;
 
 pub(super) fn deadlocks(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
     Ok([blocked_cycles(ledger)?, waiting_cycles(ledger, team, waiters)?].concat())
 }
 
-/// After alone cannot form a cycle, so every cycle has a blocked order in it.
+/// After fields alone cannot form a cycle, so every cycle contains a blocked order.
 fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
     let (mut edges, mut since) = (BTreeMap::new(), BTreeMap::new());
     let mut pending = ledger.index().orders_in(OrderState::Blocked, usize::MAX)?;
@@ -48,35 +48,35 @@ fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
 }
 
 fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
-    let settled: Vec<&Waiter> = waiters
+    let sleeping: Vec<&Waiter> = waiters
         .iter()
         .filter(|waiter| !(waiter.since..waiter.since + GRACE).contains(&Timestamp::now()))
         .collect();
-    if settled.len() < 2 {
+    if sleeping.len() < 2 {
         return Ok(Vec::new());
     }
     let mut waits: BTreeMap<MemberName, BTreeMap<MemberName, Id>> = BTreeMap::new();
-    for Waiter { agent, subject, .. } in &settled {
+    for Waiter { agent, subject, .. } in &sleeping {
         let mut items = match subject {
             Some(id) => vec![ledger.item(id)?],
-            None => ledger.index().outstanding(agent, MOST_WAITS)?.items,
+            None => ledger.index().outstanding(agent, MAX_ITEMS)?.items,
         };
-        let (holders, mut passed) = (waits.entry(agent.clone()).or_default(), BTreeSet::new());
+        let (holders, mut visited) = (waits.entry(agent.clone()).or_default(), BTreeSet::new());
         while let Some(item) = items.pop() {
-            let first: Vec<&Id> =
+            let blockers: Vec<&Id> =
                 if let Item::Order(order) = &item { order.waits_on().collect() } else { Vec::new() };
-            for id in first.iter().filter(|id| passed.insert((**id).clone())) {
+            for id in blockers.iter().filter(|id| visited.insert((**id).clone())) {
                 items.push(ledger.item(id)?);
             }
             let expects_answer = !matches!(&item, Item::Message(message) if message.letter.fyi || message.letter.reply_to.is_some());
-            if first.is_empty() && (subject.is_some() || expects_answer) {
-                // An item that nobody holds can be moved by anyone, which no name stands for.
+            if blockers.is_empty() && (subject.is_some() || expects_answer) {
+                // Anyone can act on an item with no holder. The empty name matches no waiter.
                 holders.insert(item.holder(team.operator()).unwrap_or("").into(), item.id().clone());
             }
         }
         holders.remove(agent);
     }
-    // One who also waits for somebody at work can still be woken, and so can all who wait for them.
+    // An agent who also waits for someone active can still be woken, and so can all who wait for that agent.
     while let Some(free) =
         waits.iter().find(|(_, holders)| holders.keys().any(|holder| !waits.contains_key(holder)))
     {
@@ -89,7 +89,7 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
         let links: Vec<String> =
             pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
         let began =
-            settled.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
+            sleeping.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
         Alarm::new(AlarmCode::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
             .with_message(
                 links.join("; "),
@@ -99,7 +99,7 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }
 
-/// Cycles that share no node, each starting at its least node. There is one if the graph has any.
+/// Disjoint cycles, each starting at its smallest node. Finds at least one if the graph has any.
 fn cycles<T: Ord + Clone>(mut edges: BTreeMap<T, BTreeSet<T>>) -> Vec<Vec<T>> {
     let (mut found, mut path, mut on_path) = (Vec::new(), Vec::<T>::new(), BTreeSet::new());
     while let Some(at) = path.last().or(edges.keys().next()).cloned() {
@@ -142,7 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn a_chain_or_a_diamond_is_no_cycle_and_a_loop_is() {
+    fn only_loops_count_as_cycles() {
         assert!(found(&[(1, 2), (1, 3), (2, 4), (3, 4), (4, 5)]).is_empty());
         assert_eq!(found(&[(1, 4), (4, 3), (3, 2), (2, 4)]), [[2, 4, 3]]);
         assert_eq!(found(&[(1, 2), (2, 1), (3, 4), (4, 3), (0, 9)]), [[1, 2], [3, 4]]);

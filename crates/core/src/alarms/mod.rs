@@ -1,15 +1,16 @@
-//! Every alarm that stands now: the ledger's timers, and what only a look at this machine shows.
+//! The active alarms: the ledger's expired timers, and problems that only this machine can see.
 
 mod clock;
 mod deadlock;
 mod progress;
-mod relink;
 mod remote;
+mod sinks;
 mod stale;
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::lookup::typed_id;
@@ -23,13 +24,13 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use self::clock::Clock;
-pub(crate) use self::progress::progress_here;
-pub use self::progress::{LONG, last_progress};
-pub(crate) use self::remote::remote_problem;
-use crate::orders::reason;
-use crate::{integrity, members, watch};
+pub(crate) use self::progress::local_progress;
+pub use self::progress::{LONG_COMMAND, last_progress};
+pub(crate) use self::sinks::Outage;
+pub use self::sinks::sink_failures;
+use crate::{integrity, members, orders};
 
-const LIMITS: [TimeLimit; 6] = [
+const TIME_LIMITS: [TimeLimit; 6] = [
     TimeLimit::Now,
     TimeLimit::Stale,
     TimeLimit::Unread,
@@ -38,9 +39,10 @@ const LIMITS: [TimeLimit; 6] = [
     TimeLimit::Command,
 ];
 
-const SETTLING: std::time::Duration = std::time::Duration::from_secs(1);
+/// How long a Then that has just ended is given to record its result.
+const THEN_GRACE: Duration = Duration::from_secs(1);
 
-/// How recent a look at the workers' files has to be.
+/// How recently the workers' files must have been scanned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Freshness {
     Fresh,
@@ -48,41 +50,46 @@ pub enum Freshness {
     Recent,
 }
 
-/// The most urgent first. However short the list, it has one of each code that stands.
-pub fn list(session: &Session, limit: usize, look: Freshness) -> Result<Page<Alarm>> {
-    relink::relink_worktrees(session);
-    let clock = Clock::read(&session.paths);
-    let alarms = alarms_by(session, &clock, limit, look)?;
-    clock.save().map_or(Ok(alarms), |strict| alarms_by(session, &strict, limit, look))
+/// The active alarms, most urgent first. A short list still has one of each code.
+pub fn list(ledger: &Ledger, limit: usize, freshness: Freshness) -> Result<Page<Alarm>> {
+    orders::relink_worktrees(ledger);
+    let clock = Clock::read(&ledger.paths);
+    let alarms = list_at(ledger, &clock, limit, freshness)?;
+    clock.save().map_or(Ok(alarms), |strict| list_at(ledger, &strict, limit, freshness))
 }
 
-fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Freshness) -> Result<Page<Alarm>> {
-    let (team, now) = (session.team()?, clock.now);
-    let waiters = session.local.waiters();
-    let stalls = progress::stalls(session, &team, &waiters, clock, look)?;
+fn list_at(ledger: &Ledger, clock: &Clock, limit: usize, freshness: Freshness) -> Result<Page<Alarm>> {
+    let (team, now) = (ledger.team()?, clock.now);
+    let waiters = ledger.local.waiters();
+    let stalls = progress::stalls(ledger, &team, &waiters, clock, freshness)?;
     let stalled: BTreeSet<MemberName> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
     let mut items = Vec::new();
     for alarm in [
         stalls,
-        deadlock::deadlocks(session, &team, &waiters)?,
-        stale::stale_inputs(session)?,
-        watch::watch_failures(session),
-        remote::remote_alarms(session, &team.policy),
+        deadlock::deadlocks(ledger, &team, &waiters)?,
+        stale::stale_inputs(ledger)?,
+        sink_failures(ledger),
+        remote::remote_alarms(ledger, &team.policy),
     ]
     .concat()
     {
-        items.extend((!session.index().is_acknowledged(&alarm)?).then_some(alarm));
+        items.extend((!ledger.index().is_acknowledged(&alarm)?).then_some(alarm));
     }
-    items.extend(integrity::problems(session)?.into_iter().map(|problem| {
-        Alarm::new(AlarmCode::LedgerDamaged, &problem.subject, problem.code, problem.since.unwrap_or(now))
-            .with_message(
-                problem.message,
-                Hint::from(HintCommand::Verify)
-                    .and(" lists the damage; the operator accounts for it with ")
-                    .and(HintCommand::Repair),
-            )
+    items.extend(integrity::problems(ledger)?.into_iter().map(|problem| {
+        Alarm::new(
+            AlarmCode::LedgerDamaged,
+            &problem.subject,
+            problem.code.into(),
+            problem.since.unwrap_or(now),
+        )
+        .with_message(
+            problem.message,
+            Hint::from(HintCommand::Verify)
+                .and(" lists the damage; the operator accounts for it with ")
+                .and(HintCommand::Repair),
+        )
     }));
-    let due = session.index().transaction(|| due_alarms(session, &team, &stalled, clock, limit.max(1)))?;
+    let due = ledger.index().transaction(|| due_alarms(ledger, &team, &stalled, clock, limit.max(1)))?;
     let total = items.len() + due.total;
     items.extend(due.items);
     for alarm in items
@@ -94,21 +101,21 @@ fn alarms_by(session: &Session, clock: &Clock, limit: usize, look: Freshness) ->
     Ok(Page { items: most_urgent(items, limit), total })
 }
 
-/// The timers that have run out, with at least the `most` oldest of each code.
+/// The expired timers, including at least the `limit` oldest of each code.
 fn due_alarms(
     ledger: &Ledger,
     team: &Team,
     stalled: &BTreeSet<MemberName>,
     clock: &Clock,
-    most: usize,
+    limit: usize,
 ) -> Result<Page<Alarm>> {
     let (mut items, mut total, now) = (Vec::new(), 0, clock.now);
     let workers = LazyCell::new(|| ledger.index().workers());
     let is_queued = |code: &str, agent: &str| -> Result<bool> {
         Ok(code == AlarmCode::Unclaimed.to_string()
-            && has_hands_full(ledger, agent, team, stalled, workers.as_ref().map_err(Clone::clone)?))
+            && is_occupied(ledger, agent, team, stalled, workers.as_ref().map_err(Clone::clone)?))
     };
-    for timer in LIMITS {
+    for timer in TIME_LIMITS {
         // A clock that runs ahead must not hide an alarm that is due at once.
         let cutoff = match timer {
             TimeLimit::Now | TimeLimit::Command => Timestamp::MAX,
@@ -116,7 +123,7 @@ fn due_alarms(
         };
         let mut oldest: BTreeMap<String, Vec<Timestamp>> = BTreeMap::new();
         let mut groups = ledger.index().due_counts(timer, cutoff)?;
-        // The largest are likeliest to hold the oldest, and then little of the others is read.
+        // The largest groups most likely contain the oldest alarms, so little of the rest has to be read.
         groups.sort_by_key(|(.., count)| Reverse(*count));
         for (code, agent, count) in groups {
             if is_queued(&code, &agent)? {
@@ -124,18 +131,18 @@ fn due_alarms(
             }
             // Once there are enough of a code, only older ones could still be listed.
             let oldest = oldest.entry(code.clone()).or_default();
-            let until = oldest.get(most - 1).map_or(cutoff, |last| cutoff.min(*last));
-            let mut due = ledger.index().due(timer, until, (&code, &agent), most)?;
+            let until = oldest.get(limit - 1).map_or(cutoff, |last| cutoff.min(*last));
+            let mut due = ledger.index().due(timer, until, (&code, &agent), limit)?;
             let listed = due.len();
-            // A command is overdue once nothing runs it. One that ended just now has recorded how.
+            // A Then is overdue once no process is running it.
             let is_running = |alarm: &Alarm| {
                 ledger
                     .local
                     .last("then", &alarm.subject)
-                    .is_some_and(|last| (now - SETTLING..=Timestamp::now()).contains(&last))
+                    .is_some_and(|last| (now - THEN_GRACE..=Timestamp::now()).contains(&last))
             };
             due.retain(|alarm| {
-                !(is_being_seen_to(ledger, alarm) || (timer == TimeLimit::Command && is_running(alarm)))
+                !(is_being_checked(ledger, alarm) || (timer == TimeLimit::Command && is_running(alarm)))
             });
             total += count - (listed - due.len()).min(count);
             oldest.extend(due.iter().map(|alarm| alarm.since));
@@ -145,11 +152,11 @@ fn due_alarms(
         if cutoff == Timestamp::MAX {
             continue;
         }
-        for alarm in ledger.index().timers_after(timer, clock.doubtful_after(cutoff))? {
+        for alarm in ledger.index().timers_after(timer, clock.uncertain_after(cutoff))? {
             let alarm = Alarm { since: clock.correct(alarm.since), ..alarm };
             if alarm.since <= cutoff
                 && !is_queued(&alarm.code.to_string(), alarm.agent.as_deref().unwrap_or(""))?
-                && !is_being_seen_to(ledger, &alarm)
+                && !is_being_checked(ledger, &alarm)
             {
                 total += 1;
                 items.push(alarm);
@@ -159,8 +166,8 @@ fn due_alarms(
     Ok(Page { items, total })
 }
 
-/// A long check is running, and its end will move the order.
-fn is_being_seen_to(ledger: &Ledger, alarm: &Alarm) -> bool {
+/// Whether a long check is running that will move the order on when it ends.
+fn is_being_checked(ledger: &Ledger, alarm: &Alarm) -> bool {
     match alarm.code {
         AlarmCode::GateWaiting => ledger.local.is_running("gate", &alarm.subject),
         AlarmCode::Unlanded => ledger.local.is_running("lock", "land"),
@@ -168,8 +175,8 @@ fn is_being_seen_to(ledger: &Ledger, alarm: &Alarm) -> bool {
     }
 }
 
-/// Work that queues behind a busy worker is not neglected.
-fn has_hands_full(
+/// Whether the agent, or for `ANYONE` every agent, is busy. Orders that queue behind them are not neglected.
+fn is_occupied(
     ledger: &Ledger,
     agent: &str,
     team: &Team,
@@ -190,11 +197,11 @@ fn has_hands_full(
     if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) }
 }
 
-/// The standing alarms with this id, or about this item.
-pub fn find(session: &Session, typed: &str) -> Result<Vec<Alarm>> {
-    let prefix = typed_id(typed)?;
+/// The active alarms with this id, or about this item.
+pub fn find(ledger: &Ledger, input: &str) -> Result<Vec<Alarm>> {
+    let prefix = typed_id(input)?;
     let is_alarm = IdKind::of(&prefix) == Some(IdKind::Alarm);
-    let mut alarms = list(session, usize::MAX, Freshness::Fresh)?.items;
+    let mut alarms = list(ledger, usize::MAX, Freshness::Fresh)?.items;
     alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
     if alarms.is_empty() {
         return Err(Error::new(ErrorCode::UnknownId, format!("no alarm stands for {prefix}"))
@@ -203,10 +210,10 @@ pub fn find(session: &Session, typed: &str) -> Result<Vec<Alarm>> {
     Ok(alarms)
 }
 
-/// Says that someone is dealing with an alarm. A fresh occurrence is a new alarm.
-pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Delivery<Vec<Action>>> {
-    let note = reason(note)?;
-    let intent = json!(["ack", typed, note]);
+/// Records that someone is dealing with an alarm. If the problem recurs, it raises a new alarm.
+pub fn acknowledge(session: &Session, input: &str, note: &str) -> Result<Delivery<Vec<Action>>> {
+    let note = orders::required_reason(note)?;
+    let intent = json!(["ack", input, note]);
     let repeated = session
         .known_actor()
         .map(|actor| append::find_repeat(session, &actor.name, Some(&intent)))
@@ -217,41 +224,42 @@ pub fn acknowledge(session: &Session, typed: &str, note: &str) -> Result<Deliver
         Some(first) => return first.and_then(|first| Ok(vec![first.action])),
         None => {}
     }
-    let mut alarms = find(session, typed)?;
-    // One key stands for one event.
+    let mut alarms = find(session, input)?;
+    // An idempotency key covers exactly one event.
     alarms.truncate(if session.caller.idempotency_key.is_some() { 1 } else { usize::MAX });
     let acknowledge = |Alarm { id, code, subject, .. }| {
-        let act = Action::Ack { alarm: id, code, subject, note: note.clone() };
-        match append::append_or_request(session, &intent, &|_| Ok(act.clone())) {
+        let action = Action::Ack { alarm: id, code, subject, note: note.clone() };
+        match append::append_or_request(session, &intent, &|_| Ok(action.clone())) {
             // The operator is on another machine, and cannot see an alarm that only this one has.
             Err(error)
                 if error.code == ErrorCode::OperatorOnly
                     && session.is_shared()
-                    && !members::holds_operator(session) =>
+                    && !members::has_operator_key(session) =>
             {
-                Err(append::ask_operator(session, &session.identity()?, &intent, &|_| Ok(act.clone()))?)
+                Err(append::ask_operator(session, &session.identity()?, &intent, &|_| Ok(action.clone()))?)
             }
             written => written,
         }
     };
-    // One that is queued does not keep the rest from their turn.
-    let mut acts = Vec::new();
+    // Collected first, so that the rest are tried even if one is queued or fails.
+    let mut actions = Vec::new();
     for delivery in alarms.into_iter().map(acknowledge).collect::<Vec<_>>() {
         match delivery? {
-            Delivery::Recorded(event) => acts.push(event.action),
+            Delivery::Recorded(event) => actions.push(event.action),
             Delivery::Queued(pending) => return Ok(Delivery::Queued(pending)),
         }
     }
-    Ok(Delivery::Recorded(acts))
+    Ok(Delivery::Recorded(actions))
 }
 
-/// Records something that a hook or a probe saw. The gate signs, or else the caller.
+/// Records an alarm that a hook or a probe detected. The gate signs it if its key is here, otherwise the
+/// caller.
 pub fn raise(session: &Session, alarm: Alarm) -> Result<()> {
-    let hand = session.gate_identity().or_else(|_| session.identity())?;
-    append::append(session, &hand, None, &|_| Ok(Action::Raise { alarm: alarm.clone() })).map(drop)
+    let identity = session.gate_identity().or_else(|_| session.identity())?;
+    append::append(session, &identity, None, &|_| Ok(Action::Raise { alarm: alarm.clone() })).map(drop)
 }
 
-/// The raised alarms of one code that still stand.
+/// The raised alarms of one code that are still active.
 pub fn raised(ledger: &Ledger, code: AlarmCode) -> Result<Vec<Alarm>> {
     let mut alarms = Vec::new();
     for (found, agent, _) in ledger.index().due_counts(TimeLimit::Now, Timestamp::MAX)? {
@@ -267,20 +275,20 @@ pub fn raised(ledger: &Ledger, code: AlarmCode) -> Result<Vec<Alarm>> {
     Ok(alarms)
 }
 
-/// Ends a raised alarm whose cause was seen to have gone.
+/// Clears a raised alarm whose cause has gone.
 pub fn clear(session: &Session, alarm: &Alarm) -> Result<()> {
-    let act = Action::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
-    append::append(session, &session.gate_identity()?, None, &|_| Ok(act.clone())).map(drop)
+    let action = Action::Clear { alarm: alarm.id.clone(), code: alarm.code, subject: alarm.subject.clone() };
+    append::append(session, &session.gate_identity()?, None, &|_| Ok(action.clone())).map(drop)
 }
 
 /// Takes the oldest of each code in turn, so that a flood of one cannot hide another.
 fn most_urgent(mut alarms: Vec<Alarm>, limit: usize) -> Vec<Alarm> {
-    let order = |alarm: &Alarm| (alarm.code, alarm.since, alarm.id.clone());
-    alarms.sort_by_cached_key(order);
+    let sort_key = |alarm: &Alarm| (alarm.code, alarm.since, alarm.id.clone());
+    alarms.sort_by_cached_key(sort_key);
     let runs = alarms.chunk_by(|a, b| a.code == b.code);
     let mut ranked: Vec<(usize, &Alarm)> = runs.flat_map(|run| run.iter().enumerate()).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut kept: Vec<Alarm> = ranked.into_iter().take(limit).map(|(_, alarm)| alarm.clone()).collect();
-    kept.sort_by_cached_key(order);
+    kept.sort_by_cached_key(sort_key);
     kept
 }

@@ -1,36 +1,30 @@
-//! What goes wrong between a machine and its remote. Only that machine can see it.
+//! Alarms about the connection between this machine and its remote. Other machines cannot see them.
 
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Contact, Outbox, RemoteErrorKind, is_within};
+use counterfoil_ledger::remote::{Contact, Outbox, is_within};
 use counterfoil_ledger::{Ledger, sharing};
 use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand, TimeLimit};
-use counterfoil_model::id::abbreviate;
 use counterfoil_model::policy::Policy;
 use jiff::Timestamp;
 
-use crate::integrity::LedgerProblem;
+/// An outage raises an alarm after this long, or sooner if the team's own limits are shorter.
+const MAX_OUTAGE: Duration = Duration::from_secs(300);
 
-/// An outage is an alarm after this long, or sooner if the team's own limits are shorter.
-const PATIENCE: Duration = Duration::from_secs(300);
-
-pub(crate) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
+pub(super) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
     let mut alarms = undelivered_alarms(ledger);
     if !ledger.is_shared() {
         return alarms;
     }
     let (contact, outbox) = (Contact::of(&ledger.paths), Outbox::of(&ledger.paths));
     let is_overdue =
-        |since: Timestamp| !is_within(Some(since), TimeLimit::Pickup.length(policy).min(PATIENCE));
-    if let Some((trouble, since)) =
-        contact.fetch_trouble.as_ref().filter(|(trouble, since)| !trouble.is_damage() && is_overdue(*since))
+        |since: Timestamp| !is_within(Some(since), TimeLimit::Pickup.length(policy).min(MAX_OUTAGE));
+    if let Some((error, since)) =
+        contact.fetch_trouble.as_ref().filter(|(error, since)| !error.is_damage() && is_overdue(*since))
     {
         let alarm = Alarm::new(AlarmCode::Offline, "remote", &since.to_string(), *since);
         alarms.push(
-            alarm.with_message(
-                format!("this machine cannot see the team: {}", trouble.message),
-                &trouble.hint,
-            ),
+            alarm.with_message(format!("this machine cannot see the team: {}", error.message), &error.hint),
         );
     }
     if let Some(oldest) =
@@ -55,19 +49,23 @@ pub(crate) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
     alarms
 }
 
-/// One for each queued event that will never be pushed, whether its file was set aside or is lost.
+/// One alarm for each queued event that will never be pushed, because its file was set aside or lost.
 fn undelivered_alarms(ledger: &Ledger) -> Vec<Alarm> {
     let outbox = Outbox::of(&ledger.paths);
     let next_step = |alarm: &Alarm| {
         Hint::from("do it again if it is still needed, and clear this: ")
             .and(HintCommand::Ack(alarm.id.clone()))
     };
-    let kept = outbox.undelivered().into_iter().map(|kept| {
-        let name = kept.path.file_stem().unwrap_or_default().to_string_lossy();
-        let alarm =
-            Alarm::new(AlarmCode::Undelivered, name.rsplit('.').next().unwrap_or_default(), "", kept.since);
-        let hint = next_step(&alarm).and(format!("; it is kept in {}", kept.path.display()));
-        alarm.with_message(&kept.cause, hint)
+    let set_aside = outbox.undelivered().into_iter().map(|set_aside| {
+        let name = set_aside.path.file_stem().unwrap_or_default().to_string_lossy();
+        let alarm = Alarm::new(
+            AlarmCode::Undelivered,
+            name.rsplit('.').next().unwrap_or_default(),
+            "",
+            set_aside.since,
+        );
+        let hint = next_step(&alarm).and(format!("; it is kept in {}", set_aside.path.display()));
+        alarm.with_message(&set_aside.cause, hint)
     });
     let lost =
         outbox.lost().into_iter().filter(|lost| !sharing::has_arrived(ledger, &lost.event).unwrap_or(false));
@@ -77,14 +75,5 @@ fn undelivered_alarms(ledger: &Ledger) -> Vec<Alarm> {
         let hint = next_step(&alarm);
         alarm.with_message(format!("{what} was queued, and its file is gone or cut short"), hint)
     });
-    kept.chain(lost).collect()
-}
-
-/// The remote was last seen without history that it had accepted.
-pub(crate) fn remote_problem(ledger: &Ledger) -> Option<LedgerProblem> {
-    let (trouble, since) = Contact::of(&ledger.paths).damage.filter(|_| ledger.is_shared())?;
-    let code =
-        if trouble.code == RemoteErrorKind::RemoteRewound { "remote-rewound" } else { "remote-rewritten" };
-    let subject = abbreviate(&ledger.index().head().ok()?.tip?).into();
-    Some(LedgerProblem { code, subject, message: trouble.message, since: Some(since) })
+    set_aside.chain(lost).collect()
 }

@@ -1,8 +1,8 @@
-//! Orders whose Inputs changed on the target while somebody works from the old ones.
+//! Alarms for orders whose Inputs have changed on the target since they were pinned.
 
 use std::collections::BTreeMap;
 
-use counterfoil_ledger::Session;
+use counterfoil_ledger::Ledger;
 use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -11,10 +11,10 @@ use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::orders::{Inputs, may_change};
+use crate::orders::Inputs;
 use crate::{orders, target};
 
-/// What the target held at each pinned path, kept until the target moves.
+/// The target's object at each pinned path, cached until the target moves.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Observed {
     target: String,
@@ -22,35 +22,37 @@ struct Observed {
     objects: BTreeMap<String, (String, Timestamp)>,
 }
 
-pub(super) fn stale_inputs(session: &Session) -> Result<Vec<Alarm>> {
-    let paths = session.index().pinned_paths()?;
+pub(super) fn stale_inputs(ledger: &Ledger) -> Result<Vec<Alarm>> {
+    let paths = ledger.index().pinned_paths()?;
     if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let target = target::target(session)?;
-    let mut observed: Observed = session.local.load("notes", "inputs");
+    let target = target::current(ledger)?;
+    let mut observed: Observed = ledger.local.load("notes", "inputs");
     if observed.target != target.fingerprint()
         || paths.iter().any(|path| !observed.objects.contains_key(path))
     {
-        let (inputs, mut objects) = (Inputs::on(session, &target), BTreeMap::new());
+        let (inputs, mut objects) = (Inputs::on(ledger, &target), BTreeMap::new());
         for path in &paths {
-            let object = inputs.now(path)?.unwrap_or_default();
+            let object = inputs.current(path)?.unwrap_or_default();
             let known = observed.objects.remove(path).filter(|(known, _)| *known == object);
             objects.insert(path.clone(), known.unwrap_or((object, Timestamp::now())));
         }
         observed = Observed { target: target.fingerprint(), objects };
-        session.local.save("notes", "inputs", &observed);
+        ledger.local.save("notes", "inputs", &observed);
     }
     let mut changed: BTreeMap<Id, Vec<&String>> = BTreeMap::new();
     for path in &paths {
-        for id in session.index().pinned_otherwise(path, &observed.objects[path].0)? {
+        for id in ledger.index().pinned_otherwise(path, &observed.objects[path].0)? {
             changed.entry(id).or_default().push(path);
         }
     }
     let mut alarms = Vec::new();
     for (id, mut paths) in changed {
-        let order = session.order(&id)?;
-        paths.retain(|path| !(may_change(&order, path) && orders::works_on(session, &order, &target)));
+        let order = ledger.order(&id)?;
+        paths.retain(|path| {
+            !(orders::may_change(&order, path) && orders::works_on_target(ledger, &order, &target))
+        });
         let Some(since) = paths.iter().map(|path| observed.objects[*path].1).min() else { continue };
         let episode: String = paths.iter().map(|path| &*observed.objects[*path].0).collect();
         let names = one_line(&paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(", "), 80);

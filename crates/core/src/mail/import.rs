@@ -1,4 +1,4 @@
-//! Bringing in a hand-kept mailbox. Its files are only read, and nothing in them is vouched for.
+//! Importing a mailbox that was kept by hand. Its files are only read, and their content is not authenticated.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -19,67 +19,68 @@ use super::mailbox;
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 1_000_000;
-/// One event takes this many letters, or about one message's worth of bytes.
-const BATCH: usize = 500;
+/// One event imports at most this many messages, or about one message's limit in bytes.
+const BATCH_SIZE: usize = 500;
 
 #[derive(Debug, Default)]
 pub struct Import {
     pub files: usize,
     /// Each new message, and whether it is open.
     pub imported: Vec<(Id, bool)>,
-    /// Letters that an earlier import brought in.
+    /// The number of messages that had been imported before.
     pub known: usize,
-    /// Letters that were left behind, and why.
+    /// The files that were skipped, each with the reason.
     pub skipped: Vec<(String, String)>,
 }
 
-struct Found {
+struct MailboxFile {
     id: Id,
     source: String,
     text: String,
-    letter: mailbox::Letter,
+    letter: mailbox::MailboxMessage,
 }
 
 pub fn import(session: &Session, dir: &Path) -> Result<Import> {
-    let (hand, team, guard) = (session.identity()?, session.team()?, draft::secret_guard(session)?);
+    let (identity, team, guard) = (session.identity()?, session.team()?, draft::secret_guard(session)?);
     let root = session.paths.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
     let root =
         root.ok_or_else(|| Error::new(ErrorCode::BadFolder, format!("{} is not a folder", dir.display())))?;
-    let _alone = session.local.begin("lock", "import")?;
+    let _lock = session.local.begin("lock", "import")?;
     session.refresh()?;
     let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
     let mut files = files_under(&root)?.into_iter().peekable();
     while let Some(file) = files.next() {
         let source = file.strip_prefix(root.parent().unwrap_or(&root)).unwrap_or(&file).to_string_lossy();
         import.files += 1;
-        match letter_in(&file, &source, &team, &guard) {
+        match parse_file(&file, &source, &team, &guard) {
             Ok(None) => {}
-            Ok(Some(found))
-                if !ids.insert(found.id.clone()) || session.index().item(&found.id)?.is_some() =>
+            Ok(Some(parsed))
+                if !ids.insert(parsed.id.clone()) || session.index().item(&parsed.id)?.is_some() =>
             {
                 import.known += 1;
             }
-            Ok(Some(found)) => batch.push(found),
+            Ok(Some(parsed)) => batch.push(parsed),
             Err(cause) => import.skipped.push((source.into_owned(), cause)),
         }
-        let bytes: usize = batch.iter().map(|found| found.text.len()).sum();
-        if !batch.is_empty() && (files.peek().is_none() || batch.len() >= BATCH || bytes as u64 >= MAX_BYTES)
+        let bytes: usize = batch.iter().map(|parsed| parsed.text.len()).sum();
+        if !batch.is_empty()
+            && (files.peek().is_none() || batch.len() >= BATCH_SIZE || bytes as u64 >= MAX_BYTES)
         {
-            // One key stands for one event, so it goes with the first.
-            let intent = json!(["import", batch.iter().map(|found| &found.id).collect::<Vec<_>>()]);
-            append::append(session, &hand, import.imported.is_empty().then_some(&intent), &|draft| {
-                Ok(Action::Import { letters: batch.iter().map(|found| found.record(draft)).collect() })
+            // An idempotency key covers exactly one event, so only the first batch uses it.
+            let intent = json!(["import", batch.iter().map(|parsed| &parsed.id).collect::<Vec<_>>()]);
+            append::append(session, &identity, import.imported.is_empty().then_some(&intent), &|draft| {
+                Ok(Action::Import { letters: batch.iter().map(|parsed| parsed.record(draft)).collect() })
             })?
             .recorded()?;
-            import.imported.extend(batch.drain(..).map(|found| (found.id, found.letter.open)));
+            import.imported.extend(batch.drain(..).map(|parsed| (parsed.id, parsed.letter.open)));
         }
     }
     Ok(import)
 }
 
-impl Found {
+impl MailboxFile {
     fn record(&self, draft: &mut EventDraft) -> ImportedMessage {
-        let mailbox::Letter { to, from, subject, open, .. } = self.letter.clone();
+        let mailbox::MailboxMessage { to, from, subject, open, .. } = self.letter.clone();
         let text = draft.add("inbox", &to, &format!("{}.md", self.id.as_str()), self.text.as_bytes());
         let (id, attachments) = (self.id.clone(), Vec::new());
         let letter = MessageContent {
@@ -101,29 +102,40 @@ impl Found {
     }
 }
 
-fn letter_in(file: &Path, source: &str, team: &Team, guard: &SecretGuard) -> Result<Option<Found>, String> {
+fn parse_file(
+    file: &Path,
+    source: &str,
+    team: &Team,
+    guard: &SecretGuard,
+) -> Result<Option<MailboxFile>, String> {
     let names: Vec<String> = team.names().into_iter().map(ToString::to_string).collect();
-    // The name alone says whether it could be a letter, so other files are never opened.
+    // The name alone shows whether it could be a message, so other files are never opened.
     if mailbox::read(source, "From: someone", &names).is_none() {
         return Ok(None);
     }
     let bytes = user_file::bytes_within(file, MAX_BYTES).map_err(|error| error.to_string())?;
     let text = text::decode(&bytes).map_err(|error| error.to_string())?;
     let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
-    // Otherwise the writer would refuse the whole batch for one letter.
+    // Otherwise one message with a secret would make the whole batch fail.
     guard.check("it", &text).and_then(|()| guard.check("its name", source)).map_err(|error| error.message)?;
     if source.contains(char::REPLACEMENT_CHARACTER) && file.to_str().is_none() {
         return Err("its name is not valid UTF-8".into());
     }
-    letter.to =
-        team.recipient(&letter.to).map_err(|no| format!("{} ({})", no.message, no.hint))?.name.to_string();
-    // A letter stays the same letter when its folder moves or its status is edited.
-    let words: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
-    let id = Id::derived(IdKind::Message, &[&letter.to, source.rsplit('/').next().unwrap_or(source), &words]);
-    Ok(Some(Found { id, source: source.into(), text, letter }))
+    letter.to = team
+        .recipient(&letter.to)
+        .map_err(|error| format!("{} ({})", error.message, error.hint))?
+        .name
+        .to_string();
+    // The id must not change when the folder moves or the status is edited.
+    let stable_text: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
+    let id = Id::derived(
+        IdKind::Message,
+        &[&letter.to, source.rsplit('/').next().unwrap_or(source), &stable_text],
+    );
+    Ok(Some(MailboxFile { id, source: source.into(), text, letter }))
 }
 
-/// Links to folders are not followed, and neither are hidden folders or installed packages.
+/// Skips symlinked folders, hidden entries and installed packages.
 fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop() {
@@ -131,19 +143,16 @@ fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
             |error| Error::new(ErrorCode::BadFolder, format!("cannot read {}: {error}", folder.display()));
         for entry in fs::read_dir(&folder).map_err(unreadable)?.flatten() {
             let name = entry.file_name();
-            let is_passed_over = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
+            let is_skipped = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
             match entry.file_type() {
-                _ if is_passed_over => {}
+                _ if is_skipped => {}
                 Ok(kind) if kind.is_dir() && depth < MAX_DEPTH => folders.push((entry.path(), depth + 1)),
                 _ => files.extend(Some(entry.path()).filter(|path| path.is_file())),
             }
         }
         if files.len() > MAX_FILES {
-            return Err(Error::new(
-                ErrorCode::TooLarge,
-                format!("{} holds over {MAX_FILES} files", root.display()),
-            )
-            .hint("name the mailbox folder itself"));
+            let message = format!("{} holds over {MAX_FILES} files", root.display());
+            return Err(Error::new(ErrorCode::TooLarge, message).hint("name the mailbox folder itself"));
         }
     }
     files.sort();

@@ -1,7 +1,7 @@
-//! Reads one file of a hand-kept mailbox: who it is for, and whether it is still open.
+//! Parses one file of a mailbox that was kept by hand: who it is for, and whether it is still open.
 //!
-//! Nothing in such a file is signed, so every field is only what the file claims. Where the status is
-//! in any doubt the letter is open, because a closed letter is one that nobody looks at again.
+//! Such a file is not signed, so every field is only a claim. If the status is in any doubt the message is
+//! open, because nobody looks at a closed one again.
 
 use counterfoil_model::text;
 
@@ -14,8 +14,8 @@ const MAX_SUBJECT_CHARS: usize = 200;
 
 /// What a mailbox file says about itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Letter {
-    /// Spelt as on the roster, if it is there.
+pub struct MailboxMessage {
+    /// Spelt as the member's name, if there is such a member.
     pub to: String,
     pub from: Option<String>,
     pub subject: String,
@@ -26,9 +26,9 @@ pub struct Letter {
     pub status: Option<String>,
 }
 
-/// `path` starts with the name of the imported folder, and `known` is the roster. A file in neither
-/// layout, `inbox/<agent>/*.md` or `message-to-<name>-<topic>-<date>.md`, is no letter.
-pub fn read(path: &str, text: &str, known: &[String]) -> Option<Letter> {
+/// `path` starts with the name of the imported folder, and `known` lists the members. Returns None for a file
+/// in neither layout, `inbox/<agent>/*.md` or `message-to-<name>-<topic>-<date>.md`.
+pub fn read(path: &str, text: &str, known: &[String]) -> Option<MailboxMessage> {
     let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let (file, folders) = parts.split_last()?;
     let (stem, extension) = file.rsplit_once('.')?;
@@ -42,9 +42,9 @@ pub fn read(path: &str, text: &str, known: &[String]) -> Option<Letter> {
         let found = fields.iter().find(|(name, value)| among(names, name) && !value.is_empty());
         found.map(|(_, value)| value.trim_matches(['*', '`', '"', ' ']))
     };
-    // `readme.md` with a sender is a letter about the README.
-    let named_as_letter = stem.chars().all(char::is_lowercase) && field("from").is_some();
-    if among(GUIDES, stem.trim_start_matches('_')) && !named_as_letter {
+    // `readme.md` with a sender is a message about the README.
+    let is_message = stem.chars().all(char::is_lowercase) && field("from").is_some();
+    if among(GUIDES, stem.trim_start_matches('_')) && !is_message {
         return None;
     }
     let (undated, named_date) = without_date(stem);
@@ -55,7 +55,7 @@ pub fn read(path: &str, text: &str, known: &[String]) -> Option<Letter> {
     let subjects = [field("subject"), heading(text), field("re topic title"), Some(&topic), Some(stem)];
     let mut subjects = subjects.into_iter().flatten().map(|words| text::one_line(words, MAX_SUBJECT_CHARS));
     let (status, open) = status(&fields);
-    Some(Letter {
+    Some(MailboxMessage {
         to,
         from: field("from sender").and_then(|from| name(from, known)),
         subject: subjects.find(|words| !words.is_empty()).unwrap_or_default(),
@@ -75,32 +75,32 @@ fn heading(text: &str) -> Option<&str> {
     field(words).is_none_or(|(name, _)| name == "re").then_some(words)
 }
 
-fn on_roster(typed: &str, known: &[String]) -> Option<String> {
+fn find_member(text: &str, known: &[String]) -> Option<String> {
     let plain = |name: &str| name.to_lowercase().replace(['_', ' '], "-");
-    known.iter().find(|name| plain(name) == plain(typed)).cloned()
+    known.iter().find(|name| plain(name) == plain(text)).cloned()
 }
 
-fn spelt(typed: &str, known: &[String]) -> String {
-    on_roster(typed, known).unwrap_or_else(|| text::one_line(&typed.to_lowercase(), 64))
+fn member_name(text: &str, known: &[String]) -> String {
+    find_member(text, known).unwrap_or_else(|| text::one_line(&text.to_lowercase(), 64))
 }
 
 /// The name in `@Rex (builder)`.
 fn name(value: &str, known: &[String]) -> Option<String> {
     let words = value.split(['(', '<', ',', '—', '→']).next()?.trim_matches(|c: char| !c.is_alphanumeric());
     let first = words.split_whitespace().next()?.trim_matches(|c: char| !c.is_alphanumeric());
-    Some(on_roster(words, known).unwrap_or_else(|| spelt(first, known)))
+    Some(find_member(words, known).unwrap_or_else(|| member_name(first, known)))
 }
 
-/// The folder under `inbox`; failing that, a folder with an agent's name that holds letters or an inbox.
+/// The folder under `inbox`, or else a folder with an agent's name that contains messages or an inbox.
 fn folder_owner(folders: &[&str], known: &[String]) -> Option<String> {
     let is_inbox = |folder: &&str| ["inbox", "inboxes"].contains(&folder.to_lowercase().as_str());
     match folders.iter().rposition(is_inbox) {
-        Some(at) if at + 1 < folders.len() => Some(spelt(folders[at + 1], known)),
-        Some(at) => on_roster(folders[at.checked_sub(1)?], known),
+        Some(at) if at + 1 < folders.len() => Some(member_name(folders[at + 1], known)),
+        Some(at) => find_member(folders[at.checked_sub(1)?], known),
         None if folders.iter().any(|folder| ["outbox", "sent"].contains(&folder.to_lowercase().as_str())) => {
             None
         }
-        None => on_roster(folders.last()?, known),
+        None => find_member(folders.last()?, known),
     }
 }
 
@@ -112,19 +112,19 @@ fn addressee<'a>(stem: &'a str, stated: Option<String>, known: &[String]) -> Opt
     }
     let ends: Vec<_> = rest.match_indices(['-', '_']).map(|(at, _)| at).chain([rest.len()]).collect();
     let fits = |end: &&usize| {
-        on_roster(&rest[..**end], known).or(on_roster(&rest[..**end], stated.as_slice())).is_some()
+        find_member(&rest[..**end], known).or(find_member(&rest[..**end], stated.as_slice())).is_some()
     };
     let end = *ends.iter().rfind(fits).or(ends.iter().find(|end| **end > 0))?;
-    Some((spelt(&rest[..end], known), &rest[end..]))
+    Some((member_name(&rest[..end], known), &rest[end..]))
 }
 
 /// A file's name without its date, and that date as `YYYY-MM-DD`.
 fn without_date(stem: &str) -> (String, Option<String>) {
     for (at, _) in stem.match_indices(['1', '2']).filter(|(at, _)| !stem[..*at].ends_with(char::is_numeric)) {
         for (format, length) in [("%Y-%m-%d", 10), ("%Y_%m_%d", 10), ("%Y%m%d", 8)] {
-            let typed =
-                stem.get(at..at + length).filter(|typed| typed.starts_with("20") || typed.starts_with("19"));
-            if let Some(date) = typed.and_then(|typed| jiff::civil::Date::strptime(format, typed).ok()) {
+            let text =
+                stem.get(at..at + length).filter(|text| text.starts_with("20") || text.starts_with("19"));
+            if let Some(date) = text.and_then(|text| jiff::civil::Date::strptime(format, text).ok()) {
                 let rest = format!("{}{}", stem[..at].trim_end_matches(['-', '_']), &stem[at + length..]);
                 return (rest.trim_matches(['-', '_']).to_owned(), Some(date.to_string()));
             }
@@ -133,13 +133,13 @@ fn without_date(stem: &str) -> (String, Option<String>) {
     (stem.to_owned(), None)
 }
 
-/// The lines that the writer says themselves: not code, and not a quotation of another letter.
+/// The writer's own lines, without code blocks and quotations.
 fn prose(text: &str) -> impl Iterator<Item = &str> {
     let mut fenced = false;
     text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).filter(move |line| {
-        let edge = line.starts_with("```") || line.starts_with("~~~");
-        fenced ^= edge;
-        !fenced && !edge && !line.starts_with('>')
+        let is_fence = line.starts_with("```") || line.starts_with("~~~");
+        fenced ^= is_fence;
+        !fenced && !is_fence && !line.starts_with('>')
     })
 }
 
@@ -150,12 +150,12 @@ fn field(text: &str) -> Option<(String, &str)> {
     among(FIELDS, name).then(|| (name.to_lowercase(), value.trim()))
 }
 
-/// Each field that starts a line, or is set off further along a line of fields or a heading.
+/// Each field that starts a line, or follows a separator in a line of fields or a heading.
 fn fields(text: &str) -> Vec<(String, &str)> {
     let mut found = Vec::new();
     for line in prose(text).filter(|line| line.starts_with('#') || field(line).is_some()) {
-        let marks = line.match_indices(['|', '·', '—', '[', ',', ';']).take(8).map(|(at, _)| at);
-        let mut starts: Vec<_> = marks.filter(|at| field(&line[*at..]).is_some()).collect();
+        let separators = line.match_indices(['|', '·', '—', '[', ',', ';']).take(8).map(|(at, _)| at);
+        let mut starts: Vec<_> = separators.filter(|at| field(&line[*at..]).is_some()).collect();
         starts.insert(0, 0);
         let ends = starts.iter().skip(1).copied().chain([line.len()]);
         let mut on_line: Vec<_> =
@@ -166,7 +166,7 @@ fn fields(text: &str) -> Vec<(String, &str)> {
     found
 }
 
-/// The status word, and whether the letter is open. A later line can reopen a letter, and never close it.
+/// The status word, and whether the message is open. A later line can reopen a message, but never close it.
 fn status(fields: &[(String, &str)]) -> (Option<String>, bool) {
     let mut states = fields.iter().filter(|(name, _)| name == "status").map(|(_, value)| state(value));
     let first @ (_, open) = &states.next().unwrap_or((None, true));
@@ -178,11 +178,11 @@ fn state(value: &str) -> (Option<String>, bool) {
     let value = value.to_lowercase().replacen("[x]", "", 1);
     let Some((word, rest)) = first_word(&value) else { return (None, true) };
     let unticked = value.trim_start_matches(['*', ' ']).starts_with("[ ]");
-    let doubted = unticked || rest.starts_with("~~") || rest.starts_with('?') || offers_choice(rest);
-    (Some(text::one_line(word, 40)), doubted || !among(CLOSED, word))
+    let is_doubtful = unticked || rest.starts_with("~~") || rest.starts_with('?') || offers_choice(rest);
+    (Some(text::one_line(word, 40)), is_doubtful || !among(CLOSED, word))
 }
 
-/// Whether the line goes on as a template does, `done | open`, rather than with a remark.
+/// Whether the line continues like a template, `done | open`, rather than with a remark.
 fn offers_choice(rest: &str) -> bool {
     let next = rest.trim_start_matches(['*', '`', '_', ']', ' ']);
     let other = next.strip_prefix(['|', '/']).or(next.strip_prefix("or ")).and_then(first_word);
@@ -202,19 +202,19 @@ fn first_word(text: &str) -> Option<(&str, &str)> {
 mod tests {
     use super::*;
 
-    fn letter(path: &str, text: &str) -> Option<Letter> {
+    fn message(path: &str, text: &str) -> Option<MailboxMessage> {
         read(path, text, &["rex", "rex-two", "Winnie"].map(String::from))
     }
 
     fn is_open(text: &str) -> bool {
-        letter("inbox/rex/a.md", text).unwrap().open
+        message("inbox/rex/a.md", text).unwrap().open
     }
 
     #[test]
-    fn a_letter_reads_field_by_field() {
+    fn each_field_is_parsed() {
         let text =
             "# Check the audit\n\n**From:** @winnie (reviewer) | **Date:** 3 March\n**STATUS:** Done\n";
-        let expected = Letter {
+        let expected = MailboxMessage {
             to: "rex".into(),
             from: Some("Winnie".into()),
             subject: "Check the audit".into(),
@@ -222,7 +222,7 @@ mod tests {
             open: false,
             status: Some("done".into()),
         };
-        assert_eq!(letter("team/inbox/Rex/audit.md", text), Some(expected));
+        assert_eq!(message("team/inbox/Rex/audit.md", text), Some(expected));
     }
 
     #[test]
@@ -239,16 +239,16 @@ mod tests {
             ("rex/inbox/2026-03-01-hello.md", "", "rex", "hello"),
             ("mail/rex/2026-03-01-hello.md", "", "rex", "hello"),
         ] {
-            let letter = letter(path, text).unwrap();
+            let message = message(path, text).unwrap();
             assert_eq!(
-                (&*letter.to, &*letter.subject, letter.date.as_deref()),
+                (&*message.to, &*message.subject, message.date.as_deref()),
                 (to, subject, Some("2026-03-01"))
             );
         }
     }
 
     #[test]
-    fn other_files_are_no_letters() {
+    fn other_files_are_not_messages() {
         for path in [
             "inbox/README.md",
             "inbox/rex/README.md",
@@ -262,16 +262,16 @@ mod tests {
             "x/outbox/rex/a.md",
             "",
         ] {
-            assert_eq!(letter(path, "STATUS: open"), None, "{path}");
+            assert_eq!(message(path, "STATUS: open"), None, "{path}");
         }
-        assert!(letter("inbox/rex/status.md", "").is_some());
-        assert_ne!(letter("x/message-to--sam.md", "").unwrap().to, "");
-        assert!(letter("inbox/rex/readme.md", "From: winnie").is_some());
-        assert!(letter("inbox/rex/README.md", "From: winnie").is_none());
+        assert!(message("inbox/rex/status.md", "").is_some());
+        assert_ne!(message("x/message-to--sam.md", "").unwrap().to, "");
+        assert!(message("inbox/rex/readme.md", "From: winnie").is_some());
+        assert!(message("inbox/rex/README.md", "From: winnie").is_none());
     }
 
     #[test]
-    fn only_the_word_after_status_closes_a_letter() {
+    fn only_the_word_after_status_closes_a_message() {
         for text in [
             "STATUS: done",
             "**Status:** ✅ DONE (was open until Friday)",

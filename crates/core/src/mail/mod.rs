@@ -1,4 +1,4 @@
-//! Mail: sending, reading with a receipt, and importing hand-kept mailboxes.
+//! Mail: sending, reading with a receipt, and importing mailboxes that were kept by hand.
 
 mod import;
 mod mailbox;
@@ -6,5 +6,7 @@ mod read;
 mod send;
 
 pub use self::import::import;
-pub use self::read::{Reading, done, inbox, locate, message, open_mail, outstanding, read, unaddressed};
-pub use self::send::{Outgoing, send};
+pub use self::read::{
+    MessageView, close, inbox, locate, message, open_count, outstanding, read, unaddressed_orders,
+};
+pub use self::send::{NewMessage, send};

@@ -1,4 +1,4 @@
-//! Reading a message from its signed commit, and closing it.
+//! Listing messages, reading one from its signed commit, and closing it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use serde_json::json;
 
 /// A message, with its signature and digests checked.
 #[derive(Debug)]
-pub struct Reading {
+pub struct MessageView {
     pub message: Message,
     pub body: String,
     /// The ledger commit.
@@ -29,23 +29,23 @@ pub struct Reading {
     pub key: String,
     pub attachments: Vec<Attached>,
     pub moved: Option<Moved>,
-    /// It was sent on another machine, whose files and branches cannot be looked at from here.
+    /// It was sent from another machine, whose files and branches cannot be inspected from here.
     pub is_from_elsewhere: bool,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Attached {
-    /// Where the sender had it.
+    /// Its path on the sender's machine.
     pub path: String,
     /// The pinned copy's path in the ledger.
     pub copy: String,
     pub sha256: String,
     pub size: u64,
-    /// `same`, `changed`, `missing` or `unknown`: how the sender's file stands now.
+    /// The current state of the sender's file: `same`, `changed`, `missing` or `unknown`.
     pub now: &'static str,
 }
 
-/// The sender's branch has gone on since the message.
+/// The sender's branch has moved since the message was sent.
 #[derive(Debug, Serialize)]
 pub struct Moved {
     pub branch: String,
@@ -58,18 +58,18 @@ pub fn message(ledger: &Ledger, id: &Id) -> Result<Message> {
     ledger.item(id)?.into_message().ok_or_else(|| wrong_kind(id, IdKind::Message))
 }
 
-/// What waits for a member, and how many messages they were ever sent.
+/// The items that wait for a member, and how many messages they have ever received.
 pub fn inbox(ledger: &Ledger, member: &MemberName, limit: usize) -> Result<(Page<Item>, usize)> {
     let received = ledger.index().tallies("mail")?.get(member.as_str()).copied().unwrap_or(0);
     Ok((ledger.index().inbox(member, limit)?, received))
 }
 
-pub fn open_mail(ledger: &Ledger, member: &MemberName) -> Result<usize> {
+pub fn open_count(ledger: &Ledger, member: &MemberName) -> Result<usize> {
     ledger.index().open_mail(member)
 }
 
 /// How many ready orders are for anyone, and so in nobody's inbox.
-pub fn unaddressed(ledger: &Ledger) -> Result<usize> {
+pub fn unaddressed_orders(ledger: &Ledger) -> Result<usize> {
     ledger.index().unaddressed()
 }
 
@@ -78,60 +78,61 @@ pub fn outstanding(ledger: &Ledger, member: &MemberName, limit: usize) -> Result
     ledger.index().outstanding(member, limit)
 }
 
-/// Finds an item by its id, its pointer line, or the path of one of its files. That path comes
-/// with it unless it is the item's own text.
-pub fn locate(ledger: &Ledger, typed: &str) -> Result<(Item, Option<String>)> {
-    let typed = typed.trim().trim_matches('`');
-    if !typed.contains('/') && !typed.ends_with(".md") {
-        return Ok((lookup::find(ledger, typed.strip_prefix("foil read ").unwrap_or(typed))?, None));
+/// Finds an item by its id, its pointer line, or the path of one of its files. Also returns that path, unless
+/// it is the item's own text.
+pub fn locate(ledger: &Ledger, input: &str) -> Result<(Item, Option<String>)> {
+    let input = input.trim().trim_matches('`');
+    if !input.contains('/') && !input.ends_with(".md") {
+        return Ok((lookup::find(ledger, input.strip_prefix("foil read ").unwrap_or(input))?, None));
     }
     let unknown = || {
-        Error::new(ErrorCode::UnknownId, format!("the ledger has no file {}", one_line(typed, 200)))
+        Error::new(ErrorCode::UnknownId, format!("the ledger has no file {}", one_line(input, 200)))
             .hint("it was never sent, even if a file of that name is on disk; foil inbox lists what was")
     };
-    let name = typed.rsplit('/').next().unwrap_or(typed);
+    let name = input.rsplit('/').next().unwrap_or(input);
     let item = lookup::find(ledger, name.split('.').next().unwrap_or(name)).map_err(|_| unknown())?;
     let paths = item.paths();
-    let at = paths.iter().position(|path| typed.ends_with(path) || Path::new(path).ends_with(typed));
+    let at = paths.iter().position(|path| input.ends_with(path) || Path::new(path).ends_with(input));
     let other = match (at, &item) {
         (Some(at), _) => (at > 0).then(|| paths[at].to_owned()),
-        // The text of an order before it was amended leads to the order as it is now.
+        // The path of an order's original text resolves to the order as amended.
         (None, Item::Order(_)) if name == format!("{}.md", item.id().as_str()) => None,
         (None, _) => return Err(unknown()),
     };
     Ok((item, other))
 }
 
-/// Reads a message, as it stands with the receipt that its recipient owes once it is shown.
-pub fn read(session: &Session, id: &Id) -> Result<Reading> {
-    let (reader, mut reading) = (session.actor()?, peek(session, id)?);
-    if reading.message.letter.to == reader.name && reading.message.read.is_none() {
-        let (hand, intent) = (session.identity_of(&reader)?, json!(["read", id]));
+/// Reads a message. If the caller is its recipient, a read receipt is recorded once the output has been
+/// written.
+pub fn read(session: &Session, id: &Id) -> Result<MessageView> {
+    let (reader, mut view) = (session.actor()?, peek(session, id)?);
+    if view.message.letter.to == reader.name && view.message.read.is_none() {
+        let (identity, intent) = (session.identity_of(&reader)?, json!(["read", id]));
         let receipt = Action::Read { message: id.clone() };
-        // What would refuse the receipt does so before anything is shown.
-        if let Some(Delivery::Queued(_)) = append::find_repeat(session, &hand.name, Some(&intent))? {
-            return Ok(reading);
+        // Anything that would reject the receipt must do so before the message is shown.
+        if let Some(Delivery::Queued(_)) = append::find_repeat(session, &identity.name, Some(&intent))? {
+            return Ok(view);
         }
-        let foreseen = draft::dry_run(session, &hand.name, &|_| Ok(receipt.clone()));
-        let is_moot = |error: &Error| error.code == ErrorCode::AlreadyRead;
-        match foreseen {
+        let predicted = draft::dry_run(session, &identity.name, &|_| Ok(receipt.clone()));
+        let is_already_read = |error: &Error| error.code == ErrorCode::AlreadyRead;
+        match predicted {
             Ok(mut changes) => {
-                reading.message = changes.items.pop().and_then(Item::into_message).unwrap_or(reading.message)
+                view.message = changes.items.pop().and_then(Item::into_message).unwrap_or(view.message)
             }
-            Err(error) => return if is_moot(&error) { Ok(reading) } else { Err(error) },
+            Err(error) => return if is_already_read(&error) { Ok(view) } else { Err(error) },
         }
         session.after_output(move |session| {
-            match append::append(session, &hand, Some(&intent), &|_| Ok(receipt.clone())) {
-                Err(error) if !is_moot(&error) => Err(error),
+            match append::append(session, &identity, Some(&intent), &|_| Ok(receipt.clone())) {
+                Err(error) if !is_already_read(&error) => Err(error),
                 _ => Ok(()),
             }
         })?;
     }
-    Ok(reading)
+    Ok(view)
 }
 
 /// Reads a message and leaves no receipt.
-pub(crate) fn peek(ledger: &Ledger, id: &Id) -> Result<Reading> {
+fn peek(ledger: &Ledger, id: &Id) -> Result<MessageView> {
     let message = message(ledger, id)?;
     let signed = ledger.signed_event(&message.sent.event)?;
     let is_as_signed = match &signed.event.action {
@@ -165,7 +166,7 @@ pub(crate) fn peek(ledger: &Ledger, id: &Id) -> Result<Reading> {
         let to = to.map(CommitId::from);
         (to.as_ref() != Some(&head.commit)).then(|| Moved { branch, from: head.commit.clone(), to })
     });
-    Ok(Reading {
+    Ok(MessageView {
         attachments: attachments.collect::<Result<_>>()?,
         body: String::from_utf8_lossy(&body).into_owned(),
         key: fingerprint(&signed.key),
@@ -176,7 +177,7 @@ pub(crate) fn peek(ledger: &Ledger, id: &Id) -> Result<Reading> {
     })
 }
 
-/// The file is looked for where it was sent from, or failing that where its branch is checked out.
+/// Looks for the file in the worktree that it was sent from, or else in one that has its branch checked out.
 fn attached(
     ledger: &Ledger,
     letter: &MessageContent,
@@ -190,7 +191,7 @@ fn attached(
     let file = origin.cloned().or_else(on_branch).unwrap_or_else(|| ledger.paths.main()).root.join(source);
     let is_same = || fs::read(&file).is_ok_and(|content| sha256(&content) == copy.sha256);
     let now = match fs::metadata(&file) {
-        Ok(about) if about.is_file() && about.len() == copy.size && is_same() => "same",
+        Ok(metadata) if metadata.is_file() && metadata.len() == copy.size && is_same() => "same",
         Ok(_) => "changed",
         Err(_) => "missing",
     };
@@ -203,8 +204,8 @@ fn attached(
     }
 }
 
-/// Closes a message. Nobody's word closes an order.
-pub fn done(session: &Session, id: &Id, note: &str) -> Result<Delivery<Message>> {
+/// Closes a message. Only the gate can close an order.
+pub fn close(session: &Session, id: &Id, note: &str) -> Result<Delivery<Message>> {
     match id.kind() {
         IdKind::Order => {
             let message =

@@ -1,16 +1,23 @@
-//! What a submitted commit is compared with.
+//! The base that a submitted commit is compared with, and other orders' commits beneath it.
 
 use std::collections::BTreeSet;
 
-use counterfoil_ledger::{Ledger, Session};
+use counterfoil_ledger::Ledger;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::scope::Scope;
+use counterfoil_model::text::one_line;
 use jiff::Timestamp;
 
-use super::{claim, withheld};
+use super::location;
 use crate::target::Target;
+use crate::transfer;
+
+/// The states of an order whose work needs no further check or review.
+pub(super) const PASSED: [OrderState; 4] =
+    [OrderState::Verified, OrderState::Waived, OrderState::Landed, OrderState::Regressed];
 
 #[derive(Debug, Default)]
 pub(crate) struct Base {
@@ -23,8 +30,8 @@ pub(crate) struct Base {
 }
 
 pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, target: &Target) -> Result<Base> {
-    if let Some(why) = withheld::withheld_elsewhere(ledger, work)? {
-        return Err(withheld::not_here(&order.id, work, why));
+    if let Some(finding) = transfer::withheld_elsewhere(ledger, work)? {
+        return Err(transfer::withheld_error(&order.id, work, finding));
     }
     let claimed_at = order.claim.as_ref().map_or_else(|| target.tip(), |claim| Ok(claim.base.clone()))?;
     let shared = match target.merge_base(&work.commit) {
@@ -33,13 +40,11 @@ pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, targ
         shared => shared?,
     };
     if shared.is_none() && claimed_at.is_some() {
-        return Err(Error::new(
-            ErrorCode::TargetMissing,
-            format!("there is no branch {} to land on", target.name),
-        )
-        .hint("if it was renamed, the operator runs: foil policy set target BRANCH"));
+        let message = format!("there is no branch {} to land on", target.name);
+        return Err(Error::new(ErrorCode::TargetMissing, message)
+            .hint("if it was renamed, the operator runs: foil policy set target BRANCH"));
     }
-    // Off the target, landing would bring in the whole difference, so no range narrows it.
+    // On another branch, landing would bring in the whole difference, so a range cannot narrow it.
     if shared.as_ref() != Some(&work.commit) {
         return Ok(Base { commit: shared, ..Base::default() });
     }
@@ -64,50 +69,82 @@ pub(crate) fn base_of(ledger: &Ledger, order: &Order, work: &SubmittedWork, targ
 ///
 /// The upstream's commits are trusted too. Any other change needs the author's approval.
 pub(crate) fn trusted_ancestor(
-    session: &Session,
+    ledger: &Ledger,
     order: &Order,
     base: &Base,
     target: &Target,
 ) -> Result<Option<(CommitId, Vec<CommitId>)>> {
-    let is_apart = claim::work_location(session, order).is_some_and(|place| place.is_own);
-    let (Some(first), Some(base), false) = (&order.judges_at, &base.commit, is_apart) else {
+    let has_own_worktree = location::work_location(ledger, order).is_some_and(|location| location.is_own);
+    let (Some(first), Some(base), false) = (&order.judges_at, &base.commit, has_own_worktree) else {
         return Ok(None);
     };
-    let (git, upstream) = (session.paths.git(), target.upstream.as_ref().filter(|_| first != base));
+    let (git, upstream) = (ledger.paths.git(), target.upstream.as_ref().filter(|_| first != base));
     let pushed = upstream.map(|upstream| git.merge_base(base, upstream)).transpose()?.flatten();
     let from =
         pushed.filter(|pushed| git.is_ancestor(first, pushed).unwrap_or(false)).unwrap_or(first.clone());
     if from == *base || !git.is_ancestor(&from, base).unwrap_or(false) {
         return Ok(None);
     }
-    let theirs = commits_of_others(session, order, order.filed.time)?;
+    let theirs = commits_of_others(ledger, order, order.filed.time)?;
     let mut foreign = git.commits_between(Some(&from), base)?;
     foreign.retain(|commit| theirs.contains(commit));
     Ok(Some((from, foreign)))
 }
 
-/// The commits that the gate has passed for other orders lately, and the merges that landed them.
+/// The commits that have passed the gate for other orders since a time, and the merges that landed them.
 pub(crate) fn commits_of_others(
     ledger: &Ledger,
     order: &Order,
     since: Timestamp,
 ) -> Result<BTreeSet<CommitId>> {
     let (git, mut commits) = (ledger.paths.git(), BTreeSet::new());
-    let passed = [
-        OrderState::InReview,
-        OrderState::Verified,
-        OrderState::Waived,
-        OrderState::Landed,
-        OrderState::Regressed,
-    ];
+    let passed = [&[OrderState::InReview], &PASSED[..]].concat();
     for other in ledger.index().orders_moved_since(&order.id, since, &passed)? {
         let Some(verdict) = other.verdict.filter(|_| other.id != order.id && !other.spec.is_research())
         else {
             continue;
         };
-        let judged = verdict.judgement;
-        commits.extend(git.commits_between(judged.base.as_deref(), &judged.commit).unwrap_or_default());
+        let evaluation = verdict.judgement;
+        commits
+            .extend(git.commits_between(evaluation.base.as_deref(), &evaluation.commit).unwrap_or_default());
         commits.extend(other.landing.map(|landing| landing.commit));
     }
     Ok(commits)
+}
+
+/// An error for each unreviewed order that `commit` is stacked on: landing it would bypass that order's
+/// reviewer.
+pub(crate) fn unreviewed_under(ledger: &Ledger, commit: &str, base: &str) -> Result<Vec<Error>> {
+    let git = ledger.paths.git();
+    let mut others = ledger.index().orders_at(&git.commits_between(Some(base), commit)?, false)?;
+    others.retain(|order| order.spec.review.is_some() && !order.spec.is_research() && !is_cleared(order));
+    if others.is_empty() {
+        return Ok(Vec::new());
+    }
+    let changes = git.changes(git.merge_base(base, commit)?.as_deref(), commit)?;
+    let refusal = |order: &Order| {
+        let (scope, evaluation) =
+            (Scope::new(&order.spec.files).ok()?, order.verdict.as_ref().map(|verdict| &verdict.judgement));
+        let listed = evaluation
+            .filter(|evaluation| evaluation.changed.len() == evaluation.changed_total)
+            .map(|evaluation| &evaluation.changed);
+        let is_changed_by_order =
+            |path: &String| listed.map_or_else(|| scope.contains(path), |listed| listed.contains(path));
+        let path = changes.iter().map(|change| &change.path).find(|path| is_changed_by_order(path))?;
+        let (id, path) = (&order.id, one_line(path, 200));
+        let message = format!("it carries the change of {id} to {path}, which has not passed its review");
+        let hint = "wait for that review, or take that change out and submit again";
+        Some(Error::new(ErrorCode::UnreviewedWork, message).hint(hint))
+    };
+    Ok(others.iter().filter_map(refusal).collect())
+}
+
+/// Whether the order may land, or has landed.
+pub(crate) fn is_cleared(order: &Order) -> bool {
+    order.state.may_land() || order.state.has_landed()
+}
+
+pub(crate) fn unknown_commit(rev: &str) -> Error {
+    let message = format!("\"{}\" names no commit in this repository", one_line(rev, 80));
+    Error::new(ErrorCode::UnknownCommit, message)
 }

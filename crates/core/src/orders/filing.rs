@@ -1,4 +1,4 @@
-//! Filing and amending orders: names and Inputs are resolved, and the negative control runs.
+//! Filing and amending orders: resolving names and Inputs, and running the negative control.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,19 +10,17 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Filing, Terms};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::Order;
-use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Spec;
 use counterfoil_model::team::{ANYONE, MemberName};
 use counterfoil_model::text::{nearest, one_line};
 use counterfoil_model::verdict::Finding;
-use counterfoil_order::Problem;
+use counterfoil_order::{Draft, Problem};
 use serde_json::{Value, json};
 
 use super::inputs::Inputs;
-use super::sealed::Sealed;
-use super::{claim, judge, overlap, proofs, sealed};
+use super::sealed::SealedTests;
+use super::{claim, gate, location, overlap, proofs, sealed};
 use crate::target;
-use crate::target::Target;
 
 const MAX_WARNINGS: usize = 10;
 
@@ -33,7 +31,7 @@ pub struct NewOrders<'a> {
     pub vars: BTreeMap<String, String>,
     pub to: Option<&'a str>,
     pub defer_control: bool,
-    /// The author takes the work on at once.
+    /// The author claims the order immediately.
     pub claim: bool,
     /// A folder of tests that the worker never sees. Without one, an amendment keeps those that the order has.
     pub sealed: Option<&'a Path>,
@@ -51,79 +49,68 @@ pub struct Filed {
 }
 
 /// One order of a file, with everything resolved.
-struct Prepared {
+struct PreparedOrder {
     id: Id,
     markdown: String,
     terms: Terms,
-    /// An After has yet to land, so the target says nothing about this order yet.
-    is_early: bool,
+    /// An order under After has not landed, so the target says nothing about this one yet.
+    is_blocked: bool,
 }
 
-pub fn file_orders(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>> {
-    // Sooner than the writer would, so that no check runs first and the line is the file's.
+pub fn file(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>> {
+    // Appending would check this too, but here no check runs first and line numbers refer to the file.
     draft::secret_guard(session)?.check("the order", new.text)?;
-    let sealed = new.sealed.map(|folder| sealed::read_sealed(session, folder)).transpose()?;
-    let (drafts, hand, team) = (read(new, sealed.as_ref())?, session.identity()?, session.team()?);
+    let sealed = new.sealed.map(|folder| sealed::read_tests(session, folder)).transpose()?;
+    let (drafts, identity, team) = (parse(new, sealed.as_ref())?, session.identity()?, session.team()?);
     let to = new.to.filter(|to| *to != ANYONE).map(|to| team.recipient(to)).transpose()?.map(|to| &to.name);
-    let to = if new.claim { Some(&hand.name) } else { to };
+    let to = if new.claim { Some(&identity.name) } else { to };
     let intent = with_digest(json!(["order", new.text, new.vars, to, new.claim]), sealed.as_ref());
     let mut filed = Filed::default();
-    let delivery = match append::find_repeat(session, &hand.name, Some(&intent))? {
+    let delivery = match append::find_repeat(session, &identity.name, Some(&intent))? {
         Some(first) => first,
         None => {
             let prepared = prepare(session, &drafts, &mut filed.warnings)?;
             let decide = |draft: &mut EventDraft| {
                 let orders = prepared.iter().map(|order| {
-                    let name = format!("{}.md", order.id.as_str());
-                    let text = draft.add(
-                        "inbox",
-                        to.map_or(ANYONE, MemberName::as_str),
-                        &name,
-                        order.markdown.as_bytes(),
-                    );
-                    Filing {
-                        id: order.id.clone(),
-                        to: to.cloned(),
-                        terms: Terms { text, ..order.terms.clone() },
-                    }
+                    let (name, owner) =
+                        (format!("{}.md", order.id.as_str()), to.map_or(ANYONE, MemberName::as_str));
+                    let text = draft.add("inbox", owner, &name, order.markdown.as_bytes());
+                    let terms = Terms { text, ..order.terms.clone() };
+                    Filing { id: order.id.clone(), to: to.cloned(), terms }
                 });
-                Ok(Action::Order {
-                    orders: orders.collect(),
-                    claim: new.claim.then(|| claim::start(session, None)).transpose()?,
-                })
+                let claim = new.claim.then(|| claim::start(session, None)).transpose()?;
+                Ok(Action::Order { orders: orders.collect(), claim })
             };
-            draft::dry_run(session, &hand.name, &decide)?;
-            filed.findings = control(session, &prepared, sealed.as_ref(), new.defer_control, None)?;
+            draft::dry_run(session, &identity.name, &decide)?;
+            filed.findings = negative_control(session, &prepared, sealed.as_ref(), new.defer_control, None)?;
             if !filed.findings.is_empty() {
                 return Ok(Delivery::Recorded(filed));
             }
             let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
             filed.warnings.extend(overlap::overlaps(session, &specs, MAX_WARNINGS)?);
-            sealed.iter().try_for_each(|sealed| sealed::keep_sealed(session, sealed))?;
-            append::append(session, &hand, Some(&intent), &decide)?
+            sealed.iter().try_for_each(|sealed| sealed::store_tests(session, sealed))?;
+            append::append(session, &identity, Some(&intent), &decide)?
         }
     };
     delivery.and_then(|event| {
         if let Action::Order { orders, .. } = event.action {
             filed.orders = orders.iter().map(|filing| session.order(&filing.id)).collect::<Result<_>>()?;
         }
-        filed
-            .orders
-            .iter()
-            .filter(|_| new.claim)
-            .for_each(|order| claim::take_up(session, order, &session.paths.here, false));
-        Ok(bounded(filed))
+        for order in filed.orders.iter().filter(|_| new.claim) {
+            location::save_location(session, order, &session.paths.here, false);
+        }
+        Ok(limit_warnings(filed))
     })
 }
 
 pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed> {
     let sealed = match (new.sealed, &order.spec.sealed) {
-        (Some(folder), _) => Some(sealed::read_sealed(session, folder)?),
-        (None, Some(digest)) if !new.unseal && new.defer_control => Some(Sealed::unread(digest)),
-        (None, Some(_)) if !new.unseal => sealed::sealed_of(session, order)?,
+        (Some(folder), _) => Some(sealed::read_tests(session, folder)?),
+        (None, Some(digest)) if !new.unseal && new.defer_control => Some(SealedTests::unread(digest)),
+        (None, Some(_)) if !new.unseal => sealed::load_tests(session, order)?,
         (None, _) => None,
     };
-    let (drafts, hand) = (read(new, sealed.as_ref())?, session.identity());
+    let (drafts, identity) = (parse(new, sealed.as_ref())?, session.identity());
     if drafts.len() != 1 {
         let message = format!("an amendment holds one order, and this file has {}", drafts.len());
         return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
@@ -136,136 +123,126 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
         let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
         Ok(Action::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
     };
-    let (hand, intent) =
-        (hand?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
-    if append::find_repeat(session, &hand.name, Some(&intent))?
-        .map(Delivery::recorded)
-        .transpose()?
-        .is_none_or(|first| matches!(first.action, Action::Ask { .. }))
-    {
-        let must_ask = match draft::dry_run(session, &hand.name, &decide) {
+    let (identity, intent) =
+        (identity?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
+    let repeated =
+        append::find_repeat(session, &identity.name, Some(&intent))?.map(Delivery::recorded).transpose()?;
+    if repeated.is_none_or(|first| matches!(first.action, Action::Ask { .. })) {
+        let must_ask = match draft::dry_run(session, &identity.name, &decide) {
             Err(error) if error.code == ErrorCode::OperatorOnly => true,
-            rehearsed => rehearsed.map(|_| false)?,
+            result => result.map(|_| false)?,
         };
-        filed.findings = control(session, &prepared, sealed.as_ref(), new.defer_control, Some(order))?;
+        filed.findings =
+            negative_control(session, &prepared, sealed.as_ref(), new.defer_control, Some(order))?;
         if !filed.findings.is_empty() {
             return Ok(filed);
         }
-        sealed.iter().try_for_each(|sealed| sealed::keep_sealed(session, sealed))?;
+        sealed.iter().try_for_each(|sealed| sealed::store_tests(session, sealed))?;
         if must_ask {
-            return Err(append::ask_operator(session, &hand, &intent, &decide)?);
+            return Err(append::ask_operator(session, &identity, &intent, &decide)?);
         }
-        append::append(session, &hand, Some(&intent), &decide)?.recorded()?;
+        append::append(session, &identity, Some(&intent), &decide)?.recorded()?;
     }
     filed.orders.push(session.order(&order.id)?);
-    Ok(bounded(filed))
+    Ok(limit_warnings(filed))
 }
 
-fn prepare(
-    session: &Session,
-    drafts: &[counterfoil_order::Draft],
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Prepared>> {
+fn prepare(session: &Session, drafts: &[Draft], warnings: &mut Vec<String>) -> Result<Vec<PreparedOrder>> {
     let team = session.team()?;
     let ids = drafts.iter().map(|_| new_id(IdKind::Order)).collect::<Result<Vec<_>>>()?;
     let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
     for (draft, id) in drafts.iter().zip(&ids) {
         titles.entry(draft.spec.title.to_lowercase()).or_default().push(id);
     }
-    let target = target::target(session)?;
+    let target = target::current(session)?;
     let inputs = Inputs::on(session, &target);
     let mut prepared = Vec::new();
     for (draft, id) in drafts.iter().zip(&ids) {
-        let (mut spec, mut is_early) = (draft.spec.clone(), false);
+        let (mut spec, mut is_blocked) = (draft.spec.clone(), false);
         for after in &mut spec.after {
             let (id, has_landed) =
-                resolve_after(session, after, &titles).map_err(|error| at(draft, after, error))?;
+                resolve_after(session, after, &titles).map_err(|error| at_line(draft, after, error))?;
             *after = id.as_str().into();
-            is_early |= !has_landed;
+            is_blocked |= !has_landed;
         }
         if let Some(reviewer) = &mut spec.review {
-            *reviewer =
-                team.recipient(reviewer).map_err(|no| at(draft, reviewer, no.into()))?.name.to_string();
+            *reviewer = team
+                .recipient(reviewer)
+                .map_err(|error| at_line(draft, reviewer, error.into()))?
+                .name
+                .to_string();
         }
         warnings.extend(proofs::pin_notary(session, &mut spec)?);
-        let pins = if is_early { None } else { inputs.pin(&spec)? };
+        let pins = if is_blocked { None } else { inputs.pin(&spec)? };
         if let Some((path, _)) =
             pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
         {
             let (target, step) = (&target.name, if target.is_published { "push" } else { "commit" });
             let error = Error::new(ErrorCode::MissingInput, format!("the Input {path} is not on {target}"))
                 .hint(format!("{step} it to {target}, or name the order that writes it under After"));
-            return Err(at(draft, path, error));
+            return Err(at_line(draft, path, error));
         }
-        warnings.extend(draft.warnings.iter().map(|warning| titled(drafts.len(), &spec, warning)));
+        warnings.extend(draft.warnings.iter().map(|warning| with_title(drafts.len(), &spec, warning)));
         let then_base = spec.then.as_ref().map(|_| target.tip()).transpose()?.flatten();
         if spec.then.is_some() && session.actor()?.name != *team.operator() {
             let warning = format!("its Then will not run until {} has approved it", team.operator());
-            warnings.push(titled(drafts.len(), &spec, &warning));
+            warnings.push(with_title(drafts.len(), &spec, &warning));
         }
         let terms = Terms { spec, text: String::new(), pins, then_base };
-        prepared.push(Prepared { id: id.clone(), markdown: draft.text.clone(), terms, is_early });
+        prepared.push(PreparedOrder { id: id.clone(), markdown: draft.text.clone(), terms, is_blocked });
     }
     Ok(prepared)
 }
 
 /// The order that an After names, and whether it has landed.
-fn resolve_after(ledger: &Ledger, typed: &str, titles: &BTreeMap<String, Vec<&Id>>) -> Result<(Id, bool)> {
-    let (wanted, shown) = (typed.to_lowercase(), one_line(typed, 80));
+fn resolve_after(ledger: &Ledger, name: &str, titles: &BTreeMap<String, Vec<&Id>>) -> Result<(Id, bool)> {
+    let (wanted, shown) = (name.to_lowercase(), one_line(name, 80));
     let ambiguous = || {
-        Error::new(
-            ErrorCode::BadOrder,
-            format!("After names \"{shown}\", and several orders have that title"),
-        )
-        .hint("give them different titles, or name one by its id")
+        let message = format!("After names \"{shown}\", and several orders have that title");
+        Error::new(ErrorCode::BadOrder, message).hint("give them different titles, or name one by its id")
     };
     match titles.get(&wanted).map(Vec::as_slice) {
         Some([id]) => return Ok(((*id).clone(), false)),
         Some(_) => return Err(ambiguous()),
         None if IdKind::of(&wanted).is_some() && !wanted.contains(' ') => {
-            return lookup::find_order(ledger, typed).map(|order| (order.id, order.state.has_landed()));
+            return lookup::find_order(ledger, name).map(|order| (order.id, order.state.has_landed()));
         }
         None => {}
     }
-    match &ledger.index().open_orders_titled(typed)?[..] {
+    match &ledger.index().open_orders_titled(name)?[..] {
         [id] => Ok((id.clone(), false)),
         [] => {
             let near = nearest(&wanted, titles.keys().map(String::as_str));
             let hint = near.map_or("write an id, as in After: o-7f3k2a9x".into(), |near| {
                 format!("did you mean \"{near}\"?")
             });
-            Err(Error::new(
-                ErrorCode::UnknownId,
-                format!("After names \"{shown}\", and no order has that title"),
-            )
-            .hint(hint))
+            let message = format!("After names \"{shown}\", and no order has that title");
+            Err(Error::new(ErrorCode::UnknownId, message).hint(hint))
         }
         _ => Err(ambiguous()),
     }
 }
 
-fn control(
+fn negative_control(
     session: &Session,
-    orders: &[Prepared],
-    sealed: Option<&Sealed>,
+    orders: &[PreparedOrder],
+    sealed: Option<&SealedTests>,
     defer: bool,
     amended: Option<&Order>,
 ) -> Result<Vec<(String, Finding)>> {
     if defer {
         return Ok(Vec::new());
     }
-    let target = target::target(session)?;
-    // Work done straight on the target is there already, so the control goes back to the claim.
-    let base = match amended
-        .filter(|order| works_on(session, order, &target))
-        .and_then(|order| order.claim.as_ref())
-    {
+    let target = target::current(session)?;
+    // Work committed directly to the target is already there, so the control runs on the claim's base.
+    let on_target = amended.filter(|order| location::works_on_target(session, order, &target));
+    let base = match on_target.and_then(|order| order.claim.as_ref()) {
         Some(claim) => claim.base.clone(),
         None => target.tip()?,
     };
     let mut found = Vec::new();
-    for order in orders.iter().filter(|order| !order.is_early).map(|order| &order.terms.spec) {
-        let findings = judge::with_gate(session, |gate| match sealed {
+    for order in orders.iter().filter(|order| !order.is_blocked).map(|order| &order.terms.spec) {
+        let findings = gate::with_gate(session, |gate| match sealed {
             Some(sealed) => gate.control_sealed(order, base.as_ref(), &sealed.files),
             None => gate.control(order, base.as_ref()),
         })?;
@@ -277,21 +254,7 @@ fn control(
     Ok(found)
 }
 
-/// Whether the order's worker commits straight to the target.
-pub(crate) fn works_on(ledger: &Ledger, order: &Order, target: &Target) -> bool {
-    let place = claim::work_location(ledger, order);
-    order.claim.is_some() && place.is_some_and(|place| place.branch.as_deref() == Some(&target.name))
-}
-
-/// Whether an order's worker may change a path: it is in Files, or always in scope.
-pub fn allows(ledger: &Ledger, order: &Order, path: &str) -> Result<bool> {
-    let covers = |patterns: &[String]| Scope::new(patterns).is_ok_and(|scope| scope.contains(path));
-    // Research lands no commit, so the gate allows it nothing.
-    Ok(covers(&order.spec.files)
-        || !order.spec.is_research() && covers(&ledger.team()?.policy.always_in_scope()))
-}
-
-fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<counterfoil_order::Draft>> {
+fn parse(new: &NewOrders, sealed: Option<&SealedTests>) -> Result<Vec<Draft>> {
     let refusal = |problems: Vec<Problem>| {
         let lines: Vec<String> = problems.iter().map(Problem::to_string).collect();
         let example = problems.first().map_or("", |problem| &problem.example);
@@ -306,42 +269,40 @@ fn read(new: &NewOrders, sealed: Option<&Sealed>) -> Result<Vec<counterfoil_orde
         return Err(Error::new(ErrorCode::BadSealed, message).hint("file each order by itself"));
     };
     if draft.spec.checks().all(|check| check.command().is_none()) {
-        return Err(Error::new(
-            ErrorCode::BadSealed,
-            "the order has no command that could run its sealed tests",
-        )
-        .hint("add one under Acceptance, such as: - run: `pytest`"));
+        let message = "the order has no command that could run its sealed tests";
+        return Err(Error::new(ErrorCode::BadSealed, message)
+            .hint("add one under Acceptance, such as: - run: `pytest`"));
     }
     draft.spec.seal(sealed.digest.clone());
     Ok(drafts)
 }
 
-/// The same text with other sealed tests is another order.
-fn with_digest(intent: Value, sealed: Option<&Sealed>) -> Value {
+/// The same text with different sealed tests is a different order.
+fn with_digest(intent: Value, sealed: Option<&SealedTests>) -> Value {
     match sealed {
         Some(sealed) => json!([intent, sealed.digest]),
         None => intent,
     }
 }
 
-/// Puts the line that holds `words` before an error's message.
-fn at(draft: &counterfoil_order::Draft, words: &str, mut error: Error) -> Error {
+/// Prefixes an error's message with the number of the line that contains `text`.
+fn at_line(draft: &Draft, text: &str, mut error: Error) -> Error {
     let lines: Vec<&str> = draft.text.lines().collect();
-    let line = draft.line + lines.iter().rposition(|line| line.contains(words)).unwrap_or(0);
+    let line = draft.line + lines.iter().rposition(|line| line.contains(text)).unwrap_or(0);
     error.message = format!("line {line}: {}", error.message);
     error
 }
 
-fn titled(orders: usize, spec: &Spec, warning: &str) -> String {
+fn with_title(orders: usize, spec: &Spec, warning: &str) -> String {
     if orders == 1 { warning.into() } else { format!("\"{}\": {warning}", one_line(&spec.title, 50)) }
 }
 
-fn bounded(mut filed: Filed) -> Filed {
-    let (total, most) = (filed.warnings.len(), 2 * MAX_WARNINGS);
-    if total > most {
+fn limit_warnings(mut filed: Filed) -> Filed {
+    let (total, limit) = (filed.warnings.len(), 2 * MAX_WARNINGS);
+    if total > limit {
         // Overlaps come last, and matter most.
         filed.warnings.drain(MAX_WARNINGS..total - MAX_WARNINGS);
-        filed.warnings.push(format!("and {} more warnings", total - most));
+        filed.warnings.push(format!("and {} more warnings", total - limit));
     }
     filed
 }

@@ -10,8 +10,9 @@ use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
-use counterfoil_model::id::{CommitId, Id, abbreviate};
-use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::id::{CommitId, Id};
+use counterfoil_model::log::OrLog;
+use counterfoil_model::order::{EventRef, Order, OrderState};
 use counterfoil_model::rules::wrong_state;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::Finding;
@@ -20,14 +21,14 @@ use serde_json::{Value, json};
 
 use super::checkout::Checkout;
 use super::inputs::Inputs;
-use super::{backing, checkout, judge, then};
+use super::{base, checkout, gate, then};
 use crate::target::Target;
-use crate::{target, transfer};
+use crate::{requests, target, transfer};
 
 const RECHECK_WINDOW: Duration = Duration::from_secs(14 * 24 * 3600);
-/// How often to merge and check again when the target keeps moving.
+/// How many times to merge and check again when the target keeps moving.
 const ATTEMPTS: usize = 5;
-/// No lock keeps other machines from landing meanwhile.
+/// Higher, because no lock stops other machines from landing in the meantime.
 const SHARED_ATTEMPTS: usize = 30;
 
 /// One landed order, checked on the target's tip.
@@ -38,10 +39,10 @@ pub struct Rechecked {
     pub findings: Vec<Finding>,
 }
 
-/// Returns the order landed, or rejected with the reasons.
+/// Returns the order, either landed or rejected with findings.
 pub fn land(session: &Session, id: &Id) -> Result<Order> {
     session.maybe_actor()?;
-    // A refusal needs no key, and says more than that the key is elsewhere.
+    // A refusal needs no key, and is more useful than the error that the key is elsewhere.
     let gate = session
         .gate_identity()
         .or_else(|no_key| cleared_commit(session, &session.order(id)?).and(Err(no_key)))?;
@@ -49,91 +50,86 @@ pub fn land(session: &Session, id: &Id) -> Result<Order> {
     let landing = session.local.begin("lock", "land")?;
     session.refresh()?;
     let order = session.order(id)?;
-    if !order.owes_then()
-        && append::find_repeat(session, &gate.name, Some(&intent))?
-            .map(Delivery::recorded)
-            .transpose()?
-            .is_none()
-    {
-        if session.team()?.policy.lands_by_pull_request()
-            && !order.spec.is_research()
-            && !order.state.is_over()
-        {
+    let repeated =
+        || append::find_repeat(session, &gate.name, Some(&intent))?.map(Delivery::recorded).transpose();
+    if !order.owes_then() && repeated()?.is_none() {
+        let by_pull_request = session.team()?.policy.lands_by_pull_request();
+        if by_pull_request && !order.spec.is_research() && !order.state.is_over() {
             return Err(Error::new(ErrorCode::LandsByPr, "policy says that work lands by pull request")
                 .hint("merge its pull request and fetch; foil then records the landing by itself"));
         }
-        bring_in(session, &order, &gate, &intent)?;
+        merge_into_target(session, &order, &gate, &intent)?;
     }
     drop(landing);
     then::run_then(session, id, &gate)
 }
 
-/// Research changes no file, so it lands as soon as it may.
-pub(crate) fn settle(session: &Session, id: &Id) -> Result<Order> {
+/// Lands a research order that may land. It changes no file, so there is nothing to merge.
+pub(crate) fn land_if_research(session: &Session, id: &Id) -> Result<Order> {
     let order = session.order(id)?;
     let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), session.gate_identity())
     else {
         return Ok(order);
     };
-    transfer::bring_work(session, &order)?;
+    transfer::fetch_submitted_commit(session, &order)?;
     record_landing(session, &order, &gate, None, cleared_commit(session, &order)?, &|| Ok(()))?;
     then::run_then(session, id, &gate)
 }
 
-/// The commit that may land, on the word of signed events rather than of the index.
-pub(crate) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'a CommitId> {
+/// The commit that may land, verified against signed events rather than the index.
+pub(super) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'a CommitId> {
     let commit =
         order.commit().filter(|_| order.state.may_land()).ok_or_else(|| wrong_state(order, "land"))?;
-    let act = |mark: Option<&counterfoil_model::order::EventRef>| {
-        mark.map(|mark| ledger.signed_event(&mark.event).map(|signed| signed.event.action)).transpose()
+    let action = |event: Option<&EventRef>| {
+        event.map(|event| ledger.signed_event(&event.event).map(|signed| signed.event.action)).transpose()
     };
-    let approves =
-        |act| matches!(act, Some(Action::Answer { subject, approve: true, .. }) if subject == order.id);
+    let approves = |event: Option<&EventRef>| {
+        event.map_or(Ok(false), |event| requests::is_approval_of(ledger, event, &order.id))
+    };
     let verdict = order.verdict.as_ref();
-    let is_green = match act(verdict.map(|verdict| &verdict.mark))? {
+    let is_green = match action(verdict.map(|verdict| &verdict.mark))? {
         Some(Action::Verdict { order: id, judgement, .. })
             if id == order.id && judgement.commit == *commit =>
         {
             judgement.findings.is_empty()
-                || approves(act(verdict.and_then(|v| v.weakening_approved.as_ref()))?)
+                || approves(verdict.and_then(|verdict| verdict.weakening_approved.as_ref()))?
         }
         _ => false,
     };
     let is_reviewed = order.spec.review.is_none()
-        || matches!(act(order.review.as_ref().map(|review| &review.mark))?,
+        || matches!(action(order.review.as_ref().map(|review| &review.mark))?,
             Some(Action::Review { order: id, commit: seen, pass: true, .. }) if id == order.id && seen == *commit);
-    if (is_green && is_reviewed) || approves(act(order.waiver.as_ref())?) {
+    if (is_green && is_reviewed) || approves(order.waiver.as_ref())? {
         Ok(commit)
     } else {
         Err(index_mismatch())
     }
 }
 
-fn bring_in(session: &Session, order: &Order, gate: &SigningIdentity, intent: &Value) -> Result<()> {
+fn merge_into_target(session: &Session, order: &Order, gate: &SigningIdentity, intent: &Value) -> Result<()> {
     let commit = cleared_commit(session, order)?;
     if order.spec.is_research() {
         return record_landing(session, order, gate, Some(intent), commit, &|| Ok(()));
     }
-    transfer::bring_work(session, order)?;
-    check_not_lost(session, order, commit)?;
+    transfer::fetch_submitted_commit(session, order)?;
+    transfer::check_commit_exists(session, order, commit)?;
     for _ in 0..if session.is_shared() { SHARED_ATTEMPTS } else { ATTEMPTS } {
         transfer::fetch_target(session)?;
-        transfer::bring_large_files(session, order)?;
-        let here = target::target(session)?;
+        transfer::fetch_lfs_files(session, order)?;
+        let here = target::current(session)?;
         let target = here.as_published();
-        let new_tip = match merged(session, order, commit, &target)? {
+        let new_tip = match merge_and_check(session, order, commit, &target)? {
             Ok(new_tip) => new_tip,
             Err(findings) => {
                 let failed = Action::LandFailed { order: order.id.clone(), commit: commit.clone(), findings };
-                return append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))
-                    .and_then(Delivery::recorded)
+                return append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))?
+                    .recorded()
                     .map(drop);
             }
         };
         let landed_as = if target.start().as_ref() == Some(&new_tip) { commit } else { &new_tip };
-        match record_landing(session, order, gate, Some(intent), landed_as, &|| {
-            publish(session, &here, &new_tip)
-        }) {
+        let advance = || publish(session, &here, &new_tip);
+        match record_landing(session, order, gate, Some(intent), landed_as, &advance) {
             Err(error) if error.code == ErrorCode::TargetMoved => {}
             recorded => return recorded,
         }
@@ -142,15 +138,8 @@ fn bring_in(session: &Session, order: &Order, gate: &SigningIdentity, intent: &V
         .hint("land again"))
 }
 
-pub(super) fn check_not_lost(ledger: &Ledger, order: &Order, commit: &str) -> Result<()> {
-    ledger.paths.git().commit(commit)?.map(drop).ok_or_else(|| {
-        let (id, commit) = (&order.id, abbreviate(commit));
-        Error::new(ErrorCode::CommitMissing, format!("commit {commit} of {id} is no longer in this repository"))
-            .hint(format!("fetch it from a copy that has it, restore a backup (foil restore FOLDER), or redo the work: foil submit {id}"))
-    })
-}
-
-/// `advance` runs once the rules have agreed: under the ledger's lock, unless a remote is the arbiter.
+/// `advance` runs once the rules have accepted the landing: under the ledger's lock, unless the ledger is
+/// shared.
 pub(super) fn record_landing(
     session: &Session,
     order: &Order,
@@ -161,23 +150,24 @@ pub(super) fn record_landing(
 ) -> Result<()> {
     let commit = order.commit().unwrap_or_default().clone();
     let land = Action::Land { order: order.id.clone(), commit, landed_as: landed_as.clone() };
-    let agree_and_advance = || {
+    let validate_and_advance = || {
         session.store.check_not_rewound()?;
         session.store.check_nothing_lost()?;
         draft::dry_run(session, &gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
     };
     if session.is_shared() {
-        transfer::check_in_touch(session).and_then(|()| agree_and_advance())?;
+        transfer::fetch_ledger(session).and_then(|()| validate_and_advance())?;
         append::append(session, gate, intent, &|_| Ok(land.clone()))?.recorded()?;
     } else {
-        append::append(session, gate, intent, &|_| agree_and_advance().map(|()| land.clone()))?.recorded()?;
+        append::append(session, gate, intent, &|_| validate_and_advance().map(|()| land.clone()))?
+            .recorded()?;
     }
     session.local.forget(&order.id);
     Ok(())
 }
 
 /// What the target's tip should become, or why the work cannot go there.
-fn merged(
+fn merge_and_check(
     session: &Session,
     order: &Order,
     commit: &CommitId,
@@ -190,11 +180,11 @@ fn merged(
         return Ok(Err(vec![finding]));
     }
     let Some(tip) = target.tip()? else { return Ok(Ok(commit.clone())) };
-    backing::unreviewed_under(session, commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
+    base::unreviewed_under(session, commit, &tip)?.pop().filter(|_| !is_waived).map_or(Ok(()), Err)?;
     if let Some(base) = base
-        && !target.holds(base)?
+        && !target.contains(base)?
     {
-        if !target::target(session)?.holds(base)? {
+        if !target::current(session)?.contains(base)? {
             return Ok(Err(vec![findings::base_left_target(name)]));
         }
         let message = format!("the work rests on commits of {name} that are only on this machine");
@@ -216,13 +206,13 @@ fn merged(
     };
     // A tip that contains the work already cannot show what fails without it.
     let without = Some(&tip).filter(|tip| **tip != merged);
-    let found = judge::findings_again(session, order, without, &merged, |gate, work| {
+    let found = gate::rerun_checks(session, order, without, &merged, |gate, work| {
         gate.check_merge(work, name, &waived)
     })?;
     Ok(if found.is_empty() { Ok(merged) } else { Err(found) })
 }
 
-/// Where other machines land too, the push is the landing. The branch here follows if it can.
+/// If other machines land too, the push is the landing. The local branch follows if it can.
 fn publish(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
     if !target.is_published {
         return advance(ledger, target, to);
@@ -231,13 +221,15 @@ fn publish(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
         transfer::push_target(ledger, target, to)?;
     }
     let follows = |local: &CommitId| ledger.paths.git().is_ancestor(local, to).unwrap_or(false);
-    let _ = target.local.as_ref().is_some_and(follows).then(|| advance(ledger, target, to));
+    if target.local.as_ref().is_some_and(follows) {
+        advance(ledger, target, to).or_log("fast-forward the local target");
+    }
     Ok(())
 }
 
 /// Fast-forwards the target, in the worktree that has it checked out if one does.
 fn advance(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
-    if target::target(ledger)?.local != target.local {
+    if target::current(ledger)?.local != target.local {
         return Err(Error::new(ErrorCode::TargetMoved, "the target moved"));
     }
     let worktrees = ledger.paths.worktrees();
@@ -247,27 +239,23 @@ fn advance(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
         return Ok(());
     }
     let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
-    let stuck = |error: Error| {
+    let cannot_move = |error: Error| {
         error.clone().with_message(format!("{name} cannot move to {}: {}", to.short(), error.message))
     };
-    let busy = |cause: String| stuck(checkout::busy(cause));
+    let busy_error = |cause: String| cannot_move(checkout::busy_error(cause));
     for worktree in &worktrees {
         let rebasing =
             |kind| fs::read_to_string(worktree.git_dir.join(kind).join("head-name")).unwrap_or_default();
         if ["rebase-merge", "rebase-apply"].into_iter().any(|kind| rebasing(kind).trim() == branch) {
-            return Err(busy(format!("it is being rebased in {}", worktree.root.display())));
+            return Err(busy_error(format!("it is being rebased in {}", worktree.root.display())));
         }
         if worktree.branch().as_ref() == Some(name) {
-            return checkout(worktree).fast_forward(name, target.local.as_deref(), to).map_err(stuck);
+            return checkout(worktree).fast_forward(name, target.local.as_deref(), to).map_err(cannot_move);
         }
     }
     let old = target.local.as_deref().unwrap_or("");
-    ledger
-        .paths
-        .git()
-        .run(&["update-ref", "-m", "foil land", &branch, to, old])
-        .map_err(|error| busy(error.to_string()))?;
-    Ok(())
+    let updated = ledger.paths.git().run(&["update-ref", "-m", "foil land", &branch, to, old]);
+    updated.map(drop).map_err(|error| busy_error(error.to_string()))
 }
 
 /// Runs the checks of one landed order, or of the recent ones, on the target's tip.
@@ -288,29 +276,25 @@ pub fn recheck(session: &Session, only: Option<Order>) -> Result<Vec<Rechecked>>
     };
     let gate = session.gate_identity()?;
     transfer::fetch_target(session)?;
-    let target = target::target(session)?;
+    let target = target::current(session)?;
     let recheck = |order: Order| {
         let missing = || Error::new(ErrorCode::TargetMissing, format!("there is no branch {}", target.name));
         let commit = target.tip()?.ok_or_else(missing)?;
-        let findings = judge::findings_again(session, &order, None, &commit, |gate, work| {
-            gate.recheck(work, &order.id)
-        })?;
-        // Only a change is news. A nightly recheck of healthy work leaves the ledger as it is.
-        let is_news = if findings.is_empty() {
+        let findings =
+            gate::rerun_checks(session, &order, None, &commit, |gate, work| gate.recheck(work, &order.id))?;
+        // Only a change is recorded, so a nightly recheck of healthy work adds no events.
+        let has_changed = if findings.is_empty() {
             !order.later_findings.is_empty()
         } else {
             order.state == OrderState::Landed
         };
-        if is_news {
-            let act = Action::Recheck {
-                order: order.id.clone(),
-                commit: commit.clone(),
-                findings: findings.clone(),
-            };
-            append::append(session, &gate, None, &|_| Ok(act.clone())).map(drop)?;
+        if has_changed {
+            let (commit, findings) = (commit.clone(), findings.clone());
+            let action = Action::Recheck { order: order.id.clone(), commit, findings };
+            append::append(session, &gate, None, &|_| Ok(action.clone())).map(drop)?;
         }
         Ok(Rechecked { order: session.order(&order.id)?, commit, findings })
     };
-    // One that cannot be checked does not keep the rest from their turn.
+    // Collected first, so that the rest are rechecked even if one fails.
     orders.into_iter().map(recheck).collect::<Vec<_>>().into_iter().collect()
 }

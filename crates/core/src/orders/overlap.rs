@@ -1,4 +1,4 @@
-//! Orders whose Files overlap while neither waits for the other, so that their work may collide.
+//! Finds orders whose Files overlap while neither waits for the other, so that their work may conflict.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,18 +8,18 @@ use counterfoil_model::id::Id;
 use counterfoil_model::scope::overlap;
 use counterfoil_model::spec::Spec;
 
-/// Pairs compared and Afters followed, at most. It is only a warning, and must not hold filing up.
+/// The limit on pairs compared and Afters followed. This only produces warnings, and must not slow down filing.
 const MAX_STEPS: usize = 200_000;
 
 /// Compares orders about to be filed with the unfinished ones, and with each other.
-pub(super) fn overlaps(ledger: &Ledger, new: &[(&Id, &Spec)], most: usize) -> Result<Vec<String>> {
+pub(super) fn overlaps(ledger: &Ledger, new: &[(&Id, &Spec)], limit: usize) -> Result<Vec<String>> {
     let specs: BTreeMap<&Id, &Spec> = new.iter().copied().collect();
     let mut earlier = ledger.index().open_scopes()?;
     let (mut steps, mut warnings) = (0, Vec::new());
     for (id, spec) in new {
         for (other, files) in &earlier {
             steps += 1;
-            if steps > MAX_STEPS || warnings.len() >= most {
+            if steps > MAX_STEPS || warnings.len() >= limit {
                 return Ok(warnings);
             }
             let Some((mine, theirs)) = overlap(&spec.files, files) else { continue };

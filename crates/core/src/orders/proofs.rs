@@ -1,4 +1,4 @@
-//! The part of a `receipt:` check that takes the notary's keys and the ledger.
+//! The part of a `receipt:` check that needs the notary's keys and the ledger.
 
 use counterfoil_ledger::Ledger;
 use counterfoil_local::user_file;
@@ -13,11 +13,11 @@ use counterfoil_proof::Keyring;
 
 const VARIABLE: &str = "FOIL_NOTARY_SECRET";
 
-/// The file comes first, since the variable is whatever the caller says.
+/// The file takes precedence, since the caller controls the variable.
 fn notary_keys(ledger: &Ledger) -> Result<Option<Keyring>> {
     let bad = |cause: &dyn std::fmt::Display| {
         Error::new(ErrorCode::BadSecret, format!("the notary's keys cannot be read: {cause}"))
-            .hint(where_keys_go(ledger))
+            .hint(key_hint(ledger))
     };
     let keys = match user_file::text(&ledger.home.dir.join("notary.key")) {
         Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(bad(&error)),
@@ -26,11 +26,9 @@ fn notary_keys(ledger: &Ledger) -> Result<Option<Keyring>> {
     keys.map(|keys| Keyring::parse(&keys).map_err(|error| bad(&error))).transpose()
 }
 
-fn where_keys_go(ledger: &Ledger) -> String {
-    format!(
-        "put the notary's secret or public key in {}, or set {VARIABLE}",
-        ledger.home.dir.join("notary.key").display()
-    )
+fn key_hint(ledger: &Ledger) -> String {
+    let path = ledger.home.dir.join("notary.key");
+    format!("put the notary's secret or public key in {}, or set {VARIABLE}", path.display())
 }
 
 /// Writes the ids of the author's keys into each `receipt:`. Returns a warning if there are none.
@@ -38,10 +36,8 @@ pub(super) fn pin_notary(ledger: &Ledger, spec: &mut Spec) -> Result<Option<Stri
     for check in spec.acceptance.iter_mut().filter_map(|criterion| criterion.check.as_mut()) {
         let Check::Receipt { keys, .. } = check else { continue };
         let Some(ring) = notary_keys(ledger)? else {
-            return Ok(Some(format!(
-                "receipt: will trust whichever notary key the gate is given; {}",
-                where_keys_go(ledger)
-            )));
+            let hint = key_hint(ledger);
+            return Ok(Some(format!("receipt: will trust whichever notary key the gate is given; {hint}")));
         };
         *keys = ring.ids();
     }
@@ -65,38 +61,42 @@ pub(super) fn check_proofs(
             ledger.paths.git().blob(&judgement.commit, path)?
         };
         let proof =
-            good_proof(ledger, order, &text::decode_lossy(&content.unwrap_or_default()), keys, &nonces)?;
+            valid_proof(ledger, order, &text::decode_lossy(&content.unwrap_or_default()), keys, &nonces)?;
         nonces.extend(proof.iter().cloned());
         receipts.push((index, proof));
     }
     Ok(receipts)
 }
 
-/// The nonce of a proof that counts, or why none does. `taken` are those of the order's other checks.
-fn good_proof(
+/// The nonce of a valid proof, or why there is none. `taken` lists the nonces that the order's other checks
+/// use.
+fn valid_proof(
     ledger: &Ledger,
     order: &Order,
-    words: &str,
+    content: &str,
     pinned: &[String],
     taken: &[String],
 ) -> Result<Result<String, String>> {
     let ring = notary_keys(ledger)?.ok_or_else(|| {
         Error::new(ErrorCode::NoNotaryKey, "a receipt cannot be checked without the notary's key")
-            .hint(where_keys_go(ledger))
+            .hint(key_hint(ledger))
     })?;
-    let search = counterfoil_proof::find(words, &ring);
+    let search = counterfoil_proof::find(content, &ring);
     let mut cause = search
         .refused
         .map_or("it holds no proof".into(), |invalid| format!("its proof is invalid: {invalid}"));
     let claimed = order.claim.as_ref().map_or(order.filed.time, |claim| claim.time);
     for proof in search.found.into_iter().map(|found| found.proof) {
-        let user: Option<Id> =
-            ledger.index().linked_to(&proof_id(&proof.nonce))?.into_iter().find(|user| *user != order.id);
-        cause = match user {
+        let used_by: Option<Id> = ledger
+            .index()
+            .linked_to(&proof_id(&proof.nonce))?
+            .into_iter()
+            .find(|used_by| *used_by != order.id);
+        cause = match used_by {
             _ if !pinned.is_empty() && !pinned.contains(&proof.key) => {
                 "its proof is signed by a key that the order's author did not have".into()
             }
-            Some(user) => format!("its proof was used by {user}"),
+            Some(used_by) => format!("its proof was used by {used_by}"),
             None if proof.timestamp.as_millisecond() < claimed.as_millisecond() => {
                 format!("its proof was made at {}, before the claim", proof.timestamp)
             }

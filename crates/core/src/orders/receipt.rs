@@ -1,4 +1,4 @@
-//! A verdict as an in-toto statement in a DSSE envelope, which needs nothing of ours to verify.
+//! A verdict as an in-toto statement in a DSSE envelope, which can be verified without Counterfoil.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -14,37 +14,37 @@ use serde_json::json;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
-/// The ledger's files that a verdict rests on.
-pub(crate) struct Papers {
+/// The ledger's files that a verdict is based on.
+pub struct ReceiptFiles {
     pub order: Vec<u8>,
     pub report: Option<Vec<u8>>,
 }
 
-pub(crate) fn seal(
+pub fn sign_receipt(
     order: &Order,
-    papers: &Papers,
-    judged: &Judgement,
+    files: &ReceiptFiles,
+    evaluation: &Judgement,
     event: &EventDraft,
     team: &Team,
     gate: &SigningIdentity,
 ) -> Result<Vec<u8>> {
     let checks = |wanted: bool| -> Vec<String> {
-        let ran = judged.checks.iter().filter_map(|check| Some((check, check.commit.as_ref()?)));
+        let ran = evaluation.checks.iter().filter_map(|check| Some((check, check.commit.as_ref()?)));
         ran.filter(|(_, run)| (run.result == Colour::Green) == wanted)
             .map(|(ran, _)| ran.check.to_string())
             .collect()
     };
-    let mut subjects = vec![json!({ "name": order.id, "digest": { "gitCommit": judged.commit } })];
+    let mut subjects = vec![json!({ "name": order.id, "digest": { "gitCommit": evaluation.commit } })];
     subjects.extend(
-        papers.report.iter().map(|text| json!({ "name": "report", "digest": { "sha256": sha256(text) } })),
+        files.report.iter().map(|text| json!({ "name": "report", "digest": { "sha256": sha256(text) } })),
     );
     let statement = serde_json::to_vec(&json!({
         "_type": "https://in-toto.io/Statement/v1",
         "subject": subjects,
         "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
         "predicate": {
-            "result": if judged.findings.is_empty() { "PASSED" } else { "FAILED" },
-            "configuration": [{ "name": order.text, "digest": { "sha256": sha256(&papers.order) } }],
+            "result": if evaluation.findings.is_empty() { "PASSED" } else { "FAILED" },
+            "configuration": [{ "name": order.text, "digest": { "sha256": sha256(&files.order) } }],
             "passedTests": checks(true),
             "failedTests": checks(false),
             "counterfoil": {
@@ -58,13 +58,13 @@ pub(crate) fn seal(
                 "selfOrdered": order.self_ordered,
                 "needsReviewBy": order.spec.review,
                 "files": order.spec.files,
-                "commit": judged.commit,
-                "base": judged.base,
-                "isolation": judged.isolation,
-                "checks": judged.checks,
-                "findings": judged.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(),
-                "tests": judged.tests,
-                "notes": judged.notes,
+                "commit": evaluation.commit,
+                "base": evaluation.base,
+                "isolation": evaluation.isolation,
+                "checks": evaluation.checks,
+                "findings": evaluation.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(),
+                "tests": evaluation.tests,
+                "notes": evaluation.notes,
                 "sealed": order.spec.sealed,
             },
         },

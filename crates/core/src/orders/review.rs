@@ -1,20 +1,20 @@
-//! Reviews, and the note of what each reviewer was shown. Who may review is decided by the rules.
+//! Reviews, and the record of what each reviewer was shown. The model's rules decide who may review.
 
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::CommitId;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::MemberName;
-use counterfoil_model::text::one_line;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::land;
-use super::steps::reason;
+use super::steps::required_reason;
+use super::{base, land};
 use crate::transfer;
 
-/// What a review is of. Research can hand in one commit with many reports.
+/// What a reviewer was shown. Research can submit the same commit with different reports.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Shown {
     commit: CommitId,
@@ -28,11 +28,11 @@ impl Shown {
     }
 }
 
-fn note_name(reviewer: &MemberName, order: &Order) -> String {
+fn state_name(reviewer: &MemberName, order: &Order) -> String {
     format!("{reviewer}.{}", order.id.as_str())
 }
 
-/// A pass is of the commit that the reviewer names by its id, or else was last shown.
+/// Records a review. A pass applies to the commit that the reviewer names by its id, or else was last shown.
 pub fn review(
     session: &Session,
     order: &Order,
@@ -40,16 +40,16 @@ pub fn review(
     pass: bool,
     note: &str,
 ) -> Result<Delivery<Order>> {
-    let (hand, id) = (session.identity()?, &order.id);
-    let note = if pass { note.into() } else { reason(note)? };
-    let name = note_name(&hand.name, order);
+    let (identity, id) = (session.identity()?, &order.id);
+    let note = if pass { note.into() } else { required_reason(note)? };
+    let name = state_name(&identity.name, order);
     let shown: Option<Shown> = session.local.load("shown", &name);
     let commit = match (named, &shown) {
-        (Some(rev), _) => commit_named(session, order, rev)?,
+        (Some(rev), _) => resolve_commit(session, order, rev)?,
         (None, Some(shown)) => shown.commit.clone(),
         (None, None) => order.commit().unwrap_or_default().clone(),
     };
-    // A branch or HEAD names whatever the worker has put there since the reviewer looked.
+    // A branch name or HEAD does not count: the worker may have moved it since the reviewer looked.
     let is_named = named.is_some_and(|rev| commit.starts_with(&rev.to_lowercase()));
     let by_engine =
         order.effort.current().is_some_and(|last| last.attempt.is_review && last.attempt.commit == commit);
@@ -61,35 +61,30 @@ pub fn review(
     let submission = order.submission.as_ref().map_or(0, |submission| submission.number);
     let intent = json!(["review", id, pass, note]);
     let review = Action::Review { order: id.clone(), commit: commit.clone(), submission, pass, note };
-    if pass && !is_seen && append::find_repeat(session, &hand.name, Some(&intent))?.is_none() {
-        draft::dry_run(session, &hand.name, &|_| Ok(review.clone()))?;
+    if pass && !is_seen && append::find_repeat(session, &identity.name, Some(&intent))?.is_none() {
+        draft::dry_run(session, &identity.name, &|_| Ok(review.clone()))?;
         let message = format!("you have not been shown {id} as it is submitted, at {}", commit.short());
         return Err(Error::new(ErrorCode::CommitUnseen, message).hint(format!(
             "read it with foil show {id}, or give --commit the id of the commit that you read"
         )));
     }
-    append::append(session, &hand, Some(&intent), &|_| Ok(review.clone()))?.and_then(|_| {
-        let _ = std::fs::remove_file(session.local.path("shown", &name));
-        land::settle(session, id)
+    append::append(session, &identity, Some(&intent), &|_| Ok(review.clone()))?.and_then(|_| {
+        std::fs::remove_file(session.local.path("shown", &name)).or_log("forget what the reviewer was shown");
+        land::land_if_research(session, id)
     })
 }
 
-fn commit_named(ledger: &Ledger, order: &Order, rev: &str) -> Result<CommitId> {
-    let _ = transfer::bring_work(ledger, order);
-    ledger.paths.git().commit(rev)?.ok_or_else(|| {
-        Error::new(
-            ErrorCode::UnknownCommit,
-            format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
-        )
-    })
+fn resolve_commit(ledger: &Ledger, order: &Order, rev: &str) -> Result<CommitId> {
+    transfer::fetch_submitted_commit(ledger, order).or_log("fetch the submitted commit");
+    ledger.paths.git().commit(rev)?.ok_or_else(|| base::unknown_commit(rev))
 }
 
 /// Notes that the submitted change and report were shown, if the caller is the order's reviewer.
-pub fn show_to_reviewer(session: &Session, order: &Order) {
+pub fn mark_shown_to_reviewer(session: &Session, order: &Order) {
     let reviewer =
         session.known_actor().filter(|actor| order.spec.review.as_deref() == Some(actor.name.as_str()));
     if let (Some(reviewer), Some(shown)) = (reviewer, Shown::of(order).filter(|_| order.review.is_none())) {
-        let name = note_name(&reviewer.name, order);
+        let name = state_name(&reviewer.name, order);
         session.note_after_output(move |session| session.local.save("shown", &name, &shown));
     }
 }

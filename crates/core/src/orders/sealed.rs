@@ -1,16 +1,17 @@
-//! Keeps sealed tests in the key folder, which no sandbox or hook lets an agent read. The gate runs them.
+//! Stores sealed tests in the key folder, which sandboxes and hooks hide from agents. The gate runs them.
 //!
 //! ```text
 //! teams/<ledger>/sealed/<digest>.tar     the files
-//! teams/<ledger>/sealed/<place>.json     a folder that they were read from, which is hidden as they are
+//! teams/<ledger>/sealed/<place>.json     a folder that they were read from, which is hidden too
 //! ```
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::{fs, io};
 
-use counterfoil_gate::{SealedFile, is_dropping};
+use counterfoil_gate::SealedFile;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::home::Source;
 use counterfoil_local::io_error::IoContext;
@@ -24,75 +25,73 @@ const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 256 << 20;
 
 /// The tests of one order.
-pub(crate) struct Sealed {
+pub(super) struct SealedTests {
     pub digest: String,
     pub files: Vec<SealedFile>,
-    /// None for those that are kept already.
+    /// None if they are already stored.
     source: Option<Source>,
 }
 
-impl Sealed {
-    /// For an amendment that keeps them and runs nothing, which any machine can make.
+impl SealedTests {
+    /// A placeholder for an amendment that keeps the tests and runs nothing, which any machine can make.
     pub(super) fn unread(digest: &str) -> Self {
         Self { digest: digest.into(), files: Vec::new(), source: None }
     }
 }
 
-pub(super) fn read_sealed(session: &Session, typed: &Path) -> Result<Sealed> {
+pub(super) fn read_tests(session: &Session, given: &Path) -> Result<SealedTests> {
     let bad = |cause: String| {
-        Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", typed.display())).hint(
+        Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", given.display())).hint(
             "name a folder of its own, outside the repository, that holds the tests at their paths from the \
              repository's root, such as DIR/tests/test_hidden.py",
         )
     };
-    let folder = session.paths.dir.join(typed).canonicalize().map_err(|error| bad(error.to_string()))?;
-    let overlaps = |place: &Path| {
-        place.canonicalize().is_ok_and(|place| folder.starts_with(&place) || place.starts_with(&folder))
+    let folder = session.paths.dir.join(given).canonicalize().map_err(|error| bad(error.to_string()))?;
+    let overlaps = |other: &Path| {
+        other.canonicalize().is_ok_and(|other| folder.starts_with(&other) || other.starts_with(&folder))
     };
     let checkouts = session.paths.worktrees().into_iter().map(|worktree| worktree.root);
     let mut exposed = checkouts.chain([session.paths.common.clone(), session.home.cache.clone()]);
-    if let Some(place) = exposed.find(|place| overlaps(place)) {
-        return Err(bad(format!("it overlaps {}, where agents work", place.display())));
+    if let Some(other) = exposed.find(|other| overlaps(other)) {
+        return Err(bad(format!("it overlaps {}, where agents work", other.display())));
     }
     if overlaps(&session.home.dir) {
         return Err(bad("it overlaps the folder of the keys".into()));
     }
     // Otherwise a worker's own order could have a check read them.
     let actor = session.actor()?;
-    let is_anothers = |source: &Source| source.by != actor.name && overlaps(&source.folder);
+    let is_sealed_by_other = |source: &Source| source.by != actor.name && overlaps(&source.folder);
     if let Some(source) =
-        session.home.sources().into_iter().find(is_anothers).filter(|_| actor.role != Role::Operator)
+        session.home.sources().into_iter().find(is_sealed_by_other).filter(|_| actor.role != Role::Operator)
     {
         return Err(bad(format!("it holds tests that {} has sealed", source.by)));
     }
     let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
     let paths = files.iter().map(|file| file.path.clone()).collect();
-    Ok(Sealed {
-        digest: digest(&files),
-        files,
-        source: Some(Source { folder, files: paths, by: actor.name }),
-    })
+    let source = Some(Source { folder, files: paths, by: actor.name });
+    Ok(SealedTests { digest: digest(&files), files, source })
 }
 
-/// Before the event that names them, so that no order is ever without its tests.
-pub(super) fn keep_sealed(ledger: &Ledger, sealed: &Sealed) -> Result<()> {
+/// Call this before recording the event that names the tests, so that no order is ever without them.
+pub(super) fn store_tests(ledger: &Ledger, sealed: &SealedTests) -> Result<()> {
     let Some(source) = &sealed.source else { return Ok(()) };
     let store = ledger.home.sealed(&ledger.team()?.ledger);
     Home::make_private(&store)?;
     let archive = store.join(format!("{}.tar", sealed.digest));
     pack(&sealed.files).and_then(|packed| disk::put(&archive, &[&packed])).at("write", &archive)?;
-    let note = store.join(format!("{}.json", &sha256(source.folder.as_os_str().as_encoded_bytes())[..16]));
-    disk::save(&note, source).at("write", &note)
+    let source_file =
+        store.join(format!("{}.json", &sha256(source.folder.as_os_str().as_encoded_bytes())[..16]));
+    disk::save(&source_file, source).at("write", &source_file)
 }
 
-/// The order's sealed tests, if it has any. A machine that lacks them cannot tell.
-pub(super) fn sealed_of(ledger: &Ledger, order: &Order) -> Result<Option<Sealed>> {
+/// The order's sealed tests, if it has any. Fails on a machine that lacks them.
+pub(super) fn load_tests(ledger: &Ledger, order: &Order) -> Result<Option<SealedTests>> {
     let (id, Some(wanted)) = (&order.id, &order.spec.sealed) else { return Ok(None) };
     let archive = ledger.home.sealed(&ledger.team()?.ledger).join(format!("{wanted}.tar"));
     let is_digest = wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
     let state = match is_digest.then(|| unpack(&archive)) {
         Some(Ok(files)) if digest(&files) == *wanted => {
-            return Ok(Some(Sealed { digest: wanted.clone(), files, source: None }));
+            return Ok(Some(SealedTests { digest: wanted.clone(), files, source: None }));
         }
         Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => "not on this machine",
         Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => "hidden from this process",
@@ -104,15 +103,15 @@ pub(super) fn sealed_of(ledger: &Ledger, order: &Order) -> Result<Option<Sealed>
     )))
 }
 
-pub(crate) fn sealed_files(ledger: &Ledger, order: &Order) -> Result<Vec<SealedFile>> {
-    Ok(sealed_of(ledger, order)?.map(|sealed| sealed.files).unwrap_or_default())
+pub(super) fn load_files(ledger: &Ledger, order: &Order) -> Result<Vec<SealedFile>> {
+    Ok(load_tests(ledger, order)?.map(|sealed| sealed.files).unwrap_or_default())
 }
 
-/// Takes a copy of the sealed tests of an order that was filed on another machine.
-pub fn supply_sealed(session: &Session, order: &Order, folder: &Path) -> Result<()> {
-    let (id, sealed) = (&order.id, read_sealed(session, folder)?);
+/// Stores a copy of the sealed tests of an order that was filed on another machine.
+pub fn import_sealed_tests(session: &Session, order: &Order, folder: &Path) -> Result<()> {
+    let (id, sealed) = (&order.id, read_tests(session, folder)?);
     let message = match &order.spec.sealed {
-        Some(wanted) if *wanted == sealed.digest => return keep_sealed(session, &sealed),
+        Some(wanted) if *wanted == sealed.digest => return store_tests(session, &sealed),
         Some(wanted) => format!(
             "{} has the digest {}, and the sealed tests of {id} have {}",
             folder.display(),
@@ -126,42 +125,39 @@ pub fn supply_sealed(session: &Session, order: &Order, folder: &Path) -> Result<
     )))
 }
 
-/// Sorted by path, and without what tools leave behind.
+/// The folder's files, sorted by path, without tools' caches.
 fn read_folder(root: &Path) -> io::Result<Vec<SealedFile>> {
-    let (mut files, mut folders, mut room) = (Vec::new(), vec![root.to_owned()], MAX_BYTES);
+    let (mut files, mut folders, mut remaining) = (Vec::new(), vec![root.to_owned()], MAX_BYTES);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
             let full = entry?.path();
             let inside = full.strip_prefix(root).unwrap_or(&full);
             let refused = |cause: &str| io::Error::other(format!("{} {cause}", inside.display()));
             let path = inside.to_str().ok_or_else(|| refused("has a name that is not UTF-8"))?;
-            let about = full.symlink_metadata()?;
+            let metadata = full.symlink_metadata()?;
             if full.ends_with(".git") || is_dropping(root, path) {
                 continue;
-            } else if about.is_dir() {
+            } else if metadata.is_dir() {
                 folders.push(full);
                 continue;
-            } else if !about.is_file() {
+            } else if !metadata.is_file() {
                 return Err(refused("is a link or a special file"));
-            } else if files.len() == MAX_FILES || about.len() > room {
+            } else if files.len() == MAX_FILES || metadata.len() > remaining {
                 let limit = format!("it is over the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
                 return Err(io::Error::other(limit));
             }
-            let content = user_file::bytes_within(&full, room)
+            let content = user_file::bytes_within(&full, remaining)
                 .map_err(|error| refused(&format!("cannot be read: {error}")))?;
-            room -= content.len() as u64;
-            files.push(SealedFile {
-                path: path.into(),
-                is_executable: about.permissions().mode() & 0o100 != 0,
-                content,
-            });
+            remaining -= content.len() as u64;
+            let is_executable = metadata.permissions().mode() & 0o100 != 0;
+            files.push(SealedFile { path: path.into(), is_executable, content });
         }
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     if files.is_empty() { Err(io::Error::other("it holds no file")) } else { Ok(files) }
 }
 
-/// Stored in the ledger, so its form never changes.
+/// The digest is stored in the ledger, so its format must never change.
 fn digest(files: &[SealedFile]) -> String {
     let line = |file: &SealedFile| format!("{:o} {} {}\0", mode(file), sha256(&file.content), file.path);
     sha256(files.iter().map(line).collect::<String>().as_bytes())
@@ -197,7 +193,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn files_come_back_from_their_archive_as_they_were_read() {
+    fn files_survive_an_archive_round_trip() {
         let (folder, long) = (tempfile::tempdir().unwrap(), format!("tests/{}.py", "é".repeat(100)));
         for path in [&*long, "run.sh", "tests/__pycache__/a.pyc", ".git/HEAD", ".DS_Store"] {
             disk::put(&folder.path().join(path), &[path.as_bytes()]).unwrap();

@@ -1,4 +1,4 @@
-//! Handing work in, and trying it first.
+//! Submitting work, and checking it beforehand.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
 use counterfoil_model::id::sha256;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::MemberName;
@@ -16,10 +17,10 @@ use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::Judgement;
 use serde_json::json;
 
-use super::{base, claim, judge, withheld};
-use crate::{target, wait};
+use super::{base, location, verdict, withheld};
+use crate::{news, target};
 
-/// What a worker says that they hand in. By default it is the HEAD of where they work.
+/// What a worker submits. The default is the HEAD of the worktree that they work in.
 #[derive(Debug, Default)]
 pub struct SubmitOptions<'a> {
     pub commit: Option<&'a str>,
@@ -29,7 +30,7 @@ pub struct SubmitOptions<'a> {
 
 impl SubmitOptions<'_> {
     /// The work as its event records it, with the report among the event's files.
-    pub fn record(
+    pub(super) fn record(
         &self,
         work: &SubmittedWork,
         order: &Order,
@@ -44,44 +45,44 @@ impl SubmitOptions<'_> {
     }
 }
 
-/// Records the submission and asks the gate. Where the gate cannot tell, the order stays submitted.
-pub fn submit(session: &Session, order: &Order, handing: &SubmitOptions) -> Result<Order> {
-    let (hand, id) = (session.identity()?, &order.id);
-    let worktree = where_work_is(session, order)?;
-    let work = gather(session, order, &worktree, handing)?;
-    let intent = json!(["submit", id, work.commit, work.since, handing.report.map(sha256)]);
+/// Records the submission and evaluates it. If the gate cannot tell, the order stays submitted.
+pub fn submit(session: &Session, order: &Order, options: &SubmitOptions) -> Result<Order> {
+    let (identity, id) = (session.identity()?, &order.id);
+    let worktree = worktree_to_submit(session, order)?;
+    let work = collect_work(session, order, &worktree, options)?;
+    let intent = json!(["submit", id, work.commit, work.since, options.report.map(sha256)]);
     let claim = order.claim.as_ref().map_or(0, |claim| claim.number);
     let decide = |draft: &mut EventDraft| {
-        Ok(Action::Submit { order: id.clone(), claim, work: handing.record(&work, order, &hand.name, draft) })
+        Ok(Action::Submit {
+            order: id.clone(),
+            claim,
+            work: options.record(&work, order, &identity.name, draft),
+        })
     };
-    // Taken first, so that the order never looks as if it waited for a gate.
-    let judging = session.local.begin("gate", id.as_str())?;
+    // Locked first, so that the order never appears to be waiting for a gate.
+    let lock = session.local.begin("gate", id.as_str())?;
     let mut pinned = Ok(());
-    if append::find_repeat(session, &hand.name, Some(&intent))?.map(Delivery::recorded).transpose()?.is_none()
+    if append::find_repeat(session, &identity.name, Some(&intent))?
+        .map(Delivery::recorded)
+        .transpose()?
+        .is_none()
     {
-        draft::dry_run(session, &hand.name, &decide)?;
-        base::base_of(session, order, &work, &target::target(session)?)?;
+        draft::dry_run(session, &identity.name, &decide)?;
+        base::base_of(session, order, &work, &target::current(session)?)?;
         // A host's sandbox may keep git's refs read-only. A gate outside it pins the commit then.
         pinned = target::pin(session, id.as_str(), &work.commit).map_err(|error| {
-            Error::new(
-                ErrorCode::GateCannotTell,
-                format!(
-                    "git's refs cannot be written here ({})",
-                    one_line(error.message.rsplit("': ").next().unwrap_or(""), 200)
-                ),
-            )
-            .hint(format!("foil gate judges it outside this sandbox, as a hook does; then: foil wait {id}"))
+            let cause = one_line(error.message.rsplit("': ").next().unwrap_or(""), 200);
+            Error::new(ErrorCode::GateCannotTell, format!("git's refs cannot be written here ({cause})"))
+                .hint(format!(
+                    "foil gate evaluates it outside this sandbox, as a hook does; then: foil wait {id}"
+                ))
         });
-        append::append(session, &hand, Some(&intent), &decide)?.recorded()?;
-        claim::take_up(
-            session,
-            order,
-            &worktree,
-            claim::worktree_of(session, order).as_ref() == Some(&worktree),
-        );
-        session.local.touch("freed", &hand.name);
+        append::append(session, &identity, Some(&intent), &decide)?.recorded()?;
+        let is_own = location::worktree_of(session, order).as_ref() == Some(&worktree);
+        location::save_location(session, order, &worktree, is_own);
+        session.local.touch("freed", &identity.name);
     }
-    let judged = pinned.and_then(|()| judge::judge_held(session, id, judging)).map_err(|error| {
+    let evaluated = pinned.and_then(|()| verdict::evaluate_locked(session, id, lock)).map_err(|error| {
         let message = format!("{id} is submitted, and has no verdict yet: {}", error.message);
         error
             .with_message(message)
@@ -90,16 +91,17 @@ pub fn submit(session: &Session, order: &Order, handing: &SubmitOptions) -> Resu
             .detail("commit", &work.commit)
             .detail("findings", json!([]))
     })?;
-    wait::saw(session, &judged.clone().into());
-    Ok(judged)
+    news::mark_seen(session, &evaluated.clone().into());
+    Ok(evaluated)
 }
 
 /// What the gate would find if the working tree were committed as it stands. Nothing is recorded.
 pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<Judgement> {
     let is_worker = session.known_actor().is_some_and(|actor| order.worker() == Some(&actor.name));
-    let _progress = is_worker.then(|| session.local.begin("check", order.id.as_str()).ok());
-    let worktree = where_work_is(session, order)?;
-    let (git, target) = (worktree.git(), target::target(session)?);
+    let _progress =
+        is_worker.then(|| session.local.begin("check", order.id.as_str()).or_log("note the check"));
+    let worktree = worktree_to_submit(session, order)?;
+    let (git, target) = (worktree.git(), target::current(session)?);
     let commit = counterfoil_gate::snapshot(&git)?;
     let mut work = SubmittedWork { commit, since: None, report: None, uncommitted: None };
     let on_target = worktree.branch().as_ref() == Some(&target.name);
@@ -111,17 +113,17 @@ pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<
     };
     // Only what git ignores can be missing from a commit of everything.
     work.uncommitted = counterfoil_gate::uncommitted(&git, &order.spec, &work.commit)?;
-    judge::findings_on(session, order, &work, &base, report)
+    verdict::evaluate_work(session, order, &work, &base, report)
 }
 
-/// The tracked files that changed in a shared checkout since research was claimed. They may be anybody's edits,
-/// so they are no finding.
-pub fn edits_beside(ledger: &Ledger, order: &Order) -> Result<Vec<String>> {
+/// The tracked files that changed in a shared checkout since a research order was claimed. Anybody may have
+/// edited them, so they are not a finding.
+pub fn concurrent_edits(ledger: &Ledger, order: &Order) -> Result<Vec<String>> {
     let Some(claim) = order.claim.as_ref().filter(|_| order.spec.is_research()) else {
         return Ok(Vec::new());
     };
-    let worktree = where_work_is(ledger, order)?;
-    if worktree.is_bare() || claim::worktree_of(ledger, order).as_ref() == Some(&worktree) {
+    let worktree = worktree_to_submit(ledger, order)?;
+    if worktree.is_bare() || location::worktree_of(ledger, order).as_ref() == Some(&worktree) {
         return Ok(Vec::new());
     }
     // File times come from a clock that can lag a little.
@@ -132,38 +134,33 @@ pub fn edits_beside(ledger: &Ledger, order: &Order) -> Result<Vec<String>> {
 }
 
 /// The order's own worktree if anything was done there, and otherwise this one.
-pub(crate) fn where_work_is(ledger: &Ledger, order: &Order) -> Result<Worktree> {
-    let Some(own) = claim::worktree_of(ledger, order).filter(|own| *own != ledger.paths.here) else {
+pub(super) fn worktree_to_submit(ledger: &Ledger, order: &Order) -> Result<Worktree> {
+    let Some(own) = location::worktree_of(ledger, order).filter(|own| *own != ledger.paths.here) else {
         return Ok(ledger.paths.here.clone());
     };
     let git = own.git();
     let has_commits = git
         .commit("HEAD")?
-        .map_or(Ok(false), |head| target::target(ledger)?.holds(&head).map(|held| !held))?;
+        .map_or(Ok(false), |head| target::current(ledger)?.contains(&head).map(|held| !held))?;
     let is_used = has_commits || !git.run(&["status", "--porcelain"])?.is_empty();
     Ok(if is_used { own } else { ledger.paths.here.clone() })
 }
 
-pub(crate) fn gather(
+pub(super) fn collect_work(
     session: &Session,
     order: &Order,
     worktree: &Worktree,
-    handing: &SubmitOptions,
+    options: &SubmitOptions,
 ) -> Result<SubmittedWork> {
-    if handing.report.is_some_and(|report| report.len() as u64 > MAX_BYTES) {
+    if options.report.is_some_and(|report| report.len() as u64 > MAX_BYTES) {
         return Err(Error::new(ErrorCode::TooLarge, format!("a report may have {} MiB", MAX_BYTES >> 20)));
     }
     let git = worktree.git();
     let resolve = |rev: &str| {
-        session.paths.git().commit(if rev.is_empty() { "HEAD" } else { rev })?.ok_or_else(|| {
-            Error::new(
-                ErrorCode::UnknownCommit,
-                format!("\"{}\" names no commit in this repository", one_line(rev, 80)),
-            )
-            .hint("git log --oneline shows what there is")
-        })
+        let commit = session.paths.git().commit(if rev.is_empty() { "HEAD" } else { rev })?;
+        commit.ok_or_else(|| base::unknown_commit(rev).hint("git log --oneline shows what there is"))
     };
-    let (since, commit) = match (handing.range, handing.commit) {
+    let (since, commit) = match (options.range, options.commit) {
         (Some(range), _) => {
             let (from, to) =
                 range.split_once("..").filter(|(_, to)| !to.starts_with('.')).ok_or_else(|| {
@@ -175,21 +172,19 @@ pub(crate) fn gather(
         (None, Some(rev)) => (None, resolve(rev)?),
         (None, None) => match git.commit("HEAD")? {
             Some(head) => (None, head),
-            // The gate judges commits, so where there is none yet it gets an empty one.
+            // The gate needs a commit, so a repository without any gets an empty one.
             None => (None, git.commit_tree(&git.empty_tree()?, &[], "Nothing is committed yet")?),
         },
     };
     if since.as_ref().map(|since| git.is_ancestor(since, &commit)).transpose()? == Some(false) {
-        return Err(Error::new(
-            ErrorCode::BadRange,
-            "the start of the range is not in the history of its end",
-        )
-        .hint("the older commit comes first: --range HEAD~2..HEAD"));
+        let message = "the start of the range is not in the history of its end";
+        return Err(Error::new(ErrorCode::BadRange, message)
+            .hint("the older commit comes first: --range HEAD~2..HEAD"));
     }
     let uncommitted = if worktree.is_bare() {
         None
     } else if order.spec.is_research() {
-        let is_own = claim::worktree_of(session, order).as_ref() == Some(worktree);
+        let is_own = location::worktree_of(session, order).as_ref() == Some(worktree);
         is_own.then(|| edited(worktree)).transpose()?.and_then(counterfoil_gate::findings::research_edits)
     } else {
         counterfoil_gate::uncommitted(&git, &order.spec, &commit)?
@@ -197,7 +192,8 @@ pub(crate) fn gather(
     withheld::screen(session, order, SubmittedWork { commit, since, report: None, uncommitted })
 }
 
-/// The tracked files that differ from HEAD. New files are left out, since the report and its drafts are such.
+/// The tracked files that differ from HEAD. New files are left out, since the report and its drafts are new
+/// files.
 fn edited(worktree: &Worktree) -> Result<Vec<String>> {
     let options =
         ["--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked"];

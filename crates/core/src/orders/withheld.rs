@@ -1,10 +1,10 @@
-//! Keeps changes outside an order's Files off the remote. A stray file is often a secret, and a push
-//! cannot be taken back.
+//! Keeps changes outside an order's Files off the remote. A stray file is often a secret, and a push cannot be
+//! undone.
 //!
-//! So scope is looked at before the submission is recorded. The finding goes into the event, where any
-//! gate can reject the work on it, and the commit stays on its worker's machine.
+//! So scope is checked before the submission is recorded. The finding goes into the event, so that any gate can
+//! reject the work, and the commit stays on its worker's machine.
 
-use counterfoil_gate::{findings, withheld};
+use counterfoil_gate::findings;
 use counterfoil_ledger::remote::{Remote, is_released, reason};
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -14,28 +14,21 @@ use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::verdict::{Finding, Judgement};
 
-use super::{base, judge};
-use crate::target;
+use super::{base, gate};
 use crate::target::Target;
+use crate::{target, transfer};
 
-/// Takes what checks printed out of a verdict on withheld work, since it may quote the stray files.
-pub(crate) fn drop_output(order: &Order, work: &SubmittedWork, judgement: &mut Judgement) {
+/// Removes the checks' output from a verdict on withheld work, since it may quote the stray files.
+pub(super) fn redact_output(order: &Order, work: &SubmittedWork, judgement: &mut Judgement) {
     if reason(work).is_some() && !is_released(order) {
-        withheld::redact(judgement, &order.id);
+        redact(judgement, &order.id);
     }
 }
 
-pub(crate) fn not_here(order: &Id, work: &SubmittedWork, why: &Finding) -> Error {
-    let commit = work.commit.short();
-    let message = format!("commit {commit} of {order} is only on its worker's machine: {}", why.message);
-    Error::new(ErrorCode::CommitMissing, message)
-        .hint("once the operator lets it through, foil sync on that machine pushes it")
-}
-
-/// The work as it is to be recorded: unchanged, withheld, or as one commit without its history.
+/// Screens work before it is pushed. Returns it unchanged, marked as withheld, or squashed to drop its history.
 pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<SubmittedWork> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(work) };
-    let (git, target) = (session.paths.git(), target::target(session)?);
+    let (git, target) = (session.paths.git(), target::current(session)?);
     if target.upstream.as_ref().map(|upstream| git.is_ancestor(&work.commit, upstream)).transpose()?
         == Some(true)
     {
@@ -45,11 +38,11 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
     let (base, foreign) = (found.commit.as_ref(), &found.foreign);
     let mut finding = scope_finding(session, order, &work.commit, base, foreign)?;
     if finding.is_none() {
-        finding = withheld_below(session, base, &target)?;
+        finding = withheld_ancestor(session, base, &target)?;
     }
     if finding.is_none() {
         let paths = strays_in_history(session, order, &work.commit, base, foreign, &remote)?;
-        // The target and a pull request are their owners' to rewrite.
+        // Only their owners may rewrite the target or a pull request.
         if !paths.is_empty() && !found.is_on_target && !session.team()?.policy.lands_by_pull_request() {
             return Ok(SubmittedWork { commit: squash(session, &work.commit, base)?, since: None, ..work });
         }
@@ -59,7 +52,7 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
     Ok(SubmittedWork { uncommitted: finding.or(work.uncommitted.clone()), ..work })
 }
 
-/// The gate's own finding. Nothing runs.
+/// The gate's scope finding. No check runs.
 fn scope_finding(
     session: &Session,
     order: &Order,
@@ -68,18 +61,19 @@ fn scope_finding(
     foreign: &[CommitId],
 ) -> Result<Option<Finding>> {
     let work = counterfoil_gate::Work { foreign, ..counterfoil_gate::Work::new(&order.spec, base, commit) };
-    judge::with_gate(session, |gate| gate.out_of_scope(&work))
+    gate::with_gate(session, |gate| gate.out_of_scope(&work))
 }
 
-/// Work that was withheld may sit on the local target, where it would go along with whatever follows it.
-fn withheld_below(ledger: &Ledger, base: Option<&CommitId>, target: &Target) -> Result<Option<Finding>> {
+/// Withheld work may be on the local target, where it would be pushed along with anything built on it.
+fn withheld_ancestor(ledger: &Ledger, base: Option<&CommitId>, target: &Target) -> Result<Option<Finding>> {
     let Some((base, upstream)) = base.zip(target.upstream.as_ref()) else { return Ok(None) };
     let unpushed = ledger.paths.git().commits_between(Some(upstream), base)?;
     let commit = unpushed.iter().find(|commit| remote::is_noted_as_withheld(ledger, commit));
     Ok(commit.map(|commit| findings::builds_on_withheld(commit, &target.name)))
 }
 
-/// The paths outside Files that a commit wrote and a later one put back, unless the remote has them.
+/// The paths outside Files that one commit changed and a later one restored, unless the remote has them
+/// already.
 fn strays_in_history(
     ledger: &Ledger,
     order: &Order,
@@ -120,8 +114,7 @@ fn has_passed_the_gate(ledger: &Ledger, commit: &str) -> Result<bool> {
     Ok(ledger.paths.git().line(&list)?.lines().filter_map(|pin| pin.split_once('/')).any(|(id, pinned)| {
         let order = Id::try_from(id.to_owned()).ok().and_then(|id| ledger.order(&id).ok());
         order.is_some_and(|order| {
-            order.commit().is_some_and(|commit| commit == pinned)
-                && (order.state.may_land() || order.state.has_landed())
+            order.commit().is_some_and(|commit| commit == pinned) && base::is_cleared(&order)
         })
     }))
 }
@@ -135,7 +128,7 @@ fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&CommitId>) -> Result
     let people = log(&["-1", "--format=%an%n%ae%n%aI%n%cn%n%ce%n%cI", commit])?;
     let names = ["AUTHOR", "COMMITTER"]
         .map(|role| ["NAME", "EMAIL", "DATE"].map(|part| format!("GIT_{role}_{part}")));
-    let as_them = names
+    let with_identities = names
         .iter()
         .flatten()
         .zip(people.lines())
@@ -143,25 +136,16 @@ fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&CommitId>) -> Result
     let tree = format!("{commit}^{{tree}}");
     let parent = base.iter().flat_map(|base| ["-p", base.as_str()]);
     let args: Vec<&str> = ["commit-tree", "--no-gpg-sign", &tree].into_iter().chain(parent).collect();
-    let made = as_them.feed(&args, format!("{message}\n").as_bytes())?;
+    let made = with_identities.feed(&args, format!("{message}\n").as_bytes())?;
     Ok(String::from_utf8_lossy(&made).trim().into())
 }
 
-/// Why an order's commit is on another machine alone, if it is.
-pub(crate) fn withheld_elsewhere<'a>(
-    ledger: &Ledger,
-    work: &'a SubmittedWork,
-) -> Result<Option<&'a Finding>> {
-    let Some(why) = reason(work) else { return Ok(None) };
-    Ok(ledger.paths.git().commit(&work.commit)?.is_none().then_some(why))
-}
-
-/// The verdict of a gate that cannot have the commit. It can only be a rejection, and no check runs.
-pub(crate) fn verdict_on_withheld(
+/// The verdict of a gate that cannot fetch the commit. It is always a rejection, and no check runs.
+pub(super) fn verdict_on_withheld(
     ledger: &Ledger,
     order: &Order,
     work: &SubmittedWork,
 ) -> Result<Option<Judgement>> {
-    let why = withheld_elsewhere(ledger, work)?.filter(|_| !is_released(order));
-    Ok(why.map(|why| withheld::rejection(&order.spec, &work.commit, why)))
+    let finding = transfer::withheld_elsewhere(ledger, work)?.filter(|_| !is_released(order));
+    Ok(finding.map(|finding| rejection(&order.spec, &work.commit, finding)))
 }

@@ -1,4 +1,4 @@
-//! What the team does, and what each command was told.
+//! The commands that the simulated team runs, and the outcome that each one reported.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -28,15 +28,15 @@ const OPERATOR: &str = "ada";
 const AGENTS: [&str; 3] = ["rex", "sam", "winnie"];
 const ORDER: &str = "# Write a\nObjective: It is there.\nAcceptance:\n- exists: `a`\n\nFiles: a\n";
 
-/// What a command that writes was told.
+/// The outcome that a writing command reported.
 #[derive(Debug, Clone)]
-pub(super) enum Told {
+pub(super) enum Outcome {
     Recorded(Id),
     Queued(Id),
     Refused,
-    /// It died, or heard that its push may have arrived.
-    Nothing,
-    /// An error that no fault of the simulation excuses.
+    /// It crashed, or could not tell whether its push arrived.
+    Unknown,
+    /// An error that no simulated fault explains.
     Broken(String),
 }
 
@@ -45,7 +45,7 @@ pub(super) enum Told {
 pub(super) struct Record {
     /// Every event that was drafted for it.
     pub events: Vec<Id>,
-    pub told: Vec<Told>,
+    pub outcomes: Vec<Outcome>,
 }
 
 #[derive(Debug, Clone)]
@@ -71,8 +71,8 @@ fn open() -> Result<Session> {
         .inspect(sync::check_in)
 }
 
-/// As `init`, `remote add` and `join` leave things, without the calls to git that those make.
-pub(super) fn found() -> Result<()> {
+/// Sets up what `init`, `remote add` and `join` would, without running git.
+pub(super) fn create_team() -> Result<()> {
     let (count, home) = with(|world| (world.machines.len(), world.home()));
     for machine in 0..count {
         let dir = with(|world| {
@@ -83,12 +83,9 @@ pub(super) fn found() -> Result<()> {
         fs::write(dir.join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
         let paths = RepoPaths::find(&dir)?;
         Repository { dir: paths.ledger() }.create(gix::hash::Kind::Sha1)?;
-        let session = Session::new(
-            Ledger::open_unchecked(paths.clone(), home.clone())?,
-            Caller::default(),
-            Rc::new(Silent),
-        );
-        let wire = network::transport(&paths);
+        let ledger = Ledger::open_unchecked(paths.clone(), home.clone())?;
+        let session = Session::new(ledger, Caller::default(), Rc::new(Silent));
+        let transport = network::transport(&paths);
         if machine == 0 {
             let draft = EventDraft::new()?;
             let keys = Keys::of(&home, draft.id.as_str());
@@ -103,9 +100,9 @@ pub(super) fn found() -> Result<()> {
             let (event, _) =
                 draft.into_event(&OPERATOR.into(), Action::Init { members, policy: Policy::default() });
             session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
-            wire.push(&join::root(&session)?, &[]).unwrap();
+            transport.push(&join::root(&session)?, &[]).unwrap();
         } else {
-            session.store.adopt(&session.store.lock()?, wire.fetch().unwrap().tip.as_deref())?;
+            session.store.adopt(&session.store.lock()?, transport.fetch().unwrap().tip.as_deref())?;
         }
         if count > 1 {
             fs::write(paths.ledger().join("remote.json"), r#"{"address":"simulated","ref":"ledger"}"#)
@@ -114,11 +111,11 @@ pub(super) fn found() -> Result<()> {
             session.local.save("remote", "landings", &0);
         }
     }
-    with(|world| (world.running, world.is_calm) = (Vec::new(), false));
+    with(|world| (world.running, world.faults_disabled) = (Vec::new(), false));
     Ok(())
 }
 
-/// Has a machine that is not in the middle of a command run one.
+/// Runs one command on a machine that is not already running one.
 pub(super) fn run_one() {
     let has_started = with(|world| {
         let free: Vec<usize> =
@@ -128,17 +125,17 @@ pub(super) fn run_one() {
         }
         let (machine, seconds) = (free[world.below(free.len())], world.below(3));
         world.running.push(machine);
-        world.pass(Duration::from_secs(seconds as u64));
-        world.maybe_jump_the_clock();
-        if world.machine().is_cut_off {
-            world.machine().is_cut_off = world.below(3) > 0;
-        } else if world.is_shared() && world.strikes(8) {
-            world.machine().is_cut_off = true;
-            world.note("partition");
+        world.advance_time(Duration::from_secs(seconds as u64));
+        world.maybe_jump_clock();
+        if world.machine().is_partitioned {
+            world.machine().is_partitioned = world.below(3) > 0;
+        } else if world.is_shared() && world.fault_occurs(8) {
+            world.machine().is_partitioned = true;
+            world.count_and_log("partition");
         }
-        if !world.steps.is_empty() && world.strikes(4) {
+        if !world.steps.is_empty() && world.fault_occurs(4) {
             let step = world.below(world.steps.len());
-            world.doom = Some(world.steps[step]);
+            world.crash_at = Some(world.steps[step]);
         }
         true
     });
@@ -149,23 +146,23 @@ pub(super) fn run_one() {
     let (mut record, mut chosen) = (Record::default(), None);
     loop {
         let drafted = RefCell::new(Vec::new());
-        let told = power::mortal(|| attempt(&mut chosen, may_repeat.then(|| key.clone()), &drafted));
-        if with(|world| world.strikes(if told.is_none() { 2 } else { 12 })) {
+        let outcome = power::catch_crash(|| attempt(&mut chosen, may_repeat.then(|| key.clone()), &drafted));
+        if with(|world| world.fault_occurs(if outcome.is_none() { 2 } else { 12 })) {
             power::cut();
         }
-        let told = told.unwrap_or(Told::Nothing);
+        let outcome = outcome.unwrap_or(Outcome::Unknown);
         with(|world| {
-            world.tell(&format!("{chosen:?}: {told:?}"));
-            world.count(match told {
-                Told::Recorded(_) => "recorded",
-                Told::Queued(_) => "queued",
-                Told::Refused => "refused",
-                Told::Nothing | Told::Broken(_) => "told nothing",
+            world.log(&format!("{chosen:?}: {outcome:?}"));
+            world.count(match outcome {
+                Outcome::Recorded(_) => "recorded",
+                Outcome::Queued(_) => "queued",
+                Outcome::Refused => "refused",
+                Outcome::Unknown | Outcome::Broken(_) => "told nothing",
             });
         });
         record.events.extend(drafted.take());
-        record.told.push(told);
-        if !may_repeat || record.told.len() > 2 || with(|world| world.below(3) > 0) {
+        record.outcomes.push(outcome);
+        if !may_repeat || record.outcomes.len() > 2 || with(|world| world.below(3) > 0) {
             break;
         }
     }
@@ -179,12 +176,12 @@ fn attempt(
     chosen: &mut Option<(&'static str, Command)>,
     key: Option<String>,
     drafted: &RefCell<Vec<Id>>,
-) -> Told {
+) -> Outcome {
     let mut process = || {
         let idle = with(|world| (world.below(2) == 0).then(|| world.machine().idle.pop()).flatten());
         let mut session = idle.map_or_else(open, Ok)?;
         match with(|world| world.below(3)) {
-            0 => sync::follow(&session)?,
+            0 => sync::if_due(&session)?,
             1 => sync::catch_up(&session)?,
             _ => {}
         }
@@ -197,29 +194,29 @@ fn attempt(
         let written =
             append::append(&session, &session.identity()?, Some(&json!(format!("{command:?}"))), &|draft| {
                 drafted.borrow_mut().push(draft.id.clone());
-                command.act(draft)
+                command.action(draft)
             })
             .and_then(Delivery::recorded);
         with(|world| world.machine().idle.push(session));
         written
     };
     match process() {
-        Ok(event) => Told::Recorded(event.id),
+        Ok(event) => Outcome::Recorded(event.id),
         Err(error) if error.code == ErrorCode::Queued => {
-            Told::Queued(serde_json::from_value(error.details["event"].clone()).unwrap())
+            Outcome::Queued(serde_json::from_value(error.details["event"].clone()).unwrap())
         }
-        Err(error) if error.code == ErrorCode::Unconfirmed => Told::Nothing,
+        Err(error) if error.code == ErrorCode::Unconfirmed => Outcome::Unknown,
         Err(error)
             if error.class() == Class::Refused
                 || [ErrorCode::Offline, ErrorCode::Contended].contains(&error.code) =>
         {
-            Told::Refused
+            Outcome::Refused
         }
-        Err(error) => Told::Broken(format!("{}: {error}", error.code)),
+        Err(error) => Outcome::Broken(format!("{}: {error}", error.code)),
     }
 }
 
-/// From what the process sees, which may be out of date. The oldest orders are fought over most.
+/// Chooses from the process's own view, which may be stale. It prefers the oldest orders, to cause contention.
 fn choose(ledger: &Ledger) -> Result<(&'static str, Command)> {
     let first = |state| Ok::<_, counterfoil_model::error::Error>(ledger.index().orders_in(state, 1)?.pop());
     let (open, claimed) = (first(OrderState::Open)?, first(OrderState::Claimed)?);
@@ -233,13 +230,13 @@ fn choose(ledger: &Ledger) -> Result<(&'static str, Command)> {
         (7, _, Some(order)) => (OPERATOR, Command::Release(order.id)),
         (8, Some(order), _) | (8, _, Some(order)) => (OPERATOR, Command::Cancel(order.id)),
         (0..9, None, _) => (OPERATOR, Command::File),
-        // So few texts that events share objects.
+        // There are only two texts, so that events share objects.
         _ => (agent, Command::Send(["Yes.", "No."][roll % 2])),
     })
 }
 
 impl Command {
-    fn act(&self, draft: &mut EventDraft) -> Result<Action> {
+    fn action(&self, draft: &mut EventDraft) -> Result<Action> {
         Ok(match self.clone() {
             Self::File => {
                 let (id, spec) = (

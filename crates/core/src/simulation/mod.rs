@@ -1,7 +1,7 @@
 //! A seeded simulation. The production code that appends, replays and syncs runs on real files, with a
-//! simulated clock, network and power supply, and dies at every step of a write.
+//! simulated clock, network and power supply, and crashes at every step of a write.
 //!
-//! `FOIL_SEEDS=500` runs that many seeds, `FOIL_SEEDS=17..18` one of them, and a failure prints its story.
+//! `FOIL_SEEDS=500` runs that many seeds, `FOIL_SEEDS=17..18` runs one of them, and a failure prints its trace.
 
 mod audit;
 mod commands;
@@ -19,10 +19,10 @@ use self::world::{Flaw, World};
 const QUICK_BATCH: Range<u64> = 0..30;
 const COMMANDS: usize = 14;
 
-/// The world as it ended, and what was wrong with it.
+/// Returns the final world, and the invariants that it violates.
 fn simulate(seed: u64, flaw: Option<Flaw>) -> (World, Result<(), String>) {
     World::new(seed, flaw).during(|| {
-        commands::found().map_err(|error| format!("founding the team: {error:?}"))?;
+        commands::create_team().map_err(|error| format!("creating the team: {error:?}"))?;
         (0..COMMANDS).for_each(|_| commands::run_one());
         audit::settle_and_check()
     })
@@ -44,9 +44,9 @@ fn nothing_is_lost_doubled_or_owned_twice() {
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
             .take_while(|seed| *seed < seeds.end)
         {
-            let (world, verdict) = simulate(seed, None);
-            if let Err(failure) = verdict {
-                eprintln!("{}\nFOIL_SEEDS={seed}..{}: {failure}\n", world.story.join("\n"), seed + 1);
+            let (world, result) = simulate(seed, None);
+            if let Err(failure) = result {
+                eprintln!("{}\nFOIL_SEEDS={seed}..{}: {failure}\n", world.trace.join("\n"), seed + 1);
                 failures.lock().unwrap().push(seed);
             }
             for (what, count) in world.tally {
@@ -71,16 +71,17 @@ fn nothing_is_lost_doubled_or_owned_twice() {
             "push arrived unheard",
             "push arrived late",
         ];
-        let endings = ["recorded", "queued", "refused", "returned to its author"];
+        let outcomes = ["recorded", "queued", "refused", "returned to its author"];
         let untried: Vec<String> = crashes
-            .chain(faults.into_iter().chain(endings).map(Into::into))
+            .chain(faults.into_iter().chain(outcomes).map(Into::into))
             .filter(|what| !tally.contains_key(what))
             .collect();
         assert_eq!(untried, [""; 0], "the batch never got there");
     }
 }
 
-/// In these a process dies just before a sync, the next builds on what it left, and then the power fails.
+/// With these seeds a process crashes just before a sync, the next builds on what it left, and then the power
+/// fails.
 #[test]
 fn what_a_dead_process_left_unsynced_is_synced_before_it_is_relied_on() {
     for seed in [622, 835, 4486] {
@@ -89,23 +90,23 @@ fn what_a_dead_process_left_unsynced_is_synced_before_it_is_relied_on() {
 }
 
 #[test]
-fn a_seed_tells_the_same_story_again() {
-    let story = |seed| simulate(seed, None).0.story;
-    let first = story(1);
-    assert_eq!(first, story(1));
-    assert_ne!(first, story(2));
+fn a_seed_reproduces_its_trace() {
+    let trace = |seed| simulate(seed, None).0.trace;
+    let first = trace(1);
+    assert_eq!(first, trace(1));
+    assert_ne!(first, trace(2));
 }
 
 #[test]
-fn a_world_that_breaks_its_promises_is_noticed() {
-    for (flaw, complaint) in [
+fn the_audit_detects_each_injected_flaw() {
+    for (flaw, expected) in [
         (Flaw::RemoteTakesAnyPush, "was acknowledged, and is not in the ledger"),
         (Flaw::DiskIgnoresSyncs, "was acknowledged, and is not in the ledger"),
         (Flaw::OutboxIsLost, "was queued, and is neither in the ledger nor returned"),
         (Flaw::IndexIsEdited, "differs from a replay"),
     ] {
-        let is_noticed =
-            |seed| simulate(seed, Some(flaw)).1.is_err_and(|failure| failure.contains(complaint));
-        assert!(QUICK_BATCH.into_iter().any(is_noticed), "{flaw:?}");
+        let is_detected =
+            |seed| simulate(seed, Some(flaw)).1.is_err_and(|failure| failure.contains(expected));
+        assert!(QUICK_BATCH.into_iter().any(is_detected), "{flaw:?}");
     }
 }

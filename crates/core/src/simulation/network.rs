@@ -1,4 +1,4 @@
-//! A remote in memory, behind a line that breaks. While one machine waits for it, others run.
+//! An in-memory remote behind an unreliable connection. While one machine waits for it, others run.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -20,16 +20,16 @@ pub(super) struct Server {
     others: BTreeMap<String, String>,
     /// Each object's file, and the objects that it names. A commit's parent is the last.
     objects: BTreeMap<ObjectId, (Vec<u8>, Vec<ObjectId>)>,
-    /// Pushes whose senders have given up on them, and that may yet be taken.
-    on_the_way: Vec<String>,
+    /// Pushes that their senders have given up on, but that may still arrive.
+    delayed: Vec<String>,
 }
 
-struct Wire {
+struct SimulatedTransport {
     objects: PathBuf,
 }
 
 pub fn transport(paths: &RepoPaths) -> Rc<dyn Transport> {
-    Rc::new(Wire { objects: paths.ledger().join("objects") })
+    Rc::new(SimulatedTransport { objects: paths.ledger().join("objects") })
 }
 
 fn id(hex: &str) -> ObjectId {
@@ -41,36 +41,36 @@ fn failure(code: RemoteErrorKind, may_have_arrived: bool) -> Failure {
 }
 
 impl Server {
-    /// Moves the ref, if that loses nothing.
-    fn take(&mut self, tip: &str) -> bool {
+    /// Moves the ref if that is a fast-forward.
+    fn fast_forward(&mut self, tip: &str) -> bool {
         let mut line = std::iter::successors(Some(id(tip)), |commit| self.objects[commit].1.get(1).copied());
         let follows = self.tip.as_deref().is_none_or(|held| line.any(|commit| commit == id(held)));
         follows.then(|| self.tip = Some(tip.into())).is_some()
     }
 }
 
-impl Wire {
+impl SimulatedTransport {
     fn path(&self, id: ObjectId) -> PathBuf {
         let hex = id.to_string();
         self.objects.join(&hex[..2]).join(&hex[2..])
     }
 
-    /// The time that a call takes, and all that happens in it.
-    fn dial(&self) -> Result<(), Failure> {
-        if with(|world| world.strikes(4)) {
+    /// Simulates the latency of a call, and everything that can happen during it.
+    fn connect(&self) -> Result<(), Failure> {
+        if with(|world| world.fault_occurs(4)) {
             commands::run_one();
         }
         with(|world| {
-            let milliseconds = if world.strikes(20) { 4000 } else { 20 + world.below(100) };
-            world.pass(Duration::from_millis(milliseconds as u64));
-            world.maybe_jump_the_clock();
-            if (world.is_calm || world.below(2) == 0)
-                && let Some(tip) = world.server.on_the_way.pop()
-                && world.server.take(&tip)
+            let milliseconds = if world.fault_occurs(20) { 4000 } else { 20 + world.below(100) };
+            world.advance_time(Duration::from_millis(milliseconds as u64));
+            world.maybe_jump_clock();
+            if (world.faults_disabled || world.below(2) == 0)
+                && let Some(tip) = world.server.delayed.pop()
+                && world.server.fast_forward(&tip)
             {
-                world.note("push arrived late");
+                world.count_and_log("push arrived late");
             }
-            let is_down = world.machine().is_cut_off || world.strikes(20);
+            let is_down = world.machine().is_partitioned || world.fault_occurs(20);
             if is_down { Err(failure(RemoteErrorKind::Offline, false)) } else { Ok(()) }
         })
     }
@@ -93,10 +93,10 @@ impl Wire {
     }
 }
 
-impl Transport for Wire {
-    /// Like git, it takes any file that is there already for its object.
+impl Transport for SimulatedTransport {
+    /// Like git, it assumes that an existing file has the right object.
     fn fetch(&self) -> Result<Seen, RemoteError> {
-        self.dial().map_err(|failure| failure.trouble)?;
+        self.connect().map_err(|failure| failure.trouble)?;
         let held = paths::read_ref(self.objects.parent().unwrap(), "refs/heads/ledger");
         let seen = with(|world| {
             let server = &world.server;
@@ -121,28 +121,28 @@ impl Transport for Wire {
 
     fn push(&self, tip: &str, spent: &[String]) -> Result<(), Failure> {
         power::step("push");
-        self.dial()?;
+        self.connect()?;
         with(|world| {
             self.upload(&mut world.server, tip);
-            if world.strikes(8) {
-                world.tell("push broke off");
+            if world.fault_occurs(8) {
+                world.log("push broke off");
                 if world.below(2) == 0 {
-                    world.server.on_the_way.push(tip.into());
+                    world.server.delayed.push(tip.into());
                 }
-                world.machine().is_cut_off = world.below(3) == 0;
+                world.machine().is_partitioned = world.below(3) == 0;
                 return Err(failure(RemoteErrorKind::Offline, true));
             }
             world.server.others.retain(|name, _| !spent.contains(name));
             if world.flaw == Some(Flaw::RemoteTakesAnyPush) {
                 world.server.tip = None;
             }
-            if !world.server.take(tip) {
-                world.note("push lost a race");
+            if !world.server.fast_forward(tip) {
+                world.count_and_log("push lost a race");
                 return Err(failure(RemoteErrorKind::Contended, false));
             }
-            if world.strikes(8) {
-                world.note("push arrived unheard");
-                world.machine().is_cut_off = world.below(3) == 0;
+            if world.fault_occurs(8) {
+                world.count_and_log("push arrived unheard");
+                world.machine().is_partitioned = world.below(3) == 0;
                 return Err(failure(RemoteErrorKind::Offline, true));
             }
             Ok(())
@@ -150,7 +150,7 @@ impl Transport for Wire {
     }
 
     fn post(&self, refs: &[(String, Option<String>)]) -> Result<(), Failure> {
-        self.dial()?;
+        self.connect()?;
         with(|world| {
             for (name, commit) in refs {
                 world.server.others.remove(name);
@@ -165,6 +165,6 @@ impl Transport for Wire {
     }
 
     fn carry(&self, _: &str, _: &str) -> Result<(), Failure> {
-        self.dial()
+        self.connect()
     }
 }

@@ -1,4 +1,4 @@
-//! Processes that die in the middle of a write, and power cuts that take what was not synced.
+//! Processes that crash in the middle of a write, and power cuts that lose whatever was not synced.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,36 +11,36 @@ use counterfoil_local::outside::Risk;
 
 use super::world::{Flaw, World, with};
 
-/// Each file at risk, with what the disk holds of it.
+/// Each file that is not synced, with its durable content.
 pub(super) type Unsynced = BTreeMap<PathBuf, (Risk, Option<Vec<u8>>)>;
 
-struct Death;
+struct Crash;
 
 pub fn step(next: &'static str) {
     let is_fatal = with(|world| {
-        if world.is_calm {
+        if world.faults_disabled {
             return false;
         }
         world.count(&format!("came to: {next}"));
         if !world.steps.contains(&next) {
             world.steps.push(next);
         }
-        // Some steps come several times in a row, and the later ones need their turn.
-        let is_fatal = world.doom == Some(next) && world.below(3) > 0;
+        // Some steps repeat several times in a row, and the later ones must get to crash too.
+        let is_fatal = world.crash_at == Some(next) && world.below(3) > 0;
         if is_fatal {
-            world.doom = None;
-            world.note(&format!("died before: {next}"));
+            world.crash_at = None;
+            world.count_and_log(&format!("died before: {next}"));
         }
         is_fatal
     });
     if is_fatal {
-        resume_unwind(Box::new(Death));
+        resume_unwind(Box::new(Crash));
     }
 }
 
-/// None if the process died.
-pub(super) fn mortal<T>(process: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(process)).map_err(|why| why.downcast::<Death>().map_err(resume_unwind)).ok()
+/// Returns None if the process crashed.
+pub(super) fn catch_crash<T>(process: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(process)).map_err(|why| why.downcast::<Crash>().map_err(resume_unwind)).ok()
 }
 
 pub fn at_risk(path: &Path, risk: Risk) {
@@ -51,22 +51,22 @@ pub fn at_risk(path: &Path, risk: Risk) {
     });
 }
 
-/// Syncing a folder settles which names it has, and not what a new file holds.
+/// Syncing a folder makes its entries durable, but not the content of a new file.
 pub fn synced(path: &Path) {
     with(|world| {
-        let is_settled =
+        let is_durable =
             |file: &Path, risk| file == path || (risk == Risk::Undone && file.parent() == Some(path));
-        world.machine().unsynced.retain(|file, (risk, _)| !is_settled(file, *risk));
+        world.machine().unsynced.retain(|file, (risk, _)| !is_durable(file, *risk));
     });
 }
 
 pub(super) fn cut() {
-    // Closing an index may call on the world.
+    // Closing an index may call into the world, so it happens outside the borrow.
     drop(with(|world| std::mem::take(&mut world.machine().idle)));
     with(|world| {
-        world.note("power cut");
+        world.count_and_log("power cut");
         let store = world.machine().dir.join(".git/foil");
-        // With no journal these could take the first event, and nothing would be left to audit.
+        // Without a journal, losing these could lose the first event and leave nothing to audit.
         if world.flaw == Some(Flaw::DiskIgnoresSyncs) {
             world.machine().unsynced.clear();
         }
@@ -88,11 +88,11 @@ pub(super) fn cut() {
         if let Ok(journal) = fs::File::options().write(true).open(store.join("ledger.git/journal")) {
             journal.write_all_at(b"an-earlier-boot.", 0).unwrap();
         }
-        break_promises(world, &store);
+        apply_flaw(world, &store);
     });
 }
 
-fn break_promises(world: &World, store: &Path) {
+fn apply_flaw(world: &World, store: &Path) {
     let _ = match world.flaw {
         Some(Flaw::DiskIgnoresSyncs) if !world.is_shared() => {
             let first = world.server.tip.clone().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! All that a seed decides: chance, the clocks, and the machines. It belongs to one thread.
+//! Everything that a seed determines: randomness, the clocks and the machines. Each thread has its own.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ use super::commands::Record;
 use super::network::Server;
 use super::power::Unsynced;
 
-/// Long before any real file's time, so that those cannot change a story.
+/// Long before any real file's time, so that those cannot affect a trace.
 const EPOCH: Timestamp = Timestamp::constant(1_200_000_000, 0);
 
 thread_local! {
@@ -36,8 +36,8 @@ pub(super) enum Flaw {
 pub(super) struct Machine {
     pub dir: PathBuf,
     pub skew: SignedDuration,
-    pub is_cut_off: bool,
-    /// Processes between two commands, whose view has aged meanwhile.
+    pub is_partitioned: bool,
+    /// Processes that are between commands, and whose view has become stale.
     pub idle: Vec<Session>,
     pub unsynced: Unsynced,
 }
@@ -46,17 +46,17 @@ pub(super) struct World {
     state: u64,
     time: Timestamp,
     pub flaw: Option<Flaw>,
-    /// No more faults.
-    pub is_calm: bool,
+    /// No faults are injected.
+    pub faults_disabled: bool,
     pub machines: Vec<Machine>,
     /// The machines that are in the middle of a command. The last one is running.
     pub running: Vec<usize>,
     pub server: Server,
-    /// The next process to come to this step dies there.
-    pub doom: Option<&'static str>,
+    /// The next process to reach this step crashes there.
+    pub crash_at: Option<&'static str>,
     pub steps: Vec<&'static str>,
     pub records: Vec<Record>,
-    pub story: Vec<String>,
+    pub trace: Vec<String>,
     pub tally: BTreeMap<String, u64>,
     scratch: TempDir,
 }
@@ -75,14 +75,14 @@ impl World {
             state: seed,
             time: EPOCH,
             flaw,
-            is_calm: true,
+            faults_disabled: true,
             machines: (0..=seed % 3).map(machine).collect(),
             running: Vec::new(),
             server: Server::default(),
-            doom: None,
+            crash_at: None,
             steps: Vec::new(),
             records: Vec::new(),
-            story: Vec::new(),
+            trace: Vec::new(),
             tally: BTreeMap::new(),
             scratch,
         }
@@ -95,10 +95,10 @@ impl World {
         WORLD.set(Some(self));
         SIMULATOR.set(Some(&SIMULATED));
         SIMULATED_TRANSPORT.set(Some(super::network::transport));
-        let verdict = std::panic::catch_unwind(work).unwrap_or_else(|_| Err("it panicked".into()));
+        let result = std::panic::catch_unwind(work).unwrap_or_else(|_| Err("it panicked".into()));
         SIMULATOR.set(None);
         SIMULATED_TRANSPORT.set(None);
-        (WORLD.take().unwrap(), verdict)
+        (WORLD.take().unwrap(), result)
     }
 
     pub fn home(&self) -> Home {
@@ -125,12 +125,12 @@ impl World {
         (self.next() % limit as u64) as usize
     }
 
-    /// Whether a fault strikes now, as it does once in so many times.
-    pub(crate) fn strikes(&mut self, times: usize) -> bool {
-        !self.is_calm && self.below(times) == 0
+    /// Whether a fault occurs now, with a probability of one in `times`.
+    pub(crate) fn fault_occurs(&mut self, times: usize) -> bool {
+        !self.faults_disabled && self.below(times) == 0
     }
 
-    pub fn pass(&mut self, length: Duration) {
+    pub fn advance_time(&mut self, length: Duration) {
         self.time += length;
     }
 
@@ -138,20 +138,20 @@ impl World {
         *self.tally.entry(what.into()).or_default() += 1;
     }
 
-    pub fn tell(&mut self, what: &str) {
-        self.story.push(format!("{:?} {what}", self.running));
+    pub fn log(&mut self, what: &str) {
+        self.trace.push(format!("{:?} {what}", self.running));
     }
 
-    pub fn note(&mut self, what: &str) {
+    pub fn count_and_log(&mut self, what: &str) {
         self.count(what);
-        self.tell(what);
+        self.log(what);
     }
 
-    pub(crate) fn maybe_jump_the_clock(&mut self) {
-        if self.strikes(25) {
+    pub(crate) fn maybe_jump_clock(&mut self) {
+        if self.fault_occurs(25) {
             let most = [2, 600, 40 * 86_400][self.below(3)];
             self.machine().skew = SignedDuration::from_secs(self.below(2 * most) as i64 - most as i64);
-            self.note("clock jump");
+            self.count_and_log("clock jump");
         }
     }
 }
@@ -160,11 +160,11 @@ impl World {
 const SIMULATED: Simulator = Simulator {
     now: || {
         with(|world| {
-            world.pass(Duration::from_millis(1));
+            world.advance_time(Duration::from_millis(1));
             world.time + world.machine().skew
         })
     },
-    sleep: |length| with(|world| world.pass(length)),
+    sleep: |length| with(|world| world.advance_time(length)),
     fill: |bytes| with(|world| bytes.fill_with(|| world.next() as u8)),
     step: super::power::step,
     at_risk: super::power::at_risk,

@@ -1,8 +1,9 @@
-//! How the team stands: alarms first, then the work in flight.
+//! The team's status: alarms first, then the work in flight.
 
 mod page;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::sharing::RemoteStatus;
@@ -11,9 +12,12 @@ use counterfoil_local::disk;
 use counterfoil_model::alarm::{Alarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, IdKind};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::team::MemberName;
-use counterfoil_model::timer;
+use counterfoil_model::team::{MemberName, Role};
+use counterfoil_model::text::one_line;
+use counterfoil_model::verdict::Colour;
+use counterfoil_model::{describe, timer};
 use jiff::Timestamp;
 
 use crate::alarms;
@@ -38,19 +42,19 @@ pub struct Status {
 #[derive(Debug, Clone)]
 pub struct OrderInProgress {
     pub order: Order,
-    /// Whose move it is.
+    /// Who has to act next.
     pub owner: MemberName,
     pub last_touch: Timestamp,
-    /// When standing still becomes an alarm.
+    /// When a lack of progress raises an alarm.
     pub deadline: Option<Timestamp>,
 }
 
-pub fn status(session: &Session, limit: usize, look: Freshness) -> Result<Status> {
-    let alarms = alarms::list(session, limit, look)?;
-    session.index().transaction(|| status_with(session, alarms, limit))
+pub fn collect(ledger: &Ledger, limit: usize, freshness: Freshness) -> Result<Status> {
+    let alarms = alarms::list(ledger, limit, freshness)?;
+    ledger.index().transaction(|| with_alarms(ledger, alarms, limit))
 }
 
-fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Status> {
+fn with_alarms(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Status> {
     let (team, orders) = (ledger.team()?, ledger.counts(IdKind::Order)?);
     let mut in_flight = Page { items: Vec::new(), total: 0 };
     for state in OrderState::IN_FLIGHT {
@@ -80,59 +84,60 @@ fn status_with(ledger: &Ledger, alarms: Page<Alarm>, limit: usize) -> Result<Sta
     Ok(Status { as_of, alarms, orders, messages, requests, in_flight, queued, remote })
 }
 
-/// Brings STATUS.md up to date, and returns what it says. Every command and hook ends with this.
-pub fn publish_status(session: &Session, look: Freshness) -> Result<Status> {
-    let path = session.mirror().status_page();
-    let status = status(session, page::ROWS, look).inspect_err(|_| withdraw_status(session))?;
+/// Updates STATUS.md and returns the status. Every command and hook ends with this.
+pub fn publish(ledger: &Ledger, freshness: Freshness) -> Result<Status> {
+    let path = ledger.mirror().status_page();
+    let status = collect(ledger, page::ROWS, freshness).inspect_err(|_| remove_page(ledger))?;
     let page = page::render(&status);
-    let current = std::fs::read_to_string(&path).unwrap_or_default();
-    if session.mirror().is_laid_out() && (look == Freshness::Fresh || !page::says_the_same(&current, &page)) {
+    let current = fs::read_to_string(&path).unwrap_or_default();
+    if ledger.mirror().is_laid_out()
+        && (freshness == Freshness::Fresh || !page::differ_only_in_time(&current, &page))
+    {
         let write = || disk::replace(&path, page.as_bytes());
-        // On a full disk, the old page's room may be enough for the new.
-        let _ = write().inspect_err(|_| withdraw_status(session)).or_else(|_| write());
+        // On a full disk, removing the old page may free enough space for the new one.
+        write().inspect_err(|_| remove_page(ledger)).or_else(|_| write()).or_log("write STATUS.md");
     }
     Ok(status)
 }
 
-/// A page that cannot be kept true must not go on saying that all is well.
-fn withdraw_status(ledger: &Ledger) {
+/// A page that cannot be updated must not keep saying that all is well.
+fn remove_page(ledger: &Ledger) {
     let path = ledger.mirror().status_page();
-    if ledger.mirror().is_laid_out() && std::fs::remove_file(&path).is_err() && !path.is_symlink() {
-        let _ = std::fs::File::options().write(true).truncate(true).open(&path);
+    if ledger.mirror().is_laid_out() && fs::remove_file(&path).is_err() && !path.is_symlink() {
+        fs::File::options().write(true).truncate(true).open(&path).or_log("empty STATUS.md");
     }
 }
 
-/// Those of the alarms that the caller has not been shown. Its receipt counts them as shown.
+/// The alarms that the caller has not been shown. They count as shown once the output has been written.
 ///
-/// A terminal has a note of its own, so that no script can use up what a person is to be told.
+/// Terminals are tracked separately, so that a script cannot use up a notice that is meant for a person.
 pub fn unseen_alarms<'a>(session: &Session, alarms: &'a [Alarm]) -> Vec<&'a Alarm> {
     let reader = match session.known_actor() {
         _ if session.console.is_terminal() => "terminal",
         Some(_) => "script",
         None => "anyone",
     };
-    let told: BTreeSet<Id> = session.local.load("told", reader);
-    let standing: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
-    if standing != told {
-        session.note_after_output(move |session| session.local.save("told", reader, &standing));
+    let shown: BTreeSet<Id> = session.local.load("told", reader);
+    let active: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
+    if active != shown {
+        session.note_after_output(move |session| session.local.save("told", reader, &active));
     }
-    alarms.iter().filter(|alarm| !told.contains(&alarm.id)).collect()
+    alarms.iter().filter(|alarm| !shown.contains(&alarm.id)).collect()
 }
 
 /// Whether what this command prints is meant for the operator.
-pub fn is_operators_command(session: &Session) -> bool {
-    let is_operator =
-        |member: counterfoil_model::team::Member| member.role == counterfoil_model::team::Role::Operator;
-    session.caller.host.is_none() && session.known_actor().is_none_or(is_operator)
+pub fn is_for_operator(session: &Session) -> bool {
+    session.caller.host.is_none() && session.known_actor().is_none_or(|member| member.role == Role::Operator)
         || session.console.is_terminal()
 }
 
-/// The bytes that the rows of a status may take, and how many of them alarms may.
-const ROOM: usize = 7200;
-const ROOM_FOR_ALARMS: usize = 5600;
+/// The size limit for all the rows of a status, and for its alarms alone.
+const MAX_BYTES: usize = 7200;
+const MAX_ALARM_BYTES: usize = 5600;
 
 impl Status {
-    /// Shortens the lists to about 7 KB, given the size of a row of each. The first alarm of a code goes last.
+    /// Shortens the lists to about 7 KB, given the size of each kind of row. The first alarm of each code is
+    /// dropped last.
     pub fn fit(
         &mut self,
         alarm_size: impl Fn(&Alarm) -> usize,
@@ -141,13 +146,13 @@ impl Status {
     ) {
         let alarms = &mut self.alarms.items;
         let mut used: usize = alarms.iter().map(&alarm_size).sum();
-        while used > ROOM_FOR_ALARMS {
+        while used > MAX_ALARM_BYTES {
             let repeat = alarms.windows(2).rposition(|pair| pair[0].code == pair[1].code);
             used -= alarm_size(&alarms.remove(repeat.map_or(alarms.len() - 1, |at| at + 1)));
         }
         let mut fits = |size| {
             used += size;
-            used <= ROOM
+            used <= MAX_BYTES
         };
         self.in_flight.items.retain(|flight| fits(flight_size(flight)));
         self.queued.items.retain(|order| fits(queued_size(order)));
@@ -174,40 +179,31 @@ impl Status {
 }
 
 impl OrderInProgress {
-    /// How the acceptance criteria stand, in a few words.
+    /// The state of the acceptance criteria, in a few words.
     pub fn acceptance(&self) -> String {
         let order = &self.order;
         let checks = order.spec.checks().count();
-        let mut words = match &order.verdict {
+        let mut text = match &order.verdict {
             Some(verdict) => {
                 let runs = verdict.judgement.checks.iter().filter_map(|check| check.commit.as_ref());
-                let green =
-                    runs.filter(|run| run.result == counterfoil_model::verdict::Colour::Green).count();
+                let green = runs.filter(|run| run.result == Colour::Green).count();
                 let findings = order.findings();
-                let against = counterfoil_model::describe::colour(&findings);
-                format!(
-                    "{green} of {checks} green{}",
-                    if findings.is_empty() { String::new() } else { format!("; {against}") }
-                )
+                let problems = describe::colour(&findings);
+                let problems = if findings.is_empty() { String::new() } else { format!("; {problems}") };
+                format!("{green} of {checks} green{problems}")
             }
             None => {
                 let first =
                     order.spec.checks().next().map(ToString::to_string).unwrap_or_else(|| "by review".into());
                 let more = if checks > 1 { format!(" and {} more", checks - 1) } else { String::new() };
-                format!("{}{more}", counterfoil_model::text::one_line(&first.replace('`', ""), 50))
+                format!("{}{more}", one_line(&first.replace('`', ""), 50))
             }
         };
         let flaky = order.verdict.as_ref().is_some_and(|verdict| verdict.flaky);
-        for (_, mark) in [
-            (order.review.as_ref().is_some_and(|review| !review.pass), "failed review"),
-            (order.self_ordered, "self-ordered"),
-            (flaky, "flaky"),
-        ]
-        .iter()
-        .filter(|(holds, _)| *holds)
-        {
-            words += &format!("; {mark}");
-        }
-        words
+        let failed_review = order.review.as_ref().is_some_and(|review| !review.pass);
+        let labels =
+            [(failed_review, "; failed review"), (order.self_ordered, "; self-ordered"), (flaky, "; flaky")];
+        text.extend(labels.into_iter().filter_map(|(applies, label)| applies.then_some(label)));
+        text
     }
 }

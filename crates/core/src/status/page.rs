@@ -6,33 +6,33 @@ use counterfoil_model::order::Order;
 use counterfoil_model::text::markdown;
 use jiff::Timestamp;
 
-use super::{OrderInProgress, ROOM_FOR_ALARMS, Status};
+use super::{MAX_ALARM_BYTES, OrderInProgress, Status};
 
 pub(super) const ROWS: usize = 20;
 
-fn clock(time: Timestamp) -> String {
+fn timestamp(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub(super) fn render(status: &Status) -> String {
-    let page = whole(status);
-    if page.len() <= ROOM_FOR_ALARMS {
+    let page = render_all(status);
+    if page.len() <= MAX_ALARM_BYTES {
         return page;
     }
     let mut status = status.clone();
-    status.fit(|row| alarm(row).len(), |row| flight(row).len(), |row| queued(row).len());
-    whole(&status)
+    status.fit(|row| alarm(row).len(), |row| in_flight(row).len(), |row| queued(row).len());
+    render_all(&status)
 }
 
-fn whole(status: &Status) -> String {
+fn render_all(status: &Status) -> String {
     const COLUMNS: &str =
         "| Order | State | Owner | Last touch | Deadline | Acceptance |\n|---|---|---|---|---|---|\n";
     [
-        format!("# Status\n\nAs of {} UTC.\n{}\n", clock(status.as_of), status.summary()),
+        format!("# Status\n\nAs of {} UTC.\n{}\n", timestamp(status.as_of), status.summary()),
         status.remote.iter().map(|view| markdown(&view.summary(), 400) + "\n").collect(),
-        list("Alarms", "", &status.alarms, alarm),
-        list("In flight", COLUMNS, &status.in_flight, flight),
-        list("Not begun", "", &status.queued, queued),
+        section("Alarms", "", &status.alarms, alarm),
+        section("In flight", COLUMNS, &status.in_flight, in_flight),
+        section("Not begun", "", &status.queued, queued),
     ]
     .concat()
 }
@@ -42,11 +42,11 @@ fn alarm(alarm: &Alarm) -> String {
     format!("- **{}** {}: {message}. Next: {hint}\n", alarm.code, alarm.id)
 }
 
-fn flight(flight: &OrderInProgress) -> String {
-    let (order, deadline) = (&flight.order, flight.deadline.map_or("none".into(), clock));
-    let (title, acceptance) = (markdown(&order.spec.title, 50), markdown(&flight.acceptance(), 90));
+fn in_flight(row: &OrderInProgress) -> String {
+    let (order, deadline) = (&row.order, row.deadline.map_or("none".into(), timestamp));
+    let (title, acceptance) = (markdown(&order.spec.title, 50), markdown(&row.acceptance(), 90));
     let (id, state, owner, touch) =
-        (&order.id, order.state, markdown(&flight.owner, 40), clock(flight.last_touch));
+        (&order.id, order.state, markdown(&row.owner, 40), timestamp(row.last_touch));
     format!("| {id} {title} | {state} | {owner} | {touch} | {deadline} | {acceptance} |\n")
 }
 
@@ -57,7 +57,7 @@ fn queued(order: &Order) -> String {
     format!("- {} for {to}{after}: {title}\n", order.id)
 }
 
-fn list<T>(heading: &str, columns: &str, page: &Page<T>, row: impl Fn(&T) -> String) -> String {
+fn section<T>(heading: &str, columns: &str, page: &Page<T>, row: impl Fn(&T) -> String) -> String {
     let rows: String = page.items.iter().map(row).collect();
     match (page.items.len(), page.total.saturating_sub(page.items.len())) {
         (0, 0) => String::new(),
@@ -67,8 +67,7 @@ fn list<T>(heading: &str, columns: &str, page: &Page<T>, row: impl Fn(&T) -> Str
     }
 }
 
-/// Whether two pages differ in nothing but their time.
-pub(super) fn says_the_same(old: &str, new: &str) -> bool {
+pub(super) fn differ_only_in_time(old: &str, new: &str) -> bool {
     let after_time = |page| str::split_once(page, " UTC.\n").map(|(before, rest)| (before.len(), rest));
     after_time(old) == after_time(new)
 }

@@ -9,18 +9,25 @@ use counterfoil_local::{Silent, outside};
 use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::hex;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 
 use crate::{alarms, orders};
 
-/// A pulse that does not get through costs an early alarm, which is the safe side.
-pub(crate) fn send_pulses(exchange: &Exchange) {
-    let _ = pulses(exchange).map(|refs| (!refs.is_empty()).then(|| exchange.transport.post(&refs)));
+/// How many heartbeats are sent in each `stale-after` period.
+const HEARTBEATS_PER_LIMIT: u32 = 4;
+
+/// A lost heartbeat only causes an early alarm, so failures are not errors.
+pub(super) fn send(exchange: &Exchange) {
+    if let Some(refs) = ref_updates(exchange).or_log("prepare heartbeats").filter(|refs| !refs.is_empty()) {
+        exchange.transport.post(&refs).map_err(|failure| failure.trouble.error()).or_log("send heartbeats");
+    }
 }
 
-fn pulses(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
+fn ref_updates(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
     let (session, team) = (exchange.session, exchange.session.team()?);
-    let interval = (TimeLimit::Stale.length(&team.policy) / PULSES_PER_LIMIT).max(Duration::from_millis(500));
+    let interval =
+        (TimeLimit::Stale.length(&team.policy) / HEARTBEATS_PER_LIMIT).max(Duration::from_millis(500));
     let mut refs = Vec::new();
     for member in session.index().workers()?.iter().filter_map(|name| team.member(name)) {
         let (name, sent) = (&member.name, session.local.last("pulsed", &member.name));
@@ -36,20 +43,21 @@ fn pulses(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
         let orders: Vec<Order> =
             orders.into_iter().filter(|order| orders::work_location(session, order).is_some()).collect();
         let progress: BTreeMap<_, _> =
-            orders.iter().map(|order| (order.id.clone(), alarms::progress_here(session, order))).collect();
+            orders.iter().map(|order| (order.id.clone(), alarms::local_progress(session, order))).collect();
         let beat = session.local.last("beat", name);
         session.local.touch("pulsed", name);
-        // The command that made the last event is no later sign of life.
+        // The heartbeat of the command that recorded the last event does not count.
         if orders.is_empty() || progress.values().copied().chain(beat).max() <= last {
             continue;
         }
-        let pulse = serde_json::to_string(&Pulse {
+        let heartbeat = serde_json::to_string(&Pulse {
             ledger: team.ledger.clone(),
             time: outside::now(),
             beat,
             progress,
         })?;
-        let commit = session.store.write_note(name, &pulse, &session.keys(&team).signer(member, &Silent)?)?;
+        let commit =
+            session.store.write_note(name, &heartbeat, &session.keys(&team).signer(member, &Silent)?)?;
         let folder = format!("{PULSES}{}/", hex(name.as_bytes()));
         refs.insert(0, (format!("{folder}{}", hex(&outside::random::<8>()?)), Some(commit)));
         let former = exchange.seen.others.iter().filter(|(name, _)| name.starts_with(&folder));
@@ -57,6 +65,3 @@ fn pulses(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
     }
     Ok(refs)
 }
-
-/// So many pulses fit in `stale-after`.
-const PULSES_PER_LIMIT: u32 = 4;

@@ -1,7 +1,9 @@
-//! Keeping up with the remote, and saying how far behind it this machine may be.
+//! Keeping this machine's ledger up to date with the remote, and starting a session.
 
 mod heartbeat;
 
+use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use counterfoil_ledger::remote::{Contact, Remote, RemoteError, RemoteErrorKind, age, is_within};
@@ -11,39 +13,41 @@ use counterfoil_local::lock::LockWait;
 use counterfoil_local::{Caller, Console, disk, outside};
 use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
+use counterfoil_model::log::OrLog;
 use jiff::Timestamp;
 
 use crate::{orders, transfer};
 
-/// How often a hook has the remote asked, at the least.
-const FOR_HOOKS: Duration = Duration::from_secs(10);
-/// A host ends a hook after 30 seconds, and the command may then run unguarded.
-const PATIENCE_OF_HOOKS: Duration = Duration::from_secs(5);
+/// The shortest interval between the syncs that hooks start.
+const HOOK_INTERVAL: Duration = Duration::from_secs(10);
+/// A host kills a hook after 30 seconds, and the command may then run unguarded.
+const HOOK_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub struct Synced {
-    /// Others' commits that came in.
+    /// Commits that other machines wrote.
     pub fetched: usize,
     pub pushed: usize,
     /// Queued events that no longer applied.
     pub returned: usize,
 }
 
-/// Fetches and pushes now, whatever went wrong before.
-pub fn sync(session: &Session) -> Result<Synced> {
+/// Fetches and pushes immediately, regardless of earlier failures.
+pub fn now(session: &Session) -> Result<Synced> {
     let mut exchange = Exchange::begin(session, session.remote()?)?;
     exchange.may_ask = true;
-    exchange_all(session, exchange, true)
+    fetch_and_push(session, exchange, true)
 }
 
-/// What a command begins with: afterwards the ledger has all that the remote had when it was called.
-/// Trouble is no error here, since most commands can go on. [`view`] has it.
+/// Fetches everything that the remote had when this was called. Commands start with it.
+///
+/// A remote error is not returned, since most commands can continue. It is saved in [`Contact`].
 pub fn catch_up(session: &Session) -> Result<()> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(()) };
-    let _ = mend_setting(session);
+    restore_settings(session).or_log("restore the remote's settings");
     let called = outside::now();
     // Commands that start together share one fetch.
-    let is_served = || {
+    let is_done = || {
         let contact = Contact::of(&session.paths);
         let is_since =
             |time: Option<Timestamp>| time.is_some_and(|time| time > called && age(time).is_some());
@@ -52,25 +56,22 @@ pub fn catch_up(session: &Session) -> Result<()> {
             || contact.resting(Duration::MAX).is_some()
     };
     let mut wait = LockWait::on(&session.local.path("lock", "remote"));
-    while !is_served() {
+    while !is_done() {
         match session.local.try_begin("lock", "remote") {
-            Some(_) if is_served() => {}
-            Some(alone) => {
-                let _ = exchange_all(session, Exchange::holding(session, remote, alone)?, false);
+            Some(_) if is_done() => {}
+            Some(lock) => {
+                fetch_and_push(session, Exchange::holding(session, remote, lock)?, false).or_log("sync");
                 break;
             }
             None if age(called).is_some_and(|waited| waited > session.paths.patience) => {
-                return Err(RemoteError::new(
-                    RemoteErrorKind::Offline,
-                    format!("{} does not answer", remote.name()),
-                )
-                .error());
+                let message = format!("{} does not answer", remote.name());
+                return Err(RemoteError::new(RemoteErrorKind::Offline, message).error());
             }
             None if session.local.is_busy("lock", "remote") => {
                 wait.report();
                 outside::sleep(Duration::from_millis(5));
             }
-            // It was let go just now, or this process may only read.
+            // The lock was just released, or this process has read-only access.
             None if disk::open(&session.local.path("lock", "remote")).is_ok() => {}
             None => break,
         }
@@ -78,64 +79,65 @@ pub fn catch_up(session: &Session) -> Result<()> {
     session.refresh()
 }
 
-/// For a hook that has to know: the ledger as the remote has it now, unless that takes long.
-pub fn in_touch_at_once(session: &Session) -> Result<Session> {
+/// A session that is up to date with the remote, for a hook that needs the latest state. Fails if that is slow.
+pub fn fresh_session(session: &Session) -> Result<Session> {
     let mut paths = session.paths.clone();
-    paths.patience = PATIENCE_OF_HOOKS;
-    let session = Session::new(
-        Ledger::open_at(paths, session.home.clone())?,
-        session.caller.clone(),
-        session.console.clone(),
-    );
+    paths.patience = HOOK_TIMEOUT;
+    let ledger = Ledger::open_at(paths, session.home.clone())?;
+    let session = Session::new(ledger, session.caller.clone(), session.console.clone());
     check_in(&session);
     catch_up(&session)?;
-    Contact::of(&session.paths).fetch_trouble.map_or(Ok(session), |(trouble, _)| Err(trouble.error()))
+    Contact::of(&session.paths).fetch_trouble.map_or(Ok(session), |(error, _)| Err(error.error()))
 }
 
-/// For a loop, which may call it as often as it likes: it asks the remote only when that is due.
-pub fn follow(session: &Session) -> Result<()> {
+/// Syncs if a sync is due. A loop may call this as often as it likes.
+pub fn if_due(session: &Session) -> Result<()> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(()) };
     let contact = Contact::of(&session.paths);
     let due =
         (!is_within(contact.tried, contact.interval())).then(|| session.local.try_begin("lock", "remote"));
-    if let Some(alone) = due.flatten() {
-        let _ = exchange_all(session, Exchange::holding(session, remote, alone)?, false);
+    if let Some(lock) = due.flatten() {
+        fetch_and_push(session, Exchange::holding(session, remote, lock)?, false).or_log("sync");
     }
     Ok(())
 }
 
-/// For a hook, which cannot wait for a network: whether it should start `foil sync` now.
-pub fn is_owed_a_sync(ledger: &Ledger) -> bool {
+/// Whether a hook, which cannot wait for the network, should start `foil sync` in the background. If so, notes
+/// that one was started.
+pub fn should_start_in_background(ledger: &Ledger) -> bool {
     if !ledger.is_shared() {
         return false;
     }
     let (contact, stale) =
         (Contact::of(&ledger.paths), ledger.team().map(|team| TimeLimit::Stale.length(&team.policy)));
-    let interval = FOR_HOOKS.min(stale.unwrap_or(Duration::MAX) / 4).max(contact.interval());
-    let is_owed = !is_within(contact.tried.max(ledger.local.last("remote", "started")), interval)
+    let interval = HOOK_INTERVAL.min(stale.unwrap_or(Duration::MAX) / 4).max(contact.interval());
+    let is_due = !is_within(contact.tried.max(ledger.local.last("remote", "started")), interval)
         && !ledger.local.is_busy("lock", "remote");
-    is_owed.then(|| ledger.local.touch("remote", "started")).is_some()
+    if is_due {
+        ledger.local.touch("remote", "started");
+    }
+    is_due
 }
 
-fn exchange_all(session: &Session, mut exchange: Exchange, is_asked_for: bool) -> Result<Synced> {
-    // The target is read first. Then no merge is seen here before the verdict that allowed it.
-    let merges = transfer::look_for_merges(session, is_asked_for && exchange.contact.fetch_trouble.is_none());
+fn fetch_and_push(session: &Session, mut exchange: Exchange, is_explicit: bool) -> Result<Synced> {
+    // The target is read first, so that no merge is seen here before the verdict that allowed it.
+    let merges = transfer::poll_for_merges(session, is_explicit && exchange.contact.fetch_trouble.is_none());
     let before = session.index().head()?.position;
     exchange.fetch()?;
     let delivered = exchange.deliver(None);
-    heartbeat::send_pulses(&exchange);
+    heartbeat::send(&exchange);
     let (pushed, returned) = (exchange.packer.delivered, exchange.packer.returned);
     drop(exchange);
-    let came = (session.index().head()?.position - before) as usize;
+    let added = (session.index().head()?.position - before) as usize;
     if let Some(target) = merges {
-        let _ = orders::notice_arrivals_on(session, &target);
+        orders::record_merges_on(session, &target).or_log("record merged work");
     }
-    let _ = transfer::keep_up_with_landings(session);
-    delivered.map(|()| Synced { fetched: came.saturating_sub(pushed + returned), pushed, returned })
+    transfer::fetch_new_landings(session).or_log("fetch the target");
+    delivered.map(|()| Synced { fetched: added.saturating_sub(pushed + returned), pushed, returned })
 }
 
-/// Puts back a copy of the remote's setting that is missing.
-fn mend_setting(ledger: &Ledger) -> Result<()> {
+/// Restores any missing copy of the remote's settings.
+fn restore_settings(ledger: &Ledger) -> Result<()> {
     let copy = Remote::remembered(&ledger.paths, &ledger.home);
     if Remote::files(&ledger.paths).iter().all(|path| path.exists())
         && (copy.exists() || rustix::fs::access(ledger.home(), rustix::fs::Access::WRITE_OK).is_err())
@@ -146,20 +148,16 @@ fn mend_setting(ledger: &Ledger) -> Result<()> {
     Remote::of(&ledger.paths)?.map_or(Ok(()), |remote| remote.keep(&ledger.paths, &ledger.home))
 }
 
-/// Opens the ledger for a command, and checks in.
-pub fn start_session(
-    dir: &std::path::Path,
-    caller: Caller,
-    console: std::rc::Rc<dyn Console>,
-) -> Result<Session> {
+/// Opens the ledger for a command, and calls [`check_in`].
+pub fn start_session(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Session> {
     Session::open(dir, caller, console).inspect(check_in)
 }
 
-/// Notes the caller's heartbeat, and records the pull requests that have been merged.
+/// Records the caller's heartbeat, and any pull requests that have been merged.
 pub(crate) fn check_in(session: &Session) {
     if let Some(member) = session.known_actor() {
         session.local.heartbeat(&member.name);
     }
-    // An outage of git or of the gate's key must not stop the command that was asked for.
-    let _ = orders::notice_arrivals(session);
+    // A failure of git or a missing gate key must not stop the requested command.
+    orders::record_merges(session).or_log("record merged work");
 }

@@ -119,7 +119,7 @@ fn use_approvals(
         let shown = one_line(call, 300);
         Some(Denial(format!("`{shown}` needs the operator's approval, which cannot be used now: {error}")))
     };
-    let fetched = match session.is_shared().then(|| sync::in_touch_at_once(session)).transpose() {
+    let fetched = match session.is_shared().then(|| sync::fresh_session(session)).transpose() {
         Ok(fetched) => fetched,
         Err(error) => return Ok(unusable(error)),
     };
@@ -132,7 +132,7 @@ fn use_approvals(
     Ok(match choose(approvals.collect()) {
         Ok(used) => used
             .iter()
-            .try_for_each(|id| approval::use_approval(session, id).map(drop))
+            .try_for_each(|id| approval::consume(session, id).map(drop))
             .err()
             .and_then(unusable),
         Err(denial) => Some(denial),

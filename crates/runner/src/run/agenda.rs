@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use counterfoil_core::{alarms, orders, transfer};
+use counterfoil_core::{alarms, members, orders};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::alarm::AlarmCode;
@@ -90,7 +90,7 @@ impl<'a> Agenda<'a> {
             &[]
         };
         // On a shared ledger the gate may well be another machine's.
-        let is_gate = !self.session.is_shared() || transfer::holds_a_gate(self.session);
+        let is_gate = !self.session.is_shared() || members::has_gate_key(self.session);
         for state in landing.iter().chain(&[
             OrderState::Submitted,
             OrderState::InReview,

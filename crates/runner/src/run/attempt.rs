@@ -68,7 +68,7 @@ impl Shift<'_> {
         custody::note_claim(session, &mut workspace, Some((agent.clone(), order.claims)))?;
         custody::note_place(session, &workspace);
         let _progress = session.local.begin("check", id.as_str())?;
-        let _ = transfer::keep_up_with_landings(session);
+        let _ = transfer::fetch_new_landings(session);
         workspace.secrets = draft::secrets(session)?;
         workspace.prepare(&order, agent)?;
         let start = workspace.notes.commit.clone().unwrap_or_default();
@@ -127,7 +127,7 @@ impl Shift<'_> {
     pub fn review(&self, id: &Id) -> Result<Attempt> {
         let (session, order) = (self.session, self.session.order(id)?);
         let commit = order.commit().ok_or_else(|| moved_on(id))?.clone();
-        transfer::bring_work(session, &order)?;
+        transfer::fetch_submitted_commit(session, &order)?;
         Workspace::for_review(session, id).remove();
         let mut workspace = Workspace::for_review(session, id);
         workspace.check_out(&commit)?;
@@ -227,7 +227,7 @@ impl Shift<'_> {
         for letter in letters.iter().filter(|letter| {
             failure.is_none() && mail::message(session, letter).is_ok_and(|message| message.is_open())
         }) {
-            mail::done(session, letter, &format!("given to the engine with {id}"))?.recorded()?;
+            mail::close(session, letter, &format!("given to the engine with {id}"))?.recorded()?;
         }
         Ok(attempt)
     }

@@ -30,12 +30,12 @@ pub(super) fn dossier(
     agent: &MemberName,
     commit: &CommitId,
 ) -> Result<(Dossier, Vec<Id>)> {
-    let reading = orders::read_order(session, order.clone())?;
+    let reading = orders::read(session, order.clone())?;
     let mut dossier = Dossier {
         text: reading.body,
         inputs: inputs_at(session, order, commit)?,
         required: session.team()?.policy.required(),
-        allows_changelog: orders::allows(session, order, "CHANGELOG.md")?,
+        allows_changelog: orders::may_edit(session, order, "CHANGELOG.md")?,
         ..Dossier::default()
     };
     if !reading.diff.is_empty() {
@@ -76,7 +76,7 @@ pub(super) fn latest_report(ledger: &Ledger, order: &Order, is_review: bool) -> 
     let attempt = order.effort.attempts.iter().rfind(|earlier| earlier.attempt.is_review == is_review);
     let path = attempt.and_then(|earlier| earlier.attempt.report.as_deref());
     let report = path.map(|path| ledger.file(path)).transpose()?;
-    let report = if is_review { report } else { orders::report_of(ledger, order)?.or(report) };
+    let report = if is_review { report } else { orders::submitted_report(ledger, order)?.or(report) };
     Ok(report.map(|report| cut(&String::from_utf8_lossy(&report))))
 }
 

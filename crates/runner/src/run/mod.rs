@@ -21,9 +21,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-use counterfoil_core::alarms::Freshness;
-use counterfoil_core::watch::{Round, Sink};
+use counterfoil_core::alarms::{Freshness};
 use counterfoil_core::{status, sync, watch};
+use counterfoil_core::watch::{RoundReport, Sink};
 use counterfoil_ledger::{Session, sharing};
 use counterfoil_local::lock::LockWait;
 use counterfoil_model::alarm::Alarm;
@@ -87,7 +87,7 @@ pub struct Tally {
 enum Done {
     Task(Id, Box<Result<(Order, Option<Attempt>)>>),
     Probe(String, Result<bool>),
-    Watch(Result<Round>),
+    Watch(Result<RoundReport>),
 }
 
 struct Runner<'a> {
@@ -265,8 +265,8 @@ impl Runner<'_> {
         let sinks = self.plan.sinks.clone();
         self.spawn(move |way, _| {
             Done::Watch(way.open(None).and_then(|session| {
-                let round = watch::watch(&session, &sinks, false)?;
-                status::publish_status(&session, Freshness::Recent)
+                let round = watch::run_round(&session, &sinks, false)?;
+                status::publish(&session, Freshness::Recent)
                     .and_then(|_| workspace::tidy_workspaces(&session))
                     .map(|()| round)
             }))
@@ -369,7 +369,7 @@ impl Runner<'_> {
             breaker::sound_breaker(&self.session, &self.engines, &credential)?;
         }
         workspace::tidy_workspaces(&self.session)?;
-        self.take_in(Done::Watch(watch::watch(&self.session, &self.plan.sinks, true)));
+        self.take_in(Done::Watch(watch::run_round(&self.session, &self.plan.sinks, true)));
         self.tally.failed = failed::left_failed(&self.session, &self.handled)?;
         Ok(self.tally)
     }

@@ -123,7 +123,7 @@ impl<'a> Workspace<'a> {
 
     /// Moves the work so far onto the target's tip, and checks it out.
     pub fn prepare(&mut self, order: &Order, agent: &MemberName) -> Result<()> {
-        let (git, tip) = (self.session.paths.git(), target::target(self.session)?.tip()?);
+        let (git, tip) = (self.session.paths.git(), target::current(self.session)?.tip()?);
         if self.notes.commit.is_some() {
             self.save(order, agent)?;
         }

@@ -1,6 +1,6 @@
-//! Whether the operator wrote or approved a Then, with the scripts that it would start.
+//! Whether the operator wrote or approved a Then, including the scripts that it would run.
 //!
-//! A yes rests on signed events, and never on the index alone.
+//! Consent is always verified against signed events, never the index alone.
 
 use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::{Ledger, Session};
@@ -8,21 +8,21 @@ use counterfoil_model::error::Result;
 use counterfoil_model::event::{Action, RequestKind, Terms, ThenRequest};
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::item::Item;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::request::{Request, State};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::Role;
 use counterfoil_model::text::one_line;
 
-use crate::orders::inputs::diff;
-use crate::orders::judge;
-use crate::{approval, transfer};
+use crate::orders::{diff, gate};
+use crate::{requests, transfer};
 
-const SHOWN_BYTES: usize = 32 << 10;
+const MAX_PATCH_BYTES: usize = 32 << 10;
 
 pub(super) enum Consent {
     Given,
-    /// Another order's request asks the very same.
+    /// Another order's request covers the same command and scripts.
     AskedIn(Id),
     Missing {
         reason: String,
@@ -31,8 +31,8 @@ pub(super) enum Consent {
 }
 
 /// Why the operator has to be asked, and the scripts to show them.
-struct Doubt {
-    words: String,
+struct Concern {
+    reason: String,
     since: Option<CommitId>,
     scripts: Vec<String>,
 }
@@ -41,11 +41,11 @@ struct Doubt {
 struct Version {
     terms: Terms,
     by_operator: bool,
-    /// An agent asked for it, and the operator was shown its Then.
+    /// An agent requested this version, and the operator approved it after seeing its Then.
     is_approved: bool,
 }
 
-/// What a request for a Then asks, if it is one for this command.
+/// The details of a request to run a Then, if it is for this command.
 fn asked_for<'a>(request: &'a Request, wanted: &str) -> Option<&'a ThenRequest> {
     match &request.wish {
         RequestKind::Permission { command: Some(command), then } if command == wanted => then.as_ref(),
@@ -53,57 +53,54 @@ fn asked_for<'a>(request: &'a Request, wanted: &str) -> Option<&'a ThenRequest> 
     }
 }
 
-/// Its request has no answer, or was turned down. Only the operator's own `land` asks again.
+/// Whether the Then's request is unanswered or was denied. Only the operator's own `land` asks again.
 pub(super) fn awaits_operator(session: &Session, order: &Order) -> Result<bool> {
     let Some(id) = &order.then_request else { return Ok(false) };
-    Ok(match approval::request(session, id)?.state {
+    Ok(match requests::get(session, id)?.state {
         State::Waiting => true,
         State::Approved => false,
         _ => session.known_actor().is_none_or(|caller| caller.role != Role::Operator),
     })
 }
 
-pub(super) fn consent(session: &Session, order: &Order, command: &str, commit: &CommitId) -> Result<Consent> {
+pub(super) fn check(session: &Session, order: &Order, command: &str, commit: &CommitId) -> Result<Consent> {
     let is_same = |then: &ThenRequest| {
         scripts_changed(session, command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
     };
-    let own = order.then_request.as_ref().map(|id| approval::verified_request(session, id)).transpose()?;
+    let own = order.then_request.as_ref().map(|id| requests::verified(session, id)).transpose()?;
     let approved = own.as_ref().filter(|request| request.state == State::Approved);
     let approved =
         approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
     let written = written_by_operator(session, order, command)?;
-    let doubt = match (approved, &written) {
+    let concern = match (approved, &written) {
         (Some(then), _) if is_same(then) => return Ok(Consent::Given),
-        (Some(then), _) => doubt(
-            session,
-            "has scripts that changed after its approval",
-            command,
-            Some(&then.commit),
-            commit,
-        )?,
-        (None, _) if own.is_some() => doubt(session, "is asked for again", command, None, commit)?,
-        (None, None) => doubt(session, &format!("is by {}", order.author()), command, None, commit)?,
+        (Some(then), _) => {
+            let reason = "has scripts that changed after its approval";
+            concern_since(session, reason, command, Some(&then.commit), commit)?
+        }
+        (None, _) if own.is_some() => concern_since(session, "is asked for again", command, None, commit)?,
+        (None, None) => concern_since(session, &format!("is by {}", order.author()), command, None, commit)?,
         (None, Some(terms)) => {
-            let Some(doubt) = doubt_about_scripts(session, order, terms, command, commit)? else {
+            let Some(concern) = script_concern(session, order, terms, command, commit)? else {
                 return Ok(Consent::Given);
             };
-            // One change of a script that many of the operator's orders share is asked about once.
-            let requests = requests_of_gates(session)?;
+            // A change to a script that several of the operator's orders share is asked about only once.
+            let requests = gate_requests(session)?;
             match requests.into_iter().find(|request| asked_for(request, command).is_some_and(is_same)) {
-                Some(same) if approval::verified_request(session, &same.id)?.state == State::Approved => {
+                Some(same) if requests::verified(session, &same.id)?.state == State::Approved => {
                     return Ok(Consent::Given);
                 }
                 Some(same) => return Ok(Consent::AskedIn(same.id)),
-                None => doubt,
+                None => concern,
             }
         }
     };
-    let Doubt { words, since, scripts } = doubt;
+    let Concern { reason, since, scripts } = concern;
     let listed =
         if scripts.is_empty() { String::new() } else { format!(": {}", one_line(&scripts.join(", "), 300)) };
     let then = ThenRequest { order: order.id.clone(), commit: commit.clone(), since, scripts };
     Ok(Consent::Missing {
-        reason: format!("the Then of {} {words}{listed}", order.id),
+        reason: format!("the Then of {} {reason}{listed}", order.id),
         wish: RequestKind::Permission { command: Some(command.into()), then: Some(then) },
     })
 }
@@ -114,41 +111,34 @@ fn scripts_changed(
     since: Option<&CommitId>,
     commit: &CommitId,
 ) -> Result<Vec<String>> {
-    judge::with_gate(session, |gate| gate.then_scripts_changed(command, since, commit))
+    gate::with_gate(session, |gate| gate.then_scripts_changed(command, since, commit))
 }
 
-/// Where `since` is gone from this repository, every script is in doubt.
-fn doubt(
+/// If `since` is no longer in this repository, every script counts as changed.
+fn concern_since(
     session: &Session,
-    words: &str,
+    reason: &str,
     command: &str,
     since: Option<&str>,
     commit: &CommitId,
-) -> Result<Doubt> {
+) -> Result<Concern> {
     let since = since.map(|since| session.paths.git().commit(since)).transpose()?.flatten();
-    Ok(Doubt {
-        words: words.into(),
-        scripts: scripts_changed(session, command, since.as_ref(), commit)?,
-        since,
-    })
+    let scripts = scripts_changed(session, command, since.as_deref(), commit)?;
+    Ok(Concern { reason: reason.into(), since, scripts })
 }
 
-/// For a command that the operator wrote: whether anyone else has had a say in its scripts.
-fn doubt_about_scripts(
+/// For a command that the operator wrote: a concern if anyone else has changed its scripts.
+fn script_concern(
     session: &Session,
     order: &Order,
     terms: &Terms,
     command: &str,
     commit: &CommitId,
-) -> Result<Option<Doubt>> {
-    let all = doubt(session, "starts scripts that the operator has not been shown", command, None, commit)?;
-    let mut changed = doubt(
-        session,
-        "has scripts that changed after it was written",
-        command,
-        terms.then_base.as_deref(),
-        commit,
-    )?;
+) -> Result<Option<Concern>> {
+    let all =
+        concern_since(session, "starts scripts that the operator has not been shown", command, None, commit)?;
+    let reason = "has scripts that changed after it was written";
+    let mut changed = concern_since(session, reason, command, terms.then_base.as_deref(), commit)?;
     drop_delegated(session, &mut changed.scripts, order, terms, changed.since.as_deref(), commit)?;
     if !changed.scripts.is_empty() {
         return Ok(Some(if changed.since.is_some() { changed } else { all }));
@@ -158,50 +148,49 @@ fn doubt_about_scripts(
     }
     // An agent's order may have changed one before the operator wrote this.
     for other in session.index().passed_orders_changing(&all.scripts, session.team()?.operator())? {
-        let Some(judged) = other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.judgement)
+        let Some(evaluation) =
+            other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.judgement)
         else {
             continue;
         };
-        let Ok(later) = scripts_changed(session, command, Some(&judged.commit), commit) else { continue };
-        let its = doubt(session, "", command, judged.base.as_deref(), &judged.commit)?.scripts;
-        if its.iter().any(|path| judged.changed.contains(path) && !later.contains(path)) {
-            return Ok(Some(Doubt {
-                words: format!("starts scripts that {} of {} changed", other.id, other.filed.by),
-                ..all
-            }));
+        let Ok(later) = scripts_changed(session, command, Some(&evaluation.commit), commit) else { continue };
+        let changed_by_other =
+            concern_since(session, "", command, evaluation.base.as_deref(), &evaluation.commit)?.scripts;
+        if changed_by_other.iter().any(|path| evaluation.changed.contains(path) && !later.contains(path)) {
+            let reason = format!("starts scripts that {} of {} changed", other.id, other.filed.by);
+            return Ok(Some(Concern { reason, ..all }));
         }
     }
     Ok(None)
 }
 
-/// The order's terms, if its Then is the operator's. An amendment that keeps a Then adopts neither it nor its scripts.
+/// The order's terms, if the operator wrote its Then. An amendment that leaves a Then unchanged does not
+/// approve it or its scripts.
 fn written_by_operator(ledger: &Ledger, order: &Order, command: &str) -> Result<Option<Terms>> {
     let current = version(ledger, order, order.amended.as_ref().unwrap_or(&order.filed))?;
-    let has_it = |version: &Version| version.terms.spec.then.as_deref() == Some(command);
-    if !has_it(&current) {
+    let has_command = |version: &Version| version.terms.spec.then.as_deref() == Some(command);
+    if !has_command(&current) {
         return Err(index_mismatch());
     }
     if current.is_approved || !current.by_operator {
         return Ok(current.is_approved.then_some(current.terms));
     }
     let first = version(ledger, order, order.then_amended.as_ref().unwrap_or(&order.filed))?;
-    let is_own = first.by_operator && has_it(&first);
+    let is_own = first.by_operator && has_command(&first);
     Ok(is_own.then_some(Terms { then_base: first.terms.then_base, ..current.terms }))
 }
 
-fn version(ledger: &Ledger, order: &Order, mark: &EventRef) -> Result<Version> {
-    let event = ledger.signed_event(&mark.event)?.event;
+fn version(ledger: &Ledger, order: &Order, reference: &EventRef) -> Result<Version> {
+    let event = ledger.signed_event(&reference.event)?.event;
     let by_operator = event.actor == *ledger.team()?.operator();
-    let (act, is_approved) = match event.action {
-        Action::Answer { subject, approve: true, .. } => {
-            match approval::verified_request(ledger, &subject)?.wish {
-                RequestKind::Act { act } => (*act, true),
-                _ => return Err(index_mismatch()),
-            }
-        }
-        act => (act, false),
+    let (action, is_approved) = match event.action {
+        Action::Answer { subject, approve: true, .. } => match requests::verified(ledger, &subject)?.wish {
+            RequestKind::Act { act } => (*act, true),
+            _ => return Err(index_mismatch()),
+        },
+        action => (action, false),
     };
-    let terms = match act {
+    let terms = match action {
         Action::Order { orders, .. } => {
             orders.into_iter().find(|filing| filing.id == order.id).map(|filing| filing.terms)
         }
@@ -227,33 +216,27 @@ fn drop_delegated(
     let files =
         if order.author() == ledger.team()?.operator() { &order.spec.files } else { &terms.spec.files };
     let (Ok(files), Some(verdict)) = (Scope::new(files), &order.verdict) else { return Ok(()) };
-    let (git, judged) = (ledger.paths.git(), &verdict.judgement);
+    let (git, evaluation) = (ledger.paths.git(), &verdict.judgement);
     let object =
         |commit: Option<&str>, path: &str| commit.map_or(Ok(None), |commit| git.object(commit, path)).ok();
     let delegated = |path: &&String| {
         let is_same = |one, other| object(one, path).is_some_and(|found| Some(found) == object(other, path));
         files.names_exactly(path)
-            && is_same(since, judged.base.as_deref())
-            && is_same(Some(&judged.commit), Some(commit))
+            && is_same(since, evaluation.base.as_deref())
+            && is_same(Some(&evaluation.commit), Some(commit))
     };
     let delegated: Vec<String> = scripts.iter().filter(delegated).cloned().collect();
     scripts.retain(|path| !delegated.contains(path));
     Ok(())
 }
 
-/// The gates' approved requests, latest first, and then those that wait.
-fn requests_of_gates(ledger: &Ledger) -> Result<Vec<Request>> {
+/// The gates' approved requests, latest first, followed by their waiting ones.
+fn gate_requests(ledger: &Ledger) -> Result<Vec<Request>> {
     let (mut approved, mut waiting) = (Vec::new(), Vec::new());
     for gate in ledger.team()?.in_role(Role::Gate) {
         approved.extend(ledger.index().approved_commands(&gate.name)?.into_iter().rev());
-        waiting.extend(
-            ledger
-                .index()
-                .outstanding(&gate.name, usize::MAX)?
-                .items
-                .into_iter()
-                .filter_map(Item::into_request),
-        );
+        let outstanding = ledger.index().outstanding(&gate.name, usize::MAX)?.items;
+        waiting.extend(outstanding.into_iter().filter_map(Item::into_request));
     }
     Ok([approved, waiting].concat())
 }
@@ -264,15 +247,12 @@ pub(crate) fn scripts_to_approve(ledger: &Ledger, then: &ThenRequest) -> Result<
         return Ok(String::new());
     }
     let git = ledger.paths.git();
-    let _ = transfer::fetch_target(ledger);
+    transfer::fetch_target(ledger).or_log("fetch the target");
     if then.since.iter().chain([&then.commit]).any(|commit| !matches!(git.commit(commit), Ok(Some(_)))) {
-        let paths = one_line(&then.scripts.join(", "), 1000);
-        return Ok(format!(
-            "Commit {} is not here, so these cannot be shown: {paths}\n",
-            then.commit.short()
-        ));
+        let (commit, paths) = (then.commit.short(), one_line(&then.scripts.join(", "), 1000));
+        return Ok(format!("Commit {commit} is not here, so these cannot be shown: {paths}\n"));
     }
     let since = then.since.as_ref().map_or_else(|| git.empty_tree(), |since| Ok(since.to_string()))?;
     let paths: Vec<&str> = then.scripts.iter().map(String::as_str).collect();
-    diff(&git, &since, &then.commit, &paths, SHOWN_BYTES)
+    diff::patch(&git, &since, &then.commit, &paths, MAX_PATCH_BYTES)
 }

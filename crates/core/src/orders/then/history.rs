@@ -1,4 +1,4 @@
-//! What a commit's history did to its files, and whether that still shows. It knows no order.
+//! The changes in a commit's history, and whether they are still present. It knows nothing about orders.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,20 +14,20 @@ pub(super) struct Edit {
     pub new: Option<String>,
 }
 
-/// One commit and all before it.
+/// A commit and all its ancestors.
 pub(super) struct History {
     git: Git,
     pub tip: String,
-    /// Each commit's parents, and its place in an order that has children first.
+    /// Each commit's position in topological order, children first, and its parents.
     commits: HashMap<String, (usize, Vec<String>)>,
 }
 
 impl History {
     pub fn of(git: Git, tip: &str) -> Result<Self> {
         let listing = git.line(&["rev-list", "--topo-order", "--parents", tip, "--"])?;
-        let entry = |(place, line): (usize, &str)| {
+        let entry = |(position, line): (usize, &str)| {
             let mut ids = line.split(' ').map(str::to_owned);
-            Some((ids.next()?, (place, ids.collect())))
+            Some((ids.next()?, (position, ids.collect())))
         };
         Ok(Self { git, tip: tip.into(), commits: listing.lines().enumerate().filter_map(entry).collect() })
     }
@@ -36,15 +36,16 @@ impl History {
         self.commits.contains_key(commit)
     }
 
-    /// As git's, with no process: it is asked for every order that was ever submitted twice.
+    /// Answered in memory rather than by git, because it is called for every order that was ever submitted
+    /// twice.
     pub fn is_ancestor(&self, older: &str, newer: &str) -> bool {
         let Some((limit, _)) = self.commits.get(older) else { return false };
-        let (mut ahead, mut seen) = (vec![newer], HashSet::new());
-        while let Some(commit) = ahead.pop() {
+        let (mut pending, mut seen) = (vec![newer], HashSet::new());
+        while let Some(commit) = pending.pop() {
             match self.commits.get(commit) {
-                Some((place, _)) if place == limit => return true,
-                Some((place, parents)) if place < limit && seen.insert(place) => {
-                    ahead.extend(parents.iter().map(String::as_str));
+                Some((position, _)) if position == limit => return true,
+                Some((position, parents)) if position < limit && seen.insert(position) => {
+                    pending.extend(parents.iter().map(String::as_str));
                 }
                 _ => {}
             }
@@ -52,7 +53,8 @@ impl History {
         false
     }
 
-    /// What the commits of a range changed, oldest first. A base that is gone from here leaves nothing to see.
+    /// The changes made by the commits of a range, oldest first. Empty if the base is no longer in this
+    /// repository.
     pub fn edits(&self, base: Option<&str>, end: &str, until: Option<jiff::Timestamp>) -> Result<Vec<Edit>> {
         let git = &self.git;
         if let Some(base) = base.filter(|base| !self.contains(base))
@@ -67,29 +69,21 @@ impl History {
         if commits.is_empty() {
             return Ok(Vec::new());
         }
-        let options = [
-            "diff-tree",
-            "--stdin",
-            "-r",
-            "-z",
-            "--raw",
-            "--root",
-            "--no-renames",
-            "--ignore-submodules=none",
-        ];
-        parse(&String::from_utf8_lossy(&git.feed(&options, &commits)?)).ok_or_else(|| {
+        let options = ["--stdin", "-r", "-z", "--raw", "--root", "--no-renames", "--ignore-submodules=none"];
+        let raw = git.feed(&[&["diff-tree"], &options[..]].concat(), &commits)?;
+        parse(&String::from_utf8_lossy(&raw)).ok_or_else(|| {
             Error::new(ErrorCode::GitFailed, "the answer of git diff-tree cannot be read").hint("foil doctor")
         })
     }
 
-    /// Whether a path is as one of the order's commits left it, or still shows a line of that change.
-    pub fn holds(&self, path: &str, before: Option<&str>, after: &[Option<String>]) -> Result<bool> {
+    /// Whether a path is as one of the commits left it, or still contains a line of that change.
+    pub fn retains_change(&self, path: &str, before: Option<&str>, after: &[Option<String>]) -> Result<bool> {
         let git = &self.git;
         let now = git.object(&self.tip, path)?;
         if now.as_deref() == before || after.contains(&now) {
             return Ok(now.as_deref() != before);
         }
-        // A submodule's commit is no blob, and has no lines.
+        // A submodule's commit is not a blob, and has no lines.
         let read = |blob: Option<&str>| {
             blob.and_then(|id| git.run(&["cat-file", "blob", id]).ok()).unwrap_or_default()
         };
@@ -123,12 +117,8 @@ fn parse(raw: &str) -> Option<Vec<Edit>> {
         };
         let [_, _, old, new, _] = header.split(' ').collect::<Vec<_>>()[..] else { return None };
         let blob = |id: &str| id.bytes().any(|digit| digit != b'0').then(|| id.to_owned());
-        edits.push(Edit {
-            commit: commit.into(),
-            path: fields.next()?.into(),
-            old: blob(old),
-            new: blob(new),
-        });
+        let path = fields.next()?.into();
+        edits.push(Edit { commit: commit.into(), path, old: blob(old), new: blob(new) });
     }
     Some(edits)
 }
@@ -138,7 +128,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_change_shows_while_a_line_that_it_added_is_there_or_one_that_it_removed_is_not() {
+    fn a_change_shows_while_an_added_line_remains_or_a_removed_one_is_absent() {
         for (new, now, expected) in [
             ("a\nb\nbad\n", "a\nb\n  bad\ngood\n", true),
             ("a\nb\nbad\n}\n", "a\nb\ngood\n}\n", false),

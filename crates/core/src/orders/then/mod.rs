@@ -1,19 +1,19 @@
 //! An order's Then: the one command that runs with the operator's credentials.
 //!
-//! It runs at most once, on a tree that holds only work which has passed, and only with the operator's
-//! consent to the command and its scripts. Until then it waits, and the ledger says why.
+//! It runs at most once, on a tree that contains only work that has passed, and only with the operator's
+//! consent to the command and its scripts. Until then it waits, and the ledger records why.
 
 mod consent;
 mod history;
 mod unpassed;
 
-use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::session::SigningIdentity;
-use counterfoil_ledger::{Delivery, Ledger, Session, append, sharing};
+use counterfoil_ledger::{Ledger, Session, append, sharing};
 use counterfoil_local::outside;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
-use counterfoil_model::id::{CommitId, Id};
+use counterfoil_model::id::{CommitId, Id, IdKind};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, scrub, tail};
 use counterfoil_model::then::ThenWaitCause;
@@ -21,29 +21,31 @@ use counterfoil_model::verdict::{Colour, Run};
 
 use self::consent::Consent;
 pub(crate) use self::consent::scripts_to_approve;
-pub(crate) use self::unpassed::keeping;
-use super::judge;
+pub(crate) use self::unpassed::keep_action;
+use super::gate;
 use crate::{target, transfer};
 
-const MAX_REASON: usize = 2000;
+const MAX_REASON_CHARS: usize = 2000;
 
-/// Runs the Then that a landed order owes, or records why it has to wait.
+/// Runs a landed order's pending Then, or records why it has to wait.
 pub fn run_then(session: &Session, id: &Id, gate: &SigningIdentity) -> Result<Order> {
     if !session.order(id)?.owes_then() {
         return session.order(id);
     }
     let _running = session.local.begin("then", id.as_str())?;
-    let _ = transfer::keep_up_with_landings(session);
+    transfer::fetch_new_landings(session).or_log("fetch the target");
     session.refresh()?;
     let order = session.order(id)?;
-    let _ = order.then_wait.as_ref().map(|_| transfer::fetch_target(session));
-    let circumstances = circumstances(session)?;
+    if order.then_wait.is_some() {
+        transfer::fetch_target(session).or_log("fetch the target");
+    }
+    let fingerprint = fingerprint(session)?;
     match try_then(session, &order, gate) {
         // Another process or machine was first.
         Err(error) if error.code == ErrorCode::ThenRan => {}
         tried => tried?,
     }
-    session.local.save("then-tried", id.as_str(), &circumstances);
+    session.local.save("then-tried", id.as_str(), &fingerprint);
     session.order(id)
 }
 
@@ -53,61 +55,62 @@ fn try_then(session: &Session, order: &Order, gate: &SigningIdentity) -> Result<
     if consent::awaits_operator(session, order)? || sharing::queued_subjects(session).contains(&order.id) {
         return Ok(());
     }
-    let commit = match tree_for_then(session, order)? {
+    let commit = match commit_for_then(session, order)? {
         Ok(commit) => commit,
-        Err(reason) => return hold_then(session, order, gate, &reason, false),
+        Err(reason) => return postpone(session, order, gate, &reason, false),
     };
-    match consent::consent(session, order, command, &commit)? {
+    match consent::check(session, order, command, &commit)? {
         Consent::Given => start_then(session, order, gate, command, &commit),
         Consent::AskedIn(request) => {
             let reason =
                 format!("the operator has yet to answer {request}, for the same command and scripts");
-            hold_then(session, order, gate, &reason, false)
+            postpone(session, order, gate, &reason, false)
         }
         Consent::Missing { reason, wish } => {
-            let request = outside::new_id(counterfoil_model::id::IdKind::Request)?;
+            let request = outside::new_id(IdKind::Request)?;
             let ask = Action::Ask { request, note: reason, wish };
             append::append(session, gate, None, &|_| Ok(ask.clone())).map(drop)
         }
     }
 }
 
-/// The landed commit. If that holds work which has not passed, the target's tip once it holds none.
-fn tree_for_then(session: &Session, order: &Order) -> Result<Result<CommitId, String>> {
+/// The commit to run the Then on, or why there is none. It is the landed commit or, if that contains work that
+/// has not passed, the target's tip once that contains none.
+fn commit_for_then(ledger: &Ledger, order: &Order) -> Result<Result<CommitId, String>> {
     let landed = order.landing.as_ref().ok_or_else(index_mismatch)?.commit.clone();
-    let target = target::target(session)?;
-    let Some(mut found) = unpassed::unpassed_work(session, order, &landed)? else { return Ok(Ok(landed)) };
+    let target = target::current(ledger)?;
+    let Some(mut found) = unpassed::unpassed_work(ledger, order, &landed)? else { return Ok(Ok(landed)) };
     if let Some(tip) = target.tip()?.filter(|tip| *tip != landed) {
-        match unpassed::unpassed_work(session, order, &tip)? {
+        match unpassed::unpassed_work(ledger, order, &tip)? {
             Some(on_tip) => found = on_tip,
-            None if still_holds(session, order, &landed, &tip)? => return Ok(Ok(tip)),
+            None if still_contains(ledger, order, &landed, &tip)? => return Ok(Ok(tip)),
             None => {
                 let (name, landed) = (&target.name, landed.short());
-                return Ok(Err(format!(
-                    "{landed} holds work that has not passed, and {name} has lost this order's"
-                )));
+                let reason =
+                    format!("{landed} holds work that has not passed, and {name} has lost this order's");
+                return Ok(Err(reason));
             }
         }
     }
     Ok(Err(found.reason(&target.name)))
 }
 
-/// Failed work may have been taken off the target by a rebase.
-fn still_holds(ledger: &Ledger, order: &Order, landed: &CommitId, tip: &CommitId) -> Result<bool> {
+/// Whether the tip still has the order's changes. A rebase may have taken failed work off the target.
+fn still_contains(ledger: &Ledger, order: &Order, landed: &CommitId, tip: &CommitId) -> Result<bool> {
     let git = ledger.paths.git();
     let own = order.verdict.iter().flat_map(|verdict| &verdict.judgement.changed).collect::<Vec<_>>();
     Ok(git.is_ancestor(landed, tip)?
         || !git.changes(Some(landed), tip)?.iter().any(|change| own.contains(&&change.path)))
 }
 
-fn hold_then(
+fn postpone(
     session: &Session,
     order: &Order,
     gate: &SigningIdentity,
     reason: &str,
     is_broken: bool,
 ) -> Result<()> {
-    let reason = one_line(reason, MAX_REASON);
+    let reason = one_line(reason, MAX_REASON_CHARS);
     if order.then_wait.as_ref().is_some_and(|wait| wait.mark.note == reason) {
         return Ok(());
     }
@@ -125,54 +128,47 @@ fn start_then(
 ) -> Result<()> {
     let id = &order.id;
     let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), commit.as_str().into())];
+    let record =
+        |action: Action| append::append(session, gate, None, &|_| Ok(action.clone()))?.recorded().map(drop);
     let mut started: Option<Result<()>> = None;
-    let ran = judge::with_gate(session, |judge| {
-        let mut judge = judge.clone();
-        judge.hidden.push(session.home.workspaces(&session.paths.ledger()));
-        judge.then(command, commit, &env, &mut || {
-            let written =
-                append::append(session, gate, None, &|_| Ok(Action::ThenStarted { order: id.clone() }))
-                    .and_then(Delivery::recorded);
-            started.insert(written.map(drop)).is_ok()
+    let ran = gate::with_gate(session, |runner| {
+        let mut runner = runner.clone();
+        runner.hidden.push(session.home.workspaces(&session.paths.ledger()));
+        runner.then(command, commit, &env, &mut || {
+            started.insert(record(Action::ThenStarted { order: id.clone() })).is_ok()
         })
     });
     let run = match (started.transpose()?, ran) {
         (_, Ok(None)) => return Ok(()),
         (_, Ok(Some(run))) => run,
-        (Some(()), Err(error)) => broken(&error),
+        (Some(()), Err(error)) => broken_run(&error),
         (None, Err(error)) => {
-            return hold_then(
-                session,
-                order,
-                gate,
-                &format!("{}; {}", broken(&error).output, error.hint),
-                true,
-            );
+            let reason = format!("{}; {}", broken_run(&error).output, error.hint);
+            return postpone(session, order, gate, &reason, true);
         }
     };
-    append::append(session, gate, None, &|_| Ok(Action::ThenFinished { order: id.clone(), run: run.clone() }))
-        .and_then(Delivery::recorded)
-        .map(drop)
+    record(Action::ThenFinished { order: id.clone(), run })
 }
 
-/// Changes when a Then that waits is worth another try.
-fn circumstances(ledger: &Ledger) -> Result<String> {
-    Ok(format!("{} {}", target::target(ledger)?.fingerprint(), ledger.index().last_position_but_holds()?))
+/// A fingerprint that changes whenever a waiting Then is worth another attempt.
+fn fingerprint(ledger: &Ledger) -> Result<String> {
+    Ok(format!("{} {}", target::current(ledger)?.fingerprint(), ledger.index().last_position_but_holds()?))
 }
 
-/// The orders whose Then may be free to run by now, in the order they landed. An `ack` takes one out.
+/// The orders whose Then may be able to run now, in the order they landed. Acknowledging the alarm excludes
+/// one.
 pub fn thens_to_retry(ledger: &Ledger) -> Result<Vec<Order>> {
     let mut orders = ledger.index().orders_with_then_alarm()?;
     let may_end = |cause| matches!(cause, ThenWaitCause::Approved | ThenWaitCause::Blocked);
     orders.retain(|order| order.then_wait.as_ref().is_some_and(|wait| may_end(wait.cause)));
     if !orders.is_empty() {
-        let now = circumstances(ledger)?;
+        let now = fingerprint(ledger)?;
         orders.retain(|order| ledger.local.load::<String>("then-tried", order.id.as_str()) != now);
     }
     Ok(orders)
 }
 
-fn broken(error: &Error) -> Run {
+fn broken_run(error: &Error) -> Run {
     let output = tail(&scrub(&error.message), 20, 1500);
     Run { result: Colour::Broken, exit: None, timed_out: false, duration_ms: 0, output_sha256: None, output }
 }

@@ -8,12 +8,14 @@
 //! The operator is `ada`, and `rex` and `sam` are among ten agents. It is much
 //! faster with DIR on a file system in memory. The result can be moved, with its home.
 
+mod events;
+
 use std::error::Error;
 use std::path::Path;
 use std::rc::Rc;
 
+use counterfoil_core::init;
 use counterfoil_core::init::InitOptions;
-use counterfoil_core::{init, synthetic};
 use counterfoil_git::Git;
 use counterfoil_local::{Caller, Silent};
 
@@ -30,8 +32,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     git.run(&["init", "-qb", "main"])?;
     git.run(&["commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign"])?;
     let agents = AGENTS.map(String::from);
-    let founding = InitOptions { operator: Some("ada"), agents: &agents, ..InitOptions::default() };
-    let session = init::init(Path::new(repo), &founding, Caller::default(), Rc::new(Silent))?;
-    synthetic::grow(&session, events, open, &|done| eprintln!("{done} of {events} events"))?;
+    let options = InitOptions { operator: Some("ada"), agents: &agents, ..InitOptions::default() };
+    let session = init::create_ledger(Path::new(repo), &options, Caller::default(), Rc::new(Silent))?;
+    events::grow(&session, events, open)?;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Where work lands by pull request: recognising merges and squashes on the target.
+//! Detects merges and squashes on the target, for teams that land work by pull request.
 
 use counterfoil_git::Git;
 use counterfoil_ledger::{Ledger, Session, append};
@@ -10,36 +10,37 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
 
-use super::{base, claim, judge, land, withheld};
+use super::{base, gate, land, location};
 use crate::target::Target;
 use crate::{target, transfer};
 
 /// How many of the target's latest commits are searched for a squash.
 const SQUASH_WINDOW: &str = "--max-count=500";
 
-/// Records what has reached the target. It starts git only when something has moved.
-pub(crate) fn notice_arrivals(session: &Session) -> Result<()> {
-    // A shared ledger does so after each fetch: before one, a verdict from elsewhere may be missing here.
+/// Records the work that has reached the target. It runs git only when something has moved.
+pub(crate) fn record_merges(session: &Session) -> Result<()> {
+    // A shared ledger does this after each fetch instead: until then, a verdict from another machine may be
+    // missing.
     if !session.team()?.policy.lands_by_pull_request() || session.is_shared() {
         return Ok(());
     }
-    notice_arrivals_on(session, &target::target(session)?)
+    record_merges_on(session, &target::current(session)?)
 }
 
-pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<()> {
+pub(crate) fn record_merges_on(session: &Session, target: &Target) -> Result<()> {
     let mut orders = Vec::new();
     for state in OrderState::IN_FLIGHT {
         orders.extend(session.index().orders_in(state, usize::MAX)?);
     }
     orders.retain(|order| !order.spec.is_research());
-    // Landings come first, so that their commits are not taken for another order's bypass.
+    // Landings come first, so that their commits are not mistaken for another order's bypass.
     orders.sort_by_key(|order| !order.state.may_land());
     let mut outcome = Ok(());
     for order in orders {
         let (branch, id) = (branch_tip(session, &order, target), order.id.as_str());
         let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
         if session.local.load::<String>("arrival", id) != seen {
-            match notice_arrival(session, &order, target, branch.as_ref()) {
+            match record_merge(session, &order, target, branch.as_ref()) {
                 Ok(()) => session.local.save("arrival", id, &seen),
                 failed => outcome = failed,
             }
@@ -49,42 +50,37 @@ pub(crate) fn notice_arrivals_on(session: &Session, target: &Target) -> Result<(
 }
 
 fn branch_tip(ledger: &Ledger, order: &Order, target: &Target) -> Option<CommitId> {
-    let place = claim::work_location(ledger, order).filter(|_| order.claim.is_some())?;
-    let current = Worktree::at(&place.root).filter(|_| place.is_own).and_then(|own| own.branch());
-    let branch = current.or(place.branch).filter(|branch| *branch != target.name)?;
+    let location = location::work_location(ledger, order).filter(|_| order.claim.is_some())?;
+    let current = Worktree::at(&location.root).filter(|_| location.is_own).and_then(|own| own.branch());
+    let branch = current.or(location.branch).filter(|branch| *branch != target.name)?;
     ledger.paths.resolve(&format!("refs/heads/{branch}"))
 }
 
-fn notice_arrival(
-    session: &Session,
-    order: &Order,
-    target: &Target,
-    branch: Option<&CommitId>,
-) -> Result<()> {
+fn record_merge(session: &Session, order: &Order, target: &Target, branch: Option<&CommitId>) -> Result<()> {
     let Some(tip) = target.tip()? else { return Ok(()) };
     let git = session.paths.git();
     let work = order.submission.as_ref().map(|submission| &submission.work);
     let is_elsewhere =
-        work.map(|work| withheld::withheld_elsewhere(session, work)).transpose()?.flatten().is_some();
+        work.map(|work| transfer::withheld_elsewhere(session, work)).transpose()?.flatten().is_some();
     let submitted = order.commit().filter(|_| !is_elsewhere || order.state.may_land());
-    submitted.map_or(Ok(()), |_| transfer::bring_work(session, order))?;
+    submitted.map_or(Ok(()), |_| transfer::fetch_submitted_commit(session, order))?;
     let base = order.claim.as_ref().and_then(|claim| claim.base.as_ref());
     let cleared = order.state.may_land().then(|| land::cleared_commit(session, order)).transpose()?;
     let mut unverified = None;
     for commit in branch.into_iter().chain(submitted).filter(|commit| Some(*commit) != cleared) {
         if adds_work(session, order, cleared.or(base), commit)?
-            && arrived_as(&git, target, &tip, commit)?.is_some()
+            && merged_as(&git, target, &tip, commit)?.is_some()
         {
             unverified = Some(commit.clone());
         }
     }
-    let landed_as = cleared.map(|commit| arrived_as(&git, target, &tip, commit)).transpose()?.flatten();
+    let landed_as = cleared.map(|commit| merged_as(&git, target, &tip, commit)).transpose()?.flatten();
     if unverified.is_none() && landed_as.is_none() && order.bypass.is_none() {
-        unverified = unannounced(session, order, &tip)?;
+        unverified = find_unsubmitted_work(session, order, &tip)?;
     }
-    let is_news =
+    let is_new =
         |commit: &CommitId| order.bypass.as_ref().is_none_or(|mark| !mark.note.starts_with(commit.short()));
-    if let Some(commit) = unverified.filter(is_news) {
+    if let Some(commit) = unverified.filter(is_new) {
         let arrived = Action::Arrived { order: order.id.clone(), commit };
         append::append(session, &session.gate_identity()?, None, &|_| Ok(arrived.clone()))?.recorded()?;
     }
@@ -98,11 +94,11 @@ fn adds_work(ledger: &Ledger, order: &Order, base: Option<&CommitId>, commit: &C
     Ok(!commits_in_scope(ledger, order, base, commit, &["--first-parent"])?.is_empty())
 }
 
-/// A commit that did the order's work on the target, from a branch that nobody named.
+/// A commit on the target that does the order's work, from a branch that the ledger does not know.
 ///
-/// Others may change the same files, so the order's own `exists:`, `absent:` and `contains:` must
-/// have turned green. Without those, the commit must keep to files that the order names exactly.
-fn unannounced(session: &Session, order: &Order, tip: &CommitId) -> Result<Option<CommitId>> {
+/// Others may change the same files, so the order's own `exists:`, `absent:` and `contains:` must have turned
+/// green. If it has none, the commit must change only files that the order names exactly.
+fn find_unsubmitted_work(session: &Session, order: &Order, tip: &CommitId) -> Result<Option<CommitId>> {
     let (Some(claim), Ok(files)) = (&order.claim, Scope::new(&order.spec.files)) else { return Ok(None) };
     let base = claim.base.as_ref();
     let mut commits = commits_in_scope(session, order, base, tip, &[])?;
@@ -110,7 +106,7 @@ fn unannounced(session: &Session, order: &Order, tip: &CommitId) -> Result<Optio
     let reads_files = |check: &Check| check.command().is_none() && *check != Check::Sealed;
     spec.acceptance.retain(|criterion| criterion.check.as_ref().is_some_and(reads_files));
     let is_green = |commit: &CommitId| {
-        judge::with_gate(session, |gate| gate.run_checks(&spec, commit, None))
+        gate::with_gate(session, |gate| gate.run_checks(&spec, commit, None))
             .map(|run| run.findings.is_empty())
     };
     if commits.is_empty() || !is_green(tip)? {
@@ -149,8 +145,8 @@ fn commits_in_scope(
     Ok(commits)
 }
 
-/// The target's commit that holds the whole change, whether merged, squashed or rebased.
-fn arrived_as(git: &Git, target: &Target, tip: &CommitId, commit: &CommitId) -> Result<Option<CommitId>> {
+/// The target's commit that contains the whole change, whether merged, squashed or rebased.
+fn merged_as(git: &Git, target: &Target, tip: &CommitId, commit: &CommitId) -> Result<Option<CommitId>> {
     let Some(base) = target.merge_base(commit)? else { return Ok(None) };
     if base == *commit {
         return Ok(Some(base));

@@ -1,11 +1,14 @@
-//! A long ledger for benchmarks. Only the `grow` example is built with this; the command never is.
+//! Generates a long history for benchmarks.
 //!
-//! Every event is judged by the rules, encoded and signed as a real one is, and packed by the same git
-//! commands. Its words, its date and the gate's findings are made up.
+//! Every event is validated by the rules, encoded and signed like a real one, and packed by the same git
+//! commands. Its text, its date and the gate's findings are made up.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use counterfoil_core::alarms::Freshness;
+use counterfoil_core::orders::ReceiptFiles;
+use counterfoil_core::{orders, status};
 use counterfoil_ledger::Session;
 use counterfoil_ledger::draft::{Decide, EventDraft};
 use counterfoil_ledger::index::Head;
@@ -19,18 +22,14 @@ use counterfoil_model::team::{ANYONE, Role};
 use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::alarms::Freshness;
-use crate::orders::Papers;
-use crate::{orders, status};
-
 /// A thousand events a day.
-const PACE: SignedDuration = SignedDuration::from_millis(86_400);
+const INTERVAL: SignedDuration = SignedDuration::from_millis(86_400);
 const WORDS: &str = "the of and to in is that for it with as on by not this but from page course lesson template \
     script test check file folder branch commit index table value field error output input parser render link \
     image title heading list order report review change fix move add remove rename update missing broken stale \
     empty slow wrong new old first last every some should must could now later again only before after because";
 
-struct Growth<'a> {
+struct Generator<'a> {
     session: &'a Session,
     operator: SigningIdentity,
     gate: SigningIdentity,
@@ -41,12 +40,12 @@ struct Growth<'a> {
     head: RefCell<Head>,
 }
 
-/// Adds about `events` events that end now: orders that land, messages that are closed, and spread
-/// among them `open` orders that nobody claims.
-pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usize)) -> Result<()> {
+/// Adds about `events` events that end at the current time: orders that land, messages that are closed and,
+/// spread among them, `open` orders that nobody claims.
+pub fn grow(session: &Session, events: usize, open: usize) -> Result<()> {
     let team = session.team()?;
-    let growth = Growth {
-        session: session,
+    let generator = Generator {
+        session,
         operator: session.identity_of(team.find(team.operator())?)?,
         gate: session.gate_identity()?,
         agents: team.in_role(Role::Agent).map(|agent| session.identity_of(agent)).collect::<Result<_>>()?,
@@ -64,38 +63,38 @@ pub fn grow(session: &Session, events: usize, open: usize, progress: &dyn Fn(usi
     while done < events {
         let until = events.min(done + (events / 20).max(1000));
         session.store.in_bulk(&lock, |head| {
-            growth.head.replace(head.clone());
+            generator.head.replace(head.clone());
             while done < until {
-                let agent = |ahead: usize| &growth.agents[(round + ahead) % growth.agents.len()];
-                growth.land(&growth.file(Some(agent(0)))?, agent(0))?;
-                growth.correspond(agent(1), agent(2))?;
-                while filed < open && filed * events <= (growth.position() - start) * open {
+                let agent = |ahead: usize| &generator.agents[(round + ahead) % generator.agents.len()];
+                generator.land(&generator.file(Some(agent(0)))?, agent(0))?;
+                generator.exchange_message(agent(1), agent(2))?;
+                while filed < open && filed * events <= (generator.position() - start) * open {
                     // A third each for the first agent, for anyone, and for all agents in turn.
-                    growth.file([Some(&growth.agents[0]), None, Some(agent(0))][filed % 3])?;
+                    generator.file([Some(&generator.agents[0]), None, Some(agent(0))][filed % 3])?;
                     filed += 1;
                 }
-                (round, done) = (round + 1, growth.position() - start);
+                (round, done) = (round + 1, generator.position() - start);
             }
-            *head = growth.head.take();
+            *head = generator.head.take();
             Ok(())
         })?;
-        progress(done);
+        eprintln!("{done} of {events} events");
     }
     session.store.repository.await_packing();
     session.mirror().rebuild()?;
-    status::publish_status(session, Freshness::Fresh).map(drop)
+    status::publish(session, Freshness::Fresh).map(drop)
 }
 
-impl Growth<'_> {
+impl Generator<'_> {
     fn position(&self) -> usize {
         self.head.borrow().position as usize
     }
 
     fn write(&self, by: &SigningIdentity, decide: Decide) -> Result<()> {
         let mut draft = EventDraft::new()?;
-        draft.time = self.now - PACE * self.events.saturating_sub(self.position()) as i32;
-        let act = decide(&mut draft)?;
-        let (event, contents) = draft.into_event(&by.name, act);
+        draft.time = self.now - INTERVAL * self.events.saturating_sub(self.position()) as i32;
+        let action = decide(&mut draft)?;
+        let (event, contents) = draft.into_event(&by.name, action);
         self.session.store.add(&mut self.head.borrow_mut(), &event, contents, &by.signer)
     }
 
@@ -144,10 +143,10 @@ impl Growth<'_> {
             isolation: Isolation::None,
             ..Judgement::blank(commit, [])
         };
-        let papers = Papers { order: text.clone().into(), report: None };
+        let papers = ReceiptFiles { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {
             let receipt =
-                orders::seal(&order, &papers, &judgement, draft, &self.session.team()?, &self.gate)?;
+                orders::sign_receipt(&order, &papers, &judgement, draft, &self.session.team()?, &self.gate)?;
             let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);
             Ok(Action::Verdict { order: id.clone(), submission: 1, judgement: judgement.clone(), receipt })
         })?;
@@ -155,7 +154,7 @@ impl Growth<'_> {
         self.write(&self.gate, &|_| Ok(landed.clone()))
     }
 
-    fn correspond(&self, from: &SigningIdentity, to: &SigningIdentity) -> Result<()> {
+    fn exchange_message(&self, from: &SigningIdentity, to: &SigningIdentity) -> Result<()> {
         let (id, subject, body) = (new_id(IdKind::Message)?, words(6)?, words(120)?);
         self.write(from, &|draft| {
             let text = draft.add("inbox", &to.name, &format!("{}.md", id.as_str()), body.as_bytes());
