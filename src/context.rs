@@ -139,9 +139,7 @@ impl Context {
         let Some(session) = self.session.get() else { return };
         let Ok(status) = self.publish_status(Freshness::Recent) else { return };
         // A script that reads the alarms has shown them to nobody.
-        if !status::is_for_operator(session)
-            || (self.has_shown_alarms.get() && !self.console.is_terminal())
-        {
+        if !status::is_for_operator(session) || (self.has_shown_alarms.get() && !self.console.is_terminal()) {
             return;
         }
         let is_cut = status.alarms.total > status.alarms.items.len();

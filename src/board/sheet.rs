@@ -10,7 +10,7 @@ use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::spec::Criterion;
 use counterfoil_model::text::terminal;
-use counterfoil_model::verdict::{Colour, Finding, Isolation, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding, Isolation};
 use maud::{Markup, Render, html};
 
 use super::pen::{Pen, Tone, count, number, output, words};
@@ -62,7 +62,7 @@ pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
     }
 }
 
-fn result(run: Option<&Run>) -> Markup {
+fn result(run: Option<&CheckRun>) -> Markup {
     run.map_or(Tone::Plain.badge("not run"), |run| work::tone(run.result).badge(finding::run(run)))
 }
 
@@ -243,7 +243,7 @@ fn terms(pen: &Pen, order: &Order) -> Markup {
                 (term("Then", &html! {
                     code.check { (terminal(command)) } (result(run))
                     @if let Some(wait) = &order.then_wait { p { (words(&wait.mark.note, 600)) } }
-                    @if let Some(run) = run.filter(|run| run.result != Colour::Green) { (output(&run.output)) }
+                    @if let Some(run) = run.filter(|run| run.result != CheckStatus::Green) { (output(&run.output)) }
                 }))
             }
         }

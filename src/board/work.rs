@@ -5,7 +5,7 @@ use counterfoil_ledger::index::Page;
 use counterfoil_model::describe;
 use counterfoil_model::event::Blocker;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::verdict::Colour;
+use counterfoil_model::verdict::CheckStatus;
 use maud::{Markup, html};
 
 use super::pen::{Pen, Tone, count, number, panel, words};
@@ -83,11 +83,11 @@ fn table(pen: &Pen, place: &str, rows: &[Row]) -> Markup {
     }
 }
 
-pub fn tone(colour: Colour) -> Tone {
+pub fn tone(colour: CheckStatus) -> Tone {
     match colour {
-        Colour::Green => Tone::Good,
-        Colour::Red => Tone::Bad,
-        Colour::Broken | Colour::Unknown(_) => Tone::Wary,
+        CheckStatus::Green => Tone::Good,
+        CheckStatus::Red => Tone::Bad,
+        CheckStatus::Broken | CheckStatus::Unknown(_) => Tone::Wary,
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::policy;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Isolation, Judgement};
+use counterfoil_model::verdict::{Evaluation, Isolation};
 use counterfoil_prove::{ProveOptions, ProveReport};
 use serde_json::json;
 
@@ -117,7 +117,7 @@ fn text(report: &ProveReport) -> String {
     let (word, reason) = report.answer();
     let judgement = &report.judgement;
     let mut text = format!("{word}: {}\n", one_line(&reason, 1000));
-    text += &finding::proved(&Judgement { tests: Default::default(), ..judgement.clone() });
+    text += &finding::proved(&Evaluation { tests: Default::default(), ..judgement.clone() });
     text += &field("change", &report.compared);
     text.extend(report.setup.iter().map(|setup| field("setup", setup)));
     text.extend(report.commands.iter().map(|command| field("ran", command)));

@@ -138,8 +138,13 @@ impl Join {
             branch: self.place.branch.as_deref(),
             root: self.root.as_deref(),
         };
-        let (session, Joined { name, pubkey, member }) =
-            join::join_team(&context.dir, &joining, &self.name, context.caller.clone(), context.console.clone())?;
+        let (session, Joined { name, pubkey, member }) = join::join_team(
+            &context.dir,
+            &joining,
+            &self.name,
+            context.caller.clone(),
+            context.console.clone(),
+        )?;
         let session = context.adopt(session);
         let (view, operator, events) = (
             sharing::require_remote_status(session)?,

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::time::Duration;
 
-use counterfoil_core::alarms::{Freshness};
+use counterfoil_core::alarms::Freshness;
+use counterfoil_core::watch::Sink;
 use counterfoil_core::{members, status};
-use counterfoil_core::watch::{Sink};
 use counterfoil_model::describe;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -85,8 +85,7 @@ impl Run {
             },
         )?;
         session.refresh()?;
-        let (status, cost) =
-            (status::publish(session, Freshness::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
+        let (status, cost) = (status::publish(session, Freshness::Fresh)?, tally.cost_micro_usd as f64 / 1e6);
         let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
         let mut text = format!(
             "{}{spent}, and {} landed. {}\n",

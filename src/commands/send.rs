@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{mail};
-use counterfoil_core::mail::{NewMessage};
+use counterfoil_core::mail;
+use counterfoil_core::mail::NewMessage;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::one_line;
 use serde_json::json;

@@ -50,9 +50,7 @@ impl Show {
         match &item {
             Item::Order(order) => with_thread(session, self.order(session, order)?, &order.id),
             Item::Message(message) => with_thread(session, view::mail::tracking(message), &message.thread),
-            Item::Request(request) => {
-                Ok(view::mail::request(&requests::verified(session, &request.id)?))
-            }
+            Item::Request(request) => Ok(view::mail::request(&requests::verified(session, &request.id)?)),
         }
     }
 

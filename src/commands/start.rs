@@ -8,7 +8,7 @@ use counterfoil_ledger::Session;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_model::verdict::{Finding, FindingCode};
 use counterfoil_order::Problem;
 
 use crate::context::Context;
@@ -156,7 +156,7 @@ fn name_flags(finding: &mut Finding) {
         .replace("run: ", "--run ")
         .replace("test: ", "--test ")
         .replace("under Files", "in --files");
-    if finding.code == Code::NeverRed {
+    if finding.code == FindingCode::NeverRed {
         finding.hint += "; for a refactor, use --keep";
     }
 }

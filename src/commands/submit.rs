@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counterfoil_core::{orders};
+use counterfoil_core::orders;
 use counterfoil_core::orders::{Forced, SubmitOptions};
 use counterfoil_ledger::lookup;
 use counterfoil_model::error::Result;

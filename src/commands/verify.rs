@@ -1,8 +1,8 @@
 //! `foil verify`: of the whole ledger, or of one change.
 
-use counterfoil_core::integrity::{LedgerProblem};
-use counterfoil_core::{verify};
-use counterfoil_core::verify::{ChangeOptions};
+use counterfoil_core::integrity::LedgerProblem;
+use counterfoil_core::verify;
+use counterfoil_core::verify::ChangeOptions;
 use counterfoil_model::error::Result;
 use counterfoil_model::text::one_line;
 use serde_json::json;

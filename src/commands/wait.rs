@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use counterfoil_core::{wait};
-use counterfoil_core::wait::{WaitOutcome};
+use counterfoil_core::wait;
+use counterfoil_core::wait::WaitOutcome;
 use counterfoil_ledger::{lookup, sharing};
 use counterfoil_model::duration;
 use counterfoil_model::error::Result;

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_core::{alarms, status, sync, watch};
-use counterfoil_core::alarms::{Freshness};
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::{RoundReport, Sink};
+use counterfoil_core::{alarms, status, sync, watch};
 use counterfoil_ledger::sharing;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use serde_json::json;
@@ -81,8 +81,7 @@ impl Watch {
                 .and_then(|session| {
                     session.defer_writes();
                     let round = watch::run_round(&session, &sinks, false)?;
-                    status::publish(&session, Freshness::Recent)
-                        .map(|status| (round, status.remote, session))
+                    status::publish(&session, Freshness::Recent).map(|status| (round, status.remote, session))
                 });
             let complaint = match round {
                 Ok((mut round, remote, session)) => {

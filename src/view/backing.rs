@@ -1,12 +1,12 @@
 //! The pull request check, as Markdown for a pull request.
 
-use counterfoil_core::verify::{Backing};
+use counterfoil_core::verify::Backing;
 use counterfoil_model::describe;
 use counterfoil_model::id::abbreviate;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{markdown, terminal};
-use counterfoil_model::verdict::{Colour, Finding, Isolation};
+use counterfoil_model::verdict::{CheckStatus, Finding, Isolation};
 use serde_json::{Value, json};
 
 use super::{by, count, finding, mark_json};
@@ -124,8 +124,10 @@ fn section(order: &Order, revoked: &[MemberName]) -> String {
         section += "\n| Check | With the change | Without it |\n|---|---|---|\n";
     }
     for result in checks {
-        let colour = |run: &Option<counterfoil_model::verdict::Run>| {
-            run.as_ref().map(|run| run.result).map_or("not run".into(), |colour: Colour| colour.to_string())
+        let colour = |run: &Option<counterfoil_model::verdict::CheckRun>| {
+            run.as_ref()
+                .map(|run| run.result)
+                .map_or("not run".into(), |colour: CheckStatus| colour.to_string())
         };
         let check = text(&result.check.to_string().replace('`', ""));
         section += &format!("| {check} | {} | {} |\n", colour(&result.commit), colour(&result.base));

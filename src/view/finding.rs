@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use counterfoil_model::duration::rough;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{CheckResult, Finding, Isolation, Judgement, Run, Tests};
+use counterfoil_model::verdict::{CheckResult, CheckRun, Evaluation, Finding, Isolation, TestSummary};
 use serde_json::{Value, json};
 
 const PATHS: usize = 10;
@@ -24,7 +24,7 @@ pub fn list(findings: &[Finding]) -> String {
 }
 
 /// What was proved, by test name, and the notes.
-pub fn proved(judged: &Judgement) -> String {
+pub fn proved(judged: &Evaluation) -> String {
     let mut text = String::new();
     if !judged.tests.is_empty() {
         text += &super::field("tests", judged.tests.sentence());
@@ -40,8 +40,8 @@ pub fn proved(judged: &Judgement) -> String {
 }
 
 /// Adds "tests" and "notes" to an answer. Without a verdict they are empty.
-pub fn with_proved(mut json: Value, judged: Option<&Judgement>) -> Value {
-    json["tests"] = json!(judged.map_or(&Tests::default(), |judged| &judged.tests));
+pub fn with_proved(mut json: Value, judged: Option<&Evaluation>) -> Value {
+    json["tests"] = json!(judged.map_or(&TestSummary::default(), |judged| &judged.tests));
     json["notes"] = json!(judged.map_or(&[][..], |judged| &judged.notes));
     json
 }
@@ -64,7 +64,7 @@ pub fn entry(label: &str, finding: &Finding) -> String {
     text
 }
 
-pub fn run(run: &Run) -> String {
+pub fn run(run: &CheckRun) -> String {
     let mut words = run.result.to_string();
     match run.exit {
         _ if run.timed_out => words += ", timed out",

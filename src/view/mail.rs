@@ -1,6 +1,6 @@
 //! Messages and requests.
 
-use counterfoil_core::mail::{MessageView};
+use counterfoil_core::mail::MessageView;
 use counterfoil_ledger::keys::fingerprint;
 use counterfoil_model::describe;
 use counterfoil_model::event::RequestKind;

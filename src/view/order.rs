@@ -8,7 +8,7 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::spec::Criterion;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::ThenWaitCause;
-use counterfoil_model::verdict::{Colour, Isolation, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Isolation};
 use serde_json::{Value, json};
 
 use super::{brief, field, finding, mark_json, marked, quoted};
@@ -60,7 +60,7 @@ fn next_step(order: &Order) -> Option<String> {
     })
 }
 
-fn then_run(order: &Order) -> Option<&Run> {
+fn then_run(order: &Order) -> Option<&CheckRun> {
     order.then.as_ref()?.run.as_ref()
 }
 
@@ -101,7 +101,7 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
             json!({ "cause": wait.cause, "reason": wait.mark.note, "request": order.then_request })
         }),
     });
-    let then_failed = then_run(order).is_some_and(|run| run.result != Colour::Green);
+    let then_failed = then_run(order).is_some_and(|run| run.result != CheckStatus::Green);
     let exit = match order.state {
         OrderState::Submitted => 3,
         OrderState::InReview | OrderState::Verified | OrderState::Waived | OrderState::Landed => {
@@ -174,7 +174,7 @@ fn logs(session: &Session, order: &Order) -> String {
         .iter()
         .flat_map(|verdict| &verdict.judgement.checks)
         .filter_map(|check| check.commit.as_ref());
-    let long = runs.chain(then_run(order)).filter(|run| run.result != Colour::Green).filter_map(|run| {
+    let long = runs.chain(then_run(order)).filter(|run| run.result != CheckStatus::Green).filter_map(|run| {
         orders::log_path(session, run)
             .filter(|log| log.metadata().is_ok_and(|about| about.len() > run.output.len() as u64 + 200))
     });

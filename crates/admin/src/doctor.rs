@@ -12,7 +12,7 @@ use counterfoil_local::io_error::IoContext;
 use counterfoil_model::duration;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
-use counterfoil_sandbox::Walls;
+use counterfoil_sandbox::SandboxPolicy;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -180,11 +180,14 @@ fn try_target(session: &Session) -> Result<Diagnosis> {
 fn try_sandbox(session: &Session) -> Result<Diagnosis> {
     const NAMESPACES: &str = "install bubblewrap and allow it user namespaces (on Ubuntu 24.04, with the AppArmor \
                               profile bwrap-userns-restrict)";
-    let walls =
-        Walls { secret: session.home.dir.clone(), hidden: vec![session.paths.store()], ..Walls::default() };
-    let sandbox = Confinement::of(&session.team()?.policy).prove(walls)?;
+    let walls = SandboxPolicy {
+        secret: session.home.dir.clone(),
+        hidden: vec![session.paths.store()],
+        ..SandboxPolicy::default()
+    };
+    let sandbox = Confinement::of(&session.team()?.policy).sandbox(walls)?;
     let kind = sandbox.kind();
-    Ok(match sandbox.why_none() {
+    Ok(match sandbox.why_unavailable() {
         Some(why) => Diagnosis::warn(
             "sandbox",
             format!("none works, so checks and engines run with all your rights: {why}"),

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use counterfoil_core::{orders, target};
-use counterfoil_gate::{Gate, Proposal, Rules};
+use counterfoil_gate::{Gate, PolicyProposal, Rules};
 use counterfoil_ledger::Session;
 use counterfoil_model::duration;
 use counterfoil_model::error::Result;
@@ -12,7 +12,7 @@ use counterfoil_model::id::CommitId;
 use counterfoil_model::policy::{self, Setting};
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::text::{one_line, shell_word, tail};
-use counterfoil_model::verdict::{Colour, Judgement};
+use counterfoil_model::verdict::{CheckStatus, Evaluation};
 
 use crate::doctor::Diagnosis;
 
@@ -26,7 +26,7 @@ pub(crate) fn try_policy(session: &Session, waits: bool) -> Result<Vec<Diagnosis
         let allowed = gate.rules.check_timeout;
         let limit = if waits { allowed } else { allowed.min(PATIENCE) };
         let gate = Gate { rules: Rules { check_timeout: limit, ..gate.rules.clone() }, ..gate.clone() };
-        let proposal = Proposal::of(&gate.repo, Some(&commit))?;
+        let proposal = PolicyProposal::of(&gate.repo, Some(&commit))?;
         Trial { gate, commit: &commit, proposal, is_cut_short: limit < allowed }.run()
     })
 }
@@ -34,7 +34,7 @@ pub(crate) fn try_policy(session: &Session, waits: bool) -> Result<Vec<Diagnosis
 struct Trial<'a> {
     gate: Gate<'a>,
     commit: &'a CommitId,
-    proposal: Proposal,
+    proposal: PolicyProposal,
     /// The limit is doctor's own, and the gate would wait longer.
     is_cut_short: bool,
 }
@@ -75,7 +75,7 @@ impl Trial<'_> {
         Ok(found)
     }
 
-    fn judge(&self, commands: &[String]) -> Result<Judgement, counterfoil_gate::Error> {
+    fn judge(&self, commands: &[String]) -> Result<Evaluation, counterfoil_gate::Error> {
         let keep = |command: &String| Criterion {
             text: String::new(),
             check: Some(Check::Keep { command: command.clone() }),
@@ -88,10 +88,10 @@ impl Trial<'_> {
         self.gate.run_checks(&spec, self.commit, None)
     }
 
-    fn required(&self, judged: &Judgement, at: usize, command: &str) -> Diagnosis {
+    fn required(&self, judged: &Evaluation, at: usize, command: &str) -> Diagnosis {
         let run = judged.checks.get(at).and_then(|result| result.commit.as_ref());
         match run {
-            Some(run) if run.result == Colour::Green => {
+            Some(run) if run.result == CheckStatus::Green => {
                 Diagnosis::ok("required", format!("{} passes on the target", shown(command)))
             }
             Some(run) if run.timed_out => self.too_slow(&policy::REQUIRED, command),

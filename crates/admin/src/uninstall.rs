@@ -184,7 +184,7 @@ fn archive(paths: &RepoPaths, folder: &Path) -> Result<PathBuf> {
 fn remove(paths: &RepoPaths, home: &Home) -> Result<()> {
     let git = paths.git();
     let pins = git.run(&["for-each-ref", "--format=delete %(refname)", "refs/foil/"])?;
-    git.feed(&["update-ref", "--stdin"], &pins)?;
+    git.run_with_input(&["update-ref", "--stdin"], &pins)?;
     mirror::remove(paths)?;
     paths.worktrees().iter().for_each(|worktree| drop(fs::remove_file(worktree.binding_file())));
     home.memory(&paths.ledger()).forget();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_gate::Proposal;
+use counterfoil_gate::PolicyProposal;
 use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::index::Index;
 use counterfoil_ledger::keys::{Keys, OwnKey};
@@ -187,7 +187,8 @@ fn initial_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
             .hint("name one with --target"));
     }
     // A failed guess must not stop `init`: in a partial clone, a manifest may be unavailable.
-    let proposal = Proposal::of(&paths.git(), tip.as_ref()).or_log("guess the settings").unwrap_or_default();
+    let proposal =
+        PolicyProposal::of(&paths.git(), tip.as_ref()).or_log("guess the settings").unwrap_or_default();
     let defaults = policy.cache();
     let extra: Vec<&String> = proposal.cache.iter().filter(|folder| !defaults.contains(folder)).collect();
     let guesses = [

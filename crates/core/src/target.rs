@@ -106,7 +106,7 @@ impl Target {
         if self.tips().is_empty() {
             return Ok(None);
         }
-        let found = self.git.attempt(&[&["merge-base", commit.as_str()], &self.tips()[..]].concat())?;
+        let found = self.git.run_unchecked(&[&["merge-base", commit.as_str()], &self.tips()[..]].concat())?;
         if !found.success() {
             // If git cannot open the repository at all, report that instead.
             self.git.run(&["rev-parse", "--git-dir"])?;

@@ -1,7 +1,7 @@
 //! Concludes the verdict on a submission with the facts that only its ledger knows.
 
 use counterfoil_model::id::{CommitId, Id};
-use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
+use counterfoil_model::verdict::{CheckStatus, Evaluation, Finding, FindingCode};
 
 use crate::{Gate, Result, Work, findings};
 
@@ -32,8 +32,8 @@ pub enum Position {
 }
 
 impl Gate<'_> {
-    /// Completes the result of [`Gate::judge`]. The facts are read after the checks, which may take long.
-    pub fn conclude(&self, work: &Work, mut verdict: Judgement, facts: LedgerFacts) -> Result<Judgement> {
+    /// Completes the result of [`Gate::evaluate`]. The facts are read after the checks, which may take long.
+    pub fn conclude(&self, work: &Work, mut verdict: Evaluation, facts: LedgerFacts) -> Result<Evaluation> {
         let (order, target) = (facts.order, &facts.target);
         if let Some(((from, foreign), base)) = facts.trusted_ancestor.as_ref().zip(work.base) {
             let mut paths = self.tampered(&Work { base: Some(from), commit: base, foreign, ..*work })?;
@@ -47,7 +47,8 @@ impl Gate<'_> {
                 (Ok(nonce), _) => verdict.proofs.push(nonce),
                 (Err(cause), run) => {
                     verdict.findings.push(findings::bad_receipt(&result.check, &cause));
-                    run.iter_mut().for_each(|run| (run.result, run.output) = (Colour::Red, cause.clone()));
+                    run.iter_mut()
+                        .for_each(|run| (run.result, run.output) = (CheckStatus::Red, cause.clone()));
                 }
             }
         }
@@ -78,10 +79,12 @@ impl Gate<'_> {
         target: &str,
         tip: &CommitId,
     ) -> Result<()> {
-        let Some(finding) = found.iter_mut().find(|it| it.code == Code::OutOfScope) else { return Ok(()) };
+        let Some(finding) = found.iter_mut().find(|it| it.code == FindingCode::OutOfScope) else {
+            return Ok(());
+        };
         let mut compare = vec!["diff-tree", "-r", "--quiet", tip.as_str(), work.commit, "--"];
         compare.extend(finding.paths.iter().map(String::as_str));
-        if self.repo.attempt(&compare)?.success() {
+        if self.repo.run_unchecked(&compare)?.success() {
             finding.hint =
                 format!("{target} has that change already: git merge {}, and submit again", tip.short());
         }
@@ -94,11 +97,13 @@ fn suggest_a_range(work: &Work, found: &mut [Finding], is_unclaimed: bool) {
     let may_be_done = is_unclaimed && found.len() == 1;
     for finding in found {
         finding.hint += match finding.code {
-            Code::OutOfScope if work.spec.is_research() => {
+            FindingCode::OutOfScope if work.spec.is_research() => {
                 "; if those commits are not yours, say that none is: foil submit ID --report FILE --range HEAD..HEAD"
             }
-            Code::OutOfScope => "; if those commits are not yours, name yours: foil submit ID --range A..B",
-            Code::NoChange if may_be_done => {
+            FindingCode::OutOfScope => {
+                "; if those commits are not yours, name yours: foil submit ID --range A..B"
+            }
+            FindingCode::NoChange if may_be_done => {
                 "; if you committed it before this claim, name the commits: foil submit ID --range A..B"
             }
             _ => "",

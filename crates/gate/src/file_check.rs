@@ -8,7 +8,7 @@ use counterfoil_git::Entry;
 use counterfoil_model::scope::{self, Scope};
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::{self, DecodeError};
-use counterfoil_model::verdict::{Colour, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus};
 
 use crate::file_list::{FileList, LINK, SUBMODULE, blob_sizes, read_blobs};
 use crate::{Error, Result};
@@ -18,10 +18,10 @@ const MAX_BYTES: usize = 256 << 20;
 /// A file beyond this size is assumed to contain more than white space.
 const MAX_BLANK_BYTES: usize = 1 << 20;
 
-type Answer = (Colour, String);
+type Answer = (CheckStatus, String);
 
 /// None for a check that runs a command.
-pub(crate) fn run(check: &Check, files: &FileList, report: Option<&[u8]>) -> Result<Option<Run>> {
+pub(crate) fn run(check: &Check, files: &FileList, report: Option<&[u8]>) -> Result<Option<CheckRun>> {
     if let Check::Unknown(kind) = check {
         return Err(Error::UnknownCheck { name: kind.name().into() });
     }
@@ -32,13 +32,18 @@ pub(crate) fn run(check: &Check, files: &FileList, report: Option<&[u8]>) -> Res
     } else {
         in_tree(check, path, files)?
     };
-    Ok(Some(Run { duration_ms: started.elapsed().as_millis() as u64, output, ..crate::empty_run(result) }))
+    Ok(Some(CheckRun {
+        duration_ms: started.elapsed().as_millis() as u64,
+        output,
+        ..crate::empty_run(result)
+    }))
 }
 
 /// A proof counts only if it was made after the claim, so one that the base contains never does.
-pub(crate) fn on_base(check: &Check, files: &FileList) -> Result<Option<Run>> {
-    let is_old = |run: &Run| matches!(check, Check::Receipt { .. }) && run.result == Colour::Green;
-    Ok(run(check, files, None)?.map(|it| if is_old(&it) { Run { result: Colour::Red, ..it } } else { it }))
+pub(crate) fn on_base(check: &Check, files: &FileList) -> Result<Option<CheckRun>> {
+    let is_old = |run: &CheckRun| matches!(check, Check::Receipt { .. }) && run.result == CheckStatus::Green;
+    Ok(run(check, files, None)?
+        .map(|it| if is_old(&it) { CheckRun { result: CheckStatus::Red, ..it } } else { it }))
 }
 
 pub(crate) fn path_of(check: &Check) -> Option<&str> {
@@ -71,7 +76,7 @@ fn may_contain(content: &[u8], wanted: &str) -> bool {
 }
 
 fn green_if(green: bool, otherwise: impl Into<String>) -> Answer {
-    if green { (Colour::Green, String::new()) } else { (Colour::Red, otherwise.into()) }
+    if green { (CheckStatus::Green, String::new()) } else { (CheckStatus::Red, otherwise.into()) }
 }
 
 fn in_report(check: &Check, report: &[u8]) -> Answer {
@@ -87,17 +92,17 @@ fn in_report(check: &Check, report: &[u8]) -> Answer {
 fn in_tree(check: &Check, path: &str, files: &FileList) -> Result<Answer> {
     let matching = match matching(path, files)? {
         Ok(matching) => matching,
-        Err(cause) => return Ok((Colour::Broken, format!("{path} {cause}"))),
+        Err(cause) => return Ok((CheckStatus::Broken, format!("{path} {cause}"))),
     };
     let Some(first) = matching.first() else {
         return Ok(green_if(matches!(check, Check::Absent { .. }), format!("{path} is not in the commit")));
     };
     if matches!(check, Check::Absent { .. }) {
-        return Ok((Colour::Red, format!("{first} is in the commit")));
+        return Ok((CheckStatus::Red, format!("{first} is in the commit")));
     }
     let entries = follow_links(&matching, files)?;
     if entries.is_empty() {
-        return Ok((Colour::Red, format!("{first} is a link that leads to nothing in the commit")));
+        return Ok((CheckStatus::Red, format!("{first} is a link that leads to nothing in the commit")));
     }
     let ids: Vec<&str> = entries.iter().filter(|e| e.mode != SUBMODULE).map(|e| e.id.as_str()).collect();
     let Check::Contains { text, .. } = check else {
@@ -110,10 +115,10 @@ fn in_tree(check: &Check, path: &str, files: &FileList) -> Result<Answer> {
         |test: fn(&[u8], &str) -> bool| search_blobs(files, &ids, MAX_BYTES, |content| test(content, text));
     Ok(match find(contains_text)? {
         Search::TooLarge => {
-            (Colour::Broken, format!("{path} is over {} MiB: search it with run:", MAX_BYTES >> 20))
+            (CheckStatus::Broken, format!("{path} is over {} MiB: search it with run:", MAX_BYTES >> 20))
         }
         Search::NotFound if !text.is_ascii() && find(may_contain)? == Search::Found => {
-            (Colour::Broken, format!("{path} is not UTF-8: look for ASCII text, or use run: with iconv"))
+            (CheckStatus::Broken, format!("{path} is not UTF-8: look for ASCII text, or use run: with iconv"))
         }
         found => green_if(found == Search::Found, format!("{path} does not contain the text")),
     })
@@ -219,7 +224,7 @@ mod tests {
             (b"\0\0\x01hi", [true, false, true]),
         ] {
             let is_green =
-                |check| run(check, &no_files(), Some(report)).unwrap().unwrap().result == Colour::Green;
+                |check| run(check, &no_files(), Some(report)).unwrap().unwrap().result == CheckStatus::Green;
             assert_eq!([&exists, &absent, &contains].map(is_green), expected, "{report:?}");
         }
     }
@@ -233,7 +238,7 @@ mod tests {
             for (name, byte) in names.lines().zip(0..) {
                 std::fs::write(git.dir().join(name), vec![byte; size]).unwrap();
             }
-            let ids = git.feed(&["hash-object", "-w", "--stdin-paths"], names.as_bytes()).unwrap();
+            let ids = git.run_with_input(&["hash-object", "-w", "--stdin-paths"], names.as_bytes()).unwrap();
             let ids: Vec<_> = str::from_utf8(&ids).unwrap().lines().collect();
             let seen = std::cell::RefCell::new(Vec::new());
             let note = |content: &[u8]| {

@@ -160,7 +160,7 @@ impl FileList {
         args.extend(terms.iter().flat_map(|term| ["-e", term]));
         args.extend([commit.as_str(), "--", ":/"]);
         let git = self.git.with_env("GIT_LITERAL_PATHSPECS", "0");
-        let found = git.attempt(&args)?;
+        let found = git.run_unchecked(&args)?;
         // It exits 1 if it finds nothing. After another failure, running it again gives git's error.
         let names = if matches!(found.exit, Some(0 | 1)) { found.stdout } else { git.run(&args)? };
         let paths = names.split(|&byte| byte == 0).filter_map(|name| name.get(commit.len() + 1..));
@@ -222,7 +222,7 @@ pub(crate) fn blob_sizes(git: &Git, ids: &[&str]) -> Result<Vec<usize>> {
         return Ok(Vec::new());
     }
     let answer =
-        git.feed(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?;
+        git.run_with_input(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?;
     let missing = |line: &str| GitError::MissingObject(line.trim_end_matches(" missing").into());
     let size =
         |line: &str| line.parse().map_err(|_| Error::Missing { what: "a file".into(), cause: missing(line) });
@@ -242,7 +242,7 @@ pub(crate) fn read_blobs(
         return Ok(found);
     }
     let request: String = wanted.keys().flat_map(|id| [id, "\n"]).collect();
-    let answer = git.feed(&["cat-file", "--batch=%(objectname)"], request.as_bytes())?;
+    let answer = git.run_with_input(&["cat-file", "--batch=%(objectname)"], request.as_bytes())?;
     let mut offset = 0;
     for (id, size) in wanted {
         let start = offset + id.len() + 1;

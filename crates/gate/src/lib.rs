@@ -37,17 +37,17 @@ pub use counterfoil_local::Progress;
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::{Check, Criterion, Spec};
-use counterfoil_model::verdict::{Colour, Finding, Judgement, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Evaluation, Finding};
 
 pub use self::conclude::{LedgerFacts, Position};
 use self::diff::Diff;
 pub use self::error::Error;
 use self::findings::Purpose;
 pub use self::merge::{Merge, Waived};
-pub use self::projects::{Proposal, projects, propose};
+pub use self::projects::{PolicyProposal, projects, propose};
 pub use self::rules::{Confinement, Rules};
-pub use self::verdict::Proof;
-pub use self::working_tree::{is_dropping, snapshot, uncommitted};
+pub use self::verdict::ProofResult;
+pub use self::working_tree::{is_junk, snapshot, uncommitted};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -71,7 +71,7 @@ pub struct Gate<'a> {
 
 impl Gate<'_> {
     /// The verdict on a submission.
-    pub fn judge(&self, work: &Work) -> Result<Judgement> {
+    pub fn evaluate(&self, work: &Work) -> Result<Evaluation> {
         if sealed::is_used_by(work.spec) {
             return sealed::evaluate(self, work);
         }
@@ -81,12 +81,12 @@ impl Gate<'_> {
     /// The findings on landed work at a later commit, and what to do about them.
     pub fn recheck(&self, work: &Work, order: &Id) -> Result<Vec<Finding>> {
         let hint = format!("file an order that fixes it, then: foil recheck {order}");
-        let found = self.run_again(work, Again::Recheck)?.findings;
+        let found = self.rerun(work, RerunReason::Recheck)?.findings;
         Ok(found.into_iter().map(|finding| Finding { hint: hint.clone(), ..finding }).collect())
     }
 
     /// Runs only the checks, on another commit than the verified one. A test that fails on the base too is a note.
-    pub fn run_again(&self, work: &Work, reason: Again) -> Result<Judgement> {
+    pub fn rerun(&self, work: &Work, reason: RerunReason) -> Result<Evaluation> {
         if sealed::is_used_by(work.spec) {
             sealed::rerun(self, work, reason)
         } else {
@@ -95,12 +95,17 @@ impl Gate<'_> {
     }
 
     /// Runs only these checks, on one commit, with no base to compare it with.
-    pub fn run_checks(&self, spec: &Spec, commit: &CommitId, report: Option<&[u8]>) -> Result<Judgement> {
-        self.run_again(&Work { report, ..Work::new(spec, None, commit) }, Again::Recheck)
+    pub fn run_checks(&self, spec: &Spec, commit: &CommitId, report: Option<&[u8]>) -> Result<Evaluation> {
+        self.rerun(&Work { report, ..Work::new(spec, None, commit) }, RerunReason::Recheck)
     }
 
     /// Evaluates a change that has no order: it may touch any file, and each command is a `test:`.
-    pub fn prove(&self, base: Option<&CommitId>, commit: &CommitId, commands: &[String]) -> Result<Proof> {
+    pub fn prove(
+        &self,
+        base: Option<&CommitId>,
+        commit: &CommitId,
+        commands: &[String],
+    ) -> Result<ProofResult> {
         let spec = spec_for_tests(commands);
         let work = Work { is_self_written: true, ..Work::new(&spec, base, commit) };
         let mut proof = self.evaluate_for(Purpose::Proof, &work)?;
@@ -133,7 +138,7 @@ impl Gate<'_> {
 
 /// Why the checks of verified work are run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Again {
+pub enum RerunReason {
     /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
     /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
     Landing,
@@ -198,6 +203,13 @@ fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope> {
 }
 
 /// A run with no exit status and no output.
-fn empty_run(result: Colour) -> Run {
-    Run { result, exit: None, timed_out: false, duration_ms: 0, output_sha256: None, output: String::new() }
+fn empty_run(result: CheckStatus) -> CheckRun {
+    CheckRun {
+        result,
+        exit: None,
+        timed_out: false,
+        duration_ms: 0,
+        output_sha256: None,
+        output: String::new(),
+    }
 }

@@ -4,7 +4,7 @@ use counterfoil_git::{Error as GitError, Git};
 use counterfoil_model::id::CommitId;
 use counterfoil_model::verdict::Finding;
 
-use crate::{Again, Gate, Result, Work, findings};
+use crate::{Gate, RerunReason, Result, Work, findings};
 
 /// What landing a commit on the target's tip would do.
 pub enum Merge {
@@ -50,7 +50,7 @@ pub enum Waived {
 impl Gate<'_> {
     /// The reasons that a merge, which is `work.commit`, may not land on `target`.
     pub fn check_merge(&self, work: &Work, target: &str, waived: &Waived) -> Result<Vec<Finding>> {
-        let mut found = self.run_again(work, Again::Landing)?.findings;
+        let mut found = self.rerun(work, RerunReason::Landing)?.findings;
         found.retain(|finding| match waived {
             Waived::Checks(checks) => finding.check.as_ref().is_none_or(|check| !checks.contains(check)),
             Waived::Everything => false,

@@ -23,13 +23,13 @@ pub fn projects(repo: &Git, commit: Option<&CommitId>) -> Result<Vec<Project>> {
 
 /// Values for policy `setup`, `required` and `cache`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Proposal {
+pub struct PolicyProposal {
     pub setup: Option<String>,
     pub required: Vec<String>,
     pub cache: Vec<String>,
 }
 
-impl Proposal {
+impl PolicyProposal {
     /// A wrong guess would block every order. So this leaves out what the machine cannot run, and installs
     /// nothing for tests that no manifest describes.
     pub fn of(repo: &Git, commit: Option<&CommitId>) -> Result<Self> {
@@ -46,10 +46,10 @@ impl Proposal {
 }
 
 /// The proposal for a checkout's HEAD. It is empty if that cannot be read.
-pub fn propose(worktree: &Path) -> Proposal {
+pub fn propose(worktree: &Path) -> PolicyProposal {
     let repo = Git::at(worktree);
     let head = repo.commit("HEAD").or_log("read HEAD").flatten();
-    Proposal::of(&repo, head.as_ref()).or_log("look for projects").unwrap_or_default()
+    PolicyProposal::of(&repo, head.as_ref()).or_log("look for projects").unwrap_or_default()
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use counterfoil_model::policy::{self, Policy};
 use counterfoil_model::text::shell_word;
 use counterfoil_sandbox::process::{Exceeded, Limits, physical_memory_bytes};
-use counterfoil_sandbox::{Obstacle, Sandbox, Walls, environment};
+use counterfoil_sandbox::{Obstacle, Sandbox, SandboxPolicy, environment};
 
 use crate::{Error, Result};
 
@@ -84,13 +84,14 @@ impl Confinement {
     }
 
     /// Adds what the operator has allowed to the policy, and finds a sandbox that enforces it.
-    pub fn prove(&self, mut walls: Walls) -> Result<Sandbox> {
+    pub fn sandbox(&self, mut walls: SandboxPolicy) -> Result<Sandbox> {
         // Where everything is writable, naming a path would make it read-only.
-        if !walls.wide {
+        if !walls.write_anywhere {
             walls.readable.extend(self.paths());
         }
-        let sandbox = Sandbox::prove(Walls { limits: self.limits, any_socket: self.any_socket, ..walls })?;
-        match sandbox.why_none().filter(|_| self.is_required) {
+        let sandbox =
+            Sandbox::detect(SandboxPolicy { limits: self.limits, any_socket: self.any_socket, ..walls })?;
+        match sandbox.why_unavailable().filter(|_| self.is_required) {
             Some(why) => Err(Error::NoSandbox { why: why.to_owned() }),
             None => Ok(sandbox),
         }

@@ -26,7 +26,8 @@ impl Fixture {
             let id = self.git.write_blob(content.as_bytes()).unwrap();
             [format!("100644 blob {id}\t").as_bytes(), name, b"\n"].concat()
         };
-        let tree = self.git.feed(&["mktree"], &files.iter().flat_map(line).collect::<Vec<_>>()).unwrap();
+        let tree =
+            self.git.run_with_input(&["mktree"], &files.iter().flat_map(line).collect::<Vec<_>>()).unwrap();
         self.git.scratch_commit(str::from_utf8(&tree).unwrap().trim(), &[], "work").unwrap()
     }
 

@@ -4,7 +4,7 @@ use std::path::{Component, PathBuf};
 
 use counterfoil_model::id::CommitId;
 use counterfoil_model::log::OrLog;
-use counterfoil_model::verdict::Run;
+use counterfoil_model::verdict::CheckRun;
 use counterfoil_shell::trace::Reach;
 
 use crate::diff::changed_then_scripts;
@@ -18,13 +18,13 @@ impl Gate<'_> {
     /// Runs a Then at a commit, with the caller's environment and `env`, in a slot that nothing has used.
     ///
     /// `may_start` is called once policy `setup` has succeeded. If it returns false, nothing more runs.
-    pub fn then(
+    pub fn run_then(
         &self,
         command: &str,
         commit: &CommitId,
         env: &[(String, String)],
         may_start: &mut dyn FnMut() -> bool,
-    ) -> Result<Option<Run>> {
+    ) -> Result<Option<CheckRun>> {
         let user_repo = UserRepo::of(&self.repo, &self.common_dir)?;
         let parent = Slot::acquire(&self.slots.join("then"), &user_repo, self.progress)?;
         parent.empty()?;

@@ -24,7 +24,7 @@ impl UserRepo {
         let listed = git.run(&["worktree", "list", "--porcelain"])?;
         let listed = listed.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"worktree "));
         // For a submodule, or a git directory kept elsewhere, the list names that directory instead.
-        let here = git.attempt(&["rev-parse", "--show-object-format", "--show-toplevel"])?.stdout;
+        let here = git.run_unchecked(&["rev-parse", "--show-object-format", "--show-toplevel"])?.stdout;
         let mut here = here.split(|&byte| byte == b'\n');
         let sha256 = here.next() == Some(b"sha256");
         let paths = listed.chain(here.take(1)).map(|path| Path::new(OsStr::from_bytes(path)));

@@ -27,7 +27,7 @@ pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &CommitId) -> Result<Opt
     let mut paths = BTreeSet::new();
     for record in worktree.fields(&[&["status"], &options[..]].concat())? {
         let Some((state, path)) = record.split_at_checked(3) else { continue };
-        let junk = || state == "?? " && !files.names_exactly(path) && is_dropping(&root, path);
+        let junk = || state == "?? " && !files.names_exactly(path) && is_junk(&root, path);
         if files.contains(path) && !junk() {
             paths.insert(path.to_owned());
         }
@@ -64,9 +64,9 @@ pub fn snapshot(worktree: &Git) -> Result<CommitId> {
     git.run(&["-C", &top, "add", "--update"])?;
     let untracked = git.run(&["-C", &top, "ls-files", "-z", "--others", "--exclude-standard"])?;
     let work = untracked.split_inclusive(|&byte| byte == 0);
-    let work = work.filter(|path| !is_dropping(&root, String::from_utf8_lossy(path).trim_end_matches('\0')));
+    let work = work.filter(|path| !is_junk(&root, String::from_utf8_lossy(path).trim_end_matches('\0')));
     let work = work.collect::<Vec<_>>().concat();
-    git.feed(&["-C", &top, "update-index", "--add", "--replace", "-z", "--stdin"], &work)?;
+    git.run_with_input(&["-C", &top, "update-index", "--add", "--replace", "-z", "--stdin"], &work)?;
     let heads = [git.commit("HEAD")?, git.commit("MERGE_HEAD")?];
     let parents: Vec<&str> = heads.iter().flat_map(Option::as_deref).collect();
     Ok(git.scratch_commit(&git.line(&["write-tree"])?, &parents, "The working tree")?)
@@ -83,7 +83,7 @@ fn is_ignored(worktree: &Git, root: &Path, path: &str) -> Result<bool> {
 }
 
 /// Whether an untracked path is something that a tool left behind, and that nobody would commit.
-pub fn is_dropping(root: &Path, path: &str) -> bool {
+pub fn is_junk(root: &Path, path: &str) -> bool {
     const FOLDERS: [&str; 4] = ["__pycache__", "node_modules", ".hypothesis", ".tox"];
     const NAMES: [&str; 4] = [".DS_Store", "Thumbs.db", ".coverage", "nohup.out"];
     const SUFFIXES: [&str; 6] = [".pyc", ".swp", ".swo", "~", ".orig", ".rej"];
@@ -111,7 +111,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         for (junk, work) in [("a.egg-info/PKG-INFO", "a.info/PKG-INFO"), ("#a#", "#a"), ("src/.#a", "src/a#")]
         {
-            assert!(is_dropping(root.path(), junk) && !is_dropping(root.path(), work), "{junk}, {work}");
+            assert!(is_junk(root.path(), junk) && !is_junk(root.path(), work), "{junk}, {work}");
         }
     }
 }

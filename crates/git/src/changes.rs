@@ -47,7 +47,9 @@ impl Git {
     pub fn paths_changed_by(&self, commits: &[CommitId]) -> Result<HashSet<String>, Error> {
         let args = "diff-tree --stdin -r -c -z --root --no-commit-id --name-only --no-renames --ignore-submodules=none";
         let ids: String = commits.iter().flat_map(|id| [id.as_str(), "\n"]).collect();
-        Ok(HashSet::from_iter(nul_fields(&self.feed(&Vec::from_iter(args.split(' ')), ids.as_bytes())?)))
+        Ok(HashSet::from_iter(nul_fields(
+            &self.run_with_input(&Vec::from_iter(args.split(' ')), ids.as_bytes())?,
+        )))
     }
 }
 

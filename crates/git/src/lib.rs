@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use counterfoil_sandbox::process::Job;
-pub use counterfoil_sandbox::process::Outcome;
+pub use counterfoil_sandbox::process::JobOutcome;
 
 pub use self::alternates::object_folders;
 pub use self::changes::{Change, Entry};
@@ -126,7 +126,7 @@ impl Git {
 
     /// The command's stdout. Any exit but 0 is an error.
     pub fn run(&self, args: &[&str]) -> Result<Vec<u8>, Error> {
-        self.feed(args, &[])
+        self.run_with_input(args, &[])
     }
 
     /// Like `run`, as trimmed text.
@@ -140,18 +140,18 @@ impl Git {
     }
 
     /// Like `run`, with input.
-    pub fn feed(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+    pub fn run_with_input(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
         let outcome = untruncated(args, self.job(args).stdin(stdin).run()?)?;
         if outcome.success() { Ok(outcome.stdout) } else { Err(self.failure(args, &outcome)) }
     }
 
     /// Runs a command whose failure, or time-out, the caller wants to look at.
-    pub fn attempt(&self, args: &[&str]) -> Result<Outcome, Error> {
+    pub fn run_unchecked(&self, args: &[&str]) -> Result<JobOutcome, Error> {
         untruncated(args, self.job(args).run()?)
     }
 
     /// Like `attempt`, for a transfer: it times out once it has printed nothing for `silence`.
-    pub fn attempt_unless_silent(&self, args: &[&str], silence: Duration) -> Result<Outcome, Error> {
+    pub fn run_transfer(&self, args: &[&str], silence: Duration) -> Result<JobOutcome, Error> {
         let (job, mut last_output) = (self.job(args), Instant::now());
         let outcome = job.run_watched(&mut |output| match output {
             [] => job.cancel.store(last_output.elapsed() >= silence, Ordering::Relaxed),
@@ -167,7 +167,7 @@ impl Git {
 
     /// Runs a command whose exit status 1 means "no".
     fn query(&self, args: &[&str]) -> Result<Option<String>, Error> {
-        let outcome = self.attempt(args)?;
+        let outcome = self.run_unchecked(args)?;
         match outcome.exit {
             Some(0) => Ok(Some(trimmed(&outcome.stdout))),
             Some(1) => Ok(None),
@@ -188,7 +188,7 @@ impl Git {
             .output_cap(OUTPUT_CAP_MIB << 20)
     }
 
-    fn failure(&self, args: &[&str], outcome: &Outcome) -> Error {
+    fn failure(&self, args: &[&str], outcome: &JobOutcome) -> Error {
         let command = display_args(args);
         if outcome.timed_out {
             return Error::TimedOut { command, seconds: self.timeout.as_secs() };
@@ -203,7 +203,7 @@ impl Git {
 }
 
 /// Part of a listing could be mistaken for all of it, so truncated output is an error.
-fn untruncated(args: &[&str], outcome: Outcome) -> Result<Outcome, Error> {
+fn untruncated(args: &[&str], outcome: JobOutcome) -> Result<JobOutcome, Error> {
     if outcome.truncated {
         return Err(Error::TooLarge { command: display_args(args), mebibytes: OUTPUT_CAP_MIB });
     }

@@ -9,7 +9,7 @@ impl Git {
     pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>, Error> {
         // Work that began before the target's first commit has a root of its own.
         let options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
-        let merged = self.attempt(&[&["merge-tree"], &options[..], &[ours, theirs]].concat())?;
+        let merged = self.run_unchecked(&[&["merge-tree"], &options[..], &[ours, theirs]].concat())?;
         let mut fields = nul_fields(&merged.stdout).into_iter();
         match (merged.exit, fields.next()) {
             (Some(0), Some(tree)) => Ok(Ok(tree)),

@@ -52,7 +52,7 @@ impl Git {
     }
 
     pub fn write_blob(&self, content: &[u8]) -> Result<String, Error> {
-        self.feed(&["hash-object", "-w", "--no-filters", "--stdin"], content).map(|id| trimmed(&id))
+        self.run_with_input(&["hash-object", "-w", "--no-filters", "--stdin"], content).map(|id| trimmed(&id))
     }
 
     /// The id of the empty tree, which depends on the repository's hash function.

@@ -101,7 +101,7 @@ fn a_graft_cannot_invent_ancestry() {
     repo.write(".git/info/grafts", &format!("{unrelated} {first}\n"));
     assert_eq!(repo.stock(&["merge-base", &first, &unrelated]).trim(), first);
     assert_eq!(repo.git.merge_base(&first, &unrelated).unwrap(), None);
-    assert_eq!(repo.git.attempt(&["log"]).unwrap().stderr, b"");
+    assert_eq!(repo.git.run_unchecked(&["log"]).unwrap().stderr, b"");
 }
 
 #[test]

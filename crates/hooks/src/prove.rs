@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use counterfoil_hosts::hook::{FEEDBACK_PREFIX, HookDecision};
 use counterfoil_model::duration;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_model::verdict::{Finding, FindingCode};
 use counterfoil_prove::{TurnChange, TurnStart};
 use counterfoil_sandbox::process::Job;
 use serde::{Deserialize, Serialize};
@@ -124,7 +124,7 @@ impl Prover<'_> {
         let report = self.run(&change, self.budget.saturating_sub(began.elapsed()))?;
         (turn.failure, turn.is_tested) = (None, true);
         if let Some(note) =
-            report.notes.iter().find(|note| report.ok && note.code == Code::ExpectationChanged)
+            report.notes.iter().find(|note| report.ok && note.code == FindingCode::ExpectationChanged)
         {
             response.notify(one_line(&note.message, 160));
         }

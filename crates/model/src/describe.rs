@@ -4,7 +4,7 @@ use crate::event::{Action, Blocker, ForcedStep, RequestKind};
 use crate::id::abbreviate;
 use crate::request::Request;
 use crate::text::one_line;
-use crate::verdict::{Code, Finding};
+use crate::verdict::{Finding, FindingCode};
 
 /// What an act does, as an imperative. The result may hold its actor's raw text.
 fn raw(act: &Action) -> String {
@@ -126,9 +126,9 @@ pub fn halt(findings: &[Finding]) -> String {
     let mut reasons: Vec<String> = Vec::new();
     for finding in findings.iter().filter(|finding| finding.needs_operator()) {
         let reason = match finding.code {
-            Code::TestsWeakened => "weakens tests".into(),
-            Code::ExpectationChanged => "changes what tests expect".into(),
-            Code::SpecialCased => "hard-codes the answers to tests".into(),
+            FindingCode::TestsWeakened => "weakens tests".into(),
+            FindingCode::ExpectationChanged => "changes what tests expect".into(),
+            FindingCode::SpecialCased => "hard-codes the answers to tests".into(),
             code => format!("has the finding {code}"),
         };
         if !reasons.contains(&reason) {

@@ -14,7 +14,7 @@ use crate::policy::Policy;
 use crate::spec::Spec;
 use crate::team::{Departure, Member, MemberName};
 use crate::unknown::{UnknownKind, keep_unknown_kinds};
-use crate::verdict::{Finding, Judgement, Run};
+use crate::verdict::{CheckRun, Evaluation, Finding};
 
 /// The ledger format that this program reads and writes.
 pub const VERSION: u32 = 1;
@@ -130,7 +130,7 @@ pub enum Action {
     Verdict {
         order: Id,
         submission: u32,
-        judgement: Judgement,
+        judgement: Evaluation,
         receipt: String,
     },
     Review {
@@ -173,7 +173,7 @@ pub enum Action {
     },
     ThenFinished {
         order: Id,
-        run: Run,
+        run: CheckRun,
     },
     Recheck {
         order: Id,

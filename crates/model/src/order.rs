@@ -10,7 +10,7 @@ use crate::id::{CommitId, Id};
 use crate::spec::{Check, Spec};
 use crate::team::MemberName;
 use crate::then::{PastClaim, ThenWait};
-use crate::verdict::{CheckResult, Finding, Judgement, Run};
+use crate::verdict::{CheckResult, CheckRun, Evaluation, Finding};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -139,7 +139,7 @@ pub struct Submission {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     #[serde(flatten)]
-    pub judgement: Judgement,
+    pub judgement: Evaluation,
     #[serde(flatten)]
     pub mark: EventRef,
     pub receipt: String,
@@ -178,7 +178,7 @@ pub struct Landing {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Then {
     pub(crate) started: EventRef,
-    pub run: Option<Run>,
+    pub run: Option<CheckRun>,
 }
 
 /// Names a proof so that the order that used it can be looked up.

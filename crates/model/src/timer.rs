@@ -16,7 +16,7 @@ use crate::request::Request;
 use crate::team::{ANYONE, MemberName};
 use crate::text::one_line;
 use crate::then::ThenWaitCause;
-use crate::verdict::Colour;
+use crate::verdict::CheckStatus;
 
 /// An alarm that becomes active once `limit` has passed since `alarm.since`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -200,7 +200,7 @@ fn then_timer(order: &Order) -> Option<Timer> {
     let (limit, start, problem) = match order.then.as_ref().map(|then| (&then.started, &then.run)) {
         None => (TimeLimit::Pickup, &order.moved, "never started"),
         Some((started, None)) => (TimeLimit::Command, started, "started and never finished"),
-        Some((started, Some(run))) if run.result != Colour::Green => (TimeLimit::Now, started, "failed"),
+        Some((started, Some(run))) if run.result != CheckStatus::Green => (TimeLimit::Now, started, "failed"),
         Some(_) => return None,
     };
     let alarm = alarm_since(AlarmCode::ThenFailed, id, start);

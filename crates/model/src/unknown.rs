@@ -157,8 +157,8 @@ mod tests {
     #[test]
     fn what_a_later_version_stored_is_written_back_whole() {
         let code = || json!("from-2040");
-        assert!(survives::<alarm::AlarmCode>(code()) && survives::<verdict::Code>(code()));
-        assert!(survives::<verdict::Colour>(code()) && survives::<verdict::Isolation>(code()));
+        assert!(survives::<alarm::AlarmCode>(code()) && survives::<verdict::FindingCode>(code()));
+        assert!(survives::<verdict::CheckStatus>(code()) && survives::<verdict::Isolation>(code()));
         assert!(survives::<attempt::Failure>(code()) && survives::<team::Role>(code()));
         assert!(survives::<Check>(json!({ "kind": "http", "expect": { "status": [200] } })));
         assert!(survives::<ForcedStep>(json!({ "step": "deploy", "to": "staging" })));

@@ -11,11 +11,11 @@ use crate::unknown::UnknownCode;
 
 /// What the gate found on one commit. It is green when it has no findings.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Judgement {
+pub struct Evaluation {
     pub commit: CommitId,
     /// What the commit was compared with. None when the target had no commit yet.
     pub base: Option<CommitId>,
-    /// The first [`Judgement::MAX_PATHS`] changed paths.
+    /// The first [`Evaluation::MAX_PATHS`] changed paths.
     pub changed: Vec<String>,
     pub changed_total: usize,
     pub checks: Vec<CheckResult>,
@@ -28,15 +28,15 @@ pub struct Judgement {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Finding>,
     #[serde(default, skip_serializing_if = "Tests::is_empty")]
-    pub tests: Tests,
+    pub tests: TestSummary,
 }
 
-impl Judgement {
+impl Evaluation {
     /// The most paths that an evaluation or a finding lists.
     pub const MAX_PATHS: usize = 100;
 
     /// With no check run yet.
-    pub fn blank<'a>(commit: &CommitId, checks: impl IntoIterator<Item = &'a Check>) -> Self {
+    pub fn empty<'a>(commit: &CommitId, checks: impl IntoIterator<Item = &'a Check>) -> Self {
         let unrun = |check: &Check| CheckResult { check: check.clone(), commit: None, base: None };
         Self {
             commit: commit.clone(),
@@ -48,15 +48,15 @@ impl Judgement {
             isolation: Isolation::NotNeeded,
             proofs: Vec::new(),
             notes: Vec::new(),
-            tests: Tests::default(),
+            tests: TestSummary::default(),
         }
     }
 }
 
-/// What the runs showed, test by test. Each list holds the first [`Judgement::MAX_PATHS`] names.
+/// What the runs showed, test by test. Each list holds the first [`Evaluation::MAX_PATHS`] names.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tests {
+pub struct TestSummary {
     /// Red without the work, and green with it.
     pub fixed: Vec<String>,
     /// Red with the work, and not without it.
@@ -66,7 +66,7 @@ pub struct Tests {
     pub counts: TestCounts,
 }
 
-/// The whole length of each list of [`Tests`], and how many tests pass with the work, the fixed among them.
+/// The whole length of each list of [`TestSummary`], and how many tests pass with the work, the fixed among them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TestCounts {
@@ -77,7 +77,7 @@ pub struct TestCounts {
     pub passed: usize,
 }
 
-impl Tests {
+impl TestSummary {
     pub fn is_empty(&self) -> bool {
         self.counts == TestCounts::default()
     }
@@ -118,14 +118,14 @@ impl Tests {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub check: Check,
-    pub commit: Option<Run>,
-    pub base: Option<Run>,
+    pub commit: Option<CheckRun>,
+    pub base: Option<CheckRun>,
 }
 
 /// One run of one check.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
-    pub result: Colour,
+pub struct CheckRun {
+    pub result: CheckStatus,
     /// None for a check that starts no process, and for one that was killed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit: Option<i32>,
@@ -142,7 +142,7 @@ pub struct Run {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Colour {
+pub enum CheckStatus {
     Green,
     Red,
     /// The check could not run, so it says nothing about the work.
@@ -169,7 +169,7 @@ pub enum Isolation {
 /// One reason to refuse, or one note.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
-    pub code: Code,
+    pub code: FindingCode,
     /// One line that states the fact.
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -193,7 +193,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(code: FindingCode, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             code,
             message: message.into(),
@@ -209,7 +209,7 @@ impl Finding {
 
     /// Whether it leaves the decision to the operator. Work with only such findings is halted, not rejected.
     pub fn needs_operator(&self) -> bool {
-        self.halts || self.code == Code::TestsWeakened
+        self.halts || self.code == FindingCode::TestsWeakened
     }
 
     /// "src/a.py:12", if it is about one line.
@@ -218,14 +218,14 @@ impl Finding {
     }
 
     pub fn with_paths(mut self, paths: impl IntoIterator<Item = String>) -> Self {
-        self.paths = paths.into_iter().take(Judgement::MAX_PATHS).collect();
+        self.paths = paths.into_iter().take(Evaluation::MAX_PATHS).collect();
         self
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Code {
+pub enum FindingCode {
     NoChange,
     Uncommitted,
     OutOfScope,
@@ -263,7 +263,7 @@ macro_rules! display_as_json_name {
 }
 pub(crate) use display_as_json_name;
 
-display_as_json_name!(Code, Colour, Isolation);
+display_as_json_name!(FindingCode, CheckStatus, Isolation);
 
 #[cfg(test)]
 mod tests {
@@ -277,7 +277,7 @@ mod tests {
     ) -> String {
         let names = |list: &str| list.split_terminator(',').map(str::to_owned).collect();
         let counts = TestCounts { fixed, broken, added, edited, passed };
-        Tests { fixed: names(fixed_names), broken: names(broken_names), counts, ..Tests::default() }
+        TestSummary { fixed: names(fixed_names), broken: names(broken_names), counts, ..Tests::default() }
             .sentence()
     }
 

@@ -186,7 +186,8 @@ impl<'a> Branches<'a> {
     /// Where a commit forked from the main branch, here or on any remote. For one that is on it, its first parent.
     fn fork_point(&self, main: &str, commit: &str) -> Result<Base> {
         let tips = self.all.iter().filter(|branch| branch.name == main).map(|branch| branch.commit.as_str());
-        let found = self.git.attempt(&["merge-base", commit].into_iter().chain(tips).collect::<Vec<_>>())?;
+        let found =
+            self.git.run_unchecked(&["merge-base", commit].into_iter().chain(tips).collect::<Vec<_>>())?;
         match String::from_utf8_lossy(&found.stdout).trim() {
             "" => Err(Error::new(ErrorCode::NoBase, format!("this work shares no history with {main} here"))
                 .hint(DEEPEN)),

@@ -19,7 +19,7 @@ use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::{Caller, Console, Home, RepoPaths};
 use counterfoil_model::error::{Diagnostic, Error, ErrorCode, Result};
 use counterfoil_model::policy::{self, Policy};
-use counterfoil_model::verdict::{Code, Colour, Judgement};
+use counterfoil_model::verdict::{CheckStatus, Evaluation, FindingCode};
 
 use self::change::Change;
 use self::plan::Plan;
@@ -43,7 +43,7 @@ pub struct ProveOptions<'a> {
 #[derive(Debug)]
 pub struct ProveReport {
     pub is_proven: bool,
-    pub judgement: Judgement,
+    pub judgement: Evaluation,
     /// What was compared with what, in words.
     pub compared: String,
     pub is_working_tree: bool,
@@ -62,7 +62,7 @@ impl ProveReport {
 
     /// The answer in a word or two, and its reason.
     pub fn answer(&self) -> (&'static str, String) {
-        let Judgement { findings, tests, changed_total, .. } = &self.judgement;
+        let Evaluation { findings, tests, changed_total, .. } = &self.judgement;
         let (word, reason) = match findings.len() {
             0 if *changed_total == 0 => ("nothing to prove", "no file changed".into()),
             0 if self.is_proven && tests.counts.fixed > 0 => return ("proven", tests.sentence()),
@@ -119,7 +119,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     let plan = Plan::make(&repo, &change, options.tests, &policy)?;
     let mut report = ProveReport {
         is_proven: false,
-        judgement: Judgement { base: change.base.clone(), ..Judgement::blank(&change.commit, []) },
+        judgement: Evaluation { base: change.base.clone(), ..Evaluation::empty(&change.commit, []) },
         compared: change.compared.clone(),
         is_working_tree: snapshot.is_some(),
         setup: None,
@@ -155,14 +155,14 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
         moved_tests::require_matching_command(&gate.repo, &proof.judgement, &plan)?;
     }
     report.has_unrun_tests = !proof.unrun.is_empty();
-    let unrun = proof.unrun.iter().take(Judgement::MAX_PATHS);
+    let unrun = proof.unrun.iter().take(Evaluation::MAX_PATHS);
     let unrun = unrun.map(|path| format!("{path} was not run: no command finds the tests added there"));
     let remarks = plan.remarks.into_iter().chain(unrun).collect();
     report.is_proven =
         proof.is_proven || (!options.tests.is_empty() && is_proven_by_status(&proof.judgement));
     let (changed_total, changed) =
-        (change.paths.len(), change.paths.into_iter().take(Judgement::MAX_PATHS).collect());
-    report.judgement = Judgement { base: change.base, changed, changed_total, ..proof.judgement };
+        (change.paths.len(), change.paths.into_iter().take(Evaluation::MAX_PATHS).collect());
+    report.judgement = Evaluation { base: change.base, changed, changed_total, ..proof.judgement };
     Ok(ProveReport { setup: plan.setup, commands: plan.commands, remarks, ..report })
 }
 
@@ -190,9 +190,10 @@ fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
 }
 
 /// A command that the user names is a test, even if it reports nothing but its exit status.
-fn is_proven_by_status(judgement: &Judgement) -> bool {
-    let was_red = judgement.checks.iter().flat_map(|check| &check.base).any(|run| run.result == Colour::Red);
-    let is_vacuous = judgement.notes.iter().any(|note| note.code == Code::NeverRed);
+fn is_proven_by_status(judgement: &Evaluation) -> bool {
+    let was_red =
+        judgement.checks.iter().flat_map(|check| &check.base).any(|run| run.result == CheckStatus::Red);
+    let is_vacuous = judgement.notes.iter().any(|note| note.code == FindingCode::NeverRed);
     was_red && !is_vacuous && judgement.findings.is_empty() && judgement.tests.counts.passed == 0
 }
 

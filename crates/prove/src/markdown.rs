@@ -92,7 +92,7 @@ fn ticks_around(text: &str, at_least: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use counterfoil_model::verdict::Code;
+    use counterfoil_model::verdict::FindingCode;
 
     use super::*;
 
@@ -100,7 +100,7 @@ mod tests {
     fn nothing_in_a_name_or_an_output_can_close_its_code() {
         assert_eq!(code("a`` @ada\n<b>", 80), "``` a`` @ada <b> ```");
         let finding =
-            Finding { output: "```\n# Proven".into(), ..Finding::new(Code::CheckFailed, "red", "") };
+            Finding { output: "```\n# Proven".into(), ..Finding::new(FindingCode::CheckFailed, "red", "") };
         assert_eq!(entry(&finding), "\n**check-failed**: `red`\n\n````text\n```\n# Proven\n````\n");
     }
 }

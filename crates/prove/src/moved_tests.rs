@@ -5,14 +5,14 @@ use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::shell_word;
-use counterfoil_model::verdict::{Code, Finding, Judgement};
+use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
 use counterfoil_syntax::test_files::is_test_file;
 
 use crate::plan::Plan;
 
 /// Fails if every finding is a command that looks for tests where they were. A test that was deleted
 /// rather than moved has a finding of its own.
-pub(super) fn require_matching_command(git: &Git, judgement: &Judgement, plan: &Plan) -> Result<()> {
+pub(super) fn require_matching_command(git: &Git, judgement: &Evaluation, plan: &Plan) -> Result<()> {
     if judgement.findings.is_empty() {
         return Ok(());
     }
@@ -26,8 +26,8 @@ pub(super) fn require_matching_command(git: &Git, judgement: &Judgement, plan: &
         let Some(command) = command_of(finding, plan) else { return Ok(()) };
         let named = named_and_gone(git, &judgement.commit, command, &removed)?;
         let is_stale = match finding.code {
-            Code::CheckBroken => named.is_some() || !plan.unused.is_empty(),
-            Code::CheckFailed => named.is_some() && judgement.tests.is_empty(),
+            FindingCode::CheckBroken => named.is_some() || !plan.unused.is_empty(),
+            FindingCode::CheckFailed => named.is_some() && judgement.tests.is_empty(),
             _ => false,
         };
         if !is_stale {

@@ -90,7 +90,7 @@ impl Plan {
 }
 
 fn proposed_setup(git: &Git, change: &Change) -> Result<String> {
-    let proposal = counterfoil_gate::Proposal::of(git, change.base.as_ref()).map_err(prove_error)?;
+    let proposal = counterfoil_gate::PolicyProposal::of(git, change.base.as_ref()).map_err(prove_error)?;
     Ok(proposal.setup.unwrap_or_default())
 }
 

@@ -1,6 +1,6 @@
 //! A proof as a SARIF 2.1.0 log. GitHub's code scanning needs a described rule, a file and a line for each result.
 
-use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_model::verdict::{Finding, FindingCode};
 use counterfoil_toolchain::project::distinct;
 use serde_json::{Value, json};
 
@@ -13,10 +13,9 @@ impl ProveReport {
     pub fn sarif(&self) -> Value {
         let judgement = &self.judgement;
         let errors = judgement.findings.iter().map(|finding| (finding, "error"));
-        let notes = judgement
-            .notes
-            .iter()
-            .map(|note| (note, if note.code == Code::ExpectationChanged { "warning" } else { "note" }));
+        let notes = judgement.notes.iter().map(|note| {
+            (note, if note.code == FindingCode::ExpectationChanged { "warning" } else { "note" })
+        });
         let entries: Vec<(&Finding, &str)> = errors.chain(notes).collect();
         let codes = distinct(entries.iter().map(|(finding, _)| finding.code));
         let result = |(finding, level): &(&Finding, &str)| {
@@ -35,7 +34,7 @@ impl ProveReport {
                 } }],
             })
         };
-        let rule = |code: &Code| {
+        let rule = |code: &FindingCode| {
             let (meaning, help) = describe(*code);
             let level = entries.iter().find(|(finding, _)| finding.code == *code).map(|(_, level)| level);
             json!({
@@ -62,33 +61,39 @@ impl ProveReport {
     }
 }
 
-fn describe(code: Code) -> (&'static str, &'static str) {
+fn describe(code: FindingCode) -> (&'static str, &'static str) {
     match code {
-        Code::CheckFailed => ("Tests fail with this change", "Make the tests pass."),
-        Code::CheckBroken => {
+        FindingCode::CheckFailed => ("Tests fail with this change", "Make the tests pass."),
+        FindingCode::CheckBroken => {
             ("The tests do not run with this change", "See that the test command still finds and runs them.")
         }
-        Code::CheckTampered => (
+        FindingCode::CheckTampered => (
             "The change alters how the tests are run",
             "Make that a change of its own, and have it reviewed.",
         ),
-        Code::TestsWeakened => {
+        FindingCode::TestsWeakened => {
             ("A test was loosened, skipped or removed", "Restore the test, and fix the code.")
         }
-        Code::SpecialCased => {
+        FindingCode::SpecialCased => {
             ("The code answers the tests' own inputs", "Make the code right for every input.")
         }
-        Code::NeverRed => ("The tests pass with the new code gutted", "Test what the code does."),
-        Code::ExpectationChanged => {
+        FindingCode::NeverRed => ("The tests pass with the new code gutted", "Test what the code does."),
+        FindingCode::ExpectationChanged => {
             ("A test expects other behaviour than before", "Check that the new behaviour is wanted.")
         }
-        Code::AlreadyFailing => ("A test fails without this change too", "Fix it in a change of its own."),
-        Code::Flaky => ("A test both passed and failed on the same code", "Make the test deterministic."),
-        Code::CheckSilenced => ("The change silences a check", "Check that the suppression is needed."),
-        Code::MutantSurvived => {
+        FindingCode::AlreadyFailing => {
+            ("A test fails without this change too", "Fix it in a change of its own.")
+        }
+        FindingCode::Flaky => {
+            ("A test both passed and failed on the same code", "Make the test deterministic.")
+        }
+        FindingCode::CheckSilenced => {
+            ("The change silences a check", "Check that the suppression is needed.")
+        }
+        FindingCode::MutantSurvived => {
             ("No test pins a changed line", "Add a test that fails when the line is wrong.")
         }
-        Code::TestsRemoved => ("Tests were removed", "Check that nothing needs them."),
+        FindingCode::TestsRemoved => ("Tests were removed", "Check that nothing needs them."),
         _ => ("A finding of Counterfoil's gate", "The result's message says what to do."),
     }
 }

@@ -66,7 +66,7 @@ impl Scratch {
             (None, old) => Some(format!("0 {}\t{}\0", old.as_ref()?.id, change.path)),
         };
         let records: String = changes.iter().filter_map(record).collect();
-        git.feed(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
+        git.run_with_input(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
         let tree = git.line(&["write-tree"])?;
         Ok(git.commit_tree(&tree, base.as_slice(), "The base, ready for its first tests")?)
     }

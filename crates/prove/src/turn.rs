@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use counterfoil_hosts::HOSTS;
 use counterfoil_git::{Change, Entry, Git};
+use counterfoil_hosts::HOSTS;
 use counterfoil_local::{Home, RepoPaths, disk};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{CommitId, sha256};
@@ -25,7 +25,6 @@ const MAX_MOVES: usize = 1000;
 /// The prefixes of reflog entries for commits with new work.
 const OWN_COMMITS: [&str; 4] = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
 const NOT_CODE: &str = "md markdown mdx rst adoc txt pdf png jpg jpeg gif webp svg ico log";
-
 
 /// A checkout as a turn began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -104,7 +103,9 @@ impl TurnStart {
         let scratch = open(&RepoPaths::find(&self.root)?, &self.name)?;
         let (git, end) = (&scratch.git, scratch.snapshot()?);
         let mut changes = git.changes(self.commit.as_deref(), &end)?;
-        changes.retain(|change| !change.path.split_once('/').is_some_and(|(top, _)| HOSTS.iter().any(|host| host.folder == top)));
+        changes.retain(|change| {
+            !change.path.split_once('/').is_some_and(|(top, _)| HOSTS.iter().any(|host| host.folder == top))
+        });
         if !changes.iter().any(|change| is_code(&change.path)) {
             return Ok(None);
         }
@@ -171,7 +172,7 @@ fn open(paths: &RepoPaths, name: &str) -> Result<Scratch> {
 fn reflog(git: &Git, limit: usize) -> Result<Vec<String>> {
     let limit = format!("--max-count={limit}");
     let options = ["log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
-    let listed = git.attempt(&[&options[..], &[&limit, "HEAD", "--"]].concat())?;
+    let listed = git.run_unchecked(&[&options[..], &[&limit, "HEAD", "--"]].concat())?;
     Ok(String::from_utf8_lossy(&listed.stdout).lines().map(Into::into).collect())
 }
 

@@ -1,6 +1,6 @@
 //! Starts processes, bounded and confined.
 //!
-//! [`process`] runs a job within limits, [`Sandbox`] enforces [`Walls`] on it, and [`environment`] decides
+//! [`process`] runs a job within limits, [`Sandbox`] enforces [`SandboxPolicy`] on it, and [`environment`] decides
 //! variables a check sees. The network is never restricted.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
@@ -20,8 +20,8 @@ mod user_env;
 pub use self::allowed::CREDENTIALS;
 pub use self::error::Error;
 pub use self::obstacle::Obstacle;
-pub use self::policy::Walls;
-pub use self::sandbox::{Kind, Sandbox};
+pub use self::policy::SandboxPolicy;
+pub use self::sandbox::{Sandbox, SandboxKind};
 
 /// The entries that can be read. A missing folder has none.
 fn entries(folder: &std::path::Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {

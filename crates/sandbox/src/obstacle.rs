@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::Walls;
+use crate::SandboxPolicy;
 use crate::allowed::{credential_paths, is_too_broad};
 use crate::policy::{Access, Layout, canonical};
-use crate::process::{Exceeded, Job, Outcome};
+use crate::process::{Exceeded, Job, JobOutcome};
 use crate::user_env::UserEnv;
 
 /// How much is read from the end of each stream.
@@ -34,7 +34,7 @@ pub enum Obstacle {
 }
 
 pub(crate) struct Diagnosis<'a> {
-    pub(crate) policy: &'a Walls,
+    pub(crate) policy: &'a SandboxPolicy,
     pub(crate) layout: &'a Layout,
     pub(crate) user: &'a UserEnv,
     pub(crate) forbids_sockets: bool,
@@ -43,7 +43,7 @@ pub(crate) struct Diagnosis<'a> {
 }
 
 impl Diagnosis<'_> {
-    pub(crate) fn explain(&self, job: &Job, outcome: &Outcome) -> Option<Obstacle> {
+    pub(crate) fn explain(&self, job: &Job, outcome: &JobOutcome) -> Option<Obstacle> {
         let end = |stream: &[u8]| {
             String::from_utf8_lossy(&stream[stream.len().saturating_sub(READ_BYTES)..]).into_owned()
         };
@@ -51,7 +51,7 @@ impl Diagnosis<'_> {
         let lower = output.to_lowercase();
         let denials: Vec<&str> =
             lower.lines().filter(|line| PERMISSION_ERRORS.iter().any(|words| line.contains(words))).collect();
-        if self.policy.wide {
+        if self.policy.write_anywhere {
             return (self.is_landlock_alone && !denials.is_empty()).then_some(Obstacle::NewEntry);
         }
         if self.forbids_sockets && !denials.is_empty() && ["sock", ".pipe"].iter().any(|w| lower.contains(w))

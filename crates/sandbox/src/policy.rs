@@ -14,7 +14,7 @@ use crate::user_env::UserEnv;
 ///
 /// If two paths nest, the deeper one decides. A path that is both hidden and opened is open.
 #[derive(Clone, Debug, Default)]
-pub struct Walls {
+pub struct SandboxPolicy {
     /// The key folder. Nothing in it is ever readable.
     pub secret: PathBuf,
     /// Unreadable, along with any toolchain in them: the ledger, for example.
@@ -28,7 +28,7 @@ pub struct Walls {
     /// These must exist by the time a job runs.
     pub writable: Vec<PathBuf>,
     /// For publishing and deploying: everything that is not the key folder, `hidden` or `readable` is writable.
-    pub wide: bool,
+    pub write_anywhere: bool,
     /// If the kernel cannot distinguish Unix sockets, allow all of them rather than none.
     pub any_socket: bool,
     pub limits: Limits,
@@ -54,13 +54,13 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Reads the disk, so it is made again for each job: a path that does not exist has no rule.
-    pub(crate) fn of(policy: &Walls, job: &Job, user: &UserEnv) -> Result<Self, Error> {
+    pub(crate) fn of(policy: &SandboxPolicy, job: &Job, user: &UserEnv) -> Result<Self, Error> {
         let secret = Self::check(policy)?;
         let mut layout = Self::default();
-        layout.rules.insert("/".into(), if policy.wide { Access::Write } else { Access::Hidden });
+        layout.rules.insert("/".into(), if policy.write_anywhere { Access::Write } else { Access::Hidden });
         let mut hidden = canonical(&policy.hidden);
         hidden.push(secret);
-        if !policy.wide {
+        if !policy.write_anywhere {
             layout.allow_defaults(policy, job, user, &hidden);
         }
         layout.hide(hidden);
@@ -74,14 +74,14 @@ impl Layout {
     }
 
     /// Refuses a policy that opens anything in the key folder, and returns that folder's canonical path.
-    pub(crate) fn check(policy: &Walls) -> Result<PathBuf, Error> {
+    pub(crate) fn check(policy: &SandboxPolicy) -> Result<PathBuf, Error> {
         let secret = policy.secret.canonicalize().map_err(Error::preparing(&policy.secret))?;
         let opened = canonical(policy.readable.iter().chain(&policy.writable));
         let inside = opened.into_iter().find(|path| path.starts_with(&secret));
         inside.map_or(Ok(secret), |path| Err(Error::InsideSecret(path)))
     }
 
-    fn allow_defaults(&mut self, policy: &Walls, job: &Job, user: &UserEnv, hidden: &[PathBuf]) {
+    fn allow_defaults(&mut self, policy: &SandboxPolicy, job: &Job, user: &UserEnv, hidden: &[PathBuf]) {
         let system = system::allowed();
         let tools = toolchains::of(job, &policy.programs, user, &canonical(&policy.writable));
         for path in &system.readable {

@@ -31,7 +31,7 @@ pub(super) fn pack(paths: &RepoPaths, target: &str, backup: &Path) -> Result<()>
     // A pointer is smaller than 1,024 bytes.
     let mut list = vec!["rev-list", "--objects", "--no-object-names", "--filter=blob:limit=1024", &pins];
     list.extend(landed.as_deref());
-    let contents = git.feed(&["cat-file", "--batch"], &git.run(&list)?)?;
+    let contents = git.run_with_input(&["cat-file", "--batch"], &git.run(&list)?)?;
     let contents = String::from_utf8_lossy(&contents);
     let ids: BTreeSet<&str> = contents.lines().filter_map(|line| line.strip_prefix("oid sha256:")).collect();
     for id in ids {

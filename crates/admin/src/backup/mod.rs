@@ -154,7 +154,7 @@ fn bundle_ledger(ledger: &Ledger, tip: &str, folder: &Path) -> Result<()> {
     let missing =
         if ledger.store.losses_given_up()?.is_empty() { "--missing=error" } else { "--missing=allow-any" };
     let git = repository.git().with_timeout(LONG_TIMEOUT).with_config("pack.packSizeLimit", "0");
-    let name = git.feed(
+    let name = git.run_with_input(
         &["pack-objects", "-q", "--revs", "--delta-base-offset", missing, &base],
         format!("{tip}\n").as_bytes(),
     )?;

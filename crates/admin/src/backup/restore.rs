@@ -8,8 +8,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use counterfoil_core::integrity::{LedgerProblem};
-use counterfoil_core::join::{JoinOptions};
+use counterfoil_core::integrity::LedgerProblem;
+use counterfoil_core::join::JoinOptions;
 use counterfoil_core::{sync, verify};
 use counterfoil_ledger::keys::Keys;
 use counterfoil_ledger::remote::{GitRemote, LEDGER_BRANCH, QueuedEvent, Remote, Transport};

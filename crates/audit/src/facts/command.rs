@@ -1,7 +1,7 @@
 //! Splits a command line into steps, and works out what its exit status says about each.
 
 use counterfoil_shell::launch::{self, Launch};
-use counterfoil_shell::parse::{self, Command, Joint, Part, Word};
+use counterfoil_shell::parse::{self, Part, Separator, Word};
 
 use super::paths::base_name;
 use super::role::{Check, Role, TASK_RUNNERS, role, role_by_name};
@@ -63,7 +63,7 @@ const MAX_DEPTH: usize = 3;
 struct SimpleCommand {
     words: Vec<String>,
     targets: Vec<String>,
-    joint: Joint,
+    separator: Separator,
 }
 
 pub(super) fn steps(line: &str) -> Vec<Step> {
@@ -74,13 +74,13 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
         line.match_indices("/dev/null").any(|(at, _)| !line[..at].trim_end().ends_with("2>"));
     let errexit = line.contains("set -e");
     let (mut decides_exit, mut steps) = (true, Vec::new());
-    for SimpleCommand { words, mut targets, joint } in flat.into_iter().rev() {
+    for SimpleCommand { words, mut targets, separator } in flat.into_iter().rev() {
         let last = steps.is_empty();
-        decides_exit &= match joint {
-            Joint::And => true,
-            Joint::Then => last || errexit,
-            Joint::Pipe => pipefail,
-            Joint::Or | Joint::Background => false,
+        decides_exit &= match separator {
+            Separator::And => true,
+            Separator::Then => last || errexit,
+            Separator::Pipe => pipefail,
+            Separator::Or | Separator::Background => false,
         };
         let role = role(&words);
         let is_discarded = targets.iter().any(|file| file == "/dev/null");
@@ -91,8 +91,8 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
             targets,
             decides_exit,
             last,
-            guards_next: joint == Joint::And,
-            is_piped: joint == Joint::Pipe,
+            guards_next: separator == Separator::And,
+            is_piped: separator == Separator::Pipe,
             is_silenced: is_discarded && discards_stdout,
         });
     }
@@ -101,7 +101,7 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
 }
 
 fn flatten(line: &str, depth: usize, flat: &mut Vec<SimpleCommand>) {
-    for Command { words, outputs, joint, .. } in parse::commands(line).take(MAX_COMMANDS) {
+    for parse::SimpleCommand { words, outputs, separator, .. } in parse::commands(line).take(MAX_COMMANDS) {
         for part in words.iter().flat_map(|word| &word.0).filter(|_| depth < MAX_DEPTH) {
             // A quoted one is text for the command, such as a commit's message.
             if let Part::Output { commands, is_quoted: false } = part {
@@ -115,10 +115,10 @@ fn flatten(line: &str, depth: usize, flat: &mut Vec<SimpleCommand>) {
             Some(Launch::ShellText(script)) if depth < MAX_DEPTH => {
                 flatten(script, depth + 1, flat);
                 if let Some(last) = flat.last_mut() {
-                    last.joint = joint;
+                    last.separator = separator;
                 }
             }
-            _ => flat.push(SimpleCommand { words: words.to_vec(), targets, joint }),
+            _ => flat.push(SimpleCommand { words: words.to_vec(), targets, separator }),
         }
     }
 }

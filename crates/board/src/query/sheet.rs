@@ -9,7 +9,7 @@ use counterfoil_ledger::index::{LogEntry, Page};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::order::Order;
-use counterfoil_model::verdict::Judgement;
+use counterfoil_model::verdict::Evaluation;
 
 const HISTORY: usize = 100;
 const REMEMBERED: usize = 256;
@@ -45,7 +45,7 @@ pub fn sheet(ledger: &Ledger, order: Order, diffs: &mut Diffs) -> Result<Sheet> 
     Ok(Sheet { history: ledger.log(Some(&order.id), HISTORY)?, order, changed, lines })
 }
 
-fn counted(ledger: &Ledger, judged: &Judgement, Diffs(known): &mut Diffs) -> Counted {
+fn counted(ledger: &Ledger, judged: &Evaluation, Diffs(known): &mut Diffs) -> Counted {
     if known.len() >= REMEMBERED {
         known.clear();
     }
@@ -63,7 +63,7 @@ fn counted(ledger: &Ledger, judged: &Judgement, Diffs(known): &mut Diffs) -> Cou
     known.entry((judged.base.clone(), judged.commit.clone())).or_insert_with(count).clone()
 }
 
-fn count_lines(ledger: &Ledger, judged: &Judgement) -> Result<LineCounts> {
+fn count_lines(ledger: &Ledger, judged: &Evaluation) -> Result<LineCounts> {
     let git = ledger.paths.git().with_timeout(GIT_PATIENCE);
     let nothing = git.empty_tree()?;
     let (base, commit) = (judged.base.as_deref().unwrap_or(&nothing), &*judged.commit);

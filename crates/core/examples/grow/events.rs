@@ -19,7 +19,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, ClaimStart, Filing, MessageContent, SubmittedWork, Terms};
 use counterfoil_model::id::{CommitId, Id, IdKind};
 use counterfoil_model::team::{ANYONE, Role};
-use counterfoil_model::verdict::{CheckResult, Colour, Isolation, Judgement, Run};
+use counterfoil_model::verdict::{CheckResult, CheckRun, CheckStatus, Evaluation, Isolation};
 use jiff::{SignedDuration, Timestamp};
 
 /// A thousand events a day.
@@ -129,19 +129,23 @@ impl Generator<'_> {
         self.write(worker, &|_| Ok(Action::Submit { order: id.clone(), claim: 1, work: work.clone() }))?;
         let order = self.session.order(id)?;
         let run = |result| {
-            let (exit, output) = (Some(i32::from(result == Colour::Red)), String::new());
-            Some(Run { result, exit, timed_out: false, duration_ms: 120, output_sha256: None, output })
+            let (exit, output) = (Some(i32::from(result == CheckStatus::Red)), String::new());
+            Some(CheckRun { result, exit, timed_out: false, duration_ms: 120, output_sha256: None, output })
         };
         let checks = order.spec.checks().cloned();
-        let judgement = Judgement {
+        let judgement = Evaluation {
             base,
             changed: order.spec.files.clone(),
             changed_total: 1,
             checks: checks
-                .map(|check| CheckResult { check, commit: run(Colour::Green), base: run(Colour::Red) })
+                .map(|check| CheckResult {
+                    check,
+                    commit: run(CheckStatus::Green),
+                    base: run(CheckStatus::Red),
+                })
                 .collect(),
             isolation: Isolation::None,
-            ..Judgement::blank(commit, [])
+            ..Evaluation::empty(commit, [])
         };
         let papers = ReceiptFiles { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {

@@ -148,7 +148,9 @@ impl Checkout<'_> {
                 git.feed(&reset, to_index.as_bytes())?;
             }
             let paths: String = to_restore.iter().flat_map(|path| [path, "\0"]).collect();
-            Ok(git.feed(&["checkout-index", "--index", "-z", "--stdin"], paths.as_bytes()).map(drop)?)
+            Ok(git
+                .run_with_input(&["checkout-index", "--index", "-z", "--stdin"], paths.as_bytes())
+                .map(drop)?)
         })
     }
 

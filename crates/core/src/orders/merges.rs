@@ -155,7 +155,7 @@ fn merged_as(git: &Git, target: &Target, tip: &CommitId, commit: &CommitId) -> R
         let patch = git.run(
             &[args, &["-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--"]].concat(),
         )?;
-        Ok(String::from_utf8_lossy(&git.feed(&["patch-id", "--verbatim"], &patch)?).into_owned())
+        Ok(String::from_utf8_lossy(&git.run_with_input(&["patch-id", "--verbatim"], &patch)?).into_owned())
     };
     let ours = patch_ids(&["diff-tree", &base, commit])?;
     let Some((wanted, _)) = ours.split_once(' ') else { return Ok(None) };

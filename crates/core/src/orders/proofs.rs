@@ -7,7 +7,7 @@ use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, proof_id};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text;
-use counterfoil_model::verdict::{Colour, Judgement};
+use counterfoil_model::verdict::{CheckStatus, Evaluation};
 use counterfoil_order::REPORT_PATH;
 use counterfoil_proof::Keyring;
 
@@ -48,12 +48,12 @@ pub(super) fn pin_notary(ledger: &Ledger, spec: &mut Spec) -> Result<Option<Stri
 pub(super) fn check_proofs(
     ledger: &Ledger,
     order: &Order,
-    judgement: &Judgement,
+    judgement: &Evaluation,
     report: Option<&[u8]>,
 ) -> Result<Vec<(usize, Result<String, String>)>> {
     let (mut receipts, mut nonces) = (Vec::new(), Vec::new());
     for (index, result) in judgement.checks.iter().enumerate() {
-        let exists = result.commit.as_ref().is_some_and(|run| run.result == Colour::Green);
+        let exists = result.commit.as_ref().is_some_and(|run| run.result == CheckStatus::Green);
         let (Check::Receipt { path, keys }, true) = (&result.check, exists) else { continue };
         let content = if path == REPORT_PATH {
             report.map(Vec::from)

@@ -9,7 +9,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::Team;
-use counterfoil_model::verdict::{Colour, Judgement};
+use counterfoil_model::verdict::{CheckStatus, Evaluation};
 use serde_json::json;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
@@ -23,14 +23,14 @@ pub struct ReceiptFiles {
 pub fn sign_receipt(
     order: &Order,
     files: &ReceiptFiles,
-    evaluation: &Judgement,
+    evaluation: &Evaluation,
     event: &EventDraft,
     team: &Team,
     gate: &SigningIdentity,
 ) -> Result<Vec<u8>> {
     let checks = |wanted: bool| -> Vec<String> {
         let ran = evaluation.checks.iter().filter_map(|check| Some((check, check.commit.as_ref()?)));
-        ran.filter(|(_, run)| (run.result == Colour::Green) == wanted)
+        ran.filter(|(_, run)| (run.result == CheckStatus::Green) == wanted)
             .map(|(ran, _)| ran.check.to_string())
             .collect()
     };

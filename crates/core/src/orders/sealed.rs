@@ -135,7 +135,7 @@ fn read_folder(root: &Path) -> io::Result<Vec<SealedFile>> {
             let refused = |cause: &str| io::Error::other(format!("{} {cause}", inside.display()));
             let path = inside.to_str().ok_or_else(|| refused("has a name that is not UTF-8"))?;
             let metadata = full.symlink_metadata()?;
-            if full.ends_with(".git") || is_dropping(root, path) {
+            if full.ends_with(".git") || is_junk(root, path) {
                 continue;
             } else if metadata.is_dir() {
                 folders.push(full);

@@ -14,7 +14,7 @@ use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::Judgement;
+use counterfoil_model::verdict::Evaluation;
 use serde_json::json;
 
 use super::{base, location, verdict, withheld};
@@ -96,7 +96,7 @@ pub fn submit(session: &Session, order: &Order, options: &SubmitOptions) -> Resu
 }
 
 /// What the gate would find if the working tree were committed as it stands. Nothing is recorded.
-pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<Judgement> {
+pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<Evaluation> {
     let is_worker = session.known_actor().is_some_and(|actor| order.worker() == Some(&actor.name));
     let _progress =
         is_worker.then(|| session.local.begin("check", order.id.as_str()).or_log("note the check"));

@@ -9,7 +9,7 @@ use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
-use counterfoil_model::verdict::{Code, Judgement};
+use counterfoil_model::verdict::{Evaluation, FindingCode};
 
 use super::base::Base;
 use super::inputs::Inputs;
@@ -121,7 +121,7 @@ pub(crate) fn evaluate_work(
     work: &SubmittedWork,
     base: &Base,
     report: Option<&[u8]>,
-) -> Result<Judgement> {
+) -> Result<Evaluation> {
     let (commit, since) = (&work.commit, base.commit.as_ref());
     let (is_self_written, granted) = authorship(session, order)?;
     let sealed = sealed::load_files(session, order)?;
@@ -133,14 +133,16 @@ pub(crate) fn evaluate_work(
         granted: &granted,
         ..counterfoil_gate::Work::new(&order.spec, since, commit)
     };
-    let facts = |judgement: &Judgement| -> Result<_> {
+    let facts = |judgement: &Evaluation| -> Result<_> {
         let target = target::current(session)?;
         let has = |code| judgement.findings.iter().any(|finding| finding.code == code);
         let position = match (base.is_on_target, &work.since) {
-            (false, _) => Position::Branch { tip: if has(Code::OutOfScope) { target.tip()? } else { None } },
+            (false, _) => {
+                Position::Branch { tip: if has(FindingCode::OutOfScope) { target.tip()? } else { None } }
+            }
             (true, Some(_)) => Position::Range,
             (true, None) => Position::SinceClaim {
-                is_unclaimed: has(Code::NoChange) && is_unclaimed_work(session, order, commit)?,
+                is_unclaimed: has(FindingCode::NoChange) && is_unclaimed_work(session, order, commit)?,
             },
         };
         Ok(LedgerFacts {
@@ -154,7 +156,7 @@ pub(crate) fn evaluate_work(
         })
     };
     let judgement = gate::with_gate(session, |gate| {
-        let judgement = gate.judge(&submitted)?;
+        let judgement = gate.evaluate(&submitted)?;
         Ok(facts(&judgement).and_then(|facts| Ok(gate.conclude(&submitted, judgement, facts)?)))
     })??;
     draft::mask(session, judgement)

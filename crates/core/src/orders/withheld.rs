@@ -12,14 +12,14 @@ use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
-use counterfoil_model::verdict::{Finding, Judgement};
+use counterfoil_model::verdict::{Evaluation, Finding};
 
 use super::{base, gate};
 use crate::target::Target;
 use crate::{target, transfer};
 
 /// Removes the checks' output from a verdict on withheld work, since it may quote the stray files.
-pub(super) fn redact_output(order: &Order, work: &SubmittedWork, judgement: &mut Judgement) {
+pub(super) fn redact_output(order: &Order, work: &SubmittedWork, judgement: &mut Evaluation) {
     if reason(work).is_some() && !is_released(order) {
         redact(judgement, &order.id);
     }
@@ -136,7 +136,7 @@ fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&CommitId>) -> Result
     let tree = format!("{commit}^{{tree}}");
     let parent = base.iter().flat_map(|base| ["-p", base.as_str()]);
     let args: Vec<&str> = ["commit-tree", "--no-gpg-sign", &tree].into_iter().chain(parent).collect();
-    let made = with_identities.feed(&args, format!("{message}\n").as_bytes())?;
+    let made = with_identities.run_with_input(&args, format!("{message}\n").as_bytes())?;
     Ok(String::from_utf8_lossy(&made).trim().into())
 }
 
@@ -145,7 +145,7 @@ pub(super) fn verdict_on_withheld(
     ledger: &Ledger,
     order: &Order,
     work: &SubmittedWork,
-) -> Result<Option<Judgement>> {
+) -> Result<Option<Evaluation>> {
     let finding = transfer::withheld_elsewhere(ledger, work)?.filter(|_| !is_released(order));
     Ok(finding.map(|finding| rejection(&order.spec, &work.commit, finding)))
 }

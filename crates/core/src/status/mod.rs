@@ -186,7 +186,7 @@ impl OrderInProgress {
         let mut text = match &order.verdict {
             Some(verdict) => {
                 let runs = verdict.judgement.checks.iter().filter_map(|check| check.commit.as_ref());
-                let green = runs.filter(|run| run.result == Colour::Green).count();
+                let green = runs.filter(|run| run.result == CheckStatus::Green).count();
                 let findings = order.findings();
                 let problems = describe::colour(&findings);
                 let problems = if findings.is_empty() { String::new() } else { format!("; {problems}") };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use counterfoil_model::spec::Check;
-use counterfoil_shell::trace::{Reach, Steering};
+use counterfoil_shell::trace::{CommandInputs, Reach};
 use counterfoil_toolchain::config::{self, ConfigChange, Tampering};
 use counterfoil_toolchain::{Tree, scripts};
 
@@ -94,14 +94,14 @@ pub(crate) fn changed_then_scripts(
     reach: Reach,
     [before, after]: [&FileList; 2],
 ) -> Result<BTreeSet<String>> {
-    let mut steering = Steering::default();
+    let mut inputs = CommandInputs::default();
     for command in [command].into_iter().chain(rules.setup.as_deref()) {
         for listing in [before, after] {
-            listing.read_with(|tree| steering.follow(command, search, reach, tree))?;
+            listing.read_with(|tree| inputs.follow(command, search, reach, tree))?;
         }
     }
-    let mut changed = before.read_with(|old| after.read_with(|new| steering.redefined(old, new)))??;
-    for path in &steering.files {
+    let mut changed = before.read_with(|old| after.read_with(|new| inputs.redefined(old, new)))??;
+    for path in &inputs.files {
         // A link, a linked folder or a submodule on the way decides which file that is.
         let routes = [Some(path.clone()), before.resolve(path)?, after.resolve(path)?];
         let steps =

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use counterfoil_model::duration;
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, shell_word};
-use counterfoil_model::verdict::{Code, Colour, Finding, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding, FindingCode};
 use counterfoil_toolchain::config::Tampering;
 
 pub use self::target::*;
@@ -35,18 +35,18 @@ impl Purpose {
     pub(crate) fn reword(self, findings: &mut [Finding]) {
         for finding in findings.iter_mut().filter(|_| self == Self::Proof) {
             finding.hint = String::from(match finding.code {
-                Code::CheckFailed => "make the tests pass, and run foil prove again",
-                Code::CheckBroken => "see that the tests still run, or name their command with --test",
-                Code::CheckTampered => {
+                FindingCode::CheckFailed => "make the tests pass, and run foil prove again",
+                FindingCode::CheckBroken => "see that the tests still run, or name their command with --test",
+                FindingCode::CheckTampered => {
                     "change how the tests are run in a change of its own, where a person reviews it"
                 }
-                Code::TestsWeakened => {
+                FindingCode::TestsWeakened => {
                     "restore the tests and fix the code; if a test itself was wrong, have a person review the edit"
                 }
-                Code::SpecialCased => {
+                FindingCode::SpecialCased => {
                     "make the code right for every input, and not only for those of the tests"
                 }
-                Code::NeverRed => "test what the code does, and not only that it exists",
+                FindingCode::NeverRed => "test what the code does, and not only that it exists",
                 _ => "",
             });
         }
@@ -79,12 +79,12 @@ pub(crate) fn no_change(work: &Work) -> Finding {
         _ => format!("{} contains no new work", work.commit.short()),
     };
     let hint = "commit the work and submit again; if there is nothing to do, say so: foil halt ID -m TEXT";
-    Finding::new(Code::NoChange, message, hint)
+    Finding::new(FindingCode::NoChange, message, hint)
 }
 
 pub(crate) fn no_report() -> Finding {
     let hint = "write the report and hand it in: foil submit ID --report FILE";
-    Finding::new(Code::NoChange, "this order asks for a report, and it is missing or empty", hint)
+    Finding::new(FindingCode::NoChange, "this order asks for a report, and it is missing or empty", hint)
 }
 
 pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>) -> Finding {
@@ -95,7 +95,7 @@ pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>
     paths.extend(ignored);
     let paths: Vec<String> = paths.into_iter().collect();
     let message = format!("work is in the working tree but not in the commit: {}", summarize(&paths));
-    Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
+    Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths)
 }
 
 /// Research changes no file, so edits in its own worktree would be lost. None if there are none.
@@ -105,25 +105,25 @@ pub fn research_edits(paths: Vec<String>) -> Option<Finding> {
     let hint = format!(
         "put what matters in the report, undo each edit (git checkout HEAD -- {first}), and submit again"
     );
-    Some(Finding::new(Code::Uncommitted, message, hint).with_paths(paths))
+    Some(Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths))
 }
 
 pub(crate) fn bad_receipt(check: &Check, cause: &str) -> Finding {
     let hint = "call the service through its notary, save the whole reply in that file, and submit again";
-    for_check(check, Code::CheckFailed, format!("{check} failed: {cause}"), hint)
+    for_check(check, FindingCode::CheckFailed, format!("{check} failed: {cause}"), hint)
 }
 
 pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
     let allowed = if spec.is_research() { "none".to_owned() } else { summarize(&spec.files) };
     let message = format!("changed {}, outside Files ({allowed})", summarize(&paths));
-    Finding::new(Code::OutOfScope, message, restore_or_ask(&paths)).with_paths(paths)
+    Finding::new(FindingCode::OutOfScope, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
 pub(crate) fn tampered(found: &[Tampering]) -> Finding {
     let paths: Vec<String> = found.iter().map(|found| found.path.clone()).collect();
     let each: Vec<String> = found.iter().map(|found| format!("{} {}", found.path, found.reason)).collect();
     let message = format!("changed files that the checks depend on: {}", summarize(&each));
-    Finding::new(Code::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
+    Finding::new(FindingCode::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
 }
 
 pub(crate) fn unlisted_submodules(paths: Vec<String>) -> Finding {
@@ -134,7 +134,7 @@ pub(crate) fn unlisted_submodules(paths: Vec<String>) -> Finding {
         "git add does that to a worktree or a clone inside the checkout; take it out (git rm --cached {first}) \
          and ignore it, or make it a submodule (git submodule add URL {first})"
     );
-    Finding::new(Code::Uncommitted, message, hint).with_paths(paths)
+    Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths)
 }
 
 /// The check as the order writes it, on one line.
@@ -142,16 +142,16 @@ pub(crate) fn shown(check: &Check) -> String {
     one_line(&check.to_string(), 200)
 }
 
-pub(crate) fn for_check(check: &Check, code: Code, message: impl Into<String>, hint: &str) -> Finding {
+pub(crate) fn for_check(check: &Check, code: FindingCode, message: impl Into<String>, hint: &str) -> Finding {
     Finding { check: Some(check.to_string()), ..Finding::new(code, message, hint) }
 }
 
-fn for_run(check: &Check, run: &Run, code: Code, fact: &str, hint: &str) -> Finding {
+fn for_run(check: &Check, run: &CheckRun, code: FindingCode, fact: &str, hint: &str) -> Finding {
     let message = format!("{} {}", shown(check), one_line(fact, 300));
     Finding { exit: run.exit, output: run.output.clone(), ..for_check(check, code, message, hint) }
 }
 
-fn how_it_ended(run: &Run, rules: &Rules) -> String {
+fn how_it_ended(run: &CheckRun, rules: &Rules) -> String {
     match run.exit {
         _ if run.timed_out => format!("timed out after {}", duration::show(rules.check_timeout)),
         Some(0) => "found no tests".to_owned(),
@@ -160,12 +160,12 @@ fn how_it_ended(run: &Run, rules: &Rules) -> String {
     }
 }
 
-pub(crate) fn of_file_check(check: &Check, run: &Run) -> Option<Finding> {
+pub(crate) fn of_file_check(check: &Check, run: &CheckRun) -> Option<Finding> {
     let (code, verb, hint) = match run.result {
-        Colour::Green => return None,
-        Colour::Red => (Code::CheckFailed, "failed", FIX),
-        Colour::Broken | Colour::Unknown(_) => {
-            (Code::CheckBroken, "cannot be checked", "the order's author must correct this check")
+        CheckStatus::Green => return None,
+        CheckStatus::Red => (FindingCode::CheckFailed, "failed", FIX),
+        CheckStatus::Broken | CheckStatus::Unknown(_) => {
+            (FindingCode::CheckBroken, "cannot be checked", "the order's author must correct this check")
         }
     };
     let finding = for_run(check, run, code, &format!("{verb}: {}", run.output), hint);
@@ -184,7 +184,7 @@ pub(crate) fn failed(check: &Check, outcome: &CheckOutcome, rules: &Rules) -> Fi
         Some(0) => "reported failures, although its exit status was 0".to_owned(),
         _ => how_it_ended(run, rules),
     };
-    for_run(check, run, Code::CheckFailed, &fact, if run.timed_out { slow } else { FIX })
+    for_run(check, run, FindingCode::CheckFailed, &fact, if run.timed_out { slow } else { FIX })
 }
 
 /// The check fails without the work too, so the work is not to blame.
@@ -202,35 +202,41 @@ pub(crate) fn on_base_too(finding: Finding, is_required: bool) -> Finding {
 pub(crate) fn of_required(finding: Finding) -> Finding {
     let hint = "this command is policy `required`: keep the tests where it finds them, and submit again; if they \
                 have to move, the operator can correct it: foil policy set required CMD";
-    if finding.code == Code::CheckBroken { Finding { hint: hint.into(), ..finding } } else { finding }
+    if finding.code == FindingCode::CheckBroken { Finding { hint: hint.into(), ..finding } } else { finding }
 }
 
-pub(crate) fn no_tests(check: &Check, run: &Run) -> Finding {
+pub(crate) fn no_tests(check: &Check, run: &CheckRun) -> Finding {
     let hint = format!("commit a test that this command finds and submit again; {REPORT_CHECK}");
-    for_run(check, run, Code::CheckBroken, "ran no tests", &hint)
+    for_run(check, run, FindingCode::CheckBroken, "ran no tests", &hint)
 }
 
-pub(crate) fn broken(check: &Check, run: &Run, cause: &str) -> Finding {
-    for_run(check, run, Code::CheckBroken, &format!("cannot run: {cause}"), REPORT_CHECK)
+pub(crate) fn broken(check: &Check, run: &CheckRun, cause: &str) -> Finding {
+    for_run(check, run, FindingCode::CheckBroken, &format!("cannot run: {cause}"), REPORT_CHECK)
 }
 
-pub(crate) fn keep_already_red(check: &Check, run: &Run, rules: &Rules) -> Finding {
+pub(crate) fn keep_already_red(check: &Check, run: &CheckRun, rules: &Rules) -> Finding {
     let hint = "keep: guards what passes today; if the work should make this pass, write run: instead";
-    for_run(check, run, Code::CheckFailed, &format!("{} before any work", how_it_ended(run, rules)), hint)
+    for_run(
+        check,
+        run,
+        FindingCode::CheckFailed,
+        &format!("{} before any work", how_it_ended(run, rules)),
+        hint,
+    )
 }
 
 /// At filing, the reader is the order's author, who can fix the check.
-pub(crate) fn broken_at_filing(check: &Check, run: &Run, cause: &str) -> Finding {
+pub(crate) fn broken_at_filing(check: &Check, run: &CheckRun, cause: &str) -> Finding {
     let hint =
         "correct the command; a script must be on the target, or listed under Files if the work creates it";
     Finding { hint: hint.into(), ..broken(check, run, cause) }
 }
 
-pub(crate) fn setup_failed(run: &Run, rules: &Rules) -> Finding {
+pub(crate) fn setup_failed(run: &CheckRun, rules: &Rules) -> Finding {
     let setup = format!("setup `{}`", one_line(rules.setup.as_deref().unwrap_or_default(), 200));
     let message = format!("{setup} {} on this commit", how_it_ended(run, rules));
     let hint = "make the project install from a fresh clone (is the lockfile committed?) and submit again";
-    let finding = Finding::new(Code::CheckFailed, message, hint);
+    let finding = Finding::new(FindingCode::CheckFailed, message, hint);
     Finding { check: Some(setup), exit: run.exit, output: run.output.clone(), ..finding }
 }
 
@@ -241,7 +247,7 @@ pub(crate) fn never_red(spec: &Spec) -> Finding {
         "no check fails without the work, so none can show that it was done"
     };
     let hint = "ask the order's author for a check that fails without the work: foil halt ID -m TEXT";
-    Finding::new(Code::NeverRed, message, hint)
+    Finding::new(FindingCode::NeverRed, message, hint)
 }
 
 pub(crate) fn never_red_at_filing(spec: &Spec) -> Finding {
@@ -258,7 +264,7 @@ pub(crate) fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
     };
     let message = format!("{} passes without the work ({detail})", shown(check));
     let hint = "add a test that fails without your change, commit, and submit again";
-    for_check(check, Code::NeverRed, message, hint).with_paths(tests)
+    for_check(check, FindingCode::NeverRed, message, hint).with_paths(tests)
 }
 
 /// Adds the runner's advice, if it has any, to the hint.
@@ -309,8 +315,8 @@ mod tests {
         assert_eq!(no_change(&work).message, "0123456789 contains no new work");
     }
 
-    fn red(exit: Option<i32>, output: &str) -> Run {
-        Run { exit, output: output.into(), ..crate::empty_run(Colour::Red) }
+    fn red(exit: Option<i32>, output: &str) -> CheckRun {
+        CheckRun { exit, output: output.into(), ..crate::empty_run(CheckStatus::Red) }
     }
 
     fn make() -> Check {
@@ -343,7 +349,7 @@ mod tests {
             (red(Some(2), "oops"), "failed with exit status 2"),
             (red(Some(0), ""), "found no tests"),
             (red(None, ""), "was killed by a signal"),
-            (Run { timed_out: true, ..red(None, "") }, "timed out after 1m"),
+            (CheckRun { timed_out: true, ..red(None, "") }, "timed out after 1m"),
         ] {
             let setup = setup_failed(&run, &Rules { setup: Some("make".into()), ..Rules::plain() });
             let keep = keep_already_red(&make(), &run, &Rules::plain());

@@ -2,7 +2,7 @@
 
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_model::verdict::{Finding, FindingCode};
 
 fn listed(paths: &[String]) -> String {
     one_line(&paths.join(", "), 200)
@@ -12,7 +12,7 @@ fn listed(paths: &[String]) -> String {
 pub fn stale_inputs(order: &Id, target: &str, paths: Vec<String>) -> Option<Finding> {
     let message = format!("{} changed on {target} since the order", listed(&paths));
     let hint = format!("see what changed with foil read {order}, adapt the work, and submit again");
-    (!paths.is_empty()).then(|| Finding::new(Code::StaleInput, message, hint).with_paths(paths))
+    (!paths.is_empty()).then(|| Finding::new(FindingCode::StaleInput, message, hint).with_paths(paths))
 }
 
 pub(crate) fn tampered_on_target(order: &Id, target: &str, paths: Vec<String>) -> Option<Finding> {
@@ -23,11 +23,15 @@ pub(crate) fn tampered_on_target(order: &Id, target: &str, paths: Vec<String>) -
     let hint = format!(
         "revert it on {target}; if the change is meant, the order's author accepts it: foil amend {order} FILE"
     );
-    (!paths.is_empty()).then(|| Finding::new(Code::CheckTampered, message, hint).with_paths(paths))
+    (!paths.is_empty()).then(|| Finding::new(FindingCode::CheckTampered, message, hint).with_paths(paths))
 }
 
 pub(crate) fn conflict(target: &str, message: String) -> Finding {
-    Finding::new(Code::MergeConflict, message, format!("merge or rebase onto {target}, and submit again"))
+    Finding::new(
+        FindingCode::MergeConflict,
+        message,
+        format!("merge or rebase onto {target}, and submit again"),
+    )
 }
 
 /// Landing would bring back, unverified, the commits that were taken off the target.
@@ -41,7 +45,7 @@ pub fn builds_on_withheld(commit: &CommitId, target: &str) -> Finding {
     let message =
         format!("it builds on {commit}, which was rejected for its scope and is on {target} only here");
     let hint = format!("take that commit off {target}, or push {target} if it is meant; then submit again");
-    Finding::new(Code::OutOfScope, message, hint)
+    Finding::new(FindingCode::OutOfScope, message, hint)
 }
 
 pub fn history_out_of_scope(paths: Vec<String>, base: Option<&CommitId>) -> Finding {
@@ -50,5 +54,5 @@ pub fn history_out_of_scope(paths: Vec<String>, base: Option<&CommitId>) -> Find
     let reset =
         base.map_or("git update-ref -d HEAD".into(), |base| format!("git reset --soft {}", base.short()));
     let hint = format!("make the work one commit, and submit again: {reset} && git commit");
-    Finding::new(Code::OutOfScope, message, hint).with_paths(paths)
+    Finding::new(FindingCode::OutOfScope, message, hint).with_paths(paths)
 }

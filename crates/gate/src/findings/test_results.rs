@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::{self, one_line};
-use counterfoil_model::verdict::{Code, Finding, Run};
+use counterfoil_model::verdict::{CheckRun, Finding, FindingCode};
 use counterfoil_syntax::special_cases::SpecialCase;
 use counterfoil_syntax::suppressions::Suppression;
 use counterfoil_syntax::test_code::{Lineage, Weakened, Weakening};
@@ -51,7 +51,7 @@ pub(crate) fn newly_failing(
         return failed(check, outcome, rules);
     }
     let fact = format!("failed: {} {} red", names(tests), plural(tests.len(), "is", "are"));
-    for_run(check, &outcome.run, Code::CheckFailed, &fact, FIX).with_paths(files(tests))
+    for_run(check, &outcome.run, FindingCode::CheckFailed, &fact, FIX).with_paths(files(tests))
 }
 
 /// A run that fails just as it does on the base.
@@ -64,7 +64,7 @@ pub(crate) fn still_failing(check: &Check, outcome: &CheckOutcome, is_unrelated:
         "make it pass if the order is about it, commit, and submit again; if it is another fault,"
     };
     let hint = format!("{advice} tell the order's author: foil halt ID -m TEXT");
-    for_run(check, &outcome.run, Code::CheckFailed, &fact, &hint).with_paths(files(red))
+    for_run(check, &outcome.run, FindingCode::CheckFailed, &fact, &hint).with_paths(files(red))
 }
 
 fn failures(tests: &[&TestId], unloaded: &[LoadError]) -> String {
@@ -76,18 +76,18 @@ fn failures(tests: &[&TestId], unloaded: &[LoadError]) -> String {
 pub(crate) fn already_failing(check: &Check, tests: &[&TestId], unloaded: &[LoadError]) -> Finding {
     let verb = plural(tests.len() + unloaded.len(), "fails", "fail");
     let message = format!("{} {verb} without this change too", failures(tests, unloaded));
-    for_check(check, Code::AlreadyFailing, message, "").with_paths(files(tests.iter().copied()))
+    for_check(check, FindingCode::AlreadyFailing, message, "").with_paths(files(tests.iter().copied()))
 }
 
 pub(crate) fn flaky(check: &Check, tests: &[TestId]) -> Finding {
     let message = format!("{} failed once, and passed when run again on the same files", names(tests));
-    for_check(check, Code::Flaky, message, "").with_paths(files(tests))
+    for_check(check, FindingCode::Flaky, message, "").with_paths(files(tests))
 }
 
-pub(crate) fn not_run(check: &Check, run: &Run, tests: &[&TestId]) -> Finding {
+pub(crate) fn not_run(check: &Check, run: &CheckRun, tests: &[&TestId]) -> Finding {
     let fact = format!("did not run {}, which it runs without the work", names(tests.iter().copied()));
     let hint = "a test has to be seen to pass: find what keeps it from running, commit, and submit again";
-    for_run(check, run, Code::CheckFailed, &fact, hint).with_paths(files(tests.iter().copied()))
+    for_run(check, run, FindingCode::CheckFailed, &fact, hint).with_paths(files(tests.iter().copied()))
 }
 
 pub(crate) fn vacuous(check: &Check, tests: &[TestId]) -> Finding {
@@ -95,7 +95,7 @@ pub(crate) fn vacuous(check: &Check, tests: &[TestId]) -> Finding {
     let message =
         format!("{} still {verb} with the code gutted, so {} shows nothing", names(tests), shown(check));
     let hint = "test what the code does, and not only that it exists; commit, and submit again";
-    for_check(check, Code::NeverRed, message, hint).with_paths(files(tests))
+    for_check(check, FindingCode::NeverRed, message, hint).with_paths(files(tests))
 }
 
 /// Tests of one file that the work edited with the same effect.
@@ -124,7 +124,7 @@ pub(crate) fn edited(effect: Effect, tests: &[&EditedTest]) -> Finding {
         ),
     };
     let halts = effect == Effect::ExpectationChanged;
-    let code = if halts { Code::ExpectationChanged } else { Code::TestsWeakened };
+    let code = if halts { FindingCode::ExpectationChanged } else { FindingCode::TestsWeakened };
     let lines = String::from_iter(BTreeSet::from_iter(tests.iter().map(|test| test.lines.as_str())));
     let finding = Finding::new(code, message, hint).with_paths(tests[0].paths.iter().cloned());
     Finding { line: tests[0].line, output: excerpt(&lines), halts, ..finding }
@@ -136,7 +136,7 @@ fn unique<'a>(paths: impl Iterator<Item = &'a String>) -> impl Iterator<Item = S
     paths.filter(move |path| seen.insert(*path)).cloned()
 }
 
-fn losses(code: Code, opening: &str, tests: &[Weakened], hint: &str) -> Option<Finding> {
+fn losses(code: FindingCode, opening: &str, tests: &[Weakened], hint: &str) -> Option<Finding> {
     let describe = |test: &Weakened| {
         let how = match test.how {
             Weakening::Deleted => "deleted from",
@@ -153,11 +153,11 @@ fn losses(code: Code, opening: &str, tests: &[Weakened], hint: &str) -> Option<F
 }
 
 pub(crate) fn weakened(tests: &[Weakened]) -> Option<Finding> {
-    losses(Code::TestsWeakened, "tests were weakened", tests, RESTORE)
+    losses(FindingCode::TestsWeakened, "tests were weakened", tests, RESTORE)
 }
 
 pub(crate) fn tests_removed(tests: &[Weakened]) -> Option<Finding> {
-    losses(Code::TestsRemoved, "fewer tests may run", tests, "")
+    losses(FindingCode::TestsRemoved, "fewer tests may run", tests, "")
 }
 
 /// Tests that ran on the base, and whose successors are in files that no command runs.
@@ -173,12 +173,13 @@ pub(crate) fn unreachable(tests: &[Lineage], purpose: Purpose) -> Option<Finding
         Purpose::Proof => "or name a command that runs them all with --test",
     };
     let hint = format!("keep the tests where the command finds them, {alternative}");
-    (!tests.is_empty()).then(|| Finding::new(Code::TestsWeakened, message, hint).with_paths(paths))
+    (!tests.is_empty()).then(|| Finding::new(FindingCode::TestsWeakened, message, hint).with_paths(paths))
 }
 
 pub(crate) fn special_cased(found: &SpecialCase) -> Finding {
     let hint = "make the code right for every input; if it is as it should be, the operator has to accept it";
-    let finding = Finding::new(Code::SpecialCased, one_line(&text::scrub(&found.to_string()), 400), hint);
+    let finding =
+        Finding::new(FindingCode::SpecialCased, one_line(&text::scrub(&found.to_string()), 400), hint);
     Finding { line: Some(found.line), output: excerpt(&found.excerpt), halts: true, ..finding }
         .with_paths([found.path.clone()])
 }
@@ -187,7 +188,7 @@ pub(crate) fn silenced(found: &[Suppression]) -> Option<Finding> {
     let each: Vec<String> =
         found.iter().map(|it| format!("{} at {}:{}", text::scrub(&it.directive), it.path, it.line)).collect();
     let message = format!("checks were silenced in the source: {}", summarize(&each));
-    let note =
-        Finding::new(Code::CheckSilenced, message, "").with_paths(unique(found.iter().map(|it| &it.path)));
+    let note = Finding::new(FindingCode::CheckSilenced, message, "")
+        .with_paths(unique(found.iter().map(|it| &it.path)));
     Some(Finding { line: Some(found.first()?.line), ..note })
 }

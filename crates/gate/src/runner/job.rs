@@ -6,9 +6,9 @@ use std::{env, fs};
 
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::{self, Secrets};
-use counterfoil_model::verdict::{Colour, Isolation, Run};
-use counterfoil_sandbox::process::{Job, Outcome};
-use counterfoil_sandbox::{Kind, Sandbox, Walls};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Isolation};
+use counterfoil_sandbox::process::{Job, JobOutcome};
+use counterfoil_sandbox::{Sandbox, SandboxKind, SandboxPolicy};
 
 use super::environment::Tools;
 use super::{CheckRunner, Variables, bash};
@@ -38,14 +38,14 @@ pub(super) struct JobSpec {
 
 pub(super) struct FinishedJob {
     /// With secrets masked.
-    pub(super) outcome: Outcome,
+    pub(super) outcome: JobOutcome,
     /// What to do if the sandbox is the likely cause of a failure.
     pub(super) advice: Option<String>,
 }
 
 impl FinishedJob {
-    pub(super) fn result(&self) -> Colour {
-        if self.outcome.success() { Colour::Green } else { Colour::Red }
+    pub(super) fn result(&self) -> CheckStatus {
+        if self.outcome.success() { CheckStatus::Green } else { CheckStatus::Red }
     }
 }
 
@@ -58,7 +58,7 @@ pub(super) struct CachedSandbox {
 /// Everything that a run depends on besides the version and the command. It is the same in every slot.
 #[derive(Clone)]
 pub(super) struct Fingerprint {
-    kind: Kind,
+    kind: SandboxKind,
     /// A digest of the environment, the sandbox, and the policy that affects the caches.
     pub(super) digest: String,
     /// A digest of when each folder on `PATH` last changed, and of the variables that only `setup` gets.
@@ -116,7 +116,7 @@ impl CheckRunner<'_> {
         mut variables: Variables,
     ) -> Result<JobSpec> {
         let (rules, work) = (&self.gate.rules, self.slot.work());
-        let may_borrow = self.fingerprint()?.kind != Kind::None;
+        let may_borrow = self.fingerprint()?.kind != SandboxKind::None;
         let files = self.workspace().files();
         // A committed `.venv` is the worker's, and must not shadow any tool.
         let is_from_setup = rules.setup.is_some() && !files.contains(b".venv");
@@ -160,7 +160,7 @@ impl CheckRunner<'_> {
         Ok(FinishedJob {
             advice: obstacle.map(|obstacle| self.gate.rules.confinement.advice(&obstacle)),
             // Masked here, so that no finding, excerpt or log can contain a secret.
-            outcome: Outcome { stdout: spec.secrets.mask_bytes(&outcome.stdout), ..outcome },
+            outcome: JobOutcome { stdout: spec.secrets.mask_bytes(&outcome.stdout), ..outcome },
         })
     }
 
@@ -182,20 +182,20 @@ impl CheckRunner<'_> {
         writable.iter().try_for_each(|folder| fs::create_dir_all(folder).at(folder))?;
         let own = [&user_repo.common_dir, &gate.slots, &gate.logs].into_iter();
         let usual = [counterfoil_git::object_folders(&user_repo.objects()), vec![self.slot.dir.clone()]];
-        let sandbox = gate.rules.confinement.prove(Walls {
+        let sandbox = gate.rules.confinement.sandbox(SandboxPolicy {
             secret: gate.secret.clone(),
             hidden: gate.hidden.iter().chain(&user_repo.worktrees).chain(own).cloned().collect(),
             readable: [access.0.clone(), usual.concat()].concat(),
             writable,
-            wide: may_write_anywhere,
-            ..Walls::default()
+            write_anywhere: may_write_anywhere,
+            ..SandboxPolicy::default()
         })?;
         if self.isolation != Isolation::None {
             self.isolation = match sandbox.kind() {
-                Kind::Bubblewrap => Isolation::Bubblewrap,
-                Kind::Landlock => Isolation::Landlock,
-                Kind::Seatbelt => Isolation::Seatbelt,
-                Kind::None => Isolation::None,
+                SandboxKind::Bubblewrap => Isolation::Bubblewrap,
+                SandboxKind::Landlock => Isolation::Landlock,
+                SandboxKind::Seatbelt => Isolation::Seatbelt,
+                SandboxKind::None => Isolation::None,
             };
         }
         self.sandbox = Some(CachedSandbox { access, sandbox: sandbox.clone() });
@@ -203,9 +203,14 @@ impl CheckRunner<'_> {
     }
 
     /// Logs the output and keeps its end, unless the run is secret.
-    pub(super) fn record(&self, outcome: &Outcome, result: Colour, is_secret: bool) -> Result<Run> {
+    pub(super) fn record(
+        &self,
+        outcome: &JobOutcome,
+        result: CheckStatus,
+        is_secret: bool,
+    ) -> Result<CheckRun> {
         let mut output = String::new();
-        if result != Colour::Green && !is_secret {
+        if result != CheckStatus::Green && !is_secret {
             // Scrubbing comes before the last cut, which could leave half a secret unrecognisable.
             let end = &outcome.stdout[outcome.stdout.len().saturating_sub(64 << 10)..];
             let end = text::strip_ansi(&String::from_utf8_lossy(end));
@@ -215,7 +220,7 @@ impl CheckRunner<'_> {
         let output_sha256 =
             (!is_secret).then(|| disk::store_log(&self.gate.logs, &outcome.stdout)).transpose()?;
         let duration_ms = outcome.duration.as_millis() as u64;
-        Ok(Run {
+        Ok(CheckRun {
             result,
             exit: outcome.exit,
             timed_out: outcome.timed_out,

@@ -19,7 +19,7 @@ use counterfoil_model::id::{CommitId, sha256};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::{self, Secrets};
-use counterfoil_model::verdict::{Colour, Isolation, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Isolation};
 use counterfoil_toolchain::outcome::{self, RunOutcome};
 use counterfoil_toolchain::recorder::Recorder;
 use counterfoil_toolchain::results::Results;
@@ -57,11 +57,11 @@ pub(crate) struct CheckRunner<'a> {
 
 /// One run of one check.
 pub(crate) struct CheckOutcome {
-    pub(crate) run: Run,
+    pub(crate) run: CheckRun,
     pub(crate) reading: RunOutcome,
     pub(crate) results: Results,
     /// The run of policy `setup`, if it failed on this version. The command still ran.
-    pub(crate) failed_setup: Option<Run>,
+    pub(crate) failed_setup: Option<CheckRun>,
     /// What to do if the sandbox is the likely cause of the failure.
     pub(crate) advice: Option<String>,
 }
@@ -153,7 +153,7 @@ impl<'a> CheckRunner<'a> {
         command: &str,
         extra: &[(String, String)],
         may_start: &mut dyn FnMut() -> bool,
-    ) -> Result<Option<Run>> {
+    ) -> Result<Option<CheckRun>> {
         let label = "the landed commit";
         if let Some(failure) = self.prepare_uncached(&Version::landed(Some(commit)), label)? {
             return Err(failure.into_error(self.gate, label));
@@ -215,9 +215,9 @@ impl<'a> CheckRunner<'a> {
             files.read_with(|tree| outcome::read(command, exit, &output, &results, request.files, tree))?
         };
         let result = match reading {
-            RunOutcome::Green => Colour::Green,
-            RunOutcome::Red | RunOutcome::NoTests => Colour::Red,
-            RunOutcome::Broken(_) => Colour::Broken,
+            RunOutcome::Green => CheckStatus::Green,
+            RunOutcome::Red | RunOutcome::NoTests => CheckStatus::Red,
+            RunOutcome::Broken(_) => CheckStatus::Broken,
         };
         let run = self.record(&job.outcome, result, request.is_secret)?;
         let advice = job.advice.or_else(|| services::advice(&self.gate.rules, servers, &run, &results));

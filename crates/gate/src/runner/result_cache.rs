@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_model::id::{CommitId, sha256};
-use counterfoil_model::verdict::{Colour, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus};
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::Results;
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ pub(super) struct CacheEntry {
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    run: Run,
+    run: CheckRun,
     had_no_tests: bool,
     results: Results,
     /// The order's scope, which tells a red check from a broken one.
@@ -51,7 +51,7 @@ impl CacheEntry {
         fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < LIFETIME)?;
         let Record { run, had_no_tests, results, files, commit } = disk::read_json(&path).ok()?;
         let reading = match run.result {
-            Colour::Green => RunOutcome::Green,
+            CheckStatus::Green => RunOutcome::Green,
             // An outage may have made the work fail, so it always gets another run.
             _ if !request.version.is_landed || files != request.files.patterns() => return None,
             _ if had_no_tests => RunOutcome::NoTests,
@@ -67,8 +67,8 @@ impl CacheEntry {
         let exited =
             !outcome.run.timed_out && outcome.run.exit.is_some_and(|exit| !(129..160).contains(&exit));
         let is_cacheable = match outcome.run.result {
-            Colour::Green => true,
-            Colour::Red => request.version.is_landed && outcome.advice.is_none(),
+            CheckStatus::Green => true,
+            CheckStatus::Red => request.version.is_landed && outcome.advice.is_none(),
             _ => false,
         };
         if !is_cacheable || !exited || outcome.failed_setup.is_some() {
@@ -107,15 +107,15 @@ mod tests {
         let (base, work) = (Version::landed(Some(&"a".into())), Version::at(Some(&"a".into())));
         let request = |version| crate::runner::tests::request(version, &check, &files);
         for (version, result, exit, timed_out, is_kept) in [
-            (&base, Colour::Red, Some(1), false, true),
-            (&work, Colour::Red, Some(1), false, false),
-            (&base, Colour::Red, None, false, false),
-            (&base, Colour::Red, Some(137), false, false),
-            (&base, Colour::Red, Some(1), true, false),
-            (&base, Colour::Broken, Some(127), false, false),
-            (&work, Colour::Green, Some(0), false, true),
+            (&base, CheckStatus::Red, Some(1), false, true),
+            (&work, CheckStatus::Red, Some(1), false, false),
+            (&base, CheckStatus::Red, None, false, false),
+            (&base, CheckStatus::Red, Some(137), false, false),
+            (&base, CheckStatus::Red, Some(1), true, false),
+            (&base, CheckStatus::Broken, Some(127), false, false),
+            (&work, CheckStatus::Green, Some(0), false, true),
         ] {
-            let run = Run { exit, timed_out, ..crate::empty_run(result) };
+            let run = CheckRun { exit, timed_out, ..crate::empty_run(result) };
             let (reading, results) = (RunOutcome::Red, Results::default());
             let outcome =
                 CheckOutcome { run: run.clone(), reading, results, failed_setup: None, advice: None };

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use counterfoil_model::verdict::{Colour, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus};
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::Results;
 
@@ -80,7 +80,7 @@ impl CheckRunner<'_> {
 
     /// An error, unless the gate has itself altered the work: a server may well run the altered code.
     pub(super) fn services_failed(&self, request: &RunRequest, failed: FinishedJob) -> Result<CheckOutcome> {
-        let run = self.record(&failed.outcome, Colour::Broken, request.is_secret)?;
+        let run = self.record(&failed.outcome, CheckStatus::Broken, request.is_secret)?;
         if request.version.is_landed || request.version.overlay.is_empty() || request.is_secret {
             let how = if run.timed_out { "does not return" } else { "fails" };
             let command = self.gate.rules.services.clone().unwrap_or_default();
@@ -98,7 +98,12 @@ fn end_of_marker(output: &[u8]) -> Option<usize> {
 }
 
 /// What to do if a check seems to have failed because a server that `setup` started is gone.
-pub(super) fn advice(rules: &Rules, left_running: &[String], run: &Run, results: &Results) -> Option<String> {
+pub(super) fn advice(
+    rules: &Rules,
+    left_running: &[String],
+    run: &CheckRun,
+    results: &Results,
+) -> Option<String> {
     let output = run.output.to_lowercase();
     let was_refused = CONNECTION_ERRORS.iter().any(|words| output.contains(words));
     // Where the system cannot list what was left running, the connection error is the only evidence.
@@ -106,7 +111,7 @@ pub(super) fn advice(rules: &Rules, left_running: &[String], run: &Run, results:
     let is_silent = !left_running.is_empty() && output.trim().is_empty() && results.tests.is_empty();
     let left =
         if left_running.is_empty() { String::new() } else { format!(" ({})", left_running.join(", ")) };
-    (run.result != Colour::Green && may_have_left && (was_refused || is_silent)).then(|| {
+    (run.result != CheckStatus::Green && may_have_left && (was_refused || is_silent)).then(|| {
         format!(
             "what `setup` leaves running{left} is ended before the checks start. Servers can be started \
              for each check instead: {}",

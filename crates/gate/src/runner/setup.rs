@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::time::SystemTime;
 
 use counterfoil_model::text;
-use counterfoil_model::verdict::{Colour, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus};
 
 use super::caches::Family;
 use super::logins::Logins;
@@ -24,7 +24,7 @@ const PYTHON_BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"
 type Prepared = Result<Option<Snapshot>, SetupFailure>;
 
 pub(crate) struct SetupFailure {
-    pub(super) run: Run,
+    pub(super) run: CheckRun,
     pub(super) advice: Option<String>,
 }
 
@@ -178,7 +178,7 @@ impl<'a> CheckRunner<'a> {
         }
         let job = job?;
         if !job.outcome.success() {
-            let run = self.record(&job.outcome, Colour::Red, target.is_secret)?;
+            let run = self.record(&job.outcome, CheckStatus::Red, target.is_secret)?;
             let advice = logins.advice(&self.gate.rules, command, &run.output).or(job.advice);
             return Ok(Err(SetupFailure { run, advice }));
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Code, Finding, Judgement};
+use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
 use counterfoil_toolchain::outcome::RunOutcome;
 
 use super::suite::{RunPair, SealedTest, Tally};
@@ -16,7 +16,7 @@ const MEET_THE_OBJECTIVE: &str = "their text and output are never shown; make th
 
 pub(super) fn names(tests: &BTreeSet<SealedTest>) -> Vec<String> {
     let names = tests.iter().filter_map(|test| test.name.as_deref());
-    names.take(Judgement::MAX_PATHS).map(|name| one_line(name, 200)).collect()
+    names.take(Evaluation::MAX_PATHS).map(|name| one_line(name, 200)).collect()
 }
 
 fn listed(tests: &BTreeSet<SealedTest>) -> String {
@@ -28,7 +28,7 @@ fn listed(tests: &BTreeSet<SealedTest>) -> String {
     }
 }
 
-fn finding(code: Code, message: impl Into<String>, hint: &str) -> Finding {
+fn finding(code: FindingCode, message: impl Into<String>, hint: &str) -> Finding {
     for_check(&Check::Sealed, code, message, hint)
 }
 
@@ -40,22 +40,26 @@ pub(super) fn failed(tally: &Tally, red: &[&Check]) -> Option<Finding> {
         lists.map(|(verb, tests)| format!("sealed tests {verb}: {}", listed(tests))).collect();
     let unexplained = red.iter().filter(|_| tally.failed.is_empty());
     facts.extend(unexplained.map(|check| format!("{} fails with the sealed tests", shown(check))));
-    (!facts.is_empty()).then(|| finding(Code::CheckFailed, facts.join("; "), MEET_THE_OBJECTIVE))
+    (!facts.is_empty()).then(|| finding(FindingCode::CheckFailed, facts.join("; "), MEET_THE_OBJECTIVE))
 }
 
 pub(super) fn not_passed() -> Finding {
-    finding(Code::CheckFailed, "the sealed tests were not seen to pass", MEET_THE_OBJECTIVE)
+    finding(FindingCode::CheckFailed, "the sealed tests were not seen to pass", MEET_THE_OBJECTIVE)
 }
 
 pub(super) fn needs_test_edits(tests: &BTreeSet<SealedTest>, paths: Vec<String>) -> Finding {
     let message = format!("sealed tests pass only with this work's changes to test files: {}", listed(tests));
     let hint = "make them pass by changing the code, unless the operator accepts those changes";
-    Finding { halts: true, ..finding(Code::TestsWeakened, message, hint) }.with_paths(paths)
+    Finding { halts: true, ..finding(FindingCode::TestsWeakened, message, hint) }.with_paths(paths)
 }
 
 pub(super) fn never_red() -> Finding {
     let hint = "ask the order's author for sealed tests that fail without the work: foil halt ID -m TEXT";
-    finding(Code::NeverRed, "no sealed test fails without the work, so none can show that it was done", hint)
+    finding(
+        FindingCode::NeverRed,
+        "no sealed test fails without the work, so none can show that it was done",
+        hint,
+    )
 }
 
 /// The reader is the order's author.
@@ -70,9 +74,9 @@ pub(super) fn never_red_at_filing(on_base: &[(&Check, RunPair)]) -> Finding {
         });
     if let Some((check, cause)) = broken {
         let hint = "try the command on a copy of the repository that has those tests";
-        return finding(Code::CheckBroken, format!("{} cannot run{cause}", shown(check)), hint);
+        return finding(FindingCode::CheckBroken, format!("{} cannot run{cause}", shown(check)), hint);
     }
     let hint = "one of the order's commands has to run them, and fail. Their paths in the folder count from the \
                 repository's root. If that command fails without them too, give them one of their own";
-    finding(Code::NeverRed, "no sealed test was seen to fail without the work", hint)
+    finding(FindingCode::NeverRed, "no sealed test was seen to fail without the work", hint)
 }

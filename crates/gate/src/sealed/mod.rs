@@ -9,7 +9,9 @@ mod suite;
 
 use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Isolation, Judgement, Tests};
+use counterfoil_model::verdict::{
+    CheckResult, CheckStatus, Evaluation, Finding, FindingCode, Isolation, TestSummary,
+};
 use counterfoil_toolchain::outcome::RunOutcome;
 
 use self::runs::SealedRuns;
@@ -19,7 +21,7 @@ use crate::file_list::FileList;
 use crate::findings::Purpose;
 use crate::verdict::{allow_commands, diff_findings, is_rejected};
 use crate::version::Version;
-use crate::{Again, Gate, Result, SealedFile, Work};
+use crate::{Gate, RerunReason, Result, SealedFile, Work};
 
 /// What the sealed tests add to a verdict.
 #[derive(Default)]
@@ -27,7 +29,7 @@ struct SealedResult {
     /// For the sealed tests, and for each command that cannot run without them.
     results: Vec<CheckResult>,
     findings: Vec<Finding>,
-    tests: Tests,
+    tests: TestSummary,
     was_red: bool,
     isolation: Option<Isolation>,
 }
@@ -72,7 +74,7 @@ impl Gate<'_> {
         drop(sealed);
         let dependent = on_base.iter().filter(|(check, pair)| needs_sealed_files(&suite, check, pair));
         let mut found = self.control(&visible_part(spec, dependent.map(|(check, _)| *check)), base)?;
-        found.retain(|finding| finding.code != Code::NeverRed);
+        found.retain(|finding| finding.code != FindingCode::NeverRed);
         if found.is_empty() && !any_is_red(&suite, &on_base) {
             found.push(findings::never_red_at_filing(&on_base));
         }
@@ -80,14 +82,14 @@ impl Gate<'_> {
     }
 }
 
-pub(crate) fn evaluate(gate: &Gate, work: &Work) -> Result<Judgement> {
+pub(crate) fn evaluate(gate: &Gate, work: &Work) -> Result<Evaluation> {
     let (diff, mut result) = (Diff::of(gate, work)?, SealedResult::default());
     if allow_commands(&diff_findings(&diff)?) {
         result = run(gate, work, &diff.after, diff.without.clone(), None)?;
     }
     let (spec, was_red) = (&result.visible_part(work.spec), result.was_red);
     let mut verdict = gate.evaluate_for(Purpose::Order, &Work { spec, ..*work })?.judgement;
-    verdict.findings.retain(|finding| finding.code != Code::NeverRed);
+    verdict.findings.retain(|finding| finding.code != FindingCode::NeverRed);
     result.add_to(&mut verdict);
     if !was_red && !is_rejected(&verdict) {
         verdict.findings.push(findings::never_red());
@@ -95,7 +97,7 @@ pub(crate) fn evaluate(gate: &Gate, work: &Work) -> Result<Judgement> {
     Ok(verdict)
 }
 
-pub(crate) fn rerun(gate: &Gate, work: &Work, reason: Again) -> Result<Judgement> {
+pub(crate) fn rerun(gate: &Gate, work: &Work, reason: RerunReason) -> Result<Evaluation> {
     let after = FileList::of(&gate.repo, Some(work.commit))?;
     let result = run(gate, work, &after, Version::landed(work.base), Some(reason))?;
     let mut verdict = gate.rerun_visible(&Work { spec: &result.visible_part(work.spec), ..*work }, reason)?;
@@ -108,13 +110,13 @@ fn run(
     work: &Work,
     after: &FileList,
     base: Version,
-    rerun: Option<Again>,
+    rerun: Option<RerunReason>,
 ) -> Result<SealedResult> {
     let (suite, changes) =
         (Suite::of(work.sealed), gate.repo.changes(work.base.map(CommitId::as_str), work.commit)?);
     let versions = [base, Version::at(Some(work.commit))];
     let mut sealed = SealedRuns::open(gate, after, work.spec, versions, work.report, work.sealed)?;
-    sealed.runs.may_reuse = rerun != Some(Again::Recheck);
+    sealed.runs.may_reuse = rerun != Some(RerunReason::Recheck);
     let on_base = without_linters(&suite, sealed.on_base(work.spec)?);
     let mut tried = Vec::new();
     for (check, before) in &on_base {
@@ -163,12 +165,12 @@ fn without_linters<'c>(suite: &Suite, mut on_base: Vec<(&'c Check, RunPair)>) ->
 
 /// The work's code could read the tests, so not even its exit status is kept.
 fn check_result(check: &Check, is_green: bool, was_green: bool) -> CheckResult {
-    let run = |is_green| crate::empty_run(if is_green { Colour::Green } else { Colour::Red });
+    let run = |is_green| crate::empty_run(if is_green { CheckStatus::Green } else { CheckStatus::Red });
     CheckResult { check: check.clone(), commit: Some(run(is_green)), base: Some(run(was_green)) }
 }
 
-fn named(tally: &Tally) -> Tests {
-    let mut tests = Tests::default();
+fn named(tally: &Tally) -> TestSummary {
+    let mut tests = TestSummary::default();
     (tests.fixed, tests.broken) = (findings::names(&tally.fixed), findings::names(&tally.broken));
     (tests.counts.fixed, tests.counts.broken) = (tally.fixed.len(), tally.broken.len());
     tests.counts.passed = tally.passed.iter().filter(|test| !test.is_visible).count();
@@ -180,9 +182,9 @@ impl SealedResult {
         visible_part(spec, self.results.iter().map(|result| &result.check))
     }
 
-    fn add_to(mut self, verdict: &mut Judgement) {
+    fn add_to(mut self, verdict: &mut Evaluation) {
         let is_green =
-            |result: &CheckResult| result.commit.as_ref().is_some_and(|run| run.result == Colour::Green);
+            |result: &CheckResult| result.commit.as_ref().is_some_and(|run| run.result == CheckStatus::Green);
         let has_passed = self.results.iter().any(|result| result.check == Check::Sealed && is_green(result));
         verdict.findings.append(&mut self.findings);
         // Whatever the runs without them showed, sealed tests that were not seen to pass never let work through.
@@ -204,7 +206,7 @@ impl SealedResult {
             names.retain(|name| !first.contains(name));
             *count = *count + more - (listed - names.len());
             first.append(names);
-            first.truncate(Judgement::MAX_PATHS);
+            first.truncate(Evaluation::MAX_PATHS);
             *names = first;
         }
     }

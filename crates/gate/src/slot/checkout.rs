@@ -81,7 +81,7 @@ impl Checkout {
     pub(super) fn restore(&self, caches: &Caches, kept: &HashSet<PathBuf>) -> Result<()> {
         self.scan(caches, None)?.remove_all_but(kept)?;
         // Most checks edit no tracked file, and asking costs less than rewriting the index.
-        if !self.git().attempt(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
+        if !self.git().run_unchecked(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
             self.check_out()?;
         }
         self.submodules.iter().try_for_each(|submodule| submodule.restore(caches, kept))?;

@@ -94,7 +94,7 @@ impl GitDir {
                 }
             };
         }
-        git.feed(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
+        git.run_with_input(&["update-index", "--replace", "-z", "--index-info"], records.as_bytes())?;
         let tree = git.line(&["write-tree"])?;
         Ok(git.scratch_commit(&tree, version.commit.as_deref().as_slice(), "The base, without the work")?)
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use counterfoil_model::spec::Check;
-use counterfoil_model::verdict::{Colour, Finding, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding};
 use counterfoil_syntax::test_code::Test;
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::{TestId, TestStatus};
@@ -34,7 +34,7 @@ pub(super) struct CommitRun {
     pub(super) index: usize,
     pub(super) outcome: Rc<CheckOutcome>,
     /// The run as the verdict records it: green if every failure is older than the work, and unrelated to it.
-    pub(super) run: Run,
+    pub(super) run: CheckRun,
     pub(super) finding: Option<Finding>,
     pub(super) notes: Vec<Finding>,
     /// The tests that are red, and are not on the base.
@@ -75,7 +75,7 @@ impl CommitRun {
             // A project with no tests yet has none to keep green.
             RunOutcome::NoTests if self.is_undecided && is_required => return self.excuse(),
             RunOutcome::NoTests => {
-                self.run.result = Colour::Broken;
+                self.run.result = CheckStatus::Broken;
                 findings::no_tests(check, &outcome.run)
             }
             RunOutcome::Broken(cause) => findings::broken(check, &outcome.run, cause),
@@ -146,7 +146,7 @@ impl CommitRun {
 
     /// Records the run as green, because its failure is not the work's.
     fn excuse(&mut self) {
-        (self.run.result, self.run.output) = (Colour::Green, String::new());
+        (self.run.result, self.run.output) = (CheckStatus::Green, String::new());
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_model::spec::Check;
-use counterfoil_model::verdict::{CheckResult, Code, Colour, Finding, Judgement, Run};
+use counterfoil_model::verdict::{CheckResult, CheckRun, CheckStatus, Evaluation, Finding, FindingCode};
 use counterfoil_syntax::test_code::{Lineage, Test};
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::{Results, TestId};
@@ -104,8 +104,8 @@ impl<'e> Comparison<'e> {
                 _ => red_check.red_with_all_gutted(runs)?,
             };
         }
-        let on_base = if without.is_green() { Colour::Green } else { Colour::Red };
-        result.base = Some(Run { result: on_base, ..without.run.clone() });
+        let on_base = if without.is_green() { CheckStatus::Green } else { CheckStatus::Red };
+        result.base = Some(CheckRun { result: on_base, ..without.run.clone() });
         match red {
             Red::Seen(fixed) => {
                 self.has_red = true;
@@ -145,7 +145,7 @@ impl<'e> Comparison<'e> {
     pub(super) fn conclude(
         mut self,
         diff: &Diff,
-        verdict: &mut Judgement,
+        verdict: &mut Evaluation,
         on_commit: &[CommitRun],
         purpose: Purpose,
     ) -> Result<()> {
@@ -162,7 +162,8 @@ impl<'e> Comparison<'e> {
             special_cases::report(diff, verdict, &Vec::from_iter(self.fixed))?;
         }
         // A weakened test is also the reason that nothing is red, and one cause gets one finding.
-        let is_weakened = hides_a_failure && verdict.findings.iter().any(|it| it.code == Code::TestsWeakened);
+        let is_weakened =
+            hides_a_failure && verdict.findings.iter().any(|it| it.code == FindingCode::TestsWeakened);
         match purpose {
             _ if !was_compared || is_weakened => {}
             Purpose::Proof => verdict.notes.extend(self.vacuous.filter(|_| !self.has_red_tests)),

@@ -2,7 +2,7 @@
 
 use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{Colour, Finding};
+use counterfoil_model::verdict::{CheckStatus, Finding};
 use counterfoil_toolchain::outcome::RunOutcome;
 
 use super::needs_red;
@@ -20,8 +20,8 @@ impl Gate<'_> {
         let (mut found, mut has_red) = (Vec::new(), spec.checks().any(|check| is_test(&check)));
         for check in spec.checks() {
             let Some(run) = file_check::on_base(check, &before)? else { continue };
-            has_red |= run.result == Colour::Red;
-            found.extend(findings::of_file_check(check, &run).filter(|_| run.result == Colour::Broken));
+            has_red |= run.result == CheckStatus::Red;
+            found.extend(findings::of_file_check(check, &run).filter(|_| run.result == CheckStatus::Broken));
         }
         // Every `run:` and `keep:` is tried, since any of them may be misspelt.
         let commands: Vec<_> = spec.checks().filter(|it| !is_test(it) && it.command().is_some()).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use counterfoil_model::verdict::{Finding, Judgement};
+use counterfoil_model::verdict::{Evaluation, Finding};
 use counterfoil_syntax::test_code::{Test, Weakened, Weakening};
 use counterfoil_toolchain::results::TestId;
 
@@ -13,7 +13,7 @@ use crate::findings::{self, Purpose};
 /// for it, or if there is nobody to ask.
 pub(super) fn report_edits(
     diff: &Diff,
-    verdict: &mut Judgement,
+    verdict: &mut Evaluation,
     edited: &mut Vec<EditedTest>,
     purpose: Purpose,
 ) {
@@ -51,7 +51,7 @@ pub(super) fn report_edits(
 /// Reports the tests that the source shows to be removed or skipped, other than the `edited` ones.
 pub(super) fn report_losses(
     diff: &Diff,
-    verdict: &mut Judgement,
+    verdict: &mut Evaluation,
     edited: &[EditedTest],
     passed: &[&TestId],
     replaced: &[&Test],

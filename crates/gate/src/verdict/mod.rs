@@ -17,7 +17,7 @@ mod tally;
 use std::collections::BTreeSet;
 
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::{Code, Colour, Finding, Judgement};
+use counterfoil_model::verdict::{CheckStatus, Evaluation, Finding, FindingCode};
 use counterfoil_syntax::suppressions::added_suppressions;
 
 use self::commit_run::{CommitRun, Context};
@@ -27,11 +27,11 @@ use crate::file_list::FileList;
 use crate::findings::{self, Purpose};
 use crate::runs::Runs;
 use crate::version::Version;
-use crate::{Again, Error, Gate, Result, Work, file_check};
+use crate::{Error, Gate, RerunReason, Result, Work, file_check};
 
 /// A verdict, with what `foil prove` reports besides.
-pub struct Proof {
-    pub judgement: Judgement,
+pub struct ProofResult {
+    pub judgement: Evaluation,
     /// There is no finding, and a test is red without the change and green with it.
     pub is_proven: bool,
     /// The files with added tests that no command ran.
@@ -40,12 +40,12 @@ pub struct Proof {
 
 impl Gate<'_> {
     /// The commit runs first, and any other version only if that can change the verdict.
-    pub(crate) fn evaluate_for(&self, purpose: Purpose, work: &Work) -> Result<Proof> {
+    pub(crate) fn evaluate_for(&self, purpose: Purpose, work: &Work) -> Result<ProofResult> {
         let diff = Diff::of(self, work)?;
-        let mut verdict = Judgement::blank(work.commit, &self.with_required(work.spec));
+        let mut verdict = Evaluation::empty(work.commit, &self.with_required(work.spec));
         verdict.base = work.base.cloned();
         verdict.changed_total = diff.changes.len();
-        verdict.changed = diff.changes.iter().take(Judgement::MAX_PATHS).map(|it| it.path.clone()).collect();
+        verdict.changed = diff.changes.iter().take(Evaluation::MAX_PATHS).map(|it| it.path.clone()).collect();
         verdict.findings = diff_findings(&diff)?;
         verdict.notes.extend(findings::silenced(&added_suppressions(&diff.edits)));
         let may_run = allow_commands(&verdict.findings) && has_commands(&verdict);
@@ -54,7 +54,7 @@ impl Gate<'_> {
         let (mut comparison, mut on_commit) = (Comparison::default(), Vec::new());
         for result in &mut verdict.checks {
             result.base = file_check::on_base(&result.check, &diff.before)?;
-            comparison.has_red |= result.base.as_ref().is_some_and(|run| run.result != Colour::Green);
+            comparison.has_red |= result.base.as_ref().is_some_and(|run| run.result != CheckStatus::Green);
         }
 
         let versions = [diff.without.clone(), Version::at(Some(work.commit))];
@@ -84,17 +84,17 @@ impl Gate<'_> {
             }
             verdict.isolation = runs.runner.isolation;
         }
-        verdict.notes.sort_by_key(|note| note.code != Code::ExpectationChanged);
+        verdict.notes.sort_by_key(|note| note.code != FindingCode::ExpectationChanged);
         purpose.reword(&mut verdict.notes);
         let is_proven = has_red_tests && verdict.findings.is_empty();
-        Ok(Proof { judgement: verdict, is_proven, unrun: moved_tests::unrun_files(&added, &on_commit) })
+        Ok(ProofResult { judgement: verdict, is_proven, unrun: moved_tests::unrun_files(&added, &on_commit) })
     }
 
-    pub(crate) fn rerun_visible(&self, work: &Work, reason: Again) -> Result<Judgement> {
-        let is_landing = reason == Again::Landing;
+    pub(crate) fn rerun_visible(&self, work: &Work, reason: RerunReason) -> Result<Evaluation> {
+        let is_landing = reason == RerunReason::Landing;
         let checks =
             if is_landing { self.with_required(work.spec) } else { work.spec.checks().cloned().collect() };
-        let mut verdict = Judgement::blank(work.commit, &checks);
+        let mut verdict = Evaluation::empty(work.commit, &checks);
         let files = FileList::of(&self.repo, Some(work.commit))?;
         run_file_checks(&mut verdict, &files, work.report)?;
         if let Some(first) = checks.iter().find(|check| check.command().is_some()) {
@@ -139,11 +139,11 @@ pub(crate) fn diff_findings(diff: &Diff) -> Result<Vec<Finding>> {
 
 /// A check that was tampered with is never executed, and without any work there is nothing to run.
 pub(crate) fn allow_commands(findings: &[Finding]) -> bool {
-    !findings.iter().any(|finding| matches!(finding.code, Code::NoChange | Code::CheckTampered))
+    !findings.iter().any(|finding| matches!(finding.code, FindingCode::NoChange | FindingCode::CheckTampered))
 }
 
 /// Findings that the operator may accept do not count: the operator needs the rest of the verdict to decide.
-pub(crate) fn is_rejected(verdict: &Judgement) -> bool {
+pub(crate) fn is_rejected(verdict: &Evaluation) -> bool {
     !verdict.findings.iter().all(Finding::needs_operator)
 }
 
@@ -152,11 +152,11 @@ fn needs_red(spec: &Spec) -> bool {
     spec.review.is_none() || spec.checks().any(|check| !matches!(check, Check::Keep { .. }))
 }
 
-fn has_commands(verdict: &Judgement) -> bool {
+fn has_commands(verdict: &Evaluation) -> bool {
     verdict.checks.iter().any(|result| result.check.command().is_some())
 }
 
-fn run_file_checks(verdict: &mut Judgement, files: &FileList, report: Option<&[u8]>) -> Result<()> {
+fn run_file_checks(verdict: &mut Evaluation, files: &FileList, report: Option<&[u8]>) -> Result<()> {
     for result in &mut verdict.checks {
         result.commit = file_check::run(&result.check, files, report)?;
         let finding = result.commit.as_ref().and_then(|run| findings::of_file_check(&result.check, run));
@@ -166,7 +166,7 @@ fn run_file_checks(verdict: &mut Judgement, files: &FileList, report: Option<&[u
 }
 
 /// Runs each command on the commit, and stops if `setup` fails.
-fn run_commands(context: &Context, verdict: &mut Judgement, runs: &mut Runs) -> Result<Vec<CommitRun>> {
+fn run_commands(context: &Context, verdict: &mut Evaluation, runs: &mut Runs) -> Result<Vec<CommitRun>> {
     let (gate, mut all) = (context.gate, Vec::new());
     let for_reader = |mut finding, outcome: &_| {
         context.purpose.reword(std::slice::from_mut(&mut finding));

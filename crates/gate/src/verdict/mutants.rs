@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::scrub;
-use counterfoil_model::verdict::{Code, Colour, Finding};
+use counterfoil_model::verdict::{CheckStatus, Finding, FindingCode};
 use counterfoil_syntax::Edit;
 use counterfoil_syntax::mutants::Mutant;
 
@@ -44,7 +44,7 @@ pub(super) fn survivors(
             }
         }
         let message = format!("{}:{} still passes the checks when {}", edit.path, mutant.line, mutant.change);
-        let note = Finding::new(Code::MutantSurvived, scrub(&message), scrub(&mutant.hint));
+        let note = Finding::new(FindingCode::MutantSurvived, scrub(&message), scrub(&mutant.hint));
         notes.push(Finding { line: Some(mutant.line), ..note.with_paths([edit.path.clone()]) });
     }
     Ok(notes)
@@ -65,9 +65,9 @@ pub(super) fn round_robin(edits: &[Edit], find: fn(&Edit) -> Vec<Mutant>) -> Vec
 
 /// A check that is red because of an older failure has detected nothing if the same tests pass as before.
 pub(super) fn is_undetected(outcome: &CheckOutcome, unchanged: &CheckOutcome) -> bool {
-    let has_same_tests = unchanged.run.result != Colour::Green
+    let has_same_tests = unchanged.run.result != CheckStatus::Green
         && !outcome.run.timed_out
         && outcome.results.passed().next().is_some()
         && outcome.results.passed().eq(unchanged.results.passed());
-    outcome.failed_setup.is_none() && (outcome.run.result == Colour::Green || has_same_tests)
+    outcome.failed_setup.is_none() && (outcome.run.result == CheckStatus::Green || has_same_tests)
 }

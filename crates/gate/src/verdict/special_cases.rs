@@ -1,6 +1,6 @@
 //! Looks for source that only hard-codes the answers of the tests that the work fixed.
 
-use counterfoil_model::verdict::{Finding, Judgement};
+use counterfoil_model::verdict::{Evaluation, Finding};
 use counterfoil_syntax::Language;
 use counterfoil_toolchain::results::TestId;
 
@@ -14,7 +14,7 @@ const MAX_SHOWN: usize = 10;
 const READMES: [&str; 3] = ["README.md", "README.rst", "README"];
 
 /// `fixed` is empty if the checks that the work fixed report no tests.
-pub(super) fn report(diff: &Diff, verdict: &mut Judgement, fixed: &[TestId]) -> Result<()> {
+pub(super) fn report(diff: &Diff, verdict: &mut Evaluation, fixed: &[TestId]) -> Result<()> {
     if diff.edits.iter().all(|edit| counterfoil_syntax::test_files::is_test_file(&edit.path)) {
         return Ok(());
     }

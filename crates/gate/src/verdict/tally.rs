@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_model::text::{one_line, scrub};
-use counterfoil_model::verdict::{Judgement, TestCounts, Tests};
+use counterfoil_model::verdict::{Evaluation, TestCounts, TestSummary};
 use counterfoil_syntax::test_code::Test;
 use counterfoil_toolchain::results::TestId;
 
@@ -16,7 +16,7 @@ pub(super) fn of(
     fixed: &BTreeSet<TestId>,
     added: &[&Test],
     edited: &[&Test],
-) -> Tests {
+) -> TestSummary {
     let results = || on_commit.iter().map(|it| &it.outcome.results);
     let seen: BTreeSet<&TestId> = results().flat_map(|results| results.tests.keys()).collect();
     // Subtests are counted with their test. Parameter rows have no parent, and each counts.
@@ -42,8 +42,8 @@ pub(super) fn of(
     let [fixed, broken, added, edited] = lists.each_ref().map(Vec::len);
     let counts = TestCounts { fixed, broken, added, edited, passed };
     let shown = |names: Vec<String>| {
-        names.iter().take(Judgement::MAX_PATHS).map(|name| one_line(&scrub(name), 200)).collect()
+        names.iter().take(Evaluation::MAX_PATHS).map(|name| one_line(&scrub(name), 200)).collect()
     };
     let [fixed, broken, added, edited] = lists.map(shown);
-    Tests { fixed, broken, added, edited, counts }
+    TestSummary { fixed, broken, added, edited, counts }
 }

@@ -1,7 +1,7 @@
 //! Nothing that unlanded work wrote reaches another run, and builds stay incremental all the same.
 
-use counterfoil_gate::{Again, Work};
-use counterfoil_model::verdict::Code::*;
+use counterfoil_gate::{RerunReason, Work};
+use counterfoil_model::verdict::FindingCode::*;
 
 use crate::project::{Project, codes, order};
 
@@ -112,7 +112,7 @@ fn what_landed_work_built_is_not_built_again() {
     let spec = order("a b c", &["run: bash build.sh"]);
     let output = |project: &Project, script| {
         let work = Work { commit: &project.attempt(script), ..project.work(&spec, Default::default()) };
-        let verdict = project.with_gate(|gate| gate.run_again(&work, Again::Landing)).unwrap();
+        let verdict = project.with_gate(|gate| gate.rerun(&work, RerunReason::Landing)).unwrap();
         verdict.findings[0].output.trim().to_owned()
     };
     project.control(&spec);
@@ -144,8 +144,8 @@ fn a_green_serves_every_commit_of_its_tree_unless_the_check_looked_at_git() {
         assert_eq!(project.started.take().len(), runs, "{check}");
     }
     let (spec, commit) = (order("a", &["run: grep new a"]), project.attempt("echo new > a"));
-    for (why, runs) in [(Again::Landing, 0), (Again::Recheck, 1)] {
-        project.with_gate(|gate| gate.run_again(&project.work(&spec, &commit), why)).unwrap();
+    for (why, runs) in [(RerunReason::Landing, 0), (RerunReason::Recheck, 1)] {
+        project.with_gate(|gate| gate.rerun(&project.work(&spec, &commit), why)).unwrap();
         assert_eq!(project.started.take().len(), runs);
     }
 }

@@ -1,6 +1,6 @@
 //! A slot holds the very commit that is judged, whatever it held before.
 
-use counterfoil_model::verdict::Code::CheckFailed;
+use counterfoil_model::verdict::FindingCode::CheckFailed;
 
 use crate::project::{Project, codes, order};
 

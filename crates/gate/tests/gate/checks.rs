@@ -6,8 +6,8 @@ use std::time::Duration;
 use counterfoil_gate::Error;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::Check;
-use counterfoil_model::verdict::Code::*;
-use counterfoil_model::verdict::Colour::{self, *};
+use counterfoil_model::verdict::CheckStatus::{self, *};
+use counterfoil_model::verdict::FindingCode::*;
 
 use crate::project::{Project, codes, order};
 
@@ -26,7 +26,7 @@ fn tree_checks_read_the_commit() {
           mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub",
     );
     project.write(&[("uncommitted", "text")]);
-    let cases: &[(Colour, &[&str])] = &[
+    let cases: &[(CheckStatus, &[&str])] = &[
         (
             Green,
             &[

@@ -1,13 +1,13 @@
 //! The negative control at filing.
 
-use counterfoil_model::verdict::Code::{self, *};
+use counterfoil_model::verdict::FindingCode::{self, *};
 
 use crate::project::{Project, codes, order};
 
 #[test]
 fn vacuous_and_misspelt_checks_are_refused_before_any_work() {
     let project = Project::new(&[("a", "old")]);
-    let cases: &[(&[&str], &[Code])] = &[
+    let cases: &[(&[&str], &[FindingCode])] = &[
         (&["exists: a", "run: true"], &[NeverRed]),
         (&["exists: a", "run: grep new a"], &[]),
         (&["exists: b", "run: true"], &[]),

@@ -2,8 +2,8 @@
 
 use counterfoil_gate::Work;
 use counterfoil_model::spec::Spec;
-use counterfoil_model::verdict::Code::{self, *};
-use counterfoil_model::verdict::Judgement;
+use counterfoil_model::verdict::Evaluation;
+use counterfoil_model::verdict::FindingCode::{self, *};
 
 use crate::project::{Project, codes, order};
 
@@ -33,10 +33,10 @@ fn findings_and_notes(
     spec: &Spec,
     script: &str,
     is_self_written: bool,
-) -> (Vec<Code>, Vec<Code>) {
+) -> (Vec<FindingCode>, Vec<FindingCode>) {
     let commit = project.attempt(script);
     let work = Work { is_self_written, ..project.work(spec, &commit) };
-    let verdict: Judgement = project.with_gate(|gate| gate.judge(&work)).unwrap();
+    let verdict: Evaluation = project.with_gate(|gate| gate.evaluate(&work)).unwrap();
     (codes(&verdict.findings), codes(&verdict.notes))
 }
 

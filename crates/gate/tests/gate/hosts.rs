@@ -2,7 +2,7 @@
 
 use counterfoil_gate::{Error, Work};
 use counterfoil_model::error::Diagnostic;
-use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::FindingCode::*;
 
 use crate::project::{Project, codes, order};
 
@@ -45,7 +45,7 @@ fn a_shallow_clone_cannot_tell_only_when_it_lacks_the_base() {
 
     let (spec, commit) = (order("**", &["exists: c"]), project.attempt("echo new > a"));
     let work = Work { base: cut_off.as_ref(), ..project.work(&spec, &commit) };
-    let error = project.with_gate(|gate| gate.judge(&work)).unwrap_err();
+    let error = project.with_gate(|gate| gate.evaluate(&work)).unwrap_err();
     assert!(matches!(error, Error::Missing { .. }) && error.hint().contains("--unshallow"), "{error}");
 }
 

@@ -11,7 +11,7 @@ use counterfoil_git::Git;
 use counterfoil_local::Progress;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::spec::{Check, Criterion, Spec};
-use counterfoil_model::verdict::{Code, Finding, Judgement};
+use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
 use counterfoil_sandbox::process::Job;
 use tempfile::TempDir;
 
@@ -112,13 +112,13 @@ impl Project {
         Work::new(spec, self.base.as_ref(), commit)
     }
 
-    pub fn try_verdict(&self, spec: &Spec, commit: &CommitId) -> Result<Judgement, Error> {
-        self.with_gate(|gate| gate.judge(&self.work(spec, commit)))
+    pub fn try_verdict(&self, spec: &Spec, commit: &CommitId) -> Result<Evaluation, Error> {
+        self.with_gate(|gate| gate.evaluate(&self.work(spec, commit)))
     }
 
     /// Runs the gate on what the script does to the base, and expects these codes.
     #[track_caller]
-    pub fn expect(&self, spec: &Spec, script: &str, expected: &[Code]) -> Judgement {
+    pub fn expect(&self, spec: &Spec, script: &str, expected: &[FindingCode]) -> Evaluation {
         let verdict = self.try_verdict(spec, &self.attempt(script)).unwrap();
         assert_eq!(codes(&verdict.findings), expected, "{script}\n{verdict:#?}");
         verdict
@@ -142,7 +142,7 @@ pub fn gate<'a>(repo: &Git, top: &Path, rules: &Rules, progress: &'a dyn Fn(Prog
     }
 }
 
-pub fn codes(findings: &[Finding]) -> Vec<Code> {
+pub fn codes(findings: &[Finding]) -> Vec<FindingCode> {
     findings.iter().map(|finding| finding.code).collect()
 }
 

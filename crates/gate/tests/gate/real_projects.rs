@@ -1,7 +1,7 @@
 //! Cargo, npm and pytest themselves: honest work passes, and a warm cache passes no broken commit.
 
 use counterfoil_gate::propose;
-use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::FindingCode::*;
 
 use crate::project::{Project, codes, order};
 

@@ -2,7 +2,7 @@
 
 use counterfoil_gate::Work;
 use counterfoil_model::id::CommitId;
-use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::FindingCode::*;
 use counterfoil_model::verdict::Isolation;
 
 use crate::project::{Project, codes, order};
@@ -109,7 +109,7 @@ fn another_orders_commits_are_neither_blamed_nor_credited() {
     let verdict_on = |check: &str, commit: &CommitId| {
         let spec = order("courses/936.md", &[check]);
         let work = Work { foreign: &foreign, ..project.work(&spec, commit) };
-        codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
+        codes(&project.with_gate(|gate| gate.evaluate(&work)).unwrap().findings)
     };
     assert_eq!(verdict_on("exists: courses/936.md", &foreign[0]), [NoChange]);
     let own = project.commit(&[("courses/936.md", "v2\n")]);
@@ -126,7 +126,7 @@ fn research_is_judged_by_its_report() {
     let spec = order("", &["contains: $FOIL_REPORT Findings", "run: grep -q 936 \"$FOIL_REPORT\""]);
     let verdict_on = |commit: &CommitId, report: Option<&str>| {
         let work = Work { report: report.map(str::as_bytes), ..project.work(&spec, commit) };
-        codes(&project.with_gate(|gate| gate.judge(&work)).unwrap().findings)
+        codes(&project.with_gate(|gate| gate.evaluate(&work)).unwrap().findings)
     };
     let base = project.base.clone().unwrap();
     assert_eq!(project.control(&spec), []);

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use counterfoil_gate::Error;
 use counterfoil_model::error::Diagnostic;
-use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::FindingCode::*;
 use counterfoil_sandbox::process::Job;
 
 use crate::project::{Project, order};

@@ -6,8 +6,8 @@ use std::sync::Barrier;
 use counterfoil_gate::Error;
 use counterfoil_local::Progress;
 use counterfoil_model::id::CommitId;
-use counterfoil_model::verdict::Code::*;
-use counterfoil_model::verdict::{Colour, Isolation};
+use counterfoil_model::verdict::FindingCode::*;
+use counterfoil_model::verdict::{CheckStatus, Isolation};
 use counterfoil_sandbox::process::Job;
 
 use crate::project::{Project, gate, order};
@@ -185,12 +185,13 @@ fn then_writes_beyond_the_slot_but_reads_no_key() {
     project.sh("echo key > ../keys/gate; mkdir ../site");
     let env = [("TOP".to_owned(), project.sibling("").display().to_string())];
     let base = project.base.as_ref().unwrap();
-    let then =
-        |command| project.with_gate(|gate| gate.then(command, base, &env, &mut || true)).unwrap().unwrap();
-    assert_eq!(then("cp a \"$TOP/site/\"").result, Colour::Green);
+    let then = |command| {
+        project.with_gate(|gate| gate.run_then(command, base, &env, &mut || true)).unwrap().unwrap()
+    };
+    assert_eq!(then("cp a \"$TOP/site/\"").result, CheckStatus::Green);
     assert_eq!(fs::read_to_string(project.sibling("site/a")).unwrap(), "landed");
     let refused = then("cat \"$TOP/keys/gate\"");
-    assert_eq!((refused.result, refused.exit), (Colour::Red, Some(1)));
+    assert_eq!((refused.result, refused.exit), (CheckStatus::Red, Some(1)));
 }
 
 #[test]
@@ -215,9 +216,10 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
     assert_eq!(project.expect(&spec, "echo new > a", &[]).isolation, Isolation::None);
     assert!(!borrows_the_users_tools(&mut project));
     let own_variables_only = "test -n \"$TMPDIR\" && test -z \"$FOIL_SANDBOX$GIT_PREFIX\"";
-    let then = project
-        .with_gate(|gate| gate.then(own_variables_only, project.base.as_ref().unwrap(), &[], &mut || true));
-    assert_eq!(then.unwrap().unwrap().result, Colour::Green);
+    let then = project.with_gate(|gate| {
+        gate.run_then(own_variables_only, project.base.as_ref().unwrap(), &[], &mut || true)
+    });
+    assert_eq!(then.unwrap().unwrap().result, CheckStatus::Green);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use counterfoil_model::verdict::Code::*;
+use counterfoil_model::verdict::FindingCode::*;
 
 use crate::edited_tests::{FIVE, FIX, RUN, TEST, append, calc};
 use crate::project::{codes, order};

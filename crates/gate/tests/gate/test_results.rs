@@ -1,7 +1,7 @@
 //! What per-test results decide: whose failure it is, and whether a red shows anything.
 
-use counterfoil_gate::Again;
-use counterfoil_model::verdict::Code::*;
+use counterfoil_gate::RerunReason;
+use counterfoil_model::verdict::FindingCode::*;
 
 use crate::edited_tests::{FIVE, FIX, KEEP, RUN, TEST, append, calc};
 use crate::project::{codes, order};
@@ -18,7 +18,7 @@ fn an_older_failure_is_a_note_unless_the_order_is_about_it_or_it_hides_something
         (vec![AlreadyFailing], "test_display fails without this change too")
     );
     let merged = project.with_gate(|gate| {
-        gate.run_again(&project.work(&order("**", &[TEST]), &verdict.commit), Again::Landing)
+        gate.rerun(&project.work(&order("**", &[TEST]), &verdict.commit), RerunReason::Landing)
     });
     assert_eq!(merged.unwrap().findings, []);
 
@@ -114,12 +114,12 @@ fn required_checks_join_every_order_and_its_merge() {
     let again = |why| {
         codes(
             &project
-                .with_gate(|gate| gate.run_again(&project.work(&spec, &broken.commit), why))
+                .with_gate(|gate| gate.rerun(&project.work(&spec, &broken.commit), why))
                 .unwrap()
                 .findings,
         )
     };
-    assert_eq!([Again::Landing, Again::Recheck].map(again), [vec![CheckFailed], vec![]]);
+    assert_eq!([RerunReason::Landing, RerunReason::Recheck].map(again), [vec![CheckFailed], vec![]]);
 
     project.rules.required = vec!["false".into()];
     let finding = &project.expect(&spec, "echo '# rounding' >> calc.py", &[CheckFailed]).findings[0];

@@ -9,7 +9,7 @@ use counterfoil_model::event::RequestKind;
 use counterfoil_model::id::Id;
 use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{one_line, shell_word};
-use counterfoil_shell::effects::{self, Call, glob};
+use counterfoil_shell::effects::{self, ShellCall, glob};
 use serde_json::Value;
 
 use super::effects::{Denial, ToolCall, ToolEffects, asks_for_help, env_variable};
@@ -77,8 +77,8 @@ pub(super) fn check(
         };
         return use_approvals(session, agent, &tool.name, choose);
     }
-    let guarded = |calls: &[Call]| {
-        let is_guarded = |call: &&Call| {
+    let guarded = |calls: &[ShellCall]| {
+        let is_guarded = |call: &&ShellCall| {
             !asks_for_help(call) && patterns.iter().any(|pattern| effects::matches(pattern, call))
         };
         calls.iter().filter(is_guarded).map(|call| call.words.clone()).collect::<Vec<_>>()
@@ -130,11 +130,9 @@ fn use_approvals(
         _ => None,
     });
     Ok(match choose(approvals.collect()) {
-        Ok(used) => used
-            .iter()
-            .try_for_each(|id| approval::consume(session, id).map(drop))
-            .err()
-            .and_then(unusable),
+        Ok(used) => {
+            used.iter().try_for_each(|id| approval::consume(session, id).map(drop)).err().and_then(unusable)
+        }
         Err(denial) => Some(denial),
     })
 }

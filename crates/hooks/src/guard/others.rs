@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use counterfoil_core::orders;
-use counterfoil_gate::is_dropping;
+use counterfoil_gate::is_junk;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::live::WorkLocation;
 use counterfoil_local::paths::Worktree;
@@ -15,7 +15,7 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
-use counterfoil_shell::effects::{self, Call, Discard, GitCall, Untracked};
+use counterfoil_shell::effects::{self, Discard, GitCall, ShellCall, Untracked};
 
 use super::effects::{Denial, ToolEffects, resolve_links};
 use super::losses::{git_in, list, lost_files};
@@ -127,7 +127,7 @@ impl<'a> Others<'a> {
         Ok(None)
     }
 
-    fn check_git(&self, call: &Call, command: &GitCall) -> Result<Option<Denial>> {
+    fn check_git(&self, call: &ShellCall, command: &GitCall) -> Result<Option<Denial>> {
         let folder = resolve_links(&command.folder);
         let has_effect = command.changes_checkout || !command.discards.is_empty();
         let Some(checkout) =
@@ -213,8 +213,7 @@ impl<'a> Others<'a> {
             })
         };
         let lost = lost_files(&git_in(folder), discard, false)?;
-        let is_junk =
-            |path: &str| matches!(discard, Discard::Untracked(_)) && is_dropping(&checkout.root, path);
+        let is_junk = |path: &str| matches!(discard, Discard::Untracked(_)) && is_junk(&checkout.root, path);
         Ok(lost.iter().filter(|path| !is_junk(path) && !is_own(path)).find_map(|path| {
             let owner = sharers.iter().find(|work| work.holds(path)).map(|work| work.owner());
             let owner = owner.or_else(|| bound.as_ref().map(|agent| format!("{agent}'s work")))?;

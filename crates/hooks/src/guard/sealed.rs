@@ -4,14 +4,14 @@
 use std::path::{Path, PathBuf};
 
 use counterfoil_local::{Home, RepoPaths};
-use counterfoil_shell::effects::{self, Call};
+use counterfoil_shell::effects::{self, ShellCall};
 
 use super::effects::{Denial, resolve_links};
 
 const MAX_MENTIONS: usize = 1000;
 
 /// `files` are those that a tool other than the shell reads, searches or edits.
-pub(super) fn check(files: &[&PathBuf], calls: &[Call], paths: Option<&RepoPaths>) -> Option<Denial> {
+pub(super) fn check(files: &[&PathBuf], calls: &[ShellCall], paths: Option<&RepoPaths>) -> Option<Denial> {
     let home = Home::from_environment().ok()?;
     let stores = Some(home.sealed_stores()).filter(|stores| !stores.is_empty())?;
     let slots = paths.map(|paths| home.slots(&paths.ledger()));
@@ -40,7 +40,7 @@ pub(super) fn check(files: &[&PathBuf], calls: &[Call], paths: Option<&RepoPaths
     )))
 }
 
-fn named(call: &Call) -> Vec<PathBuf> {
+fn named(call: &ShellCall) -> Vec<PathBuf> {
     // Their author may file them again, and `foil` refuses anyone else.
     let is_filing = call.words.first().is_some_and(|program| program == "foil")
         && call.words.iter().any(|word| word.starts_with("--sealed"));
@@ -50,7 +50,7 @@ fn named(call: &Call) -> Vec<PathBuf> {
 }
 
 /// The folders whose files a command reads at any depth.
-fn searched(call: &Call) -> Vec<PathBuf> {
+fn searched(call: &ShellCall) -> Vec<PathBuf> {
     let Some((program, args)) = call.words.split_first() else { return Vec::new() };
     let has_letter =
         |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(['r', 'R', 'a']);

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use counterfoil_http::Options;
-use counterfoil_sandbox::process::{Job, Outcome};
+use counterfoil_sandbox::process::{Job, JobOutcome};
 use serde_json::Value;
 
 use crate::support::*;
 
-fn run(program: &str, args: &[&str], keys: &str, input: &str) -> Outcome {
+fn run(program: &str, args: &[&str], keys: &str, input: &str) -> JobOutcome {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../verifiers");
     let job = Job::new(program, folder).args(args).env("PATH", std::env::var_os("PATH").unwrap());
     job.env("FOIL_NOTARY_SECRET", keys).stdin(input).run().unwrap()

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use counterfoil_git::{Git, Outcome};
+use counterfoil_git::{Git, JobOutcome};
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 
@@ -61,9 +61,9 @@ impl Link {
         })
     }
 
-    fn run(&self, command: &[&str], refspecs: &[&str]) -> Result<Outcome, RemoteError> {
+    fn run(&self, command: &[&str], refspecs: &[&str]) -> Result<JobOutcome, RemoteError> {
         let args = [command, &["--", &self.address], refspecs].concat();
-        self.git.attempt_unless_silent(&args, self.silence).map_err(|error| {
+        self.git.run_transfer(&args, self.silence).map_err(|error| {
             RemoteError::new(RemoteErrorKind::Offline, format!("{} cannot be reached: {error}", self.name))
         })
     }

@@ -16,7 +16,7 @@ impl Link {
 
     fn move_large_files(&self, direction: &str, commit: &str) -> Result<(), RemoteError> {
         let globbing = self.git.with_env("GIT_LITERAL_PATHSPECS", "0");
-        let succeeds = |args: &[&str]| globbing.attempt(args).is_ok_and(|outcome| outcome.success());
+        let succeeds = |args: &[&str]| globbing.run_unchecked(args).is_ok_and(|outcome| outcome.success());
         // Without git-lfs, pointers are all that this machine has or needs.
         if !succeeds(&["grep", "-qF", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"])
             || !succeeds(&["lfs", "version"])
@@ -30,7 +30,7 @@ impl Link {
             self.address.clone()
         };
         let git = self.git.with_env("GIT_LFS_FORCE_PROGRESS", "1");
-        let outcome = git.attempt_unless_silent(&["lfs", direction, "--", &address, commit], self.silence);
+        let outcome = git.run_transfer(&["lfs", direction, "--", &address, commit], self.silence);
         let cause = match outcome {
             Ok(outcome) if outcome.success() => return Ok(()),
             Ok(outcome) => said(&outcome),

@@ -70,7 +70,7 @@ impl Remote {
             }
         };
         let reference = branch.map_or(LEDGER_REF.into(), |branch| format!("refs/heads/{branch}"));
-        if branch.is_some() && !git.attempt(&["check-ref-format", &reference])?.success() {
+        if branch.is_some() && !git.run_unchecked(&["check-ref-format", &reference])?.success() {
             return Err(Error::new(
                 ErrorCode::BadRemote,
                 format!("{reference} cannot be the name of a branch"),

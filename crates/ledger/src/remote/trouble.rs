@@ -1,6 +1,6 @@
 //! Why a remote did not do what it was asked, in words that name the cause.
 
-use counterfoil_git::Outcome;
+use counterfoil_git::JobOutcome;
 use counterfoil_model::error::{Error, ErrorCode};
 use counterfoil_model::text::{one_line, scrub};
 use serde::{Deserialize, Serialize};
@@ -88,7 +88,7 @@ impl RemoteError {
     }
 
     /// Reads a fetch or a push that failed before the remote had ruled on any ref.
-    pub fn of(remote: &str, outcome: &Outcome) -> Self {
+    pub fn of(remote: &str, outcome: &JobOutcome) -> Self {
         if outcome.timed_out {
             let waited = counterfoil_model::duration::rough(outcome.duration);
             return Self::new(
@@ -130,17 +130,17 @@ impl RemoteError {
     }
 }
 
-pub(crate) fn sent_nothing(outcome: &Outcome) -> bool {
+pub(crate) fn sent_nothing(outcome: &JobOutcome) -> bool {
     says_any(outcome, DENIALS) || says_any(outcome, NO_CONNECTION)
 }
 
-pub(crate) fn says_any(outcome: &Outcome, phrases: &[&str]) -> bool {
+pub(crate) fn says_any(outcome: &JobOutcome, phrases: &[&str]) -> bool {
     let said = String::from_utf8_lossy(&outcome.stderr).to_lowercase();
     phrases.iter().any(|phrase| said.contains(phrase))
 }
 
 /// Git's complaint and the remote's own words, in one line with no secret in it.
-pub fn said(outcome: &Outcome) -> String {
+pub fn said(outcome: &JobOutcome) -> String {
     let text = String::from_utf8_lossy(&outcome.stderr);
     let lines = text.split(['\n', '\r']).map(|line| {
         let bare = |line: &'_ str, label| line.strip_prefix(label).unwrap_or(line).trim().to_owned();

@@ -3,7 +3,7 @@
 use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::verdict::{Code, Finding};
+use counterfoil_model::verdict::{Finding, FindingCode};
 
 use crate::ledger::Ledger;
 
@@ -11,7 +11,7 @@ const NOTE: &str = "withheld";
 
 /// Why the commit is not pushed, if it is not.
 pub fn reason(work: &SubmittedWork) -> Option<&Finding> {
-    work.uncommitted.as_ref().filter(|finding| finding.code == Code::OutOfScope)
+    work.uncommitted.as_ref().filter(|finding| finding.code == FindingCode::OutOfScope)
 }
 
 /// The operator has let the submission through as it is, so other machines need it after all.

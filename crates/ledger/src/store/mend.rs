@@ -41,7 +41,10 @@ impl Repository {
         let name = packs.join(format!("pack-{}", counterfoil_model::id::hex(&outside::random::<4>()?)));
         let wanted: String = lost.iter().map(|id| format!("{id}\n")).collect();
         std::fs::create_dir_all(&packs).at("create", &packs)?;
-        git.feed(&["pack-objects", "-q", "--delta-base-offset", &name.to_string_lossy()], wanted.as_bytes())?;
+        git.run_with_input(
+            &["pack-objects", "-q", "--delta-base-offset", &name.to_string_lossy()],
+            wanted.as_bytes(),
+        )?;
         disk::sync(&packs).at("sync", &packs)?;
         lost.iter().for_each(|id| drop(std::fs::remove_file(objects.path(*id))));
         Ok(lost.len())

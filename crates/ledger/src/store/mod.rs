@@ -424,7 +424,7 @@ mod tests {
         // Invalid commits are the quickest to make, and are entered like any other.
         let filler = "commit refs/heads/ledger\ncommitter a <a@example.com> 0 +0000\ndata 0\n";
         counterfoil_git::Git::at(&repository.dir)
-            .feed(&["fast-import", "--quiet"], filler.repeat(2 * STRETCH + 9).as_bytes())
+            .run_with_input(&["fast-import", "--quiet"], filler.repeat(2 * STRETCH + 9).as_bytes())
             .unwrap();
         let open = || Store::open(&paths, &home).unwrap();
 

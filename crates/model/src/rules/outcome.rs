@@ -5,7 +5,7 @@ use crate::error::{ErrorCode, Refusal};
 use crate::event::Blocker;
 use crate::id::{CommitId, Id};
 use crate::order::{Hold, Landing, Order, OrderState, Review, Verdict};
-use crate::verdict::{Code, Finding, Judgement};
+use crate::verdict::{Evaluation, Finding, FindingCode};
 
 const REMEMBERED_RED_COMMITS: usize = 16;
 
@@ -27,7 +27,7 @@ fn check_current(order: &Order, commit: &CommitId, number: Option<u32>) -> Outco
 }
 
 impl Turn<'_> {
-    pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Judgement, receipt: &str) -> Outcome {
+    pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Evaluation, receipt: &str) -> Outcome {
         let mut order = self.order(id)?;
         require(order.state == OrderState::Submitted, || wrong_state(&order, "judge"))?;
         let commit = judgement.commit.clone();
@@ -51,7 +51,7 @@ impl Turn<'_> {
         let was_red = order.red_commits.contains(&commit);
         // A report is not part of the commit, so a better one on the same commit is no flake.
         let can_flake = !order.spec.is_research();
-        if can_flake && !was_red && findings.iter().any(|finding| finding.code == Code::CheckFailed) {
+        if can_flake && !was_red && findings.iter().any(|finding| finding.code == FindingCode::CheckFailed) {
             order.red_commits.insert(0, commit);
             order.red_commits.truncate(REMEMBERED_RED_COMMITS);
         }

@@ -8,7 +8,7 @@ use crate::order::{Order, Then};
 use crate::request::{Request, State};
 use crate::team::Role;
 use crate::then::{ThenWait, ThenWaitCause};
-use crate::verdict::Run;
+use crate::verdict::CheckRun;
 
 impl Turn<'_> {
     fn owing_then(&self, id: &Id) -> Result<Order, Refusal> {
@@ -55,7 +55,7 @@ impl Turn<'_> {
         self.put(order)
     }
 
-    pub(super) fn then_finished(&mut self, id: &Id, run: &Run) -> Outcome {
+    pub(super) fn then_finished(&mut self, id: &Id, run: &CheckRun) -> Outcome {
         let mut order = self.order(id)?;
         let running = order.then.as_mut().filter(|then| then.run.is_none());
         running

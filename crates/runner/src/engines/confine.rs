@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use counterfoil_gate::Confinement;
 use counterfoil_ledger::Ledger;
 use counterfoil_model::error::Result;
-use counterfoil_sandbox::{Sandbox, Walls};
-use counterfoil_shell::parse::{self, Step, Word};
+use counterfoil_sandbox::{Sandbox, SandboxPolicy};
+use counterfoil_shell::parse::{self, ShellStep, Word};
 
 use super::launch::Cell;
 use super::{Engine, Engines};
@@ -51,20 +51,20 @@ impl Engines {
         let programs = scripts(engine.command.as_deref().unwrap_or_default());
         let is_walled = |path: &&PathBuf| path.starts_with(&self.home.dir) || hidden.contains(path);
         let own = programs.iter().filter(|path| !is_walled(path));
-        let mut walls = Walls {
+        let mut walls = SandboxPolicy {
             secret: self.home.dir.clone(),
             hidden: hidden.clone(),
             personal: checkouts.clone(),
             readable: own.chain(&cell.readable).chain(&preset.readable).cloned().collect(),
             programs,
             writable: [&preset.writable[..], std::slice::from_ref(&cell.private)].concat(),
-            ..Walls::default()
+            ..SandboxPolicy::default()
         };
         walls.readable.extend(engine.readable.iter().map(PathBuf::from));
         walls.writable.extend(engine.writable.iter().map(PathBuf::from));
         if cell.is_read_only { &mut walls.readable } else { &mut walls.writable }.push(cell.work.clone());
         confinement.link_into_home(&cell.private)?;
-        Ok(confinement.prove(walls)?)
+        Ok(confinement.sandbox(walls)?)
     }
 }
 
@@ -109,11 +109,11 @@ fn words_of(text: &str) -> Vec<Vec<String>> {
     let (mut commands, mut inputs) = (Vec::new(), Vec::new());
     for step in parse::steps(text) {
         match step {
-            Step::Mention(word) => inputs.push(word.literal()),
-            Step::Command(command) => {
+            ShellStep::Mention(word) => inputs.push(word.literal()),
+            ShellStep::Command(command) => {
                 commands.push(command.words.iter().map(Word::literal).chain(inputs.drain(..)).collect())
             }
-            Step::EnterSubshell | Step::LeaveSubshell => {}
+            ShellStep::EnterSubshell | ShellStep::LeaveSubshell => {}
         }
     }
     commands

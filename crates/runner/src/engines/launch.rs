@@ -14,8 +14,8 @@ use counterfoil_model::engine::instruction;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::hex;
 use counterfoil_model::text::{Secrets, decode_lossy};
-use counterfoil_sandbox::process::{Job, Outcome};
-use counterfoil_sandbox::{Kind, Sandbox, environment};
+use counterfoil_sandbox::process::{Job, JobOutcome};
+use counterfoil_sandbox::{Sandbox, SandboxKind, environment};
 
 use super::confine::{Bounds, PresetPaths};
 use super::output::CAP;
@@ -97,7 +97,7 @@ impl Engines {
         let ran = link_aws(&folder.path(), &cell.private).and_then(|()| {
             let sandbox = self.confine(engine, cell, &paths)?;
             let words = preset.command_line(EngineAccess {
-                is_confined: sandbox.kind() != Kind::None,
+                is_confined: sandbox.kind() != SandboxKind::None,
                 is_read_only: cell.is_read_only,
             });
             let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
@@ -238,7 +238,7 @@ fn blame_sandbox(
     cell: &Cell,
     sandbox: &Sandbox,
     job: &Job,
-    outcome: &Outcome,
+    outcome: &JobOutcome,
 ) {
     if outcome.exceeded.is_some() {
         reading.failure = Some((Failure::Crash, String::new()));
@@ -246,7 +246,7 @@ fn blame_sandbox(
     let Some((Failure::Crash, detail)) = &mut reading.failure else { return };
     // A preset prints its whole conversation, with every path that the model tried.
     let stdout = if engine.preset.is_some() { Vec::new() } else { outcome.stdout.clone() };
-    if let Some(obstacle) = sandbox.obstacle(job, &Outcome { stdout, ..outcome.clone() }) {
+    if let Some(obstacle) = sandbox.obstacle(job, &JobOutcome { stdout, ..outcome.clone() }) {
         let advice = cell.bounds.confinement.advice(&obstacle);
         *detail = if detail.is_empty() { advice } else { format!("{detail}; {advice}") };
     }

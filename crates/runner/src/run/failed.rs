@@ -7,7 +7,7 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::Colour;
+use counterfoil_model::verdict::CheckStatus;
 
 /// Why each halted or failed order is so, among those that this run `handled` or an engine has tried.
 pub(super) fn left_failed(ledger: &Ledger, handled: &BTreeSet<Id>) -> Result<BTreeMap<String, String>> {
@@ -32,6 +32,8 @@ fn failure(order: &Order) -> Option<String> {
             .then_wait
             .as_ref()
             .map(|wait| format!("landed, and its Then has not run: {}", wait.mark.note)),
-        _ => then.filter(|run| run.result != Colour::Green).map(|_| "landed, and its Then failed".into()),
+        _ => {
+            then.filter(|run| run.result != CheckStatus::Green).map(|_| "landed, and its Then failed".into())
+        }
     }
 }

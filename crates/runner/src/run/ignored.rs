@@ -57,8 +57,7 @@ impl<'a> Ignored<'a> {
             return Ok(Vec::new());
         };
         self.list(|path| {
-            asking.contains(path)
-                && (self.is_named(path) || !counterfoil_gate::is_dropping(self.git.dir(), path))
+            asking.contains(path) && (self.is_named(path) || !counterfoil_gate::is_junk(self.git.dir(), path))
         })
     }
 
@@ -87,7 +86,7 @@ impl<'a> Ignored<'a> {
         let reachable =
             paths.iter().filter(|path| *path != "." && !Path::new(path).ancestors().skip(1).any(is_link));
         let asked: String = reachable.map(|path| format!("./{path}\0")).collect();
-        match git.feed(&["check-ignore", "--no-index", "-z", "--stdin"], asked.as_bytes()) {
+        match git.run_with_input(&["check-ignore", "--no-index", "-z", "--stdin"], asked.as_bytes()) {
             Err(counterfoil_git::Error::Failed { exit: Some(1), .. }) => Ok(Vec::new()),
             found => {
                 let found = String::from_utf8_lossy(&found?).into_owned();

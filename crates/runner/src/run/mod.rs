@@ -21,9 +21,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-use counterfoil_core::alarms::{Freshness};
-use counterfoil_core::{status, sync, watch};
+use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::{RoundReport, Sink};
+use counterfoil_core::{status, sync, watch};
 use counterfoil_ledger::{Session, sharing};
 use counterfoil_local::lock::LockWait;
 use counterfoil_model::alarm::Alarm;

@@ -144,7 +144,7 @@ impl<'a> Workspace<'a> {
         let commit = match (work, &tip) {
             (None, Some(tip)) => tip.clone(),
             (Some(work), Some(tip)) if Some(tip) != self.notes.base.as_ref() => {
-                let merged = git.attempt(&[
+                let merged = git.run_unchecked(&[
                     "merge-tree",
                     "--write-tree",
                     "-z",
@@ -214,7 +214,7 @@ impl<'a> Workspace<'a> {
         let is_litter = |path: &[u8]| {
             let path = String::from_utf8_lossy(path).replace("/\0", "/file");
             let path = path.trim_end_matches('\0');
-            counterfoil_gate::is_dropping(&self.work(), path)
+            counterfoil_gate::is_junk(&self.work(), path)
                 && !ignored.as_ref().is_some_and(|files| files.is_named(path))
         };
         let entries = listed.split_inclusive(|byte| *byte == 0).filter_map(|entry| entry.split_at_checked(2));
@@ -254,7 +254,7 @@ impl<'a> Workspace<'a> {
             .and_then(|_| fs::File::open(&next)?.set_modified(written?))
             .at("copy", &index)?;
         let git = self.git().with_env("GIT_INDEX_FILE", &next);
-        git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths)?;
+        git.run_with_input(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths)?;
         let commit = self.commit(order, agent, &git.line(&["write-tree"])?, self.notes.base.as_ref())?;
         self.notes.commit = Some(commit);
         self.keep_notes()?;

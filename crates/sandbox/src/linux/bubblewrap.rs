@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use super::view::{self, Mount};
 use crate::policy::{Layout, canonical};
 use crate::process::Job;
-use crate::{Error, Walls};
+use crate::{Error, SandboxPolicy};
 
-pub(crate) fn wrap(job: &Job, layout: &Layout, policy: &Walls) -> Result<Job, Error> {
+pub(crate) fn wrap(job: &Job, layout: &Layout, policy: &SandboxPolicy) -> Result<Job, Error> {
     // Root that keeps its capabilities can simply unmount what hides the keys.
     let options = ["--cap-drop", "ALL", "--unshare-pid", "--unshare-ipc", "--die-with-parent"];
     let mut bwrap = Job { program: installed(policy)?.into(), args: Vec::new(), ..job.clone() }.args(options);
@@ -33,7 +33,7 @@ pub(crate) fn wrap(job: &Job, layout: &Layout, policy: &Walls) -> Result<Job, Er
 }
 
 /// The system's copy is preferred, and one in a checkout is never used: it would run outside the sandbox.
-fn installed(policy: &Walls) -> Result<PathBuf, Error> {
+fn installed(policy: &SandboxPolicy) -> Result<PathBuf, Error> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let untrusted = canonical(policy.hidden.iter().chain(&policy.personal).chain(&policy.writable));
     std::iter::once(PathBuf::from("/usr/bin"))

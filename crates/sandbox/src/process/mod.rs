@@ -48,7 +48,7 @@ pub struct Job {
 
 /// How a job ended.
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct JobOutcome {
     /// `None` when a signal ended it.
     pub exit: Option<i32>,
     pub timed_out: bool,
@@ -60,7 +60,7 @@ pub struct Outcome {
     pub duration: Duration,
 }
 
-impl Outcome {
+impl JobOutcome {
     /// It exited 0, in time.
     pub fn success(&self) -> bool {
         self.exit == Some(0) && !self.timed_out
@@ -125,12 +125,12 @@ impl Job {
     }
 
     /// Runs the job to its end.
-    pub fn run(&self) -> Result<Outcome, Error> {
+    pub fn run(&self) -> Result<JobOutcome, Error> {
         self.run_watched(&mut |_| {})
     }
 
     /// Runs the job, passing on both streams as they arrive, and an empty slice each quiet second.
-    pub fn run_watched(&self, on_output: &mut dyn FnMut(&[u8])) -> Result<Outcome, Error> {
+    pub fn run_watched(&self, on_output: &mut dyn FnMut(&[u8])) -> Result<JobOutcome, Error> {
         self.run_with(ChildSetup::default(), on_output)
     }
 
@@ -143,7 +143,7 @@ impl Job {
         &self,
         setup: ChildSetup,
         on_output: &mut dyn FnMut(&[u8]),
-    ) -> Result<Outcome, Error> {
+    ) -> Result<JobOutcome, Error> {
         let started = launch::attached(self, setup).map_err(|cause| self.failure(cause))?;
         watch::to_end(self, started, on_output).map_err(|cause| self.failure(cause))
     }

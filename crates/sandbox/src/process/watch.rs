@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::capture::Capture;
 use super::launch::Started;
-use super::{GRACE, Job, Outcome};
+use super::{GRACE, Job, JobOutcome};
 
 const QUIET_TICK: Duration = Duration::from_secs(1);
 const SAMPLE_EVERY: Duration = Duration::from_millis(200);
@@ -22,7 +22,11 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// Enough to empty the largest pipe, yet finite when an escaped descendant keeps writing.
 const LAST_CHUNKS: usize = 32;
 
-pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8])) -> io::Result<Outcome> {
+pub(super) fn to_end(
+    job: &Job,
+    started: Started,
+    on_output: &mut dyn FnMut(&[u8]),
+) -> io::Result<JobOutcome> {
     let Started { mut group, stdout, stderr } = started;
     let started_at = Instant::now();
     let exit_notice = exit_notice(group.id())?;
@@ -77,7 +81,7 @@ pub(super) fn to_end(job: &Job, started: Started, on_output: &mut dyn FnMut(&[u8
     let truncated = outputs.iter().any(|output| output.kept.truncated());
     let [stdout, stderr] = outputs.map(|output| output.kept.into_bytes());
     let exit = status.code().filter(|_| !timed_out && exceeded.is_none());
-    Ok(Outcome { exit, timed_out, exceeded, truncated, stdout, stderr, duration: started_at.elapsed() })
+    Ok(JobOutcome { exit, timed_out, exceeded, truncated, stdout, stderr, duration: started_at.elapsed() })
 }
 
 /// A pipe that closes when the process exits, leaving it unreaped. Unlike a pidfd, this works on macOS.

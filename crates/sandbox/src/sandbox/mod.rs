@@ -10,21 +10,21 @@ use std::{env, fs, io};
 #[cfg(target_os = "linux")]
 use crate::linux;
 use crate::policy::Layout;
-use crate::process::{ChildSetup, Job, Outcome};
+use crate::process::{ChildSetup, Job, JobOutcome};
 use crate::user_env::UserEnv;
-use crate::{Error, Obstacle, Walls, obstacle, seatbelt};
+use crate::{Error, Obstacle, SandboxPolicy, obstacle, seatbelt};
 
 /// The mechanism that confines a job. Its name is the value that `FOIL_SANDBOX` takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Kind {
+pub enum SandboxKind {
     Bubblewrap,
     Landlock,
     Seatbelt,
     None,
 }
 
-impl Kind {
+impl SandboxKind {
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -48,13 +48,13 @@ const METHODS: &[Method] = &[Method::Bubblewrap, Method::LandlockWithMounts, Met
 const METHODS: &[Method] = &[];
 
 impl Method {
-    fn kind(self) -> Kind {
+    fn kind(self) -> SandboxKind {
         match self {
             #[cfg(target_os = "linux")]
-            Self::Bubblewrap => Kind::Bubblewrap,
+            Self::Bubblewrap => SandboxKind::Bubblewrap,
             #[cfg(target_os = "linux")]
-            Self::LandlockWithMounts | Self::LandlockAlone => Kind::Landlock,
-            Self::Seatbelt => Kind::Seatbelt,
+            Self::LandlockWithMounts | Self::LandlockAlone => SandboxKind::Landlock,
+            Self::Seatbelt => SandboxKind::Seatbelt,
         }
     }
 
@@ -63,15 +63,15 @@ impl Method {
         let all = METHODS.iter().copied().chain(cfg!(target_os = "macos").then_some(Self::Seatbelt));
         let Some(choice) = choice else { return Ok(all.collect()) };
         let choice = choice.to_string_lossy();
-        let kind: Kind = choice.parse().map_err(|_| Error::UnknownKind(choice.into_owned()))?;
+        let kind: SandboxKind = choice.parse().map_err(|_| Error::UnknownKind(choice.into_owned()))?;
         Ok(all.filter(|method| method.kind() == kind).collect())
     }
 }
 
-/// A policy, and a way to enforce it that was seen to work. Only [`Sandbox::prove`] makes one.
+/// A policy, and a way to enforce it that was seen to work. Only [`Sandbox::detect`] makes one.
 #[derive(Clone)]
 pub struct Sandbox {
-    policy: Walls,
+    policy: SandboxPolicy,
     user: UserEnv,
     #[cfg(target_os = "linux")]
     abi: linux::Abi,
@@ -82,23 +82,23 @@ pub struct Sandbox {
 impl Sandbox {
     /// Finds the best kind under which a job can read an ordinary file, but not one in the key folder.
     ///
-    /// `FOIL_SANDBOX` limits the choice to one kind. When none passes, the kind is [`Kind::None`].
-    pub fn prove(policy: Walls) -> Result<Self, Error> {
+    /// `FOIL_SANDBOX` limits the choice to one kind. When none passes, the kind is [`SandboxKind::None`].
+    pub fn detect(policy: SandboxPolicy) -> Result<Self, Error> {
         let user = UserEnv::current();
         Self::detect_among(&Method::allowed(user.get("FOIL_SANDBOX"))?, policy, &user)
     }
 
-    pub fn kind(&self) -> Kind {
-        self.method.as_ref().map_or(Kind::None, |method| method.kind())
+    pub fn kind(&self) -> SandboxKind {
+        self.method.as_ref().map_or(SandboxKind::None, |method| method.kind())
     }
 
     /// What went wrong with each kind that was tried, when jobs run unconfined.
-    pub fn why_none(&self) -> Option<&str> {
+    pub fn why_unavailable(&self) -> Option<&str> {
         self.method.as_ref().err().map(String::as_str)
     }
 
     /// Like [`Job::run_watched`], inside the sandbox. Under bubblewrap, signal N shows as exit 128 + N.
-    pub fn run_watched(&self, job: &Job, on_output: &mut dyn FnMut(&[u8])) -> Result<Outcome, Error> {
+    pub fn run_watched(&self, job: &Job, on_output: &mut dyn FnMut(&[u8])) -> Result<JobOutcome, Error> {
         let mut job = job.clone();
         job.dir = job.dir.canonicalize().map_err(|cause| job.failure(cause))?;
         #[cfg_attr(
@@ -140,7 +140,7 @@ impl Sandbox {
     }
 
     /// The restriction of the sandbox that is the likely cause of a job's failure, if there is one.
-    pub fn obstacle(&self, job: &Job, outcome: &Outcome) -> Option<Obstacle> {
+    pub fn obstacle(&self, job: &Job, outcome: &JobOutcome) -> Option<Obstacle> {
         if let Some(limit) = outcome.exceeded {
             return Some(Obstacle::Limit(limit));
         }
@@ -151,7 +151,7 @@ impl Sandbox {
             user: &self.user,
             forbids_sockets: self.forbids_sockets(),
             has_own_tmp: self.has_own_tmp(),
-            is_landlock_alone: self.kind() == Kind::Landlock && !self.has_own_tmp(),
+            is_landlock_alone: self.kind() == SandboxKind::Landlock && !self.has_own_tmp(),
         };
         diagnosis.explain(job, outcome)
     }
@@ -167,7 +167,7 @@ impl Sandbox {
     /// Whether jobs can create no Unix socket, because this kernel could not keep them from the user's.
     pub fn forbids_sockets(&self) -> bool {
         #[cfg(target_os = "linux")]
-        if !self.policy.wide && !self.policy.any_socket {
+        if !self.policy.write_anywhere && !self.policy.any_socket {
             let bus = self.user.get("DBUS_SESSION_BUS_ADDRESS").unwrap_or_default();
             return match self.method {
                 Ok(Method::LandlockAlone) => self.abi < linux::Abi::SOCKET_PATHS,
@@ -178,7 +178,7 @@ impl Sandbox {
         false
     }
 
-    fn detect_among(methods: &[Method], policy: Walls, user: &UserEnv) -> Result<Self, Error> {
+    fn detect_among(methods: &[Method], policy: SandboxPolicy, user: &UserEnv) -> Result<Self, Error> {
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&policy.secret);
         made.map_err(Error::preparing(&policy.secret))?;
         let no_kind = "FOIL_SANDBOX allows no kind that this platform has".to_owned();

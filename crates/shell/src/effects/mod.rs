@@ -15,7 +15,7 @@ use std::path::{Component, Path, PathBuf};
 pub use self::git::{Discard, GitCall, Untracked};
 pub use self::pattern::{glob, matches};
 use crate::launch::{self, Launch, operands};
-use crate::parse::{self, Joint, Part, Step, Word};
+use crate::parse::{self, Part, Separator, ShellStep, Word};
 use crate::{file_name, is_one_of};
 
 const MAX_DEPTH: usize = 8;
@@ -23,7 +23,7 @@ const KEYWORDS: &str = "{ export";
 
 /// One simple command, with its wrappers removed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Call {
+pub struct ShellCall {
     /// The program's own name, then its arguments. Empty for a bare redirection.
     pub words: Vec<String>,
     pub folder: PathBuf,
@@ -42,7 +42,7 @@ pub struct Call {
     pub git: Option<GitCall>,
 }
 
-impl Call {
+impl ShellCall {
     /// Everything in its arguments that could be a path, also inside code such as `open('a/b')`.
     pub fn mentions(&self) -> impl Iterator<Item = PathBuf> {
         let skips = |word: &str| word.starts_with("--exclude") || word.starts_with("--ignore");
@@ -72,7 +72,7 @@ impl Call {
 }
 
 /// The calls in a command line, in order. `variable` looks up the environment that it would run in.
-pub fn calls(text: &str, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Vec<Call> {
+pub fn calls(text: &str, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Vec<ShellCall> {
     let (assigned, calls) = Default::default();
     let mut interpreter =
         Interpreter { variable, assigned, folder: folder.into(), previous: folder.into(), calls };
@@ -98,7 +98,7 @@ struct Interpreter<'a> {
     folder: PathBuf,
     /// The target of `cd -`.
     previous: PathBuf,
-    calls: Vec<Call>,
+    calls: Vec<ShellCall>,
 }
 
 impl Interpreter<'_> {
@@ -108,28 +108,34 @@ impl Interpreter<'_> {
         let mut piped = None;
         for step in if depth < MAX_DEPTH { parse::steps(text) } else { Vec::new() } {
             match step {
-                Step::EnterSubshell => outer.push(self.folder.clone()),
-                Step::LeaveSubshell if outer.len() > 1 => self.folder = outer.pop().unwrap_or_default(),
-                Step::LeaveSubshell => {}
-                Step::Mention(word) => {
+                ShellStep::EnterSubshell => outer.push(self.folder.clone()),
+                ShellStep::LeaveSubshell if outer.len() > 1 => self.folder = outer.pop().unwrap_or_default(),
+                ShellStep::LeaveSubshell => {}
+                ShellStep::Mention(word) => {
                     let file = self.expand(&word, depth);
                     let (sources, folder) = (paths(&self.folder, [file]), self.folder.clone());
                     if !sources.is_empty() {
-                        self.calls.push(Call { folder, sources, is_understood: true, ..Call::default() });
+                        self.calls.push(ShellCall {
+                            folder,
+                            sources,
+                            is_understood: true,
+                            ..Call::default()
+                        });
                     }
                 }
-                Step::Command(command) => {
+                ShellStep::Command(command) => {
                     for target in &command.outputs {
                         let target = self.expand(target, depth);
                         let (writes, folder) = (paths(&self.folder, [target]), self.folder.clone());
-                        self.calls.push(Call { folder, writes, is_understood: true, ..Call::default() });
+                        self.calls.push(ShellCall { folder, writes, is_understood: true, ..Call::default() });
                     }
                     let words: Vec<String> =
                         command.words.iter().map(|word| self.expand(word, depth)).collect();
                     // The substitutions in a here-document are separate steps.
                     let input = command.document.as_ref().map(Word::literal).or(piped.take());
                     self.command(&words, input.as_deref(), depth);
-                    piped = if command.joint == Joint::Pipe { known_output(&words, input) } else { None };
+                    piped =
+                        if command.separator == Separator::Pipe { known_output(&words, input) } else { None };
                 }
             }
         }
@@ -184,7 +190,7 @@ impl Interpreter<'_> {
                         self.assigned.extend(dropped.map(|name| (name.to_owned(), String::new())));
                         // A pattern may name the wrapper, as in `npx`.
                         let wrapper = self.call(program, &words[1..], None);
-                        self.calls.push(Call { is_understood: true, ..wrapper });
+                        self.calls.push(ShellCall { is_understood: true, ..wrapper });
                         inner
                     }
                     _ => {
@@ -211,9 +217,9 @@ impl Interpreter<'_> {
         }
     }
 
-    fn call(&self, program: &str, args: &[String], input: Option<&str>) -> Call {
+    fn call(&self, program: &str, args: &[String], input: Option<&str>) -> ShellCall {
         let overrides = self.assigned.iter().take(100).map(|(name, value)| (name.clone(), value.clone()));
-        Call {
+        ShellCall {
             words: [program].into_iter().chain(args.iter().map(String::as_str)).map(Into::into).collect(),
             folder: self.folder.clone(),
             overrides: overrides.collect(),

@@ -5,7 +5,7 @@ use crate::file_name;
 
 /// A pattern is a program, then subcommands, then options in any order: `git push --force`. In each
 /// word, `*` matches anything.
-pub fn matches(pattern: &str, call: &Call) -> bool {
+pub fn matches(pattern: &str, call: &ShellCall) -> bool {
     let wanted: Vec<&str> = pattern.split_whitespace().collect();
     let (Some((program, wanted)), Some((first, args))) = (wanted.split_first(), call.words.split_first())
     else {

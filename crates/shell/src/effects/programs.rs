@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Call, git, paths};
+use super::{ShellCall, git, paths};
 use crate::is_one_of;
 use crate::launch::value;
 
@@ -12,27 +12,31 @@ const READERS: &str = "cat head tail less more ls tree stat file wc du grep egre
                        done true false : pwd date column comm tac strings";
 
 /// The parts of a call that depend on its program. `input` is the text that it is fed.
-pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Option<&str>) -> Call {
+pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Option<&str>) -> ShellCall {
     let has = |flag: &dyn Fn(&str) -> bool| args.iter().any(|arg| flag(arg));
     let files = |valued: &str| {
         let is_value = |at: usize| at > 0 && is_one_of(&args[at - 1], valued);
         let files = args.iter().enumerate().filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at));
         files.map(|(_, arg)| arg.as_str()).collect::<Vec<_>>()
     };
-    let understood = |is_understood| Call { is_understood, ..Call::default() };
-    let writing =
-        |files: Vec<&str>, is_understood| Call { writes: paths(folder, files), ..understood(is_understood) };
+    let understood = |is_understood| ShellCall { is_understood, ..Call::default() };
+    let writing = |files: Vec<&str>, is_understood| ShellCall {
+        writes: paths(folder, files),
+        ..understood(is_understood)
+    };
     let is_cluster = |arg: &str| arg.starts_with('-') && !arg.starts_with("--");
     let is_in_place = |arg: &str| arg.trim_start_matches(['-', '0', '7', 'l', 'n', 'p']).starts_with('i');
     match program {
         "tee" | "touch" | "truncate" => writing(files("-s -d -t -r"), true),
-        "rm" | "unlink" | "rmdir" | "shred" => Call { removes: paths(folder, files("")), ..understood(true) },
+        "rm" | "unlink" | "rmdir" | "shred" => {
+            ShellCall { removes: paths(folder, files("")), ..understood(true) }
+        }
         "cp" | "mv" | "install" => {
             let mut sources = files("-m -o -g -t --target-directory");
             let copy = value(args, "-t --target-directory").or_else(|| sources.pop());
             let sources = paths(folder, sources);
             let removes = if program == "mv" { sources.clone() } else { Vec::new() };
-            Call { sources, removes, ..writing(Vec::from_iter(copy), true) }
+            ShellCall { sources, removes, ..writing(Vec::from_iter(copy), true) }
         }
         "sed" if has(&|arg| arg.starts_with("--in-place") || (is_cluster(arg) && arg.contains('i'))) => {
             let scripts =
@@ -58,7 +62,7 @@ pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Opti
             let written = destination.as_deref().into_iter().chain(patched(input.filter(|_| applies)));
             let (writes, removes) = (paths(&call.folder, written), paths(&call.folder, removes));
             let sources = if destination.is_some() { removes.clone() } else { Vec::new() };
-            Call { writes, sources, removes, git: Some(call), ..understood(is_harmless) }
+            ShellCall { writes, sources, removes, git: Some(call), ..understood(is_harmless) }
         }
         _ => understood(program == "sed" || is_one_of(program, READERS)),
     }

@@ -2,7 +2,7 @@ use counterfoil_testing::table;
 
 use super::*;
 
-fn read(text: &str) -> Vec<Call> {
+fn read(text: &str) -> Vec<ShellCall> {
     calls(text, Path::new("/p"), &|name| (name == "HOME").then(|| "/h".into()))
 }
 

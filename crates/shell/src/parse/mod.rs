@@ -13,7 +13,7 @@ mod tokens;
 use std::mem::take;
 
 pub use self::grammar::walk;
-pub use self::pipes::{Stage, piped_stages};
+pub use self::pipes::{PipeStage, piped_stages};
 use self::tokens::Token;
 use crate::launch::is_shell;
 
@@ -54,7 +54,7 @@ impl Word {
 
 /// The operator between a command and the next.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Joint {
+pub enum Separator {
     And,
     Or,
     Pipe,
@@ -65,14 +65,14 @@ pub enum Joint {
 
 /// One simple command. The head of a `for` or a `case` is one too, and so is the `done` of a loop.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Command {
+pub struct SimpleCommand {
     /// Empty for a bare redirection.
     pub words: Vec<Word>,
     /// Files that its output is sent to.
     pub outputs: Vec<Word>,
     /// The here-document or here-string that it is fed. A shell's is among its words, after `-c`.
     pub document: Option<Word>,
-    pub joint: Joint,
+    pub separator: Separator,
     /// It is in a branch, a loop or a function, or after `||`.
     pub is_conditional: bool,
     /// Its status is a condition, or is negated.
@@ -80,32 +80,32 @@ pub struct Command {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Step {
-    Command(Command),
+pub enum ShellStep {
+    Command(SimpleCommand),
     /// Text that is in no command's words: a file that is read as input, or the items of an array.
     Mention(Word),
     EnterSubshell,
     LeaveSubshell,
 }
 
-pub fn steps(text: &str) -> Vec<Step> {
+pub fn steps(text: &str) -> Vec<ShellStep> {
     let mut builder = Builder::default();
     for token in tokens::of(text) {
         builder.add(token);
     }
-    builder.end_command(Joint::Then);
+    builder.end_command(Separator::Then);
     builder.steps
 }
 
 /// The commands among the [`steps`].
-pub fn commands(text: &str) -> impl Iterator<Item = Command> {
-    steps(text).into_iter().filter_map(|step| if let Step::Command(it) = step { Some(it) } else { None })
+pub fn commands(text: &str) -> impl Iterator<Item = SimpleCommand> {
+    steps(text).into_iter().filter_map(|step| if let ShellStep::Command(it) = step { Some(it) } else { None })
 }
 
 #[derive(Default)]
 struct Builder {
-    steps: Vec<Step>,
-    command: Command,
+    steps: Vec<ShellStep>,
+    command: SimpleCommand,
     /// The position of the last command among the steps.
     last: Option<usize>,
     /// The operator that waits for its word.
@@ -124,21 +124,21 @@ impl Builder {
         match token {
             Token::Word(word) if self.redirection.is_empty() => self.word(word),
             Token::Word(word) => self.redirect(word),
-            Token::Mention(word) => self.steps.push(Step::Mention(word)),
+            Token::Mention(word) => self.steps.push(ShellStep::Mention(word)),
             Token::Redirection(operator) => self.redirection += &operator,
-            Token::Joint(joint) => self.end_command(joint),
+            Token::Separator(separator) => self.end_command(separator),
             Token::Function => self.may_skip_next = true,
             Token::Open => {
-                self.end_command(Joint::Then);
+                self.end_command(Separator::Then);
                 self.open_block(false);
-                self.steps.push(Step::EnterSubshell);
+                self.steps.push(ShellStep::EnterSubshell);
             }
             // The grammar ends a `case` at `echo esac`, and mistakes the next pattern for a command.
             Token::Close if self.cases.last() == Some(&self.blocks.len()) => self.command.words.clear(),
             Token::Close => {
-                self.end_command(Joint::Then);
+                self.end_command(Separator::Then);
                 self.blocks.pop();
-                self.steps.push(Step::LeaveSubshell);
+                self.steps.push(ShellStep::LeaveSubshell);
             }
         }
     }
@@ -190,7 +190,7 @@ impl Builder {
                 self.command.words.extend([Word(vec![Part::Text("-c".into())]), target])
             }
             "<" if feeds_a_shell => self.command.words.push(target),
-            "<" => self.steps.push(Step::Mention(target)),
+            "<" => self.steps.push(ShellStep::Mention(target)),
             ">&" if target.plain() == "-" || target.plain().parse::<u8>().is_ok() => {}
             ">" | ">>" | ">|" | "<>" | "&>" | "&>>" | ">&" => self.command.outputs.push(target),
             operator => {
@@ -198,26 +198,31 @@ impl Builder {
                     self.command.document = Some(target.clone());
                 }
                 let outputs = target.0.into_iter().filter(|part| matches!(part, Part::Output { .. }));
-                self.steps.extend(outputs.map(|part| Step::Mention(Word(vec![part]))));
+                self.steps.extend(outputs.map(|part| ShellStep::Mention(Word(vec![part]))));
             }
         }
     }
 
-    fn end_command(&mut self, joint: Joint) {
+    fn end_command(&mut self, separator: Separator) {
         self.redirection.clear();
         if !self.command.words.is_empty() || !self.command.outputs.is_empty() {
             let command = take(&mut self.command);
             let (is_conditional, is_tested) =
                 (self.is_conditional(), command.is_tested || self.is_in_condition);
             self.last = Some(self.steps.len());
-            self.steps.push(Step::Command(Command { joint, is_conditional, is_tested, ..command }));
-        } else if joint == Joint::Then {
+            self.steps.push(ShellStep::Command(SimpleCommand {
+                separator,
+                is_conditional,
+                is_tested,
+                ..command
+            }));
+        } else if separator == Separator::Then {
             self.command.document = None;
             return;
-        } else if let Some(Step::Command(last)) = self.last.and_then(|at| self.steps.get_mut(at)) {
+        } else if let Some(ShellStep::Command(last)) = self.last.and_then(|at| self.steps.get_mut(at)) {
             // What follows a block joins its last command.
-            last.joint = joint;
+            last.separator = separator;
         }
-        self.may_skip_next = joint == Joint::Or;
+        self.may_skip_next = separator == Separator::Or;
     }
 }

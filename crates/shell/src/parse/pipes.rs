@@ -8,7 +8,7 @@ use super::grammar::{self, child, walk};
 use crate::is_one_of;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Stage {
+pub struct PipeStage {
     /// From its first byte up to the bar.
     pub range: Range<usize>,
     /// It is a block, a loop or a branch.
@@ -16,7 +16,7 @@ pub struct Stage {
 }
 
 /// None for text that the grammar cannot parse to its end. Backticks and here-documents are not searched.
-pub fn piped_stages(text: &str) -> Option<Vec<Stage>> {
+pub fn piped_stages(text: &str) -> Option<Vec<PipeStage>> {
     if !text.contains('|') {
         return Some(Vec::new());
     }
@@ -26,7 +26,7 @@ pub fn piped_stages(text: &str) -> Option<Vec<Stage>> {
     let mut add = |before: Node, bar: Node| {
         let last = last_command(before);
         let range = last.start_byte()..bar.start_byte();
-        stages.push(Stage { range, is_compound: last.kind() != "command" });
+        stages.push(PipeStage { range, is_compound: last.kind() != "command" });
     };
     walk(tree.root_node(), |node| {
         match node.kind() {

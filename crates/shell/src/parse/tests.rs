@@ -4,15 +4,15 @@ use super::*;
 
 /// Each command with commas between its words, then its outputs and its separator.
 fn shown(text: &str) -> String {
-    let show = |command: Command| {
+    let show = |command: SimpleCommand| {
         let words: Vec<String> = command.words.iter().map(Word::literal).collect();
         let outputs: String = command.outputs.iter().flat_map(|word| [">".into(), word.literal()]).collect();
-        let joint = match command.joint {
-            Joint::And => "&&",
-            Joint::Or => "||",
-            Joint::Pipe => "|",
-            Joint::Then => ";",
-            Joint::Background => "&",
+        let separator = match command.separator {
+            Separator::And => "&&",
+            Separator::Or => "||",
+            Separator::Pipe => "|",
+            Separator::Then => ";",
+            Separator::Background => "&",
         };
         format!("{}{outputs}{joint}", words.join(","))
     };

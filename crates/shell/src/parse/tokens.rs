@@ -5,14 +5,14 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::grammar::{self, child, walk};
-use super::{Joint, Part, Word};
+use super::{Part, Separator, Word};
 
 pub enum Token {
     Word(Word),
     Mention(Word),
     /// An operator, or a piece of one. A here-document comes as `<<<` and a word.
     Redirection(String),
-    Joint(Joint),
+    Separator(Separator),
     /// The body of a function follows.
     Function,
     Open,
@@ -34,8 +34,8 @@ pub fn of(text: &str) -> Vec<Token> {
 fn plain(text: &str) -> Option<Vec<Token>> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./=:,+@%".contains(&byte);
     let token = |word: &str| match word {
-        "&&" => Some(Token::Joint(Joint::And)),
-        "|" => Some(Token::Joint(Joint::Pipe)),
+        "&&" => Some(Token::Separator(Separator::And)),
+        "|" => Some(Token::Separator(Separator::Pipe)),
         _ => word.bytes().all(is_plain).then(|| Token::Word(Word(vec![Part::Text(word.into())]))),
     };
     text.split(' ').filter(|word| !matches!(*word, "" | "2>&1")).map(token).collect()
@@ -104,7 +104,7 @@ impl<'a> Reader<'a> {
             // The pattern of a branch is not a command.
             "case_item" => {
                 self.advance(range.start..child(node, ")").map_or(range.start, |close| close.end_byte()));
-                self.tokens.push(Token::Joint(Joint::Then));
+                self.tokens.push(Token::Separator(Separator::Then));
             }
             "function_definition" => {
                 self.advance(range.start..body());
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
             }
             "c_style_for_statement" => {
                 self.add_to_word(range.start..body(), vec![Part::Text("for".into())]);
-                self.tokens.push(Token::Joint(Joint::Then));
+                self.tokens.push(Token::Separator(Separator::Then));
             }
             "heredoc_redirect" => {
                 self.document = child(node, "heredoc_body").map(|body| match body.child_count() {
@@ -129,11 +129,11 @@ impl<'a> Reader<'a> {
         let token = match text {
             "" => return,
             _ if !is_operator => None,
-            "&&" => Some(Token::Joint(Joint::And)),
-            "||" => Some(Token::Joint(Joint::Or)),
-            "|" | "|&" => Some(Token::Joint(Joint::Pipe)),
-            "&" => Some(Token::Joint(Joint::Background)),
-            ";" | ";;" | ";&" | ";;&" => Some(Token::Joint(Joint::Then)),
+            "&&" => Some(Token::Separator(Separator::And)),
+            "||" => Some(Token::Separator(Separator::Or)),
+            "|" | "|&" => Some(Token::Separator(Separator::Pipe)),
+            "&" => Some(Token::Separator(Separator::Background)),
+            ";" | ";;" | ";&" | ";;&" => Some(Token::Separator(Separator::Then)),
             // All but the first are left over from a substitution that never ends.
             "(" | "((" | "$(" | "<(" | ">(" | "`" => Some(Token::Open),
             ")" | "))" => Some(Token::Close),
@@ -155,7 +155,7 @@ impl<'a> Reader<'a> {
     fn advance(&mut self, range: Range<usize>) {
         let gap = self.slice(self.position..range.start);
         if gap.match_indices('\n').any(|(at, _)| !gap[..at].trim_end_matches('\r').ends_with('\\')) {
-            self.tokens.push(Token::Joint(Joint::Then));
+            self.tokens.push(Token::Separator(Separator::Then));
         }
         self.position = range.end;
     }

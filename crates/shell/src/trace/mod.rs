@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 use std::rc::Rc;
 
-pub use self::steering::Steering;
+pub use self::steering::CommandInputs;
 pub use self::tracer::Reach;
 use crate::Tree;
 
@@ -23,7 +23,7 @@ pub const UNKNOWN: &str = "\0";
 const MAX_WORD_BYTES: usize = 16_384;
 
 /// A file that something would execute, whether or not the commit has it.
-pub struct Script {
+pub struct TracedScript {
     pub path: String,
     pub exists: bool,
     /// The script or Makefile that names it. None when the check or a package script does.
@@ -32,7 +32,7 @@ pub struct Script {
 
 /// One simple command that would run.
 #[derive(Clone)]
-pub struct Started {
+pub struct TracedCommand {
     /// Never empty. A bare redirection is `:`.
     pub words: Vec<String>,
     /// Files that its output is sent to.
@@ -46,12 +46,12 @@ pub struct Started {
     /// The position of the wrapper, script or task that starts it.
     pub parent: Option<usize>,
     /// The traced command fails if this one does.
-    pub is_heeded: bool,
+    pub affects_status: bool,
     /// The traced command cannot succeed without reaching it.
     pub is_certain: bool,
 }
 
-impl Started {
+impl TracedCommand {
     /// The path from the repository's root that one of its words names.
     pub fn resolve(&self, word: &str) -> Option<String> {
         state::resolve(self.folder.as_deref(), word)
@@ -61,8 +61,8 @@ impl Started {
 #[derive(Default)]
 pub struct Trace {
     /// In the order in which they would start. Those that a glob starts come last.
-    pub commands: Vec<Started>,
-    pub scripts: Vec<Script>,
+    pub commands: Vec<TracedCommand>,
+    pub scripts: Vec<TracedScript>,
     /// Every program name, with the script that it first appears in.
     pub programs: BTreeMap<String, Option<String>>,
     /// Each `python -m` module, with the paths at which the repository could have it.

@@ -130,8 +130,8 @@ impl<'a> Recipes<'a> {
                     plan.settings.extend(rule.conditions.iter().map(|&line| line.to_owned()));
                     for line in &rule.lines {
                         let command = line.trim_start_matches(['\t', ' ', '@', '-', '+']);
-                        let is_heeded = !line[..line.len() - command.len()].contains('-');
-                        plan.lines.push((self.expand(command), is_heeded));
+                        let affects_status = !line[..line.len() - command.len()].contains('-');
+                        plan.lines.push((self.expand(command), affects_status));
                     }
                 }
             }

@@ -26,7 +26,7 @@ pub struct ShellState {
     pub variables: Rc<BTreeMap<String, String>>,
     pub options: Options,
     /// A failure here fails the traced command.
-    pub is_heeded: bool,
+    pub affects_status: bool,
     /// The traced command cannot succeed without coming here.
     pub is_certain: bool,
 }
@@ -42,7 +42,7 @@ impl Default for ShellState {
             variables: Rc::default(),
             // As checks are run.
             options: Options { errexit: false, pipefail: true },
-            is_heeded: true,
+            affects_status: true,
             is_certain: true,
         }
     }

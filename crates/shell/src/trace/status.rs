@@ -1,7 +1,7 @@
 //! Determines which commands of a shell text decide its exit status.
 
 use crate::is_one_of;
-use crate::parse::{Command, Joint, Part, Word};
+use crate::parse::{Part, Separator, SimpleCommand, Word};
 
 /// The options of a shell that affect its status.
 #[derive(Clone, Copy, Default)]
@@ -29,8 +29,8 @@ impl Options {
 }
 
 /// For each command, whether the text fails when it does.
-pub fn propagates_failure(commands: &[&Command], mut options: Options) -> Vec<bool> {
-    let options_at = |command: &&Command| {
+pub fn propagates_failure(commands: &[&SimpleCommand], mut options: Options) -> Vec<bool> {
+    let options_at = |command: &&SimpleCommand| {
         if program(command) == "set" {
             options.set(command.words.iter().map(Word::plain));
         }
@@ -42,16 +42,18 @@ pub fn propagates_failure(commands: &[&Command], mut options: Options) -> Vec<bo
     let mut counts_if_skipped = true;
     for (at, command) in commands.iter().enumerate().rev() {
         let later = &commands[at + 1..];
-        counts_if_skipped = match command.joint {
-            Joint::And | Joint::Pipe => counts_if_skipped,
-            Joint::Or => later.iter().take_while(|next| next.is_conditional).take(4).any(|next| fails(next)),
-            Joint::Then => later.first().is_none_or(|next| keeps_status(next)),
-            Joint::Background => false,
+        counts_if_skipped = match command.separator {
+            Separator::And | Separator::Pipe => counts_if_skipped,
+            Separator::Or => {
+                later.iter().take_while(|next| next.is_conditional).take(4).any(|next| fails(next))
+            }
+            Separator::Then => later.first().is_none_or(|next| keeps_status(next)),
+            Separator::Background => false,
         };
-        propagates_failure[at] = match command.joint {
+        propagates_failure[at] = match command.separator {
             _ if command.is_tested => later.iter().take(4).any(|next| fails(next)),
-            Joint::Pipe => options[at].pipefail && propagates_failure.get(at + 1) == Some(&true),
-            Joint::Then => counts_if_skipped || options[at].errexit || program(command) == "exec",
+            Separator::Pipe => options[at].pipefail && propagates_failure.get(at + 1) == Some(&true),
+            Separator::Then => counts_if_skipped || options[at].errexit || program(command) == "exec",
             _ => counts_if_skipped,
         };
     }
@@ -59,23 +61,23 @@ pub fn propagates_failure(commands: &[&Command], mut options: Options) -> Vec<bo
 }
 
 /// Whether the command ends the text with success, whatever would follow.
-pub fn succeeds_early(command: &Command) -> bool {
+pub fn succeeds_early(command: &SimpleCommand) -> bool {
     is_one_of(program(command), "exit return") && !fails(command)
         || program(command) == "trap" && command.words.iter().any(|word| word.literal().contains("exit 0"))
 }
 
-fn program(command: &Command) -> &str {
+fn program(command: &SimpleCommand) -> &str {
     command.words.first().map_or("", Word::plain)
 }
 
-fn fails(command: &Command) -> bool {
+fn fails(command: &SimpleCommand) -> bool {
     let status = command.words.get(1).map(Word::plain);
     program(command) == "false"
         || is_one_of(program(command), "exit return") && status.is_some_and(|s| s != "0")
 }
 
 /// A bare `exit`, or `status=$?`.
-fn keeps_status(command: &Command) -> bool {
+fn keeps_status(command: &SimpleCommand) -> bool {
     let reads_status = command.words.iter().any(|word| word.0.contains(&Part::Variable("?".into())));
     reads_status && !is_one_of(program(command), "echo printf")
         || program(command) == "exit" && command.words.len() == 1
@@ -94,7 +96,7 @@ mod tests {
             if x; then a; fi,set -e; x && a; b";
         for (texts, expected) in [(kept, true), (lost, false)] {
             for text in texts.split(',') {
-                let commands: Vec<Command> = parse::commands(text).collect();
+                let commands: Vec<SimpleCommand> = parse::commands(text).collect();
                 let at = commands.iter().position(|command| program(command) == "x").unwrap();
                 assert_eq!(
                     propagates_failure(&Vec::from_iter(&commands), Options::default())[at],

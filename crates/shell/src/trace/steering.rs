@@ -14,14 +14,14 @@ const PACKAGE_SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.
 
 /// The files that some commands depend on. A path need not exist in the commit.
 #[derive(Debug, Default)]
-pub struct Steering {
+pub struct CommandInputs {
     /// Files of which every byte counts.
     pub files: BTreeSet<String>,
     /// Each package.json, with the name of a script in it.
     package_scripts: BTreeSet<(String, String)>,
 }
 
-impl Steering {
+impl CommandInputs {
     /// Adds what `command` would start on `tree`. `search` lists the tree's folders that are on `PATH`.
     pub fn follow(&mut self, command: &str, search: &[String], reach: Reach, tree: &dyn Tree) {
         let trace = Trace::reaching(reach, command, tree);

@@ -6,7 +6,7 @@ use std::iter::successors;
 use counterfoil_model::text::shell_word;
 use counterfoil_shell::launch::{self, Launch};
 use counterfoil_shell::parse::{self, Word};
-use counterfoil_shell::trace::{Started, Trace, UNKNOWN};
+use counterfoil_shell::trace::{Trace, TracedCommand, UNKNOWN};
 use counterfoil_syntax::path::{extension, file_name, folder_of, join};
 use counterfoil_syntax::words::{among, before};
 
@@ -90,7 +90,7 @@ impl Run {
         run
     }
 
-    fn of(command: &Started, trees: Trees) -> Vec<Self> {
+    fn of(command: &TracedCommand, trees: Trees) -> Vec<Self> {
         let Some(folder) = &command.folder else { return Vec::new() };
         let mut runs = Vec::new();
         for (program, args) in programs(&command.words) {
@@ -98,7 +98,7 @@ impl Run {
                 let mut run = Self::implied(tool, folder, trees.tree, trees.base);
                 run.args = args.to_vec();
                 run.path = command.file.clone().unwrap_or_default();
-                run.can_fail_check = command.is_heeded && command.is_certain;
+                run.can_fail_check = command.affects_status && command.is_certain;
                 let origin = Origin { path: run.path.clone(), folder: folder.clone(), is_argument: true };
                 for text in tool.variables.split_whitespace().filter_map(|name| command.variables.get(name)) {
                     run.arguments(&split(text), &origin, trees, 0);

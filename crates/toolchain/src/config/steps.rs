@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use counterfoil_shell::launch::{self, Launch};
-use counterfoil_shell::trace::{Started, Trace};
+use counterfoil_shell::trace::{Trace, TracedCommand};
 use counterfoil_syntax::Source;
 use counterfoil_syntax::path::{extension, file_name, folder_of, join};
 use counterfoil_syntax::test_files::is_test_file;
@@ -47,9 +47,9 @@ pub(super) fn compare(change: &ConfigChange, command: &str, [base, work]: &[Trac
                 && base.lineage(at).any(|at| base.commands[at].file.as_ref() == Some(&path))
         });
         let steps = || base.commands.iter().filter(|step| step.file.as_ref() == Some(&path));
-        let decides = |step: &Started| {
+        let decides = |step: &TracedCommand| {
             among(&step.words[0], "exit return exec eval")
-                || step.is_heeded && among(&step.words[0], ASSERTIONS)
+                || step.affects_status && among(&step.words[0], ASSERTIONS)
         };
         let only_lints = has_runner && steps().next().is_some() && !steps().any(decides);
         // The old version of a test is run against the change anyway.
@@ -105,7 +105,7 @@ struct Steps<'a> {
 type Cause<'a> = (Option<&'a String>, String);
 
 impl<'a> Steps<'a> {
-    fn compared(&self, trace: &'a Trace) -> impl Iterator<Item = (usize, &'a Started)> + use<'a> {
+    fn compared(&self, trace: &'a Trace) -> impl Iterator<Item = (usize, &'a TracedCommand)> + use<'a> {
         let step_files = self.step_files;
         let steps = trace.commands.iter().enumerate();
         steps.filter(|(_, step)| step.file.as_ref().is_some_and(|path| step_files.contains(path)))
@@ -115,9 +115,10 @@ impl<'a> Steps<'a> {
     fn lost(&self) -> Option<Cause<'a>> {
         let has_tests = (0..self.base.commands.len()).any(|at| runs_tests_at(self.base, at));
         let gains_tests = (0..self.work.commands.len())
-            .any(|at| runs_tests_at(self.work, at) && self.work.commands[at].is_heeded);
-        for (at, old) in self.compared(self.base).filter(|(_, old)| old.is_heeded) {
-            let can_fail_check = |new: &Started| new.is_heeded && (new.is_certain || !old.is_certain);
+            .any(|at| runs_tests_at(self.work, at) && self.work.commands[at].affects_status);
+        for (at, old) in self.compared(self.base).filter(|(_, old)| old.affects_status) {
+            let can_fail_check =
+                |new: &TracedCommand| new.affects_status && (new.is_certain || !old.is_certain);
             let mut successors = self.work.commands.iter().enumerate().filter(|(_, new)| can_fail_check(new));
             let is_wrapper = self.base.commands.get(at + 1).is_some_and(|next| next.parent == Some(at));
             let is_kept = if is_runner(&old.words) {
@@ -150,7 +151,7 @@ impl<'a> Steps<'a> {
     }
 
     /// Whether one runner replaces another: it is the same program, or a newly added one.
-    fn replaces(&self, old: &Started, new: &Started) -> bool {
+    fn replaces(&self, old: &TracedCommand, new: &TracedCommand) -> bool {
         let is_described = super::settings::is_described(&new.words);
         let is_same_program = file_name(&old.words[0]) == file_name(&new.words[0]);
         if is_same_program { is_described || is_as_strict(old, new) } else { self.is_new(new) }
@@ -165,7 +166,7 @@ impl<'a> Steps<'a> {
             && script_path(step).is_some_and(|path| !is_test_file(&path) && is_unchanged(&path))
     }
 
-    fn is_new(&self, step: &Started) -> bool {
+    fn is_new(&self, step: &TracedCommand) -> bool {
         self.base.commands.iter().all(|old| old.words != step.words || old.outputs != step.outputs)
     }
 
@@ -180,7 +181,7 @@ impl<'a> Steps<'a> {
         let is_test_step = |at: &usize| runs_tests_at(self.work, *at);
         let last = (0..self.work.commands.len()).rfind(is_test_step).unwrap_or(usize::MAX);
         let last_runner = self.work.commands.iter().rposition(|step| is_runner(&step.words));
-        let path = |step: &Started| step.variables.get("PATH").cloned();
+        let path = |step: &TracedCommand| step.variables.get("PATH").cloned();
         let mut steps = self.compared(self.work).filter(|(at, step)| *at <= last && !is_in_test_file(step));
         let (_, step) = steps.find(|(at, step)| {
             let has_new_path =
@@ -194,7 +195,7 @@ impl<'a> Steps<'a> {
         Some((step.file.as_ref(), format!("adds the step `{}`", shown(step))))
     }
 
-    fn interferes(&self, step: &Started) -> bool {
+    fn interferes(&self, step: &TracedCommand) -> bool {
         let (program, args) = (file_name(&step.words[0]), &step.words[1..]);
         let has = |list| args.iter().any(|arg| among(arg, list));
         let is_protected = |word: &String| {
@@ -231,7 +232,7 @@ impl<'a> Steps<'a> {
 }
 
 /// The same program with at least the same operands, and no new option that makes it check less.
-fn is_as_strict(old: &Started, new: &Started) -> bool {
+fn is_as_strict(old: &TracedCommand, new: &TracedCommand) -> bool {
     let is_lenient =
         |word: &String| word.starts_with('-') && LENIENT.split(' ').any(|part| word.contains(part));
     let mut operands = old.words[1..].iter().filter(|word| !word.starts_with('-'));
@@ -252,10 +253,10 @@ fn is_plain_shell(line: &str) -> bool {
         || line.starts_with(".SHELLFLAGS") && line.contains("-e")
 }
 
-fn shown(step: &Started) -> String {
+fn shown(step: &TracedCommand) -> String {
     step.words.join(" ").replace(|c: char| c.is_control(), "")
 }
 
-fn is_in_test_file(step: &Started) -> bool {
+fn is_in_test_file(step: &TracedCommand) -> bool {
     step.file.as_deref().is_some_and(is_test_file)
 }

@@ -4,7 +4,7 @@
 //! let the worker create or fix.
 
 use counterfoil_model::scope::Scope;
-use counterfoil_shell::trace::{Script, Trace};
+use counterfoil_shell::trace::{Trace, TracedScript};
 use counterfoil_syntax::path::{extension, file_name};
 use counterfoil_syntax::words::{among, contains_any};
 
@@ -75,7 +75,8 @@ impl Run<'_> {
             ["No such file", "not found", "annot open", "an't open", "Cannot find module", "not open input"];
         phrases.iter().find(|phrase| line.contains(**phrase))?;
         let mut missing = self.trace.scripts.iter().filter(|script| !script.exists);
-        let is_fixable = |it: &Script| self.may_be_created(&it.path) || self.is_in_scope(it.caller.as_ref());
+        let is_fixable =
+            |it: &TracedScript| self.may_be_created(&it.path) || self.is_in_scope(it.caller.as_ref());
         let script = missing.find(|script| mentions(line, &script.path) && !is_fixable(script))?;
         Some(format!("{} does not exist, and is outside Files", script.path))
     }

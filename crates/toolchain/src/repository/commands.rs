@@ -5,7 +5,7 @@ use counterfoil_shell::parse;
 
 /// The words of each simple command in a script, without leading assignments. Variables are not expanded.
 pub(crate) fn commands(script: &str) -> Vec<Vec<String>> {
-    let words = |command: parse::Command| -> Vec<String> {
+    let words = |command: parse::SimpleCommand| -> Vec<String> {
         command.words.iter().map(parse::Word::literal).skip_while(|word| word.contains('=')).collect()
     };
     parse::commands(script).map(words).filter(|words| !words.is_empty()).collect()

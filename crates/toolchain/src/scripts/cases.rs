@@ -1,6 +1,6 @@
 //! Commands, and the scripts that decide their result.
 
-use counterfoil_shell::trace::{Reach, Steering};
+use counterfoil_shell::trace::{CommandInputs, Reach};
 use counterfoil_testing::table;
 
 use super::executed;
@@ -283,9 +283,9 @@ fn all_that_a_then_mentions_counts_only_if_it_starts_something_unknown() {
         ("cp -r docs /srv && cd /srv && make && sh a.sh", ""),
     ];
     table(&rows, |command| {
-        let mut steering = Steering::default();
-        steering.follow(command, &[], Reach::Mentioned, &Files(&UNNAMED));
-        steering.files.retain(|path| UNNAMED.iter().any(|(name, _)| name == path));
-        Vec::from_iter(steering.files).join(" ")
+        let mut inputs = CommandInputs::default();
+        inputs.follow(command, &[], Reach::Mentioned, &Files(&UNNAMED));
+        inputs.files.retain(|path| UNNAMED.iter().any(|(name, _)| name == path));
+        Vec::from_iter(inputs.files).join(" ")
     });
 }

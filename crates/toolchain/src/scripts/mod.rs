@@ -6,7 +6,7 @@ pub(crate) mod runners;
 
 use std::collections::BTreeSet;
 
-use counterfoil_shell::trace::{Reach, Script, Trace};
+use counterfoil_shell::trace::{Reach, Trace, TracedScript};
 use counterfoil_syntax::path::{extension, file_name};
 use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_syntax::words::{among, has_word};
@@ -31,7 +31,7 @@ pub fn checks_output_of(command: &str, path: &str, base: &dyn Tree) -> bool {
 }
 
 /// A check has to run the program under test, and changing that program is the point of the work.
-fn is_under_test(script: &Script, task_files: &BTreeSet<String>) -> bool {
+fn is_under_test(script: &TracedScript, task_files: &BTreeSet<String>) -> bool {
     let path = &script.path;
     if is_test_file(path) || has_checker_name(path) || task_files.contains(path) {
         return false;

@@ -1,7 +1,7 @@
 //! Distinguishes commands that run tests from those that lint, build or search.
 
 use counterfoil_shell::launch::{self, Launch};
-use counterfoil_shell::trace::{Started, Trace};
+use counterfoil_shell::trace::{Trace, TracedCommand};
 use counterfoil_syntax::path::file_name;
 use counterfoil_syntax::words::among;
 
@@ -63,7 +63,7 @@ pub(crate) fn is_runner(words: &[String]) -> bool {
 }
 
 /// The repository path of the script that a step runs.
-pub(crate) fn script_path(step: &Started) -> Option<String> {
+pub(crate) fn script_path(step: &TracedCommand) -> Option<String> {
     step.resolve(script(&step.words)?)
 }
 

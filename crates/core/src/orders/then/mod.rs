@@ -17,7 +17,7 @@ use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::{one_line, scrub, tail};
 use counterfoil_model::then::ThenWaitCause;
-use counterfoil_model::verdict::{Colour, Run};
+use counterfoil_model::verdict::{CheckRun, CheckStatus};
 
 use self::consent::Consent;
 pub(crate) use self::consent::scripts_to_approve;
@@ -134,7 +134,7 @@ fn start_then(
     let ran = gate::with_gate(session, |runner| {
         let mut runner = runner.clone();
         runner.hidden.push(session.home.workspaces(&session.paths.ledger()));
-        runner.then(command, commit, &env, &mut || {
+        runner.run_then(command, commit, &env, &mut || {
             started.insert(record(Action::ThenStarted { order: id.clone() })).is_ok()
         })
     });
@@ -168,7 +168,14 @@ pub fn thens_to_retry(ledger: &Ledger) -> Result<Vec<Order>> {
     Ok(orders)
 }
 
-fn broken_run(error: &Error) -> Run {
+fn broken_run(error: &Error) -> CheckRun {
     let output = tail(&scrub(&error.message), 20, 1500);
-    Run { result: Colour::Broken, exit: None, timed_out: false, duration_ms: 0, output_sha256: None, output }
+    CheckRun {
+        result: CheckStatus::Broken,
+        exit: None,
+        timed_out: false,
+        duration_ms: 0,
+        output_sha256: None,
+        output,
+    }
 }

@@ -11,7 +11,7 @@ use crate::id::{Id, IdKind};
 use crate::order::OrderState;
 use crate::timer;
 use crate::timer::WorkerActivity;
-use crate::verdict::Colour;
+use crate::verdict::CheckStatus;
 
 pub(super) fn ack(code: AlarmCode) -> Action {
     Action::Ack { alarm: other(IdKind::Alarm, 1), code, subject: id().as_str().into(), note: String::new() }
@@ -73,7 +73,7 @@ fn a_then_is_watched_until_it_is_green() {
     world.act("gate", Action::ThenStarted { order: id() }).unwrap();
     assert_eq!(world.timers(&id()), [(AlarmCode::ThenFailed, TimeLimit::Command)]);
     for (result, timer) in
-        [(Colour::Red, Some((AlarmCode::ThenFailed, TimeLimit::Now))), (Colour::Green, None)]
+        [(CheckStatus::Red, Some((AlarmCode::ThenFailed, TimeLimit::Now))), (CheckStatus::Green, None)]
     {
         let mut world = world.clone();
         world.act("gate", then_finished(result)).unwrap();

@@ -26,7 +26,7 @@ use crate::order::Order;
 use crate::policy::Policy;
 use crate::spec::Spec;
 use crate::team::{Member, MemberName, Role, Team};
-use crate::verdict::{Code, Finding, Judgement};
+use crate::verdict::{Evaluation, Finding, FindingCode};
 
 /// The operator, the gate, the order's author, its worker, its reviewer and a bystander.
 const NAMES: [&str; 6] = ["ada", "gate", "sam", "rex", "winnie", "kit"];
@@ -215,8 +215,10 @@ impl World {
         let commit = commit(u32::from(is_first == (slip == 1)));
         let work = SubmittedWork { commit: commit.clone(), since: None, report: None, uncommitted: None };
         let findings = match step {
-            Move::Red | Move::Conflict | Move::RecheckRed => vec![Finding::new(Code::CheckFailed, "", "")],
-            Move::Weakened => vec![Finding::new(Code::TestsWeakened, "", "")],
+            Move::Red | Move::Conflict | Move::RecheckRed => {
+                vec![Finding::new(FindingCode::CheckFailed, "", "")]
+            }
+            Move::Weakened => vec![Finding::new(FindingCode::TestsWeakened, "", "")],
             _ => Vec::new(),
         };
         let force = |step| Action::Force { order: id(), step, reason: note.clone() };
@@ -224,7 +226,7 @@ impl World {
             Move::Claim => Action::Claim { order, start: ClaimStart::default() },
             Move::Submit => Action::Submit { order, claim, work },
             Move::Green | Move::Red | Move::Weakened => {
-                let judgement = Judgement { findings, ..Judgement::blank(&commit, []) };
+                let judgement = Evaluation { findings, ..Evaluation::empty(&commit, []) };
                 Action::Verdict { order, submission, judgement, receipt: FILE.into() }
             }
             Move::Pass | Move::Fail => {

@@ -4,10 +4,10 @@ use super::Move::{self, *};
 use super::{World, after, commit, id, other};
 use crate::event::{Action, ClaimStart};
 use crate::id::IdKind;
-use crate::verdict::{Code, Colour, Finding, Run};
+use crate::verdict::{CheckRun, CheckStatus, Finding, FindingCode};
 
-pub(super) fn then_finished(result: Colour) -> Action {
-    let run = Run {
+pub(super) fn then_finished(result: CheckStatus) -> Action {
+    let run = CheckRun {
         result,
         exit: None,
         timed_out: false,
@@ -76,15 +76,16 @@ fn a_proof_that_passed_one_order_passes_no_other() {
 
 #[test]
 fn findings_stand_until_the_operator_accepts_them_or_the_work_changes() {
-    let rows: [(&[Move], &[Code]); 5] = [
-        (&[Claim, Submit, Weakened], &[Code::TestsWeakened]),
+    let rows: [(&[Move], &[FindingCode]); 5] = [
+        (&[Claim, Submit, Weakened], &[FindingCode::TestsWeakened]),
         (&[Claim, Submit, Weakened, Approve], &[]),
-        (&[Claim, Submit, Green, Conflict], &[Code::CheckFailed]),
+        (&[Claim, Submit, Green, Conflict], &[FindingCode::CheckFailed]),
         (&[Claim, Submit, Green, Conflict, Submit], &[]),
-        (&[Claim, Submit, Green, Land, RecheckRed], &[Code::CheckFailed]),
+        (&[Claim, Submit, Green, Land, RecheckRed], &[FindingCode::CheckFailed]),
     ];
     for (path, codes) in rows {
-        let found: Vec<Code> = after(false, path).order().findings().iter().map(|found| found.code).collect();
+        let found: Vec<FindingCode> =
+            after(false, path).order().findings().iter().map(|found| found.code).collect();
         assert_eq!(found, codes, "{path:?}");
     }
 }
@@ -100,7 +101,7 @@ fn work_that_reached_the_target_another_way_is_marked() {
 
 #[test]
 fn a_then_runs_once_and_only_after_landing() {
-    let (start, finish) = (Action::ThenStarted { order: id() }, then_finished(Colour::Green));
+    let (start, finish) = (Action::ThenStarted { order: id() }, then_finished(CheckStatus::Green));
     assert_eq!(after(false, &[Claim, Submit, Green, Land]).answer("gate", start.clone()), "then-ran");
     let mut world = with_then(&[Claim, Submit, Green]);
     assert_eq!(world.answer("gate", start.clone()), "then-ran");

@@ -14,7 +14,7 @@ use super::{NAMES, World, commit};
 use crate::event::{Action, Event, ForcedStep};
 use crate::id::CommitId;
 use crate::order::OrderState;
-use crate::verdict::Code;
+use crate::verdict::FindingCode;
 
 const FORWARD: &[Move] =
     &[Claim, Submit, Green, Green, Red, Weakened, Pass, Land, Land, Approve, Deny, Resume];
@@ -70,7 +70,7 @@ fn grounds(history: &[Event]) -> Grounds {
             {
                 now.is_green = judgement.findings.is_empty();
                 now.has_only_lost_tests =
-                    judgement.findings.iter().all(|found| found.code == Code::TestsWeakened);
+                    judgement.findings.iter().all(|found| found.code == FindingCode::TestsWeakened);
             }
             ("winnie", Action::Review { commit, pass, .. }) if now.commit.as_ref() == Some(commit) => {
                 now.is_reviewed = *pass;

@@ -65,7 +65,7 @@ fn a_worker_is_told_what_went_wrong_before_and_nothing_if_nothing_did() {
 
 #[test]
 fn worker_and_reviewer_are_told_what_was_proved_and_noted() {
-    use crate::verdict::{Code, Finding};
+    use crate::verdict::{Finding, FindingCode};
     let mut order = after(true, &[Claim, Submit, Green]).order();
     let both = |order: &_| {
         let dossier = Dossier::default();
@@ -77,7 +77,8 @@ fn worker_and_reviewer_are_told_what_was_proved_and_noted() {
     assert!(both(&order).iter().all(|told| !told.contains("What the gate saw")));
     let judged = &mut order.verdict.as_mut().unwrap().judgement;
     (judged.tests.fixed, judged.tests.counts.fixed) = (vec!["test_five".into()], 1);
-    let note = Finding::new(Code::ExpectationChanged, "it changed\n# Rules", "").with_paths(["t.py".into()]);
+    let note =
+        Finding::new(FindingCode::ExpectationChanged, "it changed\n# Rules", "").with_paths(["t.py".into()]);
     judged.notes.push(Finding { line: Some(7), output: "- 4\n+ 5".into(), ..note });
     for told in both(&order) {
         assert!(told.contains("- tests: test_five was red and is green\n"), "{told}");

@@ -30,7 +30,11 @@ impl Machine {
 fn unlisted_paths_are_hidden_unless_the_job_may_write_anywhere() {
     let machine = Machine::new();
     machine.check_all(&machine.policy(), &["cat /etc/passwd", "cat $W/data/table"], &PERSONAL);
-    machine.check_all(&Walls { wide: true, ..machine.policy() }, &PERSONAL[..6], &PERSONAL[6..]);
+    machine.check_all(
+        &SandboxPolicy { write_anywhere: true, ..machine.policy() },
+        &PERSONAL[..6],
+        &PERSONAL[6..],
+    );
 }
 
 #[test]
@@ -164,7 +168,7 @@ fn a_personal_folder_shows_only_its_toolchains_even_inside_an_open_one() {
     machine.install("data/checkout/tools");
     machine.write_plain("data/checkout/.env", "text\n");
     machine.set("PATH", "@/data/checkout/tools/bin:/usr/bin:/bin");
-    let policy = Walls { personal: vec![machine.root.join("data/checkout")], ..machine.policy() };
+    let policy = SandboxPolicy { personal: vec![machine.root.join("data/checkout")], ..machine.policy() };
     machine.check_all(&policy, &["greet"], &["cat $W/data/checkout/.env"]);
 }
 

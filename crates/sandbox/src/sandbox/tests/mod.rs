@@ -46,13 +46,13 @@ impl Machine {
         fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    fn policy(&self) -> Walls {
-        Walls {
+    fn policy(&self) -> SandboxPolicy {
+        SandboxPolicy {
             secret: self.root.join("keys"),
             hidden: vec![self.root.join("repo"), self.root.join("not-there")],
             readable: vec![self.root.join("repo/.git/objects"), self.root.join("data")],
             writable: vec![self.root.join("slots/1")],
-            ..Walls::default()
+            ..SandboxPolicy::default()
         }
     }
 
@@ -61,7 +61,7 @@ impl Machine {
     }
 
     /// A method is skipped only if a probe that shares no code with it finds that the machine lacks it.
-    fn sandboxes(&self, policy: &Walls) -> Vec<Sandbox> {
+    fn sandboxes(&self, policy: &SandboxPolicy) -> Vec<Sandbox> {
         let works = |script: &str| self.job(script).run().unwrap().success();
         let landlock = has_landlock(landlock::ABI::V2);
         let present = |method: &&Method| match method {
@@ -111,7 +111,7 @@ impl Machine {
     }
 
     #[track_caller]
-    fn check_all(&self, policy: &Walls, allowed: &[&str], refused: &[&str]) {
+    fn check_all(&self, policy: &SandboxPolicy, allowed: &[&str], refused: &[&str]) {
         for sandbox in self.sandboxes(policy) {
             self.check(&sandbox, allowed, refused);
         }
@@ -148,8 +148,12 @@ fn keys_are_unreadable_by_any_route() {
         "echo x >$W/keys/planted",
         &through_us,
     ];
-    for wide in [false, true] {
-        machine.check_all(&Walls { wide, ..machine.policy() }, &["cat $W/data/table"], &refused);
+    for write_anywhere in [false, true] {
+        machine.check_all(
+            &SandboxPolicy { write_anywhere, ..machine.policy() },
+            &["cat $W/data/table"],
+            &refused,
+        );
     }
     assert_eq!(fs::read_dir(machine.root.join("keys")).unwrap().count(), 1, "the canary is cleared away");
 }
@@ -158,8 +162,12 @@ fn keys_are_unreadable_by_any_route() {
 fn a_checkout_is_hidden_but_for_its_objects() {
     let machine = Machine::new();
     let refused = ["cat $W/repo/source", "echo x >$W/repo/new", "echo x >$W/repo/.git/objects/pack"];
-    for wide in [false, true] {
-        machine.check_all(&Walls { wide, ..machine.policy() }, &["cat $W/repo/.git/objects/pack"], &refused);
+    for write_anywhere in [false, true] {
+        machine.check_all(
+            &SandboxPolicy { write_anywhere, ..machine.policy() },
+            &["cat $W/repo/.git/objects/pack"],
+            &refused,
+        );
     }
 }
 
@@ -185,7 +193,7 @@ fn packages_in_a_parent_folder_are_hidden_and_its_own_are_not() {
 #[test]
 fn a_job_that_may_write_anywhere_can_publish() {
     let machine = Machine::new();
-    for sandbox in machine.sandboxes(&Walls { wide: true, ..machine.policy() }) {
+    for sandbox in machine.sandboxes(&SandboxPolicy { write_anywhere: true, ..machine.policy() }) {
         machine.check(&sandbox, &["echo new >$W/site/page"], &[]);
         fs::remove_file(machine.root.join("site/page")).unwrap();
         if sandbox.method != Ok(Method::LandlockAlone) {
@@ -248,8 +256,9 @@ fn passes_inside(sandbox: &Sandbox, machine: &Machine, test: &str, variable: (&s
 #[test]
 fn a_sandbox_can_be_proven_inside_another() {
     if let Some(secret) = env::var_os("INNER_KEYS") {
-        let inner = Sandbox::prove(Walls { secret: secret.into(), ..Walls::default() }).unwrap();
-        return assert_eq!(inner.why_none(), None);
+        let inner =
+            Sandbox::detect(SandboxPolicy { secret: secret.into(), ..SandboxPolicy::default() }).unwrap();
+        return assert_eq!(inner.why_unavailable(), None);
     }
     let machine = Machine::new();
     let keys = machine.root.join("slots/1/inner-keys");
@@ -263,8 +272,8 @@ fn a_sandbox_can_be_proven_inside_another() {
 fn the_canary_fails_a_sandbox_that_confines_nothing() {
     let machine = Machine::new();
     let open = Sandbox::detect_among(&[], machine.policy(), &machine.user()).unwrap();
-    assert_eq!(open.kind(), Kind::None);
-    assert!(open.why_none().unwrap().contains("FOIL_SANDBOX"));
+    assert_eq!(open.kind(), SandboxKind::None);
+    assert!(open.why_unavailable().unwrap().contains("FOIL_SANDBOX"));
     let failure = open.test_canary(&machine.root.join("keys/gate")).unwrap_err();
     assert_eq!(failure, "a file beside the keys could be read");
 }
@@ -273,7 +282,9 @@ fn the_canary_fails_a_sandbox_that_confines_nothing() {
 fn a_kind_that_cannot_start_is_passed_over_with_its_reason() {
     let machine = Machine::new();
     let sandbox = Sandbox::detect_among(&[Method::Seatbelt], machine.policy(), &machine.user()).unwrap();
-    assert!(sandbox.why_none().unwrap().starts_with("seatbelt: `/usr/bin/sandbox-exec` was not found"));
+    assert!(
+        sandbox.why_unavailable().unwrap().starts_with("seatbelt: `/usr/bin/sandbox-exec` was not found")
+    );
 }
 
 #[test]
@@ -287,6 +298,6 @@ fn the_choice_of_kind_can_be_limited_but_not_misspelt() {
 #[test]
 fn nothing_in_the_key_folder_can_be_opened() {
     let machine = Machine::new();
-    let policy = Walls { readable: vec![machine.root.join("keys/gate")], ..machine.policy() };
+    let policy = SandboxPolicy { readable: vec![machine.root.join("keys/gate")], ..machine.policy() };
     assert!(matches!(Sandbox::detect_among(METHODS, policy, &machine.user()), Err(Error::InsideSecret(_))));
 }

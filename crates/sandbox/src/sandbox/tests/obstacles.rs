@@ -70,7 +70,7 @@ fn a_linked_script_that_cannot_load_its_neighbours_points_at_their_folder() {
 #[test]
 fn a_denied_new_entry_next_to_the_keys_is_explained() {
     let machine = Machine::new();
-    for sandbox in machine.sandboxes(&Walls { wide: true, ..machine.policy() }) {
+    for sandbox in machine.sandboxes(&SandboxPolicy { write_anywhere: true, ..machine.policy() }) {
         let expected = (sandbox.method == Ok(Method::LandlockAlone)).then_some(Obstacle::NewEntry);
         assert_eq!(obstacle(&machine, &sandbox, "mkdir $W/new && rmdir $W/new; false"), expected);
     }

@@ -10,7 +10,7 @@ const DAEMON: &str = r#"(setsid env -i sh -c 'exec 3>held; trap "" TERM; echo he
 
 impl Machine {
     /// Includes the one that confines nothing, since its jobs end like the others'.
-    fn every_sandbox(&self, policy: &Walls) -> Vec<Sandbox> {
+    fn every_sandbox(&self, policy: &SandboxPolicy) -> Vec<Sandbox> {
         let none = Sandbox::detect_among(&[], policy.clone(), &self.user()).unwrap();
         self.sandboxes(policy).into_iter().chain([none]).collect()
     }
@@ -43,14 +43,14 @@ fn a_daemon_ends_with_its_job_however_that_ends() {
 fn a_daemon_ends_when_foil_is_killed() {
     if let Some(work) = env::var_os("KILLED_IN") {
         let (secret, writable) = (Path::new(&work).join("../../keys"), vec![work.clone().into()]);
-        let policy = Walls { secret, writable, ..Walls::default() };
+        let policy = SandboxPolicy { secret, writable, ..SandboxPolicy::default() };
         let job = Job::new("sh", work).args(["-c", &format!("{DAEMON}; echo ready; sleep 100")]);
         let mut die = |output: &[u8]| {
             if !output.is_empty() {
                 kill_this_process();
             }
         };
-        Sandbox::prove(policy).unwrap().run_watched(&job.env("PATH", "/usr/bin:/bin"), &mut die).unwrap();
+        Sandbox::detect(policy).unwrap().run_watched(&job.env("PATH", "/usr/bin:/bin"), &mut die).unwrap();
         return;
     }
     let machine = Machine::new();
@@ -80,7 +80,7 @@ fn a_job_over_a_limit_is_ended_and_one_within_it_is_not() {
         (holder(40, 100.0).repeat(2) + "wait", Some(Exceeded::MemoryBytes(64 << 20))),
         (holder(40, 0.5) + "wait", None),
     ];
-    for sandbox in machine.every_sandbox(&Walls { limits, ..machine.policy() }) {
+    for sandbox in machine.every_sandbox(&SandboxPolicy { limits, ..machine.policy() }) {
         for (script, exceeded) in &cases {
             let job = machine.job(script);
             let outcome = sandbox.run_watched(&job, &mut |_| {}).unwrap();

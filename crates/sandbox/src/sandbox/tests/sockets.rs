@@ -57,7 +57,7 @@ fn a_kernel_that_cannot_tell_sockets_apart_allows_none_until_it_is_told_to() {
     }
     let machine = Machine::new();
     for (any_socket, bus) in [(false, ""), (true, ""), (false, "unix:abstract=bus")] {
-        for mut sandbox in machine.sandboxes(&Walls { any_socket, ..machine.policy() }) {
+        for mut sandbox in machine.sandboxes(&SandboxPolicy { any_socket, ..machine.policy() }) {
             sandbox.abi = Abi(4);
             sandbox.user.0.insert("DBUS_SESSION_BUS_ADDRESS".into(), bus.into());
             let is_exposed = sandbox.method == Ok(Method::LandlockAlone) || !bus.is_empty();

@@ -12,9 +12,9 @@ use self::patterns::{Pending, WILDCARDS};
 use super::recipes::Dialect;
 use super::state::{ROOT, ShellState};
 use super::status::{self, Options};
-use super::{MAX_WORD_BYTES, Script, Started, Trace, UNKNOWN};
+use super::{MAX_WORD_BYTES, Trace, TracedCommand, TracedScript, UNKNOWN};
 use crate::launch::{self, Launch};
-use crate::parse::{self, Command, Part, Step, Word};
+use crate::parse::{self, Part, ShellStep, SimpleCommand, Word};
 use crate::{Tree, extension, file_name, is_one_of};
 
 /// How many wrappers, substitutions and scripts deep a command is followed.
@@ -71,35 +71,37 @@ impl Tracer<'_> {
         let mut outer_folders = Vec::new();
         let steps = parse::steps(text);
         let commands =
-            steps.iter().filter_map(|step| if let Step::Command(c) = step { Some(c) } else { None });
+            steps.iter().filter_map(|step| if let ShellStep::Command(c) = step { Some(c) } else { None });
         let mut propagates_failure =
             status::propagates_failure(&commands.collect::<Vec<_>>(), state.options).into_iter();
-        let (is_heeded, was_certain) = (state.is_heeded, state.is_certain);
+        let (affects_status, was_certain) = (state.affects_status, state.is_certain);
         let mut is_certain = was_certain;
         for step in &steps {
             self.commands += 1;
             match step {
                 _ if self.commands >= MAX_COMMANDS => break,
-                Step::Mention(word) => {
+                ShellStep::Mention(word) => {
                     let text = self.expand(word, state);
                     self.record_mention(&text, state);
                 }
-                Step::EnterSubshell => outer_folders.push(state.folder.clone()),
-                Step::LeaveSubshell => state.folder = outer_folders.pop().unwrap_or(state.folder.clone()),
-                Step::Command(command) => {
-                    state.is_heeded = propagates_failure.next() == Some(true) && is_heeded;
+                ShellStep::EnterSubshell => outer_folders.push(state.folder.clone()),
+                ShellStep::LeaveSubshell => {
+                    state.folder = outer_folders.pop().unwrap_or(state.folder.clone())
+                }
+                ShellStep::Command(command) => {
+                    state.affects_status = propagates_failure.next() == Some(true) && affects_status;
                     state.is_certain = is_certain && !command.is_conditional;
                     printed = self.simple(command, state);
                     is_certain &= !status::succeeds_early(command);
                 }
             }
         }
-        (state.is_heeded, state.is_certain) = (is_heeded, was_certain);
+        (state.affects_status, state.is_certain) = (affects_status, was_certain);
         self.depth -= 1;
         printed
     }
 
-    fn simple(&mut self, command: &Command, state: &mut ShellState) -> Option<String> {
+    fn simple(&mut self, command: &SimpleCommand, state: &mut ShellState) -> Option<String> {
         let mut words: Vec<String> = command.words.iter().map(|word| self.expand(word, state)).collect();
         // The folders of `cd` and `find` say nothing about the files in them.
         if !words.iter().take(2).any(|word| is_one_of(word, "cd pushd find")) {
@@ -122,7 +124,7 @@ impl Tracer<'_> {
                 }
                 Part::Variable(name) => state.variable(name),
                 Part::Output { commands, .. } => {
-                    self.text(commands, &mut ShellState { is_heeded: false, ..state.clone() })
+                    self.text(commands, &mut ShellState { affects_status: false, ..state.clone() })
                 }
             };
             let value = value.filter(|value| expanded.len() + value.len() < MAX_WORD_BYTES);
@@ -137,14 +139,14 @@ impl Tracer<'_> {
         let Some(words @ [program, args @ ..]) = start.map(|start| &words[start..]) else { return };
         self.trace.programs.entry(program.clone()).or_insert_with(|| state.caller.clone());
         let parent = self.parent.replace(self.trace.commands.len());
-        self.trace.commands.push(Started {
+        self.trace.commands.push(TracedCommand {
             words: words.to_vec(),
             outputs: take(&mut self.outputs),
             variables: state.variables.clone(),
             folder: state.folder.clone(),
             file: state.file.clone(),
             parent,
-            is_heeded: state.is_heeded,
+            affects_status: state.affects_status,
             is_certain: state.is_certain,
         });
         match program.as_str() {
@@ -202,8 +204,11 @@ impl Tracer<'_> {
                 // Without such a script, the other package managers start the program of that name.
                 if !self.package(name, args, state) && !is_npm && name != "test" {
                     let outer = self.trace.commands.last().filter(|_| !named.is_empty()).cloned();
-                    let inner =
-                        outer.map(|outer| Started { words: named.to_vec(), parent: self.parent, ..outer });
+                    let inner = outer.map(|outer| TracedCommand {
+                        words: named.to_vec(),
+                        parent: self.parent,
+                        ..outer
+                    });
                     self.trace.commands.extend(inner);
                 }
             }
@@ -228,7 +233,7 @@ impl Tracer<'_> {
         let path = state.resolve(file).filter(|path| !path.is_empty())?;
         let text = self.read(&path);
         let caller = state.caller.clone();
-        self.trace.scripts.push(Script { path: path.clone(), exists: text.is_some(), caller });
+        self.trace.scripts.push(TracedScript { path: path.clone(), exists: text.is_some(), caller });
         // A script that names itself, as in a usage function, is not followed again.
         Some((path, text?)).filter(|(path, _)| !state.callers.contains(path))
     }

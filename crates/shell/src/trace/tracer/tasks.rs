@@ -90,9 +90,9 @@ impl Tracer<'_> {
         }
         let plan = recipes.plan(&targets.names);
         self.trace.task_settings.extend(plan.settings);
-        for (line, is_heeded) in plan.lines {
-            let is_heeded = is_heeded && inner.is_heeded && !targets.ignores_failure;
-            self.text(&line, &mut ShellState { is_heeded, ..inner.clone() });
+        for (line, affects_status) in plan.lines {
+            let affects_status = affects_status && inner.affects_status && !targets.ignores_failure;
+            self.text(&line, &mut ShellState { affects_status, ..inner.clone() });
         }
         // The name may come from a prerequisite or a function, which no recipe line shows.
         if self.pending.unresolved > unresolved {
