@@ -60,6 +60,17 @@ fn a_shallow_clone() {
 }
 
 #[test]
+fn a_worktree_in_a_repository_with_no_commit_starts_on_an_unborn_branch() {
+    let project = repository(&[]);
+    project.foil(&INIT).ok();
+    let id = project.order("page.md", "");
+    let worktree = project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree");
+    assert_eq!(project.git(&["-C", &worktree, "branch", "--show-current"]), format!("foil/{id}"));
+    project.commit_in(worktree.as_ref(), "page.md");
+    assert_eq!(project.git(&["-C", &worktree, "rev-list", "--count", "HEAD"]), "1");
+}
+
+#[test]
 #[ignore = "needs ssh-keygen"]
 fn no_commit_yet() {
     let project = repository(&[]);

@@ -75,12 +75,18 @@ pub(super) fn create_worktree(ledger: &Ledger, order: &Order, _lock: &ActivityGu
     if Worktree::at(&path).is_none() {
         let (git, branch) = (ledger.paths.git(), format!("foil/{}", worktree_name(order)));
         let (folder, tip) = (path.to_string_lossy(), target::current(ledger)?.tip()?);
-        let args = match (ledger.paths.resolve(&format!("refs/heads/{branch}")), &tip) {
-            (Some(_), _) => vec!["--force", &folder, &branch],
-            (None, Some(tip)) => vec!["--no-track", "-b", &branch, &folder, tip],
-            (None, None) => vec!["--orphan", "-b", &branch, &folder],
+        let add = |args: &[&str]| git.run(&[&["worktree", "add", "--quiet"], args].concat());
+        let reference = format!("refs/heads/{branch}");
+        let added = match (ledger.paths.resolve(&reference), &tip) {
+            (Some(_), _) => add(&["--force", &folder, &branch]),
+            (None, Some(tip)) => add(&["--no-track", "-b", &branch, &folder, tip]),
+            // `worktree add --orphan` needs git 2.42, so start from an empty commit and then leave it.
+            (None, None) => git.empty_tree().and_then(|tree| {
+                add(&["--detach", &folder, &git.scratch_commit(&tree, &[], "empty")?])?;
+                git.run(&["-C", &folder, "symbolic-ref", "HEAD", &reference])
+            }),
         };
-        git.run(&[&["worktree", "add", "--quiet"], &args[..]].concat()).map_err(|error| {
+        added.map_err(|error| {
             Error::new(ErrorCode::WorktreeFailed, format!("{id} is yours, but it has no worktree: {error}"))
                 .hint(format!("work on a branch of your own, or try again: foil claim {id} --worktree"))
         })?;
