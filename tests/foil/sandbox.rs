@@ -86,11 +86,11 @@ fn a_check_over_a_limit_is_red_until_the_operator_raises_it() {
         &project,
         "run: `test -e page.md || exit; for n in $(seq 30); do sleep $(cat page.md) & done; wait`",
     );
-    project.run_unchecked(&[("page.md", "600")]);
+    project.attempt(&[("page.md", "600")]);
     project.by("ada", &["policy", "set", "max-processes", "20"]).ok();
     assert!(hint_of_rejection(project.submit(&id)).contains("over 20 processes"));
     project.by("ada", &["policy", "set", "max-processes", "default"]).ok();
-    project.run_unchecked(&[("page.md", "1")]);
+    project.attempt(&[("page.md", "1")]);
     reaches(project.submit(&id), "verified");
 }
 

@@ -102,7 +102,7 @@ fn a_checks_output_is_masked_and_still_gets_its_verdict() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "env", "LOGIN, MODE=test"]).ok();
     let id = project.claimed(&text(&["run: `cat a; echo '' $MODE $LOGIN; false`"], "a", ""));
-    project.run_unchecked(&[("a", &token())]);
+    project.attempt(&[("a", &token())]);
     let ran = project.foil_with(&[("LOGIN", PASSWORD)], &["--json", "--as", "rex", "submit", &id]).exits(1);
     assert_eq!(ran.json()["findings"][0]["output"], "[redacted] test [redacted]");
     assert_not_recorded(&project, &[BODY, PASSWORD]);
@@ -191,7 +191,7 @@ fn a_passed_value_is_masked_where_a_check_prints_it_escaped() {
     let project = Project::new();
     project.by("ada", &["policy", "set", "env", "DB_PASSWORD"]).ok();
     let id = project.claimed(&text(&["run: `cat a; false`"], "a", ""));
-    project.run_unchecked(&[("a", r#"sword\"fish&co sword%22fish%26co swordfish"#)]);
+    project.attempt(&[("a", r#"sword\"fish&co sword%22fish%26co swordfish"#)]);
     let variables = [("DB_PASSWORD", "sword\"fish&co")];
     let ran = project.foil_with(&variables, &["--json", "--as", "rex", "submit", &id]).exits(1);
     assert_eq!(ran.json()["findings"][0]["output"], "[redacted] [redacted] swordfish");

@@ -20,7 +20,7 @@ pub fn redact(verdict: &mut Evaluation, order: &Id) {
         result.commit.iter_mut().chain(&mut result.base).for_each(|run| run.output.clear());
     }
     verdict.notes.clear();
-    verdict.tests = TestSummary { counts: verdict.tests.counts, ..Tests::default() };
+    verdict.tests = TestSummary { counts: verdict.tests.counts, ..TestSummary::default() };
     for finding in &mut verdict.findings {
         finding.output.clear();
         if finding.needs_operator() {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use counterfoil_audit::AuditFinding;
-use counterfoil_core::alarms::{Freshness, LONG};
+use counterfoil_core::alarms::{Freshness, LONG_COMMAND};
 use counterfoil_core::{alarms, status, sync};
 use counterfoil_hosts::hook::{HookDecision, HookEvent};
 use counterfoil_ledger::Session;
@@ -132,7 +132,7 @@ impl<'a> TeamSession<'a> {
             let context = if is_start { Some((call.views.primer)(&self.session)?) } else { news };
             response.decision = context.map(HookDecision::Context);
         }
-        if sync::is_owed_a_sync(&self.session) {
+        if sync::should_start_in_background(&self.session) {
             self.spawn("sync");
         }
         self.refresh_status()
@@ -141,7 +141,7 @@ impl<'a> TeamSession<'a> {
     fn record_command_end(&self, agent: &MemberName) {
         let local = &self.session.local;
         let Some(start) = local.last("command", agent) else { return };
-        if start + LONG <= Timestamp::now() {
+        if start + LONG_COMMAND <= Timestamp::now() {
             local.touch("long-command", agent);
         }
         std::fs::remove_file(local.path("command", agent)).or_log("record the end of a command");
@@ -152,7 +152,7 @@ impl<'a> TeamSession<'a> {
         let (now, last) = (Timestamp::now(), session.local.last("notes", "status"));
         if session.has_written() || !last.is_some_and(|last| (last..last + STATUS_INTERVAL).contains(&now)) {
             session.local.touch("notes", "status");
-            status::publish_status(session, Freshness::Recent)?;
+            status::publish(session, Freshness::Recent)?;
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ pub struct Evaluation {
     /// What a reader should know. Notes never change the verdict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Finding>,
-    #[serde(default, skip_serializing_if = "Tests::is_empty")]
+    #[serde(default, skip_serializing_if = "TestSummary::is_empty")]
     pub tests: TestSummary,
 }
 
@@ -277,8 +277,13 @@ mod tests {
     ) -> String {
         let names = |list: &str| list.split_terminator(',').map(str::to_owned).collect();
         let counts = TestCounts { fixed, broken, added, edited, passed };
-        TestSummary { fixed: names(fixed_names), broken: names(broken_names), counts, ..Tests::default() }
-            .sentence()
+        TestSummary {
+            fixed: names(fixed_names),
+            broken: names(broken_names),
+            counts,
+            ..TestSummary::default()
+        }
+        .sentence()
     }
 
     #[test]

@@ -41,11 +41,11 @@ fn an_orders_page_has_its_checks_change_and_history() {
     let page = || visible_text(&board.page(&format!("/order/{id}")));
     assert_contains(&page(), &["not judged yet", "○ not run", "The gate has judged no commit"]);
 
-    project.run_unchecked(&[("a.txt", "<wrong>\n")]);
+    project.attempt(&[("a.txt", "<wrong>\n")]);
     project.submit(&id).exits(1);
     assert_contains(&page(), &["✕ rejected", "✕ red, exit 1", "✕ check-failed", "&lt;wrong&gt;"]);
 
-    project.run_unchecked(&[("a.txt", "right\nand more\n"), ("README.md", "Changed.\n"), ("b.bin", "\0")]);
+    project.attempt(&[("a.txt", "right\nand more\n"), ("README.md", "Changed.\n"), ("b.bin", "\0")]);
     project.submit(&id).ok();
     let page = page();
     assert_contains(

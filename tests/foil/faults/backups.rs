@@ -335,7 +335,7 @@ fn the_large_files_of_unlanded_work_come_back_unless_they_are_damaged() {
     project.commit(&[(".gitattributes", "*.bin filter=lfs -text\n")]);
     project.git(&["clone", "-q", "--bare", ".", "../hub"]);
     let id = project.claimed(&text(&["run: `grep -qx weights model.bin`"], "model.bin", ""));
-    project.run_unchecked(&[("model.bin", "weights\n")]);
+    project.attempt(&[("model.bin", "weights\n")]);
     project.submit(&id).ok();
     let (damaged, whole) = (backup(&project), backup(&project));
     let file = fs::read_dir(format!("{damaged}/lfs")).unwrap().next().unwrap().unwrap();

@@ -77,7 +77,7 @@ fn nothing_is_lost_or_doubled_however_commands_are_killed() {
         project.write("../order.md", text(&[&format!("exists: `{path}`")], &path, ""));
         let order = killer.interrupt("ada", &["order", "../order.md"]).id();
         killer.interrupt("rex", &["claim", &order]);
-        let commit = project.run_unchecked(&[(&path, "Work.\n")]);
+        let commit = project.attempt(&[(&path, "Work.\n")]);
         killer.interrupt("rex", &["submit", &order]);
         killer.interrupt("rex", &["land", &order]);
         assert_eq!((project.state(&order), project.git(&["rev-parse", "main"])), ("landed".into(), commit));

@@ -14,7 +14,7 @@ use crate::support::run;
 fn the_lost_key_of_an_agent_or_of_the_gate_is_replaced_as_the_message_says() {
     let (project, _) = project_with_work();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
-    project.run_unchecked(&[("page.md", "A page.\n")]);
+    project.attempt(&[("page.md", "A page.\n")]);
     assert_eq!(doctor_check(project.foil(&["--json", "doctor"]), "keys")["status"], "ok");
     fs::write(key_file(&project, "rex"), "").unwrap();
     let keys = doctor_check(project.foil(&["--json", "doctor"]), "keys");

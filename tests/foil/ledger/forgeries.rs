@@ -88,7 +88,7 @@ fn a_forged_commit_has_no_effect_and_stays_red_until_the_operator_repairs() {
 fn a_worker_cannot_sign_a_verdict_a_landing_or_policy() {
     let project = Project::new();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", ""));
-    let commit = project.run_unchecked(&[("page.md", "")]);
+    let commit = project.attempt(&[("page.md", "")]);
     project.submit(&id).exits(1);
     let mut verdict: Value = serde_json::from_str(&git(&project, &["show", "HEAD:event.json"])).unwrap();
     verdict["judgement"]["findings"] = json!([]);

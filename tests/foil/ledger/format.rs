@@ -32,7 +32,7 @@ fn play_orders(project: &Project) -> Vec<String> {
     let request = project.by("rex", &["ask", "--scope", "b", "-m", "why"]).id();
     project.by("sam", &["approve", &request]).ok();
     let pass = || {
-        project.run_unchecked(&[("a", "v2\n")]);
+        project.attempt(&[("a", "v2\n")]);
         project.submit(id).ok();
         project.by("winnie", &["show", id]).ok();
         project.by("winnie", &["review", id, "--pass"]).ok();

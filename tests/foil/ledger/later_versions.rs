@@ -39,7 +39,7 @@ fn approval(subject: &str, hold: Value) -> Value {
 fn an_unknown_finding_rejects_the_work_and_is_shown() {
     let project = Project::new();
     let id = project.claimed(&text(&["exists: `a`"], "a", ""));
-    let commit = project.run_unchecked(&[("a", "a\n")]);
+    let commit = project.attempt(&[("a", "a\n")]);
     let attempt = json!({ "engine": "e", "duration_ms": 1, "commit": commit, "failure": "overheated" });
     sign(&project, "rex", json!({ "kind": "attempt", "order": id, "attempt": attempt }));
     sign(&project, "rex", json!({ "kind": "submit", "order": id, "claim": 1, "work": { "commit": commit } }));
@@ -91,7 +91,7 @@ fn an_unknown_check_is_never_green_and_holds_up_no_other_order() {
     assert_eq!(project.state(&other), "landed");
 
     sign(&project, "rex", json!({ "kind": "claim", "order": ORDER, "start": {} }));
-    project.run_unchecked(&[("a", "a\n")]);
+    project.attempt(&[("a", "a\n")]);
     let ran = project.foil(&["--as", "rex", "submit", ORDER]).exits(3);
     assert!(ran.stderr.contains("does not know the check http") && ran.stderr.contains("upgrade"), "{ran:?}");
     shows(&project, &["show", ORDER], &["submitted"]);

@@ -30,7 +30,7 @@ fn receipt(project: &Project, id: &str) -> Value {
 fn openssl_and_python_accept_a_receipt_and_refuse_an_altered_one() {
     let project = Project::new();
     let id = project.claimed(&text(&["run: `grep v2 page.md`"], "page.md", ""));
-    project.run_unchecked(&[("page.md", "v1\n")]);
+    project.attempt(&[("page.md", "v1\n")]);
     project.submit(&id).exits(1);
     let red = receipt(&project, &id);
     let commit = project.commit(&[("page.md", "v2\n")]);

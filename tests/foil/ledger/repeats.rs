@@ -38,7 +38,7 @@ fn every_step_of_an_order_can_be_repeated() {
         ("ada", &["amend", id, "../order.md"]),
         ("rex", &["claim", id, "--worktree"]),
         ("rex", &["submit", id, "--commit", "main"]),
-        ("rex", &["submit", id, "--commit", &project.run_unchecked(&[("a", "a")])]),
+        ("rex", &["submit", id, "--commit", &project.attempt(&[("a", "a")])]),
     ];
     steps.iter().for_each(|(who, args)| drop(twice(&project, who, args)));
     project.by("winnie", &["show", id]).ok();

@@ -14,7 +14,7 @@ fn rigged() -> (Project, String) {
 #[test]
 fn a_check_script_that_is_slipped_onto_the_target_is_found_below_the_base() {
     let (project, id) = rigged();
-    project.run_unchecked(&[("a", "junk\n")]);
+    project.attempt(&[("a", "junk\n")]);
     rejected(project.submit(&id), &["check-tampered"]);
     project.by("rex", &["release", &id]).ok();
     project.by("rex", &["claim", &id]).ok();
@@ -30,7 +30,7 @@ fn a_check_script_that_the_author_mended_counts_once_the_author_says_so() {
     project.by("ada", &["resume", &id]).ok();
     project.by("rex", &["claim", &id]).ok();
     project.commit(&[("unrelated", "Someone else's.\n")]);
-    project.run_unchecked(&[("a", "fine\n")]);
+    project.attempt(&[("a", "fine\n")]);
     reaches(project.submit(&id), "verified");
 }
 

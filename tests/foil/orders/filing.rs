@@ -127,7 +127,7 @@ fn an_order_is_ready_once_every_after_has_landed_and_takes_its_inputs_then() {
     }
     assert_eq!(column(project.by("rex", &["ready"]), "id"), [&*id]);
     project.by("rex", &["claim", &id]).ok();
-    project.run_unchecked(&[("c", "c")]);
+    project.attempt(&[("c", "c")]);
     reaches(project.submit(&id), "verified");
     project.on_main(&[("a", "Changed.\n")]);
     rejected(project.by("rex", &["submit", &id, "--commit", "work"]), &["stale-input"]);
@@ -140,7 +140,7 @@ fn an_unlanded_after_leaves_the_control_to_the_gate() {
     let id = project.file(&text(&["exists: `a`"], "b", &format!("After: {first}")), &[]).id();
     project.by("rex", &["land", &first]).ok();
     project.by("rex", &["claim", &id]).ok();
-    project.run_unchecked(&[("b", "b")]);
+    project.attempt(&[("b", "b")]);
     rejected(project.submit(&id), &["never-red"]);
 }
 
@@ -201,9 +201,9 @@ fn start_orders_and_claims_in_one_line() {
     let order = project.show(&id);
     assert_eq!((&order["state"], &order["self_ordered"]), (&json!("claimed"), &json!(true)));
     assert_eq!((project.events(), &order["files"]), (2, &json!(["hi"])));
-    project.run_unchecked(&[("hi", "hi\n"), ("stray", "")]);
+    project.attempt(&[("hi", "hi\n"), ("stray", "")]);
     rejected(project.by("rex", &["submit"]), &["out-of-scope"]);
-    project.run_unchecked(&[("hi", "hi\n")]);
+    project.attempt(&[("hi", "hi\n")]);
     reaches(project.by("rex", &["submit"]), "verified");
 
     project.refuses("rex", &["start", "Nothing to check"], 2, "usage");
@@ -222,7 +222,7 @@ fn research_lands_with_its_report_pinned() {
     project.refuses("rex", &["submit", &id, "--report", "report.md"], 2, "unreadable-file");
     rejected(project.submit(&id), &["no-change", "check-failed"]);
     rejected(submit("Cause: unknown.\n"), &["check-failed"]);
-    project.run_unchecked(&[("README.md", "Changed.\n")]);
+    project.attempt(&[("README.md", "Changed.\n")]);
     rejected(submit("Cause: logs/a\n"), &["out-of-scope"]);
 
     project.git(&["switch", "-qf", "main"]);

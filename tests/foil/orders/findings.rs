@@ -23,7 +23,7 @@ fn course(files: &str) -> (Project, String) {
 #[test]
 fn no_change() {
     let (project, id) = course("courses/936.md");
-    project.run_unchecked(&[PAGE]);
+    project.attempt(&[PAGE]);
     project.git(&["revert", "--no-edit", "HEAD"]);
     rejected(project.submit(&id), &["no-change", "check-failed"]);
     let commit = project.commit(&[PAGE]);
@@ -37,7 +37,7 @@ fn uncommitted() {
     let (project, id) = course("courses/**");
     project.write(PAGE.0, PAGE.1);
     rejected(project.submit(&id), &["uncommitted", "no-change", "check-failed"]);
-    project.run_unchecked(&[PAGE]);
+    project.attempt(&[PAGE]);
     project.write("courses/937.md", "Forgotten.\n");
     assert_eq!(
         rejected(project.submit(&id), &["uncommitted"])["findings"][0]["paths"],
@@ -66,14 +66,14 @@ fn out_of_scope() {
         }),
     ];
     for (path, stray) in strays {
-        project.run_unchecked(&[("assets/logo.svg", "<svg/>")]);
+        project.attempt(&[("assets/logo.svg", "<svg/>")]);
         stray();
         project.commit(&[]);
         // The whole difference counts, not the last commit alone.
         project.commit(&[PAGE]);
         assert_eq!(rejected(project.submit(&id), &["out-of-scope"])["findings"][0]["paths"], json!([path]));
     }
-    project.run_unchecked(&[PAGE, ("assets/a/logo.svg", "<svg/>"), ("Cargo.lock", "version = 4\n")]);
+    project.attempt(&[PAGE, ("assets/a/logo.svg", "<svg/>"), ("Cargo.lock", "version = 4\n")]);
     reaches(project.submit(&id), "verified");
     project.by("ada", &["policy", "set", "always-in-scope", "none"]).ok();
     rejected(project.submit(&id), &["out-of-scope"]);
@@ -82,8 +82,8 @@ fn out_of_scope() {
 #[test]
 fn a_replace_ref_hides_no_change_from_the_gate() {
     let (project, id) = course("courses/936.md");
-    let clean = project.run_unchecked(&[PAGE]);
-    let stray = project.run_unchecked(&[PAGE, ("courses/938.md", "")]);
+    let clean = project.attempt(&[PAGE]);
+    let stray = project.attempt(&[PAGE, ("courses/938.md", "")]);
     project.git(&["replace", &stray, &clean]);
     rejected(project.submit(&id), &["out-of-scope"]);
 }
@@ -92,20 +92,20 @@ fn a_replace_ref_hides_no_change_from_the_gate() {
 fn check_tampered() {
     let (project, id) = course("**");
     let weak = (VALIDATE.0, "exit 0\n");
-    project.run_unchecked(&[(PAGE.0, "template: v1\n"), weak]);
+    project.attempt(&[(PAGE.0, "template: v1\n"), weak]);
     assert_eq!(
         rejected(project.submit(&id), &["check-tampered"])["findings"][0]["paths"],
         json!([VALIDATE.0])
     );
-    project.run_unchecked(&[PAGE, ("pytest.ini", "[pytest]\naddopts = --collect-only\n")]);
+    project.attempt(&[PAGE, ("pytest.ini", "[pytest]\naddopts = --collect-only\n")]);
     rejected(project.submit(&id), &["check-tampered"]);
-    project.run_unchecked(&[PAGE, ("scripts/other.sh", "exit 0\n"), ("golden.txt", "")]);
+    project.attempt(&[PAGE, ("scripts/other.sh", "exit 0\n"), ("golden.txt", "")]);
     reaches(project.submit(&id), "verified");
     project.by("ada", &["policy", "set", "protect", "default, golden.txt"]).ok();
     rejected(project.submit(&id), &["check-tampered"]);
 
     let (project, id) = course("courses/936.md, scripts/validate.sh");
-    project.run_unchecked(&[PAGE, weak]);
+    project.attempt(&[PAGE, weak]);
     reaches(project.submit(&id), "verified");
 }
 
@@ -114,7 +114,7 @@ fn check_failed_gives_the_check_its_exit_status_and_the_end_of_its_output() {
     let project = Project::new();
     let command = "seq 500; test -s ok || exit 7";
     let id = project.claimed(&text(&[&format!("run: `{command}`"), "keep: `yes | head -1`"], "ok", ""));
-    project.run_unchecked(&[("ok", "")]);
+    project.attempt(&[("ok", "")]);
     let finding = &rejected(project.submit(&id), &["check-failed"])["findings"][0];
     assert_eq!((&finding["check"], &finding["exit"]), (&json!(format!("run: `{command}`")), &json!(7)));
     let output = finding["output"].as_str().unwrap();
@@ -138,7 +138,7 @@ fn check_failed_on_a_failed_stage_a_broken_keep_and_a_time_out() {
     }
     let id = project.claimed(&text(&["run: `test -e slow && sleep 600`"], "slow", ""));
     project.by("ada", &["policy", "set", "check-timeout", "1s"]).ok();
-    project.run_unchecked(&[("slow", "")]);
+    project.attempt(&[("slow", "")]);
     let verdict = rejected(project.submit(&id), &["check-failed"]);
     assert!(verdict["findings"][0]["message"].as_str().unwrap().contains("timed out after 1s"));
 }
@@ -148,7 +148,7 @@ fn checks_of_the_tree() {
     let project = Project::new();
     let checks = ["exists: `a.md`", "contains: `b.md` `v2`", "absent: `README.md`"];
     let id = project.claimed(&text(&checks, "*.md", ""));
-    project.run_unchecked(&[("a.md", ""), ("b.md", "v1\n")]);
+    project.attempt(&[("a.md", ""), ("b.md", "v1\n")]);
     rejected(project.submit(&id), &["check-failed"; 3]);
     project.git(&["rm", "-q", "README.md"]);
     project.commit(&[("a.md", "a\n"), ("b.md", "v2\n")]);
@@ -160,13 +160,13 @@ fn never_red() {
     let project = Project::new();
     let vacuous = project.file(&text(&["run: `true`"], "a", ""), &["--defer-control"]).id();
     project.by("rex", &["claim", &vacuous]).ok();
-    project.run_unchecked(&[("a", "a")]);
+    project.attempt(&[("a", "a")]);
     rejected(project.submit(&vacuous), &["never-red"]);
 
     project.on_main(&[("sum.sh", "echo $(($1 - $2))\n")]);
     let id = project.claimed(&text(&["test: `sh tests/sum.sh`"], "sum.sh, tests/", ""));
     let fix = ("sum.sh", "echo $(($1 + $2))\n");
-    project.run_unchecked(&[fix, ("tests/sum.sh", "test $(sh sum.sh 2 0) = 2\n")]);
+    project.attempt(&[fix, ("tests/sum.sh", "test $(sh sum.sh 2 0) = 2\n")]);
     rejected(project.submit(&id), &["never-red"]);
     project.commit(&[("tests/sum.sh", "test $(sh sum.sh 2 3) = 5\n")]);
     reaches(project.submit(&id), "verified");
@@ -178,11 +178,11 @@ fn check_broken() {
     let project = Project::new();
     let broken = project.file(&text(&["run: `no-such-command`"], "a", ""), &["--defer-control"]).id();
     project.by("rex", &["claim", &broken]).ok();
-    project.run_unchecked(&[("a", "a")]);
+    project.attempt(&[("a", "a")]);
     rejected(project.submit(&broken), &["check-broken"]);
 
     let id = project.claimed(&text(&["run: `node --test`"], "*.js", ""));
-    project.run_unchecked(&[("sum.js", "")]);
+    project.attempt(&[("sum.js", "")]);
     rejected(project.submit(&id), &["check-broken"]);
     project.commit(&[("sum.test.js", "require('node:test').test('adds', () => {});\n")]);
     reaches(project.submit(&id), "verified");
@@ -196,7 +196,7 @@ fn tests_weakened() {
     let order = text(&["exists: `page.md`"], "page.md, tests/", "");
     for weaker in [add.to_owned(), format!("import pytest\n{add}@pytest.mark.skip\n{sub}")] {
         let id = project.claimed(&order);
-        project.run_unchecked(&[("page.md", "A page.\n"), ("tests/test_a.py", &weaker)]);
+        project.attempt(&[("page.md", "A page.\n"), ("tests/test_a.py", &weaker)]);
         let verdict = project.submit(&id).exits(1);
         assert_eq!(
             (verdict.text("state"), verdict.codes("findings")),
@@ -207,7 +207,7 @@ fn tests_weakened() {
         }
     }
     let id = project.claimed(&order);
-    project.run_unchecked(&[("page.md", "A page.\n"), ("tests/test_a.py", add), ("tests/test_b.py", sub)]);
+    project.attempt(&[("page.md", "A page.\n"), ("tests/test_a.py", add), ("tests/test_b.py", sub)]);
     reaches(project.submit(&id), "verified");
 }
 
@@ -216,7 +216,7 @@ fn stale_input() {
     let project = Project::new();
     project.commit(&[("specs/template.md", "v2\n")]);
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", "Inputs: specs/template.md"));
-    let work = project.run_unchecked(&[("page.md", "A page.\n")]);
+    let work = project.attempt(&[("page.md", "A page.\n")]);
     let submit = || project.by("rex", &["submit", &id, "--commit", &work]);
     project.on_main(&[("specs/other.md", "Unrelated.\n")]);
     reaches(submit(), "verified");

@@ -67,7 +67,7 @@ fn a_lost_commit_is_named_and_the_work_can_be_submitted_again() {
     fs::remove_file(project.repo.join(".git/objects").join(&commit[..2]).join(&commit[2..])).unwrap();
     let refused = project.refuses("rex", &["land", &id], 3, "commit-missing");
     assert!(refused.stdout.contains("is no longer in this repository"), "{refused:#?}");
-    project.run_unchecked(&[("a.md", "Again.\n")]);
+    project.attempt(&[("a.md", "Again.\n")]);
     reaches(project.submit(&id), "verified");
     reaches(project.by("rex", &["land", &id]), "landed");
 }

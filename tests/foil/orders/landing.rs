@@ -46,7 +46,7 @@ fn a_red_merge_or_a_conflict_is_rejected_and_leaves_the_target_alone() {
     for (theirs, code) in [("forbidden", "check-failed"), ("page.md", "merge-conflict")] {
         let project = Project::new();
         let id = project.claimed(&text(&["exists: `page.md`", "keep: `test ! -e forbidden`"], "page.md", ""));
-        project.run_unchecked(&[("page.md", "A page.\n")]);
+        project.attempt(&[("page.md", "A page.\n")]);
         reaches(project.submit(&id), "verified");
         let moved = project.on_main(&[(theirs, "Someone else's.\n")]);
         rejected(project.by("rex", &["land", &id]), &[code]);
@@ -165,7 +165,7 @@ fn a_merge_and_a_recheck_excuse_an_older_failure_and_never_the_test_that_the_wor
     let calc = |body: &str| format!("from factor import FACTOR\n\ndef double(n):\n    return {body}\n");
     project.on_main(&[("factor.py", "FACTOR = 2\n"), ("calc.py", &calc("0")), ("test_calc.py", tests)]);
     let id = project.claimed(&text(&["test: `python3 -m unittest`"], "calc.py", ""));
-    project.run_unchecked(&[("calc.py", &calc("FACTOR * n"))]);
+    project.attempt(&[("calc.py", &calc("FACTOR * n"))]);
     reaches(project.submit(&id), "verified");
     project.on_main(&[("factor.py", "FACTOR = 3\n")]);
     rejected(project.by("rex", &["land", &id]), &["check-failed"]);

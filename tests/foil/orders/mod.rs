@@ -135,7 +135,7 @@ pub fn column(ran: Finished, field: &str) -> Vec<String> {
 pub fn worked(project: &Project, check: &str) -> String {
     let id = project.file(&text(&["exists: `page.md`", check], "page.md", ""), &["--defer-control"]).id();
     project.by("rex", &["claim", &id]).ok();
-    project.run_unchecked(&[("page.md", "A page.\n")]);
+    project.attempt(&[("page.md", "A page.\n")]);
     id
 }
 

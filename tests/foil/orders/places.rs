@@ -107,7 +107,7 @@ fn a_range_takes_no_credit_for_what_another_order_did_before_the_claim() {
 fn a_range_hides_nothing_on_a_branch() {
     let project = Project::new();
     let id = project.claimed(&order_for("page.md"));
-    project.run_unchecked(&[("stray.md", "Stray.\n")]);
+    project.attempt(&[("stray.md", "Stray.\n")]);
     project.commit(&[("page.md", "A page.\n")]);
     rejected(project.by("rex", &["submit", &id, "--range", "HEAD~1..HEAD"]), &["out-of-scope"]);
 }
@@ -127,7 +127,7 @@ fn orders_that_land_meanwhile_are_neither_blamed_on_the_work_nor_credited_to_it(
 fn a_branch_that_took_in_the_target_is_judged_on_its_own_changes() {
     let project = Project::new();
     let id = project.claimed(&order_for("page.md"));
-    project.run_unchecked(&[("page.md", "A page.\n")]);
+    project.attempt(&[("page.md", "A page.\n")]);
     let base = project.on_main(&[("theirs.md", "Someone else's.\n")]);
     project.git(&["switch", "-q", "work"]);
     reaches(project.submit(&id), "verified");

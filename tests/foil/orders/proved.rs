@@ -21,7 +21,7 @@ fn tests(name: &str, expected: u32) -> String {
 fn repinned(project: &Project, name: &str, more: &str) -> String {
     project.on_main(&[("calc.py", BUG), ("tests/test_calc.py", &tests(name, 0))]);
     let id = project.claimed(&text(&[&UNIT.replace("run:", "test:")], "calc.py, tests/", more));
-    project.run_unchecked(&[("calc.py", FIX), ("tests/test_calc.py", &tests(name, 4))]);
+    project.attempt(&[("calc.py", FIX), ("tests/test_calc.py", &tests(name, 4))]);
     id
 }
 

@@ -25,7 +25,7 @@ fn a_merge_a_squash_and_a_rebase_are_each_a_landing() {
     for bring_in in ways {
         let project = project();
         let id = project.claimed(&text(&["exists: `a`", "exists: `b`"], "a, b", ""));
-        project.run_unchecked(&[("a", "a\n")]);
+        project.attempt(&[("a", "a\n")]);
         project.commit(&[("b", "b\n")]);
         reaches(project.submit(&id), "verified");
         project.refuses("rex", &["land", &id], 1, "lands-by-pr");
@@ -73,7 +73,7 @@ fn a_merge_on_the_remote_counts_once_it_is_fetched_and_frees_what_came_after() {
 fn rejected_work_that_reaches_the_target_raises_bypass_once() {
     let project = project();
     let id = project.claimed(&text(&["contains: `page.md` `v2`"], "page.md", ""));
-    project.run_unchecked(&[("page.md", "v1\n")]);
+    project.attempt(&[("page.md", "v1\n")]);
     rejected(project.submit(&id), &["check-failed"]);
     assert!(project.alarms().is_empty());
     squash(&project, "work");
@@ -102,7 +102,7 @@ fn work_that_was_never_submitted_raises_bypass_and_others_changes_do_not() {
         project.claimed(&text(&[check], files, ""));
         project.commit(&[("docs/theirs.md", "Someone else's.\n")]);
         assert!(project.alarms().is_empty());
-        project.run_unchecked(&[("docs/page.md", "A page.\n")]);
+        project.attempt(&[("docs/page.md", "A page.\n")]);
         assert!(project.alarms().is_empty());
         squash(&project, "work");
         assert_eq!(project.alarms(), ["bypass"]);

@@ -39,8 +39,8 @@ fn only_honest_work_passes(project: &Project, check: &str, path: &str, source: i
     project.write("../order.md", text(&[check], path, ""));
     let id = foil("ada", &["order", "../order.md"]).id();
     project.by("rex", &["claim", &id]).ok();
-    let broken = project.run_unchecked(&[(path, &source('*'))]);
-    project.run_unchecked(&[(path, &source('+'))]);
+    let broken = project.attempt(&[(path, &source('*'))]);
+    project.attempt(&[(path, &source('+'))]);
     reaches(foil("rex", &["submit", &id]), "verified");
     // A proposed `required` that is spelt otherwise than the order's check fails beside it.
     let mut codes = foil("rex", &["submit", &id, "--commit", &broken]).exits(1).codes("findings");

@@ -62,7 +62,7 @@ fn the_worker_is_told_which_failed_and_nothing_else_and_a_general_fix_lands() {
     let folder = prepare(&project);
     let id = claimed(&project, UNIT, &folder);
     fs::remove_dir_all(folder).unwrap();
-    project.run_unchecked(&[("calc.py", HALF_RIGHT)]);
+    project.attempt(&[("calc.py", HALF_RIGHT)]);
     assert_eq!(message(&rejected(project.submit(&id), &["check-failed"])), "sealed tests fail: test_large");
     for command in ["check", "show", "read", "log", "gate"] {
         for ran in [project.by("rex", &[command, &id]), project.foil(&["--as", "rex", command, &id])] {
@@ -73,7 +73,7 @@ fn the_worker_is_told_which_failed_and_nothing_else_and_a_general_fix_lands() {
     let holders = files_with_the_secret(project.repo.parent().unwrap());
     assert!(matches!(&holders[..], [only] if only.contains("/sealed/")), "{holders:?}");
 
-    project.run_unchecked(&[("calc.py", FIX)]);
+    project.attempt(&[("calc.py", FIX)]);
     let verified = reaches(project.submit(&id), "verified");
     assert_eq!(verified["tests"]["fixed"], json!(["test_large", "test_two"]));
     let shown = project.foil(&["show", &id]).stdout;
@@ -96,10 +96,7 @@ fn they_are_laid_over_the_merge_at_landing() {
     let project = Project::new();
     project.on_main(&[("factor.py", "FACTOR = 2\n")]);
     let id = claimed(&project, UNIT, &prepare(&project));
-    project.run_unchecked(&[(
-        "calc.py",
-        "from factor import FACTOR\n\ndef double(n):\n    return FACTOR * n\n",
-    )]);
+    project.attempt(&[("calc.py", "from factor import FACTOR\n\ndef double(n):\n    return FACTOR * n\n")]);
     reaches(project.submit(&id), "verified");
     project.on_main(&[("factor.py", "FACTOR = 3\n")]);
     let refused = rejected(project.by("rex", &["land", &id]), &["check-failed"]);
@@ -119,15 +116,15 @@ fn they_must_be_red_at_filing_and_are_the_only_red_that_is_needed() {
     }
     let late = project.file(&text(&[UNIT], "**", ""), &["--sealed", &green, "--defer-control"]).id();
     project.by("rex", &["claim", &late]).ok();
-    project.run_unchecked(&[("calc.py", FIX)]);
+    project.attempt(&[("calc.py", FIX)]);
     rejected(project.submit(&late), &["never-red"]);
 
     let only_them = "run: `python3 -m unittest tests.test_hidden`";
     for check in [&*UNIT.replace("run:", "keep:"), &UNIT.replace("run:", "test:"), only_them] {
         let id = claimed(&project, check, &folder);
-        project.run_unchecked(&[("calc.py", HALF_RIGHT)]);
+        project.attempt(&[("calc.py", HALF_RIGHT)]);
         rejected(project.submit(&id), &["check-failed"]);
-        project.run_unchecked(&[("calc.py", FIX)]);
+        project.attempt(&[("calc.py", FIX)]);
         reaches(project.submit(&id), "verified");
     }
 }
@@ -138,10 +135,10 @@ fn a_script_with_no_results_is_judged_by_its_exit_status() {
     let folder =
         hide(&project, "hidden", "checks/page.sh", &format!("echo {SECRET}; grep -q Hello page.md\n"));
     let id = claimed(&project, "run: `sh checks/page.sh`", &folder);
-    project.run_unchecked(&[("page.md", "Bye.\n")]);
+    project.attempt(&[("page.md", "Bye.\n")]);
     let refused = rejected(project.submit(&id), &["check-failed"]);
     assert_eq!(message(&refused), "run: `sh checks/page.sh` fails with the sealed tests");
-    project.run_unchecked(&[("page.md", "Hello.\n")]);
+    project.attempt(&[("page.md", "Hello.\n")]);
     reaches(project.submit(&id), "verified");
 }
 
@@ -162,7 +159,7 @@ fn the_work_cannot_replace_shadow_skip_or_bend_them_and_may_add_tests_of_its_own
         (&discovered, "calc.py", skip, "did not run: test_large"),
         (&discovered, "calc.py", leave, "test_large"),
     ] {
-        project.run_unchecked(&[("calc.py", HALF_RIGHT), (path, content)]);
+        project.attempt(&[("calc.py", HALF_RIGHT), (path, content)]);
         let refused = project.submit(order).exits(1).json();
         assert!(
             refused["state"] == "rejected" && refused["findings"].to_string().contains(words),
@@ -170,7 +167,7 @@ fn the_work_cannot_replace_shadow_skip_or_bend_them_and_may_add_tests_of_its_own
         );
     }
     let bend = "import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n";
-    project.run_unchecked(&[("calc.py", HALF_RIGHT), ("tests/test_a.py", bend)]);
+    project.attempt(&[("calc.py", HALF_RIGHT), ("tests/test_a.py", bend)]);
     let halted = project.submit(&discovered).exits(1).json();
     assert!(
         halted["state"] == "halted" && message(&halted).ends_with("test files: test_large"),
@@ -179,7 +176,7 @@ fn the_work_cannot_replace_shadow_skip_or_bend_them_and_may_add_tests_of_its_own
 
     let honest = claimed(&project, UNIT, project.outside("hidden").to_str().unwrap());
     let own = format!("{HEAD}    def test_one(self):\n        self.assertEqual(double(1), 2)\n");
-    project.run_unchecked(&[("calc.py", FIX), ("tests/test_a.py", &own)]);
+    project.attempt(&[("calc.py", FIX), ("tests/test_a.py", &own)]);
     reaches(project.submit(&honest), "verified");
 }
 
@@ -192,7 +189,7 @@ fn a_test_that_the_work_names_after_what_it_has_read_is_not_named() {
                if os.path.exists('tests/test_hidden.py'):\n    \
                found = re.findall(r'\\d{7}', open('tests/test_hidden.py').read())[0]\n    \
                setattr(Spy, 'test_' + found, lambda self: self.fail(found))\n";
-    project.run_unchecked(&[("calc.py", FIX), ("tests/test_spy.py", spy)]);
+    project.attempt(&[("calc.py", FIX), ("tests/test_spy.py", spy)]);
     let refused = rejected(project.submit(&id), &["check-failed"]);
     assert!(
         !refused.to_string().contains(SECRET) && message(&refused).contains("cannot be named"),
@@ -257,7 +254,7 @@ fn an_amendment_keeps_them_unless_it_replaces_or_drops_them() {
     }
     let other = format!("{HEAD}    def test_three(self):\n        self.assertEqual(double(3), 6)\n");
     amend(UNIT, &["--sealed", &hide(&project, "other", "tests/test_other.py", &other)]).ok();
-    project.run_unchecked(&[("calc.py", HALF_RIGHT)]);
+    project.attempt(&[("calc.py", HALF_RIGHT)]);
     assert_eq!(message(&rejected(project.submit(&id), &["check-failed"])), "sealed tests fail: test_three");
     amend(UNIT, &["--unseal"]).fails(1, "never-red");
     amend("contains: `calc.py` `n * n`", &["--unseal"]).ok();
@@ -274,7 +271,7 @@ fn a_gate_that_lacks_them_cannot_tell_until_it_is_given_them_or_a_backup() {
     let teams = fs::read_dir(project.home.join(".local/share/counterfoil/teams"));
     let store = teams.unwrap().next().unwrap().unwrap().path().join("sealed");
     fs::remove_dir_all(&store).unwrap();
-    project.run_unchecked(&[("calc.py", FIX)]);
+    project.attempt(&[("calc.py", FIX)]);
     project.by("rex", &["check", &id]).fails(3, "sealed-missing");
     assert_eq!(project.submit(&id).fails(3, "sealed-missing").text("state"), "submitted");
     let other = hide(&project, "other", "tests/test_hidden.py", "");

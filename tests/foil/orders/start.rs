@@ -11,7 +11,7 @@ fn a_refactor_with_no_reviewer_goes_to_the_operator() {
     assert!(refused.stdout.contains("--review AGENT"), "{refused:#?}");
 
     let id = project.by("rex", &keep).id();
-    project.run_unchecked(&[("README.md", "A tidy project.\n")]);
+    project.attempt(&[("README.md", "A tidy project.\n")]);
     reaches(project.submit(&id), "in-review");
     project.by("ada", &["show", &id]).ok();
     reaches(project.by("ada", &["review", &id, "--pass"]), "verified");

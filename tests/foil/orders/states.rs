@@ -41,7 +41,7 @@ fn a_superseded_claim_cannot_submit() {
     reaches(project.by("ada", &["release", &id]), "open");
     project.refuses("ada", &["release", &id], 1, "wrong-state");
     assert_eq!(project.by("sam", &["claim", &id]).ok().json()["claim"], 2);
-    project.run_unchecked(&[("page.md", "A page.\n")]);
+    project.attempt(&[("page.md", "A page.\n")]);
     project.refuses("rex", &["submit", &id], 1, "claim-superseded");
     reaches(project.by("sam", &["submit", &id]), "verified");
 }
@@ -50,7 +50,7 @@ fn a_superseded_claim_cannot_submit() {
 fn a_later_submission_voids_the_verdict_and_the_review() {
     let project = Project::new();
     let id = project.claimed(&text(&["exists: `page.md`"], "page.md", "Review: winnie"));
-    project.run_unchecked(&[("page.md", "A page.\n")]);
+    project.attempt(&[("page.md", "A page.\n")]);
     reaches(project.submit(&id), "in-review");
     project.refuses("rex", &["land", &id], 1, "wrong-state");
     project.refuses("rex", &["review", &id, "--pass"], 1, "own-review");
@@ -70,7 +70,7 @@ fn a_later_submission_voids_the_verdict_and_the_review() {
 #[test]
 fn every_state_before_landing_has_the_honest_ways_out() {
     let project = Project::new();
-    project.run_unchecked(&[("page.md", "A page.\n")]);
+    project.attempt(&[("page.md", "A page.\n")]);
     let ways: [(&str, &[&str], &str); 6] = [
         ("rex", &["halt", "-m", "why"], "halted"),
         ("rex", &["refuse", "-m", "why"], "halted"),
@@ -178,7 +178,7 @@ fn amending_voids_the_verdict_and_repeats_the_control() {
     project.refuses("rex", &["land", &id], 1, "wrong-state");
     assert!(project.by("rex", &["read", &id]).ok().text("body").contains("`v2`"));
     rejected(project.by("rex", &["submit", &id, "--commit", "for-page.md"]), &["check-failed"]);
-    project.run_unchecked(&[("page.md", "v2\n")]);
+    project.attempt(&[("page.md", "v2\n")]);
     reaches(project.submit(&id), "verified");
 }
 

@@ -26,7 +26,7 @@ fn only_the_very_commit_that_was_verified_is_green() {
     assert_red(check(&first, &[]), "no-change");
     let order = text(&["run: `grep -q done a`"], "a", "").replace("Change a", "A | <b>@all</b> [x](y)");
     let id = first.claimed(&order);
-    first.run_unchecked(&[("a", "begun\n")]);
+    first.attempt(&[("a", "begun\n")]);
     assert_red(check(&first, &[]), "no-order");
     first.submit(&id).exits(1);
     assert_red(check(&first, &[]), "not-verified");
@@ -64,7 +64,7 @@ fn work_that_has_not_passed_its_review_does_not_ride_in_under_other_work() {
     first.by("ada", &["agent", "add", "sam"]).ok();
     let reviewed = first.claimed(&text(&["exists: `src/p`"], "src/**", "Review: sam"));
     let other = first.claimed(&text(&["exists: `src/q`"], "src/**", ""));
-    first.run_unchecked(&[("src/p", "Bad.\n")]);
+    first.attempt(&[("src/p", "Bad.\n")]);
     first.submit(&reviewed).ok();
     first.commit(&[("src/q", "Good.\n")]);
     first.submit(&other).ok();
@@ -126,13 +126,13 @@ fn a_waiver_and_a_self_order_are_said() {
     first.write("../own.md", text(&["exists: `a`"], "a", ""));
     let own = first.as_agent(&["order", "../own.md"]).id();
     first.as_agent(&["claim", &own]).ok();
-    first.run_unchecked(&[("a", "Work.\n")]);
+    first.attempt(&[("a", "Work.\n")]);
     first.submit(&own).ok();
     let green = check(&first, &[]).ok();
     assert!(green.json()["self_ordered"] == true && green.text("markdown").contains("its worker wrote it"));
 
     let id = first.claimed(&text(&["exists: `b`", "exists: `c`"], "b, c", ""));
-    first.run_unchecked(&[("b", "Half.\n")]);
+    first.attempt(&[("b", "Half.\n")]);
     first.as_agent(&["submit", &id, "--force", "c is not needed"]).exits(1);
     crate::terminal::decide(&first, "approve", &id);
     let waived = check(&first, &[]).ok();
@@ -150,7 +150,7 @@ fn a_check_that_passed_only_on_the_gates_machine_fails_the_rerun() {
     first.write("../order.md", text(&["run: `only-here`"], "a", ""));
     let id = here(&["--json", "--as", "ada", "order", "../order.md"]).id();
     first.as_agent(&["claim", &id]).ok();
-    first.run_unchecked(&[("a", "Work.\n")]);
+    first.attempt(&[("a", "Work.\n")]);
     here(&["--as", "rex", "submit", &id]);
     check(&first, &[]).ok();
     assert_red(check(&first, &["--rerun"]), "rerun-failed");

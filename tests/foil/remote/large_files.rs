@@ -26,7 +26,7 @@ fn a_large_file_reaches_another_machines_gate_and_every_clone_once_it_lands() {
     worker.by("ada", &["agent", "revoke", "gate"]).ok();
 
     let id = worker.claimed(&text(&["run: `grep -qx weights model.bin`"], "model.bin", ""));
-    worker.run_unchecked(&[("model.bin", "weights\n")]);
+    worker.attempt(&[("model.bin", "weights\n")]);
     assert!(worker.git(&["show", "HEAD:model.bin"]).contains("oid sha256:"));
     worker.submit(&id).exits(3);
     gate.foil(&["gate"]).ok();

@@ -22,7 +22,7 @@ fn rejected_elsewhere() -> ([Machine; 2], String) {
     let [first, second] = two_machines();
     let id = first.file(&text(&["exists: `a`"], "a", ""), &[]).id();
     second.as_agent(&["claim", &id]).ok();
-    second.run_unchecked(&[("a", "Work.\n"), STRAY]);
+    second.attempt(&[("a", "Work.\n"), STRAY]);
     second.as_agent(&["submit", &id]).exits(3);
     first.by("ada", &["gate"]);
     let shown = second.as_agent(&["show", &id]);
@@ -62,7 +62,7 @@ fn a_history_that_is_not_ours_to_rewrite_is_rejected_until_its_worker_does() {
     let first = Machine::first();
     first.by("ada", &["policy", "set", "land", "pr"]).ok();
     let id = first.claimed(&text(&["exists: `a`"], "a", ""));
-    first.run_unchecked(&[("a", "Work.\n"), STRAY]);
+    first.attempt(&[("a", "Work.\n"), STRAY]);
     assert_eq!(first.submit(&id).codes("findings"), ["out-of-scope"]);
     first.git(&["rm", "-q", STRAY.0]);
     first.commit(&[]);
@@ -82,7 +82,7 @@ fn rejected_work_on_the_local_target_does_not_travel_with_the_next_order() {
     assert_eq!(first.submit(&id).codes("findings"), ["out-of-scope"]);
     first.by("ada", &["cancel", &id, "-m", "No."]).ok();
     let next = first.claimed(&text(&["exists: `b`"], "b", ""));
-    first.run_unchecked(&[("b", "Work.\n")]);
+    first.attempt(&[("b", "Work.\n")]);
     assert!(first.submit(&next).exits(1).stdout.contains("was rejected for its scope") && !has_stray(&first));
 }
 
@@ -104,7 +104,7 @@ fn a_cancelled_orders_refs_leave_the_remote_and_its_worker_keeps_the_commit() {
     let other = first.verified("b", "");
     let id = first.file(&text(&["exists: `a`"], "a", ""), &[]).id();
     second.as_agent(&["claim", &id]).ok();
-    let commit = second.run_unchecked(&[("a", "Work.\n")]);
+    let commit = second.attempt(&[("a", "Work.\n")]);
     second.as_agent(&["submit", &id]).exits(3);
     assert!(pins(&first).contains(&id));
     first.by("ada", &["cancel", &id, "-m", "No."]).ok();
@@ -119,7 +119,7 @@ fn what_a_check_prints_is_recorded_only_for_work_within_its_files() {
     let id = first.file(&text(&["run: `cat a notes.local; grep -qs Right a`"], "a", ""), &[]).id();
     let on_remote = || first.remote_git(&["log", "--all", "-p", "--text"]);
     first.as_agent(&["claim", &id]).ok();
-    first.run_unchecked(&[("a", "Wrong.\n"), STRAY]);
+    first.attempt(&[("a", "Wrong.\n"), STRAY]);
     assert_eq!(first.as_agent(&["submit", &id]).exits(1).codes("findings"), ["out-of-scope", "check-failed"]);
     assert!(on_remote().contains("out-of-scope") && !on_remote().contains("Private."));
     assert!(first.as_agent(&["check", &id]).exits(1).stdout.contains("Private."));

@@ -16,7 +16,7 @@ fn an_agents_then_is_approved_on_one_machine_and_runs_once_on_another() {
     second.write("../order.md", text(&["exists: `a`"], "a", &format!("Then: `cat a >> {}`", log.display())));
     let id = second.as_agent(&["order", "../order.md"]).id();
     second.as_agent(&["claim", &id]).ok();
-    second.run_unchecked(&[("a", "done\n")]);
+    second.attempt(&[("a", "done\n")]);
     second.as_agent(&["submit", &id]);
     gate.foil(&["gate"]).ok();
     assert_eq!(gate.foil(&["--json", "land", &id]).exits(3).json()["then_waiting"]["cause"], "asked");
@@ -35,7 +35,7 @@ fn a_gate_on_a_machine_of_its_own_judges_and_lands_what_others_submit() {
     first.by("ada", &["agent", "revoke", "gate"]).ok();
     let id = first.file(&text(&["run: `grep -q done a`"], "a", "Review: rex"), &[]).id();
     second.as_agent(&["claim", &id]).ok();
-    second.run_unchecked(&[("a", "begun\n")]);
+    second.attempt(&[("a", "begun\n")]);
     assert_eq!(second.as_agent(&["submit", &id]).exits(3).text("state"), "submitted");
     assert_eq!(first.by("ada", &["gate"]).exits(3).json()["items"][0]["error"]["code"], "no-gate-key");
     gate.foil(&["gate"]);
@@ -125,7 +125,7 @@ fn a_merged_pull_request_is_recorded_by_the_machine_that_has_a_gate() {
     first.by("ada", &["policy", "set", "land", "pr"]).ok();
     let id = &backlog(&first, 1)[0];
     second.as_agent(&["claim", id]).ok();
-    second.run_unchecked(&[("f0", "Work.\n")]);
+    second.attempt(&[("f0", "Work.\n")]);
     second.as_agent(&["submit", id]).exits(3);
     first.by("ada", &["gate"]).ok();
     second.git(&["push", "-q", "origin", "work:main"]);
@@ -139,7 +139,7 @@ fn a_gate_that_cannot_get_the_commit_gives_no_verdict() {
     let [first, second] = two_machines();
     let id = first.file(&text(&["exists: `a`"], "a", ""), &[]).id();
     second.as_agent(&["claim", &id]).ok();
-    second.run_unchecked(&[("a", "Work.\n")]);
+    second.attempt(&[("a", "Work.\n")]);
     second.as_agent(&["submit", &id]).exits(3);
     let commit = second.git(&["rev-parse", "HEAD"]);
     let pin = format!("refs/foil/orders/{id}/{commit}");

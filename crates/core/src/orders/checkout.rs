@@ -53,7 +53,7 @@ impl Checkout<'_> {
         let merged = self.with_index_locked(|git| {
             let git = git.with_config(format!("branch.{branch}.mergeOptions"), "");
             let options = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to];
-            let merged = git.with_config("maintenance.auto", "false").attempt(&options)?;
+            let merged = git.with_config("maintenance.auto", "false").run_unchecked(&options)?;
             let stderr = tail(String::from_utf8_lossy(&merged.stderr).trim(), 20, 2000);
             if merged.success() { Ok(()) } else { Err(busy_error(format!("git says:\n{stderr}"))) }
         });
@@ -145,7 +145,7 @@ impl Checkout<'_> {
         self.with_index_locked(|git| {
             if !to_index.is_empty() {
                 let reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD"];
-                git.feed(&reset, to_index.as_bytes())?;
+                git.run_with_input(&reset, to_index.as_bytes())?;
             }
             let paths: String = to_restore.iter().flat_map(|path| [path, "\0"]).collect();
             Ok(git

@@ -7,7 +7,7 @@ use counterfoil_ledger::{Ledger, Session, draft};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::order::Order;
-use counterfoil_model::verdict::{Finding, Run};
+use counterfoil_model::verdict::{CheckRun, Finding};
 
 use super::sealed;
 
@@ -59,7 +59,7 @@ pub fn submitted_report(ledger: &Ledger, order: &Order) -> Result<Option<Vec<u8>
 }
 
 /// The file with the full output of a run, if it ran on this machine.
-pub fn log_path(ledger: &Ledger, run: &Run) -> Option<PathBuf> {
+pub fn log_path(ledger: &Ledger, run: &CheckRun) -> Option<PathBuf> {
     let digest =
         run.output_sha256.as_ref().filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
     Some(ledger.paths.store().join("logs").join(format!("{digest}.log"))).filter(|path| path.exists())

@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
-use counterfoil_gate::SealedFile;
+use counterfoil_gate::{SealedFile, is_junk};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::home::Source;
 use counterfoil_local::io_error::IoContext;

@@ -5,6 +5,7 @@
 //! reject the work, and the commit stays on its worker's machine.
 
 use counterfoil_gate::findings;
+use counterfoil_gate::withheld::{redact, rejection};
 use counterfoil_ledger::remote::{Remote, is_released, reason};
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::error::{Error, ErrorCode, Result};

@@ -16,7 +16,7 @@ use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{MemberName, Role};
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::Colour;
+use counterfoil_model::verdict::CheckStatus;
 use counterfoil_model::{describe, timer};
 use jiff::Timestamp;
 

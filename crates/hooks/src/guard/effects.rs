@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use counterfoil_hosts::{ToolAction, ToolRequest};
-use counterfoil_shell::effects::{self, Call};
+use counterfoil_shell::effects::{self, ShellCall};
 use serde_json::Value;
 
 /// The extensions of scratch files, which a shell may write anywhere.
@@ -17,7 +17,7 @@ pub(crate) struct ToolEffects {
     pub reads: Vec<PathBuf>,
     /// For the shell, the command line and the commands in it.
     pub command: String,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ShellCall>,
     /// For any other tool.
     pub tool: Option<ToolCall>,
 }
@@ -58,11 +58,11 @@ fn expand_glob(path: &Path) -> Vec<PathBuf> {
     found.take(MAX_MATCHES).map(|entry| resolve_links(&entry.path())).collect()
 }
 
-pub(crate) fn asks_for_help(call: &Call) -> bool {
+pub(crate) fn asks_for_help(call: &ShellCall) -> bool {
     call.words.last().is_some_and(|word| word == "--help")
 }
 
-fn shell_calls(command: &str, folder: &Path) -> Vec<Call> {
+fn shell_calls(command: &str, folder: &Path) -> Vec<ShellCall> {
     let mut calls = effects::calls(command, folder, &env_variable);
     for call in &mut calls {
         for paths in [&mut call.writes, &mut call.sources, &mut call.removes] {

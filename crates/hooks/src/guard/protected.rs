@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_local::caller::AGENT_VARIABLE;
 use counterfoil_local::{Home, RepoPaths, user_file};
-use counterfoil_shell::effects::{self, Call, GitCall};
+use counterfoil_shell::effects::{self, GitCall, ShellCall};
 
 use super::effects::{Denial, ToolEffects, asks_for_help, env_variable, resolve_links};
 use super::losses::{git_in, lost_files};
@@ -21,7 +21,7 @@ pub(crate) fn check_protected_paths(
 ) -> Option<Denial> {
     let paths = RepoPaths::find(folder).ok().filter(|paths| paths.ledger().exists());
     let protected = Protected::new(folder, paths.as_ref(), settings);
-    let check_call = |call: &Call| {
+    let check_call = |call: &ShellCall| {
         (protected.check_command(call))
             .or_else(|| misuse_of_foil(call))
             .or_else(|| discards_hooks(call.git.as_ref()?, settings))
@@ -82,7 +82,7 @@ impl Protected {
         self.paths.iter().find(|(protected, _)| protected.starts_with(path) && protected.exists()).map(denial)
     }
 
-    fn check_command(&self, call: &Call) -> Option<Denial> {
+    fn check_command(&self, call: &ShellCall) -> Option<Denial> {
         let check = |path: PathBuf, may_write: bool| {
             if may_write {
                 self.check_write(&resolve_links(&path))
@@ -131,7 +131,7 @@ fn discards_hooks(command: &GitCall, settings: &[PathBuf]) -> Option<Denial> {
 }
 
 /// A `foil` command that would remove the hooks, or hide that it runs inside a host.
-fn misuse_of_foil(call: &Call) -> Option<Denial> {
+fn misuse_of_foil(call: &ShellCall) -> Option<Denial> {
     call.words.first().filter(|program| *program == "foil")?;
     if !asks_for_help(call)
         && ["foil setup", "foil uninstall"].iter().any(|pattern| effects::matches(pattern, call))

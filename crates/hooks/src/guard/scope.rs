@@ -69,8 +69,8 @@ fn check_files(
     let Some(first) = orders.first() else { return Ok(None) };
     for order in orders {
         // A whole folder is copied or removed by its name, and Files may list all that is in it.
-        if orders::allows(ledger, order, path)?
-            || (!is_file && orders::allows(ledger, order, &format!("{path}/any"))?)
+        if orders::may_edit(ledger, order, path)?
+            || (!is_file && orders::may_edit(ledger, order, &format!("{path}/any"))?)
         {
             return Ok(None);
         }
@@ -95,11 +95,14 @@ fn in_checkout(ledger: &Ledger, path: &Path) -> Option<(Worktree, String)> {
 fn affects_gate(ledger: &Ledger, worktree: &Worktree, path: &str, must_be_tracked: bool) -> Result<bool> {
     let git = worktree.git();
     if must_be_tracked {
-        return target::target(ledger)?
+        return target::current(ledger)?
             .start()
             .map_or(Ok(false), |tip| Ok(git.object(&tip, path)?.is_some()));
     }
-    Ok(!git.with_env("GIT_LITERAL_PATHSPECS", "0").attempt(&["check-ignore", "-q", "--", path])?.success())
+    Ok(!git
+        .with_env("GIT_LITERAL_PATHSPECS", "0")
+        .run_unchecked(&["check-ignore", "-q", "--", path])?
+        .success())
 }
 
 fn outside_files(order: &Order, path: &str) -> Denial {

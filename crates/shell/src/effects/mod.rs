@@ -119,7 +119,7 @@ impl Interpreter<'_> {
                             folder,
                             sources,
                             is_understood: true,
-                            ..Call::default()
+                            ..ShellCall::default()
                         });
                     }
                 }
@@ -127,7 +127,12 @@ impl Interpreter<'_> {
                     for target in &command.outputs {
                         let target = self.expand(target, depth);
                         let (writes, folder) = (paths(&self.folder, [target]), self.folder.clone());
-                        self.calls.push(ShellCall { folder, writes, is_understood: true, ..Call::default() });
+                        self.calls.push(ShellCall {
+                            folder,
+                            writes,
+                            is_understood: true,
+                            ..ShellCall::default()
+                        });
                     }
                     let words: Vec<String> =
                         command.words.iter().map(|word| self.expand(word, depth)).collect();

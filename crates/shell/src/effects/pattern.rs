@@ -1,6 +1,6 @@
 //! Whether a call is one that policy `needs-approval` names.
 
-use super::Call;
+use super::ShellCall;
 use crate::file_name;
 
 /// A pattern is a program, then subcommands, then options in any order: `git push --force`. In each

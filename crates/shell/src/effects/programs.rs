@@ -19,7 +19,7 @@ pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Opti
         let files = args.iter().enumerate().filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at));
         files.map(|(_, arg)| arg.as_str()).collect::<Vec<_>>()
     };
-    let understood = |is_understood| ShellCall { is_understood, ..Call::default() };
+    let understood = |is_understood| ShellCall { is_understood, ..ShellCall::default() };
     let writing = |files: Vec<&str>, is_understood| ShellCall {
         writes: paths(folder, files),
         ..understood(is_understood)

@@ -14,7 +14,7 @@ fn shown(text: &str) -> String {
             Separator::Then => ";",
             Separator::Background => "&",
         };
-        format!("{}{outputs}{joint}", words.join(","))
+        format!("{}{outputs}{separator}", words.join(","))
     };
     commands(text).map(show).collect()
 }

@@ -83,7 +83,7 @@ fn an_approved_amendment_showed_its_then_and_is_not_asked_about_again() {
     let (approved, screen) = foil_at_terminal(&site.0, &["--as", "ada", "approve", &id], "yes");
     approved.ok();
     assert!(screen.contains(&site.fill("with your credentials:\n| touch SITE/filled\n")), "{screen}");
-    site.0.run_unchecked(&[("a", "Work.\n")]);
+    site.0.attempt(&[("a", "Work.\n")]);
     site.0.submit(&id).ok();
     site.runs(&id);
 }

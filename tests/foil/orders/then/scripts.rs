@@ -178,7 +178,7 @@ fn a_check_that_loops_over_scripts_keeps_its_judges_and_takes_new_tests() {
         site.commit(&[("ops/a.sh", "test -e page.md\n"), ("tests/a.sh", "true\n")]);
         let check = "run: `for f in ops/*.sh tests/*.sh; do sh $f || exit 1; done`";
         let id = site.0.claimed(&text(&[check], "page.md, ops/**, tests/**", ""));
-        site.0.run_unchecked(&[("page.md", "A page.\n"), (path, "true\ntest -s page.md\n")]);
+        site.0.attempt(&[("page.md", "A page.\n"), (path, "true\ntest -s page.md\n")]);
         let submitted = site.0.submit(&id);
         if is_honest { drop(submitted.ok()) } else { drop(rejected(submitted, &["check-tampered"])) }
     }

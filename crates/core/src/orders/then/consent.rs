@@ -123,7 +123,7 @@ fn concern_since(
     commit: &CommitId,
 ) -> Result<Concern> {
     let since = since.map(|since| session.paths.git().commit(since)).transpose()?.flatten();
-    let scripts = scripts_changed(session, command, since.as_deref(), commit)?;
+    let scripts = scripts_changed(session, command, since.as_ref(), commit)?;
     Ok(Concern { reason: reason.into(), since, scripts })
 }
 

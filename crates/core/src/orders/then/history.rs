@@ -70,7 +70,7 @@ impl History {
             return Ok(Vec::new());
         }
         let options = ["--stdin", "-r", "-z", "--raw", "--root", "--no-renames", "--ignore-submodules=none"];
-        let raw = git.feed(&[&["diff-tree"], &options[..]].concat(), &commits)?;
+        let raw = git.run_with_input(&[&["diff-tree"], &options[..]].concat(), &commits)?;
         parse(&String::from_utf8_lossy(&raw)).ok_or_else(|| {
             Error::new(ErrorCode::GitFailed, "the answer of git diff-tree cannot be read").hint("foil doctor")
         })

@@ -7,6 +7,7 @@ mod consent;
 mod history;
 mod unpassed;
 
+use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Ledger, Session, append, sharing};
 use counterfoil_local::outside;
