@@ -78,7 +78,7 @@ fn three_runners_drain_one_backlog_with_no_order_done_twice() {
         machine.assign_engine(machine.agent, &format!("{begin}; {meet}; {HONEST}"), &[]);
     }
     let ids = backlog(first, 6);
-    let running = machines.each_ref().map(|machine| machine.start_run(&["--land"]));
+    let running = machines.each_ref().map(|machine| machine.start_run(&["--land", "--jobs", "2"]));
     for id in &ids {
         eventually("it has landed", || first.state(id) == "landed");
     }
