@@ -57,7 +57,10 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn missing_commit(commit: &str) -> impl FnOnce(counterfoil_git::Error) -> Self {
-        move |cause| Self::Missing { what: format!("commit {commit}"), cause }
+        move |cause| match cause {
+            counterfoil_git::Error::ForeignOwner { .. } => Self::Git(cause),
+            cause => Self::Missing { what: format!("commit {commit}"), cause },
+        }
     }
 }
 
