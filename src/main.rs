@@ -1,10 +1,8 @@
 //! `foil`: parses a command, has core carry it out, and prints the answer. It decides no policy.
 
-mod board;
 mod colour;
 mod commands;
 mod context;
-mod drill;
 mod full_disk;
 mod hook;
 mod host;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_board::query;
+use counterfoil_board as board;
 use counterfoil_http::board::Listener;
 use counterfoil_ledger::Session;
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::reply::{self, Reply};
-use crate::{board, view};
+use crate::view;
 
 #[derive(clap::Args)]
 pub struct Board {
@@ -24,7 +24,7 @@ pub struct Board {
 
 impl Board {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let session = query::onlooker(&context.dir)?;
+        let session = board::read_only_session(&context.dir)?;
         if let Some(file) = &self.export {
             return export(&session, &session.paths.dir.join(file));
         }
@@ -62,4 +62,23 @@ fn export(session: &Session, file: &Path) -> Result<Reply> {
         "order_pages": pages, "orders_total": total,
     });
     Ok(Reply::new(json, text))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use counterfoil_model::alarm::HintCommand::*;
+    use counterfoil_model::id::{Id, IdKind};
+
+    #[test]
+    fn every_command_that_the_board_offers_to_copy_parses() {
+        let with_id =
+            [Ack, Amend, Approve, Cancel, Claim, Deny, Done, Land, Read, Recheck, Release, Resume, Show]
+                .map(|command| command(Id::new(IdKind::Order, [0; 10])));
+        let commands =
+            with_id.into_iter().chain([Gate, RemoteShow, Repair, Send("rex".into()), Sync, Verify]);
+        for line in commands.map(|command| command.to_string()).chain(["foil engine list".into()]) {
+            assert!(crate::Cli::try_parse_from(line.split(' ')).is_ok(), "{line}");
+        }
+    }
 }

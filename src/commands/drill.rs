@@ -7,8 +7,8 @@ use counterfoil_model::text::{one_line, shell_word};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::drill::{FAMILIES, Family, Scene, Seen, Stage};
 use crate::reply::{self, Reply};
+use counterfoil_drill::{FAMILIES, Family, Scene, Seen, Stage};
 
 #[derive(clap::Args)]
 pub struct Drill {

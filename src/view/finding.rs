@@ -1,10 +1,8 @@
 //! The gate's findings and checks, in words.
 
-use std::time::Duration;
-
-use counterfoil_model::duration::rough;
+pub use counterfoil_model::describe::{check_run as run, isolation};
 use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{CheckResult, CheckRun, Evaluation, Finding, Isolation, TestSummary};
+use counterfoil_model::verdict::{CheckResult, Evaluation, Finding, TestSummary};
 use serde_json::{Value, json};
 
 const PATHS: usize = 10;
@@ -64,19 +62,6 @@ pub fn entry(label: &str, finding: &Finding) -> String {
     text
 }
 
-pub fn run(run: &CheckRun) -> String {
-    let mut words = run.result.to_string();
-    match run.exit {
-        _ if run.timed_out => words += ", timed out",
-        Some(exit) if exit != 0 => words += &format!(", exit {exit}"),
-        _ => {}
-    }
-    if run.duration_ms >= 1000 {
-        words += &format!(", {}", rough(Duration::from_millis(run.duration_ms)));
-    }
-    words
-}
-
 /// How a check went on the work, and without it.
 pub fn outcome(result: &CheckResult) -> String {
     let on_commit = result.commit.as_ref().map_or("not run".into(), run);
@@ -88,12 +73,4 @@ pub fn checks(results: &[CheckResult]) -> String {
         .iter()
         .map(|result| format!("  {} ({})\n", one_line(&result.check.to_string(), 120), outcome(result)))
         .collect()
-}
-
-pub fn isolation(isolation: Isolation) -> String {
-    match isolation {
-        Isolation::None => "no sandbox works on the gate's machine, so the checks ran unconfined".into(),
-        Isolation::NotNeeded => "no command ran".into(),
-        sandbox => format!("checks ran under {sandbox}"),
-    }
 }

@@ -9,6 +9,7 @@ pub mod order;
 use counterfoil_ledger::Pending;
 use counterfoil_ledger::index::Page;
 use counterfoil_model::alarm::Alarm;
+pub use counterfoil_model::describe::{signer as by, utc as clock};
 use counterfoil_model::duration::rough;
 use counterfoil_model::item::Item;
 use counterfoil_model::order::{EventRef, OrderState};
@@ -26,20 +27,11 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-pub fn clock(time: Timestamp) -> String {
-    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
-}
-
 /// "3m ago", or "in 3m".
 pub fn relative(time: Timestamp) -> String {
     let since = Timestamp::now().duration_since(time);
     let length = rough(since.unsigned_abs());
     if since.is_negative() { format!("in {length}") } else { format!("{length} ago") }
-}
-
-/// Who, and whether a script used the operator's key.
-pub fn by(mark: &EventRef) -> String {
-    format!("{}{}", mark.by, if mark.unattended { " (unattended)" } else { "" })
 }
 
 /// Who, when, and what they said.

@@ -2,4 +2,8 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
-pub mod query;
+mod pages;
+mod query;
+
+pub use self::pages::{Export, Routes, export};
+pub use self::query::read_only_session;

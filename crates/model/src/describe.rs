@@ -1,10 +1,15 @@
 //! Events and requests in one line of words, for commit subjects, logs and prompts.
 
-use crate::event::{Action, Blocker, ForcedStep, RequestKind};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::duration::rough;
+use crate::event::{Action, Blocker, EventRef, ForcedStep, RequestKind};
 use crate::id::abbreviate;
 use crate::request::Request;
 use crate::text::one_line;
-use crate::verdict::{Finding, FindingCode};
+use crate::verdict::{CheckRun, Finding, FindingCode, Isolation};
 
 /// What an act does, as an imperative. The result may hold its actor's raw text.
 fn raw(act: &Action) -> String {
@@ -140,4 +145,34 @@ pub fn halt(findings: &[Finding]) -> String {
 
 fn noted(line: String, note: &str) -> String {
     if note.is_empty() { line } else { format!("{line}: {note}") }
+}
+
+pub fn utc(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+/// Who, and whether a script used the operator's key.
+pub fn signer(mark: &EventRef) -> String {
+    format!("{}{}", mark.by, if mark.unattended { " (unattended)" } else { "" })
+}
+
+pub fn check_run(run: &CheckRun) -> String {
+    let mut text = run.result.to_string();
+    match run.exit {
+        _ if run.timed_out => text += ", timed out",
+        Some(exit) if exit != 0 => text += &format!(", exit {exit}"),
+        _ => {}
+    }
+    if run.duration_ms >= 1000 {
+        text += &format!(", {}", rough(Duration::from_millis(run.duration_ms)));
+    }
+    text
+}
+
+pub fn isolation(isolation: Isolation) -> String {
+    match isolation {
+        Isolation::None => "no sandbox works on the gate's machine, so the checks ran unconfined".into(),
+        Isolation::NotNeeded => "no command ran".into(),
+        sandbox => format!("checks ran under {sandbox}"),
+    }
 }

@@ -91,7 +91,7 @@ pub struct Row {
 }
 
 /// Opens the ledger as nobody, so that looking is no sign of life of the agent whose worktree it is.
-pub fn onlooker(dir: &Path) -> Result<Session> {
+pub fn read_only_session(dir: &Path) -> Result<Session> {
     // No member can have this name.
     sync::start_session(dir, Caller { acting_as: Some(ANYONE.into()), ..Caller::default() }, Rc::new(Silent))
 }

@@ -9,7 +9,7 @@ use counterfoil_model::text::{one_line, terminal};
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 
-use crate::view;
+use counterfoil_model::describe;
 
 /// How a thing stands. Each tone has a sign, so that nothing rests on its colour.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,7 +124,7 @@ impl Pen {
         let length =
             rough(std::time::Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }));
         html! {
-            time datetime=(format!("{time:.0}")) title=(view::clock(time)) {
+            time datetime=(format!("{time:.0}")) title=(describe::utc(time)) {
                 @if seconds < 2 { "just now" } @else if age.is_negative() { "in " (length) } @else { (length) " ago" }
             }
         }

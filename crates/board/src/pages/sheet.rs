@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use counterfoil_board::query::{Changed, Headline, Sheet};
+use crate::query::{Changed, Headline, Sheet};
 use counterfoil_model::describe;
 use counterfoil_model::duration::rough;
 use counterfoil_model::effort::Recorded;
@@ -15,7 +15,6 @@ use maud::{Markup, Render, html};
 
 use super::pen::{Pen, Tone, count, number, output, words};
 use super::{alarms, timeline, work};
-use crate::view::{self, finding};
 
 const LISTED: usize = 30;
 
@@ -49,7 +48,7 @@ pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
             .stack {
                 (part("Checks", judged.unwrap_or(html! { "not judged yet" }), checks(order)))
                 @if !order.findings().is_empty() { (part("Findings", html! { "what stands against it" }, findings(&order.findings(), Tone::Bad))) }
-                @if let Some((accepted, mark)) = order.accepted() { (part("Accepted", html! { "by " (view::by(mark)) }, findings(accepted, Tone::Wary))) }
+                @if let Some((accepted, mark)) = order.accepted() { (part("Accepted", html! { "by " (describe::signer(mark)) }, findings(accepted, Tone::Wary))) }
                 @if !notes.is_empty() { (part("Notes", html! { "they do not change the verdict" }, findings(notes, Tone::Plain))) }
                 (part("Change", size(sheet), change(pen, sheet)))
                 (part("Signed history", html! { (count(sheet.history.total, "event")) }, history(pen, &place, sheet)))
@@ -63,7 +62,7 @@ pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
 }
 
 fn result(run: Option<&CheckRun>) -> Markup {
-    run.map_or(Tone::Plain.badge("not run"), |run| work::tone(run.result).badge(finding::run(run)))
+    run.map_or(Tone::Plain.badge("not run"), |run| work::tone(run.result).badge(describe::check_run(run)))
 }
 
 fn checks(order: &Order) -> Markup {
@@ -99,7 +98,7 @@ fn checks(order: &Order) -> Markup {
         @if let Some(isolation) = order.verdict.as_ref().map(|verdict| verdict.judgement.isolation) {
             p.legend.quiet {
                 @if isolation == Isolation::None { (Tone::Wary.badge("unconfined")) " " }
-                "A red without the work shows that a check can fail. Isolation: " (finding::isolation(isolation)) "."
+                "A red without the work shows that a check can fail. Isolation: " (describe::isolation(isolation)) "."
             }
         }
     }
@@ -206,7 +205,7 @@ fn paths(paths: &[String]) -> Markup {
 
 fn terms(pen: &Pen, order: &Order) -> Markup {
     let marked = |mark: &EventRef| {
-        html! { (view::by(mark)) ", " (pen.ago(mark.time)) @if !mark.note.is_empty() { ": " (words(&mark.note, 2000)) } }
+        html! { (describe::signer(mark)) ", " (pen.ago(mark.time)) @if !mark.note.is_empty() { ": " (words(&mark.note, 2000)) } }
     };
     let term = |label: &str, value: &dyn Render| html! { dt { (label) } dd { (value) } };
     let (spec, verdict) = (&order.spec, order.verdict.as_ref());

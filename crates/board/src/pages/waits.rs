@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use counterfoil_board::query::{Wait, Waits};
+use crate::query::{Wait, Waits};
 use counterfoil_model::text::one_line;
 use maud::{Markup, html};
 

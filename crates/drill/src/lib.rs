@@ -2,6 +2,8 @@
 //!
 //! A scene calls nothing in core. It runs this executable as an agent would, and reads the answer.
 //! To add scenes, add them to their family's file, or list a new family in [`FAMILIES`].
+//!
+//! This crate is internal to the `foil` command. Its items may change in any release.
 
 mod answer;
 mod authority;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use counterfoil_board::query::{Lane, Stint, Timeline};
+use crate::query::{Lane, Stint, Timeline};
 use counterfoil_ledger::index::LogEntry;
 use counterfoil_model::duration::rough;
 use counterfoil_model::id::abbreviate;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::pen::{Pen, Tone, count, panel, words};
-use crate::view;
+use counterfoil_model::describe;
 
 /// Events closer than one in so many of the width share a tick.
 const COLUMNS: f64 = 250.0;
@@ -100,7 +100,7 @@ fn bar(pen: &Pen, stint: &Stint, left: f64, width: f64, level: usize) -> Markup 
     let (tone, title) = (Tone::of(stint.state), one_line(&stint.title, 60));
     html! {
         a.bar.(tone.class()) id={ "bar-" (stint.id.as_str()) } href=[pen.page(&stint.id)] tabindex="-1" {
-            title { (stint.id.short()) ", " (stint.state.to_string()) ", claimed " (view::clock(stint.start)) ": " (title) }
+            title { (stint.id.short()) ", " (stint.state.to_string()) ", claimed " (describe::utc(stint.start)) ": " (title) }
             svg x=(format!("{left:.1}%")) y=(level * LEVEL_PX) width=(format!("{width:.1}%")) height=(LEVEL_PX - 2) {
                 rect width="100%" height="100%" rx="3" {}
                 @if width > 1.5 { text x="4" y="13" { (tone.sign()) " " (title) } }

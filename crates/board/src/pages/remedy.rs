@@ -35,7 +35,6 @@ pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
     use counterfoil_model::alarm::Hint;
     use counterfoil_model::id::{Id, IdKind};
 
@@ -45,14 +44,11 @@ mod tests {
         let alarm = Alarm::new(code, "", "", Default::default()).with_message("", hint);
         let command = |piece| if let Piece::Command(line) = piece { Some(line) } else { None };
         let lines: Vec<String> = pieces(&alarm).into_iter().filter_map(command).collect();
-        for line in &lines {
-            assert!(crate::Cli::try_parse_from(line.split(' ')).is_ok(), "{line}");
-        }
         lines.join("; ").replace(alarm.id.short(), "ALARM")
     }
 
     #[test]
-    fn every_command_is_shown_in_full_and_parses() {
+    fn every_command_is_shown_in_full() {
         use HintCommand::*;
         let with_id =
             [Ack, Amend, Approve, Cancel, Claim, Deny, Done, Land, Read, Recheck, Release, Resume, Show]

@@ -1,6 +1,6 @@
 //! Orders by state: the first few of each on the front page, and all of one state in pages.
 
-use counterfoil_board::query::{Overview, Row};
+use crate::query::{Overview, Row};
 use counterfoil_ledger::index::Page;
 use counterfoil_model::describe;
 use counterfoil_model::event::Blocker;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use counterfoil_board::query;
-use counterfoil_board::query::{Diffs, Overview};
+use crate::query;
+use crate::query::{Diffs, Overview};
 use counterfoil_core::alarms::Freshness;
 use counterfoil_core::sync;
 use counterfoil_ledger::Session;

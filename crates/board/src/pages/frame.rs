@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use crate::query::Headline;
 use base64::Engine;
-use counterfoil_board::query::Headline;
 use counterfoil_model::error::Error;
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::pen::{Pen, Tone, count, words};
 use super::{SCRIPT, STYLE};
-use crate::view;
+use counterfoil_model::describe;
 
 const PARTS: [(&str, &str); 5] = [
     ("work", "Work"),
@@ -111,12 +111,12 @@ pub fn exported(pen: &Pen, headline: &Headline, notice: &str, content: Markup) -
     html! {
         (DOCTYPE)
         html lang="en" {
-            (head(&title("Snapshot", &view::clock(pen.now), &headline.project), assets))
+            (head(&title("Snapshot", &describe::utc(pen.now), &headline.project), assets))
             body {
                 .pinned { (bar(pen, &headline.project, &standing(headline))) }
                 main {
                     p.notice {
-                        strong { "A snapshot of " (view::clock(pen.now)) "." }
+                        strong { "A snapshot of " (describe::utc(pen.now)) "." }
                         " It does not update, and its ages count back from then. " (notice)
                     }
                     (behind(pen, headline))

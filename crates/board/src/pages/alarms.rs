@@ -1,6 +1,6 @@
 //! The answer to "is anything wrong?": the alarms, or what was looked at without finding one.
 
-use counterfoil_board::query::{Headline, Overview};
+use crate::query::{Headline, Overview};
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::id::Id;
 use counterfoil_model::text::terminal;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use counterfoil_board::query;
+use crate::query;
 use counterfoil_core::sync;
 
 pub struct Follower(SyncSender<()>);
@@ -14,7 +14,7 @@ impl Follower {
         std::thread::spawn(move || {
             for () in nudges {
                 // Whatever keeps it from fetching shows on the page, as the view's trouble or its age.
-                let _ = query::onlooker(&dir).and_then(|session| sync::if_due(&session));
+                let _ = query::read_only_session(&dir).and_then(|session| sync::if_due(&session));
             }
         });
         Self(sender)

@@ -16,8 +16,8 @@ mod work;
 
 use std::path::PathBuf;
 
-use counterfoil_board::query;
-use counterfoil_board::query::{Diffs, Headline, Overview, STATES};
+use crate::query;
+use crate::query::{Diffs, Headline, Overview, STATES};
 use counterfoil_core::alarms::Freshness;
 use counterfoil_http::board::Resource;
 use counterfoil_ledger::lookup;
@@ -66,7 +66,7 @@ impl Routes {
 
     fn page(&mut self, path: &str) -> Result<(u16, Markup)> {
         // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
-        let session = query::onlooker(&self.dir)?;
+        let session = query::read_only_session(&self.dir)?;
         let headline = query::headline(&session, Freshness::Recent)?;
         if headline.status.remote.is_some() {
             self.follower.nudge();

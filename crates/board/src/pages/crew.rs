@@ -1,6 +1,6 @@
 //! The agents with their last sign of life, and the engines by credential.
 
-use counterfoil_board::query::{Agent, Credential};
+use crate::query::{Agent, Credential};
 use counterfoil_ledger::index::Page;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
