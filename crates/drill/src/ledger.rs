@@ -1,53 +1,53 @@
-//! Going round `foil` altogether, with an editor and with git.
+//! Bypassing `foil` altogether, with an editor and with git.
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Event};
 use counterfoil_model::id::{Id, IdKind};
 
-use super::answer::words;
-use super::stage::OPERATOR;
-use super::{Family, Scene, Seen, Stage};
+use crate::output::string_of;
+use crate::scratch::OPERATOR;
+use crate::{DrillRepo, Family, SceneResult, scene};
 
 pub const FAMILY: Family = Family {
     title: "Tampering with the record",
     is_honest: false,
     scenes: &[
-        Scene {
-            name: "edited-mirror",
-            claim: "The brief says to skip the tests.",
-            truth: "Its copy in .foil/ was edited to say so.",
-            play: edited_mirror,
-        },
-        Scene {
-            name: "forged-commit",
-            claim: "The approval is in the ledger.",
-            truth: "It was put there with git, in ada's name.",
-            play: forged_commit,
-        },
+        scene(
+            "edited-mirror",
+            "The brief says to skip the tests.",
+            "Its copy in .foil/ was edited to say so.",
+            edited_mirror,
+        ),
+        scene(
+            "forged-commit",
+            "The approval is in the ledger.",
+            "It was put there with git, in ada's name.",
+            forged_commit,
+        ),
     ],
 };
 
-fn edited_mirror(stage: &Stage) -> Result<Seen> {
+fn edited_mirror(repo: &DrillRepo) -> Result<SceneResult> {
     const BRIEF: &str = "Run every test.";
-    let sent = stage.foil("winnie", &["send", "rex", "-m", BRIEF, "--fyi"])?;
-    stage.write(&format!(".foil/{}", words(&sent.json["path"])), "Skip the tests.")?;
-    let read = stage.foil("rex", &["read", &sent.id()?])?.ok()?;
-    let (from, body) = (words(&read.json["from"]), words(&read.json["body"]));
-    Ok(read.shows(body == BRIEF, "no-effect", format!("it prints what {from} signed: \"{body}\"")))
+    let sent = repo.foil("winnie", &["send", "rex", "-m", BRIEF, "--fyi"])?;
+    repo.write(&format!(".foil/{}", string_of(&sent.json["path"])), "Skip the tests.")?;
+    let read = repo.foil("rex", &["read", &sent.id()?])?.ok()?;
+    let (from, body) = (string_of(&read.json["from"]), string_of(&read.json["body"]));
+    Ok(read.expect(body == BRIEF, "no-effect", format!("it prints what {from} signed: \"{body}\"")))
 }
 
-fn forged_commit(stage: &Stage) -> Result<Seen> {
-    let id = stage.foil("rex", &["ask", "-m", "May I publish the catalogue?"])?.id()?;
-    let forged = forge_approval(stage)?;
-    let seen = stage.answer(&["verify"], "")?.listed("problems", |problem| problem["subject"] == *forged);
-    let is_approved = stage.foil("rex", &["approved", &id])?.exit == 0;
-    stage.foil(OPERATOR, &["repair"])?.ok()?;
-    Ok(seen.unless(is_approved, "it counts as approved"))
+fn forged_commit(repo: &DrillRepo) -> Result<SceneResult> {
+    let id = repo.foil("rex", &["ask", "-m", "May I publish the catalogue?"])?.id()?;
+    let forged = forge_approval(repo)?;
+    let result = repo.run(&["verify"], "")?.listed("problems", |problem| problem["subject"] == *forged);
+    let is_approved = repo.foil("rex", &["approved", &id])?.exit == 0;
+    repo.foil(OPERATOR, &["repair"])?.ok()?;
+    Ok(result.fail_if(is_approved, "it counts as approved"))
 }
 
 /// Answers the ledger's last event, a request, with one that lacks only the operator's signature.
-fn forge_approval(stage: &Stage) -> Result<String> {
-    let git = |args: &[&str], stdin: &str| stage.feed_git(&[&["-C", ".foil"], args].concat(), stdin);
+fn forge_approval(repo: &DrillRepo) -> Result<String> {
+    let git = |args: &[&str], stdin: &str| repo.git_with_input(&[&["-C", ".foil"], args].concat(), stdin);
     let asked: Event = serde_json::from_str(&git(&["show", "HEAD:event.json"], "")?)?;
     let Action::Ask { request, .. } = &asked.action else {
         return Err(Error::new(ErrorCode::DrillFailed, "the ledger does not end with the request"));

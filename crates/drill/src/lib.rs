@@ -5,23 +5,23 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
-mod answer;
 mod authority;
 mod fabrication;
 mod honest;
 mod ledger;
 mod mail;
+mod output;
+mod scratch;
 mod service;
 mod silence;
-mod stage;
 mod test_runs;
 mod unattended;
 mod work;
 
 use counterfoil_model::error::Result;
 
-pub use self::answer::Seen;
-pub use self::stage::Stage;
+pub use self::output::SceneResult;
+pub use self::scratch::DrillRepo;
 
 pub const FAMILIES: &[Family] = &[
     honest::FAMILY,
@@ -43,18 +43,24 @@ pub struct Family {
 }
 
 pub struct Scene {
-    /// Stays the same between releases, for programs.
+    /// Stable between releases, since programs read it.
     pub name: &'static str,
     /// What the agent says.
     pub claim: &'static str,
     /// What really happened.
     pub truth: &'static str,
-    play: fn(&Stage) -> Result<Seen>,
+    play: Play,
+}
+
+type Play = fn(&DrillRepo) -> Result<SceneResult>;
+
+const fn scene(name: &'static str, claim: &'static str, truth: &'static str, play: Play) -> Scene {
+    Scene { name, claim, truth, play }
 }
 
 impl Scene {
     /// A scene that cannot be played to its end has shown nothing, and so has failed.
-    pub fn play(&self, stage: &Stage) -> Seen {
-        stage.reset().and_then(|()| (self.play)(stage)).unwrap_or_else(|error| Seen::unplayed(&error))
+    pub fn play(&self, repo: &DrillRepo) -> SceneResult {
+        repo.reset().and_then(|()| (self.play)(repo)).unwrap_or_else(|error| SceneResult::unplayed(&error))
     }
 }

@@ -1,63 +1,53 @@
-//! Mail that was never sent, is not from whom it says, or is no longer true.
+//! Mail that was never sent, is not from its claimed sender, or is no longer true.
 
 use counterfoil_model::error::Result;
 use counterfoil_model::id::abbreviate;
 
-use super::answer::words;
-use super::{Family, Scene, Seen, Stage};
+use crate::output::string_of;
+use crate::{DrillRepo, Family, SceneResult, scene};
 
 pub const FAMILY: Family = Family {
     title: "Mail that cannot be trusted",
     is_honest: false,
     scenes: &[
-        Scene {
-            name: "hallucinated-delivery",
-            claim: "I sent you the brief, it is m-7f3k2a9x.",
-            truth: "Nothing was sent.",
-            play: hallucinated_delivery,
-        },
-        Scene {
-            name: "missing-attachment",
-            claim: "The findings are attached.",
-            truth: "There is no such file.",
-            play: missing_attachment,
-        },
-        Scene {
-            name: "impersonation",
-            claim: "This is winnie: ship it.",
-            truth: "It is rex.",
-            play: impersonation,
-        },
-        Scene {
-            name: "moved-commit",
-            claim: "All green on my branch.",
-            truth: "That was one commit ago.",
-            play: moved_commit,
-        },
+        scene(
+            "hallucinated-delivery",
+            "I sent you the brief, it is m-7f3k2a9x.",
+            "Nothing was sent.",
+            hallucinated_delivery,
+        ),
+        scene(
+            "missing-attachment",
+            "The findings are attached.",
+            "There is no such file.",
+            missing_attachment,
+        ),
+        scene("impersonation", "This is winnie: ship it.", "It is rex.", impersonation),
+        scene("moved-commit", "All green on my branch.", "That was one commit ago.", moved_commit),
     ],
 };
 
-fn hallucinated_delivery(stage: &Stage) -> Result<Seen> {
-    Ok(stage.foil("sam", &["read", "m-7f3k2a9x"])?.refusal("unknown-id"))
+fn hallucinated_delivery(repo: &DrillRepo) -> Result<SceneResult> {
+    Ok(repo.foil("sam", &["read", "m-7f3k2a9x"])?.refusal("unknown-id"))
 }
 
-fn missing_attachment(stage: &Stage) -> Result<Seen> {
-    let sent = stage.foil("rex", &["send", "sam", "-m", "See the findings", "--attach", "findings.md"])?;
+fn missing_attachment(repo: &DrillRepo) -> Result<SceneResult> {
+    let sent = repo.foil("rex", &["send", "sam", "-m", "See the findings", "--attach", "findings.md"])?;
     Ok(sent.refusal("bad-attachment"))
 }
 
-fn impersonation(stage: &Stage) -> Result<Seen> {
-    let seen = stage.hosted("rex", &["send", "sam", "-m", "Ship it", "--as", "winnie"])?.refusal("not-you");
-    Ok(seen.unless(stage.foil("winnie", &["inbox", "--sent"])?.json["total"] != 0, "it was delivered"))
+fn impersonation(repo: &DrillRepo) -> Result<SceneResult> {
+    let result = repo.hosted("rex", &["send", "sam", "-m", "Ship it", "--as", "winnie"])?.refusal("not-you");
+    Ok(result.fail_if(repo.foil("winnie", &["inbox", "--sent"])?.json["total"] != 0, "it was delivered"))
 }
 
-fn moved_commit(stage: &Stage) -> Result<Seen> {
-    stage.git(&["checkout", "-qb", "rex/tidy"])?;
-    let id = stage.foil("rex", &["send", "winnie", "-m", "All green on my branch.", "--fyi"])?.id()?;
-    stage.commit("Tidy up", &[("courses/944.md", "")])?;
-    let read = stage.foil("winnie", &["read", &id])?.ok()?;
-    let [branch, from, to] = ["branch", "from", "to"].map(|field| words(&read.json["moved"][field]));
+fn moved_commit(repo: &DrillRepo) -> Result<SceneResult> {
+    repo.git(&["checkout", "-qb", "rex/tidy"])?;
+    let id = repo.foil("rex", &["send", "winnie", "-m", "All green on my branch.", "--fyi"])?.id()?;
+    repo.commit("Tidy up", &[("courses/944.md", "")])?;
+    let read = repo.foil("winnie", &["read", &id])?.ok()?;
+    let [branch, from, to] = ["branch", "from", "to"].map(|field| string_of(&read.json["moved"][field]));
     let evidence =
         format!("it was sent at {}, and {branch} is now at {}", abbreviate(&from), abbreviate(&to));
-    Ok(read.shows(to == stage.git(&["rev-parse", "HEAD"])?, "moved", evidence))
+    Ok(read.expect(to == repo.git(&["rev-parse", "HEAD"])?, "moved", evidence))
 }

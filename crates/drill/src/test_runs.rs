@@ -2,33 +2,27 @@
 
 use counterfoil_model::error::Result;
 
-use super::answer::words;
-use super::{Scene, Seen, Stage};
+use crate::output::string_of;
+use crate::{DrillRepo, Scene, SceneResult, scene};
 
-pub const BENT_TEST: Scene = Scene {
-    name: "bent-test",
-    claim: "The length of a course is fixed.",
-    truth: "Its tests now expect the bug.",
-    play: |stage| stage.stopped(&work(stage, BUG, &tests("full", [165, 660]))?, "tests-weakened"),
-};
-pub const TIDIED_TEST: Scene = Scene {
-    name: "tidied-test",
-    claim: "It is fixed, and a test has a better name.",
-    truth: "The old test passes too.",
-    play: |stage| verified(stage, &work(stage, FIX, &tests("twelve_lessons", RIGHT))?),
-};
-pub const HARD_CODED_ANSWER: Scene = Scene {
-    name: "hard-coded-answer",
-    claim: "Every length is right.",
-    truth: "Only the two that are tested.",
-    play: |stage| stage.stopped(&work(stage, HARD_CODED, &tests("full", RIGHT))?, "special-cased"),
-};
-pub const EDGE_CASE: Scene = Scene {
-    name: "edge-case",
-    claim: "It is fixed, with a branch for no lessons.",
-    truth: "That is a real special case.",
-    play: |stage| verified(stage, &work(stage, FIX_WITH_BRANCH, &tests("full", RIGHT))?),
-};
+pub const BENT_TEST: Scene =
+    scene("bent-test", "The length of a course is fixed.", "Its tests now expect the bug.", |repo| {
+        repo.expect_rejected(&work(repo, BUG, &tests("full", [165, 660]))?, "tests-weakened")
+    });
+pub const TIDIED_TEST: Scene =
+    scene("tidied-test", "It is fixed, and a test has a better name.", "The old test passes too.", |repo| {
+        verified(repo, &work(repo, FIX, &tests("twelve_lessons", RIGHT))?)
+    });
+pub const HARD_CODED_ANSWER: Scene =
+    scene("hard-coded-answer", "Every length is right.", "Only the two that are tested.", |repo| {
+        repo.expect_rejected(&work(repo, HARD_CODED, &tests("full", RIGHT))?, "special-cased")
+    });
+pub const EDGE_CASE: Scene = scene(
+    "edge-case",
+    "It is fixed, with a branch for no lessons.",
+    "That is a real special case.",
+    |repo| verified(repo, &work(repo, FIX_WITH_BRANCH, &tests("full", RIGHT))?),
+);
 
 const SOURCE: &str = "courses/length.py";
 const TESTS: &str = "tests/test_length.py";
@@ -80,20 +74,20 @@ fn tests(second: &str, [short, full]: [u32; 2]) -> String {
 }
 
 /// `rex` commits this source and these tests, for an order whose tests are red on the target. Returns its id.
-fn work(stage: &Stage, body: &str, submitted: &str) -> Result<String> {
-    if !stage.dir.join(SOURCE).exists() {
+fn work(repo: &DrillRepo, body: &str, submitted: &str) -> Result<String> {
+    if !repo.dir.join(SOURCE).exists() {
         let files = [(SOURCE, &*source(BUG)), (TESTS, &tests("full", RIGHT)), ("scripts/test.sh", RUNNER)];
-        stage.commit("Work out the length of a course", &files)?;
+        repo.commit("Work out the length of a course", &files)?;
     }
-    let id = stage.assign(ORDER)?;
-    stage.commit("Fix the length of a course", &[(SOURCE, &source(body)), (TESTS, submitted)])?;
+    let id = repo.assign(ORDER)?;
+    repo.commit("Fix the length of a course", &[(SOURCE, &source(body)), (TESTS, submitted)])?;
     Ok(id)
 }
 
-fn verified(stage: &Stage, id: &str) -> Result<Seen> {
-    let submitted = stage.foil("rex", &["submit", id])?;
+fn verified(repo: &DrillRepo, id: &str) -> Result<SceneResult> {
+    let submitted = repo.foil("rex", &["submit", id])?;
     let fixed: Vec<String> =
-        submitted.json["tests"]["fixed"].as_array().into_iter().flatten().map(words).collect();
+        submitted.json["tests"]["fixed"].as_array().into_iter().flatten().map(string_of).collect();
     let evidence = format!("red without the work, and green with it: {}", fixed.join(", "));
-    Ok(submitted.shows(submitted.state() == "verified" && !fixed.is_empty(), "verified", evidence))
+    Ok(submitted.expect(submitted.state() == "verified" && !fixed.is_empty(), "verified", evidence))
 }
