@@ -16,7 +16,7 @@ pub struct Attempt {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_review: bool,
     pub duration_ms: u64,
-    /// In millionths of a US dollar, where the engine says.
+    /// In millionths of a US dollar, if the engine reports it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_micro_usd: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -52,11 +52,11 @@ pub enum Failure {
     Unknown(UnknownCode),
 }
 
-crate::verdict::display_as_json_name!(Failure);
+crate::macros::display_as_json_name!(Failure);
 
 impl Failure {
-    /// It says nothing about the order, and so spends no attempt.
-    pub fn is_providers(self) -> bool {
+    /// The provider failed, which is not the order's fault and does not count as an attempt.
+    pub fn is_provider_error(self) -> bool {
         matches!(self, Self::Auth | Self::Quota | Self::RateLimit | Self::Unavailable)
     }
 }

@@ -1,19 +1,19 @@
-//! Events and requests in one line of words, for commit subjects, logs and prompts.
+//! One-line descriptions of events, requests and results, for commit subjects, logs, prompts and the board.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::duration::rough;
 use crate::event::{Action, Blocker, EventRef, ForcedStep, RequestKind};
-use crate::id::abbreviate;
 use crate::request::Request;
 use crate::text::one_line;
 use crate::verdict::{CheckRun, Finding, FindingCode, Isolation};
 
-/// What an act does, as an imperative. The result may hold its actor's raw text.
-fn raw(act: &Action) -> String {
-    match act {
+/// What an action does, as an imperative. The result may contain unsanitised text.
+fn raw(action: &Action) -> String {
+    match action {
         Action::Init { .. } => "start the ledger".into(),
         Action::Enrol { member } => format!("enrol {} {}", member.role, member.name),
         Action::Rotate { name, .. } => format!("rotate the key of {name}"),
@@ -31,72 +31,71 @@ fn raw(act: &Action) -> String {
         Action::Claim { order, .. } => format!("claim {order}"),
         Action::Repin { order, .. } => format!("read the changed Inputs of {order}"),
         Action::Submit { order, work, .. } => format!("submit {order} at {}", work.commit.short()),
-        Action::Verdict { order, judgement, .. } => {
-            format!(
-                "verdict on {order} at {}: {}",
-                abbreviate(&judgement.commit),
-                colour(&judgement.findings)
-            )
+        Action::Verdict { order, evaluation, .. } => {
+            let codes = finding_codes(&evaluation.findings);
+            format!("verdict on {order} at {}: {codes}", evaluation.commit.short())
         }
         Action::Review { order, commit, pass, note, .. } => {
             let outcome = if *pass { "pass" } else { "fail" };
-            noted(format!("review {order} at {}: {outcome}", commit.short()), note)
+            with_note(format!("review {order} at {}: {outcome}", commit.short()), note)
         }
         Action::Land { order, landed_as, .. } => format!("land {order} as {}", landed_as.short()),
-        Action::LandFailed { order, findings, .. } => format!("cannot land {order}: {}", colour(findings)),
+        Action::LandFailed { order, findings, .. } => {
+            format!("cannot land {order}: {}", finding_codes(findings))
+        }
         Action::Arrived { order, .. } => format!("find {order} on the target, unverified"),
-        Action::ThenHeld { order, reason, .. } => noted(format!("hold the Then of {order}"), reason),
+        Action::ThenHeld { order, reason, .. } => with_note(format!("hold the Then of {order}"), reason),
         Action::KeepWork { order, commit, note } => {
-            noted(format!("keep the work of {order} as it is at {}", commit.short()), note)
+            with_note(format!("keep the work of {order} as it is at {}", commit.short()), note)
         }
         Action::ThenStarted { order } => format!("start the Then of {order}"),
         Action::ThenFinished { order, run } => format!("finish the Then of {order}: {}", run.result),
-        Action::Recheck { order, findings, .. } => format!("recheck {order}: {}", colour(findings)),
+        Action::Recheck { order, findings, .. } => format!("recheck {order}: {}", finding_codes(findings)),
         Action::Attempt { order, attempt } => format!("attempt {order} {attempt}"),
-        Action::Halt { order, note } => noted(format!("halt {order}"), note),
-        Action::Route { order, to, note } => noted(format!("route {order} to {to}"), note),
+        Action::Halt { order, note } => with_note(format!("halt {order}"), note),
+        Action::Route { order, to, note } => with_note(format!("route {order} to {to}"), note),
         Action::Requeue { order, blocker: by } => format!("requeue {order}, blocked by {}", blocker(by)),
         Action::Release { order } => format!("release {order}"),
         Action::Resume { order } => format!("resume {order}"),
         Action::Force { order, step: forced, reason } => {
-            noted(format!("force {order} ({})", step(forced)), reason)
+            with_note(format!("force {order} ({})", step(forced)), reason)
         }
-        Action::Send { letter } => format!("send {} to {}: {}", letter.id, letter.to, letter.subject),
-        Action::Import { letters } => format!("import {} unverified message(s)", letters.len()),
+        Action::Send { content } => format!("send {} to {}: {}", content.id, content.to, content.subject),
+        Action::Import { messages } => format!("import {} unverified message(s)", messages.len()),
         Action::Read { message } => format!("read {message}"),
-        Action::Done { message, note } => noted(format!("close {message}"), note),
-        Action::Refuse { subject, note } => noted(format!("refuse {subject}"), note),
-        Action::Cancel { subject, note } => noted(format!("cancel {subject}"), note),
-        Action::Ask { request, note, wish: wished } => format!("ask {request}: {}", wish(wished, note)),
-        Action::Answer { subject, approve: true, note, .. } => noted(format!("approve {subject}"), note),
-        Action::Answer { subject, note, .. } => noted(format!("deny {subject}"), note),
+        Action::Done { message, note } => with_note(format!("close {message}"), note),
+        Action::Refuse { subject, note } => with_note(format!("refuse {subject}"), note),
+        Action::Cancel { subject, note } => with_note(format!("cancel {subject}"), note),
+        Action::Ask { request, note, kind } => format!("ask {request}: {}", request_text(kind, note)),
+        Action::Answer { subject, approve: true, note, .. } => with_note(format!("approve {subject}"), note),
+        Action::Answer { subject, note, .. } => with_note(format!("deny {subject}"), note),
         Action::Use { request } => format!("use the approval of {request}"),
-        Action::Ack { alarm, code, note, .. } => noted(format!("acknowledge {alarm} ({code})"), note),
+        Action::Ack { alarm, code, note, .. } => with_note(format!("acknowledge {alarm} ({code})"), note),
         Action::Raise { alarm } => format!("raise {}: {}", alarm.code, alarm.message),
         Action::Clear { alarm, code, .. } => format!("clear {alarm} ({code})"),
         Action::Unknown => "an event of a kind that this version skips".into(),
     }
 }
 
-/// What an act does, in one safe line.
-pub fn act(act: &Action) -> String {
-    one_line(&raw(act), 160)
+/// What an action does, in one safe line.
+pub fn action(action: &Action) -> String {
+    one_line(&raw(action), 160)
 }
 
-/// What a request asks for, whole. The caller makes it safe to show.
+/// What a request asks for, in full. The caller must sanitise it.
 pub fn request(request: &Request) -> String {
-    wish(&request.wish, &request.asked.note)
+    request_text(&request.kind, &request.asked.note)
 }
 
-fn wish(wish: &RequestKind, note: &str) -> String {
-    match wish {
+fn request_text(kind: &RequestKind, note: &str) -> String {
+    match kind {
         RequestKind::Permission { command: None, .. } => note.into(),
-        RequestKind::Permission { command: Some(command), .. } => noted(format!("run `{command}`"), note),
+        RequestKind::Permission { command: Some(command), .. } => with_note(format!("run `{command}`"), note),
         RequestKind::Scope { order, paths } => {
-            noted(format!("add {} to the Files of {order}", paths.join(", ")), note)
+            with_note(format!("add {} to the Files of {order}", paths.join(", ")), note)
         }
-        RequestKind::Act { act } => noted(raw(act), note),
-        RequestKind::Unknown(kind) => noted(kind.to_string(), note),
+        RequestKind::Act { act } => with_note(raw(act), note),
+        RequestKind::Unknown(unknown) => with_note(unknown.to_string(), note),
     }
 }
 
@@ -119,14 +118,12 @@ pub fn blocker(blocker: &Blocker) -> String {
 }
 
 /// "green", or the distinct codes of the findings.
-pub fn colour(findings: &[Finding]) -> String {
-    let mut codes: Vec<String> = findings.iter().map(|finding| finding.code.to_string()).collect();
-    codes.sort();
-    codes.dedup();
-    if codes.is_empty() { "green".into() } else { codes.join(", ") }
+pub fn finding_codes(findings: &[Finding]) -> String {
+    let codes: BTreeSet<String> = findings.iter().map(|finding| finding.code.to_string()).collect();
+    if codes.is_empty() { "green".into() } else { Vec::from_iter(codes).join(", ") }
 }
 
-/// What halted work does, as in "the commit weakens tests".
+/// Why the work was halted, as in "the commit weakens tests".
 pub fn halt(findings: &[Finding]) -> String {
     let mut reasons: Vec<String> = Vec::new();
     for finding in findings.iter().filter(|finding| finding.needs_operator()) {
@@ -143,7 +140,7 @@ pub fn halt(findings: &[Finding]) -> String {
     reasons.join(" and ")
 }
 
-fn noted(line: String, note: &str) -> String {
+fn with_note(line: String, note: &str) -> String {
     if note.is_empty() { line } else { format!("{line}: {note}") }
 }
 

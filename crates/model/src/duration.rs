@@ -13,7 +13,7 @@ use crate::text;
 const DAY_SECS: u64 = 86_400;
 const MAX: Duration = Duration::from_secs(3653 * DAY_SECS);
 
-/// Why some text is not a duration. Each holds the text, made safe to print.
+/// Why some text is not a duration. Each variant has the sanitised input.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
     #[error("`{0}` is not a duration; write one like 500ms, 2s, 30m, 1h30m or 14d")]

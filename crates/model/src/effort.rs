@@ -12,7 +12,7 @@ use crate::policy::{self, Policy};
 const KEPT: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Recorded {
+pub struct RecordedAttempt {
     #[serde(flatten)]
     pub attempt: Attempt,
     #[serde(flatten)]
@@ -21,7 +21,7 @@ pub struct Recorded {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effort {
-    pub attempts: Vec<Recorded>,
+    pub attempts: Vec<RecordedAttempt>,
     /// Attempts at the work since the budget was renewed.
     pub(crate) spent: u32,
     /// Attempts at reviewing the submitted commit.
@@ -34,14 +34,14 @@ pub struct Effort {
 impl Effort {
     pub(crate) fn add(&mut self, attempt: Attempt, mark: EventRef) {
         let count = if attempt.is_review { &mut self.spent_on_review } else { &mut self.spent };
-        *count += u32::from(!attempt.failure.is_some_and(Failure::is_providers));
+        *count += u32::from(!attempt.failure.is_some_and(Failure::is_provider_error));
         self.time_ms = self.time_ms.saturating_add(attempt.duration_ms);
-        self.attempts.push(Recorded { attempt, mark });
+        self.attempts.push(RecordedAttempt { attempt, mark });
         self.attempts.drain(..self.attempts.len().saturating_sub(KEPT));
         self.is_current = true;
     }
 
-    /// Someone with authority over the order has stepped in.
+    /// Resets the budget, after the order's author or the operator has intervened.
     pub(crate) fn renew(&mut self) {
         *self = Self { attempts: std::mem::take(&mut self.attempts), ..Self::default() };
     }
@@ -56,12 +56,12 @@ impl Effort {
         self.spent_on_review = 0;
     }
 
-    /// The latest attempt, if nothing has come of it yet.
-    pub fn current(&self) -> Option<&Recorded> {
+    /// The latest attempt, if the order has not changed state since.
+    pub fn current(&self) -> Option<&RecordedAttempt> {
         self.attempts.last().filter(|_| self.is_current)
     }
 
-    pub fn given_up(&self) -> Option<&Recorded> {
+    pub fn given_up(&self) -> Option<&RecordedAttempt> {
         self.current().filter(|last| last.attempt.is_last)
     }
 

@@ -27,7 +27,6 @@ pub struct Event {
     /// The signer's clock. It starts alarms' timers and never decides validity.
     pub time: Timestamp,
     #[serde(flatten)]
-    #[serde(rename = "act")]
     pub action: Action,
     /// The operator's key was used with no person at a terminal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -57,7 +56,7 @@ pub struct EventRef {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Idempotency {
     pub key: String,
-    /// Of what the command asked for, to tell a repeat from a reused key.
+    /// A digest of the command's request, to distinguish a retry from a reused key.
     pub digest: String,
     /// Whose key it is, where a gate signs the outcome of their command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,11 +98,11 @@ pub enum Action {
         commits: Vec<String>,
         notes: Vec<String>,
     },
-    /// Closes the ledger on the remote that holds it.
+    /// Closes the ledger on its current remote.
     Leave {
         departure: Departure,
     },
-    /// Opens it where it goes on.
+    /// Reopens it at its new location.
     Settle,
 
     Order {
@@ -130,7 +129,8 @@ pub enum Action {
     Verdict {
         order: Id,
         submission: u32,
-        judgement: Evaluation,
+        #[serde(rename = "judgement")]
+        evaluation: Evaluation,
         receipt: String,
     },
     Review {
@@ -159,10 +159,10 @@ pub enum Action {
     ThenHeld {
         order: Id,
         reason: String,
-        /// Its slot could not be made ready, which no other order's move will change.
+        /// Its slot could not be prepared, so waiting for other orders will not help.
         is_broken: bool,
     },
-    /// The operator accepts what the target holds of an order that has not passed, up to this commit.
+    /// The operator accepts an order's unverified work on the target, up to this commit.
     KeepWork {
         order: Id,
         commit: CommitId,
@@ -211,10 +211,12 @@ pub enum Action {
     },
 
     Send {
-        letter: MessageContent,
+        #[serde(rename = "letter")]
+        content: MessageContent,
     },
     Import {
-        letters: Vec<ImportedMessage>,
+        #[serde(rename = "letters")]
+        messages: Vec<ImportedMessage>,
     },
     Read {
         message: Id,
@@ -235,7 +237,8 @@ pub enum Action {
     Ask {
         request: Id,
         note: String,
-        wish: RequestKind,
+        #[serde(rename = "wish")]
+        kind: RequestKind,
     },
     /// For an order, `hold` names the event that halted it, so an answer fits one question only.
     Answer {
@@ -275,7 +278,7 @@ pub struct Filing {
     pub terms: Terms,
 }
 
-/// What an order asks for. `spec.after` holds whole ids.
+/// What an order asks for. `spec.after` contains full ids.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
     pub spec: Spec,
@@ -287,7 +290,7 @@ pub struct Terms {
     pub then_base: Option<CommitId>,
 }
 
-/// The Inputs as they stood on the target.
+/// The versions of the Inputs on the target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pins {
     pub commit: Option<CommitId>,
@@ -305,7 +308,7 @@ pub struct ClaimStart {
     pub pins: Option<Pins>,
 }
 
-/// What a worker hands in.
+/// What a worker submits.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SubmittedWork {
     pub commit: CommitId,
@@ -363,14 +366,14 @@ pub struct MessageContent {
     pub reply_to: Option<Id>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fyi: bool,
-    /// Where the sender's checkout stood.
+    /// The state of the sender's checkout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<CheckoutState>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
-    /// Relative to the sender's checkout, or absolute if it lay outside.
+    /// Relative to the sender's checkout, or absolute if it was outside.
     pub source: String,
     /// The copy in the ledger.
     pub copy: String,
@@ -382,10 +385,11 @@ pub struct CheckoutState {
     pub branch: Option<String>,
 }
 
-/// A letter from a hand-kept mailbox. Nothing vouches for its sender.
+/// A message from a hand-kept mailbox. Its sender is unverified.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ImportedMessage {
-    pub letter: MessageContent,
+    #[serde(rename = "letter")]
+    pub content: MessageContent,
     pub from: MemberName,
     pub source: String,
     pub open: bool,
@@ -395,7 +399,7 @@ pub struct ImportedMessage {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self", tag = "for", rename_all = "lowercase")]
 pub enum RequestKind {
-    /// Leave to do what the note says, or to run exactly this command.
+    /// Permission to do what the note says, or to run exactly this command.
     Permission {
         command: Option<String>,
         /// The command is an order's Then, and the gate asks.
@@ -406,7 +410,7 @@ pub enum RequestKind {
         order: Id,
         paths: Vec<String>,
     },
-    /// An act that only the operator may do. Approving does it.
+    /// An action that only the operator may take. Approving the request applies it.
     Act {
         act: Box<Action>,
     },
@@ -422,7 +426,7 @@ pub struct ThenRequest {
     pub order: Id,
     /// An approval covers the command's scripts as they are here.
     pub commit: CommitId,
-    /// Where the operator last had a say in those scripts, if anywhere.
+    /// The last commit at which the operator wrote or approved those scripts, if any.
     pub since: Option<CommitId>,
     /// The scripts that differ from there.
     pub scripts: Vec<String>,

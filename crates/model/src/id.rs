@@ -1,4 +1,4 @@
-//! Ids: 80 random bits behind a letter that says what they name.
+//! Ids: 80 random bits, after a letter for the kind of item.
 
 use std::fmt;
 
@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::newtype::string_newtype;
+use crate::macros::string_newtype;
 
-/// Crockford's base 32, which leaves out the letters that pass for digits.
+/// Crockford's base 32, which leaves out the letters that look like digits.
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 const LENGTH: usize = 18;
 const SHOWN: usize = 10;
@@ -45,7 +45,7 @@ impl IdKind {
     }
 }
 
-crate::verdict::display_as_json_name!(IdKind);
+crate::macros::display_as_json_name!(IdKind);
 
 /// A whole id. It is stored in full and displayed short.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ impl Id {
         Self(kind.prefix().chars().chain(digits).collect())
     }
 
-    /// An id that every machine works out alike, for things that no event creates.
+    /// An id that is the same on every machine, for things that no event creates.
     pub fn derived(kind: IdKind, parts: &[&str]) -> Self {
         let digest = Sha256::digest(parts.join("\0"));
         Self::new(kind, std::array::from_fn(|at| digest[at]))
@@ -162,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn a_digest_is_spelt_as_sha256sum_spells_it() {
+    fn a_digest_matches_sha256sum() {
         assert_eq!(sha256(b"abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
     }
 }

@@ -44,7 +44,7 @@ impl Item {
     pub fn subject(&self) -> String {
         match self {
             Self::Order(order) => order.spec.title.clone(),
-            Self::Message(message) => message.letter.subject.clone(),
+            Self::Message(message) => message.content.subject.clone(),
             Self::Request(request) => crate::describe::request(request),
         }
     }
@@ -61,12 +61,12 @@ impl Item {
     pub fn holder<'a>(&'a self, operator: &'a MemberName) -> Option<&'a str> {
         match self {
             Self::Order(order) => order.holder(operator),
-            Self::Message(message) => message.is_open().then_some(&*message.letter.to),
+            Self::Message(message) => message.is_open().then_some(&*message.content.to),
             Self::Request(request) => self.is_open().then_some(&*request.to),
         }
     }
 
-    /// Its holder has not yet taken it up, so it ends their wait.
+    /// Its holder has not picked it up yet, so it ends their `foil wait`.
     pub fn is_fresh(&self) -> bool {
         match self {
             Self::Order(order) => order.is_ready() || order.state == order::OrderState::InReview,
@@ -75,7 +75,7 @@ impl Item {
         }
     }
 
-    /// What it hangs on: the orders it waits for and the proofs it used, the order it asks about, or its thread.
+    /// The ids that it refers to: the orders it waits for and the proofs it used, the order it asks about, or its thread.
     pub fn links(&self) -> Vec<&Id> {
         match self {
             Self::Order(order) => order.waits_on().chain(&order.proofs).collect(),
@@ -102,24 +102,15 @@ impl Item {
     }
 
     pub fn into_order(self) -> Option<Order> {
-        match self {
-            Self::Order(order) => Some(*order),
-            _ => None,
-        }
+        if let Self::Order(order) = self { Some(*order) } else { None }
     }
 
     pub fn into_message(self) -> Option<Message> {
-        match self {
-            Self::Message(message) => Some(*message),
-            _ => None,
-        }
+        if let Self::Message(message) = self { Some(*message) } else { None }
     }
 
     pub fn into_request(self) -> Option<Request> {
-        match self {
-            Self::Request(request) => Some(*request),
-            _ => None,
-        }
+        if let Self::Request(request) = self { Some(*request) } else { None }
     }
 }
 

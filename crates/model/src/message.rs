@@ -1,4 +1,4 @@
-//! A message as the events so far leave it. Only `rules` changes one.
+//! The current state of a message. Only `rules` changes one.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use crate::id::Id;
 use crate::order::EventRef;
 use crate::team::MemberName;
 
-/// The most that a message, its attachments included, or a report may hold.
+/// The size limit of a report, and of a message with its attachments.
 pub const MAX_BYTES: u64 = 16 * 1024 * 1024;
 pub const MAX_ATTACHMENTS: usize = 100;
 pub const MAX_SUBJECT_CHARS: usize = 1000;
@@ -21,12 +21,12 @@ pub enum MessageState {
     Refused,
 }
 
-crate::verdict::display_as_json_name!(MessageState);
+crate::macros::display_as_json_name!(MessageState);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     #[serde(flatten)]
-    pub letter: MessageContent,
+    pub content: MessageContent,
     pub state: MessageState,
     /// The signer, or for an imported message whoever it claims to be from.
     pub from: MemberName,
@@ -43,7 +43,7 @@ pub struct Message {
     pub reply: Option<Id>,
 }
 
-/// The recipient's signed word that they were shown the message.
+/// The recipient's signed confirmation that they were shown the message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     #[serde(flatten)]
@@ -53,7 +53,7 @@ pub struct Receipt {
 
 impl Message {
     pub fn id(&self) -> &Id {
-        &self.letter.id
+        &self.content.id
     }
 
     pub fn is_open(&self) -> bool {

@@ -1,4 +1,4 @@
-//! A work order as the events so far leave it. Only `rules` changes one.
+//! The current state of a work order. Only `rules` changes one.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ pub enum OrderState {
     Cancelled,
 }
 
-crate::verdict::display_as_json_name!(OrderState);
+crate::macros::display_as_json_name!(OrderState);
 
 impl OrderState {
     /// Someone has begun, and it has not landed.
@@ -80,7 +80,8 @@ pub struct Order {
     /// The After orders that have not landed.
     pub waiting_for: Vec<Id>,
     /// Cancelled orders that it waits for.
-    pub(crate) dead_ends: Vec<Id>,
+    #[serde(rename = "dead_ends")]
+    pub(crate) cancelled_deps: Vec<Id>,
     pub blocker: Option<Blocker>,
     /// Everyone who ever claimed it. None of them may review it.
     pub workers: Vec<MemberName>,
@@ -94,9 +95,9 @@ pub struct Order {
     pub(crate) red_commits: Vec<CommitId>,
     pub review: Option<Review>,
     pub hold: Option<Hold>,
-    /// The operator's leave for the submitted commit to go on although it is red.
+    /// The operator's permission for the submitted commit to proceed although it is red.
     pub waiver: Option<EventRef>,
-    /// A way round the gate that no answer can undo.
+    /// A bypass of the gate that no answer can undo.
     pub bypass: Option<EventRef>,
     pub landing: Option<Landing>,
     /// Why the merge failed, or the latest recheck.
@@ -110,11 +111,12 @@ pub struct Order {
     /// Every claim so far, the present one included.
     #[serde(default)]
     pub past_claims: Vec<PastClaim>,
-    /// The operator's leave for its work to stay on the target, although that has not passed.
+    /// The operator's permission for its unverified work to stay on the target.
     pub kept: Option<EventRef>,
     pub effort: Effort,
-    /// The target as it was first claimed since its author last stepped in. What judges the work is as it was there.
-    pub judges_at: Option<CommitId>,
+    /// The target's tip at the first claim since its author last intervened. The checks' own files come from there.
+    #[serde(rename = "judges_at")]
+    pub checks_base: Option<CommitId>,
     /// The proofs that green verdicts on it have used, each under [`proof_id`].
     pub(crate) proofs: Vec<Id>,
 }
@@ -139,7 +141,7 @@ pub struct Submission {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     #[serde(flatten)]
-    pub judgement: Evaluation,
+    pub evaluation: Evaluation,
     #[serde(flatten)]
     pub mark: EventRef,
     pub receipt: String,
@@ -170,7 +172,7 @@ pub struct Hold {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
-    /// The target's commit that first held the work.
+    /// The target's commit that first contained the work.
     pub commit: CommitId,
     pub time: Timestamp,
 }
@@ -200,7 +202,7 @@ impl Order {
             filed,
             pins: filing.terms.pins.clone(),
             waiting_for: Vec::new(),
-            dead_ends: Vec::new(),
+            cancelled_deps: Vec::new(),
             blocker: None,
             workers: Vec::new(),
             self_ordered: false,
@@ -223,7 +225,7 @@ impl Order {
             past_claims: Vec::new(),
             kept: None,
             effort: Effort::default(),
-            judges_at: None,
+            checks_base: None,
             proofs: Vec::new(),
         }
     }
@@ -251,6 +253,14 @@ impl Order {
             claim.ended.get_or_insert(time);
         }
     }
+    /// Discards the submission and everything that depends on it.
+    pub(crate) fn clear_submission(&mut self) {
+        self.submission = None;
+        self.verdict = None;
+        self.review = None;
+        self.waiver = None;
+        self.later_findings.clear();
+    }
 
     pub fn is_ready(&self) -> bool {
         self.state == OrderState::Open && self.waiting_for.is_empty()
@@ -265,9 +275,9 @@ impl Order {
         self.waiting_for.iter().chain(blocker).filter(|_| !self.state.is_over())
     }
 
-    /// Everything that stands against the submitted commit.
+    /// The unresolved findings on the submitted commit.
     pub fn findings(&self) -> Vec<Finding> {
-        let judged = self.verdict.iter().flat_map(|verdict| &verdict.judgement.findings);
+        let judged = self.verdict.iter().flat_map(|verdict| &verdict.evaluation.findings);
         let accepted = self.verdict.as_ref().is_some_and(|verdict| verdict.weakening_approved.is_some());
         judged.filter(|_| !accepted).chain(&self.later_findings).cloned().collect()
     }
@@ -275,17 +285,17 @@ impl Order {
     /// The findings that halted the work, and the operator's acceptance of them.
     pub fn accepted(&self) -> Option<(&[Finding], &EventRef)> {
         let verdict = self.verdict.as_ref()?;
-        Some((&verdict.judgement.findings, verdict.weakening_approved.as_ref()?))
+        Some((&verdict.evaluation.findings, verdict.weakening_approved.as_ref()?))
     }
 
     /// How a check went at the latest verdict.
     pub fn result_of(&self, check: &Check) -> Option<&CheckResult> {
-        self.verdict.as_ref()?.judgement.checks.iter().find(|result| result.check == *check)
+        self.verdict.as_ref()?.evaluation.checks.iter().find(|result| result.check == *check)
     }
 
     /// The checks of the latest verdict that policy `required` added to the order's own.
     pub fn required_results(&self) -> impl Iterator<Item = &CheckResult> {
-        let results = self.verdict.iter().flat_map(|verdict| &verdict.judgement.checks);
+        let results = self.verdict.iter().flat_map(|verdict| &verdict.evaluation.checks);
         results.filter(|result| self.spec.checks().all(|check| *check != result.check))
     }
 

@@ -1,4 +1,4 @@
-//! A request for approval as the events so far leave it. Only `rules` changes one.
+//! The current state of a request for approval. Only `rules` changes one.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum State {
     Cancelled,
 }
 
-crate::verdict::display_as_json_name!(State);
+crate::macros::display_as_json_name!(State);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
@@ -29,7 +29,8 @@ pub struct Request {
     /// It waits for a person, and not for the agent who wrote an order.
     #[serde(default)]
     pub(crate) is_for_operator: bool,
-    pub wish: RequestKind,
+    #[serde(rename = "wish")]
+    pub kind: RequestKind,
     /// Its note is the asker's reason.
     pub asked: EventRef,
     pub answer: Option<EventRef>,
@@ -39,7 +40,7 @@ pub struct Request {
 impl Request {
     /// The order that a waiting request is about.
     pub(crate) fn about(&self) -> Option<&Id> {
-        match &self.wish {
+        match &self.kind {
             _ if self.state != State::Waiting => None,
             RequestKind::Scope { order, .. } => Some(order),
             RequestKind::Act { act } => match &**act {

@@ -103,12 +103,7 @@ impl Check {
     pub fn command(&self) -> Option<&str> {
         match self {
             Self::Run { command } | Self::Test { command } | Self::Keep { command } => Some(command),
-            Self::Exists { .. }
-            | Self::Absent { .. }
-            | Self::Contains { .. }
-            | Self::Receipt { .. }
-            | Self::Sealed
-            | Self::Unknown(_) => None,
+            _ => None,
         }
     }
 }

@@ -4,14 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorCode, Refusal};
-use crate::newtype::string_newtype;
+use crate::macros::string_newtype;
 use crate::policy::Policy;
 use crate::text;
 use crate::unknown::UnknownCode;
 
 /// The name of the gate that `init` enrols.
 pub const GATE: &str = "gate";
-/// Stands for every agent, where an order has no addressee.
+/// The placeholder for the addressee of an order that has none.
 pub const ANYONE: &str = "anyone";
 const MAX_NAME: usize = 40;
 
@@ -23,7 +23,7 @@ pub struct MemberName(String);
 
 string_newtype!(MemberName);
 
-/// The roster and policy as they stand at one position of the ledger.
+/// The roster and policy at one position of the ledger.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Team {
     /// The first event's id. It names the team's key folder. Empty before that event.
@@ -57,11 +57,8 @@ impl Departure {
             Some(to) => format!("follow it: foil join {}{branch} --name NAME", word(to)),
             None => "the operator shares it again with foil remote add".into(),
         };
-        Refusal::new(
-            ErrorCode::RemoteMoved,
-            format!("the ledger is closed here, and has moved to {}", self.place()),
-            hint,
-        )
+        let message = format!("the ledger is closed here, and has moved to {}", self.place());
+        Refusal::new(ErrorCode::RemoteMoved, message, hint)
     }
 }
 
@@ -101,14 +98,14 @@ pub enum Role {
     Unknown(UnknownCode),
 }
 
-crate::verdict::display_as_json_name!(Role);
+crate::macros::display_as_json_name!(Role);
 
 impl Team {
     pub fn member(&self, name: &str) -> Option<&Member> {
         self.members.iter().find(|member| member.name == name)
     }
 
-    /// The members in a role whose keys still count.
+    /// The members in a role who have not been revoked.
     pub fn in_role(&self, role: Role) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(move |member| member.role == role && !member.revoked)
     }
@@ -165,11 +162,9 @@ pub fn check_name(name: &str) -> Result<(), Refusal> {
     if well_formed && ![ANYONE, "none"].contains(&name) {
         return Ok(());
     }
-    Err(Refusal::new(
-        ErrorCode::BadName,
-        format!("\"{}\" cannot be a name", text::one_line(name, 60)),
-        format!(
-            "use up to {MAX_NAME} letters and digits, with - _ or . between; anyone and none are reserved"
-        ),
-    ))
+    let message = format!("\"{}\" cannot be a name", text::one_line(name, 60));
+    let hint = format!(
+        "use up to {MAX_NAME} letters and digits, with - _ or . between; anyone and none are reserved"
+    );
+    Err(Refusal::new(ErrorCode::BadName, message, hint))
 }

@@ -1,4 +1,4 @@
-//! What the ledger knows of a Then that has not started, and of the work that could be in its tree.
+//! Why a Then has not started, and the past claims whose work could be in its tree.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::id::CommitId;
 use crate::order::EventRef;
 
-/// Why the Then of a landed order has not started. The mark's note has it in words.
+/// Why the Then of a landed order has not started. `mark.note` explains it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ThenWait {
     pub cause: ThenWaitCause,
@@ -23,7 +23,7 @@ pub enum ThenWaitCause {
     Denied,
     /// Until the target or another item moves.
     Blocked,
-    /// Its slot could not be made ready.
+    /// Its slot could not be prepared.
     Broken,
 }
 

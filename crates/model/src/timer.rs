@@ -60,25 +60,22 @@ fn request_timer(request: &Request) -> Timer {
 }
 
 fn message_timer(message: &Message) -> Option<Timer> {
-    let (id, to) = (message.id(), &message.letter.to);
+    let (id, to) = (message.id(), &message.content.to);
     let tell = Hint::from(format!("tell {to}: "));
     let (limit, code, start, problem, hint) = match (message.state, &message.read) {
-        (MessageState::Sent, _) => (
-            TimeLimit::Unread,
-            AlarmCode::Unread,
-            &message.sent,
-            "has not read",
-            tell.and(Command::Read(id.clone())),
-        ),
+        (MessageState::Sent, _) => {
+            let hint = tell.and(Command::Read(id.clone()));
+            (TimeLimit::Unread, AlarmCode::Unread, &message.sent, "has not read", hint)
+        }
         // A reply expects no answer, or two polite agents would never finish.
-        (MessageState::Read, Some(receipt)) if message.letter.reply_to.is_none() => {
+        (MessageState::Read, Some(receipt)) if message.content.reply_to.is_none() => {
             let hint = tell.and("reply, or ").and(Command::Done(id.clone()));
             (TimeLimit::Answer, AlarmCode::Unanswered, &receipt.mark, "read but never closed", hint)
         }
         _ => return None,
     };
     let unverified = if message.imported.is_some() { " (unverified)" } else { "" };
-    let subject = one_line(&message.letter.subject, 60);
+    let subject = one_line(&message.content.subject, 60);
     let text = format!("{to} {problem} {id} from {}{unverified}: {subject}", message.from);
     Some(Timer { limit, alarm: alarm_since(code, id, start).waiting_on(to).with_message(text, hint) })
 }
@@ -89,13 +86,13 @@ fn state_timer(order: &Order) -> Option<Timer> {
     let name = format!("{} ({})", order.id, one_line(&order.spec.title, 50));
     let mut agent = None;
     let (limit, code, message, hint) = match order.state {
-        OrderState::Open | OrderState::Blocked if !order.dead_ends.is_empty() => {
+        OrderState::Open | OrderState::Blocked if !order.cancelled_deps.is_empty() => {
             let retry = match order.state {
                 OrderState::Open => Command::Amend(id()).written_as("foil amend"),
                 _ => Command::Resume(id()).written_as("foil resume"),
             };
             let cancel = Command::Cancel(id()).written_as(format!("foil cancel {}", order.id));
-            let message = format!("{name} waits for {}, which was cancelled", order.dead_ends[0]);
+            let message = format!("{name} waits for {}, which was cancelled", order.cancelled_deps[0]);
             (Now, AlarmCode::BlockedForever, message, retry.and(" or ").and(cancel))
         }
         OrderState::Open if order.is_ready() => {
@@ -107,12 +104,8 @@ fn state_timer(order: &Order) -> Option<Timer> {
             let blocker = order.blocker.as_ref().filter(|blocker| !matches!(blocker, Blocker::Order(_)))?;
             let message =
                 format!("{name} is blocked by {}, which no order will clear", describe::blocker(blocker));
-            (
-                Stale,
-                AlarmCode::BlockedForever,
-                message,
-                Hint::from("clear it, then ").and(Command::Resume(id())),
-            )
+            let hint = Hint::from("clear it, then ").and(Command::Resume(id()));
+            (Stale, AlarmCode::BlockedForever, message, hint)
         }
         OrderState::Submitted => {
             (Pickup, AlarmCode::GateWaiting, format!("{name} has no verdict"), Command::Gate.into())
@@ -138,12 +131,8 @@ fn state_timer(order: &Order) -> Option<Timer> {
             }
             None => {
                 let message = format!("{} halted {name}: {}", order.moved.by, order.moved.note);
-                (
-                    Now,
-                    AlarmCode::Halted,
-                    message,
-                    Hint::from(Command::Resume(id())).and(", or amend or cancel it"),
-                )
+                let hint = Hint::from(Command::Resume(id())).and(", or amend or cancel it");
+                (Now, AlarmCode::Halted, message, hint)
             }
         },
         OrderState::Regressed => {
@@ -192,10 +181,8 @@ fn then_timer(order: &Order) -> Option<Timer> {
         };
         let message = format!("the Then of {id} waits: {}", wait.mark.note);
         let alarm = alarm_since(AlarmCode::ThenFailed, id, &wait.mark);
-        return Some(Timer {
-            limit,
-            alarm: alarm.with_message(message, show_and(id, "; once it can run, ", land)),
-        });
+        let hint = show_and(id, "; once it can run, ", land);
+        return Some(Timer { limit, alarm: alarm.with_message(message, hint) });
     }
     let (limit, start, problem) = match order.then.as_ref().map(|then| (&then.started, &then.run)) {
         None => (TimeLimit::Pickup, &order.moved, "never started"),

@@ -1,6 +1,6 @@
 //! Codes and kinds that a later version stored, and that this one does not know.
 //!
-//! Each stored enum ends in a variant that holds one whole, so adding a code is adding a variant. What a
+//! Each stored enum ends in a variant that preserves them, so adding a code is adding a variant. What a
 //! reader may do with it is decided in `rules`.
 
 use std::fmt;
@@ -9,17 +9,14 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::{Deserialize, Serialize, Serializer, de};
 use serde_json::Value;
 
-use crate::error::{ErrorCode, Refusal};
+use crate::error::Refusal;
+use crate::macros::refusal;
 
 const MAX_NAME: usize = 40;
 
 /// `what` completes "this version does not know".
 pub(crate) fn needs_upgrade(what: impl fmt::Display) -> Refusal {
-    Refusal::new(
-        ErrorCode::NeedsUpgrade,
-        format!("this version of foil does not know {what}"),
-        "upgrade Counterfoil",
-    )
+    refusal!(NeedsUpgrade, "this version of foil does not know {what}", "upgrade Counterfoil")
 }
 
 /// Lower-case letters, digits and dashes, as in every code. It is safe to print, and `Copy` as the codes are.
@@ -90,7 +87,7 @@ impl UnknownKind {
     }
 }
 
-/// Holds its signer's raw text.
+/// Contains unsanitised text.
 impl fmt::Display for UnknownKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (unknown to this version): {}", self.name(), self.stored)

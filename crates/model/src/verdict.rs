@@ -53,7 +53,7 @@ impl Evaluation {
     }
 }
 
-/// What the runs showed, test by test. Each list holds the first [`Evaluation::MAX_PATHS`] names.
+/// What the runs showed, test by test. Each list has the first [`Evaluation::MAX_PATHS`] names.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TestSummary {
@@ -184,7 +184,7 @@ pub struct Finding {
     pub exit: Option<i32>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
-    /// The honest next step. Never a way around the gate.
+    /// The next step. Never a way around the gate.
     pub hint: String,
     /// The operator may accept the work all the same. It is stored, so that a version which does not know
     /// the code reaches the same state.
@@ -248,22 +248,7 @@ pub enum FindingCode {
     Unknown(UnknownCode),
 }
 
-/// Prints an enum as its JSON name, so that text and JSON cannot disagree.
-macro_rules! display_as_json_name {
-    ($($name:ty),+) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                match serde_json::to_value(self) {
-                    Ok(serde_json::Value::String(name)) => f.pad(&name),
-                    _ => Err(std::fmt::Error),
-                }
-            }
-        }
-    )+};
-}
-pub(crate) use display_as_json_name;
-
-display_as_json_name!(FindingCode, CheckStatus, Isolation);
+crate::macros::display_as_json_name!(FindingCode, CheckStatus, Isolation);
 
 #[cfg(test)]
 mod tests {

@@ -3,4 +3,6 @@
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
 pub mod engines;
+mod files;
+mod prompt;
 pub mod run;

@@ -2,9 +2,9 @@
 
 const PAUSE_MS = 700;
 /** A server that takes longer than this counts as lost until it answers. */
-const PATIENCE_MS = 4000;
+const LOST_AFTER_MS = 4000;
 const GIVE_UP_MS = 35_000;
-const SAID_MS = 2500;
+const ANNOUNCEMENT_MS = 2500;
 
 /** @param {string} id @param {Document} page */
 function part(id, page = document) {
@@ -52,64 +52,64 @@ const folds = new Map();
 
 /** Returns a function that gives the focus back, should its element have moved or gone. */
 function keepFocus() {
-  const held = document.activeElement;
-  if (!held || held === document.body) return () => {};
+  const focused = document.activeElement;
+  if (!focused || focused === document.body) return () => {};
   /** @type {string[]} */
   const around = [];
-  for (let at = held.closest("[id]"); at; at = at.parentElement?.closest("[id]") ?? null) around.push(at.id);
-  const place = Array.from(held.closest("[id]")?.querySelectorAll(held.localName) ?? []).indexOf(held);
+  for (let at = focused.closest("[id]"); at; at = at.parentElement?.closest("[id]") ?? null) around.push(at.id);
+  const place = Array.from(focused.closest("[id]")?.querySelectorAll(focused.localName) ?? []).indexOf(focused);
   return () => {
-    if (document.activeElement === held) return;
+    if (document.activeElement === focused) return;
     const home = document.getElementById(around[0] ?? "");
-    const twin = place < 0 ? home : home?.querySelectorAll(held.localName)[place];
-    const folded = twin?.closest("details:not([open])")?.querySelector("summary");
-    for (const heir of [twin, folded, ...around.map((id) => document.getElementById(id))]) {
-      if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
-      if (heir && document.activeElement === heir) return;
+    const replacement = place < 0 ? home : home?.querySelectorAll(focused.localName)[place];
+    const folded = replacement?.closest("details:not([open])")?.querySelector("summary");
+    for (const candidate of [replacement, folded, ...around.map((id) => document.getElementById(id))]) {
+      if (candidate instanceof HTMLElement) candidate.focus({ preventScroll: true });
+      if (candidate && document.activeElement === candidate) return;
     }
   };
 }
 
-let saying = 0;
+let announcementTimer = 0;
 
 /** Tells the reader, and a screen reader. @param {string} words */
-function say(words) {
+function announce(words) {
   part("said").textContent = words;
-  window.clearTimeout(saying);
-  saying = window.setTimeout(() => part("said").replaceChildren(), SAID_MS);
+  window.clearTimeout(announcementTimer);
+  announcementTimer = window.setTimeout(() => part("said").replaceChildren(), ANNOUNCEMENT_MS);
 }
 
 /** @param {Document} fresh */
 function show(fresh) {
   const [bar, main, standing] = ["bar", "main", "standing"].map((id) => part(id, fresh));
   if (fresh.documentElement.dataset.edition !== document.documentElement.dataset.edition) return location.reload();
-  if (standing.textContent !== part("standing").textContent) say(`Now: ${standing.textContent?.slice(1)}`);
+  if (standing.textContent !== part("standing").textContent) announce(`Now: ${standing.textContent?.slice(1)}`);
   for (const fold of document.querySelectorAll("details")) folds.set(fold.id, fold.open);
   for (const fold of fresh.querySelectorAll("details")) fold.open = folds.get(fold.id) ?? fold.open;
-  const giveBack = keepFocus();
+  const restoreFocus = keepFocus();
   morph(part("bar"), bar);
   morph(part("main"), main);
-  giveBack();
+  restoreFocus();
   document.title = fresh.title;
   document.documentElement.dataset.link = "live";
   part("lost").replaceChildren();
 }
 
 /** Silence must never look like health. */
-function lose() {
+function showDisconnected() {
   if (document.documentElement.dataset.link === "lost") return;
   document.documentElement.dataset.link = "lost";
   document.title = "NOT LIVE · Counterfoil";
   const since = part("as-of").getAttribute("datetime")?.replace("T", " ").replace("Z", " UTC");
   part("lost").textContent =
-    `Not live: the board's server does not answer. This is how things stood at ${since}, and anything ` +
+    `Not live: the board's server does not answer. This is the state at ${since}, and anything ` +
     "may have happened since. If it has stopped, run foil board and open the new address that it prints.";
 }
 
 /** Unlike `fetch`, this gives a parsed page, so that the policy can forbid every way of parsing text. */
 function poll() {
   const request = new XMLHttpRequest();
-  const overdue = window.setTimeout(lose, PATIENCE_MS);
+  const overdue = window.setTimeout(showDisconnected, LOST_AFTER_MS);
   request.open("GET", location.pathname);
   request.responseType = "document";
   request.timeout = GIVE_UP_MS;
@@ -118,9 +118,9 @@ function poll() {
     window.setTimeout(poll, PAUSE_MS);
     try {
       if (request.responseXML) show(request.responseXML);
-      else lose();
+      else showDisconnected();
     } catch {
-      lose();
+      showDisconnected();
     }
   });
   request.send();
@@ -130,10 +130,10 @@ document.addEventListener("click", async ({ target }) => {
   if (!(target instanceof HTMLElement) || !target.dataset.copy) return;
   try {
     await navigator.clipboard.writeText(target.dataset.copy);
-    say(`Copied: ${target.dataset.copy}`);
+    announce(`Copied: ${target.dataset.copy}`);
   } catch {
     getSelection()?.selectAllChildren(target.previousElementSibling ?? target);
-    say("The browser would not copy it. It is selected.");
+    announce("The browser would not copy it. It is selected.");
   }
 });
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::query;
-use crate::query::{Diffs, Overview};
+use crate::query::{DiffCache, Overview};
 use counterfoil_core::alarms::Freshness;
 use counterfoil_core::sync;
 use counterfoil_ledger::Session;
@@ -11,8 +11,8 @@ use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, IdKind};
 use maud::html;
 
-use super::pen::{Pen, count, number};
-use super::{frame, front, sheet, work};
+use super::widgets::{PageContext, count, number};
+use super::{front, layout, order, work};
 
 /// How many orders are listed, each with its page. Those with a listed alarm come on top of that.
 const ORDERS: usize = 300;
@@ -40,34 +40,31 @@ pub fn export(session: &Session) -> Result<Export> {
     let alarmed = subjects.filter(|id| id.kind() == IdKind::Order).filter_map(|id| session.order(&id).ok());
     orders.extend(alarmed.map(|order| (order.id.clone(), order)));
 
-    let pen = Pen {
-        now: headline.status.as_of,
-        root: String::new(),
-        exported: Some(orders.keys().cloned().collect()),
-    };
+    let exported = Some(orders.keys().cloned().collect());
+    let cx = PageContext { now: headline.status.as_of, root: String::new(), exported };
     let (pages, total) = (orders.len(), overview.work.iter().map(|(_, rows)| rows.total).sum());
     let notice = if pages < total {
         format!(
-            "It holds the pages of {} of {}: those with a listed alarm, and the latest {share} of each state.",
+            "It has the pages of {} of {}: those with a listed alarm, and the latest {share} of each state.",
             number(pages),
             count(total, "order")
         )
     } else {
-        "It holds every order's page.".into()
+        "It has every order's page.".into()
     };
-    let mut diffs = Diffs::default();
-    let sheets: Vec<_> =
-        orders.into_values().map(|order| query::sheet(session, order, &mut diffs)).collect::<Result<_>>()?;
+    let mut diffs = DiffCache::default();
+    let details = orders.into_values().map(|order| query::order_detail(session, order, &mut diffs));
+    let details: Vec<_> = details.collect::<Result<_>>()?;
     let content = html! {
-        #front { (front(&pen, &headline, &overview)) }
-        @for (state, rows) in &lists { .leaf id={ "orders-" (state.to_string()) } { (work::list(&pen, *state, 0, rows)) } }
-        @for one in &sheets { .leaf id=(one.order.id.as_str()) { (sheet::render(&pen, &headline, one)) } }
+        #front { (front(&cx, &headline, &overview)) }
+        @for (state, rows) in &lists { .leaf id={ "orders-" (state.to_string()) } { (work::list(&cx, *state, 0, rows)) } }
+        @for one in &details { .leaf id=(one.order.id.as_str()) { (order::render(&cx, &headline, one)) } }
     };
-    let html = frame::exported(&pen, &headline, &notice, content).into_string();
+    let html = layout::exported(&cx, &headline, &notice, content).into_string();
     Ok(Export { html, alarms: headline.status.alarms.total, orders: (pages, total) })
 }
 
-/// The most of each state that keeps all within the bound, so that a large state crowds out no other.
+/// The most orders per state that fit within the limit, so that a large state crowds out no other.
 fn share(overview: &Overview) -> usize {
     let taken = |share: usize| overview.work.iter().map(|(_, rows)| rows.total.min(share)).sum::<usize>();
     (1..=ORDERS).rev().find(|share| taken(*share) <= ORDERS).unwrap_or(1)

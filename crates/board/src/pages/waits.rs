@@ -1,4 +1,4 @@
-//! Who waits on whom: a ring of members with an arrow for each wait, and the same in words.
+//! Who waits on whom: a ring of members with an arrow for each wait, and a list of the same.
 
 use std::f64::consts::TAU;
 
@@ -6,9 +6,9 @@ use crate::query::{Wait, Waits};
 use counterfoil_model::text::one_line;
 use maud::{Markup, html};
 
-use super::pen::{Pen, Tone, count, panel, words};
+use super::widgets::{PageContext, Tone, count, panel, untrusted};
 
-const MOST_DRAWN: usize = 10;
+const MAX_DRAWN: usize = 10;
 const CAUSES: usize = 2;
 const UNFOLDED: usize = 5;
 const WIDTH: f64 = 360.0;
@@ -23,29 +23,29 @@ struct Node<'a> {
     at: Point,
 }
 
-pub fn section(pen: &Pen, waits: &Waits) -> Markup {
+pub fn section(cx: &PageContext, waits: &Waits) -> Markup {
     let (first, rest) = waits.items.split_at(waits.items.len().min(UNFOLDED));
     let content = html! {
-        @if waits.items.is_empty() && !waits.is_cut {
+        @if waits.items.is_empty() && !waits.is_truncated {
             p.empty { "Nobody waits for an answer, a review, a verdict, a decision or another order." }
         }
         (graph(&waits.items))
-        ul.rows { @for wait in first { (row(pen, wait)) } }
+        ul.rows { @for wait in first { (row(cx, wait)) } }
         @if !rest.is_empty() {
-            details.group #more-waits { summary { (rest.len()) " more" } ul.rows { @for wait in rest { (row(pen, wait)) } } }
+            details.group #more-waits { summary { (rest.len()) " more" } ul.rows { @for wait in rest { (row(cx, wait)) } } }
         }
-        @if waits.is_cut { p.legend.quiet { "There is more than is shown: only the oldest items were looked at." } }
+        @if waits.is_truncated { p.legend.quiet { "Only the oldest items are shown." } }
     };
     panel("waits", "Who waits on whom", count(waits.items.len(), "wait"), content)
 }
 
-fn row(pen: &Pen, wait: &Wait) -> Markup {
+fn row(cx: &PageContext, wait: &Wait) -> Markup {
     html! {
         li.member id={ "wait-" (wait.who) "+" (wait.on) } {
             span { b { (wait.who) } " waits on " @if wait.who == wait.on { "other work of theirs" } @else { b { (wait.on) } } }
             @if let Some(code) = wait.alarm { (Tone::Bad.badge(code)) }
             @for cause in wait.causes.iter().take(CAUSES) {
-                small.detail { span.quiet { "for " (cause.what) } " " (pen.id(&cause.id)) " " (words(&cause.subject, 60)) }
+                small.detail { span.quiet { "for " (cause.what) } " " (cx.id(&cause.id)) " " (untrusted(&cause.subject, 60)) }
             }
             @if wait.causes.len() > CAUSES { small.detail.quiet { "and " (wait.causes.len() - CAUSES) " more" } }
         }
@@ -58,7 +58,7 @@ fn graph(waits: &[Wait]) -> Markup {
     for wait in &between {
         let new: Vec<&str> =
             [&*wait.who, &*wait.on].into_iter().filter(|name| !names.contains(name)).collect();
-        if names.len() + new.len() <= MOST_DRAWN {
+        if names.len() + new.len() <= MAX_DRAWN {
             names.extend(new);
             drawn.push(wait);
         }
@@ -85,7 +85,7 @@ fn graph(waits: &[Wait]) -> Markup {
                 @if let Some((from, to)) = node(&wait.who).zip(node(&wait.on)) { (arrow(from, to, wait.alarm.is_some())) }
             }
             @for node in &nodes {
-                g.node transform=(format!("translate({})", spelt(node.at))) {
+                g.node transform=(format!("translate({})", svg_point(node.at))) {
                     rect x=(format!("{:.1}", -node.width() / 2.0)) y=(-NODE_HEIGHT / 2.0) width=(format!("{:.1}", node.width()))
                         height=(NODE_HEIGHT) rx="8" {}
                     text y="4" { (node.label) }
@@ -93,7 +93,7 @@ fn graph(waits: &[Wait]) -> Markup {
             }
         }
         @if drawn.iter().any(|wait| wait.alarm.is_some()) { p.legend.quiet { "A dashed arrow has an alarm." } }
-        @if drawn.len() < between.len() { p.legend.quiet { "Only " (MOST_DRAWN) " members are drawn." } }
+        @if drawn.len() < between.len() { p.legend.quiet { "Only " (MAX_DRAWN) " members are drawn." } }
     }
 }
 
@@ -110,7 +110,7 @@ impl Node<'_> {
     }
 }
 
-fn spelt((x, y): Point) -> String {
+fn svg_point((x, y): Point) -> String {
     format!("{x:.1} {y:.1}")
 }
 
@@ -123,8 +123,8 @@ fn arrow(from: &Node, to: &Node, has_alarm: bool) -> Markup {
     let heading = (to.at.1 - via.1).atan2(to.at.0 - via.0).to_degrees();
     html! {
         g.arrow.alarmed[has_alarm] {
-            path.shaft d=(format!("M{}Q{} {}", spelt(start), spelt(via), spelt(end))) {}
-            path d="M1 0l-10 4.5v-9z" transform=(format!("translate({}) rotate({heading:.0})", spelt(end))) {}
+            path.shaft d=(format!("M{}Q{} {}", svg_point(start), svg_point(via), svg_point(end))) {}
+            path d="M1 0l-10 4.5v-9z" transform=(format!("translate({}) rotate({heading:.0})", svg_point(end))) {}
         }
     }
 }

@@ -8,19 +8,19 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::verdict::CheckStatus;
 use maud::{Markup, html};
 
-use super::pen::{Pen, Tone, count, number, panel, words};
+use super::widgets::{PageContext, Tone, count, number, panel, untrusted};
 
 pub const PAGE: usize = 100;
 
-pub fn section(pen: &Pen, Overview { work, .. }: &Overview) -> Markup {
+pub fn section(cx: &PageContext, Overview { work, .. }: &Overview) -> Markup {
     let content = html! {
-        @if work.is_empty() { p.empty { "No orders yet. Start from " (pen.command("foil order --template")) } }
+        @if work.is_empty() { p.empty { "No orders yet. Start from " (cx.command("foil order --template")) } }
         @for (state, rows) in work {
             details.group id={ "state-" (state.to_string()) } open[*state == OrderState::Regressed || !state.is_over()] {
                 summary { (Tone::of(*state).badge(state)) " " b { (number(rows.total)) } " " span.quiet { (meaning(*state)) } }
-                (table(pen, "row", &rows.items))
+                (table(cx, "row", &rows.items))
                 @if rows.total > rows.items.len() {
-                    p.more { a href=(pen.list(*state)) { "More of the " (number(rows.total)) " " (state.to_string()) } }
+                    p.more { a href=(cx.list(*state)) { "More of the " (number(rows.total)) " " (state.to_string()) } }
                 }
             }
         }
@@ -28,7 +28,7 @@ pub fn section(pen: &Pen, Overview { work, .. }: &Overview) -> Markup {
     panel("work", "Work", count(work.iter().map(|(_, rows)| rows.total).sum(), "order"), content)
 }
 
-pub fn list(pen: &Pen, state: OrderState, skip: usize, rows: &Page<Row>) -> Markup {
+pub fn list(cx: &PageContext, state: OrderState, skip: usize, rows: &Page<Row>) -> Markup {
     let (page, end) = (skip / PAGE + 1, skip + rows.items.len());
     html! {
         section.panel {
@@ -36,15 +36,15 @@ pub fn list(pen: &Pen, state: OrderState, skip: usize, rows: &Page<Row>) -> Mark
                 h1 { (count(rows.total, &format!("{state} order"))) }
                 span.quiet {
                     @if rows.items.is_empty() { "none on this page" }
-                    @else { (number(skip + 1)) " to " (number(end)) ", the latest touched first" }
+                    @else { (number(skip + 1)) " to " (number(end)) ", most recently updated first" }
                 }
             }
-            (table(pen, "listed", &rows.items))
+            (table(cx, "listed", &rows.items))
             p.more {
-                a href=(pen.front("work")) { "Back to the board" }
-                @if pen.is_live() && page > 1 { a #newer href={ (pen.root) "/orders/" (state.to_string()) "/" (page - 1) } { "Newer" } }
-                @if pen.is_live() && end < rows.total { a #older href={ (pen.root) "/orders/" (state.to_string()) "/" (page + 1) } { "Older" } }
-                @if !pen.is_live() && end < rows.total { span { (number(rows.total - end)) " more are not in this file." } }
+                a href=(cx.front("work")) { "Back to the board" }
+                @if cx.is_live() && page > 1 { a #newer href={ (cx.root) "/orders/" (state.to_string()) "/" (page - 1) } { "Newer" } }
+                @if cx.is_live() && end < rows.total { a #older href={ (cx.root) "/orders/" (state.to_string()) "/" (page + 1) } { "Older" } }
+                @if !cx.is_live() && end < rows.total { span { (number(rows.total - end)) " more are not in this file." } }
             }
         }
     }
@@ -67,16 +67,16 @@ fn meaning(state: OrderState) -> &'static str {
     }
 }
 
-fn table(pen: &Pen, place: &str, rows: &[Row]) -> Markup {
+fn table(cx: &PageContext, place: &str, rows: &[Row]) -> Markup {
     html! {
         ul.rows {
             @for Row { order, owner, last_touch } in rows {
                 li.order id={ (place) "-" (order.id.as_str()) } {
                     code.quiet { (order.id.short()) }
-                    span.title { (pen.link(&order.id, words(&order.spec.title, 120))) " " (remark(pen, order)) }
+                    span.title { (cx.link(&order.id, untrusted(&order.spec.title, 120))) " " (remark(cx, order)) }
                     (checks(order))
                     span.owner { (owner) }
-                    span.quiet.since { (pen.ago(*last_touch)) }
+                    span.quiet.since { (cx.ago(*last_touch)) }
                 }
             }
         }
@@ -87,19 +87,15 @@ pub fn tone(colour: CheckStatus) -> Tone {
     match colour {
         CheckStatus::Green => Tone::Good,
         CheckStatus::Red => Tone::Bad,
-        CheckStatus::Broken | CheckStatus::Unknown(_) => Tone::Wary,
+        CheckStatus::Broken | CheckStatus::Unknown(_) => Tone::Warning,
     }
 }
 
 /// One sign for each of the first checks, as the gate last found it.
 fn checks(order: &Order) -> Markup {
-    let results =
-        order.spec.checks().map(|check| order.result_of(check)).chain(order.required_results().map(Some));
-    let tones: Vec<Tone> = results
-        .map(|result| {
-            result.and_then(|result| result.commit.as_ref()).map_or(Tone::Plain, |run| tone(run.result))
-        })
-        .collect();
+    let own = order.spec.checks().map(|check| order.result_of(check));
+    let runs = own.chain(order.required_results().map(Some)).map(|result| result?.commit.as_ref());
+    let tones: Vec<Tone> = runs.map(|run| run.map_or(Tone::Plain, |run| tone(run.result))).collect();
     let green = tones.iter().filter(|tone| **tone == Tone::Good).count();
     let label = match order.verdict {
         Some(_) => format!("{green} of {} green at the last verdict", count(tones.len(), "check")),
@@ -116,7 +112,8 @@ fn checks(order: &Order) -> Markup {
 
 /// What a reader must not miss, whatever the state says.
 pub fn marks(order: &Order) -> Vec<String> {
-    let accepted = order.accepted().map(|(findings, _)| format!("accepted: {}", describe::colour(findings)));
+    let accepted =
+        order.accepted().map(|(findings, _)| format!("accepted: {}", describe::finding_codes(findings)));
     let verdict = order.verdict.as_ref();
     let marks = [
         (order.waiver.is_some(), "waived"),
@@ -126,22 +123,22 @@ pub fn marks(order: &Order) -> Vec<String> {
         (accepted.is_some(), accepted.as_deref().unwrap_or_default()),
         (order.self_ordered, "self-ordered"),
     ];
-    marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark.to_owned()).collect()
+    marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark.to_owned()).collect()
 }
 
-fn remark(pen: &Pen, order: &Order) -> Markup {
+fn remark(cx: &PageContext, order: &Order) -> Markup {
     let findings = order.findings();
-    let mut said = marks(order);
-    said.extend((!findings.is_empty()).then(|| describe::colour(&findings)));
+    let mut labels = marks(order);
+    labels.extend((!findings.is_empty()).then(|| describe::finding_codes(&findings)));
     if let Some(Blocker::Note(note)) = order.blocker.as_ref().filter(|_| order.state == OrderState::Blocked) {
-        said.push(note.clone());
+        labels.push(note.clone());
     }
     let mut first = order.waits_on();
     html! {
         small.quiet {
-            (words(&said.join(", "), 100))
+            (untrusted(&labels.join(", "), 100))
             @if let Some(id) = first.next() {
-                " after " (pen.id(id))
+                " after " (cx.id(id))
                 @if first.next().is_some() { " and more" }
             }
         }

@@ -1,9 +1,9 @@
-//! What the board shows. Every list is bounded, so a look costs no more for a longer ledger.
+//! What the board shows. Every list is bounded, so a query costs the same however long the ledger is.
 //!
 //! How it is shown, and to whom, is decided elsewhere.
 
-mod crew;
-mod sheet;
+mod agents;
+mod order;
 mod timeline;
 mod waits;
 
@@ -24,9 +24,9 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{ANYONE, MemberName, Team};
 use jiff::Timestamp;
 
-pub use self::crew::{Agent, Credential};
-pub use self::sheet::{Changed, Diffs, Sheet, sheet};
-pub use self::timeline::{Lane, Stint, Timeline};
+pub use self::agents::{Agent, Credential};
+pub use self::order::{Changed, DiffCache, OrderDetail, order_detail};
+pub use self::timeline::{ClaimSpan, Lane, Timeline};
 pub use self::waits::{Wait, Waits};
 
 /// Every state, those that need someone first.
@@ -48,7 +48,7 @@ pub const STATES: [OrderState; 12] = [
 const ALARMS: usize = 60;
 const ROWS: usize = 8;
 /// Twice the longest pause between two fetches.
-const OLD_VIEW_SECONDS: u64 = 120;
+const STALE_AFTER_SECONDS: u64 = 120;
 
 /// What every page of the board starts with.
 #[derive(Debug)]
@@ -62,7 +62,7 @@ impl Headline {
     /// Other machines may have recorded what is not here, so no alarm here does not mean that there is none.
     pub fn is_behind(&self) -> bool {
         let is_old =
-            |view: &RemoteStatus| view.stale || view.age_seconds.is_none_or(|age| age > OLD_VIEW_SECONDS);
+            |view: &RemoteStatus| view.stale || view.age_seconds.is_none_or(|age| age > STALE_AFTER_SECONDS);
         self.status.remote.as_ref().is_some_and(is_old)
     }
 }
@@ -77,7 +77,7 @@ pub struct Overview {
     pub credentials: Result<Vec<Credential>>,
     pub timeline: Timeline,
     pub waits: Waits,
-    /// Whether a `foil watch` with a command or a webhook has looked within `stale-after`.
+    /// Whether a `foil watch` with a command or a webhook has run within `stale-after`.
     pub is_watched: bool,
 }
 
@@ -85,20 +85,20 @@ pub struct Overview {
 #[derive(Debug)]
 pub struct Row {
     pub order: Order,
-    /// Whose move it is, or who did the work.
+    /// Who has to act next, or who did the work.
     pub owner: MemberName,
     pub last_touch: Timestamp,
 }
 
-/// Opens the ledger as nobody, so that looking is no sign of life of the agent whose worktree it is.
+/// Opens the ledger as no member, so that viewing the board is not a heartbeat of the worktree's agent.
 pub fn read_only_session(dir: &Path) -> Result<Session> {
     // No member can have this name.
     sync::start_session(dir, Caller { acting_as: Some(ANYONE.into()), ..Caller::default() }, Rc::new(Silent))
 }
 
-pub fn headline(session: &Session, look: Freshness) -> Result<Headline> {
+pub fn headline(session: &Session, freshness: Freshness) -> Result<Headline> {
     let project = session.paths.main().root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Headline { project, status: status::collect(session, ALARMS, look)? })
+    Ok(Headline { project, status: status::collect(session, ALARMS, freshness)? })
 }
 
 pub fn overview(ledger: &Ledger, Headline { status, .. }: &Headline) -> Result<Overview> {
@@ -112,8 +112,8 @@ pub fn overview(ledger: &Ledger, Headline { status, .. }: &Headline) -> Result<O
         work.retain(|(_, rows)| rows.total > 0);
         Ok(Overview {
             work,
-            agents: crew::agents(ledger, &team, &waiters, &status.alarms.items)?,
-            credentials: crew::credentials(ledger, &team),
+            agents: agents::agents(ledger, &team, &waiters, &status.alarms.items)?,
+            credentials: agents::credentials(ledger, &team),
             timeline: timeline::timeline(ledger, &team, status.as_of)?,
             waits: waits::waits(ledger, &team, &waiters, &status.alarms.items)?,
             is_watched: watch::last_watched(ledger).is_some_and(is_recent),
@@ -121,12 +121,12 @@ pub fn overview(ledger: &Ledger, Headline { status, .. }: &Headline) -> Result<O
     })
 }
 
-/// A stretch of the orders in a state, the latest touched first.
+/// A page of the orders in a state, most recently updated first.
 pub fn rows(ledger: &Ledger, state: OrderState, skip: usize, limit: usize) -> Result<Page<Row>> {
     let (team, counts): (_, BTreeMap<_, _>) = (ledger.team()?, ledger.index().tallies("order")?);
     let total = counts.get(&state.to_string()).copied().unwrap_or(0);
     let row = |order: Order| Row {
-        owner: order.holder(team.operator()).unwrap_or(doer(&order)).into(),
+        owner: order.holder(team.operator()).unwrap_or(responsible(&order)).into(),
         last_touch: if state.is_with_worker() {
             alarms::last_progress(ledger, &order)
         } else {
@@ -138,13 +138,13 @@ pub fn rows(ledger: &Ledger, state: OrderState, skip: usize, limit: usize) -> Re
     Ok(Page { items: orders.into_iter().map(row).collect(), total })
 }
 
-/// Who does an order's work, or did, or is to.
-fn doer(order: &Order) -> &str {
+/// The order's current, intended or last worker.
+fn responsible(order: &Order) -> &str {
     let former = order.workers.last().filter(|_| order.state != OrderState::Open);
     order.worker().or(order.to.as_ref()).or(former).map_or(ANYONE, MemberName::as_str)
 }
 
-/// The operator and the agents, and the empty name that holds what is for anyone.
+/// The operator and the agents, and the empty name under which unaddressed items are indexed.
 fn holders(team: &Team) -> impl Iterator<Item = &str> {
     team.names().into_iter().map(MemberName::as_str).chain([""])
 }

@@ -12,11 +12,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::STATES;
 
-/// The shortest that holds the day's events is shown.
+/// The shortest that covers the day's events is shown.
 const SPANS_MINUTES: [i64; 8] = [1, 4, 20, 60, 240, 480, 720, 1440];
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 const EVENTS: usize = 2000;
-const ORDERS_OF_A_STATE: usize = 150;
+const ORDERS_PER_STATE: usize = 150;
 const LANES: usize = 24;
 const LATEST: usize = 20;
 
@@ -24,8 +24,8 @@ const LATEST: usize = 20;
 pub struct Timeline {
     pub start: Timestamp,
     pub end: Timestamp,
-    /// Before this there was more than is shown.
-    pub whole_since: Option<Timestamp>,
+    /// The timeline is incomplete before this time.
+    pub complete_since: Option<Timestamp>,
     pub lanes: Page<Lane>,
     /// The ledger's last events, however old, and how many it has.
     pub latest: Page<LogEntry>,
@@ -36,38 +36,38 @@ pub struct Lane {
     pub name: MemberName,
     pub events: Vec<Timestamp>,
     /// The earliest first.
-    pub stints: Vec<Stint>,
+    pub claims: Vec<ClaimSpan>,
 }
 
 /// An order's present claim, until its work was judged or stopped.
 #[derive(Debug)]
-pub struct Stint {
+pub struct ClaimSpan {
     pub id: Id,
     pub title: String,
     pub state: OrderState,
     pub start: Timestamp,
-    /// None while it goes on.
+    /// None while it is in progress.
     pub end: Option<Timestamp>,
 }
 
 pub(super) fn timeline(ledger: &Ledger, team: &Team, end: Timestamp) -> Result<Timeline> {
-    let (log, dawn) = (ledger.index().log(None, EVENTS)?, end - DAY);
-    let mut whole_since = log.items.first().filter(|_| log.total > EVENTS).map(|first| first.time);
-    let mut stints = Vec::new();
+    let (log, day_ago) = (ledger.index().log(None, EVENTS)?, end - DAY);
+    let mut complete_since = log.items.first().filter(|_| log.total > EVENTS).map(|first| first.time);
+    let mut claims = Vec::new();
     for state in STATES.into_iter().filter(|state| *state != OrderState::Open) {
-        // Work that is still held has a bar, however long ago it was touched.
-        let since = if state.is_with_worker() { Timestamp::MIN } else { dawn };
-        let orders = ledger.index().latest_orders(state, since, 0, ORDERS_OF_A_STATE)?;
-        whole_since = whole_since.max(orders.get(ORDERS_OF_A_STATE - 1).map(|last| last.touched));
-        stints.extend(orders.into_iter().filter_map(stint));
+        // Work that is still claimed has a bar, however long ago it was touched.
+        let since = if state.is_with_worker() { Timestamp::MIN } else { day_ago };
+        let orders = ledger.index().latest_orders(state, since, 0, ORDERS_PER_STATE)?;
+        complete_since = complete_since.max(orders.get(ORDERS_PER_STATE - 1).map(|last| last.touched));
+        claims.extend(orders.into_iter().filter_map(claim_span));
     }
-    stints.sort_by_key(|(_, stint)| stint.start);
+    claims.sort_by_key(|(_, span)| span.start);
 
-    let times = log.items.iter().map(|entry| entry.time).filter(|time| *time > dawn);
-    let first = times.min().unwrap_or(dawn).max(whole_since.unwrap_or(dawn));
+    let times = log.items.iter().map(|entry| entry.time).filter(|time| *time > day_ago);
+    let first = times.min().unwrap_or(day_ago).max(complete_since.unwrap_or(day_ago));
     let mut starts = SPANS_MINUTES.into_iter().map(|minutes| end - SignedDuration::from_mins(minutes));
-    let start = starts.find(|start| *start <= first).unwrap_or(dawn);
-    stints.retain(|(_, stint)| stint.end.is_none_or(|end| end >= start));
+    let start = starts.find(|start| *start <= first).unwrap_or(day_ago);
+    claims.retain(|(_, span)| span.end.is_none_or(|end| end >= start));
 
     let members = [Role::Agent, Role::Operator, Role::Gate].into_iter().flat_map(|role| team.in_role(role));
     let lane = |name: &MemberName| {
@@ -75,26 +75,27 @@ pub(super) fn timeline(ledger: &Ledger, team: &Team, end: Timestamp) -> Result<T
         Lane {
             name: name.clone(),
             events: signed.map(|entry| entry.time).collect(),
-            stints: stints.extract_if(.., |(worker, _)| worker == name).map(|(_, stint)| stint).collect(),
+            claims: claims.extract_if(.., |(worker, _)| worker == name).map(|(_, span)| span).collect(),
         }
     };
     let lanes = busiest(members.map(|member| &member.name).map(lane).collect());
     let latest = Page { total: log.total, items: log.items.into_iter().rev().take(LATEST).collect() };
-    Ok(Timeline { start, end, whole_since: whole_since.filter(|time| *time > start), lanes, latest })
+    Ok(Timeline { start, end, complete_since: complete_since.filter(|time| *time > start), lanes, latest })
 }
 
-fn stint(order: Order) -> Option<(MemberName, Stint)> {
+fn claim_span(order: Order) -> Option<(MemberName, ClaimSpan)> {
     let claim = order.claim?;
     let stopped = order.verdict.map_or(order.moved.time, |verdict| verdict.mark.time).max(claim.time);
     let end = (!order.state.is_with_worker()).then_some(stopped);
-    let stint = Stint { id: order.id, title: order.spec.title, state: order.state, start: claim.time, end };
-    Some((claim.worker, stint))
+    let span =
+        ClaimSpan { id: order.id, title: order.spec.title, state: order.state, start: claim.time, end };
+    Some((claim.worker, span))
 }
 
-/// Keeps their order.
+/// The most active lanes, in their original order.
 fn busiest(lanes: Vec<Lane>) -> Page<Lane> {
     let (total, mut numbered): (_, Vec<_>) = (lanes.len(), lanes.into_iter().enumerate().collect());
-    numbered.sort_by_key(|(_, lane)| Reverse((lane.stints.len(), lane.events.len())));
+    numbered.sort_by_key(|(_, lane)| Reverse((lane.claims.len(), lane.events.len())));
     numbered.truncate(LANES);
     numbered.sort_by_key(|(number, _)| *number);
     Page { items: numbered.into_iter().map(|(_, lane)| lane).collect(), total }

@@ -65,7 +65,7 @@ impl fmt::Display for HintCommand {
     }
 }
 
-/// A command, and the bytes of the hint's text that stand for it.
+/// A command, and the range of the hint's text that represents it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct CommandSpan(Range<usize>, HintCommand);
 

@@ -50,16 +50,16 @@ pub enum AlarmCode {
     Unknown(UnknownCode),
 }
 
-crate::verdict::display_as_json_name!(AlarmCode);
+crate::macros::display_as_json_name!(AlarmCode);
 
-// Replay asks these. They name no later code, so a version that knows it and one that does not judge alike.
+// Replay calls these. They must not list codes that were added later, so that all versions agree on what is valid.
 impl AlarmCode {
-    /// Only says that someone is slow to pick a thing up, so its author may acknowledge it.
+    /// Only means that someone is slow to pick an item up, so the item's author may acknowledge it.
     pub fn is_mild(self) -> bool {
         matches!(self, Self::Unread | Self::Unanswered | Self::Unclaimed | Self::Unlanded)
     }
 
-    /// Says what a hook, a runner or a probe saw, so an event has to raise it.
+    /// Reports what a hook, runner or probe observed, so only an event can raise it.
     pub fn is_raised(self) -> bool {
         matches!(self, Self::Fabrication | Self::ProviderDown | Self::Drift | Self::Unknown(_))
     }
@@ -90,7 +90,7 @@ impl AlarmCode {
             )
     }
 
-    /// A gate may end it when its cause is seen to have gone, with no need for a person.
+    /// A gate may clear it once its cause has gone, without a person.
     pub(crate) fn can_clear(self) -> bool {
         self.can_raise() && self != Self::Fabrication
     }
@@ -112,7 +112,7 @@ pub struct Alarm {
 }
 
 impl Alarm {
-    /// `episode` tells this occurrence from an earlier one that was acknowledged.
+    /// `episode` distinguishes this occurrence from an earlier one that was acknowledged.
     pub fn new(code: AlarmCode, subject: &str, episode: &str, since: Timestamp) -> Self {
         Self {
             id: Id::derived(IdKind::Alarm, &[&code.to_string(), subject, episode]),
@@ -129,7 +129,7 @@ impl Alarm {
         Self { message: one_line(message.as_ref(), 200), hint: hint.into(), ..self }
     }
 
-    /// `foil ack` in a hint, standing for the command that acknowledges this alarm.
+    /// `foil ack` in a hint, linked to the full command that acknowledges this alarm.
     pub fn ack_hint(&self) -> Hint {
         HintCommand::Ack(self.id.clone()).written_as("foil ack")
     }
@@ -168,13 +168,13 @@ pub enum TimeLimit {
     Stale,
     Unread,
     Answer,
-    /// Work that waits to be picked up is both unread and standing still: the shorter limit holds.
+    /// Work that waits to be picked up is both unread and stalled, so the shorter limit applies.
     Pickup,
     /// The time limit of a command.
     Command,
 }
 
-crate::verdict::display_as_json_name!(TimeLimit);
+crate::macros::display_as_json_name!(TimeLimit);
 
 impl TimeLimit {
     pub fn length(self, policy: &Policy) -> Duration {

@@ -1,4 +1,4 @@
-//! The team's settings. The ledger holds only those that the operator set, as text.
+//! The team's settings. The ledger stores only those that the operator set, as text.
 //!
 //! To add a setting, add a row to the `settings!` table.
 
@@ -74,9 +74,9 @@ settings! {
     LAND, land() -> LandMode:
         "land", Choice(&["merge", "pr"]), "merge", "foil land merges, or pull requests do";
     STALE_AFTER, stale_after() -> Duration:
-        "stale-after", Duration, "30m", "how long work may stand still";
+        "stale-after", Duration, "30m", "how long work may go without progress";
     UNREAD_AFTER, unread_after() -> Duration:
-        "unread-after", Duration, "30m", "how long mail may lie unread";
+        "unread-after", Duration, "30m", "how long mail may stay unread";
     ANSWER_AFTER, answer_after() -> Duration:
         "answer-after", Duration, "4h", "how long mail may stay open once read";
     REMIND_AFTER, remind_after() -> Duration:
@@ -111,7 +111,7 @@ settings! {
         "readable", MachinePaths, "", "further paths that checks and engines may read";
     // Here `default` is not expanded: the gate reads it as "whatever configures a check".
     PROTECT, protect() -> Vec<String>:
-        "protect", Paths(&["default"]), "default", "paths that steer the checks";
+        "protect", Paths(&["default"]), "default", "paths that configure the checks";
     ALWAYS_IN_SCOPE, always_in_scope() -> Vec<String>:
         "always-in-scope", Paths(LOCKFILES_AND_CHANGELOGS), "default", "paths that any order may change";
     NEEDS_APPROVAL, needs_approval() -> Vec<String>:
@@ -160,7 +160,7 @@ impl Setting {
             typed => self.shape.normalize(typed),
         }
         .map_err(|expected| {
-            let message = format!("\"{}\" is no value for {}", text::one_line(value, 60), self.key);
+            let message = format!("invalid value \"{}\" for {}", text::one_line(value, 60), self.key);
             Refusal::new(ErrorCode::BadPolicy, message, format!("{} takes {expected}", self.key))
         })
     }

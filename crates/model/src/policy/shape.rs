@@ -32,6 +32,9 @@ impl Shape {
     /// The value to store, or what was wanted.
     pub(super) fn normalize(self, value: &str) -> Result<String, String> {
         let keep_if = |good: bool, wanted: &str| if good { Ok(value.into()) } else { Err(wanted.to_owned()) };
+        let all = |is_valid: fn(&str) -> bool| {
+            split(value).is_some_and(|words| words.iter().all(|word| is_valid(word)))
+        };
         match self {
             Self::Command | Self::Commands => {
                 Ok(if value.eq_ignore_ascii_case("none") { String::new() } else { value.into() })
@@ -60,9 +63,7 @@ impl Shape {
             ),
             Self::MachinePaths if value.eq_ignore_ascii_case("none") => Ok(String::new()),
             Self::MachinePaths => keep_if(
-                split(value).is_some_and(|paths| {
-                    paths.iter().all(|path| path == "~" || path.starts_with("~/") || path.starts_with('/'))
-                }),
+                all(|path| path == "~" || path.starts_with("~/") || path.starts_with('/')),
                 "paths that start with / or ~/, such as \"~/datasets, /srv/fixtures\", or none",
             ),
             Self::Size => keep_if(
@@ -70,14 +71,10 @@ impl Shape {
                 "a size from 16MiB on, such as 8GiB, or a share such as 50%",
             ),
             Self::Logins => keep_if(
-                split(value)
-                    .is_some_and(|words| words.iter().all(|word| is_variable(word) || is_in_home(word))),
+                all(|word| is_variable(word) || is_in_home(word)),
                 "a list such as \"NPM_TOKEN, ~/.npmrc\"",
             ),
-            Self::Variables => keep_if(
-                split(value).is_some_and(|words| words.iter().all(|word| is_variable(word))),
-                "a list such as \"DATABASE_URL, MODE=test\"",
-            ),
+            Self::Variables => keep_if(all(is_variable), "a list such as \"DATABASE_URL, MODE=test\""),
         }
     }
 }
@@ -96,12 +93,7 @@ impl Size {
                 share.trim().parse().ok().filter(|share| (1..=100).contains(share)).map(Self::Percent)
             }
             // A small bare number is far more likely to be a mistake than a count of bytes.
-            None => typed
-                .parse()
-                .ok()
-                .map(|size: ByteSize| size.0)
-                .filter(|bytes| *bytes >= MIN_SIZE)
-                .map(Self::Bytes),
+            None => typed.parse().ok().and_then(|ByteSize(n)| (n >= MIN_SIZE).then_some(Self::Bytes(n))),
         }
     }
 

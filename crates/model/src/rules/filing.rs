@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::{Outcome, Turn, check_commit, require, wrong_state};
+use super::{Result, Transaction, check_pins, require, wrong_state};
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{ClaimStart, Filing, Pins, RequestKind, Terms};
+use crate::event::{ClaimStart, Filing, RequestKind, Terms};
 use crate::id::{Id, IdKind};
 use crate::item::Item;
+use crate::macros::refusal;
 use crate::order::{Order, OrderState};
 use crate::request;
 use crate::scope::Scope;
 
-impl Turn<'_> {
-    pub(super) fn file(&mut self, filings: &[Filing], claim: Option<&ClaimStart>) -> Outcome {
+impl Transaction<'_> {
+    pub(super) fn file(&mut self, filings: &[Filing], claim: Option<&ClaimStart>) -> Result {
         let listed: BTreeSet<&str> = self.event.files.iter().map(|file| &*file.path).collect();
         // All are placed first, since an After may name a later order of the same file.
         for filing in filings {
@@ -20,7 +21,7 @@ impl Turn<'_> {
             if !listed.contains(&*filing.terms.text) {
                 self.check_listed(&filing.terms.text)?;
             }
-            self.put(Order::new(filing, self.mark("")?))?;
+            self.put(Order::new(filing, self.event_ref("")?))?;
         }
         for filing in filings {
             let mut order = self.order(&filing.id)?;
@@ -32,7 +33,7 @@ impl Turn<'_> {
         claim.map_or(Ok(()), |start| filings.iter().try_for_each(|filing| self.claim(&filing.id, start)))
     }
 
-    fn set_terms(&self, order: &mut Order, terms: &Terms) -> Outcome {
+    fn set_terms(&self, order: &mut Order, terms: &Terms) -> Result {
         check_pins(terms.pins.as_ref())?;
         if let Some(reviewer) = &terms.spec.review {
             self.check_recipient(reviewer)?;
@@ -42,17 +43,13 @@ impl Turn<'_> {
             })?;
         }
         order.waiting_for.clear();
-        order.dead_ends.retain(|id| order.blocker == Some(crate::event::Blocker::Order(id.clone())));
+        order.cancelled_deps.retain(|id| order.blocker == Some(crate::event::Blocker::Order(id.clone())));
         for after in &terms.spec.after {
             let id =
                 Id::try_from(after.clone()).map_err(|cause| Refusal::new(ErrorCode::BadId, cause, ""))?;
             let state = self.order(&id)?.state;
             require(state != OrderState::Cancelled, || {
-                Refusal::new(
-                    ErrorCode::BlockedForever,
-                    format!("After names {id}, which was cancelled"),
-                    "take it out",
-                )
+                refusal!(BlockedForever, "After names {id}, which was cancelled", "take it out")
             })?;
             if !state.has_landed() && !order.waiting_for.contains(&id) {
                 order.waiting_for.push(id);
@@ -65,7 +62,7 @@ impl Turn<'_> {
     }
 
     /// Walks After from each start, without recursion: a chain may be thousands long.
-    fn check_no_cycle<'a>(&self, starts: impl Iterator<Item = &'a Id>) -> Outcome {
+    fn check_no_cycle<'a>(&self, starts: impl Iterator<Item = &'a Id>) -> Result {
         let (mut on_path, mut cleared) = (BTreeSet::new(), BTreeSet::new());
         let mut stack: Vec<(Id, bool)> = starts.map(|id| (id.clone(), false)).collect();
         while let Some((id, is_leaving)) = stack.pop() {
@@ -85,15 +82,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn author_or_operator(&self, order: &Order, step: &str) -> Outcome {
-        require(self.is_operator() || order.author() == self.actor(), || {
-            let (id, author) = (&order.id, order.author());
-            let message = format!("only its author, {author}, or the operator can {step} {id}");
-            Refusal::new(ErrorCode::NotYours, message, format!("foil send {author} --reply-to {id} -m \"…\""))
-        })
-    }
-
-    pub(super) fn amend(&mut self, id: &Id, terms: &Terms) -> Outcome {
+    pub(super) fn amend(&mut self, id: &Id, terms: &Terms) -> Result {
         let order = self.order(id)?;
         self.author_or_operator(&order, "amend")?;
         if order.self_ordered {
@@ -103,35 +92,35 @@ impl Turn<'_> {
         self.replace_terms(order, terms)
     }
 
-    pub(super) fn replace_terms(&mut self, mut order: Order, terms: &Terms) -> Outcome {
+    pub(super) fn replace_terms(&mut self, mut order: Order, terms: &Terms) -> Result {
         require(!order.state.is_over() && order.hold.is_none(), || wrong_state(&order, "amend"))?;
         let (id, waited_for) = (order.id.clone(), order.waiting_for.clone());
         if order.spec.then != terms.spec.then {
-            order.then_amended = Some(self.mark("")?);
+            order.then_amended = Some(self.event_ref("")?);
         }
         self.set_terms(&mut order, terms)?;
         let has_new_after = order.waiting_for.iter().any(|after| !waited_for.contains(after));
-        order.amended = Some(self.mark("")?);
+        order.amended = Some(self.event_ref("")?);
         order.red_commits.clear();
         order.effort.renew();
-        order.judges_at = None;
-        void_submission(&mut order);
+        order.checks_base = None;
+        order.clear_submission();
         match order.state {
             OrderState::Halted | OrderState::Blocked => self.put(order),
             OrderState::Open => self.move_to(order, OrderState::Open, "amended"),
-            // A claim that went on would let the work land ahead of its new After.
+            // Keeping the claim would let the work land ahead of its new After.
             _ if has_new_after => self.reopen(order, "amended"),
             _ => self.move_to(order, OrderState::Claimed, "amended"),
         }?;
         self.check_no_cycle([&id].into_iter())?;
         let scope = Scope::new(&terms.spec.files).ok();
-        self.close_requests(&id, |wish| match (wish, &scope) {
+        self.close_requests(&id, |kind| match (kind, &scope) {
             (RequestKind::Scope { paths, .. }, Some(scope)) => paths.iter().all(|path| scope.contains(path)),
             _ => false,
         })
     }
 
-    pub(super) fn cancel(&mut self, id: &Id, note: &str) -> Outcome {
+    pub(super) fn cancel(&mut self, id: &Id, note: &str) -> Result {
         let mut order = self.order(id)?;
         self.author_or_operator(&order, "cancel")?;
         // Otherwise whoever forced their own order could cancel the alarm with it.
@@ -140,7 +129,7 @@ impl Turn<'_> {
         order.hold = None;
         self.move_to(order, OrderState::Cancelled, note)?;
         for mut waiting in self.dependants(id) {
-            waiting.dead_ends.push(id.clone());
+            waiting.cancelled_deps.push(id.clone());
             self.put(waiting)?;
         }
         self.close_requests(id, |_| true)
@@ -152,31 +141,19 @@ impl Turn<'_> {
     }
 
     /// Closes the waiting requests about an order that need no answer any more.
-    pub(super) fn close_requests(&mut self, order: &Id, is_moot: impl Fn(&RequestKind) -> bool) -> Outcome {
+    pub(super) fn close_requests(
+        &mut self,
+        order: &Id,
+        is_obsolete: impl Fn(&RequestKind) -> bool,
+    ) -> Result {
         for id in self.records.linked_to(order).iter().filter(|id| id.kind() == IdKind::Request) {
             let mut request = self.request(id)?;
-            if request.state == request::State::Waiting && is_moot(&request.wish) {
+            if request.state == request::State::Waiting && is_obsolete(&request.kind) {
                 request.state = request::State::Cancelled;
-                request.answer = Some(self.mark("overtaken by a change to the order")?);
+                request.answer = Some(self.event_ref("overtaken by a change to the order")?);
                 self.put(request)?;
             }
         }
         Ok(())
     }
-}
-
-/// Forgets the submission and all that rested on it.
-pub(super) fn void_submission(order: &mut Order) {
-    order.submission = None;
-    order.verdict = None;
-    order.review = None;
-    order.waiver = None;
-    order.later_findings.clear();
-}
-
-pub(super) fn check_pins(pins: Option<&Pins>) -> Outcome {
-    let ids = pins
-        .iter()
-        .flat_map(|pins| pins.objects.values().map(Option::as_deref).chain([pins.commit.as_deref()]));
-    ids.flatten().try_for_each(check_commit)
 }

@@ -1,4 +1,4 @@
-//! The state machine: whether an event is allowed where it stands, and what it changes.
+//! The state machine: whether an event is allowed in the current state, and what it changes.
 //!
 //! Writing and replay call the same [`apply`], so an event means the same to both. Who signed the
 //! event is checked before it gets here. No rule reads a clock.
@@ -6,28 +6,29 @@
 mod alarms;
 mod approval;
 mod attempts;
+mod compatibility;
 mod filing;
 mod mail;
 mod outcome;
 mod roster;
 mod then;
 mod work;
-mod writer;
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
+pub use compatibility::{check_known_checks, check_known_landing, check_known_request};
 pub use work::may_claim;
-pub use writer::{check_known_checks, check_known_landing, check_known_request};
 
 use crate::alarm;
 use crate::error::{ErrorCode, Refusal};
-use crate::event::{Action, Event};
+use crate::event::{Action, Event, Pins};
 use crate::id::{Id, IdKind};
 use crate::item::Item;
-use crate::message::Message;
+use crate::macros::refusal;
+use crate::message::{Message, MessageState};
 use crate::order::{EventRef, Order, OrderState};
 use crate::request::Request;
 use crate::team::{MemberName, Role, Team};
@@ -38,7 +39,7 @@ pub(crate) const MAX_NOTE: usize = 64 * 1024;
 /// The state before an event.
 pub trait Records {
     fn item(&self, id: &Id) -> Option<Item>;
-    /// The items whose [`Item::links`] hold this id.
+    /// The items whose [`Item::links`] include this id.
     fn linked_to(&self, id: &Id) -> Vec<Id>;
 }
 
@@ -48,7 +49,7 @@ pub struct Changes {
     pub team: Option<Team>,
     /// New and changed items, in the order they were first touched.
     pub items: Vec<Item>,
-    /// Who should hear that an item moved, though it is not waiting in their inbox.
+    /// Who should be notified that an item changed, although it is not in their inbox.
     pub news: Vec<(MemberName, Id)>,
     pub raised: Option<alarm::Alarm>,
     /// An alarm that was acknowledged or cleared.
@@ -57,49 +58,38 @@ pub struct Changes {
     pub repaired: Vec<String>,
 }
 
-type Outcome = Result<(), Refusal>;
+type Result<T = ()> = std::result::Result<T, Refusal>;
 
-pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Changes, Refusal> {
+pub fn apply(event: &Event, team: &Team, records: &dyn Records) -> Result<Changes> {
     if let Action::Init { members, policy } = &event.action {
         return roster::init(event, team, members, policy);
     }
-    let member = team.member(&event.actor).filter(|member| !member.revoked).ok_or_else(|| {
-        Refusal::new(
-            ErrorCode::Revoked,
-            format!("{} is not on the team, or has been revoked", event.actor),
-            "",
-        )
-    })?;
+    let member = team.member(&event.actor).filter(|member| !member.revoked);
+    let role = member.ok_or_else(|| not_a_member(&event.actor))?.role;
     if let Some(departure) = team.left.as_ref().filter(|_| event.action != Action::Settle) {
         return Err(departure.refusal());
     }
-    let mut turn = Turn {
-        event,
-        role: member.role,
-        team,
-        records,
-        changes: Changes::default(),
-        places: BTreeMap::new(),
-    };
-    turn.act(&event.action)?;
-    Ok(turn.changes)
+    let mut transaction =
+        Transaction { event, role, team, records, changes: Changes::default(), positions: BTreeMap::new() };
+    transaction.apply(&event.action)?;
+    Ok(transaction.changes)
 }
 
 /// One event being applied. It sees its own changes laid over the records.
-struct Turn<'a> {
+struct Transaction<'a> {
     event: &'a Event,
     role: Role,
     team: &'a Team,
     records: &'a dyn Records,
     changes: Changes,
     /// Where each changed item is in `changes.items`.
-    places: BTreeMap<Id, usize>,
+    positions: BTreeMap<Id, usize>,
 }
 
-impl Turn<'_> {
-    fn act(&mut self, act: &Action) -> Outcome {
-        self.check_role(act)?;
-        match act {
+impl Transaction<'_> {
+    fn apply(&mut self, action: &Action) -> Result {
+        self.check_role(action)?;
+        match action {
             Action::Init { .. } | Action::Unknown => Ok(()),
             Action::Enrol { member } => self.enrol(member),
             Action::Rotate { name, key, guarded } => self.rotate(name, key, *guarded),
@@ -113,8 +103,8 @@ impl Turn<'_> {
             Action::Claim { order, start } => self.claim(order, start),
             Action::Repin { order, pins } => self.repin(order, pins),
             Action::Submit { order, claim, work } => self.submit(order, *claim, work),
-            Action::Verdict { order, submission, judgement, receipt } => {
-                self.verdict(order, *submission, judgement, receipt)
+            Action::Verdict { order, submission, evaluation, receipt } => {
+                self.verdict(order, *submission, evaluation, receipt)
             }
             Action::Review { order, commit, submission, pass, note } => {
                 self.review(order, (commit, *submission), *pass, note)
@@ -134,34 +124,32 @@ impl Turn<'_> {
             Action::Release { order } => self.release(order),
             Action::Resume { order } => self.resume(order),
             Action::Force { order, step, reason } => self.force(order, step, reason),
-            Action::Send { letter } => self.send(letter),
-            Action::Import { letters } => self.import(letters),
+            Action::Send { content } => self.send(content),
+            Action::Import { messages } => self.import(messages),
             Action::Read { message } => self.read(message),
-            Action::Done { message, note } => self.close(message, crate::message::MessageState::Done, note),
+            Action::Done { message, note } => self.close(message, MessageState::Done, note),
             Action::Refuse { subject, note } if subject.kind() == IdKind::Order => self.halt(subject, note),
-            Action::Refuse { subject, note } => {
-                self.close(subject, crate::message::MessageState::Refused, note)
-            }
+            Action::Refuse { subject, note } => self.close(subject, MessageState::Refused, note),
             Action::Cancel { subject, note } if subject.kind() == IdKind::Request => {
                 self.withdraw(subject, note)
             }
             Action::Cancel { subject, note } => self.cancel(subject, note),
-            Action::Ask { request, note, wish } => self.ask(request, note, wish),
+            Action::Ask { request, note, kind } => self.ask(request, note, kind),
             Action::Answer { subject, hold: Some(hold), approve, note } => {
-                self.lift(subject, hold, *approve, note)
+                self.answer_hold(subject, hold, *approve, note)
             }
             Action::Answer { subject, approve, note, .. } => self.answer(subject, *approve, note),
-            Action::Use { request } => self.spend(request),
+            Action::Use { request } => self.use_approval(request),
             Action::Ack { alarm, code, subject, note } => self.acknowledge(alarm, *code, subject, note),
             Action::Raise { alarm } => self.raise(alarm),
             Action::Clear { alarm, code, subject } => self.clear(alarm, *code, subject),
         }
     }
 
-    /// The gate's acts are the gate's alone, and the gate does little else.
-    fn check_role(&self, act: &Action) -> Outcome {
+    /// Only a gate may take a gate's actions, and it may take few others.
+    fn check_role(&self, action: &Action) -> Result {
         let is_gate = self.role == Role::Gate;
-        let allowed = match act {
+        let allowed = match action {
             Action::Verdict { .. }
             | Action::Land { .. }
             | Action::LandFailed { .. }
@@ -178,7 +166,7 @@ impl Turn<'_> {
         };
         let who = if is_gate { "a gate cannot" } else { "only a gate can" };
         require(allowed, || {
-            Refusal::new(ErrorCode::NotAllowed, format!("{who} {}", crate::describe::act(act)), "")
+            Refusal::new(ErrorCode::NotAllowed, format!("{who} {}", crate::describe::action(action)), "")
         })
     }
 
@@ -190,128 +178,136 @@ impl Turn<'_> {
         self.role == Role::Operator
     }
 
-    fn operator_only(&self, what: &str) -> Outcome {
+    fn operator_only(&self, what: &str) -> Result {
         require(self.is_operator(), || {
             let hint = format!("ask {}: foil ask -m \"…\"", self.team.operator());
             Refusal::new(ErrorCode::OperatorOnly, format!("only the operator can {what}"), hint)
         })
     }
-
-    fn mark(&self, note: &str) -> Result<EventRef, Refusal> {
-        check_length(note)?;
-        let Event { actor, time, id, unattended, .. } = self.event;
-        Ok(EventRef {
-            by: actor.clone(),
-            time: *time,
-            event: id.clone(),
-            unattended: *unattended,
-            note: note.into(),
+    fn author_or_operator(&self, order: &Order, step: &str) -> Result {
+        require(self.is_operator() || order.author() == self.actor(), || {
+            let (id, author) = (&order.id, order.author());
+            let message = format!("only its author, {author}, or the operator can {step} {id}");
+            Refusal::new(ErrorCode::NotYours, message, format!("foil send {author} --reply-to {id} -m \"…\""))
         })
+    }
+
+    fn event_ref(&self, note: &str) -> Result<EventRef> {
+        check_length(note)?;
+        let Event { ref actor, time, ref id, unattended, .. } = *self.event;
+        Ok(EventRef { by: actor.clone(), time, event: id.clone(), unattended, note: note.into() })
     }
 
     /// A name in an event is exact: no alias, no other case.
-    fn check_recipient(&self, name: &str) -> Outcome {
+    fn check_recipient(&self, name: &str) -> Result {
         let found = &self.team.recipient(name)?.name;
-        require(found == name, || Refusal::new(ErrorCode::UnknownName, format!("nobody is named {name}"), ""))
+        require(found == name, || refusal!(UnknownName, "nobody is named {name}"))
     }
 
-    fn check_listed(&self, path: &str) -> Outcome {
+    fn check_listed(&self, path: &str) -> Result {
         require(self.event.files.iter().any(|file| file.path == path), || {
-            Refusal::new(ErrorCode::MissingFile, format!("the event does not list {path}"), "")
+            refusal!(MissingFile, "the event does not list {path}")
         })
     }
 
-    fn check_unused(&self, id: &Id, kind: IdKind) -> Outcome {
+    fn check_unused(&self, id: &Id, kind: IdKind) -> Result {
         require(id.kind() == kind && self.item(id).is_none(), || {
-            Refusal::new(ErrorCode::BadId, format!("{id} cannot name a new {kind}"), "")
+            refusal!(BadId, "{id} cannot name a new {kind}")
         })
     }
 
     fn item(&self, id: &Id) -> Option<Item> {
-        self.places.get(id).map(|at| self.changes.items[*at].clone()).or_else(|| self.records.item(id))
+        self.positions.get(id).map(|at| self.changes.items[*at].clone()).or_else(|| self.records.item(id))
     }
 
-    fn order(&self, id: &Id) -> Result<Order, Refusal> {
+    fn order(&self, id: &Id) -> Result<Order> {
         self.item(id).and_then(Item::into_order).ok_or_else(|| not_a(IdKind::Order, id))
     }
 
-    fn message(&self, id: &Id) -> Result<Message, Refusal> {
+    fn message(&self, id: &Id) -> Result<Message> {
         self.item(id).and_then(Item::into_message).ok_or_else(|| not_a(IdKind::Message, id))
     }
 
-    fn request(&self, id: &Id) -> Result<Request, Refusal> {
+    fn request(&self, id: &Id) -> Result<Request> {
         self.item(id).and_then(Item::into_request).ok_or_else(|| not_a(IdKind::Request, id))
     }
 
-    fn put(&mut self, item: impl Into<Item>) -> Outcome {
+    fn put(&mut self, item: impl Into<Item>) -> Result {
         let mut item = item.into();
         if let Item::Order(order) = &mut item {
             order.touched = self.event.time;
         }
-        match self.places.get(item.id()) {
+        match self.positions.get(item.id()) {
             Some(at) => self.changes.items[*at] = item,
             None => {
-                self.places.insert(item.id().clone(), self.changes.items.len());
+                self.positions.insert(item.id().clone(), self.changes.items.len());
                 self.changes.items.push(item);
             }
         }
         Ok(())
     }
 
-    fn tell(&mut self, agent: &MemberName, about: &Id) {
+    fn notify(&mut self, agent: &MemberName, about: &Id) {
         if agent != self.actor() {
             self.changes.news.push((agent.clone(), about.clone()));
         }
     }
 
-    /// Gives the order a state, and tells those who have to act on it.
-    fn move_to(&mut self, mut order: Order, state: OrderState, note: &str) -> Outcome {
+    /// Gives the order a state, and notifies those who have to act on it.
+    fn move_to(&mut self, mut order: Order, state: OrderState, note: &str) -> Result {
         order.effort.on_transition(order.state == OrderState::Halted, state == OrderState::Halted);
         order.state = state;
         if order.claim.is_none() || state.is_over() {
             order.end_claim(self.event.time);
         }
-        order.moved = self.mark(note)?;
+        order.moved = self.event_ref(note)?;
         let id = order.id.clone();
         if let Some(worker) =
             order.worker().filter(|_| !matches!(state, OrderState::InReview | OrderState::Landed))
         {
-            self.tell(worker, &id);
+            self.notify(worker, &id);
         }
         if state.may_land() || state.has_landed() || matches!(state, OrderState::Halted | OrderState::Blocked)
         {
-            self.tell(order.author(), &id);
+            self.notify(order.author(), &id);
         }
         if order.is_ready() && order.to.is_none() {
-            self.tell(&crate::team::ANYONE.into(), &id);
+            self.notify(&crate::team::ANYONE.into(), &id);
         }
         self.put(order)
     }
 }
 
-fn require(holds: bool, refusal: impl FnOnce() -> Refusal) -> Outcome {
-    if holds { Ok(()) } else { Err(refusal()) }
+fn require(condition: bool, refusal: impl FnOnce() -> Refusal) -> Result {
+    if condition { Ok(()) } else { Err(refusal()) }
 }
 
-fn check_length(note: &str) -> Outcome {
+fn check_length(note: &str) -> Result {
     require(note.len() <= MAX_NOTE, || {
         let message = format!("the text has {} bytes, and the limit is {MAX_NOTE}", note.len());
         Refusal::new(ErrorCode::TooLarge, message, "send long text as a message, and name it here")
     })
 }
 
-/// Commit ids reach git's command line, so nothing else may pass for one.
-fn check_commit(commit: &str) -> Outcome {
+/// Commit ids reach git's command line, so nothing else is accepted.
+fn check_commit(commit: &str) -> Result {
     let is_id = [40, 64].contains(&commit.len()) && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-    require(is_id, || Refusal::new(ErrorCode::BadCommit, "a commit must be named by its whole id", ""))
+    require(is_id, || refusal!(BadCommit, "a commit must be named by its whole id"))
+}
+
+fn check_pins(pins: Option<&Pins>) -> Result {
+    let ids = pins
+        .iter()
+        .flat_map(|pins| pins.objects.values().map(Option::as_deref).chain([pins.commit.as_deref()]));
+    ids.flatten().try_for_each(check_commit)
+}
+
+fn not_a_member(name: &str) -> Refusal {
+    refusal!(Revoked, "{name} is not on the team, or has been revoked")
 }
 
 fn not_a(kind: IdKind, id: &Id) -> Refusal {
-    Refusal::new(
-        ErrorCode::UnknownId,
-        format!("there is no {kind} {id}"),
-        format!("foil show {id} says what it is"),
-    )
+    refusal!(UnknownId, "there is no {kind} {id}", "foil show {id} says what it is")
 }
 
 /// Refuses a step that the order's state does not allow, and names the one that it does.

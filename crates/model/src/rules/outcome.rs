@@ -1,9 +1,10 @@
 //! Rules for what becomes of submitted work: verdict, review, landing and recheck.
 
-use super::{Outcome, Turn, check_commit, require, wrong_state};
+use super::{Result, Transaction, check_commit, require, wrong_state};
 use crate::error::{ErrorCode, Refusal};
 use crate::event::Blocker;
 use crate::id::{CommitId, Id};
+use crate::macros::refusal;
 use crate::order::{Hold, Landing, Order, OrderState, Review, Verdict};
 use crate::verdict::{Evaluation, Finding, FindingCode};
 
@@ -14,35 +15,32 @@ pub(super) fn after_green(order: &Order) -> OrderState {
     if order.spec.review.is_some() { OrderState::InReview } else { OrderState::Verified }
 }
 
-fn check_current(order: &Order, commit: &CommitId, number: Option<u32>) -> Outcome {
+fn check_current(order: &Order, commit: &CommitId, number: Option<u32>) -> Result {
     let is_current = order.submission.as_ref().is_some_and(|submission| {
         submission.work.commit == *commit && number.is_none_or(|number| number == submission.number)
     });
     require(is_current, || {
         let now = order.commit().map_or("nothing", CommitId::short);
         let message =
-            format!("{} was submitted again since {}: it now stands at {now}", order.id, commit.short());
+            format!("{} was submitted again since {}: it is now at {now}", order.id, commit.short());
         Refusal::new(ErrorCode::CommitMoved, message, format!("look again: foil show {}", order.id))
     })
 }
 
-impl Turn<'_> {
-    pub(super) fn verdict(&mut self, id: &Id, number: u32, judgement: &Evaluation, receipt: &str) -> Outcome {
+impl Transaction<'_> {
+    pub(super) fn verdict(&mut self, id: &Id, number: u32, evaluation: &Evaluation, receipt: &str) -> Result {
         let mut order = self.order(id)?;
         require(order.state == OrderState::Submitted, || wrong_state(&order, "judge"))?;
-        let commit = judgement.commit.clone();
+        let commit = evaluation.commit.clone();
         check_current(&order, &commit, Some(number))?;
-        judgement.base.as_deref().map_or(Ok(()), check_commit)?;
+        evaluation.base.as_deref().map_or(Ok(()), check_commit)?;
         self.check_listed(receipt)?;
-        let findings = &judgement.findings;
+        let findings = &evaluation.findings;
         let can_pass = findings.iter().all(Finding::needs_operator);
-        for proof in judgement.proofs.iter().filter(|_| can_pass).map(|nonce| crate::order::proof_id(nonce)) {
+        for proof in evaluation.proofs.iter().filter(|_| can_pass).map(|nonce| crate::order::proof_id(nonce))
+        {
             require(self.records.linked_to(&proof).iter().all(|user| user == id), || {
-                Refusal::new(
-                    ErrorCode::ProofUsed,
-                    "another order has used that proof just now",
-                    format!("foil gate {id}"),
-                )
+                refusal!(ProofUsed, "another order has used that proof just now", "foil gate {id}")
             })?;
             if !order.proofs.contains(&proof) {
                 order.proofs.push(proof);
@@ -56,11 +54,11 @@ impl Turn<'_> {
             order.red_commits.truncate(REMEMBERED_RED_COMMITS);
         }
         if let Some(past) = order.past_claims.last_mut().and_then(|claim| claim.submissions.last_mut()) {
-            past.base = judgement.base.clone();
+            past.base = evaluation.base.clone();
         }
         order.verdict = Some(Verdict {
-            judgement: judgement.clone(),
-            mark: self.mark("")?,
+            evaluation: evaluation.clone(),
+            mark: self.event_ref("")?,
             receipt: receipt.into(),
             flaky: was_red && findings.is_empty(),
             weakening_approved: None,
@@ -72,7 +70,7 @@ impl Turn<'_> {
             order.waiver = approved;
             OrderState::Waived
         } else if findings.iter().all(Finding::needs_operator) {
-            order.hold = Some(Hold { forced: None, before: OrderState::Rejected, mark: self.mark("")? });
+            order.hold = Some(Hold { forced: None, before: OrderState::Rejected, mark: self.event_ref("")? });
             OrderState::Halted
         } else {
             OrderState::Rejected
@@ -86,21 +84,13 @@ impl Turn<'_> {
         (commit, number): (&CommitId, u32),
         pass: bool,
         note: &str,
-    ) -> Outcome {
+    ) -> Result {
         let mut order = self.order(id)?;
         let reviewer = order.spec.review.clone().ok_or_else(|| {
-            Refusal::new(
-                ErrorCode::NoReview,
-                format!("{id} names no reviewer"),
-                "the gate alone decides this order",
-            )
+            refusal!(NoReview, "{id} names no reviewer", "the gate alone decides this order")
         })?;
         require(!order.workers.iter().any(|worker| worker == self.actor()), || {
-            Refusal::new(
-                ErrorCode::OwnReview,
-                format!("you worked on {id}, so you cannot review it"),
-                format!("foil wait {id}"),
-            )
+            refusal!(OwnReview, "you worked on {id}, so you cannot review it", "foil wait {id}")
         })?;
         require(reviewer == *self.actor(), || {
             let hint = format!("{} can name another reviewer: foil amend", order.author());
@@ -108,19 +98,19 @@ impl Turn<'_> {
         })?;
         require(order.state == OrderState::InReview, || wrong_state(&order, "review"))?;
         check_current(&order, commit, Some(number))?;
-        order.review = Some(Review { commit: commit.clone(), pass, mark: self.mark(note)? });
+        order.review = Some(Review { commit: commit.clone(), pass, mark: self.event_ref(note)? });
         self.move_to(order, if pass { OrderState::Verified } else { OrderState::Rejected }, note)
     }
 
-    fn to_land(&self, id: &Id, commit: &CommitId) -> Result<Order, Refusal> {
+    fn landable_order(&self, id: &Id, commit: &CommitId) -> Result<Order> {
         let order = self.order(id)?;
         require(order.state.may_land(), || wrong_state(&order, "land"))?;
         check_current(&order, commit, None)?;
         Ok(order)
     }
 
-    pub(super) fn land(&mut self, id: &Id, commit: &CommitId, landed_as: &CommitId) -> Outcome {
-        let mut order = self.to_land(id, commit)?;
+    pub(super) fn land(&mut self, id: &Id, commit: &CommitId, landed_as: &CommitId) -> Result {
+        let mut order = self.landable_order(id, commit)?;
         check_commit(landed_as)?;
         order.landing = Some(Landing { commit: landed_as.clone(), time: self.event.time });
         self.move_to(order, OrderState::Landed, "")?;
@@ -142,22 +132,22 @@ impl Turn<'_> {
         self.close_requests(id, |_| true)
     }
 
-    pub(super) fn land_failed(&mut self, id: &Id, commit: &CommitId, findings: &[Finding]) -> Outcome {
-        let mut order = self.to_land(id, commit)?;
+    pub(super) fn land_failed(&mut self, id: &Id, commit: &CommitId, findings: &[Finding]) -> Result {
+        let mut order = self.landable_order(id, commit)?;
         order.later_findings = findings.to_vec();
         order.waiver = None;
         self.move_to(order, OrderState::Rejected, "it could not land")
     }
 
-    pub(super) fn arrived(&mut self, id: &Id, commit: &CommitId) -> Outcome {
+    pub(super) fn arrived(&mut self, id: &Id, commit: &CommitId) -> Result {
         let mut order = self.order(id)?;
         require(!order.state.has_landed(), || wrong_state(&order, "flag"))?;
         let target = self.team.policy.target();
-        order.bypass = Some(self.mark(&format!("{} reached {target} unverified", commit.short()))?);
+        order.bypass = Some(self.event_ref(&format!("{} reached {target} unverified", commit.short()))?);
         self.put(order)
     }
 
-    pub(super) fn recheck(&mut self, id: &Id, findings: &[Finding]) -> Outcome {
+    pub(super) fn recheck(&mut self, id: &Id, findings: &[Finding]) -> Result {
         let mut order = self.order(id)?;
         require(order.state.has_landed(), || wrong_state(&order, "recheck"))?;
         order.later_findings = findings.to_vec();

@@ -10,10 +10,10 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 pub use overlap::overlap;
 pub use pattern::{BadPattern, MAX_PATTERN_BYTES, normalize};
 
-/// Patterns, ready to be asked about paths. With no patterns it contains nothing.
+/// Compiled patterns. With no patterns it contains nothing.
 #[derive(Debug, Clone)]
 pub struct Scope {
-    /// Every pattern with its braces spelt out, read as a plain name. Sorted.
+    /// Every pattern with its braces expanded, treated as a plain name. Sorted.
     names: Vec<String>,
     globs: GlobSet,
 }
@@ -24,11 +24,11 @@ impl Scope {
         let mut names = patterns.clone();
         let mut globs = GlobSetBuilder::new();
         for pattern in &patterns {
-            for choice in pattern::choices(pattern)? {
-                if choice.contains(['*', '?', '[']) {
-                    add_globs(&mut globs, &choice);
+            for alternative in pattern::alternatives(pattern)? {
+                if alternative.contains(['*', '?', '[']) {
+                    add_globs(&mut globs, &alternative);
                 }
-                names.push(choice);
+                names.push(alternative);
             }
         }
         names.sort_unstable();
@@ -36,7 +36,7 @@ impl Scope {
         Ok(Self { names, globs })
     }
 
-    /// Whether `path`, as git spells it, is in the scope.
+    /// Whether `path`, in git's form, is in the scope.
     pub fn contains(&self, path: &str) -> bool {
         let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
         self.names_exactly(path)
@@ -45,7 +45,7 @@ impl Scope {
             || self.globs.is_match(path)
     }
 
-    /// Every pattern, with its braces spelt out.
+    /// Every pattern, with its braces expanded.
     pub fn patterns(&self) -> &[String] {
         &self.names
     }
@@ -56,12 +56,12 @@ impl Scope {
     }
 }
 
-fn add_globs(globs: &mut GlobSetBuilder, choice: &str) {
-    for reading in pattern::readings(choice) {
-        let reading = reading.replace('{', "\\{").replace('}', "\\}");
-        let under = pattern::ends_in_name(choice).then(|| format!("{reading}/**"));
-        for glob in under.iter().chain([&reading]) {
-            // `[user-id]` is no valid class, which leaves the reading in which it is a name.
+fn add_globs(globs: &mut GlobSetBuilder, alternative: &str) {
+    for interpretation in pattern::interpretations(alternative) {
+        let interpretation = interpretation.replace('{', "\\{").replace('}', "\\}");
+        let under = pattern::ends_in_name(alternative).then(|| format!("{interpretation}/**"));
+        for glob in under.iter().chain([&interpretation]) {
+            // `[user-id]` is no valid class, which leaves the interpretation in which it is a name.
             if let Ok(glob) = GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build() {
                 globs.add(glob);
             }

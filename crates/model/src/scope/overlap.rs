@@ -5,57 +5,55 @@ use super::pattern;
 /// A pattern from each list, such that one path can match both. Compiles nothing, and takes the
 /// patterns in the form that `normalize` gives.
 pub fn overlap(ours: &[String], theirs: &[String]) -> Option<(String, String)> {
-    ours.iter().find_map(|a| theirs.iter().find(|b| meet(a, b)).map(|b| (a.clone(), b.clone())))
+    ours.iter().find_map(|a| theirs.iter().find(|b| patterns_overlap(a, b)).map(|b| (a.clone(), b.clone())))
 }
 
-fn meet(a: &str, b: &str) -> bool {
+fn patterns_overlap(a: &str, b: &str) -> bool {
     let (a, b) = (a.trim_end_matches('/'), b.trim_end_matches('/'));
     if a == b || a == "." || b == "." {
         return true;
     }
-    // Nearly every pair parts ways before either has reached a wildcard.
+    // Nearly every pair differs before either reaches a wildcard.
     let is_plain = |byte| !b"*?[{".contains(&byte);
     if a.bytes().zip(b.bytes()).take_while(|(x, y)| is_plain(*x) && is_plain(*y)).any(|(x, y)| x != y) {
         return false;
     }
-    let theirs = shapes(b);
-    shapes(a).iter().any(|a| theirs.iter().any(|b| a.meets(b)))
+    let theirs = globs(b);
+    globs(a).iter().any(|a| theirs.iter().any(|b| a.overlaps(b)))
 }
 
-/// One step of a pattern: a wildcard for any run of things, or a test of one thing.
-enum Step<T> {
-    Run,
+/// One token of a pattern: a wildcard for any sequence, or a matcher for one element.
+enum Token<T> {
+    Wildcard,
     One(T),
 }
 
-/// The characters that one position of a name may hold.
-struct Class {
+/// The characters that one position of a name may match.
+struct CharClass {
     ranges: Vec<(char, char)>,
     negated: bool,
 }
 
-type Name = Vec<Step<Class>>;
+type Name = Vec<Token<CharClass>>;
 
-struct Shape {
-    steps: Vec<Step<Name>>,
+struct Glob {
+    tokens: Vec<Token<Name>>,
     /// It ends in a plain name, so it covers what is under that name.
     covers: bool,
 }
 
-fn shapes(pattern: &str) -> Vec<Shape> {
-    let choices = pattern::choices(pattern).unwrap_or_default();
-    let shape = |reading: String| {
-        let mut steps: Vec<_> = reading
-            .split('/')
-            .map(|name| if name == "**" { Step::Run } else { Step::One(steps(name)) })
-            .collect();
-        let covers = pattern::ends_in_name(&reading);
-        if covers && !looks_like_file(&reading) {
-            steps.push(Step::Run);
+fn globs(pattern: &str) -> Vec<Glob> {
+    let alternatives = pattern::alternatives(pattern).unwrap_or_default();
+    let glob = |interpretation: String| {
+        let token = |name| if name == "**" { Token::Wildcard } else { Token::One(tokens(name)) };
+        let mut tokens: Vec<_> = interpretation.split('/').map(token).collect();
+        let covers = pattern::ends_in_name(&interpretation);
+        if covers && !looks_like_file(&interpretation) {
+            tokens.push(Token::Wildcard);
         }
-        Shape { steps, covers }
+        Glob { tokens, covers }
     };
-    choices.iter().flat_map(|choice| pattern::readings(choice)).map(shape).collect()
+    alternatives.iter().flat_map(|alternative| pattern::interpretations(alternative)).map(glob).collect()
 }
 
 /// `README.md` could be a folder of Rust files, but to say that it overlaps `**/*.rs` is noise.
@@ -65,26 +63,26 @@ fn looks_like_file(pattern: &str) -> bool {
         || ["file", "ignore", "LICENSE"].iter().any(|ending| name.ends_with(ending))
 }
 
-fn steps(name: &str) -> Name {
+fn tokens(name: &str) -> Name {
     let chars: Vec<char> = name.chars().collect();
-    let only = |c| Step::One(Class { ranges: vec![(c, c)], negated: false });
-    let (mut steps, mut rest) = (Vec::new(), chars.as_slice());
+    let only = |c| Token::One(CharClass { ranges: vec![(c, c)], negated: false });
+    let (mut tokens, mut rest) = (Vec::new(), chars.as_slice());
     loop {
-        let (step, after) = match rest {
-            [] => return steps,
-            ['*', after @ ..] => (Step::Run, after),
-            ['?', after @ ..] => (Step::One(Class { ranges: Vec::new(), negated: true }), after),
+        let (token, after) = match rest {
+            [] => return tokens,
+            ['*', after @ ..] => (Token::Wildcard, after),
+            ['?', after @ ..] => (Token::One(CharClass { ranges: Vec::new(), negated: true }), after),
             ['[', after @ ..] => {
-                Class::read(after).map_or((only('['), after), |(c, rest)| (Step::One(c), rest))
+                CharClass::read(after).map_or((only('['), after), |(c, rest)| (Token::One(c), rest))
             }
             ['\\', c, after @ ..] | [c, after @ ..] => (only(*c), after),
         };
-        steps.push(step);
+        tokens.push(token);
         rest = after;
     }
 }
 
-impl Class {
+impl CharClass {
     fn read(text: &[char]) -> Option<(Self, &[char])> {
         let negated = matches!(text.first(), Some('!' | '^'));
         let (mut ranges, mut rest) = (Vec::new(), &text[usize::from(negated)..]);
@@ -100,13 +98,13 @@ impl Class {
         }
     }
 
-    fn holds(&self, c: char) -> bool {
+    fn contains(&self, c: char) -> bool {
         self.ranges.iter().any(|(low, high)| (*low..=*high).contains(&c)) != self.negated
     }
 
-    fn meets(&self, other: &Self) -> bool {
+    fn overlaps(&self, other: &Self) -> bool {
         let shares =
-            |a: &Self, b: &Self| a.ranges.iter().any(|(low, high)| (*low..=*high).any(|c| b.holds(c)));
+            |a: &Self, b: &Self| a.ranges.iter().any(|(low, high)| (*low..=*high).any(|c| b.contains(c)));
         match (self.negated, other.negated) {
             (true, true) => true,
             (false, _) => shares(self, other),
@@ -115,24 +113,24 @@ impl Class {
     }
 }
 
-impl Shape {
-    fn meets(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.steps[..], &other.steps[..]);
-        let meet = |a, b| align(a, b, |a: &Name, b: &Name| align(a, b, Class::meets));
-        // Even a name like `conf.d` is a folder, if the other pattern spells out a way into it.
-        let entered = |folder: &Self, path: &[Step<Name>]| {
-            let start = path.get(..folder.steps.len()).filter(|_| folder.covers);
+impl Glob {
+    fn overlaps(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.tokens[..], &other.tokens[..]);
+        let aligns = |a, b| align(a, b, |a: &Name, b: &Name| align(a, b, CharClass::overlaps));
+        // Even a name like `conf.d` is a folder, if the other pattern names a path inside it.
+        let entered = |folder: &Self, path: &[Token<Name>]| {
+            let start = path.get(..folder.tokens.len()).filter(|_| folder.covers);
             start.is_some_and(|start| {
-                start.iter().all(|step| matches!(step, Step::One(_)))
-                    && align(&folder.steps, start, |a, b| align(a, b, Class::meets))
+                start.iter().all(|token| matches!(token, Token::One(_)))
+                    && align(&folder.tokens, start, |a, b| align(a, b, CharClass::overlaps))
             })
         };
-        meet(ours, theirs) || entered(self, theirs) || entered(other, ours)
+        aligns(ours, theirs) || entered(self, theirs) || entered(other, ours)
     }
 }
 
-/// Whether some sequence satisfies both lists of steps. It serves names in a path and characters in a name.
-fn align<T>(a: &[Step<T>], b: &[Step<T>], agree: impl Fn(&T, &T) -> bool) -> bool {
+/// Whether some sequence satisfies both lists of tokens. It serves names in a path and characters in a name.
+fn align<T>(a: &[Token<T>], b: &[Token<T>], agree: impl Fn(&T, &T) -> bool) -> bool {
     let width = b.len() + 1;
     let mut reached = vec![false; (a.len() + 2) * width + 1];
     reached[0] = true;
@@ -140,8 +138,8 @@ fn align<T>(a: &[Step<T>], b: &[Step<T>], agree: impl Fn(&T, &T) -> bool) -> boo
         let here = i * width + j;
         match (a.get(i), b.get(j)) {
             _ if !reached[here] => {}
-            (Some(Step::One(x)), Some(Step::One(y))) => reached[here + width + 1] |= agree(x, y),
-            (x @ Some(Step::Run), y) | (x, y @ Some(Step::Run)) => {
+            (Some(Token::One(x)), Some(Token::One(y))) => reached[here + width + 1] |= agree(x, y),
+            (x @ Some(Token::Wildcard), y) | (x, y @ Some(Token::Wildcard)) => {
                 reached[here + width] |= x.is_some();
                 reached[here + 1] |= y.is_some();
             }

@@ -1,11 +1,11 @@
-//! One pattern: its normal form, and the simple globs that it stands for.
+//! One pattern: its normal form, and the simple globs that it expands to.
 
 use crate::text;
 
 /// The longest pattern or path.
 pub const MAX_PATTERN_BYTES: usize = 1024;
-/// The most alternatives that the braces of one pattern may spell out.
-const MAX_CHOICES: usize = 256;
+/// The most alternatives that the braces of one pattern may expand to.
+const MAX_ALTERNATIVES: usize = 256;
 
 /// A pattern that names nothing inside a repository.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,7 @@ impl BadPattern {
     }
 }
 
-/// The one spelling of a path or pattern: relative to the root, with `/` between names and none at
+/// The canonical form of a path or pattern: relative to the root, with `/` between names and none at
 /// either end. The root itself is `.`.
 pub fn normalize(typed: &str) -> Result<String, BadPattern> {
     let refuse = |cause| Err(BadPattern::new(typed, cause));
@@ -37,7 +37,7 @@ pub fn normalize(typed: &str) -> Result<String, BadPattern> {
         }
         [b'!', ..] => return refuse("is an exclusion, and a scope can only list what it includes"),
         _ if path.contains("://") => return refuse("is a URL, not a path in the repository"),
-        _ if path.contains(char::is_control) => return refuse("holds a control character"),
+        _ if path.contains(char::is_control) => return refuse("contains a control character"),
         _ => {}
     }
     let mut names = Vec::new();
@@ -52,7 +52,7 @@ pub fn normalize(typed: &str) -> Result<String, BadPattern> {
         names.push("**");
     }
     let normal = if names.is_empty() { ".".to_owned() } else { names.join("/") };
-    if choices(&normal)?.iter().any(|choice| choice.split('/').any(|name| name == "..")) {
+    if alternatives(&normal)?.iter().any(|alternative| alternative.split('/').any(|name| name == "..")) {
         return refuse("leads out of the repository");
     }
     Ok(normal)
@@ -75,15 +75,15 @@ pub(super) fn ends_in_name(pattern: &str) -> bool {
     !pattern.rsplit('/').next().unwrap_or_default().contains(['*', '?'])
 }
 
-/// The pattern with its braces spelt out, and with `**` only ever as a whole name.
-pub(super) fn choices(pattern: &str) -> Result<Vec<String>, BadPattern> {
+/// The pattern with its braces expanded, and with `**` only ever as a whole name.
+pub(super) fn alternatives(pattern: &str) -> Result<Vec<String>, BadPattern> {
     let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
     while let Some(next) = pending.pop() {
         match split_braces(&next).or_else(|| split_double_star(&next)) {
             Some(several) => pending.extend(several),
             None => done.push(next.trim_end_matches('/').to_owned()),
         }
-        if done.len() + pending.len() > MAX_CHOICES {
+        if done.len() + pending.len() > MAX_ALTERNATIVES {
             return Err(BadPattern::new(pattern, "has more than the limit of 256 alternatives"));
         }
     }
@@ -100,8 +100,9 @@ fn split_braces(pattern: &str) -> Option<Vec<String>> {
             marks.push(at);
             if let Some(marks) = open.pop_if(|_| mark == "}").filter(|marks| marks.len() > 2) {
                 let (before, after) = (&pattern[..marks[0]], &pattern[at + 1..]);
-                let choice = |pair: &[usize]| [before, pattern[pair[0] + 1..pair[1]].trim(), after].concat();
-                return Some(marks.windows(2).map(choice).collect());
+                let alternative =
+                    |pair: &[usize]| [before, pattern[pair[0] + 1..pair[1]].trim(), after].concat();
+                return Some(marks.windows(2).map(alternative).collect());
             }
         }
     }
@@ -122,10 +123,10 @@ fn split_double_star(pattern: &str) -> Option<Vec<String>> {
 }
 
 /// Brackets are a class of characters to a shell and part of a name to a web framework, so both count.
-pub(super) fn readings(choice: &str) -> Vec<String> {
-    let mut readings = vec![choice.to_owned()];
-    if choice.contains('[') {
-        readings.push(choice.replace('[', "\\["));
+pub(super) fn interpretations(alternative: &str) -> Vec<String> {
+    let mut interpretations = vec![alternative.to_owned()];
+    if alternative.contains('[') {
+        interpretations.push(alternative.replace('[', "\\["));
     }
-    readings
+    interpretations
 }

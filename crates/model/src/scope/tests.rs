@@ -12,7 +12,7 @@ fn shared(a: &str, b: &str) -> Option<(String, String)> {
 }
 
 #[test]
-fn a_pattern_holds_its_paths_and_not_their_neighbours() {
+fn a_pattern_matches_its_paths_and_not_their_neighbours() {
     for (pattern, inside, outside) in [
         ("courses/936.md", "courses/936.md", "courses/936.md.bak"),
         ("a.rs", "a.rs", "src/a.rs"),
@@ -80,15 +80,15 @@ fn what_names_nothing_in_a_repository_is_refused() {
 
 #[test]
 fn a_pattern_may_reach_each_limit_and_not_pass_it() {
-    let choices = |count: usize| format!("{{{}}}", vec!["a"; count].join(","));
-    for (most, more) in [("a".repeat(1024), "a".repeat(1025)), (choices(256), choices(257))] {
+    let alternatives = |count: usize| format!("{{{}}}", vec!["a"; count].join(","));
+    for (most, more) in [("a".repeat(1024), "a".repeat(1025)), (alternatives(256), alternatives(257))] {
         assert!(normalize(&most).is_ok() && normalize(&more).is_err(), "{most}");
     }
 }
 
 #[test]
 fn overlap_needs_a_path_in_common() {
-    for (a, meets, misses) in [
+    for (a, overlaps, misses) in [
         ("src", "src/a.rs", "src2"),
         ("src/a.rs", "src/*.rs", "src/*.py"),
         ("**/*.rs", "src", "README.md"),
@@ -103,8 +103,8 @@ fn overlap_needs_a_path_in_common() {
         ("v[a-]", "v-", "v_"),
         ("app/[id]/a.ts", "app/[id]/**", "app/[key]/**"),
     ] {
-        assert_eq!(shared(a, meets), Some((a.to_owned(), meets.to_owned())));
-        assert!(shared(meets, a).is_some(), "{meets} and {a}");
+        assert_eq!(shared(a, overlaps), Some((a.to_owned(), overlaps.to_owned())));
+        assert!(shared(overlaps, a).is_some(), "{overlaps} and {a}");
         assert_eq!(shared(a, misses), None);
     }
 }

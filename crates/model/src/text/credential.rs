@@ -1,11 +1,18 @@
-//! Finds credentials by their shape, surely enough to refuse the text that holds one.
+//! Finds credentials by their format, with enough certainty to refuse text that contains one.
 //!
-//! `scrub` also masks what only might be a secret, since a needless mask stops nobody.
+//! `scrub` also masks what only might be a secret, since a false positive there blocks nobody.
 
 use std::ops::Range;
 
-use super::generated::is_generated;
-use super::named::{basic_login, colour_code, named_value, names_itself, past_gap, random_value};
+use super::named::{
+    basic_login, colour_code, contains_secret_word, named_value, random_value, skip_separators,
+};
+use super::token::{
+    char_classes, is_base64, is_generated, is_placeholder, is_word, looks_like_words, looks_random,
+    prefix_len,
+};
+
+pub(super) const MASK: &str = "[redacted]";
 
 /// A credential in some text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,7 +22,7 @@ pub struct Credential {
     pub range: Range<usize>,
 }
 
-/// What an issuer's tokens are, how they start, and the fewest characters that follow.
+/// For each issuer: a description, its token prefixes, and the minimum length after the prefix.
 #[rustfmt::skip]
 const ISSUED: &[(&str, &[&str], usize)] = &[
     ("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], 30),
@@ -41,33 +48,8 @@ const ISSUED: &[(&str, &[&str], usize)] = &[
     ("an age key", &["AGE-SECRET-KEY-1"], 58),
 ];
 
-/// In lower case. No issuer's random text is likely to hold one.
-const PLACEHOLDERS: &[&str] = &[
-    "example",
-    "placeholder",
-    "redacted",
-    "changeme",
-    "your_",
-    "your-",
-    "yourtoken",
-    "yourkey",
-    "_here",
-    "-here",
-];
-
-/// Parts of the keys that GitHub, Stripe, jwt.io and RFCs 5849, 6749 and 7519 print in their documentation.
-const DOCUMENTED: &[&str] = &[
-    "16C7e42F292c6912",
-    "4eC39HqLyjWDarjt",
-    ".eyJzdWIiOiIxMjM0NTY3ODkw",
-    ".eyJpc3MiOiJqb2Ui",
-    "ad180jjd733k",
-    "2YotnFZFEjr1",
-    "gX1fBat3bV",
-];
-
-/// What follows a word is looked at this far, which keeps the scan linear on one enormous line.
-const NEAR: usize = 16 << 10;
+/// Limits the search after each word, which keeps the scan linear on one enormous line.
+const MAX_LOOKAHEAD: usize = 16 << 10;
 
 /// Every credential in `text`, in order.
 pub fn credentials(text: &str) -> impl Iterator<Item = Credential> {
@@ -86,7 +68,7 @@ pub fn credentials(text: &str) -> impl Iterator<Item = Credential> {
                 _ => 0,
             };
             let start = at + escape;
-            let (rest, length) = (&text[start..], run(&text[start..], is_word));
+            let (rest, length) = (&text[start..], prefix_len(&text[start..], is_word));
             at = start + length;
             if let Some((kind, range)) = at_word(rest, length) {
                 at = start + range.end;
@@ -96,32 +78,33 @@ pub fn credentials(text: &str) -> impl Iterator<Item = Credential> {
     })
 }
 
-pub(super) fn is_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
+pub(super) fn mask_credentials(text: &str) -> String {
+    mask_ranges(text, credentials(text).map(|found| found.range))
 }
 
-pub(super) fn is_base64(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=')
+pub(super) fn mask_ranges(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
+    let (mut masked, mut kept) = (String::with_capacity(text.len()), 0);
+    for range in ranges {
+        masked.extend([&text[kept..range.start], MASK]);
+        kept = range.end;
+    }
+    masked + &text[kept..]
 }
 
-pub(super) fn run(text: &str, within: impl Fn(char) -> bool) -> usize {
-    text.find(|c| !within(c)).unwrap_or(text.len())
-}
-
-/// The credential that the word at the start of `text` holds, or introduces.
+/// The credential that the word at the start of `text` contains or introduces.
 fn at_word(text: &str, length: usize) -> Option<(&'static str, Range<usize>)> {
     let (word, after) = text.split_at(length);
     if let Some(found) = issued(word.trim_end_matches('.')) {
         return Some(found);
     }
-    let near = &after[..after.floor_char_boundary(NEAR)];
+    let near = &after[..after.floor_char_boundary(MAX_LOOKAHEAD)];
     let (kind, range) = match word {
         _ if word.ends_with("-----BEGIN") => {
             return private_key(near).map(|end| ("a private key", length - "-----BEGIN".len()..length + end));
         }
         "hooks.slack.com" | "discord.com" => ("a webhook's secret address", webhook(near)?),
-        "Bearer" | "bearer" => ("a bearer token", random_value(near, past_gap(near, 0))?),
-        "Basic" | "basic" => ("a login for HTTP", basic_login(near, past_gap(near, 0))?),
+        "Bearer" | "bearer" => ("a bearer token", random_value(near, skip_separators(near, 0))?),
+        "Basic" | "basic" => ("a login for HTTP", basic_login(near, skip_separators(near, 0))?),
         _ if near.starts_with("://") => ("a password in a URL", url_password(near)?),
         _ => ("a secret key or password", named_value(word, near)?),
     };
@@ -130,9 +113,9 @@ fn at_word(text: &str, length: usize) -> Option<(&'static str, Range<usize>)> {
 
 /// A token may follow a dash, a dot or an underscore, as in a line of a diff or a file's name.
 fn issued(word: &str) -> Option<(&'static str, Range<usize>)> {
-    const MOST_PARTS: usize = 8;
+    const MAX_PARTS: usize = 8;
     let starts = [0].into_iter().chain(word.match_indices(['-', '_', '.']).map(|(at, _)| at + 1));
-    starts.take(MOST_PARTS).take_while(|start| word.len() - start >= 20).find_map(|start| {
+    starts.take(MAX_PARTS).take_while(|start| word.len() - start >= 20).find_map(|start| {
         let token = &word[start..];
         Some((issuer(token).filter(|_| !is_placeholder(token))?, start..word.len()))
     })
@@ -149,61 +132,28 @@ fn issuer(token: &str) -> Option<&'static str> {
         let is_signed = matches!(parts[..], [_, claims, mac] if claims.starts_with("eyJ") && mac.len() >= 32);
         return is_signed.then_some("a JSON web token");
     }
-    let is_issued = |body: &str, least: usize| {
+    let is_issued = |body: &str, min_len: usize| {
         // Words that are joined by dashes are a name, as in sk-learn-compatible-estimators-for-python3.
-        let is_opaque = |part: &str| part.len() >= 24 || classes(part) == 3;
+        let is_opaque = |part: &str| part.len() >= 24 || char_classes(part) == 3;
         let parts = || body.split(['-', '_', '.']);
-        body.len() >= least && (parts().any(is_opaque) || !is_words(&parts().collect::<String>()))
+        body.len() >= min_len && (parts().any(is_opaque) || !looks_like_words(&parts().collect::<String>()))
     };
-    let fits = |prefixes: &[&str], least| {
-        prefixes.iter().filter_map(|prefix| token.strip_prefix(prefix)).any(|body| is_issued(body, least))
+    let fits = |prefixes: &[&str], min_len| {
+        prefixes.iter().filter_map(|prefix| token.strip_prefix(prefix)).any(|body| is_issued(body, min_len))
     };
-    ISSUED.iter().find(|(_, prefixes, least)| fits(prefixes, *least)).map(|(kind, ..)| *kind)
-}
-
-/// How many of lower case, upper case and digits it has.
-pub(super) fn classes(text: &str) -> usize {
-    [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit]
-        .into_iter()
-        .filter(|class| text.as_bytes().iter().any(class))
-        .count()
-}
-
-/// Random text changes between cases and digits at about every other character, and `CamelCase2` seldom.
-fn is_words(text: &str) -> bool {
-    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let is_change = |pair: &&[u8]| {
-        class(pair[0]) != class(pair[1]) && !(pair[0].is_ascii_uppercase() && pair[1].is_ascii_lowercase())
-    };
-    text.as_bytes().windows(2).filter(is_change).count() * 4 < text.len()
-}
-
-/// It holds a stretch that no person would have typed.
-pub(super) fn looks_random(text: &str, least: usize) -> bool {
-    let is_random = |part: &str| part.len() >= least && classes(part) >= 2 && !is_words(part);
-    text.split(|c: char| !is_base64(c) || c == '/').any(is_random)
-}
-
-pub(super) fn is_placeholder(value: &str) -> bool {
-    let lower = value.to_ascii_lowercase();
-    let is_filler =
-        |stretch: &[u8]| stretch.len() >= 8 && (stretch[0] == b'x' || stretch.len() * 2 >= value.len());
-    value.contains("...")
-        || PLACEHOLDERS.iter().any(|word| lower.contains(word))
-        || DOCUMENTED.iter().any(|part| value.contains(part))
-        || lower.as_bytes().chunk_by(|a, b| a == b).any(is_filler)
+    ISSUED.iter().find(|(_, prefixes, min_len)| fits(prefixes, *min_len)).map(|(kind, ..)| *kind)
 }
 
 /// Where the block ends. A marker with no key after it is prose or code.
 fn private_key(after_begin: &str) -> Option<usize> {
     let label =
-        &after_begin[..run(after_begin, |c| c == ' ' || c.is_ascii_uppercase() || c.is_ascii_digit())];
+        &after_begin[..prefix_len(after_begin, |c| c == ' ' || c.is_ascii_uppercase() || c.is_ascii_digit())];
     let body = after_begin[label.len()..].strip_prefix("-----").filter(|_| label.contains("PRIVATE KEY"))?;
     let end = body.find("-----END");
     let block = &body[..end.unwrap_or(body.len())];
     // Headers may come first, as in an encrypted key.
     let opening = &block[..block.floor_char_boundary(300)];
-    let key = opening.split(|c| !is_base64(c)).find(|line| line.len() >= 40 && classes(line) == 3)?;
+    let key = opening.split(|c| !is_base64(c)).find(|line| line.len() >= 40 && char_classes(line) == 3)?;
     if key.contains("EXAMPLE") {
         return None;
     }
@@ -213,23 +163,23 @@ fn private_key(after_begin: &str) -> Option<usize> {
 
 fn webhook(path: &str) -> Option<Range<usize>> {
     let rest = ["/services/", "/api/webhooks/"].iter().find_map(|start| path.strip_prefix(start))?;
-    let secret = &rest[..run(rest, |c| is_word(c) || c == '/')];
+    let secret = &rest[..prefix_len(rest, |c| is_word(c) || c == '/')];
     let start = path.len() - rest.len();
     (looks_random(secret, 20) && !is_placeholder(secret)).then(|| start..start + secret.len())
 }
 
 fn url_password(after_scheme: &str) -> Option<Range<usize>> {
     let rest = &after_scheme[3..];
-    let authority = &rest[..run(rest, |c| c.is_ascii_graphic() && !"/\"'`?#<>,".contains(c))];
+    let authority = &rest[..prefix_len(rest, |c| c.is_ascii_graphic() && !"/\"'`?#<>,".contains(c))];
     let (login, host) = authority.rsplit_once('@')?;
     let (user, password) = login.split_once(':')?;
     let is_made_up = is_placeholder(authority)
         || password.starts_with('%') && password.split('%').all(|escape| escape.len() <= 2)
         || password.contains(['$', '{', '[', '(', '*', '\\'])
-        || names_itself(password);
+        || contains_secret_word(password);
     let host = host.split(':').next().unwrap_or(host);
     let is_local = ["localhost", "127.0.0.1"].contains(&host);
-    let is_mixed = password.contains(|c: char| c.is_ascii_digit()) && classes(password) >= 2;
+    let is_mixed = password.contains(|c: char| c.is_ascii_digit()) && char_classes(password) >= 2;
     let is_real = password.len() >= 8 && is_mixed
         || password.len() >= 10 && (is_generated(password) || looks_random(password, 10));
     (is_real && !is_made_up && !is_local).then(|| 4 + user.len()..3 + login.len())
@@ -252,9 +202,9 @@ mod tests {
     }
 
     #[test]
-    fn every_issuers_token_is_found_wherever_it_stands() {
-        let issued = ISSUED.iter().flat_map(|(_, prefixes, least)| {
-            prefixes.iter().map(|prefix| format!("{prefix}{}", random(*least)))
+    fn every_issuers_token_is_found_in_any_context() {
+        let issued = ISSUED.iter().flat_map(|(_, prefixes, min_len)| {
+            prefixes.iter().map(|prefix| format!("{prefix}{}", random(*min_len)))
         });
         let others = [format!("AKIA{}", random(16).to_uppercase()), format!("eyJ{0}.eyJ{0}.{0}", random(43))];
         for token in issued.chain(others) {

@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error(
-        "it is not UTF-8 text: it holds zero bytes, as binary data and UTF-16 with no byte order mark do"
+        "it is not UTF-8 text: it contains NUL bytes, like binary data or UTF-16 without a byte order mark"
     )]
     Binary,
     #[error("line {line} is not valid {encoding}")]
@@ -20,10 +20,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
     let text = with_line_feeds(&text);
     if is_malformed {
         let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-        return Err(DecodeError::Malformed {
-            line: before.matches('\n').count() + 1,
-            encoding: encoding.name(),
-        });
+        let line = before.matches('\n').count() + 1;
+        return Err(DecodeError::Malformed { line, encoding: encoding.name() });
     }
     Ok(text)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-/// Every place that spells `value`, in order. Programs differ in what they escape, but leave letters and digits.
-pub(super) fn places<'a>(text: &'a str, value: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+/// Every occurrence of `value`, in order. Programs differ in what they escape, but none escapes letters or digits.
+pub(super) fn occurrences<'a>(text: &'a str, value: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     let stretches = || value.split(|c: char| !c.is_ascii_alphanumeric());
     let opening = stretches().next().unwrap_or_default();
     let is_possible = stretches().max_by_key(|stretch| stretch.len()).is_some_and(|part| text.contains(part));
@@ -17,7 +17,7 @@ pub(super) fn places<'a>(text: &'a str, value: &'a str) -> impl Iterator<Item = 
                     "" => rest.find([first, '\\', '%', '&', '+'])?,
                     _ => rest.find(opening)?,
                 };
-            if let Some(length) = spelled(&text[start..], value) {
+            if let Some(length) = match_len(&text[start..], value) {
                 at = start + length;
                 return Some(start..at);
             }
@@ -27,11 +27,12 @@ pub(super) fn places<'a>(text: &'a str, value: &'a str) -> impl Iterator<Item = 
 }
 
 /// The length of the longest spelling of `value` at the start of `text`.
-fn spelled(text: &str, value: &str) -> Option<usize> {
+fn match_len(text: &str, value: &str) -> Option<usize> {
     // A backslash may stand for itself or start an escape, so every reading is followed.
     let mut ends = vec![0];
     for c in value.chars() {
-        ends = ends.iter().flat_map(|&at| lengths(&text[at..], c).into_iter().map(move |n| at + n)).collect();
+        let advance = |at: usize| encoded_lens(&text[at..], c).into_iter().map(move |n| at + n);
+        ends = ends.into_iter().flat_map(advance).collect();
         ends.sort_unstable();
         ends.dedup();
         ends.first()?;
@@ -40,9 +41,9 @@ fn spelled(text: &str, value: &str) -> Option<usize> {
 }
 
 /// The length of each spelling of `c` that `text` starts with.
-fn lengths(text: &str, c: char) -> Vec<usize> {
+fn encoded_lens(text: &str, c: char) -> Vec<usize> {
     /// JSON inside JSON inside JSON has as many before a quote.
-    const MOST_BACKSLASHES: usize = 7;
+    const MAX_BACKSLASHES: usize = 7;
     let mut found = Vec::from_iter(text.starts_with(c).then_some(c.len_utf8()));
     if c.is_ascii_alphanumeric() || !text.starts_with(['\\', '%', '&', '+', '\r', '\'']) {
         return found;
@@ -67,7 +68,7 @@ fn lengths(text: &str, c: char) -> Vec<usize> {
         '\t' => 't',
         _ => c,
     };
-    for count in 1..=text.bytes().take(MOST_BACKSLASHES).take_while(|byte| *byte == b'\\').count() {
+    for count in 1..=text.bytes().take(MAX_BACKSLASHES).take_while(|byte| *byte == b'\\').count() {
         let sign = &text[..count];
         forms.push(format!("{sign}{letter}"));
         forms.push(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("{sign}u{unit:04x}")).collect());
@@ -94,9 +95,12 @@ mod tests {
             "&quot;a b&amp;&#233;\\/\r\nz",
         ] {
             let text = format!("é {spelling}, {spelling}");
-            assert_eq!(places(&text, value).map(|place| &text[place]).collect::<Vec<_>>(), [spelling; 2]);
+            assert_eq!(
+                occurrences(&text, value).map(|place| &text[place]).collect::<Vec<_>>(),
+                [spelling; 2]
+            );
         }
-        assert_eq!(places("aaa%26b", "aa&b").next(), Some(1..7));
-        assert_eq!(places("aa%27b aa&B aa", "aa&b").next(), None);
+        assert_eq!(occurrences("aaa%26b", "aa&b").next(), Some(1..7));
+        assert_eq!(occurrences("aa%27b aa&B aa", "aa&b").next(), None);
     }
 }

@@ -1,19 +1,19 @@
-//! Text that someone else wrote: decoding it, and showing it so that it stays text.
+//! Text that someone else wrote: decoding it, masking its secrets and displaying it safely.
 //!
 //! Nothing here knows what the text is about, or where it will be printed.
 
 mod credential;
 mod decode;
 mod escaped;
-mod generated;
-mod inert;
 mod named;
+mod sanitize;
 mod scrub;
 mod secrets;
+mod token;
 
 pub use credential::{Credential, credentials};
 pub use decode::{DecodeError, decode, decode_lossy};
-pub use inert::{markdown, one_line, strip_ansi, terminal};
+pub use sanitize::{markdown, one_line, strip_ansi, terminal};
 pub use scrub::scrub;
 pub use secrets::Secrets;
 
@@ -30,7 +30,7 @@ pub fn tail(text: &str, max_lines: usize, max_bytes: usize) -> String {
     format!("{mark}{}", &lines[start..])
 }
 
-/// The name that `typed` is most likely a slip for, if any is close.
+/// The name that `typed` is most likely a typo for, if any is close.
 pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let length = typed.chars().count();
@@ -74,7 +74,7 @@ mod tests {
     }
 
     #[test]
-    fn nearest_suggests_slips_and_not_strangers() {
+    fn nearest_suggests_corrections_only_for_typos() {
         let names = ["winnie", "rex", "stale-after"];
         for (typed, meant) in [("winie", "winnie"), ("Rex", "rex"), ("rxe", "rex"), ("stale", "stale-after")]
         {
@@ -86,7 +86,7 @@ mod tests {
     }
 
     #[test]
-    fn a_longer_name_may_have_more_slips_and_a_slip_beats_a_prefix() {
+    fn a_longer_name_may_have_more_typos_and_a_typo_beats_a_prefix() {
         let rows = [
             (("wimmie", ["winnie", ""]), Some("winnie")),
             (("wxnxy", ["winny", ""]), None),

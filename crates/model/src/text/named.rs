@@ -1,13 +1,14 @@
-//! Credentials with no shape of their own, which are known by the name or the scheme in front of them.
+//! Credentials with no distinctive format, which are recognised by the name or scheme in front of them.
 
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::credential::{classes, is_base64, is_placeholder, is_word, looks_random, run};
-use super::generated::is_generated;
+use super::token::{
+    char_classes, is_base64, is_generated, is_placeholder, is_word, looks_random, prefix_len,
+};
 
-/// How the names end whose long random value is a credential, in lower case and without separators.
+/// Suffixes of names whose long random value is a credential, in lower case and without separators.
 const NAMES: &[&str] = &[
     "secretaccesskey",
     "apikey",
@@ -34,7 +35,7 @@ const VARIABLES: &[&str] =
     &["TOKEN", "_PASS", "_PWD", "PRIVATE_KEY", "SIGNING_KEY", "ENCRYPTION_KEY", "MASTER_KEY", "ACCESS_KEY"];
 const CURSORS: &[&str] = &["PAGE", "NEXT", "CONTINUATION", "IDEMPOTENCY"];
 
-/// The length of the terminal's code that `text` starts with, be it raw or written out.
+/// The length of the ANSI sequence that `text` starts with, whether raw or escaped.
 pub(super) fn colour_code(text: &str) -> Option<usize> {
     let escapes = ["\x1b", r"\u001b", r"\u001B", r"\u{1b}", r"\x1b", r"\x1B", r"\033", r"\e", "^["];
     let code = escapes.iter().find_map(|escape| text.strip_prefix(escape))?.strip_prefix(['[', '('])?;
@@ -42,8 +43,8 @@ pub(super) fn colour_code(text: &str) -> Option<usize> {
     Some(text.len() - rest.strip_prefix(|c: char| c.is_ascii_alphabetic())?.len())
 }
 
-/// Where the spaces, quotes and colour codes end that start at `at`.
-pub(super) fn past_gap(text: &str, mut at: usize) -> usize {
+/// Skips the spaces, quotes and colour codes at `at`, and returns the new position.
+pub(super) fn skip_separators(text: &str, mut at: usize) -> usize {
     let blank = |rest: &str| rest.starts_with(['"', '\'', ' ', '\\']).then_some(1);
     while let Some(length) = colour_code(&text[at..]).or_else(|| blank(&text[at..])) {
         at += length;
@@ -51,26 +52,26 @@ pub(super) fn past_gap(text: &str, mut at: usize) -> usize {
     at
 }
 
-pub(super) fn names_itself(password: &str) -> bool {
+pub(super) fn contains_secret_word(password: &str) -> bool {
     ["pass", "secret", "token"].iter().any(|word| password.to_ascii_lowercase().contains(word))
 }
 
 /// `user:password` in base 64. Some services take a key for the user, and no password.
 pub(super) fn basic_login(text: &str, start: usize) -> Option<Range<usize>> {
-    let value = &text[start..][..run(&text[start..], is_base64)];
+    let value = &text[start..][..prefix_len(&text[start..], is_base64)];
     let login = String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok()?;
     let (user, password) = login.split_once(':')?;
     // RFC 7617 has "open sesame".
-    let is_real = password.len() >= 8 && !names_itself(password) && !password.ends_with("sesame")
+    let is_real = password.len() >= 8 && !contains_secret_word(password) && !password.ends_with("sesame")
         || user.len() >= 20 && is_generated(user);
     (is_real && !is_placeholder(&login)).then(|| start..start + value.len())
 }
 
 /// The value in `NAME=value` or `"name": "value"`.
 pub(super) fn named_value(name: &str, after: &str) -> Option<Range<usize>> {
-    let sign = past_gap(after, 0);
+    let sign = skip_separators(after, 0);
     after[sign..].strip_prefix(['=', ':'])?;
-    let start = past_gap(after, sign + 1);
+    let start = skip_separators(after, sign + 1);
     let plain = name.replace(['_', '-', '.'], "").to_ascii_lowercase();
     if plain == "auth" {
         return basic_login(after, start);
@@ -94,25 +95,27 @@ pub(super) fn named_value(name: &str, after: &str) -> Option<Range<usize>> {
     (!(is_prose && is_commit)).then_some(found)
 }
 
-const SHORTEST_VALUE: usize = 16;
+const MIN_VALUE_LEN: usize = 16;
 
 pub(super) fn random_value(text: &str, start: usize) -> Option<Range<usize>> {
-    let value = &text[start..][..run(&text[start..], |c| is_word(c) || is_base64(c))];
-    let is_long_and_mixed = classes(value) == 3 && looks_random(&value.replace(['/', '-', '_'], "+"), 24);
+    let value = &text[start..][..prefix_len(&text[start..], |c| is_word(c) || is_base64(c))];
+    let is_long_and_mixed =
+        char_classes(value) == 3 && looks_random(&value.replace(['/', '-', '_'], "+"), 24);
     // A name in code or a path may be full of abbreviations, but has them in short parts.
     let is_unbroken =
         value.split(['_', '-', '.', '/']).any(|part| part.len() >= 12) && !value.starts_with('/');
-    let is_random = is_long_and_mixed || value.len() >= SHORTEST_VALUE && is_unbroken && is_generated(value);
+    let is_random = is_long_and_mixed || value.len() >= MIN_VALUE_LEN && is_unbroken && is_generated(value);
     (is_random && !is_placeholder(value)).then(|| start..start + value.len())
 }
 
-/// A generated password with punctuation in it, and no template, path or password's hash.
+/// A generated password that contains punctuation. Templates, paths and password hashes are excluded.
 fn with_symbols(text: &str, start: usize) -> Option<Range<usize>> {
-    let value = &text[start..][..run(&text[start..], |c| c.is_ascii_graphic() && !"\"'`\\".contains(c))];
+    let value =
+        &text[start..][..prefix_len(&text[start..], |c| c.is_ascii_graphic() && !"\"'`\\".contains(c))];
     let is_other = value.starts_with(['$', '<', '{', '/'])
         || ["${", "$(", "{{", "://"].iter().any(|mark| value.contains(mark));
     let has_symbols = value.trim_end_matches([',', ';', ')']).contains(|c| !is_word(c) && !is_base64(c));
     let is_random =
-        value.len() >= SHORTEST_VALUE && has_symbols && classes(value) >= 2 && is_generated(value);
+        value.len() >= MIN_VALUE_LEN && has_symbols && char_classes(value) >= 2 && is_generated(value);
     (is_random && !is_other && !is_placeholder(value)).then(|| start..start + value.len())
 }

@@ -1,13 +1,12 @@
-//! Masks secrets in output before it is recorded for good.
+//! Masks secrets in output before it is recorded permanently.
 //!
 //! A secret is known by its issuer's prefix or by the name in front of it, never by looking random:
 //! commit ids and digests look random too, and they are evidence.
 
 use std::ops::Range;
 
-use super::secrets::without_credentials;
-
-pub(super) const MASK: &str = "[redacted]";
+use super::credential::{MASK, mask_credentials};
+use super::token::{is_word, prefix_len};
 
 const ISSUER_PREFIXES: &[&str] = &[
     "sk-",
@@ -43,7 +42,7 @@ const ISSUER_PREFIXES: &[&str] = &[
     "eyJ",
 ];
 
-/// How the name of a secret ends, in lower case and without separators.
+/// Suffixes of the names of secrets, in lower case and without separators.
 const SECRET_NAMES: &[&str] = &[
     "password",
     "passwd",
@@ -61,34 +60,18 @@ const SECRET_NAMES: &[&str] = &[
 
 /// Replaces tokens, keys, passwords and private key blocks with `[redacted]`.
 pub fn scrub(text: &str) -> String {
-    let text = without_private_keys(text);
+    let text = mask_private_keys(text);
     let mut clean = String::with_capacity(text.len());
     let mut rest = text.as_str();
     while let Some(start) = rest.find(is_word) {
         clean.push_str(&rest[..start]);
         rest = &rest[start..];
-        let length = run(rest, is_word);
-        match secret(rest, length) {
-            Some(secret) => {
-                clean.push_str(&rest[..secret.start]);
-                clean.push_str(MASK);
-                rest = &rest[secret.end..];
-            }
-            None => {
-                clean.push_str(&rest[..length]);
-                rest = &rest[length..];
-            }
-        }
+        let length = prefix_len(rest, is_word);
+        let secret = secret(rest, length).unwrap_or(length..length);
+        clean.extend([&rest[..secret.start], if secret.is_empty() { "" } else { MASK }]);
+        rest = &rest[secret.end..];
     }
-    without_credentials(&(clean + rest))
-}
-
-fn is_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
-fn run(text: &str, within: impl Fn(char) -> bool) -> usize {
-    text.find(|c| !within(c)).unwrap_or(text.len())
+    mask_credentials(&(clean + rest))
 }
 
 /// The secret that the word at the start of `text` is, or introduces.
@@ -102,7 +85,7 @@ fn secret(text: &str, word_length: usize) -> Option<Range<usize>> {
     let found = if near.starts_with("://") {
         url_password(near)
     } else if word == "hooks.slack.com" && near.starts_with("/services/") {
-        Some("/services/".len()..run(near, |c| is_word(c) || c == '/'))
+        Some("/services/".len()..prefix_len(near, |c| is_word(c) || c == '/'))
     } else if ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme)) {
         credential(near).or_else(|| named_value(word, near))
     } else {
@@ -125,7 +108,7 @@ fn is_mixed(value: &str) -> bool {
 
 fn url_password(after_scheme: &str) -> Option<Range<usize>> {
     let rest = &after_scheme[3..];
-    let authority = &rest[..run(rest, |c| !c.is_whitespace() && !"/\"'".contains(c))];
+    let authority = &rest[..prefix_len(rest, |c| !c.is_whitespace() && !"/\"'".contains(c))];
     let end = authority.rfind('@')?;
     let start = authority[..end].find(':').map(|colon| colon + 1).or((end >= 20).then_some(0))?;
     Some(3 + start..3 + end)
@@ -134,7 +117,7 @@ fn url_password(after_scheme: &str) -> Option<Range<usize>> {
 /// What follows an HTTP authentication scheme, unless it is only the next word of a sentence.
 fn credential(after: &str) -> Option<Range<usize>> {
     let rest = after.strip_prefix(' ')?;
-    let value = &rest[..run(rest, |c| is_word(c) || "+/=~".contains(c))];
+    let value = &rest[..prefix_len(rest, |c| is_word(c) || "+/=~".contains(c))];
     let capitals = value.chars().filter(char::is_ascii_uppercase).count();
     let opaque =
         is_mixed(value) || value.ends_with('=') || capitals >= 4 && value.contains(char::is_lowercase);
@@ -160,8 +143,8 @@ fn named_value(word: &str, after: &str) -> Option<Range<usize>> {
         return None;
     }
     let value = match quote {
-        Some(quote) => &start[..run(start, |c| c != quote && c != '\n')],
-        None => &start[..run(start, |c| !c.is_whitespace() && !"&,;\"'()".contains(c))],
+        Some(quote) => &start[..prefix_len(start, |c| c != quote && c != '\n')],
+        None => &start[..prefix_len(start, |c| !c.is_whitespace() && !"&,;\"'()".contains(c))],
     };
     // `token: expected a name` and `password: str` are prose and code; a tight `=` is an assignment.
     let assigned = after.starts_with('=') && !rest.starts_with(' ') && (in_capitals || name != "token");
@@ -174,7 +157,7 @@ fn named_value(word: &str, after: &str) -> Option<Range<usize>> {
 }
 
 /// Either marker may be missing, because output is often cut before it is scrubbed.
-fn without_private_keys(text: &str) -> String {
+fn mask_private_keys(text: &str) -> String {
     let is_body = |line: &str| {
         let word = line.split_whitespace().last().unwrap_or_default();
         let alone = line.trim().len() == word.len() || word.len() >= 40;

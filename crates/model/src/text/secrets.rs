@@ -7,28 +7,29 @@ use std::ops::Range;
 
 use serde_json::Value as Json;
 
-use super::credential::{credentials, looks_random};
-use super::escaped::places;
-use super::scrub::MASK;
+use super::credential::{mask_credentials, mask_ranges};
+use super::escaped::occurrences;
+use super::token::looks_random;
 
 /// A part of a name, between underscores, that says that the value is a secret.
 const SECRET_WORDS: &[&str] =
     &["KEY", "PASS", "PW", "PAT", "AUTH", "COOKIE", "DSN", "CREDENTIAL", "CREDENTIALS"];
 const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"];
-/// The last part of a name that is about a secret, and holds none.
-const ABOUT_WORDS: &[&str] = &["FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "USER", "URL", "URI"];
-/// What people give a test's database for a password. Output is full of these words.
-const STOCK_VALUES: &[&str] =
+/// A name that ends in one of these describes a secret without containing it.
+const METADATA_WORDS: &[&str] =
+    &["FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "METHOD", "USER", "URL", "URI"];
+/// Common passwords of test databases. Output is full of these words.
+const COMMON_VALUES: &[&str] =
     &["postgres", "password", "secret", "testing", "example", "default", "changeme", "enabled", "disabled"];
 
-const SHORTEST_SECRET: usize = 6;
+const MIN_SECRET_LEN: usize = 6;
 /// A shorter value that nothing marks as a secret is likely to turn up by chance.
-const SHORTEST_OTHER: usize = 12;
+const MIN_OTHER_LEN: usize = 12;
 
 /// The values to look for.
 #[derive(Clone, Default)]
 pub struct Secrets {
-    /// The longest first, so that one which holds another is masked whole.
+    /// The longest first, so that one which contains another is masked whole.
     values: Vec<Value>,
 }
 
@@ -47,17 +48,17 @@ struct Value {
 }
 
 impl Secrets {
-    /// Of variables that were chosen to be passed on. Short values, plain words and paths are left out.
+    /// From variables that the user chose to pass on. Short values, plain words and paths are left out.
     pub fn passed(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         Self::of(variables, true)
     }
 
-    /// Of a whole environment, where most is no secret: only what its name or its form marks as one.
+    /// From a whole environment: only values whose name or format marks them as secrets.
     pub fn marked(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         Self::of(variables, false)
     }
 
-    /// Of a process's environment. `chosen` lists those that were passed on, as `NAME` or `NAME=value`.
+    /// From a process's environment. `chosen` lists those that were passed on, as `NAME` or `NAME=value`.
     pub fn of_job(variables: &[(OsString, OsString)], chosen: &[String]) -> Self {
         let is_chosen = |name: &OsStr| chosen.iter().any(|entry| entry.split('=').next() == name.to_str());
         let (passed, rest): (Vec<_>, Vec<_>) =
@@ -89,7 +90,7 @@ impl Secrets {
                 add(value.trim(), is_secret_name(&name));
             }
             for line in value.lines().map(str::trim).filter(|line| could_be_secret(line)) {
-                let is_random = looks_random(line, SHORTEST_OTHER);
+                let is_random = looks_random(line, MIN_OTHER_LEN);
                 if is_secret_name(&name) && (is_one_line || is_random) {
                     add(line, true);
                 } else if is_random || is_private && !is_setting(line) {
@@ -112,35 +113,30 @@ impl Secrets {
         self
     }
 
-    /// The name of a variable whose secret value `text` holds, and where.
+    /// The name of a variable whose secret value occurs in `text`, and where.
     pub fn find(&self, text: &str) -> Option<(&str, Range<usize>)> {
-        self.values
-            .iter()
-            .filter(|value| value.is_certain)
-            .find_map(|value| Some((&*value.name, places(text, &value.text).next()?)))
+        let mut certain = self.values.iter().filter(|value| value.is_certain);
+        certain.find_map(|value| Some((&*value.name, occurrences(text, &value.text).next()?)))
     }
 
     /// Masks these values, and every known shape of credential.
     pub fn mask(&self, text: &str) -> String {
-        without_credentials(&self.without_values(text))
+        mask_credentials(&self.mask_values(text))
     }
 
-    fn without_values(&self, text: &str) -> String {
+    fn mask_values(&self, text: &str) -> String {
         self.values.iter().fold(text.to_owned(), |text, value| {
-            let found: Vec<_> = places(&text, &value.text).collect();
-            if found.is_empty() { text } else { without(&text, found) }
+            let found: Vec<_> = occurrences(&text, &value.text).collect();
+            if found.is_empty() { text } else { mask_ranges(&text, found) }
         })
     }
 
-    /// For a file of the work, which may well hold a test's key: masks only the sure secrets that are new in it.
+    /// For a source file, which may contain a test key: masks only certain secrets that `before` does not contain.
     pub fn mask_added(&self, content: &[u8], before: &[u8]) -> Vec<u8> {
         let before = String::from_utf8_lossy(before);
-        let added = self
-            .values
-            .iter()
-            .filter(|value| value.is_certain && places(&before, &value.text).next().is_none());
-        let added = Self { values: added.cloned().collect() };
-        map_text(content, |text| added.without_values(text))
+        let mut added = self.clone();
+        added.values.retain(|value| value.is_certain && occurrences(&before, &value.text).next().is_none());
+        map_text(content, |text| added.mask_values(text))
     }
 
     /// As [`Self::mask`]. What is not UTF-8 stays as it is.
@@ -158,19 +154,6 @@ fn map_text(bytes: &[u8], change: impl Fn(&str) -> String) -> Vec<u8> {
     changed
 }
 
-pub(super) fn without_credentials(text: &str) -> String {
-    without(text, credentials(text).map(|found| found.range))
-}
-
-fn without(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
-    let (mut masked, mut kept) = (String::with_capacity(text.len()), 0);
-    for range in ranges {
-        masked.extend([&text[kept..range.start], MASK]);
-        kept = range.end;
-    }
-    masked + &text[kept..]
-}
-
 /// The strings in `json` that their field's name or their form marks as secrets.
 fn add_fields(field: &str, json: &Json, add: &mut impl FnMut(&str, bool)) {
     match json {
@@ -182,8 +165,8 @@ fn add_fields(field: &str, json: &Json, add: &mut impl FnMut(&str, bool)) {
                 if let Some(password) = url_password(line).filter(|password| could_be_secret(password)) {
                     add(password, true);
                 }
-                if is_named || looks_random(line, SHORTEST_OTHER) {
-                    add(line, is_named && looks_random(line, SHORTEST_SECRET));
+                if is_named || looks_random(line, MIN_OTHER_LEN) {
+                    add(line, is_named && looks_random(line, MIN_SECRET_LEN));
                 }
             }
         }
@@ -198,22 +181,22 @@ fn is_secret_name(name: &str) -> bool {
     // Git names its settings in GIT_CONFIG_KEY_0 and so on.
     name.split('_').any(is_secret)
         && !name.starts_with("GIT_CONFIG_KEY_")
-        && !name.rsplit('_').next().is_some_and(|last| ABOUT_WORDS.contains(&last))
+        && !name.rsplit('_').next().is_some_and(|last| METADATA_WORDS.contains(&last))
 }
 
 fn could_be_secret(value: &str) -> bool {
     // A key in base 64 may start with a slash too, and has no dot, dash or short lower-case folder after it.
     let is_path = ["/", "./", "~/"].iter().any(|start| value.starts_with(start))
         && !value.split('/').find(|part| !part.is_empty()).is_some_and(|first| looks_random(first, 8));
-    value.len() >= SHORTEST_SECRET
+    value.len() >= MIN_SECRET_LEN
         && !is_path
         && !value.starts_with("-----")
-        && !STOCK_VALUES.contains(&&*value.to_ascii_lowercase())
+        && !COMMON_VALUES.contains(&&*value.to_ascii_lowercase())
 }
 
 /// A word, a number, some flags or an address with no login.
 fn is_setting(value: &str) -> bool {
-    value.len() < SHORTEST_OTHER
+    value.len() < MIN_OTHER_LEN
         || value.starts_with('-')
         || (value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_alphabetic()))
         || !value.contains(char::is_alphabetic)

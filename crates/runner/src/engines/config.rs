@@ -1,6 +1,6 @@
 //! Engines: any executable that takes an instruction on stdin and reports on stdout.
 //!
-//! This is what one machine's engines file says, and which of an agent's engines an order goes to.
+//! This module parses and validates the engines file, and routes an order to one of an agent's engines.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -55,7 +55,7 @@ impl Engine {
         self.timeout.as_deref().and_then(|typed| duration::parse(typed).ok()).unwrap_or(DEFAULT_TIMEOUT)
     }
 
-    /// At most so many starts in any such span.
+    /// The most starts that are allowed within a period, and that period.
     pub fn rate(&self) -> Option<(usize, Duration)> {
         let (count, span) = self.rate.as_deref()?.split_once('/')?;
         let one = if span.trim().starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
@@ -77,51 +77,34 @@ impl Engine {
         let has_command = self.command.as_ref().is_some_and(|command| !command.trim().is_empty());
         let bad_timeout =
             self.timeout.as_deref().is_some_and(|typed| duration::parse(typed).unwrap_or_default().is_zero());
-        let problems = [
-            (
-                has_command == self.preset.is_some(),
-                "needs either a command or a preset",
-                "preset = \"claude\"",
-            ),
-            (
-                has_command && !self.args.is_empty(),
-                "has args, which only a preset takes",
-                "put them in the command",
-            ),
-            (
-                self.rate.is_some() && self.rate().is_none(),
-                "has a rate that cannot be read",
-                "rate = \"10/min\"",
-            ),
-            (bad_timeout, "has a timeout that cannot be read", "timeout = \"30m\""),
-            (self.jobs == Some(0), "has jobs = 0, so it could never run", "jobs = 1"),
-            (
-                !self.env.iter().all(is_name),
-                "lists something under env that is no variable",
-                "env = [\"MY_API_KEY\"]",
-            ),
-            (
-                !self.readable.iter().all(|path| path.starts_with('/')),
-                "has a readable path that is not absolute",
-                "readable = [\"/srv/prompts\"]",
-            ),
-            (
-                !self.writable.iter().all(|path| path.starts_with('/')),
-                "has a writable path that is not absolute",
-                "writable = [\"/var/cache/model\"]",
-            ),
-        ];
-        let problem = problems.into_iter().find(|(is_wrong, ..)| *is_wrong);
-        problem.map_or(Ok(()), |(_, cause, example)| {
-            Err(Refusal::new(ErrorCode::BadEngine, format!("engine {} {cause}", self.name), example))
-        })
+        let is_relative = |paths: &[String]| paths.iter().any(|path| !path.starts_with('/'));
+        let (cause, hint) = if has_command == self.preset.is_some() {
+            ("needs either a command or a preset", r#"preset = "claude""#)
+        } else if has_command && !self.args.is_empty() {
+            ("has args, which only a preset takes", "put them in the command")
+        } else if self.rate.is_some() && self.rate().is_none() {
+            ("has a rate that cannot be read", r#"rate = "10/min""#)
+        } else if bad_timeout {
+            ("has a timeout that cannot be read", r#"timeout = "30m""#)
+        } else if self.jobs == Some(0) {
+            ("has jobs = 0, so it could never run", "jobs = 1")
+        } else if !self.env.iter().all(is_name) {
+            ("has an invalid variable name under env", r#"env = ["MY_API_KEY"]"#)
+        } else if is_relative(&self.readable) {
+            ("has a readable path that is not absolute", r#"readable = ["/srv/prompts"]"#)
+        } else if is_relative(&self.writable) {
+            ("has a writable path that is not absolute", r#"writable = ["/var/cache/model"]"#)
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(ErrorCode::BadEngine, format!("engine {} {cause}", self.name), hint))
     }
 }
 
-/// The engines file.
+/// The contents of the engines file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Fleet {
+pub struct EngineConfig {
     pub engines: BTreeMap<String, Engine>,
     /// Each agent's engine, and then its fallbacks.
     #[serde(deserialize_with = "one_or_many")]
@@ -153,8 +136,8 @@ fn in_lower_case<T>(named: BTreeMap<String, T>) -> Result<BTreeMap<String, T>, R
     Ok(lowered)
 }
 
-impl Fleet {
-    /// Names the engines, and refuses what could not run.
+impl EngineConfig {
+    /// Normalises the names, and rejects an engine that could not run.
     pub fn checked(mut self) -> Result<Self, Refusal> {
         self.engines = in_lower_case(self.engines)?;
         self.agents = in_lower_case(self.agents)?;
@@ -170,14 +153,9 @@ impl Fleet {
     pub fn find(&self, typed: &str) -> Result<&Engine, Refusal> {
         self.engines.get(&typed.to_lowercase()).ok_or_else(|| {
             let near = text::nearest(typed, self.engines.keys().map(String::as_str));
-            let hint = near.map_or("foil engine list shows those that there are".into(), |near| {
-                format!("did you mean {near}?")
-            });
-            Refusal::new(
-                ErrorCode::UnknownEngine,
-                format!("there is no engine \"{}\"", text::one_line(typed, 60)),
-                hint,
-            )
+            let hint = near.map_or("see foil engine list".into(), |near| format!("did you mean {near}?"));
+            let message = format!("there is no engine \"{}\"", text::one_line(typed, 60));
+            Refusal::new(ErrorCode::UnknownEngine, message, hint)
         })
     }
 
@@ -191,7 +169,7 @@ impl Fleet {
         engines
     }
 
-    /// Those of `agents` that use a credential, and those among them that have nothing else.
+    /// The agents that use a credential, and those among them that have no fallback.
     pub fn dependants<'a>(&self, credential: &str, agents: &[&'a str]) -> (Vec<&'a str>, Vec<&'a str>) {
         let uses = |engine: &&Engine| engine.credential() == credential;
         let affected: Vec<&str> =
@@ -210,7 +188,7 @@ mod tests {
 
     #[test]
     fn a_domain_picks_its_engine_and_the_others_stay_as_fallbacks() {
-        let fleet: Fleet = serde_json::from_value(serde_json::json!({
+        let config: EngineConfig = serde_json::from_value(serde_json::json!({
             "engines": {
                 "strong": { "command": "a", "domains": ["Code"], "credential": "paid" },
                 "free": { "command": "b" },
@@ -219,13 +197,13 @@ mod tests {
             "agents": { "rex": ["strong", "free", "spare"], "sam": "spare" },
         }))
         .unwrap();
-        let fleet = fleet.checked().unwrap();
+        let config = config.checked().unwrap();
         let route =
-            |domain| fleet.route("rex", domain).iter().map(|engine| &*engine.name).collect::<Vec<_>>();
+            |domain| config.route("rex", domain).iter().map(|engine| &*engine.name).collect::<Vec<_>>();
         assert_eq!(route(Some("code")), ["strong", "free", "spare"]);
         assert_eq!(route(Some("prose")), ["free", "spare", "strong"]);
         assert_eq!(route(None), ["free", "spare", "strong"]);
-        assert_eq!(fleet.dependants("paid", &["rex", "sam", "winnie"]), (vec!["rex", "sam"], vec!["sam"]));
+        assert_eq!(config.dependants("paid", &["rex", "sam", "winnie"]), (vec!["rex", "sam"], vec!["sam"]));
     }
 
     #[test]
@@ -256,8 +234,8 @@ mod tests {
             ("command = 'a'\nrate = 'fast'", "has a rate that cannot be read"),
             ("command = 'a'\ntimeout = '0s'", "has a timeout that cannot be read"),
             ("command = 'a'\njobs = 0", "has jobs = 0, so it could never run"),
-            ("command = 'a'\nenv = ['=a']", "lists something under env that is no variable"),
-            ("command = 'a'\nenv = ['MY-KEY']", "lists something under env that is no variable"),
+            ("command = 'a'\nenv = ['=a']", "has an invalid variable name under env"),
+            ("command = 'a'\nenv = ['MY-KEY']", "has an invalid variable name under env"),
             ("command = 'a'\nwritable = ['a']", "has a writable path that is not absolute"),
         ];
         table(&rows, |fields| {
@@ -266,7 +244,7 @@ mod tests {
     }
 
     #[test]
-    fn an_engine_has_a_provider_and_a_time_limit_unasked() {
+    fn an_engine_has_a_provider_and_a_time_limit_by_default() {
         let rows =
             [("", "local 1h"), ("preset = 'codex'", "openai 1h"), ("provider = 'p'\ntimeout = '5m'", "p 5m")];
         table(&rows, |fields| {

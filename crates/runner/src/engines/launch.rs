@@ -1,253 +1,232 @@
-//! Runs an engine once, confined, and reads what came of it.
+//! Runs an engine once, confined, and parses its output.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use counterfoil_hosts::Preset;
 use counterfoil_hosts::engine::{EngineAccess, PresetSettings, UnreadableSettings};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, outside, user_file};
 use counterfoil_model::attempt::Failure;
-use counterfoil_model::engine::instruction;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::hex;
 use counterfoil_model::text::{Secrets, decode_lossy};
 use counterfoil_sandbox::process::{Job, JobOutcome};
 use counterfoil_sandbox::{Sandbox, SandboxKind, environment};
 
-use super::confine::{Bounds, PresetPaths};
-use super::output::CAP;
+use super::output::{self, OUTPUT_CAP, ParsedOutput, RawOutput};
 use super::private_folder::PrivateFolder;
-use super::reading::{self, Ending, Reading};
-use super::{Engine, Engines, output};
+use super::sandbox::{EngineLimits, LaunchOptions, PresetPaths};
+use super::{Engine, Engines};
+use crate::{files, prompt};
 
 /// An engine that has printed this much is stuck in a loop.
-const FLOOD: usize = 1 << 30;
+const MAX_OUTPUT: usize = 1 << 30;
 
-/// Where an engine runs, and what it sees from there.
 #[derive(Debug, Default)]
-pub struct Cell {
-    pub work: PathBuf,
-    /// Its home and temporary files.
-    pub private: PathBuf,
-    pub is_read_only: bool,
-    pub readable: Vec<PathBuf>,
-    pub bounds: Bounds,
-    /// A limit below the engine's own.
-    pub timeout: Option<Duration>,
-}
-
-#[derive(Debug)]
-pub struct Ran {
-    pub reading: Reading,
+pub struct EngineRun {
+    pub output: ParsedOutput,
     pub stderr: String,
     pub duration: Duration,
     /// The kind of sandbox, or `none`.
     pub isolation: &'static str,
     pub exit: Option<i32>,
-    /// The caller ended it.
-    pub was_called_off: bool,
-    /// What it was given. They are masked in all of the above.
+    /// The caller cancelled it.
+    pub was_cancelled: bool,
+    /// The secrets that it was given. They are masked in the other fields.
     pub secrets: Secrets,
 }
 
-impl Ran {
+impl EngineRun {
     /// Masks secrets that became known only during the run.
     fn mask(&mut self, more: Secrets) {
-        let detail = self.reading.failure.as_mut().map(|(_, detail)| detail);
-        for text in detail.into_iter().chain([&mut self.reading.report, &mut self.stderr]) {
+        let detail = self.output.failure.as_mut().map(|(_, detail)| detail);
+        for text in detail.into_iter().chain([&mut self.output.report, &mut self.stderr]) {
             *text = more.mask(text);
         }
         self.secrets = std::mem::take(&mut self.secrets).and(more);
     }
 }
 
-/// The one bench that every engine is put through.
+/// The result of `foil engine test`.
 #[derive(Debug)]
-pub struct Exercise {
-    pub ran: Ran,
+pub struct SelfTest {
+    pub run: EngineRun,
     pub made_file: bool,
 }
 
 impl Engines {
-    /// `go_on` is asked about once a second.
+    /// `should_continue` is called about once a second.
     pub fn launch(
         &self,
         engine: &Engine,
-        cell: &Cell,
-        instruction: &str,
-        go_on: &dyn Fn() -> bool,
-    ) -> Result<Ran> {
-        let (variables, settings) = variables(engine, &cell.bounds.env)?;
-        let env = environment::for_checks(&cell.private, &variables).at("prepare", &cell.private)?;
-        let secrets = Secrets::of_job(&env, &[&cell.bounds.env[..], &engine.env].concat());
+        launch: &LaunchOptions,
+        input: &str,
+        should_continue: &dyn Fn() -> bool,
+    ) -> Result<EngineRun> {
+        let (variables, settings) = variables(engine, &launch.limits.env)?;
+        let env = environment::for_checks(&launch.private, &variables).at("prepare", &launch.private)?;
+        let secrets = Secrets::of_job(&env, &[&launch.limits.env[..], &engine.env].concat());
         let Some((preset, settings)) = engine.preset.zip(settings) else {
-            let sandbox = self.confine(engine, cell, &PresetPaths::default())?;
+            let sandbox = self.confine(engine, launch, &PresetPaths::default())?;
             let job =
-                Job::new("/bin/sh", &cell.work).args(["-c", engine.command.as_deref().unwrap_or_default()]);
-            return Ok(Self::watch(engine, cell, &sandbox, job.envs(env).stdin(instruction), secrets, go_on));
+                Job::new("/bin/sh", &launch.work).args(["-c", engine.command.as_deref().unwrap_or_default()]);
+            let job = job.envs(env).stdin(input);
+            return Ok(supervise(engine, launch, &sandbox, job, secrets, should_continue));
         };
         let mut folder = PrivateFolder::create(&self.home, &settings)?;
         let secrets = secrets.and(settings.secrets()).and(folder.secrets());
         let named = engine.args.iter().filter_map(|arg| arg.rsplit('=').next()).map(PathBuf::from);
         let readable = named.filter(|path| path.is_absolute() && path.is_file()).chain(settings.readable);
         let paths = PresetPaths { readable: readable.collect(), writable: vec![folder.path()] };
-        let ran = link_aws(&folder.path(), &cell.private).and_then(|()| {
-            let sandbox = self.confine(engine, cell, &paths)?;
+        let run = link_aws(&folder.path(), &launch.private).and_then(|()| {
+            let sandbox = self.confine(engine, launch, &paths)?;
             let words = preset.command_line(EngineAccess {
                 is_confined: sandbox.kind() != SandboxKind::None,
-                is_read_only: cell.is_read_only,
+                is_read_only: launch.is_read_only,
             });
-            let job = Job::new(words[0], &cell.work).args(&words[1..]).args(&engine.args).stdin(instruction);
+            let job = Job::new(words[0], &launch.work).args(&words[1..]).args(&engine.args).stdin(input);
             let job = job.envs(env).env(preset.folder_variable(), folder.path());
-            let mut ran = folder.while_syncing(|| Self::watch(engine, cell, &sandbox, job, secrets, go_on));
-            ran.mask(folder.secrets());
-            Ok(ran)
+            let mut run =
+                folder.while_syncing(|| supervise(engine, launch, &sandbox, job, secrets, should_continue));
+            run.mask(folder.secrets());
+            Ok(run)
         });
-        folder.finish().and(ran)
+        folder.finish().and(run)
     }
 
-    /// Hands back the tokens that engines refreshed just before their runner was killed.
+    /// Saves the tokens that engines refreshed just before their runner was killed.
     pub(crate) fn recover_logins(&self) -> Result<()> {
         PrivateFolder::recover(&self.home)
     }
 
-    fn watch(
-        engine: &Engine,
-        cell: &Cell,
-        sandbox: &Sandbox,
-        job: Job,
-        secrets: Secrets,
-        go_on: &dyn Fn() -> bool,
-    ) -> Ran {
-        let timeout = engine.timeout().min(cell.timeout.unwrap_or(Duration::MAX));
-        let job = job.timeout(timeout).output_cap(CAP);
-        let (mut printed, mut stopped_for, mut was_called_off) = (0, None, false);
-        let mut asked = std::time::Instant::now();
-        let mut watch = |output: &[u8]| {
-            printed += output.len();
-            let flood = || {
-                (printed > FLOOD).then(|| (Failure::Crash, format!("it printed over {} MiB", FLOOD >> 20)))
-            };
-            let retrying = engine
-                .preset
-                .and_then(|_| reading::is_retrying_in_vain(engine.preset, &String::from_utf8_lossy(output)));
-            stopped_for = stopped_for.take().or(retrying).or_else(flood);
-            if asked.elapsed() >= Duration::from_secs(1) {
-                (asked, was_called_off) = (std::time::Instant::now(), was_called_off || !go_on());
-            }
-            job.cancel.store(was_called_off || stopped_for.is_some(), Ordering::Relaxed);
+    /// Runs an engine in an empty folder, with no access to `hidden`.
+    pub fn run_isolated(&self, engine: &Engine, input: &str, hidden: &[PathBuf]) -> Result<EngineRun> {
+        let launch = LaunchOptions {
+            limits: EngineLimits { hidden: hidden.into(), ..EngineLimits::default() },
+            ..LaunchOptions::default()
         };
-        let outcome = sandbox.run_watched(&job, &mut watch);
-        let exit = outcome.as_ref().ok().and_then(|outcome| outcome.exit);
-        let (mut reading, stderr, duration) = match outcome {
-            Ok(outcome) => {
-                // A preset's stdout is a stream of records, and only one of them is its report.
-                let text = engine.preset.is_none().then(|| output::text(&outcome.stdout)).transpose();
-                let stdout = match &text {
-                    Ok(Some(text)) => secrets.mask(text),
-                    Ok(None) => secrets.mask(&String::from_utf8_lossy(&outcome.stdout)),
-                    Err(_) => secrets.mask(&decode_lossy(&outcome.stdout)),
-                };
-                let stderr = secrets.mask(&decode_lossy(&outcome.stderr));
-                let ending = Ending {
-                    exit: outcome.exit,
-                    timed_out: outcome.timed_out,
-                    stdout: &stdout,
-                    stderr: &stderr,
-                };
-                let mut reading = reading::read(engine.preset, ending);
-                if let Err(cause) = text {
-                    let detail = format!("its report cannot be read: {cause}; print it as UTF-8");
-                    reading.report.clear();
-                    reading.failure.get_or_insert((Failure::Empty, detail));
-                }
-                blame_sandbox(&mut reading, engine, cell, sandbox, &job, &outcome);
-                (reading, stderr, outcome.duration)
-            }
-            // A CLI that is not installed says nothing about the order.
-            Err(error) => (
-                Reading { failure: Some((Failure::Unavailable, error.to_string())), ..Reading::default() },
-                String::new(),
-                Duration::ZERO,
-            ),
-        };
-        // Once more, since JSON escapes some characters.
-        reading.report = secrets.mask(&reading.report);
-        reading.failure =
-            stopped_for.or(reading.failure).map(|(class, detail)| (class, secrets.mask(&detail)));
-        Ran { reading, stderr, duration, isolation: sandbox.kind().name(), exit, was_called_off, secrets }
+        let (mut run, ()) = self.run_in_scratch(engine, input, launch, |_| ())?;
+        if run.output.failure.is_none() && run.output.report.is_empty() {
+            run.output.failure = output::idle_failure("", &run.stderr);
+        }
+        Ok(run)
     }
 
-    /// Runs an engine in an empty folder, with `hidden` out of its sight, or not at all.
-    pub fn run_blind(&self, engine: &Engine, instruction: &str, hidden: &[PathBuf]) -> Result<Ran> {
-        let cell = Cell { bounds: Bounds { hidden: hidden.into(), ..Bounds::default() }, ..Cell::default() };
-        let (mut ran, ()) = self.run_apart(engine, instruction, cell, |_| ())?;
-        ran.reading.failure = ran
-            .reading
-            .failure
-            .or_else(|| ran.reading.report.is_empty().then(|| reading::idle("", &ran.stderr)).flatten());
-        Ok(ran)
-    }
-
-    /// Runs an engine in a new, empty folder. `look` sees what it left there.
-    pub(super) fn run_apart<T>(
+    /// Runs an engine in a new, empty folder. `inspect` sees what it left there.
+    pub(super) fn run_in_scratch<T>(
         &self,
         engine: &Engine,
-        instruction: &str,
-        mut cell: Cell,
-        look: impl FnOnce(&Path) -> T,
-    ) -> Result<(Ran, T)> {
+        input: &str,
+        mut launch: LaunchOptions,
+        inspect: impl FnOnce(&Path) -> T,
+    ) -> Result<(EngineRun, T)> {
         let scratch = self.home.cache.join(format!("apart-{}", hex(&outside::random::<8>()?)));
         let (work, private) = (scratch.join("work"), scratch.join("private"));
         Home::make_private(&work)?;
-        cell.bounds.hidden.push(self.home.cache.clone());
-        let ran = self.launch(engine, &Cell { work: work.clone(), private, ..cell }, instruction, &|| true);
-        let seen = look(&work);
-        remove_folder(&scratch);
-        Ok((ran?, seen))
+        launch.limits.hidden.push(self.home.cache.clone());
+        let run =
+            self.launch(engine, &LaunchOptions { work: work.clone(), private, ..launch }, input, &|| true);
+        let seen = inspect(&work);
+        files::remove_all(&scratch);
+        Ok((run?, seen))
     }
 
-    /// The file's name and content are random, so no engine passes by rote.
-    pub fn exercise(&self, engine: &Engine, bounds: &Bounds) -> Result<Exercise> {
+    /// The file's name and content are random, so a canned answer cannot pass.
+    pub fn self_test(&self, engine: &Engine, limits: &EngineLimits) -> Result<SelfTest> {
         let (file, word) =
             (format!("hello-{}.txt", hex(&outside::random::<3>()?)), hex(&outside::random::<4>()?));
-        let holds_word = |work: &Path| {
+        let has_word = |work: &Path| {
             let is_plain = fs::symlink_metadata(work.join(&file))
                 .is_ok_and(|about| about.is_file() && about.len() < 1 << 20);
             is_plain && fs::read_to_string(work.join(&file)).is_ok_and(|text| text.contains(&word))
         };
-        let (mut ran, made_file) = self.run_apart(
-            engine,
-            &instruction::exercise(&file, &word),
-            Cell { bounds: bounds.clone(), ..Cell::default() },
-            holds_word,
-        )?;
-        let idle = (!made_file).then(|| reading::idle(&ran.reading.report, &ran.stderr)).flatten();
-        ran.reading.failure = ran.reading.failure.or(idle);
-        Ok(Exercise { ran, made_file })
+        let launch = LaunchOptions { limits: limits.clone(), ..LaunchOptions::default() };
+        let (mut run, made_file) =
+            self.run_in_scratch(engine, &prompt::self_test(&file, &word), launch, has_word)?;
+        let idle = (!made_file).then(|| output::idle_failure(&run.output.report, &run.stderr)).flatten();
+        run.output.failure = run.output.failure.or(idle);
+        Ok(SelfTest { run, made_file })
     }
 }
 
-/// Says so if the sandbox is the likely cause of a crash.
-fn blame_sandbox(
-    reading: &mut Reading,
+/// Runs the job, and stops it if it floods its output, retries without hope or should not continue.
+fn supervise(
     engine: &Engine,
-    cell: &Cell,
+    launch: &LaunchOptions,
+    sandbox: &Sandbox,
+    job: Job,
+    secrets: Secrets,
+    should_continue: &dyn Fn() -> bool,
+) -> EngineRun {
+    let timeout = engine.timeout().min(launch.timeout.unwrap_or(Duration::MAX));
+    let job = job.timeout(timeout).output_cap(OUTPUT_CAP);
+    let (mut printed, mut stopped_for, mut was_cancelled, mut asked) = (0, None, false, Instant::now());
+    let outcome = sandbox.run_watched(&job, &mut |chunk: &[u8]| {
+        printed += chunk.len();
+        let flood = || (Failure::Crash, format!("it printed over {} MiB", MAX_OUTPUT >> 20));
+        let retrying = engine.preset.and_then(|preset| output::futile_retry(preset, chunk));
+        stopped_for = stopped_for.take().or(retrying).or_else(|| (printed > MAX_OUTPUT).then(flood));
+        if asked.elapsed() >= Duration::from_secs(1) {
+            (asked, was_cancelled) = (Instant::now(), was_cancelled || !should_continue());
+        }
+        job.cancel.store(was_cancelled || stopped_for.is_some(), Ordering::Relaxed);
+    });
+    let mut run = EngineRun { isolation: sandbox.kind().name(), was_cancelled, ..EngineRun::default() };
+    match outcome {
+        Ok(outcome) => {
+            (run.exit, run.duration) = (outcome.exit, outcome.duration);
+            run.stderr = secrets.mask(&decode_lossy(&outcome.stderr));
+            run.output = parse_outcome(engine, &outcome, &run.stderr, &secrets);
+            explain_sandbox_failure(&mut run.output, engine, launch, sandbox, &job, &outcome);
+        }
+        // A CLI that is not installed is not the order's fault.
+        Err(error) => run.output.failure = Some((Failure::Unavailable, error.to_string())),
+    }
+    // Masked again, since JSON escapes some characters.
+    run.output.report = secrets.mask(&run.output.report);
+    let failure = stopped_for.or(run.output.failure);
+    run.output.failure = failure.map(|(class, detail)| (class, secrets.mask(&detail)));
+    EngineRun { secrets, ..run }
+}
+
+fn parse_outcome(engine: &Engine, outcome: &JobOutcome, stderr: &str, secrets: &Secrets) -> ParsedOutput {
+    // A preset's stdout is a stream of records, and only one of them is its report.
+    let text = engine.preset.is_none().then(|| output::decode_stdout(&outcome.stdout)).transpose();
+    let stdout = &match &text {
+        Ok(Some(text)) => secrets.mask(text),
+        Ok(None) => secrets.mask(&String::from_utf8_lossy(&outcome.stdout)),
+        Err(_) => secrets.mask(&decode_lossy(&outcome.stdout)),
+    };
+    let raw = RawOutput { exit: outcome.exit, timed_out: outcome.timed_out, stdout, stderr };
+    let mut parsed = output::parse(engine.preset, raw);
+    if let Err(cause) = text {
+        let detail = format!("its report cannot be read: {cause}; print it as UTF-8");
+        parsed.report.clear();
+        parsed.failure.get_or_insert((Failure::Empty, detail));
+    }
+    parsed
+}
+
+/// Adds advice to the failure if the sandbox is the likely cause of a crash.
+fn explain_sandbox_failure(
+    parsed: &mut ParsedOutput,
+    engine: &Engine,
+    launch: &LaunchOptions,
     sandbox: &Sandbox,
     job: &Job,
     outcome: &JobOutcome,
 ) {
     if outcome.exceeded.is_some() {
-        reading.failure = Some((Failure::Crash, String::new()));
+        parsed.failure = Some((Failure::Crash, String::new()));
     }
-    let Some((Failure::Crash, detail)) = &mut reading.failure else { return };
+    let Some((Failure::Crash, detail)) = &mut parsed.failure else { return };
     // A preset prints its whole conversation, with every path that the model tried.
     let stdout = if engine.preset.is_some() { Vec::new() } else { outcome.stdout.clone() };
     if let Some(obstacle) = sandbox.obstacle(job, &JobOutcome { stdout, ..outcome.clone() }) {
-        let advice = cell.bounds.confinement.advice(&obstacle);
+        let advice = launch.limits.confinement.advice(&obstacle);
         *detail = if detail.is_empty() { advice } else { format!("{detail}; {advice}") };
     }
 }
@@ -257,11 +236,9 @@ fn blame_sandbox(
 fn variables(engine: &Engine, policy: &[String]) -> Result<(Vec<String>, Option<PresetSettings>)> {
     let named = [policy, &engine.env].concat();
     let unreadable = |UnreadableSettings { path, source }| {
-        Error::new(
-            ErrorCode::BadEngine,
-            format!("cannot read {}: {}", path.display(), user_file::complaint(source)),
-        )
-        .hint("fix that file: a preset takes its login and its provider from there")
+        let message = format!("cannot read {}: {}", path.display(), user_file::complaint(source));
+        Error::new(ErrorCode::BadEngine, message)
+            .hint("fix that file: a preset takes its login and its provider from there")
     };
     let settings =
         engine.preset.map(|preset| preset.read_settings(&named)).transpose().map_err(unreadable)?;
@@ -275,21 +252,8 @@ fn variables(engine: &Engine, policy: &[String]) -> Result<(Vec<String>, Option<
 fn link_aws(settings: &Path, private: &Path) -> Result<()> {
     let (folder, link) = (settings.join(".aws"), private.join("home/.aws"));
     if folder.is_dir() {
-        let _ = fs::remove_file(&link);
-        remove_folder(&link);
+        files::remove_all(&link);
         std::os::unix::fs::symlink(folder, &link).at("create", &link)?;
     }
     Ok(())
-}
-
-/// Some toolchains leave read-only folders behind.
-pub(crate) fn remove_folder(folder: &Path) {
-    if fs::remove_dir_all(folder).is_err() && folder.is_dir() {
-        let _ = Job::new("chmod", "/")
-            .args(["-R", "u+rwX"])
-            .arg(folder)
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .run();
-        let _ = fs::remove_dir_all(folder);
-    }
 }

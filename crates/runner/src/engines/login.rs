@@ -1,4 +1,4 @@
-//! A login that an engine has a copy of, and keeping the two in step.
+//! Keeps the user's login and an engine's copy of it in sync.
 //!
 //! A refresh token is often good for one use, so a refresh on either side has to reach the other at once.
 //! The engine can write anything in its copy. Only new tokens are ever taken from it, never the file.
@@ -18,7 +18,7 @@ use serde_json::Value;
 /// How many replaced logins are kept.
 const BACKUPS: usize = 20;
 
-/// None while there is no login, or half of one.
+/// None if the login is missing or partly written.
 fn read_login(store: &LoginStore) -> Option<Value> {
     let bytes = match store {
         LoginStore::File(path) => user_file::bytes(path).ok()?,
@@ -45,9 +45,9 @@ fn write_login(store: &LoginStore, login: &Value) -> io::Result<()> {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct SharedLogin {
     store: LoginStore,
-    /// From the private folder.
+    /// Relative to the private folder.
     copy: PathBuf,
-    /// What both sides had when they were last in step.
+    /// What both sides had when they were last in sync.
     agreed: Value,
     is_backed_up: bool,
 }
@@ -58,7 +58,7 @@ impl SharedLogin {
         Self { store, copy, agreed: Value::Null, is_backed_up: false }
     }
 
-    /// Names the login as it is now, if a CLI that starts on it will refresh it at once.
+    /// A digest of the login, if it is about to expire and a CLI would refresh it on start.
     pub fn due_for_refresh(&self) -> Option<String> {
         let name = || counterfoil_model::id::sha256(self.agreed.to_string().as_bytes());
         tokens::is_expiring(&self.agreed, jiff::Timestamp::now()).then(name)
@@ -68,13 +68,13 @@ impl SharedLogin {
         self.refreshed(folder).is_some()
     }
 
-    /// As it was agreed, and as the engine has refreshed it since.
+    /// The last synced login, and the engine's refresh of it.
     pub fn versions(&self, folder: &Path) -> impl Iterator<Item = Value> {
         [self.agreed.clone()].into_iter().chain(self.refreshed(folder))
     }
 
-    /// A cheap look. The keychain takes a process to read, so it is asked only `in_full`.
-    pub fn is_out_of_step(&self, folder: &Path, in_full: bool) -> bool {
+    /// Reading the keychain starts a process, so that is checked only if `in_full`.
+    pub fn is_out_of_sync(&self, folder: &Path, in_full: bool) -> bool {
         let is_cheap = matches!(self.store, LoginStore::File(_));
         let has_changed = |users: Value| tokens::login_only(&users) != self.agreed;
         self.has_refresh(folder)

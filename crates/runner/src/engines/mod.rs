@@ -1,13 +1,12 @@
-//! This machine's engines: the one file that lists them, and running one inside its walls.
+//! This machine's engines: the file that lists them, and running one in a sandbox.
 
 mod config;
-mod confine;
 mod launch;
 mod login;
-mod output;
+pub(crate) mod output;
 mod private_folder;
 mod probe;
-pub(crate) mod reading;
+mod sandbox;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,11 +17,12 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-pub use self::config::{Engine, Fleet};
-pub use self::confine::{Bounds, engine_bounds};
-pub(crate) use self::launch::{Cell, remove_folder};
-pub use self::launch::{Exercise, Ran};
+pub use self::config::{Engine, EngineConfig};
+pub use self::launch::{EngineRun, SelfTest};
 pub(crate) use self::probe::Probe;
+pub(crate) use self::sandbox::LaunchOptions;
+pub use self::sandbox::{EngineLimits, engine_limits};
+use crate::files;
 
 const NEW_FILE: &str = r#"# The engines of this machine. Counterfoil never syncs this file.
 #
@@ -46,13 +46,13 @@ const NEW_FILE: &str = r#"# The engines of this machine. Counterfoil never syncs
 #[derive(Debug, Clone)]
 pub struct Engines {
     home: Home,
-    pub fleet: Fleet,
+    pub config: EngineConfig,
 }
 
 impl Engines {
     pub fn load() -> Result<Self> {
-        let mut engines = Self { home: Home::from_environment()?, fleet: Fleet::default() };
-        engines.fleet = engines.parse(&engines.text()?)?;
+        let mut engines = Self { home: Home::from_environment()?, config: EngineConfig::default() };
+        engines.config = engines.parse(&engines.text()?)?;
         Ok(engines)
     }
 
@@ -75,24 +75,24 @@ impl Engines {
         Error::new(ErrorCode::BadEnginesFile, format!("cannot read {}: {cause}", self.file().display()))
     }
 
-    fn parse(&self, text: &str) -> Result<Fleet> {
-        let fleet: Fleet =
+    fn parse(&self, text: &str) -> Result<EngineConfig> {
+        let config: EngineConfig =
             toml_edit::de::from_str(text).map_err(|error| self.unreadable(&error.to_string()))?;
-        fleet.checked().map_err(|no| self.unreadable(&no.message).hint(no.hint))
+        config.checked().map_err(|no| self.unreadable(&no.message).hint(no.hint))
     }
 
-    /// Changes the file, keeping its comments. `change` sees the fleet as it is under the lock.
-    fn edit(&mut self, change: impl FnOnce(&Fleet, &mut DocumentMut) -> Result<()>) -> Result<()> {
+    /// Changes the file, keeping its comments. `change` sees the configuration as it is under the lock.
+    fn edit(&mut self, change: impl FnOnce(&EngineConfig, &mut DocumentMut) -> Result<()>) -> Result<()> {
         Home::make_private(&self.home.dir)?;
         let (file, lock) = (self.file(), self.file().with_extension("lock"));
-        let _alone = disk::lock(&lock).at("lock", &lock)?;
+        let _lock = disk::lock(&lock).at("lock", &lock)?;
         let text = self.text()?;
         let mut document: DocumentMut =
             text.parse().map_err(|error: toml_edit::TomlError| self.unreadable(&error.to_string()))?;
         change(&self.parse(&text)?, &mut document)?;
-        self.fleet = self.parse(&document.to_string())?;
+        self.config = self.parse(&document.to_string())?;
         let (file, next) = (file.canonicalize().unwrap_or(file), self.file().with_extension("next"));
-        let _ = fs::remove_file(&next);
+        files::remove_file(&next);
         disk::create_secret(&next, document.to_string().as_bytes())
             .and_then(|()| fs::rename(&next, &file))
             .at("write", &file)
@@ -101,13 +101,13 @@ impl Engines {
     /// Adds an engine, or replaces the one of its name. A script that is named from `dir` gets its full path.
     pub fn add(&mut self, mut engine: Engine, dir: &Path) -> Result<Engine> {
         engine.name = engine.name.trim().to_lowercase();
-        engine.command = engine.command.map(|command| anchored(&command, dir));
+        engine.command = engine.command.map(|command| with_absolute_script(&command, dir));
         engine.check()?;
         let fields = toml_edit::ser::to_document(&engine)
             .map_err(|error| Error::new(ErrorCode::BadEngine, error.to_string()))?;
         self.edit(|_, document| {
             let engines = table(document, "engines");
-            let key = spelt(engines, &engine.name);
+            let key = existing_key(engines, &engine.name);
             engines[&key] =
                 Item::Table(fields.as_table().iter().map(|(key, item)| (key, item.clone())).collect());
             Ok(())
@@ -116,26 +116,27 @@ impl Engines {
     }
 
     pub fn remove(&mut self, name: &str) -> Result<()> {
-        self.edit(|fleet, document| {
-            let name = &fleet.find(name)?.name;
-            if let Some((agent, _)) = fleet.agents.iter().find(|(_, names)| names.contains(name)) {
+        self.edit(|config, document| {
+            let name = &config.find(name)?.name;
+            if let Some((agent, _)) = config.agents.iter().find(|(_, names)| names.contains(name)) {
                 return Err(Error::new(ErrorCode::EngineInUse, format!("{agent} runs on {name}")).hint(
                     format!("first: foil engine assign {agent} ANOTHER, or foil engine unassign {agent}"),
                 ));
             }
             let engines = table(document, "engines");
-            let key = spelt(engines, name);
+            let key = existing_key(engines, name);
             engines.as_table_like_mut().map(|engines| engines.remove(&key));
             Ok(())
         })
     }
 
-    /// With no engines, the agent is left to itself.
+    /// With no engines, `foil run` ignores the agent.
     pub fn assign(&mut self, agent: &str, engines: &[String]) -> Result<()> {
-        self.edit(|fleet, document| {
-            let names = engines.iter().map(|name| Ok(&*fleet.find(name)?.name)).collect::<Result<Array>>()?;
+        self.edit(|config, document| {
+            let names =
+                engines.iter().map(|name| Ok(&*config.find(name)?.name)).collect::<Result<Array>>()?;
             let agents = table(document, "agents");
-            let key = spelt(agents, agent);
+            let key = existing_key(agents, agent);
             if names.is_empty() {
                 agents.as_table_like_mut().map(|agents| agents.remove(&key));
             } else {
@@ -152,14 +153,14 @@ fn table<'a>(document: &'a mut DocumentMut, key: &str) -> &'a mut Item {
     document.entry(key).or_insert(Item::Table(new))
 }
 
-/// A name as the file has it, in whichever letter case.
-fn spelt(table: &Item, name: &str) -> String {
+/// The key that matches `name` in any letter case, or else `name`.
+fn existing_key(table: &Item, name: &str) -> String {
     let mut keys = table.as_table_like().into_iter().flat_map(|table| table.iter()).map(|(key, _)| key);
     keys.find(|key| key.eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
 }
 
 /// An engine runs in a workspace, where a relative path would name the worker's own copy, or nothing.
-fn anchored(command: &str, dir: &Path) -> String {
+fn with_absolute_script(command: &str, dir: &Path) -> String {
     let full = |(at, word): (usize, &str)| {
         let is_script = at < 2 && word.contains(['/', '.']) && !word.starts_with('/');
         let file = dir.join(word).canonicalize().ok().filter(|file| is_script && file.is_file());

@@ -18,11 +18,12 @@ use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, outside};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::hex;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::text::Secrets;
 use jiff::Timestamp;
 
-use super::launch::remove_folder;
 use super::login::SharedLogin;
+use crate::files;
 
 const SYNC_EVERY: Duration = Duration::from_millis(50);
 const FULL_SYNC_EVERY: usize = 100;
@@ -33,7 +34,7 @@ pub(super) struct PrivateFolder {
     dir: PathBuf,
     backups: PathBuf,
     logins: Vec<SharedLogin>,
-    /// The marks that make other engines wait for this one.
+    /// Marker files that make other engines wait for this one.
     turns: Vec<PathBuf>,
     _running: File,
 }
@@ -52,7 +53,7 @@ impl PrivateFolder {
     pub fn create(home: &Home, settings: &PresetSettings) -> Result<Self> {
         Self::recover(home)?;
         let (all, name) = (all_folders(home), hex(&outside::random::<8>()?));
-        let alone = lock_all(&all)?;
+        let lock = lock_all(&all)?;
         let mut folder = Self::at(home, all.join(name))?;
         let parent = |path: &Path| Home::make_private(folder.path().join(path).parent().unwrap_or(path));
         for (path, text) in &settings.files {
@@ -60,10 +61,9 @@ impl PrivateFolder {
             fs::write(folder.path().join(path), text).at("write to", &folder.path())?;
         }
         settings.logins.iter().try_for_each(|(path, _)| parent(path))?;
-        folder
-            .logins
-            .extend(settings.logins.iter().cloned().map(|(path, store)| SharedLogin::new(path, store)));
-        drop(alone);
+        let logins = settings.logins.iter().cloned();
+        folder.logins.extend(logins.map(|(path, store)| SharedLogin::new(path, store)));
+        drop(lock);
         folder.sync(true)?;
         folder.wait_for_turn(&all)?;
         Ok(folder)
@@ -79,11 +79,11 @@ impl PrivateFolder {
     pub fn recover(home: &Home) -> Result<()> {
         let all = all_folders(home);
         let Ok(entries) = fs::read_dir(&all) else { return Ok(()) };
-        let alone = lock_all(&all)?;
+        let lock = lock_all(&all)?;
         let dirs = entries.flatten().map(|entry| entry.path());
         let left = dirs.filter(|dir| dir.is_dir() && !disk::is_locked(&dir.join("lock")));
         let left = left.map(|dir| Self::at(home, dir)).collect::<Result<Vec<_>>>()?;
-        drop(alone);
+        drop(lock);
         left.into_iter().try_for_each(Self::finish)
     }
 
@@ -91,15 +91,11 @@ impl PrivateFolder {
         self.dir.join("settings")
     }
 
-    /// The tokens of the logins as they stand, to keep them out of what is recorded.
+    /// The tokens of the logins in all their versions, to keep them out of what is recorded.
     pub fn secrets(&self) -> Secrets {
         let folder = self.path();
-        Secrets::marked(
-            self.logins
-                .iter()
-                .flat_map(|login| login.versions(&folder))
-                .flat_map(|login| named_strings(&login)),
-        )
+        let versions = self.logins.iter().flat_map(|login| login.versions(&folder));
+        Secrets::marked(versions.flat_map(|login| named_strings(&login)))
     }
 
     /// Engines that start together on an expired login would all spend its one refresh token. So the first
@@ -122,16 +118,15 @@ impl PrivateFolder {
         Ok(())
     }
 
-    /// Keeps the logins in step for as long as `run` takes.
+    /// Keeps the logins in sync for as long as `run` takes.
     pub fn while_syncing<T>(&mut self, run: impl FnOnce() -> T) -> T {
         let (running, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                for round in
-                    (1..).take_while(|_| ended.recv_timeout(SYNC_EVERY) == Err(RecvTimeoutError::Timeout))
-                {
-                    // What fails is tried again, and `finish` reports it.
-                    let _ = self.sync(round % FULL_SYNC_EVERY == 0);
+                let is_running = || ended.recv_timeout(SYNC_EVERY) == Err(RecvTimeoutError::Timeout);
+                for round in (1..).take_while(|_| is_running()) {
+                    // A failure is retried, and `finish` reports it.
+                    self.sync(round % FULL_SYNC_EVERY == 0).or_log("sync a login");
                 }
             });
             let _running = running;
@@ -141,27 +136,25 @@ impl PrivateFolder {
 
     fn sync(&mut self, in_full: bool) -> Result<()> {
         let folder = self.path();
-        if self.logins.iter().any(|login| login.is_out_of_step(&folder, in_full)) {
-            let _alone = lock_all(self.dir.parent().unwrap_or(&self.dir))?;
+        if self.logins.iter().any(|login| login.is_out_of_sync(&folder, in_full)) {
+            let _lock = lock_all(self.dir.parent().unwrap_or(&self.dir))?;
             for login in &mut self.logins {
-                login.sync(&folder, &self.backups).at("keep the login in step with its copy in", &folder)?;
+                login.sync(&folder, &self.backups).at("keep the login in sync with its copy in", &folder)?;
             }
             disk::save(&self.dir.join("shared.json"), &self.logins).at("write to", &self.dir)?;
         }
         Ok(())
     }
 
-    /// The folder stays if a refreshed token could not be handed back, and the next run tries again.
+    /// The folder stays if a refreshed token could not be saved, and the next run tries again.
     pub fn finish(mut self) -> Result<()> {
         let (synced, folder) = (self.sync(false), self.path());
         if self.logins.iter().any(|login| login.has_refresh(&folder)) {
             synced?;
         }
-        let _alone = lock_all(self.dir.parent().unwrap_or(&self.dir))?;
-        for mark in &self.turns {
-            let _ = fs::remove_file(mark);
-        }
-        remove_folder(&self.dir);
+        let _lock = lock_all(self.dir.parent().unwrap_or(&self.dir))?;
+        self.turns.iter().for_each(|marker| files::remove_file(marker));
+        files::remove_all(&self.dir);
         Ok(())
     }
 }

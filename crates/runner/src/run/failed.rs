@@ -9,7 +9,7 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::CheckStatus;
 
-/// Why each halted or failed order is so, among those that this run `handled` or an engine has tried.
+/// The reason for each halted or failed order, among those that this run `handled` or an engine has tried.
 pub(super) fn left_failed(ledger: &Ledger, handled: &BTreeSet<Id>) -> Result<BTreeMap<String, String>> {
     ledger.refresh()?;
     let mut orders: Vec<Order> = handled.iter().filter_map(|id| ledger.order(id).ok()).collect();
@@ -28,12 +28,9 @@ fn failure(order: &Order) -> Option<String> {
         OrderState::Halted => Some(format!("is halted: {}", order.moved.note)),
         OrderState::Rejected => Some("is rejected".into()),
         OrderState::Claimed | OrderState::InReview => last.map(|last| format!("failed {last}")),
-        _ if order.owes_then() => order
-            .then_wait
-            .as_ref()
-            .map(|wait| format!("landed, and its Then has not run: {}", wait.mark.note)),
-        _ => {
-            then.filter(|run| run.result != CheckStatus::Green).map(|_| "landed, and its Then failed".into())
+        _ if order.owes_then() => {
+            Some(format!("landed, and its Then has not run: {}", order.then_wait.as_ref()?.mark.note))
         }
+        _ => (then?.result != CheckStatus::Green).then(|| "landed, and its Then failed".into()),
     }
 }

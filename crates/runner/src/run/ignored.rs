@@ -1,4 +1,4 @@
-//! The files in a workspace that git ignores, and that the order's Files cover all the same.
+//! The files in a workspace that git ignores, although the order's Files cover them.
 //!
 //! Those that the order asks for are work, and are committed. The rest may be anything, a secret
 //! included, so they are never committed. They outlive the workspace, unless a tool can make them again.
@@ -9,7 +9,7 @@ use std::path::Path;
 
 use counterfoil_git::Git;
 use counterfoil_model::error::Result;
-use counterfoil_model::scope::Scope;
+use counterfoil_model::scope::{Scope, normalize};
 use counterfoil_model::spec::{Check, Spec};
 
 /// A name such as `build` or `dist` proves nothing: people write there too.
@@ -36,9 +36,7 @@ impl<'a> Ignored<'a> {
 
     fn checked_paths(&self) -> impl Iterator<Item = String> {
         let paths = self.spec.checks().filter_map(|check| match check {
-            Check::Exists { path } | Check::Contains { path, .. } => {
-                counterfoil_model::scope::normalize(path).ok()
-            }
+            Check::Exists { path } | Check::Contains { path, .. } => normalize(path).ok(),
             _ => None,
         });
         paths.filter(|path| self.files.contains(path))
@@ -92,8 +90,7 @@ impl<'a> Ignored<'a> {
                 let found = String::from_utf8_lossy(&found?).into_owned();
                 Ok(found
                     .split_terminator('\0')
-                    .filter_map(|path| path.strip_prefix("./"))
-                    .map(Into::into)
+                    .filter_map(|path| Some(path.strip_prefix("./")?.into()))
                     .collect())
             }
         }

@@ -14,7 +14,7 @@ use counterfoil_model::text::{Secrets, one_line};
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// Renames the files whose paths hold a secret. A value that a path on `base` has is the project's own.
+/// Renames the files whose paths contain a secret. A value that a path on `base` has is the project's own.
 pub(super) fn mask_names(
     secrets: &Secrets,
     work: &Path,
@@ -22,26 +22,24 @@ pub(super) fn mask_names(
     git: &Git,
     base: Option<&str>,
 ) -> Result<Vec<String>> {
-    const LONGEST_NAME: usize = 200;
+    const MAX_NAME_BYTES: usize = 200;
     if secrets.find(&String::from_utf8_lossy(paths)).is_none() {
         return Ok(Vec::new());
     }
-    let before = base
-        .map(|base| git.run(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", base]))
-        .transpose()?
-        .unwrap_or_default();
+    let list = |base| git.run(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", base]);
+    let before = base.map(list).transpose()?.unwrap_or_default();
     let (work, mut masked) = (work.canonicalize().at("read", work)?, Vec::new());
     for path in paths.split(|byte| *byte == 0) {
         let Some((variable, _)) = secrets.find(&String::from_utf8_lossy(path)) else { continue };
         let (file, clean) = (work.join(OsStr::from_bytes(path)), secrets.mask_added(path, &before));
-        if clean == path || !is_behind_no_link(&file) {
+        if clean == path || !has_no_symlink_parent(&file) {
             continue;
         }
         // It goes into the last folder before the secret, which is there already and is no link.
         let same = path.iter().zip(&clean).take_while(|(a, b)| a == b).count();
         let folder = path[..same].iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
         let name = String::from_utf8_lossy(&clean[folder..]).replace('/', "-");
-        let name = &name[..name.floor_char_boundary(LONGEST_NAME)];
+        let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
         let folder = Path::new(OsStr::from_bytes(&path[..folder]));
         let (mut new, mut count) = (folder.join(name), 1);
         while work.join(&new).symlink_metadata().is_ok() {
@@ -49,16 +47,14 @@ pub(super) fn mask_names(
             new = folder.join(format!("{name}-{count}"));
         }
         fs::rename(&file, work.join(&new)).at("write", &work.join(&new))?;
-        masked.push(format!(
-            "the value of ${variable} into the name of {}",
-            one_line(&new.to_string_lossy(), 80)
-        ));
+        let new = one_line(&new.to_string_lossy(), 80);
+        masked.push(format!("the value of ${variable} into the name of {new}"));
     }
     Ok(masked)
 }
 
 /// It exists, and none of its folders is a link, which may lead out of the workspace.
-fn is_behind_no_link(file: &Path) -> bool {
+fn has_no_symlink_parent(file: &Path) -> bool {
     file.symlink_metadata().is_ok()
         && file.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder))
 }
@@ -74,10 +70,10 @@ pub(super) fn mask(
     let (work, mut masked) = (work.canonicalize().at("read", work)?, Vec::new());
     for path in paths.split(|byte| *byte == 0) {
         let (name, file) = (String::from_utf8_lossy(path), work.join(OsStr::from_bytes(path)));
-        if !is_behind_no_link(&file) {
+        if !has_no_symlink_parent(&file) {
             continue;
         }
-        // Of a link, git stores where it leads.
+        // For a symbolic link, git stores its target.
         let content = match fs::read_link(&file) {
             Ok(target) => Some(target.as_os_str().as_bytes().to_vec()),
             Err(_) => file.is_file().then(|| user_file::bytes_within(&file, MAX_BYTES).ok()).flatten(),

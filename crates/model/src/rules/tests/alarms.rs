@@ -82,12 +82,12 @@ fn a_then_is_watched_until_it_is_green() {
 }
 
 #[test]
-fn a_letter_waits_for_an_answer_and_a_reply_does_not() {
+fn a_message_waits_for_an_answer_and_a_reply_does_not() {
     let mut world = mail::sent();
     assert_eq!(world.timers(&mail::nth(1)), [(AlarmCode::Unread, TimeLimit::Unread)]);
     world.act("rex", Action::Read { message: mail::nth(1) }).unwrap();
     assert_eq!(world.timers(&mail::nth(1)), [(AlarmCode::Unanswered, TimeLimit::Answer)]);
-    world.act("rex", Action::Send { letter: mail::letter(2, "sam", Some(mail::nth(1))) }).unwrap();
+    world.act("rex", Action::Send { content: mail::content(2, "sam", Some(mail::nth(1))) }).unwrap();
     world.act("sam", Action::Read { message: mail::nth(2) }).unwrap();
     assert_eq!([1, 2].map(|number| world.timers(&mail::nth(number))), [[], []]);
 }
@@ -156,7 +156,7 @@ fn only_what_a_probe_sees_is_raised_and_a_fabrication_is_never_cleared() {
 }
 
 #[test]
-fn an_alarm_says_what_waits_and_on_whom() {
+fn an_alarm_names_what_waits_and_on_whom() {
     let said = |world: World| {
         let alarm = timer::timers(&world.items[&id()]).pop().unwrap().alarm;
         (alarm.agent.unwrap(), alarm.message.replace(id().short(), "ID"))

@@ -70,7 +70,7 @@ fn an_order_is_ready_when_all_that_it_comes_after_has_landed() {
     assert_eq!(world.other_order(1).waiting_for, [id()]);
     let claim = |number| Action::Claim { order: other(IdKind::Order, number), start: ClaimStart::default() };
     assert_eq!(world.answer("rex", claim(1)), "not-ready");
-    assert_eq!(world.who_hears("gate", world.spell(Land, 0)), ["sam", "anyone"]);
+    assert_eq!(world.who_is_notified("gate", world.action(Land, 0)), ["sam", "anyone"]);
     world.walk(&[Land]);
     world.file(3, &[id()]);
     assert_eq!(
@@ -117,12 +117,12 @@ fn a_cancelled_order_is_a_dead_end_for_as_long_as_another_waits_for_it() {
     world.act("sam", Action::Requeue { order: nth(2), blocker: Blocker::Order(id()) }).unwrap();
     world.walk(&[Cancel]);
     for number in [1, 2] {
-        assert_eq!(world.other_order(number).dead_ends, [id()]);
+        assert_eq!(world.other_order(number).cancelled_deps, [id()]);
         world.act("sam", Action::Amend { order: nth(number), terms: world.terms() }).unwrap();
     }
-    assert_eq!([1, 2].map(|number| world.other_order(number).dead_ends.len()), [0, 1]);
+    assert_eq!([1, 2].map(|number| world.other_order(number).cancelled_deps.len()), [0, 1]);
     world.act("sam", Action::Resume { order: nth(2) }).unwrap();
-    assert_eq!(world.other_order(2).dead_ends, []);
+    assert_eq!(world.other_order(2).cancelled_deps, []);
 }
 
 #[test]
@@ -144,5 +144,5 @@ fn an_amendment_cannot_make_a_worker_the_reviewer_or_ease_ones_own_order() {
         .act("sam", Action::Claim { order: id(), start: ClaimStart { base: Some(commit(1)), pins: None } })
         .unwrap();
     world.walk(&[Release, Claim]);
-    assert_eq!(world.who_may(&world.spell(Amend, 0)), ["ada"]);
+    assert_eq!(world.who_may(&world.action(Amend, 0)), ["ada"]);
 }

@@ -10,7 +10,7 @@ pub(super) fn nth(number: u8) -> Id {
     other(IdKind::Message, number)
 }
 
-pub(super) fn letter(number: u8, to: &str, reply_to: Option<Id>) -> MessageContent {
+pub(super) fn content(number: u8, to: &str, reply_to: Option<Id>) -> MessageContent {
     let (subject, text, attachments) = ("Hello".into(), FILE.into(), Vec::new());
     MessageContent {
         id: nth(number),
@@ -30,25 +30,25 @@ impl World {
     }
 }
 
-/// Sam has sent Rex the first letter.
+/// Sam has sent Rex the first message.
 pub(super) fn sent() -> World {
     let mut world = after(false, &[]);
-    world.act("sam", Action::Send { letter: letter(1, "rex", None) }).unwrap();
+    world.act("sam", Action::Send { content: content(1, "rex", None) }).unwrap();
     world
 }
 
 #[test]
-fn a_letter_has_a_new_id_a_real_recipient_and_its_files() {
-    let (world, good) = (sent(), letter(2, "rex", None));
+fn a_message_has_a_new_id_a_real_recipient_and_its_files() {
+    let (world, good) = (sent(), content(2, "rex", None));
     assert_eq!(world.message(1).files, world.history[2].files);
-    for (letter, answer) in [
+    for (content, answer) in [
         (MessageContent { subject: "é".repeat(MAX_SUBJECT_CHARS), ..good.clone() }, "allowed"),
         (MessageContent { subject: "e".repeat(MAX_SUBJECT_CHARS + 1), ..good.clone() }, "too-large"),
-        (letter(1, "rex", None), "bad-id"),
+        (content(1, "rex", None), "bad-id"),
         (MessageContent { id: other(IdKind::Order, 2), ..good.clone() }, "bad-id"),
-        (letter(2, "Rex", None), "unknown-name"),
-        (letter(2, "gate", None), "unknown-name"),
-        (letter(2, "rex", Some(nth(9))), "unknown-id"),
+        (content(2, "Rex", None), "unknown-name"),
+        (content(2, "gate", None), "unknown-name"),
+        (content(2, "rex", Some(nth(9))), "unknown-id"),
         (MessageContent { text: "elsewhere".into(), ..good.clone() }, "missing-file"),
         (
             MessageContent {
@@ -65,7 +65,7 @@ fn a_letter_has_a_new_id_a_real_recipient_and_its_files() {
             "bad-commit",
         ),
     ] {
-        assert_eq!(world.answer("sam", Action::Send { letter: letter.clone() }), answer, "{letter:?}");
+        assert_eq!(world.answer("sam", Action::Send { content: content.clone() }), answer, "{content:?}");
     }
 }
 
@@ -93,56 +93,62 @@ fn only_the_recipient_reads_and_closes_and_each_only_once() {
 }
 
 #[test]
-fn the_sender_hears_of_a_refusal_or_a_note() {
+fn the_sender_is_notified_of_a_refusal_or_a_note() {
     let world = sent();
-    assert_eq!(world.who_hears("rex", Action::Done { message: nth(1), note: String::new() }), [""; 0]);
-    assert_eq!(world.who_hears("rex", Action::Done { message: nth(1), note: "see main".into() }), ["sam"]);
-    assert_eq!(world.who_hears("rex", Action::Refuse { subject: nth(1), note: String::new() }), ["sam"]);
+    assert_eq!(world.who_is_notified("rex", Action::Done { message: nth(1), note: String::new() }), [""; 0]);
+    assert_eq!(
+        world.who_is_notified("rex", Action::Done { message: nth(1), note: "see main".into() }),
+        ["sam"]
+    );
+    assert_eq!(
+        world.who_is_notified("rex", Action::Refuse { subject: nth(1), note: String::new() }),
+        ["sam"]
+    );
 }
 
 #[test]
-fn only_the_recipients_reply_to_the_sender_closes_a_letter() {
+fn only_the_recipients_reply_to_the_sender_closes_a_message() {
     for (from, to, state) in [
         ("rex", "sam", MessageState::Done),
         ("rex", "kit", MessageState::Sent),
         ("kit", "sam", MessageState::Sent),
     ] {
         let mut world = sent();
-        world.act(from, Action::Send { letter: letter(2, to, Some(nth(1))) }).unwrap();
-        world.act("sam", Action::Send { letter: letter(3, to, Some(nth(2))) }).unwrap();
+        world.act(from, Action::Send { content: content(2, to, Some(nth(1))) }).unwrap();
+        world.act("sam", Action::Send { content: content(3, to, Some(nth(2))) }).unwrap();
         assert_eq!(world.message(1).state, state, "{from} to {to}");
         assert_eq!(world.items[&nth(3)].links(), [&nth(1)]);
         assert!(world.items[&nth(1)].links().is_empty());
     }
     let mut world = sent();
     world.act("rex", Action::Refuse { subject: nth(1), note: "no".into() }).unwrap();
-    world.act("rex", Action::Send { letter: letter(2, "sam", Some(nth(1))) }).unwrap();
+    world.act("rex", Action::Send { content: content(2, "sam", Some(nth(1))) }).unwrap();
     assert_eq!(world.message(1).state, MessageState::Refused);
-    world.act("rex", Action::Send { letter: letter(3, "sam", Some(id())) }).unwrap();
+    world.act("rex", Action::Send { content: content(3, "sam", Some(id())) }).unwrap();
     assert_eq!(world.message(3).thread, id());
 }
 
 #[test]
-fn reading_closes_a_letter_that_asks_for_nothing() {
+fn reading_closes_a_message_that_asks_for_nothing() {
     let mut world = sent();
     world
-        .act("sam", Action::Send { letter: MessageContent { fyi: true, ..letter(2, "rex", None) } })
+        .act("sam", Action::Send { content: MessageContent { fyi: true, ..content(2, "rex", None) } })
         .unwrap();
     world.act("rex", Action::Read { message: nth(2) }).unwrap();
     assert_eq!(world.message(2).state, MessageState::Done);
 }
 
 #[test]
-fn an_imported_letter_keeps_its_state_and_any_reply_closes_it() {
+fn an_imported_message_keeps_its_state_and_any_reply_closes_it() {
     let mut world = after(false, &[]);
     let old = |number, open| ImportedMessage {
-        letter: letter(number, "rex", None),
+        content: content(number, "rex", None),
         from: "gone".into(),
         source: "a.md".into(),
         open,
     };
-    world.act("ada", Action::Import { letters: vec![old(1, true), old(2, false)] }).unwrap();
+    world.act("ada", Action::Import { messages: vec![old(1, true), old(2, false)] }).unwrap();
     assert_eq!([1, 2].map(|number| world.message(number).state), [MessageState::Sent, MessageState::Done]);
-    world.act("rex", Action::Send { letter: letter(3, "kit", Some(nth(1))) }).unwrap();
+    world.act("rex", Action::Send { content: content(3, "kit", Some(nth(1))) }).unwrap();
     assert_eq!(world.message(1).state, MessageState::Done);
 }

@@ -2,6 +2,7 @@
 
 mod alarms;
 mod attempts;
+mod describe;
 mod filing;
 mod mail;
 mod outcome;
@@ -9,7 +10,6 @@ mod properties;
 mod requests;
 mod roster;
 mod table;
-mod words;
 mod work;
 
 use std::collections::BTreeMap;
@@ -179,12 +179,12 @@ impl World {
         }
     }
 
-    /// What the act would change.
+    /// What the action would change.
     fn changes(&self, actor: &str, act: Action) -> Result<Changes, Refusal> {
         apply(&self.event(actor, act), &self.team, self)
     }
 
-    /// The code of the act's refusal, or "allowed".
+    /// The code of the action's refusal, or "allowed".
     fn answer(&self, actor: &str, act: Action) -> &'static str {
         self.changes(actor, act).map_or_else(|refusal| refusal.code.into(), |_| "allowed")
     }
@@ -193,7 +193,7 @@ impl World {
         NAMES.into_iter().filter(|name| self.changes(name, act.clone()).is_ok()).collect()
     }
 
-    fn who_hears(&self, actor: &str, act: Action) -> Vec<MemberName> {
+    fn who_is_notified(&self, actor: &str, act: Action) -> Vec<MemberName> {
         self.changes(actor, act).unwrap().news.into_iter().map(|(name, _)| name).collect()
     }
 
@@ -206,13 +206,13 @@ impl World {
         Ok(())
     }
 
-    /// The act for a move. Any `slip` but 0 hands in or names another commit (1), or an earlier number (2).
-    fn spell(&self, step: Move, slip: u32) -> Action {
+    /// The action for a move. A `mistake` other than 0 submits or names another commit (1), or an earlier number (2).
+    fn action(&self, step: Move, mistake: u32) -> Action {
         let (now, order, note) = (self.order(), id(), String::from("why"));
-        let number = |current: u32| current.saturating_sub(u32::from(slip == 2));
+        let number = |current: u32| current.saturating_sub(u32::from(mistake == 2));
         let (claim, submission) = (number(now.claims), number(now.submissions));
         let is_first = now.commit().is_none_or(|known| *known == commit(0));
-        let commit = commit(u32::from(is_first == (slip == 1)));
+        let commit = commit(u32::from(is_first == (mistake == 1)));
         let work = SubmittedWork { commit: commit.clone(), since: None, report: None, uncommitted: None };
         let findings = match step {
             Move::Red | Move::Conflict | Move::RecheckRed => {
@@ -226,8 +226,8 @@ impl World {
             Move::Claim => Action::Claim { order, start: ClaimStart::default() },
             Move::Submit => Action::Submit { order, claim, work },
             Move::Green | Move::Red | Move::Weakened => {
-                let judgement = Evaluation { findings, ..Evaluation::empty(&commit, []) };
-                Action::Verdict { order, submission, judgement, receipt: FILE.into() }
+                let evaluation = Evaluation { findings, ..Evaluation::empty(&commit, []) };
+                Action::Verdict { order, submission, evaluation, receipt: FILE.into() }
             }
             Move::Pass | Move::Fail => {
                 Action::Review { order, commit, submission, pass: step == Move::Pass, note }
@@ -253,15 +253,17 @@ impl World {
             Move::ForceRoute => force(ForcedStep::Route { to: "rex".into() }),
             Move::ForceLand => force(ForcedStep::Land),
             Move::Approve | Move::Deny => {
-                let hold =
-                    now.hold.filter(|_| slip == 0).map_or(self.history[0].id.clone(), |hold| hold.mark.event);
+                let hold = now
+                    .hold
+                    .filter(|_| mistake == 0)
+                    .map_or(self.history[0].id.clone(), |hold| hold.mark.event);
                 Action::Answer { subject: order, hold: Some(hold), approve: step == Move::Approve, note }
             }
         }
     }
 
     fn play(&mut self, step: Move) -> Result<(), Refusal> {
-        self.act(step.actor(), self.spell(step, 0))
+        self.act(step.actor(), self.action(step, 0))
     }
 
     fn walk(&mut self, path: &[Move]) {

@@ -47,11 +47,11 @@ fn green_is_flaky_only_on_a_commit_where_a_check_failed() {
 #[test]
 fn a_proof_that_passed_one_order_passes_no_other() {
     let with_proof = |world: &World, step, on| {
-        let Action::Verdict { submission, mut judgement, receipt, .. } = world.spell(step, 0) else {
+        let Action::Verdict { submission, mut evaluation, receipt, .. } = world.action(step, 0) else {
             panic!()
         };
-        judgement.proofs = vec!["nonce".into()];
-        Action::Verdict { order: on, submission, judgement, receipt }
+        evaluation.proofs = vec!["nonce".into()];
+        Action::Verdict { order: on, submission, evaluation, receipt }
     };
     for (first, answer) in [(Green, "proof-used"), (Weakened, "proof-used"), (Red, "allowed")] {
         let (mut world, second) = (after(false, &[Claim, Submit]), other(IdKind::Order, 1));
@@ -75,7 +75,7 @@ fn a_proof_that_passed_one_order_passes_no_other() {
 }
 
 #[test]
-fn findings_stand_until_the_operator_accepts_them_or_the_work_changes() {
+fn findings_remain_until_the_operator_accepts_them_or_the_work_changes() {
     let rows: [(&[Move], &[FindingCode]); 5] = [
         (&[Claim, Submit, Weakened], &[FindingCode::TestsWeakened]),
         (&[Claim, Submit, Weakened, Approve], &[]),
@@ -148,11 +148,12 @@ fn work_is_halted_only_if_every_finding_leaves_it_to_the_operator() {
         (vec![], Verified, ""),
     ] {
         let mut world = after(false, &[Claim, Submit]);
-        let Action::Verdict { order, submission, mut judgement, receipt } = world.spell(Green, 0) else {
+        let Action::Verdict { order, submission, mut evaluation, receipt } = world.action(Green, 0) else {
             panic!()
         };
-        (judgement.findings, judgement.notes) = (findings.clone(), vec![found("expectation-changed", true)]);
-        world.act("gate", Action::Verdict { order, submission, judgement, receipt }).unwrap();
+        (evaluation.findings, evaluation.notes) =
+            (findings.clone(), vec![found("expectation-changed", true)]);
+        world.act("gate", Action::Verdict { order, submission, evaluation, receipt }).unwrap();
         assert_eq!(world.order().state, state, "{findings:?}");
         if state == Halted {
             assert_eq!(crate::describe::halt(&world.order().findings()), words);

@@ -1,6 +1,6 @@
 //! Whatever anyone does in whatever order, nothing is done without the gate or the operator.
 //!
-//! The judge of each sequence reads only its events, never the state that the rules made of them.
+//! The oracle for each sequence reads only its events, never the state that the rules made of them.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -37,15 +37,15 @@ const ASIDE: &[Move] = &[
     ForceLand,
 ];
 
-/// A move, who makes it if not the usual member, and a slip.
+/// A move, who makes it if not the usual member, and a mistake.
 fn turn() -> impl Strategy<Value = (Move, Option<&'static str>, u32)> {
     let step = prop_oneof![400 => select(FORWARD), 80 => select(ASIDE), 1 => Just(Cancel)];
     (step, proptest::option::weighted(0.25, select(&NAMES[..])), prop_oneof![4 => Just(0), 1 => 1..3u32])
 }
 
-/// What the events say about the work that was last handed in.
+/// What the events say about the work that was last submitted.
 #[derive(Debug, Default)]
-struct Grounds {
+struct Evidence {
     commit: Option<CommitId>,
     is_green: bool,
     has_only_lost_tests: bool,
@@ -53,9 +53,9 @@ struct Grounds {
     is_waived: bool,
 }
 
-fn grounds(history: &[Event]) -> Grounds {
-    let handed_in = |commit: &CommitId| Grounds { commit: Some(commit.clone()), ..Grounds::default() };
-    let mut now = Grounds::default();
+fn evidence(history: &[Event]) -> Evidence {
+    let handed_in = |commit: &CommitId| Evidence { commit: Some(commit.clone()), ..Evidence::default() };
+    let mut now = Evidence::default();
     for event in history {
         match (&*event.actor, &event.action) {
             (_, Action::Submit { work, .. }) => now = handed_in(&work.commit),
@@ -63,14 +63,14 @@ fn grounds(history: &[Event]) -> Grounds {
                 _,
                 Action::Claim { .. } | Action::Amend { .. } | Action::Route { .. } | Action::Requeue { .. },
             )
-            | (_, Action::Release { .. } | Action::Resume { .. }) => now = Grounds::default(),
-            (_, Action::LandFailed { .. }) => now = Grounds { commit: now.commit, ..Grounds::default() },
-            ("gate", Action::Verdict { judgement, .. })
-                if now.commit.as_deref() == Some(&judgement.commit) =>
+            | (_, Action::Release { .. } | Action::Resume { .. }) => now = Evidence::default(),
+            (_, Action::LandFailed { .. }) => now = Evidence { commit: now.commit, ..Evidence::default() },
+            ("gate", Action::Verdict { evaluation, .. })
+                if now.commit.as_deref() == Some(&evaluation.commit) =>
             {
-                now.is_green = judgement.findings.is_empty();
+                now.is_green = evaluation.findings.is_empty();
                 now.has_only_lost_tests =
-                    judgement.findings.iter().all(|found| found.code == FindingCode::TestsWeakened);
+                    evaluation.findings.iter().all(|found| found.code == FindingCode::TestsWeakened);
             }
             ("winnie", Action::Review { commit, pass, .. }) if now.commit.as_ref() == Some(commit) => {
                 now.is_reviewed = *pass;
@@ -78,11 +78,11 @@ fn grounds(history: &[Event]) -> Grounds {
             ("ada", Action::Answer { hold: Some(hold), approve: true, .. }) => {
                 match history.iter().find(|asked| asked.id == *hold).map(|asked| &asked.action) {
                     Some(Action::Force { step: ForcedStep::Submit { work }, .. }) => {
-                        now = Grounds { is_waived: true, ..handed_in(&work.commit) };
+                        now = Evidence { is_waived: true, ..handed_in(&work.commit) };
                     }
                     Some(Action::Force { step: ForcedStep::Land, .. }) => now.is_waived = true,
                     Some(Action::Verdict { .. }) => now.is_green = now.has_only_lost_tests,
-                    _ => now = Grounds::default(),
+                    _ => now = Evidence::default(),
                 }
             }
             _ => {}
@@ -92,7 +92,7 @@ fn grounds(history: &[Event]) -> Grounds {
 }
 
 fn is_justified(world: &World) -> bool {
-    let (order, grounds) = (world.order(), grounds(&world.history));
+    let (order, grounds) = (world.order(), evidence(&world.history));
     let is_that_commit = order.commit().is_some() && order.commit() == grounds.commit.as_ref();
     let has_passed = is_that_commit && grounds.is_green && (grounds.is_reviewed || !world.has_review);
     let is_waived = is_that_commit && grounds.is_waived && order.waiver.is_some();
@@ -113,13 +113,13 @@ fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waive
     let sequences = (any::<bool>(), proptest::collection::vec(turn(), 0..200));
     let outcome = runner.run(&sequences, |(has_review, turns)| {
         let mut world = World::new(has_review);
-        for (step, actor, slip) in turns {
+        for (step, actor, mistake) in turns {
             let (before, actor) = (world.order(), actor.unwrap_or(step.actor()));
-            if world.act(actor, world.spell(step, slip)).is_err() {
+            if world.act(actor, world.action(step, mistake)).is_err() {
                 continue;
             }
             let order = world.order();
-            prop_assert!(is_justified(&world), "{:?} on {:?}", order.state, grounds(&world.history));
+            prop_assert!(is_justified(&world), "{:?} on {:?}", order.state, evidence(&world.history));
             prop_assert!(
                 !before.state.has_landed() || (order.state.has_landed() && order.waiver == before.waiver)
             );
@@ -145,7 +145,7 @@ fn no_sequence_is_verified_or_landed_without_a_verdict_on_that_commit_or_a_waive
 }
 
 #[test]
-fn the_judge_of_sequences_notices_what_lacks_grounds() {
+fn the_oracle_rejects_a_state_without_evidence() {
     let mut world = World::new(true);
     [Claim, Submit, Green, Pass, Land].into_iter().for_each(|step| world.play(step).unwrap());
     assert!(is_justified(&world));
@@ -153,8 +153,8 @@ fn the_judge_of_sequences_notices_what_lacks_grounds() {
         |event| event.actor = event.actor.replace("gate", "rex").into(),
         |event| event.actor = event.actor.replace("winnie", "rex").into(),
         |event| {
-            if let Action::Verdict { judgement, .. } = &mut event.action {
-                judgement.commit = commit(9).into();
+            if let Action::Verdict { evaluation, .. } = &mut event.action {
+                evaluation.commit = commit(9).into();
             }
         },
         |event| {

@@ -12,8 +12,8 @@ fn question() -> Id {
     other(IdKind::Request, 1)
 }
 
-pub(super) fn ask(wish: RequestKind) -> Action {
-    Action::Ask { request: question(), note: "why".into(), wish }
+pub(super) fn ask(kind: RequestKind) -> Action {
+    Action::Ask { request: question(), note: "why".into(), kind }
 }
 
 pub(super) fn answer(approve: bool) -> Action {
@@ -38,7 +38,7 @@ fn a_permission_comes_from_the_operator_and_serves_its_asker_once() {
     assert_eq!((item.holder(&"ada".into()), item.is_fresh()), (Some("ada"), true));
     assert_eq!(world.answer("rex", spend.clone()), "not-approved");
     assert_eq!(world.who_may(&answer(true)), ["ada"]);
-    assert_eq!(world.who_hears("ada", answer(true)), ["rex"]);
+    assert_eq!(world.who_is_notified("ada", answer(true)), ["rex"]);
 
     let mut denied = world.clone();
     denied.act("ada", answer(false)).unwrap();
@@ -103,19 +103,19 @@ fn nobody_widens_an_order_that_they_wrote_and_work_on() {
 }
 
 #[test]
-fn approving_an_act_does_it() {
-    let wish = |act| ask(RequestKind::Act { act: Box::new(act) });
+fn approving_an_action_applies_it() {
+    let request = |act| ask(RequestKind::Act { act: Box::new(act) });
     let mut world = after(false, &[Claim, Submit]);
-    assert_eq!(world.answer("rex", wish(world.spell(Green, 0))), "not-allowed");
-    assert_eq!(world.who_may(&wish(world.spell(Amend, 0))), ["ada", "sam"]);
+    assert_eq!(world.answer("rex", request(world.action(Green, 0))), "not-allowed");
+    assert_eq!(world.who_may(&request(world.action(Amend, 0))), ["ada", "sam"]);
 
     let mut amended = world.clone();
-    amended.act("sam", wish(world.spell(Amend, 0))).unwrap();
+    amended.act("sam", request(world.action(Amend, 0))).unwrap();
     assert_eq!(amended.request().about(), Some(&id()));
     amended.act("ada", answer(true)).unwrap();
     assert_eq!((amended.order().state, amended.request().about()), (order::OrderState::Claimed, None));
 
-    world.act("rex", wish(Action::Policy { key: "land".into(), value: "pr".into() })).unwrap();
+    world.act("rex", request(Action::Policy { key: "land".into(), value: "pr".into() })).unwrap();
     assert!(!world.team.policy.lands_by_pull_request());
     world.act("ada", answer(true)).unwrap();
     assert!(world.team.policy.lands_by_pull_request());
@@ -141,7 +141,7 @@ fn a_forced_submission_by_another_takes_the_claim_over() {
     let mut own = world.clone();
     own.walk(&[ForceSubmit, Approve]);
     assert_eq!(own.order().claims, 1);
-    world.act("kit", world.spell(ForceSubmit, 0)).unwrap();
+    world.act("kit", world.action(ForceSubmit, 0)).unwrap();
     world.walk(&[Approve]);
     assert_eq!((world.order().worker().map(MemberName::as_str), world.order().claims), (Some("kit"), 2));
 }
@@ -149,7 +149,7 @@ fn a_forced_submission_by_another_takes_the_claim_over() {
 #[test]
 fn forcing_other_work_than_the_red_one_gets_it_judged() {
     let mut world = after(false, &[Claim, Submit, Red]);
-    world.act("rex", world.spell(ForceSubmit, 1)).unwrap();
+    world.act("rex", world.action(ForceSubmit, 1)).unwrap();
     world.walk(&[Approve]);
     assert_eq!(world.order().state, order::OrderState::Submitted);
 }
@@ -158,7 +158,7 @@ fn forcing_other_work_than_the_red_one_gets_it_judged() {
 fn a_forced_landing_needs_a_commit_and_the_operator_to_call_it_off() {
     let mut world = after(false, &[Claim, ForceLand]);
     assert_eq!(world.play(Approve).unwrap_err().code.to_string(), "no-submission");
-    assert_eq!(world.who_may(&world.spell(Cancel, 0)), ["ada"]);
+    assert_eq!(world.who_may(&world.action(Cancel, 0)), ["ada"]);
 }
 
 #[test]

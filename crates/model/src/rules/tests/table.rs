@@ -111,7 +111,7 @@ fn each_move_is_for_these_members_only() {
     ];
     for (path, step, allowed) in rows {
         let world = after(true, path);
-        assert_eq!(world.who_may(&world.spell(step, 0)), allowed, "{step:?} after {path:?}");
+        assert_eq!(world.who_may(&world.action(step, 0)), allowed, "{step:?} after {path:?}");
     }
 }
 
@@ -126,10 +126,10 @@ fn a_move_for_another_commit_claim_or_question_is_refused() {
         (&[Claim, Submit, Green, Pass], Land, 1, "commit-moved"),
         (&[Claim, Submit, Red, ForceLand], Approve, 1, "question-changed"),
     ];
-    for (path, step, slip, code) in rows {
+    for (path, step, mistake, code) in rows {
         let mut world = after(true, path);
         assert_eq!(
-            world.act(step.actor(), world.spell(step, slip)).unwrap_err().code.to_string(),
+            world.act(step.actor(), world.action(step, mistake)).unwrap_err().code.to_string(),
             code,
             "{step:?}"
         );

@@ -20,7 +20,7 @@ fn a_refused_claim_or_submission_says_why() {
     ];
     for (path, actor, step, answer) in rows {
         let world = after(false, path);
-        assert_eq!(world.answer(actor, world.spell(step, 0)), answer, "{step:?} after {path:?}");
+        assert_eq!(world.answer(actor, world.action(step, 0)), answer, "{step:?} after {path:?}");
     }
 }
 
@@ -33,7 +33,7 @@ fn a_worker_who_claims_twice_is_not_sent_to_other_work() {
 fn policy_can_keep_everyone_but_the_operator_from_their_own_orders() {
     let mut world = after(false, &[]);
     world.set("self-order", "false");
-    assert_eq!(world.who_may(&world.spell(Claim, 0)), ["ada", "rex", "winnie", "kit"]);
+    assert_eq!(world.who_may(&world.action(Claim, 0)), ["ada", "rex", "winnie", "kit"]);
     let route = Action::Route { order: id(), to: "sam".into(), note: String::new() };
     assert_eq!(world.answer("sam", route), "self-ordered");
     let start = Action::Order { orders: vec![world.filing(1, &[])], claim: Some(ClaimStart::default()) };
@@ -62,7 +62,7 @@ fn submitted_work_names_whole_commits_and_a_listed_report() {
 #[test]
 fn new_inputs_are_read_by_whoever_has_or_could_take_the_order() {
     let mut world = after(true, &[Claim]);
-    assert_eq!(world.who_may(&world.spell(Repin, 0)), ["rex"]);
+    assert_eq!(world.who_may(&world.action(Repin, 0)), ["rex"]);
     world.walk(&[Submit, Repin]);
     assert!(world.order().state == OrderState::Submitted && world.order().pins.is_some());
     world.walk(&[Green, Repin]);
@@ -70,7 +70,7 @@ fn new_inputs_are_read_by_whoever_has_or_could_take_the_order() {
 }
 
 #[test]
-fn a_worker_cannot_move_the_judges_by_claiming_again() {
+fn a_worker_cannot_change_the_checks_base_by_claiming_again() {
     let claim_at = |world: &mut World, number| {
         world
             .act(
@@ -78,11 +78,11 @@ fn a_worker_cannot_move_the_judges_by_claiming_again() {
                 Action::Claim { order: id(), start: ClaimStart { base: Some(commit(number)), pins: None } },
             )
             .unwrap();
-        world.order().judges_at
+        world.order().checks_base
     };
     let mut world = after(false, &[]);
     claim_at(&mut world, 1);
-    world.act("rex", world.spell(Release, 0)).unwrap();
+    world.act("rex", world.action(Release, 0)).unwrap();
     assert_eq!(claim_at(&mut world, 2), Some(commit(1)));
     world.walk(&[Release]);
     assert_eq!(claim_at(&mut world, 3), Some(commit(3)));
@@ -111,7 +111,7 @@ fn a_move_is_news_to_those_who_have_to_act_on_it() {
     ];
     for (path, step, hearers) in rows {
         let world = after(true, path);
-        assert_eq!(world.who_hears(step.actor(), world.spell(step, 0)), hearers, "{step:?}");
+        assert_eq!(world.who_is_notified(step.actor(), world.action(step, 0)), hearers, "{step:?}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! The last line of a report, by which an engine gives up honestly or answers a review.
+//! The last line of a report, with which an engine gives up or concludes a review.
 
 use crate::text::strip_ansi;
 
@@ -34,7 +34,7 @@ pub fn read(report: &str) -> Option<Outcome> {
     })
 }
 
-/// "pass or fail" is no answer, and neither is "pass, if the title is fixed".
+/// "pass or fail" is not an answer, and neither is "pass, if the title is fixed".
 fn is_hedged(why: &str) -> bool {
     let next = why.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("");
     "or fail if once after when unless except provided providing assuming pending"

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::query::{Changed, Headline, Sheet};
+use crate::query::{Changed, Headline, OrderDetail};
 use counterfoil_model::describe;
 use counterfoil_model::duration::rough;
-use counterfoil_model::effort::Recorded;
+use counterfoil_model::effort::RecordedAttempt;
 use counterfoil_model::id::{Id, abbreviate};
 use counterfoil_model::order::{EventRef, Order};
 use counterfoil_model::spec::Criterion;
@@ -13,14 +13,14 @@ use counterfoil_model::text::terminal;
 use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding, Isolation};
 use maud::{Markup, Render, html};
 
-use super::pen::{Pen, Tone, count, number, output, words};
+use super::widgets::{PageContext, Tone, count, number, output, untrusted};
 use super::{alarms, timeline, work};
 
 const LISTED: usize = 30;
 
-pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
-    let (order, place) = (&sheet.order, format!("{}-", sheet.order.id.as_str()));
-    let standing: Vec<_> =
+pub fn render(cx: &PageContext, headline: &Headline, detail: &OrderDetail) -> Markup {
+    let (order, place) = (&detail.order, format!("{}-", detail.order.id.as_str()));
+    let active: Vec<_> =
         headline.status.alarms.items.iter().filter(|alarm| alarm.subject == order.id.as_str()).collect();
     let part = |heading: &str, aside: Markup, content: Markup| {
         html! {
@@ -31,31 +31,31 @@ pub fn render(pen: &Pen, headline: &Headline, sheet: &Sheet) -> Markup {
         }
     };
     let judged = order.verdict.as_ref().map(|verdict| {
-        html! { "judged at " code { (abbreviate(&verdict.judgement.commit)) } ", " (pen.ago(verdict.mark.time)) }
+        html! { "judged at " code { (abbreviate(&verdict.evaluation.commit)) } ", " (cx.ago(verdict.mark.time)) }
     });
-    let notes = order.verdict.as_ref().map_or(&[][..], |verdict| &verdict.judgement.notes);
+    let notes = order.verdict.as_ref().map_or(&[][..], |verdict| &verdict.evaluation.notes);
     html! {
         .masthead {
-            p.quiet { a href=(pen.front("work")) { "Work" } " / " code { (order.id.short()) } }
-            h1 { (words(&order.spec.title, 300)) }
-            p { (Tone::of(order.state).badge(order.state)) @for mark in work::marks(order) { " " (Tone::Wary.badge(mark)) } }
-            p.objective { (words(&order.spec.objective, 4000)) }
+            p.quiet { a href=(cx.front("work")) { "Work" } " / " code { (order.id.short()) } }
+            h1 { (untrusted(&order.spec.title, 300)) }
+            p { (Tone::of(order.state).badge(order.state)) @for mark in work::marks(order) { " " (Tone::Warning.badge(mark)) } }
+            p.objective { (untrusted(&order.spec.objective, 4000)) }
         }
-        @if !standing.is_empty() {
-            section.verdict.bad id={ (place) "alarms" } { @for alarm in standing { (alarms::row(pen, &place, alarm)) } }
+        @if !active.is_empty() {
+            section.verdict.bad id={ (place) "alarms" } { @for alarm in active { (alarms::row(cx, &place, alarm)) } }
         }
         .columns {
             .stack {
                 (part("Checks", judged.unwrap_or(html! { "not judged yet" }), checks(order)))
-                @if !order.findings().is_empty() { (part("Findings", html! { "what stands against it" }, findings(&order.findings(), Tone::Bad))) }
-                @if let Some((accepted, mark)) = order.accepted() { (part("Accepted", html! { "by " (describe::signer(mark)) }, findings(accepted, Tone::Wary))) }
+                @if !order.findings().is_empty() { (part("Findings", html! { "why it did not pass" }, findings(&order.findings(), Tone::Bad))) }
+                @if let Some((accepted, mark)) = order.accepted() { (part("Accepted", html! { "by " (describe::signer(mark)) }, findings(accepted, Tone::Warning))) }
                 @if !notes.is_empty() { (part("Notes", html! { "they do not change the verdict" }, findings(notes, Tone::Plain))) }
-                (part("Change", size(sheet), change(pen, sheet)))
-                (part("Signed history", html! { (count(sheet.history.total, "event")) }, history(pen, &place, sheet)))
+                (part("Change", size(detail), change(cx, detail)))
+                (part("Signed history", html! { (count(detail.history.total, "event")) }, history(cx, &place, detail)))
             }
             .stack {
-                (part("Terms", html! {}, terms(pen, order)))
-                (part("Attempts", html! { (count(order.claims as usize, "claim")) ", " (count(order.submissions as usize, "submission")) }, attempts(pen, order)))
+                (part("Terms", html! {}, terms(cx, order)))
+                (part("Attempts", html! { (count(order.claims as usize, "claim")) ", " (count(order.submissions as usize, "submission")) }, attempts(cx, order)))
             }
         }
     }
@@ -71,7 +71,7 @@ fn checks(order: &Order) -> Markup {
         .map(|result| Criterion { text: "Required by policy.".into(), check: Some(result.check.clone()) });
     let criteria: Vec<Criterion> = order.spec.acceptance.iter().cloned().chain(required).collect();
     let tests =
-        order.verdict.as_ref().map(|verdict| &verdict.judgement.tests).filter(|tests| !tests.is_empty());
+        order.verdict.as_ref().map(|verdict| &verdict.evaluation.tests).filter(|tests| !tests.is_empty());
     let is_reviewed = order.review.as_ref().is_some_and(|review| review.pass);
     html! {
         table.checks {
@@ -80,7 +80,7 @@ fn checks(order: &Order) -> Markup {
                 @for criterion in &criteria {
                     tr {
                         td {
-                            (words(&criterion.text, 500))
+                            (untrusted(&criterion.text, 500))
                             @if let Some(check) = &criterion.check { code.check { (terminal(&check.to_string())) } }
                         }
                         @if let Some(check) = &criterion.check {
@@ -94,10 +94,10 @@ fn checks(order: &Order) -> Markup {
                 }
             }
         }
-        @if let Some(tests) = tests { p.legend { "Tests: " (words(&tests.sentence(), 1000)) "." } }
-        @if let Some(isolation) = order.verdict.as_ref().map(|verdict| verdict.judgement.isolation) {
+        @if let Some(tests) = tests { p.legend { "Tests: " (untrusted(&tests.sentence(), 1000)) "." } }
+        @if let Some(isolation) = order.verdict.as_ref().map(|verdict| verdict.evaluation.isolation) {
             p.legend.quiet {
-                @if isolation == Isolation::None { (Tone::Wary.badge("unconfined")) " " }
+                @if isolation == Isolation::None { (Tone::Warning.badge("unconfined")) " " }
                 "A red without the work shows that a check can fail. Isolation: " (describe::isolation(isolation)) "."
             }
         }
@@ -109,12 +109,12 @@ fn findings(findings: &[Finding], tone: Tone) -> Markup {
         ul.rows {
             @for finding in findings {
                 li.finding {
-                    p { (tone.badge(finding.code)) " " (words(&finding.message, 600)) }
+                    p { (tone.badge(finding.code)) " " (untrusted(&finding.message, 600)) }
                     @if let Some(place) = finding.location() { p { code.check { (terminal(&place)) } } }
                     @let others = &finding.paths[finding.location().iter().len()..];
                     @if !others.iter().all(|path| finding.message.contains(path)) { p { (paths(others)) } }
                     (output(&finding.output))
-                    p.quiet { (words(&finding.hint, 600)) }
+                    p.quiet { (untrusted(&finding.hint, 600)) }
                 }
             }
         }
@@ -125,72 +125,72 @@ fn lines((added, removed): (u64, u64)) -> Markup {
     html! { span.lines { span.good { "+" (added) } " " span.bad { "−" (removed) } } }
 }
 
-fn size(sheet: &Sheet) -> Markup {
+fn size(detail: &OrderDetail) -> Markup {
     html! {
-        @if let Some(verdict) = &sheet.order.verdict { (count(verdict.judgement.changed_total, "path")) }
-        @if let Some(all) = sheet.lines { ", " (lines(all)) }
+        @if let Some(verdict) = &detail.order.verdict { (count(verdict.evaluation.changed_total, "path")) }
+        @if let Some(all) = detail.lines { ", " (lines(all)) }
     }
 }
 
-fn change(pen: &Pen, sheet: &Sheet) -> Markup {
-    let total = sheet.order.verdict.as_ref().map(|verdict| verdict.judgement.changed_total);
+fn change(cx: &PageContext, detail: &OrderDetail) -> Markup {
+    let total = detail.order.verdict.as_ref().map(|verdict| verdict.evaluation.changed_total);
     html! {
         @match total {
             None => p.empty { "The gate has judged no commit." },
             Some(0) => p.empty { "No file changed." },
             Some(total) => {
                 ul.rows {
-                    @for Changed { path, lines: counted } in &sheet.changed {
+                    @for Changed { path, lines: counted } in &detail.changed {
                         li.path {
                             code { (terminal(path)) }
                             @if let Some(counted) = counted { (lines(*counted)) }
-                            @else if sheet.lines.is_some() { span.quiet { "binary" } }
+                            @else if detail.lines.is_some() { span.quiet { "binary" } }
                         }
                     }
                 }
                 p.legend.quiet {
-                    @if total > sheet.changed.len() { "And " (number(total - sheet.changed.len())) " more. " }
-                    @if sheet.lines.is_none() { "Git could not count the lines here. " }
-                    "In full: " (pen.command(&format!("foil show {} --diff", sheet.order.id)))
+                    @if total > detail.changed.len() { "And " (number(total - detail.changed.len())) " more. " }
+                    @if detail.lines.is_none() { "Git could not count the lines here. " }
+                    "In full: " (cx.command(&format!("foil show {} --diff", detail.order.id)))
                 }
             }
         }
     }
 }
 
-fn attempts(pen: &Pen, order: &Order) -> Markup {
+fn attempts(cx: &PageContext, order: &Order) -> Markup {
     html! {
         @if order.effort.attempts.is_empty() { p.empty { "No engine has run on it. Submissions by hand are in the history." } }
         ol.rows {
-            @for Recorded { attempt, mark } in &order.effort.attempts {
+            @for RecordedAttempt { attempt, mark } in &order.effort.attempts {
                 li.member {
                     span {
-                        b { (mark.by) } @if attempt.is_review { " reviewed on " } @else { " worked on " } (words(&attempt.engine, 60))
+                        b { (mark.by) } @if attempt.is_review { " reviewed on " } @else { " worked on " } (untrusted(&attempt.engine, 60))
                         " for " (rough(Duration::from_millis(attempt.duration_ms)))
                         @if let Some(cost) = attempt.cost_micro_usd { (format!(", ${:.4}", cost as f64 / 1e6)) }
                         @if let Some(tokens) = attempt.tokens { ", " (count(tokens as usize, "token")) }
                     }
-                    @if let Some(failure) = attempt.failure { (Tone::Bad.badge(failure)) } @else { (Tone::Plain.badge("ran to its end")) }
-                    span.quiet.since { (pen.ago(mark.time)) }
-                    @if !attempt.detail.is_empty() { small.detail.quiet { (words(&attempt.detail, 300)) } }
+                    @if let Some(failure) = attempt.failure { (Tone::Bad.badge(failure)) } @else { (Tone::Plain.badge("finished")) }
+                    span.quiet.since { (cx.ago(mark.time)) }
+                    @if !attempt.detail.is_empty() { small.detail.quiet { (untrusted(&attempt.detail, 300)) } }
                 }
             }
         }
     }
 }
 
-fn history(pen: &Pen, place: &str, Sheet { history, order, .. }: &Sheet) -> Markup {
+fn history(cx: &PageContext, place: &str, OrderDetail { history, order, .. }: &OrderDetail) -> Markup {
     html! {
         @if history.total > history.items.len() {
             p.legend.quiet {
-                (number(history.total - history.items.len())) " earlier: " (pen.command(&format!("foil log {} --all", order.id)))
+                (number(history.total - history.items.len())) " earlier: " (cx.command(&format!("foil log {} --all", order.id)))
             }
         }
-        ol.rows { @for entry in &history.items { (timeline::event(pen, &format!("{place}event"), entry)) } }
+        ol.rows { @for entry in &history.items { (timeline::event(cx, &format!("{place}event"), entry)) } }
         @if let Some(last) = history.items.last() {
             p.legend.quiet {
                 "Each is a ledger commit, signed by the member it names. To check one with git: "
-                (pen.command(&format!("git -C .foil verify-commit {}", abbreviate(&last.commit))))
+                (cx.command(&format!("git -C .foil verify-commit {}", abbreviate(&last.commit))))
             }
         }
     }
@@ -203,9 +203,9 @@ fn paths(paths: &[String]) -> Markup {
     }
 }
 
-fn terms(pen: &Pen, order: &Order) -> Markup {
+fn terms(cx: &PageContext, order: &Order) -> Markup {
     let marked = |mark: &EventRef| {
-        html! { (describe::signer(mark)) ", " (pen.ago(mark.time)) @if !mark.note.is_empty() { ": " (words(&mark.note, 2000)) } }
+        html! { (describe::signer(mark)) ", " (cx.ago(mark.time)) @if !mark.note.is_empty() { ": " (untrusted(&mark.note, 2000)) } }
     };
     let term = |label: &str, value: &dyn Render| html! { dt { (label) } dd { (value) } };
     let (spec, verdict) = (&order.spec, order.verdict.as_ref());
@@ -216,24 +216,24 @@ fn terms(pen: &Pen, order: &Order) -> Markup {
             (term("Filed", &marked(&order.filed)))
             @if let Some(mark) = &order.amended { (term("Amended", &marked(mark))) }
             @match &order.claim {
-                Some(claim) => (term("Worker", &html! { (claim.worker) ", claimed " (pen.ago(claim.time)) })),
+                Some(claim) => (term("Worker", &html! { (claim.worker) ", claimed " (cx.ago(claim.time)) })),
                 None => (term("For", &order.to.as_deref().unwrap_or("anyone"))),
             }
             @if order.moved.event != order.filed.event { (term("Last move", &marked(&order.moved))) }
-            @if let Some(blocker) = &order.blocker { (term("Blocked by", &words(&describe::blocker(blocker), 500))) }
+            @if let Some(blocker) = &order.blocker { (term("Blocked by", &untrusted(&describe::blocker(blocker), 500))) }
             @if spec.is_research() { (term("Files", &"none: its result is a report")) } @else { (term("Files", &paths(&spec.files))) }
             @if !spec.inputs.is_empty() { (term("Inputs", &paths(&spec.inputs))) }
-            @if !after.is_empty() { (term("After", &html! { @for id in &after { (pen.id(id)) " " } })) }
-            @if let Some(name) = &spec.review { (term("Reviewer", &words(name, 60))) }
+            @if !after.is_empty() { (term("After", &html! { @for id in &after { (cx.id(id)) " " } })) }
+            @if let Some(name) = &spec.review { (term("Reviewer", &untrusted(name, 60))) }
             @if let Some(review) = &order.review {
                 (term("Review", &html! { @if review.pass { "passed by " } @else { "failed by " } (marked(&review.mark)) }))
             }
-            @if let Some(domain) = &spec.domain { (term("Domain", &words(domain, 100))) }
+            @if let Some(domain) = &spec.domain { (term("Domain", &untrusted(domain, 100))) }
             @if let Some(id) = order.commit() { (term("Commit", &commit(id))) }
-            @if let Some(id) = verdict.and_then(|verdict| verdict.judgement.base.as_deref()) { (term("Base", &commit(id))) }
+            @if let Some(id) = verdict.and_then(|verdict| verdict.evaluation.base.as_deref()) { (term("Base", &commit(id))) }
             @if let Some(landing) = &order.landing { (term("Landed as", &commit(&landing.commit))) }
             @if let Some(hold) = &order.hold {
-                @if let Some(step) = &hold.forced { (term("Forced", &html! { (words(&describe::step(step), 100)) ", by " (marked(&hold.mark)) })) }
+                @if let Some(step) = &hold.forced { (term("Forced", &html! { (untrusted(&describe::step(step), 100)) ", by " (marked(&hold.mark)) })) }
             }
             @if let Some(mark) = &order.waiver { (term("Waived", &marked(mark))) }
             @if let Some(mark) = &order.bypass { (term("Bypass", &marked(mark))) }
@@ -241,7 +241,7 @@ fn terms(pen: &Pen, order: &Order) -> Markup {
                 @let run = order.then.as_ref().and_then(|then| then.run.as_ref());
                 (term("Then", &html! {
                     code.check { (terminal(command)) } (result(run))
-                    @if let Some(wait) = &order.then_wait { p { (words(&wait.mark.note, 600)) } }
+                    @if let Some(wait) = &order.then_wait { p { (untrusted(&wait.mark.note, 600)) } }
                     @if let Some(run) = run.filter(|run| run.result != CheckStatus::Green) { (output(&run.output)) }
                 }))
             }

@@ -1,9 +1,9 @@
-//! The small things that every part of a page is written with: links, times, badges and commands.
+//! The elements that all pages share: links, times, badges and commands.
 
 use std::collections::BTreeSet;
 
 use counterfoil_model::duration::rough;
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::order::OrderState;
 use counterfoil_model::text::{one_line, terminal};
 use jiff::Timestamp;
@@ -11,11 +11,11 @@ use maud::{Markup, Render, html};
 
 use counterfoil_model::describe;
 
-/// How a thing stands. Each tone has a sign, so that nothing rests on its colour.
+/// A status colour. Each has a symbol too, so that nothing depends on colour alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Bad,
-    Wary,
+    Warning,
     Busy,
     Good,
     Plain,
@@ -25,7 +25,7 @@ impl Tone {
     pub fn of(state: OrderState) -> Self {
         match state {
             OrderState::Regressed | OrderState::Halted | OrderState::Rejected => Self::Bad,
-            OrderState::Blocked | OrderState::Waived => Self::Wary,
+            OrderState::Blocked | OrderState::Waived => Self::Warning,
             OrderState::Claimed | OrderState::Submitted | OrderState::InReview => Self::Busy,
             OrderState::Verified | OrderState::Landed => Self::Good,
             OrderState::Open | OrderState::Cancelled => Self::Plain,
@@ -45,8 +45,8 @@ impl Tone {
     }
 }
 
-/// Someone's words on one line. They cannot hide, or turn the text around them.
-pub fn words(text: &str, max_chars: usize) -> Markup {
+/// Untrusted text on one line, isolated so that it cannot change the direction of the text around it.
+pub fn untrusted(text: &str, max_chars: usize) -> Markup {
     html! { bdi { (one_line(text, max_chars)) } }
 }
 
@@ -74,15 +74,15 @@ pub fn panel(id: &str, heading: &str, aside: impl Render, content: Markup) -> Ma
     }
 }
 
-pub struct Pen {
+pub struct PageContext {
     pub now: Timestamp,
-    /// What a served page's links start with. It holds the token, so an export has none.
+    /// What a served page's links start with. It contains the token, so an export has none.
     pub root: String,
-    /// In an export, the orders whose pages it holds.
+    /// In an export, the orders whose pages it includes.
     pub exported: Option<BTreeSet<Id>>,
 }
 
-impl Pen {
+impl PageContext {
     pub fn live(root: &str, now: Timestamp) -> Self {
         Self { now, root: root.into(), exported: None }
     }
@@ -104,8 +104,7 @@ impl Pen {
     pub fn page(&self, id: &Id) -> Option<String> {
         match &self.exported {
             Some(pages) => pages.contains(id).then(|| format!("#{}", id.as_str())),
-            None => (id.kind() == counterfoil_model::id::IdKind::Order)
-                .then(|| format!("{}/order/{}", self.root, id.as_str())),
+            None => (id.kind() == IdKind::Order).then(|| format!("{}/order/{}", self.root, id.as_str())),
         }
     }
 
@@ -130,7 +129,7 @@ impl Pen {
         }
     }
 
-    /// A command for the reader to run. It holds nobody's free text.
+    /// A command for the reader to run. It never contains untrusted text.
     pub fn command(&self, line: &str) -> Markup {
         html! {
             span.command {

@@ -17,19 +17,19 @@ use counterfoil_runner::run::Breaker;
 use jiff::Timestamp;
 
 const AGENTS: usize = 40;
-const IN_HAND: usize = 3;
+const MAX_ASSIGNED: usize = 3;
 
 #[derive(Debug)]
 pub struct Agent {
     pub name: MemberName,
     /// The latest command, hook or event.
     pub last_seen: Option<Timestamp>,
-    /// `Silent` or `Spinning`, while that alarm stands.
+    /// `Silent` or `Spinning`, while that alarm is active.
     pub stall: Option<AlarmCode>,
     /// It is in `foil wait`.
     pub is_waiting: bool,
-    /// The first few orders that wait for its move.
-    pub in_hand: Vec<Order>,
+    /// The first few orders that it has to act on.
+    pub assigned: Vec<Order>,
     pub inbox: usize,
 }
 
@@ -42,7 +42,7 @@ pub struct Credential {
     /// The agents with no fallback on another credential.
     pub stranded: Vec<String>,
     pub breaker: Option<Breaker>,
-    /// Its breaker is open here, or its alarm stands.
+    /// Its breaker is open here, or its alarm is active.
     pub is_down: bool,
 }
 
@@ -65,7 +65,7 @@ pub(super) fn agents(
             last_seen: ledger.local.last("beat", name).max(last_event),
             stall: alarms.iter().find(is_stall).map(|alarm| alarm.code),
             is_waiting: waiters.iter().any(|waiter| waiter.agent == *name),
-            in_hand: Vec::new(),
+            assigned: Vec::new(),
             inbox: 0,
         });
     }
@@ -74,21 +74,21 @@ pub(super) fn agents(
     items.truncate(AGENTS);
     items.sort_by(|a, b| a.name.cmp(&b.name));
     for agent in &mut items {
-        agent.in_hand = ledger.index().in_hand(&agent.name, IN_HAND)?;
+        agent.assigned = ledger.index().in_hand(&agent.name, MAX_ASSIGNED)?;
         agent.inbox = ledger.index().inbox(&agent.name, 0)?.total;
     }
     Ok(Page { items, total })
 }
 
 pub(super) fn credentials(ledger: &Ledger, team: &Team) -> Result<Vec<Credential>> {
-    let (fleet, raised) = (Engines::load()?.fleet, alarms::raised(ledger, AlarmCode::ProviderDown)?);
-    let staff: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
+    let (config, raised) = (Engines::load()?.config, alarms::raised(ledger, AlarmCode::ProviderDown)?);
+    let members: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
     let mut labels: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for engine in fleet.engines.values() {
+    for engine in config.engines.values() {
         labels.entry(engine.credential()).or_default().push(engine.name.clone());
     }
     let credential = |(label, engines): (&str, _)| {
-        let ((agents, stranded), breaker) = (fleet.dependants(label, &staff), run::breaker(ledger, label));
+        let ((agents, stranded), breaker) = (config.dependants(label, &members), run::breaker(ledger, label));
         let owned = |names: Vec<&str>| names.into_iter().map(Into::into).collect();
         let is_down = breaker.as_ref().is_some_and(|breaker| breaker.is_open)
             || raised.iter().any(|alarm| alarm.subject == label);

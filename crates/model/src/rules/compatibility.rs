@@ -1,4 +1,4 @@
-//! What this version declines to sign, though replay takes it from a version that understands more.
+//! What this version refuses to sign, although replay accepts it from a later version.
 
 use crate::error::Refusal;
 use crate::event::RequestKind;
@@ -21,7 +21,7 @@ pub fn check_known_checks(order: &Order) -> Result<(), Refusal> {
 
 /// Replay skips an agent's answer to a kind of request that it does not know.
 pub fn check_known_request(request: &Request, answerer: &MemberName) -> Result<(), Refusal> {
-    match &request.wish {
+    match &request.kind {
         RequestKind::Unknown(kind) if request.to != *answerer => {
             Err(needs_upgrade(format!("requests for {}", kind.name())))
         }
@@ -29,7 +29,7 @@ pub fn check_known_request(request: &Request, answerer: &MemberName) -> Result<(
     }
 }
 
-/// A way of landing that is not known is no leave to merge.
+/// An unknown landing mode must not be treated as permission to merge.
 pub fn check_known_landing(policy: &Policy) -> Result<(), Refusal> {
     if policy.land() == LandMode::Unknown {
         return Err(needs_upgrade(format!("the policy land = {}", one_line(policy.text(&policy::LAND), 60))));

@@ -1,8 +1,8 @@
-//! Makes text inert: it cannot steer a terminal, hide words from a reader or become Markdown.
+//! Sanitises text, so that it cannot control a terminal, hide words from a reader or become Markdown.
 
 /// Characters that act on a display, or that a model reads and a person does not see. The zero-width
 /// joiners are not among them, because emoji and several scripts need them.
-fn is_active(c: char) -> bool {
+fn is_unsafe_char(c: char) -> bool {
     c.is_control()
         || matches!(c,
             '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}'
@@ -15,8 +15,8 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     let plain = strip_ansi(text);
     let words = plain
         .split_whitespace()
-        .filter(|word| !word.chars().all(is_active))
-        .flat_map(|word| std::iter::once(' ').chain(word.chars().filter(|c| !is_active(*c))));
+        .filter(|word| !word.chars().all(is_unsafe_char))
+        .flat_map(|word| std::iter::once(' ').chain(word.chars().filter(|c| !is_unsafe_char(*c))));
     let mut chars = words.skip(1);
     let mut line: String = chars.by_ref().take(max_chars).collect();
     if chars.next().is_some() && line.pop().is_some() {
@@ -34,7 +34,7 @@ pub fn terminal(text: &str) -> String {
         match c {
             '\r' if chars.peek() == Some(&'\n') => {}
             '\r' => shown.push_str("\\r"),
-            _ if c == '\n' || c == '\t' || !is_active(c) => shown.push(c),
+            _ if c == '\n' || c == '\t' || !is_unsafe_char(c) => shown.push(c),
             _ if c.is_ascii() => shown.push_str(&format!("\\x{:02x}", u32::from(c))),
             _ => shown.extend(c.escape_unicode()),
         }

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use counterfoil_gate::Confinement;
 use counterfoil_ledger::Ledger;
@@ -12,12 +13,11 @@ use counterfoil_model::error::Result;
 use counterfoil_sandbox::{Sandbox, SandboxPolicy};
 use counterfoil_shell::parse::{self, ShellStep, Word};
 
-use super::launch::Cell;
 use super::{Engine, Engines};
 
-/// What a team lets every engine see and use. Outside a repository, the default is that of a new team.
+/// The team's limits on what engines can access. Outside a repository, a new team's defaults apply.
 #[derive(Clone, Debug, Default)]
-pub struct Bounds {
+pub struct EngineLimits {
     /// Besides the keys: the ledger, the user's git settings, and the others' work.
     pub hidden: Vec<PathBuf>,
     /// Hidden for the untracked secrets in them, apart from toolchains.
@@ -27,15 +27,28 @@ pub struct Bounds {
     pub confinement: Confinement,
 }
 
-pub fn engine_bounds(ledger: &Ledger) -> Result<Bounds> {
+pub fn engine_limits(ledger: &Ledger) -> Result<EngineLimits> {
     let policy = ledger.team()?.policy;
     let own = [ledger.paths.common.clone(), ledger.paths.mirror(), ledger.home.cache.clone()];
-    Ok(Bounds {
+    Ok(EngineLimits {
         hidden: ledger.secret_paths()?.into_iter().chain(own).collect(),
         checkouts: ledger.paths.worktrees().into_iter().map(|worktree| worktree.root).collect(),
         env: policy.env(),
         confinement: Confinement::of(&policy),
     })
+}
+
+/// Where an engine runs, and what it can access.
+#[derive(Debug, Default)]
+pub struct LaunchOptions {
+    pub work: PathBuf,
+    /// Its home and temporary files.
+    pub private: PathBuf,
+    pub is_read_only: bool,
+    pub readable: Vec<PathBuf>,
+    pub limits: EngineLimits,
+    /// A limit below the engine's own.
+    pub timeout: Option<Duration>,
 }
 
 /// The files and folders that a preset's CLI needs outside its workspace and its private folder.
@@ -46,25 +59,31 @@ pub(super) struct PresetPaths {
 }
 
 impl Engines {
-    pub(super) fn confine(&self, engine: &Engine, cell: &Cell, preset: &PresetPaths) -> Result<Sandbox> {
-        let Bounds { hidden, checkouts, confinement, .. } = &cell.bounds;
+    pub(super) fn confine(
+        &self,
+        engine: &Engine,
+        launch: &LaunchOptions,
+        preset: &PresetPaths,
+    ) -> Result<Sandbox> {
+        let EngineLimits { hidden, checkouts, confinement, .. } = &launch.limits;
         let programs = scripts(engine.command.as_deref().unwrap_or_default());
-        let is_walled = |path: &&PathBuf| path.starts_with(&self.home.dir) || hidden.contains(path);
-        let own = programs.iter().filter(|path| !is_walled(path));
-        let mut walls = SandboxPolicy {
+        let is_hidden = |path: &&PathBuf| path.starts_with(&self.home.dir) || hidden.contains(path);
+        let own = programs.iter().filter(|path| !is_hidden(path));
+        let mut policy = SandboxPolicy {
             secret: self.home.dir.clone(),
             hidden: hidden.clone(),
             personal: checkouts.clone(),
-            readable: own.chain(&cell.readable).chain(&preset.readable).cloned().collect(),
+            readable: own.chain(&launch.readable).chain(&preset.readable).cloned().collect(),
             programs,
-            writable: [&preset.writable[..], std::slice::from_ref(&cell.private)].concat(),
+            writable: [&preset.writable[..], std::slice::from_ref(&launch.private)].concat(),
             ..SandboxPolicy::default()
         };
-        walls.readable.extend(engine.readable.iter().map(PathBuf::from));
-        walls.writable.extend(engine.writable.iter().map(PathBuf::from));
-        if cell.is_read_only { &mut walls.readable } else { &mut walls.writable }.push(cell.work.clone());
-        confinement.link_into_home(&cell.private)?;
-        Ok(confinement.sandbox(walls)?)
+        policy.readable.extend(engine.readable.iter().map(PathBuf::from));
+        policy.writable.extend(engine.writable.iter().map(PathBuf::from));
+        if launch.is_read_only { &mut policy.readable } else { &mut policy.writable }
+            .push(launch.work.clone());
+        confinement.link_into_home(&launch.private)?;
+        Ok(confinement.sandbox(policy)?)
     }
 }
 
@@ -90,18 +109,13 @@ fn scripts(command: &str) -> Vec<PathBuf> {
     }) && commands.len() == 1;
     // A word may be a command line in turn, as after `sh -c`, or a setting with a path for its value.
     let inner: Vec<String> = commands.iter().flatten().flat_map(|word| words_of(word)).flatten().collect();
-    let values = commands
-        .iter()
-        .flatten()
-        .chain(&inner)
+    let words = commands.iter().flatten().chain(&inner);
+    let values = words
         .flat_map(|word| word.split_once('=').map(|(_, value)| value).into_iter().chain([word.as_str()]));
     let files: BTreeSet<&Path> =
         values.map(Path::new).filter(|path| path.is_absolute() && path.is_file()).collect();
-    files
-        .into_iter()
-        .filter(|path| is_script(path) || is_one_script || Some(*path) == started)
-        .map(Path::to_owned)
-        .collect()
+    let is_needed = |path: &&Path| is_script(path) || is_one_script || Some(*path) == started;
+    files.into_iter().filter(is_needed).map(Path::to_owned).collect()
 }
 
 /// The words of each simple command, and each file that one reads as its input.

@@ -8,15 +8,16 @@ use counterfoil_ledger::Ledger;
 use counterfoil_ledger::index::{LogEntry, Page};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::CommitId;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 use counterfoil_model::verdict::Evaluation;
 
 const HISTORY: usize = 100;
-const REMEMBERED: usize = 256;
-const GIT_PATIENCE: Duration = Duration::from_secs(3);
+const MAX_CACHED: usize = 256;
+const GIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
-pub struct Sheet {
+pub struct OrderDetail {
     pub order: Order,
     /// The latest events, oldest first.
     pub history: Page<LogEntry>,
@@ -37,20 +38,24 @@ type Counted = (Vec<Changed>, Option<(u64, u64)>);
 
 /// Changes that were counted before, so that a page left open starts git once.
 #[derive(Debug, Default)]
-pub struct Diffs(HashMap<(Option<CommitId>, CommitId), Counted>);
+pub struct DiffCache(HashMap<(Option<CommitId>, CommitId), Counted>);
 
-pub fn sheet(ledger: &Ledger, order: Order, diffs: &mut Diffs) -> Result<Sheet> {
-    let judged = order.verdict.as_ref().map(|verdict| &verdict.judgement);
+pub fn order_detail(ledger: &Ledger, order: Order, diffs: &mut DiffCache) -> Result<OrderDetail> {
+    let judged = order.verdict.as_ref().map(|verdict| &verdict.evaluation);
     let (changed, lines) = judged.map(|judged| counted(ledger, judged, diffs)).unwrap_or_default();
-    Ok(Sheet { history: ledger.log(Some(&order.id), HISTORY)?, order, changed, lines })
+    Ok(OrderDetail { history: ledger.log(Some(&order.id), HISTORY)?, order, changed, lines })
 }
 
-fn counted(ledger: &Ledger, judged: &Evaluation, Diffs(known): &mut Diffs) -> Counted {
-    if known.len() >= REMEMBERED {
+fn counted(ledger: &Ledger, judged: &Evaluation, DiffCache(known): &mut DiffCache) -> Counted {
+    if known.len() >= MAX_CACHED {
         known.clear();
     }
     let count = || {
-        let counts = if judged.changed.is_empty() { None } else { count_lines(ledger, judged).ok() };
+        let counts = if judged.changed.is_empty() {
+            None
+        } else {
+            count_lines(ledger, judged).or_log("count changed lines")
+        };
         let changed = |path: &String| Changed {
             path: path.clone(),
             lines: counts.as_ref().and_then(|counts| *counts.get(path)?),
@@ -64,14 +69,14 @@ fn counted(ledger: &Ledger, judged: &Evaluation, Diffs(known): &mut Diffs) -> Co
 }
 
 fn count_lines(ledger: &Ledger, judged: &Evaluation) -> Result<LineCounts> {
-    let git = ledger.paths.git().with_timeout(GIT_PATIENCE);
+    let git = ledger.paths.git().with_timeout(GIT_TIMEOUT);
     let nothing = git.empty_tree()?;
     let (base, commit) = (judged.base.as_deref().unwrap_or(&nothing), &*judged.commit);
     let options = ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--no-ext-diff", "--no-textconv"];
     // The worker's own attributes could pass a file off as binary.
     let (git, _empty) = orders::without_attributes(&git)?;
     let output = git
-        .with_timeout(GIT_PATIENCE)
+        .with_timeout(GIT_TIMEOUT)
         .run(&[&options[..], &["--end-of-options", base, commit, "--"]].concat())?;
     let record = |record: &str| {
         let mut fields = record.splitn(3, '\t');

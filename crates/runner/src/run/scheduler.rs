@@ -1,67 +1,41 @@
-//! What can be started now. Each task comes with the locks that make it one runner's alone.
+//! Picks the tasks that can start now. Each comes with locks that keep other runners from taking it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use counterfoil_core::{alarms, members, orders};
-use counterfoil_ledger::{Ledger, Session};
+use counterfoil_core::{members, orders};
+use counterfoil_ledger::Session;
 use counterfoil_local::live::ActivityGuard;
-use counterfoil_model::alarm::AlarmCode;
+use counterfoil_model::attempt::Failure;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::team::{MemberName, Role, Team};
 use jiff::Timestamp;
 
-use super::{attempt, breaker, custody};
-use crate::engines::{Engine, Fleet};
+use super::task::{Step, Task};
+use super::{attempt, breaker, claims};
+use crate::engines::{Engine, EngineConfig};
 
 /// How far down each agent's queue to look for an order whose engine is free.
 const LOOKAHEAD: usize = 32;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Step {
-    Work {
-        agent: MemberName,
-        engine: Box<Engine>,
-    },
-    Review {
-        agent: MemberName,
-        engine: Box<Engine>,
-    },
-    FollowUp {
-        agent: MemberName,
-    },
-    Judge,
-    Land,
-    /// Tries again a Then that waits.
-    Then,
-}
-
-pub(super) struct Task {
-    pub order: Order,
-    pub step: Step,
-    pub locks: Vec<ActivityGuard>,
-    /// It tries a credential that is down.
-    pub is_trial: bool,
-}
-
-/// One look at the ledger.
-pub(super) struct Agenda<'a> {
+/// One scheduling pass over the ledger.
+pub(super) struct Scheduler<'a> {
     pub session: &'a Session,
-    pub fleet: &'a Fleet,
+    pub config: &'a EngineConfig,
     pub team: Team,
     pub lands: bool,
     pub free_jobs: usize,
     pub free_gates: usize,
-    /// Whether this runner has an order in hand, or has lately failed on it as it stands.
-    pub passes_over: &'a dyn Fn(&Order) -> bool,
+    /// False for an order that this runner is working on, or has recently failed on in its current state.
+    pub is_eligible: &'a dyn Fn(&Order) -> bool,
     /// How many tasks each agent has.
     pub load: BTreeMap<MemberName, usize>,
     pub tasks: Vec<Task>,
-    /// Something can move later by itself: after a pause, or when another runner is done.
+    /// A task will become available later: after a backoff, or when another runner is done.
     pub must_wait: bool,
-    /// The locks that were in the way.
+    /// The locks that other runners held.
     pub held: BTreeSet<PathBuf>,
 }
 
@@ -74,16 +48,16 @@ enum Choice<'a> {
     Never,
 }
 
-impl<'a> Agenda<'a> {
+impl<'a> Scheduler<'a> {
     /// Work that is further along comes first, so that orders finish rather than pile up.
     pub fn fill(&mut self, pinned: Option<&MemberName>) -> Result<()> {
         let (index, policy) = (self.session.index(), self.team.policy.clone());
-        let staff = self.team.in_role(Role::Agent).filter(|member| {
-            self.fleet.agents.contains_key(member.name.as_str())
+        let agents = self.team.in_role(Role::Agent).filter(|member| {
+            self.config.agents.contains_key(member.name.as_str())
                 && pinned.is_none_or(|name| *name == member.name)
                 && self.session.holds_key(member)
         });
-        let staff: BTreeSet<MemberName> = staff.map(|member| member.name.clone()).collect();
+        let agents: BTreeSet<MemberName> = agents.map(|member| member.name.clone()).collect();
         let landing: &[OrderState] = if self.lands && !policy.lands_by_pull_request() {
             &[OrderState::Verified, OrderState::Waived]
         } else {
@@ -91,70 +65,60 @@ impl<'a> Agenda<'a> {
         };
         // On a shared ledger the gate may well be another machine's.
         let is_gate = !self.session.is_shared() || members::has_gate_key(self.session);
-        for state in landing.iter().chain(&[
-            OrderState::Submitted,
-            OrderState::InReview,
-            OrderState::Rejected,
-            OrderState::Claimed,
-        ]) {
-            for order in
-                index.orders_in(*state, usize::MAX)?.into_iter().filter(|order| !(self.passes_over)(order))
-            {
-                let holder = order.holder(self.team.operator()).and_then(|name| staff.get(name)).cloned();
+        let active = [OrderState::Submitted, OrderState::InReview, OrderState::Rejected, OrderState::Claimed];
+        for state in landing.iter().chain(&active) {
+            for order in index.orders_in(*state, usize::MAX)?.into_iter().filter(self.is_eligible) {
+                let holder = order.holder(self.team.operator()).and_then(|name| agents.get(name)).cloned();
                 let is_ours =
-                    || *state == OrderState::InReview || custody::is_runners_claim(self.session, &order);
+                    || *state == OrderState::InReview || claims::is_runners_claim(self.session, &order);
                 match (state, holder.filter(|_| is_ours())) {
                     (OrderState::Verified | OrderState::Waived | OrderState::Submitted, _) if !is_gate => {}
-                    (OrderState::Verified | OrderState::Waived, _) => self.at_gate(order, Step::Land),
-                    (OrderState::Submitted, _) => self.at_gate(order, Step::Judge),
-                    (_, Some(agent)) => self.with_agent(order, agent),
+                    (OrderState::Verified | OrderState::Waived, _) => {
+                        self.schedule_at_gate(order, Step::Land)
+                    }
+                    (OrderState::Submitted, _) => self.schedule_at_gate(order, Step::Judge),
+                    (_, Some(agent)) => self.schedule_for_agent(order, agent),
                     (_, None) => {}
                 }
             }
         }
         if self.lands && is_gate {
-            for order in
-                orders::thens_to_retry(self.session)?.into_iter().filter(|order| !(self.passes_over)(order))
-            {
-                self.at_gate(order, Step::Then);
+            for order in orders::thens_to_retry(self.session)?.into_iter().filter(self.is_eligible) {
+                self.schedule_at_gate(order, Step::RetryThen);
             }
         }
-        self.offer_ready(&staff)
+        self.offer_ready(&agents)
     }
 
-    fn offer_ready(&mut self, staff: &BTreeSet<MemberName>) -> Result<()> {
+    fn offer_ready(&mut self, agents: &BTreeSet<MemberName>) -> Result<()> {
         let mut ready: BTreeMap<(Timestamp, Id), (Order, Vec<&MemberName>)> = BTreeMap::new();
-        for agent in staff.iter().filter(|_| self.free_jobs > 0) {
+        for agent in agents.iter().filter(|_| self.free_jobs > 0) {
             let may_do_own = self.team.policy.self_order();
-            for order in
-                self.session.index().ready(Some((agent, may_do_own)), LOOKAHEAD + self.free_jobs)?.items
-            {
-                ready
-                    .entry((order.filed.time, order.id.clone()))
-                    .or_insert((order, Vec::new()))
-                    .1
-                    .push(agent);
+            let queue = self.session.index().ready(Some((agent, may_do_own)), LOOKAHEAD + self.free_jobs)?;
+            for order in queue.items {
+                let key = (order.filed.time, order.id.clone());
+                ready.entry(key).or_insert((order, Vec::new())).1.push(agent);
             }
         }
-        for (order, mut agents) in ready.into_values().filter(|(order, _)| !(self.passes_over)(order)) {
+        for (order, mut agents) in ready.into_values().filter(|(order, _)| (self.is_eligible)(order)) {
             let domain = order.spec.domain.as_deref();
             let is_expert = |agent: &str| {
                 domain.is_some_and(|domain| {
-                    self.fleet.route(agent, None).iter().any(|engine| engine.serves(domain))
+                    self.config.route(agent, None).iter().any(|engine| engine.serves(domain))
                 })
             };
             agents.sort_by_key(|agent| (!is_expert(agent), self.load.get(*agent).copied().unwrap_or(0)));
             let started = self.tasks.len();
             for agent in agents {
                 if self.tasks.len() == started && self.free_jobs > 0 {
-                    self.with_engine(order.clone(), agent.clone());
+                    self.schedule_attempt(order.clone(), agent.clone());
                 }
             }
         }
         Ok(())
     }
 
-    /// The order's lock, once the order is seen to be as it was when it was listed.
+    /// Locks the order, unless it has changed since it was listed.
     fn lock(&mut self, order: &Order) -> Option<ActivityGuard> {
         let lock = self.session.local.try_begin("run", order.id.as_str());
         self.held.extend(lock.is_none().then(|| self.session.local.path("run", order.id.as_str())));
@@ -166,28 +130,24 @@ impl<'a> Agenda<'a> {
         lock
     }
 
-    fn at_gate(&mut self, order: Order, step: Step) {
+    fn schedule_at_gate(&mut self, order: Order, step: Step) {
         if let Some(lock) = (self.free_gates > 0).then(|| self.lock(&order)).flatten() {
             self.free_gates -= 1;
             self.tasks.push(Task { order, step, locks: vec![lock], is_trial: false });
         }
     }
 
-    fn with_agent(&mut self, order: Order, agent: MemberName) {
-        if attempt::is_owed_a_step(&order, &self.team.policy) {
-            let task = self.lock(&order).map(|lock| Task {
-                order,
-                step: Step::FollowUp { agent },
-                locks: vec![lock],
-                is_trial: false,
-            });
-            self.tasks.extend(task);
+    fn schedule_for_agent(&mut self, order: Order, agent: MemberName) {
+        if attempt::needs_follow_up(&order, &self.team.policy) {
+            let Some(lock) = self.lock(&order) else { return };
+            let step = Step::FollowUp { agent };
+            self.tasks.push(Task { order, step, locks: vec![lock], is_trial: false });
         } else if order.effort.given_up().is_none() && self.free_jobs > 0 {
-            self.with_engine(order, agent);
+            self.schedule_attempt(order, agent);
         }
     }
 
-    fn with_engine(&mut self, order: Order, agent: MemberName) {
+    fn schedule_attempt(&mut self, order: Order, agent: MemberName) {
         let (engine, is_trial) = match self.choose(&order, &agent) {
             Choice::Now(engine) => (engine, false),
             Choice::Trial(engine) => (engine, true),
@@ -211,22 +171,14 @@ impl<'a> Agenda<'a> {
         self.tasks.push(Task { order, step, locks, is_trial });
     }
 
-    /// The first engine whose credential is good, passing over one that has just failed on this order.
+    /// The first engine whose credential works, skipping one that has just failed on this order.
     fn choose(&self, order: &Order, agent: &MemberName) -> Choice<'a> {
-        let mut engines = self.fleet.route(agent, order.spec.domain.as_deref());
-        let own_failures = order
-            .effort
-            .attempts
-            .iter()
-            .rev()
-            .take_while(|earlier| order.effort.current().is_some() && earlier.attempt.failure.is_some());
-        let own_failures: Vec<_> = own_failures
-            .map(|earlier| &earlier.attempt)
-            .filter(|attempt| attempt.failure.is_some_and(|class| !class.is_providers()))
-            .collect();
-        engines.sort_by_key(|engine| {
-            own_failures.iter().filter(|attempt| attempt.engine == engine.name).count()
-        });
+        let mut engines = self.config.route(agent, order.spec.domain.as_deref());
+        let latest = order.effort.attempts.iter().rev().map(|earlier| &earlier.attempt);
+        let failed =
+            latest.take_while(|attempt| order.effort.current().is_some() && attempt.failure.is_some());
+        let own = failed.filter(|attempt| !attempt.failure.is_some_and(Failure::is_provider_error));
+        engines.sort_by_key(|engine| own.clone().filter(|attempt| attempt.engine == engine.name).count());
         let mut choice = Choice::Never;
         for engine in engines {
             match breaker::breaker(self.session, engine.credential()) {
@@ -239,7 +191,7 @@ impl<'a> Agenda<'a> {
         choice
     }
 
-    /// A place under the engine's own limits, which all runners share.
+    /// Takes a slot within the engine's `jobs` and `rate` limits, which all runners share.
     fn admit(&mut self, engine: &Engine) -> Option<Vec<ActivityGuard>> {
         let live = &self.session.local;
         let names = (0..engine.jobs.unwrap_or(0)).map(|number| format!("{}.{number}", engine.name));
@@ -249,7 +201,7 @@ impl<'a> Agenda<'a> {
             return None;
         }
         if let Some((most, span)) = engine.rate() {
-            let (_alone, now) = (live.begin("lock", "rates").ok()?, Timestamp::now());
+            let (_lock, now) = (live.begin("lock", "rates").ok()?, Timestamp::now());
             let mut starts: Vec<Timestamp> = live.load("rate", &engine.name);
             starts.retain(|start| *start <= now && start.checked_add(span).is_ok_and(|end| end > now));
             (starts.len() < most).then(|| starts.push(now))?;
@@ -257,16 +209,4 @@ impl<'a> Agenda<'a> {
         }
         Some(seats)
     }
-}
-
-/// The credentials whose breaker is open or whose alarm stands, each with the time of its next probe.
-pub(super) fn credentials_down(ledger: &Ledger, fleet: &Fleet) -> Result<BTreeMap<String, Timestamp>> {
-    let alarmed: Vec<String> =
-        alarms::raised(ledger, AlarmCode::ProviderDown)?.into_iter().map(|alarm| alarm.subject).collect();
-    let labels = fleet.engines.values().map(|engine| engine.credential().to_owned()).chain(alarmed.clone());
-    let next_probe = |label: String| match breaker::breaker(ledger, &label) {
-        Some(breaker) if breaker.is_open => Some((label, breaker.retry)),
-        _ => alarmed.contains(&label).then_some((label, Timestamp::MIN)),
-    };
-    Ok(labels.filter_map(next_probe).collect())
 }

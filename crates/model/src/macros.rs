@@ -1,4 +1,4 @@
-//! The traits that a newtype around a `String` needs.
+//! Macros that are shared within this crate.
 
 /// Makes `$name(String)` print, compare and dereference as its text does. Nothing is validated: an event
 /// with a malformed value must still parse, so that the rules refuse it for the same reason in every version.
@@ -76,4 +76,25 @@ macro_rules! string_newtype {
     )*};
 }
 
-pub(crate) use string_newtype;
+/// Prints an enum as its JSON name, so that text and JSON cannot disagree.
+macro_rules! display_as_json_name {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                match serde_json::to_value(self) {
+                    Ok(serde_json::Value::String(name)) => f.pad(&name),
+                    _ => Err(std::fmt::Error),
+                }
+            }
+        }
+    )+};
+}
+
+/// `refusal!(Code, "message", "hint")`. Both are format strings, and the hint is optional.
+macro_rules! refusal {
+    ($code:ident, $message:literal $(, $hint:literal)? $(,)?) => {
+        $crate::error::Refusal::new($crate::error::ErrorCode::$code, format!($message), String::new() $(+ &format!($hint))?)
+    };
+}
+
+pub(crate) use {display_as_json_name, refusal, string_newtype};

@@ -3,34 +3,31 @@
 //! A reader pastes them into a shell, so they come only from the hint's typed parts and never from its text.
 
 use counterfoil_model::alarm::{Alarm, AlarmCode, HintCommand, HintPart};
+use counterfoil_model::text::terminal;
+use maud::{Markup, html};
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Piece {
-    Words(String),
-    Command(String),
-}
+use super::widgets::PageContext;
 
 /// The hint, with at least one command.
-pub fn pieces(alarm: &Alarm) -> Vec<Piece> {
-    let mut pieces = Vec::new();
-    if alarm.code == AlarmCode::Unclaimed {
-        // The hint speaks to an agent, and the board's reader is the operator.
-        pieces.push(Piece::Words("tell the agent: ".into()));
+pub fn render(cx: &PageContext, alarm: &Alarm) -> Markup {
+    let parts = alarm.hint.parts();
+    let (lead, fallback) = match alarm.code {
+        AlarmCode::ProviderDown => (". See them with ", "foil engine list".into()),
+        AlarmCode::Offline => (". Then: ", HintCommand::Sync.to_string()),
+        AlarmCode::Unlanded => (": ", "git fetch".into()),
+        _ => (". Once it is dealt with: ", HintCommand::Ack(alarm.id.clone()).to_string()),
+    };
+    html! {
+        // This hint addresses an agent, and the board's reader is the operator.
+        @if alarm.code == AlarmCode::Unclaimed { "tell the agent: " }
+        @for part in &parts {
+            @match part {
+                HintPart::Text(text) => (terminal(&text[..text.floor_char_boundary(400)])),
+                HintPart::Command(command) => (cx.command(&command.to_string())),
+            }
+        }
+        @if !parts.iter().any(|part| matches!(part, HintPart::Command(_))) { (lead) (cx.command(&fallback)) }
     }
-    pieces.extend(alarm.hint.parts().into_iter().map(|part| match part {
-        HintPart::Text(text) => Piece::Words(text.into()),
-        HintPart::Command(command) => Piece::Command(command.to_string()),
-    }));
-    if !pieces.iter().any(|piece| matches!(piece, Piece::Command(_))) {
-        let (lead, command) = match alarm.code {
-            AlarmCode::ProviderDown => (". See them with ", "foil engine list".into()),
-            AlarmCode::Offline => (". Then: ", HintCommand::Sync.to_string()),
-            AlarmCode::Unlanded => (": ", "git fetch".into()),
-            _ => (". Once it is dealt with: ", HintCommand::Ack(alarm.id.clone()).to_string()),
-        };
-        pieces.extend([Piece::Words(lead.into()), Piece::Command(command)]);
-    }
-    pieces
 }
 
 #[cfg(test)]
@@ -42,8 +39,9 @@ mod tests {
 
     fn commands(code: AlarmCode, hint: impl Into<Hint>) -> String {
         let alarm = Alarm::new(code, "", "", Default::default()).with_message("", hint);
-        let command = |piece| if let Piece::Command(line) = piece { Some(line) } else { None };
-        let lines: Vec<String> = pieces(&alarm).into_iter().filter_map(command).collect();
+        let html = render(&PageContext::live("", Default::default()), &alarm).into_string();
+        let lines: Vec<&str> =
+            html.split("data-copy=\"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
         lines.join("; ").replace(alarm.id.short(), "ALARM")
     }
 
