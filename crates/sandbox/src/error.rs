@@ -10,24 +10,12 @@ pub enum Error {
     MissingProgram { program: String },
     #[error("cannot run `{program}` in {}: no such folder", dir.display())]
     MissingFolder { program: String, dir: PathBuf },
-    #[error("cannot run `{program}`: {cause}")]
-    Run {
-        program: String,
-        #[source]
-        cause: io::Error,
-    },
-    #[error("cannot prepare the sandbox at {}: {cause}", path.display())]
-    Prepare {
-        path: PathBuf,
-        #[source]
-        cause: io::Error,
-    },
-    #[error("{}: {cause}", path.display())]
-    PrivateHome {
-        path: PathBuf,
-        #[source]
-        cause: io::Error,
-    },
+    #[error("cannot run `{program}`: {source}")]
+    Run { program: String, source: io::Error },
+    #[error("cannot prepare the sandbox at {}: {source}", path.display())]
+    Prepare { path: PathBuf, source: io::Error },
+    #[error("{}: {source}", path.display())]
+    PrivateHome { path: PathBuf, source: io::Error },
     #[error("{0:?} is not a variable: expected NAME or NAME=value")]
     InvalidVariable(String),
     #[error("cannot open {} to a sandbox: it is inside the key folder", .0.display())]
@@ -38,6 +26,6 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn preparing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Prepare { path: path.to_owned(), cause }
+        move |source| Self::Prepare { path: path.to_owned(), source }
     }
 }

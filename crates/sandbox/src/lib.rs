@@ -1,7 +1,7 @@
 //! Starts processes, bounded and confined.
 //!
 //! [`process`] runs a job within limits, [`Sandbox`] enforces [`SandboxPolicy`] on it, and [`environment`] decides
-//! variables a check sees. The network is never restricted.
+//! which variables a check sees. The network is never restricted.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 

@@ -22,7 +22,7 @@ pub enum Obstacle {
     /// The job named a path that the machine has and the sandbox hides. The home folder is written `~`.
     Hidden {
         path: PathBuf,
-        holds_credentials: bool,
+        has_credentials: bool,
     },
     /// It was denied the machine's `/tmp`, and this kind of sandbox cannot give it another.
     SharedTmp,
@@ -102,8 +102,8 @@ impl Diagnosis<'_> {
             return None;
         }
         let short = users.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-        let holds_credentials = is_inside(canonical(credential_paths(self.user)));
-        Some(Obstacle::Hidden { path: short.unwrap_or(path), holds_credentials })
+        let has_credentials = is_inside(canonical(credential_paths(self.user)));
+        Some(Obstacle::Hidden { path: short.unwrap_or(path), has_credentials })
     }
 }
 

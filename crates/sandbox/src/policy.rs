@@ -164,7 +164,7 @@ impl Layout {
 
 /// Those of the paths that exist, with links followed.
 ///
-/// A login file is often switched off by pointing it at `/dev/null`, which must stay as it is.
+/// A credential file is often switched off by pointing it at `/dev/null`, which must stay as it is.
 pub(crate) fn canonical(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
     let found = paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok());
     found.filter(|path| path != "/dev/null").collect()

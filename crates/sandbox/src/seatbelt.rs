@@ -17,7 +17,7 @@ const PREAMBLE: &str = r#"(version 1)
 "#;
 
 /// The loader lists the root, and `xcrun`, which starts git and cc, keeps a cache in the user's own
-/// temporary folder whatever TMPDIR says. The rest of that folder, and `/tmp`, hold the user's sockets.
+/// temporary folder regardless of TMPDIR. The rest of that folder, and `/tmp`, contain the user's sockets.
 const BASICS: &str = r#"(allow file-read-data (literal "/"))
 (allow file-read-data file-write* (subpath "/dev") (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"))
 "#;

@@ -33,7 +33,7 @@ impl UserEnv {
             .or_else(|| Some(self.path("HOME")?.join(path)))
     }
 
-    /// Where a tool keeps its files: where its variable says, or else in its usual place.
+    /// Where a tool keeps its files: at the path in its variable, or else at the default.
     pub(crate) fn tool_home(&self, variable: &str, usual: &str) -> Option<PathBuf> {
         self.path(variable).or_else(|| self.in_home(usual))
     }

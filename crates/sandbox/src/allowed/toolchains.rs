@@ -32,7 +32,7 @@ const INSTALLATION_MARKERS: &[&str] = &[
     "pkg/tool",           // Go
 ];
 
-/// Where an installation keeps its user's logins and variables, its servers' data and other projects' environments.
+/// Where an installation keeps its user's credentials and variables, its servers' data and other projects' environments.
 /// The first of each pair is the marker of that kind of installation.
 const PRIVATE_FILES: &[(&str, &[&str])] = &[
     ("", &[".env", ".npmrc", "etc/npmrc", "pip.conf"]),
@@ -95,20 +95,13 @@ impl Search<'_> {
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
         let canonical = path.canonicalize().ok().filter(|_| path.is_absolute())?;
         let is_untrusted = |place: &Path| self.untrusted.iter().any(|folder| place.starts_with(folder));
-        let mut parents = path
-            .ancestors()
-            .skip(1)
-            .filter(|_| canonical != path)
-            .filter_map(|above| above.canonicalize().ok());
-        Some(canonical.clone())
-            .filter(|canonical| !is_untrusted(canonical) && !parents.any(|above| is_untrusted(&above)))
+        let mut parents = path.ancestors().skip(1).filter_map(|above| above.canonicalize().ok());
+        let passes_untrusted = canonical != path && parents.any(|above| is_untrusted(&above));
+        (!is_untrusted(&canonical) && !passes_untrusted).then_some(canonical)
     }
 
     fn open(&mut self, path: PathBuf) {
-        if self
-            .resolve(&path)
-            .is_some_and(|canonical| !canonical.is_dir() || !is_too_broad(&canonical, self.user))
-        {
+        if self.resolve(&path).is_some_and(|real| !real.is_dir() || !is_too_broad(&real, self.user)) {
             self.found.readable.push(path);
         }
     }
@@ -126,11 +119,8 @@ impl Search<'_> {
         if is_in_system(file) && file.canonicalize().is_ok_and(|canonical| is_in_system(&canonical)) {
             return;
         }
-        let Some(canonical) =
-            self.resolve(file).filter(|canonical| is_program(canonical) && !contains_token(canonical))
-        else {
-            return;
-        };
+        let is_safe = |real: &PathBuf| is_program(real) && !contains_token(real);
+        let Some(canonical) = self.resolve(file).filter(is_safe) else { return };
         self.open(file.to_owned());
         let Some(folder) = canonical.parent() else { return };
         if let Some(packages) = canonical.ancestors().filter(|above| above.ends_with("node_modules")).last() {
@@ -206,9 +196,7 @@ fn base_interpreter(line: &str) -> Option<&Path> {
 fn is_whole_installation(prefix: &Path) -> bool {
     let has = |part: &str| prefix.join(part).exists();
     let is_version_manager = has("shims") && (has("versions") || has("installs"));
-    is_version_manager
-        || prefix.ends_with("node_modules")
-        || INSTALLATION_MARKERS.iter().any(|marker| has(marker))
+    is_version_manager || prefix.ends_with("node_modules") || INSTALLATION_MARKERS.iter().any(|it| has(it))
 }
 
 fn is_program_folder(folder: &Path) -> bool {

@@ -42,10 +42,8 @@ pub(super) fn configure(user: &UserEnv, home: &Home, variables: &mut Variables) 
             variables.insert(name.into(), "target".into());
         }
     }
-    let Some(users) = users.filter(|users| users.canonicalize().is_ok_and(|canonical| canonical != own))
-    else {
-        return Ok(());
-    };
+    let is_separate = |users: &PathBuf| users.canonicalize().is_ok_and(|real| real != own);
+    let Some(users) = users.filter(is_separate) else { return Ok(()) };
     for store in STORES {
         mirror(&users.join(store), &home.folder(Path::new(".cargo").join(store))?, store == "git/db")?;
     }
@@ -63,7 +61,7 @@ fn mirror(users: &Path, own: &Path, copy: bool) -> Result<(), Error> {
             mirror(&users.join(name), &own.join(name), copy)?;
         }
     }
-    // FETCH_HEAD names the address that was fetched from, with its login.
+    // FETCH_HEAD names the address that was fetched from, with its credentials.
     for (name, kind) in theirs.iter().filter(|(name, _)| *name != "FETCH_HEAD") {
         if kind.is_dir() {
             let copy = (copy || name == ".git") && name != "objects";

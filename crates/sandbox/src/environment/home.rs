@@ -74,5 +74,5 @@ pub(super) fn remove(path: &Path) -> Result<(), Error> {
 }
 
 pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::PrivateHome { path: path.to_owned(), cause }
+    move |source| Error::PrivateHome { path: path.to_owned(), source }
 }

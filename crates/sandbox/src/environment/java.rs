@@ -9,7 +9,7 @@ use super::scrub;
 use crate::Error;
 use crate::user_env::{UserEnv, Variables};
 
-/// The elements of Maven's settings that say where packages come from. Logins and properties are not among them.
+/// The elements of Maven's settings that configure where packages come from. Credentials and properties are not among them.
 #[rustfmt::skip]
 const KEPT: &[&str] = &[
     "activation", "active", "activeByDefault", "activeProfile", "activeProfiles", "blocked", "enabled", "host", "id",
@@ -34,7 +34,7 @@ fn filtered(element: Node) -> String {
         return String::new();
     }
     let content = element.children().map(|child| match child.text().filter(|_| child.is_text()) {
-        Some(text) => scrub::without_logins(text.trim()).replace('&', "&amp;").replace('<', "&lt;"),
+        Some(text) => scrub::without_userinfo(text.trim()).replace('&', "&amp;").replace('<', "&lt;"),
         None => filtered(child),
     });
     format!("<{name}>{}</{name}>", content.collect::<String>())

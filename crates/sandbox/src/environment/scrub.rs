@@ -57,7 +57,7 @@ pub(super) fn variables(user: &UserEnv) -> Variables {
         PASSED.iter().any(listed) && !is_secret(name)
     };
     let passed = user.0.iter().filter(|(name, _)| name.to_str().is_some_and(passes));
-    let clean = |value: &OsString| value.to_str().map_or(value.clone(), |text| without_logins(text).into());
+    let clean = |value: &OsString| value.to_str().map_or(value.clone(), |text| without_userinfo(text).into());
     let passed = passed.map(|(name, value)| (name.clone(), clean(value)));
     passed.filter(|(_, value)| !has_token(&value.to_string_lossy())).collect()
 }
@@ -65,12 +65,12 @@ pub(super) fn variables(user: &UserEnv) -> Variables {
 /// A file of `name = value`, `name: value` or `name value` lines, without credentials and output folders.
 pub(super) fn settings(text: &str) -> String {
     let kept = text.lines().filter(|line| !names(line).any(is_secret) && !moves_output(line));
-    kept.map(|line| without_logins(line) + "\n").filter(|line| !has_token(line)).collect()
+    kept.map(|line| without_userinfo(line) + "\n").filter(|line| !has_token(line)).collect()
 }
 
 /// False also for a file that cannot be read.
 pub(crate) fn is_free_of_credentials(file: &Path) -> bool {
-    let is_clean = |line: &str| !names(line).any(is_secret) && without_logins(line) == line;
+    let is_clean = |line: &str| !names(line).any(is_secret) && without_userinfo(line) == line;
     file.is_file()
         && std::fs::read_to_string(file).is_ok_and(|text| text.lines().all(is_clean) && !has_token(&text))
 }
@@ -113,7 +113,7 @@ fn is_secret(name: &str) -> bool {
 }
 
 /// Removes `user:password@` from every URL, and from a bare `user:password@host:port`.
-pub(super) fn without_logins(text: &str) -> String {
+pub(super) fn without_userinfo(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut clean = pieces.next().unwrap_or_default().to_owned();
     if let Some((login, address)) = text.rsplit_once('@')

@@ -100,11 +100,9 @@ fn go_proxies(user: &UserEnv, variables: &Variables) -> Option<String> {
     let downloads =
         downloads.to_str().filter(|text| downloads.is_dir() && !text.contains([',', '|', ' ', '%']))?;
     let file = settings(user, "GOENV", ".config/go/env").unwrap_or_default();
-    let usual = variables
-        .get(OsStr::new("GOPROXY"))
-        .and_then(|value| value.to_str())
-        .or_else(|| file.lines().find_map(|line| line.strip_prefix("GOPROXY=")))
-        .unwrap_or("https://proxy.golang.org,direct");
+    let set = variables.get(OsStr::new("GOPROXY")).and_then(|value| value.to_str());
+    let set = set.or_else(|| file.lines().find_map(|line| line.strip_prefix("GOPROXY=")));
+    let usual = set.unwrap_or("https://proxy.golang.org,direct");
     Some(format!("file://{downloads},{usual}"))
 }
 

@@ -13,12 +13,12 @@ mod view;
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
 
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
 pub(crate) use self::bubblewrap::wrap as bubblewrap;
 use crate::policy::Layout;
-use crate::process::Job;
 
 /// The kernel's version of Landlock, or 0 if it has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +34,7 @@ impl Abi {
     /// Sockets that have a path.
     pub(crate) const SOCKET_PATHS: Self = Self(9);
 
-    #[expect(unsafe_code, reason = "the landlock crate does not tell the version before it restricts")]
+    #[expect(unsafe_code, reason = "the landlock crate does not report the version before it restricts")]
     pub(crate) fn current() -> Self {
         const ASK_FOR_VERSION: u32 = 1;
         // SAFETY: with this flag the call reads no memory.
@@ -65,12 +65,12 @@ impl Restrictions {
         Ok(Self { ruleset, is_for_bubblewrap: true, ..Self::default() })
     }
 
-    pub(crate) fn with_mounts(job: &Job, layout: &Layout, abi: Abi) -> io::Result<Self> {
+    pub(crate) fn with_mounts(dir: &Path, layout: &Layout, abi: Abi) -> io::Result<Self> {
         let ruleset = Some(ruleset::over_mounts()?);
         if abi < Abi::MOVES {
             return Err(io::Error::other("it needs Linux 5.19 or later"));
         }
-        let mounts = mounts::Mounts::prepare(&view::of(layout), &job.dir)?;
+        let mounts = mounts::Mounts::prepare(&view::of(layout), dir)?;
         Ok(Self { mounts: Some(mounts), ruleset, ..Self::default() })
     }
 

@@ -88,11 +88,11 @@ impl Mounts {
             Mount::EmptyFolder if path == "/" => self.push("/dev", MountStep::NewRoot),
             Mount::Bind { writable } => self.bind(path, path, if *writable { 0 } else { READ_ONLY }),
             Mount::BlockedFile => self.bind(Path::new("/dev/null"), path, READ_ONLY | libc::MOUNT_ATTR_NODEV),
-            Mount::EmptyFolder => self.new_file_system(path, c"tmpfs", c"mode=755"),
-            Mount::Scratch => self.new_file_system(path, c"tmpfs", c"mode=1777"),
+            Mount::EmptyFolder => self.mount_new(path, c"tmpfs", c"mode=755"),
+            Mount::Scratch => self.mount_new(path, c"tmpfs", c"mode=1777"),
             Mount::Link(target) => self.push(path, MountStep::MakeLink(c_path(target)?)),
             Mount::Devices => {
-                self.new_file_system(path, c"tmpfs", c"mode=755")?;
+                self.mount_new(path, c"tmpfs", c"mode=755")?;
                 for device in DEVICES.iter().map(Path::new).filter(|device| device.exists()) {
                     self.bind(device, device, READ_ONLY)?;
                 }
@@ -100,7 +100,7 @@ impl Mounts {
                     self.push(link, MountStep::MakeLink(c_path(target)?))?;
                 }
                 self.push("/dev/shm", MountStep::MakeFolder)?;
-                self.new_file_system(Path::new("/dev/pts"), c"devpts", c"newinstance,ptmxmode=0666,mode=620")
+                self.mount_new(Path::new("/dev/pts"), c"devpts", c"newinstance,ptmxmode=0666,mode=620")
             }
         }
     }
@@ -110,12 +110,7 @@ impl Mounts {
         self.push(path, MountStep::Bind { source: c_path(source)?, attributes, copy: None })
     }
 
-    fn new_file_system(
-        &mut self,
-        path: &Path,
-        system: &'static CStr,
-        options: &'static CStr,
-    ) -> io::Result<()> {
+    fn mount_new(&mut self, path: &Path, system: &'static CStr, options: &'static CStr) -> io::Result<()> {
         self.push(path, MountStep::MakeFolder)?;
         self.push(path, MountStep::NewFileSystem { system, options })
     }

@@ -27,6 +27,7 @@ use crate::policy::{Access, Layout, canonical};
 const NEWEST: ABI = ABI::V9;
 
 type Rights = BitFlags<AccessFs>;
+type Rules = BTreeMap<PathBuf, Rights>;
 
 /// Leaves file access to the mounts. Any rule on files forbids changing those, and inspecting other processes.
 pub(super) fn over_mounts() -> io::Result<OwnedFd> {
@@ -52,14 +53,14 @@ pub(super) fn allow_moves(ruleset: &OwnedFd) -> io::Result<()> {
     })
 }
 
-/// Says nothing about files, and so leaves bubblewrap free to mount.
+/// Has no rule on files, and so leaves bubblewrap free to mount.
 pub(super) fn scopes_only() -> io::Result<OwnedFd> {
     let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create);
     descriptor(ruleset.map_err(io::Error::other)?)
 }
 
 pub(super) fn enforcing(layout: &Layout) -> io::Result<OwnedFd> {
-    let mut wanted: BTreeMap<PathBuf, Rights> = BTreeMap::new();
+    let mut wanted = Rules::new();
     for (path, access) in &layout.rules {
         let around =
             path.ancestors().skip(1).find_map(|above| wanted.get(above)).copied().unwrap_or_default();
@@ -104,12 +105,7 @@ fn descriptor(ruleset: RulesetCreated) -> io::Result<OwnedFd> {
 }
 
 /// Gives `path` the rights that all of its contents share, then descends to give out the rest.
-fn grant(
-    ruleset: &mut RulesetCreated,
-    wanted: &BTreeMap<PathBuf, Rights>,
-    path: &Path,
-    inherited: Rights,
-) -> io::Result<()> {
+fn grant(ruleset: &mut RulesetCreated, wanted: &Rules, path: &Path, inherited: Rights) -> io::Result<()> {
     let own = wanted.get(path).copied().unwrap_or(inherited);
     let below = || wanted.range(path.to_owned()..).take_while(|(deeper, _)| deeper.starts_with(path));
     let shared = below().fold(own, |shared, (_, rights)| shared & *rights);

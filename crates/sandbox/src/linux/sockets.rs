@@ -1,4 +1,4 @@
-//! Keeps a job from making Unix sockets, for kernels that cannot tell the user's sockets from the job's own.
+//! Keeps a job from making Unix sockets, for kernels that cannot distinguish the user's sockets from the job's own.
 //!
 //! Through the session's D-Bus or Docker's socket a job could start a program outside any sandbox.
 //! Connected pairs, which runtimes use to talk to their children, are left alone.

@@ -10,13 +10,15 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::limits::Monitor;
 use super::{Job, Limits};
 
+/// Enters a sandbox. It must neither allocate nor take a lock.
+pub(crate) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
+
 /// The restrictions that are applied to a job between fork and exec.
 #[derive(Default)]
 pub(crate) struct ChildSetup {
     /// Set for a job that is not trusted to end what it starts, or to leave inherited descriptors alone.
     pub(crate) limits: Option<Limits>,
-    /// Enters a sandbox. It must neither allocate nor take a lock.
-    pub(crate) confine: Option<Box<dyn FnMut() -> io::Result<()> + Send + Sync>>,
+    pub(crate) confine: Option<Confine>,
 }
 
 pub(super) struct Started {
@@ -111,8 +113,8 @@ pub(super) fn attached(job: &Job, setup: ChildSetup) -> io::Result<Started> {
     };
     let stdin = if job.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
     command.stdin(stdin).stdout(stdout_end).stderr(stderr_end);
-    let monitor = setup.limits.map(Monitor::new);
-    separate(&mut command, Some(setup));
+    let monitor = setup.limits.map(|limits| Monitor { limits, members: Vec::new() });
+    set_up_child(&mut command, Some(setup));
     let mut group = Group { leader: command.spawn()?, monitor, watchdog: None, reaped: false };
     if group.monitor.is_some() {
         group.start_watchdog();
@@ -123,13 +125,13 @@ pub(super) fn attached(job: &Job, setup: ChildSetup) -> io::Result<Started> {
 pub(super) fn detached(job: &Job) -> io::Result<()> {
     let mut command = command(job);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    separate(&mut command, None);
+    set_up_child(&mut command, None);
     let mut child = command.spawn()?;
     // A long-lived caller would otherwise collect zombies.
     std::thread::Builder::new().spawn(move || child.wait()).map(drop)
 }
 
-#[expect(clippy::disallowed_methods, reason = "this is the one place")]
+#[expect(clippy::disallowed_methods, reason = "every process is spawned here")]
 fn command(job: &Job) -> Command {
     let mut command = Command::new(&job.program);
     command.args(&job.args).current_dir(&job.dir).env_clear().envs(job.env.iter().cloned());
@@ -138,7 +140,7 @@ fn command(job: &Job) -> Command {
 
 /// Gives the child its own session and, unless it is detached (`None`), ties it to this process.
 #[expect(unsafe_code, reason = "std has no safe way to act between fork and exec")]
-fn separate(command: &mut Command, mut setup: Option<ChildSetup>) {
+fn set_up_child(command: &mut Command, mut setup: Option<ChildSetup>) {
     let limits = setup.as_ref().and_then(|setup| setup.limits);
     #[cfg(target_os = "linux")]
     let (caller, kernel_limits) =

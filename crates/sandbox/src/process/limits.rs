@@ -2,7 +2,7 @@
 //!
 //! They are sampled a few times a second. The kernel's own limits are not suitable: those on memory count
 //! address space, of which Java, Go and Node reserve far more than they use, and control groups are
-//! seldom open to a user.
+//! seldom available to an unprivileged user.
 
 use rustix::process::Pid;
 
@@ -18,7 +18,7 @@ impl Default for Limits {
     }
 }
 
-/// The limit that a job was ended for.
+/// The limit that a job was killed for exceeding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exceeded {
     MemoryBytes(u64),
@@ -43,10 +43,6 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, members: Vec::new() }
-    }
-
     pub(super) fn sample(&mut self, leader: Pid) -> Option<Exceeded> {
         let Limits { memory_bytes, processes } = self.limits;
         self.members = os::members(leader, &self.members, processes);

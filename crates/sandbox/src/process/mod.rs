@@ -17,17 +17,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub(crate) use self::launch::ChildSetup;
+pub(crate) use self::launch::{ChildSetup, Confine};
 pub use self::limits::{Exceeded, Limits, physical_memory_bytes};
-pub use crate::Error;
+use crate::Error;
 
 /// Between SIGTERM and SIGKILL, so that git can remove its lock files.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Gets a job's output as it arrives, and an empty slice each quiet second.
+pub type OnOutput<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// One run of one program.
 ///
 /// It gets a session of its own, so it has no terminal to prompt on. Whatever it leaves running in
-/// its process group is ended when it exits, and for a confined job so is all else that it started.
+/// its process group is killed when it exits, and for a confined job so is everything else that it started.
 #[derive(Clone, Debug)]
 pub struct Job {
     /// A path, or a name to look up in the `PATH` of `env`.
@@ -42,7 +45,7 @@ pub struct Job {
     pub(crate) output_cap: usize,
     /// Sends stderr to stdout, in the order written.
     pub(crate) merge_stderr: bool,
-    /// Once this is set, the job ends within a second or two, as if its time were up.
+    /// Once this is set, the job ends within a second or two, as if it had timed out.
     pub cancel: Arc<AtomicBool>,
 }
 
@@ -96,9 +99,9 @@ impl Job {
         self.envs([(name, value)])
     }
 
-    pub fn envs(
+    pub fn envs<N: Into<OsString>, V: Into<OsString>>(
         mut self,
-        pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+        pairs: impl IntoIterator<Item = (N, V)>,
     ) -> Self {
         self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
         self
@@ -129,8 +132,8 @@ impl Job {
         self.run_watched(&mut |_| {})
     }
 
-    /// Runs the job, passing on both streams as they arrive, and an empty slice each quiet second.
-    pub fn run_watched(&self, on_output: &mut dyn FnMut(&[u8])) -> Result<JobOutcome, Error> {
+    /// Runs the job, passing on both streams.
+    pub fn run_watched(&self, on_output: OnOutput) -> Result<JobOutcome, Error> {
         self.run_with(ChildSetup::default(), on_output)
     }
 
@@ -139,16 +142,12 @@ impl Job {
         launch::detached(self).map_err(|cause| self.failure(cause))
     }
 
-    pub(crate) fn run_with(
-        &self,
-        setup: ChildSetup,
-        on_output: &mut dyn FnMut(&[u8]),
-    ) -> Result<JobOutcome, Error> {
+    pub(crate) fn run_with(&self, setup: ChildSetup, on_output: OnOutput) -> Result<JobOutcome, Error> {
         let started = launch::attached(self, setup).map_err(|cause| self.failure(cause))?;
-        watch::to_end(self, started, on_output).map_err(|cause| self.failure(cause))
+        watch::run_to_end(self, started, on_output).map_err(|cause| self.failure(cause))
     }
 
-    /// The system reports a missing folder and a missing program alike, so tell them apart here.
+    /// The system reports a missing folder and a missing program alike, so this distinguishes them.
     pub(crate) fn failure(&self, cause: io::Error) -> Error {
         let program = self.program.to_string_lossy().into_owned();
         if !self.dir.is_dir() {
@@ -156,7 +155,7 @@ impl Job {
         } else if cause.kind() == io::ErrorKind::NotFound {
             Error::MissingProgram { program }
         } else {
-            Error::Run { program, cause }
+            Error::Run { program, source: cause }
         }
     }
 }

@@ -9,7 +9,7 @@ use rustix::process::Pid;
 
 use super::Job;
 
-pub(super) fn members(leader: Pid, known: &[(Pid, u64)], _most: usize) -> Vec<(Pid, u64)> {
+pub(super) fn members(leader: Pid, known: &[(Pid, u64)], _limit: usize) -> Vec<(Pid, u64)> {
     let ps = Job::new("/bin/ps", "/").args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "rss="]);
     let outcome = ps.timeout(Duration::from_secs(10)).run().or_log("list processes");
     select(&String::from_utf8_lossy(&outcome.map(|it| it.stdout).unwrap_or_default()), leader, known)

@@ -29,7 +29,7 @@ const BACKGROUND_CHILD: &str =
     r#"exec 3>"$0"; echo held >&3; trap '' TERM; (sleep 100; echo survived >&3) &"#;
 
 #[test]
-fn streams_and_status_are_reported_apart() {
+fn streams_and_status_are_reported_separately() {
     let outcome = shell("echo out; echo err >&2; exit 3").run().unwrap();
     assert_eq!(outcome.exit, Some(3));
     assert_eq!([&outcome.stdout[..], &outcome.stderr[..]], [b"out\n", b"err\n"]);
@@ -88,7 +88,7 @@ fn exiting_0_on_a_time_out_is_not_a_success() {
 }
 
 #[test]
-fn a_background_child_neither_holds_up_the_run_nor_outlives_it() {
+fn a_background_child_neither_delays_the_run_nor_outlives_it() {
     assert_eq!(
         with_pipe(|pipe| assert!(shell(BACKGROUND_CHILD).arg(pipe).run().unwrap().success())),
         "held\n"
@@ -132,7 +132,7 @@ fn the_watcher_gets_output_and_idle_ticks() {
 }
 
 #[test]
-fn a_missing_program_and_a_missing_folder_are_told_apart() {
+fn a_missing_program_and_a_missing_folder_are_different_errors() {
     let program = Job::new("no-such-program", "/").run().unwrap_err().to_string();
     assert!(program.starts_with("`no-such-program` was not found"), "{program}");
     let folder = Job::new("sh", "/no/such/folder").spawn_detached().unwrap_err().to_string();

@@ -1,4 +1,4 @@
-//! Feeds and drains a started job until it exits or its time is up, without ever sleeping.
+//! Feeds and drains a started job until it exits or times out, without ever sleeping.
 
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::process::ChildStdin;
@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::capture::Capture;
 use super::launch::Started;
-use super::{GRACE, Job, JobOutcome};
+use super::{GRACE, Job, JobOutcome, OnOutput};
 
 const QUIET_TICK: Duration = Duration::from_secs(1);
 const SAMPLE_EVERY: Duration = Duration::from_millis(200);
@@ -22,14 +22,10 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// Enough to empty the largest pipe, yet finite when an escaped descendant keeps writing.
 const LAST_CHUNKS: usize = 32;
 
-pub(super) fn to_end(
-    job: &Job,
-    started: Started,
-    on_output: &mut dyn FnMut(&[u8]),
-) -> io::Result<JobOutcome> {
+pub(super) fn run_to_end(job: &Job, started: Started, on_output: OnOutput) -> io::Result<JobOutcome> {
     let Started { mut group, stdout, stderr } = started;
     let started_at = Instant::now();
-    let exit_notice = exit_notice(group.id())?;
+    let exit_pipe = exit_pipe(group.id())?;
     let mut input = Input::new(group.leader.stdin.take(), &job.stdin)?;
     let mut outputs = [Output::new(Some(stdout), job.output_cap)?, Output::new(stderr, job.output_cap)?];
     let (mut next_tick, mut deadline, mut timed_out) = (QUIET_TICK, job.timeout, false);
@@ -64,7 +60,7 @@ pub(super) fn to_end(
         } else {
             wake = wake.min(WATCHDOG_AFTER);
         }
-        if wait(&exit_notice, &input, &outputs, wake.saturating_sub(now))? {
+        if wait(&exit_pipe, &input, &outputs, wake.saturating_sub(now))? {
             break;
         }
         input.write();
@@ -85,19 +81,19 @@ pub(super) fn to_end(
 }
 
 /// A pipe that closes when the process exits, leaving it unreaped. Unlike a pidfd, this works on macOS.
-fn exit_notice(pid: Pid) -> io::Result<PipeReader> {
-    let (notice, held) = io::pipe()?;
+fn exit_pipe(pid: Pid) -> io::Result<PipeReader> {
+    let (reader, writer) = io::pipe()?;
     std::thread::Builder::new().spawn(move || {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         retry_on_intr(|| waitid(WaitId::Pid(pid), options)).or_log("wait for a job");
-        drop(held);
+        drop(writer);
     })?;
-    Ok(notice)
+    Ok(reader)
 }
 
 /// Blocks until there is something to do, and returns whether the process has exited.
-fn wait(exit_notice: &PipeReader, input: &Input, outputs: &[Output], limit: Duration) -> io::Result<bool> {
-    let mut watched = vec![PollFd::new(exit_notice, PollFlags::IN)];
+fn wait(exit_pipe: &PipeReader, input: &Input, outputs: &[Output], limit: Duration) -> io::Result<bool> {
+    let mut watched = vec![PollFd::new(exit_pipe, PollFlags::IN)];
     watched.extend(input.pipe.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
     watched.extend(outputs.iter().flat_map(|out| &out.pipe).map(|pipe| PollFd::new(pipe, PollFlags::IN)));
     match poll(&mut watched, Some(&Timespec::try_from(limit).map_err(io::Error::other)?)) {
@@ -107,7 +103,7 @@ fn wait(exit_notice: &PipeReader, input: &Input, outputs: &[Output], limit: Dura
     }
 }
 
-fn try_later(error: &io::Error) -> bool {
+fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
@@ -126,8 +122,8 @@ impl<'a> Input<'a> {
         let Some(pipe) = &mut self.pipe else { return };
         match pipe.write(self.rest) {
             Ok(written) if written < self.rest.len() => self.rest = &self.rest[written..],
-            Err(error) if try_later(&error) => {}
-            // A program is free to stop reading; its exit status says whether that was a failure.
+            Err(error) if is_transient(&error) => {}
+            // A program is free to stop reading; its exit status shows whether that was a failure.
             _ => self.pipe = None,
         }
     }
@@ -146,7 +142,7 @@ impl Output {
     }
 
     /// Reads once, and returns whether there was any output.
-    fn read(&mut self, on_output: &mut dyn FnMut(&[u8])) -> io::Result<bool> {
+    fn read(&mut self, on_output: OnOutput) -> io::Result<bool> {
         let Some(pipe) = &mut self.pipe else { return Ok(false) };
         match pipe.read(&mut self.chunk) {
             Ok(0) => self.pipe = None,
@@ -155,13 +151,13 @@ impl Output {
                 on_output(&self.chunk[..count]);
                 return Ok(true);
             }
-            Err(error) if try_later(&error) => {}
+            Err(error) if is_transient(&error) => {}
             Err(error) => return Err(error),
         }
         Ok(false)
     }
 
-    fn drain(&mut self, on_output: &mut dyn FnMut(&[u8])) -> io::Result<()> {
+    fn drain(&mut self, on_output: OnOutput) -> io::Result<()> {
         for _ in 0..LAST_CHUNKS {
             if !self.read(on_output)? {
                 break;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 #[cfg(target_os = "linux")]
-use crate::linux;
+use crate::linux::{self, Restrictions};
 use crate::policy::Layout;
-use crate::process::{ChildSetup, Job, JobOutcome};
+use crate::process::{ChildSetup, Confine, Job, JobOutcome, OnOutput};
 use crate::user_env::UserEnv;
 use crate::{Error, Obstacle, SandboxPolicy, obstacle, seatbelt};
 
@@ -32,27 +32,23 @@ impl SandboxKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Method {
-    #[cfg(target_os = "linux")]
     Bubblewrap,
-    #[cfg(target_os = "linux")]
     LandlockWithMounts,
-    #[cfg(target_os = "linux")]
     LandlockAlone,
     Seatbelt,
 }
 
 /// Best first.
-#[cfg(target_os = "linux")]
-const METHODS: &[Method] = &[Method::Bubblewrap, Method::LandlockWithMounts, Method::LandlockAlone];
-#[cfg(not(target_os = "linux"))]
-const METHODS: &[Method] = &[];
+const METHODS: &[Method] = match (cfg!(target_os = "linux"), cfg!(target_os = "macos")) {
+    (true, _) => &[Method::Bubblewrap, Method::LandlockWithMounts, Method::LandlockAlone],
+    (_, true) => &[Method::Seatbelt],
+    _ => &[],
+};
 
 impl Method {
     fn kind(self) -> SandboxKind {
         match self {
-            #[cfg(target_os = "linux")]
             Self::Bubblewrap => SandboxKind::Bubblewrap,
-            #[cfg(target_os = "linux")]
             Self::LandlockWithMounts | Self::LandlockAlone => SandboxKind::Landlock,
             Self::Seatbelt => SandboxKind::Seatbelt,
         }
@@ -60,7 +56,7 @@ impl Method {
 
     /// The methods that a value of `FOIL_SANDBOX` leaves to try.
     fn allowed(choice: Option<&OsStr>) -> Result<Vec<Self>, Error> {
-        let all = METHODS.iter().copied().chain(cfg!(target_os = "macos").then_some(Self::Seatbelt));
+        let all = METHODS.iter().copied();
         let Some(choice) = choice else { return Ok(all.collect()) };
         let choice = choice.to_string_lossy();
         let kind: SandboxKind = choice.parse().map_err(|_| Error::UnknownKind(choice.into_owned()))?;
@@ -68,7 +64,7 @@ impl Method {
     }
 }
 
-/// A policy, and a way to enforce it that was seen to work. Only [`Sandbox::detect`] makes one.
+/// A policy, and a verified way to enforce it. Only [`Sandbox::detect`] makes one.
 #[derive(Clone)]
 pub struct Sandbox {
     policy: SandboxPolicy,
@@ -98,45 +94,41 @@ impl Sandbox {
     }
 
     /// Like [`Job::run_watched`], inside the sandbox. Under bubblewrap, signal N shows as exit 128 + N.
-    pub fn run_watched(&self, job: &Job, on_output: &mut dyn FnMut(&[u8])) -> Result<JobOutcome, Error> {
+    pub fn run_watched(&self, job: &Job, on_output: OnOutput) -> Result<JobOutcome, Error> {
         let mut job = job.clone();
         job.dir = job.dir.canonicalize().map_err(|cause| job.failure(cause))?;
-        #[cfg_attr(
-            not(target_os = "linux"),
-            expect(unused_mut, reason = "only Linux confines after the fork")
-        )]
-        let mut setup = ChildSetup { limits: Some(self.policy.limits), confine: None };
-        let Ok(method) = self.method else { return job.run_with(setup, on_output) };
+        let limits = Some(self.policy.limits);
+        let Ok(method) = self.method else {
+            return job.run_with(ChildSetup { limits, confine: None }, on_output);
+        };
         let layout = Layout::of(&self.policy, &job, &self.user)?;
-        let job = with_visible_path(job, &layout)?;
-        #[cfg(target_os = "linux")]
-        let mut confine = |restrictions: io::Result<linux::Restrictions>| {
-            let restrictions = if self.forbids_sockets() {
-                restrictions.and_then(linux::Restrictions::without_sockets)
-            } else {
-                restrictions
-            };
-            let mut restrictions = restrictions.map_err(Error::preparing(&job.dir))?;
-            setup.confine = Some(Box::new(move || restrictions.enter()));
-            Ok::<_, Error>(())
-        };
-        let wrapped = match method {
-            #[cfg(target_os = "linux")]
+        let (job, confine) = self.wrap(method, with_visible_path(job, &layout)?, &layout)?;
+        job.run_with(ChildSetup { limits, confine }, on_output)
+    }
+
+    /// The job to start instead, and what confines it after the fork.
+    #[cfg(target_os = "linux")]
+    fn wrap(&self, method: Method, job: Job, layout: &Layout) -> Result<(Job, Option<Confine>), Error> {
+        let dir = job.dir.clone();
+        let (job, mut restrictions) = match method {
             Method::Bubblewrap => {
-                let bwrap = linux::bubblewrap(&job, &layout, &self.policy)?;
-                confine(linux::Restrictions::for_bubblewrap(self.abi)).map(|()| bwrap)?
+                (linux::bubblewrap(&job, layout, &self.policy)?, Restrictions::for_bubblewrap(self.abi))
             }
-            #[cfg(target_os = "linux")]
-            Method::LandlockWithMounts => {
-                confine(linux::Restrictions::with_mounts(&job, &layout, self.abi)).map(|()| job)?
-            }
-            #[cfg(target_os = "linux")]
-            Method::LandlockAlone => {
-                confine(linux::Restrictions::landlock_only(&layout, self.abi)).map(|()| job)?
-            }
-            Method::Seatbelt => seatbelt::wrap(&job, &layout),
+            Method::LandlockWithMounts => (job, Restrictions::with_mounts(&dir, layout, self.abi)),
+            Method::LandlockAlone => (job, Restrictions::landlock_only(layout, self.abi)),
+            Method::Seatbelt => return Ok((seatbelt::wrap(&job, layout), None)),
         };
-        wrapped.run_with(setup, on_output)
+        if self.forbids_sockets() {
+            restrictions = restrictions.and_then(Restrictions::without_sockets);
+        }
+        let mut restrictions = restrictions.map_err(Error::preparing(&dir))?;
+        Ok((job, Some(Box::new(move || restrictions.enter()))))
+    }
+
+    /// Seatbelt is the only method here.
+    #[cfg(not(target_os = "linux"))]
+    fn wrap(&self, _: Method, job: Job, layout: &Layout) -> Result<(Job, Option<Confine>), Error> {
+        Ok((seatbelt::wrap(&job, layout), None))
     }
 
     /// The restriction of the sandbox that is the likely cause of a job's failure, if there is one.
@@ -151,17 +143,14 @@ impl Sandbox {
             user: &self.user,
             forbids_sockets: self.forbids_sockets(),
             has_own_tmp: self.has_own_tmp(),
-            is_landlock_alone: self.kind() == SandboxKind::Landlock && !self.has_own_tmp(),
+            is_landlock_alone: self.method == Ok(Method::LandlockAlone),
         };
         diagnosis.explain(job, outcome)
     }
 
     /// Whether jobs get an empty `/tmp`, rather than none.
     pub fn has_own_tmp(&self) -> bool {
-        #[cfg(target_os = "linux")]
-        return matches!(self.method, Ok(Method::Bubblewrap | Method::LandlockWithMounts));
-        #[cfg(not(target_os = "linux"))]
-        false
+        matches!(self.method, Ok(Method::Bubblewrap | Method::LandlockWithMounts))
     }
 
     /// Whether jobs can create no Unix socket, because this kernel could not keep them from the user's.

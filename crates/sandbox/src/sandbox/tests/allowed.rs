@@ -173,7 +173,7 @@ fn a_personal_folder_shows_only_its_toolchains_even_inside_an_open_one() {
 }
 
 #[test]
-fn settings_in_a_parent_folder_are_readable_only_while_they_hold_no_credential() {
+fn settings_in_a_parent_folder_are_readable_only_without_credentials() {
     let machine = Machine::new();
     let read = ["cat ../.cargo/config.toml"];
     machine.write_plain("slots/.cargo/config.toml", "[build]\njobs = 2\n");

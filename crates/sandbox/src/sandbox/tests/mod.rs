@@ -69,12 +69,12 @@ impl Machine {
             Method::LandlockWithMounts => landlock && works("unshare -m true || unshare -Urm true"),
             _ => has_landlock(landlock::ABI::V3),
         };
-        let prove = |method: &Method| {
+        let detect = |method: &Method| {
             let sandbox = Sandbox::detect_among(&[*method], policy.clone(), &self.user()).unwrap();
             assert_eq!(sandbox.method, Ok(*method));
             sandbox
         };
-        let sandboxes: Vec<_> = METHODS.iter().filter(present).map(prove).collect();
+        let sandboxes: Vec<_> = METHODS.iter().filter(present).map(detect).collect();
         assert!(!sandboxes.is_empty(), "this machine has neither bubblewrap nor Landlock");
         sandboxes
     }
@@ -159,7 +159,7 @@ fn keys_are_unreadable_by_any_route() {
 }
 
 #[test]
-fn a_checkout_is_hidden_but_for_its_objects() {
+fn a_checkout_is_hidden_except_for_its_objects() {
     let machine = Machine::new();
     let refused = ["cat $W/repo/source", "echo x >$W/repo/new", "echo x >$W/repo/.git/objects/pack"];
     for write_anywhere in [false, true] {
@@ -218,7 +218,7 @@ fn tmp_is_private_wherever_mounts_can_make_it_so() {
 }
 
 #[test]
-fn a_tool_in_the_checkout_gives_way_to_the_next_on_path() {
+fn a_tool_in_the_checkout_is_skipped_for_the_next_on_path() {
     let machine = Machine::new();
     machine.write("repo/.venv/bin/true", "#!/bin/sh\nexit 9\n");
     let path = format!("{}/repo/.venv/bin:/usr/bin:/bin", machine.root.display());
@@ -245,7 +245,7 @@ fn other_processes_and_inherited_descriptors_are_out_of_reach() {
     machine.check_all(&machine.policy(), &allowed, &refused.iter().map(String::as_str).collect::<Vec<_>>());
 }
 
-/// Runs one test of this program inside a sandbox, and says whether it passed there.
+/// Runs one test of this program inside a sandbox, and returns whether it passed there.
 fn passes_inside(sandbox: &Sandbox, machine: &Machine, test: &str, variable: (&str, &str)) -> bool {
     let job = Job::new(env::current_exe().unwrap(), machine.root.join("slots/1")).arg(test);
     let outcome = sandbox.run_watched(&job.envs([variable]), &mut |_| {}).unwrap();
@@ -254,7 +254,7 @@ fn passes_inside(sandbox: &Sandbox, machine: &Machine, test: &str, variable: (&s
 }
 
 #[test]
-fn a_sandbox_can_be_proven_inside_another() {
+fn a_sandbox_works_inside_another() {
     if let Some(secret) = env::var_os("INNER_KEYS") {
         let inner =
             Sandbox::detect(SandboxPolicy { secret: secret.into(), ..SandboxPolicy::default() }).unwrap();
@@ -264,7 +264,7 @@ fn a_sandbox_can_be_proven_inside_another() {
     let keys = machine.root.join("slots/1/inner-keys");
     for sandbox in machine.sandboxes(&machine.policy()).iter().filter(|_| has_landlock(landlock::ABI::V3)) {
         let variable = ("INNER_KEYS", keys.to_str().unwrap());
-        assert!(passes_inside(sandbox, &machine, "proven_inside_another", variable));
+        assert!(passes_inside(sandbox, &machine, "works_inside_another", variable));
     }
 }
 
@@ -279,7 +279,7 @@ fn the_canary_fails_a_sandbox_that_confines_nothing() {
 }
 
 #[test]
-fn a_kind_that_cannot_start_is_passed_over_with_its_reason() {
+fn a_kind_that_cannot_start_is_skipped_with_its_reason() {
     let machine = Machine::new();
     let sandbox = Sandbox::detect_among(&[Method::Seatbelt], machine.policy(), &machine.user()).unwrap();
     assert!(

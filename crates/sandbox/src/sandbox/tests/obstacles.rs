@@ -14,8 +14,7 @@ fn a_hidden_path_that_a_failed_job_names_is_the_likely_cause() {
     machine.write("home/.cache/tool", "text\n");
     machine.write("slots/1/home/.cache/tool", "text\n");
     machine.set("HOME", "@/slots/1/home");
-    let hidden =
-        |path: &Path, holds_credentials| Some(Obstacle::Hidden { path: path.into(), holds_credentials });
+    let hidden = |path: &Path, has_credentials| Some(Obstacle::Hidden { path: path.into(), has_credentials });
     let cases = [
         ("cat $W/site/index", hidden(&machine.root.join("site/index"), false)),
         ("cat $W/home/notes", hidden("~/notes".as_ref(), false)),
@@ -61,7 +60,7 @@ fn a_linked_script_that_cannot_load_its_neighbours_points_at_their_folder() {
     symlink(machine.root.join("home/tool/main.py"), machine.root.join("home/bin/tool")).unwrap();
     machine.set("PATH", "@/home/bin:/usr/bin:/bin");
     for sandbox in machine.sandboxes(&machine.policy()) {
-        let folder = Obstacle::Hidden { path: "~/tool".into(), holds_credentials: false };
+        let folder = Obstacle::Hidden { path: "~/tool".into(), has_credentials: false };
         assert_eq!(obstacle(&machine, &sandbox, "tool No module named helper"), Some(folder));
         assert_eq!(obstacle(&machine, &sandbox, "tool 2 tests failed"), None);
     }

@@ -51,7 +51,7 @@ fn a_socket_that_nobody_named_is_unreachable_and_loopback_is_not() {
 }
 
 #[test]
-fn a_kernel_that_cannot_tell_sockets_apart_allows_none_until_it_is_told_to() {
+fn a_kernel_that_cannot_distinguish_sockets_allows_none_by_default() {
     if run_as_client() {
         return;
     }
