@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use counterfoil_model::id::CommitId;
 
-use crate::{Error, Git, display_args, nul_fields, revision};
+use crate::{Error, Git, Result, display_args, nul_fields, revision};
 
 /// One path that was added, removed or altered. A rename is a removal and an addition.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,8 +31,8 @@ pub struct Entry {
 }
 
 impl Git {
-    /// The whole difference from `base` (or from nothing) to `commit`, whatever the configuration says.
-    pub fn changes(&self, base: Option<&str>, commit: &str) -> Result<Vec<Change>, Error> {
+    /// The whole difference from `base` (or from nothing) to `commit`, regardless of the configuration.
+    pub fn changes(&self, base: Option<&str>, commit: &str) -> Result<Vec<Change>> {
         let base = match base {
             Some(base) => revision(base)?.to_owned(),
             None => self.empty_tree()?,
@@ -44,12 +44,11 @@ impl Git {
     }
 
     /// The paths that any of these commits changed. A merge counts for what it changed beyond all its parents.
-    pub fn paths_changed_by(&self, commits: &[CommitId]) -> Result<HashSet<String>, Error> {
+    pub fn paths_changed_by(&self, commits: &[CommitId]) -> Result<HashSet<String>> {
         let args = "diff-tree --stdin -r -c -z --root --no-commit-id --name-only --no-renames --ignore-submodules=none";
         let ids: String = commits.iter().flat_map(|id| [id.as_str(), "\n"]).collect();
-        Ok(HashSet::from_iter(nul_fields(
-            &self.run_with_input(&Vec::from_iter(args.split(' ')), ids.as_bytes())?,
-        )))
+        let listed = self.run_with_input(&Vec::from_iter(args.split(' ')), ids.as_bytes())?;
+        Ok(HashSet::from_iter(nul_fields(&listed)))
     }
 }
 

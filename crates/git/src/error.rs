@@ -3,7 +3,7 @@
 use counterfoil_model::error::{Diagnostic, ErrorCode};
 use counterfoil_model::text::shell_word;
 
-/// A git command failed. `command` holds its arguments, with any password in a URL removed.
+/// A git command failed. `command` has its arguments, with any password in a URL removed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -29,7 +29,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Git reports a repository that another user owns only in words, whatever it was asked.
+    /// Git reports a repository that another user owns only in its message, with no exit status of its own.
     pub(crate) fn failed(command: String, exit: Option<i32>, stderr: String) -> Self {
         let report = stderr.split_once("detected dubious ownership in repository at '");
         match report.and_then(|(_, rest)| rest.lines().next()?.rsplit_once('\'')) {

@@ -23,6 +23,8 @@ pub use self::alternates::object_folders;
 pub use self::changes::{Change, Entry};
 pub use self::error::Error;
 
+type Result<T, E = Error> = std::result::Result<T, E>;
+
 const OUTPUT_CAP_MIB: usize = 512;
 const OBJECT_DIRECTORY: &str = "GIT_OBJECT_DIRECTORY";
 
@@ -125,33 +127,33 @@ impl Git {
     }
 
     /// The command's stdout. Any exit but 0 is an error.
-    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>, Error> {
+    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
         self.run_with_input(args, &[])
     }
 
     /// Like `run`, as trimmed text.
-    pub fn line(&self, args: &[&str]) -> Result<String, Error> {
+    pub fn line(&self, args: &[&str]) -> Result<String> {
         self.run(args).map(|stdout| trimmed(&stdout))
     }
 
     /// Like `run`, for output whose fields each end in a NUL. Bytes that are not UTF-8 appear as U+FFFD.
-    pub fn fields(&self, args: &[&str]) -> Result<Vec<String>, Error> {
+    pub fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
         self.run(args).map(|stdout| nul_fields(&stdout))
     }
 
     /// Like `run`, with input.
-    pub fn run_with_input(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+    pub fn run_with_input(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>> {
         let outcome = untruncated(args, self.job(args).stdin(stdin).run()?)?;
         if outcome.success() { Ok(outcome.stdout) } else { Err(self.failure(args, &outcome)) }
     }
 
     /// Runs a command whose failure, or time-out, the caller wants to look at.
-    pub fn run_unchecked(&self, args: &[&str]) -> Result<JobOutcome, Error> {
+    pub fn run_unchecked(&self, args: &[&str]) -> Result<JobOutcome> {
         untruncated(args, self.job(args).run()?)
     }
 
-    /// Like `attempt`, for a transfer: it times out once it has printed nothing for `silence`.
-    pub fn run_transfer(&self, args: &[&str], silence: Duration) -> Result<JobOutcome, Error> {
+    /// Like `run_unchecked`, for a transfer: it times out once it has printed nothing for `silence`.
+    pub fn run_transfer(&self, args: &[&str], silence: Duration) -> Result<JobOutcome> {
         let (job, mut last_output) = (self.job(args), Instant::now());
         let outcome = job.run_watched(&mut |output| match output {
             [] => job.cancel.store(last_output.elapsed() >= silence, Ordering::Relaxed),
@@ -161,12 +163,12 @@ impl Git {
     }
 
     /// Starts housekeeping, such as a repack, and does not wait for it.
-    pub fn spawn_detached(&self, args: &[&str]) -> Result<(), Error> {
+    pub fn spawn_detached(&self, args: &[&str]) -> Result<()> {
         Ok(self.job(args).spawn_detached()?)
     }
 
     /// Runs a command whose exit status 1 means "no".
-    fn query(&self, args: &[&str]) -> Result<Option<String>, Error> {
+    fn query(&self, args: &[&str]) -> Result<Option<String>> {
         let outcome = self.run_unchecked(args)?;
         match outcome.exit {
             Some(0) => Ok(Some(trimmed(&outcome.stdout))),
@@ -203,7 +205,7 @@ impl Git {
 }
 
 /// Part of a listing could be mistaken for all of it, so truncated output is an error.
-fn untruncated(args: &[&str], outcome: JobOutcome) -> Result<JobOutcome, Error> {
+fn untruncated(args: &[&str], outcome: JobOutcome) -> Result<JobOutcome> {
     if outcome.truncated {
         return Err(Error::TooLarge { command: display_args(args), mebibytes: OUTPUT_CAP_MIB });
     }
@@ -215,7 +217,7 @@ fn nul_fields(bytes: &[u8]) -> Vec<String> {
 }
 
 /// Refuses a revision that git would mistake for an option.
-fn revision(rev: &str) -> Result<&str, Error> {
+fn revision(rev: &str) -> Result<&str> {
     if rev.starts_with('-') { Err(Error::UnknownRevision(rev.to_owned())) } else { Ok(rev) }
 }
 

@@ -2,11 +2,11 @@
 
 use counterfoil_model::id::CommitId;
 
-use crate::{Error, Git, nul_fields, trimmed};
+use crate::{Error, Git, Result, nul_fields, trimmed};
 
 impl Git {
     /// The merged tree, or the paths that conflict.
-    pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>, Error> {
+    pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
         // Work that began before the target's first commit has a root of its own.
         let options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
         let merged = self.run_unchecked(&[&["merge-tree"], &options[..], &[ours, theirs]].concat())?;
@@ -19,19 +19,19 @@ impl Git {
     }
 
     /// A commit that is never published, and so needs no git identity and no signing key.
-    pub fn scratch_commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId, Error> {
+    pub fn scratch_commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
         let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
         let git = names.iter().fold(self.clone(), |git, name| git.with_env(name, "foil"));
         git.write_commit("--no-gpg-sign", tree, parents, message)
     }
 
     /// A commit in the user's name if git knows it, and otherwise in Counterfoil's.
-    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId, Error> {
+    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
         self.with_identity().write_commit("--no-gpg-sign", tree, parents, message)
     }
 
     /// Like [`Self::commit_tree`], and signed if `git merge` would sign it: `commit-tree` ignores `commit.gpgSign`.
-    pub fn merge_commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId, Error> {
+    pub fn merge_commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
         if self.line(&["config", "--type=bool", "--default=false", "commit.gpgSign"])? != "true" {
             return self.commit_tree(tree, parents, message);
         }
@@ -46,14 +46,8 @@ impl Git {
         self.with_config("user.name", "Counterfoil").with_config("user.email", "gate@counterfoil.invalid")
     }
 
-    fn write_commit(
-        &self,
-        signing: &str,
-        tree: &str,
-        parents: &[&str],
-        message: &str,
-    ) -> Result<CommitId, Error> {
-        let mut args = vec!["commit-tree", signing, "-m", message, tree];
+    fn write_commit(&self, sign: &str, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
+        let mut args = vec!["commit-tree", sign, "-m", message, tree];
         args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         self.line(&args).map(CommitId::from)
     }

@@ -2,11 +2,11 @@
 
 use counterfoil_model::id::CommitId;
 
-use crate::{Error, Git, display_args, revision, trimmed};
+use crate::{Error, Git, Result, display_args, revision, trimmed};
 
 impl Git {
     /// The full id of the commit that `rev` names.
-    pub fn commit(&self, rev: &str) -> Result<Option<CommitId>, Error> {
+    pub fn commit(&self, rev: &str) -> Result<Option<CommitId>> {
         // A leading `^` would be echoed back as an exclusion.
         if rev.is_empty() || rev.starts_with(['-', '^']) || rev.contains('\0') {
             return Ok(None);
@@ -23,12 +23,12 @@ impl Git {
     }
 
     /// The id of the object at `path` in `commit`. The path is relative to the repository's root.
-    pub fn object(&self, commit: &str, path: &str) -> Result<Option<String>, Error> {
+    pub fn object(&self, commit: &str, path: &str) -> Result<Option<String>> {
         Ok(self.tree_entry(commit, path)?.map(|(_, id)| id))
     }
 
     /// The content of a file, or the target of a link. A folder or a submodule is `None`.
-    pub fn blob(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>, Error> {
+    pub fn blob(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
         match self.tree_entry(commit, path)? {
             Some((kind, id)) if kind == "blob" => self.run(&["cat-file", "blob", &id]).map(Some),
             _ => Ok(None),
@@ -36,32 +36,32 @@ impl Git {
     }
 
     /// `None` when the histories are unrelated, or a shallow clone lacks the part that they share.
-    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<CommitId>, Error> {
+    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<CommitId>> {
         Ok(self.query(&["merge-base", revision(a)?, revision(b)?])?.map(CommitId::from))
     }
 
     /// Whether `a` is `b` or one of its ancestors.
-    pub fn is_ancestor(&self, a: &str, b: &str) -> Result<bool, Error> {
+    pub fn is_ancestor(&self, a: &str, b: &str) -> Result<bool> {
         Ok(self.query(&["merge-base", "--is-ancestor", revision(a)?, revision(b)?])?.is_some())
     }
 
     /// The commits that `commit` has and `base` lacks, the newest first.
-    pub fn commits_between(&self, base: Option<&str>, commit: &str) -> Result<Vec<CommitId>, Error> {
+    pub fn commits_between(&self, base: Option<&str>, commit: &str) -> Result<Vec<CommitId>> {
         let range = base.map_or(commit.into(), |base| format!("{base}..{commit}"));
         Ok(self.line(&["rev-list", revision(&range)?, "--"])?.lines().map(CommitId::from).collect())
     }
 
-    pub fn write_blob(&self, content: &[u8]) -> Result<String, Error> {
+    pub fn write_blob(&self, content: &[u8]) -> Result<String> {
         self.run_with_input(&["hash-object", "-w", "--no-filters", "--stdin"], content).map(|id| trimmed(&id))
     }
 
     /// The id of the empty tree, which depends on the repository's hash function.
-    pub fn empty_tree(&self) -> Result<String, Error> {
+    pub fn empty_tree(&self) -> Result<String> {
         self.line(&["hash-object", "-t", "tree", "--stdin"])
     }
 
-    /// Kind and id. Unlike `rev-parse COMMIT:PATH`, `ls-tree` tells a missing path from a missing commit.
-    fn tree_entry(&self, commit: &str, path: &str) -> Result<Option<(String, String)>, Error> {
+    /// Kind and id. Unlike `rev-parse COMMIT:PATH`, `ls-tree` distinguishes a missing path from a missing commit.
+    fn tree_entry(&self, commit: &str, path: &str) -> Result<Option<(String, String)>> {
         let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if path.starts_with('/') || path.contains('\0') || parts.contains(&"..") {
             return Ok(None);

@@ -55,7 +55,7 @@ impl Repo {
     }
 
     /// Git as a user would run it, to show that a trick is real.
-    fn stock(&self, args: &[&str]) -> String {
+    fn plain_git(&self, args: &[&str]) -> String {
         let job =
             Job::new("git", self.folder.path()).args(args).env("PATH", std::env::var_os("PATH").unwrap());
         String::from_utf8(job.run().unwrap().stdout).unwrap()
@@ -63,7 +63,7 @@ impl Repo {
 }
 
 #[test]
-fn every_format_answers_alike() {
+fn every_repository_format_gives_the_same_results() {
     let formats = [&[][..], &["--object-format=sha256"], &["--ref-format=reftable"]];
     for repo in formats.into_iter().filter_map(Repo::with) {
         let git = &repo.git;
@@ -88,7 +88,7 @@ fn a_replace_ref_cannot_hide_a_changed_path() {
     let real = repo.commit(&[("a", "2"), ("smuggled", "x")]);
     repo.git.run(&["replace", &real, &innocent]).unwrap();
     repo.git.run(&["config", "core.useReplaceRefs", "true"]).unwrap();
-    assert_eq!(repo.stock(&["diff", "--name-only", &base, &real]), "a\n");
+    assert_eq!(repo.plain_git(&["diff", "--name-only", &base, &real]), "a\n");
     assert_eq!(repo.changed(Some(&base), &real), ["a", "smuggled"]);
 }
 
@@ -99,7 +99,7 @@ fn a_graft_cannot_invent_ancestry() {
     repo.git.run(&["checkout", "--orphan", "other"]).unwrap();
     let unrelated = repo.commit(&[("a", "2")]);
     repo.write(".git/info/grafts", &format!("{unrelated} {first}\n"));
-    assert_eq!(repo.stock(&["merge-base", &first, &unrelated]).trim(), first);
+    assert_eq!(repo.plain_git(&["merge-base", &first, &unrelated]).trim(), first);
     assert_eq!(repo.git.merge_base(&first, &unrelated).unwrap(), None);
     assert_eq!(repo.git.run_unchecked(&["log"]).unwrap().stderr, b"");
 }
@@ -113,12 +113,12 @@ fn hooks_and_fsmonitor_do_not_run() {
     repo.commit(&[("a", "1")]);
     repo.git.run(&["status"]).unwrap();
     assert!(!ran.exists());
-    repo.stock(&["status"]);
+    repo.plain_git(&["status"]);
     assert!(ran.exists());
 }
 
 #[test]
-fn renames_modes_links_and_submodules_show_whatever_the_configuration_says() {
+fn renames_modes_links_and_submodules_show_regardless_of_configuration() {
     let repo = Repo::new();
     let modules = "[submodule \"sub\"]\npath = sub\nurl = ./sub\nignore = all\n";
     let base = repo.commit(&[("old", "same text"), ("tool", "x"), (".gitmodules", modules)]);
@@ -164,7 +164,7 @@ fn odd_names_are_taken_literally() {
 }
 
 #[test]
-fn a_missing_path_is_an_answer_and_a_missing_commit_is_not() {
+fn a_missing_path_is_none_and_a_missing_commit_is_an_error() {
     let repo = Repo::new();
     let commit = repo.commit(&[("docs/a", "1")]);
     for absent in ["nope", "docs/a/b", "../docs", "/docs"] {
@@ -210,11 +210,11 @@ fn a_shallow_clone_answers_from_what_it_has() {
 
 #[test]
 fn a_failure_names_the_command_and_the_cause_but_no_password() {
-    let said =
+    let message =
         Repo::new().git.run(&["remote", "set-url", "nope", "https://me:hunter2@example.com/r"]).unwrap_err();
-    let said = said.to_string();
-    assert!(said.starts_with("`git remote set-url nope https://example.com/r` failed: "), "{said}");
-    assert!(said.contains("No such remote") && !said.contains("hunter2"), "{said}");
+    let message = message.to_string();
+    assert!(message.starts_with("`git remote set-url nope https://example.com/r` failed: "), "{message}");
+    assert!(message.contains("No such remote") && !message.contains("hunter2"), "{message}");
 }
 
 /// The test runs itself with the variables that git gives a hook.

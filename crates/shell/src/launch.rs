@@ -157,14 +157,9 @@ fn python(args: &[String]) -> Launch<'_> {
 
 /// An interpreter's first operand, unless an option in `no_script` makes it code or data.
 fn script<'a>(args: &'a [String], with_value: &str, no_script: &str) -> Launch<'a> {
-    match split_options(args, with_value) {
-        (options, [file, ..])
-            if file != "-" && !options.iter().any(|option| is_one_of(option, no_script)) =>
-        {
-            Launch::Script(file)
-        }
-        _ => Launch::Nothing,
-    }
+    let (options, rest) = split_options(args, with_value);
+    let is_script = |file: &&String| *file != "-" && !options.iter().any(|it| is_one_of(it, no_script));
+    rest.first().filter(is_script).map_or(Launch::Nothing, |file| Launch::Script(file))
 }
 
 fn package_manager<'a>(name: &str, args: &'a [String]) -> Launch<'a> {

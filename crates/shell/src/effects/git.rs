@@ -100,11 +100,8 @@ impl<'a> Arguments<'a> {
     }
 
     fn values(&self, names: &str) -> Vec<String> {
-        self.options
-            .iter()
-            .filter(|(name, _)| is_one_of(name, names))
-            .map(|(_, value)| (*value).into())
-            .collect()
+        let named = self.options.iter().filter(|(name, _)| is_one_of(name, names));
+        named.map(|(_, value)| (*value).into()).collect()
     }
 
     fn has(&self, names: &str) -> bool {
@@ -113,12 +110,11 @@ impl<'a> Arguments<'a> {
 
     /// The operands from `first` on. Those that are not in the text, as with `xargs`, could be anything.
     fn pathspecs(&self, first: usize) -> Vec<String> {
-        match self.operands.get(first..).unwrap_or_default() {
-            words if words.is_empty() || words.iter().any(|word| word.contains('$') || *word == "{}") => {
-                vec![EVERYTHING.into()]
-            }
-            words => words.iter().flat_map(|word| expand_braces(word)).collect(),
+        let words = self.operands.get(first..).unwrap_or_default();
+        if words.is_empty() || words.iter().any(|word| word.contains('$') || *word == "{}") {
+            return vec![EVERYTHING.into()];
         }
+        words.iter().flat_map(|word| expand_braces(word)).collect()
     }
 }
 
@@ -194,7 +190,7 @@ fn discards(subcommand: &str, args: &Arguments) -> Vec<Discard> {
                 _ if subcommand == "switch" || args.has("-b -B --orphan --detach") => {
                     is_forced.then(everything)
                 }
-                // `git checkout main --` only says that main is not a file.
+                // `git checkout main --` only means that main is not a file.
                 Some(1) if words.len() == 1 => is_forced.then(everything),
                 Some(first) => Some(Discard::Changes(args.pathspecs(first))),
                 None if words.is_empty() || words == ["-"] => {
@@ -223,10 +219,8 @@ fn discards(subcommand: &str, args: &Arguments) -> Vec<Discard> {
             _ => Vec::new(),
         },
         "branch" if args.has("-r --remotes") => Vec::new(),
-        "branch" if args.has("-D") || (is_forced && args.has("-d --delete")) => {
-            words.iter().map(branch).collect()
-        }
-        "branch" if args.has("-m -M --move") => words.iter().map(branch).collect(),
+        "branch" if args.has("-D -m -M --move") => words.iter().map(branch).collect(),
+        "branch" if is_forced && args.has("-d --delete") => words.iter().map(branch).collect(),
         "branch" if args.has("-C") => words.last().map(branch).into_iter().collect(),
         "branch" if is_forced => words.first().map(branch).into_iter().collect(),
         "update-ref" => words.first().map(branch).into_iter().collect(),

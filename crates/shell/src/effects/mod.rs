@@ -27,11 +27,11 @@ pub struct ShellCall {
     /// The program's own name, then its arguments. Empty for a bare redirection.
     pub words: Vec<String>,
     pub folder: PathBuf,
-    /// Files that it evidently creates or changes.
+    /// Files that it visibly creates or changes.
     pub writes: Vec<PathBuf>,
     /// What it copies or moves to its one write, which may be a folder. For a bare `<`, the file that is read.
     pub sources: Vec<PathBuf>,
-    /// Files and folders that it evidently removes.
+    /// Files and folders that it visibly removes.
     pub removes: Vec<PathBuf>,
     /// It is known to change nothing beyond `writes` and `removes`.
     pub is_understood: bool,
@@ -73,9 +73,9 @@ impl ShellCall {
 
 /// The calls in a command line, in order. `variable` looks up the environment that it would run in.
 pub fn calls(text: &str, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Vec<ShellCall> {
-    let (assigned, calls) = Default::default();
+    let (folder, previous) = (folder.into(), folder.into());
     let mut interpreter =
-        Interpreter { variable, assigned, folder: folder.into(), previous: folder.into(), calls };
+        Interpreter { variable, assigned: BTreeMap::new(), folder, previous, calls: Vec::new() };
     interpreter.text(text, 0);
     interpreter.calls
 }
@@ -113,26 +113,16 @@ impl Interpreter<'_> {
                 ShellStep::LeaveSubshell => {}
                 ShellStep::Mention(word) => {
                     let file = self.expand(&word, depth);
-                    let (sources, folder) = (paths(&self.folder, [file]), self.folder.clone());
+                    let sources = paths(&self.folder, [file]);
                     if !sources.is_empty() {
-                        self.calls.push(ShellCall {
-                            folder,
-                            sources,
-                            is_understood: true,
-                            ..ShellCall::default()
-                        });
+                        self.calls.push(ShellCall { sources, ..self.redirection() });
                     }
                 }
                 ShellStep::Command(command) => {
                     for target in &command.outputs {
                         let target = self.expand(target, depth);
-                        let (writes, folder) = (paths(&self.folder, [target]), self.folder.clone());
-                        self.calls.push(ShellCall {
-                            folder,
-                            writes,
-                            is_understood: true,
-                            ..ShellCall::default()
-                        });
+                        self.calls
+                            .push(ShellCall { writes: paths(&self.folder, [target]), ..self.redirection() });
                     }
                     let words: Vec<String> =
                         command.words.iter().map(|word| self.expand(word, depth)).collect();
@@ -145,6 +135,10 @@ impl Interpreter<'_> {
             }
         }
         self.folder = outer.swap_remove(0);
+    }
+
+    fn redirection(&self) -> ShellCall {
+        ShellCall { folder: self.folder.clone(), is_understood: true, ..ShellCall::default() }
     }
 
     /// What cannot be known stays in the word as `$`.

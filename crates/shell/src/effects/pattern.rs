@@ -7,10 +7,8 @@ use crate::file_name;
 /// word, `*` matches anything.
 pub fn matches(pattern: &str, call: &ShellCall) -> bool {
     let wanted: Vec<&str> = pattern.split_whitespace().collect();
-    let (Some((program, wanted)), Some((first, args))) = (wanted.split_first(), call.words.split_first())
-    else {
-        return false;
-    };
+    let Some((program, wanted)) = wanted.split_first() else { return false };
+    let Some((first, args)) = call.words.split_first() else { return false };
     // `sh deploy.sh` runs what `./deploy.sh` does.
     let is_interpreter = crate::is_one_of(first, "sh bash zsh python python3 node");
     let script = args.split_first().filter(|_| is_interpreter);

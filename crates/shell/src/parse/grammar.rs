@@ -11,7 +11,7 @@ const CHUNK_BYTES: usize = 1024;
 const MAX_REPAIRS: usize = 32;
 
 /// The syntax tree, and whether it covers the whole text with no error.
-pub fn parse(text: &str) -> Option<(Tree, bool)> {
+pub(super) fn parse(text: &str) -> Option<(Tree, bool)> {
     // Tracing marks unknown text with control characters, and the grammar mistakes a NUL for the end.
     // It also mistakes an escaped space for one between words.
     let mut is_escaped = false;
@@ -40,7 +40,7 @@ pub fn parse(text: &str) -> Option<(Tree, bool)> {
 ///
 /// The grammar fails after `<<END;`, `<<END >file | b` and `<<A <<B`, and would mistake the lines of the
 /// document for commands. So if there is an error, here-documents are rewritten as here-strings.
-pub fn parse_leniently(text: &str) -> Option<(Tree, Cow<'_, str>)> {
+pub(super) fn parse_leniently(text: &str) -> Option<(Tree, Cow<'_, str>)> {
     let mut text = Cow::Borrowed(text);
     let mut repairs = 0;
     loop {
@@ -88,6 +88,6 @@ pub fn walk<'t>(top: Node<'t>, mut visit: impl FnMut(Node<'t>) -> bool) {
     }
 }
 
-pub fn child<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
+pub(super) fn child<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
     node.children(&mut node.walk()).find(|child| child.kind() == kind)
 }

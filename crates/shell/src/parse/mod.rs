@@ -206,16 +206,11 @@ impl Builder {
     fn end_command(&mut self, separator: Separator) {
         self.redirection.clear();
         if !self.command.words.is_empty() || !self.command.outputs.is_empty() {
-            let command = take(&mut self.command);
-            let (is_conditional, is_tested) =
-                (self.is_conditional(), command.is_tested || self.is_in_condition);
+            self.command.separator = separator;
+            self.command.is_conditional = self.is_conditional();
+            self.command.is_tested |= self.is_in_condition;
             self.last = Some(self.steps.len());
-            self.steps.push(ShellStep::Command(SimpleCommand {
-                separator,
-                is_conditional,
-                is_tested,
-                ..command
-            }));
+            self.steps.push(ShellStep::Command(take(&mut self.command)));
         } else if separator == Separator::Then {
             self.command.document = None;
             return;

@@ -9,7 +9,7 @@ use crate::is_one_of;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PipeStage {
-    /// From its first byte up to the bar.
+    /// From its first byte up to the `|`.
     pub range: Range<usize>,
     /// It is a block, a loop or a branch.
     pub is_compound: bool,

@@ -7,7 +7,7 @@ use tree_sitter::Node;
 use super::grammar::{self, child, walk};
 use super::{Part, Separator, Word};
 
-pub enum Token {
+pub(super) enum Token {
     Word(Word),
     Mention(Word),
     /// An operator, or a piece of one. A here-document comes as `<<<` and a word.
@@ -19,7 +19,7 @@ pub enum Token {
     Close,
 }
 
-pub fn of(text: &str) -> Vec<Token> {
+pub(super) fn of(text: &str) -> Vec<Token> {
     // Hooks parse every command, and most need no grammar.
     if let Some(tokens) = plain(text) {
         return tokens;
@@ -232,8 +232,6 @@ fn unescape(text: &str, is_special: impl Fn(char) -> bool) -> String {
 }
 
 fn ansi_c(text: &str) -> String {
-    let pieces = text
-        .split(r"\\")
-        .map(|add_to_word| add_to_word.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\'", "'"));
-    pieces.collect::<Vec<_>>().join(r"\")
+    let decode = |piece: &str| piece.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\'", "'");
+    text.split(r"\\").map(decode).collect::<Vec<_>>().join(r"\")
 }

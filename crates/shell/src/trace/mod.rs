@@ -3,17 +3,17 @@
 //! Shell text, package scripts, Makefiles and justfiles are followed. Imports inside other languages are not,
 //! nor are paths that only a run would reveal, such as those that a program prints.
 
+mod inputs;
 mod recipes;
 mod state;
 mod status;
-mod steering;
 mod tracer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 use std::rc::Rc;
 
-pub use self::steering::CommandInputs;
+pub use self::inputs::CommandInputs;
 pub use self::tracer::Reach;
 use crate::Tree;
 
@@ -91,6 +91,6 @@ impl Trace {
 }
 
 /// The text of a script in a package.json.
-pub fn package_script<'a>(manifest: &'a serde_json::Value, name: &str) -> Option<&'a str> {
+fn package_script<'a>(manifest: &'a serde_json::Value, name: &str) -> Option<&'a str> {
     manifest.get("scripts")?.get(name)?.as_str()
 }

@@ -9,7 +9,7 @@ use crate::is_one_of;
 const SPECIAL: &str = "SHELL .SHELLFLAGS MAKEFLAGS GNUMAKEFLAGS PATH .IGNORE .ONESHELL .RECIPEPREFIX";
 
 /// What some targets would do.
-pub struct Plan {
+pub(super) struct Plan {
     /// Each recipe line, and whether its failure counts.
     pub lines: Vec<(String, bool)>,
     /// What else decides whether and how those lines run.
@@ -17,7 +17,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Dialect {
+pub(super) enum Dialect {
     #[default]
     Make,
     Just,
@@ -31,7 +31,7 @@ struct Rule<'a> {
 }
 
 #[derive(Default)]
-pub struct Recipes<'a> {
+pub(super) struct Recipes<'a> {
     dialect: Dialect,
     rules: Vec<Rule<'a>>,
     targets: BTreeMap<&'a str, Vec<usize>>,

@@ -7,12 +7,12 @@ use super::UNKNOWN;
 use super::status::Options;
 
 /// Represents the absolute path of the checkout.
-pub const ROOT: &str = "/\u{1}";
+pub(super) const ROOT: &str = "/\u{1}";
 /// Every subshell that assigns copies them all.
 const MAX_VARIABLES: usize = 256;
 
 #[derive(Clone)]
-pub struct ShellState {
+pub(super) struct ShellState {
     /// From the repository's root. None once the shell is somewhere else, or somewhere unknown.
     pub folder: Option<String>,
     /// The last `cd` was to a folder that is known not to be the repository's.
@@ -155,7 +155,7 @@ impl ShellState {
     }
 }
 
-pub fn resolve(folder: Option<&str>, file: &str) -> Option<String> {
+pub(super) fn resolve(folder: Option<&str>, file: &str) -> Option<String> {
     let (start, file) = match file.strip_prefix(ROOT) {
         Some(rest) => ("", rest),
         None if file.starts_with(['/', '~']) => return None,

@@ -5,7 +5,7 @@ use crate::parse::{Part, Separator, SimpleCommand, Word};
 
 /// The options of a shell that affect its status.
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub(super) struct Options {
     pub errexit: bool,
     pub pipefail: bool,
 }
@@ -29,7 +29,7 @@ impl Options {
 }
 
 /// For each command, whether the text fails when it does.
-pub fn propagates_failure(commands: &[&SimpleCommand], mut options: Options) -> Vec<bool> {
+pub(super) fn propagates_failure(commands: &[&SimpleCommand], mut options: Options) -> Vec<bool> {
     let options_at = |command: &&SimpleCommand| {
         if program(command) == "set" {
             options.set(command.words.iter().map(Word::plain));
@@ -37,8 +37,8 @@ pub fn propagates_failure(commands: &[&SimpleCommand], mut options: Options) -> 
         options
     };
     let options: Vec<Options> = commands.iter().map(options_at).collect();
-    let mut propagates_failure = vec![false; commands.len()];
-    // Whether a failure counts that skips the next command, as one before `&&` does.
+    let mut propagates = vec![false; commands.len()];
+    // Whether a failure that skips the next command, as one before `&&` does, reaches the exit status.
     let mut counts_if_skipped = true;
     for (at, command) in commands.iter().enumerate().rev() {
         let later = &commands[at + 1..];
@@ -50,18 +50,18 @@ pub fn propagates_failure(commands: &[&SimpleCommand], mut options: Options) -> 
             Separator::Then => later.first().is_none_or(|next| keeps_status(next)),
             Separator::Background => false,
         };
-        propagates_failure[at] = match command.separator {
+        propagates[at] = match command.separator {
             _ if command.is_tested => later.iter().take(4).any(|next| fails(next)),
-            Separator::Pipe => options[at].pipefail && propagates_failure.get(at + 1) == Some(&true),
+            Separator::Pipe => options[at].pipefail && propagates.get(at + 1) == Some(&true),
             Separator::Then => counts_if_skipped || options[at].errexit || program(command) == "exec",
             _ => counts_if_skipped,
         };
     }
-    propagates_failure
+    propagates
 }
 
 /// Whether the command ends the text with success, whatever would follow.
-pub fn succeeds_early(command: &SimpleCommand) -> bool {
+pub(super) fn succeeds_early(command: &SimpleCommand) -> bool {
     is_one_of(program(command), "exit return") && !fails(command)
         || program(command) == "trap" && command.words.iter().any(|word| word.literal().contains("exit 0"))
 }

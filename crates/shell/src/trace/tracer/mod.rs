@@ -72,7 +72,7 @@ impl Tracer<'_> {
         let steps = parse::steps(text);
         let commands =
             steps.iter().filter_map(|step| if let ShellStep::Command(c) = step { Some(c) } else { None });
-        let mut propagates_failure =
+        let mut propagates =
             status::propagates_failure(&commands.collect::<Vec<_>>(), state.options).into_iter();
         let (affects_status, was_certain) = (state.affects_status, state.is_certain);
         let mut is_certain = was_certain;
@@ -89,7 +89,7 @@ impl Tracer<'_> {
                     state.folder = outer_folders.pop().unwrap_or(state.folder.clone())
                 }
                 ShellStep::Command(command) => {
-                    state.affects_status = propagates_failure.next() == Some(true) && affects_status;
+                    state.affects_status = propagates.next() == Some(true) && affects_status;
                     state.is_certain = is_certain && !command.is_conditional;
                     printed = self.simple(command, state);
                     is_certain &= !status::succeeds_early(command);
@@ -103,7 +103,7 @@ impl Tracer<'_> {
 
     fn simple(&mut self, command: &SimpleCommand, state: &mut ShellState) -> Option<String> {
         let mut words: Vec<String> = command.words.iter().map(|word| self.expand(word, state)).collect();
-        // The folders of `cd` and `find` say nothing about the files in them.
+        // The folders of `cd` and `find` do not count as mentions of the files in them.
         if !words.iter().take(2).any(|word| is_one_of(word, "cd pushd find")) {
             words.iter().for_each(|word| self.record_mention(word, state));
         }
@@ -192,26 +192,7 @@ impl Tracer<'_> {
                 self.record_script(if implied { &with_extension } else { file }, state);
             }
             Launch::PythonModule(module) => self.module(module, state),
-            Launch::PackageScript(name) => {
-                let named = words.iter().position(|word| word == name).map_or(&[][..], |at| &words[at..]);
-                let rest = named.get(1..).unwrap_or_default();
-                let is_npm = words[0].ends_with("npm") && !words[0].ends_with("pnpm");
-                let args = match rest.iter().position(|word| word == "--") {
-                    Some(at) => &rest[at + 1..],
-                    None if is_npm => &[],
-                    None => rest,
-                };
-                // Without such a script, the other package managers start the program of that name.
-                if !self.package(name, args, state) && !is_npm && name != "test" {
-                    let outer = self.trace.commands.last().filter(|_| !named.is_empty()).cloned();
-                    let inner = outer.map(|outer| TracedCommand {
-                        words: named.to_vec(),
-                        parent: self.parent,
-                        ..outer
-                    });
-                    self.trace.commands.extend(inner);
-                }
-            }
+            Launch::PackageScript(name) => self.run_script(name, words, state),
             Launch::PackageScripts(patterns) => self.packages(&patterns, state),
             Launch::Lifecycle(names) => {
                 for name in names {
@@ -245,16 +226,13 @@ impl Tracer<'_> {
     }
 
     fn script(&mut self, words: &[String], by_shell: bool, state: &ShellState) {
-        if let Some(file) = words.first() {
-            self.start_if_pattern(file, by_shell, state);
-        }
-        self.script_at(words, by_shell, state);
+        let Some((file, args)) = words.split_first() else { return };
+        self.start_if_pattern(file, by_shell, state);
+        self.script_at(file, args, by_shell, state);
     }
 
-    fn script_at(&mut self, words: &[String], by_shell: bool, state: &ShellState) {
-        let Some((path, text)) = words.first().and_then(|file| self.record_script(file, state)) else {
-            return;
-        };
+    fn script_at(&mut self, file: &str, args: &[String], by_shell: bool, state: &ShellState) {
+        let Some((path, text)) = self.record_script(file, state) else { return };
         let is_shell = match text.lines().next().and_then(|line| line.strip_prefix("#!")) {
             Some(line) => line.split_whitespace().any(|word| file_name(word).ends_with("sh")),
             None => is_one_of(extension(&path), "sh bash"),
@@ -265,7 +243,7 @@ impl Tracer<'_> {
                 inner.options = Options::default();
                 inner.options.set(text.lines().next().unwrap_or_default().split_whitespace());
             }
-            inner.set_arguments(&format!("{ROOT}/{path}"), &words[1..]);
+            inner.set_arguments(&format!("{ROOT}/{path}"), args);
             self.text(&text, &mut inner);
         }
     }

@@ -177,7 +177,7 @@ impl Tracer<'_> {
                 for path in self.matches(&glob, is_guess) {
                     let counts = if let Reach::Only(counts) = self.reach { counts(&path) } else { true };
                     if counts && followed.insert((path.clone(), state.folder.clone(), by_shell)) {
-                        self.script_at(&[format!("{ROOT}/{path}")], by_shell, &state);
+                        self.script_at(&format!("{ROOT}/{path}"), &[], by_shell, &state);
                     }
                 }
             }

@@ -8,10 +8,10 @@ use super::patterns::WILDCARDS;
 use super::{MAX_DEPTH, Tracer};
 use crate::effects::glob;
 use crate::launch::Targets;
-use crate::trace::package_script;
 use crate::trace::recipes::{Dialect, Recipes};
 use crate::trace::state::{ROOT, ShellState};
 use crate::trace::status::Options;
+use crate::trace::{TracedCommand, package_script};
 
 impl Tracer<'_> {
     /// Changes to the folder of the nearest package.json, and returns that file's path and content.
@@ -26,6 +26,24 @@ impl Tracer<'_> {
         };
         let text = self.read(&path).unwrap_or_default();
         Some((path, serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()))
+    }
+
+    /// Follows `words`, a package manager's command that runs the script `name`.
+    pub(super) fn run_script(&mut self, name: &str, words: &[String], state: &ShellState) {
+        let named = words.iter().position(|word| word == name).map_or(&[][..], |at| &words[at..]);
+        let rest = named.get(1..).unwrap_or_default();
+        let is_npm = words[0].ends_with("npm") && !words[0].ends_with("pnpm");
+        let args = match rest.iter().position(|word| word == "--") {
+            Some(at) => &rest[at + 1..],
+            None if is_npm => &[],
+            None => rest,
+        };
+        // Without such a script, the other package managers start the program of that name.
+        if !self.package(name, args, state) && !is_npm && name != "test" {
+            let outer = self.trace.commands.last().filter(|_| !named.is_empty()).cloned();
+            let inner = outer.map(|it| TracedCommand { words: named.to_vec(), parent: self.parent, ..it });
+            self.trace.commands.extend(inner);
+        }
     }
 
     /// Follows a script with its hooks. Returns whether the package has such a script.

@@ -15,7 +15,7 @@ const PACKAGE_SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.
 /// The files that some commands depend on. A path need not exist in the commit.
 #[derive(Debug, Default)]
 pub struct CommandInputs {
-    /// Files of which every byte counts.
+    /// Files in which any change matters.
     pub files: BTreeSet<String>,
     /// Each package.json, with the name of a script in it.
     package_scripts: BTreeSet<(String, String)>,
